@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(Quench VERSION 0.1.0 LANGUAGES C CXX)  # C for the sake of FindHDF5
+
+option(QUENCH_CUDA "Build the GPU back end if the CUDA toolkit is found" ON)
+option(QUENCH_TESTS "Build the tests" OFF)
+option(QUENCH_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+if(QUENCH_MISSING_PACKAGES)
+  list(JOIN QUENCH_MISSING_PACKAGES " " missing)
+  message(FATAL_ERROR "Some libraries were not found. Load their modules, or on Debian and Ubuntu "
+                      "run `make` or `apt-get install ${missing}`.")
+endif()
+
+add_library(quench_options INTERFACE)
+target_include_directories(quench_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(quench_options INTERFACE -Wall -Wextra $<$<BOOL:${QUENCH_WERROR}>:-Werror>)
+target_link_libraries(quench_options INTERFACE fmt::fmt)
+
+# Each layer links only the one below it: app, io, solvers, kernels.
+add_subdirectory(kernels)
+add_subdirectory(solvers)
+add_subdirectory(io)
+add_subdirectory(app)
+
+if(QUENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

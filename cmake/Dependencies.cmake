@@ -1,0 +1,56 @@
+# Finds every library, and lists the Debian and Ubuntu packages of those that are missing in
+# QUENCH_MISSING_PACKAGES. The build and `make`'s installer both ask this one file.
+set(QUENCH_MISSING_PACKAGES)
+
+macro(quench_need found)
+  if(NOT ${found})
+    list(APPEND QUENCH_MISSING_PACKAGES ${ARGN})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(OpenMP QUIET COMPONENTS CXX)
+quench_need(OpenMP_CXX_FOUND libomp-dev)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+quench_need(MPI_CXX_FOUND libopenmpi-dev)
+quench_need(MPIEXEC_EXECUTABLE openmpi-bin)
+
+# A serial HDF5 often stands beside the parallel one.
+set(HDF5_PREFER_PARALLEL ON)
+find_package(HDF5 QUIET COMPONENTS C)
+quench_need(HDF5_IS_PARALLEL libhdf5-openmpi-dev)
+
+find_path(FFTW_INCLUDE_DIR fftw3.h HINTS ENV FFTW_ROOT ENV FFTW_DIR PATH_SUFFIXES include)
+quench_need(FFTW_INCLUDE_DIR libfftw3-dev)
+foreach(library fftw3 fftw3f fftw3_omp)
+  find_library(${library}_LIBRARY ${library} HINTS ENV FFTW_ROOT ENV FFTW_DIR PATH_SUFFIXES lib)
+  quench_need(${library}_LIBRARY libfftw3-dev)
+endforeach()
+
+find_package(fmt 9 QUIET)
+quench_need(fmt_FOUND libfmt-dev)
+find_package(CLI11 2 QUIET)
+quench_need(CLI11_FOUND libcli11-dev)
+find_package(tomlplusplus 3.3 QUIET)
+quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
+
+if(QUENCH_TESTS)
+  find_package(GTest QUIET)
+  quench_need(GTest_FOUND libgtest-dev)
+
+  # The first Python on the path may not be the one that the distribution's packages serve.
+  find_program(path_python python3 NO_CACHE)
+  foreach(python ${QUENCH_PYTHON} ${path_python} /usr/bin/python3)
+    execute_process(COMMAND ${python} -c "import h5py, numpy, pytest"
+                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(NOT failed)
+      set(QUENCH_TEST_PYTHON ${python})
+      break()
+    endif()
+  endforeach()
+  quench_need(QUENCH_TEST_PYTHON python3-h5py python3-numpy python3-pytest)
+endif()
+
+list(REMOVE_DUPLICATES QUENCH_MISSING_PACKAGES)

@@ -1,0 +1,34 @@
+#include "kernels/backend.hpp"
+
+#include <algorithm>
+
+#include "kernels/library_sweep.hpp"
+
+namespace quench {
+
+Buffer Backend::allocate(Index bytes) {
+  Buffer buffer = allocate_uncounted(bytes);
+  held_bytes_ += bytes;
+  peak_bytes_ = std::max(peak_bytes_, held_bytes_);
+  auto release = [this, bytes, free = buffer.get_deleter()](std::byte* data) {
+    free(data);
+    held_bytes_ -= bytes;
+  };
+  return {buffer.release(), std::move(release)};
+}
+
+std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
+  return fuses(spec) ? prepare_fused(spec) : make_library_sweep(*this, spec);
+}
+
+std::byte* Backend::scratch(Index bytes) {
+  if (bytes > scratch_bytes_) {
+    synchronize();
+    scratch_.reset();
+    scratch_ = allocate(bytes);
+    scratch_bytes_ = bytes;
+  }
+  return scratch_.get();
+}
+
+}  // namespace quench

@@ -1,0 +1,80 @@
+// Memory and arithmetic on one rank's device.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "kernels/buffer.hpp"
+#include "kernels/operations.hpp"
+
+namespace quench {
+
+enum class FftChoice : std::uint8_t {
+  kAuto,     // fused sweeps where the length allows, the library elsewhere
+  kLibrary,  // every transform by cuFFT or FFTW, with the steps between them as separate passes
+};
+
+// `rows` runs of `row_bytes` each, whose starts lie a pitch apart. Either side may be host memory.
+struct RowCopy {
+  std::byte* to;
+  Index to_pitch;
+  const std::byte* from;
+  Index from_pitch;
+  Index row_bytes;
+  Index rows;
+};
+
+// Buffers and operations must not outlive the back end that made them.
+class Backend {
+ public:
+  explicit Backend(FftChoice fft) : fft_(fft) {}
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual bool is_gpu() const = 0;
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  // How much more could be allocated, by all the processes that share the device.
+  [[nodiscard]] virtual Index available_bytes() const = 0;
+  [[nodiscard]] Index peak_bytes() const { return peak_bytes_; }
+
+  Buffer allocate(Index bytes);
+
+  // Memory that the host, after synchronize(), and operations can both use.
+  virtual Buffer allocate_host(Index bytes) = 0;
+
+  virtual void copy(const RowCopy& rows) = 0;
+  void copy(std::byte* to, const std::byte* from, Index bytes) {
+    copy({to, bytes, from, bytes, bytes, 1});
+  }
+
+  // Waits for all work, and for all kernels that are still being compiled.
+  virtual void synchronize() = 0;
+
+  virtual std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) = 0;
+  virtual std::unique_ptr<Fft> prepare(const FftSpec& spec) = 0;
+  std::unique_ptr<Operation> prepare(const SweepSpec& spec);
+
+  // Whether sweeps over such lines are fused. The steps play no part.
+  [[nodiscard]] bool fuses(const SweepSpec& spec) const {
+    return fft_ == FftChoice::kAuto && can_fuse(spec);
+  }
+
+  // Room that operations share while they run; valid until the next call.
+  std::byte* scratch(Index bytes);
+
+ private:
+  virtual Buffer allocate_uncounted(Index bytes) = 0;
+  [[nodiscard]] virtual bool can_fuse(const SweepSpec& spec) const = 0;
+  virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
+
+  FftChoice fft_;
+  Index held_bytes_ = 0;
+  Index peak_bytes_ = 0;
+  Index scratch_bytes_ = 0;
+  Buffer scratch_;
+};
+
+}  // namespace quench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+namespace quench {
+
+// Owns memory from a back end. Only that back end's operations and copies may touch it, unless it
+// came from Backend::allocate_host.
+using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+}  // namespace quench

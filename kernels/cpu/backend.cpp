@@ -1,0 +1,103 @@
+#include "kernels/cpu/backend.hpp"
+
+#include <fmt/core.h>
+#include <omp.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "kernels/cpu/operations.hpp"
+#include "kernels/cpu/tasks.hpp"
+
+namespace quench::cpu {
+namespace {
+
+// Pages are first touched by the threads that use them, which places them on the right socket.
+Buffer map_pages(Index bytes) {
+  const std::size_t size = std::max(bytes, Index{1});
+  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(),
+                            fmt::format("allocating {} bytes", bytes));
+  }
+  // Only a hint: sweeps across planes touch a new small page with every element.
+  madvise(data, size, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(data), [size](std::byte* pages) { munmap(pages, size); }};
+}
+
+class CpuBackend final : public Backend {
+ public:
+  using Backend::Backend;
+
+  [[nodiscard]] bool is_gpu() const override { return false; }
+
+  [[nodiscard]] std::string description() const override {
+    const int threads = omp_get_max_threads();
+    return fmt::format("CPU, {} thread{}", threads, threads == 1 ? "" : "s");
+  }
+
+  [[nodiscard]] Index available_bytes() const override { return available_host_bytes(); }
+  Buffer allocate_host(Index bytes) override { return map_pages(bytes); }
+
+  void copy(const RowCopy& rows) override {
+    constexpr Index kPieceBytes = Index{1} << 18;
+    const Index pieces = ceil_div(rows.row_bytes, kPieceBytes);
+    share_tasks(rows.rows * pieces, rows.rows * rows.row_bytes / 64, [&](Index begin, Index end) {
+      for (Index task = begin; task < end; ++task) {
+        const Index row = task / pieces;
+        const Index offset = task % pieces * kPieceBytes;
+        std::memcpy(rows.to + row * rows.to_pitch + offset,
+                    rows.from + row * rows.from_pitch + offset,
+                    std::min(kPieceBytes, rows.row_bytes - offset));
+      }
+    });
+  }
+
+  void synchronize() override {}
+
+  std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) override {
+    return make_pointwise(spec);
+  }
+  std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }
+
+ private:
+  Buffer allocate_uncounted(Index bytes) override { return map_pages(bytes); }
+  [[nodiscard]] bool can_fuse(const SweepSpec& /*spec*/) const override { return true; }
+  std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) override {
+    return make_sweep(spec);
+  }
+};
+
+// The tightest memory limit on this process's control group and those above it.
+Index control_group_limit(Index least) {
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::")) continue;
+    for (std::filesystem::path group = line.substr(3);; group = group.parent_path()) {
+      std::ifstream file("/sys/fs/cgroup" / group.relative_path() / "memory.max");
+      if (Index limit = 0; file >> limit) least = std::min(least, limit);
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return least;
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(FftChoice fft) { return std::make_unique<CpuBackend>(fft); }
+
+Index available_host_bytes() {
+  Index bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (Index kib = 0; word == "MemAvailable:" && meminfo >> kib) bytes = kib * 1024;
+  }
+  return control_group_limit(bytes);
+}
+
+}  // namespace quench::cpu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/backend.hpp"
+
+namespace quench::cpu {
+
+// Runs on as many threads as OpenMP is set to use.
+std::unique_ptr<Backend> make_backend(FftChoice fft);
+
+// What this machine, or the job's control group on it, can still give.
+Index available_host_bytes();
+
+}  // namespace quench::cpu

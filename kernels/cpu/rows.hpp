@@ -1,0 +1,31 @@
+// Vectorised loops over short rows of doubles: the instruction set of the CPU's formula evaluator.
+#pragma once
+
+#include <complex>
+
+#include "kernels/operations.hpp"
+
+namespace quench::cpu {
+
+using Complex = std::complex<double>;
+
+// Rows are no longer than this, so that a formula's working set stays in the first-level cache.
+constexpr Index kRowLength = 256;
+
+// A row's place in an array; `stride` counts elements.
+struct ArrayRow {
+  std::byte* data;
+  Index stride;
+  ArrayType type;
+};
+
+void apply_row(formula::Op op, double* out, const double* a, const double* b, const double* c,
+               Index n);
+void fill_row(double* out, double first, double step, Index n);
+void load_row(double* out, const ArrayRow& from, int part, Index n);
+void load_part(double* out, const Complex* from, int part, Index n);
+void store_row(const ArrayRow& to, const double* re, const double* im, Index n);
+void multiply_row(Complex* values, const double* re, const double* im, Index n);
+double fold_row(Fold fold, const double* terms, Index n);
+
+}  // namespace quench::cpu

@@ -1,0 +1,88 @@
+#include "kernels/cpu/tile.hpp"
+
+namespace quench::cpu {
+namespace {
+
+constexpr Index kElementsPerCacheLine = 4;
+
+// Whole cache lines, and an odd number of them, so that a column spreads over the cache's sets.
+Index line_pitch(Index length) {
+  return (ceil_div(length, kElementsPerCacheLine) | 1) * kElementsPerCacheLine;
+}
+
+}  // namespace
+
+Tile::Tile(int axis, Index length, Index most_lines)
+    : axis_(axis),
+      across_(other_axes(axis)[0]),
+      length_(length),
+      pitch_(line_pitch(length)),
+      values_(make_aligned<Complex>(pitch_ * most_lines)),
+      spare_(make_aligned<Complex>(pitch_ * most_lines)) {}
+
+void Tile::move_to(const Index3& start, Index lines) {
+  start_ = start;
+  lines_ = lines;
+}
+
+Index3 Tile::point(Index i, Index position) const {
+  Index3 p = start_;
+  p[across_] += i;
+  p[axis_] = position;
+  return p;
+}
+
+// Calls move(tile element, array element), walking the array in the order of its memory.
+template <class Real, class Move>
+void Tile::for_each_element(const View& view, Move move) {
+  auto* const array = reinterpret_cast<std::complex<Real>*>(view.at(start_));
+  const Index length = length_;
+  const Index lines = lines_;
+  if (axis_ == 0) {
+    for (Index i = 0; i < lines; ++i) {
+      Complex* const values = line(i);
+      std::complex<Real>* const row = array + i * view.stride[across_];
+      for (Index p = 0; p < length; ++p) move(values[p], row[p]);
+    }
+    return;
+  }
+  // The hardware does not follow strides that cross pages.
+  constexpr Index kRowsAhead = 8;
+  const Index stride = view.stride[axis_];
+  const Index pitch = pitch_;
+  for (Index p = 0; p < length; ++p) {
+    Complex* const column = values_.get() + p;
+    std::complex<Real>* const row = array + p * stride;
+    if (p + kRowsAhead < length) {
+      for (Index i = 0; i < lines; i += kElementsPerCacheLine) {
+        __builtin_prefetch(row + kRowsAhead * stride + i);
+      }
+    }
+    for (Index i = 0; i < lines; ++i) move(column[i * pitch], row[i]);
+  }
+}
+
+void Tile::load(const View& view, Precision precision) {
+  const auto move = [](Complex& value, const auto& element) { value = element; };
+  if (precision == Precision::kDouble) {
+    for_each_element<double>(view, move);
+  } else {
+    for_each_element<float>(view, move);
+  }
+}
+
+void Tile::store(const View& view, Precision precision) {
+  const auto move = [](const Complex& value, auto& element) { element = value; };
+  if (precision == Precision::kDouble) {
+    for_each_element<double>(view, move);
+  } else {
+    for_each_element<float>(view, move);
+  }
+}
+
+void Tile::transform(const LineTransform& transform, Direction direction) {
+  for (Index i = 0; i < lines_; ++i) transform.run(direction, line(i), spare_.get() + i * pitch_);
+  std::swap(values_, spare_);
+}
+
+}  // namespace quench::cpu

@@ -1,0 +1,40 @@
+// A few neighbouring lines of a sweep, contiguous and in double, small enough to stay in cache.
+#pragma once
+
+#include "kernels/cpu/aligned.hpp"
+#include "kernels/cpu/line_transform.hpp"
+
+namespace quench::cpu {
+
+class Tile {
+ public:
+  Tile(int axis, Index length, Index most_lines);
+
+  // The tile now stands for `lines` lines, the first of which begins at the local point `start`.
+  void move_to(const Index3& start, Index lines);
+
+  [[nodiscard]] Index lines() const { return lines_; }
+  [[nodiscard]] Complex* line(Index i) const { return values_.get() + i * pitch_; }
+
+  // The local point at `position` along line i.
+  [[nodiscard]] Index3 point(Index i, Index position) const;
+
+  void load(const View& view, Precision precision);
+  void store(const View& view, Precision precision);
+  void transform(const LineTransform& transform, Direction direction);
+
+ private:
+  template <class Real, class Move>
+  void for_each_element(const View& view, Move move);
+
+  int axis_;
+  int across_;  // the axis along which the lines are neighbours
+  Index length_;
+  Index pitch_;
+  AlignedArray<Complex> values_;
+  AlignedArray<Complex> spare_;
+  Index3 start_{};
+  Index lines_ = 0;
+};
+
+}  // namespace quench::cpu

@@ -1,0 +1,31 @@
+// The GPU back end. A build without the CUDA toolkit has these functions too, and finds no GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/backend.hpp"
+
+namespace quench::cuda {
+
+struct Gpu {
+  int ordinal;
+  std::string name;
+  int capability;  // 10 * major + minor
+  Index bytes;
+  std::string identity;  // the same in every process that sees this card
+};
+
+struct Survey {
+  std::vector<Gpu> gpus;
+  std::string why_none;
+};
+
+// The toolkit's version, or nothing in a build without it.
+std::string toolkit_version();
+
+Survey find_gpus();
+std::unique_ptr<Backend> make_backend(const Gpu& gpu, FftChoice fft);
+
+}  // namespace quench::cuda

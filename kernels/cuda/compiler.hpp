@@ -1,0 +1,20 @@
+// Generated text to machine code, by NVRTC. This needs neither a GPU nor a driver.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace quench::cuda {
+
+struct CompiledKernel {
+  std::vector<char> image;  // a cubin, or PTX for a card that is newer than the toolkit
+  std::string log;          // with the registers and spills of each kernel
+};
+
+// Compute capabilities are written as 10 * major + minor.
+int oldest_supported_capability();
+
+// Safe from several threads at once.
+CompiledKernel compile_for(int capability, const std::string& source);
+
+}  // namespace quench::cuda

@@ -1,0 +1,47 @@
+// <cuda/std/complex> would add a second to every compilation.
+#pragma once
+
+namespace quench::device {
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Complex {
+  Real re, im;
+};
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
+  return {a.re + b.re, a.im + b.im};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> operator-(Complex<Real> a, Complex<Real> b) {
+  return {a.re - b.re, a.im - b.im};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> operator-(Complex<Real> a) {
+  return {-a.re, -a.im};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> operator*(Real a, Complex<Real> b) {
+  return {a * b.re, a * b.im};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> conj(Complex<Real> a) {
+  return {a.re, -a.im};
+}
+
+// Sign * i * a
+template <int Sign, class Real>
+__device__ __forceinline__ Complex<Real> quarter_turn(Complex<Real> a) {
+  return Sign > 0 ? Complex<Real>{-a.im, a.re} : Complex<Real>{a.im, -a.re};
+}
+
+}  // namespace quench::device

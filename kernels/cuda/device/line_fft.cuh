@@ -1,0 +1,196 @@
+// The transform of one line of N points by T threads, in registers and shared memory.
+//
+// Forward is decimation in frequency; inverse undoes it stage by stage. Both work in place: a
+// thread writes where it last read, so an exchange needs one barrier, and nothing is ever
+// reordered. Butterfly b = t + round * T of a stage of radix R belongs to thread t. Before the
+// first stage it holds the points b + r * N/R, and after the last the modes b + r * N/R.
+//
+// Shared memory holds the line as one row for each output of the first stage. Rows are an odd
+// number of elements apart, and later stages give neighbouring threads neighbouring rows, so that
+// no stage has bank conflicts.
+#pragma once
+
+#include "kernels/cuda/device/arguments.cuh"
+#include "kernels/cuda/device/butterfly.cuh"
+
+namespace quench::device {
+
+template <class Shape, int S>
+struct Stage {
+  using Previous = Stage<Shape, S - 1>;
+  using Roots = typename Shape::template Roots<Shape::radix(S)>;
+
+  static constexpr int kRadix = Shape::radix(S);
+  static constexpr int kDone = Previous::kDone * Previous::kRadix;  // the earlier radices' product
+  static constexpr int kButterflies = Shape::kLength / kRadix;
+  static constexpr int kRounds = (kButterflies + Shape::kThreads - 1) / Shape::kThreads;
+  static constexpr int kSpan = kButterflies / kDone;  // the length of the transforms that remain
+  static constexpr int kPitch =
+      S == 0 ? Shape::kRowPitch : kSpan;  // between a butterfly's elements
+  static constexpr int kFirstTwiddle = Previous::kFirstTwiddle + Previous::kRadix * Previous::kSpan;
+
+  // Where the transform begins that gives the modes equal to `residue` modulo kDone.
+  __device__ __forceinline__ static unsigned start(unsigned residue) {
+    if constexpr (S == 0) {
+      return 0;
+    } else {
+      return Previous::start(residue % Previous::kDone) +
+             residue / Previous::kDone * Previous::kPitch;
+    }
+  }
+
+  // Where butterfly b has its first element.
+  __device__ __forceinline__ static unsigned origin(unsigned b) {
+    return kSpan == 1 ? start(b) : start(b % kDone) + b / kDone;
+  }
+};
+
+template <class Shape>
+struct Stage<Shape, -1> {
+  static constexpr int kRadix = 1, kDone = 1, kSpan = 0, kFirstTwiddle = 0;
+};
+
+template <class Real, class Shape>
+class LineFft {
+ public:
+  using First = Stage<Shape, 0>;
+  using Last = Stage<Shape, Shape::kStages - 1>;
+
+  // `tile` is the block's shared memory. A thread with t >= N only takes part in the barriers.
+  // The twiddles are not __restrict__ on purpose: the compiler would hoist their loads across the
+  // barriers, keep them for the next transform, and spill the line instead.
+  __device__ __forceinline__ LineFft(Complex<Real>* tile, int line, int t,
+                                     const Complex<Real>* twiddles)
+      : tile_(tile + line * (kContiguous ? Shape::kLinePitch : 1)), twiddles_(twiddles), t_(t) {}
+
+  // Calls visit(value, base, ahead) for each element that this thread holds at stage `At`. The
+  // element's number is base + ahead, and `ahead` is a constant.
+  template <class At, class Visit>
+  __device__ __forceinline__ void for_each_element(Visit visit) {
+    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
+#pragma unroll
+      for (int r = 0; r < At::kRadix; ++r) {
+        visit(v[r], t_, round * Shape::kThreads + r * At::kButterflies);
+      }
+    });
+  }
+
+  template <int S = 0>
+  __device__ __forceinline__ void forward() {
+    using At = Stage<Shape, S>;
+    constexpr bool kIsLast = S == Shape::kStages - 1;
+    if constexpr (S > 0) read<At>();
+    transform<At, -1>();
+    if constexpr (!kIsLast) {
+      twiddle<At, -1>();
+      write<At>();
+      barrier();
+      forward<S + 1>();
+    }
+  }
+
+  template <int S = Shape::kStages - 1>
+  __device__ __forceinline__ void inverse() {
+    using At = Stage<Shape, S>;
+    if constexpr (S < Shape::kStages - 1) {
+      read<At>();
+      twiddle<At, +1>();
+    }
+    transform<At, +1>();
+    if constexpr (S > 0) {
+      write<At>();
+      barrier();
+      inverse<S - 1>();
+    }
+  }
+
+  // Replaces each mode k > 0 with mix(its value, the value of mode N-k, the k-th extra twiddle).
+  template <class Mix>
+  __device__ __forceinline__ void mix_opposite_modes(Mix mix) {
+    write<Last>();
+    barrier();
+    for_each_element<Last>([&](Complex<Real>& value, int base, int ahead) {
+      if (base + ahead == 0) return;
+      const unsigned opposite = Shape::kLength - (base + ahead);
+      const unsigned place = Last::start(opposite % Last::kDone) + opposite / Last::kDone;
+      value = mix(value, tile_[place * kStride], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
+    });
+    barrier();
+  }
+
+ private:
+  static constexpr bool kContiguous = Shape::kAxis == 0;
+  static constexpr int kStride = kContiguous ? 1 : Shape::kLines;  // other axes interleave lines
+  static constexpr bool kHasSpareThreads = Shape::kThreads * Shape::kLines % kWarp != 0;
+
+  __device__ __forceinline__ static void barrier() {
+    if constexpr (kContiguous && kWarp % Shape::kThreads == 0) {
+      __syncwarp();
+    } else {
+      __syncthreads();
+    }
+  }
+
+  template <class At, class Visit>
+  __device__ __forceinline__ void for_each_butterfly(Visit visit) {
+#pragma unroll
+    for (int round = 0; round < At::kRounds; ++round) {
+      const bool all_busy = !kHasSpareThreads && (round + 1) * Shape::kThreads <= At::kButterflies;
+      if (all_busy || t_ + round * Shape::kThreads < At::kButterflies) {
+        visit(values_ + round * At::kRadix, round);
+      }
+    }
+  }
+
+  template <class At, class Move>
+  __device__ __forceinline__ void exchange(Move move) {
+    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
+      Complex<Real>* const place = tile_ + At::origin(t_ + round * Shape::kThreads) * kStride;
+#pragma unroll
+      for (int r = 0; r < At::kRadix; ++r) move(v[r], place[r * At::kPitch * kStride]);
+    });
+  }
+
+  template <class At>
+  __device__ __forceinline__ void read() {
+    exchange<At>([](Complex<Real>& held, const Complex<Real>& shared) { held = shared; });
+  }
+
+  template <class At>
+  __device__ __forceinline__ void write() {
+    exchange<At>([](const Complex<Real>& held, Complex<Real>& shared) { shared = held; });
+  }
+
+  template <class At, int Sign>
+  __device__ __forceinline__ void transform() {
+    for_each_butterfly<At>([&](Complex<Real>* v, int /*round*/) {
+      Complex<Real> u[At::kRadix];
+#pragma unroll
+      for (int r = 0; r < At::kRadix; ++r) u[r] = v[r];
+      butterfly<At::kRadix, Sign, typename At::Roots>(u);
+#pragma unroll
+      for (int r = 0; r < At::kRadix; ++r) v[r] = u[r];
+    });
+  }
+
+  // A stage's table is [r][place in the span], so that a warp reads neighbouring entries.
+  template <class At, int Sign>
+  __device__ __forceinline__ void twiddle() {
+    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
+      const unsigned b = t_ + round * Shape::kThreads;
+      const Complex<Real>* const table = twiddles_ + At::kFirstTwiddle + b / At::kDone;
+#pragma unroll
+      for (int r = 1; r < At::kRadix; ++r) {
+        const Complex<Real> factor = table[r * At::kSpan];
+        v[r] = v[r] * (Sign < 0 ? factor : conj(factor));
+      }
+    });
+  }
+
+  Complex<Real> values_[Shape::kElements];
+  Complex<Real>* tile_;
+  const Complex<Real>* twiddles_;
+  int t_;
+};
+
+}  // namespace quench::device

@@ -1,0 +1,34 @@
+// outputs(p) = f(inputs(p)), totals = fold of g(inputs(p)).
+//
+// Threads and blocks are laid over (x, y, z) with x fastest, and stride over the block of points
+// where the launch is smaller than it. Each array moves through memory once.
+#pragma once
+
+#include "kernels/cuda/device/point.cuh"
+#include "kernels/cuda/device/totals.cuh"
+
+namespace quench::device {
+
+template <class Real, int Threads, class Totals, class Formulas>
+__device__ __forceinline__ void pointwise(const LaunchHeader& header, Formulas formulas) {
+  Totals totals;
+  const unsigned nx = header.count[0];
+  const unsigned ny = header.count[1];
+  const unsigned nz = header.count[2];
+#pragma unroll 1
+  for (unsigned z = blockIdx.z * blockDim.z + threadIdx.z; z < nz; z += gridDim.z * blockDim.z) {
+#pragma unroll 1
+    for (unsigned y = blockIdx.y * blockDim.y + threadIdx.y; y < ny; y += gridDim.y * blockDim.y) {
+#pragma unroll 1
+      for (unsigned x = blockIdx.x * blockDim.x + threadIdx.x; x < nx;
+           x += gridDim.x * blockDim.x) {
+        formulas(Point<Real, kNoSweep>{{int(x), int(y), int(z)}, 0}, totals);
+      }
+    }
+  }
+  totals.template store_partials<Threads>(
+      header, threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z),
+      blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z));
+}
+
+}  // namespace quench::device

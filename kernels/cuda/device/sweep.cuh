@@ -1,0 +1,114 @@
+// line = ... f2(inverse(f1(forward(f0(line))))) ..., for any list of steps, without leaving the
+// chip.
+//
+// A block takes Shape::kLines neighbouring lines, with Shape::kThreads threads each. Along x a
+// line's threads are neighbours; along y and z neighbouring threads take neighbouring lines. Either
+// way a warp touches runs of memory, and each load or store step moves the field once.
+//
+// kernels/twiddles.hpp explains the sine transform.
+#pragma once
+
+#include "kernels/cuda/device/line_fft.cuh"
+#include "kernels/cuda/device/point.cuh"
+#include "kernels/cuda/device/totals.cuh"
+
+namespace quench::device {
+
+template <class Real, class Shape>
+class Sweep {
+ public:
+  __device__ __forceinline__ Sweep(const LaunchHeader& header, Complex<Real>* tile)
+      : fft_(tile, line_in_block(), thread_in_line(),
+             static_cast<const Complex<Real>*>(header.twiddles)) {
+    // Lines past the end repeat the last one, and are neither stored nor counted.
+    const unsigned width = header.count[kNear];
+    const unsigned last = width * header.count[kFar] - 1;
+    const unsigned line = blockIdx.x * Shape::kLines + line_in_block();
+    owns_line_ = line <= last;
+    near_ = (owns_line_ ? line : last) % width;
+    far_ = (owns_line_ ? line : last) / width;
+  }
+
+  __device__ __forceinline__ bool owns_line() const { return owns_line_; }
+
+  // Both call step(point, carried value) for each of this thread's elements.
+  template <class Step>
+  __device__ __forceinline__ void at_points(Step step) {
+    fft_.template for_each_element<typename Fft::First>([&](Complex<Real>& v, int base, int ahead) {
+      const int j = base + ahead;
+      step(Shape::kSine ? point(is_odd_point(j) ? 2 * (kLength - j) - 1 : 2 * j, 0)
+                        : point(base, ahead),
+           v);
+    });
+  }
+
+  template <class Step>
+  __device__ __forceinline__ void at_modes(Step step) {
+    fft_.template for_each_element<typename Fft::Last>([&](Complex<Real>& v, int base, int ahead) {
+      step(Shape::kSine ? point(kLength - 1 - base, -ahead) : point(base, ahead), v);
+    });
+  }
+
+  __device__ __forceinline__ void forward() {
+    if constexpr (Shape::kSine) negate_odd_points();
+    fft_.forward();
+    if constexpr (Shape::kSine) {
+      fft_.mix_opposite_modes(
+          [](auto own, auto opposite, auto u) { return u * own + conj(u) * opposite; });
+    }
+  }
+
+  __device__ __forceinline__ void inverse() {
+    if constexpr (Shape::kSine) {
+      fft_.mix_opposite_modes([](auto own, auto opposite, auto u) {
+        return conj(u) * (own + quarter_turn<-1>(opposite));
+      });
+    }
+    fft_.inverse();
+    if constexpr (Shape::kSine) negate_odd_points();
+  }
+
+ private:
+  using Fft = LineFft<Real, Shape>;
+
+  static constexpr int kLength = Shape::kLength;
+  static constexpr int kAxis = Shape::kAxis;
+  static constexpr int kNear = kAxis == 0 ? 1 : 0;
+  static constexpr int kFar = kAxis == 2 ? 1 : 2;
+
+  __device__ __forceinline__ static int line_in_block() {
+    return kAxis == 0 ? threadIdx.x / Shape::kThreads : threadIdx.x % Shape::kLines;
+  }
+
+  // The threads that only round the block up to whole warps get no elements.
+  __device__ __forceinline__ static int thread_in_line() {
+    constexpr int kBusy = Shape::kThreads * Shape::kLines;
+    if (kBusy % kWarp != 0 && threadIdx.x >= kBusy) return kLength;
+    return kAxis == 0 ? threadIdx.x % Shape::kThreads : threadIdx.x / Shape::kLines;
+  }
+
+  __device__ __forceinline__ static bool is_odd_point(int element) {
+    return 2 * element >= kLength;
+  }
+
+  __device__ __forceinline__ Point<Real, kAxis> point(int base, int ahead) const {
+    Point<Real, kAxis> p{{}, ahead};
+    p.local[kAxis] = base;
+    p.local[kNear] = near_;
+    p.local[kFar] = far_;
+    return p;
+  }
+
+  __device__ __forceinline__ void negate_odd_points() {
+    fft_.template for_each_element<typename Fft::First>([](Complex<Real>& v, int base, int ahead) {
+      if (is_odd_point(base + ahead)) v = -v;
+    });
+  }
+
+  Fft fft_;
+  int near_;
+  int far_;
+  bool owns_line_;
+};
+
+}  // namespace quench::device

@@ -1,0 +1,162 @@
+#include "kernels/cuda/generated_backend.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <limits>
+#include <stdexcept>
+
+#include "kernels/cuda/kernel_source.hpp"
+#include "kernels/cuda/twiddle_tables.hpp"
+
+namespace quench::cuda {
+namespace {
+
+Geometry pointwise_geometry(const Block& block, Index most_blocks) {
+  constexpr Index kMaxBlocksAlongAxis = 65535;
+  constexpr Index kMaxThreadsAlongZ = 64;
+  const auto covering = [](Index points, Index most) {
+    return std::min(static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(points))), most);
+  };
+  Index3 threads{};
+  threads[0] = covering(block.count[0], kPointwiseThreads);
+  const Index rows = kPointwiseThreads / threads[0];
+  threads[2] = std::min(rows / covering(block.count[1], rows), kMaxThreadsAlongZ);
+  threads[1] = rows / threads[2];
+
+  Geometry geometry;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index blocks =
+        std::min({ceil_div(block.count[axis], threads[axis]), most_blocks, kMaxBlocksAlongAxis});
+    geometry.threads[axis] = static_cast<unsigned>(threads[axis]);
+    geometry.blocks[axis] = static_cast<unsigned>(blocks);
+    most_blocks /= blocks;
+  }
+  return geometry;
+}
+
+Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision precision) {
+  const Index lines = block.points() / shape.length();
+  if (lines > std::numeric_limits<int>::max())
+    throw std::length_error("too many lines for one sweep");
+  return {{static_cast<unsigned>(ceil_div(lines, shape.lines)), 1, 1},
+          {static_cast<unsigned>(shape.block_threads()), 1, 1},
+          static_cast<unsigned>(shape.shared_bytes(precision))};
+}
+
+class Kernel final : public Operation {
+ public:
+  using Layout = std::function<Geometry(const Block&)>;
+
+  Kernel(GeneratedBackend& backend, Module& module, FormulaPrinter printer, Layout layout,
+         std::size_t total_count, Buffer twiddles = {})
+      : backend_(backend),
+        module_(module),
+        printer_(std::move(printer)),
+        layout_(std::move(layout)),
+        total_count_(static_cast<Index>(total_count)),
+        twiddles_(std::move(twiddles)) {
+    if (total_count > kMaxReductions) throw std::length_error("too many reductions in one kernel");
+    if (total_count > 0) totals_ = backend.allocate_host(total_count_ * Index{sizeof(double)});
+  }
+
+  void run(const Launch& launch) override {
+    const Geometry geometry = layout_(launch.block);
+    device::LaunchHeader header{};
+    header.twiddles = twiddles_.get();
+    if (total_count_ > 0) {
+      header.blocks =
+          static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
+      header.partials = partials(header.blocks);
+      header.totals = reinterpret_cast<double*>(totals_.get());
+    }
+    const void* const arguments = printer_.pack(header, launch);
+    module_.launch(Module::Entry::kRun, geometry, arguments);
+    if (total_count_ > 0) {
+      module_.launch(Module::Entry::kFinish,
+                     {{static_cast<unsigned>(total_count_), 1, 1}, {device::kFinishThreads, 1, 1}},
+                     arguments);
+    }
+  }
+
+  std::vector<double> totals() override {
+    backend_.wait();
+    const auto* const first = reinterpret_cast<const double*>(totals_.get());
+    return {first, first + total_count_};
+  }
+
+ private:
+  double* partials(Index blocks) {
+    if (blocks > partial_blocks_) {
+      partials_ = backend_.allocate(blocks * total_count_ * Index{sizeof(double)});
+      partial_blocks_ = blocks;
+    }
+    return reinterpret_cast<double*>(partials_.get());
+  }
+
+  GeneratedBackend& backend_;
+  Module& module_;
+  FormulaPrinter printer_;
+  Layout layout_;
+  Index total_count_;
+  Buffer twiddles_;
+  Buffer totals_;
+  Buffer partials_;
+  Index partial_blocks_ = 0;
+};
+
+}  // namespace
+
+void GeneratedBackend::synchronize() {
+  for (Module* module : compiling_) module->load();
+  compiling_.clear();
+  wait();
+}
+
+Module& GeneratedBackend::module_for(const std::string& source, Index shared_bytes) {
+  std::unique_ptr<Module>& module = modules_[source];
+  if (!module) {
+    module = compile(source, shared_bytes);
+    compiling_.push_back(module.get());
+  }
+  return *module;
+}
+
+std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) {
+  // A reduction pays once a block, so it takes only enough blocks to keep the card evenly busy.
+  constexpr Index kReducingBlocksPerMultiprocessor = 32;
+  const Index most_blocks = spec.reductions.empty()
+                                ? std::numeric_limits<int>::max()
+                                : kReducingBlocksPerMultiprocessor * limits_.multiprocessors;
+  KernelSource source = pointwise_source(spec);
+  return std::make_unique<Kernel>(
+      *this, module_for(source.text, 0), std::move(source.printer),
+      [most_blocks](const Block& block) { return pointwise_geometry(block, most_blocks); },
+      spec.reductions.size());
+}
+
+std::unique_ptr<Operation> GeneratedBackend::prepare(const SweepSpec& spec,
+                                                     const SweepShape& shape) {
+  KernelSource source = sweep_source(spec, shape);
+  Module& module = module_for(source.text, shape.shared_bytes(spec.arithmetic));
+  const std::vector<std::byte> table = twiddle_table(shape, spec.basis, spec.arithmetic);
+  Buffer twiddles = allocate(std::ssize(table));
+  copy(twiddles.get(), table.data(), std::ssize(table));
+  wait();
+  return std::make_unique<Kernel>(
+      *this, module, std::move(source.printer),
+      [shape, precision = spec.arithmetic](const Block& block) {
+        return sweep_geometry(block, shape, precision);
+      },
+      spec.folds().size(), std::move(twiddles));
+}
+
+bool GeneratedBackend::can_fuse(const SweepSpec& spec) const {
+  return choose_shape(spec, limits_).has_value();
+}
+
+std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec) {
+  return prepare(spec, choose_shape(spec, limits_).value());
+}
+
+}  // namespace quench::cuda

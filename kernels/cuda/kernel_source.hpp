@@ -1,0 +1,22 @@
+// The CUDA text of an operation: its formulas, wrapped in the templates of kernels/cuda/device.
+#pragma once
+
+#include <string>
+
+#include "kernels/cuda/formula_printer.hpp"
+#include "kernels/cuda/sweep_shape.hpp"
+
+namespace quench::cuda {
+
+constexpr int kPointwiseThreads = 256;
+
+// The text defines two kernels that take an Args: quench_run, and quench_finish for the totals.
+struct KernelSource {
+  FormulaPrinter printer;
+  std::string text;
+};
+
+KernelSource pointwise_source(const PointwiseSpec& spec);
+KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape);
+
+}  // namespace quench::cuda

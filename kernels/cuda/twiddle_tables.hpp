@@ -1,0 +1,16 @@
+#pragma once
+
+#include <complex>
+#include <vector>
+
+#include "kernels/cuda/sweep_shape.hpp"
+
+namespace quench::cuda {
+
+// exp(-2 pi i k / n), exactly representable in the given precision.
+std::complex<double> rounded_root(Index k, Index n, Precision precision);
+
+// The bytes of the table that LineFft reads: each stage but the last, then the sine transform's.
+std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Precision precision);
+
+}  // namespace quench::cuda

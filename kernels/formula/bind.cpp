@@ -1,0 +1,79 @@
+#include "kernels/formula/bind.hpp"
+
+#include <fmt/core.h>
+
+#include "kernels/formula/functions.hpp"
+#include "kernels/formula/spelling.hpp"
+
+namespace quench::formula {
+namespace {
+
+const Function& find_function(const std::string& name, std::size_t position) {
+  if (const auto found = functions().find(name); found != functions().end()) return found->second;
+  std::vector<std::string> known;
+  for (const auto& [candidate, function] : functions()) {
+    if (is_identifier(candidate)) known.push_back(candidate);
+  }
+  const std::string advice = did_you_mean(name, known);
+  throw FormulaError(fmt::format("unknown function '{}'{}", name,
+                                 advice.empty() ? "; a product needs '*'" : advice),
+                     position);
+}
+
+std::string describe_arguments(const Function& function) {
+  if (function.most_arguments == 0) return "no arguments";
+  if (function.most_arguments == 1) return "1 argument";
+  return fmt::format("{}{} arguments", function.fewest_arguments,
+                     function.most_arguments == Function::kAny ? " or more" : "");
+}
+
+Value call(const std::string& name, std::size_t position, const Call& given) {
+  const Function& function = find_function(name, position);
+  const int count = static_cast<int>(given.arguments.size());
+  if (count < function.fewest_arguments || count > function.most_arguments) {
+    throw FormulaError(
+        fmt::format("'{}' takes {}, not {}", name, describe_arguments(function), count), position);
+  }
+  for (int i = 0; i < std::min(count, function.real_arguments); ++i) {
+    if (!given[i].im.is(0)) {
+      throw FormulaError(
+          fmt::format("'{}' needs real values here; take re(...) or abs(...) first", name),
+          position);
+    }
+  }
+  return function.build(given);
+}
+
+Value compare(const Term& chain, std::span<const Value> operands) {
+  Expr all = 1;
+  for (std::size_t i = 0; i < chain.comparisons.size(); ++i) {
+    all = all * call(chain.comparisons[i], chain.position, {operands.subspan(i, 2), 0}).re;
+  }
+  return all;
+}
+
+}  // namespace
+
+Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream) {
+  std::vector<Value> stack;
+  std::uint64_t draws = 0;
+  for (const Term& term : syntax) {
+    const std::span<const Value> arguments = std::span(stack).last(term.arguments);
+    Value result;
+    switch (term.kind) {
+      case Term::Kind::kNumber: result = term.number; break;
+      case Term::Kind::kName: result = lookup(term); break;
+      case Term::Kind::kComparisons: result = compare(term, arguments); break;
+      case Term::Kind::kCall:
+        // Only the draws are counted, so that editing the rest of a formula keeps its noise.
+        if (arguments.empty()) ++draws;
+        result = call(term.name, term.position, {arguments, point_math::scramble(stream + draws)});
+        break;
+    }
+    stack.resize(stack.size() - arguments.size());
+    stack.push_back(std::move(result));
+  }
+  return stack.back();
+}
+
+}  // namespace quench::formula

@@ -1,0 +1,204 @@
+#include "kernels/formula/expr.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+#include <utility>
+
+namespace quench::formula {
+
+struct Expr::Node {
+  Op op;
+  Leaf leaf;
+  Uses uses;
+  std::vector<Expr> arguments;
+
+  Node(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
+      : op(op), leaf(leaf), uses(uses), arguments(std::move(arguments)) {}
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  // Unlinks in a loop: the default would recurse once per node of a long chain.
+  ~Node() {
+    while (!arguments.empty()) {
+      const std::shared_ptr<Node> last = std::move(arguments.back().node_);
+      arguments.pop_back();
+      if (last.use_count() == 1) {
+        std::ranges::move(last->arguments, std::back_inserter(arguments));
+        last->arguments.clear();
+      }
+    }
+  }
+};
+
+namespace {
+
+bool has_exact_reciprocal(const Expr& divisor) {
+  int exponent = 0;
+  return divisor.is_constant() && std::fabs(std::frexp(divisor.constant(), &exponent)) == 0.5 &&
+         std::isfinite(1 / divisor.constant());
+}
+
+Expr whole_power(Expr base, int exponent) {
+  Expr product = 1;
+  for (; exponent > 0; exponent /= 2, base = square(base)) {
+    if (exponent % 2 == 1) product = product * base;
+  }
+  return product;
+}
+
+// Small whole and half powers become products, which cost a tenth of pow.
+std::optional<Expr> simplify_power(const Expr& base, const Expr& exponent) {
+  constexpr double kLargest = 16;
+  if (!exponent.is_constant()) return std::nullopt;
+  const double halves = 2 * exponent.constant();
+  if (halves != std::round(halves) || std::fabs(halves) > 2 * kLargest) return std::nullopt;
+  if (halves < 0) return 1 / Expr::apply(Op::kPower, base, -exponent);
+  const int whole = static_cast<int>(halves) / 2;
+  const Expr product = whole_power(base, whole);
+  return halves == 2 * whole ? product : product * Expr::apply(Op::kSqrt, base);
+}
+
+std::optional<Expr> simplify_product(const Expr& a, const Expr& b) {
+  if (a.is(0) || b.is(0)) return 0;
+  if (a.is(1)) return b;
+  if (b.is(1)) return a;
+  if (a.is(-1)) return -b;
+  if (b.is(-1)) return -a;
+  if (a.op() == Op::kHypot && a.identity() == b.identity()) {
+    return square(a.arguments()[0]) + square(a.arguments()[1]);
+  }
+  return std::nullopt;
+}
+
+std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  switch (op) {
+    case Op::kNegate:
+      if (a.op() == Op::kNegate) return a.arguments()[0];
+      break;
+    case Op::kAdd:
+      if (a.is(0)) return b;
+      if (b.is(0)) return a;
+      break;
+    case Op::kSubtract:
+      if (b.is(0)) return a;
+      if (a.is(0)) return -b;
+      break;
+    case Op::kMultiply: return simplify_product(a, b);
+    case Op::kDivide:
+      if (has_exact_reciprocal(b)) return a * (1 / b.constant());
+      break;
+    case Op::kPower: return simplify_power(a, b);
+    case Op::kSelect:
+      if (a.is_constant()) return a.is(0) ? c : b;
+      if (b.is_constant() && c.is(b.constant())) return b;
+      break;
+    default: break;
+  }
+  return std::nullopt;
+}
+
+Leaf leaf_with(int id, int part = 0) { return {0, static_cast<std::uint64_t>(id), part}; }
+
+}  // namespace
+
+Expr::Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
+    : node_(std::make_shared<Node>(op, leaf, uses, std::move(arguments))) {}
+
+// Adding 0 turns -0 into 0, which would otherwise pick the other side of atan2's branch cut.
+Expr::Expr(double constant) : Expr(Op::kConstant, {constant + 0.0}, {}) {}
+
+Expr Expr::scalar(int slot) { return {Op::kScalar, leaf_with(slot), {.scalars = true}}; }
+Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis)}}; }
+Expr Expr::draw(std::uint64_t key) { return {Op::kDraw, {.id = key}, {kAllAxes}}; }
+Expr Expr::load(int slot, int part, AxisSet axes) {
+  return {Op::kLoad, leaf_with(slot, part), {.axes = axes, .data = true}};
+}
+Expr Expr::carried(int part) {
+  return {Op::kCarried, leaf_with(0, part), {.axes = kAllAxes, .data = true}};
+}
+Expr Expr::coordinate(int axis) { return {Op::kCoordinate, leaf_with(axis), {axis_bit(axis)}}; }
+Expr Expr::variable(int id) {
+  return {Op::kVariable, leaf_with(id), {.axes = kAllAxes, .data = true}};
+}
+
+Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  std::vector<Expr> arguments{a, b, c};
+  arguments.resize(info(op).arguments);
+  if (std::ranges::all_of(arguments, &Expr::is_constant)) {
+    return evaluate(op, a.constant(), b.constant(), c.constant());
+  }
+  if (std::optional<Expr> simpler = simplify(op, a, b, c)) return *std::move(simpler);
+  Uses uses;
+  for (const Expr& argument : arguments) {
+    uses.axes |= argument.uses().axes;
+    uses.scalars |= argument.uses().scalars;
+    uses.data |= argument.uses().data;
+  }
+  return {op, {}, uses, std::move(arguments)};
+}
+
+Op Expr::op() const { return node_->op; }
+const Leaf& Expr::leaf() const { return node_->leaf; }
+Uses Expr::uses() const { return node_->uses; }
+std::span<const Expr> Expr::arguments() const { return node_->arguments; }
+
+Expr operator-(const Expr& a) { return Expr::apply(Op::kNegate, a); }
+Expr operator+(const Expr& a, const Expr& b) { return Expr::apply(Op::kAdd, a, b); }
+Expr operator-(const Expr& a, const Expr& b) { return Expr::apply(Op::kSubtract, a, b); }
+Expr operator*(const Expr& a, const Expr& b) { return Expr::apply(Op::kMultiply, a, b); }
+Expr operator/(const Expr& a, const Expr& b) { return Expr::apply(Op::kDivide, a, b); }
+Expr square(const Expr& a) { return a * a; }
+Expr less(const Expr& a, const Expr& b) { return Expr::apply(Op::kLess, a, b); }
+Expr equal(const Expr& a, const Expr& b) { return Expr::apply(Op::kEqual, a, b); }
+Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  return Expr::apply(Op::kSelect, condition, if_true, if_false);
+}
+
+std::vector<Expr> post_order(std::span<const Expr> roots) {
+  std::vector<Expr> order;
+  std::unordered_set<const void*> seen;
+  std::vector<std::pair<Expr, std::size_t>> path;  // a node, and its next argument
+  for (const Expr& root : roots) {
+    if (seen.insert(root.identity()).second) path.emplace_back(root, 0);
+    while (!path.empty()) {
+      auto& [node, next] = path.back();
+      if (next == node.arguments().size()) {
+        order.push_back(std::move(node));
+        path.pop_back();
+      } else if (Expr argument = node.arguments()[next++];
+                 seen.insert(argument.identity()).second) {
+        path.emplace_back(std::move(argument), 0);
+      }
+    }
+  }
+  return order;
+}
+
+Expr Rewriter::rebuilt(const Expr& node) const {
+  std::array<Expr, 3> arguments;
+  bool changed = false;
+  for (std::size_t i = 0; i < node.arguments().size(); ++i) {
+    arguments[i] = done_.at(node.arguments()[i].identity()).result;
+    changed |= arguments[i].identity() != node.arguments()[i].identity();
+  }
+  return changed ? Expr::apply(node.op(), arguments[0], arguments[1], arguments[2]) : node;
+}
+
+Expr Rewriter::operator()(const Expr& root) {
+  std::vector<std::pair<Expr, bool>> pending{{root, false}};  // true once its arguments are done
+  while (!pending.empty()) {
+    const auto [node, arguments_done] = pending.back();
+    pending.pop_back();
+    if (done_.contains(node.identity())) continue;
+    if (std::optional<Expr> result = arguments_done ? rebuilt(node) : rule_(node)) {
+      done_.emplace(node.identity(), Rewritten{node, *std::move(result)});
+    } else {
+      pending.emplace_back(node, true);
+      for (const Expr& argument : node.arguments()) pending.emplace_back(argument, false);
+    }
+  }
+  return done_.at(root.identity()).result;
+}
+
+}  // namespace quench::formula

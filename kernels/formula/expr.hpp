@@ -1,0 +1,100 @@
+// Real-valued formulas as immutable graphs. Copies share their nodes, and constants are folded as
+// a formula is built. Nothing here recurses, so a formula may be as deep as it is long.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "kernels/block.hpp"
+#include "kernels/formula/op.hpp"
+
+namespace quench::formula {
+
+// What a formula's value depends on.
+struct Uses {
+  AxisSet axes = 0;
+  bool scalars = false;
+  bool data = false;  // arrays, the carried value, or variables
+
+  // The same at every point.
+  [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
+};
+
+struct Leaf {
+  double constant = 0;
+  std::uint64_t id = 0;  // the slot, axis, key or variable
+  int part = 0;          // 0 real, 1 imaginary
+};
+
+class Expr {
+ public:
+  Expr(double constant = 0);  // NOLINT(google-explicit-constructor): numbers are formulas
+
+  static Expr scalar(int slot);
+  static Expr index(int axis);
+  static Expr draw(std::uint64_t key);
+  static Expr load(int slot, int part, AxisSet axes);
+  static Expr carried(int part);
+  static Expr coordinate(int axis);
+  static Expr variable(int id);
+  static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});
+
+  [[nodiscard]] Op op() const;
+  [[nodiscard]] const Leaf& leaf() const;
+  [[nodiscard]] Uses uses() const;
+  [[nodiscard]] std::span<const Expr> arguments() const;
+
+  [[nodiscard]] bool is_constant() const { return op() == Op::kConstant; }
+  [[nodiscard]] bool is(double value) const { return is_constant() && constant() == value; }
+  [[nodiscard]] double constant() const { return leaf().constant; }
+
+  // The same for two formulas only if one is a copy of the other.
+  [[nodiscard]] const void* identity() const { return node_.get(); }
+
+ private:
+  struct Node;
+  Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments = {});
+
+  std::shared_ptr<Node> node_;
+};
+
+Expr operator-(const Expr& a);
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+Expr operator/(const Expr& a, const Expr& b);
+Expr square(const Expr& a);
+Expr less(const Expr& a, const Expr& b);
+Expr equal(const Expr& a, const Expr& b);
+Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
+
+// Each node below `roots` once, arguments before the nodes that use them.
+std::vector<Expr> post_order(std::span<const Expr> roots);
+
+// Rebuilds formulas with some nodes replaced. What they share stays shared, across calls too.
+class Rewriter {
+ public:
+  // Sees each node before its arguments. A replacement is taken as it is.
+  using Rule = std::function<std::optional<Expr>(const Expr&)>;
+
+  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  Expr operator()(const Expr& root);
+
+ private:
+  struct Rewritten {
+    Expr original;  // held so that its identity is not reused
+    Expr result;
+  };
+  [[nodiscard]] Expr rebuilt(const Expr& node) const;
+
+  Rule rule_;
+  std::unordered_map<const void*, Rewritten> done_;
+};
+
+}  // namespace quench::formula

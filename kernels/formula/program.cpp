@@ -1,0 +1,51 @@
+#include "kernels/formula/program.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <stdexcept>
+#include <tuple>
+
+namespace quench::formula {
+
+Program::Program(std::span<const Expr> roots) {
+  using Key = std::tuple<Op, std::uint64_t, std::uint64_t, int, std::array<int, 3>>;
+  std::map<Key, int> by_content;
+  std::unordered_map<const void*, int> by_identity;
+  for (const Expr& node : post_order(roots)) {
+    if (node.op() == Op::kCoordinate || node.op() == Op::kVariable) {
+      throw std::logic_error("a formula reached a back end with a symbol in it");
+    }
+    Instruction instruction{node.op(), node.leaf(), node.uses(), {}};
+    for (std::size_t i = 0; i < node.arguments().size(); ++i) {
+      std::ranges::fill(std::span(instruction.operands).subspan(i),
+                        by_identity.at(node.arguments()[i].identity()));
+    }
+    const Key key{node.op(), std::bit_cast<std::uint64_t>(node.constant()), node.leaf().id,
+                  node.leaf().part, instruction.operands};
+    const auto [entry, is_new] = by_content.try_emplace(key, static_cast<int>(instructions.size()));
+    if (is_new) instructions.push_back(instruction);
+    by_identity.emplace(node.identity(), entry->second);
+  }
+  for (const Expr& root : roots) results.push_back(by_identity.at(root.identity()));
+}
+
+UniformValues::UniformValues(const Program& program) {
+  for (const Instruction& instruction : program.instructions) {
+    if (instruction.uses.uniform() && instruction.uses.scalars) {
+      varying_.emplace_back(static_cast<int>(values_.size()), instruction);
+    }
+    values_.push_back(instruction.leaf.constant);
+  }
+}
+
+void UniformValues::update(std::span<const double> scalars) {
+  for (const auto& [position, instruction] : varying_) {
+    const auto [a, b, c] = instruction.operands;
+    values_[position] = instruction.op == Op::kScalar
+                            ? scalars[instruction.leaf.id]
+                            : evaluate(instruction.op, values_[a], values_[b], values_[c]);
+  }
+}
+
+}  // namespace quench::formula

@@ -1,0 +1,76 @@
+#include "kernels/operations.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+namespace quench {
+
+using formula::Expr;
+
+double identity(Fold fold) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (fold == Fold::kSum) return 0;
+  return fold == Fold::kMin ? kInfinity : -kInfinity;
+}
+
+double combine(Fold fold, double a, double b) {
+  if (fold == Fold::kSum) return a + b;
+  return fold == Fold::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
+}
+
+std::vector<Fold> folds_of(std::span<const Reduction> reductions) {
+  std::vector<Fold> folds(reductions.size());
+  std::ranges::transform(reductions, folds.begin(), &Reduction::fold);
+  return folds;
+}
+
+std::vector<Expr> PointwiseSpec::roots() const {
+  std::vector<Expr> all;
+  for (const Output& output : outputs) all.insert(all.end(), {output.value.re, output.value.im});
+  for (const Reduction& reduction : reductions) all.push_back(reduction.term);
+  return all;
+}
+
+std::vector<Expr> SweepSpec::Step::roots() const {
+  if (kind == Kind::kAssign || kind == Kind::kMultiply) return {value.re, value.im};
+  std::vector<Expr> terms(reductions.size());
+  std::ranges::transform(reductions, terms.begin(), &Reduction::term);
+  return terms;
+}
+
+SweepSpec& SweepSpec::multiply(const formula::Value& factor) {
+  return factor.re.is(1) && factor.im.is(0) ? *this : add({Step::Kind::kMultiply, factor});
+}
+
+SweepSpec& SweepSpec::reduce(const std::vector<Reduction>& reductions) {
+  return reductions.empty() ? *this : add({Step::Kind::kReduce, {}, 0, reductions});
+}
+
+SweepSpec& SweepSpec::add(Step step) {
+  if (steps.empty() && step.kind != Step::Kind::kAssign) {
+    throw std::logic_error("a sweep must begin by loading or assigning");
+  }
+  const auto previous =
+      std::find_if(steps.rbegin(), steps.rend(), std::mem_fn(&Step::is_transform));
+  if (previous != steps.rend() && previous->kind == step.kind) {
+    throw std::logic_error("a sweep's transforms must alternate");
+  }
+  steps.push_back(std::move(step));
+  return *this;
+}
+
+bool SweepSpec::starts_at_modes() const {
+  const auto first = std::ranges::find_if(steps, &Step::is_transform);
+  return first != steps.end() && first->kind == Step::Kind::kInverse;
+}
+
+std::vector<Fold> SweepSpec::folds() const {
+  std::vector<Fold> all;
+  for (const Step& step : steps) {
+    for (const Reduction& reduction : step.reductions) all.push_back(reduction.fold);
+  }
+  return all;
+}
+
+}  // namespace quench

@@ -1,0 +1,130 @@
+// What a solver can ask of a back end. Each operation is described once, in formulas, and then run
+// many times. A formula names arrays and scalars by their slot in the Launch.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/block.hpp"
+#include "kernels/formula/value.hpp"
+
+namespace quench {
+
+enum class Fold : std::uint8_t { kSum, kMin, kMax };
+
+// The total of nothing.
+double identity(Fold fold);
+double combine(Fold fold, double a, double b);
+
+// A sum or extreme over the block, kept in double. Its bits do not depend on the thread count.
+struct Reduction {
+  Fold fold;
+  formula::Expr term;
+};
+
+constexpr std::size_t kMaxReductions = 32;
+
+struct Output {
+  int slot;
+  formula::Value value;
+};
+
+// `map` and `reduce`, which share a traversal: at each point, read, then write the outputs and add
+// to the reductions. An array may be both read and written.
+struct PointwiseSpec {
+  Precision arithmetic = Precision::kDouble;  // the least; the CPU always works in double
+  std::vector<ArrayType> arrays{};
+  std::vector<Output> outputs{};
+  std::vector<Reduction> reductions{};
+
+  // The real and imaginary part of each output, then each reduction's term.
+  [[nodiscard]] std::vector<formula::Expr> roots() const;
+};
+
+// Both transforms keep the sum of squares up to a factor n, so forward then inverse multiplies by
+// n.
+enum class Basis : std::uint8_t {
+  kFourier,  // mode m is exp(2 pi i m p / n) at point p
+  kSine,     // mode m is sin(pi (m + 1) (p + 1/2) / n)
+};
+
+// `sweep`: each line along one axis carries a complex value through a list of steps. After a
+// forward transform, the index along that axis counts modes. The transforms must alternate in
+// direction.
+class SweepSpec {
+ public:
+  struct Step {
+    enum class Kind : std::uint8_t { kAssign, kMultiply, kReduce, kStore, kForward, kInverse };
+    Kind kind;
+    formula::Value value{};
+    int slot = 0;
+    std::vector<Reduction> reductions{};
+
+    [[nodiscard]] bool is_transform() const {
+      return kind == Kind::kForward || kind == Kind::kInverse;
+    }
+    [[nodiscard]] std::vector<formula::Expr> roots() const;
+  };
+
+  int axis = 0;
+  Index length = 1;
+  Index lines = 1;  // about how many a launch has; only the speed and the rounding depend on it
+  Basis basis = Basis::kFourier;
+  Precision arithmetic = Precision::kDouble;
+  // Each array must have stride 1 along the first axis on which it varies.
+  std::vector<ArrayType> arrays;
+  std::vector<Step> steps;
+
+  SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
+  SweepSpec& assign(const formula::Value& value) { return add({Step::Kind::kAssign, value}); }
+  SweepSpec& multiply(const formula::Value& factor);
+  SweepSpec& reduce(const std::vector<Reduction>& reductions);
+  SweepSpec& store(int slot) { return add({Step::Kind::kStore, {}, slot}); }
+  SweepSpec& forward() { return add({Step::Kind::kForward}); }
+  SweepSpec& inverse() { return add({Step::Kind::kInverse}); }
+
+  // Whether the steps before the first transform see modes.
+  [[nodiscard]] bool starts_at_modes() const;
+  [[nodiscard]] std::vector<Fold> folds() const;
+
+ private:
+  SweepSpec& add(Step step);
+};
+
+// `fft`: unnormalised complex transforms, in place, of `batch` dense arrays.
+struct FftSpec {
+  Precision precision = Precision::kDouble;
+  std::vector<Index> lengths;  // the fastest first
+  Index batch = 1;
+  bool interleaved = false;  // the batch index runs fastest; otherwise slowest
+};
+
+enum class Direction : std::uint8_t { kForward, kInverse };
+
+struct Launch {
+  Block block;
+  std::span<const View> arrays;
+  std::span<const double> scalars;
+};
+
+std::vector<Fold> folds_of(std::span<const Reduction> reductions);
+
+class Operation {
+ public:
+  virtual ~Operation() = default;
+
+  // May return before the work is done. A back end's operations and copies run in order.
+  virtual void run(const Launch& launch) = 0;
+
+  // The reductions of the last run, in the order in which they were given. Waits for them.
+  virtual std::vector<double> totals() = 0;
+};
+
+class Fft {
+ public:
+  virtual ~Fft() = default;
+  virtual void run(std::byte* data, Direction direction) = 0;
+};
+
+}  // namespace quench
