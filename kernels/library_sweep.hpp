@@ -9,4 +9,7 @@ namespace quench {
 // A sweep of any length on any back end, made of its `map` and `fft` operations.
 std::unique_ptr<Operation> make_library_sweep(Backend& backend, const SweepSpec& spec);
 
+// The scratch memory that such a sweep takes.
+Index library_scratch_bytes(Index length, Index lines, Basis basis, Precision precision);
+
 }  // namespace quench
