@@ -1,0 +1,96 @@
+// The parts of a deck that mean the same for every equation, as typed values.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/operations.hpp"
+#include "solvers/domain/grid.hpp"
+
+namespace quench {
+
+// The scalars that a deck's formulas may use. A solver's own scalars follow them.
+enum ClockScalar : std::uint8_t { kTime, kStageTime, kClockScalars };
+using Clock = std::array<double, kClockScalars>;
+
+// A deck's formula: of coordinates, the clock, random draws, and the problem's variables.
+struct Formula {
+  formula::Value value;
+  std::string origin;  // for messages: "deck.toml:12: gpe.potential"
+};
+
+struct NamedFormula {
+  std::string name;
+  Formula formula;
+};
+
+// An integral or extreme of the formula's real part.
+struct ReducedColumn {
+  std::string name;
+  Formula formula;
+  Fold fold;
+};
+
+struct Probe {
+  std::string name;
+  Formula formula;
+  std::array<double, kAxes> at;
+};
+
+struct Observables {
+  std::vector<ReducedColumn> columns;
+  std::vector<Probe> probes;
+  std::vector<NamedFormula> snapshot_fields;
+
+  // Those that are evaluated at every point, which leaves out the probes.
+  [[nodiscard]] std::vector<Formula> formulas() const;
+};
+
+enum class StageKind : std::uint8_t { kEvolve, kGroundState };
+constexpr std::array<const char*, 2> kStageKindNames{"evolve", "ground_state"};
+
+struct Stage {
+  StageKind kind = StageKind::kEvolve;
+  std::string origin;
+  Boundaries boundaries{};
+  std::vector<NamedFormula> apply;
+  Observables observables;
+  double start = 0;
+
+  // For evolving.
+  double duration = 0;
+  Index steps = 0;
+  std::optional<double> snapshot_every;
+  std::optional<double> diagnostics_every;
+
+  // For solves.
+  double tolerance = 0;
+  Index max_iterations = 0;
+
+  [[nodiscard]] bool is_solve() const { return kind != StageKind::kEvolve; }
+  [[nodiscard]] const char* kind_name() const { return kStageKindNames[static_cast<int>(kind)]; }
+  [[nodiscard]] double dt() const { return steps > 0 ? duration / static_cast<double>(steps) : 0; }
+
+  [[nodiscard]] Clock clock_at(Index step) const {
+    const double elapsed = step >= steps ? duration : static_cast<double>(step) * dt();
+    return {start + elapsed, elapsed};
+  }
+};
+
+// A stored array of the grid's shape.
+struct ArrayFile {
+  std::string origin;
+  // Fills `values` with the points of a block, x fastest. Not collective.
+  std::function<void(const Block& block, std::complex<double>* values)> read;
+};
+
+// `expr` as it will be `delay` later.
+formula::Expr delayed(const formula::Expr& expr, double delay);
+// `expr` with the clock stopped.
+formula::Expr frozen(const formula::Expr& expr, const Clock& clock);
+
+}  // namespace quench

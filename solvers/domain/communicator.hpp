@@ -1,0 +1,74 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/operations.hpp"
+
+namespace quench {
+
+// Starts and ends MPI. Only the thread that makes it may communicate.
+class MpiSession {
+ public:
+  MpiSession();
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+  ~MpiSession();
+
+  [[noreturn]] static void abort(int status);
+  static std::string library_version();
+  static bool is_cuda_aware();
+};
+
+// A group of ranks. Everything but the accessors and exchange() is collective.
+class Communicator {
+ public:
+  static Communicator world();
+  static Communicator self();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
+  [[nodiscard]] MPI_Comm handle() const { return *handle_; }
+
+  // The first `count` ranks; nothing on the others.
+  [[nodiscard]] std::optional<Communicator> first(int count) const;
+  [[nodiscard]] Communicator on_this_node() const;
+
+  // Folds in rank order, so that every rank gets the same bits.
+  [[nodiscard]] std::vector<double> fold(std::span<const double> values,
+                                         std::span<const Fold> folds) const;
+  [[nodiscard]] double fold(double value, Fold kind) const;
+
+  [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;
+
+  // How many ranks give the same key as this one, itself included.
+  [[nodiscard]] int count_matching(const std::string& key) const;
+
+  // The root's value. Ranks that wait for it sleep, and leave their cores to the others.
+  [[nodiscard]] int await_root(int value) const;
+
+  // Runs `work`, which must not communicate. If it fails anywhere, every rank throws the lowest
+  // failing rank's error as a SharedError.
+  void agree(const std::function<void()>& work) const;
+  void on_root(const std::function<void()>& work) const;
+
+  // An empty side is left out.
+  void exchange(std::span<const std::byte> outgoing, int to, std::span<std::byte> incoming,
+                int from) const;
+
+ private:
+  Communicator(MPI_Comm handle, bool owned);
+
+  std::shared_ptr<MPI_Comm> handle_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace quench

@@ -1,0 +1,78 @@
+// One rank's share of a grid: its back end, its neighbours, and the memory for its fields.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "solvers/domain/communicator.hpp"
+#include "solvers/domain/decomposition.hpp"
+#include "solvers/domain/grid.hpp"
+#include "solvers/domain/transposer.hpp"
+
+namespace quench {
+
+// An array on the grid. Its memory returns to the domain's pool when it is dropped.
+struct Field {
+  Buffer memory;
+  Layout layout = Layout::kHome;
+};
+
+// Operations find fields in the slots below this one, and tables from it on.
+constexpr int kFieldSlots = 8;
+
+class Domain {
+ public:
+  // `ranks` must be as many as the grid can use.
+  Domain(Backend& backend, Communicator ranks, const Grid& grid, const ArrayType& field_type);
+  Domain(const Domain&) = delete;
+  Domain& operator=(const Domain&) = delete;
+  ~Domain() = default;
+
+  [[nodiscard]] Backend& backend() const { return backend_; }
+  [[nodiscard]] const Communicator& ranks() const { return ranks_; }
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  [[nodiscard]] const Decomposition& split() const { return split_; }
+  [[nodiscard]] Precision precision() const { return field_type_.precision; }
+  [[nodiscard]] Block block(Layout layout) const { return split_.block(layout, ranks_.rank()); }
+
+  // Descriptions of operations to fill in, with the fields' slots declared.
+  [[nodiscard]] PointwiseSpec pointwise(Precision arithmetic = Precision::kDouble) const;
+  [[nodiscard]] SweepSpec sweep(int axis, Basis basis) const;
+  [[nodiscard]] formula::Value field(int slot) const {
+    return formula::Value::load(slot, field_type_);
+  }
+
+  // Grows or shrinks the pool, so that work on `count` fields at once allocates nothing.
+  void reserve_fields(int count);
+  // What that takes on each rank.
+  static Index bytes_for_fields(const Decomposition& split, const ArrayType& type, int count);
+
+  // Its values are not set.
+  Field make_field();
+  [[nodiscard]] View view(const Field& field) const;
+
+  // Collective. Transposes the field if it is in the other layout.
+  void arrange(Field& field, Layout layout);
+
+  // Host memory for moving pieces of fields to and from files.
+  std::span<std::byte> staging();
+
+ private:
+  Backend& backend_;
+  Communicator ranks_;
+  Grid grid_;
+  ArrayType field_type_;
+  Decomposition split_;
+  std::optional<Transposer> transposer_;
+  std::vector<Buffer> pool_;
+  std::vector<std::byte*> unused_;  // in the pool
+  Buffer staging_;
+};
+
+// `block` cut into runs of at most `most_points`, in the order of its memory.
+std::vector<Block> pieces_of(const Block& block, Index most_points);
+
+}  // namespace quench

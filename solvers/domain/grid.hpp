@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "kernels/formula/value.hpp"
+
+namespace quench {
+
+constexpr std::array<const char*, kAxes> kAxisNames{"x", "y", "z"};
+
+enum class Boundary : std::uint8_t { kPeriodic, kWall };
+using Boundaries = std::array<Boundary, kAxes>;
+
+// Points are cell centres. Axes beyond `dimensions` have one point and unit length.
+struct Grid {
+  int dimensions = 1;
+  Index3 points{1, 1, 1};
+  std::array<double, kAxes> lower{-0.5, -0.5, -0.5};
+  std::array<double, kAxes> upper{0.5, 0.5, 0.5};
+
+  [[nodiscard]] Block whole() const { return {.count = points}; }
+  [[nodiscard]] double length(int axis) const { return upper[axis] - lower[axis]; }
+  [[nodiscard]] double spacing(int axis) const {
+    return length(axis) / static_cast<double>(points[axis]);
+  }
+  [[nodiscard]] double cell_volume() const { return spacing(0) * spacing(1) * spacing(2); }
+
+  // Measured from the middle, so that a box about 0 is exactly symmetric.
+  [[nodiscard]] formula::Expr coordinate(int axis, const formula::Expr& index) const;
+  [[nodiscard]] double coordinate(int axis, Index index) const {
+    return coordinate(axis, formula::Expr(static_cast<double>(index))).constant();
+  }
+
+  // Replaces coordinates by formulas of the point's index.
+  [[nodiscard]] formula::Rewriter locator() const;
+
+  // "x = 1.5, y = -2"
+  [[nodiscard]] std::string describe_point(const Index3& point) const;
+  // "256 x 128"
+  [[nodiscard]] std::string describe_shape() const;
+};
+
+}  // namespace quench

@@ -1,0 +1,82 @@
+#include "solvers/domain/pass.hpp"
+
+#include <algorithm>
+
+namespace quench {
+namespace {
+
+void declare(std::vector<ArrayType>& arrays, const Tables* tables) {
+  if (tables != nullptr) std::ranges::copy(tables->types(), std::back_inserter(arrays));
+}
+
+}  // namespace
+
+Pass::Pass(Domain& domain, PointwiseSpec spec, const Tables* tables)
+    : domain_(&domain), tables_(tables), folds_(folds_of(spec.reductions)) {
+  declare(spec.arrays, tables);
+  formula::Rewriter locate = domain.grid().locator();
+  for (Output& output : spec.outputs) {
+    output.value = output.value.each_part(locate);
+    writes_.set(output.slot);
+  }
+  for (Reduction& reduction : spec.reductions) reduction.term = locate(reduction.term);
+  note_reads(spec.roots());
+  operation_ = domain.backend().prepare(spec);
+}
+
+Pass::Pass(Domain& domain, SweepSpec spec, const Tables* tables)
+    : domain_(&domain),
+      tables_(tables),
+      required_layout_(domain.split().layout_for(spec.axis)),
+      folds_(spec.folds()) {
+  declare(spec.arrays, tables);
+  formula::Rewriter locate = domain.grid().locator();
+  for (SweepSpec::Step& step : spec.steps) {
+    step.value = step.value.each_part(locate);
+    for (Reduction& reduction : step.reductions) reduction.term = locate(reduction.term);
+    if (step.kind == SweepSpec::Step::Kind::kStore) writes_.set(step.slot);
+    note_reads(step.roots());
+  }
+  operation_ = domain.backend().prepare(spec);
+}
+
+void Pass::note_reads(std::span<const formula::Expr> roots) {
+  for (const formula::Expr& node : post_order(roots)) {
+    if (node.op() == formula::Op::kLoad && node.leaf().id < kFieldSlots) reads_.set(node.leaf().id);
+  }
+}
+
+Layout Pass::choose_layout(std::span<Field* const> fields) const {
+  if (required_layout_) return *required_layout_;
+  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
+    if (reads_[slot]) return fields[slot]->layout;
+  }
+  return Layout::kHome;
+}
+
+Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars) {
+  const Layout layout = choose_layout(fields);
+  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
+    if (reads_[slot]) domain_->arrange(*fields[slot], layout);
+  }
+  views_.assign(kFieldSlots, {});
+  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
+    if (writes_[slot]) fields[slot]->layout = layout;
+    if (writes_[slot] || reads_[slot]) views_[slot] = domain_->view(*fields[slot]);
+  }
+  if (tables_ != nullptr) std::ranges::copy(tables_->views(layout), std::back_inserter(views_));
+  operation_->run({domain_->block(layout), views_, scalars});
+  return *this;
+}
+
+std::vector<double> Pass::totals() const {
+  return domain_->ranks().fold(operation_->totals(), folds_);
+}
+
+std::vector<Reduction> sums(std::initializer_list<formula::Expr> terms) {
+  std::vector<Reduction> reductions;
+  for (const formula::Expr& term : terms) reductions.push_back({Fold::kSum, term});
+  return reductions;
+}
+
+}  // namespace quench

@@ -1,0 +1,114 @@
+#include "solvers/domain/tables.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_set>
+
+namespace quench {
+
+using formula::Expr;
+using formula::Value;
+
+namespace {
+
+constexpr std::size_t kMaxTables = 24;
+
+// Whether the work in `value` that varies along all of its axes reaches `threshold`. Work on fewer
+// axes is shared between points, or gets a smaller table of its own.
+bool costs_at_least(const Value& value, int threshold) {
+  const AxisSet axes = value.uses().axes;
+  std::unordered_set<const void*> seen;
+  std::vector<Expr> pending{value.re, value.im};
+  while (!pending.empty() && threshold > 0) {
+    const Expr node = pending.back();
+    pending.pop_back();
+    if (node.uses().axes != axes || !seen.insert(node.identity()).second) continue;
+    threshold -= info(node.op()).cost;
+    pending.insert(pending.end(), node.arguments().begin(), node.arguments().end());
+  }
+  return threshold <= 0;
+}
+
+// Evolving holds two fields, and a third for transposes. Tables may take what is left of three.
+Index budget_for(const Decomposition& split, Precision precision) {
+  constexpr Index kAlwaysAffordable = Index{16} << 20;
+  const Index field = split.bytes({true, precision});
+  return std::max(kAlwaysAffordable, split.is_split() ? field / 64 : field * 3 / 4);
+}
+
+}  // namespace
+
+Tables::Tables(const Grid& grid, const Decomposition& split, Precision precision)
+    : dimensions_(grid.dimensions),
+      split_(split),
+      precision_(precision),
+      budget_(budget_for(split, precision)) {}
+
+Value Tables::tabulated(const Value& value) {
+  if (value.complex) {
+    if (std::optional<Value> load = try_to_add(value)) return *load;
+  }
+  formula::Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (node.uses().axes == 0) return node;
+    const std::optional<Value> load = try_to_add(node);
+    return load ? std::optional(load->re) : std::nullopt;
+  });
+  return value.each_part(rewriter);
+}
+
+std::optional<Value> Tables::try_to_add(const Value& value) {
+  // What a load costs: from the nearest cache, from the last one, and from memory.
+  constexpr int kLine = 5;
+  constexpr int kPlane = 20;
+  constexpr int kWholeGrid = 40;
+  const formula::Uses uses = value.uses();
+  if (uses.axes == 0 || uses.scalars || uses.data || tables_.size() == kMaxTables)
+    return std::nullopt;
+
+  const ArrayType type{value.complex, precision_, uses.axes};
+  Index bytes = 0;
+  for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);
+  const int rank = std::popcount(uses.axes);
+  const int load_cost = rank == 1 ? kLine : (rank < dimensions_ ? kPlane : kWholeGrid);
+  if (bytes_ + bytes > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
+
+  bytes_ += bytes;
+  tables_.push_back({value, type});
+  return Value::load(kFieldSlots + static_cast<int>(tables_.size()) - 1, type);
+}
+
+std::vector<Layout> Tables::layouts() const {
+  if (split_.is_split()) return {Layout::kHome, Layout::kTurned};
+  return {Layout::kHome};
+}
+
+std::vector<ArrayType> Tables::types() const {
+  std::vector<ArrayType> all(tables_.size());
+  std::ranges::transform(tables_, all.begin(), &Table::type);
+  return all;
+}
+
+void Tables::fill(Domain& domain) {
+  formula::Rewriter locate = domain.grid().locator();
+  std::vector<std::unique_ptr<Operation>> maps;
+  maps.reserve(tables_.size());
+  for (const auto& [value, type] : tables_) {
+    maps.push_back(domain.backend().prepare(
+        PointwiseSpec{Precision::kDouble, {type}, {{0, value.each_part(locate)}}}));
+  }
+  for (std::size_t i = 0; i < tables_.size(); ++i) {
+    const ArrayType& type = tables_[i].type;
+    for (const Layout layout : layouts()) {
+      Block block = domain.block(layout);
+      for (int axis = 0; axis < kAxes; ++axis) {
+        if (!(type.axes & axis_bit(axis))) block.count[axis] = 1;
+      }
+      memory_.push_back(domain.backend().allocate(type.bytes(block.count)));
+      const View view = View::dense(memory_.back().get(), type, block.count);
+      maps[i]->run({block, {&view, 1}, {}});
+      views_[static_cast<int>(layout)].push_back(view);
+    }
+  }
+}
+
+}  // namespace quench

@@ -1,0 +1,33 @@
+// Failures that every rank throws together, so that one can report them and all can end cleanly.
+// Any other exception is known to one rank only, and aborts the job.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace quench {
+
+// The values are the program's exit statuses.
+enum class Failure : std::uint8_t { kSystem = 1, kInput = 2, kNumerical = 3 };
+
+class SharedError : public std::runtime_error {
+ public:
+  SharedError(Failure failure, const std::string& message)
+      : std::runtime_error(message), failure_(failure) {}
+
+  [[nodiscard]] Failure failure() const { return failure_; }
+
+ private:
+  Failure failure_;
+};
+
+struct InputError : SharedError {
+  explicit InputError(const std::string& message) : SharedError(Failure::kInput, message) {}
+};
+
+struct NumericalError : SharedError {
+  explicit NumericalError(const std::string& message) : SharedError(Failure::kNumerical, message) {}
+};
+
+}  // namespace quench

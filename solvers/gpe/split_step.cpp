@@ -1,0 +1,112 @@
+#include "solvers/gpe/split_step.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Value;
+
+namespace {
+
+enum Slot : std::uint8_t { kOpen, kClosed };
+
+Value delayed(const Value& value, double delay) {
+  return value.each_part([&](const Expr& part) { return quench::delayed(part, delay); });
+}
+
+// exp(-i duration energy)
+Value evolution(const Expr& energy, double duration) {
+  return unit_phase(-duration / std::numbers::pi * energy);
+}
+
+}  // namespace
+
+SplitStep::Factors SplitStep::tabulate(const Hamiltonian& hamiltonian, const Stage& stage,
+                                       Tables& tables) {
+  const double dt = stage.dt();
+  Factors factors;
+  for (const int axis : hamiltonian.axes()) {
+    const Value kinetic = tables.tabulated(evolution(hamiltonian.dispersion(axis), dt) *
+                                           (1 / hamiltonian.points(axis)));
+    factors.kinetic_before[axis] = delayed(kinetic, -dt / 2);
+    factors.kinetic_after[axis] = delayed(kinetic, dt / 2);
+  }
+  // Each half of N takes the coefficients at its own middle, which keeps the order across a switch.
+  const Expr energy = tables.tabulated(hamiltonian.potential()) +
+                      tables.tabulated(hamiltonian.g()) * abs_squared(Value::carried());
+  const Expr before = quench::delayed(energy, -dt / 4);
+  const Expr after = quench::delayed(energy, dt / 4);
+  factors.local_before = evolution(before, dt / 2);
+  factors.local_after = evolution(after, dt / 2);
+  factors.local_both =
+      energy.uses().scalars ? evolution(before + after, dt / 2) : evolution(energy, dt);
+  return factors;
+}
+
+SplitStep::SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi)
+    : domain_(domain),
+      stage_(stage),
+      psi_(psi),
+      tables_(domain.grid(), domain.split(), domain.precision()),
+      diagnostics_(domain, hamiltonian) {
+  if (stage.steps == 0) return;
+  prepare_sweeps(hamiltonian);
+  tables_.fill(domain);
+}
+
+void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
+  const Factors factors = tabulate(hamiltonian, stage_, tables_);
+  const std::vector<int>& axes = hamiltonian.axes();
+  const auto begin = [&](int axis) {
+    return domain_.sweep(axis, hamiltonian.basis(axis)).load(kOpen);
+  };
+  const auto finish_step = [&](int axis) {
+    return begin(axis).forward().multiply(factors.kinetic_before[axis]).inverse();
+  };
+  // On a single axis a step has one kinetic factor, which is left to the sweep that finishes it.
+  const auto start_step = [&](SweepSpec sweep) {
+    if (axes.size() > 1) sweep.forward().multiply(factors.kinetic_after[sweep.axis]).inverse();
+    return Pass(domain_, sweep.store(kOpen), &tables_);
+  };
+
+  opening_ = start_step(begin(axes.front()).multiply(factors.local_after));
+  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]));
+  for (const int axis : axes) {
+    if (axis != axes.front() && axis != axes.back()) continue;
+    turns_.push_back(start_step(finish_step(axis).multiply(factors.local_both)));
+    closings_.emplace_back(domain_, finish_step(axis).multiply(factors.local_before).store(kClosed),
+                           &tables_);
+  }
+}
+
+void SplitStep::advance(Index steps) {
+  const Index last = std::min(step_ + steps, stage_.steps);
+  if (step_ == last) return;
+  for (; step_ < last; ++step_) {
+    const Clock clock = stage_.clock_at(step_);
+    (step_ == 0 ? *opening_ : turns_[end()]).run({&psi_}, clock);
+    if (middle_) middle_->run({&psi_}, clock);
+  }
+  if (finished()) close_into(psi_);
+}
+
+void SplitStep::close_into(Field& closed) {
+  closings_[end()].run({&psi_, &closed}, stage_.clock_at(step_));
+}
+
+State SplitStep::state() {
+  State state{{&psi_}};
+  if (step_ > 0 && !finished()) {
+    state.fields = {&state.copies.emplace_back(domain_.make_field())};
+    close_into(state.copies.front());
+  }
+  return state;
+}
+
+Row SplitStep::diagnose(State state) {
+  return diagnostics_.measure(std::move(state), stage_.clock_at(step_));
+}
+
+}  // namespace quench::gpe

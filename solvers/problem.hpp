@@ -1,0 +1,99 @@
+// What the driver knows of an equation: a Problem makes a Solver, which makes a Stepper for each
+// stage. All their work on a Domain is collective.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "solvers/description.hpp"
+#include "solvers/domain/domain.hpp"
+#include "solvers/variables.hpp"
+
+namespace quench {
+
+// Diagnostics by column.
+using Row = std::map<std::string, double>;
+
+// What a solve drives down to its tolerance.
+constexpr const char* kResidualColumn = "residual";
+
+// The fields at one time. Where a stepper holds them in another form, these are copies.
+struct State {
+  std::vector<Field*> fields;
+  std::vector<Field> copies{};
+};
+
+struct Warning {
+  std::string topic;  // a run says each once
+  std::string text;
+};
+
+class Stepper {
+ public:
+  virtual ~Stepper() = default;
+
+  [[nodiscard]] virtual Index step() const = 0;
+  [[nodiscard]] virtual bool finished() const = 0;
+
+  // Takes that many steps or iterations, or fewer if the stage ends.
+  virtual void advance(Index steps) = 0;
+
+  // Looking never changes the trajectory. Drop the result before the next call to the stepper.
+  virtual State state() = 0;
+
+  // The equation's own columns; may spoil the state's copies. Throws a NumericalError if the state
+  // is not finite.
+  virtual Row diagnose(State state) = 0;
+
+  // Throws a NumericalError if the finished stage failed.
+  virtual void conclude(const Row& /*last*/) const {}
+};
+
+class Solver {
+ public:
+  virtual ~Solver() = default;
+
+  // Stages begin in order, each after the last one's stepper is gone.
+  virtual std::unique_ptr<Stepper> begin_stage(std::size_t index) = 0;
+};
+
+class Problem {
+ public:
+  virtual ~Problem() = default;
+
+  Grid grid;
+  Precision precision = Precision::kDouble;
+  std::vector<Stage> stages;
+
+  [[nodiscard]] virtual ArrayType field_type() const = 0;
+  [[nodiscard]] virtual std::vector<Variable> variables() const = 0;
+
+  // What a state file holds.
+  [[nodiscard]] virtual std::vector<NamedFormula> state_fields() const = 0;
+
+  // The columns of Stepper::diagnose, and the few of them that progress lines show.
+  [[nodiscard]] virtual std::vector<std::string> columns() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> headline_columns() const = 0;
+
+  // The formulas that must be finite when a stage starts, apart from those that Stage holds.
+  [[nodiscard]] virtual std::vector<Formula> coefficients(std::size_t stage) const = 0;
+
+  // The most that a rank holds on its device during a stage.
+  [[nodiscard]] virtual Index stage_bytes(std::size_t stage, const Decomposition& split) const = 0;
+
+  [[nodiscard]] virtual std::vector<Warning> warnings() const = 0;
+  [[nodiscard]] virtual std::vector<Warning> warnings(const Row& row) const = 0;
+
+  // Throws an InputError if the initial formulas fail on `sample`. Needs no field.
+  virtual void check_initial(Domain& domain, const Block& sample) const = 0;
+
+  // Whether the initial state is the deck's, and not a guess of the solver's.
+  [[nodiscard]] virtual bool has_initial_state() const = 0;
+
+  // Sets up the initial state, or throws an InputError. The problem must outlive the solver.
+  [[nodiscard]] virtual std::unique_ptr<Solver> start(Domain& domain) const = 0;
+};
+
+}  // namespace quench

@@ -1,0 +1,33 @@
+#include "solvers/user_columns.hpp"
+
+namespace quench {
+
+UserColumns::UserColumns(Domain& domain, const Stage& stage, const std::vector<Variable>& variables)
+    : columns_(stage.observables.columns),
+      cell_volume_(domain.grid().cell_volume()),
+      probes_(domain, stage, variables) {
+  formula::Rewriter resolve = resolver(variables);
+  PointwiseSpec spec = domain.pointwise();
+  for (const ReducedColumn& column : columns_) {
+    spec.reductions.push_back({column.fold, resolve(column.formula.value.re)});
+    if (spec.reductions.size() == kMaxReductions || &column == &columns_.back()) {
+      passes_.emplace_back(domain, spec);
+      spec.reductions.clear();
+    }
+  }
+}
+
+Row UserColumns::measure(const State& state, const Clock& clock) {
+  Row row;
+  auto column = columns_.begin();
+  for (Pass& pass : passes_) {
+    for (const double total : pass.run(state.fields, clock).totals()) {
+      row[column->name] = column->fold == Fold::kSum ? total * cell_volume_ : total;
+      ++column;
+    }
+  }
+  probes_.measure(state, clock, row);
+  return row;
+}
+
+}  // namespace quench
