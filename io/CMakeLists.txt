@@ -1,0 +1,18 @@
+add_library(quench_io STATIC
+  files.cpp
+  records.cpp
+  run_directory.cpp
+  snapshot_series.cpp
+  deck/deck.cpp
+  deck/document.cpp
+  deck/entry.cpp
+  deck/gpe_reader.cpp
+  deck/grid_section.cpp
+  deck/output_section.cpp
+  deck/scope.cpp
+  deck/stage_section.cpp
+  hdf5/array_file.cpp
+  hdf5/field_file.cpp
+  hdf5/handle.cpp)
+target_compile_definitions(quench_io PUBLIC QUENCH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus HDF5::HDF5)

@@ -1,0 +1,114 @@
+#include "io/deck/deck.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "io/deck/document.hpp"
+#include "io/deck/equation_reader.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::io {
+namespace {
+
+constexpr std::streamsize kMaxDeckBytes = 4 << 20;
+
+Scope read_scope(const Entry& root, const EquationReader& equation) {
+  constexpr Index kMaxSeed = Index{1} << 53;
+  const int dimensions = read_dimensions(root.require("grid"));
+  const auto with_seed = [&](Index seed) {
+    return Scope(root.section("parameters"), equation.fields(), dimensions, seed);
+  };
+  // The seed may be a formula of the parameters, whose draws need the seed.
+  Scope scope = with_seed(1);
+  const std::optional<Entry> seed = root.find("seed");
+  return seed ? with_seed(scope.whole(*seed, -kMaxSeed, kMaxSeed)) : scope;
+}
+
+void read_stages(const Entry& root, Scope scope, EquationReader& equation) {
+  Problem& problem = *equation.problem();
+  const std::optional<Entry> list = root.find("stage");
+  if (!list) root.fail("the deck has no [[stage]]");
+  if (!list->node().is_array_of_tables())
+    list->fail("each stage begins with [[stage]], in double brackets");
+
+  Boundaries boundaries{};
+  read_boundaries(root.section("boundary"), problem.grid, boundaries);
+  const std::optional<Entry> first_time = root.section("initial").find("time");
+  double time = first_time ? scope.number(*first_time) : 0;
+  for (const Entry& entry : list->items()) {
+    if (const auto set = entry.find("set")) scope.redefine(*set);
+    Stage stage = read_stage(entry, scope, problem.precision);
+    read_boundaries(entry.section("boundary"), problem.grid, boundaries);
+    stage.boundaries = boundaries;
+    stage.start = time;
+    time += stage.duration;
+    read_stage_output(root.section("output"), scope, problem, equation.output_defaults(), stage);
+    problem.stages.push_back(std::move(stage));
+    equation.read_stage(entry, scope);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Deck::columns() const {
+  std::vector<std::string> names = problem->columns();
+  const Observables& observables = problem->stages.front().observables;
+  for (const ReducedColumn& column : observables.columns) names.push_back(column.name);
+  for (const Probe& probe : observables.probes) names.push_back(probe.name);
+  return names;
+}
+
+std::string read_deck_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMaxDeckBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    throw InputError(
+        fmt::format("{}: cannot read the deck: {}", path.string(), std::strerror(errno)));
+  }
+  if (file.gcount() > kMaxDeckBytes) {
+    throw InputError(
+        fmt::format("{}: a deck may hold at most {} MiB", path.string(), kMaxDeckBytes >> 20));
+  }
+  return text.substr(0, file.gcount());
+}
+
+Deck parse_deck(const std::string& text, const std::filesystem::path& path,
+                std::span<const std::string> overrides) {
+  toml::table document = parse_document(text, path, overrides);
+  const Entry root(document);
+  root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
+                   "stage", "output"});
+  const std::optional<Entry> gpe = root.find("gpe");
+  if (!gpe) root.fail("the deck has no [gpe] section");
+  const std::unique_ptr<EquationReader> equation = make_gpe_reader(*gpe);
+  const Scope scope = read_scope(root, *equation);
+
+  Deck deck;
+  const std::shared_ptr<Problem> problem = equation->problem();
+  deck.problem = problem;
+  if (const auto title = root.find("title")) deck.title = title->text();
+  if (const auto precision = root.find("precision"))
+    problem->precision = read_precision(*precision);
+  problem->grid = read_grid(root.require("grid"), scope);
+  deck.grid_origin = root.require("grid").require("points").origin();
+  deck.output = read_output_settings(root.section("output"), scope, problem->precision);
+  read_stages(root, scope, *equation);
+
+  const Entry initial = root.section("initial");
+  std::optional<std::filesystem::path> file;
+  if (const auto entry = initial.find("file")) file = path.parent_path() / entry->text();
+  equation->read_initial(initial, scope, file);
+  if (file) {
+    deck.input_files.push_back(*file);
+    document["initial"].as_table()->insert_or_assign("file",
+                                                     std::filesystem::absolute(*file).string());
+  }
+  deck.text = overrides.empty() && !file ? text : print_document(document);
+  return deck;
+}
+
+}  // namespace quench::io

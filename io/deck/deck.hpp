@@ -1,0 +1,38 @@
+// A deck, read once into typed values. Whatever is wrong with it throws an InputError.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "solvers/problem.hpp"
+
+namespace quench::io {
+
+struct OutputSettings {
+  Precision precision = Precision::kDouble;  // of snapshots
+  Index stride = 1;
+  bool states = true;
+};
+
+struct Deck {
+  std::string title;
+  std::string text;  // as run: with the overrides, and with paths that hold from any directory
+  std::shared_ptr<const Problem> problem;
+  std::string grid_origin;  // for messages
+  OutputSettings output;
+  std::vector<std::filesystem::path> input_files;
+
+  // Of diagnostics.csv.
+  [[nodiscard]] std::vector<std::string> columns() const;
+};
+
+std::string read_deck_file(const std::filesystem::path& path);
+
+// `path` appears in messages, and anchors the paths in the deck.
+Deck parse_deck(const std::string& text, const std::filesystem::path& path,
+                std::span<const std::string> overrides = {});
+
+}  // namespace quench::io

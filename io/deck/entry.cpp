@@ -1,0 +1,111 @@
+#include "io/deck/entry.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "kernels/formula/parser.hpp"
+#include "kernels/formula/spelling.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::io {
+
+Entry::Entry(const toml::node& node, const std::string& parent_key, std::string name)
+    : node_(&node),
+      name_(std::move(name)),
+      key_(parent_key.empty() ? name_ : parent_key + "." + name_) {
+  const toml::source_region& source = node.source();
+  if (!source.path || source.path->empty()) {
+    place_ = "--set";
+  } else {
+    place_ = key_.empty() ? *source.path : fmt::format("{}:{}:", *source.path, source.begin.line);
+  }
+}
+
+std::string Entry::origin() const { return key_.empty() ? place_ : place_ + " " + key_; }
+
+void Entry::fail(const std::string& cause) const { throw InputError(origin() + ": " + cause); }
+
+bool Entry::boolean() const {
+  if (!node_->is_boolean()) fail("expected true or false, without quotes");
+  return node_->as_boolean()->get();
+}
+
+std::string Entry::text() const {
+  if (!node_->is_string()) fail("expected text in quotes");
+  return node_->as_string()->get();
+}
+
+std::size_t Entry::choice(const std::vector<std::string>& words) const {
+  const std::string typed = node_->value_or(std::string());
+  const auto found = std::ranges::find(words, formula::lower_case(typed));
+  if (found != words.end()) return found - words.begin();
+  fail(fmt::format("expected \"{}\"{}", fmt::join(words, "\" or \""),
+                   typed.empty() ? "" : ", not \"" + typed + "\""));
+}
+
+std::vector<Entry> Entry::items() const {
+  const toml::array* list = node_->as_array();
+  if (list == nullptr) return {*this};
+  std::vector<Entry> all;
+  for (const toml::node& item : *list) all.push_back({item, key_, std::to_string(all.size() + 1)});
+  return all;
+}
+
+const toml::table& Entry::table() const {
+  if (!node_->is_table())
+    fail(node_->is_array_of_tables() ? "expected one table, in single brackets"
+                                     : "expected a table");
+  return *node_->as_table();
+}
+
+std::vector<Entry> Entry::members() const {
+  std::vector<Entry> all;
+  for (const auto& [name, value] : table()) all.push_back({value, key_, std::string(name.str())});
+  std::ranges::stable_sort(all, {}, [](const Entry& member) {
+    const toml::source_position start = member.node_->source().begin;
+    return std::tuple(member.place_ == "--set", start.line, start.column);
+  });
+  return all;
+}
+
+std::optional<Entry> Entry::find(const std::string& name) const {
+  const toml::node* value = table().get(name);
+  if (value == nullptr) return std::nullopt;
+  return Entry(*value, key_, name);
+}
+
+Entry Entry::require(const std::string& name) const {
+  std::optional<Entry> member = find(name);
+  if (!member) fail(fmt::format("'{}' is missing", name));
+  return *std::move(member);
+}
+
+void Entry::allow_only(const std::vector<std::string>& names) const {
+  for (const Entry& member : members()) {
+    if (std::ranges::find(names, member.name_) != names.end()) continue;
+    const std::string advice = formula::did_you_mean(member.name_, names);
+    member.fail("unknown key" + (advice.empty()
+                                     ? fmt::format("; the keys here are {}", fmt::join(names, ", "))
+                                     : advice));
+  }
+}
+
+Entry Entry::section(const std::string& name) const {
+  static const toml::table empty;
+  if (std::optional<Entry> member = find(name)) return *std::move(member);
+  Entry absent(empty, key_, name);
+  absent.place_ = key_.empty() ? place_ + ":" : place_;
+  return absent;
+}
+
+void Entry::require_identifier() const {
+  if (!formula::is_identifier(name_)) {
+    fail(
+        "a name is made of the letters a to z and A to Z, digits and '_', and does not start with "
+        "a digit");
+  }
+}
+
+}  // namespace quench::io

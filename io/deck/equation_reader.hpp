@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "io/deck/sections.hpp"
+
+namespace quench::io {
+
+// Reads the parts of a deck that are particular to one equation into that equation's Problem.
+class EquationReader {
+ public:
+  virtual ~EquationReader() = default;
+
+  [[nodiscard]] virtual std::map<std::string, formula::Value> fields() const = 0;
+  [[nodiscard]] virtual OutputDefaults output_defaults() const = 0;
+
+  // The problem being filled in. Its grid is set before anything else is read.
+  [[nodiscard]] virtual std::shared_ptr<Problem> problem() const = 0;
+
+  // Called for each stage, with the parameters that hold in it, once it is the problem's last.
+  virtual void read_stage(const Entry& stage, const Scope& scope) = 0;
+
+  // Called after the stages, with the parameters that hold before them. `file` is the entry's
+  // "file", if it has one.
+  virtual void read_initial(const Entry& initial, const Scope& scope,
+                            const std::optional<std::filesystem::path>& file) = 0;
+};
+
+std::unique_ptr<EquationReader> make_gpe_reader(const Entry& section);
+
+}  // namespace quench::io

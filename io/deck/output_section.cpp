@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "io/deck/sections.hpp"
+
+namespace quench::io {
+namespace {
+
+std::array<double, kAxes> read_position(const Entry& entry, const Scope& scope, const Grid& grid) {
+  constexpr double kRounding = 1e-12;
+  const std::vector<Entry> coordinates = entry.items();
+  if (std::ssize(coordinates) != grid.dimensions) {
+    entry.fail(
+        fmt::format("expected one coordinate for each axis of the {}D grid", grid.dimensions));
+  }
+  std::array<double, kAxes> at{};
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    at[axis] = scope.number(coordinates[axis]);
+    const double slack = kRounding * grid.length(axis);
+    if (at[axis] < grid.lower[axis] - slack || at[axis] > grid.upper[axis] + slack) {
+      entry.fail(fmt::format("{} = {} lies outside the box, [{}, {}]", kAxisNames[axis], at[axis],
+                             grid.lower[axis], grid.upper[axis]));
+    }
+  }
+  return at;
+}
+
+Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
+                 const std::string& field) {
+  Probe probe{entry.name(), {scope.fields().at(field), entry.origin()}, {}};
+  if (entry.node().is_table()) {
+    entry.allow_only({"at", "of"});
+    if (const auto of = entry.find("of")) probe.formula = scope.formula(*of);
+  }
+  probe.at = read_position(entry.node().is_table() ? entry.require("at") : entry, scope, grid);
+  return probe;
+}
+
+std::vector<NamedFormula> read_fields(const Entry& output, const Scope& scope,
+                                      const std::vector<std::string>& defaults) {
+  std::vector<NamedFormula> fields;
+  if (const std::optional<Entry> listed = output.find("fields")) {
+    std::set<std::string> seen;
+    for (const Entry& item : listed->items()) {
+      if (seen.insert(item.text()).second) fields.push_back(scope.named(item));
+    }
+    return fields;
+  }
+  for (const std::string& name : defaults)
+    fields.push_back({name, {scope.fields().at(name), name}});
+  return fields;
+}
+
+}  // namespace
+
+Precision read_precision(const Entry& entry) {
+  return entry.choice({"double", "single"}) == 0 ? Precision::kDouble : Precision::kSingle;
+}
+
+OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision) {
+  constexpr Index kMaxStride = Index{1} << 26;
+  output.allow_only({"snapshot_every", "diagnostics_every", "fields", "format", "precision",
+                     "stride", "integrals", "maxima", "minima", "probes", "states"});
+  OutputSettings settings{.precision = precision};
+  if (const auto formats = output.find("format")) {
+    for (const Entry& format : formats->items()) format.require_word("hdf5");
+  }
+  if (const auto entry = output.find("precision")) settings.precision = read_precision(*entry);
+  if (const auto entry = output.find("stride"))
+    settings.stride = scope.whole(*entry, 1, kMaxStride);
+  if (const auto entry = output.find("states")) settings.states = entry->boolean();
+  return settings;
+}
+
+void read_stage_output(const Entry& output, const Scope& scope, const Problem& problem,
+                       const OutputDefaults& defaults, Stage& stage) {
+  const auto read_interval = [&](const std::string& key, std::optional<double>& interval) {
+    if (const auto every = output.find(key)) interval = interval.value_or(scope.positive(*every));
+  };
+  read_interval("snapshot_every", stage.snapshot_every);
+  read_interval("diagnostics_every", stage.diagnostics_every);
+
+  std::set<std::string> taken{"stage", "step", "t"};
+  for (const std::string& column : problem.columns()) taken.insert(column);
+  const auto new_columns = [&](const std::string& key) {
+    std::vector<Entry> members = output.section(key).members();
+    for (const Entry& member : members) {
+      member.require_identifier();
+      if (!taken.insert(member.name()).second)
+        member.fail("diagnostics.csv already has a column of this name");
+    }
+    return members;
+  };
+
+  Observables& observables = stage.observables;
+  for (const auto& [key, fold] :
+       {std::pair{"integrals", Fold::kSum}, {"maxima", Fold::kMax}, {"minima", Fold::kMin}}) {
+    for (const Entry& member : new_columns(key)) {
+      observables.columns.push_back({member.name(), scope.formula(member), fold});
+    }
+  }
+  for (const Entry& member : new_columns("probes")) {
+    observables.probes.push_back(read_probe(member, scope, problem.grid, defaults.probed_field));
+  }
+  observables.snapshot_fields = read_fields(output, scope, defaults.snapshot_fields);
+}
+
+}  // namespace quench::io

@@ -1,0 +1,227 @@
+#include "io/deck/scope.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "io/deck/document.hpp"
+#include "kernels/formula/bind.hpp"
+#include "kernels/formula/functions.hpp"
+#include "kernels/formula/spelling.hpp"
+
+namespace quench::io {
+
+using formula::Expr;
+using formula::FormulaError;
+using formula::Term;
+using formula::Value;
+
+namespace {
+
+// CODATA 2022, in SI units.
+const std::map<std::string, Value>& physical_constants() {
+  static const std::map<std::string, Value> constants{{"k_B", 1.380649e-23},
+                                                      {"amu", 1.66053906892e-27},
+                                                      {"a_0", 5.29177210544e-11},
+                                                      {"mu_B", 9.2740100657e-24},
+                                                      {"mu_0", 1.25663706127e-6}};
+  return constants;
+}
+
+template <class... Maps>
+std::vector<std::string> names_in(const Maps&... maps) {
+  std::vector<std::string> names;
+  const auto add = [&](const auto& map) {
+    for (const auto& [name, value] : map) names.push_back(name);
+  };
+  (add(maps), ...);
+  return names;
+}
+
+[[noreturn]] void fail_at(const Entry& entry, const FormulaError& error) {
+  entry.fail(fmt::format("{}\n{}", error.what(), point_at(entry.text(), error.position())));
+}
+
+// Draws belong to the key under which they are written, so other edits to a deck leave them alone.
+std::uint64_t stream_of(const Entry& entry, std::uint64_t seed) {
+  std::uint64_t hash = point_math::scramble(seed);
+  for (const unsigned char c : entry.key()) hash = point_math::scramble(hash ^ c);
+  return hash;
+}
+
+std::string describe_cycle(std::vector<std::string> path, const std::string& repeated) {
+  constexpr std::ptrdiff_t kMostShown = 8;
+  path.erase(path.begin(), std::ranges::find(path, repeated));
+  if (std::ssize(path) > kMostShown) {
+    path.resize(kMostShown);
+    path.emplace_back("...");
+  }
+  return fmt::format("these parameters form a cycle: {} -> {}", fmt::join(path, " -> "), repeated);
+}
+
+}  // namespace
+
+Scope::Scope(const Entry& parameters, std::map<std::string, Value> fields, int dimensions,
+             std::uint64_t seed)
+    : fields_(std::move(fields)), reserved_(fields_), dimensions_(dimensions), seed_(seed) {
+  reserved_.insert({{"t", Expr::scalar(kTime)},
+                    {"t_stage", Expr::scalar(kStageTime)},
+                    {"pi", std::numbers::pi},
+                    {"i", Value(0, 1)},
+                    {"hbar", 1.0}});
+  for (int axis = 0; axis < kAxes; ++axis)
+    reserved_.emplace(kAxisNames[axis], Expr::coordinate(axis));
+  for (const Entry& parameter : parameters.members()) {
+    parameter.require_identifier();
+    const std::string& name = parameter.name();
+    if (reserved_.contains(name) || name == "and" || name == "or" || name == "not") {
+      parameter.fail(fmt::format("the name '{}' is reserved", name));
+    }
+    definitions_.emplace(name, parse(parameter));
+  }
+  bind_parameters();
+}
+
+void Scope::redefine(const Entry& set) {
+  for (const Entry& change : set.members()) {
+    const auto declared = definitions_.find(change.name());
+    if (declared == definitions_.end()) {
+      change.fail(fmt::format("[parameters] does not declare '{}'{}", change.name(),
+                              formula::did_you_mean(change.name(), names_in(definitions_))));
+    }
+    declared->second = parse(change);
+  }
+  bind_parameters();
+}
+
+Scope::Definition Scope::parse(const Entry& entry) {
+  const toml::node& node = entry.node();
+  if (node.is_number()) {
+    const double number = node.is_integer() ? static_cast<double>(node.as_integer()->get())
+                                            : node.as_floating_point()->get();
+    if (!std::isfinite(number)) entry.fail("the number is not finite");
+    return {entry, {{Term::Kind::kNumber, 0, number}}};
+  }
+  if (!node.is_string()) entry.fail("expected a number, or a formula in quotes");
+  try {
+    return {entry, formula::parse(entry.text())};
+  } catch (const FormulaError& error) {
+    fail_at(entry, error);
+  }
+}
+
+// Each parameter is bound once, after those that it uses. The walk keeps its own stack, because
+// chains of parameters may be long.
+void Scope::bind_parameters() {
+  struct Visit {
+    const Definition* definition;
+    std::size_t next_term;
+  };
+  values_.clear();
+  std::set<std::string> begun;
+  for (const auto& [name, root] : definitions_) {
+    if (!begun.insert(name).second) continue;
+    std::vector<Visit> visits{{&root, 0}};
+    std::vector<std::string> path{name};
+    while (!visits.empty()) {
+      const Definition& current = *visits.back().definition;
+      if (visits.back().next_term == current.syntax.size()) {
+        values_.emplace(path.back(), bind(current));
+        visits.pop_back();
+        path.pop_back();
+        continue;
+      }
+      const Term& term = current.syntax[visits.back().next_term++];
+      const auto used = definitions_.find(term.name);
+      if (term.kind != Term::Kind::kName || used == definitions_.end() ||
+          values_.contains(term.name))
+        continue;
+      if (!begun.insert(term.name).second) current.entry.fail(describe_cycle(path, term.name));
+      visits.push_back({&used->second, 0});
+      path.push_back(term.name);
+    }
+  }
+}
+
+Value Scope::bind(const Definition& definition) const {
+  try {
+    return formula::bind_names(
+        definition.syntax, [this](const Term& name) { return look_up(name); },
+        stream_of(definition.entry, seed_));
+  } catch (const FormulaError& error) {
+    fail_at(definition.entry, error);
+  }
+}
+
+Value Scope::look_up(const Term& name) const {
+  for (int axis = dimensions_; axis < kAxes; ++axis) {
+    if (name.name != kAxisNames[axis]) continue;
+    throw FormulaError(fmt::format("a {}D grid has no coordinate '{}'", dimensions_, name.name),
+                       name.position);
+  }
+  for (const auto* names : {&reserved_, &values_, &physical_constants()}) {
+    if (const auto found = names->find(name.name); found != names->end()) return found->second;
+  }
+  const std::string advice =
+      formula::functions().contains(name.name)
+          ? "; a function needs brackets"
+          : formula::did_you_mean(name.name,
+                                  names_in(definitions_, reserved_, physical_constants()));
+  throw FormulaError(fmt::format("unknown name '{}'{}", name.name, advice), name.position);
+}
+
+Formula Scope::formula(const Entry& entry, const Allowed& allowed) const {
+  Value value = bind(parse(entry));
+  const formula::Uses uses = value.uses();
+  if (uses.data && !allowed.fields) {
+    entry.fail(
+        fmt::format("this may not depend on the fields ({})", fmt::join(names_in(fields_), ", ")));
+  }
+  if (uses.axes != 0 && !allowed.position)
+    entry.fail("this may not depend on position or on random draws");
+  if (uses.scalars && !allowed.time) entry.fail("this may not depend on time");
+  if (!allowed.complex) {
+    if (!value.im.is(0)) entry.fail("this must be real, but the formula is complex");
+    value = value.re;
+  }
+  return {value, entry.origin()};
+}
+
+double Scope::number(const Entry& entry) const {
+  const double value = formula(entry, {false, false, false, false}).value.re.constant();
+  if (!std::isfinite(value)) entry.fail("the value is not finite");
+  return value;
+}
+
+double Scope::positive(const Entry& entry) const {
+  const double value = number(entry);
+  if (value <= 0) entry.fail(fmt::format("must be positive, not {}", value));
+  return value;
+}
+
+Index Scope::whole(const Entry& entry, Index least, Index most) const {
+  constexpr double kRounding = 1e-12;
+  const double value = number(entry);
+  const double nearest = std::round(value);
+  if (std::fabs(value - nearest) > kRounding * std::fabs(value) ||
+      nearest < static_cast<double>(least) || nearest > static_cast<double>(most)) {
+    entry.fail(fmt::format("must be a whole number from {} to {}, not {}", least, most, value));
+  }
+  return static_cast<Index>(nearest);
+}
+
+NamedFormula Scope::named(const Entry& entry) const {
+  const std::string name = entry.text();
+  for (const auto* names : {&fields_, &values_}) {
+    if (const auto found = names->find(name); found != names->end()) {
+      return {name, {found->second, fmt::format("{} ({})", entry.origin(), name)}};
+    }
+  }
+  entry.fail(fmt::format("'{}' is neither a field nor a parameter{}", name,
+                         formula::did_you_mean(name, names_in(fields_, values_))));
+}
+
+}  // namespace quench::io

@@ -1,0 +1,32 @@
+// Readers of the sections that every kind of deck has.
+#pragma once
+
+#include "io/deck/deck.hpp"
+#include "io/deck/scope.hpp"
+
+namespace quench::io {
+
+Precision read_precision(const Entry& entry);
+
+int read_dimensions(const Entry& grid);
+Grid read_grid(const Entry& grid, const Scope& scope);
+
+// Changes the boundaries that the table names.
+void read_boundaries(const Entry& table, const Grid& grid, Boundaries& boundaries);
+
+// A stage's kind, steps, tolerances and `apply`.
+Stage read_stage(const Entry& entry, const Scope& scope, Precision precision);
+
+OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision);
+
+// What a problem measures and writes when the deck does not say.
+struct OutputDefaults {
+  std::vector<std::string> snapshot_fields;
+  std::string probed_field;
+};
+
+// Sets the stage's observables, and the intervals that it does not set itself.
+void read_stage_output(const Entry& output, const Scope& scope, const Problem& problem,
+                       const OutputDefaults& defaults, Stage& stage);
+
+}  // namespace quench::io

@@ -1,0 +1,72 @@
+#include "io/hdf5/handle.hpp"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace quench::io::hdf5 {
+namespace {
+
+// The deepest entry of the error stack. The file driver's are long, and quote the system's message.
+std::string innermost_error() {
+  std::string cause = "unknown cause";
+  const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  constexpr std::string_view kQuote = "error message = '";
+  const std::size_t quoted = cause.find(kQuote);
+  if (quoted == std::string::npos) return cause;
+  cause.erase(0, quoted + kQuote.size());
+  return cause.substr(0, cause.find('\''));
+}
+
+}  // namespace
+
+void silence_library() { check(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr), "to start"); }
+
+hid_t check(hid_t result, const char* action) {
+  if (result < 0)
+    throw std::runtime_error(fmt::format("HDF5 failed {}: {}", action, innermost_error()));
+  return result;
+}
+
+Handle::Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+
+Handle::~Handle() {
+  if (id_ != H5I_INVALID_HID) H5Idec_ref(id_);
+}
+
+void Handle::close() {
+  check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)), "to close the file");
+}
+
+Handle make_type(const ArrayType& type) {
+  const hid_t real = type.precision == Precision::kDouble ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
+  if (!type.complex) return {H5Tcopy(real), "to make a type"};
+  Handle compound(H5Tcreate(H5T_COMPOUND, type.element_bytes()), "to make a type");
+  check(H5Tinsert(compound, "r", 0, real), "to make a type");
+  check(H5Tinsert(compound, "i", type.element_bytes() / 2, real), "to make a type");
+  return compound;
+}
+
+std::vector<hsize_t> in_file_order(const Index3& values, int dimensions) {
+  return {values.rend() - dimensions, values.rend()};
+}
+
+Handle make_space(const std::vector<hsize_t>& shape) {
+  return {H5Screate_simple(static_cast<int>(shape.size()), shape.data(), nullptr),
+          "to make a dataspace"};
+}
+
+Handle select_box(hid_t dataset, const Index3& first, const Index3& count, int dimensions) {
+  Handle space(H5Dget_space(dataset), "to give a dataset's shape");
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, in_file_order(first, dimensions).data(), nullptr,
+                            in_file_order(count, dimensions).data(), nullptr),
+        "to select a block");
+  return space;
+}
+
+}  // namespace quench::io::hdf5

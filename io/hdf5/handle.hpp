@@ -1,0 +1,46 @@
+// Checked, owning wrappers for the HDF5 library's identifiers.
+#pragma once
+
+#include <hdf5.h>
+
+#include <string>
+#include <vector>
+
+#include "kernels/block.hpp"
+
+namespace quench::io::hdf5 {
+
+// Call before any other HDF5 function: failures then reach the user once, through check().
+void silence_library();
+
+// Passes on a result that is not negative; otherwise throws with HDF5's own account of the cause.
+hid_t check(hid_t result, const char* action);
+
+class Handle {
+ public:
+  Handle(hid_t id, const char* action) : id_(check(id, action)) {}
+  Handle(Handle&& other) noexcept;
+  Handle& operator=(Handle&&) = delete;
+  ~Handle();
+
+  // For files, whose last writes can fail as they close.
+  void close();
+
+  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  hid_t id_;
+};
+
+// Complex numbers are the compound {r, i}.
+Handle make_type(const ArrayType& type);
+
+// The first `dimensions` entries, slowest axis first.
+std::vector<hsize_t> in_file_order(const Index3& values, int dimensions);
+
+Handle make_space(const std::vector<hsize_t>& shape);
+
+// The dataset's space, with a box selected.
+Handle select_box(hid_t dataset, const Index3& first, const Index3& count, int dimensions);
+
+}  // namespace quench::io::hdf5

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+namespace quench::io {
+
+inline constexpr const char* kVersion = QUENCH_VERSION;
+
+// Of snapshots, states and summary.json.
+inline constexpr std::int64_t kFileFormat = 1;
+
+}  // namespace quench::io
