@@ -1,0 +1,28 @@
+add_library(quench_app STATIC
+  check_command.cpp
+  command_line.cpp
+  driver.cpp
+  hardware.cpp
+  info_command.cpp
+  log.cpp
+  plan.cpp
+  preflight.cpp
+  progress.cpp
+  recorder.cpp
+  run_command.cpp
+  schedule.cpp
+  units.cpp
+  bench/bench_command.cpp
+  bench/cases.cpp
+  bench/cufft_step.cpp
+  bench/fftw_step.cpp
+  bench/timing.cpp)
+target_compile_definitions(quench_app PRIVATE
+  QUENCH_BUILD="$<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+target_link_libraries(quench_app
+  PUBLIC quench_io
+  PRIVATE CLI11::CLI11 ${fftw3_omp_LIBRARY} ${fftw3_LIBRARY})
+
+add_executable(quench main.cpp)
+target_link_libraries(quench PRIVATE quench_app)
+set_target_properties(quench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

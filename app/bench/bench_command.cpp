@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include "app/bench/baselines.hpp"
+#include "app/bench/cases.hpp"
+#include "app/bench/timing.hpp"
+#include "app/commands.hpp"
+#include "app/plan.hpp"
+#include "app/units.hpp"
+#include "io/json.hpp"
+#include "io/version.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::app {
+namespace {
+
+io::JsonObject to_json(const Timing& timing) {
+  return io::JsonObject{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
+}
+
+// A problem at its start, alone on a device.
+struct Subject {
+  Subject(const Problem& problem, Backend& backend)
+      : domain(backend, Communicator::self(), problem.grid, problem.field_type()),
+        solver(problem.start(domain)),
+        stepper(solver->begin_stage(0)) {}
+
+  Domain domain;
+  std::unique_ptr<Solver> solver;
+  std::unique_ptr<Stepper> stepper;
+};
+
+struct Yardsticks {
+  const char* name;
+  Timing step;
+  Timing copy;
+};
+
+Yardsticks time_yardsticks(const Problem& problem, Backend& backend) {
+  Subject subject(problem, backend);
+  Field& psi = *subject.stepper->state().fields.front();
+  const Field target = subject.domain.make_field();
+  const Index bytes = problem.field_type().bytes(problem.grid.points);
+  const Timing copy = time_repeated(backend, [&](Index copies) {
+    for (; copies > 0; --copies) backend.copy(target.memory.get(), psi.memory.get(), bytes);
+  });
+  const std::unique_ptr<Baseline> baseline = backend.is_gpu()
+                                                 ? make_cufft_step(problem, subject.domain, psi)
+                                                 : make_fftw_step(problem, psi);
+  return {backend.is_gpu() ? "cuFFT" : "FFTW",
+          time_repeated(backend, [&](Index steps) { baseline->advance(steps); }), copy};
+}
+
+io::JsonObject bench_steps(const BenchCase& bench, Backend& backend, Log& log) {
+  const Yardsticks yardsticks = time_yardsticks(*bench.plain.problem, backend);
+  const Subject subject(*bench.deck.problem, backend);
+  const Timing step = time_repeated(backend, [&](Index steps) { subject.stepper->advance(steps); });
+  subject.stepper->diagnose(subject.stepper->state());  // a broken state would time nothing real
+
+  const double ratio = yardsticks.step.median / step.median;
+  log.say(fmt::format("{:<26}{:>10.4g}{:>7.1f}%{:>10.4g} {:<6}{:>7.2f}{:>10.4g}{:>8.2f}",
+                      bench.name, 1e3 * step.median, 100 * (step.most - step.least) / step.median,
+                      1e3 * yardsticks.step.median, yardsticks.name, ratio,
+                      1e3 * yardsticks.copy.median, step.median / yardsticks.copy.median));
+  return io::JsonObject{{"step_seconds", to_json(step)},
+                        {"baseline", yardsticks.name},
+                        {"baseline_seconds", to_json(yardsticks.step)},
+                        {"copy_seconds", to_json(yardsticks.copy)},
+                        {"ratio", ratio}};
+}
+
+// From nothing to the converged state, the first guess included.
+io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
+  Index iterations = 0;
+  const auto solve = [&] {
+    const Stopwatch watch;
+    const Subject subject(*bench.deck.problem, backend);
+    subject.stepper->advance(bench.deck.problem->stages.front().max_iterations);
+    subject.stepper->conclude(subject.stepper->diagnose(subject.stepper->state()));
+    iterations = subject.stepper->step();
+    return watch.seconds();
+  };
+  if (backend.is_gpu()) solve();  // compiles the kernels
+  const double seconds = solve();
+  log.say(fmt::format("{:<26}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
+                      counted(iterations, "iteration")));
+  return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
+}
+
+void run_benchmarks(const Options& options, Log& log) {
+  const Communicator self = Communicator::self();
+  const Hardware chosen = claim_hardware(self, options.device, options.fft);
+  const Hardware cpu = claim_hardware(self, DeviceOption::kCpu, options.fft);
+  std::vector<BenchCase> cases;
+  for (const std::string& name :
+       options.cases.empty() ? default_cases(chosen.backend->is_gpu()) : options.cases) {
+    const BenchCase& bench = cases.emplace_back(make_case(name));
+    if (bench.deck.problem->precision == Precision::kSingle &&
+        (bench.cpu || !chosen.backend->is_gpu())) {
+      throw InputError(name + ": the CPU's baseline is in double precision only");
+    }
+  }
+  if (!options.json.empty() && !is_directory(absolute(options.json).parent_path())) {
+    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
+  }
+
+  log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
+  log.say(fmt::format("{:<26}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
+                      "baseline's ms", "ratio", "copy's ms", "copies"));
+  io::JsonList results;
+  for (const BenchCase& bench : cases) {
+    const Hardware& hardware = bench.cpu ? cpu : chosen;
+    if (Plan(bench.deck, 1).memory_shortage(hardware)) {
+      log.say(fmt::format("{:<26} skipped: it does not fit in memory", bench.name));
+      continue;
+    }
+    const bool is_solve = bench.deck.problem->stages.front().is_solve();
+    io::JsonObject result = (is_solve ? bench_solve : bench_steps)(bench, *hardware.backend, log);
+    result.insert("case", bench.name);
+    result.insert("device", hardware.backend->description());
+    results.push_back(std::move(result));
+  }
+  if (options.json.empty()) return;
+  io::write_json(options.json, io::JsonObject{{"format", io::kFileFormat},
+                                              {"version", io::kVersion},
+                                              {"cases", std::move(results)}});
+}
+
+}  // namespace
+
+void bench_command(const Options& options, const Communicator& world, Log& log) {
+  if (world.size() > 1) throw InputError("quench bench times one rank; start it without mpirun");
+  run_benchmarks(options, log);
+}
+
+}  // namespace quench::app

@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/commands.hpp"
+#include "app/preflight.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "solvers/finite_check.hpp"
+
+namespace quench::app {
+namespace {
+
+// Up to this many points, a check is quick enough to do all that a run does before its first step.
+constexpr Index kMostCheckedPoints = Index{1} << 22;
+
+// Every few points along each axis.
+Block sample_of(const Grid& grid) {
+  Block sample = grid.whole();
+  while (sample.points() > kMostCheckedPoints) {
+    const auto axis = std::ranges::max_element(sample.count) - sample.count.begin();
+    sample.step[axis] *= 2;
+    sample.count[axis] = ceil_div(sample.count[axis], 2);
+  }
+  return sample;
+}
+
+void check_on_this_rank(const Options& options, int ranks, Log& log) {
+  const Communicator self = Communicator::self();
+  const io::Deck deck = load_deck(options, self);
+  const Problem& problem = *deck.problem;
+  const Plan plan(deck, ranks);
+  Hardware hardware = claim_hardware(self, options.device, options.fft);
+
+  const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
+  Domain domain(*cpu, self, problem.grid, problem.field_type());
+  const Block sample = sample_of(problem.grid);
+  const bool is_whole = sample.points() == problem.grid.whole().points();
+  if (is_whole) {
+    start_checked(problem, domain);
+  } else {
+    check_formulas(problem, domain, sample);
+    problem.check_initial(domain, sample);
+  }
+
+  announce(options, deck, plan, hardware, log);
+  // Only a warning, because decks are checked on other machines than they run on.
+  if (const auto shortage = plan.memory_shortage(hardware)) log.warn({"memory", *shortage});
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    log.say(describe_stage(problem, index));
+  }
+  log.say(is_whole ? "The deck is valid."
+                   : fmt::format("The deck is valid; its formulas were tried at {} of the points.",
+                                 sample.points()));
+}
+
+}  // namespace
+
+void check_command(const Options& options, const Communicator& world, Log& log) {
+  world.on_root([&] { check_on_this_rank(options, options.ranks.value_or(world.size()), log); });
+}
+
+}  // namespace quench::app

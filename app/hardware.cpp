@@ -1,0 +1,77 @@
+#include "app/hardware.hpp"
+
+#include <fmt/core.h>
+#include <omp.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <system_error>
+
+#include "kernels/cpu/backend.hpp"
+#include "kernels/cuda/backend.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::app {
+namespace {
+
+cpu_set_t cores_of(pid_t process) {
+  cpu_set_t cores;
+  if (sched_getaffinity(process, sizeof cores, &cores) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot list the usable cores");
+  }
+  return cores;
+}
+
+// Ranks that may run on the same cores divide them, unless the user has set the number of threads.
+std::optional<Warning> share_cores(const Communicator& node) {
+  const cpu_set_t mine = cores_of(0);
+  const int rivals = node.count_matching({reinterpret_cast<const char*>(&mine), sizeof mine});
+  if (std::getenv("OMP_NUM_THREADS") != nullptr) return std::nullopt;
+  // With OMP_PROC_BIND, OpenMP has already narrowed this thread's cores to its first place.
+  if (omp_get_proc_bind() != omp_proc_bind_false) return std::nullopt;
+  omp_set_num_threads(std::max(CPU_COUNT(&mine) / rivals, 1));
+
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return std::nullopt;
+  const cpu_set_t launchers = cores_of(getppid());
+  const int busy = omp_get_max_threads() * node.size();
+  if (2 * busy > CPU_COUNT(&launchers)) return std::nullopt;
+  return Warning{"idle cores",
+                 fmt::format("mpirun has bound the ranks to {} of this node's {} cores; add "
+                             "--bind-to none, or start more ranks, to use them all",
+                             busy, CPU_COUNT(&launchers))};
+}
+
+}  // namespace
+
+std::string Hardware::description() const {
+  return backend->description() + (why_no_gpu.empty() ? "" : " (" + why_no_gpu + ")");
+}
+
+Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOption fft) {
+  const FftChoice choice = fft == FftOption::kLibrary ? FftChoice::kLibrary : FftChoice::kAuto;
+  const Communicator node = ranks.on_this_node();
+  cuda::Survey survey;
+  ranks.agree([&] {
+    if (device != DeviceOption::kCpu) survey = cuda::find_gpus();
+    if (device == DeviceOption::kGpu && survey.gpus.empty()) {
+      throw InputError("--device gpu: " + survey.why_none);
+    }
+  });
+
+  Hardware hardware;
+  if (ranks.fold(static_cast<double>(survey.gpus.size()), Fold::kMin) > 0) {
+    const cuda::Gpu& gpu = survey.gpus[node.rank() % survey.gpus.size()];
+    ranks.agree([&] { hardware.backend = cuda::make_backend(gpu, choice); });
+    hardware.sharers = node.count_matching(gpu.identity);
+  } else {
+    hardware.why_no_gpu = survey.gpus.empty() ? survey.why_none : "some ranks have no GPU";
+    hardware.idle_cores = share_cores(node);
+    hardware.backend = cpu::make_backend(choice);
+    hardware.sharers = node.size();
+  }
+  ranks.agree([&] { hardware.available_bytes = hardware.backend->available_bytes(); });
+  return hardware;
+}
+
+}  // namespace quench::app

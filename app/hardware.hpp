@@ -1,0 +1,28 @@
+// Which device each rank computes on, and how much of it is that rank's.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "app/options.hpp"
+#include "kernels/backend.hpp"
+#include "solvers/problem.hpp"
+
+namespace quench::app {
+
+struct Hardware {
+  std::unique_ptr<Backend> backend;
+  std::string why_no_gpu{};  // when one would have been taken
+  int sharers = 1;           // ranks that draw on the same memory, this one included
+  Index available_bytes = 0;
+  std::optional<Warning> idle_cores{};
+
+  // "GPU 0, NVIDIA H100", or "CPU, 2 threads (no NVIDIA driver is installed)"
+  [[nodiscard]] std::string description() const;
+};
+
+// Collective. All ranks take the same kind of device: a GPU each by their rank on the node, or else
+// a share of the node's cores.
+Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOption fft);
+
+}  // namespace quench::app

@@ -1,0 +1,40 @@
+#include <fftw3.h>
+#include <fmt/core.h>
+#include <hdf5.h>
+#include <omp.h>
+
+#include "app/commands.hpp"
+#include "app/units.hpp"
+#include "io/version.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "kernels/cuda/backend.hpp"
+
+namespace quench::app {
+
+void info_command(const Communicator& world, Log& log) {
+  world.on_root([&] {
+    const std::string toolkit = cuda::toolkit_version();
+    log.say(fmt::format("Quench {}, file format {}", io::kVersion, io::kFileFormat));
+    log.say(fmt::format(
+        "Build:   {}, {}", QUENCH_BUILD,
+        toolkit.empty() ? "CPU back end only" : "CPU and GPU back ends, CUDA " + toolkit));
+    log.say(fmt::format("Uses:    {}, parallel HDF5 {}.{}.{}",
+                        static_cast<const char*>(fftw_version), H5_VERS_MAJOR, H5_VERS_MINOR,
+                        H5_VERS_RELEASE));
+    log.say(
+        fmt::format("MPI:     {}, {}, {}CUDA-aware; GPU ranks exchange through pinned host memory",
+                    MpiSession::library_version(), counted(world.size(), "rank"),
+                    MpiSession::is_cuda_aware() ? "" : "not "));
+    log.say(fmt::format("CPU:     {}, {} free", counted(omp_get_max_threads(), "thread"),
+                        format_bytes(static_cast<double>(cpu::available_host_bytes()))));
+    const cuda::Survey survey = cuda::find_gpus();
+    if (survey.gpus.empty()) log.say("GPU:     none: " + survey.why_none);
+    for (const cuda::Gpu& gpu : survey.gpus) {
+      log.say(fmt::format("GPU {}:   {}, compute capability {}.{}, {}", gpu.ordinal, gpu.name,
+                          gpu.capability / 10, gpu.capability % 10,
+                          format_bytes(static_cast<double>(gpu.bytes))));
+    }
+  });
+}
+
+}  // namespace quench::app

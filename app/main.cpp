@@ -1,0 +1,35 @@
+#include <cstdio>
+
+#include "app/commands.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::app {
+namespace {
+
+int dispatch(const Options& options, const Communicator& world, Log& log) {
+  switch (options.command) {
+    case Command::kRun: return run_command(options, world, log);
+    case Command::kCheck: check_command(options, world, log); break;
+    case Command::kBench: bench_command(options, world, log); break;
+    case Command::kInfo: info_command(world, log); break;
+    case Command::kPrint:
+      log.say(options.text.substr(0, options.text.find_last_not_of('\n') + 1));
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace quench::app
+
+int main(int argc, char** argv) try {
+  using namespace quench;
+  const MpiSession mpi;
+  const Communicator world = Communicator::world();
+  app::Log log(world);
+  return log.reporting_failure(
+      [&] { return app::dispatch(app::parse_command_line({argv + 1, argv + argc}), world, log); });
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return static_cast<int>(quench::Failure::kSystem);
+}

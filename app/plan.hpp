@@ -1,0 +1,47 @@
+// What a deck will take, worked out without running it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/hardware.hpp"
+#include "io/deck/deck.hpp"
+
+namespace quench::app {
+
+class Plan {
+ public:
+  Plan(const io::Deck& deck, int offered_ranks);
+
+  [[nodiscard]] const Decomposition& split() const { return split_; }
+
+  // The axes whose transforms `backend` leaves to the library.
+  [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend) const;
+
+  // The most that a rank holds on its device.
+  [[nodiscard]] Index peak_bytes(const Backend& backend) const;
+
+  // Says why the ranks that share a device do not fit on it, if they do not.
+  [[nodiscard]] std::optional<std::string> memory_shortage(const Hardware& hardware) const;
+
+  [[nodiscard]] Index snapshots() const;
+  [[nodiscard]] double disk_bytes() const;
+
+  // Lines for the user: the grid, the split, the transforms, memory and disk use.
+  [[nodiscard]] std::vector<std::string> describe(const Backend& backend) const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
+
+ private:
+  [[nodiscard]] std::string describe_split() const;
+
+  const io::Deck& deck_;
+  const Problem& problem_;
+  int offered_ranks_;
+  Decomposition split_;
+};
+
+// "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2"
+std::string describe_stage(const Problem& problem, std::size_t index);
+
+}  // namespace quench::app

@@ -1,0 +1,88 @@
+#include "app/progress.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace quench::app {
+namespace {
+
+constexpr double kRedrawSeconds = 0.1;
+
+// A batch log gets a line this often at first, and more seldom as the stage goes on.
+constexpr double kShortestPause = 2;
+constexpr double kLongestPause = 600;
+
+}  // namespace
+
+Progress::Progress(const Problem& problem, std::size_t index, Log& log, bool quiet)
+    : problem_(problem),
+      index_(index),
+      stage_(problem.stages[index]),
+      log_(log),
+      quiet_(quiet),
+      next_report_(log.is_live() ? 0 : kShortestPause) {}
+
+Index Progress::steps_between_updates(Index step) const {
+  const double rate = static_cast<double>(step) / seconds();
+  return std::clamp(static_cast<Index>(rate * kRedrawSeconds), Index{1}, 8 * step + 1);
+}
+
+void Progress::take(const Row& row) {
+  if (row_.empty() && stage_.is_solve()) first_residual_ = row.at(kResidualColumn);
+  row_ = row;
+}
+
+// A solve's residual falls about exponentially.
+double Progress::fraction(Index step) const {
+  if (!stage_.is_solve()) return static_cast<double>(step) / static_cast<double>(stage_.steps);
+  return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
+                        std::log(first_residual_ / stage_.tolerance),
+                    0.0, 1.0);
+}
+
+std::string Progress::values(int digits) const {
+  std::string text;
+  for (const std::string& column : problem_.headline_columns()) {
+    const auto value = row_.find(column);
+    if (value == row_.end()) continue;
+    text +=
+        fmt::format(" {}={:.{}g}", column, value->second, column == kResidualColumn ? 2 : digits);
+  }
+  return text;
+}
+
+std::string Progress::status(Index step) const {
+  constexpr int kDigits = 6;
+  const double rate = static_cast<double>(step) / seconds();
+  const std::string speed = fmt::format("{:.{}f}", rate, rate < 10 ? 2 : 0);
+  if (stage_.is_solve()) return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
+  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(step)[kTime], values(kDigits),
+                     speed, format_duration(static_cast<double>(stage_.steps - step) / rate));
+}
+
+void Progress::update(Index step) {
+  constexpr int kBarWidth = 10;
+  const double now = seconds();
+  if (quiet_ || now < next_report_) return;
+  const double done = fraction(step);
+  const std::string stage = fmt::format("{}/{}", index_ + 1, problem_.stages.size());
+  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status(step));
+  if (log_.is_live()) {
+    const std::string bar(static_cast<std::size_t>(done * kBarWidth), '#');
+    log_.show_status(fmt::format("{} [{:<{}}]{}", stage, bar, kBarWidth, rest));
+    next_report_ = now + kRedrawSeconds / 2;
+  } else {
+    log_.say(fmt::format("  stage {} {}", stage, rest));
+    next_report_ = now + std::clamp(now / 5, kShortestPause, kLongestPause);
+  }
+}
+
+void Progress::finish(Index step) {
+  constexpr int kDigits = 10;
+  log_.say(fmt::format("  {} in {}:{}", counted(step, stage_.is_solve() ? "iteration" : "step"),
+                       format_duration(seconds()), values(kDigits)));
+}
+
+}  // namespace quench::app

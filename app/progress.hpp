@@ -1,0 +1,37 @@
+// How far a stage has come: a live bar on a terminal, and plain lines in a batch log.
+#pragma once
+
+#include "app/log.hpp"
+#include "app/units.hpp"
+
+namespace quench::app {
+
+class Progress {
+ public:
+  // Starts the stage's clock.
+  Progress(const Problem& problem, std::size_t index, Log& log, bool quiet);
+
+  [[nodiscard]] double seconds() const { return watch_.seconds(); }
+  [[nodiscard]] Index steps_between_updates(Index step) const;
+
+  void take(const Row& row);
+  void update(Index step);
+  void finish(Index step);
+
+ private:
+  [[nodiscard]] double fraction(Index step) const;
+  [[nodiscard]] std::string values(int digits) const;
+  [[nodiscard]] std::string status(Index step) const;
+
+  const Problem& problem_;
+  std::size_t index_;
+  const Stage& stage_;
+  Log& log_;
+  bool quiet_;
+  Stopwatch watch_;
+  double next_report_ = 0;  // on the watch
+  Row row_;
+  double first_residual_ = 0;
+};
+
+}  // namespace quench::app
