@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <set>
 
 namespace quench::cuda {
 
@@ -97,8 +98,7 @@ std::string FormulaPrinter::expression(int instruction) const {
     case Op::kIndex: return fmt::format("point.index(args.header, {})", self.leaf.id);
     case Op::kCarried: return fmt::format("carried{}", part);
     case Op::kLoad:
-      return element(static_cast<int>(self.leaf.id)) +
-             (arrays_.at(self.leaf.id).complex ? part : "");
+      return fmt::format("a{}{}", self.leaf.id, arrays_.at(self.leaf.id).complex ? part : "");
     default:
       return fmt::format("point_math::{}::of(v{})", info(self.op).name,
                          fmt::join(self.arguments(), ", v"));
@@ -113,8 +113,15 @@ std::string FormulaPrinter::statements(std::size_t first, std::size_t count) con
     for (const int argument : program_.instructions[i].arguments()) needed[argument] = true;
   }
   std::string text;
+  std::set<int> loaded;
   for (int i = 0; i < std::ssize(needed); ++i) {
-    if (needed[i]) text += fmt::format("  const Real v{} = {};\n", i, expression(i));
+    if (!needed[i]) continue;
+    // Whole elements, because the compiler does not join the loads of two parts into a wide one.
+    const auto slot = static_cast<int>(program_.instructions[i].leaf.id);
+    if (program_.instructions[i].op == Op::kLoad && loaded.insert(slot).second) {
+      text += fmt::format("  const auto a{} = {};\n", slot, element(slot));
+    }
+    text += fmt::format("  const Real v{} = {};\n", i, expression(i));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "kernels/cuda/twiddle_tables.hpp"
+#include "kernels/twiddles.hpp"
 
 namespace quench::cuda {
 namespace {
@@ -18,12 +19,14 @@ std::string preamble(std::string_view header, const FormulaPrinter& printer,
   for (const Fold fold : folds) {
     names.push_back(std::array{"kSum", "kMin", "kMax"}[static_cast<int>(fold)]);
   }
-  return fmt::format(R"(#include "kernels/cuda/device/{}"
+  return fmt::format(R"(#include "kernels/cuda/device/launch_order.cuh"
+#include "kernels/cuda/device/{}"
 using namespace quench;
 using namespace quench::device;
 {}using Folds = Totals<{}>;
 
 extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {{
+  follow_previous_kernel();
   Folds::finish(args.header);
 }}
 
@@ -40,24 +43,38 @@ std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
   return text;
 }
 
-std::string shape_declaration(const SweepSpec& spec, const SweepShape& shape) {
-  std::string text = "template <int Order>\nstruct RootsOfUnity;\n";
-  for (const int radix : std::set(shape.radices.begin(), shape.radices.end())) {
-    std::vector<std::string> roots;
-    for (int k = 0; k < radix; ++k) {
-      const std::complex<double> root = conj(rounded_root(k, radix, spec.arithmetic));
-      roots.push_back(fmt::format("{{Real({:a}), Real({:a})}}", root.real(), root.imag()));
-    }
-    text += fmt::format(R"(template <>
+std::string roots_declaration(int order, Precision precision) {
+  const auto printed = [](std::complex<double> z) {
+    return fmt::format("{{Real({:a}), Real({:a})}}", z.real(), z.imag());
+  };
+  std::vector<std::string> roots;
+  std::vector<std::string> rests;
+  for (int k = 0; k < order; ++k) {
+    const std::complex<double> root = rounded_root(k, order, precision);
+    const std::complex<double> rest = root_of_unity(k, order) - root;
+    roots.push_back(printed(conj(root)));
+    rests.push_back(printed(conj(rest)));
+  }
+  return fmt::format(R"(template <>
 struct RootsOfUnity<{0}> {{
   static constexpr int kOrder = {0};
   __device__ __forceinline__ static Complex<Real> at(int k) {{
     constexpr Complex<Real> kRoots[] = {{{1}}};
     return kRoots[k];
   }}
+  __device__ __forceinline__ static Complex<Real> rest(int k) {{
+    constexpr Complex<Real> kRests[] = {{{2}}};
+    return kRests[k];
+  }}
 }};
 )",
-                        radix, fmt::join(roots, ", "));
+                     order, fmt::join(roots, ", "), fmt::join(rests, ", "));
+}
+
+std::string shape_declaration(const SweepSpec& spec, const SweepShape& shape) {
+  std::string text = "template <int Order>\nstruct RootsOfUnity;\n";
+  for (const int radix : std::set(shape.radices.begin(), shape.radices.end())) {
+    text += roots_declaration(radix, spec.arithmetic);
   }
   return text + fmt::format(R"(
 struct Shape {{
@@ -81,17 +98,17 @@ struct Shape {{
 std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step,
                       std::size_t first_root, std::size_t first_total) {
   if (step.kind == Kind::kStore) return printer.store(step.slot, "carried.re", "carried.im");
+  if (step.kind == Kind::kMultiply && step.value.im.is(0)) {
+    return printer.statements(first_root, 1) +
+           fmt::format("  carried = {} * carried;\n", printer.value(first_root));
+  }
   const std::string statements = printer.statements(first_root, step.roots().size());
   if (step.kind == Kind::kReduce) {
     return statements + add_totals(printer, first_root, first_total, step.reductions.size());
   }
-  const std::string re = printer.value(first_root);
-  if (step.kind == Kind::kMultiply && step.value.im.is(0)) {
-    return statements + fmt::format("  carried = {} * carried;\n", re);
-  }
   return statements + fmt::format("  carried = {}Complex<Real>{{{}, {}}};\n",
-                                  step.kind == Kind::kMultiply ? "carried * " : "", re,
-                                  printer.value(first_root + 1));
+                                  step.kind == Kind::kMultiply ? "carried * " : "",
+                                  printer.value(first_root), printer.value(first_root + 1));
 }
 
 std::string step_function(std::size_t number, const std::string& body) {
@@ -124,6 +141,7 @@ KernelSource pointwise_source(const PointwiseSpec& spec) {
   std::string text = preamble("pointwise.cuh", printer, folds_of(spec.reductions));
   text += fmt::format(R"(extern "C" __global__ __launch_bounds__({0})
 void quench_run(const __grid_constant__ Args args) {{
+  follow_previous_kernel();
   pointwise<Real, {0}, Folds>(args.header, [&](auto point, Folds& totals) {{
 {1}  }});
 }}
@@ -168,6 +186,7 @@ extern "C" __global__ __launch_bounds__({0}, {1})
 void quench_run(const __grid_constant__ Args args) {{
   Sweep<Real, Shape> sweep(args.header, tile);
   Folds totals;
+  follow_previous_kernel();
 {2}  totals.store_partials<{0}>(args.header, threadIdx.x, blockIdx.x);
 }}
 )",

@@ -17,9 +17,8 @@ constexpr int kShortest = 16;
 constexpr int kLongest = 4096;
 constexpr int kMaxStages = 5;
 constexpr int kMaxBlockThreads = 1024;
-constexpr int kRegistersPerMultiprocessor = 65536;
-constexpr Index kStaticSharedBytes = 9 << 10;  // the most that a block's totals and the driver take
-constexpr std::array kRadices{20, 16, 15, 12, 10, 9, 8, 6, 5, 4, 3, 2};
+constexpr Index kTotalsSharedBytes = kMaxReductions * kMaxBlockThreads / kWarp * sizeof(double);
+constexpr std::array kRadices{32, 30, 27, 25, 24, 20, 18, 16, 15, 12, 10, 9, 8, 6, 5, 4, 3, 2};
 
 // Every way to write `rest` as a product of radices, none larger than the one before.
 void factorise(int rest, std::vector<int>& radices, std::vector<std::vector<int>>& found) {
@@ -33,22 +32,67 @@ void factorise(int rest, std::vector<int>& radices, std::vector<std::vector<int>
   }
 }
 
-// Work a point, counting the threads that a stage leaves idle.
-double cost(const SweepShape& shape, int comfortable_elements) {
-  constexpr double kExchange = 3;  // in units of one radix-2 level
+// Work a point, counting the threads that a stage leaves idle. The weights fit times on an H100.
+double cost(const SweepShape& shape, int most_elements) {
+  constexpr double kExchange = 5;        // in units of one radix-2 level
+  constexpr double kPerElement = 0.004;  // registers crowd out other threads
   const int n = shape.length();
   double total = 0;
   for (const int radix : shape.radices) {
     const auto slots =
         static_cast<double>(ceil_div(n / radix, shape.threads) * shape.threads * radix);
-    total += slots / n * (std::log2(radix) + kExchange);
+    total += slots / n * std::log2(radix) + (1 + slots / n) / 2 * kExchange;
   }
-  const double crowding = static_cast<double>(shape.elements()) / comfortable_elements;
-  return total * std::max(1.0, crowding) + 0.01 * crowding;
+  return total * (1 + kPerElement * shape.elements()) *
+         std::max(1.0, static_cast<double>(shape.elements()) / most_elements);
 }
 
-int registers_needed(const SweepShape& shape, Precision precision) {
-  return precision == Precision::kDouble ? 32 + 6 * shape.elements() : 16 + 3 * shape.elements();
+// A small grid cannot fill the card, so there each line is spread over more threads.
+int most_elements(const SweepSpec& spec, const DeviceLimits& limits) {
+  const Index points_per_multiprocessor = spec.lines * spec.length / limits.multiprocessors;
+  if (points_per_multiprocessor < 1024) return 4;
+  if (points_per_multiprocessor < 4096) return 8;
+  // Sums and the sine transform need registers of their own.
+  return spec.basis == Basis::kSine || !spec.folds().empty() ? 20 : kRadices.front();
+}
+
+std::optional<SweepShape> cheapest_stages(int length, int most_elements) {
+  std::vector<std::vector<int>> factorisations;
+  std::vector<int> radices;
+  factorise(length, radices, factorisations);
+  std::optional<SweepShape> best;
+  for (const std::vector<int>& candidate : factorisations) {
+    for (const int radix : candidate) {
+      const SweepShape shape{candidate, length / radix};
+      if (shape.threads > kMaxBlockThreads / 2 || shape.elements() > kRadices.front()) continue;
+      if (!best || cost(shape, most_elements) < cost(*best, most_elements)) best = shape;
+    }
+  }
+  return best;
+}
+
+// What a thread needs so as not to spill, as ptxas reports it for the split step.
+int registers_needed(const SweepShape& shape, const SweepSpec& spec) {
+  const int elements = shape.elements();
+  const int plain = spec.arithmetic == Precision::kSingle
+                        ? 16 + 3 * elements
+                        : std::min(32 + 6 * elements, 48 + 5 * elements);
+  return plain + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
+}
+
+int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const DeviceLimits& limits) {
+  constexpr int kMostBlocks = 16;
+  constexpr int kPartitions = 4;  // of a multiprocessor, each with registers of its own
+  constexpr int kRegistersPerPartition = 16384;
+  constexpr Index kDriverSharedBytes = 1 << 10;
+  const Index shared = shape.shared_bytes(spec.arithmetic) + kDriverSharedBytes;
+  const int threads = shape.block_threads();
+  if (shared + kTotalsSharedBytes > limits.shared_bytes_per_block || threads > kMaxBlockThreads) {
+    return 0;
+  }
+  const int warps = kRegistersPerPartition / (kWarp * registers_needed(shape, spec)) * kPartitions;
+  return std::min({std::min(warps * kWarp, limits.threads_per_multiprocessor) / threads,
+                   kMostBlocks, static_cast<int>(limits.shared_bytes_per_multiprocessor / shared)});
 }
 
 }  // namespace
@@ -74,48 +118,29 @@ Index SweepShape::shared_bytes(Precision precision) const {
 
 std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits) {
   if (spec.length < kShortest || spec.length > kLongest) return std::nullopt;
-  const int n = static_cast<int>(spec.length);
-  std::vector<std::vector<int>> factorisations;
-  std::vector<int> radices;
-  factorise(n, radices, factorisations);
+  std::optional<SweepShape> shape =
+      cheapest_stages(static_cast<int>(spec.length), most_elements(spec, limits));
+  if (!shape) return std::nullopt;
 
-  // A small grid cannot fill the card, so there each line is spread over more threads.
-  const Index points_per_multiprocessor = spec.lines * n / limits.multiprocessors;
-  const int comfortable_elements = points_per_multiprocessor < 1024   ? 4
-                                   : points_per_multiprocessor < 4096 ? 8
-                                                                      : 16;
-  std::optional<SweepShape> best;
-  for (const std::vector<int>& candidate : factorisations) {
-    for (const int radix : candidate) {
-      const SweepShape shape{candidate, n / radix};
-      if (shape.threads > kMaxBlockThreads / 2) continue;
-      if (!best || cost(shape, comfortable_elements) < cost(*best, comfortable_elements))
-        best = shape;
-    }
-  }
-  if (!best) return std::nullopt;
+  // Neighbouring lines along y or z should fill a cache line, and must fill a sector of one.
+  constexpr int kSectorBytes = 32;
+  const auto per_sector =
+      static_cast<int>(kSectorBytes / ArrayType{true, spec.arithmetic}.element_bytes());
+  const int fewest = spec.axis == 0 ? 1 : per_sector;
+  shape->lines = spec.axis == 0 ? std::max(1, 64 * per_sector / shape->threads) : 4 * per_sector;
+  while (shape->lines * shape->threads < 64) shape->lines *= 2;
 
-  SweepShape& shape = *best;
-  const int registers = registers_needed(shape, spec.arithmetic);
-  const auto blocks_that_fit = [&] {
-    const Index shared = shape.shared_bytes(spec.arithmetic) + kStaticSharedBytes;
-    if (shared > limits.shared_bytes_per_block || shape.block_threads() > kMaxBlockThreads)
-      return 0;
-    return std::min({kRegistersPerMultiprocessor / (registers * shape.block_threads()),
-                     limits.threads_per_multiprocessor / shape.block_threads(),
-                     static_cast<int>(limits.shared_bytes_per_multiprocessor /
-                                      (shared - kStaticSharedBytes + 1024))});
+  // Fewer lines, until blocks can overlap each other's loads and every multiprocessor has work.
+  const auto resident = [&] { return resident_blocks(*shape, spec, limits); };
+  const auto too_many = [&] {
+    if (shape->lines <= fewest) return resident() == 0;
+    return resident() < 2 || (shape->block_threads() > kWarp &&
+                              spec.lines / shape->lines < limits.multiprocessors * 9 / 10);
   };
-  const int run =
-      spec.axis == 0 ? 1 : 128 / static_cast<int>(ArrayType{true, spec.arithmetic}.element_bytes());
-  shape.lines = run;
-  while (shape.lines * shape.threads < 128) shape.lines *= 2;
-  while (shape.lines > 1 &&
-         (blocks_that_fit() < (shape.lines > 2 ? 2 : 1) ||
-          (shape.lines > 2 && spec.lines / shape.lines < limits.multiprocessors * 9 / 10)))
-    shape.lines /= 2;
-  shape.blocks = std::min(blocks_that_fit(), 16);
-  return shape.blocks > 0 ? best : std::nullopt;
+  while (shape->lines > 1 && too_many()) shape->lines /= 2;
+  const Index launched = ceil_div(spec.lines, Index{shape->lines} * limits.multiprocessors);
+  shape->blocks = static_cast<int>(std::min<Index>(resident(), launched));
+  return shape->blocks > 0 ? shape : std::nullopt;
 }
 
 }  // namespace quench::cuda

@@ -1,5 +1,7 @@
 #include "kernels/cuda/twiddle_tables.hpp"
 
+#include <array>
+#include <cmath>
 #include <span>
 
 #include "kernels/twiddles.hpp"
@@ -14,12 +16,24 @@ std::vector<std::byte> to_bytes(const std::vector<std::complex<double>>& table) 
   return {bytes.begin(), bytes.end()};
 }
 
+std::array<float, 3> floats_around(double value) {
+  const auto nearest = static_cast<float>(value);
+  return {std::nextafter(nearest, -2.0F), nearest, std::nextafter(nearest, 2.0F)};
+}
+
 }  // namespace
 
 std::complex<double> rounded_root(Index k, Index n, Precision precision) {
   const std::complex<double> root = root_of_unity(k, n);
   if (precision == Precision::kDouble) return root;
-  return std::complex<float>(root);
+  const auto off_circle = [](std::complex<double> z) { return std::fabs(norm(z) - 1); };
+  std::complex<double> best = std::complex<float>(root);
+  for (const float re : floats_around(root.real())) {
+    for (const float im : floats_around(root.imag())) {
+      if (off_circle({re, im}) < off_circle(best)) best = {re, im};
+    }
+  }
+  return best;
 }
 
 std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Precision precision) {

@@ -7,7 +7,9 @@
 
 namespace quench::cuda {
 
-// exp(-2 pi i k / n), exactly representable in the given precision.
+// exp(-2 pi i k / n), exactly representable in the given precision. Of the floats around it, the
+// pair nearest to the unit circle: an inverse transform undoes an error in the angle, but doubles
+// one in the modulus.
 std::complex<double> rounded_root(Index k, Index n, Precision precision);
 
 // The bytes of the table that LineFft reads: each stage but the last, then the sine transform's.

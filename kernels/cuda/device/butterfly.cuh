@@ -1,12 +1,20 @@
-// v[k] = sum over j of v[j] exp(Sign 2 pi i j k / R), in one thread's registers, for R = 2^a 3^b
-// 5^c. Every index is a constant once the loops are unrolled.
+// v[k] = sum over j of v[j] exp(Sign 2 pi i j k / R), in one thread's registers, for any
+// R = 2^a 3^b 5^c. Every index is a constant once the loops are unrolled.
 //
-// Roots::at(k) is exp(2 pi i k / Roots::kOrder), and R divides that order.
+// Roots::at(k) is exp(2 pi i k / Roots::kOrder), and R divides that order. Roots::rest(k) is what
+// rounding to single precision took from it, and 0 in double.
 #pragma once
 
 #include "kernels/cuda/device/complex.cuh"
 
 namespace quench::device {
+
+// (factor + rest) a. A rounded constant would move the norm the same way at every step.
+template <class Real>
+__device__ __forceinline__ Complex<Real> scaled(Real factor, Real rest, Complex<Real> a) {
+  if (rest == 0) return factor * a;
+  return {fma(factor, a.re, rest * a.re), fma(factor, a.im, rest * a.im)};
+}
 
 // a exp(Sign 2 pi i k / R)
 template <int R, int Sign, class Roots, class Real>
@@ -14,8 +22,11 @@ __device__ __forceinline__ Complex<Real> turned(Complex<Real> a, int k) {
   if (k == 0) return a;
   if (4 * k == R) return quarter_turn<Sign>(a);
   if (2 * k == R) return -a;
-  if (8 * k == R) return Roots::at(Roots::kOrder / 8).re * (a + quarter_turn<Sign>(a));
-  if (8 * k == 3 * R) return Roots::at(Roots::kOrder / 8).re * (quarter_turn<Sign>(a) - a);
+  if (8 * k == R || 8 * k == 3 * R) {
+    constexpr int kEighth = Roots::kOrder / 8;
+    return scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re,
+                  quarter_turn<Sign>(a) + (8 * k == R ? a : -a));
+  }
   const Complex<Real> root = Roots::at(k * (Roots::kOrder / R));
   return a * (Sign > 0 ? root : conj(root));
 }
@@ -39,9 +50,11 @@ __device__ __forceinline__ void odd_prime_butterfly(Complex<Real> (&v)[R]) {
     Complex<Real> odd{};
 #pragma unroll
     for (int j = 1; j <= kPairs; ++j) {
-      const Complex<Real> root = Roots::at(j * k % R * (Roots::kOrder / R));
-      even = even + root.re * sums[j - 1];
-      odd = j == 1 ? root.im * differences[0] : odd + root.im * differences[j - 1];
+      const int root = j * k % R * (Roots::kOrder / R);
+      const Complex<Real> term =
+          scaled(Roots::at(root).im, Roots::rest(root).im, differences[j - 1]);
+      even = even + scaled(Roots::at(root).re, Roots::rest(root).re, sums[j - 1]);
+      odd = j == 1 ? term : odd + term;
     }
     v[k] = even + quarter_turn<Sign>(odd);
     v[R - k] = even - quarter_turn<Sign>(odd);

@@ -82,6 +82,8 @@ class LineFft {
     if constexpr (S > 0) read<At>();
     transform<At, -1>();
     if constexpr (!kIsLast) {
+      // An inverse may just have loaded these twiddles. Kept until now, they would be spilled.
+      if constexpr (S == 0) __syncwarp();
       twiddle<At, -1>();
       write<At>();
       barrier();
