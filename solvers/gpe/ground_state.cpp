@@ -21,11 +21,6 @@ enum Scalar : std::uint8_t { kMu, kAlpha, kOfPsi, kOfDirection, kScalars };
 
 constexpr Index kPatience = 300;  // iterations without progress that make a stall
 
-double tune(const char* name, double fallback) {
-  const char* v = getenv(name);
-  return v ? atof(v) : fallback;
-}
-
 }  // namespace
 
 GroundState::Terms GroundState::tabulate(const Hamiltonian& hamiltonian, const Stage& stage,
@@ -99,7 +94,7 @@ void GroundState::prepare_preconditioner(const Terms& terms) {
   const Expr mu = Expr::scalar(kMu);
   const Value r = domain_.field(kHPsi) - Value(mu) * psi;
   const Expr excess = Expr::apply(Op::kMax, terms.potential + terms.g * abs_squared(psi) - mu, 0);
-  const Expr w = Expr::apply(Op::kSqrt, alpha / (alpha + tune("QW", 1) * excess));
+  const Expr w = Expr::apply(Op::kSqrt, alpha / (alpha + excess));
   Expr stiffness = alpha;
   for (const int axis : axes) stiffness = stiffness + terms.kinetic_energy[axis];
   const auto points = static_cast<double>(domain_.grid().whole().points());
@@ -167,8 +162,8 @@ void GroundState::apply_hamiltonian(Field& h_psi) {
   }
   psi_psi_ = totals[1];
   scalars_[kMu] = totals[2] / psi_psi_;
-  scalars_[kAlpha] = std::max((tune("QK", 1) * kinetic + tune("QG", 1) * totals[3]) / psi_psi_,
-                              hamiltonian_.lowest_kinetic_energy());
+  scalars_[kAlpha] =
+      std::max((kinetic + totals[3]) / psi_psi_, hamiltonian_.lowest_kinetic_energy());
 }
 
 void GroundState::measure_residual() {
