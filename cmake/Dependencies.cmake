@@ -38,7 +38,9 @@ quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
 
 if(QUENCH_TESTS)
   find_package(GTest QUIET)
-  quench_need(GTest_FOUND libgtest-dev)
+  if(NOT TARGET GTest::gmock)
+    list(APPEND QUENCH_MISSING_PACKAGES libgtest-dev libgmock-dev)
+  endif()
 
   # The first Python on the path may not be the one that the distribution's packages serve.
   find_program(path_python python3 NO_CACHE)

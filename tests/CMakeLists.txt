@@ -1,0 +1,52 @@
+add_library(quench_test_support STATIC
+  emulator/emulated_backend.cpp
+  emulator/host_compiler.cpp
+  emulator/scheduler.cpp
+  support/arrays.cpp
+  support/devices.cpp
+  support/gpe_run.cpp
+  support/main.cpp)
+target_compile_definitions(quench_test_support PRIVATE
+  QUENCH_CXX="${CMAKE_CXX_COMPILER}" QUENCH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE_DL_LIBS})
+
+add_executable(unit_tests
+  app/schedule_test.cpp
+  io/deck_test.cpp
+  kernels/formula_test.cpp
+  kernels/pointwise_test.cpp
+  kernels/sweep_shape_test.cpp
+  kernels/sweep_test.cpp
+  solvers/gpe_devices_test.cpp
+  solvers/transposer_test.cpp
+  $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
+target_link_libraries(unit_tests PRIVATE quench_test_support)
+
+# Tests start more ranks than there are cores, perhaps as root. The last two settings speed start-up.
+set(mpi_settings
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMP_NUM_THREADS=1
+  OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1)
+
+function(quench_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+    "${mpi_settings};QUENCH=$<TARGET_FILE:quench>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
+endfunction()
+
+set(pytest ${QUENCH_TEST_PYTHON} -m pytest)
+set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
+
+quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transposing*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Cpu")
+quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*")
+if(QUENCH_HAS_CUDA)
+  quench_test(cuda_compiled unit_tests "--gtest_filter=Nvrtc.*")
+endif()
+quench_test(program ${pytest} -m "not gpu")
+
+quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transposing*")
+quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Gpu")
+quench_test(gpu_program ${pytest} -m gpu)
+set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
+  SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

@@ -1,0 +1,30 @@
+// The CUDA words that the generated kernels use, for a host compiler.
+#pragma once
+
+#include <cmath>
+
+#include "tests/emulator/thread_context.hpp"
+
+using std::fma;
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's own names
+#define __global__
+#define __device__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __shared__ thread_local  // all fibres run on one host thread, one block at a time
+
+static quench::emulator::ThreadContext context;
+static const quench::emulator::Dim3& threadIdx = context.thread;
+static const quench::emulator::Dim3& blockIdx = context.block;
+static const quench::emulator::Dim3& blockDim = context.block_size;
+static const quench::emulator::Dim3& gridDim = context.grid_size;
+
+static void __syncthreads() { context.sync_block(); }
+static void __syncwarp() { context.sync_warp(); }
+static double __shfl_down_sync(unsigned /*mask*/, double value, int distance) {
+  return context.shuffle_down(value, distance);
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

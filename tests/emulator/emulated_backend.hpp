@@ -1,0 +1,38 @@
+// The GPU back end without a GPU: the same generated text, run on the CPU.
+#pragma once
+
+#include <functional>
+
+#include "kernels/cuda/generated_backend.hpp"
+#include "tests/emulator/scheduler.hpp"
+
+namespace quench::emulator {
+
+constexpr cuda::DeviceLimits kH100{132, 227 << 10, 228 << 10, 2048};
+
+class EmulatedBackend final : public cuda::GeneratedBackend {
+ public:
+  explicit EmulatedBackend(Order order, FftChoice fft = FftChoice::kAuto,
+                           const cuda::DeviceLimits& limits = kH100);
+
+  // Sees the text of each kernel before it is compiled, and may change it.
+  std::function<void(std::string& source)> on_source;
+
+  [[nodiscard]] std::string description() const override { return "emulated GPU"; }
+  [[nodiscard]] Index available_bytes() const override { return host_->available_bytes(); }
+  Buffer allocate_host(Index bytes) override { return allocate_uncounted(bytes); }
+  void copy(const RowCopy& rows) override { host_->copy(rows); }
+  void wait() override {}
+
+  using GeneratedBackend::prepare;
+  std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return host_->prepare(spec); }
+
+ private:
+  Buffer allocate_uncounted(Index bytes) override;
+  std::unique_ptr<cuda::Module> compile(const std::string& source, Index shared_bytes) override;
+
+  Order order_;
+  Backend* host_;
+};
+
+}  // namespace quench::emulator

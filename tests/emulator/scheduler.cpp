@@ -1,0 +1,136 @@
+#include "tests/emulator/scheduler.hpp"
+
+#include <ucontext.h>
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "kernels/cuda/device/arguments.cuh"
+
+namespace quench::emulator {
+namespace {
+
+using device::kWarp;
+
+constexpr std::size_t kStackBytes = 64 << 10;
+constexpr std::byte kPoison{0xFF};  // a NaN in either precision
+
+enum class Stop : std::uint8_t { kNotYet, kWarpBarrier, kBlockBarrier, kEnd };
+
+struct Fibre {
+  ucontext_t registers{};
+  std::vector<std::byte> stack = std::vector<std::byte>(kStackBytes);
+  Stop stop = Stop::kNotYet;
+  double offered = 0;  // to a shuffle
+};
+
+// Global, because makecontext passes no pointers.
+struct {
+  std::vector<std::unique_ptr<Fibre>> fibres;
+  ucontext_t scheduler{};
+  int current = 0;
+  void (*entry)(const void*) = nullptr;
+  const void* arguments = nullptr;
+} machine;
+
+void yield(Stop stop) {
+  Fibre& fibre = *machine.fibres[machine.current];
+  fibre.stop = stop;
+  swapcontext(&fibre.registers, &machine.scheduler);
+}
+
+double shuffle_down(double value, int distance) {
+  const int self = machine.current;
+  machine.fibres[self]->offered = value;
+  yield(Stop::kWarpBarrier);
+  if (self % kWarp + distance < kWarp) value = machine.fibres[self + distance]->offered;
+  yield(Stop::kWarpBarrier);
+  return value;
+}
+
+void thread_main() {
+  machine.entry(machine.arguments);
+  yield(Stop::kEnd);
+}
+
+void reset_fibre(Fibre& fibre) {
+  getcontext(&fibre.registers);
+  fibre.registers.uc_stack.ss_sp = fibre.stack.data();
+  fibre.registers.uc_stack.ss_size = fibre.stack.size();
+  makecontext(&fibre.registers, thread_main, 0);
+}
+
+Dim3 place_in(const Dim3& size, unsigned number) {
+  return {number % size.x, number / size.x % size.y, number / size.x / size.y};
+}
+
+int in_order(int i, int count, Order order) { return order == Order::kForward ? i : count - 1 - i; }
+
+// Runs `count` members, each to its next stop, which must be the same for all.
+template <class Resume>
+Stop run_each(int count, Order order, Resume resume) {
+  const Stop stop = resume(in_order(0, count, order));
+  for (int i = 1; i < count; ++i) {
+    if (resume(in_order(i, count, order)) != stop) {
+      throw std::logic_error("threads wait at different barriers");
+    }
+  }
+  return stop;
+}
+
+void run_block(ThreadContext& context, int threads, Order order) {
+  for (int thread = 0; thread < threads; ++thread) reset_fibre(*machine.fibres[thread]);
+  const auto resume_warp = [&](int warp) {
+    const auto resume_lane = [&](int lane) {
+      machine.current = warp * kWarp + lane;
+      context.thread = place_in(context.block_size, machine.current);
+      swapcontext(&machine.scheduler, &machine.fibres[machine.current]->registers);
+      return machine.fibres[machine.current]->stop;
+    };
+    Stop stop = Stop::kWarpBarrier;
+    while (stop == Stop::kWarpBarrier) stop = run_each(kWarp, order, resume_lane);
+    return stop;
+  };
+  while (run_each(threads / kWarp, order, resume_warp) != Stop::kEnd) {
+  }
+}
+
+}  // namespace
+
+void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
+              const cuda::Geometry& geometry, const void* arguments, Order order) {
+  const auto& [blocks, threads, shared_bytes] = geometry;
+  const auto thread_count = static_cast<int>(threads[0] * threads[1] * threads[2]);
+  const auto block_count = static_cast<int>(blocks[0] * blocks[1] * blocks[2]);
+  if (thread_count % kWarp != 0 || shared_bytes > kMaxSharedBytes) {
+    throw std::logic_error("the launch has part of a warp, or too much shared memory");
+  }
+  while (std::ssize(machine.fibres) < thread_count) {
+    machine.fibres.push_back(std::make_unique<Fibre>());
+  }
+  machine.entry = entry == cuda::Module::Entry::kRun ? kernel.run : kernel.finish;
+  machine.arguments = arguments;
+  ThreadContext& context = *kernel.context;
+  context = {.thread = {},
+             .block = {},
+             .block_size = {threads[0], threads[1], threads[2]},
+             .grid_size = {blocks[0], blocks[1], blocks[2]},
+             .sync_block = [] { yield(Stop::kBlockBarrier); },
+             .sync_warp = [] { yield(Stop::kWarpBarrier); },
+             .shuffle_down = shuffle_down};
+
+  const std::span shared(kernel.shared_memory(), shared_bytes + kGuardBytes);
+  for (int i = 0; i < block_count; ++i) {
+    context.block = place_in(context.grid_size, in_order(i, block_count, order));
+    std::ranges::fill(shared, kPoison);
+    run_block(context, thread_count, order);
+    if (std::ranges::count(shared.last(kGuardBytes), kPoison) != kGuardBytes) {
+      throw std::logic_error("a block wrote past its shared memory");
+    }
+  }
+}
+
+}  // namespace quench::emulator

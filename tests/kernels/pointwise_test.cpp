@@ -1,0 +1,159 @@
+#include <omp.h>
+
+#include <numbers>
+#include <random>
+
+#include "kernels/cpu/backend.hpp"
+#include "tests/support/arrays.hpp"
+#include "tests/support/devices.hpp"
+
+namespace quench::test {
+namespace {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+constexpr ArrayType kComplex{};
+constexpr ArrayType kReal{.complex = false};
+
+// The value of `root` where array 0 holds `z` and scalar 0 is `scalar`, by constant folding.
+double folded(const Expr& root, const Index3& point, Complex z, double scalar) {
+  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+           if (node.op() == Op::kLoad) return node.leaf().part == 0 ? z.real() : z.imag();
+           if (node.op() == Op::kIndex) return static_cast<double>(point[node.leaf().id]);
+           if (node.op() == Op::kScalar) return scalar;
+           return std::nullopt;
+         })(root)
+      .constant();
+}
+
+class Pointwise : public OnDevice {
+ protected:
+  void expect_as_folded(const std::vector<Expr>& roots, const Index3& count) {
+    constexpr double kScalar = 0.37;
+    const Values input = random_values(Block{.count = count}.points(), 1);
+    PointwiseSpec spec{.arrays = {kComplex}};
+    std::vector<Array> arrays;
+    arrays.emplace_back(backend(), kComplex, count, input);
+    std::vector<View> views{arrays.back().view()};
+    for (const Expr& root : roots) {
+      spec.outputs.push_back({static_cast<int>(spec.arrays.size()), root});
+      spec.arrays.push_back(kReal);
+      views.push_back(arrays.emplace_back(backend(), kReal, count).view());
+    }
+    backend().prepare(spec)->run({{.count = count}, views, std::array{kScalar}});
+    for (std::size_t i = 0; i < roots.size(); ++i) {
+      const Values actual = arrays[i + 1].values();
+      for_each_point(count, [&](const Index3& point, Index place) {
+        const double expected = folded(roots[i], point, input[place], kScalar);
+        ASSERT_NEAR(actual[place].real(), expected, 1e-13 * (1 + std::fabs(expected)))
+            << "formula " << i << ", " << info(roots[i].op()).name;
+      });
+    }
+  }
+};
+QUENCH_ON_DEVICES(Pointwise, kCpu, kEmulatedForward, kEmulatedReverse, kGpu);
+
+TEST_P(Pointwise, EveryOperationAgreesWithConstantFolding) {
+  const Value z = Value::load(0, kComplex);
+  std::vector<Expr> roots;
+  for (int op = 0; op < static_cast<int>(Op::kConstant); ++op) {
+    roots.push_back(Expr::apply(static_cast<Op>(op), 0.5 + 0.4 * z.re, z.im, z.re));
+  }
+  expect_as_folded(roots, {37, 3, 2});
+}
+
+// The leaves vary along different axes, so the back ends hoist and share different parts.
+TEST_P(Pointwise, RandomFormulasAgreeWithConstantFolding) {
+  constexpr std::array kOps{Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kMax, Op::kSin, Op::kAtan};
+  std::mt19937 engine(4);
+  for (const Index3& count : {Index3{300, 2, 1}, Index3{1, 9, 5}, Index3{7, 1, 70}}) {
+    std::vector<Expr> pool{Expr::index(0) / 99, Expr::index(1) / 9, Expr::index(2) / 50,
+                           Expr::scalar(0),     Expr(0.7),          Expr::load(0, 1, kAllAxes)};
+    const auto any = [&] { return pool[engine() % pool.size()]; };
+    while (pool.size() < 80) {
+      const Expr first = any();
+      const Expr second = any();
+      pool.push_back(Expr::apply(kOps[engine() % kOps.size()], first, second));
+    }
+    expect_as_folded({pool.end() - 20, pool.end()}, count);
+  }
+}
+
+TEST_P(Pointwise, MoreConstantsThanAKernelTakesAsArguments) {
+  Expr sum = 0;
+  for (int i = 1; i <= 600; ++i) sum = sum + (Expr::scalar(0) + i) * Expr::index(0) / (i + 0.5);
+  expect_as_folded({sum}, {5, 1, 1});
+}
+
+TEST_P(Pointwise, ArraysBroadcastAlongTheAxesThatTheyLack) {
+  const Index3 count{6, 5, 4};
+  const ArrayType plane{false, Precision::kSingle, axis_bit(0) | axis_bit(2)};
+  const Values weights = random_values(count[0] * count[2], 1);
+  Values values = random_values(Block{.count = count}.points(), 2);
+  const Array field(backend(), kComplex, count, values);
+  const Array table(backend(), plane, count, weights);
+  backend()
+      .prepare(PointwiseSpec{.arrays = {kComplex, plane},
+                             .outputs = {{0, Value::load(0, kComplex) * Value::load(1, plane)}}})
+      ->run({{.count = count}, std::array{field.view(), table.view()}, {}});
+  for_each_point(count, [&](const Index3& p, Index i) {
+    values[i] *= weights[p[0] + count[0] * p[2]].real();
+  });
+  EXPECT_EQ(field.values(), values);
+}
+
+TEST_P(Pointwise, ReductionsCoverTheBlockOnce) {
+  const Block block{.first = {10, 0, 3}, .count = {301, 7, 3}, .step = {2, 1, 1}};
+  const Expr x = Expr::index(0);
+  const std::unique_ptr<Operation> reduce = backend().prepare(PointwiseSpec{
+      .reductions = {{Fold::kSum, x}, {Fold::kMin, x * Expr::index(2)}, {Fold::kMax, -x}}});
+  reduce->run({block, {}, {}});
+  EXPECT_EQ(reduce->totals(), (std::vector<double>{310 * 301 * 21, 30, -10}));
+}
+
+TEST_P(Pointwise, DrawsDependOnlyOnTheKeyAndTheGlobalPoint) {
+  const Block block{.first = {3, 4, 5}, .count = {20, 3, 2}};
+  const Array draws(backend(), kReal, block.count);
+  backend()
+      .prepare(PointwiseSpec{.arrays = {kReal}, .outputs = {{0, Expr::draw(99)}}})
+      ->run({block, std::array{draws.view()}, {}});
+  const Values values = draws.values();
+  for_each_point(block.count, [&](const Index3& p, Index i) {
+    EXPECT_EQ(values[i].real(), point_math::uniform_draw(99, p[0] + 3, p[1] + 4, p[2] + 5));
+  });
+}
+
+TEST_P(Pointwise, AWholeFieldTransformFindsAPlaneWave) {
+  const Index3 count{12, 7, 5};
+  Values wave(Block{.count = count}.points());
+  for_each_point(count, [&](const Index3& p, Index i) {
+    const auto turns = static_cast<double>(35 * p[0] + 2 * 60 * p[1] + 3 * 84 * p[2]) / 420;
+    wave[i] = std::polar(1.0, 2 * std::numbers::pi * turns);
+  });
+  const Array field(backend(), kComplex, count, wave);
+  const std::unique_ptr<Fft> fft = backend().prepare(FftSpec{.lengths = {12, 7, 5}});
+  fft->run(field.view().data, Direction::kForward);
+  Values spike(wave.size());
+  spike[1 + 12 * (2 + 7 * 3)] = 420;
+  EXPECT_LT(relative_error(field.values(), spike), 1e-14);
+}
+
+TEST(CpuReduction, HasTheSameBitsOnAnyNumberOfThreads) {
+  const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
+  const std::unique_ptr<Operation> sum =
+      backend->prepare(PointwiseSpec{.reductions = {{Fold::kSum, Expr::draw(1) - 0.5}}});
+  const int usual = omp_get_max_threads();
+  std::vector<double> totals;
+  for (const int threads : {1, 2, 7}) {
+    omp_set_num_threads(threads);
+    sum->run({{.count = {100, 90, 11}}, {}, {}});
+    totals.push_back(sum->totals().front());
+  }
+  omp_set_num_threads(usual);
+  EXPECT_EQ(totals, std::vector<double>(3, totals.front()));
+}
+
+}  // namespace
+}  // namespace quench::test

@@ -1,0 +1,215 @@
+#include <fmt/format.h>
+
+#include <numbers>
+
+#include "tests/emulator/emulated_backend.hpp"
+#include "tests/support/arrays.hpp"
+#include "tests/support/devices.hpp"
+
+namespace quench::test {
+namespace {
+
+using formula::Expr;
+using formula::Value;
+using enum Basis;
+using enum Precision;
+
+struct Lines {
+  Index length;
+  int axis;
+  Basis basis = kFourier;
+  Precision precision = kDouble;
+  Index planned_lines = Index{1} << 20;  // which decides the shape on a GPU
+
+  // The other axes are odd, so that the last block of lines is only part full.
+  [[nodiscard]] Block block() const {
+    Block box;
+    box.count[axis] = length;
+    box.count[other_axes(axis)[0]] = length > 512 ? 3 : 11;
+    box.count[other_axes(axis)[1]] = length > 512 ? 1 : 3;
+    return box;
+  }
+  [[nodiscard]] ArrayType type() const { return {true, precision}; }
+  [[nodiscard]] double tolerance() const { return precision == kDouble ? 1e-14 : 2e-6; }
+  [[nodiscard]] SweepSpec spec() const {
+    return {axis, length, planned_lines, basis, precision, {type(), type()}, {}};
+  }
+  [[nodiscard]] std::string name() const {
+    return fmt::format("length {}, axis {}, {}, {}", length, axis,
+                       basis == kSine ? "sine" : "Fourier",
+                       precision == kDouble ? "double" : "single");
+  }
+};
+
+// The forward transform, by its definition.
+Values direct_transform(const Lines& lines, const Values& values) {
+  const Index n = lines.length;
+  Values circle(4 * n);
+  for (Index k = 0; k < 4 * n; ++k) {
+    circle[k] = std::polar(1.0L, -std::numbers::pi_v<long double> * k / (2 * n));
+  }
+  const auto weight = [&](Index m, Index p) -> Complex {
+    if (lines.basis == kFourier) return circle[4 * (m * p % n)];
+    return -circle[(m + 1) * (2 * p + 1) % (4 * n)].imag() * (m + 1 < n ? std::numbers::sqrt2 : 1);
+  };
+  const Index3 count = lines.block().count;
+  const Index stride = View::dense(nullptr, {}, count).stride[lines.axis];
+  Values modes(values.size());
+  for_each_point(count, [&](const Index3& point, Index place) {
+    const Index m = point[lines.axis];
+    std::complex<long double> sum;
+    for (Index p = 0; p < n; ++p) sum += weight(m, p) * values[place + (p - m) * stride];
+    modes[place] = sum;
+  });
+  return modes;
+}
+
+// Stores the modes in slot 1, and the line, transformed back, in slot 0.
+SweepSpec there_and_back(const Lines& lines) {
+  SweepSpec spec = lines.spec();
+  spec.load(0).forward().store(1).inverse();
+  return spec.multiply(1 / static_cast<double>(lines.length)).store(0);
+}
+
+void expect_exact(Backend& backend, Operation& sweep, const Lines& lines) {
+  SCOPED_TRACE(lines.name());
+  const Block block = lines.block();
+  const Values input = random_values(block.points(), lines.length);
+  const Array points(backend, lines.type(), block.count, input);
+  const Array modes(backend, lines.type(), block.count);
+  sweep.run({block, std::array{points.view(), modes.view()}, {}});
+  EXPECT_LT(relative_error(modes.values(), direct_transform(lines, input)), lines.tolerance());
+  EXPECT_LT(relative_error(points.values(), input), lines.tolerance());
+}
+
+// Prepares all before running any, so that they compile side by side.
+void expect_exact(Backend& backend, const std::vector<Lines>& cases) {
+  std::vector<std::unique_ptr<Operation>> sweeps;
+  sweeps.reserve(cases.size());
+  for (const Lines& lines : cases) sweeps.push_back(backend.prepare(there_and_back(lines)));
+  for (std::size_t i = 0; i < cases.size(); ++i) expect_exact(backend, *sweeps[i], cases[i]);
+}
+
+class Sweep : public OnDevice {};
+QUENCH_ON_ALL_DEVICES(Sweep);
+
+TEST_P(Sweep, FourierModesMatchTheirDefinition) {
+  expect_exact(backend(), {{16, 0},
+                           {18, 1},
+                           {25, 2},
+                           {27, 0},
+                           {48, 1},
+                           {64, 2},
+                           {75, 0},
+                           {100, 1},
+                           {128, 0},
+                           {243, 2},
+                           {256, 0},
+                           {256, 1},
+                           {320, 2},
+                           {360, 0},
+                           {512, 2},
+                           {625, 1},
+                           {1000, 0},
+                           {2048, 1},
+                           {4096, 0}});
+}
+
+TEST_P(Sweep, SineModesMatchTheirDefinition) {
+  expect_exact(backend(), {{16, 1, kSine},
+                           {30, 0, kSine},
+                           {45, 2, kSine},
+                           {128, 2, kSine},
+                           {256, 0, kSine},
+                           {384, 1, kSine},
+                           {1024, 0, kSine}});
+}
+
+TEST_P(Sweep, SinglePrecisionIsRightToItsRounding) {
+  expect_exact(backend(), {{32, 0, kFourier, kSingle},
+                           {96, 1, kSine, kSingle},
+                           {512, 2, kFourier, kSingle},
+                           {13, 1, kSine, kSingle}});
+}
+
+TEST_P(Sweep, ShapesForSmallGridsAreRight) {
+  expect_exact(backend(), {{256, 0, kFourier, kDouble, 256},
+                           {256, 1, kFourier, kDouble, 256},
+                           {512, 1, kSine, kDouble, 512},
+                           {200, 0, kFourier, kDouble, 1}});
+}
+
+TEST_P(Sweep, AnyLengthWorks) {
+  expect_exact(
+      backend(),
+      {{1, 0}, {1, 1, kSine}, {2, 2}, {7, 0, kSine}, {13, 1}, {34, 2, kSine}, {97, 0}, {4100, 0}});
+}
+
+TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
+  for (const Lines& lines : {Lines{40, 0}, Lines{64, 1}, Lines{36, 2, kSine}}) {
+    SCOPED_TRACE(lines.name());
+    const int across = other_axes(lines.axis)[0];
+    Block block = lines.block();
+    block.first[across] = 5;
+    const Expr power = abs_squared(Value::carried());
+    SweepSpec spec = lines.spec();
+    spec.load(0).multiply(Expr::index(lines.axis) + Expr::index(across)).forward();
+    spec.multiply(Value(Expr::scalar(0), Expr::index(lines.axis))).store(1);
+    spec.reduce({{Fold::kSum, power}, {Fold::kMax, power}});
+
+    const Values input = random_values(block.points(), 1);
+    Values expected = input;
+    for_each_point(block.count, [&](const Index3& p, Index i) {
+      expected[i] *= static_cast<double>(p[lines.axis] + p[across] + 5);
+    });
+    expected = direct_transform(lines, expected);
+    double sum = 0;
+    double peak = 0;
+    for_each_point(block.count, [&](const Index3& p, Index i) {
+      expected[i] *= Complex(2.5, static_cast<double>(p[lines.axis]));
+      sum += std::norm(expected[i]);
+      peak = std::max(peak, std::norm(expected[i]));
+    });
+
+    const Array from(backend(), lines.type(), block.count, input);
+    const Array to(backend(), lines.type(), block.count);
+    const std::unique_ptr<Operation> sweep = backend().prepare(spec);
+    sweep->run({block, std::array{from.view(), to.view()}, std::array{2.5}});
+    EXPECT_LT(relative_error(to.values(), expected), lines.tolerance());
+    EXPECT_NEAR(sweep->totals()[0] / sum, 1, 1e-13);
+    EXPECT_NEAR(sweep->totals()[1] / peak, 1, 1e-13);
+  }
+}
+
+class FusedSweep : public OnDevice {};
+QUENCH_ON_DEVICES(FusedSweep, kGpu);
+
+TEST_P(FusedSweep, EveryFusedLengthIsRight) {
+  std::vector<Lines> cases;
+  for (Index length = 1; length <= 4096; ++length) {
+    const auto i = static_cast<int>(cases.size());
+    const Lines lines{length, i % 3, i % 4 == 0 ? kSine : kFourier, i % 5 == 0 ? kSingle : kDouble};
+    if (backend().fuses(lines.spec())) cases.push_back(lines);
+  }
+  expect_exact(backend(), cases);
+}
+
+TEST(Emulator, NoticesAMissingBarrier) {
+  const Lines lines{64, 1};
+  const Block block = lines.block();
+  const Values input = random_values(block.points(), 1);
+  for (const auto order : {emulator::Order::kForward, emulator::Order::kReverse}) {
+    emulator::EmulatedBackend backend(order);
+    backend.on_source = [](std::string& text) {
+      text.insert(0, "#define __syncthreads __syncwarp\n");
+    };
+    const Array points(backend, lines.type(), block.count, input);
+    const Array modes(backend, lines.type(), block.count);
+    backend.prepare(there_and_back(lines))
+        ->run({block, std::array{points.view(), modes.view()}, {}});
+    EXPECT_GT(relative_error(points.values(), input), 0.1);
+  }
+}
+
+}  // namespace
+}  // namespace quench::test

@@ -1,0 +1,23 @@
+import subprocess
+
+import pytest
+
+from harness import Workspace, command
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def why_no_gpu():
+    info = subprocess.run(command("info"), capture_output=True, text=True, check=True).stdout
+    return next((line for line in info.splitlines() if "none" in line and "GPU" in line), None)
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request, why_no_gpu):
+    if request.param == "gpu" and why_no_gpu:
+        pytest.skip(f"no GPU: {why_no_gpu.split(maxsplit=1)[1]}")
+    return request.param

@@ -1,0 +1,101 @@
+"""check, info, bench, what a run shows, and the shipped decks."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+import quench
+from harness import ROOT, command, settings
+
+
+@pytest.mark.parametrize(("ranks", "fft"), [(1, "auto"), (3, "auto"), (1, "library")])
+@pytest.mark.parametrize(
+    "stage", ["{duration=0.002, dt=1e-3}", "{kind='ground_state', tolerance=1}"]
+)
+def test_check_predicts_the_peak_memory_and_the_disk(work, device, ranks, fft, stage):
+    deck = ["grid.z=[-5,5]", "grid.points=[128,96,100]", f"stage=[{stage}]"]
+    options = ["--ranks", ranks, "--device", device, "--fft", fft]
+    plan = work.call("check", "deck.toml", *settings(*deck), *options).stdout
+    assert list(work.path.iterdir()) == [work.deck]
+    memory, disk = (
+        float(re.search(rf"{label}: +(\S+) MiB", plan)[1]) * 2**20 for label in ("Memory", "Disk")
+    )
+    run = work.run(*deck, device=device, fft=fft, ranks=ranks)
+    assert memory == pytest.approx(run.summary["peak_bytes_per_rank"], rel=0.1)
+    written = sum(path.stat().st_size for path in run.directory.rglob("*.*"))
+    assert disk == pytest.approx(written, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "ranks", "warning"),
+    [
+        (["stage.1.dt=0.1"], 1, "may turn unstable"),
+        (["initial.psi=x > 0"], 1, "spectral_tail"),
+        (["grid.points=[2,2]"], 3, "can use 2 of the 3 ranks"),
+        (["precision=single", "stage.1.dt=2e-5"], 1, "watch the norm"),
+    ],
+)
+def test_warnings_appear_once(work, overrides, ranks, warning):
+    assert (work.run(*overrides, ranks=ranks).directory / "log.txt").read_text().count(warning) == 1
+
+
+def test_info_names_the_version_and_the_libraries(work):
+    info = work.call("info").stdout
+    assert work.call("--version").stdout.strip() in info
+    assert all(word in info for word in ("MPI", "HDF5", "fftw", "GPU"))
+
+
+def test_bench_reports_the_step_beside_its_baselines(work, device):
+    result = work.call("bench", "gpe-32^3", "--device", device, "--json", "out.json")
+    assert result.returncode == 0, result.stderr
+    (case,) = json.loads((work.path / "out.json").read_text())["cases"]
+    assert case["baseline"] == {"cpu": "FFTW", "gpu": "cuFFT"}[device]
+    assert case["ratio"] == case["baseline_seconds"]["median"] / case["step_seconds"]["median"]
+
+
+def on_a_terminal(work, *arguments, ranks=1):
+    """The first part of what an endless run shows."""
+    ours, theirs = pty.openpty()
+    endless = command("deck.toml", "--set", "stage.1.duration=1e6", *arguments, ranks=ranks)
+    with subprocess.Popen(endless, cwd=work.path, stdin=subprocess.DEVNULL, stdout=theirs) as run:
+        os.close(theirs)
+        shown = ""
+        while "left" not in shown:
+            shown += os.read(ours, 4096).decode()
+        run.terminate()
+    os.close(ours)
+    return shown
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_terminal_gets_a_live_bar(work, ranks):
+    shown = on_a_terminal(work, "--device", "cpu", ranks=ranks)
+    assert re.search(r"\r.*1/1 \[ *\].*t=.*norm=.*energy=.*steps/s.*left", shown)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_batch_log_gets_plain_lines(work, ranks):
+    endless = command("deck.toml", "--device", "cpu", "--set", "stage.1.duration=1e6", ranks=ranks)
+    with subprocess.Popen(endless, cwd=work.path, stdout=subprocess.PIPE) as run:
+        line = next(line for line in run.stdout if b"left" in line)
+        run.terminate()
+    assert re.fullmatch(rb"  stage 1/1 +0% t=[ -~]* steps/s [ -~]* left\r?\n", line)
+
+
+@pytest.mark.parametrize("deck", sorted(ROOT.glob("inputs/*.toml")), ids=lambda path: path.stem)
+def test_shipped_decks_are_valid(work, deck):
+    result = work.call("check", deck)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_vortex_pair_runs_on_two_ranks(work):
+    result = work.call(ROOT / "inputs/vortex_pair.toml", "--set", "stage.2.duration=0.5", ranks=2)
+    assert result.returncode == 0, result.stderr
+    run = quench.load(work.path / "vortex_pair.out")
+    energy = run.diagnostics["energy"][run.diagnostics["stage"] == 2]
+    assert energy == pytest.approx(energy[0], rel=1e-5)
+    assert len(run.snapshots) == 3

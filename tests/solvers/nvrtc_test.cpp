@@ -1,0 +1,92 @@
+// NVRTC needs no GPU, so every build with the toolkit can compile the solver's kernels.
+#include <gtest/gtest.h>
+
+#include <future>
+#include <random>
+#include <regex>
+
+#include "kernels/cuda/compiler.hpp"
+#include "solvers/gpe/split_step.hpp"
+#include "tests/emulator/emulated_backend.hpp"
+#include "tests/support/gpe_run.hpp"
+
+namespace quench::test {
+namespace {
+
+constexpr int kHopper = 90;
+
+class Nvrtc : public testing::Test {
+ protected:
+  Nvrtc() {
+    backend_.on_source = [this](const std::string& text) { sources_.push_back(text); };
+  }
+
+  std::vector<cuda::CompiledKernel> compile_all(int capability) {
+    std::vector<std::future<cuda::CompiledKernel>> jobs;
+    jobs.reserve(sources_.size());
+    for (const std::string& text : sources_) {
+      jobs.push_back(std::async(cuda::compile_for, capability, text));
+    }
+    std::vector<cuda::CompiledKernel> kernels;
+    kernels.reserve(jobs.size());
+    for (auto& job : jobs) kernels.push_back(job.get());
+    return kernels;
+  }
+
+  void prepare_split_step(const std::vector<std::string>& overrides) {
+    const io::Deck deck = busy_deck(overrides);
+    const auto& problem = dynamic_cast<const gpe::GpeProblem&>(*deck.problem);
+    const Stage& stage = problem.stages.front();
+    Domain domain(backend_, Communicator::self(), problem.grid, problem.field_type());
+    Field unused;
+    const gpe::SplitStep step(domain, {problem.grid, stage.boundaries, problem.models.front()},
+                              stage, unused);
+  }
+
+  emulator::EmulatedBackend backend_{emulator::Order::kForward};
+  std::vector<std::string> sources_;
+};
+
+TEST_F(Nvrtc, CompilesEveryKernelOfARunWithoutWarnings) {
+  run_deck(busy_deck({"initial={}", "stage=[{kind='ground_state', max_iterations=1}]"}), backend_);
+  run_deck(busy_deck({"precision=single"}), backend_);
+  EXPECT_GT(sources_.size(), 20);
+  for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
+    EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
+  }
+}
+
+TEST_F(Nvrtc, ServesTheOldestCardAndOneNewerThanTheToolkit) {
+  prepare_split_step({});
+  for (const auto& kernel : compile_all(cuda::oldest_supported_capability())) {
+    EXPECT_TRUE(std::string_view(kernel.image.data()).starts_with("\177ELF"));
+  }
+  for (const auto& kernel : compile_all(999)) {
+    EXPECT_NE(std::string_view(kernel.image.data()).find(".entry quench_run"), std::string::npos);
+  }
+}
+
+TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
+  constexpr int kMostSpilledBytes = 64;  // a thread's share of a line is 256 or 512
+  for (const char* points : {"grid.points=[256,256,256]", "grid.points=[512,512,512]"}) {
+    prepare_split_step({points, "boundary={}", "gpe={potential='(x^2 + y^2 + z^2)/2', g=500}"});
+  }
+  // NVRTC's cache gives no log, so each text is made new.
+  for (std::string& text : sources_) text += "// " + std::to_string(std::random_device{}()) + "\n";
+  const std::regex spill(R"(properties for quench_run\s.*?(\d+) bytes spill stores)");
+  for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
+    std::smatch found;
+    ASSERT_TRUE(std::regex_search(kernel.log, found, spill)) << kernel.log;
+    EXPECT_LE(std::stoi(found[1]), kMostSpilledBytes) << kernel.log;
+  }
+}
+
+TEST_F(Nvrtc, AParameterScanReusesItsKernels) {
+  prepare_split_step({"gpe.g=100", "stage.1.dt=0.002"});
+  const std::size_t first = sources_.size();
+  prepare_split_step({"gpe.g=250", "stage.1.dt=0.003"});
+  EXPECT_EQ(sources_.size(), first);
+}
+
+}  // namespace
+}  // namespace quench::test
