@@ -26,6 +26,7 @@ Function* entry_point(const char* name) {
   return reinterpret_cast<Function*>(address);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name
 #define QUENCH_DRIVER_FUNCTION(name) decltype(&::name) name = entry_point<decltype(::name)>(#name)
 
 struct Driver {
@@ -34,7 +35,7 @@ struct Driver {
   QUENCH_DRIVER_FUNCTION(cuModuleUnload);
   QUENCH_DRIVER_FUNCTION(cuModuleGetFunction);
   QUENCH_DRIVER_FUNCTION(cuFuncSetAttribute);
-  QUENCH_DRIVER_FUNCTION(cuLaunchKernelEx);
+  QUENCH_DRIVER_FUNCTION(cuLaunchKernel);
 };
 
 const Driver& driver() {
@@ -57,7 +58,6 @@ class DriverModule final : public Module {
  public:
   DriverModule(std::string source, Index shared_bytes, int capability, cudaStream_t stream)
       : shared_bytes_(static_cast<int>(shared_bytes)),
-        launches_early_(capability >= 90 && !getenv("QNOPDL")),
         stream_(stream),
         compiled_(std::async(std::launch::async, compile_for, capability, std::move(source))) {}
 
@@ -79,20 +79,14 @@ class DriverModule final : public Module {
     load();
     const auto& [blocks, threads, shared_bytes] = geometry;
     void* parameter = const_cast<void*>(arguments);
-    CUlaunchAttribute early{
-        .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .pad = {}, .value = {}};
-    early.value.programmaticStreamSerializationAllowed = 1;
-    const CUlaunchConfig config{
-        blocks[0],  blocks[1],    blocks[2], threads[0], threads[1],
-        threads[2], shared_bytes, stream_,   &early,     launches_early_ ? 1U : 0U};
-    check_driver(driver().cuLaunchKernelEx(&config, entry == Entry::kRun ? run_ : finish_,
-                                           &parameter, nullptr),
+    check_driver(driver().cuLaunchKernel(entry == Entry::kRun ? run_ : finish_, blocks[0],
+                                         blocks[1], blocks[2], threads[0], threads[1], threads[2],
+                                         shared_bytes, stream_, &parameter, nullptr),
                  "to launch a kernel");
   }
 
  private:
   int shared_bytes_;
-  bool launches_early_;  // see device/launch_order.cuh
   cudaStream_t stream_;
   std::future<CompiledKernel> compiled_;
   std::unique_ptr<std::remove_pointer_t<CUmodule>, Unload> module_;

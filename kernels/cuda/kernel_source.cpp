@@ -17,16 +17,14 @@ std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const Fold> folds) {
   std::vector<std::string_view> names;
   for (const Fold fold : folds) {
-    names.push_back(std::array{"kSum", "kMin", "kMax"}[static_cast<int>(fold)]);
+    names.emplace_back(std::array{"kSum", "kMin", "kMax"}[static_cast<int>(fold)]);
   }
-  return fmt::format(R"(#include "kernels/cuda/device/launch_order.cuh"
-#include "kernels/cuda/device/{}"
+  return fmt::format(R"(#include "kernels/cuda/device/{}"
 using namespace quench;
 using namespace quench::device;
 {}using Folds = Totals<{}>;
 
 extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {{
-  follow_previous_kernel();
   Folds::finish(args.header);
 }}
 
@@ -141,7 +139,6 @@ KernelSource pointwise_source(const PointwiseSpec& spec) {
   std::string text = preamble("pointwise.cuh", printer, folds_of(spec.reductions));
   text += fmt::format(R"(extern "C" __global__ __launch_bounds__({0})
 void quench_run(const __grid_constant__ Args args) {{
-  follow_previous_kernel();
   pointwise<Real, {0}, Folds>(args.header, [&](auto point, Folds& totals) {{
 {1}  }});
 }}
@@ -186,7 +183,6 @@ extern "C" __global__ __launch_bounds__({0}, {1})
 void quench_run(const __grid_constant__ Args args) {{
   Sweep<Real, Shape> sweep(args.header, tile);
   Folds totals;
-  follow_previous_kernel();
 {2}  totals.store_partials<{0}>(args.header, threadIdx.x, blockIdx.x);
 }}
 )",
