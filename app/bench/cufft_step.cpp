@@ -22,7 +22,9 @@ class CufftStep final : public Baseline {
     };
 
     Value kinetic = 1.0;
-    for (const int axis : hamiltonian.axes()) kinetic = kinetic * factors.kinetic_after[axis];
+    for (const int axis : hamiltonian.axes()) {
+      kinetic = kinetic * (factors.kinetic_base[axis] + factors.kinetic_after[axis]);
+    }
     kinetic_ = multiplying_by(kinetic);
     formula::Rewriter of_field([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != formula::Op::kCarried) return std::nullopt;

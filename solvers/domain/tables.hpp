@@ -17,6 +17,7 @@ class Tables {
   formula::Value tabulated(const formula::Value& value);
   formula::Expr tabulated(const formula::Expr& expr) { return tabulated(formula::Value(expr)).re; }
 
+  [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] Index bytes() const { return bytes_; }
   [[nodiscard]] std::vector<ArrayType> types() const;
 

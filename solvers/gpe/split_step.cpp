@@ -28,8 +28,11 @@ SplitStep::Factors SplitStep::tabulate(const Hamiltonian& hamiltonian, const Sta
   const double dt = stage.dt();
   Factors factors;
   for (const int axis : hamiltonian.axes()) {
-    const Value kinetic = tables.tabulated(evolution(hamiltonian.dispersion(axis), dt) *
-                                           (1 / hamiltonian.points(axis)));
+    const double scale = 1 / hamiltonian.points(axis);
+    const double base = tables.precision() == Precision::kSingle ? static_cast<float>(scale) : 0;
+    const Value kinetic =
+        tables.tabulated(evolution(hamiltonian.dispersion(axis), dt) * scale - base);
+    factors.kinetic_base[axis] = base;
     factors.kinetic_before[axis] = delayed(kinetic, -dt / 2);
     factors.kinetic_after[axis] = delayed(kinetic, dt / 2);
   }
@@ -62,12 +65,18 @@ void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
   const auto begin = [&](int axis) {
     return domain_.sweep(axis, hamiltonian.basis(axis)).load(kOpen);
   };
+  const auto with_kinetic = [&](SweepSpec sweep, const std::array<Value, kAxes>& rests) {
+    const double base = factors.kinetic_base[sweep.axis];
+    const Value& rest = rests[sweep.axis];
+    if (base == 0) return sweep.forward().multiply(rest).inverse();
+    return sweep.forward().assign(base * Value::carried() + rest * Value::carried()).inverse();
+  };
   const auto finish_step = [&](int axis) {
-    return begin(axis).forward().multiply(factors.kinetic_before[axis]).inverse();
+    return with_kinetic(begin(axis), factors.kinetic_before);
   };
   // On a single axis a step has one kinetic factor, which is left to the sweep that finishes it.
   const auto start_step = [&](SweepSpec sweep) {
-    if (axes.size() > 1) sweep.forward().multiply(factors.kinetic_after[sweep.axis]).inverse();
+    if (axes.size() > 1) sweep = with_kinetic(sweep, factors.kinetic_after);
     return Pass(domain_, sweep.store(kOpen), &tables_);
   };
 

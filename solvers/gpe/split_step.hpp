@@ -19,6 +19,9 @@ class SplitStep final : public Stepper {
 
   // The factors about the time t of a turn, as formulas of the carried value.
   struct Factors {
+    // A kinetic factor is this base plus one of the two below. Single precision keeps them apart,
+    // because the rounding of their sum would move the norm the same way at every step.
+    std::array<double, kAxes> kinetic_base{};
     std::array<formula::Value, kAxes> kinetic_before;  // for the step that ends at t
     std::array<formula::Value, kAxes> kinetic_after;
     formula::Value local_before;  // for the half step that ends at t
