@@ -2,6 +2,7 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "io/hdf5/array_file.hpp"
+#include "solvers/errors.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::io {
@@ -23,6 +24,10 @@ class GpeReader final : public EquationReader {
 
   void read_stage(const Entry& stage, const Scope& scope) override {
     stage.section("apply").allow_only({"psi"});
+    for (const auto& [field, formula] : problem_->stages.back().apply) {
+      if (!formula.value.re.is(0) || !formula.value.im.is(0)) continue;
+      throw InputError(formula.origin + " is zero everywhere");
+    }
     const Allowed of_space_and_time{.fields = false, .complex = false};
     const Allowed of_time{.position = false, .fields = false, .complex = false};
     const gpe::Model model{.potential = coefficient("potential", scope, of_space_and_time),

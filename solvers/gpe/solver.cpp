@@ -34,7 +34,7 @@ class GpeSolver final : public Solver {
     const double norm = usable_norm(origin, clock, Failure::kInput);
     if (const std::optional<double> wanted = problem.initial.norm) {
       assign(Value(formula::Expr::scalar(0)) * domain.field(0),
-             std::array{std::sqrt(*wanted / norm)});
+             std::array{std::sqrt(*wanted) / std::sqrt(norm)});
     }
   }
 
@@ -69,7 +69,8 @@ class GpeSolver final : public Solver {
     const double norm =
         Pass(domain_, spec).run({&psi_}).totals().front() * domain_.grid().cell_volume();
     if (norm == 0) throw SharedError(failure, origin + " is zero everywhere");
-    if (std::isfinite(norm)) return norm;
+    if (std::isnormal(norm)) return norm;
+    if (std::isfinite(norm)) throw SharedError(failure, origin + " is all but zero everywhere");
     const Formula psi{fields().at("psi"), origin};
     throw SharedError(failure,
                       find_non_finite(domain_, {&psi, 1}, clock, problem_.variables(), {{&psi_}})

@@ -6,7 +6,7 @@ import pytest
 from harness import difference
 
 # In the laboratory the trap's centre is at (sin 2t, 0), so a cloud that starts at rest has its own
-# at c(t) = (2 sin t - sin 2t) / 3, whatever g is. The deck sees that from a frame turned by `angle`.
+# at (2 sin t - sin 2t) / 3, whatever g is. The deck sees that from a frame turned by `angle`.
 KOHN = """
 [parameters]
 angle = "0.4*t + 0.15*t^2"

@@ -22,6 +22,7 @@ BAD_DECKS = {
         "deck.toml:14: gpe.g",
     ),
     "zero state": (["initial.psi=x > 100"], "is zero everywhere"),
+    "zeroed later": (["stage=[{duration=0}, {duration=0, apply={psi=0}}]"], "is zero everywhere"),
     "state not finite": (["initial.psi=log(x)"], "not finite"),
     "output not finite": (["output.integrals={a='log(density - 1)'}"], "output.integrals.a"),
     "wrong shape": (["initial={file='wrong.h5'}"], "(32, 24), but a grid of 32 x 24 points needs"),
