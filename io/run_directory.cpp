@@ -66,9 +66,10 @@ void RunDirectory::check() const {
   const std::vector<fs::path> files = our_files(path);
   if (files.empty()) return;
 
-  if (!begins_with(path / kLogFile, kLogOpening) &&
-      !begins_with(path / kDiagnosticsFile, "stage,step,t") &&
-      !(files.size() == 1 && fs::exists(path / kLogFile) && fs::is_empty(path / kLogFile))) {
+  const bool never_began =
+      files.size() == 1 && fs::exists(path / kLogFile) && fs::is_empty(path / kLogFile);
+  if (!never_began && !begins_with(path / kLogFile, kLogOpening) &&
+      !begins_with(path / kDiagnosticsFile, "stage,step,t")) {
     refuse(
         fmt::format("a run would replace {}, which Quench did not write; choose another --output",
                     files.front().string()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <stdexcept>
 
 namespace quench {
@@ -51,8 +52,7 @@ SweepSpec& SweepSpec::add(Step step) {
   if (steps.empty() && step.kind != Step::Kind::kAssign) {
     throw std::logic_error("a sweep must begin by loading or assigning");
   }
-  const auto previous =
-      std::find_if(steps.rbegin(), steps.rend(), std::mem_fn(&Step::is_transform));
+  const auto previous = std::ranges::find_if(std::views::reverse(steps), &Step::is_transform);
   if (previous != steps.rend() && previous->kind == step.kind) {
     throw std::logic_error("a sweep's transforms must alternate");
   }

@@ -19,6 +19,7 @@ Expr with_clock_replaced(const Expr& expr, Replace replace) {
 
 std::vector<Formula> Observables::formulas() const {
   std::vector<Formula> all;
+  all.reserve(columns.size() + snapshot_fields.size());
   for (const ReducedColumn& column : columns) all.push_back(column.formula);
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
   return all;

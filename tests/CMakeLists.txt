@@ -22,6 +22,14 @@ add_executable(unit_tests
   $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
 target_link_libraries(unit_tests PRIVATE quench_test_support)
 
+add_executable(shape_scan EXCLUDE_FROM_ALL tuning/shape_scan.cpp)
+target_link_libraries(shape_scan PRIVATE quench_app CLI11::CLI11)
+
+# Code that this build would otherwise never compile.
+add_library(compiled_only OBJECT emulator/device_code.cpp ../kernels/cuda/no_toolkit.cpp)
+target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)
+target_link_libraries(compiled_only PRIVATE quench_options)
+
 # Tests start more ranks than there are cores, perhaps as root. The last two settings speed start-up.
 set(mpi_settings
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1

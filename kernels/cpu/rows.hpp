@@ -26,6 +26,6 @@ void load_row(double* out, const ArrayRow& from, int part, Index n);
 void load_part(double* out, const Complex* from, int part, Index n);
 void store_row(const ArrayRow& to, const double* re, const double* im, Index n);
 void multiply_row(Complex* values, const double* re, const double* im, Index n);
-double fold_row(Fold fold, const double* terms, Index n);
+double fold_row(Fold kind, const double* terms, Index n);
 
 }  // namespace quench::cpu

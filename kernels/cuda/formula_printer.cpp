@@ -43,7 +43,7 @@ FormulaPrinter::FormulaPrinter(std::span<const formula::Expr> roots, std::vector
   for (const int slot : stored_slots) array_places_.try_emplace(slot, array_places_.size());
   for (const Instruction& instruction : program_.instructions) {
     if (instruction.op == Op::kLoad)
-      array_places_.try_emplace(instruction.leaf.id, array_places_.size());
+      array_places_.try_emplace(static_cast<int>(instruction.leaf.id), array_places_.size());
   }
   choose_uniform_arguments();
   packed_.resize(words(sizeof(device::LaunchHeader)) +

@@ -144,7 +144,10 @@ class Parser {
   void product() { left_to_right({"*", "/"}, &Parser::signed_power); }
 
   void negation() {
-    if (!at({"not"})) return comparisons();
+    if (!at({"not"})) {
+      comparisons();
+      return;
+    }
     const Token symbol = advance();
     nested(&Parser::negation);
     emit_call("not", symbol.position, 1);

@@ -69,7 +69,8 @@ std::optional<Value> Tables::try_to_add(const Value& value) {
   Index bytes = 0;
   for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);
   const int rank = std::popcount(uses.axes);
-  const int load_cost = rank == 1 ? kLine : (rank < dimensions_ ? kPlane : kWholeGrid);
+  const int load_cost =
+      std::array{kLine, dimensions_ > 2 ? kPlane : kWholeGrid, kWholeGrid}[rank - 1];
   if (bytes_ + bytes > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
 
   bytes_ += bytes;

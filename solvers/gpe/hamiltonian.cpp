@@ -8,8 +8,8 @@ namespace quench::gpe {
 
 using formula::Expr;
 
-Hamiltonian::Hamiltonian(const Grid& grid, const Boundaries& boundaries, const Model& model)
-    : grid_(grid), boundaries_(boundaries), model_(model) {
+Hamiltonian::Hamiltonian(const Grid& grid, const Boundaries& boundaries, Model model)
+    : grid_(grid), boundaries_(boundaries), model_(std::move(model)) {
   for (int axis = 0; axis < grid.dimensions; ++axis) {
     if (grid.points[axis] > 1 || boundaries[axis] == Boundary::kWall) axes_.push_back(axis);
   }

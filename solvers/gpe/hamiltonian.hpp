@@ -12,7 +12,7 @@ namespace quench::gpe {
 
 class Hamiltonian {
  public:
-  Hamiltonian(const Grid& grid, const Boundaries& boundaries, const Model& model);
+  Hamiltonian(const Grid& grid, const Boundaries& boundaries, Model model);
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Model& model() const { return model_; }

@@ -7,7 +7,7 @@
 
 using std::fma;
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's own names
+// NOLINTBEGIN(readability-identifier-naming): CUDA's own names
 #define __global__
 #define __device__
 #define __grid_constant__
@@ -22,9 +22,9 @@ static const quench::emulator::Dim3& blockIdx = context.block;
 static const quench::emulator::Dim3& blockDim = context.block_size;
 static const quench::emulator::Dim3& gridDim = context.grid_size;
 
-static void __syncthreads() { context.sync_block(); }
-static void __syncwarp() { context.sync_warp(); }
-static double __shfl_down_sync(unsigned /*mask*/, double value, int distance) {
+static inline void __syncthreads() { context.sync_block(); }
+static inline void __syncwarp() { context.sync_warp(); }
+static inline double __shfl_down_sync(unsigned /*mask*/, double value, int distance) {
   return context.shuffle_down(value, distance);
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)

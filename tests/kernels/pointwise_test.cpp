@@ -57,9 +57,9 @@ QUENCH_ON_DEVICES(Pointwise, kCpu, kEmulatedForward, kEmulatedReverse, kGpu);
 
 TEST_P(Pointwise, EveryOperationAgreesWithConstantFolding) {
   const Value z = Value::load(0, kComplex);
-  std::vector<Expr> roots;
-  for (int op = 0; op < static_cast<int>(Op::kConstant); ++op) {
-    roots.push_back(Expr::apply(static_cast<Op>(op), 0.5 + 0.4 * z.re, z.im, z.re));
+  std::vector<Expr> roots(static_cast<std::size_t>(Op::kConstant));
+  for (std::size_t op = 0; op < roots.size(); ++op) {
+    roots[op] = Expr::apply(static_cast<Op>(op), 0.5 + 0.4 * z.re, z.im, z.re);
   }
   expect_as_folded(roots, {37, 3, 2});
 }
@@ -129,7 +129,7 @@ TEST_P(Pointwise, AWholeFieldTransformFindsAPlaneWave) {
   const Index3 count{12, 7, 5};
   Values wave(Block{.count = count}.points());
   for_each_point(count, [&](const Index3& p, Index i) {
-    const auto turns = static_cast<double>(35 * p[0] + 2 * 60 * p[1] + 3 * 84 * p[2]) / 420;
+    const auto turns = static_cast<double>(35 * p[0] + 120 * p[1] + 252 * p[2]) / 420;
     wave[i] = std::polar(1.0, 2 * std::numbers::pi * turns);
   });
   const Array field(backend(), kComplex, count, wave);

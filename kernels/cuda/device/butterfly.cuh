@@ -72,6 +72,32 @@ constexpr int first_factor(int r) {
 }
 
 template <int R, int Sign, class Roots, class Real>
+__device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]);
+
+// R = A B: B butterflies of radix A, then A of radix B.
+template <int R, int Sign, class Roots, class Real>
+__device__ __forceinline__ void composite_butterfly(Complex<Real> (&v)[R]) {
+  constexpr int kA = first_factor(R);
+  constexpr int kB = R / kA;
+  constexpr bool kCoprime = kB % kA != 0 && kA % kB != 0;
+  Complex<Real> rows[kA][kB];
+#pragma unroll
+  for (int b = 0; b < kB; ++b) {
+    Complex<Real> column[kA];
+#pragma unroll
+    for (int a = 0; a < kA; ++a) column[a] = v[(kB * a + (kCoprime ? kA : 1) * b) % R];
+    butterfly<kA, Sign, Roots>(column);
+#pragma unroll
+    for (int a = 0; a < kA; ++a)
+      rows[a][b] = turned<R, Sign, Roots>(column[a], kCoprime ? 0 : a * b);
+  }
+#pragma unroll
+  for (int a = 0; a < kA; ++a) butterfly<kB, Sign, Roots>(rows[a]);
+#pragma unroll
+  for (int k = 0; k < R; ++k) v[k] = rows[k % kA][kCoprime ? k % kB : k / kA];
+}
+
+template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
   if constexpr (R == 2) {
     const Complex<Real> difference = v[0] - v[1];
@@ -80,24 +106,7 @@ __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
   } else if constexpr (R == 3 || R == 5) {
     odd_prime_butterfly<R, Sign, Roots>(v);
   } else {
-    constexpr int kA = first_factor(R);
-    constexpr int kB = R / kA;
-    constexpr bool kCoprime = kB % kA != 0 && kA % kB != 0;
-    Complex<Real> rows[kA][kB];
-#pragma unroll
-    for (int b = 0; b < kB; ++b) {
-      Complex<Real> column[kA];
-#pragma unroll
-      for (int a = 0; a < kA; ++a) column[a] = v[(kB * a + (kCoprime ? kA : 1) * b) % R];
-      butterfly<kA, Sign, Roots>(column);
-#pragma unroll
-      for (int a = 0; a < kA; ++a)
-        rows[a][b] = turned<R, Sign, Roots>(column[a], kCoprime ? 0 : a * b);
-    }
-#pragma unroll
-    for (int a = 0; a < kA; ++a) butterfly<kB, Sign, Roots>(rows[a]);
-#pragma unroll
-    for (int k = 0; k < R; ++k) v[k] = rows[k % kA][kCoprime ? k % kB : k / kA];
+    composite_butterfly<R, Sign, Roots>(v);
   }
 }
 

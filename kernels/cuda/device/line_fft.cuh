@@ -114,8 +114,9 @@ class LineFft {
     for_each_element<Last>([&](Complex<Real>& value, int base, int ahead) {
       if (base + ahead == 0) return;
       const unsigned opposite = Shape::kLength - (base + ahead);
-      const unsigned place = Last::start(opposite % Last::kDone) + opposite / Last::kDone;
-      value = mix(value, tile_[place * kStride], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
+      const unsigned place =
+          (Last::start(opposite % Last::kDone) + opposite / Last::kDone) * kStride;
+      value = mix(value, tile_[place], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
     });
     barrier();
   }

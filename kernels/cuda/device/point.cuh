@@ -16,7 +16,7 @@ struct Point {
   int local[3];
   int ahead;
 
-  __device__ __forceinline__ int global(const LaunchHeader& header, int axis) const {
+  [[nodiscard]] __device__ __forceinline__ int global(const LaunchHeader& header, int axis) const {
     return axis == SweepAxis ? local[axis] + ahead
                              : header.first[axis] + header.step[axis] * local[axis];
   }

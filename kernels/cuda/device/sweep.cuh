@@ -29,7 +29,7 @@ class Sweep {
     far_ = (owns_line_ ? line : last) / width;
   }
 
-  __device__ __forceinline__ bool owns_line() const { return owns_line_; }
+  [[nodiscard]] __device__ __forceinline__ bool owns_line() const { return owns_line_; }
 
   // Both call step(point, carried value) for each of this thread's elements.
   template <class Step>
