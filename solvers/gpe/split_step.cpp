@@ -29,7 +29,8 @@ SplitStep::Factors SplitStep::tabulate(const Hamiltonian& hamiltonian, const Sta
   Factors factors;
   for (const int axis : hamiltonian.axes()) {
     const double scale = 1 / hamiltonian.points(axis);
-    const double base = tables.precision() == Precision::kSingle ? static_cast<float>(scale) : 0;
+    const double rounded = static_cast<float>(scale);
+    const double base = tables.precision() == Precision::kSingle && rounded != scale ? rounded : 0;
     const Value kinetic =
         tables.tabulated(evolution(hamiltonian.dispersion(axis), dt) * scale - base);
     factors.kinetic_base[axis] = base;

@@ -19,8 +19,8 @@ class SplitStep final : public Stepper {
 
   // The factors about the time t of a turn, as formulas of the carried value.
   struct Factors {
-    // A kinetic factor is this base plus one of the two below. Single precision keeps them apart,
-    // because the rounding of their sum would move the norm the same way at every step.
+    // A kinetic factor is this base plus one of the two below. The base is 1/n where single
+    // precision cannot hold that: the rounded sum would move the norm the same way at every step.
     std::array<double, kAxes> kinetic_base{};
     std::array<formula::Value, kAxes> kinetic_before;  // for the step that ends at t
     std::array<formula::Value, kAxes> kinetic_after;
