@@ -23,12 +23,13 @@ std::optional<int> plain_load(const SweepSpec::Step& step) {
                                       : std::nullopt;
 }
 
-Index lines_per_tile(Index length) {
-  constexpr Index kTilePoints = 4096;
+// Lines along x stay in the first cache. Others need wider tiles, to read memory in long runs.
+Index lines_per_tile(int axis, Index length) {
   constexpr Index kMostLines = 32;
   constexpr Index kLongestGrouped = 16384;  // beyond it, even four lines leave the cache
-  return length > kLongestGrouped ? 1
-                                  : std::clamp(kTilePoints / length / 4 * 4, Index{4}, kMostLines);
+  if (length > kLongestGrouped) return 1;
+  const Index points = axis == 0 ? 512 : 2048;
+  return std::clamp(points / length / 4 * 4, Index{axis == 0 ? 4 : 8}, kMostLines);
 }
 
 class Sweep final : public Operation {
@@ -47,7 +48,7 @@ class Sweep final : public Operation {
     const int near = other_axes(spec_.axis)[0];
     const int far = other_axes(spec_.axis)[1];
     const Index3& count = launch.block.count;
-    const Index width = std::min(lines_per_tile(spec_.length), count[near]);
+    const Index width = std::min(lines_per_tile(spec_.axis, spec_.length), count[near]);
     const Index tiles_per_row = ceil_div(count[near], width);
     for (RowProgram& program : programs_) program.set_scalars(launch.scalars);
     totals_.reset(tiles_per_row * count[far]);
