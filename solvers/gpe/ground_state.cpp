@@ -19,7 +19,8 @@ namespace {
 enum Slot : std::uint8_t { kPsi, kZ, kDirection, kHPsi };
 enum Scalar : std::uint8_t { kMu, kAlpha, kOfPsi, kOfDirection, kScalars };
 
-constexpr Index kPatience = 300;  // iterations without progress that make a stall
+constexpr Index kPatience = 300;        // iterations without progress that make a stall
+constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
 
 }  // namespace
 
@@ -73,7 +74,8 @@ void GroundState::prepare_hamiltonian(const Terms& terms) {
     const double per_point = 1 / hamiltonian_.points(*axis);
     SweepSpec sweep = domain_.sweep(*axis, hamiltonian_.basis(*axis));
     sweep.load(kPsi).forward();
-    sweep.reduce(sums({terms.kinetic_energy[*axis] * per_point * abs_squared(carried)}));
+    const Expr kinetic = terms.kinetic_energy[*axis] * per_point * abs_squared(carried);
+    sweep.reduce(sums({kinetic, terms.kinetic_energy[*axis] * kinetic}));
     sweep.multiply(terms.dispersion[*axis] * per_point).inverse();
     if (*axis != axes.back()) sweep.assign(carried + domain_.field(kHPsi));
     if (*axis == axes.front()) {
@@ -155,15 +157,18 @@ void GroundState::run(Pass& pass, Field* h_psi) {
 void GroundState::apply_hamiltonian(Field& h_psi) {
   for (Pass& pass : hamiltonian_passes_) run(pass, &h_psi);
   double kinetic = 0;
+  double kinetic_squared = 0;
   std::vector<double> totals;
   for (const Pass& pass : hamiltonian_passes_) {
     totals = pass.totals();
     kinetic += totals[0];
+    kinetic_squared += totals[1];
   }
-  psi_psi_ = totals[1];
-  scalars_[kMu] = totals[2] / psi_psi_;
-  scalars_[kAlpha] =
-      std::max((kinetic + totals[3]) / psi_psi_, hamiltonian_.lowest_kinetic_energy());
+  psi_psi_ = totals[2];
+  scalars_[kMu] = totals[3] / psi_psi_;
+  const double lowest = hamiltonian_.lowest_kinetic_energy();
+  const double sharpness = kinetic_squared / (kinetic + lowest * psi_psi_);
+  scalars_[kAlpha] = kSharpnessWeight * sharpness + totals[4] / psi_psi_ + lowest;
 }
 
 void GroundState::measure_residual() {

@@ -2,8 +2,9 @@
 // with an exact line search. There is no time step, and so no error from one.
 //
 // With r = (H - mu) psi, the preconditioned residual is z = W (alpha + k^2/2m)^-1 W r. The factor W
-// damps regions where the local energy exceeds mu, and alpha is the state's own scale of energy. So
-// |z| / |psi| is a relative residual that fine grids and hard walls can bring down to rounding.
+// damps regions where the local energy exceeds mu. alpha is the state's own scale of energy: its
+// interaction, plus <T^2>/<T>, which unlike <T> grows where a hard wall bends psi sharply. So
+// |z| / |psi| is a relative residual that fine grids can bring down to rounding.
 #pragma once
 
 #include <array>
