@@ -7,7 +7,6 @@
 #include "app/schedule.hpp"
 #include "app/units.hpp"
 #include "io/hdf5/field_file.hpp"
-#include "kernels/library_sweep.hpp"
 
 namespace quench::app {
 namespace {
@@ -32,14 +31,21 @@ Plan::Plan(const io::Deck& deck, int offered_ranks)
       offered_ranks_(offered_ranks),
       split_(problem_.grid.points, offered_ranks) {}
 
+SweepSpec Plan::sweep(int axis, Boundary boundary) const {
+  SweepSpec spec;
+  spec.axis = axis;
+  spec.length = problem_.grid.points[axis];
+  spec.lines = ceil_div(split_.block(Layout::kHome, 0).points(), spec.length);
+  spec.basis = boundary == Boundary::kWall ? Basis::kSine : Basis::kFourier;
+  spec.arithmetic = problem_.precision;
+  return spec;
+}
+
 std::vector<int> Plan::unfused_axes(const Backend& backend) const {
   std::vector<int> axes;
   for (int axis = 0; axis < problem_.grid.dimensions; ++axis) {
-    SweepSpec sweep;
-    sweep.axis = axis;
-    sweep.length = problem_.grid.points[axis];
-    sweep.arithmetic = problem_.precision;
-    if (sweep.length > 1 && !backend.fuses(sweep)) axes.push_back(axis);
+    const SweepSpec spec = sweep(axis, Boundary::kPeriodic);
+    if (spec.length > 1 && !backend.fuses(spec)) axes.push_back(axis);
   }
   return axes;
 }
@@ -48,13 +54,9 @@ Index Plan::peak_bytes(const Backend& backend) const {
   Index peak = 0;
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     Index scratch = 0;
-    for (const int axis : unfused_axes(backend)) {
-      const Index length = problem_.grid.points[axis];
-      const Index lines = split_.block(Layout::kHome, 0).points() / length;
-      const bool wall = problem_.stages[index].boundaries[axis] == Boundary::kWall;
-      scratch = std::max(scratch,
-                         library_scratch_bytes(length, lines, wall ? Basis::kSine : Basis::kFourier,
-                                               problem_.precision));
+    for (int axis = 0; axis < problem_.grid.dimensions; ++axis) {
+      const SweepSpec spec = sweep(axis, problem_.stages[index].boundaries[axis]);
+      if (spec.length > 1) scratch = std::max(scratch, backend.working_bytes(spec));
     }
     peak = std::max(peak, problem_.stage_bytes(index, split_) + scratch);
   }

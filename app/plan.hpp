@@ -33,6 +33,7 @@ class Plan {
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
+  [[nodiscard]] SweepSpec sweep(int axis, Boundary boundary) const;
   [[nodiscard]] std::string describe_split() const;
 
   const io::Deck& deck_;

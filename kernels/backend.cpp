@@ -21,6 +21,10 @@ std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
   return fuses(spec) ? prepare_fused(spec) : make_library_sweep(*this, spec);
 }
 
+Index Backend::working_bytes(const SweepSpec& spec) const {
+  return fuses(spec) ? fused_working_bytes(spec) : library_scratch_bytes(spec);
+}
+
 std::byte* Backend::scratch(Index bytes) {
   if (bytes > scratch_bytes_) {
     synchronize();

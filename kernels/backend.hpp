@@ -62,12 +62,16 @@ class Backend {
     return fft_ == FftChoice::kAuto && can_fuse(spec);
   }
 
+  // What such a sweep takes while it runs, apart from its arrays and the FFT library's tables.
+  [[nodiscard]] Index working_bytes(const SweepSpec& spec) const;
+
   // Room that operations share while they run; valid until the next call.
   std::byte* scratch(Index bytes);
 
  private:
   virtual Buffer allocate_uncounted(Index bytes) = 0;
   [[nodiscard]] virtual bool can_fuse(const SweepSpec& spec) const = 0;
+  [[nodiscard]] virtual Index fused_working_bytes(const SweepSpec& /*spec*/) const { return 0; }
   virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
 
   FftChoice fft_;

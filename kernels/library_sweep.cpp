@@ -183,10 +183,10 @@ class LibrarySweep final : public Operation {
 
 }  // namespace
 
-Index library_scratch_bytes(Index length, Index lines, Basis basis, Precision precision) {
-  const Index line =
-      (basis == Basis::kSine ? 2 : 1) * length * ArrayType{true, precision}.element_bytes();
-  return line * std::max(Index{1}, std::min(lines, kBatchBytes / line));
+Index library_scratch_bytes(const SweepSpec& spec) {
+  const Index line = (spec.basis == Basis::kSine ? 2 : 1) * spec.length *
+                     ArrayType{true, spec.arithmetic}.element_bytes();
+  return line * std::max(Index{1}, std::min(spec.lines, kBatchBytes / line));
 }
 
 std::unique_ptr<Operation> make_library_sweep(Backend& backend, const SweepSpec& spec) {

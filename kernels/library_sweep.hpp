@@ -10,6 +10,6 @@ namespace quench {
 std::unique_ptr<Operation> make_library_sweep(Backend& backend, const SweepSpec& spec);
 
 // The scratch memory that such a sweep takes.
-Index library_scratch_bytes(Index length, Index lines, Basis basis, Precision precision);
+Index library_scratch_bytes(const SweepSpec& spec);
 
 }  // namespace quench

@@ -68,6 +68,9 @@ class CpuBackend final : public Backend {
  private:
   Buffer allocate_uncounted(Index bytes) override { return map_pages(bytes); }
   [[nodiscard]] bool can_fuse(const SweepSpec& /*spec*/) const override { return true; }
+  [[nodiscard]] Index fused_working_bytes(const SweepSpec& spec) const override {
+    return sweep_working_bytes(spec);
+  }
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) override {
     return make_sweep(spec);
   }

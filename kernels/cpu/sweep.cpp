@@ -118,6 +118,13 @@ class Sweep final : public Operation {
 
 }  // namespace
 
+// Each thread has a tile and its spare.
+Index sweep_working_bytes(const SweepSpec& spec) {
+  const Index lines =
+      std::min(spec.lines, omp_get_max_threads() * lines_per_tile(spec.axis, spec.length));
+  return 2 * lines * spec.length * Index{sizeof(Complex)};
+}
+
 std::unique_ptr<Operation> make_sweep(const SweepSpec& spec) {
   return std::make_unique<Sweep>(spec);
 }
