@@ -2,12 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "io/run_directory.hpp"
 #include "io/version.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
+#include "solvers/probes.hpp"
 
 namespace quench::app {
+namespace {
+
+void check_first_outputs(const Problem& problem, Domain& domain, const State& state) {
+  const Stage& stage = problem.stages.front();
+  const Clock clock = stage.clock_at(0);
+  if (const auto message = find_non_finite(domain, stage.observables.formulas(), clock,
+                                           problem.variables(), state)) {
+    throw InputError(*message);
+  }
+  Row row;
+  Probes(domain, stage, problem.variables()).measure(state, clock, row);
+  for (const Probe& probe : stage.observables.probes) {
+    if (std::isfinite(row.at(probe.name))) continue;
+    throw InputError(probe.formula.origin + " is not finite at the probe in the initial state");
+  }
+}
+
+}  // namespace
 
 io::Deck load_deck(const Options& options, const Communicator& ranks) {
   std::string text;
@@ -40,14 +61,7 @@ Started start_checked(const Problem& problem, Domain& domain) {
   started.solver = problem.start(domain);
   started.stepper = started.solver->begin_stage(0);
 
-  const Stage& first = problem.stages.front();
-  if (problem.has_initial_state()) {
-    if (const auto message =
-            find_non_finite(domain, first.observables.formulas(), first.clock_at(0),
-                            problem.variables(), started.stepper->state())) {
-      throw InputError(*message);
-    }
-  }
+  if (problem.has_initial_state()) check_first_outputs(problem, domain, started.stepper->state());
   return started;
 }
 

@@ -61,8 +61,12 @@ void RunDirectory::check() const {
     throw InputError(path.string() + ": " + cause);
   };
   if (path.empty()) throw InputError("--output: expected a directory's name");
-  if (fs::exists(path) && !fs::is_directory(path))
-    refuse("this is a file; choose another --output");
+  fs::path ancestor;
+  for (const fs::path& part : path) {
+    ancestor /= part;
+    if (!fs::exists(ancestor) || fs::is_directory(ancestor)) continue;
+    throw InputError(ancestor.string() + ": this is a file; choose another --output");
+  }
   const std::vector<fs::path> files = our_files(path);
   if (files.empty()) return;
 
@@ -85,14 +89,16 @@ void RunDirectory::check() const {
           return fs::exists(file) && fs::equivalent(file, input);
         }))
       continue;
-    refuse(fmt::format("--overwrite would delete {}, which the deck reads; choose another --output",
+    refuse(fmt::format("--overwrite would delete {}, which this run reads; choose another --output",
                        input.string()));
   }
 }
 
 TextFile RunDirectory::claim() const {
   check();
-  fs::create_directories(path);
+  if (std::error_code error; !fs::create_directories(path, error) && error) {
+    throw std::system_error(error, path.string() + ": cannot make the run directory");
+  }
   TextFile log(path / kLogFile, "a");
   lock(log, path);
   for (const fs::path& file : our_files(path)) {

@@ -80,6 +80,17 @@ std::optional<std::string> first_failure(Domain& domain, std::span<const Formula
   return std::nullopt;
 }
 
+void require_finite_at(const Probe& probe, const Clock& clock) {
+  formula::Rewriter at_probe([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kCoordinate) return std::nullopt;
+    return probe.at.at(node.leaf().id);
+  });
+  const Expr fails = frozen(at_probe(fails_in_any_state(probe.formula.value.re)), clock);
+  if (!fails.is_constant() || fails.is(0)) return;
+  throw InputError(
+      fmt::format("{} is not finite at the probe, t = {:g}", probe.formula.origin, clock[kTime]));
+}
+
 }  // namespace
 
 std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formula> formulas,
@@ -116,6 +127,7 @@ void check_formulas(const Problem& problem, Domain& domain, const Block& sample)
     for (const NamedFormula& change : stage.apply) formulas.push_back(change.formula);
     std::ranges::copy(stage.observables.formulas(), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
+    for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
   }
 }
 

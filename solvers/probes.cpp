@@ -11,6 +11,7 @@ using formula::Op;
 namespace {
 
 constexpr int kNodes = 4;
+constexpr double kRounding = 1e-9;  // of a cell
 
 // Neighbouring points along one axis, with their weights for odd and for even variables.
 struct Run {
@@ -41,6 +42,9 @@ double fractional_index(const Grid& grid, int axis, double position) {
 std::map<Index, std::array<double, 2>> weights_near(double index, Index n, Boundary boundary) {
   const double first = std::floor(index) - 1;
   std::map<Index, std::array<double, 2>> weights;
+  const double middle = static_cast<double>(n - 1) / 2;
+  const bool on_a_face = std::fabs(index - middle) > middle + 0.5 - kRounding;
+  if (boundary == Boundary::kWall && on_a_face) return weights;  // every variable is 0 there
   for (int i = 0; i < kNodes; ++i) {
     double weight = 1;
     for (int j = 0; j < kNodes; ++j) {

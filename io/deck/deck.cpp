@@ -108,6 +108,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
                                                      std::filesystem::absolute(*file).string());
   }
   deck.text = overrides.empty() && !file ? text : print_document(document);
+  if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it
   return deck;
 }
 

@@ -82,12 +82,10 @@ class OpenArray {
     std::vector<double> stored(n);
     check(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored.data()),
           "to read coordinates");
-    for (const Index i : {Index{0}, n - 1}) {
+    for (Index i = 0; i < n; ++i) {
       if (std::fabs(stored[i] - grid.coordinate(axis, i)) <= kSlack * grid.spacing(axis)) continue;
-      throw std::runtime_error(
-          fmt::format("/{} runs from {:g} to {:g}, but the grid's points run from {:g} to {:g}",
-                      kAxisNames[axis], stored.front(), stored.back(),
-                      grid.coordinate(axis, Index{0}), grid.coordinate(axis, n - 1)));
+      throw std::runtime_error(fmt::format("/{} has {:g} where the grid has its point {:g}",
+                                           kAxisNames[axis], stored[i], grid.coordinate(axis, i)));
     }
   }
 

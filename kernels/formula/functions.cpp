@@ -40,7 +40,11 @@ Value sech(const Value& z) {
 }
 
 Value complex_tan(const Value& z) { return over_i(complex_tanh(times_i(z))); }
-Value complex_asin(const Value& z) { return over_i(log(times_i(z) + sqrt(1.0 - z * z))); }
+// The two arguments of log are each other's inverse; this takes the one in which nothing cancels.
+Value complex_asin(const Value& z) {
+  const Value root = sqrt(1.0 - z * z);
+  return over_i(select(less(0, z.im), -log(root - times_i(z)), log(root + times_i(z))));
+}
 Value complex_acos(const Value& z) { return std::numbers::pi / 2 - complex_asin(z); }
 Value complex_atan(const Value& z) {
   return over_i(log(1.0 + times_i(z)) - log(1.0 - times_i(z))) / 2.0;

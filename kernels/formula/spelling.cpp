@@ -40,7 +40,8 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> kn
   constexpr std::size_t kLongestCompared = 64;
   const std::string lower = lower_case(typed.substr(0, kLongestCompared));
   std::string advice;
-  std::size_t nearest = lower.size() / 3 + (lower.size() > 1 ? 2 : 1);
+  const std::size_t letters = lower.size() - std::ranges::count(lower, '-');
+  std::size_t nearest = letters / 3 + (letters > 1 ? 2 : 1);
   for (const std::string& name : known) {
     const std::size_t distance = edit_distance(lower, lower_case(name.substr(0, kLongestCompared)));
     if (distance < nearest) {

@@ -98,11 +98,11 @@ Row Diagnostics::measure(State state, const Clock& clock) {
   const double norm = local[0] * volume;
   const double potential = local[1] * volume;
   const double interaction = local[2] * volume;
-  if (!std::isfinite(norm)) {
+  if (!std::isfinite(norm + potential + interaction)) {
     throw NumericalError(fmt::format(
-        "psi is no longer finite at t = {:g}. Check that the potential, g and rotation stay finite "
+        "{} is no longer finite at t = {:g}. Check that the potential, g and rotation stay finite "
         "up to then; if they do, try a smaller dt or double precision",
-        clock[kTime]));
+        std::isfinite(norm) ? "the energy" : "psi", clock[kTime]));
   }
   double kinetic = 0;
   double angular_momentum = 0;

@@ -35,6 +35,7 @@ class GpeSolver final : public Solver {
     if (const std::optional<double> wanted = problem.initial.norm) {
       assign(Value(formula::Expr::scalar(0)) * domain.field(0),
              std::array{std::sqrt(*wanted) / std::sqrt(norm)});
+      usable_norm(origin + ", once scaled to gpe.norm,", clock, Failure::kInput);
     }
   }
 

@@ -92,6 +92,12 @@ TEST(Formula, ComplexFunctionsAgreeWithTheStandardLibrary) {
   }
 }
 
+TEST(Formula, TheComplexArcsineSurvivesLargeArguments) {
+  for (const Complex z : {Complex(3e7, 1e8), Complex(3e7, -1e8)}) {
+    EXPECT_LT(std::abs(value_of("asin(z)", z) - asin(z)), 1e-14);
+  }
+}
+
 TEST(Formula, ErrorsPointAtTheirCause) {
   const std::vector<std::pair<const char*, std::size_t>> cases{
       {"1 + * 2", 4},     {"2 z", 2},           {"1 + nope", 4},

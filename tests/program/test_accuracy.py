@@ -99,6 +99,37 @@ def test_a_ground_state_stands_still(work, device):
     assert difference(run.state(2)["psi"], run.state(1)["psi"] * np.exp(-0.5j * mu)) < 1e-6
 
 
+@pytest.mark.parametrize("points", [64, 192])
+def test_a_hard_walled_trap_takes_few_iterations(work, points):
+    run = work.run(
+        f"grid={{points=[{points}, {points}], x=[-8, 8], y=[-8, 8]}}",
+        "gpe={potential='1e3 * (r2 > 25)'}",
+        "initial={}",
+        "stage=[{kind='ground_state', max_iterations=150}]",
+    )
+    first_bessel_zero = 2.404826
+    assert run.diagnostics["energy"][-1] == pytest.approx(
+        (first_bessel_zero / 5) ** 2 / 2, rel=0.05
+    )
+
+
+def test_probes_converge_at_fourth_order_and_are_right_on_the_faces(work):
+    errors = []
+    for points in (24, 48):
+        final = work.run(
+            f"grid={{points=[{points}, {points}], x=[0, 3], y=[0, 3]}}",
+            "boundary.x=wall",
+            "gpe={}",
+            "initial={psi='sin(pi*x/3) * exp(2*pi*i*y/3)', normalize=false}",
+            "stage.1.duration=0",
+            "output.probes={wall=[3, 1], seam={at=[1, 3], of='re(psi)'}, inside=[1, 2]}",
+            ranks=2,
+        ).summary["stages"][0]["final"]
+        assert final["wall"] == 0
+        errors.append([final["seam"] - np.sqrt(0.75), final["inside"] - 0.75])
+    assert np.divide(*errors) == pytest.approx(16, rel=0.05)
+
+
 def test_single_precision_keeps_the_norm(work, device):
     run = work.run("precision=single", "grid.points=[128,128]", "stage.1.dt=1e-4", device=device)
     assert run.state(1)["psi"].dtype == np.complex64

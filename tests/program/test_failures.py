@@ -25,6 +25,9 @@ BAD_DECKS = {
     "zeroed later": (["stage=[{duration=0}, {duration=0, apply={psi=0}}]"], "is zero everywhere"),
     "state not finite": (["initial.psi=log(x)"], "not finite"),
     "output not finite": (["output.integrals={a='log(density - 1)'}"], "output.integrals.a"),
+    "probe not finite": (["output.probes={p={at=[0, 0], of='1/x'}}"], "output.probes.p.of"),
+    "probe fails on psi": (["output.probes={p={at=[0, 0], of='log(-density)'}}"], "probes.p.of"),
+    "scaled to zero": (["precision=single", "gpe.norm=1e-100"], "is zero everywhere"),
     "wrong shape": (["initial={file='wrong.h5'}"], "(32, 24), but a grid of 32 x 24 points needs"),
     "missing file": (["initial={file='absent.h5'}"], "absent.h5"),
     "not HDF5": (["initial={file='deck.toml'}"], "initial.file"),
@@ -66,6 +69,7 @@ def test_check_refuses_what_run_does(work, case):
         (["deck.toml", "--overwrit"], "did you mean '--overwrite'?"),
         (["deck.toml", "--device", "tpu"], "expected auto|gpu|cpu"),
         (["deck.toml", "--output", "deck.toml"], "this is a file"),
+        (["deck.toml", "--output", "deck.toml/out"], "this is a file"),
         (["bench", "nonsense"], "unknown benchmark"),
     ],
 )
@@ -95,13 +99,17 @@ def test_an_earlier_run_is_replaced_only_on_request_and_only_in_its_own_files(wo
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--output", "."], ["--output", "run1", "--set", "initial={file='run1/state_1.h5'}"]],
-    ids=["the deck", "the initial file"],
+    [
+        ["deck.toml", "--output", "."],
+        ["run1/deck.toml", "--output", "run1", "--set", "gpe.g=7"],
+        ["deck.toml", "--output", "run1", "--set", "initial={file='run1/state_1.h5'}"],
+    ],
+    ids=["the user's deck", "a saved deck", "the initial file"],
 )
 def test_overwrite_never_deletes_the_input(work, arguments):
     work.run()
     before = work.contents()
-    assert work.call("deck.toml", "--overwrite", *arguments).returncode == 2
+    assert work.call(*arguments, "--overwrite").returncode == 2
     assert work.contents() == before
 
 
@@ -129,6 +137,12 @@ def test_a_run_that_turns_non_finite_says_when_and_keeps_its_output(work, device
     assert run.summary["status"] == "failed"
     assert [snapshot.time for snapshot in run.snapshots] == [0, 0.02, 0.04]
     assert np.isfinite(run.diagnostics["energy"]).all()
+
+
+def test_an_infinite_energy_is_a_failure(work):
+    result = work.call("deck.toml", "--set", "gpe.potential=1/(0.1 - t)")
+    assert result.returncode == 3
+    assert "the energy is no longer finite at t = 0.1" in result.stderr
 
 
 def test_a_solve_that_does_not_converge_still_writes_its_state(work):
