@@ -4,11 +4,25 @@
 #include "kernels/twiddles.hpp"
 
 namespace quench::cpu {
+namespace {
+
+// A group is always whole, so a line's bits do not depend on its neighbours.
+LineLayout group_layout(Index length, Basis basis) {
+  constexpr Index kLongestGrouped = 128;  // up to here, FFTW is faster with vectors across lines
+  constexpr Index kPerCacheLine = 4;
+  // Whole cache lines, and an odd number of them, so that a column spreads over the cache's sets.
+  return {.length = length,
+          .lines = basis == Basis::kFourier && length <= kLongestGrouped ? 4 : 1,
+          .distance = (ceil_div(length, kPerCacheLine) | 1) * kPerCacheLine};
+}
+
+}  // namespace
 
 LineTransform::LineTransform(Index length, Basis basis)
     : n_(length),
-      forward_({length}, Direction::kForward, false),
-      inverse_({length}, Direction::kInverse, false) {
+      layout_(group_layout(length, basis)),
+      forward_(layout_, Direction::kForward, false),
+      inverse_(layout_, Direction::kInverse, false) {
   if (basis == Basis::kSine) sine_mixing_ = sine_mixing_factors(length);
 }
 

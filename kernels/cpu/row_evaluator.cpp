@@ -91,7 +91,12 @@ void RowEvaluator::evaluate(const Index3& start, Index n, const Complex* carried
     for (const int i : program_->phases_[RowProgram::kAlong]) execute(i, start, n, carried);
   }
   for (const int i : program_->phases_[RowProgram::kAcross]) {
-    execute(i, start, 1, carried);
+    const auto& [op, leaf, uses, operands] = program_->program_.instructions[i];
+    if (op < Op::kConstant) {
+      *row(i) = formula::evaluate(op, *row(operands[0]), *row(operands[1]), *row(operands[2]));
+    } else {
+      execute(i, start, 1, carried);
+    }
     if (program_->needed_as_row_[i]) fill_row(row(i), *row(i), 0, n);
   }
   for (const int i : program_->phases_[RowProgram::kEveryPoint]) execute(i, start, n, carried);

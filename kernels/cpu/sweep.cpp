@@ -53,7 +53,7 @@ class Sweep final : public Operation {
     for (RowProgram& program : programs_) program.set_scalars(launch.scalars);
     totals_.reset(tiles_per_row * count[far]);
     share_tasks(tiles_per_row * count[far], launch.block.points(), [&](Index begin, Index end) {
-      Tile tile(spec_.axis, spec_.length, width);
+      Tile tile(spec_.axis, transform_, width);
       std::vector<RowEvaluator> evaluators;
       evaluators.reserve(programs_.size());
       for (const RowProgram& program : programs_) evaluators.emplace_back(program, launch);
@@ -79,8 +79,7 @@ class Sweep final : public Operation {
       } else if (step.kind == Kind::kStore) {
         tile.store(launch.arrays[step.slot], spec_.arrays[step.slot].precision);
       } else if (step.is_transform()) {
-        tile.transform(transform_,
-                       step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
+        tile.transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
       } else {
         run_formulas(step, evaluators[i], tile, task, first_total);
         first_total += step.reductions.size();

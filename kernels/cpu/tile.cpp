@@ -1,24 +1,38 @@
 #include "kernels/cpu/tile.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 namespace quench::cpu {
 namespace {
 
 constexpr Index kElementsPerCacheLine = 4;
 
-// Whole cache lines, and an odd number of them, so that a column spreads over the cache's sets.
-Index line_pitch(Index length) {
-  return (ceil_div(length, kElementsPerCacheLine) | 1) * kElementsPerCacheLine;
+// The compiler would copy a std::complex in two halves.
+template <class To, class From>
+void assign(To& to, const From& from) {
+  if constexpr (std::is_same_v<To, From>) {
+    std::memcpy(&to, &from, sizeof to);
+  } else {
+    to = from;
+  }
 }
 
 }  // namespace
 
-Tile::Tile(int axis, Index length, Index most_lines)
-    : axis_(axis),
+Tile::Tile(int axis, const LineTransform& transform, Index most_lines)
+    : transform_(transform),
+      axis_(axis),
       across_(other_axes(axis)[0]),
-      length_(length),
-      pitch_(line_pitch(length)),
-      values_(make_aligned<Complex>(pitch_ * most_lines)),
-      spare_(make_aligned<Complex>(pitch_ * most_lines)) {}
+      length_(transform.length()),
+      pitch_(transform.pitch()) {
+  // The last group may reach past the lines in use.
+  const Index size = pitch_ * ceil_div(most_lines, transform.group()) * transform.group();
+  for (AlignedArray<Complex>* array : {&values_, &spare_}) {
+    *array = make_aligned<Complex>(size);
+    std::fill(array->get() + pitch_ * most_lines, array->get() + size, 0);
+  }
+}
 
 void Tile::move_to(const Index3& start, Index lines) {
   start_ = start;
@@ -63,7 +77,7 @@ void Tile::for_each_element(const View& view, Move move) {
 }
 
 void Tile::load(const View& view, Precision precision) {
-  const auto move = [](Complex& value, const auto& element) { value = element; };
+  const auto move = [](Complex& value, const auto& element) { assign(value, element); };
   if (precision == Precision::kDouble) {
     for_each_element<double>(view, move);
   } else {
@@ -72,7 +86,7 @@ void Tile::load(const View& view, Precision precision) {
 }
 
 void Tile::store(const View& view, Precision precision) {
-  const auto move = [](const Complex& value, auto& element) { element = value; };
+  const auto move = [](const Complex& value, auto& element) { assign(element, value); };
   if (precision == Precision::kDouble) {
     for_each_element<double>(view, move);
   } else {
@@ -80,8 +94,10 @@ void Tile::store(const View& view, Precision precision) {
   }
 }
 
-void Tile::transform(const LineTransform& transform, Direction direction) {
-  for (Index i = 0; i < lines_; ++i) transform.run(direction, line(i), spare_.get() + i * pitch_);
+void Tile::transform(Direction direction) {
+  for (Index i = 0; i < lines_; i += transform_.group()) {
+    transform_.run(direction, line(i), spare_.get() + i * pitch_);
+  }
   std::swap(values_, spare_);
 }
 

@@ -8,7 +8,7 @@ namespace quench::cpu {
 
 class Tile {
  public:
-  Tile(int axis, Index length, Index most_lines);
+  Tile(int axis, const LineTransform& transform, Index most_lines);
 
   // The tile now stands for `lines` lines, the first of which begins at the local point `start`.
   void move_to(const Index3& start, Index lines);
@@ -21,12 +21,13 @@ class Tile {
 
   void load(const View& view, Precision precision);
   void store(const View& view, Precision precision);
-  void transform(const LineTransform& transform, Direction direction);
+  void transform(Direction direction);
 
  private:
   template <class Real, class Move>
   void for_each_element(const View& view, Move move);
 
+  const LineTransform& transform_;
   int axis_;
   int across_;  // the axis along which the lines are neighbours
   Index length_;
