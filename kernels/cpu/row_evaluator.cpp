@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <stdexcept>
 #include <utility>
 
 namespace quench::cpu {
@@ -83,32 +84,47 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
   for (const int i : program.phases_[RowProgram::kUniform]) {
     fill_row(row(i), program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
   }
+  for (const auto phase : {RowProgram::kAlong, RowProgram::kAcross, RowProgram::kEveryPoint}) {
+    for (const int i : program.phases_[phase]) {
+      const formula::Instruction& instruction = program.program_.instructions[i];
+      const auto [a, b, c] = instruction.operands;
+      calls_[phase].push_back({row_function(instruction.op),
+                               row(i),
+                               {row(a), row(b), row(c)},
+                               &instruction,
+                               program.needed_as_row_[i]});
+    }
+  }
 }
 
 void RowEvaluator::evaluate(const Index3& start, Index n, const Complex* carried) {
-  if (const std::array span{start[program_->axis_], n}; span != last_span_) {
-    last_span_ = span;
-    for (const int i : program_->phases_[RowProgram::kAlong]) execute(i, start, n, carried);
-  }
-  for (const int i : program_->phases_[RowProgram::kAcross]) {
-    const auto& [op, leaf, uses, operands] = program_->program_.instructions[i];
-    if (op < Op::kConstant) {
-      *row(i) = formula::evaluate(op, *row(operands[0]), *row(operands[1]), *row(operands[2]));
+  const auto execute = [&](const Call& call, Index count) {
+    if (call.function != nullptr) {
+      call.function(call.out, call.operands[0], call.operands[1], call.operands[2], count);
     } else {
-      execute(i, start, 1, carried);
+      fill_leaf(call, start, count, carried);
     }
-    if (program_->needed_as_row_[i]) fill_row(row(i), *row(i), 0, n);
+  };
+  if (start[program_->axis_] != last_start_ || n != last_length_) {
+    last_start_ = start[program_->axis_];
+    last_length_ = n;
+    for (const Call& call : calls_[RowProgram::kAlong]) execute(call, n);
   }
-  for (const int i : program_->phases_[RowProgram::kEveryPoint]) execute(i, start, n, carried);
+  for (const Call& call : calls_[RowProgram::kAcross]) {
+    execute(call, 1);
+    if (call.needed_as_row) fill_row(call.out, *call.out, 0, n);
+  }
+  for (const Call& call : calls_[RowProgram::kEveryPoint]) execute(call, n);
 }
 
-void RowEvaluator::execute(int instruction, const Index3& start, Index n, const Complex* carried) {
-  const auto& [op, leaf, uses, operands] = program_->program_.instructions[instruction];
+void RowEvaluator::fill_leaf(const Call& call, const Index3& start, Index n,
+                             const Complex* carried) const {
+  const formula::Leaf& leaf = call.instruction->leaf;
   const Block& block = launch_->block;
   const int axis = program_->axis_;
   const auto global = [&](std::size_t a) { return block.first[a] + block.step[a] * start[a]; };
-  double* out = row(instruction);
-  switch (op) {
+  double* const out = call.out;
+  switch (call.instruction->op) {
     case Op::kIndex:
       fill_row(out, static_cast<double>(global(leaf.id)), static_cast<double>(block.step[leaf.id]),
                n);
@@ -126,7 +142,7 @@ void RowEvaluator::execute(int instruction, const Index3& start, Index n, const 
       break;
     }
     case Op::kCarried: load_part(out, carried, leaf.part, n); break;
-    default: apply_row(op, out, row(operands[0]), row(operands[1]), row(operands[2]), n);
+    default: throw std::logic_error("a formula still has coordinates or variables");
   }
 }
 

@@ -51,13 +51,24 @@ class RowEvaluator {
   }
 
  private:
+  // An instruction with its addresses worked out.
+  struct Call {
+    RowFunction function;
+    double* out;
+    std::array<const double*, 3> operands;
+    const formula::Instruction* instruction;
+    bool needed_as_row;
+  };
+
   double* row(int instruction) { return registers_.get() + program_->offsets_[instruction]; }
-  void execute(int instruction, const Index3& start, Index n, const Complex* carried);
+  void fill_leaf(const Call& call, const Index3& start, Index n, const Complex* carried) const;
 
   const RowProgram* program_;
   const Launch* launch_;
   AlignedArray<double> registers_;
-  std::array<Index, 2> last_span_{-1, -1};  // the start and length that the kAlong results are for
+  std::array<std::vector<Call>, RowProgram::kPhases> calls_;
+  Index last_start_ = -1;  // these two say which row the kAlong results are for
+  Index last_length_ = 0;
 };
 
 }  // namespace quench::cpu

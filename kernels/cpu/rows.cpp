@@ -19,6 +19,15 @@ void apply(double* out, const double* a, const double* b, const double* c, Index
   for (Index i = 0; i < n; ++i) out[i] = Function::of(a[i], b[i], c[i]);
 }
 
+// A function for each operation: a row is too short to pay for a switch and a shared prologue.
+#define QUENCH_DEFINE_OP(name, arguments, cost, value)                              \
+  QUENCH_VECTORISED void apply##name(double* out, const double* a, const double* b, \
+                                     const double* c, Index n) {                    \
+    apply<point_math::name>(out, a, b, c, n);                                       \
+  }
+QUENCH_FORMULA_OPS(QUENCH_DEFINE_OP)  // NOLINT(readability-identifier-naming)
+#undef QUENCH_DEFINE_OP
+
 // The usual strides get loops of their own, which use vector loads.
 template <class Real>
 void load(double* out, const Real* from, Index stride, Index n) {
@@ -74,14 +83,13 @@ double fold(double start, const double* terms, Index n) {
 
 }  // namespace
 
-QUENCH_VECTORISED void apply_row(formula::Op op, double* out, const double* a, const double* b,
-                                 const double* c, Index n) {
+RowFunction row_function(formula::Op op) {
   switch (op) {
-#define QUENCH_APPLY_OP(name, arguments, cost, value) \
-  case formula::Op::k##name: return apply<point_math::name>(out, a, b, c, n);
-    QUENCH_FORMULA_OPS(QUENCH_APPLY_OP)
-#undef QUENCH_APPLY_OP
-    default: return;  // leaves are the evaluator's business
+#define QUENCH_CHOOSE_OP(name, arguments, cost, value) \
+  case formula::Op::k##name: return apply##name;
+    QUENCH_FORMULA_OPS(QUENCH_CHOOSE_OP)
+#undef QUENCH_CHOOSE_OP
+    default: return nullptr;
   }
 }
 

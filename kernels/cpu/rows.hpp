@@ -19,8 +19,11 @@ struct ArrayRow {
   ArrayType type;
 };
 
-void apply_row(formula::Op op, double* out, const double* a, const double* b, const double* c,
-               Index n);
+// Null for a leaf.
+using RowFunction = void (*)(double* out, const double* a, const double* b, const double* c,
+                             Index n);
+RowFunction row_function(formula::Op op);
+
 void fill_row(double* out, double first, double step, Index n);
 void load_row(double* out, const ArrayRow& from, int part, Index n);
 void load_part(double* out, const Complex* from, int part, Index n);
