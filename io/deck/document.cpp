@@ -36,6 +36,10 @@ std::size_t byte_at(std::string_view text, const toml::source_position& place) {
 std::string advice_for(std::string_view text, std::size_t position) {
   const std::string_view rest = text.substr(position);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "save the deck as UTF-8";
+  if (text.find('\n') == std::string_view::npos && text.find('\r') != std::string_view::npos) {
+    return "the lines end in CR alone; save the deck with LF or CRLF";
+  }
+  if (rest.starts_with("\u00A0")) return "this is a no-break space; type an ordinary one";
   if (rest.starts_with("\u2212")) return "this is a Unicode minus sign; type '-'";
   if (rest.starts_with("\u201C")) return "these are curly quotes; type straight ones";
   if (rest.size() > 1 && rest[0] == ',' && std::isdigit(rest[1]) != 0)

@@ -107,6 +107,7 @@ TEST(Deck, MistakesAreNamedWithTheirLine) {
       {"x^2/2", "density", "deck.toml:9: gpe.potential: this may not depend on the fields"},
       {"half = 1.5", "half = 'width'", "cycle: half -> width -> half"},
       {"half = 1.5", "half = 1,5", "the decimal mark is '.'"},
+      {"half = 1.5", "half =\u00A01.5", "this is a no-break space"},
       {"half = 1.5", "half = nan", "deck.toml:3: parameters.half: the number is not finite"},
       {"half = 1.5", "half = 1\npi = 3", "deck.toml:4: parameters.pi: the name 'pi' is reserved"},
       {"4 * 4", "9 / 2", "deck.toml:5: grid.points.2: must be a whole number"},
