@@ -24,6 +24,10 @@ endif()
 add_library(quench_options INTERFACE)
 target_include_directories(quench_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(quench_options INTERFACE -Wall -Wextra $<$<BOOL:${QUENCH_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # False alarms inside fmt 9.
+  target_compile_options(quench_options INTERFACE -Wno-array-bounds -Wno-stringop-overflow)
+endif()
 target_link_libraries(quench_options INTERFACE fmt::fmt)
 
 # Each layer links only the one below it: app, io, solvers, kernels.
