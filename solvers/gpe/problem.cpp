@@ -81,12 +81,12 @@ std::vector<Warning> GpeProblem::warnings() const {
     if (const auto warning = unstable_step(hamiltonian, stages[i])) found.push_back(*warning);
     steps += stages[i].steps;
   }
-  constexpr double kDriftPerAxisAndStep = 1e-7;
+  constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is a tenth of it
   constexpr double kNoticeableDrift = 1e-4;
   const double drift = kDriftPerAxisAndStep * grid.dimensions * static_cast<double>(steps);
   if (precision == Precision::kSingle && drift >= kNoticeableDrift) {
     found.push_back({"single precision",
-                     fmt::format("in single precision, rounding may move the norm by up to {:.0e} "
+                     fmt::format("in single precision, rounding may move the norm by about {:.0e} "
                                  "of itself over these {} steps; watch the norm column",
                                  drift, steps)});
   }
