@@ -70,8 +70,9 @@ CompiledKernel compile_for(int capability, const std::string& source) {
       *std::prev(std::ranges::upper_bound(known, std::max(capability, known.front())));
   const bool native = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", native ? "sm" : "compute", target);
+  constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // as a real output's im
   const std::array options{architecture.c_str(), "-std=c++17", "-default-device",
-                           "--ptxas-options=-v"};
+                           "--ptxas-options=-v", kAllowUnusedVariables};
 
   const ProgramHandle program = create_program(source);
   const nvrtcResult result =

@@ -71,8 +71,10 @@ TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
   for (const char* points : {"grid.points=[256,256,256]", "grid.points=[512,512,512]"}) {
     prepare_split_step({points, "boundary={}", "gpe={potential='(x^2 + y^2 + z^2)/2', g=500}"});
   }
-  // NVRTC's cache gives no log, so each text is made new.
-  for (std::string& text : sources_) text += "// " + std::to_string(std::random_device{}()) + "\n";
+  // NVRTC's cache gives no log, so each text gets code that the cache has not seen.
+  for (std::string& text : sources_) {
+    text += "__global__ void unseen" + std::to_string(std::random_device{}()) + "() {}\n";
+  }
   const std::regex spill(R"(properties for quench_run\s.*?(\d+) bytes spill stores)");
   for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
     std::smatch found;
