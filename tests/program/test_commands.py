@@ -92,6 +92,13 @@ def test_shipped_decks_are_valid(work, deck):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_the_manuals_deck_is_valid(work):
+    manual = (ROOT / "docs/deck.md").read_text()
+    work.deck.write_text(re.search(r"```toml\n(.*?)```", manual, flags=re.S)[1])
+    result = work.call("check", work.deck)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_the_vortex_pair_runs_on_two_ranks(work):
     result = work.call(ROOT / "inputs/vortex_pair.toml", "--set", "stage.2.duration=0.5", ranks=2)
     assert result.returncode == 0, result.stderr
