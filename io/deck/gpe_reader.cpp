@@ -8,6 +8,12 @@
 namespace quench::io {
 namespace {
 
+// The solver finds any zero state, but a plain 0 need not wait for it.
+void refuse_zero(const Formula& psi) {
+  if (psi.value.re.is(0) && psi.value.im.is(0))
+    throw InputError(psi.origin + " is zero everywhere");
+}
+
 class GpeReader final : public EquationReader {
  public:
   explicit GpeReader(Entry section) : section_(std::move(section)) {
@@ -24,10 +30,7 @@ class GpeReader final : public EquationReader {
 
   void read_stage(const Entry& stage, const Scope& scope) override {
     stage.section("apply").allow_only({"psi"});
-    for (const auto& [field, formula] : problem_->stages.back().apply) {
-      if (!formula.value.re.is(0) || !formula.value.im.is(0)) continue;
-      throw InputError(formula.origin + " is zero everywhere");
-    }
+    for (const NamedFormula& change : problem_->stages.back().apply) refuse_zero(change.formula);
     const Allowed of_space_and_time{.fields = false, .complex = false};
     const Allowed of_time{.position = false, .fields = false, .complex = false};
     const gpe::Model model{.potential = coefficient("potential", scope, of_space_and_time),
@@ -45,7 +48,7 @@ class GpeReader final : public EquationReader {
     const std::optional<Entry> psi = initial.find("psi");
     if (psi && file) psi->fail("give either psi or file, not both");
     if (psi) {
-      problem_->initial.psi = scope.formula(*psi, {.fields = false});
+      refuse_zero(problem_->initial.psi.emplace<Formula>(scope.formula(*psi, {.fields = false})));
     } else if (file) {
       problem_->initial.psi =
           open_array_file(*file, "psi", problem_->grid, initial.require("file").origin());

@@ -4,7 +4,6 @@
 
 #include <numbers>
 
-#include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/ground_state.hpp"
@@ -105,11 +104,7 @@ std::vector<Warning> GpeProblem::warnings(const Row& row) const {
 
 void GpeProblem::check_initial(Domain& domain, const Block& sample) const {
   const auto* const psi = std::get_if<Formula>(&initial.psi);
-  if (psi == nullptr) return;
-  const Clock clock = stages.front().clock_at(0);
-  require_finite(domain, {psi, 1}, clock, sample);
-  if (psi->value.re.is(0) && psi->value.im.is(0))
-    throw InputError(psi->origin + " is zero everywhere");
+  if (psi != nullptr) require_finite(domain, {psi, 1}, stages.front().clock_at(0), sample);
 }
 
 std::unique_ptr<Solver> GpeProblem::start(Domain& domain) const {
