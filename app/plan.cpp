@@ -36,7 +36,7 @@ SweepSpec Plan::sweep(int axis, Boundary boundary) const {
   spec.axis = axis;
   spec.length = problem_.grid.points[axis];
   spec.lines = ceil_div(split_.block(Layout::kHome, 0).points(), spec.length);
-  spec.basis = boundary == Boundary::kWall ? Basis::kSine : Basis::kFourier;
+  spec.basis = basis_of(boundary);
   spec.arithmetic = problem_.precision;
   return spec;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernels/formula/value.hpp"
+#include "kernels/operations.hpp"
 
 namespace quench {
 
@@ -12,6 +13,10 @@ constexpr std::array<const char*, kAxes> kAxisNames{"x", "y", "z"};
 
 enum class Boundary : std::uint8_t { kPeriodic, kWall };
 using Boundaries = std::array<Boundary, kAxes>;
+
+constexpr Basis basis_of(Boundary boundary) {
+  return boundary == Boundary::kWall ? Basis::kSine : Basis::kFourier;
+}
 
 // Points are cell centres. Axes beyond `dimensions` have one point and unit length.
 struct Grid {

@@ -16,9 +16,7 @@ Hamiltonian::Hamiltonian(const Grid& grid, const Boundaries& boundaries, Model m
   if (axes_.empty()) axes_.push_back(0);
 }
 
-Basis Hamiltonian::basis(int axis) const {
-  return boundaries_[axis] == Boundary::kWall ? Basis::kSine : Basis::kFourier;
-}
+Basis Hamiltonian::basis(int axis) const { return basis_of(boundaries_[axis]); }
 
 Expr Hamiltonian::fourier_waves(int axis, double shift) const {
   const Expr mode = Expr::index(axis) + shift;
