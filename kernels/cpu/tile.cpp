@@ -6,8 +6,6 @@
 namespace quench::cpu {
 namespace {
 
-constexpr Index kElementsPerCacheLine = 4;
-
 // The compiler would copy a std::complex in two halves.
 template <class To, class From>
 void assign(To& to, const From& from) {
@@ -21,16 +19,13 @@ void assign(To& to, const From& from) {
 }  // namespace
 
 Tile::Tile(int axis, const LineTransform& transform, Index most_lines)
-    : transform_(transform),
-      axis_(axis),
-      across_(other_axes(axis)[0]),
-      length_(transform.length()),
-      pitch_(transform.pitch()) {
+    : transform_(transform), axis_(axis), across_(other_axes(axis)[0]) {
   // The last group may reach past the lines in use.
-  const Index size = pitch_ * ceil_div(most_lines, transform.group()) * transform.group();
+  const Index pitch = transform.pitch();
+  const Index size = pitch * ceil_div(most_lines, transform.group()) * transform.group();
   for (AlignedArray<Complex>* array : {&values_, &spare_}) {
     *array = make_aligned<Complex>(size);
-    std::fill(array->get() + pitch_ * most_lines, array->get() + size, 0);
+    std::fill(array->get() + pitch * most_lines, array->get() + size, 0);
   }
 }
 
@@ -50,7 +45,7 @@ Index3 Tile::point(Index i, Index position) const {
 template <class Real, class Move>
 void Tile::for_each_element(const View& view, Move move) {
   auto* const array = reinterpret_cast<std::complex<Real>*>(view.at(start_));
-  const Index length = length_;
+  const Index length = transform_.length();
   const Index lines = lines_;
   if (axis_ == 0) {
     for (Index i = 0; i < lines; ++i) {
@@ -63,7 +58,7 @@ void Tile::for_each_element(const View& view, Move move) {
   // The hardware does not follow strides that cross pages.
   constexpr Index kRowsAhead = 8;
   const Index stride = view.stride[axis_];
-  const Index pitch = pitch_;
+  const Index pitch = transform_.pitch();
   for (Index p = 0; p < length; ++p) {
     Complex* const column = values_.get() + p;
     std::complex<Real>* const row = array + p * stride;
@@ -96,7 +91,7 @@ void Tile::store(const View& view, Precision precision) {
 
 void Tile::transform(Direction direction) {
   for (Index i = 0; i < lines_; i += transform_.group()) {
-    transform_.run(direction, line(i), spare_.get() + i * pitch_);
+    transform_.run(direction, line(i), spare_.get() + i * transform_.pitch());
   }
   std::swap(values_, spare_);
 }

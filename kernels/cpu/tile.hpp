@@ -14,7 +14,7 @@ class Tile {
   void move_to(const Index3& start, Index lines);
 
   [[nodiscard]] Index lines() const { return lines_; }
-  [[nodiscard]] Complex* line(Index i) const { return values_.get() + i * pitch_; }
+  [[nodiscard]] Complex* line(Index i) const { return values_.get() + i * transform_.pitch(); }
 
   // The local point at `position` along line i.
   [[nodiscard]] Index3 point(Index i, Index position) const;
@@ -30,8 +30,6 @@ class Tile {
   const LineTransform& transform_;
   int axis_;
   int across_;  // the axis along which the lines are neighbours
-  Index length_;
-  Index pitch_;
   AlignedArray<Complex> values_;
   AlignedArray<Complex> spare_;
   Index3 start_{};
