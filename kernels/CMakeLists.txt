@@ -4,6 +4,7 @@ add_library(quench_kernels STATIC
   operations.cpp
   twiddles.cpp
   cpu/backend.cpp
+  cpu/chains.cpp
   cpu/fft.cpp
   cpu/fftw_plan.cpp
   cpu/line_transform.cpp
@@ -16,12 +17,17 @@ add_library(quench_kernels STATIC
   cuda/generated_backend.cpp
   cuda/kernel_source.cpp
   cuda/sweep_shape.cpp
+  cuda/tile_plan.cpp
+  cuda/tile_source.cpp
   cuda/twiddle_tables.cpp
   formula/bind.cpp
+  formula/calculus.cpp
   formula/expr.cpp
   formula/functions.cpp
+  formula/neighbours.cpp
   formula/op.cpp
   formula/parser.cpp
+  formula/piecewise_linear.cpp
   formula/program.cpp
   formula/spelling.cpp
   formula/value.cpp)

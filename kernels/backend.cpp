@@ -35,4 +35,10 @@ std::byte* Backend::scratch(Index bytes) {
   return scratch_.get();
 }
 
+std::unique_ptr<Operation> prepare_copy(Backend& backend, const ArrayType& to,
+                                        const ArrayType& from) {
+  return backend.prepare(
+      PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}});
+}
+
 }  // namespace quench

@@ -57,6 +57,11 @@ class Backend {
   virtual std::unique_ptr<Fft> prepare(const FftSpec& spec) = 0;
   std::unique_ptr<Operation> prepare(const SweepSpec& spec);
 
+  // Needs can_tile() if the stencil has interims. Without any, it is a map.
+  virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec) { return prepare(spec.map); }
+  // Whether the back end can keep this stencil's interims on the chip, and gains by it.
+  [[nodiscard]] virtual bool can_tile(const StencilSpec& /*spec*/) const { return false; }
+
   // Whether sweeps over such lines are fused. The steps play no part.
   [[nodiscard]] bool fuses(const SweepSpec& spec) const {
     return fft_ == FftChoice::kAuto && can_fuse(spec);
@@ -80,5 +85,9 @@ class Backend {
   Index scratch_bytes_ = 0;
   Buffer scratch_;
 };
+
+// A map that copies the array in slot 1 to that in slot 0.
+std::unique_ptr<Operation> prepare_copy(Backend& backend, const ArrayType& to,
+                                        const ArrayType& from);
 
 }  // namespace quench

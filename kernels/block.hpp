@@ -41,10 +41,17 @@ struct Block {
 
 enum class Precision : std::uint8_t { kSingle, kDouble };
 
+// The gap between 1 and the next number.
+constexpr double epsilon(Precision precision) {
+  return precision == Precision::kDouble ? 0x1p-52 : 0x1p-23;
+}
+
 struct ArrayType {
   bool complex = true;
   Precision precision = Precision::kDouble;
   AxisSet axes = kAllAxes;  // the array is constant along the others
+  AxisSet finer = 0;        // along these, point p has element 2 p; offsets count elements
+  AxisSet coarser = 0;      // along these, point p has element p / 2
 
   [[nodiscard]] Index element_bytes() const {
     return Index{precision == Precision::kDouble ? 8 : 4} * (complex ? 2 : 1);

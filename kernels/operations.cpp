@@ -33,6 +33,30 @@ std::vector<Expr> PointwiseSpec::roots() const {
   return all;
 }
 
+Expr StencilSpec::keep(const Expr& value) {
+  interims.push_back(value);
+  return Expr::interim(static_cast<int>(interims.size()) - 1);
+}
+
+std::vector<Expr> StencilSpec::roots() const {
+  std::vector<Expr> all = interims;
+  std::ranges::copy(map.roots(), std::back_inserter(all));
+  return all;
+}
+
+int StencilSpec::reach() const {
+  std::vector<int> reaches;
+  for (const Expr& root : roots()) {
+    int reach = 0;
+    for (const Expr& node : formula::post_order({&root, 1})) {
+      const int before = node.op() == formula::Op::kInterim ? reaches.at(node.leaf().id) : 0;
+      for (const int step : node.leaf().offset) reach = std::max(reach, before + std::abs(step));
+    }
+    reaches.push_back(reach);
+  }
+  return reaches.empty() ? 0 : std::ranges::max(reaches);
+}
+
 std::vector<Expr> SweepSpec::Step::roots() const {
   if (kind == Kind::kAssign || kind == Kind::kMultiply) return {value.re, value.im};
   std::vector<Expr> terms(reductions.size());

@@ -31,7 +31,8 @@ struct Output {
 };
 
 // `map` and `reduce`, which share a traversal: at each point, read, then write the outputs and add
-// to the reductions. An array may be both read and written.
+// to the reductions. An array may be both read and written, unless it is read at an offset. What
+// lies at an offset must exist, even where the formula discards it.
 struct PointwiseSpec {
   Precision arithmetic = Precision::kDouble;  // the least; the CPU always works in double
   std::vector<ArrayType> arrays{};
@@ -40,6 +41,23 @@ struct PointwiseSpec {
 
   // The real and imaginary part of each output, then each reduction's term.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
+};
+
+// `stencil`: a map whose formulas also read interim fields, which never reach memory. So a pass can
+// hold several time steps. A value has the same bits however the steps are grouped into passes:
+// nothing is contracted, and fma() is the only fused operation.
+struct StencilSpec {
+  // Real arrays. Those that vary along every axis of the grid have the same strides.
+  PointwiseSpec map;
+  // Each may read the arrays and the earlier interims, at the point or one step along one axis.
+  std::vector<formula::Expr> interims{};
+
+  // Adds an interim, and gives the formula that reads it.
+  formula::Expr keep(const formula::Expr& value);
+  // The interims, then the map's roots.
+  [[nodiscard]] std::vector<formula::Expr> roots() const;
+  // How many points beyond the block its outputs depend on.
+  [[nodiscard]] int reach() const;
 };
 
 // Both transforms keep the sum of squares up to a factor n, so forward then inverse multiplies by
@@ -106,6 +124,9 @@ struct Launch {
   Block block;
   std::span<const View> arrays;
   std::span<const double> scalars;
+  // For a stencil: the local points at which the arrays exist, halos included. Along x they come in
+  // pairs that are aligned in memory.
+  Block readable{};
 };
 
 std::vector<Fold> folds_of(std::span<const Reduction> reductions);

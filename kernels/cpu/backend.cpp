@@ -60,6 +60,7 @@ class CpuBackend final : public Backend {
 
   void synchronize() override {}
 
+  using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) override {
     return make_pointwise(spec);
   }

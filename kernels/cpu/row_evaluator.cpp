@@ -23,15 +23,26 @@ RowProgram::RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayTy
       arrays_(std::move(arrays)),
       axis_(axis),
       needed_as_row_(program_.instructions.size()),
+      needs_register_(program_.instructions.size()),
       offsets_(program_.instructions.size()) {
+  chains_ = find_chains(program_, [this](int i) {
+    return phase_of(i) == kEveryPoint &&
+           program_.instructions[i].guard == formula::Instruction::kUnguarded;
+  });
+  std::vector<bool> absorbed(program_.instructions.size());
+  for (const auto& [last, chain] : chains_) {
+    for (const int i : chain.absorbed) absorbed[i] = true;
+  }
   for (int i = 0; i < std::ssize(program_.instructions); ++i) {
+    if (absorbed[i]) continue;
     const Phase phase = phase_of(i);
     phases_[phase].push_back(i);
     if (phase != kAlong && phase != kEveryPoint) continue;
     needed_as_row_[i] = true;
-    for (const int argument : program_.instructions[i].arguments()) needed_as_row_[argument] = true;
+    for (const int argument : rows_read_by(i)) needed_as_row_[argument] = true;
   }
-  for (const int result : program_.results) needed_as_row_[result] = true;
+  // A result must outlast the stores of the others, which may go to the array that it came from.
+  for (const int result : program_.results) needed_as_row_[result] = needs_register_[result] = true;
   assign_registers();
 }
 
@@ -42,12 +53,19 @@ RowProgram::Phase RowProgram::phase_of(int instruction) const {
   return uses.axes == axis_bit(axis_) ? kAlong : kEveryPoint;
 }
 
+std::vector<int> RowProgram::rows_read_by(int instruction) const {
+  if (const auto chain = chains_.find(instruction); chain != chains_.end())
+    return chain->second.rows();
+  const std::span<const int> arguments = program_.instructions[instruction].arguments();
+  return {arguments.begin(), arguments.end()};
+}
+
 // A row that only its own phase reads is recycled after its last use.
 void RowProgram::assign_registers() {
   constexpr int kForever = std::numeric_limits<int>::max();
   std::vector<int> last_use(program_.instructions.size());
   for (int i = 0; i < std::ssize(program_.instructions); ++i) {
-    for (const int argument : program_.instructions[i].arguments()) {
+    for (const int argument : rows_read_by(i)) {
       const bool same_phase = phase_of(argument) == phase_of(i);
       last_use[argument] = std::max(last_use[argument], same_phase ? i : kForever);
     }
@@ -66,7 +84,7 @@ void RowProgram::assign_registers() {
         free_rows.push_back(std::exchange(register_count_, register_count_ + kRowPitch));
       offsets_[i] = free_rows.back();
       free_rows.pop_back();
-      for (const int argument : program_.instructions[i].arguments()) {
+      for (const int argument : rows_read_by(i)) {
         if (last_use[argument] != i || !needed_as_row_[argument]) continue;
         free_rows.push_back(offsets_[argument]);
         last_use[argument] = kForever;  // it may stand twice among the arguments
@@ -79,70 +97,163 @@ void RowProgram::assign_registers() {
 RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
     : program_(&program),
       launch_(&launch),
-      registers_(make_aligned<double>(program.register_count_)) {
+      registers_(make_aligned<double>(program.register_count_)),
+      rows_(program.offsets_.size()) {
   const Index longest = std::min(kRowLength, launch.block.count[program.axis_]);
-  for (const int i : program.phases_[RowProgram::kUniform]) {
-    fill_row(row(i), program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
-  }
-  for (const auto phase : {RowProgram::kAlong, RowProgram::kAcross, RowProgram::kEveryPoint}) {
+  for (int phase = 0; phase < RowProgram::kPhases; ++phase) {
+    calls_[phase].reserve(program.phases_[phase].size());
     for (const int i : program.phases_[phase]) {
       const formula::Instruction& instruction = program.program_.instructions[i];
-      const auto [a, b, c] = instruction.operands;
-      calls_[phase].push_back({row_function(instruction.op),
-                               row(i),
-                               {row(a), row(b), row(c)},
-                               &instruction,
-                               program.needed_as_row_[i]});
+      double* const row = registers_.get() + program.offsets_[i];
+      rows_[i] = row;
+      if (phase == RowProgram::kUniform) {
+        fill_row(row, program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
+      } else if (phase == RowProgram::kEveryPoint && reads_in_place(i)) {
+        const auto [dx, dy, dz] = instruction.leaf.offset;
+        const View view = launch.arrays[instruction.leaf.id].narrowed({}, {{dx, dy, dz}});
+        in_place_.push_back({i, view});
+      } else {
+        const auto chain = program.chains_.find(i);
+        calls_[phase].push_back({row_function(instruction.op), row, instruction.operands,
+                                 instruction.guard, i,
+                                 chain == program.chains_.end() ? nullptr : &chain->second});
+      }
     }
   }
+}
+
+// Only the last call may write early, because the others may still read what is there.
+void RowEvaluator::aim_at(double* place) {
+  std::vector<Call>& calls = calls_[RowProgram::kEveryPoint];
+  if (calls.empty() || calls.back().instruction != program_->program_.results.front()) return;
+  if (calls.back().function != nullptr) rows_[calls.back().instruction] = calls.back().out = place;
+}
+
+void RowEvaluator::execute_chain(const Call& call, Index n) {
+  const Chain& chain = *call.chain;
+  RowChain rows{rows_[chain.first], chain.links.size(), chain.scaling.has_value(), {}, {}};
+  for (std::size_t k = 0; k < rows.links + (rows.scales ? 1 : 0); ++k) {
+    const Chain::Link& link = k < rows.links ? chain.links[k] : *chain.scaling;
+    rows.rows[k] = rows_[link.row];
+    rows.factors[k] = link.factor ? program_->uniform_values_[*link.factor] : link.sign;
+  }
+  sum_chain(call.out, rows, n);
+}
+
+bool RowEvaluator::reads_in_place(int instruction) const {
+  const formula::Instruction& load = program_->program_.instructions[instruction];
+  if (load.op != Op::kLoad || program_->needs_register_[instruction]) return false;
+  const ArrayType& type = program_->arrays_[load.leaf.id];
+  return !type.complex && type.precision == Precision::kDouble &&
+         (type.finer | type.coarser) == 0 &&
+         launch_->arrays[load.leaf.id].stride[program_->axis_] == 1;
+}
+
+inline void RowEvaluator::execute(const Call& call, const Index3& start, Stretch part,
+                                  const Complex* carried) {
+  if (call.function == nullptr) {
+    execute_special(call, start, part, carried);
+    return;
+  }
+  const auto [a, b, c] = call.operands;
+  const Index i = part.begin;
+  call.function(call.out + i, rows_[a] + i, rows_[b] + i, rows_[c] + i, part.end - i);
 }
 
 void RowEvaluator::evaluate(const Index3& start, Index n, const Complex* carried) {
-  const auto execute = [&](const Call& call, Index count) {
-    if (call.function != nullptr) {
-      call.function(call.out, call.operands[0], call.operands[1], call.operands[2], count);
-    } else {
-      fill_leaf(call, start, count, carried);
-    }
-  };
   if (start[program_->axis_] != last_start_ || n != last_length_) {
     last_start_ = start[program_->axis_];
     last_length_ = n;
-    for (const Call& call : calls_[RowProgram::kAlong]) execute(call, n);
+    for (const Call& call : calls_[RowProgram::kAlong]) execute(call, start, {0, n}, carried);
   }
   for (const Call& call : calls_[RowProgram::kAcross]) {
-    execute(call, 1);
-    if (call.needed_as_row) fill_row(call.out, *call.out, 0, n);
+    execute(call, start, {0, 1}, carried);
+    if (program_->needed_as_row_[call.instruction]) fill_row(call.out, *call.out, 0, n);
   }
-  for (const Call& call : calls_[RowProgram::kEveryPoint]) execute(call, n);
+  for (const auto& [instruction, view] : in_place_) {
+    rows_[instruction] = reinterpret_cast<const double*>(view.at(start));
+  }
+  int latest_guard = formula::Instruction::kUnguarded;
+  for (const Call& call : calls_[RowProgram::kEveryPoint]) {
+    if (call.chain != nullptr) {
+      execute_chain(call, n);
+      continue;
+    }
+    if (call.guard == formula::Instruction::kUnguarded) {
+      execute(call, start, {0, n}, carried);
+      continue;
+    }
+    if (std::exchange(latest_guard, call.guard) != call.guard) find_stretches(call.guard, n);
+    for (const Stretch& part : stretches_) execute(call, start, part, carried);
+  }
 }
 
-void RowEvaluator::fill_leaf(const Call& call, const Index3& start, Index n,
-                             const Complex* carried) const {
-  const formula::Leaf& leaf = call.instruction->leaf;
-  const Block& block = launch_->block;
+void RowEvaluator::find_stretches(int guard, Index n) {
+  constexpr Index kWidestBridgedGap = 16;  // about what one more call costs
+  const double* const condition = rows_[guard];
+  stretches_.clear();
+  for (Index i = 0; i < n; ++i) {
+    if (condition[i] == 0) continue;
+    if (stretches_.empty() || i - stretches_.back().end > kWidestBridgedGap) {
+      stretches_.push_back({i, i});
+    }
+    stretches_.back().end = i + 1;
+  }
+}
+
+void RowEvaluator::load(const Call& call, const Index3& start, Index n) {
+  const formula::Leaf& leaf = program_->program_.instructions[call.instruction].leaf;
+  const View& view = launch_->arrays[leaf.id];
+  const ArrayType& type = program_->arrays_[leaf.id];
   const int axis = program_->axis_;
-  const auto global = [&](std::size_t a) { return block.first[a] + block.step[a] * start[a]; };
-  double* const out = call.out;
-  switch (call.instruction->op) {
+  Index3 element = start;
+  for (int a = 0; a < kAxes; ++a) {
+    if (type.finer & axis_bit(a)) element[a] *= 2;
+    if (type.coarser & axis_bit(a)) element[a] /= 2;
+    element[a] += leaf.offset[a];
+  }
+  const ArrayRow row{view.at(element), view.stride[axis] * (type.finer & axis_bit(axis) ? 2 : 1),
+                     type};
+  if (type.coarser & axis_bit(axis)) {
+    const Index odd = start[axis] % 2;
+    load_row(call.out, row, leaf.part, (n - 1 + odd) / 2 + 1);
+    for (Index i = n - 1; i > 0; --i) call.out[i] = call.out[(i + odd) / 2];
+  } else {
+    load_row(call.out, row, leaf.part, n);
+  }
+}
+
+void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretch part,
+                                   const Complex* carried) {
+  const formula::Instruction& instruction = program_->program_.instructions[call.instruction];
+  const formula::Leaf& leaf = instruction.leaf;
+  const Block& block = launch_->block;
+  const Index n = part.end;  // leaves have no guard
+  const auto each_point = [&](const auto& function) {
+    const auto [a, b, c] = call.operands;
+    for (Index i = part.begin; i < n; ++i) {
+      call.out[i] = function(rows_[a][i], rows_[b][i], rows_[c][i]);
+    }
+  };
+  switch (instruction.op) {
     case Op::kIndex:
-      fill_row(out, static_cast<double>(global(leaf.id)), static_cast<double>(block.step[leaf.id]),
-               n);
+    case Op::kEdge:
+      fill_row(call.out,
+               static_cast<double>(block.first[leaf.id] + block.step[leaf.id] * start[leaf.id]),
+               static_cast<double>(block.step[leaf.id]), n);
+      if (instruction.op == Op::kIndex) break;
+      for (Index i = 0; i < n; ++i) call.out[i] = call.out[i] == leaf.constant ? 1 : 0;
       break;
-    case Op::kDraw: {
-      Index3 point{global(0), global(1), global(2)};
-      for (Index i = 0; i < n; ++i, point[axis] += block.step[axis]) {
-        out[i] = point_math::uniform_draw(leaf.id, point[0], point[1], point[2]);
-      }
+    case Op::kDraw:
+      each_point(
+          [&](double x, double y, double z) { return point_math::uniform_draw(leaf.id, x, y, z); });
       break;
-    }
-    case Op::kLoad: {
-      const View& view = launch_->arrays[leaf.id];
-      load_row(out, {view.at(start), view.stride[axis], program_->arrays_[leaf.id]}, leaf.part, n);
+    case Op::kLookup:
+      each_point([&](double i, double j, double k) { return leaf.table->at(i, j, k); });
       break;
-    }
-    case Op::kCarried: load_part(out, carried, leaf.part, n); break;
-    default: throw std::logic_error("a formula still has coordinates or variables");
+    case Op::kLoad: load(call, start, n); break;
+    case Op::kCarried: load_part(call.out, carried, leaf.part, n); break;
+    default: throw std::logic_error("the CPU cannot evaluate this kind of formula");
   }
 }
 

@@ -1,14 +1,13 @@
 // Evaluates formulas a row at a time. Each instruction runs as seldom as it can: once a launch if
 // it is uniform, once for all rows if it varies only along them, and on one number if it is
-// constant along a row.
+// constant along a row. The rare side of a where() runs only on the stretches that need it.
 #pragma once
 
 #include <array>
 #include <vector>
 
 #include "kernels/cpu/aligned.hpp"
-#include "kernels/cpu/rows.hpp"
-#include "kernels/formula/program.hpp"
+#include "kernels/cpu/chains.hpp"
 
 namespace quench::cpu {
 
@@ -26,15 +25,18 @@ class RowProgram {
   enum Phase : std::uint8_t { kUniform, kAlong, kAcross, kEveryPoint, kPhases };
 
   [[nodiscard]] Phase phase_of(int instruction) const;
+  [[nodiscard]] std::vector<int> rows_read_by(int instruction) const;
   void assign_registers();
 
   formula::Program program_;
   formula::UniformValues uniform_values_;
   std::vector<ArrayType> arrays_;
   int axis_;
+  std::map<int, Chain> chains_;
   std::array<std::vector<int>, kPhases> phases_;
   std::vector<bool> needed_as_row_;
-  std::vector<Index> offsets_;  // of each instruction's result in an evaluator's registers
+  std::vector<bool> needs_register_;  // a load that may not be read where it lies
+  std::vector<Index> offsets_;        // of each instruction's result in an evaluator's registers
   Index register_count_ = 0;
 };
 
@@ -46,28 +48,47 @@ class RowEvaluator {
   // Evaluates `n` points from the local point `start`. `carried` holds a sweep's values there.
   void evaluate(const Index3& start, Index n, const Complex* carried = nullptr);
 
+  // Has the next evaluation leave its first result at `place`, if that needs no copy; see result().
+  void aim_at(double* place);
+
   [[nodiscard]] const double* result(std::size_t root) const {
-    return registers_.get() + program_->offsets_[program_->program_.results[root]];
+    return rows_[program_->program_.results[root]];
   }
 
  private:
-  // An instruction with its addresses worked out.
   struct Call {
-    RowFunction function;
+    RowFunction function;  // null unless it is plain arithmetic
     double* out;
-    std::array<const double*, 3> operands;
-    const formula::Instruction* instruction;
-    bool needed_as_row;
+    std::array<int, 3> operands;
+    int guard;
+    int instruction;
+    const Chain* chain;
+  };
+  // A load that is read where it lies.
+  struct InPlace {
+    int instruction;
+    View view;  // shifted by its offset
+  };
+  struct Stretch {
+    Index begin;
+    Index end;
   };
 
-  double* row(int instruction) { return registers_.get() + program_->offsets_[instruction]; }
-  void fill_leaf(const Call& call, const Index3& start, Index n, const Complex* carried) const;
+  void execute(const Call& call, const Index3& start, Stretch part, const Complex* carried);
+  void execute_special(const Call& call, const Index3& start, Stretch part, const Complex* carried);
+  [[nodiscard]] bool reads_in_place(int instruction) const;
+  void execute_chain(const Call& call, Index n);
+  void load(const Call& call, const Index3& start, Index n);
+  void find_stretches(int guard, Index n);
 
   const RowProgram* program_;
   const Launch* launch_;
   AlignedArray<double> registers_;
+  std::vector<const double*> rows_;  // each instruction's values: a register, or the array itself
   std::array<std::vector<Call>, RowProgram::kPhases> calls_;
-  Index last_start_ = -1;  // these two say which row the kAlong results are for
+  std::vector<InPlace> in_place_;
+  std::vector<Stretch> stretches_;  // where the latest guard holds
+  Index last_start_ = -1;           // these two say which row the kAlong results are for
   Index last_length_ = 0;
 };
 

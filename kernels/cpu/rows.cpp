@@ -28,6 +28,27 @@ void apply(double* out, const double* a, const double* b, const double* c, Index
 QUENCH_FORMULA_OPS(QUENCH_DEFINE_OP)  // NOLINT(readability-identifier-naming)
 #undef QUENCH_DEFINE_OP
 
+template <std::size_t Links, bool Scales>
+void sum_links(double* out, const RowChain chain,
+               Index n) {  // NOLINT(performance-unnecessary-value-param): a copy cannot alias
+#pragma omp simd
+  for (Index i = 0; i < n; ++i) {
+    double sum = chain.first[i];
+#pragma GCC unroll 8
+    for (std::size_t k = 0; k < Links; ++k) sum = std::fma(chain.factors[k], chain.rows[k][i], sum);
+    out[i] = Scales ? std::fma(chain.factors[Links], sum, chain.rows[Links][i]) : sum;
+  }
+}
+
+template <std::size_t Links>
+void sum_up_to(double* out, const RowChain& chain, Index n) {
+  if (chain.links == Links) {
+    chain.scales ? sum_links<Links, true>(out, chain, n) : sum_links<Links, false>(out, chain, n);
+  } else if constexpr (Links > 1) {
+    sum_up_to<Links - 1>(out, chain, n);
+  }
+}
+
 // The usual strides get loops of their own, which use vector loads.
 template <class Real>
 void load(double* out, const Real* from, Index stride, Index n) {
@@ -53,7 +74,9 @@ void store(const ArrayRow& row, const double* re, const double* im, Index n) {
       to[2 * i * known + 1] = static_cast<Real>(im[i]);
     }
   };
-  if (!row.type.complex) {
+  if (!row.type.complex && row.stride == 1) {
+    for (Index i = 0; i < n; ++i) to[i] = static_cast<Real>(re[i]);
+  } else if (!row.type.complex) {
     for (Index i = 0; i < n; ++i) to[i * row.stride] = static_cast<Real>(re[i]);
   } else if (row.stride == 1) {
     with_stride(1);
@@ -91,6 +114,10 @@ RowFunction row_function(formula::Op op) {
 #undef QUENCH_CHOOSE_OP
     default: return nullptr;
   }
+}
+
+QUENCH_VECTORISED void sum_chain(double* out, const RowChain& chain, Index n) {
+  sum_up_to<kMostLinks>(out, chain, n);
 }
 
 QUENCH_VECTORISED void fill_row(double* out, double first, double step, Index n) {

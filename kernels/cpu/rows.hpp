@@ -19,10 +19,21 @@ struct ArrayRow {
   ArrayType type;
 };
 
-// Null for a leaf.
+// Null for what is not in QUENCH_FORMULA_OPS.
 using RowFunction = void (*)(double* out, const double* a, const double* b, const double* c,
                              Index n);
 RowFunction row_function(formula::Op op);
+
+// A Chain, with its addresses and numbers. The scaling comes after the links.
+constexpr std::size_t kMostLinks = 8;
+struct RowChain {
+  const double* first;
+  std::size_t links;
+  bool scales;
+  std::array<const double*, kMostLinks + 1> rows;
+  std::array<double, kMostLinks + 1> factors;
+};
+void sum_chain(double* out, const RowChain& chain, Index n);
 
 void fill_row(double* out, double first, double step, Index n);
 void load_row(double* out, const ArrayRow& from, int part, Index n);

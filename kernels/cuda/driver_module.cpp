@@ -77,7 +77,7 @@ class DriverModule final : public Module {
 
   void launch(Entry entry, const Geometry& geometry, const void* arguments) override {
     load();
-    const auto& [blocks, threads, shared_bytes] = geometry;
+    const auto& [blocks, threads, shared_bytes, planes] = geometry;
     void* parameter = const_cast<void*>(arguments);
     check_driver(driver().cuLaunchKernel(entry == Entry::kRun ? run_ : finish_, blocks[0],
                                          blocks[1], blocks[2], threads[0], threads[1], threads[2],

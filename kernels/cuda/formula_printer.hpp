@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,37 +16,62 @@
 
 namespace quench::cuda {
 
+// Whether the compiler may fuse a product with a sum. Its choice differs from kernel to kernel.
+enum class Contraction : std::uint8_t { kAllowed, kForbidden };
+
 class FormulaPrinter {
  public:
+  // Gives the text of a load or an interim, for a kernel that does not read them from memory.
+  using Source = std::function<std::string(const formula::Instruction&)>;
+  using TablePointer = std::shared_ptr<const formula::LookupTable>;
+
   FormulaPrinter(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
-                 std::span<const int> stored_slots, Precision arithmetic);
+                 std::span<const int> stored_slots, Precision arithmetic,
+                 Contraction contraction = Contraction::kAllowed);
 
   // Declares the types Real and Args.
   [[nodiscard]] std::string declarations() const;
 
   // Statements that work out `count` roots from `first`, given `args`, `point` and `carried`.
-  [[nodiscard]] std::string statements(std::size_t first, std::size_t count) const;
+  [[nodiscard]] std::string statements(std::size_t first, std::size_t count,
+                                       const Source& source = {}) const;
 
   // A root's value, after its statements.
   [[nodiscard]] std::string value(std::size_t root) const;
 
+  // The ArrayArgument of a slot that is read or stored.
+  [[nodiscard]] std::string array(int slot) const;
+
   // A statement that stores the given parts at `point`.
   [[nodiscard]] std::string store(int slot, const std::string& re, const std::string& im) const;
 
-  // The bytes of Args for this launch; valid until the next call. Fills in the header's block.
-  const void* pack(device::LaunchHeader header, const Launch& launch);
+  // The tables that the kernel looks into.
+  [[nodiscard]] const std::vector<TablePointer>& tables() const { return tables_; }
+  // Two arguments: the address of one of them, and the count of the entries in those before it.
+  [[nodiscard]] std::string table(const TablePointer& which) const;
+
+  // The bytes of Args for this launch; valid until the next call. Fills in the header's blocks.
+  // `tables` has the device's copy of each of tables().
+  const void* pack(device::LaunchHeader header, const Launch& launch,
+                   std::span<const std::shared_ptr<std::byte>> tables);
 
  private:
   void choose_uniform_arguments();
-  [[nodiscard]] std::string element(int slot) const;
+  [[nodiscard]] std::size_t uniform_count() const;
+  [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;
   [[nodiscard]] std::string expression(int instruction) const;
+  [[nodiscard]] std::vector<int> needed_for(std::size_t first, std::size_t count) const;
 
   formula::Program program_;
   formula::UniformValues uniform_values_;
   std::vector<ArrayType> arrays_;
   Precision arithmetic_;
-  std::map<int, int> array_places_;    // slot to place in Args
-  std::map<int, int> uniform_places_;  // instruction to place in Args
+  Contraction contraction_;
+  bool uniforms_on_host_ = true;
+  std::map<int, int> array_places_;          // slot to place in Args
+  std::map<int, int> uniform_places_;        // instruction to place in Args
+  std::map<std::uint64_t, int> key_places_;  // of draws; these follow the uniforms
+  std::vector<TablePointer> tables_;         // and these the keys
   std::vector<std::uint64_t> packed_;
 };
 

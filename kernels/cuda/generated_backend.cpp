@@ -12,14 +12,15 @@
 namespace quench::cuda {
 namespace {
 
-Geometry pointwise_geometry(const Block& block, Index most_blocks) {
+Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x) {
   constexpr Index kMaxBlocksAlongAxis = 65535;
   constexpr Index kMaxThreadsAlongZ = 64;
   const auto covering = [](Index points, Index most) {
     return std::min(static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(points))), most);
   };
   Index3 threads{};
-  threads[0] = covering(block.count[0], kPointwiseThreads);
+  threads[0] =
+      covering(block.count[0], block.count[1] > 1 ? most_threads_along_x : kPointwiseThreads);
   const Index rows = kPointwiseThreads / threads[0];
   threads[2] = std::min(rows / covering(block.count[1], rows), kMaxThreadsAlongZ);
   threads[1] = rows / threads[2];
@@ -44,9 +45,26 @@ Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision p
           static_cast<unsigned>(shape.shared_bytes(precision))};
 }
 
+Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceLimits& limits) {
+  constexpr Index kMostPointsInPlane = Index{1} << 30;  // offsets within one are 32-bit
+  const Index3& count = launch.block.count;
+  if (launch.readable.points() / launch.readable.count[plan.march_axis] > kMostPointsInPlane) {
+    throw std::length_error("too many points in a plane for one stencil");
+  }
+  // Tiles start on a pair.
+  const Index columns = ceil_div(count[0] + (launch.readable.first[0] & 1), plan.core_width());
+  const Index rows = ceil_div(count[plan.row_axis()], plan.core_height());
+  const Index planes = plan.planes_per_block(columns * rows, count[plan.march_axis], limits);
+  return {{static_cast<unsigned>(columns * rows),
+           static_cast<unsigned>(ceil_div(count[plan.march_axis], planes)), 1},
+          {static_cast<unsigned>(plan.warps * device::kWarp), 1, 1},
+          static_cast<unsigned>(plan.shared_bytes()),
+          static_cast<int>(planes)};
+}
+
 class Kernel final : public Operation {
  public:
-  using Layout = std::function<Geometry(const Block&)>;
+  using Layout = std::function<Geometry(const Launch&)>;
 
   Kernel(GeneratedBackend& backend, Module& module, FormulaPrinter printer, Layout layout,
          std::size_t total_count, Buffer twiddles = {})
@@ -58,19 +76,21 @@ class Kernel final : public Operation {
         twiddles_(std::move(twiddles)) {
     if (total_count > kMaxReductions) throw std::length_error("too many reductions in one kernel");
     if (total_count > 0) totals_ = backend.allocate_host(total_count_ * Index{sizeof(double)});
+    for (const auto& table : printer_.tables()) tables_.push_back(backend.upload(table));
   }
 
   void run(const Launch& launch) override {
-    const Geometry geometry = layout_(launch.block);
+    const Geometry geometry = layout_(launch);
     device::LaunchHeader header{};
     header.twiddles = twiddles_.get();
+    header.planes = geometry.planes;
     if (total_count_ > 0) {
       header.blocks =
           static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
       header.partials = partials(header.blocks);
       header.totals = reinterpret_cast<double*>(totals_.get());
     }
-    const void* const arguments = printer_.pack(header, launch);
+    const void* const arguments = printer_.pack(header, launch, tables_);
     module_.launch(Module::Entry::kRun, geometry, arguments);
     if (total_count_ > 0) {
       module_.launch(Module::Entry::kFinish,
@@ -100,6 +120,7 @@ class Kernel final : public Operation {
   Layout layout_;
   Index total_count_;
   Buffer twiddles_;
+  std::vector<std::shared_ptr<std::byte>> tables_;
   Buffer totals_;
   Buffer partials_;
   Index partial_blocks_ = 0;
@@ -122,16 +143,53 @@ Module& GeneratedBackend::module_for(const std::string& source, Index shared_byt
   return *module;
 }
 
+std::shared_ptr<std::byte> GeneratedBackend::upload(
+    const std::shared_ptr<const formula::LookupTable>& table) {
+  std::shared_ptr<std::byte> memory = uploads_[table.get()].lock();
+  if (memory) return memory;
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(table->values));
+  memory = allocate(std::ssize(bytes));
+  copy(memory.get(), bytes.data(), std::ssize(bytes));
+  wait();
+  uploads_[table.get()] = memory;
+  return memory;
+}
+
 std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) {
+  return prepare_map(spec, Contraction::kAllowed, kPointwiseThreads);
+}
+
+bool GeneratedBackend::can_tile(const StencilSpec& spec) const {
+  return plan_tiles(spec, limits_).has_value();
+}
+
+std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
+  const std::optional<TilePlan> plan = plan_tiles(spec, limits_);
+  if (!plan) {
+    if (!spec.interims.empty()) throw std::logic_error("this stencil does not fit in tiles");
+    // Blocks of several rows find most of their neighbours in the nearest cache.
+    return prepare_map(spec.map, Contraction::kForbidden, device::kWarp);
+  }
+  KernelSource source = tile_source(spec, *plan);
+  return std::make_unique<Kernel>(
+      *this, module_for(source.text, plan->shared_bytes()), std::move(source.printer),
+      [this, plan](const Launch& launch) { return tile_geometry(launch, *plan, limits_); }, 0);
+}
+
+std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& spec,
+                                                         Contraction contraction,
+                                                         Index most_threads_along_x) {
   // A reduction pays once a block, so it takes only enough blocks to keep the card evenly busy.
   constexpr Index kReducingBlocksPerMultiprocessor = 32;
   const Index most_blocks = spec.reductions.empty()
                                 ? std::numeric_limits<int>::max()
                                 : kReducingBlocksPerMultiprocessor * limits_.multiprocessors;
-  KernelSource source = pointwise_source(spec);
+  KernelSource source = pointwise_source(spec, contraction);
   return std::make_unique<Kernel>(
       *this, module_for(source.text, 0), std::move(source.printer),
-      [most_blocks](const Block& block) { return pointwise_geometry(block, most_blocks); },
+      [=](const Launch& launch) {
+        return pointwise_geometry(launch.block, most_blocks, most_threads_along_x);
+      },
       spec.reductions.size());
 }
 
@@ -145,8 +203,8 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const SweepSpec& spec,
   wait();
   return std::make_unique<Kernel>(
       *this, module, std::move(source.printer),
-      [shape, precision = spec.arithmetic](const Block& block) {
-        return sweep_geometry(block, shape, precision);
+      [shape, precision = spec.arithmetic](const Launch& launch) {
+        return sweep_geometry(launch.block, shape, precision);
       },
       spec.folds().size(), std::move(twiddles));
 }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "kernels/backend.hpp"
+#include "kernels/cuda/formula_printer.hpp"
 #include "kernels/cuda/sweep_shape.hpp"
 
 namespace quench::cuda {
@@ -16,6 +17,7 @@ struct Geometry {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};
   unsigned shared_bytes = 0;
+  int planes = 0;  // see LaunchHeader
 };
 
 class Module {
@@ -41,6 +43,11 @@ class GeneratedBackend : public Backend {
   using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) final;
   std::unique_ptr<Operation> prepare(const SweepSpec& spec, const SweepShape& shape);
+  std::unique_ptr<Operation> prepare(const StencilSpec& spec) final;
+  [[nodiscard]] bool can_tile(const StencilSpec& spec) const final;
+
+  // The device's copy of a table, shared for as long as any operation holds it.
+  std::shared_ptr<std::byte> upload(const std::shared_ptr<const formula::LookupTable>& table);
 
   // Waits for the work that has been launched.
   virtual void wait() = 0;
@@ -51,11 +58,14 @@ class GeneratedBackend : public Backend {
 
   [[nodiscard]] bool can_fuse(const SweepSpec& spec) const final;
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) final;
+  std::unique_ptr<Operation> prepare_map(const PointwiseSpec& spec, Contraction contraction,
+                                         Index most_threads_along_x);
   Module& module_for(const std::string& source, Index shared_bytes);
 
   DeviceLimits limits_;
   std::unordered_map<std::string, std::unique_ptr<Module>> modules_;  // by their source
   std::vector<Module*> compiling_;
+  std::unordered_map<const formula::LookupTable*, std::weak_ptr<std::byte>> uploads_;
 };
 
 }  // namespace quench::cuda

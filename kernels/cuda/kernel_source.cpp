@@ -13,25 +13,6 @@ namespace {
 
 using Kind = SweepSpec::Step::Kind;
 
-std::string preamble(std::string_view header, const FormulaPrinter& printer,
-                     std::span<const Fold> folds) {
-  std::vector<std::string_view> names;
-  for (const Fold fold : folds) {
-    names.emplace_back(std::array{"kSum", "kMin", "kMax"}[static_cast<int>(fold)]);
-  }
-  return fmt::format(R"(#include "kernels/cuda/device/{}"
-using namespace quench;
-using namespace quench::device;
-{}using Folds = Totals<{}>;
-
-extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {{
-  Folds::finish(args.header);
-}}
-
-)",
-                     header, printer.declarations(), fmt::join(names, ", "));
-}
-
 std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
                        std::size_t first_total, std::size_t count) {
   std::string text;
@@ -124,11 +105,30 @@ __device__ {} void step{}(const Args& args, At point, Complex<Real>& carried, Fo
 
 }  // namespace
 
-KernelSource pointwise_source(const PointwiseSpec& spec) {
+std::string preamble(std::string_view header, const FormulaPrinter& printer,
+                     std::span<const Fold> folds) {
+  std::vector<std::string_view> names;
+  for (const Fold fold : folds) {
+    names.emplace_back(std::array{"kSum", "kMin", "kMax"}[static_cast<int>(fold)]);
+  }
+  return fmt::format(R"(#include "kernels/cuda/device/{}"
+using namespace quench;
+using namespace quench::device;
+{}using Folds = Totals<{}>;
+
+extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {{
+  Folds::finish(args.header);
+}}
+
+)",
+                     header, printer.declarations(), fmt::join(names, ", "));
+}
+
+KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction) {
   std::vector<int> stored(spec.outputs.size());
   std::ranges::transform(spec.outputs, stored.begin(), &Output::slot);
   const std::vector<formula::Expr> roots = spec.roots();
-  FormulaPrinter printer(roots, spec.arrays, stored, spec.arithmetic);
+  FormulaPrinter printer(roots, spec.arrays, stored, spec.arithmetic, contraction);
 
   std::string body = printer.statements(0, roots.size());
   for (std::size_t i = 0; i < stored.size(); ++i) {

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/formula_printer.hpp"
 #include "kernels/cuda/sweep_shape.hpp"
+#include "kernels/cuda/tile_plan.hpp"
 
 namespace quench::cuda {
 
@@ -16,7 +17,12 @@ struct KernelSource {
   std::string text;
 };
 
-KernelSource pointwise_source(const PointwiseSpec& spec);
+// What every kernel's text begins with: a device header, the types, and quench_finish.
+std::string preamble(std::string_view header, const FormulaPrinter& printer,
+                     std::span<const Fold> folds);
+
+KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction);
+KernelSource tile_source(const StencilSpec& spec, const TilePlan& plan);
 KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape);
 
 }  // namespace quench::cuda

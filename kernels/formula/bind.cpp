@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "kernels/formula/functions.hpp"
 #include "kernels/formula/spelling.hpp"
 
 namespace quench::formula {
@@ -27,8 +26,9 @@ std::string describe_arguments(const Function& function) {
                      function.most_arguments == Function::kAny ? " or more" : "");
 }
 
-Value call(const std::string& name, std::size_t position, const Call& given) {
-  const Function& function = find_function(name, position);
+Value call(const std::string& name, std::size_t position, const Call& given,
+           const Function* own = nullptr) {
+  const Function& function = own != nullptr ? *own : find_function(name, position);
   const int count = static_cast<int>(given.arguments.size());
   if (count < function.fewest_arguments || count > function.most_arguments) {
     throw FormulaError(
@@ -54,7 +54,8 @@ Value compare(const Term& chain, std::span<const Value> operands) {
 
 }  // namespace
 
-Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream) {
+Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
+                 const FindFunction& find_own) {
   std::vector<Value> stack;
   std::uint64_t draws = 0;
   for (const Term& term : syntax) {
@@ -67,7 +68,8 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
       case Term::Kind::kCall:
         // Only the draws are counted, so that editing the rest of a formula keeps its noise.
         if (arguments.empty()) ++draws;
-        result = call(term.name, term.position, {arguments, point_math::scramble(stream + draws)});
+        result = call(term.name, term.position, {arguments, point_math::scramble(stream + draws)},
+                      find_own ? find_own(term.name) : nullptr);
         break;
     }
     stack.resize(stack.size() - arguments.size());

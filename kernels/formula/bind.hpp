@@ -4,15 +4,19 @@
 #include <cstdint>
 #include <functional>
 
+#include "kernels/formula/functions.hpp"
 #include "kernels/formula/parser.hpp"
-#include "kernels/formula/value.hpp"
 
 namespace quench::formula {
 
 // Gives the value of a name, or throws a FormulaError at the term's position.
 using Lookup = std::function<Value(const Term& name)>;
 
+// Gives the function of a name that is not built in, or null.
+using FindFunction = std::function<const Function*(const std::string& name)>;
+
 // `stream` sets this formula's random draws apart from those of every other.
-Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream);
+Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
+                 const FindFunction& find_own = {});
 
 }  // namespace quench::formula

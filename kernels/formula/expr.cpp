@@ -14,7 +14,7 @@ struct Expr::Node {
   std::vector<Expr> arguments;
 
   Node(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
-      : op(op), leaf(leaf), uses(uses), arguments(std::move(arguments)) {}
+      : op(op), leaf(std::move(leaf)), uses(uses), arguments(std::move(arguments)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
@@ -71,6 +71,11 @@ std::optional<Expr> simplify_product(const Expr& a, const Expr& b) {
   return std::nullopt;
 }
 
+std::optional<Expr> simplify_fma(const Expr& a, const Expr& b, const Expr& c) {
+  if (c.is(0) || a.is(0) || b.is(0) || a.is(1) || b.is(1)) return a * b + c;
+  return std::nullopt;
+}
+
 std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c) {
   switch (op) {
     case Op::kNegate:
@@ -89,7 +94,9 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
       if (has_exact_reciprocal(b)) return a * (1 / b.constant());
       break;
     case Op::kPower: return simplify_power(a, b);
+    case Op::kFma: return simplify_fma(a, b, c);
     case Op::kSelect:
+    case Op::kWhere:
       if (a.is_constant()) return a.is(0) ? c : b;
       if (b.is_constant() && c.is(b.constant())) return b;
       break;
@@ -98,21 +105,35 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
   return std::nullopt;
 }
 
-Leaf leaf_with(int id, int part = 0) { return {0, static_cast<std::uint64_t>(id), part}; }
+Leaf leaf_with(int id, int part = 0, const Offset& offset = {}) {
+  return {0, static_cast<std::uint64_t>(id), part, offset};
+}
 
 }  // namespace
 
 Expr::Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
-    : node_(std::make_shared<Node>(op, leaf, uses, std::move(arguments))) {}
+    : node_(std::make_shared<Node>(op, std::move(leaf), uses, std::move(arguments))) {}
 
 // Adding 0 turns -0 into 0, which would otherwise pick the other side of atan2's branch cut.
 Expr::Expr(double constant) : Expr(Op::kConstant, {constant + 0.0}, {}) {}
 
 Expr Expr::scalar(int slot) { return {Op::kScalar, leaf_with(slot), {.scalars = true}}; }
 Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis)}}; }
-Expr Expr::draw(std::uint64_t key) { return {Op::kDraw, {.id = key}, {kAllAxes}}; }
-Expr Expr::load(int slot, int part, AxisSet axes) {
-  return {Op::kLoad, leaf_with(slot, part), {.axes = axes, .data = true}};
+Expr Expr::edge(int axis, Index index) {
+  return {Op::kEdge, {static_cast<double>(index), leaf_with(axis).id}, {axis_bit(axis)}};
+}
+Expr Expr::draw(std::uint64_t key) {
+  return apply(Op::kDraw, {.id = key}, index(0), index(1), index(2));
+}
+Expr Expr::lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j,
+                  const Expr& k) {
+  return apply(Op::kLookup, {.table = std::move(table)}, i, j, k);
+}
+Expr Expr::load(int slot, int part, AxisSet axes, const Offset& offset) {
+  return {Op::kLoad, leaf_with(slot, part, offset), {.axes = axes, .data = true}};
+}
+Expr Expr::interim(int number, const Offset& offset) {
+  return {Op::kInterim, leaf_with(number, 0, offset), {.axes = kAllAxes, .data = true}};
 }
 Expr Expr::carried(int part) {
   return {Op::kCarried, leaf_with(0, part), {.axes = kAllAxes, .data = true}};
@@ -123,10 +144,14 @@ Expr Expr::variable(int id) {
 }
 
 Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  return apply(op, Leaf{}, a, b, c);
+}
+
+Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Expr& c) {
   std::vector<Expr> arguments{a, b, c};
   arguments.resize(info(op).arguments);
   if (std::ranges::all_of(arguments, &Expr::is_constant)) {
-    return evaluate(op, a.constant(), b.constant(), c.constant());
+    return evaluate(op, leaf, a.constant(), b.constant(), c.constant());
   }
   if (std::optional<Expr> simpler = simplify(op, a, b, c)) return *std::move(simpler);
   Uses uses;
@@ -135,7 +160,7 @@ Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
     uses.scalars |= argument.uses().scalars;
     uses.data |= argument.uses().data;
   }
-  return {op, {}, uses, std::move(arguments)};
+  return {op, leaf, uses, std::move(arguments)};
 }
 
 Op Expr::op() const { return node_->op; }
@@ -154,6 +179,13 @@ Expr equal(const Expr& a, const Expr& b) { return Expr::apply(Op::kEqual, a, b);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
   return Expr::apply(Op::kSelect, condition, if_true, if_false);
 }
+Expr where(const Expr& condition, const Expr& rare, const Expr& usual) {
+  return Expr::apply(Op::kWhere, condition, rare, usual);
+}
+Expr fma(const Expr& a, const Expr& b, const Expr& c) { return Expr::apply(Op::kFma, a, b, c); }
+Expr min(const Expr& a, const Expr& b) { return Expr::apply(Op::kMin, a, b); }
+Expr max(const Expr& a, const Expr& b) { return Expr::apply(Op::kMax, a, b); }
+Expr clamp(const Expr& a, const Expr& least, const Expr& most) { return min(max(a, least), most); }
 
 std::vector<Expr> post_order(std::span<const Expr> roots) {
   std::vector<Expr> order;
@@ -182,7 +214,8 @@ Expr Rewriter::rebuilt(const Expr& node) const {
     arguments[i] = done_.at(node.arguments()[i].identity()).result;
     changed |= arguments[i].identity() != node.arguments()[i].identity();
   }
-  return changed ? Expr::apply(node.op(), arguments[0], arguments[1], arguments[2]) : node;
+  return changed ? Expr::apply(node.op(), node.leaf(), arguments[0], arguments[1], arguments[2])
+                 : node;
 }
 
 Expr Rewriter::operator()(const Expr& root) {

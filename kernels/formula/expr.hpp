@@ -26,20 +26,20 @@ struct Uses {
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
 };
 
-struct Leaf {
-  double constant = 0;
-  std::uint64_t id = 0;  // the slot, axis, key or variable
-  int part = 0;          // 0 real, 1 imaginary
-};
-
 class Expr {
  public:
   Expr(double constant = 0);  // NOLINT(google-explicit-constructor): numbers are formulas
 
   static Expr scalar(int slot);
   static Expr index(int axis);
+  // 1 where the index along `axis` is `index`. Back ends run simpler code where all edges are 0.
+  static Expr edge(int axis, Index index);
   static Expr draw(std::uint64_t key);
-  static Expr load(int slot, int part, AxisSet axes);
+  // An index outside the table gives one of its entries.
+  static Expr lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j = {},
+                     const Expr& k = {});
+  static Expr load(int slot, int part, AxisSet axes, const Offset& offset = {});
+  static Expr interim(int number, const Offset& offset = {});
   static Expr carried(int part);
   static Expr coordinate(int axis);
   static Expr variable(int id);
@@ -58,7 +58,9 @@ class Expr {
   [[nodiscard]] const void* identity() const { return node_.get(); }
 
  private:
+  friend class Rewriter;
   struct Node;
+  static Expr apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Expr& c);
   Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments = {});
 
   std::shared_ptr<Node> node_;
@@ -73,6 +75,12 @@ Expr square(const Expr& a);
 Expr less(const Expr& a, const Expr& b);
 Expr equal(const Expr& a, const Expr& b);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
+// select() for a condition that seldom holds: back ends work `rare` out only where it does.
+Expr where(const Expr& condition, const Expr& rare, const Expr& usual);
+Expr fma(const Expr& a, const Expr& b, const Expr& c);  // a b + c, rounded once
+Expr min(const Expr& a, const Expr& b);
+Expr max(const Expr& a, const Expr& b);
+Expr clamp(const Expr& a, const Expr& least, const Expr& most);
 
 // Each node below `roots` once, arguments before the nodes that use them.
 std::vector<Expr> post_order(std::span<const Expr> roots);

@@ -132,11 +132,7 @@ std::map<std::string, Function> make_functions() {
       {"mod", of_two_reals(Op::kMod)},
       {"min", folding(Op::kMin)},
       {"max", folding(Op::kMax)},
-      {"clamp",
-       {3, 3, 3,
-        [](const Call& a) {
-          return Expr::apply(Op::kMin, Expr::apply(Op::kMax, a[0].re, a[1].re), a[2].re);
-        }}},
+      {"clamp", {3, 3, 3, [](const Call& a) { return clamp(a[0].re, a[1].re, a[2].re); }}},
       {"erf", of_real(Op::kErf)},
       {"erfc", of_real(Op::kErfc)},
       {"re", of_any([](const Value& z) { return Value(z.re); })},

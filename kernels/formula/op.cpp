@@ -10,18 +10,21 @@ OpInfo info(Op op) {
   case Op::k##name: return {#name, arguments, cost};
     QUENCH_FORMULA_OPS(QUENCH_DESCRIBE_OP)
 #undef QUENCH_DESCRIBE_OP
-    case Op::kDraw: return {"", 0, 40};
+    case Op::kDraw: return {"", 3, 40};
+    case Op::kLookup: return {"", 3, 3};
     case Op::kCoordinate: return {"", 0, 1};
     default: return {"", 0, 0};
   }
 }
 
-double evaluate(Op op, double a, double b, double c) {
+double evaluate(Op op, const Leaf& leaf, double a, double b, double c) {
   switch (op) {
 #define QUENCH_EVALUATE_OP(name, arguments, cost, value) \
   case Op::k##name: return point_math::name::of(a, b, c);
     QUENCH_FORMULA_OPS(QUENCH_EVALUATE_OP)
 #undef QUENCH_EVALUATE_OP
+    case Op::kDraw: return point_math::uniform_draw(leaf.id, a, b, c);
+    case Op::kLookup: return leaf.table->at(a, b, c);
     default: throw std::logic_error("a leaf has no arguments to evaluate");
   }
 }

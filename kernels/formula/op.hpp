@@ -1,9 +1,13 @@
 // What a node of a formula can be.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
+#include <vector>
 
+#include "kernels/block.hpp"
 #include "kernels/formula/point_math.hpp"
 
 namespace quench::formula {
@@ -13,17 +17,47 @@ enum class Op : std::uint8_t {
   QUENCH_FORMULA_OPS(QUENCH_LIST_OP)
 #undef QUENCH_LIST_OP
 
+  // Functions of three whole numbers.
+  kDraw,    // uniform on (0, 1), fixed by a key
+  kLookup,  // an entry of a LookupTable
+
   // Leaves that a back end evaluates.
   kConstant,
   kScalar,   // a number given at each run of an operation, such as the time
   kIndex,    // the point's global index along an axis
-  kDraw,     // uniform on (0, 1), fixed by a key and the point
-  kLoad,     // one part of an array's element at the point
+  kEdge,     // whether that index has one given value
+  kLoad,     // one part of an array's element at or near the point
+  kInterim,  // a field that a stencil works out on its way, at or near the point
   kCarried,  // one part of the value that a sweep carries
 
   // Leaves that a solver must replace before a back end sees them.
   kCoordinate,
   kVariable,
+};
+
+// Numbers that belong to a formula, the first index fastest. Every rank holds all of them.
+struct LookupTable {
+  Index3 shape{1, 1, 1};
+  std::vector<double> values;
+
+  [[nodiscard]] double at(double i, double j, double k) const {
+    const auto place = [&](int axis, double index) -> Index {
+      return point_math::place_among(static_cast<unsigned>(shape[axis]), index);
+    };
+    return values[place(0, i) + shape[0] * (place(1, j) + shape[1] * place(2, k))];
+  }
+};
+
+// From a point to a neighbour.
+using Offset = std::array<int, kAxes>;
+
+// What a node holds apart from its arguments.
+struct Leaf {
+  double constant = 0;   // or an edge's index
+  std::uint64_t id = 0;  // the slot, axis, key or variable
+  int part = 0;          // 0 real, 1 imaginary
+  Offset offset{};
+  std::shared_ptr<const LookupTable> table{};
 };
 
 struct OpInfo {
@@ -34,7 +68,7 @@ struct OpInfo {
 
 OpInfo info(Op op);
 
-// The value of an operation that is not a leaf.
-double evaluate(Op op, double a, double b, double c);
+// The value of an operation that has arguments.
+double evaluate(Op op, const Leaf& leaf, double a, double b, double c);
 
 }  // namespace quench::formula

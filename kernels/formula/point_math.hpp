@@ -10,8 +10,8 @@ namespace quench::point_math {
 
 #ifndef __CUDACC_RTC__
 using std::acos, std::asin, std::atan, std::atan2, std::ceil, std::cos, std::cosh, std::erf,
-    std::erfc, std::exp, std::fabs, std::floor, std::fmod, std::hypot, std::log, std::log10,
-    std::pow, std::rint, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
+    std::erfc, std::exp, std::fabs, std::floor, std::fma, std::fmod, std::hypot, std::log,
+    std::log10, std::pow, std::rint, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 #endif
 
 using Word = unsigned long long;
@@ -87,9 +87,22 @@ inline Word scramble(Word h) {
 }
 
 // A draw from (0, 1) that depends only on the key and the global point.
-inline double uniform_draw(Word key, Word x, Word y, Word z) {
-  const Word bits = scramble(scramble(key ^ (z << 32U | y)) ^ x);
+inline double uniform_draw(Word key, double x, double y, double z) {
+  const auto whole = [](double index) { return static_cast<Word>(static_cast<long long>(index)); };
+  const Word bits = scramble(scramble(key ^ (whole(z) << 32U | whole(y))) ^ whole(x));
   return (static_cast<double>(bits >> 12U) + 0.5) * 0x1p-52;
+}
+
+// The whole number nearest to `index` if that is below `count`, and otherwise some such number.
+// The addition leaves it in the low bits, which is quicker than a conversion.
+inline unsigned place_among(unsigned count, double index) {
+  const auto place = static_cast<unsigned>(__builtin_bit_cast(Word, index + 0x1.8p52));
+  return place < count - 1 ? place : count - 1;
+}
+inline unsigned place_among(unsigned count, float index) {
+  if (count > 1U << 22U) return place_among(count, static_cast<double>(index));
+  const unsigned place = __builtin_bit_cast(unsigned, index + 0x1.8p23F) - 0x4B400000U;
+  return place < count - 1 ? place : count - 1;
 }
 
 // X(name, arguments, rough cost in multiplications, value). min and max pass NaN on, so that a
@@ -100,12 +113,14 @@ inline double uniform_draw(Word key, Word x, Word y, Word z) {
   X(Add,        2,  1, a + b)                                 \
   X(Subtract,   2,  1, a - b)                                 \
   X(Multiply,   2,  1, a * b)                                 \
+  X(Fma,        3,  1, fma(a, b, c))                          \
   X(Divide,     2, 10, a / b)                                 \
   X(Power,      2, 80, pow(a, b))                             \
   X(Less,       2,  1, a < b ? Real(1) : Real(0))             \
   X(LessEqual,  2,  1, a <= b ? Real(1) : Real(0))            \
   X(Equal,      2,  1, a == b ? Real(1) : Real(0))            \
   X(Select,     3,  1, a != 0 ? b : c)                        \
+  X(Where,      3,  1, a != 0 ? b : c)                        \
   X(Min,        2,  2, a < b || a != a ? a : b)               \
   X(Max,        2,  2, a > b || a != a ? a : b)               \
   X(Mod,        2, 30, floored_remainder(a, b))               \

@@ -3,13 +3,38 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <ranges>
 #include <stdexcept>
 #include <tuple>
 
 namespace quench::formula {
 
+namespace {
+
+// Marks the work that serves only the rare side of where()s with one condition.
+void find_guards(Program& program) {
+  std::vector<bool> claimed(program.instructions.size());
+  const auto claim = [&](int used, int guard) {
+    Instruction& instruction = program.instructions[used];
+    const bool is_work = !instruction.arguments().empty() && !instruction.uses.uniform();
+    const bool agrees = !claimed[used] || instruction.guard == guard;
+    instruction.guard = is_work && agrees ? guard : Instruction::kUnguarded;
+    claimed[used] = true;
+  };
+  for (const int result : program.results) claim(result, Instruction::kUnguarded);
+  for (const Instruction& user : std::views::reverse(program.instructions)) {
+    const bool opens = user.op == Op::kWhere && user.guard == Instruction::kUnguarded;
+    for (std::size_t i = 0; i < user.arguments().size(); ++i) {
+      claim(user.operands[i], opens && i == 1 ? user.operands[0] : user.guard);
+    }
+  }
+}
+
+}  // namespace
+
 Program::Program(std::span<const Expr> roots) {
-  using Key = std::tuple<Op, std::uint64_t, std::uint64_t, int, std::array<int, 3>>;
+  using Key =
+      std::tuple<Op, std::uint64_t, std::uint64_t, int, Offset, const void*, std::array<int, 3>>;
   std::map<Key, int> by_content;
   std::unordered_map<const void*, int> by_identity;
   for (const Expr& node : post_order(roots)) {
@@ -21,13 +46,16 @@ Program::Program(std::span<const Expr> roots) {
       std::ranges::fill(std::span(instruction.operands).subspan(i),
                         by_identity.at(node.arguments()[i].identity()));
     }
-    const Key key{node.op(), std::bit_cast<std::uint64_t>(node.constant()), node.leaf().id,
-                  node.leaf().part, instruction.operands};
+    const Key key{node.op(),           std::bit_cast<std::uint64_t>(node.constant()),
+                  node.leaf().id,      node.leaf().part,
+                  node.leaf().offset,  node.leaf().table.get(),
+                  instruction.operands};
     const auto [entry, is_new] = by_content.try_emplace(key, static_cast<int>(instructions.size()));
     if (is_new) instructions.push_back(instruction);
     by_identity.emplace(node.identity(), entry->second);
   }
   for (const Expr& root : roots) results.push_back(by_identity.at(root.identity()));
+  find_guards(*this);
 }
 
 UniformValues::UniformValues(const Program& program) {
@@ -42,9 +70,10 @@ UniformValues::UniformValues(const Program& program) {
 void UniformValues::update(std::span<const double> scalars) {
   for (const auto& [position, instruction] : varying_) {
     const auto [a, b, c] = instruction.operands;
-    values_[position] = instruction.op == Op::kScalar
-                            ? scalars[instruction.leaf.id]
-                            : evaluate(instruction.op, values_[a], values_[b], values_[c]);
+    values_[position] =
+        instruction.op == Op::kScalar
+            ? scalars[instruction.leaf.id]
+            : evaluate(instruction.op, instruction.leaf, values_[a], values_[b], values_[c]);
   }
 }
 

@@ -11,10 +11,13 @@
 namespace quench::formula {
 
 struct Instruction {
+  static constexpr int kUnguarded = -1;
+
   Op op;
   Leaf leaf;
   Uses uses;
   std::array<int, 3> operands;  // earlier instructions; the last is repeated to fill the array
+  int guard = kUnguarded;       // the value is needed only where that earlier instruction is not 0
 
   [[nodiscard]] std::span<const int> arguments() const {
     return std::span(operands).first(info(op).arguments);

@@ -24,7 +24,15 @@ static const quench::emulator::Dim3& gridDim = context.grid_size;
 
 static inline void __syncthreads() { context.sync_block(); }
 static inline void __syncwarp() { context.sync_warp(); }
-static inline double __shfl_down_sync(unsigned /*mask*/, double value, int distance) {
-  return context.shuffle_down(value, distance);
+template <class Real>
+static Real __shfl_down_sync(unsigned /*mask*/, Real value, int distance) {
+  return static_cast<Real>(context.shuffle_down(value, distance));
 }
+template <class Real>
+static Real __shfl_up_sync(unsigned mask, Real value, int distance) {
+  return __shfl_down_sync(mask, value, -distance);
+}
+static inline double __ldg(const double* address) { return *address; }
+static inline double __dmul_rn(double a, double b) { return a * b; }
+static inline float __fmul_rn(float a, float b) { return a * b; }
 // NOLINTEND(readability-identifier-naming)

@@ -3,3 +3,4 @@
 // The order matters.
 #include "kernels/cuda/device/pointwise.cuh"
 #include "kernels/cuda/device/sweep.cuh"
+#include "kernels/cuda/device/tile.cuh"

@@ -1,6 +1,9 @@
 #include "tests/emulator/emulated_backend.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <system_error>
 
 #include "kernels/cpu/backend.hpp"
 #include "tests/emulator/host_compiler.hpp"
@@ -34,11 +37,18 @@ class EmulatedModule final : public cuda::Module {
 EmulatedBackend::EmulatedBackend(Order order, FftChoice fft, const cuda::DeviceLimits& limits)
     : GeneratedBackend(fft, limits), order_(order), host_(&host_backend()) {}
 
-// Filled with NaNs, so that reading what was never written shows.
+// Filled with NaNs, so that reading what was never written shows. Reading beyond the end faults.
 Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
-  Buffer buffer = host_->allocate(bytes);
-  std::fill_n(buffer.get(), bytes, std::byte{0xFF});
-  return buffer;
+  constexpr Index kAlignment = 32;
+  constexpr Index kGuard = Index{1} << 20;  // whole pages of any size
+  const Index usable = ceil_div(bytes, kGuard) * kGuard;
+  const std::shared_ptr<std::byte> pages = host_->allocate(usable + kGuard);
+  if (mprotect(pages.get() + usable, kGuard, PROT_NONE) != 0) {
+    throw std::system_error(errno, std::generic_category(), "guarding an array");
+  }
+  std::byte* const data = pages.get() + usable - ceil_div(bytes, kAlignment) * kAlignment;
+  std::fill_n(data, bytes, std::byte{0xFF});
+  return {data, [held = pages](std::byte* /*data*/) mutable { held.reset(); }};
 }
 
 std::unique_ptr<cuda::Module> EmulatedBackend::compile(const std::string& source,

@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* kPrologue = "#include \"tests/emulator/cuda_on_cpu.hpp\"\n";
 constexpr const char* kEpilogue = R"(
-thread_local Complex<Real> tile[(emulator::kMaxSharedBytes + emulator::kGuardBytes) / sizeof(Real) / 2];
+alignas(16) thread_local Complex<Real> tile[(emulator::kMaxSharedBytes + emulator::kGuardBytes) / sizeof(Real) / 2];
 extern "C" __attribute__((visibility("default"))) const emulator::EmulatedKernel quench_emulated{
     &context,
     [](const void* arguments) { quench_run(*static_cast<const Args*>(arguments)); },

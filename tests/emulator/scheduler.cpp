@@ -46,7 +46,8 @@ double shuffle_down(double value, int distance) {
   const int self = machine.current;
   machine.fibres[self]->offered = value;
   yield(Stop::kWarpBarrier);
-  if (self % kWarp + distance < kWarp) value = machine.fibres[self + distance]->offered;
+  const int lane = self % kWarp + distance;
+  if (lane >= 0 && lane < kWarp) value = machine.fibres[self + distance]->offered;
   yield(Stop::kWarpBarrier);
   return value;
 }
@@ -102,7 +103,7 @@ void run_block(ThreadContext& context, int threads, Order order) {
 
 void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
               const cuda::Geometry& geometry, const void* arguments, Order order) {
-  const auto& [blocks, threads, shared_bytes] = geometry;
+  const auto& [blocks, threads, shared_bytes, planes] = geometry;
   const auto thread_count = static_cast<int>(threads[0] * threads[1] * threads[2]);
   const auto block_count = static_cast<int>(blocks[0] * blocks[1] * blocks[2]);
   if (thread_count % kWarp != 0 || shared_bytes > kMaxSharedBytes) {

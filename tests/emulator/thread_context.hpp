@@ -13,7 +13,7 @@ struct ThreadContext {
   Dim3 thread, block, block_size, grid_size;
   void (*sync_block)();
   void (*sync_warp)();
-  double (*shuffle_down)(double value, int distance);
+  double (*shuffle_down)(double value, int distance);  // or up, if that is negative
 };
 
 // Exported by each compiled kernel as `quench_emulated`.

@@ -57,7 +57,7 @@ QUENCH_ON_DEVICES(Pointwise, kCpu, kEmulatedForward, kEmulatedReverse, kGpu);
 
 TEST_P(Pointwise, EveryOperationAgreesWithConstantFolding) {
   const Value z = Value::load(0, kComplex);
-  std::vector<Expr> roots(static_cast<std::size_t>(Op::kConstant));
+  std::vector<Expr> roots(static_cast<std::size_t>(Op::kDraw));
   for (std::size_t op = 0; op < roots.size(); ++op) {
     roots[op] = Expr::apply(static_cast<Op>(op), 0.5 + 0.4 * z.re, z.im, z.re);
   }
@@ -66,7 +66,8 @@ TEST_P(Pointwise, EveryOperationAgreesWithConstantFolding) {
 
 // The leaves vary along different axes, so the back ends hoist and share different parts.
 TEST_P(Pointwise, RandomFormulasAgreeWithConstantFolding) {
-  constexpr std::array kOps{Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kMax, Op::kSin, Op::kAtan};
+  constexpr std::array kOps{Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kMax,
+                            Op::kSin, Op::kAtan,     Op::kFma,      Op::kWhere};
   std::mt19937 engine(4);
   for (const Index3& count : {Index3{300, 2, 1}, Index3{1, 9, 5}, Index3{7, 1, 70}}) {
     std::vector<Expr> pool{Expr::index(0) / 99, Expr::index(1) / 9, Expr::index(2) / 50,
@@ -75,7 +76,9 @@ TEST_P(Pointwise, RandomFormulasAgreeWithConstantFolding) {
     while (pool.size() < 80) {
       const Expr first = any();
       const Expr second = any();
-      pool.push_back(Expr::apply(kOps[engine() % kOps.size()], first, second));
+      const Expr third = any();
+      const Op op = kOps[engine() % kOps.size()];
+      pool.push_back(Expr::apply(op, op == Op::kWhere ? less(first, 0.5) : first, second, third));
     }
     expect_as_folded({pool.end() - 20, pool.end()}, count);
   }

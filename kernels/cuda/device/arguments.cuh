@@ -14,6 +14,9 @@ struct LaunchHeader {
   const void* twiddles;  // of a sweep's transforms
   double* partials;      // [total][block]
   double* totals;
+  int readable_first[3];  // a stencil's Launch::readable
+  int readable_count[3];
+  int planes;  // that a block of a stencil marches over
 };
 
 struct ArrayArgument {
@@ -26,6 +29,7 @@ template <class Real>
 union Uniform {
   Real value;
   unsigned long long key;
+  const double* table;
 };
 
 template <class Real, int Arrays, int Uniforms>

@@ -25,14 +25,15 @@ struct Point {
     return axis == SweepAxis ? Real(local[axis]) + Real(ahead) : Real(global(header, axis));
   }
 
-  __device__ __forceinline__ Real draw(const LaunchHeader& header, point_math::Word key) const {
-    return Real(
-        point_math::uniform_draw(key, global(header, 0), global(header, 1), global(header, 2)));
+  [[nodiscard]] __device__ __forceinline__ bool on_edge(const LaunchHeader& header, int axis,
+                                                        int index) const {
+    return global(header, axis) == index;
   }
 
-  // This point's element of an array that varies along the set of axes `Axes`.
-  template <class Element, unsigned Axes>
-  __device__ __forceinline__ Element& in(const ArrayArgument& array) const {
+  // The element at an offset from this point. The sets of axes are those of ArrayType.
+  template <class Element, unsigned Axes, unsigned Finer, unsigned Coarser>
+  __device__ __forceinline__ Element& in(const ArrayArgument& array, int dx, int dy, int dz) const {
+    const int steps[3] = {dx, dy, dz};
     long long base = 0;
     long long offset = 0;
 #pragma unroll
@@ -40,11 +41,30 @@ struct Point {
       if ((Axes >> axis & 1U) == 0) continue;
       const bool known_unit = SweepAxis != kNoSweep && Axes % (1U << axis) == 0;
       const long long stride = known_unit ? 1 : array.stride[axis];
-      base += local[axis] * stride;
-      if (axis == SweepAxis) offset = ahead * stride;
+      base += (local[axis] << (Finer >> axis & 1U) >> (Coarser >> axis & 1U)) * stride;
+      offset += (steps[axis] + (axis == SweepAxis ? ahead : 0)) * stride;
     }
     return (static_cast<Element*>(array.data) + base)[offset];
   }
+
+  // `before` counts the entries of the kernel's earlier tables.
+  __device__ __forceinline__ static double entry(const double* table, int /*before*/, unsigned place) {
+    return __ldg(table + place);
+  }
 };
+
+// Of an entry in a formula::LookupTable of this shape.
+template <unsigned Nx, unsigned Ny, unsigned Nz, class I, class J, class K>
+__device__ __forceinline__ unsigned place_in(I i, J j, K k) {
+  using point_math::place_among;
+  return place_among(Nx, i) + Nx * (place_among(Ny, j) + Ny * place_among(Nz, k));
+}
+
+// A product that the compiler may not fuse with a sum.
+template <class Real>
+__device__ __forceinline__ Real lone_product(Real a, Real b) {
+  if constexpr (sizeof(Real) == sizeof(double)) return __dmul_rn(a, b);
+  return __fmul_rn(a, b);
+}
 
 }  // namespace quench::device

@@ -1,0 +1,113 @@
+#include "kernels/formula/calculus.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+namespace quench::formula {
+namespace {
+
+using Three = std::array<Expr, 3>;
+
+// The derivative of a function of one argument.
+Expr slope_of(const Expr& f, const Expr& a) {
+  const auto of = [](Op op, const Expr& x) { return Expr::apply(op, x); };
+  constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+  switch (f.op()) {
+    case Op::kNegate: return -1;
+    case Op::kAbs: return of(Op::kSign, a);
+    case Op::kSqrt: return 0.5 / f;
+    case Op::kExp: return f;
+    case Op::kLog: return 1 / a;
+    case Op::kLog10: return std::numbers::log10e / a;
+    case Op::kSin: return of(Op::kCos, a);
+    case Op::kCos: return -of(Op::kSin, a);
+    case Op::kTan: return 1 + square(f);
+    case Op::kSinPi: return std::numbers::pi * of(Op::kCosPi, a);
+    case Op::kCosPi: return -std::numbers::pi * of(Op::kSinPi, a);
+    case Op::kAsin: return 1 / of(Op::kSqrt, 1 - square(a));
+    case Op::kAcos: return -1 / of(Op::kSqrt, 1 - square(a));
+    case Op::kAtan: return 1 / (1 + square(a));
+    case Op::kSinh: return of(Op::kCosh, a);
+    case Op::kCosh: return of(Op::kSinh, a);
+    case Op::kTanh: return 1 - square(f);
+    case Op::kErf: return kErfSlope * of(Op::kExp, -square(a));
+    case Op::kErfc: return -kErfSlope * of(Op::kExp, -square(a));
+    default: return 0;
+  }
+}
+
+Expr chain_rule(const Expr& f, const Three& arguments, const Three& changes) {
+  const auto& [a, b, c] = arguments;
+  const auto& [da, db, dc] = changes;
+  switch (f.op()) {
+    case Op::kAdd: return da + db;
+    case Op::kSubtract: return da - db;
+    case Op::kMultiply: return da * b + a * db;
+    case Op::kFma: return fma(da, b, fma(a, db, dc));
+    case Op::kDivide: return (da - f * db) / b;
+    case Op::kPower:
+      return b * Expr::apply(Op::kPower, a, b - 1) * da + f * Expr::apply(Op::kLog, a) * db;
+    case Op::kSelect:
+    case Op::kWhere: return Expr::apply(f.op(), a, db, dc);
+    case Op::kMin: return select(less(a, b), da, db);
+    case Op::kMax: return select(less(b, a), da, db);
+    case Op::kMod: return da - Expr::apply(Op::kFloor, a / b) * db;
+    case Op::kHypot: return (a * da + b * db) / f;
+    case Op::kAtan2: return (b * da - a * db) / (square(a) + square(b));
+    default: return slope_of(f, a) * da;
+  }
+}
+
+constexpr int kCurved = 2;
+
+int degree_of(Op op, int a, int b, int c) {
+  switch (op) {
+    case Op::kNegate:
+    case Op::kAdd:
+    case Op::kSubtract: return std::max(a, b);
+    case Op::kMultiply:
+    case Op::kFma: return std::min(std::max(a + b, c), kCurved);
+    case Op::kDivide: return b > 0 ? kCurved : a;
+    case Op::kSelect:
+    case Op::kWhere: return a > 0 ? kCurved : std::max(b, c);
+    default: return a + b + c > 0 ? kCurved : 0;
+  }
+}
+
+// 0, 1 or kCurved.
+int degree(const Expr& expr, const LeafTest& chosen) {
+  std::unordered_map<const void*, int> degrees;
+  for (const Expr& node : post_order({&expr, 1})) {
+    std::array<int, 3> of{};
+    std::ranges::transform(node.arguments(), of.begin(),
+                           [&](const Expr& argument) { return degrees.at(argument.identity()); });
+    degrees[node.identity()] = node.arguments().empty() ? static_cast<int>(chosen(node))
+                                                        : degree_of(node.op(), of[0], of[1], of[2]);
+  }
+  return degrees.at(expr.identity());
+}
+
+}  // namespace
+
+bool depends_on(const Expr& expr, const LeafTest& chosen) { return degree(expr, chosen) > 0; }
+bool is_affine(const Expr& expr, const LeafTest& chosen) { return degree(expr, chosen) < kCurved; }
+
+Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>& change) {
+  std::unordered_map<const void*, Expr> changes;
+  for (const Expr& node : post_order({&expr, 1})) {
+    Three arguments;
+    Three theirs;
+    for (std::size_t i = 0; i < node.arguments().size(); ++i) {
+      arguments[i] = node.arguments()[i];
+      theirs[i] = changes.at(arguments[i].identity());
+    }
+    Expr own = node.arguments().empty() ? change(node) : 0;
+    if (!std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
+      own = chain_rule(node, arguments, theirs);
+    }
+    changes.emplace(node.identity(), own);
+  }
+  return changes.at(expr.identity());
+}
+
+}  // namespace quench::formula
