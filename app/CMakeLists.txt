@@ -16,6 +16,7 @@ add_library(quench_app STATIC
   bench/cases.cpp
   bench/cufft_step.cpp
   bench/fftw_step.cpp
+  bench/heat_loop.cpp
   bench/timing.cpp)
 target_compile_definitions(quench_app PRIVATE
   QUENCH_BUILD="$<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

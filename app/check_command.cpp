@@ -32,13 +32,13 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Hardware hardware = claim_hardware(self, options.device, options.fft);
 
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
-  Domain domain(*cpu, self, problem.grid, problem.field_type());
+  Domain domain = problem.domain_on(*cpu, self);
   const Block sample = sample_of(problem.grid);
   const bool is_whole = sample.points() == problem.grid.whole().points();
   if (is_whole) {
-    start_checked(problem, domain);
+    start_checked(problem, domain, log);
   } else {
-    check_formulas(problem, domain, sample);
+    for (const Warning& warning : check_formulas(problem, domain, sample)) log.warn(warning);
     problem.check_initial(domain, sample);
   }
 

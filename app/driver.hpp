@@ -7,7 +7,7 @@
 namespace quench::app {
 
 // Collective. Runs all the stages.
-void drive(const Problem& problem, Started started, Backend& backend, Recorder& recorder, Log& log,
+void drive(const Problem& problem, Started started, Domain& domain, Recorder& recorder, Log& log,
            bool quiet);
 
 }  // namespace quench::app

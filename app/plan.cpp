@@ -29,7 +29,7 @@ Plan::Plan(const io::Deck& deck, int offered_ranks)
     : deck_(deck),
       problem_(*deck.problem),
       offered_ranks_(offered_ranks),
-      split_(problem_.grid.points, offered_ranks) {}
+      split_(problem_.split(offered_ranks)) {}
 
 SweepSpec Plan::sweep(int axis, Boundary boundary) const {
   SweepSpec spec;
@@ -41,11 +41,18 @@ SweepSpec Plan::sweep(int axis, Boundary boundary) const {
   return spec;
 }
 
+std::vector<int> Plan::swept_axes() const {
+  std::vector<int> axes;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (split_.is_slabs() && problem_.grid.points[axis] > 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
 std::vector<int> Plan::unfused_axes(const Backend& backend) const {
   std::vector<int> axes;
-  for (int axis = 0; axis < problem_.grid.dimensions; ++axis) {
-    const SweepSpec spec = sweep(axis, Boundary::kPeriodic);
-    if (spec.length > 1 && !backend.fuses(spec)) axes.push_back(axis);
+  for (const int axis : swept_axes()) {
+    if (!backend.fuses(sweep(axis, Boundary::kPeriodic))) axes.push_back(axis);
   }
   return axes;
 }
@@ -54,13 +61,13 @@ Index Plan::peak_bytes(const Backend& backend) const {
   Index peak = 0;
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     Index scratch = 0;
-    for (int axis = 0; axis < problem_.grid.dimensions; ++axis) {
+    for (const int axis : swept_axes()) {
       const SweepSpec spec = sweep(axis, problem_.stages[index].boundaries[axis]);
-      if (spec.length > 1) scratch = std::max(scratch, backend.working_bytes(spec));
+      scratch = std::max(scratch, backend.working_bytes(spec));
     }
     peak = std::max(peak, problem_.stage_bytes(index, split_) + scratch);
   }
-  return peak;
+  return peak + deck_.array_bytes;
 }
 
 std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const {
@@ -92,10 +99,11 @@ double Plan::disk_bytes() const {
   double bytes = static_cast<double>(snapshots()) *
                  file_bytes(deck_, problem_.stages.front().observables.snapshot_fields,
                             deck_.output.precision, deck_.output.stride);
-  const double state = file_bytes(deck_, problem_.state_fields(), problem_.precision, 1);
   const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
-  for (const Stage& stage : problem_.stages) {
-    if (deck_.output.states) bytes += state;
+  for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
+    const Stage& stage = problem_.stages[index];
+    if (deck_.output.states)
+      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, 1);
     if (!stage.is_solve())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
   }
@@ -103,7 +111,14 @@ double Plan::disk_bytes() const {
 }
 
 std::string Plan::describe_split() const {
-  if (!split_.is_split()) return "1 rank holds the whole grid";
+  if (split_.ranks() == 1) return "1 rank holds the whole grid";
+  if (!split_.is_slabs()) {
+    const Index3 largest = split_.block(Layout::kHome, 0).count;
+    const int dimensions = problem_.grid.dimensions;
+    return fmt::format("{} ranks, as {} blocks of up to {} points", split_.ranks(),
+                       fmt::join(std::span(split_.parts()).first(dimensions), " x "),
+                       fmt::join(std::span(largest).first(dimensions), " x "));
+  }
   const int axis = split_.split_axis(Layout::kHome);
   const Index most = split_.block(Layout::kHome, 0).count[axis];
   const Index least = split_.block(Layout::kHome, split_.ranks() - 1).count[axis];
@@ -116,13 +131,13 @@ std::string Plan::describe_split() const {
 std::vector<std::string> Plan::describe(const Backend& backend) const {
   std::vector<const char*> unfused;
   for (const int axis : unfused_axes(backend)) unfused.push_back(kAxisNames[axis]);
-  std::string transforms = "fused sweeps";
+  std::string method = split_.is_slabs() ? "fused sweeps" : "stencils";
   if (!unfused.empty()) {
-    transforms =
+    method =
         fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
   }
   return {fmt::format("Grid:    {} points, {} precision, {}", problem_.grid.describe_shape(),
-                      problem_.precision == Precision::kDouble ? "double" : "single", transforms),
+                      problem_.precision == Precision::kDouble ? "double" : "single", method),
           "Split:   " + describe_split(),
           fmt::format("Memory:  {} a rank at the peak",
                       format_bytes(static_cast<double>(peak_bytes(backend)))),
@@ -143,11 +158,13 @@ std::vector<Warning> Plan::warnings() const {
 
 std::string describe_stage(const Problem& problem, std::size_t index) {
   const Stage& stage = problem.stages[index];
-  const std::string work =
-      stage.is_solve()
-          ? fmt::format("to a residual of {:g}", stage.tolerance)
-          : fmt::format("{} of {:g}, from t = {:g} to {:g}", counted(stage.steps, "step"),
-                        stage.dt(), stage.start, stage.start + stage.duration);
+  const std::string steps =
+      stage.free_steps ? "steps of the solver's choice"
+                       : fmt::format("{} of {:g}", counted(stage.steps, "step"), stage.dt());
+  const std::string work = stage.is_solve()
+                               ? fmt::format("to a residual of {:g}", stage.tolerance)
+                               : fmt::format("{}, from t = {:g} to {:g}", steps, stage.start,
+                                             stage.start + stage.duration);
   return fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(), stage.kind_name(),
                      work);
 }

@@ -33,6 +33,7 @@ class Plan {
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
+  [[nodiscard]] std::vector<int> swept_axes() const;
   [[nodiscard]] SweepSpec sweep(int axis, Boundary boundary) const;
   [[nodiscard]] std::string describe_split() const;
 

@@ -13,15 +13,16 @@
 namespace quench::app {
 namespace {
 
-void check_first_outputs(const Problem& problem, Domain& domain, const State& state) {
+void check_first_outputs(const Problem& problem, Domain& domain, Stepper& stepper) {
+  const State state = stepper.state();
   const Stage& stage = problem.stages.front();
   const Clock clock = stage.clock_at(0);
-  if (const auto message = find_non_finite(domain, stage.observables.formulas(), clock,
+  if (const auto message = find_non_finite(domain, stage.observables.formulas(stage.part), clock,
                                            problem.variables(), state)) {
     throw InputError(*message);
   }
   Row row;
-  Probes(domain, stage, problem.variables()).measure(state, clock, row);
+  Probes(domain, stage, stepper.interpolation()).measure(state, clock, row);
   for (const Probe& probe : stage.observables.probes) {
     if (std::isfinite(row.at(probe.name))) continue;
     throw InputError(probe.formula.origin + " is not finite at the probe in the initial state");
@@ -55,13 +56,15 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
   for (const Warning& warning : plan.warnings()) log.warn(warning);
 }
 
-Started start_checked(const Problem& problem, Domain& domain) {
-  check_formulas(problem, domain, domain.block(Layout::kHome));
+Started start_checked(const Problem& problem, Domain& domain, Log& log) {
+  for (const Warning& warning : check_formulas(problem, domain, domain.block(Layout::kHome))) {
+    log.warn(warning);
+  }
   Started started;
   started.solver = problem.start(domain);
   started.stepper = started.solver->begin_stage(0);
 
-  if (problem.has_initial_state()) check_first_outputs(problem, domain, started.stepper->state());
+  if (problem.has_initial_state()) check_first_outputs(problem, domain, *started.stepper);
   return started;
 }
 

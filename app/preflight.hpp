@@ -20,6 +20,6 @@ struct Started {
 };
 
 // Throws an InputError if a formula or the initial state is not finite.
-Started start_checked(const Problem& problem, Domain& domain);
+Started start_checked(const Problem& problem, Domain& domain, Log& log);
 
 }  // namespace quench::app

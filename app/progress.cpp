@@ -16,17 +16,21 @@ constexpr double kLongestPause = 600;
 
 }  // namespace
 
-Progress::Progress(const Problem& problem, std::size_t index, Log& log, bool quiet)
+Progress::Progress(const Problem& problem, std::size_t index, const Stepper& stepper, Log& log,
+                   bool quiet)
     : problem_(problem),
       index_(index),
       stage_(problem.stages[index]),
+      stepper_(stepper),
       log_(log),
       quiet_(quiet),
       next_report_(log.is_live() ? 0 : kShortestPause) {}
 
-Index Progress::steps_between_updates(Index step) const {
-  const double rate = static_cast<double>(step) / seconds();
-  return std::clamp(static_cast<Index>(rate * kRedrawSeconds), Index{1}, 8 * step + 1);
+double Progress::steps_between_updates() const {
+  const auto step = static_cast<double>(stepper_.step());
+  const double wanted = std::min(step / seconds() * kRedrawSeconds, 8 * step);
+  // A stencil takes several steps in one pass, unless a burst ends before them.
+  return kDeepestHalo * std::max(std::floor(wanted / kDeepestHalo), 1.0);
 }
 
 void Progress::take(const Row& row) {
@@ -35,8 +39,8 @@ void Progress::take(const Row& row) {
 }
 
 // A solve's residual falls about exponentially.
-double Progress::fraction(Index step) const {
-  if (!stage_.is_solve()) return static_cast<double>(step) / static_cast<double>(stage_.steps);
+double Progress::fraction() const {
+  if (!stage_.is_solve()) return stepper_.position() / stage_.end();
   return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
                         std::log(first_residual_ / stage_.tolerance),
                     0.0, 1.0);
@@ -53,22 +57,23 @@ std::string Progress::values(int digits) const {
   return text;
 }
 
-std::string Progress::status(Index step) const {
+std::string Progress::status() const {
   constexpr int kDigits = 6;
+  const Index step = stepper_.step();
   const double rate = static_cast<double>(step) / seconds();
   const std::string speed = fmt::format("{:.{}f}", rate, rate < 10 ? 2 : 0);
   if (stage_.is_solve()) return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
-  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(step)[kTime], values(kDigits),
-                     speed, format_duration(static_cast<double>(stage_.steps - step) / rate));
+  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(stepper_.position())[kTime],
+                     values(kDigits), speed, format_duration(seconds() * (1 / fraction() - 1)));
 }
 
-void Progress::update(Index step) {
+void Progress::update() {
   constexpr int kBarWidth = 10;
   const double now = seconds();
   if (quiet_ || now < next_report_) return;
-  const double done = fraction(step);
+  const double done = fraction();
   const std::string stage = fmt::format("{}/{}", index_ + 1, problem_.stages.size());
-  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status(step));
+  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status());
   if (log_.is_live()) {
     const std::string bar(static_cast<std::size_t>(done * kBarWidth), '#');
     log_.show_status(fmt::format("{} [{:<{}}]{}", stage, bar, kBarWidth, rest));
@@ -79,9 +84,10 @@ void Progress::update(Index step) {
   }
 }
 
-void Progress::finish(Index step) {
+void Progress::finish() {
   constexpr int kDigits = 10;
-  log_.say(fmt::format("  {} in {}:{}", counted(step, stage_.is_solve() ? "iteration" : "step"),
+  log_.say(fmt::format("  {} in {}:{}",
+                       counted(stepper_.step(), stage_.is_solve() ? "iteration" : "step"),
                        format_duration(seconds()), values(kDigits)));
 }
 

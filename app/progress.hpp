@@ -9,23 +9,24 @@ namespace quench::app {
 class Progress {
  public:
   // Starts the stage's clock.
-  Progress(const Problem& problem, std::size_t index, Log& log, bool quiet);
+  Progress(const Problem& problem, std::size_t index, const Stepper& stepper, Log& log, bool quiet);
 
   [[nodiscard]] double seconds() const { return watch_.seconds(); }
-  [[nodiscard]] Index steps_between_updates(Index step) const;
+  [[nodiscard]] double steps_between_updates() const;
 
   void take(const Row& row);
-  void update(Index step);
-  void finish(Index step);
+  void update();
+  void finish();
 
  private:
-  [[nodiscard]] double fraction(Index step) const;
+  [[nodiscard]] double fraction() const;
   [[nodiscard]] std::string values(int digits) const;
-  [[nodiscard]] std::string status(Index step) const;
+  [[nodiscard]] std::string status() const;
 
   const Problem& problem_;
   std::size_t index_;
   const Stage& stage_;
+  const Stepper& stepper_;
   Log& log_;
   bool quiet_;
   Stopwatch watch_;

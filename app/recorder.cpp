@@ -18,17 +18,17 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
     io::write_whole(directory_ / io::kDeckFile, deck.text);
     table_.emplace(directory_ / io::kDiagnosticsFile, deck.columns());
   });
-  if (deck.output.states) {
-    state_sampler_.emplace(domain, problem_.state_fields(), problem_.variables(),
-                           problem_.precision, 1);
-  }
 }
 
 void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   index_ = index;
   stepper_ = &stepper;
   summary_.stages.push_back({.kind = stage().kind_name()});
-  user_columns_.emplace(domain_, stage(), problem_.variables());
+  user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
+  if (deck_.output.states) {
+    state_sampler_.emplace(domain_, problem_.state_datasets(index), problem_.variables(),
+                           problem_.precision, 1);
+  }
   snapshot_sampler_.emplace(domain_, stage().observables.snapshot_fields, problem_.variables(),
                             deck_.output.precision, deck_.output.stride);
 }

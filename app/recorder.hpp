@@ -34,7 +34,7 @@ class Recorder {
 
  private:
   [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
-  [[nodiscard]] Clock clock() const { return stage().clock_at(stepper_->step()); }
+  [[nodiscard]] Clock clock() const { return stage().clock_at(stepper_->position()); }
   [[nodiscard]] io::FileLabel label() const;
   void write_summary(const std::string& status);
 

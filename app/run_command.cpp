@@ -20,13 +20,13 @@ void run(const Options& options, const io::Deck& deck, const Plan& plan, const C
   announce(options, deck, plan, hardware, log);
   if (hardware.idle_cores) log.warn(*hardware.idle_cores);
 
-  Domain domain(*hardware.backend, ranks, problem.grid, problem.field_type());
-  Started started = start_checked(problem, domain);
+  Domain domain = problem.domain_on(*hardware.backend, ranks);
+  Started started = start_checked(problem, domain, log);
   ranks.on_root([&] { log.copy_to(directory.claim()); });
 
   Recorder recorder(deck, domain, options.output);
   try {
-    drive(problem, std::move(started), domain.backend(), recorder, log, options.quiet);
+    drive(problem, std::move(started), domain, recorder, log, options.quiet);
   } catch (const std::exception& error) {
     recorder.note_failure(error.what());
     throw;

@@ -6,8 +6,11 @@
 namespace quench::app {
 namespace {
 
+constexpr double kRounding = 1e-12;
+
 Schedule every(const Stage& stage, double time) {
-  return {stage.steps > 0 ? time / stage.dt() : 1, stage.steps};
+  if (stage.free_steps) return {time, stage.end(), false};
+  return {stage.steps > 0 ? time / stage.dt() : 1, stage.end()};
 }
 
 }  // namespace
@@ -15,35 +18,41 @@ Schedule every(const Stage& stage, double time) {
 Schedule Schedule::of_diagnostics(const Stage& stage) {
   constexpr double kIterationsPerRow = 10;
   constexpr double kRowsPerStage = 100;
-  if (stage.is_solve()) return {kIterationsPerRow, stage.max_iterations};
+  if (stage.is_solve()) return {kIterationsPerRow, stage.end()};
   return every(stage, stage.diagnostics_every.value_or(stage.duration / kRowsPerStage));
 }
 
 Schedule Schedule::of_snapshots(const Stage& stage) {
-  if (stage.is_solve()) return {static_cast<double>(stage.max_iterations), stage.max_iterations};
+  if (stage.is_solve()) return {stage.end(), stage.end()};
   return every(stage, stage.snapshot_every.value_or(stage.duration));
 }
 
-Schedule::Schedule(double interval, Index last_step)
-    : interval_(std::max(std::min(interval, static_cast<double>(last_step)), 1.0)),
-      last_step_(last_step) {}
+Schedule::Schedule(double interval, double end, bool counts_steps)
+    : counts_steps_(counts_steps),
+      slack_(counts_steps ? 0.25 : kRounding * end),
+      interval_(std::max(std::min(interval, end), 4 * slack_)),
+      end_(end) {}
 
-Index Schedule::step_of(Index output) const {
-  return std::llround(static_cast<double>(output) * interval_);
+double Schedule::position_of(Index output) const {
+  const double position = static_cast<double>(output) * interval_;
+  return counts_steps_ ? std::round(position) : position;
 }
 
-Index Schedule::first_output_after(Index step) const {
-  auto output = static_cast<Index>(static_cast<double>(step) / interval_);
-  while (step_of(output) <= step) ++output;
+Index Schedule::first_output_after(double position) const {
+  auto output = static_cast<Index>(position / interval_);
+  while (position_of(output) <= position + slack_) ++output;
   return output;
 }
 
-Index Schedule::next_after(Index step) const {
-  return std::min(step_of(first_output_after(step)), last_step_);
+double Schedule::next_after(double position) const {
+  const double next = position_of(first_output_after(position));
+  return next < end_ - slack_ ? next : end_;
 }
 
-Index Schedule::count() const {
-  return last_step_ == 0 ? 1 : first_output_after(last_step_ - 1) + 1;
+bool Schedule::is_due(double position) const {
+  return position == 0 || next_after(position - 2 * slack_) <= position + slack_;
 }
+
+Index Schedule::count() const { return end_ == 0 ? 1 : first_output_after(end_ - 2 * slack_) + 1; }
 
 }  // namespace quench::app

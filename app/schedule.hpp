@@ -4,26 +4,28 @@
 
 namespace quench::app {
 
-// The steps of a stage at which an output is due: the first, the last, and the nearest to each
-// multiple of an interval.
+// The positions in a stage at which an output is due: the first, the last, and each multiple of an
+// interval, or the nearest step to it where positions count steps.
 class Schedule {
  public:
   static Schedule of_diagnostics(const Stage& stage);
   static Schedule of_snapshots(const Stage& stage);
 
-  // The interval counts steps, and need not be whole.
-  Schedule(double interval, Index last_step);
+  // An interval of steps need not be whole.
+  Schedule(double interval, double end, bool counts_steps = true);
 
-  [[nodiscard]] Index next_after(Index step) const;
-  [[nodiscard]] bool is_due(Index step) const { return step == 0 || next_after(step - 1) == step; }
+  [[nodiscard]] double next_after(double position) const;
+  [[nodiscard]] bool is_due(double position) const;
   [[nodiscard]] Index count() const;
 
  private:
-  [[nodiscard]] Index step_of(Index output) const;
-  [[nodiscard]] Index first_output_after(Index step) const;
+  [[nodiscard]] double position_of(Index output) const;
+  [[nodiscard]] Index first_output_after(double position) const;
 
+  bool counts_steps_;
+  double slack_;  // positions that are closer than this are the same
   double interval_;
-  Index last_step_;
+  double end_;
 };
 
 }  // namespace quench::app

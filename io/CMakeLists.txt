@@ -1,13 +1,17 @@
 add_library(quench_io STATIC
   files.cpp
   records.cpp
+  resampling.cpp
   run_directory.cpp
   snapshot_series.cpp
+  deck/array_parameters.cpp
+  deck/boundary_entries.cpp
   deck/deck.cpp
   deck/document.cpp
   deck/entry.cpp
   deck/gpe_reader.cpp
   deck/grid_section.cpp
+  deck/heat_reader.cpp
   deck/output_section.cpp
   deck/scope.cpp
   deck/stage_section.cpp

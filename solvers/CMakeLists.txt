@@ -1,5 +1,6 @@
 add_library(quench_solvers STATIC
   description.cpp
+  faults.cpp
   field_transfer.cpp
   finite_check.cpp
   probes.cpp
@@ -8,15 +9,41 @@ add_library(quench_solvers STATIC
   domain/decomposition.cpp
   domain/domain.cpp
   domain/grid.cpp
+  domain/halos.cpp
   domain/pass.cpp
+  domain/regions.cpp
+  domain/stencil_pass.cpp
   domain/tables.cpp
   domain/transposer.cpp
   gpe/diagnostics.cpp
   gpe/first_guess.cpp
   gpe/ground_state.cpp
   gpe/hamiltonian.cpp
+  gpe/interpolation.cpp
   gpe/line_search.cpp
   gpe/problem.cpp
   gpe/solver.cpp
-  gpe/split_step.cpp)
+  gpe/split_step.cpp
+  heat/balance.cpp
+  heat/body.cpp
+  heat/cells.cpp
+  heat/checks.cpp
+  heat/coarsest.cpp
+  heat/conjugate_gradients.cpp
+  heat/contact.cpp
+  heat/enthalpy.cpp
+  heat/euler.cpp
+  heat/floating_regions.cpp
+  heat/interpolation.cpp
+  heat/level.cpp
+  heat/materials.cpp
+  heat/multigrid.cpp
+  heat/palette.cpp
+  heat/problem.cpp
+  heat/rkl2.cpp
+  heat/rkl2_scheme.cpp
+  heat/solver.cpp
+  heat/steady_state.cpp
+  heat/step_control.cpp
+  heat/surface_area.cpp)
 target_link_libraries(quench_solvers PUBLIC quench_kernels MPI::MPI_CXX)

@@ -17,10 +17,12 @@ Expr with_clock_replaced(const Expr& expr, Replace replace) {
 
 }  // namespace
 
-std::vector<Formula> Observables::formulas() const {
+std::vector<Formula> Observables::formulas(const Expr& part) const {
   std::vector<Formula> all;
   all.reserve(columns.size() + snapshot_fields.size());
-  for (const ReducedColumn& column : columns) all.push_back(column.formula);
+  for (const ReducedColumn& column : columns) {
+    all.push_back({select(part, column.formula.value, formula::Value()), column.formula.origin});
+  }
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
   return all;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <complex>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,17 +47,19 @@ struct Observables {
   std::vector<Probe> probes;
   std::vector<NamedFormula> snapshot_fields;
 
-  // Those that are evaluated at every point, which leaves out the probes.
-  [[nodiscard]] std::vector<Formula> formulas() const;
+  // Those that are evaluated at every point, which leaves out the probes. Columns are 0 outside
+  // `part`.
+  [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& part) const;
 };
 
-enum class StageKind : std::uint8_t { kEvolve, kGroundState };
-constexpr std::array<const char*, 2> kStageKindNames{"evolve", "ground_state"};
+enum class StageKind : std::uint8_t { kEvolve, kGroundState, kSteadyState };
+constexpr std::array<const char*, 3> kStageKindNames{"evolve", "ground_state", "steady_state"};
 
 struct Stage {
   StageKind kind = StageKind::kEvolve;
   std::string origin;
   Boundaries boundaries{};
+  formula::Expr part = 1;  // nonzero where the equation holds; integrals and extremes cover that
   std::vector<NamedFormula> apply;
   Observables observables;
   double start = 0;
@@ -64,24 +67,32 @@ struct Stage {
   // For evolving.
   double duration = 0;
   Index steps = 0;
+  bool free_steps = false;  // the stepper chooses them, and `steps` is unused
+  double max_dt = std::numeric_limits<double>::infinity();
   std::optional<double> snapshot_every;
   std::optional<double> diagnostics_every;
 
-  // For solves.
-  double tolerance = 0;
-  Index max_iterations = 0;
+  double tolerance = 0;      // of solves and of free steps
+  Index max_iterations = 0;  // of solves
 
   [[nodiscard]] bool is_solve() const { return kind != StageKind::kEvolve; }
   [[nodiscard]] const char* kind_name() const { return kStageKindNames[static_cast<int>(kind)]; }
   [[nodiscard]] double dt() const { return steps > 0 ? duration / static_cast<double>(steps) : 0; }
 
-  [[nodiscard]] Clock clock_at(Index step) const {
-    const double elapsed = step >= steps ? duration : static_cast<double>(step) * dt();
+  // The last position. Positions count steps or iterations, or time where the steps are free.
+  [[nodiscard]] double end() const {
+    if (free_steps) return duration;
+    return static_cast<double>(is_solve() ? max_iterations : steps);
+  }
+
+  [[nodiscard]] Clock clock_at(double position) const {
+    double elapsed = free_steps ? position : position * dt();
+    if (position >= end()) elapsed = duration;
     return {start + elapsed, elapsed};
   }
 };
 
-// A stored array of the grid's shape.
+// A stored array, brought onto the grid.
 struct ArrayFile {
   std::string origin;
   // Fills `values` with the points of a block, x fastest. Not collective.

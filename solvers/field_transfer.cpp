@@ -35,8 +35,8 @@ void run_on_piece(Domain& domain, Operation& map, std::span<Field* const> fields
 
 }  // namespace
 
-Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields,
-                 std::vector<Variable> variables, Precision precision, Index stride)
+Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
+                 Precision precision, Index stride)
     : domain_(domain),
       pieces_(staged_pieces(domain, thinned(domain.block(Layout::kHome), stride))) {
   formula::Rewriter resolve = resolver(std::move(variables));

@@ -22,7 +22,7 @@ struct ArraySource {
 // Evaluates formulas of the state at every `stride`-th point.
 class Sampler {
  public:
-  Sampler(Domain& domain, std::span<const NamedFormula> fields, std::vector<Variable> variables,
+  Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
           Precision precision, Index stride);
 
   // Collective. The sources refer to `state` and to this sampler.

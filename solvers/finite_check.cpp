@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "solvers/errors.hpp"
+#include "solvers/faults.hpp"
 
 namespace quench {
 
@@ -13,9 +13,6 @@ using formula::Expr;
 using formula::Op;
 
 namespace {
-
-// Nonzero where the formula of the same number fails.
-using Failures = std::vector<Expr>;
 
 Expr non_finite(const Expr& expr) { return Expr::apply(Op::kNonFinite, expr); }
 
@@ -36,6 +33,7 @@ Expr fails_in_any_state(const Expr& root) {
       case Op::kNegate: fails = of(a[0]); break;
       case Op::kDivide: fails = of(a[0]) + (a[1].uses().data ? 0 : equal(a[1], 0)); break;
       case Op::kSelect:
+      case Op::kWhere:
         fails = a[0].uses().data ? Expr::apply(Op::kMin, of(a[1]), of(a[2]))
                                  : select(a[0], of(a[1]), of(a[2]));
         break;
@@ -44,40 +42,6 @@ Expr fails_in_any_state(const Expr& root) {
     failing.emplace(node.identity(), fails);
   }
   return of(root);
-}
-
-std::optional<std::string> first_failure(Domain& domain, std::span<const Formula> formulas,
-                                         const Failures& failures, const Clock& clock,
-                                         const Block& block, std::span<const View> views) {
-  constexpr double kNowhere = std::numeric_limits<double>::infinity();
-  const Grid& grid = domain.grid();
-  const Index nx = grid.points[0];
-  const Index ny = grid.points[1];
-  const Expr place =
-      Expr::index(0) +
-      static_cast<double>(nx) * (Expr::index(1) + static_cast<double>(ny) * Expr::index(2));
-  formula::Rewriter locate = grid.locator();
-  for (std::size_t first = 0; first < formulas.size(); first += kMaxReductions) {
-    PointwiseSpec spec = domain.pointwise();
-    bool any_can_fail = false;
-    for (std::size_t i = first; i < std::min(formulas.size(), first + kMaxReductions); ++i) {
-      spec.reductions.push_back({Fold::kMin, select(locate(failures[i]), place, kNowhere)});
-      any_can_fail |= !failures[i].is(0);
-    }
-    if (!any_can_fail) continue;
-    const std::unique_ptr<Operation> search = domain.backend().prepare(spec);
-    search->run({block, views, clock});
-    const std::vector<double> places =
-        domain.ranks().fold(search->totals(), folds_of(spec.reductions));
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      if (places[i] == kNowhere) continue;
-      const auto found = static_cast<Index>(places[i]);
-      return fmt::format("{} is not finite at {}, t = {:g}", formulas[first + i].origin,
-                         grid.describe_point({found % nx, found / nx % ny, found / nx / ny}),
-                         clock[kTime]);
-    }
-  }
-  return std::nullopt;
 }
 
 void require_finite_at(const Probe& probe, const Clock& clock) {
@@ -94,41 +58,37 @@ void require_finite_at(const Probe& probe, const Clock& clock) {
 }  // namespace
 
 std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formula> formulas,
-                                           const Clock& clock, std::vector<Variable> variables,
+                                           const Clock& clock, Variables variables,
                                            const State& state) {
   formula::Rewriter resolve = resolver(std::move(variables));
-  Failures failures;
-  for (const Formula& formula : formulas) {
-    failures.push_back(resolve(non_finite(formula.value.re) + non_finite(formula.value.im)));
+  std::vector<Fault> faults;
+  for (const auto& [value, origin] : formulas) {
+    faults.push_back(
+        {resolve(non_finite(value.re) + non_finite(value.im)), origin + " is not finite"});
   }
-  std::vector<View> views;
-  for (Field* field : state.fields) {
-    domain.arrange(*field, Layout::kHome);
-    views.push_back(domain.view(*field));
-  }
-  return first_failure(domain, formulas, failures, clock, domain.block(Layout::kHome), views);
+  return find_fault(domain, faults, clock, state);
 }
 
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
                     const Block& sample) {
-  Failures failures;
-  for (const Formula& formula : formulas) {
-    failures.push_back(fails_in_any_state(formula.value.re) + fails_in_any_state(formula.value.im));
+  std::vector<Fault> faults;
+  for (const auto& [value, origin] : formulas) {
+    faults.push_back(
+        {fails_in_any_state(value.re) + fails_in_any_state(value.im), origin + " is not finite"});
   }
-  if (const auto message = first_failure(domain, formulas, failures, clock, sample, {})) {
-    throw InputError(*message);
-  }
+  if (const auto message = find_fault(domain, faults, clock, sample)) throw InputError(*message);
 }
 
-void check_formulas(const Problem& problem, Domain& domain, const Block& sample) {
+std::vector<Warning> check_formulas(const Problem& problem, Domain& domain, const Block& sample) {
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
     std::vector<Formula> formulas = problem.coefficients(index);
     for (const NamedFormula& change : stage.apply) formulas.push_back(change.formula);
-    std::ranges::copy(stage.observables.formulas(), std::back_inserter(formulas));
+    std::ranges::copy(stage.observables.formulas(stage.part), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
   }
+  return problem.check_stages(domain, sample);
 }
 
 }  // namespace quench

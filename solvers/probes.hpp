@@ -1,6 +1,5 @@
-// A probe interpolates each variable cubically, on the device, and evaluates its formula on the
-// results at its exact position. So the density of a fast wave stays flat, and the phase has no
-// cut.
+// A probe interpolates each variable on the device, and evaluates its formula on the results at its
+// exact position. So the density of a fast wave stays flat, and the phase has no cut.
 #pragma once
 
 #include <memory>
@@ -12,19 +11,20 @@ namespace quench {
 
 class Probes {
  public:
-  Probes(Domain& domain, const Stage& stage, std::vector<Variable> variables);
+  Probes(Domain& domain, const Stage& stage, Interpolation interpolation);
 
   // Collective. Adds a column for each probe.
   void measure(const State& state, const Clock& clock, Row& row);
 
  private:
-  [[nodiscard]] std::vector<double> local_share(const Probe& probe, const State& state) const;
+  [[nodiscard]] std::vector<double> local_share(const Probe& probe, std::span<Field* const> fields,
+                                                const Clock& clock) const;
   [[nodiscard]] double evaluate(const Probe& probe, std::span<const double> variables,
                                 const Clock& clock) const;
 
   Domain& domain_;
   const Stage& stage_;
-  std::vector<Variable> variables_;
+  Interpolation interpolation_;
   std::unique_ptr<Operation> weighted_sums_;
 };
 

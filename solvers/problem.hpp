@@ -7,9 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "solvers/description.hpp"
-#include "solvers/domain/domain.hpp"
-#include "solvers/variables.hpp"
+#include "solvers/interpolation.hpp"
 
 namespace quench {
 
@@ -18,6 +16,8 @@ using Row = std::map<std::string, double>;
 
 // What a solve drives down to its tolerance.
 constexpr const char* kResidualColumn = "residual";
+
+constexpr const char* kPartDataset = "solid";
 
 // The fields at one time. Where a stepper holds them in another form, these are copies.
 struct State {
@@ -37,7 +37,12 @@ class Stepper {
   [[nodiscard]] virtual Index step() const = 0;
   [[nodiscard]] virtual bool finished() const = 0;
 
-  // Takes that many steps or iterations, or fewer if the stage ends.
+  // How far the stage has come: see Stage::end().
+  [[nodiscard]] virtual double position() const { return static_cast<double>(step()); }
+  // In a stage with free steps: makes them land on this position, and not pass it.
+  virtual void stop_at(double /*position*/) {}
+
+  // Takes that many steps or iterations, or fewer if the stage ends or a stop is reached.
   virtual void advance(Index steps) = 0;
 
   // Looking never changes the trajectory. Drop the result before the next call to the stepper.
@@ -46,6 +51,9 @@ class Stepper {
   // The equation's own columns; may spoil the state's copies. Throws a NumericalError if the state
   // is not finite.
   virtual Row diagnose(State state) = 0;
+
+  // For probes. It may refer to the stepper.
+  virtual Interpolation interpolation() = 0;
 
   // Throws a NumericalError if the finished stage failed.
   virtual void conclude(const Row& /*last*/) const {}
@@ -67,11 +75,22 @@ class Problem {
   Precision precision = Precision::kDouble;
   std::vector<Stage> stages;
 
+  [[nodiscard]] virtual Decomposition split(int offered_ranks) const = 0;
+  [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks) const {
+    return {backend, ranks, grid, split(ranks.size()), field_type()};
+  }
+
   [[nodiscard]] virtual ArrayType field_type() const = 0;
-  [[nodiscard]] virtual std::vector<Variable> variables() const = 0;
+  [[nodiscard]] virtual Variables variables() const = 0;
 
   // What a state file holds.
   [[nodiscard]] virtual std::vector<NamedFormula> state_fields() const = 0;
+  // Those, and the stage's part if it is not the whole box.
+  [[nodiscard]] std::vector<NamedFormula> state_datasets(std::size_t stage) const {
+    std::vector<NamedFormula> all = state_fields();
+    if (!stages[stage].part.is_constant()) all.push_back({kPartDataset, {stages[stage].part, ""}});
+    return all;
+  }
 
   // The columns of Stepper::diagnose, and the few of them that progress lines show.
   [[nodiscard]] virtual std::vector<std::string> columns() const = 0;
@@ -85,6 +104,13 @@ class Problem {
 
   [[nodiscard]] virtual std::vector<Warning> warnings() const = 0;
   [[nodiscard]] virtual std::vector<Warning> warnings(const Row& row) const = 0;
+
+  // Throws an InputError if a stage's finite coefficients make no sense on `sample`, whatever the
+  // state. Needs no field.
+  [[nodiscard]] virtual std::vector<Warning> check_stages(Domain& /*domain*/,
+                                                          const Block& /*sample*/) const {
+    return {};
+  }
 
   // Throws an InputError if the initial formulas fail on `sample`. Needs no field.
   virtual void check_initial(Domain& domain, const Block& sample) const = 0;

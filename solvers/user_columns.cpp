@@ -2,14 +2,16 @@
 
 namespace quench {
 
-UserColumns::UserColumns(Domain& domain, const Stage& stage, const std::vector<Variable>& variables)
+UserColumns::UserColumns(Domain& domain, const Stage& stage, const Variables& variables,
+                         Interpolation interpolation)
     : columns_(stage.observables.columns),
       cell_volume_(domain.grid().cell_volume()),
-      probes_(domain, stage, variables) {
+      probes_(domain, stage, std::move(interpolation)) {
   formula::Rewriter resolve = resolver(variables);
   PointwiseSpec spec = domain.pointwise();
   for (const ReducedColumn& column : columns_) {
-    spec.reductions.push_back({column.fold, resolve(column.formula.value.re)});
+    spec.reductions.push_back(
+        {column.fold, select(stage.part, resolve(column.formula.value.re), identity(column.fold))});
     if (spec.reductions.size() == kMaxReductions || &column == &columns_.back()) {
       passes_.emplace_back(domain, spec);
       spec.reductions.clear();

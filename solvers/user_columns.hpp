@@ -8,7 +8,8 @@ namespace quench {
 // The integrals, extremes and probes that a deck asks for, reduced on the device.
 class UserColumns {
  public:
-  UserColumns(Domain& domain, const Stage& stage, const std::vector<Variable>& variables);
+  UserColumns(Domain& domain, const Stage& stage, const Variables& variables,
+              Interpolation interpolation);
 
   // Collective.
   Row measure(const State& state, const Clock& clock);

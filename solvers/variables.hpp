@@ -7,18 +7,16 @@
 
 namespace quench {
 
-struct Variable {
-  formula::Expr definition;  // in terms of the state's fields
-  bool is_density = false;   // never negative, and even about a wall; the others are odd about it
-};
+// Each variable's definition, in terms of the state's fields.
+using Variables = std::vector<formula::Expr>;
 
 // Replaces variables by their definitions.
-inline formula::Rewriter resolver(std::vector<Variable> variables) {
+inline formula::Rewriter resolver(Variables variables) {
   using formula::Expr;
   return formula::Rewriter(
       [variables = std::move(variables)](const Expr& node) -> std::optional<Expr> {
         if (node.op() != formula::Op::kVariable) return std::nullopt;
-        return variables.at(node.leaf().id).definition;
+        return variables.at(node.leaf().id);
       });
 }
 

@@ -3,9 +3,10 @@ add_library(quench_test_support STATIC
   emulator/host_compiler.cpp
   emulator/scheduler.cpp
   support/arrays.cpp
+  support/decks.cpp
   support/devices.cpp
-  support/gpe_run.cpp
-  support/main.cpp)
+  support/main.cpp
+  support/run.cpp)
 target_compile_definitions(quench_test_support PRIVATE
   QUENCH_CXX="${CMAKE_CXX_COMPILER}" QUENCH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE_DL_LIBS})
@@ -13,11 +14,16 @@ target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE
 add_executable(unit_tests
   app/schedule_test.cpp
   io/deck_test.cpp
+  kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/pointwise_test.cpp
+  kernels/stencil_test.cpp
   kernels/sweep_shape_test.cpp
   kernels/sweep_test.cpp
+  solvers/blocks_test.cpp
   solvers/gpe_devices_test.cpp
+  solvers/heat_blocking_test.cpp
+  solvers/heat_devices_test.cpp
   solvers/transposer_test.cpp
   $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
 target_link_libraries(unit_tests PRIVATE quench_test_support)
@@ -44,17 +50,19 @@ endfunction()
 
 set(pytest ${QUENCH_TEST_PYTHON} -m pytest)
 set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
+set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 
 quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transposing*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Cpu")
-quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Cpu:Blocks.*")
+quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*")
+quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*")
 if(QUENCH_HAS_CUDA)
   quench_test(cuda_compiled unit_tests "--gtest_filter=Nvrtc.*")
 endif()
 quench_test(program ${pytest} -m "not gpu")
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transposing*")
-quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Gpu")
+quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Gpu:*HeatBlocking*/Gpu")
 quench_test(gpu_program ${pytest} -m gpu)
 set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
   SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

@@ -1,8 +1,4 @@
-// The split step as it is usually written, for one rank and a periodic box with a static trap:
-//
-//   psi = inverse_fft(Kx Ky Kz fft(psi)),   psi = exp(-i dt (V + g |psi|^2)) psi
-//
-// Each steps the field that it is given, which must outlive it.
+// The steps as they are usually written, for one rank.
 #pragma once
 
 #include <memory>
@@ -18,6 +14,10 @@ class Baseline {
   virtual void advance(Index steps) = 0;
 };
 
+// The first two are split steps in a periodic box with a static trap. `psi` must outlive them.
+//
+//   psi = inverse_fft(Kx Ky Kz fft(psi)),   psi = exp(-i dt (V + g |psi|^2)) psi
+
 // Two in-place transforms of the whole field by the back end's library, and two kernels that read
 // nothing from memory but the field.
 std::unique_ptr<Baseline> make_cufft_step(const Problem& problem, Domain& domain, Field& psi);
@@ -25,5 +25,9 @@ std::unique_ptr<Baseline> make_cufft_step(const Problem& problem, Domain& domain
 // FFTW's measured, threaded plans for the whole field, and plain OpenMP loops. `psi` must be in
 // host memory and in double precision.
 std::unique_ptr<Baseline> make_fftw_step(const Problem& problem, Field& psi);
+
+// Euler's step for a uniform material as one vectorised OpenMP loop, in double precision, on arrays
+// of its own whose halos stay 0.
+std::unique_ptr<Baseline> make_heat_loop(const Grid& grid);
 
 }  // namespace quench::app

@@ -9,6 +9,7 @@
 #include "io/json.hpp"
 #include "io/version.hpp"
 #include "solvers/errors.hpp"
+#include "solvers/heat/rkl2.hpp"
 
 namespace quench::app {
 namespace {
@@ -20,7 +21,7 @@ io::JsonObject to_json(const Timing& timing) {
 // A problem at its start, alone on a device.
 struct Subject {
   Subject(const Problem& problem, Backend& backend)
-      : domain(backend, Communicator::self(), problem.grid, problem.field_type()),
+      : domain(problem.domain_on(backend, Communicator::self())),
         solver(problem.start(domain)),
         stepper(solver->begin_stage(0)) {}
 
@@ -29,42 +30,68 @@ struct Subject {
   std::unique_ptr<Stepper> stepper;
 };
 
-struct Yardsticks {
+Timing time_copy(const Problem& problem, Backend& backend) {
+  const Index bytes = problem.field_type().bytes(problem.grid.points);
+  const std::array memory{backend.allocate(bytes), backend.allocate(bytes)};
+  const PointwiseSpec fill{.arrays = {problem.field_type()},
+                           .outputs = {{0, formula::Expr::draw(1)}}};
+  const View source = View::dense(memory[0].get(), problem.field_type(), problem.grid.points);
+  backend.prepare(fill)->run({problem.grid.whole(), {&source, 1}, {}});
+  return time_repeated(backend, [&](Index copies) {
+    for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
+  });
+}
+
+// Of a step, or of one stage of a step that has several.
+Timing time_stepper(const Problem& problem, Backend& backend) {
+  const Subject subject(problem, backend);
+  Stepper& stepper = *subject.stepper;
+  Timing timing = time_repeated(backend, [&](Index steps) { stepper.advance(steps); });
+  stepper.diagnose(stepper.state());  // a broken state would time nothing real
+  if (const auto* rkl2 = dynamic_cast<const heat::Rkl2*>(&stepper)) {
+    const double share =
+        static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
+    timing = {timing.median * share, timing.least * share, timing.most * share};
+  }
+  return timing;
+}
+
+struct Yardstick {
   const char* name;
   Timing step;
-  Timing copy;
 };
 
-Yardsticks time_yardsticks(const Problem& problem, Backend& backend) {
+Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
+  const auto time = [&](const std::unique_ptr<Baseline>& baseline) {
+    return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
+  };
+  if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
+    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid))};
+    heat::HeatProblem unblocked = *problem;
+    unblocked.deepest_blocking = 1;
+    return {"1-step", time_stepper(unblocked, backend)};
+  }
+  const Problem& problem = *bench.plain.problem;
   Subject subject(problem, backend);
   Field& psi = *subject.stepper->state().fields.front();
-  const Field target = subject.domain.make_field();
-  const Index bytes = problem.field_type().bytes(problem.grid.points);
-  const Timing copy = time_repeated(backend, [&](Index copies) {
-    for (; copies > 0; --copies) backend.copy(target.memory.get(), psi.memory.get(), bytes);
-  });
-  const std::unique_ptr<Baseline> baseline = backend.is_gpu()
-                                                 ? make_cufft_step(problem, subject.domain, psi)
-                                                 : make_fftw_step(problem, psi);
-  return {backend.is_gpu() ? "cuFFT" : "FFTW",
-          time_repeated(backend, [&](Index steps) { baseline->advance(steps); }), copy};
+  if (backend.is_gpu()) return {"cuFFT", time(make_cufft_step(problem, subject.domain, psi))};
+  return {"FFTW", time(make_fftw_step(problem, psi))};
 }
 
 io::JsonObject bench_steps(const BenchCase& bench, Backend& backend, Log& log) {
-  const Yardsticks yardsticks = time_yardsticks(*bench.plain.problem, backend);
-  const Subject subject(*bench.deck.problem, backend);
-  const Timing step = time_repeated(backend, [&](Index steps) { subject.stepper->advance(steps); });
-  subject.stepper->diagnose(subject.stepper->state());  // a broken state would time nothing real
+  const Timing copy = time_copy(*bench.deck.problem, backend);
+  const Yardstick baseline = time_baseline(bench, backend);
+  const Timing step = time_stepper(*bench.deck.problem, backend);
 
-  const double ratio = yardsticks.step.median / step.median;
-  log.say(fmt::format("{:<26}{:>10.4g}{:>7.1f}%{:>10.4g} {:<6}{:>7.2f}{:>10.4g}{:>8.2f}",
+  const double ratio = baseline.step.median / step.median;
+  log.say(fmt::format("{:<30}{:>10.4g}{:>7.1f}%{:>10.4g} {:<6}{:>7.2f}{:>10.4g}{:>8.2f}",
                       bench.name, 1e3 * step.median, 100 * (step.most - step.least) / step.median,
-                      1e3 * yardsticks.step.median, yardsticks.name, ratio,
-                      1e3 * yardsticks.copy.median, step.median / yardsticks.copy.median));
+                      1e3 * baseline.step.median, baseline.name, ratio, 1e3 * copy.median,
+                      step.median / copy.median));
   return io::JsonObject{{"step_seconds", to_json(step)},
-                        {"baseline", yardsticks.name},
-                        {"baseline_seconds", to_json(yardsticks.step)},
-                        {"copy_seconds", to_json(yardsticks.copy)},
+                        {"baseline", baseline.name},
+                        {"baseline_seconds", to_json(baseline.step)},
+                        {"copy_seconds", to_json(copy)},
                         {"ratio", ratio}};
 }
 
@@ -81,7 +108,7 @@ io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   };
   if (backend.is_gpu()) solve();  // compiles the kernels
   const double seconds = solve();
-  log.say(fmt::format("{:<26}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
+  log.say(fmt::format("{:<30}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
                       counted(iterations, "iteration")));
   return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
 }
@@ -104,13 +131,13 @@ void run_benchmarks(const Options& options, Log& log) {
   }
 
   log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
-  log.say(fmt::format("{:<26}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
+  log.say(fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
                       "baseline's ms", "ratio", "copy's ms", "copies"));
   io::JsonList results;
   for (const BenchCase& bench : cases) {
     const Hardware& hardware = bench.cpu ? cpu : chosen;
     if (Plan(bench.deck, 1).memory_shortage(hardware)) {
-      log.say(fmt::format("{:<26} skipped: it does not fit in memory", bench.name));
+      log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
       continue;
     }
     const bool is_solve = bench.deck.problem->stages.front().is_solve();

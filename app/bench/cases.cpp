@@ -15,7 +15,7 @@ namespace {
 using Overrides = std::vector<std::string>;
 
 // An off-centre cloud sloshing in a harmonic trap. The stage is longer than any measurement.
-constexpr const char* kDeck = R"toml(
+constexpr const char* kGpeDeck = R"toml(
 [parameters]
 r2 = 0
 
@@ -31,14 +31,64 @@ duration = 1e5
 dt = 1e-4
 )toml";
 
-const std::map<std::string, Overrides>& variants() {
-  static const std::map<std::string, Overrides> all{
-      {"single", {"precision=single"}},
-      {"moving", {"gpe.potential=r2/2 - x*sin(t)/2 + sin(t)^2/8"}},
-      {"rotating", {"gpe.rotation=0.5"}},
-      {"walls", {}},
-      {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
-      {"cpu", {}}};
+// A rough field in a unit box. x has fixed temperatures, and the other faces are insulated.
+constexpr const char* kHeatDeck = R"toml(
+[parameters]
+r2 = 0
+inverse_h2 = 0
+ball = "r2 < 0.3^2"
+most_diffusivity = 1
+limits = 0.9
+step = "limits / (2 * most_diffusivity * inverse_h2)"
+
+[heat]
+conductivity = 1
+
+[boundary]
+x_min = { temperature = 100 }
+x_max = { temperature = 20 }
+
+[initial]
+T = "20 + 80 * uniform()"
+
+[[stage]]
+method = "euler"
+duration = "1e9 * step"
+dt = "step"
+)toml";
+
+constexpr char kEachAxis = '@';
+
+struct Family {
+  const char* deck;
+  const char* extent;                         // of each axis
+  std::map<std::string, Overrides> variants;  // kEachAxis in a key stands for each axis
+};
+
+const std::map<std::string, Family>& families() {
+  static const std::map<std::string, Family> all{
+      {"gpe",
+       {kGpeDeck,
+        "[-10,10]",
+        {{"single", {"precision=single"}},
+         {"moving", {"gpe.potential=r2/2 - x*sin(t)/2 + sin(t)^2/8"}},
+         {"rotating", {"gpe.rotation=0.5"}},
+         {"walls", {"boundary.@=wall"}},
+         {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
+         {"cpu", {}}}}},
+      {"heat",
+       {kHeatDeck,
+        "[-0.5,0.5]",
+        {{"single", {"precision=single"}},
+         {"materials",
+          {"heat.conductivity=if(ball, 1000, 1)", "heat.capacity=if(ball, 2, 1)",
+           "parameters.most_diffusivity=500"}},
+         {"graded", {"heat.conductivity=exp(-r2)"}},
+         {"nonlinear", {"heat.conductivity=1 - T/200"}},
+         {"periodic", {"boundary={}", "boundary.@=periodic"}},
+         {"rkl2", {"stage.1.method=rkl2", "parameters.limits=100"}},
+         {"steady", {"initial={}", "stage=[{kind='steady_state'}]"}},
+         {"cpu", {}}}}}};
   return all;
 }
 
@@ -50,11 +100,14 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 [[noreturn]] void refuse(const std::string& name) {
-  std::vector<std::string> words;
-  for (const auto& [word, overrides] : variants()) words.push_back("-" + word);
-  throw InputError(fmt::format(
-      "unknown benchmark '{}'; a name is gpe-, a grid such as 256^3 or 320x320x96, and any of {}",
-      name, fmt::join(words, ", ")));
+  std::string choices;
+  for (const auto& [prefix, family] : families()) {
+    choices += fmt::format("\n    {}-GRID and any of", prefix);
+    for (const auto& [word, overrides] : family.variants) choices += " -" + word;
+  }
+  throw InputError(
+      fmt::format("unknown benchmark '{}'; with a GRID such as 256^3 or 320x320x96, a name is{}",
+                  name, choices));
 }
 
 // Empty unless the text is like 256^3 or 320x96.
@@ -74,7 +127,8 @@ std::vector<std::string> point_counts(const std::string& text) {
 
 BenchCase make_case(const std::string& name) {
   const std::vector<std::string> words = split(formula::lower_case(name), '-');
-  if (words.size() < 2 || words[0] != "gpe") refuse(name);
+  if (words.size() < 2 || !families().contains(words[0])) refuse(name);
+  const Family& family = families().at(words[0]);
   const std::vector<std::string> counts = point_counts(words[1]);
   if (counts.empty()) refuse(name);
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
@@ -82,24 +136,44 @@ BenchCase make_case(const std::string& name) {
   const auto axes = std::span(kAxisNames).first(counts.size());
   Overrides plain{fmt::format("grid.points=[{}]", fmt::join(counts, ",")),
                   fmt::format("parameters.r2={}^2", fmt::join(axes, "^2 + "))};
-  for (const char* axis : axes) plain.push_back(fmt::format("grid.{}=[-10,10]", axis));
+  for (const char* axis : axes) plain.push_back(fmt::format("grid.{}={}", axis, family.extent));
+  if (family.deck == kHeatDeck) {
+    plain.push_back(fmt::format("parameters.inverse_h2={}^2", fmt::join(counts, "^2 + ")));
+  }
   if (has("single")) plain.emplace_back("precision=single");
 
   Overrides full = plain;
   for (const std::string& word : std::span(words).subspan(2)) {
-    if (!variants().contains(word)) refuse(name);
-    std::ranges::copy(variants().at(word), std::back_inserter(full));
+    if (!family.variants.contains(word)) refuse(name);
+    for (const std::string& change : family.variants.at(word)) {
+      const std::size_t place = change.find(kEachAxis);
+      if (place == std::string::npos) full.push_back(change);
+      for (std::size_t i = 0; i < axes.size() && place != std::string::npos; ++i) {
+        full.push_back(std::string(change).replace(place, 1, axes[i]));
+      }
+    }
   }
-  if (has("walls")) {
-    for (const char* axis : axes) full.push_back(fmt::format("boundary.{}=wall", axis));
-  }
-  return {name, io::parse_deck(kDeck, name, full), io::parse_deck(kDeck, name, plain), has("cpu")};
+  return {name, io::parse_deck(family.deck, name, full), io::parse_deck(family.deck, name, plain),
+          has("cpu")};
 }
 
 std::vector<std::string> default_cases(bool has_gpu) {
-  if (!has_gpu) return {"gpe-128^3-cpu"};
-  return {"gpe-256^3",        "gpe-512^3",          "gpe-512^3-single", "gpe-2048^2",   "gpe-256^2",
-          "gpe-256^3-moving", "gpe-256^3-rotating", "gpe-256^3-ground", "gpe-128^3-cpu"};
+  if (!has_gpu) return {"gpe-128^3-cpu", "heat-256^3-cpu"};
+  return {"gpe-256^3",
+          "gpe-512^3",
+          "gpe-512^3-single",
+          "gpe-2048^2",
+          "gpe-256^2",
+          "gpe-256^3-moving",
+          "gpe-256^3-rotating",
+          "gpe-256^3-ground",
+          "gpe-128^3-cpu",
+          "heat-512^3",
+          "heat-512^3-materials",
+          "heat-512^3-rkl2",
+          "heat-64^3-materials-steady",
+          "heat-256^3-materials-steady",
+          "heat-256^3-cpu"};
 }
 
 }  // namespace quench::app

@@ -1,4 +1,4 @@
-// A benchmark's name describes it: gpe-256^3, gpe-320x320x96-single-rotating.
+// A benchmark's name describes it: gpe-256^3, heat-320x320x96-single-rkl2.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace quench::app {
 struct BenchCase {
   std::string name;
   io::Deck deck;   // one stage
-  io::Deck plain;  // the same grid with a static trap, which is all that the baselines can step
+  io::Deck plain;  // the same without the variants that the baselines cannot step
   bool cpu = false;
 };
 

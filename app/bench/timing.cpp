@@ -18,7 +18,7 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work) {
     return watch.seconds();
   };
 
-  Index repetitions = 2;  // steps alternate, so a batch has an even number
+  Index repetitions = 4;  // split steps alternate, and a pass holds up to four Euler steps
   time_batch(repetitions);
   while (time_batch(repetitions) < kBatchSeconds) repetitions *= 2;
   std::array<double, kBatches> seconds{};

@@ -34,21 +34,48 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation) {
   if (!list->node().is_array_of_tables())
     list->fail("each stage begins with [[stage]], in double brackets");
 
-  Boundaries boundaries{};
-  read_boundaries(root.section("boundary"), problem.grid, boundaries);
+  equation.read_boundaries(root.section("boundary"));
   const std::optional<Entry> first_time = root.section("initial").find("time");
   double time = first_time ? scope.number(*first_time) : 0;
   for (const Entry& entry : list->items()) {
     if (const auto set = entry.find("set")) scope.redefine(*set);
-    Stage stage = read_stage(entry, scope, problem.precision);
-    read_boundaries(entry.section("boundary"), problem.grid, boundaries);
-    stage.boundaries = boundaries;
+    Stage& stage = problem.stages.emplace_back(
+        read_stage(entry, scope, problem.precision, equation.stage_rules()));
     stage.start = time;
     time += stage.duration;
-    read_stage_output(root.section("output"), scope, problem, equation.output_defaults(), stage);
-    problem.stages.push_back(std::move(stage));
+    equation.read_boundaries(entry.section("boundary"));
     equation.read_stage(entry, scope);
+    read_stage_output(root.section("output"), scope, problem, equation.output_defaults(), stage);
   }
+}
+
+std::unique_ptr<EquationReader> choose_equation(const Entry& root) {
+  const std::optional<Entry> gpe = root.find("gpe");
+  const std::optional<Entry> heat = root.find("heat");
+  if (gpe && heat) heat->fail("a deck holds either [gpe] or [heat], not both");
+  if (!gpe && !heat) root.fail("the deck has no [gpe] or [heat] section");
+  return gpe ? make_gpe_reader(*gpe) : make_heat_reader(*heat);
+}
+
+// Gives the files that a valid deck reads, and makes their paths hold from any directory.
+std::vector<std::filesystem::path> anchor_files(toml::table& document,
+                                                const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  const auto anchor = [&](toml::node& holder) {
+    toml::value<std::string>* const file = toml::node_view(holder)["file"].as_string();
+    if (file != nullptr)
+      *file = std::filesystem::absolute(files.emplace_back(folder / file->get())).string();
+  };
+  const auto anchor_parameters = [&](toml::table* parameters) {
+    if (parameters == nullptr) return;
+    for (auto& [name, value] : *parameters) anchor(value);
+  };
+  if (toml::node* initial = document.get("initial")) anchor(*initial);
+  anchor_parameters(document["parameters"].as_table());
+  for (toml::node& stage : *document["stage"].as_array()) {
+    anchor_parameters(toml::node_view(stage)["set"].as_table());
+  }
+  return files;
 }
 
 }  // namespace
@@ -81,11 +108,9 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   toml::table document = parse_document(text, path, overrides);
   const Entry root(document);
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
-                   "stage", "output"});
-  const std::optional<Entry> gpe = root.find("gpe");
-  if (!gpe) root.fail("the deck has no [gpe] section");
-  const std::unique_ptr<EquationReader> equation = make_gpe_reader(*gpe);
-  const Scope scope = read_scope(root, *equation);
+                   "heat", "stage", "output"});
+  const std::unique_ptr<EquationReader> equation = choose_equation(root);
+  Scope scope = read_scope(root, *equation);
 
   Deck deck;
   const std::shared_ptr<Problem> problem = equation->problem();
@@ -94,6 +119,8 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   if (const auto precision = root.find("precision"))
     problem->precision = read_precision(*precision);
   problem->grid = read_grid(root.require("grid"), scope);
+  ArrayParameters arrays(path.parent_path(), problem->grid);
+  scope.read_arrays(arrays);
   deck.grid_origin = root.require("grid").require("points").origin();
   deck.output = read_output_settings(root.section("output"), scope, problem->precision);
   read_stages(root, scope, *equation);
@@ -102,12 +129,9 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   std::optional<std::filesystem::path> file;
   if (const auto entry = initial.find("file")) file = path.parent_path() / entry->text();
   equation->read_initial(initial, scope, file);
-  if (file) {
-    deck.input_files.push_back(*file);
-    document["initial"].as_table()->insert_or_assign("file",
-                                                     std::filesystem::absolute(*file).string());
-  }
-  deck.text = overrides.empty() && !file ? text : print_document(document);
+  deck.array_bytes = arrays.bytes();
+  deck.input_files = anchor_files(document, path.parent_path());
+  deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it
   return deck;
 }

@@ -24,6 +24,7 @@ struct Deck {
   std::string grid_origin;  // for messages
   OutputSettings output;
   std::vector<std::filesystem::path> input_files;
+  Index array_bytes = 0;  // that each rank holds of parameters from files
 
   // Of diagnostics.csv.
   [[nodiscard]] std::vector<std::string> columns() const;

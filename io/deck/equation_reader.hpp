@@ -14,9 +14,13 @@ class EquationReader {
 
   [[nodiscard]] virtual std::map<std::string, formula::Value> fields() const = 0;
   [[nodiscard]] virtual OutputDefaults output_defaults() const = 0;
+  [[nodiscard]] virtual StageRules stage_rules() const = 0;
 
   // The problem being filled in. Its grid is set before anything else is read.
   [[nodiscard]] virtual std::shared_ptr<Problem> problem() const = 0;
+
+  // Called for [boundary], and for each stage's own before read_stage.
+  virtual void read_boundaries(const Entry& table) = 0;
 
   // Called for each stage, with the parameters that hold in it, once it is the problem's last.
   virtual void read_stage(const Entry& stage, const Scope& scope) = 0;
@@ -28,5 +32,6 @@ class EquationReader {
 };
 
 std::unique_ptr<EquationReader> make_gpe_reader(const Entry& section);
+std::unique_ptr<EquationReader> make_heat_reader(const Entry& section);
 
 }  // namespace quench::io

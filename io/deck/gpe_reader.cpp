@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "solvers/errors.hpp"
@@ -26,9 +27,21 @@ class GpeReader final : public EquationReader {
   [[nodiscard]] OutputDefaults output_defaults() const override {
     return {{"density", "phase"}, "density"};
   }
+  [[nodiscard]] StageRules stage_rules() const override {
+    return {.solve = StageKind::kGroundState, .chooses_steps = false, .complex = true};
+  }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
+  void read_boundaries(const Entry& table) override {
+    faces_.update(table, problem_->grid);
+    boundaries_ = faces_.kinds(Boundary::kPeriodic, [](const Entry& face) {
+      return static_cast<Boundary>(face.choice({"periodic", "wall"}));
+    });
+  }
+
   void read_stage(const Entry& stage, const Scope& scope) override {
+    problem_->stages.back().boundaries = boundaries_;
+    if (const auto method = stage.find("method")) method->require_word("split_step");
     stage.section("apply").allow_only({"psi"});
     for (const NamedFormula& change : problem_->stages.back().apply) refuse_zero(change.formula);
     const Allowed of_space_and_time{.fields = false, .complex = false};
@@ -50,8 +63,8 @@ class GpeReader final : public EquationReader {
     if (psi) {
       refuse_zero(problem_->initial.psi.emplace<Formula>(scope.formula(*psi, {.fields = false})));
     } else if (file) {
-      problem_->initial.psi =
-          open_array_file(*file, "psi", problem_->grid, initial.require("file").origin());
+      problem_->initial.psi = open_array_file({*file, "psi", initial.require("file").origin()},
+                                              problem_->grid, Quantity::kWave);
     } else if (!problem_->stages.front().is_solve()) {
       initial.fail("a run that does not begin with a ground state needs 'psi' or 'file' here");
     }
@@ -85,6 +98,8 @@ class GpeReader final : public EquationReader {
   }
 
   Entry section_;
+  BoundaryEntries faces_;
+  Boundaries boundaries_{};
   std::shared_ptr<gpe::GpeProblem> problem_ = std::make_shared<gpe::GpeProblem>();
 };
 

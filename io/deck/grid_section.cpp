@@ -7,14 +7,13 @@
 namespace quench::io {
 namespace {
 
-constexpr Index kMaxPointsOnAxis = Index{1} << 26;
 constexpr double kMaxPoints = 0x1p40;
+
+}  // namespace
 
 void refuse_missing_axis(const Entry& entry, int dimensions) {
   entry.fail(fmt::format("grid.points makes the grid {}D, so it has no such axis", dimensions));
 }
-
-}  // namespace
 
 int read_dimensions(const Entry& grid) {
   grid.allow_only({"points", "x", "y", "z"});
@@ -51,25 +50,6 @@ Grid read_grid(const Entry& grid, const Scope& scope) {
     points.fail(fmt::format("{:.3g} points would not fit in memory; the limit is 2^40", total));
   }
   return result;
-}
-
-void read_boundaries(const Entry& table, const Grid& grid, Boundaries& boundaries) {
-  table.allow_only({"x", "y", "z", "x_min", "x_max", "y_min", "y_max", "z_min", "z_max"});
-  for (int axis = 0; axis < kAxes; ++axis) {
-    const std::string name = kAxisNames[axis];
-    const auto read = [&](const std::string& key, Boundary otherwise) {
-      const std::optional<Entry> entry = table.find(key);
-      if (!entry) return otherwise;
-      if (axis >= grid.dimensions) refuse_missing_axis(*entry, grid.dimensions);
-      return static_cast<Boundary>(entry->choice({"periodic", "wall"}));
-    };
-    const Boundary both = read(name, boundaries[axis]);
-    boundaries[axis] = read(name + "_min", both);
-    if (read(name + "_max", both) != boundaries[axis]) {
-      table.require(name + (boundaries[axis] != both ? "_min" : "_max"))
-          .fail("one end of an axis cannot be a wall while the other is periodic");
-    }
-  }
 }
 
 }  // namespace quench::io

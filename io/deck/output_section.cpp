@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/deck/sections.hpp"
+#include "solvers/errors.hpp"
 
 namespace quench::io {
 namespace {
@@ -81,6 +82,13 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   };
   read_interval("snapshot_every", stage.snapshot_every);
   read_interval("diagnostics_every", stage.diagnostics_every);
+  // Free steps land on every output, where fixed ones can only skip some.
+  constexpr double kMaxOutputs = 1e9;
+  for (const std::optional<double>& interval : {stage.snapshot_every, stage.diagnostics_every}) {
+    if (!stage.free_steps || !interval || stage.duration / *interval <= kMaxOutputs) continue;
+    throw InputError(fmt::format("{}: an output every {:g} makes more than 10^9 of them",
+                                 stage.origin, *interval));
+  }
 
   std::set<std::string> taken{"stage", "step", "t"};
   for (const std::string& column : problem.columns()) taken.insert(column);

@@ -9,7 +9,7 @@
 
 #include "io/deck/document.hpp"
 #include "kernels/formula/bind.hpp"
-#include "kernels/formula/functions.hpp"
+#include "kernels/formula/piecewise_linear.hpp"
 #include "kernels/formula/spelling.hpp"
 
 namespace quench::io {
@@ -80,7 +80,16 @@ Scope::Scope(const Entry& parameters, std::map<std::string, Value> fields, int d
     if (reserved_.contains(name) || name == "and" || name == "or" || name == "not") {
       parameter.fail(fmt::format("the name '{}' is reserved", name));
     }
-    definitions_.emplace(name, parse(parameter));
+    definitions_.emplace(name, define(parameter));
+  }
+  bind_parameters();
+}
+
+void Scope::read_arrays(ArrayParameters& arrays) {
+  arrays_ = &arrays;
+  for (auto& [name, definition] : definitions_) {
+    if (definition.kind == Definition::Kind::kArray)
+      definition.array = arrays.read(definition.entry);
   }
   bind_parameters();
 }
@@ -92,7 +101,7 @@ void Scope::redefine(const Entry& set) {
       change.fail(fmt::format("[parameters] does not declare '{}'{}", change.name(),
                               formula::did_you_mean(change.name(), names_in(definitions_))));
     }
-    declared->second = parse(change);
+    declared->second = define(change);
   }
   bind_parameters();
 }
@@ -113,6 +122,63 @@ Scope::Definition Scope::parse(const Entry& entry) {
   }
 }
 
+Scope::Definition Scope::parse_table(const Entry& rows) {
+  Definition table{.entry = rows, .kind = Definition::Kind::kTable};
+  constexpr const char* kShape = "a table is a list of rows such as [[20, 53.3], [800, 27.3]]";
+  for (const Entry& row : rows.items()) {
+    if (row.items().size() != 2) row.fail(fmt::format("expected two numbers; {}", kShape));
+    for (const Entry& cell : row.items()) {
+      const formula::Syntax& syntax = table.cells.emplace_back(parse(cell)).syntax;
+      if (cell.node().is_string())
+        table.syntax.insert(table.syntax.end(), syntax.begin(), syntax.end());
+    }
+  }
+  if (table.cells.empty()) rows.fail(kShape);
+  return table;
+}
+
+Scope::Definition Scope::define(const Entry& parameter) const {
+  if (!parameter.node().is_table()) return parse(parameter);
+  parameter.allow_only({"table", "file", "dataset"});
+  if (const std::optional<Entry> rows = parameter.find("table")) {
+    if (parameter.members().size() > 1) parameter.fail("give either a table or a file, not both");
+    return parse_table(*rows);
+  }
+  Definition array{.entry = parameter, .kind = Definition::Kind::kArray};
+  if (arrays_ != nullptr) array.array = arrays_->read(parameter);
+  return array;
+}
+
+const Scope::Definition* Scope::used_by(const Term& term) const {
+  const auto found = definitions_.find(term.name);
+  if (found == definitions_.end()) return nullptr;
+  const bool is_function = found->second.kind == Definition::Kind::kTable;
+  return term.kind == (is_function ? Term::Kind::kCall : Term::Kind::kName) ? &found->second
+                                                                            : nullptr;
+}
+
+formula::Function Scope::bind_table(const Definition& table) const {
+  std::vector<std::array<double, 2>> rows;
+  for (std::size_t i = 0; i < table.cells.size(); i += 2) {
+    const double x = constant(table.cells[i]);
+    if (!rows.empty() && x <= rows.back()[0]) {
+      table.cells[i].entry.fail(
+          fmt::format("the table is out of order: its first column must rise, but {} follows {}", x,
+                      rows.back()[0]));
+    }
+    rows.push_back({x, constant(table.cells[i + 1])});
+  }
+  return formula::piecewise_linear(rows);
+}
+
+void Scope::bind_parameter(const std::string& name, const Definition& definition) {
+  switch (definition.kind) {
+    case Definition::Kind::kFormula: values_.emplace(name, bind(definition)); break;
+    case Definition::Kind::kTable: tables_.emplace(name, bind_table(definition)); break;
+    case Definition::Kind::kArray: values_.emplace(name, definition.array); break;
+  }
+}
+
 // Each parameter is bound once, after those that it uses. The walk keeps its own stack, because
 // chains of parameters may be long.
 void Scope::bind_parameters() {
@@ -121,6 +187,7 @@ void Scope::bind_parameters() {
     std::size_t next_term;
   };
   values_.clear();
+  tables_.clear();
   std::set<std::string> begun;
   for (const auto& [name, root] : definitions_) {
     if (!begun.insert(name).second) continue;
@@ -129,18 +196,16 @@ void Scope::bind_parameters() {
     while (!visits.empty()) {
       const Definition& current = *visits.back().definition;
       if (visits.back().next_term == current.syntax.size()) {
-        values_.emplace(path.back(), bind(current));
+        bind_parameter(path.back(), current);
         visits.pop_back();
         path.pop_back();
         continue;
       }
       const Term& term = current.syntax[visits.back().next_term++];
-      const auto used = definitions_.find(term.name);
-      if (term.kind != Term::Kind::kName || used == definitions_.end() ||
-          values_.contains(term.name))
-        continue;
+      const Definition* const used = used_by(term);
+      if (used == nullptr || values_.contains(term.name) || tables_.contains(term.name)) continue;
       if (!begun.insert(term.name).second) current.entry.fail(describe_cycle(path, term.name));
-      visits.push_back({&used->second, 0});
+      visits.push_back({used, 0});
       path.push_back(term.name);
     }
   }
@@ -150,7 +215,11 @@ Value Scope::bind(const Definition& definition) const {
   try {
     return formula::bind_names(
         definition.syntax, [this](const Term& name) { return look_up(name); },
-        stream_of(definition.entry, seed_));
+        stream_of(definition.entry, seed_),
+        [this](const std::string& name) {
+          const auto table = tables_.find(name);
+          return table == tables_.end() ? nullptr : &table->second;
+        });
   } catch (const FormulaError& error) {
     fail_at(definition.entry, error);
   }
@@ -165,6 +234,11 @@ Value Scope::look_up(const Term& name) const {
   for (const auto* names : {&reserved_, &values_, &physical_constants()}) {
     if (const auto found = names->find(name.name); found != names->end()) return found->second;
   }
+  if (definitions_.contains(name.name)) {
+    throw FormulaError(
+        fmt::format("'{}' is a table, so it needs an argument in brackets", name.name),
+        name.position);
+  }
   const std::string advice =
       formula::functions().contains(name.name)
           ? "; a function needs brackets"
@@ -174,7 +248,12 @@ Value Scope::look_up(const Term& name) const {
 }
 
 Formula Scope::formula(const Entry& entry, const Allowed& allowed) const {
-  Value value = bind(parse(entry));
+  return checked(parse(entry), allowed);
+}
+
+Formula Scope::checked(const Definition& definition, const Allowed& allowed) const {
+  const Entry& entry = definition.entry;
+  Value value = bind(definition);
   const formula::Uses uses = value.uses();
   if (uses.data && !allowed.fields) {
     entry.fail(
@@ -190,9 +269,11 @@ Formula Scope::formula(const Entry& entry, const Allowed& allowed) const {
   return {value, entry.origin()};
 }
 
-double Scope::number(const Entry& entry) const {
-  const double value = formula(entry, {false, false, false, false}).value.re.constant();
-  if (!std::isfinite(value)) entry.fail("the value is not finite");
+double Scope::number(const Entry& entry) const { return constant(parse(entry)); }
+
+double Scope::constant(const Definition& definition) const {
+  const double value = checked(definition, {false, false, false, false}).value.re.constant();
+  if (!std::isfinite(value)) definition.entry.fail("the value is not finite");
   return value;
 }
 

@@ -5,7 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "io/deck/entry.hpp"
+#include "io/deck/array_parameters.hpp"
+#include "kernels/formula/functions.hpp"
 #include "kernels/formula/parser.hpp"
 #include "solvers/description.hpp"
 
@@ -24,6 +25,10 @@ class Scope {
   Scope(const Entry& parameters, std::map<std::string, formula::Value> fields, int dimensions,
         std::uint64_t seed);
 
+  // Reads the parameters that are in files, and from now on any that a stage sets. They wait for
+  // the grid, which may itself need other parameters.
+  void read_arrays(ArrayParameters& arrays);
+
   // Gives declared parameters the new values in a stage's `set`.
   void redefine(const Entry& set);
 
@@ -38,11 +43,23 @@ class Scope {
 
  private:
   struct Definition {
+    enum class Kind : std::uint8_t { kFormula, kTable, kArray };
+
     Entry entry;
-    formula::Syntax syntax;
+    formula::Syntax syntax{};  // of a table: all that its cells name
+    Kind kind = Kind::kFormula;
+    std::vector<Definition> cells{};                      // of a table, row by row
+    formula::Value array = formula::Expr::coordinate(0);  // until it is read
   };
 
   static Definition parse(const Entry& entry);
+  static Definition parse_table(const Entry& rows);
+  [[nodiscard]] Definition define(const Entry& parameter) const;
+  [[nodiscard]] const Definition* used_by(const formula::Term& term) const;
+  [[nodiscard]] formula::Function bind_table(const Definition& table) const;
+  [[nodiscard]] Formula checked(const Definition& definition, const Allowed& allowed) const;
+  [[nodiscard]] double constant(const Definition& definition) const;
+  void bind_parameter(const std::string& name, const Definition& definition);
   void bind_parameters();
   [[nodiscard]] formula::Value bind(const Definition& definition) const;
   [[nodiscard]] formula::Value look_up(const formula::Term& name) const;
@@ -53,6 +70,8 @@ class Scope {
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;
   std::map<std::string, formula::Value> values_;
+  std::map<std::string, formula::Function> tables_;
+  ArrayParameters* arrays_ = nullptr;
 };
 
 }  // namespace quench::io

@@ -10,12 +10,18 @@ Precision read_precision(const Entry& entry);
 
 int read_dimensions(const Entry& grid);
 Grid read_grid(const Entry& grid, const Scope& scope);
+[[noreturn]] void refuse_missing_axis(const Entry& entry, int dimensions);
 
-// Changes the boundaries that the table names.
-void read_boundaries(const Entry& table, const Grid& grid, Boundaries& boundaries);
+// What an equation's stages may be.
+struct StageRules {
+  StageKind solve;
+  bool chooses_steps;  // where a stage has no dt
+  bool complex;        // its fields
+};
 
-// A stage's kind, steps, tolerances and `apply`.
-Stage read_stage(const Entry& entry, const Scope& scope, Precision precision);
+// A stage's kind, steps, tolerances and `apply`. The equation reads its `method`.
+Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
+                 const StageRules& rules);
 
 OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision);
 

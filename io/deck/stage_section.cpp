@@ -11,8 +11,23 @@ namespace {
 constexpr Index kMaxSteps = 1'000'000'000'000;
 constexpr Index kDefaultIterations = 100'000;
 
-void read_evolution(const Entry& entry, const Scope& scope, Stage& stage) {
-  if (const auto method = entry.find("method")) method->require_word("split_step");
+void require_countable(const Entry& cause, double steps) {
+  if (steps > static_cast<double>(kMaxSteps)) {
+    cause.fail(fmt::format("the stage would take {:.3g} steps; the limit is 10^12", steps));
+  }
+}
+
+void read_free_steps(const Entry& entry, const Scope& scope, Precision precision, Stage& stage) {
+  stage.free_steps = !entry.find("dt");
+  stage.tolerance = precision == Precision::kDouble ? 1e-6 : 1e-5;
+  if (const auto tolerance = entry.find("tolerance")) stage.tolerance = scope.positive(*tolerance);
+  if (const auto most = entry.find("max_dt")) {
+    stage.max_dt = scope.positive(*most);
+    if (stage.free_steps) require_countable(*most, stage.duration / stage.max_dt);
+  }
+}
+
+void read_evolution(const Entry& entry, const Scope& scope, const StageRules& rules, Stage& stage) {
   if (const auto every = entry.find("snapshot_every"))
     stage.snapshot_every = scope.positive(*every);
   if (const auto every = entry.find("diagnostics_every"))
@@ -20,13 +35,11 @@ void read_evolution(const Entry& entry, const Scope& scope, Stage& stage) {
   const Entry duration = entry.require("duration");
   stage.duration = scope.number(duration);
   if (stage.duration < 0) duration.fail("must not be negative");
-  if (stage.duration == 0 && !entry.find("dt")) return;
+  if ((stage.duration == 0 || rules.chooses_steps) && !entry.find("dt")) return;
 
   const Entry dt = entry.require("dt");
   const double steps = std::ceil(stage.duration / scope.positive(dt) - 1e-9);
-  if (steps > static_cast<double>(kMaxSteps)) {
-    dt.fail(fmt::format("the stage would take {:.3g} steps; the limit is 10^12", steps));
-  }
+  require_countable(dt, steps);
   stage.steps = std::max<Index>(static_cast<Index>(steps), stage.duration > 0 ? 1 : 0);
 }
 
@@ -40,11 +53,14 @@ void read_solve(const Entry& entry, const Scope& scope, Precision precision, Sta
 
 }  // namespace
 
-Stage read_stage(const Entry& entry, const Scope& scope, Precision precision) {
-  const std::vector<std::string> evolve_keys{"duration", "dt", "method", "snapshot_every",
-                                             "diagnostics_every"};
-  const std::vector<std::string> solve_keys{"tolerance", "max_iterations"};
+Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
+                 const StageRules& rules) {
+  std::vector<std::string> evolve_keys{"duration", "dt", "method", "snapshot_every",
+                                       "diagnostics_every"};
+  std::vector<std::string> solve_keys{"max_iterations"};
   std::vector<std::string> keys{"kind", "set", "boundary", "apply"};
+  (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
+  if (rules.chooses_steps) evolve_keys.emplace_back("max_dt");
   keys.insert(keys.end(), evolve_keys.begin(), evolve_keys.end());
   keys.insert(keys.end(), solve_keys.begin(), solve_keys.end());
   entry.allow_only(keys);
@@ -52,8 +68,9 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision) {
   Stage stage;
   stage.origin = entry.origin();
   if (const auto kind = entry.find("kind")) {
-    stage.kind =
-        static_cast<StageKind>(kind->choice({kStageKindNames.begin(), kStageKindNames.end()}));
+    const std::size_t chosen =
+        kind->choice({stage.kind_name(), kStageKindNames[static_cast<int>(rules.solve)]});
+    if (chosen == 1) stage.kind = rules.solve;
   }
   for (const std::string& key : stage.is_solve() ? evolve_keys : solve_keys) {
     if (const auto misplaced = entry.find(key)) {
@@ -64,10 +81,11 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision) {
   if (stage.is_solve()) {
     read_solve(entry, scope, precision, stage);
   } else {
-    read_evolution(entry, scope, stage);
+    read_evolution(entry, scope, rules, stage);
+    if (rules.chooses_steps) read_free_steps(entry, scope, precision, stage);
   }
   for (const Entry& change : entry.section("apply").members()) {
-    stage.apply.push_back({change.name(), scope.formula(change)});
+    stage.apply.push_back({change.name(), scope.formula(change, {.complex = rules.complex})});
   }
   return stage;
 }

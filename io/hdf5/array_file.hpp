@@ -3,13 +3,29 @@
 #include <filesystem>
 #include <string>
 
+#include "io/resampling.hpp"
 #include "solvers/description.hpp"
 
 namespace quench::io {
 
-// Checks now that the dataset holds numbers on `grid`; its values are read later, block by block.
-// Faults are InputErrors that begin with `origin`.
-ArrayFile open_array_file(const std::filesystem::path& path, const std::string& dataset,
-                          const Grid& grid, const std::string& origin);
+// Faults in it are InputErrors that begin with `origin`.
+struct StoredArray {
+  std::filesystem::path path;
+  std::string dataset;
+  std::string origin;
+  std::string mask{};  // a dataset, if the file has it, that is 0 where the values mean nothing
+};
+
+struct ArrayForm {
+  int dimensions;
+  bool complex;
+};
+
+// Nothing if the file has no such dataset.
+std::optional<ArrayForm> find_array(const StoredArray& array);
+
+// Checks now that the dataset holds numbers of the grid's shape, or has the coordinates to resample
+// them by. Its values are read later, block by block.
+ArrayFile open_array_file(const StoredArray& array, const Grid& grid, Quantity quantity);
 
 }  // namespace quench::io

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <numeric>
 #include <thread>
 
 #include "solvers/errors.hpp"
@@ -101,6 +102,19 @@ double Communicator::fold(double value, Fold kind) const {
   return fold(std::span(&value, 1), std::span(&kind, 1)).front();
 }
 
+std::vector<double> Communicator::gather(std::span<const double> values) const {
+  const int count = static_cast<int>(values.size());
+  std::vector<int> counts(size_);
+  check(MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle()), "to gather counts");
+  std::vector<int> starts(size_);
+  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+  std::vector<double> all(starts.back() + counts.back());
+  check(MPI_Allgatherv(values.data(), count, MPI_DOUBLE, all.data(), counts.data(), starts.data(),
+                       MPI_DOUBLE, handle()),
+        "to gather values");
+  return all;
+}
+
 std::string Communicator::broadcast(std::string text, int from) const {
   int length = static_cast<int>(text.size());
   check(MPI_Bcast(&length, 1, MPI_INT, from, handle()), "to broadcast");
@@ -153,6 +167,29 @@ void Communicator::exchange(std::span<const std::byte> outgoing, int to,
                      static_cast<int>(incoming.size()), MPI_BYTE,
                      incoming.empty() ? MPI_PROC_NULL : from, 0, handle(), MPI_STATUS_IGNORE),
         "to exchange data");
+}
+
+Transfers Communicator::post(std::span<const Message> outgoing,
+                             std::span<const Message> incoming) const {
+  Transfers transfers;
+  for (const auto& [bytes, peer, tag] : incoming) {
+    check(MPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, tag, handle(),
+                    &transfers.requests_.emplace_back()),
+          "to receive a halo");
+  }
+  for (const auto& [bytes, peer, tag] : outgoing) {
+    check(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, tag, handle(),
+                    &transfers.requests_.emplace_back()),
+          "to send a halo");
+  }
+  return transfers;
+}
+
+void Transfers::wait() {
+  if (requests_.empty()) return;
+  check(MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE),
+        "to exchange halos");
+  requests_.clear();
 }
 
 }  // namespace quench

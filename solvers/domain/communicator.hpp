@@ -26,7 +26,23 @@ class MpiSession {
   static bool is_cuda_aware();
 };
 
-// A group of ranks. Everything but the accessors and exchange() is collective.
+struct Message {
+  std::span<std::byte> bytes;
+  int peer;
+  int tag;
+};
+
+// Messages on their way. Only a failure that ends the job may drop them unfinished.
+class Transfers {
+ public:
+  void wait();
+
+ private:
+  friend class Communicator;
+  std::vector<MPI_Request> requests_;
+};
+
+// A group of ranks. Everything but the accessors, exchange() and post() is collective.
 class Communicator {
  public:
   static Communicator world();
@@ -46,6 +62,9 @@ class Communicator {
                                          std::span<const Fold> folds) const;
   [[nodiscard]] double fold(double value, Fold kind) const;
 
+  // Every rank's values, in rank order.
+  [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
+
   [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;
 
   // How many ranks give the same key as this one, itself included.
@@ -62,6 +81,8 @@ class Communicator {
   // An empty side is left out.
   void exchange(std::span<const std::byte> outgoing, int to, std::span<std::byte> incoming,
                 int from) const;
+  [[nodiscard]] Transfers post(std::span<const Message> outgoing,
+                               std::span<const Message> incoming) const;
 
  private:
   Communicator(MPI_Comm handle, bool owned);

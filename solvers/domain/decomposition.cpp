@@ -4,23 +4,67 @@
 
 namespace quench {
 
-Decomposition::Decomposition(const Index3& points, int offered_ranks) : points_(points) {
+Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
+  Decomposition split(points, true);
   // Slower axes are tried first, because their slabs are longer runs of memory.
-  for (const std::array<int, 2> axes : {std::array{2, 1}, std::array{2, 0}, std::array{1, 0}}) {
-    const Index usable = std::min({Index{offered_ranks}, points[axes[0]], points[axes[1]]});
-    if (usable > ranks_) {
-      ranks_ = static_cast<int>(usable);
-      axes_ = axes;
+  for (const auto& [home, turned] : {std::pair{2, 1}, {2, 0}, {1, 0}}) {
+    const Index usable = std::min({Index{offered_ranks}, points[home], points[turned]});
+    if (usable <= split.ranks()) continue;
+    split.parts_.fill({1, 1, 1});
+    split.parts_[0][home] = split.parts_[1][turned] = usable;
+  }
+  return split;
+}
+
+Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, AxisSet periodic) {
+  const auto most = [&](int axis, Index ranks) {
+    return std::clamp(points[axis] / kDeepestHalo, Index{1}, ranks);
+  };
+  // The most ranks, and then the least area cut. A cut across x leaves halos scattered in memory.
+  const auto merit = [&](const Index3& parts) {
+    constexpr std::array kCostOfCut{1.8, 1.1, 1.0};
+    double cost = 0;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      cost += kCostOfCut[axis] * static_cast<double>(parts[axis] - 1) /
+              static_cast<double>(points[axis]);
+    }
+    return std::pair(parts[0] * parts[1] * parts[2], -cost);
+  };
+  Index3 best{1, 1, 1};
+  for (Index x = 1; x <= most(0, offered_ranks); ++x) {
+    for (Index y = 1; y <= most(1, offered_ranks / x); ++y) {
+      const Index3 parts{x, y, most(2, offered_ranks / x / y)};
+      if (merit(parts) > merit(best)) best = parts;
     }
   }
+  Decomposition split(points, false);
+  split.parts_.fill(best);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const bool has_neighbours = best[axis] > 1 || (periodic & axis_bit(axis)) != 0;
+    if (points[axis] > 1) split.halo_[axis] = has_neighbours ? kDeepestHalo : 1;
+  }
+  return split;
+}
+
+Index3 Decomposition::place_of(int rank, Layout layout) const {
+  const Index3& along = parts(layout);
+  return {rank % along[0], rank / along[0] % along[1], rank / along[0] / along[1]};
+}
+
+int Decomposition::split_axis(Layout layout) const {
+  return static_cast<int>(std::ranges::max_element(parts(layout)) - parts(layout).begin());
 }
 
 Block Decomposition::block(Layout layout, int rank) const {
-  const int axis = split_axis(layout);
-  const Index share = points_[axis] / ranks_;
-  const Index left_over = points_[axis] % ranks_;
-  return Block{.count = points_}.slice(axis, rank * share + std::min(Index{rank}, left_over),
-                                       share + (rank < left_over ? 1 : 0));
+  const Index3 place = place_of(rank, layout);
+  Block part;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index share = points_[axis] / parts(layout)[axis];
+    const Index left_over = points_[axis] % parts(layout)[axis];
+    part = part.slice(axis, place[axis] * share + std::min(place[axis], left_over),
+                      share + (place[axis] < left_over ? 1 : 0));
+  }
+  return part;
 }
 
 Index Decomposition::bytes(const ArrayType& type) const {
@@ -29,7 +73,7 @@ Index Decomposition::bytes(const ArrayType& type) const {
 
 std::optional<Layout> Decomposition::layout_for(int axis) const {
   for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
-    if (is_split() && axis == split_axis(layout)) return other(layout);
+    if (parts(layout)[axis] > 1) return other(layout);
   }
   return std::nullopt;
 }

@@ -1,12 +1,13 @@
-// The split of a grid into slabs. There are two layouts, cut along different axes, so that every
-// axis is whole on each rank in at least one of them.
+// The split of a grid over ranks. Spectral methods take slabs, in two layouts cut along different
+// axes, so that every axis is whole on each rank in at least one of them. Stencils take Cartesian
+// blocks with halos, the same in either layout.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <optional>
 
-#include "kernels/block.hpp"
+#include "solvers/domain/padded_box.hpp"
 
 namespace quench {
 
@@ -16,19 +17,34 @@ constexpr Layout other(Layout layout) {
   return layout == Layout::kHome ? Layout::kTurned : Layout::kHome;
 }
 
+// The halo where a block has a neighbour. No block is cut thinner than this.
+constexpr int kDeepestHalo = 4;
+
 class Decomposition {
  public:
-  // Uses fewer ranks than are offered if some would get no points.
-  Decomposition(const Index3& points, int offered_ranks);
+  // Both use fewer ranks than are offered if some would get too few points.
+  static Decomposition in_slabs(const Index3& points, int offered_ranks);
+  static Decomposition in_blocks(const Index3& points, int offered_ranks, AxisSet periodic);
 
-  [[nodiscard]] int ranks() const { return ranks_; }
-  [[nodiscard]] bool is_split() const { return ranks_ > 1; }
-  [[nodiscard]] int split_axis(Layout layout) const { return axes_[static_cast<int>(layout)]; }
+  [[nodiscard]] int ranks() const { return static_cast<int>(Block{.count = parts()}.points()); }
+  [[nodiscard]] bool is_slabs() const { return is_slabs_; }
+  [[nodiscard]] bool transposes() const { return parts_[0] != parts_[1]; }
+
+  // How many ranks there are along each axis. Their numbers run x fastest.
+  [[nodiscard]] const Index3& parts(Layout layout = Layout::kHome) const {
+    return parts_[static_cast<int>(layout)];
+  }
+  [[nodiscard]] Index3 place_of(int rank, Layout layout = Layout::kHome) const;
+  [[nodiscard]] int split_axis(Layout layout) const;  // of slabs
+
   [[nodiscard]] Block block(Layout layout, int rank) const;
+  [[nodiscard]] PaddedBox box(Layout layout, int rank) const {
+    return {block(layout, rank).count, halo_};
+  }
 
   // The most that any rank holds of such an array, in the given layout or in either.
   [[nodiscard]] Index bytes(const ArrayType& type, Layout layout) const {
-    return type.bytes(block(layout, 0).count);
+    return box(layout, 0).bytes(type);
   }
   [[nodiscard]] Index bytes(const ArrayType& type) const;
 
@@ -36,9 +52,12 @@ class Decomposition {
   [[nodiscard]] std::optional<Layout> layout_for(int axis) const;
 
  private:
+  Decomposition(const Index3& points, bool is_slabs) : points_(points), is_slabs_(is_slabs) {}
+
   Index3 points_;
-  int ranks_ = 1;
-  std::array<int, 2> axes_{2, 1};
+  bool is_slabs_;
+  std::array<Index3, 2> parts_{{{1, 1, 1}, {1, 1, 1}}};
+  Index3 halo_{0, 0, 0};
 };
 
 }  // namespace quench

@@ -6,18 +6,21 @@ namespace quench {
 namespace {
 
 // A transpose needs a field to write into.
-int with_spare(const Decomposition& split, int count) { return count + (split.is_split() ? 1 : 0); }
+int with_spare(const Decomposition& split, int count) {
+  return count + (split.transposes() ? 1 : 0);
+}
 
 }  // namespace
 
-Domain::Domain(Backend& backend, Communicator ranks, const Grid& grid, const ArrayType& field_type)
+Domain::Domain(Backend& backend, Communicator ranks, const Grid& grid, const Decomposition& split,
+               const ArrayType& field_type)
     : backend_(backend),
       ranks_(std::move(ranks)),
       grid_(grid),
       field_type_(field_type),
-      split_(grid.points, ranks_.size()) {
+      split_(split) {
   if (split_.ranks() != ranks_.size()) throw std::logic_error("a domain has no idle ranks");
-  if (split_.is_split()) transposer_.emplace(backend, ranks_, split_, field_type);
+  if (split_.transposes()) transposer_.emplace(backend, ranks_, split_, field_type);
 }
 
 PointwiseSpec Domain::pointwise(Precision arithmetic) const {
@@ -59,7 +62,7 @@ Field Domain::make_field() {
 }
 
 View Domain::view(const Field& field) const {
-  return View::dense(field.memory.get(), field_type_, block(field.layout).count);
+  return box(field.layout).view(field.memory.get(), field_type_);
 }
 
 void Domain::arrange(Field& field, Layout layout) {

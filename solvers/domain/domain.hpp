@@ -18,6 +18,7 @@ namespace quench {
 struct Field {
   Buffer memory;
   Layout layout = Layout::kHome;
+  int fresh_halo = 0;  // how deep its halos match the neighbours
 };
 
 // Operations find fields in the slots below this one, and tables from it on.
@@ -25,8 +26,9 @@ constexpr int kFieldSlots = 8;
 
 class Domain {
  public:
-  // `ranks` must be as many as the grid can use.
-  Domain(Backend& backend, Communicator ranks, const Grid& grid, const ArrayType& field_type);
+  // `ranks` must be as many as the split uses.
+  Domain(Backend& backend, Communicator ranks, const Grid& grid, const Decomposition& split,
+         const ArrayType& field_type);
   Domain(const Domain&) = delete;
   Domain& operator=(const Domain&) = delete;
   ~Domain() = default;
@@ -37,6 +39,7 @@ class Domain {
   [[nodiscard]] const Decomposition& split() const { return split_; }
   [[nodiscard]] Precision precision() const { return field_type_.precision; }
   [[nodiscard]] Block block(Layout layout) const { return split_.block(layout, ranks_.rank()); }
+  [[nodiscard]] PaddedBox box(Layout layout) const { return split_.box(layout, ranks_.rank()); }
 
   // Descriptions of operations to fill in, with the fields' slots declared.
   [[nodiscard]] PointwiseSpec pointwise(Precision arithmetic = Precision::kDouble) const;

@@ -11,8 +11,19 @@ namespace quench {
 
 constexpr std::array<const char*, kAxes> kAxisNames{"x", "y", "z"};
 
+constexpr Index kMaxPointsOnAxis = Index{1} << 26;
+
+// A wall is any face that is not periodic; the equation says what happens there.
 enum class Boundary : std::uint8_t { kPeriodic, kWall };
 using Boundaries = std::array<Boundary, kAxes>;
+
+constexpr AxisSet periodic_axes(const Boundaries& boundaries) {
+  AxisSet axes = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (boundaries[axis] == Boundary::kPeriodic) axes |= axis_bit(axis);
+  }
+  return axes;
+}
 
 constexpr Basis basis_of(Boundary boundary) {
   return boundary == Boundary::kWall ? Basis::kSine : Basis::kFourier;

@@ -61,7 +61,10 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
   }
   views_.assign(kFieldSlots, {});
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    if (writes_[slot]) fields[slot]->layout = layout;
+    if (writes_[slot]) {
+      fields[slot]->layout = layout;
+      fields[slot]->fresh_halo = 0;
+    }
     if (writes_[slot] || reads_[slot]) views_[slot] = domain_->view(*fields[slot]);
   }
   if (tables_ != nullptr) std::ranges::copy(tables_->views(layout), std::back_inserter(views_));

@@ -29,11 +29,13 @@ bool costs_at_least(const Value& value, int threshold) {
   return threshold <= 0;
 }
 
-// Evolving holds two fields, and a third for transposes. Tables may take what is left of three.
+// A split step holds two fields, and a third for transposes. Tables may take what is left of three.
+// A stencil gets one field.
 Index budget_for(const Decomposition& split, Precision precision) {
   constexpr Index kAlwaysAffordable = Index{16} << 20;
+  if (!split.is_slabs()) return kAlwaysAffordable + split.bytes({false, precision});
   const Index field = split.bytes({true, precision});
-  return std::max(kAlwaysAffordable, split.is_split() ? field / 64 : field * 3 / 4);
+  return std::max(kAlwaysAffordable, split.transposes() ? field / 64 : field * 3 / 4);
 }
 
 }  // namespace
@@ -43,6 +45,12 @@ Tables::Tables(const Grid& grid, const Decomposition& split, Precision precision
       split_(split),
       precision_(precision),
       budget_(budget_for(split, precision)) {}
+
+Tables Tables::none(const Grid& grid, const Decomposition& split, Precision precision) {
+  Tables tables(grid, split, precision);
+  tables.stores_ = false;
+  return tables;
+}
 
 Value Tables::tabulated(const Value& value) {
   if (value.complex) {
@@ -61,25 +69,43 @@ std::optional<Value> Tables::try_to_add(const Value& value) {
   constexpr int kLine = 5;
   constexpr int kPlane = 20;
   constexpr int kWholeGrid = 40;
+  for (int i = 0; i < std::ssize(tables_) && !value.complex; ++i) {
+    const auto& [held, type] = tables_[i];
+    if (!held.complex && held.re.identity() == value.re.identity())
+      return Value::load(kFieldSlots + i, type);
+  }
   const formula::Uses uses = value.uses();
-  if (uses.axes == 0 || uses.scalars || uses.data || tables_.size() == kMaxTables)
+  if (uses.axes == 0 || uses.scalars || uses.data || tables_.size() >= kMaxTables)
     return std::nullopt;
 
   const ArrayType type{value.complex, precision_, uses.axes};
-  Index bytes = 0;
-  for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);
   const int rank = std::popcount(uses.axes);
   const int load_cost =
       std::array{kLine, dimensions_ > 2 ? kPlane : kWholeGrid, kWholeGrid}[rank - 1];
-  if (bytes_ + bytes > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
+  if (bytes_ + bytes_of(type) > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
+  return add(value, type);
+}
 
-  bytes_ += bytes;
+Expr Tables::stored(const Expr& expr, Precision precision) {
+  const AxisSet axes = expr.uses().axes;
+  return axes == 0 ? expr : add(expr, {false, precision, axes}).re;
+}
+
+Index Tables::bytes_of(const ArrayType& type) const {
+  Index bytes = 0;
+  for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);
+  return bytes;
+}
+
+Value Tables::add(const Value& value, const ArrayType& type) {
+  if (!stores_) return value;
+  bytes_ += bytes_of(type);
   tables_.push_back({value, type});
   return Value::load(kFieldSlots + static_cast<int>(tables_.size()) - 1, type);
 }
 
 std::vector<Layout> Tables::layouts() const {
-  if (split_.is_split()) return {Layout::kHome, Layout::kTurned};
+  if (split_.transposes()) return {Layout::kHome, Layout::kTurned};
   return {Layout::kHome};
 }
 
@@ -100,13 +126,16 @@ void Tables::fill(Domain& domain) {
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     const ArrayType& type = tables_[i].type;
     for (const Layout layout : layouts()) {
-      Block block = domain.block(layout);
+      const PaddedBox box = domain.box(layout);
+      memory_.push_back(domain.backend().allocate(box.bytes(type)));
+      const View view = box.view(memory_.back().get(), type);
+      const Block own = domain.block(layout);
+      Block all = box.readable();
       for (int axis = 0; axis < kAxes; ++axis) {
-        if (!(type.axes & axis_bit(axis))) block.count[axis] = 1;
+        all.first[axis] += own.first[axis];
+        if (!(type.axes & axis_bit(axis))) all.count[axis] = 1;
       }
-      memory_.push_back(domain.backend().allocate(type.bytes(block.count)));
-      const View view = View::dense(memory_.back().get(), type, block.count);
-      maps[i]->run({block, {&view, 1}, {}});
+      maps[i]->run({all, std::array{view.narrowed(own, all)}, {}});
       views_[static_cast<int>(layout)].push_back(view);
     }
   }

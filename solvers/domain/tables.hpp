@@ -12,16 +12,22 @@ namespace quench {
 class Tables {
  public:
   Tables(const Grid& grid, const Decomposition& split, Precision precision);
+  // Tables that leave every formula as it is, for work that must take no memory.
+  static Tables none(const Grid& grid, const Decomposition& split, Precision precision);
 
   // `value` with its costly static parts replaced by loads.
   formula::Value tabulated(const formula::Value& value);
   formula::Expr tabulated(const formula::Expr& expr) { return tabulated(formula::Value(expr)).re; }
+  // A load of the static `expr`, whatever it costs. One that is the same everywhere stays as it is.
+  formula::Expr stored(const formula::Expr& expr, Precision precision);
+  // Lets tabulated() take that many more real fields.
+  void allow_fields(Index count) { budget_ += count * split_.bytes({false, precision_}); }
 
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] Index bytes() const { return bytes_; }
   [[nodiscard]] std::vector<ArrayType> types() const;
 
-  // Allocates the tables and evaluates them, in double.
+  // Allocates the tables and evaluates them, in double, in the halos too.
   void fill(Domain& domain);
   [[nodiscard]] const std::vector<View>& views(Layout layout) const {
     return views_[static_cast<int>(layout)];
@@ -34,11 +40,14 @@ class Tables {
   };
 
   std::optional<formula::Value> try_to_add(const formula::Value& value);
+  formula::Value add(const formula::Value& value, const ArrayType& type);
+  [[nodiscard]] Index bytes_of(const ArrayType& type) const;
   [[nodiscard]] std::vector<Layout> layouts() const;
 
   int dimensions_;
   Decomposition split_;
   Precision precision_;
+  bool stores_ = true;
   Index budget_;
   Index bytes_ = 0;
   std::vector<Table> tables_;

@@ -10,6 +10,7 @@
 #include <array>
 
 #include "solvers/gpe/diagnostics.hpp"
+#include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/line_search.hpp"
 
 namespace quench::gpe {
@@ -34,6 +35,7 @@ class GroundState final : public Stepper {
   void advance(Index steps) override;
   State state() override { return {{&psi_}}; }
   Row diagnose(State state) override;
+  Interpolation interpolation() override { return cubic_interpolation(domain_, stage_.boundaries); }
   void conclude(const Row& last) const override;
 
  private:

@@ -37,9 +37,9 @@ std::map<std::string, Value> fields() {
   return {{"psi", psi}, {"density", Expr::variable(kDensity)}, {"phase", arg(psi)}};
 }
 
-std::vector<Variable> GpeProblem::variables() const {
+Variables GpeProblem::variables() const {
   const Value psi = Value::load(0, field_type());
-  return {{psi.re}, {psi.im}, {abs_squared(psi), true}};
+  return {psi.re, psi.im, abs_squared(psi)};
 }
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {

@@ -31,8 +31,11 @@ class GpeProblem final : public Problem {
   Initial initial;
   std::vector<Model> models;  // one for each stage
 
+  [[nodiscard]] Decomposition split(int offered_ranks) const override {
+    return Decomposition::in_slabs(grid.points, offered_ranks);
+  }
   [[nodiscard]] ArrayType field_type() const override { return {true, precision}; }
-  [[nodiscard]] std::vector<Variable> variables() const override;
+  [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
   [[nodiscard]] std::vector<std::string> columns() const override;
   [[nodiscard]] std::vector<std::string> headline_columns() const override;

@@ -95,7 +95,7 @@ void SplitStep::advance(Index steps) {
   const Index last = std::min(step_ + steps, stage_.steps);
   if (step_ == last) return;
   for (; step_ < last; ++step_) {
-    const Clock clock = stage_.clock_at(step_);
+    const Clock clock = stage_.clock_at(position());
     (step_ == 0 ? *opening_ : turns_[end()]).run({&psi_}, clock);
     if (middle_) middle_->run({&psi_}, clock);
   }
@@ -103,7 +103,7 @@ void SplitStep::advance(Index steps) {
 }
 
 void SplitStep::close_into(Field& closed) {
-  closings_[end()].run({&psi_, &closed}, stage_.clock_at(step_));
+  closings_[end()].run({&psi_, &closed}, stage_.clock_at(position()));
 }
 
 State SplitStep::state() {
@@ -116,7 +116,7 @@ State SplitStep::state() {
 }
 
 Row SplitStep::diagnose(State state) {
-  return diagnostics_.measure(std::move(state), stage_.clock_at(step_));
+  return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
 }
 
 }  // namespace quench::gpe

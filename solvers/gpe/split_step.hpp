@@ -10,6 +10,7 @@
 #include <array>
 
 #include "solvers/gpe/diagnostics.hpp"
+#include "solvers/gpe/interpolation.hpp"
 
 namespace quench::gpe {
 
@@ -37,6 +38,7 @@ class SplitStep final : public Stepper {
   void advance(Index steps) override;
   State state() override;
   Row diagnose(State state) override;
+  Interpolation interpolation() override { return cubic_interpolation(domain_, stage_.boundaries); }
 
  private:
   void prepare_sweeps(const Hamiltonian& hamiltonian);

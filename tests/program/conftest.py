@@ -2,12 +2,17 @@ import subprocess
 
 import pytest
 
-from harness import Workspace, command
+from harness import CLOUD, PLATE, Workspace, command
 
 
 @pytest.fixture
 def work(tmp_path):
-    return Workspace(tmp_path)
+    return Workspace(tmp_path, CLOUD)
+
+
+@pytest.fixture
+def heat(tmp_path):
+    return Workspace(tmp_path, PLATE)
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,26 @@ duration = 0.1
 dt = 0.01
 """
 
+# The simplest of heat problems, for tests to build on.
+PLATE = """\
+[parameters]
+a = 1
+
+[grid]
+points = [16, 12]
+x = [0, 1]
+y = [0, 1]
+
+[heat]
+conductivity = 1
+
+[initial]
+T = "cos(pi*x)"
+
+[[stage]]
+duration = 0.05
+"""
+
 
 def command(*arguments, ranks=1):
     launcher = [MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
@@ -49,6 +69,14 @@ def settings(*assignments):
     return [word for assignment in assignments for word in ("--set", assignment)]
 
 
+def errors(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("error: ")]
+
+
+def final(run):
+    return run.summary["stages"][-1]["final"]
+
+
 def difference(actual, expected):
     return np.abs(actual - expected).max() / np.abs(expected).max()
 
@@ -56,10 +84,10 @@ def difference(actual, expected):
 class Workspace:
     """A working directory with deck.toml in it."""
 
-    def __init__(self, path):
+    def __init__(self, path, deck):
         self.path = path
         self.deck = path / "deck.toml"
-        self.deck.write_text(CLOUD)
+        self.deck.write_text(deck)
         self._numbers = itertools.count(1)
 
     def call(self, *arguments, ranks=1, env=None):

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 import quench
-from harness import ROOT, command, settings
+from harness import ROOT, command, final, settings
 
 
 @pytest.mark.parametrize(("ranks", "fft"), [(1, "auto"), (3, "auto"), (1, "library")])
@@ -57,6 +57,32 @@ def test_bench_reports_the_step_beside_its_baselines(work, device):
     assert case["ratio"] == case["baseline_seconds"]["median"] / case["step_seconds"]["median"]
 
 
+@pytest.mark.parametrize("variant", ["", "-materials", "-rkl2"])
+def test_bench_times_heat_beside_a_copy(work, device, variant):
+    result = work.call("bench", f"heat-24^3{variant}", "--device", device, "--json", "out.json")
+    assert result.returncode == 0, result.stderr
+    (case,) = json.loads((work.path / "out.json").read_text())["cases"]
+    assert case["baseline"] == {"cpu": "loop", "gpu": "1-step"}[device]
+    assert case["copy_seconds"]["median"] > 0
+
+
+@pytest.mark.parametrize(
+    ("stage", "fields"),
+    [
+        ("{duration=1e-5, method='euler'}", 2),
+        ("{duration=1e-5, dt=1e-5}", 6),
+        ("{kind='steady_state', tolerance=1}", 14),
+    ],
+)
+def test_check_predicts_the_few_fields_of_a_uniform_material(heat, device, stage, fields):
+    deck = ["grid.z=[0,1]", "grid.points=[128,96,100]", f"stage=[{stage}]", "output.fields=[]"]
+    deck += ["boundary.x={temperature=0}", "output.diagnostics_every=1"]
+    plan = heat.call("check", "deck.toml", *settings(*deck), "--device", device).stdout
+    peak = heat.run(*deck, device=device).summary["peak_bytes_per_rank"]
+    assert float(re.search(r"Memory: +(\S+) MiB", plan)[1]) * 2**20 == pytest.approx(peak, rel=0.1)
+    assert fields <= peak / (128 * 96 * 100 * 8) < 1.15 * fields  # with their halos
+
+
 def on_a_terminal(work, *arguments, ranks=1):
     """The first part of what an endless run shows."""
     ours, theirs = pty.openpty()
@@ -92,8 +118,9 @@ def test_shipped_decks_are_valid(work, deck):
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_the_manuals_deck_is_valid(work):
-    manual = (ROOT / "docs/deck.md").read_text()
+@pytest.mark.parametrize("page", ["deck.md", "heat.md"])
+def test_the_manuals_decks_are_valid(work, page):
+    manual = (ROOT / "docs" / page).read_text()
     work.deck.write_text(re.search(r"```toml\n(.*?)```", manual, flags=re.S)[1])
     result = work.call("check", work.deck)
     assert (result.returncode, result.stderr) == (0, "")
@@ -106,3 +133,8 @@ def test_the_vortex_pair_runs_on_two_ranks(work):
     energy = run.diagnostics["energy"][run.diagnostics["stage"] == 2]
     assert energy == pytest.approx(energy[0], rel=1e-5)
     assert len(run.snapshots) == 3
+
+
+def test_the_heat_sink_sheds_the_chips_power(work, device):
+    work.deck = ROOT / "inputs/heat_sink.toml"
+    assert final(work.run(device=device, ranks=2))["flow_surface"] == pytest.approx(-25, rel=1e-6)

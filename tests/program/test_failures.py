@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import quench
-from harness import command, settings
+from harness import command, errors, settings
 
 BAD_DECKS = {
     "misspelt key": (["gpe.potental=1"], "did you mean 'potential'?"),
@@ -33,10 +33,6 @@ BAD_DECKS = {
     "not HDF5": (["initial={file='deck.toml'}"], "initial.file"),
     "too large": (["grid.points=[1000000, 1000000]"], "does not fit in memory"),
 }
-
-
-def errors(result):
-    return [line for line in result.stderr.splitlines() if line.startswith("error: ")]
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

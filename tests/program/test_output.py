@@ -90,7 +90,9 @@ def test_an_initial_file_may_hold_any_kind_of_number(work, dtype):
     assert np.array_equal(run.state(1)["psi"], values)
 
 
-@pytest.mark.parametrize("stored", sorted(ROOT.glob("tests/formats/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "stored", sorted(ROOT.glob("tests/formats/*/gpe")), ids=lambda path: path.parent.name
+)
 def test_runs_of_every_format_still_open(work, stored):
     old = quench.load(stored)
     work.deck = stored / "deck.toml"
@@ -100,3 +102,16 @@ def test_runs_of_every_format_still_open(work, stored):
         assert new.diagnostics[column] == pytest.approx(values, abs=1e-11, nan_ok=True), column
     resumed = work.run(f"initial={{file='{old.state(1).path}'}}", "stage.1.duration=0")
     assert difference(resumed.state(1)["psi"], old.state(1)["psi"]) < 1e-14
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(ROOT.glob("tests/formats/*/heat")), ids=lambda path: path.parent.name
+)
+def test_heat_states_of_every_format_still_open(work, stored):
+    old = quench.load(stored).state(1)
+    work.deck = stored / "deck.toml"
+    resumed = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
+    rerun = work.run().state(1)
+    for name in ("T", "T_peak", "liquid_fraction", "solid"):
+        assert difference(resumed[name], old[name]) < 1e-14, name
+        assert difference(rerun[name], old[name]) < 1e-12, name

@@ -1,7 +1,7 @@
 // The program's tests hold the CPU to exact solutions. These hold every other back end to the CPU.
-#include "kernels/cpu/backend.hpp"
+#include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"
-#include "tests/support/gpe_run.hpp"
+#include "tests/support/run.hpp"
 
 namespace quench::test {
 namespace {
@@ -9,13 +9,7 @@ namespace {
 class GpeDevices : public OnDevice {
  protected:
   void expect_as_on_the_cpu(const std::vector<std::string>& overrides, double tolerance = 1e-12) {
-    const io::Deck deck = busy_deck(overrides);
-    const Outcome expected = run_deck(deck, *cpu::make_backend(FftChoice::kAuto));
-    const Outcome actual = run_deck(deck, backend());
-    EXPECT_LT(relative_error(actual.psi, expected.psi), tolerance);
-    for (const auto& [column, value] : expected.row) {
-      EXPECT_NEAR(actual.row.at(column), value, tolerance * (1 + std::fabs(value))) << column;
-    }
+    test::expect_as_on_the_cpu(*busy_deck(overrides).problem, backend(), tolerance);
   }
 };
 QUENCH_ON_DEVICES(GpeDevices, kCpuLibrary, kEmulatedForward, kEmulatedReverse, kGpu, kGpuLibrary);

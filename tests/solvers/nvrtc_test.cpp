@@ -5,10 +5,12 @@
 #include <random>
 #include <regex>
 
+#include "app/bench/cases.hpp"
 #include "kernels/cuda/compiler.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "tests/emulator/emulated_backend.hpp"
-#include "tests/support/gpe_run.hpp"
+#include "tests/support/decks.hpp"
+#include "tests/support/run.hpp"
 
 namespace quench::test {
 namespace {
@@ -33,11 +35,24 @@ class Nvrtc : public testing::Test {
     return kernels;
   }
 
+  void expect_few_spills(int most_bytes) {
+    // NVRTC's cache gives no log, so each text gets code that the cache has not seen.
+    for (std::string& text : sources_) {
+      text += "__global__ void unseen" + std::to_string(std::random_device{}()) + "() {}\n";
+    }
+    const std::regex spill(R"(properties for quench_run\s.*?(\d+) bytes spill stores)");
+    for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
+      std::smatch found;
+      ASSERT_TRUE(std::regex_search(kernel.log, found, spill)) << kernel.log;
+      EXPECT_LE(std::stoi(found[1]), most_bytes) << kernel.log;
+    }
+  }
+
   void prepare_split_step(const std::vector<std::string>& overrides) {
     const io::Deck deck = busy_deck(overrides);
     const auto& problem = dynamic_cast<const gpe::GpeProblem&>(*deck.problem);
     const Stage& stage = problem.stages.front();
-    Domain domain(backend_, Communicator::self(), problem.grid, problem.field_type());
+    Domain domain = problem.domain_on(backend_, Communicator::self());
     Field unused;
     const gpe::SplitStep step(domain, {problem.grid, stage.boundaries, problem.models.front()},
                               stage, unused);
@@ -48,8 +63,12 @@ class Nvrtc : public testing::Test {
 };
 
 TEST_F(Nvrtc, CompilesEveryKernelOfARunWithoutWarnings) {
-  run_deck(busy_deck({"initial={}", "stage=[{kind='ground_state', max_iterations=1}]"}), backend_);
-  run_deck(busy_deck({"precision=single"}), backend_);
+  run_problem(*busy_deck({"initial={}", "stage=[{kind='ground_state', max_iterations=1}]"}).problem,
+              backend_);
+  run_problem(*busy_deck({"precision=single"}).problem, backend_);
+  run_problem(*heat_deck({"grid.points=[5,4,4]", "stage=[{kind='steady_state', max_iterations=1}]"})
+                   .problem,
+              backend_);
   EXPECT_GT(sources_.size(), 20);
   for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
     EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
@@ -71,15 +90,23 @@ TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
   for (const char* points : {"grid.points=[256,256,256]", "grid.points=[512,512,512]"}) {
     prepare_split_step({points, "boundary={}", "gpe={potential='(x^2 + y^2 + z^2)/2', g=500}"});
   }
-  // NVRTC's cache gives no log, so each text gets code that the cache has not seen.
-  for (std::string& text : sources_) {
-    text += "__global__ void unseen" + std::to_string(std::random_device{}()) + "() {}\n";
-  }
-  const std::regex spill(R"(properties for quench_run\s.*?(\d+) bytes spill stores)");
-  for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
-    std::smatch found;
-    ASSERT_TRUE(std::regex_search(kernel.log, found, spill)) << kernel.log;
-    EXPECT_LE(std::stoi(found[1]), kMostSpilledBytes) << kernel.log;
+  expect_few_spills(kMostSpilledBytes);
+}
+
+TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
+  for (const auto& [name, depth] :
+       {std::pair{"heat-4^3", 4}, {"heat-4^3-materials", 2}, {"heat-4^3-rkl2", 3}}) {
+    const app::BenchCase bench = app::make_case(name);
+    Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
+    sources_.clear();
+    bench.deck.problem->start(domain)->begin_stage(0);
+    std::erase_if(sources_,
+                  [](const std::string& text) { return text.find("kReach") == std::string::npos; });
+    ASSERT_FALSE(sources_.empty()) << name;
+    sources_.resize(1);  // the deepest comes first
+    EXPECT_NE(sources_.front().find("kReach = " + std::to_string(depth)), std::string::npos)
+        << name;
+    expect_few_spills(64);
   }
 }
 

@@ -29,7 +29,8 @@ TEST(Decomposition, GivesEveryPointToOneRankAndNoRankNothing) {
   std::mt19937 engine(5);
   for (int trial = 0; trial < 500; ++trial) {
     const Index3 points = random_grid(engine);
-    const Decomposition split(points, static_cast<int>(1 + engine() % 16));
+    const Decomposition split =
+        Decomposition::in_slabs(points, static_cast<int>(1 + engine() % 16));
     for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
       std::vector<int> owners(Block{.count = points}.points());
       for (int rank = 0; rank < split.ranks(); ++rank) {
@@ -52,9 +53,9 @@ TEST_P(Transposing, MovesEveryPointToItsPlaceInChunksOfAnySize) {
   for (int trial = 0; trial < 40; ++trial) {
     const Index3 points = random_grid(engine);
     const auto chunk_bytes = static_cast<Index>(16 * (5 + engine() % 60));
-    const Decomposition split(points, world.size());
+    const Decomposition split = Decomposition::in_slabs(points, world.size());
     const std::optional<Communicator> ranks = world.first(split.ranks());
-    if (!ranks || !split.is_split()) continue;
+    if (!ranks || !split.transposes()) continue;
     Transposer transposer(backend(), *ranks, split, {}, chunk_bytes);
     for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
       const Block before = split.block(layout, ranks->rank());

@@ -1,0 +1,61 @@
+#include "io/deck/array_parameters.hpp"
+
+#include <fmt/core.h>
+
+#include "io/hdf5/array_file.hpp"
+#include "solvers/domain/domain.hpp"
+
+namespace quench::io {
+
+using formula::Expr;
+using formula::LookupTable;
+
+namespace {
+
+constexpr Index kMaxValues = Index{1} << 30;
+constexpr Index kValuesPerRead = Index{1} << 22;
+
+Expr at_nearest_cell(LookupTable table, const Grid& grid) {
+  std::array<Expr, kAxes> cell;
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    const Expr cells_from_face =
+        (Expr::coordinate(axis) - grid.lower[axis]) * (1 / grid.spacing(axis));
+    cell[axis] = clamp(Expr::apply(formula::Op::kFloor, cells_from_face), 0,
+                       static_cast<double>(grid.points[axis] - 1));
+  }
+  return Expr::lookup(std::make_shared<LookupTable>(std::move(table)), cell[0], cell[1], cell[2]);
+}
+
+}  // namespace
+
+formula::Value ArrayParameters::read(const Entry& entry) {
+  const std::optional<Entry> dataset = entry.find("dataset");
+  const StoredArray stored{folder_ / entry.require("file").text(),
+                           dataset ? dataset->text() : entry.name(), entry.origin()};
+  const ArrayForm form = find_array(stored).value_or(ArrayForm{grid_.dimensions, false});
+  Grid spanned = grid_;
+  spanned.dimensions = std::clamp(form.dimensions, 1, grid_.dimensions);
+  std::fill(spanned.points.begin() + spanned.dimensions, spanned.points.end(), 1);
+  const ArrayFile file = open_array_file(stored, spanned, Quantity::kLevel);
+  if (spanned.whole().points() > kMaxValues) {
+    entry.fail(
+        fmt::format("an array may cover at most 2^30 points, not {}", spanned.describe_shape()));
+  }
+
+  std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}});
+  for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
+  for (const Block& piece : pieces_of(spanned.whole(), kValuesPerRead)) {
+    std::vector<std::complex<double>> values(piece.points());
+    file.read(piece, values.data());
+    for (const std::complex<double>& value : values) {
+      parts[0].values.push_back(value.real());
+      if (form.complex) parts[1].values.push_back(value.imag());
+    }
+  }
+  bytes_ += ArrayType{form.complex}.bytes(spanned.points);
+  const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
+  if (!form.complex) return re;
+  return {re, at_nearest_cell(std::move(parts[1]), spanned)};
+}
+
+}  // namespace quench::io

@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/deck/boundary_entries.hpp"
+#include "io/deck/equation_reader.hpp"
+#include "io/hdf5/array_file.hpp"
+#include "solvers/heat/cells.hpp"
+#include "solvers/heat/problem.hpp"
+
+namespace quench::io {
+namespace {
+
+constexpr Allowed kOfAnything{.complex = false};
+constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
+constexpr Allowed kOfSpaceAndFields{.time = false, .complex = false};
+constexpr Allowed kOfSpace{.time = false, .fields = false, .complex = false};
+
+Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
+                   const Allowed& allowed) {
+  const std::optional<Entry> entry = table.find(key);
+  return entry ? scope.formula(*entry, allowed) : Formula{otherwise, table.section(key).origin()};
+}
+
+Boundary kind_of(const Entry& face) {
+  if (face.node().is_table()) return Boundary::kWall;
+  if (!face.node().is_string()) {
+    face.fail(R"(expected "insulated", "periodic", or a table such as { temperature = 20 })");
+  }
+  return face.choice({"insulated", "periodic"}) == 0 ? Boundary::kWall : Boundary::kPeriodic;
+}
+
+heat::Face read_face(const std::optional<Entry>& entry, const Scope& scope) {
+  heat::Face face;
+  if (!entry || !entry->node().is_table()) return face;
+  entry->allow_only({"temperature", "flux", "convection", "emissivity", "ambient"});
+  face.origin = entry->origin();
+  if (const auto temperature = entry->find("temperature")) {
+    if (entry->members().size() > 1)
+      temperature->fail("a face with a given temperature takes no other key");
+    face.temperature = scope.formula(*temperature, kOfSpaceAndTime);
+    return face;
+  }
+  const std::optional<Entry> exchange =
+      entry->find(entry->find("convection") ? "convection" : "emissivity");
+  const std::optional<Entry> ambient = entry->find("ambient");
+  if (exchange && !ambient)
+    exchange->fail("this needs 'ambient', the temperature of the surroundings");
+  if (ambient && !exchange) ambient->fail("this needs 'convection' or 'emissivity' beside it");
+  face.flux = formula_or(*entry, "flux", 0, scope, kOfAnything);
+  face.convection = formula_or(*entry, "convection", 0, scope, kOfAnything);
+  face.emissivity = formula_or(*entry, "emissivity", 0, scope, kOfAnything);
+  face.ambient = formula_or(*entry, "ambient", 0, scope, kOfAnything);
+  return face;
+}
+
+// Every formula of a stage that could name a field.
+std::vector<Formula> formulas_of(const Stage& stage, const heat::Model& model) {
+  std::vector<Formula> all = stage.observables.formulas(1);
+  const auto add = [&](const std::vector<Formula>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  add(model.volume_formulas());
+  for (const heat::Face& face : model.faces) add(face.formulas());
+  for (const Probe& probe : stage.observables.probes) all.push_back(probe.formula);
+  for (const NamedFormula& change : stage.apply) all.push_back(change.formula);
+  return all;
+}
+
+class HeatReader final : public EquationReader {
+ public:
+  explicit HeatReader(Entry section) : section_(std::move(section)) {
+    section_.allow_only({"conductivity", "capacity", "source", "solid", "latent_heat",
+                         "melting_range", "absolute_zero"});
+  }
+
+  [[nodiscard]] std::map<std::string, formula::Value> fields() const override {
+    return heat::fields();
+  }
+  [[nodiscard]] OutputDefaults output_defaults() const override { return {{"T"}, "T"}; }
+  [[nodiscard]] StageRules stage_rules() const override {
+    return {.solve = StageKind::kSteadyState, .chooses_steps = true, .complex = false};
+  }
+  [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
+
+  void read_boundaries(const Entry& table) override {
+    faces_.update(table, problem_->grid, {"surface"});
+    boundaries_ = faces_.kinds(Boundary::kWall, kind_of);
+    if (const auto surface = table.find("surface")) {
+      if (kind_of(*surface) == Boundary::kPeriodic) surface->fail("a surface cannot be periodic");
+      surface_ = surface;
+    }
+  }
+
+  void read_stage(const Entry& stage, const Scope& scope) override {
+    heat::Model model;
+    read_conductivity(scope, model);
+    model.capacity = formula_or(section_, "capacity", 1, scope, kOfSpaceAndFields);
+    model.source = formula_or(section_, "source", 0, scope, kOfAnything);
+    if (const auto solid = section_.find("solid")) model.solid = scope.formula(*solid, kOfSpace);
+    model.melting = read_melting(scope);
+    if (const auto zero = section_.find("absolute_zero")) model.absolute_zero = scope.number(*zero);
+    for (int face = 0; face < heat::kSurface; ++face)
+      model.faces[face] = read_face(faces_.of(face), scope);
+    model.faces[heat::kSurface] = read_face(surface_, scope);
+    if (const auto method = stage.find("method")) {
+      model.method = static_cast<heat::Method>(method->choice({"rkl2", "euler"}));
+    }
+    if (const auto dt = stage.find("dt")) model.dt_origin = dt->origin();
+    check_field_keys(stage.section("apply"), {});
+
+    problem_->stages.back().boundaries = boundaries_;
+    problem_->stages.back().part = model.inside();
+    problem_->models.push_back(std::move(model));
+  }
+
+  void read_initial(const Entry& initial, const Scope& scope,
+                    const std::optional<std::filesystem::path>& file) override {
+    check_field_keys(initial, {"file", "time"});
+    for (std::size_t i = 0; i < problem_->stages.size(); ++i) {
+      for (const Formula& formula : formulas_of(problem_->stages[i], problem_->models[i])) {
+        problem_->keeps_peak |=
+            heat::uses(formula.value.re + formula.value.im, heat::kPeakTemperature);
+      }
+    }
+    for (std::size_t id = 0; id < heat::kFieldNames.size(); ++id) {
+      const std::string name = heat::kFieldNames[id];
+      if (const auto entry = initial.find(name)) {
+        if (file && id == heat::kTemperature) entry->fail("give either T or file, not both");
+        problem_->initial[id] = scope.formula(*entry, kOfSpaceAndTime);
+      } else if (file) {
+        const StoredArray array{*file, name, initial.require("file").origin(), kPartDataset};
+        const std::optional<ArrayForm> form = find_array(array);
+        if (form && form->complex)
+          initial.require("file").fail(fmt::format("/{} is complex", name));
+        if (form || id == heat::kTemperature) {
+          problem_->initial[id] = open_array_file(array, problem_->grid, Quantity::kLevel);
+        }
+      }
+    }
+  }
+
+ private:
+  void check_field_keys(const Entry& table, std::vector<std::string> others) const {
+    others.insert(others.begin(), heat::kFieldNames.begin(), heat::kFieldNames.end());
+    table.allow_only(others);
+    const std::optional<Entry> liquid = table.find(heat::kFieldNames[heat::kLiquidFraction]);
+    if (liquid && !section_.find("melting_range")) liquid->fail("this needs heat.melting_range");
+  }
+
+  void read_conductivity(const Scope& scope, heat::Model& model) const {
+    const Entry conductivity = section_.require("conductivity");
+    const std::vector<Entry> items = conductivity.items();
+    const int dimensions = problem_->grid.dimensions;
+    model.is_isotropic = !conductivity.node().is_array();
+    if (!model.is_isotropic && std::ssize(items) != dimensions) {
+      conductivity.fail(
+          fmt::format("expected one value, or one for each axis of the {}D grid", dimensions));
+    }
+    for (int axis = 0; axis < dimensions; ++axis) {
+      model.conductivity[axis] = model.is_isotropic && axis > 0
+                                     ? model.conductivity[0]
+                                     : scope.formula(items[axis], kOfAnything);
+    }
+  }
+
+  [[nodiscard]] std::optional<heat::Melting> read_melting(const Scope& scope) const {
+    const std::optional<Entry> range = section_.find("melting_range");
+    if (!range) {
+      if (const auto latent = section_.find("latent_heat"))
+        latent->fail("this needs 'melting_range' beside it");
+      return std::nullopt;
+    }
+    const std::vector<Entry> ends = range->items();
+    if (ends.size() != 2) range->fail("expected [solidus, liquidus]; the two may be equal");
+    return heat::Melting{formula_or(section_, "latent_heat", 0, scope, kOfSpace),
+                         scope.formula(ends[0], kOfSpace), scope.formula(ends[1], kOfSpace)};
+  }
+
+  Entry section_;
+  BoundaryEntries faces_;
+  Boundaries boundaries_{};
+  std::optional<Entry> surface_;
+  std::shared_ptr<heat::HeatProblem> problem_ = std::make_shared<heat::HeatProblem>();
+};
+
+}  // namespace
+
+std::unique_ptr<EquationReader> make_heat_reader(const Entry& section) {
+  return std::make_unique<HeatReader>(section);
+}
+
+}  // namespace quench::io

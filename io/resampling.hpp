@@ -1,0 +1,58 @@
+// Carries samples along one axis onto other points, by the cubic through the nearest four.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "kernels/block.hpp"
+
+namespace quench::io {
+
+enum class Quantity : std::uint8_t {
+  kWave,   // 0 outside the old box
+  kLevel,  // keeps its edge values there, and does not overshoot at a jump
+};
+
+class AxisResampler {
+ public:
+  using Values = std::vector<std::complex<double>>;
+
+  // A level that is missing. A point near some takes the nearest value that is not.
+  static constexpr std::complex<double> kGap{std::numeric_limits<double>::quiet_NaN(), 0};
+
+  // `from` must rise. The old box reaches half a spacing beyond its ends.
+  AxisResampler(std::span<const double> from, std::span<const double> to, Quantity quantity);
+
+  // The old points that it reads.
+  [[nodiscard]] Index first() const { return first_; }
+  [[nodiscard]] Index count() const { return count_; }
+
+  // `values` holds those points, with `inner` faster values at each, any number of times over.
+  [[nodiscard]] Values apply(const Values& values, Index inner) const;
+
+ private:
+  static constexpr Index kNodes = 4;
+
+  // Places count from first().
+  struct Target {
+    Index start = 0;
+    Index nodes = 0;
+    std::array<double, kNodes> weights{};
+    Index below = 0;  // the nearest old points on either side, or the end point twice
+    Index above = 0;
+  };
+
+  [[nodiscard]] Target aim(std::span<const double> from, double x) const;
+  [[nodiscard]] std::complex<double> value_at(const Target& target,
+                                              const std::complex<double>* line, Index stride) const;
+
+  Quantity quantity_;
+  std::vector<Target> targets_;
+  Index first_ = 0;
+  Index count_ = 0;
+};
+
+}  // namespace quench::io

@@ -1,0 +1,54 @@
+// Fills the halos of arrays on Cartesian blocks with the neighbours' points, corners included.
+// Halos beyond a face that is not periodic are left alone.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "solvers/domain/domain.hpp"
+
+namespace quench {
+
+class Halos {
+ public:
+  Halos(Domain& domain, AxisSet periodic, Precision precision);
+
+  // Collective. The arrays are real, on a box of `count` points, which may be a coarser grid's.
+  // Between start() and finish() other work may read them, apart from the halos towards other
+  // ranks.
+  void start(std::span<const View> arrays, const Index3& count, int depth);
+  void finish();
+  void fill(std::span<const View> arrays, const Index3& count, int depth) {
+    start(arrays, count, depth);
+    finish();
+  }
+
+  // Whether another rank lies beyond the lower (0) or upper (1) face.
+  [[nodiscard]] bool faces_rank(int axis, int side) const;
+
+ private:
+  struct Neighbour {
+    formula::Offset direction;
+    int rank;
+  };
+  struct Delivery {
+    View halo;
+    View message;
+    Index3 count;
+  };
+
+  void copy(const View& to, const View& from, const Index3& count);
+  Block wrap_locally(std::span<const View> arrays, const Index3& count, int depth);
+
+  Domain& domain_;
+  ArrayType type_;
+  AxisSet wrapped_ = 0;  // the periodic axes along which this rank is its own neighbour
+  std::vector<Neighbour> neighbours_;
+  std::unique_ptr<Operation> copy_;
+  Buffer messages_;  // the outgoing ones, then the incoming ones
+  Index message_bytes_ = 0;
+  std::vector<Delivery> deliveries_;
+  Transfers transfers_;
+};
+
+}  // namespace quench

@@ -1,0 +1,38 @@
+// A stencil over the whole grid, on Cartesian blocks. It fetches the halos that have gone stale,
+// while it works on the points that do not need them.
+#pragma once
+
+#include "solvers/domain/halos.hpp"
+#include "solvers/domain/pass.hpp"
+
+namespace quench {
+
+class StencilPass {
+ public:
+  // `halos` and `tables` must outlive the pass.
+  StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables);
+
+  // Collective. Field i goes in slot i; one that the pass does not use may be null.
+  StencilPass& run(std::span<Field* const> fields, std::span<const double> scalars);
+
+  // Collective: the last run's reductions over all ranks.
+  [[nodiscard]] std::vector<double> totals() const;
+
+ private:
+  void run_on(const Block& part, std::span<const double> scalars);
+
+  Domain* domain_;
+  Halos* halos_;
+  const Tables* tables_;
+  int reach_;
+  std::bitset<kFieldSlots> needs_halo_;
+  std::bitset<kFieldSlots> writes_;
+  std::vector<Fold> folds_;
+  std::unique_ptr<Operation> operation_;
+  Block inner_;               // in local points: those that need nothing from other ranks
+  std::vector<Block> shell_;  // the rest; empty if the work is not worth splitting
+  std::vector<View> views_;
+  std::vector<View> part_views_;
+};
+
+}  // namespace quench

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "solvers/interpolation.hpp"
+
+namespace quench::gpe {
+
+// Of each variable, with the nodes beyond the faces wrapped or reflected into the box.
+Interpolation cubic_interpolation(const Domain& domain, const Boundaries& boundaries);
+
+}  // namespace quench::gpe

@@ -1,0 +1,196 @@
+#include "solvers/heat/balance.hpp"
+
+#include "kernels/formula/neighbours.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+using formula::Op;
+
+namespace {
+
+// The static parts of materials and of the surface may take this many fields.
+constexpr Index kMaterialFields = 6;
+
+// What a where() is on its rare side.
+Expr at_edges(const Expr& expr) { return expr.op() == Op::kWhere ? expr.arguments()[1] : expr; }
+
+}  // namespace
+
+Expr Balance::state() { return Expr::load(kState, 0, kAllAxes); }
+Expr Balance::earlier_peak() { return Expr::load(kPeak, 0, kAllAxes); }
+
+bool Balance::reads_state(const Expr& leaf) {
+  return leaf.op() == Op::kLoad && (leaf.leaf().id == kState || leaf.leaf().id == kPeak);
+}
+
+Expr Balance::at(const Expr& expr, const Expr& u, const Expr& peak, int first_clock_scalar) {
+  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    const formula::Leaf& leaf = node.leaf();
+    if (reads_state(node)) return shifted(leaf.id == kState ? u : peak, leaf.offset);
+    if (node.op() != Op::kScalar) return std::nullopt;
+    return Expr::scalar(first_clock_scalar + static_cast<int>(leaf.id));
+  })(expr);
+}
+
+Expr Balance::of_temperature(const Expr& expr) const {
+  return with(with(expr, kPeakTemperature, peak), kLiquidFraction, liquid_fraction);
+}
+
+Expr Balance::resolved(const Expr& expr) const {
+  return with(of_temperature(expr), kTemperature, temperature + reference);
+}
+
+Balance::Balance(const Cells& cells, const Model& model, const BalanceOptions& options,
+                 Tables& tables)
+    : reference(options.reference),
+      enthalpy(cells, model, reference, tables),
+      temperature(enthalpy.temperature(state())),
+      liquid_fraction(enthalpy.liquid_fraction(state())),
+      peak(options.keeps_peak ? max(earlier_peak(), temperature + reference) : 0) {
+  const Expr source = tables.tabulated(cells.at_centre(model.source.value.re));
+  tables.allow_fields(kMaterialFields);
+  const Materials materials(cells, model, options.palette, tables);
+  inside = materials.inside;
+  capacity = materials.inverse_capacity ? materials.capacity
+                                        : enthalpy.capacity(state(), resolved(materials.capacity));
+  inverse_capacity = materials.inverse_capacity.value_or(1 / capacity);
+
+  power = supply = select(inside, resolved(source), 0);
+  anchor = select(inside, max(resolved(fall_with_temperature(source)), 0), 0);
+  contacts.fill({0, 0, temperature, 0});
+  add_box_faces(cells, model, materials);
+  add_surface(cells, model, materials, options.measured_area, tables);
+  power = power + contacts[kSurface].inflow;
+  stiffness = anchor;
+  for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
+    conductivity[axis] = resolved(materials.conductivity[axis]);
+    add_conduction(cells, model, materials, axis);
+  }
+  finish_power();
+  stiffness = stiffness * inverse_capacity;
+}
+
+void Balance::add_contact(int face, const Expr& touches, const Contact& contact) {
+  contacts[face] = {where(touches, contact.inflow, 0), where(touches, contact.anchor, 0),
+                    where(touches, contact.temperature, temperature),
+                    where(touches, contact.hold, 0)};
+  supply = supply + contacts[face].inflow;
+  anchor = anchor + contacts[face].anchor;
+}
+
+void Balance::add_box_faces(const Cells& cells, const Model& model, const Materials& materials) {
+  for (int face = 0; face < kSurface; ++face) {
+    if (model.faces[face].is_insulated()) continue;
+    const double spacing = cells.grid().spacing(face / 2);
+    const Expr k = of_temperature(materials.conductivity[face / 2]);
+    const Contact contact = solve_contact(
+        model.faces[face], {temperature, 1 / spacing, 2 / (spacing * spacing) * k}, reference,
+        model.absolute_zero,
+        [&](const Expr& expr) { return of_temperature(cells.on_box_face(expr, face)); });
+    add_contact(face, cells.edge(face),
+                {select(inside, contact.inflow, 0), select(inside, contact.anchor, 0),
+                 contact.temperature, contact.hold});
+  }
+}
+
+// A cell's exposed faces act as one, at their mean position.
+void Balance::add_surface(const Cells& cells, const Model& model, const Materials& materials,
+                          bool measured_area, Tables& tables) {
+  if (!model.has_surface()) return;
+  const Expr mask = cells.at_centre(model.inside());
+  Expr staircase_area = 0;
+  Expr faces = 0;
+  std::array<Expr, kAxes> displacement;
+  std::vector<std::pair<Expr, Expr>> reaches;  // a conductivity, and what it is multiplied by
+  for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
+    const double spacing = cells.grid().spacing(axis);
+    const Expr below = cells.exposure(mask, 2 * axis);
+    const Expr above = cells.exposure(mask, 2 * axis + 1);
+    faces = faces + (below + above);
+    staircase_area = staircase_area + (below + above) / spacing;
+    displacement[axis] = (above - below) * (spacing / 2);
+    if (axis == 0 || !model.is_isotropic) reaches.emplace_back(materials.conductivity[axis], 0);
+    reaches.back().second = reaches.back().second + (below + above) * (2 / (spacing * spacing));
+  }
+  Expr conductance = 0;
+  for (const auto& [k, factor] : reaches) conductance = conductance + k * factor;
+  for (Expr& along : displacement) along = along / max(faces, 1);
+
+  const Expr area = measured_area ? Expr::load(kArea, 0, kAllAxes) : staircase_area;
+  add_contact(
+      kSurface, area,
+      solve_contact(model.faces[kSurface],
+                    {temperature, area, of_temperature(tables.tabulated(conductance))}, reference,
+                    model.absolute_zero, [&](const Expr& expr) {
+                      return of_temperature(tables.tabulated(cells.displaced(expr, displacement)));
+                    }));
+}
+
+void Balance::add_conduction(const Cells& cells, const Model& model, const Materials& materials,
+                             int axis) {
+  const std::array edges{cells.edge(2 * axis), cells.edge(2 * axis + 1)};
+  const int lower_face = 2 * axis;
+  const std::array inflows{contacts[lower_face].inflow, contacts[lower_face + 1].inflow};
+  if (cells.grid().points[axis] == 1) {
+    power = power + (inflows[0] + inflows[1]);
+    return;
+  }
+  const double spacing = cells.grid().spacing(axis);
+  const std::array beyond{shifted(temperature, axis, -1), shifted(temperature, axis, 1)};
+
+  // Of the field T, for the lower face and the upper.
+  Expr lower = materials.conductance[axis].value_or(0);
+  if (!materials.conductance[axis]) {
+    const Expr k = of_temperature(materials.conductivity[axis]);
+    lower = select(shifted(inside, axis, -1) * inside,
+                   harmonic_mean(shifted(k, axis, -1), k) * (1 / (spacing * spacing)), 0);
+  }
+  const std::array faces{lower, shifted(lower, axis, 1)};
+
+  std::array<Expr, 2> flows;
+  std::array<Expr, 2> ghosts;
+  for (const int side : {0, 1}) {
+    const Expr g = with(faces[side], kTemperature, (beyond[side] + temperature) / 2 + reference);
+    flows[side] = where(edges[side], at_edges(inflows[side]), g * (beyond[side] - temperature));
+    const int face = lower_face + side;
+    const Expr on_face = at_edges(contacts[face].temperature);
+    ghosts[side] =
+        where(edges[side],
+              model.faces[face].temperature ? 2 * on_face - temperature
+                                            : fma(at_edges(inflows[side]), 1 / g, temperature),
+              beyond[side]);
+    if (side == 0) conductance[axis] = where(edges[side], 0, g);
+    broken_faces = broken_faces + where(edges[side], 0, equal(g, 0));
+    // A cell far hotter than the next responds with the conductivity at its own temperature.
+    const Expr steepest = uses(faces[side], kTemperature) ? max(g, resolved(faces[side])) : g;
+    stiffness = stiffness + where(edges[side], 0, 2 * steepest);
+  }
+  // A uniform material needs only a second difference, with a ghost value beyond each face.
+  if (lower.is_constant() && !lower.is(0)) {
+    std::ranges::copy(ghosts, std::back_inserter(neighbours_[lower.constant()]));
+  } else {
+    power = power + (flows[0] + flows[1]);
+  }
+}
+
+// Two or four equal numbers add up without error, so a uniform field gives exactly 0.
+void Balance::finish_power() {
+  const double unit = neighbours_.empty() ? 1 : neighbours_.begin()->first;
+  drive = 0;
+  for (const auto& [conductance, values] : neighbours_) {
+    Expr curvature = 0;
+    for (std::size_t first = 0; first < values.size(); first += 4) {
+      const std::size_t count = std::min(values.size() - first, std::size_t{4});
+      for (const Expr& value : std::span(values).subspan(first, count))
+        curvature = curvature + value;
+      curvature = fma(-static_cast<double>(count), temperature, curvature);
+    }
+    drive = fma(conductance / unit, curvature, drive);
+  }
+  drive = fma(power, 1 / unit, drive);
+  power = unit * drive;
+  rate_factor = unit * inverse_capacity;
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,218 @@
+#include "solvers/heat/body.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/formula/calculus.hpp"
+#include "solvers/errors.hpp"
+#include "solvers/heat/checks.hpp"
+#include "solvers/heat/interpolation.hpp"
+#include "solvers/heat/surface_area.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+
+namespace {
+
+enum Decoded : std::uint8_t { kDecodedTemperature = 1, kDecodedPeak, kDecodedLiquid };
+
+enum Total : std::uint8_t {
+  kColdest,
+  kHottest,
+  kTemperatures,
+  kCells,
+  kLeastConductivity,
+  kMostConductivity,
+  kLeastCapacity,
+  kBadFaces,
+  kFirstFlow
+};
+
+StencilSpec reducing(const Domain& domain, std::vector<Reduction> reductions) {
+  StencilSpec spec{domain.pointwise()};
+  spec.map.reductions = std::move(reductions);
+  return spec;
+}
+
+}  // namespace
+
+std::vector<Field*> Fields::all() {
+  std::vector<Field*> present{&temperature};
+  if (peak) present.push_back(&*peak);
+  if (liquid_fraction) present.push_back(&*liquid_fraction);
+  return present;
+}
+
+Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields)
+    : problem_(problem),
+      index_(stage),
+      domain_(domain),
+      fields_(fields),
+      cells_(problem.grid, problem.stages[stage].boundaries),
+      tables_(problem.grid, domain.split(), problem.precision),
+      halos_(domain, cells_.periodic(), problem.precision),
+      balance_(cells_, model(), choose_options(), tables_),
+      stiffness_varies_(balance_.stiffness.uses().scalars ||
+                        depends_on(balance_.stiffness, Balance::reads_state)),
+      diagnostics_(prepare_diagnostics()),
+      stiffness_(prepare(reducing(domain, {{Fold::kMax, balance_.stiffness}}))) {
+  const bool is_encoded = balance_.reference != 0 || fields.all().size() > 1;
+  if (is_encoded) decoding_ = prepare_decoding();
+  tables_.fill(domain);
+  if (model().has_surface()) {
+    measure_surface(domain, cells_, cells_.at_centre(model().inside()),
+                    area_.emplace(domain.make_field()));
+  }
+  if (is_encoded) encode();
+  for (Field* field : fields.all()) field->fresh_halo = 0;  // the boundaries may be new
+}
+
+BalanceOptions Body::choose_options() {
+  BalanceOptions options{.keeps_peak = problem_.keeps_peak, .measured_area = true};
+  // The CPU streams an array faster than it gathers from a table.
+  if (domain_.backend().is_gpu()) options.palette = find_palette(domain_, cells_, model());
+  if (problem_.precision == Precision::kDouble) return options;
+  PointwiseSpec spec = domain_.pointwise();
+  spec.reductions = {{Fold::kMin, Balance::state()}, {Fold::kMax, Balance::state()}};
+  const std::vector<double> range = Pass(domain_, spec).run({&u()}).totals();
+  options.reference = static_cast<float>((range[0] + range[1]) / 2);
+  return options;
+}
+
+std::vector<Field*> Body::slots(std::initializer_list<Field*> others) {
+  std::vector<Field*> fields(kFieldSlots);
+  fields[kState] = &u();
+  std::ranges::copy(others, fields.begin() + 1);
+  fields[kPeak] = peak();
+  fields[kArea] = area_ ? &*area_ : nullptr;
+  return fields;
+}
+
+StencilPass Body::prepare(StencilSpec spec) { return {domain_, std::move(spec), halos_, tables_}; }
+
+std::vector<Body::Blocked> Body::prepare_blocked(const std::function<StencilSpec(int)>& describe,
+                                                 int deepest) {
+  deepest = std::min(deepest, problem_.deepest_blocking);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index points = problem_.grid.points[axis];
+    if (points > 1 && points < deepest) deepest = static_cast<int>(points);
+  }
+  std::vector<Blocked> passes;
+  for (int depth = deepest; depth > 1; --depth) {
+    if (!passes.empty() && depth > 2) continue;  // what is left over is too little to matter
+    StencilSpec spec = describe(depth);
+    std::ranges::copy(tables_.types(), std::back_inserter(spec.map.arrays));
+    if (!domain_.backend().can_tile(spec)) continue;
+    spec.map.arrays.resize(kFieldSlots);
+    passes.push_back({depth, prepare(std::move(spec))});
+  }
+  passes.push_back({1, prepare(describe(1))});
+  return passes;
+}
+
+Body::Blocked& deepest_within(std::vector<Body::Blocked>& passes, Index steps) {
+  return *std::ranges::find_if(passes, [&](const auto& pass) { return pass.depth <= steps; });
+}
+
+void Body::encode() {
+  const Expr temperature = Balance::state();
+  const Expr liquid = fields_.liquid_fraction ? domain_.field(1).re : 0;
+  StencilSpec spec{domain_.pointwise()};
+  spec.map.outputs = {{kState, balance_.enthalpy.encode(temperature - balance_.reference, liquid)}};
+  prepare(spec).run(slots({fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr}), {});
+}
+
+StencilPass Body::prepare_decoding() {
+  StencilSpec spec{domain_.pointwise()};
+  spec.map.outputs = {{kDecodedTemperature, balance_.temperature + balance_.reference}};
+  if (fields_.peak) spec.map.outputs.push_back({kDecodedPeak, balance_.peak});
+  if (fields_.liquid_fraction)
+    spec.map.outputs.push_back({kDecodedLiquid, balance_.liquid_fraction});
+  return prepare(spec);
+}
+
+void Body::release_fields() {
+  Field* const liquid = fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr;
+  if (decoding_) decoding_->run(slots({&u(), peak(), liquid}), {});
+}
+
+State Body::state() {
+  State state{fields_.all()};
+  if (!decoding_) return state;
+  state.copies.resize(fields_.peak ? 2 : 1);
+  for (std::size_t i = 0; i < state.copies.size(); ++i) {
+    state.fields[i] = &(state.copies[i] = domain_.make_field());
+  }
+  decoding_->run(slots({state.fields[0], fields_.peak ? state.fields[1] : nullptr,
+                        fields_.liquid_fraction ? state.fields.back() : nullptr}),
+                 {});
+  return state;
+}
+
+double Body::stiffness(const Clock& clock) {
+  return stiffness_.run(slots(), clock).totals().front();
+}
+
+StencilPass Body::prepare_diagnostics() {
+  const Balance& b = balance_;
+  Expr least_k = b.conductivity[0];
+  Expr most_k = least_k;
+  for (int axis = 1; axis < problem_.grid.dimensions && !model().is_isotropic; ++axis) {
+    least_k = min(least_k, b.conductivity[axis]);
+    most_k = max(most_k, b.conductivity[axis]);
+  }
+  // Those that do not change were checked before the stage began.
+  const bool k_changes = !std::ranges::all_of(
+      model().conductivity, [](const Formula& k) { return is_static(k.value.re); });
+  std::vector<Reduction> totals{{Fold::kMin, b.temperature},
+                                {Fold::kMax, b.temperature},
+                                {Fold::kSum, b.temperature},
+                                {Fold::kSum, 1},
+                                {Fold::kMin, k_changes ? least_k : 0},
+                                {Fold::kMax, k_changes ? most_k : 0},
+                                {Fold::kMin, b.inverse_capacity},
+                                {Fold::kSum, b.resolved(faces_out_of_range(problem_, index_))}};
+  for (auto& [fold, term] : totals) term = select(b.inside, term, identity(fold));
+  for (const Contact& contact : b.contacts) totals.push_back({Fold::kSum, contact.inflow});
+  return prepare(reducing(domain_, totals));
+}
+
+Row Body::diagnose(const Clock& clock, bool checks_ranges) {
+  // A conductivity such as T may dip below 0 by rounding.
+  constexpr double kRounding = 1e-4;
+  const std::vector<double> totals = diagnostics_.run(slots(), clock).totals();
+  if (!std::isfinite(totals[kTemperatures])) fail(clock, "T is no longer finite");
+  const bool in_range = totals[kLeastConductivity] >= -kRounding * totals[kMostConductivity] &&
+                        totals[kLeastCapacity] > 0 && totals[kBadFaces] == 0;
+  if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
+  Row row{{"T_min", totals[kColdest] + balance_.reference},
+          {"T_max", totals[kHottest] + balance_.reference},
+          {"T_mean", totals[kTemperatures] / totals[kCells] + balance_.reference}};
+  for (int face = 0; face < kFaces; ++face) {
+    if (!problem_.has_flow(index_, face)) continue;
+    const double flow = totals[kFirstFlow + face] * problem_.grid.cell_volume();
+    if (!std::isfinite(flow)) fail(clock, flow_column(face) + " is no longer finite");
+    row[flow_column(face)] = flow;
+  }
+  return row;
+}
+
+Interpolation Body::interpolation() {
+  Interpolation linear = linear_interpolation(cells_, model(), balance_);
+  linear.fields = slots();
+  linear.tables = &tables_;
+  return linear;
+}
+
+void Body::fail(const Clock& clock, const std::string& symptom) {
+  const std::optional<std::string> cause =
+      find_bad_coefficient(problem_, index_, domain_, clock, state());
+  throw NumericalError(
+      cause.value_or(fmt::format("{}: {} at t = {:g}", stage().origin, symptom, clock[kTime])) +
+      ". Look for a thermal runaway, or a formula that does not hold that far");
+}
+
+}  // namespace quench::heat

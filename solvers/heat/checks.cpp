@@ -1,0 +1,208 @@
+#include "solvers/heat/checks.hpp"
+
+#include <fmt/format.h>
+
+#include "kernels/formula/calculus.hpp"
+#include "solvers/errors.hpp"
+#include "solvers/faults.hpp"
+#include "solvers/heat/balance.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+
+namespace {
+
+// A stage's formulas in its cells.
+class Placed {
+ public:
+  Placed(const HeatProblem& problem, std::size_t stage)
+      : model(problem.models[stage]),
+        cells(problem.grid, problem.stages[stage].boundaries),
+        inside(cells.at_centre(model.inside())) {}
+
+  // Nonzero in the part's cells that have such a face.
+  [[nodiscard]] Expr touching(int face) const {
+    if (face != kSurface) return inside * cells.edge(face);
+    Expr faces = 0;
+    for (int side = 0; side < kSurface; ++side) faces = faces + cells.exposure(inside, side);
+    return faces;
+  }
+
+  [[nodiscard]] Expr in_part(const Expr& expr) const {
+    return select(inside, cells.at_centre(expr), 0);
+  }
+  [[nodiscard]] Expr on(int face, const Expr& expr) const {
+    return where(touching(face),
+                 face == kSurface ? cells.at_centre(expr) : cells.on_box_face(expr, face), 0);
+  }
+
+  const Model& model;
+  Cells cells;
+  Expr inside;
+};
+
+// With `slack` 1, they allow for the rounding and the undershoots of a run.
+std::vector<Fault> face_faults(const Placed& placed, double slack) {
+  const Model& model = placed.model;
+  const double nearly_zero = -1e-6 * slack;
+  const double coldest = model.absolute_zero - slack;
+  const std::string below =
+      fmt::format("below absolute zero (heat.absolute_zero is {:g})", model.absolute_zero);
+  std::vector<Fault> faults;
+  for (int number = 0; number < kFaces; ++number) {
+    const Face& face = model.faces[number];
+    const auto add = [&](const Expr& wrong, const std::string& what) {
+      faults.push_back({placed.on(number, wrong), what});
+    };
+    const Expr& emissivity = face.emissivity.value.re;
+    add(less(face.convection.value.re, nearly_zero), face.convection.origin + " is negative");
+    add(less(emissivity, nearly_zero) + less(1 - nearly_zero, emissivity),
+        face.emissivity.origin + " is not between 0 and 1");
+    add(less(0, emissivity) * less(face.ambient.value.re, coldest),
+        fmt::format("{} is {}", face.ambient.origin, below));
+    add(less(0, emissivity) * less(Expr::variable(kTemperature), coldest),
+        fmt::format("{}: the face radiates, but T is {}", face.emissivity.origin, below));
+    const Formula& k = model.conductivity[number / 2 % kAxes];
+    if (!face.temperature || !uses(k.value.re, kTemperature)) continue;
+    add(less(with(k.value.re, kTemperature, face.temperature->value.re), nearly_zero),
+        fmt::format("{}, at the temperature of {}, is negative", k.origin, kFaceNames[number]));
+  }
+  return faults;
+}
+
+std::vector<Fault> range_faults(const Placed& placed) {
+  const Model& model = placed.model;
+  std::vector<Fault> faults;
+  const auto not_negative = [&](const Formula& formula) {
+    faults.push_back({placed.in_part(less(formula.value.re, 0)), formula.origin + " is negative"});
+  };
+  for (const Formula& k : std::span(model.conductivity).first(model.is_isotropic ? 1 : kAxes))
+    not_negative(k);
+  not_negative(model.capacity);
+  faults.push_back(
+      {placed.in_part(equal(model.capacity.value.re, 0)), model.capacity.origin + " is zero"});
+  if (const auto& melting = model.melting) {
+    not_negative(melting->latent_heat);
+    faults.push_back({placed.in_part(less(melting->liquidus.value.re, melting->solidus.value.re)),
+                      melting->liquidus.origin + ", the liquidus, is below the solidus"});
+  }
+  std::ranges::copy(face_faults(placed, 0), std::back_inserter(faults));
+  return faults;
+}
+
+std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, const Block& sample,
+                            const Clock& clock) {
+  PointwiseSpec spec;
+  for (const Expr& formula : formulas) spec.reductions.push_back({Fold::kMax, formula});
+  const std::unique_ptr<Operation> search = domain.backend().prepare(spec);
+  search->run({sample, {}, clock});
+  return domain.ranks().fold(search->totals(), folds_of(spec.reductions));
+}
+
+std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Block& sample) {
+  const Model& model = placed.model;
+  const Face& surface = model.faces[kSurface];
+  if (!model.solid) {
+    if (surface.is_insulated()) return {};
+    return {{surface.origin, surface.origin + " has no effect, because there is no heat.solid"}};
+  }
+  // A sample may miss a small part.
+  if (sample.step != Index3{1, 1, 1}) return {};
+  std::vector<Expr> touches(kFaces, placed.inside);
+  for (int face = 0; face < kSurface; ++face) touches[face] = placed.touching(face);
+  const std::vector<double> touched = largest(domain, touches, sample, {});
+  if (touched.back() == 0) {
+    throw InputError(model.solid->origin + " is empty: it is 0 at every point of the grid");
+  }
+  std::vector<const char*> missed;
+  for (int face = 0; face < kSurface; ++face) {
+    if (!model.faces[face].is_insulated() && touched[face] == 0) missed.push_back(kFaceNames[face]);
+  }
+  if (missed.empty() || !surface.is_insulated()) return {};
+  return {
+      {model.solid->origin,
+       fmt::format("{}: the part does not touch the box at {}, so no heat passes there, and its "
+                   "own surface is insulated. To cool or heat the part, set boundary.surface",
+                   model.solid->origin, fmt::join(missed, ", "))}};
+}
+
+void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
+                      const Block& sample) {
+  if (stage.steps == 0 || placed.model.method != Method::kEuler) return;
+  Tables none = Tables::none(domain.grid(), domain.split(), domain.precision());
+  const Expr stiffness = Balance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
+  if (depends_on(stiffness, Balance::reads_state)) return;  // the stepper will tell
+  const double most = largest(domain, {stiffness}, sample, stage.clock_at(0)).front();
+  if (const auto message = unstable_step(stage, placed.model, most)) throw InputError(*message);
+}
+
+}  // namespace
+
+std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t stage) {
+  const Placed placed(problem, stage);
+  std::vector<Formula> all;
+  if (placed.model.solid) all.push_back(*placed.model.solid);
+  for (const auto& [value, origin] : placed.model.volume_formulas()) {
+    all.push_back({placed.in_part(value.re), origin});
+  }
+  for (int face = 0; face < kFaces; ++face) {
+    for (const auto& [value, origin] : placed.model.faces[face].formulas()) {
+      all.push_back({placed.on(face, value.re), origin});
+    }
+  }
+  return all;
+}
+
+Expr faces_out_of_range(const HeatProblem& problem, std::size_t stage) {
+  Expr count = 0;
+  for (const Fault& fault : face_faults(Placed(problem, stage), 1)) {
+    if (!is_static(fault.where)) count = count + fault.where;
+  }
+  return count;
+}
+
+std::vector<Warning> check_stage(const HeatProblem& problem, std::size_t stage, Domain& domain,
+                                 const Block& sample) {
+  const Placed placed(problem, stage);
+  std::vector<Warning> warnings = check_solid(placed, domain, sample);
+  std::vector<Fault> faults = range_faults(placed);
+  std::erase_if(faults, [](const Fault& fault) { return fault.where.uses().data; });
+  if (const auto message = find_fault(domain, faults, problem.stages[stage].clock_at(0), sample)) {
+    throw InputError(*message);
+  }
+  check_fixed_step(problem.stages[stage], placed, domain, sample);
+  return warnings;
+}
+
+std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std::size_t stage,
+                                                Domain& domain, const Clock& clock,
+                                                const State& state) {
+  const auto non_finite = [](const Expr& expr) {
+    return Expr::apply(formula::Op::kNonFinite, expr);
+  };
+  std::vector<Fault> faults = range_faults(Placed(problem, stage));
+  for (const auto& [value, origin] : placed_coefficients(problem, stage)) {
+    faults.push_back({non_finite(value.re), origin + " is not finite"});
+  }
+  std::erase_if(faults, [](const Fault& fault) { return is_static(fault.where); });
+  formula::Rewriter resolve = resolver(problem.variables());
+  for (Fault& fault : faults) {
+    fault.where = resolve(select(non_finite(Expr::variable(kTemperature)), 0, fault.where));
+  }
+  return find_fault(domain, faults, clock, state);
+}
+
+std::optional<std::string> unstable_step(const Stage& stage, const Model& model, double stiffness) {
+  constexpr double kPrintedPrecision = 1e-5;  // so that the limit in the message is accepted
+  const double limit = 2 / stiffness;
+  if (model.method != Method::kEuler || !(stage.dt() > limit * (1 + kPrintedPrecision))) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "{}: \"euler\" is unstable at dt = {:g}; the limit on this grid is {:.6g}. Use a smaller dt, "
+      "leave it out, or use \"rkl2\"",
+      model.dt_origin, stage.dt(), limit);
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,80 @@
+#include "solvers/heat/coarsest.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace quench::heat {
+namespace {
+
+constexpr ArrayType kOnHost{false, Precision::kDouble};
+
+}  // namespace
+
+CoarsestSolver::CoarsestSolver(Domain& domain)
+    : domain_(domain),
+      download_(prepare_copy(domain.backend(), kOnHost, {false, domain.precision()})),
+      upload_(prepare_copy(domain.backend(), {false, domain.precision()}, kOnHost)) {}
+
+View CoarsestSolver::own_part(const Level& level) const {
+  return View::dense(host_.get(), kOnHost, level.total()).narrowed({}, {level.first()});
+}
+
+std::vector<double> CoarsestSolver::gather(const Level& level, int array) {
+  const std::span values(reinterpret_cast<double*>(host_.get()), cells_);
+  domain_.backend().synchronize();  // the last upload may still be reading
+  std::ranges::fill(values, 0);
+  download_->run({{.count = level.count()}, std::array{own_part(level), level.view(array)}, {}});
+  domain_.backend().synchronize();
+  return domain_.ranks().fold(values, std::vector(values.size(), Fold::kSum));
+}
+
+// Eliminating a cell joins its neighbours and passes its anchor on to them. Kept apart like this,
+// nothing is ever subtracted, so the weakest anchor survives.
+void CoarsestSolver::factorise(const Level& level) {
+  const Index3 total = level.total();
+  const Index n = Block{.count = total}.points();
+  if (n != cells_) host_ = domain_.backend().allocate_host(kOnHost.bytes(total));
+  cells_ = n;
+  couplings_.assign(n * n, 0);
+  Index stride = 1;
+  for (int axis = 0; axis < kAxes; stride *= total[axis++]) {
+    const std::vector<double> conductances = gather(level, axis);
+    for (Index i = 0; i < n; ++i) {
+      const Index below =
+          i / stride % total[axis] > 0 ? i - stride : i + (total[axis] - 1) * stride;
+      couplings_[std::min(i, below) * n + std::max(i, below)] += conductances[i];
+    }
+  }
+  std::vector<double> anchors = gather(level, Level::kAnchor);
+  inverse_pivots_.assign(n, 0);
+  for (Index k = 0; k < n; ++k) {
+    const double* const row = &couplings_[k * n];
+    const double pivot = std::accumulate(row + k + 1, row + n, anchors[k]);
+    if (pivot <= 0) continue;
+    inverse_pivots_[k] = 1 / pivot;
+    for (Index i = k + 1; i < n; ++i) {
+      const double share = row[i] / pivot;
+      if (share == 0) continue;
+      anchors[i] += share * anchors[k];
+      for (Index j = i + 1; j < n; ++j) couplings_[i * n + j] += share * row[j];
+    }
+  }
+}
+
+void CoarsestSolver::solve(const Level& level) {
+  const Index n = cells_;
+  std::vector<double> x = gather(level, Level::kRhs);
+  for (Index k = 0; k < n; ++k) {
+    const double passed_on = x[k] * inverse_pivots_[k];
+    for (Index i = k + 1; i < n; ++i) x[i] += couplings_[k * n + i] * passed_on;
+  }
+  for (Index k = n - 1; k >= 0; --k) {
+    for (Index j = k + 1; j < n; ++j) x[k] += couplings_[k * n + j] * x[j];
+    x[k] *= inverse_pivots_[k];
+  }
+  std::ranges::copy(x, reinterpret_cast<double*>(host_.get()));
+  upload_->run(
+      {{.count = level.count()}, std::array{level.view(Level::kSolution), own_part(level)}, {}});
+}
+
+}  // namespace quench::heat

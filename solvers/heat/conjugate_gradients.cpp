@@ -1,0 +1,76 @@
+#include "solvers/heat/conjugate_gradients.hpp"
+
+#include <cmath>
+
+#include "solvers/domain/pass.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+
+namespace {
+
+enum OwnSlot : std::uint8_t { kDirection = Level::kArrays, kAnswer };
+
+std::unique_ptr<Operation> prepare(Domain& domain, std::vector<Output> outputs,
+                                   std::initializer_list<Expr> terms = {}) {
+  PointwiseSpec spec = Level::spec(domain);
+  spec.arithmetic = Precision::kDouble;  // squares would overflow in single precision
+  spec.outputs = std::move(outputs);
+  spec.reductions = sums(terms);
+  return domain.backend().prepare(spec);
+}
+
+// `array` times the first scalar, which is 0 while the array is not yet set.
+Expr kept(int array) { return select(Expr::scalar(0), Expr::scalar(0) * Level::load(array), 0); }
+
+}  // namespace
+
+ConjugateGradients::ConjugateGradients(Domain& domain, Halos& halos)
+    : domain_(domain), halos_(halos), multigrid_(domain, halos) {
+  const Expr r = Level::load(Level::kRhs);
+  const Expr z = Level::load(Level::kSolution);
+  const Expr p = Level::load(kDirection);
+  const Expr product = Level::product(domain.grid(), p);
+  const Expr step = Expr::scalar(1);
+  products_ = prepare(domain, {}, {r * z, z * z});
+  turn_ = prepare(domain, {{kDirection, z + kept(kDirection)}});
+  multiply_ = prepare(domain, {{Level::kSpare, product}}, {p * product});
+  move_ = prepare(domain, {{kAnswer, kept(kAnswer) + step * p},
+                           {Level::kRhs, r - step * Level::load(Level::kSpare)}});
+  direction_ = domain.make_field();
+  answer_ = domain.make_field();
+  equations().clear(direction_);
+}
+
+std::vector<double> ConjugateGradients::run(Operation& operation, std::span<const double> scalars,
+                                            int totals) {
+  equations().run(operation, std::array{domain_.view(direction_), domain_.view(answer_)}, scalars);
+  if (totals == 0) return {};
+  return domain_.ranks().fold(operation.totals(), std::vector(totals, Fold::kSum));
+}
+
+void ConjugateGradients::precondition() {
+  multigrid_.cycle();
+  const std::vector<double> products = run(*products_, {}, 2);
+  r_z_ = products[0];
+  error_ = std::sqrt(products[1]);
+}
+
+void ConjugateGradients::start() {
+  multigrid_.coarsen();
+  previous_r_z_ = 0;
+  precondition();
+}
+
+void ConjugateGradients::iterate() {
+  const bool is_first = previous_r_z_ == 0;
+  run(*turn_, std::array{is_first ? 0 : r_z_ / previous_r_z_}, 0);
+  halos_.fill(std::array{domain_.view(direction_)}, equations().count(), 1);
+  const double curvature = run(*multiply_, {}, 1).front();
+  run(*move_, std::array{is_first ? 0.0 : 1.0, curvature > 0 ? r_z_ / curvature : 0}, 0);
+  previous_r_z_ = r_z_;
+  precondition();
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,41 @@
+// Forward Euler, u += dt power / capacity, several steps to a pass where the back end can.
+#pragma once
+
+#include "solvers/heat/body.hpp"
+
+namespace quench::heat {
+
+class Euler final : public BodyStepper {
+ public:
+  // Throws an InputError if the stage's own dt is unstable.
+  explicit Euler(Body& body);
+
+  [[nodiscard]] Index step() const override { return step_; }
+  [[nodiscard]] double position() const override { return position_after(taken_); }
+  [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
+  void stop_at(double position) override;
+  void advance(Index steps) override;
+
+ private:
+  Row measure() override;
+  [[nodiscard]] StencilSpec describe(int depth) const;
+  [[nodiscard]] double position_after(Index steps) const;
+  void plan_steps(double stop);
+  // Gives the state and the peak that it replaced.
+  std::array<Field, 2> run(Body::Blocked& blocked);
+  void exchange_state(std::array<Field, 2>& other);
+  void step_within_moving_limit();
+
+  std::vector<Body::Blocked> passes_;
+  double stiffness_;
+  Index step_ = 0;
+
+  // The equal steps from one position to the next stop.
+  double from_ = 0;
+  double stop_;
+  Index planned_;
+  Index taken_ = 0;
+  double dt_;
+};
+
+}  // namespace quench::heat

@@ -1,0 +1,81 @@
+#include "solvers/heat/interpolation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace quench::heat {
+
+using formula::Expr;
+
+namespace {
+
+// A cell's weight, and how much of it goes on to its face of the box on either side.
+enum Kind : std::uint8_t { kOwn, kToLowerFace, kToUpperFace };
+
+// Each variable is summed over the cells of the part, and again over all.
+enum Sum : std::uint8_t { kWeight = 0, kFirstInside = 1, kToSurface = 4, kFirstAnywhere = 5 };
+
+Interpolation::Weights linear_weights(double index, Index n, bool periodic) {
+  Interpolation::Weights weights;
+  const double below = std::floor(index);
+  for (const int node : {0, 1}) {
+    const double weight = node == 1 ? index - below : 1 - (index - below);
+    const Index point = static_cast<Index>(below) + node;
+    auto& kinds = weights[periodic ? (point + n) % n : std::clamp(point, Index{0}, n - 1)];
+    kinds[kOwn] += weight;
+    // The face lies half as far away as the missing cell.
+    if (!periodic && point < 0) kinds[kToLowerFace] += 2 * weight;
+    if (!periodic && point >= n) kinds[kToUpperFace] += 2 * weight;
+  }
+  return weights;
+}
+
+// From a cell's centre towards its faces of the box, one after another. A face passes on what the
+// last one did as far as it follows its cell, and those with a given temperature come last.
+Expr towards_box_faces(const Model& model, const Balance& balance) {
+  Expr change = 0;
+  for (const bool given : {false, true}) {
+    for (int face = 0; face < kSurface; ++face) {
+      if (model.faces[face].temperature.has_value() != given || model.faces[face].is_insulated())
+        continue;
+      const Expr own = Interpolation::weight(face / 2, kOwn);
+      const Expr onward =
+          Interpolation::weight(face / 2, face % 2 == 0 ? kToLowerFace : kToUpperFace);
+      const Contact& contact = balance.contacts[face];
+      change = change + select(own, onward / own, 0) *
+                            (contact.temperature - balance.temperature - contact.hold * change);
+    }
+  }
+  return change;
+}
+
+std::vector<double> variables_from(std::span<const double> sums) {
+  constexpr double kRounding = 1e-9;
+  const double weight = sums[kWeight];
+  if (weight < kRounding) return {sums.begin() + kFirstAnywhere, sums.end()};
+  std::vector<double> values(sums.begin() + kFirstInside, sums.begin() + kToSurface);
+  values[kTemperature] += std::min(2 * (1 - weight), 1.0) * sums[kToSurface];
+  for (double& value : values) value /= weight;
+  values[kPeakTemperature] = std::max(values[kPeakTemperature], values[kTemperature]);
+  return values;
+}
+
+}  // namespace
+
+Interpolation linear_interpolation(const Cells& cells, const Model& model, const Balance& balance) {
+  const Expr weight = Interpolation::weight(0, kOwn) * Interpolation::weight(1, kOwn) *
+                      Interpolation::weight(2, kOwn);
+  const std::array anywhere{weight * (balance.temperature + balance.reference),
+                            weight * balance.peak, weight * balance.liquid_fraction};
+  std::vector<Expr> terms{weight, anywhere[0] + weight * towards_box_faces(model, balance),
+                          anywhere[1], anywhere[2],
+                          weight * (balance.contacts[kSurface].temperature - balance.temperature)};
+  for (Expr& term : terms) term = select(balance.inside, term, 0);
+  terms.insert(terms.end(), anywhere.begin(), anywhere.end());
+  return {[points = cells.grid().points, periodic = cells.periodic()](int axis, double index) {
+            return linear_weights(index, points[axis], periodic & axis_bit(axis));
+          },
+          terms, variables_from};
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "solvers/heat/balance.hpp"
+#include "solvers/interpolation.hpp"
+
+namespace quench::heat {
+
+// Between the centres of the part's cells, and from the outer ones to the temperatures of their
+// faces. It never overshoots at a front. Away from the part, it gives the values that cells hold.
+Interpolation linear_interpolation(const Cells& cells, const Model& model, const Balance& balance);
+
+}  // namespace quench::heat

@@ -1,0 +1,30 @@
+// The material of each cell and face. What does not change is worked out once, into tables.
+#pragma once
+
+#include "solvers/domain/tables.hpp"
+#include "solvers/heat/palette.hpp"
+
+namespace quench::heat {
+
+// The formulas may use the deck's fields.
+struct Materials {
+  Materials(const Cells& cells, const Model& model, const std::optional<Palette>& palette,
+            Tables& tables);
+
+  formula::Expr inside;  // 1 in the part
+  // These hold in the part.
+  std::array<formula::Expr, kAxes> conductivity;
+  formula::Expr capacity;  // 1 outside
+
+  // Where they do not change: 1 / capacity, and the conductivity / spacing^2 of the lower face.
+  std::optional<formula::Expr> inverse_capacity;
+  std::array<std::optional<formula::Expr>, kAxes> conductance;
+
+ private:
+  void look_up(const Cells& cells, const Palette& palette, Tables& tables);
+};
+
+// The conductivity of two half cells in series. Both orders give the same bits.
+formula::Expr harmonic_mean(const formula::Expr& a, const formula::Expr& b);
+
+}  // namespace quench::heat

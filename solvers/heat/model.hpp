@@ -1,0 +1,84 @@
+// capacity dT/dt = div(conductivity grad T) + source, as a deck states it for one stage.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "solvers/description.hpp"
+
+namespace quench::heat {
+
+enum VariableId : std::uint8_t { kTemperature, kPeakTemperature, kLiquidFraction };
+constexpr std::array<const char*, 3> kFieldNames{"T", "T_peak", "liquid_fraction"};
+
+// The box's faces are numbered 2 axis + side, and the surface of the solid follows them.
+constexpr int kSurface = 2 * kAxes;
+constexpr int kFaces = kSurface + 1;
+constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
+                                                     "z_min", "z_max", "surface"};
+
+// A given temperature, or else the inflow
+//
+//   flux + convection (ambient - T) + emissivity sigma (ambient^4 - T^4).
+struct Face {
+  std::optional<Formula> temperature;
+  Formula flux;
+  Formula convection;
+  Formula emissivity;
+  Formula ambient;
+  std::string origin;
+
+  [[nodiscard]] std::vector<Formula> formulas() const {
+    if (temperature) return {*temperature};
+    return {flux, convection, emissivity, ambient};
+  }
+  [[nodiscard]] bool is_insulated() const {
+    return !temperature && flux.value.re.is(0) && convection.value.re.is(0) &&
+           emissivity.value.re.is(0);
+  }
+};
+
+struct Melting {
+  Formula latent_heat;
+  Formula solidus;
+  Formula liquidus;
+};
+
+enum class Method : std::uint8_t { kRkl2, kEuler };
+
+// All formulas are real.
+struct Model {
+  std::array<Formula, kAxes> conductivity;  // 0 along the axes that the grid lacks
+  bool is_isotropic = true;
+  Formula capacity;
+  Formula source;
+  std::optional<Formula> solid;
+  std::optional<Melting> melting;
+  double absolute_zero = 0;
+  std::array<Face, kFaces> faces;  // a periodic one counts as insulated
+
+  Method method = Method::kRkl2;
+  std::string dt_origin;
+
+  // Those that hold within the part.
+  [[nodiscard]] std::vector<Formula> volume_formulas() const {
+    std::vector<Formula> all(conductivity.begin(),
+                             conductivity.begin() + (is_isotropic ? 1 : kAxes));
+    all.insert(all.end(), {capacity, source});
+    if (melting) all.insert(all.end(), {melting->latent_heat, melting->solidus, melting->liquidus});
+    return all;
+  }
+  [[nodiscard]] bool has_latent_heat() const {
+    return melting && !melting->latent_heat.value.re.is(0);
+  }
+  // Whether heat can cross a surface that is not the box's.
+  [[nodiscard]] bool has_surface() const {
+    return !inside().is_constant() && !faces[kSurface].is_insulated();
+  }
+  // 1 in the part and 0 elsewhere.
+  [[nodiscard]] formula::Expr inside() const {
+    return solid ? equal(equal(solid->value.re, 0), 0) : 1;
+  }
+};
+
+}  // namespace quench::heat

@@ -1,0 +1,121 @@
+#include "solvers/heat/problem.hpp"
+
+#include "solvers/finite_check.hpp"
+#include "solvers/heat/checks.hpp"
+#include "solvers/heat/euler.hpp"
+#include "solvers/heat/rkl2.hpp"
+#include "solvers/heat/solver.hpp"
+#include "solvers/heat/steady_state.hpp"
+#include "solvers/heat/surface_area.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+
+std::map<std::string, formula::Value> fields() {
+  std::map<std::string, formula::Value> all;
+  for (int id = 0; id < std::ssize(kFieldNames); ++id)
+    all.emplace(kFieldNames[id], Expr::variable(id));
+  return all;
+}
+
+std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }
+
+bool HeatProblem::has_flow(std::size_t stage, int face) const {
+  if (face == kSurface) return models[stage].solid.has_value();
+  return face / 2 < grid.dimensions && stages[stage].boundaries[face / 2] != Boundary::kPeriodic;
+}
+
+std::vector<VariableId> HeatProblem::stored_variables() const {
+  std::vector<VariableId> ids{kTemperature};
+  if (keeps_peak) ids.push_back(kPeakTemperature);
+  if (melts()) ids.push_back(kLiquidFraction);
+  return ids;
+}
+
+int HeatProblem::fields_needed(std::size_t stage) const {
+  const int copies = keeps_peak ? 2 : 1;  // of the state, for output; a time step has them to spare
+  int working = models[stage].method == Method::kEuler ? copies : Rkl2::kFields;
+  if (stages[stage].is_solve()) working = SteadyState::kFields + copies;
+  return static_cast<int>(stored_variables().size()) + (models[stage].has_surface() ? 1 : 0) +
+         working;
+}
+
+Decomposition HeatProblem::split(int offered_ranks) const {
+  AxisSet periodic = 0;
+  for (const Stage& stage : stages) periodic |= periodic_axes(stage.boundaries);
+  return Decomposition::in_blocks(grid.points, offered_ranks, periodic);
+}
+
+Variables HeatProblem::variables() const {
+  Variables all(kFieldNames.size());
+  int slot = 0;
+  for (const VariableId id : stored_variables()) all[id] = Expr::load(slot++, 0, kAllAxes);
+  return all;
+}
+
+std::vector<NamedFormula> HeatProblem::state_fields() const {
+  std::vector<NamedFormula> all;
+  for (const VariableId id : stored_variables()) {
+    all.push_back({kFieldNames[id], {Expr::variable(id), kFieldNames[id]}});
+  }
+  return all;
+}
+
+std::vector<std::string> HeatProblem::columns() const {
+  std::vector<std::string> names{"T_min", "T_max", "T_mean"};
+  for (int face = 0; face < kFaces; ++face) {
+    bool ever = false;
+    for (std::size_t stage = 0; stage < stages.size() && !ever; ++stage)
+      ever = has_flow(stage, face);
+    if (ever) names.push_back(flow_column(face));
+  }
+  names.emplace_back(kResidualColumn);
+  return names;
+}
+
+std::vector<std::string> HeatProblem::headline_columns() const {
+  return {"T_min", "T_max", kResidualColumn};
+}
+
+std::vector<Formula> HeatProblem::coefficients(std::size_t stage) const {
+  return placed_coefficients(*this, stage);
+}
+
+// It cannot know whether a palette will replace the tables of the materials.
+Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
+  Tables tables(grid, split, precision);
+  const Balance balance(Cells(grid, stages[stage].boundaries), models[stage],
+                        {.keeps_peak = keeps_peak, .measured_area = true}, tables);
+  Index passing = 0;
+  if (models[stage].has_surface())
+    passing = surface_work_bytes(grid, split.block(Layout::kHome, 0).count);
+  if (stages[stage].is_solve()) {
+    const Index shrinkage = Index{1} << std::max(coupled_axes(grid).size(), std::size_t{1});
+    passing = std::max(passing, Level::kArrays * split.bytes(field_type()) / (shrinkage - 1));
+  }
+  return Domain::bytes_for_fields(split, field_type(), fields_needed(stage)) + tables.bytes() +
+         passing;
+}
+
+std::vector<Warning> HeatProblem::check_stages(Domain& domain, const Block& sample) const {
+  std::vector<Warning> found;
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    std::ranges::copy(check_stage(*this, stage, domain, sample), std::back_inserter(found));
+  }
+  return found;
+}
+
+void HeatProblem::check_initial(Domain& domain, const Block& sample) const {
+  for (const auto& source : initial) {
+    const auto* const formula = std::get_if<Formula>(&source);
+    if (formula != nullptr)
+      require_finite(domain, {formula, 1}, stages.front().clock_at(0), sample);
+  }
+}
+
+std::unique_ptr<Solver> HeatProblem::start(Domain& domain) const {
+  return make_solver(*this, domain);
+}
+
+}  // namespace quench::heat

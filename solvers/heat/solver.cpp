@@ -1,0 +1,103 @@
+#include "solvers/heat/solver.hpp"
+
+#include <algorithm>
+
+#include "solvers/errors.hpp"
+#include "solvers/field_transfer.hpp"
+#include "solvers/finite_check.hpp"
+#include "solvers/heat/checks.hpp"
+#include "solvers/heat/euler.hpp"
+#include "solvers/heat/rkl2.hpp"
+#include "solvers/heat/steady_state.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+
+namespace {
+
+class HeatSolver final : public Solver {
+ public:
+  HeatSolver(const HeatProblem& problem, Domain& domain)
+      : problem_(problem), domain_(domain), stored_(problem.stored_variables()) {
+    domain.reserve_fields(problem.fields_needed(0));
+    fields_.temperature = domain.make_field();
+    if (problem.keeps_peak) fields_.peak = domain.make_field();
+    if (problem.melts()) fields_.liquid_fraction = domain.make_field();
+
+    std::vector<NamedFormula> values;
+    for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
+      const VariableId id = stored_[slot];
+      Formula value{id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0, "[initial]"};
+      if (const auto* formula = std::get_if<Formula>(&problem.initial[id])) value = *formula;
+      if (const auto* file = std::get_if<ArrayFile>(&problem.initial[id])) {
+        read_field(domain, *file, *fields_.all()[slot]);
+        value = {Expr::variable(id), file->origin};
+      }
+      values.push_back({kFieldNames[id], value});
+    }
+    assign(values, 0);
+  }
+
+  std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
+    const Stage& stage = problem_.stages[index];
+    if (body_) body_->release_fields();
+    body_.reset();
+    domain_.reserve_fields(problem_.fields_needed(index));
+    if (!stage.apply.empty()) assign(stage.apply, index);
+    if (index == 0) {
+      const auto fault =
+          find_bad_coefficient(problem_, 0, domain_, stage.clock_at(0), {fields_.all()});
+      if (fault) throw InputError(*fault);
+    }
+    Body& body = body_.emplace(problem_, index, domain_, fields_);
+    if (stage.is_solve()) return std::make_unique<SteadyState>(body);
+    if (body.model().method == Method::kEuler) return std::make_unique<Euler>(body);
+    return std::make_unique<Rkl2>(body);
+  }
+
+ private:
+  // Changes the named fields at once, and makes the peak and the liquid fraction agree with T.
+  void assign(const std::vector<NamedFormula>& changes, std::size_t index) {
+    const Stage& stage = problem_.stages[index];
+    std::array<Expr, kFieldNames.size()> values;
+    for (const VariableId id : stored_) values[id] = Expr::variable(id);
+    std::vector<Formula> formulas;
+    for (const auto& [name, formula] : changes) {
+      values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
+      formulas.push_back(formula);
+    }
+    const Variables variables = problem_.variables();
+    if (const auto message =
+            find_non_finite(domain_, formulas, stage.clock_at(0), variables, {fields_.all()})) {
+      throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
+    }
+
+    Tables none = Tables::none(domain_.grid(), domain_.split(), domain_.precision());
+    const Enthalpy enthalpy(Cells(domain_.grid(), stage.boundaries), problem_.models[index], 0,
+                            none);
+    values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
+    values[kLiquidFraction] =
+        enthalpy.liquid_at(values[kTemperature], clamp(values[kLiquidFraction], 0, 1));
+    formula::Rewriter resolve = resolver(variables);
+    PointwiseSpec spec = domain_.pointwise();
+    for (int slot = 0; slot < std::ssize(stored_); ++slot) {
+      spec.outputs.push_back({slot, resolve(values[stored_[slot]])});
+    }
+    Pass(domain_, spec).run(fields_.all(), stage.clock_at(0));
+  }
+
+  const HeatProblem& problem_;
+  Domain& domain_;
+  std::vector<VariableId> stored_;
+  Fields fields_;
+  std::optional<Body> body_;
+};
+
+}  // namespace
+
+std::unique_ptr<Solver> make_solver(const HeatProblem& problem, Domain& domain) {
+  return std::make_unique<HeatSolver>(problem, domain);
+}
+
+}  // namespace quench::heat

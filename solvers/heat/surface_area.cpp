@@ -1,0 +1,133 @@
+#include "solvers/heat/surface_area.hpp"
+
+#include "kernels/formula/neighbours.hpp"
+
+namespace quench::heat {
+
+using formula::Expr;
+using formula::Op;
+
+namespace {
+
+constexpr int kRadius = 2;                             // of the smoothing
+constexpr ArrayType kWork{false, Precision::kSingle};  // exact for the multiples of 1/512 in it
+
+enum WorkSlot : std::uint8_t { kOut, kMask, kSmooth, kWorkSlots };
+
+PaddedBox work_box(const Grid& grid, const Index3& count) {
+  PaddedBox box{count};
+  for (int axis = 0; axis < kAxes; ++axis) box.halo[axis] = grid.points[axis] > 1 ? kRadius + 2 : 0;
+  return box;
+}
+
+// Whether two corners of the mask lie one cell apart in the plane of two axes, near this cell.
+Expr near_a_step(int a, int b) {
+  const Expr mask = Expr::load(kMask, 0, kAllAxes);
+  const auto corner = [&](int i, int j) {
+    const Expr across = shifted(mask, a, 1) - mask;
+    return shifted(shifted(shifted(across, b, 1) - across, a, i), b, j);
+  };
+  Expr steps = 0;
+  for (int i = -kRadius - 1; i <= kRadius; ++i) {
+    for (int j = -kRadius - 1; j < kRadius; ++j) {
+      steps = steps + abs(corner(i, j) * corner(i, j + 1)) + abs(corner(j, i) * corner(j + 1, i));
+    }
+  }
+  return less(0, steps);
+}
+
+Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
+  const Expr mask = Expr::load(kMask, 0, kAllAxes);
+  const Expr smooth = Expr::load(kSmooth, 0, kAllAxes);
+  Expr exposed_faces = 0;
+  Expr area = 0;
+  for (const int axis : axes) {
+    for (const int side : {-1, 1}) {
+      const Expr on_face = smooth + shifted(smooth, axis, side);
+      const auto slope = [&](int along) {
+        return (shifted(on_face, along, 1) - shifted(on_face, along, -1)) / grid.spacing(along);
+      };
+      const Expr normal = abs(slope(axis));
+      Expr squares = 0;
+      for (const int other : axes) {
+        if (other == axis) continue;
+        squares = squares + near_a_step(std::min(axis, other), std::max(axis, other)) * square(slope(other));
+      }
+      // A face never counts for nothing, because the area also marks the cells of the surface.
+      constexpr double kLeastCosine = 0.01;
+      const Expr cosine = select(
+          squares, max(normal / Expr::apply(Op::kSqrt, square(normal) + squares), kLeastCosine), 1);
+      const Expr exposed = mask * (1 - shifted(mask, axis, side));
+      exposed_faces = exposed_faces + exposed;
+      area = area + exposed * cosine / grid.spacing(axis);
+    }
+  }
+  return where(exposed_faces, area, 0);
+}
+
+// Beyond a face of the box, the part goes straight on.
+Expr continued(const Cells& cells, const Expr& mask) {
+  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    const auto axis = static_cast<int>(node.leaf().id);
+    if (node.op() != Op::kIndex || !cells.has_box_face(2 * axis)) return std::nullopt;
+    return clamp(node, 0, static_cast<double>(cells.grid().points[axis] - 1));
+  })(mask);
+}
+
+}  // namespace
+
+Index surface_work_bytes(const Grid& grid, const Index3& count) {
+  return kWorkSlots * work_box(grid, count).bytes(kWork);
+}
+
+void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field& area) {
+  const Block own = domain.block(Layout::kHome);
+  const PaddedBox box = work_box(cells.grid(), own.count);
+  std::vector<int> axes;
+  Block region = own;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (box.halo[axis] > 0) axes.push_back(axis);
+    region = region.slice(axis, -box.halo[axis], own.count[axis] + 2 * box.halo[axis]);
+  }
+  Backend& backend = domain.backend();
+  const auto storing = [&](const Expr& value, const ArrayType& type) {
+    return backend.prepare(
+        PointwiseSpec{Precision::kDouble, {type, kWork, kWork}, {{kOut, value}}});
+  };
+  const std::unique_ptr<Operation> sample = storing(continued(cells, mask), kWork);
+  const std::unique_ptr<Operation> weigh =
+      storing(area_formula(cells.grid(), axes), {false, domain.precision()});
+  std::vector<std::unique_ptr<Operation>> smoothings;
+  for (const int axis : axes) {
+    // A flat kernel: the binomial one, of the same width, gives a sphere 1% too much area.
+    const auto at = [&](int steps) {
+      return shifted(Expr::load(kSmooth, 0, kAllAxes), axis, steps);
+    };
+    smoothings.push_back(storing((at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8, kWork));
+  }
+
+  std::array<Buffer, kWorkSlots> memory;
+  std::array<View, kWorkSlots> work;
+  for (int i = 0; i < kWorkSlots; ++i) {
+    memory[i] = backend.allocate(box.bytes(kWork));
+    work[i] = box.view(memory[i].get(), kWork);
+  }
+  const View& sampled = work[0];
+  const auto run = [&](Operation& operation, const Block& block, const View& out, const View& in) {
+    operation.run({block,
+                   std::array{out.narrowed(own, block), sampled.narrowed(own, block),
+                              in.narrowed(own, block)},
+                   {}});
+  };
+  run(*sample, region, sampled, sampled);
+  View smooth = sampled;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    region = region.slice(axes[i], kRadius, region.count[axes[i]] - Index{2} * kRadius);
+    run(*smoothings[i], region, work[1 + i % 2], smooth);
+    smooth = work[1 + i % 2];
+  }
+  run(*weigh, own, domain.view(area), smooth);
+  backend.synchronize();
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,45 @@
+#include "kernels/formula/calculus.hpp"
+
+#include <gtest/gtest.h>
+
+namespace quench::formula {
+namespace {
+
+bool is_variable(const Expr& leaf) { return leaf.op() == Op::kVariable; }
+
+double value_at(const Expr& expr, double x) {
+  return Rewriter([&](const Expr& node) {
+           return is_variable(node) ? std::optional<Expr>(x) : std::nullopt;
+         })(expr)
+      .constant();
+}
+
+TEST(Calculus, EveryOperationsDerivativeMatchesADifferenceQuotient) {
+  constexpr double kStep = 1e-6;
+  const Expr x = Expr::variable(0);
+  for (int op = 0; op < static_cast<int>(Op::kDraw); ++op) {
+    const Expr f = Expr::apply(static_cast<Op>(op), 0.9 * x, 0.5 - x * x, 3 * x);
+    const Expr slope = differential(f, [](const Expr& leaf) { return is_variable(leaf) ? 1 : 0; });
+    for (const double at : {0.21, 0.57}) {
+      EXPECT_NEAR(value_at(slope, at),
+                  (value_at(f, at + kStep) - value_at(f, at - kStep)) / (2 * kStep), 1e-7)
+          << info(static_cast<Op>(op)).name;
+    }
+  }
+}
+
+TEST(Calculus, AFormulaThatJumpsOrBendsIsNotAffine) {
+  const Expr x = Expr::variable(0);
+  const Expr other = Expr::apply(Op::kSin, Expr::index(0));
+  for (const Expr& straight :
+       {other, other * x + 1, select(other, x / other, -x), fma(other, x, x)}) {
+    EXPECT_TRUE(is_affine(straight, is_variable));
+  }
+  for (const Expr& bent :
+       {x * x, other / x, less(x, 1), select(x, 1, 2), max(x, 0), fma(x, x, 1)}) {
+    EXPECT_FALSE(is_affine(bent, is_variable));
+  }
+}
+
+}  // namespace
+}  // namespace quench::formula

@@ -1,0 +1,55 @@
+// Runs alone, and under mpirun on any number of ranks.
+#include "kernels/cpu/backend.hpp"
+#include "solvers/heat/problem.hpp"
+#include "tests/support/decks.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/run.hpp"
+
+namespace quench::test {
+namespace {
+
+using Overrides = std::vector<std::string>;
+
+class HeatBlocking : public OnDevice {
+ protected:
+  // Deep passes over all ranks must give the bits of single steps on one, and the CPU's values.
+  void expect_sameness(const Overrides& overrides, double tolerance = 1e-13) {
+    const io::Deck deck = heat_deck(overrides);
+    const std::optional<Communicator> ranks =
+        Communicator::world().first(deck.problem->split(Communicator::world().size()).ranks());
+    if (!ranks) return;
+    const Outcome blocked = run_problem(*deck.problem, backend(), *ranks);
+    if (!ranks->is_root()) return;
+    heat::HeatProblem single = dynamic_cast<const heat::HeatProblem&>(*deck.problem);
+    single.deepest_blocking = 1;
+    EXPECT_EQ(relative_error(blocked.state, run_problem(single, backend()).state), 0);
+    const Outcome on_cpu = run_problem(single, *cpu::make_backend(FftChoice::kAuto));
+    EXPECT_LT(relative_error(blocked.state, on_cpu.state), tolerance);
+  }
+};
+QUENCH_ON_DEVICES(HeatBlocking, kCpu, kEmulatedReverse, kGpu);
+
+constexpr const char* kRkl2 = "stage=[{duration=0.008, dt=0.008}]";
+
+TEST_P(HeatBlocking, AUniformBlockWithEveryLinearBoundary) { expect_sameness({}); }
+
+TEST_P(HeatBlocking, TwoMaterialsAcrossPeriodicSeams) {
+  expect_sameness({"grid.points=[13,9,14]", "stage.1={method='euler', duration=0.0014, dt=0.0002}",
+                   "boundary={x='periodic', z='periodic', y_min={flux=3}}",
+                   "heat={conductivity='if(uniform() < 0.4, 0.1, 1)', capacity='1 + (x > 1)'}"});
+}
+
+TEST_P(HeatBlocking, TheStagesOfRkl2) {
+  expect_sameness({"grid.points=[11,13,9]", kRkl2, "boundary.x_min={temperature=1}"});
+  expect_sameness({"grid.points=[11,13,9]", kRkl2});
+}
+
+TEST_P(HeatBlocking, APlateInSinglePrecisionThatKeepsItsPeak) {
+  expect_sameness({"precision=single", "grid={points=[131,37], x=[0,8], y=[0,2]}",
+                   "boundary={x_min={temperature='1 + t'}, y='periodic'}", "heat.conductivity=1",
+                   "output.fields=['T_peak']"},
+                  1e-5);
+}
+
+}  // namespace
+}  // namespace quench::test

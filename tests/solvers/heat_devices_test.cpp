@@ -1,0 +1,34 @@
+// The program's tests hold the CPU to exact solutions. These hold every other back end to the CPU.
+#include "tests/support/decks.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/run.hpp"
+
+namespace quench::test {
+namespace {
+
+class HeatDevices : public OnDevice {};
+QUENCH_ON_DEVICES(HeatDevices, kEmulatedForward, kGpu);
+
+constexpr const char* kPart =
+    "heat={solid='(x - 1.4)^2 + (y - 1)^2 > 0.4', conductivity='if(x < 1, 1, 30)', source='y'}";
+
+TEST_P(HeatDevices, APartThatMeltsUnderABoilingCurve) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[9,8,3]", kPart, "heat.conductivity=1 + T*x + liquid_fraction",
+                  "heat.latent_heat=2", "heat.melting_range=[0.4, 0.6]",
+                  "boundary.surface={convection='1 + abs(T)', emissivity=1, ambient=3}",
+                  "stage=[{duration=0.002, dt=0.001}]",
+                  "output={probes={p=[0.8, 1, 0.4]}, maxima={peak='T_peak'}}"})
+           .problem,
+      backend(), 1e-12);
+}
+
+TEST_P(HeatDevices, ASteadyStateOfTwoMaterials) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[15,11,3]", kPart, "stage=[{kind='steady_state', tolerance=1e-13}]"})
+           .problem,
+      backend(), 1e-10);
+}
+
+}  // namespace
+}  // namespace quench::test
