@@ -1,10 +1,12 @@
 #include "solvers/domain/communicator.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <numeric>
 #include <thread>
 
@@ -30,6 +32,13 @@ void check(int result, const char* action) {
 MpiSession::MpiSession() {
   // Started without mpirun, Open MPI would launch a daemon that only spawning needs.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  // Such processes would all share one folder, and each removes it from under those that start.
+  if (std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr) {
+    std::error_code no_folder;  // which leaves the working directory
+    const std::filesystem::path own = std::filesystem::temp_directory_path(no_folder) /
+                                      fmt::format("quench.{}.{}", getuid(), getpid());
+    setenv("OMPI_MCA_orte_top_session_dir", own.c_str(), 0);
+  }
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "to start");
   check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "to report errors");
