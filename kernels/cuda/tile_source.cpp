@@ -27,8 +27,8 @@ class TileText {
   static constexpr unsigned kAxes = {};
 }};
 )",
-                       plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(), plan_.arrays(), plan_.reach,
-                       plan_.rim_columns(), plan_.rim_rows(),
+                       plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
+                       plan_.arrays(), plan_.reach, plan_.rim_columns(), plan_.rim_rows(),
                        spec_.map.arrays[spec_.map.outputs.front().slot].axes);
   }
 
@@ -41,8 +41,10 @@ class TileText {
     for (const auto& [source, queue] : plan_.queues) {
       const std::string name = name_of(source);
       const bool is_array = source.first == Op::kLoad;
-      const ArrayType type = is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
-      queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision), queue.ages, name);
+      const ArrayType type =
+          is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
+      queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision),
+                            queue.ages, name);
       ageing += fmt::format("  {}.grow_older();\n", name);
       if (!is_array) continue;
       fetches += fmt::format("  tile.fetch<{}, {}, {}>({}, z - {});\n", arrays, type.axes,
@@ -63,9 +65,11 @@ class TileText {
       if (node.op() == Op::kEdge) all.emplace(node.leaf().id, static_cast<Index>(node.constant()));
     }
     std::string text;
-    for (const auto& [axis, index] : all) text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
+    for (const auto& [axis, index] : all)
+      text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
     for (const auto& table : printer_.tables()) {
-      text += fmt::format("  tile.keep_table({}, {});\n", printer_.table(table), table->values.size());
+      text +=
+          fmt::format("  tile.keep_table({}, {});\n", printer_.table(table), table->values.size());
     }
     return text;
   }

@@ -47,7 +47,8 @@ class Rkl2 final : public BodyStepper {
   void take(Trial trial, double elapsed);
   void step_towards(double goal);
 
-  // Where the rate is linear and does not change with time: the change of the drive for an increment.
+  // Where the rate is linear and does not change with time: the change of the drive for an
+  // increment.
   std::optional<formula::Expr> drive_change_;
   std::vector<Body::Blocked> passes_;
   StencilPass closing_;

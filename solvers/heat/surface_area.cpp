@@ -51,7 +51,8 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
       Expr squares = 0;
       for (const int other : axes) {
         if (other == axis) continue;
-        squares = squares + near_a_step(std::min(axis, other), std::max(axis, other)) * square(slope(other));
+        squares = squares +
+                  near_a_step(std::min(axis, other), std::max(axis, other)) * square(slope(other));
       }
       // A face never counts for nothing, because the area also marks the cells of the surface.
       constexpr double kLeastCosine = 0.01;

@@ -48,7 +48,8 @@ struct Point {
   }
 
   // `before` counts the entries of the kernel's earlier tables.
-  __device__ __forceinline__ static double entry(const double* table, int /*before*/, unsigned place) {
+  __device__ __forceinline__ static double entry(const double* table, int /*before*/,
+                                                 unsigned place) {
     return __ldg(table + place);
   }
 };
