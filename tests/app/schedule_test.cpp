@@ -12,7 +12,7 @@ namespace {
 std::set<Index> due_steps(const Schedule& schedule, Index last) {
   std::set<Index> steps;
   for (Index step = 0; step <= last; ++step) {
-    if (schedule.is_due(step)) steps.insert(step);
+    if (schedule.is_due(static_cast<double>(step))) steps.insert(step);
   }
   return steps;
 }
@@ -26,7 +26,7 @@ TEST(Schedule, HoldsBothEndsAndTheNearestStepToEachMultiple) {
     for (int i = 0; i * interval < static_cast<double>(last); ++i) {
       expected.insert(std::llround(i * interval));
     }
-    const Schedule schedule(interval, last);
+    const Schedule schedule(interval, static_cast<double>(last));
     ASSERT_EQ(due_steps(schedule, last), expected) << interval << " of " << last;
     ASSERT_EQ(schedule.count(), expected.size());
   }
