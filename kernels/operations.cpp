@@ -26,6 +26,11 @@ std::vector<Fold> folds_of(std::span<const Reduction> reductions) {
   return folds;
 }
 
+std::vector<Reduction> within(const Expr& part, std::vector<Reduction> reductions) {
+  for (auto& [fold, term] : reductions) term = select(part, term, identity(fold));
+  return reductions;
+}
+
 std::vector<Expr> PointwiseSpec::roots() const {
   std::vector<Expr> all;
   for (const Output& output : outputs) all.insert(all.end(), {output.value.re, output.value.im});

@@ -130,6 +130,8 @@ struct Launch {
 };
 
 std::vector<Fold> folds_of(std::span<const Reduction> reductions);
+// The same reductions over only the points where `part` is not 0.
+std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);
 
 class Operation {
  public:

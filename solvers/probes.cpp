@@ -56,7 +56,7 @@ Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
   if (stage.observables.probes.empty()) return;
   PointwiseSpec spec = domain.pointwise();
   if (const Tables* tables = interpolation_.tables) {
-    std::ranges::copy(tables->types(), std::back_inserter(spec.arrays));
+    tables->declare(spec.arrays);
   }
   for (const Expr& term : interpolation_.terms) spec.reductions.push_back({Fold::kSum, term});
   weighted_sums_ = domain.backend().prepare(spec);

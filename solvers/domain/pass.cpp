@@ -3,17 +3,10 @@
 #include <algorithm>
 
 namespace quench {
-namespace {
-
-void declare(std::vector<ArrayType>& arrays, const Tables* tables) {
-  if (tables != nullptr) std::ranges::copy(tables->types(), std::back_inserter(arrays));
-}
-
-}  // namespace
 
 Pass::Pass(Domain& domain, PointwiseSpec spec, const Tables* tables)
     : domain_(&domain), tables_(tables), folds_(folds_of(spec.reductions)) {
-  declare(spec.arrays, tables);
+  if (tables != nullptr) tables->declare(spec.arrays);
   formula::Rewriter locate = domain.grid().locator();
   for (Output& output : spec.outputs) {
     output.value = output.value.each_part(locate);
@@ -29,7 +22,7 @@ Pass::Pass(Domain& domain, SweepSpec spec, const Tables* tables)
       tables_(tables),
       required_layout_(domain.split().layout_for(spec.axis)),
       folds_(spec.folds()) {
-  declare(spec.arrays, tables);
+  if (tables != nullptr) tables->declare(spec.arrays);
   formula::Rewriter locate = domain.grid().locator();
   for (SweepSpec::Step& step : spec.steps) {
     step.value = step.value.each_part(locate);

@@ -11,7 +11,7 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
       reach_(spec.reach()),
       folds_(folds_of(spec.map.reductions)),
       inner_{.count = domain.block(Layout::kHome).count} {
-  std::ranges::copy(tables.types(), std::back_inserter(spec.map.arrays));
+  tables.declare(spec.map.arrays);
   for (const Output& output : spec.map.outputs) writes_.set(output.slot);
   for (const formula::Expr& node : post_order(spec.roots())) {
     if (node.op() != formula::Op::kLoad || node.leaf().id >= kFieldSlots) continue;

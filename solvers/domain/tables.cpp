@@ -109,10 +109,8 @@ std::vector<Layout> Tables::layouts() const {
   return {Layout::kHome};
 }
 
-std::vector<ArrayType> Tables::types() const {
-  std::vector<ArrayType> all(tables_.size());
-  std::ranges::transform(tables_, all.begin(), &Table::type);
-  return all;
+void Tables::declare(std::vector<ArrayType>& arrays) const {
+  for (const Table& table : tables_) arrays.push_back(table.type);
 }
 
 void Tables::fill(Domain& domain) {

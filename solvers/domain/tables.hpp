@@ -25,7 +25,8 @@ class Tables {
 
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] Index bytes() const { return bytes_; }
-  [[nodiscard]] std::vector<ArrayType> types() const;
+  // Appends their types to the fields' in an operation's description.
+  void declare(std::vector<ArrayType>& arrays) const;
 
   // Allocates the tables and evaluates them, in double, in the halos too.
   void fill(Domain& domain);

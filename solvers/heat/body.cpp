@@ -104,7 +104,7 @@ std::vector<Body::Blocked> Body::prepare_blocked(const std::function<StencilSpec
   for (int depth = deepest; depth > 1; --depth) {
     if (!passes.empty() && depth > 2) continue;  // what is left over is too little to matter
     StencilSpec spec = describe(depth);
-    std::ranges::copy(tables_.types(), std::back_inserter(spec.map.arrays));
+    tables_.declare(spec.map.arrays);
     if (!domain_.backend().can_tile(spec)) continue;
     spec.map.arrays.resize(kFieldSlots);
     passes.push_back({depth, prepare(std::move(spec))});
@@ -119,10 +119,10 @@ Body::Blocked& deepest_within(std::vector<Body::Blocked>& passes, Index steps) {
 
 void Body::encode() {
   const Expr temperature = Balance::state();
-  const Expr liquid = fields_.liquid_fraction ? domain_.field(1).re : 0;
+  const Expr melted = fields_.liquid_fraction ? domain_.field(1).re : 0;
   StencilSpec spec{domain_.pointwise()};
-  spec.map.outputs = {{kState, balance_.enthalpy.encode(temperature - balance_.reference, liquid)}};
-  prepare(spec).run(slots({fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr}), {});
+  spec.map.outputs = {{kState, balance_.enthalpy.encode(temperature - balance_.reference, melted)}};
+  prepare(spec).run(slots({liquid()}), {});
 }
 
 StencilPass Body::prepare_decoding() {
@@ -135,8 +135,7 @@ StencilPass Body::prepare_decoding() {
 }
 
 void Body::release_fields() {
-  Field* const liquid = fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr;
-  if (decoding_) decoding_->run(slots({&u(), peak(), liquid}), {});
+  if (decoding_) decoding_->run(slots({&u(), peak(), liquid()}), {});
 }
 
 State Body::state() {
@@ -146,9 +145,7 @@ State Body::state() {
   for (std::size_t i = 0; i < state.copies.size(); ++i) {
     state.fields[i] = &(state.copies[i] = domain_.make_field());
   }
-  decoding_->run(slots({state.fields[0], fields_.peak ? state.fields[1] : nullptr,
-                        fields_.liquid_fraction ? state.fields.back() : nullptr}),
-                 {});
+  decoding_->run(slots({state.fields[0], fields_.peak ? state.fields[1] : nullptr, liquid()}), {});
   return state;
 }
 
@@ -175,7 +172,7 @@ StencilPass Body::prepare_diagnostics() {
                                 {Fold::kMax, k_changes ? most_k : 0},
                                 {Fold::kMin, b.inverse_capacity},
                                 {Fold::kSum, b.resolved(faces_out_of_range(problem_, index_))}};
-  for (auto& [fold, term] : totals) term = select(b.inside, term, identity(fold));
+  totals = within(b.inside, totals);
   for (const Contact& contact : b.contacts) totals.push_back({Fold::kSum, contact.inflow});
   return prepare(reducing(domain_, totals));
 }

@@ -62,6 +62,9 @@ class Body {
   [[noreturn]] void fail(const Clock& clock, const std::string& symptom);
 
  private:
+  [[nodiscard]] Field* liquid() const {
+    return fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr;
+  }
   [[nodiscard]] BalanceOptions choose_options();
   void encode();
   StencilPass prepare_decoding();

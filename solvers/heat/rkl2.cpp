@@ -119,8 +119,7 @@ StencilSpec Rkl2::describe_closing() const {
       {Fold::kMin, u},
       {Fold::kMax, u},
       {Fold::kMax, body().stiffness_varies() ? now(balance.stiffness) : 0}};
-  for (auto& [fold, term] : spec.map.reductions)
-    term = select(balance.inside, term, identity(fold));
+  spec.map.reductions = within(balance.inside, spec.map.reductions);
   return spec;
 }
 

@@ -73,8 +73,7 @@ StencilSpec SteadyState::describe_assembly() const {
                          {Fold::kMax, abs(temperature - body().model().absolute_zero)},
                          {Fold::kSum, anchor},
                          {Fold::kSum, balance.broken_faces * equal(anchor, 0)}};
-  for (auto& [fold, term] : spec.map.reductions)
-    term = select(balance.inside, term, identity(fold));
+  spec.map.reductions = within(balance.inside, spec.map.reductions);
   return spec;
 }
 

@@ -184,7 +184,7 @@ class Tile {
       } else if (edges_ == 1) {
         z = run(AxesTag<1>{}, z);
       } else {
-        z = run(AxesTag < 1U | 1U << kAcross > {}, z);
+        z = run(AxesTag<(1U | 1U << kAcross)>{}, z);
       }
     }
     finish_copies();
