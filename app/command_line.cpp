@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "app/options.hpp"
+#include "io/duration.hpp"
 #include "io/version.hpp"
 #include "kernels/formula/spelling.hpp"
 #include "solvers/errors.hpp"
@@ -50,6 +52,40 @@ void add_hardware(CLI::App& command, Options& options) {
              "Fused sweeps, or cuFFT and FFTW; auto fuses where it can");
 }
 
+void add_transport(CLI::App& command, TransportOptions& transport) {
+  add_choice(command, "--transport", transport.choice, {"auto", "host", "cuda-aware", "ipc"},
+             "How GPU ranks exchange data; auto takes the fastest that works");
+  command.add_option("--chunk-size", transport.chunk_bytes, "The largest message or write")
+      ->type_name("BYTES")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(Index{64}, Index{1} << 30).description(""));
+}
+
+void add_stopping(CLI::App& run, Options& options) {
+  const auto take_time = [&options](const std::string& typed) {
+    options.wall_seconds = io::parse_duration(typed);
+    if (!(options.wall_seconds > 0)) {
+      throw InputError(
+          fmt::format("--wall-time: expected {}, not '{}'", io::kDurationForms, typed));
+    }
+  };
+  const auto take_steps = [&options](const std::string& typed) {
+    constexpr double kMostSteps = 1e15;
+    double steps = -1;
+    if (!CLI::detail::lexical_cast(typed, steps) || !(steps >= 0 && steps <= kMostSteps) ||
+        steps != std::floor(steps)) {
+      throw InputError(fmt::format("--stop-after: expected a number of steps, not '{}'", typed));
+    }
+    options.stop_after = static_cast<Index>(steps);
+  };
+  run.add_option_function<std::string>(
+         "--wall-time", take_time, "Checkpoint and stop within this time, as in 11:50:00 or 90m")
+      ->type_name("T");
+  run.add_option_function<std::string>("--stop-after", take_steps,
+                                       "Checkpoint and stop after this many steps or iterations")
+      ->type_name("STEPS");
+}
+
 void add_deck(CLI::App& command, Options& options) {
   add_path(command, "DECK", options.deck, "FILE", "The input deck, in TOML");
   command.get_option("DECK")->required();
@@ -69,7 +105,11 @@ void add_commands(CLI::App& program, Options& options) {
   add_deck(run, options);
   add_path(run, "--output", options.output, "DIR",
            "The run directory; by default the deck's stem plus .out");
-  run.add_flag("--overwrite", options.overwrite, "Replace an earlier run");
+  run.add_flag("--resume", options.resume,
+               "Go on from the newest good checkpoint, or start if there is none")
+      ->excludes(run.add_flag("--overwrite", options.overwrite, "Replace an earlier run"));
+  add_stopping(run, options);
+  add_transport(run, options.transport);
   run.add_flag("--quiet", options.quiet, "Show no progress");
 
   CLI::App& check = *program.add_subcommand("check", "Validate a deck, and say what it would take");
@@ -83,6 +123,7 @@ void add_commands(CLI::App& program, Options& options) {
       ->take_all();
   add_path(bench, "--json", options.json, "FILE", "Also write the results there");
   add_hardware(bench, options);
+  add_transport(bench, options.transport);
 
   program.add_subcommand("info", "Show the version, the build, the devices and what MPI can do");
 }
@@ -114,7 +155,8 @@ void refuse_extras(const CLI::App& command) {
 
 Options parse_command_line(std::vector<std::string> arguments) {
   Options options;
-  CLI::App program("Integrates the Gross-Pitaevskii equation on GPUs and CPUs.", "quench");
+  CLI::App program("Integrates the Gross-Pitaevskii and heat equations on GPUs and CPUs.",
+                   "quench");
   program.set_version_flag("--version", fmt::format("Quench {}", io::kVersion));
   program.require_subcommand(1)->allow_extras();
   add_commands(program, options);

@@ -9,7 +9,6 @@
 #include <system_error>
 
 #include "kernels/cpu/backend.hpp"
-#include "kernels/cuda/backend.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
@@ -61,7 +60,7 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
 
   Hardware hardware;
   if (ranks.fold(static_cast<double>(survey.gpus.size()), Fold::kMin) > 0) {
-    const cuda::Gpu& gpu = survey.gpus[node.rank() % survey.gpus.size()];
+    const cuda::Gpu& gpu = hardware.gpu.emplace(survey.gpus[node.rank() % survey.gpus.size()]);
     ranks.agree([&] { hardware.backend = cuda::make_backend(gpu, choice); });
     hardware.sharers = node.count_matching(gpu.identity);
   } else {

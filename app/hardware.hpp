@@ -5,13 +5,14 @@
 #include <optional>
 
 #include "app/options.hpp"
-#include "kernels/backend.hpp"
+#include "kernels/cuda/backend.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench::app {
 
 struct Hardware {
   std::unique_ptr<Backend> backend;
+  std::optional<cuda::Gpu> gpu{};
   std::string why_no_gpu{};  // when one would have been taken
   int sharers = 1;           // ranks that draw on the same memory, this one included
   Index available_bytes = 0;

@@ -21,10 +21,8 @@ void info_command(const Communicator& world, Log& log) {
     log.say(fmt::format("Uses:    {}, parallel HDF5 {}.{}.{}",
                         static_cast<const char*>(fftw_version), H5_VERS_MAJOR, H5_VERS_MINOR,
                         H5_VERS_RELEASE));
-    log.say(
-        fmt::format("MPI:     {}, {}, {}CUDA-aware; GPU ranks exchange through pinned host memory",
-                    MpiSession::library_version(), counted(world.size(), "rank"),
-                    MpiSession::is_cuda_aware() ? "" : "not "));
+    log.say(fmt::format("MPI:     {}, {}, {}CUDA-aware", MpiSession::library_version(),
+                        counted(world.size(), "rank"), MpiSession::is_cuda_aware() ? "" : "not "));
     log.say(fmt::format("CPU:     {}, {} free", counted(omp_get_max_threads(), "thread"),
                         format_bytes(static_cast<double>(cpu::available_host_bytes()))));
     const cuda::Survey survey = cuda::find_gpus();

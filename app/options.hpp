@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "solvers/domain/transport.hpp"
+
 namespace quench::app {
 
 enum class Command : std::uint8_t { kRun, kCheck, kBench, kInfo, kPrint };
@@ -22,7 +24,11 @@ struct Options {
   std::filesystem::path output;
   DeviceOption device = DeviceOption::kAuto;
   FftOption fft = FftOption::kAuto;
+  TransportOptions transport;
   bool overwrite = false;
+  bool resume = false;
+  std::optional<double> wall_seconds;
+  std::optional<Index> stop_after;
   bool quiet = false;
 
   std::optional<int> ranks;  // that `check` plans for

@@ -72,7 +72,13 @@ Index Plan::peak_bytes(const Backend& backend) const {
 
 std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const {
   constexpr Index kHeadroom = Index{64} << 20;  // a rank's kernels, plans and partial totals
-  const Index needed = hardware.sharers * (peak_bytes(*hardware.backend) + kHeadroom);
+  // Messages: two sets of a few arrays' halos, or the chunks of a transpose.
+  constexpr Index kHalosInMessages = 6;
+  const ArrayType type = problem_.field_type();
+  const Index halos =
+      split_.bytes(type, Layout::kHome) - type.bytes(split_.block(Layout::kHome, 0).count);
+  const Index messages = split_.ranks() > 1 ? kHeadroom + kHalosInMessages * halos : 0;
+  const Index needed = hardware.sharers * (peak_bytes(*hardware.backend) + messages + kHeadroom);
   if (needed <= hardware.available_bytes) return std::nullopt;
   const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
   return fmt::format(

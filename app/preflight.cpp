@@ -1,6 +1,6 @@
 #include "app/preflight.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -54,6 +54,21 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
   log.say("Device:  " + hardware.description());
   for (const std::string& line : plan.describe(*hardware.backend)) log.say(line);
   for (const Warning& warning : plan.warnings()) log.warn(warning);
+}
+
+void announce_ranks(const Domain& domain, const Hardware& hardware, Log& log) {
+  if (!hardware.gpu || domain.ranks().size() == 1) return;
+  log.say("Transport: " + domain.transport().description());
+  const std::vector<std::string> nodes = domain.ranks().gather(MpiSession::node_name());
+  const std::vector<std::string> gpus =
+      domain.ranks().gather(fmt::format("rank {} on GPU {} ({:.8})", domain.ranks().rank(),
+                                        hardware.gpu->ordinal, hardware.gpu->identity));
+  std::map<std::string, std::vector<std::string>> by_node;
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank)
+    by_node[nodes[rank]].push_back(gpus[rank]);
+  for (const auto& [node, ranks] : by_node) {
+    log.say(fmt::format("  {}: {}", node, fmt::join(ranks, ", ")));
+  }
 }
 
 Started start_checked(const Problem& problem, Domain& domain, Log& log) {

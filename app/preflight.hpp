@@ -13,6 +13,9 @@ io::Deck load_deck(const Options& options, const Communicator& ranks);
 void announce(const Options& options, const io::Deck& deck, const Plan& plan,
               const Hardware& hardware, Log& log);
 
+// With several ranks on GPUs: which has which, and how they exchange data.
+void announce_ranks(const Domain& domain, const Hardware& hardware, Log& log);
+
 // A problem at the start of its first stage.
 struct Started {
   std::unique_ptr<Solver> solver;

@@ -20,7 +20,8 @@ void run(const Options& options, const io::Deck& deck, const Plan& plan, const C
   announce(options, deck, plan, hardware, log);
   if (hardware.idle_cores) log.warn(*hardware.idle_cores);
 
-  Domain domain = problem.domain_on(*hardware.backend, ranks);
+  Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport);
+  announce_ranks(domain, hardware, log);
   Started started = start_checked(problem, domain, log);
   ranks.on_root([&] { log.copy_to(directory.claim()); });
 

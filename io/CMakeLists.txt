@@ -1,4 +1,5 @@
 add_library(quench_io STATIC
+  duration.cpp
   files.cpp
   records.cpp
   resampling.cpp

@@ -1,13 +1,29 @@
 #include "kernels/backend.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "kernels/library_sweep.hpp"
 
 namespace quench {
 
-Buffer Backend::allocate(Index bytes) {
-  Buffer buffer = allocate_uncounted(bytes);
+Buffer Backend::allocate(Index bytes) { return counted(allocate_uncounted(bytes), bytes); }
+
+SharedBuffer Backend::allocate_shared(Index bytes) {
+  SharedBuffer shared = allocate_shared_uncounted(bytes);
+  shared.memory = counted(std::move(shared.memory), bytes);
+  return shared;
+}
+
+SharedBuffer Backend::allocate_shared_uncounted(Index /*bytes*/) {
+  throw std::runtime_error("this device cannot share its memory");
+}
+
+Buffer Backend::open_shared(const std::string& /*handle*/) {
+  throw std::runtime_error("this device cannot open shared memory");
+}
+
+Buffer Backend::counted(Buffer buffer, Index bytes) {
   held_bytes_ += bytes;
   peak_bytes_ = std::max(peak_bytes_, held_bytes_);
   auto release = [this, bytes, free = buffer.get_deleter()](std::byte* data) {
@@ -35,10 +51,8 @@ std::byte* Backend::scratch(Index bytes) {
   return scratch_.get();
 }
 
-std::unique_ptr<Operation> prepare_copy(Backend& backend, const ArrayType& to,
-                                        const ArrayType& from) {
-  return backend.prepare(
-      PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}});
+std::unique_ptr<Operation> Backend::prepare_copy(const ArrayType& to, const ArrayType& from) {
+  return prepare(PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}});
 }
 
 }  // namespace quench

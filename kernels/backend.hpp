@@ -15,14 +15,21 @@ enum class FftChoice : std::uint8_t {
   kLibrary,  // every transform by cuFFT or FFTW, with the steps between them as separate passes
 };
 
-// `rows` runs of `row_bytes` each, whose starts lie a pitch apart. Either side may be host memory.
-struct RowCopy {
-  std::byte* to;
-  Index to_pitch;
-  const std::byte* from;
-  Index from_pitch;
-  Index row_bytes;
-  Index rows;
+// A place in a back end's queue of work.
+class Marker {
+ public:
+  virtual ~Marker() = default;
+
+  // Moves it behind all the work so far.
+  virtual void place() {}
+  [[nodiscard]] virtual bool is_reached() const { return true; }
+  virtual void wait() {}
+};
+
+// Memory that other processes on the node can open by its handle.
+struct SharedBuffer {
+  Buffer memory;
+  std::string handle;
 };
 
 // Buffers and operations must not outlive the back end that made them.
@@ -45,10 +52,15 @@ class Backend {
   // Memory that the host, after synchronize(), and operations can both use.
   virtual Buffer allocate_host(Index bytes) = 0;
 
-  virtual void copy(const RowCopy& rows) = 0;
-  void copy(std::byte* to, const std::byte* from, Index bytes) {
-    copy({to, bytes, from, bytes, bytes, 1});
-  }
+  // Both throw where the device cannot share. Drop what was opened before its owner drops it.
+  SharedBuffer allocate_shared(Index bytes);
+  virtual Buffer open_shared(const std::string& handle);
+
+  // Either side may be host memory.
+  virtual void copy(std::byte* to, const std::byte* from, Index bytes) = 0;
+
+  // The plain one suits a back end whose work is done when its calls return.
+  virtual std::unique_ptr<Marker> make_marker() { return std::make_unique<Marker>(); }
 
   // Waits for all work, and for all kernels that are still being compiled.
   virtual void synchronize() = 0;
@@ -56,6 +68,9 @@ class Backend {
   virtual std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) = 0;
   virtual std::unique_ptr<Fft> prepare(const FftSpec& spec) = 0;
   std::unique_ptr<Operation> prepare(const SweepSpec& spec);
+
+  // A map that copies the array in slot 1 to that in slot 0. Their points along x must be adjacent.
+  virtual std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from);
 
   // Needs can_tile() if the stencil has interims. Without any, it is a map.
   virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec) { return prepare(spec.map); }
@@ -74,7 +89,9 @@ class Backend {
   std::byte* scratch(Index bytes);
 
  private:
+  Buffer counted(Buffer buffer, Index bytes);
   virtual Buffer allocate_uncounted(Index bytes) = 0;
+  virtual SharedBuffer allocate_shared_uncounted(Index bytes);
   [[nodiscard]] virtual bool can_fuse(const SweepSpec& spec) const = 0;
   [[nodiscard]] virtual Index fused_working_bytes(const SweepSpec& /*spec*/) const { return 0; }
   virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
@@ -85,9 +102,5 @@ class Backend {
   Index scratch_bytes_ = 0;
   Buffer scratch_;
 };
-
-// A map that copies the array in slot 1 to that in slot 0.
-std::unique_ptr<Operation> prepare_copy(Backend& backend, const ArrayType& to,
-                                        const ArrayType& from);
 
 }  // namespace quench

@@ -11,9 +11,11 @@ add_library(quench_solvers STATIC
   domain/grid.cpp
   domain/halos.cpp
   domain/pass.cpp
+  domain/pieces.cpp
   domain/regions.cpp
   domain/stencil_pass.cpp
   domain/tables.cpp
+  domain/transport.cpp
   domain/transposer.cpp
   gpe/diagnostics.cpp
   gpe/first_guess.cpp

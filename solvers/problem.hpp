@@ -76,8 +76,9 @@ class Problem {
   std::vector<Stage> stages;
 
   [[nodiscard]] virtual Decomposition split(int offered_ranks) const = 0;
-  [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks) const {
-    return {backend, ranks, grid, split(ranks.size()), field_type()};
+  [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks,
+                                 const TransportOptions& transport = {}) const {
+    return {backend, ranks, grid, split(ranks.size()), field_type(), transport};
   }
 
   [[nodiscard]] virtual ArrayType field_type() const = 0;

@@ -24,6 +24,7 @@ add_executable(unit_tests
   solvers/gpe_devices_test.cpp
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
+  solvers/transport_test.cpp
   solvers/transposer_test.cpp
   $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
 target_link_libraries(unit_tests PRIVATE quench_test_support)
@@ -52,17 +53,17 @@ set(pytest ${QUENCH_TEST_PYTHON} -m pytest)
 set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
 set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 
-quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transposing*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Cpu:Blocks.*")
-quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*")
-quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*")
+quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*")
+quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*Transp*")
+quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*Transp*/Emulated*")
 if(QUENCH_HAS_CUDA)
   quench_test(cuda_compiled unit_tests "--gtest_filter=Nvrtc.*")
 endif()
 quench_test(program ${pytest} -m "not gpu")
 
-quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transposing*")
-quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transposing*/Gpu:*HeatBlocking*/Gpu")
+quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
+quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu")
 quench_test(gpu_program ${pytest} -m gpu)
 set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
   SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

@@ -30,6 +30,29 @@ Buffer map_pages(Index bytes) {
   return {static_cast<std::byte*>(data), [size](std::byte* pages) { munmap(pages, size); }};
 }
 
+void copy_rows(const View& to, const View& from, const Index3& count) {
+  constexpr Index kPieceBytes = Index{1} << 18;
+  const Index row_bytes = count[0] * to.element_bytes;
+  const Index rows = count[1] * count[2];
+  const Index pieces = ceil_div(row_bytes, kPieceBytes);
+  share_tasks(rows * pieces, rows * row_bytes / 64, [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) {
+      const Index3 row{0, task / pieces % count[1], task / pieces / count[1]};
+      const Index offset = task % pieces * kPieceBytes;
+      std::memcpy(to.at(row) + offset, from.at(row) + offset,
+                  std::min(kPieceBytes, row_bytes - offset));
+    }
+  });
+}
+
+class PlainCopy final : public Operation {
+ public:
+  void run(const Launch& launch) override {
+    copy_rows(launch.arrays[0], launch.arrays[1], launch.block.count);
+  }
+  std::vector<double> totals() override { return {}; }
+};
+
 class CpuBackend final : public Backend {
  public:
   using Backend::Backend;
@@ -44,18 +67,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] Index available_bytes() const override { return available_host_bytes(); }
   Buffer allocate_host(Index bytes) override { return map_pages(bytes); }
 
-  void copy(const RowCopy& rows) override {
-    constexpr Index kPieceBytes = Index{1} << 18;
-    const Index pieces = ceil_div(rows.row_bytes, kPieceBytes);
-    share_tasks(rows.rows * pieces, rows.rows * rows.row_bytes / 64, [&](Index begin, Index end) {
-      for (Index task = begin; task < end; ++task) {
-        const Index row = task / pieces;
-        const Index offset = task % pieces * kPieceBytes;
-        std::memcpy(rows.to + row * rows.to_pitch + offset,
-                    rows.from + row * rows.from_pitch + offset,
-                    std::min(kPieceBytes, rows.row_bytes - offset));
-      }
-    });
+  void copy(std::byte* to, const std::byte* from, Index bytes) override {
+    copy_rows({to, {}, 1}, {const_cast<std::byte*>(from), {}, 1}, {bytes, 1, 1});
   }
 
   void synchronize() override {}
@@ -65,6 +78,12 @@ class CpuBackend final : public Backend {
     return make_pointwise(spec);
   }
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }
+  std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from) override {
+    if (to.complex == from.complex && to.precision == from.precision) {
+      return std::make_unique<PlainCopy>();
+    }
+    return Backend::prepare_copy(to, from);
+  }
 
  private:
   Buffer allocate_uncounted(Index bytes) override { return map_pages(bytes); }

@@ -1,8 +1,9 @@
 #include "kernels/cuda/backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/compiler.hpp"
@@ -28,6 +29,30 @@ DeviceLimits limits_of(int ordinal) {
 
 struct DestroyStream {
   void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
+};
+
+class Event final : public Marker {
+ public:
+  explicit Event(cudaStream_t stream) : stream_(stream) {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "to create an event");
+    event_.reset(event);
+  }
+
+  void place() override { check(cudaEventRecord(event_.get(), stream_), "to record an event"); }
+  // A failure shows in wait().
+  [[nodiscard]] bool is_reached() const override {
+    return cudaEventQuery(event_.get()) == cudaSuccess;
+  }
+  void wait() override { check(cudaEventSynchronize(event_.get()), "while running kernels"); }
+
+ private:
+  struct Destroy {
+    void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
+  };
+
+  cudaStream_t stream_;
+  std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroy> event_;
 };
 
 class CudaBackend final : public GeneratedBackend {
@@ -58,14 +83,20 @@ class CudaBackend final : public GeneratedBackend {
     return {static_cast<std::byte*>(data), cudaFreeHost};
   }
 
-  void copy(const RowCopy& rows) override {
-    check(
-        rows.rows == 1
-            ? cudaMemcpyAsync(rows.to, rows.from, rows.row_bytes, cudaMemcpyDefault, stream_.get())
-            : cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.from_pitch, rows.row_bytes,
-                                rows.rows, cudaMemcpyDefault, stream_.get()),
-        "to copy");
+  Buffer open_shared(const std::string& handle) override {
+    cudaIpcMemHandle_t opaque{};
+    handle.copy(opaque.reserved, sizeof opaque.reserved);
+    void* data = nullptr;
+    check(cudaIpcOpenMemHandle(&data, opaque, cudaIpcMemLazyEnablePeerAccess),
+          "to open another rank's memory");
+    return {static_cast<std::byte*>(data), cudaIpcCloseMemHandle};
   }
+
+  void copy(std::byte* to, const std::byte* from, Index bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "to copy");
+  }
+
+  std::unique_ptr<Marker> make_marker() override { return std::make_unique<Event>(stream_.get()); }
 
   void wait() override { check(cudaStreamSynchronize(stream_.get()), "while running kernels"); }
 
@@ -79,6 +110,16 @@ class CudaBackend final : public GeneratedBackend {
     void* data = nullptr;
     check(cudaMalloc(&data, std::max(bytes, Index{1})), "to allocate device memory");
     return {static_cast<std::byte*>(data), cudaFree};
+  }
+
+  // Smaller allocations share a page, and a handle would open all of it.
+  SharedBuffer allocate_shared_uncounted(Index bytes) override {
+    constexpr Index kPageBytes = Index{2} << 20;
+    Buffer memory =
+        allocate_uncounted(ceil_div(std::max(bytes, Index{1}), kPageBytes) * kPageBytes);
+    cudaIpcMemHandle_t opaque{};
+    check(cudaIpcGetMemHandle(&opaque, memory.get()), "to share memory");
+    return {std::move(memory), {opaque.reserved, sizeof opaque.reserved}};
   }
 
   std::unique_ptr<Module> compile(const std::string& source, Index shared_bytes) override {
@@ -117,8 +158,10 @@ Survey find_gpus() {
       survey.why_none = fmt::format("the {} is too old for this build", card.name);
       continue;
     }
-    survey.gpus.push_back({ordinal, card.name, capability, static_cast<Index>(card.totalGlobalMem),
-                           std::string(card.uuid.bytes, sizeof card.uuid.bytes)});
+    survey.gpus.push_back(
+        {ordinal, card.name, capability, static_cast<Index>(card.totalGlobalMem),
+         fmt::format("{:02x}",
+                     fmt::join(std::bit_cast<std::array<std::uint8_t, 16>>(card.uuid), ""))});
   }
   return survey;
 }

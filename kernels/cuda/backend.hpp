@@ -14,7 +14,7 @@ struct Gpu {
   std::string name;
   int capability;  // 10 * major + minor
   Index bytes;
-  std::string identity;  // the same in every process that sees this card
+  std::string identity;  // its UUID, the same in every process that sees it
 };
 
 struct Survey {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <numeric>
@@ -25,6 +27,31 @@ void check(int result, const char* action) {
   int length = 0;
   MPI_Error_string(result, cause.data(), &length);
   throw std::runtime_error(fmt::format("MPI failed {}: {}", action, cause.data()));
+}
+
+// One of the library's own switches; nothing if it has none of that name.
+[[maybe_unused]] std::optional<bool> read_switch(const char* name) {
+  int provided = 0;
+  check(MPI_T_init_thread(MPI_THREAD_SINGLE, &provided), "to open its settings");
+  std::optional<bool> is_on;
+  if (int index = 0; MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS) {
+    MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;
+    int count = 0;
+    std::int64_t value = 0;  // room for a switch of any type
+    check(MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count), "to find a setting");
+    check(MPI_T_cvar_read(handle, &value), "to read a setting");
+    check(MPI_T_cvar_handle_free(&handle), "to release a setting");
+    is_on = value != 0;
+  }
+  check(MPI_T_finalize(), "to close its settings");
+  return is_on;
+}
+
+// The start of each part, and last the total.
+std::vector<int> starts_of(const std::vector<int>& counts) {
+  std::vector<int> starts(counts.size() + 1);
+  std::inclusive_scan(counts.begin(), counts.end(), starts.begin() + 1);
+  return starts;
 }
 
 }  // namespace
@@ -61,10 +88,18 @@ std::string MpiSession::library_version() {
 
 bool MpiSession::is_cuda_aware() {
 #if defined(MPIX_CUDA_AWARE_SUPPORT)
-  return MPIX_Query_cuda_support() == 1;
+  // Open MPI 4 answers for how it was built, and conda-forge's build ships with the support off.
+  return MPIX_Query_cuda_support() == 1 && read_switch("opal_cuda_support").value_or(true);
 #else
   return false;
 #endif
+}
+
+std::string MpiSession::node_name() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
+  int length = 0;
+  check(MPI_Get_processor_name(name.data(), &length), "to name the node");
+  return name.data();
 }
 
 Communicator::Communicator(MPI_Comm handle, bool owned)
@@ -93,6 +128,14 @@ Communicator Communicator::on_this_node() const {
   return {node, true};
 }
 
+Communicator Communicator::group(int number) const {
+  MPI_Comm part = MPI_COMM_NULL;
+  check(MPI_Comm_split(handle(), number, rank_, &part), "to split");
+  return {part, true};
+}
+
+void Communicator::barrier() const { check(MPI_Barrier(handle()), "to wait for the ranks"); }
+
 std::vector<double> Communicator::fold(std::span<const double> values,
                                        std::span<const Fold> folds) const {
   if (size_ == 1) return {values.begin(), values.end()};
@@ -111,17 +154,38 @@ double Communicator::fold(double value, Fold kind) const {
   return fold(std::span(&value, 1), std::span(&kind, 1)).front();
 }
 
-std::vector<double> Communicator::gather(std::span<const double> values) const {
-  const int count = static_cast<int>(values.size());
+std::vector<int> Communicator::gather_counts(std::size_t count) const {
+  const int mine = static_cast<int>(count);
   std::vector<int> counts(size_);
-  check(MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle()), "to gather counts");
-  std::vector<int> starts(size_);
-  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  std::vector<double> all(starts.back() + counts.back());
-  check(MPI_Allgatherv(values.data(), count, MPI_DOUBLE, all.data(), counts.data(), starts.data(),
-                       MPI_DOUBLE, handle()),
+  check(MPI_Allgather(&mine, 1, MPI_INT, counts.data(), 1, MPI_INT, handle()), "to gather counts");
+  return counts;
+}
+
+std::vector<double> Communicator::gather(std::span<const double> values) const {
+  const std::vector<int> counts = gather_counts(values.size());
+  const std::vector<int> starts = starts_of(counts);
+  std::vector<double> all(starts.back());
+  check(MPI_Allgatherv(values.data(), counts[rank_], MPI_DOUBLE, all.data(), counts.data(),
+                       starts.data(), MPI_DOUBLE, handle()),
         "to gather values");
   return all;
+}
+
+std::vector<std::string> Communicator::gather(const std::string& text) const {
+  const std::vector<int> counts = gather_counts(text.size());
+  const std::vector<int> starts = starts_of(counts);
+  std::string joined(starts.back(), '\0');
+  check(MPI_Allgatherv(text.data(), counts[rank_], MPI_CHAR, joined.data(), counts.data(),
+                       starts.data(), MPI_CHAR, handle()),
+        "to gather text");
+  std::vector<std::string> all(size_);
+  for (int rank = 0; rank < size_; ++rank) all[rank] = joined.substr(starts[rank], counts[rank]);
+  return all;
+}
+
+std::uint64_t Communicator::sum(std::uint64_t value) const {
+  check(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_UINT64_T, MPI_SUM, handle()), "to add");
+  return value;
 }
 
 std::string Communicator::broadcast(std::string text, int from) const {
@@ -133,9 +197,7 @@ std::string Communicator::broadcast(std::string text, int from) const {
 }
 
 int Communicator::count_matching(const std::string& key) const {
-  int count = 0;
-  for (int rank = 0; rank < size_; ++rank) count += broadcast(key, rank) == key ? 1 : 0;
-  return count;
+  return static_cast<int>(std::ranges::count(gather(key), key));
 }
 
 int Communicator::await_root(int value) const {
@@ -169,35 +231,29 @@ void Communicator::on_root(const std::function<void()>& work) const {
   });
 }
 
-void Communicator::exchange(std::span<const std::byte> outgoing, int to,
-                            std::span<std::byte> incoming, int from) const {
-  check(MPI_Sendrecv(outgoing.data(), static_cast<int>(outgoing.size()), MPI_BYTE,
-                     outgoing.empty() ? MPI_PROC_NULL : to, 0, incoming.data(),
-                     static_cast<int>(incoming.size()), MPI_BYTE,
-                     incoming.empty() ? MPI_PROC_NULL : from, 0, handle(), MPI_STATUS_IGNORE),
-        "to exchange data");
-}
-
-Transfers Communicator::post(std::span<const Message> outgoing,
-                             std::span<const Message> incoming) const {
+Transfers Communicator::post(std::span<const Message> outgoing, std::span<const Message> incoming,
+                             Index most_bytes) const {
   Transfers transfers;
-  for (const auto& [bytes, peer, tag] : incoming) {
-    check(MPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, tag, handle(),
-                    &transfers.requests_.emplace_back()),
-          "to receive a halo");
-  }
-  for (const auto& [bytes, peer, tag] : outgoing) {
-    check(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, tag, handle(),
-                    &transfers.requests_.emplace_back()),
-          "to send a halo");
-  }
+  // Parts with the same peer and tag arrive in order. An empty message has one, as a signal.
+  const auto post_parts = [&](const Message& message, auto start) {
+    std::span<std::byte> rest = message.bytes;
+    do {
+      const auto size = static_cast<int>(std::min({std::ssize(rest), most_bytes, Index{INT_MAX}}));
+      check(start(rest.data(), size, MPI_BYTE, message.peer, message.tag, handle(),
+                  &transfers.requests_.emplace_back()),
+            "to post a message");
+      rest = rest.subspan(size);
+    } while (!rest.empty());
+  };
+  for (const Message& message : incoming) post_parts(message, MPI_Irecv);
+  for (const Message& message : outgoing) post_parts(message, MPI_Isend);
   return transfers;
 }
 
 void Transfers::wait() {
   if (requests_.empty()) return;
   check(MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE),
-        "to exchange halos");
+        "to exchange data");
   requests_.clear();
 }
 

@@ -23,7 +23,9 @@ class MpiSession {
 
   [[noreturn]] static void abort(int status);
   static std::string library_version();
+  // Whether MPI was built for device pointers, and has that switched on.
   static bool is_cuda_aware();
+  static std::string node_name();
 };
 
 struct Message {
@@ -42,7 +44,7 @@ class Transfers {
   std::vector<MPI_Request> requests_;
 };
 
-// A group of ranks. Everything but the accessors, exchange() and post() is collective.
+// A group of ranks. Everything but the accessors and post() is collective.
 class Communicator {
  public:
   static Communicator world();
@@ -56,6 +58,10 @@ class Communicator {
   // The first `count` ranks; nothing on the others.
   [[nodiscard]] std::optional<Communicator> first(int count) const;
   [[nodiscard]] Communicator on_this_node() const;
+  // The ranks that give the same number, which must not be negative.
+  [[nodiscard]] Communicator group(int number) const;
+
+  void barrier() const;
 
   // Folds in rank order, so that every rank gets the same bits.
   [[nodiscard]] std::vector<double> fold(std::span<const double> values,
@@ -64,6 +70,11 @@ class Communicator {
 
   // Every rank's values, in rank order.
   [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
+
+  [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
+
+  // Modulo 2^64, so the order plays no part.
+  [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
 
   [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;
 
@@ -78,14 +89,13 @@ class Communicator {
   void agree(const std::function<void()>& work) const;
   void on_root(const std::function<void()>& work) const;
 
-  // An empty side is left out.
-  void exchange(std::span<const std::byte> outgoing, int to, std::span<std::byte> incoming,
-                int from) const;
-  [[nodiscard]] Transfers post(std::span<const Message> outgoing,
-                               std::span<const Message> incoming) const;
+  // A message of more than `most_bytes` goes in parts.
+  [[nodiscard]] Transfers post(std::span<const Message> outgoing, std::span<const Message> incoming,
+                               Index most_bytes) const;
 
  private:
   Communicator(MPI_Comm handle, bool owned);
+  [[nodiscard]] std::vector<int> gather_counts(std::size_t count) const;
 
   std::shared_ptr<MPI_Comm> handle_;
   int rank_ = 0;

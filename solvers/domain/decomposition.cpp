@@ -13,6 +13,12 @@ Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
     split.parts_.fill({1, 1, 1});
     split.parts_[0][home] = split.parts_[1][turned] = usable;
   }
+  // Where y stays whole, the sweep along it can write straight into the other layout. That pays
+  // while a slab along x still gives a thread block its run of memory.
+  constexpr Index kThinnestAlongX = 8;
+  const Index ranks = split.ranks();
+  if (split.parts_[0][2] > 1 && points[0] >= kThinnestAlongX * ranks)
+    split.parts_[1] = {ranks, 1, 1};
   return split;
 }
 

@@ -36,6 +36,10 @@ class Decomposition {
   }
   [[nodiscard]] Index3 place_of(int rank, Layout layout = Layout::kHome) const;
   [[nodiscard]] int split_axis(Layout layout) const;  // of slabs
+  // Of slabs that transpose: the axis that neither layout cuts.
+  [[nodiscard]] int whole_axis() const {
+    return kAxes - split_axis(Layout::kHome) - split_axis(Layout::kTurned);
+  }
 
   [[nodiscard]] Block block(Layout layout, int rank) const;
   [[nodiscard]] PaddedBox box(Layout layout, int rank) const {

@@ -13,14 +13,15 @@ int with_spare(const Decomposition& split, int count) {
 }  // namespace
 
 Domain::Domain(Backend& backend, Communicator ranks, const Grid& grid, const Decomposition& split,
-               const ArrayType& field_type)
+               const ArrayType& field_type, const TransportOptions& transport)
     : backend_(backend),
       ranks_(std::move(ranks)),
       grid_(grid),
       field_type_(field_type),
-      split_(split) {
+      split_(split),
+      transport_(backend, ranks_, transport) {
   if (split_.ranks() != ranks_.size()) throw std::logic_error("a domain has no idle ranks");
-  if (split_.transposes()) transposer_.emplace(backend, ranks_, split_, field_type);
+  if (split_.transposes()) transposer_.emplace(transport_, split_, field_type);
 }
 
 PointwiseSpec Domain::pointwise(Precision arithmetic) const {
@@ -44,21 +45,28 @@ Index Domain::bytes_for_fields(const Decomposition& split, const ArrayType& type
 
 void Domain::reserve_fields(int count) {
   count = with_spare(split_, count);
+  next_is_idle_ = false;
   while (std::ssize(pool_) > count && !unused_.empty()) {
-    std::erase_if(pool_, [&](const Buffer& buffer) { return buffer.get() == unused_.back(); });
+    std::erase_if(pool_, [&](const auto& window) { return window.get() == unused_.back(); });
     unused_.pop_back();
   }
+  const Index bytes = split_.bytes(field_type_);
   while (std::ssize(pool_) < count) {
-    pool_.push_back(backend_.allocate(split_.bytes(field_type_)));
+    pool_.push_back(transposer_ ? transport_.make_window(bytes)
+                                : std::make_unique<Window>(backend_.allocate(bytes)));
     unused_.push_back(pool_.back().get());
   }
 }
 
 Field Domain::make_field() {
   if (unused_.empty()) throw std::logic_error("more fields are in use than were reserved");
-  Field field{{unused_.back(), [this](std::byte* memory) { unused_.push_back(memory); }}};
+  Window* const window = unused_.back();
   unused_.pop_back();
-  return field;
+  next_is_idle_ = false;
+  return {{window->data(), [this, window](std::byte* /*memory*/) {
+             unused_.push_back(window);
+             next_is_idle_ = false;
+           }}};
 }
 
 View Domain::view(const Field& field) const {
@@ -67,35 +75,25 @@ View Domain::view(const Field& field) const {
 
 void Domain::arrange(Field& field, Layout layout) {
   if (transposer_ && field.layout != layout) {
-    Field turned = make_field();
-    transposer_->run(field.memory.get(), field.layout, turned.memory.get());
-    std::swap(field.memory, turned.memory);
+    turn(field, transposer_->copy_of(view(field), field.layout));
   }
   field.layout = layout;
 }
 
-std::span<std::byte> Domain::staging() {
-  constexpr Index kMostBytes = Index{8} << 20;
-  const Index bytes = std::min(kMostBytes, split_.bytes(ArrayType{}));
-  if (!staging_) staging_ = backend_.allocate_host(bytes);
-  return {staging_.get(), static_cast<std::size_t>(bytes)};
+void Domain::turn(Field& field, const Transposer::Source& source) {
+  if (!next_is_idle_) transport_.meet();
+  const Window* const target = unused_.empty() ? nullptr : unused_.back();
+  Field turned = make_field();
+  transposer_->run(source, field.layout, *target);
+  turned.layout = other(field.layout);
+  field = std::move(turned);
+  next_is_idle_ = true;
 }
 
-std::vector<Block> pieces_of(const Block& block, Index most_points) {
-  if (block.points() == 0) return {};
-  std::vector<Block> pieces{block};
-  for (int axis = kAxes - 1; pieces.front().points() > most_points; --axis) {
-    const Index layer = pieces.front().points() / block.count[axis];
-    const Index layers = std::max(most_points / layer, Index{1});
-    std::vector<Block> smaller;
-    for (const Block& piece : pieces) {
-      for (Index begin = 0; begin < block.count[axis]; begin += layers) {
-        smaller.push_back(piece.slice(axis, begin, std::min(layers, block.count[axis] - begin)));
-      }
-    }
-    pieces = std::move(smaller);
-  }
-  return pieces;
+std::span<std::byte> Domain::staging() {
+  const Index bytes = std::min(transport_.chunk_bytes(), split_.bytes(ArrayType{}));
+  if (!staging_) staging_ = backend_.allocate_host(bytes);
+  return {staging_.get(), static_cast<std::size_t>(bytes)};
 }
 
 }  // namespace quench

@@ -10,6 +10,7 @@
 #include "solvers/domain/communicator.hpp"
 #include "solvers/domain/decomposition.hpp"
 #include "solvers/domain/grid.hpp"
+#include "solvers/domain/pieces.hpp"
 #include "solvers/domain/transposer.hpp"
 
 namespace quench {
@@ -28,13 +29,14 @@ class Domain {
  public:
   // `ranks` must be as many as the split uses.
   Domain(Backend& backend, Communicator ranks, const Grid& grid, const Decomposition& split,
-         const ArrayType& field_type);
+         const ArrayType& field_type, const TransportOptions& transport = {});
   Domain(const Domain&) = delete;
   Domain& operator=(const Domain&) = delete;
   ~Domain() = default;
 
   [[nodiscard]] Backend& backend() const { return backend_; }
   [[nodiscard]] const Communicator& ranks() const { return ranks_; }
+  [[nodiscard]] const Transport& transport() const { return transport_; }
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Decomposition& split() const { return split_; }
   [[nodiscard]] Precision precision() const { return field_type_.precision; }
@@ -48,17 +50,20 @@ class Domain {
     return formula::Value::load(slot, field_type_);
   }
 
-  // Grows or shrinks the pool, so that work on `count` fields at once allocates nothing.
+  // Collective. Grows or shrinks the pool, so that work on `count` fields at once allocates
+  // nothing.
   void reserve_fields(int count);
   // What that takes on each rank.
   static Index bytes_for_fields(const Decomposition& split, const ArrayType& type, int count);
 
-  // Its values are not set.
+  // Its values are not set. All ranks must make and drop their fields in the same order.
   Field make_field();
   [[nodiscard]] View view(const Field& field) const;
 
   // Collective. Transposes the field if it is in the other layout.
   void arrange(Field& field, Layout layout);
+  // Collective. Replaces the field by what `source` makes of it, in the other layout.
+  void turn(Field& field, const Transposer::Source& source);
 
   // Host memory for moving pieces of fields to and from files.
   std::span<std::byte> staging();
@@ -69,13 +74,12 @@ class Domain {
   Grid grid_;
   ArrayType field_type_;
   Decomposition split_;
+  Transport transport_;
   std::optional<Transposer> transposer_;
-  std::vector<Buffer> pool_;
-  std::vector<std::byte*> unused_;  // in the pool
+  std::vector<std::unique_ptr<Window>> pool_;
+  std::vector<Window*> unused_;
+  bool next_is_idle_ = false;  // no device has work left on the memory of the next field
   Buffer staging_;
 };
-
-// `block` cut into runs of at most `most_points`, in the order of its memory.
-std::vector<Block> pieces_of(const Block& block, Index most_points);
 
 }  // namespace quench

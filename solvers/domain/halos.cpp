@@ -1,6 +1,7 @@
 #include "solvers/domain/halos.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace quench {
 
@@ -49,7 +50,44 @@ Halos::Halos(Domain& domain, AxisSet periodic, Precision precision)
       neighbours_.push_back({direction_of(number), *rank});
   }
   if (wrapped_ == 0 && neighbours_.empty()) return;
-  copy_ = prepare_copy(domain.backend(), type_, type_);
+  copy_ = domain.backend().prepare_copy(type_, type_);
+  packed_ = domain.backend().make_marker();
+  place_inboxes();
+}
+
+void Halos::place_inboxes() {
+  constexpr Index kAlignment = 32;  // in points
+  const Decomposition& split = domain_.split();
+  std::array<Index, kDirections> starts{};
+  for (int number = 0; number < kDirections; ++number) {
+    starts[number] = inbox_points_;
+    const Offset direction = direction_of(number);
+    Index points = direction == Offset{} ? 0 : 1;
+    Index depth = 1;  // an edge is as wide as it is deep
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (direction[axis] == 0) {
+        const PaddedBox largest = split.box(Layout::kHome, 0);
+        points *= largest.count[axis] + 2 * largest.halo[axis];
+      } else {
+        points *= split.parts()[axis] > 1 ? std::exchange(depth, kDeepestHalo) : 0;
+      }
+    }
+    inbox_points_ += ceil_div(points, kAlignment) * kAlignment;
+  }
+  for (Neighbour& neighbour : neighbours_) {
+    neighbour.inbox = starts[number_of(neighbour.direction)];
+    neighbour.their_inbox = starts[kDirections - 1 - number_of(neighbour.direction)];
+  }
+}
+
+void Halos::reserve(Index layers) {
+  if (layers <= layers_) return;
+  layers_ = layers;
+  const Transport& transport = domain_.transport();
+  const Index bytes = 2 * inbox_points_ * layers * type_.element_bytes();
+  direct_.reset();
+  if (transport.has_direct_peers()) direct_ = transport.make_window(bytes);
+  if (transport.has_mail_peers()) mail_ = transport.allocate_mail(bytes);
 }
 
 bool Halos::faces_rank(int axis, int side) const {
@@ -82,39 +120,46 @@ Block Halos::wrap_locally(std::span<const View> arrays, const Index3& count, int
 void Halos::start(std::span<const View> arrays, const Index3& count, int depth) {
   const Block box = wrap_locally(arrays, count, depth);
   if (neighbours_.empty() || arrays.empty()) return;
-  const auto bytes_towards = [&](const Neighbour& neighbour) {
-    return std::ssize(arrays) * type_.bytes(layers(box, neighbour.direction, depth, false).count);
-  };
-  Index bytes = 0;
-  for (const Neighbour& neighbour : neighbours_) bytes += bytes_towards(neighbour);
-  if (bytes > message_bytes_) {
-    messages_ = domain_.backend().allocate_host(2 * bytes);
-    message_bytes_ = bytes;
-  }
+  reserve(std::ssize(arrays) * depth);
+  const Index unit = layers_ * type_.element_bytes();
+  const Index set_bytes = inbox_points_ * unit;
+  turn_ = 1 - turn_;
 
-  std::vector<Message> outgoing;
-  std::vector<Message> incoming;
-  std::byte* next = messages_.get();
-  for (const Neighbour& neighbour : neighbours_) {
-    const auto size = static_cast<std::size_t>(bytes_towards(neighbour));
-    const int tag = number_of(neighbour.direction);
-    outgoing.push_back({{next, size}, neighbour.rank, tag});
-    incoming.push_back({{next + message_bytes_, size}, neighbour.rank, kDirections - 1 - tag});
-    const Block inside = layers(box, neighbour.direction, depth, false);
-    const Block outside = layers(box, neighbour.direction, depth, true);
+  for (const auto& [direction, rank, inbox, their_inbox] : neighbours_) {
+    const bool is_direct = domain_.transport().is_direct(rank);
+    std::byte* const in =
+        (is_direct ? direct_->data() + turn_ * set_bytes : mail_.get()) + inbox * unit;
+    std::byte* const out =
+        is_direct ? direct_->of(rank) + turn_ * set_bytes + their_inbox * unit : in + set_bytes;
+    const Block inside = layers(box, direction, depth, false);
+    const Block outside = layers(box, direction, depth, true);
+    Index bytes = 0;
     for (const View& array : arrays) {
-      copy(View::dense(next, type_, inside.count), array.narrowed({}, inside), inside.count);
+      copy(View::dense(out + bytes, type_, inside.count), array.narrowed({}, inside), inside.count);
       deliveries_.push_back({array.narrowed({}, outside),
-                             View::dense(next + message_bytes_, type_, inside.count),
-                             inside.count});
-      next += type_.bytes(inside.count);
+                             View::dense(in + bytes, type_, inside.count), inside.count});
+      bytes += type_.bytes(inside.count);
     }
+    const auto size = static_cast<std::size_t>(is_direct ? 0 : bytes);
+    outgoing_.push_back({{size > 0 ? out : nullptr, size}, rank, number_of(direction)});
+    incoming_.push_back(
+        {{size > 0 ? in : nullptr, size}, rank, kDirections - 1 - number_of(direction)});
   }
-  domain_.backend().synchronize();
-  transfers_ = domain_.ranks().post(outgoing, incoming);
+  // A device that is still packing gets the caller's work first, to do while the messages travel.
+  packed_->place();
+  if (packed_->is_reached()) post();
+}
+
+void Halos::post() {
+  if (outgoing_.empty()) return;
+  packed_->wait();
+  transfers_ = domain_.transport().post(outgoing_, incoming_);
+  outgoing_.clear();
+  incoming_.clear();
 }
 
 void Halos::finish() {
+  post();
   transfers_.wait();
   for (const auto& [halo, message, count] : deliveries_) copy(halo, message, count);
   deliveries_.clear();

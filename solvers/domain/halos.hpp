@@ -30,6 +30,8 @@ class Halos {
   struct Neighbour {
     formula::Offset direction;
     int rank;
+    Index inbox = 0;  // where its message lands among this rank's, in points a layer and array
+    Index their_inbox = 0;
   };
   struct Delivery {
     View halo;
@@ -37,6 +39,9 @@ class Halos {
     Index3 count;
   };
 
+  void place_inboxes();
+  void reserve(Index layers);
+  void post();
   void copy(const View& to, const View& from, const Index3& count);
   Block wrap_locally(std::span<const View> arrays, const Index3& count, int depth);
 
@@ -45,8 +50,19 @@ class Halos {
   AxisSet wrapped_ = 0;  // the periodic axes along which this rank is its own neighbour
   std::vector<Neighbour> neighbours_;
   std::unique_ptr<Operation> copy_;
-  Buffer messages_;  // the outgoing ones, then the incoming ones
-  Index message_bytes_ = 0;
+  std::unique_ptr<Marker> packed_;
+
+  // Every rank has the same inboxes, one for each direction, whatever its block and its neighbours.
+  Index inbox_points_ = 0;  // in them all
+  Index layers_ = 0;        // that they have room for: the depth times the arrays
+  // Two sets, taken in turn, that the node's ranks write into. A neighbour's signal for one
+  // exchange then also says that it has emptied the set that the next one uses.
+  std::unique_ptr<Window> direct_;
+  Index turn_ = 0;
+  Buffer mail_;  // for MPI: a set of inboxes, then one of outboxes
+
+  std::vector<Message> outgoing_;  // not yet posted
+  std::vector<Message> incoming_;
   std::vector<Delivery> deliveries_;
   Transfers transfers_;
 };

@@ -65,6 +65,19 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
   return *this;
 }
 
+void Pass::run_turning(Field& field, std::span<const double> scalars) {
+  const Block own = domain_->block(field.layout);
+  domain_->turn(field, [&](const Block& part, const View& to) {
+    views_.assign(kFieldSlots, {});
+    views_[0] = domain_->view(field);
+    if (tables_ != nullptr)
+      std::ranges::copy(tables_->views(field.layout), std::back_inserter(views_));
+    for (View& view : views_) view = view.narrowed(own, part);
+    views_[1] = to;
+    operation_->run({part, views_, scalars});
+  });
+}
+
 std::vector<double> Pass::totals() const {
   return domain_->ranks().fold(operation_->totals(), folds_);
 }

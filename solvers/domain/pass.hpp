@@ -22,6 +22,10 @@ class Pass {
     return run(std::span(fields.begin(), fields.size()), scalars);
   }
 
+  // Collective, for a sweep from slot 0 to slot 1 along the axis that both layouts hold whole. It
+  // stores straight into the other layout, so the transpose needs no pass of its own.
+  void run_turning(Field& field, std::span<const double> scalars);
+
   // Collective: the last run's reductions over all ranks.
   [[nodiscard]] std::vector<double> totals() const;
 

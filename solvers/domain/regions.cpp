@@ -49,13 +49,15 @@ double& Regions::on_host(const Index3& point) const {
 }
 
 void Regions::download(const Field& field) {
-  prepare_copy(domain_.backend(), kOnHost, {false, domain_.precision()})
+  domain_.backend()
+      .prepare_copy(kOnHost, {false, domain_.precision()})
       ->run({{.count = box_.count}, std::array{host_view_, domain_.view(field)}, {}});
   domain_.backend().synchronize();
 }
 
 void Regions::upload(Field& field) {
-  prepare_copy(domain_.backend(), {false, domain_.precision()}, kOnHost)
+  domain_.backend()
+      .prepare_copy({false, domain_.precision()}, kOnHost)
       ->run({{.count = box_.count}, std::array{domain_.view(field), host_view_}, {}});
   domain_.backend().synchronize();
   field.fresh_halo = 0;

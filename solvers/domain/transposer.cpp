@@ -2,75 +2,120 @@
 
 #include <algorithm>
 
+#include "solvers/domain/pieces.hpp"
+
 namespace quench {
 
-Transposer::Transposer(Backend& backend, Communicator ranks, const Decomposition& split,
-                       const ArrayType& type, Index chunk_bytes)
-    : backend_(backend),
-      ranks_(std::move(ranks)),
+Transposer::Transposer(const Transport& transport, const Decomposition& split,
+                       const ArrayType& type)
+    : transport_(transport),
       split_(split),
       type_(type),
-      chunk_bytes_(std::min(chunk_bytes, split.bytes(type))),
-      outgoing_(backend.allocate_host(chunk_bytes_)),
-      incoming_(backend.allocate_host(chunk_bytes_)) {}
-
-Transposer::Overlap Transposer::overlap(std::byte* data, Layout layout, int peer) const {
-  const int axis = split_.split_axis(other(layout));
-  const Block mine = split_.block(layout, ranks_.rank());
-  const Block theirs = split_.block(other(layout), peer);
-  const View view = View::dense(data, type_, mine.count);
-  const Index step = view.stride[axis] * view.element_bytes;
-  return {view.shifted(axis, theirs.first[axis]).data, step * mine.count[axis],
-          step * theirs.count[axis], mine.points() / (view.stride[axis] * mine.count[axis])};
-}
-
-// Copies between `chunk` and the bytes of `part` from `begin` on: a partial row, whole rows, and
-// another partial row.
-void Transposer::stage(const Overlap& part, Index begin, std::span<std::byte> chunk,
-                       bool outgoing) {
-  while (!chunk.empty()) {
-    const Index column = begin % part.row_bytes;
-    const Index width = std::min(part.row_bytes - column, std::ssize(chunk));
-    const Index rows = width == part.row_bytes ? std::ssize(chunk) / width : 1;
-    std::byte* const place = part.data + begin / part.row_bytes * part.pitch + column;
-    backend_.copy(outgoing ? RowCopy{chunk.data(), width, place, part.pitch, width, rows}
-                           : RowCopy{place, part.pitch, chunk.data(), width, width, rows});
-    begin += width * rows;
-    chunk = chunk.subspan(width * rows);
-  }
-}
-
-void Transposer::run(std::byte* from, Layout from_layout, std::byte* to) {
-  const int size = ranks_.size();
-  const int rank = ranks_.rank();
-
-  // What stays on this rank is copied straight across, a long row of one side at a time.
-  const Overlap kept_from = overlap(from, from_layout, rank);
-  const Overlap kept_to = overlap(to, other(from_layout), rank);
-  const bool from_is_finer = kept_from.rows >= kept_to.rows;
-  const Overlap& finer = from_is_finer ? kept_from : kept_to;
-  const Overlap& coarser = from_is_finer ? kept_to : kept_from;
-  for (Index row = 0; row < coarser.rows; ++row) {
-    stage(finer, row * coarser.row_bytes,
-          {coarser.data + row * coarser.pitch, static_cast<std::size_t>(coarser.row_bytes)},
-          from_is_finer);
-  }
-
-  for (int distance = 1; distance < size; ++distance) {
-    const int receiver = (rank + distance) % size;
-    const int sender = (rank + size - distance) % size;
-    const Overlap sent = overlap(from, from_layout, receiver);
-    const Overlap received = overlap(to, other(from_layout), sender);
-    for (Index begin = 0; begin < std::max(sent.bytes(), received.bytes()); begin += chunk_bytes_) {
-      const auto chunk_of = [&](const Buffer& buffer, const Overlap& part) {
-        return std::span(buffer.get(), std::clamp(part.bytes() - begin, Index{0}, chunk_bytes_));
-      };
-      stage(sent, begin, chunk_of(outgoing_, sent), true);
-      backend_.synchronize();
-      ranks_.exchange(chunk_of(outgoing_, sent), receiver, chunk_of(incoming_, received), sender);
-      stage(received, begin, chunk_of(incoming_, received), false);
+      rank_(transport.ranks().rank()),
+      copy_(transport.backend().prepare_copy(type, type)) {
+  if (!transport.has_mail_peers()) return;
+  rounds_ = {plan_rounds(Layout::kHome), plan_rounds(Layout::kTurned)};
+  Index bytes = 0;
+  for (const std::vector<Round>& rounds : rounds_) {
+    for (const Round& round : rounds) {
+      bytes = std::max({bytes, type.bytes(round.sent.count), type.bytes(round.received.count)});
     }
   }
+  for (Slot& slot : slots_) {
+    slot = {transport.allocate_mail(bytes),
+            transport.allocate_mail(bytes),
+            transport.backend().make_marker(),
+            {}};
+  }
+}
+
+Block Transposer::parcel(Layout from, int sender, int receiver) const {
+  const int axis = split_.split_axis(other(from));
+  const Block theirs = split_.block(other(from), receiver);
+  return split_.block(from, sender).slice(axis, theirs.first[axis], theirs.count[axis]);
+}
+
+// Every rank has the same number of rounds, so a chunk has the same round at both ends.
+std::vector<Transposer::Round> Transposer::plan_rounds(Layout from) const {
+  const int size = split_.ranks();
+  const auto chunks = [&](int sender, int receiver) {
+    return pieces_of(parcel(from, sender, receiver),
+                     transport_.chunk_bytes() / type_.element_bytes(),
+                     axis_bit(split_.whole_axis()));
+  };
+  std::size_t most = 0;  // slabs have at most two thicknesses: the first's and the last's
+  for (const int sender : {0, size - 1}) {
+    for (const int receiver : {0, size - 1}) most = std::max(most, chunks(sender, receiver).size());
+  }
+  std::vector<Round> rounds;
+  for (int distance = 1; distance < size; ++distance) {
+    const int receiver = (rank_ + distance) % size;
+    const int sender = (rank_ + size - distance) % size;
+    std::vector<Block> sent;
+    std::vector<Block> received;
+    if (!transport_.is_direct(receiver)) sent = chunks(rank_, receiver);
+    if (!transport_.is_direct(sender)) received = chunks(sender, rank_);
+    sent.resize(most, {.count = {}});
+    received.resize(most, {.count = {}});
+    for (std::size_t i = 0; i < most; ++i)
+      rounds.push_back({receiver, sent[i], sender, received[i]});
+  }
+  return rounds;
+}
+
+View Transposer::place_of(const Block& part, std::byte* memory, Layout layout, int rank) const {
+  const Block block = split_.block(layout, rank);
+  return View::dense(memory, type_, block.count).narrowed(block, part);
+}
+
+Transposer::Source Transposer::copy_of(const View& array, Layout layout) const {
+  return [this, array, own = split_.block(layout, rank_)](const Block& part, const View& to) {
+    copy_->run({part, std::array{to, array.narrowed(own, part)}, {}});
+  };
+}
+
+// Once the chunk is packed, the one that was in the inbox has also been unpacked.
+void Transposer::post(const Round& round, Slot& slot) {
+  const auto messages = [&](const Buffer& box, const Block& chunk, int peer) {
+    const std::span bytes(box.get(), type_.bytes(chunk.count));
+    return std::vector(bytes.empty() ? 0 : 1, Message{bytes, peer, 0});
+  };
+  slot.packed->wait();
+  slot.transfers = transport_.post(messages(slot.outbox, round.sent, round.receiver),
+                                   messages(slot.inbox, round.received, round.sender));
+}
+
+// Each rank starts with the next, so that no link carries the whole node's data at once.
+void Transposer::write_directly(const Source& source, Layout from, const Window& to) const {
+  for (int distance = 1; distance <= split_.ranks(); ++distance) {
+    const int peer = (rank_ + distance) % split_.ranks();
+    if (peer != rank_ && !transport_.is_direct(peer)) continue;
+    const Block part = parcel(from, rank_, peer);
+    source(part, place_of(part, peer == rank_ ? to.data() : to.of(peer), other(from), peer));
+  }
+}
+
+void Transposer::run(const Source& source, Layout from, const Window& to) {
+  const std::vector<Round>& rounds = rounds_[static_cast<int>(from)];
+  const Index count = std::ssize(rounds);
+  for (Index i = 0; i < count + kSlots; ++i) {
+    Slot& slot = slots_[i % kSlots];
+    if (i >= kSlots) {
+      slot.transfers.wait();
+      const Block& chunk = rounds[i - kSlots].received;
+      const std::array views{place_of(chunk, to.data(), other(from), rank_),
+                             View::dense(slot.inbox.get(), type_, chunk.count)};
+      if (chunk.points() > 0) copy_->run({chunk, views, {}});
+    }
+    if (i < count) {
+      const Block& chunk = rounds[i].sent;
+      if (chunk.points() > 0) source(chunk, View::dense(slot.outbox.get(), type_, chunk.count));
+      slot.packed->place();
+    }
+    if (i > 0 && i <= count) post(rounds[i - 1], slots_[(i - 1) % kSlots]);
+    if (i == count) write_directly(source, from, to);
+  }
+  transport_.meet();
 }
 
 }  // namespace quench

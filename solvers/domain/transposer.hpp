@@ -1,44 +1,58 @@
 #pragma once
 
-#include "kernels/backend.hpp"
-#include "solvers/domain/communicator.hpp"
+#include <functional>
+
 #include "solvers/domain/decomposition.hpp"
+#include "solvers/domain/transport.hpp"
 
 namespace quench {
 
-// Moves an array from one layout to the other. Pairs of ranks take turns, and pass the data in
-// chunks through host memory (pinned, on a GPU), so MPI never sees a device pointer or a large
-// message.
+// Moves an array from one layout to the other. What a rank keeps, and what is for its direct peers,
+// is written straight to its place. The rest goes by mail, to one rank after another and in chunks:
+// the device makes and unpacks some while others travel.
 class Transposer {
  public:
-  static constexpr Index kChunkBytes = Index{4} << 20;
+  // Writes the array's values on a part of this rank's block. A part never cuts the whole axis.
+  using Source = std::function<void(const Block& part, const View& to)>;
 
-  Transposer(Backend& backend, Communicator ranks, const Decomposition& split,
-             const ArrayType& type, Index chunk_bytes = kChunkBytes);
+  Transposer(const Transport& transport, const Decomposition& split, const ArrayType& type);
 
-  void run(std::byte* from, Layout from_layout, std::byte* to);
+  [[nodiscard]] Source copy_of(const View& array, Layout layout) const;
+
+  // Collective. No device on the node may have work left on `to`; afterwards none has any on what
+  // the source reads.
+  void run(const Source& source, Layout from, const Window& to);
 
  private:
-  // The part of this rank's block that another rank holds in the other layout: equal rows of bytes.
-  struct Overlap {
-    std::byte* data;
-    Index pitch;
-    Index row_bytes;
-    Index rows;
+  static constexpr int kSlots = 4;
 
-    [[nodiscard]] Index bytes() const { return row_bytes * rows; }
+  // A chunk goes to one rank while one comes from another. Either may be empty.
+  struct Round {
+    int receiver;
+    Block sent;
+    int sender;
+    Block received;
+  };
+  struct Slot {
+    Buffer outbox;
+    Buffer inbox;
+    std::unique_ptr<Marker> packed;
+    Transfers transfers;
   };
 
-  [[nodiscard]] Overlap overlap(std::byte* data, Layout layout, int peer) const;
-  void stage(const Overlap& part, Index begin, std::span<std::byte> chunk, bool outgoing);
+  [[nodiscard]] Block parcel(Layout from, int sender, int receiver) const;
+  [[nodiscard]] std::vector<Round> plan_rounds(Layout from) const;
+  [[nodiscard]] View place_of(const Block& part, std::byte* memory, Layout layout, int rank) const;
+  void post(const Round& round, Slot& slot);
+  void write_directly(const Source& source, Layout from, const Window& to) const;
 
-  Backend& backend_;
-  Communicator ranks_;
+  const Transport& transport_;
   Decomposition split_;
   ArrayType type_;
-  Index chunk_bytes_;
-  Buffer outgoing_;
-  Buffer incoming_;
+  int rank_;
+  std::unique_ptr<Operation> copy_;
+  std::array<std::vector<Round>, 2> rounds_;  // by the layout that they leave
+  std::array<Slot, kSlots> slots_;
 };
 
 }  // namespace quench

@@ -10,7 +10,7 @@ using formula::Value;
 
 namespace {
 
-enum Slot : std::uint8_t { kOpen, kClosed };
+enum Slot : std::uint8_t { kOpen = 0, kClosed = 1, kTurned = 1 };
 
 Value delayed(const Value& value, double delay) {
   return value.each_part([&](const Expr& part) { return quench::delayed(part, delay); });
@@ -76,13 +76,13 @@ void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
     return with_kinetic(begin(axis), factors.kinetic_before);
   };
   // On a single axis a step has one kinetic factor, which is left to the sweep that finishes it.
-  const auto start_step = [&](SweepSpec sweep) {
+  const auto start_step = [&](SweepSpec sweep, Slot to = kOpen) {
     if (axes.size() > 1) sweep = with_kinetic(sweep, factors.kinetic_after);
-    return Pass(domain_, sweep.store(kOpen), &tables_);
+    return Pass(domain_, sweep.store(to), &tables_);
   };
 
   opening_ = start_step(begin(axes.front()).multiply(factors.local_after));
-  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]));
+  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]), middle_turns() ? kTurned : kOpen);
   for (const int axis : axes) {
     if (axis != axes.front() && axis != axes.back()) continue;
     turns_.push_back(start_step(finish_step(axis).multiply(factors.local_both)));
@@ -97,7 +97,12 @@ void SplitStep::advance(Index steps) {
   for (; step_ < last; ++step_) {
     const Clock clock = stage_.clock_at(position());
     (step_ == 0 ? *opening_ : turns_[end()]).run({&psi_}, clock);
-    if (middle_) middle_->run({&psi_}, clock);
+    if (!middle_) continue;
+    if (middle_turns()) {
+      middle_->run_turning(psi_, clock);
+    } else {
+      middle_->run({&psi_}, clock);
+    }
   }
   if (finished()) close_into(psi_);
 }

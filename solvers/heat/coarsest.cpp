@@ -12,8 +12,8 @@ constexpr ArrayType kOnHost{false, Precision::kDouble};
 
 CoarsestSolver::CoarsestSolver(Domain& domain)
     : domain_(domain),
-      download_(prepare_copy(domain.backend(), kOnHost, {false, domain.precision()})),
-      upload_(prepare_copy(domain.backend(), {false, domain.precision()}, kOnHost)) {}
+      download_(domain.backend().prepare_copy(kOnHost, {false, domain.precision()})),
+      upload_(domain.backend().prepare_copy({false, domain.precision()}, kOnHost)) {}
 
 View CoarsestSolver::own_part(const Level& level) const {
   return View::dense(host_.get(), kOnHost, level.total()).narrowed({}, {level.first()});

@@ -1,6 +1,9 @@
 #include "tests/emulator/emulated_backend.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
@@ -32,6 +35,17 @@ class EmulatedModule final : public cuda::Module {
   Order order_;
 };
 
+// The whole of a file in memory. The buffer owns the descriptor.
+Buffer map_file(int file) {
+  const off_t bytes = lseek(file, 0, SEEK_END);
+  void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (data == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "sharing memory");
+  return {static_cast<std::byte*>(data), [=](std::byte* pages) {
+            munmap(pages, bytes);
+            close(file);
+          }};
+}
+
 }  // namespace
 
 EmulatedBackend::EmulatedBackend(Order order, FftChoice fft, const cuda::DeviceLimits& limits)
@@ -49,6 +63,20 @@ Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
   std::byte* const data = pages.get() + usable - ceil_div(bytes, kAlignment) * kAlignment;
   std::fill_n(data, bytes, std::byte{0xFF});
   return {data, [held = pages](std::byte* /*data*/) mutable { held.reset(); }};
+}
+
+SharedBuffer EmulatedBackend::allocate_shared_uncounted(Index bytes) {
+  const int file = memfd_create("emulated device memory", MFD_CLOEXEC);
+  if (ftruncate(file, std::max(bytes, Index{1})) != 0) {
+    throw std::system_error(errno, std::generic_category(), "sharing memory");
+  }
+  SharedBuffer shared{map_file(file), fmt::format("/proc/{}/fd/{}", getpid(), file)};
+  std::fill_n(shared.memory.get(), bytes, std::byte{0xFF});
+  return shared;
+}
+
+Buffer EmulatedBackend::open_shared(const std::string& handle) {
+  return map_file(open(handle.c_str(), O_RDWR | O_CLOEXEC));
 }
 
 std::unique_ptr<cuda::Module> EmulatedBackend::compile(const std::string& source,

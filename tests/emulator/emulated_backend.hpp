@@ -21,7 +21,10 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
   [[nodiscard]] std::string description() const override { return "emulated GPU"; }
   [[nodiscard]] Index available_bytes() const override { return host_->available_bytes(); }
   Buffer allocate_host(Index bytes) override { return allocate_uncounted(bytes); }
-  void copy(const RowCopy& rows) override { host_->copy(rows); }
+  Buffer open_shared(const std::string& handle) override;
+  void copy(std::byte* to, const std::byte* from, Index bytes) override {
+    host_->copy(to, from, bytes);
+  }
   void wait() override {}
 
   using GeneratedBackend::prepare;
@@ -29,6 +32,7 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
 
  private:
   Buffer allocate_uncounted(Index bytes) override;
+  SharedBuffer allocate_shared_uncounted(Index bytes) override;
   std::unique_ptr<cuda::Module> compile(const std::string& source, Index shared_bytes) override;
 
   Order order_;

@@ -1,10 +1,10 @@
 // Runs under mpirun, on any number of ranks.
-#include "solvers/domain/transposer.hpp"
-
 #include <random>
 
+#include "solvers/domain/domain.hpp"
 #include "tests/support/arrays.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/transports.hpp"
 
 namespace quench::test {
 namespace {
@@ -22,6 +22,7 @@ Values places(const Index3& points, const Block& block) {
 Index3 random_grid(std::mt19937& engine) {
   Index3 points{};
   for (Index& count : points) count = engine() % 3 == 0 ? 1 : static_cast<Index>(1 + engine() % 14);
+  if (engine() % 2 == 0) points[0] += 30;  // wide enough to be cut
   return points;
 }
 
@@ -44,26 +45,37 @@ TEST(Decomposition, GivesEveryPointToOneRankAndNoRankNothing) {
 }
 
 class Transposing : public OnDevice {};
-QUENCH_ON_DEVICES(Transposing, kCpu, kGpu);
+QUENCH_ON_DEVICES(Transposing, kCpu, kEmulatedForward, kGpu);
+
+void expect_transposes(Domain& domain) {
+  const Index3& points = domain.grid().points;
+  domain.reserve_fields(1);
+  Field field = domain.make_field();
+  const Values start = places(points, domain.block(Layout::kHome));
+  domain.backend().copy(field.memory.get(), std::as_bytes(std::span(start)).data(),
+                        std::ssize(start) * Index{sizeof(Complex)});
+  for (const Layout layout : {Layout::kTurned, Layout::kHome, Layout::kTurned}) {
+    domain.arrange(field, layout);
+    const Block block = domain.block(layout);
+    EXPECT_EQ(read_values(domain.backend(), field.memory.get(), {}, block.points()),
+              places(points, block))
+        << domain.grid().describe_shape() << " by " << domain.transport().description();
+  }
+}
 
 TEST_P(Transposing, MovesEveryPointToItsPlaceInChunksOfAnySize) {
   const Communicator world = Communicator::world();
   if (world.size() == 1) GTEST_SKIP() << "needs mpirun";
   std::mt19937 engine(6);
-  for (int trial = 0; trial < 40; ++trial) {
-    const Index3 points = random_grid(engine);
-    const auto chunk_bytes = static_cast<Index>(16 * (5 + engine() % 60));
-    const Decomposition split = Decomposition::in_slabs(points, world.size());
-    const std::optional<Communicator> ranks = world.first(split.ranks());
-    if (!ranks || !split.transposes()) continue;
-    Transposer transposer(backend(), *ranks, split, {}, chunk_bytes);
-    for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
-      const Block before = split.block(layout, ranks->rank());
-      const Block after = split.block(other(layout), ranks->rank());
-      const Array from(backend(), {}, before.count, places(points, before));
-      const Array to(backend(), {}, after.count);
-      transposer.run(from.view().data, layout, to.view().data);
-      EXPECT_EQ(to.values(), places(points, after)) << "trial " << trial;
+  for (TransportOptions transport : transports_of(backend())) {
+    for (int trial = 0; trial < 12; ++trial) {
+      const Grid grid{.dimensions = kAxes, .points = random_grid(engine)};
+      transport.chunk_bytes = static_cast<Index>(16 * (5 + engine() % 200));
+      const Decomposition split = Decomposition::in_slabs(grid.points, world.size());
+      if (const std::optional<Communicator> ranks = world.first(split.ranks())) {
+        Domain domain(backend(), *ranks, grid, split, {}, transport);
+        expect_transposes(domain);
+      }
     }
   }
 }

@@ -34,8 +34,9 @@ Values whole_state(const Problem& problem, Domain& domain, const State& state) {
 
 }  // namespace
 
-Outcome run_problem(const Problem& problem, Backend& backend, const Communicator& ranks) {
-  Domain domain = problem.domain_on(backend, ranks);
+Outcome run_problem(const Problem& problem, Backend& backend, const Communicator& ranks,
+                    const TransportOptions& transport) {
+  Domain domain = problem.domain_on(backend, ranks, transport);
   const std::unique_ptr<Solver> solver = problem.start(domain);
   Outcome outcome;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {

@@ -13,7 +13,8 @@ struct Outcome {
 
 // The end of the last stage. The ranks must be as many as the problem uses.
 Outcome run_problem(const Problem& problem, Backend& backend,
-                    const Communicator& ranks = Communicator::self());
+                    const Communicator& ranks = Communicator::self(),
+                    const TransportOptions& transport = {});
 
 // Of the state and of every column.
 void expect_as_on_the_cpu(const Problem& problem, Backend& backend, double tolerance);

@@ -1,0 +1,25 @@
+#include "solvers/domain/pieces.hpp"
+
+#include <algorithm>
+
+namespace quench {
+
+std::vector<Block> pieces_of(const Block& block, Index most_points, AxisSet whole) {
+  if (block.points() == 0) return {};
+  std::vector<Block> pieces{block};
+  for (int axis = kAxes - 1; axis >= 0 && pieces.front().points() > most_points; --axis) {
+    if (whole & axis_bit(axis)) continue;
+    const Index layer = pieces.front().points() / block.count[axis];
+    const Index layers = std::max(most_points / layer, Index{1});
+    std::vector<Block> smaller;
+    for (const Block& piece : pieces) {
+      for (Index begin = 0; begin < block.count[axis]; begin += layers) {
+        smaller.push_back(piece.slice(axis, begin, std::min(layers, block.count[axis] - begin)));
+      }
+    }
+    pieces = std::move(smaller);
+  }
+  return pieces;
+}
+
+}  // namespace quench

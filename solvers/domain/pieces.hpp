@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/block.hpp"
+
+namespace quench {
+
+// `block` cut into pieces of at most `most_points`, in the order of its memory. The axes in `whole`
+// are not cut, even if that leaves the pieces larger.
+std::vector<Block> pieces_of(const Block& block, Index most_points, AxisSet whole = 0);
+
+}  // namespace quench

@@ -1,0 +1,84 @@
+// How data gets from one rank's device to another's. Between the GPUs of a node it goes directly:
+// kernels write into the other rank's memory, which CUDA IPC has opened. Elsewhere it goes by mail:
+// kernels fill and empty buffers that MPI carries, on the device if MPI can read that and in pinned
+// host memory if not.
+#pragma once
+
+#include <map>
+
+#include "kernels/backend.hpp"
+#include "solvers/domain/communicator.hpp"
+
+namespace quench {
+
+enum class TransportChoice : std::uint8_t { kAuto, kHost, kCudaAware, kIpc };
+
+struct TransportOptions {
+  TransportChoice choice = TransportChoice::kAuto;  // the CPU has only MPI
+  Index chunk_bytes = Index{8} << 20;               // of a message, and of a write
+  int ranks_per_node = 0;                           // if not 0, a node counts as several
+};
+
+// Device memory of the same size on every rank, which a rank's direct peers can write.
+class Window {
+ public:
+  // With no peers.
+  explicit Window(Buffer memory) : memory_(std::move(memory)) {}
+  // Collective over `node`, whose members have the given ranks. Fails on all of them or on none.
+  Window(Backend& backend, const Communicator& node, std::span<const int> ranks, Index bytes);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  // Collective too, unless a failure is ending the job.
+  ~Window();
+
+  [[nodiscard]] std::byte* data() const { return memory_.get(); }
+  [[nodiscard]] std::byte* of(int peer) const { return peers_.at(peer).get(); }
+
+ private:
+  Backend* backend_ = nullptr;
+  std::optional<Communicator> node_;
+  Buffer memory_;
+  std::map<int, Buffer> peers_;
+};
+
+class Transport {
+ public:
+  // Collective. Throws an InputError if the choice is not available.
+  Transport(Backend& backend, Communicator ranks, const TransportOptions& options);
+
+  [[nodiscard]] Backend& backend() const { return backend_; }
+  [[nodiscard]] const Communicator& ranks() const { return ranks_; }
+  [[nodiscard]] Index chunk_bytes() const { return chunk_bytes_; }
+  [[nodiscard]] std::string description() const;
+
+  [[nodiscard]] bool is_direct(int peer) const;
+  [[nodiscard]] bool has_direct_peers() const { return node_.size() > 1; }
+  [[nodiscard]] bool has_mail_peers() const { return node_.size() < ranks_.size(); }
+
+  // Collective.
+  [[nodiscard]] std::unique_ptr<Window> make_window(Index bytes) const;
+  // Collective. Waits until the devices of all direct peers, and this one, have done their work.
+  void meet() const;
+
+  // Memory that both operations and MPI can use.
+  [[nodiscard]] Buffer allocate_mail(Index bytes) const;
+  // The device must have finished with the messages' memory.
+  [[nodiscard]] Transfers post(std::span<const Message> outgoing,
+                               std::span<const Message> incoming) const {
+    return ranks_.post(outgoing, incoming, chunk_bytes_);
+  }
+
+ private:
+  void connect_node(const TransportOptions& options);
+
+  Backend& backend_;
+  Communicator ranks_;
+  Index chunk_bytes_;
+  Communicator node_ = Communicator::self();  // this rank and its direct peers
+  std::vector<int> node_ranks_;               // theirs, in rising order
+  bool any_direct_ = false;                   // on any node
+  std::string why_not_direct_;
+  bool mail_is_on_device_ = false;
+};
+
+}  // namespace quench

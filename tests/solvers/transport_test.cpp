@@ -1,0 +1,54 @@
+// Runs under mpirun, on any number of ranks.
+#include "solvers/errors.hpp"
+#include "tests/support/decks.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/run.hpp"
+#include "tests/support/transports.hpp"
+
+namespace quench::test {
+namespace {
+
+class Transports : public OnDevice {
+ protected:
+  // Each must give the bits of the first, whole or in small chunks, and one rank's values.
+  void expect_sameness(const io::Deck& deck) {
+    const Communicator world = Communicator::world();
+    if (world.size() == 1) GTEST_SKIP() << "needs mpirun";
+    const std::optional<Communicator> ranks =
+        world.first(deck.problem->split(world.size()).ranks());
+    if (!ranks) return;
+    const std::vector<TransportOptions> transports = transports_of(backend());
+    const Outcome first = run_problem(*deck.problem, backend(), *ranks, transports.front());
+    for (TransportOptions transport : transports) {
+      transport.chunk_bytes = 5000;
+      const Outcome outcome = run_problem(*deck.problem, backend(), *ranks, transport);
+      EXPECT_EQ(relative_error(outcome.state, first.state), 0)
+          << static_cast<int>(transport.choice);
+    }
+    if (!ranks->is_root()) return;
+    EXPECT_LT(relative_error(first.state, run_problem(*deck.problem, backend()).state), 1e-13);
+  }
+};
+QUENCH_ON_DEVICES(Transports, kCpu, kEmulatedForward, kGpu);
+
+TEST_P(Transports, CarryASweepThatTransposes) {
+  const io::Deck deck = busy_deck({"grid.points=[36,16,18]"});
+  ASSERT_EQ(deck.problem->split(4).whole_axis(), 1);
+  expect_sameness(deck);
+}
+
+TEST_P(Transports, CarryHalosAcrossPeriodicSeams) {
+  expect_sameness(heat_deck({"grid.points=[17,22,23]", "boundary={x='periodic', z='periodic'}",
+                             "stage.1={method='euler', duration=0.0009, dt=0.0001}"}));
+}
+
+TEST_P(Transports, NeverHandDeviceMemoryToAPlainMpi) {
+  if (!backend().is_gpu() || MpiSession::is_cuda_aware()) GTEST_SKIP() << "MPI can read it";
+  EXPECT_THROW(Transport(backend(), Communicator::world(), {TransportChoice::kCudaAware}),
+               InputError);
+  const Transport apart(backend(), Communicator::world(), {.ranks_per_node = 1});
+  EXPECT_TRUE(apart.description().starts_with("host")) << apart.description();
+}
+
+}  // namespace
+}  // namespace quench::test

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "solvers/domain/transport.hpp"
+
+namespace quench::test {
+
+// Every way in which ranks with this back end can exchange data here.
+inline std::vector<TransportOptions> transports_of(const Backend& backend) {
+  using enum TransportChoice;
+  if (!backend.is_gpu()) return {{}};
+  std::vector<TransportOptions> all{{kHost}, {kIpc}, {.choice = kIpc, .ranks_per_node = 2}};
+  if (MpiSession::is_cuda_aware()) all.push_back({kCudaAware});
+  return all;
+}
+
+}  // namespace quench::test
