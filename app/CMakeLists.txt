@@ -4,19 +4,24 @@ add_library(quench_app STATIC
   driver.cpp
   hardware.cpp
   info_command.cpp
+  job_watch.cpp
   log.cpp
   plan.cpp
   preflight.cpp
   progress.cpp
   recorder.cpp
+  resumption.cpp
   run_command.cpp
   schedule.cpp
+  signals.cpp
   units.cpp
   bench/bench_command.cpp
   bench/cases.cpp
   bench/cufft_step.cpp
   bench/fftw_step.cpp
   bench/heat_loop.cpp
+  bench/output_cost.cpp
+  bench/scaling.cpp
   bench/timing.cpp)
 target_compile_definitions(quench_app PRIVATE
   QUENCH_BUILD="$<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

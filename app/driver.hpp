@@ -1,13 +1,23 @@
 // The one time loop, for every equation and every kind of stage.
 #pragma once
 
+#include "app/job_watch.hpp"
 #include "app/preflight.hpp"
 #include "app/recorder.hpp"
 
 namespace quench::app {
 
-// Collective. Runs all the stages.
-void drive(const Problem& problem, Started started, Domain& domain, Recorder& recorder, Log& log,
-           bool quiet);
+// What every stage of a job works with.
+struct Job {
+  const Problem& problem;
+  Domain& domain;
+  Recorder& recorder;
+  JobWatch& watch;
+  Log& log;
+  bool quiet;
+};
+
+// Collective. Runs the remaining stages, or stops at a checkpoint when the watch says so.
+void drive(const Job& job, Started started);
 
 }  // namespace quench::app

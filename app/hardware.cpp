@@ -63,11 +63,15 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
     const cuda::Gpu& gpu = hardware.gpu.emplace(survey.gpus[node.rank() % survey.gpus.size()]);
     ranks.agree([&] { hardware.backend = cuda::make_backend(gpu, choice); });
     hardware.sharers = node.count_matching(gpu.identity);
+    constexpr Index kMostPinnedBytes = Index{4} << 30;
+    hardware.queue_bytes =
+        std::min(kMostPinnedBytes, cpu::available_host_bytes() / 8 / node.size());
   } else {
     hardware.why_no_gpu = survey.gpus.empty() ? survey.why_none : "some ranks have no GPU";
     hardware.idle_cores = share_cores(node);
     hardware.backend = cpu::make_backend(choice);
     hardware.sharers = node.size();
+    hardware.queue_bytes = Index{64} << 20;  // the fields need this memory
   }
   ranks.agree([&] { hardware.available_bytes = hardware.backend->available_bytes(); });
   return hardware;

@@ -35,11 +35,18 @@ void put(std::FILE* stream, const std::string& text) {
 Log::Log(Communicator world)
     : world_(std::move(world)), live_(world_.is_root() && output_is_watched()) {}
 
+Log Log::silent() {
+  Log log(Communicator::self());
+  log.is_silent_ = true;
+  return log;
+}
+
 void Log::print(std::FILE* stream, const std::string& line) {
+  if (is_silent_) return;
   if (std::exchange(status_shown_, false)) put(stdout, kClearLine);
   put(stream, line + "\n");
   if (file_) {
-    file_->write(line + "\n");
+    file_->append(line + "\n");
   } else {
     backlog_ += line + "\n";
   }
@@ -54,7 +61,7 @@ void Log::warn(const Warning& warning) {
     print(stderr, "warning: " + warning.text);
 }
 
-void Log::copy_to(io::TextFile file) { file_.emplace(std::move(file)).write(backlog_); }
+void Log::copy_to(io::File file) { file_.emplace(std::move(file)).append(backlog_); }
 
 // With wrapping off, so that a narrow terminal cuts the line short.
 void Log::show_status(const std::string& line) {

@@ -15,11 +15,14 @@ class Log {
  public:
   explicit Log(Communicator world);
 
+  // For one rank. It drops what it is told.
+  static Log silent();
+
   void say(const std::string& line);
   void warn(const Warning& warning);
 
   // From now on, lines also go to `file`, after those said so far.
-  void copy_to(io::TextFile file);
+  void copy_to(io::File file);
 
   // Whether a person is watching, so that a line can be redrawn in place.
   [[nodiscard]] bool is_live() const { return live_; }
@@ -36,10 +39,11 @@ class Log {
 
   Communicator world_;
   bool live_;
+  bool is_silent_ = false;
   bool status_shown_ = false;
   std::set<std::string> warned_;
   std::string backlog_;
-  std::optional<io::TextFile> file_;
+  std::optional<io::File> file_;
 };
 
 }  // namespace quench::app

@@ -1,12 +1,15 @@
 #include <cstdio>
 
 #include "app/commands.hpp"
+#include "app/signals.hpp"
+#include "io/hdf5/handle.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
 namespace {
 
 int dispatch(const Options& options, const Communicator& world, Log& log) {
+  if (options.command != Command::kRun) release_signals();
   switch (options.command) {
     case Command::kRun: return run_command(options, world, log);
     case Command::kCheck: check_command(options, world, log); break;
@@ -24,6 +27,8 @@ int dispatch(const Options& options, const Communicator& world, Log& log) {
 
 int main(int argc, char** argv) try {
   using namespace quench;
+  app::catch_signals();
+  io::hdf5::start_library();
   const MpiSession mpi;
   const Communicator world = Communicator::world();
   app::Log log(world);

@@ -17,24 +17,24 @@ enum class FftOption : std::uint8_t { kAuto, kFused, kLibrary };
 
 struct Options {
   Command command = Command::kRun;
-  std::string text;  // for kPrint: the help or the version
+  std::string text{};  // for kPrint: the help or the version
 
-  std::filesystem::path deck;
-  std::vector<std::string> overrides;
-  std::filesystem::path output;
+  std::filesystem::path deck{};
+  std::vector<std::string> overrides{};
+  std::filesystem::path output{};
   DeviceOption device = DeviceOption::kAuto;
   FftOption fft = FftOption::kAuto;
-  TransportOptions transport;
+  TransportOptions transport{};
   bool overwrite = false;
   bool resume = false;
-  std::optional<double> wall_seconds;
-  std::optional<Index> stop_after;
+  std::optional<double> wall_seconds{};
+  std::optional<Index> stop_after{};
   bool quiet = false;
 
-  std::optional<int> ranks;  // that `check` plans for
+  std::optional<int> ranks{};  // that `check` plans for
 
-  std::vector<std::string> cases;
-  std::filesystem::path json;
+  std::vector<std::string> cases{};
+  std::filesystem::path json{};
 };
 
 // `arguments` leaves out the program's name. Bad usage throws an InputError.

@@ -6,7 +6,7 @@
 
 #include "app/schedule.hpp"
 #include "app/units.hpp"
-#include "io/hdf5/field_file.hpp"
+#include "io/hdf5/field_layout.hpp"
 
 namespace quench::app {
 namespace {
@@ -78,7 +78,8 @@ std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const
   const Index halos =
       split_.bytes(type, Layout::kHome) - type.bytes(split_.block(Layout::kHome, 0).count);
   const Index messages = split_.ranks() > 1 ? kHeadroom + kHalosInMessages * halos : 0;
-  const Index needed = hardware.sharers * (peak_bytes(*hardware.backend) + messages + kHeadroom);
+  const Index needed = std::min(hardware.sharers, split_.ranks()) *
+                       (peak_bytes(*hardware.backend) + messages + kHeadroom);
   if (needed <= hardware.available_bytes) return std::nullopt;
   const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
   return fmt::format(
@@ -142,13 +143,18 @@ std::vector<std::string> Plan::describe(const Backend& backend) const {
     method =
         fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
   }
+  double checkpoint = 0;
+  for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
+    checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
+  }
   return {fmt::format("Grid:    {} points, {} precision, {}", problem_.grid.describe_shape(),
                       problem_.precision == Precision::kDouble ? "double" : "single", method),
           "Split:   " + describe_split(),
           fmt::format("Memory:  {} a rank at the peak",
                       format_bytes(static_cast<double>(peak_bytes(backend)))),
-          fmt::format("Disk:    {}, with {}", format_bytes(disk_bytes()),
-                      counted(snapshots(), "snapshot"))};
+          fmt::format("Disk:    {}, with {}; and up to {} of {} each", format_bytes(disk_bytes()),
+                      counted(snapshots(), "snapshot"),
+                      counted(deck_.checkpoint.keep + 1, "checkpoint"), format_bytes(checkpoint))};
 }
 
 std::vector<Warning> Plan::warnings() const {
@@ -160,6 +166,11 @@ std::vector<Warning> Plan::warnings() const {
                                    counted(offered_ranks_, "rank"))});
   }
   return found;
+}
+
+double checkpoint_bytes(const Problem& problem, std::size_t stage) {
+  return problem.remembered_fields(stage) *
+         static_cast<double>(problem.field_type().bytes(problem.grid.points));
 }
 
 std::string describe_stage(const Problem& problem, std::size_t index) {

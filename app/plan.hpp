@@ -43,6 +43,8 @@ class Plan {
   Decomposition split_;
 };
 
+double checkpoint_bytes(const Problem& problem, std::size_t stage);
+
 // "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2"
 std::string describe_stage(const Problem& problem, std::size_t index);
 

@@ -56,7 +56,13 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
   for (const Warning& warning : plan.warnings()) log.warn(warning);
 }
 
-void announce_ranks(const Domain& domain, const Hardware& hardware, Log& log) {
+void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
+                    Log& log) {
+  if (hardware.idle_cores) log.warn(*hardware.idle_cores);
+  const TransportChoice choice = options.transport.choice;
+  if (!hardware.gpu && choice != TransportChoice::kAuto && choice != TransportChoice::kHost) {
+    log.warn({"transport", "--transport has no effect on the CPU, whose ranks use plain MPI"});
+  }
   if (!hardware.gpu || domain.ranks().size() == 1) return;
   log.say("Transport: " + domain.transport().description());
   const std::vector<std::string> nodes = domain.ranks().gather(MpiSession::node_name());

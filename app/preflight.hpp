@@ -13,13 +13,16 @@ io::Deck load_deck(const Options& options, const Communicator& ranks);
 void announce(const Options& options, const io::Deck& deck, const Plan& plan,
               const Hardware& hardware, Log& log);
 
-// With several ranks on GPUs: which has which, and how they exchange data.
-void announce_ranks(const Domain& domain, const Hardware& hardware, Log& log);
+// Which rank has which GPU, and how they exchange data; or how they use the cores.
+void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
+                    Log& log);
 
-// A problem at the start of its first stage.
+// A problem that is ready to go on.
 struct Started {
   std::unique_ptr<Solver> solver;
-  std::unique_ptr<Stepper> stepper;
+  std::size_t stage = 0;
+  std::optional<Onset> onset{};        // if an earlier job began that stage
+  std::unique_ptr<Stepper> stepper{};  // if it has been made yet
 };
 
 // Throws an InputError if a formula or the initial state is not finite.

@@ -24,11 +24,20 @@ Progress::Progress(const Problem& problem, std::size_t index, const Stepper& ste
       stepper_(stepper),
       log_(log),
       quiet_(quiet),
+      first_step_(stepper.step()),
+      first_position_(stepper.position()),
       next_report_(log.is_live() ? 0 : kShortestPause) {}
 
+double Progress::rate() const {
+  return static_cast<double>(stepper_.step() - first_step_) / seconds();
+}
+
 double Progress::steps_between_updates() const {
-  const auto step = static_cast<double>(stepper_.step());
-  const double wanted = std::min(step / seconds() * kRedrawSeconds, 8 * step);
+  // mpirun kills its ranks a second after it passes SIGTERM on.
+  constexpr double kLongestBurst = 0.5;
+  const auto taken = static_cast<double>(stepper_.step() - first_step_);
+  if (rate() * kLongestBurst < kDeepestHalo) return 1;
+  const double wanted = std::min(rate() * kRedrawSeconds, 8 * taken);
   // A stencil takes several steps in one pass, unless a burst ends before them.
   return kDeepestHalo * std::max(std::floor(wanted / kDeepestHalo), 1.0);
 }
@@ -60,11 +69,12 @@ std::string Progress::values(int digits) const {
 std::string Progress::status() const {
   constexpr int kDigits = 6;
   const Index step = stepper_.step();
-  const double rate = static_cast<double>(step) / seconds();
-  const std::string speed = fmt::format("{:.{}f}", rate, rate < 10 ? 2 : 0);
+  const std::string speed = fmt::format("{:.{}f}", rate(), rate() < 10 ? 2 : 0);
   if (stage_.is_solve()) return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
-  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(stepper_.position())[kTime],
-                     values(kDigits), speed, format_duration(seconds() * (1 / fraction() - 1)));
+  const double position = stepper_.position();
+  const double left = seconds() * (stage_.end() - position) / (position - first_position_);
+  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(position)[kTime],
+                     values(kDigits), speed, format_duration(left));
 }
 
 void Progress::update() {
@@ -86,9 +96,10 @@ void Progress::update() {
 
 void Progress::finish() {
   constexpr int kDigits = 10;
-  log_.say(fmt::format("  {} in {}:{}",
-                       counted(stepper_.step(), stage_.is_solve() ? "iteration" : "step"),
-                       format_duration(seconds()), values(kDigits)));
+  log_.say(
+      fmt::format("  {} in {}:{}",
+                  counted(stepper_.step() - first_step_, stage_.is_solve() ? "iteration" : "step"),
+                  format_duration(seconds()), values(kDigits)));
 }
 
 }  // namespace quench::app

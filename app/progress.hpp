@@ -19,6 +19,7 @@ class Progress {
   void finish();
 
  private:
+  [[nodiscard]] double rate() const;  // in steps a second
   [[nodiscard]] double fraction() const;
   [[nodiscard]] std::string values(int digits) const;
   [[nodiscard]] std::string status() const;
@@ -30,6 +31,8 @@ class Progress {
   Log& log_;
   bool quiet_;
   Stopwatch watch_;
+  Index first_step_;  // of this job
+  double first_position_;
   double next_report_ = 0;  // on the watch
   Row row_;
   double first_residual_ = 0;

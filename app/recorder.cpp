@@ -1,29 +1,42 @@
 #include "app/recorder.hpp"
 
+#include <fmt/core.h>
+
+#include "app/units.hpp"
+#include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
+#include "solvers/errors.hpp"
 
 namespace quench::app {
 
-Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory)
+Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory, Log& log,
+                   Index queue_bytes, const io::Summary& earlier)
     : deck_(deck),
       problem_(*deck.problem),
       domain_(domain),
       directory_(std::move(directory)),
-      snapshots_(domain.ranks(), directory_, {problem_.grid, deck.output.stride}),
-      summary_{.status = {},
-               .device = domain.backend().is_gpu() ? "gpu" : "cpu",
+      log_(log),
+      queue_bytes_(queue_bytes),
+      snapshots_(domain, directory_, {problem_.grid, deck.output.stride}, earlier.snapshots),
+      summary_{.device = domain.backend().is_gpu() ? "gpu" : "cpu",
                .device_name = domain.backend().description(),
-               .ranks = domain.ranks().size()} {
+               .ranks = domain.ranks().size(),
+               .stages = earlier.stages},
+      memory_reader_(domain) {
   domain.ranks().on_root([&] {
     io::write_whole(directory_ / io::kDeckFile, deck.text);
-    table_.emplace(directory_ / io::kDiagnosticsFile, deck.columns());
+    const std::filesystem::path path = directory_ / io::kDiagnosticsFile;
+    if (table_.emplace(path, deck.columns(), earlier).is_continuous()) return;
+    log.warn({"missing rows", path.string() + " has lost rows from before this point"});
   });
 }
 
 void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   index_ = index;
   stepper_ = &stepper;
-  summary_.stages.push_back({.kind = stage().kind_name()});
+  summary_.stages.resize(index + 1, {.kind = stage().kind_name()});
+  summary_.stages.back().duration = stage().duration;
+  summary_.stages.back().dt = stage().dt();
   user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
   if (deck_.output.states) {
     state_sampler_.emplace(domain_, problem_.state_datasets(index), problem_.variables(),
@@ -31,6 +44,7 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   }
   snapshot_sampler_.emplace(domain_, stage().observables.snapshot_fields, problem_.variables(),
                             deck_.output.precision, deck_.output.stride);
+  snapshots_.reserve(snapshot_sampler_->pieces(), queue_bytes_);
 }
 
 Row Recorder::measure() {
@@ -45,9 +59,9 @@ io::FileLabel Recorder::label() const {
 }
 
 void Recorder::write_row(const Row& row) {
-  const io::FileLabel now = label();
-  summary_.stages.back().last = {now.stage, now.step, now.time, row};
-  domain_.ranks().on_root([&] { table_->append(summary_.stages.back().last); });
+  io::Measurement& last = summary_.stages.back().last;
+  last = {static_cast<Index>(index_) + 1, stepper_->step(), clock()[kTime], row};
+  domain_.ranks().on_root([&] { table_->append(last); });
 }
 
 void Recorder::write_snapshot() {
@@ -60,8 +74,39 @@ void Recorder::write_snapshot() {
 void Recorder::write_state() {
   if (!state_sampler_) return;
   const State state = stepper_->state();
-  io::write_field_file(domain_.ranks(), directory_ / io::state_file(label().stage), {problem_.grid},
-                       label(), state_sampler_->sample(state, clock()));
+  const io::FileLabel now = label();
+  io::write_field_file(domain_, directory_ / io::state_file(now.stage), {problem_.grid}, now,
+                       state_sampler_->sample(state, clock()));
+}
+
+void Recorder::write_checkpoint() {
+  const Memory memory = stepper_->memory();
+  if (!memory_reader_.is_finite(memory)) {
+    measure();  // which usually knows the cause
+    throw NumericalError(fmt::format("{}: the state is no longer finite at t = {:g}",
+                                     stage().origin, clock()[kTime]));
+  }
+  write_checkpoint(memory, label(), {false, clock()[kStageTime]});
+}
+
+void Recorder::write_checkpoint_between_stages(Solver& solver) {
+  const io::Measurement& last = stage_summary().last;
+  write_checkpoint(solver.memory(), {last.time, last.step, last.stage, deck_.text},
+                   {true, stage_summary().duration});
+}
+
+void Recorder::write_checkpoint(const Memory& memory, const io::FileLabel& label,
+                                const io::Standing& standing) {
+  const Stopwatch watch;
+  flush();  // a checkpoint vouches for all the output before it
+  std::filesystem::path path;
+  const Numbers numbers = memory.values();
+  memory_reader_.read(memory, [&](std::span<const ArraySource> arrays) {
+    path = io::write_checkpoint(domain_, directory_, label, summary_as(io::kStopped), standing,
+                                numbers, arrays, deck_.checkpoint.keep);
+  });
+  log_.say(fmt::format("  checkpoint at step {}, in {}: {}", label.step,
+                       format_duration(watch.seconds()), path.string()));
 }
 
 void Recorder::note_stage(double seconds) {
@@ -69,20 +114,37 @@ void Recorder::note_stage(double seconds) {
   summary_.stages.back().seconds = seconds;
 }
 
-void Recorder::write_summary(const std::string& status) {
-  summary_.status = status;
-  summary_.peak_bytes = domain_.backend().peak_bytes();
-  io::write_summary(directory_ / io::kSummaryFile, summary_);
+void Recorder::flush() {
+  snapshots_.flush();
+  domain_.ranks().on_root([&] {
+    table_->sync();
+    io::sync_path(directory_);
+  });
 }
 
-void Recorder::note_success() {
-  domain_.ranks().on_root([&] { write_summary("finished"); });
+const io::Summary& Recorder::summary_as(const std::string& status) {
+  summary_.status = status;
+  summary_.peak_bytes = domain_.backend().peak_bytes();
+  summary_.snapshots = snapshots_.length();
+  return summary_;
+}
+
+void Recorder::note_end(const std::string& stopped_by) {
+  flush();
+  summary_.stopped_by = stopped_by;
+  domain_.ranks().on_root([&] {
+    const char* const status = stopped_by.empty() ? io::kFinished : io::kStopped;
+    io::write_whole(directory_ / io::kSummaryFile, io::print_summary(summary_as(status)));
+    // It has been obeyed, and must not stop the next job too.
+    if (stopped_by == io::kStopFile) std::filesystem::remove(directory_ / io::kStopFile);
+  });
 }
 
 void Recorder::note_failure(const std::string& error) noexcept {
   try {
     summary_.error = error;
-    if (domain_.ranks().is_root()) write_summary("failed");
+    if (!domain_.ranks().is_root()) return;
+    io::write_whole(directory_ / io::kSummaryFile, io::print_summary(summary_as(io::kFailed)));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
   }
 }

@@ -1,11 +1,14 @@
-// Writes a run's results into its directory. Everything is collective but note_failure.
+// Writes a run's results and checkpoints into its directory. Everything is collective but the
+// accessors and note_failure.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 
+#include "app/log.hpp"
+#include "io/checkpoints.hpp"
 #include "io/deck/deck.hpp"
-#include "io/records.hpp"
+#include "io/diagnostics_table.hpp"
 #include "io/snapshot_series.hpp"
 #include "solvers/user_columns.hpp"
 
@@ -13,8 +16,13 @@ namespace quench::app {
 
 class Recorder {
  public:
-  // The directory must have been claimed.
-  Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory);
+  // The directory must have been claimed. What it holds beyond `earlier` is dropped. Snapshots that
+  // wait to be written take at most `queue_bytes`.
+  Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory, Log& log,
+           Index queue_bytes, const io::Summary& earlier = {});
+
+  [[nodiscard]] const io::StageSummary& stage_summary() const { return summary_.stages.back(); }
+  [[nodiscard]] bool has_snapshots() const { return snapshots_.length().count > 0; }
 
   // Prepares the kernels of the stage's outputs. The calls below are about this stepper.
   void begin_stage(std::size_t index, Stepper& stepper);
@@ -23,33 +31,48 @@ class Recorder {
   Row measure();
   void write_row(const Row& row);
 
-  // A time that has a snapshot keeps it, unless this is a solve's.
+  // A time that has a snapshot keeps it, unless this is a solve's. It is written in the background.
   void write_snapshot();
-  void write_state();
+  void collect_snapshots() { snapshots_.collect(); }
+  void await_snapshots() { snapshots_.await_writes(); }
+  void flush_snapshots() { snapshots_.flush(); }
 
+  void write_state();
+  // Throws a NumericalError if the state is not finite.
+  void write_checkpoint();
   // Updates what summary.json will say of this stage.
   void note_stage(double seconds);
-  void note_success();
+
+  // These need no stepper.
+  void write_checkpoint_between_stages(Solver& solver);
+  // An empty cause means that the run has finished.
+  void note_end(const std::string& stopped_by);
   void note_failure(const std::string& error) noexcept;
 
  private:
   [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
   [[nodiscard]] Clock clock() const { return stage().clock_at(stepper_->position()); }
   [[nodiscard]] io::FileLabel label() const;
-  void write_summary(const std::string& status);
+  void write_checkpoint(const Memory& memory, const io::FileLabel& label,
+                        const io::Standing& standing);
+  void flush();
+  const io::Summary& summary_as(const std::string& status);
 
   const io::Deck& deck_;
   const Problem& problem_;
   Domain& domain_;
   std::filesystem::path directory_;
+  Log& log_;
+  Index queue_bytes_;
   std::optional<io::DiagnosticsTable> table_;  // on the root
   io::SnapshotSeries snapshots_;
   io::Summary summary_;
-  std::optional<Sampler> state_sampler_;
+  MemoryReader memory_reader_;
 
   std::size_t index_ = 0;
   Stepper* stepper_ = nullptr;
   std::optional<UserColumns> user_columns_;
+  std::optional<Sampler> state_sampler_;
   std::optional<Sampler> snapshot_sampler_;
 };
 

@@ -2,42 +2,98 @@
 
 #include "app/commands.hpp"
 #include "app/driver.hpp"
+#include "app/resumption.hpp"
 #include "io/run_directory.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
 namespace {
 
-void run(const Options& options, const io::Deck& deck, const Plan& plan, const Communicator& ranks,
-         Log& log) {
+constexpr int kStoppedEarly = 75;  // EX_TEMPFAIL
+
+io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
+  using enum io::RunDirectory::Earlier;
+  if (options.resume) return kResume;
+  return options.overwrite ? kOverwrite : kRefuse;
+}
+
+io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
+  if (!resumption.point) return directory.claim_afresh();
+  const io::Summary& earlier = resumption.point->summary;
+  if (resumption.point->is_checkpoint) directory.remove_summary();
+  return directory.claim_to_resume(std::ssize(earlier.stages), earlier.snapshots.count,
+                                   resumption.damaged);
+}
+
+// A failed run keeps the snapshots that were on their way, and says why it ended.
+void drive_to_an_end(const Job& job, Started started) {
+  try {
+    drive(job, std::move(started));
+    job.recorder.note_end(job.watch.stopped_by());
+  } catch (const SharedError& error) {
+    try {
+      job.recorder.flush_snapshots();
+    } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
+    }
+    job.recorder.note_failure(error.what());
+    throw;
+  } catch (const std::exception& error) {
+    job.recorder.note_failure(error.what());
+    throw;
+  }
+}
+
+int report_end(const Job& job, const std::filesystem::path& output) {
+  if (!job.watch.stopped_by().empty()) {
+    job.log.say(
+        fmt::format("Stopped by {}. Run again with --resume to go on.", job.watch.stopped_by()));
+    return kStoppedEarly;
+  }
+  job.log.say(fmt::format(
+      "Finished. The results are in {}{}", output.string(),
+      job.recorder.has_snapshots()
+          ? fmt::format("; open {} in ParaView.", (output / io::kSnapshotIndex).string())
+          : ""));
+  return 0;
+}
+
+int run(const Options& options, const io::Deck& deck, const Plan& plan, const Communicator& ranks,
+        Log& log) {
   const Problem& problem = *deck.problem;
-  const io::RunDirectory directory{options.output, options.overwrite, deck.input_files};
-  ranks.on_root([&] { directory.check(); });
+  std::optional<io::RunDirectory> directory;  // on the root
+  ranks.on_root([&] { directory.emplace(options.output, treatment_of_earlier_run(options)); });
+  const Resumption resumption =
+      options.resume ? find_resumption(deck, options.output, ranks, log) : Resumption{};
+  if (resumption.is_finished) {
+    log.say(fmt::format("The run in {} has finished, and the deck goes no further.",
+                        options.output.string()));
+    return 0;
+  }
+  const std::optional<io::RestartPoint>& point = resumption.point;
+  if (!point) ranks.on_root([&] { directory->protect(deck.input_files); });
+
   const Hardware hardware = claim_hardware(ranks, options.device, options.fft);
   ranks.agree([&] {
     if (const auto shortage = plan.memory_shortage(hardware)) throw InputError(*shortage);
   });
-  announce(options, deck, plan, hardware, log);
-  if (hardware.idle_cores) log.warn(*hardware.idle_cores);
-
   Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport);
-  announce_ranks(domain, hardware, log);
-  Started started = start_checked(problem, domain, log);
-  ranks.on_root([&] { log.copy_to(directory.claim()); });
+  announce(options, deck, plan, hardware, log);
+  announce_ranks(options, domain, hardware, log);
+  Started started =
+      point ? restore(problem, *point, domain, log) : start_checked(problem, domain, log);
 
-  Recorder recorder(deck, domain, options.output);
-  try {
-    drive(problem, std::move(started), domain, recorder, log, options.quiet);
-  } catch (const std::exception& error) {
-    recorder.note_failure(error.what());
-    throw;
+  ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
+  Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes,
+                    point ? point->summary : io::Summary{});
+  if (point && !point->is_checkpoint) {
+    // A run that no longer counts as finished must have a checkpoint, or it would start afresh.
+    recorder.write_checkpoint_between_stages(*started.solver);
+    ranks.on_root([&] { directory->remove_summary(); });
   }
-  recorder.note_success();
-  log.say(fmt::format(
-      "Finished. The results are in {}{}", options.output.string(),
-      plan.snapshots() == 0
-          ? ""
-          : fmt::format("; open {} in ParaView.", (options.output / io::kSnapshotIndex).string())));
+  JobWatch watch(options, deck, ranks);
+  const Job job{problem, domain, recorder, watch, log, options.quiet};
+  drive_to_an_end(job, std::move(started));
+  return report_end(job, options.output);
 }
 
 }  // namespace
@@ -47,10 +103,7 @@ int run_command(const Options& options, const Communicator& world, Log& log) {
   const Plan plan(deck, world.size());
   int status = 0;
   if (const std::optional<Communicator> active = world.first(plan.split().ranks())) {
-    status = log.reporting_failure([&] {
-      run(options, deck, plan, *active, log);
-      return 0;
-    });
+    status = log.reporting_failure([&] { return run(options, deck, plan, *active, log); });
   }
   return world.await_root(status);
 }

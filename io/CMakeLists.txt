@@ -1,12 +1,19 @@
 add_library(quench_io STATIC
+  checkpoints.cpp
+  checksum.cpp
+  diagnostics_table.cpp
   duration.cpp
   files.cpp
-  records.cpp
+  json.cpp
   resampling.cpp
   run_directory.cpp
+  snapshot_index.cpp
   snapshot_series.cpp
+  summary.cpp
+  write_queue.cpp
   deck/array_parameters.cpp
   deck/boundary_entries.cpp
+  deck/changes.cpp
   deck/deck.cpp
   deck/document.cpp
   deck/entry.cpp
@@ -17,7 +24,9 @@ add_library(quench_io STATIC
   deck/scope.cpp
   deck/stage_section.cpp
   hdf5/array_file.cpp
+  hdf5/attributes.cpp
   hdf5/field_file.cpp
+  hdf5/field_layout.cpp
   hdf5/handle.cpp)
 target_compile_definitions(quench_io PUBLIC QUENCH_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus HDF5::HDF5)
+target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus HDF5::HDF5 Threads::Threads)

@@ -1,51 +1,134 @@
 #include "io/files.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 namespace quench::io {
+namespace {
 
-TextFile::TextFile(std::filesystem::path path, const char* mode)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), mode)) {
-  check(file_ != nullptr);
+constexpr std::array kFlagsOfMode{O_RDONLY, O_WRONLY, O_WRONLY | O_CREAT | O_APPEND};
+
+}  // namespace
+
+File::File(std::filesystem::path path, Mode mode)
+    : path_(std::move(path)),
+      mode_(mode),
+      descriptor_(open(path_.c_str(), kFlagsOfMode.at(static_cast<int>(mode)) | O_CLOEXEC, 0666)) {
+  check(descriptor_ >= 0);
 }
 
-void TextFile::check(bool succeeded) const {
-  if (!succeeded)
-    throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)),
+      mode_(other.mode_),
+      descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
-void TextFile::write(std::string_view text) {
-  check(std::fwrite(text.data(), 1, text.size(), file_.get()) == text.size() &&
-        std::fflush(file_.get()) == 0);
+void File::check(bool succeeded) const {
+  if (succeeded) return;
+  const std::error_code cause(errno, std::generic_category());
+  throw std::system_error(
+      cause, (mode_ == Mode::kRead ? "cannot read " : "cannot write ") + path_.string());
 }
 
-long TextFile::position() const {
-  const long position = std::ftell(file_.get());
-  check(position >= 0);
-  return position;
+Index File::size() const {
+  struct stat status{};
+  check(fstat(descriptor_, &status) == 0);
+  return status.st_size;
 }
 
-void TextFile::cut_back(long position) {
-  check(ftruncate(fileno(file_.get()), position) == 0 &&
-        std::fseek(file_.get(), position, SEEK_SET) == 0);
+void File::read_at(Index offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    errno = ENODATA;  // if the file ends first
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    check(count > 0);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
 }
+
+void File::write_at(Index offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    check(count > 0);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void File::append(std::string_view text) {
+  const Index before = size();
+  try {
+    write_at(before, std::as_bytes(std::span(text)));
+  } catch (const std::system_error&) {
+    cut_back(before);
+    throw;
+  }
+}
+
+void File::cut_back(Index size) { check(ftruncate(descriptor_, size) == 0); }
+
+void File::reserve() { check(fallocate(descriptor_, 0, 0, size()) == 0 || errno == EOPNOTSUPP); }
+
+void File::require_room() const {
+  rlimit limit{};
+  check(getrlimit(RLIMIT_FSIZE, &limit) == 0);
+  const bool fits = static_cast<rlim_t>(size()) <= limit.rlim_cur;
+  errno = EFBIG;
+  check(fits);
+}
+
+// Some file systems cannot sync a folder, and have no need to.
+void File::sync() { check(fsync(descriptor_) == 0 || errno == EINVAL); }
 
 // Some cluster file systems have no locks; there nobody holds one.
-bool TextFile::try_lock() {
-  return flock(fileno(file_.get()), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+// A new file, because a rank of a killed job may still be writing to an old one.
+Draft::Draft(std::filesystem::path target) : target_(std::move(target)) {
+  std::error_code shows_when_written;
+  std::filesystem::remove(path(), shows_when_written);
 }
 
-std::filesystem::path draft_of(const std::filesystem::path& path) {
-  return path.string() + std::string(kDraftSuffix);
+Draft::~Draft() {
+  std::error_code no_harm;
+  if (!target_.empty()) std::filesystem::remove(path(), no_harm);
+}
+
+std::filesystem::path Draft::path_for(const std::filesystem::path& target) {
+  return target.string() + std::string(kDraftSuffix);
+}
+
+void Draft::publish() {
+  std::filesystem::rename(path(), target_);
+  target_.clear();
 }
 
 void write_whole(const std::filesystem::path& path, std::string_view text) {
-  TextFile(draft_of(path)).write(text);
-  std::filesystem::rename(draft_of(path), path);
+  Draft draft(path);
+  File file(draft.path(), File::Mode::kAppend);
+  file.append(text);
+  file.sync();
+  draft.publish();
 }
+
+std::string read_whole(const std::filesystem::path& path) {
+  const File file(path, File::Mode::kRead);
+  std::string text(file.size(), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void sync_path(const std::filesystem::path& path) { File(path, File::Mode::kRead).sync(); }
 
 }  // namespace quench::io

@@ -1,44 +1,74 @@
-// Text files whose every write is checked.
+// Files whose every read and write is checked. A failure throws a system_error that names the file.
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
-#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+
+#include "kernels/block.hpp"
 
 namespace quench::io {
 
-class TextFile {
+class File {
  public:
-  // `mode` is that of fopen.
-  explicit TextFile(std::filesystem::path path, const char* mode = "w");
+  enum class Mode : std::uint8_t { kRead, kUpdate, kAppend };  // only the last creates it
 
-  // Hands the text to the system at once, so that a run in progress can be read.
-  void write(std::string_view text);
-  [[nodiscard]] long position() const;
-  // Drops everything from `position` on; writing continues there.
-  void cut_back(long position);
+  File(std::filesystem::path path, Mode mode);
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  [[nodiscard]] Index size() const;
+  void read_at(Index offset, std::span<std::byte> bytes) const;
+  void write_at(Index offset, std::span<const std::byte> bytes);
+  // Hands all of the text to the system, or none of it.
+  void append(std::string_view text);
+  void cut_back(Index size);
+
+  // Claims disk space for the whole file, where the file system can.
+  void reserve();
+  // Fails as a write would if this process's limit on file sizes is below the file's.
+  void require_room() const;
+  // Waits until what has been written would survive a power cut. It works on folders too.
+  void sync();
 
   // False if another process holds the file. The lock ends with this object, or with the process.
   bool try_lock();
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
   void check(bool succeeded) const;
 
   std::filesystem::path path_;
-  std::unique_ptr<std::FILE, Close> file_;
+  Mode mode_;
+  int descriptor_;
 };
 
 constexpr std::string_view kDraftSuffix = ".part";
 
-// The name under which a file is written before it is renamed.
-std::filesystem::path draft_of(const std::filesystem::path& path);
+// The name under which a file is written. Unless it is published, the draft is deleted.
+class Draft {
+ public:
+  explicit Draft(std::filesystem::path target);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  static std::filesystem::path path_for(const std::filesystem::path& target);
+  [[nodiscard]] std::filesystem::path path() const { return path_for(target_); }
+
+  // Its writers must have synced it.
+  void publish();
+
+ private:
+  std::filesystem::path target_;
+};
 
 // The file appears whole or not at all.
 void write_whole(const std::filesystem::path& path, std::string_view text);
+std::string read_whole(const std::filesystem::path& path);
+
+// Makes a file's content, or the names in a folder, survive a power cut.
+void sync_path(const std::filesystem::path& path);
 
 }  // namespace quench::io

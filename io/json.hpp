@@ -1,21 +1,18 @@
-// toml++ also prints its tables as JSON, which spares a second library.
+// JSON without null is a TOML inline table but for its punctuation, so toml++ serves for both and
+// spares clusters a second library.
 #pragma once
 
 #include <toml++/toml.h>
 
-#include <sstream>
-
-#include "io/files.hpp"
+#include <string>
 
 namespace quench::io {
 
 using JsonObject = toml::table;
 using JsonList = toml::array;
 
-inline void write_json(const std::filesystem::path& path, const JsonObject& object) {
-  std::ostringstream text;
-  text << toml::json_formatter(object, toml::format_flags::allow_unicode_strings) << '\n';
-  write_whole(path, text.str());
-}
+std::string print_json(const JsonObject& object);
+// Throws a runtime_error.
+JsonObject parse_json(std::string text);
 
 }  // namespace quench::io

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <thread>
 
 #include "solvers/errors.hpp"
 
@@ -13,24 +14,34 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr std::string_view kDamagedSuffix = ".damaged";
+
+// The first number in a name; 0 if there is none.
+Index number_in(const std::string& name) {
+  return std::strtoll(&name[std::min(name.find_first_of("0123456789"), name.size())], nullptr, 10);
+}
+
 // Whether Quench writes a file of this name, relative to the run directory.
 bool is_ours(std::string name) {
   if (name.ends_with(kDraftSuffix)) name.resize(name.size() - kDraftSuffix.size());
-  const std::size_t digits = name.find_first_of("0123456789");
-  if (digits != std::string::npos) {
-    const Index number = std::strtoll(&name[digits], nullptr, 10);
-    return name == state_file(number) || name == snapshot_file(number);
-  }
-  return name == kDeckFile || name == kLogFile || name == kDiagnosticsFile ||
-         name == kSummaryFile || name == kSnapshotIndex;
+  const Index number = number_in(name);
+  return name == state_file(number) || name == snapshot_file(number) ||
+         name == checkpoint_file(number) ||
+         name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
+         name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
+         name == kSnapshotIndex;
 }
 
-std::vector<fs::path> our_files(const fs::path& directory) {
-  std::vector<fs::path> found;
-  for (const fs::path folder : {"", kSnapshotFolder}) {
+// Sorted, and relative to the directory.
+std::vector<std::string> our_files(const fs::path& directory,
+                                   std::initializer_list<fs::path> folders = {"", kSnapshotFolder,
+                                                                              kCheckpointFolder}) {
+  std::vector<std::string> found;
+  for (const fs::path& folder : folders) {
     if (!fs::is_directory(directory / folder)) continue;
     for (const fs::directory_entry& entry : fs::directory_iterator(directory / folder)) {
-      if (is_ours(folder / entry.path().filename())) found.push_back(entry.path());
+      const std::string name = folder / entry.path().filename();
+      if (is_ours(name)) found.push_back(name);
     }
   }
   std::ranges::sort(found);
@@ -43,69 +54,113 @@ bool begins_with(const fs::path& path, const std::string& opening) {
   return text == opening;
 }
 
-void lock(TextFile& log, const fs::path& directory) {
-  if (!log.try_lock())
-    throw InputError(
-        fmt::format("{}: a run in progress is using this directory", directory.string()));
-}
-
 }  // namespace
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
 std::string snapshot_file(Index number) {
   return fmt::format("{}/{:06}.h5", kSnapshotFolder, number);
 }
+std::string checkpoint_file(Index number) {
+  return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
+}
 
-void RunDirectory::check() const {
-  const auto refuse = [&](const std::string& cause) {
-    throw InputError(path.string() + ": " + cause);
-  };
-  if (path.empty()) throw InputError("--output: expected a directory's name");
+std::vector<Index> checkpoint_numbers(const fs::path& directory) {
+  std::vector<Index> numbers;
+  for (const std::string& name : our_files(directory, {kCheckpointFolder})) {
+    if (name == checkpoint_file(number_in(name))) numbers.push_back(number_in(name));
+  }
+  return numbers;
+}
+
+RunDirectory::RunDirectory(fs::path path, Earlier earlier)
+    : path_(std::move(path)), earlier_(earlier) {
+  if (path_.empty()) throw InputError("--output: expected a directory's name");
   fs::path ancestor;
-  for (const fs::path& part : path) {
+  for (const fs::path& part : path_) {
     ancestor /= part;
     if (!fs::exists(ancestor) || fs::is_directory(ancestor)) continue;
     throw InputError(ancestor.string() + ": this is a file; choose another --output");
   }
-  const std::vector<fs::path> files = our_files(path);
-  if (files.empty()) return;
+  if (begins_with(path_ / kLogFile, kLogOpening)) lock();
+  check_contents();
+}
 
-  const bool never_began =
-      files.size() == 1 && fs::exists(path / kLogFile) && fs::is_empty(path / kLogFile);
-  if (!never_began && !begins_with(path / kLogFile, kLogOpening) &&
-      !begins_with(path / kDiagnosticsFile, "stage,step,t")) {
-    refuse(
-        fmt::format("a run would replace {}, which Quench did not write; choose another --output",
-                    files.front().string()));
-  }
-  if (!overwrite)
-    refuse("this holds an earlier run; add --overwrite to replace it, or choose another --output");
-  if (fs::exists(path / kLogFile)) {
-    TextFile log(path / kLogFile, "a");
-    lock(log, path);
-  }
-  for (const fs::path& input : inputs) {
-    if (std::ranges::none_of(files, [&](const fs::path& file) {
-          return fs::exists(file) && fs::equivalent(file, input);
-        }))
-      continue;
-    refuse(fmt::format("--overwrite would delete {}, which this run reads; choose another --output",
-                       input.string()));
+void RunDirectory::refuse(const std::string& cause) const {
+  throw InputError(path_.string() + ": " + cause);
+}
+
+void RunDirectory::lock() {
+  // The ranks of a job that was just killed take a moment to go.
+  constexpr int kTries = 30;
+  constexpr std::chrono::milliseconds kPause(100);
+  if (!log_) log_.emplace(path_ / kLogFile, File::Mode::kAppend);
+  for (int tries = earlier_ == Earlier::kResume ? kTries : 1; !log_->try_lock();) {
+    if (--tries == 0) refuse("a run in progress is using this directory");
+    std::this_thread::sleep_for(kPause);
   }
 }
 
-TextFile RunDirectory::claim() const {
-  check();
-  if (std::error_code error; !fs::create_directories(path, error) && error) {
-    throw std::system_error(error, path.string() + ": cannot make the run directory");
+void RunDirectory::check_contents() const {
+  const std::vector<std::string> files = our_files(path_);
+  if (files.empty() ||
+      (files == std::vector<std::string>{kLogFile} && fs::is_empty(path_ / kLogFile))) {
+    return;
   }
-  TextFile log(path / kLogFile, "a");
-  lock(log, path);
-  for (const fs::path& file : our_files(path)) {
-    if (file.filename() != kLogFile) fs::remove(file);
+  if (!begins_with(path_ / kLogFile, kLogOpening) &&
+      !begins_with(path_ / kDiagnosticsFile, "stage,step,t") && checkpoint_numbers(path_).empty()) {
+    refuse(
+        fmt::format("a run would replace {}, which Quench did not write; choose another --output",
+                    (path_ / files.front()).string()));
   }
-  log.cut_back(0);
-  return log;
+  if (earlier_ == Earlier::kRefuse) {
+    refuse(
+        "this holds an earlier run; add --resume to go on with it or --overwrite to replace it, "
+        "or choose another --output");
+  }
+}
+
+void RunDirectory::protect(const std::vector<fs::path>& inputs) const {
+  for (const std::string& name : our_files(path_)) {
+    for (const fs::path& input : inputs) {
+      if (!fs::exists(path_ / name) || !fs::equivalent(path_ / name, input)) continue;
+      refuse(fmt::format(
+          "starting afresh would delete {}, which this run reads; choose another --output",
+          input.string()));
+    }
+  }
+}
+
+File RunDirectory::claim_afresh() {
+  if (std::error_code error; !fs::create_directories(path_, error) && error) {
+    throw std::system_error(error, path_.string() + ": cannot make the run directory");
+  }
+  // Another job may have come, and even gone, since the check.
+  if (!log_ && begins_with(path_ / kLogFile, kLogOpening) && earlier_ != Earlier::kOverwrite) {
+    refuse("another run has just taken this directory");
+  }
+  lock();
+  // The summary first, so that what is left if the job dies does not pass for a finished run.
+  remove_summary();
+  for (const std::string& name : our_files(path_)) {
+    if (name != kLogFile) fs::remove(path_ / name);
+  }
+  log_->cut_back(0);
+  return std::move(*log_);
+}
+
+File RunDirectory::claim_to_resume(Index stage_number, Index snapshots,
+                                   const std::vector<fs::path>& damaged) {
+  lock();
+  for (const fs::path& file : damaged)
+    fs::rename(file, file.string() + std::string(kDamagedSuffix));
+  for (const std::string& name : our_files(path_)) {
+    const Index number = number_in(name);
+    if (name.ends_with(kDraftSuffix) || (name == state_file(number) && number > stage_number) ||
+        (name == snapshot_file(number) && number >= snapshots)) {
+      fs::remove(path_ / name);
+    }
+  }
+  return std::move(*log_);
 }
 
 }  // namespace quench::io

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "io/files.hpp"
-#include "kernels/block.hpp"
 
 namespace quench::io {
 
@@ -16,24 +16,50 @@ constexpr const char* kDiagnosticsFile = "diagnostics.csv";
 constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kSnapshotIndex = "snapshots.xmf";
 constexpr const char* kSnapshotFolder = "snapshots";
+constexpr const char* kCheckpointFolder = "checkpoints";
+constexpr const char* kStopFile = "STOP";
 
 // How a log begins; it marks a directory as a run's.
 constexpr const char* kLogOpening = "Quench ";
 
+// Relative to the run directory.
 std::string state_file(Index stage_number);
-std::string snapshot_file(Index number);  // with its folder
+std::string snapshot_file(Index number);
+std::string checkpoint_file(Index number);
 
-struct RunDirectory {
-  std::filesystem::path path;
-  bool overwrite = false;
-  std::vector<std::filesystem::path> inputs{};  // files that the run reads, and so must not delete
+// In rising order.
+std::vector<Index> checkpoint_numbers(const std::filesystem::path& directory);
 
-  // Throws an InputError if the run may not use the directory. Changes nothing.
-  void check() const;
+class RunDirectory {
+ public:
+  enum class Earlier : std::uint8_t { kRefuse, kOverwrite, kResume };  // what to do with such a run
 
-  // Checks again, makes the directory, and deletes an earlier run's files. Returns the empty log,
-  // which keeps other runs out while it is open.
-  [[nodiscard]] TextFile claim() const;
+  // Throws an InputError if the run may not use the directory. Changes nothing, but keeps other
+  // runs out of one that has a log.
+  RunDirectory(std::filesystem::path path, Earlier earlier);
+
+  // Throws an InputError if starting afresh would delete one of these.
+  void protect(const std::vector<std::filesystem::path>& inputs) const;
+
+  // Both give the log, which keeps other runs out while it is open.
+  // Makes the directory, and deletes an earlier run's files.
+  [[nodiscard]] File claim_afresh();
+  // Deletes drafts, and what an earlier run wrote after that stage and that many snapshots. Damaged
+  // checkpoints get a name under which they no longer count.
+  [[nodiscard]] File claim_to_resume(Index stage_number, Index snapshots,
+                                     const std::vector<std::filesystem::path>& damaged);
+
+  // Only a run that has ended has one.
+  void remove_summary() const { std::filesystem::remove(path_ / kSummaryFile); }
+
+ private:
+  [[noreturn]] void refuse(const std::string& cause) const;
+  void check_contents() const;
+  void lock();
+
+  std::filesystem::path path_;
+  Earlier earlier_;
+  std::optional<File> log_;
 };
 
 }  // namespace quench::io

@@ -1,82 +1,138 @@
 #include "io/snapshot_series.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
+#include <utility>
 
+#include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
 
 namespace quench::io {
 namespace {
 
-constexpr std::string_view kHeader = R"(<?xml version="1.0" encoding="UTF-8"?>
-<Xdmf Version="2.0">
-  <Domain>
-    <Grid Name="snapshots" GridType="Collection" CollectionType="Temporal">
-)";
+constexpr std::size_t kMostPending = 8;
 
-constexpr std::string_view kFooter = R"(    </Grid>
-  </Domain>
-</Xdmf>
-)";
+template <class Future>
+bool is_ready(const Future& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+// Short rows from several nodes, side by side in one file, would have a parallel file system
+// passing locks back and forth. MPI-IO gathers them first.
+bool needs_gathering(const Domain& domain) {
+  const bool cuts_rows = domain.split().parts()[0] > 1 && domain.grid().dimensions > 1;
+  return cuts_rows && domain.transport().spans_nodes();
+}
 
 }  // namespace
 
-SnapshotSeries::SnapshotSeries(Communicator ranks, std::filesystem::path directory,
-                               const Lattice& lattice)
-    : ranks_(std::move(ranks)), directory_(std::move(directory)), lattice_(lattice) {}
+SnapshotSeries::SnapshotSeries(Domain& domain, std::filesystem::path directory,
+                               const Lattice& lattice, const SeriesLength& earlier)
+    : domain_(domain),
+      directory_(std::move(directory)),
+      lattice_(lattice),
+      length_(earlier),
+      in_background_(!needs_gathering(domain)),
+      queue_(domain.backend(), std::ssize(domain.staging())) {
+  domain.ranks().on_root([&] { index_.emplace(directory_ / kSnapshotIndex, earlier.count); });
+}
 
-// Always a 3D mesh, in z y x order: ParaView turns XDMF's 2D meshes into the wrong plane. The only
-// text from the deck is the fields' names, which are identifiers.
-std::string SnapshotSeries::describe(Index number, double time,
-                                     std::span<const ArraySource> arrays) const {
-  const Grid& grid = lattice_.grid;
-  const Index3 points = lattice_.points();
-  const std::string shape = fmt::format("{} {} {}", points[2], points[1], points[0]);
-  std::vector<double> origin;
-  std::vector<double> spacing;
-  for (int axis = kAxes - 1; axis >= 0; --axis) {
-    origin.push_back(grid.coordinate(axis, Index{0}));
-    spacing.push_back(grid.spacing(axis) * static_cast<double>(lattice_.stride));
+void SnapshotSeries::reserve(Index pieces, Index most_bytes) {
+  const Index most = std::max(most_bytes / std::ssize(domain_.staging()), Index{2});
+  // With two, the device fills one while the other is written.
+  const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
+  if (in_background_) domain_.ranks().agree([&] { queue_.reserve(buffers); });
+}
+
+SnapshotSeries::Pending SnapshotSeries::start_writing(Index number, const FileLabel& label,
+                                                      std::span<const ArraySource> arrays) {
+  const std::filesystem::path path = directory_ / snapshot_file(number);
+  const LaidOutDraft draft = lay_out(domain_.ranks(), path, lattice_, label, arrays);
+  std::shared_ptr<File> file;
+  domain_.ranks().agree([&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
+  std::vector<WriteQueue::Done> writes;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const ArraySource& array = arrays[i];
+    for (const Block& piece : array.pieces) {
+      writes.push_back(queue_.submit(
+          [&](std::byte* values) { array.fetch(piece, values); },
+          [file = file.get(), lattice = lattice_, start = draft.starts[i], type = array.type,
+           piece](const std::byte* values) {
+            for_each_stretch(lattice, start, type, piece, values,
+                             [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
+          }));
+    }
   }
-  std::string text =
-      fmt::format(R"(      <Grid Name="{:06}" GridType="Uniform">
-        <Time Value="{}"/>
-        <Topology TopologyType="3DCoRectMesh" Dimensions="{}"/>
-        <Geometry GeometryType="ORIGIN_DXDYDZ">
-          <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{}</DataItem>
-          <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{}</DataItem>
-        </Geometry>
-)",
-                  number, time, shape, fmt::join(origin, " "), fmt::join(spacing, " "));
-  for (const ArraySource& array : arrays) {
-    if (array.type.complex) continue;  // XDMF has no such type
-    text += fmt::format(R"(        <Attribute Name="{0}" AttributeType="Scalar" Center="Node">
-          <DataItem Format="HDF" NumberType="Float" Precision="{1}" Dimensions="{2}">{3}:/{0}</DataItem>
-        </Attribute>
-)",
-                        array.name, array.type.element_bytes(), shape, snapshot_file(number));
-  }
-  return text + "      </Grid>\n";
+  const WriteQueue::Done written = queue_.submit([] {});
+  // On a thread of its own, so that a slow disk does not hold up the next snapshot's buffers.
+  auto sync = [file, written, writes = std::move(writes)]() mutable {
+    written.wait();
+    const std::shared_ptr<File> closing = std::move(file);
+    for (const WriteQueue::Done& write : writes) write.get();
+    closing->sync();
+  };
+  return {number, SnapshotIndex::describe(number, label.time, lattice_, arrays), draft.on_root,
+          written, std::async(std::launch::async, std::move(sync))};
 }
 
 void SnapshotSeries::write(const FileLabel& label, std::span<const ArraySource> arrays) {
-  const bool replacing = has(label.time);
-  if (!replacing) ++count_;
-  last_time_ = label.time;
-  if (count_ == 1)
-    ranks_.on_root([&] { std::filesystem::create_directories(directory_ / kSnapshotFolder); });
-  write_field_file(ranks_, directory_ / snapshot_file(count_ - 1), lattice_, label, arrays);
+  const Index number = length_.count - (has(label.time) ? 1 : 0);
+  if (has(label.time)) flush();
+  publish(kMostPending - 1);
+  domain_.ranks().on_root(
+      [&] { std::filesystem::create_directories(directory_ / kSnapshotFolder); });
+  if (in_background_) {
+    pending_.push_back(start_writing(number, label, arrays));
+  } else {
+    write_field_file(domain_, directory_ / snapshot_file(number), lattice_, label, arrays);
+    domain_.ranks().on_root([&] {
+      index_->set(number, SnapshotIndex::describe(number, label.time, lattice_, arrays));
+    });
+  }
+  length_ = {number + 1, label.time};
+}
 
-  // Only the end of the index is rewritten, so a long series costs linear time.
-  ranks_.on_root([&] {
-    if (!index_) {
-      index_.emplace(directory_ / kSnapshotIndex).write(kHeader);
-      end_of_entries_ = index_->position();
+void SnapshotSeries::check_publications(bool wait) {
+  while (!publications_.empty() && (wait || is_ready(publications_.front()))) {
+    const WriteQueue::Done publication = publications_.front();
+    publications_.pop_front();
+    publication.get();
+  }
+}
+
+void SnapshotSeries::publish(std::size_t most_left) {
+  const Communicator& ranks = domain_.ranks();
+  while (!pending_.empty()) {
+    const bool must = pending_.size() > most_left;
+    if (!must && ranks.fold(is_ready(pending_.front().synced) ? 1 : 0, Fold::kMin) == 0) return;
+    // If it failed, those after it go too, so that the series has no gap.
+    std::deque<Pending> held = std::exchange(pending_, {});
+    ranks.agree([&] {
+      held.front().synced.get();
+      check_publications(false);
+    });
+    if (const Pending& done = held.front(); done.draft) {
+      publications_.push_back(queue_.submit(
+          [this, draft = done.draft, number = done.number, description = done.description] {
+            draft->publish();
+            index_->set(number, description);
+          }));
     }
-    if (!replacing) last_entry_ = end_of_entries_;
-    const std::string entry = describe(count_ - 1, label.time, arrays);
-    index_->cut_back(last_entry_);
-    index_->write(entry + std::string(kFooter));
-    end_of_entries_ = last_entry_ + std::ssize(entry);
+    held.pop_front();
+    pending_ = std::move(held);
+  }
+}
+
+void SnapshotSeries::await_writes() {
+  if (!pending_.empty()) pending_.back().written.wait();
+  domain_.ranks().barrier();
+}
+
+void SnapshotSeries::flush() {
+  publish(0);
+  domain_.ranks().on_root([&] {
+    check_publications(true);
+    index_->flush();
+    if (exists(directory_ / kSnapshotFolder)) sync_path(directory_ / kSnapshotFolder);
   });
 }
 

@@ -6,7 +6,7 @@ namespace quench::io {
 
 inline constexpr const char* kVersion = QUENCH_VERSION;
 
-// Of snapshots, states and summary.json.
+// Of snapshots, states, checkpoints and summary.json.
 inline constexpr std::int64_t kFileFormat = 1;
 
 }  // namespace quench::io

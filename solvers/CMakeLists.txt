@@ -3,6 +3,7 @@ add_library(quench_solvers STATIC
   faults.cpp
   field_transfer.cpp
   finite_check.cpp
+  memory.cpp
   probes.cpp
   user_columns.cpp
   domain/communicator.cpp

@@ -1,12 +1,14 @@
 #include "solvers/field_transfer.hpp"
 
+#include <algorithm>
+
 namespace quench {
 namespace {
 
 constexpr int kStagingSlot = kFieldSlots;
 
-std::vector<Block> staged_pieces(Domain& domain, const Block& block) {
-  return pieces_of(block, std::ssize(domain.staging()) / ArrayType{}.element_bytes());
+std::vector<Block> staged_pieces(Domain& domain, const Block& block, const ArrayType& type) {
+  return pieces_of(block, std::ssize(domain.staging()) / type.element_bytes());
 }
 
 // The points of `block` whose global indices are all multiples of `stride`.
@@ -21,24 +23,34 @@ Block thinned(const Block& block, Index stride) {
   return part;
 }
 
-// Runs `map` on one piece of the fields, with the staging memory as a dense array on that piece.
+// Runs `map` on one piece of the fields, with `host` as a dense array on that piece.
 void run_on_piece(Domain& domain, Operation& map, std::span<Field* const> fields,
-                  const Block& piece, const ArrayType& staged, const Clock& clock) {
+                  const Block& piece, std::byte* host, const ArrayType& staged,
+                  const Clock& clock) {
   std::array<View, kStagingSlot + 1> views{};
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     views[slot] = domain.view(*fields[slot]).narrowed(domain.block(Layout::kHome), piece);
   }
-  views[kStagingSlot] = View::dense(domain.staging().data(), staged, piece.count);
+  views[kStagingSlot] = View::dense(host, staged, piece.count);
   map.run({piece, views, clock});
   domain.backend().synchronize();
+}
+
+PointwiseSpec counting_non_finite(const Domain& domain) {
+  const auto count = [](const formula::Expr& part) {
+    return formula::Expr::apply(formula::Op::kNonFinite, part);
+  };
+  PointwiseSpec spec = domain.pointwise();
+  spec.reductions = sums({count(domain.field(0).re) + count(domain.field(0).im)});
+  return spec;
 }
 
 }  // namespace
 
 Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
                  Precision precision, Index stride)
-    : domain_(domain),
-      pieces_(staged_pieces(domain, thinned(domain.block(Layout::kHome), stride))) {
+    : domain_(domain) {
+  const Block sampled = thinned(domain.block(Layout::kHome), stride);
   formula::Rewriter resolve = resolver(std::move(variables));
   formula::Rewriter locate = domain.grid().locator();
   for (const auto& [name, formula] : fields) {
@@ -46,7 +58,8 @@ Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables
     PointwiseSpec spec = domain.pointwise();
     spec.arrays.push_back(type);
     spec.outputs.push_back({kStagingSlot, formula.value.each_part(resolve).each_part(locate)});
-    fields_.push_back({name, type, domain.backend().prepare(spec)});
+    fields_.push_back(
+        {name, type, staged_pieces(domain, sampled, type), domain.backend().prepare(spec)});
   }
 }
 
@@ -55,13 +68,50 @@ std::vector<ArraySource> Sampler::sample(const State& state, const Clock& clock)
   std::vector<ArraySource> sources;
   sources.reserve(fields_.size());
   for (const Sampled& field : fields_) {
-    sources.push_back(
-        {field.name, field.type, pieces_, [this, &field, &state, clock](const Block& piece) {
-           run_on_piece(domain_, *field.map, state.fields, piece, field.type, clock);
-           return domain_.staging().data();
-         }});
+    sources.push_back({field.name, field.type, field.pieces,
+                       [this, &field, &state, clock](const Block& piece, std::byte* host) {
+                         run_on_piece(domain_, *field.map, state.fields, piece, host, field.type,
+                                      clock);
+                       }});
   }
   return sources;
+}
+
+Index Sampler::pieces() const {
+  Index count = 0;
+  for (const Sampled& field : fields_) count += std::ssize(field.pieces);
+  return count;
+}
+
+MemoryReader::MemoryReader(Domain& domain)
+    : domain_(domain),
+      count_non_finite_(domain, counting_non_finite(domain)),
+      copy_(domain.backend().prepare_copy(domain.field_type(), domain.field_type())) {}
+
+bool MemoryReader::is_finite(const Memory& memory) {
+  return std::ranges::all_of(memory.fields, [&](const auto& named) {
+    return count_non_finite_.run({named.second}).totals().front() == 0;
+  });
+}
+
+void MemoryReader::read(const Memory& memory,
+                        const std::function<void(std::span<const ArraySource>)>& use) {
+  const ArrayType& type = domain_.field_type();
+  const Block own = domain_.block(Layout::kHome);
+  std::vector<Field*> turned;
+  std::vector<ArraySource> sources;
+  for (const auto& [name, field] : memory.fields) {
+    if (field->layout == Layout::kTurned) turned.push_back(field);
+    domain_.arrange(*field, Layout::kHome);
+    const auto fetch = [&, view = domain_.view(*field)](const Block& piece, std::byte* host) {
+      copy_->run(
+          {piece, std::array{View::dense(host, type, piece.count), view.narrowed(own, piece)}, {}});
+      domain_.backend().synchronize();
+    };
+    sources.push_back({name, type, staged_pieces(domain_, own, type), fetch});
+  }
+  use(sources);
+  for (Field* field : turned) domain_.arrange(*field, Layout::kTurned);
 }
 
 void read_field(Domain& domain, const ArrayFile& file, Field& field) {
@@ -71,10 +121,12 @@ void read_field(Domain& domain, const ArrayFile& file, Field& field) {
   spec.outputs.push_back({0, formula::Value::load(kStagingSlot, staged)});
   const std::unique_ptr<Operation> convert = domain.backend().prepare(spec);
   field.layout = Layout::kHome;
+  field.fresh_halo = 0;
+  std::byte* const host = domain.staging().data();
   domain.ranks().agree([&] {
-    for (const Block& piece : staged_pieces(domain, domain.block(Layout::kHome))) {
-      file.read(piece, reinterpret_cast<std::complex<double>*>(domain.staging().data()));
-      run_on_piece(domain, *convert, std::array{&field}, piece, staged, {});
+    for (const Block& piece : staged_pieces(domain, domain.block(Layout::kHome), staged)) {
+      file.read(piece, reinterpret_cast<std::complex<double>*>(host));
+      run_on_piece(domain, *convert, std::array{&field}, piece, host, staged, {});
     }
   });
 }

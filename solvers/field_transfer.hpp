@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "solvers/domain/pass.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench {
@@ -15,8 +16,9 @@ struct ArraySource {
   std::string name;
   ArrayType type;
   std::vector<Block> pieces;
-  // A piece's values, x fastest, in host memory that stays valid until the next call.
-  std::function<const void*(const Block& piece)> fetch;
+  // Writes a piece's values, x fastest, to memory from Backend::allocate_host. They fit the
+  // domain's staging memory.
+  std::function<void(const Block& piece, std::byte* host)> fetch;
 };
 
 // Evaluates formulas of the state at every `stride`-th point.
@@ -28,16 +30,33 @@ class Sampler {
   // Collective. The sources refer to `state` and to this sampler.
   std::vector<ArraySource> sample(const State& state, const Clock& clock);
 
+  // In all of this rank's sources.
+  [[nodiscard]] Index pieces() const;
+
  private:
   struct Sampled {
     std::string name;
     ArrayType type;
+    std::vector<Block> pieces;
     std::unique_ptr<Operation> map;
   };
 
   Domain& domain_;
-  std::vector<Block> pieces_;
   std::vector<Sampled> fields_;
+};
+
+// Hands out the fields of a memory as they are. Everything is collective, and changes nothing.
+class MemoryReader {
+ public:
+  explicit MemoryReader(Domain& domain);
+
+  bool is_finite(const Memory& memory);
+  void read(const Memory& memory, const std::function<void(std::span<const ArraySource>)>& use);
+
+ private:
+  Domain& domain_;
+  Pass count_non_finite_;
+  std::unique_ptr<Operation> copy_;
 };
 
 // Collective.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "solvers/interpolation.hpp"
+#include "solvers/memory.hpp"
 
 namespace quench {
 
@@ -55,6 +56,9 @@ class Stepper {
   // For probes. It may refer to the stepper.
   virtual Interpolation interpolation() = 0;
 
+  // Until the stage has finished: all that a later stepper needs, apart from the step and the time.
+  virtual Memory memory() = 0;
+
   // Throws a NumericalError if the finished stage failed.
   virtual void conclude(const Row& /*last*/) const {}
 };
@@ -63,8 +67,15 @@ class Solver {
  public:
   virtual ~Solver() = default;
 
-  // Stages begin in order, each after the last one's stepper is gone.
+  // Throws an InputError if the deck's is of no use.
+  virtual void set_initial_state() = 0;
+
+  // Each needs the last stepper to be gone. Only the first applies the stage's `apply`.
   virtual std::unique_ptr<Stepper> begin_stage(std::size_t index) = 0;
+  virtual std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) = 0;
+
+  // Between stages: the fields of a state file, under its names.
+  virtual Memory memory() = 0;
 };
 
 class Problem {
@@ -103,6 +114,9 @@ class Problem {
   // The most that a rank holds on its device during a stage.
   [[nodiscard]] virtual Index stage_bytes(std::size_t stage, const Decomposition& split) const = 0;
 
+  // The most fields that a checkpoint holds during it.
+  [[nodiscard]] virtual int remembered_fields(std::size_t stage) const = 0;
+
   [[nodiscard]] virtual std::vector<Warning> warnings() const = 0;
   [[nodiscard]] virtual std::vector<Warning> warnings(const Row& row) const = 0;
 
@@ -119,8 +133,13 @@ class Problem {
   // Whether the initial state is the deck's, and not a guess of the solver's.
   [[nodiscard]] virtual bool has_initial_state() const = 0;
 
-  // Sets up the initial state, or throws an InputError. The problem must outlive the solver.
-  [[nodiscard]] virtual std::unique_ptr<Solver> start(Domain& domain) const = 0;
+  // With no state yet. The problem must outlive the solver.
+  [[nodiscard]] virtual std::unique_ptr<Solver> make_solver(Domain& domain) const = 0;
+  [[nodiscard]] std::unique_ptr<Solver> start(Domain& domain) const {
+    std::unique_ptr<Solver> solver = make_solver(domain);
+    solver->set_initial_state();
+    return solver;
+  }
 };
 
 }  // namespace quench

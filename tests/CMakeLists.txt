@@ -13,7 +13,10 @@ target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE
 
 add_executable(unit_tests
   app/schedule_test.cpp
+  io/checksum_test.cpp
   io/deck_test.cpp
+  io/duration_test.cpp
+  io/snapshot_series_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/pointwise_test.cpp
@@ -29,6 +32,9 @@ add_executable(unit_tests
   $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
 target_link_libraries(unit_tests PRIVATE quench_test_support)
 
+add_library(failing_writes MODULE support/failing_writes.cpp)
+target_compile_options(failing_writes PRIVATE -Wall -Wextra)
+
 add_executable(shape_scan EXCLUDE_FROM_ALL tuning/shape_scan.cpp)
 target_link_libraries(shape_scan PRIVATE quench_app CLI11::CLI11)
 
@@ -37,11 +43,11 @@ add_library(compiled_only OBJECT emulator/device_code.cpp ../kernels/cuda/no_too
 target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(compiled_only PRIVATE quench_options)
 
-# Tests start more ranks than there are cores, perhaps as root. The last two settings speed start-up.
+# Tests start more ranks than there are cores, perhaps as root. The last three settings save time.
 set(mpi_settings
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMP_NUM_THREADS=1
-  OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1)
+  OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_odls_base_sigkill_timeout=0)
 
 function(quench_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -54,7 +60,7 @@ set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
 set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 
 quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*:SnapshotSeries.*")
 quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*Transp*")
 quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*Transp*/Emulated*")
 if(QUENCH_HAS_CUDA)

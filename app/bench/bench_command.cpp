@@ -2,33 +2,19 @@
 
 #include "app/bench/baselines.hpp"
 #include "app/bench/cases.hpp"
+#include "app/bench/output_cost.hpp"
+#include "app/bench/scaling.hpp"
 #include "app/bench/timing.hpp"
 #include "app/commands.hpp"
 #include "app/plan.hpp"
 #include "app/units.hpp"
-#include "io/json.hpp"
+#include "io/files.hpp"
 #include "io/version.hpp"
 #include "solvers/errors.hpp"
-#include "solvers/heat/rkl2.hpp"
+#include "solvers/heat/problem.hpp"
 
 namespace quench::app {
 namespace {
-
-io::JsonObject to_json(const Timing& timing) {
-  return io::JsonObject{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
-}
-
-// A problem at its start, alone on a device.
-struct Subject {
-  Subject(const Problem& problem, Backend& backend)
-      : domain(problem.domain_on(backend, Communicator::self())),
-        solver(problem.start(domain)),
-        stepper(solver->begin_stage(0)) {}
-
-  Domain domain;
-  std::unique_ptr<Solver> solver;
-  std::unique_ptr<Stepper> stepper;
-};
 
 Timing time_copy(const Problem& problem, Backend& backend) {
   const Index bytes = problem.field_type().bytes(problem.grid.points);
@@ -40,20 +26,6 @@ Timing time_copy(const Problem& problem, Backend& backend) {
   return time_repeated(backend, [&](Index copies) {
     for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
   });
-}
-
-// Of a step, or of one stage of a step that has several.
-Timing time_stepper(const Problem& problem, Backend& backend) {
-  const Subject subject(problem, backend);
-  Stepper& stepper = *subject.stepper;
-  Timing timing = time_repeated(backend, [&](Index steps) { stepper.advance(steps); });
-  stepper.diagnose(stepper.state());  // a broken state would time nothing real
-  if (const auto* rkl2 = dynamic_cast<const heat::Rkl2*>(&stepper)) {
-    const double share =
-        static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
-    timing = {timing.median * share, timing.least * share, timing.most * share};
-  }
-  return timing;
 }
 
 struct Yardstick {
@@ -69,7 +41,7 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
     if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid))};
     heat::HeatProblem unblocked = *problem;
     unblocked.deepest_blocking = 1;
-    return {"1-step", time_stepper(unblocked, backend)};
+    return {"1-step", time_steps(Subject(unblocked, backend))};
   }
   const Problem& problem = *bench.plain.problem;
   Subject subject(problem, backend);
@@ -81,7 +53,7 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
 io::JsonObject bench_steps(const BenchCase& bench, Backend& backend, Log& log) {
   const Timing copy = time_copy(*bench.deck.problem, backend);
   const Yardstick baseline = time_baseline(bench, backend);
-  const Timing step = time_stepper(*bench.deck.problem, backend);
+  const Timing step = time_steps(Subject(*bench.deck.problem, backend));
 
   const double ratio = baseline.step.median / step.median;
   log.say(fmt::format("{:<30}{:>10.4g}{:>7.1f}%{:>10.4g} {:<6}{:>7.2f}{:>10.4g}{:>8.2f}",
@@ -113,50 +85,65 @@ io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
 }
 
-void run_benchmarks(const Options& options, Log& log) {
-  const Communicator self = Communicator::self();
-  const Hardware chosen = claim_hardware(self, options.device, options.fft);
-  const Hardware cpu = claim_hardware(self, DeviceOption::kCpu, options.fft);
-  std::vector<BenchCase> cases;
-  for (const std::string& name :
-       options.cases.empty() ? default_cases(chosen.backend->is_gpu()) : options.cases) {
-    const BenchCase& bench = cases.emplace_back(make_case(name));
-    if (bench.deck.problem->precision == Precision::kSingle &&
-        (bench.cpu || !chosen.backend->is_gpu())) {
-      throw InputError(name + ": the CPU's baseline is in double precision only");
-    }
+io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, Log& log) {
+  if (Plan(bench.deck, 1).memory_shortage(hardware)) {
+    log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
+    return {};
   }
-  if (!options.json.empty() && !is_directory(absolute(options.json).parent_path())) {
-    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
-  }
+  if (bench.snapshots) return bench_snapshots(bench, hardware, log);
+  const bool is_solve = bench.deck.problem->stages.front().is_solve();
+  return (is_solve ? bench_solve : bench_steps)(bench, *hardware.backend, log);
+}
 
-  log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
-  log.say(fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
-                      "baseline's ms", "ratio", "copy's ms", "copies"));
-  io::JsonList results;
-  for (const BenchCase& bench : cases) {
-    const Hardware& hardware = bench.cpu ? cpu : chosen;
-    if (Plan(bench.deck, 1).memory_shortage(hardware)) {
-      log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
-      continue;
-    }
-    const bool is_solve = bench.deck.problem->stages.front().is_solve();
-    io::JsonObject result = (is_solve ? bench_solve : bench_steps)(bench, *hardware.backend, log);
-    result.insert("case", bench.name);
-    result.insert("device", hardware.backend->description());
-    results.push_back(std::move(result));
+void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
+  const Problem& problem = *bench.deck.problem;
+  const bool is_solve = problem.stages.front().is_solve();
+  if (is_solve && bench.snapshots) throw InputError(bench.name + ": a solve writes no series");
+  if (ranks > 1 && (is_solve || bench.snapshots)) {
+    throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
-  if (options.json.empty()) return;
-  io::write_json(options.json, io::JsonObject{{"format", io::kFileFormat},
-                                              {"version", io::kVersion},
-                                              {"cases", std::move(results)}});
+  if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");
+  if (ranks == 1 && problem.precision == Precision::kSingle && (bench.cpu || !has_gpu)) {
+    throw InputError(bench.name + ": the CPU's baseline is in double precision only");
+  }
 }
 
 }  // namespace
 
 void bench_command(const Options& options, const Communicator& world, Log& log) {
-  if (world.size() > 1) throw InputError("quench bench times one rank; start it without mpirun");
-  run_benchmarks(options, log);
+  const Hardware chosen = claim_hardware(world, options.device, options.fft);
+  const Hardware cpu = claim_hardware(world, DeviceOption::kCpu, options.fft);
+  const bool has_gpu = chosen.backend->is_gpu();
+  std::vector<BenchCase> cases;
+  for (const std::string& name :
+       options.cases.empty() ? default_cases(has_gpu, world.size()) : options.cases) {
+    require_runnable(cases.emplace_back(make_case(name)), has_gpu, world.size());
+  }
+  world.on_root([&] {
+    if (options.json.empty() || is_directory(absolute(options.json).parent_path())) return;
+    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
+  });
+
+  log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
+  if (world.size() == 1) {
+    log.say(fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
+                        "baseline's ms", "ratio", "copy's ms", "copies"));
+  }
+  io::JsonList results;
+  for (const BenchCase& bench : cases) {
+    const Hardware& hardware = bench.cpu ? cpu : chosen;
+    io::JsonObject result = world.size() == 1
+                                ? bench_alone(bench, hardware, log)
+                                : bench_scaling(bench, hardware, world, options.transport, log);
+    if (result.empty()) continue;
+    result.insert("case", bench.name);
+    result.insert("device", hardware.backend->description());
+    results.push_back(std::move(result));
+  }
+  if (options.json.empty()) return;
+  const io::JsonObject all{
+      {"format", io::kFileFormat}, {"version", io::kVersion}, {"cases", std::move(results)}};
+  world.on_root([&] { io::write_whole(options.json, io::print_json(all)); });
 }
 
 }  // namespace quench::app

@@ -18,6 +18,7 @@ using Overrides = std::vector<std::string>;
 constexpr const char* kGpeDeck = R"toml(
 [parameters]
 r2 = 0
+step = 1e-4
 
 [gpe]
 potential = "r2/2"
@@ -27,8 +28,8 @@ g = 500
 psi = "exp(-r2/8 + x/4)"
 
 [[stage]]
-duration = 1e5
-dt = 1e-4
+duration = "1e9 * step"
+dt = "step"
 )toml";
 
 // A rough field in a unit box. x has fixed temperatures, and the other faces are insulated.
@@ -66,6 +67,8 @@ struct Family {
 };
 
 const std::map<std::string, Family>& families() {
+  const Overrides snapshots{"stage.1.duration=10000 * step", "output.snapshot_every=2000 * step",
+                            "output.states=false"};
   static const std::map<std::string, Family> all{
       {"gpe",
        {kGpeDeck,
@@ -75,6 +78,8 @@ const std::map<std::string, Family>& families() {
          {"rotating", {"gpe.rotation=0.5"}},
          {"walls", {"boundary.@=wall"}},
          {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
+         {"snapshots", snapshots},
+         {"weak", {}},
          {"cpu", {}}}}},
       {"heat",
        {kHeatDeck,
@@ -88,6 +93,8 @@ const std::map<std::string, Family>& families() {
          {"periodic", {"boundary={}", "boundary.@=periodic"}},
          {"rkl2", {"stage.1.method=rkl2", "parameters.limits=100"}},
          {"steady", {"initial={}", "stage=[{kind='steady_state'}]"}},
+         {"snapshots", snapshots},
+         {"weak", {}},
          {"cpu", {}}}}}};
   return all;
 }
@@ -125,12 +132,16 @@ std::vector<std::string> point_counts(const std::string& text) {
 
 }  // namespace
 
-BenchCase make_case(const std::string& name) {
+BenchCase make_case(const std::string& name, int growth) {
   const std::vector<std::string> words = split(formula::lower_case(name), '-');
   if (words.size() < 2 || !families().contains(words[0])) refuse(name);
   const Family& family = families().at(words[0]);
-  const std::vector<std::string> counts = point_counts(words[1]);
+  std::vector<std::string> counts = point_counts(words[1]);
   if (counts.empty()) refuse(name);
+  for (std::size_t turn = 0; growth > 1; growth /= 2, ++turn) {
+    std::string& count = counts[counts.size() - 1 - turn % counts.size()];
+    count = std::to_string(2 * std::stoll(count));
+  }
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
 
   const auto axes = std::span(kAxisNames).first(counts.size());
@@ -153,11 +164,21 @@ BenchCase make_case(const std::string& name) {
       }
     }
   }
-  return {name, io::parse_deck(family.deck, name, full), io::parse_deck(family.deck, name, plain),
-          has("cpu")};
+  if (has("snapshots")) {
+    plain = full;
+    plain.emplace_back("output.fields=[]");
+  }
+  return {name,
+          io::parse_deck(family.deck, name, full),
+          io::parse_deck(family.deck, name, plain),
+          has("cpu"),
+          has("snapshots"),
+          has("weak")};
 }
 
-std::vector<std::string> default_cases(bool has_gpu) {
+std::vector<std::string> default_cases(bool has_gpu, int ranks) {
+  if (ranks > 1 && has_gpu) return {"gpe-256^3", "heat-512^3"};
+  if (ranks > 1) return {"gpe-256^3", "gpe-128^3-weak", "heat-384^3", "heat-192^3-weak"};
   if (!has_gpu) return {"gpe-128^3-cpu", "heat-256^3-cpu"};
   return {"gpe-256^3",
           "gpe-512^3",
@@ -166,6 +187,7 @@ std::vector<std::string> default_cases(bool has_gpu) {
           "gpe-256^2",
           "gpe-256^3-moving",
           "gpe-256^3-rotating",
+          "gpe-256^3-snapshots",
           "gpe-256^3-ground",
           "gpe-128^3-cpu",
           "heat-512^3",

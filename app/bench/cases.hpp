@@ -10,14 +10,18 @@ namespace quench::app {
 
 struct BenchCase {
   std::string name;
-  io::Deck deck;   // one stage
-  io::Deck plain;  // the same without the variants that the baselines cannot step
+  io::Deck deck;  // one stage
+  io::Deck
+      plain;  // the same without the variants that the baselines cannot step, or without snapshots
   bool cpu = false;
+  bool snapshots = false;
+  bool weak = false;
 };
 
-// Throws an InputError that says how names are made.
-BenchCase make_case(const std::string& name);
+// Throws an InputError that says how names are made. The grid is doubled, along its last axis
+// first, until it has `growth` times the points.
+BenchCase make_case(const std::string& name, int growth = 1);
 
-std::vector<std::string> default_cases(bool has_gpu);
+std::vector<std::string> default_cases(bool has_gpu, int ranks);
 
 }  // namespace quench::app

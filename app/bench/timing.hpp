@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "kernels/backend.hpp"
+#include "io/json.hpp"
+#include "solvers/problem.hpp"
 
 namespace quench::app {
 
@@ -14,6 +15,25 @@ struct Timing {
 };
 
 // work(n) does n repetitions. After a warm-up, each batch has enough of them to last a while.
-Timing time_repeated(Backend& backend, const std::function<void(Index)>& work);
+Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
+                     const Communicator& ranks = Communicator::self());
+
+io::JsonObject to_json(const Timing& timing);
+
+// A problem at its start.
+struct Subject {
+  Subject(const Problem& problem, Backend& backend,
+          const Communicator& ranks = Communicator::self(), const TransportOptions& transport = {})
+      : domain(problem.domain_on(backend, ranks, transport)),
+        solver(problem.start(domain)),
+        stepper(solver->begin_stage(0)) {}
+
+  Domain domain;
+  std::unique_ptr<Solver> solver;
+  std::unique_ptr<Stepper> stepper;
+};
+
+// Of a step, or of one stage of a step that has several.
+Timing time_steps(const Subject& subject);
 
 }  // namespace quench::app

@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::streamsize kMaxDeckBytes = 4 << 20;
 
+struct HeldDocument {
+  explicit HeldDocument(toml::table document) : table(std::move(document)) {}
+
+  toml::table table;
+  Entry root{table};
+};
+
 Scope read_scope(const Entry& root, const EquationReader& equation) {
   constexpr Index kMaxSeed = Index{1} << 53;
   const int dimensions = read_dimensions(root.require("grid"));
@@ -105,16 +112,18 @@ std::string read_deck_file(const std::filesystem::path& path) {
 
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
                 std::span<const std::string> overrides) {
-  toml::table document = parse_document(text, path, overrides);
-  const Entry root(document);
+  const auto held = std::make_shared<HeldDocument>(parse_document(text, path, overrides));
+  toml::table& document = held->table;
+  const Entry& root = held->root;
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
-                   "heat", "stage", "output"});
+                   "heat", "stage", "output", "checkpoint"});
   const std::unique_ptr<EquationReader> equation = choose_equation(root);
   Scope scope = read_scope(root, *equation);
 
   Deck deck;
   const std::shared_ptr<Problem> problem = equation->problem();
   deck.problem = problem;
+  deck.root = {held, &root};
   if (const auto title = root.find("title")) deck.title = title->text();
   if (const auto precision = root.find("precision"))
     problem->precision = read_precision(*precision);
@@ -123,6 +132,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   scope.read_arrays(arrays);
   deck.grid_origin = root.require("grid").require("points").origin();
   deck.output = read_output_settings(root.section("output"), scope, problem->precision);
+  deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
   read_stages(root, scope, *equation);
 
   const Entry initial = root.section("initial");

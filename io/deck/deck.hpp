@@ -17,12 +17,21 @@ struct OutputSettings {
   bool states = true;
 };
 
+struct CheckpointSettings {
+  double every = 30 * 60;  // seconds of wall-clock time
+  Index keep = 2;
+};
+
+class Entry;
+
 struct Deck {
   std::string title;
   std::string text;  // as run: with the overrides, and with paths that hold from any directory
+  std::shared_ptr<const Entry> root;  // of that, with the places that messages name
   std::shared_ptr<const Problem> problem;
   std::string grid_origin;  // for messages
   OutputSettings output;
+  CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
   Index array_bytes = 0;  // that each rank holds of parameters from files
 

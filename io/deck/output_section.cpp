@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/deck/sections.hpp"
+#include "io/duration.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::io {
@@ -72,6 +73,19 @@ OutputSettings read_output_settings(const Entry& output, const Scope& scope, Pre
   if (const auto entry = output.find("stride"))
     settings.stride = scope.whole(*entry, 1, kMaxStride);
   if (const auto entry = output.find("states")) settings.states = entry->boolean();
+  return settings;
+}
+
+CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope& scope) {
+  constexpr Index kMostKept = 1'000'000;
+  checkpoint.allow_only({"every", "keep"});
+  CheckpointSettings settings;
+  if (const auto keep = checkpoint.find("keep")) settings.keep = scope.whole(*keep, 1, kMostKept);
+  if (const auto every = checkpoint.find("every")) {
+    settings.every = every->node().is_string() ? parse_duration(every->text()).value_or(-1)
+                                               : scope.number(*every);
+    if (settings.every < 0) every->fail(fmt::format("expected {}", kDurationForms));
+  }
   return settings;
 }
 

@@ -25,6 +25,8 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
 
 OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision);
 
+CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope& scope);
+
 // What a problem measures and writes when the deck does not say.
 struct OutputDefaults {
   std::vector<std::string> snapshot_fields;

@@ -175,7 +175,7 @@ std::string place_of(const StoredArray& array) {
 template <class Work>
 auto with_file(const StoredArray& array, const Work& work) {
   try {
-    hdf5::silence_library();
+    hdf5::start_library();
     return work(OpenFile(array.path));
   } catch (const std::runtime_error& error) {
     throw InputError(fmt::format("{}: {}", place_of(array), error.what()));

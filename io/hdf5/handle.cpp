@@ -25,7 +25,12 @@ std::string innermost_error() {
 
 }  // namespace
 
-void silence_library() { check(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr), "to start"); }
+void start_library() {
+  static bool is_started = false;
+  if (std::exchange(is_started, true)) return;
+  check(H5dont_atexit(), "to start");
+  check(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr), "to start");
+}
 
 hid_t check(hid_t result, const char* action) {
   if (result < 0)

@@ -3,18 +3,35 @@
 
 #include <hdf5.h>
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "kernels/block.hpp"
+#include "solvers/errors.hpp"
 
 namespace quench::io::hdf5 {
 
-// Call before any other HDF5 function: failures then reach the user once, through check().
-void silence_library();
+// Call before any other HDF5 function: failures then reach the user once, through check(). A
+// program should first call it before MPI starts, or else MPI's end also shuts HDF5 down, and that
+// crashes if a file has failed to close.
+void start_library();
 
 // Passes on a result that is not negative; otherwise throws with HDF5's own account of the cause.
 hid_t check(hid_t result, const char* action);
+
+// Starts the library, runs `work`, and puts the path before the message of its failure.
+template <class Work>
+auto naming(const std::filesystem::path& path, const Work& work) {
+  try {
+    start_library();
+    return work();
+  } catch (const SharedError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(path.string() + ": " + error.what());
+  }
+}
 
 class Handle {
  public:

@@ -196,6 +196,14 @@ std::string Communicator::broadcast(std::string text, int from) const {
   return text;
 }
 
+std::vector<Index> Communicator::broadcast(std::vector<Index> values) const {
+  int count = static_cast<int>(values.size());
+  check(MPI_Bcast(&count, 1, MPI_INT, 0, handle()), "to broadcast");
+  values.resize(count);
+  check(MPI_Bcast(values.data(), count, MPI_INT64_T, 0, handle()), "to broadcast");
+  return values;
+}
+
 int Communicator::count_matching(const std::string& key) const {
   return static_cast<int>(std::ranges::count(gather(key), key));
 }

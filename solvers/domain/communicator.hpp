@@ -77,6 +77,7 @@ class Communicator {
   [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
 
   [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;
+  [[nodiscard]] std::vector<Index> broadcast(std::vector<Index> values) const;
 
   // How many ranks give the same key as this one, itself included.
   [[nodiscard]] int count_matching(const std::string& key) const;

@@ -39,6 +39,7 @@ class Domain {
   [[nodiscard]] const Transport& transport() const { return transport_; }
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Decomposition& split() const { return split_; }
+  [[nodiscard]] const ArrayType& field_type() const { return field_type_; }
   [[nodiscard]] Precision precision() const { return field_type_.precision; }
   [[nodiscard]] Block block(Layout layout) const { return split_.block(layout, ranks_.rank()); }
   [[nodiscard]] PaddedBox box(Layout layout) const { return split_.box(layout, ranks_.rank()); }

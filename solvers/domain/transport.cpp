@@ -34,9 +34,13 @@ Window::~Window() {
 Transport::Transport(Backend& backend, Communicator ranks, const TransportOptions& options)
     : backend_(backend), ranks_(std::move(ranks)), chunk_bytes_(options.chunk_bytes) {
   using enum TransportChoice;
+  const Communicator node = options.ranks_per_node > 0
+                                ? ranks_.group(ranks_.rank() / options.ranks_per_node)
+                                : ranks_.on_this_node();
+  spans_nodes_ = node.size() < ranks_.size();
   if (!backend.is_gpu()) return;
   if (ranks_.size() > 1 && (options.choice == kAuto || options.choice == kIpc)) {
-    connect_node(options);
+    connect(node, options.choice);
   }
   const bool needs_mail = node_.size() < ranks_.size() && options.choice != kHost;
   if (!needs_mail && options.choice != kCudaAware) return;
@@ -48,10 +52,7 @@ Transport::Transport(Backend& backend, Communicator ranks, const TransportOption
 }
 
 // Only trying tells whether it works: the cards may lack a link, or the scheduler may hide them.
-void Transport::connect_node(const TransportOptions& options) {
-  const Communicator node = options.ranks_per_node > 0
-                                ? ranks_.group(ranks_.rank() / options.ranks_per_node)
-                                : ranks_.on_this_node();
+void Transport::connect(const Communicator& node, TransportChoice choice) {
   const std::vector<double> members = node.gather(std::array{static_cast<double>(ranks_.rank())});
   const std::vector<int> node_ranks(members.begin(), members.end());
   std::string failure;
@@ -65,7 +66,7 @@ void Transport::connect_node(const TransportOptions& options) {
     node_ = node;
     node_ranks_ = node_ranks;
     any_direct_ = ranks_.fold(node.size(), Fold::kMax) > 1;
-  } else if (options.choice == TransportChoice::kIpc) {
+  } else if (choice == TransportChoice::kIpc) {
     throw InputError("--transport ipc: " + why_not_direct_ + "; use --transport auto");
   }
 }

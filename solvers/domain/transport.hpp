@@ -51,6 +51,7 @@ class Transport {
   [[nodiscard]] Index chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string description() const;
 
+  [[nodiscard]] bool spans_nodes() const { return spans_nodes_; }
   [[nodiscard]] bool is_direct(int peer) const;
   [[nodiscard]] bool has_direct_peers() const { return node_.size() > 1; }
   [[nodiscard]] bool has_mail_peers() const { return node_.size() < ranks_.size(); }
@@ -69,14 +70,15 @@ class Transport {
   }
 
  private:
-  void connect_node(const TransportOptions& options);
+  void connect(const Communicator& node, TransportChoice choice);
 
   Backend& backend_;
   Communicator ranks_;
   Index chunk_bytes_;
   Communicator node_ = Communicator::self();  // this rank and its direct peers
   std::vector<int> node_ranks_;               // theirs, in rising order
-  bool any_direct_ = false;                   // on any node
+  bool spans_nodes_ = false;
+  bool any_direct_ = false;  // on any node
   std::string why_not_direct_;
   bool mail_is_on_device_ = false;
 };

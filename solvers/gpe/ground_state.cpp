@@ -38,7 +38,7 @@ GroundState::Terms GroundState::tabulate(const Hamiltonian& hamiltonian, const S
 }
 
 GroundState::GroundState(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage,
-                         Field& psi)
+                         Field& psi, const Onset& onset)
     : domain_(domain),
       hamiltonian_(hamiltonian),
       stage_(stage),
@@ -47,7 +47,8 @@ GroundState::GroundState(Domain& domain, const Hamiltonian& hamiltonian, const S
       direction_(domain.make_field()),
       tables_(domain.grid(), domain.split(), domain.precision()),
       diagnostics_(domain, hamiltonian),
-      scalars_(kScalars) {
+      scalars_(kScalars),
+      iteration_(onset.step) {
   const Terms terms = tabulate(hamiltonian, stage, tables_);
   prepare_hamiltonian(terms);
   prepare_preconditioner(terms);
@@ -58,10 +59,31 @@ GroundState::GroundState(Domain& domain, const Hamiltonian& hamiltonian, const S
   Pass clearing(domain, clear);
   tables_.fill(domain);
 
+  if (onset.saved != nullptr) {
+    recall(domain, *onset.saved, memory());
+    return;
+  }
   psi_psi_ = clearing.run({&psi_, &z_, &direction_}).totals().front();
   move(1, 0);
   measure_residual();
   best_residual_ = residual_;
+}
+
+Memory GroundState::memory() {
+  return {{{"psi", &psi_}, {"z", &z_}, {"direction", &direction_}},
+          {{"mu", &scalars_[kMu]},
+           {"alpha", &scalars_[kAlpha]},
+           {"psi_psi", &psi_psi_},
+           {"r_z", &products_.r_z},
+           {"r_previous_z", &products_.r_previous_z},
+           {"r_direction", &products_.r_direction},
+           {"psi_z", &products_.psi_z},
+           {"psi_direction", &products_.psi_direction},
+           {"previous_r_z", &previous_r_z_},
+           {"residual", &residual_},
+           {"best_residual", &best_residual_},
+           {"energy_lost", &energy_lost_},
+           {"last_progress", &last_progress_}}};
 }
 
 // From the last axis to the first, where the preconditioner starts.

@@ -18,6 +18,7 @@ namespace quench::gpe {
 class GroundState final : public Stepper {
  public:
   static constexpr int kFields = 4;
+  static constexpr int kRememberedFields = 3;
 
   // The terms of H at the stage's time.
   struct Terms {
@@ -28,7 +29,8 @@ class GroundState final : public Stepper {
   };
   static Terms tabulate(const Hamiltonian& hamiltonian, const Stage& stage, Tables& tables);
 
-  GroundState(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi);
+  GroundState(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi,
+              const Onset& onset);
 
   [[nodiscard]] Index step() const override { return iteration_; }
   [[nodiscard]] bool finished() const override;
@@ -36,6 +38,7 @@ class GroundState final : public Stepper {
   State state() override { return {{&psi_}}; }
   Row diagnose(State state) override;
   Interpolation interpolation() override { return cubic_interpolation(domain_, stage_.boundaries); }
+  Memory memory() override;
   void conclude(const Row& last) const override;
 
  private:
@@ -78,7 +81,7 @@ class GroundState final : public Stepper {
   Products products_;
   double previous_r_z_ = 0;
   double residual_ = 0;
-  Index iteration_ = 0;
+  Index iteration_;
 
   double best_residual_ = 0;
   double energy_lost_ = 0;  // a particle, since the last progress

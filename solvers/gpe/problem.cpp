@@ -72,6 +72,10 @@ Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) con
          tables.bytes();
 }
 
+int GpeProblem::remembered_fields(std::size_t stage) const {
+  return stages[stage].is_solve() ? GroundState::kRememberedFields : 1;
+}
+
 std::vector<Warning> GpeProblem::warnings() const {
   std::vector<Warning> found;
   Index steps = 0;
@@ -107,8 +111,8 @@ void GpeProblem::check_initial(Domain& domain, const Block& sample) const {
   if (psi != nullptr) require_finite(domain, {psi, 1}, stages.front().clock_at(0), sample);
 }
 
-std::unique_ptr<Solver> GpeProblem::start(Domain& domain) const {
-  return make_solver(*this, domain);
+std::unique_ptr<Solver> GpeProblem::make_solver(Domain& domain) const {
+  return gpe::make_solver(*this, domain);
 }
 
 }  // namespace quench::gpe

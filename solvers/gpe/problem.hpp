@@ -41,13 +41,14 @@ class GpeProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
+  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> warnings() const override;
   [[nodiscard]] std::vector<Warning> warnings(const Row& row) const override;
   void check_initial(Domain& domain, const Block& sample) const override;
   [[nodiscard]] bool has_initial_state() const override {
     return !std::holds_alternative<Initial::Guess>(initial.psi);
   }
-  [[nodiscard]] std::unique_ptr<Solver> start(Domain& domain) const override;
+  [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 };
 
 }  // namespace quench::gpe

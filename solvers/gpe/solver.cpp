@@ -18,22 +18,26 @@ namespace {
 class GpeSolver final : public Solver {
  public:
   GpeSolver(const GpeProblem& problem, Domain& domain) : problem_(problem), domain_(domain) {
-    domain.reserve_fields(fields_needed(problem.stages.front()));
+    domain.reserve_fields(1);
     psi_ = domain.make_field();
-    const Clock clock = problem.stages.front().clock_at(0);
+  }
+
+  void set_initial_state() override {
+    domain_.reserve_fields(fields_needed(problem_.stages.front()));
+    const Clock clock = problem_.stages.front().clock_at(0);
     std::string origin = "the solver's first guess";
-    if (const auto* formula = std::get_if<Formula>(&problem.initial.psi)) {
+    if (const auto* formula = std::get_if<Formula>(&problem_.initial.psi)) {
       origin = formula->origin;
       assign(formula->value, clock);
-    } else if (const auto* file = std::get_if<ArrayFile>(&problem.initial.psi)) {
+    } else if (const auto* file = std::get_if<ArrayFile>(&problem_.initial.psi)) {
       origin = file->origin;
-      read_field(domain, *file, psi_);
+      read_field(domain_, *file, psi_);
     } else {
-      make_first_guess(domain, hamiltonian(0), clock, psi_);
+      make_first_guess(domain_, hamiltonian(0), clock, psi_);
     }
     const double norm = usable_norm(origin, clock, Failure::kInput);
-    if (const std::optional<double> wanted = problem.initial.norm) {
-      assign(Value(formula::Expr::scalar(0)) * domain.field(0),
+    if (const std::optional<double> wanted = problem_.initial.norm) {
+      assign(Value(formula::Expr::scalar(0)) * domain_.field(0),
              std::array{std::sqrt(*wanted) / std::sqrt(norm)});
       usable_norm(origin + ", once scaled to gpe.norm,", clock, Failure::kInput);
     }
@@ -41,16 +45,24 @@ class GpeSolver final : public Solver {
 
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
     const Stage& stage = problem_.stages[index];
-    domain_.reserve_fields(fields_needed(stage));
     for (const auto& [field, formula] : stage.apply) {
       assign(formula.value, stage.clock_at(0));
       usable_norm(formula.origin, stage.clock_at(0),
                   index == 0 ? Failure::kInput : Failure::kNumerical);
     }
-    if (stage.is_solve())
-      return std::make_unique<GroundState>(domain_, hamiltonian(index), stage, psi_);
-    return std::make_unique<SplitStep>(domain_, hamiltonian(index), stage, psi_);
+    return resume_stage(index, {});
   }
+
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+    const Stage& stage = problem_.stages[index];
+    domain_.reserve_fields(fields_needed(stage));
+    if (stage.is_solve()) {
+      return std::make_unique<GroundState>(domain_, hamiltonian(index), stage, psi_, onset);
+    }
+    return std::make_unique<SplitStep>(domain_, hamiltonian(index), stage, psi_, onset);
+  }
+
+  Memory memory() override { return {{{"psi", &psi_}}}; }
 
  private:
   [[nodiscard]] Hamiltonian hamiltonian(std::size_t stage) const {

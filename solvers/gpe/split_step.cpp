@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numbers>
+#include <utility>
 
 namespace quench::gpe {
 
@@ -49,15 +50,18 @@ SplitStep::Factors SplitStep::tabulate(const Hamiltonian& hamiltonian, const Sta
   return factors;
 }
 
-SplitStep::SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi)
+SplitStep::SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi,
+                     const Onset& onset)
     : domain_(domain),
       stage_(stage),
       psi_(psi),
       tables_(domain.grid(), domain.split(), domain.precision()),
-      diagnostics_(domain, hamiltonian) {
+      diagnostics_(domain, hamiltonian),
+      step_(onset.step) {
   if (stage.steps == 0) return;
   prepare_sweeps(hamiltonian);
   tables_.fill(domain);
+  if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
 }
 
 void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
@@ -81,7 +85,8 @@ void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
     return Pass(domain_, sweep.store(to), &tables_);
   };
 
-  opening_ = start_step(begin(axes.front()).multiply(factors.local_after));
+  opening_ =
+      start_step(begin(step_ % 2 == 0 ? axes.front() : axes.back()).multiply(factors.local_after));
   if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]), middle_turns() ? kTurned : kOpen);
   for (const int axis : axes) {
     if (axis != axes.front() && axis != axes.back()) continue;
@@ -96,7 +101,7 @@ void SplitStep::advance(Index steps) {
   if (step_ == last) return;
   for (; step_ < last; ++step_) {
     const Clock clock = stage_.clock_at(position());
-    (step_ == 0 ? *opening_ : turns_[end()]).run({&psi_}, clock);
+    (std::exchange(is_open_, true) ? turns_[end()] : *opening_).run({&psi_}, clock);
     if (!middle_) continue;
     if (middle_turns()) {
       middle_->run_turning(psi_, clock);
@@ -104,7 +109,9 @@ void SplitStep::advance(Index steps) {
       middle_->run({&psi_}, clock);
     }
   }
-  if (finished()) close_into(psi_);
+  if (!finished()) return;
+  close_into(psi_);
+  is_open_ = false;
 }
 
 void SplitStep::close_into(Field& closed) {
@@ -113,7 +120,7 @@ void SplitStep::close_into(Field& closed) {
 
 State SplitStep::state() {
   State state{{&psi_}};
-  if (step_ > 0 && !finished()) {
+  if (is_open_) {
     state.fields = {&state.copies.emplace_back(domain_.make_field())};
     close_into(state.copies.front());
   }

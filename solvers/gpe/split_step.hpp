@@ -31,7 +31,8 @@ class SplitStep final : public Stepper {
   };
   static Factors tabulate(const Hamiltonian& hamiltonian, const Stage& stage, Tables& tables);
 
-  SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi);
+  SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi,
+            const Onset& onset);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] bool finished() const override { return step_ == stage_.steps; }
@@ -39,6 +40,7 @@ class SplitStep final : public Stepper {
   State state() override;
   Row diagnose(State state) override;
   Interpolation interpolation() override { return cubic_interpolation(domain_, stage_.boundaries); }
+  Memory memory() override { return {{{"psi", &psi_}}, {{"is_open", &is_open_}}}; }
 
  private:
   void prepare_sweeps(const Hamiltonian& hamiltonian);
@@ -61,7 +63,8 @@ class SplitStep final : public Stepper {
   std::vector<Pass> turns_;  // on the first axis, and on the last if that is another
   std::vector<Pass> closings_;
   Diagnostics diagnostics_;
-  Index step_ = 0;
+  Index step_;
+  bool is_open_ = false;
 };
 
 }  // namespace quench::gpe

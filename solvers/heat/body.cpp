@@ -46,7 +46,8 @@ std::vector<Field*> Fields::all() {
   return present;
 }
 
-Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields)
+Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields,
+           const Saved* saved)
     : problem_(problem),
       index_(stage),
       domain_(domain),
@@ -54,7 +55,7 @@ Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields
       cells_(problem.grid, problem.stages[stage].boundaries),
       tables_(problem.grid, domain.split(), problem.precision),
       halos_(domain, cells_.periodic(), problem.precision),
-      balance_(cells_, model(), choose_options(), tables_),
+      balance_(cells_, model(), choose_options(saved), tables_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         depends_on(balance_.stiffness, Balance::reads_state)),
       diagnostics_(prepare_diagnostics()),
@@ -66,15 +67,19 @@ Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields
     measure_surface(domain, cells_, cells_.at_centre(model().inside()),
                     area_.emplace(domain.make_field()));
   }
-  if (is_encoded) encode();
+  if (is_encoded && saved == nullptr) encode();
   for (Field* field : fields.all()) field->fresh_halo = 0;  // the boundaries may be new
 }
 
-BalanceOptions Body::choose_options() {
+BalanceOptions Body::choose_options(const Saved* saved) {
   BalanceOptions options{.keeps_peak = problem_.keeps_peak, .measured_area = true};
   // The CPU streams an array faster than it gathers from a table.
   if (domain_.backend().is_gpu()) options.palette = find_palette(domain_, cells_, model());
   if (problem_.precision == Precision::kDouble) return options;
+  if (saved != nullptr) {
+    options.reference = saved->number("reference");
+    return options;
+  }
   PointwiseSpec spec = domain_.pointwise();
   spec.reductions = {{Fold::kMin, Balance::state()}, {Fold::kMax, Balance::state()}};
   const std::vector<double> range = Pass(domain_, spec).run({&u()}).totals();
@@ -136,6 +141,12 @@ StencilPass Body::prepare_decoding() {
 
 void Body::release_fields() {
   if (decoding_) decoding_->run(slots({&u(), peak(), liquid()}), {});
+}
+
+Memory Body::memory() {
+  Memory memory{{{"u", &u()}}, {{"reference", &balance_.reference}}};
+  if (fields_.peak) memory.fields[kFieldNames[kPeakTemperature]] = peak();
+  return memory;
 }
 
 State Body::state() {

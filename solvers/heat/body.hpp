@@ -20,7 +20,9 @@ struct Fields {
 // Everything is collective.
 class Body {
  public:
-  Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields);
+  // With `saved`, the fields are left for the stepper to recall.
+  Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields,
+       const Saved* saved);
   Body(const Body&) = delete;
   Body& operator=(const Body&) = delete;
   ~Body() = default;
@@ -53,6 +55,7 @@ class Body {
   double stiffness(const Clock& clock);
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
+  Memory memory();
   State state();
   // A solve may pass through states in which the coefficients are out of range.
   Row diagnose(const Clock& clock, bool checks_ranges = true);
@@ -65,7 +68,7 @@ class Body {
   [[nodiscard]] Field* liquid() const {
     return fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr;
   }
-  [[nodiscard]] BalanceOptions choose_options();
+  [[nodiscard]] BalanceOptions choose_options(const Saved* saved);
   void encode();
   StencilPass prepare_decoding();
   StencilPass prepare_diagnostics();
@@ -101,6 +104,11 @@ class BodyStepper : public Stepper {
   }
 
  protected:
+  // Whether there was a memory to recall.
+  bool recalls(const Onset& onset) {
+    if (onset.saved != nullptr) recall(body_.domain(), *onset.saved, memory());
+    return onset.saved != nullptr;
+  }
   virtual Row measure() { return body_.diagnose(clock()); }
   [[nodiscard]] Body& body() const { return body_; }
   [[nodiscard]] const Stage& stage() const { return body_.stage(); }

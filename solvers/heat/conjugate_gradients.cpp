@@ -41,6 +41,20 @@ ConjugateGradients::ConjugateGradients(Domain& domain, Halos& halos)
   direction_ = domain.make_field();
   answer_ = domain.make_field();
   equations().clear(direction_);
+  equations().clear(answer_);
+}
+
+Memory ConjugateGradients::memory() {
+  Level& level = equations();
+  return {{{"conductance_x", &level.field(0)},
+           {"conductance_y", &level.field(1)},
+           {"conductance_z", &level.field(2)},
+           {"anchor", &level.field(Level::kAnchor)},
+           {"r", &level.field(Level::kRhs)},
+           {"z", &level.field(Level::kSolution)},
+           {"direction", &direction_},
+           {"answer", &answer_}},
+          {{"r_z", &r_z_}, {"previous_r_z", &previous_r_z_}, {"error", &error_}}};
 }
 
 std::vector<double> ConjugateGradients::run(Operation& operation, std::span<const double> scalars,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "solvers/heat/multigrid.hpp"
+#include "solvers/memory.hpp"
 
 namespace quench::heat {
 
@@ -18,6 +19,10 @@ class ConjugateGradients {
 
   void start();
   void iterate();
+
+  Memory memory();
+  // Takes the place of start() once that has been recalled.
+  void resume() { multigrid_.coarsen(); }
 
   // The root of the sum of z^2: an estimate of the answer's error.
   [[nodiscard]] double error() const { return error_; }

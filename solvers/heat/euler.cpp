@@ -25,18 +25,32 @@ constexpr double kSharpestCut = 4;
 
 }  // namespace
 
-Euler::Euler(Body& body)
+Euler::Euler(Body& body, const Onset& onset)
     : BodyStepper(body),
       passes_(
           body.prepare_blocked([this](int depth) { return describe(depth); },
                                stage().free_steps && body.stiffness_varies() ? 1 : kDeepestHalo)),
-      stiffness_(body.stiffness(stage().clock_at(0))),
-      stop_(stage().free_steps ? 0 : stage().end()),
+      step_(onset.step),
+      from_(stage().free_steps ? onset.elapsed : 0),
+      stop_(stage().free_steps ? onset.elapsed : stage().end()),
       planned_(stage().steps),
+      taken_(stage().free_steps ? 0 : onset.step),
       dt_(stage().dt()) {
+  if (recalls(onset)) return;
+  stiffness_ = body.stiffness(clock());
   if (const auto message = unstable_step(stage(), body.model(), stiffness_)) {
     throw InputError(*message);
   }
+}
+
+Memory Euler::memory() {
+  if (!stage().free_steps) return body().memory();
+  return body().memory().add({.numbers = {{"stiffness", &stiffness_},
+                                          {"from", &from_},
+                                          {"stop", &stop_},
+                                          {"planned", &planned_},
+                                          {"taken", &taken_},
+                                          {"dt", &dt_}}});
 }
 
 StencilSpec Euler::describe(int depth) const {
@@ -66,7 +80,7 @@ double Euler::position_after(Index steps) const {
 }
 
 void Euler::stop_at(double position) {
-  if (stage().free_steps) plan_steps(position);
+  if (stage().free_steps && position != stop_) plan_steps(position);
 }
 
 void Euler::plan_steps(double stop) {

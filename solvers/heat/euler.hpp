@@ -8,13 +8,14 @@ namespace quench::heat {
 class Euler final : public BodyStepper {
  public:
   // Throws an InputError if the stage's own dt is unstable.
-  explicit Euler(Body& body);
+  Euler(Body& body, const Onset& onset);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] double position() const override { return position_after(taken_); }
   [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
   void stop_at(double position) override;
   void advance(Index steps) override;
+  Memory memory() override;
 
  private:
   Row measure() override;
@@ -27,14 +28,14 @@ class Euler final : public BodyStepper {
   void step_within_moving_limit();
 
   std::vector<Body::Blocked> passes_;
-  double stiffness_;
-  Index step_ = 0;
+  double stiffness_ = 0;
+  Index step_;
 
   // The equal steps from one position to the next stop.
-  double from_ = 0;
+  double from_;
   double stop_;
   Index planned_;
-  Index taken_ = 0;
+  Index taken_;
   double dt_;
 };
 

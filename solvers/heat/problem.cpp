@@ -98,6 +98,12 @@ Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) co
          passing;
 }
 
+int HeatProblem::remembered_fields(std::size_t stage) const {
+  int own = models[stage].method == Method::kEuler ? 0 : 1;
+  if (stages[stage].is_solve()) own = SteadyState::kFields - 1;  // all but the spare array
+  return std::max((keeps_peak ? 2 : 1) + own, static_cast<int>(stored_variables().size()));
+}
+
 std::vector<Warning> HeatProblem::check_stages(Domain& domain, const Block& sample) const {
   std::vector<Warning> found;
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
@@ -114,8 +120,8 @@ void HeatProblem::check_initial(Domain& domain, const Block& sample) const {
   }
 }
 
-std::unique_ptr<Solver> HeatProblem::start(Domain& domain) const {
-  return make_solver(*this, domain);
+std::unique_ptr<Solver> HeatProblem::make_solver(Domain& domain) const {
+  return heat::make_solver(*this, domain);
 }
 
 }  // namespace quench::heat

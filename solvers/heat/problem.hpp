@@ -35,13 +35,14 @@ class HeatProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
+  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return {}; }
   [[nodiscard]] std::vector<Warning> warnings(const Row& /*row*/) const override { return {}; }
   [[nodiscard]] std::vector<Warning> check_stages(Domain& domain,
                                                   const Block& sample) const override;
   void check_initial(Domain& domain, const Block& sample) const override;
   [[nodiscard]] bool has_initial_state() const override { return true; }
-  [[nodiscard]] std::unique_ptr<Solver> start(Domain& domain) const override;
+  [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
   // Those that are stored, in the order of the state's fields.
   [[nodiscard]] std::vector<VariableId> stored_variables() const;

@@ -53,19 +53,30 @@ std::optional<Expr> change_of_drive(const Balance& balance) {
 
 }  // namespace
 
-Rkl2::Rkl2(Body& body)
+Rkl2::Rkl2(Body& body, const Onset& onset)
     : BodyStepper(body),
       drive_change_(change_of_drive(body.balance())),
       passes_(body.prepare_blocked([this](int depth) { return describe_stages(depth); },
                                    kDeepestBlocking)),
       closing_(body.prepare(describe_closing())),
       control_(stage().tolerance, body.balance().reference, body.domain().precision()),
-      stiffness_(body.stiffness(clock_after(0))),
-      stop_(stage().end()) {
+      elapsed_(onset.elapsed),
+      stop_(stage().end()),
+      step_(onset.step) {
+  if (onset.saved != nullptr) rate_ = body.domain().make_field();
+  if (recalls(onset)) return;
+  stiffness_ = body.stiffness(clock_after(elapsed_));
   // The closing of an empty step gives the first rate.
-  Trial start = close(body.u(), 0, 0, 0);
+  Trial start = close(body.u(), 0, 0, elapsed_);
   if (needs_totals()) control_.note_values(start.totals[kLeast], start.totals[kMost]);
-  take(std::move(start), 0);
+  take(std::move(start), elapsed_);
+}
+
+Memory Rkl2::memory() {
+  return body()
+      .memory()
+      .add(control_.memory())
+      .add({{{"rate", &rate_}}, {{"stiffness", &stiffness_}}});
 }
 
 StencilSpec Rkl2::describe_stages(int depth) const {

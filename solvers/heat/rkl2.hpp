@@ -12,7 +12,7 @@ class Rkl2 final : public BodyStepper {
  public:
   static constexpr int kFields = 5;  // beyond the lasting ones
 
-  explicit Rkl2(Body& body);
+  Rkl2(Body& body, const Onset& onset);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] double position() const override {
@@ -21,6 +21,7 @@ class Rkl2 final : public BodyStepper {
   [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
   void stop_at(double position) override { stop_ = position; }
   void advance(Index steps) override;
+  Memory memory() override;
 
   [[nodiscard]] Index stages_taken() const { return stages_taken_; }
 
@@ -54,10 +55,10 @@ class Rkl2 final : public BodyStepper {
   StencilPass closing_;
   StepControl control_;
   Field rate_;
-  double stiffness_;
-  double elapsed_ = 0;
+  double stiffness_ = 0;
+  double elapsed_;
   double stop_;
-  Index step_ = 0;
+  Index step_;
   Index stages_taken_ = 0;
 };
 

@@ -20,18 +20,20 @@ class HeatSolver final : public Solver {
  public:
   HeatSolver(const HeatProblem& problem, Domain& domain)
       : problem_(problem), domain_(domain), stored_(problem.stored_variables()) {
-    domain.reserve_fields(problem.fields_needed(0));
+    domain.reserve_fields(static_cast<int>(stored_.size()));
     fields_.temperature = domain.make_field();
     if (problem.keeps_peak) fields_.peak = domain.make_field();
     if (problem.melts()) fields_.liquid_fraction = domain.make_field();
+  }
 
+  void set_initial_state() override {
     std::vector<NamedFormula> values;
     for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
       const VariableId id = stored_[slot];
       Formula value{id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0, "[initial]"};
-      if (const auto* formula = std::get_if<Formula>(&problem.initial[id])) value = *formula;
-      if (const auto* file = std::get_if<ArrayFile>(&problem.initial[id])) {
-        read_field(domain, *file, *fields_.all()[slot]);
+      if (const auto* formula = std::get_if<Formula>(&problem_.initial[id])) value = *formula;
+      if (const auto* file = std::get_if<ArrayFile>(&problem_.initial[id])) {
+        read_field(domain_, *file, *fields_.all()[slot]);
         value = {Expr::variable(id), file->origin};
       }
       values.push_back({kFieldNames[id], value});
@@ -41,22 +43,40 @@ class HeatSolver final : public Solver {
 
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
     const Stage& stage = problem_.stages[index];
-    if (body_) body_->release_fields();
-    body_.reset();
-    domain_.reserve_fields(problem_.fields_needed(index));
+    end_stage();
     if (!stage.apply.empty()) assign(stage.apply, index);
     if (index == 0) {
       const auto fault =
           find_bad_coefficient(problem_, 0, domain_, stage.clock_at(0), {fields_.all()});
       if (fault) throw InputError(*fault);
     }
-    Body& body = body_.emplace(problem_, index, domain_, fields_);
-    if (stage.is_solve()) return std::make_unique<SteadyState>(body);
-    if (body.model().method == Method::kEuler) return std::make_unique<Euler>(body);
-    return std::make_unique<Rkl2>(body);
+    return resume_stage(index, {});
+  }
+
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+    end_stage();
+    domain_.reserve_fields(problem_.fields_needed(index));
+    Body& body = body_.emplace(problem_, index, domain_, fields_, onset.saved);
+    if (problem_.stages[index].is_solve()) return std::make_unique<SteadyState>(body, onset);
+    if (body.model().method == Method::kEuler) return std::make_unique<Euler>(body, onset);
+    return std::make_unique<Rkl2>(body, onset);
+  }
+
+  Memory memory() override {
+    end_stage();
+    Memory memory;
+    for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
+      memory.fields[kFieldNames[stored_[slot]]] = fields_.all()[slot];
+    }
+    return memory;
   }
 
  private:
+  void end_stage() {
+    if (body_) body_->release_fields();
+    body_.reset();
+  }
+
   // Changes the named fields at once, and makes the peak and the liquid fraction agree with T.
   void assign(const std::vector<NamedFormula>& changes, std::size_t index) {
     const Stage& stage = problem_.stages[index];

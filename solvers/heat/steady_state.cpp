@@ -29,7 +29,7 @@ enum ComparisonTotal : std::uint8_t { kLargest, kAgreement, kLastTimesChange, kC
 
 }  // namespace
 
-SteadyState::SteadyState(Body& body)
+SteadyState::SteadyState(Body& body, const Onset& onset)
     : BodyStepper(body),
       is_linear_(is_affine(body.balance().power, Balance::reads_state) &&
                  !uses(body.model().source.value.re, kTemperature)),
@@ -39,11 +39,38 @@ SteadyState::SteadyState(Body& body)
       solver_(body.domain(), body.halos()),
       start_(body.domain().make_field()),
       last_correction_(body.domain().make_field()),
+      iteration_(onset.step),
       best_residual_(kInfinity),
       fewest_floating_(kInfinity) {
-  copy(start_, body.u());
   solver_.equations().clear(last_correction_);
+  if (recalls(onset)) {
+    solver_.resume();
+    return;
+  }
+  copy(start_, body.u());
   begin_round();
+}
+
+Memory SteadyState::memory() {
+  return body()
+      .memory()
+      .add(solver_.memory())
+      .add({{{"start", &start_}, {"last_correction", &last_correction_}},
+            {{"residual", &residual_},
+             {"first_size", &first_size_},
+             {"size", &size_},
+             {"hottest", &hottest_},
+             {"round_goal", &round_goal_},
+             {"round_iterations", &round_iterations_},
+             {"relaxation", &relaxation_},
+             {"radius", &radius_},
+             {"last_move", &last_move_},
+             {"nudge", &nudge_},
+             {"bisecting", &bisecting_},
+             {"was_nudged", &was_nudged_},
+             {"best_residual", &best_residual_},
+             {"fewest_floating", &fewest_floating_},
+             {"rounds_without_progress", &rounds_without_progress_}}});
 }
 
 void SteadyState::copy(Field& to, const Field& from) {

@@ -13,11 +13,12 @@ class SteadyState final : public BodyStepper {
   // Beyond the lasting ones, and apart from the coarser levels.
   static constexpr int kFields = ConjugateGradients::kFields + 2;
 
-  explicit SteadyState(Body& body);
+  SteadyState(Body& body, const Onset& onset);
 
   [[nodiscard]] Index step() const override { return iteration_; }
   [[nodiscard]] bool finished() const override { return finished_; }
   void advance(Index steps) override;
+  Memory memory() override;
   void conclude(const Row& last) const override;
 
  private:
@@ -45,7 +46,7 @@ class SteadyState final : public BodyStepper {
   Field last_correction_;
   std::optional<FloatingRegions> floating_;
 
-  Index iteration_ = 0;
+  Index iteration_;
   bool finished_ = false;
   std::string failure_;
   double residual_ = 1;

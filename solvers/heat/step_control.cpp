@@ -10,6 +10,14 @@ void StepControl::note_values(double least, double most) {
   most_ = std::max(most_, most);
 }
 
+Memory StepControl::memory() {
+  return {.numbers = {{"dt", &dt_},
+                      {"least", &least_},
+                      {"most", &most_},
+                      {"foreseen_span", &foreseen_span_},
+                      {"just_rejected", &just_rejected_}}};
+}
+
 // The floors keep the steps from following rounding, or the far tail of a pulse that is to come.
 double StepControl::allowed_error(double span) const {
   constexpr double kRoundings = 32;

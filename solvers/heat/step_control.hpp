@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "kernels/block.hpp"
+#include "solvers/memory.hpp"
 
 namespace quench::heat {
 
@@ -25,6 +25,7 @@ class StepControl {
 
   void note_values(double least, double most);
   bool accepts(const Trial& trial);
+  Memory memory();
 
  private:
   [[nodiscard]] double allowed_error(double span) const;

@@ -6,10 +6,12 @@ import pty
 import re
 import subprocess
 
+import h5py
 import pytest
 
 import quench
 from harness import ROOT, command, final, settings
+from restarts import CASES, Job
 
 
 @pytest.mark.parametrize(("ranks", "fft"), [(1, "auto"), (3, "auto"), (1, "library")])
@@ -47,6 +49,19 @@ def test_info_names_the_version_and_the_libraries(work):
     info = work.call("info").stdout
     assert work.call("--version").stdout.strip() in info
     assert all(word in info for word in ("MPI", "HDF5", "fftw", "GPU"))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_check_predicts_the_size_of_a_checkpoint(work, case):
+    deck, overrides = CASES[case]
+    work.deck.write_text(deck)
+    job = Job(work, *overrides)
+    plan = work.call("check", "deck.toml", *settings(*overrides)).stdout
+    job.stop_after(1)
+    with h5py.File(job.checkpoints()[0]) as file:
+        size = sum(array.nbytes for array in file["restart"].values())
+    number, unit = re.search(r"checkpoints of (\S+) (\S+) each", plan).groups()
+    assert 0.99 * size <= float(number) * {"B": 1, "KiB": 1024}[unit] <= 1.51 * size
 
 
 def test_bench_reports_the_step_beside_its_baselines(work, device):

@@ -55,7 +55,7 @@ class Nvrtc : public testing::Test {
     Domain domain = problem.domain_on(backend_, Communicator::self());
     Field unused;
     const gpe::SplitStep step(domain, {problem.grid, stage.boundaries, problem.models.front()},
-                              stage, unused);
+                              stage, unused, {});
   }
 
   emulator::EmulatedBackend backend_{emulator::Order::kForward};

@@ -17,7 +17,8 @@ Values whole_state(const Problem& problem, Domain& domain, const State& state) {
     const Index start = std::ssize(parts);
     parts.resize(start + 2 * whole.points());
     for (const Block& piece : source.pieces) {
-      const auto* values = static_cast<const double*>(source.fetch(piece));
+      source.fetch(piece, domain.staging().data());
+      const auto* values = reinterpret_cast<const double*>(domain.staging().data());
       for_each_point(piece.count, [&](Index3 p, Index) {
         for (int axis = 0; axis < kAxes; ++axis) p[axis] += piece.first[axis];
         const Index place = start + 2 * (p[0] + whole.count[0] * (p[1] + whole.count[1] * p[2]));

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/bench/cases.hpp"
+#include "app/hardware.hpp"
+#include "app/log.hpp"
+#include "io/json.hpp"
+
+namespace quench::app {
+
+// Runs the case as a real stage, without snapshots and then with them, in a folder that it makes in
+// the working directory and deletes.
+io::JsonObject bench_snapshots(const BenchCase& bench, const Hardware& hardware, Log& log);
+
+}  // namespace quench::app

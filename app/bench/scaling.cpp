@@ -1,0 +1,75 @@
+#include "app/bench/scaling.hpp"
+
+#include <fmt/core.h>
+
+#include "app/bench/timing.hpp"
+#include "app/plan.hpp"
+
+namespace quench::app {
+namespace {
+
+std::vector<int> rank_counts(int most, bool is_weak) {
+  std::vector<int> counts;
+  for (int count = 1; count <= most; count *= 2) counts.push_back(count);
+  if (counts.back() < most && !is_weak) counts.push_back(most);
+  return counts;
+}
+
+// The s that best fits Amdahl's law, time(p) / time(1) = s + (1 - s) / p, by least squares.
+double serial_fraction(const std::map<int, double>& seconds) {
+  double products = 0;
+  double squares = 0;
+  for (const auto& [ranks, time] : seconds) {
+    const double share = 1.0 / ranks;
+    products += (1 - share) * (time / seconds.at(1) - share);
+    squares += (1 - share) * (1 - share);
+  }
+  return products / squares;
+}
+
+}  // namespace
+
+io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
+                             const Communicator& world, const TransportOptions& transport,
+                             Log& log) {
+  // A choice that cannot hold is refused here, where all ranks learn of it.
+  static_cast<void>(Transport(*hardware.backend, world, transport));
+  log.say(fmt::format("{:<30}{:>6}{:>11}{:>10}{:>12}  {}", bench.name, "ranks", "ms a step",
+                      "speed-up", "efficiency", "grid, transport"));
+  std::map<int, double> seconds;
+  io::JsonList runs;
+  for (const int count : rank_counts(world.size(), bench.weak)) {
+    const io::Deck deck = make_case(bench.name, bench.weak ? count : 1).deck;
+    const Plan plan(deck, count);
+    if (plan.split().ranks() < count ||
+        world.fold(plan.memory_shortage(hardware) ? 1 : 0, Fold::kMax) > 0) {
+      log.say(fmt::format("{:>36}  skipped: the grid is too small, or the memory is", count));
+      if (count == 1) break;
+      continue;
+    }
+    if (const std::optional<Communicator> ranks = world.first(count)) {
+      const Subject subject(*deck.problem, *hardware.backend, *ranks, transport);
+      const Timing step = time_steps(subject);
+      seconds[count] = step.median;
+      const double speed_up = seconds[1] / step.median * (bench.weak ? count : 1);
+      const std::string grid = deck.problem->grid.describe_shape();
+      const std::string route = count > 1 ? subject.domain.transport().description() : "none";
+      log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
+                          speed_up, 100 * speed_up / count, grid, route));
+      runs.push_back(io::JsonObject{{"ranks", count},
+                                    {"grid", grid},
+                                    {"transport", route},
+                                    {"step_seconds", to_json(step)},
+                                    {"speed_up", speed_up}});
+    }
+    static_cast<void>(world.await_root(0));
+  }
+  io::JsonObject result{{"scaling", bench.weak ? "weak" : "strong"}, {"runs", std::move(runs)}};
+  if (world.is_root() && !bench.weak && seconds.size() > 1) {
+    result.insert("serial_fraction", serial_fraction(seconds));
+    log.say(fmt::format("{:>30}Amdahl's serial fraction: {:.3f}", "", serial_fraction(seconds)));
+  }
+  return result;
+}
+
+}  // namespace quench::app

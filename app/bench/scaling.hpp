@@ -1,0 +1,16 @@
+#pragma once
+
+#include "app/bench/cases.hpp"
+#include "app/hardware.hpp"
+#include "app/log.hpp"
+#include "io/json.hpp"
+
+namespace quench::app {
+
+// Collective. Times the case's step on 1, 2, 4 and so on of the ranks, and on all of them, while
+// the others sleep. The result is the root's.
+io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
+                             const Communicator& world, const TransportOptions& transport,
+                             Log& log);
+
+}  // namespace quench::app

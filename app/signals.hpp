@@ -1,0 +1,16 @@
+// SIGUSR1, SIGTERM and SIGINT ask a run to stop. They are caught from the start of the process,
+// because one that comes during start-up must not kill it.
+#pragma once
+
+namespace quench::app {
+
+// Also turns a write past the limit on file sizes from a signal into a failed write. A second
+// SIGINT ends the process at once.
+void catch_signals();
+// For commands that have nothing to save. A signal that has already come takes its usual effect.
+void release_signals();
+
+// 0 if none has come.
+int caught_signal();
+
+}  // namespace quench::app

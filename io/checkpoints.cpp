@@ -1,0 +1,122 @@
+#include "io/checkpoints.hpp"
+
+#include <fmt/core.h>
+
+#include <ranges>
+
+#include "io/checksum.hpp"
+#include "io/hdf5/array_file.hpp"
+#include "io/hdf5/field_file.hpp"
+#include "io/run_directory.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::io {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+// Beside the memory's own numbers.
+constexpr const char* kBetweenStages = "between_stages";
+constexpr const char* kElapsed = "t_stage";
+
+// The root's list, because other nodes may see the folder late.
+std::vector<Index> shared_numbers(const Communicator& ranks, const fs::path& directory) {
+  std::vector<Index> numbers;
+  ranks.on_root([&] { numbers = checkpoint_numbers(directory); });
+  return ranks.broadcast(numbers);
+}
+
+RestartPoint read_checkpoint(const fs::path& path) {
+  FileLabel label = read_label(path);
+  const RestartLabel& restart = label.restart.value();
+  return {path,
+          std::move(label.deck),
+          parse_summary(restart.summary, path.string()),
+          {restart.numbers.at(kBetweenStages) != 0, restart.numbers.at(kElapsed)},
+          restart.numbers,
+          true};
+}
+
+}  // namespace
+
+fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel label,
+                          const Summary& summary, const Standing& standing, Numbers numbers,
+                          std::span<const ArraySource> arrays, Index keep) {
+  const Communicator& ranks = domain.ranks();
+  const std::vector<Index> earlier = shared_numbers(ranks, directory);
+  fs::path path = directory / checkpoint_file(earlier.empty() ? 1 : earlier.back() + 1);
+  numbers[kBetweenStages] = standing.between_stages ? 1 : 0;
+  numbers[kElapsed] = standing.elapsed;
+  label.restart = {print_summary(summary), std::move(numbers)};
+  ranks.on_root([&] {
+    fs::create_directories(directory / kCheckpointFolder);
+    sync_path(directory);
+  });
+  write_field_file(domain, path, {domain.grid()}, label, arrays);
+  ranks.on_root([&] {
+    sync_path(directory / kCheckpointFolder);
+    for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {
+      fs::remove(directory / checkpoint_file(earlier[i]));
+    }
+  });
+  return path;
+}
+
+Saved RestartPoint::saved(const Grid& grid) const {
+  const std::string group = is_checkpoint ? std::string(kRestartGroup) + "/" : "";
+  return {file.string(), numbers, [=, path = file](const std::string& name) {
+            const StoredArray array{path, group + name, "--resume"};
+            if (!find_array(array)) {
+              throw InputError(
+                  fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
+                              path.string(), name));
+            }
+            return open_array_file(array, grid, Quantity::kLevel);
+          }};
+}
+
+std::optional<RestartPoint> find_finish(const Communicator& ranks, const fs::path& directory) {
+  const fs::path path = directory / kSummaryFile;
+  std::string text;
+  ranks.on_root([&] { text = exists(path) ? read_whole(path) : ""; });
+  text = ranks.broadcast(text);
+  if (text.empty()) return std::nullopt;
+  const Summary summary = parse_summary(text, path.string());
+  if (summary.status != kFinished) return std::nullopt;
+
+  RestartPoint point{{}, {}, summary, {true, summary.stages.back().duration}};
+  std::string state = directory / state_file(std::ssize(summary.stages));
+  ranks.on_root([&] {
+    if (fs::exists(state)) {
+      // Its deck is the safer one, because users edit deck.toml.
+      const FileLabel label = read_label(state);
+      point.deck = label.deck;
+      if (label.step == summary.stages.back().steps) return;
+    }
+    state.clear();
+    point.deck = read_whole(directory / kDeckFile);
+  });
+  point.file = ranks.broadcast(state);
+  point.deck = ranks.broadcast(point.deck);
+  return point;
+}
+
+CheckpointSearch find_checkpoint(const Communicator& ranks, const fs::path& directory) {
+  CheckpointSearch search;
+  const std::vector<Index> numbers = shared_numbers(ranks, directory);
+  for (const Index number : std::views::reverse(numbers)) {
+    const fs::path path = directory / checkpoint_file(number);
+    try {
+      check_seal(ranks, path);
+    } catch (const SharedError& error) {
+      search.damaged[path] = error.what();
+      continue;
+    }
+    ranks.agree([&] { search.newest_good = read_checkpoint(path); });
+    break;
+  }
+  return search;
+}
+
+}  // namespace quench::io

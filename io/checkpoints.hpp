@@ -1,0 +1,44 @@
+// Writes checkpoints, and finds the place from which a run goes on. Everything is collective.
+#pragma once
+
+#include "io/hdf5/field_layout.hpp"
+#include "io/summary.hpp"
+
+namespace quench::io {
+
+// Where in the summary's last stage a checkpoint stands.
+struct Standing {
+  bool between_stages;  // that stage is over, and the memory is the solver's and not a stepper's
+  double elapsed;
+};
+
+// The new checkpoint is on the disk before the oldest ones, beyond `keep`, are deleted. Gives its
+// path.
+std::filesystem::path write_checkpoint(Domain& domain, const std::filesystem::path& directory,
+                                       FileLabel label, const Summary& summary,
+                                       const Standing& standing, Numbers numbers,
+                                       std::span<const ArraySource> arrays, Index keep);
+
+// What an earlier run left.
+struct RestartPoint {
+  std::filesystem::path file;  // a checkpoint or a state; none if a finished run has neither
+  std::string deck;
+  Summary summary;
+  Standing standing;
+  Numbers numbers{};
+  bool is_checkpoint = false;
+
+  [[nodiscard]] Saved saved(const Grid& grid) const;
+};
+
+// The end of the directory's run, if that has finished.
+std::optional<RestartPoint> find_finish(const Communicator& ranks,
+                                        const std::filesystem::path& directory);
+
+struct CheckpointSearch {
+  std::optional<RestartPoint> newest_good;
+  std::map<std::filesystem::path, std::string> damaged;  // the newer ones, with what is wrong
+};
+CheckpointSearch find_checkpoint(const Communicator& ranks, const std::filesystem::path& directory);
+
+}  // namespace quench::io

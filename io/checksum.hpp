@@ -1,0 +1,34 @@
+// A checksum of a file's bytes that ranks can add up in any split: the sum, modulo 2^64, of each
+// little-endian 32-bit word times an odd number that depends on its place. A change within one word
+// always shows.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+
+#include "io/files.hpp"
+#include "solvers/domain/communicator.hpp"
+
+namespace quench::io {
+
+using Checksum = std::uint64_t;
+
+// The share of bytes that lie at `offset`.
+Checksum checksum_of(std::span<const std::byte> bytes, Index offset);
+Checksum checksum_of(const File& file, Index begin, Index end);
+
+// Collective: of the file from `begin` on. Each rank reads a part.
+Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& path, Index begin);
+
+// A sealed file starts with a block of this size, which HDF5 leaves to its user. The block is a
+// line that gives the file's size and the checksum of the rest, padded with zeros.
+constexpr Index kSealBytes = 512;
+
+void seal(const std::filesystem::path& path, Checksum checksum);
+
+// Collective. Throws a SharedError that says what is wrong. It never parses the file, because HDF5
+// can crash on a damaged one.
+void check_seal(const Communicator& ranks, const std::filesystem::path& path);
+
+}  // namespace quench::io

@@ -1,0 +1,132 @@
+#include "io/hdf5/field_layout.hpp"
+
+#include <fmt/core.h>
+
+#include "io/checksum.hpp"
+#include "io/hdf5/attributes.hpp"
+#include "io/version.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::io {
+namespace {
+
+using hdf5::check;
+using hdf5::Handle;
+
+constexpr const char* kSummaryAttribute = "summary";
+
+void write_label(hid_t file, const FileLabel& label) {
+  hdf5::write_attribute(file, "format", kFileFormat);
+  hdf5::write_attribute(file, "time", label.time);
+  hdf5::write_attribute(file, "step", label.step);
+  hdf5::write_attribute(file, "stage", label.stage);
+  hdf5::write_attribute(file, "version", kVersion);
+  hdf5::write_attribute(file, "deck", label.deck);
+  if (!label.restart) return;
+  hdf5::write_attribute(file, kSummaryAttribute, label.restart->summary);
+  const Handle group(H5Gcreate2(file, kRestartGroup, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
+                     "to make a group");
+  for (const auto& [name, value] : label.restart->numbers)
+    hdf5::write_attribute(group, name, value);
+}
+
+// Without time stamps, so that equal runs give equal files.
+Handle create_dataset(hid_t file, const std::string& name, const ArrayType& type,
+                      const std::vector<hsize_t>& shape) {
+  const Handle properties(H5Pcreate(H5P_DATASET_CREATE), "to make a property list");
+  check(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY), "to set a property");
+  check(H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER), "to set a property");
+  check(H5Pset_obj_track_times(properties, false), "to set a property");
+  return {H5Dcreate2(file, name.c_str(), hdf5::make_type(type), hdf5::make_space(shape),
+                     H5P_DEFAULT, properties, H5P_DEFAULT),
+          "to make a dataset"};
+}
+
+void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
+  std::vector<double> coordinates(lattice.points()[axis]);
+  for (Index i = 0; i < std::ssize(coordinates); ++i) {
+    coordinates[i] = lattice.grid.coordinate(axis, i * lattice.stride);
+  }
+  Handle dataset = create_dataset(file, kAxisNames[axis], {false}, {coordinates.size()});
+  check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, coordinates.data()),
+        "to write");
+  dataset.close();
+}
+
+std::vector<Index> create(const std::filesystem::path& path, const Lattice& lattice,
+                          const FileLabel& label, std::span<const ArraySource> arrays) {
+  return hdf5::naming(path, [&] {
+    const Handle creation(H5Pcreate(H5P_FILE_CREATE), "to make a property list");
+    check(H5Pset_userblock(creation, label.restart ? kSealBytes : 0), "to set a property");
+    Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT),
+                "to create the file");
+    write_label(file, label);
+    for (int axis = 0; axis < lattice.grid.dimensions; ++axis)
+      write_coordinates(file, lattice, axis);
+    std::vector<Index> starts;
+    for (const ArraySource& array : arrays) {
+      const Handle dataset =
+          create_dataset(file, label.dataset_for(array.name), array.type,
+                         hdf5::in_file_order(lattice.points(), lattice.grid.dimensions));
+      starts.push_back(check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset"));
+    }
+    file.close();
+    return starts;
+  });
+}
+
+}  // namespace
+
+LaidOutDraft lay_out(const Communicator& ranks, const std::filesystem::path& target,
+                     const Lattice& lattice, const FileLabel& label,
+                     std::span<const ArraySource> arrays) {
+  LaidOutDraft draft{Draft::path_for(target), {}, {}};
+  ranks.on_root([&] {
+    draft.on_root = std::make_shared<Draft>(target);
+    draft.starts = create(draft.path, lattice, label, arrays);
+  });
+  draft.starts = ranks.broadcast(draft.starts);
+  return draft;
+}
+
+FileLabel read_label(const std::filesystem::path& path) {
+  return hdf5::naming(path, [&] {
+    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "to open it");
+    const auto whole = [&](const char* name) {
+      return static_cast<Index>(hdf5::read_number(file, name));
+    };
+    if (whole("format") > kFileFormat) {
+      throw InputError(
+          fmt::format("{}: it has format {}, and Quench {} reads up to {}; use a newer one",
+                      path.string(), whole("format"), kVersion, kFileFormat));
+    }
+    FileLabel label{hdf5::read_number(file, "time"), whole("step"), whole("stage"),
+                    hdf5::read_text(file, "deck")};
+    if (check(H5Aexists(file, kSummaryAttribute), "to find an attribute") > 0) {
+      const Handle group(H5Gopen2(file, kRestartGroup, H5P_DEFAULT), "to open a group");
+      label.restart = {hdf5::read_text(file, kSummaryAttribute), hdf5::read_numbers(group)};
+    }
+    return label;
+  });
+}
+
+void for_each_stretch(const Lattice& lattice, Index start, const ArrayType& type,
+                      const Block& piece, const std::byte* values,
+                      const std::function<void(Index, std::span<const std::byte>)>& visit) {
+  const Index3 points = lattice.points();
+  const Index3 first = lattice.place_of(piece);
+  const bool whole_rows = piece.count[0] == points[0];
+  const bool whole_planes = whole_rows && piece.count[1] == points[1];
+  const Index3 stretch{piece.count[0], whole_rows ? piece.count[1] : 1,
+                       whole_planes ? piece.count[2] : 1};
+  const auto bytes = static_cast<std::size_t>(type.bytes(stretch));
+  for (Index z = first[2]; z < first[2] + piece.count[2]; z += stretch[2]) {
+    for (Index y = first[1]; y < first[1] + piece.count[1]; y += stretch[1]) {
+      visit(start + type.element_bytes() * (first[0] + points[0] * (y + points[1] * z)),
+            {values, bytes});
+      values += bytes;
+    }
+  }
+}
+
+}  // namespace quench::io

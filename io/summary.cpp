@@ -1,0 +1,87 @@
+#include "io/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "io/json.hpp"
+#include "io/version.hpp"
+#include "solvers/errors.hpp"
+
+namespace quench::io {
+namespace {
+
+template <class Type>
+Type member(toml::node_view<const toml::node> object, const char* key) {
+  const std::optional<Type> value = object[key].template value<Type>();
+  if (!value) throw std::runtime_error(fmt::format("it lacks \"{}\"", key));
+  return *value;
+}
+
+StageSummary parse_stage(toml::node_view<const toml::node> stage) {
+  const toml::node_view last = stage["final"];
+  StageSummary summary{
+      member<std::string>(stage, "kind"),
+      member<double>(stage, "duration"),
+      member<double>(stage, "dt"),
+      member<Index>(stage, "steps"),
+      member<double>(stage, "seconds"),
+      {member<Index>(last, "stage"), member<Index>(last, "step"), member<double>(last, "t")}};
+  for (const auto& [column, value] : *last.as_table()) {
+    summary.last.values.emplace(column.str(), value.value_or(0.0));
+  }
+  for (const char* leading : {"stage", "step", "t"}) summary.last.values.erase(leading);
+  return summary;
+}
+
+}  // namespace
+
+std::string print_summary(const Summary& summary) {
+  JsonList stages;
+  for (const auto& [kind, duration, dt, steps, seconds, last] : summary.stages) {
+    JsonObject values{{"stage", last.stage}, {"step", last.step}, {"t", last.time}};
+    for (const auto& [column, value] : last.values) {
+      if (std::isfinite(value)) values.insert(column, value);  // JSON has no NaN
+    }
+    stages.push_back(JsonObject{{"kind", kind},
+                                {"duration", duration},
+                                {"dt", dt},
+                                {"steps", steps},
+                                {"seconds", seconds},
+                                {"final", std::move(values)}});
+  }
+  JsonObject object{{"format", kFileFormat},
+                    {"status", summary.status},
+                    {"version", kVersion},
+                    {"device", summary.device},
+                    {"device_name", summary.device_name},
+                    {"ranks", summary.ranks},
+                    {"peak_bytes_per_rank", summary.peak_bytes},
+                    {"snapshots", summary.snapshots.count},
+                    {"last_snapshot_time", summary.snapshots.last_time},
+                    {"stages", std::move(stages)}};
+  if (!summary.error.empty()) object.insert("error", summary.error);
+  if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
+  return print_json(object);
+}
+
+Summary parse_summary(const std::string& text, const std::string& origin) try {
+  const JsonObject object = parse_json(text);
+  const toml::node_view<const toml::node> root(object);
+  if (member<Index>(root, "format") > kFileFormat) {
+    throw std::runtime_error("a newer Quench wrote it");
+  }
+  Summary summary{
+      .status = member<std::string>(root, "status"),
+      .snapshots = {member<Index>(root, "snapshots"), member<double>(root, "last_snapshot_time")}};
+  for (std::size_t i = 0; root["stages"][i]; ++i) {
+    summary.stages.push_back(parse_stage(root["stages"][i]));
+  }
+  if (summary.status == kFinished && summary.stages.empty())
+    throw std::runtime_error("it has no stage");
+  return summary;
+} catch (const std::runtime_error& error) {
+  throw InputError(fmt::format("{}: cannot tell how far the run came: {}", origin, error.what()));
+}
+
+}  // namespace quench::io

@@ -1,0 +1,53 @@
+// summary.json
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "solvers/problem.hpp"
+
+namespace quench::io {
+
+struct Measurement {
+  Index stage = 0;  // from 1
+  Index step = 0;
+  double time = 0;
+  Row values{};
+};
+
+struct StageSummary {
+  std::string kind;
+  double duration = 0;
+  double dt = 0;  // 0 unless the steps are fixed
+  Index steps = 0;
+  double seconds = 0;
+  Measurement last{};
+};
+
+struct SeriesLength {
+  Index count = 0;
+  double last_time = 0;
+};
+
+constexpr const char* kFinished = "finished";
+constexpr const char* kStopped = "stopped";
+constexpr const char* kFailed = "failed";
+
+// How far a run has come. A checkpoint holds one too.
+struct Summary {
+  std::string status{};
+  std::string device{};  // "gpu" or "cpu"
+  std::string device_name{};
+  int ranks = 1;
+  Index peak_bytes = 0;
+  std::vector<StageSummary> stages{};
+  SeriesLength snapshots{};
+  std::string error{};
+  std::string stopped_by{};
+};
+
+std::string print_summary(const Summary& summary);
+// Only what a run needs to go on. Throws an InputError that begins with `origin`.
+Summary parse_summary(const std::string& text, const std::string& origin);
+
+}  // namespace quench::io

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "kernels/backend.hpp"
+
+namespace quench::io {
+
+// A thread that does jobs in order, and a ring of host buffers that bounds the data in them. The
+// jobs must not call MPI, HDF5 or a back end. A job's failure is in its future.
+class WriteQueue {
+ public:
+  using Done = std::shared_future<void>;
+
+  WriteQueue(Backend& backend, Index buffer_bytes);
+  WriteQueue(const WriteQueue&) = delete;
+  WriteQueue& operator=(const WriteQueue&) = delete;
+  ~WriteQueue() = default;
+
+  // Grows the ring to that many buffers.
+  void reserve(Index buffers);
+
+  Done submit(std::function<void()> job);
+  // Waits for a free buffer, has it filled, and queues the job that empties it.
+  Done submit(const std::function<void(std::byte*)>& fill,
+              std::function<void(const std::byte*)> empty);
+
+ private:
+  struct Slot {
+    Buffer memory;
+    Done emptied;
+  };
+
+  void work(const std::stop_token& stop);
+
+  Backend& backend_;
+  Index buffer_bytes_;
+  std::deque<Slot> ring_;  // the longest unused first
+  std::mutex mutex_;
+  std::condition_variable_any has_jobs_;
+  std::deque<std::packaged_task<void()>> jobs_;
+  std::jthread thread_;  // last, so that it has finished the jobs before the rest goes
+};
+
+}  // namespace quench::io

@@ -1,0 +1,55 @@
+// Runs alone, and under mpirun on any number of ranks.
+#include "io/snapshot_series.hpp"
+
+#include <gtest/gtest.h>
+
+#include "io/run_directory.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "tests/support/decks.hpp"
+#include "tests/support/scratch_directory.hpp"
+
+namespace quench::test {
+namespace {
+
+constexpr Index kSnapshots = 12;
+
+// The bytes of the last snapshot, and of the index. The queue holds less than one snapshot.
+std::string write_series(const Communicator& ranks, const TransportOptions& transport,
+                         Index stride) {
+  const io::Deck deck = heat_deck({"grid.points=[59,6,5]"});
+  const Problem& problem = *deck.problem;
+  const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
+  Domain domain = problem.domain_on(*backend, ranks, transport);
+  const std::unique_ptr<Solver> solver = problem.start(domain);
+  const std::unique_ptr<Stepper> stepper = solver->begin_stage(0);
+  const State state = stepper->state();
+  Sampler sampler(domain, problem.state_fields(), problem.variables(), Precision::kSingle, stride);
+
+  const ScratchDirectory scratch;
+  const std::filesystem::path directory = ranks.broadcast(scratch.path().string());
+  io::SnapshotSeries series(domain, directory, {problem.grid, stride}, {});
+  series.reserve(sampler.pieces(), 0);
+  for (Index step = 0; step < kSnapshots; ++step) {
+    series.write({static_cast<double>(step), step, 1, deck.text}, sampler.sample(state, {}));
+  }
+  series.flush();
+  if (!ranks.is_root()) return "";
+  return io::read_whole(directory / io::snapshot_file(kSnapshots - 1)) +
+         io::read_whole(directory / io::kSnapshotIndex);
+}
+
+TEST(SnapshotSeries, HasTheSameBytesHoweverItIsWritten) {
+  const Communicator world = Communicator::world();
+  for (const Index stride : {1, 2, 40}) {
+    const std::string alone = write_series(Communicator::self(), {}, stride);
+    // On one node the ranks write in the background, and on several by MPI-IO.
+    for (const int ranks_per_node : {0, 1}) {
+      const std::string together =
+          write_series(world, {.chunk_bytes = 200, .ranks_per_node = ranks_per_node}, stride);
+      EXPECT_TRUE(!world.is_root() || together == alone) << stride << ", " << ranks_per_node;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quench::test

@@ -1,0 +1,134 @@
+"""Decks for every stepper, and ways to compare a broken run with an unbroken one."""
+
+import subprocess
+import time
+import xml.etree.ElementTree as ET
+
+import h5py
+import numpy as np
+
+import quench
+from harness import CLOUD, PLATE, command, settings
+
+STOPPED = 75
+
+OUTPUT = ["output.snapshot_every=0.013", "output.diagnostics_every=0.007"]
+CUBE = ["grid.z=[-4,4]", "grid.points=[36,16,18]", "parameters.r2=x^2 + y^2 + z^2"]
+PART = [
+    "grid.points=[20,17]",
+    "heat.conductivity=1 + T^2/2",
+    "heat.solid=(x - 0.4)^2 + (y - 0.5)^2 < 0.3",
+    "heat.source=5*sin(30*t)",
+    "boundary={x_min={temperature='1 + t'}, surface={convection=2, ambient=-1}}",
+]
+MELT = ["heat.latent_heat=0.5", "heat.melting_range=[0.1,0.1]", "output.fields=['T', 'T_peak']"]
+
+# A deck and its overrides.
+CASES = {
+    "split step 2D": (CLOUD, ["stage.1.dt=0.004"]),
+    "split step 3D": (CLOUD, [*CUBE, "stage.1.dt=0.004"]),
+    "ground state": (
+        CLOUD,
+        [*CUBE, "gpe.rotation=0", "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01}]"],
+    ),
+    "fixed euler": (PLATE, [*MELT, "stage=[{method='euler', duration=0.03, dt=0.0007}]"]),
+    "free euler": (PLATE, ["stage.1.method=euler", "boundary.y=periodic"]),
+    "euler under a moving limit": (PLATE, [*PART, "stage=[{method='euler', duration=0.015}]"]),
+    "fixed rkl2": (PLATE, [*PART, "stage.1.dt=0.002"]),
+    "adaptive rkl2": (PLATE, [*PART, *MELT, "stage.1.tolerance=1e-4"]),
+    "single rkl2": (PLATE, ["precision=single", "initial.T=300 + cos(pi*x) + uniform()"]),
+    "steady state": (PLATE, [*PART, "stage=[{kind='steady_state'}, {duration=0.002}]"]),
+    "floating steady state": (
+        PLATE,
+        ["heat.conductivity=(x < 0.4 or x > 0.6)*(2 + T)", "stage=[{kind='steady_state'}]"],
+    ),
+}
+
+
+class Job:
+    """A run directory that one job after another works in."""
+
+    def __init__(self, work, *assignments, device="cpu", name="job"):
+        self.work = work
+        self.directory = work.path / name
+        self.assignments = list(assignments)
+        self.device = device
+
+    def arguments(self, *options, changes=(), device=None):
+        overrides = settings(*self.assignments, *changes)
+        place = ["--output", self.directory, "--device", device or self.device]
+        return [self.work.deck, *overrides, *place, "--resume", *options]
+
+    def call(self, *options, changes=(), device=None, ranks=1):
+        arguments = self.arguments(*options, changes=changes, device=device)
+        return self.work.call(*arguments, ranks=ranks)
+
+    def stop_after(self, steps, **how):
+        result = self.call("--stop-after", steps, **how)
+        assert result.returncode == STOPPED, result.stderr
+        return result
+
+    def finish(self, **how):
+        result = self.call(**how)
+        assert result.returncode == 0, result.stderr
+        return quench.load(self.directory)
+
+    def start(self, *options, ranks=1):
+        return subprocess.Popen(
+            command(*self.arguments(*options), ranks=ranks),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def checkpoints(self):
+        return sorted(self.directory.glob("checkpoints/*.h5"))
+
+    def log_size(self):
+        log = self.directory / "log.txt"
+        return log.stat().st_size if log.exists() else 0
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition() and process.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def results(run):
+    """The bytes of all that does not depend on the clock."""
+    names = ["diagnostics.csv", "snapshots.xmf", "deck.toml", "state_*.h5", "snapshots/*"]
+    paths = [path for name in names for path in run.directory.glob(name)]
+    found = {str(path.relative_to(run.directory)): path.read_bytes() for path in paths}
+    return found | {"stages": [stage | {"seconds": 0} for stage in run.summary["stages"]]}
+
+
+def assert_identical(run, unbroken):
+    actual, expected = results(run), results(unbroken)
+    assert actual.keys() == expected.keys()
+    assert [name for name in expected if actual[name] != expected[name]] == []
+
+
+def assert_close(run, unbroken, tolerance=1e-12):
+    last = len(unbroken.summary["stages"])
+    pairs = zip(
+        [run.state(last), *run.snapshots], [unbroken.state(last), *unbroken.snapshots], strict=True
+    )
+    for ours, theirs in pairs:
+        with h5py.File(theirs.path) as file:
+            for name in set(file) - {"phase"}:
+                scale = max(np.abs(file[name]).max(), 1e-300)
+                assert np.abs(ours[name] - file[name]).max() <= tolerance * scale, (ours.path, name)
+
+
+def open_everything(directory):
+    """Reads every file that has its final name."""
+    for path in directory.rglob("*.h5"):
+        with h5py.File(path) as file:
+            group = file.get("restart", file)
+            assert all(np.isfinite(group[name]).all() for name in group), path
+    if (directory / "snapshots.xmf").exists():
+        for item in ET.parse(directory / "snapshots.xmf").iterfind(".//Attribute/DataItem"):
+            assert (directory / item.text.split(":")[0]).exists()

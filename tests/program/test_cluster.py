@@ -1,0 +1,124 @@
+"""Transports, chunks, the job scripts and the benchmarks of several ranks."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+import quench
+from harness import PROGRAM, ROOT, command, errors, settings
+from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
+
+EXCHANGING = ["split step 2D", "split step 3D", "ground state", "adaptive rkl2", "steady state"]
+
+
+@pytest.fixture(scope="module")
+def mpi_is_cuda_aware():
+    info = subprocess.run(command("info", ranks=2), capture_output=True, text=True, check=True)
+    return "not CUDA-aware" not in info.stdout
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("transport", ["host", "ipc", "cuda-aware"])
+@pytest.mark.parametrize("case", EXCHANGING)
+def test_every_transport_gives_the_same_bits(work, why_no_gpu, mpi_is_cuda_aware, case, transport):
+    if why_no_gpu:
+        pytest.skip(f"no GPU: {why_no_gpu.split(maxsplit=1)[1]}")
+    deck, overrides = CASES[case]
+    work.deck.write_text(deck)
+    job = Job(work, *overrides, device="gpu")
+    result = job.call("--transport", transport, "--chunk-size", "4KiB", ranks=3)
+    if transport == "cuda-aware" and not mpi_is_cuda_aware:
+        assert (result.returncode, len(errors(result))) == (2, 1)
+        assert not job.directory.exists()
+        return
+    assert result.returncode == 0, result.stderr
+    assert f"Transport: {transport}" in result.stdout
+    assert "rank 2 on GPU" in result.stdout
+    assert_identical(quench.load(job.directory), work.run(*overrides, device="gpu", ranks=3))
+
+
+@pytest.mark.parametrize("case", EXCHANGING)
+def test_messages_and_writes_beyond_the_chunk_limit_go_in_parts(work, case):
+    deck, overrides = CASES[case]
+    work.deck.write_text(deck)
+    job = Job(work, *OUTPUT, *overrides)
+    assert job.call("--chunk-size", 100, "--stop-after", 3, ranks=3).returncode == STOPPED
+    assert job.call("--chunk-size", 700, ranks=3).returncode == 0
+    assert_close(quench.load(job.directory), work.run(*job.assignments, ranks=3), tolerance=1e-13)
+
+
+def test_a_long_series_is_indexed_to_its_end(work):
+    run = work.run("grid.points=[4,4]", "stage.1.duration=3", "output.snapshot_every=0.01")
+    assert (
+        (run.directory / "snapshots.xmf").read_text().count("<Time ") == len(run.snapshots) == 301
+    )
+
+
+def test_the_mpirun_script_starts_and_goes_on(work):
+    script = [ROOT / "inputs/mpirun_job.sh", "2", "deck.toml", "--stop-after", "6"]
+    environment = os.environ | {"QUENCH": str(PROGRAM)}
+    statuses = [subprocess.call(script, cwd=work.path, env=environment) for _ in range(3)]
+    assert statuses == [STOPPED, 0, 0]
+
+
+def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
+    stand_ins = {
+        "squeue": "cat time_left",
+        "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@" --device cpu',
+        "scontrol": 'echo "$@" >> requests',
+    }
+    for name, body in stand_ins.items():
+        (work.path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (work.path / name).chmod(0o755)
+    path = f"{work.path}:{os.environ['PATH']}"
+    environment = os.environ | {"QUENCH": str(PROGRAM), "PATH": path, "SLURM_JOB_ID": "7"}
+
+    def slot(time_left):
+        (work.path / "time_left").write_text(time_left)
+        script = [ROOT / "inputs/slurm_job.sh", "deck.toml"]
+        return subprocess.call(script, cwd=work.path, env=environment)
+
+    assert slot("0:00.01") == 0
+    (work.path / "deck.out/STOP").touch()
+    assert slot("1-00:00:00") == STOPPED
+    assert slot("11:59:58") == 0
+    assert (work.path / "requests").read_text() == "requeue 7\n"
+    assert quench.load(work.path / "deck.out").summary["status"] == "finished"
+
+
+def test_bench_scales_over_the_ranks(work, device):
+    options = ["--device", device, "--json", "out.json"]
+    result = work.call("bench", "gpe-32^3", "heat-16^3-weak", *options, ranks=3)
+    assert result.returncode == 0, result.stderr
+    strong, weak = json.loads((work.path / "out.json").read_text())["cases"]
+    assert [run["ranks"] for run in strong["runs"]] == [1, 2, 3]
+    assert f"{strong['serial_fraction']:.3f}" in result.stdout
+    assert [run["grid"] for run in weak["runs"]] == ["16 x 16 x 16", "16 x 16 x 32"]
+
+
+def test_bench_times_snapshots_and_leaves_none(work, device):
+    result = work.call("bench", "gpe-16^2-snapshots", "--device", device, "--json", "out.json")
+    assert result.returncode == 0, result.stderr
+    (case,) = json.loads((work.path / "out.json").read_text())["cases"]
+    assert case["ratio"] == case["baseline_seconds_per_step"] / case["stage_seconds_per_step"]
+    assert sorted(path.name for path in work.path.iterdir()) == ["deck.toml", "out.json"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--wall-time", "soon"], "--wall-time: expected a time"),
+        (["--wall-time", "0"], "--wall-time: expected a time"),
+        (["--stop-after", "1.5"], "--stop-after: expected a number of steps"),
+        (["--transport", "pigeon"], "expected auto|host|cuda-aware|ipc"),
+        (["--resume", "--overwrite"], "excludes"),
+        (settings("checkpoint.every=often"), "checkpoint.every: expected a time"),
+        (settings("checkpoint.keep=0"), "checkpoint.keep"),
+    ],
+)
+def test_bad_settings_are_refused(work, arguments, message):
+    result = work.call("deck.toml", *arguments)
+    assert (result.returncode, list(work.path.iterdir())) == (2, [work.deck])
+    assert message in result.stderr
