@@ -74,9 +74,7 @@ View Domain::view(const Field& field) const {
 }
 
 void Domain::arrange(Field& field, Layout layout) {
-  if (transposer_ && field.layout != layout) {
-    turn(field, transposer_->copy_of(view(field), field.layout));
-  }
+  if (transposer_ && field.layout != layout) turn(field, copy_of(field));
   field.layout = layout;
 }
 

@@ -65,6 +65,9 @@ class Domain {
   void arrange(Field& field, Layout layout);
   // Collective. Replaces the field by what `source` makes of it, in the other layout.
   void turn(Field& field, const Transposer::Source& source);
+  [[nodiscard]] Transposer::Source copy_of(const Field& field) const {
+    return transposer_->copy_of(view(field), field.layout);
+  }
 
   // Host memory for moving pieces of fields to and from files.
   std::span<std::byte> staging();

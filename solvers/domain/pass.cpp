@@ -65,16 +65,40 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
   return *this;
 }
 
-void Pass::run_turning(Field& field, std::span<const double> scalars) {
+void Pass::run_on_part(const Field& field, const Block& part, const View& to,
+                       std::span<const double> scalars) {
+  views_.assign(kFieldSlots, {});
+  views_[0] = domain_->view(field);
+  if (tables_ != nullptr)
+    std::ranges::copy(tables_->views(field.layout), std::back_inserter(views_));
   const Block own = domain_->block(field.layout);
+  for (View& view : views_) view = view.narrowed(own, part);
+  views_[1] = to;
+  operation_->run({part, views_, scalars});
+}
+
+void Pass::run_before(const Pass& next, Field& field, std::span<const double> scalars) {
+  const Layout layout = required_layout_.value_or(field.layout);
+  if (next.required_layout_.value_or(layout) == layout) {
+    run({&field, &field}, scalars);
+    return;
+  }
+  domain_->arrange(field, layout);
+  if (writes_[1]) {
+    domain_->turn(
+        field, [&](const Block& part, const View& to) { run_on_part(field, part, to, scalars); });
+    return;
+  }
+  const int axis = domain_->split().split_axis(layout);
+  const Transposer::Source copy = domain_->copy_of(field);
+  Block unswept = domain_->block(layout);
   domain_->turn(field, [&](const Block& part, const View& to) {
-    views_.assign(kFieldSlots, {});
-    views_[0] = domain_->view(field);
-    if (tables_ != nullptr)
-      std::ranges::copy(tables_->views(field.layout), std::back_inserter(views_));
-    for (View& view : views_) view = view.narrowed(own, part);
-    views_[1] = to;
-    operation_->run({part, views_, scalars});
+    const Index layers = part.first[axis] + part.count[axis] - unswept.first[axis];
+    if (layers > 0) {
+      run_on_part(field, unswept.slice(axis, 0, layers), {}, scalars);
+      unswept = unswept.slice(axis, layers, unswept.count[axis] - layers);
+    }
+    copy(part, to);
   });
 }
 

@@ -22,14 +22,18 @@ class Pass {
     return run(std::span(fields.begin(), fields.size()), scalars);
   }
 
-  // Collective, for a sweep from slot 0 to slot 1 along the axis that both layouts hold whole. It
-  // stores straight into the other layout, so the transpose needs no pass of its own.
-  void run_turning(Field& field, std::span<const double> scalars);
+  // Collective, for a sweep of the field in slot 0 that `next` follows. If that needs the other
+  // layout, the sweep goes in chunks, each of which leaves as soon as it is done. A sweep along the
+  // axis that both layouts hold whole may store to slot 1 instead of in place: it then writes
+  // straight into the other layout, and the transpose needs no pass of its own.
+  void run_before(const Pass& next, Field& field, std::span<const double> scalars);
 
   // Collective: the last run's reductions over all ranks.
   [[nodiscard]] std::vector<double> totals() const;
 
  private:
+  void run_on_part(const Field& field, const Block& part, const View& to,
+                   std::span<const double> scalars);
   void note_reads(std::span<const formula::Expr> roots);
   [[nodiscard]] Layout choose_layout(std::span<Field* const> fields) const;
 

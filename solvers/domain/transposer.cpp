@@ -38,10 +38,13 @@ Block Transposer::parcel(Layout from, int sender, int receiver) const {
 // Every rank has the same number of rounds, so a chunk has the same round at both ends.
 std::vector<Transposer::Round> Transposer::plan_rounds(Layout from) const {
   const int size = split_.ranks();
+  // Chunks follow the sender's layers, as a sweep along another axis finishes them. But rows along
+  // x should stay long, and the sweep along y that feeds slabs along x can take any part.
+  AxisSet uncut = axis_bit(split_.whole_axis());
+  if (split_.whole_axis() != 1) uncut |= axis_bit(split_.split_axis(other(from)));
   const auto chunks = [&](int sender, int receiver) {
     return pieces_of(parcel(from, sender, receiver),
-                     transport_.chunk_bytes() / type_.element_bytes(),
-                     axis_bit(split_.whole_axis()));
+                     transport_.chunk_bytes() / type_.element_bytes(), uncut);
   };
   std::size_t most = 0;  // slabs have at most two thicknesses: the first's and the last's
   for (const int sender : {0, size - 1}) {

@@ -87,7 +87,8 @@ void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
 
   opening_ =
       start_step(begin(step_ % 2 == 0 ? axes.front() : axes.back()).multiply(factors.local_after));
-  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]), middle_turns() ? kTurned : kOpen);
+  const bool middle_turns = domain_.split().transposes() && domain_.split().whole_axis() == 1;
+  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]), middle_turns ? kTurned : kOpen);
   for (const int axis : axes) {
     if (axis != axes.front() && axis != axes.back()) continue;
     turns_.push_back(start_step(finish_step(axis).multiply(factors.local_both)));
@@ -101,13 +102,10 @@ void SplitStep::advance(Index steps) {
   if (step_ == last) return;
   for (; step_ < last; ++step_) {
     const Clock clock = stage_.clock_at(position());
-    (std::exchange(is_open_, true) ? turns_[end()] : *opening_).run({&psi_}, clock);
-    if (!middle_) continue;
-    if (middle_turns()) {
-      middle_->run_turning(psi_, clock);
-    } else {
-      middle_->run({&psi_}, clock);
-    }
+    Pass& turn = std::exchange(is_open_, true) ? turns_[end()] : *opening_;
+    const Pass& next_turn = turns_[(step_ + 1) % turns_.size()];
+    turn.run_before(middle_ ? *middle_ : next_turn, psi_, clock);
+    if (middle_) middle_->run_before(next_turn, psi_, clock);
   }
   if (!finished()) return;
   close_into(psi_);

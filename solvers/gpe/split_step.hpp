@@ -46,11 +46,6 @@ class SplitStep final : public Stepper {
   void prepare_sweeps(const Hamiltonian& hamiltonian);
   void close_into(Field& closed);
 
-  // Whether the middle sweep also transposes.
-  [[nodiscard]] bool middle_turns() const {
-    return domain_.split().transposes() && domain_.split().whole_axis() == 1;
-  }
-
   // Which end of the list of axes the turn at the current step is on.
   [[nodiscard]] std::size_t end() const { return step_ % turns_.size(); }
 

@@ -37,6 +37,13 @@ TEST_P(Transports, CarryASweepThatTransposes) {
   expect_sameness(deck);
 }
 
+TEST_P(Transports, CarryChunksAsASweepFinishesThem) {
+  if (GetParam() == Device::kEmulatedForward) GTEST_SKIP() << "it would only compile more kernels";
+  for (const char* points : {"grid.points=[16,36,20]", "grid.points=[60,48,2]"}) {
+    expect_sameness(busy_deck({points}));
+  }
+}
+
 TEST_P(Transports, CarryHalosAcrossPeriodicSeams) {
   expect_sameness(heat_deck({"grid.points=[17,22,23]", "boundary={x='periodic', z='periodic'}",
                              "stage.1={method='euler', duration=0.0009, dt=0.0001}"}));
