@@ -36,7 +36,8 @@ io::Deck load_deck(const Options& options, const Communicator& ranks) {
   ranks.on_root([&] { text = io::read_deck_file(options.deck); });
   text = ranks.broadcast(text);
   io::Deck deck;
-  ranks.agree([&] { deck = io::parse_deck(text, options.deck, options.overrides); });
+  ranks.agree(
+      [&] { deck = io::parse_deck(text, options.deck, options.overrides, options.resume); });
   return deck;
 }
 

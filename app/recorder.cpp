@@ -25,9 +25,13 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
       memory_reader_(domain) {
   domain.ranks().on_root([&] {
     io::write_whole(directory_ / io::kDeckFile, deck.text);
+    if (const auto index = directory_ / io::kSnapshotIndex; has_snapshots() && !exists(index)) {
+      log.warn(
+          {"missing index", index.string() + " is missing, so it will list only new snapshots"});
+    }
     const std::filesystem::path path = directory_ / io::kDiagnosticsFile;
     if (table_.emplace(path, deck.columns(), earlier).is_continuous()) return;
-    log.warn({"missing rows", path.string() + " has lost rows from before this point"});
+    log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
   });
 }
 
@@ -38,8 +42,12 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   summary_.stages.back().duration = stage().duration;
   summary_.stages.back().dt = stage().dt();
   user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
+  prepare_samplers();
+}
+
+void Recorder::prepare_samplers() {
   if (deck_.output.states) {
-    state_sampler_.emplace(domain_, problem_.state_datasets(index), problem_.variables(),
+    state_sampler_.emplace(domain_, problem_.state_datasets(index_), problem_.variables(),
                            problem_.precision, 1);
   }
   snapshot_sampler_.emplace(domain_, stage().observables.snapshot_fields, problem_.variables(),
@@ -72,11 +80,37 @@ void Recorder::write_snapshot() {
 }
 
 void Recorder::write_state() {
-  if (!state_sampler_) return;
-  const State state = stepper_->state();
-  const io::FileLabel now = label();
-  io::write_field_file(domain_, directory_ / io::state_file(now.stage), {problem_.grid}, now,
-                       state_sampler_->sample(state, clock()));
+  if (state_sampler_) {
+    write_state(stepper_->state(), label(), clock());
+  } else {  // an earlier job's would be of a shorter stage
+    domain_.ranks().on_root(
+        [&] { remove(directory_ / io::state_file(std::ssize(summary_.stages))); });
+  }
+}
+
+void Recorder::write_state(const State& state, const io::FileLabel& label, const Clock& clock) {
+  io::write_field_file(domain_, directory_ / io::state_file(label.stage), {problem_.grid}, label,
+                       state_sampler_->sample(state, clock));
+}
+
+io::FileLabel Recorder::last_label() const {
+  const io::Measurement& last = stage_summary().last;
+  return {last.time, last.step, last.stage, deck_.text};
+}
+
+void Recorder::complete_stage(Solver& solver) {
+  index_ = summary_.stages.size() - 1;
+  prepare_samplers();
+  const Memory memory = solver.memory();
+  State state;
+  for (const NamedFormula& field : problem_.state_fields())
+    state.fields.push_back(memory.fields.at(field.name));
+  const Clock end = stage().clock_at(stage().end());
+  if (state_sampler_) write_state(state, last_label(), end);
+  if (stage().is_solve() && index_ + 1 == problem_.stages.size() &&
+      !stage().observables.snapshot_fields.empty()) {
+    snapshots_.write(last_label(), snapshot_sampler_->sample(state, end));
+  }
 }
 
 void Recorder::write_checkpoint() {
@@ -90,9 +124,7 @@ void Recorder::write_checkpoint() {
 }
 
 void Recorder::write_checkpoint_between_stages(Solver& solver) {
-  const io::Measurement& last = stage_summary().last;
-  write_checkpoint(solver.memory(), {last.time, last.step, last.stage, deck_.text},
-                   {true, stage_summary().duration});
+  write_checkpoint(solver.memory(), last_label(), {true, stage_summary().duration});
 }
 
 void Recorder::write_checkpoint(const Memory& memory, const io::FileLabel& label,

@@ -45,6 +45,8 @@ class Recorder {
 
   // These need no stepper.
   void write_checkpoint_between_stages(Solver& solver);
+  // Gives a stage that an earlier job ended the state, and the snapshot, that this deck asks for.
+  void complete_stage(Solver& solver);
   // An empty cause means that the run has finished.
   void note_end(const std::string& stopped_by);
   void note_failure(const std::string& error) noexcept;
@@ -55,6 +57,9 @@ class Recorder {
   [[nodiscard]] io::FileLabel label() const;
   void write_checkpoint(const Memory& memory, const io::FileLabel& label,
                         const io::Standing& standing);
+  void prepare_samplers();
+  void write_state(const State& state, const io::FileLabel& label, const Clock& clock);
+  [[nodiscard]] io::FileLabel last_label() const;
   void flush();
   const io::Summary& summary_as(const std::string& status);
 

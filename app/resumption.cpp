@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "io/deck/changes.hpp"
-#include "io/run_directory.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
 
@@ -14,39 +15,55 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
   return problem.stages[summary.stages.size() - 1].duration > summary.stages.back().duration;
 }
 
+// Solves wrote a snapshot because they ended the run. If it now goes on, that time's snapshot is
+// the next stage's to write.
+io::RestartPoint without_solves_snapshot(const Problem& problem, io::RestartPoint point) {
+  const std::span begun = std::span(problem.stages).first(point.summary.stages.size());
+  if (std::ranges::all_of(begun, &Stage::is_solve)) point.summary.snapshots = {};
+  return point;
+}
+
 }  // namespace
 
 Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& directory,
                            const Communicator& ranks, Log& log) {
+  const Problem& problem = *deck.problem;
   const auto require_same_past = [&](const io::RestartPoint& point) {
-    ranks.agree([&] { io::require_same_past(deck, point.deck, point.summary.stages); });
+    ranks.on_root([&] { io::require_same_past(deck, point.deck, point.summary.stages); });
   };
-  const std::optional<io::RestartPoint> finish = io::find_finish(ranks, directory);
-  if (finish) {
-    require_same_past(*finish);
-    const bool goes_further = deck.problem->stages.size() > finish->summary.stages.size() ||
-                              is_extended(*deck.problem, finish->summary);
-    if (!goes_further || !finish->file.empty()) return {!goes_further, finish, {}};
+  const io::FinishSearch finish = io::find_finish(ranks, directory);
+  if (finish.point) {
+    require_same_past(*finish.point);
+    const io::Summary& summary = finish.point->summary;
+    if (problem.stages.size() == summary.stages.size() && !is_extended(problem, summary)) {
+      return {.is_finished = true};
+    }
+    if (finish.fault.empty()) return {.point = without_solves_snapshot(problem, *finish.point)};
   }
 
   const io::CheckpointSearch search = io::find_checkpoint(ranks, directory);
-  Resumption resumption{false, search.newest_good, {}};
+  Resumption resumption;
   for (const auto& [path, fault] : search.damaged) {
     log.warn({path, fmt::format("{} is damaged: {}", path.string(), fault)});
     resumption.damaged.push_back(path);
   }
-  if (resumption.point) {
-    require_same_past(*resumption.point);
+  if (search.newest_good) {
+    require_same_past(*search.newest_good);
+    resumption.point = without_solves_snapshot(problem, *search.newest_good);
+    if (!finish.fault.empty()) {
+      log.warn({"rewound", finish.fault + "; what followed the last checkpoint is done again"});
+    }
   } else if (!search.damaged.empty()) {
     throw SharedError(Failure::kSystem,
                       fmt::format("{}: every checkpoint is damaged. Restore one, or start again "
                                   "with --overwrite",
                                   directory.string()));
-  } else if (finish) {
-    throw InputError(fmt::format(
-        "{}: the run has finished, but there is neither {} nor a checkpoint to go on from. Start "
-        "again with --overwrite, and leave output.states on",
-        directory.string(), io::state_file(std::ssize(finish->summary.stages))));
+  } else if (!finish.fault.empty()) {
+    throw InputError(
+        finish.fault +
+        ", and there is no checkpoint to go on from; restore it, or start again with --overwrite");
+  } else if (!deck.missing_initial.empty()) {
+    throw InputError(deck.missing_initial);
   }
   return resumption;
 }

@@ -7,9 +7,9 @@
 namespace quench::app {
 
 struct Resumption {
-  bool is_finished = false;               // and the deck goes no further
-  std::optional<io::RestartPoint> point;  // nothing if the run starts afresh
-  std::vector<std::filesystem::path> damaged;
+  bool is_finished = false;                 // and the deck goes no further
+  std::optional<io::RestartPoint> point{};  // nothing if the run starts afresh
+  std::vector<std::filesystem::path> damaged{};
 };
 
 // Throws if the deck has changed the past, or if the run has left nothing good to go on from.

@@ -79,6 +79,7 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
   Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport);
   announce(options, deck, plan, hardware, log);
   announce_ranks(options, domain, hardware, log);
+  if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
   Started started =
       point ? restore(problem, *point, domain, log) : start_checked(problem, domain, log);
 
@@ -90,6 +91,7 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
     recorder.write_checkpoint_between_stages(*started.solver);
     ranks.on_root([&] { directory->remove_summary(); });
   }
+  if (point && point->is_checkpoint && !started.onset) recorder.complete_stage(*started.solver);
   JobWatch watch(options, deck, ranks);
   const Job job{problem, domain, recorder, watch, log, options.quiet};
   drive_to_an_end(job, std::move(started));

@@ -38,6 +38,16 @@ RestartPoint read_checkpoint(const fs::path& path) {
           true};
 }
 
+std::string deck_of_last_state(const fs::path& path, const Summary& summary) {
+  if (!exists(path))
+    throw std::runtime_error(path.string() + " is missing, as it is with output.states = false");
+  FileLabel label = read_label(path);
+  if (label.step != summary.stages.back().steps) {
+    throw std::runtime_error(path.string() + " is not from the end of this run");
+  }
+  return std::move(label.deck);
+}
+
 }  // namespace
 
 fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel label,
@@ -76,30 +86,37 @@ Saved RestartPoint::saved(const Grid& grid) const {
           }};
 }
 
-std::optional<RestartPoint> find_finish(const Communicator& ranks, const fs::path& directory) {
+FinishSearch find_finish(const Communicator& ranks, const fs::path& directory) {
   const fs::path path = directory / kSummaryFile;
   std::string text;
-  ranks.on_root([&] { text = exists(path) ? read_whole(path) : ""; });
-  text = ranks.broadcast(text);
-  if (text.empty()) return std::nullopt;
-  const Summary summary = parse_summary(text, path.string());
-  if (summary.status != kFinished) return std::nullopt;
-
-  RestartPoint point{{}, {}, summary, {true, summary.stages.back().duration}};
-  std::string state = directory / state_file(std::ssize(summary.stages));
   ranks.on_root([&] {
-    if (fs::exists(state)) {
-      // Its deck is the safer one, because users edit deck.toml.
-      const FileLabel label = read_label(state);
-      point.deck = label.deck;
-      if (label.step == summary.stages.back().steps) return;
-    }
-    state.clear();
-    point.deck = read_whole(directory / kDeckFile);
+    if (exists(path))
+      text = read_whole(path).append("\n");  // so that an empty one is not taken for none
   });
-  point.file = ranks.broadcast(state);
-  point.deck = ranks.broadcast(point.deck);
-  return point;
+  text = ranks.broadcast(text);
+  if (text.empty()) return {};
+  Summary summary;
+  try {
+    summary = parse_summary(text, path.string());
+  } catch (const InputError& error) {
+    return {std::nullopt, error.what()};
+  }
+  if (summary.status != kFinished) return {};
+
+  const fs::path state = directory / state_file(std::ssize(summary.stages));
+  std::string deck;
+  std::string fault;
+  ranks.on_root([&] {
+    try {
+      deck = deck_of_last_state(state, summary);  // safer than deck.toml, which users edit
+    } catch (const std::runtime_error& error) {
+      fault = error.what();
+      deck = read_whole(directory / kDeckFile);
+    }
+  });
+  return {
+      RestartPoint{state, ranks.broadcast(deck), summary, {true, summary.stages.back().duration}},
+      ranks.broadcast(fault)};
 }
 
 CheckpointSearch find_checkpoint(const Communicator& ranks, const fs::path& directory) {

@@ -21,7 +21,7 @@ std::filesystem::path write_checkpoint(Domain& domain, const std::filesystem::pa
 
 // What an earlier run left.
 struct RestartPoint {
-  std::filesystem::path file;  // a checkpoint or a state; none if a finished run has neither
+  std::filesystem::path file;  // a checkpoint or a state
   std::string deck;
   Summary summary;
   Standing standing;
@@ -31,9 +31,11 @@ struct RestartPoint {
   [[nodiscard]] Saved saved(const Grid& grid) const;
 };
 
-// The end of the directory's run, if that has finished.
-std::optional<RestartPoint> find_finish(const Communicator& ranks,
-                                        const std::filesystem::path& directory);
+struct FinishSearch {
+  std::optional<RestartPoint> point;  // the end of the directory's run, if that has finished
+  std::string fault;                  // of its last state, or of a summary that cannot be read
+};
+FinishSearch find_finish(const Communicator& ranks, const std::filesystem::path& directory);
 
 struct CheckpointSearch {
   std::optional<RestartPoint> newest_good;

@@ -41,14 +41,14 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
   }
 
   std::string text = fmt::format("stage,step,t,{}\n", fmt::join(columns_, ","));
-  while (!places.empty()) {
+  while (!places.empty() && table.good()) {
     const std::vector<std::string> cells = read_cells(table);
-    if (cells.size() != header.size()) break;
+    if (cells.size() != header.size()) continue;
     const std::pair<Index, Index> place(std::strtoll(cells[0].c_str(), nullptr, 10),
                                         std::strtoll(cells[1].c_str(), nullptr, 10));
     const Measurement& last = earlier.stages.back().last;
-    if (place.first < 1 || place > std::pair(last.stage, last.step)) break;
-    is_continuous_ = place == std::pair(last.stage, last.step);
+    if (place.first < 1 || place > std::pair(last.stage, last.step)) continue;
+    is_continuous_ |= place == std::pair(last.stage, last.step);
     std::vector<std::string_view> moved(columns_.size());
     for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = cells[kLeadingColumns + i];
     text += fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ","));

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <string>
@@ -39,6 +40,7 @@ const std::map<std::string, std::vector<double>>& clock_forms() {
 
 std::optional<double> parse_duration(std::string_view text) {
   const std::string lowered = formula::lower_case(text);
+  if (lowered == "unlimited") return std::numeric_limits<double>::infinity();  // as squeue has it
   std::string_view rest = lowered;
   const auto take = [&](const char* characters) {
     const std::string taken(rest.substr(0, rest.find_first_not_of(characters)));

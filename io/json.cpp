@@ -23,7 +23,12 @@ JsonObject parse_json(std::string text) {
       text[i] = ' ';
     }
   }
-  toml::table holder = toml::parse("object = " + text);
+  toml::table holder;
+  try {
+    holder = toml::parse("object = " + text);
+  } catch (const toml::parse_error&) {
+    throw std::runtime_error("it is not valid JSON");
+  }
   if (!holder["object"].is_table()) throw std::runtime_error("it is not a JSON object");
   return std::move(*holder["object"].as_table());
 }

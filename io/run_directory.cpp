@@ -81,7 +81,8 @@ RunDirectory::RunDirectory(fs::path path, Earlier earlier)
     if (!fs::exists(ancestor) || fs::is_directory(ancestor)) continue;
     throw InputError(ancestor.string() + ": this is a file; choose another --output");
   }
-  if (begins_with(path_ / kLogFile, kLogOpening)) lock();
+  if (fs::exists(path_)) lock(folder_.emplace(path_, File::Mode::kRead));
+  if (begins_with(path_ / kLogFile, kLogOpening)) lock_log();
   check_contents();
 }
 
@@ -89,12 +90,16 @@ void RunDirectory::refuse(const std::string& cause) const {
   throw InputError(path_.string() + ": " + cause);
 }
 
-void RunDirectory::lock() {
+void RunDirectory::lock_log() {
+  if (!folder_) lock(folder_.emplace(path_, File::Mode::kRead));
+  if (!log_) lock(log_.emplace(path_ / kLogFile, File::Mode::kAppend));
+}
+
+void RunDirectory::lock(File& file) const {
   // The ranks of a job that was just killed take a moment to go.
   constexpr int kTries = 30;
   constexpr std::chrono::milliseconds kPause(100);
-  if (!log_) log_.emplace(path_ / kLogFile, File::Mode::kAppend);
-  for (int tries = earlier_ == Earlier::kResume ? kTries : 1; !log_->try_lock();) {
+  for (int tries = earlier_ == Earlier::kResume ? kTries : 1; !file.try_lock();) {
     if (--tries == 0) refuse("a run in progress is using this directory");
     std::this_thread::sleep_for(kPause);
   }
@@ -138,7 +143,7 @@ File RunDirectory::claim_afresh() {
   if (!log_ && begins_with(path_ / kLogFile, kLogOpening) && earlier_ != Earlier::kOverwrite) {
     refuse("another run has just taken this directory");
   }
-  lock();
+  lock_log();
   // The summary first, so that what is left if the job dies does not pass for a finished run.
   remove_summary();
   for (const std::string& name : our_files(path_)) {
@@ -150,7 +155,7 @@ File RunDirectory::claim_afresh() {
 
 File RunDirectory::claim_to_resume(Index stage_number, Index snapshots,
                                    const std::vector<fs::path>& damaged) {
-  lock();
+  lock_log();
   for (const fs::path& file : damaged)
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
   for (const std::string& name : our_files(path_)) {

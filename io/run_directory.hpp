@@ -35,7 +35,7 @@ class RunDirectory {
   enum class Earlier : std::uint8_t { kRefuse, kOverwrite, kResume };  // what to do with such a run
 
   // Throws an InputError if the run may not use the directory. Changes nothing, but keeps other
-  // runs out of one that has a log.
+  // runs out of one that exists.
   RunDirectory(std::filesystem::path path, Earlier earlier);
 
   // Throws an InputError if starting afresh would delete one of these.
@@ -55,10 +55,13 @@ class RunDirectory {
  private:
   [[noreturn]] void refuse(const std::string& cause) const;
   void check_contents() const;
-  void lock();
+  void lock(File& file) const;
+  void lock_log();
 
   std::filesystem::path path_;
   Earlier earlier_;
+  // Both are locked: NFS cannot lock a folder, and users move logs.
+  std::optional<File> folder_;
   std::optional<File> log_;
 };
 

@@ -50,13 +50,12 @@ SnapshotSeries::Pending SnapshotSeries::start_writing(Index number, const FileLa
   std::shared_ptr<File> file;
   domain_.ranks().agree([&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
   std::vector<WriteQueue::Done> writes;
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    const ArraySource& array = arrays[i];
+  for (auto next_start = draft.starts.begin(); const ArraySource& array : arrays) {
+    const Index start = *next_start++;
     for (const Block& piece : array.pieces) {
       writes.push_back(queue_.submit(
           [&](std::byte* values) { array.fetch(piece, values); },
-          [file = file.get(), lattice = lattice_, start = draft.starts[i], type = array.type,
-           piece](const std::byte* values) {
+          [file, lattice = lattice_, start, type = array.type, piece](const std::byte* values) {
             for_each_stretch(lattice, start, type, piece, values,
                              [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
           }));
@@ -64,11 +63,9 @@ SnapshotSeries::Pending SnapshotSeries::start_writing(Index number, const FileLa
   }
   const WriteQueue::Done written = queue_.submit([] {});
   // On a thread of its own, so that a slow disk does not hold up the next snapshot's buffers.
-  auto sync = [file, written, writes = std::move(writes)]() mutable {
-    written.wait();
-    const std::shared_ptr<File> closing = std::move(file);
+  auto sync = [file, writes = std::move(writes)] {
     for (const WriteQueue::Done& write : writes) write.get();
-    closing->sync();
+    file->sync();
   };
   return {number, SnapshotIndex::describe(number, label.time, lattice_, arrays), draft.on_root,
           written, std::async(std::launch::async, std::move(sync))};

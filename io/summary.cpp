@@ -81,7 +81,7 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
     throw std::runtime_error("it has no stage");
   return summary;
 } catch (const std::runtime_error& error) {
-  throw InputError(fmt::format("{}: cannot tell how far the run came: {}", origin, error.what()));
+  throw InputError(fmt::format("{} cannot be read ({})", origin, error.what()));
 }
 
 }  // namespace quench::io

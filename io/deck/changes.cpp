@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <fstream>
 #include <set>
 #include <sstream>
 
@@ -43,15 +44,20 @@ std::string meaning_of(const Entry& entry) {
 
 bool is_default(const Entry& entry) {
   static const std::set<std::pair<std::string, std::string>> defaults{
-      {"precision", "double"}, {"seed", "1"}, {"kind", "evolve"}};
+      {"precision", "double"},  {"seed", "1"},     {"time", "0"}, {"kind", "evolve"},
+      {"method", "split_step"}, {"method", "rkl2"}};
   return defaults.contains({entry.name(), meaning_of(entry)});
 }
 
-// A project may have been moved as a whole.
+// A project may have been moved or copied as a whole.
 bool is_same_file(const std::filesystem::path& now, const std::filesystem::path& before) {
   std::error_code missing;
-  return equivalent(now, before, missing) ||
-         (!exists(before, missing) && now.filename() == before.filename());
+  if (equivalent(now, before, missing)) return true;
+  if (!exists(now, missing) || !exists(before, missing)) return now.filename() == before.filename();
+  std::ifstream ours(now, std::ios::binary);
+  std::ifstream theirs(before, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return std::equal(Bytes(ours), Bytes(), Bytes(theirs), Bytes());
 }
 
 class Comparison {
@@ -115,7 +121,9 @@ class Comparison {
       for (std::size_t i = 0; i < items.size(); ++i) compare(items[i], earlier_items[i]);
       return;
     }
-    if (now.name() == "file" && is_same_file(meaning_of(now), meaning_of(before))) return;
+    if (now.name() == "file" && now.node().is_string() &&
+        is_same_file(meaning_of(now), meaning_of(before)))
+      return;
     if (is_list || meaning_of(now) != meaning_of(before)) {
       std::ostringstream was;
       was << toml::node_view(before.node());

@@ -111,7 +111,7 @@ std::string read_deck_file(const std::filesystem::path& path) {
 }
 
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
-                std::span<const std::string> overrides) {
+                std::span<const std::string> overrides, bool resumes) {
   const auto held = std::make_shared<HeldDocument>(parse_document(text, path, overrides));
   toml::table& document = held->table;
   const Entry& root = held->root;
@@ -138,6 +138,11 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   const Entry initial = root.section("initial");
   std::optional<std::filesystem::path> file;
   if (const auto entry = initial.find("file")) file = path.parent_path() / entry->text();
+  if (resumes && file && !exists(*file)) {
+    deck.missing_initial =
+        fmt::format("{}: there is no file {}", initial.require("file").origin(), file->string());
+    file.reset();
+  }
   equation->read_initial(initial, scope, file);
   deck.array_bytes = arrays.bytes();
   deck.input_files = anchor_files(document, path.parent_path());

@@ -33,7 +33,8 @@ struct Deck {
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
-  Index array_bytes = 0;  // that each rank holds of parameters from files
+  std::string missing_initial;  // if not empty, why the deck can only resume
+  Index array_bytes = 0;        // that each rank holds of parameters from files
 
   // Of diagnostics.csv.
   [[nodiscard]] std::vector<std::string> columns() const;
@@ -43,6 +44,6 @@ std::string read_deck_file(const std::filesystem::path& path);
 
 // `path` appears in messages, and anchors the paths in the deck.
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
-                std::span<const std::string> overrides = {});
+                std::span<const std::string> overrides = {}, bool resumes = false);
 
 }  // namespace quench::io

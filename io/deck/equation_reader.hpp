@@ -26,7 +26,7 @@ class EquationReader {
   virtual void read_stage(const Entry& stage, const Scope& scope) = 0;
 
   // Called after the stages, with the parameters that hold before them. `file` is the entry's
-  // "file", if it has one.
+  // "file", if it has one and the run needs it.
   virtual void read_initial(const Entry& initial, const Scope& scope,
                             const std::optional<std::filesystem::path>& file) = 0;
 };

@@ -65,7 +65,7 @@ class GpeReader final : public EquationReader {
     } else if (file) {
       problem_->initial.psi = open_array_file({*file, "psi", initial.require("file").origin()},
                                               problem_->grid, Quantity::kWave);
-    } else if (!problem_->stages.front().is_solve()) {
+    } else if (!initial.find("file") && !problem_->stages.front().is_solve()) {
       initial.fail("a run that does not begin with a ground state needs 'psi' or 'file' here");
     }
     const std::optional<Entry> normalize = initial.find("normalize");

@@ -163,6 +163,7 @@ def test_the_wall_time_stops_a_job_once_it_has_made_progress(work, limit):
 def test_a_live_directory_is_refused_until_its_process_dies(work):
     job = Job(work, *ENDLESS)
     process = started(job)
+    (job.directory / "log.txt").rename(work.path / "old log.txt")
     result = job.call("--stop-after", 1)
     process.kill()
     assert (result.returncode, status_of(process)) == (2, -signal.SIGKILL)

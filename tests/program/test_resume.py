@@ -64,10 +64,55 @@ def test_a_steady_state_moves_between_rank_counts(work):
 def test_a_finished_ground_state_is_not_solved_again(work):
     job = Job(work, "gpe.rotation=0", "stage=[{kind='ground_state'}]")
     job.finish()
-    further = "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01}]"
+    further = "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01, apply={psi='psi*x'}}]"
     assert "Stage 1" not in job.stop_after(1, changes=[further]).stdout
-    psi = job.finish(changes=[further]).state(2)["psi"]
-    assert np.array_equal(psi, work.run("gpe.rotation=0", further).state(2)["psi"])
+    assert_close(job.finish(changes=[further]), work.run("gpe.rotation=0", further), tolerance=0)
+
+
+def test_a_solve_that_has_become_the_last_stage_gets_its_snapshot(heat):
+    job = Job(heat, "boundary.x={temperature=1}", "stage=[{kind='steady_state'}]")
+    steps = heat.run(*job.assignments).summary["stages"][0]["steps"]
+    job.stop_after(steps, changes=["stage=[{kind='steady_state'}, {duration=1}]"])
+    assert_identical(job.finish(), heat.run(*job.assignments))
+
+
+def test_an_extension_that_failed_can_be_taken_back(heat):
+    job = Job(heat, "stage.1.dt=0.01")
+    job.finish()
+    failing = "stage=[{duration=0.1, dt=0.01}, {kind='steady_state', boundary={x={flux=1}}}]"
+    assert job.call(changes=[failing]).returncode == 3
+    assert_identical(job.finish(), heat.run(*job.assignments))
+
+
+@pytest.mark.parametrize("name", ["summary.json", "state_1.h5"])
+def test_a_checkpoint_stands_in_for_a_damaged_end(work, name):
+    job = Job(work, "output.snapshot_every=0.05", "output.diagnostics_every=0.01")
+    job.stop_after(3)
+    job.finish()
+    (job.directory / name).write_text("{")
+    assert name in job.stop_after(1, changes=["stage.1.duration=0.2"]).stderr
+    run = job.finish(changes=["stage.1.duration=0.2"])
+    assert_close(run, work.run(*job.assignments, "stage.1.duration=0.2"))
+
+
+def test_input_files_may_be_copied_and_the_initial_one_deleted(work):
+    first = work.run().state(1).path
+    copy = shutil.copy(first, work.path / "copy.h5")
+    job = Job(work, f"initial={{file='{first}'}}")
+    job.stop_after(2)
+    job.stop_after(2, changes=[f"initial.file={copy}"])
+    assert job.call(changes=[f"initial.file={work.run('gpe.g=1').state(1).path}"]).returncode == 2
+    copy.unlink()
+    assert_close(job.finish(changes=[f"initial.file={copy}"]), work.run(*job.assignments), 0)
+    assert Job(work, f"initial={{file='{copy}'}}", name="new").call().returncode == 2
+
+
+def test_a_table_that_an_editor_has_saved_keeps_its_rows(work):
+    job = Job(work)
+    job.stop_after(6)
+    table = job.directory / "diagnostics.csv"
+    table.write_text(table.read_text().replace("\n", "\n\n", 2) + "1,7,0.0", newline="\r\n")
+    assert_identical(job.finish(), work.run())
 
 
 def test_a_finished_run_is_left_as_it_is(work):
