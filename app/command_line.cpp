@@ -72,7 +72,7 @@ void add_stopping(CLI::App& run, Options& options) {
   const auto take_steps = [&options](const std::string& typed) {
     constexpr double kMostSteps = 1e15;
     double steps = -1;
-    if (!CLI::detail::lexical_cast(typed, steps) || !(steps >= 0 && steps <= kMostSteps) ||
+    if (!CLI::detail::lexical_cast(typed, steps) || steps < 0 || steps > kMostSteps ||
         steps != std::floor(steps)) {
       throw InputError(fmt::format("--stop-after: expected a number of steps, not '{}'", typed));
     }

@@ -19,9 +19,8 @@ io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
 
 io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
   if (!resumption.point) return directory.claim_afresh();
-  const io::Summary& earlier = resumption.point->summary;
   if (resumption.point->is_checkpoint) directory.remove_summary();
-  return directory.claim_to_resume(std::ssize(earlier.stages), earlier.snapshots.count,
+  return directory.claim_to_resume(std::ssize(resumption.point->summary.stages),
                                    resumption.damaged);
 }
 

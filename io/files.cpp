@@ -92,7 +92,9 @@ void File::require_room() const {
 void File::sync() { check(fsync(descriptor_) == 0 || errno == EINVAL); }
 
 // Some cluster file systems have no locks; there nobody holds one.
-bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
 
 // A new file, because a rank of a killed job may still be writing to an old one.
 Draft::Draft(std::filesystem::path target) : target_(std::move(target)) {

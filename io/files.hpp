@@ -34,7 +34,7 @@ class File {
   void sync();
 
   // False if another process holds the file. The lock ends with this object, or with the process.
-  bool try_lock();
+  [[nodiscard]] bool try_lock() const;
 
  private:
   void check(bool succeeded) const;

@@ -48,6 +48,15 @@ std::vector<std::string> our_files(const fs::path& directory,
   return found;
 }
 
+std::vector<Index> numbers_in(const fs::path& directory, const char* folder,
+                              std::string (*file_of)(Index)) {
+  std::vector<Index> numbers;
+  for (const std::string& name : our_files(directory, {folder})) {
+    if (name == file_of(number_in(name))) numbers.push_back(number_in(name));
+  }
+  return numbers;
+}
+
 bool begins_with(const fs::path& path, const std::string& opening) {
   std::string text(opening.size(), '\0');
   std::ifstream(path).read(text.data(), std::ssize(text));
@@ -64,12 +73,11 @@ std::string checkpoint_file(Index number) {
   return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
 }
 
+std::vector<Index> snapshot_numbers(const fs::path& directory) {
+  return numbers_in(directory, kSnapshotFolder, snapshot_file);
+}
 std::vector<Index> checkpoint_numbers(const fs::path& directory) {
-  std::vector<Index> numbers;
-  for (const std::string& name : our_files(directory, {kCheckpointFolder})) {
-    if (name == checkpoint_file(number_in(name))) numbers.push_back(number_in(name));
-  }
-  return numbers;
+  return numbers_in(directory, kCheckpointFolder, checkpoint_file);
 }
 
 RunDirectory::RunDirectory(fs::path path, Earlier earlier)
@@ -95,7 +103,7 @@ void RunDirectory::lock_log() {
   if (!log_) lock(log_.emplace(path_ / kLogFile, File::Mode::kAppend));
 }
 
-void RunDirectory::lock(File& file) const {
+void RunDirectory::lock(const File& file) const {
   // The ranks of a job that was just killed take a moment to go.
   constexpr int kTries = 30;
   constexpr std::chrono::milliseconds kPause(100);
@@ -153,15 +161,13 @@ File RunDirectory::claim_afresh() {
   return std::move(*log_);
 }
 
-File RunDirectory::claim_to_resume(Index stage_number, Index snapshots,
-                                   const std::vector<fs::path>& damaged) {
+File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::path>& damaged) {
   lock_log();
   for (const fs::path& file : damaged)
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
   for (const std::string& name : our_files(path_)) {
     const Index number = number_in(name);
-    if (name.ends_with(kDraftSuffix) || (name == state_file(number) && number > stage_number) ||
-        (name == snapshot_file(number) && number >= snapshots)) {
+    if (name.ends_with(kDraftSuffix) || (name == state_file(number) && number > stage_number)) {
       fs::remove(path_ / name);
     }
   }

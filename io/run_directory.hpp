@@ -27,8 +27,9 @@ std::string state_file(Index stage_number);
 std::string snapshot_file(Index number);
 std::string checkpoint_file(Index number);
 
-// In rising order.
-std::vector<Index> checkpoint_numbers(const std::filesystem::path& directory);
+// Of the files that are there.
+std::vector<Index> snapshot_numbers(const std::filesystem::path& directory);
+std::vector<Index> checkpoint_numbers(const std::filesystem::path& directory);  // in rising order
 
 class RunDirectory {
  public:
@@ -44,9 +45,9 @@ class RunDirectory {
   // Both give the log, which keeps other runs out while it is open.
   // Makes the directory, and deletes an earlier run's files.
   [[nodiscard]] File claim_afresh();
-  // Deletes drafts, and what an earlier run wrote after that stage and that many snapshots. Damaged
-  // checkpoints get a name under which they no longer count.
-  [[nodiscard]] File claim_to_resume(Index stage_number, Index snapshots,
+  // Deletes drafts and the states of later stages. Damaged checkpoints get a name under which they
+  // no longer count.
+  [[nodiscard]] File claim_to_resume(Index stage_number,
                                      const std::vector<std::filesystem::path>& damaged);
 
   // Only a run that has ended has one.
@@ -55,7 +56,7 @@ class RunDirectory {
  private:
   [[noreturn]] void refuse(const std::string& cause) const;
   void check_contents() const;
-  void lock(File& file) const;
+  void lock(const File& file) const;
   void lock_log();
 
   std::filesystem::path path_;

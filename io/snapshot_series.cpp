@@ -33,7 +33,12 @@ SnapshotSeries::SnapshotSeries(Domain& domain, std::filesystem::path directory,
       length_(earlier),
       in_background_(!needs_gathering(domain)),
       queue_(domain.backend(), std::ssize(domain.staging())) {
-  domain.ranks().on_root([&] { index_.emplace(directory_ / kSnapshotIndex, earlier.count); });
+  domain.ranks().on_root([&] {
+    index_.emplace(directory_ / kSnapshotIndex, earlier.count);  // first, so that it lists no gap
+    for (const Index number : snapshot_numbers(directory_)) {
+      if (number >= earlier.count) remove(directory_ / snapshot_file(number));
+    }
+  });
 }
 
 void SnapshotSeries::reserve(Index pieces, Index most_bytes) {

@@ -13,7 +13,7 @@ namespace quench::io {
 // Everything is collective. A failed write on any rank comes out of a later call, on all ranks.
 class SnapshotSeries {
  public:
-  // Goes on after `earlier`.
+  // Goes on after `earlier`, and deletes any snapshots beyond that.
   SnapshotSeries(Domain& domain, std::filesystem::path directory, const Lattice& lattice,
                  const SeriesLength& earlier);
 

@@ -150,7 +150,7 @@ void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& b
   constexpr double kRounding = 1e-12;
   if (is_last && before.duration == 0) return;
   const bool same_duration = stage.duration == before.duration;
-  if (!same_duration && !(is_last && stage.duration > before.duration)) {
+  if (!same_duration && (!is_last || stage.duration < before.duration)) {
     entry.require("duration")
         .fail(fmt::format("the run began with {}; {}", before.duration, kAdvice));
   }

@@ -73,8 +73,8 @@ void Transport::connect(const Communicator& node, TransportChoice choice) {
 
 std::string Transport::description() const {
   if (!backend_.is_gpu()) return "MPI";
-  const std::string mail = mail_is_on_device_ ? "cuda-aware (MPI on device memory)"
-                                              : "host (MPI through pinned host memory)";
+  std::string mail = mail_is_on_device_ ? "cuda-aware (MPI on device memory)"
+                                        : "host (MPI through pinned host memory)";
   if (!why_not_direct_.empty()) return mail + ", because " + why_not_direct_;
   if (!any_direct_) return mail;
   const std::string direct = "ipc (CUDA IPC)";
