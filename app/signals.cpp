@@ -1,38 +1,55 @@
+// Every thread blocks the signals, and one waits for them, because a handler can be replaced: MPI's
+// start may load an OpenCL driver, whose LLVM takes SIGUSR1 for itself.
 #include "app/signals.hpp"
 
-#include <array>
+#include <pthread.h>
+
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <system_error>
+#include <thread>
 
 namespace quench::app {
 namespace {
 
-constexpr std::array kStopSignals{SIGUSR1, SIGTERM, SIGINT};
-
 std::atomic<int> caught = 0;
-static_assert(decltype(caught)::is_always_lock_free);
+std::atomic<bool> is_released = false;
 
-void set_handler(int signal, void (*handler)(int)) {
-  struct sigaction action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART | (signal == SIGINT ? static_cast<int>(SA_RESETHAND) : 0);
-  if (sigaction(signal, &action, nullptr) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot handle signals");
-  }
+void check(int error) {
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot handle signals");
+}
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+void let_through(int signal) {
+  const sigset_t set = set_of({signal});
+  std::raise(signal);
+  check(pthread_sigmask(SIG_UNBLOCK, &set, nullptr));
+  check(pthread_sigmask(SIG_BLOCK, &set, nullptr));
 }
 
 }  // namespace
 
 void catch_signals() {
-  for (const int signal : kStopSignals) set_handler(signal, [](int number) { caught = number; });
-  set_handler(SIGXFSZ, SIG_IGN);
+  const sigset_t blocked = set_of({SIGUSR1, SIGTERM, SIGINT, SIGXFSZ});
+  check(pthread_sigmask(SIG_BLOCK, &blocked, nullptr));
+  std::thread([] {
+    const sigset_t awaited = set_of({SIGUSR1, SIGTERM, SIGINT});
+    for (int signal = 0; sigwait(&awaited, &signal) == 0;) {
+      const bool is_repeated = caught.exchange(signal) == SIGINT && signal == SIGINT;
+      if (is_released || is_repeated) let_through(signal);
+    }
+  }).detach();
 }
 
 void release_signals() {
-  for (const int signal : kStopSignals) set_handler(signal, SIG_DFL);
-  if (caught != 0) std::raise(caught);
+  is_released = true;
+  if (caught != 0) let_through(caught);
 }
 
 int caught_signal() { return caught; }

@@ -4,10 +4,10 @@
 
 namespace quench::app {
 
-// Also turns a write past the limit on file sizes from a signal into a failed write. A second
-// SIGINT ends the process at once.
+// Call before any thread starts. A second SIGINT takes its usual effect. Also turns a write past
+// the limit on file sizes from a signal into a failed write.
 void catch_signals();
-// For commands that have nothing to save. A signal that has already come takes its usual effect.
+// For commands that have nothing to save: signals take their usual effect, also one that has come.
 void release_signals();
 
 // 0 if none has come.

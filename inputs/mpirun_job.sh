@@ -9,5 +9,8 @@ set -u
 ranks=$1
 shift
 
+# An OpenCL driver that mpirun loads while it surveys the node can swallow SIGUSR1.
+export HWLOC_COMPONENTS=${HWLOC_COMPONENTS:--opencl}
+
 # Unbound, the ranks share out the cores, and snapshots are written beside the stepping.
 exec mpirun -n "$ranks" --bind-to none "${QUENCH:-quench}" "$@" --resume

@@ -1,5 +1,6 @@
 """Decks for every stepper, and ways to compare a broken run with an unbroken one."""
 
+import os
 import subprocess
 import time
 import xml.etree.ElementTree as ET
@@ -80,6 +81,8 @@ class Job:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
+            # An OpenCL driver that hwloc loads can take SIGUSR1 away from mpirun.
+            env=os.environ | {"HWLOC_COMPONENTS": "-opencl"},
         )
 
     def checkpoints(self):

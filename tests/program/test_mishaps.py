@@ -259,3 +259,11 @@ def test_a_full_disk_leaves_the_last_checkpoint_good(heat, ranks, spare):
     kept.rename(job.directory)
     open_everything(job.directory)
     assert_identical(job.finish(ranks=ranks), heat.run(*job.assignments, ranks=ranks))
+
+
+def test_a_command_with_nothing_to_save_dies_of_a_signal(work):
+    endless = command("bench", *["gpe-64^3"] * 1000, "--device", "cpu")
+    with subprocess.Popen(endless, cwd=work.path, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert status_of(process) == -signal.SIGTERM
