@@ -67,6 +67,7 @@ if(QUENCH_HAS_CUDA)
   quench_test(cuda_compiled unit_tests "--gtest_filter=Nvrtc.*")
 endif()
 quench_test(program ${pytest} -m "not gpu")
+set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
 quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu")

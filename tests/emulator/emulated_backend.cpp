@@ -37,6 +37,7 @@ class EmulatedModule final : public cuda::Module {
 
 // The whole of a file in memory. The buffer owns the descriptor.
 Buffer map_file(int file) {
+  if (file < 0) throw std::system_error(errno, std::generic_category(), "opening shared memory");
   const off_t bytes = lseek(file, 0, SEEK_END);
   void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (data == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "sharing memory");
