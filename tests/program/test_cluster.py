@@ -20,14 +20,13 @@ def mpi_is_cuda_aware():
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("device", ["gpu"], indirect=True)
 @pytest.mark.parametrize("transport", ["host", "ipc", "cuda-aware"])
 @pytest.mark.parametrize("case", EXCHANGING)
-def test_every_transport_gives_the_same_bits(work, why_no_gpu, mpi_is_cuda_aware, case, transport):
-    if why_no_gpu:
-        pytest.skip(f"no GPU: {why_no_gpu.split(maxsplit=1)[1]}")
+def test_every_transport_gives_the_same_bits(work, device, mpi_is_cuda_aware, case, transport):
     deck, overrides = CASES[case]
     work.deck.write_text(deck)
-    job = Job(work, *overrides, device="gpu")
+    job = Job(work, *overrides, device=device)
     result = job.call("--transport", transport, "--chunk-size", "4KiB", ranks=3)
     if transport == "cuda-aware" and not mpi_is_cuda_aware:
         assert (result.returncode, len(errors(result))) == (2, 1)
@@ -36,7 +35,7 @@ def test_every_transport_gives_the_same_bits(work, why_no_gpu, mpi_is_cuda_aware
     assert result.returncode == 0, result.stderr
     assert f"Transport: {transport}" in result.stdout
     assert "rank 2 on GPU" in result.stdout
-    assert_identical(quench.load(job.directory), work.run(*overrides, device="gpu", ranks=3))
+    assert_identical(quench.load(job.directory), work.run(*overrides, device=device, ranks=3))
 
 
 @pytest.mark.parametrize("case", EXCHANGING)

@@ -1,5 +1,6 @@
 """Kills, signals, clocks, damage and full disks: nothing is lost, and nothing hangs."""
 
+import contextlib
 import os
 import random
 import shlex
@@ -61,7 +62,8 @@ def test_thirty_kills_lose_nothing(work, case, stages, ranks):
         process = started(job, "--stop-after", 3, ranks=ranks)
         time.sleep(chance.uniform(0, 0.03))
         for pid in ranks_of(process) if ranks > 1 and process.poll() is None else []:
-            subprocess.run(["kill", "-KILL", str(pid)], stderr=subprocess.DEVNULL, check=False)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         process.kill()
         assert status_of(process) in (-signal.SIGKILL, STOPPED)
         open_everything(job.directory)
