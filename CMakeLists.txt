@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Quench VERSION 0.1.0 LANGUAGES C CXX)  # C for the sake of FindHDF5
 
 option(QUENCH_CUDA "Build the GPU back end if the CUDA toolkit is found" ON)
+option(QUENCH_VTK "Build VTK output if the VTK library is found" ON)
 option(QUENCH_TESTS "Build the tests" OFF)
 option(QUENCH_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -35,6 +36,7 @@ add_subdirectory(kernels)
 add_subdirectory(solvers)
 add_subdirectory(io)
 add_subdirectory(app)
+include(cmake/Install.cmake)
 
 if(QUENCH_TESTS)
   enable_testing()

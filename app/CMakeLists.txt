@@ -13,6 +13,7 @@ add_library(quench_app STATIC
   resumption.cpp
   run_command.cpp
   schedule.cpp
+  series_recorder.cpp
   signals.cpp
   units.cpp
   bench/bench_command.cpp

@@ -18,20 +18,27 @@ class StageRun {
         stepper_(stepper),
         recorder_(job.recorder),
         rows_(Schedule::of_diagnostics(stage_)),
-        snapshots_(Schedule::of_snapshots(stage_)),
+        snapshots_(Schedule::of_frames(stage_, stage_.snapshot_every)),
         earlier_seconds_(recorder_.stage_summary().seconds),
-        progress_(job.problem, index, stepper, job.log, job.quiet) {}
+        progress_(job.problem, index, stepper, job.log, job.quiet) {
+    for (const OutputView& view : stage_.observables.views)
+      views_.push_back(Schedule::of_frames(stage_, view.every));
+  }
 
   // Says whether the stage came to its end. What is due where it resumes has been written.
   bool run(bool resumes) {
     Row row = resumes ? recorder_.stage_summary().last.values : observe();
     progress_.take(row);
     while (!stepper_.finished()) {
-      const double now = stepper_.position();
-      if (!advance_to(std::min(rows_.next_after(now), snapshots_.next_after(now)))) return false;
-      row = observe();
+      if (!advance_to(next_output())) return false;
+      // Views may come often, and cost less than a measurement.
+      if (needs_measuring()) {
+        row = observe();
+      } else {
+        write_views();
+      }
     }
-    recorder_.await_snapshots();
+    recorder_.series().await_writes();
     note_time();
     progress_.finish();
     recorder_.write_state();
@@ -42,12 +49,37 @@ class StageRun {
  private:
   void note_time() { recorder_.note_stage(earlier_seconds_ + progress_.seconds()); }
 
+  [[nodiscard]] double next_output() const {
+    const double now = stepper_.position();
+    double next = std::min(rows_.next_after(now), snapshots_.next_after(now));
+    for (const Schedule& view : views_) next = std::min(next, view.next_after(now));
+    return next;
+  }
+
+  [[nodiscard]] bool needs_measuring() const {
+    const double now = stepper_.position();
+    return stepper_.finished() || rows_.is_due(now) || snapshots_.is_due(now);
+  }
+
+  [[nodiscard]] bool is_frame_due(const Schedule& frames) const {
+    return job_.problem.has_frames(index_) &&
+           (stage_.is_solve() ? stepper_.finished() : frames.is_due(stepper_.position()));
+  }
+
+  void write_views() {
+    std::vector<std::size_t> due;
+    for (std::size_t i = 0; i < views_.size(); ++i) {
+      if (is_frame_due(views_[i])) due.push_back(i);
+    }
+    recorder_.write_views(std::move(due));
+  }
+
   // In bursts, so that progress shows and a stop is heeded between distant outputs. They must match
   // on all ranks, because a stepper may group its steps by them. Says whether it got there.
   bool advance_to(double target) {
     stepper_.stop_at(target);
     while (stepper_.position() < target && !stepper_.finished()) {
-      recorder_.collect_snapshots();
+      recorder_.series().collect();
       const auto write_checkpoint = [&] {
         note_time();
         recorder_.write_checkpoint();
@@ -73,10 +105,8 @@ class StageRun {
     note_time();
     Row row = recorder_.measure();
     if (last || rows_.is_due(now)) recorder_.write_row(row);
-    if (stage_.is_solve() ? last && &stage_ == &job_.problem.stages.back()
-                          : snapshots_.is_due(now)) {
-      recorder_.write_snapshot();
-    }
+    write_views();
+    if (is_frame_due(snapshots_)) recorder_.write_snapshot();
 
     progress_.take(row);
     if (last || !stage_.is_solve()) {
@@ -92,6 +122,7 @@ class StageRun {
   Recorder& recorder_;
   Schedule rows_;
   Schedule snapshots_;
+  std::vector<Schedule> views_;
   double earlier_seconds_;
   Progress progress_;
 };

@@ -6,6 +6,7 @@
 #include "app/commands.hpp"
 #include "app/units.hpp"
 #include "io/version.hpp"
+#include "io/vtk/image.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/backend.hpp"
 
@@ -14,13 +15,14 @@ namespace quench::app {
 void info_command(const Communicator& world, Log& log) {
   world.on_root([&] {
     const std::string toolkit = cuda::toolkit_version();
+    const std::string vtk = io::vtk::library_version();
     log.say(fmt::format("Quench {}, file format {}", io::kVersion, io::kFileFormat));
     log.say(fmt::format(
         "Build:   {}, {}", QUENCH_BUILD,
         toolkit.empty() ? "CPU back end only" : "CPU and GPU back ends, CUDA " + toolkit));
-    log.say(fmt::format("Uses:    {}, parallel HDF5 {}.{}.{}",
+    log.say(fmt::format("Uses:    {}, parallel HDF5 {}.{}.{}, {}",
                         static_cast<const char*>(fftw_version), H5_VERS_MAJOR, H5_VERS_MINOR,
-                        H5_VERS_RELEASE));
+                        H5_VERS_RELEASE, vtk.empty() ? "no VTK" : "VTK " + vtk));
     log.say(fmt::format("MPI:     {}, {}, {}CUDA-aware", MpiSession::library_version(),
                         counted(world.size(), "rank"), MpiSession::is_cuda_aware() ? "" : "not "));
     log.say(fmt::format("CPU:     {}, {} free", counted(omp_get_max_threads(), "thread"),

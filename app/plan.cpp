@@ -6,21 +6,36 @@
 
 #include "app/schedule.hpp"
 #include "app/units.hpp"
-#include "io/hdf5/field_layout.hpp"
+#include "io/lattice.hpp"
+#include "solvers/viewer.hpp"
 
 namespace quench::app {
 namespace {
 
 double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Precision precision,
-                  Index stride) {
+                  const io::Lattice& lattice) {
   constexpr Index kMetadataBytes = 8 << 10;
-  const Index3 points = io::Lattice{deck.problem->grid, stride}.points();
+  const Index3 points = lattice.points();
   auto bytes = static_cast<double>(kMetadataBytes + std::ssize(deck.text));
   for (const Index count : points) bytes += static_cast<double>(count) * sizeof(double);
   for (const NamedFormula& field : fields) {
     bytes += static_cast<double>(ArrayType{field.formula.value.complex, precision}.bytes(points));
   }
   return bytes;
+}
+
+// Of a series whose interval in each stage is interval_of(stage).
+template <class Interval>
+Index count_frames(const Problem& problem, const Interval& interval_of) {
+  Index count = 0;
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    if (!problem.has_frames(index)) continue;
+    // A stage starts at the time of the last frame, if there is one.
+    const Stage& stage = problem.stages[index];
+    count = std::max(count - 1, Index{0}) +
+            (stage.is_solve() ? 1 : Schedule::of_frames(stage, interval_of(stage)).count());
+  }
+  return count;
 }
 
 }  // namespace
@@ -65,6 +80,8 @@ Index Plan::peak_bytes(const Backend& backend) const {
       const SweepSpec spec = sweep(axis, problem_.stages[index].boundaries[axis]);
       scratch = std::max(scratch, backend.working_bytes(spec));
     }
+    for (const OutputView& view : problem_.stages[index].observables.views)
+      scratch = std::max(scratch, Viewer::device_bytes(problem_.grid, view));
     peak = std::max(peak, problem_.stage_bytes(index, split_) + scratch);
   }
   return peak + deck_.array_bytes;
@@ -91,26 +108,35 @@ std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const
 }
 
 Index Plan::snapshots() const {
-  Index count = 0;
-  for (const Stage& stage : problem_.stages) {
-    if (stage.is_solve() && &stage != &problem_.stages.back()) continue;
-    // A stage starts at the time of the last snapshot, if there is one.
-    count = std::max(count - 1, Index{0}) +
-            (stage.is_solve() ? 1 : Schedule::of_snapshots(stage).count());
-  }
-  return problem_.stages.front().observables.snapshot_fields.empty() ? 0 : count;
+  if (problem_.stages.front().observables.snapshot_fields.empty()) return 0;
+  return count_frames(problem_, [](const Stage& stage) { return stage.snapshot_every; });
 }
 
+Index Plan::frames_of_view(std::size_t view) const {
+  return count_frames(problem_,
+                      [&](const Stage& stage) { return stage.observables.views[view].every; });
+}
+
+// As if VTK's files did not shrink.
 double Plan::disk_bytes() const {
   constexpr double kBytesPerCell = 20;
-  double bytes = static_cast<double>(snapshots()) *
-                 file_bytes(deck_, problem_.stages.front().observables.snapshot_fields,
-                            deck_.output.precision, deck_.output.stride);
+  const io::OutputSettings& output = deck_.output;
+  const Observables& observables = problem_.stages.front().observables;
+  double bytes = static_cast<double>(snapshots()) * file_bytes(deck_, observables.snapshot_fields,
+                                                               output.precision,
+                                                               {problem_.grid, output.stride});
+  for (std::size_t i = 0; i < observables.views.size(); ++i) {
+    const OutputView& view = observables.views[i];
+    bytes += static_cast<double>(frames_of_view(i)) *
+             file_bytes(deck_, view.fields, output.precision, {view.grid_of(problem_.grid)});
+  }
+  bytes *= static_cast<double>(output.formats.size());
   const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     const Stage& stage = problem_.stages[index];
     if (deck_.output.states)
-      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, 1);
+      bytes +=
+          file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {problem_.grid});
     if (!stage.is_solve())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
   }
@@ -147,14 +173,18 @@ std::vector<std::string> Plan::describe(const Backend& backend) const {
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
   }
+  std::string frames = counted(snapshots(), "snapshot");
+  const std::vector<OutputView>& views = problem_.stages.front().observables.views;
+  for (std::size_t i = 0; i < views.size(); ++i)
+    frames += fmt::format(", {} of {}", counted(frames_of_view(i), "frame"), views[i].name);
   return {fmt::format("Grid:    {} points, {} precision, {}", problem_.grid.describe_shape(),
                       problem_.precision == Precision::kDouble ? "double" : "single", method),
           "Split:   " + describe_split(),
           fmt::format("Memory:  {} a rank at the peak",
                       format_bytes(static_cast<double>(peak_bytes(backend)))),
           fmt::format("Disk:    {}, with {}; and up to {} of {} each", format_bytes(disk_bytes()),
-                      counted(snapshots(), "snapshot"),
-                      counted(deck_.checkpoint.keep + 1, "checkpoint"), format_bytes(checkpoint))};
+                      frames, counted(deck_.checkpoint.keep + 1, "checkpoint"),
+                      format_bytes(checkpoint))};
 }
 
 std::vector<Warning> Plan::warnings() const {

@@ -26,6 +26,7 @@ class Plan {
   [[nodiscard]] std::optional<std::string> memory_shortage(const Hardware& hardware) const;
 
   [[nodiscard]] Index snapshots() const;
+  [[nodiscard]] Index frames_of_view(std::size_t view) const;
   [[nodiscard]] double disk_bytes() const;
 
   // Lines for the user: the grid, the split, the transforms, memory and disk use.

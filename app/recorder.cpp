@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "app/units.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
@@ -16,8 +18,7 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
       domain_(domain),
       directory_(std::move(directory)),
       log_(log),
-      queue_bytes_(queue_bytes),
-      snapshots_(domain, directory_, {problem_.grid, deck.output.stride}, earlier.snapshots),
+      series_(deck, domain, directory_, log, queue_bytes, earlier),
       summary_{.device = domain.backend().is_gpu() ? "gpu" : "cpu",
                .device_name = domain.backend().description(),
                .ranks = domain.ranks().size(),
@@ -25,10 +26,6 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
       memory_reader_(domain) {
   domain.ranks().on_root([&] {
     io::write_whole(directory_ / io::kDeckFile, deck.text);
-    if (const auto index = directory_ / io::kSnapshotIndex; has_snapshots() && !exists(index)) {
-      log.warn(
-          {"missing index", index.string() + " is missing, so it will list only new snapshots"});
-    }
     const std::filesystem::path path = directory_ / io::kDiagnosticsFile;
     if (table_.emplace(path, deck.columns(), earlier).is_continuous()) return;
     log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
@@ -43,6 +40,7 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   summary_.stages.back().dt = stage().dt();
   user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
   prepare_samplers();
+  if (problem_.has_frames(index)) series_.prepare_views(stage(), stepper.interpolation());
 }
 
 void Recorder::prepare_samplers() {
@@ -50,9 +48,7 @@ void Recorder::prepare_samplers() {
     state_sampler_.emplace(domain_, problem_.state_datasets(index_), problem_.variables(),
                            problem_.precision, 1);
   }
-  snapshot_sampler_.emplace(domain_, stage().observables.snapshot_fields, problem_.variables(),
-                            deck_.output.precision, deck_.output.stride);
-  snapshots_.reserve(snapshot_sampler_->pieces(), queue_bytes_);
+  series_.prepare_snapshots(stage());
 }
 
 Row Recorder::measure() {
@@ -74,9 +70,18 @@ void Recorder::write_row(const Row& row) {
 
 void Recorder::write_snapshot() {
   if (stage().observables.snapshot_fields.empty()) return;
-  if (snapshots_.has(clock()[kTime]) && !stage().is_solve()) return;
-  const State state = stepper_->state();
-  snapshots_.write(label(), snapshot_sampler_->sample(state, clock()));
+  if (series_.snapshots().has(clock()[kTime]) && !stage().is_solve()) return;
+  series_.write_snapshot(stepper_->state(), label(), clock());
+}
+
+void Recorder::write_views(std::vector<std::size_t> which) {
+  std::erase_if(which, [&](std::size_t i) {
+    const std::string& name = stage().observables.views[i].name;
+    return series_.views().at(name).has(clock()[kTime]) && !stage().is_solve();
+  });
+  if (which.empty()) return;
+  series_.write_views(
+      which, [&] { return stepper_->state(); }, label(), clock(), [&] { measure(); });
 }
 
 void Recorder::write_state() {
@@ -107,10 +112,17 @@ void Recorder::complete_stage(Solver& solver) {
     state.fields.push_back(memory.fields.at(field.name));
   const Clock end = stage().clock_at(stage().end());
   if (state_sampler_) write_state(state, last_label(), end);
-  if (stage().is_solve() && index_ + 1 == problem_.stages.size() &&
-      !stage().observables.snapshot_fields.empty()) {
-    snapshots_.write(last_label(), snapshot_sampler_->sample(state, end));
-  }
+  if (!stage().is_solve() || !problem_.has_frames(index_)) return;
+  const Observables& observables = stage().observables;
+  if (!observables.snapshot_fields.empty()) series_.write_snapshot(state, last_label(), end);
+  if (observables.views.empty()) return;
+
+  // Only a stepper can interpolate. The run ends here, so it may take the fields over.
+  const std::unique_ptr<Stepper> stepper = solver.resume_stage(index_, {});
+  series_.prepare_views(stage(), stepper->interpolation());
+  std::vector<std::size_t> all(observables.views.size());
+  std::iota(all.begin(), all.end(), 0);
+  series_.write_views(all, [&] { return stepper->state(); }, last_label(), end, [] {});
 }
 
 void Recorder::write_checkpoint() {
@@ -147,7 +159,7 @@ void Recorder::note_stage(double seconds) {
 }
 
 void Recorder::flush() {
-  snapshots_.flush();
+  series_.flush();
   domain_.ranks().on_root([&] {
     table_->sync();
     io::sync_path(directory_);
@@ -157,7 +169,8 @@ void Recorder::flush() {
 const io::Summary& Recorder::summary_as(const std::string& status) {
   summary_.status = status;
   summary_.peak_bytes = domain_.backend().peak_bytes();
-  summary_.snapshots = snapshots_.length();
+  summary_.snapshots = series_.snapshots();
+  summary_.views = series_.views();
   return summary_;
 }
 

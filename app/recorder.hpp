@@ -5,24 +5,23 @@
 #include <filesystem>
 #include <optional>
 
-#include "app/log.hpp"
+#include "app/series_recorder.hpp"
 #include "io/checkpoints.hpp"
 #include "io/deck/deck.hpp"
 #include "io/diagnostics_table.hpp"
-#include "io/snapshot_series.hpp"
 #include "solvers/user_columns.hpp"
 
 namespace quench::app {
 
 class Recorder {
  public:
-  // The directory must have been claimed. What it holds beyond `earlier` is dropped. Snapshots that
+  // The directory must have been claimed. What it holds beyond `earlier` is dropped. Frames that
   // wait to be written take at most `queue_bytes`.
   Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory, Log& log,
            Index queue_bytes, const io::Summary& earlier = {});
 
   [[nodiscard]] const io::StageSummary& stage_summary() const { return summary_.stages.back(); }
-  [[nodiscard]] bool has_snapshots() const { return snapshots_.length().count > 0; }
+  [[nodiscard]] SeriesRecorder& series() { return series_; }
 
   // Prepares the kernels of the stage's outputs. The calls below are about this stepper.
   void begin_stage(std::size_t index, Stepper& stepper);
@@ -31,11 +30,9 @@ class Recorder {
   Row measure();
   void write_row(const Row& row);
 
-  // A time that has a snapshot keeps it, unless this is a solve's. It is written in the background.
+  // A time that has a frame keeps it, unless this is a solve's. They are written in the background.
   void write_snapshot();
-  void collect_snapshots() { snapshots_.collect(); }
-  void await_snapshots() { snapshots_.await_writes(); }
-  void flush_snapshots() { snapshots_.flush(); }
+  void write_views(std::vector<std::size_t> which);
 
   void write_state();
   // Throws a NumericalError if the state is not finite.
@@ -45,7 +42,7 @@ class Recorder {
 
   // These need no stepper.
   void write_checkpoint_between_stages(Solver& solver);
-  // Gives a stage that an earlier job ended the state, and the snapshot, that this deck asks for.
+  // Gives a stage that an earlier job ended the state, and the frames, that this deck asks for.
   void complete_stage(Solver& solver);
   // An empty cause means that the run has finished.
   void note_end(const std::string& stopped_by);
@@ -68,9 +65,8 @@ class Recorder {
   Domain& domain_;
   std::filesystem::path directory_;
   Log& log_;
-  Index queue_bytes_;
   std::optional<io::DiagnosticsTable> table_;  // on the root
-  io::SnapshotSeries snapshots_;
+  SeriesRecorder series_;
   io::Summary summary_;
   MemoryReader memory_reader_;
 
@@ -78,7 +74,6 @@ class Recorder {
   Stepper* stepper_ = nullptr;
   std::optional<UserColumns> user_columns_;
   std::optional<Sampler> state_sampler_;
-  std::optional<Sampler> snapshot_sampler_;
 };
 
 }  // namespace quench::app

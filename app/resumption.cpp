@@ -15,11 +15,14 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
   return problem.stages[summary.stages.size() - 1].duration > summary.stages.back().duration;
 }
 
-// Solves wrote a snapshot because they ended the run. If it now goes on, that time's snapshot is
-// the next stage's to write.
-io::RestartPoint without_solves_snapshot(const Problem& problem, io::RestartPoint point) {
+// Solves wrote frames because they ended the run. If it now goes on, that time's frames are the
+// next stage's to write.
+io::RestartPoint without_solves_frames(const Problem& problem, io::RestartPoint point) {
   const std::span begun = std::span(problem.stages).first(point.summary.stages.size());
-  if (std::ranges::all_of(begun, &Stage::is_solve)) point.summary.snapshots = {};
+  if (std::ranges::all_of(begun, &Stage::is_solve)) {
+    point.summary.snapshots = {};
+    point.summary.views.clear();
+  }
   return point;
 }
 
@@ -38,7 +41,7 @@ Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& di
     if (problem.stages.size() == summary.stages.size() && !is_extended(problem, summary)) {
       return {.is_finished = true};
     }
-    if (finish.fault.empty()) return {.point = without_solves_snapshot(problem, *finish.point)};
+    if (finish.fault.empty()) return {.point = without_solves_frames(problem, *finish.point)};
   }
 
   const io::CheckpointSearch search = io::find_checkpoint(ranks, directory);
@@ -49,7 +52,7 @@ Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& di
   }
   if (search.newest_good) {
     require_same_past(*search.newest_good);
-    resumption.point = without_solves_snapshot(problem, *search.newest_good);
+    resumption.point = without_solves_frames(problem, *search.newest_good);
     if (!finish.fault.empty()) {
       log.warn({"rewound", finish.fault + "; what followed the last checkpoint is done again"});
     }

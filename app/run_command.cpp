@@ -24,14 +24,14 @@ io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
                                    resumption.damaged);
 }
 
-// A failed run keeps the snapshots that were on their way, and says why it ended.
+// A failed run keeps the frames that were on their way, and says why it ended.
 void drive_to_an_end(const Job& job, Started started) {
   try {
     drive(job, std::move(started));
     job.recorder.note_end(job.watch.stopped_by());
   } catch (const SharedError& error) {
     try {
-      job.recorder.flush_snapshots();
+      job.recorder.series().flush();
     } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
     }
     job.recorder.note_failure(error.what());
@@ -48,11 +48,9 @@ int report_end(const Job& job, const std::filesystem::path& output) {
         fmt::format("Stopped by {}. Run again with --resume to go on.", job.watch.stopped_by()));
     return kStoppedEarly;
   }
-  job.log.say(fmt::format(
-      "Finished. The results are in {}{}", output.string(),
-      job.recorder.has_snapshots()
-          ? fmt::format("; open {} in ParaView.", (output / io::kSnapshotIndex).string())
-          : ""));
+  const std::optional<std::filesystem::path> index = job.recorder.series().main_index();
+  job.log.say(fmt::format("Finished. The results are in {}{}", output.string(),
+                          index ? fmt::format("; open {} in ParaView.", index->string()) : ""));
   return 0;
 }
 

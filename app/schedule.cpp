@@ -22,9 +22,9 @@ Schedule Schedule::of_diagnostics(const Stage& stage) {
   return every(stage, stage.diagnostics_every.value_or(stage.duration / kRowsPerStage));
 }
 
-Schedule Schedule::of_snapshots(const Stage& stage) {
+Schedule Schedule::of_frames(const Stage& stage, std::optional<double> interval) {
   if (stage.is_solve()) return {stage.end(), stage.end()};
-  return every(stage, stage.snapshot_every.value_or(stage.duration));
+  return every(stage, interval.value_or(stage.duration));
 }
 
 Schedule::Schedule(double interval, double end, bool counts_steps)

@@ -9,7 +9,8 @@ namespace quench::app {
 class Schedule {
  public:
   static Schedule of_diagnostics(const Stage& stage);
-  static Schedule of_snapshots(const Stage& stage);
+  // Of snapshots, or of a view.
+  static Schedule of_frames(const Stage& stage, std::optional<double> interval);
 
   // An interval of steps need not be whole.
   Schedule(double interval, double end, bool counts_steps = true);

@@ -7,10 +7,7 @@ add_library(quench_io STATIC
   json.cpp
   resampling.cpp
   run_directory.cpp
-  snapshot_index.cpp
-  snapshot_series.cpp
   summary.cpp
-  write_queue.cpp
   deck/array_parameters.cpp
   deck/boundary_entries.cpp
   deck/changes.cpp
@@ -23,10 +20,28 @@ add_library(quench_io STATIC
   deck/output_section.cpp
   deck/scope.cpp
   deck/stage_section.cpp
+  deck/view_section.cpp
   hdf5/array_file.cpp
   hdf5/attributes.cpp
   hdf5/field_file.cpp
   hdf5/field_layout.cpp
-  hdf5/handle.cpp)
+  hdf5/handle.cpp
+  series/hdf5_writer.cpp
+  series/index.cpp
+  series/names.cpp
+  series/series.cpp
+  series/vtk_writer.cpp
+  series/write_queue.cpp
+  series/xml.cpp
+  vtk/pieces.cpp)
 target_compile_definitions(quench_io PUBLIC QUENCH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus HDF5::HDF5 Threads::Threads)
+
+if(VTK_FOUND)
+  message(STATUS "Quench: building VTK output, with VTK ${VTK_VERSION}")
+  target_sources(quench_io PRIVATE vtk/image.cpp)
+  target_link_libraries(quench_io PRIVATE VTK::CommonCore VTK::CommonDataModel VTK::IOXML)
+else()
+  message(STATUS "Quench: building without VTK output, which needs QUENCH_VTK and the VTK library, 9 or newer")
+  target_sources(quench_io PRIVATE vtk/no_library.cpp)
+endif()

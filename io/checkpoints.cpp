@@ -74,9 +74,9 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel l
 }
 
 Saved RestartPoint::saved(const Grid& grid) const {
-  const std::string group = is_checkpoint ? std::string(kRestartGroup) + "/" : "";
-  return {file.string(), numbers, [=, path = file](const std::string& name) {
-            const StoredArray array{path, group + name, "--resume"};
+  return {file.string(), numbers,
+          [grid, path = file, in_checkpoint = is_checkpoint](const std::string& name) {
+            const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume"};
             if (!find_array(array)) {
               throw InputError(
                   fmt::format("{}: the deck now uses {}, which the run has not kept from its start",

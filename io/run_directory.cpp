@@ -6,6 +6,7 @@
 #include <fstream>
 #include <thread>
 
+#include "io/series/names.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::io {
@@ -16,45 +17,46 @@ namespace {
 
 constexpr std::string_view kDamagedSuffix = ".damaged";
 
+// quench-post's, which would pass for the new run's.
+constexpr const char* kReportFile = "report.html";
+constexpr const char* kReportOpening = "<!DOCTYPE html><!-- quench-post";
+
 // The first number in a name; 0 if there is none.
 Index number_in(const std::string& name) {
   return std::strtoll(&name[std::min(name.find_first_of("0123456789"), name.size())], nullptr, 10);
 }
 
 // Whether Quench writes a file of this name, relative to the run directory.
-bool is_ours(std::string name) {
+bool is_ours(std::string name, std::span<const SeriesName> series) {
   if (name.ends_with(kDraftSuffix)) name.resize(name.size() - kDraftSuffix.size());
   const Index number = number_in(name);
-  return name == state_file(number) || name == snapshot_file(number) ||
-         name == checkpoint_file(number) ||
+  return name == state_file(number) || name == checkpoint_file(number) ||
          name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
          name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
-         name == kSnapshotIndex;
+         std::ranges::any_of(series, [&](const SeriesName& one) { return one.owns(name); });
 }
 
 // Sorted, and relative to the directory.
-std::vector<std::string> our_files(const fs::path& directory,
-                                   std::initializer_list<fs::path> folders = {"", kSnapshotFolder,
-                                                                              kCheckpointFolder}) {
-  std::vector<std::string> found;
-  for (const fs::path& folder : folders) {
-    if (!fs::is_directory(directory / folder)) continue;
-    for (const fs::directory_entry& entry : fs::directory_iterator(directory / folder)) {
-      const std::string name = folder / entry.path().filename();
-      if (is_ours(name)) found.push_back(name);
-    }
-  }
-  std::ranges::sort(found);
-  return found;
+std::vector<std::string> files_in(const fs::path& directory, const fs::path& folder) {
+  std::vector<std::string> names;
+  if (!fs::is_directory(directory / folder)) return names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory / folder))
+    names.push_back(folder / entry.path().filename());
+  std::ranges::sort(names);
+  return names;
 }
 
-std::vector<Index> numbers_in(const fs::path& directory, const char* folder,
-                              std::string (*file_of)(Index)) {
-  std::vector<Index> numbers;
-  for (const std::string& name : our_files(directory, {folder})) {
-    if (name == file_of(number_in(name))) numbers.push_back(number_in(name));
+std::vector<std::string> our_files(const fs::path& directory) {
+  std::vector series{SeriesName::of_snapshots()};
+  for (const std::string& view : views_in(directory)) series.push_back(SeriesName::of_view(view));
+  std::vector<fs::path> folders{"", kCheckpointFolder, kViewFolder};
+  for (const SeriesName& one : series) folders.push_back(one.folder());
+  std::vector<std::string> found;
+  for (const fs::path& folder : folders) {
+    std::ranges::copy_if(files_in(directory, folder), std::back_inserter(found),
+                         [&](const std::string& name) { return is_ours(name, series); });
   }
-  return numbers;
+  return found;
 }
 
 bool begins_with(const fs::path& path, const std::string& opening) {
@@ -66,18 +68,16 @@ bool begins_with(const fs::path& path, const std::string& opening) {
 }  // namespace
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
-std::string snapshot_file(Index number) {
-  return fmt::format("{}/{:06}.h5", kSnapshotFolder, number);
-}
 std::string checkpoint_file(Index number) {
   return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
 }
 
-std::vector<Index> snapshot_numbers(const fs::path& directory) {
-  return numbers_in(directory, kSnapshotFolder, snapshot_file);
-}
 std::vector<Index> checkpoint_numbers(const fs::path& directory) {
-  return numbers_in(directory, kCheckpointFolder, checkpoint_file);
+  std::vector<Index> numbers;
+  for (const std::string& name : files_in(directory, kCheckpointFolder)) {
+    if (name == checkpoint_file(number_in(name))) numbers.push_back(number_in(name));
+  }
+  return numbers;
 }
 
 RunDirectory::RunDirectory(fs::path path, Earlier earlier)
@@ -157,6 +157,11 @@ File RunDirectory::claim_afresh() {
   for (const std::string& name : our_files(path_)) {
     if (name != kLogFile) fs::remove(path_ / name);
   }
+  for (const std::string& view : views_in(path_)) {
+    std::error_code not_empty;
+    fs::remove(path_ / SeriesName::of_view(view).folder(), not_empty);
+  }
+  if (begins_with(path_ / kReportFile, kReportOpening)) fs::remove(path_ / kReportFile);
   log_->cut_back(0);
   return std::move(*log_);
 }

@@ -14,8 +14,6 @@ constexpr const char* kDeckFile = "deck.toml";
 constexpr const char* kLogFile = "log.txt";
 constexpr const char* kDiagnosticsFile = "diagnostics.csv";
 constexpr const char* kSummaryFile = "summary.json";
-constexpr const char* kSnapshotIndex = "snapshots.xmf";
-constexpr const char* kSnapshotFolder = "snapshots";
 constexpr const char* kCheckpointFolder = "checkpoints";
 constexpr const char* kStopFile = "STOP";
 
@@ -24,12 +22,10 @@ constexpr const char* kLogOpening = "Quench ";
 
 // Relative to the run directory.
 std::string state_file(Index stage_number);
-std::string snapshot_file(Index number);
 std::string checkpoint_file(Index number);
 
-// Of the files that are there.
-std::vector<Index> snapshot_numbers(const std::filesystem::path& directory);
-std::vector<Index> checkpoint_numbers(const std::filesystem::path& directory);  // in rising order
+// Of those that are there, in rising order.
+std::vector<Index> checkpoint_numbers(const std::filesystem::path& directory);
 
 class RunDirectory {
  public:

@@ -60,6 +60,10 @@ std::string print_summary(const Summary& summary) {
                     {"snapshots", summary.snapshots.count},
                     {"last_snapshot_time", summary.snapshots.last_time},
                     {"stages", std::move(stages)}};
+  JsonObject views;
+  for (const auto& [name, length] : summary.views)
+    views.insert(name, JsonObject{{"frames", length.count}, {"last_time", length.last_time}});
+  if (!views.empty()) object.insert("views", std::move(views));
   if (!summary.error.empty()) object.insert("error", summary.error);
   if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
   return print_json(object);
@@ -76,6 +80,13 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
       .snapshots = {member<Index>(root, "snapshots"), member<double>(root, "last_snapshot_time")}};
   for (std::size_t i = 0; root["stages"][i]; ++i) {
     summary.stages.push_back(parse_stage(root["stages"][i]));
+  }
+  if (const JsonObject* views = root["views"].as_table()) {
+    for (const auto& [name, node] : *views) {
+      const toml::node_view view(node);
+      summary.views[std::string(name)] = {member<Index>(view, "frames"),
+                                          member<double>(view, "last_time")};
+    }
   }
   if (summary.status == kFinished && summary.stages.empty())
     throw std::runtime_error("it has no stage");

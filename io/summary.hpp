@@ -27,6 +27,10 @@ struct StageSummary {
 struct SeriesLength {
   Index count = 0;
   double last_time = 0;
+
+  [[nodiscard]] bool has(double time) const { return count > 0 && last_time == time; }
+  // A frame at the last one's time replaces it.
+  [[nodiscard]] SeriesLength with(double time) const { return {count + (has(time) ? 0 : 1), time}; }
 };
 
 constexpr const char* kFinished = "finished";
@@ -42,6 +46,7 @@ struct Summary {
   Index peak_bytes = 0;
   std::vector<StageSummary> stages{};
   SeriesLength snapshots{};
+  std::map<std::string, SeriesLength> views{};
   std::string error{};
   std::string stopped_by{};
 };

@@ -16,6 +16,7 @@ constexpr int kAxes = 3;
 using AxisSet = unsigned;
 constexpr AxisSet kAllAxes = 0b111;
 constexpr AxisSet axis_bit(int axis) { return 1U << axis; }
+constexpr AxisSet first_axes(int count) { return axis_bit(count) - 1; }
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 

@@ -3,9 +3,11 @@ add_library(quench_solvers STATIC
   faults.cpp
   field_transfer.cpp
   finite_check.cpp
+  interpolation.cpp
   memory.cpp
   probes.cpp
   user_columns.cpp
+  viewer.cpp
   domain/communicator.cpp
   domain/decomposition.cpp
   domain/domain.cpp

@@ -1,5 +1,9 @@
 #include "solvers/description.hpp"
 
+#include <fmt/format.h>
+
+#include <cmath>
+
 namespace quench {
 
 using formula::Expr;
@@ -17,6 +21,28 @@ Expr with_clock_replaced(const Expr& expr, Replace replace) {
 
 }  // namespace
 
+Grid OutputView::grid_of(Grid grid) const {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(axes & axis_bit(axis))) continue;
+    grid.points[axis] = 1;
+    if (is_sum) continue;
+    // Of a thickness that makes its middle the slice's place exactly.
+    const double half = at[axis] == 0 ? grid.length(axis) / 2 : std::fabs(at[axis]);
+    grid.lower[axis] = at[axis] - half;
+    grid.upper[axis] = at[axis] + half;
+  }
+  return grid;
+}
+
+std::string OutputView::describe() const {
+  std::vector<std::string> parts;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(axes & axis_bit(axis))) continue;
+    parts.push_back(is_sum ? kAxisNames[axis] : fmt::format("{} = {}", kAxisNames[axis], at[axis]));
+  }
+  return fmt::format("{}{}", is_sum ? "sum over " : "", fmt::join(parts, ", "));
+}
+
 std::vector<Formula> Observables::formulas(const Expr& part) const {
   std::vector<Formula> all;
   all.reserve(columns.size() + snapshot_fields.size());
@@ -24,6 +50,12 @@ std::vector<Formula> Observables::formulas(const Expr& part) const {
     all.push_back({select(part, column.formula.value, formula::Value()), column.formula.origin});
   }
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
+  for (const OutputView& view : views) {
+    for (const auto& [name, formula] : view.fields) {
+      if (view.is_sum)
+        all.push_back({select(part, formula.value, formula::Value()), formula.origin});
+    }
+  }
   return all;
 }
 

@@ -42,13 +42,29 @@ struct Probe {
   std::array<double, kAxes> at;
 };
 
+// A slice, or an integral along the line of sight, written as a series of its own.
+struct OutputView {
+  std::string name;
+  bool is_sum = false;
+  AxisSet axes = 0;                // that it cuts or sums over
+  std::array<double, kAxes> at{};  // of a slice, along those
+  std::optional<double> every;
+  std::vector<NamedFormula> fields;
+
+  // With one point along those axes: at the slice, or in the middle of the box.
+  [[nodiscard]] Grid grid_of(Grid grid) const;
+  // "x = 0, y = 1.5", or "sum over y, z"
+  [[nodiscard]] std::string describe() const;
+};
+
 struct Observables {
   std::vector<ReducedColumn> columns;
   std::vector<Probe> probes;
   std::vector<NamedFormula> snapshot_fields;
+  std::vector<OutputView> views;
 
-  // Those that are evaluated at every point, which leaves out the probes. Columns are 0 outside
-  // `part`.
+  // Those that are evaluated at every point, which leaves out probes and slices. Columns and sums
+  // are 0 outside `part`.
   [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& part) const;
 };
 

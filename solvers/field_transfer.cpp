@@ -11,18 +11,6 @@ std::vector<Block> staged_pieces(Domain& domain, const Block& block, const Array
   return pieces_of(block, std::ssize(domain.staging()) / type.element_bytes());
 }
 
-// The points of `block` whose global indices are all multiples of `stride`.
-Block thinned(const Block& block, Index stride) {
-  Block part;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    const Index begin = ceil_div(block.first[axis], stride);
-    part.first[axis] = begin * stride;
-    part.count[axis] = ceil_div(block.first[axis] + block.count[axis], stride) - begin;
-    part.step[axis] = stride;
-  }
-  return part;
-}
-
 // Runs `map` on one piece of the fields, with `host` as a dense array on that piece.
 void run_on_piece(Domain& domain, Operation& map, std::span<Field* const> fields,
                   const Block& piece, std::byte* host, const ArrayType& staged,
@@ -37,11 +25,8 @@ void run_on_piece(Domain& domain, Operation& map, std::span<Field* const> fields
 }
 
 PointwiseSpec counting_non_finite(const Domain& domain) {
-  const auto count = [](const formula::Expr& part) {
-    return formula::Expr::apply(formula::Op::kNonFinite, part);
-  };
   PointwiseSpec spec = domain.pointwise();
-  spec.reductions = sums({count(domain.field(0).re) + count(domain.field(0).im)});
+  spec.reductions = sums({non_finite(domain.field(0).re) + non_finite(domain.field(0).im)});
   return spec;
 }
 

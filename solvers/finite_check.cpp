@@ -14,8 +14,6 @@ using formula::Op;
 
 namespace {
 
-Expr non_finite(const Expr& expr) { return Expr::apply(Op::kNonFinite, expr); }
-
 // Nonzero where `root` is not finite for any values of the variables.
 Expr fails_in_any_state(const Expr& root) {
   std::unordered_map<const void*, Expr> failing;
@@ -55,6 +53,19 @@ void require_finite_at(const Probe& probe, const Clock& clock) {
       fmt::format("{} is not finite at the probe, t = {:g}", probe.formula.origin, clock[kTime]));
 }
 
+std::vector<Formula> slice_formulas(const Stage& stage, const Grid& grid) {
+  std::vector<Formula> formulas;
+  for (const OutputView& view : stage.observables.views) {
+    const auto place = [&](const Expr& part) { return placed_at(part, grid, view.axes, view.at); };
+    for (const auto& [name, formula] : view.fields) {
+      if (view.is_sum) continue;
+      formulas.push_back({formula.value.each_part(place),
+                          fmt::format("{}, taken at {},", formula.origin, view.describe())});
+    }
+  }
+  return formulas;
+}
+
 }  // namespace
 
 std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formula> formulas,
@@ -87,6 +98,7 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& domain, cons
     std::ranges::copy(stage.observables.formulas(stage.part), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
+    require_finite(domain, slice_formulas(stage, problem.grid), stage.clock_at(0), sample);
   }
   return problem.check_stages(domain, sample);
 }

@@ -1,5 +1,5 @@
 // How a problem finds its variables between the grid's points: from weighted sums over the points
-// around a probe.
+// around a probe or a slice.
 #pragma once
 
 #include <array>
@@ -13,22 +13,42 @@
 namespace quench {
 
 struct Interpolation {
-  // Along each axis a probe has this many points at most, with this many kinds of weight.
+  // Along each axis a position has this many points at most, with this many kinds of weight.
   static constexpr int kNodes = 4;
   static constexpr int kKinds = 3;
+  static constexpr int kMostTerms = 8;
   using Weights = std::map<Index, std::array<double, kKinds>>;  // by point
 
-  // A point's weight of that kind along an axis, for use in `terms`.
-  static formula::Expr weight(int axis, int kind);
+  // A point's weight of that kind along an axis, for use in `terms`. They are the scalars that
+  // follow the clock, axis by axis.
+  static formula::Expr weight(int axis, int kind) {
+    return formula::Expr::scalar(kClockScalars + axis * kKinds + kind);
+  }
 
-  // `index` is the probe's, and need not be whole.
+  // `index` need not be whole.
   std::function<Weights(int axis, double index)> weights;
   std::vector<formula::Expr> terms;  // of the fields, the tables and the clock
-  std::function<std::vector<double>(std::span<const double> sums)> variables;
+  std::function<Variables(std::span<const formula::Expr> sums)> variables;
 
   // What the terms read, if that is not the state.
   std::vector<Field*> fields{};
   const Tables* tables = nullptr;
+
+  // An operation with the slots of the fields and the tables declared.
+  [[nodiscard]] PointwiseSpec pointwise(const Domain& domain) const;
+
+  struct Inputs {
+    Block block;               // this rank's
+    std::vector<View> arrays;  // in those slots
+
+    [[nodiscard]] std::vector<View> on(const Block& part) const;
+  };
+  // Collective. Brings the state's fields into one layout.
+  [[nodiscard]] Inputs inputs(Domain& domain, std::span<Field* const> state) const;
 };
+
+// `formula` with its coordinates along `axes` fixed. Draws and arrays take the nearest point.
+formula::Expr placed_at(const formula::Expr& formula, const Grid& grid, AxisSet axes,
+                        const std::array<double, kAxes>& position);
 
 }  // namespace quench

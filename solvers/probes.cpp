@@ -1,7 +1,7 @@
 #include "solvers/probes.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 
 namespace quench {
 
@@ -22,10 +22,6 @@ struct Run {
 // After the clock, the scalars are a run for each axis: its first index, then its weights.
 constexpr int kScalarsPerRun = 1 + Interpolation::kKinds * kNodes;
 
-double fractional_index(const Grid& grid, int axis, double position) {
-  return (position - grid.lower[axis]) / grid.spacing(axis) - 0.5;
-}
-
 std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first, Index count) {
   std::vector<Run> runs;
   for (const auto& [point, kinds] : weights) {
@@ -39,45 +35,40 @@ std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first,
   return runs;
 }
 
-}  // namespace
-
-Expr Interpolation::weight(int axis, int kind) {
+// A point's weight, picked from those of its run.
+std::optional<Expr> weight_in_run(const Expr& weight) {
+  if (weight.op() != Op::kScalar || weight.leaf().id < kClockScalars) return std::nullopt;
+  const auto [axis, kind] =
+      std::div(static_cast<int>(weight.leaf().id) - kClockScalars, Interpolation::kKinds);
   const int first_scalar = kClockScalars + axis * kScalarsPerRun;
   const Expr node = Expr::index(axis) - Expr::scalar(first_scalar);
-  Expr weight = 0;
+  Expr picked = 0;
   for (int i = 0; i < kNodes; ++i) {
-    weight = select(equal(node, i), Expr::scalar(first_scalar + 1 + kind * kNodes + i), weight);
+    picked = select(equal(node, i), Expr::scalar(first_scalar + 1 + kind * kNodes + i), picked);
   }
-  return weight;
+  return picked;
 }
+
+}  // namespace
 
 Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
     : domain_(domain), stage_(stage), interpolation_(std::move(interpolation)) {
   if (stage.observables.probes.empty()) return;
-  PointwiseSpec spec = domain.pointwise();
-  if (const Tables* tables = interpolation_.tables) {
-    tables->declare(spec.arrays);
-  }
-  for (const Expr& term : interpolation_.terms) spec.reductions.push_back({Fold::kSum, term});
+  PointwiseSpec spec = interpolation_.pointwise(domain);
+  formula::Rewriter weigh(weight_in_run);
+  for (const Expr& term : interpolation_.terms)
+    spec.reductions.push_back({Fold::kSum, weigh(term)});
   weighted_sums_ = domain.backend().prepare(spec);
 }
 
-std::vector<double> Probes::local_share(const Probe& probe, std::span<Field* const> fields,
+std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs,
                                         const Clock& clock) const {
-  const Layout layout = fields.front()->layout;
-  const Block local = domain_.block(layout);
+  const Block& local = inputs.block;
   std::array<std::vector<Run>, kAxes> runs;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const double index = fractional_index(domain_.grid(), axis, probe.at[axis]);
+    const double index = domain_.grid().index_of(axis, probe.at[axis]);
     runs[axis] =
         runs_within(interpolation_.weights(axis, index), local.first[axis], local.count[axis]);
-  }
-  std::vector<View> arrays(kFieldSlots);
-  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    if (fields[slot] != nullptr) arrays[slot] = domain_.view(*fields[slot]);
-  }
-  if (const Tables* tables = interpolation_.tables) {
-    std::ranges::copy(tables->views(layout), std::back_inserter(arrays));
   }
   std::vector<double> share(interpolation_.terms.size());
   const auto add_box = [&](const std::array<Run, kAxes>& box) {
@@ -90,9 +81,7 @@ std::vector<double> Probes::local_share(const Probe& probe, std::span<Field* con
       for (const auto& weights : box[axis].weights)
         std::ranges::copy(weights, std::back_inserter(scalars));
     }
-    std::vector<View> views = arrays;
-    for (View& view : views) view = view.narrowed(local, block);
-    weighted_sums_->run({block, views, scalars});
+    weighted_sums_->run({block, inputs.on(block), scalars});
     std::ranges::transform(share, weighted_sums_->totals(), share.begin(), std::plus{});
   };
   for (const Run& z : runs[2]) {
@@ -103,41 +92,25 @@ std::vector<double> Probes::local_share(const Probe& probe, std::span<Field* con
   return share;
 }
 
-double Probes::evaluate(const Probe& probe, std::span<const double> variables,
+double Probes::evaluate(const Probe& probe, std::span<const double> sums,
                         const Clock& clock) const {
-  const Grid& grid = domain_.grid();
-  const auto nearest = [&](int axis) {
-    return std::clamp<Index>(std::lround(fractional_index(grid, axis, probe.at[axis])), 0,
-                             grid.points[axis] - 1);
-  };
-  formula::Rewriter at_probe([&](const Expr& node) -> std::optional<Expr> {
-    const std::uint64_t id = node.leaf().id;
-    switch (node.op()) {
-      case Op::kVariable: return variables[id];
-      case Op::kCoordinate: return probe.at.at(id);
-      case Op::kScalar: return clock.at(id);
-      case Op::kIndex: return static_cast<double>(nearest(static_cast<int>(id)));
-      default: return std::nullopt;
-    }
-  });
-  return at_probe(probe.formula.value.re).constant();
+  const Expr placed = placed_at(probe.formula.value.re, domain_.grid(), kAllAxes, probe.at);
+  const std::vector<Expr> constants(sums.begin(), sums.end());
+  return frozen(resolver(interpolation_.variables(constants))(placed), clock).constant();
 }
 
 void Probes::measure(const State& state, const Clock& clock, Row& row) {
   const std::vector<Probe>& probes = stage_.observables.probes;
   if (probes.empty()) return;
-  for (Field* field : state.fields) domain_.arrange(*field, state.fields.front()->layout);
-  const std::vector<Field*>& fields =
-      interpolation_.fields.empty() ? state.fields : interpolation_.fields;
+  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state.fields);
   std::vector<double> shares;
   for (const Probe& probe : probes)
-    std::ranges::copy(local_share(probe, fields, clock), std::back_inserter(shares));
+    std::ranges::copy(local_share(probe, inputs, clock), std::back_inserter(shares));
   const std::vector<double> sums =
       domain_.ranks().fold(shares, std::vector(shares.size(), Fold::kSum));
   const std::size_t terms = interpolation_.terms.size();
   for (std::size_t i = 0; i < probes.size(); ++i) {
-    row[probes[i].name] = evaluate(
-        probes[i], interpolation_.variables(std::span(sums).subspan(i * terms, terms)), clock);
+    row[probes[i].name] = evaluate(probes[i], std::span(sums).subspan(i * terms, terms), clock);
   }
 }
 

@@ -17,9 +17,10 @@ class Probes {
   void measure(const State& state, const Clock& clock, Row& row);
 
  private:
-  [[nodiscard]] std::vector<double> local_share(const Probe& probe, std::span<Field* const> fields,
+  [[nodiscard]] std::vector<double> local_share(const Probe& probe,
+                                                const Interpolation::Inputs& inputs,
                                                 const Clock& clock) const;
-  [[nodiscard]] double evaluate(const Probe& probe, std::span<const double> variables,
+  [[nodiscard]] double evaluate(const Probe& probe, std::span<const double> sums,
                                 const Clock& clock) const;
 
   Domain& domain_;

@@ -86,6 +86,11 @@ class Problem {
   Precision precision = Precision::kDouble;
   std::vector<Stage> stages;
 
+  // Whether a stage writes snapshots and views. A solve does only if it ends the run.
+  [[nodiscard]] bool has_frames(std::size_t stage) const {
+    return !stages[stage].is_solve() || stage + 1 == stages.size();
+  }
+
   [[nodiscard]] virtual Decomposition split(int offered_ranks) const = 0;
   [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks,
                                  const TransportOptions& transport = {}) const {

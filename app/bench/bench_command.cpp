@@ -90,7 +90,7 @@ io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, Log
     log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
     return {};
   }
-  if (bench.snapshots) return bench_snapshots(bench, hardware, log);
+  if (bench.writes_frames) return bench_frames(bench, hardware, log);
   const bool is_solve = bench.deck.problem->stages.front().is_solve();
   return (is_solve ? bench_solve : bench_steps)(bench, *hardware.backend, log);
 }
@@ -98,8 +98,8 @@ io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, Log
 void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
   const Problem& problem = *bench.deck.problem;
   const bool is_solve = problem.stages.front().is_solve();
-  if (is_solve && bench.snapshots) throw InputError(bench.name + ": a solve writes no series");
-  if (ranks > 1 && (is_solve || bench.snapshots)) {
+  if (is_solve && bench.writes_frames) throw InputError(bench.name + ": a solve writes no series");
+  if (ranks > 1 && (is_solve || bench.writes_frames)) {
     throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
   if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");

@@ -69,6 +69,12 @@ struct Family {
 const std::map<std::string, Family>& families() {
   const Overrides snapshots{"stage.1.duration=10000 * step", "output.snapshot_every=2000 * step",
                             "output.states=false"};
+  Overrides vtk = snapshots;
+  vtk.emplace_back("output.format=vtk");
+  const Overrides views{"stage.1.duration=500 * step",
+                        "output={fields=[], states=false, diagnostics_every=1e9}",
+                        "output.views.slice={y=0, every='20 * step'}",
+                        "output.views.column={sum='y', every='20 * step'}"};
   static const std::map<std::string, Family> all{
       {"gpe",
        {kGpeDeck,
@@ -79,6 +85,8 @@ const std::map<std::string, Family>& families() {
          {"walls", {"boundary.@=wall"}},
          {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
          {"snapshots", snapshots},
+         {"vtk", vtk},
+         {"views", views},
          {"weak", {}},
          {"cpu", {}}}}},
       {"heat",
@@ -94,6 +102,8 @@ const std::map<std::string, Family>& families() {
          {"rkl2", {"stage.1.method=rkl2", "parameters.limits=100"}},
          {"steady", {"initial={}", "stage=[{kind='steady_state'}]"}},
          {"snapshots", snapshots},
+         {"vtk", vtk},
+         {"views", views},
          {"weak", {}},
          {"cpu", {}}}}}};
   return all;
@@ -164,15 +174,16 @@ BenchCase make_case(const std::string& name, int growth) {
       }
     }
   }
-  if (has("snapshots")) {
+  const bool writes_frames = has("snapshots") || has("vtk") || has("views");
+  if (writes_frames) {
     plain = full;
-    plain.emplace_back("output.fields=[]");
+    plain.insert(plain.end(), {"output.fields=[]", "output.views={}"});
   }
   return {name,
           io::parse_deck(family.deck, name, full),
           io::parse_deck(family.deck, name, plain),
           has("cpu"),
-          has("snapshots"),
+          writes_frames,
           has("weak")};
 }
 

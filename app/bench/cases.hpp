@@ -11,10 +11,10 @@ namespace quench::app {
 struct BenchCase {
   std::string name;
   io::Deck deck;  // one stage
-  io::Deck
-      plain;  // the same without the variants that the baselines cannot step, or without snapshots
+  // The same without the variants that the baselines cannot step, or without frames.
+  io::Deck plain;
   bool cpu = false;
-  bool snapshots = false;
+  bool writes_frames = false;
   bool weak = false;
 };
 

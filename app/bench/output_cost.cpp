@@ -46,14 +46,14 @@ StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
   JobWatch watch(options, deck, self);
   drive({*deck.problem, domain, recorder, watch, log, true}, std::move(started));
   const Stopwatch sync;
-  recorder.flush_snapshots();
+  recorder.series().flush();
   const io::StageSummary& stage = recorder.stage_summary();
   return {stage.seconds / static_cast<double>(stage.steps), sync.seconds()};
 }
 
 }  // namespace
 
-io::JsonObject bench_snapshots(const BenchCase& bench, const Hardware& hardware, Log& log) {
+io::JsonObject bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log) {
   const StageTime without = time_stage(bench.plain, hardware);
   const StageTime with = time_stage(bench.deck, hardware);
   const double ratio = without.step / with.step;

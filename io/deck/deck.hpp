@@ -3,17 +3,20 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "io/series/names.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench::io {
 
 struct OutputSettings {
-  Precision precision = Precision::kDouble;  // of snapshots
+  Precision precision = Precision::kDouble;  // of snapshots and views
   Index stride = 1;
+  std::set<Format> formats{Format::kHdf5};
   bool states = true;
 };
 

@@ -25,7 +25,7 @@ class GpeReader final : public EquationReader {
     return gpe::fields();
   }
   [[nodiscard]] OutputDefaults output_defaults() const override {
-    return {{"density", "phase"}, "density"};
+    return {{"density", "phase"}, "density", {"phase"}};
   }
   [[nodiscard]] StageRules stage_rules() const override {
     return {.solve = StageKind::kGroundState, .chooses_steps = false, .complex = true};

@@ -63,6 +63,9 @@ std::vector<Formula> formulas_of(const Stage& stage, const heat::Model& model) {
   add(model.volume_formulas());
   for (const heat::Face& face : model.faces) add(face.formulas());
   for (const Probe& probe : stage.observables.probes) all.push_back(probe.formula);
+  for (const OutputView& view : stage.observables.views) {
+    for (const NamedFormula& field : view.fields) all.push_back(field.formula);
+  }
   for (const NamedFormula& change : stage.apply) all.push_back(change.formula);
   return all;
 }

@@ -5,13 +5,13 @@
 
 #include "io/deck/sections.hpp"
 #include "io/duration.hpp"
+#include "io/vtk/image.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::io {
 namespace {
 
 std::array<double, kAxes> read_position(const Entry& entry, const Scope& scope, const Grid& grid) {
-  constexpr double kRounding = 1e-12;
   const std::vector<Entry> coordinates = entry.items();
   if (std::ssize(coordinates) != grid.dimensions) {
     entry.fail(
@@ -19,12 +19,7 @@ std::array<double, kAxes> read_position(const Entry& entry, const Scope& scope, 
   }
   std::array<double, kAxes> at{};
   for (int axis = 0; axis < grid.dimensions; ++axis) {
-    at[axis] = scope.number(coordinates[axis]);
-    const double slack = kRounding * grid.length(axis);
-    if (at[axis] < grid.lower[axis] - slack || at[axis] > grid.upper[axis] + slack) {
-      entry.fail(fmt::format("{} = {} lies outside the box, [{}, {}]", kAxisNames[axis], at[axis],
-                             grid.lower[axis], grid.upper[axis]));
-    }
+    at[axis] = read_coordinate(coordinates[axis], entry, scope, grid, axis);
   }
   return at;
 }
@@ -40,22 +35,63 @@ Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
   return probe;
 }
 
-std::vector<NamedFormula> read_fields(const Entry& output, const Scope& scope,
-                                      const std::vector<std::string>& defaults) {
-  std::vector<NamedFormula> fields;
-  if (const std::optional<Entry> listed = output.find("fields")) {
-    std::set<std::string> seen;
-    for (const Entry& item : listed->items()) {
-      if (seen.insert(item.text()).second) fields.push_back(scope.named(item));
+std::set<Format> read_formats(const Entry& list) {
+  std::set<Format> formats;
+  for (const Entry& item : list.items()) {
+    const Format format = kFormats.at(item.choice({"hdf5", "vtk"}));
+    if (format == Format::kVtk && vtk::library_version().empty()) {
+      item.fail(
+          "this build of Quench has no VTK, so it cannot write \"vtk\". Use \"hdf5\", which "
+          "ParaView opens and `quench-post export` converts, or build with the VTK library");
     }
-    return fields;
+    formats.insert(format);
   }
-  for (const std::string& name : defaults)
-    fields.push_back({name, {scope.fields().at(name), name}});
-  return fields;
+  if (formats.empty()) list.fail("expected a format; to write no snapshots, use fields = []");
+  return formats;
+}
+
+// Free steps land on every output, where fixed ones can only skip some.
+void require_few_outputs(const Stage& stage) {
+  constexpr double kMaxOutputs = 1e9;
+  std::vector intervals{stage.snapshot_every, stage.diagnostics_every};
+  for (const OutputView& view : stage.observables.views) intervals.push_back(view.every);
+  for (const std::optional<double>& interval : intervals) {
+    if (!stage.free_steps || !interval || stage.duration / *interval <= kMaxOutputs) continue;
+    throw InputError(fmt::format("{}: an output every {:g} makes more than 10^9 of them",
+                                 stage.origin, *interval));
+  }
 }
 
 }  // namespace
+
+double read_coordinate(const Entry& entry, const Entry& owner, const Scope& scope, const Grid& grid,
+                       int axis) {
+  constexpr double kRounding = 1e-12;
+  const double position = scope.number(entry);
+  const double slack = kRounding * grid.length(axis);
+  if (position < grid.lower[axis] - slack || position > grid.upper[axis] + slack) {
+    owner.fail(fmt::format("{} = {} lies outside the box, [{}, {}]", kAxisNames[axis], position,
+                           grid.lower[axis], grid.upper[axis]));
+  }
+  return position;
+}
+
+std::vector<NamedFormula> read_fields(const Entry& list, const Scope& scope) {
+  std::vector<NamedFormula> fields;
+  std::set<std::string> seen;
+  for (const Entry& item : list.items()) {
+    if (seen.insert(item.text()).second) fields.push_back(scope.named(item));
+  }
+  return fields;
+}
+
+std::vector<NamedFormula> default_fields(const Scope& scope, const OutputDefaults& defaults) {
+  std::vector<NamedFormula> fields;
+  fields.reserve(defaults.snapshot_fields.size());
+  for (const std::string& name : defaults.snapshot_fields)
+    fields.push_back({name, {scope.fields().at(name), name}});
+  return fields;
+}
 
 Precision read_precision(const Entry& entry) {
   return entry.choice({"double", "single"}) == 0 ? Precision::kDouble : Precision::kSingle;
@@ -64,11 +100,9 @@ Precision read_precision(const Entry& entry) {
 OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision) {
   constexpr Index kMaxStride = Index{1} << 26;
   output.allow_only({"snapshot_every", "diagnostics_every", "fields", "format", "precision",
-                     "stride", "integrals", "maxima", "minima", "probes", "states"});
+                     "stride", "integrals", "maxima", "minima", "probes", "views", "states"});
   OutputSettings settings{.precision = precision};
-  if (const auto formats = output.find("format")) {
-    for (const Entry& format : formats->items()) format.require_word("hdf5");
-  }
+  if (const auto entry = output.find("format")) settings.formats = read_formats(*entry);
   if (const auto entry = output.find("precision")) settings.precision = read_precision(*entry);
   if (const auto entry = output.find("stride"))
     settings.stride = scope.whole(*entry, 1, kMaxStride);
@@ -96,13 +130,6 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   };
   read_interval("snapshot_every", stage.snapshot_every);
   read_interval("diagnostics_every", stage.diagnostics_every);
-  // Free steps land on every output, where fixed ones can only skip some.
-  constexpr double kMaxOutputs = 1e9;
-  for (const std::optional<double>& interval : {stage.snapshot_every, stage.diagnostics_every}) {
-    if (!stage.free_steps || !interval || stage.duration / *interval <= kMaxOutputs) continue;
-    throw InputError(fmt::format("{}: an output every {:g} makes more than 10^9 of them",
-                                 stage.origin, *interval));
-  }
 
   std::set<std::string> taken{"stage", "step", "t"};
   for (const std::string& column : problem.columns()) taken.insert(column);
@@ -126,7 +153,11 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   for (const Entry& member : new_columns("probes")) {
     observables.probes.push_back(read_probe(member, scope, problem.grid, defaults.probed_field));
   }
-  observables.snapshot_fields = read_fields(output, scope, defaults.snapshot_fields);
+  const std::optional<Entry> fields = output.find("fields");
+  observables.snapshot_fields =
+      fields ? read_fields(*fields, scope) : default_fields(scope, defaults);
+  observables.views = read_views(output.section("views"), scope, problem.grid, defaults, stage);
+  require_few_outputs(stage);
 }
 
 }  // namespace quench::io

@@ -31,7 +31,18 @@ CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope
 struct OutputDefaults {
   std::vector<std::string> snapshot_fields;
   std::string probed_field;
+  std::vector<std::string> angles{};  // fields that sums leave out
 };
+
+std::vector<NamedFormula> default_fields(const Scope& scope, const OutputDefaults& defaults);
+std::vector<NamedFormula> read_fields(const Entry& list, const Scope& scope);
+// If it lies outside the box, the message blames `owner`.
+double read_coordinate(const Entry& entry, const Entry& owner, const Scope& scope, const Grid& grid,
+                       int axis);
+
+// The stage must have its snapshots' fields and interval.
+std::vector<OutputView> read_views(const Entry& views, const Scope& scope, const Grid& grid,
+                                   const OutputDefaults& defaults, const Stage& stage);
 
 // Sets the stage's observables, and the intervals that it does not set itself.
 void read_stage_output(const Entry& output, const Scope& scope, const Problem& problem,

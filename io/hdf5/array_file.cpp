@@ -60,7 +60,8 @@ class OpenFile {
   // Those of the dataset's points; empty along an axis where they are the grid's.
   [[nodiscard]] Coordinates other_coordinates(const std::string& name, const Grid& grid) const {
     const std::vector<hsize_t> found = shape_of(open(name));
-    const std::vector<hsize_t> needed = hdf5::in_file_order(grid.points, grid.dimensions);
+    const std::vector<hsize_t> needed =
+        hdf5::in_file_order(grid.points, first_axes(grid.dimensions));
     Coordinates stored;
     for (int axis = 0; axis < grid.dimensions; ++axis) {
       const std::size_t place = grid.dimensions - 1 - axis;
@@ -110,8 +111,10 @@ class OpenFile {
 };
 
 AxisResampler::Values read_box(hid_t dataset, const ArrayForm& form, const Block& box) {
-  const Handle memory = hdf5::make_space(hdf5::in_file_order(box.count, form.dimensions));
-  const Handle selection = hdf5::select_box(dataset, box.first, box.count, form.dimensions);
+  const Handle memory =
+      hdf5::make_space(hdf5::in_file_order(box.count, first_axes(form.dimensions)));
+  const Handle selection =
+      hdf5::select_box(dataset, box.first, box.count, first_axes(form.dimensions));
   AxisResampler::Values values(box.points());
   std::vector<double> reals(form.complex ? 0 : box.points());
   check(H5Dread(dataset, hdf5::make_type({form.complex}), memory, selection, H5P_DEFAULT,

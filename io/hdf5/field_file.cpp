@@ -37,26 +37,26 @@ class Filler {
  private:
   // Every rank makes the same number of collective calls; those with fewer pieces write nothing.
   void write_array(hid_t file, hid_t transfer, const ArraySource& array, Index start) {
-    const int dimensions = lattice_.grid.dimensions;
-    Handle dataset(H5Dopen2(file, label_.dataset_for(array.name).c_str(), H5P_DEFAULT),
-                   "to open a dataset");
+    const AxisSet axes = lattice_.axes();
+    const std::string name = dataset_for(array.name, label_.restart.has_value());
+    Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
     const Handle type = hdf5::make_type(array.type);
+    const bool is_summed = label_.restart || ranks_.size() > 1;  // to seal it, or to read it back
     std::byte* const values = domain_.staging().data();
     const auto rounds =
         static_cast<std::size_t>(ranks_.fold(static_cast<double>(array.pieces.size()), Fold::kMax));
     for (std::size_t round = 0; round < rounds; ++round) {
       const bool idle = round >= array.pieces.size();
       const Block piece = idle ? Block{} : array.pieces[round];
-      const Handle memory = hdf5::make_space(hdf5::in_file_order(piece.count, dimensions));
-      const Handle box =
-          hdf5::select_box(dataset, lattice_.place_of(piece), piece.count, dimensions);
+      const Handle memory = hdf5::make_space(hdf5::in_file_order(piece.count, axes));
+      const Handle box = hdf5::select_box(dataset, lattice_.place_of(piece), piece.count, axes);
       if (idle) {
         check(H5Sselect_none(memory), "to select nothing");
         check(H5Sselect_none(box), "to select nothing");
       } else {
         array.fetch(piece, values);
         for_each_stretch(lattice_, start, array.type, piece, values, [&](Index offset, auto bytes) {
-          checksum_ += checksum_of(bytes, offset);
+          if (is_summed) checksum_ += checksum_of(bytes, offset);
         });
       }
       check(H5Dwrite(dataset, type, memory, box, transfer, values), "to write");

@@ -22,6 +22,7 @@ void write_label(hid_t file, const FileLabel& label) {
   hdf5::write_attribute(file, "stage", label.stage);
   hdf5::write_attribute(file, "version", kVersion);
   hdf5::write_attribute(file, "deck", label.deck);
+  if (!label.view.empty()) hdf5::write_attribute(file, "view", label.view);
   if (!label.restart) return;
   hdf5::write_attribute(file, kSummaryAttribute, label.restart->summary);
   const Handle group(H5Gcreate2(file, kRestartGroup, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
@@ -45,7 +46,7 @@ Handle create_dataset(hid_t file, const std::string& name, const ArrayType& type
 void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
   std::vector<double> coordinates(lattice.points()[axis]);
   for (Index i = 0; i < std::ssize(coordinates); ++i) {
-    coordinates[i] = lattice.grid.coordinate(axis, i * lattice.stride);
+    coordinates[i] = lattice.coordinate(axis, i);
   }
   Handle dataset = create_dataset(file, kAxisNames[axis], {false}, {coordinates.size()});
   check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, coordinates.data()),
@@ -61,13 +62,16 @@ std::vector<Index> create(const std::filesystem::path& path, const Lattice& latt
     Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT),
                 "to create the file");
     write_label(file, label);
-    for (int axis = 0; axis < lattice.grid.dimensions; ++axis)
-      write_coordinates(file, lattice, axis);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (lattice.axes() & axis_bit(axis)) write_coordinates(file, lattice, axis);
+      if (lattice.dropped & axis_bit(axis))
+        hdf5::write_attribute(file, kAxisNames[axis], lattice.coordinate(axis, 0));
+    }
     std::vector<Index> starts;
     for (const ArraySource& array : arrays) {
       const Handle dataset =
-          create_dataset(file, label.dataset_for(array.name), array.type,
-                         hdf5::in_file_order(lattice.points(), lattice.grid.dimensions));
+          create_dataset(file, dataset_for(array.name, label.restart.has_value()), array.type,
+                         hdf5::in_file_order(lattice.points(), lattice.axes()));
       starts.push_back(check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset"));
     }
     file.close();

@@ -5,44 +5,12 @@
 #include <filesystem>
 #include <span>
 
+#include "io/file_label.hpp"
 #include "io/files.hpp"
+#include "io/lattice.hpp"
 #include "solvers/field_transfer.hpp"
 
 namespace quench::io {
-
-// The points that a file holds: every `stride`-th of the grid's, from the first.
-struct Lattice {
-  Grid grid;
-  Index stride = 1;
-
-  [[nodiscard]] Index3 points() const {
-    return {ceil_div(grid.points[0], stride), ceil_div(grid.points[1], stride),
-            ceil_div(grid.points[2], stride)};
-  }
-  // Of a piece's first point.
-  [[nodiscard]] Index3 place_of(const Block& piece) const {
-    return {piece.first[0] / stride, piece.first[1] / stride, piece.first[2] / stride};
-  }
-};
-
-// A checkpoint keeps these, and its arrays, in a group, so that nobody takes them for the fields.
-struct RestartLabel {
-  std::string summary;
-  Numbers numbers;
-};
-constexpr const char* kRestartGroup = "restart";
-
-struct FileLabel {
-  double time;
-  Index step;
-  Index stage;
-  std::string deck;
-  std::optional<RestartLabel> restart{};
-
-  [[nodiscard]] std::string dataset_for(const std::string& array) const {
-    return restart ? std::string(kRestartGroup) + "/" + array : array;
-  }
-};
 
 struct LaidOutDraft {
   std::filesystem::path path;

@@ -57,8 +57,12 @@ Handle make_type(const ArrayType& type) {
   return compound;
 }
 
-std::vector<hsize_t> in_file_order(const Index3& values, int dimensions) {
-  return {values.rend() - dimensions, values.rend()};
+std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes) {
+  std::vector<hsize_t> ordered;
+  for (int axis = kAxes - 1; axis >= 0; --axis) {
+    if (axes & axis_bit(axis)) ordered.push_back(values[axis]);
+  }
+  return ordered;
 }
 
 Handle make_space(const std::vector<hsize_t>& shape) {
@@ -66,10 +70,10 @@ Handle make_space(const std::vector<hsize_t>& shape) {
           "to make a dataspace"};
 }
 
-Handle select_box(hid_t dataset, const Index3& first, const Index3& count, int dimensions) {
+Handle select_box(hid_t dataset, const Index3& first, const Index3& count, AxisSet axes) {
   Handle space(H5Dget_space(dataset), "to give a dataset's shape");
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, in_file_order(first, dimensions).data(), nullptr,
-                            in_file_order(count, dimensions).data(), nullptr),
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, in_file_order(first, axes).data(), nullptr,
+                            in_file_order(count, axes).data(), nullptr),
         "to select a block");
   return space;
 }

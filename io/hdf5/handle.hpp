@@ -52,12 +52,12 @@ class Handle {
 // Complex numbers are the compound {r, i}.
 Handle make_type(const ArrayType& type);
 
-// The first `dimensions` entries, slowest axis first.
-std::vector<hsize_t> in_file_order(const Index3& values, int dimensions);
+// The entries of those axes, the slowest first.
+std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes);
 
 Handle make_space(const std::vector<hsize_t>& shape);
 
 // The dataset's space, with a box selected.
-Handle select_box(hid_t dataset, const Index3& first, const Index3& count, int dimensions);
+Handle select_box(hid_t dataset, const Index3& first, const Index3& count, AxisSet axes);
 
 }  // namespace quench::io::hdf5

@@ -185,6 +185,7 @@ Expr where(const Expr& condition, const Expr& rare, const Expr& usual) {
 Expr fma(const Expr& a, const Expr& b, const Expr& c) { return Expr::apply(Op::kFma, a, b, c); }
 Expr min(const Expr& a, const Expr& b) { return Expr::apply(Op::kMin, a, b); }
 Expr max(const Expr& a, const Expr& b) { return Expr::apply(Op::kMax, a, b); }
+Expr non_finite(const Expr& a) { return Expr::apply(Op::kNonFinite, a); }
 Expr clamp(const Expr& a, const Expr& least, const Expr& most) { return min(max(a, least), most); }
 
 std::vector<Expr> post_order(std::span<const Expr> roots) {

@@ -80,6 +80,7 @@ Expr where(const Expr& condition, const Expr& rare, const Expr& usual);
 Expr fma(const Expr& a, const Expr& b, const Expr& c);  // a b + c, rounded once
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
+Expr non_finite(const Expr& a);  // 1 or 0
 Expr clamp(const Expr& a, const Expr& least, const Expr& most);
 
 // Each node below `roots` once, arguments before the nodes that use them.

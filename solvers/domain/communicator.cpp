@@ -154,6 +154,21 @@ double Communicator::fold(double value, Fold kind) const {
   return fold(std::span(&value, 1), std::span(&kind, 1)).front();
 }
 
+void Communicator::sum_on_root(std::span<double> values) const {
+  std::vector<double> theirs;
+  for (int gap = 1; gap < size_; gap *= 2) {
+    if ((rank_ & gap) != 0) {
+      post(std::array{Message{std::as_writable_bytes(values), rank_ - gap, 0}}, {}, INT_MAX).wait();
+      return;
+    }
+    if (rank_ + gap >= size_) continue;
+    theirs.resize(values.size());
+    const Message message{std::as_writable_bytes(std::span(theirs)), rank_ + gap, 0};
+    post({}, {&message, 1}, INT_MAX).wait();
+    std::ranges::transform(values, theirs, values.begin(), std::plus{});
+  }
+}
+
 std::vector<int> Communicator::gather_counts(std::size_t count) const {
   const int mine = static_cast<int>(count);
   std::vector<int> counts(size_);

@@ -68,6 +68,10 @@ class Communicator {
                                          std::span<const Fold> folds) const;
   [[nodiscard]] double fold(double value, Fold kind) const;
 
+  // For many values. They meet in a fixed tree, so a rank count always gives the same bits. Those
+  // of the other ranks are spoilt.
+  void sum_on_root(std::span<double> values) const;
+
   // Every rank's values, in rank order.
   [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
 

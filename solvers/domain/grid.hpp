@@ -49,6 +49,11 @@ struct Grid {
     return coordinate(axis, formula::Expr(static_cast<double>(index))).constant();
   }
 
+  // The inverse, which need not be whole.
+  [[nodiscard]] double index_of(int axis, double position) const {
+    return (position - lower[axis]) / spacing(axis) - 0.5;
+  }
+
   // Replaces coordinates by formulas of the point's index.
   [[nodiscard]] formula::Rewriter locator() const;
 

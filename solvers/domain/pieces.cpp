@@ -22,4 +22,15 @@ std::vector<Block> pieces_of(const Block& block, Index most_points, AxisSet whol
   return pieces;
 }
 
+Block thinned(const Block& block, Index stride) {
+  Block part;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index begin = ceil_div(block.first[axis], stride);
+    part.first[axis] = begin * stride;
+    part.count[axis] = ceil_div(block.first[axis] + block.count[axis], stride) - begin;
+    part.step[axis] = stride;
+  }
+  return part;
+}
+
 }  // namespace quench

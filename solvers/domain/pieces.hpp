@@ -10,4 +10,7 @@ namespace quench {
 // are not cut, even if that leaves the pieces larger.
 std::vector<Block> pieces_of(const Block& block, Index most_points, AxisSet whole = 0);
 
+// The points of `block` whose global indices are all multiples of `stride`.
+Block thinned(const Block& block, Index stride);
+
 }  // namespace quench

@@ -1,6 +1,5 @@
 #include "solvers/gpe/interpolation.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace quench::gpe {
@@ -46,8 +45,8 @@ Interpolation cubic_interpolation(const Domain& domain, const Boundaries& bounda
             return lagrange_weights(index, points[axis], boundaries[axis]);
           },
           {weight(kOdd) * psi.re, weight(kOdd) * psi.im, weight(kEven) * abs_squared(psi)},
-          [](std::span<const double> sums) {
-            return std::vector{sums[0], sums[1], std::max(sums[2], 0.0)};
+          [](std::span<const formula::Expr> sums) {
+            return Variables{sums[0], sums[1], select(less(sums[2], 0), 0, sums[2])};
           }};
 }
 

@@ -49,14 +49,15 @@ Expr towards_box_faces(const Model& model, const Balance& balance) {
   return change;
 }
 
-std::vector<double> variables_from(std::span<const double> sums) {
+Variables variables_from(std::span<const Expr> sums) {
   constexpr double kRounding = 1e-9;
-  const double weight = sums[kWeight];
-  if (weight < kRounding) return {sums.begin() + kFirstAnywhere, sums.end()};
-  std::vector<double> values(sums.begin() + kFirstInside, sums.begin() + kToSurface);
-  values[kTemperature] += std::min(2 * (1 - weight), 1.0) * sums[kToSurface];
-  for (double& value : values) value /= weight;
-  values[kPeakTemperature] = std::max(values[kPeakTemperature], values[kTemperature]);
+  const Expr& weight = sums[kWeight];
+  Variables values(sums.begin() + kFirstInside, sums.begin() + kToSurface);
+  values[kTemperature] = values[kTemperature] + min(2 * (1 - weight), 1) * sums[kToSurface];
+  for (Expr& value : values) value = value / weight;
+  values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
+  for (std::size_t id = 0; id < values.size(); ++id)
+    values[id] = select(less(weight, kRounding), sums[kFirstAnywhere + id], values[id]);
   return values;
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-import quench
+import plain_reader
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("QUENCH", ROOT / "build/quench")).resolve()
@@ -101,13 +101,13 @@ class Workspace:
             timeout=300,
         )
 
-    def run(self, *assignments, device="cpu", fft="auto", ranks=1, env=None):
+    def run(self, *assignments, device="cpu", fft="auto", ranks=1, env=None, options=()):
         """Runs the deck with these overrides into a new directory, and loads that."""
         output = self.path / f"run{next(self._numbers)}"
-        options = ["--device", device, "--fft", fft, "--output", output]
+        options = ["--device", device, "--fft", fft, "--output", output, *options]
         result = self.call(self.deck, *settings(*assignments), *options, ranks=ranks, env=env)
         assert result.returncode == 0, result.stderr
-        return quench.load(output)
+        return plain_reader.load(output)
 
     def contents(self):
         return {path: path.is_file() and path.read_bytes() for path in self.path.rglob("*")}

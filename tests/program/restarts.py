@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 import h5py
 import numpy as np
 
-import quench
+import plain_reader
 from harness import CLOUD, PLATE, command, settings
 
 STOPPED = 75
@@ -72,7 +72,7 @@ class Job:
     def finish(self, **how):
         result = self.call(**how)
         assert result.returncode == 0, result.stderr
-        return quench.load(self.directory)
+        return plain_reader.load(self.directory)
 
     def start(self, *options, ranks=1):
         return subprocess.Popen(
@@ -102,7 +102,8 @@ def wait_for(condition, process):
 
 def results(run):
     """The bytes of all that does not depend on the clock."""
-    names = ["diagnostics.csv", "snapshots.xmf", "deck.toml", "state_*.h5", "snapshots/*"]
+    names = ["diagnostics.csv", "snapshots.*", "deck.toml", "state_*.h5", "snapshots/*"]
+    names += ["views/*.*", "views/*/*"]
     paths = [path for name in names for path in run.directory.glob(name)]
     found = {str(path.relative_to(run.directory)): path.read_bytes() for path in paths}
     return found | {"stages": [stage | {"seconds": 0} for stage in run.summary["stages"]]}

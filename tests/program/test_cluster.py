@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-import quench
+import plain_reader
 from harness import PROGRAM, ROOT, command, errors, settings
 from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
 
@@ -35,7 +35,7 @@ def test_every_transport_gives_the_same_bits(work, device, mpi_is_cuda_aware, ca
     assert result.returncode == 0, result.stderr
     assert f"Transport: {transport}" in result.stdout
     assert "rank 2 on GPU" in result.stdout
-    assert_identical(quench.load(job.directory), work.run(*overrides, device=device, ranks=3))
+    assert_identical(plain_reader.load(job.directory), work.run(*overrides, device=device, ranks=3))
 
 
 @pytest.mark.parametrize("case", EXCHANGING)
@@ -45,7 +45,9 @@ def test_messages_and_writes_beyond_the_chunk_limit_go_in_parts(work, case):
     job = Job(work, *OUTPUT, *overrides)
     assert job.call("--chunk-size", 100, "--stop-after", 3, ranks=3).returncode == STOPPED
     assert job.call("--chunk-size", 700, ranks=3).returncode == 0
-    assert_close(quench.load(job.directory), work.run(*job.assignments, ranks=3), tolerance=1e-13)
+    assert_close(
+        plain_reader.load(job.directory), work.run(*job.assignments, ranks=3), tolerance=1e-13
+    )
 
 
 def test_a_long_series_is_indexed_to_its_end(work):
@@ -84,7 +86,7 @@ def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
     assert slot("1-00:00:00") == STOPPED
     assert slot("11:59:58") == 0
     assert (work.path / "requests").read_text() == "requeue 7\n"
-    assert quench.load(work.path / "deck.out").summary["status"] == "finished"
+    assert plain_reader.load(work.path / "deck.out").summary["status"] == "finished"
 
 
 def test_bench_scales_over_the_ranks(work, device):

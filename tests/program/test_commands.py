@@ -9,7 +9,7 @@ import subprocess
 import h5py
 import pytest
 
-import quench
+import plain_reader
 from harness import ROOT, command, final, settings
 from restarts import CASES, Job
 
@@ -144,7 +144,7 @@ def test_the_manuals_decks_are_valid(work, page):
 def test_the_vortex_pair_runs_on_two_ranks(work):
     result = work.call(ROOT / "inputs/vortex_pair.toml", "--set", "stage.2.duration=0.5", ranks=2)
     assert result.returncode == 0, result.stderr
-    run = quench.load(work.path / "vortex_pair.out")
+    run = plain_reader.load(work.path / "vortex_pair.out")
     energy = run.diagnostics["energy"][run.diagnostics["stage"] == 2]
     assert energy == pytest.approx(energy[0], rel=1e-5)
     assert len(run.snapshots) == 3

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-import quench
+import plain_reader
 from harness import command, errors, settings
 
 BAD_DECKS = {
@@ -129,7 +129,7 @@ def test_a_run_that_turns_non_finite_says_when_and_keeps_its_output(work, device
     assert (result.returncode, len(errors(result))) == (3, 1), result.stderr
     assert "t = 0.06" in result.stderr
     assert "smaller dt" in result.stderr
-    run = quench.load(work.path / "deck.out")
+    run = plain_reader.load(work.path / "deck.out")
     assert run.summary["status"] == "failed"
     assert [snapshot.time for snapshot in run.snapshots] == [0, 0.02, 0.04]
     assert np.isfinite(run.diagnostics["energy"]).all()
@@ -145,7 +145,7 @@ def test_a_solve_that_does_not_converge_still_writes_its_state(work):
     result = work.call("deck.toml", "--set", "stage=[{kind='ground_state', max_iterations=2}]")
     assert result.returncode == 3
     assert "did not converge" in result.stderr
-    assert np.isfinite(quench.load(work.path / "deck.out").state(1)["psi"]).all()
+    assert np.isfinite(plain_reader.load(work.path / "deck.out").state(1)["psi"]).all()
 
 
 def test_a_failure_on_one_rank_ends_them_all(work):

@@ -2,7 +2,7 @@
 
 import pytest
 
-import quench
+import plain_reader
 from harness import errors, settings
 
 RADIATING = "boundary.x={emissivity=0.5, ambient=300}"
@@ -109,7 +109,7 @@ def test_a_run_that_goes_wrong_exits_3_and_keeps_its_rows(heat, device, deck, me
     result = heat.call("deck.toml", *options, "--device", device, ranks=1 if device == "gpu" else 2)
     assert (result.returncode, len(errors(result))) == (3, 1), result.stderr
     assert message in result.stderr
-    run = quench.load(heat.path / "deck.out")
+    run = plain_reader.load(heat.path / "deck.out")
     assert (run.summary["status"], run.diagnostics["t"][0], len(run.snapshots)) == ("failed", 0, 1)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-import quench
+import plain_reader
 from harness import MPIEXEC, PROGRAM, command, errors
 from restarts import CASES, STOPPED, Job, assert_identical, open_everything, wait_for
 
@@ -95,7 +95,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(work, damage):
     result = job.stop_after(1)
     assert f"warning: {newest} is damaged" in result.stderr
     assert job.checkpoints()[0] == older
-    assert len(quench.load(job.directory).snapshots) == 3
+    assert len(plain_reader.load(job.directory).snapshots) == 3
     assert_identical(job.finish(), work.run(*job.assignments))
 
 
@@ -127,11 +127,11 @@ def test_a_signal_or_a_stop_file_checkpoints_and_exits(work, device, name, ranks
     else:
         process.send_signal(getattr(signal, name))
     assert status_of(process) == STOPPED
-    summary = quench.load(job.directory).summary
+    summary = plain_reader.load(job.directory).summary
     assert (summary["status"], summary["stopped_by"]) == ("stopped", name)
     job.stop_after(2)
     assert (
-        quench.load(job.directory).summary["stages"][0]["steps"]
+        plain_reader.load(job.directory).summary["stages"][0]["steps"]
         == summary["stages"][0]["steps"] + 2
     )
 
@@ -149,7 +149,7 @@ def test_a_terminated_mpirun_leaves_a_checkpoint(work, monkeypatch):
     process = started(job, ranks=2)
     process.terminate()
     status_of(process)  # its own, and not the ranks'
-    assert quench.load(job.directory).summary["stopped_by"] == "SIGTERM"
+    assert plain_reader.load(job.directory).summary["stopped_by"] == "SIGTERM"
     assert "Resuming from" in job.stop_after(1).stdout
 
 
@@ -157,7 +157,7 @@ def test_a_terminated_mpirun_leaves_a_checkpoint(work, monkeypatch):
 def test_the_wall_time_stops_a_job_once_it_has_made_progress(work, limit):
     job = Job(work, *ENDLESS)
     assert job.call("--wall-time", limit, ranks=2).returncode == STOPPED
-    summary = quench.load(job.directory).summary
+    summary = plain_reader.load(job.directory).summary
     assert summary["stopped_by"] == "--wall-time"
     assert summary["stages"][0]["steps"] > 0
 
@@ -215,7 +215,7 @@ def test_a_failed_write_on_one_rank_ends_them_all_with_the_cause(work, written, 
     assert (result.returncode, len(errors(result))) == (1, 1), result.stderr
     assert written in result.stderr
     assert "File too large" in result.stderr
-    assert quench.load(job.directory).summary["status"] == "failed"
+    assert plain_reader.load(job.directory).summary["status"] == "failed"
     assert list(job.directory.rglob("*.part")) == []
     assert_identical(job.finish(ranks=ranks), work.run(*job.assignments, ranks=ranks))
 

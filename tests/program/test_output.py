@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-import quench
+import plain_reader
 from harness import ROOT, difference
 
 RAMP = [
@@ -29,7 +29,7 @@ def test_the_index_leads_to_every_point(work, stride):
     origin, spacing = (np.array(item.text.split(), float) for item in grids[-1].find("Geometry"))
     z, y, x = (origin[axis] + spacing[axis] * np.indices(shape)[axis] for axis in range(3))
     path, dataset = grids[-1].find("Attribute/DataItem").text.split(":")
-    snapshot = quench.FieldFile(run.directory / path)
+    snapshot = plain_reader.FieldFile(run.directory / path)
     assert snapshot[dataset] == pytest.approx(x + 10 * y + 100 * z, rel=1e-14)
     assert snapshot["x"] == pytest.approx(np.arange(1.5, 8, stride))
 
@@ -94,7 +94,7 @@ def test_an_initial_file_may_hold_any_kind_of_number(work, dtype):
     "stored", sorted(ROOT.glob("tests/formats/*/gpe")), ids=lambda path: path.parent.name
 )
 def test_runs_of_every_format_still_open(work, stored):
-    old = quench.load(stored)
+    old = plain_reader.load(stored)
     work.deck = stored / "deck.toml"
     new = work.run()
     assert difference(new.snapshots[-1]["density"], old.snapshots[-1]["density"]) < 1e-12
@@ -108,7 +108,7 @@ def test_runs_of_every_format_still_open(work, stored):
     "stored", sorted(ROOT.glob("tests/formats/*/heat")), ids=lambda path: path.parent.name
 )
 def test_heat_states_of_every_format_still_open(work, stored):
-    old = quench.load(stored).state(1)
+    old = plain_reader.load(stored).state(1)
     work.deck = stored / "deck.toml"
     resumed = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
     rerun = work.run().state(1)

@@ -10,7 +10,7 @@ import shlex
 
 import pytest
 
-import quench
+import plain_reader
 from harness import ROOT
 
 
@@ -37,5 +37,5 @@ def test_reference(work, device, ranks, deck, options, expectations):
             stage, column, value, tolerance = re.match(
                 r"stage (\d+): (\w+) = (\S+) \+- (\S+)", line
             ).groups()
-            final = quench.load(work.path / "out").summary["stages"][int(stage) - 1]["final"]
+            final = plain_reader.load(work.path / "out").summary["stages"][int(stage) - 1]["final"]
             assert final[column] == pytest.approx(float(value), abs=float(tolerance), rel=0), line

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-import quench
+import plain_reader
 from harness import ROOT, difference, errors
 from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
 
@@ -26,7 +26,7 @@ def test_stops_at_odd_and_even_steps_change_no_bit(work, device, case, ranks):
     job = Job(work, *overrides, device=device)
     for steps in (3, 5):
         job.stop_after(steps, ranks=ranks)
-    assert quench.load(job.directory).summary["status"] == "stopped"
+    assert plain_reader.load(job.directory).summary["status"] == "stopped"
     assert_identical(job.finish(ranks=ranks), work.run(*overrides, device=device, ranks=ranks))
 
 
@@ -38,7 +38,7 @@ def test_a_stop_at_every_step_changes_no_bit(work, case):
     while (result := job.call("--stop-after", 1)).returncode == STOPPED:
         assert len(job.checkpoints()) == 2
     assert result.returncode == 0, result.stderr
-    assert_identical(quench.load(job.directory), work.run(*overrides))
+    assert_identical(plain_reader.load(job.directory), work.run(*overrides))
 
 
 @pytest.mark.parametrize("case", ["split step 3D", "fixed euler", "adaptive rkl2", "ground state"])

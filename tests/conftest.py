@@ -16,8 +16,18 @@ def heat(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def why_no_gpu():
-    info = subprocess.run(command("info"), capture_output=True, text=True, check=True).stdout
+def info():
+    return subprocess.run(command("info"), capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture(scope="session")
+def needs_vtk(info):
+    if "no VTK" in info:
+        pytest.skip("this build has no VTK")
+
+
+@pytest.fixture(scope="session")
+def why_no_gpu(info):
     return next((line for line in info.splitlines() if "none" in line and "GPU" in line), None)
 
 

@@ -1,4 +1,4 @@
-#include "io/write_queue.hpp"
+#include "io/series/write_queue.hpp"
 
 namespace quench::io {
 

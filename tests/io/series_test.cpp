@@ -1,9 +1,9 @@
 // Runs alone, and under mpirun on any number of ranks.
-#include "io/snapshot_series.hpp"
+#include "io/series/series.hpp"
 
 #include <gtest/gtest.h>
 
-#include "io/run_directory.hpp"
+#include "io/files.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/scratch_directory.hpp"
@@ -27,18 +27,20 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
 
   const ScratchDirectory scratch;
   const std::filesystem::path directory = ranks.broadcast(scratch.path().string());
-  io::SnapshotSeries series(domain, directory, {problem.grid, stride}, {});
+  const io::SeriesName name = io::SeriesName::of_snapshots();
+  io::Series series(domain, {directory, {io::Format::kHdf5}, deck.title}, name, {});
   series.reserve(sampler.pieces(), 0);
   for (Index step = 0; step < kSnapshots; ++step) {
-    series.write({static_cast<double>(step), step, 1, deck.text}, sampler.sample(state, {}));
+    series.write({problem.grid, stride}, {static_cast<double>(step), step, 1, deck.text},
+                 sampler.sample(state, {}));
   }
   series.flush();
   if (!ranks.is_root()) return "";
-  return io::read_whole(directory / io::snapshot_file(kSnapshots - 1)) +
-         io::read_whole(directory / io::kSnapshotIndex);
+  return io::read_whole(directory / name.frame(io::Format::kHdf5, kSnapshots - 1)) +
+         io::read_whole(directory / name.index(io::Format::kHdf5));
 }
 
-TEST(SnapshotSeries, HasTheSameBytesHoweverItIsWritten) {
+TEST(Series, HasTheSameBytesHoweverItIsWritten) {
   const Communicator world = Communicator::world();
   for (const Index stride : {1, 2, 40}) {
     const std::string alone = write_series(Communicator::self(), {}, stride);

@@ -1,0 +1,31 @@
+// What a file of fields says of itself.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "solvers/memory.hpp"
+
+namespace quench::io {
+
+// A checkpoint keeps these, and its arrays, in a group, so that nobody takes them for the fields.
+struct RestartLabel {
+  std::string summary;
+  Numbers numbers;
+};
+constexpr const char* kRestartGroup = "restart";
+
+inline std::string dataset_for(const std::string& array, bool in_checkpoint) {
+  return in_checkpoint ? std::string(kRestartGroup) + "/" + array : array;
+}
+
+struct FileLabel {
+  double time;
+  Index step;
+  Index stage;
+  std::string deck;
+  std::string view{};  // "z = 0", or "sum over z"; empty unless this is a view's frame
+  std::optional<RestartLabel> restart{};
+};
+
+}  // namespace quench::io

@@ -1,0 +1,82 @@
+// HDF5 and MPI stay on the calling thread. They lay a file out, and each rank's own thread writes
+// its pieces to their bytes.
+#include <algorithm>
+
+#include "io/hdf5/field_file.hpp"
+#include "io/series/frame_writer.hpp"
+#include "io/series/write_queue.hpp"
+
+namespace quench::io {
+namespace {
+
+// Short rows from several nodes, side by side in one file, would have a parallel file system
+// passing locks back and forth. MPI-IO gathers them first.
+bool needs_gathering(const Domain& domain) {
+  const bool cuts_rows = domain.split().parts()[0] > 1 && domain.grid().dimensions > 1;
+  return cuts_rows && domain.transport().spans_nodes();
+}
+
+class Hdf5Writer final : public FrameWriter {
+ public:
+  Hdf5Writer(Domain& domain, std::filesystem::path directory, SeriesName name)
+      : domain_(domain),
+        directory_(std::move(directory)),
+        name_(std::move(name)),
+        queue_(domain.backend(), std::ssize(domain.staging())) {}
+
+  void reserve(Index pieces, Index most_bytes) override {
+    const Index most = std::max(most_bytes / std::ssize(domain_.staging()), Index{2});
+    // With two, the device fills one while the other is written.
+    const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
+    if (!needs_gathering(domain_)) domain_.ranks().agree([&] { queue_.reserve(buffers); });
+  }
+
+  FrameInFlight start(const Frame& frame) override {
+    const std::filesystem::path path = directory_ / name_.frame(Format::kHdf5, frame.number);
+    if (!needs_gathering(domain_)) return start_in_background(path, frame);
+    write_field_file(domain_, path, frame.lattice, frame.label, frame.arrays);
+    const WriteQueue::Done done = queue_.submit([] {});
+    return {done, done, [] {}};
+  }
+
+ private:
+  FrameInFlight start_in_background(const std::filesystem::path& path, const Frame& frame) {
+    const Lattice& lattice = frame.lattice;
+    const LaidOutDraft draft = lay_out(domain_.ranks(), path, lattice, frame.label, frame.arrays);
+    std::shared_ptr<File> file;
+    domain_.ranks().agree([&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
+    std::vector<WriteQueue::Done> writes;
+    for (auto next_start = draft.starts.begin(); const ArraySource& array : frame.arrays) {
+      const Index start = *next_start++;
+      for (const Block& piece : array.pieces) {
+        writes.push_back(queue_.submit(
+            [&](std::byte* values) { array.fetch(piece, values); },
+            [file, lattice, start, type = array.type, piece](const std::byte* values) {
+              for_each_stretch(lattice, start, type, piece, values,
+                               [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
+            }));
+      }
+    }
+    // On a thread of its own, so that a slow disk does not hold up the next frame's buffers.
+    auto sync = [file, writes = std::move(writes)] {
+      for (const WriteQueue::Done& write : writes) write.get();
+      file->sync();
+    };
+    return {queue_.submit([] {}), std::async(std::launch::async, std::move(sync)),
+            [on_root = draft.on_root] { on_root->publish(); }};
+  }
+
+  Domain& domain_;
+  std::filesystem::path directory_;
+  SeriesName name_;
+  WriteQueue queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<FrameWriter> make_hdf5_writer(Domain& domain, std::filesystem::path directory,
+                                              SeriesName name) {
+  return std::make_unique<Hdf5Writer>(domain, std::move(directory), std::move(name));
+}
+
+}  // namespace quench::io

@@ -1,0 +1,35 @@
+// The file that makes frames a time series in ParaView: XDMF for HDF5, a .pvd for VTK.
+#pragma once
+
+#include <map>
+
+#include "io/lattice.hpp"
+#include "io/series/names.hpp"
+#include "solvers/field_transfer.hpp"
+
+namespace quench::io {
+
+// For one rank to write.
+class SeriesIndex {
+ public:
+  // Keeps what an earlier index says of the first `count` frames.
+  SeriesIndex(const std::filesystem::path& directory, const SeriesName& name, Format format,
+              const std::string& title, Index count);
+
+  static std::string entry_for(const SeriesName& name, Format format, Index number, double time,
+                               const Lattice& lattice, std::span<const ArraySource> arrays);
+
+  // The file is only ever replaced whole. So that a long series costs linear time, a large index
+  // waits until it has grown by a part of its size, or for flush().
+  void set(Index number, std::string entry);
+  void flush();
+
+ private:
+  std::filesystem::path path_;
+  std::string header_;
+  std::string_view footer_;
+  std::map<Index, std::string> entries_;
+  Index unwritten_ = 0;
+};
+
+}  // namespace quench::io

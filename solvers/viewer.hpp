@@ -1,0 +1,58 @@
+// Reduces the state to a view. Each rank's device adds up terms along the view's axes, in whichever
+// layout the state is, and only the resulting plane goes to the root, which finishes the fields.
+//
+// A sum's terms are its fields. A slice's are those of the problem's interpolation, so each of its
+// points is what a probe there would give.
+#pragma once
+
+#include "solvers/field_transfer.hpp"
+
+namespace quench {
+
+class Viewer {
+ public:
+  // The view and the stage must outlive it. Fields come out in `precision`.
+  Viewer(Domain& domain, const Stage& stage, const OutputView& view, const Variables& variables,
+         const Interpolation& interpolation, Precision precision);
+
+  // The most that it takes of the back end's scratch memory.
+  static Index device_bytes(const Grid& grid, const OutputView& view);
+
+  // Collective. Says whether all that it found is finite.
+  bool reduce(const State& state, const Clock& clock);
+
+  // On the root: the fields that reduce() found, on the view's grid.
+  [[nodiscard]] std::vector<ArraySource> sources(const Clock& clock, Index piece_bytes) const;
+
+ private:
+  struct Finisher {
+    std::string name;
+    ArrayType type;
+    std::unique_ptr<Operation> map;
+  };
+
+  // Each fills terms_, and gives the fields as formulas of the terms' totals.
+  std::vector<formula::Value> plan_sum(const Stage& stage, const Variables& variables);
+  std::vector<formula::Value> plan_slice();
+  [[nodiscard]] std::unique_ptr<Operation> prepare_adding(int layers) const;
+
+  void add_sum(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
+  void add_slice(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
+  void add(Operation& adding, const Interpolation::Inputs& inputs, const Block& layer,
+           std::span<const double> scalars, std::byte* totals) const;
+  void sum_second_axis();
+  [[nodiscard]] std::span<double> host_totals() const;
+
+  Domain& domain_;
+  const OutputView& view_;
+  Interpolation interpolation_;  // for a sum, one that reads only the state
+  AxisSet collapsed_;            // on the device: a slice's axes, or the slowest of a sum's
+  Block plane_;                  // the grid, with one point along those
+  std::vector<formula::Expr> terms_;
+  std::unique_ptr<Operation> add_layer_;
+  std::unique_ptr<Operation> add_layers_;
+  std::vector<Finisher> finishers_;
+  Buffer host_totals_;  // a plane for each term
+};
+
+}  // namespace quench
