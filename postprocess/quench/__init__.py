@@ -1,5 +1,14 @@
-"""Reads the run directories that Quench writes."""
+"""Reads the run directories that Quench writes, and writes the arrays that its decks read.
 
-from quench.run import FieldFile, Run, load
+run = quench.load("vortex_pair.out")
+run.diagnostics.plot(x="t", y="energy")
+run.snapshots.at(2.5).density.plot()
+"""
 
-__all__ = ["FieldFile", "Run", "load"]
+from quench.errors import QuenchError
+from quench.inputs import write_arrays
+from quench.run import Run, load
+from quench.series import Series
+
+__all__ = ["QuenchError", "Run", "Series", "load", "write_arrays"]
+__version__ = "0.1.0"

@@ -1,62 +1,135 @@
-"""A run directory, read on demand."""
+"""A run directory."""
 
-import csv
+import io
 import json
 import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import h5py
-import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+import xarray as xr
+
+from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
+from quench.frames import open_frame
+from quench.series import Series
+
+Name = TypeVar("Name")
+Thing = TypeVar("Thing")
 
 
-@dataclass(frozen=True)
-class FieldFile:
-    """A snapshot or a state. Indexing it reads a field, shaped (nz, ny, nx), or a coordinate."""
+class _Named(dict[Name, Thing], Generic[Name, Thing]):
+    """A dictionary whose failure says what it does hold."""
 
-    path: Path
+    def __init__(self, what: str, items: Mapping[Name, Thing]) -> None:
+        super().__init__(items)
+        self._what = what
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        with h5py.File(self.path) as file:
-            return np.asarray(file[name])
-
-    @property
-    def time(self) -> float:
-        with h5py.File(self.path) as file:
-            return float(file.attrs["time"])
+    def __missing__(self, name: Name) -> Thing:
+        raise UnknownNameError(self._what, name, self)
 
 
 @dataclass(frozen=True)
 class Run:
+    """Every property looks at the directory anew, so it follows a run in progress."""
+
     directory: Path
 
     @property
+    def diagnostics(self) -> pd.DataFrame:
+        """diagnostics.csv. Cells that do not apply to a stage are NaN."""
+        path = self.directory / "diagnostics.csv"
+        with reading(path):
+            text = path.read_bytes()
+            whole_lines = text[: text.rfind(b"\n") + 1]
+            table = pd.read_csv(io.BytesIO(whole_lines), float_precision="round_trip", dtype=float)
+            return table.astype({"stage": "int64", "step": "int64"})
+
+    @property
+    def snapshots(self) -> Series:
+        return Series(self.directory / "snapshots")
+
+    @property
+    def views(self) -> Mapping[str, Series]:
+        found = map(Series, sorted(self.directory.glob("views/*/")))
+        return _Named("view", {series.folder.name: series for series in found if series})
+
+    @property
+    def states(self) -> Mapping[int, xr.Dataset]:
+        """The whole state at the end of each stage. Stages count from 1."""
+        return _Named("state", {stage: self.state(stage) for stage in self.stages_with_states()})
+
+    def state(self, stage: int | None = None) -> xr.Dataset:
+        """One of the states; the last, unless a stage is given."""
+        stages = self.stages_with_states()
+        if not stages:
+            raise QuenchError(f"{self.directory} has no state file")
+        if stage is not None and stage not in stages:
+            raise UnknownNameError("state", stage, stages)
+        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5")
+
+    def stages_with_states(self) -> list[int]:
+        names = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", p.name) for p in self.directory.iterdir())
+        return sorted(int(name[1]) for name in names if name)
+
+    def series(self) -> Iterator[tuple[str, Series]]:
+        """Those that have frames, by their folder: "snapshots", "views/mid"."""
+        if snapshots := self.snapshots:
+            yield "snapshots", snapshots
+        for name, view in self.views.items():
+            yield f"views/{name}", view
+
+    @property
     def summary(self) -> dict[str, Any]:
-        return dict(json.loads((self.directory / "summary.json").read_bytes()))
+        """summary.json. It is empty while the run is live, or if it was killed."""
+        path = self.directory / "summary.json"
+        if not path.exists():
+            return {}
+        with reading(path):
+            summary = dict(json.loads(path.read_bytes()))
+            require_known_format(path, summary["format"])
+        return summary
 
     @property
-    def diagnostics(self) -> dict[str, NDArray[np.float64]]:
-        """The columns of diagnostics.csv. Cells that do not apply to a stage are NaN."""
-        with (self.directory / "diagnostics.csv").open(newline="") as file:
-            columns = zip(*csv.reader(file), strict=True)
-            return {
-                name: np.array([float(cell or "nan") for cell in cells]) for name, *cells in columns
-            }
+    def status(self) -> str:
+        """One of "finished", "stopped" and "failed"; or "unfinished" if there is no summary."""
+        return str(self.summary.get("status", "unfinished"))
 
     @property
-    def snapshots(self) -> list[FieldFile]:
-        """In order of time."""
-        paths = (self.directory / "snapshots").glob("[0-9]*.h5")
-        return [FieldFile(path) for path in sorted(paths, key=lambda path: int(path.stem))]
+    def deck_text(self) -> str:
+        return self._text("deck.toml")
 
-    def state(self, stage: int) -> FieldFile:
-        """The whole state at the end of a stage. Stages count from 1."""
-        return FieldFile(self.directory / f"state_{stage}.h5")
+    @property
+    def deck(self) -> dict[str, Any]:
+        with reading(self.directory / "deck.toml"):
+            return tomllib.loads(self.deck_text)
+
+    @property
+    def title(self) -> str:
+        return str(self.deck.get("title") or self.directory.resolve().name)
+
+    @property
+    def log(self) -> str:
+        return self._text("log.txt") if (self.directory / "log.txt").exists() else ""
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(re.findall(r"^warning: (.*)", self.log, re.MULTILINE)))
+
+    def _text(self, name: str) -> str:
+        with reading(self.directory / name):
+            return (self.directory / name).read_text(encoding="utf-8-sig", errors="replace")
 
 
 def load(directory: str | os.PathLike[str]) -> Run:
-    if not Path(directory, "diagnostics.csv").is_file():
-        raise FileNotFoundError(f"{directory} is not a Quench run: it has no diagnostics.csv")
-    return Run(Path(directory))
+    """Opens a run, finished or not. Nothing is read until it is used."""
+    path = Path(directory)
+    if not path.is_dir():
+        cause = "is a file, not a run directory" if path.exists() else "does not exist"
+        raise QuenchError(f"{path} {cause}")
+    if not (path / "diagnostics.csv").is_file():
+        raise QuenchError(f"{path} has no diagnostics.csv: it is not a run, or one yet to begin")
+    return Run(path)

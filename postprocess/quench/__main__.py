@@ -1,0 +1,3 @@
+from quench.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,152 @@
+"""The options of quench-post, and how it fails."""
+
+import argparse
+import math
+import re
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from quench import __version__, commands
+from quench.errors import QuenchError
+from quench.frames import AXES
+from quench.pictures.canvas import DOTS_PER_INCH
+
+BAD_REQUEST = 2
+SYSTEM_FAILURE = 1
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?[0-9]")  # argparse's own misses -1e-3
+
+    def error(self, message: str) -> NoReturn:
+        raise QuenchError(f"{message}; see {self.prog} --help")
+
+
+def _number_in(least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not (math.isfinite(value := float(text)) and least <= value <= most):
+            raise argparse.ArgumentTypeError(f"expected a number from {least:g} to {most:g}")
+        return value
+
+    return number
+
+
+_number = _number_in(-math.inf, math.inf)
+
+
+def _place(text: str) -> tuple[str, float]:
+    axis, _, value = (part.strip() for part in text.lower().partition("="))
+    try:
+        if axis in AXES:
+            return axis, _number(value)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("expected an axis and a place on it, as in z=0")
+
+
+def _add_moment(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--time", type=_number, metavar="T", help="the nearest frame, not the last")
+    group.add_argument("--frame", type=int, metavar="N", help="from 0, or back from -1")
+    group.add_argument("--state", type=int, metavar="STAGE", help="state_STAGE.h5")
+
+
+def _add_style(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--view", metavar="NAME", help="one of the deck's views, not the snapshots")
+    add("--at", type=_place, action="append", metavar="AXIS=PLACE", help="slice there; may repeat")
+    add(
+        "--sum",
+        type=str.lower,
+        choices=AXES,
+        action="append",
+        help="integrate along it; may repeat",
+    )
+    add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
+    add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
+
+
+def _make_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    top = _Parser(prog="quench-post", description="Pictures and analysis of a Quench run.")
+    top.add_argument("--version", action="store_true", help="print the version")
+    choices = top.add_subparsers(title="commands", metavar="COMMAND")
+    parsers = {}
+
+    def command(action: Callable[..., int], output: str | None) -> argparse.ArgumentParser:
+        about = action.__doc__
+        parser = parsers[action.__name__] = choices.add_parser(
+            action.__name__, help=about, description=about
+        )
+        parser.set_defaults(action=action)
+        parser.add_argument("run", metavar="DIR", help="the run directory")
+        if output:
+            parser.add_argument("-o", "--output", type=Path, metavar="PATH", help=output)
+        return parser
+
+    command(commands.report, "default: DIR/report.html")
+
+    plot = command(commands.plot, ".png, .jpg, .svg or .pdf; default: in DIR/pictures")
+    names = "fields, or columns, or `diagnostics` for all columns; default: everything"
+    plot.add_argument("names", nargs="*", metavar="NAME", help=names)
+    _add_moment(plot)
+    _add_style(plot)
+    plot.add_argument("--history", action="store_true", help="a line at all times, as one map")
+
+    movie = command(commands.movie, ".gif, or .mp4 with ffmpeg; default: in DIR/pictures")
+    movie.add_argument("names", nargs="*", metavar="FIELD", help="default: all")
+    _add_style(movie)
+    movie.add_argument("--fps", type=_number_in(0.1, 240), default=15, help="default: 15")
+    movie.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth frame")
+
+    render = command(commands.render, "default: in DIR/pictures")
+    render.add_argument("name", nargs="?", metavar="FIELD", help="default: the density, or T")
+    _add_moment(render)
+    render.add_argument("--level", type=_number, action="append", help="of a surface; may repeat")
+    render.add_argument("--azimuth", type=_number, default=-60, help="degrees; default: -60")
+    render.add_argument("--elevation", type=_number, default=25, help="degrees; default: 25")
+    render.set_defaults(view=None)
+
+    for parser in (plot, movie, render):
+        dots = _number_in(20, 1200)
+        parser.add_argument("--dpi", type=dots, default=DOTS_PER_INCH, help="default: %(default)s")
+
+    export = command(commands.export, "a directory; default: DIR/export")
+    export.add_argument("names", nargs="*", metavar="FIELD", help="default: all that are stored")
+
+    compare = command(commands.compare, None)
+    compare.add_argument("other", metavar="OTHER", help="a second run directory")
+    limit = "exit with 1 if a relative difference is larger"
+    compare.add_argument("--tolerance", type=_number_in(0, math.inf), help=limit)
+
+    command(commands.paraview, "save the first view as a picture, with pvbatch, and open no window")
+    return top, parsers
+
+
+def _run(words: Sequence[str]) -> int:
+    top, parsers = _make_parsers()
+    if words and words[0] in parsers:  # so that names may follow options
+        options = parsers[words[0]].parse_intermixed_args(words[1:])
+        return int(options.action(options))
+    if top.parse_args(words).version:
+        print(f"quench-post {__version__}")
+        return 0
+    top.print_help()
+    return BAD_REQUEST
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # of a title that the font lacks
+            return _run(sys.argv[1:] if words is None else words)
+    except (QuenchError, OSError, ImportError, MemoryError) as error:
+        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        return BAD_REQUEST if isinstance(error, QuenchError) else SYSTEM_FAILURE
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,128 @@
+"""The differences between two runs, wherever both have the same thing at the same time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from quench.errors import QuenchError
+from quench.files import tracked
+from quench.frames import density_for, is_phase
+from quench.lazy import Array
+from quench.run import Run
+from quench.series import same_grid
+
+POINTS_AT_ONCE = 2**20
+
+
+@dataclass
+class Difference:
+    largest: float = 0
+    time: float = np.nan  # of the largest
+    size: float = 0  # the largest magnitude in either run
+    times: set[float] = field(default_factory=set)
+
+    @property
+    def relative(self) -> float:
+        return self.largest / self.size if self.size else self.largest
+
+    def include(self, a: Array, b: Array, time: float, is_angle: bool = False) -> None:
+        """A value that is NaN in only one run differs without bound."""
+        with np.errstate(invalid="ignore"):
+            gap = np.abs(np.angle(np.exp(1j * (a - b))) if is_angle else a - b)
+        gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(gap, nan=np.inf))
+        if (largest := float(gap.max())) > self.largest or not self.times:
+            self.largest, self.time = largest, time
+        for values in (a, b):
+            self.size = float(np.max(np.abs(values), initial=self.size, where=np.isfinite(values)))
+        self.times.add(time)
+
+
+@dataclass
+class Comparison:
+    differences: dict[tuple[str, str], Difference] = field(default_factory=dict)  # by place, name
+    left_out: list[str] = field(default_factory=list)
+
+    def of(self, place: str, name: str) -> Difference:
+        return self.differences.setdefault((place, name), Difference())
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            (place, name, d.largest, d.relative, d.time, len(d.times))
+            for (place, name), d in self.differences.items()
+        ]
+        return pd.DataFrame(rows, columns=["in", "name", "largest", "relative", "at t", "times"])
+
+
+def compare(a: Run, b: Run) -> Comparison:
+    found = Comparison()
+    _compare_tables(a.diagnostics, b.diagnostics, found)
+    ours, theirs = dict(a.series()), dict(b.series())
+    for place in dict.fromkeys([*ours, *theirs]):
+        if place not in ours or place not in theirs:
+            found.left_out.append(f"{place}: only one run has them")
+            continue
+        pairs = tracked(list(matches(ours[place].times, theirs[place].times)), f"Comparing {place}")
+        _compare_frames(place, ((ours[place][i], theirs[place][j]) for i, j in pairs), found)
+    for stage in sorted({*a.stages_with_states()} & {*b.stages_with_states()}):
+        states = a.state(stage), b.state(stage)
+        same_time = matches(*(np.atleast_1d(state.t.values) for state in states))
+        _compare_frames(f"state_{stage}", (states for _ in same_time), found)
+    if not found.differences:
+        raise QuenchError(f"{a.directory} and {b.directory} have nothing in common to compare")
+    return found
+
+
+def matches(a: Array, b: Array) -> Iterator[tuple[int, int]]:
+    """The places in two rising lists of times that are the same to rounding."""
+    if len(a) and len(b):
+        slack = 1e-12 * max(np.abs(a).max(), np.abs(b).max())
+        places = np.minimum(np.searchsorted(b, a - slack), len(b) - 1)
+        yield from (
+            (int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= slack)
+        )
+
+
+def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None:
+    """Of a solve, only the last row counts, and not its residual."""
+    names = [n for n in a.columns if n in b.columns and n not in ("stage", "step", "t", "residual")]
+    if unshared := sorted({*a.columns} ^ {*b.columns}):
+        found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
+    a, b = (table.drop_duplicates(["stage", "t"], keep="last") for table in (a, b))
+    for stage in sorted({*a["stage"]} & {*b["stage"]}):
+        ours, theirs = (table[table["stage"] == stage] for table in (a, b))
+        pairs = np.array(list(matches(ours["t"].to_numpy(), theirs["t"].to_numpy())))
+        if len(pairs) == 0:
+            continue
+        ours, theirs = ours.iloc[pairs[:, 0]], theirs.iloc[pairs[:, 1]]
+        for name in names:
+            x, y = ours[name].to_numpy(), theirs[name].to_numpy()
+            worst = np.where(np.isnan(x) ^ np.isnan(y), np.inf, np.nan_to_num(abs(x - y))).argmax()
+            difference = found.of("diagnostics", name)
+            difference.include(x, y, float(ours["t"].iloc[worst]))
+            difference.times.update(ours["t"])
+
+
+def _compare_frames(
+    place: str, pairs: Iterable[tuple[xr.Dataset, xr.Dataset]], found: Comparison
+) -> None:
+    """A phase counts through its wave function, since it is only noise where there is no density."""
+    notes = {"the runs share no time": None}
+    for a, b in pairs:
+        notes.pop("the runs share no time", None)
+        if unshared := sorted(map(str, {*a.data_vars} ^ {*b.data_vars})):
+            notes[f"only one run has {', '.join(unshared)}"] = None
+        for name in (str(name) for name in a.data_vars if name in b.data_vars):
+            if is_phase(name) and density_for(a, name) and density_for(b, name):
+                continue
+            if not same_grid(a[name], b[name]) or a.attrs["view"] != b.attrs["view"]:
+                notes["the grids differ"] = None
+                break
+            count = a[name].shape[0]
+            layers = max(POINTS_AT_ONCE * count // a[name].size, 1)
+            for first in range(0, count, layers):
+                x, y = (frame[name].variable[first : first + layers].values for frame in (a, b))
+                found.of(place, name).include(x, y, float(a.t), is_phase(name))
+    found.left_out += [f"{place}: {note}" for note in notes]

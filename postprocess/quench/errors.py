@@ -1,0 +1,44 @@
+"""Failures that the user can mend, each told in one line."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# The newest format of Quench's files that this package reads, and the one that it writes.
+FORMAT = 1
+
+
+class QuenchError(Exception):
+    """What was asked for is missing, damaged, or makes no sense."""
+
+
+class UnknownNameError(QuenchError, KeyError):
+    """No field, column, view or stage has that name."""
+
+    def __init__(self, what: str, name: object, known: Iterable[Hashable]) -> None:
+        listed = ", ".join(map(str, known))
+        super().__init__(
+            f"there is no {what} {name!r}" + (f"; there are {listed}" if listed else "")
+        )
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blames the file for whatever goes wrong with it."""
+    try:
+        yield
+    except QuenchError:
+        raise
+    except (OSError, KeyError, ValueError, SyntaxError, RuntimeError) as error:
+        cause = "it is gone" if isinstance(error, FileNotFoundError) else str(error)
+        raise QuenchError(f"cannot read {path}: {' '.join(cause.split())}") from error
+
+
+def require_known_format(path: Path, number: int) -> None:
+    if number > FORMAT:
+        raise QuenchError(
+            f"{path} has format {number}, and this package reads up to {FORMAT}; use a newer one"
+        )

@@ -1,0 +1,46 @@
+"""A run's series as .vti files, each with a .pvd index."""
+
+import re
+import xml.etree.ElementTree as ET
+from collections.abc import Sequence
+from pathlib import Path
+
+from quench.errors import FORMAT, QuenchError, UnknownNameError
+from quench.files import tracked, whole
+from quench.run import Run
+from quench.vtk_files import write_vti
+
+NOT_XML = "[\x00-\x1f\ufffe\uffff]"
+
+
+def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
+    """Gives the indices. With names, it leaves out other fields, and series that have none."""
+    everything = dict(run.series())
+    if not everything:
+        raise QuenchError(f"{run.directory} has no snapshots or views")
+    if folder.resolve() == run.directory.resolve():
+        raise QuenchError("the run's own files lie in that directory; choose another")
+    known = {name: None for series in everything.values() for name in series[-1].data_vars}
+    for name in names:
+        if name not in known:
+            raise UnknownNameError("field", name, known)
+
+    indices = []
+    title = re.sub(NOT_XML, " ", run.title)
+    for place, series in everything.items():
+        root = ET.Element(
+            "VTKFile", type="Collection", version="1.0", format=str(FORMAT), title=title
+        )
+        collection = ET.SubElement(root, "Collection")
+        for frame in tracked(series, f"Exporting {place}"):
+            if fields := [n for n in names or frame.attrs["stored"] if n in frame.data_vars]:
+                path = folder / place / f"{Path(frame.attrs['path']).stem}.vti"
+                write_vti(path, frame, fields)
+                file = f"{path.parent.name}/{path.name}"
+                ET.SubElement(collection, "DataSet", timestep=repr(float(frame.t)), file=file)
+        if len(collection) > 0:
+            ET.indent(root)
+            indices.append(folder / f"{place}.pvd")
+            with whole(indices[-1]) as draft:
+                ET.ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)
+    return indices

@@ -1,0 +1,93 @@
+"""A snapshot, a view's frame or a state, as an xarray Dataset."""
+
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from quench.errors import UnknownNameError, reading, require_known_format
+from quench.lazy import Array, Key, derived, on_demand
+
+AXES = ("x", "y", "z")
+
+
+def open_frame(path: Path) -> xr.Dataset:
+    """Reads the labels of an .h5 or .pvti file. Values wait until they are used."""
+    with reading(path):
+        if path.suffix == ".pvti":
+            from quench.vtk_files import open_pvti  # VTK is slow to import
+
+            frame = open_pvti(path)
+        else:
+            frame = _open_hdf5(path)
+    frame.attrs |= {"path": str(path), "stored": list(frame.data_vars)}
+    return frame if is_sum(frame) else _with_both_forms_of_psi(frame)
+
+
+def is_sum(frame: xr.Dataset) -> bool:
+    return str(frame.attrs["view"]).startswith("sum")
+
+
+def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
+    if name not in frame.data_vars:
+        raise UnknownNameError("field", name, frame.data_vars)
+    return frame[name]
+
+
+def density_for(frame: xr.Dataset, name: str) -> str | None:
+    """The density that goes with a phase or a wave function, if the frame has it."""
+    for prefix in ("phase", "psi"):
+        density = "density" + name.removeprefix(prefix)
+        if name.startswith(prefix) and density in frame.data_vars:
+            return density
+    return None
+
+
+def is_phase(name: str) -> bool:
+    return name.rstrip("0123456789") == "phase"
+
+
+def _read_hdf5(path: Path, name: str, key: Key) -> Array:
+    with reading(path), h5py.File(path, locking=False) as file:
+        return np.asarray(file[name][key])
+
+
+def _open_hdf5(path: Path) -> xr.Dataset:
+    with h5py.File(path, locking=False) as file:
+        label = file.attrs
+        require_known_format(path, label["format"])
+        axes = [axis for axis in reversed(AXES) if axis in file]
+        fields = {
+            name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, path, name))
+            for name, stored in file.items()
+            if name not in AXES
+        }
+        return xr.Dataset(
+            fields,
+            {axis: file[axis][:] for axis in axes}
+            | {axis: label[axis] for axis in AXES if axis in label}
+            | {"t": label["time"]},
+            {
+                "stage": int(label["stage"]),
+                "step": int(label["step"]),
+                "view": label.get("view", ""),
+            },
+        )
+
+
+def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
+    stored = {str(name): frame[name].variable for name in frame.data_vars}
+    found = {}
+    for name, values in stored.items():
+        component = name.removeprefix("phase").removeprefix("psi")
+        if component and not component.isdigit():
+            continue
+        psi, density, phase = (prefix + component for prefix in ("psi", "density", "phase"))
+        if name == psi and values.dtype.kind == "c":
+            found[density] = derived(lambda z: z.real**2 + z.imag**2, values)
+            found[phase] = derived(np.angle, values)
+        elif name == phase and density in stored:
+            found[psi] = derived(lambda n, s: np.sqrt(n) * np.exp(1j * s), stored[density], values)
+    return frame.assign({name: values for name, values in found.items() if name not in stored})

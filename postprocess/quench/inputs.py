@@ -1,0 +1,75 @@
+"""Writes the files that `[initial]` and `[parameters]` read."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import h5py
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from quench.errors import FORMAT, QuenchError
+from quench.files import whole
+from quench.frames import AXES
+
+
+def write_arrays(
+    path: str | os.PathLike[str],
+    arrays: Mapping[str, ArrayLike] | xr.Dataset,
+    *,
+    axes: str | None = None,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    z: ArrayLike | None = None,
+) -> None:
+    """Writes a dataset for each array, in the order (z, y, x) that Quench reads.
+
+    `axes` names the arrays' own axes in order: "xyz" for `a[ix, iy, iz]`, as from
+    `np.meshgrid(x, y, z, indexing="ij")`, or "yx" for an image. Labelled and 1D arrays need none.
+
+    With the points' coordinates along every axis, Quench resamples the arrays onto its grid.
+    Labelled arrays bring their own. Without, the shape must match the grid's.
+    """
+    given = {axis: along for axis, along in zip(AXES, (x, y, z), strict=True) if along is not None}
+    labelled = {str(name): _labelled(str(name), arrays[name], axes) for name in arrays}
+    if not labelled:
+        raise QuenchError("there is no array to write")
+    try:
+        exact = xr.align(*labelled.values(), join="exact")
+        data = xr.Dataset(dict(zip(labelled, exact, strict=True)))
+        data = data.assign_coords({axis: (axis, np.asarray(at)) for axis, at in given.items()})
+    except ValueError as error:
+        raise QuenchError(f"the arrays and coordinates do not lie on one grid: {error}") from error
+    order = [axis for axis in reversed(AXES) if axis in data.dims]
+    placed = [axis for axis in order if axis in data.coords]
+    if placed and placed != order:
+        raise QuenchError(f"give coordinates for all of {', '.join(order[::-1])}, or for none")
+    if placed:
+        data = data.sortby(placed)
+    with whole(Path(path)) as draft, h5py.File(draft, "w") as file:
+        file.attrs["format"] = FORMAT
+        for axis in placed:
+            file[axis] = data[axis].values.astype(float)
+        for name in labelled:
+            file[name] = data[name].transpose(*order, missing_dims="ignore").values
+
+
+def _labelled(name: str, array: ArrayLike, axes: str | None) -> xr.DataArray:
+    if not name.isidentifier() or name in AXES:
+        raise QuenchError(f"{name!r} cannot name an array; use an identifier other than x, y and z")
+    if not isinstance(array, xr.DataArray):
+        values = np.asarray(array)
+        names = axes or ("x" if values.ndim == 1 else "")
+        if len(names) != values.ndim:
+            raise QuenchError(
+                f"{name} has {values.ndim} axes; name them in their order, "
+                f'as in axes="{"xyz"[: values.ndim]}" for {name}[ix, ...]'
+            )
+        array = xr.DataArray(values, dims=list(names))
+    if not array.dims or sorted(map(str, array.dims)) != list(AXES[: array.ndim]):
+        raise QuenchError(f"{name} has the axes {array.dims}; expected x, or x and y, or all three")
+    if array.dtype.kind not in "biufc" or not np.isfinite(array.values).all():
+        raise QuenchError(f"{name} holds something other than finite numbers")
+    array = array.reset_coords(drop=True)
+    return array.astype("uint8") if array.dtype.kind == "b" else array

@@ -1,0 +1,45 @@
+"""Labelled arrays that read only what is asked of them, and keep none of it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike, NDArray
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+Array = NDArray[Any]
+Key = tuple[int | slice, ...]  # an entry for each axis; slices run forwards
+
+
+class _OnDemand(BackendArray):
+    def __init__(
+        self, shape: Sequence[int], dtype: DTypeLike, read: Callable[[Key], Array]
+    ) -> None:
+        self.shape = tuple(shape)
+        self.dtype = np.dtype(dtype)
+        self._read = read
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.BASIC, self._read_typed
+        )
+
+    def _read_typed(self, key: Key) -> Array:
+        return np.asarray(self._read(key), dtype=self.dtype)
+
+
+def on_demand(
+    axes: Sequence[Any], shape: Sequence[int], dtype: DTypeLike, read: Callable[[Key], Array]
+) -> xr.Variable:
+    return xr.Variable(axes, indexing.LazilyIndexedArray(_OnDemand(shape, dtype, read)))
+
+
+def derived(formula: Callable[..., Array], *sources: xr.Variable) -> xr.Variable:
+    """A formula of arrays of one shape, point by point."""
+    dtype = formula(*(np.ones(1, source.dtype) for source in sources)).dtype
+    first = sources[0]
+    return on_demand(
+        first.dims, first.shape, dtype, lambda key: formula(*(s[key].values for s in sources))
+    )

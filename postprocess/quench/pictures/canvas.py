@@ -1,0 +1,29 @@
+"""What all figures share."""
+
+from pathlib import Path
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from quench.errors import QuenchError
+from quench.files import whole
+
+DOTS_PER_INCH = 100
+
+
+def new_figure(width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height), dpi=DOTS_PER_INCH, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def set_heading(figure: Figure, text: str) -> None:
+    figure.suptitle(" ".join(text.split()), parse_math=False)
+
+
+def save(figure: Figure, path: Path, dpi: float = DOTS_PER_INCH) -> None:
+    kinds = figure.canvas.get_supported_filetypes()
+    if path.suffix.lower().removeprefix(".") not in kinds:
+        raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
+    with whole(path) as draft:
+        figure.savefig(draft, dpi=dpi)

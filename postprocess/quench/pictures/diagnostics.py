@@ -1,0 +1,111 @@
+"""Plots of diagnostics.csv."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from quench.errors import QuenchError, UnknownNameError
+from quench.pictures.canvas import new_figure, set_heading
+from quench.run import Run
+
+LEADING = ("stage", "step", "t")
+LOGARITHMIC = ("residual", "spectral_tail")
+MOST_COLUMNS = 36
+
+
+def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
+    """A panel for each column: against time, or against iterations where no time has passed."""
+    table = _rows_of(run)
+    known = [name for name in table.columns if name not in LEADING]
+    for name in names:
+        if name not in known:
+            raise UnknownNameError("column", name, known)
+    names = names or [name for name in known if table[name].fillna(0).any()][:MOST_COLUMNS] or known
+    figure, panels = _make_panels(len(names), run.title)
+    solves, evolving = _split(table)
+    for name, axes in zip(names, panels, strict=True):
+        is_timed = bool(evolving[name].notna().any())
+        for stage, rows in (evolving if is_timed else solves).groupby("stage"):
+            _draw_stage(axes, rows["t" if is_timed else "step"], rows[name], stage)
+        axes.set(xlabel="t" if is_timed else "iteration", title=name)
+        if name in LOGARITHMIC and (table[name] > 0).any():
+            axes.set_yscale("log")
+    _add_legend(figure)
+    return figure
+
+
+def draw_conservation(run: Run) -> Figure | None:
+    """How the norm and the energy drift in each stage, or how heat flows in and out."""
+    table = _rows_of(run)
+    solves, evolving = _split(table)
+    conserved = [name for name in ("norm", "energy") if name in table and not evolving.empty]
+    flows = [name for name in table.columns if "T_mean" in table and name.startswith("flow_")]
+    if "T_mean" in table and not evolving.empty:
+        conserved = ["T_mean"]
+    count = len(conserved) + bool(flows) + (not solves.empty)
+    if count == 0:
+        return None
+    figure, panels = _make_panels(count, "")
+    for name in conserved:
+        axes = panels.pop(0)
+        for stage, rows in evolving.groupby("stage"):
+            start = rows[name].iloc[0]
+            scale = abs(start) if start and name != "T_mean" else 1
+            _draw_stage(axes, rows["t"], (rows[name] - start) / scale, stage)
+        kind = "change" if name == "T_mean" else "relative change"
+        axes.set(xlabel="t", title=f"{name}: {kind} in each stage")
+    if flows:
+        axes = panels.pop(0)
+        rows, along = (solves, "step") if evolving.empty else (evolving, "t")
+        for stage, of_stage in rows.groupby("stage"):
+            _draw_stage(axes, of_stage[along], of_stage[flows].sum(axis=1), stage)
+        axes.set(xlabel="t" if along == "t" else "iteration", title="power in through all faces")
+    for axes in panels:
+        for stage, rows in solves.groupby("stage"):
+            _draw_stage(axes, rows["step"], rows["residual"], stage)
+        axes.set(xlabel="iteration", title="residual")
+        if (solves["residual"] > 0).any():
+            axes.set_yscale("log")
+    _add_legend(figure)
+    return figure
+
+
+def _rows_of(run: Run) -> pd.DataFrame:
+    table = run.diagnostics
+    if table.empty:
+        raise QuenchError(f"{run.directory} has no diagnostics yet")
+    return table
+
+
+def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of solves, and the rest."""
+    solving = table["residual"].notna() if "residual" in table else np.zeros(len(table), bool)
+    return table[solving], table[~solving]
+
+
+def _make_panels(count: int, heading: str) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure = new_figure(max(3.9 * columns, 6), (2.6 if count > 1 else 3.4) * rows + 0.7)
+    if heading:
+        set_heading(figure, heading)
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _draw_stage(axes: Axes, along: pd.Series, values: pd.Series, stage: int) -> None:
+    marker = "." if len(along) < 20 else ""
+    colour = f"C{(stage - 1) % 10}"
+    axes.plot(along.to_numpy(), values.to_numpy(), color=colour, marker=marker, label=stage)
+    axes.ticklabel_format(scilimits=(-3, 5))
+    axes.grid(alpha=0.3)
+
+
+def _add_legend(figure: Figure) -> None:
+    lines = {int(str(line.get_label())): line for axes in figure.axes for line in axes.lines}
+    if 1 < len(lines) <= 10:
+        stages = sorted(lines)
+        names = [f"stage {stage}" for stage in stages]
+        figure.axes[0].legend([lines[stage] for stage in stages], names, fontsize="small")

@@ -1,0 +1,212 @@
+"""Lines and maps of a frame's fields."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from quench.errors import QuenchError
+from quench.frames import density_for, field_of, is_phase
+from quench.lazy import Array
+from quench.pictures import colours
+from quench.pictures.canvas import new_figure, set_heading
+from quench.pictures.cuts import Cut, faces, inside, part_of, usual_cuts
+from quench.run import Run
+
+PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
+MOST_FIELDS = 12
+MASKS = ("solid", "part")  # which show anyway, as the shape of the other fields
+
+
+@dataclass(frozen=True)
+class Style:
+    cut: Cut | None = None  # by default, three planes of a volume
+    limits: tuple[float, float] | None = None  # by default, those of the values
+    cmap: str | None = None
+
+
+@dataclass
+class _Quantity:
+    """A field, with one scale for all its panels and frames."""
+
+    name: str
+    is_angle: bool
+    span: colours.Span = field(default_factory=colours.Span)  # of an angle: that of its density
+
+    def read(
+        self, frame: xr.Dataset, cut: Cut, part: xr.DataArray | None
+    ) -> tuple[xr.DataArray, Array]:
+        """The values to draw, and those that set the scale."""
+        array = field_of(frame, self.name)
+        if cut.sums:
+            if is_phase(self.name):
+                raise QuenchError("the sum of a phase means nothing; sum the density")
+            values = cut.of(inside(array, part))
+        else:
+            values = inside(cut.of(array), part)
+        if values.dtype.kind == "c":
+            return values.copy(data=np.angle(values.values)), np.abs(values.values) ** 2
+        if not self.is_angle:
+            return values, values.values
+        density = density_for(frame, self.name)
+        return values, cut.of(frame[density]).values if density else np.ones(values.shape)
+
+
+class FieldPicture:
+    """A panel for each field and cut. It can show one frame after another, on the same scales."""
+
+    def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
+        """`frame` settles the layout. Without names, it draws the fields that the frame stores."""
+        self._title = run.title
+        self._style = style
+        self._part = part_of(run, frame)
+        self._cuts = [style.cut] if style.cut else usual_cuts(frame, self._part)
+        self._cuts[0].check(frame)
+        self._quantities = [
+            _Quantity(name, is_phase(name) or field_of(frame, name).dtype.kind == "c")
+            for name in names or usual_fields(frame, summed=bool(self._cuts[0].sums))
+        ]
+        self.fit([frame])
+        self._example = frame
+        self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
+
+    def fit(self, frames: Iterable[xr.Dataset]) -> None:
+        """Widens the scales to these frames. Call it before `lay_out`."""
+        for frame in frames:
+            for quantity in self._quantities:
+                for cut in self._cuts:
+                    quantity.span.include(quantity.read(frame, cut, self._part)[1])
+
+    def lay_out(self) -> Figure:
+        samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
+        figure, grid = _make_grid(len(self._quantities), samples)
+        for quantity, row in zip(self._quantities, grid, strict=True):
+            scale = self._scale_of(quantity)
+            for cut, sample, axes in zip(self._cuts, samples, row, strict=True):
+                self._panels.append((quantity, cut, axes, scale))
+                axes.set_title(cut.describe(self._example), fontsize="medium")
+                axes.set_xlabel(str(sample.dims[-1]))
+                axes.set_xlim(faces(sample[sample.dims[-1]]))
+                axes.ticklabel_format(scilimits=(-3, 5))
+                if sample.ndim == 1:
+                    _frame_line(axes, quantity, scale)
+                else:
+                    _frame_map(axes, sample)
+            if samples[0].ndim == 2:
+                bar = figure.colorbar(scale, ax=row, label=_label_of(quantity), shrink=0.85)
+                if quantity.is_angle:
+                    bar.set_ticks(list(PHASE_TICKS), labels=list(PHASE_TICKS.values()))
+        self._figure = figure
+        self.show(self._example)
+        return figure
+
+    def show(self, frame: xr.Dataset) -> None:
+        when = f", t = {float(frame.t):.6g}" if frame.t.ndim == 0 else ""
+        set_heading(self._figure, self._title + when)
+        for quantity, cut, axes, scale in self._panels:
+            for artist in [*axes.images, *axes.lines, *axes.collections]:
+                artist.remove()
+            values, weights = quantity.read(frame, cut, self._part)
+            light = (
+                colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
+            )
+            (_draw_line if values.ndim == 1 else _draw_map)(axes, values, scale, light)
+
+    def _scale_of(self, quantity: _Quantity) -> ScalarMappable:
+        if quantity.is_angle:
+            return colours.phase_scale()
+        return colours.scale_for(quantity.name, quantity.span, self._style.limits, self._style.cmap)
+
+
+def usual_fields(frame: xr.Dataset, summed: bool = False) -> list[str]:
+    """The problem's own fields first. A wave function shows as its density and its phase."""
+    names = [str(name) for name in frame.data_vars]
+    names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
+    names = [n for n in names if not (summed and is_phase(n)) and n not in MASKS] or names
+    own = ("density", "phase", "T")
+    return sorted(names, key=lambda name: name.rstrip("0123456789") not in own)[:MOST_FIELDS]
+
+
+def draw_fields(
+    run: Run, frame: xr.Dataset, names: Sequence[str] = (), style: Style | None = None
+) -> Figure:
+    return FieldPicture(run, frame, names, style or Style()).lay_out()
+
+
+def _label_of(quantity: _Quantity) -> str:
+    if quantity.is_angle and not is_phase(quantity.name):
+        return f"phase of {quantity.name}"
+    return quantity.name
+
+
+def _proportion(sample: xr.DataArray) -> float | None:
+    """A map's height over its width, if it is drawn to scale."""
+    if sample.ndim == 1 or "t" in sample.dims:
+        return None
+    height, width = (float(np.diff(faces(sample[axis]))[0]) for axis in sample.dims)
+    return height / width if 1 / 8 <= height / width <= 8 else None
+
+
+def _make_grid(fields: int, samples: Sequence[xr.DataArray]) -> tuple[Figure, list[list[Axes]]]:
+    """Gives the axes by field, then by cut."""
+    shapes = [_proportion(sample) or (0.35 if sample.ndim == 1 else 0.75) for sample in samples]
+    if len(samples) > 1:
+        widths = [min(max(1 / shape, 0.4), 3) for shape in shapes]
+        height = min(3.2, 9 / sum(widths))
+        figure = new_figure(height * sum(widths) + 3, fields * (height + 0.9) + 0.4)
+        grid = figure.subplots(fields, len(samples), squeeze=False, width_ratios=widths)
+        return figure, grid.tolist()
+    is_wide = shapes[0] < 0.55
+    columns = 1 if is_wide else min(fields, 2 if fields == 4 else 3)
+    rows = -(-fields // columns)
+    width = 6.6 if is_wide else min(3.7, 4.5 / shapes[0])
+    figure = new_figure(max(columns * (width + 1.6), 5), rows * (width * shapes[0] + 0.8) + 0.4)
+    return figure, [[figure.add_subplot(rows, columns, i + 1)] for i in range(fields)]
+
+
+def _frame_line(axes: Axes, quantity: _Quantity, scale: ScalarMappable) -> None:
+    low, high = scale.get_clim()
+    axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
+    axes.set_ylabel(_label_of(quantity))
+    axes.grid(alpha=0.3)
+    if quantity.is_angle:
+        axes.set_yticks(list(PHASE_TICKS), list(PHASE_TICKS.values()))
+
+
+def _frame_map(axes: Axes, sample: xr.DataArray) -> None:
+    axes.set_ylabel(str(sample.dims[0]))
+    axes.set_ylim(faces(sample[sample.dims[0]]))
+    axes.set_aspect("equal" if _proportion(sample) else "auto")
+    axes.locator_params("x", nbins=2 if (_proportion(sample) or 1) > 2 else 5)
+    axes.locator_params("y", nbins=2 if (_proportion(sample) or 1) < 0.3 else 5)
+    axes.set_facecolor("0.88")  # outside the part
+
+
+def _draw_line(
+    axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Array | None
+) -> None:
+    along = values[values.dims[0]].values
+    if light is None:
+        axes.plot(along, values.values, color="C0")
+        return
+    dots = np.asarray(scale.to_rgba(values.values))
+    dots[:, 3] = light
+    axes.scatter(along, values.values, s=6, c=dots, linewidths=0)
+
+
+def _draw_map(axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Array | None) -> None:
+    # Colours are resampled, not values, so that a phase's cut leaves no seam.
+    pixels = np.asarray(scale.to_rgba(values.values, bytes=True))
+    if light is not None:
+        pixels[..., :3] = pixels[..., :3] * light[..., None]
+    rows, columns = (values[axis] for axis in values.dims)
+    if rows.name == "t":  # whose steps may differ
+        times = np.linspace(float(rows[0]), float(rows[-1]), 1000)
+        pixels = pixels[rows.to_index().get_indexer(times, method="nearest")]
+        axes.set_ylim(times[0], times[-1])
+    extent = (*faces(columns), *(axes.get_ylim() if rows.name == "t" else faces(rows)))
+    axes.imshow(pixels, origin="lower", extent=extent, aspect=axes.get_aspect())

@@ -1,0 +1,44 @@
+"""A line's course in time, as one map."""
+
+from collections.abc import Sequence
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from quench.errors import QuenchError
+from quench.files import tracked
+from quench.frames import density_for, field_of
+from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, Cut, inside, part_of, thinned
+from quench.pictures.fields import Style, draw_fields, usual_fields
+from quench.run import Run
+from quench.series import Series
+
+MOST_TIMES = 500
+
+
+def draw_history(
+    run: Run, series: Series, names: Sequence[str] = (), style: Style | None = None
+) -> Figure:
+    style = style or Style()
+    cut, last = style.cut or Cut(), series[-1]
+    cut.check(last)
+    names = list(names or usual_fields(last, summed=bool(cut.sums)))
+    part = part_of(run, last)
+    if cut.of(field_of(last, names[0])).ndim != 1 or len(series) < 2:
+        raise QuenchError("a history needs a line at several times; cut or sum the other axes")
+
+    def line(frame: xr.Dataset, name: str) -> xr.DataArray:
+        array = field_of(frame, name)
+        values = cut.of(inside(array, part)) if cut.sums else inside(cut.of(array), part)
+        return thinned(values, MOST_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
+
+    needed = {*names, *filter(None, (density_for(last, name) for name in names))}
+    chosen = series[:: -(-len(series) // MOST_TIMES)]
+    lines = [
+        xr.Dataset({n: line(frame, n) for n in needed}) for frame in tracked(chosen, "Reading")
+    ]
+    history = xr.concat(
+        lines, "t", data_vars="all", coords="minimal", compat="override", join="outer"
+    )
+    history.attrs = {"stage": None, "view": cut.describe(last)}
+    return draw_fields(run, history, names, Style(None, style.limits, style.cmap))

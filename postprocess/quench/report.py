@@ -1,0 +1,182 @@
+"""report.html: one page on a run, which needs no other file."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from quench.errors import FORMAT, QuenchError
+from quench.files import tracked, whole
+from quench.pictures.cuts import is_volume
+from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
+from quench.pictures.fields import draw_fields, usual_fields
+from quench.pictures.history import draw_history
+from quench.run import Run
+from quench.series import Series
+
+# The solver knows a report by this opening, and deletes it with the run.
+OPENING = f"<!DOCTYPE html><!-- quench-post report, format {FORMAT} -->"
+MOST_LOG_LINES = 400
+
+Drawing = tuple[str, Callable[[], Figure | None]]  # a caption, and what draws it
+
+
+def write_report(run: Run, path: Path) -> list[str]:
+    """Gives the causes for which pictures are missing. The page names them too."""
+    summary, title = run.summary, escape(run.title)
+    faults: list[str] = []
+    sections = {
+        "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
+        "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
+        "Conservation": _figures([(_CONSERVATION, partial(draw_conservation, run))], faults),
+        "Diagnostics": _figures([("diagnostics.csv", partial(draw_diagnostics, run))], faults)
+        + _last_rows(run),
+        "Speed": _speed(run, summary),
+        "Deck": f"<pre>{escape(run.deck_text)}</pre>",
+        "Log": f"<details><summary>log.txt</summary><pre>{escape(_shortened(run.log))}</pre></details>",
+    }
+    links = " ".join(f'<a href="#{name}">{name}</a>' for name, body in sections.items() if body)
+    bodies = "".join(f'<h2 id="{n}">{n}</h2>\n{body}\n' for n, body in sections.items() if body)
+    style = (files("quench") / "report.css").read_text()
+    page = f"""{OPENING}
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+<p class="status {escape(run.status)}">{escape(_outcome(summary))}</p>
+<nav>{links}</nav>
+{bodies}</body>
+</html>
+"""
+    with whole(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    return list(dict.fromkeys(faults))
+
+
+_CONSERVATION = (
+    "A closed system keeps its norm and its energy, or its heat. "
+    "Sources, open faces and terms that depend on time change them."
+)
+
+
+def _outcome(summary: dict[str, Any]) -> str:
+    match summary.get("status"):
+        case "finished":
+            return "Finished."
+        case "stopped":
+            return f"Stopped by {summary.get('stopped_by')}. Run again with --resume to go on."
+        case "failed":
+            return f"Failed: {summary.get('error')}"
+    return "The run is in progress, or was killed. This is what it has written so far."
+
+
+def _pictures_of(run: Run) -> Iterator[Drawing]:
+    for place, series in run.series():
+        count = len(series)
+        shown = {0, count // 2, count - 1} if place == "snapshots" else {count - 1}
+        for number in sorted(shown):
+            yield (
+                f"{place}, frame {number + 1} of {count}",
+                partial(_draw_frame, run, series, number),
+            )
+        yield f"{place}, over time", partial(_draw_course, run, series)
+        yield f"{place}, last frame", partial(_draw_volume, run, series)
+    if not run.snapshots and run.stages_with_states():
+        yield "The last state", lambda: draw_fields(run, run.state())
+
+
+def _draw_frame(run: Run, series: Series, number: int) -> Figure:
+    return draw_fields(run, series[number], usual_fields(series[number])[:4])
+
+
+def _draw_course(run: Run, series: Series) -> Figure | None:
+    return draw_history(run, series) if len(series) > 2 and len(series[-1].dims) == 1 else None
+
+
+def _draw_volume(run: Run, series: Series) -> Figure | None:
+    frame = series[-1]
+    if not is_volume(frame):
+        return None
+    from quench.pictures.surfaces import NoSurfaceError, draw_surfaces  # VTK is slow to import
+
+    try:
+        return draw_surfaces(run, frame)
+    except NoSurfaceError:
+        return None
+
+
+def _figures(drawings: Sequence[Drawing], faults: list[str]) -> str:
+    parts = []
+    for caption, draw in tracked(drawings, "Drawing"):
+        try:
+            figure = draw()
+        except QuenchError as error:
+            faults.append(str(error))
+            parts.append(f'<p class="failed">{escape(str(error))}</p>')
+            continue
+        if figure is None:
+            continue
+        image = io.BytesIO()
+        figure.savefig(image, format="png")
+        figure.clear()  # its arrays would wait for the collector
+        source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+        parts.append(
+            f'<figure><img alt="{escape(caption)}" src="{source}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+    return "\n".join(dict.fromkeys(parts))
+
+
+def _list(items: Sequence[str]) -> str:
+    return "<ul>" + "".join(f"<li>{escape(item)}</li>" for item in items) + "</ul>"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    def line(cells: Sequence[object], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>"
+
+    body = "\n".join(line(row, "td") for row in rows)
+    return f'<div class="table"><table>{line(header, "th")}\n{body}</table></div>'
+
+
+def _last_rows(run: Run) -> str:
+    last = run.diagnostics.drop_duplicates("stage", keep="last").set_index("stage")
+    rows = [
+        [name, *("" if value != value else f"{value:.12g}" for value in last[name])]
+        for name in last.columns
+    ]
+    return _table(["last row of", *(f"stage {n}" for n in last.index)], rows) if len(last) else ""
+
+
+def _speed(run: Run, summary: dict[str, Any]) -> str:
+    setting = dict(
+        re.findall(r"^(Device|Grid|Split|Memory|Transport): +(.*)", run.log, re.MULTILINE)
+    )
+    rows = []
+    for number, stage in enumerate(summary.get("stages", []), start=1):
+        steps, seconds = stage["steps"], stage["seconds"]
+        each = f"{1e3 * seconds / steps:.3g}" if steps else ""
+        rows.append([f"stage {number}", stage["kind"], steps, f"{seconds:.4g}", each])
+    header = ["", "kind", "steps or iterations", "seconds", "ms each, with output"]
+    return _list([f"{name}: {text}" for name, text in setting.items()]) + (
+        _table(header, rows) if rows else "<p>Times come when the run ends.</p>"
+    )
+
+
+def _shortened(log: str) -> str:
+    lines, half = log.splitlines(), MOST_LOG_LINES // 2
+    if len(lines) > MOST_LOG_LINES:
+        lines[half:-half] = [f"[{len(lines) - 2 * half} lines left out]"]
+    return "\n".join(lines)

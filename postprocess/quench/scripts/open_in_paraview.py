@@ -1,0 +1,129 @@
+"""Opens a Quench run in ParaView, at its last time, with a first view that suits the problem.
+
+It needs nothing but ParaView's own Python:
+
+    QUENCH_RUN=vortex_pair.out paraview --script=open_in_paraview.py
+    pvbatch open_in_paraview.py vortex_pair.out first_view.png
+
+Without QUENCH_RUN or an argument, it opens the run in the working directory.
+"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from paraview import simple
+
+Proxy = Any
+SHADED = "Cool to Warm"  # light enough to show a surface's shape
+
+
+def open_series(directory: Path) -> Proxy:
+    """The snapshots, or else the first view."""
+    patterns = ("snapshots.xmf", "snapshots.pvd", "views/*.xmf", "views/*.pvd")
+    indices = [index for pattern in patterns for index in sorted(directory.glob(pattern))]
+    if not indices:
+        sys.exit(f"error: {directory} has no snapshots or views")
+    index = indices[0].resolve()  # the XDMF readers lose their way on a relative path
+    if index.suffix == ".xmf":
+        return simple.XDMFReader(registrationName=index.name, FileNames=[str(index)])
+    return simple.PVDReader(registrationName=index.name, FileName=str(index))
+
+
+def colour(display: Proxy, view: Proxy, name: str, span: tuple[float, float], preset: str) -> None:
+    simple.ColorBy(display, ("POINTS", name))
+    table = simple.GetColorTransferFunction(name)
+    table.ApplyPreset(preset, True)
+    table.RescaleTransferFunction(*span)
+    display.SetScalarBarVisibility(view, True)
+    simple.GetScalarBar(table, view).RangeLabelFormat = "%.4g"
+
+
+def show_line(reader: Proxy, view: Proxy, name: str, axis: str) -> None:
+    line = simple.Calculator(Input=reader, ResultArrayName=axis, Function="coords" + axis.upper())
+    display = simple.Show(line, view)
+    display.UseIndexForXAxis = 0
+    display.XArrayName = view.BottomAxisTitle = axis
+    display.SeriesVisibility = [name]
+    view.LeftAxisTitle = name
+
+
+def show_plane(reader: Proxy, view: Proxy, name: str, normal: str) -> None:
+    display = simple.Show(reader, view)
+    display.Representation = "Surface"
+    display.Ambient, display.Diffuse = 1, 0
+    preset = "Inferno (matplotlib)" if name == "T" else "Viridis (matplotlib)"
+    colour(display, view, name, reader.PointData[name].GetRange(), preset)
+    view.InteractionMode = "2D"
+    view.CameraPosition = {"x": [1, 0, 0], "y": [0, -1, 0], "z": [0, 0, 1]}[normal]
+    view.CameraViewUp = [0, 1, 0] if normal == "z" else [0, 0, 1]
+
+
+def show_volume(reader: Proxy, view: Proxy, name: str) -> None:
+    """A cloud as a clear shell round its vortices; a part's outside; anything else as contours."""
+    simple.Show(reader, view).Representation = "Outline"
+    view.CameraPosition, view.CameraViewUp = [1, -1.7, 0.9], [0, 0, 1]
+    if masks := {"solid", "part"} & {*reader.PointData.keys()}:
+        part = simple.Threshold(Input=reader, Scalars=["POINTS", masks.pop()])
+        part.ThresholdMethod, part.UpperThreshold = "Above Upper Threshold", 0.5
+        part.UpdatePipeline(view.ViewTime)
+        colour(simple.Show(part, view), view, name, part.PointData[name].GetRange(), SHADED)
+        return
+    low, high = reader.PointData[name].GetRange()
+    shares = [0.25] if name.startswith("density") else [0.1, 0.3, 0.5, 0.7, 0.9]
+    surfaces = simple.Contour(Input=reader, ContourBy=["POINTS", name], ComputeScalars=1)
+    surfaces.Isosurfaces = [low + share * (high - low) for share in shares]
+    display = simple.Show(surfaces, view)
+    display.Opacity = 0.45
+    colour(display, view, name, (low, high), SHADED)
+
+
+def open_run(directory: Path) -> Proxy:
+    """Gives the view."""
+    simple._DisableFirstRenderCameraReset()
+    reader = open_series(directory)
+    scene = simple.GetAnimationScene()
+    scene.UpdateAnimationUsingDataTimeSteps()
+    last = scene.TimeKeeper.TimestepValues[-1]
+    reader.UpdatePipeline(last)
+    names = list(reader.PointData.keys())
+    if not names:
+        sys.exit("error: XDMF cannot show complex fields; use quench-post export")
+    name = next((name for name in ("density", "T") if name in names), names[0])
+    bounds = reader.GetDataInformation().GetBounds()
+    wide = [axis for i, axis in enumerate("xyz") if bounds[2 * i + 1] > bounds[2 * i]] or ["x"]
+
+    if len(wide) == 1 and simple.GetActiveView():
+        simple.Delete(simple.GetActiveView())  # so that the chart fills the window
+    view = simple.GetActiveViewOrCreate("XYChartView" if len(wide) == 1 else "RenderView")
+    scene.AnimationTime = view.ViewTime = last
+    if len(wide) == 1:
+        show_line(reader, view, name, wide[0])
+    else:
+        view.CameraFocalPoint = [0, 0, 0]
+        if flat := {*"xyz"} - {*wide}:
+            show_plane(reader, view, name, flat.pop())
+        else:
+            show_volume(reader, view, name)
+        view.AxesGrid.Visibility = 1
+        view.AxesGrid.XTitle, view.AxesGrid.YTitle, view.AxesGrid.ZTitle = "xyz"
+        simple.Show(simple.AnnotateTimeFilter(Input=reader, Format="t = {time:g}"), view)
+        simple.ResetCamera(view)
+    scene.AnimationTime = view.ViewTime = last  # a new view or filter sets it back
+    simple.SetActiveSource(reader)
+    return view
+
+
+def main() -> None:
+    # The graphical ParaView passes a script no arguments.
+    words = [word for word in getattr(sys, "argv", [])[1:] if not word.startswith("-")]
+    view = open_run(Path(words[0] if words else os.environ.get("QUENCH_RUN", ".")))
+    if len(words) > 1:
+        view.ViewSize = [1000, 750]
+        simple.SaveScreenshot(words[1], view)
+    else:
+        simple.Render(view)
+
+
+main()

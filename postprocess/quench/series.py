@@ -1,0 +1,109 @@
+"""The snapshots of a run, or the frames of a view."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self, overload
+
+import numpy as np
+import xarray as xr
+
+from quench.errors import QuenchError
+from quench.files import tracked
+from quench.frames import field_of, open_frame
+from quench.lazy import Array, Key, on_demand
+
+
+class Series(Sequence[xr.Dataset]):
+    """Frames in order of time.
+
+    A number gives a frame, a slice a shorter series, and a field's name that field of all frames,
+    with `t` as its first axis. No values are read until they are used.
+    """
+
+    def __init__(self, folder: Path, paths: Sequence[Path] | None = None) -> None:
+        self.folder = folder
+        self.paths = list(_frames_in(folder) if paths is None else paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __iter__(self) -> Iterator[xr.Dataset]:
+        return map(open_frame, self.paths)
+
+    def __repr__(self) -> str:
+        return f"<quench.Series of {len(self)} frames in {self.folder}>"
+
+    @overload
+    def __getitem__(self, key: int) -> xr.Dataset: ...
+    @overload
+    def __getitem__(self, key: slice) -> Self: ...
+    @overload
+    def __getitem__(self, key: str) -> xr.DataArray: ...
+    def __getitem__(self, key: int | slice | str) -> xr.Dataset | Self | xr.DataArray:
+        if isinstance(key, str):
+            return self._stack(key)
+        if isinstance(key, slice):
+            return type(self)(self.folder, self.paths[key])
+        if not -len(self) <= key < len(self):
+            raise _NoSuchFrameError(f"{self.folder} has {len(self)} frames, so no frame {key}")
+        return open_frame(self.paths[key])
+
+    @cached_property
+    def times(self) -> Array:
+        return np.array([float(frame.t) for frame in tracked(self, "Reading times")])
+
+    def at(self, time: float) -> xr.Dataset:
+        """The frame nearest to that time."""
+        return self[int(np.abs(self.times - time).argmin()) if self else 0]
+
+    def _stack(self, name: str) -> xr.DataArray:
+        first = field_of(self[0], name).drop_vars("t")
+        times = []
+        for frame in tracked(self, "Reading times"):
+            if name not in frame.data_vars or not same_grid(frame[name], first):
+                raise QuenchError(
+                    f"{frame.attrs['path']} lacks {name} on the first frame's grid; "
+                    "take a slice of the series"
+                )
+            times.append(float(frame.t))
+
+        def read(key: Key) -> Array:
+            when, *where = key
+            if not isinstance(when, slice):
+                return self[when][name].variable[tuple(where)].values
+            chosen = self[when]
+            values = np.empty((len(chosen), *first.variable[tuple(where)].shape), first.dtype)
+            for i, frame in enumerate(tracked(chosen, f"Reading {name}")):
+                values[i] = frame[name].variable[tuple(where)].values
+            return values
+
+        stacked = on_demand(("t", *first.dims), (len(self), *first.shape), first.dtype, read)
+        return xr.Dataset({name: stacked}, {"t": times, **first.coords})[name]
+
+
+class _NoSuchFrameError(QuenchError, IndexError):
+    pass
+
+
+def same_grid(a: xr.DataArray, b: xr.DataArray) -> bool:
+    return (
+        a.dims == b.dims
+        and a.shape == b.shape
+        and all(
+            np.abs(a[axis].values - b[axis].values).max() <= 1e-9 * np.abs(a[axis].values).max()
+            for axis in a.dims
+        )
+    )
+
+
+def _frames_in(folder: Path) -> list[Path]:
+    """A frame has its name only once it is whole. HDF5 wins where both formats are there."""
+    found = {
+        int(path.stem): path
+        for suffix in ("pvti", "h5")
+        for path in folder.glob(f"*.{suffix}")
+        if re.fullmatch("[0-9]{6,}", path.stem)
+    }
+    return [found[number] for number in sorted(found)]

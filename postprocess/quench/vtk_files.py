@@ -1,0 +1,123 @@
+"""Reads the solver's .pvti files and writes .vti files, through VTK."""
+
+import xml.etree.ElementTree as ET
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader
+
+from quench.errors import FORMAT, reading, require_known_format
+from quench.files import whole
+from quench.frames import AXES
+from quench.lazy import Array, Key, on_demand
+
+
+@contextmanager
+def _raising(cause: str) -> Iterator[None]:
+    """VTK prints its failures and goes on."""
+    usual, complaints = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
+    vtkOutputWindow.SetInstance(complaints)
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    try:
+        yield
+    finally:
+        vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_INFO)
+        vtkOutputWindow.SetInstance(usual)
+    if "ERROR" in complaints.GetOutput():
+        raise OSError(cause)
+
+
+def _read(path: Path, name: str, axes: str, shape: list[int], key: Key) -> Array:
+    """Only the pieces that the key touches."""
+    spans = [range(count)[entry] for count, entry in zip(shape, key, strict=True)]
+    if any(span == range(0) for span in spans):
+        return np.empty([len(span) for span in spans if isinstance(span, range)])
+    ends = dict.fromkeys(AXES, (0, 0))
+    for axis, count, span in zip(axes, shape, spans, strict=True):
+        first, last = (span, span) if isinstance(span, int) else (span[0], span[-1])
+        ends[axis] = (max(first - 1, 0), min(last + 1, count - 1))  # VTK wants whole cells
+    reader = vtkXMLPImageDataReader()
+    with reading(path):
+        with _raising("one of its pieces is missing or damaged"):
+            reader.SetFileName(str(path))
+            reader.UpdateInformation()
+            reader.GetPointDataArraySelection().DisableAllArrays()
+            reader.GetPointDataArraySelection().EnableArray(name)
+            reader.UpdateExtent([end for axis in AXES for end in ends[axis]])
+        values = vtk_to_numpy(reader.GetOutput().GetPointData().GetArray(name))
+    if values.ndim == 2:
+        values = values.view(np.result_type(values, np.complex64))
+    local = [
+        span - ends[axis][0]
+        if isinstance(span, int)
+        else slice(span[0] - ends[axis][0], span[-1] - ends[axis][0] + 1, span.step)
+        for axis, span in zip(axes, spans, strict=True)
+    ]
+    box = [ends[axis][1] - ends[axis][0] + 1 for axis in axes]
+    return np.asarray(values.reshape(box)[tuple(local)])
+
+
+def open_pvti(path: Path) -> xr.Dataset:
+    root = ET.parse(path).getroot()
+    label, image = root.attrib, root[0]
+    require_known_format(path, int(label["format"]))
+    extent, origin, spacing = (
+        np.array(image.attrib[key].split(), float) for key in ("WholeExtent", "Origin", "Spacing")
+    )
+    axes = label["axes"][::-1]
+    coordinates = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
+    for i, axis in enumerate(AXES):
+        if axis in axes:
+            coordinates[axis] = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
+        elif axis in label["view"].replace(",", " ").split():
+            coordinates[axis] = origin[i]
+    shape = [coordinates[axis].size for axis in axes]
+    fields = {}
+    for array in image.iterfind("PPointData/PDataArray"):
+        name, dtype = array.attrib["Name"], np.dtype(array.attrib["type"].lower())
+        if array.attrib["NumberOfComponents"] == "2":
+            dtype = np.result_type(dtype, np.complex64)
+        fields[name] = on_demand(list(axes), shape, dtype, partial(_read, path, name, axes, shape))
+    about = {"stage": int(label["stage"]), "step": int(label["step"]), "view": label["view"]}
+    return xr.Dataset(fields, coordinates, about)
+
+
+def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vtkImageData:
+    """Borrows the arrays, which lie on the grid of `like`. The first becomes the scalars."""
+    places = [np.atleast_1d(like.coords[axis] if axis in like.coords else 0.0) for axis in AXES]
+    image = vtkImageData()
+    image.SetDimensions(*(len(along) for along in places))
+    image.SetOrigin(*(along[0] for along in places))
+    image.SetSpacing(
+        *(np.ptp(along) / (len(along) - 1) if len(along) > 1 else 1 for along in places)
+    )
+    for name, values in arrays.items():
+        flat = np.ascontiguousarray(values).reshape(-1)
+        array = numpy_to_vtk(flat.view(flat.real.dtype).reshape(len(flat), -1))
+        array.SetName(name)
+        image.GetPointData().AddArray(array)
+    image.GetPointData().SetActiveScalars(next(iter(arrays)))
+    return image
+
+
+def write_vti(path: Path, frame: xr.Dataset, names: list[str]) -> None:
+    image = as_image(frame, {name: frame[name].values for name in names})
+    for name, number in (("TimeValue", float(frame.t)), ("format", FORMAT)):
+        array = numpy_to_vtk(np.array([number], float), deep=True)
+        array.SetName(name)
+        image.GetFieldData().AddArray(array)
+    writer = vtkXMLImageDataWriter()
+    writer.SetInputData(image)
+    writer.EncodeAppendedDataOff()
+    writer.SetHeaderTypeToUInt64()
+    writer.SetCompressorTypeToLZ4()
+    with whole(path) as draft, _raising(f"cannot write {path}; is the disk full?"):
+        writer.SetFileName(str(draft))
+        writer.Write()

@@ -1,0 +1,68 @@
+"""A few runs that all tests share. A test that changes one takes a copy."""
+
+import shutil
+
+import pytest
+
+import quench
+from harness import CLOUD, PLATE, Workspace
+from quench.cli import main
+from ramps import TITLE
+
+BALL = [
+    "grid={points=[28,24,20], x=[-4,4], y=[-3.5,4], z=[-3,3]}",
+    "parameters.r2=x^2 + y^2 + z^2",
+    "output.views={mid={y=0.25}, column={sum='z'}, axis={x=0, y=0}}",
+    "output.snapshot_every=0.05",
+]
+DECKS = {
+    "cloud": (CLOUD, ["output.snapshot_every=0.02", f"title={TITLE}", "grid.points=[20,24]"]),
+    "ball": (
+        CLOUD,
+        [*BALL, "stage=[{kind='ground_state', tolerance=1e-3}, {duration=0.1, dt=0.01}]"],
+    ),
+    "ball_in_vtk": (CLOUD, [*BALL, "output.format=['vtk', 'hdf5']", "output.fields=['psi', 'r2']"]),
+    "rod": (PLATE, ["grid={points=[40], x=[0,1]}", "output.snapshot_every=0.01"]),
+    "part": (
+        PLATE,
+        [
+            "grid={points=[12,10,8], x=[0,1], y=[0,1], z=[0,1]}",
+            "heat={conductivity=1, source=1, solid='x + y < 1.3'}",
+            "boundary.x_min={temperature=5}",
+            "stage=[{kind='steady_state'}]",
+        ],
+    ),
+}
+
+
+@pytest.fixture(scope="session")
+def runs(tmp_path_factory):
+    made = {}
+
+    def run_named(name):
+        if name not in made:
+            deck, settings = DECKS[name]
+            work = Workspace(tmp_path_factory.mktemp(name), deck)
+            made[name] = quench.load(work.run(*settings, ranks=3).directory)
+        return made[name]
+
+    return run_named
+
+
+@pytest.fixture
+def copy_of(runs, tmp_path):
+    return lambda name: quench.load(shutil.copytree(runs(name).directory, tmp_path / name))
+
+
+@pytest.fixture
+def post(capfd):
+    """Runs quench-post, checks its status, and gives what it printed."""
+
+    def call(*words, status=0):
+        capfd.readouterr()
+        found = main(list(map(str, words)))
+        printed = capfd.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return call

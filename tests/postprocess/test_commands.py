@@ -1,0 +1,207 @@
+"""quench-post, as users call it."""
+
+import base64
+import io
+import xml.etree.ElementTree as ET
+from html.parser import HTMLParser
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkIOXML import vtkXMLImageDataReader
+
+import quench
+from harness import settings
+from quench.compare import compare
+from ramps import TITLE
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.texts = [], [], {}
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = "".join(map("".join, self.texts.values()))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.setdefault(self.tags[-1] if self.tags else "", []).append(data)
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(copy_of, post):
+    run = copy_of("cloud")
+    assert f"{run.directory}/report.html" in post("report", run.directory).out
+    page = Page(run.directory / "report.html")
+    assert page.texts["title"][0] == page.texts["h1"][0] == TITLE
+    assert page.texts["pre"][0] == run.deck_text
+    assert not {"b", "script", "link"} & {*page.tags}
+    assert "spectral_tail" in run.warnings[0] in page.texts["li"]
+    assert f"{run.summary['stages'][0]['seconds']:.4g}" in page.texts["td"]
+    images = [link.removeprefix("data:image/png;base64,") for link in page.links if link[0] != "#"]
+    assert [Image.open(io.BytesIO(base64.b64decode(image))).format for image in images] == [
+        "PNG"
+    ] * 5
+
+
+@pytest.mark.parametrize(("name", "pictures"), [("rod", 6), ("part", 4), ("ball", 10)])
+def test_every_kind_of_run_has_a_report(copy_of, post, name, pictures):
+    run = copy_of(name)
+    assert "warning" not in post("report", run.directory).err
+    assert Page(run.directory / "report.html").tags.count("img") == pictures
+
+
+def test_a_report_tells_of_failure_and_damage(work, post):
+    deck = settings("gpe.potential=sqrt(0.045 - t)")
+    assert work.call(work.deck, *deck, "--output", "out").returncode == 3
+    (work.path / "out/snapshots/000000.h5").write_bytes(b"torn")
+    (warning,) = post("report", work.path / "out").err.splitlines()
+    text = Page(work.path / "out/report.html").text
+    assert "Failed: " in text
+    assert "000000.h5" in warning.removeprefix("warning: ") in text
+
+
+def test_a_run_that_has_only_begun_has_a_report(tmp_path, post):
+    (tmp_path / "deck.toml").write_bytes("\ufefftitle = 'é'\r\n".encode())
+    (tmp_path / "diagnostics.csv").write_text("stage,step,t,norm\n1,0")
+    post("report", tmp_path)
+    assert "in progress" in Page(tmp_path / "report.html").text
+    assert "no diagnostics yet" in post("plot", tmp_path, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("words", "files"),
+    [
+        ([], ["fields_000002.png", "diagnostics.png"]),
+        (["energy", "norm"], ["energy_norm.png"]),
+        (["--time", "0.04", "phase", "--at", "Z = -1"], ["phase_z-1_000001.png"]),
+        (["--sum", "x", "--sum", "y", "--history"], ["fields_sumx_sumy_history.png"]),
+        (["--view", "axis", "--frame", "-3", "psi"], ["axis_psi_000000.png"]),
+        (["density", "--state", "1", "--range", "-1e-3", "1"], ["density_state_1.png"]),
+    ],
+)
+def test_plot_names_what_it_writes(copy_of, post, words, files):
+    run = copy_of("ball")
+    printed = post("plot", run.directory, *words, "--dpi", 30).out.splitlines()
+    assert [Path(line).name for line in printed] == files
+    assert sorted(map(str, run.directory.glob("pictures/*"))) == sorted(printed)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["plot", "nowhere"], "nowhere does not exist"),
+        (["report", "."], "no diagnostics.csv"),
+        (["plot", "cloud/log.txt"], "is a file"),
+        (["plot", "cloud", "densty"], "there are density, phase, psi, norm"),
+        (["plot", "cloud", "density", "norm"], "separate"),
+        (["plot", "cloud", "--frame", "99"], "has 6 frames"),
+        (["plot", "cloud", "--frame", "1"], "000001.h5"),
+        (["plot", "cloud", "--state", "4"], "no state 4"),
+        (["plot", "cloud", "--view", "top"], "no view 'top'"),
+        (["plot", "cloud", "--at", "z=0"], "no axis z"),
+        (["plot", "cloud", "--at", "y=50"], "outside the box"),
+        (["plot", "cloud", "--at", "y"], "as in z=0"),
+        (["plot", "cloud", "--sum", "y", "phase"], "sum of a phase"),
+        (["plot", "cloud", "--history"], "needs a line"),
+        (["plot", "cloud", "--cmap", "nice"], "no colour map"),
+        (["plot", "cloud", "-o", "a.doc"], ".png"),
+        (["movie", "cloud", "T"], "no field 'T'"),
+        (["movie", "cloud"], "000001.h5"),
+        (["movie", "cloud", "-o", "a.avi"], ".gif or .mp4"),
+        (["movie", "cloud", "-o", "a.mp4"], "needs ffmpeg"),
+        (["movie", "cloud", "--fps", "0"], "--fps"),
+        (["render", "cloud"], "3D"),
+        (["export", "cloud", "T"], "no field 'T'"),
+        (["export", "cloud", "-o", "cloud"], "choose another"),
+        (["compare", "cloud", "nowhere"], "nowhere does not exist"),
+        (["paraview", "cloud"], "not on the PATH"),
+        (["paint", "cloud"], "--help"),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_a_bad_request_gets_one_line_and_writes_nothing(copy_of, post, monkeypatch, words, cause):
+    run = copy_of("cloud")
+    torn = run.snapshots.paths[1]
+    torn.write_bytes(torn.read_bytes()[:3000])
+    monkeypatch.chdir(run.directory.parent)
+    monkeypatch.setenv("PATH", "")
+    before = sorted(Path().rglob("*"))
+    printed = post(*words, status=2)
+    (line,) = printed.err.splitlines()
+    assert (line.startswith("error: "), cause in line, printed.out) == (True, True, ""), line
+    assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize("keep", [0, 0.5], ids=["missing", "torn"])
+def test_a_bad_vtk_piece_gets_one_line(needs_vtk, copy_of, post, keep):
+    run = copy_of("ball_in_vtk")
+    (run.directory / "snapshots/000002.h5").unlink()
+    piece = run.directory / "snapshots/000002_1.vti"
+    data = piece.read_bytes()
+    piece.unlink()
+    if keep:
+        piece.write_bytes(data[: int(keep * len(data))])
+    (line,) = post("plot", run.directory, "density", status=2).err.splitlines()
+    assert "000002.pvti: one of its pieces" in line
+
+
+def test_export_keeps_the_values_the_times_and_the_title(copy_of, post):
+    run = copy_of("cloud")
+    index = Path(post("export", run.directory, "psi", "density").out.strip())
+    root = ET.parse(index).getroot()
+    assert root.get("title") == TITLE
+    for entry, frame in zip(root.iter("DataSet"), run.snapshots, strict=True):
+        reader = vtkXMLImageDataReader()
+        reader.SetFileName(str(index.parent / entry.get("file")))
+        reader.Update()
+        image = reader.GetOutput()
+        assert float(entry.get("timestep")) == frame.t
+        assert image.GetBounds() == pytest.approx(
+            [*frame.x.values[[0, -1]], *frame.y.values[[0, -1]], 0, 0]
+        )
+        for name in ("psi", "density"):
+            assert (
+                vtk_to_numpy(image.GetPointData().GetArray(name)).tobytes()
+                == frame[name].values.tobytes()
+            )
+
+
+def test_compare_finds_a_change_and_its_time(runs, copy_of, post):
+    run, changed = runs("rod"), copy_of("rod")
+    post("compare", run.directory, changed.directory, "--tolerance", 0)
+    with h5py.File(changed.snapshots.paths[3], "r+") as file:
+        file["T"][7] += 1e-3
+    table = compare(run, changed).table()
+    (found,) = table[table["largest"] > 0].to_numpy().tolist()
+    assert found == pytest.approx(["snapshots", "T", 1e-3, 1e-3, 0.03, 6], rel=1e-3)
+    printed = post("compare", run.directory, changed.directory, "--tolerance", 1e-4, status=1)
+    assert "T in snapshots differs" in printed.out
+    with h5py.File(changed.snapshots.paths[3], "r+") as file:
+        file["T"][7] = np.nan
+    post("compare", run.directory, changed.directory, "--tolerance", 1e9, status=1)
+
+
+def test_compare_shows_the_order_of_a_method(work):
+    coarse, fine, finest = (
+        quench.load(work.run(f"stage.1.dt={dt}").directory) for dt in (0.01, 0.005, 0.0025)
+    )
+    errors = [
+        compare(*pair).of("state_1", "psi").largest for pair in ((coarse, fine), (fine, finest))
+    ]
+    assert errors[0] / errors[1] == pytest.approx(4, rel=0.1)
+
+
+def test_compare_says_what_it_leaves_out(runs, work, post):
+    printed = post("compare", runs("cloud").directory, work.run().directory).out
+    assert "Not compared: snapshots: the grids differ" in printed
+    assert "energy" in printed
+    assert (
+        "nothing in common"
+        in post("compare", runs("cloud").directory, runs("rod").directory, status=2).err
+    )
