@@ -1,9 +1,10 @@
 # A front for CMake that also installs missing Debian and Ubuntu packages.
 #
-#   make        builds build/quench
-#   make run    builds it, and runs an example
-#   make test   builds and runs the tests
-#   make lint   runs the formatters' checks and the linters
+#   make               builds build/quench
+#   make run           builds it, runs an example, and makes its report
+#   make test          builds and runs the tests
+#   make test-fetched  runs the tests that fetch packages: of installing, and of ParaView
+#   make lint          runs the formatters' checks and the linters
 #
 # Pass options to CMake as in `make CMAKE_FLAGS=-DQUENCH_CUDA=OFF`.
 
@@ -12,11 +13,12 @@ JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 16 ? n : 16)))
 CMAKE_FLAGS ?=
 
 SOURCES = $(shell find app io kernels solvers tests -name '*.[ch]pp' -o -name '*.cuh')
-LLVM_SUFFIX ?= -19
+CLANG_FORMAT ?= clang-format-19
+RUN_CLANG_TIDY ?= run-clang-tidy-22
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run test lint clean
+.PHONY: all run test test-fetched lint clean
 
 all:
 	@cmake/install-packages $(CMAKE_FLAGS)
@@ -25,20 +27,27 @@ all:
 
 run: all
 	$(BUILD)/quench inputs/vortex_pair.toml --overwrite
+	@python=$$(cmake/install-packages -DQUENCH_REPORT=ON $(CMAKE_FLAGS) -DQUENCH_VTK=OFF) && \
+	  PYTHONPATH=postprocess$${PYTHONPATH:+:$$PYTHONPATH} "$$python" -m quench report vortex_pair.out
 
 test:
 	@cmake/install-packages -DQUENCH_TESTS=ON $(CMAKE_FLAGS)
 	cmake -S . -B $(BUILD) -DQUENCH_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
-	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-exclude fetches
+
+# After `make test`.
+test-fetched:
+	@tests/paraview/fetch-paraview $(BUILD)/paraview
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches
 
 # After `make test`, which writes the compile commands.
 lint:
-	@clang-format$(LLVM_SUFFIX) --dry-run --Werror $(SOURCES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	ruff format --check .
 	ruff check .
 	mypy
-	run-clang-tidy$(LLVM_SUFFIX) -quiet -p $(BUILD) -j $(JOBS) '$(CURDIR)/(app|io|kernels|solvers|tests)/'
+	$(RUN_CLANG_TIDY) -quiet -p $(BUILD) -j $(JOBS) '$(CURDIR)/(app|io|kernels|solvers|tests)/'
 
 clean:
 	cmake --build $(BUILD) --target clean

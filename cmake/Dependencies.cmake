@@ -1,5 +1,6 @@
 # Finds every library, and lists the Debian and Ubuntu packages of those that are missing in
-# QUENCH_MISSING_PACKAGES. The build and `make`'s installer both ask this one file.
+# QUENCH_MISSING_PACKAGES, or QUENCH_WANTED_PACKAGES if the build can do without. The build
+# and `make`'s installer both ask this one file.
 set(QUENCH_MISSING_PACKAGES)
 
 macro(quench_need found)
@@ -36,23 +37,41 @@ quench_need(CLI11_FOUND libcli11-dev)
 find_package(tomlplusplus 3.3 QUIET)
 quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
 
+# After HDF5, because VTK looks for a serial one.
+set(QUENCH_WANTED_PACKAGES)
+if(QUENCH_VTK OR NOT DEFINED QUENCH_VTK)
+  find_package(VTK 9 QUIET COMPONENTS CommonCore CommonDataModel IOXML)
+  if(NOT VTK_FOUND)
+    list(APPEND QUENCH_WANTED_PACKAGES libvtk9-dev)
+  endif()
+endif()
+
 if(QUENCH_TESTS)
   find_package(GTest QUIET)
   if(NOT TARGET GTest::gmock)
     list(APPEND QUENCH_MISSING_PACKAGES libgtest-dev libgmock-dev)
   endif()
+endif()
 
-  # The first Python on the path may not be the one that the distribution's packages serve.
+# For the tests, and for the report that `make run` ends with. The first Python on the path may not
+# be the one that the distribution's packages serve.
+if(QUENCH_TESTS OR QUENCH_REPORT)
+  set(modules "h5py, matplotlib, tomllib, tqdm, xarray")
+  set(packages python3-h5py python3-matplotlib python3-tqdm python3-xarray)
+  if(QUENCH_TESTS)
+    string(APPEND modules ", pytest, vtkmodules")
+    list(APPEND packages python3-pytest python3-vtk9)
+  endif()
   find_program(path_python python3 NO_CACHE)
   foreach(python ${QUENCH_PYTHON} ${path_python} /usr/bin/python3)
-    execute_process(COMMAND ${python} -c "import h5py, numpy, pytest"
+    execute_process(COMMAND ${python} -c "import ${modules}"
                     RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
     if(NOT failed)
-      set(QUENCH_TEST_PYTHON ${python})
+      set(QUENCH_FOUND_PYTHON ${python})
       break()
     endif()
   endforeach()
-  quench_need(QUENCH_TEST_PYTHON python3-h5py python3-numpy python3-pytest)
+  quench_need(QUENCH_FOUND_PYTHON ${packages})
 endif()
 
 list(REMOVE_DUPLICATES QUENCH_MISSING_PACKAGES)

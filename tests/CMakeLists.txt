@@ -16,7 +16,8 @@ add_executable(unit_tests
   io/checksum_test.cpp
   io/deck_test.cpp
   io/duration_test.cpp
-  io/snapshot_series_test.cpp
+  io/series_test.cpp
+  io/vtk_pieces_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/pointwise_test.cpp
@@ -29,8 +30,13 @@ add_executable(unit_tests
   solvers/heat_devices_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
+  solvers/viewer_test.cpp
   $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
 target_link_libraries(unit_tests PRIVATE quench_test_support)
+
+# The program as a build without VTK makes it.
+add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
+target_link_libraries(quench_without_vtk PRIVATE quench_app)
 
 add_library(failing_writes MODULE support/failing_writes.cpp)
 target_compile_options(failing_writes PRIVATE -Wall -Wextra)
@@ -55,22 +61,27 @@ function(quench_test name)
     "${mpi_settings};QUENCH=$<TARGET_FILE:quench>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endfunction()
 
-set(pytest ${QUENCH_TEST_PYTHON} -m pytest)
+set(pytest ${QUENCH_FOUND_PYTHON} -m pytest)
 set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
 set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 
 quench_test(units unit_tests "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*:SnapshotSeries.*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*:Series.*")
 quench_test(cuda_emulated unit_tests "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*Transp*")
 quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*Transp*/Emulated*")
 if(QUENCH_HAS_CUDA)
   quench_test(cuda_compiled unit_tests "--gtest_filter=Nvrtc.*")
 endif()
-quench_test(program ${pytest} -m "not gpu")
+quench_test(program ${pytest} tests/program -m "not gpu")
 set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
+quench_test(postprocess ${pytest} tests/postprocess)
+
+quench_test(installing ${pytest} tests/installing)
+quench_test(paraview ${pytest} tests/paraview)
+set_tests_properties(installing paraview PROPERTIES LABELS fetches)
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
 quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu")
-quench_test(gpu_program ${pytest} -m gpu)
+quench_test(gpu_program ${pytest} tests/program -m gpu)
 set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
   SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

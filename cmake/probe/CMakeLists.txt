@@ -1,7 +1,10 @@
-# Writes the names of the missing packages to missing.txt, for cmake/install-packages.
+# For cmake/install-packages: writes the names of the packages to missing.txt and wanted.txt, and
+# the Python that it found to python.txt.
 cmake_minimum_required(VERSION 3.22)
 project(QuenchProbe LANGUAGES C CXX)
 
 include(../Dependencies.cmake)
 list(JOIN QUENCH_MISSING_PACKAGES " " missing)
 file(WRITE ${PROJECT_BINARY_DIR}/missing.txt "${missing}")
+file(WRITE ${PROJECT_BINARY_DIR}/wanted.txt "${QUENCH_WANTED_PACKAGES}")
+file(WRITE ${PROJECT_BINARY_DIR}/python.txt "${QUENCH_FOUND_PYTHON}")

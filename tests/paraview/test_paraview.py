@@ -1,0 +1,114 @@
+"""ParaView's own readers, and the script that opens a run. `make test-fetched` brings ParaView."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness import PROGRAM, ROOT
+from quench.cli import main
+from ramps import TIMES, centres, set_up_ramp
+from restarts import Job
+
+MODULES = PROGRAM.parent / "paraview/usr/lib/python3/dist-packages"
+READER = Path(__file__).with_name("read_with_paraview.py")
+
+
+def read(*indices):
+    result = subprocess.run(
+        ["/usr/bin/python3", READER, *indices],
+        env=os.environ | {"PYTHONPATH": str(MODULES)},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)
+
+
+def assert_ramp(frames, places, label):
+    assert [frame["time"] for frame in frames] == pytest.approx(TIMES, rel=1e-14), label
+    z, y, x = (grid.ravel() for grid in np.meshgrid(*places[::-1], indexing="ij"))
+    for frame in frames:
+        assert np.array(frame["points"]) == pytest.approx(np.c_[x, y, z], abs=1e-12), label
+        assert frame["ramp"] == pytest.approx(x + 10 * y + 100 * z, rel=1e-13), label
+        assert frame["clock"] == pytest.approx(np.full(len(x), frame["time"])), label
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+@pytest.mark.parametrize("problem", ["work", "heat"])
+def test_paraview_reads_every_point_at_the_true_times(request, problem, dimensions):
+    job = Job(set_up_ramp(request.getfixturevalue(problem), dimensions))
+    job.stop_after(5, ranks=3)
+    directory = job.finish(ranks=3).directory
+    assert main(["export", str(directory)]) == 0
+    found = read(
+        *(directory / name for name in ("snapshots.xmf", "snapshots.pvd", "export/snapshots.pvd"))
+    )
+    assert len(found) == 5
+    for label, frames in found.items():
+        assert_ramp(frames, centres(dimensions), label)
+
+
+def test_paraview_puts_views_where_they_lie(heat):
+    cuts = {"a": {"x": 2.25}, "b": {"y": -0.5}, "c": {"z": 4}, "d": {"x": 3, "z": 4.5}}
+    views = [f"output.views.{n}.{axis}={at}" for n, cut in cuts.items() for axis, at in cut.items()]
+    directory = set_up_ramp(heat, 3).run(*views, ranks=3).directory
+    assert main(["export", str(directory)]) == 0
+    indices = [*directory.glob("views/*.*"), *directory.glob("export/views/*.pvd")]
+    assert len(indices) == 3 * len(cuts)
+    for label, frames in read(*indices).items():
+        cut = cuts[Path(label.split(" by ")[0]).stem]
+        places = [
+            [cut[a]] if a in cut else along for a, along in zip("xyz", centres(3), strict=True)
+        ]
+        assert_ramp(frames, places, label)
+
+
+FIRST_VIEWS = {
+    "line": ("heat", ["grid={points=[30], x=[0, 1]}", "output.format=vtk"]),
+    "map": ("work", []),
+    "cloud": ("work", ["grid.z=[-4,4]", "grid.points=[20,18,16]", "parameters.r2=x^2+y^2+z^2"]),
+    "part": (
+        "heat",
+        [
+            "grid.z=[0,1]",
+            "grid.points=[9,8,7]",
+            "heat.solid=part",
+            "output.fields=['T','part']",
+        ],
+    ),
+    "view": (
+        "heat",
+        ["grid.z=[0,1]", "grid.points=[9,8,7]", "output={fields=[], views={a={y=0}}}"],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FIRST_VIEWS)
+def test_the_script_shows_each_kind_of_run(request, kind, tmp_path):
+    problem, settings = FIRST_VIEWS[kind]
+    work = request.getfixturevalue(problem)
+    work.deck.write_text(work.deck.read_text().replace("a = 1", "part = 'x + y < 1.3'"))
+    run = work.run(*settings)
+    # Only ParaView may see its modules, which would hide the other VTK.
+    wrapper = tmp_path / "pvbatch"
+    wrapper.write_text(f"#!/bin/sh\nPYTHONPATH='{MODULES}' exec /usr/bin/pvbatch \"$@\"\n")
+    wrapper.chmod(0o755)
+    picture = tmp_path / "first.png"
+    display = ["xvfb-run", "--auto-servernum", "--server-args=-noreset -screen 0 1280x1024x24"]
+    result = subprocess.run(
+        [*display, sys.executable, "-m", "quench", "paraview", run.directory, "-o", picture],
+        env=os.environ
+        | {"PYTHONPATH": f"{ROOT}/postprocess", "PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    middle = np.asarray(Image.open(picture).convert("RGB"))[250:500, 350:650]
+    differing = (middle != np.asarray(Image.open(picture).convert("RGB"))[-1, 0]).any(axis=2)
+    assert differing.mean() > (0.003 if kind == "line" else 0.1)
