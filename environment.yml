@@ -13,7 +13,7 @@ dependencies:
   - fmt
   - cli11
   - tomlplusplus
-  - vtk-base
+  - vtk
   # The GPU back end; leave these out for the CPU alone
   - cuda-nvcc
   - cuda-cudart-static

@@ -1,6 +1,6 @@
 #include "app/preflight.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "io/diagnostics_table.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "solvers/description.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -16,8 +16,8 @@ struct ArraySource {
   std::string name;
   ArrayType type;
   std::vector<Block> pieces;
-  // Writes a piece's values, x fastest, to memory from Backend::allocate_host. They fit the
-  // domain's staging memory.
+  // Writes the values of any box of these points, x fastest, to memory from Backend::allocate_host.
+  // Those of a piece fit the domain's staging memory.
   std::function<void(const Block& piece, std::byte* host)> fetch;
 };
 

@@ -70,6 +70,7 @@ std::vector<Value> Viewer::plan_sum(const Stage& stage, const Variables& variabl
   }
   formula::Rewriter resolve = resolver(variables);
   std::vector<Value> fields;
+  fields.reserve(view_.fields.size());
   for (const NamedFormula& field : view_.fields) {
     fields.push_back(field.formula.value.each_part([&](const Expr& part) {
       terms_.push_back(select(stage.part, resolve(part), 0));
@@ -92,6 +93,7 @@ std::vector<Value> Viewer::plan_slice() {
     return total_of(terms_.size() - 1);
   });
   std::vector<Value> fields;
+  fields.reserve(view_.fields.size());
   for (const NamedFormula& field : view_.fields) {
     fields.push_back(field.formula.value.each_part([&](const Expr& part) {
       return keep_terms(resolve(placed_at(part, domain_.grid(), view_.axes, view_.at)));

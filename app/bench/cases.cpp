@@ -1,6 +1,6 @@
 #include "app/bench/cases.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -61,7 +61,7 @@ io::JsonObject bench_frames(const BenchCase& bench, const Hardware& hardware, Lo
                       bench.name, 1e3 * with.step, 1e3 * without.step, "none", ratio,
                       format_duration(with.last_sync)));
   return io::JsonObject{{"stage_seconds_per_step", with.step},
-                        {"baseline", "no snapshots"},
+                        {"baseline", "no frames"},
                         {"baseline_seconds_per_step", without.step},
                         {"last_sync_seconds", with.last_sync},
                         {"ratio", ratio}};

@@ -7,7 +7,7 @@
 
 namespace quench::app {
 
-// Runs the case as a real stage, without snapshots and then with them, in a folder that it makes in
+// Runs the case as a real stage, without frames and then with them, in a folder that it makes in
 // the working directory and deletes.
 io::JsonObject bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log);
 

@@ -1,6 +1,6 @@
 #include "io/series/index.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

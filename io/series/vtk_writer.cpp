@@ -1,6 +1,6 @@
-// Each rank compresses its pieces and writes them as .vti files, on a thread for each. The root
-// lists them in a .pvti file.
-#include <fmt/format.h>
+// Each rank's device fills a buffer for each piece, and a thread compresses that and writes it as a
+// .vti file. The root lists the pieces in a .pvti file.
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Index kChunksInPiece = 8;
-constexpr Index kCopiesWhileEncoding = 4;  // the values, and VTK's stream and strings
+constexpr Index kCopiesWhileEncoding = 5;  // the buffer, the piece, and VTK's stream and strings
 constexpr Index kMostThreads = 16;
 
 std::string extent_of(const Block& box) {
@@ -64,17 +64,31 @@ class VtkWriter final : public FrameWriter {
  public:
   VtkWriter(Domain& domain, fs::path directory, SeriesName name)
       : domain_(domain), directory_(std::move(directory)), name_(std::move(name)) {}
+  VtkWriter(const VtkWriter&) = delete;
+  VtkWriter& operator=(const VtkWriter&) = delete;
+  ~VtkWriter() override {
+    for (const Slot& slot : slots_) {
+      if (slot.emptied.valid()) slot.emptied.wait();
+    }
+  }
 
-  void reserve(Index /*pieces*/, Index most_bytes) override {
-    threads_ =
+  void reserve(Index pieces, Index most_bytes) override {
+    const Index frame_bytes = pieces * std::ssize(domain_.staging());
+    const Index most =
         std::clamp(most_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMostThreads);
+    // Halving leaves pieces between half their limit and all of it.
+    const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
+    domain_.ranks().agree([&] {
+      while (std::ssize(slots_) < count)
+        grow(slots_.emplace_front(), std::min(frame_bytes, piece_bytes()));
+    });
   }
 
   FrameInFlight start(const Frame& frame) override {
-    std::vector<vtk::PieceReader> readers;
+    const auto assemblers = std::make_shared<Assemblers>();
     Index bytes_per_point = 0;
     for (const ArraySource& array : frame.arrays) {
-      readers.emplace_back(domain_, frame.lattice, array);
+      assemblers->emplace_back(domain_, frame.lattice, array);
       bytes_per_point += array.type.element_bytes();
     }
     const std::vector<vtk::Piece> pieces =
@@ -82,31 +96,63 @@ class VtkWriter final : public FrameWriter {
     std::vector<Write> writes;
     for (Index i = 0; i < std::ssize(pieces); ++i) {
       if (pieces[i].rank != domain_.ranks().rank()) continue;
-      vtk::Image image{pieces[i].box, frame.lattice.origin(), frame.lattice.spacing(),
-                       frame.label.time};
-      for (vtk::PieceReader& reader : readers) image.arrays.push_back(reader.read(image.box));
-      writes.push_back(start_piece(directory_ / name_.piece(frame.number, i), std::move(image)));
+      writes.push_back(start_piece(frame, i, pieces[i].box, assemblers));
     }
     return in_flight(frame, pieces, std::move(writes));
   }
 
  private:
+  using Assemblers = std::vector<vtk::PieceAssembler>;
+
   struct Write {
     std::shared_ptr<Draft> draft;
     std::shared_future<void> done;
+  };
+
+  struct Slot {
+    Buffer memory;
+    Index bytes = 0;
+    std::shared_future<void> emptied;
   };
 
   [[nodiscard]] Index piece_bytes() const {
     return kChunksInPiece * domain_.transport().chunk_bytes();
   }
 
-  Write start_piece(const fs::path& path, vtk::Image image) {
-    for (; std::ssize(busy_) >= threads_; busy_.pop_front()) busy_.front().wait();
-    auto draft = std::make_shared<Draft>(path);
-    auto write = [path = draft->path(), image = std::move(image)]() mutable {
-      File(path, File::Mode::kAppend).append(vtk::encode(std::move(image)));
-    };
-    return {std::move(draft), busy_.emplace_back(std::async(std::launch::async, std::move(write)))};
+  void grow(Slot& slot, Index bytes) {
+    if (bytes > slot.bytes) slot = {domain_.backend().allocate_host(bytes), bytes, {}};
+  }
+
+  Slot& free_slot(Index bytes) {
+    std::ranges::rotate(slots_, slots_.begin() + 1);
+    Slot& slot = slots_.back();
+    if (slot.emptied.valid()) slot.emptied.wait();
+    grow(slot, bytes);
+    return slot;
+  }
+
+  Write start_piece(const Frame& frame, Index number, const Block& box,
+                    const std::shared_ptr<const Assemblers>& assemblers) {
+    constexpr Index kAlignment = 16;
+    const Block own = assemblers->front().own_part(box);
+    std::vector<Index> starts{0};
+    for (const ArraySource& array : frame.arrays)
+      starts.push_back(starts.back() +
+                       kAlignment * ceil_div(array.type.bytes(own.count), kAlignment));
+    Slot& slot = free_slot(starts.back());
+    for (std::size_t i = 0; i < frame.arrays.size(); ++i)
+      frame.arrays[i].fetch(frame.lattice.piece_at(own), slot.memory.get() + starts[i]);
+
+    auto draft = std::make_shared<Draft>(directory_ / name_.piece(frame.number, number));
+    const vtk::Image empty{box, frame.lattice.origin(), frame.lattice.spacing(), frame.label.time};
+    slot.emptied =
+        std::async(std::launch::async, [=, path = draft->path(), values = slot.memory.get()] {
+          vtk::Image image = empty;
+          for (std::size_t i = 0; i < assemblers->size(); ++i)
+            image.arrays.push_back((*assemblers)[i].assemble(box, values + starts[i]));
+          File(path, File::Mode::kAppend).append(vtk::encode(std::move(image)));
+        });
+    return {std::move(draft), slot.emptied};
   }
 
   [[nodiscard]] FrameInFlight in_flight(const Frame& frame, std::span<const vtk::Piece> pieces,
@@ -133,8 +179,7 @@ class VtkWriter final : public FrameWriter {
   Domain& domain_;
   fs::path directory_;
   SeriesName name_;
-  Index threads_ = 1;
-  std::deque<std::shared_future<void>> busy_;
+  std::deque<Slot> slots_;  // the longest unused first
 };
 
 }  // namespace

@@ -61,57 +61,60 @@ std::vector<Piece> cut_into_pieces(const Decomposition& split, const Lattice& la
   return pieces;
 }
 
-PieceReader::PieceReader(Domain& domain, const Lattice& lattice, const ArraySource& source)
-    : domain_(domain),
-      lattice_(lattice),
-      source_(source),
+PieceAssembler::PieceAssembler(Domain& domain, const Lattice& lattice, const ArraySource& source)
+    : name_(source.name),
+      type_(source.type),
       own_(held_by(domain.ranks().rank(), domain.split(), lattice)) {
   const Decomposition& split = domain.split();
   const int self = domain.ranks().rank();
   const Block wanted = written_by(self, split, lattice);
+  const std::span<std::byte> staging = domain.staging();
   std::vector<Patch> lent;
   std::vector<Message> outgoing;
   std::vector<Message> incoming;
   for (int peer = 0; peer < split.ranks(); ++peer) {
     if (peer == self) continue;
-    if (const Block box = overlap(own_, written_by(peer, split, lattice)); box.points() > 0) {
-      outgoing.push_back({lent.emplace_back(fetch(box)).values, peer, 0});
+    if (const Block box = own_part(written_by(peer, split, lattice)); box.points() > 0) {
+      Patch& plane = lent.emplace_back(make_patch(box));
+      for (const Block& part : pieces_of(box, std::ssize(staging) / type_.element_bytes())) {
+        source.fetch(lattice.piece_at(part), staging.data());
+        paste(part, staging.data(), plane);
+      }
+      outgoing.push_back({plane.values, peer, 0});
     }
     if (const Block box = overlap(wanted, held_by(peer, split, lattice)); box.points() > 0) {
-      borrowed_.push_back({box, std::vector<std::byte>(source.type.bytes(box.count))});
-      incoming.push_back({borrowed_.back().values, peer, 0});
+      incoming.push_back({borrowed_.emplace_back(make_patch(box)).values, peer, 0});
     }
   }
   domain.transport().post(outgoing, incoming).wait();
 }
 
-void PieceReader::paste(const Block& from, std::byte* values, Patch& to) const {
+Block PieceAssembler::own_part(const Block& box) const { return overlap(box, own_); }
+
+PieceAssembler::Patch PieceAssembler::make_patch(const Block& box) const {
+  return {box, std::vector<std::byte>(type_.bytes(box.count))};
+}
+
+void PieceAssembler::paste(const Block& from, const std::byte* values, Patch& to) const {
   const Block both = overlap(from, to.box);
-  if (both.points() == 0) return;
-  const ArrayType& type = source_.type;
-  const View in = View::dense(values, type, from.count).narrowed(from, both);
-  const View out = View::dense(to.values.data(), type, to.box.count).narrowed(to.box, both);
-  for (Index z = 0; z < both.count[2]; ++z) {
-    for (Index y = 0; y < both.count[1]; ++y)
-      std::memcpy(out.at({0, y, z}), in.at({0, y, z}), type.element_bytes() * both.count[0]);
+  const auto row_in = [&](const Block& box, Index y, Index z) {
+    const Index row =
+        both.first[1] + y - box.first[1] + box.count[1] * (both.first[2] + z - box.first[2]);
+    return type_.element_bytes() * (both.first[0] - box.first[0] + box.count[0] * row);
+  };
+  for (Index z = 0; z < both.count[2] && both.count[0] > 0; ++z) {
+    for (Index y = 0; y < both.count[1]; ++y) {
+      std::memcpy(&to.values[row_in(to.box, y, z)], values + row_in(from, y, z),
+                  type_.element_bytes() * both.count[0]);
+    }
   }
 }
 
-PieceReader::Patch PieceReader::fetch(const Block& box) const {
-  Patch patch{box, std::vector<std::byte>(source_.type.bytes(box.count))};
-  const std::span<std::byte> staging = domain_.staging();
-  for (const Block& part :
-       pieces_of(overlap(box, own_), std::ssize(staging) / source_.type.element_bytes())) {
-    source_.fetch(lattice_.piece_at(part), staging.data());
-    paste(part, staging.data(), patch);
-  }
-  return patch;
-}
-
-Array PieceReader::read(const Block& box) {
-  Patch patch = fetch(box);
-  for (Patch& plane : borrowed_) paste(plane.box, plane.values.data(), patch);
-  return {source_.name, source_.type, std::move(patch.values)};
+Array PieceAssembler::assemble(const Block& box, const std::byte* own_values) const {
+  Patch patch = make_patch(box);
+  paste(own_part(box), own_values, patch);
+  for (const Patch& plane : borrowed_) paste(plane.box, plane.values.data(), patch);
+  return {name_, type_, std::move(patch.values)};
 }
 
 }  // namespace quench::io::vtk

@@ -18,13 +18,16 @@ struct Piece {
 std::vector<Piece> cut_into_pieces(const Decomposition& split, const Lattice& lattice,
                                    Index most_points);
 
-// The values of this rank's pieces of an array.
-class PieceReader {
+// Puts this rank's pieces of an array together from its own points and its neighbours' planes.
+class PieceAssembler {
  public:
-  // Collective: brings in the shared planes.
-  PieceReader(Domain& domain, const Lattice& lattice, const ArraySource& source);
+  // Collective: brings in those planes.
+  PieceAssembler(Domain& domain, const Lattice& lattice, const ArraySource& source);
 
-  [[nodiscard]] Array read(const Block& box);
+  // The places of a piece that this rank holds.
+  [[nodiscard]] Block own_part(const Block& box) const;
+  // Takes the values at those. Any thread may call it.
+  [[nodiscard]] Array assemble(const Block& box, const std::byte* own_values) const;
 
  private:
   struct Patch {
@@ -32,13 +35,11 @@ class PieceReader {
     std::vector<std::byte> values;
   };
 
-  // The part of `box` that this rank holds.
-  [[nodiscard]] Patch fetch(const Block& box) const;
-  void paste(const Block& from, std::byte* values, Patch& to) const;
+  [[nodiscard]] Patch make_patch(const Block& box) const;
+  void paste(const Block& from, const std::byte* values, Patch& to) const;
 
-  Domain& domain_;
-  const Lattice& lattice_;
-  const ArraySource& source_;
+  std::string name_;
+  ArrayType type_;
   Block own_;
   std::vector<Patch> borrowed_;
 };

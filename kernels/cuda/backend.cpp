@@ -1,6 +1,6 @@
 #include "kernels/cuda/backend.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -72,7 +72,7 @@ def _add_style(parser: argparse.ArgumentParser) -> None:
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
 
 
-def _make_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="quench-post", description="Pictures and analysis of a Quench run.")
     top.add_argument("--version", action="store_true", help="print the version")
     choices = top.add_subparsers(title="commands", metavar="COMMAND")

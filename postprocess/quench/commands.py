@@ -103,7 +103,7 @@ def compare(options: Namespace) -> int:
         print(f"Not compared: {note}")
     if options.tolerance is None or table["relative"].max() <= options.tolerance:
         return 0
-    worst = table.loc[table["relative"].idxmax()]
+    worst = table.sort_values("relative").iloc[-1]
     print(f"{worst['name']} in {worst['in']} differs by more than {options.tolerance:g}")
     return 1
 

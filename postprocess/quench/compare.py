@@ -108,7 +108,7 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None
 def _compare_frames(
     place: str, pairs: Iterable[tuple[xr.Dataset, xr.Dataset]], found: Comparison
 ) -> None:
-    """A phase counts through its wave function, since it is only noise where there is no density."""
+    """A phase counts through its wave function, being only noise where there is no density."""
     notes = {"the runs share no time": None}
     for a, b in pairs:
         notes.pop("the runs share no time", None)

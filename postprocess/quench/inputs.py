@@ -32,7 +32,7 @@ def write_arrays(
     Labelled arrays bring their own. Without, the shape must match the grid's.
     """
     given = {axis: along for axis, along in zip(AXES, (x, y, z), strict=True) if along is not None}
-    labelled = {str(name): _labelled(str(name), arrays[name], axes) for name in arrays}
+    labelled = {str(name): _labelled(str(name), array, axes) for name, array in arrays.items()}
     if not labelled:
         raise QuenchError("there is no array to write")
     try:

@@ -42,9 +42,10 @@ def write_movie(
     canvas = FigureCanvasAgg(figure)
 
     def photograph() -> Image.Image:
-        canvas.draw()
+        canvas.draw()  # type: ignore[no-untyped-call]
         size = canvas.get_width_height()
-        return Image.frombytes("RGBA", size, bytes(canvas.buffer_rgba())).convert("RGB")
+        pixels = bytes(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
+        return Image.frombytes("RGBA", size, pixels).convert("RGB")
 
     def photographs() -> Iterator[Image.Image]:
         for frame in tracked(series, "Drawing"):

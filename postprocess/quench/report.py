@@ -31,6 +31,7 @@ Drawing = tuple[str, Callable[[], Figure | None]]  # a caption, and what draws i
 def write_report(run: Run, path: Path) -> list[str]:
     """Gives the causes for which pictures are missing. The page names them too."""
     summary, title = run.summary, escape(run.title)
+    log = escape(_shortened(run.log))
     faults: list[str] = []
     sections = {
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
@@ -40,7 +41,7 @@ def write_report(run: Run, path: Path) -> list[str]:
         + _last_rows(run),
         "Speed": _speed(run, summary),
         "Deck": f"<pre>{escape(run.deck_text)}</pre>",
-        "Log": f"<details><summary>log.txt</summary><pre>{escape(_shortened(run.log))}</pre></details>",
+        "Log": f"<details><summary>log.txt</summary><pre>{log}</pre></details>",
     }
     links = " ".join(f'<a href="#{name}">{name}</a>' for name, body in sections.items() if body)
     bodies = "".join(f'<h2 id="{n}">{n}</h2>\n{body}\n' for n, body in sections.items() if body)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -72,7 +73,7 @@ def open_pvti(path: Path) -> xr.Dataset:
         np.array(image.attrib[key].split(), float) for key in ("WholeExtent", "Origin", "Spacing")
     )
     axes = label["axes"][::-1]
-    coordinates = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
+    coordinates: dict[str, Any] = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
     for i, axis in enumerate(AXES):
         if axis in axes:
             coordinates[axis] = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
@@ -91,7 +92,7 @@ def open_pvti(path: Path) -> xr.Dataset:
 
 def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vtkImageData:
     """Borrows the arrays, which lie on the grid of `like`. The first becomes the scalars."""
-    places = [np.atleast_1d(like.coords[axis] if axis in like.coords else 0.0) for axis in AXES]
+    places = [np.atleast_1d(like.coords.get(axis, 0.0)) for axis in AXES]
     image = vtkImageData()
     image.SetDimensions(*(len(along) for along in places))
     image.SetOrigin(*(along[0] for along in places))

@@ -14,7 +14,7 @@
 
 #include "solvers/errors.hpp"
 
-#if defined(OPEN_MPI)
+#ifdef OPEN_MPI
 #include <mpi-ext.h>
 #endif
 
@@ -87,7 +87,7 @@ std::string MpiSession::library_version() {
 }
 
 bool MpiSession::is_cuda_aware() {
-#if defined(MPIX_CUDA_AWARE_SUPPORT)
+#ifdef MPIX_CUDA_AWARE_SUPPORT
   // Open MPI 4 answers for how it was built, and conda-forge's build ships with the support off.
   return MPIX_Query_cuda_support() == 1 && read_switch("opal_cuda_support").value_or(true);
 #else

@@ -1,6 +1,6 @@
 #include "solvers/domain/grid.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 

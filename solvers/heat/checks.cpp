@@ -1,6 +1,6 @@
 #include "solvers/heat/checks.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/errors.hpp"

@@ -39,9 +39,7 @@ SteadyState::SteadyState(Body& body, const Onset& onset)
       solver_(body.domain(), body.halos()),
       start_(body.domain().make_field()),
       last_correction_(body.domain().make_field()),
-      iteration_(onset.step),
-      best_residual_(kInfinity),
-      fewest_floating_(kInfinity) {
+      iteration_(onset.step) {
   solver_.equations().clear(last_correction_);
   if (recalls(onset)) {
     solver_.resume();

@@ -63,8 +63,8 @@ class SteadyState final : public BodyStepper {
   bool bisecting_ = false;
   bool was_nudged_ = false;
 
-  double best_residual_;
-  double fewest_floating_;
+  double best_residual_ = std::numeric_limits<double>::infinity();
+  double fewest_floating_ = std::numeric_limits<double>::infinity();
   int rounds_without_progress_ = 0;
 };
 

@@ -35,7 +35,7 @@ const EmulatedKernel* build_and_load(const std::string& source) {
       fmt::format("'{}' -std=c++17 -O0 -shared -fPIC -fvisibility=hidden -I'{}' '{}' -o '{}'",
                   QUENCH_CXX, QUENCH_SOURCE_DIR, text, library);
   cores.acquire();
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   cores.release();
   if (status != 0) throw std::runtime_error("the host cannot compile this kernel:\n" + source);
 

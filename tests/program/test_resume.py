@@ -289,7 +289,9 @@ def test_checkpoints_of_every_format_still_resume(work, stored):
 @pytest.mark.parametrize(
     "stored", sorted(ROOT.glob("tests/formats/*/*/summary.json")), ids=lambda path: path.parts[-2]
 )
-def test_finished_runs_of_every_format_still_go_on(work, stored):
+def test_finished_runs_of_every_format_still_go_on(request, work, stored):
+    if stored.with_name("snapshots.pvd").exists():
+        request.getfixturevalue("needs_vtk")
     job = Job(work)
     shutil.copytree(stored.parent, job.directory)
     work.deck.write_text((stored.parent / "deck.toml").read_text() + "\n[[stage]]\nduration = 0\n")

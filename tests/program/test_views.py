@@ -21,7 +21,8 @@ def test_views_of_a_moving_ground_state_are_exact(work, device):
         "gpe={potential='r2/2'}",
         "initial.psi=exp(-((x - 1)^2 + y^2 + z^2)/2)",
         "stage=[{duration=0.2, dt=0.01}]",
-        "output={fields=[], views={cut={y=0.4, every=0.05}, column={sum='z'}, line={sum=['y','z']}}}",
+        "output.fields=[]",
+        "output.views={cut={y=0.4, every=0.05}, column={sum='z'}, line={sum=['y','z']}}",
         device=device,
     )
     assert not (run.directory / "snapshots").exists()

@@ -1,6 +1,5 @@
 """format = "vtk", read back by the VTK library."""
 
-import os
 import subprocess
 import xml.etree.ElementTree as ET
 
@@ -121,6 +120,7 @@ def test_a_title_is_text_in_every_xml_file(heat):
 def test_a_piece_that_cannot_be_written_ends_the_run_on_every_rank(work):
     deck = [
         "grid.points=[128,128]",
+        "initial.psi=noise()",
         "output.fields=['psi']",
         "output.format=vtk",
         "output.states=false",
@@ -144,6 +144,6 @@ def test_a_build_without_vtk_refuses_the_format_by_name(work):
     result = call(work.deck, *settings("output.format=['hdf5', 'vtk']"))
     (message,) = errors(result)
     assert (result.returncode, 'cannot write "vtk"' in message) == (2, True)
-    assert os.listdir(work.path) == ["deck.toml"]
+    assert list(work.path.iterdir()) == [work.deck]
     assert "no VTK" in call("info").stdout
     assert call(work.deck).returncode == 0

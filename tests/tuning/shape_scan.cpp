@@ -3,7 +3,7 @@
 //   cmake --build build --target shape_scan
 //   build/tests/shape_scan 512 512 512 --axis 2 --radices 32,16 --radices 8,8,8
 #include <CLI/CLI.hpp>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/bench/timing.hpp"
 #include "kernels/cuda/backend.hpp"

@@ -28,8 +28,8 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     solves, evolving = _split(table)
     for name, axes in zip(names, panels, strict=True):
         is_timed = bool(evolving[name].notna().any())
-        for stage, rows in (evolving if is_timed else solves).groupby("stage"):
-            _draw_stage(axes, rows["t" if is_timed else "step"], rows[name], stage)
+        for rows in _stages_of(evolving if is_timed else solves):
+            _draw_stage(axes, rows, "t" if is_timed else "step", rows[name])
         axes.set(xlabel="t" if is_timed else "iteration", title=name)
         if name in LOGARITHMIC and (table[name] > 0).any():
             axes.set_yscale("log")
@@ -51,21 +51,21 @@ def draw_conservation(run: Run) -> Figure | None:
     figure, panels = _make_panels(count, "")
     for name in conserved:
         axes = panels.pop(0)
-        for stage, rows in evolving.groupby("stage"):
+        for rows in _stages_of(evolving):
             start = rows[name].iloc[0]
             scale = abs(start) if start and name != "T_mean" else 1
-            _draw_stage(axes, rows["t"], (rows[name] - start) / scale, stage)
+            _draw_stage(axes, rows, "t", (rows[name] - start) / scale)
         kind = "change" if name == "T_mean" else "relative change"
         axes.set(xlabel="t", title=f"{name}: {kind} in each stage")
     if flows:
         axes = panels.pop(0)
         rows, along = (solves, "step") if evolving.empty else (evolving, "t")
-        for stage, of_stage in rows.groupby("stage"):
-            _draw_stage(axes, of_stage[along], of_stage[flows].sum(axis=1), stage)
+        for of_stage in _stages_of(rows):
+            _draw_stage(axes, of_stage, along, of_stage[flows].sum(axis=1))
         axes.set(xlabel="t" if along == "t" else "iteration", title="power in through all faces")
     for axes in panels:
-        for stage, rows in solves.groupby("stage"):
-            _draw_stage(axes, rows["step"], rows["residual"], stage)
+        for rows in _stages_of(solves):
+            _draw_stage(axes, rows, "step", rows["residual"])
         axes.set(xlabel="iteration", title="residual")
         if (solves["residual"] > 0).any():
             axes.set_yscale("log")
@@ -95,10 +95,15 @@ def _make_panels(count: int, heading: str) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def _draw_stage(axes: Axes, along: pd.Series, values: pd.Series, stage: int) -> None:
-    marker = "." if len(along) < 20 else ""
+def _stages_of(table: pd.DataFrame) -> list[pd.DataFrame]:
+    return [rows for _, rows in table.groupby("stage")]
+
+
+def _draw_stage(axes: Axes, rows: pd.DataFrame, along: str, values: pd.Series) -> None:
+    stage = int(rows["stage"].iloc[0])
+    marker = "." if len(rows) < 20 else ""
     colour = f"C{(stage - 1) % 10}"
-    axes.plot(along.to_numpy(), values.to_numpy(), color=colour, marker=marker, label=stage)
+    axes.plot(rows[along].to_numpy(), values.to_numpy(), color=colour, marker=marker, label=stage)
     axes.ticklabel_format(scilimits=(-3, 5))
     axes.grid(alpha=0.3)
 

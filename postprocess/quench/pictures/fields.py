@@ -206,7 +206,7 @@ def _draw_map(axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Ar
     rows, columns = (values[axis] for axis in values.dims)
     if rows.name == "t":  # whose steps may differ
         times = np.linspace(float(rows[0]), float(rows[-1]), 1000)
-        pixels = pixels[rows.to_index().get_indexer(times, method="nearest")]
+        pixels = pixels[np.abs(rows.values - times[:, None]).argmin(axis=1)]
         axes.set_ylim(times[0], times[-1])
     extent = (*faces(columns), *(axes.get_ylim() if rows.name == "t" else faces(rows)))
     axes.imshow(pixels, origin="lower", extent=extent, aspect=axes.get_aspect())

@@ -95,7 +95,7 @@ def draw_surfaces(
     levels: Sequence[float] = (),
     camera: Camera | None = None,
 ) -> Figure:
-    """Without levels: a part's outside in the field's colours, or else levels that suit the field."""
+    """Without levels: a part's outside in the field's colours, or else levels that suit it."""
     if not is_volume(frame):
         raise QuenchError("isosurfaces need a 3D field; use plot")
     camera = camera or Camera()
