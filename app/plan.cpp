@@ -137,6 +137,10 @@ double Plan::disk_bytes() const {
     if (deck_.output.states)
       bytes +=
           file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {problem_.grid});
+    if (stage.has_part_file()) {
+      bytes += file_bytes(deck_, std::array{NamedFormula{}}, Precision::kSingle,
+                          {problem_.grid, output.stride});
+    }
     if (!stage.is_solve())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
   }

@@ -41,6 +41,18 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
   prepare_samplers();
   if (problem_.has_frames(index)) series_.prepare_views(stage(), stepper.interpolation());
+  write_part();
+}
+
+// Without it, nobody could tell the part from the rest in the snapshots of an unfinished stage.
+void Recorder::write_part() {
+  if (!stage().has_part_file()) return;
+  const NamedFormula mask{kPartDataset, {select(stage().part, formula::Expr(1), 0), ""}};
+  const Index stride = deck_.output.stride;
+  const io::FileLabel at_start{stage().start, 0, static_cast<Index>(index_) + 1, deck_.text};
+  io::write_field_file(domain_, directory_ / io::part_file(at_start.stage), {problem_.grid, stride},
+                       at_start,
+                       Sampler(domain_, {&mask, 1}, {}, Precision::kSingle, stride).sample({}, {}));
 }
 
 void Recorder::prepare_samplers() {

@@ -55,6 +55,7 @@ class Recorder {
   void write_checkpoint(const Memory& memory, const io::FileLabel& label,
                         const io::Standing& standing);
   void prepare_samplers();
+  void write_part();
   void write_state(const State& state, const io::FileLabel& label, const Clock& clock);
   [[nodiscard]] io::FileLabel last_label() const;
   void flush();

@@ -30,7 +30,8 @@ Index number_in(const std::string& name) {
 bool is_ours(std::string name, std::span<const SeriesName> series) {
   if (name.ends_with(kDraftSuffix)) name.resize(name.size() - kDraftSuffix.size());
   const Index number = number_in(name);
-  return name == state_file(number) || name == checkpoint_file(number) ||
+  return name == state_file(number) || name == part_file(number) ||
+         name == checkpoint_file(number) ||
          name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
          name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
          std::ranges::any_of(series, [&](const SeriesName& one) { return one.owns(name); });
@@ -68,6 +69,7 @@ bool begins_with(const fs::path& path, const std::string& opening) {
 }  // namespace
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
+std::string part_file(Index stage_number) { return fmt::format("solid_{}.h5", stage_number); }
 std::string checkpoint_file(Index number) {
   return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
 }
@@ -172,7 +174,8 @@ File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::pat
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
   for (const std::string& name : our_files(path_)) {
     const Index number = number_in(name);
-    if (name.ends_with(kDraftSuffix) || (name == state_file(number) && number > stage_number)) {
+    const bool is_of_stage = name == state_file(number) || name == part_file(number);
+    if (name.ends_with(kDraftSuffix) || (is_of_stage && number > stage_number)) {
       fs::remove(path_ / name);
     }
   }

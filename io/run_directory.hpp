@@ -22,6 +22,7 @@ constexpr const char* kLogOpening = "Quench ";
 
 // Relative to the run directory.
 std::string state_file(Index stage_number);
+std::string part_file(Index stage_number);
 std::string checkpoint_file(Index number);
 
 // Of those that are there, in rising order.
@@ -41,7 +42,7 @@ class RunDirectory {
   // Both give the log, which keeps other runs out while it is open.
   // Makes the directory, and deletes an earlier run's files.
   [[nodiscard]] File claim_afresh();
-  // Deletes drafts and the states of later stages. Damaged checkpoints get a name under which they
+  // Deletes drafts and the files of later stages. Damaged checkpoints get a name under which they
   // no longer count.
   [[nodiscard]] File claim_to_resume(Index stage_number,
                                      const std::vector<std::filesystem::path>& damaged);

@@ -92,6 +92,9 @@ struct Stage {
   Index max_iterations = 0;  // of solves
 
   [[nodiscard]] bool is_solve() const { return kind != StageKind::kEvolve; }
+  [[nodiscard]] bool has_part_file() const {
+    return !part.is_constant() && !observables.snapshot_fields.empty();
+  }
   [[nodiscard]] const char* kind_name() const { return kStageKindNames[static_cast<int>(kind)]; }
   [[nodiscard]] double dt() const { return steps > 0 ? duration / static_cast<double>(steps) : 0; }
 

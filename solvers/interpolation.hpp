@@ -29,6 +29,8 @@ struct Interpolation {
   std::function<Weights(int axis, double index)> weights;
   std::vector<formula::Expr> terms;  // of the fields, the tables and the clock
   std::function<Variables(std::span<const formula::Expr> sums)> variables;
+  // With a part: 1 where the variables come from its points, and 0 elsewhere.
+  std::function<formula::Expr(std::span<const formula::Expr> sums)> reaches_part{};
 
   // What the terms read, if that is not the state.
   std::vector<Field*> fields{};

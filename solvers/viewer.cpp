@@ -40,19 +40,21 @@ Viewer::Viewer(Domain& domain, const Stage& stage, const OutputView& view,
       interpolation_(view.is_sum ? Interpolation{} : interpolation),
       collapsed_(collapsed_on_device(view)),
       plane_(flattened(domain.grid().whole(), collapsed_)) {
-  const std::vector<Value> fields = view.is_sum ? plan_sum(stage, variables) : plan_slice();
+  const std::vector<NamedFormula> fields =
+      view.is_sum ? plan_sum(stage, variables) : plan_slice(stage);
   if (!terms_.empty()) add_layer_ = prepare_adding(1);
   if (view.is_sum) add_layers_ = prepare_adding(kLayersPerLaunch);
   domain.ranks().agree([&] {
     host_totals_ = domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) *
                                                   kTotal.bytes(plane_.count));
   });
-  for (std::size_t i = 0; i < fields.size() && domain.ranks().is_root(); ++i) {
-    const ArrayType type{fields[i].complex, precision};
+  if (!domain.ranks().is_root()) return;
+  for (const auto& [name, formula] : fields) {
+    const ArrayType type{formula.value.complex, precision};
     PointwiseSpec spec{.arrays = std::vector(1 + terms_.size(), kTotal),
-                       .outputs = {{0, fields[i].each_part(domain.grid().locator())}}};
+                       .outputs = {{0, formula.value.each_part(domain.grid().locator())}}};
     spec.arrays.front() = type;
-    finishers_.push_back({view.fields[i].name, type, domain.backend().prepare(spec)});
+    finishers_.push_back({name, type, domain.backend().prepare(spec)});
   }
 }
 
@@ -63,24 +65,23 @@ Index Viewer::device_bytes(const Grid& grid, const OutputView& view) {
          kTotal.bytes(flattened(grid.whole(), collapsed_on_device(view)).count);
 }
 
-std::vector<Value> Viewer::plan_sum(const Stage& stage, const Variables& variables) {
+std::vector<NamedFormula> Viewer::plan_sum(const Stage& stage, const Variables& variables) {
   double measure = 1;
   for (int axis = 0; axis < kAxes; ++axis) {
     if (view_.axes & axis_bit(axis)) measure *= domain_.grid().spacing(axis);
   }
   formula::Rewriter resolve = resolver(variables);
-  std::vector<Value> fields;
-  fields.reserve(view_.fields.size());
-  for (const NamedFormula& field : view_.fields) {
-    fields.push_back(field.formula.value.each_part([&](const Expr& part) {
+  std::vector<NamedFormula> fields = view_.fields;
+  for (NamedFormula& field : fields) {
+    field.formula.value = field.formula.value.each_part([&](const Expr& part) {
       terms_.push_back(select(stage.part, resolve(part), 0));
       return measure * total_of(terms_.size() - 1);
-    }));
+    });
   }
   return fields;
 }
 
-std::vector<Value> Viewer::plan_slice() {
+std::vector<NamedFormula> Viewer::plan_slice(const Stage& stage) {
   // A term is worked out only if a field needs it.
   std::vector<Expr> sums(interpolation_.terms.size());
   for (int i = 0; i < std::ssize(sums); ++i) {
@@ -92,13 +93,15 @@ std::vector<Value> Viewer::plan_slice() {
     terms_.push_back(interpolation_.terms.at(node.leaf().id));
     return total_of(terms_.size() - 1);
   });
-  std::vector<Value> fields;
-  fields.reserve(view_.fields.size());
-  for (const NamedFormula& field : view_.fields) {
-    fields.push_back(field.formula.value.each_part([&](const Expr& part) {
+  std::vector<NamedFormula> fields = view_.fields;
+  for (NamedFormula& field : fields) {
+    field.formula.value = field.formula.value.each_part([&](const Expr& part) {
       return keep_terms(resolve(placed_at(part, domain_.grid(), view_.axes, view_.at)));
-    }));
+    });
   }
+  if (!stage.part.is_constant() &&
+      std::ranges::count(fields, kPartDataset, &NamedFormula::name) == 0)
+    fields.push_back({kPartDataset, {keep_terms(interpolation_.reaches_part(sums)), ""}});
   return fields;
 }
 

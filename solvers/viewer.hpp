@@ -2,7 +2,7 @@
 // layout the state is, and only the resulting plane goes to the root, which finishes the fields.
 //
 // A sum's terms are its fields. A slice's are those of the problem's interpolation, so each of its
-// points is what a probe there would give.
+// points is what a probe there would give. A slice through a part also says where that is.
 #pragma once
 
 #include "solvers/field_transfer.hpp"
@@ -32,8 +32,8 @@ class Viewer {
   };
 
   // Each fills terms_, and gives the fields as formulas of the terms' totals.
-  std::vector<formula::Value> plan_sum(const Stage& stage, const Variables& variables);
-  std::vector<formula::Value> plan_slice();
+  std::vector<NamedFormula> plan_sum(const Stage& stage, const Variables& variables);
+  std::vector<NamedFormula> plan_slice(const Stage& stage);
   [[nodiscard]] std::unique_ptr<Operation> prepare_adding(int layers) const;
 
   void add_sum(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);

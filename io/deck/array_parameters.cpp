@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "io/hdf5/array_file.hpp"
 #include "solvers/domain/domain.hpp"
 

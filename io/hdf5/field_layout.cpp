@@ -51,6 +51,8 @@ void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
   Handle dataset = create_dataset(file, kAxisNames[axis], {false}, {coordinates.size()});
   check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, coordinates.data()),
         "to write");
+  hdf5::write_attribute(dataset, "spacing",
+                        lattice.spacing()[axis]);  // which one point does not tell
   dataset.close();
 }
 

@@ -69,6 +69,8 @@ def _add_style(parser: argparse.ArgumentParser) -> None:
         help="integrate along it; may repeat",
     )
     add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
+    add("--start", type=_number, metavar="T", help="leave out earlier frames")
+    add("--end", type=_number, metavar="T", help="leave out later frames")
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
 
 
@@ -96,7 +98,9 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     plot.add_argument("names", nargs="*", metavar="NAME", help=names)
     _add_moment(plot)
     _add_style(plot)
-    plot.add_argument("--history", action="store_true", help="a line at all times, as one map")
+    plot.add_argument(
+        "--history", action="store_const", const=True, help="a line at all times, as one map"
+    )
 
     movie = command(commands.movie, ".gif, or .mp4 with ffmpeg; default: in DIR/pictures")
     movie.add_argument("names", nargs="*", metavar="FIELD", help="default: all")
@@ -110,7 +114,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     render.add_argument("--level", type=_number, action="append", help="of a surface; may repeat")
     render.add_argument("--azimuth", type=_number, default=-60, help="degrees; default: -60")
     render.add_argument("--elevation", type=_number, default=25, help="degrees; default: 25")
-    render.set_defaults(view=None)
+    render.set_defaults(view=None, start=None, end=None)
 
     for parser in (plot, movie, render):
         dots = _number_in(20, 1200)
@@ -121,8 +125,9 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     compare = command(commands.compare, None)
     compare.add_argument("other", metavar="OTHER", help="a second run directory")
-    limit = "exit with 1 if a relative difference is larger"
+    limit = "exit with 1 if a relative difference is larger, or the runs' ends or grids differ"
     compare.add_argument("--tolerance", type=_number_in(0, math.inf), help=limit)
+    compare.add_argument("--floor", type=_number, default=0, help="tolerate differences up to this")
 
     command(commands.paraview, "save the first view as a picture, with pvbatch, and open no window")
     return top, parsers

@@ -38,15 +38,29 @@ def plot(options: Namespace) -> int:
     run, names = load(options.run), options.names
     columns = list(run.diagnostics.columns[3:])
     has_fields = bool(dict(run.series()) or run.stages_with_states())
-    if names == ["diagnostics"] or not (names or has_fields):
+    choices = (
+        "view",
+        "time",
+        "frame",
+        "state",
+        "at",
+        "sum",
+        "range",
+        "cmap",
+        "history",
+        "start",
+        "end",
+    )
+    wants_fields = any(getattr(options, choice) is not None for choice in choices)
+    if not wants_fields and (names == ["diagnostics"] or not (names or has_fields)):
         return _save(draw_diagnostics(run), options, run, "diagnostics")
-    if names and (not has_fields or all(name in columns for name in names)):
+    if not wants_fields and names and (not has_fields or all(name in columns for name in names)):
         return _save(draw_diagnostics(run, names), options, run, "_".join(names))
 
     frame, style = _frame(run, options), _style(options)
     for name in names:
         if name in columns and name not in frame.data_vars:
-            raise QuenchError(f"{name} is a column; plot columns and fields in separate commands")
+            raise QuenchError(f"{name} is a column; plot it in a separate command, without a frame")
         if name not in frame.data_vars:
             raise UnknownNameError("field or column", name, [*frame.data_vars, *columns])
     if options.history:
@@ -101,11 +115,15 @@ def compare(options: Namespace) -> int:
     print(table.to_string(index=False, formatters=formats))
     for note in found.left_out:
         print(f"Not compared: {note}")
-    if options.tolerance is None or table["relative"].max() <= options.tolerance:
+    if options.tolerance is None:
         return 0
-    worst = table.sort_values("relative").iloc[-1]
-    print(f"{worst['name']} in {worst['in']} differs by more than {options.tolerance:g}")
-    return 1
+    beyond = table[(table["relative"] > options.tolerance) & (table["largest"] > options.floor)]
+    if not beyond.empty:
+        worst = beyond.sort_values("relative").iloc[-1]
+        print(f"{worst['name']} in {worst['in']} differs by more than {options.tolerance:g}")
+    elif found.is_partial:
+        print("What was compared agrees, but the runs do not have the same ends and grids")
+    return 1 if found.is_partial or not beyond.empty else 0
 
 
 def paraview(options: Namespace) -> int:
@@ -130,11 +148,17 @@ def paraview(options: Namespace) -> int:
 
 def _series(run: Run, options: Namespace) -> Series:
     """The view that was named; or the snapshots; or, without any, the first view."""
-    if options.view is not None:
-        return run.views[options.view]
-    for _, series in run.series():
-        return series
-    raise QuenchError(f"{run.directory} has no snapshots or views")
+    everything = (
+        [run.views[options.view]] if options.view is not None else [s for _, s in run.series()]
+    )
+    if not everything:
+        raise QuenchError(f"{run.directory} has no snapshots or views")
+    if options.start is None and options.end is None:
+        return everything[0]
+    series = everything[0].between(options.start, options.end)
+    if not series:
+        raise QuenchError(f"{series.folder} has no frame between those times")
+    return series
 
 
 def _frame(run: Run, options: Namespace) -> xr.Dataset:

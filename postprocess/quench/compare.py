@@ -44,6 +44,7 @@ class Difference:
 class Comparison:
     differences: dict[tuple[str, str], Difference] = field(default_factory=dict)  # by place, name
     left_out: list[str] = field(default_factory=list)
+    is_partial: bool = False  # the runs end at different times, or their grids differ
 
     def of(self, place: str, name: str) -> Difference:
         return self.differences.setdefault((place, name), Difference())
@@ -64,12 +65,19 @@ def compare(a: Run, b: Run) -> Comparison:
         if place not in ours or place not in theirs:
             found.left_out.append(f"{place}: only one run has them")
             continue
-        pairs = tracked(list(matches(ours[place].times, theirs[place].times)), f"Comparing {place}")
-        _compare_frames(place, ((ours[place][i], theirs[place][j]) for i, j in pairs), found)
+        series = ours[place], theirs[place]
+        pairs = list(matches(series[0].times, series[1].times))
+        if unmatched := sum(map(len, series)) - 2 * len(pairs):
+            found.left_out.append(f"{place}: {unmatched} frames at times that only one run has")
+        frames = ((series[0][i], series[1][j]) for i, j in tracked(pairs, f"Comparing {place}"))
+        _compare_frames(place, frames, found)
     for stage in sorted({*a.stages_with_states()} & {*b.stages_with_states()}):
         states = a.state(stage), b.state(stage)
         same_time = matches(*(np.atleast_1d(state.t.values) for state in states))
-        _compare_frames(f"state_{stage}", (states for _ in same_time), found)
+        if any(same_time):
+            _compare_frames(f"state_{stage}", [states], found)
+        else:
+            found.left_out.append(f"state_{stage}: the times differ")
     if not found.differences:
         raise QuenchError(f"{a.directory} and {b.directory} have nothing in common to compare")
     return found
@@ -90,6 +98,10 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None
     names = [n for n in a.columns if n in b.columns and n not in ("stage", "step", "t", "residual")]
     if unshared := sorted({*a.columns} ^ {*b.columns}):
         found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
+    ends = [table["t"].to_numpy()[-1:] for table in (a, b)]
+    if not any(matches(*ends)) or a["stage"].max() != b["stage"].max():
+        found.left_out.append("diagnostics: one run goes further than the other")
+        found.is_partial = True
     a, b = (table.drop_duplicates(["stage", "t"], keep="last") for table in (a, b))
     for stage in sorted({*a["stage"]} & {*b["stage"]}):
         ours, theirs = (table[table["stage"] == stage] for table in (a, b))
@@ -103,15 +115,25 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None
             difference = found.of("diagnostics", name)
             difference.include(x, y, float(ours["t"].iloc[worst]))
             difference.times.update(ours["t"])
+            difference.size = max(difference.size, _natural_size(name, ours))
+
+
+def _natural_size(column: str, table: pd.DataFrame) -> float:
+    """Of a column that symmetry may hold at 0, where its own size is only rounding."""
+    if column == "spectral_tail":
+        return 1
+    family = "norm" if column == "angular_momentum" else column.partition("_")[0]
+    if family not in ("norm", "energy", "flow"):
+        return 0
+    return float(table.filter(regex=f"^{family}(_|$)").abs().fillna(0).to_numpy().max(initial=0))
 
 
 def _compare_frames(
     place: str, pairs: Iterable[tuple[xr.Dataset, xr.Dataset]], found: Comparison
 ) -> None:
     """A phase counts through its wave function, being only noise where there is no density."""
-    notes = {"the runs share no time": None}
+    notes: dict[str, None] = {}
     for a, b in pairs:
-        notes.pop("the runs share no time", None)
         if unshared := sorted(map(str, {*a.data_vars} ^ {*b.data_vars})):
             notes[f"only one run has {', '.join(unshared)}"] = None
         for name in (str(name) for name in a.data_vars if name in b.data_vars):
@@ -119,6 +141,7 @@ def _compare_frames(
                 continue
             if not same_grid(a[name], b[name]) or a.attrs["view"] != b.attrs["view"]:
                 notes["the grids differ"] = None
+                found.is_partial = True
                 break
             count = a[name].shape[0]
             layers = max(POINTS_AT_ONCE * count // a[name].size, 1)

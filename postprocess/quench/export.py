@@ -39,6 +39,10 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
                 file = f"{path.parent.name}/{path.name}"
                 ET.SubElement(collection, "DataSet", timestep=repr(float(frame.t)), file=file)
         if len(collection) > 0:
+            listed = {Path(entry.attrib["file"]).name for entry in collection}
+            for stale in (folder / place).glob("[0-9]" * 6 + ".vti"):
+                if stale.name not in listed:
+                    stale.unlink()
             ET.indent(root)
             indices.append(folder / f"{place}.pvd")
             with whole(indices[-1]) as draft:

@@ -9,12 +9,16 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from quench.errors import QuenchError
+
 Item = TypeVar("Item")
 
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which then replaces the file."""
+    if path.is_dir():
+        raise QuenchError(f"{path} is a directory; name a file")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.absolute().with_name(f".{os.getpid()}.{path.name}")
     try:

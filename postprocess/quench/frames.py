@@ -30,6 +30,12 @@ def is_sum(frame: xr.Dataset) -> bool:
     return str(frame.attrs["view"]).startswith("sum")
 
 
+def spacing_of(centres: xr.DataArray) -> float:
+    if centres.size == 1:
+        return float(centres.attrs.get("spacing", 1))
+    return float(centres[-1] - centres[0]) / (centres.size - 1)
+
+
 def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
     if name not in frame.data_vars:
         raise UnknownNameError("field", name, frame.data_vars)
@@ -66,7 +72,7 @@ def _open_hdf5(path: Path) -> xr.Dataset:
         }
         return xr.Dataset(
             fields,
-            {axis: file[axis][:] for axis in axes}
+            {axis: (axis, file[axis][:], dict(file[axis].attrs)) for axis in axes}
             | {axis: label[axis] for axis in AXES if axis in label}
             | {"t": label["time"]},
             {
@@ -75,6 +81,14 @@ def _open_hdf5(path: Path) -> xr.Dataset:
                 "view": label.get("view", ""),
             },
         )
+
+
+def _density(psi: Array) -> Array:
+    return np.asarray(psi.real**2 + psi.imag**2)
+
+
+def _psi(density: Array, phase: Array) -> Array:
+    return np.asarray(np.sqrt(density) * np.exp(1j * phase))
 
 
 def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
@@ -86,8 +100,8 @@ def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
             continue
         psi, density, phase = (prefix + component for prefix in ("psi", "density", "phase"))
         if name == psi and values.dtype.kind == "c":
-            found[density] = derived(lambda z: z.real**2 + z.imag**2, values)
+            found[density] = derived(_density, values)
             found[phase] = derived(np.angle, values)
         elif name == phase and density in stored:
-            found[psi] = derived(lambda n, s: np.sqrt(n) * np.exp(1j * s), stored[density], values)
+            found[psi] = derived(_psi, stored[density], values)
     return frame.assign({name: values for name, values in found.items() if name not in stored})

@@ -41,6 +41,8 @@ def write_arrays(
         data = data.assign_coords({axis: (axis, np.asarray(at)) for axis, at in given.items()})
     except ValueError as error:
         raise QuenchError(f"the arrays and coordinates do not lie on one grid: {error}") from error
+    if extra := [axis for axis in given if all(axis not in a.dims for a in labelled.values())]:
+        raise QuenchError(f"there are coordinates along {extra[0]}, but no array has that axis")
     order = [axis for axis in reversed(AXES) if axis in data.dims]
     placed = [axis for axis in order if axis in data.coords]
     if placed and placed != order:

@@ -1,6 +1,7 @@
 """Labelled arrays that read only what is asked of them, and keep none of it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ def derived(formula: Callable[..., Array], *sources: xr.Variable) -> xr.Variable
     """A formula of arrays of one shape, point by point."""
     dtype = formula(*(np.ones(1, source.dtype) for source in sources)).dtype
     first = sources[0]
-    return on_demand(
-        first.dims, first.shape, dtype, lambda key: formula(*(s[key].values for s in sources))
-    )
+    return on_demand(first.dims, first.shape, dtype, partial(_evaluate, formula, sources))
+
+
+def _evaluate(formula: Callable[..., Array], sources: Sequence[xr.Variable], key: Key) -> Array:
+    return formula(*(source[key].values for source in sources))

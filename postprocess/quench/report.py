@@ -123,7 +123,7 @@ def _figures(drawings: Sequence[Drawing], faults: list[str]) -> str:
     for caption, draw in tracked(drawings, "Drawing"):
         try:
             figure = draw()
-        except QuenchError as error:
+        except (QuenchError, ImportError) as error:  # only isosurfaces need VTK
             faults.append(str(error))
             parts.append(f'<p class="failed">{escape(str(error))}</p>')
             continue

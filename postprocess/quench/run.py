@@ -1,6 +1,5 @@
 """A run directory."""
 
-import io
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -43,9 +43,14 @@ class Run:
         """diagnostics.csv. Cells that do not apply to a stage are NaN."""
         path = self.directory / "diagnostics.csv"
         with reading(path):
-            text = path.read_bytes()
-            whole_lines = text[: text.rfind(b"\n") + 1]
-            table = pd.read_csv(io.BytesIO(whole_lines), float_precision="round_trip", dtype=float)
+            *whole_lines, _ = path.read_text(encoding="utf-8-sig").split("\n")
+            header, *rows = whole_lines or ["stage,step,t"]
+            names = header.split(",")
+            # pandas' own parser may lose the last bit.
+            cells = (float(cell or "nan") for row in rows for cell in row.split(","))
+            table = pd.DataFrame(
+                np.fromiter(cells, float).reshape(len(rows), len(names)), columns=names
+            )
             return table.astype({"stage": "int64", "step": "int64"})
 
     @property

@@ -58,6 +58,13 @@ class Series(Sequence[xr.Dataset]):
         """The frame nearest to that time."""
         return self[int(np.abs(self.times - time).argmin()) if self else 0]
 
+    def between(self, start: float | None, end: float | None) -> Self:
+        """The frames from one time to another, both included to rounding."""
+        slack = 1e-9 * np.abs(self.times).max(initial=0)
+        first = 0 if start is None else int(np.searchsorted(self.times, start - slack))
+        last = len(self) if end is None else int(np.searchsorted(self.times, end + slack, "right"))
+        return self[first:last]
+
     def _stack(self, name: str) -> xr.DataArray:
         first = field_of(self[0], name).drop_vars("t")
         times = []

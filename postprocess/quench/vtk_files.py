@@ -16,7 +16,7 @@ from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader
 
 from quench.errors import FORMAT, reading, require_known_format
 from quench.files import whole
-from quench.frames import AXES
+from quench.frames import AXES, spacing_of
 from quench.lazy import Array, Key, on_demand
 
 
@@ -76,7 +76,8 @@ def open_pvti(path: Path) -> xr.Dataset:
     coordinates: dict[str, Any] = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
     for i, axis in enumerate(AXES):
         if axis in axes:
-            coordinates[axis] = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
+            places = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
+            coordinates[axis] = xr.Variable(axis, places, {"spacing": spacing[i]})
         elif axis in label["view"].replace(",", " ").split():
             coordinates[axis] = origin[i]
     shape = [coordinates[axis].size for axis in axes]
@@ -92,13 +93,11 @@ def open_pvti(path: Path) -> xr.Dataset:
 
 def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vtkImageData:
     """Borrows the arrays, which lie on the grid of `like`. The first becomes the scalars."""
-    places = [np.atleast_1d(like.coords.get(axis, 0.0)) for axis in AXES]
+    places = [like.coords.get(axis, xr.DataArray(0.0)) for axis in AXES]
     image = vtkImageData()
-    image.SetDimensions(*(len(along) for along in places))
-    image.SetOrigin(*(along[0] for along in places))
-    image.SetSpacing(
-        *(np.ptp(along) / (len(along) - 1) if len(along) > 1 else 1 for along in places)
-    )
+    image.SetDimensions(*(along.size for along in places))
+    image.SetOrigin(*(along.values.flat[0] for along in places))
+    image.SetSpacing(*map(spacing_of, places))
     for name, values in arrays.items():
         flat = np.ascontiguousarray(values).reshape(-1)
         array = numpy_to_vtk(flat.view(flat.real.dtype).reshape(len(flat), -1))

@@ -49,15 +49,19 @@ Expr towards_box_faces(const Model& model, const Balance& balance) {
   return change;
 }
 
-Variables variables_from(std::span<const Expr> sums) {
+Expr reaches_part(std::span<const Expr> sums) {
   constexpr double kRounding = 1e-9;
+  return less(kRounding, sums[kWeight]);
+}
+
+Variables variables_from(std::span<const Expr> sums) {
   const Expr& weight = sums[kWeight];
   Variables values(sums.begin() + kFirstInside, sums.begin() + kToSurface);
   values[kTemperature] = values[kTemperature] + min(2 * (1 - weight), 1) * sums[kToSurface];
   for (Expr& value : values) value = value / weight;
   values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
   for (std::size_t id = 0; id < values.size(); ++id)
-    values[id] = select(less(weight, kRounding), sums[kFirstAnywhere + id], values[id]);
+    values[id] = select(reaches_part(sums), values[id], sums[kFirstAnywhere + id]);
   return values;
 }
 
@@ -76,7 +80,7 @@ Interpolation linear_interpolation(const Cells& cells, const Model& model, const
   return {[points = cells.grid().points, periodic = cells.periodic()](int axis, double index) {
             return linear_weights(index, points[axis], periodic & axis_bit(axis));
           },
-          terms, variables_from};
+          terms, variables_from, reaches_part};
 }
 
 }  // namespace quench::heat

@@ -17,6 +17,7 @@ import quench
 from harness import settings
 from quench.compare import compare
 from ramps import TITLE
+from restarts import Job
 
 
 class Page(HTMLParser):
@@ -100,6 +101,8 @@ def test_plot_names_what_it_writes(copy_of, post, words, files):
         (["plot", "cloud/log.txt"], "is a file"),
         (["plot", "cloud", "densty"], "there are density, phase, psi, norm"),
         (["plot", "cloud", "density", "norm"], "separate"),
+        (["plot", "cloud", "norm", "--frame", "0"], "separate"),
+        (["report", "cloud", "-o", "."], "is a directory"),
         (["plot", "cloud", "--frame", "99"], "has 6 frames"),
         (["plot", "cloud", "--frame", "1"], "000001.h5"),
         (["plot", "cloud", "--state", "4"], "no state 4"),
@@ -179,7 +182,8 @@ def test_compare_finds_a_change_and_its_time(runs, copy_of, post):
         file["T"][7] += 1e-3
     table = compare(run, changed).table()
     (found,) = table[table["largest"] > 0].to_numpy().tolist()
-    assert found == pytest.approx(["snapshots", "T", 1e-3, 1e-3, 0.03, 6], rel=1e-3)
+    assert found[:2] == ["snapshots", "T"]
+    assert found[2:] == pytest.approx([1e-3, 1e-3, 0.03, 6], rel=1e-3)
     printed = post("compare", run.directory, changed.directory, "--tolerance", 1e-4, status=1)
     assert "T in snapshots differs" in printed.out
     with h5py.File(changed.snapshots.paths[3], "r+") as file:
@@ -205,3 +209,12 @@ def test_compare_says_what_it_leaves_out(runs, work, post):
         "nothing in common"
         in post("compare", runs("cloud").directory, runs("rod").directory, status=2).err
     )
+
+
+def test_a_tolerance_passes_other_rank_counts_but_not_half_a_run(work, post):
+    deck = ["gpe={potential='r2/2', g=20}", "grid.y=[-6,6]", "initial.psi=exp(-r2)"]
+    one, two = (work.run(*deck, ranks=ranks).directory for ranks in (1, 2))
+    post("compare", one, two, "--tolerance", 1e-12)
+    job = Job(work, *deck)
+    job.stop_after(5)
+    assert "goes further" in post("compare", one, job.directory, "--tolerance", 1, status=1).out

@@ -1,5 +1,7 @@
 """quench.load, and the files that write_arrays makes for the solver."""
 
+import pickle
+
 import h5py
 import numpy as np
 import pytest
@@ -66,6 +68,7 @@ def test_psi_is_rebuilt_from_density_and_phase_and_back(runs):
     assert (last.attrs["stored"], state.attrs["stored"]) == (["density", "phase"], ["psi"])
     assert difference(last.psi.values, state.psi.values) < 1e-15
     assert difference(state.density.values, last.density.values) < 1e-15
+    assert np.array_equal(pickle.loads(pickle.dumps(last)).psi, last.psi)
     assert run.views["mid"]["psi"].dims == ("t", "z", "x")
     assert (float(run.views["mid"][0].y), list(run.views["column"][0])) == (0.25, ["density"])
 

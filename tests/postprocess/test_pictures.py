@@ -15,7 +15,8 @@ from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
 from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
-from quench.pictures.surfaces import find_surface
+from quench.pictures.surfaces import _surface_within, find_surface
+from restarts import Job
 
 
 def colour_at(figure, axes, place):
@@ -123,3 +124,44 @@ def test_an_mp4_has_every_frame(runs, post, tmp_path):
     probe = ["ffprobe", "-loglevel", "error", "-show_streams", "-of", "json", path]
     (stream,) = json.loads(subprocess.check_output(probe))["streams"]
     assert (stream["nb_frames"], stream["pix_fmt"]) == ("3", "yuv420p")
+
+
+def test_a_part_shows_before_its_stage_ends_and_on_its_own_face(heat):
+    job = Job(
+        heat,
+        "grid={points=[12,10,8], x=[0,1], y=[0,1], z=[0,1]}",
+        "heat.solid=x < 0.5 and z < 0.5",
+        "output={states=false, stride=2, views={top={z=0.5}}}",
+    )
+    job.stop_after(1)
+    run = quench.load(job.directory)
+    for frame, cut in ((run.views["top"][0], None), (run.snapshots[0], Cut({"z": 0.2}))):
+        figure = draw_fields(run, frame, style=Style(cut))
+        assert np.ptp(colour_at(figure, figure.axes[0], (0.2, 0.5))) > 0.1
+        assert colour_at(figure, figure.axes[0], (0.8, 0.5)) == pytest.approx(0.88, abs=0.01)
+
+
+def test_a_level_ends_at_a_parts_surface(runs):
+    run = runs("part")
+    part = run.state()["T"].where(run.state().solid != 0)
+    level = float(part.min() + part.max()) / 2
+    corners = _surface_within(part, level, float(part.min())).corners.reshape(-1, 3)
+    assert np.ptp(corners[:, 0]) < 0.25  # a closed one would run along the part to its far end
+
+
+def test_an_axis_of_one_point_keeps_its_length(heat):
+    deck = ["grid={points=[6,5,1], x=[0,1], y=[0,1], z=[0,1e-6]}", "output.views={v={sum='z'}}"]
+    run = quench.load(heat.run(*deck).directory)
+    summed = Cut(sums=("z",)).of(run.snapshots[-1]["T"])
+    assert summed.values == pytest.approx(run.views["v"][-1]["T"].values, rel=1e-12)
+
+
+def test_a_series_that_changed_on_resuming_is_drawn_in_parts(work, post):
+    job = Job(work, "output.snapshot_every=0.02")
+    job.stop_after(4, changes=["output.views={v={y=0}}", "output.stride=2"])
+    directory = job.finish(changes=["output.views={v={x=0}}"]).directory
+    assert "other axes" in post("movie", directory, "--view", "v", status=2).err
+    post("plot", directory, "--view", "v", "--history", "--start", 0.06)
+    run = quench.load(directory)
+    figure = draw_history(run, run.snapshots, ["density"], Style(Cut({"y": 0})))
+    assert (figure.axes[0].images[0].get_array()[..., 3] == 255).all()

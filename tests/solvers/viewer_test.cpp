@@ -42,7 +42,7 @@ TEST_P(Views, OfAPartAreThoseOfTheCpu) {
                                    "output.views={a={sum='x'}, b={sum=['y','z']}, c={x=0}}"});
   const std::vector<double> expected =
       all_views(*deck.problem, *cpu::make_backend(FftChoice::kAuto));
-  EXPECT_EQ(expected.size(), 5 * 18 + 35 + 5 * 18);
+  EXPECT_EQ(expected.size(), 5 * 18 + 35 + 2 * 5 * 18);
   EXPECT_THAT(all_views(*deck.problem, backend()),
               testing::Pointwise(testing::DoubleNear(1e-12), expected));
 }

@@ -22,8 +22,7 @@ def set_heading(figure: Figure, text: str) -> None:
 
 
 def save(figure: Figure, path: Path, dpi: float = DOTS_PER_INCH) -> None:
-    kinds = figure.canvas.get_supported_filetypes()
-    if path.suffix.lower().removeprefix(".") not in kinds:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
         raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
     with whole(path) as draft:
         figure.savefig(draft, dpi=dpi)

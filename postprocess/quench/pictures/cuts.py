@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 
 from quench.errors import QuenchError
-from quench.frames import AXES, is_sum
+from quench.frames import AXES, is_sum, open_frame, spacing_of
 from quench.run import Run
 
 MOST_POINTS_OF_LINE = 2**16
 MOST_POINTS_ACROSS_MAP = 2048
+MOST_POINTS_OF_VOLUME = 256**3
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Cut:
         most = MOST_POINTS_OF_LINE if len(kept) == 1 else MOST_POINTS_ACROSS_MAP
         array = thinned(array, most, kept).compute()
         for axis in self.sums:
-            low, high = faces(array[axis])
-            array = array.sum(axis) * ((high - low) / array.sizes[axis])
+            array = array.sum(axis) * spacing_of(array[axis])
         wide = [axis for axis in kept if array.sizes[axis] > 1] or kept[-1:]
         return array.squeeze([axis for axis in kept if axis not in wide])
 
@@ -55,13 +55,20 @@ class Cut:
 
 
 def faces(centres: xr.DataArray) -> tuple[float, float]:
-    first, last = float(centres[0]), float(centres[-1])
-    half = (last - first) / (centres.size - 1) / 2 if centres.size > 1 else 0.5
-    return first - half, last + half
+    half = spacing_of(centres) / 2
+    return float(centres[0]) - half, float(centres[-1]) + half
 
 
 def thinned(array: xr.DataArray, most: int, axes: list[str]) -> xr.DataArray:
     return array.isel({axis: slice(None, None, -(-array.sizes[axis] // most)) for axis in axes})
+
+
+def sampled(volume: xr.DataArray) -> xr.DataArray:
+    """Its values, with the longest axes thinned if there are too many."""
+    most = max(volume.shape)
+    while (sample := thinned(volume, most, list(AXES))).size > MOST_POINTS_OF_VOLUME:
+        most = most * 3 // 4
+    return sample.compute()
 
 
 def is_volume(frame: xr.Dataset) -> bool:
@@ -69,15 +76,13 @@ def is_volume(frame: xr.Dataset) -> bool:
 
 
 def part_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
-    """On the frame's points: nonzero inside `heat.solid`, if the stage's state has recorded it."""
-    stage = frame.attrs["stage"]
-    if is_sum(frame) or stage not in run.stages_with_states():
+    """Nonzero inside `heat.solid`, if the run has one."""
+    if "heat" not in run.deck or is_sum(frame):
         return None
-    state = run.state(stage)
-    if "solid" not in state or "T" not in state:
-        return None
-    places = {str(axis): frame[axis].values for axis in state.dims}
-    return state["solid"].drop_vars("t").sel(places, method="nearest").assign_coords(places)
+    if "solid" in frame:
+        return frame["solid"]
+    path = run.directory / f"solid_{frame.attrs['stage']}.h5"
+    return open_frame(path)["solid"] if path.exists() and not frame.attrs["view"] else None
 
 
 def inside(values: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
@@ -94,7 +99,7 @@ def usual_cuts(frame: xr.Dataset, part: xr.DataArray | None) -> list[Cut]:
         return [Cut()]
     focus = {axis: float(frame[axis][frame.sizes[axis] // 2]) for axis in AXES}
     if "T" in frame:
-        sample = inside(thinned(frame["T"], 256, list(AXES)).compute(), part)
+        sample = inside(sampled(frame["T"]), part)
         if float(sample.max()) > float(sample.min()):
             hottest = np.unravel_index(np.nanargmax(sample.values), sample.shape)
             focus = {axis: float(sample[hottest][axis]) for axis in AXES}

@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
-from quench.frames import density_for, field_of, is_phase
+from quench.frames import AXES, density_for, field_of, is_phase
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
@@ -61,43 +61,46 @@ class FieldPicture:
 
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
         """`frame` settles the layout. Without names, it draws the fields that the frame stores."""
-        self._title = run.title
+        self._run, self._title = run, run.title
         self._style = style
-        self._part = part_of(run, frame)
-        self._cuts = [style.cut] if style.cut else usual_cuts(frame, self._part)
+        self._example = frame
+        self._cuts = [style.cut] if style.cut else usual_cuts(frame, part_of(run, frame))
         self._cuts[0].check(frame)
         self._quantities = [
             _Quantity(name, is_phase(name) or field_of(frame, name).dtype.kind == "c")
             for name in names or usual_fields(frame, summed=bool(self._cuts[0].sums))
         ]
         self.fit([frame])
-        self._example = frame
         self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
 
     def fit(self, frames: Iterable[xr.Dataset]) -> None:
         """Widens the scales to these frames. Call it before `lay_out`."""
         for frame in frames:
+            require_alike(frame, self._example, [quantity.name for quantity in self._quantities])
+            part = part_of(self._run, frame)
             for quantity in self._quantities:
                 for cut in self._cuts:
-                    quantity.span.include(quantity.read(frame, cut, self._part)[1])
+                    quantity.span.include(quantity.read(frame, cut, part)[1])
 
     def lay_out(self) -> Figure:
         samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
         figure, grid = _make_grid(len(self._quantities), samples)
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
+            place = self._cuts[0].describe(self._example)
+            label = _label_of(quantity.name, quantity.is_angle, place)
             for cut, sample, axes in zip(self._cuts, samples, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
-                axes.set_title(cut.describe(self._example), fontsize="medium")
                 axes.set_xlabel(str(sample.dims[-1]))
                 axes.set_xlim(faces(sample[sample.dims[-1]]))
                 axes.ticklabel_format(scilimits=(-3, 5))
                 if sample.ndim == 1:
+                    axes.set_ylabel(label)
                     _frame_line(axes, quantity, scale)
                 else:
                     _frame_map(axes, sample)
             if samples[0].ndim == 2:
-                bar = figure.colorbar(scale, ax=row, label=_label_of(quantity), shrink=0.85)
+                bar = figure.colorbar(scale, ax=row, label=label, shrink=0.85)
                 if quantity.is_angle:
                     bar.set_ticks(list(PHASE_TICKS), labels=list(PHASE_TICKS.values()))
         self._figure = figure
@@ -107,10 +110,12 @@ class FieldPicture:
     def show(self, frame: xr.Dataset) -> None:
         when = f", t = {float(frame.t):.6g}" if frame.t.ndim == 0 else ""
         set_heading(self._figure, self._title + when)
+        part = part_of(self._run, frame)
         for quantity, cut, axes, scale in self._panels:
+            axes.set_title(cut.describe(frame), fontsize="medium")
             for artist in [*axes.images, *axes.lines, *axes.collections]:
                 artist.remove()
-            values, weights = quantity.read(frame, cut, self._part)
+            values, weights = quantity.read(frame, cut, part)
             light = (
                 colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
             )
@@ -137,10 +142,21 @@ def draw_fields(
     return FieldPicture(run, frame, names, style or Style()).lay_out()
 
 
-def _label_of(quantity: _Quantity) -> str:
-    if quantity.is_angle and not is_phase(quantity.name):
-        return f"phase of {quantity.name}"
-    return quantity.name
+def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) -> None:
+    """A resumed deck may have changed what a series holds."""
+    lacking = [f"no field {name}" for name in names if name not in frame.data_vars]
+    if lacking or set(frame.dims) != set(example.dims):
+        raise QuenchError(
+            f"{frame.attrs['path']}, at t = {float(frame.t):g}, has "
+            f"{(lacking or ['other axes'])[0]}; choose frames that are alike with --start and --end"
+        )
+
+
+def _label_of(name: str, is_angle: bool, place: str) -> str:
+    """`place` describes the cut."""
+    if summed := place.partition("sum over ")[2]:
+        name = f"∫ {name} " + " ".join(f"d{axis}" for axis in summed.split(", ") if axis in AXES)
+    return f"phase of {name}" if is_angle and not is_phase(name) else name
 
 
 def _proportion(sample: xr.DataArray) -> float | None:
@@ -171,7 +187,6 @@ def _make_grid(fields: int, samples: Sequence[xr.DataArray]) -> tuple[Figure, li
 def _frame_line(axes: Axes, quantity: _Quantity, scale: ScalarMappable) -> None:
     low, high = scale.get_clim()
     axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
-    axes.set_ylabel(_label_of(quantity))
     axes.grid(alpha=0.3)
     if quantity.is_angle:
         axes.set_yticks(list(PHASE_TICKS), list(PHASE_TICKS.values()))

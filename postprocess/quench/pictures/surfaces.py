@@ -4,7 +4,7 @@ VTK finds them and matplotlib draws them. VTK's own renderer needs OpenGL, which
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -15,16 +15,15 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityFilter
 
 from quench.errors import QuenchError
-from quench.frames import AXES, field_of
+from quench.frames import AXES, field_of, is_phase, spacing_of
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
-from quench.pictures.cuts import inside, is_volume, part_of, thinned
+from quench.pictures.cuts import inside, is_volume, part_of, sampled
 from quench.pictures.fields import usual_fields
 from quench.run import Run
 from quench.vtk_files import as_image
 
-MOST_POINTS_ACROSS = 256
 MOST_TRIANGLES = 400_000
 
 
@@ -52,6 +51,7 @@ class Mesh:
     normals: Array
     values: Array
     is_shell: Array  # whether it belongs to the largest connected surface
+    thinning: int = 1  # it rests on one in so many of the volume's points
 
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
@@ -67,7 +67,8 @@ def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None)
         return Mesh(np.empty((0, 3, 3)), np.empty((0, 3)), np.empty(0), np.empty(0, bool))
     if count > MOST_TRIANGLES:
         coarser = (slice(None, None, 2),) * len(AXES)
-        return find_surface(volume[coarser], level, None if paint is None else paint[coarser])
+        mesh = find_surface(volume[coarser], level, None if paint is None else paint[coarser])
+        return replace(mesh, thinning=8 * mesh.thinning)
     regions = vtkPolyDataConnectivityFilter()
     regions.SetInputData(contour.GetOutput())
     regions.SetExtractionModeToAllRegions()
@@ -100,8 +101,10 @@ def draw_surfaces(
         raise QuenchError("isosurfaces need a 3D field; use plot")
     camera = camera or Camera()
     name = name or usual_fields(frame)[0]
-    part = part_of(run, frame)
-    volume = inside(thinned(field_of(frame, name), MOST_POINTS_ACROSS, list(AXES)).compute(), part)
+    part, points = part_of(run, frame), field_of(frame, name).size
+    if is_phase(name):
+        raise QuenchError("a phase has no isosurfaces, because of its cut; render the density")
+    volume = inside(sampled(field_of(frame, name)), part)
     if volume.dtype.kind == "c":
         volume, name = abs(volume), f"|{name}|"
     span = colours.Span()
@@ -111,12 +114,16 @@ def draw_surfaces(
         meshes, opacities = [_outside_of(volume)], [1.0]
     else:
         levels = sorted(levels or _usual_levels(name, span))
-        meshes = [find_surface(volume.fillna(span.low), level) for level in levels]
+        meshes = [_surface_within(volume, level, span.low) for level in levels]
         opacities = [0.3] * (len(levels) - 1) + [0.3 if name.startswith("density") else 1.0]
     if not any(len(mesh.values) for mesh in meshes):
-        raise NoSurfaceError(
-            f"{name} has no surface at those levels; it runs from {span.low:g} to {span.high:g}"
+        found = (
+            f"runs from {span.low:g} to {span.high:g}"
+            if span.low <= span.high
+            else "is nowhere finite"
         )
+        where = " at the points that were sampled" if volume.size < points else ""
+        raise NoSurfaceError(f"{name} has no surface at those levels; it {found}{where}")
 
     figure = new_figure(6.6, 5.6)
     axes = figure.add_subplot(projection="3d", proj_type="ortho")
@@ -130,7 +137,9 @@ def draw_surfaces(
     bar = figure.colorbar(scale, ax=axes, label=name, shrink=0.6, pad=0.1)
     for level in levels:
         bar.ax.axhline(level, color="black", linewidth=2)
-    set_heading(figure, f"{run.title}, t = {float(frame.t):.6g}")
+    share = max(mesh.thinning for mesh in meshes) * points / volume.size
+    note = f" (from 1 point in {share:.3g})" if share > 1 else ""
+    set_heading(figure, f"{run.title}, t = {float(frame.t):.6g}{note}")
     return figure
 
 
@@ -160,9 +169,20 @@ def _usual_levels(name: str, span: colours.Span) -> list[float]:
     return [span.low + share * (span.high - span.low) for share in shares]
 
 
+def _surface_within(volume: xr.DataArray, level: float, filler: float) -> Mesh:
+    """It ends where the values are NaN, and is not closed there."""
+    known = volume.notnull().values
+    if known.all():
+        return find_surface(volume, level)
+    mesh = find_surface(volume.fillna(filler), level, known.astype("float32"))
+    kept = mesh.values > 1 - 1e-6
+    levels = np.full(kept.sum(), level)
+    return Mesh(mesh.corners[kept], mesh.normals[kept], levels, mesh.is_shell[kept], mesh.thinning)
+
+
 def _outside_of(volume: xr.DataArray) -> Mesh:
     """Of the points that are not NaN. It lies half way to the next, where the paint is 0."""
-    steps = {axis: float(volume[axis][1] - volume[axis][0]) for axis in AXES}
+    steps = {axis: spacing_of(volume[axis]) for axis in AXES}
     padded = volume.pad(dict.fromkeys(AXES, 1)).assign_coords(
         {
             axis: float(volume[axis][0]) + step * np.arange(-1, volume.sizes[axis] + 1)
