@@ -4,6 +4,7 @@ project(Quench VERSION 0.1.0 LANGUAGES C CXX)  # C for the sake of FindHDF5
 option(QUENCH_CUDA "Build the GPU back end if the CUDA toolkit is found" ON)
 option(QUENCH_VTK "Build VTK output if the VTK library is found" ON)
 option(QUENCH_TESTS "Build the tests" OFF)
+option(QUENCH_UNITY "Compile the files of each folder as one" ON)
 option(QUENCH_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -36,6 +37,10 @@ add_subdirectory(kernels)
 add_subdirectory(solvers)
 add_subdirectory(io)
 add_subdirectory(app)
+include(cmake/Unity.cmake)
+foreach(layer kernels solvers io app)
+  quench_compile_by_folder(quench_${layer})
+endforeach()
 include(cmake/Install.cmake)
 
 if(QUENCH_TESTS)

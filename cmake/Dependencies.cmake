@@ -53,25 +53,33 @@ if(QUENCH_TESTS)
   endif()
 endif()
 
-# For the tests, and for the report that `make run` ends with. The first Python on the path may not
-# be the one that the distribution's packages serve.
-if(QUENCH_TESTS OR QUENCH_REPORT)
-  set(modules "h5py, matplotlib, tomllib, tqdm, xarray")
-  set(packages python3-h5py python3-matplotlib python3-tqdm python3-xarray)
-  if(QUENCH_TESTS)
-    string(APPEND modules ", pytest, vtkmodules")
-    list(APPEND packages python3-pytest python3-vtk9)
-  endif()
+# The first Python on the path may not be the one that the distribution's packages serve.
+function(quench_find_python result modules)
   find_program(path_python python3 NO_CACHE)
   foreach(python ${QUENCH_PYTHON} ${path_python} /usr/bin/python3)
     execute_process(COMMAND ${python} -c "import ${modules}"
                     RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
     if(NOT failed)
-      set(QUENCH_FOUND_PYTHON ${python})
-      break()
+      set(${result} ${python} PARENT_SCOPE)
+      return()
     endif()
   endforeach()
-  quench_need(QUENCH_FOUND_PYTHON ${packages})
+endfunction()
+
+set(report_modules "h5py, matplotlib, tomllib, tqdm, xarray")
+set(report_packages python3-h5py python3-matplotlib python3-tqdm python3-xarray)
+if(QUENCH_REPORT)  # which `make run` ends with
+  quench_find_python(QUENCH_FOUND_PYTHON ${report_modules})
+  quench_need(QUENCH_FOUND_PYTHON ${report_packages})
+elseif(QUENCH_TESTS)
+  # A compute node may lack what the Python package needs, and can still test the program.
+  quench_find_python(QUENCH_PACKAGE_PYTHON "${report_modules}, pytest, vtkmodules")
+  set(QUENCH_FOUND_PYTHON ${QUENCH_PACKAGE_PYTHON})
+  if(NOT QUENCH_PACKAGE_PYTHON)
+    list(APPEND QUENCH_WANTED_PACKAGES ${report_packages} python3-pytest python3-vtk9)
+    quench_find_python(QUENCH_FOUND_PYTHON "h5py, pytest")
+  endif()
+  quench_need(QUENCH_FOUND_PYTHON python3-h5py python3-pytest)
 endif()
 
 list(REMOVE_DUPLICATES QUENCH_MISSING_PACKAGES)

@@ -45,3 +45,5 @@ else()
   message(STATUS "Quench: building without VTK output, which needs QUENCH_VTK and the VTK library, 9 or newer")
   target_sources(quench_io PRIVATE vtk/no_library.cpp)
 endif()
+# The tests link one in place of the other.
+set_source_files_properties(vtk/image.cpp vtk/no_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,4 +1,17 @@
+# Emulated kernels are kept beside their precompiled prologue, until a header of theirs changes.
+set(emulator_cache ${CMAKE_CURRENT_BINARY_DIR}/emulated)
+set(emulator_flags -std=c++17 -O0 -fPIC -fvisibility=hidden)
+file(GLOB emulated_headers CONFIGURE_DEPENDS ../kernels/cuda/device/*.cuh ../kernels/formula/point_math.hpp)
+add_custom_command(
+  OUTPUT ${emulator_cache}/prologue.hpp.gch
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${emulator_cache}
+  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/emulator/cuda_on_cpu.hpp ${emulator_cache}/prologue.hpp
+  COMMAND ${CMAKE_CXX_COMPILER} ${emulator_flags} -w -I${PROJECT_SOURCE_DIR} ${emulator_cache}/prologue.hpp
+  DEPENDS ${emulated_headers} emulator/cuda_on_cpu.hpp emulator/thread_context.hpp
+  VERBATIM)
+
 add_library(quench_test_support STATIC
+  ${emulator_cache}/prologue.hpp.gch
   emulator/emulated_backend.cpp
   emulator/host_compiler.cpp
   emulator/scheduler.cpp
@@ -8,7 +21,10 @@ add_library(quench_test_support STATIC
   support/main.cpp
   support/run.cpp)
 target_compile_definitions(quench_test_support PRIVATE
-  QUENCH_CXX="${CMAKE_CXX_COMPILER}" QUENCH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  QUENCH_CXX="${CMAKE_CXX_COMPILER}" QUENCH_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  QUENCH_EMULATOR_FLAGS="$<JOIN:${emulator_flags}, >" QUENCH_EMULATOR_CACHE="${emulator_cache}")
+# The fortified longjmp refuses to change stacks.
+set_source_files_properties(emulator/scheduler.cpp PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE_DL_LIBS})
 
 add_executable(unit_tests
@@ -30,9 +46,14 @@ add_executable(unit_tests
   solvers/heat_devices_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
-  solvers/viewer_test.cpp
-  $<$<BOOL:${QUENCH_HAS_CUDA}>:solvers/nvrtc_test.cpp>)
+  solvers/viewer_test.cpp)
+if(QUENCH_HAS_CUDA)
+  target_sources(unit_tests PRIVATE solvers/nvrtc_test.cpp)
+endif()
 target_link_libraries(unit_tests PRIVATE quench_test_support)
+target_compile_options(unit_tests PRIVATE -O1)  # more takes longer to compile than it saves
+quench_compile_by_folder(quench_test_support)
+quench_compile_by_folder(unit_tests)
 
 # The program as a build without VTK makes it.
 add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
@@ -74,7 +95,12 @@ if(QUENCH_HAS_CUDA)
 endif()
 quench_test(program ${pytest} tests/program -m "not gpu")
 set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
-quench_test(postprocess ${pytest} tests/postprocess)
+if(QUENCH_PACKAGE_PYTHON)
+  quench_test(postprocess ${pytest} tests/postprocess)
+else()
+  quench_test(postprocess ${CMAKE_COMMAND} -E echo "no Python has all that the package needs")
+  set_tests_properties(postprocess PROPERTIES SKIP_REGULAR_EXPRESSION "no Python")
+endif()
 
 quench_test(installing ${pytest} tests/installing)
 quench_test(paraview ${pytest} tests/paraview)

@@ -16,15 +16,15 @@ using Complex = std::complex<double>;
 struct DestroyPlan {
   void operator()(fftw_plan plan) const { fftw_destroy_plan(plan); }
 };
-using Plan = std::unique_ptr<std::remove_pointer_t<fftw_plan>, DestroyPlan>;
+using WholePlan = std::unique_ptr<std::remove_pointer_t<fftw_plan>, DestroyPlan>;
 
 // Spoils the data. Leaves FFTW's planner as it found it, because later plans' bits depend on that.
-Plan measure_plan(const Index3& points, Complex* data, int sign) {
+WholePlan measure_plan(const Index3& points, Complex* data, int sign) {
   if (fftw_init_threads() == 0) throw std::runtime_error("FFTW could not start its threads");
   fftw_plan_with_nthreads(omp_get_max_threads());
   auto* const array = reinterpret_cast<fftw_complex*>(data);
-  Plan plan(fftw_plan_dft_3d(static_cast<int>(points[2]), static_cast<int>(points[1]),
-                             static_cast<int>(points[0]), array, array, sign, FFTW_MEASURE));
+  WholePlan plan(fftw_plan_dft_3d(static_cast<int>(points[2]), static_cast<int>(points[1]),
+                                  static_cast<int>(points[0]), array, array, sign, FFTW_MEASURE));
   fftw_plan_with_nthreads(1);
   fftw_forget_wisdom();
   if (!plan) throw std::runtime_error("FFTW has no plan for this grid");
@@ -85,8 +85,8 @@ class FftwStep final : public Baseline {
   double dt_;
   double g_;
   Complex* psi_;
-  Plan forward_;
-  Plan inverse_;
+  WholePlan forward_;
+  WholePlan inverse_;
   std::array<std::vector<Complex>, kAxes> kinetic_;
   std::array<std::vector<double>, kAxes> trap_;
 };

@@ -13,7 +13,7 @@
 namespace quench::cuda {
 namespace {
 
-void check(nvrtcResult result, const char* action) {
+void check_nvrtc(nvrtcResult result, const char* action) {
   if (result != NVRTC_SUCCESS) {
     throw std::runtime_error(
         fmt::format("NVRTC failed {}: {}", action, nvrtcGetErrorString(result)));
@@ -23,9 +23,9 @@ void check(nvrtcResult result, const char* action) {
 // In ascending order.
 std::vector<int> supported_capabilities() {
   int count = 0;
-  check(nvrtcGetNumSupportedArchs(&count), "to count its architectures");
+  check_nvrtc(nvrtcGetNumSupportedArchs(&count), "to count its architectures");
   std::vector<int> capabilities(count);
-  check(nvrtcGetSupportedArchs(capabilities.data()), "to list its architectures");
+  check_nvrtc(nvrtcGetSupportedArchs(capabilities.data()), "to list its architectures");
   return capabilities;
 }
 
@@ -42,18 +42,18 @@ ProgramHandle create_program(const std::string& source) {
     texts.push_back(text);
   }
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, source.c_str(), "quench_kernel.cu",
-                           static_cast<int>(paths.size()), texts.data(), paths.data()),
-        "to take a kernel");
+  check_nvrtc(nvrtcCreateProgram(&program, source.c_str(), "quench_kernel.cu",
+                                 static_cast<int>(paths.size()), texts.data(), paths.data()),
+              "to take a kernel");
   return ProgramHandle(program);
 }
 
 template <class GetSize, class Get>
 std::vector<char> fetch(const ProgramHandle& program, GetSize get_size, Get get) {
   std::size_t size = 0;
-  check(get_size(program.get(), &size), "to size its output");
+  check_nvrtc(get_size(program.get(), &size), "to size its output");
   std::vector<char> bytes(size + 1);
-  check(get(program.get(), bytes.data()), "to hand over its output");
+  check_nvrtc(get(program.get(), bytes.data()), "to hand over its output");
   return bytes;
 }
 

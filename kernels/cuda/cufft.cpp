@@ -11,7 +11,7 @@
 namespace quench::cuda {
 namespace {
 
-void check(cufftResult result, const char* action) {
+void check_cufft(cufftResult result, const char* action) {
   if (result != CUFFT_SUCCESS) {
     throw std::runtime_error(
         fmt::format("cuFFT failed {}: error {}", action, static_cast<int>(result)));
@@ -20,7 +20,7 @@ void check(cufftResult result, const char* action) {
 
 class PlanHandle {
  public:
-  PlanHandle() { check(cufftCreate(&handle_), "to create a plan"); }
+  PlanHandle() { check_cufft(cufftCreate(&handle_), "to create a plan"); }
   PlanHandle(const PlanHandle&) = delete;
   PlanHandle& operator=(const PlanHandle&) = delete;
   ~PlanHandle() { cufftDestroy(handle_); }
@@ -42,17 +42,18 @@ class CuFft final : public Fft {
     const long long distance = spec.interleaved ? 1 : points;
     const cufftHandle plan = plan_.emplace().get();
     std::size_t work_bytes = 0;
-    check(cufftSetAutoAllocation(plan, 0), "to leave its work area to us");
-    check(cufftMakePlanMany64(plan, static_cast<int>(lengths.size()), lengths.data(),
-                              lengths.data(), stride, distance, lengths.data(), stride, distance,
-                              precision_ == Precision::kDouble ? CUFFT_Z2Z : CUFFT_C2C, spec.batch,
-                              &work_bytes),
-          "to plan a transform");
+    check_cufft(cufftSetAutoAllocation(plan, 0), "to leave its work area to us");
+    check_cufft(
+        cufftMakePlanMany64(plan, static_cast<int>(lengths.size()), lengths.data(), lengths.data(),
+                            stride, distance, lengths.data(), stride, distance,
+                            precision_ == Precision::kDouble ? CUFFT_Z2Z : CUFFT_C2C, spec.batch,
+                            &work_bytes),
+        "to plan a transform");
     if (work_bytes > 0) {
       work_ = backend.allocate(static_cast<Index>(work_bytes));
-      check(cufftSetWorkArea(plan, work_.get()), "to take its work area");
+      check_cufft(cufftSetWorkArea(plan, work_.get()), "to take its work area");
     }
-    check(cufftSetStream(plan, stream), "to take a stream");
+    check_cufft(cufftSetStream(plan, stream), "to take a stream");
   }
 
   void run(std::byte* data, Direction direction) override {
@@ -60,9 +61,10 @@ class CuFft final : public Fft {
     const int sign = direction == Direction::kForward ? CUFFT_FORWARD : CUFFT_INVERSE;
     auto* const doubles = reinterpret_cast<cufftDoubleComplex*>(data);
     auto* const singles = reinterpret_cast<cufftComplex*>(data);
-    check(precision_ == Precision::kDouble ? cufftExecZ2Z(plan_->get(), doubles, doubles, sign)
-                                           : cufftExecC2C(plan_->get(), singles, singles, sign),
-          "to transform");
+    check_cufft(precision_ == Precision::kDouble
+                    ? cufftExecZ2Z(plan_->get(), doubles, doubles, sign)
+                    : cufftExecC2C(plan_->get(), singles, singles, sign),
+                "to transform");
   }
 
  private:

@@ -14,10 +14,10 @@ using formula::Value;
 
 namespace {
 
-enum Slot : std::uint8_t { kPsi, kWork };
+enum DiagnosticsSlot : std::uint8_t { kMeasured, kWork };
 
 PointwiseSpec local_terms(const Domain& domain, const Hamiltonian& hamiltonian) {
-  const Expr n = abs_squared(domain.field(kPsi));
+  const Expr n = abs_squared(domain.field(kMeasured));
   PointwiseSpec spec = domain.pointwise();
   spec.reductions = sums({n, hamiltonian.potential() * n, hamiltonian.g() * n * n / 2});
   spec.reductions.push_back({Fold::kMax, n});
@@ -61,7 +61,7 @@ void Diagnostics::add_spectrum_passes() {
       }
     }
     SweepSpec sweep = domain_.sweep(axis, basis);
-    sweep.load(first ? kPsi : kWork).forward();
+    sweep.load(first ? kMeasured : kWork).forward();
     sweep.reduce(sums({hamiltonian_.kinetic_energy(axis) * power, angular_momentum * power,
                        last ? in_tail * power : 0}));
     if (!last) sweep.store(kWork);
@@ -78,7 +78,7 @@ void Diagnostics::add_momentum_passes(int axis) {
       hamiltonian_.basis(axis) == Basis::kSine ? std::vector{0.0, 0.5} : std::vector{0.0};
   for (const double shift : shifts) {
     SweepSpec sweep = domain_.sweep(axis, Basis::kFourier);
-    sweep.load(kPsi).multiply(unit_phase(-2 * shift / n * Expr::index(axis))).forward();
+    sweep.load(kMeasured).multiply(unit_phase(-2 * shift / n * Expr::index(axis))).forward();
     sweep.reduce(sums({Hamiltonian::lever(axis) * hamiltonian_.momentum(axis, shift) *
                        abs_squared(Value::carried())}));
     momentum_.push_back({Pass(domain_, sweep),

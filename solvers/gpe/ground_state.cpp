@@ -16,7 +16,7 @@ using formula::Value;
 
 namespace {
 
-enum Slot : std::uint8_t { kPsi, kZ, kDirection, kHPsi };
+enum SearchSlot : std::uint8_t { kPsi, kZ, kDirection, kHPsi };
 enum Scalar : std::uint8_t { kMu, kAlpha, kOfPsi, kOfDirection, kScalars };
 
 constexpr Index kPatience = 300;        // iterations without progress that make a stall

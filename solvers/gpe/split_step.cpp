@@ -11,7 +11,7 @@ using formula::Value;
 
 namespace {
 
-enum Slot : std::uint8_t { kOpen = 0, kClosed = 1, kTurned = 1 };
+enum StepSlot : std::uint8_t { kOpen = 0, kClosed = 1, kTurned = 1 };
 
 Value delayed(const Value& value, double delay) {
   return value.each_part([&](const Expr& part) { return quench::delayed(part, delay); });
@@ -80,7 +80,7 @@ void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
     return with_kinetic(begin(axis), factors.kinetic_before);
   };
   // On a single axis a step has one kinetic factor, which is left to the sweep that finishes it.
-  const auto start_step = [&](SweepSpec sweep, Slot to = kOpen) {
+  const auto start_step = [&](SweepSpec sweep, StepSlot to = kOpen) {
     if (axes.size() > 1) sweep = with_kinetic(sweep, factors.kinetic_after);
     return Pass(domain_, sweep.store(to), &tables_);
   };

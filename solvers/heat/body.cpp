@@ -19,7 +19,7 @@ namespace {
 
 enum Decoded : std::uint8_t { kDecodedTemperature = 1, kDecodedPeak, kDecodedLiquid };
 
-enum Total : std::uint8_t {
+enum BodyTotal : std::uint8_t {
   kColdest,
   kHottest,
   kTemperatures,

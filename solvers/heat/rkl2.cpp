@@ -28,7 +28,7 @@ enum StageScalar : std::uint8_t {
 };
 enum ClosingScalar : std::uint8_t { kOfIncrement = kClockScalars, kStep };
 
-enum Total : std::uint8_t { kError, kCells, kLeast, kMost, kStiffness };
+enum StepTotal : std::uint8_t { kError, kCounted, kLeast, kMost, kStiffness };
 
 constexpr int kDeepestBlocking = 3;
 
@@ -210,7 +210,7 @@ void Rkl2::step_towards(double goal) {
       const double most = 4 * scheme.reach() / dt;
       stiffness = trial.totals[kStiffness] < most ? trial.totals[kStiffness] : most;
     } else if (stage().free_steps) {
-      const double mean = trial.totals[kError] / trial.totals[kCells];
+      const double mean = trial.totals[kError] / trial.totals[kCounted];
       accepted = control_.accepts({dt, body().model().has_latent_heat() ? mean : std::sqrt(mean),
                                    trial.totals[kLeast], trial.totals[kMost]});
     }

@@ -24,7 +24,7 @@ enum AssemblySlot : std::uint8_t {
 };
 enum UpdateSlot : std::uint8_t { kCorrection = 1, kLastCorrection };
 
-enum AssemblyTotal : std::uint8_t { kCells, kSquares, kHottest, kAnchors, kLooseEnds };
+enum AssemblyTotal : std::uint8_t { kUnknowns, kSquares, kHighest, kAnchors, kLooseEnds };
 enum ComparisonTotal : std::uint8_t { kLargest, kAgreement, kLastTimesChange, kChangeSquared };
 
 }  // namespace
@@ -187,8 +187,9 @@ void SteadyState::begin_round() {
   if (iteration_ == 0) first_size_ = std::sqrt(totals[kSquares]);
   size_ = std::max({std::sqrt(totals[kSquares]), solver_.error(),
                     kLeastShareOfFirstSize * first_size_, std::numeric_limits<double>::min()});
-  hottest_ = totals[kHottest];
-  residual_ = std::max(solver_.error(), survey.largest_shift * std::sqrt(totals[kCells])) / size_;
+  hottest_ = totals[kHighest];
+  residual_ =
+      std::max(solver_.error(), survey.largest_shift * std::sqrt(totals[kUnknowns])) / size_;
   const double reachable = is_linear_ ? 100 * epsilon(body().domain().precision()) : 0.03;
   round_goal_ = std::max(stage().tolerance / 4, reachable * solver_.error() / size_);
   round_iterations_ = 0;

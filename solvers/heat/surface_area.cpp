@@ -9,8 +9,8 @@ using formula::Op;
 
 namespace {
 
-constexpr int kRadius = 2;                             // of the smoothing
-constexpr ArrayType kWork{false, Precision::kSingle};  // exact for the multiples of 1/512 in it
+constexpr int kRadius = 2;                                 // of the smoothing
+constexpr ArrayType kWorkType{false, Precision::kSingle};  // exact for the multiples of 1/512 in it
 
 enum WorkSlot : std::uint8_t { kOut, kMask, kSmooth, kWorkSlots };
 
@@ -78,7 +78,7 @@ Expr continued(const Cells& cells, const Expr& mask) {
 }  // namespace
 
 Index surface_work_bytes(const Grid& grid, const Index3& count) {
-  return kWorkSlots * work_box(grid, count).bytes(kWork);
+  return kWorkSlots * work_box(grid, count).bytes(kWorkType);
 }
 
 void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field& area) {
@@ -93,9 +93,9 @@ void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field
   Backend& backend = domain.backend();
   const auto storing = [&](const Expr& value, const ArrayType& type) {
     return backend.prepare(
-        PointwiseSpec{Precision::kDouble, {type, kWork, kWork}, {{kOut, value}}});
+        PointwiseSpec{Precision::kDouble, {type, kWorkType, kWorkType}, {{kOut, value}}});
   };
-  const std::unique_ptr<Operation> sample = storing(continued(cells, mask), kWork);
+  const std::unique_ptr<Operation> sample = storing(continued(cells, mask), kWorkType);
   const std::unique_ptr<Operation> weigh =
       storing(area_formula(cells.grid(), axes), {false, domain.precision()});
   std::vector<std::unique_ptr<Operation>> smoothings;
@@ -104,14 +104,14 @@ void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field
     const auto at = [&](int steps) {
       return shifted(Expr::load(kSmooth, 0, kAllAxes), axis, steps);
     };
-    smoothings.push_back(storing((at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8, kWork));
+    smoothings.push_back(storing((at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8, kWorkType));
   }
 
   std::array<Buffer, kWorkSlots> memory;
   std::array<View, kWorkSlots> work;
   for (int i = 0; i < kWorkSlots; ++i) {
-    memory[i] = backend.allocate(box.bytes(kWork));
-    work[i] = box.view(memory[i].get(), kWork);
+    memory[i] = backend.allocate(box.bytes(kWorkType));
+    work[i] = box.view(memory[i].get(), kWorkType);
   }
   const View& sampled = work[0];
   const auto run = [&](Operation& operation, const Block& block, const View& out, const View& in) {

@@ -4,18 +4,17 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <semaphore>
 #include <stdexcept>
 #include <thread>
 
+#include "io/files.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace quench::emulator {
 namespace {
 
-constexpr const char* kPrologue = "#include \"tests/emulator/cuda_on_cpu.hpp\"\n";
 constexpr const char* kEpilogue = R"(
 alignas(16) thread_local Complex<Real> tile[(emulator::kMaxSharedBytes + emulator::kGuardBytes) / sizeof(Real) / 2];
 extern "C" __attribute__((visibility("default"))) const emulator::EmulatedKernel quench_emulated{
@@ -25,19 +24,30 @@ extern "C" __attribute__((visibility("default"))) const emulator::EmulatedKernel
     [] { return reinterpret_cast<std::byte*>(tile); }};
 )";
 
-const EmulatedKernel* build_and_load(const std::string& source) {
+void compile(const std::string& source, const std::filesystem::path& library) {
   static std::counting_semaphore<> cores(std::thread::hardware_concurrency());
   const test::ScratchDirectory folder;
   const std::string text = folder.path() / "kernel.cpp";
-  const std::string library = folder.path() / "kernel.so";
-  std::ofstream(text) << kPrologue << source << kEpilogue;
-  const std::string command =
-      fmt::format("'{}' -std=c++17 -O0 -shared -fPIC -fvisibility=hidden -I'{}' '{}' -o '{}'",
-                  QUENCH_CXX, QUENCH_SOURCE_DIR, text, library);
+  io::write_whole(text, source + kEpilogue);
+  io::Draft draft(library);
+  const std::string command = fmt::format(
+      "'{}' {} -shared -nodefaultlibs -I'{}' -include '{}/prologue.hpp' '{}' -o '{}'", QUENCH_CXX,
+      QUENCH_EMULATOR_FLAGS, QUENCH_SOURCE_DIR, QUENCH_EMULATOR_CACHE, text, draft.path().string());
   cores.acquire();
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   cores.release();
   if (status != 0) throw std::runtime_error("the host cannot compile this kernel:\n" + source);
+  draft.publish();
+}
+
+// Ranks and test programs share what they compile. The build empties the cache when a header
+// changes.
+const EmulatedKernel* build_and_load(const std::string& source) {
+  const std::string library = fmt::format("{}/{:016x}.so", QUENCH_EMULATOR_CACHE,
+                                          std::hash<std::string>{}(source + kEpilogue));
+  const io::File lock(library + ".lock", io::File::Mode::kAppend);
+  while (!lock.try_lock()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  if (!std::filesystem::exists(library)) compile(source, library);
 
   void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);  // kept until the exit
   const void* const kernel = handle == nullptr ? nullptr : dlsym(handle, "quench_emulated");

@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -21,7 +22,7 @@ constexpr std::byte kPoison{0xFF};  // a NaN in either precision
 enum class Stop : std::uint8_t { kNotYet, kWarpBarrier, kBlockBarrier, kEnd };
 
 struct Fibre {
-  ucontext_t registers{};
+  jmp_buf registers{};
   std::vector<std::byte> stack = std::vector<std::byte>(kStackBytes);
   Stop stop = Stop::kNotYet;
   double offered = 0;  // to a shuffle
@@ -30,16 +31,18 @@ struct Fibre {
 // Global, because makecontext passes no pointers.
 struct {
   std::vector<std::unique_ptr<Fibre>> fibres;
-  ucontext_t scheduler{};
+  jmp_buf scheduler{};
   int current = 0;
   void (*entry)(const void*) = nullptr;
   const void* arguments = nullptr;
 } machine;
 
+// Fibres switch by jumps, because swapcontext makes a system call, which would take most of the
+// time.
 void yield(Stop stop) {
   Fibre& fibre = *machine.fibres[machine.current];
   fibre.stop = stop;
-  swapcontext(&fibre.registers, &machine.scheduler);
+  if (_setjmp(fibre.registers) == 0) _longjmp(machine.scheduler, 1);
 }
 
 double shuffle_down(double value, int distance) {
@@ -52,16 +55,27 @@ double shuffle_down(double value, int distance) {
   return value;
 }
 
-void thread_main() {
-  machine.entry(machine.arguments);
-  yield(Stop::kEnd);
+// A fibre that has ended serves the next block.
+[[noreturn]] void thread_main() {
+  for (;;) {
+    machine.entry(machine.arguments);
+    yield(Stop::kEnd);
+  }
 }
 
-void reset_fibre(Fibre& fibre) {
-  getcontext(&fibre.registers);
-  fibre.registers.uc_stack.ss_sp = fibre.stack.data();
-  fibre.registers.uc_stack.ss_size = fibre.stack.size();
-  makecontext(&fibre.registers, thread_main, 0);
+[[gnu::noinline]] void start(Fibre& fibre) {
+  ucontext_t context{};
+  getcontext(&context);
+  context.uc_stack.ss_sp = fibre.stack.data();
+  context.uc_stack.ss_size = fibre.stack.size();
+  makecontext(&context, thread_main, 0);
+  setcontext(&context);
+}
+
+void run_to_next_stop(Fibre& fibre) {
+  if (_setjmp(machine.scheduler) != 0) return;
+  if (fibre.stop != Stop::kNotYet) _longjmp(fibre.registers, 1);
+  start(fibre);
 }
 
 Dim3 place_in(const Dim3& size, unsigned number) {
@@ -83,12 +97,15 @@ Stop run_each(int count, Order order, Resume resume) {
 }
 
 void run_block(ThreadContext& context, int threads, Order order) {
-  for (int thread = 0; thread < threads; ++thread) reset_fibre(*machine.fibres[thread]);
+  for (int thread = 0; thread < threads; ++thread) {
+    Stop& stop = machine.fibres[thread]->stop;
+    if (stop != Stop::kEnd) stop = Stop::kNotYet;  // a faulty kernel left it at a barrier
+  }
   const auto resume_warp = [&](int warp) {
     const auto resume_lane = [&](int lane) {
       machine.current = warp * kWarp + lane;
       context.thread = place_in(context.block_size, machine.current);
-      swapcontext(&machine.scheduler, &machine.fibres[machine.current]->registers);
+      run_to_next_stop(*machine.fibres[machine.current]);
       return machine.fibres[machine.current]->stop;
     };
     Stop stop = Stop::kWarpBarrier;

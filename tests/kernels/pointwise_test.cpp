@@ -14,9 +14,6 @@ using formula::Expr;
 using formula::Op;
 using formula::Value;
 
-constexpr ArrayType kComplex{};
-constexpr ArrayType kReal{.complex = false};
-
 // The value of `root` where array 0 holds `z` and scalar 0 is `scalar`, by constant folding.
 double folded(const Expr& root, const Index3& point, Complex z, double scalar) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {

@@ -11,7 +11,6 @@ namespace {
 using formula::Expr;
 using formula::LookupTable;
 
-constexpr ArrayType kReal{.complex = false};
 constexpr int kHalo = 4;
 
 enum Slot : std::uint8_t { kIn, kAlongY, kOut };

@@ -10,7 +10,7 @@
 namespace quench::test {
 namespace {
 
-Index3 random_grid(std::mt19937& engine) {
+Index3 random_grid_for_blocks(std::mt19937& engine) {
   Index3 points{};
   for (Index& count : points) count = engine() % 4 == 0 ? 1 : static_cast<Index>(4 + engine() % 20);
   return points;
@@ -19,7 +19,7 @@ Index3 random_grid(std::mt19937& engine) {
 TEST(Blocks, CoverTheGridOnceAndAreNoThinnerThanAHalo) {
   std::mt19937 engine(9);
   for (int trial = 0; trial < 300; ++trial) {
-    const Index3 points = random_grid(engine);
+    const Index3 points = random_grid_for_blocks(engine);
     const auto offered = static_cast<int>(1 + engine() % 40);
     const Decomposition split = Decomposition::in_blocks(points, offered, 0);
     ASSERT_LE(split.ranks(), offered);
@@ -83,7 +83,7 @@ TEST(Blocks, HalosHoldTheNeighboursPointsWithTheirCorners) {
   const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
   std::mt19937 engine(10);
   for (int trial = 0; trial < 60; ++trial) {
-    const Grid grid{.dimensions = kAxes, .points = random_grid(engine)};
+    const Grid grid{.dimensions = kAxes, .points = random_grid_for_blocks(engine)};
     const AxisSet periodic = engine() % 8;
     const auto depth = static_cast<int>(1 + engine() % kDeepestHalo);
     const Decomposition split =

@@ -13,6 +13,9 @@ namespace quench::test {
 using Complex = std::complex<double>;
 using Values = std::vector<Complex>;
 
+constexpr ArrayType kComplex{};
+constexpr ArrayType kReal{.complex = false};
+
 class Array {
  public:
   Array(Backend& backend, const ArrayType& type, const Index3& count, const Values& values = {});
