@@ -41,13 +41,14 @@ test-fetched:
 	@tests/paraview/fetch-paraview $(BUILD)/paraview
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches
 
-# After `make test`, which writes the compile commands.
+# Each file is linted on its own, which also shows that it includes what it needs.
 lint:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	ruff format --check .
 	ruff check .
 	mypy
-	$(RUN_CLANG_TIDY) -quiet -p $(BUILD) -j $(JOBS) '$(CURDIR)/(app|io|kernels|solvers|tests)/'
+	cmake -S . -B $(BUILD)/lint -DQUENCH_TESTS=ON $(CMAKE_FLAGS) -DQUENCH_UNITY=OFF
+	$(RUN_CLANG_TIDY) -quiet -p $(BUILD)/lint -j $(JOBS) '$(CURDIR)/(app|io|kernels|solvers|tests)/'
 
 clean:
 	cmake --build $(BUILD) --target clean

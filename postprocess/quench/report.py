@@ -30,9 +30,15 @@ Drawing = tuple[str, Callable[[], Figure | None]]  # a caption, and what draws i
 
 def write_report(run: Run, path: Path) -> list[str]:
     """Gives the causes for which pictures are missing. The page names them too."""
+    faults: list[str] = []
+    with whole(path) as draft:
+        draft.write_text(_page(run, faults), encoding="utf-8", errors="replace")
+    return list(dict.fromkeys(faults))
+
+
+def _page(run: Run, faults: list[str]) -> str:
     summary, title = run.summary, escape(run.title)
     log = escape(_shortened(run.log))
-    faults: list[str] = []
     sections = {
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
         "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
@@ -46,7 +52,7 @@ def write_report(run: Run, path: Path) -> list[str]:
     links = " ".join(f'<a href="#{name}">{name}</a>' for name, body in sections.items() if body)
     bodies = "".join(f'<h2 id="{n}">{n}</h2>\n{body}\n' for n, body in sections.items() if body)
     style = (files("quench") / "report.css").read_text()
-    page = f"""{OPENING}
+    return f"""{OPENING}
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -61,9 +67,6 @@ def write_report(run: Run, path: Path) -> list[str]:
 {bodies}</body>
 </html>
 """
-    with whole(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    return list(dict.fromkeys(faults))
 
 
 _CONSERVATION = (

@@ -1,6 +1,8 @@
 """A few runs that all tests share. A test that changes one takes a copy."""
 
+import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -63,6 +65,7 @@ def post(capfd):
         found = main(list(map(str, words)))
         printed = capfd.readouterr()
         assert found == status, printed.err
-        return printed
+        # On a slow machine a progress bar comes and goes.
+        return SimpleNamespace(out=printed.out, err=re.sub(r"\r.*\r", "", printed.err))
 
     return call

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import sys
+import time
 import xml.etree.ElementTree as ET
 from html.parser import HTMLParser
 from pathlib import Path
@@ -16,6 +18,7 @@ from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 import quench
 from harness import settings
 from quench.compare import compare
+from quench.files import tracked
 from ramps import TITLE
 from restarts import Job
 
@@ -218,3 +221,12 @@ def test_a_tolerance_passes_other_rank_counts_but_not_half_a_run(work, post):
     job = Job(work, *deck)
     job.stop_after(5)
     assert "goes further" in post("compare", one, job.directory, "--tolerance", 1, status=1).out
+
+
+def test_only_long_work_shows_progress(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert list(tracked([1, 2], "Counting")) == [1, 2]
+    assert not capsys.readouterr().err
+    for _ in tracked([1, 2], "Waiting"):
+        time.sleep(0.6)
+    assert "Waiting" in capsys.readouterr().err
