@@ -8,7 +8,8 @@
 #
 # Pass options to CMake as in `make CMAKE_FLAGS=-DQUENCH_CUDA=OFF`.
 
-BUILD ?= build
+# Not from the environment, where conda's compilers put a BUILD of their own.
+BUILD = build
 JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 16 ? n : 16)))
 CMAKE_FLAGS ?=
 
