@@ -78,6 +78,7 @@ FIRST_VIEWS = {
         [
             "grid.z=[0,1]",
             "grid.points=[9,8,7]",
+            "parameters.part=x + y < 1.3",
             "heat.solid=part",
             "output.fields=['T','part']",
         ],
@@ -93,7 +94,7 @@ FIRST_VIEWS = {
 def test_the_script_shows_each_kind_of_run(request, kind, tmp_path):
     problem, settings = FIRST_VIEWS[kind]
     work = request.getfixturevalue(problem)
-    work.deck.write_text(work.deck.read_text().replace("a = 1", "part = 'x + y < 1.3'"))
+    work.deck.write_text(work.deck.read_text().replace("a = 1", "part = 1"))
     run = work.run(*settings)
     # Only ParaView may see its modules, which would hide the other VTK.
     wrapper = tmp_path / "pvbatch"
