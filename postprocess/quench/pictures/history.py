@@ -29,8 +29,7 @@ def draw_history(
     for name in needed:
         field_of(last, name)
 
-    def line_of(frame: xr.Dataset, name: str) -> xr.DataArray:
-        array, part = frame[name], part_of(run, frame)
+    def line_of(array: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
         values = cut.of(inside(array, part)) if cut.sums else inside(cut.of(array), part)
         return thinned(values, MOST_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
 
@@ -38,7 +37,8 @@ def draw_history(
     for frame in tracked(series[:: -(-len(series) // MOST_TIMES)], "Reading"):
         require_alike(frame, last, needed)
         places.add(cut.describe(frame))
-        lines.append(xr.Dataset({name: line_of(frame, name) for name in needed}))
+        part = part_of(run, frame)
+        lines.append(xr.Dataset({name: line_of(frame[name], part) for name in needed}))
     # The stride may have changed when the run resumed.
     along = lines[-1].indexes
     lines = [line.reindex(along, method="nearest") for line in lines]
