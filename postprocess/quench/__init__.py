@@ -9,6 +9,7 @@ from quench.errors import QuenchError
 from quench.inputs import write_arrays
 from quench.run import Run, load
 from quench.series import Series
+from quench.stages import Stage
 
-__all__ = ["QuenchError", "Run", "Series", "load", "write_arrays"]
+__all__ = ["QuenchError", "Run", "Series", "Stage", "load", "write_arrays"]
 __version__ = "0.1.0"

@@ -6,10 +6,11 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from quench import __version__, commands
+from quench import __version__, analysis_commands, commands
 from quench.errors import QuenchError
 from quench.frames import AXES
 from quench.pictures.canvas import DOTS_PER_INCH
@@ -40,6 +41,13 @@ def _number_in(least: float, most: float) -> Callable[[str], float]:
 _number = _number_in(-math.inf, math.inf)
 
 
+def _positive(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (value := float(text)) < math.inf:
+            return value
+    raise argparse.ArgumentTypeError("expected a number above 0")
+
+
 def _place(text: str) -> tuple[str, float]:
     axis, _, value = (part.strip() for part in text.lower().partition("="))
     try:
@@ -57,6 +65,16 @@ def _add_moment(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--state", type=int, metavar="STAGE", help="state_STAGE.h5")
 
 
+def _add_period(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--start", type=_number, metavar="T", help="leave out earlier frames")
+    parser.add_argument("--end", type=_number, metavar="T", help="leave out later frames")
+
+
+def _add_camera(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--azimuth", type=_number, default=-60, help="degrees; default: -60")
+    parser.add_argument("--elevation", type=_number, default=25, help="degrees; default: 25")
+
+
 def _add_style(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--view", metavar="NAME", help="one of the deck's views, not the snapshots")
@@ -69,8 +87,7 @@ def _add_style(parser: argparse.ArgumentParser) -> None:
         help="integrate along it; may repeat",
     )
     add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
-    add("--start", type=_number, metavar="T", help="leave out earlier frames")
-    add("--end", type=_number, metavar="T", help="leave out later frames")
+    _add_period(parser)
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
 
 
@@ -107,16 +124,31 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     _add_style(movie)
     movie.add_argument("--fps", type=_number_in(0.1, 240), default=15, help="default: 15")
     movie.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth frame")
+    movie.add_argument("--rescale", action="store_true", help="fit scales and box to each frame")
 
     render = command(commands.render, "default: in DIR/pictures")
-    render.add_argument("name", nargs="?", metavar="FIELD", help="default: the density, or T")
+    render.add_argument("name", nargs="?", metavar="FIELD", help="default: each density, or T")
     _add_moment(render)
     render.add_argument("--level", type=_number, action="append", help="of a surface; may repeat")
-    render.add_argument("--azimuth", type=_number, default=-60, help="degrees; default: -60")
-    render.add_argument("--elevation", type=_number, default=25, help="degrees; default: 25")
-    render.set_defaults(view=None, start=None, end=None)
+    _add_camera(render)
 
-    for parser in (plot, movie, render):
+    results = "a directory, or one .csv or picture; default: in DIR/analysis and DIR/pictures"
+    vortices = command(analysis_commands.vortices, results)
+    _add_period(vortices)
+    reach = "2D: the furthest that a vortex moves between two times; default: 4 sqrt(hbar dt/mass)"
+    vortices.add_argument("--reach", type=_positive, metavar="LENGTH", help=reach)
+    time = "3D: draw the lines nearest to it, not the last"
+    vortices.add_argument("--time", type=_number, metavar="T", help=time)
+    _add_camera(vortices)
+
+    momentum = command(analysis_commands.momentum, results)
+    _add_moment(momentum)
+    spectrum = command(analysis_commands.spectrum, results)
+    _add_moment(spectrum)
+
+    for parser in (render, momentum, spectrum):
+        parser.set_defaults(view=None, start=None, end=None)
+    for parser in (plot, movie, render, vortices, momentum, spectrum):
         dots = _number_in(20, 1200)
         parser.add_argument("--dpi", type=dots, default=DOTS_PER_INCH, help="default: %(default)s")
 

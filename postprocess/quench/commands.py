@@ -1,10 +1,11 @@
-"""What each of quench-post's commands does. Their docstrings are their help."""
+"""The commands of quench-post that serve any run. Their docstrings are their help."""
 
 import os
 import shutil
 import subprocess
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import xarray as xr
@@ -18,6 +19,7 @@ from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_diagnostics
 from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
+from quench.pictures.scenes import Camera
 from quench.report import write_report
 from quench.run import Run, load
 from quench.series import Series
@@ -78,19 +80,20 @@ def movie(options: Namespace) -> int:
     if options.every < 1:
         raise QuenchError("--every: expected a whole number from 1")
     run = load(options.run)
-    path = options.output or _picture_path(run, _stem(options, options.names, "movie"), ".gif")
+    path = options.output or picture_path(run, _stem(options, options.names, "movie"), ".gif")
     series = _series(run, options)[:: options.every]
-    write_movie(run, series, path, options.names, _style(options), fps=options.fps, dpi=options.dpi)
+    style = replace(_style(options), rescale=options.rescale)
+    write_movie(run, series, path, options.names, style, fps=options.fps, dpi=options.dpi)
     print(path)
     return 0
 
 
 def render(options: Namespace) -> int:
     """draw isosurfaces of a 3D field; it needs no display"""
-    from quench.pictures.surfaces import Camera, draw_surfaces  # VTK is slow to import
+    from quench.pictures.surfaces import draw_surfaces  # VTK is slow to import
 
     run = load(options.run)
-    frame = _frame(run, options) if run.snapshots or options.state else run.state()
+    frame = snapshot_or_state(run, options)
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
     stem = f"{options.name or 'surfaces'}_3d_{Path(frame.attrs['path']).stem}"
@@ -146,6 +149,13 @@ def paraview(options: Namespace) -> int:
     return subprocess.run([program, *words], env=os.environ | {"QUENCH_RUN": directory}).returncode
 
 
+def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:
+    """For commands that a view cannot serve."""
+    if not run.snapshots and (options.time is not None or options.frame is not None):
+        raise QuenchError(f"{run.directory} has no snapshots; take a state with --state")
+    return _frame(run, options) if run.snapshots else run.state(options.state)
+
+
 def _series(run: Run, options: Namespace) -> Series:
     """The view that was named; or the snapshots; or, without any, the first view."""
     everything = (
@@ -187,12 +197,12 @@ def _stem(options: Namespace, names: list[str], ending: str) -> str:
     return "_".join(filter(None, [options.view, *(names or ["fields"]), *cuts, *sums, ending]))
 
 
-def _picture_path(run: Run, stem: str, suffix: str) -> Path:
+def picture_path(run: Run, stem: str, suffix: str) -> Path:
     return run.directory / "pictures" / (stem[-200:] + suffix)
 
 
 def _save(figure: Figure, options: Namespace, run: Run, stem: str) -> int:
-    path = options.output or _picture_path(run, stem, ".png")
+    path = options.output or picture_path(run, stem, ".png")
     save(figure, path, options.dpi)
     print(path)
     return 0

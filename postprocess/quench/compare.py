@@ -9,7 +9,7 @@ import xarray as xr
 
 from quench.errors import QuenchError
 from quench.files import tracked
-from quench.frames import density_for, is_phase
+from quench.frames import density_for, family_of, is_phase
 from quench.lazy import Array
 from quench.run import Run
 from quench.series import same_grid
@@ -59,7 +59,7 @@ class Comparison:
 
 def compare(a: Run, b: Run) -> Comparison:
     found = Comparison()
-    _compare_tables(a.diagnostics, b.diagnostics, found)
+    _compare_tables(a.diagnostics, b.diagnostics, a.hbar, found)
     ours, theirs = dict(a.series()), dict(b.series())
     for place in dict.fromkeys([*ours, *theirs]):
         if place not in ours or place not in theirs:
@@ -93,7 +93,7 @@ def matches(a: Array, b: Array) -> Iterator[tuple[int, int]]:
         )
 
 
-def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None:
+def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, hbar: float, found: Comparison) -> None:
     """Of a solve, only the last row counts, and not its residual."""
     names = [n for n in a.columns if n in b.columns and n not in ("stage", "step", "t", "residual")]
     if unshared := sorted({*a.columns} ^ {*b.columns}):
@@ -115,14 +115,16 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, found: Comparison) -> None
             difference = found.of("diagnostics", name)
             difference.include(x, y, float(ours["t"].iloc[worst]))
             difference.times.update(ours["t"])
-            difference.size = max(difference.size, _natural_size(name, ours))
+            difference.size = max(difference.size, _natural_size(name, ours, hbar))
 
 
-def _natural_size(column: str, table: pd.DataFrame) -> float:
+def _natural_size(column: str, table: pd.DataFrame, hbar: float) -> float:
     """Of a column that symmetry may hold at 0, where its own size is only rounding."""
     if column == "spectral_tail":
         return 1
-    family = "norm" if column == "angular_momentum" else column.partition("_")[0]
+    if column == "angular_momentum":
+        return hbar * _natural_size("norm", table, hbar)
+    family = "norm" if family_of(column) == "norm" else column.partition("_")[0]
     if family not in ("norm", "energy", "flow"):
         return 0
     return float(table.filter(regex=f"^{family}(_|$)").abs().fillna(0).to_numpy().max(initial=0))
@@ -149,3 +151,11 @@ def _compare_frames(
                 x, y = (frame[name].variable[first : first + layers].values for frame in (a, b))
                 found.of(place, name).include(x, y, float(a.t), is_phase(name))
     found.left_out += [f"{place}: {note}" for note in notes]
+    # A component may be empty but for rounding.
+    for family in ("psi", "density"):
+        members = [
+            d for (p, n), d in found.differences.items() if (p, family_of(n)) == (place, family)
+        ]
+        size = max((member.size for member in members), default=0)
+        for member in members:
+            member.size = size

@@ -26,25 +26,31 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
             raise UnknownNameError("field", name, known)
 
     indices = []
-    title = re.sub(NOT_XML, " ", run.title)
     for place, series in everything.items():
-        root = ET.Element(
-            "VTKFile", type="Collection", version="1.0", format=str(FORMAT), title=title
-        )
-        collection = ET.SubElement(root, "Collection")
+        entries = []
         for frame in tracked(series, f"Exporting {place}"):
             if fields := [n for n in names or frame.attrs["stored"] if n in frame.data_vars]:
                 path = folder / place / f"{Path(frame.attrs['path']).stem}.vti"
                 write_vti(path, frame, fields)
-                file = f"{path.parent.name}/{path.name}"
-                ET.SubElement(collection, "DataSet", timestep=repr(float(frame.t)), file=file)
-        if len(collection) > 0:
-            listed = {Path(entry.attrib["file"]).name for entry in collection}
-            for stale in (folder / place).glob("[0-9]" * 6 + ".vti"):
-                if stale.name not in listed:
-                    stale.unlink()
-            ET.indent(root)
+                entries.append((float(frame.t), path))
+        if entries:
             indices.append(folder / f"{place}.pvd")
-            with whole(indices[-1]) as draft:
-                ET.ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)
+            write_index(indices[-1], run.title, entries)
     return indices
+
+
+def write_index(path: Path, title: str, entries: Sequence[tuple[float, Path]]) -> None:
+    """A .pvd of times and files, which share a folder beside it. It deletes stale ones there."""
+    title = re.sub(NOT_XML, " ", title)
+    root = ET.Element("VTKFile", type="Collection", version="1.0", format=str(FORMAT), title=title)
+    collection = ET.SubElement(root, "Collection")
+    for time, file in entries:
+        name = f"{file.parent.name}/{file.name}"
+        ET.SubElement(collection, "DataSet", timestep=repr(time), file=name)
+    listed = {file for _, file in entries}
+    first = entries[0][1]
+    for stale in {*first.parent.glob("[0-9]" * 6 + first.suffix)} - listed:
+        stale.unlink()
+    ET.indent(root)
+    with whole(path) as draft:
+        ET.ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -28,7 +28,7 @@ def whole(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def tracked(items: Sequence[Item], doing: str) -> Iterable[Item]:
+def tracked(items: Iterable[Item], doing: str) -> Iterable[Item]:
     """Shows a bar on the standard error once the items have taken a second."""
     pause = 0.1 if sys.stderr.isatty() else 5
     return tqdm(items, desc=doing, delay=1, mininterval=pause, leave=False)

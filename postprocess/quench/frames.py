@@ -13,7 +13,7 @@ from quench.lazy import Array, Key, derived, on_demand
 AXES = ("x", "y", "z")
 
 
-def open_frame(path: Path) -> xr.Dataset:
+def open_frame(path: Path, components: int = 1) -> xr.Dataset:
     """Reads the labels of an .h5 or .pvti file. Values wait until they are used."""
     with reading(path):
         if path.suffix == ".pvti":
@@ -23,7 +23,8 @@ def open_frame(path: Path) -> xr.Dataset:
         else:
             frame = _open_hdf5(path)
     frame.attrs |= {"path": str(path), "stored": list(frame.data_vars)}
-    return frame if is_sum(frame) else _with_both_forms_of_psi(frame)
+    frame = frame if is_sum(frame) else _with_both_forms_of_psi(frame)
+    return _with_total_density(frame, components)
 
 
 def is_sum(frame: xr.Dataset) -> bool:
@@ -52,7 +53,17 @@ def density_for(frame: xr.Dataset, name: str) -> str | None:
 
 
 def is_phase(name: str) -> bool:
-    return name.rstrip("0123456789") == "phase"
+    return family_of(name) == "phase"
+
+
+def family_of(name: str) -> str:
+    """The name without a component's number."""
+    return name.rstrip("0123456789")
+
+
+def suffixes(components: int) -> list[str]:
+    """What follows `psi`, `density` and `phase` in the names of each component's fields."""
+    return [str(number + 1) for number in range(components)] if components > 1 else [""]
 
 
 def _read_hdf5(path: Path, name: str, key: Key) -> Array:
@@ -105,3 +116,14 @@ def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
         elif name == phase and density in stored:
             found[psi] = derived(_psi, stored[density], values)
     return frame.assign({name: values for name, values in found.items() if name not in stored})
+
+
+def _total(*densities: Array) -> Array:
+    return np.asarray(sum(densities))
+
+
+def _with_total_density(frame: xr.Dataset, components: int) -> xr.Dataset:
+    names = ["density" + suffix for suffix in suffixes(components)]
+    if "density" in frame or not all(name in frame for name in names):
+        return frame
+    return frame.assign(density=derived(_total, *(frame[name].variable for name in names)))

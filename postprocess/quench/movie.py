@@ -27,7 +27,7 @@ def write_movie(
     fps: float = 15,
     dpi: float = DOTS_PER_INCH,
 ) -> None:
-    """The scales hold for the whole series, which is therefore read twice."""
+    """Unless the style rescales, the scales and the box hold for the whole series."""
     kind = path.suffix.lower()
     if kind not in (".gif", ".mp4"):
         raise QuenchError(f"{path}: a movie's name ends in .gif or .mp4")

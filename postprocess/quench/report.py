@@ -102,7 +102,8 @@ def _pictures_of(run: Run) -> Iterator[Drawing]:
 
 
 def _draw_frame(run: Run, series: Series, number: int) -> Figure:
-    return draw_fields(run, series[number], usual_fields(series[number])[:4])
+    frame = series[number]
+    return draw_fields(run, frame, usual_fields(frame)[: max(4, 2 * run.components)])
 
 
 def _draw_course(run: Run, series: Series) -> Figure | None:

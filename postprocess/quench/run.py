@@ -16,6 +16,7 @@ import xarray as xr
 from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
 from quench.frames import open_frame
 from quench.series import Series
+from quench.stages import Stage, read_stages
 
 Name = TypeVar("Name")
 Thing = TypeVar("Thing")
@@ -55,11 +56,12 @@ class Run:
 
     @property
     def snapshots(self) -> Series:
-        return Series(self.directory / "snapshots")
+        return Series(self.directory / "snapshots", components=self.components)
 
     @property
     def views(self) -> Mapping[str, Series]:
-        found = map(Series, sorted(self.directory.glob("views/*/")))
+        folders = sorted(self.directory.glob("views/*/"))
+        found = (Series(folder, components=self.components) for folder in folders)
         return _Named("view", {series.folder.name: series for series in found if series})
 
     @property
@@ -74,7 +76,7 @@ class Run:
             raise QuenchError(f"{self.directory} has no state file")
         if stage is not None and stage not in stages:
             raise UnknownNameError("state", stage, stages)
-        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5")
+        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5", self.components)
 
     def stages_with_states(self) -> list[int]:
         names = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", p.name) for p in self.directory.iterdir())
@@ -86,6 +88,29 @@ class Run:
             yield "snapshots", snapshots
         for name, view in self.views.items():
             yield f"views/{name}", view
+
+    @property
+    def stages(self) -> Mapping[int, Stage]:
+        """setup.json: the times, grid and constants of each stage, begun or not."""
+        if not self._setup.exists():
+            raise QuenchError(
+                f"{self.directory} has no setup.json, which this needs; "
+                "run the deck with a newer Quench"
+            )
+        return _Named("stage", read_stages(self._setup))
+
+    # Versions that wrote no setup.json had one component, and natural units.
+    @property
+    def components(self) -> int:
+        return max(len(self.stages[1].mass), 1) if self._setup.exists() else 1
+
+    @property
+    def hbar(self) -> float:
+        return self.stages[1].hbar if self._setup.exists() else 1
+
+    @property
+    def _setup(self) -> Path:
+        return self.directory / "setup.json"
 
     @property
     def summary(self) -> dict[str, Any]:

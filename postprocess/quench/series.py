@@ -22,15 +22,18 @@ class Series(Sequence[xr.Dataset]):
     with `t` as its first axis. No values are read until they are used.
     """
 
-    def __init__(self, folder: Path, paths: Sequence[Path] | None = None) -> None:
+    def __init__(
+        self, folder: Path, paths: Sequence[Path] | None = None, components: int = 1
+    ) -> None:
         self.folder = folder
+        self._components = components
         self.paths = list(_frames_in(folder) if paths is None else paths)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __iter__(self) -> Iterator[xr.Dataset]:
-        return map(open_frame, self.paths)
+        return (open_frame(path, self._components) for path in self.paths)
 
     def __repr__(self) -> str:
         return f"<quench.Series of {len(self)} frames in {self.folder}>"
@@ -45,10 +48,10 @@ class Series(Sequence[xr.Dataset]):
         if isinstance(key, str):
             return self._stack(key)
         if isinstance(key, slice):
-            return type(self)(self.folder, self.paths[key])
+            return type(self)(self.folder, self.paths[key], self._components)
         if not -len(self) <= key < len(self):
             raise _NoSuchFrameError(f"{self.folder} has {len(self)} frames, so no frame {key}")
-        return open_frame(self.paths[key])
+        return open_frame(self.paths[key], self._components)
 
     @cached_property
     def times(self) -> Array:
@@ -65,6 +68,12 @@ class Series(Sequence[xr.Dataset]):
         last = len(self) if end is None else int(np.searchsorted(self.times, end + slack, "right"))
         return self[first:last]
 
+    def of_stage(self, stage: int) -> Self:
+        """The frames that a stage wrote, which share its grid."""
+        frames = zip(self.paths, tracked(self, "Reading stages"), strict=True)
+        paths = [path for path, frame in frames if frame.attrs["stage"] == stage]
+        return type(self)(self.folder, paths, self._components)
+
     def _stack(self, name: str) -> xr.DataArray:
         first = field_of(self[0], name).drop_vars("t")
         times = []
@@ -72,7 +81,7 @@ class Series(Sequence[xr.Dataset]):
             if name not in frame.data_vars or not same_grid(frame[name], first):
                 raise QuenchError(
                     f"{frame.attrs['path']} lacks {name} on the first frame's grid; "
-                    "take a slice of the series"
+                    "take a part of the series, with of_stage or between"
                 )
             times.append(float(frame.t))
 

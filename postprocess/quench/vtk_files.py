@@ -1,4 +1,4 @@
-"""Reads the solver's .pvti files and writes .vti files, through VTK."""
+"""Reads the solver's .pvti files and writes .vti and .vtp files, through VTK."""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Mapping
@@ -10,9 +10,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
-from vtkmodules.vtkCommonDataModel import vtkImageData
-from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader
+from vtkmodules.vtkCommonCore import (
+    VTK_ID_TYPE,
+    vtkLogger,
+    vtkOutputWindow,
+    vtkPoints,
+    vtkStringOutputWindow,
+)
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader, vtkXMLPolyDataWriter
 
 from quench.errors import FORMAT, reading, require_known_format
 from quench.files import whole
@@ -109,12 +115,40 @@ def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vt
 
 def write_vti(path: Path, frame: xr.Dataset, names: list[str]) -> None:
     image = as_image(frame, {name: frame[name].values for name in names})
-    for name, number in (("TimeValue", float(frame.t)), ("format", FORMAT)):
-        array = numpy_to_vtk(np.array([number], float), deep=True)
+    _write(path, vtkXMLImageDataWriter(), image, float(frame.t))
+
+
+def write_vtp(
+    path: Path,
+    points: Array,
+    offsets: Array,
+    of_lines: Mapping[str, Array],
+    of_points: Mapping[str, Array],
+    time: float | None = None,
+) -> None:
+    """Line i runs through `points[offsets[i] : offsets[i + 1]]`."""
+    places, lines, data = vtkPoints(), vtkCellArray(), vtkPolyData()
+    places.SetData(numpy_to_vtk(points, deep=True))
+    indices = (offsets, np.arange(len(points)))
+    lines.SetData(*(numpy_to_vtk(i, deep=True, array_type=VTK_ID_TYPE) for i in indices))
+    data.SetPoints(places)
+    data.SetLines(lines)
+    _attach(data.GetCellData(), of_lines)
+    _attach(data.GetPointData(), of_points)
+    _write(path, vtkXMLPolyDataWriter(), data, time)
+
+
+def _attach(holder: Any, arrays: Mapping[str, Array]) -> None:
+    for name, values in arrays.items():
+        array = numpy_to_vtk(values.astype("uint8") if values.dtype == bool else values, deep=True)
         array.SetName(name)
-        image.GetFieldData().AddArray(array)
-    writer = vtkXMLImageDataWriter()
-    writer.SetInputData(image)
+        holder.AddArray(array)
+
+
+def _write(path: Path, writer: Any, data: Any, time: float | None) -> None:
+    labels = {"format": FORMAT} if time is None else {"TimeValue": time, "format": FORMAT}
+    _attach(data.GetFieldData(), {name: np.array([n], float) for name, n in labels.items()})
+    writer.SetInputData(data)
     writer.EncodeAppendedDataOff()
     writer.SetHeaderTypeToUInt64()
     writer.SetCompressorTypeToLZ4()

@@ -9,6 +9,7 @@ from quench.errors import QuenchError
 from quench.files import whole
 
 DOTS_PER_INCH = 100
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -22,7 +23,7 @@ def set_heading(figure: Figure, text: str) -> None:
 
 
 def save(figure: Figure, path: Path, dpi: float = DOTS_PER_INCH) -> None:
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
     with whole(path) as draft:
         figure.savefig(draft, dpi=dpi)

@@ -61,6 +61,10 @@ def scale_for(
     return ScalarMappable(Normalize(*(limits or (low, high))), colour_map(cmap or usual))
 
 
+def of_component(number: int) -> str:
+    return f"C{(number - 1) % 10}"
+
+
 def phase_scale() -> ScalarMappable:
     return ScalarMappable(Normalize(-np.pi, np.pi), CYCLIC)
 

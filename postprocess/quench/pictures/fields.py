@@ -1,6 +1,6 @@
 """Lines and maps of a frame's fields."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
-from quench.frames import AXES, density_for, field_of, is_phase
+from quench.frames import AXES, density_for, family_of, field_of, is_phase
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
@@ -19,6 +19,7 @@ from quench.run import Run
 
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
 MOST_FIELDS = 12
+OWN_FIELDS = ("density", "phase", "T")
 MASKS = ("solid", "part")  # which show anyway, as the shape of the other fields
 
 
@@ -27,6 +28,7 @@ class Style:
     cut: Cut | None = None  # by default, three planes of a volume
     limits: tuple[float, float] | None = None  # by default, those of the values
     cmap: str | None = None
+    rescale: bool = False  # each frame sets its own scales and box
 
 
 @dataclass
@@ -70,13 +72,16 @@ class FieldPicture:
             _Quantity(name, is_phase(name) or field_of(frame, name).dtype.kind == "c")
             for name in names or usual_fields(frame, summed=bool(self._cuts[0].sums))
         ]
+        self._box: dict[Hashable, colours.Span] = {axis: colours.Span() for axis in frame.dims}
         self.fit([frame])
         self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
 
     def fit(self, frames: Iterable[xr.Dataset]) -> None:
-        """Widens the scales to these frames. Call it before `lay_out`."""
+        """Widens the scales and the box to these frames. Call it before `lay_out`."""
         for frame in frames:
             require_alike(frame, self._example, [quantity.name for quantity in self._quantities])
+            for axis, span in self._box.items():
+                span.include(np.array(faces(frame[axis])))
             part = part_of(self._run, frame)
             for quantity in self._quantities:
                 for cut in self._cuts:
@@ -84,21 +89,21 @@ class FieldPicture:
 
     def lay_out(self) -> Figure:
         samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
-        figure, grid = _make_grid(len(self._quantities), samples)
+        shapes = [self._proportion(sample) for sample in samples]
+        figure, grid = _make_grid(len(self._quantities), shapes, is_line=samples[0].ndim == 1)
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
             place = self._cuts[0].describe(self._example)
             label = _label_of(quantity.name, quantity.is_angle, place)
-            for cut, sample, axes in zip(self._cuts, samples, row, strict=True):
+            for cut, sample, shape, axes in zip(self._cuts, samples, shapes, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
                 axes.set_xlabel(str(sample.dims[-1]))
-                axes.set_xlim(faces(sample[sample.dims[-1]]))
                 axes.ticklabel_format(scilimits=(-3, 5))
                 if sample.ndim == 1:
                     axes.set_ylabel(label)
-                    _frame_line(axes, quantity, scale)
+                    _frame_line(axes, quantity)
                 else:
-                    _frame_map(axes, sample)
+                    _frame_map(axes, str(sample.dims[0]), shape)
             if samples[0].ndim == 2:
                 bar = figure.colorbar(scale, ax=row, label=label, shrink=0.85)
                 if quantity.is_angle:
@@ -110,6 +115,8 @@ class FieldPicture:
     def show(self, frame: xr.Dataset) -> None:
         when = f", t = {float(frame.t):.6g}" if frame.t.ndim == 0 else ""
         set_heading(self._figure, self._title + when)
+        if self._style.rescale:
+            self._rescale_to(frame)
         part = part_of(self._run, frame)
         for quantity, cut, axes, scale in self._panels:
             axes.set_title(cut.describe(frame), fontsize="medium")
@@ -119,7 +126,28 @@ class FieldPicture:
             light = (
                 colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
             )
+            axes.set_xlim(self._box[values.dims[-1]].ends())
+            if values.ndim == 2:
+                axes.set_ylim(self._box[values.dims[0]].ends())
             (_draw_line if values.ndim == 1 else _draw_map)(axes, values, scale, light)
+
+    def _rescale_to(self, frame: xr.Dataset) -> None:
+        self._box = {axis: colours.Span() for axis in self._box}
+        for quantity in self._quantities:
+            quantity.span = colours.Span()
+        self.fit([frame])
+        for quantity, _, _, scale in self._panels:
+            if not quantity.is_angle:
+                wanted = self._scale_of(quantity)
+                scale.set_cmap(wanted.get_cmap())
+                scale.set_norm(wanted.norm)  # a colour bar would widen ends that are set one by one
+
+    def _proportion(self, sample: xr.DataArray) -> float | None:
+        """A map's height over its width, if it is drawn to scale."""
+        if sample.ndim == 1 or "t" in sample.dims:
+            return None
+        height, width = (self._box[axis].high - self._box[axis].low for axis in sample.dims)
+        return height / width if 1 / 8 <= height / width <= 8 else None
 
     def _scale_of(self, quantity: _Quantity) -> ScalarMappable:
         if quantity.is_angle:
@@ -132,8 +160,11 @@ def usual_fields(frame: xr.Dataset, summed: bool = False) -> list[str]:
     names = [str(name) for name in frame.data_vars]
     names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
     names = [n for n in names if not (summed and is_phase(n)) and n not in MASKS] or names
-    own = ("density", "phase", "T")
-    return sorted(names, key=lambda name: name.rstrip("0123456789") not in own)[:MOST_FIELDS]
+    if "density1" in names and "density" not in frame.attrs["stored"]:
+        names = [name for name in names if name != "density"]
+    own = [name for name in names if family_of(name) in OWN_FIELDS]
+    own.sort(key=lambda name: (OWN_FIELDS.index(family_of(name)), len(name), name))
+    return [*own, *(name for name in names if name not in own)][:MOST_FIELDS]
 
 
 def draw_fields(
@@ -159,22 +190,16 @@ def _label_of(name: str, is_angle: bool, place: str) -> str:
     return f"phase of {name}" if is_angle and not is_phase(name) else name
 
 
-def _proportion(sample: xr.DataArray) -> float | None:
-    """A map's height over its width, if it is drawn to scale."""
-    if sample.ndim == 1 or "t" in sample.dims:
-        return None
-    height, width = (float(np.diff(faces(sample[axis]))[0]) for axis in sample.dims)
-    return height / width if 1 / 8 <= height / width <= 8 else None
-
-
-def _make_grid(fields: int, samples: Sequence[xr.DataArray]) -> tuple[Figure, list[list[Axes]]]:
+def _make_grid(
+    fields: int, proportions: Sequence[float | None], is_line: bool
+) -> tuple[Figure, list[list[Axes]]]:
     """Gives the axes by field, then by cut."""
-    shapes = [_proportion(sample) or (0.35 if sample.ndim == 1 else 0.75) for sample in samples]
-    if len(samples) > 1:
+    shapes = [proportion or (0.35 if is_line else 0.75) for proportion in proportions]
+    if len(shapes) > 1:
         widths = [min(max(1 / shape, 0.4), 3) for shape in shapes]
         height = min(3.2, 9 / sum(widths))
         figure = new_figure(height * sum(widths) + 3, fields * (height + 0.9) + 0.4)
-        grid = figure.subplots(fields, len(samples), squeeze=False, width_ratios=widths)
+        grid = figure.subplots(fields, len(shapes), squeeze=False, width_ratios=widths)
         return figure, grid.tolist()
     is_wide = shapes[0] < 0.55
     columns = 1 if is_wide else min(fields, 2 if fields == 4 else 3)
@@ -184,26 +209,25 @@ def _make_grid(fields: int, samples: Sequence[xr.DataArray]) -> tuple[Figure, li
     return figure, [[figure.add_subplot(rows, columns, i + 1)] for i in range(fields)]
 
 
-def _frame_line(axes: Axes, quantity: _Quantity, scale: ScalarMappable) -> None:
-    low, high = scale.get_clim()
-    axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
+def _frame_line(axes: Axes, quantity: _Quantity) -> None:
     axes.grid(alpha=0.3)
     if quantity.is_angle:
         axes.set_yticks(list(PHASE_TICKS), list(PHASE_TICKS.values()))
 
 
-def _frame_map(axes: Axes, sample: xr.DataArray) -> None:
-    axes.set_ylabel(str(sample.dims[0]))
-    axes.set_ylim(faces(sample[sample.dims[0]]))
-    axes.set_aspect("equal" if _proportion(sample) else "auto")
-    axes.locator_params("x", nbins=2 if (_proportion(sample) or 1) > 2 else 5)
-    axes.locator_params("y", nbins=2 if (_proportion(sample) or 1) < 0.3 else 5)
-    axes.set_facecolor("0.88")  # outside the part
+def _frame_map(axes: Axes, upright: str, proportion: float | None) -> None:
+    axes.set_ylabel(upright)
+    axes.set_aspect("equal" if proportion else "auto")
+    axes.locator_params("x", nbins=2 if (proportion or 1) > 2 else 5)
+    axes.locator_params("y", nbins=2 if (proportion or 1) < 0.3 else 5)
+    axes.set_facecolor("0.88")  # outside the part, or this frame's box
 
 
 def _draw_line(
     axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Array | None
 ) -> None:
+    low, high = scale.get_clim()
+    axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
     along = values[values.dims[0]].values
     if light is None:
         axes.plot(along, values.values, color="C0")

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
 from quench.files import tracked
-from quench.frames import density_for, field_of
+from quench.frames import density_for, field_of, spacing_of
 from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, Cut, inside, part_of, thinned
 from quench.pictures.fields import Style, draw_fields, require_alike, usual_fields
 from quench.run import Run
@@ -39,9 +40,30 @@ def draw_history(
         places.add(cut.describe(frame))
         part = part_of(run, frame)
         lines.append(xr.Dataset({name: line_of(frame[name], part) for name in needed}))
-    # The stride may have changed when the run resumed.
-    along = lines[-1].indexes
-    lines = [line.reindex(along, method="nearest") for line in lines]
+    lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
-    history.attrs = {"stage": None, "view": places.pop() if len(places) == 1 else "a moving cut"}
+    place = places.pop() if len(places) == 1 else _rough_place(cut, last)
+    history.attrs = {"stage": None, "view": place, "stored": needed}
     return draw_fields(run, history, names, Style(None, style.limits, style.cmap))
+
+
+def _on_one_axis(lines: list[xr.Dataset]) -> list[xr.Dataset]:
+    """It spans all their boxes, as finely as the finest. Beyond its own box, a line is NaN."""
+    (axis,) = lines[0].dims
+    steps = [spacing_of(line[axis]) for line in lines]
+    first = min(line[axis].values[0] for line in lines)
+    last = max(line[axis].values[-1] for line in lines)
+    count = min(round((last - first) / min(steps)) + 1, MOST_POINTS_ACROSS_MAP)
+    along = {axis: np.linspace(first, last, count)}
+    return [
+        line.reindex(along, method="nearest", tolerance=step)
+        for line, step in zip(lines, steps, strict=True)
+    ]
+
+
+def _rough_place(cut: Cut, frame: xr.Dataset) -> str:
+    """Of a cut whose nearest points move with the grid, or of a view that a resumed deck moved."""
+    if not cut.at:
+        return "a moving cut"
+    parts = [f"{axis} ≈ {place:.4g}" for axis, place in cut.at.items()]
+    return ", ".join(filter(None, [*parts, Cut(sums=cut.sums).describe(frame)]))

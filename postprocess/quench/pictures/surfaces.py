@@ -8,39 +8,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from mpl_toolkits.mplot3d import Axes3D
+from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityFilter
 
 from quench.errors import QuenchError
-from quench.frames import AXES, field_of, is_phase, spacing_of
+from quench.frames import AXES, field_of, is_phase, spacing_of, suffixes
 from quench.lazy import Array
 from quench.pictures import colours
-from quench.pictures.canvas import new_figure, set_heading
+from quench.pictures.canvas import set_heading
 from quench.pictures.cuts import inside, is_volume, part_of, sampled
 from quench.pictures.fields import usual_fields
+from quench.pictures.scenes import Camera, new_scene
 from quench.run import Run
 from quench.vtk_files import as_image
 
 MOST_TRIANGLES = 400_000
+EMPTY = 1e-9  # a component this far below the densest holds only noise
 
 
 class NoSurfaceError(QuenchError):
     """The field never crosses the levels."""
-
-
-@dataclass(frozen=True)
-class Camera:
-    azimuth: float = -60  # in degrees about z, from the x axis
-    elevation: float = 25
-
-    @property
-    def direction(self) -> Array:
-        """From the middle of the box to the camera."""
-        around, up = np.radians([self.azimuth, self.elevation])
-        return np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
 
 @dataclass(frozen=True)
@@ -56,10 +47,12 @@ class Mesh:
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
     """The mesh's values are those of `paint` on it, or else the level."""
-    arrays = {"field": volume.values} | ({} if paint is None else {"paint": paint})
+    # VTK squares gradients in single precision, which SI units would overflow.
+    size = float(np.abs(volume.values).max()) or 1
+    arrays = {"field": volume.values / size} | ({} if paint is None else {"paint": paint})
     contour = vtkFlyingEdges3D()
     contour.SetInputData(as_image(volume, arrays))
-    contour.SetValue(0, level)
+    contour.SetValue(0, level / size)
     contour.InterpolateAttributesOn()
     contour.Update()
     count = contour.GetOutput().GetNumberOfPolys()
@@ -96,10 +89,16 @@ def draw_surfaces(
     levels: Sequence[float] = (),
     camera: Camera | None = None,
 ) -> Figure:
-    """Without levels: a part's outside in the field's colours, or else levels that suit it."""
+    """Without levels: a part's outside in the field's colours, or else levels that suit it.
+
+    Without a name, each component of a mixture gets a surface of its own colour.
+    """
     if not is_volume(frame):
         raise QuenchError("isosurfaces need a 3D field; use plot")
     camera = camera or Camera()
+    densities = [f"density{n}" for n in suffixes(run.components) if f"density{n}" in frame]
+    if name is None and len(densities) > 1:
+        return _draw_mixture(run, frame, densities, levels, camera)
     name = name or usual_fields(frame)[0]
     part, points = part_of(run, frame), field_of(frame, name).size
     if is_phase(name):
@@ -125,42 +124,62 @@ def draw_surfaces(
         where = " at the points that were sampled" if volume.size < points else ""
         raise NoSurfaceError(f"{name} has no surface at those levels; it {found}{where}")
 
-    figure = new_figure(6.6, 5.6)
-    axes = figure.add_subplot(projection="3d", proj_type="ortho")
-    axes.view_init(camera.elevation, camera.azimuth)
     lit = [
         _lit(mesh, np.asarray(scale.to_rgba(mesh.values)), opacity, camera)
         for mesh, opacity in zip(meshes, opacities, strict=True)
         if len(mesh.values)
     ]
-    _place(axes, np.concatenate([mesh.corners for mesh in meshes]), np.concatenate(lit))
-    bar = figure.colorbar(scale, ax=axes, label=name, shrink=0.6, pad=0.1)
+    figure = _draw_meshes(run, frame, meshes, lit, camera, points / volume.size)
+    bar = figure.colorbar(scale, ax=figure.axes[0], label=name, shrink=0.6, pad=0.1)
     for level in levels:
         bar.ax.axhline(level, color="black", linewidth=2)
-    share = max(mesh.thinning for mesh in meshes) * points / volume.size
-    note = f" (from 1 point in {share:.3g})" if share > 1 else ""
-    set_heading(figure, f"{run.title}, t = {float(frame.t):.6g}{note}")
     return figure
 
 
-def _place(axes: Axes3D, corners: Array, colour: Array) -> None:
-    """Fits the axes round the triangles, to scale and in a handy power of ten."""
-    power = 3 * int(np.floor(np.log10(np.abs(corners).max()) / 3))
-    power = 0 if power == -3 and np.abs(corners).max() > 0.2 else power
-    corners = corners / 10.0**power
-    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
-    sides = np.maximum(1.1 * (high - low), 0.45 * (high - low).max())
+def _draw_mixture(
+    run: Run, frame: xr.Dataset, names: Sequence[str], levels: Sequence[float], camera: Camera
+) -> Figure:
+    peaks = {name: float(sampled(frame[name]).max()) for name in names}
+    meshes, lit, legend = [], [], []
+    for name in names:
+        if not levels and peaks[name] <= EMPTY * max(peaks.values()):
+            continue
+        volume = sampled(frame[name])
+        colour = to_rgba(colours.of_component(int(name.removeprefix("density"))))
+        for level in levels or [peaks[name] / 4]:
+            if len((mesh := find_surface(volume, level)).values):
+                meshes.append(mesh)
+                lit.append(_lit(mesh, np.tile(colour, (len(mesh.values), 1)), 0.4, camera))
+                legend.append(Patch(color=colour, label=f"{name} = {level:.3g}"))
+    if not meshes:
+        raise NoSurfaceError(
+            f"no component has a surface at those levels; they reach {max(peaks.values()):g}"
+        )
+    figure = _draw_meshes(run, frame, meshes, lit, camera, frame[names[0]].size / volume.size)
+    figure.axes[0].legend(handles=legend, loc="upper left", fontsize="small")
+    return figure
+
+
+def _draw_meshes(
+    run: Run,
+    frame: xr.Dataset,
+    meshes: Sequence[Mesh],
+    lit: Sequence[Array],
+    camera: Camera,
+    sampling: float,
+) -> Figure:
+    """The meshes come from one in `sampling` of the frame's points."""
+    corners, colour = np.concatenate([mesh.corners for mesh in meshes]), np.concatenate(lit)
+    figure, axes, unit = new_scene(corners.min(axis=(0, 1)), corners.max(axis=(0, 1)), camera)
     # An outline hides the seams between solid triangles, but would show through clear ones.
     outline = colour * [1, 1, 1, 0] + (colour[:, 3:] == 1) * [0, 0, 0, 1]
     axes.add_collection3d(
-        Poly3DCollection(corners, facecolors=colour, edgecolors=outline, linewidths=0.5)
+        Poly3DCollection(corners / unit, facecolors=colour, edgecolors=outline, linewidths=0.5)
     )
-    for axis, middle, side in zip(AXES, (low + high) / 2, sides, strict=True):
-        label = f"{axis} / $10^{{{power}}}$" if power else axis
-        axes.set(**{f"{axis}lim": (middle - side / 2, middle + side / 2), f"{axis}label": label})
-        axes.locator_params(axis, nbins=max(2, round(6 * side / sides.max())))
-        getattr(axes, f"{axis}axis").labelpad = 8
-    axes.set_box_aspect(sides, zoom=0.85)
+    share = max(mesh.thinning for mesh in meshes) * sampling
+    note = f" (from 1 point in {share:.3g})" if share > 1 else ""
+    set_heading(figure, f"{run.title}, t = {float(frame.t):.6g}{note}")
+    return figure
 
 
 def _usual_levels(name: str, span: colours.Span) -> list[float]:

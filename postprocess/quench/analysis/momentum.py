@@ -1,0 +1,52 @@
+"""How the particles are spread over wavenumbers, k = p / hbar."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import fft  # type: ignore[import-untyped, unused-ignore]
+
+from quench.analysis.waves import Shells, masses_in, read_psi, stage_of
+from quench.frames import AXES
+from quench.run import Run
+
+
+def momentum_distribution(run: Run, frame: xr.Dataset) -> xr.Dataset:
+    """`density`, and `density1` and so on, over kx, ky and kz. Each integrates to its norm."""
+    stage = stage_of(run, frame)
+    # Between walls the distribution is continuous, and it takes twice the points to hold it.
+    shape = np.where(stage.periodic, 1, 2) * stage.points
+    steps = 2 * np.pi / (shape * stage.spacing)
+    names = [f"k{axis}" for axis in AXES[: len(shape)]]
+    found = xr.Dataset(coords={"t": float(frame.t)})
+    for name, count, step in zip(names, shape, steps, strict=True):
+        found.coords[name] = (name, step * (np.arange(count) - count // 2), {"spacing": step})
+    for suffix in masses_in(frame, stage):
+        density = np.abs(fft.fftn(read_psi(frame, suffix), shape.tolist(), overwrite_x=True)) ** 2
+        density *= np.prod(stage.spacing**2 / (2 * np.pi))
+        found[f"density{suffix}"] = (names[::-1], fft.fftshift(density).T)
+    if 1 < len(stage.mass) == len(found):
+        found["density"] = sum(found.data_vars.values())
+    return found
+
+
+def momentum_profiles(distribution: xr.Dataset) -> pd.DataFrame:
+    """The distribution integrated down to each of its axes, and to |k|.
+
+    The column `along` says which: "kx", "ky", "kz" or "radial". Each integrates to the norm.
+    """
+    names = sorted(map(str, distribution.dims))
+    steps = {name: distribution[name].attrs["spacing"] for name in names}
+    cell = np.prod(list(steps.values()))
+    parts = []
+    for name in names:
+        others = [other for other in names if other != name]
+        sums = {key: values.sum(others).values for key, values in distribution.items()}
+        columns = {key: values * cell / steps[name] for key, values in sums.items()}
+        parts.append(pd.DataFrame({"along": name, "k": distribution[name].values, **columns}))
+    shells = Shells([distribution[name].values for name in names], min(steps.values()))
+    columns = {
+        key: cell * shells.spectrum(values.transpose(*names).values)
+        for key, values in distribution.items()
+    }
+    parts.append(pd.DataFrame({"along": "radial", "k": shells.centres, **columns}))
+    return pd.concat(parts, ignore_index=True)

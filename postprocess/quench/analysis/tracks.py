@@ -1,0 +1,159 @@
+"""Follows the vortices of a 2D run through time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from quench.analysis.faces import Faces, dimensions_of, read_faces
+from quench.analysis.matching import NOBODY, match_places, shortest
+from quench.analysis.polylines import Polylines, cut_at_seams
+from quench.errors import QuenchError
+from quench.files import tracked
+from quench.lazy import Array
+from quench.run import Run
+from quench.stages import Stage
+
+Event = tuple[float, str, int, int, float, float]
+EVENT_COLUMNS = ["t", "event", "track", "partner", "x", "y"]
+
+
+@dataclass(frozen=True)
+class VortexTracks:
+    """Tracks are numbered from 0, as they appear.
+
+    An event's `t` is the first time that shows it. A "birth" or an "annihilation" has the positive
+    vortex as its `track` and the negative as its `partner`; an "entry" or an "exit" has no partner.
+    """
+
+    points: pd.DataFrame  # track, t, component, charge, x, y, x_unwrapped, y_unwrapped
+    events: pd.DataFrame
+    polylines: Polylines  # of x, y and t, within the box
+    stages: list[Stage]  # those that it covers
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """The vortices of one time, and how each came there."""
+
+    faces: Faces
+    tracks: Array
+    unwrapped: Array
+    steps: Array  # in x, y and t; 0 where a track begins
+    periods: Array  # of the box in which they were taken
+
+
+def vortex_tracks(
+    run: Run, start: float | None = None, end: float | None = None, reach: float | None = None
+) -> VortexTracks:
+    """A vortex moves at most `reach` from one time to the next.
+
+    By default that is 4 sqrt(hbar dt / mass), and at least two cells.
+    """
+    if dimensions_of(run) != 2:
+        raise QuenchError("vortices have tracks only in 2D; in 3D they form lines")
+    moments: list[_Moment] = []
+    events: list[Event] = []
+    count = 0
+    for now in tracked(read_faces(run, start, end), "Tracking"):
+        tracks = np.full(len(now.charges), NOBODY)
+        moment = _Moment(now, tracks, now.places.copy(), np.zeros((len(tracks), 3)), np.zeros(2))
+        if moments:
+            moment = _continued(moments[-1], now, reach)
+        is_new = moment.tracks == NOBODY
+        moment.tracks[is_new] = count + np.arange(is_new.sum())
+        count += int(is_new.sum())
+        if moments:
+            events += _events(moments[-1], moment, is_new, reach)
+        moments.append(moment)
+    if not moments:
+        raise QuenchError(f"{run.directory} has no list of vortices at those times")
+    table = pd.DataFrame(events, columns=EVENT_COLUMNS)
+    table["partner"] = table["partner"].astype("Int64").mask(table["partner"] == NOBODY)
+    stages = list(dict.fromkeys(moment.faces.stage for moment in moments))
+    return VortexTracks(_points(moments), table, _polylines(moments), stages)
+
+
+def _usual_reach(before: Faces, now: Faces, component: int) -> float:
+    """A pair that annihilates within dt starts about sqrt(hbar dt / mass) apart."""
+    spread = np.sqrt(now.stage.hbar * (now.time - before.time) / now.stage.mass[component - 1])
+    return float(max(4 * spread, 2 * before.stage.spacing.max(), 2 * now.stage.spacing.max()))
+
+
+def _continued(before: _Moment, now: Faces, reach: float | None) -> _Moment:
+    """Vortices that go on from none have the track NOBODY."""
+    old, count = before.faces, len(now.charges)
+    is_same = np.equal(old.stage.lower, now.stage.lower) & (old.stage.periods == now.stage.periods)
+    periods = np.where(is_same, now.stage.periods, 0)
+    moment = _Moment(now, np.full(count, NOBODY), now.places.copy(), np.zeros((count, 3)), periods)
+    for component in np.unique(now.components):
+        limit = reach or _usual_reach(old, now, component)
+        for charge in (1, -1):
+            were, are = (_of_kind(faces, component, charge) for faces in (old, now))
+            partners = match_places(old.places[were], now.places[are], periods, limit)
+            were, are = were[partners != NOBODY], are[partners[partners != NOBODY]]
+            steps = shortest(now.places[are] - old.places[were], periods)
+            moment.tracks[are] = before.tracks[were]
+            moment.unwrapped[are] = before.unwrapped[were] + steps
+            moment.steps[are, :2], moment.steps[are, 2] = steps, now.time - old.time
+    return moment
+
+
+def _of_kind(faces: Faces, component: int, charge: int, among: Array | bool = True) -> Array:
+    return np.flatnonzero((faces.components == component) & (faces.charges == charge) & among)
+
+
+def _events(before: _Moment, now: _Moment, is_new: Array, reach: float | None) -> Iterator[Event]:
+    """Opposite vortices that come or go together, within twice the reach, are a pair."""
+    is_gone = ~np.isin(before.tracks, now.tracks)
+    changes = ((before, is_gone, "annihilation", "exit"), (now, is_new, "birth", "entry"))
+    for moment, is_changed, of_pair, of_one in changes:
+        faces, is_alone = moment.faces, is_changed.copy()
+        places, stage, tracks = faces.places, faces.stage, moment.tracks
+        for component in np.unique(faces.components[is_changed]):
+            limit = 2 * (reach or _usual_reach(before.faces, now.faces, component))
+            plus, minus = (_of_kind(faces, component, charge, is_changed) for charge in (1, -1))
+            partners = match_places(places[plus], places[minus], stage.periods, limit)
+            plus, minus = plus[partners != NOBODY], minus[partners[partners != NOBODY]]
+            is_alone[plus] = is_alone[minus] = False
+            middles = places[plus] + shortest(places[minus] - places[plus], stage.periods) / 2
+            centre = np.add(stage.lower, stage.upper) / 2
+            middles = centre + shortest(middles - centre, stage.periods)
+            for track, partner, (x, y) in zip(tracks[plus], tracks[minus], middles, strict=True):
+                yield now.faces.time, of_pair, track, partner, x, y
+        for track, (x, y) in zip(tracks[is_alone], places[is_alone], strict=True):
+            yield now.faces.time, of_one, track, NOBODY, x, y
+
+
+def _points(moments: list[_Moment]) -> pd.DataFrame:
+    counts = [len(moment.tracks) for moment in moments]
+    table = pd.DataFrame(
+        {
+            "track": np.concatenate([moment.tracks for moment in moments]),
+            "t": np.repeat([moment.faces.time for moment in moments], counts),
+            "component": np.concatenate([moment.faces.components for moment in moments]),
+            "charge": np.concatenate([moment.faces.charges for moment in moments]),
+        }
+    )
+    table["x"], table["y"] = np.concatenate([moment.faces.places for moment in moments]).T
+    table["x_unwrapped"], table["y_unwrapped"] = np.concatenate([m.unwrapped for m in moments]).T
+    return table.sort_values("track", kind="stable", ignore_index=True)
+
+
+def _polylines(moments: list[_Moment]) -> Polylines:
+    tracks = np.concatenate([moment.tracks for moment in moments])
+    steps = np.concatenate([moment.steps for moment in moments])
+    # A track's first row is no step, but it is all there is to draw of one that is seen once.
+    drawn = np.flatnonzero((steps[:, 2] > 0) | (np.bincount(tracks)[tracks] == 1))
+    drawn = drawn[np.argsort(tracks[drawn], kind="stable")]
+    when = np.repeat(np.arange(len(moments)), [len(moment.tracks) for moment in moments])[drawn]
+    ends = np.column_stack(
+        [
+            np.concatenate([moment.faces.places for moment in moments])[drawn],
+            np.array([moment.faces.time for moment in moments])[when],
+        ]
+    )
+    lower = np.array([(*moment.faces.stage.lower, 0) for moment in moments])[when]
+    periods = np.array([(*moment.periods, 0) for moment in moments])[when]
+    return cut_at_seams(ends - steps[drawn], steps[drawn], tracks[drawn], lower, periods)

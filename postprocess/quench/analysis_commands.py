@@ -1,0 +1,146 @@
+"""The commands of quench-post that analyse a condensate. Their docstrings are their help.
+
+They import what they need themselves, since SciPy and VTK are slow to import.
+"""
+
+from argparse import Namespace
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from quench.commands import picture_path, snapshot_or_state
+from quench.errors import QuenchError
+from quench.files import tracked, whole
+from quench.pictures.canvas import PICTURE_SUFFIXES, save
+from quench.pictures.scenes import Camera
+from quench.run import Run, load
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """Where results go. Those without a path are not wanted."""
+
+    table: Path | None
+    picture: Path | None
+    folder: Path | None  # for all else
+
+    @classmethod
+    def of(cls, run: Run, options: Namespace, stem: str) -> "_Targets":
+        output: Path | None = options.output
+        if output is None:
+            folder = run.directory / "analysis"
+            return cls(folder / f"{stem}.csv", picture_path(run, stem, ".png"), folder)
+        if output.suffix.lower() in PICTURE_SUFFIXES:
+            return cls(None, output, None)
+        if output.suffix.lower() == ".csv":
+            own = [(run.directory / name).resolve() for name in ("vortices.csv", "diagnostics.csv")]
+            if output.resolve() in own:
+                raise QuenchError(f"{output} is one of the run's own files; choose another name")
+            return cls(output, None, None)
+        if output.is_file() or (output.suffix.lower() in (".vtp", ".pvd") and not output.exists()):
+            raise QuenchError(f"{output}: name a directory, a .csv or a picture")
+        return cls(output / f"{stem}.csv", output / f"{stem}.png", output)
+
+
+def vortices(options: Namespace) -> int:
+    """follow the vortices of a 2D run through time, or join those of a 3D run into lines"""
+    from quench.analysis.faces import dimensions_of
+
+    run = load(options.run)
+    (_tracks if dimensions_of(run) == 2 else _lines)(run, options)
+    return 0
+
+
+def momentum(options: Namespace) -> int:
+    """write and draw the momentum distribution of each component"""
+    from quench.analysis import momentum_distribution, momentum_profiles
+    from quench.pictures.wavenumbers import draw_momentum
+
+    run, frame, targets = _open(options, "momentum")
+    distribution = momentum_distribution(run, frame)
+    profiles = momentum_profiles(distribution)
+    _write_table(targets.table, profiles)
+    if targets.picture:
+        _save(draw_momentum(run, distribution, profiles), targets.picture, options)
+    return 0
+
+
+def spectrum(options: Namespace) -> int:
+    """write and draw the kinetic energy's compressible, incompressible and quantum spectra"""
+    from quench.analysis import kinetic_spectra
+    from quench.pictures.wavenumbers import draw_spectra
+
+    run, frame, targets = _open(options, "spectrum")
+    spectra = kinetic_spectra(run, frame)
+    _write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
+    if targets.picture:
+        _save(draw_spectra(run, spectra), targets.picture, options)
+    return 0
+
+
+def _open(options: Namespace, what: str) -> tuple[Run, xr.Dataset, _Targets]:
+    run = load(options.run)
+    frame = snapshot_or_state(run, options)
+    return run, frame, _Targets.of(run, options, f"{what}_{Path(frame.attrs['path']).stem}")
+
+
+def _tracks(run: Run, options: Namespace) -> None:
+    from quench.analysis import vortex_tracks
+    from quench.analysis.vortex_files import write_tracks
+    from quench.pictures.vortices import draw_tracks
+
+    if options.time is not None:
+        raise QuenchError("--time picks the lines of a 3D run; for tracks, give --start and --end")
+    targets = _Targets.of(run, options, "vortex_tracks")
+    found = vortex_tracks(run, options.start, options.end, options.reach)
+    _write_table(targets.table, found.points)
+    if targets.folder:
+        _write_table(targets.folder / "vortex_events.csv", found.events)
+        write_tracks(path := targets.folder / "vortex_tracks.vtp", found)
+        print(path)
+    if targets.picture:
+        _save(draw_tracks(run, found), targets.picture, options)
+
+
+def _lines(run: Run, options: Namespace) -> None:
+    from quench.analysis import vortex_lines
+    from quench.analysis.vortex_files import passing_to_series, passing_to_table
+    from quench.pictures.vortices import draw_lines
+
+    if options.reach is not None:
+        raise QuenchError("--reach is for the tracks of a 2D run")
+    targets = _Targets.of(run, options, "vortex_lines")
+    moments = vortex_lines(run, options.start, options.end)
+    if (shown := next(moments, None)) is None:
+        raise QuenchError(f"{run.directory} has no list of vortices at those times")
+    moments = chain([shown], moments)
+    if targets.table:
+        moments = passing_to_table(targets.table, moments)
+    if index := targets.folder and targets.folder / "vortex_lines.pvd":
+        moments = passing_to_series(index, run.title, moments)
+    for found in tracked(moments, "Joining"):
+        if options.time is None:
+            shown = found if len(found.lines) else shown
+        elif abs(found.time - options.time) < abs(shown.time - options.time):
+            shown = found
+    for path in filter(None, (targets.table, index)):
+        print(path)
+    if targets.picture:
+        camera = Camera(options.azimuth, options.elevation)
+        _save(draw_lines(run, shown, camera), targets.picture, options)
+
+
+def _write_table(path: Path | None, table: pd.DataFrame) -> None:
+    if path:
+        with whole(path) as draft:
+            table.to_csv(draft, index=False)
+        print(path)
+
+
+def _save(figure: Figure, path: Path, options: Namespace) -> None:
+    save(figure, path, options.dpi)
+    print(path)

@@ -1,0 +1,88 @@
+"""Pictures of vortex tracks and lines."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from mpl_toolkits.mplot3d.art3d import Line3DCollection
+
+from quench.analysis import VortexLines, VortexTracks
+from quench.pictures.canvas import new_figure, set_heading
+from quench.pictures.colours import of_component
+from quench.pictures.scenes import Camera, new_scene
+from quench.run import Run
+
+CHARGES = {1: ("tab:red", "charge +1"), -1: ("tab:blue", "charge \N{MINUS SIGN}1")}
+EVENTS = {"birth": "*", "annihilation": "x"}
+
+
+def draw_tracks(run: Run, found: VortexTracks) -> Figure:
+    """A map for each component. A dot marks where a vortex was last seen."""
+    low = np.min([stage.lower for stage in found.stages], axis=0)
+    high = np.max([stage.upper for stage in found.stages], axis=0)
+    shape = (high - low)[1] / (high - low)[0]
+    count = run.components
+    columns = min(count, 3)
+    rows, width = -(-count // columns), 5.5 if count == 1 else 4
+    height = width * float(np.clip(shape, 0.3, 1.4))
+    figure = new_figure(columns * (width + 0.7), rows * (height + 0.7) + 0.8)
+    for number in range(1, count + 1):
+        axes = figure.add_subplot(rows, columns, number)
+        _draw_tracks_of(axes, found, number)
+        for stage in found.stages:
+            (x, y), (across, up) = stage.lower, stage.sides
+            axes.add_patch(Rectangle((x, y), across, up, fill=False, edgecolor="0.7"))
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x", ylabel="y")
+        axes.set_aspect("equal" if 1 / 8 <= shape <= 8 else "auto")
+        axes.set_title(f"component {number}" if count > 1 else "", fontsize="medium")
+    keys = [Line2D([], [], color=colour, label=label) for colour, label in CHARGES.values()]
+    for event, marker in EVENTS.items():
+        if (found.events["event"] == event).any():
+            keys.append(Line2D([], [], color="black", marker=marker, linestyle="", label=event))
+    figure.axes[0].legend(handles=keys, fontsize="small", loc="upper right")
+    times = found.points["t"]
+    when = f"vortices from t = {times.min():.6g} to {times.max():.6g}" if len(times) else ""
+    set_heading(figure, f"{run.title}, {when or 'no vortices'}")
+    return figure
+
+
+def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
+    lasts = found.points.drop_duplicates("track", keep="last")
+    lasts = lasts[lasts["component"] == component]
+    size = float(np.clip(30 / np.sqrt(len(lasts) + 1), 0.3, 4))
+    pieces = found.polylines.pieces()
+    for charge, (colour, _) in CHARGES.items():
+        alike = lasts[lasts["charge"] == charge]
+        chosen = np.flatnonzero(np.isin(found.polylines.owners, alike["track"]))
+        paths = [pieces[i][:, :2] for i in chosen]
+        axes.add_collection(LineCollection(paths, colors=colour, linewidths=size / 3))
+        axes.plot(alike["x"].to_numpy(), alike["y"].to_numpy(), "o", color=colour, markersize=size)
+    events = found.events[found.events["track"].isin(lasts["track"])]
+    for event, marker in EVENTS.items():
+        x, y = events[events["event"] == event][["x", "y"]].to_numpy(float).T
+        axes.plot(x, y, marker, color="black", markersize=1.5 * size, markeredgewidth=size / 4)
+
+
+def draw_lines(run: Run, found: VortexLines, camera: Camera | None = None) -> Figure:
+    """In the whole box. Colours tell components apart, or else lines."""
+    low, high = np.array(found.stage.lower), np.array(found.stage.upper)
+    figure, axes, unit = new_scene(low, high, camera or Camera())
+    lines, owners = found.lines, found.polylines.owners
+    if len(lines):
+        hues = lines["component"].to_numpy()[owners] if run.components > 1 else owners + 1
+        paths = [piece / unit for piece in found.polylines.pieces()]
+        width = float(np.clip(10 / np.sqrt(len(lines)), 0.4, 2))
+        colours = list(map(of_component, hues))
+        axes.add_collection(
+            Line3DCollection(paths, colors=colours, linewidths=width), autolim=False
+        )
+    if run.components > 1:
+        numbers = range(1, run.components + 1)
+        keys = [Line2D([], [], color=of_component(n), label=f"component {n}") for n in numbers]
+        axes.legend(handles=keys, fontsize="small", loc="upper left")
+    about = f"lines: {len(lines)}, closed: {lines['closed'].sum()}"
+    axes.set_title(f"{about}, total length: {lines['length'].sum():.4g}", fontsize="medium")
+    set_heading(figure, f"{run.title}, t = {found.time:.6g}")
+    return figure

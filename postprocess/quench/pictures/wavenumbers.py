@@ -1,0 +1,102 @@
+"""Pictures of momentum distributions and energy spectra."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from quench.frames import family_of, spacing_of
+from quench.lazy import Array
+from quench.pictures.canvas import new_figure, set_heading
+from quench.pictures.colours import colour_map
+from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, faces, thinned
+from quench.run import Run
+
+# How far below its peak a logarithmic scale goes. Further down lies mostly rounding.
+DEPTH_OF_MOMENTA = 1e-6
+DEPTH_OF_SPECTRA = 1e-10
+
+
+def draw_momentum(run: Run, distribution: xr.Dataset, profiles: pd.DataFrame) -> Figure:
+    """For each component, its profile along each axis, and a map as a camera on z would see it."""
+    names = _of_components(distribution)
+    has_map = len(distribution.dims) > 1
+    figure = new_figure(10 if has_map else 6.6, 3.6 * len(names) + 0.4)
+    grid = figure.subplots(len(names), 1 + has_map, squeeze=False)
+    for name, row in zip(names, grid, strict=True):
+        _draw_profiles(row[-1], profiles[profiles["along"] != "radial"], name)
+        if has_map:
+            _draw_map(figure, row[0], distribution[name])
+    set_heading(figure, f"{run.title}, t = {float(distribution.t):.6g}")
+    return figure
+
+
+def draw_spectra(run: Run, spectra: xr.Dataset) -> Figure:
+    """A panel for each component. The legend gives the energies."""
+    numbers = list(dict.fromkeys(n.removeprefix(family_of(n)) for n in _of_components(spectra)))
+    columns = min(len(numbers), 2)
+    rows = -(-len(numbers) // columns)
+    figure = new_figure(max(5.2 * columns, 6.6), 4 * rows + 0.4)
+    shown = spectra.isel(k=slice(1, None))
+    for place, number in enumerate(numbers, start=1):
+        axes = figure.add_subplot(rows, columns, place)
+        parts = {family_of(str(n)): v for n, v in shown.items() if n == family_of(str(n)) + number}
+        for part, values in parts.items():
+            label = f"{part.replace('_', ' ')}: {values.attrs['energy']:.4g}"
+            axes.plot(shown.k.values, values.values, label=label)
+        _set_log_scale(axes, np.array(list(parts.values())), DEPTH_OF_SPECTRA)
+        axes.set(xscale="log", xlabel="k", ylabel="kinetic energy per unit of k")
+        axes.set_title(f"component {number}" if number else "", fontsize="medium")
+        axes.legend(fontsize="small", loc="lower left")
+    set_heading(figure, f"{run.title}, t = {float(spectra.t):.6g}")
+    return figure
+
+
+def _of_components(data: xr.Dataset) -> list[str]:
+    """The names, without the totals of several components."""
+    names = list(map(str, data.data_vars))
+    return [name for name in names if name != family_of(name)] or names
+
+
+def _set_log_scale(axes: Axes, values: Array, depth: float) -> None:
+    axes.grid(alpha=0.3)
+    if (peak := values.max(initial=0)) > 0:  # or the component is empty
+        axes.set_yscale("log")
+        axes.set_ylim(max(values.min() / 3, depth * peak), 3 * peak)
+
+
+def _draw_profiles(axes: Axes, profiles: pd.DataFrame, name: str) -> None:
+    for along, rows in profiles.groupby("along"):
+        axes.plot(rows["k"].to_numpy(), rows[name].to_numpy(), label=along)
+    values = profiles[name].to_numpy()
+    _set_log_scale(axes, values, DEPTH_OF_MOMENTA)
+    if reach := np.abs(profiles["k"][values >= DEPTH_OF_MOMENTA * values.max()]).max():
+        axes.set_xlim(-1.15 * reach, 1.15 * reach)
+    axes.set(xlabel="k", ylabel=f"{name} per unit of k")
+    axes.legend(fontsize="small", loc="upper right")
+
+
+def _draw_map(figure: Figure, axes: Axes, density: xr.DataArray) -> None:
+    label = f"{density.name} in k"
+    if "kz" in density.dims:
+        density, label = density.sum("kz") * spacing_of(density.kz), f"∫ {density.name} dkz"
+    peak = float(density.max()) or 1
+    floor = DEPTH_OF_MOMENTA * peak
+    for axis, other in (("kx", "ky"), ("ky", "kx")):
+        k = density[axis].values
+        reach = np.abs(k[density.max(other).values >= floor]).max(initial=0)
+        density = density.isel({axis: np.abs(k) <= 1.15 * reach + 3 * spacing_of(density[axis])})
+    density = thinned(density, MOST_POINTS_ACROSS_MAP, ["kx", "ky"])
+    left, right, bottom, top = *faces(density.kx), *faces(density.ky)
+    image = axes.imshow(
+        np.maximum(density.values, floor),
+        origin="lower",
+        extent=(left, right, bottom, top),
+        norm=LogNorm(floor, peak),
+        cmap=colour_map("magma"),
+        aspect="equal" if 1 / 4 <= (top - bottom) / (right - left) <= 4 else "auto",
+    )
+    axes.set(xlabel="kx", ylabel="ky")
+    figure.colorbar(image, ax=axes, label=label, shrink=0.85)
