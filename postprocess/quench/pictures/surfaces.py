@@ -47,12 +47,10 @@ class Mesh:
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
     """The mesh's values are those of `paint` on it, or else the level."""
-    # VTK squares gradients in single precision, which SI units would overflow.
-    size = float(np.abs(volume.values).max()) or 1
-    arrays = {"field": volume.values / size} | ({} if paint is None else {"paint": paint})
+    arrays = {"field": volume.values} | ({} if paint is None else {"paint": paint})
     contour = vtkFlyingEdges3D()
     contour.SetInputData(as_image(volume, arrays))
-    contour.SetValue(0, level / size)
+    contour.SetValue(0, level)
     contour.InterpolateAttributesOn()
     contour.Update()
     count = contour.GetOutput().GetNumberOfPolys()

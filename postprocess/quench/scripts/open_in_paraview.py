@@ -8,7 +8,9 @@ It needs nothing but ParaView's own Python:
 Without QUENCH_RUN or an argument, it opens the run in the working directory.
 """
 
+import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,13 @@ from paraview import simple
 
 Proxy = Any
 SHADED = "Cool to Warm"  # light enough to show a surface's shape
+COMPONENT_COLOURS = [(0.2, 0.6, 1.0), (1.0, 0.55, 0.1), (0.3, 0.8, 0.3), (0.9, 0.3, 0.7)]
+
+
+def grid_changes(directory: Path) -> bool:
+    setup = directory / "setup.json"
+    stages = json.loads(setup.read_bytes())["stages"] if setup.exists() else []
+    return any(stage["points"] != stages[0]["points"] for stage in stages)
 
 
 def open_series(directory: Path) -> Proxy:
@@ -26,9 +35,14 @@ def open_series(directory: Path) -> Proxy:
     if not indices:
         sys.exit(f"error: {directory} has no snapshots or views")
     index = indices[0].resolve()  # the XDMF readers lose their way on a relative path
-    if index.suffix == ".xmf":
-        return simple.XDMFReader(registrationName=index.name, FileNames=[str(index)])
-    return simple.PVDReader(registrationName=index.name, FileName=str(index))
+    if index.suffix == ".pvd":
+        reader = simple.PVDReader(registrationName=index.name, FileName=str(index))
+    elif grid_changes(directory):  # which the older reader cannot follow
+        reader = simple.Xdmf3ReaderS(registrationName=index.name, FileName=[str(index)])
+    else:
+        reader = simple.XDMFReader(registrationName=index.name, FileNames=[str(index)])
+    # ParaView crops every image of a series to the shape of the first, but not a group.
+    return simple.GroupDatasets(Input=[reader]) if grid_changes(directory) else reader
 
 
 def colour(display: Proxy, view: Proxy, name: str, span: tuple[float, float], preset: str) -> None:
@@ -40,13 +54,15 @@ def colour(display: Proxy, view: Proxy, name: str, span: tuple[float, float], pr
     simple.GetScalarBar(table, view).RangeLabelFormat = "%.4g"
 
 
-def show_line(reader: Proxy, view: Proxy, name: str, axis: str) -> None:
+def show_line(reader: Proxy, view: Proxy, names: list[str], axis: str) -> None:
+    if reader.GetDataInformation().IsCompositeDataSet():  # whose series have other names
+        reader = simple.MergeBlocks(Input=reader, MergePoints=0)
     line = simple.Calculator(Input=reader, ResultArrayName=axis, Function="coords" + axis.upper())
     display = simple.Show(line, view)
     display.UseIndexForXAxis = 0
     display.XArrayName = view.BottomAxisTitle = axis
-    display.SeriesVisibility = [name]
-    view.LeftAxisTitle = name
+    display.SeriesVisibility = names
+    view.LeftAxisTitle = ", ".join(names)
 
 
 def show_plane(reader: Proxy, view: Proxy, name: str, normal: str) -> None:
@@ -60,10 +76,18 @@ def show_plane(reader: Proxy, view: Proxy, name: str, normal: str) -> None:
     view.CameraViewUp = [0, 1, 0] if normal == "z" else [0, 0, 1]
 
 
+def show_mixture(reader: Proxy, view: Proxy, names: list[str]) -> None:
+    for number, name in enumerate(names):
+        surface = simple.Contour(registrationName=name, Input=reader, ContourBy=["POINTS", name])
+        surface.Isosurfaces = [reader.PointData[name].GetRange()[1] / 4]
+        display = simple.Show(surface, view)
+        display.ColorArrayName = ["POINTS", ""]
+        display.DiffuseColor = COMPONENT_COLOURS[number % len(COMPONENT_COLOURS)]
+        display.Opacity = 0.45
+
+
 def show_volume(reader: Proxy, view: Proxy, name: str) -> None:
     """A cloud as a clear shell round its vortices; a part's outside; anything else as contours."""
-    simple.Show(reader, view).Representation = "Outline"
-    view.CameraPosition, view.CameraViewUp = [1, -1.7, 0.9], [0, 0, 1]
     if masks := {"solid", "part"} & {*reader.PointData.keys()}:
         part = simple.Threshold(Input=reader, Scalars=["POINTS", masks.pop()])
         part.ThresholdMethod, part.UpperThreshold = "Above Upper Threshold", 0.5
@@ -90,7 +114,9 @@ def open_run(directory: Path) -> Proxy:
     names = list(reader.PointData.keys())
     if not names:
         sys.exit("error: XDMF cannot show complex fields; use quench-post export")
-    name = next((name for name in ("density", "T") if name in names), names[0])
+    components = [name for name in names if re.fullmatch("density[0-9]+", name)]
+    densest = max(components, key=lambda n: reader.PointData[n].GetRange()[1], default=names[0])
+    name = next((name for name in ("density", "T") if name in names), densest)
     bounds = reader.GetDataInformation().GetBounds()
     wide = [axis for i, axis in enumerate("xyz") if bounds[2 * i + 1] > bounds[2 * i]] or ["x"]
 
@@ -99,13 +125,18 @@ def open_run(directory: Path) -> Proxy:
     view = simple.GetActiveViewOrCreate("XYChartView" if len(wide) == 1 else "RenderView")
     scene.AnimationTime = view.ViewTime = last
     if len(wide) == 1:
-        show_line(reader, view, name, wide[0])
+        show_line(reader, view, components or [name], wide[0])
     else:
         view.CameraFocalPoint = [0, 0, 0]
         if flat := {*"xyz"} - {*wide}:
             show_plane(reader, view, name, flat.pop())
         else:
-            show_volume(reader, view, name)
+            simple.Show(reader, view).Representation = "Outline"
+            view.CameraPosition, view.CameraViewUp = [1, -1.7, 0.9], [0, 0, 1]
+            if len(components) > 1:
+                show_mixture(reader, view, components)
+            else:
+                show_volume(reader, view, name)
         view.AxesGrid.Visibility = 1
         view.AxesGrid.XTitle, view.AxesGrid.YTitle, view.AxesGrid.ZTitle = "xyz"
         simple.Show(simple.AnnotateTimeFilter(Input=reader, Format="t = {time:g}"), view)
