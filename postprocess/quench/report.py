@@ -166,16 +166,15 @@ def _last_rows(run: Run) -> str:
 
 
 def _speed(run: Run, summary: dict[str, Any]) -> str:
-    setting = dict(
-        re.findall(r"^(Device|Grid|Split|Memory|Transport): +(.*)", run.log, re.MULTILINE)
-    )
+    last_job = run.log[max(run.log.rfind("\nDevice:"), 0) :]
+    setting = re.findall(r"^(Device|Grid|Split|Memory|Transport): +(.*)", last_job, re.MULTILINE)
     rows = []
     for number, stage in enumerate(summary.get("stages", []), start=1):
         steps, seconds = stage["steps"], stage["seconds"]
         each = f"{1e3 * seconds / steps:.3g}" if steps else ""
         rows.append([f"stage {number}", stage["kind"], steps, f"{seconds:.4g}", each])
     header = ["", "kind", "steps or iterations", "seconds", "ms each, with output"]
-    return _list([f"{name}: {text}" for name, text in setting.items()]) + (
+    return _list([f"{name}: {text}" for name, text in setting]) + (
         _table(header, rows) if rows else "<p>Times come when the run ends.</p>"
     )
 

@@ -17,7 +17,45 @@ BALL = [
     "output.views={mid={y=0.25}, column={sum='z'}, axis={x=0, y=0}}",
     "output.snapshot_every=0.05",
 ]
+# Two species leave their traps, one with a vortex. The second stage has a larger, coarser grid.
+FLIGHT = """\
+[parameters]
+a = 1e-6
+r2 = "(x^2 + y^2)/a^2"
+
+[grid]
+points = [48, 40]
+x = [-8e-6, 8e-6]
+y = [-7e-6, 7e-6]
+
+[boundary]
+y = "wall"
+
+[gpe]
+units = "si"
+components = 2
+mass = ["87*amu", "133*amu"]
+norm = [3e4, 1e4]
+
+[initial]
+psi1 = "(x + i*y)/a * exp(-r2/2)"
+psi2 = "exp(-r2/2 + i*x/a)"
+
+[[stage]]
+duration = 1e-3
+dt = 5e-4
+
+[[stage]]
+grid = { points = [64, 60], x = [-16e-6, 16e-6], y = [-15e-6, 15e-6] }
+duration = 2e-3
+dt = 5e-4
+
+[output]
+snapshot_every = 1e-3
+vortices = true
+"""
 DECKS = {
+    "flight": (FLIGHT, []),
     "cloud": (CLOUD, ["output.snapshot_every=0.02", f"title={TITLE}", "grid.points=[20,24]"]),
     "ball": (
         CLOUD,

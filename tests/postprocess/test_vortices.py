@@ -57,6 +57,27 @@ def test_a_pair_is_followed_through_the_seams_in_si_units(tmp_path, post, monkey
     assert {*zip(cells["track"], cells["charge"], strict=True)} == {(0, 1), (1, -1)}
 
 
+def test_the_solvers_vortices_drift_with_the_flow(work):
+    """Without interaction, each of these waves only turns its phase, and all at one rate."""
+    deck = [
+        "grid={points=[48,40], x=[0,'2*pi'], y=[0,'2*pi']}",
+        "gpe={mass=2}",
+        "initial.psi=(cos(x) + i*cos(y)) * exp(i*(2*x - y))",
+        "stage=[{duration=6, dt=0.2}]",
+        "output={fields=[], snapshot_every=0.2, vortices=true}",
+    ]
+    found = vortex_tracks(quench.load(work.run(*deck).directory))
+    assert found.events.empty
+    paths = found.points[["x_unwrapped", "y_unwrapped"]].to_numpy().reshape(4, 31, 2)
+    assert np.abs(paths - paths[:, :1] - np.outer(np.arange(31), [0.2, -0.1])).max() < 0.05
+
+
+def test_a_track_goes_on_into_a_new_grid(runs):
+    points = vortex_tracks(runs("flight")).points
+    assert points[["track", "component", "charge"]].to_numpy().tolist() == [[0, 1, 1]] * 4
+    assert np.abs(points[["x", "y"]].to_numpy()).max() < 1e-8
+
+
 def test_pairs_come_and_go_and_components_keep_apart(tmp_path):
     rows = [
         *([0, 1, 9.8, 0, 0, 1], [0, 1, -9.6, 0, 0, -1], [0, 2, 0, 0, 0, 1]),
@@ -140,6 +161,35 @@ def test_lines_that_share_cubes_close_round_the_box_or_end_at_walls(tmp_path, pe
     assert sorted(found.lines["component"]) == [1, 1, 2]
     assert found.lines["length"].to_numpy() == pytest.approx(6 if periodic else 5.8)
     assert (found.lines[["closed", "winds"]] == periodic).all(axis=None)
+
+
+def test_the_solvers_ring_runs_along_its_vorticity(work):
+    deck = [
+        "grid={points=[40,36,30], x=[-5,5], y=[-5,5], z=[-4,4]}",
+        "boundary.z=wall",
+        "initial.psi=(z - 0.1 + i*(r2 - 4)/4) * exp(-(r2 + z^2)/8)",
+        "stage.1.duration=0",
+        "output.vortices=true",
+    ]
+    (found,) = vortex_lines(quench.load(work.run(*deck).directory))
+    assert found.lines["length"].tolist() == pytest.approx([4 * np.pi], rel=0.02)
+    x, y = found.points[["x", "y"]].to_numpy().T
+    assert np.diff(np.unwrap(np.arctan2(y, x))).sum() == pytest.approx(2 * np.pi)
+
+
+def test_every_line_of_the_solvers_tangle_closes(work):
+    deck = [
+        "grid={points=[20,18,15], x=[0,5], y=[-2,2], z=[1,4]}",
+        "gpe={}",
+        "initial.psi=noise() + i*noise()",
+        "stage.1.duration=0",
+        "output={fields=[], vortices={where=1}}",
+    ]
+    run = quench.load(work.run(*deck, ranks=2).directory)
+    (found,) = vortex_lines(run)
+    assert found.lines["closed"].all()
+    assert len(found.points) - len(found.lines) == len(pd.read_csv(run.directory / "vortices.csv"))
+    assert length_of(found.polylines.pieces()) == pytest.approx(found.lines["length"].sum())
 
 
 def test_each_time_has_the_grid_of_its_stage(tmp_path):

@@ -1,10 +1,12 @@
 """Momentum distributions and kinetic-energy spectra."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_runs import HBAR, RUBIDIUM, make_run, mesh, stage
 
-from harness import difference
+import quench
+from harness import ROOT, difference
 from quench.analysis import kinetic_spectra, momentum_distribution, momentum_profiles
 
 PARTS = ("incompressible", "compressible", "quantum_pressure")
@@ -98,5 +100,35 @@ def test_walls_give_the_spectra_of_the_box_with_its_mirror_images(tmp_path, peri
     found = analysed(kinetic_spectra, tmp_path / "walls", box, psi=psi)
     exact = analysed(kinetic_spectra, tmp_path / "images", large, psi=mirrored) / copies.prod()
     for part in PARTS:
-        assert difference(found[part].values, exact[part].values) < 1e-3
-    assert energies(found).sum() == pytest.approx(energies(exact).sum(), rel=1e-4)
+        ours, theirs = (float(s.k.weighted(s[part]).mean()) for s in (found, exact))
+        assert ours == pytest.approx(theirs, abs=float(found.k[1]) / 2)
+    assert energies(found) == pytest.approx(energies(exact), rel=1e-3)
+
+
+def test_the_files_integrate_to_the_solvers_norms_and_kinetic_energy(copy_of, post):
+    run = copy_of("flight")
+    first, last = (stage["final"] for stage in run.summary["stages"])
+    table, _ = post("momentum", run.directory, "--state", 1, "--dpi", 30).out.splitlines()
+    radial = pd.read_csv(table).query("along == 'radial'")
+    norms = radial[["density", "density1", "density2"]].sum() * radial["k"].iloc[1]
+    assert norms.tolist() == pytest.approx([first[name] for name in ("norm", "norm1", "norm2")])
+    table, _ = post("spectrum", run.directory, "--dpi", 30).out.splitlines()
+    spectra = pd.read_csv(table)
+    energy = spectra[list(PARTS)].to_numpy().sum() * spectra["k"][1]
+    assert energy / last["energy_kinetic"] == pytest.approx(1)
+
+
+def test_what_cannot_be_transformed_says_why(runs, work, post, tmp_path):
+    strided = work.run("output.stride=2").directory
+    refusals = {
+        "is strided": strided,
+        "not a GPE run": runs("rod").directory,
+        "no setup.json": ROOT / "tests/formats/1/gpe",
+        "neither psi nor": work.run("output.fields=['density']").directory,
+    }
+    for cause, directory in refusals.items():
+        (line,) = post("spectrum", directory, "-o", tmp_path / "a.csv", status=2).err.splitlines()
+        assert cause in line
+    post("spectrum", strided, "--state", 1, "-o", tmp_path / "a.csv")
+    with pytest.raises(quench.QuenchError, match="a view lacks"):
+        momentum_distribution(runs("ball"), runs("ball").views["mid"][0])

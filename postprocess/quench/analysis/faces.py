@@ -104,10 +104,10 @@ def _with_empty_times(
     nothing, first = np.empty((0, 6)), 0
     for rows in blocks:
         time = float(rows[0, 0])
-        last, after = np.searchsorted(times, [time - slack, time + slack], "right")
+        last = np.searchsorted(times, time - slack)
         yield from ((float(empty), nothing) for empty in times[first:last][:most])
         yield time, rows
-        first = after
+        first = int(np.searchsorted(times, time + slack, "right"))
     if run.status != "unfinished":  # or the rows of these times may be yet to come
         yield from ((float(empty), nothing) for empty in times[first:][:most])
 

@@ -53,7 +53,8 @@ class _Modes:
             step * (fft.fftfreq(count, 1 / count) if is_periodic else np.arange(count + 1))
             for step, count, is_periodic in zip(steps, stage.points, stage.periodic, strict=True)
         ]
-        self.shells = Shells(self.wavenumbers, steps.min())
+        # Not finer between walls, where symmetry often leaves every other mode empty.
+        self.shells = Shells(self.wavenumbers, 2 * np.pi / stage.sides.max())
 
     def k(self, axis: int) -> Array:
         return along(axis, self.wavenumbers[axis], len(self.wavenumbers))

@@ -27,7 +27,7 @@ def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     columns = min(count, 3)
     rows, width = -(-count // columns), 5.5 if count == 1 else 4
     height = width * float(np.clip(shape, 0.3, 1.4))
-    figure = new_figure(columns * (width + 0.7), rows * (height + 0.7) + 0.8)
+    figure = new_figure(columns * (width + 0.7) + 1.4, rows * (height + 0.7) + 0.8)
     for number in range(1, count + 1):
         axes = figure.add_subplot(rows, columns, number)
         _draw_tracks_of(axes, found, number)
@@ -41,7 +41,8 @@ def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     for event, marker in EVENTS.items():
         if (found.events["event"] == event).any():
             keys.append(Line2D([], [], color="black", marker=marker, linestyle="", label=event))
-    figure.axes[0].legend(handles=keys, fontsize="small", loc="upper right")
+    beside = figure.axes[columns - 1]
+    beside.legend(handles=keys, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     times = found.points["t"]
     when = f"vortices from t = {times.min():.6g} to {times.max():.6g}" if len(times) else ""
     set_heading(figure, f"{run.title}, {when or 'no vortices'}")
@@ -66,8 +67,11 @@ def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
 
 
 def draw_lines(run: Run, found: VortexLines, camera: Camera | None = None) -> Figure:
-    """In the whole box. Colours tell components apart, or else lines."""
+    """Colours tell components apart, or else lines."""
     low, high = np.array(found.stage.lower), np.array(found.stage.upper)
+    points = found.polylines.points
+    if len(points) and np.ptp(points, axis=0).any():
+        low, high = points.min(axis=0), points.max(axis=0)
     figure, axes, unit = new_scene(low, high, camera or Camera())
     lines, owners = found.lines, found.polylines.owners
     if len(lines):
