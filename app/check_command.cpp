@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "app/commands.hpp"
 #include "app/preflight.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -13,17 +11,6 @@ namespace {
 // Up to this many points, a check is quick enough to do all that a run does before its first step.
 constexpr Index kMostCheckedPoints = Index{1} << 22;
 
-// Every few points along each axis.
-Block sample_of(const Grid& grid) {
-  Block sample = grid.whole();
-  while (sample.points() > kMostCheckedPoints) {
-    const auto axis = std::ranges::max_element(sample.count) - sample.count.begin();
-    sample.step[axis] *= 2;
-    sample.count[axis] = ceil_div(sample.count[axis], 2);
-  }
-  return sample;
-}
-
 void check_on_this_rank(const Options& options, int ranks, Log& log) {
   const Communicator self = Communicator::self();
   const io::Deck deck = load_deck(options, self);
@@ -33,12 +20,13 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
 
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
   Domain domain = problem.domain_on(*cpu, self);
-  const Block sample = sample_of(problem.grid);
-  const bool is_whole = sample.points() == problem.grid.whole().points();
+  const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
+  const bool is_whole = sample.points() == problem.grid().whole().points();
   if (is_whole) {
-    start_checked(problem, domain, log);
+    start_checked(problem, domain, log, kMostCheckedPoints);
   } else {
-    for (const Warning& warning : check_formulas(problem, domain, sample)) log.warn(warning);
+    for (const Warning& warning : check_formulas(problem, domain, kMostCheckedPoints))
+      log.warn(warning);
     problem.check_initial(domain, sample);
   }
 

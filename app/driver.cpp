@@ -110,7 +110,7 @@ class StageRun {
 
     progress_.take(row);
     if (last || !stage_.is_solve()) {
-      for (const Warning& warning : job_.problem.warnings(row)) job_.log.warn(warning);
+      for (const Warning& warning : stepper_.warnings()) job_.log.warn(warning);
     }
     return row;
   }
@@ -144,15 +144,19 @@ bool run_stage(const Job& job, Started& started) {
 
 }  // namespace
 
-void drive(const Job& job, Started started) {
+std::optional<io::RestartPoint> drive(const Job& job, Started started) {
   const std::size_t count = job.problem.stages.size();
   const auto write_checkpoint = [&] {
     job.recorder.write_checkpoint_between_stages(*started.solver);
   };
-  for (; started.stage < count && run_stage(job, started); ++started.stage) {
+  for (; started.stage < count; ++started.stage) {
+    if (job.problem.grid(started.stage) != job.domain.grid())
+      return job.recorder.hand_over(*started.solver);
+    if (!run_stage(job, started)) break;
     job.watch.note_progress(0);
-    if (started.stage + 1 < count && job.watch.attend(started.stage, write_checkpoint)) return;
+    if (started.stage + 1 < count && job.watch.attend(started.stage, write_checkpoint)) break;
   }
+  return std::nullopt;
 }
 
 }  // namespace quench::app

@@ -17,7 +17,8 @@ struct Job {
   bool quiet;
 };
 
-// Collective. Runs the remaining stages, or stops at a checkpoint when the watch says so.
-void drive(const Job& job, Started started);
+// Collective. Runs the remaining stages, or stops at a checkpoint when the watch says so. Where a
+// stage needs another grid, it stops and gives the point from which to go on.
+std::optional<io::RestartPoint> drive(const Job& job, Started started);
 
 }  // namespace quench::app

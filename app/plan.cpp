@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "app/schedule.hpp"
 #include "app/units.hpp"
@@ -24,18 +26,31 @@ double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Pr
   return bytes;
 }
 
-// Of a series whose interval in each stage is interval_of(stage).
+// Of a series whose interval in each stage is interval_of(stage): how many frames each adds.
 template <class Interval>
-Index count_frames(const Problem& problem, const Interval& interval_of) {
-  Index count = 0;
+std::vector<Index> count_frames(const Problem& problem, const Interval& interval_of) {
+  std::vector<Index> counts(problem.stages.size());
+  bool has_any = false;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     if (!problem.has_frames(index)) continue;
     // A stage starts at the time of the last frame, if there is one.
     const Stage& stage = problem.stages[index];
-    count = std::max(count - 1, Index{0}) +
-            (stage.is_solve() ? 1 : Schedule::of_frames(stage, interval_of(stage)).count());
+    counts[index] =
+        (stage.is_solve() ? 1 : Schedule::of_frames(stage, interval_of(stage)).count()) -
+        (std::exchange(has_any, true) ? 1 : 0);
   }
-  return count;
+  return counts;
+}
+
+std::vector<Index> count_snapshots(const Problem& problem) {
+  if (problem.stages.front().observables.snapshot_fields.empty())
+    return std::vector<Index>(problem.stages.size());
+  return count_frames(problem, [](const Stage& stage) { return stage.snapshot_every; });
+}
+
+std::vector<Index> count_frames_of_view(const Problem& problem, std::size_t view) {
+  return count_frames(problem,
+                      [&](const Stage& stage) { return stage.observables.views[view].every; });
 }
 
 }  // namespace
@@ -44,47 +59,47 @@ Plan::Plan(const io::Deck& deck, int offered_ranks)
     : deck_(deck),
       problem_(*deck.problem),
       offered_ranks_(offered_ranks),
-      split_(problem_.split(offered_ranks)) {}
+      ranks_(problem_.usable_ranks(offered_ranks)) {}
 
-SweepSpec Plan::sweep(int axis, Boundary boundary) const {
-  SweepSpec spec;
-  spec.axis = axis;
-  spec.length = problem_.grid.points[axis];
-  spec.lines = ceil_div(split_.block(Layout::kHome, 0).points(), spec.length);
-  spec.basis = basis_of(boundary);
-  spec.arithmetic = problem_.precision;
-  return spec;
-}
-
-std::vector<int> Plan::swept_axes() const {
-  std::vector<int> axes;
+std::vector<SweepSpec> Plan::sweeps(std::size_t stage) const {
+  const Decomposition split = split_of(stage);
+  std::vector<SweepSpec> all;
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (split_.is_slabs() && problem_.grid.points[axis] > 1) axes.push_back(axis);
+    if (!split.is_slabs() || problem_.grid(stage).points[axis] == 1) continue;
+    SweepSpec& spec = all.emplace_back();
+    spec.axis = axis;
+    spec.length = problem_.grid(stage).points[axis];
+    spec.lines = ceil_div(split.block(Layout::kHome, 0).points(), spec.length);
+    spec.basis = basis_of(problem_.stages[stage].boundaries[axis]);
+    spec.arithmetic = problem_.precision;
+  }
+  return all;
+}
+
+std::vector<int> Plan::unfused_axes(const Backend& backend, std::size_t stage) const {
+  std::vector<int> axes;
+  for (const SweepSpec& sweep : sweeps(stage)) {
+    if (!backend.fuses(sweep)) axes.push_back(sweep.axis);
   }
   return axes;
 }
 
-std::vector<int> Plan::unfused_axes(const Backend& backend) const {
-  std::vector<int> axes;
-  for (const int axis : swept_axes()) {
-    if (!backend.fuses(sweep(axis, Boundary::kPeriodic))) axes.push_back(axis);
+Index Plan::stage_bytes(const Backend& backend, std::size_t stage) const {
+  Index scratch = 0;
+  for (const SweepSpec& sweep : sweeps(stage))
+    scratch = std::max(scratch, backend.working_bytes(sweep));
+  for (const OutputView& view : problem_.stages[stage].observables.views) {
+    scratch = std::max(scratch, Viewer::device_bytes(problem_.grid(stage), view,
+                                                     std::ssize(problem_.variables())));
   }
-  return axes;
+  return problem_.stage_bytes(stage, split_of(stage)) + scratch + deck_.array_bytes;
 }
 
 Index Plan::peak_bytes(const Backend& backend) const {
   Index peak = 0;
-  for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
-    Index scratch = 0;
-    for (const int axis : swept_axes()) {
-      const SweepSpec spec = sweep(axis, problem_.stages[index].boundaries[axis]);
-      scratch = std::max(scratch, backend.working_bytes(spec));
-    }
-    for (const OutputView& view : problem_.stages[index].observables.views)
-      scratch = std::max(scratch, Viewer::device_bytes(problem_.grid, view));
-    peak = std::max(peak, problem_.stage_bytes(index, split_) + scratch);
-  }
-  return peak + deck_.array_bytes;
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage)
+    peak = std::max(peak, stage_bytes(backend, stage));
+  return peak;
 }
 
 std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const {
@@ -92,54 +107,65 @@ std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const
   // Messages: two sets of a few arrays' halos, or the chunks of a transpose.
   constexpr Index kHalosInMessages = 6;
   const ArrayType type = problem_.field_type();
-  const Index halos =
-      split_.bytes(type, Layout::kHome) - type.bytes(split_.block(Layout::kHome, 0).count);
-  const Index messages = split_.ranks() > 1 ? kHeadroom + kHalosInMessages * halos : 0;
-  const Index needed = std::min(hardware.sharers, split_.ranks()) *
-                       (peak_bytes(*hardware.backend) + messages + kHeadroom);
+  std::pair<Index, std::size_t> largest{};
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
+    const Decomposition split = split_of(stage);
+    const Index halos =
+        split.bytes(type, Layout::kHome) - type.bytes(split.block(Layout::kHome, 0).count);
+    const Index messages = ranks_ > 1 ? kHeadroom + kHalosInMessages * halos : 0;
+    largest =
+        std::max(largest, {stage_bytes(*hardware.backend, stage) + messages + kHeadroom, stage});
+  }
+  const Index needed = std::min(hardware.sharers, ranks_) * largest.first;
   if (needed <= hardware.available_bytes) return std::nullopt;
+  const Stage& stage = problem_.stages[largest.second];
   const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
   return fmt::format(
       "{}: a grid of {} points does not fit in memory: it needs {} on this {}, which has {} free. "
       "Use fewer points{}, or ranks on more {}s",
-      deck_.grid_origin, problem_.grid.describe_shape(), format_bytes(static_cast<double>(needed)),
+      stage.grid_origin, stage.grid.describe_shape(), format_bytes(static_cast<double>(needed)),
       device, format_bytes(static_cast<double>(hardware.available_bytes)),
       problem_.precision == Precision::kDouble ? ", single precision" : "", device);
 }
 
 Index Plan::snapshots() const {
-  if (problem_.stages.front().observables.snapshot_fields.empty()) return 0;
-  return count_frames(problem_, [](const Stage& stage) { return stage.snapshot_every; });
+  const std::vector<Index> counts = count_snapshots(problem_);
+  return std::reduce(counts.begin(), counts.end());
 }
 
 Index Plan::frames_of_view(std::size_t view) const {
-  return count_frames(problem_,
-                      [&](const Stage& stage) { return stage.observables.views[view].every; });
+  const std::vector<Index> counts = count_frames_of_view(problem_, view);
+  return std::reduce(counts.begin(), counts.end());
 }
 
 // As if VTK's files did not shrink.
 double Plan::disk_bytes() const {
   constexpr double kBytesPerCell = 20;
   const io::OutputSettings& output = deck_.output;
-  const Observables& observables = problem_.stages.front().observables;
-  double bytes = static_cast<double>(snapshots()) * file_bytes(deck_, observables.snapshot_fields,
-                                                               output.precision,
-                                                               {problem_.grid, output.stride});
-  for (std::size_t i = 0; i < observables.views.size(); ++i) {
-    const OutputView& view = observables.views[i];
-    bytes += static_cast<double>(frames_of_view(i)) *
-             file_bytes(deck_, view.fields, output.precision, {view.grid_of(problem_.grid)});
+  double bytes = 0;
+  for (auto stage = problem_.stages.begin(); const Index count : count_snapshots(problem_)) {
+    bytes +=
+        static_cast<double>(count) * file_bytes(deck_, stage->observables.snapshot_fields,
+                                                output.precision, {stage->grid, output.stride});
+    ++stage;
+  }
+  for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i) {
+    for (auto stage = problem_.stages.begin();
+         const Index count : count_frames_of_view(problem_, i)) {
+      const OutputView& view = stage->observables.views[i];
+      bytes += static_cast<double>(count) *
+               file_bytes(deck_, view.fields, output.precision, {view.grid_of(stage++->grid)});
+    }
   }
   bytes *= static_cast<double>(output.formats.size());
   const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     const Stage& stage = problem_.stages[index];
     if (deck_.output.states)
-      bytes +=
-          file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {problem_.grid});
+      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {stage.grid});
     if (stage.has_part_file()) {
       bytes += file_bytes(deck_, std::array{NamedFormula{}}, Precision::kSingle,
-                          {problem_.grid, output.stride});
+                          {stage.grid, output.stride});
     }
     if (!stage.is_solve())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
@@ -147,64 +173,75 @@ double Plan::disk_bytes() const {
   return bytes;
 }
 
-std::string Plan::describe_split() const {
-  if (split_.ranks() == 1) return "1 rank holds the whole grid";
-  if (!split_.is_slabs()) {
-    const Index3 largest = split_.block(Layout::kHome, 0).count;
-    const int dimensions = problem_.grid.dimensions;
-    return fmt::format("{} ranks, as {} blocks of up to {} points", split_.ranks(),
-                       fmt::join(std::span(split_.parts()).first(dimensions), " x "),
+std::string Plan::describe_split(std::size_t stage) const {
+  const Decomposition split = split_of(stage);
+  if (split.ranks() == 1) return "1 rank holds the whole grid";
+  if (!split.is_slabs()) {
+    const Index3 largest = split.block(Layout::kHome, 0).count;
+    const int dimensions = problem_.dimensions;
+    return fmt::format("{} ranks, as {} blocks of up to {} points", split.ranks(),
+                       fmt::join(std::span(split.parts()).first(dimensions), " x "),
                        fmt::join(std::span(largest).first(dimensions), " x "));
   }
-  const int axis = split_.split_axis(Layout::kHome);
-  const Index most = split_.block(Layout::kHome, 0).count[axis];
-  const Index least = split_.block(Layout::kHome, split_.ranks() - 1).count[axis];
+  const int axis = split.split_axis(Layout::kHome);
+  const Index most = split.block(Layout::kHome, 0).count[axis];
+  const Index least = split.block(Layout::kHome, split.ranks() - 1).count[axis];
   return fmt::format("{} ranks, in slabs of {}{} along {}, transposed to slabs along {}",
-                     split_.ranks(), least == most ? "" : fmt::format("{} or ", least),
+                     split.ranks(), least == most ? "" : fmt::format("{} or ", least),
                      counted(most, "point"), kAxisNames[axis],
-                     kAxisNames[split_.split_axis(Layout::kTurned)]);
+                     kAxisNames[split.split_axis(Layout::kTurned)]);
 }
 
-std::vector<std::string> Plan::describe(const Backend& backend) const {
+std::string Plan::describe_grid(const Backend& backend, std::size_t stage) const {
   std::vector<const char*> unfused;
-  for (const int axis : unfused_axes(backend)) unfused.push_back(kAxisNames[axis]);
-  std::string method = split_.is_slabs() ? "fused sweeps" : "stencils";
+  for (const int axis : unfused_axes(backend, stage)) unfused.push_back(kAxisNames[axis]);
+  std::string method = split_of(stage).is_slabs() ? "fused sweeps" : "stencils";
   if (!unfused.empty()) {
     method =
         fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
   }
+  return fmt::format("{} points, {} precision, {}{}", problem_.grid(stage).describe_shape(),
+                     problem_.precision == Precision::kDouble ? "double" : "single", method,
+                     stage > 0 ? fmt::format(", from stage {}", stage + 1) : "");
+}
+
+std::vector<std::string> Plan::describe(const Backend& backend) const {
+  std::vector<std::string> lines;
   double checkpoint = 0;
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
+    if (!problem_.has_new_grid(index)) continue;
+    lines.push_back("Grid:    " + describe_grid(backend, index));
+    lines.push_back("Split:   " + describe_split(index));
   }
   std::string frames = counted(snapshots(), "snapshot");
   const std::vector<OutputView>& views = problem_.stages.front().observables.views;
   for (std::size_t i = 0; i < views.size(); ++i)
     frames += fmt::format(", {} of {}", counted(frames_of_view(i), "frame"), views[i].name);
-  return {fmt::format("Grid:    {} points, {} precision, {}", problem_.grid.describe_shape(),
-                      problem_.precision == Precision::kDouble ? "double" : "single", method),
-          "Split:   " + describe_split(),
-          fmt::format("Memory:  {} a rank at the peak",
-                      format_bytes(static_cast<double>(peak_bytes(backend)))),
-          fmt::format("Disk:    {}, with {}; and up to {} of {} each", format_bytes(disk_bytes()),
-                      frames, counted(deck_.checkpoint.keep + 1, "checkpoint"),
-                      format_bytes(checkpoint))};
+  lines.push_back(fmt::format("Memory:  {} a rank at the peak",
+                              format_bytes(static_cast<double>(peak_bytes(backend)))));
+  lines.push_back(fmt::format(
+      "Disk:    {}, with {}; and up to {} of {} each", format_bytes(disk_bytes()), frames,
+      counted(deck_.checkpoint.keep + 1, "checkpoint"), format_bytes(checkpoint)));
+  return lines;
 }
 
 std::vector<Warning> Plan::warnings() const {
   std::vector<Warning> found = problem_.warnings();
-  if (split_.ranks() < offered_ranks_) {
-    found.push_back(
-        {"idle ranks", fmt::format("a grid of {} points can use {} of the {}; the rest stay idle",
-                                   problem_.grid.describe_shape(), split_.ranks(),
-                                   counted(offered_ranks_, "rank"))});
-  }
+  if (ranks_ == offered_ranks_) return found;
+  const Stage& smallest = *std::ranges::min_element(problem_.stages, {}, [&](const Stage& stage) {
+    return problem_.split(stage.grid, offered_ranks_).ranks();
+  });
+  found.push_back(
+      {"idle ranks",
+       fmt::format("a grid of {} points can use {} of the {}; the rest stay idle",
+                   smallest.grid.describe_shape(), ranks_, counted(offered_ranks_, "rank"))});
   return found;
 }
 
 double checkpoint_bytes(const Problem& problem, std::size_t stage) {
   return problem.remembered_fields(stage) *
-         static_cast<double>(problem.field_type().bytes(problem.grid.points));
+         static_cast<double>(problem.field_type().bytes(problem.grid(stage).points));
 }
 
 std::string describe_stage(const Problem& problem, std::size_t index) {

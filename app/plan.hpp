@@ -14,10 +14,11 @@ class Plan {
  public:
   Plan(const io::Deck& deck, int offered_ranks);
 
-  [[nodiscard]] const Decomposition& split() const { return split_; }
+  // Those that have work.
+  [[nodiscard]] int ranks() const { return ranks_; }
 
   // The axes whose transforms `backend` leaves to the library.
-  [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend) const;
+  [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend, std::size_t stage) const;
 
   // The most that a rank holds on its device.
   [[nodiscard]] Index peak_bytes(const Backend& backend) const;
@@ -34,14 +35,18 @@ class Plan {
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
-  [[nodiscard]] std::vector<int> swept_axes() const;
-  [[nodiscard]] SweepSpec sweep(int axis, Boundary boundary) const;
-  [[nodiscard]] std::string describe_split() const;
+  [[nodiscard]] Decomposition split_of(std::size_t stage) const {
+    return problem_.split(problem_.grid(stage), ranks_);
+  }
+  [[nodiscard]] std::vector<SweepSpec> sweeps(std::size_t stage) const;
+  [[nodiscard]] Index stage_bytes(const Backend& backend, std::size_t stage) const;
+  [[nodiscard]] std::string describe_grid(const Backend& backend, std::size_t stage) const;
+  [[nodiscard]] std::string describe_split(std::size_t stage) const;
 
   const io::Deck& deck_;
   const Problem& problem_;
   int offered_ranks_;
-  Decomposition split_;
+  int ranks_;
 };
 
 double checkpoint_bytes(const Problem& problem, std::size_t stage);

@@ -43,12 +43,14 @@ io::Deck load_deck(const Options& options, const Communicator& ranks) {
 
 void announce(const Options& options, const io::Deck& deck, const Plan& plan,
               const Hardware& hardware, Log& log) {
-  const std::vector<int> unfused = plan.unfused_axes(*hardware.backend);
-  if (options.fft == FftOption::kFused && !unfused.empty()) {
+  for (std::size_t stage = 0; stage < deck.problem->stages.size(); ++stage) {
+    if (options.fft != FftOption::kFused || !deck.problem->has_new_grid(stage)) continue;
+    const std::vector<int> unfused = plan.unfused_axes(*hardware.backend, stage);
+    if (unfused.empty()) continue;
     throw InputError(fmt::format(
         "--fft fused: this GPU has no fused sweep for the {} points along {}; it takes lengths of "
         "2^a 3^b 5^c from 16 to 4096 that fit its shared memory. Use --fft auto",
-        deck.problem->grid.points[unfused.front()], kAxisNames[unfused.front()]));
+        deck.problem->grid(stage).points[unfused.front()], kAxisNames[unfused.front()]));
   }
   log.say(fmt::format("{}{}: {}", io::kLogOpening, io::kVersion,
                       deck.title.empty() ? options.deck.string() : deck.title));
@@ -78,8 +80,8 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
   }
 }
 
-Started start_checked(const Problem& problem, Domain& domain, Log& log) {
-  for (const Warning& warning : check_formulas(problem, domain, domain.block(Layout::kHome))) {
+Started start_checked(const Problem& problem, Domain& domain, Log& log, Index most_points) {
+  for (const Warning& warning : check_formulas(problem, domain, most_points)) {
     log.warn(warning);
   }
   Started started;

@@ -25,7 +25,9 @@ struct Started {
   std::unique_ptr<Stepper> stepper{};  // if it has been made yet
 };
 
-// Throws an InputError if a formula or the initial state is not finite.
-Started start_checked(const Problem& problem, Domain& domain, Log& log);
+// Throws an InputError if a formula or the initial state is not finite. Formulas are tried at
+// no more than so many points.
+Started start_checked(const Problem& problem, Domain& domain, Log& log,
+                      Index most_points = std::numeric_limits<Index>::max());
 
 }  // namespace quench::app

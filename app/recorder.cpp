@@ -7,6 +7,7 @@
 #include "app/units.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
+#include "io/setup.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
@@ -22,10 +23,13 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
       summary_{.device = domain.backend().is_gpu() ? "gpu" : "cpu",
                .device_name = domain.backend().description(),
                .ranks = domain.ranks().size(),
-               .stages = earlier.stages},
+               .stages = earlier.stages,
+               .vortices = earlier.vortices},
       memory_reader_(domain) {
   domain.ranks().on_root([&] {
     io::write_whole(directory_ / io::kDeckFile, deck.text);
+    io::write_whole(directory_ / io::kSetupFile, io::print_setup(problem_));
+    vortex_table_.emplace(directory_ / io::kVortexFile, earlier.vortices);
     const std::filesystem::path path = directory_ / io::kDiagnosticsFile;
     if (table_.emplace(path, deck.columns(), earlier).is_continuous()) return;
     log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
@@ -50,8 +54,8 @@ void Recorder::write_part() {
   const NamedFormula mask{kPartDataset, {select(stage().part, formula::Expr(1), 0), ""}};
   const Index stride = deck_.output.stride;
   const io::FileLabel at_start{stage().start, 0, static_cast<Index>(index_) + 1, deck_.text};
-  io::write_field_file(domain_, directory_ / io::part_file(at_start.stage), {problem_.grid, stride},
-                       at_start,
+  io::write_field_file(domain_, directory_ / io::part_file(at_start.stage),
+                       {domain_.grid(), stride}, at_start,
                        Sampler(domain_, {&mask, 1}, {}, Precision::kSingle, stride).sample({}, {}));
 }
 
@@ -61,11 +65,16 @@ void Recorder::prepare_samplers() {
                            problem_.precision, 1);
   }
   series_.prepare_snapshots(stage());
+  if (stage().observables.vortices) {
+    vortex_finder_.emplace(domain_, stage(), problem_.variables(), problem_.state_fields().size());
+  }
 }
 
 Row Recorder::measure() {
   State state = stepper_->state();
   Row row = user_columns_->measure(state, clock());
+  if (vortex_finder_)
+    row[vortex_column(problem_.dimensions)] = vortex_finder_->amount(state, clock());
   row.merge(stepper_->diagnose(std::move(state)));
   return row;
 }
@@ -81,9 +90,25 @@ void Recorder::write_row(const Row& row) {
 }
 
 void Recorder::write_snapshot() {
-  if (stage().observables.snapshot_fields.empty()) return;
-  if (series_.snapshots().has(clock()[kTime]) && !stage().is_solve()) return;
-  series_.write_snapshot(stepper_->state(), label(), clock());
+  const auto lacks = [&](const io::SeriesLength& series) {
+    return !series.has(clock()[kTime]) || stage().is_solve();
+  };
+  const bool needs_fields =
+      !stage().observables.snapshot_fields.empty() && lacks(series_.snapshots());
+  const bool needs_vortices = vortex_finder_ && lacks(summary_.vortices);
+  if (!needs_fields && !needs_vortices) return;
+  const State state = stepper_->state();
+  if (needs_fields) series_.write_snapshot(state, label(), clock());
+  if (needs_vortices) write_vortices(state, clock());
+}
+
+void Recorder::write_vortices(const State& state, const Clock& clock) {
+  const std::vector<Vortex> vortices = vortex_finder_->list(state, clock);
+  domain_.ranks().on_root([&] {
+    if (summary_.vortices.has(clock[kTime])) vortex_table_->drop_from(clock[kTime]);
+    vortex_table_->append(clock[kTime], vortices);
+  });
+  summary_.vortices = summary_.vortices.with(clock[kTime]);
 }
 
 void Recorder::write_views(std::vector<std::size_t> which) {
@@ -106,7 +131,7 @@ void Recorder::write_state() {
 }
 
 void Recorder::write_state(const State& state, const io::FileLabel& label, const Clock& clock) {
-  io::write_field_file(domain_, directory_ / io::state_file(label.stage), {problem_.grid}, label,
+  io::write_field_file(domain_, directory_ / io::state_file(label.stage), {domain_.grid()}, label,
                        state_sampler_->sample(state, clock));
 }
 
@@ -115,18 +140,38 @@ io::FileLabel Recorder::last_label() const {
   return {last.time, last.step, last.stage, deck_.text};
 }
 
-void Recorder::complete_stage(Solver& solver) {
-  index_ = summary_.stages.size() - 1;
-  prepare_samplers();
+State Recorder::state_of(Solver& solver) const {
   const Memory memory = solver.memory();
   State state;
   for (const NamedFormula& field : problem_.state_fields())
     state.fields.push_back(memory.fields.at(field.name));
+  return state;
+}
+
+io::RestartPoint Recorder::hand_over(Solver& solver) {
+  index_ = summary_.stages.size() - 1;
+  std::filesystem::path file = directory_ / io::state_file(std::ssize(summary_.stages));
+  if (!deck_.output.states) {
+    file = directory_ / io::kHandoverFile;
+    Sampler sampler(domain_, problem_.state_datasets(index_), problem_.variables(),
+                    problem_.precision, 1);
+    io::write_field_file(domain_, file, {domain_.grid()}, last_label(),
+                         sampler.sample(state_of(solver), stage().clock_at(stage().end())));
+  }
+  flush();
+  return {file, deck_.text, summary_as(io::kStopped), {true, stage().duration}};
+}
+
+void Recorder::complete_stage(Solver& solver) {
+  index_ = summary_.stages.size() - 1;
+  prepare_samplers();
+  const State state = state_of(solver);
   const Clock end = stage().clock_at(stage().end());
   if (state_sampler_) write_state(state, last_label(), end);
   if (!stage().is_solve() || !problem_.has_frames(index_)) return;
   const Observables& observables = stage().observables;
   if (!observables.snapshot_fields.empty()) series_.write_snapshot(state, last_label(), end);
+  if (vortex_finder_) write_vortices(state, end);
   if (observables.views.empty()) return;
 
   // Only a stepper can interpolate. The run ends here, so it may take the fields over.
@@ -174,6 +219,7 @@ void Recorder::flush() {
   series_.flush();
   domain_.ranks().on_root([&] {
     table_->sync();
+    vortex_table_->sync();
     io::sync_path(directory_);
   });
 }

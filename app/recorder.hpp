@@ -9,6 +9,7 @@
 #include "io/checkpoints.hpp"
 #include "io/deck/deck.hpp"
 #include "io/diagnostics_table.hpp"
+#include "io/vortex_table.hpp"
 #include "solvers/user_columns.hpp"
 
 namespace quench::app {
@@ -31,7 +32,7 @@ class Recorder {
   void write_row(const Row& row);
 
   // A time that has a frame keeps it, unless this is a solve's. They are written in the background.
-  void write_snapshot();
+  void write_snapshot();  // and its vortices
   void write_views(std::vector<std::size_t> which);
 
   void write_state();
@@ -44,6 +45,8 @@ class Recorder {
   void write_checkpoint_between_stages(Solver& solver);
   // Gives a stage that an earlier job ended the state, and the frames, that this deck asks for.
   void complete_stage(Solver& solver);
+  // Leaves all that the next stage's recorder and solver need, on another grid.
+  io::RestartPoint hand_over(Solver& solver);
   // An empty cause means that the run has finished.
   void note_end(const std::string& stopped_by);
   void note_failure(const std::string& error) noexcept;
@@ -56,6 +59,8 @@ class Recorder {
                         const io::Standing& standing);
   void prepare_samplers();
   void write_part();
+  void write_vortices(const State& state, const Clock& clock);
+  [[nodiscard]] State state_of(Solver& solver) const;
   void write_state(const State& state, const io::FileLabel& label, const Clock& clock);
   [[nodiscard]] io::FileLabel last_label() const;
   void flush();
@@ -66,7 +71,8 @@ class Recorder {
   Domain& domain_;
   std::filesystem::path directory_;
   Log& log_;
-  std::optional<io::DiagnosticsTable> table_;  // on the root
+  std::optional<io::DiagnosticsTable> table_;  // these two on the root
+  std::optional<io::VortexTable> vortex_table_;
   SeriesRecorder series_;
   io::Summary summary_;
   MemoryReader memory_reader_;
@@ -74,6 +80,7 @@ class Recorder {
   std::size_t index_ = 0;
   Stepper* stepper_ = nullptr;
   std::optional<UserColumns> user_columns_;
+  std::optional<VortexFinder> vortex_finder_;
   std::optional<Sampler> state_sampler_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/deck/changes.hpp"
+#include "io/run_directory.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
 
@@ -22,6 +23,7 @@ io::RestartPoint without_solves_frames(const Problem& problem, io::RestartPoint 
   if (std::ranges::all_of(begun, &Stage::is_solve)) {
     point.summary.snapshots = {};
     point.summary.views.clear();
+    point.summary.vortices = {};
   }
   return point;
 }
@@ -72,7 +74,7 @@ Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& di
 }
 
 Started restore(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log) {
-  for (const Warning& warning : check_formulas(problem, domain, domain.block(Layout::kHome))) {
+  for (const Warning& warning : check_formulas(problem, domain)) {
     log.warn(warning);
   }
   const std::size_t index = point.summary.stages.size() - 1;
@@ -83,7 +85,7 @@ Started restore(const Problem& problem, const io::RestartPoint& point, Domain& d
   log.say(fmt::format("Resuming from {}: stage {}, {} {}, t = {:g}", point.file.string(), index + 1,
                       stage.is_solve() ? "iteration" : "step", step, stage.start + elapsed));
 
-  const Saved saved = point.saved(problem.grid);
+  const Saved saved = point.saved(problem, index);
   Started started{problem.make_solver(domain), index, Onset{step, elapsed}};
   if (!point.standing.between_stages) {
     started.stepper = started.solver->resume_stage(index, {step, elapsed, &saved});
@@ -94,6 +96,17 @@ Started restore(const Problem& problem, const io::RestartPoint& point, Domain& d
     ++started.stage;
     started.onset.reset();
   }
+  return started;
+}
+
+Started take_over(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log) {
+  Started started{problem.make_solver(domain), point.summary.stages.size()};
+  log.say(fmt::format("Resampling onto {} points", domain.grid().describe_shape()));
+  recall(domain, point.saved(problem, started.stage), started.solver->memory());
+  domain.ranks().on_root([&] { remove(point.file.parent_path() / io::kHandoverFile); });
+  const Row& before = point.summary.stages.back().last.values;
+  for (const Warning& warning : started.solver->note_new_grid(started.stage, before))
+    log.warn(warning);
   return started;
 }
 

@@ -18,4 +18,7 @@ Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& di
 
 Started restore(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log);
 
+// The same for the stage after the point, on a grid of its own.
+Started take_over(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log);
+
 }  // namespace quench::app

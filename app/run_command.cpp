@@ -25,10 +25,12 @@ io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
 }
 
 // A failed run keeps the frames that were on their way, and says why it ended.
-void drive_to_an_end(const Job& job, Started started) {
+std::optional<io::RestartPoint> drive_to_an_end(const Job& job,
+                                                const std::function<Started()>& start) {
   try {
-    drive(job, std::move(started));
-    job.recorder.note_end(job.watch.stopped_by());
+    std::optional<io::RestartPoint> handover = drive(job, start());
+    if (!handover) job.recorder.note_end(job.watch.stopped_by());
+    return handover;
   } catch (const SharedError& error) {
     try {
       job.recorder.series().flush();
@@ -73,26 +75,39 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
   ranks.agree([&] {
     if (const auto shortage = plan.memory_shortage(hardware)) throw InputError(*shortage);
   });
-  Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport);
-  announce(options, deck, plan, hardware, log);
-  announce_ranks(options, domain, hardware, log);
-  if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
-  Started started =
-      point ? restore(problem, *point, domain, log) : start_checked(problem, domain, log);
-
-  ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
-  Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes,
-                    point ? point->summary : io::Summary{});
-  if (point && !point->is_checkpoint) {
-    // A run that no longer counts as finished must have a checkpoint, or it would start afresh.
-    recorder.write_checkpoint_between_stages(*started.solver);
-    ranks.on_root([&] { directory->remove_summary(); });
-  }
-  if (point && point->is_checkpoint && !started.onset) recorder.complete_stage(*started.solver);
   JobWatch watch(options, deck, ranks);
-  const Job job{problem, domain, recorder, watch, log, options.quiet};
-  drive_to_an_end(job, std::move(started));
-  return report_end(job, options.output);
+  std::optional<io::RestartPoint> handover;
+  {
+    Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport,
+                                      point ? point->summary.stages.size() - 1 : 0);
+    announce(options, deck, plan, hardware, log);
+    announce_ranks(options, domain, hardware, log);
+    if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
+    Started started =
+        point ? restore(problem, *point, domain, log) : start_checked(problem, domain, log);
+
+    ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
+    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes,
+                      point ? point->summary : io::Summary{});
+    if (point && !point->is_checkpoint) {
+      // A run that no longer counts as finished must have a checkpoint, or it would start afresh.
+      recorder.write_checkpoint_between_stages(*started.solver);
+      ranks.on_root([&] { directory->remove_summary(); });
+    }
+    if (point && point->is_checkpoint && !started.onset) recorder.complete_stage(*started.solver);
+    const Job job{problem, domain, recorder, watch, log, options.quiet};
+    handover = drive_to_an_end(job, [&] { return std::move(started); });
+    if (!handover) return report_end(job, options.output);
+  }
+  // Each later grid goes on as a job would, once the one before has given back its memory.
+  while (true) {
+    Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport,
+                                      handover->summary.stages.size());
+    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes, handover->summary);
+    const Job job{problem, domain, recorder, watch, log, options.quiet};
+    handover = drive_to_an_end(job, [&] { return take_over(problem, *handover, domain, log); });
+    if (!handover) return report_end(job, options.output);
+  }
 }
 
 }  // namespace
@@ -101,7 +116,7 @@ int run_command(const Options& options, const Communicator& world, Log& log) {
   const io::Deck deck = load_deck(options, world);
   const Plan plan(deck, world.size());
   int status = 0;
-  if (const std::optional<Communicator> active = world.first(plan.split().ranks())) {
+  if (const std::optional<Communicator> active = world.first(plan.ranks())) {
     status = log.reporting_failure([&] { return run(options, deck, plan, *active, log); });
   }
   return world.await_root(status);

@@ -7,13 +7,16 @@ add_library(quench_io STATIC
   json.cpp
   resampling.cpp
   run_directory.cpp
+  setup.cpp
   summary.cpp
+  vortex_table.cpp
   deck/array_parameters.cpp
   deck/boundary_entries.cpp
   deck/changes.cpp
   deck/deck.cpp
   deck/document.cpp
   deck/entry.cpp
+  deck/gpe_model.cpp
   deck/gpe_reader.cpp
   deck/grid_section.cpp
   deck/heat_reader.cpp

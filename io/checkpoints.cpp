@@ -73,16 +73,19 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel l
   return path;
 }
 
-Saved RestartPoint::saved(const Grid& grid) const {
+Saved RestartPoint::saved(const Problem& problem, std::size_t stage) const {
+  const Quantity quantity = problem.vanishes_beyond_box() ? Quantity::kWave : Quantity::kLevel;
   return {file.string(), numbers,
-          [grid, path = file, in_checkpoint = is_checkpoint](const std::string& name) {
-            const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume"};
+          [grid = problem.grid(stage), quantity, path = file,
+           in_checkpoint = is_checkpoint](const std::string& name) {
+            const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume",
+                                    kPartDataset};
             if (!find_array(array)) {
               throw InputError(
                   fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
                               path.string(), name));
             }
-            return open_array_file(array, grid, Quantity::kLevel);
+            return open_array_file(array, grid, quantity);
           }};
 }
 

@@ -28,7 +28,8 @@ struct RestartPoint {
   Numbers numbers{};
   bool is_checkpoint = false;
 
-  [[nodiscard]] Saved saved(const Grid& grid) const;
+  // On the grid of that stage, which need not be the file's.
+  [[nodiscard]] Saved saved(const Problem& problem, std::size_t stage) const;
 };
 
 struct FinishSearch {

@@ -14,6 +14,9 @@ constexpr const char* kDeckFile = "deck.toml";
 constexpr const char* kLogFile = "log.txt";
 constexpr const char* kDiagnosticsFile = "diagnostics.csv";
 constexpr const char* kSummaryFile = "summary.json";
+constexpr const char* kSetupFile = "setup.json";
+constexpr const char* kVortexFile = "vortices.csv";
+constexpr const char* kHandoverFile = "handover.h5";  // to a new grid, where no state is written
 constexpr const char* kCheckpointFolder = "checkpoints";
 constexpr const char* kStopFile = "STOP";
 

@@ -34,6 +34,14 @@ StageSummary parse_stage(toml::node_view<const toml::node> stage) {
   return summary;
 }
 
+JsonObject print_length(const SeriesLength& length) {
+  return JsonObject{{"frames", length.count}, {"last_time", length.last_time}};
+}
+
+SeriesLength parse_length(toml::node_view<const toml::node> series) {
+  return {member<Index>(series, "frames"), member<double>(series, "last_time")};
+}
+
 }  // namespace
 
 std::string print_summary(const Summary& summary) {
@@ -61,9 +69,9 @@ std::string print_summary(const Summary& summary) {
                     {"last_snapshot_time", summary.snapshots.last_time},
                     {"stages", std::move(stages)}};
   JsonObject views;
-  for (const auto& [name, length] : summary.views)
-    views.insert(name, JsonObject{{"frames", length.count}, {"last_time", length.last_time}});
+  for (const auto& [name, length] : summary.views) views.insert(name, print_length(length));
   if (!views.empty()) object.insert("views", std::move(views));
+  if (summary.vortices.count > 0) object.insert("vortices", print_length(summary.vortices));
   if (!summary.error.empty()) object.insert("error", summary.error);
   if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
   return print_json(object);
@@ -82,12 +90,10 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
     summary.stages.push_back(parse_stage(root["stages"][i]));
   }
   if (const JsonObject* views = root["views"].as_table()) {
-    for (const auto& [name, node] : *views) {
-      const toml::node_view view(node);
-      summary.views[std::string(name)] = {member<Index>(view, "frames"),
-                                          member<double>(view, "last_time")};
-    }
+    for (const auto& [name, node] : *views)
+      summary.views[std::string(name)] = parse_length(toml::node_view(node));
   }
+  if (root["vortices"]) summary.vortices = parse_length(root["vortices"]);
   if (summary.status == kFinished && summary.stages.empty())
     throw std::runtime_error("it has no stage");
   return summary;

@@ -47,6 +47,7 @@ struct Summary {
   std::vector<StageSummary> stages{};
   SeriesLength snapshots{};
   std::map<std::string, SeriesLength> views{};
+  SeriesLength vortices{};
   std::string error{};
   std::string stopped_by{};
 };

@@ -1,6 +1,7 @@
 add_library(quench_kernels STATIC
   backend.cpp
   library_sweep.cpp
+  low_pass.cpp
   operations.cpp
   twiddles.cpp
   cpu/backend.cpp

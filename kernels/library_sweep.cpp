@@ -20,8 +20,14 @@ using Kind = SweepSpec::Step::Kind;
 
 constexpr Index kBatchBytes = Index{16} << 20;
 
-// The views of scratch memory that follow the sweep's own arrays.
+// The views of scratch memory that follow the sweep's own arrays, for each carried value.
 enum ScratchView : std::uint8_t { kLine, kMirror, kZeroBin, kScratchViews };
+
+// The libraries need each carried value's batch aligned as the first is.
+Index scratch_pitch(Index bytes) {
+  constexpr Index kAlignment = 256;
+  return ceil_div(bytes, kAlignment) * kAlignment;
+}
 
 class LibrarySweep final : public Operation {
  public:
@@ -31,6 +37,7 @@ class LibrarySweep final : public Operation {
         length_(spec.length),
         sine_(spec.basis == Basis::kSine),
         type_{true, spec.arithmetic},
+        carried_(spec.most_carried()),
         first_scratch_slot_(static_cast<int>(spec.arrays.size())),
         folds_(spec.folds()) {
     bool at_modes = spec.starts_at_modes();
@@ -38,8 +45,9 @@ class LibrarySweep final : public Operation {
       const auto end =
           std::find_if(begin, spec.steps.end(), std::mem_fn(&SweepSpec::Step::is_transform));
       const bool last = end == spec.steps.end();
-      const PointwiseSpec map = fuse(spec, {begin, end}, at_modes, !last);
-      segments_.push_back({backend.prepare(map), at_modes, map.reductions.size()});
+      const PointwiseSpec map = fuse(spec, {begin, end}, at_modes, last ? 0 : end->carried);
+      segments_.push_back(
+          {backend.prepare(map), at_modes, map.reductions.size(), last ? 0 : end->carried});
       if (last) break;
       begin = end + 1;
     }
@@ -50,7 +58,8 @@ class LibrarySweep final : public Operation {
     std::ranges::transform(folds_, totals_.begin(), identity);
     const auto [near, far] = other_axes(axis_);
     const Index3& count = launch.block.count;
-    const Index lines = std::max(Index{1}, kBatchBytes / (padded_length() * type_.element_bytes()));
+    const Index lines =
+        std::max(Index{1}, kBatchBytes / (carried_ * padded_length() * type_.element_bytes()));
     const Index width = std::min(count[near], lines);
     const Index depth = lines / width;
     for (Index b = 0; b < count[far]; b += depth) {
@@ -73,10 +82,13 @@ class LibrarySweep final : public Operation {
     std::unique_ptr<Operation> map;
     bool at_modes;
     std::size_t reductions;
+    int transformed;  // of the carried values, after it
   };
 
   [[nodiscard]] Index padded_length() const { return sine_ ? 2 * length_ : length_; }
-  [[nodiscard]] int slot(ScratchView view) const { return first_scratch_slot_ + view; }
+  [[nodiscard]] int slot(int which, ScratchView view = kLine) const {
+    return first_scratch_slot_ + which * kScratchViews + view;
+  }
 
   // Bin m+1 of the odd extension over mode m.
   [[nodiscard]] Value bin_per_mode() const {
@@ -86,18 +98,21 @@ class LibrarySweep final : public Operation {
     return Value(modulus) * unit_phase(wave / (2 * n) - 0.5);
   }
 
-  // The steps as one map, which leaves the carried value in scratch memory if `keep` is set.
+  // The steps as one map, which leaves the first `kept` carried values in scratch memory.
   [[nodiscard]] PointwiseSpec fuse(const SweepSpec& spec, std::span<const SweepSpec::Step> steps,
-                                   bool at_modes, bool keep) const {
+                                   bool at_modes, int kept) const {
     PointwiseSpec map{spec.arithmetic, spec.arrays};
-    map.arrays.resize(first_scratch_slot_ + kScratchViews, type_);
-    Value carried = Value::load(slot(kLine), type_);
-    if (sine_ && at_modes) carried = carried / bin_per_mode();
+    map.arrays.resize(slot(carried_), type_);
+    std::vector<Value> carried(carried_);
+    for (int i = 0; i < carried_; ++i) {
+      carried[i] = Value::load(slot(i), type_);
+      if (sine_ && at_modes) carried[i] = carried[i] / bin_per_mode();
+    }
     std::map<int, Value> stored;
     for (const SweepSpec::Step& step : steps) {
-      formula::Rewriter inlined([&](const Expr& node) -> std::optional<Expr> {
+      formula::Rewriter inlined([&, before = carried](const Expr& node) -> std::optional<Expr> {
         const auto part = [&](const Value& v) { return node.leaf().part == 0 ? v.re : v.im; };
-        if (node.op() == Op::kCarried) return part(carried);
+        if (node.op() == Op::kCarried) return part(before.at(node.leaf().id));
         const auto earlier = stored.find(static_cast<int>(node.leaf().id));
         if (node.op() == Op::kLoad && earlier != stored.end()) return part(earlier->second);
         return std::nullopt;
@@ -105,35 +120,37 @@ class LibrarySweep final : public Operation {
       for (const auto& [fold, term] : step.reductions) {
         map.reductions.push_back({fold, inlined(term)});
       }
-      if (step.kind == Kind::kAssign) carried = step.value.each_part(inlined);
-      if (step.kind == Kind::kMultiply) carried = carried * step.value.each_part(inlined);
-      if (step.kind == Kind::kStore) stored.insert_or_assign(step.slot, carried);
+      for (std::size_t i = 0; i < step.values.size(); ++i) {
+        const Value value = step.values[i].each_part(inlined);
+        carried[i] = step.kind == Kind::kAssign ? value : carried[i] * value;
+      }
+      for (std::size_t i = 0; i < step.slots.size(); ++i)
+        stored.insert_or_assign(step.slots[i], carried[i]);
     }
     for (const auto& [to, value] : stored) map.outputs.push_back({to, value});
-    if (keep) keep_in_scratch(map, carried, at_modes);
+    for (int i = 0; i < kept; ++i) keep_in_scratch(map, i, carried[i], at_modes);
     return map;
   }
 
-  void keep_in_scratch(PointwiseSpec& map, const Value& carried, bool at_modes) const {
+  void keep_in_scratch(PointwiseSpec& map, int which, const Value& carried, bool at_modes) const {
     if (!sine_ || !at_modes) {
-      map.outputs.push_back({slot(kLine), carried});
-      if (sine_) map.outputs.push_back({slot(kMirror), -carried});
+      map.outputs.push_back({slot(which), carried});
+      if (sine_) map.outputs.push_back({slot(which, kMirror), -carried});
       return;
     }
     // Halved, because the inverse of length 2n multiplies by 2n.
     const Value scale = bin_per_mode() / 2.0;
-    map.outputs.push_back({slot(kLine), carried * scale});
-    map.outputs.push_back({slot(kMirror), carried * conj(scale)});
-    map.outputs.push_back({slot(kZeroBin), 0.0});
+    map.outputs.push_back({slot(which), carried * scale});
+    map.outputs.push_back({slot(which, kMirror), carried * conj(scale)});
+    map.outputs.push_back({slot(which, kZeroBin), 0.0});
   }
 
   // Lines along x lie one after another. Others are interleaved, so that x stays the fastest axis.
-  [[nodiscard]] View scratch_view(const Block& batch) const {
+  [[nodiscard]] View scratch_view(const Block& batch, int which) const {
     const auto [near, far] = other_axes(axis_);
     const Index lines = batch.count[near] * batch.count[far];
-    View view{backend_.scratch(lines * padded_length() * type_.element_bytes()),
-              {},
-              type_.element_bytes()};
+    const Index bytes = scratch_pitch(lines * padded_length() * type_.element_bytes());
+    View view{backend_.scratch(carried_ * bytes) + which * bytes, {}, type_.element_bytes()};
     view.stride[axis_] = axis_ == 0 ? 1 : lines;
     view.stride[near] = axis_ == 0 ? padded_length() : 1;
     view.stride[far] = view.stride[near] * batch.count[near];
@@ -149,13 +166,15 @@ class LibrarySweep final : public Operation {
 
   void run_batch(const Block& batch, std::span<const double> scalars) {
     Fft& transform = fft(batch.points() / length_);
-    const View scratch = scratch_view(batch);
-    views_.resize(first_scratch_slot_ + kScratchViews);
-    views_[slot(kMirror)] = scratch.shifted(axis_, padded_length() - 1).strided(axis_, -1);
-    views_[slot(kZeroBin)] = scratch.strided(axis_, 0);
+    views_.resize(slot(carried_));
     std::size_t total = 0;
     for (const Segment& segment : segments_) {
-      views_[slot(kLine)] = scratch.shifted(axis_, sine_ && segment.at_modes ? 1 : 0);
+      for (int i = 0; i < carried_; ++i) {
+        const View scratch = scratch_view(batch, i);
+        views_[slot(i)] = scratch.shifted(axis_, sine_ && segment.at_modes ? 1 : 0);
+        views_[slot(i, kMirror)] = scratch.shifted(axis_, padded_length() - 1).strided(axis_, -1);
+        views_[slot(i, kZeroBin)] = scratch.strided(axis_, 0);
+      }
       segment.map->run({batch, views_, scalars});
       if (segment.reductions > 0) {
         for (const double part : segment.map->totals()) {
@@ -163,8 +182,10 @@ class LibrarySweep final : public Operation {
           ++total;
         }
       }
-      if (&segment == &segments_.back()) break;
-      transform.run(scratch.data, segment.at_modes ? Direction::kInverse : Direction::kForward);
+      for (int i = 0; i < segment.transformed; ++i) {
+        transform.run(scratch_view(batch, i).data,
+                      segment.at_modes ? Direction::kInverse : Direction::kForward);
+      }
     }
   }
 
@@ -173,6 +194,7 @@ class LibrarySweep final : public Operation {
   Index length_;
   bool sine_;
   ArrayType type_;
+  int carried_;
   int first_scratch_slot_;
   std::vector<Fold> folds_;
   std::vector<Segment> segments_;
@@ -184,7 +206,7 @@ class LibrarySweep final : public Operation {
 }  // namespace
 
 Index library_scratch_bytes(const SweepSpec& spec) {
-  const Index line = (spec.basis == Basis::kSine ? 2 : 1) * spec.length *
+  const Index line = (spec.basis == Basis::kSine ? 2 : 1) * spec.length * spec.most_carried() *
                      ArrayType{true, spec.arithmetic}.element_bytes();
   return line * std::max(Index{1}, std::min(spec.lines, kBatchBytes / line));
 }

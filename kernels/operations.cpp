@@ -63,23 +63,35 @@ int StencilSpec::reach() const {
 }
 
 std::vector<Expr> SweepSpec::Step::roots() const {
-  if (kind == Kind::kAssign || kind == Kind::kMultiply) return {value.re, value.im};
-  std::vector<Expr> terms(reductions.size());
-  std::ranges::transform(reductions, terms.begin(), &Reduction::term);
-  return terms;
+  std::vector<Expr> all;
+  for (const formula::Value& value : values) all.insert(all.end(), {value.re, value.im});
+  for (const Reduction& reduction : reductions) all.push_back(reduction.term);
+  return all;
 }
 
-SweepSpec& SweepSpec::multiply(const formula::Value& factor) {
-  return factor.re.is(1) && factor.im.is(0) ? *this : add({Step::Kind::kMultiply, factor});
+SweepSpec& SweepSpec::assign(std::vector<formula::Value> values) {
+  return add({Step::Kind::kAssign, std::move(values)});
+}
+
+SweepSpec& SweepSpec::multiply(std::vector<formula::Value> factors) {
+  const auto is_one = [](const formula::Value& factor) { return factor.is(1); };
+  if (std::ranges::all_of(factors, is_one)) return *this;
+  return add({Step::Kind::kMultiply, std::move(factors)});
 }
 
 SweepSpec& SweepSpec::reduce(const std::vector<Reduction>& reductions) {
-  return reductions.empty() ? *this : add({Step::Kind::kReduce, {}, 0, reductions});
+  return reductions.empty() ? *this : add({Step::Kind::kReduce, {}, {}, reductions});
 }
 
 SweepSpec& SweepSpec::add(Step step) {
   if (steps.empty() && step.kind != Step::Kind::kAssign) {
     throw std::logic_error("a sweep must begin by loading or assigning");
+  }
+  const auto given = static_cast<int>(step.values.size() + step.slots.size());
+  step.carried = step.kind == Step::Kind::kAssign ? given : steps.back().carried;
+  if (given > kMaxCarried) throw std::length_error("a sweep carries too many values");
+  if (given != 0 && given != step.carried) {
+    throw std::logic_error("a sweep's step must cover every carried value");
   }
   const auto previous = std::ranges::find_if(std::views::reverse(steps), &Step::is_transform);
   if (previous != steps.rend() && previous->kind == step.kind) {
@@ -92,6 +104,12 @@ SweepSpec& SweepSpec::add(Step step) {
 bool SweepSpec::starts_at_modes() const {
   const auto first = std::ranges::find_if(steps, &Step::is_transform);
   return first != steps.end() && first->kind == Step::Kind::kInverse;
+}
+
+int SweepSpec::most_carried() const {
+  int most = 1;
+  for (const Step& step : steps) most = std::max(most, step.carried);
+  return most;
 }
 
 std::vector<Fold> SweepSpec::folds() const {

@@ -67,17 +67,20 @@ enum class Basis : std::uint8_t {
   kSine,     // mode m is sin(pi (m + 1) (p + 1/2) / n)
 };
 
-// `sweep`: each line along one axis carries a complex value through a list of steps. After a
-// forward transform, the index along that axis counts modes. The transforms must alternate in
-// direction.
+constexpr int kMaxCarried = 8;
+
+// `sweep`: each line along one axis carries complex values through a list of steps: as many as the
+// last assignment gave, and mostly one. After a forward transform, the index along that axis counts
+// modes. The transforms must alternate in direction.
 class SweepSpec {
  public:
   struct Step {
     enum class Kind : std::uint8_t { kAssign, kMultiply, kReduce, kStore, kForward, kInverse };
     Kind kind;
-    formula::Value value{};
-    int slot = 0;
+    std::vector<formula::Value> values{};  // these two have one entry for each carried value
+    std::vector<int> slots{};
     std::vector<Reduction> reductions{};
+    int carried = 1;  // how many values it leaves
 
     [[nodiscard]] bool is_transform() const {
       return kind == Kind::kForward || kind == Kind::kInverse;
@@ -95,18 +98,23 @@ class SweepSpec {
   std::vector<Step> steps;
 
   SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
-  SweepSpec& assign(const formula::Value& value) { return add({Step::Kind::kAssign, value}); }
-  SweepSpec& multiply(const formula::Value& factor);
+  SweepSpec& assign(const formula::Value& value) { return assign(std::vector{value}); }
+  SweepSpec& assign(std::vector<formula::Value> values);
+  SweepSpec& multiply(const formula::Value& factor) { return multiply(std::vector{factor}); }
+  SweepSpec& multiply(std::vector<formula::Value> factors);
   SweepSpec& reduce(const std::vector<Reduction>& reductions);
-  SweepSpec& store(int slot) { return add({Step::Kind::kStore, {}, slot}); }
+  SweepSpec& store(int slot) { return store(std::vector{slot}); }
+  SweepSpec& store(std::vector<int> slots) {
+    return add({Step::Kind::kStore, {}, std::move(slots)});
+  }
   SweepSpec& forward() { return add({Step::Kind::kForward}); }
   SweepSpec& inverse() { return add({Step::Kind::kInverse}); }
 
   // Whether the steps before the first transform see modes.
   [[nodiscard]] bool starts_at_modes() const;
   [[nodiscard]] std::vector<Fold> folds() const;
+  [[nodiscard]] int most_carried() const;
 
- private:
   SweepSpec& add(Step step);
 };
 

@@ -1,13 +1,17 @@
 add_library(quench_solvers STATIC
+  cell_corners.cpp
   description.cpp
   faults.cpp
   field_transfer.cpp
   finite_check.cpp
   interpolation.cpp
   memory.cpp
+  pierced_face.cpp
   probes.cpp
   user_columns.cpp
   viewer.cpp
+  vortices.cpp
+  domain/chain.cpp
   domain/communicator.cpp
   domain/decomposition.cpp
   domain/domain.cpp
@@ -20,12 +24,22 @@ add_library(quench_solvers STATIC
   domain/tables.cpp
   domain/transport.cpp
   domain/transposer.cpp
+  gpe/checks.cpp
+  gpe/descent_passes.cpp
   gpe/diagnostics.cpp
+  gpe/dipoles.cpp
   gpe/first_guess.cpp
   gpe/ground_state.cpp
-  gpe/hamiltonian.cpp
   gpe/interpolation.cpp
+  gpe/isolated_kernel.cpp
+  gpe/kinetic.cpp
+  gpe/kinetic_flow.cpp
   gpe/line_search.cpp
+  gpe/local_flow.cpp
+  gpe/local_terms.cpp
+  gpe/model.cpp
+  gpe/norm_keeper.cpp
+  gpe/norms.cpp
   gpe/problem.cpp
   gpe/solver.cpp
   gpe/split_step.cpp

@@ -50,6 +50,7 @@ std::vector<Formula> Observables::formulas(const Expr& part) const {
     all.push_back({select(part, column.formula.value, formula::Value()), column.formula.origin});
   }
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
+  if (vortices && vortices->where) all.push_back(*vortices->where);
   for (const OutputView& view : views) {
     for (const auto& [name, formula] : view.fields) {
       if (view.is_sum)

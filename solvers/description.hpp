@@ -57,11 +57,16 @@ struct OutputView {
   [[nodiscard]] std::string describe() const;
 };
 
+struct VortexSearch {
+  std::optional<Formula> where;
+};
+
 struct Observables {
   std::vector<ReducedColumn> columns;
   std::vector<Probe> probes;
   std::vector<NamedFormula> snapshot_fields;
   std::vector<OutputView> views;
+  std::optional<VortexSearch> vortices;
 
   // Those that are evaluated at every point, which leaves out probes and slices. Columns and sums
   // are 0 outside `part`.
@@ -74,6 +79,8 @@ constexpr std::array<const char*, 3> kStageKindNames{"evolve", "ground_state", "
 struct Stage {
   StageKind kind = StageKind::kEvolve;
   std::string origin;
+  Grid grid;
+  std::string grid_origin;
   Boundaries boundaries{};
   formula::Expr part = 1;  // nonzero where the equation holds; integrals and extremes cover that
   std::vector<NamedFormula> apply;

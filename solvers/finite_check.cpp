@@ -90,17 +90,27 @@ void require_finite(Domain& domain, std::span<const Formula> formulas, const Clo
   if (const auto message = find_fault(domain, faults, clock, sample)) throw InputError(*message);
 }
 
-std::vector<Warning> check_formulas(const Problem& problem, Domain& domain, const Block& sample) {
+std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index most_points) {
+  std::vector<Warning> warnings;
+  std::optional<Domain> other;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
+    if (problem.has_new_grid(index) && stage.grid != given.grid()) {
+      other.emplace(given.backend(), given.ranks(), stage.grid,
+                    problem.split(stage.grid, given.ranks().size()), given.field_type(),
+                    TransportOptions{TransportChoice::kHost});
+    }
+    Domain& domain = stage.grid == given.grid() ? given : other.value();
+    const Block sample = sample_of(domain.block(Layout::kHome), most_points);
     std::vector<Formula> formulas = problem.coefficients(index);
     for (const NamedFormula& change : stage.apply) formulas.push_back(change.formula);
     std::ranges::copy(stage.observables.formulas(stage.part), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
-    require_finite(domain, slice_formulas(stage, problem.grid), stage.clock_at(0), sample);
+    require_finite(domain, slice_formulas(stage, stage.grid), stage.clock_at(0), sample);
+    std::ranges::copy(problem.check_stage(index, domain, sample), std::back_inserter(warnings));
   }
-  return problem.check_stages(domain, sample);
+  return warnings;
 }
 
 }  // namespace quench

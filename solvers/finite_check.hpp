@@ -1,6 +1,7 @@
 // Finds the place where a formula is not finite. All of it is collective.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,7 +19,9 @@ std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formu
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
                     const Block& sample);
 
-// That, for every formula of the problem at the start of its stage; then the problem's own checks.
-std::vector<Warning> check_formulas(const Problem& problem, Domain& domain, const Block& sample);
+// That, for every formula of the problem at the start of its stage, on at most so many of a rank's
+// points; then the problem's own checks. The domain may be any stage's.
+std::vector<Warning> check_formulas(const Problem& problem, Domain& given,
+                                    Index most_points = std::numeric_limits<Index>::max());
 
 }  // namespace quench

@@ -16,7 +16,7 @@ struct Interpolation {
   // Along each axis a position has this many points at most, with this many kinds of weight.
   static constexpr int kNodes = 4;
   static constexpr int kKinds = 3;
-  static constexpr int kMostTerms = 8;
+  static constexpr Index kMostTerms = 8;                        // unless there are more variables
   using Weights = std::map<Index, std::array<double, kKinds>>;  // by point
 
   // A point's weight of that kind along an axis, for use in `terms`. They are the scalars that

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "solvers/interpolation.hpp"
@@ -14,6 +15,9 @@ namespace quench {
 
 // Diagnostics by column.
 using Row = std::map<std::string, double>;
+
+// Numbers that whoever analyses a stage needs, by name.
+using Constants = std::map<std::string, std::variant<double, std::vector<double>>>;
 
 // What a solve drives down to its tolerance.
 constexpr const char* kResidualColumn = "residual";
@@ -53,6 +57,9 @@ class Stepper {
   // is not finite.
   virtual Row diagnose(State state) = 0;
 
+  // About the state that it last diagnosed.
+  [[nodiscard]] virtual std::vector<Warning> warnings() const { return {}; }
+
   // For probes. It may refer to the stepper.
   virtual Interpolation interpolation() = 0;
 
@@ -70,6 +77,9 @@ class Solver {
   // Throws an InputError if the deck's is of no use.
   virtual void set_initial_state() = 0;
 
+  // Once its fields have been resampled onto that stage's grid, from a state that had this row.
+  virtual std::vector<Warning> note_new_grid(std::size_t index, const Row& before) = 0;
+
   // Each needs the last stepper to be gone. Only the first applies the stage's `apply`.
   virtual std::unique_ptr<Stepper> begin_stage(std::size_t index) = 0;
   virtual std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) = 0;
@@ -82,22 +92,40 @@ class Problem {
  public:
   virtual ~Problem() = default;
 
-  Grid grid;
+  int dimensions = 1;
   Precision precision = Precision::kDouble;
   std::vector<Stage> stages;
+
+  [[nodiscard]] const Grid& grid(std::size_t stage = 0) const { return stages[stage].grid; }
+  // Whether the stage is the first, or has another grid than the one before.
+  [[nodiscard]] bool has_new_grid(std::size_t stage) const {
+    return stage == 0 || grid(stage) != grid(stage - 1);
+  }
 
   // Whether a stage writes snapshots and views. A solve does only if it ends the run.
   [[nodiscard]] bool has_frames(std::size_t stage) const {
     return !stages[stage].is_solve() || stage + 1 == stages.size();
   }
 
-  [[nodiscard]] virtual Decomposition split(int offered_ranks) const = 0;
+  [[nodiscard]] virtual Decomposition split(const Grid& grid, int offered_ranks) const = 0;
+  // The most of them that every stage can use.
+  [[nodiscard]] int usable_ranks(int offered) const {
+    for (std::size_t stage = 0; stage < stages.size();) {
+      const int usable = has_new_grid(stage) ? split(grid(stage), offered).ranks() : offered;
+      stage = usable < offered ? 0 : stage + 1;
+      offered = usable;
+    }
+    return offered;
+  }
   [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks,
-                                 const TransportOptions& transport = {}) const {
-    return {backend, ranks, grid, split(ranks.size()), field_type(), transport};
+                                 const TransportOptions& transport = {},
+                                 std::size_t stage = 0) const {
+    return {backend, ranks, grid(stage), split(grid(stage), ranks.size()), field_type(), transport};
   }
 
   [[nodiscard]] virtual ArrayType field_type() const = 0;
+  // On a larger box. Otherwise the fields keep their edge values.
+  [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }
   [[nodiscard]] virtual Variables variables() const = 0;
 
   // What a state file holds.
@@ -113,6 +141,8 @@ class Problem {
   [[nodiscard]] virtual std::vector<std::string> columns() const = 0;
   [[nodiscard]] virtual std::vector<std::string> headline_columns() const = 0;
 
+  [[nodiscard]] virtual Constants constants(std::size_t /*stage*/) const { return {}; }
+
   // The formulas that must be finite when a stage starts, apart from those that Stage holds.
   [[nodiscard]] virtual std::vector<Formula> coefficients(std::size_t stage) const = 0;
 
@@ -123,14 +153,11 @@ class Problem {
   [[nodiscard]] virtual int remembered_fields(std::size_t stage) const = 0;
 
   [[nodiscard]] virtual std::vector<Warning> warnings() const = 0;
-  [[nodiscard]] virtual std::vector<Warning> warnings(const Row& row) const = 0;
 
   // Throws an InputError if a stage's finite coefficients make no sense on `sample`, whatever the
   // state. Needs no field.
-  [[nodiscard]] virtual std::vector<Warning> check_stages(Domain& /*domain*/,
-                                                          const Block& /*sample*/) const {
-    return {};
-  }
+  [[nodiscard]] virtual std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
+                                                         const Block& sample) const = 0;
 
   // Throws an InputError if the initial formulas fail on `sample`. Needs no field.
   virtual void check_initial(Domain& domain, const Block& sample) const = 0;

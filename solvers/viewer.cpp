@@ -58,10 +58,10 @@ Viewer::Viewer(Domain& domain, const Stage& stage, const OutputView& view,
   }
 }
 
-Index Viewer::device_bytes(const Grid& grid, const OutputView& view) {
+Index Viewer::device_bytes(const Grid& grid, const OutputView& view, Index variables) {
   Index parts = 0;
   for (const NamedFormula& field : view.fields) parts += field.formula.value.complex ? 2 : 1;
-  return (view.is_sum ? parts : Interpolation::kMostTerms) *
+  return (view.is_sum ? parts : std::max(variables, Interpolation::kMostTerms)) *
          kTotal.bytes(flattened(grid.whole(), collapsed_on_device(view)).count);
 }
 

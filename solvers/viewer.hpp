@@ -16,7 +16,7 @@ class Viewer {
          const Interpolation& interpolation, Precision precision);
 
   // The most that it takes of the back end's scratch memory.
-  static Index device_bytes(const Grid& grid, const OutputView& view);
+  static Index device_bytes(const Grid& grid, const OutputView& view, Index variables);
 
   // Collective. Says whether all that it found is finite.
   bool reduce(const State& state, const Clock& clock);

@@ -17,12 +17,12 @@ namespace quench::app {
 namespace {
 
 Timing time_copy(const Problem& problem, Backend& backend) {
-  const Index bytes = problem.field_type().bytes(problem.grid.points);
+  const Index bytes = problem.field_type().bytes(problem.grid().points);
   const std::array memory{backend.allocate(bytes), backend.allocate(bytes)};
   const PointwiseSpec fill{.arrays = {problem.field_type()},
                            .outputs = {{0, formula::Expr::draw(1)}}};
-  const View source = View::dense(memory[0].get(), problem.field_type(), problem.grid.points);
-  backend.prepare(fill)->run({problem.grid.whole(), {&source, 1}, {}});
+  const View source = View::dense(memory[0].get(), problem.field_type(), problem.grid().points);
+  backend.prepare(fill)->run({problem.grid().whole(), {&source, 1}, {}});
   return time_repeated(backend, [&](Index copies) {
     for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
   });
@@ -38,7 +38,7 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
     return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
   };
   if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
-    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid))};
+    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
     heat::HeatProblem unblocked = *problem;
     unblocked.deepest_blocking = 1;
     return {"1-step", time_steps(Subject(unblocked, backend))};

@@ -1,40 +1,38 @@
 #include "app/bench/baselines.hpp"
-#include "solvers/gpe/split_step.hpp"
+#include "solvers/gpe/kinetic_flow.hpp"
+#include "solvers/gpe/local_flow.hpp"
+#include "solvers/gpe/problem.hpp"
 
 namespace quench::app {
 namespace {
 
-using formula::Expr;
 using formula::Value;
 
 class CufftStep final : public Baseline {
  public:
   CufftStep(const gpe::GpeProblem& problem, Domain& domain, Field& psi)
-      : psi_(psi), tables_(problem.grid, domain.split(), problem.precision) {
-    const Stage& stage = problem.stages.front();
-    const gpe::Hamiltonian hamiltonian(problem.grid, stage.boundaries, problem.models.front());
-    const gpe::SplitStep::Factors factors = gpe::SplitStep::tabulate(hamiltonian, stage, tables_);
+      : psi_(psi),
+        hamiltonian_(problem.stages.front(), problem.models.front(), domain.split(),
+                     problem.precision) {
+    const double dt = problem.stages.front().dt();
+    const gpe::KineticFlow flow(hamiltonian_, domain.grid(), dt);
     const Value field = domain.field(0);
     const auto multiplying_by = [&](const Value& factor) {
       PointwiseSpec spec = domain.pointwise(problem.precision);
       spec.outputs = {{0, field * factor}};
-      return Pass(domain, spec, &tables_);
+      return Pass(domain, spec, &hamiltonian_.tables);
     };
 
     Value kinetic = 1.0;
-    for (const int axis : hamiltonian.axes()) {
-      kinetic = kinetic * (factors.kinetic_base[axis] + factors.kinetic_after[axis]);
-    }
+    for (const int axis : hamiltonian_.kinetic.axes())
+      kinetic = kinetic * (flow.base(axis) + flow.rests(axis).front());
     kinetic_ = multiplying_by(kinetic);
-    formula::Rewriter of_field([&](const Expr& node) -> std::optional<Expr> {
-      if (node.op() != formula::Op::kCarried) return std::nullopt;
-      return node.leaf().part == 0 ? field.re : field.im;
-    });
-    local_ = multiplying_by(factors.local_both.each_part(of_field));
+    local_ =
+        multiplying_by(gpe::LocalFlow(hamiltonian_).diagonal({field}, {{{dt, 0}}}, {0}, 1).front());
 
-    const auto lengths = std::span(problem.grid.points).first(problem.grid.dimensions);
+    const auto lengths = std::span(domain.grid().points).first(problem.dimensions);
     fft_ = domain.backend().prepare(FftSpec{problem.precision, {lengths.begin(), lengths.end()}});
-    tables_.fill(domain);
+    hamiltonian_.fill(domain);
   }
 
   void advance(Index steps) override {
@@ -48,7 +46,7 @@ class CufftStep final : public Baseline {
 
  private:
   Field& psi_;
-  Tables tables_;
+  gpe::Hamiltonian hamiltonian_;
   std::optional<Pass> kinetic_;
   std::optional<Pass> local_;
   std::unique_ptr<Fft> fft_;

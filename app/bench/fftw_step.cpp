@@ -35,11 +35,11 @@ WholePlan measure_plan(const Index3& points, Complex* data, int sign) {
 class FftwStep final : public Baseline {
  public:
   FftwStep(const gpe::GpeProblem& problem, Field& psi)
-      : points_(problem.grid.points),
+      : points_(problem.grid().points),
         dt_(problem.stages.front().dt()),
-        g_(problem.models.front().g.value.re.constant()),
+        g_(problem.models.front().g[0][0].value.re.constant()),
         psi_(reinterpret_cast<Complex*>(psi.memory.get())) {
-    const std::vector<Complex> initial(psi_, psi_ + problem.grid.whole().points());
+    const std::vector<Complex> initial(psi_, psi_ + problem.grid().whole().points());
     forward_ = measure_plan(points_, psi_, FFTW_FORWARD);
     inverse_ = measure_plan(points_, psi_, FFTW_BACKWARD);
     std::ranges::copy(initial, psi_);
@@ -47,9 +47,9 @@ class FftwStep final : public Baseline {
     for (int axis = 0; axis < kAxes; ++axis) {
       const Index n = points_[axis];
       for (Index i = 0; i < n; ++i) {
-        const double k = 2 * std::numbers::pi / problem.grid.length(axis) *
+        const double k = 2 * std::numbers::pi / problem.grid().length(axis) *
                          static_cast<double>(std::min(i, n - i));
-        const double x = problem.grid.coordinate(axis, i);
+        const double x = problem.grid().coordinate(axis, i);
         kinetic_[axis].push_back(std::polar(1 / static_cast<double>(n), -dt_ * k * k / 2));
         trap_[axis].push_back(x * x / 2);
       }

@@ -41,7 +41,7 @@ io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
   for (const int count : rank_counts(world.size(), bench.weak)) {
     const io::Deck deck = make_case(bench.name, bench.weak ? count : 1).deck;
     const Plan plan(deck, count);
-    if (plan.split().ranks() < count ||
+    if (plan.ranks() < count ||
         world.fold(plan.memory_shortage(hardware) ? 1 : 0, Fold::kMax) > 0) {
       log.say(fmt::format("{:>36}  skipped: the grid is too small, or the memory is", count));
       if (count == 1) break;
@@ -52,7 +52,7 @@ io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
       const Timing step = time_steps(subject);
       seconds[count] = step.median;
       const double speed_up = seconds[1] / step.median * (bench.weak ? count : 1);
-      const std::string grid = deck.problem->grid.describe_shape();
+      const std::string grid = deck.problem->grid().describe_shape();
       const std::string route = count > 1 ? subject.domain.transport().description() : "none";
       log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
                           speed_up, 100 * speed_up / count, grid, route));

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "io/hdf5/array_file.hpp"
+#include "kernels/formula/parser.hpp"
+#include "kernels/low_pass.hpp"
 #include "solvers/domain/domain.hpp"
 
 namespace quench::io {
@@ -31,6 +33,12 @@ Expr at_nearest_cell(LookupTable table, const Grid& grid) {
 }  // namespace
 
 formula::Value ArrayParameters::read(const Entry& entry) {
+  const auto [known, is_new] = files_.try_emplace(entry.key());
+  if (is_new) known->second = load(entry);
+  return known->second;
+}
+
+formula::Value ArrayParameters::load(const Entry& entry) {
   const std::optional<Entry> dataset = entry.find("dataset");
   const StoredArray stored{folder_ / entry.require("file").text(),
                            dataset ? dataset->text() : entry.name(), entry.origin()};
@@ -58,6 +66,23 @@ formula::Value ArrayParameters::read(const Entry& entry) {
   const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
   if (!form.complex) return re;
   return {re, at_nearest_cell(std::move(parts[1]), spanned)};
+}
+
+Expr ArrayParameters::smooth_noise(const formula::Call& call) {
+  const double k_max = call[0].re.constant();
+  const auto [known, is_new] = noises_.try_emplace({call.key, k_max});
+  if (!is_new) return known->second;
+  if (grid_.whole().points() > kMaxValues) {
+    throw formula::FormulaError(
+        fmt::format("noise(k_max) may cover at most 2^30 points, not {}", grid_.describe_shape()),
+        call.position);
+  }
+  const Expr white = formula::functions().at("noise").build({{}, call.key}).re;
+  auto table = std::make_shared<LookupTable>(
+      low_passed(white, grid_.points, {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
+  bytes_ += ArrayType{false}.bytes(grid_.points);
+  return known->second =
+             Expr::lookup(std::move(table), Expr::index(0), Expr::index(1), Expr::index(2));
 }
 
 }  // namespace quench::io

@@ -1,9 +1,11 @@
-// Parameters that are arrays in files. Each becomes a formula of position that looks up its cell.
+// Arrays on a grid that formulas use: those in files, and smoothed noise. Each becomes a formula of
+// position that looks up its cell.
 #pragma once
 
 #include <filesystem>
 
 #include "io/deck/entry.hpp"
+#include "kernels/formula/functions.hpp"
 #include "solvers/description.hpp"
 
 namespace quench::io {
@@ -16,12 +18,19 @@ class ArrayParameters {
   // `entry` is { file = ..., dataset = ... }.
   formula::Value read(const Entry& entry);
 
+  // Standard normal draws without their wavenumbers above k_max.
+  formula::Expr smooth_noise(const formula::Call& call);
+
   // What every rank holds of those read so far.
   [[nodiscard]] Index bytes() const { return bytes_; }
 
  private:
+  formula::Value load(const Entry& entry);
+
   std::filesystem::path folder_;
   Grid grid_;
+  std::map<std::string, formula::Value> files_;                       // by the entry's key
+  std::map<std::pair<std::uint64_t, double>, formula::Expr> noises_;  // by key and k_max
   Index bytes_ = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace quench::io {
 
-void BoundaryEntries::update(const Entry& table, const Grid& grid,
+void BoundaryEntries::update(const Entry& table, int dimensions,
                              std::vector<std::string> other_keys) {
   other_keys.insert(other_keys.begin(),
                     {"x", "y", "z", "x_min", "x_max", "y_min", "y_max", "z_min", "z_max"});
@@ -15,7 +15,7 @@ void BoundaryEntries::update(const Entry& table, const Grid& grid,
       const std::optional<Entry> entry =
           table.find(kAxisNames[face / 2] + (names_one_end ? end : ""));
       if (!entry) continue;
-      if (face / 2 >= grid.dimensions) refuse_missing_axis(*entry, grid.dimensions);
+      if (face / 2 >= dimensions) refuse_missing_axis(*entry, dimensions);
       faces_[face] = entry;
       last_set_[face / 2] = face;
     }

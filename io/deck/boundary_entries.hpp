@@ -11,7 +11,7 @@ namespace quench::io {
 class BoundaryEntries {
  public:
   // Takes the faces that the table names. It may also hold `other_keys`.
-  void update(const Entry& table, const Grid& grid, std::vector<std::string> other_keys = {});
+  void update(const Entry& table, int dimensions, std::vector<std::string> other_keys = {});
 
   // Faces are numbered 2 axis + side.
   [[nodiscard]] const std::optional<Entry>& of(int face) const { return faces_.at(face); }

@@ -36,16 +36,18 @@ std::string meaning_of(const Entry& entry) {
   double number = 0;
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, number).ptr == end) return fmt::format("{}", number);
-  const bool is_choice = entry.name() == "precision" || entry.name() == "kind" ||
-                         entry.name() == "method" ||
-                         entry.key().ends_with("boundary." + entry.name());
+  const bool is_choice =
+      entry.name() == "precision" || entry.name() == "kind" || entry.name() == "method" ||
+      entry.key() == "gpe.units" || entry.key() == "gpe.dipolar.kernel" ||
+      formula::lower_case(text) == "hold_norm" || entry.key().ends_with("boundary." + entry.name());
   return is_choice ? formula::lower_case(text) : text;
 }
 
 bool is_default(const Entry& entry) {
   static const std::set<std::pair<std::string, std::string>> defaults{
-      {"precision", "double"},  {"seed", "1"},     {"time", "0"}, {"kind", "evolve"},
-      {"method", "split_step"}, {"method", "rkl2"}};
+      {"precision", "double"},  {"seed", "1"},      {"time", "0"},        {"kind", "evolve"},
+      {"method", "split_step"}, {"method", "rkl2"}, {"units", "natural"}, {"kernel", "isolated"},
+      {"components", "1"}};
   return defaults.contains({entry.name(), meaning_of(entry)});
 }
 

@@ -4,11 +4,13 @@
 
 #include <cerrno>
 #include <cstring>
+#include <deque>
 #include <fstream>
 
 #include "io/deck/document.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "solvers/errors.hpp"
+#include "solvers/vortices.hpp"
 
 namespace quench::io {
 namespace {
@@ -22,11 +24,17 @@ struct HeldDocument {
   Entry root{table};
 };
 
-Scope read_scope(const Entry& root, const EquationReader& equation) {
+Scope read_scope(const Entry& root, EquationReader& equation) {
   constexpr Index kMaxSeed = Index{1} << 53;
+  const Entry parameters = root.section("parameters");
   const int dimensions = read_dimensions(root.require("grid"));
+  equation.count_fields([&](Names fields) {
+    std::erase_if(fields,
+                  [&](const auto& field) { return parameters.find(field.first).has_value(); });
+    return Scope(parameters, fields, dimensions, 1, equation.hbar());
+  });
   const auto with_seed = [&](Index seed) {
-    return Scope(root.section("parameters"), equation.fields(), dimensions, seed);
+    return Scope(parameters, equation.fields(), dimensions, seed, equation.hbar());
   };
   // The seed may be a formula of the parameters, whose draws need the seed.
   Scope scope = with_seed(1);
@@ -34,8 +42,12 @@ Scope read_scope(const Entry& root, const EquationReader& equation) {
   return seed ? with_seed(scope.whole(*seed, -kMaxSeed, kMaxSeed)) : scope;
 }
 
-void read_stages(const Entry& root, Scope scope, EquationReader& equation) {
+// `arrays` gets an entry for each grid in turn.
+void read_stages(const Entry& root, Scope scope, EquationReader& equation,
+                 const std::filesystem::path& folder, std::deque<ArrayParameters>& arrays) {
   Problem& problem = *equation.problem();
+  Grid grid = read_grid(root.require("grid"), scope);
+  std::string grid_origin = root.require("grid").require("points").origin();
   const std::optional<Entry> list = root.find("stage");
   if (!list) root.fail("the deck has no [[stage]]");
   if (!list->node().is_array_of_tables())
@@ -45,9 +57,18 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation) {
   const std::optional<Entry> first_time = root.section("initial").find("time");
   double time = first_time ? scope.number(*first_time) : 0;
   for (const Entry& entry : list->items()) {
+    const std::optional<Entry> own_grid = entry.find("grid");
+    if (own_grid) scope.suspend_arrays();
     if (const auto set = entry.find("set")) scope.redefine(*set);
+    if (own_grid) {
+      grid = read_grid(*own_grid, scope, grid);
+      grid_origin = own_grid->origin();
+    }
+    if (own_grid || arrays.empty()) scope.read_arrays(arrays.emplace_back(folder, grid));
     Stage& stage = problem.stages.emplace_back(
         read_stage(entry, scope, problem.precision, equation.stage_rules()));
+    stage.grid = grid;
+    stage.grid_origin = grid_origin;
     stage.start = time;
     time += stage.duration;
     equation.read_boundaries(entry.section("boundary"));
@@ -90,6 +111,7 @@ std::vector<std::filesystem::path> anchor_files(toml::table& document,
 std::vector<std::string> Deck::columns() const {
   std::vector<std::string> names = problem->columns();
   const Observables& observables = problem->stages.front().observables;
+  if (observables.vortices) names.emplace_back(vortex_column(problem->dimensions));
   for (const ReducedColumn& column : observables.columns) names.push_back(column.name);
   for (const Probe& probe : observables.probes) names.push_back(probe.name);
   return names;
@@ -127,13 +149,12 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   if (const auto title = root.find("title")) deck.title = title->text();
   if (const auto precision = root.find("precision"))
     problem->precision = read_precision(*precision);
-  problem->grid = read_grid(root.require("grid"), scope);
-  ArrayParameters arrays(path.parent_path(), problem->grid);
-  scope.read_arrays(arrays);
-  deck.grid_origin = root.require("grid").require("points").origin();
+  problem->dimensions = read_dimensions(root.require("grid"));
   deck.output = read_output_settings(root.section("output"), scope, problem->precision);
   deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
-  read_stages(root, scope, *equation);
+  std::deque<ArrayParameters> arrays;
+  read_stages(root, scope, *equation, path.parent_path(), arrays);
+  scope.read_arrays(arrays.front());
 
   const Entry initial = root.section("initial");
   std::optional<std::filesystem::path> file;
@@ -144,7 +165,8 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
     file.reset();
   }
   equation->read_initial(initial, scope, file);
-  deck.array_bytes = arrays.bytes();
+  for (const ArrayParameters& of_grid : arrays)
+    deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());
   deck.input_files = anchor_files(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it

@@ -32,7 +32,6 @@ struct Deck {
   std::string text;  // as run: with the overrides, and with paths that hold from any directory
   std::shared_ptr<const Entry> root;  // of that, with the places that messages name
   std::shared_ptr<const Problem> problem;
-  std::string grid_origin;  // for messages
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;

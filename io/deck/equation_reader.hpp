@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 #include "io/deck/sections.hpp"
@@ -12,11 +13,15 @@ class EquationReader {
  public:
   virtual ~EquationReader() = default;
 
-  [[nodiscard]] virtual std::map<std::string, formula::Value> fields() const = 0;
+  // Called first. The number of fields may be a formula of parameters that name them: `scope_with`
+  // gives those, with all the fields that there might be.
+  virtual void count_fields(const std::function<Scope(Names)>& /*scope_with*/) {}
+  [[nodiscard]] virtual Names fields() const = 0;
+  [[nodiscard]] virtual double hbar() const { return 1; }
   [[nodiscard]] virtual OutputDefaults output_defaults() const = 0;
   [[nodiscard]] virtual StageRules stage_rules() const = 0;
 
-  // The problem being filled in. Its grid is set before anything else is read.
+  // The problem being filled in. Its dimensions and precision are set before any stage is read.
   [[nodiscard]] virtual std::shared_ptr<Problem> problem() const = 0;
 
   // Called for [boundary], and for each stage's own before read_stage.

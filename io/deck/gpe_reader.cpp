@@ -1,7 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <numbers>
+
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
+#include "io/deck/gpe_model.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/gpe/problem.hpp"
@@ -9,23 +13,36 @@
 namespace quench::io {
 namespace {
 
-// The solver finds any zero state, but a plain 0 need not wait for it.
-void refuse_zero(const Formula& psi) {
-  if (psi.value.re.is(0) && psi.value.im.is(0))
-    throw InputError(psi.origin + " is zero everywhere");
-}
+constexpr double kPlanck = 6.62607015e-34;
 
 class GpeReader final : public EquationReader {
  public:
   explicit GpeReader(Entry section) : section_(std::move(section)) {
-    section_.allow_only({"potential", "g", "norm", "mass", "rotation"});
+    section_.allow_only({"potential", "g", "norm", "mass", "units", "rotation", "frame_velocity",
+                         "extra_energy", "loss", "dipolar", "components", "coupling",
+                         "spin_exchange", "magnetization", "damping", "chemical_potential",
+                         "temperature", "cutoff"});
+    const std::optional<Entry> units = section_.find("units");
+    if (units && units->choice({"natural", "si"}) == 1) hbar_ = kPlanck / (2 * std::numbers::pi);
   }
 
-  [[nodiscard]] std::map<std::string, formula::Value> fields() const override {
-    return gpe::fields();
+  void count_fields(const std::function<Scope(Names)>& scope_with) override {
+    const std::optional<Entry> components = section_.find("components");
+    if (!components) return;
+    Names all = gpe::fields(gpe::kMaxComponents);
+    all.merge(gpe::fields(1));
+    problem_->components =
+        static_cast<int>(scope_with(all).whole(*components, 1, gpe::kMaxComponents));
   }
+  [[nodiscard]] Names fields() const override { return gpe::fields(problem_->components); }
+  [[nodiscard]] double hbar() const override { return hbar_; }
+
   [[nodiscard]] OutputDefaults output_defaults() const override {
-    return {{"density", "phase"}, "density", {"phase"}};
+    OutputDefaults defaults{{}, "density", names_of("phase"), true};
+    for (int a = 0; a < problem_->components; ++a)
+      defaults.snapshot_fields.insert(defaults.snapshot_fields.end(),
+                                      {names_of("density")[a], defaults.angles[a]});
+    return defaults;
   }
   [[nodiscard]] StageRules stage_rules() const override {
     return {.solve = StageKind::kGroundState, .chooses_steps = false, .complex = true};
@@ -33,71 +50,97 @@ class GpeReader final : public EquationReader {
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
   void read_boundaries(const Entry& table) override {
-    faces_.update(table, problem_->grid);
+    faces_.update(table, problem_->dimensions);
     boundaries_ = faces_.kinds(Boundary::kPeriodic, [](const Entry& face) {
       return static_cast<Boundary>(face.choice({"periodic", "wall"}));
     });
   }
 
-  void read_stage(const Entry& stage, const Scope& scope) override {
-    problem_->stages.back().boundaries = boundaries_;
-    if (const auto method = stage.find("method")) method->require_word("split_step");
-    stage.section("apply").allow_only({"psi"});
-    for (const NamedFormula& change : problem_->stages.back().apply) refuse_zero(change.formula);
-    const Allowed of_space_and_time{.fields = false, .complex = false};
-    const Allowed of_time{.position = false, .fields = false, .complex = false};
-    const gpe::Model model{.potential = coefficient("potential", scope, of_space_and_time),
-                           .g = coefficient("g", scope, of_space_and_time),
-                           .rotation = coefficient("rotation", scope, of_time),
-                           .mass = positive_or_one("mass", scope),
-                           .norm = positive_or_one("norm", scope)};
-    if (!model.rotation.value.re.is(0)) check_rotation(section_.require("rotation"));
-    problem_->models.push_back(model);
+  void read_stage(const Entry& entry, const Scope& scope) override {
+    if (hbar_ != 1 && problem_->precision == Precision::kSingle) {
+      section_.require("units").fail(
+          "SI values lie beyond the range of single precision; use precision = \"double\"");
+    }
+    Stage& stage = problem_->stages.back();
+    stage.boundaries = boundaries_;
+    entry.section("apply").allow_only(names_of("psi"));
+    gpe::Model model = read_gpe_model(section_, scope, problem_->components, stage);
+    model.hbar = hbar_;
+    model.noise_key = scope.stream_of(entry);
+    if (const auto method = entry.find("method")) {
+      model.method = static_cast<gpe::Method>(method->choice({"split_step", "split_step4"}));
+      if (model.method == gpe::Method::kSplitStep4 && !model.damping.value.is(0)) {
+        method->fail(
+            "\"split_step4\" steps backwards in time, which gpe.damping and noise do not allow; "
+            "use \"split_step\"");
+      }
+    }
+    if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
+      refuse_zero(stage.apply.front().formula);
+    problem_->models.push_back(std::move(model));
   }
 
   void read_initial(const Entry& initial, const Scope& scope,
                     const std::optional<std::filesystem::path>& file) override {
-    initial.allow_only({"psi", "file", "time", "normalize"});
-    const std::optional<Entry> psi = initial.find("psi");
-    if (psi && file) psi->fail("give either psi or file, not both");
-    if (psi) {
-      refuse_zero(problem_->initial.psi.emplace<Formula>(scope.formula(*psi, {.fields = false})));
-    } else if (file) {
-      problem_->initial.psi = open_array_file({*file, "psi", initial.require("file").origin()},
-                                              problem_->grid, Quantity::kWave);
+    std::vector<std::string> keys = names_of("psi");
+    const bool has_formula =
+        std::ranges::any_of(keys, [&](const auto& key) { return initial.find(key).has_value(); });
+    keys.insert(keys.end(), {"file", "time", "normalize"});
+    initial.allow_only(keys);
+    if (has_formula || file) {
+      read_components(initial, scope, file);
     } else if (!initial.find("file") && !problem_->stages.front().is_solve()) {
-      initial.fail("a run that does not begin with a ground state needs 'psi' or 'file' here");
+      initial.fail(fmt::format(
+          "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }
     const std::optional<Entry> normalize = initial.find("normalize");
-    if (!normalize || normalize->boolean() || !problem_->has_initial_state()) {
-      problem_->initial.norm = positive_or_one("norm", scope);
-    }
+    if ((!normalize || normalize->boolean()) && problem_->has_initial_state())
+      problem_->initial.norms = read_norms(section_, scope, problem_->components);
   }
 
  private:
-  [[nodiscard]] Formula coefficient(const std::string& key, const Scope& scope,
-                                    const Allowed& allowed) const {
-    const std::optional<Entry> entry = section_.find(key);
-    return entry ? scope.formula(*entry, allowed) : Formula{};
+  [[nodiscard]] std::vector<std::string> names_of(const std::string& field) const {
+    std::vector<std::string> names(problem_->components);
+    for (int a = 0; a < problem_->components; ++a)
+      names[a] = gpe::component_name(field, a, problem_->components);
+    return names;
   }
 
-  [[nodiscard]] double positive_or_one(const std::string& key, const Scope& scope) const {
-    const std::optional<Entry> entry = section_.find(key);
-    return entry ? scope.positive(*entry) : 1;
+  // The solver finds any zero state, but a plain 0 need not wait for it.
+  static void refuse_zero(const Formula& psi) {
+    if (psi.value.is(0)) throw InputError(psi.origin + " is zero everywhere");
   }
 
-  void check_rotation(const Entry& rotation) const {
-    if (problem_->grid.dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
-    for (int axis = 0; axis < 2; ++axis) {
-      if (problem_->stages.back().boundaries[axis] != Boundary::kWall) continue;
-      rotation.fail(
-          fmt::format("rotation needs periodic x and y, but {} has walls; build the wall "
-                      "into the potential instead",
-                      kAxisNames[axis]));
+  // A formula may stand beside a file that lacks that component.
+  void read_components(const Entry& initial, const Scope& scope,
+                       const std::optional<std::filesystem::path>& file) {
+    auto& sources = problem_->initial.psi;
+    const auto stored = [&](const std::string& name) {
+      return StoredArray{file.value(), name, initial.require("file").origin()};
+    };
+    const auto open = [&](const std::string& name) {
+      return open_array_file(stored(name), problem_->grid(), Quantity::kWave);
+    };
+    bool reads_file = false;
+    for (const std::string& name : names_of("psi")) {
+      const std::optional<Entry> psi = initial.find(name);
+      const bool is_stored = file && (problem_->components == 1 || find_array(stored(name)));
+      if (psi && is_stored) psi->fail(fmt::format("give either {} or file, not both", name));
+      reads_file |= is_stored;
+      if (is_stored) {
+        sources.emplace_back(open(name));
+      } else {
+        sources.emplace_back(psi ? scope.formula(*psi, {.fields = false})
+                                 : Formula{0.0, initial.origin() + "." + name});
+      }
     }
+    if (file && !reads_file) open(names_of("psi").front());  // which says what it lacks
+    if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
+      refuse_zero(std::get<Formula>(sources.front()));
   }
 
   Entry section_;
+  double hbar_ = 1;
   BoundaryEntries faces_;
   Boundaries boundaries_{};
   std::shared_ptr<gpe::GpeProblem> problem_ = std::make_shared<gpe::GpeProblem>();

@@ -24,13 +24,22 @@ int read_dimensions(const Entry& grid) {
 }
 
 Grid read_grid(const Entry& grid, const Scope& scope) {
-  Grid result;
-  result.dimensions = read_dimensions(grid);
-  const Entry points = grid.require("points");
+  const int dimensions = read_dimensions(grid);
+  for (int axis = 0; axis < dimensions; ++axis) static_cast<void>(grid.require(kAxisNames[axis]));
+  return read_grid(grid, scope, {.dimensions = dimensions});
+}
+
+Grid read_grid(const Entry& grid, const Scope& scope, Grid result) {
+  grid.allow_only({"points", "x", "y", "z"});
+  const std::optional<Entry> points = grid.find("points");
+  if (points && std::ssize(points->items()) != result.dimensions)
+    points->fail(
+        fmt::format("expected one count for each axis of the {}D grid", result.dimensions));
   double total = 1;
   for (int axis = 0; axis < result.dimensions; ++axis) {
-    result.points[axis] = scope.whole(points.items()[axis], 1, kMaxPointsOnAxis);
+    if (points) result.points[axis] = scope.whole(points->items()[axis], 1, kMaxPointsOnAxis);
     total *= static_cast<double>(result.points[axis]);
+    if (!grid.find(kAxisNames[axis])) continue;
     const Entry extent = grid.require(kAxisNames[axis]);
     const std::vector<Entry> faces = extent.items();
     if (faces.size() != 2)
@@ -47,7 +56,8 @@ Grid read_grid(const Entry& grid, const Scope& scope) {
       refuse_missing_axis(*extent, result.dimensions);
   }
   if (total > kMaxPoints) {
-    points.fail(fmt::format("{:.3g} points would not fit in memory; the limit is 2^40", total));
+    grid.require("points").fail(
+        fmt::format("{:.3g} points would not fit in memory; the limit is 2^40", total));
   }
   return result;
 }

@@ -77,9 +77,7 @@ class HeatReader final : public EquationReader {
                          "melting_range", "absolute_zero"});
   }
 
-  [[nodiscard]] std::map<std::string, formula::Value> fields() const override {
-    return heat::fields();
-  }
+  [[nodiscard]] Names fields() const override { return heat::fields(); }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {{"T"}, "T"}; }
   [[nodiscard]] StageRules stage_rules() const override {
     return {.solve = StageKind::kSteadyState, .chooses_steps = true, .complex = false};
@@ -87,7 +85,7 @@ class HeatReader final : public EquationReader {
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
   void read_boundaries(const Entry& table) override {
-    faces_.update(table, problem_->grid, {"surface"});
+    faces_.update(table, problem_->dimensions, {"surface"});
     boundaries_ = faces_.kinds(Boundary::kWall, kind_of);
     if (const auto surface = table.find("surface")) {
       if (kind_of(*surface) == Boundary::kPeriodic) surface->fail("a surface cannot be periodic");
@@ -137,7 +135,7 @@ class HeatReader final : public EquationReader {
         if (form && form->complex)
           initial.require("file").fail(fmt::format("/{} is complex", name));
         if (form || id == heat::kTemperature) {
-          problem_->initial[id] = open_array_file(array, problem_->grid, Quantity::kLevel);
+          problem_->initial[id] = open_array_file(array, problem_->grid(), Quantity::kLevel);
         }
       }
     }
@@ -154,7 +152,7 @@ class HeatReader final : public EquationReader {
   void read_conductivity(const Scope& scope, heat::Model& model) const {
     const Entry conductivity = section_.require("conductivity");
     const std::vector<Entry> items = conductivity.items();
-    const int dimensions = problem_->grid.dimensions;
+    const int dimensions = problem_->dimensions;
     model.is_isotropic = !conductivity.node().is_array();
     if (!model.is_isotropic && std::ssize(items) != dimensions) {
       conductivity.fail(

@@ -7,6 +7,7 @@
 #include "io/duration.hpp"
 #include "io/vtk/image.hpp"
 #include "solvers/errors.hpp"
+#include "solvers/vortices.hpp"
 
 namespace quench::io {
 namespace {
@@ -48,6 +49,19 @@ std::set<Format> read_formats(const Entry& list) {
   }
   if (formats.empty()) list.fail("expected a format; to write no snapshots, use fields = []");
   return formats;
+}
+
+std::optional<VortexSearch> read_vortices(const Entry& entry, const Scope& scope, const Grid& grid,
+                                          const OutputDefaults& defaults) {
+  if (!entry.node().is_table() && !entry.boolean()) return std::nullopt;
+  if (!defaults.has_vortices) entry.fail("only [gpe] has vortices");
+  if (grid.dimensions < 2) entry.fail("vortices need a 2D or 3D grid");
+  VortexSearch search;
+  if (!entry.node().is_table()) return search;
+  entry.allow_only({"where"});
+  if (const auto where = entry.find("where"))
+    search.where = scope.formula(*where, {.complex = false});
+  return search;
 }
 
 // Free steps land on every output, where fixed ones can only skip some.
@@ -100,7 +114,8 @@ Precision read_precision(const Entry& entry) {
 OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision) {
   constexpr Index kMaxStride = Index{1} << 26;
   output.allow_only({"snapshot_every", "diagnostics_every", "fields", "format", "precision",
-                     "stride", "integrals", "maxima", "minima", "probes", "views", "states"});
+                     "stride", "integrals", "maxima", "minima", "probes", "views", "vortices",
+                     "states"});
   OutputSettings settings{.precision = precision};
   if (const auto entry = output.find("format")) settings.formats = read_formats(*entry);
   if (const auto entry = output.find("precision")) settings.precision = read_precision(*entry);
@@ -131,7 +146,11 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   read_interval("snapshot_every", stage.snapshot_every);
   read_interval("diagnostics_every", stage.diagnostics_every);
 
+  Observables& observables = stage.observables;
+  if (const auto vortices = output.find("vortices"))
+    observables.vortices = read_vortices(*vortices, scope, stage.grid, defaults);
   std::set<std::string> taken{"stage", "step", "t"};
+  if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
   for (const std::string& column : problem.columns()) taken.insert(column);
   const auto new_columns = [&](const std::string& key) {
     std::vector<Entry> members = output.section(key).members();
@@ -143,7 +162,6 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
     return members;
   };
 
-  Observables& observables = stage.observables;
   for (const auto& [key, fold] :
        {std::pair{"integrals", Fold::kSum}, {"maxima", Fold::kMax}, {"minima", Fold::kMin}}) {
     for (const Entry& member : new_columns(key)) {
@@ -151,12 +169,12 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
     }
   }
   for (const Entry& member : new_columns("probes")) {
-    observables.probes.push_back(read_probe(member, scope, problem.grid, defaults.probed_field));
+    observables.probes.push_back(read_probe(member, scope, stage.grid, defaults.probed_field));
   }
   const std::optional<Entry> fields = output.find("fields");
   observables.snapshot_fields =
       fields ? read_fields(*fields, scope) : default_fields(scope, defaults);
-  observables.views = read_views(output.section("views"), scope, problem.grid, defaults, stage);
+  observables.views = read_views(output.section("views"), scope, stage.grid, defaults, stage);
   require_few_outputs(stage);
 }
 

@@ -45,13 +45,6 @@ std::vector<std::string> names_in(const Maps&... maps) {
   entry.fail(fmt::format("{}\n{}", error.what(), point_at(entry.text(), error.position())));
 }
 
-// Draws belong to the key under which they are written, so other edits to a deck leave them alone.
-std::uint64_t stream_of(const Entry& entry, std::uint64_t seed) {
-  std::uint64_t hash = point_math::scramble(seed);
-  for (const unsigned char c : entry.key()) hash = point_math::scramble(hash ^ c);
-  return hash;
-}
-
 std::string describe_cycle(std::vector<std::string> path, const std::string& repeated) {
   constexpr std::ptrdiff_t kMostShown = 8;
   path.erase(path.begin(), std::ranges::find(path, repeated));
@@ -64,14 +57,13 @@ std::string describe_cycle(std::vector<std::string> path, const std::string& rep
 
 }  // namespace
 
-Scope::Scope(const Entry& parameters, std::map<std::string, Value> fields, int dimensions,
-             std::uint64_t seed)
+Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed, double hbar)
     : fields_(std::move(fields)), reserved_(fields_), dimensions_(dimensions), seed_(seed) {
   reserved_.insert({{"t", Expr::scalar(kTime)},
                     {"t_stage", Expr::scalar(kStageTime)},
                     {"pi", std::numbers::pi},
                     {"i", Value(0, 1)},
-                    {"hbar", 1.0}});
+                    {"hbar", hbar}});
   for (int axis = 0; axis < kAxes; ++axis)
     reserved_.emplace(kAxisNames[axis], Expr::coordinate(axis));
   for (const Entry& parameter : parameters.members()) {
@@ -211,14 +203,32 @@ void Scope::bind_parameters() {
   }
 }
 
+std::uint64_t Scope::stream_of(const Entry& entry) const {
+  std::uint64_t hash = point_math::scramble(seed_);
+  for (const unsigned char c : entry.key()) hash = point_math::scramble(hash ^ c);
+  return hash;
+}
+
+// Before the grid is known, any draw will do.
+Value Scope::noise(const formula::Call& call) const {
+  if (call.arguments.empty()) return formula::functions().at("noise").build(call);
+  if (!call[0].re.is_constant() || !(call[0].re.constant() >= 0))
+    throw FormulaError("the k_max of 'noise' must be a constant that is not negative",
+                       call.position);
+  return arrays_ != nullptr ? arrays_->smooth_noise(call) : Expr::draw(call.key);
+}
+
 Value Scope::bind(const Definition& definition) const {
+  const formula::Function any_noise{0, 1, 1,
+                                    [this](const formula::Call& call) { return noise(call); }};
   try {
     return formula::bind_names(
         definition.syntax, [this](const Term& name) { return look_up(name); },
-        stream_of(definition.entry, seed_),
-        [this](const std::string& name) {
+        stream_of(definition.entry),
+        [&](const std::string& name) {
           const auto table = tables_.find(name);
-          return table == tables_.end() ? nullptr : &table->second;
+          if (table != tables_.end()) return &table->second;
+          return name == "noise" ? &any_noise : nullptr;
         });
   } catch (const FormulaError& error) {
     fail_at(definition.entry, error);

@@ -20,14 +20,17 @@ struct Allowed {
   bool complex = true;
 };
 
+using Names = std::map<std::string, formula::Value>;
+
 class Scope {
  public:
-  Scope(const Entry& parameters, std::map<std::string, formula::Value> fields, int dimensions,
-        std::uint64_t seed);
+  Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed, double hbar);
 
   // Reads the parameters that are in files, and from now on any that a stage sets. They wait for
   // the grid, which may itself need other parameters.
   void read_arrays(ArrayParameters& arrays);
+  // Until the next grid is known.
+  void suspend_arrays() { arrays_ = nullptr; }
 
   // Gives declared parameters the new values in a stage's `set`.
   void redefine(const Entry& set);
@@ -37,9 +40,12 @@ class Scope {
   [[nodiscard]] double positive(const Entry& entry) const;
   [[nodiscard]] Index whole(const Entry& entry, Index least, Index most) const;
 
+  // Draws belong to the key under which they are written, so other edits leave them alone.
+  [[nodiscard]] std::uint64_t stream_of(const Entry& entry) const;
+
   // The field or parameter that the entry's text names.
   [[nodiscard]] NamedFormula named(const Entry& entry) const;
-  [[nodiscard]] const std::map<std::string, formula::Value>& fields() const { return fields_; }
+  [[nodiscard]] const Names& fields() const { return fields_; }
 
  private:
   struct Definition {
@@ -61,15 +67,16 @@ class Scope {
   [[nodiscard]] double constant(const Definition& definition) const;
   void bind_parameter(const std::string& name, const Definition& definition);
   void bind_parameters();
+  [[nodiscard]] formula::Value noise(const formula::Call& call) const;
   [[nodiscard]] formula::Value bind(const Definition& definition) const;
   [[nodiscard]] formula::Value look_up(const formula::Term& name) const;
 
-  std::map<std::string, formula::Value> fields_;
-  std::map<std::string, formula::Value> reserved_;
+  Names fields_;
+  Names reserved_;
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;
-  std::map<std::string, formula::Value> values_;
+  Names values_;
   std::map<std::string, formula::Function> tables_;
   ArrayParameters* arrays_ = nullptr;
 };

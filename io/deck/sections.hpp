@@ -10,6 +10,8 @@ Precision read_precision(const Entry& entry);
 
 int read_dimensions(const Entry& grid);
 Grid read_grid(const Entry& grid, const Scope& scope);
+// A stage's: the keys that it lacks stay as they were.
+Grid read_grid(const Entry& grid, const Scope& scope, Grid result);
 [[noreturn]] void refuse_missing_axis(const Entry& entry, int dimensions);
 
 // What an equation's stages may be.
@@ -32,6 +34,7 @@ struct OutputDefaults {
   std::vector<std::string> snapshot_fields;
   std::string probed_field;
   std::vector<std::string> angles{};  // fields that sums leave out
+  bool has_vortices = false;
 };
 
 std::vector<NamedFormula> default_fields(const Scope& scope, const OutputDefaults& defaults);

@@ -58,7 +58,7 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   std::vector<std::string> evolve_keys{"duration", "dt", "method", "snapshot_every",
                                        "diagnostics_every"};
   std::vector<std::string> solve_keys{"max_iterations"};
-  std::vector<std::string> keys{"kind", "set", "boundary", "apply"};
+  std::vector<std::string> keys{"kind", "set", "boundary", "grid", "apply"};
   (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
   if (rules.chooses_steps) evolve_keys.emplace_back("max_dt");
   keys.insert(keys.end(), evolve_keys.begin(), evolve_keys.end());

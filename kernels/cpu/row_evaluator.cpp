@@ -150,7 +150,7 @@ bool RowEvaluator::reads_in_place(int instruction) const {
 }
 
 inline void RowEvaluator::execute(const Call& call, const Index3& start, Stretch part,
-                                  const Complex* carried) {
+                                  Carried carried) {
   if (call.function == nullptr) {
     execute_special(call, start, part, carried);
     return;
@@ -160,7 +160,7 @@ inline void RowEvaluator::execute(const Call& call, const Index3& start, Stretch
   call.function(call.out + i, rows_[a] + i, rows_[b] + i, rows_[c] + i, part.end - i);
 }
 
-void RowEvaluator::evaluate(const Index3& start, Index n, const Complex* carried) {
+void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
   if (start[program_->axis_] != last_start_ || n != last_length_) {
     last_start_ = start[program_->axis_];
     last_length_ = n;
@@ -224,7 +224,7 @@ void RowEvaluator::load(const Call& call, const Index3& start, Index n) {
 }
 
 void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretch part,
-                                   const Complex* carried) {
+                                   Carried carried) {
   const formula::Instruction& instruction = program_->program_.instructions[call.instruction];
   const formula::Leaf& leaf = instruction.leaf;
   const Block& block = launch_->block;
@@ -252,7 +252,7 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretc
       each_point([&](double i, double j, double k) { return leaf.table->at(i, j, k); });
       break;
     case Op::kLoad: load(call, start, n); break;
-    case Op::kCarried: load_part(call.out, carried, leaf.part, n); break;
+    case Op::kCarried: load_part(call.out, carried[leaf.id], leaf.part, n); break;
     default: throw std::logic_error("the CPU cannot evaluate this kind of formula");
   }
 }

@@ -43,10 +43,12 @@ class RowProgram {
 // One thread's registers.
 class RowEvaluator {
  public:
+  using Carried = std::span<Complex* const>;
+
   RowEvaluator(const RowProgram& program, const Launch& launch);
 
   // Evaluates `n` points from the local point `start`. `carried` holds a sweep's values there.
-  void evaluate(const Index3& start, Index n, const Complex* carried = nullptr);
+  void evaluate(const Index3& start, Index n, Carried carried = {});
 
   // Has the next evaluation leave its first result at `place`, if that needs no copy; see result().
   void aim_at(double* place);
@@ -74,8 +76,8 @@ class RowEvaluator {
     Index end;
   };
 
-  void execute(const Call& call, const Index3& start, Stretch part, const Complex* carried);
-  void execute_special(const Call& call, const Index3& start, Stretch part, const Complex* carried);
+  void execute(const Call& call, const Index3& start, Stretch part, Carried carried);
+  void execute_special(const Call& call, const Index3& start, Stretch part, Carried carried);
   [[nodiscard]] bool reads_in_place(int instruction) const;
   void execute_chain(const Call& call, Index n);
   void load(const Call& call, const Index3& start, Index n);

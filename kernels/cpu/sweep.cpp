@@ -1,6 +1,5 @@
-// A sweep's steps, one after another, on a tile of lines that stays in cache. A task is one tile.
-#include <optional>
-
+// A sweep's steps, one after another, on a tile of lines that stays in cache. A task is one tile,
+// or one for each carried value.
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/row_evaluator.hpp"
 #include "kernels/cpu/tasks.hpp"
@@ -12,15 +11,18 @@ namespace {
 using formula::Op;
 using Kind = SweepSpec::Step::Kind;
 
-// The slot that `step` does nothing but copy into the tile, if there is one.
-std::optional<int> plain_load(const SweepSpec::Step& step) {
+// The slots that `step` copies into the tiles, if it does nothing else.
+std::vector<int> plain_loads(const SweepSpec::Step& step) {
   const auto is_part = [](const formula::Expr& e, int part) {
     return e.op() == Op::kLoad && e.leaf().part == part && e.uses().axes == kAllAxes;
   };
-  const auto& [re, im, complex] = step.value;
-  if (step.kind != Kind::kAssign || !is_part(re, 0) || !is_part(im, 1)) return std::nullopt;
-  return re.leaf().id == im.leaf().id ? std::optional(static_cast<int>(re.leaf().id))
-                                      : std::nullopt;
+  if (step.kind != Kind::kAssign) return {};
+  std::vector<int> slots;
+  for (const auto& [re, im, complex] : step.values) {
+    if (!is_part(re, 0) || !is_part(im, 1) || re.leaf().id != im.leaf().id) return {};
+    slots.push_back(static_cast<int>(re.leaf().id));
+  }
+  return slots;
 }
 
 // Lines along x stay in the first cache. Others need wider tiles, to read memory in long runs.
@@ -37,9 +39,8 @@ class Sweep final : public Operation {
   explicit Sweep(const SweepSpec& spec)
       : spec_(spec), transform_(spec.length, spec.basis), totals_(spec.folds()) {
     for (const SweepSpec::Step& step : spec.steps) {
-      const std::optional<int> slot = plain_load(step);
-      loads_.push_back(slot);
-      programs_.emplace_back(slot ? std::vector<formula::Expr>() : step.roots(), spec.arrays,
+      const bool copies = !loads_.emplace_back(plain_loads(step)).empty();
+      programs_.emplace_back(copies ? std::vector<formula::Expr>() : step.roots(), spec.arrays,
                              spec.axis);
     }
   }
@@ -53,7 +54,9 @@ class Sweep final : public Operation {
     for (RowProgram& program : programs_) program.set_scalars(launch.scalars);
     totals_.reset(tiles_per_row * count[far]);
     share_tasks(tiles_per_row * count[far], launch.block.points(), [&](Index begin, Index end) {
-      Tile tile(spec_.axis, transform_, width);
+      std::vector<Tile> tiles;
+      while (std::ssize(tiles) < spec_.most_carried())
+        tiles.emplace_back(spec_.axis, transform_, width);
       std::vector<RowEvaluator> evaluators;
       evaluators.reserve(programs_.size());
       for (const RowProgram& program : programs_) evaluators.emplace_back(program, launch);
@@ -61,8 +64,8 @@ class Sweep final : public Operation {
         Index3 start{};
         start[near] = task % tiles_per_row * width;
         start[far] = task / tiles_per_row;
-        tile.move_to(start, std::min(width, count[near] - start[near]));
-        run_tile(tile, evaluators, launch, task);
+        for (Tile& tile : tiles) tile.move_to(start, std::min(width, count[near] - start[near]));
+        run_tiles(tiles, evaluators, launch, task);
       }
     });
   }
@@ -70,36 +73,42 @@ class Sweep final : public Operation {
   std::vector<double> totals() override { return totals_.totals(); }
 
  private:
-  void run_tile(Tile& tile, std::span<RowEvaluator> evaluators, const Launch& launch, Index task) {
+  void run_tiles(std::span<Tile> tiles, std::span<RowEvaluator> evaluators, const Launch& launch,
+                 Index task) {
     std::size_t first_total = 0;
     for (std::size_t i = 0; i < spec_.steps.size(); ++i) {
       const SweepSpec::Step& step = spec_.steps[i];
-      if (const std::optional<int> slot = loads_[i]) {
-        tile.load(launch.arrays[*slot], spec_.arrays[*slot].precision);
-      } else if (step.kind == Kind::kStore) {
-        tile.store(launch.arrays[step.slot], spec_.arrays[step.slot].precision);
-      } else if (step.is_transform()) {
-        tile.transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
-      } else {
-        run_formulas(step, evaluators[i], tile, task, first_total);
+      for (Tile* tile = tiles.data(); const int slot : loads_[i])
+        tile++->load(launch.arrays[slot], spec_.arrays[slot].precision);
+      for (Tile* tile = tiles.data(); const int slot : step.slots)
+        tile++->store(launch.arrays[slot], spec_.arrays[slot].precision);
+      if (step.is_transform()) {
+        for (Tile& tile : tiles.first(step.carried))
+          tile.transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
+      } else if (loads_[i].empty() && step.slots.empty()) {
+        run_formulas(step, evaluators[i], tiles, task, first_total);
         first_total += step.reductions.size();
       }
     }
   }
 
   // Lines are the inner loop, so that what varies only along them is evaluated once for all.
-  void run_formulas(const SweepSpec::Step& step, RowEvaluator& evaluator, const Tile& tile,
-                    Index task, std::size_t first_total) {
+  void run_formulas(const SweepSpec::Step& step, RowEvaluator& evaluator,
+                    std::span<const Tile> tiles, Index task, std::size_t first_total) {
+    std::array<Complex*, kMaxCarried> rows{};
     for (Index position = 0; position < spec_.length; position += kRowLength) {
       const Index n = std::min(kRowLength, spec_.length - position);
-      for (Index line = 0; line < tile.lines(); ++line) {
-        Complex* const values = tile.line(line) + position;
-        evaluator.evaluate(tile.point(line, position), n, values);
-        if (step.kind == Kind::kMultiply) {
-          multiply_row(values, evaluator.result(0), evaluator.result(1), n);
-        } else if (step.kind == Kind::kAssign) {
-          store_row({reinterpret_cast<std::byte*>(values), 1, {}}, evaluator.result(0),
-                    evaluator.result(1), n);
+      for (Index line = 0; line < tiles.front().lines(); ++line) {
+        for (std::size_t i = 0; i < tiles.size(); ++i) rows[i] = tiles[i].line(line) + position;
+        evaluator.evaluate(tiles.front().point(line, position), n, rows);
+        for (std::size_t i = 0; i < step.values.size(); ++i) {
+          const double* const re = evaluator.result(2 * i);
+          const double* const im = evaluator.result(2 * i + 1);
+          if (step.kind == Kind::kMultiply) {
+            multiply_row(rows[i], re, im, n);
+          } else {
+            store_row({reinterpret_cast<std::byte*>(rows[i]), 1, {}}, re, im, n);
+          }
         }
         for (std::size_t total = 0; total < step.reductions.size(); ++total) {
           totals_.add(task, first_total + total, evaluator.result(total), n);
@@ -110,18 +119,18 @@ class Sweep final : public Operation {
 
   SweepSpec spec_;
   LineTransform transform_;
-  std::vector<std::optional<int>> loads_;  // these two have an entry for each step
+  std::vector<std::vector<int>> loads_;  // these two have an entry for each step
   std::vector<RowProgram> programs_;
   TaskTotals totals_;
 };
 
 }  // namespace
 
-// Each thread has a tile and its spare.
+// Each thread has a tile and its spare for each carried value.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index lines =
       std::min(spec.lines, omp_get_max_threads() * lines_per_tile(spec.axis, spec.length));
-  return 2 * lines * spec.length * Index{sizeof(Complex)};
+  return 2 * lines * spec.length * spec.most_carried() * Index{sizeof(Complex)};
 }
 
 std::unique_ptr<Operation> make_sweep(const SweepSpec& spec) {

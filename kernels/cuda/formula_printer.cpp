@@ -26,12 +26,6 @@ std::string element_type(const ArrayType& type) {
 
 std::size_t array_size(std::size_t items) { return std::max<std::size_t>(items, 1); }
 
-std::string element_name(const formula::Leaf& leaf) {
-  constexpr int kBias = 100;  // a name has no minus sign
-  const auto [dx, dy, dz] = leaf.offset;
-  return fmt::format("a{}_{}{}{}", leaf.id, kBias + dx, kBias + dy, kBias + dz);
-}
-
 }  // namespace
 
 std::string type_name(Precision precision) {
@@ -104,6 +98,14 @@ std::string FormulaPrinter::element(int slot, const formula::Offset& offset) con
                      type.finer, type.coarser, array(slot), fmt::join(offset, ", "));
 }
 
+// By its place and not its slot, so that the same work on another field is the same kernel.
+std::string FormulaPrinter::element_name(const formula::Leaf& leaf) const {
+  constexpr int kBias = 100;  // a name has no minus sign
+  const auto [dx, dy, dz] = leaf.offset;
+  return fmt::format("a{}_{}{}{}", array_places_.at(static_cast<int>(leaf.id)), kBias + dx,
+                     kBias + dy, kBias + dz);
+}
+
 std::string FormulaPrinter::table(const TablePointer& which) const {
   std::size_t number = 0;
   std::size_t entries_before = 0;
@@ -141,7 +143,7 @@ std::string FormulaPrinter::expression(int instruction) const {
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,
                          static_cast<Index>(leaf.constant));
-    case Op::kCarried: return fmt::format("carried{}", part);
+    case Op::kCarried: return fmt::format("carried{}{}", leaf.id, part);
     case Op::kLoad: return element_name(leaf) + (arrays_.at(leaf.id).complex ? part : "");
     default: return fmt::format("point_math::{}::of<Real>({})", info(self.op).name, arguments);
   }

@@ -32,7 +32,7 @@ class FormulaPrinter {
   // Declares the types Real and Args.
   [[nodiscard]] std::string declarations() const;
 
-  // Statements that work out `count` roots from `first`, given `args`, `point` and `carried`.
+  // Statements that work out `count` roots from `first`, given `args`, `point` and `carried0`, ....
   [[nodiscard]] std::string statements(std::size_t first, std::size_t count,
                                        const Source& source = {}) const;
 
@@ -59,6 +59,7 @@ class FormulaPrinter {
   void choose_uniform_arguments();
   [[nodiscard]] std::size_t uniform_count() const;
   [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;
+  [[nodiscard]] std::string element_name(const formula::Leaf& leaf) const;
   [[nodiscard]] std::string expression(int instruction) const;
   [[nodiscard]] std::vector<int> needed_for(std::size_t first, std::size_t count) const;
 

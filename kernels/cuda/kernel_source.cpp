@@ -74,33 +74,45 @@ struct Shape {{
                             spec.basis == Basis::kSine, fmt::join(shape.radices, ", "));
 }
 
-std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step,
-                      std::size_t first_root, std::size_t first_total) {
-  if (step.kind == Kind::kStore) return printer.store(step.slot, "carried.re", "carried.im");
-  if (step.kind == Kind::kMultiply && step.value.im.is(0)) {
-    return printer.statements(first_root, 1) +
-           fmt::format("  carried = {} * carried;\n", printer.value(first_root));
-  }
-  const std::string statements = printer.statements(first_root, step.roots().size());
-  if (step.kind == Kind::kReduce) {
-    return statements + add_totals(printer, first_root, first_total, step.reductions.size());
-  }
-  return statements + fmt::format("  carried = {}Complex<Real>{{{}, {}}};\n",
-                                  step.kind == Kind::kMultiply ? "carried * " : "",
-                                  printer.value(first_root), printer.value(first_root + 1));
+// `pattern` with 0 to count - 1 for its {0}.
+std::string for_each_carried(int count, std::string_view pattern) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text += fmt::format(fmt::runtime(pattern), i);
+  return text;
 }
 
-std::string step_function(std::size_t number, const std::string& body) {
+std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step,
+                      std::size_t first_root, std::size_t first_total) {
+  std::string text = printer.statements(first_root, step.roots().size());
+  for (std::size_t i = 0; i < step.slots.size(); ++i) {
+    text += printer.store(step.slots[i], fmt::format("carried{}.re", i),
+                          fmt::format("carried{}.im", i));
+  }
+  for (std::size_t i = 0; i < step.values.size(); ++i) {
+    const char* pattern = "  carried{0} = Complex<Real>{{{1}, {2}}};\n";
+    if (step.kind == Kind::kMultiply) {
+      pattern = step.values[i].im.is(0)
+                    ? "  carried{0} = {1} * carried{0};\n"
+                    : "  carried{0} = carried{0} * Complex<Real>{{{1}, {2}}};\n";
+    }
+    text += fmt::format(fmt::runtime(pattern), i, printer.value(first_root + 2 * i),
+                        printer.value(first_root + 2 * i + 1));
+  }
+  return text + add_totals(printer, first_root, first_total, step.reductions.size());
+}
+
+std::string step_function(std::size_t number, int carried, const std::string& body) {
   // A step is repeated for each of a thread's elements. A long one would take minutes to compile.
-  constexpr int kMostInlinedLines = 150;
+  constexpr int kMostInlinedLines = 250;
   return fmt::format(
       R"(template <class At>
-__device__ {} void step{}(const Args& args, At point, Complex<Real>& carried, Folds& totals) {{
+__device__ {} void step{}(const Args& args, At point, Folds& totals{}) {{
 {}}}
 
 )",
-      std::ranges::count(body, '\n') > kMostInlinedLines ? "__noinline__" : "__forceinline__",
-      number, body);
+      std::ranges::count(body, '\n') > kMostInlinedLines * carried ? "__noinline__"
+                                                                   : "__forceinline__",
+      number, for_each_carried(carried, ", Complex<Real>& carried{0}"), body);
 }
 
 }  // namespace
@@ -152,7 +164,7 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
   std::vector<int> stored;
   for (const SweepSpec::Step& step : spec.steps) {
     std::ranges::copy(step.roots(), std::back_inserter(roots));
-    if (step.kind == Kind::kStore) stored.push_back(step.slot);
+    std::ranges::copy(step.slots, std::back_inserter(stored));
   }
   FormulaPrinter printer(roots, spec.arrays, stored, spec.arithmetic);
 
@@ -165,28 +177,30 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
     const SweepSpec::Step& step = spec.steps[i];
     if (step.is_transform()) {
       at_modes = step.kind == Kind::kForward;
-      calls += at_modes ? "  sweep.forward();\n" : "  sweep.inverse();\n";
+      calls += for_each_carried(step.carried,
+                                at_modes ? "  sweep{0}.forward();\n" : "  sweep{0}.inverse();\n");
       continue;
     }
-    text += step_function(i, step_body(printer, step, first_root, first_total));
+    text += step_function(i, shape.carried, step_body(printer, step, first_root, first_total));
     first_root += step.roots().size();
     first_total += step.reductions.size();
     const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
     calls += fmt::format(
-        "  {}sweep.at_{}([&](auto point, auto& carried) {{ step{}(args, point, carried, totals); "
-        "}});\n",
-        has_effect ? "if (sweep.owns_line()) " : "", at_modes ? "modes" : "points", i);
+        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, totals{}); }});\n",
+        has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points", i,
+        for_each_carried(shape.carried, ", sweep{0}[e]"));
   }
-  text += fmt::format(R"(extern __shared__ Complex<Real> tile[];
+  text += fmt::format(
+      R"(extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({0}, {1})
 void quench_run(const __grid_constant__ Args args) {{
-  Sweep<Real, Shape> sweep(args.header, tile);
-  Folds totals;
+{3}  Folds totals;
 {2}  totals.store_partials<{0}>(args.header, threadIdx.x, blockIdx.x);
 }}
 )",
-                      shape.block_threads(), shape.blocks, calls);
+      shape.block_threads(), shape.blocks, calls,
+      for_each_carried(shape.carried, "  Sweep<Real, Shape> sweep{0}(args.header, tile, {0});\n"));
   return {std::move(printer), std::move(text)};
 }
 

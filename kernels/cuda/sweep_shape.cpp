@@ -16,6 +16,7 @@ using device::kWarp;
 constexpr int kShortest = 16;
 constexpr int kLongest = 4096;
 constexpr int kMaxStages = 5;
+constexpr int kMostHeld = 40;  // values in a thread's registers
 constexpr int kMaxBlockThreads = 1024;
 constexpr Index kTotalsSharedBytes = kMaxReductions * kMaxBlockThreads / kWarp * sizeof(double);
 constexpr std::array kRadices{32, 30, 27, 25, 24, 20, 18, 16, 15, 12, 10, 9, 8, 6, 5, 4, 3, 2};
@@ -43,28 +44,31 @@ double cost(const SweepShape& shape, int most_elements) {
         static_cast<double>(ceil_div(n / radix, shape.threads) * shape.threads * radix);
     total += slots / n * std::log2(radix) + (1 + slots / n) / 2 * kExchange;
   }
-  return total * (1 + kPerElement * shape.elements()) *
-         std::max(1.0, static_cast<double>(shape.elements()) / most_elements);
+  const double held = shape.elements() * shape.carried;
+  return total * (1 + kPerElement * held) * std::max(1.0, held / most_elements);
 }
 
 // A small grid cannot fill the card, so there each line is spread over more threads.
 int most_elements(const SweepSpec& spec, const DeviceLimits& limits) {
-  const Index points_per_multiprocessor = spec.lines * spec.length / limits.multiprocessors;
+  const Index points_per_multiprocessor =
+      spec.lines * spec.length * spec.most_carried() / limits.multiprocessors;
   if (points_per_multiprocessor < 1024) return 4;
   if (points_per_multiprocessor < 4096) return 8;
   // Sums and the sine transform need registers of their own.
   return spec.basis == Basis::kSine || !spec.folds().empty() ? 20 : kRadices.front();
 }
 
-std::optional<SweepShape> cheapest_stages(int length, int most_elements) {
+std::optional<SweepShape> cheapest_stages(int length, int carried, int most_elements) {
   std::vector<std::vector<int>> factorisations;
   std::vector<int> radices;
   factorise(length, radices, factorisations);
   std::optional<SweepShape> best;
   for (const std::vector<int>& candidate : factorisations) {
     for (const int radix : candidate) {
-      const SweepShape shape{candidate, length / radix};
-      if (shape.threads > kMaxBlockThreads / 2 || shape.elements() > kRadices.front()) continue;
+      const SweepShape shape{.radices = candidate, .threads = length / radix, .carried = carried};
+      if (shape.threads > kMaxBlockThreads / 2 || shape.elements() > kRadices.front() ||
+          shape.elements() * carried > kMostHeld)
+        continue;
       if (!best || cost(shape, most_elements) < cost(*best, most_elements)) best = shape;
     }
   }
@@ -73,7 +77,7 @@ std::optional<SweepShape> cheapest_stages(int length, int most_elements) {
 
 // What a thread needs so as not to spill, as ptxas reports it for the split step.
 int registers_needed(const SweepShape& shape, const SweepSpec& spec) {
-  const int elements = shape.elements();
+  const int elements = shape.elements() * shape.carried;
   const int plain = spec.arithmetic == Precision::kSingle
                         ? 16 + 3 * elements
                         : std::min(32 + 6 * elements, 48 + 5 * elements);
@@ -113,13 +117,13 @@ int SweepShape::block_threads() const {
 }
 
 Index SweepShape::shared_bytes(Precision precision) const {
-  return Index{lines} * line_pitch() * ArrayType{true, precision}.element_bytes();
+  return Index{lines} * carried * line_pitch() * ArrayType{true, precision}.element_bytes();
 }
 
 std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits) {
   if (spec.length < kShortest || spec.length > kLongest) return std::nullopt;
-  std::optional<SweepShape> shape =
-      cheapest_stages(static_cast<int>(spec.length), most_elements(spec, limits));
+  std::optional<SweepShape> shape = cheapest_stages(
+      static_cast<int>(spec.length), spec.most_carried(), most_elements(spec, limits));
   if (!shape) return std::nullopt;
 
   // Neighbouring lines along y or z should fill a cache line, and must fill a sector of one.

@@ -20,9 +20,10 @@ struct SweepShape {
   int threads = 1;           // for each line
   int lines = 1;             // in a block
   int blocks = 1;            // that must fit on a multiprocessor; this caps the registers
+  int carried = 1;           // values on each line
 
   [[nodiscard]] int length() const;
-  [[nodiscard]] int elements() const;  // the most that a thread holds at any stage
+  [[nodiscard]] int elements() const;  // of each carried value: the most that a thread holds
   [[nodiscard]] int block_threads() const;
   [[nodiscard]] int row_pitch() const { return length() / radices[0] | 1; }
   [[nodiscard]] int line_pitch() const { return radices[0] * row_pitch(); }

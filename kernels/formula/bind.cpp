@@ -67,8 +67,9 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
       case Term::Kind::kComparisons: result = compare(term, arguments); break;
       case Term::Kind::kCall:
         // Only the draws are counted, so that editing the rest of a formula keeps its noise.
-        if (arguments.empty()) ++draws;
-        result = call(term.name, term.position, {arguments, point_math::scramble(stream + draws)},
+        if (arguments.empty() || term.name == "noise") ++draws;
+        result = call(term.name, term.position,
+                      {arguments, point_math::scramble(stream + draws), term.position},
                       find_own ? find_own(term.name) : nullptr);
         break;
     }

@@ -12,7 +12,7 @@ namespace quench::formula {
 // Gives the value of a name, or throws a FormulaError at the term's position.
 using Lookup = std::function<Value(const Term& name)>;
 
-// Gives the function of a name that is not built in, or null.
+// Gives a function that is not built in, or that replaces one; or null.
 using FindFunction = std::function<const Function*(const std::string& name)>;
 
 // `stream` sets this formula's random draws apart from those of every other.

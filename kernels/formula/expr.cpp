@@ -122,8 +122,9 @@ Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis
 Expr Expr::edge(int axis, Index index) {
   return {Op::kEdge, {static_cast<double>(index), leaf_with(axis).id}, {axis_bit(axis)}};
 }
-Expr Expr::draw(std::uint64_t key) {
-  return apply(Op::kDraw, {.id = key}, index(0), index(1), index(2));
+Expr Expr::draw(std::uint64_t key) { return draw(key, {index(0), index(1), index(2)}); }
+Expr Expr::draw(std::uint64_t key, const std::array<Expr, kAxes>& counters) {
+  return apply(Op::kDraw, {.id = key}, counters[0], counters[1], counters[2]);
 }
 Expr Expr::lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j,
                   const Expr& k) {
@@ -135,8 +136,8 @@ Expr Expr::load(int slot, int part, AxisSet axes, const Offset& offset) {
 Expr Expr::interim(int number, const Offset& offset) {
   return {Op::kInterim, leaf_with(number, 0, offset), {.axes = kAllAxes, .data = true}};
 }
-Expr Expr::carried(int part) {
-  return {Op::kCarried, leaf_with(0, part), {.axes = kAllAxes, .data = true}};
+Expr Expr::carried(int which, int part) {
+  return {Op::kCarried, leaf_with(which, part), {.axes = kAllAxes, .data = true}};
 }
 Expr Expr::coordinate(int axis) { return {Op::kCoordinate, leaf_with(axis), {axis_bit(axis)}}; }
 Expr Expr::variable(int id) {

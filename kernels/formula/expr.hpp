@@ -35,12 +35,14 @@ class Expr {
   // 1 where the index along `axis` is `index`. Back ends run simpler code where all edges are 0.
   static Expr edge(int axis, Index index);
   static Expr draw(std::uint64_t key);
+  // For other whole numbers than the point's indices.
+  static Expr draw(std::uint64_t key, const std::array<Expr, kAxes>& counters);
   // An index outside the table gives one of its entries.
   static Expr lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j = {},
                      const Expr& k = {});
   static Expr load(int slot, int part, AxisSet axes, const Offset& offset = {});
   static Expr interim(int number, const Offset& offset = {});
-  static Expr carried(int part);
+  static Expr carried(int which, int part);
   static Expr coordinate(int axis);
   static Expr variable(int id);
   static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});

@@ -13,7 +13,8 @@ namespace quench::formula {
 
 struct Call {
   std::span<const Value> arguments;
-  std::uint64_t key;  // for random draws: different at each occurrence
+  std::uint64_t key;         // for random draws: different at each occurrence
+  std::size_t position = 0;  // in the text
 
   const Value& operator[](std::size_t i) const { return arguments[i]; }
 };

@@ -28,7 +28,7 @@ enum class Op : std::uint8_t {
   kEdge,     // whether that index has one given value
   kLoad,     // one part of an array's element at or near the point
   kInterim,  // a field that a stencil works out on its way, at or near the point
-  kCarried,  // one part of the value that a sweep carries
+  kCarried,  // one part of a value that a sweep carries
 
   // Leaves that a solver must replace before a back end sees them.
   kCoordinate,

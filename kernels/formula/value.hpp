@@ -18,8 +18,9 @@ struct Value {
   Value(Expr re, Expr im) : re(std::move(re)), im(std::move(im)), complex(true) {}
 
   static Value load(int slot, const ArrayType& type);
-  static Value carried() { return {Expr::carried(0), Expr::carried(1)}; }
+  static Value carried(int which = 0) { return {Expr::carried(which, 0), Expr::carried(which, 1)}; }
 
+  [[nodiscard]] bool is(double real) const { return re.is(real) && im.is(0); }
   [[nodiscard]] Uses uses() const { return (re + im).uses(); }
 
   // This value with `change` applied to each part.

@@ -23,7 +23,7 @@ struct Field {
 };
 
 // Operations find fields in the slots below this one, and tables from it on.
-constexpr int kFieldSlots = 8;
+constexpr int kFieldSlots = 34;
 
 class Domain {
  public:

@@ -36,6 +36,8 @@ struct Grid {
   std::array<double, kAxes> lower{-0.5, -0.5, -0.5};
   std::array<double, kAxes> upper{0.5, 0.5, 0.5};
 
+  bool operator==(const Grid&) const = default;
+
   [[nodiscard]] Block whole() const { return {.count = points}; }
   [[nodiscard]] double length(int axis) const { return upper[axis] - lower[axis]; }
   [[nodiscard]] double spacing(int axis) const {

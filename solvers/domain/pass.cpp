@@ -25,9 +25,9 @@ Pass::Pass(Domain& domain, SweepSpec spec, const Tables* tables)
   if (tables != nullptr) tables->declare(spec.arrays);
   formula::Rewriter locate = domain.grid().locator();
   for (SweepSpec::Step& step : spec.steps) {
-    step.value = step.value.each_part(locate);
+    for (formula::Value& value : step.values) value = value.each_part(locate);
     for (Reduction& reduction : step.reductions) reduction.term = locate(reduction.term);
-    if (step.kind == SweepSpec::Step::Kind::kStore) writes_.set(step.slot);
+    for (const int slot : step.slots) writes_.set(slot);
     note_reads(step.roots());
   }
   operation_ = domain.backend().prepare(spec);
@@ -61,7 +61,9 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
     if (writes_[slot] || reads_[slot]) views_[slot] = domain_->view(*fields[slot]);
   }
   if (tables_ != nullptr) std::ranges::copy(tables_->views(layout), std::back_inserter(views_));
-  operation_->run({domain_->block(layout), views_, scalars});
+  Block block = domain_->block(layout);
+  std::ranges::transform(block.count, most_points_, block.count.begin(), std::ranges::min);
+  operation_->run({block, views_, scalars});
   return *this;
 }
 

@@ -28,6 +28,9 @@ class Pass {
   // straight into the other layout, and the transpose needs no pass of its own.
   void run_before(const Pass& next, Field& field, std::span<const double> scalars);
 
+  // Has run() leave out the indices from `count` on. The axis must be whole on each rank.
+  void narrow(int axis, Index count) { most_points_[axis] = count; }
+
   // Collective: the last run's reductions over all ranks.
   [[nodiscard]] std::vector<double> totals() const;
 
@@ -42,6 +45,7 @@ class Pass {
   std::optional<Layout> required_layout_;
   std::bitset<kFieldSlots> reads_;
   std::bitset<kFieldSlots> writes_;
+  Index3 most_points_{kMaxPointsOnAxis, kMaxPointsOnAxis, kMaxPointsOnAxis};
   std::vector<Fold> folds_;
   std::unique_ptr<Operation> operation_;
   std::vector<View> views_;

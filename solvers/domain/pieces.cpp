@@ -33,4 +33,13 @@ Block thinned(const Block& block, Index stride) {
   return part;
 }
 
+Block sample_of(Block block, Index most_points) {
+  while (block.points() > most_points) {
+    const auto axis = std::ranges::max_element(block.count) - block.count.begin();
+    block.step[axis] *= 2;
+    block.count[axis] = ceil_div(block.count[axis], 2);
+  }
+  return block;
+}
+
 }  // namespace quench

@@ -13,4 +13,7 @@ std::vector<Block> pieces_of(const Block& block, Index most_points, AxisSet whol
 // The points of `block` whose global indices are all multiples of `stride`.
 Block thinned(const Block& block, Index stride);
 
+// Every few of its points along each axis, and at most so many.
+Block sample_of(Block block, Index most_points);
+
 }  // namespace quench

@@ -91,6 +91,12 @@ Expr Tables::stored(const Expr& expr, Precision precision) {
   return axes == 0 ? expr : add(expr, {false, precision, axes}).re;
 }
 
+Expr Tables::blank() {
+  const ArrayType type{false, precision_};
+  budget_ += bytes_of(type);
+  return add(0, type).re;
+}
+
 Index Tables::bytes_of(const ArrayType& type) const {
   Index bytes = 0;
   for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);

@@ -20,6 +20,9 @@ class Tables {
   formula::Expr tabulated(const formula::Expr& expr) { return tabulated(formula::Value(expr)).re; }
   // A load of the static `expr`, whatever it costs. One that is the same everywhere stays as it is.
   formula::Expr stored(const formula::Expr& expr, Precision precision);
+  // A load of a real field that fill() sets to 0, for its owner to work out. It is not in the
+  // budget.
+  formula::Expr blank();
   // Lets tabulated() take that many more real fields.
   void allow_fields(Index count) { budget_ += count * split_.bytes({false, precision_}); }
 
@@ -30,6 +33,7 @@ class Tables {
 
   // Allocates the tables and evaluates them, in double, in the halos too.
   void fill(Domain& domain);
+  [[nodiscard]] std::vector<Layout> layouts() const;
   [[nodiscard]] const std::vector<View>& views(Layout layout) const {
     return views_[static_cast<int>(layout)];
   }
@@ -43,7 +47,6 @@ class Tables {
   std::optional<formula::Value> try_to_add(const formula::Value& value);
   formula::Value add(const formula::Value& value, const ArrayType& type);
   [[nodiscard]] Index bytes_of(const ArrayType& type) const;
-  [[nodiscard]] std::vector<Layout> layouts() const;
 
   int dimensions_;
   Decomposition split_;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "solvers/errors.hpp"
+#include "solvers/gpe/slots.hpp"
 
 namespace quench::gpe {
 
@@ -16,56 +17,95 @@ namespace {
 
 enum DiagnosticsSlot : std::uint8_t { kMeasured, kWork };
 
-PointwiseSpec local_terms(const Domain& domain, const Hamiltonian& hamiltonian) {
-  const Expr n = abs_squared(domain.field(kMeasured));
+// The components' norms follow these.
+enum LocalTotal : std::uint8_t {
+  kPotential,
+  kInteraction,
+  kCoupling,
+  kExpectation,
+  kPeak,
+  kOnEdge,
+  kLocalTotals
+};
+
+// Walls may well hold a cloud up to the faces.
+Expr on_open_face(const Hamiltonian& hamiltonian) {
+  const std::optional<Dipolar>& dipolar = hamiltonian.model.dipolar;
+  if (!dipolar || dipolar->kernel != Dipolar::Kernel::kIsolated) return 0;
+  Expr faces = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (hamiltonian.kinetic.basis(axis) == Basis::kSine) continue;
+    const Expr index = Expr::index(axis);
+    faces = faces + equal(index, 0) + equal(index, hamiltonian.kinetic.points(axis) - 1);
+  }
+  return faces;
+}
+
+PointwiseSpec local_totals(const Domain& domain, const Hamiltonian& hamiltonian) {
+  const LocalTerms& local = hamiltonian.local;
+  const Values psi = loads(domain.field_type(), kMeasured, hamiltonian.components());
   PointwiseSpec spec = domain.pointwise();
-  spec.reductions = sums({n, hamiltonian.potential() * n, hamiltonian.g() * n * n / 2});
-  spec.reductions.push_back({Fold::kMax, n});
+  spec.reductions = sums({local.potential_energy(psi), local.interaction_energy(psi),
+                          local.coupling_energy(psi), real_dot(psi, local.times(psi))});
+  spec.reductions.push_back({Fold::kMax, total_density(psi)});
+  spec.reductions.push_back({Fold::kMax, select(on_open_face(hamiltonian), total_density(psi), 0)});
+  for (const Expr& density : densities(psi)) spec.reductions.push_back({Fold::kSum, density});
   return spec;
 }
 
 }  // namespace
 
 Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian)
-    : domain_(domain), hamiltonian_(hamiltonian), local_(domain, local_terms(domain, hamiltonian)) {
+    : domain_(domain),
+      hamiltonian_(hamiltonian),
+      local_(domain, local_totals(domain, hamiltonian), &hamiltonian.tables) {
   add_spectrum_passes();
+  if (!hamiltonian.dipoles) return;
+  const Expr density =
+      total_density(loads(domain.field_type(), kMeasured, hamiltonian.components()));
+  Chain& chain = dipolar_.emplace(domain, &hamiltonian.tables);
+  const Expr potential = hamiltonian.dipoles->convolve(chain, 0, density);
+  chain.reduce(sums({potential * density})).end();
 }
 
-std::vector<std::string> Diagnostics::columns(const Grid& grid) {
-  std::vector<std::string> names{
-      "norm",          "energy", "energy_kinetic", "energy_potential", "energy_interaction",
-      "energy_dipolar"};
-  if (grid.dimensions > 1) names.emplace_back("angular_momentum");
+std::vector<std::string> Diagnostics::columns(int dimensions, int components) {
+  std::vector<std::string> names{"norm"};
+  for (int a = 0; a < components && components > 1; ++a)
+    names.push_back(component_name("norm", a, components));
+  names.insert(names.end(), {"energy", "energy_kinetic", "energy_potential", "energy_interaction",
+                             "energy_dipolar"});
+  if (dimensions > 1) names.emplace_back("angular_momentum");
   names.insert(names.end(), {"density_max", "chemical_potential", "spectral_tail"});
   return names;
 }
 
 void Diagnostics::add_spectrum_passes() {
-  const std::vector<int>& axes = hamiltonian_.axes();
+  const Kinetic& kinetic = hamiltonian_.kinetic;
+  const std::vector<int>& axes = kinetic.axes();
   const Expr power = abs_squared(Value::carried());
   double weight = domain_.grid().cell_volume();
   Expr in_tail = 0;
   for (const int axis : axes) {
     const bool first = axis == axes.front();
     const bool last = axis == axes.back();
-    const Basis basis = hamiltonian_.basis(axis);
-    in_tail = Expr::apply(Op::kMax, in_tail, hamiltonian_.in_tail(axis));
+    const Basis basis = kinetic.basis(axis);
+    in_tail = Expr::apply(Op::kMax, in_tail, kinetic.in_tail(axis));
 
     // The lever needs the other axis untransformed, which only the first pass has.
     Expr angular_momentum = 0;
     if (domain_.grid().dimensions > 1 && axis < 2) {
       if (first && basis == Basis::kFourier) {
-        angular_momentum = Hamiltonian::lever(axis) * hamiltonian_.momentum(axis);
+        angular_momentum = Kinetic::lever(axis) * kinetic.wavenumber(axis);
       } else {
         add_momentum_passes(axis);
       }
     }
     SweepSpec sweep = domain_.sweep(axis, basis);
     sweep.load(first ? kMeasured : kWork).forward();
-    sweep.reduce(sums({hamiltonian_.kinetic_energy(axis) * power, angular_momentum * power,
-                       last ? in_tail * power : 0}));
+    sweep.reduce(sums({kinetic.wavenumber_squared(axis) * power, angular_momentum * power,
+                       kinetic.drift_energy(axis) * power, last ? in_tail * power : 0}));
     if (!last) sweep.store(kWork);
-    weight /= hamiltonian_.points(axis);
+    weight /= kinetic.points(axis);
     spectrum_.push_back({Pass(domain_, sweep), weight});
   }
 }
@@ -73,60 +113,106 @@ void Diagnostics::add_spectrum_passes() {
 // Between walls, the momentum of the sine series equals that of the line padded with zeros to twice
 // its length. That line's modes are the Fourier modes and those half-way between them.
 void Diagnostics::add_momentum_passes(int axis) {
-  const double n = hamiltonian_.points(axis);
+  const Kinetic& kinetic = hamiltonian_.kinetic;
+  const double n = kinetic.points(axis);
   const std::vector<double> shifts =
-      hamiltonian_.basis(axis) == Basis::kSine ? std::vector{0.0, 0.5} : std::vector{0.0};
+      kinetic.basis(axis) == Basis::kSine ? std::vector{0.0, 0.5} : std::vector{0.0};
   for (const double shift : shifts) {
     SweepSpec sweep = domain_.sweep(axis, Basis::kFourier);
     sweep.load(kMeasured).multiply(unit_phase(-2 * shift / n * Expr::index(axis))).forward();
-    sweep.reduce(sums({Hamiltonian::lever(axis) * hamiltonian_.momentum(axis, shift) *
-                       abs_squared(Value::carried())}));
+    sweep.reduce(sums(
+        {Kinetic::lever(axis) * kinetic.wavenumber(axis, shift) * abs_squared(Value::carried())}));
     momentum_.push_back({Pass(domain_, sweep),
                          domain_.grid().cell_volume() / n / static_cast<double>(shifts.size())});
   }
 }
 
-Row Diagnostics::measure(State state, const Clock& clock) {
-  Field* const psi = state.fields.front();
-  if (state.copies.empty()) state.copies.push_back(domain_.make_field());
-  local_.run({psi}, clock);
-  for (Weighted& share : momentum_) share.pass.run({psi});
-  for (Weighted& share : spectrum_) share.pass.run({psi, &state.copies.front()});
+double Diagnostics::dipolar_energy(const State& state, const Clock& clock) {
+  if (!dipolar_) return 0;
+  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  dipolar_->run(in_slots({state.fields}, pointers(work)), clock);
+  return dipolar_->totals().front() * domain_.grid().cell_volume() / 2;
+}
 
-  const double volume = domain_.grid().cell_volume();
+Diagnostics::Motion Diagnostics::measure_motion(State& state, const Clock& clock) {
+  const bool may_spoil = !state.copies.empty();
+  Field spare = may_spoil ? Field() : domain_.make_field();
+  const double hbar = hamiltonian_.model.hbar;
+  Motion motion;
+  for (int a = 0; a < hamiltonian_.components(); ++a) {
+    Field* const psi = state.fields[a];
+    for (Weighted& share : momentum_) share.pass.run({psi});
+    for (Weighted& share : spectrum_) share.pass.run({psi, may_spoil ? psi : &spare}, clock);
+    for (const auto& [pass, weight] : momentum_)
+      motion.angular_momentum += hbar * weight * pass.totals()[0];
+    for (const auto& [pass, weight] : spectrum_) {
+      const std::vector<double> totals = pass.totals();
+      motion.kinetic += hamiltonian_.kinetic.stiffness(a) * weight * totals[0];
+      motion.angular_momentum += hbar * weight * totals[1];
+      motion.drift += weight * totals[2];
+      motion.tail += weight * totals[3];
+    }
+  }
+  return motion;
+}
+
+Row Diagnostics::measure(State state, const Clock& clock) {
+  local_.run(state.fields, clock);
+  const double dipolar = dipolar_energy(state, clock);
+  const Motion motion = measure_motion(state, clock);
   const std::vector<double> local = local_.totals();
-  const double norm = local[0] * volume;
-  const double potential = local[1] * volume;
-  const double interaction = local[2] * volume;
-  if (!std::isfinite(norm + potential + interaction)) {
+  const auto integral = [&](int total) { return local[total] * domain_.grid().cell_volume(); };
+
+  Row row;
+  double norm = 0;
+  for (int a = 0; a < hamiltonian_.components(); ++a) {
+    norm += row[component_name("norm", a, hamiltonian_.components())] = integral(kLocalTotals + a);
+  }
+  const double rotation = frozen(real(hamiltonian_.model.rotation), clock).constant();
+  const double of_motion = motion.kinetic + motion.drift - rotation * motion.angular_momentum;
+  const double energy =
+      of_motion + integral(kPotential) + integral(kInteraction) + integral(kCoupling) + dipolar;
+  if (!std::isfinite(norm + energy)) {
     throw NumericalError(fmt::format(
-        "{} is no longer finite at t = {:g}. Check that the potential, g and rotation stay finite "
-        "up to then; if they do, try a smaller dt or double precision",
+        "{} is no longer finite at t = {:g}. Check that the formulas of [gpe] stay finite up to "
+        "then; if they do, try a smaller dt or double precision",
         std::isfinite(norm) ? "the energy" : "psi", clock[kTime]));
   }
-  double kinetic = 0;
-  double angular_momentum = 0;
-  double tail = 0;
-  for (const auto& [pass, weight] : momentum_) angular_momentum += weight * pass.totals()[0];
-  for (const auto& [pass, weight] : spectrum_) {
-    const std::vector<double> totals = pass.totals();
-    kinetic += weight * totals[0];
-    angular_momentum += weight * totals[1];
-    tail += weight * totals[2];
-  }
-  const double rotation = frozen(hamiltonian_.rotation(), clock).constant();
-  const double energy = kinetic + potential + interaction - rotation * angular_momentum;
-  Row row{{"norm", norm},
-          {"energy", energy},
-          {"energy_kinetic", kinetic},
-          {"energy_potential", potential},
-          {"energy_interaction", interaction},
-          {"energy_dipolar", 0},
-          {"density_max", local[3]},
-          {"chemical_potential", (energy + interaction) / norm},
-          {"spectral_tail", tail / norm}};
-  if (domain_.grid().dimensions > 1) row["angular_momentum"] = angular_momentum;
+  const auto per_particle = [&](double total) { return norm > 0 ? total / norm : 0; };
+  tail_ = per_particle(motion.tail);
+  edge_ = norm > 0 ? local[kOnEdge] / local[kPeak] : 0;
+  row.insert(
+      {{"norm", norm},
+       {"energy", energy},
+       {"energy_kinetic", motion.kinetic},
+       {"energy_potential", integral(kPotential)},
+       {"energy_interaction", integral(kInteraction)},
+       {"energy_dipolar", dipolar},
+       {"density_max", local[kPeak]},
+       {"chemical_potential", per_particle(of_motion + integral(kExpectation) + 2 * dipolar)},
+       {"spectral_tail", tail_}});
+  if (domain_.grid().dimensions > 1) row["angular_momentum"] = motion.angular_momentum;
   return row;
+}
+
+std::vector<Warning> Diagnostics::warnings() const {
+  constexpr double kFaintEdge = 1e-4;
+  std::vector<Warning> found;
+  if (tail_ > kResolvedTail) {
+    found.push_back(
+        {"spectral_tail",
+         fmt::format("spectral_tail is {:.2g}: the grid is too coarse for this state, or the state "
+                     "is cut off by the box; use more points or a larger box",
+                     tail_)});
+  }
+  if (edge_ > kFaintEdge) {
+    found.push_back({"isolated box",
+                     fmt::format("the cloud reaches the edge of the box, with {:.2g} of its peak "
+                                 "density, but gpe.dipolar is \"isolated\"; use a larger box, or "
+                                 "kernel = \"periodic\" for a gas that fills it",
+                                 edge_)});
+  }
+  return found;
 }
 
 }  // namespace quench::gpe

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solvers/gpe/model.hpp"
+
 namespace quench::gpe {
 namespace {
 
@@ -39,14 +41,23 @@ formula::Expr weight(Parity parity) {
 
 }  // namespace
 
-Interpolation cubic_interpolation(const Domain& domain, const Boundaries& boundaries) {
-  const formula::Value psi = domain.field(0);
+Interpolation cubic_interpolation(const Domain& domain, const Boundaries& boundaries,
+                                  int components) {
+  std::vector<formula::Expr> terms;
+  for (int a = 0; a < components; ++a) {
+    const formula::Value psi = domain.field(a);
+    terms.insert(terms.end(),
+                 {weight(kOdd) * psi.re, weight(kOdd) * psi.im, weight(kEven) * abs_squared(psi)});
+  }
   return {[points = domain.grid().points, boundaries](int axis, double index) {
             return lagrange_weights(index, points[axis], boundaries[axis]);
           },
-          {weight(kOdd) * psi.re, weight(kOdd) * psi.im, weight(kEven) * abs_squared(psi)},
+          terms,
           [](std::span<const formula::Expr> sums) {
-            return Variables{sums[0], sums[1], select(less(sums[2], 0), 0, sums[2])};
+            Variables variables(sums.begin(), sums.end());
+            for (std::size_t i = kDensity; i < variables.size(); i += kVariableKinds)
+              variables[i] = select(less(sums[i], 0), 0, sums[i]);
+            return variables;
           }};
 }
 

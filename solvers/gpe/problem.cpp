@@ -2,52 +2,30 @@
 
 #include <fmt/core.h>
 
-#include <numbers>
+#include <algorithm>
 
 #include "solvers/finite_check.hpp"
-#include "solvers/gpe/diagnostics.hpp"
+#include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/ground_state.hpp"
+#include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/solver.hpp"
 #include "solvers/gpe/split_step.hpp"
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Value;
-
-namespace {
-
-enum VariableId : std::uint8_t { kRePsi, kImPsi, kDensity };
-
-std::optional<Warning> unstable_step(const Hamiltonian& hamiltonian, const Stage& stage) {
-  // A splitting resonates when the fastest mode turns by pi in a step.
-  const double limit = 0.8 * std::numbers::pi / hamiltonian.highest_kinetic_energy();
-  const bool is_exact = hamiltonian.g().is(0) && hamiltonian.potential().uses().axes == 0;
-  if (stage.dt() <= limit || is_exact) return std::nullopt;
-  return Warning{stage.origin,
-                 fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
-                             "keep dt below {:.3g}",
-                             stage.origin, stage.dt(), limit)};
-}
-
-}  // namespace
-
-std::map<std::string, Value> fields() {
-  const Value psi(Expr::variable(kRePsi), Expr::variable(kImPsi));
-  return {{"psi", psi}, {"density", Expr::variable(kDensity)}, {"phase", arg(psi)}};
-}
-
-Variables GpeProblem::variables() const {
-  const Value psi = Value::load(0, field_type());
-  return {psi.re, psi.im, abs_squared(psi)};
-}
+Variables GpeProblem::variables() const { return variables_of(loads(field_type(), 0, components)); }
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
-  return {{"psi", {fields().at("psi"), "psi"}}};
+  std::vector<NamedFormula> all;
+  for (int a = 0; a < components; ++a) {
+    const std::string name = component_name("psi", a, components);
+    all.push_back({name, {fields(components).at(name), name}});
+  }
+  return all;
 }
 
 std::vector<std::string> GpeProblem::columns() const {
-  std::vector<std::string> names = Diagnostics::columns(grid);
+  std::vector<std::string> names = Diagnostics::columns(dimensions, components);
   names.emplace_back(kResidualColumn);
   return names;
 }
@@ -56,37 +34,51 @@ std::vector<std::string> GpeProblem::headline_columns() const {
   return {"norm", "energy", kResidualColumn};
 }
 
+Constants GpeProblem::constants(std::size_t stage) const {
+  return {{"hbar", models[stage].hbar}, {"mass", models[stage].mass}};
+}
+
 std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
-  return {models[stage].potential, models[stage].g, models[stage].rotation};
+  Model model = models[stage];
+  std::vector<Formula> all;
+  for (const Formula* formula : model.formulas()) all.push_back(*formula);
+  return all;
+}
+
+int GpeProblem::fields_needed(std::size_t stage) const {
+  const std::optional<Dipolar>& dipolar = models[stage].dipolar;
+  return components * (stages[stage].is_solve() ? GroundState::kFieldsOfComponent
+                                                : SplitStep::kFieldsOfComponent) +
+         (dipolar ? Dipoles::work_fields(*dipolar) : 0);
 }
 
 Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
-  const Hamiltonian hamiltonian(grid, stages[stage].boundaries, models[stage]);
-  Tables tables(grid, split, precision);
+  Hamiltonian hamiltonian(stages[stage], models[stage], split, precision);
   if (stages[stage].is_solve()) {
-    GroundState::tabulate(hamiltonian, stages[stage], tables);
+    DescentPasses::plan(hamiltonian);
   } else {
-    SplitStep::tabulate(hamiltonian, stages[stage], tables);
+    SplitStep::plan(hamiltonian, stages[stage]);
   }
-  return Domain::bytes_for_fields(split, field_type(), fields_needed(stages[stage])) +
-         tables.bytes();
+  return Domain::bytes_for_fields(split, field_type(), fields_needed(stage)) +
+         hamiltonian.tables.bytes();
 }
 
 int GpeProblem::remembered_fields(std::size_t stage) const {
-  return stages[stage].is_solve() ? GroundState::kRememberedFields : 1;
+  return components * (stages[stage].is_solve() ? GroundState::kRememberedOfComponent : 1);
 }
 
 std::vector<Warning> GpeProblem::warnings() const {
   std::vector<Warning> found;
   Index steps = 0;
+  Index substeps = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
-    const Hamiltonian hamiltonian(grid, stages[i].boundaries, models[i]);
-    if (const auto warning = unstable_step(hamiltonian, stages[i])) found.push_back(*warning);
+    std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
     steps += stages[i].steps;
+    substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
   }
   constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is a tenth of it
   constexpr double kNoticeableDrift = 1e-4;
-  const double drift = kDriftPerAxisAndStep * grid.dimensions * static_cast<double>(steps);
+  const double drift = kDriftPerAxisAndStep * dimensions * static_cast<double>(substeps);
   if (precision == Precision::kSingle && drift >= kNoticeableDrift) {
     found.push_back({"single precision",
                      fmt::format("in single precision, rounding may move the norm by about {:.0e} "
@@ -96,19 +88,17 @@ std::vector<Warning> GpeProblem::warnings() const {
   return found;
 }
 
-std::vector<Warning> GpeProblem::warnings(const Row& row) const {
-  const double tail = row.at("spectral_tail");
-  if (tail <= kResolvedTail) return {};
-  return {
-      {"spectral_tail",
-       fmt::format("spectral_tail is {:.2g}: the grid is too coarse for this state, or the state "
-                   "is cut off by the box; use more points or a larger box",
-                   tail)}};
+std::vector<Warning> GpeProblem::check_stage(std::size_t stage, Domain& domain,
+                                             const Block& sample) const {
+  check_model(stages[stage], models[stage], domain, sample);
+  return {};
 }
 
 void GpeProblem::check_initial(Domain& domain, const Block& sample) const {
-  const auto* const psi = std::get_if<Formula>(&initial.psi);
-  if (psi != nullptr) require_finite(domain, {psi, 1}, stages.front().clock_at(0), sample);
+  for (const auto& source : initial.psi) {
+    const auto* const psi = std::get_if<Formula>(&source);
+    if (psi != nullptr) require_finite(domain, {psi, 1}, stages.front().clock_at(0), sample);
+  }
 }
 
 std::unique_ptr<Solver> GpeProblem::make_solver(Domain& domain) const {

@@ -1,5 +1,8 @@
 #include "solvers/gpe/solver.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "solvers/errors.hpp"
@@ -7,99 +10,142 @@
 #include "solvers/finite_check.hpp"
 #include "solvers/gpe/first_guess.hpp"
 #include "solvers/gpe/ground_state.hpp"
+#include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/split_step.hpp"
 
 namespace quench::gpe {
-
-using formula::Value;
-
 namespace {
+
+Failure failure_in(std::size_t stage) { return stage == 0 ? Failure::kInput : Failure::kNumerical; }
 
 class GpeSolver final : public Solver {
  public:
-  GpeSolver(const GpeProblem& problem, Domain& domain) : problem_(problem), domain_(domain) {
-    domain.reserve_fields(1);
-    psi_ = domain.make_field();
+  GpeSolver(const GpeProblem& problem, Domain& domain)
+      : problem_(problem), domain_(domain), names_(problem.state_fields()), scaler_(domain) {
+    domain.reserve_fields(problem.components);
+    fields_ = make_fields(domain, problem.components);
+    psi_ = pointers(fields_);
   }
 
   void set_initial_state() override {
-    domain_.reserve_fields(fields_needed(problem_.stages.front()));
-    const Clock clock = problem_.stages.front().clock_at(0);
-    std::string origin = "the solver's first guess";
-    if (const auto* formula = std::get_if<Formula>(&problem_.initial.psi)) {
-      origin = formula->origin;
-      assign(formula->value, clock);
-    } else if (const auto* file = std::get_if<ArrayFile>(&problem_.initial.psi)) {
-      origin = file->origin;
-      read_field(domain_, *file, psi_);
-    } else {
-      make_first_guess(domain_, hamiltonian(0), clock, psi_);
+    domain_.reserve_fields(problem_.fields_needed(0));
+    std::vector<std::string> origins(psi_.size(), "the solver's first guess");
+    std::vector<NamedFormula> formulas;
+    for (std::size_t a = 0; a < problem_.initial.psi.size(); ++a) {
+      const auto& source = problem_.initial.psi[a];
+      origins[a] = std::visit([](const auto& given) { return given.origin; }, source);
+      if (const auto* file = std::get_if<ArrayFile>(&source)) read_field(domain_, *file, *psi_[a]);
+      if (const auto* formula = std::get_if<Formula>(&source))
+        formulas.push_back({names_[a].name, *formula});
     }
-    const double norm = usable_norm(origin, clock, Failure::kInput);
-    if (const std::optional<double> wanted = problem_.initial.norm) {
-      assign(Value(formula::Expr::scalar(0)) * domain_.field(0),
-             std::array{std::sqrt(*wanted) / std::sqrt(norm)});
-      usable_norm(origin + ", once scaled to gpe.norm,", clock, Failure::kInput);
-    }
+    assign(formulas, 0);
+    if (!problem_.has_initial_state())
+      make_first_guess(domain_, problem_.stages.front(), problem_.models.front(), psi_);
+    require_usable(origins, 0, problem_.initial.norms.has_value());
+    if (!problem_.initial.norms) return;
+    scale_to(*problem_.initial.norms, 0);
+    for (std::string& origin : origins) origin += ", once scaled to gpe.norm,";
+    require_usable(origins, 0, true);
+  }
+
+  std::vector<Warning> note_new_grid(std::size_t index, const Row& before) override {
+    constexpr double kNoticeableChange = 1e-4;
+    const std::vector<double> norms = scaler_.norms(psi_);
+    const double kept = std::reduce(norms.begin(), norms.end()) / before.at("norm");
+    if (!(std::fabs(kept - 1) > kNoticeableChange)) return {};
+    const std::string& origin = problem_.stages[index].grid_origin;
+    return {
+        {origin, fmt::format("{}: the new grid {} {:.3g}% of the norm; its box may be too small "
+                             "for the state, or one of the grids too coarse",
+                             origin, kept < 1 ? "cuts off" : "adds", 100 * std::fabs(kept - 1))}};
   }
 
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
     const Stage& stage = problem_.stages[index];
-    for (const auto& [field, formula] : stage.apply) {
-      assign(formula.value, stage.clock_at(0));
-      usable_norm(formula.origin, stage.clock_at(0),
-                  index == 0 ? Failure::kInput : Failure::kNumerical);
-    }
+    domain_.reserve_fields(problem_.fields_needed(index));
+    std::vector origins(psi_.size(), "the state at " + stage.origin);
+    for (const auto& [name, formula] : stage.apply) origins[component_of(name)] = formula.origin;
+    assign(stage.apply, index);
+    if (!stage.apply.empty() || stage.is_solve()) require_usable(origins, index, stage.is_solve());
+    if (stage.is_solve()) scale_to(problem_.models[index].norms, index);
     return resume_stage(index, {});
   }
 
   std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
     const Stage& stage = problem_.stages[index];
-    domain_.reserve_fields(fields_needed(stage));
-    if (stage.is_solve()) {
-      return std::make_unique<GroundState>(domain_, hamiltonian(index), stage, psi_, onset);
-    }
-    return std::make_unique<SplitStep>(domain_, hamiltonian(index), stage, psi_, onset);
+    const Model& model = problem_.models[index];
+    domain_.reserve_fields(problem_.fields_needed(index));
+    if (stage.is_solve()) return std::make_unique<GroundState>(domain_, stage, model, psi_, onset);
+    return std::make_unique<SplitStep>(domain_, stage, model, psi_, onset);
   }
 
-  Memory memory() override { return {{{"psi", &psi_}}}; }
+  Memory memory() override { return remembered("psi", psi_); }
 
  private:
-  [[nodiscard]] Hamiltonian hamiltonian(std::size_t stage) const {
-    return {problem_.grid, problem_.stages[stage].boundaries, problem_.models[stage]};
+  [[nodiscard]] int component_of(const std::string& name) const {
+    return static_cast<int>(std::ranges::find(names_, name, &NamedFormula::name) - names_.begin());
   }
 
-  void assign(const Value& value, std::span<const double> scalars) {
+  // All at once.
+  void assign(std::span<const NamedFormula> changes, std::size_t stage) {
+    if (changes.empty()) return;
     PointwiseSpec spec = domain_.pointwise();
-    spec.outputs = {{0, value.each_part(resolver(problem_.variables()))}};
-    Pass(domain_, spec).run({&psi_}, scalars);
+    formula::Rewriter resolve = resolver(problem_.variables());
+    for (const auto& [name, formula] : changes)
+      spec.outputs.push_back({component_of(name), formula.value.each_part(resolve)});
+    Pass(domain_, spec).run(psi_, problem_.stages[stage].clock_at(0));
   }
 
-  // The norm of psi, which `origin` has just set. Throws unless it is finite and positive.
-  double usable_norm(const std::string& origin, const Clock& clock, Failure failure) {
-    PointwiseSpec spec = domain_.pointwise();
-    spec.reductions = sums({abs_squared(domain_.field(0))});
-    const double norm =
-        Pass(domain_, spec).run({&psi_}).totals().front() * domain_.grid().cell_volume();
-    if (norm == 0) throw SharedError(failure, origin + " is zero everywhere");
-    if (std::isnormal(norm)) return norm;
-    if (std::isfinite(norm)) throw SharedError(failure, origin + " is all but zero everywhere");
-    const Formula psi{fields().at("psi"), origin};
-    throw SharedError(failure,
-                      find_non_finite(domain_, {&psi, 1}, clock, problem_.variables(), {{&psi_}})
-                          .value_or(origin + " is too large: its norm is not finite"));
+  // Throws unless the components, which `origins` have just set, have a finite norm, and unless
+  // that is positive or noise can fill them.
+  void require_usable(std::span<const std::string> origins, std::size_t stage, bool will_scale) {
+    const std::vector<double> norms = scaler_.norms(psi_);
+    for (std::size_t a = 0; a < norms.size(); ++a) {
+      if (std::isfinite(norms[a])) continue;
+      const Formula psi{names_[a].formula.value, origins[a]};
+      throw SharedError(failure_in(stage),
+                        find_non_finite(domain_, {&psi, 1}, problem_.stages[stage].clock_at(0),
+                                        problem_.variables(), {psi_})
+                            .value_or(origins[a] + " is too large: its norm is not finite"));
+    }
+    const Model& model = problem_.models[stage];
+    const double total = std::reduce(norms.begin(), norms.end());
+    if (std::isnormal(total) || (model.is_stochastic() && !model.holds_norm && !will_scale)) return;
+    throw SharedError(
+        failure_in(stage),
+        fmt::format("{} is {}zero everywhere{}{}", origins.front(), total == 0 ? "" : "all but ",
+                    psi_.size() > 1 ? ", like the other components" : "",
+                    model.is_stochastic() && stage == 0 && problem_.initial.norms
+                        ? "; to start empty, set initial.normalize = false"
+                        : ""));
+  }
+
+  void scale_to(const Norms& held, std::size_t stage) {
+    const std::vector<double> norms = scaler_.norms(psi_);
+    const std::vector<double> scales = scales_to(held, norms);
+    if (!std::isfinite(std::reduce(scales.begin(), scales.end()))) {
+      std::vector<std::string> empty;
+      for (std::size_t a = 0; a < norms.size(); ++a) {
+        if (!std::isnormal(norms[a]) && (held.each.empty() || held.each[a] > 0))
+          empty.push_back(names_[a].name);
+      }
+      throw SharedError(
+          failure_in(stage),
+          fmt::format("{}: the state cannot be scaled to this, as it has no atoms in {}",
+                      held.origin, fmt::join(empty, " or ")));
+    }
+    scaler_.scale(psi_, scales);
   }
 
   const GpeProblem& problem_;
   Domain& domain_;
-  Field psi_;
+  std::vector<NamedFormula> names_;
+  Scaler scaler_;
+  std::vector<Field> fields_;
+  std::vector<Field*> psi_;
 };
 
 }  // namespace
-
-int fields_needed(const Stage& stage) {
-  return stage.is_solve() ? GroundState::kFields : SplitStep::kFields;
-}
 
 std::unique_ptr<Solver> make_solver(const GpeProblem& problem, Domain& domain) {
   return std::make_unique<GpeSolver>(problem, domain);

@@ -1,8 +1,11 @@
 #include "solvers/gpe/split_step.hpp"
 
 #include <algorithm>
-#include <numbers>
+#include <cmath>
+#include <numeric>
 #include <utility>
+
+#include "solvers/gpe/slots.hpp"
 
 namespace quench::gpe {
 
@@ -11,122 +14,179 @@ using formula::Value;
 
 namespace {
 
-enum StepSlot : std::uint8_t { kOpen = 0, kClosed = 1, kTurned = 1 };
-
-Value delayed(const Value& value, double delay) {
-  return value.each_part([&](const Expr& part) { return quench::delayed(part, delay); });
-}
-
-// exp(-i duration energy)
-Value evolution(const Expr& energy, double duration) {
-  return unit_phase(-duration / std::numbers::pi * energy);
-}
+enum StepSet : std::uint8_t { kOpen, kClosed };
 
 }  // namespace
 
-SplitStep::Factors SplitStep::tabulate(const Hamiltonian& hamiltonian, const Stage& stage,
-                                       Tables& tables) {
-  const double dt = stage.dt();
-  Factors factors;
-  for (const int axis : hamiltonian.axes()) {
-    const double scale = 1 / hamiltonian.points(axis);
-    const double rounded = static_cast<float>(scale);
-    const double base = tables.precision() == Precision::kSingle && rounded != scale ? rounded : 0;
-    const Value kinetic =
-        tables.tabulated(evolution(hamiltonian.dispersion(axis), dt) * scale - base);
-    factors.kinetic_base[axis] = base;
-    factors.kinetic_before[axis] = delayed(kinetic, -dt / 2);
-    factors.kinetic_after[axis] = delayed(kinetic, dt / 2);
-  }
-  // Each half of N takes the coefficients at its own middle, which keeps the order across a switch.
-  const Expr energy = tables.tabulated(hamiltonian.potential()) +
-                      tables.tabulated(hamiltonian.g()) * abs_squared(Value::carried());
-  const Expr before = quench::delayed(energy, -dt / 4);
-  const Expr after = quench::delayed(energy, dt / 4);
-  factors.local_before = evolution(before, dt / 2);
-  factors.local_after = evolution(after, dt / 2);
-  factors.local_both =
-      energy.uses().scalars ? evolution(before + after, dt / 2) : evolution(energy, dt);
-  return factors;
+// Suzuki's five substeps stay within the step, unlike a triple jump's three, and err far less. Each
+// must be symmetric in time, so under rotation, where Kx and Ky do not commute, each is a pair.
+std::vector<double> SplitStep::substep_lengths(const Model& model, double dt) {
+  if (model.method == Method::kSplitStep) return {dt};
+  const double outer = 1 / (4 - std::cbrt(4.0));
+  const int parts = real(model.rotation).is(0) ? 1 : 2;
+  std::vector<double> lengths;
+  for (const double share : {outer, outer, 1 - 4 * outer, outer, outer})
+    lengths.insert(lengths.end(), parts, share * dt / parts);
+  return lengths;
 }
 
-SplitStep::SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi,
-                     const Onset& onset)
+SplitStep::KineticFlows SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
+  KineticFlows flows;
+  if (stage.steps == 0) return flows;
+  for (const double length : substep_lengths(hamiltonian.model, stage.dt()))
+    flows.try_emplace(length, hamiltonian, stage.grid, length);
+  return flows;
+}
+
+SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
+                     std::vector<Field*> psi, const Onset& onset)
     : domain_(domain),
       stage_(stage),
-      psi_(psi),
-      tables_(domain.grid(), domain.split(), domain.precision()),
-      diagnostics_(domain, hamiltonian),
+      psi_(std::move(psi)),
+      hamiltonian_(stage, model, domain.split(), domain.precision()),
+      lengths_(substep_lengths(model, stage.dt())),
+      kinetic_flows_(plan(hamiltonian_, stage)),
+      local_flow_(hamiltonian_),
+      diagnostics_(domain, hamiltonian_),
       step_(onset.step) {
-  if (stage.steps == 0) return;
-  prepare_sweeps(hamiltonian);
-  tables_.fill(domain);
-  if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
+  std::optional<Chain> projection;
+  if (stage.steps > 0) {
+    if (model.holds_norm) {
+      keeper_.emplace(hamiltonian_, stage, KineticFlow::kStepScalar + 1);
+      scaler_.emplace(domain);
+    }
+    const KineticFlow& flow = kinetic_flows_.begin()->second;
+    const Index period = std::lcm(substeps(), flow.alternates() ? 2 : 1);
+    opening_ = prepare(step_ * substeps(), Joint::kOpening);
+    for (Index substep = 0; substep < period; ++substep) {
+      turns_.push_back(prepare(substep, Joint::kTurn));
+      if (substep % substeps() == 0) closings_.push_back(prepare(substep, Joint::kClosing));
+    }
+    if (model.cutoff && step_ == 0 && onset.saved == nullptr) {
+      flow.project(projection.emplace(domain, nullptr).load(slots(kOpen, model.components())));
+      projection->store().end();
+    }
+  }
+  hamiltonian_.fill(domain);
+  if (projection) projection->run(psi_, {});
+  if (onset.saved != nullptr && stage.steps > 0) recall(domain, *onset.saved, memory());
 }
 
-void SplitStep::prepare_sweeps(const Hamiltonian& hamiltonian) {
-  const Factors factors = tabulate(hamiltonian, stage_, tables_);
-  const std::vector<int>& axes = hamiltonian.axes();
-  const auto begin = [&](int axis) {
-    return domain_.sweep(axis, hamiltonian.basis(axis)).load(kOpen);
-  };
-  const auto with_kinetic = [&](SweepSpec sweep, const std::array<Value, kAxes>& rests) {
-    const double base = factors.kinetic_base[sweep.axis];
-    const Value& rest = rests[sweep.axis];
-    if (base == 0) return sweep.forward().multiply(rest).inverse();
-    return sweep.forward().assign(base * Value::carried() + rest * Value::carried()).inverse();
-  };
-  const auto finish_step = [&](int axis) {
-    return with_kinetic(begin(axis), factors.kinetic_before);
-  };
-  // On a single axis a step has one kinetic factor, which is left to the sweep that finishes it.
-  const auto start_step = [&](SweepSpec sweep, StepSlot to = kOpen) {
-    if (axes.size() > 1) sweep = with_kinetic(sweep, factors.kinetic_after);
-    return Pass(domain_, sweep.store(to), &tables_);
-  };
+Chain SplitStep::prepare(Index substep, Joint joint) const {
+  const Index place = substep % substeps();
+  const double earlier = lengths_[(place + substeps() - 1) % substeps()];
+  const double later = lengths_[place];
+  const double time = std::accumulate(lengths_.begin(), lengths_.begin() + place, 0.0);
+  const KineticFlow& ending = kinetic_flows_.at(earlier);
+  const bool backwards = ending.alternates() && substep % 2 == 1;
+  const int axis = ending.first_axis(backwards);
+  const std::vector<int> homes =
+      slots(joint == Joint::kClosing ? kClosed : kOpen, hamiltonian_.components());
 
-  opening_ =
-      start_step(begin(step_ % 2 == 0 ? axes.front() : axes.back()).multiply(factors.local_after));
-  const bool middle_turns = domain_.split().transposes() && domain_.split().whole_axis() == 1;
-  if (axes.size() == kAxes) middle_ = start_step(begin(axes[1]), middle_turns ? kTurned : kOpen);
-  for (const int axis : axes) {
-    if (axis != axes.front() && axis != axes.back()) continue;
-    turns_.push_back(start_step(finish_step(axis).multiply(factors.local_both)));
-    closings_.emplace_back(domain_, finish_step(axis).multiply(factors.local_before).store(kClosed),
-                           &tables_);
+  Chain chain(domain_, &hamiltonian_.tables, axis);
+  chain.carry(loads(domain_.field_type(), kOpen, hamiltonian_.components()), homes);
+  TimeSpan before;
+  TimeSpan after;
+  if (joint != Joint::kOpening) {
+    ending.finish(chain, {time - earlier / 2, ending.alternates() && !backwards, -1});
+    before = {{{earlier / 2, time - earlier / 4}}};
   }
+  if (joint != Joint::kClosing) after = {{{later / 2, time + later / 4}}};
+  append_local(chain, axis, homes, before, after);
+  if (joint != Joint::kClosing) {
+    kinetic_flows_.at(later).start(chain, {time + later / 2, backwards, 0});
+  } else {
+    if (hamiltonian_.model.cutoff) ending.project(chain);
+    if (keeper_) chain.reduce(keeper_->sums(chain.carried()));
+  }
+  chain.store().end();
+  return chain;
+}
+
+// The dipoles go between the halves of the rest. They keep the density, so their own halves merge.
+void SplitStep::append_local(Chain& chain, int axis, const std::vector<int>& homes,
+                             const TimeSpan& before, const TimeSpan& after) const {
+  const Model& model = hamiltonian_.model;
+  const auto mu = [&](bool after_turn) {
+    LocalFlow::Rates given;
+    for (const Formula& formula : model.chemical_potential) given.push_back(real(formula));
+    return keeper_ ? keeper_->mu(after_turn) : given;
+  };
+  const TimeSpan both = before.joined(after);
+  // An inexact flow over both halves would spoil the cancellation that gives the fourth order.
+  const bool merges = local_flow_.is_pure_phase() ||
+                      (model.method == Method::kSplitStep && !model.dipolar && !keeper_);
+  if (!merges) local_flow_.append(chain, before, mu(false));
+
+  const bool measures = keeper_ && !after.pieces.empty();
+  if (model.dipolar) {
+    const auto factor = local_flow_.prepare_dipoles(chain, axis, homes, both);
+    const auto times = [&](double share) {
+      Values psi = chain.fields(homes);
+      for (Value& value : psi) value = value * factor(share);
+      return psi;
+    };
+    if (measures) chain.reduce(keeper_->sums(times(before.duration() / both.duration())));
+    chain.carry(times(1), homes);
+  } else if (measures) {
+    chain.reduce(keeper_->sums(chain.carried()));
+  }
+  local_flow_.append(chain, merges ? both : after, mu(true));
+}
+
+std::span<const double> SplitStep::scalars() {
+  const Clock clock = stage_.clock_at(position());
+  scalars_.assign({clock[kTime], clock[kStageTime], position()});
+  if (keeper_) keeper_->append_scalars(scalars_);
+  return scalars_;
 }
 
 void SplitStep::advance(Index steps) {
   const Index last = std::min(step_ + steps, stage_.steps);
   if (step_ == last) return;
+  if (keeper_ && !is_open_) keeper_->start(diagnose({psi_}).at("chemical_potential"));
+  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
   for (; step_ < last; ++step_) {
-    const Clock clock = stage_.clock_at(position());
-    Pass& turn = std::exchange(is_open_, true) ? turns_[end()] : *opening_;
-    const Pass& next_turn = turns_[(step_ + 1) % turns_.size()];
-    turn.run_before(middle_ ? *middle_ : next_turn, psi_, clock);
-    if (middle_) middle_->run_before(next_turn, psi_, clock);
+    for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
+      Chain& chain = std::exchange(is_open_, true) ? turn(substep) : opening_.value();
+      chain.run(fields, scalars(), &turn(substep + 1));
+      if (keeper_) keeper_->steer(chain.totals(), step_);
+    }
   }
+  work.clear();
   if (!finished()) return;
   close_into(psi_);
   is_open_ = false;
 }
 
-void SplitStep::close_into(Field& closed) {
-  closings_[end()].run({&psi_, &closed}, stage_.clock_at(position()));
+void SplitStep::close_into(const std::vector<Field*>& closed) {
+  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  Chain& closing = closings_[step_ % closings_.size()];
+  closing.run(in_slots({psi_, closed}, pointers(work)), scalars());
+  if (keeper_) scaler_.value().scale(closed, keeper_->scales(closing.totals()));
 }
 
 State SplitStep::state() {
-  State state{{&psi_}};
-  if (is_open_) {
-    state.fields = {&state.copies.emplace_back(domain_.make_field())};
-    close_into(state.copies.front());
-  }
+  if (!is_open_) return {psi_};
+  State state{{}, make_fields(domain_, hamiltonian_.components())};
+  state.fields = pointers(state.copies);
+  close_into(state.fields);
   return state;
 }
 
 Row SplitStep::diagnose(State state) {
   return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
+}
+
+Interpolation SplitStep::interpolation() {
+  return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
+}
+
+Memory SplitStep::memory() {
+  Memory memory = remembered("psi", psi_);
+  memory.numbers["is_open"] = &is_open_;
+  return keeper_ ? memory.add(keeper_->memory()) : memory;
 }
 
 }  // namespace quench::gpe

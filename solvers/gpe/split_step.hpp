@@ -5,33 +5,31 @@
 //
 // That is two passes over memory a step in 3D, one in 2D, and one transpose a step over slabs.
 // Between steps psi is held open, just before a turn; output closes it on a copy.
+//
+// A step of fourth order is several such steps of different lengths.
 #pragma once
-
-#include <array>
 
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/interpolation.hpp"
+#include "solvers/gpe/kinetic_flow.hpp"
+#include "solvers/gpe/local_flow.hpp"
+#include "solvers/gpe/norm_keeper.hpp"
+#include "solvers/gpe/norms.hpp"
 
 namespace quench::gpe {
 
 class SplitStep final : public Stepper {
  public:
-  static constexpr int kFields = 2;
+  static constexpr int kFieldsOfComponent = 2;
 
-  // The factors about the time t of a turn, as formulas of the carried value.
-  struct Factors {
-    // A kinetic factor is this base plus one of the two below. The base is 1/n where single
-    // precision cannot hold that: the rounded sum would move the norm the same way at every step.
-    std::array<double, kAxes> kinetic_base{};
-    std::array<formula::Value, kAxes> kinetic_before;  // for the step that ends at t
-    std::array<formula::Value, kAxes> kinetic_after;
-    formula::Value local_before;  // for the half step that ends at t
-    formula::Value local_after;
-    formula::Value local_both;
-  };
-  static Factors tabulate(const Hamiltonian& hamiltonian, const Stage& stage, Tables& tables);
+  static std::vector<double> substep_lengths(const Model& model, double dt);
 
-  SplitStep(Domain& domain, const Hamiltonian& hamiltonian, const Stage& stage, Field& psi,
+  // K, by the length of a substep. Adds its tables.
+  using KineticFlows = std::map<double, KineticFlow>;
+  static KineticFlows plan(Hamiltonian& hamiltonian, const Stage& stage);
+
+  // With a cutoff, it projects a state that begins the stage.
+  SplitStep(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
             const Onset& onset);
 
   [[nodiscard]] Index step() const override { return step_; }
@@ -39,25 +37,36 @@ class SplitStep final : public Stepper {
   void advance(Index steps) override;
   State state() override;
   Row diagnose(State state) override;
-  Interpolation interpolation() override { return cubic_interpolation(domain_, stage_.boundaries); }
-  Memory memory() override { return {{{"psi", &psi_}}, {{"is_open", &is_open_}}}; }
+  [[nodiscard]] std::vector<Warning> warnings() const override { return diagnostics_.warnings(); }
+  Interpolation interpolation() override;
+  Memory memory() override;
 
  private:
-  void prepare_sweeps(const Hamiltonian& hamiltonian);
-  void close_into(Field& closed);
+  enum class Joint : std::uint8_t { kOpening, kTurn, kClosing };
 
-  // Which end of the list of axes the turn at the current step is on.
-  [[nodiscard]] std::size_t end() const { return step_ % turns_.size(); }
+  // All from the last sweep of the substep before `substep` to that sweep of `substep`.
+  [[nodiscard]] Chain prepare(Index substep, Joint joint) const;
+  void append_local(Chain& chain, int axis, const std::vector<int>& homes, const TimeSpan& before,
+                    const TimeSpan& after) const;
+  [[nodiscard]] Index substeps() const { return std::ssize(lengths_); }
+  [[nodiscard]] Chain& turn(Index substep) { return turns_[substep % turns_.size()]; }
+  std::span<const double> scalars();
+  void close_into(const std::vector<Field*>& closed);
 
   Domain& domain_;
   const Stage& stage_;
-  Field& psi_;
-  Tables tables_;
-  std::optional<Pass> opening_;
-  std::optional<Pass> middle_;
-  std::vector<Pass> turns_;  // on the first axis, and on the last if that is another
-  std::vector<Pass> closings_;
+  std::vector<Field*> psi_;
+  Hamiltonian hamiltonian_;
+  std::vector<double> lengths_;  // of a step's substeps
+  KineticFlows kinetic_flows_;
+  LocalFlow local_flow_;
+  std::optional<NormKeeper> keeper_;
+  std::optional<Scaler> scaler_;
+  std::optional<Chain> opening_;
+  std::vector<Chain> turns_;     // until the substeps and the order of the axes repeat
+  std::vector<Chain> closings_;  // likewise, by step
   Diagnostics diagnostics_;
+  std::vector<double> scalars_;
   Index step_;
   bool is_open_ = false;
 };

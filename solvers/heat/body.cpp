@@ -52,8 +52,8 @@ Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields
       index_(stage),
       domain_(domain),
       fields_(fields),
-      cells_(problem.grid, problem.stages[stage].boundaries),
-      tables_(problem.grid, domain.split(), problem.precision),
+      cells_(domain.grid(), problem.stages[stage].boundaries),
+      tables_(domain.grid(), domain.split(), problem.precision),
       halos_(domain, cells_.periodic(), problem.precision),
       balance_(cells_, model(), choose_options(saved), tables_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
@@ -102,7 +102,7 @@ std::vector<Body::Blocked> Body::prepare_blocked(const std::function<StencilSpec
                                                  int deepest) {
   deepest = std::min(deepest, problem_.deepest_blocking);
   for (int axis = 0; axis < kAxes; ++axis) {
-    const Index points = problem_.grid.points[axis];
+    const Index points = domain_.grid().points[axis];
     if (points > 1 && points < deepest) deepest = static_cast<int>(points);
   }
   std::vector<Blocked> passes;
@@ -168,7 +168,7 @@ StencilPass Body::prepare_diagnostics() {
   const Balance& b = balance_;
   Expr least_k = b.conductivity[0];
   Expr most_k = least_k;
-  for (int axis = 1; axis < problem_.grid.dimensions && !model().is_isotropic; ++axis) {
+  for (int axis = 1; axis < domain_.grid().dimensions && !model().is_isotropic; ++axis) {
     least_k = min(least_k, b.conductivity[axis]);
     most_k = max(most_k, b.conductivity[axis]);
   }
@@ -201,7 +201,7 @@ Row Body::diagnose(const Clock& clock, bool checks_ranges) {
           {"T_mean", totals[kTemperatures] / totals[kCells] + balance_.reference}};
   for (int face = 0; face < kFaces; ++face) {
     if (!problem_.has_flow(index_, face)) continue;
-    const double flow = totals[kFirstFlow + face] * problem_.grid.cell_volume();
+    const double flow = totals[kFirstFlow + face] * domain_.grid().cell_volume();
     if (!std::isfinite(flow)) fail(clock, flow_column(face) + " is no longer finite");
     row[flow_column(face)] = flow;
   }

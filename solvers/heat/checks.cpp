@@ -18,7 +18,7 @@ class Placed {
  public:
   Placed(const HeatProblem& problem, std::size_t stage)
       : model(problem.models[stage]),
-        cells(problem.grid, problem.stages[stage].boundaries),
+        cells(problem.grid(stage), problem.stages[stage].boundaries),
         inside(cells.at_centre(model.inside())) {}
 
   // Nonzero in the part's cells that have such a face.

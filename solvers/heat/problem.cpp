@@ -23,7 +23,7 @@ std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(
 
 bool HeatProblem::has_flow(std::size_t stage, int face) const {
   if (face == kSurface) return models[stage].solid.has_value();
-  return face / 2 < grid.dimensions && stages[stage].boundaries[face / 2] != Boundary::kPeriodic;
+  return face / 2 < dimensions && stages[stage].boundaries[face / 2] != Boundary::kPeriodic;
 }
 
 std::vector<VariableId> HeatProblem::stored_variables() const {
@@ -41,7 +41,7 @@ int HeatProblem::fields_needed(std::size_t stage) const {
          working;
 }
 
-Decomposition HeatProblem::split(int offered_ranks) const {
+Decomposition HeatProblem::split(const Grid& grid, int offered_ranks) const {
   AxisSet periodic = 0;
   for (const Stage& stage : stages) periodic |= periodic_axes(stage.boundaries);
   return Decomposition::in_blocks(grid.points, offered_ranks, periodic);
@@ -84,6 +84,7 @@ std::vector<Formula> HeatProblem::coefficients(std::size_t stage) const {
 
 // It cannot know whether a palette will replace the tables of the materials.
 Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
+  const Grid& grid = stages[stage].grid;
   Tables tables(grid, split, precision);
   const Balance balance(Cells(grid, stages[stage].boundaries), models[stage],
                         {.keeps_peak = keeps_peak, .measured_area = true}, tables);
@@ -104,12 +105,9 @@ int HeatProblem::remembered_fields(std::size_t stage) const {
   return std::max((keeps_peak ? 2 : 1) + own, static_cast<int>(stored_variables().size()));
 }
 
-std::vector<Warning> HeatProblem::check_stages(Domain& domain, const Block& sample) const {
-  std::vector<Warning> found;
-  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-    std::ranges::copy(check_stage(*this, stage, domain, sample), std::back_inserter(found));
-  }
-  return found;
+std::vector<Warning> HeatProblem::check_stage(std::size_t stage, Domain& domain,
+                                              const Block& sample) const {
+  return heat::check_stage(*this, stage, domain, sample);
 }
 
 void HeatProblem::check_initial(Domain& domain, const Block& sample) const {

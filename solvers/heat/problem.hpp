@@ -27,7 +27,7 @@ class HeatProblem final : public Problem {
   // The most that the domain's pool lends at once.
   [[nodiscard]] int fields_needed(std::size_t stage) const;
 
-  [[nodiscard]] Decomposition split(int offered_ranks) const override;
+  [[nodiscard]] Decomposition split(const Grid& grid, int offered_ranks) const override;
   [[nodiscard]] ArrayType field_type() const override { return {false, precision}; }
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
@@ -37,9 +37,8 @@ class HeatProblem final : public Problem {
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
   [[nodiscard]] int remembered_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return {}; }
-  [[nodiscard]] std::vector<Warning> warnings(const Row& /*row*/) const override { return {}; }
-  [[nodiscard]] std::vector<Warning> check_stages(Domain& domain,
-                                                  const Block& sample) const override;
+  [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
+                                                 const Block& sample) const override;
   void check_initial(Domain& domain, const Block& sample) const override;
   [[nodiscard]] bool has_initial_state() const override { return true; }
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;

@@ -41,6 +41,11 @@ class HeatSolver final : public Solver {
     assign(values, 0);
   }
 
+  std::vector<Warning> note_new_grid(std::size_t index, const Row& /*before*/) override {
+    assign({}, index);
+    return {};
+  }
+
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
     const Stage& stage = problem_.stages[index];
     end_stage();

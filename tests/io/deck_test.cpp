@@ -51,11 +51,11 @@ std::string refusal(const std::string& text, const std::vector<std::string>& ove
 }
 
 double coupling(const Deck& deck, std::size_t stage) {
-  return dynamic_cast<const gpe::GpeProblem&>(*deck.problem).models[stage].g.value.re.constant();
+  return dynamic_cast<const gpe::GpeProblem&>(*deck.problem).models[stage].g[0][0].value.re.constant();
 }
 
 TEST(Deck, FormulasStandWhereNumbersDo) {
-  const Grid grid = parse_deck(kDeck, "deck.toml").problem->grid;
+  const Grid grid = parse_deck(kDeck, "deck.toml").problem->grid();
   EXPECT_EQ(grid.points, (Index3{32, 16, 1}));
   EXPECT_EQ(grid.coordinate(0, Index{0}), -3 + 3.0 / 32);
 }
@@ -78,7 +78,7 @@ TEST(Deck, TheTextAsRunHoldsTheOverrides) {
                                            "stage.2.dt=1e-2"};
   const Deck again = parse_deck(parse_deck(kDeck, "deck.toml", overrides).text, "again.toml");
   EXPECT_EQ(coupling(again, 0), 0.5);
-  EXPECT_EQ(again.problem->grid.points, (Index3{8, 9, 1}));
+  EXPECT_EQ(again.problem->grid().points, (Index3{8, 9, 1}));
   EXPECT_EQ(again.problem->stages[1].steps, 30);
 }
 

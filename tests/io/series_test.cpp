@@ -31,7 +31,7 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
   io::Series series(domain, {directory, {io::Format::kHdf5}, deck.title}, name, {});
   series.reserve(sampler.pieces(), 0);
   for (Index step = 0; step < kSnapshots; ++step) {
-    series.write({problem.grid, stride}, {static_cast<double>(step), step, 1, deck.text},
+    series.write({problem.grid(), stride}, {static_cast<double>(step), step, 1, deck.text},
                  sampler.sample(state, {}));
   }
   series.flush();

@@ -181,6 +181,33 @@ TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
   }
 }
 
+TEST_P(Sweep, SeveralCarriedValuesMixAndChangeInNumber) {
+  for (const Lines& lines :
+       {Lines{48, 0}, Lines{256, 2}, Lines{20, 1, kSine}, Lines{7, 1, kSine}}) {
+    SCOPED_TRACE(lines.name());
+    const Block block = lines.block();
+    const Value first = Value::carried(0);
+    const Value second = Value::carried(1);
+    SweepSpec spec = lines.spec();
+    spec.assign({Value::load(0, lines.type()), Value::load(1, lines.type())}).forward();
+    spec.assign({second, first + second, first}).multiply({Value(0, 1), 2.0, 3.0}).inverse();
+    spec.assign({Value::carried(2) - first, second}).store({1, 0});
+
+    const std::array inputs{random_values(block.points(), 1), random_values(block.points(), 2)};
+    std::array expected = inputs;
+    const auto n = static_cast<double>(lines.length);
+    for (Index i = 0; i < block.points(); ++i) {
+      expected[0][i] = 2 * n * (inputs[0][i] + inputs[1][i]);
+      expected[1][i] = n * (3.0 * inputs[0][i] - Complex(0, 1) * inputs[1][i]);
+    }
+    const Array a(backend(), lines.type(), block.count, inputs[0]);
+    const Array b(backend(), lines.type(), block.count, inputs[1]);
+    backend().prepare(spec)->run({block, std::array{a.view(), b.view()}, {}});
+    EXPECT_LT(relative_error(a.values(), expected[0]), lines.tolerance());
+    EXPECT_LT(relative_error(b.values(), expected[1]), lines.tolerance());
+  }
+}
+
 class FusedSweep : public OnDevice {};
 QUENCH_ON_DEVICES(FusedSweep, kGpu);
 

@@ -16,7 +16,7 @@ class HeatBlocking : public OnDevice {
   void expect_sameness(const Overrides& overrides, double tolerance = 1e-13) {
     const io::Deck deck = heat_deck(overrides);
     const std::optional<Communicator> ranks =
-        Communicator::world().first(deck.problem->split(Communicator::world().size()).ranks());
+        Communicator::world().first(deck.problem->usable_ranks(Communicator::world().size()));
     if (!ranks) return;
     const Outcome blocked = run_problem(*deck.problem, backend(), *ranks);
     if (!ranks->is_root()) return;

@@ -7,6 +7,7 @@
 
 #include "app/bench/cases.hpp"
 #include "kernels/cuda/compiler.hpp"
+#include "solvers/gpe/problem.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/decks.hpp"
@@ -53,9 +54,7 @@ class Nvrtc : public testing::Test {
     const auto& problem = dynamic_cast<const gpe::GpeProblem&>(*deck.problem);
     const Stage& stage = problem.stages.front();
     Domain domain = problem.domain_on(backend_, Communicator::self());
-    Field unused;
-    const gpe::SplitStep step(domain, {problem.grid, stage.boundaries, problem.models.front()},
-                              stage, unused, {});
+    const gpe::SplitStep step(domain, stage, problem.models.front(), {}, {});
   }
 
   emulator::EmulatedBackend backend_{emulator::Order::kForward};

@@ -14,8 +14,7 @@ class Transports : public OnDevice {
   void expect_sameness(const io::Deck& deck) {
     const Communicator world = Communicator::world();
     if (world.size() == 1) GTEST_SKIP() << "needs mpirun";
-    const std::optional<Communicator> ranks =
-        world.first(deck.problem->split(world.size()).ranks());
+    const std::optional<Communicator> ranks = world.first(deck.problem->usable_ranks(world.size()));
     if (!ranks) return;
     const std::vector<TransportOptions> transports = transports_of(backend());
     const Outcome first = run_problem(*deck.problem, backend(), *ranks, transports.front());
@@ -33,7 +32,7 @@ QUENCH_ON_DEVICES(Transports, kCpu, kEmulatedForward, kGpu);
 
 TEST_P(Transports, CarryASweepThatTransposes) {
   const io::Deck deck = busy_deck({"grid.points=[36,16,18]"});
-  ASSERT_EQ(deck.problem->split(4).whole_axis(), 1);
+  ASSERT_EQ(deck.problem->split(deck.problem->grid(), 4).whole_axis(), 1);
   expect_sameness(deck);
 }
 

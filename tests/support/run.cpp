@@ -10,7 +10,7 @@ namespace quench::test {
 namespace {
 
 Values whole_state(const Problem& problem, Domain& domain, const State& state) {
-  const Block whole = problem.grid.whole();
+  const Block whole = problem.grid().whole();
   Sampler sampler(domain, problem.state_fields(), problem.variables(), Precision::kDouble, 1);
   std::vector<double> parts;
   for (const ArraySource& source : sampler.sample(state, {})) {

@@ -63,14 +63,16 @@ class LineFft {
                                      const Complex<Real>* twiddles)
       : tile_(tile + line * (kContiguous ? Shape::kLinePitch : 1)), twiddles_(twiddles), t_(t) {}
 
-  // Calls visit(value, base, ahead) for each element that this thread holds at stage `At`. The
-  // element's number is base + ahead, and `ahead` is a constant.
+  __device__ __forceinline__ Complex<Real>& operator[](int element) { return values_[element]; }
+
+  // Calls visit(element, base, ahead) for each element that this thread holds at stage `At`. Its
+  // place in the line is base + ahead. `element` and `ahead` are constants.
   template <class At, class Visit>
   __device__ __forceinline__ void for_each_element(Visit visit) {
-    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
+    for_each_butterfly<At>([&](Complex<Real>* /*v*/, int round) {
 #pragma unroll
       for (int r = 0; r < At::kRadix; ++r) {
-        visit(v[r], t_, round * Shape::kThreads + r * At::kButterflies);
+        visit(round * At::kRadix + r, t_, round * Shape::kThreads + r * At::kButterflies);
       }
     });
   }
@@ -111,12 +113,13 @@ class LineFft {
   __device__ __forceinline__ void mix_opposite_modes(Mix mix) {
     write<Last>();
     barrier();
-    for_each_element<Last>([&](Complex<Real>& value, int base, int ahead) {
+    for_each_element<Last>([&](int element, int base, int ahead) {
       if (base + ahead == 0) return;
       const unsigned opposite = Shape::kLength - (base + ahead);
       const unsigned place =
           (Last::start(opposite % Last::kDone) + opposite / Last::kDone) * kStride;
-      value = mix(value, tile_[place], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
+      values_[element] =
+          mix(values_[element], tile_[place], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
     });
     barrier();
   }

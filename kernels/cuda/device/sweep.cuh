@@ -5,6 +5,8 @@
 // line's threads are neighbours; along y and z neighbouring threads take neighbouring lines. Either
 // way a warp touches runs of memory, and each load or store step moves the field once.
 //
+// Where a line carries several values, each has a Sweep, and with it a tile, of its own.
+//
 // kernels/twiddles.hpp explains the sine transform.
 #pragma once
 
@@ -17,8 +19,8 @@ namespace quench::device {
 template <class Real, class Shape>
 class Sweep {
  public:
-  __device__ __forceinline__ Sweep(const LaunchHeader& header, Complex<Real>* tile)
-      : fft_(tile, line_in_block(), thread_in_line(),
+  __device__ __forceinline__ Sweep(const LaunchHeader& header, Complex<Real>* tiles, int which)
+      : fft_(tiles + which * Shape::kLines * Shape::kLinePitch, line_in_block(), thread_in_line(),
              static_cast<const Complex<Real>*>(header.twiddles)) {
     // Lines past the end repeat the last one, and are neither stored nor counted.
     const unsigned width = header.count[kNear];
@@ -31,21 +33,23 @@ class Sweep {
 
   [[nodiscard]] __device__ __forceinline__ bool owns_line() const { return owns_line_; }
 
-  // Both call step(point, carried value) for each of this thread's elements.
+  __device__ __forceinline__ Complex<Real>& operator[](int element) { return fft_[element]; }
+
+  // Both call step(point, element) for each of this thread's elements.
   template <class Step>
   __device__ __forceinline__ void at_points(Step step) {
-    fft_.template for_each_element<typename Fft::First>([&](Complex<Real>& v, int base, int ahead) {
+    fft_.template for_each_element<typename Fft::First>([&](int element, int base, int ahead) {
       const int j = base + ahead;
       step(Shape::kSine ? point(is_odd_point(j) ? 2 * (kLength - j) - 1 : 2 * j, 0)
                         : point(base, ahead),
-           v);
+           element);
     });
   }
 
   template <class Step>
   __device__ __forceinline__ void at_modes(Step step) {
-    fft_.template for_each_element<typename Fft::Last>([&](Complex<Real>& v, int base, int ahead) {
-      step(Shape::kSine ? point(kLength - 1 - base, -ahead) : point(base, ahead), v);
+    fft_.template for_each_element<typename Fft::Last>([&](int element, int base, int ahead) {
+      step(Shape::kSine ? point(kLength - 1 - base, -ahead) : point(base, ahead), element);
     });
   }
 
@@ -100,8 +104,8 @@ class Sweep {
   }
 
   __device__ __forceinline__ void negate_odd_points() {
-    fft_.template for_each_element<typename Fft::First>([](Complex<Real>& v, int base, int ahead) {
-      if (is_odd_point(base + ahead)) v = -v;
+    fft_.template for_each_element<typename Fft::First>([&](int element, int base, int ahead) {
+      if (is_odd_point(base + ahead)) fft_[element] = -fft_[element];
     });
   }
 

@@ -1,0 +1,265 @@
+#include "io/deck/gpe_model.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/formula/calculus.hpp"
+#include "kernels/formula/spelling.hpp"
+
+namespace quench::io {
+
+using formula::Expr;
+
+namespace {
+
+constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
+constexpr Allowed kOfPlaceAndTime{.fields = false, .complex = false};
+
+std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected) {
+  std::vector<Entry> items = list.items();
+  if (std::ssize(items) != count)
+    list.fail(fmt::format("expected {}, not {}", expected, items.size()));
+  return items;
+}
+
+std::vector<Entry> one_or_each(const Entry& entry, int components) {
+  if (!entry.node().is_array())
+    return std::vector(components, entry);  // NOLINT(*-braced-init-list)
+  return items_of(
+      entry, components,
+      fmt::format("one value, or a list of {} for gpe.components = {}", components, components));
+}
+
+class ModelReader {
+ public:
+  ModelReader(const Entry& section, const Scope& scope, int components, const Stage& stage)
+      : section_(section), scope_(scope), components_(components), stage_(stage) {}
+
+  [[nodiscard]] gpe::Model read() const {
+    gpe::Model model;
+    model.norms = read_norms(section_, scope_, components_);
+    read_magnetization(model.norms);
+    model.mass.assign(components_, 1);
+    if (const auto mass = section_.find("mass")) {
+      std::ranges::transform(one_or_each(*mass, components_), model.mass.begin(),
+                             [&](const Entry& one) { return scope_.positive(one); });
+    }
+    model.potential =
+        each("potential", [&](const Entry& one) { return scope_.formula(one, kOfPlaceAndTime); });
+    model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
+    model.g = matrix("g", kOfPlaceAndTime);
+    model.coupling = matrix("coupling", {.fields = false});
+    if (const auto energy = section_.find("extra_energy"))
+      model.extra_energy = of_densities(*energy);
+    model.spin_exchange = optional("spin_exchange", kOfPlaceAndTime);
+    if (!model.spin_exchange.value.is(0)) require_spin_one(section_.require("spin_exchange"));
+    if (const auto dipolar = section_.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
+    read_frame(model);
+    read_reservoir(model);
+    return model;
+  }
+
+ private:
+  [[nodiscard]] Formula optional(const std::string& key, const Allowed& allowed) const {
+    const std::optional<Entry> entry = section_.find(key);
+    return entry ? scope_.formula(*entry, allowed) : Formula{};
+  }
+
+  template <class Read>
+  [[nodiscard]] std::vector<Formula> each(const std::string& key, const Read& read) const {
+    std::vector<Formula> formulas(components_);
+    const std::optional<Entry> entry = section_.find(key);
+    if (entry && !entry->node().is_array()) formulas.assign(components_, read(*entry));  // one draw
+    if (entry && entry->node().is_array())
+      std::ranges::transform(one_or_each(*entry, components_), formulas.begin(), read);
+    return formulas;
+  }
+
+  [[nodiscard]] Formula of_densities(const Entry& entry) const {
+    Formula formula = scope_.formula(entry, {.complex = false});
+    if (depends_on(formula.value.re, [](const Expr& leaf) {
+          return leaf.op() == formula::Op::kVariable &&
+                 leaf.leaf().id % gpe::kVariableKinds != gpe::kDensity;
+        })) {
+      entry.fail(
+          "this may depend on the densities, but not on psi or its phase; write density for "
+          "abs(psi)^2");
+    }
+    return formula;
+  }
+
+  [[nodiscard]] gpe::FormulaMatrix matrix(const std::string& key, const Allowed& allowed) const {
+    gpe::FormulaMatrix rows(components_, std::vector<Formula>(components_));
+    const std::optional<Entry> entry = section_.find(key);
+    if (!entry) return rows;
+    const std::string shape = fmt::format("of a matrix for gpe.components = {}", components_);
+    if (!entry->node().is_array()) {
+      const Formula one = scope_.formula(*entry, allowed);
+      if (key == "coupling" && components_ > 1 && !one.value.is(0))
+        entry->fail(fmt::format("expected the {} rows {}", components_, shape));
+      rows.assign(components_, std::vector(components_, one));
+      return rows;
+    }
+    for (auto row = rows.begin();
+         const Entry& given :
+         items_of(*entry, components_, fmt::format("the {} rows {}", components_, shape))) {
+      std::ranges::transform(items_of(given, components_,
+                                      fmt::format("{} entries in each row {}", components_, shape)),
+                             row++->begin(),
+                             [&](const Entry& one) { return scope_.formula(one, allowed); });
+    }
+    return rows;
+  }
+
+  void require_spin_one(const Entry& entry) const {
+    if (components_ != 3)
+      entry.fail(
+          fmt::format("this is for spin 1, so it needs gpe.components = 3, not {}", components_));
+  }
+
+  void read_magnetization(gpe::Norms& norms) const {
+    constexpr double kRounding = 1e-12;
+    const std::optional<Entry> entry = section_.find("magnetization");
+    if (!entry) return;
+    require_spin_one(*entry);
+    const double held = scope_.number(*entry);
+    const double slack = kRounding * norms.total;
+    if (std::fabs(held) > norms.total + slack)
+      entry->fail(
+          fmt::format("{} is impossible: its size cannot exceed the norm, {}", held, norms.total));
+    if (!norms.each.empty()) {
+      if (std::fabs(norms.each[0] - norms.each[2] - held) <= slack) return;
+      entry->fail(fmt::format("{} is impossible: the list in gpe.norm fixes it at {}", held,
+                              norms.each[0] - norms.each[2]));
+    }
+    norms.origin = entry->origin();
+    if (std::fabs(held) < norms.total - slack) {
+      norms.magnetization = held;
+    } else {
+      norms.each = {held > 0 ? norms.total : 0, 0, held > 0 ? 0 : norms.total};
+    }
+  }
+
+  [[nodiscard]] std::array<Formula, kAxes> read_direction(const Entry& list) const {
+    std::array<Formula, kAxes> direction;
+    Expr length_squared = 0;
+    for (auto* along = direction.begin();
+         const Entry& item : items_of(list, kAxes, "3 values, for x, y and z")) {
+      *along = scope_.formula(item, kOfTime);
+      length_squared = length_squared + square(along++->value.re);
+    }
+    if (frozen(length_squared, stage_.clock_at(0)).is(0)) list.fail("a direction cannot be zero");
+    for (Formula& along : direction)
+      along.value = along.value.re * (1 / Expr::apply(formula::Op::kSqrt, length_squared));
+    return direction;
+  }
+
+  [[nodiscard]] std::optional<gpe::Dipolar> read_dipolar(const Entry& table) const {
+    const Grid& grid = stage_.grid;
+    table.allow_only({"strength", "direction", "kernel", "radius"});
+    if (grid.dimensions != kAxes)
+      table.fail(fmt::format("dipoles need a 3D grid, but this one is {}D", grid.dimensions));
+    gpe::Dipolar dipolar{.strength = scope_.formula(table.require("strength"), kOfTime),
+                         .direction = {{{}, {}, {1.0, ""}}},
+                         .origin = table.origin()};
+    if (const auto direction = table.find("direction"))
+      dipolar.direction = read_direction(*direction);
+    if (const auto kernel = table.find("kernel"))
+      dipolar.kernel =
+          static_cast<gpe::Dipolar::Kernel>(kernel->choice({"isolated", "sphere", "periodic"}));
+    dipolar.radius = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
+    if (const auto radius = table.find("radius")) {
+      if (dipolar.kernel != gpe::Dipolar::Kernel::kSphere)
+        radius->fail("only kernel = \"sphere\" has a radius");
+      dipolar.radius = scope_.positive(*radius);
+      dipolar.origin = radius->origin();
+    }
+    if (dipolar.strength.value.is(0)) return std::nullopt;
+    return dipolar;
+  }
+
+  void require_periodic(const Entry& entry, int axis) const {
+    if (stage_.boundaries[axis] != Boundary::kWall) return;
+    entry.fail(fmt::format(
+        "this needs a periodic {0}, but {0} has walls; build the wall into the potential instead",
+        kAxisNames[axis]));
+  }
+
+  void read_frame(gpe::Model& model) const {
+    const int dimensions = stage_.grid.dimensions;
+    model.rotation = optional("rotation", kOfTime);
+    if (!model.rotation.value.is(0)) {
+      const Entry rotation = section_.require("rotation");
+      if (dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
+      for (int axis = 0; axis < 2; ++axis) require_periodic(rotation, axis);
+    }
+    const std::optional<Entry> velocity = section_.find("frame_velocity");
+    if (!velocity ||
+        (!velocity->node().is_array() && scope_.formula(*velocity, kOfTime).value.is(0)))
+      return;
+    const std::vector<Entry> items =
+        items_of(*velocity, dimensions,
+                 fmt::format("a list of {}, one for each axis of the grid", dimensions));
+    for (int axis = 0; axis < dimensions; ++axis) {
+      model.frame_velocity[axis] = scope_.formula(items[axis], kOfTime);
+      if (!model.frame_velocity[axis].value.is(0)) require_periodic(*velocity, axis);
+    }
+  }
+
+  void read_reservoir(gpe::Model& model) const {
+    model.damping = optional("damping", kOfTime);
+    model.temperature = optional("temperature", kOfTime);
+    if (const auto cutoff = section_.find("cutoff")) model.cutoff = scope_.positive(*cutoff);
+    const std::optional<Entry> mu = section_.find("chemical_potential");
+    if (mu && mu->node().is_string() && formula::lower_case(mu->text()) == "hold_norm") {
+      model.holds_norm = !model.damping.value.is(0);
+      model.chemical_potential.resize(components_);
+    } else {
+      model.chemical_potential = each(
+          "chemical_potential", [&](const Entry& one) { return scope_.formula(one, kOfTime); });
+    }
+    // A stage may switch the reservoir off by setting the damping to 0.
+    if (!model.is_stochastic()) return;
+    const Entry temperature = section_.require("temperature");
+    if (!model.cutoff)
+      temperature.fail(
+          "a temperature needs gpe.cutoff, the largest wavenumber that the noise fills");
+    if (!section_.find("damping") ||
+        (model.damping.value.is(0) && section_.require("damping").node().is_number()))
+      temperature.fail("a temperature needs gpe.damping, which sets the strength of the noise");
+    if (model.damping.value.is(0)) model.temperature = {};
+  }
+
+  const Entry& section_;
+  const Scope& scope_;
+  int components_;
+  const Stage& stage_;
+};
+
+}  // namespace
+
+gpe::Norms read_norms(const Entry& section, const Scope& scope, int components) {
+  const std::optional<Entry> entry = section.find("norm");
+  if (!entry) return {.origin = section.origin() + ".norm"};
+  gpe::Norms norms{.origin = entry->origin()};
+  if (!entry->node().is_array()) {
+    norms.total = scope.positive(*entry);
+    return norms;
+  }
+  for (const Entry& one : one_or_each(*entry, components)) {
+    if (norms.each.emplace_back(scope.number(one)) < 0) one.fail("must not be negative");
+  }
+  norms.total = std::reduce(norms.each.begin(), norms.each.end());
+  if (norms.total == 0) entry->fail("some component must have a positive norm");
+  return norms;
+}
+
+gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
+                          const Stage& stage) {
+  return ModelReader(section, scope, components, stage).read();
+}
+
+}  // namespace quench::io

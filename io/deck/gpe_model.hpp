@@ -1,0 +1,15 @@
+// Reads [gpe] with the parameters of one stage.
+#pragma once
+
+#include "io/deck/scope.hpp"
+#include "solvers/gpe/model.hpp"
+
+namespace quench::io {
+
+// All but the method and the key of the noise.
+gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
+                          const Stage& stage);
+
+gpe::Norms read_norms(const Entry& section, const Scope& scope, int components);
+
+}  // namespace quench::io

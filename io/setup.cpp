@@ -1,0 +1,44 @@
+#include "io/setup.hpp"
+
+#include "io/json.hpp"
+#include "io/version.hpp"
+
+namespace quench::io {
+namespace {
+
+template <class Range>
+JsonList json_list(const Range& values, std::size_t count) {
+  JsonList list;
+  for (std::size_t i = 0; i < count; ++i) list.push_back(values[i]);
+  return list;
+}
+
+}  // namespace
+
+std::string print_setup(const Problem& problem) {
+  JsonList stages;
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    const Stage& stage = problem.stages[index];
+    std::array<bool, kAxes> periodic{};
+    for (int axis = 0; axis < kAxes; ++axis)
+      periodic[axis] = stage.boundaries[axis] == Boundary::kPeriodic;
+    JsonObject object{{"kind", stage.kind_name()},
+                      {"start", stage.start},
+                      {"duration", stage.duration},
+                      {"points", json_list(stage.grid.points, problem.dimensions)},
+                      {"lower", json_list(stage.grid.lower, problem.dimensions)},
+                      {"upper", json_list(stage.grid.upper, problem.dimensions)},
+                      {"periodic", json_list(periodic, problem.dimensions)}};
+    for (const auto& [name, value] : problem.constants(index)) {
+      if (const auto* list = std::get_if<std::vector<double>>(&value)) {
+        object.insert(name, json_list(*list, list->size()));
+      } else {
+        object.insert(name, std::get<double>(value));
+      }
+    }
+    stages.push_back(std::move(object));
+  }
+  return print_json(JsonObject{{"format", kFileFormat}, {"stages", std::move(stages)}});
+}
+
+}  // namespace quench::io

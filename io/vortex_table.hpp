@@ -1,0 +1,23 @@
+#pragma once
+
+#include "io/files.hpp"
+#include "io/summary.hpp"
+#include "solvers/vortices.hpp"
+
+namespace quench::io {
+
+// vortices.csv, for one rank to write.
+class VortexTable {
+ public:
+  // Keeps an earlier table's rows as far as that series went.
+  VortexTable(std::filesystem::path path, const SeriesLength& earlier);
+
+  void append(double time, std::span<const Vortex> vortices);
+  void drop_from(double time);
+  void sync() const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace quench::io

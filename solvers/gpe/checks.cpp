@@ -1,0 +1,104 @@
+#include "solvers/gpe/checks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "solvers/errors.hpp"
+#include "solvers/faults.hpp"
+#include "solvers/gpe/kinetic.hpp"
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Value;
+
+namespace {
+
+// Whether anything in N moves a wave to other wavenumbers.
+bool scatters(Model model) {
+  const auto varies = [](const Formula* formula) { return formula->value.uses().axes != 0; };
+  const auto interacts = [](const std::vector<Formula>& row) {
+    return std::ranges::any_of(row, [](const Formula& g) { return !g.value.is(0); });
+  };
+  return std::ranges::any_of(model.formulas(), varies) || std::ranges::any_of(model.g, interacts) ||
+         model.dipolar || !model.spin_exchange.value.is(0);
+}
+
+std::optional<Warning> unstable_step(const Stage& stage, const Model& model) {
+  // A splitting resonates when the fastest mode turns by pi in a step.
+  const double limit = 0.8 * std::numbers::pi * model.hbar /
+                       Kinetic(stage.grid, stage.boundaries, model).highest_energy();
+  if (stage.dt() <= limit || !scatters(model)) return std::nullopt;
+  return Warning{stage.origin,
+                 fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
+                             "keep dt below {:.3g}",
+                             stage.origin, stage.dt(), limit)};
+}
+
+std::optional<Warning> wide_sphere(const Grid& grid, const Dipolar& dipolar) {
+  constexpr double kRounding = 1e-12;
+  const double most = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
+  if (dipolar.radius <= most * (1 + kRounding)) return std::nullopt;
+  return Warning{"dipolar radius",
+                 fmt::format("{}: {:g} is more than half of the box's shortest side, {:g}, so the "
+                             "cloud may feel its periodic images; use a larger box, or kernel = "
+                             "\"isolated\"",
+                             dipolar.origin, dipolar.radius, most)};
+}
+
+void add_asymmetries(const FormulaMatrix& matrix, const char* fault, std::vector<Fault>& faults) {
+  constexpr double kRounding = 1e-12;
+  for (std::size_t a = 0; a < matrix.size(); ++a) {
+    for (std::size_t b = 0; b <= a; ++b) {
+      const Value& lower = matrix[a][b].value;
+      const Value& upper = matrix[b][a].value;
+      if (lower.re.identity() == upper.re.identity() && lower.im.is(0) && upper.im.is(0)) continue;
+      faults.push_back(
+          {less(kRounding * (abs(lower) + abs(upper)), abs(lower - conj(upper))),
+           a == b ? fmt::format("{}: the matrix is not {}: this entry is not real",
+                                matrix[a][b].origin, fault)
+                  : fmt::format("{}: the matrix is not {}: this entry does not match that in row "
+                                "{}, column {}",
+                                matrix[a][b].origin, fault, b + 1, a + 1)});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Warning> model_warnings(const Stage& stage, const Model& model) {
+  std::vector<Warning> found;
+  if (const auto warning = unstable_step(stage, model)) found.push_back(*warning);
+  if (!model.dipolar) return found;
+  if (const auto warning = wide_sphere(stage.grid, *model.dipolar)) found.push_back(*warning);
+  return found;
+}
+
+void check_model(const Stage& stage, const Model& model, Domain& domain, const Block& sample) {
+  std::vector<Fault> faults;
+  add_asymmetries(model.g, "symmetric", faults);
+  add_asymmetries(model.coupling, "Hermitian", faults);
+  // Of the stage. Not its end, where a ramp to 0 may overshoot by rounding.
+  constexpr std::array kShares{0.0, 0.137, 0.382, 0.618, 0.911};
+  for (const Formula* formula : {&model.damping, &model.temperature})
+    faults.push_back({less(real(*formula), 0), formula->origin + " is negative"});
+  for (const double share : kShares) {
+    const Clock clock = stage.clock_at(share * stage.end());
+    for (const Fault& fault : faults) {
+      const Expr now = frozen(fault.where, clock);
+      if (!now.is_constant() || now.is(0)) continue;
+      throw InputError(fault.what + (fault.where.is_constant()
+                                         ? ""
+                                         : fmt::format(" at t = {:g}", clock[kTime])));
+    }
+    std::vector<Fault> placed;
+    std::ranges::copy_if(faults, std::back_inserter(placed), [&](const Fault& fault) {
+      return fault.where.uses().axes != 0 && (share == 0 || fault.where.uses().scalars);
+    });
+    if (const auto message = find_fault(domain, placed, clock, sample)) throw InputError(*message);
+  }
+}
+
+}  // namespace quench::gpe

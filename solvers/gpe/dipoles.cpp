@@ -1,0 +1,106 @@
+#include "solvers/gpe/dipoles.hpp"
+
+#include <numbers>
+
+#include "solvers/gpe/slots.hpp"
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+Dipoles::Dipoles(const Grid& grid, const Model& model, Tables& tables)
+    : dipolar_(model.dipolar.value()),
+      waves_(grid, {}, model),
+      points_(static_cast<double>(grid.whole().points())) {
+  if (dipolar_.kernel == Dipolar::Kernel::kIsolated) isolated_.emplace(dipolar_, tables);
+}
+
+void Dipoles::fill(Domain& domain) const {
+  if (isolated_) isolated_->fill(domain, waves_);
+}
+
+Expr Dipoles::convolve(Chain& chain, int axis, const Expr& density, const Weigh& weigh) const {
+  // y comes between the others, because slabs seldom cut it.
+  const Order axes = axis == 1 ? Order{1, 0, 2} : Order{axis, 1, 2 - axis};
+  chain.carry({density}, {kFirstWorkSlot});
+  if (isolated_) {
+    convolve_in_isolation(chain, axes, weigh);
+  } else {
+    convolve_periodically(chain, axes, weigh);
+  }
+  return Value::carried().re;
+}
+
+Expr Dipoles::periodic_kernel(const Weigh& weigh) const {
+  const auto coefficient = [&](const Expr& factor) {
+    return weigh(real(dipolar_.strength) * factor / points_);
+  };
+  Expr k2 = 0;
+  Expr numerator = 0;
+  for (int i = 0; i < kAxes; ++i) {
+    const Expr& along = real(dipolar_.direction[i]);
+    k2 = k2 + waves_.wavenumber_squared(i);
+    numerator = numerator + coefficient(3 * square(along) - 1) * waves_.wavenumber_squared(i);
+    for (int j = 0; j < i; ++j) {
+      numerator = numerator + coefficient(6 * along * real(dipolar_.direction[j])) *
+                                  waves_.wavenumber(i) * waves_.wavenumber(j);
+    }
+  }
+  if (dipolar_.kernel == Dipolar::Kernel::kPeriodic) return select(k2, numerator / k2, 0);
+
+  // Times 1 + 3 cos(x) / x^2 - 3 sin(x) / x^3, with x = k radius.
+  const Expr x = Expr::apply(Op::kSqrt, k2) * dipolar_.radius;
+  const Expr inverse = 1 / x;
+  const Value wave = unit_phase(x * std::numbers::inv_pi);
+  const Expr cut = 1 + 3 * square(inverse) * (wave.re - wave.im * inverse);
+  return select(k2, numerator * square(inverse * dipolar_.radius) * cut, 0);
+}
+
+// The density is real, so half of the first axis's modes say all.
+void Dipoles::convolve_periodically(Chain& chain, const Order& axes, const Weigh& weigh) const {
+  const auto [first, second, third] = axes;
+  const double half = waves_.points(first) / 2;
+  chain.forward(first).narrow(first, static_cast<Index>(half) + 1);
+  chain.forward(second).forward(third).multiply({periodic_kernel(weigh)});
+  chain.inverse(third).inverse(second).store().end();
+  const Expr mode = Expr::index(first);
+  chain.load({kFirstWorkSlot}).multiply({less(0, mode) * less(mode, half) + 1 - less(half, mode)});
+  chain.inverse(first);
+}
+
+// Padding the box to twice its size would take eight times the memory. But the modes of that box
+// can be chosen as this one's, shifted by a quarter either way along each axis. The real density
+// needs four of those eight sets, and conjugating it turns the shifts so far into their opposites.
+void Dipoles::convolve_in_isolation(Chain& chain, const Order& axes, const Weigh& weigh) const {
+  const auto [first, second, third] = axes;
+  const auto shift = [&](int axis) {
+    return unit_phase(Expr::index(axis) * (-2 * IsolatedKernel::kShift / waves_.points(axis)));
+  };
+  const Value one = Value::carried(0);
+  const Value other = Value::carried(1);
+  const auto both_ways = [&](int axis) {
+    return Values{one * shift(axis), conj(one) * shift(axis)};
+  };
+  const auto joined = [&](int axis) { return one * conj(shift(axis)) + conj(other) * shift(axis); };
+  const auto kernel = [&](int first_sign, int second_sign) {
+    std::array<int, kAxes> signs{1, 1, 1};
+    signs[first] = first_sign;
+    signs[second] = second_sign;
+    return isolated_->transform(signs, [&](const Expr& c) { return weigh(c / (4 * points_)); });
+  };
+  const std::vector<int> work{kFirstWorkSlot, kFirstWorkSlot + 1};
+
+  chain.multiply({shift(first)}).forward(first).store().end();
+  chain.load({work[0]}).carry(both_ways(second), work).forward(second).store().end();
+  for (const int sign : {1, -1}) {
+    chain.load({work[sign > 0 ? 0 : 1]}).assign(both_ways(third)).forward(third);
+    chain.multiply({kernel(sign, 1), kernel(-sign, -1)});
+    chain.inverse(third).assign({joined(third)}).store().end();
+  }
+  chain.load(work).inverse(second).carry({joined(second)}, {work[0]});
+  chain.inverse(first).multiply({conj(shift(first))});
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,44 @@
+// The dipolar potential: the total density, convolved with the kernel whose transform is
+// strength (3 cos^2 theta - 1).
+#pragma once
+
+#include "solvers/domain/chain.hpp"
+#include "solvers/gpe/isolated_kernel.hpp"
+
+namespace quench::gpe {
+
+class Dipoles {
+ public:
+  // Turns a coefficient that depends on time into the number to use, such as its integral.
+  using Weigh = std::function<formula::Expr(const formula::Expr&)>;
+
+  // The model and the tables must outlive it.
+  Dipoles(const Grid& grid, const Model& model, Tables& tables);
+
+  // How many fields a convolution needs, from kFirstWorkSlot.
+  static int work_fields(const Dipolar& dipolar) {
+    return dipolar.kernel == Dipolar::Kernel::kIsolated ? 2 : 1;
+  }
+
+  // After the tables'.
+  void fill(Domain& domain) const;
+
+  // Makes the chain carry the potential, in its real part, and gives the formula of that. It starts
+  // and ends along `axis`, so that it can share those sweeps.
+  formula::Expr convolve(Chain& chain, int axis, const formula::Expr& density,
+                         const Weigh& weigh = std::identity()) const;
+
+ private:
+  using Order = std::array<int, kAxes>;
+
+  [[nodiscard]] formula::Expr periodic_kernel(const Weigh& weigh) const;
+  void convolve_periodically(Chain& chain, const Order& axes, const Weigh& weigh) const;
+  void convolve_in_isolation(Chain& chain, const Order& axes, const Weigh& weigh) const;
+
+  const Dipolar& dipolar_;
+  Kinetic waves_;  // periodic, whatever the boundaries of psi
+  double points_;
+  std::optional<IsolatedKernel> isolated_;
+};
+
+}  // namespace quench::gpe

@@ -1,0 +1,86 @@
+#include "solvers/gpe/kinetic.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+namespace quench::gpe {
+
+using formula::Expr;
+
+Kinetic::Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& model)
+    : grid_(grid), boundaries_(boundaries), model_(model) {
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    if (grid.points[axis] > 1 || boundaries[axis] == Boundary::kWall) axes_.push_back(axis);
+  }
+  if (axes_.empty()) axes_.push_back(0);
+}
+
+Expr Kinetic::fourier_waves(int axis, double shift) const {
+  const Expr mode = Expr::index(axis) + shift;
+  return select(less(mode, points(axis) / 2), mode, mode - points(axis));
+}
+
+Expr Kinetic::waves(int axis) const {
+  return basis(axis) == Basis::kSine ? (Expr::index(axis) + 1) / 2 : fourier_waves(axis, 0);
+}
+
+double Kinetic::wavenumber_of_one_wave(int axis) const {
+  return 2 * std::numbers::pi / grid_.length(axis);
+}
+
+Expr Kinetic::wavenumber_squared(int axis) const {
+  return std::pow(wavenumber_of_one_wave(axis), 2) * square(waves(axis));
+}
+
+Expr Kinetic::wavenumber(int axis, double shift) const {
+  const Expr count = fourier_waves(axis, shift);
+  return select(equal(count, -points(axis) / 2), Expr(0), count * wavenumber_of_one_wave(axis));
+}
+
+Expr Kinetic::lever(int axis) {
+  if (axis == 2) return 0;
+  return axis == 0 ? -Expr::coordinate(1) : Expr::coordinate(0);
+}
+
+double Kinetic::stiffness(int component) const {
+  return model_.hbar * model_.hbar / (2 * model_.mass[component]);
+}
+
+Expr Kinetic::energy(int axis, int component) const {
+  return stiffness(component) * std::pow(wavenumber_of_one_wave(axis), 2) * square(waves(axis));
+}
+
+Expr Kinetic::rotation_energy(int axis) const {
+  return -model_.hbar * real(model_.rotation) * lever(axis) * wavenumber(axis);
+}
+
+Expr Kinetic::drift_energy(int axis) const {
+  return -model_.hbar * real(model_.frame_velocity[axis]) * wavenumber(axis);
+}
+
+Expr Kinetic::dispersion(int axis, int component) const {
+  return energy(axis, component) + drift_energy(axis) + rotation_energy(axis);
+}
+
+Expr Kinetic::in_tail(int axis) const {
+  if (grid_.points[axis] == 1) return 0;
+  return less(points(axis), 3 * Expr::apply(formula::Op::kAbs, waves(axis)));
+}
+
+double Kinetic::lowest_energy() const {
+  double lowest = std::numeric_limits<double>::infinity();
+  for (const int axis : axes_) lowest = std::min(lowest, wavenumber_of_one_wave(axis) / 2);
+  return std::pow(model_.hbar * lowest, 2) / (2 * std::ranges::max(model_.mass));
+}
+
+double Kinetic::highest_energy() const {
+  double highest = 0;
+  for (const int axis : axes_)
+    highest = std::hypot(highest, wavenumber_of_one_wave(axis) * points(axis) / 2);
+  highest = std::min(highest, model_.cutoff.value_or(highest));
+  return std::pow(model_.hbar * highest, 2) / (2 * std::ranges::min(model_.mass));
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,55 @@
+// The part of H that has derivatives. It is a sum over axes of
+//
+//   T = (hbar k)^2 / 2m - (rotation lever + frame_velocity) hbar k,
+//
+// with the levers -y, x and 0. Each T is diagonal once its own axis is transformed. Formulas of k
+// read the index along that axis as the number of a mode.
+#pragma once
+
+#include "solvers/gpe/model.hpp"
+
+namespace quench::gpe {
+
+class Kinetic {
+ public:
+  // The model must outlive it.
+  Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& model);
+
+  // In ascending order, without periodic axes of one point, where T is 0. Never empty.
+  [[nodiscard]] const std::vector<int>& axes() const { return axes_; }
+  [[nodiscard]] Basis basis(int axis) const { return basis_of(boundaries_[axis]); }
+  [[nodiscard]] double points(int axis) const { return static_cast<double>(grid_.points[axis]); }
+
+  [[nodiscard]] formula::Expr wavenumber_squared(int axis) const;
+  // Of a Fourier mode, shifted by a part of the distance between modes. The mode at the edge, which
+  // is as much left-moving as right-moving, has none.
+  [[nodiscard]] formula::Expr wavenumber(int axis, double shift = 0) const;
+  [[nodiscard]] static formula::Expr lever(int axis);
+
+  // hbar^2 / 2m
+  [[nodiscard]] double stiffness(int component) const;
+  [[nodiscard]] formula::Expr energy(int axis, int component) const;
+  // These two are T's shares from the motion of the frame.
+  [[nodiscard]] formula::Expr rotation_energy(int axis) const;
+  [[nodiscard]] formula::Expr drift_energy(int axis) const;
+  [[nodiscard]] formula::Expr dispersion(int axis, int component) const;  // T
+
+  // 1 in the outer third of the axis's wavenumbers.
+  [[nodiscard]] formula::Expr in_tail(int axis) const;
+
+  [[nodiscard]] double lowest_energy() const;   // of half a wave across the box
+  [[nodiscard]] double highest_energy() const;  // within the cutoff
+
+ private:
+  // In waves across the box.
+  [[nodiscard]] formula::Expr fourier_waves(int axis, double shift) const;
+  [[nodiscard]] formula::Expr waves(int axis) const;
+  [[nodiscard]] double wavenumber_of_one_wave(int axis) const;
+
+  Grid grid_;
+  Boundaries boundaries_;
+  const Model& model_;
+  std::vector<int> axes_;
+};
+
+}  // namespace quench::gpe

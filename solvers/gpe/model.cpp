@@ -1,0 +1,90 @@
+#include "solvers/gpe/model.hpp"
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Value;
+
+bool Model::mixes() const {
+  for (int a = 0; a < components(); ++a) {
+    for (int b = 0; b < a; ++b) {
+      if (!coupling[a][b].value.is(0)) return true;
+    }
+  }
+  return !real(spin_exchange).is(0);
+}
+
+std::vector<Formula*> Model::formulas() {
+  std::vector<Formula*> all{&extra_energy, &spin_exchange, &rotation, &damping, &temperature};
+  const auto add = [&](std::span<Formula> list) {
+    for (Formula& formula : list) all.push_back(&formula);
+  };
+  for (std::vector<Formula>* list : {&potential, &loss, &chemical_potential}) add(*list);
+  for (int a = 0; a < components(); ++a) {
+    add(g[a]);
+    add(coupling[a]);
+  }
+  add(frame_velocity);
+  if (dipolar) {
+    all.push_back(&dipolar->strength);
+    add(dipolar->direction);
+  }
+  return all;
+}
+
+Model Model::at_rest(const Clock& clock) const {
+  Model model = *this;
+  for (Formula* formula : model.formulas()) {
+    formula->value =
+        formula->value.each_part([&](const Expr& part) { return frozen(part, clock); });
+  }
+  model.loss.assign(loss.size(), {});
+  model.damping = model.temperature = {};
+  model.cutoff.reset();
+  return model;
+}
+
+std::string component_name(const std::string& name, int component, int components) {
+  return components == 1 ? name : name + std::to_string(component + 1);
+}
+
+Expr variable(int component, VariableKind kind) {
+  return Expr::variable(component * kVariableKinds + kind);
+}
+
+std::map<std::string, Value> fields(int components) {
+  std::map<std::string, Value> all;
+  Expr total = 0;
+  for (int a = 0; a < components; ++a) {
+    const Value psi(variable(a, kRePsi), variable(a, kImPsi));
+    all[component_name("psi", a, components)] = psi;
+    all[component_name("phase", a, components)] = arg(psi);
+    all[component_name("density", a, components)] = variable(a, kDensity);
+    total = total + variable(a, kDensity);
+  }
+  all["density"] = total;
+  return all;
+}
+
+Variables variables_of(const Values& psi) {
+  Variables all;
+  for (const Value& value : psi) all.insert(all.end(), {value.re, value.im, abs_squared(value)});
+  return all;
+}
+
+std::vector<Expr> densities(const Values& psi) {
+  std::vector<Expr> all;
+  all.reserve(psi.size());
+  for (const Value& value : psi) all.push_back(abs_squared(value));
+  return all;
+}
+
+Expr total_density(const Values& psi) { return real_dot(psi, psi); }
+
+Expr real_dot(const Values& a, const Values& b) {
+  Expr sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) sum = sum + real_dot(a[i], b[i]);
+  return sum;
+}
+
+}  // namespace quench::gpe

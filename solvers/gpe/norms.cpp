@@ -1,0 +1,87 @@
+#include "solvers/gpe/norms.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace quench::gpe {
+namespace {
+
+PointwiseSpec measuring_norm(const Domain& domain) {
+  PointwiseSpec spec = domain.pointwise();
+  spec.reductions = sums({abs_squared(domain.field(0))});
+  return spec;
+}
+
+PointwiseSpec scaling_field(const Domain& domain) {
+  PointwiseSpec spec = domain.pointwise();
+  spec.outputs = {{0, domain.field(0) * formula::Expr::scalar(0)}};
+  return spec;
+}
+
+double sum_of(std::span<const double> values) { return std::reduce(values.begin(), values.end()); }
+
+// The norms are weighted by x, 1 and 1/x, as a field along z would weight them in imaginary time.
+std::vector<double> magnetizing_weights(double share, std::span<const double> norms) {
+  const double most = norms[share >= 0 ? 0 : 2] / sum_of(norms);
+  const double middle = norms[1] / sum_of(norms);
+  const double least = norms[share >= 0 ? 2 : 0] / sum_of(norms);
+  const double m = std::fabs(share);
+  if (m == 0 && most * least == 0) return {0, 1, 0};
+  const double x =
+      (m * middle + std::sqrt(m * m * middle * middle + 4 * (1 - m * m) * most * least)) /
+      (2 * (1 - m) * most);
+  return share >= 0 ? std::vector{x, 1.0, 1 / x} : std::vector{1 / x, 1.0, x};
+}
+
+}  // namespace
+
+Scaler::Scaler(Domain& domain)
+    : cell_volume_(domain.grid().cell_volume()),
+      measuring_(domain, measuring_norm(domain)),
+      scaling_(domain, scaling_field(domain)) {}
+
+std::vector<double> Scaler::norms(std::span<Field* const> psi) {
+  std::vector<double> all;
+  for (Field* field : psi) all.push_back(measuring_.run({field}).totals().front() * cell_volume_);
+  return all;
+}
+
+void Scaler::scale(std::span<Field* const> psi, std::span<const double> factors) {
+  for (std::size_t a = 0; a < psi.size(); ++a) scaling_.run({psi[a]}, factors.subspan(a, 1));
+}
+
+std::vector<double> scales_to(const Norms& held, std::span<const double> norms) {
+  std::vector<double> scales(norms.size(), 1);
+  if (!held.each.empty()) {
+    for (std::size_t a = 0; a < norms.size(); ++a)
+      scales[a] = held.each[a] > 0 ? std::sqrt(held.each[a]) / std::sqrt(norms[a]) : 0;
+    return scales;
+  }
+  if (held.magnetization) scales = magnetizing_weights(*held.magnetization / held.total, norms);
+  const double weighted = std::inner_product(norms.begin(), norms.end(), scales.begin(), 0.0);
+  for (double& scale : scales) scale = std::sqrt(scale * held.total) / std::sqrt(weighted);
+  return scales;
+}
+
+std::vector<double> multipliers(const Norms& held, std::span<const double> norms,
+                                std::span<const double> overlaps) {
+  const double total = sum_of(norms);
+  std::vector<double> all(norms.size(), sum_of(overlaps) / total);
+  for (std::size_t a = 0; a < held.each.size(); ++a)
+    all[a] = norms[a] > 0 ? overlaps[a] / norms[a] : 0;
+  if (!held.magnetization) return all;
+
+  const double mean = (norms[0] - norms[2]) / total;
+  const std::array deviations{1 - mean, -mean, -1 - mean};
+  double variance = 0;
+  double covariance = 0;
+  for (std::size_t a = 0; a < deviations.size(); ++a) {
+    variance += deviations[a] * deviations[a] * norms[a];
+    covariance += deviations[a] * overlaps[a];
+  }
+  for (std::size_t a = 0; a < deviations.size() && variance > 0; ++a)
+    all[a] += deviations[a] * covariance / variance;
+  return all;
+}
+
+}  // namespace quench::gpe

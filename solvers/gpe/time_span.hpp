@@ -1,0 +1,45 @@
+// The time over which one factor of a split step acts, in pieces. Each piece takes the coefficients
+// at its own middle, which keeps the order across a switch.
+#pragma once
+
+#include <vector>
+
+#include "solvers/description.hpp"
+
+namespace quench::gpe {
+
+struct TimeSpan {
+  struct Piece {
+    double duration;  // may be negative
+    double middle;    // from the time on the clock
+  };
+
+  std::vector<Piece> pieces{};
+
+  [[nodiscard]] double duration() const {
+    double sum = 0;
+    for (const Piece& piece : pieces) sum += piece.duration;
+    return sum;
+  }
+
+  [[nodiscard]] TimeSpan joined(const TimeSpan& later) const {
+    TimeSpan both = *this;
+    both.pieces.insert(both.pieces.end(), later.pieces.begin(), later.pieces.end());
+    return both;
+  }
+
+  // Of `factor` times `rate`.
+  [[nodiscard]] formula::Expr integral(const formula::Expr& rate, double factor = 1) const {
+    if (!rate.uses().scalars) return factor * duration() * rate;
+    formula::Expr sum = 0;
+    for (const auto& [duration, middle] : pieces)
+      sum = sum + factor * duration * delayed(rate, middle);
+    return sum;
+  }
+
+  [[nodiscard]] formula::Expr mean(const formula::Expr& rate) const {
+    return rate.uses().scalars ? integral(rate, 1 / duration()) : rate;
+  }
+};
+
+}  // namespace quench::gpe

@@ -1,0 +1,43 @@
+// Finds, on the device, the faces between four points about which a complex field winds.
+#pragma once
+
+#include "solvers/cell_corners.hpp"
+#include "solvers/problem.hpp"
+
+namespace quench {
+
+struct Vortex {
+  int component;
+  std::array<double, kAxes> at;
+  int charge;  // about the face's normal
+};
+
+// "vortex_count" or "vortex_length"
+const char* vortex_column(int dimensions);
+
+// Everything is collective.
+class VortexFinder {
+ public:
+  // The stage must look for vortices. The state's fields are the components.
+  VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
+
+  // In 2D their number, and in 3D their length.
+  double amount(const State& state, const Clock& clock);
+  // By component, and then by z, y and x.
+  std::vector<Vortex> list(const State& state, const Clock& clock);
+
+ private:
+  // Takes the state, and gives the scalars of the search.
+  std::vector<double> survey(const State& state, const Clock& clock);
+  void read_marks(int component, const Block& piece, std::vector<double>& found) const;
+
+  Domain& domain_;
+  CellCorners corners_;
+  std::vector<int> normals_;
+  std::unique_ptr<Operation> extremes_;
+  std::vector<std::unique_ptr<Operation>> counters_;  // these two by component
+  std::vector<std::unique_ptr<Operation>> markers_;
+  Buffer marks_;
+};
+
+}  // namespace quench
