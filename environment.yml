@@ -24,6 +24,7 @@ dependencies:
   - pip
   - h5py
   - matplotlib-base
+  - scipy
   - tqdm
   - xarray
   - ffmpeg

@@ -73,10 +73,10 @@ if(QUENCH_REPORT)  # which `make run` ends with
   quench_need(QUENCH_FOUND_PYTHON ${report_packages})
 elseif(QUENCH_TESTS)
   # A compute node may lack what the Python package needs, and can still test the program.
-  quench_find_python(QUENCH_PACKAGE_PYTHON "${report_modules}, pytest, vtkmodules")
+  quench_find_python(QUENCH_PACKAGE_PYTHON "${report_modules}, pytest, scipy, vtkmodules")
   set(QUENCH_FOUND_PYTHON ${QUENCH_PACKAGE_PYTHON})
   if(NOT QUENCH_PACKAGE_PYTHON)
-    list(APPEND QUENCH_WANTED_PACKAGES ${report_packages} python3-pytest python3-vtk9)
+    list(APPEND QUENCH_WANTED_PACKAGES ${report_packages} python3-pytest python3-scipy python3-vtk9)
     quench_find_python(QUENCH_FOUND_PYTHON "h5py, pytest")
   endif()
   quench_need(QUENCH_FOUND_PYTHON python3-h5py python3-pytest)

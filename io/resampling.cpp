@@ -4,6 +4,17 @@
 #include <cmath>
 
 namespace quench::io {
+namespace {
+
+bool is_even(std::span<const double> points) {
+  constexpr double kSlack = 0.01;
+  const double spacing = points[1] - points[0];
+  return std::ranges::adjacent_find(points, [&](double a, double b) {
+           return std::fabs(b - a - spacing) > kSlack * spacing;
+         }) == points.end();
+}
+
+}  // namespace
 
 AxisResampler::AxisResampler(std::span<const double> from, std::span<const double> to,
                              Quantity quantity)
@@ -38,7 +49,13 @@ AxisResampler::Target AxisResampler::aim(std::span<const double> from, double x)
     return target;
   }
   target.nodes = std::min(kNodes, last + 1);
-  target.start = std::clamp(next - 2, Index{0}, last + 1 - target.nodes);
+  const Index either_side = std::min({kMostNodes / 2, next, last + 1 - next});
+  if (quantity_ == Quantity::kWave && 2 * either_side > kNodes &&
+      is_even(from.subspan(next - either_side, 2 * either_side))) {
+    target.nodes = 2 * either_side;
+  }
+  target.start =
+      std::clamp(next - std::max(target.nodes, kNodes) / 2, Index{0}, last + 1 - target.nodes);
   const std::span<const double> nodes = from.subspan(target.start, target.nodes);
   for (Index i = 0; i < target.nodes; ++i) {
     target.weights[i] = 1;

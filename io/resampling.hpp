@@ -1,4 +1,5 @@
-// Carries samples along one axis onto other points, by the cubic through the nearest four.
+// Carries samples along one axis onto other points, by the cubic through the nearest four. A wave
+// takes up to twelve, where they are evenly spaced and lie half on either side.
 #pragma once
 
 #include <array>
@@ -35,12 +36,13 @@ class AxisResampler {
 
  private:
   static constexpr Index kNodes = 4;
+  static constexpr Index kMostNodes = 12;
 
   // Places count from first().
   struct Target {
     Index start = 0;
     Index nodes = 0;
-    std::array<double, kNodes> weights{};
+    std::array<double, kMostNodes> weights{};
     Index below = 0;  // the nearest old points on either side, or the end point twice
     Index above = 0;
   };

@@ -42,6 +42,7 @@ add_executable(unit_tests
   kernels/sweep_test.cpp
   solvers/blocks_test.cpp
   solvers/gpe_devices_test.cpp
+  solvers/gpe_terms_test.cpp
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
   solvers/transport_test.cpp

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "io/files.hpp"
@@ -63,6 +64,19 @@ std::string xdmf_grid(const std::string& file, double time, const Lattice& latti
   return text;
 }
 
+// The first of that name in an XDMF entry; empty in any other.
+std::string_view tag_in(std::string_view entry, std::string_view opening) {
+  const std::size_t begin = std::min(entry.find(opening), entry.size());
+  return entry.substr(begin, entry.find('\n', begin) - begin);
+}
+
+// ParaView keeps the first frame's shape for all, unless each is a collection of its own.
+std::string as_collection(const std::string& entry) {
+  return fmt::format(
+      "    <Grid GridType=\"Collection\" CollectionType=\"Spatial\">{}\n{}    </Grid>\n",
+      tag_in(entry, "<Time "), entry);
+}
+
 const Dialect& dialect_of(Format format) { return format == Format::kHdf5 ? kXdmf : kPvd; }
 
 }  // namespace
@@ -110,7 +124,12 @@ void SeriesIndex::flush() {
     remove(path_);
   } else {
     std::string text = header_;
-    for (const auto& [number, entry] : entries_) text += entry;
+    const bool shapes_differ = std::ranges::any_of(entries_, [&](const auto& numbered) {
+      return tag_in(numbered.second, "<Topology ") !=
+             tag_in(entries_.begin()->second, "<Topology ");
+    });
+    for (const auto& [number, entry] : entries_)
+      text += shapes_differ ? as_collection(entry) : entry;
     write_whole(path_, text.append(footer_));
   }
   unwritten_ = 0;

@@ -36,6 +36,34 @@ Expr slope_of(const Expr& f, const Expr& a) {
   }
 }
 
+// n if `product` is n factors of `base`, as small powers are spelt; otherwise 0.
+int count_factors(const Expr& product, const Expr& base) {
+  constexpr int kMostFactors = 16;
+  int count = 0;
+  std::vector<Expr> pending{product};
+  while (!pending.empty() && count + std::ssize(pending) <= kMostFactors) {
+    const Expr factor = pending.back();
+    pending.pop_back();
+    if (factor.identity() == base.identity()) {
+      ++count;
+    } else if (factor.op() == Op::kMultiply) {
+      pending.insert(pending.end(), factor.arguments().begin(), factor.arguments().end());
+    } else {
+      return 0;
+    }
+  }
+  return pending.empty() ? count : 0;
+}
+
+// The slope of u^n sqrt(u), without the division that the product rule would leave.
+std::optional<Expr> slope_of_half_power(const Expr& f) {
+  if (f.op() != Op::kMultiply || f.arguments()[1].op() != Op::kSqrt) return std::nullopt;
+  const Expr& base = f.arguments()[1].arguments()[0];
+  const int whole = count_factors(f.arguments()[0], base);
+  if (whole == 0) return std::nullopt;
+  return (whole + 0.5) * Expr::apply(Op::kPower, base, whole - 0.5);
+}
+
 Expr chain_rule(const Expr& f, const Three& arguments, const Three& changes) {
   const auto& [a, b, c] = arguments;
   const auto& [da, db, dc] = changes;
@@ -103,7 +131,9 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
     }
     Expr own = node.arguments().empty() ? change(node) : 0;
     if (!std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
-      own = chain_rule(node, arguments, theirs);
+      const std::optional<Expr> slope = slope_of_half_power(node);
+      own = slope ? *slope * changes.at(arguments[1].arguments()[0].identity())
+                  : chain_rule(node, arguments, theirs);
     }
     changes.emplace(node.identity(), own);
   }

@@ -16,6 +16,9 @@ namespace {
 // Never 0, so that it can divide.
 Expr angle_from_square(const Expr& square) { return Expr::apply(Op::kSqrt, square + 1e-30); }
 
+// To first order, and never negative.
+Expr rough_exp(const Expr& x) { return square(square(max(1 + x / 4, 0))); }
+
 }  // namespace
 
 LocalFlow::LocalFlow(const Hamiltonian& hamiltonian)
@@ -30,9 +33,9 @@ LocalFlow::LocalFlow(const Hamiltonian& hamiltonian)
   }
 }
 
-bool LocalFlow::is_pure_phase() const {
+bool LocalFlow::is_unitary() const {
   const Model& model = hamiltonian_.model;
-  return damping_.is(0) && !model.mixes() &&
+  return damping_.is(0) &&
          std::ranges::all_of(model.loss, [](const Formula& loss) { return loss.value.is(0); });
 }
 
@@ -44,26 +47,35 @@ Expr LocalFlow::detuning() const {
 
 Values LocalFlow::diagonal(const Values& psi, const TimeSpan& span, const Rates& mu,
                            double share) const {
-  const auto energy = [&](int a, const Rates& n) {
-    return local_.mean_field(a, n) +
-           (local_.coupling(a, a).re - (a == 0 ? 1 : -1) * detuning() - mu[a]);
-  };
-  const auto survival = [&](int a, const Rates& n) {
-    return Expr::apply(Op::kExp, span.integral(damping_ * energy(a, n), -share / hbar_) +
-                                     span.integral(local_.loss(a, n), -share / 2));
-  };
-  // Each round gains an order towards the implicit midpoint rule, which is symmetric in time.
-  const int rounds = hamiltonian_.model.method == Method::kSplitStep4 ? 3 : 1;
+  // Of variables, because an integral would shift the clock in a middle density as well.
+  Rates n;
+  for (int a = 0; a < std::ssize(psi); ++a) n.push_back(variable(a, kDensity));
+  Rates half_turns;
+  Rates growth;
+  for (int a = 0; a < std::ssize(psi); ++a) {
+    const Expr energy = local_.mean_field(a, n) +
+                        (local_.coupling(a, a).re - (a == 0 ? 1 : -1) * detuning() - mu[a]);
+    half_turns.push_back(span.integral(energy, -share / (hbar_ * std::numbers::pi)));
+    growth.push_back(span.integral(damping_ * energy, -share / hbar_) +
+                     span.integral(local_.loss(a, n), -share / 2));
+  }
+
+  // Second order needs only a rough middle. For the fourth, each round gains an order towards the
+  // implicit midpoint rule, which is symmetric in time.
+  const bool is_fourth = hamiltonian_.model.method == Method::kSplitStep4;
   const Rates start = densities(psi);
   Rates middle = start;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < (is_fourth ? 3 : 1); ++round) {
     const Rates guess = middle;
-    for (int a = 0; a < std::ssize(psi); ++a) middle[a] = start[a] * survival(a, guess);
+    for (int a = 0; a < std::ssize(psi); ++a) {
+      const Expr exponent = at_densities(growth[a], guess);
+      middle[a] = start[a] * (is_fourth ? Expr::apply(Op::kExp, exponent) : rough_exp(exponent));
+    }
   }
   Values factors;
   for (int a = 0; a < std::ssize(psi); ++a) {
-    const Expr half_turns = span.integral(energy(a, middle), -share / (hbar_ * std::numbers::pi));
-    factors.push_back(unit_phase(half_turns) * survival(a, middle));
+    factors.push_back(unit_phase(at_densities(half_turns[a], middle)) *
+                      Expr::apply(Op::kExp, at_densities(growth[a], middle)));
   }
   return factors;
 }

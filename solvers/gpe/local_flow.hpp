@@ -15,8 +15,10 @@ class LocalFlow {
 
   explicit LocalFlow(const Hamiltonian& hamiltonian);
 
+  // Whether it keeps the norm. Backwards, it then undoes itself exactly.
+  [[nodiscard]] bool is_unitary() const;
   // Whether it only turns phases, so that two in a row are exactly one.
-  [[nodiscard]] bool is_pure_phase() const;
+  [[nodiscard]] bool is_pure_phase() const { return is_unitary() && !hamiltonian_.model.mixes(); }
 
   // Each acts on the components that the chain carries. The first leaves out the dipoles.
   void append(Chain& chain, const TimeSpan& span, const Rates& mu) const;

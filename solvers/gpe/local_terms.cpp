@@ -8,16 +8,6 @@ using formula::Expr;
 using formula::Op;
 using formula::Value;
 
-namespace {
-
-Expr at_densities(const Expr& formula, const LocalTerms::Densities& n) {
-  Variables variables;
-  for (const Expr& density : n) variables.insert(variables.end(), {0, 0, density});
-  return resolver(variables)(formula);
-}
-
-}  // namespace
-
 Spin Spin::of(const Values& psi) {
   return {abs_squared(psi[0]) - abs_squared(psi[2]), conj(psi[0]) * psi[1] + conj(psi[1]) * psi[2]};
 }

@@ -72,6 +72,12 @@ Variables variables_of(const Values& psi) {
   return all;
 }
 
+Expr at_densities(const Expr& formula, std::span<const Expr> n) {
+  Variables variables;
+  for (const Expr& density : n) variables.insert(variables.end(), {0, 0, density});
+  return resolver(variables)(formula);
+}
+
 std::vector<Expr> densities(const Values& psi) {
   std::vector<Expr> all;
   all.reserve(psi.size());

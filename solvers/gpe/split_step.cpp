@@ -85,11 +85,16 @@ Chain SplitStep::prepare(Index substep, Joint joint) const {
 
   Chain chain(domain_, &hamiltonian_.tables, axis);
   chain.carry(loads(domain_.field_type(), kOpen, hamiltonian_.components()), homes);
-  TimeSpan before;
+  TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
   if (joint != Joint::kOpening) {
     ending.finish(chain, {time - earlier / 2, ending.alternates() && !backwards, -1});
-    before = {{{earlier / 2, time - earlier / 4}}};
+  } else if (substep > 0 && merges_halves() && local_flow_.is_unitary() &&
+             hamiltonian_.model.mixes()) {
+    // A stage that has been made longer goes on as if it had never been closed.
+    local_flow_.append(chain, before.reversed(), mu(false));
+  } else {
+    before = {};
   }
   if (joint != Joint::kClosing) after = {{{later / 2, time + later / 4}}};
   append_local(chain, axis, homes, before, after);
@@ -103,19 +108,27 @@ Chain SplitStep::prepare(Index substep, Joint joint) const {
   return chain;
 }
 
+// An inexact flow over both halves would spoil the cancellation that gives the fourth order.
+bool SplitStep::merges_halves() const {
+  const Model& model = hamiltonian_.model;
+  return local_flow_.is_pure_phase() ||
+         (model.method == Method::kSplitStep && !model.dipolar && !keeper_);
+}
+
+LocalFlow::Rates SplitStep::mu(bool after_turn) const {
+  if (keeper_) return keeper_->mu(after_turn);
+  LocalFlow::Rates given;
+  for (const Formula& formula : hamiltonian_.model.chemical_potential)
+    given.push_back(real(formula));
+  return given;
+}
+
 // The dipoles go between the halves of the rest. They keep the density, so their own halves merge.
 void SplitStep::append_local(Chain& chain, int axis, const std::vector<int>& homes,
                              const TimeSpan& before, const TimeSpan& after) const {
   const Model& model = hamiltonian_.model;
-  const auto mu = [&](bool after_turn) {
-    LocalFlow::Rates given;
-    for (const Formula& formula : model.chemical_potential) given.push_back(real(formula));
-    return keeper_ ? keeper_->mu(after_turn) : given;
-  };
   const TimeSpan both = before.joined(after);
-  // An inexact flow over both halves would spoil the cancellation that gives the fourth order.
-  const bool merges = local_flow_.is_pure_phase() ||
-                      (model.method == Method::kSplitStep && !model.dipolar && !keeper_);
+  const bool merges = merges_halves();
   if (!merges) local_flow_.append(chain, before, mu(false));
 
   const bool measures = keeper_ && !after.pieces.empty();

@@ -48,6 +48,8 @@ class SplitStep final : public Stepper {
   [[nodiscard]] Chain prepare(Index substep, Joint joint) const;
   void append_local(Chain& chain, int axis, const std::vector<int>& homes, const TimeSpan& before,
                     const TimeSpan& after) const;
+  [[nodiscard]] bool merges_halves() const;  // of N, at a turn
+  [[nodiscard]] LocalFlow::Rates mu(bool after_turn) const;
   [[nodiscard]] Index substeps() const { return std::ssize(lengths_); }
   [[nodiscard]] Chain& turn(Index substep) { return turns_[substep % turns_.size()]; }
   std::span<const double> scalars();

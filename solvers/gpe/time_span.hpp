@@ -28,6 +28,12 @@ struct TimeSpan {
     return both;
   }
 
+  [[nodiscard]] TimeSpan reversed() const {
+    TimeSpan back = *this;
+    for (Piece& piece : back.pieces) piece.duration = -piece.duration;
+    return back;
+  }
+
   // Of `factor` times `rate`.
   [[nodiscard]] formula::Expr integral(const formula::Expr& rate, double factor = 1) const {
     if (!rate.uses().scalars) return factor * duration() * rate;

@@ -54,6 +54,17 @@ def test_paraview_reads_every_point_at_the_true_times(request, problem, dimensio
         assert_ramp(frames, centres(dimensions), label)
 
 
+def test_paraview_follows_a_series_onto_a_new_grid(heat):
+    set_up_ramp(heat, 2)
+    run = heat.run("stage=[{duration=0}, {duration=0.01, grid={points=[19,3], x=[0,9]}}]")
+    for label, frames in read(run.directory / "snapshots.xmf").items():
+        assert [frame["time"] for frame in frames] == [f.time for f in run.snapshots], label
+        for frame, snapshot in zip(frames, run.snapshots, strict=True):
+            x, y, _ = np.transpose(frame["points"])
+            assert frame["ramp"] == snapshot["ramp"].ravel().tolist(), label
+            assert frame["ramp"] == pytest.approx(x + 10 * y), label
+
+
 def test_paraview_puts_views_where_they_lie(heat):
     cuts = {"a": {"x": 2.25}, "b": {"y": -0.5}, "c": {"z": 4}, "d": {"x": 3, "z": 4.5}}
     views = [f"output.views.{n}.{axis}={at}" for n, cut in cuts.items() for axis, at in cut.items()]

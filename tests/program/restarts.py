@@ -23,6 +23,24 @@ PART = [
     "boundary={x_min={temperature='1 + t'}, surface={convection=2, ambient=-1}}",
 ]
 MELT = ["heat.latent_heat=0.5", "heat.melting_range=[0.1,0.1]", "output.fields=['T', 'T_peak']"]
+MIXTURE = [
+    *CUBE,
+    "gpe.components=2",
+    "gpe.coupling=[[0, 'exp(i*x)'], ['exp(-i*x)', 't']]",
+    "gpe.dipolar={strength=5, direction=['t', 0.5, 1]}",
+    "initial={psi1='exp(-r2/2) * (x + i*y)', psi2='exp(-r2/3)'}",
+    "output.vortices=true",
+]
+THERMAL = [
+    "gpe.components=2",
+    "gpe.damping=0.2",
+    "gpe.temperature=0.01",
+    "gpe.cutoff=4",
+    "gpe.chemical_potential=hold_norm",
+    "gpe.loss=density",
+    "initial={psi2='exp(-r2/2)'}",
+]
+NEW_GRID = "{duration=0.02, dt=0.004, grid={points=[40,30], y=[-7,7]}}"
 
 # A deck and its overrides.
 CASES = {
@@ -31,6 +49,16 @@ CASES = {
     "ground state": (
         CLOUD,
         [*CUBE, "gpe.rotation=0", "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01}]"],
+    ),
+    "fourth order": (CLOUD, [*MIXTURE, "gpe.rotation=0", "stage.1.method=split_step4"]),
+    "stochastic": (CLOUD, [*THERMAL, "stage.1.dt=0.004"]),
+    "mixture's ground state": (
+        CLOUD,
+        [*MIXTURE, "gpe.norm=[1,2]", "stage=[{kind='ground_state', tolerance=1e-3}]"],
+    ),
+    "new grid": (
+        CLOUD,
+        ["output.vortices=true", f"stage=[{{duration=0.02, dt=0.01}}, {NEW_GRID}]"],
     ),
     "fixed euler": (PLATE, [*MELT, "stage=[{method='euler', duration=0.03, dt=0.0007}]"]),
     "free euler": (PLATE, ["stage.1.method=euler", "boundary.y=periodic"]),
@@ -103,7 +131,7 @@ def wait_for(condition, process):
 def results(run):
     """The bytes of all that does not depend on the clock."""
     names = ["diagnostics.csv", "snapshots.*", "deck.toml", "state_*.h5", "snapshots/*"]
-    names += ["views/*.*", "views/*/*"]
+    names += ["views/*.*", "views/*/*", "vortices.csv", "setup.json"]
     paths = [path for name in names for path in run.directory.glob(name)]
     found = {str(path.relative_to(run.directory)): path.read_bytes() for path in paths}
     return found | {"stages": [stage | {"seconds": 0} for stage in run.summary["stages"]]}

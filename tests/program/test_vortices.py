@@ -1,0 +1,88 @@
+"""vortices.csv, and the columns that count them."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from harness import errors, final, settings
+
+AT_ONCE = "stage.1.duration=0"
+CUBE = "grid={points=[30,32,27], x=[-6,6], y=[-6,6], z=[-6,6]}"
+
+
+def vortices(run):
+    return np.genfromtxt(run.directory / "vortices.csv", delimiter=",", names=True, ndmin=1)
+
+
+def test_vortices_have_their_place_charge_and_component(work, device):
+    pair = "psi1='(x - 1.3 + i*(y - 0.4)) * (x + 2 - i*(y + 1.1)) * exp(-r2/9)'"
+    single = "psi2='(x - 0.1 - i*(y - 2)) * exp(-r2/9)'"
+    changes = ["gpe.components=2", f"initial={{{pair}, {single}}}", "output.vortices=true", AT_ONCE]
+    run = work.run(
+        *changes, "boundary={x='wall', y='wall'}", "gpe.rotation=0", device=device, ranks=3
+    )
+    expected = [(0, 1, -2, -1.1, 0, -1), (0, 1, 1.3, 0.4, 0, 1), (0, 2, 0.1, 2, 0, -1)]
+    assert vortices(run).dtype.names == ("t", "component", "x", "y", "z", "charge")
+    assert np.array(vortices(run).tolist()) == pytest.approx(np.array(expected), abs=0.03)
+    assert final(run)["vortex_count"] == 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "count"),
+    [
+        (["initial.psi=(x + i*y) * exp(-r2)", "grid={points=[31,33], x=[-6,6], y=[-6,6]}"], 1),
+        (["initial.psi=(x + i*y) * exp(-r2/2)", "grid.points=[1500,1500]"], 1),
+        (["initial.psi=(x + i*y)^2 * exp(-r2)"], 2),
+        (["initial.psi=exp(-r2) + 3e-3*(noise() + i*noise())"], 0),
+        (["initial.psi=exp(i) * (x - y/3) * exp(-r2)"], 0),
+        (
+            [
+                "initial.psi=(x^2 - 1 + i*y) * exp(-r2)",
+                "output.vortices={where='0 < x < 2 and y^2 < 1'}",
+            ],
+            1,
+        ),
+    ],
+    ids=["on a point", "fine grid", "double", "faint noise", "nodal line", "where"],
+)
+def test_only_true_vortices_count(work, changes, count):
+    run = work.run("output={vortices=true, fields=[], states=false}", AT_ONCE, *changes)
+    assert final(run)["vortex_count"] == count
+
+
+def test_a_tilted_ring_has_its_length(work, device):
+    ring = "initial.psi=(r2 + z^2 - 9 + 6*i*(0.3*x + 0.5*y + 0.8*z)) * exp(-(r2 + z^2)/9)"
+    run = work.run(CUBE, ring, AT_ONCE, "output.vortices={where='r2 + z^2 < 25'}", device=device)
+    assert final(run)["vortex_length"] == pytest.approx(6 * np.pi, rel=0.02)
+
+
+def test_lines_never_end_in_a_periodic_box_whatever_the_ranks(work, device):
+    tangle = [CUBE, "initial.psi=noise(2) + i*noise(2)", AT_ONCE, "output.vortices={where=1}"]
+    faces = vortices(work.run(*tangle, device=device, ranks=3))
+    assert faces.tolist() == vortices(work.run(*tangle, device=device)).tolist()
+    points = np.array([30, 32, 27])
+    indices = (np.c_[faces["x"], faces["y"], faces["z"]] + 6) / 12 * points - 0.5
+    balance = Counter()
+    for index, charge in zip(indices, faces["charge"], strict=True):
+        on_point = np.abs(index - np.round(index)) < 1e-9
+        assert on_point.sum() == 1
+        cell = np.floor(index + 1e-9).astype(int)
+        balance[tuple(cell % points)] += charge
+        balance[tuple((cell - on_point) % points)] -= charge
+    assert len(balance) > 1000
+    assert not any(balance.values())
+
+
+def test_each_time_is_listed_once_and_a_last_solve_replaces_its_own(work):
+    stages = "stage=[{duration=0.02, dt=0.01}, {duration=0.02, dt=0.01}, {kind='ground_state'}]"
+    changes = ["gpe.rotation=0", "output={vortices=true, fields=[], snapshot_every=0.01}", stages]
+    run = work.run("initial.psi=(x - 0.5 + i*y) * exp(-r2/2)", *changes)
+    assert vortices(run)["t"] == pytest.approx([0, 0.01, 0.02, 0.03])
+    assert run.summary["vortices"]["frames"] == 5
+
+
+def test_heat_has_no_vortices(heat):
+    result = heat.call(heat.deck, *settings("output.vortices=true"))
+    assert result.returncode == 2
+    assert "output.vortices: only [gpe]" in errors(result)[0]
