@@ -22,7 +22,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Domain domain = problem.domain_on(*cpu, self);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
-  if (is_whole) {
+  if (is_whole && problem.has_initial_state()) {
     start_checked(problem, domain, log, kMostCheckedPoints);
   } else {
     for (const Warning& warning : check_formulas(problem, domain, kMostCheckedPoints))

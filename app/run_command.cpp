@@ -24,67 +24,31 @@ io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
                                    resumption.damaged);
 }
 
-// A failed run keeps the frames that were on their way, and says why it ended.
-std::optional<io::RestartPoint> drive_to_an_end(const Job& job,
-                                                const std::function<Started()>& start) {
-  try {
-    std::optional<io::RestartPoint> handover = drive(job, start());
-    if (!handover) job.recorder.note_end(job.watch.stopped_by());
-    return handover;
-  } catch (const SharedError& error) {
-    try {
-      job.recorder.series().flush();
-    } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
-    }
-    job.recorder.note_failure(error.what());
-    throw;
-  } catch (const std::exception& error) {
-    job.recorder.note_failure(error.what());
-    throw;
-  }
-}
-
-int report_end(const Job& job, const std::filesystem::path& output) {
+void report_end(const Job& job, const std::filesystem::path& output) {
   if (!job.watch.stopped_by().empty()) {
     job.log.say(
         fmt::format("Stopped by {}. Run again with --resume to go on.", job.watch.stopped_by()));
-    return kStoppedEarly;
+    return;
   }
   const std::optional<std::filesystem::path> index = job.recorder.series().main_index();
   job.log.say(fmt::format("Finished. The results are in {}{}", output.string(),
                           index ? fmt::format("; open {} in ParaView.", index->string()) : ""));
-  return 0;
 }
 
-int run(const Options& options, const io::Deck& deck, const Plan& plan, const Communicator& ranks,
-        Log& log) {
-  const Problem& problem = *deck.problem;
-  std::optional<io::RunDirectory> directory;  // on the root
-  ranks.on_root([&] { directory.emplace(options.output, treatment_of_earlier_run(options)); });
-  const Resumption resumption =
-      options.resume ? find_resumption(deck, options.output, ranks, log) : Resumption{};
-  if (resumption.is_finished) {
-    log.say(fmt::format("The run in {} has finished, and the deck goes no further.",
-                        options.output.string()));
-    return 0;
-  }
-  const std::optional<io::RestartPoint>& point = resumption.point;
-  if (!point) ranks.on_root([&] { directory->protect(deck.input_files); });
+// One job's work, a grid at a time. Each gives the point from which the next grid goes on, as a job
+// that resumed there would, and has given back its memory by then.
+struct GridRuns {
+  using Handover = std::optional<io::RestartPoint>;
 
-  const Hardware hardware = claim_hardware(ranks, options.device, options.fft);
-  ranks.agree([&] {
-    if (const auto shortage = plan.memory_shortage(hardware)) throw InputError(*shortage);
-  });
-  JobWatch watch(options, deck, ranks);
-  std::optional<io::RestartPoint> handover;
-  {
-    Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport,
-                                      point ? point->summary.stages.size() - 1 : 0);
+  Handover first(const Plan& plan, const Resumption& resumption,
+                 std::optional<io::RunDirectory>& directory) {
+    const std::optional<io::RestartPoint>& point = resumption.point;
+    Domain domain = domain_for(point ? point->summary.stages.size() - 1 : 0);
     announce(options, deck, plan, hardware, log);
     announce_ranks(options, domain, hardware, log);
     if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
-    Started started =
-        point ? restore(problem, *point, domain, log) : start_checked(problem, domain, log);
+    Started started = point ? restore(*deck.problem, *point, domain, log)
+                            : start_checked(*deck.problem, domain, log);
 
     ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
     Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes,
@@ -95,19 +59,71 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
       ranks.on_root([&] { directory->remove_summary(); });
     }
     if (point && point->is_checkpoint && !started.onset) recorder.complete_stage(*started.solver);
-    const Job job{problem, domain, recorder, watch, log, options.quiet};
-    handover = drive_to_an_end(job, [&] { return std::move(started); });
-    if (!handover) return report_end(job, options.output);
+    return drive_to_an_end(domain, recorder, [&] { return std::move(started); });
   }
-  // Each later grid goes on as a job would, once the one before has given back its memory.
-  while (true) {
-    Domain domain = problem.domain_on(*hardware.backend, ranks, options.transport,
-                                      handover->summary.stages.size());
-    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes, handover->summary);
-    const Job job{problem, domain, recorder, watch, log, options.quiet};
-    handover = drive_to_an_end(job, [&] { return take_over(problem, *handover, domain, log); });
-    if (!handover) return report_end(job, options.output);
+
+  Handover next(const io::RestartPoint& point) {
+    Domain domain = domain_for(point.summary.stages.size());
+    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes, point.summary);
+    return drive_to_an_end(domain, recorder,
+                           [&] { return take_over(*deck.problem, point, domain, log); });
   }
+
+  [[nodiscard]] Domain domain_for(std::size_t stage) const {
+    return deck.problem->domain_on(*hardware.backend, ranks, options.transport, stage);
+  }
+
+  // A failed run keeps the frames that were on their way, and says why it ended.
+  Handover drive_to_an_end(Domain& domain, Recorder& recorder,
+                           const std::function<Started()>& start) {
+    const Job job{*deck.problem, domain, recorder, watch, log, options.quiet};
+    try {
+      if (Handover handover = drive(job, start())) return handover;
+      recorder.note_end(watch.stopped_by());
+    } catch (const SharedError& error) {
+      try {
+        recorder.series().flush();
+      } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
+      }
+      recorder.note_failure(error.what());
+      throw;
+    } catch (const std::exception& error) {
+      recorder.note_failure(error.what());
+      throw;
+    }
+    report_end(job, options.output);
+    return std::nullopt;
+  }
+
+  const Options& options;
+  const io::Deck& deck;
+  const Hardware& hardware;
+  const Communicator& ranks;
+  Log& log;
+  JobWatch watch{options, deck, ranks};
+};
+
+int run(const Options& options, const io::Deck& deck, const Plan& plan, const Communicator& ranks,
+        Log& log) {
+  std::optional<io::RunDirectory> directory;  // on the root
+  ranks.on_root([&] { directory.emplace(options.output, treatment_of_earlier_run(options)); });
+  const Resumption resumption =
+      options.resume ? find_resumption(deck, options.output, ranks, log) : Resumption{};
+  if (resumption.is_finished) {
+    log.say(fmt::format("The run in {} has finished, and the deck goes no further.",
+                        options.output.string()));
+    return 0;
+  }
+  if (!resumption.point) ranks.on_root([&] { directory->protect(deck.input_files); });
+
+  const Hardware hardware = claim_hardware(ranks, options.device, options.fft);
+  ranks.agree([&] {
+    if (const auto shortage = plan.memory_shortage(hardware)) throw InputError(*shortage);
+  });
+  GridRuns runs{options, deck, hardware, ranks, log};
+  GridRuns::Handover handover = runs.first(plan, resumption, directory);
+  while (handover) handover = runs.next(*handover);
+  return runs.watch.stopped_by().empty() ? 0 : kStoppedEarly;
 }
 
 }  // namespace

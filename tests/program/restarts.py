@@ -40,7 +40,7 @@ THERMAL = [
     "gpe.loss=density",
     "initial={psi2='exp(-r2/2)'}",
 ]
-NEW_GRID = "{duration=0.02, dt=0.004, grid={points=[40,30], y=[-7,7]}}"
+NEW_GRID = "{duration=0.03, dt=0.004, grid={points=[36,27], y=[-7,7]}}"
 
 # A deck and its overrides.
 CASES = {
@@ -50,11 +50,17 @@ CASES = {
         CLOUD,
         [*CUBE, "gpe.rotation=0", "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01}]"],
     ),
-    "fourth order": (CLOUD, [*MIXTURE, "gpe.rotation=0", "stage.1.method=split_step4"]),
-    "stochastic": (CLOUD, [*THERMAL, "stage.1.dt=0.004"]),
+    "fourth order": (CLOUD, ["stage.1.method=split_step4", "gpe.loss=density"]),
+    "stochastic": (CLOUD, THERMAL),
+    "dipolar mixture": (CLOUD, [*MIXTURE, "grid.points=[24,8,7]", "output={vortices=true}"]),
     "mixture's ground state": (
         CLOUD,
-        [*MIXTURE, "gpe.norm=[1,2]", "stage=[{kind='ground_state', tolerance=1e-3}]"],
+        [
+            *MIXTURE,
+            "grid.points=[12,8,7]",
+            "gpe.norm=[1,2]",
+            "stage=[{kind='ground_state', tolerance=1e-3}]",
+        ],
     ),
     "new grid": (
         CLOUD,

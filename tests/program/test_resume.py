@@ -158,6 +158,15 @@ def test_a_stage_goes_on_for_a_longer_duration(work, device, case, stop):
     assert (np.diff(run.diagnostics["t"]) > 0).all()
 
 
+def test_a_coupled_mixture_goes_on_as_if_it_had_not_finished(work):
+    rabi = ["gpe.components=2", "gpe.g=[[20,5],[5,9]]", "gpe.coupling=[[1,'x'],['x','t']]"]
+    job = Job(work, *rabi, "initial={psi1='exp(-r2/2)'}", "output.snapshot_every=0.1")
+    job.finish()
+    longer = ["stage.1.duration=0.2"]
+    run, unbroken = job.finish(changes=longer), work.run(*job.assignments, *longer)
+    assert difference(run.state(1)["psi2"], unbroken.state(1)["psi2"]) < 1e-13
+
+
 @pytest.mark.parametrize("method", ["euler", "rkl2"])
 def test_free_steps_go_on_for_a_longer_duration(heat, method):
     job = Job(heat, f"stage.1.method={method}", "output.diagnostics_every=0.01")
@@ -241,7 +250,7 @@ def test_output_may_change_and_the_old_columns_stay(work):
         (24, 32),
         (12, 16),
     )
-    assert (run.directory / "snapshots.xmf").read_text().count("<Time ") == 6
+    assert (run.directory / "snapshots.xmf").read_text().count("<Topology ") == 6
 
 
 def test_a_peak_that_was_not_kept_is_refused(heat):
