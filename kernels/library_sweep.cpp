@@ -29,6 +29,17 @@ Index scratch_pitch(Index bytes) {
   return ceil_div(bytes, kAlignment) * kAlignment;
 }
 
+// Replaces the carried values, and loads of what has been stored, by their formulas.
+formula::Rewriter inlining(const std::vector<Value>& carried, const std::map<int, Value>& stored) {
+  return formula::Rewriter([=](const Expr& node) -> std::optional<Expr> {
+    const auto part = [&](const Value& v) { return node.leaf().part == 0 ? v.re : v.im; };
+    if (node.op() == Op::kCarried) return part(carried.at(node.leaf().id));
+    const auto earlier = stored.find(static_cast<int>(node.leaf().id));
+    if (node.op() == Op::kLoad && earlier != stored.end()) return part(earlier->second);
+    return std::nullopt;
+  });
+}
+
 class LibrarySweep final : public Operation {
  public:
   LibrarySweep(Backend& backend, const SweepSpec& spec)
@@ -110,13 +121,7 @@ class LibrarySweep final : public Operation {
     }
     std::map<int, Value> stored;
     for (const SweepSpec::Step& step : steps) {
-      formula::Rewriter inlined([&, before = carried](const Expr& node) -> std::optional<Expr> {
-        const auto part = [&](const Value& v) { return node.leaf().part == 0 ? v.re : v.im; };
-        if (node.op() == Op::kCarried) return part(before.at(node.leaf().id));
-        const auto earlier = stored.find(static_cast<int>(node.leaf().id));
-        if (node.op() == Op::kLoad && earlier != stored.end()) return part(earlier->second);
-        return std::nullopt;
-      });
+      formula::Rewriter inlined = inlining(carried, stored);
       for (const auto& [fold, term] : step.reductions) {
         map.reductions.push_back({fold, inlined(term)});
       }

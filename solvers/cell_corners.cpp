@@ -19,15 +19,11 @@ void CellCorners::fetch_next_layers() {
   const ArrayType& type = domain_.field_type();
   const Block layer = own_.slice(cut_axis_.value(), 0, 1);
   const Index bytes = type.bytes(layer.count) * std::ssize(fields_);
-  if (!copy_) {
-    Index most = 0;
-    for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
-      most = std::max(
-          most,
-          type.bytes(domain_.block(layout).slice(domain_.split().split_axis(layout), 0, 1).count));
-    }
-    mail_ = domain_.transport().allocate_mail(2 * most * std::ssize(fields_));
-    copy_ = domain_.backend().prepare_copy(type, type);
+  if (!copy_) copy_ = domain_.backend().prepare_copy(type, type);
+  domain_.backend().synchronize();
+  if (bytes > mail_bytes_) {
+    mail_ = domain_.transport().allocate_mail(2 * bytes);
+    mail_bytes_ = bytes;
   }
   const std::span outbox(mail_.get(), bytes);
   const std::span inbox(mail_.get() + bytes, bytes);

@@ -38,7 +38,8 @@ class CellCorners {
   std::optional<int> cut_axis_;
   std::vector<View> fields_;
   std::vector<View> next_layers_;  // of each field, from the next rank
-  Buffer mail_;
+  Buffer mail_;                    // an outbox and an inbox
+  Index mail_bytes_ = 0;           // of each
   std::unique_ptr<Operation> copy_;
 };
 

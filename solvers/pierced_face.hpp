@@ -23,6 +23,7 @@ class PiercedFace {
   // What it adds to the length of a line: the cell's thickness, times the cosine to the normal.
   [[nodiscard]] formula::Expr length() const;
 
+  [[nodiscard]] formula::Value mean() const { return value_at(near_, {0.5, 0.5}); }
   [[nodiscard]] formula::Expr mean_density() const;
   [[nodiscard]] formula::Expr gradient_squared() const;  // within the face
 

@@ -5,7 +5,6 @@
 #include <complex>
 #include <limits>
 
-#include "solvers/domain/pass.hpp"
 #include "solvers/pierced_face.hpp"
 
 namespace quench {
@@ -16,7 +15,7 @@ using formula::Value;
 
 namespace {
 
-enum SearchScalar : std::uint8_t { kPeakDensity = kClockScalars, kReachSquared };
+enum SearchScalar : std::uint8_t { kPeak = kClockScalars, kPeakOfAll, kReaches };
 
 // A face's mark is its charge times its place along the first axis, and its place along the second.
 constexpr ArrayType kMark{true, Precision::kSingle};
@@ -27,33 +26,37 @@ constexpr std::size_t kNumbersOfVortex = 5;
 // So that a real field has no vortices in the rounding of its imaginary part.
 Value offset_above_rounding(Precision precision) {
   const double share = precision == Precision::kDouble ? 1e-9 : 1e-5;
-  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakDensity));
+  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakOfAll));
 }
 
-// On a fine grid a face lies deep in the core, so this looks a little beyond it.
-Expr surrounding_density(const PiercedFace& face) {
-  return face.mean_density() + Expr::scalar(kReachSquared) * face.gradient_squared();
+// From slot 1 to the imaginary part of slot 0.
+PointwiseSpec storing_density(const Domain& domain) {
+  PointwiseSpec spec = domain.pointwise(domain.precision());
+  spec.outputs = {{0, Value(0, abs_squared(domain.field(1)))}};
+  return spec;
 }
 
-// Whether the deck counts a vortex of that component. `faces` has every component's.
+// Whether the deck counts a vortex of that component. `faces` has every component's, and then that
+// of the work field.
 Expr is_counted(const Stage& stage, const Variables& variables, std::span<const PiercedFace> faces,
                 int component, int normal) {
   constexpr double kFaint = 1e-3;
   const std::array<int, 2> axes = PiercedFace::axes_of(normal);
+  const Expr surrounding = max(faces[component].mean_density(), faces.back().mean().re);
   Expr exists = 1;
   for (const int axis : axes) {
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  if (!where)
-    return exists *
-           less(kFaint * Expr::scalar(kPeakDensity), surrounding_density(faces[component]));
+  if (!where) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
 
   formula::Rewriter at_vortex([&](const Expr& node) -> std::optional<Expr> {
     const auto id = static_cast<int>(node.leaf().id);
-    if (node.op() == Op::kLoad)
-      return node.leaf().part == 0 ? Expr::apply(Op::kSqrt, surrounding_density(faces[id])) : 0;
+    if (node.op() == Op::kLoad) {
+      const Expr density = id == component ? surrounding : faces[id].mean_density();
+      return node.leaf().part == 0 ? Expr::apply(Op::kSqrt, density) : 0;
+    }
     if (node.op() != Op::kCoordinate) return std::nullopt;
     if (id == normal) return stage.grid.coordinate(id, Expr::index(id));
     const Expr index = Expr::index(id) + faces[component].place()[id == axes[0] ? 0 : 1];
@@ -73,30 +76,29 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
                            int components)
     : domain_(domain),
       corners_(domain, stage.boundaries),
-      normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}) {
-  const int first_mark = CellCorners::slot(components, 0);
+      normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
+      density_(domain, storing_density(domain)),
+      surroundings_(domain, nullptr) {
+  prepare_surroundings();
+  const int first_mark = CellCorners::slot(components + kWorkFields, 0);
   PointwiseSpec blank{.arrays = std::vector(first_mark, domain.field_type())};
   blank.arrays.resize(first_mark + normals_.size(), kMark);
-  const auto faces_of = [&](int normal, const Value& offset) {
-    std::vector<PiercedFace> faces;
-    faces.reserve(components);
-    for (int a = 0; a < components; ++a)
-      faces.emplace_back(stage.grid, domain.field_type(), a, normal, offset);
-    return faces;
+  const auto face_of = [&](int field, int normal, const Value& offset) {
+    return PiercedFace(stage.grid, domain.field_type(), field, normal, offset);
   };
 
-  Expr density = 0;
-  Expr steepest = 0;
+  PointwiseSpec extremes = blank;
   for (int a = 0; a < components; ++a) {
-    density = density + abs_squared(domain.field(CellCorners::slot(a, 0)));
     PointwiseSpec counting = blank;
     PointwiseSpec marking = blank;
+    Expr steepest = 0;
     Expr amount = 0;
     for (const int normal : normals_) {
-      steepest = max(steepest, faces_of(normal, 0)[a].gradient_squared());
-      const std::vector<PiercedFace> faces =
-          faces_of(normal, offset_above_rounding(domain.precision()));
-      const PiercedFace& face = faces[a];
+      std::vector<PiercedFace> faces;
+      for (int field = 0; field <= components; ++field) faces.push_back(face_of(field, normal, 0));
+      steepest = max(steepest, faces[a].gradient_squared());
+      const PiercedFace& face = faces[a] =
+          face_of(a, normal, offset_above_rounding(domain.precision()));
       const Expr winding = face.winding();
       const Expr counted = is_counted(stage, variables, faces, a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
@@ -107,37 +109,73 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
     counting.reductions = sums({amount});
     counters_.push_back(domain.backend().prepare(counting));
     markers_.push_back(domain.backend().prepare(marking));
+    extremes.reductions.push_back({Fold::kMax, abs_squared(domain.field(CellCorners::slot(a, 0)))});
+    extremes.reductions.push_back({Fold::kMax, steepest});
   }
-  blank.reductions = {{Fold::kMax, density}, {Fold::kMax, steepest}};
-  extremes_ = domain.backend().prepare(blank);
+  extremes_ = domain.backend().prepare(extremes);
 }
 
-// The reach is a third of the state's finest scale, which is a core's if it has any. The box limits
-// it, so that the noise around a smooth cloud does not count.
-std::vector<double> VortexFinder::survey(const State& state, const Clock& clock) {
-  constexpr double kReachesInBox = 256;
+// On a fine grid a face lies deep in the core. So the work field's real part becomes the density
+// that is found on both sides of a point, at the reach along any one axis. A transform fetches the
+// two sides as the two parts of a value, whichever rank has them.
+void VortexFinder::prepare_surroundings() {
+  const Value work = domain_.field(0);
+  const Value sides = Value::carried();
+  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
+    const auto n = static_cast<double>(domain_.grid().points[axis]);
+    const Value ahead = unit_phase(Expr::index(axis) * Expr::scalar(kReaches + axis) * (2 / n));
+    surroundings_.carry({work.im}, {0}).forward(axis);
+    surroundings_.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
+    surroundings_.assign({Value(max(work.re, min(sides.re, sides.im)), work.im)}).store().end();
+  }
+}
+
+std::vector<double> VortexFinder::extremes(const State& state) {
   corners_.take(state.fields);
-  std::vector<double> most{0, 0};
+  std::vector<double> most(2 * state.fields.size());
   corners_.visit(kAllPoints, [&](const Block& piece, const std::vector<View>& views) {
     extremes_->run({piece, views, {}});
     std::ranges::transform(most, extremes_->totals(), most.begin(), std::ranges::max);
   });
-  most = domain_.ranks().fold(most, std::array{Fold::kMax, Fold::kMax});
-  double reach = most[1] > 0 ? std::sqrt(most[0] / most[1]) / 3 : 0;
-  for (int axis = 0; axis < domain_.grid().dimensions; ++axis)
-    reach = std::min(reach, domain_.grid().length(axis) / kReachesInBox);
-  return {clock[kTime], clock[kStageTime], most[0], reach * reach};
+  return domain_.ranks().fold(most, std::vector(most.size(), Fold::kMax));
+}
+
+// The reach is the component's finest scale, which is a core's if it has any, in whole cells.
+void VortexFinder::search(const State& state, const Clock& clock, Index most_points,
+                          const Visit& visit) {
+  constexpr double kReachesInBox = 16;  // at least
+  const Grid& grid = domain_.grid();
+  const std::vector<double> most = extremes(state);
+  double peak_of_all = 0;
+  for (std::size_t i = 0; i < most.size(); i += 2) peak_of_all = std::max(peak_of_all, most[i]);
+  Field work = domain_.make_field();
+  std::vector<Field*> fields = state.fields;
+  fields.push_back(&work);
+  for (std::size_t a = 0; a < state.fields.size(); ++a) {
+    const double peak = most[2 * a];
+    const double steepest = most[2 * a + 1];
+    if (!(steepest > 0)) continue;
+    std::vector scalars{clock[kTime], clock[kStageTime], peak, peak_of_all};
+    for (int axis = 0; axis < grid.dimensions; ++axis) {
+      const double reach = std::min(std::sqrt(peak / steepest), grid.length(axis) / kReachesInBox);
+      scalars.push_back(std::floor(reach / grid.spacing(axis) + 0.4));
+    }
+    density_.run({&work, fields[a]});
+    surroundings_.run(std::array{&work}, scalars);
+    corners_.take(fields);
+    corners_.visit(most_points, [&](const Block& piece, std::vector<View> views) {
+      visit(static_cast<int>(a), piece, std::move(views), scalars);
+    });
+  }
 }
 
 double VortexFinder::amount(const State& state, const Clock& clock) {
-  const std::vector<double> scalars = survey(state, clock);
   double sum = 0;
-  corners_.visit(kAllPoints, [&](const Block& piece, const std::vector<View>& views) {
-    for (const std::unique_ptr<Operation>& counter : counters_) {
-      counter->run({piece, views, scalars});
-      sum += counter->totals().front();
-    }
-  });
+  search(state, clock, kAllPoints,
+         [&](int a, const Block& piece, const std::vector<View>& views, auto scalars) {
+           counters_[a]->run({piece, views, scalars});
+           sum += counters_[a]->totals().front();
+         });
   return domain_.ranks().fold(sum, Fold::kSum);
 }
 
@@ -166,21 +204,20 @@ void VortexFinder::read_marks(int component, const Block& piece, std::vector<dou
 }
 
 std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
-  const std::vector<double> scalars = survey(state, clock);
   const Index most_points = std::min(kMarkedPoints, domain_.grid().whole().points());
   if (!marks_)
     marks_ =
         domain_.backend().allocate_host(most_points * std::ssize(normals_) * kMark.element_bytes());
   std::vector<double> found;
-  corners_.visit(most_points, [&](const Block& piece, std::vector<View> views) {
-    for (Index i = 0; i < std::ssize(normals_); ++i)
-      views.push_back(View::dense(marks_.get() + i * kMark.bytes(piece.count), kMark, piece.count));
-    for (int a = 0; a < std::ssize(markers_); ++a) {
-      markers_[a]->run({piece, views, scalars});
-      domain_.backend().synchronize();
-      read_marks(a, piece, found);
-    }
-  });
+  search(state, clock, most_points,
+         [&](int a, const Block& piece, std::vector<View> views, auto scalars) {
+           for (Index i = 0; i < std::ssize(normals_); ++i)
+             views.push_back(
+                 View::dense(marks_.get() + i * kMark.bytes(piece.count), kMark, piece.count));
+           markers_[a]->run({piece, views, scalars});
+           domain_.backend().synchronize();
+           read_marks(a, piece, found);
+         });
   found = domain_.ranks().gather(found);
 
   std::vector<std::array<double, kNumbersOfVortex>> rows(found.size() / kNumbersOfVortex);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "solvers/cell_corners.hpp"
+#include "solvers/domain/chain.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench {
@@ -18,6 +19,8 @@ const char* vortex_column(int dimensions);
 // Everything is collective.
 class VortexFinder {
  public:
+  static constexpr int kWorkFields = 1;  // that it takes from the domain while it looks
+
   // The stage must look for vortices. The state's fields are the components.
   VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
 
@@ -27,14 +30,21 @@ class VortexFinder {
   std::vector<Vortex> list(const State& state, const Clock& clock);
 
  private:
-  // Takes the state, and gives the scalars of the search.
-  std::vector<double> survey(const State& state, const Clock& clock);
+  using Visit = std::function<void(int component, const Block& piece, std::vector<View> views,
+                                   std::span<const double> scalars)>;
+
+  void prepare_surroundings();
+  // For each component: its peak density, and the peak of its gradient's square.
+  std::vector<double> extremes(const State& state);
+  void search(const State& state, const Clock& clock, Index most_points, const Visit& visit);
   void read_marks(int component, const Block& piece, std::vector<double>& found) const;
 
   Domain& domain_;
   CellCorners corners_;
   std::vector<int> normals_;
   std::unique_ptr<Operation> extremes_;
+  Pass density_;
+  Chain surroundings_;
   std::vector<std::unique_ptr<Operation>> counters_;  // these two by component
   std::vector<std::unique_ptr<Operation>> markers_;
   Buffer marks_;

@@ -103,7 +103,7 @@ std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step
 
 std::string step_function(std::size_t number, int carried, const std::string& body) {
   // A step is repeated for each of a thread's elements. A long one would take minutes to compile.
-  constexpr int kMostInlinedLines = 250;
+  constexpr Index kMostInlinedLines = 250;
   return fmt::format(
       R"(template <class At>
 __device__ {} void step{}(const Args& args, At point, Folds& totals{}) {{

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "kernels/formula/calculus.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/faults.hpp"
 #include "solvers/gpe/kinetic.hpp"
@@ -76,12 +77,26 @@ std::vector<Warning> model_warnings(const Stage& stage, const Model& model) {
   return found;
 }
 
+std::vector<Warning> redrawn(const Stage& stage, std::span<const Formula> coefficients) {
+  const auto is_index = [](const Expr& leaf) { return leaf.op() == formula::Op::kIndex; };
+  std::vector<Warning> found;
+  for (const auto& [value, origin] : coefficients) {
+    if (!depends_on(value.re + value.im, is_index)) continue;
+    found.push_back(
+        {origin,
+         fmt::format("{} draws at each grid point, so it is another landscape on the grid of {}; "
+                     "to keep one, read it from a file",
+                     origin, stage.origin)});
+  }
+  return found;
+}
+
 void check_model(const Stage& stage, const Model& model, Domain& domain, const Block& sample) {
   std::vector<Fault> faults;
   add_asymmetries(model.g, "symmetric", faults);
   add_asymmetries(model.coupling, "Hermitian", faults);
-  // Of the stage. Not its end, where a ramp to 0 may overshoot by rounding.
-  constexpr std::array kShares{0.0, 0.137, 0.382, 0.618, 0.911};
+  // Of the stage. Not quite its end, where a ramp to 0 may overshoot by rounding.
+  constexpr std::array kShares{0.0, 0.137, 0.382, 0.618, 1 - 1e-9};
   for (const Formula* formula : {&model.damping, &model.temperature})
     faults.push_back({less(real(*formula), 0), formula->origin + " is negative"});
   for (const double share : kShares) {

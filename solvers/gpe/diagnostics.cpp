@@ -31,7 +31,7 @@ enum LocalTotal : std::uint8_t {
 // Walls may well hold a cloud up to the faces.
 Expr on_open_face(const Hamiltonian& hamiltonian) {
   const std::optional<Dipolar>& dipolar = hamiltonian.model.dipolar;
-  if (!dipolar || dipolar->kernel != Dipolar::Kernel::kIsolated) return 0;
+  if (!dipolar || !dipolar->is_isolated()) return 0;
   Expr faces = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
     if (hamiltonian.kinetic.basis(axis) == Basis::kSine) continue;
@@ -195,8 +195,12 @@ Row Diagnostics::measure(State state, const Clock& clock) {
   return row;
 }
 
-std::vector<Warning> Diagnostics::warnings() const {
+bool Diagnostics::reaches_open_face() const {
   constexpr double kFaintEdge = 1e-4;
+  return edge_ > kFaintEdge;
+}
+
+std::vector<Warning> Diagnostics::warnings() const {
   std::vector<Warning> found;
   if (tail_ > kResolvedTail) {
     found.push_back(
@@ -205,7 +209,7 @@ std::vector<Warning> Diagnostics::warnings() const {
                      "is cut off by the box; use more points or a larger box",
                      tail_)});
   }
-  if (edge_ > kFaintEdge) {
+  if (reaches_open_face()) {
     found.push_back({"isolated box",
                      fmt::format("the cloud reaches the edge of the box, with {:.2g} of its peak "
                                  "density, but gpe.dipolar is \"isolated\"; use a larger box, or "

@@ -22,7 +22,8 @@ class Diagnostics {
   // is a copy, which it spoils.
   Row measure(State state, const Clock& clock);
 
-  // Of the last state that it measured.
+  // Both are about the last state that it measured.
+  [[nodiscard]] bool reaches_open_face() const;  // of an isolated box
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:

@@ -14,7 +14,7 @@ Dipoles::Dipoles(const Grid& grid, const Model& model, Tables& tables)
     : dipolar_(model.dipolar.value()),
       waves_(grid, {}, model),
       points_(static_cast<double>(grid.whole().points())) {
-  if (dipolar_.kernel == Dipolar::Kernel::kIsolated) isolated_.emplace(dipolar_, tables);
+  if (dipolar_.is_isolated()) isolated_.emplace(dipolar_, tables);
 }
 
 void Dipoles::fill(Domain& domain) const {

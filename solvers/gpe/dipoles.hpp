@@ -16,9 +16,7 @@ class Dipoles {
   Dipoles(const Grid& grid, const Model& model, Tables& tables);
 
   // How many fields a convolution needs, from kFirstWorkSlot.
-  static int work_fields(const Dipolar& dipolar) {
-    return dipolar.kernel == Dipolar::Kernel::kIsolated ? 2 : 1;
-  }
+  static int work_fields(const Dipolar& dipolar) { return dipolar.is_isolated() ? 2 : 1; }
 
   // After the tables'.
   void fill(Domain& domain) const;

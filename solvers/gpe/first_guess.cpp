@@ -18,11 +18,9 @@ namespace {
 
 // Vanishes at walls, and has a faint bump away from the middle of the box. Each component has the
 // bump elsewhere, and a phase of its own.
-Value box_profile(const Kinetic& kinetic, int component) {
+Value box_profile(const Kinetic& kinetic, int component, Expr bump) {
   constexpr std::array kBumpOffsets{0.07, 0.11, 0.05};
-  constexpr double kBumpHeight = 0.1;
   Expr walls = 1;
-  Expr bump = kBumpHeight;
   for (const int axis : kinetic.axes()) {
     const Expr across = (Expr::index(axis) + 0.5) / kinetic.points(axis);
     if (kinetic.basis(axis) == Basis::kSine) walls = walls * Expr::apply(Op::kSinPi, across);
@@ -32,94 +30,127 @@ Value box_profile(const Kinetic& kinetic, int component) {
   return formula::unit_phase(0.3 * component * component) * (walls * (1 + bump));
 }
 
-// An extra energy may bind a droplet where there is no trap. This stands in for one, with clouds
-// from the size of the box down.
-Expr stand_in_trap(const Grid& grid, double lowest_energy) {
-  constexpr double kSteepness = 1 << 14;
-  Expr trap = 0;
-  double longest = 0;
-  for (int axis = 0; axis < grid.dimensions; ++axis) {
-    trap = trap + square(Expr::coordinate(axis) - (grid.lower[axis] + grid.upper[axis]) / 2);
-    longest = std::max(longest, grid.length(axis));
-  }
-  return trap * (kSteepness * lowest_energy / (longest * longest));
-}
+// exp(-steepness (V - min V) - along s^2 - across r^2), where s and r are measured from the middle
+// of the box, along the dipoles and across them.
+struct Envelope {
+  double steepness = 0;
+  double along = 0;
+  double across = 0;
+  double bump = 0.1;
+};
 
-// Sets the components to exp(-(V - min V) / depth), at the norms that are held.
-class Envelopes {
+// Sets the components to an envelope, at the norms that are held.
+class EnvelopeSetter {
  public:
-  Envelopes(Domain& domain, const Hamiltonian& hamiltonian, std::span<Field* const> psi)
+  EnvelopeSetter(Domain& domain, const Hamiltonian& hamiltonian, std::span<Field* const> psi)
       : norms_(hamiltonian.model.norms), psi_(psi), scaler_(domain) {
     const Model& model = hamiltonian.model;
+    const Grid& grid = domain.grid();
+    Expr r2 = 0;
+    Expr along = 0;
+    for (int axis = 0; axis < grid.dimensions; ++axis) {
+      const Expr offset = Expr::coordinate(axis) - (grid.lower[axis] + grid.upper[axis]) / 2;
+      r2 = r2 + square(offset);
+      if (model.dipolar) along = along + offset * real(model.dipolar->direction[axis]);
+    }
+    const Expr gaussian =
+        Expr::scalar(kAlong) * square(along) + Expr::scalar(kAcross) * (r2 - square(along));
     PointwiseSpec extremes = domain.pointwise();
     PointwiseSpec family = domain.pointwise();
     for (int a = 0; a < model.components(); ++a) {
-      Expr trap = real(model.potential[a]);
-      if (trap.is_constant() && !model.extra_energy.value.is(0))
-        trap = stand_in_trap(domain.grid(), hamiltonian.kinetic.lowest_energy());
+      const Expr& trap = real(model.potential[a]);
       extremes.reductions.insert(extremes.reductions.end(),
                                  {{Fold::kMin, trap}, {Fold::kMax, trap}});
-      const Expr exponent = (Expr::scalar(1 + a) - trap) / Expr::scalar(0);
-      family.outputs.push_back(
-          {a, box_profile(hamiltonian.kinetic, a) * Expr::apply(Op::kExp, exponent)});
+      const Expr exponent =
+          (Expr::scalar(kBottoms + a) - trap) * Expr::scalar(kSteepness) - gaussian;
+      family.outputs.push_back({a, box_profile(hamiltonian.kinetic, a, Expr::scalar(kBump)) *
+                                       Expr::apply(Op::kExp, exponent)});
     }
     Pass measuring(domain, extremes);
     setting_.emplace(domain, family);
     const std::vector<double> range = measuring.run({}).totals();
     for (std::size_t i = 0; i < range.size(); i += 2) {
-      scalars_.push_back(range[i]);
+      bottoms_.push_back(range[i]);
       deepest_ = std::max(deepest_, range[i + 1] - range[i]);
     }
   }
 
-  [[nodiscard]] double deepest() const { return deepest_; }
+  [[nodiscard]] double deepest_trap() const { return deepest_; }
 
-  void set(double depth) {
-    scalars_.front() = depth;
-    setting_.value().run(psi_, scalars_);
+  void set(const Envelope& envelope) {
+    std::vector scalars{envelope.steepness, envelope.along, envelope.across, envelope.bump};
+    scalars.insert(scalars.end(), bottoms_.begin(), bottoms_.end());
+    setting_.value().run(psi_, scalars);
     scaler_.scale(psi_, scales_to(norms_, scaler_.norms(psi_)));
   }
 
  private:
+  enum Scalar : std::uint8_t { kSteepness, kAlong, kAcross, kBump, kBottoms };
+
   const Norms& norms_;
   std::span<Field* const> psi_;
   Scaler scaler_;
   std::optional<Pass> setting_;
-  std::vector<double> scalars_{0};  // the depth, then each trap's bottom
+  std::vector<double> bottoms_;
   double deepest_ = 0;
 };
 
+// From the size of the box down to a few cells. Dipoles stretch them. One component gets no bump,
+// which would only leave it to creep across the grid.
+std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
+  double longest = 0;
+  double cell = std::numeric_limits<double>::infinity();
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    longest = std::max(longest, grid.length(axis));
+    cell = std::min(cell, grid.spacing(axis));
+  }
+  std::vector<Envelope> all;
+  for (const double aspect : model.dipolar ? std::vector{1.0, 3.0, 9.0} : std::vector{1.0}) {
+    for (int i = 0; longest / 2 > 2 * cell * aspect * std::exp2(i / 2.0); ++i) {
+      const double along = 4 * std::exp2(i) / (longest * longest);
+      all.push_back(
+          {0, along, along * aspect * aspect, model.components() > 1 ? Envelope{}.bump : 0});
+    }
+  }
+  return all;
+}
+
 // The envelope with the least energy. Attraction is left out of that, so that the choice does not
-// favour a collapse, unless an extra energy may stop one.
+// favour a collapse, unless an extra energy may stop one and bind a droplet. A droplet must not
+// reach the faces of an isolated box: cut into pieces there, it would shed its own repulsion.
 void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field* const> psi) {
   constexpr int kMostHalvings = 60;
   const bool may_bind = !hamiltonian.model.extra_energy.value.is(0);
   Diagnostics diagnostics(domain, hamiltonian);
-  Envelopes envelopes(domain, hamiltonian, psi);
+  EnvelopeSetter setter(domain, hamiltonian, psi);
   hamiltonian.fill(domain);
 
-  const double shallowest = hamiltonian.kinetic.lowest_energy();
-  double depth = std::clamp(envelopes.deepest(), shallowest, std::ldexp(shallowest, kMostHalvings));
-  double best_depth = depth;
-  double best_energy = std::numeric_limits<double>::infinity();
-  for (; depth >= shallowest; depth /= 2) {
-    envelopes.set(depth);
+  Envelope best;
+  std::pair best_rank(true, std::numeric_limits<double>::infinity());
+  // Gives the energy above the best so far, in kinetic energies.
+  const auto consider = [&](const Envelope& envelope) {
+    setter.set(envelope);
     const Row row = diagnostics.measure({{psi.begin(), psi.end()}}, {});
     const double interaction = row.at("energy_interaction") + row.at("energy_dipolar");
     const double kinetic = row.at("energy_kinetic");
     const double energy = kinetic + row.at("energy_potential") +
                           (may_bind ? interaction : std::max(interaction, 0.0));
     const bool is_spike = interaction < 0 && row.at("spectral_tail") > kResolvedTail;
+    const bool is_unfit = may_bind && (is_spike || diagnostics.reaches_open_face());
     // By a margin, so that rounding, which differs between devices, does not pick among equals.
-    if (energy < best_energy - 1e-3 * (kinetic + std::fabs(interaction)) &&
-        !(may_bind && is_spike)) {
-      best_energy = energy;
-      best_depth = depth;
-    } else if (!may_bind && energy - best_energy > kinetic / 2) {
-      break;
+    if (std::pair(is_unfit, energy + 1e-3 * (kinetic + std::fabs(interaction))) < best_rank) {
+      best_rank = {is_unfit, energy};
+      best = envelope;
     }
-  }
-  envelopes.set(best_depth);
+    return (energy - best_rank.second) / kinetic;
+  };
+
+  const double shallowest = hamiltonian.kinetic.lowest_energy();
+  double depth =
+      std::clamp(setter.deepest_trap(), shallowest, std::ldexp(shallowest, kMostHalvings));
+  while (depth >= shallowest && !(consider({.steepness = 1 / depth}) > 0.5)) depth /= 2;
+  if (may_bind) std::ranges::for_each(droplets(domain.grid(), hamiltonian.model), consider);
+  setter.set(best);
 }
 
 // A sunflower of about half the vortices that rigid rotation of the cloud would take.

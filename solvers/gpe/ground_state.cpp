@@ -212,7 +212,8 @@ void GroundState::move_to_minimum() {
   const std::vector<Line> lines = turn(beta, inputs);
   const double size = relative_size(lines);
   const double first_slope = beta * r_direction - r_z;
-  if (!(size > 0 && first_slope < 0)) return;  // what is left of the residual is rounding along psi
+  if (!std::isnormal(size) || first_slope >= 0)
+    return;  // what is left of the residual is rounding along psi
 
   const auto slope_at = [&](double distance) {
     const double of_motion = place_trial(lines, distance / size);

@@ -7,10 +7,9 @@
 namespace quench::gpe {
 
 struct Hamiltonian {
-  // A solve sees the model at rest.
   Hamiltonian(const Stage& stage, const Model& given, const Decomposition& split,
               Precision precision)
-      : model(stage.is_solve() ? given.at_rest(stage.clock_at(0)) : given),
+      : model(given.as_seen_by(stage)),
         tables(stage.grid, split, precision),
         kinetic(stage.grid, stage.boundaries, model),
         local(model, tables) {

@@ -99,6 +99,11 @@ IsolatedKernel::IsolatedKernel(const Dipolar& dipolar, Tables& tables)
   for (Part& part : parts_) part.table = tables.blank();
 }
 
+Index IsolatedKernel::filling_bytes(const Grid& grid) {
+  return kProfiles.bytes(
+      {grid.points[0] + grid.points[1] + grid.points[2], Gaussians(grid).count, kOrders});
+}
+
 std::unique_ptr<Operation> IsolatedKernel::prepare_adding(Domain& domain, const Part& part) {
   const ArrayType table{false, domain.precision()};
   PointwiseSpec spec{.arrays = std::vector(profile_slot(kGaussiansInPass, 0, 0), table)};
@@ -121,6 +126,7 @@ std::unique_ptr<Operation> IsolatedKernel::prepare_adding(Domain& domain, const 
 void IsolatedKernel::fill(Domain& domain, const Kinetic& waves) const {
   const Gaussians gaussians(domain.grid());
   std::vector<std::unique_ptr<Operation>> work;
+  work.reserve(parts_.size() + kAxes);
   for (const Part& part : parts_) work.push_back(prepare_adding(domain, part));
   std::array<Buffer, kAxes> memory;
   std::array<View, kAxes> profiles;

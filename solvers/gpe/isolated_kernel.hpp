@@ -21,6 +21,8 @@ class IsolatedKernel {
 
   // After the tables'.
   void fill(Domain& domain, const Kinetic& waves) const;
+  // What that takes while it runs.
+  static Index filling_bytes(const Grid& grid);
 
   // At the shifted modes, mirrored along the axes whose sign is -1. Its coefficients, which may
   // depend on time, go through `weigh`.

@@ -7,6 +7,8 @@
 namespace quench::gpe {
 namespace {
 
+constexpr double kStride = 0.1;
+
 struct Trial {
   double distance;
   double slope;
@@ -16,40 +18,57 @@ double secant_root(const Trial& a, const Trial& b) {
   return a.distance - a.slope * (b.distance - a.distance) / (b.slope - a.slope);
 }
 
+// The minimum lies beyond `below`, and before `above` if a trial has found that.
+struct Bracket {
+  Trial below;
+  Trial above{};
+
+  [[nodiscard]] bool is_closed() const { return above.distance > 0; }
+
+  [[nodiscard]] double limit() const {
+    return is_closed() ? above.distance : below.distance + std::max(kStride, below.distance / 2);
+  }
+
+  // Gives the secant's root, if that is within the limit.
+  std::optional<double> narrow(const Trial& trial) {
+    const Trial earlier = below;
+    if (trial.slope < 0) {
+      below = trial;
+    } else {
+      above = trial;
+    }
+    const double root = secant_root(below, is_closed() ? above : earlier);
+    return root >= below.distance && root <= limit() ? std::optional(root) : std::nullopt;
+  }
+
+  [[nodiscard]] double next_trial(std::optional<double> root) const {
+    if (!is_closed()) return root.value_or(std::min(4 * below.distance, limit()));
+    const double margin = (limit() - below.distance) / 10;
+    return std::clamp(root.value_or(0), below.distance + margin, limit() - margin);
+  }
+};
+
 }  // namespace
 
 double first_minimum(const std::function<double(double)>& slope_at, double first_slope,
                      double guess) {
   constexpr double kAboveRounding = 1e-4;
   constexpr double kStraight = 3e-3;  // up to here, the slope is taken as linear
-  constexpr double kStride = 0.1;
   constexpr double kFarthest = 4;
   constexpr double kFlatEnough = 0.1;
   constexpr int kMostTrials = 30;
 
-  Trial below{0, first_slope};
-  std::optional<Trial> above;
+  Bracket bracket{{0, first_slope}};
   double distance = std::clamp(guess, kAboveRounding, kStride);
-  for (int trials = 0; trials < kMostTrials; ++trials) {
-    const Trial trial{distance, slope_at(distance)};
-    double root = secant_root(below, trial);
-    if (trial.slope < 0) {
-      below = trial;
-    } else {
-      above = trial;
-    }
-    if (above && trial.slope < 0) root = secant_root(below, *above);
-    const double limit = above ? above->distance : distance + std::max(kStride, distance / 2);
-    const bool is_inside = root >= below.distance && root <= limit;
-    const bool is_flat = std::fabs(trial.slope) <= kFlatEnough * -first_slope;
-    if (is_inside && std::max(distance, root) <= kStraight) return root;
-    if (is_flat) return is_inside && root <= 1.5 * distance ? root : distance;
-    if (below.distance >= kFarthest) break;
-    const double margin = above ? (limit - below.distance) / 10 : 0;
-    distance = is_inside ? std::clamp(root, below.distance + margin, limit - margin)
-                         : std::min(4 * distance, above ? (below.distance + limit) / 2 : limit);
+  for (int trials = 0; trials < kMostTrials && bracket.below.distance < kFarthest; ++trials) {
+    const double slope = slope_at(distance);
+    const std::optional<double> root = bracket.narrow({distance, slope});
+    if (root && std::max(distance, *root) <= kStraight) return *root;
+    if (std::fabs(slope) <= kFlatEnough * -first_slope)
+      return root && *root <= 1.5 * distance ? *root : distance;
+    distance = bracket.next_trial(root);
   }
-  return below.distance;
+  return bracket.below.distance;
 }
 
 }  // namespace quench::gpe

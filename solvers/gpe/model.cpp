@@ -32,8 +32,17 @@ std::vector<Formula*> Model::formulas() {
   return all;
 }
 
-Model Model::at_rest(const Clock& clock) const {
+Model Model::as_seen_by(const Stage& stage) const {
   Model model = *this;
+  if (!stage.is_solve()) {
+    // Holding the norm tells what was lost from the trace that half a step leaves.
+    constexpr double kMostLossInStep = 60;
+    for (Formula& rate : model.loss) {
+      if (holds_norm && stage.steps > 0) rate.value = min(real(rate), kMostLossInStep / stage.dt());
+    }
+    return model;
+  }
+  const Clock clock = stage.clock_at(0);
   for (Formula* formula : model.formulas()) {
     formula->value =
         formula->value.each_part([&](const Expr& part) { return frozen(part, clock); });

@@ -27,6 +27,8 @@ struct Dipolar {
   Kernel kernel = Kernel::kIsolated;
   double radius = 0;   // of the sphere
   std::string origin;  // of the radius, or else of the table
+
+  [[nodiscard]] bool is_isolated() const { return kernel == Kernel::kIsolated; }
 };
 
 // What a ground state holds.
@@ -70,8 +72,8 @@ struct Model {
   [[nodiscard]] bool mixes() const;
   std::vector<Formula*> formulas();
 
-  // What a ground state at that time sees: H alone.
-  [[nodiscard]] Model at_rest(const Clock& clock) const;
+  // A ground state sees H alone, with the clock stopped.
+  [[nodiscard]] Model as_seen_by(const Stage& stage) const;
 };
 
 inline const formula::Expr& real(const Formula& formula) { return formula.value.re; }

@@ -32,12 +32,11 @@ void NormKeeper::append_scalars(std::vector<double>& scalars) const {
 }
 
 std::vector<Reduction> NormKeeper::sums(const Values& psi) const {
-  constexpr double kLargestExponent = 40;  // beyond it, nothing is left to count
   const std::vector<Expr> n = densities(psi);
   std::vector<Reduction> all(kNormSums * groups_.size(), {Fold::kSum, 0});
   for (int a = 0; a < std::ssize(n); ++a) {
-    const Expr exponent = min(hamiltonian_.local.loss(a, n) * (stage_.dt() / 2), kLargestExponent);
-    const Expr factor = Expr::apply(formula::Op::kExp, exponent);
+    const Expr factor =
+        Expr::apply(formula::Op::kExp, hamiltonian_.local.loss(a, n) * (stage_.dt() / 2));
     Reduction* const of_group = &all[kNormSums * group_of(a)];
     of_group[kNow].term = of_group[kNow].term + n[a];
     of_group[kEarlier].term = of_group[kEarlier].term + n[a] * factor;
@@ -46,11 +45,13 @@ std::vector<Reduction> NormKeeper::sums(const Values& psi) const {
   return all;
 }
 
+// Under a damping that is all but 0, it would take a vast mu to correct mere rounding.
 std::array<double, 2> NormKeeper::gains(Index step) const {
+  const double faintest = hamiltonian_.tables.precision() == Precision::kDouble ? 1e-8 : 1e-5;
   const auto at = [&](double share) {
     const Clock clock = stage_.clock_at(static_cast<double>(step) + share);
-    return frozen(real(hamiltonian_.model.damping), clock).constant() * stage_.dt() /
-           (2 * hamiltonian_.model.hbar);
+    const double damping = frozen(real(hamiltonian_.model.damping), clock).constant();
+    return damping < faintest ? 0 : damping * stage_.dt() / (2 * hamiltonian_.model.hbar);
   };
   return {at(0.25), at(0.75)};
 }

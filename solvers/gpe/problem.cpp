@@ -10,6 +10,7 @@
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/solver.hpp"
 #include "solvers/gpe/split_step.hpp"
+#include "solvers/vortices.hpp"
 
 namespace quench::gpe {
 
@@ -47,9 +48,10 @@ std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
 
 int GpeProblem::fields_needed(std::size_t stage) const {
   const std::optional<Dipolar>& dipolar = models[stage].dipolar;
-  return components * (stages[stage].is_solve() ? GroundState::kFieldsOfComponent
-                                                : SplitStep::kFieldsOfComponent) +
-         (dipolar ? Dipoles::work_fields(*dipolar) : 0);
+  const int work = dipolar ? Dipoles::work_fields(*dipolar) : 0;
+  if (stages[stage].is_solve()) return components * GroundState::kFieldsOfComponent + work;
+  const int for_vortices = stages[stage].observables.vortices ? VortexFinder::kWorkFields : 0;
+  return components * SplitStep::kFieldsOfComponent + std::max(work, for_vortices);
 }
 
 Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
@@ -59,8 +61,10 @@ Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) con
   } else {
     SplitStep::plan(hamiltonian, stages[stage]);
   }
+  const bool is_isolated = models[stage].dipolar && models[stage].dipolar->is_isolated();
   return Domain::bytes_for_fields(split, field_type(), fields_needed(stage)) +
-         hamiltonian.tables.bytes();
+         hamiltonian.tables.bytes() +
+         (is_isolated ? IsolatedKernel::filling_bytes(grid(stage)) : 0);
 }
 
 int GpeProblem::remembered_fields(std::size_t stage) const {
@@ -73,6 +77,8 @@ std::vector<Warning> GpeProblem::warnings() const {
   Index substeps = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
+    if (i > 0 && has_new_grid(i))
+      std::ranges::copy(redrawn(stages[i], coefficients(i)), std::back_inserter(found));
     steps += stages[i].steps;
     substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
   }

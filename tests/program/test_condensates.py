@@ -170,6 +170,28 @@ def test_held_damping_keeps_each_listed_norm_and_finds_the_ground_state(work):
     assert damped == pytest.approx(ground, rel=1e-7)
 
 
+def test_a_held_norm_bears_a_vanishing_damping_and_a_hard_absorber(work):
+    held = ["gpe.rotation=0", "gpe.potential=r2/2", "gpe.chemical_potential=hold_norm"]
+    held += ["stage.1.duration=1"]
+    pulse, cut = "gpe.damping=0.1*exp(-900*(t - 0.5)^2)", " * (abs(t - 0.5) < 0.15)"
+    assert final(work.run(*held, pulse)) == pytest.approx(final(work.run(*held, pulse + cut)))
+    hard, harder = (
+        final(work.run(*held, "gpe.damping=0.03", f"gpe.loss={rate}*(r2 > 6)"))["norm"]
+        for rate in (3e3, 1e7)
+    )
+    assert harder == pytest.approx(hard, rel=1e-6)
+    assert hard < 0.99
+
+
+def test_the_solvers_own_guess_keeps_a_dipolar_droplet_whole(work):
+    droplet = "gpe={norm=400, g=1, extra_energy='0.1 * density^2.5', dipolar={strength=2}}"
+    grid = "grid={points=[24,24,30], x=[-6,6], y=[-6,6], z=[-24,24]}"
+    run = work.run(grid, droplet, "initial={}", "stage=[{kind='ground_state', tolerance=1e-4}]")
+    density = run.snapshots[0]["density"]
+    assert final(run)["energy"] < 0
+    assert density[:, 0].max() < 1e-4 * density.max()
+
+
 def test_the_solvers_own_guess_finds_a_droplet_without_a_trap(work):
     droplet = "gpe={norm=1.15968421491, g=1, extra_energy='-2/3 * density^1.5'}"
     grid = ["grid={points=[1024], x=[-200,200]}", "parameters.r2=0"]

@@ -33,6 +33,11 @@ def test_a_box_that_cuts_the_cloud_draws_a_warning(work):
     assert "stage.2.grid: the new grid cuts off 50% of the norm" in log_of(run)
 
 
+def test_disorder_that_is_drawn_again_draws_a_warning(work):
+    run = work.run("gpe.potential=noise(2)", "stage=[{duration=0}, {duration=0, grid={x=[-7,7]}}]")
+    assert "gpe.potential draws at each grid point" in log_of(run)
+
+
 def test_heat_goes_on_from_a_coarse_grid_on_the_ranks_that_both_can_use(heat, device):
     stages = "stage=[{duration=0.01}, {duration=0.01, set={a=64}, grid={points=['a',3]}}]"
     run = heat.run(

@@ -17,7 +17,7 @@ def vortices(run):
 
 def test_vortices_have_their_place_charge_and_component(work, device):
     pair = "psi1='(x - 1.3 + i*(y - 0.4)) * (x + 2 - i*(y + 1.1)) * exp(-r2/9)'"
-    single = "psi2='(x - 0.1 - i*(y - 2)) * exp(-r2/9)'"
+    single = "psi2='0.01 * (x - 0.1 - i*(y - 2)) * exp(-r2/9)'"
     changes = ["gpe.components=2", f"initial={{{pair}, {single}}}", "output.vortices=true", AT_ONCE]
     run = work.run(
         *changes, "boundary={x='wall', y='wall'}", "gpe.rotation=0", device=device, ranks=3
@@ -32,8 +32,8 @@ def test_vortices_have_their_place_charge_and_component(work, device):
     ("changes", "count"),
     [
         (["initial.psi=(x + i*y) * exp(-r2)", "grid={points=[31,33], x=[-6,6], y=[-6,6]}"], 1),
-        (["initial.psi=(x + i*y) * exp(-r2/2)", "grid.points=[1500,1500]"], 1),
-        (["initial.psi=(x + i*y)^2 * exp(-r2)"], 2),
+        (["initial.psi=(x + i*y) * exp(-r2/2)", "grid.points=[1280,1280]"], 1),
+        (["initial.psi=(x + i*y)^2 * exp(-r2/2)", "grid.points=[250,200]"], 2),
         (["initial.psi=exp(-r2) + 3e-3*(noise() + i*noise())"], 0),
         (["initial.psi=exp(i) * (x - y/3) * exp(-r2)"], 0),
         (

@@ -26,20 +26,14 @@ TEST_P(GpeDevices, GroundStateIterations) {
   expect_as_on_the_cpu({"initial={}", "stage=[{kind='ground_state', max_iterations=4}]"});
 }
 
-const std::vector<std::string> kMixture{"gpe.components=2",
-                                        "gpe.mass=[1, 1.5]",
-                                        "gpe.g=[[20, 5], [5, 'x + 10']]",
-                                        "gpe.coupling=[['t', 'exp(i*x)'], ['exp(-i*x)', 0]]",
-                                        "gpe.extra_energy=3 * density^2.5",
-                                        "gpe.loss=['density2^2', 0.5]",
-                                        "gpe.dipolar={strength=10, direction=[0.6, 0, 0.8]}",
-                                        "initial={psi1='exp(-(x^2 + y^2 + z^2)/3) * (x - 0.2 + "
-                                        "i*y)', psi2='exp(-(x^2 + y^2 + z^2)/2)'}",
-                                        "output={}"};
-
-std::vector<std::string> with(std::vector<std::string> overrides,
-                              const std::vector<std::string>& more) {
-  overrides.insert(overrides.end(), more.begin(), more.end());
+std::vector<std::string> mixture(std::vector<std::string> overrides = {}) {
+  overrides.insert(
+      overrides.end(),
+      {"gpe.components=2", "gpe.mass=[1, 1.5]", "gpe.g=[[20, 5], [5, 'x + 10']]",
+       "gpe.coupling=[['t', 'exp(i*x)'], ['exp(-i*x)', 0]]", "gpe.extra_energy=3 * density^2.5",
+       "gpe.loss=['density2^2', 0.5]", "gpe.dipolar={strength=10, direction=[0.6, 0, 0.8]}",
+       "initial={psi2='exp(-(x^2 + y^2 + z^2)/2)'}",
+       "initial.psi1=exp(-(x^2 + y^2 + z^2)/3) * (x - 0.2 + i*y)", "output={}"});
   return overrides;
 }
 
@@ -47,25 +41,24 @@ std::vector<std::string> with(std::vector<std::string> overrides,
 class GpeMixtures : public GpeDevices {};
 QUENCH_ON_DEVICES(GpeMixtures, kCpuLibrary, kEmulatedReverse, kGpu, kGpuLibrary);
 
-TEST_P(GpeMixtures, ADipolarMixture) { expect_as_on_the_cpu(kMixture); }
+TEST_P(GpeMixtures, ADipolarMixture) { expect_as_on_the_cpu(mixture()); }
 
 TEST_P(GpeMixtures, AThermalSpinorAtAHeldNorm) {
-  expect_as_on_the_cpu(
-      {"gpe={components=3, g=5, spin_exchange=-2, damping=0.1, temperature=0.01, "
-       "cutoff=4, chemical_potential='hold_norm'}",
-       "grid={points=[16,18], x=[-5,5], y=[-5,6]}", "boundary={}", "output={}",
-       "initial={psi1='exp(-x^2 - y^2)', psi2='exp(i*x - y^2)'}"});
+  expect_as_on_the_cpu({"gpe={components=3, g=5, spin_exchange=-2, damping=0.1, temperature=0.01}",
+                        "gpe.cutoff=4", "gpe.chemical_potential=hold_norm",
+                        "grid={points=[16,18], x=[-5,5], y=[-5,6]}", "boundary={}", "output={}",
+                        "initial={psi1='exp(-x^2 - y^2)', psi2='exp(i*x - y^2)'}"});
 }
 
 class GpeMixturesOnGpu : public GpeDevices {};
 QUENCH_ON_DEVICES(GpeMixturesOnGpu, kGpu, kGpuLibrary);
 
 TEST_P(GpeMixturesOnGpu, TheGroundStateOfADipolarMixture) {
-  expect_as_on_the_cpu(with(kMixture, {"stage=[{kind='ground_state', max_iterations=4}]"}), 1e-10);
+  expect_as_on_the_cpu(mixture({"stage=[{kind='ground_state', max_iterations=4}]"}), 1e-10);
 }
 
 TEST_P(GpeMixturesOnGpu, FourthOrderInSinglePrecision) {
-  expect_as_on_the_cpu(with(kMixture, {"stage.1.method=split_step4", "precision=single"}), 5e-5);
+  expect_as_on_the_cpu(mixture({"stage.1.method=split_step4", "precision=single"}), 5e-5);
 }
 
 TEST_P(GpeMixturesOnGpu, TheMostComponents) {
