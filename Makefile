@@ -3,6 +3,7 @@
 #   make               builds build/quench
 #   make run           builds it, runs an example, and makes its report
 #   make test          builds and runs the tests
+#   make test-long     runs the long tests: of mishaps, and of spilled registers
 #   make test-fetched  runs the tests that fetch packages: of installing, and of ParaView
 #   make lint          runs the formatters' checks and the linters
 #
@@ -19,7 +20,7 @@ RUN_CLANG_TIDY ?= run-clang-tidy-22
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run test test-fetched lint clean
+.PHONY: all run test test-long test-fetched lint clean
 
 all:
 	@cmake/install-packages $(CMAKE_FLAGS)
@@ -35,9 +36,12 @@ test:
 	@cmake/install-packages -DQUENCH_TESTS=ON $(CMAKE_FLAGS)
 	cmake -S . -B $(BUILD) -DQUENCH_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
-	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-exclude fetches
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-exclude 'fetches|long'
 
-# After `make test`.
+# Both after `make test`.
+test-long:
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex long
+
 test-fetched:
 	@tests/paraview/fetch-paraview $(BUILD)/paraview
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches

@@ -171,11 +171,12 @@ void Recorder::complete_stage(Solver& solver) {
   if (!stage().is_solve() || !problem_.has_frames(index_)) return;
   const Observables& observables = stage().observables;
   if (!observables.snapshot_fields.empty()) series_.write_snapshot(state, last_label(), end);
-  if (vortex_finder_) write_vortices(state, end);
-  if (observables.views.empty()) return;
+  if (observables.views.empty() && !vortex_finder_) return;
 
-  // Only a stepper can interpolate. The run ends here, so it may take the fields over.
+  // Only a stepper can interpolate, and has fields to spare. The run ends here, so it may take
+  // over.
   const std::unique_ptr<Stepper> stepper = solver.resume_stage(index_, {});
+  if (vortex_finder_) write_vortices(stepper->state(), end);
   series_.prepare_views(stage(), stepper->interpolation());
   std::vector<std::size_t> all(observables.views.size());
   std::iota(all.begin(), all.end(), 0);

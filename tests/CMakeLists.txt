@@ -71,11 +71,12 @@ add_library(compiled_only OBJECT emulator/device_code.cpp ../kernels/cuda/no_too
 target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(compiled_only PRIVATE quench_options)
 
-# Tests start more ranks than there are cores, perhaps as root. The last three settings save time.
+# Tests start more ranks than there are cores, perhaps as root. The last four settings save time.
 set(mpi_settings
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMP_NUM_THREADS=1
-  OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_odls_base_sigkill_timeout=0)
+  OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_odls_base_sigkill_timeout=0
+  HWLOC_PLUGINS_PATH=/nonexistent)
 
 function(quench_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -95,9 +96,12 @@ quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:
 quench_test(cuda_emulated ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*Transp*")
 quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*Transp*/Emulated*")
 if(QUENCH_HAS_CUDA)
-  quench_test(cuda_compiled ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*")
+  quench_test(cuda_compiled ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*-*InRegisters")
+  quench_test(cuda_spills ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*InRegisters")
+  set_tests_properties(cuda_spills PROPERTIES LABELS long)
 endif()
-quench_test(program ${pytest} tests/program -m "not gpu" --ignore tests/program/test_mishaps.py)
+quench_test(program ${pytest} tests/program -m "not gpu and not long" --ignore tests/program/test_references.py)
+quench_test(references ${pytest} tests/program/test_references.py -m "not gpu")
 set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
 if(QUENCH_PACKAGE_PYTHON)
   quench_test(postprocess ${politely} ${pytest} tests/postprocess)
@@ -105,7 +109,8 @@ else()
   quench_test(postprocess ${CMAKE_COMMAND} -E echo "no Python has all that the package needs")
   set_tests_properties(postprocess PROPERTIES SKIP_REGULAR_EXPRESSION "no Python")
 endif()
-quench_test(mishaps ${pytest} tests/program/test_mishaps.py -m "not gpu")
+quench_test(mishaps ${pytest} tests/program -m "long and not gpu")
+set_tests_properties(mishaps PROPERTIES LABELS long)
 
 quench_test(installing ${pytest} tests/installing)
 quench_test(paraview ${pytest} tests/paraview)

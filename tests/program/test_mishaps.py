@@ -15,6 +15,8 @@ import plain_reader
 from harness import MPIEXEC, PROGRAM, command, errors
 from restarts import CASES, STOPPED, Job, assert_identical, open_everything, wait_for
 
+pytestmark = pytest.mark.long
+
 ENDLESS = ["stage.1.duration=1e6", "output.diagnostics_every=1"]
 
 

@@ -30,6 +30,7 @@ def test_stops_at_odd_and_even_steps_change_no_bit(work, device, case, ranks):
     assert_identical(job.finish(ranks=ranks), work.run(*overrides, device=device, ranks=ranks))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", CASES)
 def test_a_stop_at_every_step_changes_no_bit(work, case):
     overrides = use(work, case)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness import errors, final, settings
+from restarts import Job
 
 AT_ONCE = "stage.1.duration=0"
 CUBE = "grid={points=[30,32,27], x=[-6,6], y=[-6,6], z=[-6,6]}"
@@ -80,6 +81,17 @@ def test_each_time_is_listed_once_and_a_last_solve_replaces_its_own(work):
     run = work.run("initial.psi=(x - 0.5 + i*y) * exp(-r2/2)", *changes)
     assert vortices(run)["t"] == pytest.approx([0, 0.01, 0.02, 0.03])
     assert run.summary["vortices"]["frames"] == 5
+
+
+def test_a_solve_that_has_become_the_last_stage_lists_its_vortices(work):
+    solve = "{kind='ground_state', tolerance=1e-2}"
+    job = Job(
+        work, "initial.psi=(x + i*y) * exp(-r2/2)", "output.vortices=true", f"stage=[{solve}]"
+    )
+    unbroken = work.run(*job.assignments)
+    steps = unbroken.summary["stages"][0]["steps"]
+    job.stop_after(steps, changes=[f"stage=[{solve}, {{duration=1, dt=0.1}}]"])
+    assert vortices(job.finish()).tolist() == vortices(unbroken).tolist() != []
 
 
 def test_heat_has_no_vortices(heat):
