@@ -11,8 +11,10 @@ def frames_of(reader):
     for time in list(reader.TimestepValues):
         reader.UpdatePipeline(time)
         data = servermanager.Fetch(reader)
-        while data.IsA("vtkMultiBlockDataSet"):
-            data = data.GetBlock(0)
+        if data.IsA("vtkCompositeDataSet"):
+            leaves = data.NewIterator()
+            leaves.InitTraversal()
+            data = leaves.GetCurrentDataObject()
         count, arrays = data.GetNumberOfPoints(), data.GetPointData()
         yield {"time": time, "points": [data.GetPoint(i) for i in range(count)]} | {
             name: [arrays.GetArray(name).GetValue(i) for i in range(count)]

@@ -54,9 +54,10 @@ def test_paraview_reads_every_point_at_the_true_times(request, problem, dimensio
         assert_ramp(frames, centres(dimensions), label)
 
 
-def test_paraview_follows_a_series_onto_a_new_grid(heat):
+@pytest.mark.parametrize("points", [[19, 3], [14, 11]])
+def test_paraview_follows_a_series_onto_a_new_grid(heat, points):
     set_up_ramp(heat, 2)
-    run = heat.run("stage=[{duration=0}, {duration=0.01, grid={points=[19,3], x=[0,9]}}]")
+    run = heat.run(f"stage=[{{duration=0}}, {{duration=0.01, grid={{points={points}, x=[0,9]}}}}]")
     for label, frames in read(run.directory / "snapshots.xmf").items():
         assert [frame["time"] for frame in frames] == [f.time for f in run.snapshots], label
         for frame, snapshot in zip(frames, run.snapshots, strict=True):
