@@ -51,7 +51,10 @@ std::string refusal(const std::string& text, const std::vector<std::string>& ove
 }
 
 double coupling(const Deck& deck, std::size_t stage) {
-  return dynamic_cast<const gpe::GpeProblem&>(*deck.problem).models[stage].g[0][0].value.re.constant();
+  return dynamic_cast<const gpe::GpeProblem&>(*deck.problem)
+      .models[stage]
+      .g[0][0]
+      .value.re.constant();
 }
 
 TEST(Deck, FormulasStandWhereNumbersDo) {
