@@ -143,19 +143,19 @@ double Plan::disk_bytes() const {
   constexpr double kBytesPerCell = 20;
   const io::OutputSettings& output = deck_.output;
   double bytes = 0;
-  for (auto stage = problem_.stages.begin(); const Index count : count_snapshots(problem_)) {
-    bytes +=
-        static_cast<double>(count) * file_bytes(deck_, stage->observables.snapshot_fields,
-                                                output.precision, {stage->grid, output.stride});
-    ++stage;
-  }
+  const auto add_series = [&](const std::vector<Index>& counts, const auto& frame_bytes) {
+    for (std::size_t index = 0; index < counts.size(); ++index)
+      bytes += static_cast<double>(counts[index]) * frame_bytes(problem_.stages[index]);
+  };
+  add_series(count_snapshots(problem_), [&](const Stage& stage) {
+    return file_bytes(deck_, stage.observables.snapshot_fields, output.precision,
+                      {stage.grid, output.stride});
+  });
   for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i) {
-    for (auto stage = problem_.stages.begin();
-         const Index count : count_frames_of_view(problem_, i)) {
-      const OutputView& view = stage->observables.views[i];
-      bytes += static_cast<double>(count) *
-               file_bytes(deck_, view.fields, output.precision, {view.grid_of(stage++->grid)});
-    }
+    add_series(count_frames_of_view(problem_, i), [&](const Stage& stage) {
+      const OutputView& view = stage.observables.views[i];
+      return file_bytes(deck_, view.fields, output.precision, {view.grid_of(stage.grid)});
+    });
   }
   bytes *= static_cast<double>(output.formats.size());
   const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());

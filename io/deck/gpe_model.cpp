@@ -16,7 +16,6 @@ using formula::Expr;
 namespace {
 
 constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
-constexpr Allowed kOfPlaceAndTime{.fields = false, .complex = false};
 
 std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected) {
   std::vector<Entry> items = list.items();
@@ -48,13 +47,13 @@ class ModelReader {
                              [&](const Entry& one) { return scope_.positive(one); });
     }
     model.potential =
-        each("potential", [&](const Entry& one) { return scope_.formula(one, kOfPlaceAndTime); });
+        each("potential", [&](const Entry& one) { return scope_.formula(one, kOfSpaceAndTime); });
     model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
-    model.g = matrix("g", kOfPlaceAndTime);
+    model.g = matrix("g", kOfSpaceAndTime);
     model.coupling = matrix("coupling", {.fields = false});
     if (const auto energy = section_.find("extra_energy"))
       model.extra_energy = of_densities(*energy);
-    model.spin_exchange = optional("spin_exchange", kOfPlaceAndTime);
+    model.spin_exchange = formula_or(section_, "spin_exchange", 0, scope_, kOfSpaceAndTime);
     if (!model.spin_exchange.value.is(0)) require_spin_one(section_.require("spin_exchange"));
     if (const auto dipolar = section_.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
     read_frame(model);
@@ -63,16 +62,12 @@ class ModelReader {
   }
 
  private:
-  [[nodiscard]] Formula optional(const std::string& key, const Allowed& allowed) const {
-    const std::optional<Entry> entry = section_.find(key);
-    return entry ? scope_.formula(*entry, allowed) : Formula{};
-  }
-
+  // A single value is read once, so that the components share any table of it.
   template <class Read>
   [[nodiscard]] std::vector<Formula> each(const std::string& key, const Read& read) const {
     std::vector<Formula> formulas(components_);
     const std::optional<Entry> entry = section_.find(key);
-    if (entry && !entry->node().is_array()) formulas.assign(components_, read(*entry));  // one draw
+    if (entry && !entry->node().is_array()) formulas.assign(components_, read(*entry));
     if (entry && entry->node().is_array())
       std::ranges::transform(one_or_each(*entry, components_), formulas.begin(), read);
     return formulas;
@@ -190,7 +185,7 @@ class ModelReader {
 
   void read_frame(gpe::Model& model) const {
     const int dimensions = stage_.grid.dimensions;
-    model.rotation = optional("rotation", kOfTime);
+    model.rotation = formula_or(section_, "rotation", 0, scope_, kOfTime);
     if (!model.rotation.value.is(0)) {
       const Entry rotation = section_.require("rotation");
       if (dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
@@ -210,8 +205,8 @@ class ModelReader {
   }
 
   void read_reservoir(gpe::Model& model) const {
-    model.damping = optional("damping", kOfTime);
-    model.temperature = optional("temperature", kOfTime);
+    model.damping = formula_or(section_, "damping", 0, scope_, kOfTime);
+    model.temperature = formula_or(section_, "temperature", 0, scope_, kOfTime);
     if (const auto cutoff = section_.find("cutoff")) model.cutoff = scope_.positive(*cutoff);
     const std::optional<Entry> mu = section_.find("chemical_potential");
     if (mu && mu->node().is_string() && formula::lower_case(mu->text()) == "hold_norm") {

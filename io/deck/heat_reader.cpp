@@ -12,15 +12,8 @@ namespace quench::io {
 namespace {
 
 constexpr Allowed kOfAnything{.complex = false};
-constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
 constexpr Allowed kOfSpaceAndFields{.time = false, .complex = false};
 constexpr Allowed kOfSpace{.time = false, .fields = false, .complex = false};
-
-Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
-                   const Allowed& allowed) {
-  const std::optional<Entry> entry = table.find(key);
-  return entry ? scope.formula(*entry, allowed) : Formula{otherwise, table.section(key).origin()};
-}
 
 Boundary kind_of(const Entry& face) {
   if (face.node().is_table()) return Boundary::kWall;

@@ -315,4 +315,10 @@ NamedFormula Scope::named(const Entry& entry) const {
                          formula::did_you_mean(name, names_in(fields_, values_))));
 }
 
+Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
+                   const Allowed& allowed) {
+  const std::optional<Entry> entry = table.find(key);
+  return entry ? scope.formula(*entry, allowed) : Formula{otherwise, table.section(key).origin()};
+}
+
 }  // namespace quench::io

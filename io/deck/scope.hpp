@@ -20,6 +20,8 @@ struct Allowed {
   bool complex = true;
 };
 
+constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
+
 using Names = std::map<std::string, formula::Value>;
 
 class Scope {
@@ -80,5 +82,8 @@ class Scope {
   std::map<std::string, formula::Function> tables_;
   ArrayParameters* arrays_ = nullptr;
 };
+
+Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
+                   const Allowed& allowed);
 
 }  // namespace quench::io
