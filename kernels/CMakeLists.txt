@@ -3,6 +3,8 @@ add_library(quench_kernels STATIC
   library_sweep.cpp
   low_pass.cpp
   operations.cpp
+  staged_stencil.cpp
+  stencil_layers.cpp
   twiddles.cpp
   cpu/backend.cpp
   cpu/chains.cpp
@@ -17,6 +19,8 @@ add_library(quench_kernels STATIC
   cuda/formula_printer.cpp
   cuda/generated_backend.cpp
   cuda/kernel_source.cpp
+  cuda/ring_plan.cpp
+  cuda/ring_source.cpp
   cuda/sweep_shape.cpp
   cuda/tile_plan.cpp
   cuda/tile_source.cpp
@@ -27,6 +31,7 @@ add_library(quench_kernels STATIC
   formula/functions.cpp
   formula/neighbours.cpp
   formula/op.cpp
+  formula/operators.cpp
   formula/parser.cpp
   formula/piecewise_linear.cpp
   formula/program.cpp

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "kernels/library_sweep.hpp"
+#include "kernels/staged_stencil.hpp"
 
 namespace quench {
 
@@ -31,6 +32,11 @@ Buffer Backend::counted(Buffer buffer, Index bytes) {
     held_bytes_ -= bytes;
   };
   return {buffer.release(), std::move(release)};
+}
+
+std::unique_ptr<Operation> Backend::prepare(const StencilSpec& spec) {
+  return make_staged_stencil(*this, spec,
+                             [this](const PointwiseSpec& map) { return prepare(map); });
 }
 
 std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {

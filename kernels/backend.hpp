@@ -72,8 +72,8 @@ class Backend {
   // A map that copies the array in slot 1 to that in slot 0. Their points along x must be adjacent.
   virtual std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from);
 
-  // Needs can_tile() if the stencil has interims. Without any, it is a map.
-  virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec) { return prepare(spec.map); }
+  // Interims that do not fit on the chip pass through scratch memory.
+  virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec);
   // Whether the back end can keep this stencil's interims on the chip, and gains by it.
   [[nodiscard]] virtual bool can_tile(const StencilSpec& /*spec*/) const { return false; }
 

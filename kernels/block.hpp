@@ -105,7 +105,7 @@ struct View {
   // Given a view that lies on `whole`, which skips no points: the view that lies on `part`.
   [[nodiscard]] View narrowed(const Block& whole, const Block& part) const {
     View view = *this;
-    for (int axis = 0; axis < kAxes; ++axis) {
+    for (int axis = 0; axis < kAxes && data != nullptr; ++axis) {
       view =
           view.shifted(axis, part.first[axis] - whole.first[axis]).strided(axis, part.step[axis]);
     }

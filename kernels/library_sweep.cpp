@@ -75,9 +75,9 @@ class LibrarySweep final : public Operation {
     const Index depth = lines / width;
     for (Index b = 0; b < count[far]; b += depth) {
       for (Index a = 0; a < count[near]; a += width) {
-        views_.clear();
-        for (const View& view : launch.arrays.first(first_scratch_slot_)) {
-          views_.push_back(view.shifted(near, a).shifted(far, b));
+        views_.assign(launch.arrays.begin(), launch.arrays.begin() + first_scratch_slot_);
+        for (View& view : views_) {
+          if (view.data != nullptr) view = view.shifted(near, a).shifted(far, b);
         }
         run_batch(launch.block.slice(near, a, std::min(width, count[near] - a))
                       .slice(far, b, std::min(depth, count[far] - b)),

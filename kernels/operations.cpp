@@ -5,6 +5,8 @@
 #include <ranges>
 #include <stdexcept>
 
+#include "kernels/stencil_layers.hpp"
+
 namespace quench {
 
 using formula::Expr;
@@ -49,18 +51,7 @@ std::vector<Expr> StencilSpec::roots() const {
   return all;
 }
 
-int StencilSpec::reach() const {
-  std::vector<int> reaches;
-  for (const Expr& root : roots()) {
-    int reach = 0;
-    for (const Expr& node : formula::post_order({&root, 1})) {
-      const int before = node.op() == formula::Op::kInterim ? reaches.at(node.leaf().id) : 0;
-      for (const int step : node.leaf().offset) reach = std::max(reach, before + std::abs(step));
-    }
-    reaches.push_back(reach);
-  }
-  return reaches.empty() ? 0 : std::ranges::max(reaches);
-}
+int StencilSpec::reach() const { return StencilLayers(*this).reach(); }
 
 std::vector<Expr> SweepSpec::Step::roots() const {
   std::vector<Expr> all;

@@ -47,10 +47,13 @@ struct PointwiseSpec {
 // hold several time steps. A value has the same bits however the steps are grouped into passes:
 // nothing is contracted, and fma() is the only fused operation.
 struct StencilSpec {
-  // Real arrays. Those that vary along every axis of the grid have the same strides.
+  // Arrays that vary along every axis of the grid have the same strides. One may be both read and
+  // written if only the outputs read it, at the point. With interims there are no reductions.
   PointwiseSpec map;
-  // Each may read the arrays and the earlier interims, at the point or one step along one axis.
+  // Each may read the arrays and the earlier interims, at any offset.
   std::vector<formula::Expr> interims{};
+  // In multiplications. With more arithmetic than this, separate passes would be no slower.
+  int affordable_cost = 96;
 
   // Adds an interim, and gives the formula that reads it.
   formula::Expr keep(const formula::Expr& value);

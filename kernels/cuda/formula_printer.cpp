@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -20,16 +21,16 @@ constexpr std::size_t kMaxUniformArguments = 256;
 
 constexpr std::size_t words(std::size_t bytes) { return bytes / sizeof(std::uint64_t); }
 
-std::string element_type(const ArrayType& type) {
-  return type.complex ? "Complex<" + type_name(type.precision) + ">" : type_name(type.precision);
-}
-
 std::size_t array_size(std::size_t items) { return std::max<std::size_t>(items, 1); }
 
 }  // namespace
 
 std::string type_name(Precision precision) {
   return precision == Precision::kDouble ? "double" : "float";
+}
+
+std::string element_type(const ArrayType& type) {
+  return type.complex ? "Complex<" + type_name(type.precision) + ">" : type_name(type.precision);
 }
 
 FormulaPrinter::FormulaPrinter(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
@@ -150,10 +151,10 @@ std::string FormulaPrinter::expression(int instruction) const {
 }
 
 // What is uniform or a leaf comes first, so that it does not break up the guarded runs.
-std::vector<int> FormulaPrinter::needed_for(std::size_t first, std::size_t count) const {
+std::vector<int> FormulaPrinter::needed_for(std::span<const std::size_t> roots) const {
   const std::vector<Instruction>& all = program_.instructions;
   std::vector<bool> needed(all.size());
-  for (const int result : std::span(program_.results).subspan(first, count)) needed[result] = true;
+  for (const std::size_t root : roots) needed[program_.results.at(root)] = true;
   std::vector<int> order;
   for (int i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
     if (!needed[i]) continue;
@@ -169,11 +170,18 @@ std::vector<int> FormulaPrinter::needed_for(std::size_t first, std::size_t count
 
 std::string FormulaPrinter::statements(std::size_t first, std::size_t count,
                                        const Source& source) const {
+  std::vector<std::size_t> roots(count);
+  std::iota(roots.begin(), roots.end(), first);
+  return statements(roots, source);
+}
+
+std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
+                                       const Source& source) const {
   std::string text;
   std::set<std::string> loaded;
   std::string guarded;  // the run that is waiting for its `if`
   int guard = Instruction::kUnguarded;
-  for (const int i : needed_for(first, count)) {
+  for (const int i : needed_for(roots)) {
     const Instruction& instruction = program_.instructions[i];
     if (instruction.guard != guard && !guarded.empty()) {
       text += fmt::format("  if (v{} != 0) {{\n{}  }}\n", guard, std::exchange(guarded, ""));
@@ -185,14 +193,15 @@ std::string FormulaPrinter::statements(std::size_t first, std::size_t count,
       continue;
     }
     const bool reads = instruction.op == Op::kLoad || instruction.op == Op::kInterim;
+    const std::string held = reads && source ? source(instruction) : "";
     // Whole elements, because the compiler does not join the loads of two parts into a wide one.
-    if (reads && !source && loaded.insert(element_name(instruction.leaf)).second) {
+    if (reads && held.empty() && loaded.insert(element_name(instruction.leaf)).second) {
       text += fmt::format("  const auto {} = {};\n", element_name(instruction.leaf),
                           element(static_cast<int>(instruction.leaf.id), instruction.leaf.offset));
     }
     // What a tile reads keeps its array's type, in which it is cheaper as an index.
-    text += reads && source ? fmt::format("  const auto v{} = {};\n", i, source(instruction))
-                            : fmt::format("  const Real v{} = {};\n", i, expression(i));
+    text += held.empty() ? fmt::format("  const Real v{} = {};\n", i, expression(i))
+                         : fmt::format("  const auto v{} = {};\n", i, held);
   }
   return text;
 }

@@ -21,7 +21,7 @@ enum class Contraction : std::uint8_t { kAllowed, kForbidden };
 
 class FormulaPrinter {
  public:
-  // Gives the text of a load or an interim, for a kernel that does not read them from memory.
+  // Gives the text of a load or an interim; or none, for a load that comes straight from memory.
   using Source = std::function<std::string(const formula::Instruction&)>;
   using TablePointer = std::shared_ptr<const formula::LookupTable>;
 
@@ -35,6 +35,8 @@ class FormulaPrinter {
   // Statements that work out `count` roots from `first`, given `args`, `point` and `carried0`, ....
   [[nodiscard]] std::string statements(std::size_t first, std::size_t count,
                                        const Source& source = {}) const;
+  [[nodiscard]] std::string statements(std::span<const std::size_t> roots,
+                                       const Source& source) const;
 
   // A root's value, after its statements.
   [[nodiscard]] std::string value(std::size_t root) const;
@@ -61,7 +63,7 @@ class FormulaPrinter {
   [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;
   [[nodiscard]] std::string element_name(const formula::Leaf& leaf) const;
   [[nodiscard]] std::string expression(int instruction) const;
-  [[nodiscard]] std::vector<int> needed_for(std::size_t first, std::size_t count) const;
+  [[nodiscard]] std::vector<int> needed_for(std::span<const std::size_t> roots) const;
 
   formula::Program program_;
   formula::UniformValues uniform_values_;
@@ -77,5 +79,6 @@ class FormulaPrinter {
 };
 
 std::string type_name(Precision precision);
+std::string element_type(const ArrayType& type);
 
 }  // namespace quench::cuda

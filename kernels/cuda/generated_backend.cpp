@@ -8,6 +8,7 @@
 
 #include "kernels/cuda/kernel_source.hpp"
 #include "kernels/cuda/twiddle_tables.hpp"
+#include "kernels/staged_stencil.hpp"
 
 namespace quench::cuda {
 namespace {
@@ -54,12 +55,24 @@ Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceL
   // Tiles start on a pair.
   const Index columns = ceil_div(count[0] + (launch.readable.first[0] & 1), plan.core_width());
   const Index rows = ceil_div(count[plan.row_axis()], plan.core_height());
-  const Index planes = plan.planes_per_block(columns * rows, count[plan.march_axis], limits);
+  const Index planes = planes_per_block(columns * rows, count[plan.march_axis], 2 * plan.reach,
+                                        Index{limits.multiprocessors} * plan.blocks);
   return {{static_cast<unsigned>(columns * rows),
            static_cast<unsigned>(ceil_div(count[plan.march_axis], planes)), 1},
           {static_cast<unsigned>(plan.warps * device::kWarp), 1, 1},
           static_cast<unsigned>(plan.shared_bytes()),
           static_cast<int>(planes)};
+}
+
+Geometry ring_geometry(const Block& block, const RingPlan& plan, const DeviceLimits& limits) {
+  const Index tiles = ceil_div(block.count[0], plan.width) * ceil_div(block.count[1], plan.height);
+  const Index planes = planes_per_block(tiles, block.count[2], plan.warm_up + plan.ahead,
+                                        Index{limits.multiprocessors} * plan.blocks);
+  return {
+      {static_cast<unsigned>(tiles), static_cast<unsigned>(ceil_div(block.count[2], planes)), 1},
+      {static_cast<unsigned>(plan.threads), 1, 1},
+      static_cast<unsigned>(plan.shared_bytes),
+      static_cast<int>(planes)};
 }
 
 class Kernel final : public Operation {
@@ -160,20 +173,32 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) 
 }
 
 bool GeneratedBackend::can_tile(const StencilSpec& spec) const {
+  if (getenv("QX_FUSE_RINGS")) return plan_rings(spec, limits_).has_value();
   return plan_tiles(spec, limits_).has_value();
 }
 
+// Registers hold the interims if they can, or else shared memory, or else scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
-  const std::optional<TilePlan> plan = plan_tiles(spec, limits_);
-  if (!plan) {
-    if (!spec.interims.empty()) throw std::logic_error("this stencil does not fit in tiles");
-    // Blocks of several rows find most of their neighbours in the nearest cache.
-    return prepare_map(spec.map, Contraction::kForbidden, device::kWarp);
+  const auto kernel = [this](KernelSource source, Index shared_bytes, Kernel::Layout layout) {
+    return std::make_unique<Kernel>(*this, module_for(source.text, shared_bytes),
+                                    std::move(source.printer), std::move(layout), 0);
+  };
+  if (const std::optional<TilePlan> plan = plan_tiles(spec, limits_);
+      plan && !getenv("QX_NO_TILES")) {
+    return kernel(
+        tile_source(spec, *plan), plan->shared_bytes(),
+        [this, plan](const Launch& launch) { return tile_geometry(launch, *plan, limits_); });
   }
-  KernelSource source = tile_source(spec, *plan);
-  return std::make_unique<Kernel>(
-      *this, module_for(source.text, plan->shared_bytes()), std::move(source.printer),
-      [this, plan](const Launch& launch) { return tile_geometry(launch, *plan, limits_); }, 0);
+  if (const std::optional<RingPlan> plan = plan_rings(spec, limits_);
+      plan && !getenv("QX_NO_RINGS")) {
+    return kernel(ring_source(spec, *plan), plan->shared_bytes, [this, plan](const Launch& launch) {
+      return ring_geometry(launch.block, *plan, limits_);
+    });
+  }
+  // Blocks of several rows find most of their neighbours in the nearest cache.
+  return make_staged_stencil(*this, spec, [this](const PointwiseSpec& map) {
+    return prepare_map(map, Contraction::kForbidden, device::kWarp);
+  });
 }
 
 std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& spec,

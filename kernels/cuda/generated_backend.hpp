@@ -49,6 +49,9 @@ class GeneratedBackend : public Backend {
   // The device's copy of a table, shared for as long as any operation holds it.
   std::shared_ptr<std::byte> upload(const std::shared_ptr<const formula::LookupTable>& table);
 
+  // Compiles each text once.
+  Module& module_for(const std::string& source, Index shared_bytes);
+
   // Waits for the work that has been launched.
   virtual void wait() = 0;
 
@@ -60,7 +63,6 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) final;
   std::unique_ptr<Operation> prepare_map(const PointwiseSpec& spec, Contraction contraction,
                                          Index most_threads_along_x);
-  Module& module_for(const std::string& source, Index shared_bytes);
 
   DeviceLimits limits_;
   std::unordered_map<std::string, std::unique_ptr<Module>> modules_;  // by their source

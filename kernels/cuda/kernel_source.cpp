@@ -13,6 +13,12 @@ namespace {
 
 using Kind = SweepSpec::Step::Kind;
 
+std::vector<int> stored_slots(const PointwiseSpec& spec) {
+  std::vector<int> slots(spec.outputs.size());
+  std::ranges::transform(spec.outputs, slots.begin(), &Output::slot);
+  return slots;
+}
+
 std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
                        std::size_t first_total, std::size_t count) {
   std::string text;
@@ -136,9 +142,13 @@ extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {{
                      header, printer.declarations(), fmt::join(names, ", "));
 }
 
+FormulaPrinter stencil_printer(const StencilSpec& spec) {
+  return {spec.roots(), spec.map.arrays, stored_slots(spec.map), spec.map.arithmetic,
+          Contraction::kForbidden};
+}
+
 KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction) {
-  std::vector<int> stored(spec.outputs.size());
-  std::ranges::transform(spec.outputs, stored.begin(), &Output::slot);
+  const std::vector<int> stored = stored_slots(spec);
   const std::vector<formula::Expr> roots = spec.roots();
   FormulaPrinter printer(roots, spec.arrays, stored, spec.arithmetic, contraction);
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/cuda/formula_printer.hpp"
+#include "kernels/cuda/ring_plan.hpp"
 #include "kernels/cuda/sweep_shape.hpp"
 #include "kernels/cuda/tile_plan.hpp"
 
@@ -21,8 +22,11 @@ struct KernelSource {
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const Fold> folds);
 
+FormulaPrinter stencil_printer(const StencilSpec& spec);
+
 KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction);
 KernelSource tile_source(const StencilSpec& spec, const TilePlan& plan);
+KernelSource ring_source(const StencilSpec& spec, const RingPlan& plan);
 KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape);
 
 }  // namespace quench::cuda

@@ -6,21 +6,23 @@
 #include <vector>
 
 #include "kernels/cuda/sweep_shape.hpp"
+#include "kernels/stencil_layers.hpp"
 
 namespace quench::cuda {
 
 struct TilePlan {
-  // An array or an interim: the kind of leaf that reads it, and its number.
-  using Source = std::pair<formula::Op, int>;
+  using Source = StencilSource;
   struct Queue {
     int lag = 0;   // how many planes its newest is behind the march
     int ages = 1;  // how many it holds
+    int parts = 1;
   };
 
   std::map<Source, Queue> queues;
   std::vector<int> output_lags;
-  // The planes whose outer rows pass through shared memory, by source and age, with their slots.
-  std::map<std::pair<Source, int>, int> shared;
+  // The planes whose outer rows pass through shared memory, by source, part and age, with their
+  // slots.
+  std::map<std::tuple<Source, int, int>, int> shared;
   AxisSet axes = 0;  // along which it reads neighbours
   int march_axis = 2;
   int reach = 0;
@@ -36,17 +38,18 @@ struct TilePlan {
   [[nodiscard]] int rim_rows() const { return axes == kAllAxes ? reach : 0; }
   [[nodiscard]] int core_width() const;
   [[nodiscard]] int core_height() const { return rows * warps - 2 * rim_rows(); }
-  [[nodiscard]] int arrays() const;  // that it reads
+  [[nodiscard]] int arrays() const;  // that it reads; a complex one counts as two
   [[nodiscard]] Index shared_bytes() const;
 
   // The age, in its queue, of the plane that a reader with this lag wants.
   [[nodiscard]] int age_of(const formula::Leaf& leaf, const Source& source, int lag) const {
     return lag - queues.at(source).lag - leaf.offset[march_axis];
   }
-
-  // How long a march keeps the card evenly busy, given that each march has a start and an end.
-  [[nodiscard]] Index planes_per_block(Index tiles, Index planes, const DeviceLimits& limits) const;
 };
+
+// How long a march keeps the card evenly busy, given that each also takes `extra` planes to start
+// and to end, and that so many blocks run at once.
+Index planes_per_block(Index tiles, Index planes, int extra, Index at_once);
 
 // Nothing if the stencil does not fit, or has so much arithmetic that overlapping tiles would cost
 // more than they save.

@@ -11,8 +11,9 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-std::string name_of(const TilePlan::Source& source) {
-  return fmt::format("{}{}", source.first == Op::kLoad ? "array" : "interim", source.second);
+std::string name_of(const TilePlan::Source& source, int part = 0) {
+  return fmt::format("{}{}{}", source.first == Op::kLoad ? "array" : "interim", source.second,
+                     part == 0 ? "" : "_im");
 }
 
 class TileText {
@@ -39,17 +40,22 @@ class TileText {
     std::string ageing;
     int arrays = 0;
     for (const auto& [source, queue] : plan_.queues) {
-      const std::string name = name_of(source);
       const bool is_array = source.first == Op::kLoad;
       const ArrayType type =
           is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
-      queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision),
-                            queue.ages, name);
-      ageing += fmt::format("  {}.grow_older();\n", name);
+      for (int part = 0; part < queue.parts; ++part) {
+        queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision),
+                              queue.ages, name_of(source, part));
+        ageing += fmt::format("  {}.grow_older();\n", name_of(source, part));
+      }
       if (!is_array) continue;
-      fetches += fmt::format("  tile.fetch<{}, {}, {}>({}, z - {});\n", arrays, type.axes,
-                             type_name(type.precision), printer_.array(source.second), queue.lag);
-      takes += fmt::format("  tile.take<{}>({}.age[0]);\n", arrays++, name);
+      fetches += fmt::format(
+          type.complex ? fmt::runtime("  tile.fetch_complex<{0}, {2}>({3}, z - {4});\n")
+                       : fmt::runtime("  tile.fetch<{0}, {1}, {2}>({3}, z - {4});\n"),
+          arrays, type.axes, type_name(type.precision), printer_.array(source.second), queue.lag);
+      takes += fmt::format("  tile.take<{}>({}.age[0]{});\n", arrays, name_of(source),
+                           type.complex ? ", " + name_of(source, 1) + ".age[0]" : "");
+      arrays += queue.parts;
     }
     return fmt::format(R"({}  const auto fetch = [&](int z) {{
 {}  }};
@@ -82,7 +88,8 @@ class TileText {
       const int age = plan_.age_of(leaf, source, lag);
       const int across = leaf.offset[plan_.row_axis()];
       return fmt::format("tile.read<{}, {}, {}>({}.age[{}], point)", leaf.offset[0], across,
-                         across == 0 ? 0 : plan_.shared.at({source, age}), name_of(source), age);
+                         across == 0 ? 0 : plan_.shared.at({source, leaf.part, age}),
+                         name_of(source, leaf.part), age);
     };
     return fmt::format(
         "  tile.compute(edges, {}, z - {}, [&](auto point) {{\n{}  return {};\n  }});\n", into, lag,
@@ -93,9 +100,9 @@ class TileText {
       const std::function<bool(const TilePlan::Source&)>& chosen) const {
     std::string text;
     for (const auto& [plane, slot] : plan_.shared) {
-      if (!chosen(plane.first)) continue;
-      text += fmt::format("  tile.share<{}>({}.age[{}]);\n", slot, name_of(plane.first),
-                          plane.second - 1);
+      const auto& [source, part, age] = plane;
+      if (!chosen(source)) continue;
+      text += fmt::format("  tile.share<{}>({}.age[{}]);\n", slot, name_of(source, part), age - 1);
     }
     return text;
   }
@@ -107,13 +114,16 @@ class TileText {
       text += computation(name_of(interim) + ".age[0]", i, plan_.queues.at(interim).lag);
       text += sharing([&](const auto& source) { return source == interim; });
     }
-    text += "  Patch<Real, Shape::kRows> output;\n";
+    text += "  Patch<Real, Shape::kRows> re, im;\n";
     for (std::size_t i = 0; i < spec_.map.outputs.size(); ++i) {
       const int slot = spec_.map.outputs[i].slot;
-      text += computation("output", spec_.interims.size() + 2 * i, plan_.output_lags[i]);
-      text += fmt::format("  tile.store<{}>(output, {}, z - {});\n",
-                          type_name(spec_.map.arrays[slot].precision), printer_.array(slot),
-                          plan_.output_lags[i]);
+      const ArrayType& type = spec_.map.arrays[slot];
+      const std::size_t root = spec_.interims.size() + 2 * i;
+      text += computation("re", root, plan_.output_lags[i]);
+      if (type.complex) text += computation("im", root + 1, plan_.output_lags[i]);
+      text +=
+          fmt::format("  tile.store<{}>({}, {}, z - {});\n", type_name(type.precision),
+                      type.complex ? "re, im" : "re", printer_.array(slot), plan_.output_lags[i]);
     }
     return text;
   }
@@ -126,13 +136,11 @@ class TileText {
 }  // namespace
 
 KernelSource tile_source(const StencilSpec& spec, const TilePlan& plan) {
-  std::vector<int> stored(spec.map.outputs.size());
-  std::ranges::transform(spec.map.outputs, stored.begin(), &Output::slot);
-  FormulaPrinter printer(spec.roots(), spec.map.arrays, stored, spec.map.arithmetic,
-                         Contraction::kForbidden);
+  FormulaPrinter printer = stencil_printer(spec);
   const TileText parts(spec, plan, printer);
   std::string text = preamble("tile.cuh", printer, {}) + parts.shape();
-  text += fmt::format(R"(
+  text +=
+      fmt::format(R"(
 extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({}, {})
@@ -140,8 +148,8 @@ void quench_run(const __grid_constant__ Args args) {{
   Tile<Real, Shape> tile(args.header, {}, ::tile);
 {}}}
 )",
-                      plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1,
-                      printer.array(stored.front()), parts.opening() + parts.march());
+                  plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1,
+                  printer.array(spec.map.outputs.front().slot), parts.opening() + parts.march());
   return {std::move(printer), std::move(text)};
 }
 

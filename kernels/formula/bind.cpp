@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "kernels/formula/operators.hpp"
 #include "kernels/formula/spelling.hpp"
 
 namespace quench::formula {
@@ -13,6 +14,8 @@ const Function& find_function(const std::string& name, std::size_t position) {
   for (const auto& [candidate, function] : functions()) {
     if (is_identifier(candidate)) known.push_back(candidate);
   }
+  for (const auto& [candidate, function] : operator_functions(kAxes, {}))
+    known.push_back(candidate);
   const std::string advice = did_you_mean(name, known);
   throw FormulaError(fmt::format("unknown function '{}'{}", name,
                                  advice.empty() ? "; a product needs '*'" : advice),

@@ -129,8 +129,9 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
       arguments[i] = node.arguments()[i];
       theirs[i] = changes.at(arguments[i].identity());
     }
-    Expr own = node.arguments().empty() ? change(node) : 0;
-    if (!std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
+    const bool is_given = node.arguments().empty() || is_operator(node.op());
+    Expr own = is_given ? change(node) : 0;
+    if (!is_given && !std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
       const std::optional<Expr> slope = slope_of_half_power(node);
       own = slope ? *slope * changes.at(arguments[1].arguments()[0].identity())
                   : chain_rule(node, arguments, theirs);

@@ -16,7 +16,7 @@ bool depends_on(const Expr& expr, const LeafTest& chosen);
 bool is_affine(const Expr& expr, const LeafTest& chosen);
 
 // The change of `expr` when each leaf changes by `change(leaf)`. A jump counts as flat, and a kink
-// has the slope of one of its sides.
+// has the slope of one of its sides. Operators count as leaves.
 Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>& change);
 
 }  // namespace quench::formula

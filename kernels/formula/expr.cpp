@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <unordered_set>
 #include <utility>
 
@@ -148,7 +149,12 @@ Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
   return apply(op, Leaf{}, a, b, c);
 }
 
+Expr Expr::apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b) {
+  return apply(op, Leaf{.id = axes}, a, b, {});
+}
+
 Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Expr& c) {
+  if (is_operator(op) && (a.uses().axes & leaf.id) == 0) return 0;
   std::vector<Expr> arguments{a, b, c};
   arguments.resize(info(op).arguments);
   if (std::ranges::all_of(arguments, &Expr::is_constant)) {
@@ -160,7 +166,9 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
     uses.axes |= argument.uses().axes;
     uses.scalars |= argument.uses().scalars;
     uses.data |= argument.uses().data;
+    uses.operators = std::max(uses.operators, argument.uses().operators);
   }
+  if (is_operator(op)) uses = {kAllAxes, uses.scalars, true, uses.operators + 1};
   return {op, leaf, uses, std::move(arguments)};
 }
 
@@ -216,8 +224,10 @@ Expr Rewriter::rebuilt(const Expr& node) const {
     arguments[i] = done_.at(node.arguments()[i].identity()).result;
     changed |= arguments[i].identity() != node.arguments()[i].identity();
   }
-  return changed ? Expr::apply(node.op(), node.leaf(), arguments[0], arguments[1], arguments[2])
-                 : node;
+  const Expr result =
+      changed ? Expr::apply(node.op(), node.leaf(), arguments[0], arguments[1], arguments[2])
+              : node;
+  return finish_ ? finish_(result) : result;
 }
 
 Expr Rewriter::operator()(const Expr& root) {
@@ -234,6 +244,17 @@ Expr Rewriter::operator()(const Expr& root) {
     }
   }
   return done_.at(root.identity()).result;
+}
+
+Rewriter merger() {
+  using Key = std::pair<decltype(Leaf{}.key()), std::pair<Op, std::array<const void*, 3>>>;
+  return Rewriter([](const Expr& /*node*/) { return std::nullopt; },
+                  [known = std::map<Key, Expr>()](const Expr& node) mutable {
+                    std::array<const void*, 3> arguments{};
+                    std::ranges::transform(node.arguments(), arguments.begin(), &Expr::identity);
+                    const Key key{node.leaf().key(), {node.op(), arguments}};
+                    return known.try_emplace(key, node).first->second;
+                  });
 }
 
 }  // namespace quench::formula

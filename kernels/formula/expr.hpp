@@ -20,7 +20,8 @@ namespace quench::formula {
 struct Uses {
   AxisSet axes = 0;
   bool scalars = false;
-  bool data = false;  // arrays, the carried value, or variables
+  bool data = false;  // arrays, the carried value, variables, or operators
+  int operators = 0;  // how deep they nest
 
   // The same at every point.
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
@@ -46,6 +47,7 @@ class Expr {
   static Expr coordinate(int axis);
   static Expr variable(int id);
   static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});
+  static Expr apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b = {});
 
   [[nodiscard]] Op op() const;
   [[nodiscard]] const Leaf& leaf() const;
@@ -94,7 +96,11 @@ class Rewriter {
   // Sees each node before its arguments. A replacement is taken as it is.
   using Rule = std::function<std::optional<Expr>(const Expr&)>;
 
-  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  // Sees each node that the rule has left, once it has its new arguments.
+  using Finish = std::function<Expr(const Expr&)>;
+
+  explicit Rewriter(Rule rule, Finish finish = {})
+      : rule_(std::move(rule)), finish_(std::move(finish)) {}
   Expr operator()(const Expr& root);
 
  private:
@@ -105,7 +111,11 @@ class Rewriter {
   [[nodiscard]] Expr rebuilt(const Expr& node) const;
 
   Rule rule_;
+  Finish finish_;
   std::unordered_map<const void*, Rewritten> done_;
 };
+
+// Makes formulas that are spelt alike one formula.
+Rewriter merger();
 
 }  // namespace quench::formula

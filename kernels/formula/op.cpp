@@ -13,6 +13,9 @@ OpInfo info(Op op) {
     case Op::kDraw: return {"", 3, 40};
     case Op::kLookup: return {"", 3, 3};
     case Op::kCoordinate: return {"", 0, 1};
+    case Op::kSlope:
+    case Op::kCurvature: return {"", 1, 0};
+    case Op::kDiffusion: return {"", 2, 0};
     default: return {"", 0, 0};
   }
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "kernels/block.hpp"
@@ -33,7 +35,14 @@ enum class Op : std::uint8_t {
   // Leaves that a solver must replace before a back end sees them.
   kCoordinate,
   kVariable,
+
+  // Operators, which it must replace too. Each is a sum over a set of axes.
+  kSlope,      // da/dx
+  kCurvature,  // d/dx da/dx
+  kDiffusion,  // d/dx (b da/dx)
 };
+
+constexpr bool is_operator(Op op) { return op >= Op::kSlope; }
 
 // Numbers that belong to a formula, the first index fastest. Every rank holds all of them.
 struct LookupTable {
@@ -54,10 +63,15 @@ using Offset = std::array<int, kAxes>;
 // What a node holds apart from its arguments.
 struct Leaf {
   double constant = 0;   // or an edge's index
-  std::uint64_t id = 0;  // the slot, axis, key or variable
+  std::uint64_t id = 0;  // the slot, axis, set of axes, key or variable
   int part = 0;          // 0 real, 1 imaginary
   Offset offset{};
   std::shared_ptr<const LookupTable> table{};
+
+  // Orders leaves, NaNs included.
+  [[nodiscard]] auto key() const {
+    return std::tuple(std::bit_cast<std::uint64_t>(constant), id, part, offset, table.get());
+  }
 };
 
 struct OpInfo {

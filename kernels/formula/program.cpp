@@ -1,7 +1,6 @@
 #include "kernels/formula/program.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <ranges>
 #include <stdexcept>
@@ -33,12 +32,11 @@ void find_guards(Program& program) {
 }  // namespace
 
 Program::Program(std::span<const Expr> roots) {
-  using Key =
-      std::tuple<Op, std::uint64_t, std::uint64_t, int, Offset, const void*, std::array<int, 3>>;
+  using Key = std::tuple<Op, decltype(Leaf{}.key()), std::array<int, 3>>;
   std::map<Key, int> by_content;
   std::unordered_map<const void*, int> by_identity;
   for (const Expr& node : post_order(roots)) {
-    if (node.op() == Op::kCoordinate || node.op() == Op::kVariable) {
+    if (node.op() == Op::kCoordinate || node.op() == Op::kVariable || is_operator(node.op())) {
       throw std::logic_error("a formula reached a back end with a symbol in it");
     }
     Instruction instruction{node.op(), node.leaf(), node.uses(), {}};
@@ -46,10 +44,7 @@ Program::Program(std::span<const Expr> roots) {
       std::ranges::fill(std::span(instruction.operands).subspan(i),
                         by_identity.at(node.arguments()[i].identity()));
     }
-    const Key key{node.op(),           std::bit_cast<std::uint64_t>(node.constant()),
-                  node.leaf().id,      node.leaf().part,
-                  node.leaf().offset,  node.leaf().table.get(),
-                  instruction.operands};
+    const Key key{node.op(), node.leaf().key(), instruction.operands};
     const auto [entry, is_new] = by_content.try_emplace(key, static_cast<int>(instructions.size()));
     if (is_new) instructions.push_back(instruction);
     by_identity.emplace(node.identity(), entry->second);

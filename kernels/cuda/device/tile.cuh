@@ -1,4 +1,5 @@
-// A stencil with interims: q_i(p) = f_i(arrays and q_j for j < i, at p and its six neighbours).
+// A stencil with interims: q_i(p) = f_i(arrays and q_j for j < i, near p). Across the rows, only
+// the nearest neighbours may be read.
 //
 // A block marches a tile, 64 points wide, along the slowest axis. A thread owns two columns of
 // Shape::kRows rows, and warps are stacked along the row axis. Each array and interim is a queue of
@@ -9,6 +10,7 @@
 // one more ring of the tile, so tiles overlap and store only their cores.
 #pragma once
 
+#include "kernels/cuda/device/copies.cuh"
 #include "kernels/cuda/device/point.cuh"
 #include "kernels/cuda/device/totals.cuh"
 
@@ -35,30 +37,6 @@ struct Queue {
     for (int a = Ages - 1; a > 0; --a) age[a] = age[a - 1];
   }
 };
-
-// From global to shared memory, without waiting and without a register, where the card can.
-template <class Value>
-__device__ __forceinline__ void start_copy(Value* to, const Value* from) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  const auto place = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(Value) == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(place), "l"(from));
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
-                 :
-                 : "r"(place), "l"(from), "n"(sizeof(Value)));
-  }
-#else
-  *to = *from;
-#endif
-}
-
-// Waits for this thread's.
-__device__ __forceinline__ void finish_copies() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" : : : "memory");
-#endif
-}
 
 template <unsigned Set>
 struct AxesTag {
@@ -214,6 +192,29 @@ class Tile {
     }
   }
 
+  // A complex array counts as two, one for each column.
+  template <int Number, class Element>
+  __device__ __forceinline__ void fetch_complex(const ArrayArgument& array, int z) const {
+    const auto* const plane =
+        static_cast<const Pair<Element>*>(array.data) + readable(kMarch, z) * array.stride[kMarch];
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      start_copy(&arrival<Element>(1 - half_, Number, r), plane + offsets_[r]);
+      start_copy(&arrival<Element>(1 - half_, Number + 1, r), plane + offsets_[r] + 1);
+    }
+  }
+
+  template <int Number, class Element>
+  __device__ __forceinline__ void take(Patch<Element, kRows>& re, Patch<Element, kRows>& im) const {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const Pair<Element> left = arrival<Element>(half_, Number, r);
+      const Pair<Element> right = arrival<Element>(half_, Number + 1, r);
+      re.row[r] = {{left.column[0], right.column[0]}};
+      im.row[r] = {{left.column[1], right.column[1]}};
+    }
+  }
+
   template <int Number, class Element>
   __device__ __forceinline__ void take(Patch<Element, kRows>& into) const {
 #pragma unroll
@@ -238,14 +239,15 @@ class Tile {
     }
   }
 
-  // The value one step from `at` within the plane. `Slot` is where share() put this plane.
+  // The value near `at` within the plane. `Slot` is where share() put this plane.
   template <int Dx, int Dy, int Slot, class Element, class At>
   [[nodiscard]] __device__ __forceinline__ Element read(const Patch<Element, kRows>& plane,
                                                         At at) const {
     const int row = at.row + Dy;
     const int column = at.column + Dx;
-    if (column < 0) return __shfl_up_sync(~0U, plane.row[at.row].column[1], 1);
-    if (column > 1) return __shfl_down_sync(~0U, plane.row[at.row].column[0], 1);
+    const Element for_others = plane.row[at.row].column[column & 1];
+    if (column < 0) return __shfl_up_sync(~0U, for_others, (1 - column) / 2);
+    if (column > 1) return __shfl_down_sync(~0U, for_others, column / 2);
     if (row >= 0 && row < kRows) return plane.row[row].column[column];
     const Pair<Element> theirs = border<Element>(1 - half_, 2 * Slot + (Dy < 0), Dy);
     return theirs.column[column];
@@ -272,6 +274,19 @@ class Tile {
       if (columns == 3) *reinterpret_cast<Pair<Element>*>(place) = pair;
       if (columns == 1) place[0] = pair.column[0];
       if (columns == 2) place[1] = pair.column[1];
+    }
+  }
+
+  template <class Element>
+  __device__ __forceinline__ void store(const Values& re, const Values& im,
+                                        const ArrayArgument& array, int z) const {
+    const unsigned stored = z >= begin_ && z < end_ ? stored_ : 0;
+    auto* const plane = static_cast<Pair<Element>*>(array.data) + z * layout_.stride[kMarch];
+#pragma unroll
+    for (int i = 0; i < 2 * kRows; ++i) {
+      if ((stored >> i & 1U) == 0) continue;
+      plane[offsets_[i / 2] + i % 2] = {
+          {Element(re.row[i / 2].column[i % 2]), Element(im.row[i / 2].column[i % 2])}};
     }
   }
 

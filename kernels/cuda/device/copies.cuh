@@ -1,0 +1,43 @@
+// Copies from global to shared memory that need no register and do not wait, where the card can.
+#pragma once
+
+namespace quench::device {
+
+template <class Value>
+__device__ __forceinline__ void start_copy(Value* to, const Value* from) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  const auto place = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  if constexpr (sizeof(Value) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(place), "l"(from));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :
+                 : "r"(place), "l"(from), "n"(sizeof(Value)));
+  }
+#else
+  *to = *from;
+#endif
+}
+
+// Waits for this thread's.
+__device__ __forceinline__ void finish_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+// Makes a batch of those that this thread has started since the last one.
+__device__ __forceinline__ void end_batch_of_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" : : : "memory");
+#endif
+}
+
+template <int Batches>
+__device__ __forceinline__ void finish_all_but_the_last() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" : : "n"(Batches) : "memory");
+#endif
+}
+
+}  // namespace quench::device

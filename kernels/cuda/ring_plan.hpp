@@ -1,0 +1,32 @@
+// How a stencil is laid over shared memory and blocks; see device/rings.cuh.
+#pragma once
+
+#include "kernels/cuda/sweep_shape.hpp"
+#include "kernels/stencil_layers.hpp"
+
+namespace quench::cuda {
+
+struct RingPlan {
+  struct Ring {
+    ArrayType type;
+    Margin margin;
+    int planes = 1;
+    Index first_byte = 0;
+  };
+
+  std::vector<StencilLayers::Layer> layers;
+  std::map<StencilSource, Ring> rings{};  // other arrays are read straight from memory
+  int warm_up = 0;                        // steps of a march before its first output
+  int ahead = 1;
+
+  int width = 0;
+  int height = 0;
+  int threads = 0;
+  int blocks = 1;  // that fit on a multiprocessor
+  Index shared_bytes = 0;
+};
+
+// Nothing if the stencil does not fit, or would run as well as a plain map.
+std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits);
+
+}  // namespace quench::cuda

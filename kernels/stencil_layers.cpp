@@ -1,0 +1,60 @@
+#include "kernels/stencil_layers.hpp"
+
+#include <algorithm>
+
+namespace quench {
+
+using formula::Expr;
+using formula::Op;
+
+std::optional<StencilSource> source_of(const Expr& node) {
+  if (node.op() != Op::kLoad && node.op() != Op::kInterim) return std::nullopt;
+  return StencilSource{node.op(), static_cast<int>(node.leaf().id)};
+}
+
+Block Margin::around(Block block) const {
+  for (int axis = 0; axis < kAxes; ++axis)
+    block = block.slice(axis, -below[axis], block.count[axis] + below[axis] + above[axis]);
+  return block;
+}
+
+StencilLayers::StencilLayers(const StencilSpec& spec) {
+  const auto note_reads = [&](std::span<const Expr> roots, const Margin reader) {
+    for (const Expr& node : post_order(roots)) {
+      const std::optional<StencilSource> source = source_of(node);
+      if (!source) continue;
+      Margin& margin = margins[*source];
+      for (int axis = 0; axis < kAxes; ++axis) {
+        const int step = node.leaf().offset[axis];
+        margin.below[axis] = std::max(margin.below[axis], reader.below[axis] - step);
+        margin.above[axis] = std::max(margin.above[axis], reader.above[axis] + step);
+      }
+    }
+  };
+  note_reads(spec.map.roots(), {});
+  const auto count = static_cast<int>(spec.interims.size());
+  for (int i = count - 1; i >= 0; --i) {
+    if (const auto needed = margins.find({Op::kInterim, i}); needed != margins.end())
+      note_reads({&spec.interims[i], 1}, needed->second);
+  }
+
+  std::vector<int> levels(count);
+  std::map<std::pair<int, Margin>, std::vector<std::size_t>> groups;
+  for (int i = 0; i < count; ++i) {
+    if (!margins.contains({Op::kInterim, i})) continue;
+    for (const Expr& node : formula::post_order({&spec.interims[i], 1})) {
+      if (node.op() == Op::kInterim) levels[i] = std::max(levels[i], levels[node.leaf().id] + 1);
+    }
+    groups[{levels[i], margins.at({Op::kInterim, i})}].push_back(i);
+  }
+  for (const auto& [key, interims] : groups) layers.push_back({key.first, key.second, interims});
+}
+
+int StencilLayers::reach() const {
+  int most = 0;
+  for (const auto& [source, margin] : margins)
+    most = std::max({most, std::ranges::max(margin.below), std::ranges::max(margin.above)});
+  return most;
+}
+
+}  // namespace quench

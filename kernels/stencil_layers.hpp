@@ -1,0 +1,40 @@
+// The order in which a stencil's interims can be worked out, and how far beyond the block.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "kernels/operations.hpp"
+
+namespace quench {
+
+// An array or an interim: the kind of leaf that reads it, and its number.
+using StencilSource = std::pair<formula::Op, int>;
+std::optional<StencilSource> source_of(const formula::Expr& node);
+
+// In points, on each side of a block.
+struct Margin {
+  formula::Offset below{};
+  formula::Offset above{};
+
+  auto operator<=>(const Margin&) const = default;  // NOLINT(modernize-use-nullptr)
+  [[nodiscard]] Block around(Block block) const;
+};
+
+struct StencilLayers {
+  // Interims that cover the same points. They read only layers of a lower level.
+  struct Layer {
+    int level;
+    Margin margin;
+    std::vector<std::size_t> interims;
+  };
+
+  explicit StencilLayers(const StencilSpec& spec);
+
+  [[nodiscard]] int reach() const;
+
+  std::map<StencilSource, Margin> margins;  // of all that the outputs depend on
+  std::vector<Layer> layers;                // by level
+};
+
+}  // namespace quench
