@@ -150,7 +150,7 @@ std::optional<io::RestartPoint> drive(const Job& job, Started started) {
     job.recorder.write_checkpoint_between_stages(*started.solver);
   };
   for (; started.stage < count; ++started.stage) {
-    if (job.problem.grid(started.stage) != job.domain.grid())
+    if (!job.problem.runs_on(job.domain, started.stage))
       return job.recorder.hand_over(*started.solver);
     if (!run_stage(job, started)) break;
     job.watch.note_progress(0);

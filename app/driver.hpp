@@ -18,7 +18,7 @@ struct Job {
 };
 
 // Collective. Runs the remaining stages, or stops at a checkpoint when the watch says so. Where a
-// stage needs another grid, it stops and gives the point from which to go on.
+// stage needs another domain, it stops and gives the point from which to go on.
 std::optional<io::RestartPoint> drive(const Job& job, Started started);
 
 }  // namespace quench::app

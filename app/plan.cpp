@@ -88,9 +88,10 @@ Index Plan::stage_bytes(const Backend& backend, std::size_t stage) const {
   Index scratch = 0;
   for (const SweepSpec& sweep : sweeps(stage))
     scratch = std::max(scratch, backend.working_bytes(sweep));
-  for (const OutputView& view : problem_.stages[stage].observables.views) {
-    scratch = std::max(scratch, Viewer::device_bytes(problem_.grid(stage), view,
-                                                     std::ssize(problem_.variables())));
+  const Observables& observables = problem_.stages[stage].observables;
+  const Index variables = std::ssize(problem_.variables()) + std::ssize(observables.derivatives);
+  for (const OutputView& view : observables.views) {
+    scratch = std::max(scratch, Viewer::device_bytes(problem_.grid(stage), view, variables));
   }
   return problem_.stage_bytes(stage, split_of(stage)) + scratch + deck_.array_bytes;
 }
@@ -106,9 +107,9 @@ std::optional<std::string> Plan::memory_shortage(const Hardware& hardware) const
   constexpr Index kHeadroom = Index{64} << 20;  // a rank's kernels, plans and partial totals
   // Messages: two sets of a few arrays' halos, or the chunks of a transpose.
   constexpr Index kHalosInMessages = 6;
-  const ArrayType type = problem_.field_type();
   std::pair<Index, std::size_t> largest{};
   for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
+    const ArrayType type = problem_.field_type(stage);
     const Decomposition split = split_of(stage);
     const Index halos =
         split.bytes(type, Layout::kHome) - type.bytes(split.block(Layout::kHome, 0).count);
@@ -210,7 +211,7 @@ std::vector<std::string> Plan::describe(const Backend& backend) const {
   double checkpoint = 0;
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
-    if (!problem_.has_new_grid(index)) continue;
+    if (!has_new_split(index)) continue;
     lines.push_back("Grid:    " + describe_grid(backend, index));
     lines.push_back("Split:   " + describe_split(index));
   }
@@ -229,9 +230,10 @@ std::vector<std::string> Plan::describe(const Backend& backend) const {
 std::vector<Warning> Plan::warnings() const {
   std::vector<Warning> found = problem_.warnings();
   if (ranks_ == offered_ranks_) return found;
-  const Stage& smallest = *std::ranges::min_element(problem_.stages, {}, [&](const Stage& stage) {
-    return problem_.split(stage.grid, offered_ranks_).ranks();
-  });
+  std::pair<int, std::size_t> fewest{offered_ranks_, 0};
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage)
+    fewest = std::min(fewest, {problem_.split(stage, offered_ranks_).ranks(), stage});
+  const Stage& smallest = problem_.stages[fewest.second];
   found.push_back(
       {"idle ranks",
        fmt::format("a grid of {} points can use {} of the {}; the rest stay idle",
@@ -241,7 +243,7 @@ std::vector<Warning> Plan::warnings() const {
 
 double checkpoint_bytes(const Problem& problem, std::size_t stage) {
   return problem.remembered_fields(stage) *
-         static_cast<double>(problem.field_type().bytes(problem.grid(stage).points));
+         static_cast<double>(problem.field_type(stage).bytes(problem.grid(stage).points));
 }
 
 std::string describe_stage(const Problem& problem, std::size_t index) {
@@ -253,8 +255,10 @@ std::string describe_stage(const Problem& problem, std::size_t index) {
                                ? fmt::format("to a residual of {:g}", stage.tolerance)
                                : fmt::format("{}, from t = {:g} to {:g}", steps, stage.start,
                                              stage.start + stage.duration);
-  return fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(), stage.kind_name(),
-                     work);
+  std::string text = fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(),
+                                 stage.kind_name(), work);
+  for (const std::string& line : problem.describe_method(index)) text += "\n  " + line;
+  return text;
 }
 
 }  // namespace quench::app

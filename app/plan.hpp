@@ -17,6 +17,11 @@ class Plan {
   // Those that have work.
   [[nodiscard]] int ranks() const { return ranks_; }
 
+  // Whether the stage is the first, or has another grid or split than the one before.
+  [[nodiscard]] bool has_new_split(std::size_t stage) const {
+    return problem_.has_new_grid(stage) || split_of(stage) != split_of(stage - 1);
+  }
+
   // The axes whose transforms `backend` leaves to the library.
   [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend, std::size_t stage) const;
 
@@ -36,7 +41,7 @@ class Plan {
 
  private:
   [[nodiscard]] Decomposition split_of(std::size_t stage) const {
-    return problem_.split(problem_.grid(stage), ranks_);
+    return problem_.split(stage, ranks_);
   }
   [[nodiscard]] std::vector<SweepSpec> sweeps(std::size_t stage) const;
   [[nodiscard]] Index stage_bytes(const Backend& backend, std::size_t stage) const;
@@ -51,7 +56,7 @@ class Plan {
 
 double checkpoint_bytes(const Problem& problem, std::size_t stage);
 
-// "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2"
+// "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2", and any lines about its method.
 std::string describe_stage(const Problem& problem, std::size_t index);
 
 }  // namespace quench::app

@@ -6,6 +6,7 @@
 
 #include "io/run_directory.hpp"
 #include "io/version.hpp"
+#include "solvers/derivatives.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
 #include "solvers/probes.hpp"
@@ -14,15 +15,16 @@ namespace quench::app {
 namespace {
 
 void check_first_outputs(const Problem& problem, Domain& domain, Stepper& stepper) {
-  const State state = stepper.state();
   const Stage& stage = problem.stages.front();
   const Clock clock = stage.clock_at(0);
+  Derivatives derivatives(domain, problem, 0);
+  const State state = derivatives.of(stepper.state(), clock);
   if (const auto message = find_non_finite(domain, stage.observables.formulas(stage.part), clock,
-                                           problem.variables(), state)) {
+                                           derivatives.variables(), state)) {
     throw InputError(*message);
   }
   Row row;
-  Probes(domain, stage, stepper.interpolation()).measure(state, clock, row);
+  Probes(domain, stage, derivatives.extended(stepper.interpolation())).measure(state, clock, row);
   for (const Probe& probe : stage.observables.probes) {
     if (std::isfinite(row.at(probe.name))) continue;
     throw InputError(probe.formula.origin + " is not finite at the probe in the initial state");
@@ -44,7 +46,7 @@ io::Deck load_deck(const Options& options, const Communicator& ranks) {
 void announce(const Options& options, const io::Deck& deck, const Plan& plan,
               const Hardware& hardware, Log& log) {
   for (std::size_t stage = 0; stage < deck.problem->stages.size(); ++stage) {
-    if (options.fft != FftOption::kFused || !deck.problem->has_new_grid(stage)) continue;
+    if (options.fft != FftOption::kFused || !plan.has_new_split(stage)) continue;
     const std::vector<int> unfused = plan.unfused_axes(*hardware.backend, stage);
     if (unfused.empty()) continue;
     throw InputError(fmt::format(
@@ -87,6 +89,7 @@ Started start_checked(const Problem& problem, Domain& domain, Log& log, Index mo
   Started started;
   started.solver = problem.start(domain);
   started.stepper = started.solver->begin_stage(0);
+  for (const Warning& warning : started.stepper->warnings()) log.warn(warning);
 
   if (problem.has_initial_state()) check_first_outputs(problem, domain, *started.stepper);
   return started;

@@ -42,9 +42,11 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   summary_.stages.resize(index + 1, {.kind = stage().kind_name()});
   summary_.stages.back().duration = stage().duration;
   summary_.stages.back().dt = stage().dt();
-  user_columns_.emplace(domain_, stage(), problem_.variables(), stepper.interpolation());
   prepare_samplers();
-  if (problem_.has_frames(index)) series_.prepare_views(stage(), stepper.interpolation());
+  const Interpolation interpolation = derivatives_->extended(stepper.interpolation());
+  user_columns_.emplace(domain_, stage(), derivatives_->variables(), interpolation);
+  if (problem_.has_frames(index))
+    series_.prepare_views(stage(), derivatives_->variables(), interpolation);
   write_part();
 }
 
@@ -64,15 +66,16 @@ void Recorder::prepare_samplers() {
     state_sampler_.emplace(domain_, problem_.state_datasets(index_), problem_.variables(),
                            problem_.precision, 1);
   }
-  series_.prepare_snapshots(stage());
+  series_.prepare_snapshots(stage(), derivatives_.emplace(domain_, problem_, index_).variables());
   if (stage().observables.vortices) {
     vortex_finder_.emplace(domain_, stage(), problem_.variables(), problem_.state_fields().size());
   }
 }
 
 Row Recorder::measure() {
-  State state = stepper_->state();
+  State state = observed_state();
   Row row = user_columns_->measure(state, clock());
+  state.derived.clear();
   if (vortex_finder_)
     row[vortex_column(problem_.dimensions)] = vortex_finder_->amount(state, clock());
   row.merge(stepper_->diagnose(std::move(state)));
@@ -97,7 +100,7 @@ void Recorder::write_snapshot() {
       !stage().observables.snapshot_fields.empty() && lacks(series_.snapshots());
   const bool needs_vortices = vortex_finder_ && lacks(summary_.vortices);
   if (!needs_fields && !needs_vortices) return;
-  const State state = stepper_->state();
+  const State state = observed_state();
   if (needs_fields) series_.write_snapshot(state, label(), clock());
   if (needs_vortices) write_vortices(state, clock());
 }
@@ -118,7 +121,7 @@ void Recorder::write_views(std::vector<std::size_t> which) {
   });
   if (which.empty()) return;
   series_.write_views(
-      which, [&] { return stepper_->state(); }, label(), clock(), [&] { measure(); });
+      which, [&] { return observed_state(); }, label(), clock(), [&] { measure(); });
 }
 
 void Recorder::write_state() {
@@ -170,17 +173,22 @@ void Recorder::complete_stage(Solver& solver) {
   if (state_sampler_) write_state(state, last_label(), end);
   if (!stage().is_solve() || !problem_.has_frames(index_)) return;
   const Observables& observables = stage().observables;
-  if (!observables.snapshot_fields.empty()) series_.write_snapshot(state, last_label(), end);
-  if (observables.views.empty() && !vortex_finder_) return;
+  const bool has_snapshot = !observables.snapshot_fields.empty();
+  const bool needs_room = !observables.derivatives.empty();
+  if (has_snapshot && !needs_room) series_.write_snapshot(state, last_label(), end);
+  if (observables.views.empty() && !vortex_finder_ && !needs_room) return;
 
   // Only a stepper can interpolate, and has fields to spare. The run ends here, so it may take
   // over.
   const std::unique_ptr<Stepper> stepper = solver.resume_stage(index_, {});
+  const auto observed = [&] { return derivatives_->of(stepper->state(), end); };
+  if (has_snapshot && needs_room) series_.write_snapshot(observed(), last_label(), end);
   if (vortex_finder_) write_vortices(stepper->state(), end);
-  series_.prepare_views(stage(), stepper->interpolation());
+  series_.prepare_views(stage(), derivatives_->variables(),
+                        derivatives_->extended(stepper->interpolation()));
   std::vector<std::size_t> all(observables.views.size());
   std::iota(all.begin(), all.end(), 0);
-  series_.write_views(all, [&] { return stepper->state(); }, last_label(), end, [] {});
+  series_.write_views(all, observed, last_label(), end, [] {});
 }
 
 void Recorder::write_checkpoint() {

@@ -10,6 +10,7 @@
 #include "io/deck/deck.hpp"
 #include "io/diagnostics_table.hpp"
 #include "io/vortex_table.hpp"
+#include "solvers/derivatives.hpp"
 #include "solvers/user_columns.hpp"
 
 namespace quench::app {
@@ -45,7 +46,7 @@ class Recorder {
   void write_checkpoint_between_stages(Solver& solver);
   // Gives a stage that an earlier job ended the state, and the frames, that this deck asks for.
   void complete_stage(Solver& solver);
-  // Leaves all that the next stage's recorder and solver need, on another grid.
+  // Leaves all that the next stage's recorder and solver need, on another domain.
   io::RestartPoint hand_over(Solver& solver);
   // An empty cause means that the run has finished.
   void note_end(const std::string& stopped_by);
@@ -54,6 +55,7 @@ class Recorder {
  private:
   [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
   [[nodiscard]] Clock clock() const { return stage().clock_at(stepper_->position()); }
+  State observed_state() { return derivatives_->of(stepper_->state(), clock()); }
   [[nodiscard]] io::FileLabel label() const;
   void write_checkpoint(const Memory& memory, const io::FileLabel& label,
                         const io::Standing& standing);
@@ -79,6 +81,7 @@ class Recorder {
 
   std::size_t index_ = 0;
   Stepper* stepper_ = nullptr;
+  std::optional<Derivatives> derivatives_;
   std::optional<UserColumns> user_columns_;
   std::optional<VortexFinder> vortex_finder_;
   std::optional<Sampler> state_sampler_;

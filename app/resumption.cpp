@@ -101,9 +101,11 @@ Started restore(const Problem& problem, const io::RestartPoint& point, Domain& d
 
 Started take_over(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log) {
   Started started{problem.make_solver(domain), point.summary.stages.size()};
-  log.say(fmt::format("Resampling onto {} points", domain.grid().describe_shape()));
+  const bool resamples = problem.has_new_grid(started.stage);
+  if (resamples) log.say(fmt::format("Resampling onto {} points", domain.grid().describe_shape()));
   recall(domain, point.saved(problem, started.stage), started.solver->memory());
   domain.ranks().on_root([&] { remove(point.file.parent_path() / io::kHandoverFile); });
+  if (!resamples) return started;
   const Row& before = point.summary.stages.back().last.values;
   for (const Warning& warning : started.solver->note_new_grid(started.stage, before))
     log.warn(warning);

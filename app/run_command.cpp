@@ -35,7 +35,7 @@ void report_end(const Job& job, const std::filesystem::path& output) {
                           index ? fmt::format("; open {} in ParaView.", index->string()) : ""));
 }
 
-// One job's work, a grid at a time. Each gives the point from which the next grid goes on, as a job
+// One job's work, a domain at a time. Each gives the point from which the next goes on, as a job
 // that resumed there would, and has given back its memory by then.
 struct GridRuns {
   using Handover = std::optional<io::RestartPoint>;

@@ -54,19 +54,20 @@ std::optional<std::filesystem::path> SeriesRecorder::main_index() const {
   return index_of(SeriesName::of_view(observables.views.front().name));
 }
 
-void SeriesRecorder::prepare_snapshots(const Stage& stage) {
-  sampler_.emplace(domain_, stage.observables.snapshot_fields, deck_.problem->variables(),
-                   deck_.output.precision, deck_.output.stride);
+void SeriesRecorder::prepare_snapshots(const Stage& stage, const Variables& variables) {
+  sampler_.emplace(domain_, stage.observables.snapshot_fields, variables, deck_.output.precision,
+                   deck_.output.stride);
   snapshots_.reserve(sampler_->pieces(), queue_bytes_);
 }
 
-void SeriesRecorder::prepare_views(const Stage& stage, const Interpolation& interpolation) {
+void SeriesRecorder::prepare_views(const Stage& stage, const Variables& variables,
+                                   const Interpolation& interpolation) {
   constexpr Index kMostQueuedOfView = Index{64} << 20;
   stage_ = &stage;
   viewers_.clear();
   for (const OutputView& view : stage.observables.views) {
-    const Viewer& viewer = viewers_.emplace_back(domain_, stage, view, deck_.problem->variables(),
-                                                 interpolation, deck_.output.precision);
+    const Viewer& viewer = viewers_.emplace_back(domain_, stage, view, variables, interpolation,
+                                                 deck_.output.precision);
     domain_.ranks().on_root([&] {
       ViewSeries& target = view_series_.at(view.name);
       Index pieces = 0;

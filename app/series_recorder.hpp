@@ -21,8 +21,9 @@ class SeriesRecorder {
   [[nodiscard]] std::optional<std::filesystem::path> main_index() const;
 
   // Each prepares the kernels for the calls below.
-  void prepare_snapshots(const Stage& stage);
-  void prepare_views(const Stage& stage, const Interpolation& interpolation);
+  void prepare_snapshots(const Stage& stage, const Variables& variables);
+  void prepare_views(const Stage& stage, const Variables& variables,
+                     const Interpolation& interpolation);
 
   // Both return once the values have left the device, and replace a frame of the same time.
   void write_snapshot(const State& state, const io::FileLabel& label, const Clock& clock);

@@ -16,6 +16,7 @@ add_library(quench_io STATIC
   deck/deck.cpp
   deck/document.cpp
   deck/entry.cpp
+  deck/equations_reader.cpp
   deck/gpe_model.cpp
   deck/gpe_reader.cpp
   deck/grid_section.cpp

@@ -1,5 +1,6 @@
 add_library(quench_solvers STATIC
   cell_corners.cpp
+  derivatives.cpp
   description.cpp
   faults.cpp
   field_transfer.cpp
@@ -8,22 +9,37 @@ add_library(quench_solvers STATIC
   memory.cpp
   pierced_face.cpp
   probes.cpp
+  problem.cpp
+  spectral_operators.cpp
+  state.cpp
+  surroundings.cpp
   user_columns.cpp
   viewer.cpp
   vortices.cpp
+  differences/differences.cpp
+  differences/runge_kutta.cpp
+  differences/stability.cpp
   domain/chain.cpp
   domain/communicator.cpp
   domain/decomposition.cpp
   domain/domain.cpp
+  domain/ghosts.cpp
   domain/grid.cpp
   domain/halos.cpp
   domain/pass.cpp
   domain/pieces.cpp
+  domain/placement.cpp
   domain/regions.cpp
   domain/stencil_pass.cpp
   domain/tables.cpp
   domain/transport.cpp
   domain/transposer.cpp
+  equations/exponential.cpp
+  equations/interpolation.cpp
+  equations/linear_split.cpp
+  equations/problem.cpp
+  equations/solver.cpp
+  equations/stepper.cpp
   gpe/checks.cpp
   gpe/descent_passes.cpp
   gpe/diagnostics.cpp
@@ -42,7 +58,9 @@ add_library(quench_solvers STATIC
   gpe/norms.cpp
   gpe/problem.cpp
   gpe/solver.cpp
+  gpe/spectral_motion.cpp
   gpe/split_step.cpp
+  gpe/stencil_step.cpp
   heat/balance.cpp
   heat/body.cpp
   heat/cells.cpp

@@ -11,6 +11,11 @@ void CellCorners::take(std::span<Field* const> fields) {
     fields_.push_back(domain_.view(*field));
   }
   if (domain_.ranks().size() == 1) return;
+  if (!domain_.split().is_slabs()) {
+    if (!halos_) halos_.emplace(domain_, periodic_axes(boundaries_), domain_.field_type());
+    halos_->fill(fields_, own_.count, 1);
+    return;
+  }
   cut_axis_ = domain_.split().split_axis(layout);
   fetch_next_layers();
 }
@@ -54,7 +59,8 @@ View CellCorners::corner_view(std::size_t field, AxisSet corner, const Block& pi
     if (!(at_end & axis_bit(axis))) {
       ++moved.first[axis];
     } else if (!is_at_face || boundaries_[axis] == Boundary::kPeriodic) {
-      moved.first[axis] = own_.first[axis];
+      const bool has_halo = halos_ && domain_.split().parts()[axis] > 1;
+      moved.first[axis] = has_halo ? moved.first[axis] + 1 : own_.first[axis];
       if (axis == cut_axis_) view = next_layers_[field];
     }
   }

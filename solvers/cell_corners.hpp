@@ -1,10 +1,10 @@
 // Lets an operation read the corners of the cell that lies above each point, across periodic seams
-// and between slabs. Beyond a wall, a corner repeats the point.
+// and between ranks. Beyond a wall, a corner repeats the point.
 #pragma once
 
 #include <functional>
 
-#include "solvers/domain/domain.hpp"
+#include "solvers/domain/halos.hpp"
 
 namespace quench {
 
@@ -35,8 +35,9 @@ class CellCorners {
   Domain& domain_;
   Boundaries boundaries_;
   Block own_;
-  std::optional<int> cut_axis_;
   std::vector<View> fields_;
+  std::optional<Halos> halos_;  // of blocks; the rest below is for slabs
+  std::optional<int> cut_axis_;
   std::vector<View> next_layers_;  // of each field, from the next rank
   Buffer mail_;                    // an outbox and an inbox
   Index mail_bytes_ = 0;           // of each

@@ -60,6 +60,26 @@ std::vector<Formula> Observables::formulas(const Expr& part) const {
   return all;
 }
 
+void Observables::extract_derivatives(int variables) {
+  formula::Rewriter merge = formula::merger();
+  formula::Rewriter extract([&](const Expr& node) -> std::optional<Expr> {
+    if (node.uses().operators == 0) return node;
+    if (!is_operator(node.op())) return std::nullopt;
+    derivatives.push_back(node);
+    return Expr::variable(variables + static_cast<int>(derivatives.size()) - 1);
+  });
+  const auto change = [&](Formula& formula) {
+    if (formula.value.uses().operators > 0)
+      formula.value = formula.value.each_part(merge).each_part(extract);
+  };
+  for (ReducedColumn& column : columns) change(column.formula);
+  for (Probe& probe : probes) change(probe.formula);
+  for (NamedFormula& field : snapshot_fields) change(field.formula);
+  for (OutputView& view : views) {
+    for (NamedFormula& field : view.fields) change(field.formula);
+  }
+}
+
 Expr delayed(const Expr& expr, double delay) {
   return with_clock_replaced(expr, [&](const Expr& time) { return time + delay; });
 }

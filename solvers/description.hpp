@@ -67,6 +67,11 @@ struct Observables {
   std::vector<NamedFormula> snapshot_fields;
   std::vector<OutputView> views;
   std::optional<VortexSearch> vortices;
+  // The operators in all of these, which see them as the variables that follow the problem's.
+  std::vector<formula::Expr> derivatives;
+
+  // Moves the operators there, given how many variables the problem has.
+  void extract_derivatives(int variables);
 
   // Those that are evaluated at every point, which leaves out probes and slices. Columns and sums
   // are 0 outside `part`.

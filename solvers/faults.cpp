@@ -53,12 +53,8 @@ std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> fau
 
 std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
                                       const Clock& clock, const State& state) {
-  std::vector<View> views;
-  for (Field* field : state.fields) {
-    domain.arrange(*field, Layout::kHome);
-    views.push_back(domain.view(*field));
-  }
-  return search(domain, faults, clock, domain.block(Layout::kHome), views);
+  return search(domain, faults, clock, domain.block(Layout::kHome),
+                state.views(domain, Layout::kHome));
 }
 
 }  // namespace quench

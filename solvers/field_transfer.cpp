@@ -12,14 +12,12 @@ std::vector<Block> staged_pieces(Domain& domain, const Block& block, const Array
 }
 
 // Runs `map` on one piece of the fields, with `host` as a dense array on that piece.
-void run_on_piece(Domain& domain, Operation& map, std::span<Field* const> fields,
-                  const Block& piece, std::byte* host, const ArrayType& staged,
-                  const Clock& clock) {
-  std::array<View, kStagingSlot + 1> views{};
-  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    views[slot] = domain.view(*fields[slot]).narrowed(domain.block(Layout::kHome), piece);
-  }
-  views[kStagingSlot] = View::dense(host, staged, piece.count);
+void run_on_piece(Domain& domain, Operation& map, std::vector<View> views, const Block& piece,
+                  std::byte* host, const ArrayType& staged, const Clock& clock) {
+  const Block own = domain.block(Layout::kHome);
+  for (View& view : views) view = view.narrowed(own, piece);
+  views.resize(kStagingSlot);
+  views.push_back(View::dense(host, staged, piece.count));
   map.run({piece, views, clock});
   domain.backend().synchronize();
 }
@@ -49,14 +47,13 @@ Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables
 }
 
 std::vector<ArraySource> Sampler::sample(const State& state, const Clock& clock) {
-  for (Field* field : state.fields) domain_.arrange(*field, Layout::kHome);
+  const std::vector<View> views = state.views(domain_, Layout::kHome);
   std::vector<ArraySource> sources;
   sources.reserve(fields_.size());
   for (const Sampled& field : fields_) {
     sources.push_back({field.name, field.type, field.pieces,
-                       [this, &field, &state, clock](const Block& piece, std::byte* host) {
-                         run_on_piece(domain_, *field.map, state.fields, piece, host, field.type,
-                                      clock);
+                       [this, &field, views, clock](const Block& piece, std::byte* host) {
+                         run_on_piece(domain_, *field.map, views, piece, host, field.type, clock);
                        }});
   }
   return sources;
@@ -111,7 +108,7 @@ void read_field(Domain& domain, const ArrayFile& file, Field& field) {
   domain.ranks().agree([&] {
     for (const Block& piece : staged_pieces(domain, domain.block(Layout::kHome), staged)) {
       file.read(piece, reinterpret_cast<std::complex<double>*>(host));
-      run_on_piece(domain, *convert, std::array{&field}, piece, host, staged, {});
+      run_on_piece(domain, *convert, {domain.view(field)}, piece, host, staged, {});
     }
   });
 }

@@ -95,12 +95,13 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
   std::optional<Domain> other;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
-    if (problem.has_new_grid(index) && stage.grid != given.grid()) {
+    const bool suits = problem.runs_on(given, index);
+    if (!suits && !(other && problem.runs_on(*other, index))) {
       other.emplace(given.backend(), given.ranks(), stage.grid,
-                    problem.split(stage.grid, given.ranks().size()), given.field_type(),
+                    problem.split(index, given.ranks().size()), problem.field_type(index),
                     TransportOptions{TransportChoice::kHost});
     }
-    Domain& domain = stage.grid == given.grid() ? given : other.value();
+    Domain& domain = suits ? given : other.value();
     const Block sample = sample_of(domain.block(Layout::kHome), most_points);
     std::vector<Formula> formulas = problem.coefficients(index);
     for (const NamedFormula& change : stage.apply) formulas.push_back(change.formula);

@@ -20,13 +20,23 @@ std::vector<View> Interpolation::Inputs::on(const Block& part) const {
   return views;
 }
 
-Interpolation::Inputs Interpolation::inputs(Domain& domain, std::span<Field* const> state) const {
-  const Layout layout = state.front()->layout;
-  for (Field* field : state) domain.arrange(*field, layout);
-  const std::span<Field* const> read = fields.empty() ? state : fields;
-  std::vector<View> arrays(kFieldSlots);
-  for (std::size_t slot = 0; slot < read.size(); ++slot) {
-    if (read[slot] != nullptr) arrays[slot] = domain.view(*read[slot]);
+std::vector<double> Interpolation::lagrange(double index, Index first, Index nodes) {
+  std::vector<double> all(nodes, 1);
+  for (Index i = 0; i < nodes; ++i) {
+    for (Index j = 0; j < nodes; ++j) {
+      if (j != i)
+        all[i] *= (index - static_cast<double>(first) - static_cast<double>(j)) /
+                  static_cast<double>(i - j);
+    }
+  }
+  return all;
+}
+
+Interpolation::Inputs Interpolation::inputs(Domain& domain, const State& state) const {
+  const Layout layout = state.fields.front()->layout;
+  std::vector<View> arrays = state.views(domain, layout);
+  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
+    if (fields[slot] != nullptr) arrays[slot] = domain.view(*fields[slot]);
   }
   if (tables != nullptr) std::ranges::copy(tables->views(layout), std::back_inserter(arrays));
   return {domain.block(layout), std::move(arrays)};

@@ -8,6 +8,7 @@
 
 #include "solvers/description.hpp"
 #include "solvers/domain/tables.hpp"
+#include "solvers/state.hpp"
 #include "solvers/variables.hpp"
 
 namespace quench {
@@ -15,7 +16,8 @@ namespace quench {
 struct Interpolation {
   // Along each axis a position has this many points at most, with this many kinds of weight.
   static constexpr int kNodes = 4;
-  static constexpr int kKinds = 3;
+  static constexpr int kKinds = 4;
+  static constexpr int kOfDerived = kKinds - 1;                 // a problem leaves this kind alone
   static constexpr Index kMostTerms = 8;                        // unless there are more variables
   using Weights = std::map<Index, std::array<double, kKinds>>;  // by point
 
@@ -24,6 +26,9 @@ struct Interpolation {
   static formula::Expr weight(int axis, int kind) {
     return formula::Expr::scalar(kClockScalars + axis * kKinds + kind);
   }
+
+  // Of the polynomial through so many points from `first`, at `index`.
+  static std::vector<double> lagrange(double index, Index first, Index nodes);
 
   // `index` need not be whole.
   std::function<Weights(int axis, double index)> weights;
@@ -46,7 +51,7 @@ struct Interpolation {
     [[nodiscard]] std::vector<View> on(const Block& part) const;
   };
   // Collective. Brings the state's fields into one layout.
-  [[nodiscard]] Inputs inputs(Domain& domain, std::span<Field* const> state) const;
+  [[nodiscard]] Inputs inputs(Domain& domain, const State& state) const;
 };
 
 // `formula` with its coordinates along `axes` fixed. Draws and arrays take the nearest point.

@@ -56,9 +56,12 @@ Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
   if (stage.observables.probes.empty()) return;
   PointwiseSpec spec = interpolation_.pointwise(domain);
   formula::Rewriter weigh(weight_in_run);
-  for (const Expr& term : interpolation_.terms)
+  for (const Expr& term : interpolation_.terms) {
     spec.reductions.push_back({Fold::kSum, weigh(term)});
-  weighted_sums_ = domain.backend().prepare(spec);
+    if (spec.reductions.size() < kMaxReductions && &term != &interpolation_.terms.back()) continue;
+    weighted_sums_.push_back(domain.backend().prepare(spec));
+    spec.reductions.clear();
+  }
 }
 
 std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs,
@@ -81,8 +84,11 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
       for (const auto& weights : box[axis].weights)
         std::ranges::copy(weights, std::back_inserter(scalars));
     }
-    weighted_sums_->run({block, inputs.on(block), scalars});
-    std::ranges::transform(share, weighted_sums_->totals(), share.begin(), std::plus{});
+    auto next = share.begin();
+    for (const std::unique_ptr<Operation>& sums : weighted_sums_) {
+      sums->run({block, inputs.on(block), scalars});
+      for (const double total : sums->totals()) *next++ += total;
+    }
   };
   for (const Run& z : runs[2]) {
     for (const Run& y : runs[1]) {
@@ -102,7 +108,7 @@ double Probes::evaluate(const Probe& probe, std::span<const double> sums,
 void Probes::measure(const State& state, const Clock& clock, Row& row) {
   const std::vector<Probe>& probes = stage_.observables.probes;
   if (probes.empty()) return;
-  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state.fields);
+  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state);
   std::vector<double> shares;
   for (const Probe& probe : probes)
     std::ranges::copy(local_share(probe, inputs, clock), std::back_inserter(shares));

@@ -26,7 +26,7 @@ class Probes {
   Domain& domain_;
   const Stage& stage_;
   Interpolation interpolation_;
-  std::unique_ptr<Operation> weighted_sums_;
+  std::vector<std::unique_ptr<Operation>> weighted_sums_;
 };
 
 }  // namespace quench

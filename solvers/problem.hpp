@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "solvers/differences/differences.hpp"
 #include "solvers/interpolation.hpp"
 #include "solvers/memory.hpp"
 
@@ -23,12 +24,6 @@ using Constants = std::map<std::string, std::variant<double, std::vector<double>
 constexpr const char* kResidualColumn = "residual";
 
 constexpr const char* kPartDataset = "solid";
-
-// The fields at one time. Where a stepper holds them in another form, these are copies.
-struct State {
-  std::vector<Field*> fields;
-  std::vector<Field> copies{};
-};
 
 struct Warning {
   std::string topic;  // a run says each once
@@ -57,7 +52,7 @@ class Stepper {
   // is not finite.
   virtual Row diagnose(State state) = 0;
 
-  // About the state that it last diagnosed.
+  // About its start, and the state that it last diagnosed.
   [[nodiscard]] virtual std::vector<Warning> warnings() const { return {}; }
 
   // For probes. It may refer to the stepper.
@@ -107,23 +102,23 @@ class Problem {
     return !stages[stage].is_solve() || stage + 1 == stages.size();
   }
 
-  [[nodiscard]] virtual Decomposition split(const Grid& grid, int offered_ranks) const = 0;
+  [[nodiscard]] virtual Decomposition split(std::size_t stage, int offered_ranks) const = 0;
+  [[nodiscard]] virtual ArrayType field_type(std::size_t stage) const = 0;
   // The most of them that every stage can use.
-  [[nodiscard]] int usable_ranks(int offered) const {
-    for (std::size_t stage = 0; stage < stages.size();) {
-      const int usable = has_new_grid(stage) ? split(grid(stage), offered).ranks() : offered;
-      stage = usable < offered ? 0 : stage + 1;
-      offered = usable;
-    }
-    return offered;
-  }
+  [[nodiscard]] int usable_ranks(int offered) const;
   [[nodiscard]] Domain domain_on(Backend& backend, const Communicator& ranks,
                                  const TransportOptions& transport = {},
-                                 std::size_t stage = 0) const {
-    return {backend, ranks, grid(stage), split(grid(stage), ranks.size()), field_type(), transport};
+                                 std::size_t stage = 0) const;
+  // Whether the stage has the domain's grid, split and kind of field.
+  [[nodiscard]] bool runs_on(const Domain& domain, std::size_t stage) const;
+
+  // How operators are taken in a stage on blocks.
+  [[nodiscard]] virtual Differencing differencing(std::size_t stage) const = 0;
+  // Lines for the user about what the solver has made of the stage.
+  [[nodiscard]] virtual std::vector<std::string> describe_method(std::size_t /*stage*/) const {
+    return {};
   }
 
-  [[nodiscard]] virtual ArrayType field_type() const = 0;
   // On a larger box. Otherwise the fields keep their edge values.
   [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }
   [[nodiscard]] virtual Variables variables() const = 0;

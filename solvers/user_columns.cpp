@@ -23,7 +23,7 @@ Row UserColumns::measure(const State& state, const Clock& clock) {
   Row row;
   auto column = columns_.begin();
   for (Pass& pass : passes_) {
-    for (const double total : pass.run(state.fields, clock).totals()) {
+    for (const double total : pass.run(state.in_slots(), clock).totals()) {
       row[column->name] = column->fold == Fold::kSum ? total * cell_volume_ : total;
       ++column;
     }

@@ -185,7 +185,7 @@ void Viewer::sum_second_axis() {
 bool Viewer::reduce(const State& state, const Clock& clock) {
   if (terms_.empty()) return true;
   Backend& backend = domain_.backend();
-  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state.fields);
+  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state);
   const std::span<double> totals = host_totals();
   const auto bytes = static_cast<Index>(totals.size_bytes());
   std::byte* const on_device = backend.scratch(bytes);

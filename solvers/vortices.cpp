@@ -15,7 +15,7 @@ using formula::Value;
 
 namespace {
 
-enum SearchScalar : std::uint8_t { kPeak = kClockScalars, kPeakOfAll, kReaches };
+enum SearchScalar : std::uint8_t { kPeak = kClockScalars, kPeakOfAll };
 
 // A face's mark is its charge times its place along the first axis, and its place along the second.
 constexpr ArrayType kMark{true, Precision::kSingle};
@@ -27,13 +27,6 @@ constexpr std::size_t kNumbersOfVortex = 5;
 Value offset_above_rounding(Precision precision) {
   const double share = precision == Precision::kDouble ? 1e-9 : 1e-5;
   return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakOfAll));
-}
-
-// From slot 1 to the imaginary part of slot 0.
-PointwiseSpec storing_density(const Domain& domain) {
-  PointwiseSpec spec = domain.pointwise(domain.precision());
-  spec.outputs = {{0, Value(0, abs_squared(domain.field(1)))}};
-  return spec;
 }
 
 // Whether the deck counts a vortex of that component. `faces` has every component's, and then that
@@ -77,10 +70,8 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
     : domain_(domain),
       corners_(domain, stage.boundaries),
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
-      density_(domain, storing_density(domain)),
-      surroundings_(domain, nullptr) {
-  prepare_surroundings();
-  const int first_mark = CellCorners::slot(components + kWorkFields, 0);
+      surroundings_(domain) {
+  const int first_mark = CellCorners::slot(components + 1, 0);
   PointwiseSpec blank{.arrays = std::vector(first_mark, domain.field_type())};
   blank.arrays.resize(first_mark + normals_.size(), kMark);
   const auto face_of = [&](int field, int normal, const Value& offset) {
@@ -115,21 +106,6 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
   extremes_ = domain.backend().prepare(extremes);
 }
 
-// On a fine grid a face lies deep in the core. So the work field's real part becomes the density
-// that is found on both sides of a point, at the reach along any one axis. A transform fetches the
-// two sides as the two parts of a value, whichever rank has them.
-void VortexFinder::prepare_surroundings() {
-  const Value work = domain_.field(0);
-  const Value sides = Value::carried();
-  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
-    const auto n = static_cast<double>(domain_.grid().points[axis]);
-    const Value ahead = unit_phase(Expr::index(axis) * Expr::scalar(kReaches + axis) * (2 / n));
-    surroundings_.carry({work.im}, {0}).forward(axis);
-    surroundings_.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
-    surroundings_.assign({Value(max(work.re, min(sides.re, sides.im)), work.im)}).store().end();
-  }
-}
-
 std::vector<double> VortexFinder::extremes(const State& state) {
   corners_.take(state.fields);
   std::vector<double> most(2 * state.fields.size());
@@ -155,13 +131,13 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
     const double peak = most[2 * a];
     const double steepest = most[2 * a + 1];
     if (!(steepest > 0)) continue;
-    std::vector scalars{clock[kTime], clock[kStageTime], peak, peak_of_all};
+    const std::array scalars{clock[kTime], clock[kStageTime], peak, peak_of_all};
+    std::array<double, kAxes> reaches{};
     for (int axis = 0; axis < grid.dimensions; ++axis) {
       const double reach = std::min(std::sqrt(peak / steepest), grid.length(axis) / kReachesInBox);
-      scalars.push_back(std::floor(reach / grid.spacing(axis) + 0.4));
+      reaches[axis] = std::floor(reach / grid.spacing(axis) + 0.4);
     }
-    density_.run({&work, fields[a]});
-    surroundings_.run(std::array{&work}, scalars);
+    surroundings_.find(*fields[a], reaches, work);
     corners_.take(fields);
     corners_.visit(most_points, [&](const Block& piece, std::vector<View> views) {
       visit(static_cast<int>(a), piece, std::move(views), scalars);

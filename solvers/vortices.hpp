@@ -2,8 +2,8 @@
 #pragma once
 
 #include "solvers/cell_corners.hpp"
-#include "solvers/domain/chain.hpp"
 #include "solvers/problem.hpp"
+#include "solvers/surroundings.hpp"
 
 namespace quench {
 
@@ -19,7 +19,8 @@ const char* vortex_column(int dimensions);
 // Everything is collective.
 class VortexFinder {
  public:
-  static constexpr int kWorkFields = 1;  // that it takes from the domain while it looks
+  // That it takes from the domain while it looks.
+  static int work_fields(bool on_slabs) { return on_slabs ? 1 : 3; }
 
   // The stage must look for vortices. The state's fields are the components.
   VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
@@ -33,7 +34,6 @@ class VortexFinder {
   using Visit = std::function<void(int component, const Block& piece, std::vector<View> views,
                                    std::span<const double> scalars)>;
 
-  void prepare_surroundings();
   // For each component: its peak density, and the peak of its gradient's square.
   std::vector<double> extremes(const State& state);
   void search(const State& state, const Clock& clock, Index most_points, const Visit& visit);
@@ -43,8 +43,7 @@ class VortexFinder {
   CellCorners corners_;
   std::vector<int> normals_;
   std::unique_ptr<Operation> extremes_;
-  Pass density_;
-  Chain surroundings_;
+  Surroundings surroundings_;
   std::vector<std::unique_ptr<Operation>> counters_;  // these two by component
   std::vector<std::unique_ptr<Operation>> markers_;
   Buffer marks_;

@@ -30,4 +30,9 @@ std::unique_ptr<Baseline> make_fftw_step(const Problem& problem, Field& psi);
 // of its own whose halos stay 0.
 std::unique_ptr<Baseline> make_heat_loop(const Grid& grid);
 
+// The benchmark's Gray-Scott deck, by the kernel of gray_scott.cuh, on the state's own fields. Null
+// unless the back end is a GPU and the problem suits that kernel.
+std::unique_ptr<Baseline> make_gray_scott(const Problem& problem, Domain& domain,
+                                          std::span<Field* const> fields);
+
 }  // namespace quench::app

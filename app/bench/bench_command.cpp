@@ -10,6 +10,7 @@
 #include "app/units.hpp"
 #include "io/files.hpp"
 #include "io/version.hpp"
+#include "solvers/equations/problem.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/heat/problem.hpp"
 
@@ -17,11 +18,11 @@ namespace quench::app {
 namespace {
 
 Timing time_copy(const Problem& problem, Backend& backend) {
-  const Index bytes = problem.field_type().bytes(problem.grid().points);
+  const Index bytes = problem.field_type(0).bytes(problem.grid().points);
   const std::array memory{backend.allocate(bytes), backend.allocate(bytes)};
-  const PointwiseSpec fill{.arrays = {problem.field_type()},
+  const PointwiseSpec fill{.arrays = {problem.field_type(0)},
                            .outputs = {{0, formula::Expr::draw(1)}}};
-  const View source = View::dense(memory[0].get(), problem.field_type(), problem.grid().points);
+  const View source = View::dense(memory[0].get(), problem.field_type(0), problem.grid().points);
   backend.prepare(fill)->run({problem.grid().whole(), {&source, 1}, {}});
   return time_repeated(backend, [&](Index copies) {
     for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
@@ -42,6 +43,19 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
     heat::HeatProblem unblocked = *problem;
     unblocked.deepest_blocking = 1;
     return {"1-step", time_steps(Subject(unblocked, backend))};
+  }
+  if (const auto* own =
+          dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get())) {
+    {
+      Subject subject(*bench.plain.problem, backend);
+      const auto by_hand =
+          make_gray_scott(*bench.plain.problem, subject.domain, subject.stepper->state().fields);
+      if (by_hand) return {"hand", time(by_hand)};
+    }
+    equations::EquationsProblem unfused = *own;
+    unfused.most_stages_in_pass = 1;
+    unfused.models.front().method = equations::Method::kStencil;
+    return {"4-pass", time_steps(Subject(unfused, backend))};
   }
   const Problem& problem = *bench.plain.problem;
   Subject subject(problem, backend);

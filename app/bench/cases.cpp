@@ -58,11 +58,45 @@ duration = "1e9 * step"
 dt = "step"
 )toml";
 
+// A rough start, in a box that is as many cells wide as it has points. gray_scott.cpp has the same
+// four constants.
+constexpr const char* kGrayScottDeck = R"toml(
+[parameters]
+r2 = 0
+
+[equations]
+u = "0.16*laplacian(u) - u*v^2 + 0.04*(1 - u)"
+v = "0.08*laplacian(v) + u*v^2 - (0.04 + 0.06)*v"
+
+[initial]
+u = "0.5 + 0.1*uniform()"
+v = "0.25 + 0.1*uniform()"
+
+[[stage]]
+duration = 1e8
+dt = 0.1
+)toml";
+
+constexpr const char* kCahnHilliardDeck = R"toml(
+[parameters]
+r2 = 0
+
+[equations]
+c = "laplacian(c^3 - c - laplacian(c))"
+
+[initial]
+c = "0.1*noise()"
+
+[[stage]]
+duration = 1e6
+dt = 1e-3
+)toml";
+
 constexpr char kEachAxis = '@';
 
 struct Family {
   const char* deck;
-  const char* extent;                         // of each axis
+  const char* extent;                         // of each axis; null for cells of unit size
   std::map<std::string, Overrides> variants;  // kEachAxis in a key stands for each axis
 };
 
@@ -75,7 +109,16 @@ const std::map<std::string, Family>& families() {
                         "output={fields=[], states=false, diagnostics_every=1e9}",
                         "output.views.slice={y=0, every='20 * step'}",
                         "output.views.column={sum='y', every='20 * step'}"};
+  const std::map<std::string, Overrides> of_equations{{"single", {"precision=single"}},
+                                                      {"order2", {"stage.1.order=2"}},
+                                                      {"order6", {"stage.1.order=6"}},
+                                                      {"insulated", {"boundary.@=insulated"}},
+                                                      {"spectral", {"stage.1.method=spectral"}},
+                                                      {"weak", {}},
+                                                      {"cpu", {}}};
   static const std::map<std::string, Family> all{
+      {"grayscott", {kGrayScottDeck, nullptr, of_equations}},
+      {"cahnhilliard", {kCahnHilliardDeck, nullptr, of_equations}},
       {"gpe",
        {kGpeDeck,
         "[-10,10]",
@@ -98,6 +141,9 @@ const std::map<std::string, Family>& families() {
           {"gpe.damping=0.03", "gpe.chemical_potential=7", "gpe.temperature=1e-4",
            "gpe.cutoff=20"}},
          {"fourth", {"stage.1.method=split_step4"}},
+         {"stencil", {"stage.1.method=stencil", "parameters.step=1e-6"}},
+         {"order2", {"stage.1.order=2"}},
+         {"order6", {"stage.1.order=6"}},
          {"zeros",
           {"gpe.extra_energy=0", "gpe.loss=0", "gpe.damping=0", "gpe.coupling=0",
            "gpe.frame_velocity=0", "gpe.dipolar.strength=0"}},
@@ -176,11 +222,18 @@ BenchCase make_case(const std::string& name, int growth) {
   const auto axes = std::span(kAxisNames).first(counts.size());
   Overrides plain{fmt::format("grid.points=[{}]", fmt::join(counts, ",")),
                   fmt::format("parameters.r2={}^2", fmt::join(axes, "^2 + "))};
-  for (const char* axis : axes) plain.push_back(fmt::format("grid.{}={}", axis, family.extent));
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    plain.push_back(family.extent != nullptr
+                        ? fmt::format("grid.{}={}", axes[axis], family.extent)
+                        : fmt::format("grid.{}=[0,{}]", axes[axis], counts[axis]));
+  }
   if (family.deck == kHeatDeck) {
     plain.push_back(fmt::format("parameters.inverse_h2={}^2", fmt::join(counts, "^2 + ")));
   }
-  if (has("single")) plain.emplace_back("precision=single");
+  for (const char* word : {"single", "order2", "order6"}) {
+    if (has(word) && family.variants.contains(word))
+      plain.push_back(family.variants.at(word).front());
+  }
 
   Overrides full = plain;
   for (const std::string& word : std::span(words).subspan(2)) {
@@ -222,7 +275,10 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "gpe-256^3-sphere",
           "gpe-256^3-snapshots",
           "gpe-256^3-ground",
+          "gpe-2048^2-stencil-order2",
           "gpe-128^3-cpu",
+          "grayscott-256^3",
+          "cahnhilliard-2048^2-spectral",
           "heat-512^3",
           "heat-512^3-materials",
           "heat-512^3-rkl2",

@@ -43,11 +43,12 @@ std::string meaning_of(const Entry& entry) {
   return is_choice ? formula::lower_case(text) : text;
 }
 
-bool is_default(const Entry& entry) {
+bool is_default(const Entry& entry, bool has_own_equations) {
   static const std::set<std::pair<std::string, std::string>> defaults{
       {"precision", "double"},  {"seed", "1"},      {"time", "0"},        {"kind", "evolve"},
       {"method", "split_step"}, {"method", "rkl2"}, {"units", "natural"}, {"kernel", "isolated"},
-      {"components", "1"}};
+      {"components", "1"},      {"order", "4"}};
+  if (has_own_equations && entry.name() == "method") return meaning_of(entry) == "stencil";
   return defaults.contains({entry.name(), meaning_of(entry)});
 }
 
@@ -64,6 +65,8 @@ bool is_same_file(const std::filesystem::path& now, const std::filesystem::path&
 
 class Comparison {
  public:
+  explicit Comparison(bool has_own_equations) : has_own_equations_(has_own_equations) {}
+
   // Of the keys of two tables, apart from the `free` ones.
   void compare_members(const MaybeEntry& now, const MaybeEntry& before,
                        const std::set<std::string>& free = {}) {
@@ -107,9 +110,9 @@ class Comparison {
       compare_members(now, before);
     } else if (now && before) {
       compare_values(*now, *before);
-    } else if (now && !is_default(*now)) {
+    } else if (now && !is_default(*now, has_own_equations_)) {
       now->fail(fmt::format("the run began without this key; {}", kAdvice));
-    } else if (before && !is_default(*before)) {
+    } else if (before && !is_default(*before, has_own_equations_)) {
       throw InputError(fmt::format("{}: the run began with this key, which the deck now lacks; {}",
                                    before->key(), kAdvice));
     }
@@ -142,6 +145,7 @@ class Comparison {
     for (std::string word; words >> word;) names_.insert(word);
   }
 
+  bool has_own_equations_;
   std::multimap<std::string, Pair> parameters_;
   std::set<std::string> names_;
 };
@@ -172,7 +176,7 @@ void require_same_past(const Deck& deck, const std::string& earlier_deck,
   const toml::table earlier = parse_document(earlier_deck, "the earlier deck", {});
   const Entry& now = *deck.root;
   const Entry before(earlier);
-  Comparison comparison;
+  Comparison comparison(now.find("equations").has_value());
   comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
   comparison.note_parameters(now.section("parameters"), before.section("parameters"));
 

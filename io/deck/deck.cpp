@@ -9,6 +9,7 @@
 
 #include "io/deck/document.hpp"
 #include "io/deck/equation_reader.hpp"
+#include "solvers/derivatives.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/vortices.hpp"
 
@@ -31,10 +32,10 @@ Scope read_scope(const Entry& root, EquationReader& equation) {
   equation.count_fields([&](Names fields) {
     std::erase_if(fields,
                   [&](const auto& field) { return parameters.find(field.first).has_value(); });
-    return Scope(parameters, fields, dimensions, 1, equation.hbar());
+    return Scope(parameters, fields, dimensions, 1, equation.conventions());
   });
   const auto with_seed = [&](Index seed) {
-    return Scope(parameters, equation.fields(), dimensions, seed, equation.hbar());
+    return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions());
   };
   // The seed may be a formula of the parameters, whose draws need the seed.
   Scope scope = with_seed(1);
@@ -78,11 +79,57 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
 }
 
 std::unique_ptr<EquationReader> choose_equation(const Entry& root) {
-  const std::optional<Entry> gpe = root.find("gpe");
-  const std::optional<Entry> heat = root.find("heat");
-  if (gpe && heat) heat->fail("a deck holds either [gpe] or [heat], not both");
-  if (!gpe && !heat) root.fail("the deck has no [gpe] or [heat] section");
-  return gpe ? make_gpe_reader(*gpe) : make_heat_reader(*heat);
+  std::vector<Entry> found = root.members();
+  std::erase_if(found, [](const Entry& entry) {
+    return entry.name() != "gpe" && entry.name() != "heat" && entry.name() != "equations";
+  });
+  if (found.empty()) root.fail("the deck has no [gpe], [heat] or [equations] section");
+  const Entry& section = found.front();
+  if (found.size() > 1) {
+    found[1].fail(
+        fmt::format("a deck holds either [{}] or [{}], not both", section.name(), found[1].name()));
+  }
+  if (section.name() == "equations") return make_equations_reader(section);
+  return section.name() == "gpe" ? make_gpe_reader(section) : make_heat_reader(section);
+}
+
+void extract_derivatives(const Entry& output, Problem& problem) {
+  const auto variables = static_cast<int>(problem.variables().size());
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    Observables& observables = problem.stages[index].observables;
+    observables.extract_derivatives(variables);
+    if (observables.derivatives.empty()) continue;
+    if (Derivatives::fields_needed(problem, index, problem.split(index, 1).is_slabs()) >
+        Derivatives::kMostFields) {
+      output.fail(
+          fmt::format("its derivatives would fill more than {} arrays", Derivatives::kMostFields));
+    }
+  }
+}
+
+void read_problem(const Entry& root, EquationReader& equation, const std::filesystem::path& folder,
+                  bool resumes, Deck& deck) {
+  Scope scope = read_scope(root, equation);
+  Problem& problem = *equation.problem();
+  if (const auto precision = root.find("precision")) problem.precision = read_precision(*precision);
+  problem.dimensions = read_dimensions(root.require("grid"));
+  deck.output = read_output_settings(root.section("output"), scope, problem.precision);
+  deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
+  std::deque<ArrayParameters> arrays;
+  read_stages(root, scope, equation, folder, arrays);
+  scope.read_arrays(arrays.front());
+
+  const Entry initial = root.section("initial");
+  std::optional<std::filesystem::path> file;
+  if (const auto entry = initial.find("file")) file = folder / entry->text();
+  if (resumes && file && !exists(*file)) {
+    deck.missing_initial =
+        fmt::format("{}: there is no file {}", initial.require("file").origin(), file->string());
+    file.reset();
+  }
+  equation.read_initial(initial, scope, file);
+  for (const ArrayParameters& of_grid : arrays)
+    deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());
 }
 
 // Gives the files that a valid deck reads, and makes their paths hold from any directory.
@@ -138,35 +185,17 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   toml::table& document = held->table;
   const Entry& root = held->root;
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
-                   "heat", "stage", "output", "checkpoint"});
+                   "heat", "equations", "stage", "output", "checkpoint"});
   const std::unique_ptr<EquationReader> equation = choose_equation(root);
-  Scope scope = read_scope(root, *equation);
 
   Deck deck;
-  const std::shared_ptr<Problem> problem = equation->problem();
-  deck.problem = problem;
+  deck.problem = equation->problem();
   deck.root = {held, &root};
   if (const auto title = root.find("title")) deck.title = title->text();
-  if (const auto precision = root.find("precision"))
-    problem->precision = read_precision(*precision);
-  problem->dimensions = read_dimensions(root.require("grid"));
-  deck.output = read_output_settings(root.section("output"), scope, problem->precision);
-  deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
-  std::deque<ArrayParameters> arrays;
-  read_stages(root, scope, *equation, path.parent_path(), arrays);
-  scope.read_arrays(arrays.front());
-
-  const Entry initial = root.section("initial");
-  std::optional<std::filesystem::path> file;
-  if (const auto entry = initial.find("file")) file = path.parent_path() / entry->text();
-  if (resumes && file && !exists(*file)) {
-    deck.missing_initial =
-        fmt::format("{}: there is no file {}", initial.require("file").origin(), file->string());
-    file.reset();
-  }
-  equation->read_initial(initial, scope, file);
-  for (const ArrayParameters& of_grid : arrays)
-    deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());
+  do {
+    read_problem(root, *equation, path.parent_path(), resumes, deck);
+  } while (equation->start_over());
+  extract_derivatives(root.section("output"), *equation->problem());
   deck.input_files = anchor_files(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it

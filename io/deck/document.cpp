@@ -143,9 +143,33 @@ toml::table parse_document(const std::string& text, const std::filesystem::path&
   return document;
 }
 
+std::vector<const toml::key*> keys_as_written(const toml::table& table) {
+  std::vector<const toml::key*> keys;
+  for (const auto& [key, value] : table) keys.push_back(&key);
+  std::ranges::stable_sort(keys, {}, [](const toml::key* key) {
+    const toml::source_region& place = key->source();
+    return std::tuple(place.path == nullptr, place.begin.line, place.begin.column);
+  });
+  return keys;
+}
+
+// The fields of [equations] keep their order, since probes take the first.
 std::string print_document(const toml::table& document) {
   std::ostringstream text;
-  text << toml::toml_formatter(document, toml::format_flags::allow_unicode_strings) << '\n';
+  const auto print = [&](const toml::table& table) {
+    text << toml::toml_formatter(table, toml::format_flags::allow_unicode_strings) << '\n';
+  };
+  toml::table others = document;
+  others.erase("equations");
+  print(others);
+  if (const toml::table* rates = document["equations"].as_table()) {
+    text << "\n[equations]\n";
+    for (const toml::key* field : keys_as_written(*rates)) {
+      toml::table one;
+      one.insert(*field, *rates->get(*field));
+      print(one);
+    }
+  }
   return text.str();
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "io/deck/document.hpp"
 #include "kernels/formula/parser.hpp"
 #include "kernels/formula/spelling.hpp"
 #include "solvers/errors.hpp"
@@ -62,11 +63,8 @@ const toml::table& Entry::table() const {
 
 std::vector<Entry> Entry::members() const {
   std::vector<Entry> all;
-  for (const auto& [name, value] : table()) all.push_back({value, key_, std::string(name.str())});
-  std::ranges::stable_sort(all, {}, [](const Entry& member) {
-    const toml::source_position start = member.node_->source().begin;
-    return std::tuple(member.place_ == "--set", start.line, start.column);
-  });
+  for (const toml::key* name : keys_as_written(table()))
+    all.push_back({*table().get(*name), key_, std::string(name->str())});
   return all;
 }
 

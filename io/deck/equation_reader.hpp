@@ -17,7 +17,7 @@ class EquationReader {
   // gives those, with all the fields that there might be.
   virtual void count_fields(const std::function<Scope(Names)>& /*scope_with*/) {}
   [[nodiscard]] virtual Names fields() const = 0;
-  [[nodiscard]] virtual double hbar() const { return 1; }
+  [[nodiscard]] virtual Conventions conventions() const { return {}; }
   [[nodiscard]] virtual OutputDefaults output_defaults() const = 0;
   [[nodiscard]] virtual StageRules stage_rules() const = 0;
 
@@ -34,8 +34,13 @@ class EquationReader {
   // "file", if it has one and the run needs it.
   virtual void read_initial(const Entry& initial, const Scope& scope,
                             const std::optional<std::filesystem::path>& file) = 0;
+
+  // Called last. True if it has learnt more about its fields, and has forgotten the stages so that
+  // the deck can be read again.
+  virtual bool start_over() { return false; }
 };
 
+std::unique_ptr<EquationReader> make_equations_reader(const Entry& section);
 std::unique_ptr<EquationReader> make_gpe_reader(const Entry& section);
 std::unique_ptr<EquationReader> make_heat_reader(const Entry& section);
 

@@ -37,8 +37,9 @@ class ModelReader {
   ModelReader(const Entry& section, const Scope& scope, int components, const Stage& stage)
       : section_(section), scope_(scope), components_(components), stage_(stage) {}
 
-  [[nodiscard]] gpe::Model read() const {
+  [[nodiscard]] gpe::Model read(gpe::Method method) const {
     gpe::Model model;
+    model.method = method;
     model.norms = read_norms(section_, scope_, components_);
     read_magnetization(model.norms);
     model.mass.assign(components_, 1);
@@ -176,11 +177,12 @@ class ModelReader {
     return dipolar;
   }
 
-  void require_periodic(const Entry& entry, int axis) const {
-    if (stage_.boundaries[axis] != Boundary::kWall) return;
-    entry.fail(fmt::format(
-        "this needs a periodic {0}, but {0} has walls; build the wall into the potential instead",
-        kAxisNames[axis]));
+  void require_periodic(const Entry& entry, int axis, gpe::Method method) const {
+    if (stage_.boundaries[axis] != Boundary::kWall || method == gpe::Method::kStencil) return;
+    entry.fail(
+        fmt::format("this needs a periodic {0}, but {0} has walls; build the wall into the "
+                    "potential instead, or evolve with method = \"stencil\"",
+                    kAxisNames[axis]));
   }
 
   void read_frame(gpe::Model& model) const {
@@ -189,7 +191,7 @@ class ModelReader {
     if (!model.rotation.value.is(0)) {
       const Entry rotation = section_.require("rotation");
       if (dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
-      for (int axis = 0; axis < 2; ++axis) require_periodic(rotation, axis);
+      for (int axis = 0; axis < 2; ++axis) require_periodic(rotation, axis, model.method);
     }
     const std::optional<Entry> velocity = section_.find("frame_velocity");
     if (!velocity ||
@@ -200,7 +202,7 @@ class ModelReader {
                  fmt::format("a list of {}, one for each axis of the grid", dimensions));
     for (int axis = 0; axis < dimensions; ++axis) {
       model.frame_velocity[axis] = scope_.formula(items[axis], kOfTime);
-      if (!model.frame_velocity[axis].value.is(0)) require_periodic(*velocity, axis);
+      if (!model.frame_velocity[axis].value.is(0)) require_periodic(*velocity, axis, model.method);
     }
   }
 
@@ -253,8 +255,8 @@ gpe::Norms read_norms(const Entry& section, const Scope& scope, int components) 
 }
 
 gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
-                          const Stage& stage) {
-  return ModelReader(section, scope, components, stage).read();
+                          const Stage& stage, gpe::Method method) {
+  return ModelReader(section, scope, components, stage).read(method);
 }
 
 }  // namespace quench::io

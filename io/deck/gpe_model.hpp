@@ -6,9 +6,9 @@
 
 namespace quench::io {
 
-// All but the method and the key of the noise.
+// All but hbar, the stencil's order and the key of the noise.
 gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
-                          const Stage& stage);
+                          const Stage& stage, gpe::Method method);
 
 gpe::Norms read_norms(const Entry& section, const Scope& scope, int components);
 

@@ -35,7 +35,9 @@ class GpeReader final : public EquationReader {
         static_cast<int>(scope_with(all).whole(*components, 1, gpe::kMaxComponents));
   }
   [[nodiscard]] Names fields() const override { return gpe::fields(problem_->components); }
-  [[nodiscard]] double hbar() const override { return hbar_; }
+  [[nodiscard]] Conventions conventions() const override {
+    return {hbar_, formula::ChainRule::kDownToFields};
+  }
 
   [[nodiscard]] OutputDefaults output_defaults() const override {
     OutputDefaults defaults{{}, "density", names_of("phase"), true};
@@ -64,17 +66,15 @@ class GpeReader final : public EquationReader {
     Stage& stage = problem_->stages.back();
     stage.boundaries = boundaries_;
     entry.section("apply").allow_only(names_of("psi"));
-    gpe::Model model = read_gpe_model(section_, scope, problem_->components, stage);
+    const std::optional<Entry> method = entry.find("method");
+    gpe::Model model =
+        read_gpe_model(section_, scope, problem_->components, stage,
+                       static_cast<gpe::Method>(
+                           method ? method->choice({"split_step", "split_step4", "stencil"}) : 0));
     model.hbar = hbar_;
+    model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
-    if (const auto method = entry.find("method")) {
-      model.method = static_cast<gpe::Method>(method->choice({"split_step", "split_step4"}));
-      if (model.method == gpe::Method::kSplitStep4 && !model.damping.value.is(0)) {
-        method->fail(
-            "\"split_step4\" steps backwards in time, which gpe.damping and noise do not allow; "
-            "use \"split_step\"");
-      }
-    }
+    if (method) require_method_suits(*method, model);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
       refuse_zero(stage.apply.front().formula);
     problem_->models.push_back(std::move(model));
@@ -104,6 +104,19 @@ class GpeReader final : public EquationReader {
     for (int a = 0; a < problem_->components; ++a)
       names[a] = gpe::component_name(field, a, problem_->components);
     return names;
+  }
+
+  static void require_method_suits(const Entry& method, const gpe::Model& model) {
+    if (model.method == gpe::Method::kSplitStep4 && !model.damping.value.is(0)) {
+      method.fail(
+          "\"split_step4\" steps backwards in time, which gpe.damping and noise do not allow; "
+          "use \"split_step\"");
+    }
+    if (model.method != gpe::Method::kStencil || !(model.dipolar || model.cutoff)) return;
+    const char* const filtered =
+        model.is_stochastic() ? "gpe.temperature, with its gpe.cutoff," : "gpe.cutoff";
+    method.fail(fmt::format(R"({} needs an FFT, which "stencil" does not take; use "split_step")",
+                            model.dipolar ? "gpe.dipolar" : filtered));
   }
 
   // The solver finds any zero state, but a plain 0 need not wait for it.

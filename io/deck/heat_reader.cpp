@@ -73,7 +73,10 @@ class HeatReader final : public EquationReader {
   [[nodiscard]] Names fields() const override { return heat::fields(); }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {{"T"}, "T"}; }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = StageKind::kSteadyState, .chooses_steps = true, .complex = false};
+    return {.solve = StageKind::kSteadyState,
+            .chooses_steps = true,
+            .complex = false,
+            .has_order = false};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 

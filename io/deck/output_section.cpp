@@ -30,7 +30,7 @@ Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
   Probe probe{entry.name(), {scope.fields().at(field), entry.origin()}, {}};
   if (entry.node().is_table()) {
     entry.allow_only({"at", "of"});
-    if (const auto of = entry.find("of")) probe.formula = scope.formula(*of);
+    if (const auto of = entry.find("of")) probe.formula = scope.formula(*of, kWithOperators);
   }
   probe.at = read_position(entry.node().is_table() ? entry.require("at") : entry, scope, grid);
   return probe;
@@ -165,7 +165,7 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   for (const auto& [key, fold] :
        {std::pair{"integrals", Fold::kSum}, {"maxima", Fold::kMax}, {"minima", Fold::kMin}}) {
     for (const Entry& member : new_columns(key)) {
-      observables.columns.push_back({member.name(), scope.formula(member), fold});
+      observables.columns.push_back({member.name(), scope.formula(member, kWithOperators), fold});
     }
   }
   for (const Entry& member : new_columns("probes")) {

@@ -31,6 +31,16 @@ const std::map<std::string, Value>& physical_constants() {
   return constants;
 }
 
+Names names_of_every_deck(double hbar) {
+  Names names{{"t", Expr::scalar(kTime)},
+              {"t_stage", Expr::scalar(kStageTime)},
+              {"pi", std::numbers::pi},
+              {"i", Value(0, 1)},
+              {"hbar", hbar}};
+  for (int axis = 0; axis < kAxes; ++axis) names.emplace(kAxisNames[axis], Expr::coordinate(axis));
+  return names;
+}
+
 template <class... Maps>
 std::vector<std::string> names_in(const Maps&... maps) {
   std::vector<std::string> names;
@@ -57,20 +67,24 @@ std::string describe_cycle(std::vector<std::string> path, const std::string& rep
 
 }  // namespace
 
-Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed, double hbar)
-    : fields_(std::move(fields)), reserved_(fields_), dimensions_(dimensions), seed_(seed) {
-  reserved_.insert({{"t", Expr::scalar(kTime)},
-                    {"t_stage", Expr::scalar(kStageTime)},
-                    {"pi", std::numbers::pi},
-                    {"i", Value(0, 1)},
-                    {"hbar", hbar}});
-  for (int axis = 0; axis < kAxes; ++axis)
-    reserved_.emplace(kAxisNames[axis], Expr::coordinate(axis));
+bool Scope::is_reserved(const std::string& name) {
+  return names_of_every_deck(1).contains(name) || name == "and" || name == "or" || name == "not";
+}
+
+Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
+             const Conventions& conventions)
+    : fields_(std::move(fields)),
+      reserved_(names_of_every_deck(conventions.hbar)),
+      operators_(operator_functions(dimensions, conventions.chain_rule)),
+      dimensions_(dimensions),
+      seed_(seed) {
+  reserved_.insert(fields_.begin(), fields_.end());
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
     const std::string& name = parameter.name();
-    if (reserved_.contains(name) || name == "and" || name == "or" || name == "not") {
-      parameter.fail(fmt::format("the name '{}' is reserved", name));
+    if (fields_.contains(name) || is_reserved(name)) {
+      parameter.fail(fmt::format("the name '{}' is reserved{}", name,
+                                 fields_.contains(name) ? " for a field" : ""));
     }
     definitions_.emplace(name, define(parameter));
   }
@@ -226,8 +240,9 @@ Value Scope::bind(const Definition& definition) const {
         definition.syntax, [this](const Term& name) { return look_up(name); },
         stream_of(definition.entry),
         [&](const std::string& name) {
-          const auto table = tables_.find(name);
-          if (table != tables_.end()) return &table->second;
+          for (const auto* own : {&tables_, &operators_}) {
+            if (const auto found = own->find(name); found != own->end()) return &found->second;
+          }
           return name == "noise" ? &any_noise : nullptr;
         });
   } catch (const FormulaError& error) {
@@ -250,7 +265,7 @@ Value Scope::look_up(const Term& name) const {
         name.position);
   }
   const std::string advice =
-      formula::functions().contains(name.name)
+      formula::functions().contains(name.name) || operators_.contains(name.name)
           ? "; a function needs brackets"
           : formula::did_you_mean(name.name,
                                   names_in(definitions_, reserved_, physical_constants()));
@@ -265,6 +280,12 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   const Entry& entry = definition.entry;
   Value value = bind(definition);
   const formula::Uses uses = value.uses();
+  if (uses.operators > 0 && !allowed.operators) {
+    entry.fail(
+        "a derivative of a field, an array or a formula with a jump may stand only in [equations], "
+        "and "
+        "in the columns, fields and views of [output]");
+  }
   if (uses.data && !allowed.fields) {
     entry.fail(
         fmt::format("this may not depend on the fields ({})", fmt::join(names_in(fields_), ", ")));

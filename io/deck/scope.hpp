@@ -6,7 +6,7 @@
 #include <string>
 
 #include "io/deck/array_parameters.hpp"
-#include "kernels/formula/functions.hpp"
+#include "kernels/formula/operators.hpp"
 #include "kernels/formula/parser.hpp"
 #include "solvers/description.hpp"
 
@@ -18,15 +18,27 @@ struct Allowed {
   bool time = true;
   bool fields = true;
   bool complex = true;
+  bool operators = false;  // those that calculus cannot remove
 };
 
+constexpr Allowed kWithOperators{.operators = true};
 constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
 
 using Names = std::map<std::string, formula::Value>;
 
+// What differs from one equation to another, apart from the fields.
+struct Conventions {
+  double hbar = 1;
+  formula::ChainRule chain_rule = formula::ChainRule::kWithoutFields;
+};
+
 class Scope {
  public:
-  Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed, double hbar);
+  Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
+        const Conventions& conventions);
+
+  // In every deck.
+  static bool is_reserved(const std::string& name);
 
   // Reads the parameters that are in files, and from now on any that a stage sets. They wait for
   // the grid, which may itself need other parameters.
@@ -75,6 +87,7 @@ class Scope {
 
   Names fields_;
   Names reserved_;
+  std::map<std::string, formula::Function> operators_;
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;

@@ -16,14 +16,17 @@ Grid read_grid(const Entry& grid, const Scope& scope, Grid result);
 
 // What an equation's stages may be.
 struct StageRules {
-  StageKind solve;
+  std::optional<StageKind> solve;
   bool chooses_steps;  // where a stage has no dt
   bool complex;        // its fields
+  bool has_order = true;
 };
 
 // A stage's kind, steps, tolerances and `apply`. The equation reads its `method`.
 Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
                  const StageRules& rules);
+
+int read_order(const Entry& stage, const Scope& scope);
 
 OutputSettings read_output_settings(const Entry& output, const Scope& scope, Precision precision);
 

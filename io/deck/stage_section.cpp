@@ -53,13 +53,27 @@ void read_solve(const Entry& entry, const Scope& scope, Precision precision, Sta
 
 }  // namespace
 
+int read_order(const Entry& stage, const Scope& scope) {
+  const std::optional<Entry> entry = stage.find("order");
+  const double order = entry ? scope.number(*entry) : 4;
+  if (entry && order != 2 && order != 4 && order != 6)
+    entry->fail(fmt::format("must be 2, 4 or 6, not {}", order));
+  return static_cast<int>(order);
+}
+
 Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
                  const StageRules& rules) {
   std::vector<std::string> evolve_keys{"duration", "dt", "method", "snapshot_every",
                                        "diagnostics_every"};
-  std::vector<std::string> solve_keys{"max_iterations"};
+  std::vector<std::string> solve_keys;
   std::vector<std::string> keys{"kind", "set", "boundary", "grid", "apply"};
-  (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
+  std::vector<std::string> kinds{kStageKindNames.front()};
+  if (rules.solve) {
+    kinds.emplace_back(kStageKindNames[static_cast<int>(*rules.solve)]);
+    solve_keys.emplace_back("max_iterations");
+    (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
+  }
+  if (rules.has_order) evolve_keys.emplace_back("order");
   if (rules.chooses_steps) evolve_keys.emplace_back("max_dt");
   keys.insert(keys.end(), evolve_keys.begin(), evolve_keys.end());
   keys.insert(keys.end(), solve_keys.begin(), solve_keys.end());
@@ -68,9 +82,7 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   Stage stage;
   stage.origin = entry.origin();
   if (const auto kind = entry.find("kind")) {
-    const std::size_t chosen =
-        kind->choice({stage.kind_name(), kStageKindNames[static_cast<int>(rules.solve)]});
-    if (chosen == 1) stage.kind = rules.solve;
+    if (kind->choice(kinds) == 1 && rules.solve) stage.kind = *rules.solve;
   }
   for (const std::string& key : stage.is_solve() ? evolve_keys : solve_keys) {
     if (const auto misplaced = entry.find(key)) {

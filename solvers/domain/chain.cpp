@@ -1,7 +1,6 @@
 #include "solvers/domain/chain.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <ranges>
 
 namespace quench {
@@ -165,7 +164,7 @@ void Chain::add_link(SweepSpec sweep) {
   std::optional<int> only_field;
   if (split.transposes() && !reduces && reads.count() == 1 && reads == slots_stored(sweep) &&
       std::ranges::count(sweep.steps, Step::Kind::kStore, &Step::kind) == 1) {
-    only_field = std::countr_zero(reads.to_ullong());
+    only_field = std::ranges::find(sweep.steps, Step::Kind::kStore, &Step::kind)->slots.front();
     const bool can_turn = sweep.axis == 1 && split.whole_axis() == 1;
     sweep = from_first_slot(std::move(sweep), can_turn ? 1 : 0);
   }

@@ -22,9 +22,11 @@ Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
   return split;
 }
 
-Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, AxisSet periodic) {
+Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, AxisSet periodic,
+                                       const Index3& least_halo) {
+  const Index thinnest = std::max(Index{kDeepestHalo}, std::ranges::max(least_halo));
   const auto most = [&](int axis, Index ranks) {
-    return std::clamp(points[axis] / kDeepestHalo, Index{1}, ranks);
+    return std::clamp(points[axis] / thinnest, Index{1}, ranks);
   };
   // The most ranks, and then the least area cut. A cut across x leaves halos scattered in memory.
   const auto merit = [&](const Index3& parts) {
@@ -48,6 +50,7 @@ Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, 
   for (int axis = 0; axis < kAxes; ++axis) {
     const bool has_neighbours = best[axis] > 1 || (periodic & axis_bit(axis)) != 0;
     if (points[axis] > 1) split.halo_[axis] = has_neighbours ? kDeepestHalo : 1;
+    split.halo_[axis] = std::max(split.halo_[axis], least_halo[axis]);
   }
   return split;
 }

@@ -17,17 +17,21 @@ constexpr Layout other(Layout layout) {
   return layout == Layout::kHome ? Layout::kTurned : Layout::kHome;
 }
 
-// The halo where a block has a neighbour. No block is cut thinner than this.
+// The halo where a block has a neighbour, unless more is asked for. No block is cut thinner.
 constexpr int kDeepestHalo = 4;
 
 class Decomposition {
  public:
   // Both use fewer ranks than are offered if some would get too few points.
   static Decomposition in_slabs(const Index3& points, int offered_ranks);
-  static Decomposition in_blocks(const Index3& points, int offered_ranks, AxisSet periodic);
+  static Decomposition in_blocks(const Index3& points, int offered_ranks, AxisSet periodic,
+                                 const Index3& least_halo = {});
+
+  bool operator==(const Decomposition&) const = default;
 
   [[nodiscard]] int ranks() const { return static_cast<int>(Block{.count = parts()}.points()); }
   [[nodiscard]] bool is_slabs() const { return is_slabs_; }
+  [[nodiscard]] const Index3& halo() const { return halo_; }
   [[nodiscard]] bool transposes() const { return parts_[0] != parts_[1]; }
 
   // How many ranks there are along each axis. Their numbers run x fastest.

@@ -12,6 +12,13 @@ int with_spare(const Decomposition& split, int count) {
 
 }  // namespace
 
+std::vector<Field*> pointers(std::vector<Field>& fields) {
+  std::vector<Field*> all;
+  all.reserve(fields.size());
+  for (Field& field : fields) all.push_back(&field);
+  return all;
+}
+
 Domain::Domain(Backend& backend, Communicator ranks, const Grid& grid, const Decomposition& split,
                const ArrayType& field_type, const TransportOptions& transport)
     : backend_(backend),
@@ -67,6 +74,13 @@ Field Domain::make_field() {
              unused_.push_back(window);
              next_is_idle_ = false;
            }}};
+}
+
+std::vector<Field> Domain::make_fields(int count) {
+  std::vector<Field> fields;
+  fields.reserve(count);
+  while (std::ssize(fields) < count) fields.push_back(make_field());
+  return fields;
 }
 
 View Domain::view(const Field& field) const {

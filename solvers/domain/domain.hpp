@@ -22,8 +22,11 @@ struct Field {
   int fresh_halo = 0;  // how deep its halos match the neighbours
 };
 
-// Operations find fields in the slots below this one, and tables from it on.
-constexpr int kFieldSlots = 34;
+// Operations find a solver's fields in the first slots, then derivatives of them, and then tables.
+constexpr int kFirstDerivedSlot = 256;
+constexpr int kFieldSlots = 384;
+
+std::vector<Field*> pointers(std::vector<Field>& fields);
 
 class Domain {
  public:
@@ -59,6 +62,7 @@ class Domain {
 
   // Its values are not set. All ranks must make and drop their fields in the same order.
   Field make_field();
+  std::vector<Field> make_fields(int count);
   [[nodiscard]] View view(const Field& field) const;
 
   // Collective. Transposes the field if it is in the other layout.

@@ -13,6 +13,14 @@ Expr Grid::coordinate(int axis, const Expr& index) const {
   return (index - middle_index) * spacing(axis) + (lower[axis] + upper[axis]) / 2;
 }
 
+Expr Grid::wrapped_index(int axis, AxisSet periodic) const {
+  if (points[axis] == 1) return 0;
+  const auto n = static_cast<double>(points[axis]);
+  Expr index = Expr::index(axis);
+  if (!(periodic & axis_bit(axis))) return index;
+  return index - n * Expr::apply(formula::Op::kFloor, (index + 0.5) * (1 / n));
+}
+
 formula::Rewriter Grid::locator() const {
   return formula::Rewriter([grid = *this](const Expr& node) -> std::optional<Expr> {
     if (node.op() != formula::Op::kCoordinate) return std::nullopt;

@@ -56,6 +56,9 @@ struct Grid {
     return (position - lower[axis]) / spacing(axis) - 0.5;
   }
 
+  // The point's index, repeating beyond the seam of a periodic axis.
+  [[nodiscard]] formula::Expr wrapped_index(int axis, AxisSet periodic) const;
+
   // Replaces coordinates by formulas of the point's index.
   [[nodiscard]] formula::Rewriter locator() const;
 

@@ -38,8 +38,8 @@ Block layers(Block box, const Offset& direction, int depth, bool outside) {
 
 }  // namespace
 
-Halos::Halos(Domain& domain, AxisSet periodic, Precision precision)
-    : domain_(domain), type_{false, precision} {
+Halos::Halos(Domain& domain, AxisSet periodic, const ArrayType& type)
+    : domain_(domain), type_(type) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (domain.split().parts()[axis] > 1 || domain.grid().points[axis] == 1) continue;
     wrapped_ |= periodic & axis_bit(axis);
@@ -69,7 +69,8 @@ void Halos::place_inboxes() {
         const PaddedBox largest = split.box(Layout::kHome, 0);
         points *= largest.count[axis] + 2 * largest.halo[axis];
       } else {
-        points *= split.parts()[axis] > 1 ? std::exchange(depth, kDeepestHalo) : 0;
+        points *=
+            split.parts()[axis] > 1 ? std::exchange(depth, std::ranges::max(split.halo())) : 0;
       }
     }
     inbox_points_ += ceil_div(points, kAlignment) * kAlignment;
@@ -118,7 +119,10 @@ Block Halos::wrap_locally(std::span<const View> arrays, const Index3& count, int
 }
 
 void Halos::start(std::span<const View> arrays, const Index3& count, int depth) {
-  const Block box = wrap_locally(arrays, count, depth);
+  start_exchange(arrays, wrap_locally(arrays, count, depth), depth);
+}
+
+void Halos::start_exchange(std::span<const View> arrays, const Block& box, int depth) {
   if (neighbours_.empty() || arrays.empty()) return;
   reserve(std::ssize(arrays) * depth);
   const Index unit = layers_ * type_.element_bytes();

@@ -11,12 +11,14 @@ namespace quench {
 
 class Halos {
  public:
-  Halos(Domain& domain, AxisSet periodic, Precision precision);
+  Halos(Domain& domain, AxisSet periodic, const ArrayType& type);
 
-  // Collective. The arrays are real, on a box of `count` points, which may be a coarser grid's.
+  // Collective. The arrays are on a box of `count` points, which may be a coarser grid's.
   // Between start() and finish() other work may read them, apart from the halos towards other
   // ranks.
   void start(std::span<const View> arrays, const Index3& count, int depth);
+  // That, for arrays whose halos are filled as far as `box` reaches on the sides that face no rank.
+  void start_exchange(std::span<const View> arrays, const Block& box, int depth);
   void finish();
   void fill(std::span<const View> arrays, const Index3& count, int depth) {
     start(arrays, count, depth);

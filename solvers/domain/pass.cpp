@@ -52,7 +52,7 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     if (reads_[slot]) domain_->arrange(*fields[slot], layout);
   }
-  views_.assign(kFieldSlots, {});
+  views_.resize(kFieldSlots);
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     if (writes_[slot]) {
       fields[slot]->layout = layout;
@@ -69,12 +69,13 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
 
 void Pass::run_on_part(const Field& field, const Block& part, const View& to,
                        std::span<const double> scalars) {
-  views_.assign(kFieldSlots, {});
+  views_.resize(kFieldSlots);
   views_[0] = domain_->view(field);
   if (tables_ != nullptr)
     std::ranges::copy(tables_->views(field.layout), std::back_inserter(views_));
   const Block own = domain_->block(field.layout);
-  for (View& view : views_) view = view.narrowed(own, part);
+  for (View& view : std::span(views_).subspan(kFieldSlots)) view = view.narrowed(own, part);
+  views_[0] = views_[0].narrowed(own, part);
   views_[1] = to;
   operation_->run({part, views_, scalars});
 }

@@ -87,7 +87,7 @@ std::vector<std::uint8_t> Regions::join_locally() {
 
 // The pairs of labels that are joined across this block's lower faces.
 std::vector<double> Regions::find_seams(AxisSet periodic, const std::vector<std::uint8_t>& links) {
-  Halos halos(domain_, periodic, Precision::kDouble);
+  Halos halos(domain_, periodic, {false, Precision::kDouble});
   halos.fill(std::array{host_view_}, box_.count, 1);
   domain_.backend().synchronize();
   std::set<std::pair<double, double>> pairs;

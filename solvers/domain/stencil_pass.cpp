@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "kernels/stencil_layers.hpp"
+
 namespace quench {
 
-StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables)
+StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables,
+                         const Borders* borders)
     : domain_(&domain),
       halos_(&halos),
       tables_(&tables),
@@ -13,12 +16,13 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
       inner_{.count = domain.block(Layout::kHome).count} {
   tables.declare(spec.map.arrays);
   for (const Output& output : spec.map.outputs) writes_.set(output.slot);
-  for (const formula::Expr& node : post_order(spec.roots())) {
-    if (node.op() != formula::Op::kLoad || node.leaf().id >= kFieldSlots) continue;
-    if (!spec.interims.empty() || node.leaf().offset != formula::Offset{}) {
-      needs_halo_.set(node.leaf().id);
-    }
+  const std::size_t in_set = borders != nullptr ? borders->walls.size() : 1;
+  for (const auto& [source, margin] : StencilLayers(spec).margins) {
+    const auto [op, slot] = source;
+    if (op != formula::Op::kLoad || slot >= kFieldSlots || margin == Margin{}) continue;
+    for (std::size_t i = 0; i < in_set; ++i) needs_halo_.set(slot / in_set * in_set + i);
   }
+  if (borders != nullptr && needs_halo_.any()) ghosts_.emplace(domain, *borders, reach_);
   operation_ = domain.backend().prepare(spec);
 
   constexpr Index kFewestOverlappedPoints = 4096;
@@ -37,17 +41,21 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
 void StencilPass::run_on(const Block& part, std::span<const double> scalars) {
   Block block = domain_->block(Layout::kHome);
   Block readable = domain_->box(Layout::kHome).readable();
+  if (part.count == block.count) {
+    operation_->run({block, views_, scalars, readable});
+    return;
+  }
   for (int axis = 0; axis < kAxes; ++axis) {
     block = block.slice(axis, part.first[axis], part.count[axis]);
     readable.first[axis] -= part.first[axis];
   }
-  part_views_.clear();
-  for (const View& view : views_) part_views_.push_back(view.narrowed({}, part));
+  part_views_ = views_;
+  for (View& view : part_views_) view = view.narrowed({}, part);
   operation_->run({block, part_views_, scalars, readable});
 }
 
 StencilPass& StencilPass::run(std::span<Field* const> fields, std::span<const double> scalars) {
-  views_.assign(kFieldSlots, {});
+  views_.resize(kFieldSlots);
   std::vector<View> stale;
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     if (fields[slot] == nullptr) continue;
@@ -59,7 +67,11 @@ StencilPass& StencilPass::run(std::span<Field* const> fields, std::span<const do
   std::ranges::copy(tables_->views(Layout::kHome), std::back_inserter(views_));
 
   const Block whole{.count = domain_->block(Layout::kHome).count};
-  halos_->start(stale, whole.count, reach_);
+  if (ghosts_) {
+    halos_->start_exchange(stale, ghosts_->fill(stale, scalars), reach_);
+  } else {
+    halos_->start(stale, whole.count, reach_);
+  }
   if (shell_.empty() || stale.empty()) {
     halos_->finish();
     run_on(whole, scalars);

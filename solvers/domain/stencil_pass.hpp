@@ -2,6 +2,7 @@
 // while it works on the points that do not need them.
 #pragma once
 
+#include "solvers/domain/ghosts.hpp"
 #include "solvers/domain/halos.hpp"
 #include "solvers/domain/pass.hpp"
 
@@ -9,8 +10,10 @@ namespace quench {
 
 class StencilPass {
  public:
-  // `halos` and `tables` must outlive the pass.
-  StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables);
+  // `halos` and `tables` must outlive the pass. With `borders` it fills the halos beyond walls too;
+  // the slots then come in sets, with one for each of their fields.
+  StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables,
+              const Borders* borders = nullptr);
 
   // Collective. Field i goes in slot i; one that the pass does not use may be null.
   StencilPass& run(std::span<Field* const> fields, std::span<const double> scalars);
@@ -25,6 +28,7 @@ class StencilPass {
   Halos* halos_;
   const Tables* tables_;
   int reach_;
+  std::optional<Ghosts> ghosts_;
   std::bitset<kFieldSlots> needs_halo_;
   std::bitset<kFieldSlots> writes_;
   std::vector<Fold> folds_;

@@ -65,8 +65,7 @@ Value Tables::tabulated(const Value& value) {
 }
 
 std::optional<Value> Tables::try_to_add(const Value& value) {
-  // What a load costs: from the nearest cache, from the last one, and from memory.
-  constexpr int kLine = 5;
+  // What a load costs: from the last cache, and from memory.
   constexpr int kPlane = 20;
   constexpr int kWholeGrid = 40;
   for (int i = 0; i < std::ssize(tables_) && !value.complex; ++i) {
@@ -81,7 +80,7 @@ std::optional<Value> Tables::try_to_add(const Value& value) {
   const ArrayType type{value.complex, precision_, uses.axes};
   const int rank = std::popcount(uses.axes);
   const int load_cost =
-      std::array{kLine, dimensions_ > 2 ? kPlane : kWholeGrid, kWholeGrid}[rank - 1];
+      std::array{cost_of_line_, dimensions_ > 2 ? kPlane : kWholeGrid, kWholeGrid}[rank - 1];
   if (bytes_ + bytes_of(type) > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
   return add(value, type);
 }

@@ -26,6 +26,9 @@ class Tables {
   // Lets tabulated() take that many more real fields.
   void allow_fields(Index count) { budget_ += count * split_.bytes({false, precision_}); }
 
+  // For kernels in which a table along one axis takes registers from better uses.
+  void tabulate_only_costly_lines() { cost_of_line_ = 25; }
+
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] Index bytes() const { return bytes_; }
   // Appends their types to the fields' in an operation's description.
@@ -52,6 +55,7 @@ class Tables {
   Decomposition split_;
   Precision precision_;
   bool stores_ = true;
+  int cost_of_line_ = 5;  // a load from the nearest cache
   Index budget_;
   Index bytes_ = 0;
   std::vector<Table> tables_;

@@ -31,7 +31,8 @@ std::optional<Warning> unstable_step(const Stage& stage, const Model& model) {
   // A splitting resonates when the fastest mode turns by pi in a step.
   const double limit = 0.8 * std::numbers::pi * model.hbar /
                        Kinetic(stage.grid, stage.boundaries, model).highest_energy();
-  if (stage.dt() <= limit || !scatters(model)) return std::nullopt;
+  if (model.method == Method::kStencil || stage.dt() <= limit || !scatters(model))
+    return std::nullopt;
   return Warning{stage.origin,
                  fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
                              "keep dt below {:.3g}",

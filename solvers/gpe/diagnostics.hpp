@@ -10,16 +10,30 @@ namespace quench::gpe {
 // A state with more of its norm than this in the outer wavenumbers is not resolved.
 constexpr double kResolvedTail = 1e-4;
 
+// Integrals over all components.
+struct Motion {
+  double kinetic = 0;
+  double angular_momentum = 0;
+  double drift = 0;
+  std::optional<double> tail{};
+};
+
+// Takes derivatives as the stage's method does, so that the energy is the one that it conserves.
+class MotionMeter {
+ public:
+  virtual ~MotionMeter() = default;
+  virtual Motion measure(State& state, const Clock& clock) = 0;
+};
+
 // Norms, energies, angular momentum and spectral tail, all reduced on the device.
 class Diagnostics {
  public:
   // The Hamiltonian must outlive it, and be filled before the first measurement.
-  Diagnostics(Domain& domain, const Hamiltonian& hamiltonian);
+  Diagnostics(Domain& domain, const Hamiltonian& hamiltonian, std::unique_ptr<MotionMeter> motion);
 
   static std::vector<std::string> columns(int dimensions, int components);
 
-  // Takes the dipoles' work fields from the domain. Then it takes one more field, unless the state
-  // is a copy, which it spoils.
+  // Takes the dipoles' work fields from the domain, and then what the meter takes.
   Row measure(State state, const Clock& clock);
 
   // Both are about the last state that it measured.
@@ -27,30 +41,13 @@ class Diagnostics {
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
-  // A pass, and the factor that turns its sums into integrals.
-  struct Weighted {
-    Pass pass;
-    double weight;
-  };
-  // Integrals over all components.
-  struct Motion {
-    double kinetic = 0;
-    double angular_momentum = 0;
-    double drift = 0;
-    double tail = 0;
-  };
-
-  void add_spectrum_passes();
-  void add_momentum_passes(int axis);
   double dipolar_energy(const State& state, const Clock& clock);
-  Motion measure_motion(State& state, const Clock& clock);
 
   Domain& domain_;
   const Hamiltonian& hamiltonian_;
   Pass local_;
+  std::unique_ptr<MotionMeter> motion_;
   std::optional<Chain> dipolar_;
-  std::vector<Weighted> momentum_;  // shares of L_z that the spectrum's first pass cannot give
-  std::vector<Weighted> spectrum_;  // one axis after another: the four of Motion
   double tail_ = 0;
   double edge_ = 0;  // the density on the faces of an isolated box, over its peak
 };

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numbers>
 
-#include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/norms.hpp"
+#include "solvers/gpe/spectral_motion.hpp"
 
 namespace quench::gpe {
 
@@ -121,7 +121,8 @@ std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
 void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field* const> psi) {
   constexpr int kMostHalvings = 60;
   const bool may_bind = !hamiltonian.model.extra_energy.value.is(0);
-  Diagnostics diagnostics(domain, hamiltonian);
+  Diagnostics diagnostics(domain, hamiltonian,
+                          std::make_unique<SpectralMotion>(domain, hamiltonian));
   EnvelopeSetter setter(domain, hamiltonian, psi);
   hamiltonian.fill(domain);
 

@@ -11,6 +11,7 @@
 #include "solvers/gpe/line_search.hpp"
 #include "solvers/gpe/norms.hpp"
 #include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/spectral_motion.hpp"
 
 namespace quench::gpe {
 namespace {
@@ -29,10 +30,10 @@ GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
       stage_(stage),
       hamiltonian_(stage, model, domain.split(), domain.precision()),
       psi_(std::move(psi)),
-      z_(make_fields(domain, model.components())),
-      direction_(make_fields(domain, model.components())),
+      z_(domain.make_fields(model.components())),
+      direction_(domain.make_fields(model.components())),
       passes_(domain, hamiltonian_),
-      diagnostics_(domain, hamiltonian_),
+      diagnostics_(domain, hamiltonian_, std::make_unique<SpectralMotion>(domain, hamiltonian_)),
       scalars_(DescentPasses::scalar(model.components(), kMu)),
       components_(model.components()),
       iteration_(onset.step) {
@@ -98,8 +99,8 @@ double GroundState::total(double Products::* product) const {
 }
 
 void GroundState::measure_residual() {
-  std::vector<Field> h_psi = make_fields(domain_, hamiltonian_.components());
-  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components());
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const DescentPasses::Inputs inputs{
       in_slots({psi_, pointers(z_), pointers(direction_), pointers(h_psi)}, pointers(work)),
       scalars_};
@@ -201,7 +202,7 @@ double GroundState::relative_size(std::span<const Line> lines) const {
 }
 
 void GroundState::move_to_minimum() {
-  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const DescentPasses::Inputs inputs{
       in_slots({psi_, pointers(z_), pointers(direction_)}, pointers(work)), scalars_};
   const double r_z = total(&Products::r_z);

@@ -10,7 +10,8 @@ struct Hamiltonian {
   Hamiltonian(const Stage& stage, const Model& given, const Decomposition& split,
               Precision precision)
       : model(given.as_seen_by(stage)),
-        tables(stage.grid, split, precision),
+        tables(split.is_slabs() ? Tables(stage.grid, split, precision)
+                                : Tables::none(stage.grid, split, precision)),
         kinetic(stage.grid, stage.boundaries, model),
         local(model, tables) {
     if (model.dipolar) dipoles.emplace(stage.grid, model, tables);
@@ -31,7 +32,7 @@ struct Hamiltonian {
   }
 
   Model model;
-  Tables tables;
+  Tables tables;  // a stencil keeps its own, which reach into the halos
   Kinetic kinetic;
   LocalTerms local;
   std::optional<Dipoles> dipoles;

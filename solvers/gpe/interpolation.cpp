@@ -14,18 +14,16 @@ constexpr double kRounding = 1e-9;  // of a cell
 enum Parity : std::uint8_t { kOdd, kEven };
 
 Interpolation::Weights lagrange_weights(double index, Index n, Boundary boundary) {
-  const double first = std::floor(index) - 1;
+  const Index first = static_cast<Index>(std::floor(index)) - 1;
   Interpolation::Weights weights;
   const double middle = static_cast<double>(n - 1) / 2;
   const bool on_a_face = std::fabs(index - middle) > middle + 0.5 - kRounding;
   if (boundary == Boundary::kWall && on_a_face) return weights;  // every variable is 0 there
+  const std::vector<double> of_node = Interpolation::lagrange(index, first, kNodes);
   for (int i = 0; i < kNodes; ++i) {
-    double weight = 1;
-    for (int j = 0; j < kNodes; ++j) {
-      if (j != i) weight *= (index - first - j) / (i - j);
-    }
+    const double weight = of_node[i];
     const Index period = boundary == Boundary::kWall ? 2 * n : n;
-    const Index node = ((static_cast<Index>(first) + i) % period + period) % period;
+    const Index node = ((first + i) % period + period) % period;
     const bool reflected = node >= n;
     auto& of_point = weights[reflected ? period - 1 - node : node];
     of_point[kOdd] += reflected ? -weight : weight;

@@ -17,7 +17,7 @@ constexpr int kMaxComponents = kMaxCarried;
 using Values = std::vector<formula::Value>;  // one for each component
 using FormulaMatrix = std::vector<std::vector<Formula>>;
 
-enum class Method : std::uint8_t { kSplitStep, kSplitStep4 };
+enum class Method : std::uint8_t { kSplitStep, kSplitStep4, kStencil };
 
 struct Dipolar {
   enum class Kernel : std::uint8_t { kIsolated, kSphere, kPeriodic };
@@ -42,6 +42,7 @@ struct Norms {
 struct Model {
   double hbar = 1;
   Method method = Method::kSplitStep;
+  int order = 4;  // of the stencil
   Norms norms;
 
   // For each component.
@@ -70,6 +71,8 @@ struct Model {
   [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }
   // Whether atoms pass from one component to another.
   [[nodiscard]] bool mixes() const;
+  // Whether each component's norm is held by a mu of its own.
+  [[nodiscard]] bool holds_each_norm() const { return !norms.each.empty() && !mixes(); }
   std::vector<Formula*> formulas();
 
   // A ground state sees H alone, with the clock stopped.

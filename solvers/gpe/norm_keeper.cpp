@@ -16,7 +16,7 @@ enum NormSum : std::uint8_t { kNow, kEarlier, kLater, kNormSums };
 NormKeeper::NormKeeper(const Hamiltonian& hamiltonian, const Stage& stage, int first_scalar)
     : hamiltonian_(hamiltonian), stage_(stage), first_scalar_(first_scalar) {
   const Model& model = hamiltonian.model;
-  groups_.resize(model.norms.each.empty() || model.mixes() ? 1 : model.components());
+  groups_.resize(model.holds_each_norm() ? model.components() : 1);
 }
 
 std::vector<Expr> NormKeeper::mu(bool after_turn) const {

@@ -4,17 +4,38 @@
 
 #include <algorithm>
 
+#include "solvers/derivatives.hpp"
+#include "solvers/differences/stability.hpp"
 #include "solvers/finite_check.hpp"
 #include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/solver.hpp"
 #include "solvers/gpe/split_step.hpp"
+#include "solvers/gpe/stencil_step.hpp"
 #include "solvers/vortices.hpp"
 
 namespace quench::gpe {
 
-Variables GpeProblem::variables() const { return variables_of(loads(field_type(), 0, components)); }
+Decomposition GpeProblem::split(std::size_t stage, int offered_ranks) const {
+  if (!is_stencil(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
+  const Index3 halo =
+      RungeKutta::halo(grid(stage), stencil_system(stages[stage], models[stage], precision));
+  return Decomposition::in_blocks(grid(stage).points, offered_ranks,
+                                  periodic_axes(stages[stage].boundaries),
+                                  Derivatives::halo(*this, stage, halo));
+}
+
+Differencing GpeProblem::differencing(std::size_t stage) const {
+  return stencil_scheme(stages[stage], models[stage]);
+}
+
+std::vector<std::string> GpeProblem::describe_method(std::size_t stage) const {
+  if (!is_stencil(stage)) return {};
+  return {RungeKutta::describe(models[stage].order)};
+}
+
+Variables GpeProblem::variables() const { return variables_of(loads({}, 0, components)); }
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
   std::vector<NamedFormula> all;
@@ -49,12 +70,24 @@ std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
 int GpeProblem::fields_needed(std::size_t stage) const {
   const std::optional<Dipolar>& dipolar = models[stage].dipolar;
   const int work = dipolar ? Dipoles::work_fields(*dipolar) : 0;
-  if (stages[stage].is_solve()) return components * GroundState::kFieldsOfComponent + work;
-  const int for_vortices = stages[stage].observables.vortices ? VortexFinder::kWorkFields : 0;
-  return components * SplitStep::kFieldsOfComponent + std::max(work, for_vortices);
+  const int derived = Derivatives::fields_needed(*this, stage, !is_stencil(stage));
+  if (stages[stage].is_solve())
+    return components * GroundState::kFieldsOfComponent + work + derived;
+  const int for_outputs =
+      derived +
+      (stages[stage].observables.vortices ? VortexFinder::work_fields(!is_stencil(stage)) : 0);
+  if (is_stencil(stage))
+    return std::max(components * RungeKutta::kArraysOfField, components + for_outputs);
+  return components * SplitStep::kFieldsOfComponent + std::max(work, for_outputs);
 }
 
 Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
+  const Index fields = Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage));
+  if (is_stencil(stage)) {
+    return fields + RungeKutta::table_bytes(grid(stage),
+                                            stencil_system(stages[stage], models[stage], precision),
+                                            split, precision);
+  }
   Hamiltonian hamiltonian(stages[stage], models[stage], split, precision);
   if (stages[stage].is_solve()) {
     DescentPasses::plan(hamiltonian);
@@ -62,8 +95,7 @@ Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) con
     SplitStep::plan(hamiltonian, stages[stage]);
   }
   const bool is_isolated = models[stage].dipolar && models[stage].dipolar->is_isolated();
-  return Domain::bytes_for_fields(split, field_type(), fields_needed(stage)) +
-         hamiltonian.tables.bytes() +
+  return fields + hamiltonian.tables.bytes() +
          (is_isolated ? IsolatedKernel::filling_bytes(grid(stage)) : 0);
 }
 
@@ -79,6 +111,7 @@ std::vector<Warning> GpeProblem::warnings() const {
     std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
     if (i > 0 && has_new_grid(i))
       std::ranges::copy(redrawn(stages[i], coefficients(i)), std::back_inserter(found));
+    if (is_stencil(i)) continue;
     steps += stages[i].steps;
     substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
   }
@@ -97,7 +130,9 @@ std::vector<Warning> GpeProblem::warnings() const {
 std::vector<Warning> GpeProblem::check_stage(std::size_t stage, Domain& domain,
                                              const Block& sample) const {
   check_model(stages[stage], models[stage], domain, sample);
-  return {};
+  if (!is_stencil(stage)) return {};
+  return check_step(domain, stages[stage], stencil_system(stages[stage], models[stage], precision),
+                    sample);
 }
 
 void GpeProblem::check_initial(Domain& domain, const Block& sample) const {

@@ -19,10 +19,12 @@ class GpeProblem final : public Problem {
   Initial initial;
   std::vector<Model> models;  // one for each stage
 
-  [[nodiscard]] Decomposition split(const Grid& grid, int offered_ranks) const override {
-    return Decomposition::in_slabs(grid.points, offered_ranks);
+  [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const override;
+  [[nodiscard]] ArrayType field_type(std::size_t /*stage*/) const override {
+    return {true, precision};
   }
-  [[nodiscard]] ArrayType field_type() const override { return {true, precision}; }
+  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
+  [[nodiscard]] std::vector<std::string> describe_method(std::size_t stage) const override;
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
@@ -39,6 +41,9 @@ class GpeProblem final : public Problem {
   [[nodiscard]] bool has_initial_state() const override { return !initial.psi.empty(); }
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
+  [[nodiscard]] bool is_stencil(std::size_t stage) const {
+    return models[stage].method == Method::kStencil;
+  }
   // How many fields a stage holds at once.
   [[nodiscard]] int fields_needed(std::size_t stage) const;
 };

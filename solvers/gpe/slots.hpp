@@ -11,7 +11,7 @@ namespace quench::gpe {
 
 constexpr int kSlotSets = 4;
 constexpr int kFirstWorkSlot = kSlotSets * kMaxComponents;
-static_assert(kFirstWorkSlot + 2 <= kFieldSlots);
+static_assert(kFirstWorkSlot + 2 <= kFirstDerivedSlot);
 
 constexpr int slot(int set, int component) { return set * kMaxComponents + component; }
 
@@ -25,20 +25,6 @@ inline Values loads(const ArrayType& type, int set, int components) {
   Values values;
   for (const int one : slots(set, components)) values.push_back(formula::Value::load(one, type));
   return values;
-}
-
-inline std::vector<Field> make_fields(Domain& domain, int count) {
-  std::vector<Field> fields;
-  fields.reserve(count);
-  while (std::ssize(fields) < count) fields.push_back(domain.make_field());
-  return fields;
-}
-
-inline std::vector<Field*> pointers(std::vector<Field>& fields) {
-  std::vector<Field*> all;
-  all.reserve(fields.size());
-  for (Field& field : fields) all.push_back(&field);
-  return all;
 }
 
 inline Memory remembered(const std::string& name, const std::vector<Field*>& set) {

@@ -12,6 +12,7 @@
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/split_step.hpp"
+#include "solvers/gpe/stencil_step.hpp"
 
 namespace quench::gpe {
 namespace {
@@ -23,7 +24,7 @@ class GpeSolver final : public Solver {
   GpeSolver(const GpeProblem& problem, Domain& domain)
       : problem_(problem), domain_(domain), names_(problem.state_fields()), scaler_(domain) {
     domain.reserve_fields(problem.components);
-    fields_ = make_fields(domain, problem.components);
+    fields_ = domain.make_fields(problem.components);
     psi_ = pointers(fields_);
   }
 
@@ -76,6 +77,8 @@ class GpeSolver final : public Solver {
     const Model& model = problem_.models[index];
     domain_.reserve_fields(problem_.fields_needed(index));
     if (stage.is_solve()) return std::make_unique<GroundState>(domain_, stage, model, psi_, onset);
+    if (problem_.is_stencil(index))
+      return std::make_unique<StencilStep>(domain_, stage, model, psi_, onset);
     return std::make_unique<SplitStep>(domain_, stage, model, psi_, onset);
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/spectral_motion.hpp"
 
 namespace quench::gpe {
 
@@ -47,7 +48,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
       lengths_(substep_lengths(model, stage.dt())),
       kinetic_flows_(plan(hamiltonian_, stage)),
       local_flow_(hamiltonian_),
-      diagnostics_(domain, hamiltonian_),
+      diagnostics_(domain, hamiltonian_, std::make_unique<SpectralMotion>(domain, hamiltonian_)),
       step_(onset.step) {
   std::optional<Chain> projection;
   if (stage.steps > 0) {
@@ -158,7 +159,7 @@ void SplitStep::advance(Index steps) {
   const Index last = std::min(step_ + steps, stage_.steps);
   if (step_ == last) return;
   if (keeper_ && !is_open_) keeper_->start(diagnose({psi_}).at("chemical_potential"));
-  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
   for (; step_ < last; ++step_) {
     for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
@@ -174,7 +175,7 @@ void SplitStep::advance(Index steps) {
 }
 
 void SplitStep::close_into(const std::vector<Field*>& closed) {
-  std::vector<Field> work = make_fields(domain_, hamiltonian_.work_fields());
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   Chain& closing = closings_[step_ % closings_.size()];
   closing.run(in_slots({psi_, closed}, pointers(work)), scalars());
   if (keeper_) scaler_.value().scale(closed, keeper_->scales(closing.totals()));
@@ -182,7 +183,7 @@ void SplitStep::close_into(const std::vector<Field*>& closed) {
 
 State SplitStep::state() {
   if (!is_open_) return {psi_};
-  State state{{}, make_fields(domain_, hamiltonian_.components())};
+  State state{{}, domain_.make_fields(hamiltonian_.components())};
   state.fields = pointers(state.copies);
   close_into(state.fields);
   return state;

@@ -54,7 +54,7 @@ Body::Body(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields
       fields_(fields),
       cells_(domain.grid(), problem.stages[stage].boundaries),
       tables_(domain.grid(), domain.split(), problem.precision),
-      halos_(domain, cells_.periodic(), problem.precision),
+      halos_(domain, cells_.periodic(), domain.field_type()),
       balance_(cells_, model(), choose_options(saved), tables_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         depends_on(balance_.stiffness, Balance::reads_state)),
@@ -88,7 +88,7 @@ BalanceOptions Body::choose_options(const Saved* saved) {
 }
 
 std::vector<Field*> Body::slots(std::initializer_list<Field*> others) {
-  std::vector<Field*> fields(kFieldSlots);
+  std::vector<Field*> fields(kSlots);
   fields[kState] = &u();
   std::ranges::copy(others, fields.begin() + 1);
   fields[kPeak] = peak();

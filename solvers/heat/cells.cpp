@@ -10,19 +10,6 @@ using formula::Op;
 
 namespace {
 
-std::array<Expr, kAxes> wrapped_indices(const Grid& grid, AxisSet periodic) {
-  std::array<Expr, kAxes> indices;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid.points[axis] == 1) continue;
-    const auto n = static_cast<double>(grid.points[axis]);
-    const Expr index = Expr::index(axis);
-    indices[axis] = periodic & axis_bit(axis)
-                        ? index - n * Expr::apply(Op::kFloor, (index + 0.5) * (1 / n))
-                        : index;
-  }
-  return indices;
-}
-
 bool is_field(const Expr& leaf, VariableId field) {
   return leaf.op() == Op::kVariable && leaf.leaf().id == field;
 }
@@ -32,7 +19,8 @@ bool is_field(const Expr& leaf, VariableId field) {
 Cells::Cells(const Grid& grid, const Boundaries& boundaries)
     : grid_(grid),
       periodic_(periodic_axes(boundaries)),
-      index_(wrapped_indices(grid, periodic_)),
+      index_{grid.wrapped_index(0, periodic_), grid.wrapped_index(1, periodic_),
+             grid.wrapped_index(2, periodic_)},
       position_{grid.coordinate(0, index_[0]), grid.coordinate(1, index_[1]),
                 grid.coordinate(2, index_[2])},
       centre_(placing(position_)) {

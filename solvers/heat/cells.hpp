@@ -7,7 +7,7 @@
 namespace quench::heat {
 
 // Where every pass finds the fields that the heat balance reads. The slots between are free.
-enum Slot : std::uint8_t { kState = 0, kPeak = kFieldSlots - 2, kArea = kFieldSlots - 1 };
+enum Slot : std::uint8_t { kState = 0, kPeak = 14, kArea, kSlots };
 
 class Cells {
  public:

@@ -1,5 +1,6 @@
 #include "solvers/heat/problem.hpp"
 
+#include "solvers/derivatives.hpp"
 #include "solvers/finite_check.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/euler.hpp"
@@ -38,13 +39,26 @@ int HeatProblem::fields_needed(std::size_t stage) const {
   int working = models[stage].method == Method::kEuler ? copies : Rkl2::kFields;
   if (stages[stage].is_solve()) working = SteadyState::kFields + copies;
   return static_cast<int>(stored_variables().size()) + (models[stage].has_surface() ? 1 : 0) +
-         working;
+         working + Derivatives::fields_needed(*this, stage, false);
 }
 
-Decomposition HeatProblem::split(const Grid& grid, int offered_ranks) const {
+Decomposition HeatProblem::split(std::size_t stage, int offered_ranks) const {
   AxisSet periodic = 0;
-  for (const Stage& stage : stages) periodic |= periodic_axes(stage.boundaries);
-  return Decomposition::in_blocks(grid.points, offered_ranks, periodic);
+  for (const Stage& any : stages) periodic |= periodic_axes(any.boundaries);
+  return Decomposition::in_blocks(grid(stage).points, offered_ranks, periodic,
+                                  Derivatives::halo(*this, stage));
+}
+
+// Those of the heat balance, where that is simple, so that laplacian(T) is the solver's own.
+Differencing HeatProblem::differencing(std::size_t stage) const {
+  Borders borders{stages[stage].boundaries, std::vector<Walls>(stored_variables().size())};
+  for (int face = 0; face < kSurface; ++face) {
+    const Face& given = models[stage].faces[face];
+    Wall& wall = borders.walls.front()[face];
+    if (!given.is_insulated()) wall.kind = Wall::Kind::kFree;
+    if (given.temperature) wall = {Wall::Kind::kValue, given.temperature->value};
+  }
+  return {2, borders, stages[stage].part};
 }
 
 Variables HeatProblem::variables() const {
@@ -93,9 +107,9 @@ Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) co
     passing = surface_work_bytes(grid, split.block(Layout::kHome, 0).count);
   if (stages[stage].is_solve()) {
     const Index shrinkage = Index{1} << std::max(coupled_axes(grid).size(), std::size_t{1});
-    passing = std::max(passing, Level::kArrays * split.bytes(field_type()) / (shrinkage - 1));
+    passing = std::max(passing, Level::kArrays * split.bytes(field_type(stage)) / (shrinkage - 1));
   }
-  return Domain::bytes_for_fields(split, field_type(), fields_needed(stage)) + tables.bytes() +
+  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + tables.bytes() +
          passing;
 }
 

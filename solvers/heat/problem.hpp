@@ -27,8 +27,11 @@ class HeatProblem final : public Problem {
   // The most that the domain's pool lends at once.
   [[nodiscard]] int fields_needed(std::size_t stage) const;
 
-  [[nodiscard]] Decomposition split(const Grid& grid, int offered_ranks) const override;
-  [[nodiscard]] ArrayType field_type() const override { return {false, precision}; }
+  [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const override;
+  [[nodiscard]] ArrayType field_type(std::size_t /*stage*/) const override {
+    return {false, precision};
+  }
+  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
   [[nodiscard]] std::vector<std::string> columns() const override;

@@ -72,7 +72,7 @@ void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
   };
   visit(depth, [](double& value, double) { value = -1; });
   visit(0, [](double& value, double place) { value = place; });
-  Halos(domain, periodic, Precision::kDouble)
+  Halos(domain, periodic, domain.field_type())
       .fill(std::array{domain.view(field)}, own.count, depth);
   int wrong = 0;
   visit(depth, [&](double value, double place) { wrong += value == place ? 0 : 1; });

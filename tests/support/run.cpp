@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/cpu/backend.hpp"
+#include "solvers/derivatives.hpp"
 #include "solvers/field_transfer.hpp"
 #include "solvers/user_columns.hpp"
 
@@ -45,10 +46,14 @@ Outcome run_problem(const Problem& problem, Backend& backend, const Communicator
     const std::unique_ptr<Stepper> stepper = solver->begin_stage(index);
     stepper->stop_at(stage.end());
     while (!stepper->finished()) stepper->advance(std::max(stage.steps, Index{1}));
-    State state = stepper->state();
+    const Clock clock = stage.clock_at(stepper->position());
+    Derivatives derivatives(domain, problem, index);
+    State state = derivatives.of(stepper->state(), clock);
     outcome.state = whole_state(problem, domain, state);
-    outcome.row = UserColumns(domain, stage, problem.variables(), stepper->interpolation())
-                      .measure(state, stage.clock_at(stepper->position()));
+    outcome.row = UserColumns(domain, stage, derivatives.variables(),
+                              derivatives.extended(stepper->interpolation()))
+                      .measure(state, clock);
+    state.derived.clear();
     outcome.row.merge(stepper->diagnose(std::move(state)));
   }
   return outcome;

@@ -1,0 +1,89 @@
+#include "app/bench/gray_scott.cuh"
+
+#include <fmt/core.h>
+
+#include "app/bench/baselines.hpp"
+#include "kernels/cuda/generated_backend.hpp"
+#include "solvers/equations/problem.hpp"
+
+namespace quench::app {
+namespace {
+
+constexpr const char* kKernelText =
+#include "gray_scott_text.inc"
+    ;
+
+std::string stage_source(int radius, int stage) {
+  return fmt::format(R"({}
+#include "kernels/cuda/device/complex.cuh"
+using namespace quench;
+using namespace quench::device;
+using Real = double;
+using Args = by_hand::Arguments;
+
+extern "C" __global__ void quench_finish(const __grid_constant__ Args) {{}}
+extern "C" __global__ __launch_bounds__(by_hand::kWidth * by_hand::kHeight)
+void quench_run(const __grid_constant__ Args args) {{ by_hand::stage<{}, {}>(args); }}
+)",
+                     kKernelText, radius, stage);
+}
+
+class GrayScott final : public Baseline {
+ public:
+  GrayScott(const equations::EquationsProblem& problem, Domain& domain,
+            cuda::GeneratedBackend& backend, std::span<Field* const> fields)
+      : others_(domain.make_fields(2 * (RungeKutta::kStages - 1))) {
+    const Index kPlanes = getenv("QX_HAND") ? atoi(getenv("QX_HAND")) : 32;
+    const Grid& grid = domain.grid();
+    const int order = problem.models.front().order;
+    for (int i = 0; i < 2 * RungeKutta::kStages; ++i) {
+      const View view = domain.view(i < 2 ? *fields[i] : others_[i - 2]);
+      arguments_.fields[i / 2][i % 2] = reinterpret_cast<double*>(view.data);
+      arguments_.row = view.stride[1];
+      arguments_.plane = view.stride[2];
+    }
+    for (int axis = 0; axis < kAxes; ++axis) {
+      arguments_.points[axis] = static_cast<int>(grid.points[axis]);
+      for (int j = 0; const double weight : DifferenceWeights::of_order(order).curvature)
+        arguments_.weights[axis][j++] = weight / (grid.spacing(axis) * grid.spacing(axis));
+    }
+    arguments_.planes = static_cast<int>(kPlanes);
+    arguments_.dt = problem.stages.front().dt();
+    geometry_ = {{static_cast<unsigned>(grid.points[0] / by_hand::kWidth),
+                  static_cast<unsigned>(grid.points[1] / by_hand::kHeight),
+                  static_cast<unsigned>(ceil_div(grid.points[2], kPlanes))},
+                 {by_hand::kWidth * by_hand::kHeight, 1, 1}};
+    for (int stage = 0; stage < RungeKutta::kStages; ++stage)
+      stages_.push_back(&backend.module_for(stage_source(order / 2, stage), 0));
+  }
+
+  void advance(Index steps) override {
+    for (; steps > 0; --steps) {
+      for (cuda::Module* stage : stages_)
+        stage->launch(cuda::Module::Entry::kRun, geometry_, &arguments_);
+    }
+  }
+
+ private:
+  std::vector<Field> others_;
+  by_hand::Arguments arguments_{{}, 0, 0, {}, 0, {}, {0.16, 0.08}, 0.04, 0.06, 0};
+  cuda::Geometry geometry_;
+  std::vector<cuda::Module*> stages_;
+};
+
+}  // namespace
+
+std::unique_ptr<Baseline> make_gray_scott(const Problem& problem, Domain& domain,
+                                          std::span<Field* const> fields) {
+  auto* const backend = dynamic_cast<cuda::GeneratedBackend*>(&domain.backend());
+  const Index3& points = problem.grid().points;
+  if (backend == nullptr || fields.size() != 2 || problem.precision != Precision::kDouble ||
+      points[0] % by_hand::kWidth != 0 || points[1] % by_hand::kHeight != 0 ||
+      points[2] < kDeepestHalo) {
+    return nullptr;
+  }
+  return std::make_unique<GrayScott>(dynamic_cast<const equations::EquationsProblem&>(problem),
+                                     domain, *backend, fields);
+}
+
+}  // namespace quench::app

@@ -1,0 +1,166 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/deck/boundary_entries.hpp"
+#include "io/deck/equation_reader.hpp"
+#include "io/hdf5/array_file.hpp"
+#include "kernels/formula/spelling.hpp"
+#include "solvers/equations/problem.hpp"
+
+namespace quench::io {
+namespace {
+
+using equations::Unknown;
+
+Boundary kind_of_face(const Entry& face) {
+  if (face.node().is_table()) return Boundary::kWall;
+  if (!face.node().is_string())
+    face.fail(R"(expected "periodic", "insulated", or a table such as { u = { value = 1 } })");
+  return static_cast<Boundary>(face.choice({"periodic", "insulated"}));
+}
+
+class EquationsReader final : public EquationReader {
+ public:
+  explicit EquationsReader(Entry section) : section_(std::move(section)) {
+    for (const Entry& rate : section_.members()) {
+      rate.require_identifier();
+      // Keys of [initial], and the mask in a state file.
+      const bool is_taken =
+          rate.name() == "file" || rate.name() == "time" || rate.name() == kPartDataset;
+      if (is_taken || Scope::is_reserved(rate.name()))
+        rate.fail(fmt::format("the name '{}' is reserved", rate.name()));
+      if (problem_->fields() == equations::kMaxFields)
+        rate.fail(fmt::format("a deck may have at most {} fields", equations::kMaxFields));
+      problem_->unknowns.push_back({rate.name()});
+      names_.push_back(rate.name());
+    }
+    if (names_.empty())
+      section_.fail("expected a field and its rate, such as u = \"laplacian(u)\"");
+  }
+
+  [[nodiscard]] Names fields() const override {
+    Names all;
+    for (const NamedFormula& field : problem_->state_fields())
+      all[field.name] = field.formula.value;
+    return all;
+  }
+  [[nodiscard]] OutputDefaults output_defaults() const override { return {names_, names_.front()}; }
+  [[nodiscard]] StageRules stage_rules() const override {
+    return {.solve = std::nullopt, .chooses_steps = false, .complex = true};
+  }
+  [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
+
+  void read_boundaries(const Entry& table) override {
+    faces_.update(table, problem_->dimensions);
+    boundaries_ = faces_.kinds(Boundary::kPeriodic, kind_of_face);
+  }
+
+  void read_stage(const Entry& entry, const Scope& scope) override {
+    Stage& stage = problem_->stages.back();
+    stage.boundaries = boundaries_;
+    entry.section("apply").allow_only(names_);
+    for (const auto& [name, formula] : stage.apply) note(name, formula);
+
+    equations::Model model{
+        .order = read_order(entry, scope), .rates = {}, .walls = {}, .on_faces = {}};
+    for (const std::string& name : names_)
+      model.rates.push_back(note(name, scope.formula(section_.require(name), kWithOperators)));
+    const std::optional<Entry> method = entry.find("method");
+    if (method)
+      model.method = static_cast<equations::Method>(method->choice({"stencil", "spectral"}));
+    model.walls.resize(names_.size());
+    for (int face = 0; face < kBoxFaces; ++face) {
+      const std::optional<Entry>& wall = faces_.of(face);
+      if (!wall || boundaries_[face / 2] == Boundary::kPeriodic) continue;
+      if (method && model.method == equations::Method::kSpectral) {
+        method->fail(fmt::format(
+            R"("spectral" needs a periodic box, but {} is a wall; use "stencil")", wall->key()));
+      }
+      if (wall->node().is_table()) read_wall(*wall, face, scope, model);
+    }
+    problem_->models.push_back(std::move(model));
+  }
+
+  void read_initial(const Entry& initial, const Scope& scope,
+                    const std::optional<std::filesystem::path>& file) override {
+    std::vector<std::string> keys = names_;
+    keys.insert(keys.end(), {"file", "time"});
+    initial.allow_only(keys);
+    for (Unknown& field : problem_->unknowns) {
+      const std::optional<Entry> entry = initial.find(field.name);
+      field.initial = entry ? note(field.name, scope.formula(*entry, {.fields = false}))
+                            : Formula{0.0, initial.origin()};
+      if (!file) continue;
+      const StoredArray stored{*file, field.name, initial.require("file").origin()};
+      const std::optional<ArrayForm> form = find_array(stored);
+      if (form && entry) entry->fail(fmt::format("give either {} or file, not both", field.name));
+      if (entry) continue;
+      field.initial = open_array_file(stored, problem_->grid(), Quantity::kLevel);
+      if (form && form->complex) make_complex(field.name);
+    }
+  }
+
+  bool start_over() override {
+    if (now_complex_.empty()) return false;
+    for (Unknown& field : problem_->unknowns) field.complex |= now_complex_.erase(field.name) > 0;
+    problem_->stages.clear();
+    problem_->models.clear();
+    faces_ = {};
+    return true;
+  }
+
+ private:
+  void make_complex(const std::string& name) {
+    if (!std::ranges::find(problem_->unknowns, name, &Unknown::name)->complex)
+      now_complex_.insert(name);
+  }
+
+  // Of a formula that feeds that field.
+  Formula note(const std::string& name, Formula formula) {
+    if (!formula.value.im.is(0)) make_complex(name);
+    return formula;
+  }
+
+  void read_wall(const Entry& table, int face, const Scope& scope, equations::Model& model) {
+    const Grid& grid = problem_->stages.back().grid;
+    std::array<double, kAxes> at{};
+    at[face / 2] = (face % 2 == 0 ? grid.lower : grid.upper)[face / 2];
+    for (const Entry& entry : table.members()) {
+      const auto field = std::ranges::find(names_, entry.name());
+      if (field == names_.end()) {
+        entry.fail(
+            fmt::format("'{}' is not a field{}; a face is given as {{ {} = {{ value = 1 }} }}",
+                        entry.name(), formula::did_you_mean(entry.name(), names_), names_.front()));
+      }
+      if (entry.node().is_string() && formula::lower_case(entry.text()) == "insulated") continue;
+      if (!entry.node().is_table() || entry.members().size() != 1)
+        entry.fail(R"(expected { value = ... }, { gradient = ... } or "insulated")");
+      entry.allow_only({"value", "gradient"});
+      const Entry given = entry.members().front();
+      const Formula formula = note(*field, scope.formula(given, {.fields = false}));
+      model.walls[field - names_.begin()][face] = {
+          given.name() == "value" ? Wall::Kind::kValue : Wall::Kind::kGradient, formula.value};
+      model.on_faces.push_back({formula.value.each_part([&](const formula::Expr& part) {
+                                  return placed_at(part, grid, axis_bit(face / 2), at);
+                                }),
+                                formula.origin});
+    }
+  }
+
+  Entry section_;
+  std::vector<std::string> names_;
+  std::set<std::string> now_complex_;  // though this reading has taken them for real
+  BoundaryEntries faces_;
+  Boundaries boundaries_{};
+  std::shared_ptr<equations::EquationsProblem> problem_ =
+      std::make_shared<equations::EquationsProblem>();
+};
+
+}  // namespace
+
+std::unique_ptr<EquationReader> make_equations_reader(const Entry& section) {
+  return std::make_unique<EquationsReader>(section);
+}
+
+}  // namespace quench::io

@@ -1,0 +1,42 @@
+// The operators in a stage's output formulas, worked out into fields beside the state: by
+// transforms on slabs, and by the problem's differences on blocks. Outputs see them as further
+// variables.
+#pragma once
+
+#include "solvers/domain/stencil_pass.hpp"
+#include "solvers/problem.hpp"
+
+namespace quench {
+
+class Derivatives {
+ public:
+  static constexpr int kMostFields = kFieldSlots - kFirstDerivedSlot;
+
+  // What a problem must allow for. Neither takes memory on the device.
+  static int fields_needed(const Problem& problem, std::size_t stage, bool on_slabs);
+  static Index3 halo(const Problem& problem, std::size_t stage, Index3 least = {});
+
+  Derivatives(Domain& domain, const Problem& problem, std::size_t stage);
+
+  // The problem's, and then these.
+  [[nodiscard]] const Variables& variables() const { return variables_; }
+  [[nodiscard]] Interpolation extended(Interpolation own) const;
+
+  // Collective. The state, with the derived fields.
+  State of(State state, const Clock& clock);
+
+ private:
+  void prepare_differences(const std::vector<formula::Value>& operators,
+                           const Differencing& scheme);
+
+  Domain& domain_;
+  const Stage& stage_;
+  Variables variables_;
+  int fields_ = 0;
+  std::vector<Pass> sweeps_;
+  Tables no_tables_;
+  std::optional<Halos> halos_;
+  std::optional<StencilPass> stencil_;
+};
+
+}  // namespace quench

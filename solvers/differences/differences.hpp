@@ -1,0 +1,39 @@
+// Operators as central differences. An argument that is costly, or has operators of its own,
+// becomes an interim of the stencil; beyond a wall it is worked out from the fields' ghosts.
+#pragma once
+
+#include "solvers/domain/ghosts.hpp"
+#include "solvers/domain/tables.hpp"
+
+namespace quench {
+
+struct Differencing {
+  int order = 4;  // 2, 4 or 6
+  Borders borders;
+  formula::Expr part = 1;  // with order 2: where this is 0, the differences turn one-sided
+};
+
+// From the nearest neighbours outwards, in units of the spacing. The last two are about a face.
+struct DifferenceWeights {
+  std::vector<double> slope;
+  std::vector<double> curvature;
+  std::vector<double> face_slope;
+  std::vector<double> face_value;
+
+  static const DifferenceWeights& of_order(int order);
+};
+
+// Values of the fields in the first slots, as formulas that a stencil can take.
+struct Differenced {
+  Differenced(std::span<const formula::Value> given, const Grid& grid, const Differencing& scheme,
+              Tables& tables);
+
+  // How deep a halo they read.
+  static int reach_of(std::span<const formula::Value> given, const Grid& grid,
+                      const Differencing& scheme);
+
+  std::vector<formula::Expr> interims;
+  std::vector<formula::Value> values;
+};
+
+}  // namespace quench

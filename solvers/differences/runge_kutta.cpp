@@ -1,0 +1,180 @@
+#include "solvers/differences/runge_kutta.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace quench {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+namespace {
+
+constexpr int kStages = RungeKutta::kStages;
+
+// In steps: when each stage's rate is taken. The next stage lies as far from u.
+constexpr std::array<double, kStages> kStageTimes{0, 0.5, 0.5, 1};
+
+// A pass has the clock of its first stage, for the ghosts; then each stage's; then the steering.
+constexpr int kFirstSteered = kClockScalars * (1 + kStages);
+
+// Of the fields: their parts at the point, as loads or interims.
+using StageValues = std::vector<Value>;
+
+// A stage's rates, from those of the fields in the first slots. Adds their interims to `spec`.
+StageValues rates_at(const Differenced& rates, const StageValues& values, int stage,
+                     StencilSpec& spec) {
+  const auto first_interim = static_cast<int>(spec.interims.size());
+  formula::Rewriter move([&](const Expr& node) -> std::optional<Expr> {
+    const formula::Leaf& leaf = node.leaf();
+    const auto id = static_cast<int>(leaf.id);
+    if (node.op() == Op::kInterim) return Expr::interim(first_interim + id, leaf.offset);
+    if (node.op() == Op::kScalar)
+      return Expr::scalar(id + kClockScalars * (id < kClockScalars ? 1 + stage : kStages));
+    if (node.op() != Op::kLoad || id >= kFieldSlots) return std::nullopt;
+    const Expr& value = leaf.part == 0 ? values[id].re : values[id].im;
+    const auto source = static_cast<int>(value.leaf().id);
+    return value.op() == Op::kInterim ? Expr::interim(source, leaf.offset)
+                                      : Expr::load(source, leaf.part, kAllAxes, leaf.offset);
+  });
+  for (const Expr& interim : rates.interims) spec.keep(move(interim));
+  StageValues moved;
+  for (const Value& rate : rates.values) moved.push_back(rate.each_part(move));
+  return moved;
+}
+
+Expr next_value(std::span<const Expr> earlier, const Expr& rate, double dt) {
+  const Expr& u = earlier.front();
+  if (earlier.size() < kStages) return fma(kStageTimes[earlier.size()] * dt, rate, u);
+  const Expr changes = fma(2, earlier[2] - u, (earlier[1] - u) + (earlier[3] - u));
+  return u + fma(dt / 6, rate, changes * (1. / 3));
+}
+
+Tables tables_for(const Grid& grid, const Decomposition& split, Precision precision) {
+  Tables tables(grid, split, precision);
+  tables.tabulate_only_costly_lines();
+  return tables;
+}
+
+}  // namespace
+
+std::string RungeKutta::describe(int order) {
+  return fmt::format("RK4 on differences of order {}", order);
+}
+
+Index3 RungeKutta::halo(const Grid& grid, const System& system) {
+  constexpr int kDeepest = 8;
+  constexpr Index kFewestPoints = 128;  // so that the deeper halo leaves no rank idle
+  const Borders& borders = system.scheme.borders;
+  int depth = Differenced::reach_of(system.rates, grid, system.scheme);
+  const bool is_wide_and_flat =
+      std::min(grid.points[0], grid.points[1]) >= kFewestPoints && grid.points[2] == 1;
+  if (is_wide_and_flat && !borders.has_walls(grid)) {
+    for (int stages = 2; stages <= kStages && 2 * depth <= kDeepest; stages *= 2) depth *= 2;
+  }
+  return borders.halo(grid, depth);
+}
+
+Index RungeKutta::table_bytes(const Grid& grid, const System& system, const Decomposition& split,
+                              Precision precision) {
+  Tables tables = tables_for(grid, split, precision);
+  const Differenced rates(system.rates, grid, system.scheme, tables);
+  return tables.bytes();
+}
+
+RungeKutta::RungeKutta(Domain& domain, const Stage& stage, const System& system,
+                       int most_stages_in_pass, Steering steering)
+    : domain_(domain),
+      stage_(stage),
+      fields_(static_cast<int>(system.rates.size())),
+      borders_(system.scheme.borders),
+      steering_(std::move(steering)),
+      tables_(tables_for(domain.grid(), domain.split(), domain.precision())),
+      halos_(domain, periodic_axes(borders_.boundaries), domain.field_type()) {
+  const Differenced rates(system.rates, domain.grid(), system.scheme, tables_);
+  if (getenv("QX_FUSE"))
+    most_stages_in_pass = std::min(most_stages_in_pass, atoi(getenv("QX_FUSE")));
+  int count = most_stages_in_pass;
+  while (count > 1 && !can_fuse(rates, count)) count /= 2;
+  if (getenv("QX_SAY")) fprintf(stderr, "[%d]", count);
+  for (int first = 0; first < kStages; first += count)
+    passes_.emplace_back(domain, pass_of(rates, first, count), halos_, tables_, &borders_);
+  tables_.fill(domain);
+}
+
+// A stage's ghosts beyond a wall would have to be made from values that are not yet in memory.
+bool RungeKutta::can_fuse(const Differenced& rates, int count) const {
+  if (steering_ || borders_.has_walls(domain_.grid())) return false;
+  StencilSpec spec = pass_of(rates, kStages - count, count);
+  tables_.declare(spec.map.arrays);
+  const Index3 needed = borders_.halo(domain_.grid(), spec.reach());
+  return std::ranges::equal(needed, domain_.split().halo(), std::less_equal{}) &&
+         domain_.backend().can_tile(spec);
+}
+
+// Set s of the slots holds stage s. The result replaces u, unless the pass reads u's neighbours.
+StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) const {
+  constexpr int kAffordableOfPartAndStage = 70;
+  StencilSpec spec{domain_.pointwise(domain_.precision())};
+  std::vector<StageValues> stages(first + 1);
+  for (int slot = 0; slot < (first + 1) * fields_; ++slot)
+    stages[slot / fields_].push_back(domain_.field(slot));
+  for (int stage = first; stage < first + count; ++stage) {
+    const StageValues slopes = rates_at(rates, stages.back(), stage, spec);
+    StageValues next;
+    for (int field = 0; field < fields_; ++field) {
+      const auto of_part = [&](Expr Value::* part) {
+        std::vector<Expr> earlier;
+        earlier.reserve(stages.size());
+        for (const StageValues& values : stages) earlier.push_back(values[field].*part);
+        const Expr value = next_value(earlier, slopes[field].*part, stage_.dt());
+        return stage + 1 < first + count ? spec.keep(value) : value;
+      };
+      const Expr re = of_part(&Value::re);
+      next.push_back(slopes[field].complex ? Value(re, of_part(&Value::im)) : re);
+    }
+    stages.push_back(std::move(next));
+  }
+  for (int stage = first + 1; stage <= first + count; ++stage) {
+    if (first + count == kStages && stage < kStages) continue;
+    const int set = stage < kStages ? stage : (count == 1 ? 0 : kStages - 1);
+    for (int field = 0; field < fields_; ++field)
+      spec.map.outputs.push_back({set * fields_ + field, stages[stage][field]});
+  }
+  const int parts = fields_ * (domain_.field_type().complex ? 2 : 1);
+  spec.affordable_cost = kAffordableOfPartAndStage * parts * count;
+  return spec;
+}
+
+void RungeKutta::advance(std::span<Field* const> u, Index first, Index end) {
+  const auto count = static_cast<int>(kStages / passes_.size());
+  std::vector<Field> others = domain_.make_fields((kArraysOfField - 1) * fields_);
+  std::vector<Field*> slots(u.begin(), u.end());
+  std::ranges::copy(pointers(others), std::back_inserter(slots));
+  const auto set = [&](int stage) {
+    return std::span(slots).subspan(static_cast<std::size_t>(stage) * fields_, fields_);
+  };
+  for (Field* field : u) field->fresh_halo = 0;  // an earlier stage's walls may differ
+  std::vector<double> scalars(kFirstSteered);
+  for (Index step = first; step < end; ++step) {
+    std::array<Clock, kStages> clocks{};
+    for (int stage = 0; stage < kStages; ++stage) {
+      clocks[stage] = stage_.clock_at(static_cast<double>(step) + kStageTimes[stage]);
+      std::ranges::copy(clocks[stage], scalars.begin() + Index{kClockScalars} * (1 + stage));
+    }
+    for (int stage = 0; stage < kStages; stage += count) {
+      std::ranges::copy(clocks[stage], scalars.begin());
+      if (steering_) {
+        scalars.resize(kFirstSteered);
+        std::ranges::copy(steering_(set(stage), clocks[stage]), std::back_inserter(scalars));
+      }
+      passes_[stage / count].run(slots, scalars);
+    }
+    for (int field = 0; field < fields_ && count > 1; ++field)
+      std::swap(*u[field], *set(kStages - 1)[field]);
+  }
+}
+
+}  // namespace quench

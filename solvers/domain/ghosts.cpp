@@ -1,0 +1,135 @@
+#include "solvers/domain/ghosts.hpp"
+
+#include <algorithm>
+
+namespace quench {
+
+using formula::Expr;
+using formula::Value;
+
+Value Wall::ghost(const Value& image, const Value& placed, const Expr& distance,
+                  const Expr& weight) const {
+  return kind == Kind::kValue ? placed * (2 * weight) - image
+                              : image + placed * (distance * weight);
+}
+
+AxisSet Borders::live_axes(const Grid& grid) const {
+  AxisSet axes = 0;
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    const auto is_closed = [lower = std::size_t{2} * axis](const Walls& of_field) {
+      return of_field[lower].is_insulated() && of_field[lower + 1].is_insulated();
+    };
+    if (grid.points[axis] > 1 ||
+        (boundaries[axis] == Boundary::kWall && !std::ranges::all_of(walls, is_closed)))
+      axes |= axis_bit(axis);
+  }
+  return axes;
+}
+
+Index3 Borders::halo(const Grid& grid, int depth) const {
+  Index3 depths{};
+  for (int axis = 0; axis < kAxes; ++axis)
+    depths[axis] = live_axes(grid) & axis_bit(axis) ? depth : 0;
+  return depths;
+}
+
+Ghosts::Ghosts(Domain& domain, const Borders& borders, int depth)
+    : domain_(&domain),
+      depth_(depth),
+      fields_(borders.walls.size()),
+      box_{.count = domain.block(Layout::kHome).count} {
+  constexpr int kMostArrays = 100;  // in a kernel's argument
+  const std::size_t in_launch = std::max(kMostArrays / slots_of_field(), 1);
+  const Index3 place = domain.split().place_of(domain.ranks().rank());
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index parts = domain.split().parts()[axis];
+    if (!(borders.live_axes(domain.grid()) & axis_bit(axis))) continue;
+    if (borders.boundaries[axis] == Boundary::kPeriodic && parts > 1) continue;
+    std::vector<int> sides;
+    if (place[axis] == 0) sides.push_back(0);
+    if (place[axis] == parts - 1) sides.push_back(1);
+    for (std::size_t first = 0; first < fields_ && !sides.empty(); first += in_launch) {
+      fillers_.push_back(
+          {axis, sides, box_.slice(axis, 0, 1), first, std::min(in_launch, fields_ - first)});
+    }
+    for (const int side : sides)
+      box_ = box_.slice(axis, side == 0 ? -depth : 0, box_.count[axis] + depth);
+  }
+  for (Filler& filler : fillers_) {
+    const Index n = domain.grid().points[filler.axis];
+    PointwiseSpec spec{domain.precision(),
+                       std::vector(filler.fields * slots_of_field(), domain.field_type())};
+    for (std::size_t i = 0; i < filler.fields; ++i) {
+      for (const int side : filler.sides) {
+        for (int ghost = 0; ghost < depth; ++ghost) {
+          spec.outputs.push_back(
+              {static_cast<int>(i) * slots_of_field() + 2 + side * depth + ghost,
+               at(filler, borders, filler.first_field + i, side == 0 ? -1 - ghost : n + ghost)});
+        }
+      }
+    }
+    filler.map = domain.backend().prepare(StencilSpec{spec});
+  }
+}
+
+// At any global index. On a short axis, the image of a ghost may be a ghost at the other end.
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than the halo
+Value Ghosts::at(const Filler& filler, const Borders& borders, std::size_t field,
+                 Index index) const {
+  const Grid& grid = domain_->grid();
+  const int axis = filler.axis;
+  const Index n = grid.points[axis];
+  if (borders.boundaries[axis] == Boundary::kPeriodic) index = (index % n + n) % n;
+  if (index >= 0 && index < n) {
+    const int side = filler.sides.size() == 1 ? filler.sides[0] : static_cast<int>(2 * index >= n);
+    const int slot = static_cast<int>(field - filler.first_field) * slots_of_field() + side;
+    formula::Offset offset{};
+    offset[axis] = static_cast<int>(index - side * (n - 1));
+    const Expr re = Expr::load(slot, 0, kAllAxes, offset);
+    return domain_->field_type().complex ? Value(re, Expr::load(slot, 1, kAllAxes, offset)) : re;
+  }
+  const int face = 2 * axis + (index < 0 ? 0 : 1);
+  const Wall& wall = borders.walls[field][face];
+  const Index end = index < 0 ? 0 : n - 1;
+  const Index inward = index < 0 ? 1 : -1;
+  const auto beyond = static_cast<double>(std::abs(index - end));
+  if (wall.kind == Wall::Kind::kFree) {
+    // Newton's form, of a lower degree if the axis is too short.
+    const auto inside = [&](Index cell) {  // NOLINT(misc-no-recursion)
+      return at(filler, borders, field, end + inward * std::min(cell, n - 1));
+    };
+    const Value slope = inside(0) - inside(1);
+    const Value bend = n > 2 ? slope - (inside(1) - inside(2)) : 0.0;
+    return inside(0) + slope * beyond + bend * (beyond * (beyond + 1) / 2);
+  }
+  const Placement placement(grid, borders.boundaries);
+  return wall.ghost(at(filler, borders, field, 2 * end - inward - index),
+                    wall.given.each_part([&](const Expr& e) { return placement.on_face(e, face); }),
+                    (2 * beyond - 1) * grid.spacing(axis));
+}
+
+void Ghosts::run(Filler& filler, std::span<const View> set, std::span<const double> clock) {
+  Block block = domain_->block(Layout::kHome);
+  const Index last = block.count[filler.axis] - 1;
+  views_.clear();
+  for (const View& array : set.subspan(filler.first_field, filler.fields)) {
+    const View first = array.narrowed({}, filler.layer);
+    views_.insert(views_.end(), {first, first.shifted(filler.axis, last)});
+    for (int ghost = 1; ghost <= depth_; ++ghost)
+      views_.push_back(first.shifted(filler.axis, -ghost));
+    for (int ghost = 1; ghost <= depth_; ++ghost)
+      views_.push_back(first.shifted(filler.axis, last + ghost));
+  }
+  for (int axis = 0; axis < kAxes; ++axis)
+    block = block.slice(axis, filler.layer.first[axis], filler.layer.count[axis]);
+  filler.map->run({block, views_, clock});
+}
+
+Block Ghosts::fill(std::span<const View> arrays, std::span<const double> clock) {
+  for (; !arrays.empty(); arrays = arrays.subspan(fields_)) {
+    for (Filler& filler : fillers_) run(filler, arrays, clock);
+  }
+  return box_;
+}
+
+}  // namespace quench

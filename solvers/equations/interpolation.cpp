@@ -1,0 +1,71 @@
+#include "solvers/equations/interpolation.hpp"
+
+#include <cmath>
+
+namespace quench::equations {
+
+using formula::Expr;
+using formula::Value;
+
+namespace {
+
+// A point's own weight, and those of its ghosts.
+enum WeightKind : std::uint8_t { kOwn, kBelow, kAbove };
+
+Interpolation::Weights weights_with_ghosts(double index, Index n, Boundary boundary) {
+  const Index nodes = n > 1 ? Interpolation::kNodes : 2;
+  Index node = static_cast<Index>(std::floor(index)) + 1 - nodes / 2;
+  Interpolation::Weights weights;
+  for (const double weight : Interpolation::lagrange(index, node, nodes)) {
+    if (boundary == Boundary::kPeriodic || (node >= 0 && node < n)) {
+      weights[(node % n + n) % n][kOwn] += weight;
+    } else if (node < 0) {
+      weights[-1 - node][kBelow] += weight;
+    } else {
+      weights[2 * n - 1 - node][kAbove] += weight;
+    }
+    ++node;
+  }
+  return weights;
+}
+
+Value weighted(Value value, const Grid& grid, const Boundaries& boundaries, const Walls& walls) {
+  const Placement placement(grid, boundaries);
+  Expr weight = 1;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    Expr share = Interpolation::weight(axis, kOwn);
+    Value sum = value * share;
+    for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
+      const int face = 2 * axis + side;
+      const Expr of_ghost = Interpolation::weight(axis, kBelow + side);
+      const Expr to_face = side == 0
+                               ? Expr::index(axis) + 0.5
+                               : static_cast<double>(grid.points[axis]) - 0.5 - Expr::index(axis);
+      const Value placed =
+          walls[face].given.each_part([&](const Expr& e) { return placement.on_face(e, face); });
+      sum = sum +
+            walls[face].ghost(value, placed, 2 * grid.spacing(axis) * to_face, weight) * of_ghost;
+      share = share + of_ghost;
+    }
+    value = sum;
+    weight = weight * share;
+  }
+  return value;
+}
+
+}  // namespace
+
+Interpolation cubic_interpolation(const Grid& grid, const Borders& borders,
+                                  std::span<const Value> fields) {
+  std::vector<Expr> terms;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const Value term = weighted(fields[i], grid, borders.boundaries, borders.walls[i]);
+    terms.insert(terms.end(), {term.re, term.im});
+  }
+  return {[points = grid.points, boundaries = borders.boundaries](int axis, double index) {
+            return weights_with_ghosts(index, points[axis], boundaries[axis]);
+          },
+          terms, [](std::span<const Expr> sums) { return Variables(sums.begin(), sums.end()); }};
+}
+
+}  // namespace quench::equations

@@ -1,0 +1,140 @@
+#include "solvers/equations/problem.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "solvers/derivatives.hpp"
+#include "solvers/differences/stability.hpp"
+#include "solvers/equations/exponential.hpp"
+#include "solvers/equations/solver.hpp"
+#include "solvers/errors.hpp"
+#include "solvers/finite_check.hpp"
+
+namespace quench::equations {
+
+using formula::Expr;
+using formula::Value;
+
+Value Unknown::value(int number) const {
+  const Expr re = Expr::variable(2 * number);
+  return complex ? Value(re, Expr::variable(2 * number + 1)) : re;
+}
+
+std::vector<Value> EquationsProblem::loads() const {
+  std::vector<Value> all;
+  all.reserve(unknowns.size());
+  for (int field = 0; field < fields(); ++field)
+    all.push_back(Value::load(field, {unknowns[field].complex}));
+  return all;
+}
+
+Variables EquationsProblem::variables() const {
+  Variables all;
+  for (const Value& field : loads()) all.insert(all.end(), {field.re, field.im});
+  return all;
+}
+
+System EquationsProblem::system(std::size_t stage) const {
+  System result{{}, differencing(stage)};
+  formula::Rewriter resolve = resolver(variables());
+  for (int field = 0; field < fields(); ++field) {
+    const Value rate = models[stage].rates[field].value.each_part(resolve);
+    result.rates.push_back(unknowns[field].complex ? Value(rate.re, rate.im) : rate.re);
+  }
+  return result;
+}
+
+Differencing EquationsProblem::differencing(std::size_t stage) const {
+  return {models[stage].order, {stages[stage].boundaries, models[stage].walls}};
+}
+
+Decomposition EquationsProblem::split(std::size_t stage, int offered_ranks) const {
+  if (is_spectral(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
+  return Decomposition::in_blocks(
+      grid(stage).points, offered_ranks, periodic_axes(stages[stage].boundaries),
+      Derivatives::halo(*this, stage, RungeKutta::halo(grid(stage), system(stage))));
+}
+
+ArrayType EquationsProblem::field_type(std::size_t stage) const {
+  return {is_spectral(stage) || std::ranges::any_of(unknowns, &Unknown::complex), precision};
+}
+
+std::vector<std::string> EquationsProblem::describe_method(std::size_t stage) const {
+  if (!is_spectral(stage)) return {RungeKutta::describe(models[stage].order)};
+  std::vector<std::string> names(unknowns.size());
+  std::ranges::transform(unknowns, names.begin(), &Unknown::name);
+  const std::vector<Value> rates = system(stage).rates;
+  std::vector<std::string> lines;
+  lines.reserve(rates.size());
+  for (int field = 0; field < fields(); ++field)
+    lines.push_back(LinearSplit(rates[field], field).describe(names, field));
+  return lines;
+}
+
+std::vector<NamedFormula> EquationsProblem::state_fields() const {
+  std::vector<NamedFormula> all;
+  for (int number = 0; const Unknown& field : unknowns)
+    all.push_back({field.name, {field.value(number++), field.name}});
+  return all;
+}
+
+std::vector<std::string> EquationsProblem::columns() const {
+  std::vector<std::string> names;
+  for (const Unknown& field : unknowns)
+    names.insert(names.end(), {field.name + "_min", field.name + "_max", field.name + "_mean"});
+  return names;
+}
+
+std::vector<std::string> EquationsProblem::headline_columns() const {
+  return {unknowns.front().name + "_min", unknowns.front().name + "_max"};
+}
+
+std::vector<Formula> EquationsProblem::coefficients(std::size_t stage) const {
+  std::vector<Formula> all = models[stage].rates;
+  std::ranges::copy(models[stage].on_faces, std::back_inserter(all));
+  return all;
+}
+
+// A stencil's other arrays are free while the state is looked at.
+int EquationsProblem::fields_needed(std::size_t stage) const {
+  const int derived = Derivatives::fields_needed(*this, stage, is_spectral(stage));
+  if (!is_spectral(stage))
+    return std::max(RungeKutta::kArraysOfField * fields(), fields() + derived);
+  const Decomposition any = split(stage, 1);
+  return fields() + derived +
+         Exponential::Plan(stages[stage], system(stage).rates, any, precision).fields();
+}
+
+Index EquationsProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
+  const Index tables =
+      is_spectral(stage)
+          ? Exponential::Plan(stages[stage], system(stage).rates, split, precision).tables.bytes()
+          : RungeKutta::table_bytes(grid(stage), system(stage), split, precision);
+  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + tables;
+}
+
+std::vector<Warning> EquationsProblem::check_stage(std::size_t stage, Domain& domain,
+                                                   const Block& sample) const {
+  if (!is_spectral(stage)) return check_step(domain, stages[stage], system(stage), sample);
+  if (Exponential::Plan(stages[stage], system(stage).rates, domain.split(), precision)
+          .operators.fields() > Derivatives::kMostFields) {
+    throw InputError(fmt::format(
+        "{}: the nonlinear terms hold more than {} different derivatives; use method = \"stencil\"",
+        stages[stage].origin, 2 * Derivatives::kMostFields));
+  }
+  return {};
+}
+
+void EquationsProblem::check_initial(Domain& domain, const Block& sample) const {
+  for (const Unknown& field : unknowns) {
+    if (const auto* formula = std::get_if<Formula>(&field.initial))
+      require_finite(domain, {formula, 1}, stages.front().clock_at(0), sample);
+  }
+}
+
+std::unique_ptr<Solver> EquationsProblem::make_solver(Domain& domain) const {
+  return equations::make_solver(*this, domain);
+}
+
+}  // namespace quench::equations

@@ -1,0 +1,68 @@
+// A deck's own system: du_f/dt = rate_f(fields, their derivatives, x, t).
+#pragma once
+
+#include <variant>
+
+#include "solvers/differences/runge_kutta.hpp"
+#include "solvers/problem.hpp"
+
+namespace quench::equations {
+
+constexpr int kMaxFields = kFirstDerivedSlot / RungeKutta::kArraysOfField;
+
+struct Unknown {
+  std::string name;
+  bool complex = false;
+  std::variant<Formula, ArrayFile> initial{};
+
+  // As the deck's formulas see field `number`: each has two variables.
+  [[nodiscard]] formula::Value value(int number) const;
+};
+
+enum class Method : std::uint8_t { kStencil, kSpectral };
+
+// During one stage.
+struct Model {
+  Method method = Method::kStencil;
+  int order = 4;
+  std::vector<Formula> rates;  // these two by field
+  std::vector<Walls> walls;
+  std::vector<Formula> on_faces;  // what the walls give, each placed on its face
+};
+
+class EquationsProblem final : public Problem {
+ public:
+  std::vector<Unknown> unknowns;
+  std::vector<Model> models;                      // one for each stage
+  int most_stages_in_pass = RungeKutta::kStages;  // changes no bit
+
+  [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const override;
+  [[nodiscard]] ArrayType field_type(std::size_t stage) const override;
+  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
+  [[nodiscard]] std::vector<std::string> describe_method(std::size_t stage) const override;
+  [[nodiscard]] Variables variables() const override;
+  [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
+  [[nodiscard]] std::vector<std::string> columns() const override;
+  [[nodiscard]] std::vector<std::string> headline_columns() const override;
+  [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
+  [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
+  [[nodiscard]] int remembered_fields(std::size_t /*stage*/) const override { return fields(); }
+  [[nodiscard]] std::vector<Warning> warnings() const override { return {}; }
+  [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
+                                                 const Block& sample) const override;
+  void check_initial(Domain& domain, const Block& sample) const override;
+  [[nodiscard]] bool has_initial_state() const override { return true; }
+  [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
+
+  [[nodiscard]] int fields() const { return static_cast<int>(unknowns.size()); }
+  [[nodiscard]] bool is_spectral(std::size_t stage) const {
+    return models[stage].method == Method::kSpectral;
+  }
+  // Each field in its slot. A real one stays real in a complex array.
+  [[nodiscard]] std::vector<formula::Value> loads() const;
+  [[nodiscard]] System system(std::size_t stage) const;
+  // How many arrays a stage holds at once.
+  [[nodiscard]] int fields_needed(std::size_t stage) const;
+};
+
+}  // namespace quench::equations

@@ -1,0 +1,106 @@
+#include "solvers/equations/solver.hpp"
+
+#include <algorithm>
+
+#include "solvers/equations/stepper.hpp"
+#include "solvers/errors.hpp"
+#include "solvers/field_transfer.hpp"
+#include "solvers/finite_check.hpp"
+
+namespace quench::equations {
+
+using formula::Expr;
+
+namespace {
+
+// Finite where all those parts of the rate are that have no operators.
+Formula without_operators(const Formula& rate) {
+  Expr faults = 0;
+  formula::Rewriter visit([&](const Expr& node) -> std::optional<Expr> {
+    if (node.uses().operators > 0) return std::nullopt;
+    faults = faults + non_finite(node);
+    return node;
+  });
+  static_cast<void>(rate.value.each_part(visit));
+  return {select(faults, Expr(std::numeric_limits<double>::infinity()), 0), rate.origin};
+}
+
+class EquationsSolver final : public Solver {
+ public:
+  EquationsSolver(const EquationsProblem& problem, Domain& domain)
+      : problem_(problem), domain_(domain) {
+    domain.reserve_fields(problem.fields());
+    fields_ = domain.make_fields(problem.fields());
+  }
+
+  void set_initial_state() override {
+    std::vector<NamedFormula> values;
+    for (int number = 0; const Unknown& field : problem_.unknowns) {
+      if (const auto* file = std::get_if<ArrayFile>(&field.initial)) {
+        read_field(domain_, *file, fields_[number]);
+        values.push_back({field.name, {field.value(number), file->origin}});
+      } else {
+        values.push_back({field.name, std::get<Formula>(field.initial)});
+      }
+      ++number;
+    }
+    assign(values, 0);
+  }
+
+  std::vector<Warning> note_new_grid(std::size_t /*index*/, const Row& /*before*/) override {
+    return {};
+  }
+
+  std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
+    if (!problem_.stages[index].apply.empty()) assign(problem_.stages[index].apply, index);
+    if (problem_.stages[index].steps > 0) {
+      std::vector<Formula> parts;
+      std::ranges::transform(problem_.models[index].rates, std::back_inserter(parts),
+                             without_operators);
+      require_finite_now(parts, index);
+    }
+    return resume_stage(index, {});
+  }
+
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+    domain_.reserve_fields(problem_.fields_needed(index));
+    return std::make_unique<EquationsStepper>(problem_, index, domain_, pointers(fields_), onset);
+  }
+
+  Memory memory() override { return remembered(problem_, pointers(fields_)); }
+
+ private:
+  void require_finite_now(std::span<const Formula> formulas, std::size_t index) {
+    if (const auto message = find_non_finite(domain_, formulas, problem_.stages[index].clock_at(0),
+                                             problem_.variables(), {pointers(fields_)})) {
+      throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
+    }
+  }
+
+  // All at once.
+  void assign(std::span<const NamedFormula> changes, std::size_t index) {
+    PointwiseSpec spec = domain_.pointwise();
+    formula::Rewriter resolve = resolver(problem_.variables());
+    std::vector<Formula> formulas;
+    for (const auto& [name, formula] : changes) {
+      const auto field = std::ranges::find(problem_.unknowns, name, &Unknown::name);
+      spec.outputs.push_back(
+          {static_cast<int>(field - problem_.unknowns.begin()), formula.value.each_part(resolve)});
+      formulas.push_back(formula);
+    }
+    require_finite_now(formulas, index);
+    Pass(domain_, spec).run(pointers(fields_), problem_.stages[index].clock_at(0));
+  }
+
+  const EquationsProblem& problem_;
+  Domain& domain_;
+  std::vector<Field> fields_;
+};
+
+}  // namespace
+
+std::unique_ptr<Solver> make_solver(const EquationsProblem& problem, Domain& domain) {
+  return std::make_unique<EquationsSolver>(problem, domain);
+}
+
+}  // namespace quench::equations
