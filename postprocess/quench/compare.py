@@ -122,6 +122,8 @@ def _natural_size(column: str, table: pd.DataFrame, hbar: float) -> float:
     """Of a column that symmetry may hold at 0, where its own size is only rounding."""
     if column == "spectral_tail":
         return 1
+    if column.endswith("_mean") and (top := column.removesuffix("mean") + "max") in table:
+        return float(table[top].abs().fillna(0).max())
     if column == "angular_momentum":
         return hbar * _natural_size("norm", table, hbar)
     family = "norm" if family_of(column) == "norm" else column.partition("_")[0]
@@ -135,11 +137,13 @@ def _compare_frames(
 ) -> None:
     """A phase counts through its wave function, being only noise where there is no density."""
     notes: dict[str, None] = {}
+    is_condensate = False
     for a, b in pairs:
+        is_condensate = bool(a.attrs["components"])
         if unshared := sorted(map(str, {*a.data_vars} ^ {*b.data_vars})):
             notes[f"only one run has {', '.join(unshared)}"] = None
         for name in (str(name) for name in a.data_vars if name in b.data_vars):
-            if is_phase(name) and density_for(a, name) and density_for(b, name):
+            if is_phase(a, name) and density_for(a, name) and density_for(b, name):
                 continue
             if not same_grid(a[name], b[name]) or a.attrs["view"] != b.attrs["view"]:
                 notes["the grids differ"] = None
@@ -149,10 +153,10 @@ def _compare_frames(
             layers = max(POINTS_AT_ONCE * count // a[name].size, 1)
             for first in range(0, count, layers):
                 x, y = (frame[name].variable[first : first + layers].values for frame in (a, b))
-                found.of(place, name).include(x, y, float(a.t), is_phase(name))
+                found.of(place, name).include(x, y, float(a.t), is_phase(a, name))
     found.left_out += [f"{place}: {note}" for note in notes]
     # A component may be empty but for rounding.
-    for family in ("psi", "density"):
+    for family in ("psi", "density") if is_condensate else ():
         members = [
             d for (p, n), d in found.differences.items() if (p, family_of(n)) == (place, family)
         ]

@@ -14,7 +14,10 @@ AXES = ("x", "y", "z")
 
 
 def open_frame(path: Path, components: int = 1) -> xr.Dataset:
-    """Reads the labels of an .h5 or .pvti file. Values wait until they are used."""
+    """Reads the labels of an .h5 or .pvti file. Values wait until they are used.
+
+    What is not a condensate has 0 components, and may mean anything by `psi` or `phase`.
+    """
     with reading(path):
         if path.suffix == ".pvti":
             from quench.vtk_files import open_pvti  # VTK is slow to import
@@ -22,7 +25,9 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
             frame = open_pvti(path)
         else:
             frame = _open_hdf5(path)
-    frame.attrs |= {"path": str(path), "stored": list(frame.data_vars)}
+    frame.attrs |= {"path": str(path), "stored": list(frame.data_vars), "components": components}
+    if components == 0:
+        return frame
     frame = frame if is_sum(frame) else _with_both_forms_of_psi(frame)
     return _with_total_density(frame, components)
 
@@ -47,13 +52,13 @@ def density_for(frame: xr.Dataset, name: str) -> str | None:
     """The density that goes with a phase or a wave function, if the frame has it."""
     for prefix in ("phase", "psi"):
         density = "density" + name.removeprefix(prefix)
-        if name.startswith(prefix) and density in frame.data_vars:
+        if frame.attrs["components"] and name.startswith(prefix) and density in frame.data_vars:
             return density
     return None
 
 
-def is_phase(name: str) -> bool:
-    return family_of(name) == "phase"
+def is_phase(frame: xr.Dataset, name: str) -> bool:
+    return bool(frame.attrs["components"]) and family_of(name) == "phase"
 
 
 def family_of(name: str) -> str:

@@ -56,12 +56,12 @@ class Run:
 
     @property
     def snapshots(self) -> Series:
-        return Series(self.directory / "snapshots", components=self.components)
+        return Series(self.directory / "snapshots", components=self._waves)
 
     @property
     def views(self) -> Mapping[str, Series]:
         folders = sorted(self.directory.glob("views/*/"))
-        found = (Series(folder, components=self.components) for folder in folders)
+        found = (Series(folder, components=self._waves) for folder in folders)
         return _Named("view", {series.folder.name: series for series in found if series})
 
     @property
@@ -76,7 +76,7 @@ class Run:
             raise QuenchError(f"{self.directory} has no state file")
         if stage is not None and stage not in stages:
             raise UnknownNameError("state", stage, stages)
-        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5", self.components)
+        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5", self._waves)
 
     def stages_with_states(self) -> list[int]:
         names = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", p.name) for p in self.directory.iterdir())
@@ -102,7 +102,12 @@ class Run:
     # Versions that wrote no setup.json had one component, and natural units.
     @property
     def components(self) -> int:
-        return max(len(self.stages[1].mass), 1) if self._setup.exists() else 1
+        return max(self._waves, 1)
+
+    @property
+    def _waves(self) -> int:
+        """0 unless the run is of a condensate."""
+        return len(self.stages[1].mass) if self._setup.exists() else 1
 
     @property
     def hbar(self) -> float:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import quench
-from harness import CLOUD, PLATE, Workspace
+from harness import CLOUD, PLATE, SPREAD, Workspace
 from quench.cli import main
 from ramps import TITLE
 
@@ -63,6 +63,25 @@ DECKS = {
     ),
     "ball_in_vtk": (CLOUD, [*BALL, "output.format=['vtk', 'hdf5']", "output.fields=['psi', 'r2']"]),
     "rod": (PLATE, ["grid={points=[40], x=[0,1]}", "output.snapshot_every=0.01"]),
+    # A deck's own names, which elsewhere have a meaning.
+    "own_names": (
+        SPREAD,
+        [
+            "equations={phase=0, density='-density', psi=0, A='i*A'}",
+            "initial={phase='9*sin(x)', density=1, psi='cos(y)', A='exp(i*x)'}",
+            "output={snapshot_every=0.05, integrals={residual='density', energy='density^2'}}",
+        ],
+    ),
+    "own_line": (
+        SPREAD,
+        [
+            "grid={points=[16], x=[0, '2*pi']}",
+            "equations.A=i*laplacian(A)",
+            "initial.A=exp(i*x)",
+            "output.snapshot_every=0.02",
+        ],
+    ),
+    "stencil_cloud": (CLOUD, ["stage.1.method=stencil", "output.snapshot_every=0.05"]),
     "part": (
         PLATE,
         [

@@ -59,6 +59,27 @@ T = "cos(pi*x)"
 duration = 0.05
 """
 
+# The same for a deck's own equations.
+SPREAD = """\
+[parameters]
+a = 1
+
+[grid]
+points = [16, 12]
+x = [0, "2*pi"]
+y = [0, "2*pi"]
+
+[equations]
+u = "a*laplacian(u)"
+
+[initial]
+u = "sin(x)"
+
+[[stage]]
+duration = 0.1
+dt = 0.01
+"""
+
 
 def command(*arguments, ranks=1):
     launcher = [MPIEXEC, "-n", str(ranks)] if ranks > 1 else []

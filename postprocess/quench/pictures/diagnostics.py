@@ -25,7 +25,7 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
             raise UnknownNameError("column", name, known)
     names = names or [name for name in known if table[name].fillna(0).any()][:MOST_COLUMNS] or known
     figure, panels = _make_panels(len(names), run.title)
-    solves, evolving = _split(table)
+    solves, evolving = _split(run, table)
     for name, axes in zip(names, panels, strict=True):
         is_timed = bool(evolving[name].notna().any())
         for rows in _stages_of(evolving if is_timed else solves):
@@ -40,7 +40,9 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
 def draw_conservation(run: Run) -> Figure | None:
     """How the norm and the energy drift in each stage, or how heat flows in and out."""
     table = _rows_of(run)
-    solves, evolving = _split(table)
+    if "equations" in run.deck:  # which alone know what they conserve
+        return None
+    solves, evolving = _split(run, table)
     conserved = [name for name in ("norm", "energy") if name in table and not evolving.empty]
     flows = [name for name in table.columns if "T_mean" in table and name.startswith("flow_")]
     if "T_mean" in table and not evolving.empty:
@@ -80,9 +82,10 @@ def _rows_of(run: Run) -> pd.DataFrame:
     return table
 
 
-def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _split(run: Run, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of solves, and the rest."""
-    solving = table["residual"].notna() if "residual" in table else np.zeros(len(table), bool)
+    may_solve = "residual" in table and "equations" not in run.deck
+    solving = table["residual"].notna() if may_solve else np.zeros(len(table), bool)
     return table[solving], table[~solving]
 
 

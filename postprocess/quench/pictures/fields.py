@@ -45,7 +45,7 @@ class _Quantity:
         """The values to draw, and those that set the scale."""
         array = field_of(frame, self.name)
         if cut.sums:
-            if is_phase(self.name):
+            if is_phase(frame, self.name):
                 raise QuenchError("the sum of a phase means nothing; sum the density")
             values = cut.of(inside(array, part))
         else:
@@ -69,7 +69,7 @@ class FieldPicture:
         self._cuts = [style.cut] if style.cut else usual_cuts(frame, part_of(run, frame))
         self._cuts[0].check(frame)
         self._quantities = [
-            _Quantity(name, is_phase(name) or field_of(frame, name).dtype.kind == "c")
+            _Quantity(name, is_phase(frame, name) or field_of(frame, name).dtype.kind == "c")
             for name in names or usual_fields(frame, summed=bool(self._cuts[0].sums))
         ]
         self._box: dict[Hashable, colours.Span] = {axis: colours.Span() for axis in frame.dims}
@@ -94,7 +94,7 @@ class FieldPicture:
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
             place = self._cuts[0].describe(self._example)
-            label = _label_of(quantity.name, quantity.is_angle, place)
+            label = _label_of(quantity.name, self._example[quantity.name].dtype.kind == "c", place)
             for cut, sample, shape, axes in zip(self._cuts, samples, shapes, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
                 axes.set_xlabel(str(sample.dims[-1]))
@@ -159,7 +159,7 @@ def usual_fields(frame: xr.Dataset, summed: bool = False) -> list[str]:
     """The problem's own fields first. A wave function shows as its density and its phase."""
     names = [str(name) for name in frame.data_vars]
     names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
-    names = [n for n in names if not (summed and is_phase(n)) and n not in MASKS] or names
+    names = [n for n in names if not (summed and is_phase(frame, n)) and n not in MASKS] or names
     if "density1" in names and "density" not in frame.attrs["stored"]:
         names = [name for name in names if name != "density"]
     own = [name for name in names if family_of(name) in OWN_FIELDS]
@@ -183,11 +183,11 @@ def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) 
         )
 
 
-def _label_of(name: str, is_angle: bool, place: str) -> str:
+def _label_of(name: str, is_complex: bool, place: str) -> str:
     """`place` describes the cut."""
     if summed := place.partition("sum over ")[2]:
         name = f"∫ {name} " + " ".join(f"d{axis}" for axis in summed.split(", ") if axis in AXES)
-    return f"phase of {name}" if is_angle and not is_phase(name) else name
+    return f"phase of {name}" if is_complex else name
 
 
 def _make_grid(

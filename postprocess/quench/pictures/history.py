@@ -43,7 +43,7 @@ def draw_history(
     lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
     place = places.pop() if len(places) == 1 else _rough_place(cut, last)
-    history.attrs = {"stage": None, "view": place, "stored": needed}
+    history.attrs = last.attrs | {"stage": None, "view": place, "stored": needed}
     return draw_fields(run, history, names, Style(None, style.limits, style.cmap))
 
 

@@ -99,7 +99,7 @@ def draw_surfaces(
         return _draw_mixture(run, frame, densities, levels, camera)
     name = name or usual_fields(frame)[0]
     part, points = part_of(run, frame), field_of(frame, name).size
-    if is_phase(name):
+    if is_phase(frame, name):
         raise QuenchError("a phase has no isosurfaces, because of its cut; render the density")
     volume = inside(sampled(field_of(frame, name)), part)
     if volume.dtype.kind == "c":
