@@ -133,7 +133,7 @@ def test_shipped_decks_are_valid(work, deck):
     assert (result.returncode, result.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("page", ["deck.md", "heat.md"])
+@pytest.mark.parametrize("page", ["deck.md", "heat.md", "equations.md"])
 def test_the_manuals_decks_are_valid(work, page):
     manual = (ROOT / "docs" / page).read_text()
     work.deck.write_text(re.search(r"```toml\n(.*?)```", manual, flags=re.S)[1])
