@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 import plain_reader
-from harness import CLOUD, PLATE, command, settings
+from harness import CLOUD, PLATE, SPREAD, command, settings
 
 STOPPED = 75
 
@@ -40,6 +40,12 @@ THERMAL = [
     "gpe.loss=density",
     "initial={psi2='exp(-r2/2)'}",
 ]
+REACTING = [
+    "equations={u='diffuse(1 + u^2, u)/2 - abs(A)^2*sin(9*t)', A='i*laplacian(A) - u*dx(A)'}",
+    "initial.A=exp(i*y) + noise()/9",
+    "output.integrals={steepness='dy(u)^2'}",
+]
+HELD = ["gpe.damping=0.1", "gpe.chemical_potential=hold_norm", "boundary.x=wall"]
 NEW_GRID = "{duration=0.03, dt=0.004, grid={points=[36,27], y=[-7,7]}}"
 
 # A deck and its overrides.
@@ -77,6 +83,9 @@ CASES = {
         PLATE,
         ["heat.conductivity=(x < 0.4 or x > 0.6)*(2 + T)", "stage=[{kind='steady_state'}]"],
     ),
+    "stencil": (SPREAD, [*REACTING, "boundary.x={u={value='t*y'}, A={gradient=1}}"]),
+    "spectral": (SPREAD, [*REACTING, "stage.1.method=spectral"]),
+    "stencil GPE": (CLOUD, [*HELD, "stage.1.method=stencil"]),
 }
 
 

@@ -62,7 +62,7 @@ BAD_DECKS = {
     "latent heat alone": (["heat.latent_heat=1"], "needs 'melting_range'"),
     "range backwards": (["heat.melting_range=[2, 1]"], "is below the solidus"),
     "a ground state": (["stage=[{kind='ground_state'}]"], '"evolve" or "steady_state"'),
-    "two equations": (["gpe.g=1"], "either [gpe] or [heat]"),
+    "two equations": (["gpe.g=1"], "either [heat] or [gpe]"),
     "endless outputs": (["output.diagnostics_every=1e-20"], "more than 10^9"),
 }
 

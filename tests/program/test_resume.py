@@ -42,7 +42,9 @@ def test_a_stop_at_every_step_changes_no_bit(work, case):
     assert_identical(plain_reader.load(job.directory), work.run(*overrides))
 
 
-@pytest.mark.parametrize("case", ["split step 3D", "fixed euler", "adaptive rkl2", "ground state"])
+@pytest.mark.parametrize(
+    "case", ["split step 3D", "fixed euler", "adaptive rkl2", "ground state", "stencil", "spectral"]
+)
 def test_a_run_moves_between_rank_counts_and_devices(work, device, case):
     overrides = use(work, case)
     job = Job(work, *overrides, device=device)
