@@ -83,13 +83,13 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
 }
 
 Started start_checked(const Problem& problem, Domain& domain, Log& log, Index most_points) {
-  for (const Warning& warning : check_formulas(problem, domain, most_points)) {
-    log.warn(warning);
-  }
+  const std::vector<Warning> in_any_state = check_formulas(problem, domain, most_points);
   Started started;
   started.solver = problem.start(domain);
   started.stepper = started.solver->begin_stage(0);
+  // The stepper's come first, because they know the state.
   for (const Warning& warning : started.stepper->warnings()) log.warn(warning);
+  for (const Warning& warning : in_any_state) log.warn(warning);
 
   if (problem.has_initial_state()) check_first_outputs(problem, domain, *started.stepper);
   return started;

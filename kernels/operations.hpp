@@ -54,6 +54,7 @@ struct StencilSpec {
   std::vector<formula::Expr> interims{};
   // In multiplications. With more arithmetic than this, separate passes would be no slower.
   int affordable_cost = 96;
+  Index points = 0;  // about how many a launch has, if known; only the speed depends on it
 
   // Adds an interim, and gives the formula that reads it.
   formula::Expr keep(const formula::Expr& value);
@@ -138,6 +139,9 @@ struct Launch {
   // For a stencil: the local points at which the arrays exist, halos included. Along x they come in
   // pairs that are aligned in memory.
   Block readable{};
+  // For one that can_wrap(): along these axes the block is its own neighbour, and fields need no
+  // halo. It must be as long as the reach there, and of even length along x.
+  AxisSet wraps = 0;
 };
 
 std::vector<Fold> folds_of(std::span<const Reduction> reductions);
@@ -153,6 +157,8 @@ class Operation {
 
   // The reductions of the last run, in the order in which they were given. Waits for them.
   virtual std::vector<double> totals() = 0;
+
+  [[nodiscard]] virtual bool can_wrap() const { return false; }
 };
 
 class Fft {

@@ -39,13 +39,25 @@ class StagedStencil final : public Operation {
     // Enough to fill a card; and on the CPU few enough to stay in the last cache.
     const Index most_points = backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17;
     constexpr Index kThinnestInReaches = 8;  // its margins are worked out twice
-    const Block whole{.count = launch.block.count};
-    int axis = kAxes - 1;
-    while (axis > 0 && whole.count[axis] == 1) --axis;
-    const Index thickness = std::max(ceil_div(most_points, whole.points() / whole.count[axis]),
-                                     kThinnestInReaches * plan_.reach());
-    for (Index begin = 0; begin < whole.count[axis]; begin += thickness)
-      run_on(whole.slice(axis, begin, std::min(thickness, whole.count[axis] - begin)), launch);
+    constexpr Index kLongestRow = 4096;
+    const Index3& count = launch.block.count;
+    Index3 size = count;
+    for (int axis = kAxes - 1; axis >= 0; --axis) {
+      const Index layer = Block{.count = size}.points() / size[axis];
+      // Rows stay whole unless they are very long.
+      const Index least = axis == 0 ? kLongestRow : kThinnestInReaches * plan_.reach();
+      size[axis] = std::clamp(std::max(most_points / layer, least), Index{1}, count[axis]);
+    }
+    for (Index z = 0; z < count[2]; z += size[2]) {
+      for (Index y = 0; y < count[1]; y += size[1]) {
+        for (Index x = 0; x < count[0]; x += size[0]) {
+          run_on({{x, y, z},
+                  {std::min(size[0], count[0] - x), std::min(size[1], count[1] - y),
+                   std::min(size[2], count[2] - z)}},
+                 launch);
+        }
+      }
+    }
   }
 
   std::vector<double> totals() override { return {}; }
@@ -55,23 +67,23 @@ class StagedStencil final : public Operation {
     return static_cast<int>(first_slot_ + interim);
   }
 
-  // `slab` is in the launch's local points.
-  void run_on(const Block& slab, const Launch& launch) {
+  // `piece` is in the launch's local points.
+  void run_on(const Block& piece, const Launch& launch) {
     Index bytes = 0;
     for (const StencilLayers::Layer& layer : plan_.layers)
-      bytes += std::ssize(layer.interims) * type_.bytes(layer.margin.around(slab).count);
+      bytes += std::ssize(layer.interims) * type_.bytes(layer.margin.around(piece).count);
     std::byte* place = backend_.scratch(bytes);
     std::vector<View> arrays(launch.arrays.begin(), launch.arrays.end());
     arrays.resize(views_.size());
     for (const StencilLayers::Layer& layer : plan_.layers) {
-      const Block box = layer.margin.around(slab);
+      const Block box = layer.margin.around(piece);
       for (const std::size_t i : layer.interims) {
         arrays[slot_of(i)] = View::dense(place, type_, box.count).narrowed(box, {});
         place += type_.bytes(box.count);
       }
     }
     for (std::size_t i = 0; i < maps_.size(); ++i) {
-      const Block part = i < plan_.layers.size() ? plan_.layers[i].margin.around(slab) : slab;
+      const Block part = i < plan_.layers.size() ? plan_.layers[i].margin.around(piece) : piece;
       std::ranges::transform(arrays, views_.begin(),
                              [&](const View& view) { return view.narrowed({}, part); });
       Block global = launch.block;

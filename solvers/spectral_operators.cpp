@@ -10,12 +10,6 @@ using formula::Expr;
 using formula::Op;
 using formula::Value;
 
-Expr waves_of_mode(const Grid& grid, int axis, double shift) {
-  const auto n = static_cast<double>(grid.points[axis]);
-  const Expr mode = Expr::index(axis) + shift;
-  return select(less(mode, n / 2), mode, mode - n);
-}
-
 formula::Rewriter without_diffusion() {
   const auto spell_out = [](const Expr& node) {
     if (node.op() != Op::kDiffusion) return node;
@@ -86,7 +80,7 @@ SweepSpec SpectralOperators::sweep(Domain& domain, int number, int axis, double 
   const Expr& node = operators_[number];
   const Expr& argument = node.arguments().front();
   const auto n = static_cast<double>(grid_.points[axis]);
-  const Expr waves = waves_of_mode(grid_, axis, shift);
+  const Expr waves = grid_.waves(axis, shift);
   const Expr k = waves * (2 * std::numbers::pi / grid_.length(axis));
   Value modes = Value::carried() * (1 / n);
   if (boundaries_[axis] == Boundary::kWall) {

@@ -6,10 +6,6 @@
 
 namespace quench {
 
-// Of the index along an axis: the waves across the box of a Fourier mode, shifted by a part of the
-// distance between modes.
-formula::Expr waves_of_mode(const Grid& grid, int axis, double shift = 0);
-
 // The same formula, with diffuse() spelt out in slopes.
 formula::Rewriter without_diffusion();
 

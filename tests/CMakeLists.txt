@@ -36,15 +36,19 @@ add_executable(unit_tests
   io/vtk_pieces_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
+  kernels/operators_test.cpp
   kernels/pointwise_test.cpp
   kernels/stencil_test.cpp
   kernels/sweep_shape_test.cpp
   kernels/sweep_test.cpp
+  kernels/wide_stencil_test.cpp
   solvers/blocks_test.cpp
+  solvers/equations_devices_test.cpp
   solvers/gpe_devices_test.cpp
   solvers/gpe_terms_test.cpp
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
+  solvers/linear_split_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
   solvers/viewer_test.cpp)
@@ -92,9 +96,9 @@ set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 set(politely nice -n 19)
 
 quench_test(units ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:Blocks.*:Series.*")
-quench_test(cuda_emulated ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*Transp*")
-quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*Transp*/Emulated*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:*StageFusion*/Cpu:Blocks.*:Series.*")
+quench_test(cuda_emulated ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*/Emulated*:Emulator.*-*HeatBlocking*:*StageFusion*:*Transp*")
+quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*StageFusion*/Emulated*:*Transp*/Emulated*")
 if(QUENCH_HAS_CUDA)
   quench_test(cuda_compiled ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*-*InRegisters")
   quench_test(cuda_spills ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*InRegisters")
@@ -117,7 +121,7 @@ quench_test(paraview ${pytest} tests/paraview)
 set_tests_properties(installing paraview PROPERTIES LABELS fetches)
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
-quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu")
+quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu:*StageFusion*/Gpu")
 quench_test(gpu_program ${pytest} tests/program -m gpu)
 set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
   SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

@@ -33,7 +33,7 @@ class GrayScott final : public Baseline {
   GrayScott(const equations::EquationsProblem& problem, Domain& domain,
             cuda::GeneratedBackend& backend, std::span<Field* const> fields)
       : others_(domain.make_fields(2 * (RungeKutta::kStages - 1))) {
-    const Index kPlanes = getenv("QX_HAND") ? atoi(getenv("QX_HAND")) : 32;
+    constexpr Index kPlanes = 32;
     const Grid& grid = domain.grid();
     const int order = problem.models.front().order;
     for (int i = 0; i < 2 * RungeKutta::kStages; ++i) {

@@ -144,7 +144,8 @@ class EquationsReader final : public EquationReader {
       model.on_faces.push_back({formula.value.each_part([&](const formula::Expr& part) {
                                   return placed_at(part, grid, axis_bit(face / 2), at);
                                 }),
-                                formula.origin});
+                                fmt::format("{}, taken at {} = {:g},", formula.origin,
+                                            kAxisNames[face / 2], at[face / 2])});
     }
   }
 

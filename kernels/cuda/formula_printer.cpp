@@ -224,6 +224,7 @@ const void* FormulaPrinter::pack(device::LaunchHeader header, const Launch& laun
     header.count[axis] = static_cast<int>(launch.block.count[axis]);
     header.step[axis] = static_cast<int>(launch.block.step[axis]);
     header.readable_first[axis] = static_cast<int>(launch.readable.first[axis]);
+    header.periods[axis] = launch.wraps & axis_bit(axis) ? header.count[axis] : 0;
     header.readable_count[axis] = static_cast<int>(launch.readable.count[axis]);
   }
   std::memcpy(packed_.data(), &header, sizeof header);

@@ -46,14 +46,18 @@ Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision p
           static_cast<unsigned>(shape.shared_bytes(precision))};
 }
 
+// Tiles start on a pair.
+Index columns_of(const Launch& launch, Index width) {
+  return ceil_div(launch.block.count[0] + (launch.readable.first[0] & 1), width);
+}
+
 Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceLimits& limits) {
   constexpr Index kMostPointsInPlane = Index{1} << 30;  // offsets within one are 32-bit
   const Index3& count = launch.block.count;
   if (launch.readable.points() / launch.readable.count[plan.march_axis] > kMostPointsInPlane) {
     throw std::length_error("too many points in a plane for one stencil");
   }
-  // Tiles start on a pair.
-  const Index columns = ceil_div(count[0] + (launch.readable.first[0] & 1), plan.core_width());
+  const Index columns = columns_of(launch, plan.core_width());
   const Index rows = ceil_div(count[plan.row_axis()], plan.core_height());
   const Index planes = planes_per_block(columns * rows, count[plan.march_axis], 2 * plan.reach,
                                         Index{limits.multiprocessors} * plan.blocks);
@@ -64,8 +68,9 @@ Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceL
           static_cast<int>(planes)};
 }
 
-Geometry ring_geometry(const Block& block, const RingPlan& plan, const DeviceLimits& limits) {
-  const Index tiles = ceil_div(block.count[0], plan.width) * ceil_div(block.count[1], plan.height);
+Geometry ring_geometry(const Launch& launch, const RingPlan& plan, const DeviceLimits& limits) {
+  const Block& block = launch.block;
+  const Index tiles = columns_of(launch, plan.width) * ceil_div(block.count[1], plan.height);
   const Index planes = planes_per_block(tiles, block.count[2], plan.warm_up + plan.ahead,
                                         Index{limits.multiprocessors} * plan.blocks);
   return {
@@ -75,7 +80,7 @@ Geometry ring_geometry(const Block& block, const RingPlan& plan, const DeviceLim
       static_cast<int>(planes)};
 }
 
-class Kernel final : public Operation {
+class Kernel : public Operation {
  public:
   using Layout = std::function<Geometry(const Launch&)>;
 
@@ -139,6 +144,12 @@ class Kernel final : public Operation {
   Index partial_blocks_ = 0;
 };
 
+class TiledKernel final : public Kernel {
+ public:
+  using Kernel::Kernel;
+  [[nodiscard]] bool can_wrap() const override { return true; }
+};
+
 }  // namespace
 
 void GeneratedBackend::synchronize() {
@@ -173,27 +184,27 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) 
 }
 
 bool GeneratedBackend::can_tile(const StencilSpec& spec) const {
-  if (getenv("QX_FUSE_RINGS")) return plan_rings(spec, limits_).has_value();
-  return plan_tiles(spec, limits_).has_value();
+  const std::optional<RingPlan> rings = plan_rings(spec, limits_);
+  return (rings && rings->saves_passes) || plan_tiles(spec, limits_).has_value();
 }
 
-// Registers hold the interims if they can, or else shared memory, or else scratch memory.
+// Interims that fit in neither registers nor shared memory pass through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
   const auto kernel = [this](KernelSource source, Index shared_bytes, Kernel::Layout layout) {
-    return std::make_unique<Kernel>(*this, module_for(source.text, shared_bytes),
-                                    std::move(source.printer), std::move(layout), 0);
+    return std::make_unique<TiledKernel>(*this, module_for(source.text, shared_bytes),
+                                         std::move(source.printer), std::move(layout), 0);
   };
-  if (const std::optional<TilePlan> plan = plan_tiles(spec, limits_);
-      plan && !getenv("QX_NO_TILES")) {
+  const std::optional<TilePlan> tiles = plan_tiles(spec, limits_);
+  const std::optional<RingPlan> rings = plan_rings(spec, limits_);
+  if (tiles && !(rings && rings->saves_passes)) {
     return kernel(
-        tile_source(spec, *plan), plan->shared_bytes(),
-        [this, plan](const Launch& launch) { return tile_geometry(launch, *plan, limits_); });
+        tile_source(spec, *tiles), tiles->shared_bytes(),
+        [this, tiles](const Launch& launch) { return tile_geometry(launch, *tiles, limits_); });
   }
-  if (const std::optional<RingPlan> plan = plan_rings(spec, limits_);
-      plan && !getenv("QX_NO_RINGS")) {
-    return kernel(ring_source(spec, *plan), plan->shared_bytes, [this, plan](const Launch& launch) {
-      return ring_geometry(launch.block, *plan, limits_);
-    });
+  if (rings) {
+    return kernel(
+        ring_source(spec, *rings), rings->shared_bytes,
+        [this, rings](const Launch& launch) { return ring_geometry(launch, *rings, limits_); });
   }
   // Blocks of several rows find most of their neighbours in the nearest cache.
   return make_staged_stencil(*this, spec, [this](const PointwiseSpec& map) {

@@ -8,88 +8,106 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-int knob(const char* name, int otherwise) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : otherwise;
-}
-
 struct RingShape {
   int width;
   int height;
   int threads;
+  int ahead;
+  int fewest_blocks;
 };
 
 // The best first.
 std::vector<RingShape> ring_shapes(AxisSet axes) {
-  if (getenv("QX_W")) return {{knob("QX_W", 0), knob("QX_H", 16), knob("QX_T", 512)}};
-  if (axes & axis_bit(2)) return {{32, 16, 512}, {32, 8, 256}};
-  if (axes & axis_bit(1)) return {{64, 32, 512}, {64, 16, 256}, {32, 16, 256}};
-  return {{256, 1, 256}};
+  if (axes & axis_bit(2)) {
+    return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2},  {32, 16, 512, 2, 2},
+            {32, 16, 512, 1, 2}, {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}};
+  }
+  if (axes & axis_bit(1)) return {{64, 32, 512, 0, 2}, {32, 16, 256, 0, 1}};
+  return {{256, 1, 256, 0, 1}};
 }
 
-// A ring reaches back to the oldest plane that any reader wants.
+// How many planes each ring holds: back to the oldest that any reader wants.
 void count_planes(std::span<const Expr> roots, const Margin& reader, RingPlan& plan) {
   for (const Expr& node : post_order(roots)) {
     const std::optional<StencilSource> source = source_of(node);
     if (!source || !plan.rings.contains(*source)) continue;
     RingPlan::Ring& ring = plan.rings.at(*source);
     const int age = ring.margin.above[2] - reader.above[2] - node.leaf().offset[2];
-    ring.planes = std::max(ring.planes, 1 + age + (source->first == Op::kLoad ? plan.ahead : 0));
+    ring.planes = std::max(ring.planes, 1 + age);
   }
 }
 
-void lay_out(RingPlan& plan, const RingShape& shape) {
+Index padded_points(const Margin& margin, const RingShape& shape) {
+  const Index3 count = margin.around({.count = {shape.width, shape.height, 1}}).count;
+  return count[0] * count[1];
+}
+
+// Whether the interims' margins add little to the work on a tile.
+bool is_thrifty(const RingPlan& plan, const RingShape& shape) {
+  return std::ranges::all_of(plan.layers, [&](const StencilLayers::Layer& layer) {
+    return 2 * padded_points(layer.margin, shape) <= 3 * padded_points({}, shape);
+  });
+}
+
+std::optional<RingPlan> laid_out(RingPlan plan, const RingShape& shape,
+                                 const DeviceLimits& limits) {
   constexpr Index kAlignment = 16;
+  constexpr Index kReservedBytesOfBlock = 1024;
+  constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
   plan.width = shape.width;
   plan.height = shape.height;
   plan.threads = shape.threads;
-  plan.shared_bytes = 0;
+  plan.ahead = shape.ahead;
   for (auto& [source, ring] : plan.rings) {
-    Index3 count = ring.margin.around({.count = {shape.width, shape.height, 1}}).count;
-    count[2] = ring.planes;
+    if (source.first == Op::kLoad) ring.planes += shape.ahead;
     ring.first_byte = plan.shared_bytes;
-    plan.shared_bytes += ceil_div(ring.type.bytes(count), kAlignment) * kAlignment;
+    const Index bytes = ring.planes * padded_points(ring.margin, shape) * ring.type.element_bytes();
+    plan.shared_bytes += ceil_div(bytes, kAlignment) * kAlignment;
   }
+  plan.blocks = static_cast<int>(std::min<Index>(
+      limits.shared_bytes_per_multiprocessor / (plan.shared_bytes + kReservedBytesOfBlock),
+      kMostThreadsAtOnce / shape.threads));
+  if (plan.blocks < shape.fewest_blocks || plan.shared_bytes > limits.shared_bytes_per_block)
+    return std::nullopt;
+  return plan;
 }
 
 }  // namespace
 
 std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
-  constexpr Index kReservedBytesOfBlock = 1024;
-  constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
+  constexpr Index kFewestMarchedPoints = Index{1} << 19;
   if (!spec.map.reductions.empty()) return std::nullopt;
   const StencilLayers layers(spec);
   RingPlan plan{layers.layers};
-  plan.ahead = knob("QX_AHEAD", 2);
   AxisSet axes = 0;
-  for (const auto& [source, margin] : layers.margins) {
-    const ArrayType type = source.first == Op::kLoad ? spec.map.arrays[source.second]
-                                                     : ArrayType{false, spec.map.arithmetic};
+  for (auto [source, margin] : layers.margins) {
+    const bool is_array = source.first == Op::kLoad;
+    const ArrayType type =
+        is_array ? spec.map.arrays[source.second] : ArrayType{false, spec.map.arithmetic};
     if ((type.finer | type.coarser) != 0) return std::nullopt;
-    if (type.axes != kAllAxes ||
-        (source.first == Op::kLoad && margin == Margin{} && !knob("QX_ALL", 0)))
-      continue;
+    if (type.axes != kAllAxes) continue;
+    if (is_array && !type.complex) {  // it is fetched in pairs
+      margin.below[0] += margin.below[0] % 2;
+      margin.above[0] += margin.above[0] % 2;
+    }
     plan.rings[source] = {type, margin};
     plan.warm_up = std::max(plan.warm_up, margin.below[2] + margin.above[2]);
     for (int axis = 0; axis < kAxes; ++axis)
       axes |= margin.below[axis] + margin.above[axis] > 0 ? axis_bit(axis) : 0;
   }
-  if (axes == 0 || (spec.interims.empty() && plan.warm_up == 0)) return std::nullopt;
-  if (plan.warm_up == 0) plan.ahead = 0;
+  const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
+  if (spec.interims.empty() && !marches_far) return std::nullopt;
   for (const StencilLayers::Layer& layer : plan.layers) {
     for (const std::size_t i : layer.interims)
       count_planes({&spec.interims[i], 1}, layer.margin, plan);
   }
   count_planes(spec.map.roots(), {}, plan);
 
-  for (const int fewest_blocks : {2, 1}) {
+  for (const bool must_be_thrifty : {true, false}) {
     for (const RingShape& shape : ring_shapes(axes)) {
-      lay_out(plan, shape);
-      plan.blocks = static_cast<int>(std::min<Index>(
-          limits.shared_bytes_per_multiprocessor / (plan.shared_bytes + kReservedBytesOfBlock),
-          knob("QX_SM", kMostThreadsAtOnce) / shape.threads));
-      if (plan.blocks >= fewest_blocks && plan.shared_bytes <= limits.shared_bytes_per_block)
-        return plan;
+      if (must_be_thrifty && !is_thrifty(plan, shape)) continue;
+      plan.saves_passes = marches_far && must_be_thrifty;
+      if (std::optional<RingPlan> result = laid_out(plan, shape, limits)) return result;
     }
   }
   return std::nullopt;

@@ -15,7 +15,7 @@ struct RingPlan {
   };
 
   std::vector<StencilLayers::Layer> layers;
-  std::map<StencilSource, Ring> rings{};  // other arrays are read straight from memory
+  std::map<StencilSource, Ring> rings{};  // tables along fewer axes are read straight from memory
   int warm_up = 0;                        // steps of a march before its first output
   int ahead = 1;
 
@@ -24,6 +24,7 @@ struct RingPlan {
   int threads = 0;
   int blocks = 1;  // that fit on a multiprocessor
   Index shared_bytes = 0;
+  bool saves_passes = false;  // it marches over a large block, and repeats little of its work
 };
 
 // Nothing if the stencil does not fit, or would run as well as a plain map.

@@ -37,8 +37,8 @@ class RingText {
     std::string text;
     for (const auto& [source, ring] : plan_.rings) {
       if (source.first != formula::Op::kLoad) continue;
-      text += fmt::format("  rings.fetch<{}>({}, z);\n", name_of(source),
-                          printer_.array(source.second));
+      text += fmt::format("  rings.fetch<{}, {}>({}, z);\n", name_of(source),
+                          ring.type.complex ? 1 : 2, printer_.array(source.second));
     }
     return text;
   }

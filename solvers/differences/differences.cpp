@@ -15,6 +15,10 @@ using formula::Value;
 
 namespace {
 
+bool reads_elsewhere(const Expr& node) {
+  return node.op() == Op::kInterim || node.leaf().offset != formula::Offset{};
+}
+
 // Whether each neighbour may as well work it out anew.
 bool is_cheap(const Expr& expr) {
   constexpr int kMostOnData = 3;
@@ -22,7 +26,7 @@ bool is_cheap(const Expr& expr) {
   int on_data = 0;
   int in_all = 0;
   for (const Expr& node : formula::post_order({&expr, 1})) {
-    if (node.op() == Op::kInterim || node.leaf().offset != formula::Offset{}) return false;
+    if (reads_elsewhere(node)) return false;
     if (node.uses().data) on_data += info(node.op()).cost;
     if (!node.uses().uniform()) in_all += info(node.op()).cost;
   }
@@ -93,6 +97,31 @@ class Differences {
     return faces;
   }
 
+  // Beyond a wall with a given value, a ghost may leave the range in which a coefficient such as u
+  // or sqrt(u) is positive. Its mirror image then stands in, or nothing would pass the wall.
+  [[nodiscard]] Expr safe_at_walls(const Expr& coefficient) const {
+    const std::vector<Expr> nodes = formula::post_order({&coefficient, 1});
+    if (std::ranges::any_of(nodes, reads_elsewhere)) return coefficient;
+    const Expr of_images = formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kLoad) return std::nullopt;
+      Expr image = node;
+      for (int face = 0; face < 2 * grid_.dimensions; ++face) {
+        const Wall& wall = scheme_.borders.walls.at(node.leaf().id)[face];
+        if (wall.kind != Wall::Kind::kValue ||
+            scheme_.borders.boundaries[face / 2] != Boundary::kWall)
+          continue;
+        const Expr index = Expr::index(face / 2);
+        const auto last = static_cast<double>(grid_.points[face / 2] - 1);
+        const Expr given =
+            placement_.on_face(node.leaf().part == 0 ? wall.given.re : wall.given.im, face);
+        image = where(face % 2 == 0 ? less(index, 0) : less(last, index), 2 * given - image, image);
+      }
+      return image;
+    })(coefficient);
+    if (of_images.identity() == coefficient.identity()) return coefficient;
+    return select(less(0, coefficient * of_images), coefficient, of_images);
+  }
+
   // Through the face above the point. The coefficient there keeps the sign of its two cells, so
   // that a jump cannot feed a mode.
   Expr flux(const Expr& f, const Expr& coefficient, int axis) {
@@ -113,10 +142,10 @@ class Differences {
     if (!is_operator(node.op())) return node;
     const Expr f = spread(node.arguments().front());
     // Mirrored, it lets nothing through an insulated wall at any order.
-    const Expr coefficient =
-        node.op() == Op::kDiffusion
-            ? spread(placement_.mirrored(node.arguments()[1], closed_faces(node.arguments()[0])))
-            : 0;
+    const Expr coefficient = node.op() == Op::kDiffusion
+                                 ? spread(placement_.mirrored(safe_at_walls(node.arguments()[1]),
+                                                              closed_faces(node.arguments()[0])))
+                                 : 0;
     Expr sum = 0;
     for (int axis = 0; axis < kAxes; ++axis) {
       if (!(axes_of(node) & scheme_.borders.live_axes(grid_) & axis_bit(axis))) continue;

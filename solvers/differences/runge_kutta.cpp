@@ -94,11 +94,8 @@ RungeKutta::RungeKutta(Domain& domain, const Stage& stage, const System& system,
       tables_(tables_for(domain.grid(), domain.split(), domain.precision())),
       halos_(domain, periodic_axes(borders_.boundaries), domain.field_type()) {
   const Differenced rates(system.rates, domain.grid(), system.scheme, tables_);
-  if (getenv("QX_FUSE"))
-    most_stages_in_pass = std::min(most_stages_in_pass, atoi(getenv("QX_FUSE")));
   int count = most_stages_in_pass;
   while (count > 1 && !can_fuse(rates, count)) count /= 2;
-  if (getenv("QX_SAY")) fprintf(stderr, "[%d]", count);
   for (int first = 0; first < kStages; first += count)
     passes_.emplace_back(domain, pass_of(rates, first, count), halos_, tables_, &borders_);
   tables_.fill(domain);
@@ -144,7 +141,8 @@ StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) 
       spec.map.outputs.push_back({set * fields_ + field, stages[stage][field]});
   }
   const int parts = fields_ * (domain_.field_type().complex ? 2 : 1);
-  spec.affordable_cost = kAffordableOfPartAndStage * parts * count;
+  spec.affordable_cost = kAffordableOfPartAndStage * parts * (count > 1 ? count : 0);
+  spec.points = domain_.grid().whole().points() / domain_.ranks().size();
   return spec;
 }
 

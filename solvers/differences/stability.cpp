@@ -144,7 +144,7 @@ std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& 
   const std::string text =
       fmt::format("{}: the stencil is unstable at dt = {:g}; on this grid, keep dt below {:.3g}",
                   stage.origin, stage.dt(), kStableRadius / fastest);
-  return {{text, text}};
+  return {{stage.origin + " dt", text}};
 }
 
 }  // namespace

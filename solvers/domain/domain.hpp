@@ -19,7 +19,8 @@ namespace quench {
 struct Field {
   Buffer memory;
   Layout layout = Layout::kHome;
-  int fresh_halo = 0;  // how deep its halos match the neighbours
+  int fresh_halo = 0;         // how deep its halos match the neighbours
+  AxisSet skipped_halos = 0;  // along these they do not, as their last reader wrapped by itself
 };
 
 // Operations find a solver's fields in the first slots, then derivatives of them, and then tables.

@@ -33,7 +33,7 @@ Index3 Borders::halo(const Grid& grid, int depth) const {
   return depths;
 }
 
-Ghosts::Ghosts(Domain& domain, const Borders& borders, int depth)
+Ghosts::Ghosts(Domain& domain, const Borders& borders, int depth, AxisSet skipped)
     : domain_(&domain),
       depth_(depth),
       fields_(borders.walls.size()),
@@ -43,7 +43,7 @@ Ghosts::Ghosts(Domain& domain, const Borders& borders, int depth)
   const Index3 place = domain.split().place_of(domain.ranks().rank());
   for (int axis = 0; axis < kAxes; ++axis) {
     const Index parts = domain.split().parts()[axis];
-    if (!(borders.live_axes(domain.grid()) & axis_bit(axis))) continue;
+    if (!(borders.live_axes(domain.grid()) & ~skipped & axis_bit(axis))) continue;
     if (borders.boundaries[axis] == Boundary::kPeriodic && parts > 1) continue;
     std::vector<int> sides;
     if (place[axis] == 0) sides.push_back(0);

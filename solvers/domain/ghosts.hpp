@@ -43,7 +43,7 @@ struct Borders {
 
 class Ghosts {
  public:
-  Ghosts(Domain& domain, const Borders& borders, int depth);
+  Ghosts(Domain& domain, const Borders& borders, int depth, AxisSet skipped);
 
   // `arrays` has whole sets of the fields. Gives the local points that then hold values.
   Block fill(std::span<const View> arrays, std::span<const double> clock);

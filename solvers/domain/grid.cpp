@@ -21,6 +21,12 @@ Expr Grid::wrapped_index(int axis, AxisSet periodic) const {
   return index - n * Expr::apply(formula::Op::kFloor, (index + 0.5) * (1 / n));
 }
 
+Expr Grid::waves(int axis, double shift) const {
+  const auto n = static_cast<double>(points[axis]);
+  const Expr mode = Expr::index(axis) + shift;
+  return select(less(mode, n / 2), mode, mode - n);
+}
+
 formula::Rewriter Grid::locator() const {
   return formula::Rewriter([grid = *this](const Expr& node) -> std::optional<Expr> {
     if (node.op() != formula::Op::kCoordinate) return std::nullopt;

@@ -59,6 +59,10 @@ struct Grid {
   // The point's index, repeating beyond the seam of a periodic axis.
   [[nodiscard]] formula::Expr wrapped_index(int axis, AxisSet periodic) const;
 
+  // Of the index along an axis: the waves across the box of that Fourier mode, shifted by a part of
+  // the distance between modes.
+  [[nodiscard]] formula::Expr waves(int axis, double shift = 0) const;
+
   // Replaces coordinates by formulas of the point's index.
   [[nodiscard]] formula::Rewriter locator() const;
 

@@ -5,6 +5,19 @@
 #include "kernels/stencil_layers.hpp"
 
 namespace quench {
+namespace {
+
+AxisSet axes_that_wrap(const Domain& domain, const Boundaries& boundaries, int reach) {
+  AxisSet axes = periodic_axes(boundaries);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index n = domain.grid().points[axis];
+    if (domain.split().parts()[axis] > 1 || n < reach || (axis == 0 && n % 2 == 1))
+      axes &= ~axis_bit(axis);
+  }
+  return axes;
+}
+
+}  // namespace
 
 StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const Tables& tables,
                          const Borders* borders)
@@ -22,8 +35,11 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
     if (op != formula::Op::kLoad || slot >= kFieldSlots || margin == Margin{}) continue;
     for (std::size_t i = 0; i < in_set; ++i) needs_halo_.set(slot / in_set * in_set + i);
   }
-  if (borders != nullptr && needs_halo_.any()) ghosts_.emplace(domain, *borders, reach_);
   operation_ = domain.backend().prepare(spec);
+  if (borders != nullptr && needs_halo_.any()) {
+    if (operation_->can_wrap()) wraps_ = axes_that_wrap(domain, borders->boundaries, reach_);
+    ghosts_.emplace(domain, *borders, reach_, wraps_);
+  }
 
   constexpr Index kFewestOverlappedPoints = 4096;
   for (int axis = kAxes - 1; axis >= 0; --axis) {
@@ -42,7 +58,7 @@ void StencilPass::run_on(const Block& part, std::span<const double> scalars) {
   Block block = domain_->block(Layout::kHome);
   Block readable = domain_->box(Layout::kHome).readable();
   if (part.count == block.count) {
-    operation_->run({block, views_, scalars, readable});
+    operation_->run({block, views_, scalars, readable, wraps_});
     return;
   }
   for (int axis = 0; axis < kAxes; ++axis) {
@@ -51,7 +67,7 @@ void StencilPass::run_on(const Block& part, std::span<const double> scalars) {
   }
   part_views_ = views_;
   for (View& view : part_views_) view = view.narrowed({}, part);
-  operation_->run({block, part_views_, scalars, readable});
+  operation_->run({block, part_views_, scalars, readable, wraps_});
 }
 
 StencilPass& StencilPass::run(std::span<Field* const> fields, std::span<const double> scalars) {
@@ -60,9 +76,12 @@ StencilPass& StencilPass::run(std::span<Field* const> fields, std::span<const do
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     if (fields[slot] == nullptr) continue;
     views_[slot] = domain_->view(*fields[slot]);
-    if (!needs_halo_[slot] || fields[slot]->fresh_halo >= reach_) continue;
+    Field& field = *fields[slot];
+    const bool is_fresh = field.fresh_halo >= reach_ && (field.skipped_halos & ~wraps_) == 0;
+    if (!needs_halo_[slot] || is_fresh) continue;
     stale.push_back(views_[slot]);
-    fields[slot]->fresh_halo = reach_;
+    field.fresh_halo = reach_;
+    field.skipped_halos = wraps_;
   }
   std::ranges::copy(tables_->views(Layout::kHome), std::back_inserter(views_));
 

@@ -29,6 +29,7 @@ class StencilPass {
   const Tables* tables_;
   int reach_;
   std::optional<Ghosts> ghosts_;
+  AxisSet wraps_ = 0;
   std::bitset<kFieldSlots> needs_halo_;
   std::bitset<kFieldSlots> writes_;
   std::vector<Fold> folds_;

@@ -35,8 +35,7 @@ Expr is_inner_mode(const Grid& grid) {
   Expr inner = 1;
   for (int axis = 0; axis < kAxes; ++axis) {
     if (grid.points[axis] == 1) continue;
-    inner = inner *
-            less(3 * abs(Value(waves_of_mode(grid, axis))), static_cast<double>(grid.points[axis]));
+    inner = inner * less(3 * abs(Value(grid.waves(axis))), static_cast<double>(grid.points[axis]));
   }
   return inner;
 }

@@ -159,7 +159,7 @@ Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
   Expr laplacian = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
     if (grid.points[axis] == 1) continue;
-    k[axis] = waves_of_mode(grid, axis) * (2 * std::numbers::pi / grid.length(axis));
+    k[axis] = grid.waves(axis) * (2 * std::numbers::pi / grid.length(axis));
     laplacian = laplacian - square(k[axis]);
   }
   Value sum = 0;

@@ -17,13 +17,8 @@ Kinetic::Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& mo
   if (axes_.empty()) axes_.push_back(0);
 }
 
-Expr Kinetic::fourier_waves(int axis, double shift) const {
-  const Expr mode = Expr::index(axis) + shift;
-  return select(less(mode, points(axis) / 2), mode, mode - points(axis));
-}
-
 Expr Kinetic::waves(int axis) const {
-  return basis(axis) == Basis::kSine ? (Expr::index(axis) + 1) / 2 : fourier_waves(axis, 0);
+  return basis(axis) == Basis::kSine ? (Expr::index(axis) + 1) / 2 : grid_.waves(axis, 0);
 }
 
 double Kinetic::wavenumber_of_one_wave(int axis) const {
@@ -35,7 +30,7 @@ Expr Kinetic::wavenumber_squared(int axis) const {
 }
 
 Expr Kinetic::wavenumber(int axis, double shift) const {
-  const Expr count = fourier_waves(axis, shift);
+  const Expr count = grid_.waves(axis, shift);
   return select(equal(count, -points(axis) / 2), Expr(0), count * wavenumber_of_one_wave(axis));
 }
 

@@ -42,7 +42,6 @@ class Kinetic {
 
  private:
   // In waves across the box.
-  [[nodiscard]] formula::Expr fourier_waves(int axis, double shift) const;
   [[nodiscard]] formula::Expr waves(int axis) const;
   [[nodiscard]] double wavenumber_of_one_wave(int axis) const;
 

@@ -68,6 +68,10 @@ TEST_F(Nvrtc, CompilesEveryKernelOfARunWithoutWarnings) {
   run_problem(*heat_deck({"grid.points=[5,4,4]", "stage=[{kind='steady_state', max_iterations=1}]"})
                    .problem,
               backend_);
+  run_problem(*equations_deck({"grid.points=[6,5,4]", "grid.z=[0,4]", "equations.u=i*dx(dy(u^3))",
+                               "boundary.x=insulated"})
+                   .problem,
+              backend_);
   EXPECT_GT(sources_.size(), 20);
   for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
     EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
@@ -105,6 +109,22 @@ TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
     sources_.resize(1);  // the deepest comes first
     EXPECT_NE(sources_.front().find("kReach = " + std::to_string(depth)), std::string::npos)
         << name;
+    expect_few_spills(64);
+  }
+}
+
+TEST_F(Nvrtc, TheStencilBenchmarksFuseTheirStagesAndStayInRegisters) {
+  for (const auto& [name, mark, passes] : {std::tuple{"gpe-128^2-stencil-order2", "kReach = 4", 1},
+                                           {"grayscott-96^3", "Ring<double, Padding<4", 2}}) {
+    const app::BenchCase bench = app::make_case(name);
+    Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
+    const std::unique_ptr<Solver> solver = bench.deck.problem->make_solver(domain);
+    sources_.clear();
+    solver->resume_stage(0, {.step = 1});
+    std::erase_if(sources_, [wanted = mark](const std::string& text) {
+      return text.find(wanted) == std::string::npos;
+    });
+    ASSERT_EQ(sources_.size(), passes) << name;
     expect_few_spills(64);
   }
 }

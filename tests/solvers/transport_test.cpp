@@ -32,7 +32,7 @@ QUENCH_ON_DEVICES(Transports, kCpu, kEmulatedForward, kGpu);
 
 TEST_P(Transports, CarryASweepThatTransposes) {
   const io::Deck deck = busy_deck({"grid.points=[36,16,18]"});
-  ASSERT_EQ(deck.problem->split(deck.problem->grid(), 4).whole_axis(), 1);
+  ASSERT_EQ(deck.problem->split(0, 4).whole_axis(), 1);
   expect_sameness(deck);
 }
 

@@ -62,4 +62,26 @@ dt = 0.0004
   return io::parse_deck(kDeck, "heat.toml", overrides);
 }
 
+io::Deck equations_deck(const std::vector<std::string>& overrides) {
+  constexpr const char* kDeck = R"toml(
+[grid]
+points = [70, 21]
+x = [0, 40]
+y = [0, 15]
+
+[equations]
+u = "laplacian(u) - u*v^2 + 0.1*sin(x - t)"
+v = "0.5*laplacian(v) + u*v^2 - dx(v)"
+
+[initial]
+u = "uniform()"
+v = "uniform()"
+
+[[stage]]
+duration = 0.002
+dt = 0.001
+)toml";
+  return io::parse_deck(kDeck, "equations.toml", overrides);
+}
+
 }  // namespace quench::test

@@ -14,4 +14,7 @@ io::Deck busy_deck(const std::vector<std::string>& overrides = {});
 // Seven Euler steps of a rough field, on a grid that needs two tiles along x and two along y.
 io::Deck heat_deck(const std::vector<std::string>& overrides = {});
 
+// Two stencil steps of two rough fields in a periodic plane.
+io::Deck equations_deck(const std::vector<std::string>& overrides = {});
+
 }  // namespace quench::test

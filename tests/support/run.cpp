@@ -8,7 +8,6 @@
 #include "solvers/user_columns.hpp"
 
 namespace quench::test {
-namespace {
 
 Values whole_state(const Problem& problem, Domain& domain, const State& state) {
   const Block whole = problem.grid().whole();
@@ -33,8 +32,6 @@ Values whole_state(const Problem& problem, Domain& domain, const State& state) {
   for (std::size_t i = 0; i < parts.size(); i += 2) values.emplace_back(parts[i], parts[i + 1]);
   return values;
 }
-
-}  // namespace
 
 Outcome run_problem(const Problem& problem, Backend& backend, const Communicator& ranks,
                     const TransportOptions& transport) {

@@ -11,6 +11,8 @@ struct Outcome {
   Row row;
 };
 
+Values whole_state(const Problem& problem, Domain& domain, const State& state);
+
 // The end of the last stage. The ranks must be as many as the problem uses.
 Outcome run_problem(const Problem& problem, Backend& backend,
                     const Communicator& ranks = Communicator::self(),

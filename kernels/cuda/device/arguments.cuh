@@ -16,7 +16,8 @@ struct LaunchHeader {
   double* totals;
   int readable_first[3];  // a stencil's Launch::readable
   int readable_count[3];
-  int planes;  // that a block of a stencil marches over
+  int planes;      // that a block of a stencil marches over
+  int periods[3];  // the count along the axes of Launch::wraps, and otherwise 0
 };
 
 struct ArrayArgument {

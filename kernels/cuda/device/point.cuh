@@ -54,6 +54,12 @@ struct Point {
   }
 };
 
+// A local index within one period of the block, brought into it if the axis wraps.
+__device__ __forceinline__ int wrapped(const LaunchHeader& header, int axis, int local) {
+  const int period = header.periods[axis];
+  return local + (local < 0 ? period : 0) - (local >= period ? period : 0);
+}
+
 // Of an entry in a formula::LookupTable of this shape.
 template <unsigned Nx, unsigned Ny, unsigned Nz, class I, class J, class K>
 __device__ __forceinline__ unsigned place_in(I i, J j, K k) {

@@ -41,8 +41,9 @@ class Rings {
         shared_(static_cast<char*>(shared)),
         begin_(static_cast<int>(blockIdx.y) * header.planes),
         end_(begin_ + header.planes < header.count[2] ? begin_ + header.planes : header.count[2]) {
-    const int columns = (header.count[0] + Shape::kWidth - 1) / Shape::kWidth;
-    left_ = static_cast<int>(blockIdx.x) % columns * Shape::kWidth;
+    const int odd = header.readable_first[0] & 1;  // tiles start on a pair
+    const int columns = (header.count[0] + odd + Shape::kWidth - 1) / Shape::kWidth;
+    left_ = static_cast<int>(blockIdx.x) % columns * Shape::kWidth - odd;
     front_ = static_cast<int>(blockIdx.x) / columns * Shape::kHeight;
   }
 
@@ -68,27 +69,32 @@ class Rings {
   // launch's block needs it.
   template <class Pad, class Work>
   __device__ __forceinline__ void each(int z, Work work) const {
-    constexpr int kPitch = Pad::kLeft + Shape::kWidth + Pad::kRight;
-    constexpr int kPoints = kPitch * (Pad::kFront + Shape::kHeight + Pad::kBack);
-    if (z + Pad::kAbove + Pad::kBelow < begin_ || z >= end_) return;
-#pragma unroll
-    for (int round = 0; round * Shape::kThreads < kPoints; ++round) {
-      const unsigned i = round * Shape::kThreads + threadIdx.x;
-      const int x = static_cast<int>(i % kPitch) - Pad::kLeft;
-      const int y = static_cast<int>(i / kPitch) - Pad::kFront;
-      if (i < kPoints && left_ + x < header_.count[0] + Pad::kRight &&
-          front_ + y < header_.count[1] + Pad::kBack) {
-        work(At{{{left_ + x, front_ + y, z + Pad::kAbove}, 0}, x, y});
-      }
-    }
+    deal<Pad, 1>(z, [&](const At& point) {
+      if (point.local[0] >= -Pad::kLeft && point.local[0] < header_.count[0] + Pad::kRight)
+        work(point);
+    });
   }
 
-  template <class Into>
+  // `Width` adjacent points at a time, which halves the copies of a real array.
+  template <class Into, int Width>
   __device__ __forceinline__ void fetch(const ArrayArgument& array, int z) const {
-    each<typename Into::Padded>(z, [&](const At& point) {
-      start_copy(&at<Into, 0, 0, 0>(point), static_cast<const typename Into::Element*>(array.data) +
-                                                point.local[0] + point.local[1] * array.stride[1] +
-                                                point.local[2] * array.stride[2]);
+    using Pad = typename Into::Padded;
+    using Element = typename Into::Element;
+    struct alignas(Width * sizeof(Element)) Group {
+      Element points[Width];
+    };
+    deal<Pad, Width>(z, [&](const At& point) {
+      const int x = point.local[0] - header_.readable_first[0];
+      if (x < 0 || x >= header_.readable_count[0]) return;
+      const auto place = [&](int axis, int padding) {
+        return padding == 0 ? point.local[axis] : wrapped(header_, axis, point.local[axis]);
+      };
+      const Element* const from = static_cast<const Element*>(array.data) +
+                                  place(0, Pad::kLeft + Pad::kRight) +
+                                  place(1, Pad::kFront + Pad::kBack) * array.stride[1] +
+                                  place(2, Pad::kBelow + Pad::kAbove) * array.stride[2];
+      start_copy(reinterpret_cast<Group*>(&at<Into, 0, 0, 0>(point)),
+                 reinterpret_cast<const Group*>(from));
     });
   }
 
@@ -104,6 +110,21 @@ class Rings {
   }
 
  private:
+  template <class Pad, int Width, class Work>
+  __device__ __forceinline__ void deal(int z, Work work) const {
+    constexpr int kInRow = (Pad::kLeft + Shape::kWidth + Pad::kRight) / Width;
+    constexpr int kInPlane = kInRow * (Pad::kFront + Shape::kHeight + Pad::kBack);
+    if (z + Pad::kAbove + Pad::kBelow < begin_ || z >= end_) return;
+#pragma unroll
+    for (int round = 0; round * Shape::kThreads < kInPlane; ++round) {
+      const unsigned i = round * Shape::kThreads + threadIdx.x;
+      const int x = static_cast<int>(i % kInRow) * Width - Pad::kLeft;
+      const int y = static_cast<int>(i / kInRow) - Pad::kFront;
+      if (i < kInPlane && front_ + y < header_.count[1] + Pad::kBack)
+        work(At{{{left_ + x, front_ + y, z + Pad::kAbove}, 0}, x, y});
+    }
+  }
+
   const LaunchHeader& header_;
   char* shared_;
   int begin_, end_;   // the planes that this block stores

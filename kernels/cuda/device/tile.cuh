@@ -321,6 +321,7 @@ class Tile {
 
   [[nodiscard]] __device__ __forceinline__ int readable(int axis, int local, int width = 1) const {
     const int first = header_.readable_first[axis];
+    local = wrapped(header_, axis, local);
     return local < first ? first : lesser(local, first + header_.readable_count[axis] - width);
   }
   [[nodiscard]] __device__ __forceinline__ int readable_x() const { return readable(0, x_, 2); }

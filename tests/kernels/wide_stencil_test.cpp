@@ -1,0 +1,104 @@
+// Stencils of any shape, against the same formulas with every interim written out in place.
+#include <random>
+
+#include "kernels/cpu/backend.hpp"
+#include "kernels/formula/neighbours.hpp"
+#include "tests/emulator/emulated_backend.hpp"
+#include "tests/support/arrays.hpp"
+#include "tests/support/devices.hpp"
+
+namespace quench::test {
+namespace {
+
+using formula::Expr;
+using formula::Value;
+
+enum WideSlot : std::uint8_t { kWave, kLevel, kLine, kResult };
+
+struct RandomStencil {
+  // Each formula reads earlier ones at offsets up to 2, along one axis or, if `mixes`, along all.
+  RandomStencil(int dimensions, bool mixes, unsigned seed) {
+    std::mt19937 engine(seed);
+    const Value wave = Value::load(kWave, kComplex);
+    std::vector<std::pair<Expr, Expr>> known;  // as the stencil has it, and written out
+    for (const Expr& load : {wave.re, wave.im, Expr::load(kLevel, 0, kAllAxes)})
+      known.emplace_back(load, load);
+    for (int i = 0; i < 3; ++i) {
+      const Expr start =
+          Expr::load(kLine, 0, axis_bit(0), {i - 1, 0, 0}) + Expr::index(dimensions - 1) / 64;
+      std::pair sum(start, start);
+      for (int term = 0; term < 2 * dimensions; ++term) {
+        const auto [kept, written] = term == 0 ? known.back() : known[engine() % known.size()];
+        formula::Offset offset{};
+        for (int axis = 0; axis < dimensions; ++axis) {
+          if (mixes || axis == term / 2) offset[axis] = static_cast<int>(engine() % 5) - 2;
+        }
+        sum = {fma(0.5, sum.first, shifted(kept, offset)),
+               fma(0.5, sum.second, shifted(written, offset))};
+      }
+      known.emplace_back(i < 2 ? spec.keep(sum.first) : sum.first, sum.second);
+    }
+    spec.map.arrays = {kComplex, kReal, {false, Precision::kDouble, axis_bit(0)}, kComplex};
+    plain = spec.map;
+    spec.map.outputs = {{kResult, {known.back().first, known[3].first}}};
+    plain.outputs = {{kResult, {known.back().second, known[3].second}}};
+  }
+
+  StencilSpec spec;
+  PointwiseSpec plain;
+};
+
+// The whole of the result's array, so that a stray store shows.
+Values result_of(Backend& backend, Operation& operation, const Index3& count, int dimensions) {
+  constexpr Index kMargin = 6;
+  const Block block{.first = {3, 2, 1}, .count = count};
+  Block readable{.count = count};
+  for (int axis = 0; axis < dimensions; ++axis)
+    readable = readable.slice(axis, -kMargin, (count[axis] + 1) / 2 * 2 + 2 * kMargin);
+  std::vector<Array> arrays;
+  std::vector<View> views;
+  for (const ArrayType& type :
+       {kComplex, kReal, {false, Precision::kDouble, axis_bit(0)}, kComplex}) {
+    const Index values = type.bytes(readable.count) / type.element_bytes();
+    arrays.emplace_back(backend, type, readable.count, random_values(values, arrays.size()));
+    views.push_back(arrays.back().view().narrowed(readable, {}));
+  }
+  operation.run({block, views, {}, readable});
+  return arrays.back().values();
+}
+
+void expect_as_written_out(Backend& backend, const Index3& count, int dimensions, bool mixes) {
+  const RandomStencil stencil(dimensions, mixes, static_cast<unsigned>(count[0]));
+  const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
+  EXPECT_LT(relative_error(result_of(backend, *backend.prepare(stencil.spec), count, dimensions),
+                           result_of(*cpu, *cpu->prepare(stencil.plain), count, dimensions)),
+            1e-15)
+      << dimensions << "D";
+}
+
+class WideStencil : public OnDevice {};
+QUENCH_ON_DEVICES(WideStencil, kCpu, kEmulatedForward, kEmulatedReverse, kGpu);
+
+TEST_P(WideStencil, RandomInterimsAtRandomOffsets) {
+  expect_as_written_out(backend(), {301, 1, 1}, 1, false);
+  expect_as_written_out(backend(), {71, 37, 1}, 2, false);
+  expect_as_written_out(backend(), {67, 9, 3}, 2, true);
+  expect_as_written_out(backend(), {35, 18, 11}, 3, true);
+}
+
+TEST(StagedStencil, PiecesOfALargeBlockJoinUp) {
+  expect_as_written_out(*cpu::make_backend(FftChoice::kAuto), {90, 110, 60}, 3, false);
+}
+
+TEST(Emulator, InterimsThatFitNoTilePassThroughMemory) {
+  cuda::DeviceLimits limits = emulator::kH100;
+  limits.shared_bytes_per_block = 1024;
+  emulator::EmulatedBackend backend(emulator::Order::kForward, FftChoice::kAuto, limits);
+  backend.on_source = [](const std::string& text) {
+    EXPECT_NE(text.find("pointwise<"), std::string::npos);
+  };
+  expect_as_written_out(backend, {9, 8, 7}, 3, true);
+}
+
+}  // namespace
+}  // namespace quench::test
