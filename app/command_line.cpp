@@ -155,8 +155,9 @@ void refuse_extras(const CLI::App& command) {
 
 Options parse_command_line(std::vector<std::string> arguments) {
   Options options;
-  CLI::App program("Integrates the Gross-Pitaevskii and heat equations on GPUs and CPUs.",
-                   "quench");
+  CLI::App program(
+      "Integrates the Gross-Pitaevskii equation, heat and your own PDEs on GPUs and CPUs.",
+      "quench");
   program.set_version_flag("--version", fmt::format("Quench {}", io::kVersion));
   program.require_subcommand(1)->allow_extras();
   add_commands(program, options);

@@ -89,7 +89,8 @@ Index Plan::stage_bytes(const Backend& backend, std::size_t stage) const {
   for (const SweepSpec& sweep : sweeps(stage))
     scratch = std::max(scratch, backend.working_bytes(sweep));
   const Observables& observables = problem_.stages[stage].observables;
-  const Index variables = std::ssize(problem_.variables()) + std::ssize(observables.derivatives);
+  const Index variables =
+      std::ssize(problem_.variables()) + std::ssize(problem_.stages[stage].operators_in_outputs);
   for (const OutputView& view : observables.views) {
     scratch = std::max(scratch, Viewer::device_bytes(problem_.grid(stage), view, variables));
   }

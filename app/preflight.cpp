@@ -17,7 +17,7 @@ namespace {
 void check_first_outputs(const Problem& problem, Domain& domain, Stepper& stepper) {
   const Stage& stage = problem.stages.front();
   const Clock clock = stage.clock_at(0);
-  Derivatives derivatives(domain, problem, 0);
+  Derivatives derivatives(domain, problem, 0, stage.operators_in_outputs);
   const State state = derivatives.of(stepper.state(), clock);
   if (const auto message = find_non_finite(domain, stage.observables.formulas(stage.part), clock,
                                            derivatives.variables(), state)) {

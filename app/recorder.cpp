@@ -66,7 +66,9 @@ void Recorder::prepare_samplers() {
     state_sampler_.emplace(domain_, problem_.state_datasets(index_), problem_.variables(),
                            problem_.precision, 1);
   }
-  series_.prepare_snapshots(stage(), derivatives_.emplace(domain_, problem_, index_).variables());
+  series_.prepare_snapshots(
+      stage(),
+      derivatives_.emplace(domain_, problem_, index_, stage().operators_in_outputs).variables());
   if (stage().observables.vortices) {
     vortex_finder_.emplace(domain_, stage(), problem_.variables(), problem_.state_fields().size());
   }
@@ -174,7 +176,7 @@ void Recorder::complete_stage(Solver& solver) {
   if (!stage().is_solve() || !problem_.has_frames(index_)) return;
   const Observables& observables = stage().observables;
   const bool has_snapshot = !observables.snapshot_fields.empty();
-  const bool needs_room = !observables.derivatives.empty();
+  const bool needs_room = !stage().operators_in_outputs.empty();
   if (has_snapshot && !needs_room) series_.write_snapshot(state, last_label(), end);
   if (observables.views.empty() && !vortex_finder_ && !needs_room) return;
 

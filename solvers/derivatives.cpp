@@ -12,11 +12,10 @@ using formula::Value;
 
 namespace {
 
-std::vector<Value> operators_in_outputs(const Problem& problem, std::size_t stage) {
+std::vector<Value> of_fields(const Problem& problem, std::span<const Expr> operators) {
   formula::Rewriter resolve = resolver(problem.variables());
   std::vector<Value> all;
-  for (const Expr& node : problem.stages[stage].observables.derivatives)
-    all.emplace_back(resolve(node));
+  for (const Expr& node : operators) all.emplace_back(resolve(node));
   return all;
 }
 
@@ -36,15 +35,19 @@ void add_weights_of_derived(Interpolation::Weights& weights, double index, Index
 
 int Derivatives::fields_needed(const Problem& problem, std::size_t stage, bool on_slabs) {
   const Stage& of = problem.stages[stage];
-  if (!on_slabs)
-    return derived_fields(of.observables.derivatives.size(), problem.field_type(stage));
-  SpectralOperators operators(of.grid, of.boundaries);
-  for (const Value& value : operators_in_outputs(problem, stage)) operators(value.re);
-  return operators.fields();
+  const auto needed_by = [&](std::span<const Expr> operators) {
+    if (!on_slabs) return derived_fields(operators.size(), problem.field_type(stage));
+    SpectralOperators spectral(of.grid, of.boundaries);
+    for (const Value& value : of_fields(problem, operators)) spectral(value.re);
+    return spectral.fields();
+  };
+  return std::max(needed_by(of.operators_in_apply), needed_by(of.operators_in_outputs));
 }
 
 Index3 Derivatives::halo(const Problem& problem, std::size_t stage, Index3 least) {
-  const std::vector<Value> operators = operators_in_outputs(problem, stage);
+  std::vector<Value> operators = of_fields(problem, problem.stages[stage].operators_in_apply);
+  std::ranges::copy(of_fields(problem, problem.stages[stage].operators_in_outputs),
+                    std::back_inserter(operators));
   if (operators.empty()) return least;
   const Differencing scheme = problem.differencing(stage);
   const Grid& grid = problem.grid(stage);
@@ -54,19 +57,20 @@ Index3 Derivatives::halo(const Problem& problem, std::size_t stage, Index3 least
   return least;
 }
 
-Derivatives::Derivatives(Domain& domain, const Problem& problem, std::size_t stage)
+Derivatives::Derivatives(Domain& domain, const Problem& problem, std::size_t stage,
+                         std::span<const Expr> operators)
     : domain_(domain),
       stage_(problem.stages[stage]),
+      count_(operators.size()),
       variables_(problem.variables()),
       no_tables_(Tables::none(domain.grid(), domain.split(), domain.precision())) {
-  const std::vector<Value> operators = operators_in_outputs(problem, stage);
   if (operators.empty()) return;
   if (!domain.split().is_slabs()) {
-    prepare_differences(operators, problem.differencing(stage));
+    prepare_differences(of_fields(problem, operators), problem.differencing(stage));
     return;
   }
   SpectralOperators spectral(stage_.grid, stage_.boundaries);
-  for (const Value& value : operators) variables_.push_back(spectral(value.re));
+  for (const Value& value : of_fields(problem, operators)) variables_.push_back(spectral(value.re));
   fields_ = spectral.fields();
   sweeps_ = spectral.prepare(domain);
 }
@@ -88,8 +92,7 @@ void Derivatives::prepare_differences(const std::vector<Value>& operators,
 }
 
 Interpolation Derivatives::extended(Interpolation own) const {
-  const std::size_t count = stage_.observables.derivatives.size();
-  if (count == 0) return own;
+  if (count_ == 0) return own;
   Interpolation all = own;
   const Index nodes = stage_.part.is_constant() ? Interpolation::kNodes : 2;
   all.weights = [of_own = own.weights, &stage = stage_, nodes](int axis, double index) {
@@ -101,9 +104,9 @@ Interpolation Derivatives::extended(Interpolation own) const {
   for (int axis = 0; axis < kAxes; ++axis)
     weight = weight * Interpolation::weight(axis, Interpolation::kOfDerived);
   all.terms.push_back(weight);
-  for (const Expr& value : std::span(variables_).last(count))
+  for (const Expr& value : std::span(variables_).last(count_))
     all.terms.push_back(select(weight, weight * value, 0));
-  all.variables = [of_own = own.variables, count](std::span<const Expr> sums) {
+  all.variables = [of_own = own.variables, count = count_](std::span<const Expr> sums) {
     const std::size_t first = sums.size() - count - 1;
     Variables values = of_own(sums.first(first));
     for (const Expr& sum : sums.last(count))
@@ -130,6 +133,14 @@ State Derivatives::of(State state, const Clock& clock) {
     state.fields[i]->fresh_halo = 0;
   }
   return state;
+}
+
+StateBeforeStage::StateBeforeStage(Domain& domain, const Problem& problem, std::size_t stage,
+                                   std::vector<Field*> fields, std::span<const Expr> operators) {
+  Derivatives derivatives(domain, problem, stage, operators);
+  variables = derivatives.variables();
+  state = derivatives.of({std::move(fields)}, problem.stages[stage].clock_at(0));
+  domain.backend().synchronize();  // before the halos' messages are dropped
 }
 
 }  // namespace quench

@@ -1,5 +1,5 @@
-// The operators in a stage's output formulas, worked out into fields beside the state: by
-// transforms on slabs, and by the problem's differences on blocks. Outputs see them as further
+// The operators in a stage's outputs or its `apply`, worked out into fields beside the state: by
+// transforms on slabs, and by the problem's differences on blocks. The formulas see them as further
 // variables.
 #pragma once
 
@@ -12,11 +12,12 @@ class Derivatives {
  public:
   static constexpr int kMostFields = kFieldSlots - kFirstDerivedSlot;
 
-  // What a problem must allow for. Neither takes memory on the device.
+  // What a problem must allow for, for either list. Neither takes memory on the device.
   static int fields_needed(const Problem& problem, std::size_t stage, bool on_slabs);
   static Index3 halo(const Problem& problem, std::size_t stage, Index3 least = {});
 
-  Derivatives(Domain& domain, const Problem& problem, std::size_t stage);
+  Derivatives(Domain& domain, const Problem& problem, std::size_t stage,
+              std::span<const formula::Expr> operators);
 
   // The problem's, and then these.
   [[nodiscard]] const Variables& variables() const { return variables_; }
@@ -31,12 +32,23 @@ class Derivatives {
 
   Domain& domain_;
   const Stage& stage_;
+  std::size_t count_;
   Variables variables_;
   int fields_ = 0;
   std::vector<Pass> sweeps_;
   Tables no_tables_;
   std::optional<Halos> halos_;
   std::optional<StencilPass> stencil_;
+};
+
+// The state at a stage's start, with those operators worked out. The domain must have the fields to
+// spare.
+struct StateBeforeStage {
+  StateBeforeStage(Domain& domain, const Problem& problem, std::size_t stage,
+                   std::vector<Field*> fields, std::span<const formula::Expr> operators);
+
+  Variables variables;
+  State state;
 };
 
 }  // namespace quench

@@ -60,24 +60,27 @@ std::vector<Formula> Observables::formulas(const Expr& part) const {
   return all;
 }
 
-void Observables::extract_derivatives(int variables) {
-  formula::Rewriter merge = formula::merger();
-  formula::Rewriter extract([&](const Expr& node) -> std::optional<Expr> {
-    if (node.uses().operators == 0) return node;
-    if (!is_operator(node.op())) return std::nullopt;
-    derivatives.push_back(node);
-    return Expr::variable(variables + static_cast<int>(derivatives.size()) - 1);
-  });
-  const auto change = [&](Formula& formula) {
-    if (formula.value.uses().operators > 0)
-      formula.value = formula.value.each_part(merge).each_part(extract);
+void Stage::extract_operators(int variables) {
+  const auto extractor = [variables](std::vector<Expr>& operators) {
+    formula::Rewriter extract([&operators, variables](const Expr& node) -> std::optional<Expr> {
+      if (node.uses().operators == 0) return node;
+      if (!is_operator(node.op())) return std::nullopt;
+      operators.push_back(node);
+      return Expr::variable(variables + static_cast<int>(operators.size()) - 1);
+    });
+    return [extract, merge = formula::merger()](auto& holders) mutable {
+      for (auto& holder : holders) {
+        formula::Value& value = holder.formula.value;
+        if (value.uses().operators > 0) value = value.each_part(merge).each_part(extract);
+      }
+    };
   };
-  for (ReducedColumn& column : columns) change(column.formula);
-  for (Probe& probe : probes) change(probe.formula);
-  for (NamedFormula& field : snapshot_fields) change(field.formula);
-  for (OutputView& view : views) {
-    for (NamedFormula& field : view.fields) change(field.formula);
-  }
+  extractor(operators_in_apply)(apply);
+  auto from_outputs = extractor(operators_in_outputs);
+  from_outputs(observables.columns);
+  from_outputs(observables.probes);
+  from_outputs(observables.snapshot_fields);
+  for (OutputView& view : observables.views) from_outputs(view.fields);
 }
 
 Expr delayed(const Expr& expr, double delay) {

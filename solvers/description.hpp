@@ -67,12 +67,6 @@ struct Observables {
   std::vector<NamedFormula> snapshot_fields;
   std::vector<OutputView> views;
   std::optional<VortexSearch> vortices;
-  // The operators in all of these, which see them as the variables that follow the problem's.
-  std::vector<formula::Expr> derivatives;
-
-  // Moves the operators there, given how many variables the problem has.
-  void extract_derivatives(int variables);
-
   // Those that are evaluated at every point, which leaves out probes and slices. Columns and sums
   // are 0 outside `part`.
   [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& part) const;
@@ -90,6 +84,9 @@ struct Stage {
   formula::Expr part = 1;  // nonzero where the equation holds; integrals and extremes cover that
   std::vector<NamedFormula> apply;
   Observables observables;
+  // The operators in those two, which see them as the variables that follow the problem's.
+  std::vector<formula::Expr> operators_in_apply;
+  std::vector<formula::Expr> operators_in_outputs;
   double start = 0;
 
   // For evolving.
@@ -102,6 +99,9 @@ struct Stage {
 
   double tolerance = 0;      // of solves and of free steps
   Index max_iterations = 0;  // of solves
+
+  // Moves the operators into their lists, given how many variables the problem has.
+  void extract_operators(int variables);
 
   [[nodiscard]] bool is_solve() const { return kind != StageKind::kEvolve; }
   [[nodiscard]] bool has_part_file() const {

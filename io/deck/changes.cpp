@@ -180,6 +180,14 @@ void require_same_past(const Deck& deck, const std::string& earlier_deck,
   comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
   comparison.note_parameters(now.section("parameters"), before.section("parameters"));
 
+  if (const auto rates = now.find("equations");
+      rates && !deck.problem->stages.front().observables.probes.empty()) {
+    const std::string first = before.require("equations").members().front().name();
+    if (rates->members().front().name() != first)
+      rates->fail(fmt::format("the run began with {} as the first field, which probes read; {}",
+                              first, kAdvice));
+  }
+
   const std::vector<Entry> stages = now.require("stage").items();
   const std::vector<Entry> earlier_stages = before.require("stage").items();
   if (std::min(stages.size(), earlier_stages.size()) < begun.size()) {

@@ -93,17 +93,15 @@ std::unique_ptr<EquationReader> choose_equation(const Entry& root) {
   return section.name() == "gpe" ? make_gpe_reader(section) : make_heat_reader(section);
 }
 
-void extract_derivatives(const Entry& output, Problem& problem) {
+void extract_operators(Problem& problem) {
   const auto variables = static_cast<int>(problem.variables().size());
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
-    Observables& observables = problem.stages[index].observables;
-    observables.extract_derivatives(variables);
-    if (observables.derivatives.empty()) continue;
-    if (Derivatives::fields_needed(problem, index, problem.split(index, 1).is_slabs()) >
-        Derivatives::kMostFields) {
-      output.fail(
-          fmt::format("its derivatives would fill more than {} arrays", Derivatives::kMostFields));
-    }
+    problem.stages[index].extract_operators(variables);
+    const bool on_slabs = problem.split(index, 1).is_slabs();
+    if (Derivatives::fields_needed(problem, index, on_slabs) <= Derivatives::kMostFields) continue;
+    throw InputError(
+        fmt::format("{}: the derivatives in its apply or its output would fill more than {} arrays",
+                    problem.stages[index].origin, Derivatives::kMostFields));
   }
 }
 
@@ -195,7 +193,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   do {
     read_problem(root, *equation, path.parent_path(), resumes, deck);
   } while (equation->start_over());
-  extract_derivatives(root.section("output"), *equation->problem());
+  extract_operators(*equation->problem());
   deck.input_files = anchor_files(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it

@@ -63,7 +63,7 @@ class EquationsReader final : public EquationReader {
     for (const auto& [name, formula] : stage.apply) note(name, formula);
 
     equations::Model model{
-        .order = read_order(entry, scope), .rates = {}, .walls = {}, .on_faces = {}};
+        .order = read_order(entry, scope), .rates = {}, .walls = {}, .wall_formulas = {}};
     for (const std::string& name : names_)
       model.rates.push_back(note(name, scope.formula(section_.require(name), kWithOperators)));
     const std::optional<Entry> method = entry.find("method");
@@ -123,9 +123,6 @@ class EquationsReader final : public EquationReader {
   }
 
   void read_wall(const Entry& table, int face, const Scope& scope, equations::Model& model) {
-    const Grid& grid = problem_->stages.back().grid;
-    std::array<double, kAxes> at{};
-    at[face / 2] = (face % 2 == 0 ? grid.lower : grid.upper)[face / 2];
     for (const Entry& entry : table.members()) {
       const auto field = std::ranges::find(names_, entry.name());
       if (field == names_.end()) {
@@ -141,11 +138,7 @@ class EquationsReader final : public EquationReader {
       const Formula formula = note(*field, scope.formula(given, {.fields = false}));
       model.walls[field - names_.begin()][face] = {
           given.name() == "value" ? Wall::Kind::kValue : Wall::Kind::kGradient, formula.value};
-      model.on_faces.push_back({formula.value.each_part([&](const formula::Expr& part) {
-                                  return placed_at(part, grid, axis_bit(face / 2), at);
-                                }),
-                                fmt::format("{}, taken at {} = {:g},", formula.origin,
-                                            kAxisNames[face / 2], at[face / 2])});
+      model.wall_formulas.emplace_back(face, formula);
     }
   }
 

@@ -35,9 +35,7 @@ class GpeReader final : public EquationReader {
         static_cast<int>(scope_with(all).whole(*components, 1, gpe::kMaxComponents));
   }
   [[nodiscard]] Names fields() const override { return gpe::fields(problem_->components); }
-  [[nodiscard]] Conventions conventions() const override {
-    return {hbar_, formula::ChainRule::kDownToFields};
-  }
+  [[nodiscard]] Conventions conventions() const override { return {hbar_, gpe::in_terms_of_psi}; }
 
   [[nodiscard]] OutputDefaults output_defaults() const override {
     OutputDefaults defaults{{}, "density", names_of("phase"), true};

@@ -75,7 +75,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
              const Conventions& conventions)
     : fields_(std::move(fields)),
       reserved_(names_of_every_deck(conventions.hbar)),
-      operators_(operator_functions(dimensions, conventions.chain_rule)),
+      operators_(operator_functions(dimensions, conventions.spell_out)),
       dimensions_(dimensions),
       seed_(seed) {
   reserved_.insert(fields_.begin(), fields_.end());
@@ -282,9 +282,10 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   const formula::Uses uses = value.uses();
   if (uses.operators > 0 && !allowed.operators) {
     entry.fail(
-        "a derivative of a field, an array or a formula with a jump may stand only in [equations], "
-        "and "
-        "in the columns, fields and views of [output]");
+        "a derivative of a field, an array, or a formula that jumps or is very long, may stand "
+        "only in [equations], "
+        "in apply, "
+        "and in the columns, fields and views of [output]");
   }
   if (uses.data && !allowed.fields) {
     entry.fail(

@@ -29,7 +29,7 @@ using Names = std::map<std::string, formula::Value>;
 // What differs from one equation to another, apart from the fields.
 struct Conventions {
   double hbar = 1;
-  formula::ChainRule chain_rule = formula::ChainRule::kWithoutFields;
+  formula::SpellOut spell_out{};
 };
 
 class Scope {

@@ -97,7 +97,8 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
     if (rules.chooses_steps) read_free_steps(entry, scope, precision, stage);
   }
   for (const Entry& change : entry.section("apply").members()) {
-    stage.apply.push_back({change.name(), scope.formula(change, {.complex = rules.complex})});
+    stage.apply.push_back(
+        {change.name(), scope.formula(change, {.complex = rules.complex, .operators = true})});
   }
   return stage;
 }

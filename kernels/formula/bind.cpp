@@ -14,8 +14,7 @@ const Function& find_function(const std::string& name, std::size_t position) {
   for (const auto& [candidate, function] : functions()) {
     if (is_identifier(candidate)) known.push_back(candidate);
   }
-  for (const auto& [candidate, function] : operator_functions(kAxes, {}))
-    known.push_back(candidate);
+  for (const auto& [candidate, function] : operator_functions(kAxes)) known.push_back(candidate);
   const std::string advice = did_you_mean(name, known);
   throw FormulaError(fmt::format("unknown function '{}'{}", name,
                                  advice.empty() ? "; a product needs '*'" : advice),

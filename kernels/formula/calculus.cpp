@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numbers>
+#include <ranges>
 
 namespace quench::formula {
 namespace {
@@ -139,6 +140,38 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
     changes.emplace(node.identity(), own);
   }
   return changes.at(expr.identity());
+}
+
+std::vector<Partial> gradient(const Expr& expr) {
+  std::unordered_map<const void*, Expr> slopes{{expr.identity(), 1}};  // of `expr`, by node
+  std::vector<Partial> partials;
+  const std::vector<Expr> nodes = post_order({&expr, 1});
+  for (const Expr& node : std::views::reverse(nodes)) {
+    const Expr slope = slopes[node.identity()];
+    if (slope.is(0) || node.is_constant()) continue;
+    if (node.arguments().empty() || is_operator(node.op())) {
+      partials.push_back({node, slope});
+      continue;
+    }
+    Three arguments;
+    std::ranges::copy(node.arguments(), arguments.begin());
+    for (std::size_t i = 0; i < node.arguments().size(); ++i) {
+      Three unit;
+      unit[i] = 1;
+      Expr& theirs = slopes[arguments[i].identity()];
+      theirs = theirs + slope * chain_rule(node, arguments, unit);
+    }
+  }
+  return partials;
+}
+
+bool has_gaps(const Expr& expr) {
+  return std::ranges::any_of(post_order({&expr, 1}), [](const Expr& node) {
+    constexpr std::array kPartial{Op::kSqrt,  Op::kLog,  Op::kLog10,
+                                  Op::kPower, Op::kAsin, Op::kAcos};
+    if (node.op() == Op::kDivide) return !node.arguments()[1].uses().uniform();
+    return !node.uses().uniform() && std::ranges::count(kPartial, node.op()) > 0;
+  });
 }
 
 }  // namespace quench::formula

@@ -19,4 +19,14 @@ bool is_affine(const Expr& expr, const LeafTest& chosen);
 // has the slope of one of its sides. Operators count as leaves.
 Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>& change);
 
+// The same for each leaf or outermost operator alone, all in one traversal.
+struct Partial {
+  Expr leaf;
+  Expr slope;
+};
+std::vector<Partial> gradient(const Expr& expr);
+
+// Whether it divides by, or takes a root or the like of, something that varies.
+bool has_gaps(const Expr& expr);
+
 }  // namespace quench::formula

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/parser.hpp"
@@ -20,48 +21,77 @@ bool is_rough(const Expr& node) {
 
 class Calculus {
  public:
-  explicit Calculus(ChainRule rule) : rule_(rule) {}
+  explicit Calculus(SpellOut spell_out) : spell_out_(std::move(spell_out)) {}
 
-  [[nodiscard]] Expr slope(const Expr& f, AxisSet axis) const {
-    return enters(f) ? guarded(chain(f, axis)) : Expr::apply_operator(Op::kSlope, axis, f);
+  [[nodiscard]] Expr slope(const Expr& given, AxisSet axis) const {
+    const std::optional<Expr> f = entered(given);
+    return f ? guarded(chain(*f, axis), *f) : Expr::apply_operator(Op::kSlope, axis, given);
   }
 
   // The divergence of `coefficient` times the gradient.
-  [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& f, AxisSet axes) const {
-    if (coefficient.uses().uniform() && !enters(f))
-      return coefficient * Expr::apply_operator(Op::kCurvature, axes, f);
-    if (!enters(f) || !enters(coefficient * f))
-      return Expr::apply_operator(Op::kDiffusion, axes, f, coefficient);
+  [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& given, AxisSet axes) const {
+    const std::optional<Expr> f = entered(given);
+    if (coefficient.uses().uniform() && !f)
+      return coefficient * Expr::apply_operator(Op::kCurvature, axes, given);
+    if (!f || !entered(coefficient * *f))
+      return Expr::apply_operator(Op::kDiffusion, axes, given, coefficient);
+    const Expr factor = spell_out_ ? spell_out_(coefficient) : coefficient;
+    // A field's second derivatives all have one factor, so together they are its Laplacian.
+    const AxisSet joined = (factor * *f).uses().operators == 0 ? axes : 0;
     Expr sum = 0;
     for (int axis = 0; axis < kAxes; ++axis) {
       if (axes & axis_bit(axis))
-        sum = sum + chain(coefficient * chain(f, axis_bit(axis)), axis_bit(axis));
+        sum = sum + chain(factor * chain(*f, axis_bit(axis)), axis_bit(axis), joined);
     }
-    return guarded(sum);
+    return guarded(sum, *f);
   }
 
  private:
-  [[nodiscard]] bool enters(const Expr& f) const {
-    constexpr std::size_t kMostNodes = 1000;  // each derivative multiplies them
-    if (f.op() == Op::kVariable || is_operator(f.op())) return false;
-    if (f.uses().data && rule_ == ChainRule::kWithoutFields) return false;
+  // The formula for the chain rule to work on, if it should.
+  [[nodiscard]] std::optional<Expr> entered(const Expr& given) const {
+    constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies them
+    if (given.uses().data && !spell_out_) return std::nullopt;
+    const Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
+    if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
     const std::vector<Expr> nodes = post_order({&f, 1});
-    return nodes.size() <= kMostNodes && std::ranges::none_of(nodes, is_rough);
+    if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_rough)) return std::nullopt;
+    return f;
   }
 
-  static Expr chain(const Expr& f, AxisSet axis) {
-    return differential(f, [axis](const Expr& leaf) -> Expr {
+  static Expr chain(const Expr& f, AxisSet axis, AxisSet joined = 0) {
+    return differential(f, [=](const Expr& leaf) -> Expr {
+      if (joined != 0 && leaf.op() == Op::kSlope) {
+        return Expr::apply_operator(Op::kCurvature, joined, leaf.arguments().front()) /
+               std::popcount(joined);
+      }
       if (leaf.uses().data) return Expr::apply_operator(Op::kSlope, axis, leaf);
       return leaf.op() == Op::kCoordinate && leaf.uses().axes == axis ? 1 : 0;
     });
   }
 
-  // A field's phase and modulus have no slope where it is exactly 0.
-  static Expr guarded(const Expr& derivative) {
-    return derivative.uses().data ? select(non_finite(derivative), 0, derivative) : derivative;
+  // The chain rule may divide 0 by 0, as for a radius at the origin or a phase where the field is
+  // 0, or an overflow by another. It then looks a hair further on, and failing that finds no slope.
+  static Expr guarded(const Expr& derivative, const Expr& f) {
+    constexpr double kHair = 1e-14;
+    if (!has_gaps(derivative)) return merger()(derivative);
+    Expr nearby = f - f;
+    if (!derivative.uses().data) {
+      const Expr further = Rewriter([](const Expr& node) {
+        return node.op() == Op::kCoordinate ? std::optional(node + kHair) : std::nullopt;
+      })(derivative);
+      nearby = select(non_finite(further), nearby, further);
+    }
+    return merger()(where(non_finite(derivative), nearby, derivative));
   }
 
-  ChainRule rule_;
+  // No formula of a deck's has a where() of its own.
+  static Expr unguarded(const Expr& f) {
+    return Rewriter(
+        [](const Expr& /*node*/) { return std::nullopt; },
+        [](const Expr& node) { return node.op() == Op::kWhere ? node.arguments()[2] : node; })(f);
+  }
+
+  SpellOut spell_out_;
 };
 
 Value within_depth(const Value& result, const Call& call) {
@@ -72,8 +102,8 @@ Value within_depth(const Value& result, const Call& call) {
 
 }  // namespace
 
-std::map<std::string, Function> operator_functions(int dimensions, ChainRule rule) {
-  const Calculus calculus(rule);
+std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out) {
+  const Calculus calculus(spell_out);
   const auto diffuse = [=](const Value& coefficient, const Value& f, const Call& call) {
     const auto with = [&](const Expr& real) {
       return f.each_part(

@@ -8,14 +8,13 @@ namespace quench::formula {
 
 constexpr int kMaxOperatorDepth = 8;
 
-// How far the chain rule carries an operator into a smooth formula.
-enum class ChainRule : std::uint8_t {
-  kWithoutFields,  // only through one that has no fields; this keeps conservation laws
-  kDownToFields,   // so that dx(phase) knows no branch cut
-};
+// Writes variables such as a density in terms of the fields.
+using SpellOut = std::function<Expr(const Expr&)>;
 
-// By name.
-std::map<std::string, Function> operator_functions(int dimensions, ChainRule rule);
+// By name. The chain rule carries them through a smooth formula that has no fields; one that has
+// stays whole, which keeps conservation laws. With `spell_out` it goes on down to the fields, so
+// that dx(phase) knows no branch cut.
+std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {});
 
 // The axes that an operator sums over.
 inline AxisSet axes_of(const Expr& node) { return static_cast<AxisSet>(node.leaf().id); }

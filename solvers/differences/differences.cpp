@@ -130,8 +130,9 @@ class Differences {
     const Expr on_face = add(0, weights_.face_value, axis, 0, [&](int j) {
       return at(coefficient, axis, j) + at(coefficient, axis, 1 - j);
     });
-    if (scheme_.order == 2) return on_face * gradient;
     const Expr next = at(coefficient, axis, 1);
+    if (scheme_.in_series) return select(on_face, coefficient * next / on_face, 0) * gradient;
+    if (scheme_.order == 2) return on_face * gradient;
     const Expr least = min(coefficient, next);
     const Expr most = max(coefficient, next);
     return keep(gradient *

@@ -11,6 +11,8 @@ struct Differencing {
   int order = 4;  // 2, 4 or 6
   Borders borders;
   formula::Expr part = 1;  // with order 2: where this is 0, the differences turn one-sided
+  bool in_series =
+      false;  // with order 2: a face takes the harmonic mean of its cells' coefficients
 };
 
 // From the nearest neighbours outwards, in units of the spacing. The last two are about a face.

@@ -38,11 +38,9 @@ class Linearisation {
       for (const auto& [part, inner] : of(expr.arguments().front()))
         response[part] = inner * symbol(expr);
     } else {
-      for (const Expr& leaf : formula::post_order({&expr, 1})) {
-        if (leaf.op() != Op::kLoad && !is_operator(leaf.op())) continue;
-        const Expr partial = flat_(differential(
-            expr, [&](const Expr& other) { return other.identity() == leaf.identity() ? 1 : 0; }));
-        if (partial.is(0)) continue;
+      for (const auto& [leaf, slope] : gradient(expr)) {
+        if (!leaf.uses().data) continue;
+        const Expr partial = flat_(slope);
         for (const auto& [part, inner] : of(leaf))
           response[part] = response[part] + inner * partial;
       }
@@ -100,6 +98,9 @@ std::vector<Wave> sharpest_waves(int order, int dimensions) {
 
 // The fastest rate at a point. A frozen coefficient that is not finite says nothing.
 Expr fastest_rate(const Grid& grid, const System& system) {
+  // Beyond these, compiling the analysis would take longer than a failed run.
+  constexpr std::size_t kMostPairedParts = 16;
+  constexpr std::size_t kMostNodes = 5000;
   formula::Rewriter merge = formula::merger();
   std::vector<Expr> rates;
   bool has_slopes = false;
@@ -118,13 +119,15 @@ Expr fastest_rate(const Grid& grid, const System& system) {
     for (int a = 0; a < std::ssize(matrix); ++a) {
       Expr own = abs(matrix[a][a]);
       for (const auto& [b, across] : matrix[a]) {
-        if (b < a && matrix[b].contains(a))
+        const bool is_tried = rates.size() <= kMostPairedParts || a / 2 == b / 2;
+        if (b < a && is_tried && matrix[b].contains(a))
           own = max(own, largest_eigenvalue(matrix[a][a], across, matrix[b][a], matrix[b][b]));
       }
       fastest = max(fastest, select(non_finite(own), 0, own));
     }
   }
-  return grid.locator()(fastest);
+  fastest = merge(fastest);
+  return formula::post_order({&fastest, 1}).size() <= kMostNodes ? grid.locator()(fastest) : 0;
 }
 
 std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& rate,
@@ -141,9 +144,9 @@ std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& 
     fastest = domain.ranks().fold(most->totals().front(), Fold::kMax);
   }
   if (stage.dt() * fastest <= kClearly * kStableRadius) return {};
-  const std::string text =
-      fmt::format("{}: the stencil is unstable at dt = {:g}; on this grid, keep dt below {:.3g}",
-                  stage.origin, stage.dt(), kStableRadius / fastest);
+  const std::string text = fmt::format(
+      "{}: the stencil may turn unstable at dt = {:g}; on this grid, keep dt below {:.3g}",
+      stage.origin, stage.dt(), kStableRadius / fastest);
   return {{stage.origin + " dt", text}};
 }
 

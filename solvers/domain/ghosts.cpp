@@ -7,12 +7,6 @@ namespace quench {
 using formula::Expr;
 using formula::Value;
 
-Value Wall::ghost(const Value& image, const Value& placed, const Expr& distance,
-                  const Expr& weight) const {
-  return kind == Kind::kValue ? placed * (2 * weight) - image
-                              : image + placed * (distance * weight);
-}
-
 AxisSet Borders::live_axes(const Grid& grid) const {
   AxisSet axes = 0;
   for (int axis = 0; axis < grid.dimensions; ++axis) {

@@ -19,11 +19,11 @@ struct Wall {
   formula::Value given{};  // of position and time
 
   [[nodiscard]] bool is_insulated() const { return kind == Kind::kGradient && given.is(0); }
-  // Of the first two kinds, given its mirror image and the distance between the two. A weighted
-  // image gives a ghost of the same weight.
+  // Of the first two kinds, given its mirror image, `given` on the face, and the distance between.
   [[nodiscard]] formula::Value ghost(const formula::Value& image, const formula::Value& placed,
-                                     const formula::Expr& distance,
-                                     const formula::Expr& weight = 1) const;
+                                     const formula::Expr& distance) const {
+    return kind == Kind::kValue ? placed * 2.0 - image : image + placed * distance;
+  }
 };
 
 using Walls = std::array<Wall, kBoxFaces>;

@@ -1,6 +1,6 @@
 #include "solvers/domain/placement.hpp"
 
-#include <algorithm>
+#include "kernels/formula/calculus.hpp"
 
 namespace quench {
 
@@ -44,14 +44,9 @@ Expr Placement::mirrored(const Expr& placed, std::bitset<kBoxFaces> faces) const
 }
 
 Expr Placement::continued(const Expr& placed) const {
-  const auto may_fail = [&](const Expr& node) {
-    constexpr std::array kPartial{Op::kSqrt,  Op::kLog,  Op::kLog10,
-                                  Op::kPower, Op::kAsin, Op::kAcos};
-    return (node.uses().axes & ~periodic_) != 0 && std::ranges::count(kPartial, node.op()) > 0;
-  };
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().data) return std::nullopt;
-    if (std::ranges::none_of(formula::post_order({&node, 1}), may_fail)) return node;
+    if ((node.uses().axes & ~periodic_) == 0 || !has_gaps(node)) return node;
     return select(non_finite(node), mirrored(node, std::bitset<kBoxFaces>().set()), node);
   })(placed);
 }

@@ -131,7 +131,8 @@ Exponential::Exponential(Domain& domain, const Stage& stage, std::span<const Val
       plan_(stage, rates, domain.split(), domain.precision()),
       derivatives_(plan_.operators.prepare(domain)),
       others_(domain.make_fields(static_cast<int>(rates.size()) + plan_.operators.fields())) {
-  for (int axis = 0; axis < kAxes; ++axis) {
+  // x comes last, so that the sweep with the most arrays reads them in order.
+  for (int axis = kAxes - 1; axis >= 0; --axis) {
     if (stage.grid.points[axis] > 1) axes_.push_back(axis);
   }
   if (axes_.empty()) axes_.push_back(0);

@@ -29,26 +29,38 @@ Interpolation::Weights weights_with_ghosts(double index, Index n, Boundary bound
   return weights;
 }
 
+Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& boundaries,
+                      int axis) {
+  Value sum = value * Interpolation::weight(axis, kOwn);
+  for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
+    formula::Rewriter at_ghost([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != formula::Op::kIndex || node.uses().axes != axis_bit(axis))
+        return std::nullopt;
+      return static_cast<double>(grid.points[axis] * 2 * side - 1) - node;
+    });
+    sum = sum + value.each_part(at_ghost) * Interpolation::weight(axis, kBelow + side);
+  }
+  return sum;
+}
+
+// An axis at a time, as the ghosts are made: a later wall reflects the earlier ghosts too.
 Value weighted(Value value, const Grid& grid, const Boundaries& boundaries, const Walls& walls) {
   const Placement placement(grid, boundaries);
-  Expr weight = 1;
   for (int axis = 0; axis < kAxes; ++axis) {
-    Expr share = Interpolation::weight(axis, kOwn);
-    Value sum = value * share;
+    Value sum = value * Interpolation::weight(axis, kOwn);
     for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
       const int face = 2 * axis + side;
-      const Expr of_ghost = Interpolation::weight(axis, kBelow + side);
       const Expr to_face = side == 0
                                ? Expr::index(axis) + 0.5
                                : static_cast<double>(grid.points[axis]) - 0.5 - Expr::index(axis);
-      const Value placed =
+      Value given =
           walls[face].given.each_part([&](const Expr& e) { return placement.on_face(e, face); });
-      sum = sum +
-            walls[face].ghost(value, placed, 2 * grid.spacing(axis) * to_face, weight) * of_ghost;
-      share = share + of_ghost;
+      for (int earlier = 0; earlier < axis; ++earlier)
+        given = sum_over_images(given, grid, boundaries, earlier);
+      sum = sum + walls[face].ghost(value, given, 2 * grid.spacing(axis) * to_face) *
+                      Interpolation::weight(axis, kBelow + side);
     }
     value = sum;
-    weight = weight * share;
   }
   return value;
 }

@@ -59,19 +59,22 @@ class Expansion {
   struct Shape {
     double constant = 0;  // among its summands
     bool has_linear_term = false;
+    bool is_polynomial = false;  // in the fields themselves
   };
 
   [[nodiscard]] const Shape& shape(const Expr& node, std::size_t argument) const {
     return shapes_.at(node.arguments()[argument].identity());
   }
 
-  // Of a product such as u (1 - u), the factor whose constant gives a linear term. Multiplying out
-  // two constants, as in (u - 300)^3, would make a vast term that the rest has to cancel.
+  // The factor that is constant; or in a polynomial such as u (1 - u), whose constant gives a
+  // linear term. Taking that of 1000 - V(x), or two as in (u - 300)^2, could make a vast term that
+  // the rest has to cancel.
   [[nodiscard]] std::optional<std::size_t> scaling_factor(const Expr& node) const {
     for (std::size_t i = 0; i < 2 && node.op() == Op::kMultiply; ++i) {
       const Shape& other = shape(node, 1 - i);
       if (node.arguments()[i].is_constant() ||
-          (shape(node, i).constant != 0 && other.constant == 0 && other.has_linear_term))
+          (shape(node, i).is_polynomial && other.is_polynomial && shape(node, i).constant != 0 &&
+           other.constant == 0 && other.has_linear_term))
         return i;
     }
     return std::nullopt;
@@ -90,9 +93,11 @@ class Expansion {
   }
 
   [[nodiscard]] Shape shape_of(const Expr& node) const {
-    if (node.is_constant()) return {node.constant(), false};
-    if (is_operator(node.op())) return {0, shape(node, 0).has_linear_term};
-    Shape sum{0, node.op() == Op::kLoad};
+    if (node.is_constant()) return {node.constant(), false, true};
+    if (node.op() == Op::kLoad) return {0, true, true};
+    Shape sum{.is_polynomial = node.op() == Op::kMultiply || !summands(node).empty()};
+    for (std::size_t i = 0; i < node.arguments().size(); ++i)
+      sum.is_polynomial &= shape(node, i).is_polynomial;
     for (const auto& [argument, factor] : summands(node)) {
       sum.constant += factor * shape(node, argument).constant;
       sum.has_linear_term |= shape(node, argument).has_linear_term;

@@ -9,12 +9,31 @@
 #include "solvers/equations/exponential.hpp"
 #include "solvers/equations/solver.hpp"
 #include "solvers/errors.hpp"
+#include "solvers/faults.hpp"
 #include "solvers/finite_check.hpp"
 
 namespace quench::equations {
 
 using formula::Expr;
 using formula::Value;
+
+namespace {
+
+void require_finite_walls(const Stage& stage, const Model& model, Domain& domain,
+                          const Block& sample) {
+  const Placement placement(stage.grid, stage.boundaries);
+  std::vector<Fault> faults;
+  for (const auto& [face, formula] : model.wall_formulas) {
+    const auto last = static_cast<double>(stage.grid.points[face / 2] - 1);
+    const Expr given = placement.on_face(formula.value.re + formula.value.im, face);
+    faults.push_back({equal(Expr::index(face / 2), face % 2 * last) * non_finite(given),
+                      formula.origin + " is not finite on the outer face of the cell"});
+  }
+  if (const auto message = find_fault(domain, faults, stage.clock_at(0), sample))
+    throw InputError(*message);
+}
+
+}  // namespace
 
 Value Unknown::value(int number) const {
   const Expr re = Expr::variable(2 * number);
@@ -91,9 +110,7 @@ std::vector<std::string> EquationsProblem::headline_columns() const {
 }
 
 std::vector<Formula> EquationsProblem::coefficients(std::size_t stage) const {
-  std::vector<Formula> all = models[stage].rates;
-  std::ranges::copy(models[stage].on_faces, std::back_inserter(all));
-  return all;
+  return models[stage].rates;
 }
 
 // A stencil's other arrays are free while the state is looked at.
@@ -116,6 +133,7 @@ Index EquationsProblem::stage_bytes(std::size_t stage, const Decomposition& spli
 
 std::vector<Warning> EquationsProblem::check_stage(std::size_t stage, Domain& domain,
                                                    const Block& sample) const {
+  require_finite_walls(stages[stage], models[stage], domain, sample);
   if (!is_spectral(stage)) return check_step(domain, stages[stage], system(stage), sample);
   if (Exponential::Plan(stages[stage], system(stage).rates, domain.split(), precision)
           .operators.fields() > Derivatives::kMostFields) {

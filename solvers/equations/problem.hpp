@@ -27,7 +27,7 @@ struct Model {
   int order = 4;
   std::vector<Formula> rates;  // these two by field
   std::vector<Walls> walls;
-  std::vector<Formula> on_faces;  // what the walls give, each placed on its face
+  std::vector<std::pair<int, Formula>> wall_formulas;  // each with its face
 };
 
 class EquationsProblem final : public Problem {

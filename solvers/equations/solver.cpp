@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/formula/calculus.hpp"
+#include "solvers/derivatives.hpp"
 #include "solvers/equations/stepper.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/field_transfer.hpp"
@@ -44,7 +46,7 @@ class EquationsSolver final : public Solver {
       }
       ++number;
     }
-    assign(values, 0);
+    assign(values, 0, problem_.variables(), {pointers(fields_)});
   }
 
   std::vector<Warning> note_new_grid(std::size_t /*index*/, const Row& /*before*/) override {
@@ -52,13 +54,13 @@ class EquationsSolver final : public Solver {
   }
 
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
-    if (!problem_.stages[index].apply.empty()) assign(problem_.stages[index].apply, index);
-    if (problem_.stages[index].steps > 0) {
-      std::vector<Formula> parts;
-      std::ranges::transform(problem_.models[index].rates, std::back_inserter(parts),
-                             without_operators);
-      require_finite_now(parts, index);
+    if (!problem_.stages[index].apply.empty()) {
+      domain_.reserve_fields(problem_.fields_needed(index));
+      const auto [variables, state] = StateBeforeStage(domain_, problem_, index, pointers(fields_),
+                                                       problem_.stages[index].operators_in_apply);
+      assign(problem_.stages[index].apply, index, variables, state);
     }
+    if (problem_.stages[index].steps > 0) require_finite_rates(index);
     return resume_stage(index, {});
   }
 
@@ -70,17 +72,37 @@ class EquationsSolver final : public Solver {
   Memory memory() override { return remembered(problem_, pointers(fields_)); }
 
  private:
-  void require_finite_now(std::span<const Formula> formulas, std::size_t index) {
+  void require_finite_now(std::span<const Formula> formulas, std::size_t index,
+                          const Variables& variables, const State& state) {
     if (const auto message = find_non_finite(domain_, formulas, problem_.stages[index].clock_at(0),
-                                             problem_.variables(), {pointers(fields_)})) {
+                                             variables, state)) {
       throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
     }
   }
 
+  // A stencil has the arrays to spare for trying the whole of a rate that may have gaps.
+  void require_finite_rates(std::size_t index) {
+    const Variables own = problem_.variables();
+    std::vector<Formula> tried;
+    std::vector<Expr> whole;
+    for (const Formula& rate : problem_.models[index].rates) {
+      tried.push_back(without_operators(rate));
+      const Expr sum = rate.value.re + rate.value.im;
+      if (problem_.is_spectral(index) || sum.uses().operators == 0 || !has_gaps(sum)) continue;
+      tried.push_back({Expr::variable(static_cast<int>(own.size() + whole.size())), rate.origin});
+      whole.push_back(sum);
+    }
+    domain_.reserve_fields(problem_.fields_needed(index));
+    const auto [variables, state] =
+        StateBeforeStage(domain_, problem_, index, pointers(fields_), whole);
+    require_finite_now(tried, index, variables, state);
+  }
+
   // All at once.
-  void assign(std::span<const NamedFormula> changes, std::size_t index) {
+  void assign(std::span<const NamedFormula> changes, std::size_t index, const Variables& variables,
+              const State& state) {
     PointwiseSpec spec = domain_.pointwise();
-    formula::Rewriter resolve = resolver(problem_.variables());
+    formula::Rewriter resolve = resolver(variables);
     std::vector<Formula> formulas;
     for (const auto& [name, formula] : changes) {
       const auto field = std::ranges::find(problem_.unknowns, name, &Unknown::name);
@@ -88,8 +110,8 @@ class EquationsSolver final : public Solver {
           {static_cast<int>(field - problem_.unknowns.begin()), formula.value.each_part(resolve)});
       formulas.push_back(formula);
     }
-    require_finite_now(formulas, index);
-    Pass(domain_, spec).run(pointers(fields_), problem_.stages[index].clock_at(0));
+    require_finite_now(formulas, index, variables, state);
+    Pass(domain_, spec).run(state.in_slots(), problem_.stages[index].clock_at(0));
   }
 
   const EquationsProblem& problem_;

@@ -22,6 +22,7 @@ EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t 
                                    Domain& domain, std::vector<Field*> fields, const Onset& onset)
     : problem_(problem),
       index_(index),
+      domain_(domain),
       stage_(problem.stages[index]),
       fields_(std::move(fields)),
       step_(onset.step) {
@@ -51,6 +52,12 @@ void EquationsStepper::advance(Index steps) {
   if (stencil_) stencil_->advance(fields_, step_, end);
   if (spectral_) spectral_->advance(fields_, step_, end);
   step_ = end;
+}
+
+// Always in one layout, on which the rounding of sums depends.
+State EquationsStepper::state() {
+  for (Field* field : fields_) domain_.arrange(*field, Layout::kHome);
+  return {fields_};
 }
 
 Row EquationsStepper::diagnose(State state) {

@@ -16,7 +16,7 @@ class EquationsStepper final : public Stepper {
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] bool finished() const override { return step_ == stage_.steps; }
   void advance(Index steps) override;
-  State state() override { return {fields_}; }
+  State state() override;
   Row diagnose(State state) override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
   Interpolation interpolation() override;
@@ -25,6 +25,7 @@ class EquationsStepper final : public Stepper {
  private:
   const EquationsProblem& problem_;
   std::size_t index_;
+  Domain& domain_;
   const Stage& stage_;
   std::vector<Field*> fields_;
   std::optional<RungeKutta> stencil_;

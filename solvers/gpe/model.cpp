@@ -81,6 +81,16 @@ Variables variables_of(const Values& psi) {
   return all;
 }
 
+Expr in_terms_of_psi(const Expr& formula) {
+  return formula::Rewriter([](const Expr& node) -> std::optional<Expr> {
+    const auto id = static_cast<int>(node.leaf().id);
+    if (is_operator(node.op())) return node;
+    if (node.op() != formula::Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;
+    return square(variable(id / kVariableKinds, kRePsi)) +
+           square(variable(id / kVariableKinds, kImPsi));
+  })(formula);
+}
+
 Expr at_densities(const Expr& formula, std::span<const Expr> n) {
   Variables variables;
   for (const Expr& density : n) variables.insert(variables.end(), {0, 0, density});

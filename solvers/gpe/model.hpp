@@ -89,6 +89,7 @@ std::map<std::string, formula::Value> fields(int components);
 enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
 formula::Expr variable(int component, VariableKind kind);
 Variables variables_of(const Values& psi);
+formula::Expr in_terms_of_psi(const formula::Expr& formula);
 formula::Expr at_densities(const formula::Expr& formula, std::span<const formula::Expr> n);
 
 std::vector<formula::Expr> densities(const Values& psi);

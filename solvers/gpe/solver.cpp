@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/derivatives.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/field_transfer.hpp"
 #include "solvers/finite_check.hpp"
@@ -39,7 +40,7 @@ class GpeSolver final : public Solver {
       if (const auto* formula = std::get_if<Formula>(&source))
         formulas.push_back({names_[a].name, *formula});
     }
-    assign(formulas, 0);
+    assign(formulas, 0, problem_.variables(), {psi_});
     if (!problem_.has_initial_state())
       make_first_guess(domain_, problem_.stages.front(), problem_.models.front(), psi_);
     require_usable(origins, 0, problem_.initial.norms.has_value());
@@ -66,7 +67,11 @@ class GpeSolver final : public Solver {
     domain_.reserve_fields(problem_.fields_needed(index));
     std::vector origins(psi_.size(), "the state at " + stage.origin);
     for (const auto& [name, formula] : stage.apply) origins[component_of(name)] = formula.origin;
-    assign(stage.apply, index);
+    if (!stage.apply.empty()) {
+      const auto [variables, state] =
+          StateBeforeStage(domain_, problem_, index, psi_, stage.operators_in_apply);
+      assign(stage.apply, index, variables, state);
+    }
     if (!stage.apply.empty() || stage.is_solve()) require_usable(origins, index, stage.is_solve());
     if (stage.is_solve()) scale_to(problem_.models[index].norms, index);
     return resume_stage(index, {});
@@ -90,13 +95,14 @@ class GpeSolver final : public Solver {
   }
 
   // All at once.
-  void assign(std::span<const NamedFormula> changes, std::size_t stage) {
+  void assign(std::span<const NamedFormula> changes, std::size_t stage, const Variables& variables,
+              const State& state) {
     if (changes.empty()) return;
     PointwiseSpec spec = domain_.pointwise();
-    formula::Rewriter resolve = resolver(problem_.variables());
+    formula::Rewriter resolve = resolver(variables);
     for (const auto& [name, formula] : changes)
       spec.outputs.push_back({component_of(name), formula.value.each_part(resolve)});
-    Pass(domain_, spec).run(psi_, problem_.stages[stage].clock_at(0));
+    Pass(domain_, spec).run(state.in_slots(), problem_.stages[stage].clock_at(0));
   }
 
   // Throws unless the components, which `origins` have just set, have a finite norm, and unless

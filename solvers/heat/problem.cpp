@@ -58,7 +58,7 @@ Differencing HeatProblem::differencing(std::size_t stage) const {
     if (!given.is_insulated()) wall.kind = Wall::Kind::kFree;
     if (given.temperature) wall = {Wall::Kind::kValue, given.temperature->value};
   }
-  return {2, borders, stages[stage].part};
+  return {2, borders, stages[stage].part, true};
 }
 
 Variables HeatProblem::variables() const {

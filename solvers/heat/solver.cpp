@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "solvers/derivatives.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/field_transfer.hpp"
 #include "solvers/finite_check.hpp"
@@ -38,18 +39,23 @@ class HeatSolver final : public Solver {
       }
       values.push_back({kFieldNames[id], value});
     }
-    assign(values, 0);
+    assign(values, 0, problem_.variables(), {fields_.all()});
   }
 
   std::vector<Warning> note_new_grid(std::size_t index, const Row& /*before*/) override {
-    assign({}, index);
+    assign({}, index, problem_.variables(), {fields_.all()});
     return {};
   }
 
   std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
     const Stage& stage = problem_.stages[index];
     end_stage();
-    if (!stage.apply.empty()) assign(stage.apply, index);
+    if (!stage.apply.empty()) {
+      domain_.reserve_fields(problem_.fields_needed(index));
+      const auto [variables, state] =
+          StateBeforeStage(domain_, problem_, index, fields_.all(), stage.operators_in_apply);
+      assign(stage.apply, index, variables, state);
+    }
     if (index == 0) {
       const auto fault =
           find_bad_coefficient(problem_, 0, domain_, stage.clock_at(0), {fields_.all()});
@@ -83,7 +89,8 @@ class HeatSolver final : public Solver {
   }
 
   // Changes the named fields at once, and makes the peak and the liquid fraction agree with T.
-  void assign(const std::vector<NamedFormula>& changes, std::size_t index) {
+  void assign(const std::vector<NamedFormula>& changes, std::size_t index,
+              const Variables& variables, const State& state) {
     const Stage& stage = problem_.stages[index];
     std::array<Expr, kFieldNames.size()> values;
     for (const VariableId id : stored_) values[id] = Expr::variable(id);
@@ -92,9 +99,8 @@ class HeatSolver final : public Solver {
       values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
       formulas.push_back(formula);
     }
-    const Variables variables = problem_.variables();
     if (const auto message =
-            find_non_finite(domain_, formulas, stage.clock_at(0), variables, {fields_.all()})) {
+            find_non_finite(domain_, formulas, stage.clock_at(0), variables, state)) {
       throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
     }
 
@@ -109,7 +115,7 @@ class HeatSolver final : public Solver {
     for (int slot = 0; slot < std::ssize(stored_); ++slot) {
       spec.outputs.push_back({slot, resolve(values[stored_[slot]])});
     }
-    Pass(domain_, spec).run(fields_.all(), stage.clock_at(0));
+    Pass(domain_, spec).run(state.in_slots(), stage.clock_at(0));
   }
 
   const HeatProblem& problem_;

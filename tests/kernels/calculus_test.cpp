@@ -20,7 +20,10 @@ TEST(Calculus, EveryOperationsDerivativeMatchesADifferenceQuotient) {
   for (int op = 0; op < static_cast<int>(Op::kDraw); ++op) {
     const Expr f = Expr::apply(static_cast<Op>(op), 0.9 * x, 0.5 - x * x, 3 * x);
     const Expr slope = differential(f, [](const Expr& leaf) { return is_variable(leaf) ? 1 : 0; });
+    Expr backwards = 0;
+    for (const Partial& partial : gradient(f)) backwards = backwards + partial.slope;
     for (const double at : {0.21, 0.57}) {
+      EXPECT_NEAR(value_at(backwards, at), value_at(slope, at), 1e-13);
       EXPECT_NEAR(value_at(slope, at),
                   (value_at(f, at + kStep) - value_at(f, at - kStep)) / (2 * kStep), 1e-7)
           << info(static_cast<Op>(op)).name;

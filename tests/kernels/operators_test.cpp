@@ -2,14 +2,16 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "kernels/formula/bind.hpp"
 #include "tests/support/random_formulas.hpp"
 
 namespace quench::formula {
 namespace {
 
-Expr with_operators(const std::string& text, ChainRule rule = ChainRule::kWithoutFields) {
-  const std::map<std::string, Function> operators = operator_functions(2, rule);
+Expr with_operators(const std::string& text, const SpellOut& spell_out = {}) {
+  const std::map<std::string, Function> operators = operator_functions(2, spell_out);
   const std::map<std::string, Value> names{
       {"x", Expr::coordinate(0)}, {"y", Expr::coordinate(1)}, {"u", Expr::variable(0)}};
   return bind_names(
@@ -48,12 +50,17 @@ TEST(Operators, SymbolicDerivativesOfRandomFormulasMatchNumericalOnes) {
   }
 }
 
+TEST(Operators, ARadiusAtTheOriginAndAnOverflowHaveTheirLimits) {
+  EXPECT_NEAR(at_place(with_operators("laplacian(exp(-sqrt(x^2 + y^2)^2))"), 0, 0), -4, 1e-12);
+  EXPECT_EQ(at_place(with_operators("dx(1/(1 + exp(-x/0.001)))"), -5, 0), 0);
+  EXPECT_TRUE(std::isnan(at_place(with_operators("dx(sqrt(x))"), -5, 0)));
+}
+
 TEST(Operators, CalculusLeavesJumpsAndFieldsToTheGrid) {
   for (const char* text : {"dx(x > 0)", "dx(abs(x))", "dx(uniform())", "dx(u^2)"})
     EXPECT_EQ(with_operators(text).op(), Op::kSlope) << text;
   EXPECT_TRUE(with_operators("dx(abs(y))").is(0));
-  for (const Expr& node :
-       post_order(std::array{with_operators("dx(u^2)", ChainRule::kDownToFields)})) {
+  for (const Expr& node : post_order(std::array{with_operators("dx(u^2)", std::identity{})})) {
     if (is_operator(node.op())) {
       EXPECT_EQ(node.arguments().front().op(), Op::kVariable);
     }

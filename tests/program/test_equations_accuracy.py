@@ -368,3 +368,19 @@ def test_rank_counts_agree(work, case):
         assert difference(many.state(1)[name], one.state(1)[name]) <= tolerance
     for column, values in one.diagnostics.items():
         assert many.diagnostics[column] == pytest.approx(values, rel=1e-11), column
+
+
+@pytest.mark.parametrize("order", [2, 4])
+@pytest.mark.parametrize("power", [1, 0.5])
+def test_a_diffusivity_that_vanishes_at_a_wall_still_lets_the_field_out(work, power, order):
+    """The steady state has u^(power + 1) = x."""
+    state = solve(
+        work,
+        grid=box(32, ends=(0, 1)),
+        equations={"u": f"diffuse(u^{power}, u)"},
+        boundary={"x_min": {"u": {"value": 0}}, "x_max": {"u": {"value": 1}}},
+        initial={"u": 1},
+        stage=[{"duration": 1.5, "dt": 3e-4, "order": order}],
+    ).state(1)
+    (x,) = mesh(state)
+    assert np.abs(state["u"] ** (power + 1) - x).max() < 0.02

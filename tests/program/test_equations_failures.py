@@ -41,9 +41,13 @@ BAD_DECKS = {
     "no dt": (["stage=[{duration=1}]"], "stage.1: 'dt' is missing"),
     "order 3": (["stage.1.order=3"], "stage.1.order: must be 2, 4 or 6"),
     "a steady state": (["stage=[{kind='steady_state'}]"], 'stage.1.kind: expected "evolve"'),
-    "operator in apply": (
-        ["stage.1.apply={u='dx(u)'}"],
-        "stage.1.apply.u: a derivative of a field",
+    "rate not finite through an operator": (
+        ["equations.u=laplacian(u)/u", "initial.u=0"],
+        "equations.u is not finite at x = ",
+    ),
+    "operator at the start": (
+        ["initial.u=dx(abs(x))"],
+        "initial.u: a derivative of a field",
     ),
     "one periodic end": (["boundary.x_min=insulated"], "boundary.x_min: one end"),
     "a face without its field": (["boundary.x={value=1}"], "{ u = { value = 1 } }"),

@@ -203,3 +203,59 @@ def test_operators_in_outputs_change_no_bit_of_the_state(work, problem):
     plain, watched = (solve(work, output=o, **deck, **SECTIONS[field]) for o in ({}, deep))
     name = "psi" if "psi" in field else field
     assert plain.state(1)[name].tobytes() == watched.state(1)[name].tobytes()
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_apply_takes_the_derivatives_that_outputs_do(work, problem):
+    field, method, _ = PROBLEMS[problem]
+    name = "psi" if "psi" in field else field
+    run = solve(
+        work,
+        ranks=3 if problem == "stencil" else 1,
+        parameters={"change": f"dx({name}) + laplacian({name})"},
+        grid=box(18, 12, 10),
+        stage=[AT_ONCE | method, AT_ONCE | method | {"apply": {name: "change"}}],
+        output={"fields": ["change"]},
+        **SECTIONS[field],
+    )
+    assert np.abs(run.state(2)[name]).max() > 5
+    assert difference(run.state(2)[name], run.snapshots[0]["change"]) < 1e-14
+
+
+def test_a_condensates_quantum_pressure_is_right_in_its_faint_tails(work):
+    run = solve(
+        work,
+        grid=box(40, ends=(-8, 8)),
+        gpe={},
+        initial={"psi": "exp(-x^2/2 + i*x)"},
+        stage=[AT_ONCE],
+        output={"integrals": {"slope": "dx(sqrt(density))^2", "bend": "x^2*laplacian(density)"}},
+    )
+    assert [final(run)["slope"], final(run)["bend"]] == pytest.approx([0.5, 2], abs=1e-8)
+
+
+def test_heat_sees_no_divergence_across_a_steady_jump(work):
+    run = solve(
+        work,
+        parameters={"k": "if(x < 0.5, 1, 10)"},
+        grid=box(20, ends=(0, 1)),
+        heat={"conductivity": "k"},
+        boundary={"x_min": {"temperature": 0}, "x_max": {"temperature": 1}},
+        stage=[{"kind": "steady_state", "tolerance": 1e-12}],
+        output={"maxima": {"worst": "abs(diffuse(k, T))"}},
+    )
+    assert final(run)["worst"] < 1e-7
+
+
+def test_a_probe_in_a_corner_between_walls_is_exact_for_a_bilinear_field(work):
+    run = solve(
+        work,
+        parameters={"f": "1 + x + x*y"},
+        grid=box(8, 6, ends=(0, 1)),
+        equations={"u": "laplacian(u)"},
+        boundary={axis: {"u": {"value": "f"}} for axis in "xy"},
+        initial={"u": "f"},
+        stage=[AT_ONCE],
+        output={"probes": {"corner": [1, 1], "near": [0.99, 0.02]}},
+    )
+    assert [final(run)["corner"], final(run)["near"]] == pytest.approx([3, 2.0098], abs=1e-13)

@@ -26,10 +26,11 @@ TEST(LinearSplit, FindsLinearTermsHoweverTheyAreNested) {
   EXPECT_EQ(split.rest.size(), 3);
 }
 
-TEST(LinearSplit, TakesTheConstantPartOfACoefficient) {
-  EXPECT_EQ(split_of("diffuse(3 + sin(x), u)").linear,
-            (Polynomial{{{2, 0, 0, 0}, 3}, {{0, 2, 0, 0}, 3}}));
-  EXPECT_TRUE(split_of("t*laplacian(u) + x*u + laplacian(v) + (u - 300)^3").linear.empty());
+TEST(LinearSplit, InventsNoTermThatTheRestWouldHaveToCancel) {
+  for (const char* rate : {"t*laplacian(u) + x*u + laplacian(v)", "(u - 300)^3",
+                           "diffuse(301 - u, u)", "1000*(1 - exp(-x^2/2000))*u"}) {
+    EXPECT_TRUE(split_of(rate).linear.empty()) << rate;
+  }
 }
 
 TEST(LinearSplit, AComplexFieldsConjugateBelongsToTheRest) {

@@ -44,7 +44,7 @@ Outcome run_problem(const Problem& problem, Backend& backend, const Communicator
     stepper->stop_at(stage.end());
     while (!stepper->finished()) stepper->advance(std::max(stage.steps, Index{1}));
     const Clock clock = stage.clock_at(stepper->position());
-    Derivatives derivatives(domain, problem, index);
+    Derivatives derivatives(domain, problem, index, stage.operators_in_outputs);
     State state = derivatives.of(stepper->state(), clock);
     outcome.state = whole_state(problem, domain, state);
     outcome.row = UserColumns(domain, stage, derivatives.variables(),
