@@ -47,7 +47,7 @@ Expr SpectralOperators::note(const Expr& node) {
     if (grid_.points[axis] == 1 && boundaries_[axis] == Boundary::kPeriodic)
       axes &= ~axis_bit(axis);
   }
-  const Expr live = Expr::apply_operator(node.op(), axes, node.arguments().front());
+  Expr live = Expr::apply_operator(node.op(), axes, node.arguments().front());
   if (live.is_constant()) return live;
   odd_.push_back(odd_axes(live.arguments().front()) ^ (node.op() == Op::kSlope ? axes : 0));
   operators_.push_back(live);

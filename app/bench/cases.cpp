@@ -205,6 +205,21 @@ std::vector<std::string> point_counts(const std::string& text) {
   return counts;
 }
 
+Overrides grid_of(const Family& family, const std::vector<std::string>& counts) {
+  const auto axes = std::span(kAxisNames).first(counts.size());
+  Overrides all{fmt::format("grid.points=[{}]", fmt::join(counts, ",")),
+                fmt::format("parameters.r2={}^2", fmt::join(axes, "^2 + "))};
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    all.push_back(family.extent != nullptr
+                      ? fmt::format("grid.{}={}", axes[axis], family.extent)
+                      : fmt::format("grid.{}=[0,{}]", axes[axis], counts[axis]));
+  }
+  if (family.deck == kHeatDeck) {
+    all.push_back(fmt::format("parameters.inverse_h2={}^2", fmt::join(counts, "^2 + ")));
+  }
+  return all;
+}
+
 }  // namespace
 
 BenchCase make_case(const std::string& name, int growth) {
@@ -220,16 +235,7 @@ BenchCase make_case(const std::string& name, int growth) {
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
 
   const auto axes = std::span(kAxisNames).first(counts.size());
-  Overrides plain{fmt::format("grid.points=[{}]", fmt::join(counts, ",")),
-                  fmt::format("parameters.r2={}^2", fmt::join(axes, "^2 + "))};
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    plain.push_back(family.extent != nullptr
-                        ? fmt::format("grid.{}={}", axes[axis], family.extent)
-                        : fmt::format("grid.{}=[0,{}]", axes[axis], counts[axis]));
-  }
-  if (family.deck == kHeatDeck) {
-    plain.push_back(fmt::format("parameters.inverse_h2={}^2", fmt::join(counts, "^2 + ")));
-  }
+  Overrides plain = grid_of(family, counts);
   for (const char* word : {"single", "order2", "order6"}) {
     if (has(word) && family.variants.contains(word))
       plain.push_back(family.variants.at(word).front());

@@ -17,12 +17,15 @@ struct RingShape {
 };
 
 // The best first.
-std::vector<RingShape> ring_shapes(AxisSet axes) {
-  if (axes & axis_bit(2)) {
+std::vector<RingShape> ring_shapes(const RingPlan& plan) {
+  if (plan.warm_up > 0) {
     return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2},  {32, 16, 512, 2, 2},
             {32, 16, 512, 1, 2}, {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}};
   }
-  if (axes & axis_bit(1)) return {{64, 32, 512, 0, 2}, {32, 16, 256, 0, 1}};
+  const auto has_rows = [](const auto& entry) {
+    return entry.second.margin.around({}).count[1] > 1;
+  };
+  if (std::ranges::any_of(plan.rings, has_rows)) return {{64, 32, 512, 0, 2}, {32, 16, 256, 0, 1}};
   return {{256, 1, 256, 0, 1}};
 }
 
@@ -72,39 +75,40 @@ std::optional<RingPlan> laid_out(RingPlan plan, const RingShape& shape,
   return plan;
 }
 
-}  // namespace
-
-std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
-  constexpr Index kFewestMarchedPoints = Index{1} << 19;
-  if (!spec.map.reductions.empty()) return std::nullopt;
+// With its rings, but no shape yet.
+RingPlan with_rings(const StencilSpec& spec) {
   const StencilLayers layers(spec);
   RingPlan plan{layers.layers};
-  AxisSet axes = 0;
   for (auto [source, margin] : layers.margins) {
     const bool is_array = source.first == Op::kLoad;
     const ArrayType type =
         is_array ? spec.map.arrays[source.second] : ArrayType{false, spec.map.arithmetic};
-    if ((type.finer | type.coarser) != 0) return std::nullopt;
-    if (type.axes != kAllAxes) continue;
+    if (type.axes != kAllAxes || (type.finer | type.coarser) != 0) continue;
     if (is_array && !type.complex) {  // it is fetched in pairs
       margin.below[0] += margin.below[0] % 2;
       margin.above[0] += margin.above[0] % 2;
     }
     plan.rings[source] = {type, margin};
     plan.warm_up = std::max(plan.warm_up, margin.below[2] + margin.above[2]);
-    for (int axis = 0; axis < kAxes; ++axis)
-      axes |= margin.below[axis] + margin.above[axis] > 0 ? axis_bit(axis) : 0;
   }
-  const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
-  if (spec.interims.empty() && !marches_far) return std::nullopt;
   for (const StencilLayers::Layer& layer : plan.layers) {
     for (const std::size_t i : layer.interims)
       count_planes({&spec.interims[i], 1}, layer.margin, plan);
   }
   count_planes(spec.map.roots(), {}, plan);
+  return plan;
+}
 
+}  // namespace
+
+std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
+  constexpr Index kFewestMarchedPoints = Index{1} << 19;
+  if (!spec.map.reductions.empty()) return std::nullopt;
+  RingPlan plan = with_rings(spec);
+  const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
+  if (spec.interims.empty() && !marches_far) return std::nullopt;
   for (const bool must_be_thrifty : {true, false}) {
-    for (const RingShape& shape : ring_shapes(axes)) {
+    for (const RingShape& shape : ring_shapes(plan)) {
       if (must_be_thrifty && !is_thrifty(plan, shape)) continue;
       plan.saves_passes = marches_far && must_be_thrifty;
       if (std::optional<RingPlan> result = laid_out(plan, shape, limits)) return result;

@@ -160,6 +160,7 @@ std::optional<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& 
   plan.reach = spec.reach();
   plan.arithmetic = spec.map.arithmetic;
   std::vector<std::vector<Read>> reads;
+  reads.reserve(spec.interims.size() + spec.map.outputs.size());
   for (const Expr& interim : spec.interims) reads.push_back(reads_of(interim));
   for (const Output& output : spec.map.outputs) reads.push_back(reads_of(output.value));
   for (const Read& read : std::views::join(reads)) {

@@ -51,7 +51,7 @@ class Calculus {
   [[nodiscard]] std::optional<Expr> entered(const Expr& given) const {
     constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies them
     if (given.uses().data && !spell_out_) return std::nullopt;
-    const Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
+    Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
     if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
     const std::vector<Expr> nodes = post_order({&f, 1});
     if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_rough)) return std::nullopt;
@@ -74,7 +74,7 @@ class Calculus {
   static Expr guarded(const Expr& derivative, const Expr& f) {
     constexpr double kHair = 1e-14;
     if (!has_gaps(derivative)) return merger()(derivative);
-    Expr nearby = f - f;
+    Expr nearby = select(non_finite(f), f, 0);
     if (!derivative.uses().data) {
       const Expr further = Rewriter([](const Expr& node) {
         return node.op() == Op::kCoordinate ? std::optional(node + kHair) : std::nullopt;

@@ -45,10 +45,13 @@ StageValues rates_at(const Differenced& rates, const StageValues& values, int st
   return moved;
 }
 
-Expr next_value(std::span<const Expr> earlier, const Expr& rate, double dt) {
-  const Expr& u = earlier.front();
-  if (earlier.size() < kStages) return fma(kStageTimes[earlier.size()] * dt, rate, u);
-  const Expr changes = fma(2, earlier[2] - u, (earlier[1] - u) + (earlier[3] - u));
+// One part of a field at the next stage.
+Expr next_value(std::span<const StageValues> stages, int field, Expr Value::* part,
+                const Expr& rate, double dt) {
+  const auto at = [&](int stage) { return stages[stage][field].*part; };
+  const Expr u = at(0);
+  if (stages.size() < kStages) return fma(kStageTimes[stages.size()] * dt, rate, u);
+  const Expr changes = fma(2, at(2) - u, (at(1) - u) + (at(3) - u));
   return u + fma(dt / 6, rate, changes * (1. / 3));
 }
 
@@ -118,25 +121,23 @@ StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) 
   std::vector<StageValues> stages(first + 1);
   for (int slot = 0; slot < (first + 1) * fields_; ++slot)
     stages[slot / fields_].push_back(domain_.field(slot));
-  for (int stage = first; stage < first + count; ++stage) {
+  const int end = first + count;
+  for (int stage = first; stage < end; ++stage) {
     const StageValues slopes = rates_at(rates, stages.back(), stage, spec);
+    const auto keep = [&](const Expr& part) { return stage + 1 < end ? spec.keep(part) : part; };
     StageValues next;
     for (int field = 0; field < fields_; ++field) {
-      const auto of_part = [&](Expr Value::* part) {
-        std::vector<Expr> earlier;
-        earlier.reserve(stages.size());
-        for (const StageValues& values : stages) earlier.push_back(values[field].*part);
-        const Expr value = next_value(earlier, slopes[field].*part, stage_.dt());
-        return stage + 1 < first + count ? spec.keep(value) : value;
-      };
-      const Expr re = of_part(&Value::re);
-      next.push_back(slopes[field].complex ? Value(re, of_part(&Value::im)) : re);
+      const Value& rate = slopes[field];
+      Value value(next_value(stages, field, &Value::re, rate.re, stage_.dt()),
+                  next_value(stages, field, &Value::im, rate.im, stage_.dt()));
+      value.complex = rate.complex;
+      next.push_back(value.each_part(keep));
     }
     stages.push_back(std::move(next));
   }
-  for (int stage = first + 1; stage <= first + count; ++stage) {
-    if (first + count == kStages && stage < kStages) continue;
-    const int set = stage < kStages ? stage : (count == 1 ? 0 : kStages - 1);
+  const int set_of_result = count == 1 ? 0 : kStages - 1;
+  for (int stage = end == kStages ? kStages : first + 1; stage <= end; ++stage) {
+    const int set = stage < kStages ? stage : set_of_result;
     for (int field = 0; field < fields_; ++field)
       spec.map.outputs.push_back({set * fields_ + field, stages[stage][field]});
   }

@@ -49,21 +49,23 @@ Ghosts::Ghosts(Domain& domain, const Borders& borders, int depth, AxisSet skippe
     for (const int side : sides)
       box_ = box_.slice(axis, side == 0 ? -depth : 0, box_.count[axis] + depth);
   }
-  for (Filler& filler : fillers_) {
-    const Index n = domain.grid().points[filler.axis];
-    PointwiseSpec spec{domain.precision(),
-                       std::vector(filler.fields * slots_of_field(), domain.field_type())};
-    for (std::size_t i = 0; i < filler.fields; ++i) {
-      for (const int side : filler.sides) {
-        for (int ghost = 0; ghost < depth; ++ghost) {
-          spec.outputs.push_back(
-              {static_cast<int>(i) * slots_of_field() + 2 + side * depth + ghost,
-               at(filler, borders, filler.first_field + i, side == 0 ? -1 - ghost : n + ghost)});
-        }
+  for (Filler& filler : fillers_) filler.map = prepare(filler, borders);
+}
+
+std::unique_ptr<Operation> Ghosts::prepare(const Filler& filler, const Borders& borders) const {
+  const Index n = domain_->grid().points[filler.axis];
+  PointwiseSpec spec{domain_->precision(),
+                     std::vector(filler.fields * slots_of_field(), domain_->field_type())};
+  for (std::size_t i = 0; i < filler.fields; ++i) {
+    for (const int side : filler.sides) {
+      for (int ghost = 0; ghost < depth_; ++ghost) {
+        spec.outputs.push_back(
+            {static_cast<int>(i) * slots_of_field() + 2 + side * depth_ + ghost,
+             at(filler, borders, filler.first_field + i, side == 0 ? -1 - ghost : n + ghost)});
       }
     }
-    filler.map = domain.backend().prepare(StencilSpec{spec});
   }
+  return domain_->backend().prepare(StencilSpec{spec});
 }
 
 // At any global index. On a short axis, the image of a ghost may be a ghost at the other end.

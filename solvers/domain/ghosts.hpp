@@ -43,6 +43,7 @@ struct Borders {
 
 class Ghosts {
  public:
+  // It leaves the `skipped` axes alone.
   Ghosts(Domain& domain, const Borders& borders, int depth, AxisSet skipped);
 
   // `arrays` has whole sets of the fields. Gives the local points that then hold values.
@@ -60,6 +61,8 @@ class Ghosts {
 
   // A field has two arrays to read, from its first and its last layer, and then one for each ghost.
   [[nodiscard]] int slots_of_field() const { return 2 + 2 * depth_; }
+  [[nodiscard]] std::unique_ptr<Operation> prepare(const Filler& filler,
+                                                   const Borders& borders) const;
   [[nodiscard]] formula::Value at(const Filler& filler, const Borders& borders, std::size_t field,
                                   Index index) const;
   void run(Filler& filler, std::span<const View> set, std::span<const double> clock);

@@ -40,11 +40,14 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
     if (operation_->can_wrap()) wraps_ = axes_that_wrap(domain, borders->boundaries, reach_);
     ghosts_.emplace(domain, *borders, reach_, wraps_);
   }
+  find_shell();
+}
 
+void StencilPass::find_shell() {
   constexpr Index kFewestOverlappedPoints = 4096;
   for (int axis = kAxes - 1; axis >= 0; --axis) {
     for (const int side : {0, 1}) {
-      if (!halos.faces_rank(axis, side)) continue;
+      if (!halos_->faces_rank(axis, side)) continue;
       const Index rest = std::max(inner_.count[axis] - reach_, Index{0});
       shell_.push_back(inner_.slice(axis, side == 0 ? 0 : rest, reach_));
       inner_ = inner_.slice(axis, side == 0 ? reach_ : 0, rest);

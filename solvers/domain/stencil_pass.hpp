@@ -22,6 +22,7 @@ class StencilPass {
   [[nodiscard]] std::vector<double> totals() const;
 
  private:
+  void find_shell();
   void run_on(const Block& part, std::span<const double> scalars);
 
   Domain* domain_;

@@ -30,7 +30,8 @@ void add_to(Polynomial& sum, const Polynomial& terms, Number factor,
   for (const auto& [powers, coefficient] : terms) {
     Monomial monomial = powers;
     if (raised) ++monomial[*raised];
-    if ((sum[monomial] += factor * coefficient) == 0.0) sum.erase(monomial);
+    sum[monomial] += factor * coefficient;
+    if (sum[monomial] == 0.0) sum.erase(monomial);
   }
 }
 
@@ -138,8 +139,9 @@ std::string describe_polynomial(const Polynomial& polynomial, const std::string&
     const Number size = is_negative ? -coefficient : coefficient;
     std::string factor = size == 1.0 ? "" : fmt::format("{:g}*", size.real());
     if (size.imag() != 0) factor = fmt::format("({:g}{:+g}*i)*", size.real(), size.imag());
-    const char* const sign = is_negative ? " - " : " + ";
-    text += fmt::format("{}{}{}", text.empty() ? (is_negative ? "-" : "") : sign, factor, term);
+    if (!text.empty()) text += is_negative ? " - " : " + ";
+    if (text.empty() && is_negative) text += '-';
+    text += factor + term;
   }
   return text;
 }

@@ -93,6 +93,7 @@ std::vector<std::string> EquationsProblem::describe_method(std::size_t stage) co
 
 std::vector<NamedFormula> EquationsProblem::state_fields() const {
   std::vector<NamedFormula> all;
+  all.reserve(unknowns.size());
   for (int number = 0; const Unknown& field : unknowns)
     all.push_back({field.name, {field.value(number++), field.name}});
   return all;

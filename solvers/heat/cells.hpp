@@ -7,7 +7,7 @@
 namespace quench::heat {
 
 // Where every pass finds the fields that the heat balance reads. The slots between are free.
-enum Slot : std::uint8_t { kState = 0, kPeak = 14, kArea, kSlots };
+enum Slot : std::uint8_t { kState = 0, kPeak = 14, kArea = 15, kSlots = 16 };
 
 class Cells {
  public:
