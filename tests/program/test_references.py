@@ -25,7 +25,7 @@ def cases():
                 yield pytest.param(deck, options, expectations, id=f"{deck.stem}-{number}")
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])
 @pytest.mark.parametrize(("deck", "options", "expectations"), list(cases()))
 def test_reference(work, device, ranks, deck, options, expectations):
     assert expectations

@@ -19,7 +19,7 @@ def use(work, case):
     return [*OUTPUT, *overrides]
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])
 @pytest.mark.parametrize("case", CASES)
 def test_stops_at_odd_and_even_steps_change_no_bit(work, device, case, ranks):
     overrides = use(work, case)
