@@ -3,7 +3,7 @@
 #   make               builds build/quench
 #   make run           builds it, runs an example, and makes its report
 #   make test          builds and runs the tests
-#   make test-long     runs the long tests: of mishaps, and of spilled registers
+#   make test-long     runs the long tests: of mishaps, several ranks and generated CUDA
 #   make test-fetched  runs the tests that fetch packages: of installing, and of ParaView
 #   make lint          runs the formatters' checks and the linters
 #
@@ -46,14 +46,16 @@ test-fetched:
 	@tests/paraview/fetch-paraview $(BUILD)/paraview
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches
 
-# Each file is linted on its own, which also shows that it includes what it needs.
+# With CMAKE_FLAGS=-DQUENCH_UNITY=OFF each file is linted on its own, which takes far longer but
+# also shows that it includes what it needs.
 lint:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	ruff format --check .
 	ruff check .
 	mypy
-	cmake -S . -B $(BUILD)/lint -DQUENCH_TESTS=ON $(CMAKE_FLAGS) -DQUENCH_UNITY=OFF
-	$(RUN_CLANG_TIDY) -quiet -p $(BUILD)/lint -j $(JOBS) '$(CURDIR)/(app|io|kernels|solvers|tests)/'
+	cmake -S . -B $(BUILD)/lint -DQUENCH_TESTS=ON -DQUENCH_UNITY=ON $(CMAKE_FLAGS)
+	$(RUN_CLANG_TIDY) -quiet -p $(BUILD)/lint -j $(JOBS) \
+	  'UnifiedSource|$(CURDIR)/(app|io|kernels|solvers|tests)/'
 
 clean:
 	cmake --build $(BUILD) --target clean
