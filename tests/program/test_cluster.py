@@ -39,6 +39,7 @@ def test_every_transport_gives_the_same_bits(work, device, mpi_is_cuda_aware, ca
 
 
 @pytest.mark.parametrize("case", EXCHANGING)
+@pytest.mark.long
 def test_messages_and_writes_beyond_the_chunk_limit_go_in_parts(work, case):
     deck, overrides = CASES[case]
     work.deck.write_text(deck)

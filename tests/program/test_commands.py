@@ -18,6 +18,7 @@ from restarts import CASES, Job
 @pytest.mark.parametrize(
     "stage", ["{duration=0.002, dt=1e-3}", "{kind='ground_state', tolerance=1}"]
 )
+@pytest.mark.long
 def test_check_predicts_the_peak_memory_and_the_disk(work, device, ranks, fft, stage):
     deck = ["grid.z=[-5,5]", "grid.points=[128,96,100]", f"stage=[{stage}]"]
     options = ["--ranks", ranks, "--device", device, "--fft", fft]
@@ -52,6 +53,7 @@ def test_info_names_the_version_and_the_libraries(work):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.long
 def test_check_predicts_the_size_of_a_checkpoint(work, case):
     deck, overrides = CASES[case]
     work.deck.write_text(deck)

@@ -75,6 +75,7 @@ def test_in_a_steady_state_flows_and_sources_cancel(heat, device, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.long
 def test_fixed_steps_do_not_depend_on_ranks_outputs_or_device(heat, device, seed):
     draw = random.Random(200 + seed)
     deck, walls = random_body(draw)

@@ -18,6 +18,7 @@ CUBE = ["grid.z=[0,1]", STEADY, "boundary={x_min={temperature=1}, z_max={convect
     ],
     ids=["a ball", "many lumps", "anisotropic"],
 )
+@pytest.mark.long
 def test_iterations_hardly_grow_with_the_grid(heat, device, conductivity):
     coarse, fine = (
         final(heat.run(*CUBE, f"heat.conductivity={conductivity}", points, device=device))["step"]

@@ -45,6 +45,7 @@ def test_a_stop_at_every_step_changes_no_bit(work, case):
 @pytest.mark.parametrize(
     "case", ["split step 3D", "fixed euler", "adaptive rkl2", "ground state", "stencil", "spectral"]
 )
+@pytest.mark.long
 def test_a_run_moves_between_rank_counts_and_devices(work, device, case):
     overrides = use(work, case)
     job = Job(work, *overrides, device=device)
