@@ -3,25 +3,32 @@ add_library(quench_kernels STATIC
   library_sweep.cpp
   low_pass.cpp
   operations.cpp
-  staged_stencil.cpp
   stencil_layers.cpp
   twiddles.cpp
+  workload.cpp
   cpu/backend.cpp
   cpu/chains.cpp
   cpu/fft.cpp
   cpu/fftw_plan.cpp
   cpu/line_transform.cpp
+  cpu/map.cpp
   cpu/pointwise.cpp
   cpu/row_evaluator.cpp
   cpu/rows.cpp
+  cpu/stencil.cpp
   cpu/sweep.cpp
   cpu/tile.cpp
   cuda/formula_printer.cpp
   cuda/generated_backend.cpp
+  cuda/geometry.cpp
+  cuda/kernel.cpp
   cuda/kernel_source.cpp
+  cuda/relay_plan.cpp
   cuda/ring_plan.cpp
   cuda/ring_source.cpp
+  cuda/staged_stencil.cpp
   cuda/sweep_shape.cpp
+  cuda/sweep_source.cpp
   cuda/tile_plan.cpp
   cuda/tile_source.cpp
   cuda/twiddle_tables.cpp

@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "kernels/library_sweep.hpp"
-#include "kernels/staged_stencil.hpp"
 
 namespace quench {
 
@@ -32,11 +31,6 @@ Buffer Backend::counted(Buffer buffer, Index bytes) {
     held_bytes_ -= bytes;
   };
   return {buffer.release(), std::move(release)};
-}
-
-std::unique_ptr<Operation> Backend::prepare(const StencilSpec& spec) {
-  return make_staged_stencil(*this, spec,
-                             [this](const PointwiseSpec& map) { return prepare(map); });
 }
 
 std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {

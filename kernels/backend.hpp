@@ -69,13 +69,16 @@ class Backend {
   virtual std::unique_ptr<Fft> prepare(const FftSpec& spec) = 0;
   std::unique_ptr<Operation> prepare(const SweepSpec& spec);
 
+  // For sweeps that it fuses, on a block of `count` points. Null where they run as fast apart.
+  virtual std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs,
+                                               const Index3& count) = 0;
+
   // A map that copies the array in slot 1 to that in slot 0. Their points along x must be adjacent.
   virtual std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from);
 
-  // Interims that do not fit on the chip pass through scratch memory.
-  virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec);
+  virtual std::unique_ptr<Operation> prepare(const StencilSpec& spec) = 0;
   // Whether the back end can keep this stencil's interims on the chip, and gains by it.
-  [[nodiscard]] virtual bool can_tile(const StencilSpec& /*spec*/) const { return false; }
+  [[nodiscard]] virtual bool can_tile(const StencilSpec& spec) = 0;
 
   // Whether sweeps over such lines are fused. The steps play no part.
   [[nodiscard]] bool fuses(const SweepSpec& spec) const {

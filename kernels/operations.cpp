@@ -103,6 +103,22 @@ int SweepSpec::most_carried() const {
   return most;
 }
 
+std::set<int> SweepSpec::slots_read() const {
+  std::set<int> slots;
+  for (const Step& step : steps) {
+    for (const Expr& node : post_order(step.roots())) {
+      if (node.op() == formula::Op::kLoad) slots.insert(static_cast<int>(node.leaf().id));
+    }
+  }
+  return slots;
+}
+
+std::set<int> SweepSpec::slots_stored() const {
+  std::set<int> slots;
+  for (const Step& step : steps) slots.insert(step.slots.begin(), step.slots.end());
+  return slots;
+}
+
 std::vector<Fold> SweepSpec::folds() const {
   std::vector<Fold> all;
   for (const Step& step : steps) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,10 @@ struct StencilSpec {
   // In multiplications. With more arithmetic than this, separate passes would be no slower.
   int affordable_cost = 96;
   Index points = 0;  // about how many a launch has, if known; only the speed depends on it
+
+  // Along each axis, the points of the grid if the formulas discard all that lies beyond its two
+  // ends, and otherwise 0. No interim is worked out there, so the halo need serve only one formula.
+  Index3 between_walls{};
 
   // Adds an interim, and gives the formula that reads it.
   formula::Expr keep(const formula::Expr& value);
@@ -118,6 +123,8 @@ class SweepSpec {
   [[nodiscard]] bool starts_at_modes() const;
   [[nodiscard]] std::vector<Fold> folds() const;
   [[nodiscard]] int most_carried() const;
+  [[nodiscard]] std::set<int> slots_read() const;
+  [[nodiscard]] std::set<int> slots_stored() const;
 
   SweepSpec& add(Step step);
 };
@@ -159,6 +166,17 @@ class Operation {
   virtual std::vector<double> totals() = 0;
 
   [[nodiscard]] virtual bool can_wrap() const { return false; }
+};
+
+// `relay`: sweeps along x and y without reductions, its legs, one after another on the same block
+// and the same slots. It takes a few planes at a time through all of them, while those are in
+// cache. The bits are those of the sweeps apart.
+class Relay {
+ public:
+  static constexpr std::size_t kMostLegs = 8;
+
+  virtual ~Relay() = default;
+  virtual void run(std::span<const Launch> legs) = 0;
 };
 
 class Fft {

@@ -18,6 +18,17 @@ Block Margin::around(Block block) const {
   return block;
 }
 
+Block within_walls(Block box, const Block& block, const Index3& between_walls) {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (between_walls[axis] == 0) continue;
+    const Index end =
+        std::min(box.first[axis] + box.count[axis], between_walls[axis] - block.first[axis]);
+    box.first[axis] = std::max(box.first[axis], -block.first[axis]);
+    box.count[axis] = std::max(end - box.first[axis], Index{0});
+  }
+  return box;
+}
+
 StencilLayers::StencilLayers(const StencilSpec& spec) {
   const auto note_reads = [&](std::span<const Expr> roots, const Margin reader) {
     for (const Expr& node : post_order(roots)) {

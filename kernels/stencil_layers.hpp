@@ -21,6 +21,9 @@ struct Margin {
   [[nodiscard]] Block around(Block block) const;
 };
 
+// The part of `box`, in the local points of `block`, that lies within StencilSpec::between_walls.
+Block within_walls(Block box, const Block& block, const Index3& between_walls);
+
 struct StencilLayers {
   // Interims that cover the same points. They read only layers of a lower level.
   struct Layer {

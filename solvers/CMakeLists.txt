@@ -20,6 +20,7 @@ add_library(quench_solvers STATIC
   differences/runge_kutta.cpp
   differences/stability.cpp
   domain/chain.cpp
+  domain/circuit.cpp
   domain/communicator.cpp
   domain/decomposition.cpp
   domain/domain.cpp

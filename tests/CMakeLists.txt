@@ -67,9 +67,6 @@ target_link_libraries(quench_without_vtk PRIVATE quench_app)
 add_library(failing_writes MODULE support/failing_writes.cpp)
 target_compile_options(failing_writes PRIVATE -Wall -Wextra)
 
-add_executable(shape_scan EXCLUDE_FROM_ALL tuning/shape_scan.cpp)
-target_link_libraries(shape_scan PRIVATE quench_app CLI11::CLI11)
-
 # Code that this build would otherwise never compile.
 add_library(compiled_only OBJECT emulator/device_code.cpp ../kernels/cuda/no_toolkit.cpp)
 target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)

@@ -16,6 +16,7 @@ constexpr const char* kKernelText =
 std::string stage_source(int radius, int stage) {
   return fmt::format(R"({}
 #include "kernels/cuda/device/complex.cuh"
+#include "kernels/cuda/device/ordering.cuh"
 using namespace quench;
 using namespace quench::device;
 using Real = double;
@@ -23,7 +24,10 @@ using Args = by_hand::Arguments;
 
 extern "C" __global__ void quench_finish(const __grid_constant__ Args) {{}}
 extern "C" __global__ __launch_bounds__(by_hand::kWidth * by_hand::kHeight)
-void quench_run(const __grid_constant__ Args args) {{ by_hand::stage<{}, {}>(args); }}
+void quench_run(const __grid_constant__ Args args) {{
+  follow_earlier_kernel();
+  by_hand::stage<{}, {}>(args);
+}}
 )",
                      kKernelText, radius, stage);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -19,7 +20,12 @@ namespace {
 
 // Pages are first touched by the threads that use them, which places them on the right socket.
 Buffer map_pages(Index bytes) {
-  const std::size_t size = std::max(bytes, Index{1});
+  // A load waits for a store to the same place in another huge page, so arrays start staggered.
+  constexpr Index kStaggerBytes = Index{69} * 64;
+  constexpr unsigned kStaggers = 16;
+  static std::atomic<unsigned> count;
+  const Index skipped = count++ % kStaggers * kStaggerBytes;
+  const std::size_t size = skipped + std::max(bytes, Index{1});
   void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) {
     throw std::system_error(errno, std::generic_category(),
@@ -27,7 +33,8 @@ Buffer map_pages(Index bytes) {
   }
   // Only a hint: sweeps across planes touch a new small page with every element.
   madvise(data, size, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(data), [size](std::byte* pages) { munmap(pages, size); }};
+  return {static_cast<std::byte*>(data) + skipped,
+          [data, size](std::byte*) { munmap(data, size); }};
 }
 
 void copy_rows(const View& to, const View& from, const Index3& count) {
@@ -77,6 +84,14 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) override {
     return make_pointwise(spec);
   }
+  std::unique_ptr<Operation> prepare(const StencilSpec& spec) override {
+    return make_stencil(*this, spec);
+  }
+  [[nodiscard]] bool can_tile(const StencilSpec& spec) override { return gains_by_marching(spec); }
+  std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs,
+                                       const Index3& count) override {
+    return make_relay(legs, count);
+  }
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }
   std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from) override {
     if (to.complex == from.complex && to.precision == from.precision) {
@@ -113,6 +128,12 @@ Index control_group_limit(Index least) {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(FftChoice fft) { return std::make_unique<CpuBackend>(fft); }
+
+// A smaller one, or one of unknown size, has the shared cache behind it.
+Index core_cache_bytes() {
+  static const Index bytes = std::max<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE), Index{1} << 20);
+  return bytes;
+}
 
 Index available_host_bytes() {
   Index bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

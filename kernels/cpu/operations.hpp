@@ -2,12 +2,18 @@
 
 #include <memory>
 
-#include "kernels/operations.hpp"
+#include "kernels/backend.hpp"
 
 namespace quench::cpu {
 
+// Of the cache that a core has to itself. Only the speed may depend on it.
+Index core_cache_bytes();
+
 std::unique_ptr<Operation> make_pointwise(const PointwiseSpec& spec);
+std::unique_ptr<Operation> make_stencil(Backend& backend, const StencilSpec& spec);
+bool gains_by_marching(const StencilSpec& spec);
 std::unique_ptr<Operation> make_sweep(const SweepSpec& spec);
+std::unique_ptr<Relay> make_relay(std::span<const SweepSpec> legs, const Index3& count);
 Index sweep_working_bytes(const SweepSpec& spec);
 std::unique_ptr<Fft> make_fft(const FftSpec& spec);
 

@@ -110,8 +110,9 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
         fill_row(row, program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
       } else if (phase == RowProgram::kEveryPoint && reads_in_place(i)) {
         const auto [dx, dy, dz] = instruction.leaf.offset;
-        const View view = launch.arrays[instruction.leaf.id].narrowed({}, {{dx, dy, dz}});
-        in_place_.push_back({i, view});
+        const View& view = launch.arrays[instruction.leaf.id];
+        const Index elements = dx * view.stride[0] + dy * view.stride[1] + dz * view.stride[2];
+        in_place_.push_back({i, &view, elements * view.element_bytes});
       } else {
         const auto chain = program.chains_.find(i);
         calls_[phase].push_back({row_function(instruction.op), row, instruction.operands,
@@ -170,8 +171,8 @@ void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
     execute(call, start, {0, 1}, carried);
     if (program_->needed_as_row_[call.instruction]) fill_row(call.out, *call.out, 0, n);
   }
-  for (const auto& [instruction, view] : in_place_) {
-    rows_[instruction] = reinterpret_cast<const double*>(view.at(start));
+  for (const auto& [instruction, view, offset_bytes] : in_place_) {
+    rows_[instruction] = reinterpret_cast<const double*>(view->at(start) + offset_bytes);
   }
   int latest_guard = formula::Instruction::kUnguarded;
   for (const Call& call : calls_[RowProgram::kEveryPoint]) {
@@ -250,6 +251,11 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretc
       break;
     case Op::kLookup:
       each_point([&](double i, double j, double k) { return leaf.table->at(i, j, k); });
+      break;
+    case Op::kDecode:
+      each_point([&](double code, double, double) {
+        return formula::evaluate(Op::kDecode, leaf, code, 0, 0);
+      });
       break;
     case Op::kLoad: load(call, start, n); break;
     case Op::kCarried: load_part(call.out, carried[leaf.id], leaf.part, n); break;

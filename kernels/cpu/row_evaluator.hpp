@@ -45,6 +45,7 @@ class RowEvaluator {
  public:
   using Carried = std::span<Complex* const>;
 
+  // The arrays of `launch` may move between evaluations, but must keep their strides.
   RowEvaluator(const RowProgram& program, const Launch& launch);
 
   // Evaluates `n` points from the local point `start`. `carried` holds a sweep's values there.
@@ -69,7 +70,8 @@ class RowEvaluator {
   // A load that is read where it lies.
   struct InPlace {
     int instruction;
-    View view;  // shifted by its offset
+    const View* view;
+    Index offset_bytes;
   };
   struct Stretch {
     Index begin;

@@ -10,7 +10,13 @@ namespace quench::cpu {
 using Complex = std::complex<double>;
 
 // Rows are no longer than this, so that a formula's working set stays in the first-level cache.
-constexpr Index kRowLength = 256;
+// It holds 256 points and a stencil's margins.
+constexpr Index kRowLength = 288;
+
+// The length of the rows into which a line is cut.
+constexpr Index row_length_for(Index points) {
+  return ceil_div(points, ceil_div(points, kRowLength));
+}
 
 // A row's place in an array; `stride` counts elements.
 struct ArrayRow {

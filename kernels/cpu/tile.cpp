@@ -18,15 +18,17 @@ void assign(To& to, const From& from) {
 
 }  // namespace
 
-Tile::Tile(int axis, const LineTransform& transform, Index most_lines)
+Tile::Tile(int axis, const LineTransform& transform, Index most_lines, Index most_focused)
     : transform_(transform), axis_(axis), across_(other_axes(axis)[0]) {
   // The last group may reach past the lines in use.
-  const Index pitch = transform.pitch();
-  const Index size = pitch * ceil_div(most_lines, transform.group()) * transform.group();
-  for (AlignedArray<Complex>* array : {&values_, &spare_}) {
-    *array = make_aligned<Complex>(size);
-    std::fill(array->get() + pitch * most_lines, array->get() + size, 0);
-  }
+  const auto zeros = [&](Index lines) {
+    const Index size = transform.pitch() * ceil_div(lines, transform.group()) * transform.group();
+    AlignedArray<Complex> array = make_aligned<Complex>(size);
+    std::fill(array.get() + transform.pitch() * lines, array.get() + size, 0);
+    return array;
+  };
+  values_ = zeros(most_lines);
+  spare_ = zeros(std::min(most_focused, most_lines));
 }
 
 void Tile::move_to(const Index3& start, Index lines) {
@@ -56,15 +58,17 @@ void Tile::for_each_element(const View& view, Move move) {
     return;
   }
   // The hardware does not follow strides that cross pages.
-  constexpr Index kRowsAhead = 8;
+  constexpr Index kCacheLinesAhead = 48;
+  const Index rows_ahead =
+      ceil_div(kCacheLinesAhead * kElementsPerCacheLine, std::max(lines, Index{16}));
   const Index stride = view.stride[axis_];
   const Index pitch = transform_.pitch();
   for (Index p = 0; p < length; ++p) {
     Complex* const column = values_.get() + p;
     std::complex<Real>* const row = array + p * stride;
-    if (p + kRowsAhead < length) {
+    if (p + rows_ahead < length) {
       for (Index i = 0; i < lines; i += kElementsPerCacheLine) {
-        __builtin_prefetch(row + kRowsAhead * stride + i);
+        __builtin_prefetch(row + rows_ahead * stride + i);
       }
     }
     for (Index i = 0; i < lines; ++i) move(column[i * pitch], row[i]);
@@ -89,11 +93,20 @@ void Tile::store(const View& view, Precision precision) {
   }
 }
 
+void Tile::focus(Index first, Index count) {
+  focused_ = home_ = line(first);
+  focused_lines_ = count;
+}
+
 void Tile::transform(Direction direction) {
-  for (Index i = 0; i < lines_; i += transform_.group()) {
-    transform_.run(direction, line(i), spare_.get() + i * transform_.pitch());
-  }
-  std::swap(values_, spare_);
+  Complex* const other = focused_ == home_ ? spare_.get() : home_;
+  for (Index i = 0; i < focused_lines_; i += transform_.group())
+    transform_.run(direction, focused_line(i), other + i * transform_.pitch());
+  focused_ = other;
+}
+
+void Tile::release() {
+  if (focused_ != home_) std::copy_n(focused_, focused_lines_ * transform_.pitch(), home_);
 }
 
 }  // namespace quench::cpu

@@ -24,7 +24,8 @@ DeviceLimits limits_of(int ordinal) {
   return {attribute(cudaDevAttrMultiProcessorCount, ordinal),
           attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
           attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal),
-          attribute(cudaDevAttrMaxThreadsPerMultiProcessor, ordinal)};
+          attribute(cudaDevAttrMaxThreadsPerMultiProcessor, ordinal),
+          attribute(cudaDevAttrL2CacheSize, ordinal)};
 }
 
 struct DestroyStream {

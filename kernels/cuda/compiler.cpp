@@ -71,8 +71,10 @@ CompiledKernel compile_for(int capability, const std::string& source) {
   const bool native = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", native ? "sm" : "compute", target);
   constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // as a real output's im
-  const std::array options{architecture.c_str(), "-std=c++17", "-default-device",
-                           "--ptxas-options=-v", kAllowUnusedVariables};
+  // The compiler's choice of products to fuse would differ from one shape of a kernel to the next.
+  constexpr const char* kFuseOnlyAsWritten = "-fmad=false";
+  const std::array options{architecture.c_str(), "-std=c++17",         "-default-device",
+                           kFuseOnlyAsWritten,   "--ptxas-options=-v", kAllowUnusedVariables};
 
   const ProgramHandle program = create_program(source);
   const nvrtcResult result =

@@ -35,7 +35,7 @@ struct Driver {
   QUENCH_DRIVER_FUNCTION(cuModuleUnload);
   QUENCH_DRIVER_FUNCTION(cuModuleGetFunction);
   QUENCH_DRIVER_FUNCTION(cuFuncSetAttribute);
-  QUENCH_DRIVER_FUNCTION(cuLaunchKernel);
+  QUENCH_DRIVER_FUNCTION(cuLaunchKernelEx);
 };
 
 const Driver& driver() {
@@ -58,6 +58,7 @@ class DriverModule final : public Module {
  public:
   DriverModule(std::string source, Index shared_bytes, int capability, cudaStream_t stream)
       : shared_bytes_(static_cast<int>(shared_bytes)),
+        overlaps_(capability >= kFirstToOverlapLaunches),
         stream_(stream),
         compiled_(std::async(std::launch::async, compile_for, capability, std::move(source))) {}
 
@@ -77,16 +78,23 @@ class DriverModule final : public Module {
 
   void launch(Entry entry, const Geometry& geometry, const void* arguments) override {
     load();
-    const auto& [blocks, threads, shared_bytes, planes] = geometry;
+    const auto& [blocks, threads, shared_bytes, blocks_wait] = geometry;
+    CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
+    overlap.value.programmaticStreamSerializationAllowed = 1;
+    const CUlaunchConfig configuration{blocks[0],  blocks[1],          blocks[2],    threads[0],
+                                       threads[1], threads[2],         shared_bytes, stream_,
+                                       &overlap,   overlaps_ ? 1U : 0U};
     void* parameter = const_cast<void*>(arguments);
-    check_driver(driver().cuLaunchKernel(entry == Entry::kRun ? run_ : finish_, blocks[0],
-                                         blocks[1], blocks[2], threads[0], threads[1], threads[2],
-                                         shared_bytes, stream_, &parameter, nullptr),
+    check_driver(driver().cuLaunchKernelEx(&configuration, entry == Entry::kRun ? run_ : finish_,
+                                           &parameter, nullptr),
                  "to launch a kernel");
   }
 
  private:
+  static constexpr int kFirstToOverlapLaunches = 90;  // see follow_earlier_kernel()
+
   int shared_bytes_;
+  bool overlaps_;
   cudaStream_t stream_;
   std::future<CompiledKernel> compiled_;
   std::unique_ptr<std::remove_pointer_t<CUmodule>, Unload> module_;

@@ -115,6 +115,22 @@ std::string FormulaPrinter::table(const TablePointer& which) const {
                      uniform_places_.size() + key_places_.size() + number, entries_before);
 }
 
+std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) const {
+  if (contraction_ == Contraction::kForbidden || (sum.op != Op::kAdd && sum.op != Op::kSubtract))
+    return std::nullopt;
+  const std::array<std::string_view, 2> signs{"", sum.op == Op::kSubtract ? "-" : ""};
+  for (const int side : {1, 0}) {
+    const Instruction& product = program_.instructions[sum.operands[side]];
+    if (product.op != Op::kMultiply || product.uses.uniform()) continue;
+    // A term that is constant along an axis is often shared between a thread's points.
+    if (product.uses.axes != sum.uses.axes) continue;
+    return fmt::format("point_math::Fma::of<Real>({}v{}, v{}, {}v{})", signs[side],
+                       product.operands[0], product.operands[1], signs[1 - side],
+                       sum.operands[1 - side]);
+  }
+  return std::nullopt;
+}
+
 std::string FormulaPrinter::expression(int instruction) const {
   if (const auto place = uniform_places_.find(instruction); place != uniform_places_.end()) {
     return fmt::format("args.uniforms[{}].value", place->second);
@@ -123,9 +139,7 @@ std::string FormulaPrinter::expression(int instruction) const {
   const formula::Leaf& leaf = self.leaf;
   const std::string arguments = fmt::format("v{}", fmt::join(self.arguments(), ", v"));
   const char* const part = leaf.part == 0 ? ".re" : ".im";
-  if (self.op == Op::kMultiply && contraction_ == Contraction::kForbidden) {
-    return fmt::format("lone_product<Real>({})", arguments);
-  }
+  if (std::optional<std::string> text = contracted(self)) return *text;
   switch (self.op) {
     case Op::kConstant:
       return fmt::format("__builtin_bit_cast(double, {:#x}ULL)",
@@ -140,6 +154,9 @@ std::string FormulaPrinter::expression(int instruction) const {
     case Op::kLookup:
       return fmt::format("point.entry({}, place_in<{}>({}))", table(leaf.table),
                          fmt::join(leaf.table->shape, ", "), arguments);
+    case Op::kDecode:
+      return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}))", table(leaf.table),
+                         arguments, leaf.id, leaf.table->values.size());
     case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,
@@ -217,8 +234,9 @@ std::string FormulaPrinter::store(int slot, const std::string& re, const std::st
              : fmt::format("  {} = {}({});\n", element(slot, {}), real, re);
 }
 
-const void* FormulaPrinter::pack(device::LaunchHeader header, const Launch& launch,
-                                 std::span<const std::shared_ptr<std::byte>> tables) {
+std::span<const std::uint64_t> FormulaPrinter::pack(
+    device::LaunchHeader header, const Launch& launch,
+    std::span<const std::shared_ptr<std::byte>> tables) {
   for (int axis = 0; axis < kAxes; ++axis) {
     header.first[axis] = static_cast<int>(launch.block.first[axis]);
     header.count[axis] = static_cast<int>(launch.block.count[axis]);
@@ -249,7 +267,7 @@ const void* FormulaPrinter::pack(device::LaunchHeader header, const Launch& laun
   std::ranges::transform(tables, keys + key_places_.size(), [](const auto& table) {
     return std::bit_cast<std::uint64_t>(table.get());
   });
-  return packed_.data();
+  return packed_;
 }
 
 }  // namespace quench::cuda

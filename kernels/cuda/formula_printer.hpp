@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@
 
 namespace quench::cuda {
 
-// Whether the compiler may fuse a product with a sum. Its choice differs from kernel to kernel.
+// Whether a product may be fused with the sum that takes it.
 enum class Contraction : std::uint8_t { kAllowed, kForbidden };
 
 class FormulaPrinter {
@@ -52,16 +53,19 @@ class FormulaPrinter {
   // Two arguments: the address of one of them, and the count of the entries in those before it.
   [[nodiscard]] std::string table(const TablePointer& which) const;
 
-  // The bytes of Args for this launch; valid until the next call. Fills in the header's blocks.
+  [[nodiscard]] std::size_t argument_bytes() const { return std::span(packed_).size_bytes(); }
+
+  // The words of Args for this launch; valid until the next call. Fills in the header's blocks.
   // `tables` has the device's copy of each of tables().
-  const void* pack(device::LaunchHeader header, const Launch& launch,
-                   std::span<const std::shared_ptr<std::byte>> tables);
+  std::span<const std::uint64_t> pack(device::LaunchHeader header, const Launch& launch,
+                                      std::span<const std::shared_ptr<std::byte>> tables);
 
  private:
   void choose_uniform_arguments();
   [[nodiscard]] std::size_t uniform_count() const;
   [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;
   [[nodiscard]] std::string element_name(const formula::Leaf& leaf) const;
+  [[nodiscard]] std::optional<std::string> contracted(const formula::Instruction& sum) const;
   [[nodiscard]] std::string expression(int instruction) const;
   [[nodiscard]] std::vector<int> needed_for(std::span<const std::size_t> roots) const;
 

@@ -2,23 +2,16 @@
 // A subclass compiles and runs that text, on a card or, in the tests, on the CPU.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <string>
 #include <unordered_map>
 
 #include "kernels/backend.hpp"
 #include "kernels/cuda/formula_printer.hpp"
-#include "kernels/cuda/sweep_shape.hpp"
+#include "kernels/cuda/geometry.hpp"
+#include "kernels/cuda/tuning.hpp"
 
 namespace quench::cuda {
-
-struct Geometry {
-  std::array<unsigned, 3> blocks{1, 1, 1};
-  std::array<unsigned, 3> threads{1, 1, 1};
-  unsigned shared_bytes = 0;
-  int planes = 0;  // see LaunchHeader
-};
 
 class Module {
  public:
@@ -37,17 +30,19 @@ class GeneratedBackend : public Backend {
 
   [[nodiscard]] bool is_gpu() const final { return true; }
   [[nodiscard]] const DeviceLimits& limits() const { return limits_; }
+  [[nodiscard]] Tuning& tuning() { return tuning_; }
 
   void synchronize() final;
 
   using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) final;
-  std::unique_ptr<Operation> prepare(const SweepSpec& spec, const SweepShape& shape);
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) final;
-  [[nodiscard]] bool can_tile(const StencilSpec& spec) const final;
+  [[nodiscard]] bool can_tile(const StencilSpec& spec) final;
+  std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs, const Index3& count) final;
 
-  // The device's copy of a table, shared for as long as any operation holds it.
-  std::shared_ptr<std::byte> upload(const std::shared_ptr<const formula::LookupTable>& table);
+  Buffer upload(std::span<const std::byte> bytes);
+  // The device's copies of a kernel's tables, each shared for as long as any operation holds it.
+  std::vector<std::shared_ptr<std::byte>> tables_of(const FormulaPrinter& printer);
 
   // Compiles each text once.
   Module& module_for(const std::string& source, Index shared_bytes);
@@ -63,8 +58,13 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) final;
   std::unique_ptr<Operation> prepare_map(const PointwiseSpec& spec, Contraction contraction,
                                          Index most_threads_along_x);
+  SweepShape usual_shape(const SweepSpec& spec);
+  // build(plan), for the plan that the tuning picks.
+  template <class Plan, class Build>
+  auto build_chosen(const std::string& topic, const std::vector<Plan>& plans, const Build& build);
 
   DeviceLimits limits_;
+  Tuning tuning_;
   std::unordered_map<std::string, std::unique_ptr<Module>> modules_;  // by their source
   std::vector<Module*> compiling_;
   std::unordered_map<const formula::LookupTable*, std::weak_ptr<std::byte>> uploads_;

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "kernels/cuda/formula_printer.hpp"
+#include "kernels/cuda/geometry.hpp"
+#include "kernels/cuda/relay_plan.hpp"
 #include "kernels/cuda/ring_plan.hpp"
 #include "kernels/cuda/sweep_shape.hpp"
 #include "kernels/cuda/tile_plan.hpp"
 
 namespace quench::cuda {
-
-constexpr int kPointwiseThreads = 256;
 
 // The text defines two kernels that take an Args: quench_run, and quench_finish for the totals.
 struct KernelSource {
@@ -18,9 +18,22 @@ struct KernelSource {
   std::string text;
 };
 
-// What every kernel's text begins with: a device header, the types, and quench_finish.
+struct RelaySource {
+  std::vector<FormulaPrinter> printers;  // these two have an entry for each leg
+  std::vector<int> bodies;
+  std::string text;
+};
+
+// Includes a device header.
+std::string opening(std::string_view header);
+std::string folds_declaration(std::span<const Fold> folds);
+// Those two, the printer's types, and quench_finish.
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const Fold> folds);
+
+// Statements that add `count` roots to as many totals.
+std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
+                       std::size_t first_total, std::size_t count);
 
 FormulaPrinter stencil_printer(const StencilSpec& spec);
 
@@ -28,5 +41,6 @@ KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction
 KernelSource tile_source(const StencilSpec& spec, const TilePlan& plan);
 KernelSource ring_source(const StencilSpec& spec, const RingPlan& plan);
 KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape);
+RelaySource relay_source(std::span<const SweepSpec> specs, const RelayPlan& plan);
 
 }  // namespace quench::cuda

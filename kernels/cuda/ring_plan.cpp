@@ -1,5 +1,7 @@
 #include "kernels/cuda/ring_plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace quench::cuda {
@@ -19,8 +21,8 @@ struct RingShape {
 // The best first.
 std::vector<RingShape> ring_shapes(const RingPlan& plan) {
   if (plan.warm_up > 0) {
-    return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2},  {32, 16, 512, 2, 2},
-            {32, 16, 512, 1, 2}, {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}};
+    return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2}, {32, 16, 512, 2, 2}, {32, 16, 512, 1, 2},
+            {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}, {32, 16, 256, 1, 1}};
   }
   const auto has_rows = [](const auto& entry) {
     return entry.second.margin.around({}).count[1] > 1;
@@ -101,20 +103,27 @@ RingPlan with_rings(const StencilSpec& spec) {
 
 }  // namespace
 
-std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
+std::string RingPlan::name() const {
+  return fmt::format("{} by {} points, {} threads, {} ahead", width, height, threads, ahead);
+}
+
+std::vector<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
   constexpr Index kFewestMarchedPoints = Index{1} << 19;
-  if (!spec.map.reductions.empty()) return std::nullopt;
+  if (!spec.map.reductions.empty()) return {};
   RingPlan plan = with_rings(spec);
   const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
-  if (spec.interims.empty() && !marches_far) return std::nullopt;
-  for (const bool must_be_thrifty : {true, false}) {
+  if (spec.interims.empty() && !marches_far) return {};
+  std::vector<RingPlan> plans;
+  for (const bool thrifty : {true, false}) {
     for (const RingShape& shape : ring_shapes(plan)) {
-      if (must_be_thrifty && !is_thrifty(plan, shape)) continue;
-      plan.saves_passes = marches_far && must_be_thrifty;
-      if (std::optional<RingPlan> result = laid_out(plan, shape, limits)) return result;
+      if (is_thrifty(plan, shape) != thrifty) continue;
+      plan.saves_passes = marches_far && thrifty;
+      const std::optional<RingPlan> fit = laid_out(plan, shape, limits);
+      if (fit && std::ranges::count(plans, fit->name(), &RingPlan::name) == 0)
+        plans.push_back(*fit);
     }
   }
-  return std::nullopt;
+  return plans;
 }
 
 }  // namespace quench::cuda

@@ -25,9 +25,11 @@ struct RingPlan {
   int blocks = 1;  // that fit on a multiprocessor
   Index shared_bytes = 0;
   bool saves_passes = false;  // it marches over a large block, and repeats little of its work
+
+  [[nodiscard]] std::string name() const;
 };
 
-// Nothing if the stencil does not fit, or would run as well as a plain map.
-std::optional<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits);
+// The best first. None if the stencil does not fit, or would run as well as a plain map.
+std::vector<RingPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits);
 
 }  // namespace quench::cuda

@@ -106,6 +106,7 @@ extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({}, {})
 void quench_run(const __grid_constant__ Args args) {{
+  follow_earlier_kernel();
   const Rings<Real, Shape> rings(args.header, tile);
   const auto fetch = [&](int z) {{
 {}  }};

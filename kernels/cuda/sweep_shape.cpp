@@ -1,5 +1,7 @@
 #include "kernels/cuda/sweep_shape.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -84,6 +86,8 @@ int registers_needed(const SweepShape& shape, const SweepSpec& spec) {
   return plain + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
 }
 
+}  // namespace
+
 int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const DeviceLimits& limits) {
   constexpr int kMostBlocks = 16;
   constexpr int kPartitions = 4;  // of a multiprocessor, each with registers of its own
@@ -99,8 +103,6 @@ int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const Device
                    kMostBlocks, static_cast<int>(limits.shared_bytes_per_multiprocessor / shared)});
 }
 
-}  // namespace
-
 int SweepShape::length() const {
   return std::reduce(radices.begin(), radices.end(), 1, std::multiplies{});
 }
@@ -113,11 +115,16 @@ int SweepShape::elements() const {
 }
 
 int SweepShape::block_threads() const {
-  return static_cast<int>(ceil_div(Index{threads} * lines, kWarp)) * kWarp;
+  return std::max(static_cast<int>(ceil_div(Index{threads} * lines, kWarp)) * kWarp,
+                  least_block_threads);
 }
 
 Index SweepShape::shared_bytes(Precision precision) const {
   return Index{lines} * carried * line_pitch() * ArrayType{true, precision}.element_bytes();
+}
+
+std::string SweepShape::name() const {
+  return fmt::format("{} lines of {} threads, {} blocks", lines, threads, blocks);
 }
 
 std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits) {
@@ -145,6 +152,28 @@ std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits
   const Index launched = ceil_div(spec.lines, Index{shape->lines} * limits.multiprocessors);
   shape->blocks = static_cast<int>(std::min<Index>(resident(), launched));
   return shape->blocks > 0 ? shape : std::nullopt;
+}
+
+std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec& spec,
+                                        const DeviceLimits& limits) {
+  std::vector<SweepShape> all{shape};
+  if (!spec.folds().empty()) return all;  // the order of a sum follows the shape
+  std::set<int> thread_counts;
+  for (const int radix : shape.radices) thread_counts.insert(shape.length() / radix);
+  for (const int threads : thread_counts) {
+    for (const int lines : {shape.lines / 2, shape.lines, 2 * shape.lines}) {
+      SweepShape other = shape;
+      other.threads = threads;
+      other.lines = lines;
+      if (lines == 0 || other.elements() * other.carried > kMostHeld) continue;
+      const int resident = resident_blocks(other, spec, limits);
+      for (const int blocks : std::set{resident, resident * 3 / 4}) {
+        other.blocks = blocks;
+        if (blocks > 0 && other.name() != shape.name()) all.push_back(other);
+      }
+    }
+  }
+  return all;
 }
 
 }  // namespace quench::cuda

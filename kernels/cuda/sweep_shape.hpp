@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/operations.hpp"
@@ -13,7 +14,11 @@ struct DeviceLimits {
   Index shared_bytes_per_block;
   Index shared_bytes_per_multiprocessor;
   int threads_per_multiprocessor;
+  Index cache_bytes;  // of the last level
 };
+
+// How the rows of a line in shared memory keep out of each other's banks.
+enum class Rows : std::uint8_t { kPadded, kSkewed, kUnpadded };
 
 struct SweepShape {
   std::vector<int> radices;  // of the stages, at least two
@@ -21,16 +26,28 @@ struct SweepShape {
   int lines = 1;             // in a block
   int blocks = 1;            // that must fit on a multiprocessor; this caps the registers
   int carried = 1;           // values on each line
+  Rows rows = Rows::kPadded;
+  int least_block_threads = 0;
 
   [[nodiscard]] int length() const;
   [[nodiscard]] int elements() const;  // of each carried value: the most that a thread holds
   [[nodiscard]] int block_threads() const;
-  [[nodiscard]] int row_pitch() const { return length() / radices[0] | 1; }
+  [[nodiscard]] int row_pitch() const {
+    return length() / radices[0] | (rows == Rows::kPadded ? 1 : 0);
+  }
   [[nodiscard]] int line_pitch() const { return radices[0] * row_pitch(); }
   [[nodiscard]] Index shared_bytes(Precision precision) const;
+  [[nodiscard]] std::string name() const;
 };
 
 // Nothing if the length is not 2^a 3^b 5^c from 16 to 4096, or a line does not fit the card.
 std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits);
+
+// How many such blocks fit on a multiprocessor without spilling.
+int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const DeviceLimits& limits);
+
+// `shape`, and then others that give the same bits.
+std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec& spec,
+                                        const DeviceLimits& limits);
 
 }  // namespace quench::cuda

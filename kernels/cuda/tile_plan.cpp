@@ -1,5 +1,7 @@
 #include "kernels/cuda/tile_plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <ranges>
@@ -19,8 +21,7 @@ namespace {
 
 constexpr int kRegistersPerMultiprocessor = 64 << 10;
 constexpr int kMostRegisters = 255;
-constexpr Index kMostTableEntries = 2048;
-constexpr Index kMostBlocksAlongY = 65535;
+constexpr Index kMostTableEntries = 8192;
 
 struct Read {
   TilePlan::Source source;
@@ -68,10 +69,12 @@ void schedule(const StencilSpec& spec, const std::vector<std::vector<Read>>& rea
       lags[i] = std::max(lags[i], before + wait_for(leaf));
     }
     plan.reach = std::max(plan.reach, lags[i]);
-    if (i < spec.interims.size()) plan.queues[{Op::kInterim, static_cast<int>(i)}].lag = lags[i];
+    if (i < spec.interims.size())
+      plan.queues[{Op::kInterim, static_cast<int>(i)}] = {lags[i], 1, 1, plan.arithmetic};
     for (const auto& [source, leaf] : reads[i]) {
       if (source.first != Op::kLoad) continue;
-      const TilePlan::Queue first{lags[i], 1, spec.map.arrays[source.second].complex ? 2 : 1};
+      const ArrayType& type = spec.map.arrays[source.second];
+      const TilePlan::Queue first{lags[i], 1, type.complex ? 2 : 1, type.precision};
       int& lag = plan.queues.try_emplace(source, first).first->second.lag;
       lag = std::min(lag, lags[i] - wait_for(leaf));
     }
@@ -99,30 +102,53 @@ bool is_within_reach(const Read& read, const StencilSpec& spec, const TilePlan& 
 int registers_needed(const TilePlan& plan) {
   constexpr int kForWork = 72;
   constexpr int kForAnArray = 8;
-  int planes = 0;
-  for (const auto& [source, queue] : plan.queues) planes += queue.parts * (queue.ages - 1);
-  return plan.rows * planes * (plan.arithmetic == Precision::kDouble ? 4 : 2) + kForWork +
+  int in_row = 0;
+  for (const auto& [source, queue] : plan.queues)
+    in_row += queue.parts * (queue.ages - 1) * (queue.precision == Precision::kDouble ? 4 : 2);
+  return plan.rows * in_row + kForWork +
          kForAnArray * (plan.arrays() + static_cast<int>(plan.output_lags.size()));
 }
 
-bool choose_shape(TilePlan& plan, const DeviceLimits& limits) {
-  if (plan.axes != kAllAxes) {
-    const int registers = registers_needed(plan);
-    plan.blocks = kRegistersPerMultiprocessor / kWarp / registers;
-    return registers <= kMostRegisters && 2 * plan.rim_columns() < kWarp;
+// Fetches less far ahead if it must.
+std::optional<TilePlan> fitted(TilePlan plan, int rows, int warps, const DeviceLimits& limits) {
+  constexpr Index kReservedBytesOfBlock = 1024;
+  plan.rows = rows;
+  plan.warps = warps;
+  const int registers = registers_needed(plan);
+  while (plan.ahead > 1 && plan.shared_bytes() > limits.shared_bytes_per_block) --plan.ahead;
+  plan.blocks = static_cast<int>(std::min<Index>(
+      kRegistersPerMultiprocessor / kWarp / warps / registers,
+      limits.shared_bytes_per_multiprocessor / (plan.shared_bytes() + kReservedBytesOfBlock)));
+  if (warps > 1) plan.blocks = std::min(plan.blocks, 1);
+  const bool fits = registers <= kMostRegisters && plan.blocks > 0 &&
+                    plan.shared_bytes() <= limits.shared_bytes_per_block;
+  const bool is_thrifty =
+      2 * plan.rim_columns() < kWarp && 3 * plan.core_height() >= 2 * rows * warps;
+  return fits && is_thrifty ? std::optional(plan) : std::nullopt;
+}
+
+std::vector<TilePlan> shapes_of(const TilePlan& plan, const DeviceLimits& limits) {
+  // Rows and warps. The tallest come first, because they overlap least.
+  const std::vector<std::pair<int, int>> shapes =
+      plan.axes == kAllAxes
+          ? std::vector<std::pair<int, int>>{{4, 12}, {4, 8},  {5, 8}, {6, 8}, {3, 12},
+                                             {2, 16}, {2, 12}, {3, 8}, {2, 8}}
+          : std::vector<std::pair<int, int>>{{1, 1}};
+  std::vector<TilePlan> plans;
+  for (const auto& [rows, warps] : shapes) {
+    if (const std::optional<TilePlan> fit = fitted(plan, rows, warps, limits))
+      plans.push_back(*fit);
   }
-  // The tallest first, because they overlap least.
-  for (const auto& [rows, warps] : {std::pair{4, 12}, {4, 8}, {2, 12}, {3, 8}, {2, 8}}) {
-    plan.rows = rows;
-    plan.warps = warps;
-    const int registers = registers_needed(plan);
-    if (registers <= std::min(kMostRegisters, kRegistersPerMultiprocessor / kWarp / warps) &&
-        plan.shared_bytes() <= limits.shared_bytes_per_block &&
-        3 * plan.core_height() >= 2 * rows * warps) {
-      return true;
-    }
+  if (plans.empty()) return plans;
+  for (const auto& [ahead, unrolled] :
+       {std::pair{1, plan.unrolled}, {3, plan.unrolled}, {2, 1}, {2, 3}}) {
+    TilePlan other = plans.front();
+    other.ahead = ahead;
+    other.unrolled = unrolled;
+    const std::optional<TilePlan> fit = fitted(other, other.rows, other.warps, limits);
+    if (fit && std::ranges::count(plans, fit->name(), &TilePlan::name) == 0) plans.push_back(*fit);
   }
-  return false;
+  return plans;
 }
 
 }  // namespace
@@ -137,28 +163,21 @@ int TilePlan::arrays() const {
 
 Index TilePlan::shared_bytes() const {
   const Index warp_row = Index{2} * kWarp * ArrayType{false, arithmetic}.element_bytes();
-  const Index rows_in_half = std::ssize(shared) * 2 * (warps + 2) + Index{arrays()} * rows * warps;
-  return 2 * rows_in_half * warp_row + table_entries * Index{sizeof(double)};
+  const Index border_rows = 2 * std::ssize(shared) * 2 * (warps + 2);
+  const Index berth_rows = Index{ahead + 1} * arrays() * rows * warps;
+  return (border_rows + berth_rows) * warp_row + table_entries * Index{sizeof(double)};
 }
 
-Index planes_per_block(Index tiles, Index planes, int extra, Index at_once) {
-  // Blocks differ in speed, so the last ones leave the card idle for about half a march.
-  const auto time = [&](Index length) {
-    return (2 * ceil_div(tiles * ceil_div(planes, length), at_once) + 1) * (length + extra);
-  };
-  Index best = planes;
-  for (Index marches = 2; marches <= std::min(planes, kMostBlocksAlongY);
-       marches += 1 + marches / 8) {
-    if (time(ceil_div(planes, marches)) < time(best)) best = ceil_div(planes, marches);
-  }
-  return best;
+std::string TilePlan::name() const {
+  return fmt::format("{} warps of {} rows, {} ahead, {} unrolled", warps, rows, ahead, unrolled);
 }
 
-std::optional<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits) {
-  if (!spec.map.reductions.empty()) return std::nullopt;
+std::vector<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits) {
+  if (!spec.map.reductions.empty()) return {};
   TilePlan plan;
   plan.reach = spec.reach();
   plan.arithmetic = spec.map.arithmetic;
+  plan.between_walls = spec.between_walls;
   std::vector<std::vector<Read>> reads;
   reads.reserve(spec.interims.size() + spec.map.outputs.size());
   for (const Expr& interim : spec.interims) reads.push_back(reads_of(interim));
@@ -173,13 +192,15 @@ std::optional<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& 
       !std::ranges::all_of(std::views::join(reads),
                            [&](const Read& read) { return is_within_reach(read, spec, plan); }) ||
       !is_light(roots, spec.affordable_cost)) {
-    return std::nullopt;
+    return {};
   }
   const FormulaPrinter printer(roots, spec.map.arrays, {}, plan.arithmetic);
   for (const auto& table : printer.tables()) plan.table_entries += std::ssize(table->values);
-  if (plan.table_entries > kMostTableEntries) return std::nullopt;
+  if (plan.table_entries > kMostTableEntries) return {};
   schedule(spec, reads, plan);
-  return choose_shape(plan, limits) ? std::optional(plan) : std::nullopt;
+  // Unrolling saves moves between registers, but with several arrays in 3D it is slower.
+  if (plan.axes == kAllAxes && plan.arrays() > 1) plan.unrolled = 1;
+  return shapes_of(plan, limits);
 }
 
 }  // namespace quench::cuda

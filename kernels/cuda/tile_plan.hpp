@@ -16,6 +16,7 @@ struct TilePlan {
     int lag = 0;   // how many planes its newest is behind the march
     int ages = 1;  // how many it holds
     int parts = 1;
+    Precision precision = Precision::kDouble;
   };
 
   std::map<Source, Queue> queues;
@@ -28,10 +29,13 @@ struct TilePlan {
   int reach = 0;
   Index table_entries = 0;  // of the tables that it looks into, which are kept in shared memory
   Precision arithmetic = Precision::kDouble;
+  Index3 between_walls{};
 
-  int rows = 1;    // of a thread
-  int warps = 1;   // of a block
-  int blocks = 1;  // that fit on a multiprocessor
+  int rows = 1;      // of a thread
+  int warps = 1;     // of a block
+  int blocks = 1;    // that fit on a multiprocessor
+  int ahead = 2;     // planes that are on their way from memory
+  int unrolled = 3;  // planes in one turn of the march's loop
 
   [[nodiscard]] int row_axis() const { return 3 - march_axis; }
   [[nodiscard]] int rim_columns() const { return (reach + 1) / 2 * 2; }
@@ -40,6 +44,7 @@ struct TilePlan {
   [[nodiscard]] int core_height() const { return rows * warps - 2 * rim_rows(); }
   [[nodiscard]] int arrays() const;  // that it reads; a complex one counts as two
   [[nodiscard]] Index shared_bytes() const;
+  [[nodiscard]] std::string name() const;
 
   // The age, in its queue, of the plane that a reader with this lag wants.
   [[nodiscard]] int age_of(const formula::Leaf& leaf, const Source& source, int lag) const {
@@ -47,12 +52,8 @@ struct TilePlan {
   }
 };
 
-// How long a march keeps the card evenly busy, given that each also takes `extra` planes to start
-// and to end, and that so many blocks run at once.
-Index planes_per_block(Index tiles, Index planes, int extra, Index at_once);
-
-// Nothing if the stencil does not fit, or has so much arithmetic that overlapping tiles would cost
-// more than they save.
-std::optional<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits);
+// The best first. None if the stencil does not fit, or has so much arithmetic that overlapping
+// tiles would cost more than they save.
+std::vector<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits);
 
 }  // namespace quench::cuda

@@ -24,12 +24,13 @@ class TileText {
   [[nodiscard]] std::string shape() const {
     return fmt::format(R"(struct Shape {{
   static constexpr int kMarchAxis = {}, kRows = {}, kWarps = {}, kShared = {}, kArrays = {};
-  static constexpr int kReach = {}, kRimColumns = {}, kRimRows = {};
+  static constexpr int kReach = {}, kRimColumns = {}, kRimRows = {}, kAhead = {}, kUnrolled = {};
   static constexpr unsigned kAxes = {};
 }};
 )",
                        plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
                        plan_.arrays(), plan_.reach, plan_.rim_columns(), plan_.rim_rows(),
+                       plan_.ahead, plan_.unrolled,
                        spec_.map.arrays[spec_.map.outputs.front().slot].axes);
   }
 
@@ -145,6 +146,7 @@ extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({}, {})
 void quench_run(const __grid_constant__ Args args) {{
+  follow_earlier_kernel();
   Tile<Real, Shape> tile(args.header, {}, ::tile);
 {}}}
 )",

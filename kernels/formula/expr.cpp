@@ -131,6 +131,10 @@ Expr Expr::lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const
                   const Expr& k) {
   return apply(Op::kLookup, {.table = std::move(table)}, i, j, k);
 }
+Expr Expr::decode(std::shared_ptr<const LookupTable> table, const Expr& code, int first_bit) {
+  return apply(Op::kDecode, {.id = leaf_with(first_bit).id, .table = std::move(table)}, code, {},
+               {});
+}
 Expr Expr::load(int slot, int part, AxisSet axes, const Offset& offset) {
   return {Op::kLoad, leaf_with(slot, part, offset), {.axes = axes, .data = true}};
 }

@@ -41,6 +41,9 @@ class Expr {
   // An index outside the table gives one of its entries.
   static Expr lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j = {},
                      const Expr& k = {});
+  // The table's size is a power of two, and its index lies in `code` from `first_bit` up. The code
+  // has at most point_math::kCodeBits.
+  static Expr decode(std::shared_ptr<const LookupTable> table, const Expr& code, int first_bit);
   static Expr load(int slot, int part, AxisSet axes, const Offset& offset = {});
   static Expr interim(int number, const Offset& offset = {});
   static Expr carried(int which, int part);

@@ -12,6 +12,7 @@ OpInfo info(Op op) {
 #undef QUENCH_DESCRIBE_OP
     case Op::kDraw: return {"", 3, 40};
     case Op::kLookup: return {"", 3, 3};
+    case Op::kDecode: return {"", 1, 2};
     case Op::kCoordinate: return {"", 0, 1};
     case Op::kSlope:
     case Op::kCurvature: return {"", 1, 0};
@@ -28,6 +29,8 @@ double evaluate(Op op, const Leaf& leaf, double a, double b, double c) {
 #undef QUENCH_EVALUATE_OP
     case Op::kDraw: return point_math::uniform_draw(leaf.id, a, b, c);
     case Op::kLookup: return leaf.table->at(a, b, c);
+    case Op::kDecode:
+      return leaf.table->values[point_math::bit_field(a, leaf.id, leaf.table->values.size())];
     default: throw std::logic_error("a leaf has no arguments to evaluate");
   }
 }

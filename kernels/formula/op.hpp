@@ -23,6 +23,8 @@ enum class Op : std::uint8_t {
   kDraw,    // uniform on (0, 1), fixed by a key
   kLookup,  // an entry of a LookupTable
 
+  kDecode,  // the entry that some of the bits of one whole number pick
+
   // Leaves that a back end evaluates.
   kConstant,
   kScalar,   // a number given at each run of an operation, such as the time
@@ -63,7 +65,7 @@ using Offset = std::array<int, kAxes>;
 // What a node holds apart from its arguments.
 struct Leaf {
   double constant = 0;   // or an edge's index
-  std::uint64_t id = 0;  // the slot, axis, set of axes, key or variable
+  std::uint64_t id = 0;  // the slot, axis, set of axes, key, first bit or variable
   int part = 0;          // 0 real, 1 imaginary
   Offset offset{};
   std::shared_ptr<const LookupTable> table{};

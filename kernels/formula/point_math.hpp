@@ -31,7 +31,12 @@ inline Real polynomial(Real x, double lowest, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
     return static_cast<Real>(lowest);
   } else {
+#ifdef __CUDACC_RTC__
+    return fma(x, polynomial(x, higher...), static_cast<Real>(lowest));
+#else
+    // The host's compiler fuses these only for a processor that can.
     return static_cast<Real>(lowest) + x * polynomial(x, higher...);
+#endif
   }
 }
 
@@ -103,6 +108,15 @@ inline unsigned place_among(unsigned count, float index) {
   if (count > 1U << 22U) return place_among(count, static_cast<double>(index));
   const unsigned place = __builtin_bit_cast(unsigned, index + 0x1.8p23F) - 0x4B400000U;
   return place < count - 1 ? place : count - 1;
+}
+
+constexpr int kCodeBits = 23;
+
+// One of `count` values, a power of two, from the bits of a whole number that a float can hold.
+template <class Real>
+inline unsigned bit_field(Real code, unsigned first_bit, unsigned count) {
+  return __builtin_bit_cast(unsigned, static_cast<float>(code) + 0x1p23F) >> first_bit &
+         (count - 1);
 }
 
 // X(name, arguments, rough cost in multiplications, value). min and max pass NaN on, so that a

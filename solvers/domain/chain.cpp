@@ -14,23 +14,16 @@ namespace {
 using Step = SweepSpec::Step;
 using SlotSet = std::bitset<kFieldSlots>;
 
-SlotSet slots_read(const SweepSpec& sweep) {
-  SlotSet slots;
-  for (const Step& step : sweep.steps) {
-    for (const Expr& node : post_order(step.roots())) {
-      if (node.op() == Op::kLoad && node.leaf().id < kFieldSlots) slots.set(node.leaf().id);
-    }
+SlotSet fields_among(const std::set<int>& slots) {
+  SlotSet fields;
+  for (const int slot : slots) {
+    if (slot < kFieldSlots) fields.set(slot);
   }
-  return slots;
+  return fields;
 }
 
-SlotSet slots_stored(const SweepSpec& sweep) {
-  SlotSet slots;
-  for (const Step& step : sweep.steps) {
-    for (const int slot : step.slots) slots.set(slot);
-  }
-  return slots;
-}
+SlotSet slots_read(const SweepSpec& sweep) { return fields_among(sweep.slots_read()); }
+SlotSet slots_stored(const SweepSpec& sweep) { return fields_among(sweep.slots_stored()); }
 
 // The sweep of one carried value, if that never looks at another.
 std::optional<SweepSpec> alone(SweepSpec sweep, int which) {
@@ -182,17 +175,19 @@ const Pass* Chain::next_reader(int slot, std::size_t from) const {
 
 void Chain::run(std::span<Field* const> fields, std::span<const double> scalars,
                 const Chain* next) {
-  for (std::size_t i = 0; i < links_.size(); ++i) {
-    Link& link = links_[i];
-    if (!link.only_field) {
-      link.pass.run(fields, scalars);
-      continue;
-    }
-    const Pass* reader = next_reader(*link.only_field, i + 1);
-    if (reader == nullptr && next != nullptr) reader = next->next_reader(*link.only_field, 0);
-    link.pass.run_before(reader != nullptr ? *reader : link.pass, *fields[*link.only_field],
-                         scalars);
+  for (std::size_t i = 0; i < links_.size(); ++i) run_sweep(i, fields, scalars, next);
+}
+
+void Chain::run_sweep(std::size_t i, std::span<Field* const> fields,
+                      std::span<const double> scalars, const Chain* next) {
+  Link& link = links_[i];
+  if (!link.only_field) {
+    link.pass.run(fields, scalars);
+    return;
   }
+  const Pass* reader = next_reader(*link.only_field, i + 1);
+  if (reader == nullptr && next != nullptr) reader = next->next_reader(*link.only_field, 0);
+  link.pass.run_before(reader != nullptr ? *reader : link.pass, *fields[*link.only_field], scalars);
 }
 
 std::vector<double> Chain::totals() const {

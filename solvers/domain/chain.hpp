@@ -38,6 +38,12 @@ class Chain {
   // Collective. With `next`, a field may leave for the layout that it needs there.
   void run(std::span<Field* const> fields, std::span<const double> scalars,
            const Chain* next = nullptr);
+  // The same a sweep at a time.
+  [[nodiscard]] std::size_t sweeps() const { return links_.size(); }
+  [[nodiscard]] Pass& sweep(std::size_t i) { return links_[i].pass; }
+  void run_sweep(std::size_t i, std::span<Field* const> fields, std::span<const double> scalars,
+                 const Chain* next);
+
   // Collective: the last run's reductions, in order.
   [[nodiscard]] std::vector<double> totals() const;
 

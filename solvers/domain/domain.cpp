@@ -65,9 +65,13 @@ void Domain::reserve_fields(int count) {
   }
 }
 
-Field Domain::make_field() {
+Window& Domain::next_window() const {
   if (unused_.empty()) throw std::logic_error("more fields are in use than were reserved");
-  Window* const window = unused_.back();
+  return *unused_.back();
+}
+
+Field Domain::make_field() {
+  Window* const window = &next_window();
   unused_.pop_back();
   next_is_idle_ = false;
   return {{window->data(), [this, window](std::byte* /*memory*/) {
@@ -94,12 +98,18 @@ void Domain::arrange(Field& field, Layout layout) {
 
 void Domain::turn(Field& field, const Transposer::Source& source) {
   if (!next_is_idle_) transport_.meet();
-  const Window* const target = unused_.empty() ? nullptr : unused_.back();
+  const Window& target = next_window();
   Field turned = make_field();
-  transposer_->run(source, field.layout, *target);
+  transposer_->run(source, field.layout, target);
   turned.layout = other(field.layout);
   field = std::move(turned);
   next_is_idle_ = true;
+}
+
+AxisSet Domain::long_axes() const {
+  AxisSet axes = 0;
+  for (int axis = 0; axis < kAxes; ++axis) axes |= grid_.points[axis] > 1 ? axis_bit(axis) : 0;
+  return axes;
 }
 
 std::span<std::byte> Domain::staging() {

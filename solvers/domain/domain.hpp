@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/workload.hpp"
 #include "solvers/domain/communicator.hpp"
 #include "solvers/domain/decomposition.hpp"
 #include "solvers/domain/grid.hpp"
@@ -74,10 +75,17 @@ class Domain {
     return transposer_->copy_of(view(field), field.layout);
   }
 
+  // Of all the passes that have run.
+  [[nodiscard]] Workload& work_done() { return work_done_; }
+  // Those with more than one point.
+  [[nodiscard]] AxisSet long_axes() const;
+
   // Host memory for moving pieces of fields to and from files.
   std::span<std::byte> staging();
 
  private:
+  [[nodiscard]] Window& next_window() const;  // that make_field() will take
+
   Backend& backend_;
   Communicator ranks_;
   Grid grid_;
@@ -89,6 +97,7 @@ class Domain {
   std::vector<Window*> unused_;
   bool next_is_idle_ = false;  // no device has work left on the memory of the next field
   Buffer staging_;
+  Workload work_done_;
 };
 
 }  // namespace quench

@@ -14,6 +14,7 @@ Pass::Pass(Domain& domain, PointwiseSpec spec, const Tables* tables)
   }
   for (Reduction& reduction : spec.reductions) reduction.term = locate(reduction.term);
   note_reads(spec.roots());
+  workload_ = workload_of(StencilSpec{spec}, domain.long_axes());
   operation_ = domain.backend().prepare(spec);
 }
 
@@ -30,7 +31,11 @@ Pass::Pass(Domain& domain, SweepSpec spec, const Tables* tables)
     for (const int slot : step.slots) writes_.set(slot);
     note_reads(step.roots());
   }
+  workload_ = workload_of({&spec, 1}, domain.long_axes());
   operation_ = domain.backend().prepare(spec);
+  if (spec.axis < 2 && folds_.empty() && !domain.split().transposes() &&
+      domain.backend().fuses(spec))
+    leg_ = std::move(spec);
 }
 
 void Pass::note_reads(std::span<const formula::Expr> roots) {
@@ -48,6 +53,11 @@ Layout Pass::choose_layout(std::span<Field* const> fields) const {
 }
 
 Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars) {
+  finish_run(begin_run(fields, scalars));
+  return *this;
+}
+
+Launch Pass::begin_run(std::span<Field* const> fields, std::span<const double> scalars) {
   const Layout layout = choose_layout(fields);
   for (std::size_t slot = 0; slot < fields.size(); ++slot) {
     if (reads_[slot]) domain_->arrange(*fields[slot], layout);
@@ -63,8 +73,12 @@ Pass& Pass::run(std::span<Field* const> fields, std::span<const double> scalars)
   if (tables_ != nullptr) std::ranges::copy(tables_->views(layout), std::back_inserter(views_));
   Block block = domain_->block(layout);
   std::ranges::transform(block.count, most_points_, block.count.begin(), std::ranges::min);
-  operation_->run({block, views_, scalars});
-  return *this;
+  return {block, views_, scalars};
+}
+
+void Pass::finish_run(const Launch& launch) {
+  operation_->run(launch);
+  domain_->work_done().add(workload_, launch.block.points());
 }
 
 void Pass::run_on_part(const Field& field, const Block& part, const View& to,
@@ -77,7 +91,7 @@ void Pass::run_on_part(const Field& field, const Block& part, const View& to,
   for (View& view : std::span(views_).subspan(kFieldSlots)) view = view.narrowed(own, part);
   views_[0] = views_[0].narrowed(own, part);
   views_[1] = to;
-  operation_->run({part, views_, scalars});
+  finish_run({part, views_, scalars});
 }
 
 void Pass::run_before(const Pass& next, Field& field, std::span<const double> scalars) {

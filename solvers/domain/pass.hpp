@@ -22,6 +22,12 @@ class Pass {
     return run(std::span(fields.begin(), fields.size()), scalars);
   }
 
+  // run() in two halves, for a Circuit. The launch is valid until the pass is next used.
+  [[nodiscard]] Launch begin_run(std::span<Field* const> fields, std::span<const double> scalars);
+  void finish_run(const Launch& launch);
+  // Its description, if it could be the leg of a relay.
+  [[nodiscard]] const std::optional<SweepSpec>& as_leg() const { return leg_; }
+
   // Collective, for a sweep of the field in slot 0 that `next` follows. If that needs the other
   // layout, the sweep goes in chunks, each of which leaves as soon as it is done. A sweep along the
   // axis that both layouts hold whole may store to slot 1 instead of in place: it then writes
@@ -29,7 +35,10 @@ class Pass {
   void run_before(const Pass& next, Field& field, std::span<const double> scalars);
 
   // Has run() leave out the indices from `count` on. The axis must be whole on each rank.
-  void narrow(int axis, Index count) { most_points_[axis] = count; }
+  void narrow(int axis, Index count) {
+    most_points_[axis] = count;
+    leg_.reset();
+  }
 
   // Collective: the last run's reductions over all ranks.
   [[nodiscard]] std::vector<double> totals() const;
@@ -47,6 +56,8 @@ class Pass {
   std::bitset<kFieldSlots> writes_;
   Index3 most_points_{kMaxPointsOnAxis, kMaxPointsOnAxis, kMaxPointsOnAxis};
   std::vector<Fold> folds_;
+  Workload workload_;
+  std::optional<SweepSpec> leg_;
   std::unique_ptr<Operation> operation_;
   std::vector<View> views_;
 };

@@ -35,6 +35,7 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
     if (op != formula::Op::kLoad || slot >= kFieldSlots || margin == Margin{}) continue;
     for (std::size_t i = 0; i < in_set; ++i) needs_halo_.set(slot / in_set * in_set + i);
   }
+  workload_ = workload_of(spec, domain.long_axes());
   operation_ = domain.backend().prepare(spec);
   if (borders != nullptr && needs_halo_.any()) {
     if (operation_->can_wrap()) wraps_ = axes_that_wrap(domain, borders->boundaries, reach_);
@@ -89,6 +90,7 @@ StencilPass& StencilPass::run(std::span<Field* const> fields, std::span<const do
   std::ranges::copy(tables_->views(Layout::kHome), std::back_inserter(views_));
 
   const Block whole{.count = domain_->block(Layout::kHome).count};
+  domain_->work_done().add(workload_, whole.points());
   if (ghosts_) {
     halos_->start_exchange(stale, ghosts_->fill(stale, scalars), reach_);
   } else {

@@ -34,6 +34,7 @@ class StencilPass {
   std::bitset<kFieldSlots> needs_halo_;
   std::bitset<kFieldSlots> writes_;
   std::vector<Fold> folds_;
+  Workload workload_;
   std::unique_ptr<Operation> operation_;
   Block inner_;               // in local points: those that need nothing from other ranks
   std::vector<Block> shell_;  // the rest; empty if the work is not worth splitting

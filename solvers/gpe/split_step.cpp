@@ -59,10 +59,12 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
     const KineticFlow& flow = kinetic_flows_.begin()->second;
     const Index period = std::lcm(substeps(), flow.alternates() ? 2 : 1);
     opening_ = prepare(step_ * substeps(), Joint::kOpening);
+    std::vector<Chain> turns;
     for (Index substep = 0; substep < period; ++substep) {
-      turns_.push_back(prepare(substep, Joint::kTurn));
+      turns.push_back(prepare(substep, Joint::kTurn));
       if (substep % substeps() == 0) closings_.push_back(prepare(substep, Joint::kClosing));
     }
+    turns_.emplace(domain, std::move(turns));
     if (model.cutoff && step_ == 0 && onset.saved == nullptr) {
       flow.project(projection.emplace(domain, nullptr).load(slots(kOpen, model.components())));
       projection->store().end();
@@ -161,13 +163,16 @@ void SplitStep::advance(Index steps) {
   if (keeper_ && !is_open_) keeper_->start(diagnose({psi_}).at("chemical_potential"));
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
+  Circuit& turns = turns_.value();
   for (; step_ < last; ++step_) {
     for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
-      Chain& chain = std::exchange(is_open_, true) ? turn(substep) : opening_.value();
-      chain.run(fields, scalars(), &turn(substep + 1));
+      const bool opens = !std::exchange(is_open_, true);
+      if (opens) opening_.value().run(fields, scalars(), &turns.chain(substep + 1));
+      const Chain& chain = opens ? opening_.value() : turns.run(substep, fields, scalars());
       if (keeper_) keeper_->steer(chain.totals(), step_);
     }
   }
+  turns.settle();
   work.clear();
   if (!finished()) return;
   close_into(psi_);

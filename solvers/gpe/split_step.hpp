@@ -3,12 +3,14 @@
 //
 //   [N/2 Kx] [Ky] [Kz N Kz] [Ky] [Kx N Kx] [Ky] ... [Kz N/2]
 //
-// That is two passes over memory a step in 3D, one in 2D, and one transpose a step over slabs.
+// That is two sweeps a step in 3D, one in 2D, and one transpose a step over slabs. Where [Ky]
+// [Kx N Kx] [Ky] run as a relay, a 3D step makes only one trip to memory.
 // Between steps psi is held open, just before a turn; output closes it on a copy.
 //
 // A step of fourth order is several such steps of different lengths.
 #pragma once
 
+#include "solvers/domain/circuit.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/kinetic_flow.hpp"
@@ -51,7 +53,6 @@ class SplitStep final : public Stepper {
   [[nodiscard]] bool merges_halves() const;  // of N, at a turn
   [[nodiscard]] LocalFlow::Rates mu(bool after_turn) const;
   [[nodiscard]] Index substeps() const { return std::ssize(lengths_); }
-  [[nodiscard]] Chain& turn(Index substep) { return turns_[substep % turns_.size()]; }
   std::span<const double> scalars();
   void close_into(const std::vector<Field*>& closed);
 
@@ -65,8 +66,8 @@ class SplitStep final : public Stepper {
   std::optional<NormKeeper> keeper_;
   std::optional<Scaler> scaler_;
   std::optional<Chain> opening_;
-  std::vector<Chain> turns_;     // until the substeps and the order of the axes repeat
-  std::vector<Chain> closings_;  // likewise, by step
+  std::optional<Circuit> turns_;  // until the substeps and the order of the axes repeat
+  std::vector<Chain> closings_;   // likewise, by step
   Diagnostics diagnostics_;
   std::vector<double> scalars_;
   Index step_;

@@ -140,19 +140,22 @@ void Balance::add_conduction(const Cells& cells, const Model& model, const Mater
   const std::array beyond{shifted(temperature, axis, -1), shifted(temperature, axis, 1)};
 
   // Of the field T, for the lower face and the upper.
-  Expr lower = materials.conductance[axis].value_or(0);
-  if (!materials.conductance[axis]) {
+  std::array<Expr, 2> faces;
+  if (materials.conductances[axis]) {
+    faces = *materials.conductances[axis];
+  } else {
     const Expr k = of_temperature(materials.conductivity[axis]);
-    lower = select(shifted(inside, axis, -1) * inside,
-                   harmonic_mean(shifted(k, axis, -1), k) * (1 / (spacing * spacing)), 0);
+    faces[0] = select(shifted(inside, axis, -1) * inside,
+                      harmonic_mean(shifted(k, axis, -1), k) * (1 / (spacing * spacing)), 0);
+    faces[1] = shifted(faces[0], axis, 1);
   }
-  const std::array faces{lower, shifted(lower, axis, 1)};
 
-  std::array<Expr, 2> flows;
+  Expr with_flows = power;
   std::array<Expr, 2> ghosts;
   for (const int side : {0, 1}) {
     const Expr g = with(faces[side], kTemperature, (beyond[side] + temperature) / 2 + reference);
-    flows[side] = where(edges[side], at_edges(inflows[side]), g * (beyond[side] - temperature));
+    with_flows = where(edges[side], with_flows + at_edges(inflows[side]),
+                       fma(g, beyond[side] - temperature, with_flows));
     const int face = lower_face + side;
     const Expr on_face = at_edges(contacts[face].temperature);
     ghosts[side] =
@@ -167,10 +170,10 @@ void Balance::add_conduction(const Cells& cells, const Model& model, const Mater
     stiffness = stiffness + where(edges[side], 0, 2 * steepest);
   }
   // A uniform material needs only a second difference, with a ghost value beyond each face.
-  if (lower.is_constant() && !lower.is(0)) {
-    std::ranges::copy(ghosts, std::back_inserter(neighbours_[lower.constant()]));
+  if (faces[0].is_constant() && !faces[0].is(0)) {
+    std::ranges::copy(ghosts, std::back_inserter(neighbours_[faces[0].constant()]));
   } else {
-    power = power + (flows[0] + flows[1]);
+    power = with_flows;
   }
 }
 

@@ -2,7 +2,7 @@
 //
 //   capacity du/dt = sum over faces of conductance (T_beyond - T) + inflows + source.
 //
-// Powers and conductances are per volume. Both cells of a face work out the same bits for it, so
+// Powers and conductances are per volume. Both cells of a face work out the same product for it, so
 // what one loses the other gains.
 #pragma once
 

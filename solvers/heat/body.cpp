@@ -105,16 +105,22 @@ std::vector<Body::Blocked> Body::prepare_blocked(const std::function<StencilSpec
     const Index points = domain_.grid().points[axis];
     if (points > 1 && points < deepest) deepest = static_cast<int>(points);
   }
+  const auto described = [&](int depth) {
+    StencilSpec spec = describe(depth);
+    for (int axis = 0; axis < kAxes; ++axis)
+      spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
+    return spec;
+  };
   std::vector<Blocked> passes;
   for (int depth = deepest; depth > 1; --depth) {
     if (!passes.empty() && depth > 2) continue;  // what is left over is too little to matter
-    StencilSpec spec = describe(depth);
+    StencilSpec spec = described(depth);
     tables_.declare(spec.map.arrays);
     if (!domain_.backend().can_tile(spec)) continue;
     spec.map.arrays.resize(kFieldSlots);
     passes.push_back({depth, prepare(std::move(spec))});
   }
-  passes.push_back({1, prepare(describe(1))});
+  passes.push_back({1, prepare(described(1))});
   return passes;
 }
 

@@ -1,6 +1,9 @@
 #include "solvers/heat/materials.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
 
 #include "kernels/formula/neighbours.hpp"
 
@@ -17,11 +20,45 @@ double per_square_spacing(const Cells& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
-Expr entry_of(std::vector<double> values, const Index3& shape, const Expr& i, const Expr& j = {}) {
-  if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
-  return Expr::lookup(
-      std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}), i, j);
-}
+// Packs the places of several tables' entries into the bits of few stored numbers.
+class Codes {
+ public:
+  // Gives the number of the field.
+  std::size_t add(const Expr& place, std::size_t places) {
+    const auto bits = static_cast<int>(std::bit_width(places - 1));
+    if (words_.empty() || used_ + bits > point_math::kCodeBits) {
+      words_.emplace_back(0);
+      used_ = 0;
+    }
+    if (bits > 0) words_.back() = words_.back() + std::ldexp(1, used_) * place;
+    fields_.push_back({words_.size() - 1, std::exchange(used_, used_ + bits)});
+    return fields_.size() - 1;
+  }
+
+  void store(Tables& tables) {
+    for (Expr& word : words_) word = tables.stored(word, kSmallNumbers);
+  }
+
+  // After store().
+  [[nodiscard]] Expr entry(std::size_t field, std::vector<double> values) const {
+    if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
+    values.resize(std::bit_ceil(values.size()), values.front());
+    const Index3 shape{std::ssize(values), 1, 1};
+    return Expr::decode(
+        std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}),
+        words_[fields_[field].word], fields_[field].first_bit);
+  }
+
+ private:
+  struct BitField {
+    std::size_t word;
+    int first_bit;
+  };
+
+  std::vector<Expr> words_;
+  std::vector<BitField> fields_;
+  int used_ = 0;  // of the last word's bits
+};
 
 }  // namespace
 
@@ -54,35 +91,50 @@ Materials::Materials(const Cells& cells, const Model& model, const std::optional
     conductivity[axis] = is_static(k) ? k : tables.tabulated(k);
     if (!is_static(k) || cells.grid().points[axis] == 1) continue;
     const Expr masked = select(mask, k, 0);
-    conductance[axis] = tables.stored(
+    const Expr lower = tables.stored(
         harmonic_mean(shifted(masked, axis, -1), masked) * per_square_spacing(cells, axis),
         tables.precision());
+    conductances[axis] = {lower, shifted(lower, axis, 1)};
   }
 }
 
+// A cell's code also tells its neighbours' materials, so that a stencil reads only its own.
 void Materials::look_up(const Cells& cells, const Palette& palette, Tables& tables) {
-  const Expr number = tables.stored(palette.number, kSmallNumbers);
-  const Index count = std::ssize(palette.capacity);
-  const auto of_cell = [&](const std::vector<double>& values) {
-    return entry_of(values, {count, 1, 1}, number);
-  };
-  inside = palette.has_outside ? less(0, number) : 1;
-  capacity = of_cell(palette.capacity);
-  std::vector<double> inverses = palette.capacity;
-  for (double& value : inverses) value = 1 / value;
-  inverse_capacity = of_cell(inverses);
-
+  Codes codes;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const std::vector<double>& k = palette.conductivity[axis];
-    conductivity[axis] = of_cell(k);
-    std::vector<double> of_pairs;
-    for (const double upper : k) {
-      for (const double lower : k) {
-        of_pairs.push_back(harmonic_mean(lower, upper).constant() *
-                           per_square_spacing(cells, axis));
-      }
-    }
-    conductance[axis] = entry_of(of_pairs, {count, count, 1}, shifted(number, axis, -1), number);
+    const auto& [k, place] = palette.conductivity[axis];
+    const auto n = static_cast<double>(k.size());
+    const int step = cells.grid().points[axis] > 1 ? 1 : 0;
+    codes.add(place + n * (shifted(place, axis, -step) + n * shifted(place, axis, step)),
+              k.size() * k.size() * k.size());
+  }
+  std::vector<double> capacities = palette.capacity.values;
+  const std::size_t of_capacity = codes.add(palette.capacity.place, capacities.size());
+  codes.store(tables);
+
+  capacity = codes.entry(of_capacity, capacities);
+  for (double& value : capacities) value = 1 / value;
+  inverse_capacity = codes.entry(of_capacity, capacities);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const std::vector<double>& k = palette.conductivity[axis].values;
+    const auto by_triple = [&](const auto& function) {
+      std::vector<double> values(k.size() * k.size() * k.size());
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = function(i % k.size(), i / k.size() % k.size(), i / k.size() / k.size());
+      return codes.entry(axis, values);
+    };
+    const auto between = [&](std::size_t a, std::size_t b) {
+      return harmonic_mean(k[a], k[b]).constant() * per_square_spacing(cells, axis);
+    };
+    using Place = std::size_t;
+    conductivity[axis] = by_triple([&](Place own, Place, Place) { return k[own]; });
+    conductances[axis] = {
+        by_triple([&](Place own, Place below, Place) { return between(own, below); }),
+        by_triple([&](Place own, Place, Place above) { return between(own, above); })};
+    if (axis > 0) continue;
+    inside = palette.inside.is_constant()
+                 ? 1
+                 : by_triple([](Place own, Place, Place) { return own > 0 ? 1 : 0; });
   }
 }
 

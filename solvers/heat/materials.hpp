@@ -16,9 +16,10 @@ struct Materials {
   std::array<formula::Expr, kAxes> conductivity;
   formula::Expr capacity;  // 1 outside
 
-  // Where they do not change: 1 / capacity, and the conductivity / spacing^2 of the lower face.
+  // Where they do not change: 1 / capacity, and the conductivity / spacing^2 of the lower face
+  // and of the upper.
   std::optional<formula::Expr> inverse_capacity;
-  std::array<std::optional<formula::Expr>, kAxes> conductance;
+  std::array<std::optional<std::array<formula::Expr, 2>>, kAxes> conductances;
 
  private:
   void look_up(const Cells& cells, const Palette& palette, Tables& tables);

@@ -13,8 +13,7 @@ using formula::Expr;
 
 namespace {
 
-constexpr std::size_t kMostValues = 8;      // of one property
-constexpr std::size_t kMostMaterials = 24;  // so that the tables of pairs stay small
+constexpr std::size_t kMostValues = 8;  // of one property
 
 // In rising order; empty if there are too many. Each pass finds the next from both ends.
 std::vector<double> values_in_part(Domain& domain, const Expr& property, const Expr& inside) {
@@ -61,33 +60,22 @@ std::optional<Palette> find_palette(Domain& domain, const Cells& cells, const Mo
       inside.is_constant() && std::ranges::all_of(properties, &Expr::is_constant);
   if (is_uniform || !std::ranges::all_of(properties, is_static)) return std::nullopt;
 
-  // A material's number has a digit for each property that differs from those before it.
-  struct Digit {
-    std::vector<double> values;
-    std::size_t weight;
-  };
   const std::vector<int> same = formula::Program(properties).results;
-  std::map<int, Digit> digits;
-  std::size_t materials = 1;
-  Expr number = 1;
+  std::map<int, Palette::Property> distinct;
   for (std::size_t i = 0; i < properties.size(); ++i) {
-    if (digits.contains(same[i])) continue;
+    if (distinct.contains(same[i])) continue;
     const std::vector<double> values = values_in_part(domain, properties[i], inside);
-    number = number + static_cast<double>(materials) * place_of(properties[i], values);
-    digits[same[i]] = {values, materials};
-    materials *= values.size();
-    if (materials == 0 || materials > kMostMaterials) return std::nullopt;
+    if (values.empty()) return std::nullopt;
+    distinct[same[i]] = {values, select(inside, place_of(properties[i], values), 0)};
   }
-  const auto by_number = [&](std::size_t property, double outside) {
-    const auto& [values, weight] = digits.at(same[property]);
-    std::vector<double> all{inside.is_constant() ? values.front() : outside};
-    for (std::size_t m = 0; m < materials; ++m) all.push_back(values[m / weight % values.size()]);
-    return all;
-  };
-  return Palette{select(inside, number, 0),
-                 !inside.is_constant(),
-                 {by_number(0, 0), by_number(1, 0), by_number(2, 0)},
-                 by_number(kAxes, digits.at(same[kAxes]).values.front())};
+  Palette palette{{}, distinct.at(same[kAxes]), inside};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    Palette::Property& k = palette.conductivity[axis] = distinct.at(same[axis]);
+    if (inside.is_constant()) continue;
+    k.values.insert(k.values.begin(), 0);
+    k.place = k.place + inside;
+  }
+  return palette;
 }
 
 }  // namespace quench::heat

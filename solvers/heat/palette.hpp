@@ -1,5 +1,4 @@
-// A body of a few unchanging materials. Each cell stores one small number, and the properties of
-// cells and faces are looked up by it, which leaves the memory bus to the temperature.
+// A body of a few unchanging materials, whose properties can be looked up by small numbers.
 #pragma once
 
 #include <optional>
@@ -9,12 +8,15 @@
 namespace quench::heat {
 
 struct Palette {
-  formula::Expr number;  // of the cell's material, from 1; 0 outside the part
-  bool has_outside;
+  struct Property {
+    std::vector<double> values;
+    formula::Expr place;  // of the cell's value among them
+  };
 
-  // By number.
-  std::array<std::vector<double>, kAxes> conductivity;
-  std::vector<double> capacity;
+  // Outside the part the conductivity is 0, and the capacity has its first value.
+  std::array<Property, kAxes> conductivity;
+  Property capacity;
+  formula::Expr inside;
 };
 
 // Collective. Nothing if the material is uniform, changes, or takes many values.

@@ -33,6 +33,4 @@ static Real __shfl_up_sync(unsigned mask, Real value, int distance) {
   return __shfl_down_sync(mask, value, -distance);
 }
 static inline double __ldg(const double* address) { return *address; }
-static inline double __dmul_rn(double a, double b) { return a * b; }
-static inline float __fmul_rn(float a, float b) { return a * b; }
 // NOLINTEND(readability-identifier-naming)

@@ -2,6 +2,7 @@
 #include "tests/emulator/cuda_on_cpu.hpp"
 // The order matters.
 #include "kernels/cuda/device/pointwise.cuh"
+#include "kernels/cuda/device/relay.cuh"
 #include "kernels/cuda/device/rings.cuh"
 #include "kernels/cuda/device/sweep.cuh"
 #include "kernels/cuda/device/tile.cuh"

@@ -57,11 +57,13 @@ Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
   constexpr Index kAlignment = 32;
   constexpr Index kGuard = Index{1} << 20;  // whole pages of any size
   const Index usable = ceil_div(bytes, kGuard) * kGuard;
-  const std::shared_ptr<std::byte> pages = host_->allocate(usable + kGuard);
-  if (mprotect(pages.get() + usable, kGuard, PROT_NONE) != 0) {
+  const std::shared_ptr<std::byte> pages = host_->allocate(usable + 2 * kGuard);
+  std::byte* const end =
+      pages.get() + usable + -reinterpret_cast<std::uintptr_t>(pages.get()) % kGuard;
+  if (mprotect(end, kGuard, PROT_NONE) != 0) {
     throw std::system_error(errno, std::generic_category(), "guarding an array");
   }
-  std::byte* const data = pages.get() + usable - ceil_div(bytes, kAlignment) * kAlignment;
+  std::byte* const data = end - ceil_div(bytes, kAlignment) * kAlignment;
   std::fill_n(data, bytes, std::byte{0xFF});
   return {data, [held = pages](std::byte* /*data*/) mutable { held.reset(); }};
 }

@@ -8,7 +8,7 @@
 
 namespace quench::emulator {
 
-constexpr cuda::DeviceLimits kH100{132, 227 << 10, 228 << 10, 2048};
+constexpr cuda::DeviceLimits kH100{132, 227 << 10, 228 << 10, 2048, 50 << 20};
 
 class EmulatedBackend final : public cuda::GeneratedBackend {
  public:

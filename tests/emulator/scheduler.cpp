@@ -120,7 +120,7 @@ void run_block(ThreadContext& context, int threads, Order order) {
 
 void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
               const cuda::Geometry& geometry, const void* arguments, Order order) {
-  const auto& [blocks, threads, shared_bytes, planes] = geometry;
+  const auto& [blocks, threads, shared_bytes, blocks_wait] = geometry;
   const auto thread_count = static_cast<int>(threads[0] * threads[1] * threads[2]);
   const auto block_count = static_cast<int>(blocks[0] * blocks[1] * blocks[2]);
   if (thread_count % kWarp != 0 || shared_bytes > kMaxSharedBytes) {
@@ -142,7 +142,7 @@ void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
 
   const std::span shared(kernel.shared_memory(), shared_bytes + kGuardBytes);
   for (int i = 0; i < block_count; ++i) {
-    context.block = place_in(context.grid_size, in_order(i, block_count, order));
+    context.block = place_in(context.grid_size, blocks_wait ? i : in_order(i, block_count, order));
     std::ranges::fill(shared, kPoison);
     run_block(context, thread_count, order);
     if (std::ranges::count(shared.last(kGuardBytes), kPoison) != kGuardBytes) {

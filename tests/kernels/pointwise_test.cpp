@@ -81,6 +81,24 @@ TEST_P(Pointwise, RandomFormulasAgreeWithConstantFolding) {
   }
 }
 
+TEST_P(Pointwise, ACodeChoosesAnEntryByAFieldOfItsBits) {
+  const std::vector<double> entries{0.5, -1, 3, 7, 11, -13, 17, 19};
+  const auto table =
+      std::make_shared<formula::LookupTable>(formula::LookupTable{{8, 1, 1}, entries});
+  const Index3 count{40, 1, 1};
+  constexpr Index kStride = 204803;  // the codes use all their bits
+  for (const int first_bit : {0, 7, point_math::kCodeBits - 3}) {
+    const Array out(backend(), kReal, count);
+    const Expr entry = Expr::decode(table, Expr::index(0) * double{kStride}, first_bit);
+    backend()
+        .prepare(PointwiseSpec{.arrays = {kReal}, .outputs = {{0, entry}}})
+        ->run({{.count = count}, std::array{out.view()}, {}});
+    const Values actual = out.values();
+    for (Index i = 0; i < count[0]; ++i)
+      EXPECT_EQ(actual[i].real(), entries[i * kStride / (Index{1} << first_bit) % 8]);
+  }
+}
+
 TEST_P(Pointwise, MoreConstantsThanAKernelTakesAsArguments) {
   Expr sum = 0;
   for (int i = 1; i <= 600; ++i) sum = sum + (Expr::scalar(0) + i) * Expr::index(0) / (i + 0.5);

@@ -30,7 +30,8 @@ Expr one_step(const Expr& u, const Index3& last) {
 }
 
 // Runs the steps on `part` of a grid, in one pass, and holds them to one map after another.
-void expect_as_maps(Backend& backend, const Index3& points, const Block& part, int steps) {
+void expect_as_maps(Backend& backend, const Index3& points, const Block& part, int steps,
+                    bool tells_of_walls) {
   Block padded{.count = points};
   Index3 last{};
   for (int axis = 0; axis < kAxes; ++axis) {
@@ -63,6 +64,7 @@ void expect_as_maps(Backend& backend, const Index3& points, const Block& part, i
   for (int step = 1; step < steps; ++step) {
     spec.map.outputs = {{kOut, one_step(spec.keep(spec.map.outputs.front().value.re), last)}};
   }
+  if (tells_of_walls) spec.between_walls = points;
   ASSERT_TRUE(backend.can_tile(spec));
   const Array in(backend, kReal, padded.count, start);
   const Array out(backend, kReal, padded.count, start);
@@ -87,7 +89,8 @@ void expect_as_maps_emulated(emulator::Order order, const Index3& points, const 
   cuda::DeviceLimits limits = emulator::kH100;
   limits.multiprocessors = 1;
   emulator::EmulatedBackend backend(order, FftChoice::kAuto, limits);
-  expect_as_maps(backend, points, part, steps);
+  for (const bool tells_of_walls : {false, true})
+    expect_as_maps(backend, points, part, steps, tells_of_walls);
 }
 
 TEST(Emulator, TilesMarchBetweenTheEdgesOfABox) {
@@ -98,12 +101,16 @@ TEST(Emulator, TilesWriteOnlyTheirPartOfABox) {
   expect_as_maps_emulated(emulator::Order::kReverse, {80, 60, 17}, {{5, 7, 3}, {62, 28, 11}}, 3);
 }
 
+TEST(Emulator, TilesReachFromWallToWallWithoutRims) {
+  expect_as_maps_emulated(emulator::Order::kForward, {120, 58, 4}, {.count = {120, 58, 4}}, 3);
+}
+
 TEST(Emulator, TilesMarchOverAPlane) {
   expect_as_maps_emulated(emulator::Order::kForward, {190, 41, 1}, {{1, 0, 0}, {188, 41, 1}}, 4);
 }
 
 class Stencil : public OnDevice {};
-QUENCH_ON_DEVICES(Stencil, kGpu);
+QUENCH_ON_DEVICES(Stencil, kCpu, kGpu);
 
 TEST_P(Stencil, RandomPartsOfABoxHaveTheBitsOfSingleSteps) {
   const Index3 points{203, 101, 90};
@@ -114,7 +121,7 @@ TEST_P(Stencil, RandomPartsOfABoxHaveTheBitsOfSingleSteps) {
       const auto first = static_cast<Index>(engine() % points[axis]);
       part = part.slice(axis, first, 1 + static_cast<Index>(engine() % (points[axis] - first)));
     }
-    expect_as_maps(backend(), points, part, 1 + trial % 3);
+    expect_as_maps(backend(), points, part, 1 + trial % 3, trial % 4 != 3);
   }
 }
 

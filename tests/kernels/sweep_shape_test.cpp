@@ -7,8 +7,8 @@
 namespace quench::cuda {
 namespace {
 
-constexpr DeviceLimits kA100{108, 163 << 10, 164 << 10, 2048};
-constexpr DeviceLimits kDesktopCard{46, 99 << 10, 100 << 10, 1536};
+constexpr DeviceLimits kA100{108, 163 << 10, 164 << 10, 2048, 40 << 20};
+constexpr DeviceLimits kDesktopCard{46, 99 << 10, 100 << 10, 1536, 4 << 20};
 
 bool has_small_factors(Index n) {
   for (const int prime : {2, 3, 5}) {

@@ -1,7 +1,10 @@
 // Stencils of any shape, against the same formulas with every interim written out in place.
+#include <omp.h>
+
 #include <random>
 
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cuda/staged_stencil.hpp"
 #include "kernels/formula/neighbours.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/arrays.hpp"
@@ -86,8 +89,25 @@ TEST_P(WideStencil, RandomInterimsAtRandomOffsets) {
   expect_as_written_out(backend(), {35, 18, 11}, 3, true);
 }
 
+TEST(CpuStencil, TheTilesOfALargeBlockJoinUpOnAnyNumberOfThreads) {
+  const int usual = omp_get_max_threads();
+  for (const int threads : {1, 5}) {
+    omp_set_num_threads(threads);
+    expect_as_written_out(*cpu::make_backend(FftChoice::kAuto), {300, 110, 17}, 3, false);
+    expect_as_written_out(*cpu::make_backend(FftChoice::kAuto), {1100, 130, 1}, 2, true);
+  }
+  omp_set_num_threads(usual);
+}
+
 TEST(StagedStencil, PiecesOfALargeBlockJoinUp) {
-  expect_as_written_out(*cpu::make_backend(FftChoice::kAuto), {90, 110, 60}, 3, false);
+  const Index3 count{90, 110, 60};
+  const RandomStencil stencil(kAxes, false, 90);
+  const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
+  const std::unique_ptr<Operation> staged = cuda::make_staged_stencil(
+      *cpu, stencil.spec, [&](const PointwiseSpec& map) { return cpu->prepare(map); });
+  EXPECT_LT(relative_error(result_of(*cpu, *staged, count, kAxes),
+                           result_of(*cpu, *cpu->prepare(stencil.plain), count, kAxes)),
+            1e-15);
 }
 
 TEST(Emulator, InterimsThatFitNoTilePassThroughMemory) {

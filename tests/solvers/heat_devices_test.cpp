@@ -23,6 +23,17 @@ TEST_P(HeatDevices, APartThatMeltsUnderABoilingCurve) {
       backend(), 1e-12);
 }
 
+// As many as a palette holds, and unlike along each axis, so that a cell's code takes two words.
+TEST_P(HeatDevices, EightMaterialsAroundAHole) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[13,11,6]", kPart,
+                  "heat.conductivity=['1 + floor(8*uniform())', '2^floor(8*uniform())/50', "
+                  "'1/(1 + floor(8*uniform()))']",
+                  "heat.capacity=2 + floor(8*uniform())"})
+           .problem,
+      backend(), 1e-13);
+}
+
 TEST_P(HeatDevices, ASteadyStateOfTwoMaterials) {
   expect_as_on_the_cpu(
       *heat_deck({"grid.points=[15,11,3]", kPart, "stage=[{kind='steady_state', tolerance=1e-13}]"})

@@ -98,7 +98,7 @@ TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
 
 TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
   for (const auto& [name, depth] :
-       {std::pair{"heat-4^3", 4}, {"heat-4^3-materials", 2}, {"heat-4^3-rkl2", 3}}) {
+       {std::pair{"heat-4^3", 4}, {"heat-4^3-materials", 3}, {"heat-4^3-rkl2", 3}}) {
     const app::BenchCase bench = app::make_case(name);
     Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
     sources_.clear();

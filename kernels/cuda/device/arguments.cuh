@@ -6,6 +6,10 @@ namespace quench::device {
 constexpr int kWarp = 32;
 constexpr int kFinishThreads = 256;  // in a block of the kernel that finishes the totals
 
+constexpr bool is_power_of_two(int n) { return (n & (n - 1)) == 0; }
+// That a butterfly loads; twiddle_tables.cpp lists them.
+constexpr int twiddle_count(int radix) { return is_power_of_two(radix) ? radix / 2 : radix - 1; }
+
 struct LaunchHeader {
   int first[3];  // these three are the Block
   int count[3];
@@ -17,6 +21,8 @@ struct LaunchHeader {
   int readable_first[3];  // a stencil's Launch::readable
   int readable_count[3];
   int planes;      // that a block of a stencil marches over
+  int rim[3];      // how far below the block its first tile begins
+  int columns;     // of tiles
   int periods[3];  // the count along the axes of Launch::wraps, and otherwise 0
 };
 
@@ -38,6 +44,26 @@ struct Arguments {
   LaunchHeader header;
   ArrayArgument arrays[Arrays];
   Uniform<Real> uniforms[Uniforms];
+};
+
+constexpr int kMostLegs = 8;
+
+struct RelayLeg {
+  int first_block;   // in a round
+  int delay;         // in rounds: round r takes plane r - delay
+  unsigned awaited;  // the value of the plane's counter at which it may start
+  int body;          // legs with the same text share one body
+  int twin;          // its place among those
+  bool waits;
+  bool signals;
+};
+
+// A relay's argument is this, and then the Arguments of each body's legs.
+struct RelayHeader {
+  unsigned* finished;  // for each plane, the blocks that have signalled in all launches so far
+  int planes;
+  int blocks_in_round;
+  RelayLeg legs[kMostLegs];
 };
 
 }  // namespace quench::device

@@ -5,30 +5,76 @@
 // rounding to single precision took from it, and 0 in double.
 #pragma once
 
+#include "kernels/cuda/device/arguments.cuh"
 #include "kernels/cuda/device/complex.cuh"
 
 namespace quench::device {
 
-// (factor + rest) a. A rounded constant would move the norm the same way at every step.
+// (factor + rest) a + base. A rounded constant would move the norm the same way at every step.
 template <class Real>
-__device__ __forceinline__ Complex<Real> scaled(Real factor, Real rest, Complex<Real> a) {
-  if (rest == 0) return factor * a;
-  return {fma(factor, a.re, rest * a.re), fma(factor, a.im, rest * a.im)};
+__device__ __forceinline__ Complex<Real> add_scaled(Real factor, Real rest, Complex<Real> a,
+                                                    Complex<Real> base) {
+  return rest == 0 ? multiply_add(factor, a, base) : base + multiply_add(factor, a, rest * a);
 }
 
-// a exp(Sign 2 pi i k / R)
+// exp(Sign 2 pi i k / R)
+template <int R, int Sign, class Roots>
+__device__ __forceinline__ auto root(int k) {
+  const auto value = Roots::at(k * (Roots::kOrder / R));
+  return Sign > 0 ? value : conj(value);
+}
+
+// a, b = a + w b, a - w b, in six operations where the plain way takes eight.
+template <class Real>
+__device__ __forceinline__ void cross(Complex<Real>& a, Complex<Real>& b, Complex<Real> w) {
+  const Complex<Real> sum = multiply_add(w, b, a);
+  b = multiply_add(Real(2), a, -sum);
+  a = sum;
+}
+
+// The same for w = exp(Sign 2 pi i k / R).
 template <int R, int Sign, class Roots, class Real>
-__device__ __forceinline__ Complex<Real> turned(Complex<Real> a, int k) {
-  if (k == 0) return a;
-  if (4 * k == R) return quarter_turn<Sign>(a);
-  if (2 * k == R) return -a;
-  if (8 * k == R || 8 * k == 3 * R) {
+__device__ __forceinline__ void cross(Complex<Real>& a, Complex<Real>& b, int k) {
+  if (k == 0 || 4 * k == R) {
+    const Complex<Real> turned = k == 0 ? b : quarter_turn<Sign>(b);
+    b = a - turned;
+    a = a + turned;
+  } else if (8 * k == R || 8 * k == 3 * R) {
     constexpr int kEighth = Roots::kOrder / 8;
-    return scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re,
-                  quarter_turn<Sign>(a) + (8 * k == R ? a : -a));
+    const Complex<Real> diagonal = quarter_turn<Sign>(b) + (8 * k == R ? b : -b);
+    b = add_scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re, -diagonal, a);
+    a = add_scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re, diagonal, a);
+  } else {
+    cross(a, b, root<R, Sign, Roots>(k));
   }
-  const Complex<Real> root = Roots::at(k * (Roots::kOrder / R));
-  return a * (Sign > 0 ? root : conj(root));
+}
+
+template <int R>
+struct Level {
+  static constexpr int kSize = R;
+};
+
+// For a power of two: transforms the even and the odd inputs, and has join(level, k, a, b) make
+// outputs k and k + R/2 from their outputs k.
+template <int R, class Real, class Join>
+__device__ __forceinline__ void by_halves(Complex<Real> (&v)[R], Join join) {
+  if constexpr (R > 1) {
+    Complex<Real> even[R / 2];
+    Complex<Real> odd[R / 2];
+#pragma unroll
+    for (int k = 0; k < R / 2; ++k) {
+      even[k] = v[2 * k];
+      odd[k] = v[2 * k + 1];
+    }
+    by_halves(even, join);
+    by_halves(odd, join);
+#pragma unroll
+    for (int k = 0; k < R / 2; ++k) {
+      join(Level<R>{}, k, even[k], odd[k]);
+      v[k] = even[k];
+      v[k + R / 2] = odd[k];
+    }
+  }
 }
 
 // For R = 3 and 5: inputs j and R-j enter only as their sum and their difference.
@@ -50,11 +96,12 @@ __device__ __forceinline__ void odd_prime_butterfly(Complex<Real> (&v)[R]) {
     Complex<Real> odd{};
 #pragma unroll
     for (int j = 1; j <= kPairs; ++j) {
-      const int root = j * k % R * (Roots::kOrder / R);
-      const Complex<Real> term =
-          scaled(Roots::at(root).im, Roots::rest(root).im, differences[j - 1]);
-      even = even + scaled(Roots::at(root).re, Roots::rest(root).re, sums[j - 1]);
-      odd = j == 1 ? term : odd + term;
+      const int at = j * k % R * (Roots::kOrder / R);
+      even = add_scaled(Roots::at(at).re, Roots::rest(at).re, sums[j - 1], even);
+      odd = j == 1
+                ? multiply_add(Roots::at(at).im, differences[0],
+                               Roots::rest(at).im == 0 ? odd : Roots::rest(at).im * differences[0])
+                : add_scaled(Roots::at(at).im, Roots::rest(at).im, differences[j - 1], odd);
     }
     v[k] = even + quarter_turn<Sign>(odd);
     v[R - k] = even - quarter_turn<Sign>(odd);
@@ -67,8 +114,7 @@ constexpr int first_factor(int r) {
   while (r % prime != 0) ++prime;
   int power = prime;
   while (r % (power * prime) == 0) power *= prime;
-  if (power < r) return power;
-  return r % 16 == 0 ? 4 : prime;
+  return power < r ? power : prime;
 }
 
 template <int R, int Sign, class Roots, class Real>
@@ -89,7 +135,7 @@ __device__ __forceinline__ void composite_butterfly(Complex<Real> (&v)[R]) {
     butterfly<kA, Sign, Roots>(column);
 #pragma unroll
     for (int a = 0; a < kA; ++a)
-      rows[a][b] = turned<R, Sign, Roots>(column[a], kCoprime ? 0 : a * b);
+      rows[a][b] = kCoprime || a * b == 0 ? column[a] : column[a] * root<R, Sign, Roots>(a * b);
   }
 #pragma unroll
   for (int a = 0; a < kA; ++a) butterfly<kB, Sign, Roots>(rows[a]);
@@ -99,14 +145,32 @@ __device__ __forceinline__ void composite_butterfly(Complex<Real> (&v)[R]) {
 
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
-  if constexpr (R == 2) {
-    const Complex<Real> difference = v[0] - v[1];
-    v[0] = v[0] + v[1];
-    v[1] = difference;
+  if constexpr (is_power_of_two(R)) {
+    by_halves(v, [](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
+      cross<decltype(level)::kSize, Sign, Roots>(a, b, k);
+    });
   } else if constexpr (R == 3 || R == 5) {
     odd_prime_butterfly<R, Sign, Roots>(v);
   } else {
     composite_butterfly<R, Sign, Roots>(v);
+  }
+}
+
+// The butterfly of v[j] exp(Sign 2 pi i j f / R), for a fraction f. twiddle(i) is what
+// twiddle_tables.cpp lists, with that sign. A power of two takes them into its own factors, which
+// saves a tenth of the arithmetic and half of the loads.
+template <int R, int Sign, class Roots, class Real, class Twiddle>
+__device__ __forceinline__ void twiddled_butterfly(Complex<Real> (&v)[R], Twiddle twiddle) {
+  if constexpr (is_power_of_two(R)) {
+    by_halves(v, [&](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
+      constexpr int kQuarter = decltype(level)::kSize / 4;
+      const bool turns = kQuarter > 0 && k >= kQuarter;
+      cross(a, b, turns ? quarter_turn<Sign>(twiddle(k)) : twiddle(kQuarter + k));
+    });
+  } else {
+#pragma unroll
+    for (int j = 1; j < R; ++j) v[j] = v[j] * twiddle(j - 1);
+    butterfly<R, Sign, Roots>(v);
   }
 }
 

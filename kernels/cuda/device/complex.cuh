@@ -25,12 +25,24 @@ __device__ __forceinline__ Complex<Real> operator-(Complex<Real> a) {
 
 template <class Real>
 __device__ __forceinline__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
-  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  return {fma(a.re, b.re, -(a.im * b.im)), fma(a.re, b.im, a.im * b.re)};
 }
 
 template <class Real>
 __device__ __forceinline__ Complex<Real> operator*(Real a, Complex<Real> b) {
   return {a * b.re, a * b.im};
+}
+
+// a b + c
+template <class Real>
+__device__ __forceinline__ Complex<Real> multiply_add(Real a, Complex<Real> b, Complex<Real> c) {
+  return {fma(a, b.re, c.re), fma(a, b.im, c.im)};
+}
+
+template <class Real>
+__device__ __forceinline__ Complex<Real> multiply_add(Complex<Real> a, Complex<Real> b,
+                                                      Complex<Real> c) {
+  return multiply_add(a.re, b, multiply_add(a.im, Complex<Real>{-b.im, b.re}, c));
 }
 
 template <class Real>

@@ -1,13 +1,14 @@
 // The transform of one line of N points by T threads, in registers and shared memory.
 //
-// Forward is decimation in frequency; inverse undoes it stage by stage. Both work in place: a
-// thread writes where it last read, so an exchange needs one barrier, and nothing is ever
-// reordered. Butterfly b = t + round * T of a stage of radix R belongs to thread t. Before the
-// first stage it holds the points b + r * N/R, and after the last the modes b + r * N/R.
+// Inverse goes through the stages of forward backwards. Both work in place: a thread writes where
+// it last read, so an exchange needs one barrier, and nothing is ever reordered. Both twiddle the
+// inputs of a butterfly, where the products fuse with its sums. Butterfly b = t + round * T of a
+// stage of radix R belongs to thread t. Before the first stage it holds the points b + r * N/R, and
+// after the last the modes b + r * N/R.
 //
 // Shared memory holds the line as one row for each output of the first stage. Rows are an odd
 // number of elements apart, and later stages give neighbouring threads neighbouring rows, so that
-// no stage has bank conflicts.
+// no stage has bank conflicts. Shape::kSkewed turns each row by its number instead.
 #pragma once
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -27,7 +28,10 @@ struct Stage {
   static constexpr int kSpan = kButterflies / kDone;  // the length of the transforms that remain
   static constexpr int kPitch =
       S == 0 ? Shape::kRowPitch : kSpan;  // between a butterfly's elements
-  static constexpr int kFirstTwiddle = Previous::kFirstTwiddle + Previous::kRadix * Previous::kSpan;
+  // Where its tables begin and end.
+  static constexpr int kForwardTwiddles = Previous::kEndOfTwiddles;
+  static constexpr int kInverseTwiddles = kForwardTwiddles + twiddle_count(kRadix) * kDone;
+  static constexpr int kEndOfTwiddles = kInverseTwiddles + twiddle_count(kRadix) * kSpan;
 
   // Where the transform begins that gives the modes equal to `residue` modulo kDone.
   __device__ __forceinline__ static unsigned start(unsigned residue) {
@@ -47,7 +51,7 @@ struct Stage {
 
 template <class Shape>
 struct Stage<Shape, -1> {
-  static constexpr int kRadix = 1, kDone = 1, kSpan = 0, kFirstTwiddle = 0;
+  static constexpr int kRadix = 1, kDone = 1, kEndOfTwiddles = 0;
 };
 
 template <class Real, class Shape>
@@ -80,13 +84,9 @@ class LineFft {
   template <int S = 0>
   __device__ __forceinline__ void forward() {
     using At = Stage<Shape, S>;
-    constexpr bool kIsLast = S == Shape::kStages - 1;
     if constexpr (S > 0) read<At>();
     transform<At, -1>();
-    if constexpr (!kIsLast) {
-      // An inverse may just have loaded these twiddles. Kept until now, they would be spilled.
-      if constexpr (S == 0) __syncwarp();
-      twiddle<At, -1>();
+    if constexpr (S < Shape::kStages - 1) {
       write<At>();
       barrier();
       forward<S + 1>();
@@ -96,10 +96,7 @@ class LineFft {
   template <int S = Shape::kStages - 1>
   __device__ __forceinline__ void inverse() {
     using At = Stage<Shape, S>;
-    if constexpr (S < Shape::kStages - 1) {
-      read<At>();
-      twiddle<At, +1>();
-    }
+    if constexpr (S < Shape::kStages - 1) read<At>();
     transform<At, +1>();
     if constexpr (S > 0) {
       write<At>();
@@ -116,10 +113,9 @@ class LineFft {
     for_each_element<Last>([&](int element, int base, int ahead) {
       if (base + ahead == 0) return;
       const unsigned opposite = Shape::kLength - (base + ahead);
-      const unsigned place =
-          (Last::start(opposite % Last::kDone) + opposite / Last::kDone) * kStride;
+      const unsigned place = Last::start(opposite % Last::kDone) + opposite / Last::kDone;
       values_[element] =
-          mix(values_[element], tile_[place], (twiddles_ + Last::kFirstTwiddle + base)[ahead]);
+          mix(values_[element], shared(place, 0), (twiddles_ + Last::kEndOfTwiddles + base)[ahead]);
     });
     barrier();
   }
@@ -127,7 +123,7 @@ class LineFft {
  private:
   static constexpr bool kContiguous = Shape::kAxis == 0;
   static constexpr int kStride = kContiguous ? 1 : Shape::kLines;  // other axes interleave lines
-  static constexpr bool kHasSpareThreads = Shape::kThreads * Shape::kLines % kWarp != 0;
+  static constexpr bool kHasSpareThreads = Shape::kThreads * Shape::kLines < Shape::kBlockThreads;
 
   __device__ __forceinline__ static void barrier() {
     if constexpr (kContiguous && kWarp % Shape::kThreads == 0) {
@@ -148,12 +144,21 @@ class LineFft {
     }
   }
 
+  // `ahead` is a constant.
+  [[nodiscard]] __device__ __forceinline__ Complex<Real>& shared(unsigned base, int ahead) const {
+    if constexpr (Shape::kSkewed) {
+      const unsigned row = (base + ahead) / Shape::kRowPitch;
+      return tile_[(row * Shape::kRowPitch + (base + ahead + row) % Shape::kRowPitch) * kStride];
+    }
+    return (tile_ + base * kStride)[ahead * kStride];
+  }
+
   template <class At, class Move>
   __device__ __forceinline__ void exchange(Move move) {
     for_each_butterfly<At>([&](Complex<Real>* v, int round) {
-      Complex<Real>* const place = tile_ + At::origin(t_ + round * Shape::kThreads) * kStride;
+      const unsigned origin = At::origin(t_ + round * Shape::kThreads);
 #pragma unroll
-      for (int r = 0; r < At::kRadix; ++r) move(v[r], place[r * At::kPitch * kStride]);
+      for (int r = 0; r < At::kRadix; ++r) move(v[r], shared(origin, r * At::kPitch));
     });
   }
 
@@ -167,29 +172,26 @@ class LineFft {
     exchange<At>([](const Complex<Real>& held, Complex<Real>& shared) { shared = held; });
   }
 
+  // A table is [twiddle][fraction], so that a warp reads neighbouring entries.
   template <class At, int Sign>
   __device__ __forceinline__ void transform() {
-    for_each_butterfly<At>([&](Complex<Real>* v, int /*round*/) {
+    constexpr int kFractions = Sign < 0 ? At::kDone : At::kSpan;
+    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
       Complex<Real> u[At::kRadix];
 #pragma unroll
       for (int r = 0; r < At::kRadix; ++r) u[r] = v[r];
-      butterfly<At::kRadix, Sign, typename At::Roots>(u);
+      if constexpr (kFractions == 1) {
+        butterfly<At::kRadix, Sign, typename At::Roots>(u);
+      } else {
+        const unsigned b = t_ + round * Shape::kThreads;
+        const Complex<Real>* const table = Sign < 0
+                                               ? twiddles_ + At::kForwardTwiddles + b % At::kDone
+                                               : twiddles_ + At::kInverseTwiddles + b / At::kDone;
+        twiddled_butterfly<At::kRadix, Sign, typename At::Roots>(
+            u, [&](long long twiddle) { return table[twiddle * kFractions]; });
+      }
 #pragma unroll
       for (int r = 0; r < At::kRadix; ++r) v[r] = u[r];
-    });
-  }
-
-  // A stage's table is [r][place in the span], so that a warp reads neighbouring entries.
-  template <class At, int Sign>
-  __device__ __forceinline__ void twiddle() {
-    for_each_butterfly<At>([&](Complex<Real>* v, int round) {
-      const unsigned b = t_ + round * Shape::kThreads;
-      const Complex<Real>* const table = twiddles_ + At::kFirstTwiddle + b / At::kDone;
-#pragma unroll
-      for (int r = 1; r < At::kRadix; ++r) {
-        const Complex<Real> factor = table[r * At::kSpan];
-        v[r] = v[r] * (Sign < 0 ? factor : conj(factor));
-      }
     });
   }
 

@@ -67,11 +67,4 @@ __device__ __forceinline__ unsigned place_in(I i, J j, K k) {
   return place_among(Nx, i) + Nx * (place_among(Ny, j) + Ny * place_among(Nz, k));
 }
 
-// A product that the compiler may not fuse with a sum.
-template <class Real>
-__device__ __forceinline__ Real lone_product(Real a, Real b) {
-  if constexpr (sizeof(Real) == sizeof(double)) return __dmul_rn(a, b);
-  return __fmul_rn(a, b);
-}
-
 }  // namespace quench::device

@@ -41,10 +41,8 @@ class Rings {
         shared_(static_cast<char*>(shared)),
         begin_(static_cast<int>(blockIdx.y) * header.planes),
         end_(begin_ + header.planes < header.count[2] ? begin_ + header.planes : header.count[2]) {
-    const int odd = header.readable_first[0] & 1;  // tiles start on a pair
-    const int columns = (header.count[0] + odd + Shape::kWidth - 1) / Shape::kWidth;
-    left_ = static_cast<int>(blockIdx.x) % columns * Shape::kWidth - odd;
-    front_ = static_cast<int>(blockIdx.x) / columns * Shape::kHeight;
+    left_ = static_cast<int>(blockIdx.x) % header.columns * Shape::kWidth - header.rim[0];
+    front_ = static_cast<int>(blockIdx.x) / header.columns * Shape::kHeight;
   }
 
   // fetch(z) starts to bring what advance(z) will need for the outputs' plane z.

@@ -16,19 +16,30 @@
 
 namespace quench::device {
 
+// Which lines a block takes: the `block`-th group among those of the planes from `first_plane`.
+// A plane is one index along the slower of the other two axes.
+struct Share {
+  unsigned block;
+  int first_plane;
+  int planes;
+};
+
 template <class Real, class Shape>
 class Sweep {
  public:
-  __device__ __forceinline__ Sweep(const LaunchHeader& header, Complex<Real>* tiles, int which)
+  __device__ __forceinline__ Sweep(const LaunchHeader& header, Share share, Complex<Real>* tiles,
+                                   int which)
       : fft_(tiles + which * Shape::kLines * Shape::kLinePitch, line_in_block(), thread_in_line(),
              static_cast<const Complex<Real>*>(header.twiddles)) {
     // Lines past the end repeat the last one, and are neither stored nor counted.
     const unsigned width = header.count[kNear];
-    const unsigned last = width * header.count[kFar] - 1;
-    const unsigned line = blockIdx.x * Shape::kLines + line_in_block();
+    const unsigned last = width * share.planes - 1;
+    const unsigned line = share.block * Shape::kLines + line_in_block();
     owns_line_ = line <= last;
-    near_ = (owns_line_ ? line : last) % width;
-    far_ = (owns_line_ ? line : last) / width;
+    const unsigned taken = owns_line_ ? line : last;
+    const unsigned plane = share.planes == 1 ? 0 : taken / width;
+    near_ = taken - plane * width;
+    far_ = share.first_plane + plane;
   }
 
   [[nodiscard]] __device__ __forceinline__ bool owns_line() const { return owns_line_; }
@@ -84,10 +95,10 @@ class Sweep {
     return kAxis == 0 ? threadIdx.x / Shape::kThreads : threadIdx.x % Shape::kLines;
   }
 
-  // The threads that only round the block up to whole warps get no elements.
+  // The threads that only fill the block up get no elements.
   __device__ __forceinline__ static int thread_in_line() {
     constexpr int kBusy = Shape::kThreads * Shape::kLines;
-    if (kBusy % kWarp != 0 && threadIdx.x >= kBusy) return kLength;
+    if (kBusy < Shape::kBlockThreads && threadIdx.x >= kBusy) return kLength;
     return kAxis == 0 ? threadIdx.x % Shape::kThreads : threadIdx.x / Shape::kLines;
   }
 

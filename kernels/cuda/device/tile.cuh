@@ -5,66 +5,18 @@
 // Shape::kRows rows, and warps are stacked along the row axis. Each array and interim is a queue of
 // recent planes in registers, and runs as many planes behind the march as it needs neighbours.
 // Those along x come by shuffle, and those in another warp's rows through shared memory, padded by
-// a spare warp on each side. The arrays' next planes arrive there too, while this one is worked on.
-// It has two halves that take turns, so a plane costs one barrier. Each step to a neighbour spoils
-// one more ring of the tile, so tiles overlap and store only their cores.
+// a spare warp on each side. That has two halves that take turns, so a plane costs one barrier.
+// The arrays' planes arrive in shared memory too, Shape::kAhead planes before their use. Each step
+// to a neighbour spoils one more ring of the tile, except at a wall, so tiles overlap and store
+// only their cores.
 #pragma once
 
 #include "kernels/cuda/device/copies.cuh"
+#include "kernels/cuda/device/patch.cuh"
 #include "kernels/cuda/device/point.cuh"
 #include "kernels/cuda/device/totals.cuh"
 
 namespace quench::device {
-
-template <class Element>
-struct alignas(2 * sizeof(Element)) Pair {
-  Element column[2];
-};
-
-// A thread's share of one plane.
-template <class Element, int Rows>
-struct Patch {
-  Pair<Element> row[Rows];
-};
-
-// age[0] is the plane that has just been loaded or worked out.
-template <class Element, int Rows, int Ages>
-struct Queue {
-  Patch<Element, Rows> age[Ages] = {};
-
-  __device__ __forceinline__ void grow_older() {
-#pragma unroll
-    for (int a = Ages - 1; a > 0; --a) age[a] = age[a - 1];
-  }
-};
-
-template <unsigned Set>
-struct AxesTag {
-  static constexpr unsigned kSet = Set;
-};
-
-// A point of a thread's patch. Along the axes outside `Edges`, it is known to lie on no edge.
-template <class Real, unsigned Edges>
-struct TilePoint {
-  int global[3];
-  int row;
-  int column;
-  const double* tables;
-
-  __device__ __forceinline__ Real index(const LaunchHeader& /*header*/, int axis) const {
-    return Real(global[axis]);
-  }
-
-  [[nodiscard]] __device__ __forceinline__ double entry(const double* /*table*/, int before,
-                                                        unsigned place) const {
-    return tables[before + place];
-  }
-
-  [[nodiscard]] __device__ __forceinline__ bool on_edge(const LaunchHeader& /*header*/, int axis,
-                                                        int index) const {
-    return (Edges >> axis & 1U) != 0 && global[axis] == index;
-  }
-};
 
 template <class Real, class Shape>
 class Tile {
@@ -84,26 +36,28 @@ class Tile {
         begin_(static_cast<int>(blockIdx.y) * header.planes),
         end_(lesser(begin_ + header.planes, header.count[kMarch])) {
     constexpr int kCoreWidth = 2 * kWarp - 2 * Shape::kRimColumns;
-    const int odd = header.readable_first[0] & 1;
-    const int columns = (header.count[0] + odd + kCoreWidth - 1) / kCoreWidth;
+    const int columns = header.columns;
     // The last row of tiles goes first: it may meet an edge, and slow blocks should not come last.
     const int tile = static_cast<int>((blockIdx.x + gridDim.x - columns) % gridDim.x);
     const int lane = static_cast<int>(threadIdx.x) % kWarp;
     const int first_row = static_cast<int>(threadIdx.x) / kWarp * kRows;
-    left_ = tile % columns * kCoreWidth - Shape::kRimColumns - odd;
-    bottom_ = tile / columns * (kHeight - 2 * Shape::kRimRows) - Shape::kRimRows;
+    left_ = tile % columns * kCoreWidth - header.rim[0];
+    bottom_ = tile / columns * (kHeight - 2 * Shape::kRimRows) - header.rim[kAcross];
     x_ = left_ + 2 * lane;
     y_ = bottom_ + first_row;
-    const bool in_core =
-        2 * lane >= Shape::kRimColumns && 2 * lane < 2 * kWarp - Shape::kRimColumns;
+    // The outermost tiles keep whatever they have of the block.
+    const bool in_core = (2 * lane >= Shape::kRimColumns || tile % columns == 0) &&
+                         (2 * lane < 2 * kWarp - Shape::kRimColumns || (tile + 1) % columns == 0);
+    const unsigned owned = in_core ? owns_column(x_) + 2U * owns_column(x_ + 1) : 0;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       offsets_[r] =
           readable_x() + readable(kAcross, y_ + r) * static_cast<int>(layout.stride[kAcross]);
       const int row = first_row + r;
-      if (in_core && row >= Shape::kRimRows && row < kHeight - Shape::kRimRows &&
-          y_ + r < header.count[kAcross]) {
-        stored_ |= (owns_column(x_) + 2U * owns_column(x_ + 1)) << 2U * r;
+      if ((row >= Shape::kRimRows || tile < columns) &&
+          (row < kHeight - Shape::kRimRows || blockIdx.x < static_cast<unsigned>(columns)) &&
+          y_ + r >= 0 && y_ + r < header.count[kAcross]) {
+        stored_ |= (owned == 3 ? kBoth : owned) << 3U * r;
       }
     }
   }
@@ -117,12 +71,14 @@ class Tile {
     } else if (axis == kAcross ? local >= bottom_ && local < bottom_ + kHeight
                                : local >= left_ && local < left_ + 2 * kWarp) {
       edges_ |= 1U << axis;
+      if (axis == 0 && ((header_.first[0] + left_) & 1) != 0) clear_until_ = -Shape::kReach;
     }
   }
 
   // Copies a table into shared memory. Global loads return in order, so from there each entry would
   // wait for the plane that is being fetched.
   __device__ __forceinline__ void keep_table(const double* table, int before, int entries) const {
+#pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x); i < entries; i += kThreads) {
       tables()[before + i] = table[i];
     }
@@ -130,39 +86,45 @@ class Tile {
   }
 
   // fetch(z) starts to bring what advance(edges, z) will take. Most planes of most tiles meet no
-  // edge, or only one along x, and run code that knows it, two planes at a time.
+  // edge, or none along some axes, and run code that knows it. That takes several planes at a time,
+  // so that the queues age without moves.
   template <class Fetch, class Advance>
   __device__ __forceinline__ void march(Fetch fetch, Advance advance) {
-    int z = begin_ - Shape::kReach;
+    int z = begin_ - (begin_ == 0 ? header_.rim[kMarch] : Shape::kReach);
     const int end = end_ + Shape::kReach;
     const int clear_end = lesser(clear_until_, end);
-    const auto step = [&](auto edges, int half, int plane) {
-      finish_copies();
-      half_ = half;
-      fetch(plane + 1);
+    const auto request = [&](int plane) {
+      fetch(plane);
+      end_batch_of_copies();
+      berth_ = berth_ == Shape::kAhead * kBerth ? 0 : berth_ + kBerth;
+    };
+    const auto step = [&](auto edges, int plane) {
+      request(plane + Shape::kAhead);
+      finish_all_but_the_last<Shape::kAhead>();
       advance(edges, plane);
+      half_ = kHalf - half_;
       if constexpr (Shape::kShared > 0) __syncthreads();
     };
-    const auto run = [&](auto edges, int plane) {
+    const auto run = [&](auto edges) {
+      constexpr int kPlanes = decltype(edges)::kSet <= 1 ? Shape::kUnrolled : 1;
 #pragma unroll 1
       do {
-        step(edges, 0, plane++);
-        step(edges, 1, plane++);
-      } while (plane + 2 <= clear_end);
-      return plane;
+#pragma unroll
+        for (int i = 0; i < kPlanes; ++i) step(edges, z++);
+      } while (z + kPlanes <= clear_end);
     };
-    half_ = 1;
-    fetch(z);
+#pragma unroll 1
+    for (int i = 0; i < Shape::kAhead; ++i) request(z + i);
 #pragma unroll 1
     while (z < end) {
-      if (half_ == 0 || z < clear_from_ || z + 2 > clear_end) {
-        step(AxesTag<7>{}, 1 - half_, z++);
+      if (z < clear_from_ || z + Shape::kUnrolled > clear_end) {
+        step(AxesTag<7>{}, z++);
       } else if (edges_ == 0) {
-        z = run(AxesTag<0>{}, z);
+        run(AxesTag<0>{});
       } else if (edges_ == 1) {
-        z = run(AxesTag<1>{}, z);
+        run(AxesTag<1>{});
       } else {
-        z = run(AxesTag<(1U | 1U << kAcross)>{}, z);
+        run(AxesTag<(1U | 1U << kAcross)>{});
       }
     }
     finish_copies();
@@ -183,7 +145,7 @@ class Tile {
           row += readable(kAcross, y_ + r) * array.stride[kAcross];
         }
       }
-      Pair<Element>& to = arrival<Element>(1 - half_, Number, r);
+      Pair<Element>& to = arrival<Element>(Number, r);
       if constexpr ((Axes & 1U) != 0) {
         start_copy(&to, reinterpret_cast<const Pair<Element>*>(row));
       } else {
@@ -199,8 +161,8 @@ class Tile {
         static_cast<const Pair<Element>*>(array.data) + readable(kMarch, z) * array.stride[kMarch];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      start_copy(&arrival<Element>(1 - half_, Number, r), plane + offsets_[r]);
-      start_copy(&arrival<Element>(1 - half_, Number + 1, r), plane + offsets_[r] + 1);
+      start_copy(&arrival<Element>(Number, r), plane + offsets_[r]);
+      start_copy(&arrival<Element>(Number + 1, r), plane + offsets_[r] + 1);
     }
   }
 
@@ -208,8 +170,8 @@ class Tile {
   __device__ __forceinline__ void take(Patch<Element, kRows>& re, Patch<Element, kRows>& im) const {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      const Pair<Element> left = arrival<Element>(half_, Number, r);
-      const Pair<Element> right = arrival<Element>(half_, Number + 1, r);
+      const Pair<Element> left = arrival<Element>(Number, r);
+      const Pair<Element> right = arrival<Element>(Number + 1, r);
       re.row[r] = {{left.column[0], right.column[0]}};
       im.row[r] = {{left.column[1], right.column[1]}};
     }
@@ -218,7 +180,7 @@ class Tile {
   template <int Number, class Element>
   __device__ __forceinline__ void take(Patch<Element, kRows>& into) const {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) into.row[r] = arrival<Element>(half_, Number, r);
+    for (int r = 0; r < kRows; ++r) into.row[r] = arrival<Element>(Number, r);
   }
 
   template <unsigned Edges, class Formula>
@@ -249,7 +211,7 @@ class Tile {
     if (column < 0) return __shfl_up_sync(~0U, for_others, (1 - column) / 2);
     if (column > 1) return __shfl_down_sync(~0U, for_others, column / 2);
     if (row >= 0 && row < kRows) return plane.row[row].column[column];
-    const Pair<Element> theirs = border<Element>(1 - half_, 2 * Slot + (Dy < 0), Dy);
+    const Pair<Element> theirs = border<Element>(kHalf - half_, 2 * Slot + (Dy < 0), Dy);
     return theirs.column[column];
   }
 
@@ -267,13 +229,15 @@ class Tile {
     Element* const plane = static_cast<Element*>(array.data) + z * layout_.stride[kMarch];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      const Pair<Element> pair{
-          {Element(values.row[r].column[0]), Element(values.row[r].column[1])}};
-      Element* const place = plane + offsets_[r];
-      const unsigned columns = stored >> 2U * r & 3U;
-      if (columns == 3) *reinterpret_cast<Pair<Element>*>(place) = pair;
-      if (columns == 1) place[0] = pair.column[0];
-      if (columns == 2) place[1] = pair.column[1];
+      store_if((stored >> 3U * r & kBoth) != 0,
+               reinterpret_cast<Pair<Element>*>(plane + offsets_[r]),
+               {{Element(values.row[r].column[0]), Element(values.row[r].column[1])}});
+    }
+    if ((stored & kLoneColumns) == 0) return;
+#pragma unroll
+    for (int i = 0; i < 2 * kRows; ++i) {
+      if ((stored >> (3U * (i / 2) + i % 2) & 1U) != 0)
+        plane[offsets_[i / 2] + i % 2] = Element(values.row[i / 2].column[i % 2]);
     }
   }
 
@@ -284,36 +248,40 @@ class Tile {
     auto* const plane = static_cast<Pair<Element>*>(array.data) + z * layout_.stride[kMarch];
 #pragma unroll
     for (int i = 0; i < 2 * kRows; ++i) {
-      if ((stored >> i & 1U) == 0) continue;
-      plane[offsets_[i / 2] + i % 2] = {
-          {Element(re.row[i / 2].column[i % 2]), Element(im.row[i / 2].column[i % 2])}};
+      store_if((stored >> 3U * (i / 2) & (kBoth | 1U << i % 2)) != 0,
+               plane + offsets_[i / 2] + i % 2,
+               {{Element(re.row[i / 2].column[i % 2]), Element(im.row[i / 2].column[i % 2])}});
     }
   }
 
  private:
-  // In pairs: the lower or the upper rows of all warps; one row of each; and all of one half.
+  // stored_ has three bits for each row: its first column alone, its second alone, and both.
+  static constexpr unsigned kBoth = 4;
+  static constexpr unsigned kLoneColumns = 03333333333;
+
+  // Shared memory, in pairs: two halves of borders, with a side for the lower and for the upper
+  // rows of each shared plane; a berth for each plane that is on its way or in use; the tables.
   static constexpr int kSide = (Shape::kWarps + 2) * kWarp;
   static constexpr int kThreads = Shape::kWarps * kWarp;
-  static constexpr int kBorders = 2 * Shape::kShared * kSide;
-  static constexpr int kHalf = kBorders + Shape::kArrays * kRows * kThreads;
+  static constexpr int kHalf = 2 * Shape::kShared * kSide;
+  static constexpr int kBerth = Shape::kArrays * kRows * kThreads;
 
   // Where a row of an array's patch lands.
   template <class Element>
-  [[nodiscard]] __device__ __forceinline__ Pair<Element>& arrival(int half, int array,
-                                                                  int row) const {
-    return reinterpret_cast<Pair<Element>*>(shared_ + half * kHalf + kBorders +
+  [[nodiscard]] __device__ __forceinline__ Pair<Element>& arrival(int array, int row) const {
+    return reinterpret_cast<Pair<Element>*>(shared_ + 2 * kHalf + berth_ +
                                             (array * kRows + row) * kThreads)[threadIdx.x];
   }
 
   [[nodiscard]] __device__ __forceinline__ double* tables() const {
-    return reinterpret_cast<double*>(shared_ + 2 * kHalf);
+    return reinterpret_cast<double*>(shared_ + 2 * kHalf + (Shape::kAhead + 1) * kBerth);
   }
 
   // This lane's pair in one of the sides, from a warp that is `warps` further on.
   template <class Element>
   [[nodiscard]] __device__ __forceinline__ Pair<Element>& border(int half, int side,
                                                                  int warps) const {
-    auto* const pairs = reinterpret_cast<Pair<Element>*>(shared_ + half * kHalf + side * kSide);
+    auto* const pairs = reinterpret_cast<Pair<Element>*>(shared_ + half + side * kSide);
     return pairs[static_cast<int>(threadIdx.x) + (warps + 1) * kWarp];
   }
 
@@ -336,8 +304,9 @@ class Tile {
   int left_, bottom_;                // the tile's first point
   int x_, y_;                        // the patch's
   int offsets_[kRows];               // of its rows in a plane of `layout`
-  unsigned stored_ = 0;              // a bit for each of its points
-  int half_ = 0;                     // of shared memory, for this plane
+  unsigned stored_ = 0;              // which of its points
+  int half_ = 0;                     // where this plane's borders go
+  int berth_ = 0;                    // the next to be filled, or to be emptied
   unsigned edges_ = 0;               // the axes of the plane along which the tile meets one
   int clear_from_ = -Shape::kReach;  // between these, the march meets none along its own axis
   int clear_until_ = 1 << 30;

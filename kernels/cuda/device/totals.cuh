@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/device/arguments.cuh"
+#include "kernels/cuda/device/ordering.cuh"
 #include "kernels/formula/point_math.hpp"
 
 namespace quench::device {

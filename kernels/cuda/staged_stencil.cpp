@@ -1,10 +1,10 @@
-#include "kernels/staged_stencil.hpp"
+#include "kernels/cuda/staged_stencil.hpp"
 
 #include <algorithm>
 
 #include "kernels/stencil_layers.hpp"
 
-namespace quench {
+namespace quench::cuda {
 namespace {
 
 using formula::Expr;
@@ -15,7 +15,8 @@ class StagedStencil final : public Operation {
   StagedStencil(Backend& backend, const StencilSpec& spec, const MapMaker& make_map)
       : backend_(backend),
         plan_(spec),
-        type_{false, backend.is_gpu() ? spec.map.arithmetic : Precision::kDouble},
+        between_walls_(spec.between_walls),
+        type_{false, spec.map.arithmetic},
         first_slot_(spec.map.arrays.size()),
         views_(first_slot_ + spec.interims.size()) {
     formula::Rewriter from_scratch([&](const Expr& node) -> std::optional<Expr> {
@@ -36,9 +37,8 @@ class StagedStencil final : public Operation {
   }
 
   void run(const Launch& launch) override {
-    // Enough to fill a card; and on the CPU few enough to stay in the last cache.
-    const Index most_points = backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17;
-    constexpr Index kThinnestInReaches = 8;  // its margins are worked out twice
+    constexpr Index kMostPoints = Index{1} << 21;  // enough to fill a card
+    constexpr Index kThinnestInReaches = 8;        // its margins are worked out twice
     constexpr Index kLongestRow = 4096;
     const Index3& count = launch.block.count;
     Index3 size = count;
@@ -46,7 +46,7 @@ class StagedStencil final : public Operation {
       const Index layer = Block{.count = size}.points() / size[axis];
       // Rows stay whole unless they are very long.
       const Index least = axis == 0 ? kLongestRow : kThinnestInReaches * plan_.reach();
-      size[axis] = std::clamp(std::max(most_points / layer, least), Index{1}, count[axis]);
+      size[axis] = std::clamp(std::max(kMostPoints / layer, least), Index{1}, count[axis]);
     }
     for (Index z = 0; z < count[2]; z += size[2]) {
       for (Index y = 0; y < count[1]; y += size[1]) {
@@ -83,7 +83,10 @@ class StagedStencil final : public Operation {
       }
     }
     for (std::size_t i = 0; i < maps_.size(); ++i) {
-      const Block part = i < plan_.layers.size() ? plan_.layers[i].margin.around(piece) : piece;
+      const Block part =
+          i < plan_.layers.size()
+              ? within_walls(plan_.layers[i].margin.around(piece), launch.block, between_walls_)
+              : piece;
       std::ranges::transform(arrays, views_.begin(),
                              [&](const View& view) { return view.narrowed({}, part); });
       Block global = launch.block;
@@ -95,6 +98,7 @@ class StagedStencil final : public Operation {
 
   Backend& backend_;
   StencilLayers plan_;
+  Index3 between_walls_;
   ArrayType type_;  // of the interims
   std::size_t first_slot_;
   std::vector<View> views_;
@@ -109,4 +113,4 @@ std::unique_ptr<Operation> make_staged_stencil(Backend& backend, const StencilSp
   return std::make_unique<StagedStencil>(backend, spec, make_map);
 }
 
-}  // namespace quench
+}  // namespace quench::cuda

@@ -1,0 +1,52 @@
+// A map's formulas over boxes of points. A box is cut at the layers that its edges pick out, and
+// each piece runs a program that knows whether it lies on them.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "kernels/cpu/row_evaluator.hpp"
+
+namespace quench::cpu {
+
+class Map {
+ public:
+  struct Piece {
+    Block box;
+    int axis;  // of its rows
+    const RowProgram* program;
+  };
+
+  explicit Map(PointwiseSpec spec);
+
+  // Call once a launch, before the others. The scalars must outlast it.
+  void set_scalars(std::span<const double> scalars);
+
+  // `box` is in the local points of `block`. Safe from several threads at once.
+  std::vector<Piece> cut(const Block& box, const Block& block);
+  [[nodiscard]] bool has_edge(int axis, Index global) const {
+    return edges_[axis].contains(global);
+  }
+
+  // Evaluates `n` points from `start` and stores the outputs. The terms of the reductions are then
+  // the evaluator's results from first_term() on.
+  void run_row(RowEvaluator& evaluator, const Launch& launch, int axis, const Index3& start,
+               Index n) const;
+  [[nodiscard]] std::size_t first_term() const { return 2 * spec_.outputs.size(); }
+
+ private:
+  // Along each axis: the global index of the edge that a piece lies on, or one of these two.
+  static constexpr Index kOnNoEdge = std::numeric_limits<Index>::min();
+  static constexpr Index kUnknown = kOnNoEdge + 1;
+
+  Piece piece(const Block& box, const Index3& edges);
+
+  PointwiseSpec spec_;
+  std::array<std::set<Index>, kAxes> edges_;
+  std::span<const double> scalars_;
+  std::mutex mutex_;
+  std::map<std::pair<int, Index3>, RowProgram> programs_;  // by axis and edges
+};
+
+}  // namespace quench::cpu

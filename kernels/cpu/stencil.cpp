@@ -1,0 +1,268 @@
+// A stencil with interims. Each thread marches tiles along z. An interim is a ring of recent planes
+// of the tile and its margin, which stays in the thread's cache, and runs as many planes ahead of
+// the outputs as that margin is deep. A task is one plane of one tile.
+#include <deque>
+
+#include "kernels/cpu/map.hpp"
+#include "kernels/cpu/operations.hpp"
+#include "kernels/cpu/prefetcher.hpp"
+#include "kernels/cpu/tasks.hpp"
+#include "kernels/stencil_layers.hpp"
+#include "kernels/workload.hpp"
+
+namespace quench::cpu {
+namespace {
+
+using formula::Expr;
+using formula::Op;
+
+constexpr ArrayType kInterimType{false};
+constexpr Index kTileWidth = 256;
+
+// The stencil as a map for each layer, and then one for the outputs.
+struct MarchPlan {
+  struct Ring {
+    Margin margin;
+    Index planes = 1;
+  };
+  // A slot through which a map sees one plane of a ring.
+  struct Window {
+    int slot;
+    int ring;
+    int dz;
+  };
+  struct Layer {
+    Margin margin;
+    PointwiseSpec map;
+    std::vector<Window> windows{};
+  };
+
+  explicit MarchPlan(const StencilSpec& spec) : slots(static_cast<int>(spec.map.arrays.size())) {
+    const StencilLayers all(spec);
+    reach = all.reach();
+    for (const auto& [source, margin] : all.margins) {
+      if (source.first == Op::kInterim) rings[source.second].margin = margin;
+      if (source.first == Op::kLoad && spec.map.arrays[source.second].axes == kAllAxes)
+        streams[source.second] = margin;
+      planes_in_cache += source.first == Op::kLoad
+                             ? 1 + std::min(margin.below[2], 1) + std::min(margin.above[2], 1)
+                             : 0;
+    }
+    for (const StencilLayers::Layer& layer : all.layers) {
+      Layer& added =
+          layers.emplace_back(Layer{layer.margin, {spec.map.arithmetic, spec.map.arrays}});
+      for (const std::size_t i : layer.interims)
+        added.map.outputs.push_back({window(added, static_cast<int>(i), 0), spec.interims[i]});
+    }
+    layers.push_back({{}, spec.map});
+    for (Layer& layer : layers) read_through_windows(layer);
+    for (Layer& layer : layers) layer.map.arrays.resize(slots, kInterimType);
+    for (const auto& [number, ring] : rings) planes_in_cache += ring.planes;
+  }
+
+  int window(Layer& layer, int number, int dz) {
+    for (const Window& known : layer.windows) {
+      if (known.ring == number && known.dz == dz) return known.slot;
+    }
+    Ring& ring = rings.at(number);
+    ring.planes =
+        std::max<Index>(ring.planes, 1 + ring.margin.above[2] - layer.margin.above[2] - dz);
+    layer.windows.push_back({slots, number, dz});
+    return slots++;
+  }
+
+  void read_through_windows(Layer& layer) {
+    formula::Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kInterim) return std::nullopt;
+      const auto [dx, dy, dz] = node.leaf().offset;
+      return Expr::load(window(layer, static_cast<int>(node.leaf().id), dz), 0, kAllAxes,
+                        {dx, dy, 0});
+    });
+    for (Output& output : layer.map.outputs) output.value = output.value.each_part(rewriter);
+  }
+
+  // As many rows as leave the planes in use in half of a core's own cache.
+  [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
+    return cache_bytes / 2 / (planes_in_cache * width * kInterimType.element_bytes()) - reach;
+  }
+
+  std::map<int, Ring> rings;      // by interim
+  std::map<int, Margin> streams;  // the fields that it reads, by slot
+  std::vector<Layer> layers;
+  int slots;
+  Index reach = 0;
+  Index planes_in_cache = 1;
+};
+
+// One thread's rings and evaluators.
+class Marcher {
+ public:
+  Marcher(const MarchPlan& plan, std::deque<Map>& maps, const Launch& launch,
+          const Index3& between_walls, const Index3& tile_size, std::byte* memory)
+      : plan_(plan),
+        maps_(maps),
+        block_(launch.block),
+        between_walls_(between_walls),
+        views_(launch.arrays.begin(), launch.arrays.end()),
+        pieces_(maps.size()) {
+    views_.resize(plan.slots);
+    launch_ = {launch.block, views_, launch.scalars};
+    for (Index& count : launch_.block.count) count += 2 * plan.reach;  // the longest row
+    for (const auto& [number, ring] : plan.rings) {
+      const Index3 count = padded(ring, tile_size);
+      planes_[number] = View::dense(memory, kInterimType, count);
+      memory += kInterimType.bytes(count);
+    }
+  }
+
+  static Index bytes(const MarchPlan& plan, const Index3& tile_size) {
+    Index sum = 0;
+    for (const auto& [number, ring] : plan.rings)
+      sum += kInterimType.bytes(padded(ring, tile_size));
+    return sum;
+  }
+
+  void march(const Block& tile) {
+    for (Index z = -2 * plan_.reach; z < tile.count[2]; ++z) {
+      prefetch_for(tile, z + 1);
+      for (std::size_t i = 0; i < maps_.size(); ++i) {
+        const Margin& margin = plan_.layers[i].margin;
+        const Block box = within_walls(margin.around(tile), block_, between_walls_);
+        const Index plane = tile.first[2] + z + margin.above[2] - box.first[2];
+        if (plane >= 0 && plane < box.count[2])
+          run_plane(i, tile, box.slice(2, plane, 1), plane == 0);
+      }
+    }
+  }
+
+ private:
+  // Rows are an odd number of cache lines apart, so that a column spreads over the cache's sets.
+  static Index3 padded(const MarchPlan::Ring& ring, const Index3& tile_size) {
+    constexpr Index kInCacheLine = 8;
+    const Index3 count = ring.margin.around({.count = tile_size}).count;
+    return {(ceil_div(count[0], kInCacheLine) | 1) * kInCacheLine, count[1], ring.planes};
+  }
+
+  // Only the first layer reads memory, which would otherwise be idle during the others.
+  void prefetch_for(const Block& tile, Index z) {
+    prefetcher_.restart();
+    for (const auto& [slot, margin] : plan_.streams) {
+      const Block box = margin.around(tile);
+      const Index plane = z + margin.below[2] + margin.above[2];
+      if (plane >= 0 && plane < box.count[2]) prefetcher_.add(views_[slot], box.slice(2, plane, 1));
+    }
+  }
+
+  void aim_windows(const MarchPlan::Layer& layer, const Block& tile, Index z) {
+    for (const auto& [slot, number, dz] : layer.windows) {
+      const MarchPlan::Ring& ring = plan_.rings.at(number);
+      const Index3 first = ring.margin.around(tile).first;
+      View& view = views_[slot] = planes_.at(number);
+      view.data = view.at({-first[0], -first[1], (z + dz - first[2]) % ring.planes});
+      view.stride[2] = 0;
+    }
+  }
+
+  void run_plane(std::size_t layer, const Block& tile, const Block& plane, bool is_first) {
+    Map& map = maps_[layer];
+    const Index z = plane.first[2];
+    aim_windows(plan_.layers[layer], tile, z);
+    if (is_first || map.has_edge(2, block_.first[2] + z) ||
+        map.has_edge(2, block_.first[2] + z - 1))
+      pieces_[layer] = map.cut(plane, block_);
+    for (const auto& [box, axis, program] : pieces_[layer]) {
+      RowEvaluator& evaluator = evaluators_.try_emplace(program, *program, launch_).first->second;
+      const Index length = row_length_for(box.count[axis]);
+      for (Index row = 0; row < box.count[1 - axis]; ++row) {
+        for (Index along = 0; along < box.count[axis]; along += length) {
+          Index3 start{box.first[0], box.first[1], z};
+          start[axis] += along;
+          start[1 - axis] += row;
+          if (axis == 0) prefetcher_.advance();
+          map.run_row(evaluator, launch_, axis, start, std::min(length, box.count[axis] - along));
+        }
+      }
+    }
+  }
+
+  const MarchPlan& plan_;
+  std::deque<Map>& maps_;
+  Block block_;
+  Index3 between_walls_;
+  std::vector<View> views_;
+  Launch launch_;
+  std::map<int, View> planes_;                   // of each ring
+  std::vector<std::vector<Map::Piece>> pieces_;  // of each layer's latest plane
+  std::map<const RowProgram*, RowEvaluator> evaluators_;
+  Prefetcher prefetcher_;
+};
+
+class Stencil final : public Operation {
+ public:
+  Stencil(Backend& backend, const StencilSpec& spec)
+      : backend_(backend), plan_(spec), between_walls_(spec.between_walls) {
+    for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
+  }
+
+  void run(const Launch& launch) override {
+    const Index3& count = launch.block.count;
+    const Index3 size = tile_size(count);
+    const Index columns = ceil_div(count[0], size[0]);
+    const Index tasks = columns * ceil_div(count[1], size[1]) * count[2];
+    const Index bytes = Marcher::bytes(plan_, size);
+    std::byte* const memory = backend_.scratch(bytes * omp_get_max_threads());
+    for (Map& map : maps_) map.set_scalars(launch.scalars);
+    share_tasks(tasks, launch.block.points(), [&](Index begin, Index end) {
+      Marcher marcher(plan_, maps_, launch, between_walls_, size,
+                      memory + bytes * omp_get_thread_num());
+      while (begin < end) {
+        const Index number = begin / count[2];
+        Block tile{{number % columns * size[0], number / columns * size[1], begin % count[2]}};
+        const Index3 most{size[0], size[1], end - begin};
+        for (int axis = 0; axis < kAxes; ++axis)
+          tile.count[axis] = std::min(most[axis], count[axis] - tile.first[axis]);
+        marcher.march(tile);
+        begin += tile.count[2];
+      }
+    });
+  }
+
+  std::vector<double> totals() override { return {}; }
+
+ private:
+  [[nodiscard]] Index3 tile_size(const Index3& count) const {
+    const auto evenly = [](Index points, Index most) {
+      return ceil_div(points, ceil_div(points, most));
+    };
+    // Without a march, longer rows are all that keeps memory streaming.
+    const Index width = evenly(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
+    Index height = plan_.rows_in_cache(width, core_cache_bytes());
+    if (count[2] == 1) height = std::min(height, ceil_div(count[1], omp_get_max_threads()));
+    return {width, evenly(count[1], std::max(height, 2 * plan_.reach + 1)), 1};
+  }
+
+  Backend& backend_;
+  MarchPlan plan_;
+  Index3 between_walls_;
+  std::deque<Map> maps_;
+};
+
+}  // namespace
+
+// Interims are kept in double, so in single precision the bits would follow the depth of a pass.
+bool gains_by_marching(const StencilSpec& spec) {
+  constexpr Index kLeastRowsInReaches = 3;  // with fewer, the margins are too much of the work
+  // Not this core's own, because all ranks must agree on the depth.
+  constexpr Index kUsualCacheBytes = Index{2} << 20;
+  const MarchPlan plan(spec);
+  return spec.map.arithmetic == Precision::kDouble &&
+         workload_of(spec, 0).operations <= spec.affordable_cost &&
+         plan.rows_in_cache(kTileWidth, kUsualCacheBytes) >= kLeastRowsInReaches * plan.reach;
+}
+
+std::unique_ptr<Operation> make_stencil(Backend& backend, const StencilSpec& spec) {
+  if (spec.interims.empty()) return make_pointwise(spec.map);
+  return std::make_unique<Stencil>(backend, spec);
+}
+
+}  // namespace quench::cpu

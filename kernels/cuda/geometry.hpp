@@ -1,0 +1,30 @@
+// How many blocks and threads each kind of kernel is launched with.
+#pragma once
+
+#include <array>
+
+#include "kernels/cuda/device/arguments.cuh"
+#include "kernels/cuda/ring_plan.hpp"
+#include "kernels/cuda/tile_plan.hpp"
+
+namespace quench::cuda {
+
+constexpr int kPointwiseThreads = 256;
+
+struct Geometry {
+  std::array<unsigned, 3> blocks{1, 1, 1};
+  std::array<unsigned, 3> threads{1, 1, 1};
+  unsigned shared_bytes = 0;
+  bool blocks_wait = false;  // for those of a lower index
+};
+
+Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);
+Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision precision);
+
+// Both also tell `header` where the tiles lie.
+Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceLimits& limits,
+                       device::LaunchHeader& header);
+Geometry ring_geometry(const Launch& launch, const RingPlan& plan, const DeviceLimits& limits,
+                       device::LaunchHeader& header);
+
+}  // namespace quench::cuda

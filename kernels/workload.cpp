@@ -1,0 +1,59 @@
+#include "kernels/workload.hpp"
+
+#include <cmath>
+
+#include "kernels/formula/neighbours.hpp"
+#include "kernels/formula/program.hpp"
+
+namespace quench {
+namespace {
+
+double bytes_in(const std::set<int>& slots, std::span<const ArrayType> arrays, AxisSet axes) {
+  Index bytes = 0;
+  for (const int slot : slots)
+    bytes += (arrays[slot].axes & axes) == axes ? arrays[slot].element_bytes() : 0;
+  return static_cast<double>(bytes);
+}
+
+double operations_in(const std::vector<formula::Expr>& roots) {
+  double sum = 0;
+  for (const auto& instruction : formula::Program(formula::away_from_edges(roots)).instructions)
+    sum += instruction.uses.uniform() ? 0 : info(instruction.op).cost;
+  return sum;
+}
+
+}  // namespace
+
+Workload workload_of(const StencilSpec& spec, AxisSet axes) {
+  std::set<int> read;
+  std::set<int> stored;
+  for (const formula::Expr& node : post_order(spec.roots())) {
+    if (node.op() == formula::Op::kLoad) read.insert(static_cast<int>(node.leaf().id));
+  }
+  for (const Output& output : spec.map.outputs) stored.insert(output.slot);
+  return {bytes_in(read, spec.map.arrays, axes) + bytes_in(stored, spec.map.arrays, axes),
+          operations_in(spec.roots())};
+}
+
+Workload workload_of(std::span<const SweepSpec> relayed, AxisSet axes) {
+  constexpr double kForLevelOfTransform = 2.7;
+  constexpr double kForComplexProduct = 4;
+  std::set<int> read;
+  std::set<int> stored;
+  double operations = 0;
+  for (const SweepSpec& spec : relayed) {
+    read.merge(spec.slots_read());
+    stored.merge(spec.slots_stored());
+    for (const SweepSpec::Step& step : spec.steps) {
+      operations += operations_in(step.roots());
+      if (step.is_transform())
+        operations += step.carried * kForLevelOfTransform * std::log2(spec.length);
+      if (step.kind == SweepSpec::Step::Kind::kMultiply)
+        operations += step.carried * kForComplexProduct;
+    }
+  }
+  const std::vector<ArrayType>& arrays = relayed.front().arrays;
+  return {bytes_in(read, arrays, axes) + bytes_in(stored, arrays, axes), operations};
+}
+
+}  // namespace quench

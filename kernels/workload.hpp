@@ -1,0 +1,22 @@
+// The least that an operation must do, for a benchmark to hold against what the device can.
+#pragma once
+
+#include "kernels/operations.hpp"
+
+namespace quench {
+
+struct Workload {
+  double bytes = 0;       // each array on all of the grid's axes, read once and written once
+  double operations = 0;  // roughly, in multiply-adds
+
+  void add(const Workload& at_point, Index points) {
+    bytes += at_point.bytes * static_cast<double>(points);
+    operations += at_point.operations * static_cast<double>(points);
+  }
+};
+
+// At one point of a grid with these axes.
+Workload workload_of(const StencilSpec& spec, AxisSet axes);
+Workload workload_of(std::span<const SweepSpec> relayed, AxisSet axes);
+
+}  // namespace quench
