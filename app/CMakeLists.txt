@@ -15,16 +15,21 @@ add_library(quench_app STATIC
   schedule.cpp
   series_recorder.cpp
   signals.cpp
+  tuning_file.cpp
   units.cpp
   bench/bench_command.cpp
   bench/cases.cpp
+  bench/ceilings.cpp
   bench/cufft_step.cpp
+  bench/energy.cpp
   bench/fftw_step.cpp
   bench/gray_scott.cpp
   bench/heat_loop.cpp
   bench/output_cost.cpp
   bench/scaling.cpp
-  bench/timing.cpp)
+  bench/step_report.cpp
+  bench/timing.cpp
+  bench/tuner.cpp)
 target_compile_definitions(quench_app PRIVATE
   QUENCH_BUILD="$<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 
@@ -36,7 +41,7 @@ target_include_directories(quench_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 target_link_libraries(quench_app
   PUBLIC quench_io
-  PRIVATE CLI11::CLI11 ${fftw3_omp_LIBRARY} ${fftw3_LIBRARY})
+  PRIVATE CLI11::CLI11 ${fftw3_omp_LIBRARY} ${fftw3_LIBRARY} ${CMAKE_DL_LIBS})
 
 add_executable(quench main.cpp)
 target_link_libraries(quench PRIVATE quench_app)

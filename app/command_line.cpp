@@ -122,6 +122,9 @@ void add_commands(CLI::App& program, Options& options) {
   bench.add_option("CASE", options.cases, "Such as gpe-256^3 or gpe-512x384-single-rotating")
       ->take_all();
   add_path(bench, "--json", options.json, "FILE", "Also write the results there");
+  bench.add_flag(
+      "--tune", options.tune,
+      "First search the shapes of the cases' GPU kernels, and keep the best for later runs");
   add_hardware(bench, options);
   add_transport(bench, options.transport);
 

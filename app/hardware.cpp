@@ -8,7 +8,10 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "app/tuning_file.hpp"
+#include "io/json.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cuda/generated_backend.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
@@ -41,7 +44,32 @@ std::optional<Warning> share_cores(const Communicator& node) {
                              busy, CPU_COUNT(&launchers))};
 }
 
+// All ranks take the root's, because they must agree on how many steps a pass holds.
+std::optional<Warning> apply_tuning(const Communicator& ranks, const std::string& card,
+                                    cuda::Tuning& tuning) {
+  std::optional<Warning> warning;
+  io::JsonObject shared;
+  try {
+    if (ranks.rank() == 0) {
+      for (const auto& [topic, option] : read_tuning(tuning_path(), card))
+        shared.insert(topic, option);
+    }
+  } catch (const std::runtime_error& error) {
+    warning = {"tuning", fmt::format("{} is left aside, which only costs speed: {}. Delete it, and "
+                                     "run quench bench --tune again",
+                                     tuning_path().string(), error.what())};
+  }
+  for (const auto& [topic, option] : io::parse_json(ranks.broadcast(io::print_json(shared))))
+    tuning.choices[std::string(topic.str())] = option.value_or(std::string());
+  return warning;
+}
+
 }  // namespace
+
+cuda::Tuning* Hardware::tuning() const {
+  auto* const generated = dynamic_cast<cuda::GeneratedBackend*>(backend.get());
+  return generated != nullptr ? &generated->tuning() : nullptr;
+}
 
 std::string Hardware::description() const {
   return backend->description() + (why_no_gpu.empty() ? "" : " (" + why_no_gpu + ")");
@@ -62,13 +90,14 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
   if (ranks.fold(static_cast<double>(survey.gpus.size()), Fold::kMin) > 0) {
     const cuda::Gpu& gpu = hardware.gpu.emplace(survey.gpus[node.rank() % survey.gpus.size()]);
     ranks.agree([&] { hardware.backend = cuda::make_backend(gpu, choice); });
+    hardware.advice = apply_tuning(ranks, gpu.name, *hardware.tuning());
     hardware.sharers = node.count_matching(gpu.identity);
     constexpr Index kMostPinnedBytes = Index{4} << 30;
     hardware.queue_bytes =
         std::min(kMostPinnedBytes, cpu::available_host_bytes() / 8 / node.size());
   } else {
     hardware.why_no_gpu = survey.gpus.empty() ? survey.why_none : "some ranks have no GPU";
-    hardware.idle_cores = share_cores(node);
+    hardware.advice = share_cores(node);
     hardware.backend = cpu::make_backend(choice);
     hardware.sharers = node.size();
     hardware.queue_bytes = Index{64} << 20;  // the fields need this memory

@@ -6,6 +6,7 @@
 
 #include "app/options.hpp"
 #include "kernels/cuda/backend.hpp"
+#include "kernels/cuda/tuning.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench::app {
@@ -17,10 +18,11 @@ struct Hardware {
   int sharers = 1;           // ranks that draw on the same memory, this one included
   Index available_bytes = 0;
   Index queue_bytes = 0;  // of host memory, for snapshots that wait to be written
-  std::optional<Warning> idle_cores{};
+  std::optional<Warning> advice{};
 
   // "GPU 0, NVIDIA H100", or "CPU, 2 threads (no NVIDIA driver is installed)"
   [[nodiscard]] std::string description() const;
+  [[nodiscard]] cuda::Tuning* tuning() const;  // null on the CPU
 };
 
 // Collective. All ranks take the same kind of device: a GPU each by their rank on the node, or else

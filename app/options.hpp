@@ -35,6 +35,7 @@ struct Options {
 
   std::vector<std::string> cases{};
   std::filesystem::path json{};
+  bool tune = false;
 };
 
 // `arguments` leaves out the program's name. Bad usage throws an InputError.

@@ -63,7 +63,7 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
 
 void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
                     Log& log) {
-  if (hardware.idle_cores) log.warn(*hardware.idle_cores);
+  if (hardware.advice) log.warn(*hardware.advice);
   const TransportChoice choice = options.transport.choice;
   if (!hardware.gpu && choice != TransportChoice::kAuto && choice != TransportChoice::kHost) {
     log.warn({"transport", "--transport has no effect on the CPU, whose ranks use plain MPI"});

@@ -51,6 +51,7 @@ add_executable(unit_tests
   solvers/linear_split_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
+  solvers/tuning_test.cpp
   solvers/viewer_test.cpp)
 if(QUENCH_HAS_CUDA)
   target_sources(unit_tests PRIVATE solvers/nvrtc_test.cpp)

@@ -1,85 +1,21 @@
 #include <fmt/core.h>
 
-#include "app/bench/baselines.hpp"
 #include "app/bench/cases.hpp"
 #include "app/bench/output_cost.hpp"
 #include "app/bench/scaling.hpp"
+#include "app/bench/step_report.hpp"
 #include "app/bench/timing.hpp"
+#include "app/bench/tuner.hpp"
 #include "app/commands.hpp"
 #include "app/plan.hpp"
+#include "app/tuning_file.hpp"
 #include "app/units.hpp"
 #include "io/files.hpp"
 #include "io/version.hpp"
-#include "solvers/equations/problem.hpp"
 #include "solvers/errors.hpp"
-#include "solvers/heat/problem.hpp"
 
 namespace quench::app {
 namespace {
-
-Timing time_copy(const Problem& problem, Backend& backend) {
-  const Index bytes = problem.field_type(0).bytes(problem.grid().points);
-  const std::array memory{backend.allocate(bytes), backend.allocate(bytes)};
-  const PointwiseSpec fill{.arrays = {problem.field_type(0)},
-                           .outputs = {{0, formula::Expr::draw(1)}}};
-  const View source = View::dense(memory[0].get(), problem.field_type(0), problem.grid().points);
-  backend.prepare(fill)->run({problem.grid().whole(), {&source, 1}, {}});
-  return time_repeated(backend, [&](Index copies) {
-    for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
-  });
-}
-
-struct Yardstick {
-  const char* name;
-  Timing step;
-};
-
-Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
-  const auto time = [&](const std::unique_ptr<Baseline>& baseline) {
-    return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
-  };
-  if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
-    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
-    heat::HeatProblem unblocked = *problem;
-    unblocked.deepest_blocking = 1;
-    return {"1-step", time_steps(Subject(unblocked, backend))};
-  }
-  if (const auto* own =
-          dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get())) {
-    {
-      Subject subject(*bench.plain.problem, backend);
-      const auto by_hand =
-          make_gray_scott(*bench.plain.problem, subject.domain, subject.stepper->state().fields);
-      if (by_hand) return {"hand", time(by_hand)};
-    }
-    equations::EquationsProblem unfused = *own;
-    unfused.most_stages_in_pass = 1;
-    unfused.models.front().method = equations::Method::kStencil;
-    return {"4-pass", time_steps(Subject(unfused, backend))};
-  }
-  const Problem& problem = *bench.plain.problem;
-  Subject subject(problem, backend);
-  Field& psi = *subject.stepper->state().fields.front();
-  if (backend.is_gpu()) return {"cuFFT", time(make_cufft_step(problem, subject.domain, psi))};
-  return {"FFTW", time(make_fftw_step(problem, psi))};
-}
-
-io::JsonObject bench_steps(const BenchCase& bench, Backend& backend, Log& log) {
-  const Timing copy = time_copy(*bench.deck.problem, backend);
-  const Yardstick baseline = time_baseline(bench, backend);
-  const Timing step = time_steps(Subject(*bench.deck.problem, backend));
-
-  const double ratio = baseline.step.median / step.median;
-  log.say(fmt::format("{:<30}{:>10.4g}{:>7.1f}%{:>10.4g} {:<6}{:>7.2f}{:>10.4g}{:>8.2f}",
-                      bench.name, 1e3 * step.median, 100 * (step.most - step.least) / step.median,
-                      1e3 * baseline.step.median, baseline.name, ratio, 1e3 * copy.median,
-                      step.median / copy.median));
-  return io::JsonObject{{"step_seconds", to_json(step)},
-                        {"baseline", baseline.name},
-                        {"baseline_seconds", to_json(baseline.step)},
-                        {"copy_seconds", to_json(copy)},
-                        {"ratio", ratio}};
-}
 
 // From nothing to the converged state, the first guess included.
 io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
@@ -99,14 +35,54 @@ io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
 }
 
-io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, Log& log) {
+io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
+                           Log& log) {
   if (Plan(bench.deck, 1).memory_shortage(hardware)) {
     log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
     return {};
   }
   if (bench.writes_frames) return bench_frames(bench, hardware, log);
-  const bool is_solve = bench.deck.problem->stages.front().is_solve();
-  return (is_solve ? bench_solve : bench_steps)(bench, *hardware.backend, log);
+  if (bench.deck.problem->stages.front().is_solve())
+    return bench_solve(bench, *hardware.backend, log);
+  cuda::Tuning* const tuning = hardware.tuning();
+  if (tuning != nullptr && !bench.rows.empty()) tuning->choices[cuda::kRowsTopic] = bench.rows;
+  io::JsonObject result = report.measure(bench, hardware);
+  if (tuning != nullptr) tuning->choices.erase(cuda::kRowsTopic);
+  return result;
+}
+
+void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) {
+  constexpr int kBatches = 3;
+  cuda::Tuning& tuning = *hardware.tuning();
+  std::set<std::string> settled;
+  for (const BenchCase& bench : cases) {
+    const Problem& problem = *bench.deck.problem;
+    if (bench.cpu || bench.writes_frames || problem.stages.front().is_solve() ||
+        Plan(bench.deck, 1).memory_shortage(hardware)) {
+      continue;
+    }
+    log.say("Tuning " + bench.name);
+    search_options(
+        tuning, settled,
+        [&] { return time_steps(Subject(problem, *hardware.backend), kBatches).median; }, log);
+    write_tuning(tuning_path(), hardware.gpu.value().name, tuning.choices);
+  }
+  log.say("The choices are in " + tuning_path().string());
+}
+
+// Also tries the file, so that no search is made in vain.
+void require_tunable(const Hardware& hardware, int ranks) {
+  if (ranks > 1) throw InputError("--tune: it times one rank; start it without mpirun");
+  if (!hardware.gpu)
+    throw InputError("--tune: only GPU kernels are tuned, and this is the " +
+                     hardware.description());
+  if (tuning_path().empty())
+    throw InputError("--tune: set QUENCH_TUNING to the file for the results");
+  try {
+    write_tuning(tuning_path(), hardware.gpu->name, hardware.tuning()->choices);
+  } catch (const std::runtime_error& error) {
+    throw InputError(fmt::format("--tune: {}: {}", tuning_path().string(), error.what()));
+  }
 }
 
 void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
@@ -138,16 +114,18 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
     throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
   });
 
+  if (options.tune) require_tunable(chosen, world.size());
+
   log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
-  if (world.size() == 1) {
-    log.say(fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>10}{:>8}", "case", "ms a step", "spread",
-                        "baseline's ms", "ratio", "copy's ms", "copies"));
-  }
+  if (chosen.advice) log.warn(*chosen.advice);
+  if (options.tune) tune(cases, chosen, log);
+  if (world.size() == 1) log.say(StepReport::heading());
+  StepReport report(cpu, log);
   io::JsonList results;
   for (const BenchCase& bench : cases) {
     const Hardware& hardware = bench.cpu ? cpu : chosen;
     io::JsonObject result = world.size() == 1
-                                ? bench_alone(bench, hardware, log)
+                                ? bench_alone(bench, hardware, report, log)
                                 : bench_scaling(bench, hardware, world, options.transport, log);
     if (result.empty()) continue;
     result.insert("case", bench.name);

@@ -147,6 +147,8 @@ const std::map<std::string, Family>& families() {
          {"zeros",
           {"gpe.extra_energy=0", "gpe.loss=0", "gpe.damping=0", "gpe.coupling=0",
            "gpe.frame_velocity=0", "gpe.dipolar.strength=0"}},
+         {"skewed", {}},
+         {"unpadded", {}},
          {"walls", {"boundary.@=wall"}},
          {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
          {"snapshots", snapshots},
@@ -205,6 +207,27 @@ std::vector<std::string> point_counts(const std::string& text) {
   return counts;
 }
 
+void grow(std::vector<std::string>& counts, int growth) {
+  for (std::size_t turn = 0; growth > 1; growth /= 2, ++turn) {
+    std::string& count = counts[counts.size() - 1 - turn % counts.size()];
+    count = std::to_string(2 * std::stoll(count));
+  }
+}
+
+void shrink(std::vector<std::string>& counts, Index most_points) {
+  for (;;) {
+    Index points = 1;
+    std::string* longest = nullptr;
+    for (std::string& count : counts) {
+      const Index n = std::stoll(count);
+      points *= n;
+      if (n % 2 == 0 && (longest == nullptr || n >= std::stoll(*longest))) longest = &count;
+    }
+    if (points <= most_points || longest == nullptr) return;
+    *longest = std::to_string(std::stoll(*longest) / 2);
+  }
+}
+
 Overrides grid_of(const Family& family, const std::vector<std::string>& counts) {
   const auto axes = std::span(kAxisNames).first(counts.size());
   Overrides all{fmt::format("grid.points=[{}]", fmt::join(counts, ",")),
@@ -220,21 +243,26 @@ Overrides grid_of(const Family& family, const std::vector<std::string>& counts) 
   return all;
 }
 
+void add_change(Overrides& all, const std::string& change, std::size_t axes) {
+  const std::size_t place = change.find(kEachAxis);
+  if (place == std::string::npos) all.push_back(change);
+  for (std::size_t i = 0; i < axes && place != std::string::npos; ++i) {
+    all.push_back(std::string(change).replace(place, 1, kAxisNames[i]));
+  }
+}
+
 }  // namespace
 
-BenchCase make_case(const std::string& name, int growth) {
+BenchCase make_case(const std::string& name, int growth, std::optional<Index> most_points) {
   const std::vector<std::string> words = split(formula::lower_case(name), '-');
   if (words.size() < 2 || !families().contains(words[0])) refuse(name);
   const Family& family = families().at(words[0]);
   std::vector<std::string> counts = point_counts(words[1]);
   if (counts.empty()) refuse(name);
-  for (std::size_t turn = 0; growth > 1; growth /= 2, ++turn) {
-    std::string& count = counts[counts.size() - 1 - turn % counts.size()];
-    count = std::to_string(2 * std::stoll(count));
-  }
+  grow(counts, growth);
+  if (most_points) shrink(counts, *most_points);
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
 
-  const auto axes = std::span(kAxisNames).first(counts.size());
   Overrides plain = grid_of(family, counts);
   for (const char* word : {"single", "order2", "order6"}) {
     if (has(word) && family.variants.contains(word))
@@ -244,25 +272,25 @@ BenchCase make_case(const std::string& name, int growth) {
   Overrides full = plain;
   for (const std::string& word : std::span(words).subspan(2)) {
     if (!family.variants.contains(word)) refuse(name);
-    for (const std::string& change : family.variants.at(word)) {
-      const std::size_t place = change.find(kEachAxis);
-      if (place == std::string::npos) full.push_back(change);
-      for (std::size_t i = 0; i < axes.size() && place != std::string::npos; ++i) {
-        full.push_back(std::string(change).replace(place, 1, axes[i]));
-      }
-    }
+    for (const std::string& change : family.variants.at(word))
+      add_change(full, change, counts.size());
   }
   const bool writes_frames = has("snapshots") || has("vtk") || has("views");
   if (writes_frames) {
     plain = full;
     plain.insert(plain.end(), {"output.fields=[]", "output.views={}"});
   }
+  std::string rows;
+  for (const char* word : {"skewed", "unpadded"}) {
+    if (has(word)) rows = word;
+  }
   return {name,
           io::parse_deck(family.deck, name, full),
           io::parse_deck(family.deck, name, plain),
           has("cpu"),
           writes_frames,
-          has("weak")};
+          has("weak"),
+          rows};
 }
 
 std::vector<std::string> default_cases(bool has_gpu, int ranks) {
@@ -274,6 +302,9 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "gpe-512^3-single",
           "gpe-2048^2",
           "gpe-256^2",
+          "gpe-384^3",
+          "gpe-320x320x96",
+          "gpe-256^3-unpadded",
           "gpe-256^3-moving",
           "gpe-256^3-rotating",
           "gpe-256^3-lhy-loss",

@@ -1,7 +1,7 @@
 #include "app/bench/timing.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "app/units.hpp"
 #include "solvers/heat/rkl2.hpp"
@@ -9,9 +9,8 @@
 namespace quench::app {
 
 Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
-                     const Communicator& ranks) {
+                     const Communicator& ranks, int batches) {
   constexpr double kBatchSeconds = 0.05;
-  constexpr int kBatches = 5;
   const auto time_batch = [&](Index repetitions) {
     backend.synchronize();
     ranks.barrier();
@@ -24,28 +23,39 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
   Index repetitions = 4;  // split steps alternate, and a pass holds up to four Euler steps
   time_batch(repetitions);
   while (time_batch(repetitions) < kBatchSeconds) repetitions *= 2;
-  std::array<double, kBatches> seconds{};
+  std::vector<double> seconds(batches);
   for (double& one : seconds) one = time_batch(repetitions) / static_cast<double>(repetitions);
   std::ranges::sort(seconds);
-  return {seconds[kBatches / 2], seconds.front(), seconds.back()};
+  return {seconds[batches / 2], seconds.front(), seconds.back()};
 }
 
 io::JsonObject to_json(const Timing& timing) {
   return io::JsonObject{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
 }
 
-Timing time_steps(const Subject& subject) {
+double steps_share(const Subject& subject) {
+  const auto* const rkl2 = dynamic_cast<const heat::Rkl2*>(subject.stepper.get());
+  return rkl2 == nullptr
+             ? 1
+             : static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
+}
+
+Timing time_steps(const Subject& subject, int batches) {
   Stepper& stepper = *subject.stepper;
-  Timing timing = time_repeated(
+  const Timing timing = time_repeated(
       subject.domain.backend(), [&](Index steps) { stepper.advance(steps); },
-      subject.domain.ranks());
+      subject.domain.ranks(), batches);
   stepper.diagnose(stepper.state());  // a broken state would time nothing real
-  if (const auto* rkl2 = dynamic_cast<const heat::Rkl2*>(&stepper)) {
-    const double share =
-        static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
-    timing = {timing.median * share, timing.least * share, timing.most * share};
-  }
-  return timing;
+  const double share = steps_share(subject);
+  return {timing.median * share, timing.least * share, timing.most * share};
+}
+
+Workload work_of_step(Subject& subject) {
+  constexpr Index kSteps = 48;  // whole passes of any depth
+  Workload& done = subject.domain.work_done() = {};
+  subject.stepper->advance(kSteps);
+  const double share = steps_share(subject) / kSteps;
+  return {done.bytes * share, done.operations * share};
 }
 
 }  // namespace quench::app

@@ -7,6 +7,8 @@
 
 namespace quench::app {
 
+constexpr int kUsualBatches = 5;
+
 // Seconds for one repetition, over several batches.
 struct Timing {
   double median = 0;
@@ -16,7 +18,7 @@ struct Timing {
 
 // work(n) does n repetitions. After a warm-up, each batch has enough of them to last a while.
 Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
-                     const Communicator& ranks = Communicator::self());
+                     const Communicator& ranks = Communicator::self(), int batches = kUsualBatches);
 
 io::JsonObject to_json(const Timing& timing);
 
@@ -33,7 +35,9 @@ struct Subject {
   std::unique_ptr<Stepper> stepper;
 };
 
-// Of a step, or of one stage of a step that has several.
-Timing time_steps(const Subject& subject);
+// Where a step has several stages, the figures are for one of them. This is its share of a step.
+double steps_share(const Subject& subject);
+Timing time_steps(const Subject& subject, int batches = kUsualBatches);
+Workload work_of_step(Subject& subject);
 
 }  // namespace quench::app

@@ -71,7 +71,39 @@ def test_bench_reports_the_step_beside_its_baselines(work, device):
     assert result.returncode == 0, result.stderr
     (case,) = json.loads((work.path / "out.json").read_text())["cases"]
     assert case["baseline"] == {"cpu": "FFTW", "gpu": "cuFFT"}[device]
-    assert case["ratio"] == case["baseline_seconds"]["median"] / case["step_seconds"]["median"]
+    step = case["step_seconds"]
+    assert step["least"] <= step["median"] <= step["most"]
+    assert case["ratio"] == case["baseline_seconds"]["median"] / step["median"]
+    assert case["points_per_second"] == 32**3 / step["median"]
+    assert min(case["memory_share"], case["arithmetic_share"]) > 0
+    assert case["limit"] in {"memory", "arithmetic", "latency"}
+    assert ("speedup_over_cpu" in case) == (device == "gpu")
+
+
+def test_tuning_is_refused_without_a_gpu(work):
+    result = work.call("bench", "--tune", "--device", "cpu", env={"QUENCH_TUNING": "t.json"})
+    assert result.returncode == 2
+    assert "only GPU kernels are tuned" in result.stderr
+    assert not (work.path / "t.json").exists()
+
+
+@pytest.mark.parametrize("device", [pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True)
+def test_a_tuning_is_stored_and_changes_no_bit(heat, device):
+    deck = ["grid.points=[256,256]", "stage.1={method='euler', duration=1e-4}"]
+    path = heat.path / "cache/tuning.json"
+    env = {"QUENCH_TUNING": str(path)}
+    usual = heat.run(*deck, device=device, env=env)
+    result = heat.call("bench", "heat-256^2", "--tune", env=env)
+    assert result.returncode == 0, result.stderr
+    assert len(json.loads(path.read_text())["cards"]) == 1
+    assert final(heat.run(*deck, device=device, env=env)) == final(usual)
+
+    path.write_text("{")
+    result = heat.call("deck.toml", env=env)
+    assert result.returncode == 0
+    assert "tuning.json is left aside" in result.stdout + result.stderr
+    assert heat.call("bench", "heat-256^2", "--tune", env=env).returncode == 2
+    assert path.read_text() == "{"
 
 
 @pytest.mark.parametrize("variant", ["", "-materials", "-rkl2"])

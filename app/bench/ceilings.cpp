@@ -1,0 +1,70 @@
+#include "app/bench/ceilings.hpp"
+
+#include <algorithm>
+
+namespace quench::app {
+namespace {
+
+using formula::Expr;
+
+// Random, because a card draws less power on zeros and so runs faster.
+Buffer random_array(Backend& backend, const ArrayType& type, const Index3& points) {
+  Buffer memory = backend.allocate(type.bytes(points));
+  backend.prepare(PointwiseSpec{.arrays = {type}, .outputs = {{0, Expr::draw(1)}}})
+      ->run({{.count = points}, std::array{View::dense(memory.get(), type, points)}, {}});
+  return memory;
+}
+
+double multiply_adds_a_second(Backend& backend, Precision precision) {
+  constexpr int kChains = 4;
+  constexpr int kLinks = 256;
+  const ArrayType type{false, precision};
+  const Index3 points{256, backend.is_gpu() ? 1 << 14 : 1 << 7, 1};
+  const Expr x = Expr::load(0, 0, kAllAxes);
+  Expr sum = 0;
+  for (int chain = 0; chain < kChains; ++chain) {
+    Expr polynomial = 2 + chain;
+    for (int link = 0; link < kLinks; ++link) {
+      polynomial = fma(polynomial, x, x);
+      // The CPU takes each operation through its cache, and only a long one keeps it busy.
+      if (!backend.is_gpu()) polynomial = Expr::apply(formula::Op::kSinPi, polynomial);
+    }
+    sum = sum + polynomial;
+  }
+  const std::array memory{random_array(backend, type, points),
+                          backend.allocate(type.bytes(points))};
+  const std::array views{View::dense(memory[0].get(), type, points),
+                         View::dense(memory[1].get(), type, points)};
+  const PointwiseSpec spec{precision, {type, type}, {{1, sum}}};
+  const std::unique_ptr<Operation> map = backend.prepare(spec);
+  const Timing timing = time_repeated(backend, [&](Index runs) {
+    for (; runs > 0; --runs) map->run({{.count = points}, views, {}});
+  });
+  return static_cast<double>(points[0] * points[1]) * workload_of(StencilSpec{spec}, 0).operations /
+         timing.median;
+}
+
+}  // namespace
+
+Timing time_copy(Backend& backend, const ArrayType& type, const Index3& points) {
+  const Index bytes = type.bytes(points);
+  const std::array memory{random_array(backend, type, points), backend.allocate(bytes)};
+  return time_repeated(backend, [&](Index copies) {
+    for (; copies > 0; --copies) backend.copy(memory[1].get(), memory[0].get(), bytes);
+  });
+}
+
+Workload measure_ceilings(Backend& backend, Precision precision) {
+  const Index3 beyond_caches{256, 256, backend.is_gpu() ? 512 : 128};
+  const ArrayType type;
+  return {2 * static_cast<double>(type.bytes(beyond_caches)) /
+              time_copy(backend, type, beyond_caches).median,
+          multiply_adds_a_second(backend, precision)};
+}
+
+const char* limit_of(double memory_share, double arithmetic_share) {
+  if (std::max(memory_share, arithmetic_share) < 0.5) return "latency";
+  return memory_share >= arithmetic_share ? "memory" : "arithmetic";
+}
+
+}  // namespace quench::app

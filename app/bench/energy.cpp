@@ -1,0 +1,69 @@
+#include "app/bench/energy.hpp"
+
+#include <dlfcn.h>
+
+#include "app/units.hpp"
+
+namespace quench::app {
+namespace {
+
+// NVML comes with the driver, so it is loaded at run time too. Its functions give 0 for success.
+class EnergyCounter {
+ public:
+  explicit EnergyCounter(std::string uuid) {
+    for (const int place : {20, 16, 12, 8}) uuid.insert(place, "-");
+    is_open_ = call("nvmlInit_v2");
+    has_card_ = is_open_ && call("nvmlDeviceGetHandleByUUID", ("GPU-" + uuid).c_str(), &card_);
+  }
+  EnergyCounter(const EnergyCounter&) = delete;
+  EnergyCounter& operator=(const EnergyCounter&) = delete;
+  ~EnergyCounter() {
+    if (is_open_) call("nvmlShutdown");
+  }
+
+  std::optional<double> joules() {
+    unsigned long long millijoules = 0;
+    if (!has_card_ || !call("nvmlDeviceGetTotalEnergyConsumption", card_, &millijoules))
+      return std::nullopt;
+    return 1e-3 * static_cast<double>(millijoules);
+  }
+
+ private:
+  template <class... Arguments>
+  bool call(const char* name, Arguments... arguments) {
+    void* const function = library_ ? dlsym(library_.get(), name) : nullptr;
+    return function != nullptr &&
+           reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+  }
+
+  std::unique_ptr<void, int (*)(void*)> library_{dlopen("libnvidia-ml.so.1", RTLD_NOW), dlclose};
+  void* card_ = nullptr;
+  bool is_open_ = false;
+  bool has_card_ = false;
+};
+
+}  // namespace
+
+// The counter moves about ten times a second, so the time is taken between two of its moves.
+std::optional<double> watts_during(const cuda::Gpu& gpu, Backend& backend,
+                                   const std::function<void()>& burst) {
+  constexpr double kSeconds = 0.5;
+  struct Reading {
+    double seconds;
+    double joules;
+  };
+  EnergyCounter counter(gpu.identity);
+  std::vector<Reading> moves;
+  for (const Stopwatch watch; watch.seconds() < kSeconds;) {
+    burst();
+    const std::optional<double> joules = counter.joules();
+    if (!joules) return std::nullopt;
+    if (moves.empty() || *joules != moves.back().joules)
+      moves.push_back({watch.seconds(), *joules});
+    backend.synchronize();
+  }
+  if (moves.size() < 3) return std::nullopt;
+  return (moves.back().joules - moves[1].joules) / (moves.back().seconds - moves[1].seconds);
+}
+
+}  // namespace quench::app

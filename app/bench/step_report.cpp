@@ -1,0 +1,122 @@
+#include "app/bench/step_report.hpp"
+
+#include <fmt/core.h>
+
+#include "app/bench/baselines.hpp"
+#include "app/bench/ceilings.hpp"
+#include "app/bench/energy.hpp"
+#include "solvers/equations/problem.hpp"
+#include "solvers/heat/problem.hpp"
+
+namespace quench::app {
+namespace {
+
+struct Yardstick {
+  const char* name;
+  Timing step;
+};
+
+Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
+  const auto time = [&](const std::unique_ptr<Baseline>& baseline) {
+    return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
+  };
+  if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
+    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
+    heat::HeatProblem unblocked = *problem;
+    unblocked.deepest_blocking = 1;
+    return {"1-step", time_steps(Subject(unblocked, backend))};
+  }
+  if (const auto* own =
+          dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get())) {
+    {
+      Subject subject(*bench.plain.problem, backend);
+      const auto by_hand =
+          make_gray_scott(*bench.plain.problem, subject.domain, subject.stepper->state().fields);
+      if (by_hand) return {"hand", time(by_hand)};
+    }
+    equations::EquationsProblem unfused = *own;
+    unfused.most_stages_in_pass = 1;
+    unfused.models.front().method = equations::Method::kStencil;
+    return {"4-pass", time_steps(Subject(unfused, backend))};
+  }
+  const Problem& problem = *bench.plain.problem;
+  Subject subject(problem, backend);
+  Field& psi = *subject.stepper->state().fields.front();
+  if (backend.is_gpu()) return {"cuFFT", time(make_cufft_step(problem, subject.domain, psi))};
+  return {"FFTW", time(make_fftw_step(problem, psi))};
+}
+
+double points_of(const BenchCase& bench) {
+  return static_cast<double>(bench.deck.problem->grid().whole().points());
+}
+
+}  // namespace
+
+std::string StepReport::heading() {
+  return fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>8}{:>10}{:>8}{:>7}  {:<11}{:>9}{:>10}", "case",
+                     "ms a step", "spread", "baseline's ms", "ratio", "copies", "Gpoint/s",
+                     "memory", "arith", "limit", "over CPU", "J a step");
+}
+
+const Workload& StepReport::ceilings(Backend& backend, Precision precision) {
+  const auto [entry, is_new] = ceilings_.try_emplace({&backend, precision});
+  if (is_new) entry->second = measure_ceilings(backend, precision);
+  return entry->second;
+}
+
+// On a grid small enough for a few cores to finish soon.
+double StepReport::points_a_second_on_cpu(const BenchCase& bench) const {
+  constexpr Index kMostPoints = Index{1} << 21;
+  constexpr int kBatches = 1;
+  const BenchCase smaller = make_case(bench.name, 1, kMostPoints);
+  return points_of(smaller) /
+         time_steps(Subject(*smaller.deck.problem, *cpu_.backend), kBatches).median;
+}
+
+io::JsonObject StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
+  Backend& backend = *hardware.backend;
+  const Problem& problem = *bench.deck.problem;
+  const Workload& most = ceilings(backend, problem.precision);
+  const Timing copy = time_copy(backend, problem.field_type(0), problem.grid().points);
+  const Yardstick baseline = time_baseline(bench, backend);
+
+  Subject subject(problem, backend);
+  const Timing step = time_steps(subject);
+  const Workload work = work_of_step(subject);
+  std::optional<double> joules;
+  std::optional<double> over_cpu;
+  if (hardware.gpu) {
+    constexpr double kBurstSeconds = 0.01;
+    const Index steps =
+        4 * (1 + static_cast<Index>(kBurstSeconds * steps_share(subject) / step.median / 4));
+    joules = watts_during(*hardware.gpu, backend, [&] { subject.stepper->advance(steps); });
+    if (joules) *joules *= step.median;
+    over_cpu = points_of(bench) / step.median / points_a_second_on_cpu(bench);
+  }
+
+  const double ratio = baseline.step.median / step.median;
+  const double memory = work.bytes / step.median / most.bytes;
+  const double arithmetic = work.operations / step.median / most.operations;
+  log_.say(
+      fmt::format("{:<30}{:>10.4g}{:>7.1f}%{:>10.4g} "
+                  "{:<6}{:>7.2f}{:>8.2f}{:>10.3g}{:>7.0f}%{:>6.0f}%  {:<11}{:>9}{:>10}",
+                  bench.name, 1e3 * step.median, 100 * (step.most - step.least) / step.median,
+                  1e3 * baseline.step.median, baseline.name, ratio, step.median / copy.median,
+                  1e-9 * points_of(bench) / step.median, 100 * memory, 100 * arithmetic,
+                  limit_of(memory, arithmetic), over_cpu ? fmt::format("{:.0f}", *over_cpu) : "-",
+                  joules ? fmt::format("{:.3g}", *joules) : "-"));
+  io::JsonObject result{{"step_seconds", to_json(step)},
+                        {"baseline", baseline.name},
+                        {"baseline_seconds", to_json(baseline.step)},
+                        {"copy_seconds", to_json(copy)},
+                        {"ratio", ratio},
+                        {"points_per_second", points_of(bench) / step.median},
+                        {"memory_share", memory},
+                        {"arithmetic_share", arithmetic},
+                        {"limit", limit_of(memory, arithmetic)}};
+  if (over_cpu) result.insert("speedup_over_cpu", *over_cpu);
+  if (joules) result.insert("joules_per_step", *joules);
+  return result;
+}
+
+}  // namespace quench::app

@@ -1,0 +1,53 @@
+#include "app/tuning_file.hpp"
+
+#include <cstdlib>
+
+#include "io/files.hpp"
+#include "io/json.hpp"
+#include "io/version.hpp"
+
+namespace quench::app {
+namespace {
+
+io::JsonObject read_cards(const std::filesystem::path& path) {
+  if (!exists(path)) return {};
+  const io::JsonObject all = io::parse_json(io::read_whole(path));
+  if (all["format"] != io::kFileFormat || !all["cards"].is_table())
+    throw std::runtime_error("it is not a tuning file of this version");
+  return *all["cards"].as_table();
+}
+
+}  // namespace
+
+std::filesystem::path tuning_path() {
+  if (const char* const given = std::getenv("QUENCH_TUNING")) return given;
+  for (const auto& [variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "quench/tuning.json"}, {"HOME", ".cache/quench/tuning.json"}}) {
+    const char* const folder = std::getenv(variable);
+    if (folder != nullptr && *folder != 0) return std::filesystem::path(folder) / rest;
+  }
+  return {};
+}
+
+cuda::Tuning::Choices read_tuning(const std::filesystem::path& path, const std::string& card) {
+  const io::JsonObject cards = read_cards(path);
+  cuda::Tuning::Choices choices;
+  if (const io::JsonObject* const stored = cards[card].as_table()) {
+    for (const auto& [topic, option] : *stored)
+      choices[std::string(topic.str())] = option.value_or(std::string());
+  }
+  return choices;
+}
+
+void write_tuning(const std::filesystem::path& path, const std::string& card,
+                  const cuda::Tuning::Choices& choices) {
+  io::JsonObject cards = read_cards(path);
+  io::JsonObject stored;
+  for (const auto& [topic, option] : choices) stored.insert(topic, option);
+  cards.insert_or_assign(card, std::move(stored));
+  create_directories(absolute(path).parent_path());
+  io::write_whole(path, io::print_json(io::JsonObject{{"format", io::kFileFormat},
+                                                      {"cards", std::move(cards)}}));
+}
+
+}  // namespace quench::app
