@@ -3,6 +3,7 @@ add_library(quench_kernels STATIC
   library_sweep.cpp
   low_pass.cpp
   operations.cpp
+  staged_stencil.cpp
   stencil_layers.cpp
   twiddles.cpp
   workload.cpp
@@ -26,7 +27,6 @@ add_library(quench_kernels STATIC
   cuda/relay_plan.cpp
   cuda/ring_plan.cpp
   cuda/ring_source.cpp
-  cuda/staged_stencil.cpp
   cuda/sweep_shape.cpp
   cuda/sweep_source.cpp
   cuda/tile_plan.cpp

@@ -55,7 +55,9 @@ struct StencilSpec {
   std::vector<formula::Expr> interims{};
   // In multiplications. With more arithmetic than this, separate passes would be no slower.
   int affordable_cost = 96;
-  Index points = 0;  // about how many a launch has, if known; only the speed depends on it
+  // Only the speed depends on these two, which may be left at 0.
+  Index points = 0;  // about how many a launch has
+  Index3 grid{};     // the points of the whole
 
   // Along each axis, the points of the grid if the formulas discard all that lies beyond its two
   // ends, and otherwise 0. No interim is worked out there, so the halo need serve only one formula.

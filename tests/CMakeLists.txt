@@ -94,7 +94,7 @@ set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 set(politely nice -n 19)
 
 quench_test(units ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
-quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:*StageFusion*/Cpu:Blocks.*:Series.*")
+quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:*HeatBlocking*/Cpu:*StageFusion*/Cpu:Blocks.*:Series.*")
 quench_test(cuda_emulated ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*/Emulated*:Emulator.*-*Devices.*:*Mixtures.*:*HeatBlocking*:*StageFusion*:*Transp*")
 quench_test(cuda_emulated_solvers ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*Devices.*/Emulated*:*Mixtures.*/Emulated*")
 quench_test(cuda_emulated_on_four_ranks ${on_four_ranks} "--gtest_filter=*HeatBlocking*/Emulated*:*StageFusion*/Emulated*:*Transp*/Emulated*")

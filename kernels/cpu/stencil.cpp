@@ -1,12 +1,14 @@
 // A stencil with interims. Each thread marches tiles along z. An interim is a ring of recent planes
 // of the tile and its margin, which stays in the thread's cache, and runs as many planes ahead of
 // the outputs as that margin is deep. A task is one plane of one tile.
+#include <cmath>
 #include <deque>
 
 #include "kernels/cpu/map.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/prefetcher.hpp"
 #include "kernels/cpu/tasks.hpp"
+#include "kernels/staged_stencil.hpp"
 #include "kernels/stencil_layers.hpp"
 #include "kernels/workload.hpp"
 
@@ -18,6 +20,13 @@ using formula::Op;
 
 constexpr ArrayType kInterimType{false};
 constexpr Index kTileWidth = 256;
+
+// With shorter rows or smaller planes, starting each costs more than its arithmetic.
+bool suits_a_march(const Index3& count) {
+  constexpr Index kShortestRow = 32;
+  constexpr Index kSmallestPlane = 1024;
+  return count[0] >= kShortestRow && (count[2] == 1 || count[0] * count[1] >= kSmallestPlane);
+}
 
 // The stencil as a map for each layer, and then one for the outputs.
 struct MarchPlan {
@@ -83,7 +92,8 @@ struct MarchPlan {
 
   // As many rows as leave the planes in use in half of a core's own cache.
   [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
-    return cache_bytes / 2 / (planes_in_cache * width * kInterimType.element_bytes()) - reach;
+    const Index row_bytes = (width + 2 * reach) * kInterimType.element_bytes();
+    return cache_bytes / 2 / (planes_in_cache * row_bytes) - reach;
   }
 
   std::map<int, Ring> rings;      // by interim
@@ -202,10 +212,17 @@ class Stencil final : public Operation {
   Stencil(Backend& backend, const StencilSpec& spec)
       : backend_(backend), plan_(spec), between_walls_(spec.between_walls) {
     for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
+    StencilSpec in_double = spec;  // as the rings are, so that both ways give the same bits
+    in_double.map.arithmetic = Precision::kDouble;
+    staged_ = make_staged_stencil(backend, in_double, make_pointwise);
   }
 
   void run(const Launch& launch) override {
     const Index3& count = launch.block.count;
+    if (!suits_a_march(count)) {
+      staged_->run(launch);
+      return;
+    }
     const Index3 size = tile_size(count);
     const Index columns = ceil_div(count[0], size[0]);
     const Index tasks = columns * ceil_div(count[1], size[1]) * count[2];
@@ -236,8 +253,11 @@ class Stencil final : public Operation {
     };
     // Without a march, longer rows are all that keeps memory streaming.
     const Index width = evenly(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
-    Index height = plan_.rows_in_cache(width, core_cache_bytes());
-    if (count[2] == 1) height = std::min(height, ceil_div(count[1], omp_get_max_threads()));
+    // A thread's share of the rows has the least margin when it is as deep as it is high.
+    const Index share =
+        ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
+    const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
+    const Index height = std::min(square, plan_.rows_in_cache(width, core_cache_bytes()));
     return {width, evenly(count[1], std::max(height, 2 * plan_.reach + 1)), 1};
   }
 
@@ -245,6 +265,7 @@ class Stencil final : public Operation {
   MarchPlan plan_;
   Index3 between_walls_;
   std::deque<Map> maps_;
+  std::unique_ptr<Operation> staged_;
 };
 
 }  // namespace
@@ -256,6 +277,7 @@ bool gains_by_marching(const StencilSpec& spec) {
   constexpr Index kUsualCacheBytes = Index{2} << 20;
   const MarchPlan plan(spec);
   return spec.map.arithmetic == Precision::kDouble &&
+         (spec.grid[0] == 0 || suits_a_march(spec.grid)) &&
          workload_of(spec, 0).operations <= spec.affordable_cost &&
          plan.rows_in_cache(kTileWidth, kUsualCacheBytes) >= kLeastRowsInReaches * plan.reach;
 }

@@ -13,8 +13,6 @@ class Tile {
   // The tile now stands for `lines` lines, the first of which begins at the local point `start`.
   void move_to(const Index3& start, Index lines);
 
-  [[nodiscard]] Index lines() const { return lines_; }
-
   // Between focus() and release(), work goes on in these lines alone, which stay in the first
   // cache.
   void focus(Index first, Index count);

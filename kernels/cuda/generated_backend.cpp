@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "kernels/cuda/kernel.hpp"
-#include "kernels/cuda/staged_stencil.hpp"
 #include "kernels/cuda/twiddle_tables.hpp"
+#include "kernels/staged_stencil.hpp"
 
 namespace quench::cuda {
 namespace {

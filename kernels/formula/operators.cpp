@@ -13,9 +13,9 @@ namespace {
 
 // Calculus would miss what a jump, a kink or a draw adds.
 bool is_rough(const Expr& node) {
-  constexpr std::array kRough{Op::kLess,  Op::kLessEqual, Op::kEqual, Op::kMin,
-                              Op::kMax,   Op::kMod,       Op::kAbs,   Op::kSign,
-                              Op::kFloor, Op::kCeil,      Op::kDraw,  Op::kLookup};
+  constexpr std::array kRough{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMin,   Op::kMax,
+                              Op::kMod,  Op::kAbs,       Op::kSign,  Op::kFloor, Op::kCeil,
+                              Op::kDraw, Op::kLookup,    Op::kDecode};
   return !node.uses().uniform() && std::ranges::count(kRough, node.op()) > 0;
 }
 

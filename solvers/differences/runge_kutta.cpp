@@ -143,6 +143,7 @@ StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) 
   }
   const int parts = fields_ * (domain_.field_type().complex ? 2 : 1);
   spec.affordable_cost = kAffordableOfPartAndStage * parts * (count > 1 ? count : 0);
+  spec.grid = domain_.grid().points;
   spec.points = domain_.grid().whole().points() / domain_.ranks().size();
   return spec;
 }

@@ -2,8 +2,8 @@
 //
 //   capacity du/dt = sum over faces of conductance (T_beyond - T) + inflows + source.
 //
-// Powers and conductances are per volume. Both cells of a face work out the same product for it, so
-// what one loses the other gains.
+// Powers and conductances are per volume. Both cells of a face take the same two factors for it, so
+// what one loses the other gains, to rounding.
 #pragma once
 
 #include <map>

@@ -107,6 +107,7 @@ std::vector<Body::Blocked> Body::prepare_blocked(const std::function<StencilSpec
   }
   const auto described = [&](int depth) {
     StencilSpec spec = describe(depth);
+    spec.grid = domain_.grid().points;
     for (int axis = 0; axis < kAxes; ++axis)
       spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
     return spec;

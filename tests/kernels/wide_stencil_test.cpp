@@ -4,8 +4,8 @@
 #include <random>
 
 #include "kernels/cpu/backend.hpp"
-#include "kernels/cuda/staged_stencil.hpp"
 #include "kernels/formula/neighbours.hpp"
+#include "kernels/staged_stencil.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/arrays.hpp"
 #include "tests/support/devices.hpp"
@@ -103,7 +103,7 @@ TEST(StagedStencil, PiecesOfALargeBlockJoinUp) {
   const Index3 count{90, 110, 60};
   const RandomStencil stencil(kAxes, false, 90);
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
-  const std::unique_ptr<Operation> staged = cuda::make_staged_stencil(
+  const std::unique_ptr<Operation> staged = make_staged_stencil(
       *cpu, stencil.spec, [&](const PointwiseSpec& map) { return cpu->prepare(map); });
   EXPECT_LT(relative_error(result_of(*cpu, *staged, count, kAxes),
                            result_of(*cpu, *cpu->prepare(stencil.plain), count, kAxes)),

@@ -44,6 +44,13 @@ TEST_P(HeatBlocking, TheStagesOfRkl2) {
   expect_sameness({"grid.points=[11,13,9]", kRkl2});
 }
 
+// On several ranks, a CPU marches over the interior and stages the thin blocks around it.
+TEST_P(HeatBlocking, RowsLongEnoughForACpuToMarch) {
+  expect_sameness({"grid.points=[45,41,43]", "grid.z=[0,3]", kRkl2});
+  expect_sameness({"grid.points=[150,41,13]", "grid.x=[0,9]", "grid.z=[0,1]",
+                   "boundary={x='periodic', y_min={flux=3}, z='periodic'}"});
+}
+
 TEST_P(HeatBlocking, APlateInSinglePrecisionThatKeepsItsPeak) {
   expect_sameness({"precision=single", "grid={points=[131,37], x=[0,8], y=[0,2]}",
                    "boundary={x_min={temperature='1 + t'}, y='periodic'}", "heat.conductivity=1",

@@ -1,10 +1,10 @@
-#include "kernels/cuda/staged_stencil.hpp"
+#include "kernels/staged_stencil.hpp"
 
 #include <algorithm>
 
 #include "kernels/stencil_layers.hpp"
 
-namespace quench::cuda {
+namespace quench {
 namespace {
 
 using formula::Expr;
@@ -113,4 +113,4 @@ std::unique_ptr<Operation> make_staged_stencil(Backend& backend, const StencilSp
   return std::make_unique<StagedStencil>(backend, spec, make_map);
 }
 
-}  // namespace quench::cuda
+}  // namespace quench
