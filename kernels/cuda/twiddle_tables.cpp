@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -24,29 +24,45 @@ std::array<float, 3> floats_around(double value) {
   return {std::nextafter(nearest, -2.0F), nearest, std::nextafter(nearest, 2.0F)};
 }
 
-// What twiddled_butterfly() loads, for each fraction f = 0, 1 / fractions, ... in turn. A power of
-// two needs exp(-2 pi i (k + f) / size) for each level's size and k below a quarter of that; any
-// other radix needs exp(-2 pi i j f / radix) for each input j but the first.
-std::vector<std::complex<double>> stage_twiddles(int radix, Index fractions, Precision precision) {
-  std::vector<std::complex<double>> table;
-  for (Index i = 0; i < device::twiddle_count(radix); ++i) {
-    const auto quarter = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(i)));
-    const Index size = std::max(4 * quarter, Index{2});
-    for (Index f = 0; f < fractions; ++f) {
-      table.push_back(device::is_power_of_two(radix)
-                          ? rounded_root((i - quarter) * fractions + f, size * fractions, precision)
-                          : rounded_root((i + 1) * f, radix * fractions, precision));
+using Roots = std::vector<std::complex<double>>;
+
+// What twiddled_butterfly() loads at each stage, for each fraction f = 0, 1 / fractions, ... in
+// turn. A power of two needs exp(-2 pi i (k + f) / size) for each level's size and k below a
+// quarter of that; any other radix needs exp(-2 pi i j f / radix) for each input j but the first.
+//
+// A value meets one twiddle of each level, so each is rounded to take back the earlier ones'
+// excess.
+template <class Radices>
+std::vector<Roots> stage_twiddles(const Radices& radices, Precision precision) {
+  std::vector<Roots> stages;
+  std::vector<double> excess{0};  // of the squared moduli so far; it repeats
+  Index fractions = 1;
+  for (const int radix : radices) {
+    Roots& table = stages.emplace_back();
+    for (int size = 2; size <= radix && device::is_power_of_two(radix); size *= 2) {
+      std::vector<double> sums(std::max(size / 4, 1) * fractions);
+      for (Index i = 0; i < std::ssize(sums); ++i) {
+        const double earlier = excess[i % excess.size()];
+        table.push_back(rounded_root(i, size * fractions, precision, earlier));
+        sums[i] = earlier + norm(table.back()) - 1;
+      }
+      if (fractions > 1) excess = sums;  // the first stage has constants instead
     }
+    for (Index j = 1; j < radix && !device::is_power_of_two(radix); ++j) {
+      for (Index f = 0; f < fractions; ++f)
+        table.push_back(rounded_root(j * f, radix * fractions, precision));
+    }
+    fractions *= radix;
   }
-  return table;
+  return stages;
 }
 
 }  // namespace
 
-std::complex<double> rounded_root(Index k, Index n, Precision precision) {
+std::complex<double> rounded_root(Index k, Index n, Precision precision, double excess) {
   const std::complex<double> root = root_of_unity(k, n);
   if (precision == Precision::kDouble) return root;
-  const auto off_circle = [](std::complex<double> z) { return std::fabs(norm(z) - 1); };
+  const auto off_circle = [=](std::complex<double> z) { return std::fabs(norm(z) - 1 + excess); };
   std::complex<double> best = std::complex<float>(root);
   for (const float re : floats_around(root.real())) {
     for (const float im : floats_around(root.imag())) {
@@ -57,13 +73,13 @@ std::complex<double> rounded_root(Index k, Index n, Precision precision) {
 }
 
 std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Precision precision) {
-  std::vector<std::complex<double>> table;
-  Index done = 1;
-  for (const int radix : shape.radices) {
-    std::ranges::copy(stage_twiddles(radix, done, precision), std::back_inserter(table));
-    done *= radix;
-    std::ranges::transform(stage_twiddles(radix, shape.length() / done, precision),
-                           std::back_inserter(table), [](auto root) { return conj(root); });
+  const std::vector<Roots> forward = stage_twiddles(shape.radices, precision);
+  const std::vector<Roots> inverse = stage_twiddles(std::views::reverse(shape.radices), precision);
+  Roots table;
+  for (std::size_t stage = 0; stage < forward.size(); ++stage) {
+    std::ranges::copy(forward[stage], std::back_inserter(table));
+    std::ranges::transform(inverse[inverse.size() - 1 - stage], std::back_inserter(table),
+                           [](auto root) { return conj(root); });
   }
   if (basis == Basis::kSine) {
     const std::vector<std::complex<double>> mixing = sine_mixing_factors(shape.length());

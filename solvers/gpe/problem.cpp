@@ -115,7 +115,7 @@ std::vector<Warning> GpeProblem::warnings() const {
     steps += stages[i].steps;
     substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
   }
-  constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is a tenth of it
+  constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is much less
   constexpr double kNoticeableDrift = 1e-4;
   const double drift = kDriftPerAxisAndStep * dimensions * static_cast<double>(substeps);
   if (precision == Precision::kSingle && drift >= kNoticeableDrift) {

@@ -38,6 +38,24 @@ std::vector<std::string> mixture(std::vector<std::string> overrides = {}) {
 }
 
 // Each takes long to compile, so the emulator runs them in one order only.
+class FusedDevices : public OnDevice {};
+QUENCH_ON_DEVICES(FusedDevices, kEmulatedForward, kGpu);
+
+// Twiddles that are each rounded on their own lose 1e-7 a step.
+TEST_P(FusedDevices, SinglePrecisionAllButKeepsTheNorm) {
+  const auto norm_after = [&](const char* duration) {
+    const io::Deck deck =
+        busy_deck({"precision=single", "grid={points=[128,128], x=[-12,12], y=[-12,12]}",
+                   "boundary={}", "output={}", "gpe={g=100, potential='(x^2 + y^2)/2'}",
+                   "initial.psi=exp(i*x - (x^2 + y^2)/8)", "stage.1.dt=0.001", duration});
+    double sum = 0;
+    for (const Complex& psi : run_problem(*deck.problem, backend()).state) sum += norm(psi);
+    return sum;
+  };
+  EXPECT_NEAR(norm_after("stage.1.duration=0.012") / norm_after("stage.1.duration=0.002"), 1,
+              10 * 4e-8);
+}
+
 class GpeMixtures : public GpeDevices {};
 QUENCH_ON_DEVICES(GpeMixtures, kCpuLibrary, kEmulatedReverse, kGpu, kGpuLibrary);
 
