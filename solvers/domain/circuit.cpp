@@ -1,6 +1,7 @@
 #include "solvers/domain/circuit.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace quench {
@@ -18,47 +19,48 @@ Circuit::Circuit(Domain& domain, std::vector<Chain> chains)
 
   std::vector<Pass*> legs;
   for (Pass* pass : passes) {
-    if (stands_alone(pass) || legs.size() == Relay::kMostLegs) add_relay(std::exchange(legs, {}));
+    if (stands_alone(pass) || legs.size() == Relay::kMostLegs) add_team(std::exchange(legs, {}));
     if (!stands_alone(pass)) legs.push_back(pass);
   }
-  add_relay(legs);
+  add_team(std::move(legs));
 }
 
-void Circuit::add_relay(std::span<Pass* const> legs) {
+void Circuit::add_team(std::vector<Pass*> legs) {
   if (legs.size() < 2) return;
   std::vector<SweepSpec> specs;
+  specs.reserve(legs.size());
   for (const Pass* leg : legs) specs.push_back(leg->as_leg().value());
   std::unique_ptr<Relay> relay =
       domain_.backend().prepare_relay(specs, domain_.block(Layout::kHome).count);
   if (!relay) return;
-  const Workload workload = workload_of(specs, kAllAxes);
-  for (const Pass* leg : legs)
-    places_[leg] = {relay.get(), legs.size(), leg == legs.back(), workload};
-  relays_.push_back(std::move(relay));
+  Team& team = teams_[legs.front()];
+  team = {std::move(legs), std::move(relay), workload_of(specs, domain_.long_axes())};
 }
 
 const Chain& Circuit::run(Index turn, std::span<Field* const> fields,
                           std::span<const double> scalars) {
   Chain& current = chains_[turn % chains_.size()];
   for (std::size_t i = 0; i < current.sweeps(); ++i) {
-    Pass& pass = current.sweep(i);
-    const auto found = places_.find(&pass);
-    if (found == places_.end()) {
+    if (!enlist(current.sweep(i), fields, scalars))
       current.run_sweep(i, fields, scalars, &chain(turn + 1));
-      continue;
-    }
-    waiting_.push_back({&pass, {scalars.begin(), scalars.end()}});
-    launches_.push_back(pass.begin_run(fields, waiting_.back().scalars));
-    const auto& [relay, legs, is_last, workload] = found->second;
-    if (!is_last) continue;
-    if (waiting_.size() == legs) {
-      relay->run(launches_);
-      domain_.work_done().add(workload, launches_.front().block.points());
-      waiting_.clear();
-    }
-    settle();
   }
   return current;
+}
+
+bool Circuit::enlist(Pass& pass, std::span<Field* const> fields, std::span<const double> scalars) {
+  const auto found = teams_.find(waiting_.empty() ? &pass : waiting_.front().pass);
+  if (found == teams_.end()) return false;
+  const Team& team = found->second;
+  if (team.legs[waiting_.size()] != &pass) throw std::logic_error("a circuit runs out of turn");
+  waiting_.push_back({&pass, {scalars.begin(), scalars.end()}});
+  launches_.push_back(pass.begin_run(fields, waiting_.back().scalars));
+  if (waiting_.size() == team.legs.size()) {
+    team.relay->run(launches_);
+    domain_.work_done().add(team.workload, launches_.front().block.points());
+    waiting_.clear();
+    launches_.clear();
+  }
+  return true;
 }
 
 void Circuit::settle() {

@@ -20,10 +20,9 @@ class Circuit {
   [[nodiscard]] const Chain& chain(Index turn) const { return chains_[turn % chains_.size()]; }
 
  private:
-  struct Place {
-    Relay* relay;
-    std::size_t legs;
-    bool is_last;
+  struct Team {
+    std::vector<Pass*> legs;
+    std::unique_ptr<Relay> relay;
     Workload workload;
   };
   struct Waiting {
@@ -31,12 +30,13 @@ class Circuit {
     std::vector<double> scalars;
   };
 
-  void add_relay(std::span<Pass* const> legs);
+  void add_team(std::vector<Pass*> legs);
+  // Says whether the sweep has joined a team, which runs once it is complete.
+  bool enlist(Pass& pass, std::span<Field* const> fields, std::span<const double> scalars);
 
   Domain& domain_;
   std::vector<Chain> chains_;
-  std::vector<std::unique_ptr<Relay>> relays_;
-  std::map<const Pass*, Place> places_;
+  std::map<const Pass*, Team> teams_;  // by their first legs
   std::vector<Waiting> waiting_;
   std::vector<Launch> launches_;  // theirs
 };
