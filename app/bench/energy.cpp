@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <future>
+#include <thread>
+
 #include "app/units.hpp"
 
 namespace quench::app {
@@ -42,28 +45,39 @@ class EnergyCounter {
   bool has_card_ = false;
 };
 
-}  // namespace
-
 // The counter moves about ten times a second, so the time is taken between two of its moves.
-std::optional<double> watts_during(const cuda::Gpu& gpu, Backend& backend,
-                                   const std::function<void()>& burst) {
-  constexpr double kSeconds = 0.5;
+std::optional<double> mean_watts(EnergyCounter& counter) {
+  constexpr double kSeconds = 1;
+  constexpr std::size_t kSettled = 2;  // earlier moves also count the time before the work
   struct Reading {
     double seconds;
     double joules;
   };
-  EnergyCounter counter(gpu.identity);
   std::vector<Reading> moves;
   for (const Stopwatch watch; watch.seconds() < kSeconds;) {
-    burst();
     const std::optional<double> joules = counter.joules();
     if (!joules) return std::nullopt;
     if (moves.empty() || *joules != moves.back().joules)
       moves.push_back({watch.seconds(), *joules});
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  if (moves.size() < kSettled + 2) return std::nullopt;
+  return (moves.back().joules - moves[kSettled].joules) /
+         (moves.back().seconds - moves[kSettled].seconds);
+}
+
+}  // namespace
+
+std::optional<double> watts_during(const cuda::Gpu& gpu, Backend& backend,
+                                   const std::function<void()>& burst) {
+  EnergyCounter counter(gpu.identity);
+  std::future<std::optional<double>> watts =
+      std::async(std::launch::async, mean_watts, std::ref(counter));
+  while (watts.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    burst();
     backend.synchronize();
   }
-  if (moves.size() < 3) return std::nullopt;
-  return (moves.back().joules - moves[1].joules) / (moves.back().seconds - moves[1].seconds);
+  return watts.get();
 }
 
 }  // namespace quench::app
