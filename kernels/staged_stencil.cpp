@@ -16,7 +16,7 @@ class StagedStencil final : public Operation {
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
-        type_{false, spec.map.arithmetic},
+        type_{false, backend.is_gpu() ? spec.map.arithmetic : Precision::kDouble},
         first_slot_(spec.map.arrays.size()),
         views_(first_slot_ + spec.interims.size()) {
     formula::Rewriter from_scratch([&](const Expr& node) -> std::optional<Expr> {
@@ -37,8 +37,9 @@ class StagedStencil final : public Operation {
   }
 
   void run(const Launch& launch) override {
-    constexpr Index kMostPoints = Index{1} << 21;  // enough to fill a card
-    constexpr Index kThinnestInReaches = 8;        // its margins are worked out twice
+    // Enough to fill a card; and on the CPU few enough to stay in the last cache.
+    const Index most_points = backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17;
+    constexpr Index kThinnestInReaches = 8;  // its margins are worked out twice
     constexpr Index kLongestRow = 4096;
     const Index3& count = launch.block.count;
     Index3 size = count;
@@ -46,7 +47,7 @@ class StagedStencil final : public Operation {
       const Index layer = Block{.count = size}.points() / size[axis];
       // Rows stay whole unless they are very long.
       const Index least = axis == 0 ? kLongestRow : kThinnestInReaches * plan_.reach();
-      size[axis] = std::clamp(std::max(kMostPoints / layer, least), Index{1}, count[axis]);
+      size[axis] = std::clamp(std::max(most_points / layer, least), Index{1}, count[axis]);
     }
     for (Index z = 0; z < count[2]; z += size[2]) {
       for (Index y = 0; y < count[1]; y += size[1]) {

@@ -210,11 +210,11 @@ class Marcher {
 class Stencil final : public Operation {
  public:
   Stencil(Backend& backend, const StencilSpec& spec)
-      : backend_(backend), plan_(spec), between_walls_(spec.between_walls) {
+      : backend_(backend),
+        plan_(spec),
+        between_walls_(spec.between_walls),
+        staged_(make_staged_stencil(backend, spec, make_pointwise)) {
     for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
-    StencilSpec in_double = spec;  // as the rings are, so that both ways give the same bits
-    in_double.map.arithmetic = Precision::kDouble;
-    staged_ = make_staged_stencil(backend, in_double, make_pointwise);
   }
 
   void run(const Launch& launch) override {
