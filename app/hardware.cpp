@@ -50,17 +50,13 @@ std::optional<Warning> apply_tuning(const Communicator& ranks, const std::string
   std::optional<Warning> warning;
   io::JsonObject shared;
   try {
-    if (ranks.rank() == 0) {
-      for (const auto& [topic, option] : read_tuning(tuning_path(), card))
-        shared.insert(topic, option);
-    }
+    if (ranks.rank() == 0) shared = to_json(read_tuning(tuning_path(), card));
   } catch (const std::runtime_error& error) {
     warning = {"tuning", fmt::format("{} is left aside, which only costs speed: {}. Delete it, and "
                                      "run quench bench --tune again",
                                      tuning_path().string(), error.what())};
   }
-  for (const auto& [topic, option] : io::parse_json(ranks.broadcast(io::print_json(shared))))
-    tuning.choices[std::string(topic.str())] = option.value_or(std::string());
+  tuning.choices = choices_in(io::parse_json(ranks.broadcast(io::print_json(shared))));
   return warning;
 }
 

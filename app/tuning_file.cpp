@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "io/files.hpp"
-#include "io/json.hpp"
 #include "io/version.hpp"
 
 namespace quench::app {
@@ -19,6 +18,19 @@ io::JsonObject read_cards(const std::filesystem::path& path) {
 
 }  // namespace
 
+io::JsonObject to_json(const cuda::Tuning::Choices& choices) {
+  io::JsonObject object;
+  for (const auto& [topic, option] : choices) object.insert(topic, option);
+  return object;
+}
+
+cuda::Tuning::Choices choices_in(const io::JsonObject& object) {
+  cuda::Tuning::Choices choices;
+  for (const auto& [topic, option] : object)
+    choices[std::string(topic.str())] = option.value_or(std::string());
+  return choices;
+}
+
 std::filesystem::path tuning_path() {
   if (const char* const given = std::getenv("QUENCH_TUNING")) return given;
   for (const auto& [variable, rest] :
@@ -31,20 +43,14 @@ std::filesystem::path tuning_path() {
 
 cuda::Tuning::Choices read_tuning(const std::filesystem::path& path, const std::string& card) {
   const io::JsonObject cards = read_cards(path);
-  cuda::Tuning::Choices choices;
-  if (const io::JsonObject* const stored = cards[card].as_table()) {
-    for (const auto& [topic, option] : *stored)
-      choices[std::string(topic.str())] = option.value_or(std::string());
-  }
-  return choices;
+  const io::JsonObject* const stored = cards[card].as_table();
+  return stored != nullptr ? choices_in(*stored) : cuda::Tuning::Choices();
 }
 
 void write_tuning(const std::filesystem::path& path, const std::string& card,
                   const cuda::Tuning::Choices& choices) {
   io::JsonObject cards = read_cards(path);
-  io::JsonObject stored;
-  for (const auto& [topic, option] : choices) stored.insert(topic, option);
-  cards.insert_or_assign(card, std::move(stored));
+  cards.insert_or_assign(card, to_json(choices));
   create_directories(absolute(path).parent_path());
   io::write_whole(path, io::print_json(io::JsonObject{{"format", io::kFileFormat},
                                                       {"cards", std::move(cards)}}));

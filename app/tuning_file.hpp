@@ -3,9 +3,13 @@
 
 #include <filesystem>
 
+#include "io/json.hpp"
 #include "kernels/cuda/tuning.hpp"
 
 namespace quench::app {
+
+io::JsonObject to_json(const cuda::Tuning::Choices& choices);
+cuda::Tuning::Choices choices_in(const io::JsonObject& object);
 
 // $QUENCH_TUNING, or else quench/tuning.json in the user's cache folder. Empty if there is neither.
 std::filesystem::path tuning_path();

@@ -20,6 +20,11 @@ constexpr AxisSet first_axes(int count) { return axis_bit(count) - 1; }
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
+// The length of the fewest near-equal pieces of `count` that are each no longer than `most`.
+constexpr Index even_piece(Index count, Index most) {
+  return ceil_div(count, ceil_div(count, most));
+}
+
 // The two axes that are not `axis`, the faster first.
 constexpr std::array<int, 2> other_axes(int axis) { return {axis == 0 ? 1 : 0, axis == 2 ? 1 : 2}; }
 

@@ -16,10 +16,7 @@ double bytes_in(const std::set<int>& slots, std::span<const ArrayType> arrays, A
 }
 
 double operations_in(const std::vector<formula::Expr>& roots) {
-  double sum = 0;
-  for (const auto& instruction : formula::Program(formula::away_from_edges(roots)).instructions)
-    sum += instruction.uses.uniform() ? 0 : info(instruction.op).cost;
-  return sum;
+  return formula::Program(formula::away_from_edges(roots)).cost();
 }
 
 }  // namespace

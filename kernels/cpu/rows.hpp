@@ -14,9 +14,7 @@ using Complex = std::complex<double>;
 constexpr Index kRowLength = 288;
 
 // The length of the rows into which a line is cut.
-constexpr Index row_length_for(Index points) {
-  return ceil_div(points, ceil_div(points, kRowLength));
-}
+constexpr Index row_length_for(Index points) { return even_piece(points, kRowLength); }
 
 // A row's place in an array; `stride` counts elements.
 struct ArrayRow {

@@ -248,17 +248,14 @@ class Stencil final : public Operation {
 
  private:
   [[nodiscard]] Index3 tile_size(const Index3& count) const {
-    const auto evenly = [](Index points, Index most) {
-      return ceil_div(points, ceil_div(points, most));
-    };
     // Without a march, longer rows are all that keeps memory streaming.
-    const Index width = evenly(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
+    const Index width = even_piece(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
     // A thread's share of the rows has the least margin when it is as deep as it is high.
     const Index share =
         ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
     const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
     const Index height = std::min(square, plan_.rows_in_cache(width, core_cache_bytes()));
-    return {width, evenly(count[1], std::max(height, 2 * plan_.reach + 1)), 1};
+    return {width, even_piece(count[1], std::max(height, 2 * plan_.reach + 1)), 1};
   }
 
   Backend& backend_;

@@ -29,7 +29,6 @@ class GeneratedBackend : public Backend {
   GeneratedBackend(FftChoice fft, const DeviceLimits& limits) : Backend(fft), limits_(limits) {}
 
   [[nodiscard]] bool is_gpu() const final { return true; }
-  [[nodiscard]] const DeviceLimits& limits() const { return limits_; }
   [[nodiscard]] Tuning& tuning() { return tuning_; }
 
   void synchronize() final;

@@ -51,6 +51,18 @@ extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {
 )";
 }
 
+std::string entry_point(int threads, int blocks, const std::string& body) {
+  return fmt::format(R"(
+extern __shared__ Complex<Real> tile[];
+
+extern "C" __global__ __launch_bounds__({}, {})
+void quench_run(const __grid_constant__ Args args) {{
+  follow_earlier_kernel();
+{}}}
+)",
+                     threads, blocks, body);
+}
+
 FormulaPrinter stencil_printer(const StencilSpec& spec) {
   return {spec.roots(), spec.map.arrays, stored_slots(spec.map), spec.map.arithmetic,
           Contraction::kForbidden};

@@ -31,6 +31,9 @@ std::string folds_declaration(std::span<const Fold> folds);
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const Fold> folds);
 
+// Defines quench_run, with its shared memory as `tile`.
+std::string entry_point(int threads, int blocks, const std::string& body);
+
 // Statements that add `count` roots to as many totals.
 std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
                        std::size_t first_total, std::size_t count);

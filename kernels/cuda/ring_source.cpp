@@ -101,20 +101,14 @@ KernelSource ring_source(const StencilSpec& spec, const RingPlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
   const RingText parts(spec, plan, printer);
   std::string text = preamble("rings.cuh", printer, {}) + parts.types();
-  text += fmt::format(R"(
-extern __shared__ Complex<Real> tile[];
-
-extern "C" __global__ __launch_bounds__({}, {})
-void quench_run(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
-  const Rings<Real, Shape> rings(args.header, tile);
+  const std::string body = fmt::format(R"(  const Rings<Real, Shape> rings(args.header, tile);
   const auto fetch = [&](int z) {{
 {}  }};
   rings.march(fetch, [&](int z) {{
 {}  }});
-}}
 )",
-                      plan.threads, plan.blocks, parts.fetches(), parts.work());
+                                       parts.fetches(), parts.work());
+  text += entry_point(plan.threads, plan.blocks, body);
   return {std::move(printer), std::move(text)};
 }
 

@@ -155,18 +155,6 @@ std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
              calls);
 }
 
-std::string entry_point(int threads, int blocks, const std::string& body) {
-  return fmt::format(R"(
-extern __shared__ Complex<Real> tile[];
-
-extern "C" __global__ __launch_bounds__({}, {})
-void quench_run(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
-{}}}
-)",
-                     threads, blocks, body);
-}
-
 }  // namespace
 
 KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {

@@ -40,11 +40,7 @@ std::vector<Read> reads_of(const formula::Value& root) {
 // Roots share no work, because they run on different planes.
 int cost_of(std::span<const Expr> roots) {
   int cost = 0;
-  for (const Expr& root : roots) {
-    for (const formula::Instruction& instruction : formula::Program({&root, 1}).instructions) {
-      if (!instruction.uses.uniform()) cost += info(instruction.op).cost;
-    }
-  }
+  for (const Expr& root : roots) cost += formula::Program({&root, 1}).cost();
   return cost;
 }
 

@@ -140,18 +140,10 @@ KernelSource tile_source(const StencilSpec& spec, const TilePlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
   const TileText parts(spec, plan, printer);
   std::string text = preamble("tile.cuh", printer, {}) + parts.shape();
-  text +=
-      fmt::format(R"(
-extern __shared__ Complex<Real> tile[];
-
-extern "C" __global__ __launch_bounds__({}, {})
-void quench_run(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
-  Tile<Real, Shape> tile(args.header, {}, ::tile);
-{}}}
-)",
-                  plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1,
-                  printer.array(spec.map.outputs.front().slot), parts.opening() + parts.march());
+  const std::string body = fmt::format("  Tile<Real, Shape> tile(args.header, {}, ::tile);\n",
+                                       printer.array(spec.map.outputs.front().slot)) +
+                           parts.opening() + parts.march();
+  text += entry_point(plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1, body);
   return {std::move(printer), std::move(text)};
 }
 

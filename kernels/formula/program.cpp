@@ -53,6 +53,14 @@ Program::Program(std::span<const Expr> roots) {
   find_guards(*this);
 }
 
+int Program::cost() const {
+  int sum = 0;
+  for (const Instruction& instruction : instructions) {
+    if (!instruction.uses.uniform()) sum += info(instruction.op).cost;
+  }
+  return sum;
+}
+
 UniformValues::UniformValues(const Program& program) {
   for (const Instruction& instruction : program.instructions) {
     if (instruction.uses.uniform() && instruction.uses.scalars) {

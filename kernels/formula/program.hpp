@@ -27,6 +27,9 @@ struct Instruction {
 struct Program {
   explicit Program(std::span<const Expr> roots);
 
+  // At each point, in multiplications.
+  [[nodiscard]] int cost() const;
+
   std::vector<Instruction> instructions;
   std::vector<int> results;  // the instruction that gives each root
 };

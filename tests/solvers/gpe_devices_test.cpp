@@ -37,7 +37,6 @@ std::vector<std::string> mixture(std::vector<std::string> overrides = {}) {
   return overrides;
 }
 
-// Each takes long to compile, so the emulator runs them in one order only.
 class FusedDevices : public OnDevice {};
 QUENCH_ON_DEVICES(FusedDevices, kEmulatedForward, kGpu);
 
@@ -56,6 +55,7 @@ TEST_P(FusedDevices, SinglePrecisionAllButKeepsTheNorm) {
               10 * 4e-8);
 }
 
+// Each takes long to compile, so the emulator runs them in one order only.
 class GpeMixtures : public GpeDevices {};
 QUENCH_ON_DEVICES(GpeMixtures, kCpuLibrary, kEmulatedReverse, kGpu, kGpuLibrary);
 
