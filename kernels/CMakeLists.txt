@@ -73,7 +73,8 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
     VERBATIM)
 
   target_sources(quench_kernels PRIVATE
-    cuda/backend.cpp cuda/compiler.cpp cuda/cufft.cpp cuda/driver_module.cpp device_headers.cpp)
+    cuda/backend.cpp cuda/compiler.cpp cuda/cufft.cpp cuda/driver.cpp cuda/driver_module.cpp
+    cuda/stream.cpp device_headers.cpp)
   # The target CUDA::nvrtc would link the driver, without which the program could then not start.
   target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY})
 else()

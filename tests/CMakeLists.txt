@@ -36,6 +36,7 @@ add_executable(unit_tests
   io/vtk_pieces_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
+  kernels/launch_order_test.cpp
   kernels/operators_test.cpp
   kernels/pointwise_test.cpp
   kernels/stencil_test.cpp

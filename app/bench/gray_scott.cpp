@@ -64,7 +64,8 @@ class GrayScott final : public Baseline {
   void advance(Index steps) override {
     for (; steps > 0; --steps) {
       for (cuda::Module* stage : stages_)
-        stage->launch(cuda::Module::Entry::kRun, geometry_, &arguments_);
+        stage->launch(cuda::Module::Entry::kRun, geometry_,
+                      std::as_bytes(std::span(&arguments_, 1)));
     }
   }
 

@@ -28,31 +28,33 @@ DeviceLimits limits_of(int ordinal) {
           attribute(cudaDevAttrL2CacheSize, ordinal)};
 }
 
-struct DestroyStream {
-  void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
-};
-
 class Event final : public Marker {
  public:
-  explicit Event(cudaStream_t stream) : stream_(stream) {
+  explicit Event(Stream& stream) : stream_(stream) {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "to create an event");
     event_.reset(event);
   }
 
-  void place() override { check(cudaEventRecord(event_.get(), stream_), "to record an event"); }
+  void place() override {
+    check(cudaEventRecord(event_.get(), stream_.flush()), "to record an event");
+  }
   // A failure shows in wait().
   [[nodiscard]] bool is_reached() const override {
+    stream_.flush();
     return cudaEventQuery(event_.get()) == cudaSuccess;
   }
-  void wait() override { check(cudaEventSynchronize(event_.get()), "while running kernels"); }
+  void wait() override {
+    stream_.flush();  // so that the card has the later work meanwhile
+    check(cudaEventSynchronize(event_.get()), "while running kernels");
+  }
 
  private:
   struct Destroy {
     void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
   };
 
-  cudaStream_t stream_;
+  Stream& stream_;
   std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroy> event_;
 };
 
@@ -61,9 +63,7 @@ class CudaBackend final : public GeneratedBackend {
   CudaBackend(const Gpu& gpu, FftChoice fft)
       : GeneratedBackend(fft, limits_of(gpu.ordinal)), gpu_(gpu) {
     check(cudaSetDevice(gpu.ordinal), "to select the device");
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "to create a stream");
-    stream_.reset(stream);
+    stream_ = std::make_shared<Stream>(gpu.capability);
   }
 
   [[nodiscard]] std::string description() const override {
@@ -77,11 +77,10 @@ class CudaBackend final : public GeneratedBackend {
     return static_cast<Index>(free);
   }
 
-  // Freeing waits for the device, so a buffer may be dropped while work on it is queued.
   Buffer allocate_host(Index bytes) override {
     void* data = nullptr;
     check(cudaMallocHost(&data, std::max(bytes, Index{1})), "to allocate pinned memory");
-    return {static_cast<std::byte*>(data), cudaFreeHost};
+    return owning(data, cudaFreeHost);
   }
 
   Buffer open_shared(const std::string& handle) override {
@@ -90,27 +89,35 @@ class CudaBackend final : public GeneratedBackend {
     void* data = nullptr;
     check(cudaIpcOpenMemHandle(&data, opaque, cudaIpcMemLazyEnablePeerAccess),
           "to open another rank's memory");
-    return {static_cast<std::byte*>(data), cudaIpcCloseMemHandle};
+    return owning(data, cudaIpcCloseMemHandle);
   }
 
   void copy(std::byte* to, const std::byte* from, Index bytes) override {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "to copy");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_->flush()), "to copy");
   }
 
-  std::unique_ptr<Marker> make_marker() override { return std::make_unique<Event>(stream_.get()); }
+  std::unique_ptr<Marker> make_marker() override { return std::make_unique<Event>(*stream_); }
 
-  void wait() override { check(cudaStreamSynchronize(stream_.get()), "while running kernels"); }
+  void wait() override { check(cudaStreamSynchronize(stream_->flush()), "while running kernels"); }
 
   using GeneratedBackend::prepare;
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override {
-    return make_cufft(*this, spec, stream_.get());
+    return make_cufft(*this, spec, *stream_);
   }
 
  private:
+  // Freeing waits for the device, so a buffer may be dropped while work on it is queued.
+  [[nodiscard]] Buffer owning(void* data, cudaError_t (*release)(void*)) const {
+    return {static_cast<std::byte*>(data), [stream = stream_, release](std::byte* memory) {
+              stream->flush_quietly();
+              release(memory);
+            }};
+  }
+
   Buffer allocate_uncounted(Index bytes) override {
     void* data = nullptr;
     check(cudaMalloc(&data, std::max(bytes, Index{1})), "to allocate device memory");
-    return {static_cast<std::byte*>(data), cudaFree};
+    return owning(data, cudaFree);
   }
 
   // Smaller allocations share a page, and a handle would open all of it.
@@ -124,11 +131,11 @@ class CudaBackend final : public GeneratedBackend {
   }
 
   std::unique_ptr<Module> compile(const std::string& source, Index shared_bytes) override {
-    return make_driver_module(source, shared_bytes, gpu_.capability, stream_.get());
+    return make_driver_module(source, shared_bytes, gpu_.capability, stream_);
   }
 
   Gpu gpu_;
-  std::unique_ptr<std::remove_pointer_t<cudaStream_t>, DestroyStream> stream_;
+  std::shared_ptr<Stream> stream_;  // the base classes' buffers and modules need it too
 };
 
 std::string explain(cudaError_t result) {

@@ -34,7 +34,8 @@ class PlanHandle {
 // The work area is the back end's, so that it counts towards the peak.
 class CuFft final : public Fft {
  public:
-  CuFft(Backend& backend, const FftSpec& spec, cudaStream_t stream) : precision_(spec.precision) {
+  CuFft(Backend& backend, const FftSpec& spec, Stream& stream)
+      : stream_(stream), precision_(spec.precision) {
     std::vector<long long> lengths(spec.lengths.rbegin(), spec.lengths.rend());
     const long long points = std::reduce(lengths.begin(), lengths.end(), 1LL, std::multiplies{});
     if (points == 1) return;
@@ -53,11 +54,12 @@ class CuFft final : public Fft {
       work_ = backend.allocate(static_cast<Index>(work_bytes));
       check_cufft(cufftSetWorkArea(plan, work_.get()), "to take its work area");
     }
-    check_cufft(cufftSetStream(plan, stream), "to take a stream");
+    check_cufft(cufftSetStream(plan, stream.flush()), "to take a stream");
   }
 
   void run(std::byte* data, Direction direction) override {
     if (!plan_) return;
+    stream_.flush();
     const int sign = direction == Direction::kForward ? CUFFT_FORWARD : CUFFT_INVERSE;
     auto* const doubles = reinterpret_cast<cufftDoubleComplex*>(data);
     auto* const singles = reinterpret_cast<cufftComplex*>(data);
@@ -68,6 +70,7 @@ class CuFft final : public Fft {
   }
 
  private:
+  Stream& stream_;
   Precision precision_;
   Buffer work_;
   std::optional<PlanHandle> plan_;  // none for a single point, which is its own transform
@@ -75,7 +78,7 @@ class CuFft final : public Fft {
 
 }  // namespace
 
-std::unique_ptr<Fft> make_cufft(Backend& backend, const FftSpec& spec, cudaStream_t stream) {
+std::unique_ptr<Fft> make_cufft(Backend& backend, const FftSpec& spec, Stream& stream) {
   return std::make_unique<CuFft>(backend, spec, stream);
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include <memory>
 
 #include "kernels/backend.hpp"
+#include "kernels/cuda/stream.hpp"
 
 namespace quench::cuda {
 
-std::unique_ptr<Fft> make_cufft(Backend& backend, const FftSpec& spec, cudaStream_t stream);
+std::unique_ptr<Fft> make_cufft(Backend& backend, const FftSpec& spec, Stream& stream);
 
 }  // namespace quench::cuda

@@ -21,7 +21,8 @@ class Module {
 
   // Waits for the compiler.
   virtual void load() = 0;
-  virtual void launch(Entry entry, const Geometry& geometry, const void* arguments) = 0;
+  virtual void launch(Entry entry, const Geometry& geometry,
+                      std::span<const std::byte> arguments) = 0;
 };
 
 class GeneratedBackend : public Backend {

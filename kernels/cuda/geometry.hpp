@@ -16,6 +16,9 @@ struct Geometry {
   std::array<unsigned, 3> threads{1, 1, 1};
   unsigned shared_bytes = 0;
   bool blocks_wait = false;  // for those of a lower index
+  bool is_brief = false;     // it may run in less time than its launch takes
+
+  auto operator<=>(const Geometry&) const = default;
 };
 
 Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);

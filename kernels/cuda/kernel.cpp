@@ -24,19 +24,23 @@ Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Index shared_byte
 }
 
 void Kernel::run(const Launch& launch) {
+  constexpr Index kMostBriefPoints = Index{1} << 19;
   if (has_run_ != nullptr) *has_run_ = true;
   device::LaunchHeader header{};
-  const Geometry geometry = layout_(launch, header);
+  Geometry geometry = layout_(launch, header);
+  geometry.is_brief = launch.block.points() <= kMostBriefPoints;
   if (total_count_ > 0) {
     header.blocks = static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
     header.partials = partials(header.blocks);
     header.totals = reinterpret_cast<double*>(totals_.get());
   }
-  const void* const arguments = printer_.pack(header, launch, tables_).data();
+  const auto arguments = std::as_bytes(printer_.pack(header, launch, tables_));
   module_.launch(Module::Entry::kRun, geometry, arguments);
   if (total_count_ > 0) {
     module_.launch(Module::Entry::kFinish,
-                   {{static_cast<unsigned>(total_count_), 1, 1}, {device::kFinishThreads, 1, 1}},
+                   {.blocks = {static_cast<unsigned>(total_count_), 1, 1},
+                    .threads = {device::kFinishThreads, 1, 1},
+                    .is_brief = geometry.is_brief},
                    arguments);
   }
 }
@@ -110,7 +114,7 @@ void RelayKernel::run(std::span<const Launch> launches) {
     std::ranges::copy(leg.printer.pack(header, launches[i], leg.tables), &packed_[leg.first_word]);
     header_.legs[i].awaited += signals_in_plane_;  // the counters are never reset
   }
-  module_.launch(Module::Entry::kRun, geometry_, packed_.data());
+  module_.launch(Module::Entry::kRun, geometry_, std::as_bytes(std::span(packed_)));
 }
 
 }  // namespace quench::cuda

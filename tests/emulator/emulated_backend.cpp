@@ -26,8 +26,9 @@ class EmulatedModule final : public cuda::Module {
       : kernel_(compile_for_host(source)), order_(order) {}
 
   void load() override { kernel_.get(); }
-  void launch(Entry entry, const cuda::Geometry& geometry, const void* arguments) override {
-    run_grid(*kernel_.get(), entry, geometry, arguments, order_);
+  void launch(Entry entry, const cuda::Geometry& geometry,
+              std::span<const std::byte> arguments) override {
+    run_grid(*kernel_.get(), entry, geometry, arguments.data(), order_);
   }
 
  private:
