@@ -51,16 +51,15 @@ extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {
 )";
 }
 
-std::string entry_point(int threads, int blocks, const std::string& body) {
+std::string entry_point(int threads, int blocks, const std::string& body, bool body_follows) {
   return fmt::format(R"(
 extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({}, {})
 void quench_run(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
-{}}}
+{}{}}}
 )",
-                     threads, blocks, body);
+                     threads, blocks, body_follows ? "" : kFollow, body);
 }
 
 FormulaPrinter stencil_printer(const StencilSpec& spec) {

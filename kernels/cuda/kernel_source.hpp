@@ -31,8 +31,12 @@ std::string folds_declaration(std::span<const Fold> folds);
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const Fold> folds);
 
-// Defines quench_run, with its shared memory as `tile`.
-std::string entry_point(int threads, int blocks, const std::string& body);
+constexpr const char* kFollow = "  follow_earlier_kernel();\n";
+
+// Defines quench_run, with its shared memory as `tile`. It begins with kFollow, unless the body has
+// that in a place of its own.
+std::string entry_point(int threads, int blocks, const std::string& body,
+                        bool body_follows = false);
 
 // Statements that add `count` roots to as many totals.
 std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,

@@ -56,6 +56,7 @@ std::optional<RelayPlan> laid_out(std::span<const SweepSpec> specs,
   for (std::size_t i = 0; i < specs.size(); ++i) {
     SweepShape shape = shapes[i];
     shape.least_block_threads = threads;
+    shape.keeps_twiddles = false;
     shape.lines = threads / shape.threads;
     if (specs[i].axis != 0) shape.lines = static_cast<int>(std::bit_floor(unsigned(shape.lines)));
     if (shape.lines == 0 || threads % kWarp != 0) return std::nullopt;

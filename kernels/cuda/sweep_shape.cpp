@@ -74,7 +74,20 @@ std::optional<SweepShape> cheapest_stages(int length, int carried, int most_elem
       if (!best || cost(shape, most_elements) < cost(*best, most_elements)) best = shape;
     }
   }
+  // The two largest go at the ends, where one direction needs no twiddles.
+  if (best)
+    std::ranges::rotate(best->radices.begin() + 1, best->radices.begin() + 2, best->radices.end());
   return best;
+}
+
+// Each direction's first stage has no twiddles.
+int registers_for_twiddles(const SweepShape& shape, Precision precision) {
+  const auto of_stage = [&](int radix) {
+    return ceil_div(shape.length() / radix, shape.threads) * device::twiddle_count(radix);
+  };
+  Index twiddles = -of_stage(shape.radices.front()) - of_stage(shape.radices.back());
+  for (const int radix : shape.radices) twiddles += 2 * of_stage(radix);
+  return static_cast<int>(twiddles) * (precision == Precision::kDouble ? 4 : 2);
 }
 
 // What a thread needs so as not to spill, as ptxas reports it for the split step.
@@ -83,7 +96,8 @@ int registers_needed(const SweepShape& shape, const SweepSpec& spec) {
   const int plain = spec.arithmetic == Precision::kSingle
                         ? 16 + 3 * elements
                         : std::min(32 + 6 * elements, 48 + 5 * elements);
-  return plain + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
+  const int kept = shape.keeps_twiddles ? registers_for_twiddles(shape, spec.arithmetic) : 0;
+  return plain + kept + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
 }
 
 }  // namespace
@@ -151,7 +165,13 @@ std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits
   while (shape->lines > 1 && too_many()) shape->lines /= 2;
   const Index launched = ceil_div(spec.lines, Index{shape->lines} * limits.multiprocessors);
   shape->blocks = static_cast<int>(std::min<Index>(resident(), launched));
-  return shape->blocks > 0 ? shape : std::nullopt;
+  if (shape->blocks == 0) return std::nullopt;
+
+  SweepShape keeping = *shape;
+  keeping.keeps_twiddles = true;
+  const bool has_room = registers_needed(keeping, spec) <= kMostRegisters &&
+                        resident_blocks(keeping, spec, limits) >= launched;
+  return has_room ? keeping : shape;
 }
 
 std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec& spec,
@@ -165,6 +185,7 @@ std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec
       SweepShape other = shape;
       other.threads = threads;
       other.lines = lines;
+      other.keeps_twiddles = shape.keeps_twiddles && threads >= shape.threads;
       if (lines == 0 || other.elements() * other.carried > kMostHeld) continue;
       const int resident = resident_blocks(other, spec, limits);
       for (const int blocks : std::set{resident, resident * 3 / 4}) {

@@ -9,6 +9,8 @@
 
 namespace quench::cuda {
 
+constexpr int kMostRegisters = 255;  // of a thread
+
 struct DeviceLimits {
   int multiprocessors;
   Index shared_bytes_per_block;
@@ -28,6 +30,9 @@ struct SweepShape {
   int carried = 1;           // values on each line
   Rows rows = Rows::kPadded;
   int least_block_threads = 0;
+  // In registers, loaded while the kernel before still runs. A grid that cannot fill the card has
+  // those to spare, and would wait out each load.
+  bool keeps_twiddles = false;
 
   [[nodiscard]] int length() const;
   [[nodiscard]] int elements() const;  // of each carried value: the most that a thread holds

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "kernels/cuda/kernel_source.hpp"
@@ -49,7 +50,7 @@ std::string shape_declaration(const SweepSpec& spec, const SweepShape& shape) {
 struct Shape {{
   static constexpr int kAxis = {}, kLength = {}, kStages = {}, kThreads = {}, kLines = {};
   static constexpr int kElements = {}, kRowPitch = {}, kLinePitch = {}, kBlockThreads = {};
-  static constexpr bool kSine = {}, kSkewed = {};
+  static constexpr bool kSine = {}, kSkewed = {}, kKeepsTwiddles = {};
   static constexpr int radix(int stage) {{
     constexpr int kRadices[] = {{{}}};
     return kRadices[stage];
@@ -62,7 +63,8 @@ struct Shape {{
                             spec.axis, spec.length, shape.radices.size(), shape.threads,
                             shape.lines, shape.elements(), shape.row_pitch(), shape.line_pitch(),
                             shape.block_threads(), spec.basis == Basis::kSine,
-                            shape.rows == Rows::kSkewed, fmt::join(shape.radices, ", "));
+                            shape.rows == Rows::kSkewed, shape.keeps_twiddles,
+                            fmt::join(shape.radices, ", "));
 }
 
 // `pattern` with 0 to count - 1 for its {0}.
@@ -116,33 +118,73 @@ FormulaPrinter sweep_printer(const SweepSpec& spec) {
   return {roots, spec.arrays, stored, spec.arithmetic};
 }
 
+// A sweep's statements. There is one more run of formulas than there are transforms.
+struct Calls {
+  std::vector<std::string> formulas{""};
+  std::vector<std::string> transforms;
+
+  [[nodiscard]] std::string in_turn() const {
+    std::string text = formulas.front();
+    for (std::size_t i = 0; i < transforms.size(); ++i) text += transforms[i] + formulas[i + 1];
+    return text;
+  }
+
+  [[nodiscard]] bool has_two_equal_rounds() const {
+    return transforms.size() == 4 && transforms[0] == transforms[2] &&
+           transforms[1] == transforms[3];
+  }
+
+  // Half the code, which compiles sooner and misses the instruction cache less.
+  [[nodiscard]] std::string in_two_rounds() const {
+    const std::string between = formulas[1] == formulas[3]
+                                    ? formulas[1]
+                                    : fmt::format("  if (round == 0) {{\n{}  }} else {{\n{}  }}\n",
+                                                  formulas[1], formulas[3]);
+    return fmt::format(R"({}#pragma unroll 1
+  for (int round = 0; round < 2; ++round) {{
+{}{}{}  if (round == 0) {{
+{}  }}
+  }}
+{})",
+                       formulas[0], transforms[0], between, transforms[1], formulas[2],
+                       formulas[4]);
+  }
+};
+
 // Defines sweep(args, share, tile), which does one block's work.
 std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
                            const FormulaPrinter& printer) {
   std::string text = shape_declaration(spec, shape);
-  std::string calls;
+  std::map<std::string, std::size_t> functions;  // their numbers, by their bodies
+  Calls calls;
+  if (shape.keeps_twiddles) calls.formulas.front() = kFollow;
   bool at_modes = spec.starts_at_modes();
   std::size_t first_root = 0;
   std::size_t first_total = 0;
-  for (std::size_t i = 0; i < spec.steps.size(); ++i) {
-    const SweepSpec::Step& step = spec.steps[i];
+  for (const SweepSpec::Step& step : spec.steps) {
     if (step.is_transform()) {
       at_modes = step.kind == Kind::kForward;
-      calls += for_each_carried(step.carried,
-                                at_modes ? "  sweep{0}.forward();\n" : "  sweep{0}.inverse();\n");
+      calls.transforms.push_back(for_each_carried(
+          step.carried, at_modes ? "  sweep{0}.forward();\n" : "  sweep{0}.inverse();\n"));
+      calls.formulas.emplace_back();
       continue;
     }
-    text += step_function(i, shape.carried, step_body(printer, step, first_root, first_total));
+    const auto [function, is_new] =
+        functions.try_emplace(step_body(printer, step, first_root, first_total), functions.size());
+    if (is_new) text += step_function(function->second, shape.carried, function->first);
     first_root += step.roots().size();
     first_total += step.reductions.size();
+    std::string& run = calls.formulas.back();
     // Or the compiler moves each element's formulas next to its store, and spills.
-    if (step.kind == Kind::kStore) calls += "  __syncwarp();\n";
+    if (step.kind == Kind::kStore && !run.empty()) run += "  __syncwarp();\n";
     const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
-    calls += fmt::format(
+    run += fmt::format(
         "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, totals{}); }});\n",
-        has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points", i,
-        for_each_carried(shape.carried, ", sweep{0}[e]"));
+        has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
+        function->second, for_each_carried(shape.carried, ", sweep{0}[e]"));
   }
+  constexpr int kFewestLoopedValues = 24;  // shorter code is faster written out
+  const bool is_long = shape.elements() * shape.carried >= kFewestLoopedValues;
   return text +
          fmt::format(
              R"(__device__ __forceinline__ void sweep(const Args& args, Share share, Complex<Real>* tile) {{
@@ -152,7 +194,7 @@ std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
 )",
              for_each_carried(shape.carried,
                               "  Sweep<Real, Shape> sweep{0}(args.header, share, tile, {0});\n"),
-             calls);
+             is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_turn());
 }
 
 }  // namespace
@@ -164,7 +206,8 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
   text +=
       entry_point(shape.block_threads(), shape.blocks,
                   fmt::format("  sweep(args, {{blockIdx.x, 0, args.header.count[{}]}}, tile);\n",
-                              other_axes(spec.axis)[1]));
+                              other_axes(spec.axis)[1]),
+                  shape.keeps_twiddles);
   return {std::move(printer), std::move(text)};
 }
 

@@ -20,7 +20,6 @@ using formula::Op;
 namespace {
 
 constexpr int kRegistersPerMultiprocessor = 64 << 10;
-constexpr int kMostRegisters = 255;
 constexpr Index kMostTableEntries = 8192;
 
 struct Read {

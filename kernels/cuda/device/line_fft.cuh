@@ -21,6 +21,7 @@ struct Stage {
   using Previous = Stage<Shape, S - 1>;
   using Roots = typename Shape::template Roots<Shape::radix(S)>;
 
+  static constexpr int kNumber = S;
   static constexpr int kRadix = Shape::radix(S);
   static constexpr int kDone = Previous::kDone * Previous::kRadix;  // the earlier radices' product
   static constexpr int kButterflies = Shape::kLength / kRadix;
@@ -65,7 +66,9 @@ class LineFft {
   // barriers, keep them for the next transform, and spill the line instead.
   __device__ __forceinline__ LineFft(Complex<Real>* tile, int line, int t,
                                      const Complex<Real>* twiddles)
-      : tile_(tile + line * (kContiguous ? Shape::kLinePitch : 1)), twiddles_(twiddles), t_(t) {}
+      : tile_(tile + line * (kContiguous ? Shape::kLinePitch : 1)), twiddles_(twiddles), t_(t) {
+    if constexpr (Shape::kKeepsTwiddles) keep_twiddles<0>();
+  }
 
   __device__ __forceinline__ Complex<Real>& operator[](int element) { return values_[element]; }
 
@@ -172,23 +175,54 @@ class LineFft {
     exchange<At>([](const Complex<Real>& held, Complex<Real>& shared) { shared = held; });
   }
 
+  // 1 if the stage needs no twiddles.
+  template <class At, int Sign>
+  static constexpr int kFractions = Sign < 0 ? At::kDone : At::kSpan;
+
   // A table is [twiddle][fraction], so that a warp reads neighbouring entries.
   template <class At, int Sign>
+  [[nodiscard]] __device__ __forceinline__ Complex<Real> load_twiddle(int round,
+                                                                      long long twiddle) const {
+    const unsigned b = t_ + round * Shape::kThreads;
+    const Complex<Real>* const table = Sign < 0 ? twiddles_ + At::kForwardTwiddles + b % At::kDone
+                                                : twiddles_ + At::kInverseTwiddles + b / At::kDone;
+    return table[twiddle * kFractions<At, Sign>];
+  }
+
+  template <class At, int Sign>
+  __device__ __forceinline__ Complex<Real>& kept_twiddle(int round, int twiddle) {
+    return kept_twiddles_[At::kNumber][Sign > 0][round * At::kRadix + twiddle];
+  }
+
+  // The compiler drops those that no transform takes.
+  template <int S>
+  __device__ __forceinline__ void keep_twiddles() {
+    using At = Stage<Shape, S>;
+    for_each_butterfly<At>([&](Complex<Real>* /*v*/, int round) {
+#pragma unroll
+      for (int i = 0; i < twiddle_count(At::kRadix); ++i) {
+        kept_twiddle<At, -1>(round, i) = load_twiddle<At, -1>(round, i);
+        kept_twiddle<At, +1>(round, i) = load_twiddle<At, +1>(round, i);
+      }
+    });
+    if constexpr (S < Shape::kStages - 1) keep_twiddles<S + 1>();
+  }
+
+  template <class At, int Sign>
   __device__ __forceinline__ void transform() {
-    constexpr int kFractions = Sign < 0 ? At::kDone : At::kSpan;
     for_each_butterfly<At>([&](Complex<Real>* v, int round) {
       Complex<Real> u[At::kRadix];
 #pragma unroll
       for (int r = 0; r < At::kRadix; ++r) u[r] = v[r];
-      if constexpr (kFractions == 1) {
+      if constexpr (kFractions<At, Sign> == 1) {
         butterfly<At::kRadix, Sign, typename At::Roots>(u);
       } else {
-        const unsigned b = t_ + round * Shape::kThreads;
-        const Complex<Real>* const table = Sign < 0
-                                               ? twiddles_ + At::kForwardTwiddles + b % At::kDone
-                                               : twiddles_ + At::kInverseTwiddles + b / At::kDone;
-        twiddled_butterfly<At::kRadix, Sign, typename At::Roots>(
-            u, [&](long long twiddle) { return table[twiddle * kFractions]; });
+        twiddled_butterfly<At::kRadix, Sign, typename At::Roots>(u, [&](int i) {
+          if constexpr (Shape::kKeepsTwiddles)
+            return kept_twiddle<At, Sign>(round, i);
+          else
+            return load_twiddle<At, Sign>(round, i);
+        });
       }
 #pragma unroll
       for (int r = 0; r < At::kRadix; ++r) v[r] = u[r];
@@ -196,6 +230,7 @@ class LineFft {
   }
 
   Complex<Real> values_[Shape::kElements];
+  Complex<Real> kept_twiddles_[Shape::kStages][2][Shape::kKeepsTwiddles ? Shape::kElements : 1];
   Complex<Real>* tile_;
   const Complex<Real>* twiddles_;
   int t_;

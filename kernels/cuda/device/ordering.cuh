@@ -3,8 +3,8 @@
 
 namespace quench::device {
 
-// Every kernel begins with this. Where the card can, it is launched while the one before still
-// runs, which hides the launch.
+// Every kernel calls this before it touches an array. Where the card can, it is launched while the
+// one before still runs, which hides the launch.
 __device__ __forceinline__ void follow_earlier_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
