@@ -8,9 +8,12 @@ add_library(quench_kernels STATIC
   twiddles.cpp
   workload.cpp
   cpu/backend.cpp
+  cpu/bundle_tile.cpp
+  cpu/bundle_transform.cpp
   cpu/chains.cpp
   cpu/fft.cpp
   cpu/fftw_plan.cpp
+  cpu/line_tile.cpp
   cpu/line_transform.cpp
   cpu/map.cpp
   cpu/pointwise.cpp
@@ -18,7 +21,6 @@ add_library(quench_kernels STATIC
   cpu/rows.cpp
   cpu/stencil.cpp
   cpu/sweep.cpp
-  cpu/tile.cpp
   cuda/formula_printer.cpp
   cuda/generated_backend.cpp
   cuda/geometry.cpp
@@ -51,7 +53,7 @@ target_link_libraries(quench_kernels
 
 # These let loops vectorise. None of them changes the value of finite arithmetic, except that
 # multiplications and additions may fuse.
-set_source_files_properties(cpu/rows.cpp PROPERTIES
+set_source_files_properties(cpu/bundle_tile.cpp cpu/bundle_transform.cpp cpu/rows.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-ffp-contract=fast")
 
 # Kernels are compiled by NVRTC when the program runs, so nvcc is not used and no architecture is set.

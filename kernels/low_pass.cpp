@@ -28,6 +28,7 @@ formula::LookupTable low_passed(const Expr& formula, const Index3& points,
   const auto transform = [&](SweepSpec::Step::Kind direction) {
     for (int axis = 0; axis < kAxes; ++axis) {
       SweepSpec sweep{.axis = axis, .length = points[axis], .arrays = {complex}, .steps = {}};
+      sweep.breadth = points[other_axes(axis)[0]];
       if (points[axis] > 1)
         host->prepare(sweep.load(0).add({direction}).store(0))->run({whole, views, {}});
     }

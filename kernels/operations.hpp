@@ -107,6 +107,7 @@ class SweepSpec {
   // Each array must have stride 1 along the first axis on which it varies.
   std::vector<ArrayType> arrays;
   std::vector<Step> steps;
+  Index breadth = 1;  // as `lines`: how many lie side by side in the whole grid, on the nearer axis
 
   SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
   SweepSpec& assign(const formula::Value& value) { return assign(std::vector{value}); }

@@ -9,10 +9,9 @@ namespace {
 // A group is always whole, so a line's bits do not depend on its neighbours.
 LineLayout group_layout(Index length, Basis basis) {
   constexpr Index kLongestGrouped = 128;  // up to here, FFTW is faster with vectors across lines
-  // Whole cache lines, and an odd number of them, so that a column spreads over the cache's sets.
   return {.length = length,
           .lines = basis == Basis::kFourier && length <= kLongestGrouped ? 4 : 1,
-          .distance = (ceil_div(length, kElementsPerCacheLine) | 1) * kElementsPerCacheLine};
+          .distance = pitch_for(length)};
 }
 
 }  // namespace

@@ -7,8 +7,6 @@
 
 namespace quench::cpu {
 
-constexpr Index kElementsPerCacheLine = 4;
-
 // The transform of a group of contiguous lines, as a sweep defines it for each basis.
 class LineTransform {
  public:

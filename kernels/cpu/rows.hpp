@@ -16,6 +16,17 @@ constexpr Index kRowLength = 288;
 // The length of the rows into which a line is cut.
 constexpr Index row_length_for(Index points) { return even_piece(points, kRowLength); }
 
+constexpr Index kElementsPerCacheLine = 4;
+
+// From one contiguous line to the next: whole cache lines, and an odd number of them, so that a
+// column spreads over the cache's sets.
+constexpr Index pitch_for(Index length) {
+  return (ceil_div(length, kElementsPerCacheLine) | 1) * kElementsPerCacheLine;
+}
+
+// What the index along a sweep's line counts.
+enum class Space : std::uint8_t { kPoints, kModes };
+
 // A row's place in an array; `stride` counts elements.
 struct ArrayRow {
   std::byte* data;

@@ -1,7 +1,10 @@
 // A sweep's steps, one after another, on a tile of lines that stays in cache. A task is one tile,
 // or one for each carried value.
+#include <bit>
 #include <deque>
 
+#include "kernels/cpu/bundle_transform.hpp"
+#include "kernels/cpu/lanes.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/row_evaluator.hpp"
 #include "kernels/cpu/tasks.hpp"
@@ -27,19 +30,40 @@ std::vector<int> plain_loads(const SweepSpec::Step& step) {
   return slots;
 }
 
+// Whether `step` multiplies every line by the same factors.
+bool has_shared_factors(const SweepSpec::Step& step, int axis) {
+  return step.kind == Kind::kMultiply && std::ranges::all_of(step.roots(), [&](const auto& root) {
+           return (root.uses().axes & ~axis_bit(axis)) == 0;
+         });
+}
+
+// Of the vectors that hold a line in each lane. With 1, FFTW takes the lines.
+int lanes_for(const SweepSpec& spec) {
+  constexpr Index kLongestBundled = 4096;  // beyond it, a bundle leaves the cache
+  if (spec.length > kLongestBundled || !BundleTransform::takes(spec.length)) return 1;
+  return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(spec.breadth, widest_lanes())));
+}
+
 // Those that stay in the first cache. Longer lines share what their formulas have along them.
-Index lines_in_focus(Index length) {
+Index lines_in_focus(const SweepSpec& spec) {
   constexpr Index kMostLines = 32;
-  return std::clamp(512 / length / 4 * 4, Index{4}, kMostLines);
+  const int lanes = lanes_for(spec);
+  return lanes > 1 ? lanes : std::clamp(512 / spec.length / 4 * 4, Index{4}, kMostLines);
 }
 
 // Lines along y and z need wider tiles, to read memory in long runs. Along z each is in another
 // page.
-Index lines_per_tile(int axis, Index length) {
+Index lines_per_tile(const SweepSpec& spec) {
   constexpr Index kLongestGrouped = 16384;  // beyond it, even four lines leave the cache
-  if (length > kLongestGrouped) return 1;
-  if (axis == 0) return lines_in_focus(length);
-  return std::clamp((axis == 1 ? 2048 : 8192) / length / 4 * 4, Index{8}, Index{128});
+  if (spec.length > kLongestGrouped) return 1;
+  if (spec.axis == 0) return lines_in_focus(spec);
+  return std::clamp((spec.axis == 1 ? 2048 : 8192) / spec.length / 8 * 8, Index{8}, Index{128});
+}
+
+Tiling tiling_for(const SweepSpec& spec) {
+  const int lanes = lanes_for(spec);
+  return lanes > 1 ? bundle_tiling(spec.length, spec.basis, lanes)
+                   : line_tiling(spec.length, spec.basis, lines_in_focus(spec));
 }
 
 class Sweep final : public Operation {
@@ -47,20 +71,25 @@ class Sweep final : public Operation {
   // One thread's tiles and evaluators.
   struct Worker {
     const Launch& launch;
-    std::vector<Tile> tiles{};
+    std::vector<std::unique_ptr<Tile>> tiles{};
     std::vector<RowEvaluator> evaluators{};
   };
 
   explicit Sweep(const SweepSpec& spec)
       : spec_(spec),
-        transform_(spec.length, spec.basis),
-        focus_(lines_in_focus(spec.length)),
+        tiling_(tiling_for(spec)),
+        most_width_(lines_per_tile(spec)),
         totals_(spec.folds()) {
+    Space space = spec.starts_at_modes() ? Space::kModes : Space::kPoints;
+    std::size_t first_total = 0;
     for (const SweepSpec::Step& step : spec.steps) {
-      const bool copies = !loads_.emplace_back(plain_loads(step)).empty();
-      programs_.emplace_back(copies ? std::vector<formula::Expr>() : step.roots(), spec.arrays,
-                             spec.axis);
-      first_totals_.push_back(first_totals_.back() + step.reductions.size());
+      const std::vector<int> loads = plain_loads(step);
+      const std::vector<formula::Expr> roots =
+          loads.empty() ? step.roots() : std::vector<formula::Expr>();
+      plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
+                        has_shared_factors(step, spec.axis), first_total});
+      first_total += step.reductions.size();
+      if (step.is_transform()) space = step.kind == Kind::kForward ? Space::kModes : Space::kPoints;
     }
   }
 
@@ -76,9 +105,9 @@ class Sweep final : public Operation {
   // Gives the number of tasks.
   Index begin(const Launch& launch) {
     const auto [near, far] = other_axes(spec_.axis);
-    width_ = std::min(lines_per_tile(spec_.axis, spec_.length), launch.block.count[near]);
+    width_ = std::min(most_width_, launch.block.count[near]);
     tasks_in_plane_ = ceil_div(launch.block.count[near], width_);
-    for (RowProgram& program : programs_) program.set_scalars(launch.scalars);
+    for (StepPlan& plan : plans_) plan.program.set_scalars(launch.scalars);
     totals_.reset(tasks_in_plane_ * launch.block.count[far]);
     return tasks_in_plane_ * launch.block.count[far];
   }
@@ -86,9 +115,9 @@ class Sweep final : public Operation {
   [[nodiscard]] Worker make_worker(const Launch& launch) const {
     Worker worker{launch};
     while (std::ssize(worker.tiles) < spec_.most_carried())
-      worker.tiles.emplace_back(spec_.axis, transform_, width_, focus_);
-    worker.evaluators.reserve(programs_.size());
-    for (const RowProgram& program : programs_) worker.evaluators.emplace_back(program, launch);
+      worker.tiles.push_back(tiling_.make_tile(width_));
+    worker.evaluators.reserve(plans_.size());
+    for (const StepPlan& plan : plans_) worker.evaluators.emplace_back(plan.program, launch);
     return worker;
   }
 
@@ -97,80 +126,119 @@ class Sweep final : public Operation {
   }
 
  private:
+  struct StepPlan {
+    std::vector<int> loads;
+    RowProgram program;
+    Space space;
+    bool has_shared_factors;
+    std::size_t first_total;
+  };
+
+  // Neighbouring lines of a task, the first of which begins at the local point `start`.
+  struct Lines {
+    Index task;
+    Index3 start;
+    Index count;
+  };
+
   [[nodiscard]] bool copies(std::size_t step) const {
-    return !loads_[step].empty() || !spec_.steps[step].slots.empty();
+    return !plans_[step].loads.empty() || !spec_.steps[step].slots.empty();
   }
 
   void run_task(Worker& worker, Index task) {
     const auto [near, far] = other_axes(spec_.axis);
-    const Launch& launch = worker.launch;
-    Index3 start{};
-    start[near] = task % tasks_in_plane_ * width_;
-    start[far] = task / tasks_in_plane_;
-    const Index lines = std::min(width_, launch.block.count[near] - start[near]);
-    for (Tile& tile : worker.tiles) tile.move_to(start, lines);
+    Lines lines{task, {}, 0};
+    lines.start[near] = task % tasks_in_plane_ * width_;
+    lines.start[far] = task / tasks_in_plane_;
+    lines.count = std::min(width_, worker.launch.block.count[near] - lines.start[near]);
     for (std::size_t i = 0; i < spec_.steps.size();) {
-      for (Tile* tile = worker.tiles.data(); const int slot : loads_[i])
-        tile++->load(launch.arrays[slot], spec_.arrays[slot].precision);
-      for (Tile* tile = worker.tiles.data(); const int slot : spec_.steps[i].slots)
-        tile++->store(launch.arrays[slot], spec_.arrays[slot].precision);
-      const std::size_t first_step = copies(i) ? ++i : i;
+      if (copies(i)) copy(worker, i++, lines);
+      const std::size_t first_step = i;
       while (i < spec_.steps.size() && !copies(i)) ++i;
-      for (Index line = 0; line < lines && first_step < i; line += focus_)
-        run_in_focus(worker, task, {first_step, i}, line, std::min(focus_, lines - line));
-    }
-  }
-
-  void run_in_focus(Worker& worker, Index task, std::pair<std::size_t, std::size_t> steps,
-                    Index first_line, Index lines) {
-    for (Tile& tile : worker.tiles) tile.focus(first_line, lines);
-    for (std::size_t i = steps.first; i < steps.second; ++i) {
-      const SweepSpec::Step& step = spec_.steps[i];
-      if (!step.is_transform()) {
-        run_formulas(worker, task, i, first_line, lines);
-        continue;
+      for (Index first = 0; first < lines.count && first_step < i;
+           first += tiling_.lines_in_focus) {
+        Lines focus = lines;
+        focus.start[near] += first;
+        focus.count = std::min(tiling_.lines_in_focus, lines.count - first);
+        for (const auto& tile : worker.tiles) tile->focus(first, focus.count);
+        for (std::size_t step = first_step; step < i; ++step) run_in_focus(worker, step, focus);
+        for (const auto& tile : worker.tiles) tile->release();
       }
-      for (Tile& tile : std::span(worker.tiles).first(step.carried))
-        tile.transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
     }
-    for (Tile& tile : worker.tiles) tile.release();
   }
 
-  // Lines are the inner loop, so that what varies only along them is evaluated once for all.
-  void run_formulas(Worker& worker, Index task, std::size_t number, Index first_line, Index lines) {
+  void copy(Worker& worker, std::size_t number, const Lines& lines) const {
+    const auto in_array = [&](int slot) {
+      const View& view = worker.launch.arrays[slot];
+      return ArrayLines{view.at(lines.start), spec_.arrays[slot].precision, lines.count,
+                        view.stride[spec_.axis], view.stride[other_axes(spec_.axis)[0]]};
+    };
+    const StepPlan& plan = plans_[number];
+    for (std::size_t i = 0; const int slot : plan.loads)
+      worker.tiles[i++]->load(in_array(slot), plan.space);
+    for (std::size_t i = 0; const int slot : spec_.steps[number].slots)
+      worker.tiles[i++]->store(in_array(slot), plan.space);
+  }
+
+  void run_in_focus(Worker& worker, std::size_t number, const Lines& lines) {
     const SweepSpec::Step& step = spec_.steps[number];
-    const std::vector<Tile>& tiles = worker.tiles;
-    RowEvaluator& evaluator = worker.evaluators[number];
+    if (step.is_transform()) {
+      for (const auto& tile : std::span(worker.tiles).first(step.carried))
+        tile->transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
+      return;
+    }
     const Index row_length = row_length_for(spec_.length);
+    for (Lines rows = lines; rows.start[spec_.axis] < spec_.length;
+         rows.start[spec_.axis] += row_length) {
+      const Index n = std::min(row_length, spec_.length - rows.start[spec_.axis]);
+      if (plans_[number].has_shared_factors) {
+        multiply_all(worker, number, rows.start, n);
+      } else {
+        run_formulas(worker, number, rows, n);
+      }
+    }
+  }
+
+  void multiply_all(Worker& worker, std::size_t number, const Index3& start, Index n) const {
+    RowEvaluator& evaluator = worker.evaluators[number];
+    evaluator.evaluate(start, n);
+    for (std::size_t i = 0; i < spec_.steps[number].values.size(); ++i) {
+      worker.tiles[i]->multiply(plans_[number].space, start[spec_.axis], evaluator.result(2 * i),
+                                evaluator.result(2 * i + 1), n);
+    }
+  }
+
+  // On `n` points of each line, so that what varies only along them is evaluated once for all.
+  void run_formulas(Worker& worker, std::size_t number, const Lines& lines, Index n) {
+    const SweepSpec::Step& step = spec_.steps[number];
+    const StepPlan& plan = plans_[number];
+    RowEvaluator& evaluator = worker.evaluators[number];
     std::array<Complex*, kMaxCarried> rows{};
-    for (Index position = 0; position < spec_.length; position += row_length) {
-      const Index n = std::min(row_length, spec_.length - position);
-      for (Index line = 0; line < lines; ++line) {
-        for (std::size_t i = 0; i < tiles.size(); ++i)
-          rows[i] = tiles[i].focused_line(line) + position;
-        evaluator.evaluate(tiles.front().point(first_line + line, position), n, rows);
-        for (std::size_t i = 0; i < step.values.size(); ++i) {
-          const double* const re = evaluator.result(2 * i);
-          const double* const im = evaluator.result(2 * i + 1);
-          if (step.kind == Kind::kMultiply) {
-            multiply_row(rows[i], re, im, n);
-          } else {
-            store_row({reinterpret_cast<std::byte*>(rows[i]), 1, {}}, re, im, n);
-          }
-        }
-        for (std::size_t total = 0; total < step.reductions.size(); ++total) {
-          totals_.add(task, first_totals_[number] + total, evaluator.result(total), n);
+    for (std::size_t i = 0; i < worker.tiles.size(); ++i)
+      rows[i] = worker.tiles[i]->open(plan.space) + lines.start[spec_.axis];
+    Index3 start = lines.start;
+    for (Index line = 0; line < lines.count; ++line, ++start[other_axes(spec_.axis)[0]]) {
+      evaluator.evaluate(start, n, rows);
+      for (std::size_t i = 0; i < step.values.size(); ++i) {
+        const double* const re = evaluator.result(2 * i);
+        const double* const im = evaluator.result(2 * i + 1);
+        if (step.kind == Kind::kMultiply) {
+          multiply_row(rows[i], re, im, n);
+        } else {
+          store_row({reinterpret_cast<std::byte*>(rows[i]), 1, {}}, re, im, n);
         }
       }
+      for (std::size_t total = 0; total < step.reductions.size(); ++total)
+        totals_.add(lines.task, plan.first_total + total, evaluator.result(total), n);
+      for (Complex*& row : std::span(rows).first(worker.tiles.size()))
+        row += pitch_for(spec_.length);
     }
   }
 
   SweepSpec spec_;
-  LineTransform transform_;
-  Index focus_;
-  std::vector<std::vector<int>> loads_;  // these three have an entry for each step
-  std::vector<RowProgram> programs_;
-  std::vector<std::size_t> first_totals_{0};
+  Tiling tiling_;
+  Index most_width_;
+  std::vector<StepPlan> plans_;
   TaskTotals totals_;
   Index width_ = 0;  // of a tile in this launch
   Index tasks_in_plane_ = 0;
@@ -204,8 +272,8 @@ class PlaneRelay final : public Relay {
 // Each thread has a tile, and a spare for the lines in focus, for each carried value.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index threads = omp_get_max_threads();
-  const Index lines = std::min(spec.lines, threads * lines_per_tile(spec.axis, spec.length));
-  const Index spare = std::min(lines, threads * lines_in_focus(spec.length));
+  const Index lines = std::min(spec.lines, threads * lines_per_tile(spec));
+  const Index spare = std::min(lines, threads * lines_in_focus(spec));
   return (lines + spare) * spec.length * spec.most_carried() * Index{sizeof(Complex)};
 }
 

@@ -1,46 +1,72 @@
-// A few neighbouring lines of a sweep, contiguous and in double, small enough to stay in cache.
+// A few neighbouring lines of a sweep, in double, small enough to stay in cache.
 #pragma once
 
-#include "kernels/cpu/aligned.hpp"
-#include "kernels/cpu/line_transform.hpp"
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "kernels/cpu/rows.hpp"
 
 namespace quench::cpu {
 
+// Where a tile's lines lie in a complex array. One of the two strides is 1.
+struct ArrayLines {
+  std::byte* first;
+  Precision precision;
+  Index count;
+  Index along;
+  Index across;
+
+  // Calls work(first), as a pointer to its elements' type.
+  template <class Work>
+  void with_elements(const Work& work) const {
+    if (precision == Precision::kDouble) {
+      work(reinterpret_cast<std::complex<double>*>(first));
+    } else {
+      work(reinterpret_cast<std::complex<float>*>(first));
+    }
+  }
+
+  // For lines that are neighbours in memory. The hardware does not follow strides that cross pages.
+  template <class Element>
+  void prefetch_beyond(const Element* row, Index rows_left) const {
+    constexpr Index kCacheLinesAhead = 48;
+    const Index rows =
+        ceil_div(kCacheLinesAhead * kElementsPerCacheLine, std::max(count, Index{16}));
+    for (Index i = 0; i < count && rows < rows_left; i += kElementsPerCacheLine)
+      __builtin_prefetch(row + rows * along + i);
+  }
+};
+
 class Tile {
  public:
-  Tile(int axis, const LineTransform& transform, Index most_lines, Index most_focused);
+  virtual ~Tile() = default;
 
-  // The tile now stands for `lines` lines, the first of which begins at the local point `start`.
-  void move_to(const Index3& start, Index lines);
+  virtual void load(const ArrayLines& lines, Space space) = 0;
+  virtual void store(const ArrayLines& lines, Space space) = 0;
 
   // Between focus() and release(), work goes on in these lines alone, which stay in the first
-  // cache.
-  void focus(Index first, Index count);
-  [[nodiscard]] Complex* focused_line(Index i) const { return focused_ + i * transform_.pitch(); }
-  void transform(Direction direction);
-  void release();
+  // cache. The calls below are for that time.
+  virtual void focus(Index first, Index count) = 0;
+  virtual void release() = 0;
 
-  // The local point at `position` along line i.
-  [[nodiscard]] Index3 point(Index i, Index position) const;
-
-  void load(const View& view, Precision precision);
-  void store(const View& view, Precision precision);
-
- private:
-  [[nodiscard]] Complex* line(Index i) const { return values_.get() + i * transform_.pitch(); }
-  template <class Real, class Move>
-  void for_each_element(const View& view, Move move);
-
-  const LineTransform& transform_;
-  int axis_;
-  int across_;  // the axis along which the lines are neighbours
-  AlignedArray<Complex> values_;
-  AlignedArray<Complex> spare_;
-  Index3 start_{};
-  Index lines_ = 0;
-  Complex* home_ = nullptr;     // of the focused lines
-  Complex* focused_ = nullptr;  // that, or the spare
-  Index focused_lines_ = 0;
+  virtual void transform(Direction direction) = 0;
+  // Multiplies `n` values from `position` on, by the same factors in every line.
+  virtual void multiply(Space space, Index position, const double* re, const double* im,
+                        Index n) = 0;
+  // The lines in order, pitch_for(length) apart, to read and change until the next other call.
+  virtual Complex* open(Space space) = 0;
 };
+
+// A kind of tile for one sweep. Its tiles share the plan of its transform.
+struct Tiling {
+  Index lines_in_focus;
+  std::function<std::unique_ptr<Tile>(Index most_lines)> make_tile;
+};
+
+// Contiguous lines for FFTW, of any length.
+Tiling line_tiling(Index length, Basis basis, Index lines_in_focus);
+// Lines in the lanes of vectors, of a length that BundleTransform takes.
+Tiling bundle_tiling(Index length, Basis basis, int lanes);
 
 }  // namespace quench::cpu

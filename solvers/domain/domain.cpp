@@ -40,6 +40,7 @@ SweepSpec Domain::sweep(int axis, Basis basis) const {
   spec.axis = axis;
   spec.length = grid_.points[axis];
   spec.lines = grid_.whole().points() / spec.length / split_.ranks();
+  spec.breadth = grid_.points[other_axes(axis)[0]];
   spec.basis = basis;
   spec.arithmetic = field_type_.precision;
   spec.arrays.assign(kFieldSlots, field_type_);

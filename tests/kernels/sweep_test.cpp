@@ -20,6 +20,7 @@ struct Lines {
   Basis basis = kFourier;
   Precision precision = kDouble;
   Index planned_lines = Index{1} << 20;  // which decides the shape on a GPU
+  Index breadth = 11;                    // and this the width of vectors on a CPU
 
   // The other axes are odd, so that the last block of lines is only part full.
   [[nodiscard]] Block block() const {
@@ -32,7 +33,7 @@ struct Lines {
   [[nodiscard]] ArrayType type() const { return {true, precision}; }
   [[nodiscard]] double tolerance() const { return precision == kDouble ? 1e-14 : 2e-6; }
   [[nodiscard]] SweepSpec spec() const {
-    return {axis, length, planned_lines, basis, precision, {type(), type()}, {}};
+    return {axis, length, planned_lines, basis, precision, {type(), type()}, {}, breadth};
   }
   [[nodiscard]] std::string name() const {
     return fmt::format("length {}, axis {}, {}, {}", length, axis,
@@ -146,7 +147,7 @@ TEST_P(Sweep, AnyLengthWorks) {
 }
 
 TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
-  for (const Lines& lines : {Lines{40, 0}, Lines{64, 1}, Lines{36, 2, kSine}}) {
+  for (const Lines& lines : {Lines{40, 0}, Lines{64, 1}, Lines{36, 2, kSine}, Lines{26, 1}}) {
     SCOPED_TRACE(lines.name());
     const int across = other_axes(lines.axis)[0];
     Block block = lines.block();
@@ -183,7 +184,7 @@ TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
 
 TEST_P(Sweep, SeveralCarriedValuesMixAndChangeInNumber) {
   for (const Lines& lines :
-       {Lines{48, 0}, Lines{256, 2}, Lines{20, 1, kSine}, Lines{7, 1, kSine}}) {
+       {Lines{48, 0}, Lines{256, 2}, Lines{20, 1, kSine}, Lines{7, 1, kSine}, Lines{11, 0}}) {
     SCOPED_TRACE(lines.name());
     const Block block = lines.block();
     const Value first = Value::carried(0);
@@ -205,6 +206,43 @@ TEST_P(Sweep, SeveralCarriedValuesMixAndChangeInNumber) {
     backend().prepare(spec)->run({block, std::array{a.view(), b.view()}, {}});
     EXPECT_LT(relative_error(a.values(), expected[0]), lines.tolerance());
     EXPECT_LT(relative_error(b.values(), expected[1]), lines.tolerance());
+  }
+}
+
+class CpuSweep : public OnDevice {};
+QUENCH_ON_DEVICES(CpuSweep, kCpu);
+
+// A processor with narrower vectors runs the broader cases in its widest.
+TEST_P(CpuSweep, EveryShortLengthIsRightInVectorsOfEveryWidth) {
+  for (const Index breadth : {1, 2, 4, 8}) {
+    SCOPED_TRACE(breadth);
+    std::vector<Lines> cases;
+    for (Index length = 1; length <= 100; ++length) {
+      for (const Basis basis : {kFourier, kSine}) {
+        const Precision precision = length % 5 == 4 ? kSingle : kDouble;
+        cases.push_back({length, static_cast<int>(length % kAxes), basis, precision, 1, breadth});
+      }
+    }
+    cases.push_back({2 * 3 * 5 * 7 * 4, 1, kFourier, kDouble, 1, breadth});
+    expect_exact(backend(), cases);
+  }
+}
+
+TEST_P(CpuSweep, ALinesBitsDoNotDependOnItsNeighbours) {
+  for (const Lines& lines : {Lines{60, 0}, Lines{128, 1}, Lines{35, 2, kSine}, Lines{22, 1}}) {
+    SCOPED_TRACE(lines.name());
+    const Block block = lines.block();
+    const int across = other_axes(lines.axis)[0];
+    const Values input = random_values(block.points(), 3);
+    const Array together(backend(), lines.type(), block.count, input);
+    const Array apart(backend(), lines.type(), block.count, input);
+    SweepSpec spec = lines.spec();
+    spec.load(0).forward().multiply(Value(1, Expr::index(lines.axis))).inverse().store(0);
+    const std::unique_ptr<Operation> sweep = backend().prepare(spec);
+    sweep->run({block, std::array{together.view()}, {}});
+    for (Index i = 0; i < block.count[across]; ++i)
+      sweep->run({block.slice(across, i, 1), std::array{apart.view().shifted(across, i)}, {}});
+    EXPECT_EQ(together.values(), apart.values());
   }
 }
 

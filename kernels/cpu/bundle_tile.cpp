@@ -1,0 +1,234 @@
+// A tile as bundles, each with as many lines as a vector has lanes. Transforms, and factors that
+// all lines share, work on a bundle as it is. For other formulas its lines are spread out.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include "kernels/cpu/aligned.hpp"
+#include "kernels/cpu/bundle_transform.hpp"
+#include "kernels/cpu/lanes.hpp"
+#include "kernels/cpu/tile.hpp"
+
+namespace quench::cpu {
+namespace {
+
+enum class Way : std::uint8_t { kIn, kOut };  // of a bundle
+
+// The order in which one shuffle of two vectors of complex numbers leaves them.
+constexpr int line_in_lane(int lane, int width) { return lane / 2 + lane % 2 * (width / 2); }
+
+// With a and b as the rows of a matrix, transposes its 2 x 2 blocks of `Run` lanes each.
+template <int Run, class Vector, std::size_t... Lane>
+void interleave(Vector& a, Vector& b, std::index_sequence<Lane...> /*lanes*/) {
+  constexpr std::size_t kWidth = sizeof...(Lane);
+  const Vector old_a = a;
+  a = __builtin_shufflevector(old_a, b, ((Lane & Run) != 0 ? kWidth + Lane - Run : Lane)...);
+  b = __builtin_shufflevector(old_a, b, ((Lane & Run) != 0 ? kWidth + Lane : Lane + Run)...);
+}
+
+template <int Run = 1, class Vector, std::size_t Width>
+void transpose(Vector (&rows)[Width]) {  // NOLINT(modernize-avoid-c-arrays): see Lanes::Vector
+  if constexpr (Run < Width) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Width; ++i) {
+      if ((i & Run) == 0)
+        interleave<Run>(rows[i], rows[i + Run], std::make_index_sequence<Width>());
+    }
+    transpose<2 * Run>(rows);
+  }
+}
+
+// Between a vector and the parts of consecutive elements.
+template <Way TheWay, class Vector, class Real>
+void move_vector(Vector& vector, std::complex<Real>* elements) {
+  // NOLINTNEXTLINE(modernize-use-using): see Lanes::Vector
+  typedef Real Parts __attribute__((vector_size(sizeof vector / sizeof(double) * sizeof(Real))));
+  Parts parts;
+  if constexpr (TheWay == Way::kIn) {
+    std::memcpy(&parts, elements, sizeof parts);
+    vector = __builtin_convertvector(parts, Vector);
+  } else {
+    parts = __builtin_convertvector(vector, Parts);
+    std::memcpy(static_cast<void*>(elements), &parts, sizeof parts);
+  }
+}
+
+// One position of any number of lines. Lanes without a line get 0.
+template <Way TheWay, class Z, class Element>
+void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
+  for (int lane = 0; lane < Z::kWidth; ++lane) {
+    const Index line = line_in_lane(lane, Z::kWidth);
+    if constexpr (TheWay == Way::kIn) {
+      value.re[lane] = line < lines ? elements[line * stride].real() : 0;
+      value.im[lane] = line < lines ? elements[line * stride].imag() : 0;
+    } else if (line < lines) {
+      elements[line * stride] = Complex(value.re[lane], value.im[lane]);
+    }
+  }
+}
+
+// One position of a whole bundle of lines that are neighbours in memory.
+template <Way TheWay, class Z, class Element>
+void move_neighbours(Z& value, Element* elements) {
+  constexpr auto kLanes = std::make_index_sequence<Z::kWidth>();
+  Z parts = value;
+  if constexpr (TheWay == Way::kOut) interleave<1>(parts.re, parts.im, kLanes);
+  move_vector<TheWay>(parts.re, elements);
+  move_vector<TheWay>(parts.im, elements + Z::kWidth / 2);
+  if constexpr (TheWay == Way::kIn) {
+    interleave<1>(parts.re, parts.im, kLanes);
+    value = parts;
+  }
+}
+
+// As many positions of a whole bundle of contiguous lines as one vector holds.
+template <Way TheWay, class Z, class Element>
+void move_square(Z* bundle, const int* slots, Element* elements, Index stride) {
+  typename Z::Vector square[Z::kWidth];  // NOLINT(modernize-avoid-c-arrays): see Lanes::Vector
+  const auto part = [&](int i) -> typename Z::Vector& {
+    return i % 2 == 0 ? bundle[slots[i / 2]].re : bundle[slots[i / 2]].im;
+  };
+#pragma GCC unroll 8
+  for (int i = 0; i < Z::kWidth; ++i) {
+    if constexpr (TheWay == Way::kOut) {
+      square[i] = part(i);
+    } else {
+      move_vector<TheWay>(square[i], elements + line_in_lane(i, Z::kWidth) * stride);
+    }
+  }
+  transpose(square);
+#pragma GCC unroll 8
+  for (int i = 0; i < Z::kWidth; ++i) {
+    if constexpr (TheWay == Way::kIn) {
+      part(i) = square[i];
+    } else {
+      move_vector<TheWay>(square[i], elements + line_in_lane(i, Z::kWidth) * stride);
+    }
+  }
+}
+
+struct Bundles {
+  Index length;
+  Index pitch;  // in slots
+  const int* slots;
+};
+
+template <Way TheWay, class Z, class Element>
+void move_contiguous_lines(Z* values, Bundles bundles, Element* array, ArrayLines lines) {
+  constexpr int kPositions = Z::kWidth / 2;
+  for (Index line = 0; line < lines.count; line += Z::kWidth, values += bundles.pitch) {
+    Element* const first = array + line * lines.across;
+    const Index left = lines.count - line;
+    Index p = 0;
+    for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions)
+      move_square<TheWay>(values, bundles.slots + p, first + p, lines.across);
+    for (; p < bundles.length; ++p)
+      move_by_lanes<TheWay>(values[bundles.slots[p]], first + p, lines.across, left);
+  }
+}
+
+template <Way TheWay, class Z, class Element>
+void move_neighbouring_lines(Z* values, Bundles bundles, Element* array, ArrayLines lines) {
+  for (Index p = 0; p < bundles.length; ++p) {
+    Element* const row = array + p * lines.along;
+    lines.prefetch_beyond(row, bundles.length - p);
+    Z* value = values + bundles.slots[p];
+    Index line = 0;
+    for (; line + Z::kWidth <= lines.count; line += Z::kWidth, value += bundles.pitch)
+      move_neighbours<TheWay>(*value, row + line);
+    if (line < lines.count) move_by_lanes<TheWay>(*value, row + line, 1, lines.count - line);
+  }
+}
+
+class BundleTile final : public Tile {
+ public:
+  BundleTile(const BundleTransform& transform, Index most_lines)
+      : transform_(transform),
+        lanes_(transform.lanes()),
+        pitch_(transform.length() | 1),
+        values_(zeros(ceil_div(most_lines, lanes_) * lanes_ * pitch_)),
+        spread_(zeros(lanes_ * pitch_for(transform.length()))) {}
+
+  void load(const ArrayLines& lines, Space space) override {
+    move<Way::kIn>(bundle_of(0), lines, space);
+  }
+  void store(const ArrayLines& lines, Space space) override {
+    move<Way::kOut>(bundle_of(0), lines, space);
+  }
+
+  void focus(Index first, Index /*count*/) override { focused_ = bundle_of(first); }
+  void release() override { gather(); }
+
+  void transform(Direction direction) override {
+    gather();
+    transform_.run(direction, focused_);
+  }
+
+  void multiply(Space space, Index position, const double* re, const double* im, Index n) override {
+    gather();
+    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* values) {
+      for (Index i = 0; i < n; ++i) values[slots[i]] = values[slots[i]] * Complex(re[i], im[i]);
+    });
+  }
+
+  Complex* open(Space space) override {
+    if (!spread_as_) move<Way::kOut>(focused_, spread_lines(), space);
+    spread_as_ = space;
+    return spread_.get();
+  }
+
+ private:
+  // Lanes without a line are worked on too, and what memory held before could be slow numbers.
+  static AlignedArray<Complex> zeros(Index count) {
+    AlignedArray<Complex> array = make_aligned<Complex>(count);
+    std::fill_n(array.get(), count, 0);
+    return array;
+  }
+
+  [[nodiscard]] std::byte* bundle_of(Index first_line) const {
+    return reinterpret_cast<std::byte*>(values_.get() + first_line * pitch_);
+  }
+
+  [[nodiscard]] ArrayLines spread_lines() const {
+    return {reinterpret_cast<std::byte*>(spread_.get()), Precision::kDouble, lanes_, 1,
+            pitch_for(transform_.length())};
+  }
+
+  void gather() {
+    if (spread_as_) move<Way::kIn>(focused_, spread_lines(), *spread_as_);
+    spread_as_.reset();
+  }
+
+  template <Way TheWay>
+  void move(std::byte* first_bundle, const ArrayLines& lines, Space space) const {
+    const Bundles bundles{transform_.length(), pitch_, transform_.slots(space)};
+    lines.with_elements([&](auto* array) {
+      on_lanes(lanes_, first_bundle, [&](auto* values) {
+        if (lines.along == 1) {
+          move_contiguous_lines<TheWay>(values, bundles, array, lines);
+        } else {
+          move_neighbouring_lines<TheWay>(values, bundles, array, lines);
+        }
+      });
+    });
+  }
+
+  const BundleTransform& transform_;
+  int lanes_;
+  Index pitch_;  // odd, so that a row of bundles spreads over the cache's sets
+  AlignedArray<Complex> values_;
+  AlignedArray<Complex> spread_;
+  std::byte* focused_ = nullptr;
+  std::optional<Space> spread_as_;  // while the spread lines stand for the focused bundle
+};
+
+}  // namespace
+
+Tiling bundle_tiling(Index length, Basis basis, int lanes) {
+  return {lanes, [transform = BundleTransform(length, basis, lanes)](Index most_lines) {
+            return std::make_unique<BundleTile>(transform, most_lines);
+          }};
+}
+
+}  // namespace quench::cpu
