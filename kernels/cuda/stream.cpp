@@ -48,7 +48,6 @@ void Stream::launch(CUfunction function, const Geometry& geometry,
 }
 
 cudaStream_t Stream::flush() {
-  if (failure_) std::rethrow_exception(failure_);
   batch_size_ = 1;
   send_held();
   return stream_.get();
@@ -63,6 +62,7 @@ void Stream::flush_quietly() noexcept {
 }
 
 void Stream::send_held() {
+  if (failure_) std::rethrow_exception(failure_);
   const Batch batch = std::exchange(held_, {});
   if (batch.size() >= kSmallestGraph) {
     if (records_.size() > kMostRecords) forget_some();
