@@ -187,16 +187,18 @@ void BundleTransform::negate_odd_points(std::byte* bundle) const {
 
 void BundleTransform::mix_opposite_modes(Direction direction, std::byte* bundle) const {
   on_lanes(lanes_, bundle, [&, n = length()](auto* values) {
-    const auto mixed = [&](const auto& own, const auto& opposite, const Complex& u) {
+    const auto bin = [&](Index k) -> auto& { return values[mode_slots_[n - 1 - k]]; };
+    const auto mixed = [&](Index k) {
+      const auto& own = bin(k);
+      const auto& opposite = bin(n - k);
+      const Complex& u = sine_mixing_[k];
       return direction == Direction::kForward ? own * u + opposite * conj(u)
                                               : (own + opposite.template turned<-1>()) * conj(u);
     };
     for (Index k = 1; 2 * k <= n; ++k) {
-      auto& low = values[mode_slots_[n - 1 - k]];
-      auto& high = values[mode_slots_[k - 1]];
-      const auto new_low = mixed(low, high, sine_mixing_[k]);
-      high = mixed(high, low, sine_mixing_[n - k]);
-      low = new_low;
+      const auto low = mixed(k);
+      bin(n - k) = mixed(n - k);
+      bin(k) = low;
     }
   });
 }

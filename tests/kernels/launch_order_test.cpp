@@ -70,9 +70,9 @@ TEST_P(LaunchOrder, HoldsAmongMarkersAndArraysThatComeAndGo) {
   std::mt19937 random(8);
   const std::unique_ptr<Marker> marker = backend().make_marker();
   for (int round = 0; round < 200; ++round) {
-    for (Index left = random() % 40; left > 0; --left) step(2);
+    for (auto left = random() % 40; left > 0; --left) step(2);
     switch (random() % 4) {
-      case 0: set_addend(random() % 3); break;
+      case 0: set_addend(round % 3); break;
       case 1: marker->place(); break;
       case 2: marker->wait(); break;
       default: expect_in_step();

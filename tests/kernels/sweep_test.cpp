@@ -223,7 +223,7 @@ TEST_P(CpuSweep, EveryShortLengthIsRightInVectorsOfEveryWidth) {
         cases.push_back({length, static_cast<int>(length % kAxes), basis, precision, 1, breadth});
       }
     }
-    cases.push_back({2 * 3 * 5 * 7 * 4, 1, kFourier, kDouble, 1, breadth});
+    cases.push_back({840, 1, kFourier, kDouble, 1, breadth});
     expect_exact(backend(), cases);
   }
 }
