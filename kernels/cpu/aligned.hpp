@@ -22,4 +22,12 @@ AlignedArray<T> make_aligned(Index count) {
   return AlignedArray<T>(static_cast<T*>(::operator new(count * sizeof(T), kCacheLine)));
 }
 
+// For room that is worked on though never filled: what memory held before could be slow numbers.
+template <class T>
+AlignedArray<T> make_zeros(Index count) {
+  AlignedArray<T> array = make_aligned<T>(count);
+  std::uninitialized_value_construct_n(array.get(), count);
+  return array;
+}
+
 }  // namespace quench::cpu

@@ -1,9 +1,8 @@
 // A tile as bundles, each with as many lines as a vector has lanes. Transforms, and factors that
-// all lines share, work on a bundle as it is. For other formulas its lines are spread out.
+// all lines share, work on a bundle as it is. For other formulas its lines are unpacked.
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <optional>
 
 #include "kernels/cpu/aligned.hpp"
 #include "kernels/cpu/bundle_transform.hpp"
@@ -39,18 +38,22 @@ void transpose(Vector (&rows)[Width]) {  // NOLINT(modernize-avoid-c-arrays): se
   }
 }
 
-// Between a vector and the parts of consecutive elements.
+template <class Real>
+Real* parts_of(std::complex<Real>* elements) {
+  return reinterpret_cast<Real*>(elements);
+}
+
 template <Way TheWay, class Vector, class Real>
-void move_vector(Vector& vector, std::complex<Real>* elements) {
+void move_vector(Vector& vector, Real* numbers) {
   // NOLINTNEXTLINE(modernize-use-using): see Lanes::Vector
   typedef Real Parts __attribute__((vector_size(sizeof vector / sizeof(double) * sizeof(Real))));
   Parts parts;
   if constexpr (TheWay == Way::kIn) {
-    std::memcpy(&parts, elements, sizeof parts);
+    std::memcpy(&parts, numbers, sizeof parts);
     vector = __builtin_convertvector(parts, Vector);
   } else {
     parts = __builtin_convertvector(vector, Parts);
-    std::memcpy(static_cast<void*>(elements), &parts, sizeof parts);
+    std::memcpy(numbers, &parts, sizeof parts);
   }
 }
 
@@ -74,37 +77,49 @@ void move_neighbours(Z& value, Element* elements) {
   constexpr auto kLanes = std::make_index_sequence<Z::kWidth>();
   Z parts = value;
   if constexpr (TheWay == Way::kOut) interleave<1>(parts.re, parts.im, kLanes);
-  move_vector<TheWay>(parts.re, elements);
-  move_vector<TheWay>(parts.im, elements + Z::kWidth / 2);
+  move_vector<TheWay>(parts.re, parts_of(elements));
+  move_vector<TheWay>(parts.im, parts_of(elements) + Z::kWidth);
   if constexpr (TheWay == Way::kIn) {
     interleave<1>(parts.re, parts.im, kLanes);
     value = parts;
   }
 }
 
-// As many positions of a whole bundle of contiguous lines as one vector holds.
-template <Way TheWay, class Z, class Element>
-void move_square(Z* bundle, const int* slots, Element* elements, Index stride) {
-  typename Z::Vector square[Z::kWidth];  // NOLINT(modernize-avoid-c-arrays): see Lanes::Vector
-  const auto part = [&](int i) -> typename Z::Vector& {
-    return i % 2 == 0 ? bundle[slots[i / 2]].re : bundle[slots[i / 2]].im;
-  };
+// Between as many vectors as one has lanes, and as many numbers of each of the bundle's lines.
+template <Way TheWay, int Width, class VectorAt, class Real>
+void move_square(VectorAt vector_at, Real* numbers, Index stride) {
+  typename Lanes<Width>::Vector
+      square[Width];  // NOLINT(modernize-avoid-c-arrays): see Lanes::Vector
 #pragma GCC unroll 8
-  for (int i = 0; i < Z::kWidth; ++i) {
+  for (int i = 0; i < Width; ++i) {
     if constexpr (TheWay == Way::kOut) {
-      square[i] = part(i);
+      square[i] = *vector_at(i);
     } else {
-      move_vector<TheWay>(square[i], elements + line_in_lane(i, Z::kWidth) * stride);
+      move_vector<TheWay>(square[i], numbers + line_in_lane(i, Width) * stride);
     }
   }
   transpose(square);
 #pragma GCC unroll 8
-  for (int i = 0; i < Z::kWidth; ++i) {
+  for (int i = 0; i < Width; ++i) {
     if constexpr (TheWay == Way::kIn) {
-      part(i) = square[i];
+      *vector_at(i) = square[i];
     } else {
-      move_vector<TheWay>(square[i], elements + line_in_lane(i, Z::kWidth) * stride);
+      move_vector<TheWay>(square[i], numbers + line_in_lane(i, Width) * stride);
     }
+  }
+}
+
+// The rows have room for whole squares, even past their length.
+template <Way TheWay, class Z>
+void move_parts(Z* bundle, const int* slots, PartRows rows) {
+  const Index stride = rows.row(1, 0) - rows.row(0, 0);
+  for (Index p = 0; p < rows.length; p += Z::kWidth) {
+    Z unused{};
+    const auto value = [&](int i) { return p + i < rows.length ? &bundle[slots[p + i]] : &unused; };
+    move_square<TheWay, Z::kWidth>([&](int i) { return &value(i)->re; }, rows.row(0, 0) + p,
+                                   stride);
+    move_square<TheWay, Z::kWidth>([&](int i) { return &value(i)->im; }, rows.row(0, 1) + p,
+                                   stride);
   }
 }
 
@@ -121,8 +136,13 @@ void move_contiguous_lines(Z* values, Bundles bundles, Element* array, ArrayLine
     Element* const first = array + line * lines.across;
     const Index left = lines.count - line;
     Index p = 0;
-    for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions)
-      move_square<TheWay>(values, bundles.slots + p, first + p, lines.across);
+    for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions) {
+      const auto part = [&](int i) {
+        Z& value = values[bundles.slots[p + i / 2]];
+        return i % 2 == 0 ? &value.re : &value.im;
+      };
+      move_square<TheWay, Z::kWidth>(part, parts_of(first + p), 2 * lines.across);
+    }
     for (; p < bundles.length; ++p)
       move_by_lanes<TheWay>(values[bundles.slots[p]], first + p, lines.across, left);
   }
@@ -147,8 +167,7 @@ class BundleTile final : public Tile {
       : transform_(transform),
         lanes_(transform.lanes()),
         pitch_(transform.length() | 1),
-        values_(zeros(ceil_div(most_lines, lanes_) * lanes_ * pitch_)),
-        spread_(zeros(lanes_ * pitch_for(transform.length()))) {}
+        values_(make_zeros<Complex>(ceil_div(most_lines, lanes_) * lanes_ * pitch_)) {}
 
   void load(const ArrayLines& lines, Space space) override {
     move<Way::kIn>(bundle_of(0), lines, space);
@@ -158,46 +177,30 @@ class BundleTile final : public Tile {
   }
 
   void focus(Index first, Index /*count*/) override { focused_ = bundle_of(first); }
-  void release() override { gather(); }
+  void release() override {}
 
-  void transform(Direction direction) override {
-    gather();
-    transform_.run(direction, focused_);
-  }
+  void transform(Direction direction) override { transform_.run(direction, focused_); }
 
   void multiply(Space space, Index position, const double* re, const double* im, Index n) override {
-    gather();
     on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* values) {
       for (Index i = 0; i < n; ++i) values[slots[i]] = values[slots[i]] * Complex(re[i], im[i]);
     });
   }
 
-  Complex* open(Space space) override {
-    if (!spread_as_) move<Way::kOut>(focused_, spread_lines(), space);
-    spread_as_ = space;
-    return spread_.get();
+  void unpack(Space space, Index position, const PartRows& rows) override {
+    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* bundle) {
+      move_parts<Way::kOut>(bundle, slots, rows);
+    });
+  }
+  void pack(Space space, Index position, const PartRows& rows) override {
+    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* bundle) {
+      move_parts<Way::kIn>(bundle, slots, rows);
+    });
   }
 
  private:
-  // Lanes without a line are worked on too, and what memory held before could be slow numbers.
-  static AlignedArray<Complex> zeros(Index count) {
-    AlignedArray<Complex> array = make_aligned<Complex>(count);
-    std::fill_n(array.get(), count, 0);
-    return array;
-  }
-
   [[nodiscard]] std::byte* bundle_of(Index first_line) const {
     return reinterpret_cast<std::byte*>(values_.get() + first_line * pitch_);
-  }
-
-  [[nodiscard]] ArrayLines spread_lines() const {
-    return {reinterpret_cast<std::byte*>(spread_.get()), Precision::kDouble, lanes_, 1,
-            pitch_for(transform_.length())};
-  }
-
-  void gather() {
-    if (spread_as_) move<Way::kIn>(focused_, spread_lines(), *spread_as_);
-    spread_as_.reset();
   }
 
   template <Way TheWay>
@@ -218,9 +221,7 @@ class BundleTile final : public Tile {
   int lanes_;
   Index pitch_;  // odd, so that a row of bundles spreads over the cache's sets
   AlignedArray<Complex> values_;
-  AlignedArray<Complex> spread_;
   std::byte* focused_ = nullptr;
-  std::optional<Space> spread_as_;  // while the spread lines stand for the focused bundle
 };
 
 }  // namespace

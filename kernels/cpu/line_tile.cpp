@@ -56,7 +56,19 @@ class LineTile final : public Tile {
       multiply_row(focused_ + i * pitch_ + position, re, im, n);
   }
 
-  Complex* open(Space /*space*/) override { return focused_; }
+  void unpack(Space /*space*/, Index position, const PartRows& rows) override {
+    for (Index i = 0; i < focused_lines_; ++i) {
+      for (const int part : {0, 1})
+        load_part(rows.row(i, part), focused_ + i * pitch_ + position, part, rows.length);
+    }
+  }
+
+  void pack(Space /*space*/, Index position, const PartRows& rows) override {
+    for (Index i = 0; i < focused_lines_; ++i) {
+      store_row({reinterpret_cast<std::byte*>(focused_ + i * pitch_ + position), 1, {}},
+                rows.row(i, 0), rows.row(i, 1), rows.length);
+    }
+  }
 
  private:
   // The last group may reach past the lines in use.

@@ -108,6 +108,8 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
       rows_[i] = row;
       if (phase == RowProgram::kUniform) {
         fill_row(row, program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
+      } else if (instruction.op == Op::kCarried && !program.needs_register_[i]) {
+        carried_in_place_.push_back(i);
       } else if (phase == RowProgram::kEveryPoint && reads_in_place(i)) {
         const auto [dx, dy, dz] = instruction.leaf.offset;
         const View& view = launch.arrays[instruction.leaf.id];
@@ -173,6 +175,10 @@ void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
   }
   for (const auto& [instruction, view, offset_bytes] : in_place_) {
     rows_[instruction] = reinterpret_cast<const double*>(view->at(start) + offset_bytes);
+  }
+  for (const int instruction : carried_in_place_) {
+    const formula::Leaf& leaf = program_->program_.instructions[instruction].leaf;
+    rows_[instruction] = carried[leaf.id][leaf.part];
   }
   int latest_guard = formula::Instruction::kUnguarded;
   for (const Call& call : calls_[RowProgram::kEveryPoint]) {
@@ -258,7 +264,7 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretc
       });
       break;
     case Op::kLoad: load(call, start, n); break;
-    case Op::kCarried: load_part(call.out, carried[leaf.id], leaf.part, n); break;
+    case Op::kCarried: std::copy_n(carried[leaf.id][leaf.part], n, call.out); break;
     default: throw std::logic_error("the CPU cannot evaluate this kind of formula");
   }
 }

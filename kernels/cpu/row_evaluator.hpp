@@ -43,7 +43,7 @@ class RowProgram {
 // One thread's registers.
 class RowEvaluator {
  public:
-  using Carried = std::span<Complex* const>;
+  using Carried = std::span<const std::array<double*, 2>>;  // the rows of each value's two parts
 
   // The arrays of `launch` may move between evaluations, but must keep their strides.
   RowEvaluator(const RowProgram& program, const Launch& launch);
@@ -91,6 +91,7 @@ class RowEvaluator {
   std::vector<const double*> rows_;  // each instruction's values: a register, or the array itself
   std::array<std::vector<Call>, RowProgram::kPhases> calls_;
   std::vector<InPlace> in_place_;
+  std::vector<int> carried_in_place_;
   std::vector<Stretch> stretches_;  // where the latest guard holds
   Index last_start_ = -1;           // these two say which row the kAlong results are for
   Index last_length_ = 0;

@@ -160,6 +160,17 @@ QUENCH_VECTORISED void multiply_row(Complex* values, const double* re, const dou
   }
 }
 
+QUENCH_VECTORISED void multiply_parts(double* values_re, double* values_im, const double* re,
+                                      const double* im, Index n) {
+#pragma omp simd
+  for (Index i = 0; i < n; ++i) {
+    const double a = values_re[i];
+    const double b = values_im[i];
+    values_re[i] = a * re[i] - b * im[i];
+    values_im[i] = a * im[i] + b * re[i];
+  }
+}
+
 QUENCH_VECTORISED double fold_row(Fold kind, const double* terms, Index n) {
   switch (kind) {
     case Fold::kMin: return fold<point_math::Min>(identity(kind), terms, n);

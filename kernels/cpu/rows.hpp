@@ -55,6 +55,8 @@ void load_row(double* out, const ArrayRow& from, int part, Index n);
 void load_part(double* out, const Complex* from, int part, Index n);
 void store_row(const ArrayRow& to, const double* re, const double* im, Index n);
 void multiply_row(Complex* values, const double* re, const double* im, Index n);
+void multiply_parts(double* values_re, double* values_im, const double* re, const double* im,
+                    Index n);
 double fold_row(Fold kind, const double* terms, Index n);
 
 }  // namespace quench::cpu

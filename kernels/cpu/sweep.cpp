@@ -2,6 +2,7 @@
 // or one for each carried value.
 #include <bit>
 #include <deque>
+#include <utility>
 
 #include "kernels/cpu/bundle_transform.hpp"
 #include "kernels/cpu/lanes.hpp"
@@ -72,6 +73,7 @@ class Sweep final : public Operation {
   struct Worker {
     const Launch& launch;
     std::vector<std::unique_ptr<Tile>> tiles{};
+    std::vector<AlignedArray<double>> rows{};  // the PartRows of each tile
     std::vector<RowEvaluator> evaluators{};
   };
 
@@ -82,12 +84,14 @@ class Sweep final : public Operation {
         totals_(spec.folds()) {
     Space space = spec.starts_at_modes() ? Space::kModes : Space::kPoints;
     std::size_t first_total = 0;
+    int carried = 0;
     for (const SweepSpec::Step& step : spec.steps) {
       const std::vector<int> loads = plain_loads(step);
       const std::vector<formula::Expr> roots =
           loads.empty() ? step.roots() : std::vector<formula::Expr>();
       plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
-                        has_shared_factors(step, spec.axis), first_total});
+                        std::exchange(carried, step.carried), has_shared_factors(step, spec.axis),
+                        first_total});
       first_total += step.reductions.size();
       if (step.is_transform()) space = step.kind == Kind::kForward ? Space::kModes : Space::kPoints;
     }
@@ -114,8 +118,11 @@ class Sweep final : public Operation {
 
   [[nodiscard]] Worker make_worker(const Launch& launch) const {
     Worker worker{launch};
-    while (std::ssize(worker.tiles) < spec_.most_carried())
+    while (std::ssize(worker.tiles) < spec_.most_carried()) {
       worker.tiles.push_back(tiling_.make_tile(width_));
+      worker.rows.push_back(make_zeros<double>(2 * tiling_.lines_in_focus *
+                                               PartRows::pitch(row_length_for(spec_.length))));
+    }
     worker.evaluators.reserve(plans_.size());
     for (const StepPlan& plan : plans_) worker.evaluators.emplace_back(plan.program, launch);
     return worker;
@@ -130,6 +137,7 @@ class Sweep final : public Operation {
     std::vector<int> loads;
     RowProgram program;
     Space space;
+    int carried_before;
     bool has_shared_factors;
     std::size_t first_total;
   };
@@ -213,26 +221,32 @@ class Sweep final : public Operation {
     const SweepSpec::Step& step = spec_.steps[number];
     const StepPlan& plan = plans_[number];
     RowEvaluator& evaluator = worker.evaluators[number];
-    std::array<Complex*, kMaxCarried> rows{};
-    for (std::size_t i = 0; i < worker.tiles.size(); ++i)
-      rows[i] = worker.tiles[i]->open(plan.space) + lines.start[spec_.axis];
+    const Index position = lines.start[spec_.axis];
+    const auto rows_of = [&](std::size_t value) { return PartRows{worker.rows[value].get(), n}; };
+    for (int i = 0; i < plan.carried_before; ++i)
+      worker.tiles[i]->unpack(plan.space, position, rows_of(i));
+
+    std::array<std::array<double*, 2>, kMaxCarried> parts;
     Index3 start = lines.start;
     for (Index line = 0; line < lines.count; ++line, ++start[other_axes(spec_.axis)[0]]) {
-      evaluator.evaluate(start, n, rows);
+      for (std::size_t i = 0; i < worker.rows.size(); ++i)
+        parts[i] = {rows_of(i).row(line, 0), rows_of(i).row(line, 1)};
+      evaluator.evaluate(start, n, parts);
       for (std::size_t i = 0; i < step.values.size(); ++i) {
         const double* const re = evaluator.result(2 * i);
         const double* const im = evaluator.result(2 * i + 1);
         if (step.kind == Kind::kMultiply) {
-          multiply_row(rows[i], re, im, n);
+          multiply_parts(parts[i][0], parts[i][1], re, im, n);
         } else {
-          store_row({reinterpret_cast<std::byte*>(rows[i]), 1, {}}, re, im, n);
+          std::copy_n(re, n, parts[i][0]);
+          std::copy_n(im, n, parts[i][1]);
         }
       }
       for (std::size_t total = 0; total < step.reductions.size(); ++total)
         totals_.add(lines.task, plan.first_total + total, evaluator.result(total), n);
-      for (Complex*& row : std::span(rows).first(worker.tiles.size()))
-        row += pitch_for(spec_.length);
     }
+    for (std::size_t i = 0; i < step.values.size(); ++i)
+      worker.tiles[i]->pack(plan.space, position, rows_of(i));
   }
 
   SweepSpec spec_;
@@ -269,11 +283,11 @@ class PlaneRelay final : public Relay {
 
 }  // namespace
 
-// Each thread has a tile, and a spare for the lines in focus, for each carried value.
+// Each thread has a tile for each carried value, and for FFTW a spare for the lines in focus.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index threads = omp_get_max_threads();
   const Index lines = std::min(spec.lines, threads * lines_per_tile(spec));
-  const Index spare = std::min(lines, threads * lines_in_focus(spec));
+  const Index spare = lanes_for(spec) > 1 ? 0 : std::min(lines, threads * lines_in_focus(spec));
   return (lines + spare) * spec.length * spec.most_carried() * Index{sizeof(Complex)};
 }
 

@@ -38,6 +38,17 @@ struct ArrayLines {
   }
 };
 
+// A row of real parts and one of imaginary parts, for as many lines as can be in focus.
+struct PartRows {
+  double* values;
+  Index length;
+
+  static Index pitch(Index length) { return 2 * pitch_for(ceil_div(length, 2)); }
+  [[nodiscard]] double* row(Index line, int part) const {
+    return values + (2 * line + part) * pitch(length);
+  }
+};
+
 class Tile {
  public:
   virtual ~Tile() = default;
@@ -54,8 +65,9 @@ class Tile {
   // Multiplies `n` values from `position` on, by the same factors in every line.
   virtual void multiply(Space space, Index position, const double* re, const double* im,
                         Index n) = 0;
-  // The lines in order, pitch_for(length) apart, to read and change until the next other call.
-  virtual Complex* open(Space space) = 0;
+  // Copy the same stretch of each line to the rows that formulas work on, and back.
+  virtual void unpack(Space space, Index position, const PartRows& rows) = 0;
+  virtual void pack(Space space, Index position, const PartRows& rows) = 0;
 };
 
 // A kind of tile for one sweep. Its tiles share the plan of its transform.
