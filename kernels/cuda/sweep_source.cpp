@@ -183,7 +183,7 @@ std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
         has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
         function->second, for_each_carried(shape.carried, ", sweep{0}[e]"));
   }
-  constexpr int kFewestLoopedValues = 24;  // shorter code is faster written out
+  constexpr int kFewestLoopedValues = 32;  // shorter code is faster written out
   const bool is_long = shape.elements() * shape.carried >= kFewestLoopedValues;
   return text +
          fmt::format(
