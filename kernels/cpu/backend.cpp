@@ -129,10 +129,10 @@ Index control_group_limit(Index least) {
 
 std::unique_ptr<Backend> make_backend(FftChoice fft) { return std::make_unique<CpuBackend>(fft); }
 
-// A smaller one, or one of unknown size, has the shared cache behind it.
-Index core_cache_bytes() {
-  static const Index bytes = std::max<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE), Index{1} << 20);
-  return bytes;
+Index cache_bytes_for_core(Index shared_bytes) {
+  constexpr Index kSmallestUseful = Index{1} << 20;
+  static const Index own = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return own >= kSmallestUseful ? own : shared_bytes;
 }
 
 Index available_host_bytes() {

@@ -6,8 +6,9 @@
 
 namespace quench::cpu {
 
-// Of the cache that a core has to itself. Only the speed may depend on it.
-Index core_cache_bytes();
+// The size of the cache that a core has to itself. Where that is small or unknown, the work leans
+// on the shared cache behind it, and takes `shared_bytes`. Only the speed may depend on it.
+Index cache_bytes_for_core(Index shared_bytes);
 
 std::unique_ptr<Operation> make_pointwise(const PointwiseSpec& spec);
 std::unique_ptr<Operation> make_stencil(Backend& backend, const StencilSpec& spec);

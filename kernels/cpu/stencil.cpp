@@ -90,7 +90,7 @@ struct MarchPlan {
     for (Output& output : layer.map.outputs) output.value = output.value.each_part(rewriter);
   }
 
-  // As many rows as leave the planes in use in half of a core's own cache.
+  // As many rows as leave the planes in use in half of the cache.
   [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
     const Index row_bytes = (width + 2 * reach) * kInterimType.element_bytes();
     return cache_bytes / 2 / (planes_in_cache * row_bytes) - reach;
@@ -254,7 +254,10 @@ class Stencil final : public Operation {
     const Index share =
         ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
     const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
-    const Index height = std::min(square, plan_.rows_in_cache(width, core_cache_bytes()));
+    // The margins of low tiles cost more than reading the shared cache does.
+    constexpr Index kOfSharedCache = Index{4} << 20;
+    const Index height =
+        std::min(square, plan_.rows_in_cache(width, cache_bytes_for_core(kOfSharedCache)));
     return {width, even_piece(count[1], std::max(height, 2 * plan_.reach + 1)), 1};
   }
 

@@ -298,7 +298,9 @@ std::unique_ptr<Operation> make_sweep(const SweepSpec& spec) {
 std::unique_ptr<Relay> make_relay(std::span<const SweepSpec> legs, const Index3& count) {
   const Index threads = omp_get_max_threads();
   const bool shares_evenly = ceil_div(count[2], threads) * threads <= count[2] + count[2] / 8;
-  const bool stays_in_cache = ArrayType{}.bytes({count[0], count[1], 1}) <= 2 * core_cache_bytes();
+  constexpr Index kOfSharedCache = Index{1} << 20;
+  const bool stays_in_cache =
+      ArrayType{}.bytes({count[0], count[1], 1}) <= 2 * cache_bytes_for_core(kOfSharedCache);
   return shares_evenly && stays_in_cache ? std::make_unique<PlaneRelay>(legs) : nullptr;
 }
 
