@@ -11,7 +11,7 @@ LineLayout group_layout(Index length, Basis basis) {
   constexpr Index kLongestGrouped = 128;  // up to here, FFTW is faster with vectors across lines
   return {.length = length,
           .lines = basis == Basis::kFourier && length <= kLongestGrouped ? 4 : 1,
-          .distance = pitch_for(length)};
+          .distance = pitch_for<Complex>(length)};
 }
 
 }  // namespace

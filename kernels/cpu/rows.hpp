@@ -20,8 +20,10 @@ constexpr Index kElementsPerCacheLine = 4;
 
 // From one contiguous line to the next: whole cache lines, and an odd number of them, so that a
 // column spreads over the cache's sets.
+template <class Element>
 constexpr Index pitch_for(Index length) {
-  return (ceil_div(length, kElementsPerCacheLine) | 1) * kElementsPerCacheLine;
+  constexpr Index kInCacheLine = kElementsPerCacheLine * sizeof(Complex) / sizeof(Element);
+  return (ceil_div(length, kInCacheLine) | 1) * kInCacheLine;
 }
 
 // What the index along a sweep's line counts.

@@ -7,6 +7,7 @@
 #include "kernels/cpu/map.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/prefetcher.hpp"
+#include "kernels/cpu/rows.hpp"
 #include "kernels/cpu/tasks.hpp"
 #include "kernels/staged_stencil.hpp"
 #include "kernels/stencil_layers.hpp"
@@ -146,11 +147,9 @@ class Marcher {
   }
 
  private:
-  // Rows are an odd number of cache lines apart, so that a column spreads over the cache's sets.
   static Index3 padded(const MarchPlan::Ring& ring, const Index3& tile_size) {
-    constexpr Index kInCacheLine = 8;
     const Index3 count = ring.margin.around({.count = tile_size}).count;
-    return {(ceil_div(count[0], kInCacheLine) | 1) * kInCacheLine, count[1], ring.planes};
+    return {pitch_for<double>(count[0]), count[1], ring.planes};
   }
 
   // Only the first layer reads memory, which would otherwise be idle during the others.

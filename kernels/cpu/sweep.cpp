@@ -121,7 +121,7 @@ class Sweep final : public Operation {
     while (std::ssize(worker.tiles) < spec_.most_carried()) {
       worker.tiles.push_back(tiling_.make_tile(width_));
       worker.rows.push_back(make_zeros<double>(2 * tiling_.lines_in_focus *
-                                               PartRows::pitch(row_length_for(spec_.length))));
+                                               pitch_for<double>(row_length_for(spec_.length))));
     }
     worker.evaluators.reserve(plans_.size());
     for (const StepPlan& plan : plans_) worker.evaluators.emplace_back(plan.program, launch);

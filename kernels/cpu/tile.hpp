@@ -43,9 +43,8 @@ struct PartRows {
   double* values;
   Index length;
 
-  static Index pitch(Index length) { return 2 * pitch_for(ceil_div(length, 2)); }
   [[nodiscard]] double* row(Index line, int part) const {
-    return values + (2 * line + part) * pitch(length);
+    return values + (2 * line + part) * pitch_for<double>(length);
   }
 };
 
