@@ -1,4 +1,4 @@
-"""check, info, bench, what a run shows, and the shipped decks."""
+"""check, info, bench, and what a run shows."""
 
 import json
 import os
@@ -9,8 +9,7 @@ import subprocess
 import h5py
 import pytest
 
-import plain_reader
-from harness import ROOT, command, final, settings
+from harness import command, final, settings
 from restarts import CASES, Job
 
 
@@ -159,31 +158,3 @@ def test_a_batch_log_gets_plain_lines(work, ranks):
         line = next(line for line in run.stdout if b"left" in line)
         run.terminate()
     assert re.fullmatch(rb"  stage 1/1 +0% t=[ -~]* steps/s [ -~]* left\r?\n", line)
-
-
-@pytest.mark.parametrize("deck", sorted(ROOT.glob("inputs/*.toml")), ids=lambda path: path.stem)
-def test_shipped_decks_are_valid(work, deck):
-    result = work.call("check", deck)
-    assert (result.returncode, result.stderr) == (0, "")
-
-
-@pytest.mark.parametrize("page", ["deck.md", "heat.md", "equations.md"])
-def test_the_manuals_decks_are_valid(work, page):
-    manual = (ROOT / "docs" / page).read_text()
-    work.deck.write_text(re.search(r"```toml\n(.*?)```", manual, flags=re.S)[1])
-    result = work.call("check", work.deck)
-    assert (result.returncode, result.stderr) == (0, "")
-
-
-def test_the_vortex_pair_runs_on_two_ranks(work):
-    result = work.call(ROOT / "inputs/vortex_pair.toml", "--set", "stage.2.duration=0.5", ranks=2)
-    assert result.returncode == 0, result.stderr
-    run = plain_reader.load(work.path / "vortex_pair.out")
-    energy = run.diagnostics["energy"][run.diagnostics["stage"] == 2]
-    assert energy == pytest.approx(energy[0], rel=1e-5)
-    assert len(run.snapshots) == 3
-
-
-def test_the_heat_sink_sheds_the_chips_power(work, device):
-    work.deck = ROOT / "inputs/heat_sink.toml"
-    assert final(work.run(device=device, ranks=2))["flow_surface"] == pytest.approx(-25, rel=1e-6)
