@@ -70,6 +70,7 @@ std::vector<SweepSpec> Plan::sweeps(std::size_t stage) const {
     spec.axis = axis;
     spec.length = problem_.grid(stage).points[axis];
     spec.lines = ceil_div(split.block(Layout::kHome, 0).points(), spec.length);
+    spec.breadth = problem_.grid(stage).points[other_axes(axis)[0]];
     spec.basis = basis_of(problem_.stages[stage].boundaries[axis]);
     spec.arithmetic = problem_.precision;
   }

@@ -6,6 +6,7 @@
 
 #include "io/run_directory.hpp"
 #include "io/version.hpp"
+#include "kernels/cuda/sweep_shape.hpp"
 #include "solvers/derivatives.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/finite_check.hpp"
@@ -51,8 +52,9 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
     if (unfused.empty()) continue;
     throw InputError(fmt::format(
         "--fft fused: this GPU has no fused sweep for the {} points along {}; it takes lengths of "
-        "2^a 3^b 5^c from 16 to 4096 that fit its shared memory. Use --fft auto",
-        deck.problem->grid(stage).points[unfused.front()], kAxisNames[unfused.front()]));
+        "2^a 3^b 5^c from {} to {} that fit its shared memory. Use --fft auto",
+        deck.problem->grid(stage).points[unfused.front()], kAxisNames[unfused.front()],
+        cuda::kShortestFused, cuda::kLongestFused));
   }
   log.say(fmt::format("{}{}: {}", io::kLogOpening, io::kVersion,
                       deck.title.empty() ? options.deck.string() : deck.title));

@@ -41,14 +41,14 @@ Index Backend::working_bytes(const SweepSpec& spec) const {
   return fuses(spec) ? fused_working_bytes(spec) : library_scratch_bytes(spec);
 }
 
-std::byte* Backend::scratch(Index bytes) {
-  if (bytes > scratch_bytes_) {
+std::byte* Backend::scratch(Index bytes, Scratch use) {
+  auto& room = scratch_.at(static_cast<std::size_t>(use));
+  if (bytes > room.second) {
     synchronize();
-    scratch_.reset();
-    scratch_ = allocate(bytes);
-    scratch_bytes_ = bytes;
+    room = {};  // first, to leave the memory for the larger one
+    room = {allocate(bytes), bytes};
   }
-  return scratch_.get();
+  return room.first.get();
 }
 
 std::unique_ptr<Operation> Backend::prepare_copy(const ArrayType& to, const ArrayType& from) {

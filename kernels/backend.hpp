@@ -80,7 +80,7 @@ class Backend {
   // Whether the back end can keep this stencil's interims on the chip, and gains by it.
   [[nodiscard]] virtual bool can_tile(const StencilSpec& spec) = 0;
 
-  // Whether sweeps over such lines are fused. The steps play no part.
+  // Whether sweeps over such lines are fused. Of the steps, only the values carried play a part.
   [[nodiscard]] bool fuses(const SweepSpec& spec) const {
     return fft_ == FftChoice::kAuto && can_fuse(spec);
   }
@@ -88,8 +88,10 @@ class Backend {
   // What such a sweep takes while it runs, apart from its arrays and the FFT library's tables.
   [[nodiscard]] Index working_bytes(const SweepSpec& spec) const;
 
-  // Room that operations share while they run; valid until the next call.
-  std::byte* scratch(Index bytes);
+  // Room that operations share while they run; valid until the next call for the same use.
+  enum class Scratch : std::uint8_t { kOfOperations, kOfFftLibrary };
+  std::byte* scratch(Index bytes, Scratch use = Scratch::kOfOperations);
+  void release_scratch() { scratch_ = {}; }
 
  private:
   Buffer counted(Buffer buffer, Index bytes);
@@ -102,8 +104,7 @@ class Backend {
   FftChoice fft_;
   Index held_bytes_ = 0;
   Index peak_bytes_ = 0;
-  Index scratch_bytes_ = 0;
-  Buffer scratch_;
+  std::array<std::pair<Buffer, Index>, 2> scratch_;  // by use, with its bytes
 };
 
 }  // namespace quench

@@ -22,6 +22,26 @@ double combine(Fold fold, double a, double b) {
   return fold == Fold::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
 }
 
+std::set<int> slots_loaded(std::span<const Expr> roots) {
+  std::set<int> slots;
+  for (const Expr& node : post_order(roots)) {
+    if (node.op() == formula::Op::kLoad) slots.insert(static_cast<int>(node.leaf().id));
+  }
+  return slots;
+}
+
+std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions) {
+  std::vector<PointwiseSpec> batches;
+  while (!reductions.empty()) {
+    const std::span batch =
+        reductions.first(std::min<std::size_t>(reductions.size(), kMaxReductions));
+    spec.reductions.assign(batch.begin(), batch.end());
+    batches.push_back(spec);
+    reductions = reductions.subspan(batch.size());
+  }
+  return batches;
+}
+
 std::vector<Fold> folds_of(std::span<const Reduction> reductions) {
   std::vector<Fold> folds(reductions.size());
   std::ranges::transform(reductions, folds.begin(), &Reduction::fold);
@@ -105,11 +125,7 @@ int SweepSpec::most_carried() const {
 
 std::set<int> SweepSpec::slots_read() const {
   std::set<int> slots;
-  for (const Step& step : steps) {
-    for (const Expr& node : post_order(step.roots())) {
-      if (node.op() == formula::Op::kLoad) slots.insert(static_cast<int>(node.leaf().id));
-    }
-  }
+  for (const Step& step : steps) slots.merge(slots_loaded(step.roots()));
   return slots;
 }
 

@@ -154,6 +154,9 @@ struct Launch {
   AxisSet wraps = 0;
 };
 
+std::set<int> slots_loaded(std::span<const formula::Expr> roots);
+// As many specs as it takes to hold the reductions, of which an operation has kMaxReductions.
+std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions);
 std::vector<Fold> folds_of(std::span<const Reduction> reductions);
 // The same reductions over only the points where `part` is not 0.
 std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);

@@ -22,11 +22,8 @@ double operations_in(const std::vector<formula::Expr>& roots) {
 }  // namespace
 
 Workload workload_of(const StencilSpec& spec, AxisSet axes) {
-  std::set<int> read;
+  const std::set<int> read = slots_loaded(spec.roots());
   std::set<int> stored;
-  for (const formula::Expr& node : post_order(spec.roots())) {
-    if (node.op() == formula::Op::kLoad) read.insert(static_cast<int>(node.leaf().id));
-  }
   for (const Output& output : spec.map.outputs) stored.insert(output.slot);
   return {bytes_in(read, spec.map.arrays, axes) + bytes_in(stored, spec.map.arrays, axes),
           operations_in(spec.roots())};

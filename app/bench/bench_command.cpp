@@ -12,6 +12,7 @@
 #include "app/units.hpp"
 #include "io/files.hpp"
 #include "io/version.hpp"
+#include "solvers/equations/problem.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
@@ -37,6 +38,7 @@ io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
 
 io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
                            Log& log) {
+  hardware.backend->release_scratch();
   if (Plan(bench.deck, 1).memory_shortage(hardware)) {
     log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
     return {};
@@ -93,7 +95,10 @@ void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
     throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
   if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");
-  if (ranks == 1 && problem.precision == Precision::kSingle && (bench.cpu || !has_gpu)) {
+  const bool needs_loop_or_fftw =
+      ranks == 1 && (bench.cpu || !has_gpu) && !is_solve && !bench.writes_frames &&
+      dynamic_cast<const equations::EquationsProblem*>(&problem) == nullptr;
+  if (needs_loop_or_fftw && problem.precision == Precision::kSingle) {
     throw InputError(bench.name + ": the CPU's baseline is in double precision only");
   }
 }

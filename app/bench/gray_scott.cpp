@@ -84,7 +84,7 @@ std::unique_ptr<Baseline> make_gray_scott(const Problem& problem, Domain& domain
   const Index3& points = problem.grid().points;
   if (backend == nullptr || fields.size() != 2 || problem.precision != Precision::kDouble ||
       points[0] % by_hand::kWidth != 0 || points[1] % by_hand::kHeight != 0 ||
-      points[2] < kDeepestHalo) {
+      points[1] / by_hand::kHeight > cuda::kMaxBlocksAlongAxis || points[2] < kDeepestHalo) {
     return nullptr;
   }
   return std::make_unique<GrayScott>(dynamic_cast<const equations::EquationsProblem&>(problem),

@@ -79,6 +79,7 @@ io::JsonObject StepReport::measure(const BenchCase& bench, const Hardware& hardw
   const Workload& most = ceilings(backend, problem.precision);
   const Timing copy = time_copy(backend, problem.field_type(0), problem.grid().points);
   const Yardstick baseline = time_baseline(bench, backend);
+  backend.release_scratch();
 
   Subject subject(problem, backend);
   const Timing step = time_steps(subject);

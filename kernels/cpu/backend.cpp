@@ -115,9 +115,13 @@ class CpuBackend final : public Backend {
 Index control_group_limit(Index least) {
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::")) continue;
-    for (std::filesystem::path group = line.substr(3);; group = group.parent_path()) {
-      std::ifstream file("/sys/fs/cgroup" / group.relative_path() / "memory.max");
+    const bool is_unified = line.starts_with("0::");  // otherwise, of the first version
+    if (!is_unified && line.find(":memory:") == std::string::npos) continue;
+    const std::filesystem::path root = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    const char* const name = is_unified ? "memory.max" : "memory.limit_in_bytes";
+    for (std::filesystem::path group = line.substr(line.find(":/") + 1);;
+         group = group.parent_path()) {
+      std::ifstream file(root / group.relative_path() / name);
       if (Index limit = 0; file >> limit) least = std::min(least, limit);
       if (!group.has_relative_path()) break;
     }

@@ -9,7 +9,7 @@ namespace quench::cpu {
 // Runs on as many threads as OpenMP is set to use.
 std::unique_ptr<Backend> make_backend(FftChoice fft);
 
-// What this machine, or the job's control group on it, can still give.
+// What this machine can still give, or the limit of the job's control group if that is less.
 Index available_host_bytes();
 
 }  // namespace quench::cpu

@@ -39,10 +39,11 @@ class Event final : public Marker {
   void place() override {
     check(cudaEventRecord(event_.get(), stream_.flush()), "to record an event");
   }
-  // A failure shows in wait().
   [[nodiscard]] bool is_reached() const override {
     stream_.flush();
-    return cudaEventQuery(event_.get()) == cudaSuccess;
+    const cudaError_t state = cudaEventQuery(event_.get());
+    if (state != cudaErrorNotReady) check(state, "while running kernels");
+    return state == cudaSuccess;
   }
   void wait() override {
     stream_.flush();  // so that the card has the later work meanwhile

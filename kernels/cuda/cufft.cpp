@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 #include <stdexcept>
+#include <utility>
 
 namespace quench::cuda {
 namespace {
@@ -31,34 +32,31 @@ class PlanHandle {
   cufftHandle handle_ = 0;
 };
 
-// The work area is the back end's, so that it counts towards the peak.
+// The work area is the back end's, so that all plans share it and it counts towards the peak.
 class CuFft final : public Fft {
  public:
   CuFft(Backend& backend, const FftSpec& spec, Stream& stream)
-      : stream_(stream), precision_(spec.precision) {
+      : backend_(backend), stream_(stream), precision_(spec.precision) {
     std::vector<long long> lengths(spec.lengths.rbegin(), spec.lengths.rend());
     const long long points = std::reduce(lengths.begin(), lengths.end(), 1LL, std::multiplies{});
     if (points == 1) return;
     const long long stride = spec.interleaved ? spec.batch : 1;
     const long long distance = spec.interleaved ? 1 : points;
     const cufftHandle plan = plan_.emplace().get();
-    std::size_t work_bytes = 0;
     check_cufft(cufftSetAutoAllocation(plan, 0), "to leave its work area to us");
     check_cufft(
         cufftMakePlanMany64(plan, static_cast<int>(lengths.size()), lengths.data(), lengths.data(),
                             stride, distance, lengths.data(), stride, distance,
                             precision_ == Precision::kDouble ? CUFFT_Z2Z : CUFFT_C2C, spec.batch,
-                            &work_bytes),
+                            &work_bytes_),
         "to plan a transform");
-    if (work_bytes > 0) {
-      work_ = backend.allocate(static_cast<Index>(work_bytes));
-      check_cufft(cufftSetWorkArea(plan, work_.get()), "to take its work area");
-    }
+    take_work_area();
     check_cufft(cufftSetStream(plan, stream.flush()), "to take a stream");
   }
 
   void run(std::byte* data, Direction direction) override {
     if (!plan_) return;
+    take_work_area();
     stream_.flush();
     const int sign = direction == Direction::kForward ? CUFFT_FORWARD : CUFFT_INVERSE;
     auto* const doubles = reinterpret_cast<cufftDoubleComplex*>(data);
@@ -70,9 +68,19 @@ class CuFft final : public Fft {
   }
 
  private:
+  void take_work_area() {
+    if (work_bytes_ == 0) return;
+    std::byte* const work =
+        backend_.scratch(static_cast<Index>(work_bytes_), Backend::Scratch::kOfFftLibrary);
+    if (std::exchange(work_, work) != work)
+      check_cufft(cufftSetWorkArea(plan_.value().get(), work), "to take its work area");
+  }
+
+  Backend& backend_;
   Stream& stream_;
   Precision precision_;
-  Buffer work_;
+  std::size_t work_bytes_ = 0;
+  std::byte* work_ = nullptr;
   std::optional<PlanHandle> plan_;  // none for a single point, which is its own transform
 };
 

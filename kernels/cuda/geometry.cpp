@@ -8,8 +8,6 @@
 namespace quench::cuda {
 namespace {
 
-constexpr Index kMaxBlocksAlongAxis = 65535;
-
 // How long a march keeps the card evenly busy, given that each also takes `extra` planes to start
 // and to end, and that so many blocks run at once.
 Index planes_per_block(Index tiles, Index planes, int extra, Index at_once) {
@@ -71,11 +69,7 @@ Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision p
 
 Geometry tile_geometry(const Launch& launch, const TilePlan& plan, const DeviceLimits& limits,
                        device::LaunchHeader& header) {
-  constexpr Index kMostPointsInPlane = Index{1} << 30;  // offsets within one are 32-bit
   const Block& block = launch.block;
-  if (launch.readable.points() / launch.readable.count[plan.march_axis] > kMostPointsInPlane) {
-    throw std::length_error("too many points in a plane for one stencil");
-  }
   // Nothing is spoilt at a wall, so there a tile needs no rim.
   const auto tiles_along = [&](int axis, int rim, int core) {
     const Index end = plan.between_walls[axis];

@@ -9,6 +9,8 @@
 
 namespace quench::cuda {
 
+constexpr Index kMaxBlocksAlongAxis = 65535;
+
 constexpr int kPointwiseThreads = 256;
 
 struct Geometry {

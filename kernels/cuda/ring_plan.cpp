@@ -57,7 +57,6 @@ bool is_thrifty(const RingPlan& plan, const RingShape& shape) {
 std::optional<RingPlan> laid_out(RingPlan plan, const RingShape& shape,
                                  const DeviceLimits& limits) {
   constexpr Index kAlignment = 16;
-  constexpr Index kReservedBytesOfBlock = 1024;
   constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
   plan.width = shape.width;
   plan.height = shape.height;
@@ -69,11 +68,9 @@ std::optional<RingPlan> laid_out(RingPlan plan, const RingShape& shape,
     const Index bytes = ring.planes * padded_points(ring.margin, shape) * ring.type.element_bytes();
     plan.shared_bytes += ceil_div(bytes, kAlignment) * kAlignment;
   }
-  plan.blocks = static_cast<int>(std::min<Index>(
-      limits.shared_bytes_per_multiprocessor / (plan.shared_bytes + kReservedBytesOfBlock),
-      kMostThreadsAtOnce / shape.threads));
-  if (plan.blocks < shape.fewest_blocks || plan.shared_bytes > limits.shared_bytes_per_block)
-    return std::nullopt;
+  plan.blocks =
+      std::min(limits.blocks_that_fit(plan.shared_bytes), kMostThreadsAtOnce / shape.threads);
+  if (plan.blocks < shape.fewest_blocks) return std::nullopt;
   return plan;
 }
 

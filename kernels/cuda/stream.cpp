@@ -1,6 +1,7 @@
 #include "kernels/cuda/stream.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "kernels/cuda/check.hpp"
@@ -93,10 +94,17 @@ void Stream::send(const Held& launch, bool overlaps) const {
 Stream::Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
   check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal),
         "to begin a graph");
-  for (const Held& launch : batch) send(launch, overlaps_in_graphs_);
+  std::exception_ptr failure;  // held back, because the capture must end whatever happens
+  try {
+    for (const Held& launch : batch) send(launch, overlaps_in_graphs_);
+  } catch (const std::runtime_error&) {
+    failure = std::current_exception();
+  }
   cudaGraph_t captured = nullptr;
-  check(cudaStreamEndCapture(stream_.get(), &captured), "to end a graph");
+  const cudaError_t ending = cudaStreamEndCapture(stream_.get(), &captured);
   const Owned<cudaGraph_t> graph(captured);
+  if (failure) std::rethrow_exception(failure);
+  check(ending, "to end a graph");
   cudaGraphExec_t ready = nullptr;
   check(cudaGraphInstantiate(&ready, graph.get(), 0), "to prepare a graph");
   return Owned<cudaGraphExec_t>(ready);

@@ -15,8 +15,6 @@ namespace {
 
 using device::kWarp;
 
-constexpr int kShortest = 16;
-constexpr int kLongest = 4096;
 constexpr int kMaxStages = 5;
 constexpr int kMostHeld = 40;  // values in a thread's registers
 constexpr int kMaxBlockThreads = 1024;
@@ -106,15 +104,16 @@ int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const Device
   constexpr int kMostBlocks = 16;
   constexpr int kPartitions = 4;  // of a multiprocessor, each with registers of its own
   constexpr int kRegistersPerPartition = 16384;
-  constexpr Index kDriverSharedBytes = 1 << 10;
-  const Index shared = shape.shared_bytes(spec.arithmetic) + kDriverSharedBytes;
+  const Index shared = shape.shared_bytes(spec.arithmetic);
   const int threads = shape.block_threads();
-  if (shared + kTotalsSharedBytes > limits.shared_bytes_per_block || threads > kMaxBlockThreads) {
+  if (shared + DeviceLimits::kDriversSharedBytes + kTotalsSharedBytes >
+          limits.shared_bytes_per_block ||
+      threads > kMaxBlockThreads) {
     return 0;
   }
   const int warps = kRegistersPerPartition / (kWarp * registers_needed(shape, spec)) * kPartitions;
   return std::min({std::min(warps * kWarp, limits.threads_per_multiprocessor) / threads,
-                   kMostBlocks, static_cast<int>(limits.shared_bytes_per_multiprocessor / shared)});
+                   kMostBlocks, limits.blocks_that_fit(shared)});
 }
 
 int SweepShape::length() const {
@@ -142,7 +141,7 @@ std::string SweepShape::name() const {
 }
 
 std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits) {
-  if (spec.length < kShortest || spec.length > kLongest) return std::nullopt;
+  if (spec.length < kShortestFused || spec.length > kLongestFused) return std::nullopt;
   std::optional<SweepShape> shape = cheapest_stages(
       static_cast<int>(spec.length), spec.most_carried(), most_elements(spec, limits));
   if (!shape) return std::nullopt;

@@ -17,7 +17,18 @@ struct DeviceLimits {
   Index shared_bytes_per_multiprocessor;
   int threads_per_multiprocessor;
   Index cache_bytes;  // of the last level
+
+  static constexpr Index kDriversSharedBytes = 1 << 10;  // of each block
+
+  // On a multiprocessor, as far as their shared memory goes.
+  [[nodiscard]] int blocks_that_fit(Index shared_bytes) const {
+    if (shared_bytes > shared_bytes_per_block) return 0;
+    return static_cast<int>(shared_bytes_per_multiprocessor / (shared_bytes + kDriversSharedBytes));
+  }
 };
+
+constexpr int kShortestFused = 16;
+constexpr int kLongestFused = 4096;
 
 // How the rows of a line in shared memory keep out of each other's banks.
 enum class Rows : std::uint8_t { kPadded, kSkewed, kUnpadded };

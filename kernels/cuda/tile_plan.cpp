@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <ranges>
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -104,19 +105,21 @@ int registers_needed(const TilePlan& plan) {
          kForAnArray * (plan.arrays() + static_cast<int>(plan.output_lags.size()));
 }
 
+bool has_32_bit_planes(const Index3& points) {
+  constexpr Index kMostPadding = 64;
+  return (points[0] + kMostPadding) * (points[1] + kMostPadding) <= std::numeric_limits<int>::max();
+}
+
 // Fetches less far ahead if it must.
 std::optional<TilePlan> fitted(TilePlan plan, int rows, int warps, const DeviceLimits& limits) {
-  constexpr Index kReservedBytesOfBlock = 1024;
   plan.rows = rows;
   plan.warps = warps;
   const int registers = registers_needed(plan);
   while (plan.ahead > 1 && plan.shared_bytes() > limits.shared_bytes_per_block) --plan.ahead;
-  plan.blocks = static_cast<int>(std::min<Index>(
-      kRegistersPerMultiprocessor / kWarp / warps / registers,
-      limits.shared_bytes_per_multiprocessor / (plan.shared_bytes() + kReservedBytesOfBlock)));
+  plan.blocks = std::min(kRegistersPerMultiprocessor / kWarp / warps / registers,
+                         limits.blocks_that_fit(plan.shared_bytes()));
   if (warps > 1) plan.blocks = std::min(plan.blocks, 1);
-  const bool fits = registers <= kMostRegisters && plan.blocks > 0 &&
-                    plan.shared_bytes() <= limits.shared_bytes_per_block;
+  const bool fits = registers <= kMostRegisters && plan.blocks > 0;
   const bool is_thrifty =
       2 * plan.rim_columns() < kWarp && 3 * plan.core_height() >= 2 * rows * warps;
   return fits && is_thrifty ? std::optional(plan) : std::nullopt;
@@ -182,6 +185,7 @@ std::vector<TilePlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& li
       plan.axes |= read.leaf.offset[axis] != 0 ? axis_bit(axis) : 0;
   }
   plan.march_axis = plan.axes & axis_bit(2) ? 2 : 1;
+  if (plan.march_axis == 2 && !has_32_bit_planes(spec.grid)) return {};
   const std::vector<Expr> roots = spec.roots();
   if (!(plan.axes & axis_bit(0)) || plan.axes == axis_bit(0) ||
       !std::ranges::all_of(std::views::join(reads),

@@ -72,6 +72,8 @@ UniformValues::UniformValues(const Program& program) {
 
 void UniformValues::update(std::span<const double> scalars) {
   for (const auto& [position, instruction] : varying_) {
+    if (instruction.op == Op::kScalar && instruction.leaf.id >= scalars.size())
+      throw std::logic_error("a formula uses a scalar that its launch lacks");
     const auto [a, b, c] = instruction.operands;
     values_[position] =
         instruction.op == Op::kScalar

@@ -18,6 +18,16 @@
 
 namespace quench::device {
 
+// Of a row in its plane. In a march along y the rows lie along z, and span the whole array.
+template <int MarchAxis>
+struct RowOffset {
+  using Type = long long;
+};
+template <>
+struct RowOffset<2> {
+  using Type = int;
+};
+
 template <class Real, class Shape>
 class Tile {
  public:
@@ -26,6 +36,7 @@ class Tile {
   static constexpr int kAcross = 3 - kMarch;  // the axis of the rows
   static constexpr int kHeight = kRows * Shape::kWarps;
   using Values = Patch<Real, kRows>;
+  using Offset = typename RowOffset<kMarch>::Type;
 
   // `layout` is an array that varies along every axis of the grid.
   __device__ __forceinline__ Tile(const LaunchHeader& header, const ArrayArgument& layout,
@@ -52,7 +63,7 @@ class Tile {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       offsets_[r] =
-          readable_x() + readable(kAcross, y_ + r) * static_cast<int>(layout.stride[kAcross]);
+          readable_x() + readable(kAcross, y_ + r) * static_cast<Offset>(layout.stride[kAcross]);
       const int row = first_row + r;
       if ((row >= Shape::kRimRows || tile < columns) &&
           (row < kHeight - Shape::kRimRows || blockIdx.x < static_cast<unsigned>(columns)) &&
@@ -303,7 +314,7 @@ class Tile {
   int begin_, end_;                  // the planes that this block stores
   int left_, bottom_;                // the tile's first point
   int x_, y_;                        // the patch's
-  int offsets_[kRows];               // of its rows in a plane of `layout`
+  Offset offsets_[kRows];            // of its rows in a plane of `layout`
   unsigned stored_ = 0;              // which of its points
   int half_ = 0;                     // where this plane's borders go
   int berth_ = 0;                    // the next to be filled, or to be emptied
