@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <deque>
@@ -16,7 +17,8 @@
 namespace quench::io {
 namespace {
 
-constexpr std::streamsize kMaxDeckBytes = 4 << 20;
+constexpr std::streamsize kMaxDeckBytes = 1 << 20;
+constexpr std::size_t kMostStages = 10'000;
 
 struct HeldDocument {
   explicit HeldDocument(toml::table document) : table(std::move(document)) {}
@@ -43,6 +45,13 @@ Scope read_scope(const Entry& root, EquationReader& equation) {
   return seed ? with_seed(scope.whole(*seed, -kMaxSeed, kMaxSeed)) : scope;
 }
 
+// A GPU's kernels hold the indices of points and of sine modes in the run's precision.
+void require_exact_indices(const Grid& grid, Precision precision, const std::string& origin) {
+  constexpr Index kMostInSingle = Index{1} << 23;
+  if (precision == Precision::kDouble || std::ranges::max(grid.points) <= kMostInSingle) return;
+  throw InputError(origin + ": single precision allows at most 2^23 points along an axis");
+}
+
 // `arrays` gets an entry for each grid in turn.
 void read_stages(const Entry& root, Scope scope, EquationReader& equation,
                  const std::filesystem::path& folder, std::deque<ArrayParameters>& arrays) {
@@ -53,6 +62,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
   if (!list) root.fail("the deck has no [[stage]]");
   if (!list->node().is_array_of_tables())
     list->fail("each stage begins with [[stage]], in double brackets");
+  if (list->node().as_array()->size() > kMostStages)
+    list->fail(fmt::format("a deck may have at most {} stages", kMostStages));
 
   equation.read_boundaries(root.section("boundary"));
   const std::optional<Entry> first_time = root.section("initial").find("time");
@@ -66,6 +77,7 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
       grid_origin = own_grid->origin();
     }
     if (own_grid || arrays.empty()) scope.read_arrays(arrays.emplace_back(folder, grid));
+    require_exact_indices(grid, problem.precision, grid_origin);
     Stage& stage = problem.stages.emplace_back(
         read_stage(entry, scope, problem.precision, equation.stage_rules()));
     stage.grid = grid;

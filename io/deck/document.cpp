@@ -6,6 +6,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "io/deck/dotted_keys.hpp"
 #include "kernels/formula/spelling.hpp"
 #include "solvers/errors.hpp"
 
@@ -35,7 +36,6 @@ std::size_t byte_at(std::string_view text, const toml::source_position& place) {
 // The usual ways in which something that looks like a value is not TOML.
 std::string advice_for(std::string_view text, std::size_t position) {
   const std::string_view rest = text.substr(position);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "save the deck as UTF-8";
   if (text.find('\n') == std::string_view::npos && text.find('\r') != std::string_view::npos) {
     return "the lines end in CR alone; save the deck with LF or CRLF";
   }
@@ -61,6 +61,8 @@ class Override {
     for (std::string part; std::getline(dotted, part, '.');) path_.push_back(part);
     if (std::ranges::any_of(path_, &std::string::empty))
       fail("expected a key such as gpe.g before '='");
+    if (find_deep_key(argument) || path_.size() > kMostKeyParts)
+      fail(fmt::format("a key may have at most {} parts", kMostKeyParts));
   }
 
   void apply(toml::table& document) const {
@@ -129,10 +131,19 @@ class Override {
 
 toml::table parse_document(const std::string& text, const std::filesystem::path& path,
                            std::span<const std::string> overrides) {
+  if (const std::optional<std::size_t> deep = find_deep_key(text)) {
+    throw InputError(fmt::format("{}:{}: a key may have at most {} parts", path.string(),
+                                 std::ranges::count(text.substr(0, *deep), '\n') + 1,
+                                 kMostKeyParts));
+  }
   toml::table document;
   try {
     document = toml::parse(text, path.string());
   } catch (const toml::parse_error& error) {
+    if (error.description().find("utf-8") != std::string_view::npos) {
+      throw InputError(fmt::format("{}:{}: this is another encoding; save the deck as UTF-8",
+                                   path.string(), error.source().begin.line));
+    }
     const std::size_t position = byte_at(text, error.source().begin);
     const std::string advice = advice_for(text, position);
     throw InputError(fmt::format(

@@ -99,6 +99,9 @@ Entry Entry::section(const std::string& name) const {
 }
 
 void Entry::require_identifier() const {
+  constexpr std::size_t kLongestName = 128;  // some name files
+  if (name_.size() > kLongestName)
+    fail(fmt::format("a name may have at most {} characters", kLongestName));
   if (!formula::is_identifier(name_)) {
     fail(
         "a name is made of the letters a to z and A to Z, digits and '_', and does not start with "

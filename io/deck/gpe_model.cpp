@@ -224,8 +224,7 @@ class ModelReader {
     if (!model.cutoff)
       temperature.fail(
           "a temperature needs gpe.cutoff, the largest wavenumber that the noise fills");
-    if (!section_.find("damping") ||
-        (model.damping.value.is(0) && section_.require("damping").node().is_number()))
+    if (!section_.find("damping"))
       temperature.fail("a temperature needs gpe.damping, which sets the strength of the noise");
     if (model.damping.value.is(0)) model.temperature = {};
   }

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <set>
 
 #include "io/deck/document.hpp"
-#include "kernels/formula/bind.hpp"
 #include "kernels/formula/piecewise_linear.hpp"
 #include "kernels/formula/spelling.hpp"
 
@@ -88,7 +86,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
     }
     definitions_.emplace(name, define(parameter));
   }
-  bind_parameters();
+  bind_parameters(names_in(definitions_));
 }
 
 void Scope::read_arrays(ArrayParameters& arrays) {
@@ -97,10 +95,11 @@ void Scope::read_arrays(ArrayParameters& arrays) {
     if (definition.kind == Definition::Kind::kArray)
       definition.array = arrays.read(definition.entry);
   }
-  bind_parameters();
+  bind_parameters(names_in(definitions_));
 }
 
 void Scope::redefine(const Entry& set) {
+  std::vector<std::string> changed;
   for (const Entry& change : set.members()) {
     const auto declared = definitions_.find(change.name());
     if (declared == definitions_.end()) {
@@ -108,8 +107,9 @@ void Scope::redefine(const Entry& set) {
                               formula::did_you_mean(change.name(), names_in(definitions_))));
     }
     declared->second = define(change);
+    changed.push_back(change.name());
   }
-  bind_parameters();
+  bind_parameters(std::move(changed));
 }
 
 Scope::Definition Scope::parse(const Entry& entry) {
@@ -177,37 +177,52 @@ formula::Function Scope::bind_table(const Definition& table) const {
   return formula::piecewise_linear(rows);
 }
 
-void Scope::bind_parameter(const std::string& name, const Definition& definition) {
+void Scope::bind_parameter(const std::string& name, const Definition& definition,
+                           formula::SizeLimit& limit) {
   switch (definition.kind) {
-    case Definition::Kind::kFormula: values_.emplace(name, bind(definition)); break;
+    case Definition::Kind::kFormula: values_.emplace(name, bind(definition, limit)); break;
     case Definition::Kind::kTable: tables_.emplace(name, bind_table(definition)); break;
     case Definition::Kind::kArray: values_.emplace(name, definition.array); break;
   }
 }
 
+// Gives those names, and all that depend on them.
+std::set<std::string> Scope::unbind(std::vector<std::string> names) {
+  std::set<std::string> unbound;
+  while (!names.empty()) {
+    const auto [name, is_new] = unbound.insert(names.back());
+    names.pop_back();
+    if (!is_new) continue;
+    values_.erase(*name);
+    tables_.erase(*name);
+    names.insert(names.end(), users_[*name].begin(), users_[*name].end());
+  }
+  return unbound;
+}
+
 // Each parameter is bound once, after those that it uses. The walk keeps its own stack, because
 // chains of parameters may be long.
-void Scope::bind_parameters() {
+void Scope::bind_parameters(std::vector<std::string> changed) {
   struct Visit {
     const Definition* definition;
     std::size_t next_term;
   };
-  values_.clear();
-  tables_.clear();
+  formula::SizeLimit limit;
   std::set<std::string> begun;
-  for (const auto& [name, root] : definitions_) {
+  for (const std::string& name : unbind(std::move(changed))) {
     if (!begun.insert(name).second) continue;
-    std::vector<Visit> visits{{&root, 0}};
+    std::vector<Visit> visits{{&definitions_.at(name), 0}};
     std::vector<std::string> path{name};
     while (!visits.empty()) {
       const Definition& current = *visits.back().definition;
       if (visits.back().next_term == current.syntax.size()) {
-        bind_parameter(path.back(), current);
+        bind_parameter(path.back(), current, limit);
         visits.pop_back();
         path.pop_back();
         continue;
       }
       const Term& term = current.syntax[visits.back().next_term++];
+      if (definitions_.contains(term.name)) users_[term.name].insert(path.back());
       const Definition* const used = used_by(term);
       if (used == nullptr || values_.contains(term.name) || tables_.contains(term.name)) continue;
       if (!begun.insert(term.name).second) current.entry.fail(describe_cycle(path, term.name));
@@ -232,7 +247,7 @@ Value Scope::noise(const formula::Call& call) const {
   return arrays_ != nullptr ? arrays_->smooth_noise(call) : Expr::draw(call.key);
 }
 
-Value Scope::bind(const Definition& definition) const {
+Value Scope::bind(const Definition& definition, formula::SizeLimit& limit) const {
   const formula::Function any_noise{0, 1, 1,
                                     [this](const formula::Call& call) { return noise(call); }};
   try {
@@ -244,7 +259,8 @@ Value Scope::bind(const Definition& definition) const {
             if (const auto found = own->find(name); found != own->end()) return &found->second;
           }
           return name == "noise" ? &any_noise : nullptr;
-        });
+        },
+        &limit);
   } catch (const FormulaError& error) {
     fail_at(definition.entry, error);
   }
@@ -278,14 +294,13 @@ Formula Scope::formula(const Entry& entry, const Allowed& allowed) const {
 
 Formula Scope::checked(const Definition& definition, const Allowed& allowed) const {
   const Entry& entry = definition.entry;
-  Value value = bind(definition);
+  formula::SizeLimit limit;
+  Value value = bind(definition, limit);
   const formula::Uses uses = value.uses();
   if (uses.operators > 0 && !allowed.operators) {
     entry.fail(
         "a derivative of a field, an array, or a formula that jumps or is very long, may stand "
-        "only in [equations], "
-        "in apply, "
-        "and in the columns, fields and views of [output]");
+        "only in [equations], in apply and in [output]");
   }
   if (uses.data && !allowed.fields) {
     entry.fail(

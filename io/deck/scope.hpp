@@ -2,12 +2,12 @@
 #pragma once
 
 #include <map>
-#include <memory>
+#include <set>
 #include <string>
 
 #include "io/deck/array_parameters.hpp"
+#include "kernels/formula/bind.hpp"
 #include "kernels/formula/operators.hpp"
-#include "kernels/formula/parser.hpp"
 #include "solvers/description.hpp"
 
 namespace quench::io {
@@ -79,10 +79,12 @@ class Scope {
   [[nodiscard]] formula::Function bind_table(const Definition& table) const;
   [[nodiscard]] Formula checked(const Definition& definition, const Allowed& allowed) const;
   [[nodiscard]] double constant(const Definition& definition) const;
-  void bind_parameter(const std::string& name, const Definition& definition);
-  void bind_parameters();
+  void bind_parameter(const std::string& name, const Definition& definition,
+                      formula::SizeLimit& limit);
+  std::set<std::string> unbind(std::vector<std::string> names);
+  void bind_parameters(std::vector<std::string> changed);
   [[nodiscard]] formula::Value noise(const formula::Call& call) const;
-  [[nodiscard]] formula::Value bind(const Definition& definition) const;
+  [[nodiscard]] formula::Value bind(const Definition& definition, formula::SizeLimit& limit) const;
   [[nodiscard]] formula::Value look_up(const formula::Term& name) const;
 
   Names fields_;
@@ -91,6 +93,7 @@ class Scope {
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;
+  std::map<std::string, std::set<std::string>> users_;  // the parameters that have named each
   Names values_;
   std::map<std::string, formula::Function> tables_;
   ArrayParameters* arrays_ = nullptr;

@@ -9,7 +9,6 @@ namespace quench::io {
 namespace {
 
 constexpr std::size_t kMostViews = 64;
-constexpr std::size_t kLongestName = 128;  // it names files
 
 void read_axes(const Entry& entry, const Scope& scope, const Grid& grid, OutputView& view) {
   const auto take = [&](const Entry& cause, int axis) {
@@ -58,8 +57,6 @@ std::vector<OutputView> read_views(const Entry& views, const Scope& scope, const
   std::vector<OutputView> all;
   for (const Entry& entry : entries) {
     entry.require_identifier();
-    if (entry.name().size() > kLongestName)
-      entry.fail(fmt::format("a view's name has at most {} characters", kLongestName));
     entry.allow_only({"x", "y", "z", "sum", "every", "fields"});
     OutputView& view = all.emplace_back();
     view.name = entry.name();

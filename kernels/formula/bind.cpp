@@ -56,8 +56,24 @@ Value compare(const Term& chain, std::span<const Value> operands) {
 
 }  // namespace
 
+SizeLimit::SizeLimit()
+    : counter_([this](const Expr& node) -> std::optional<Expr> {
+        if (node.arguments().empty()) return node;
+        ++operations_;
+        return std::nullopt;
+      }) {}
+
+void SizeLimit::admit(const Value& value, std::size_t position) {
+  counter_(value.re);
+  counter_(value.im);
+  if (operations_ <= kMaxOperations) return;
+  throw FormulaError(
+      fmt::format("with the parameters, this comes to more than {} operations", kMaxOperations),
+      position);
+}
+
 Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
-                 const FindFunction& find_own) {
+                 const FindFunction& find_own, SizeLimit* limit) {
   std::vector<Value> stack;
   std::uint64_t draws = 0;
   for (const Term& term : syntax) {
@@ -75,6 +91,7 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
                       find_own ? find_own(term.name) : nullptr);
         break;
     }
+    if (limit != nullptr) limit->admit(result, term.position);
     stack.resize(stack.size() - arguments.size());
     stack.push_back(std::move(result));
   }

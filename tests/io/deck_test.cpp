@@ -1,54 +1,17 @@
 #include "io/deck/deck.hpp"
 
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <random>
 
-#include "solvers/errors.hpp"
 #include "solvers/gpe/problem.hpp"
+#include "tests/io/sample_deck.hpp"
 
 namespace quench::io {
 namespace {
 
 using testing::HasSubstr;
-
-constexpr const char* kDeck = R"toml([parameters]
-width = "2 * half"
-half = 1.5
-[grid]
-points = [32, "4 * 4"]
-x = ["-width", "width"]
-y = [0, 1]
-[gpe]
-potential = "x^2/2"
-g = "half"
-[initial]
-psi = "exp(-x^2)"
-[[stage]]
-duration = 1
-dt = 0.3
-[[stage]]
-set = { half = 4 }
-duration = 0.3
-dt = 0.1
-[output]
-probes = { middle = [0, 0.5] }
-)toml";
-
-std::string edited(const std::string& from, const std::string& to) {
-  std::string text = kDeck;
-  return text.replace(text.find(from), from.size(), to);
-}
-
-std::string refusal(const std::string& text, const std::vector<std::string>& overrides = {}) {
-  try {
-    parse_deck(text, "deck.toml", overrides);
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
 
 double coupling(const Deck& deck, std::size_t stage) {
   return dynamic_cast<const gpe::GpeProblem&>(*deck.problem)
@@ -92,10 +55,24 @@ TEST(Deck, ChoiceWordsIgnoreLetterCase) {
   EXPECT_EQ(deck.problem->stages[1].boundaries[1], Boundary::kWall);
 }
 
-TEST(Deck, ALongChainOfParametersIsSharedNotExpanded) {
-  std::string chain = "half = 1.5\np0 = 'x'\n";
-  for (int i = 1; i <= 20'000; ++i) chain += fmt::format("p{} = 'p{} * p{}'\n", i, i - 1, i - 1);
-  EXPECT_EQ(refusal(edited("half = 1.5", chain), {"gpe.potential=p20000"}), "accepted");
+TEST(Deck, SetReachesWhateverUsesTheParameter) {
+  const std::string text = edited("half = 1.5", "half = 1.5\nsin = 1\nfar = 'sin(width) + 1'");
+  const auto later = [&](const std::string& set) {
+    return coupling(
+        parse_deck(text, "deck.toml", std::vector<std::string>{"gpe.g=far", "stage.2.set=" + set}),
+        1);
+  };
+  EXPECT_EQ(later("{half=4}"), std::sin(8) + 1);
+  EXPECT_EQ(later("{sin={table=[[0, 0], [6, 1]]}}"), 1.5);
+  EXPECT_THAT(refusal(text, {"stage.2.set={half='far'}"}), HasSubstr("cycle"));
+}
+
+TEST(Deck, TheTimeBetweenCheckpointsHasEveryForm) {
+  for (const std::string form : {"600", "10m", "00:10:00", "'00:10:00'", "400*half"}) {
+    const std::vector overrides{"checkpoint.every=" + form};
+    EXPECT_EQ(parse_deck(kDeck, "deck.toml", overrides).checkpoint.every, 600) << form;
+  }
+  EXPECT_THAT(refusal(kDeck, {"checkpoint.every=often"}), HasSubstr("checkpoint.every: expected"));
 }
 
 TEST(Deck, MistakesAreNamedWithTheirLine) {

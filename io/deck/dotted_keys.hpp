@@ -1,0 +1,14 @@
+// toml++ makes and frees the tables of a dotted key by recursion, and does not limit their depth.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace quench::io {
+
+constexpr int kMostKeyParts = 64;
+
+// The byte at which a key of the TOML text has too many parts, if any has.
+std::optional<std::size_t> find_deep_key(std::string_view text);
+
+}  // namespace quench::io
