@@ -12,6 +12,7 @@ add_library(quench_app STATIC
   recorder.cpp
   resumption.cpp
   run_command.cpp
+  run_files.cpp
   schedule.cpp
   series_recorder.cpp
   signals.cpp

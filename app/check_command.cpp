@@ -27,7 +27,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   } else {
     for (const Warning& warning : check_formulas(problem, domain, kMostCheckedPoints))
       log.warn(warning);
-    problem.check_initial(domain, sample);
+    require_finite(domain, problem.initial_formulas(), problem.stages.front().clock_at(0), sample);
   }
 
   announce(options, deck, plan, hardware, log);

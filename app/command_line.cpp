@@ -15,6 +15,41 @@ namespace {
 
 constexpr int kMaxRanks = 1 << 20;
 
+constexpr const char* kFirstSteps = R"help(To begin, save this as cloud.toml:
+
+  [grid]
+  points = [64, 64]
+  x = [-8, 8]
+  y = [-8, 8]
+
+  [gpe]  # or [heat], or [equations]
+  potential = "(x^2 + y^2) / 2"
+  g = 100
+
+  [[stage]]
+  kind = "ground_state"
+
+  [[stage]]
+  apply = { psi = "psi * exp(i*x)" }
+  duration = 3
+  dt = 0.005
+
+  [output]
+  snapshot_every = 0.1
+
+Then try these, and open cloud.out/snapshots.xmf in ParaView:
+
+  quench check cloud.toml
+  quench cloud.toml
+  mpirun -n 2 quench cloud.toml --set gpe.g=50 --output weaker.out
+
+`quench run --help` lists the options. The manual and more decks are in docs/ and
+inputs/, or once installed, in share/doc/quench and share/quench/examples.)help";
+
+constexpr const char* kExitStatuses =
+    "Exit status: 0 finished; 1 the system failed; 2 bad deck or usage; 3 diverged or\n"
+    "did not converge; 75 stopped early, for --resume to go on.";
+
 // In the order of Command.
 const std::vector<std::string>& command_names() {
   static const std::vector<std::string> names{"run", "check", "bench", "info"};
@@ -102,6 +137,7 @@ void add_deck(CLI::App& command, Options& options) {
 void add_commands(CLI::App& program, Options& options) {
   program.option_defaults()->take_last();
   CLI::App& run = *program.add_subcommand("run", "Run a deck; the word 'run' may be left out");
+  run.footer(kExitStatuses);
   add_deck(run, options);
   add_path(run, "--output", options.output, "DIR",
            "The run directory; by default the deck's stem plus .out");
@@ -164,6 +200,7 @@ Options parse_command_line(std::vector<std::string> arguments) {
   program.set_version_flag("--version", fmt::format("Quench {}", io::kVersion));
   program.require_subcommand(1)->allow_extras();
   add_commands(program, options);
+  program.footer(kFirstSteps);  // only now, or the commands would inherit it
 
   supply_default_command(arguments);
   const auto named = std::ranges::find(command_names(), arguments.front());

@@ -2,22 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "app/units.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
-#include "io/setup.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::app {
 
-Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory, Log& log,
+Recorder::Recorder(const io::Deck& deck, Domain& domain, RunFiles& files, Log& log,
                    Index queue_bytes, const io::Summary& earlier)
     : deck_(deck),
       problem_(*deck.problem),
       domain_(domain),
-      directory_(std::move(directory)),
+      files_(files),
       log_(log),
       series_(deck, domain, directory_, log, queue_bytes, earlier),
       summary_{.device = domain.backend().is_gpu() ? "gpu" : "cpu",
@@ -25,16 +25,7 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path d
                .ranks = domain.ranks().size(),
                .stages = earlier.stages,
                .vortices = earlier.vortices},
-      memory_reader_(domain) {
-  domain.ranks().on_root([&] {
-    io::write_whole(directory_ / io::kDeckFile, deck.text);
-    io::write_whole(directory_ / io::kSetupFile, io::print_setup(problem_));
-    vortex_table_.emplace(directory_ / io::kVortexFile, earlier.vortices);
-    const std::filesystem::path path = directory_ / io::kDiagnosticsFile;
-    if (table_.emplace(path, deck.columns(), earlier).is_continuous()) return;
-    log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
-  });
-}
+      memory_reader_(domain) {}
 
 void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   index_ = index;
@@ -70,16 +61,17 @@ void Recorder::prepare_samplers() {
       stage(),
       derivatives_.emplace(domain_, problem_, index_, stage().operators_in_outputs).variables());
   if (stage().observables.vortices) {
-    vortex_finder_.emplace(domain_, stage(), problem_.variables(), problem_.state_fields().size());
+    vortex_finder_.emplace(domain_, stage(), derivatives_->variables(),
+                           problem_.state_fields().size());
   }
 }
 
 Row Recorder::measure() {
   State state = observed_state();
   Row row = user_columns_->measure(state, clock());
-  state.derived.clear();
   if (vortex_finder_)
     row[vortex_column(problem_.dimensions)] = vortex_finder_->amount(state, clock());
+  state.derived.clear();
   row.merge(stepper_->diagnose(std::move(state)));
   return row;
 }
@@ -91,7 +83,12 @@ io::FileLabel Recorder::label() const {
 void Recorder::write_row(const Row& row) {
   io::Measurement& last = summary_.stages.back().last;
   last = {static_cast<Index>(index_) + 1, stepper_->step(), clock()[kTime], row};
-  domain_.ranks().on_root([&] { table_->append(last); });
+  domain_.ranks().on_root([&] { files_.diagnostics->append(last); });
+  for (const auto& [column, value] : row) {
+    if (std::isfinite(value)) continue;
+    log_.warn({"column " + column,
+               fmt::format("the column {} is not finite at t = {:g}", column, last.time)});
+  }
 }
 
 void Recorder::write_snapshot() {
@@ -110,8 +107,8 @@ void Recorder::write_snapshot() {
 void Recorder::write_vortices(const State& state, const Clock& clock) {
   const std::vector<Vortex> vortices = vortex_finder_->list(state, clock);
   domain_.ranks().on_root([&] {
-    if (summary_.vortices.has(clock[kTime])) vortex_table_->drop_from(clock[kTime]);
-    vortex_table_->append(clock[kTime], vortices);
+    if (summary_.vortices.has(clock[kTime])) files_.vortices->drop_from(clock[kTime]);
+    files_.vortices->append(clock[kTime], vortices);
   });
   summary_.vortices = summary_.vortices.with(clock[kTime]);
 }
@@ -185,7 +182,7 @@ void Recorder::complete_stage(Solver& solver) {
   const std::unique_ptr<Stepper> stepper = solver.resume_stage(index_, {});
   const auto observed = [&] { return derivatives_->of(stepper->state(), end); };
   if (has_snapshot && needs_room) series_.write_snapshot(observed(), last_label(), end);
-  if (vortex_finder_) write_vortices(stepper->state(), end);
+  if (vortex_finder_) write_vortices(observed(), end);
   series_.prepare_views(stage(), derivatives_->variables(),
                         derivatives_->extended(stepper->interpolation()));
   std::vector<std::size_t> all(observables.views.size());
@@ -229,8 +226,8 @@ void Recorder::note_stage(double seconds) {
 void Recorder::flush() {
   series_.flush();
   domain_.ranks().on_root([&] {
-    table_->sync();
-    vortex_table_->sync();
+    files_.diagnostics->sync();
+    files_.vortices->sync();
     io::sync_path(directory_);
   });
 }

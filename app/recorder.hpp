@@ -5,11 +5,10 @@
 #include <filesystem>
 #include <optional>
 
+#include "app/run_files.hpp"
 #include "app/series_recorder.hpp"
 #include "io/checkpoints.hpp"
 #include "io/deck/deck.hpp"
-#include "io/diagnostics_table.hpp"
-#include "io/vortex_table.hpp"
 #include "solvers/derivatives.hpp"
 #include "solvers/user_columns.hpp"
 
@@ -17,10 +16,10 @@ namespace quench::app {
 
 class Recorder {
  public:
-  // The directory must have been claimed. What it holds beyond `earlier` is dropped. Frames that
-  // wait to be written take at most `queue_bytes`.
-  Recorder(const io::Deck& deck, Domain& domain, std::filesystem::path directory, Log& log,
-           Index queue_bytes, const io::Summary& earlier = {});
+  // The frames beyond `earlier` are dropped. Those that wait to be written take at most
+  // `queue_bytes`.
+  Recorder(const io::Deck& deck, Domain& domain, RunFiles& files, Log& log, Index queue_bytes,
+           const io::Summary& earlier = {});
 
   [[nodiscard]] const io::StageSummary& stage_summary() const { return summary_.stages.back(); }
   [[nodiscard]] SeriesRecorder& series() { return series_; }
@@ -71,10 +70,9 @@ class Recorder {
   const io::Deck& deck_;
   const Problem& problem_;
   Domain& domain_;
-  std::filesystem::path directory_;
+  RunFiles& files_;
+  const std::filesystem::path& directory_ = files_.directory;
   Log& log_;
-  std::optional<io::DiagnosticsTable> table_;  // these two on the root
-  std::optional<io::VortexTable> vortex_table_;
   SeriesRecorder series_;
   io::Summary summary_;
   MemoryReader memory_reader_;

@@ -51,8 +51,9 @@ struct GridRuns {
                             : start_checked(*deck.problem, domain, log);
 
     ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
-    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes,
-                      point ? point->summary : io::Summary{});
+    const io::Summary earlier = point ? point->summary : io::Summary{};
+    Recorder recorder(deck, domain, files.emplace(deck, ranks, options.output, log, earlier), log,
+                      hardware.queue_bytes, earlier);
     if (point && !point->is_checkpoint) {
       // A run that no longer counts as finished must have a checkpoint, or it would start afresh.
       recorder.write_checkpoint_between_stages(*started.solver);
@@ -63,8 +64,9 @@ struct GridRuns {
   }
 
   Handover next(const io::RestartPoint& point) {
+    hardware.backend->release_scratch();
     Domain domain = domain_for(point.summary.stages.size());
-    Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes, point.summary);
+    Recorder recorder(deck, domain, files.value(), log, hardware.queue_bytes, point.summary);
     return drive_to_an_end(domain, recorder,
                            [&] { return take_over(*deck.problem, point, domain, log); });
   }
@@ -101,6 +103,7 @@ struct GridRuns {
   const Communicator& ranks;
   Log& log;
   JobWatch watch{options, deck, ranks};
+  std::optional<RunFiles> files{};
 };
 
 int run(const Options& options, const io::Deck& deck, const Plan& plan, const Communicator& ranks,

@@ -1,5 +1,7 @@
 #include "app/series_recorder.hpp"
 
+#include <algorithm>
+
 namespace quench::app {
 
 using io::SeriesName;
@@ -29,7 +31,8 @@ SeriesRecorder::SeriesRecorder(const io::Deck& deck, Domain& domain,
   const Observables& observables = deck.problem->stages.front().observables;
   for (const OutputView& view : observables.views) lengths_.try_emplace(view.name);
   domain.ranks().on_root([&] {
-    for (const std::string& name : io::views_in(directory)) {
+    for (const std::string& name : io::views_in(directory)) {  // the others' series do this
+      if (std::ranges::count(observables.views, name, &OutputView::name) > 0) continue;
       cut_back(settings_, SeriesName::of_view(name),
                lengths_.contains(name) ? lengths_.at(name).count : 0);
     }

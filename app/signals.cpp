@@ -36,7 +36,7 @@ void let_through(int signal) {
 }  // namespace
 
 void catch_signals() {
-  const sigset_t blocked = set_of({SIGUSR1, SIGTERM, SIGINT, SIGXFSZ});
+  const sigset_t blocked = set_of({SIGUSR1, SIGTERM, SIGINT, SIGXFSZ, SIGPIPE});
   check(pthread_sigmask(SIG_BLOCK, &blocked, nullptr));
   std::thread([] {
     const sigset_t awaited = set_of({SIGUSR1, SIGTERM, SIGINT});
@@ -49,6 +49,8 @@ void catch_signals() {
 
 void release_signals() {
   is_released = true;
+  const sigset_t closed_pipe = set_of({SIGPIPE});
+  check(pthread_sigmask(SIG_UNBLOCK, &closed_pipe, nullptr));
   if (caught != 0) let_through(caught);
 }
 

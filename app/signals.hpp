@@ -4,8 +4,8 @@
 
 namespace quench::app {
 
-// Call before any thread starts. A second SIGINT takes its usual effect. Also turns a write past
-// the limit on file sizes from a signal into a failed write.
+// Call before any thread starts. A second SIGINT takes its usual effect. Also turns a write to a
+// closed pipe, or past the limit on file sizes, from a signal into a failed write.
 void catch_signals();
 // For commands that have nothing to save: signals take their usual effect, also one that has come.
 void release_signals();

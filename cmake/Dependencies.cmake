@@ -40,7 +40,7 @@ quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
 # After HDF5, because VTK looks for a serial one.
 set(QUENCH_WANTED_PACKAGES)
 if(QUENCH_VTK OR NOT DEFINED QUENCH_VTK)
-  find_package(VTK 9 QUIET COMPONENTS CommonCore CommonDataModel IOXML)
+  find_package(VTK 9 QUIET COMPONENTS CommonCore CommonDataModel CommonMisc IOXML)
   if(NOT VTK_FOUND)
     list(APPEND QUENCH_WANTED_PACKAGES libvtk9-dev)
   endif()

@@ -1,4 +1,5 @@
 add_library(quench_io STATIC
+  block_resampling.cpp
   checkpoints.cpp
   checksum.cpp
   diagnostics_table.cpp
@@ -15,6 +16,7 @@ add_library(quench_io STATIC
   deck/changes.cpp
   deck/deck.cpp
   deck/document.cpp
+  deck/dotted_keys.cpp
   deck/entry.cpp
   deck/equations_reader.cpp
   deck/gpe_model.cpp
@@ -30,6 +32,7 @@ add_library(quench_io STATIC
   hdf5/field_file.cpp
   hdf5/field_layout.cpp
   hdf5/handle.cpp
+  hdf5/lzf.cpp
   series/hdf5_writer.cpp
   series/index.cpp
   series/names.cpp
@@ -44,7 +47,7 @@ target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus
 if(VTK_FOUND)
   message(STATUS "Quench: building VTK output, with VTK ${VTK_VERSION}")
   target_sources(quench_io PRIVATE vtk/image.cpp)
-  target_link_libraries(quench_io PRIVATE VTK::CommonCore VTK::CommonDataModel VTK::IOXML)
+  target_link_libraries(quench_io PRIVATE VTK::CommonCore VTK::CommonDataModel VTK::CommonMisc VTK::IOXML)
 else()
   message(STATUS "Quench: building without VTK output, which needs QUENCH_VTK and the VTK library, 9 or newer")
   target_sources(quench_io PRIVATE vtk/no_library.cpp)

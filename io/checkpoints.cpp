@@ -48,6 +48,18 @@ std::string deck_of_last_state(const fs::path& path, const Summary& summary) {
   return std::move(label.deck);
 }
 
+// Those along which the state that reaches a stage is periodic, and fills the stage's box.
+AxisSet seamless_axes(const Problem& problem, std::size_t stage) {
+  const Stage& before = problem.stages[stage == 0 ? 0 : stage - 1];
+  const Grid& grid = problem.grid(stage);
+  AxisSet axes = periodic_axes(before.boundaries);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (grid.lower[axis] < before.grid.lower[axis] || grid.upper[axis] > before.grid.upper[axis])
+      axes &= ~axis_bit(axis);
+  }
+  return axes;
+}
+
 }  // namespace
 
 fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel label,
@@ -75,18 +87,19 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel l
 
 Saved RestartPoint::saved(const Problem& problem, std::size_t stage) const {
   const Quantity quantity = problem.vanishes_beyond_box() ? Quantity::kWave : Quantity::kLevel;
-  return {file.string(), numbers,
-          [grid = problem.grid(stage), quantity, path = file,
-           in_checkpoint = is_checkpoint](const std::string& name) {
-            const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume",
-                                    kPartDataset};
-            if (!find_array(array)) {
-              throw InputError(
-                  fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
-                              path.string(), name));
-            }
-            return open_array_file(array, grid, quantity);
-          }};
+  return {
+      file.string(), numbers,
+      [grid = problem.grid(stage), quantity, path = file, periodic = seamless_axes(problem, stage),
+       in_checkpoint = is_checkpoint](const std::string& name) {
+        const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume", kPartDataset,
+                                periodic};
+        if (!find_array(array)) {
+          throw InputError(
+              fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
+                          path.string(), name));
+        }
+        return open_array_file(array, grid, quantity);
+      }};
 }
 
 FinishSearch find_finish(const Communicator& ranks, const fs::path& directory) {

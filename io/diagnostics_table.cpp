@@ -40,7 +40,8 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
     if (places.back() == columns_.size()) columns_.push_back(header[i]);
   }
 
-  std::string text = fmt::format("stage,step,t,{}\n", fmt::join(columns_, ","));
+  WholeFile kept(path);
+  kept.add(fmt::format("stage,step,t,{}\n", fmt::join(columns_, ",")));
   while (!places.empty() && table.good()) {
     const std::vector<std::string> cells = read_cells(table);
     if (cells.size() != header.size()) continue;
@@ -51,11 +52,11 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
     is_continuous_ |= place == std::pair(last.stage, last.step);
     std::vector<std::string_view> moved(columns_.size());
     for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = cells[kLeadingColumns + i];
-    text += fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ","));
+    kept.add(fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ",")));
   }
   if (table.bad())
     throw std::system_error(errno, std::generic_category(), "cannot read " + path.string());
-  write_whole(path, text);
+  kept.publish();
   return {path, File::Mode::kAppend};
 }
 

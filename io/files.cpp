@@ -31,8 +31,10 @@ File::File(File&& other) noexcept
       descriptor_(std::exchange(other.descriptor_, -1)) {}
 
 File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (descriptor_ >= 0) ::close(descriptor_);
 }
+
+void File::close() { check(::close(std::exchange(descriptor_, -1)) == 0); }
 
 void File::check(bool succeeded) const {
   if (succeeded) return;
@@ -116,12 +118,25 @@ void Draft::publish() {
   target_.clear();
 }
 
+WholeFile::WholeFile(const std::filesystem::path& path)
+    : draft_(path), file_(draft_.path(), File::Mode::kAppend) {}
+
+void WholeFile::add(std::string_view text) {
+  constexpr std::size_t kMostHeldBytes = 1 << 18;
+  held_ += text;
+  if (held_.size() > kMostHeldBytes) file_.append(std::exchange(held_, {}));
+}
+
+void WholeFile::publish() {
+  file_.append(held_);
+  file_.sync();
+  draft_.publish();
+}
+
 void write_whole(const std::filesystem::path& path, std::string_view text) {
-  Draft draft(path);
-  File file(draft.path(), File::Mode::kAppend);
-  file.append(text);
-  file.sync();
-  draft.publish();
+  WholeFile file(path);
+  file.add(text);
+  file.publish();
 }
 
 std::string read_whole(const std::filesystem::path& path) {

@@ -32,6 +32,8 @@ class File {
   void require_room() const;
   // Waits until what has been written would survive a power cut. It works on folders too.
   void sync();
+  // For a file that is not synced first: a network's file system may tell of a lost write only now.
+  void close();
 
   // False if another process holds the file. The lock ends with this object, or with the process.
   [[nodiscard]] bool try_lock() const;
@@ -64,7 +66,20 @@ class Draft {
   std::filesystem::path target_;
 };
 
-// The file appears whole or not at all.
+// Text that is written a part at a time, to a file that appears whole or not at all.
+class WholeFile {
+ public:
+  explicit WholeFile(const std::filesystem::path& path);
+
+  void add(std::string_view text);
+  void publish();
+
+ private:
+  Draft draft_;
+  File file_;
+  std::string held_;
+};
+
 void write_whole(const std::filesystem::path& path, std::string_view text);
 std::string read_whole(const std::filesystem::path& path);
 

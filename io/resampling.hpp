@@ -21,6 +21,8 @@ class AxisResampler {
  public:
   using Values = std::vector<std::complex<double>>;
 
+  static constexpr Index kMostNodes = 12;
+
   // A level that is missing. A point near some takes the nearest value that is not.
   static constexpr std::complex<double> kGap{std::numeric_limits<double>::quiet_NaN(), 0};
 
@@ -36,7 +38,6 @@ class AxisResampler {
 
  private:
   static constexpr Index kNodes = 4;
-  static constexpr Index kMostNodes = 12;
 
   // Places count from first().
   struct Target {

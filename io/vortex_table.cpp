@@ -33,6 +33,7 @@ void VortexTable::append(double time, std::span<const Vortex> vortices) {
   for (const auto& [component, at, charge] : vortices)
     text += fmt::format("{},{},{},{}\n", time, component + 1, fmt::join(at, ","), charge);
   file.append(text);
+  file.close();
 }
 
 void VortexTable::sync() const {

@@ -33,15 +33,17 @@ void add_weights_of_derived(Interpolation::Weights& weights, double index, Index
 
 }  // namespace
 
+int Derivatives::fields_for(std::span<const Expr> operators, const Problem& problem,
+                            std::size_t stage, bool on_slabs) {
+  if (!on_slabs) return derived_fields(operators.size(), problem.field_type(stage));
+  SpectralOperators spectral(problem.grid(stage), problem.stages[stage].boundaries);
+  for (const Value& value : of_fields(problem, operators)) spectral(value.re);
+  return spectral.fields();
+}
+
 int Derivatives::fields_needed(const Problem& problem, std::size_t stage, bool on_slabs) {
-  const Stage& of = problem.stages[stage];
-  const auto needed_by = [&](std::span<const Expr> operators) {
-    if (!on_slabs) return derived_fields(operators.size(), problem.field_type(stage));
-    SpectralOperators spectral(of.grid, of.boundaries);
-    for (const Value& value : of_fields(problem, operators)) spectral(value.re);
-    return spectral.fields();
-  };
-  return std::max(needed_by(of.operators_in_apply), needed_by(of.operators_in_outputs));
+  return std::max(fields_for(problem.stages[stage].operators_in_apply, problem, stage, on_slabs),
+                  fields_for(problem.stages[stage].operators_in_outputs, problem, stage, on_slabs));
 }
 
 Index3 Derivatives::halo(const Problem& problem, std::size_t stage, Index3 least) {

@@ -12,6 +12,8 @@ class Derivatives {
  public:
   static constexpr int kMostFields = kFieldSlots - kFirstDerivedSlot;
 
+  static int fields_for(std::span<const formula::Expr> operators, const Problem& problem,
+                        std::size_t stage, bool on_slabs);
   // What a problem must allow for, for either list. Neither takes memory on the device.
   static int fields_needed(const Problem& problem, std::size_t stage, bool on_slabs);
   static Index3 halo(const Problem& problem, std::size_t stage, Index3 least = {});

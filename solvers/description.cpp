@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace quench {
@@ -68,19 +69,21 @@ void Stage::extract_operators(int variables) {
       operators.push_back(node);
       return Expr::variable(variables + static_cast<int>(operators.size()) - 1);
     });
-    return [extract, merge = formula::merger()](auto& holders) mutable {
-      for (auto& holder : holders) {
-        formula::Value& value = holder.formula.value;
-        if (value.uses().operators > 0) value = value.each_part(merge).each_part(extract);
-      }
+    return [extract, merge = formula::merger()](Formula& formula) mutable {
+      formula::Value& value = formula.value;
+      if (value.uses().operators > 0) value = value.each_part(merge).each_part(extract);
     };
   };
-  extractor(operators_in_apply)(apply);
-  auto from_outputs = extractor(operators_in_outputs);
-  from_outputs(observables.columns);
-  from_outputs(observables.probes);
-  from_outputs(observables.snapshot_fields);
-  for (OutputView& view : observables.views) from_outputs(view.fields);
+  std::ranges::for_each(apply, extractor(operators_in_apply), &NamedFormula::formula);
+  auto from_output = extractor(operators_in_outputs);
+  for (ReducedColumn& column : observables.columns) from_output(column.formula);
+  for (Probe& probe : observables.probes) from_output(probe.formula);
+  for (NamedFormula& field : observables.snapshot_fields) from_output(field.formula);
+  for (OutputView& view : observables.views) {
+    for (NamedFormula& field : view.fields) from_output(field.formula);
+  }
+  if (observables.vortices && observables.vortices->where)
+    from_output(*observables.vortices->where);
 }
 
 Expr delayed(const Expr& expr, double delay) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "kernels/operations.hpp"
@@ -126,9 +127,21 @@ struct Stage {
 // A stored array, brought onto the grid.
 struct ArrayFile {
   std::string origin;
-  // Fills `values` with the points of a block, x fastest. Not collective.
-  std::function<void(const Block& block, std::complex<double>* values)> read;
+  // Fills `values` with the points of a block, x fastest.
+  using Reader = std::function<void(const Block& block, std::complex<double>* values)>;
+  // Not collective. The file stays open while the reader lives.
+  std::function<Reader()> open;
 };
+
+// Of a range of variants, each a formula or some other source.
+template <class Sources>
+std::vector<Formula> formulas_among(const Sources& sources) {
+  std::vector<Formula> all;
+  for (const auto& source : sources) {
+    if (const auto* formula = std::get_if<Formula>(&source)) all.push_back(*formula);
+  }
+  return all;
+}
 
 // `expr` as it will be `delay` later.
 formula::Expr delayed(const formula::Expr& expr, double delay);

@@ -11,6 +11,11 @@ namespace quench {
 // The values are the program's exit statuses.
 enum class Failure : std::uint8_t { kSystem = 1, kInput = 2, kNumerical = 3 };
 
+// What is wrong at the first stage's start is the deck's fault, and no work has been done.
+constexpr Failure failure_in(std::size_t stage) {
+  return stage == 0 ? Failure::kInput : Failure::kNumerical;
+}
+
 class SharedError : public std::runtime_error {
  public:
   SharedError(Failure failure, const std::string& message)

@@ -106,8 +106,9 @@ void read_field(Domain& domain, const ArrayFile& file, Field& field) {
   field.fresh_halo = 0;
   std::byte* const host = domain.staging().data();
   domain.ranks().agree([&] {
+    const ArrayFile::Reader read = file.open();
     for (const Block& piece : staged_pieces(domain, domain.block(Layout::kHome), staged)) {
-      file.read(piece, reinterpret_cast<std::complex<double>*>(host));
+      read(piece, reinterpret_cast<std::complex<double>*>(host));
       run_on_piece(domain, *convert, {domain.view(field)}, piece, host, staged, {});
     }
   });

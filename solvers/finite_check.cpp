@@ -80,6 +80,14 @@ std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formu
   return find_fault(domain, faults, clock, state);
 }
 
+void require_finite(Domain& domain, std::span<const Formula> formulas, const Problem& problem,
+                    std::size_t stage, Variables variables, const State& state) {
+  if (const auto message = find_non_finite(domain, formulas, problem.stages[stage].clock_at(0),
+                                           std::move(variables), state)) {
+    throw SharedError(failure_in(stage), *message);
+  }
+}
+
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
                     const Block& sample) {
   std::vector<Fault> faults;

@@ -15,6 +15,10 @@ std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formu
                                            const Clock& clock, Variables variables,
                                            const State& state);
 
+// The same at the start of a stage, but throws.
+void require_finite(Domain& domain, std::span<const Formula> formulas, const Problem& problem,
+                    std::size_t stage, Variables variables, const State& state);
+
 // Throws an InputError if a formula is not finite on `sample` whatever the state. Needs no field.
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
                     const Block& sample);

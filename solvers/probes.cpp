@@ -54,14 +54,12 @@ std::optional<Expr> weight_in_run(const Expr& weight) {
 Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
     : domain_(domain), stage_(stage), interpolation_(std::move(interpolation)) {
   if (stage.observables.probes.empty()) return;
-  PointwiseSpec spec = interpolation_.pointwise(domain);
   formula::Rewriter weigh(weight_in_run);
-  for (const Expr& term : interpolation_.terms) {
-    spec.reductions.push_back({Fold::kSum, weigh(term)});
-    if (spec.reductions.size() < kMaxReductions && &term != &interpolation_.terms.back()) continue;
-    weighted_sums_.push_back(domain.backend().prepare(spec));
-    spec.reductions.clear();
-  }
+  std::vector<Reduction> weighted;
+  weighted.reserve(interpolation_.terms.size());
+  for (const Expr& term : interpolation_.terms) weighted.push_back({Fold::kSum, weigh(term)});
+  for (const PointwiseSpec& batch : in_batches(interpolation_.pointwise(domain), weighted))
+    weighted_sums_.push_back(domain.backend().prepare(batch));
 }
 
 std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs,

@@ -140,6 +140,10 @@ class Problem {
 
   // The formulas that must be finite when a stage starts, apart from those that Stage holds.
   [[nodiscard]] virtual std::vector<Formula> coefficients(std::size_t stage) const = 0;
+  // The same as the deck has them, if those are placed in the cells.
+  [[nodiscard]] virtual std::vector<Formula> given_coefficients(std::size_t stage) const {
+    return coefficients(stage);
+  }
 
   // The most that a rank holds on its device during a stage.
   [[nodiscard]] virtual Index stage_bytes(std::size_t stage, const Decomposition& split) const = 0;
@@ -147,15 +151,16 @@ class Problem {
   // The most fields that a checkpoint holds during it.
   [[nodiscard]] virtual int remembered_fields(std::size_t stage) const = 0;
 
-  [[nodiscard]] virtual std::vector<Warning> warnings() const = 0;
+  // What the deck alone shows. An equation adds its own to these.
+  [[nodiscard]] virtual std::vector<Warning> warnings() const;
 
   // Throws an InputError if a stage's finite coefficients make no sense on `sample`, whatever the
   // state. Needs no field.
   [[nodiscard]] virtual std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                          const Block& sample) const = 0;
 
-  // Throws an InputError if the initial formulas fail on `sample`. Needs no field.
-  virtual void check_initial(Domain& domain, const Block& sample) const = 0;
+  // Of the fields that no file gives.
+  [[nodiscard]] virtual std::vector<Formula> initial_formulas() const = 0;
 
   // Whether the initial state is the deck's, and not a guess of the solver's.
   [[nodiscard]] virtual bool has_initial_state() const = 0;

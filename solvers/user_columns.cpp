@@ -8,15 +8,12 @@ UserColumns::UserColumns(Domain& domain, const Stage& stage, const Variables& va
       cell_volume_(domain.grid().cell_volume()),
       probes_(domain, stage, std::move(interpolation)) {
   formula::Rewriter resolve = resolver(variables);
-  PointwiseSpec spec = domain.pointwise();
-  for (const ReducedColumn& column : columns_) {
-    spec.reductions.push_back(
-        {column.fold, select(stage.part, resolve(column.formula.value.re), identity(column.fold))});
-    if (spec.reductions.size() == kMaxReductions || &column == &columns_.back()) {
-      passes_.emplace_back(domain, spec);
-      spec.reductions.clear();
-    }
-  }
+  std::vector<Reduction> reductions;
+  reductions.reserve(columns_.size());
+  for (const ReducedColumn& column : columns_)
+    reductions.push_back({column.fold, resolve(column.formula.value.re)});
+  for (const PointwiseSpec& batch : in_batches(domain.pointwise(), within(stage.part, reductions)))
+    passes_.emplace_back(domain, batch);
 }
 
 Row UserColumns::measure(const State& state, const Clock& clock) {

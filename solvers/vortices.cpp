@@ -29,34 +29,46 @@ Value offset_above_rounding(Precision precision) {
   return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakOfAll));
 }
 
-// Whether the deck counts a vortex of that component. `faces` has every component's, and then that
-// of the work field.
-Expr is_counted(const Stage& stage, const Variables& variables, std::span<const PiercedFace> faces,
-                int component, int normal) {
+std::optional<Expr> condition_of(const Stage& stage, const Variables& variables) {
+  const std::optional<Formula>& where = stage.observables.vortices.value().where;
+  return where ? std::optional(resolver(variables)(where->value.re)) : std::nullopt;
+}
+
+std::vector<int> derived_slots_in(const Expr& condition) {
+  const std::set<int> slots = slots_loaded({&condition, 1});
+  return {slots.lower_bound(kFirstDerivedSlot), slots.end()};
+}
+
+// Whether the deck counts a vortex of that component. `faces` has those of the components and the
+// derived fields, by slot.
+Expr is_counted(const Stage& stage, const std::optional<Expr>& condition,
+                const std::map<int, PiercedFace>& faces, const PiercedFace& work, int component,
+                int normal) {
   constexpr double kFaint = 1e-3;
   const std::array<int, 2> axes = PiercedFace::axes_of(normal);
-  const Expr surrounding = max(faces[component].mean_density(), faces.back().mean().re);
+  const Expr surrounding = max(faces.at(component).mean_density(), work.mean().re);
   Expr exists = 1;
   for (const int axis : axes) {
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
-  const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  if (!where) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
+  if (!condition) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
 
   formula::Rewriter at_vortex([&](const Expr& node) -> std::optional<Expr> {
     const auto id = static_cast<int>(node.leaf().id);
+    if (node.op() == Op::kLoad && id >= kFirstDerivedSlot)
+      return node.leaf().part == 0 ? faces.at(id).mean().re : faces.at(id).mean().im;
     if (node.op() == Op::kLoad) {
-      const Expr density = id == component ? surrounding : faces[id].mean_density();
+      const Expr density = id == component ? surrounding : faces.at(id).mean_density();
       return node.leaf().part == 0 ? Expr::apply(Op::kSqrt, density) : 0;
     }
     if (node.op() != Op::kCoordinate) return std::nullopt;
     if (id == normal) return stage.grid.coordinate(id, Expr::index(id));
-    const Expr index = Expr::index(id) + faces[component].place()[id == axes[0] ? 0 : 1];
+    const Expr index = Expr::index(id) + faces.at(component).place()[id == axes[0] ? 0 : 1];
     const auto n = static_cast<double>(stage.grid.points[id]);
     return stage.grid.coordinate(id, select(less(index, n - 0.5), index, index - n));
   });
-  return select(at_vortex(resolver(variables)(where->value.re)), exists, 0);
+  return select(at_vortex(*condition), exists, 0);
 }
 
 }  // namespace
@@ -71,7 +83,11 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
       corners_(domain, stage.boundaries),
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
       surroundings_(domain) {
-  const int first_mark = CellCorners::slot(components + 1, 0);
+  const std::optional<Expr> condition = condition_of(stage, variables);
+  derived_slots_ = derived_slots_in(condition.value_or(0));
+  // The corners are those of the components, the work field and the derived fields.
+  const int first_mark =
+      CellCorners::slot(components + 1 + static_cast<int>(derived_slots_.size()), 0);
   PointwiseSpec blank{.arrays = std::vector(first_mark, domain.field_type())};
   blank.arrays.resize(first_mark + normals_.size(), kMark);
   const auto face_of = [&](int field, int normal, const Value& offset) {
@@ -85,13 +101,17 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
     Expr steepest = 0;
     Expr amount = 0;
     for (const int normal : normals_) {
-      std::vector<PiercedFace> faces;
-      for (int field = 0; field <= components; ++field) faces.push_back(face_of(field, normal, 0));
-      steepest = max(steepest, faces[a].gradient_squared());
-      const PiercedFace& face = faces[a] =
+      std::map<int, PiercedFace> faces;
+      for (int field = 0; field < components; ++field)
+        faces.emplace(field, face_of(field, normal, 0));
+      for (int field = components; const int slot : derived_slots_)
+        faces.emplace(slot, face_of(++field, normal, 0));
+      steepest = max(steepest, faces.at(a).gradient_squared());
+      const PiercedFace& face = faces.at(a) =
           face_of(a, normal, offset_above_rounding(domain.precision()));
       const Expr winding = face.winding();
-      const Expr counted = is_counted(stage, variables, faces, a, normal);
+      const Expr counted =
+          is_counted(stage, condition, faces, face_of(components, normal, 0), a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
       marking.outputs.push_back({first_mark + static_cast<int>(marking.outputs.size()),
                                  {where(winding, counted * winding * face.place()[0], 0),
@@ -127,6 +147,7 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
   Field work = domain_.make_field();
   std::vector<Field*> fields = state.fields;
   fields.push_back(&work);
+  for (const int slot : derived_slots_) fields.push_back(state.in_slots().at(slot));
   for (std::size_t a = 0; a < state.fields.size(); ++a) {
     const double peak = most[2 * a];
     const double steepest = most[2 * a + 1];
@@ -194,7 +215,7 @@ std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
            domain_.backend().synchronize();
            read_marks(a, piece, found);
          });
-  found = domain_.ranks().gather(found);
+  found = domain_.ranks().gather_on_root(std::move(found));
 
   std::vector<std::array<double, kNumbersOfVortex>> rows(found.size() / kNumbersOfVortex);
   for (std::size_t i = 0; i < found.size(); ++i)

@@ -27,7 +27,7 @@ class VortexFinder {
 
   // In 2D their number, and in 3D their length.
   double amount(const State& state, const Clock& clock);
-  // By component, and then by z, y and x.
+  // On the root alone: by component, and then by z, y and x.
   std::vector<Vortex> list(const State& state, const Clock& clock);
 
  private:
@@ -42,6 +42,7 @@ class VortexFinder {
   Domain& domain_;
   CellCorners corners_;
   std::vector<int> normals_;
+  std::vector<int> derived_slots_;  // that `where` reads
   std::unique_ptr<Operation> extremes_;
   Surroundings surroundings_;
   std::vector<std::unique_ptr<Operation>> counters_;  // these two by component

@@ -42,7 +42,8 @@ StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
   Log log = Log::silent();
   Domain domain = deck.problem->domain_on(*hardware.backend, self);
   Started started = start_checked(*deck.problem, domain, log);
-  Recorder recorder(deck, domain, options.output, log, hardware.queue_bytes);
+  RunFiles files(deck, self, options.output, log);
+  Recorder recorder(deck, domain, files, log, hardware.queue_bytes);
   JobWatch watch(options, deck, self);
   drive({*deck.problem, domain, recorder, watch, log, true}, std::move(started));
   const Stopwatch sync;

@@ -54,9 +54,10 @@ formula::Value ArrayParameters::load(const Entry& entry) {
 
   std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}});
   for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
+  const ArrayFile::Reader read = file.open();
   for (const Block& piece : pieces_of(spanned.whole(), kValuesPerRead)) {
     std::vector<std::complex<double>> values(piece.points());
-    file.read(piece, values.data());
+    read(piece, values.data());
     for (const std::complex<double>& value : values) {
       parts[0].values.push_back(value.real());
       if (form.complex) parts[1].values.push_back(value.imag());

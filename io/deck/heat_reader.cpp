@@ -50,11 +50,7 @@ heat::Face read_face(const std::optional<Entry>& entry, const Scope& scope) {
 // Every formula of a stage that could name a field.
 std::vector<Formula> formulas_of(const Stage& stage, const heat::Model& model) {
   std::vector<Formula> all = stage.observables.formulas(1);
-  const auto add = [&](const std::vector<Formula>& more) {
-    all.insert(all.end(), more.begin(), more.end());
-  };
-  add(model.volume_formulas());
-  for (const heat::Face& face : model.faces) add(face.formulas());
+  std::ranges::copy(model.formulas(), std::back_inserter(all));
   for (const Probe& probe : stage.observables.probes) all.push_back(probe.formula);
   for (const OutputView& view : stage.observables.views) {
     for (const NamedFormula& field : view.fields) all.push_back(field.formula);
@@ -107,8 +103,7 @@ class HeatReader final : public EquationReader {
     check_field_keys(stage.section("apply"), {});
 
     problem_->stages.back().boundaries = boundaries_;
-    problem_->stages.back().part = model.inside();
-    problem_->models.push_back(std::move(model));
+    problem_->add_model(std::move(model));
   }
 
   void read_initial(const Entry& initial, const Scope& scope,

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "io/deck/sections.hpp"
@@ -60,20 +61,37 @@ std::optional<VortexSearch> read_vortices(const Entry& entry, const Scope& scope
   if (!entry.node().is_table()) return search;
   entry.allow_only({"where"});
   if (const auto where = entry.find("where"))
-    search.where = scope.formula(*where, {.complex = false});
+    search.where = scope.formula(*where, {.complex = false, .operators = true});
   return search;
 }
 
-// Free steps land on every output, where fixed ones can only skip some.
+// Free steps land on every output, where fixed ones give at most one a step.
 void require_few_outputs(const Stage& stage) {
-  constexpr double kMaxOutputs = 1e9;
-  std::vector intervals{stage.snapshot_every, stage.diagnostics_every};
-  for (const OutputView& view : stage.observables.views) intervals.push_back(view.every);
-  for (const std::optional<double>& interval : intervals) {
-    if (!stage.free_steps || !interval || stage.duration / *interval <= kMaxOutputs) continue;
-    throw InputError(fmt::format("{}: an output every {:g} makes more than 10^9 of them",
-                                 stage.origin, *interval));
+  const auto require_at_most = [&](int power, std::optional<double> interval, const char* what) {
+    if (!interval || stage.duration / std::max(*interval, stage.dt()) <= std::pow(10, power))
+      return;
+    throw InputError(fmt::format("{}: {} every {:g} makes more than 10^{} of them", stage.origin,
+                                 what, *interval, power));
+  };
+  constexpr int kPowerOfRows = 9;
+  constexpr int kPowerOfFrames = 7;
+  require_at_most(kPowerOfRows, stage.diagnostics_every, "a row of diagnostics");
+  require_at_most(kPowerOfFrames, stage.snapshot_every, "a snapshot");
+  for (const OutputView& view : stage.observables.views)
+    require_at_most(kPowerOfFrames, view.every, "a frame of a view");
+}
+
+// In seconds. Unquoted, 00:10:00 is a time of day to TOML.
+double read_wall_time(const Entry& entry, const Scope& scope) {
+  if (const std::optional<toml::time> time = entry.node().value<toml::time>())
+    return (time->hour * 60.0 + time->minute) * 60 + time->second;
+  if (const std::optional<double> seconds = parse_duration(entry.node().value_or(std::string())))
+    return *seconds;
+  try {
+    if (const double seconds = scope.number(entry); seconds >= 0) return seconds;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it was hardly meant as a formula
   }
+  entry.fail(fmt::format("expected {}", kDurationForms));
 }
 
 }  // namespace
@@ -130,11 +148,7 @@ CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope
   checkpoint.allow_only({"every", "keep"});
   CheckpointSettings settings;
   if (const auto keep = checkpoint.find("keep")) settings.keep = scope.whole(*keep, 1, kMostKept);
-  if (const auto every = checkpoint.find("every")) {
-    settings.every = every->node().is_string() ? parse_duration(every->text()).value_or(-1)
-                                               : scope.number(*every);
-    if (settings.every < 0) every->fail(fmt::format("expected {}", kDurationForms));
-  }
+  if (const auto every = checkpoint.find("every")) settings.every = read_wall_time(*every, scope);
   return settings;
 }
 
@@ -153,7 +167,10 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
   for (const std::string& column : problem.columns()) taken.insert(column);
   const auto new_columns = [&](const std::string& key) {
+    constexpr std::size_t kMostColumns = 1000;
     std::vector<Entry> members = output.section(key).members();
+    if (members.size() > kMostColumns)
+      output.require(key).fail(fmt::format("there may be at most {} of these", kMostColumns));
     for (const Entry& member : members) {
       member.require_identifier();
       if (!taken.insert(member.name()).second)

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
+#include "io/block_resampling.hpp"
 #include "io/hdf5/handle.hpp"
 #include "solvers/errors.hpp"
 
@@ -21,12 +23,33 @@ std::vector<hsize_t> shape_of(hid_t dataset) {
   return shape;
 }
 
-using Coordinates = std::array<std::vector<double>, kAxes>;
+// HDF5 would say only that it has no folder of plugins.
+void require_known_filters(hid_t dataset, const std::string& name) {
+  const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
+  const hid_t filters = check(H5Pget_nfilters(storage), "to count a dataset's filters");
+  for (unsigned i = 0; i < filters; ++i) {
+    std::array<char, 32> label{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(storage, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr);
+    check(filter, "to name a dataset's filter");
+    if (H5Zfilter_avail(filter) > 0) continue;
+    throw std::runtime_error(
+        fmt::format("/{} needs the filter {} \"{}\", which this HDF5 lacks; save it with gzip",
+                    name, filter, label.data()));
+  }
+}
 
-std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Index count) {
-  std::vector<double> all(count);
-  for (Index i = 0; i < count; ++i) all[i] = grid.coordinate(axis, first + i);
-  return all;
+// Of the chunks that two planes of a dataset may lie in; 0 if it has none.
+Index bytes_of_chunk_layers(hid_t dataset) {
+  const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
+  if (check(H5Pget_layout(storage), "to give a dataset's storage") != H5D_CHUNKED) return 0;
+  const std::vector<hsize_t> shape = shape_of(dataset);
+  std::vector<hsize_t> chunk(shape.size());
+  check(H5Pget_chunk(storage, static_cast<int>(chunk.size()), chunk.data()), "to give a chunk");
+  const Handle type(H5Dget_type(dataset), "to give a dataset's type");
+  hsize_t bytes = 2 * H5Tget_size(type) * chunk.front();
+  for (std::size_t i = 1; i < shape.size(); ++i) bytes *= shape[i] + chunk[i];
+  return static_cast<Index>(bytes);
 }
 
 class OpenFile {
@@ -39,13 +62,24 @@ class OpenFile {
     return H5Lexists(file_, name.c_str(), H5P_DEFAULT) > 0;
   }
 
-  [[nodiscard]] Handle open(const std::string& name) const {
+  [[nodiscard]] Handle open(const std::string& name, hid_t access = H5P_DEFAULT) const {
     if (!has(name)) throw std::runtime_error(fmt::format("there is no dataset /{}", name));
-    return {H5Dopen2(file_, name.c_str(), H5P_DEFAULT), "to open a dataset"};
+    return {H5Dopen2(file_, name.c_str(), access), "to open a dataset"};
+  }
+
+  // With HDF5's own small cache, each plane would decompress all the chunks that it cuts.
+  [[nodiscard]] Handle open_for_planes(const std::string& name) const {
+    constexpr Index kMostCachedBytes = Index{1} << 30;
+    constexpr std::size_t kSlotsOfCache = 100'003;  // a prime
+    const Index bytes = std::min(bytes_of_chunk_layers(open(name)), kMostCachedBytes);
+    const Handle access(H5Pcreate(H5P_DATASET_ACCESS), "to make a list of properties");
+    check(H5Pset_chunk_cache(access, kSlotsOfCache, bytes, 0), "to size its cache");
+    return open(name, access);
   }
 
   [[nodiscard]] ArrayForm form_of(const std::string& name) const {
     const Handle dataset = open(name);
+    require_known_filters(dataset, name);
     const Handle type(H5Dget_type(dataset), "to give a dataset's type");
     const H5T_class_t kind = H5Tget_class(type);
     const bool complex = kind == H5T_COMPOUND && H5Tget_member_index(type, "r") >= 0 &&
@@ -124,62 +158,58 @@ AxisResampler::Values read_box(hid_t dataset, const ArrayForm& form, const Block
   return values;
 }
 
-// A plane of the file at a time, because it may be much finer than the grid.
-AxisResampler::Values read_resampled(const std::function<AxisResampler::Values(const Block&)>& read,
-                                     const Coordinates& stored, const Grid& grid,
-                                     const Block& block, Quantity quantity) {
-  std::array<std::optional<AxisResampler>, kAxes> resamplers;
-  Block box = block;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (stored[axis].empty()) continue;
-    const AxisResampler& along = resamplers[axis].emplace(
-        stored[axis], coordinates_of(grid, axis, block.first[axis], block.count[axis]), quantity);
-    box.first[axis] = along.first();
-    box.count[axis] = along.count();
+class OpenArray {
+ public:
+  explicit OpenArray(const StoredArray& array, Coordinates stored)
+      : file_(array.path),
+        form_(file_.form_of(array.dataset)),
+        dataset_(file_.open_for_planes(array.dataset)),
+        stored_(std::move(stored)),
+        periodic_(array.periodic) {
+    if (array.mask.empty() || stored_ == Coordinates{} || !file_.has(array.mask)) return;
+    if (shape_of(file_.open(array.mask)) != shape_of(dataset_)) return;
+    mask_form_ = file_.form_of(array.mask);
+    mask_.emplace(file_.open_for_planes(array.mask));
   }
-  AxisResampler::Values planes;
-  for (Index z = 0; z < box.count[2]; ++z) {
-    AxisResampler::Values plane = read(box.slice(2, z, 1));
-    if (resamplers[0]) plane = resamplers[0]->apply(plane, 1);
-    if (resamplers[1]) plane = resamplers[1]->apply(plane, block.count[0]);
-    planes.insert(planes.end(), plane.begin(), plane.end());
-  }
-  return resamplers[2] ? resamplers[2]->apply(planes, block.count[0] * block.count[1]) : planes;
-}
 
-// Values near the mask's edge come from its inside alone, where that has any.
-AxisResampler::Values read_on_grid(const OpenFile& file, const StoredArray& array,
-                                   const Coordinates& stored, const Grid& grid, const Block& block,
-                                   Quantity quantity) {
-  const Handle dataset = file.open(array.dataset);
-  const ArrayForm form = file.form_of(array.dataset);
-  const auto plain = [&](const Block& box) { return read_box(dataset, form, box); };
-  AxisResampler::Values values = read_resampled(plain, stored, grid, block, quantity);
-  if (array.mask.empty() || stored == Coordinates{} || !file.has(array.mask)) return values;
-  const Handle mask = file.open(array.mask);
-  if (shape_of(mask) != shape_of(dataset)) return values;
-  const auto masked = [&](const Block& box) {
-    AxisResampler::Values inside = plain(box);
+  // Values near the mask's edge come from its inside alone, where that has any.
+  [[nodiscard]] AxisResampler::Values read(const Grid& grid, const Block& block,
+                                           Quantity quantity) const {
+    const auto plain = [&](const Block& box) { return read_box(dataset_, form_, box); };
+    AxisResampler::Values values = resample_block(plain, stored_, periodic_, grid, block, quantity);
+    if (!mask_) return values;
+    const auto masked = [&, &mask = *mask_](const Block& box) {
+      AxisResampler::Values inside = plain(box);
+      std::ranges::transform(
+          inside, read_box(mask, mask_form_, box), inside.begin(),
+          [](auto value, auto kept) { return kept == 0.0 ? AxisResampler::kGap : value; });
+      return inside;
+    };
     std::ranges::transform(
-        inside, read_box(mask, file.form_of(array.mask), box), inside.begin(),
-        [](auto value, auto kept) { return kept == 0.0 ? AxisResampler::kGap : value; });
-    return inside;
-  };
-  std::ranges::transform(
-      read_resampled(masked, stored, grid, block, quantity), values, values.begin(),
-      [](auto inside, auto any) { return std::isnan(inside.real()) ? any : inside; });
-  return values;
-}
+        resample_block(masked, stored_, periodic_, grid, block, quantity), values, values.begin(),
+        [](auto inside, auto any) { return std::isnan(inside.real()) ? any : inside; });
+    return values;
+  }
+
+ private:
+  OpenFile file_;
+  ArrayForm form_;
+  Handle dataset_;
+  Coordinates stored_;
+  AxisSet periodic_;
+  ArrayForm mask_form_{};
+  std::optional<Handle> mask_;
+};
 
 std::string place_of(const StoredArray& array) {
   return fmt::format("{} ({})", array.origin, array.path.string());
 }
 
 template <class Work>
-auto with_file(const StoredArray& array, const Work& work) {
+auto blaming(const StoredArray& array, const Work& work) {
   try {
     hdf5::start_library();
-    return work(OpenFile(array.path));
+    return work();
   } catch (const std::runtime_error& error) {
     throw InputError(fmt::format("{}: {}", place_of(array), error.what()));
   }
@@ -188,21 +218,26 @@ auto with_file(const StoredArray& array, const Work& work) {
 }  // namespace
 
 std::optional<ArrayForm> find_array(const StoredArray& array) {
-  return with_file(array, [&](const OpenFile& file) {
+  return blaming(array, [&] {
+    const OpenFile file(array.path);
     return file.has(array.dataset) ? std::optional(file.form_of(array.dataset)) : std::nullopt;
   });
 }
 
 ArrayFile open_array_file(const StoredArray& array, const Grid& grid, Quantity quantity) {
-  const Coordinates stored = with_file(array, [&](const OpenFile& file) {
+  const Coordinates stored = blaming(array, [&] {
+    const OpenFile file(array.path);
     static_cast<void>(file.form_of(array.dataset));
     return file.other_coordinates(array.dataset, grid);
   });
-  return {place_of(array), [=](const Block& block, std::complex<double>* values) {
-            with_file(array, [&](const OpenFile& file) {
-              std::ranges::copy(read_on_grid(file, array, stored, grid, block, quantity), values);
-            });
-          }};
+  const auto open = [=]() -> ArrayFile::Reader {
+    const auto source = blaming(array, [&] { return std::make_shared<OpenArray>(array, stored); });
+    return [=](const Block& block, std::complex<double>* values) {
+      std::ranges::copy(blaming(array, [&] { return source->read(grid, block, quantity); }),
+                        values);
+    };
+  };
+  return {place_of(array), open};
 }
 
 }  // namespace quench::io

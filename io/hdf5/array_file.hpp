@@ -13,7 +13,8 @@ struct StoredArray {
   std::filesystem::path path;
   std::string dataset;
   std::string origin;
-  std::string mask{};  // a dataset, if the file has it, that is 0 where the values mean nothing
+  std::string mask{};    // a dataset, if the file has it, that is 0 where the values mean nothing
+  AxisSet periodic = 0;  // along these it repeats, and its coordinates are evenly spaced
 };
 
 struct ArrayForm {

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <stdexcept>
 #include <utility>
+
+#include "io/hdf5/lzf.hpp"
 
 namespace quench::io::hdf5 {
 namespace {
@@ -28,8 +31,11 @@ std::string innermost_error() {
 void start_library() {
   static bool is_started = false;
   if (std::exchange(is_started, true)) return;
+  // HDF5 fails where a file system has no locks. Drafts and the run's own lock do their job.
+  setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
   check(H5dont_atexit(), "to start");
   check(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr), "to start");
+  register_lzf_filter();
 }
 
 hid_t check(hid_t result, const char* action) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <fstream>
 #include <ranges>
 
 #include "io/files.hpp"
@@ -64,6 +65,8 @@ std::string xdmf_grid(const std::string& file, double time, const Lattice& latti
   return text;
 }
 
+constexpr std::string_view kShapeTag = "<Topology ";
+
 // The first of that name in an XDMF entry; empty in any other.
 std::string_view tag_in(std::string_view entry, std::string_view opening) {
   const std::size_t begin = std::min(entry.find(opening), entry.size());
@@ -84,22 +87,11 @@ const Dialect& dialect_of(Format format) { return format == Format::kHdf5 ? kXdm
 SeriesIndex::SeriesIndex(const std::filesystem::path& directory, const SeriesName& name,
                          Format format, const std::string& title, Index count)
     : path_(directory / name.index(format)),
+      format_(format),
       header_(
-          fmt::format(fmt::runtime(dialect_of(format).header), kFileFormat, xml_escaped(title))),
-      footer_(dialect_of(format).footer) {
-  if (!exists(path_)) return;
-  const std::string_view opening = dialect_of(format).entry_opening;
-  const std::string_view closing = dialect_of(format).entry_closing;
-  const std::string text = read_whole(path_);
-  for (std::size_t begin = text.find(opening); begin != std::string::npos;) {
-    const std::size_t end = text.find(closing, begin);
-    if (end == std::string::npos) break;
-    const Index number = std::strtoll(&text[begin + opening.size()], nullptr, 10);
-    if (number < count) entries_[number] = text.substr(begin, end + closing.size() - begin);
-    begin = text.find(opening, end);
-  }
-  unwritten_ = 1;
-  flush();
+          fmt::format(fmt::runtime(dialect_of(format).header), kFileFormat, xml_escaped(title))) {
+  read(count, [&](const std::string& entry) { shapes_.emplace(tag_in(entry, kShapeTag)); });
+  rewrite(count);
 }
 
 std::string SeriesIndex::entry_for(const SeriesName& name, Format format, Index number, double time,
@@ -114,25 +106,48 @@ std::string SeriesIndex::entry_for(const SeriesName& name, Format format, Index 
 
 void SeriesIndex::set(Index number, std::string entry) {
   constexpr Index kEntriesPerDelay = 64;
-  entries_[number] = std::move(entry);
-  if (++unwritten_ >= std::ssize(entries_) / kEntriesPerDelay) flush();
+  shapes_.emplace(tag_in(entry, kShapeTag));
+  unwritten_[number] = std::move(entry);
+  if (std::ssize(unwritten_) >= (number + 1) / kEntriesPerDelay) flush();
 }
 
 void SeriesIndex::flush() {
-  if (unwritten_ == 0) return;
-  if (entries_.empty()) {  // ParaView cannot open a series of nothing
-    remove(path_);
-  } else {
-    std::string text = header_;
-    const bool shapes_differ = std::ranges::any_of(entries_, [&](const auto& numbered) {
-      return tag_in(numbered.second, "<Topology ") !=
-             tag_in(entries_.begin()->second, "<Topology ");
-    });
-    for (const auto& [number, entry] : entries_)
-      text += shapes_differ ? as_collection(entry) : entry;
-    write_whole(path_, text.append(footer_));
+  if (!unwritten_.empty()) rewrite(unwritten_.begin()->first);
+}
+
+void SeriesIndex::read(Index count,
+                       const std::function<void(const std::string& entry)>& visit) const {
+  if (!exists(path_)) return;
+  const Dialect& dialect = dialect_of(format_);
+  std::ifstream file(path_, std::ios::binary);
+  std::string entry;
+  for (std::string line; std::getline(file, line);) {
+    if (entry.empty() && !line.starts_with(dialect.entry_opening)) continue;
+    entry.append(line).push_back('\n');
+    if (!entry.ends_with(dialect.entry_closing)) continue;
+    if (std::strtoll(&entry[dialect.entry_opening.size()], nullptr, 10) < count) visit(entry);
+    entry.clear();
   }
-  unwritten_ = 0;
+  if (!file.is_open() || file.bad())
+    throw std::system_error(errno, std::generic_category(), "cannot read " + path_.string());
+}
+
+// Keeps the entries of the first `count` frames, and adds the unwritten ones.
+void SeriesIndex::rewrite(Index count) {
+  if (shapes_.empty()) {  // ParaView cannot open a series of nothing
+    remove(path_);
+    return;
+  }
+  WholeFile file(path_);
+  const auto add = [&](const std::string& entry) {
+    file.add(shapes_.size() > 1 ? as_collection(entry) : entry);
+  };
+  file.add(header_);
+  read(count, add);
+  for (const auto& [number, entry] : unwritten_) add(entry);
+  file.add(dialect_of(format_).footer);
+  file.publish();
+  unwritten_.clear();
 }
 
 }  // namespace quench::io

@@ -1,7 +1,9 @@
 // The file that makes frames a time series in ParaView: XDMF for HDF5, a .pvd for VTK.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <set>
 
 #include "io/lattice.hpp"
 #include "io/series/names.hpp"
@@ -20,16 +22,20 @@ class SeriesIndex {
                                const Lattice& lattice, std::span<const ArraySource> arrays);
 
   // The file is only ever replaced whole. So that a long series costs linear time, a large index
-  // waits until it has grown by a part of its size, or for flush().
+  // waits until it has grown by a part of its size, or for flush(). Only those entries are held.
   void set(Index number, std::string entry);
   void flush();
 
  private:
+  // Visits the file's entries for the first `count` frames.
+  void read(Index count, const std::function<void(const std::string& entry)>& visit) const;
+  void rewrite(Index count);
+
   std::filesystem::path path_;
+  Format format_;
   std::string header_;
-  std::string_view footer_;
-  std::map<Index, std::string> entries_;
-  Index unwritten_ = 0;
+  std::set<std::string> shapes_;
+  std::map<Index, std::string> unwritten_;
 };
 
 }  // namespace quench::io

@@ -16,10 +16,11 @@ bool is_ready(const std::shared_future<void>& future) {
   return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-void cut_back(const SeriesSettings& settings, const SeriesName& name, Format format, Index count) {
+SeriesIndex cut_back(const SeriesSettings& settings, const SeriesName& name, Format format,
+                     Index count) {
   const fs::path& directory = settings.directory;
-  const SeriesIndex shortened(directory, name, format, settings.title, count);  // first: no gap
-  if (!is_directory(directory / name.folder())) return;
+  SeriesIndex shortened(directory, name, format, settings.title, count);  // first: no gap
+  if (!is_directory(directory / name.folder())) return shortened;
   std::vector<fs::path> later;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory / name.folder())) {
     const fs::path file = name.folder() / entry.path().filename();
@@ -29,6 +30,7 @@ void cut_back(const SeriesSettings& settings, const SeriesName& name, Format for
       later.push_back(entry.path());
   }
   for (const fs::path& file : later) remove(file);
+  return shortened;
 }
 
 }  // namespace
@@ -49,10 +51,9 @@ Series::Series(Domain& domain, SeriesSettings settings, SeriesName name,
     writers_[format] = make_writer(domain, settings_.directory, name_);
   }
   ranks_.on_root([&] {
-    cut_back(settings_, name_, earlier.count);
-    for (const Format format : settings_.formats) {
-      indices_.try_emplace(format, settings_.directory, name_, format, settings_.title,
-                           earlier.count);
+    for (const Format format : kFormats) {
+      SeriesIndex index = cut_back(settings_, name_, format, earlier.count);
+      if (writers_.contains(format)) indices_.emplace(format, std::move(index));
     }
   });
 }

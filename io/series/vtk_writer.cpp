@@ -150,7 +150,9 @@ class VtkWriter final : public FrameWriter {
           vtk::Image image = empty;
           for (std::size_t i = 0; i < assemblers->size(); ++i)
             image.arrays.push_back((*assemblers)[i].assemble(box, values + starts[i]));
-          File(path, File::Mode::kAppend).append(vtk::encode(std::move(image)));
+          File file(path, File::Mode::kAppend);
+          file.append(vtk::encode(std::move(image)));
+          file.close();
         });
     return {std::move(draft), slot.emptied};
   }

@@ -2,6 +2,7 @@
 
 #include <vtkDataArray.h>
 #include <vtkDoubleArray.h>
+#include <vtkErrorCode.h>
 #include <vtkFieldData.h>
 #include <vtkImageData.h>
 #include <vtkNew.h>
@@ -61,7 +62,11 @@ std::string encode(Image image) {
   writer->SetHeaderTypeToUInt64();
   writer->SetCompressorTypeToLZ4();
   writer->SetBlockSize(kBlockBytes);
-  if (writer->Write() != 1) throw std::runtime_error("VTK could not encode an image");
+  // Write() gives 1 even when its string could not grow.
+  if (writer->Write() != 1 || writer->GetErrorCode() != vtkErrorCode::NoError) {
+    throw std::runtime_error(std::string("VTK could not encode an image: ") +
+                             vtkErrorCode::GetStringFromErrorCode(writer->GetErrorCode()));
+  }
   return writer->GetOutputString();
 }
 

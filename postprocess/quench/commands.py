@@ -146,7 +146,14 @@ def paraview(options: Namespace) -> int:
         if options.output
         else [f"--script={script}"]
     )
-    return subprocess.run([program, *words], env=os.environ | {"QUENCH_RUN": directory}).returncode
+    status = subprocess.run(
+        [program, *words], env=os.environ | {"QUENCH_RUN": directory}
+    ).returncode
+    if status != 0:
+        raise QuenchError(
+            f"{program} failed with status {status}; it needs its Python support, and a display"
+        )
+    return 0
 
 
 def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:

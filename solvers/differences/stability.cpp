@@ -73,8 +73,10 @@ class Linearisation {
   const Differencing& scheme_;
   Wave wave_;
   std::unordered_map<const void*, Response> known_;
-  formula::Rewriter flat_{[](const Expr& node) {  // as in a state without gradients
-    return is_operator(node.op()) ? std::optional<Expr>(0) : std::nullopt;
+  // As in a state without gradients, and before the stepper has set its own scalars.
+  formula::Rewriter flat_{[](const Expr& node) {
+    const bool is_steppers = node.op() == Op::kScalar && node.leaf().id >= kClockScalars;
+    return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
   }};
 };
 
@@ -134,15 +136,10 @@ std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& 
                                 const Block& block, std::span<const View> views) {
   constexpr double kStableRadius = 2.78;  // of the method, along the real and the imaginary axis
   constexpr double kClearly = 1.05;
-  double fastest = rate.constant();
-  if (!rate.is_constant()) {
-    PointwiseSpec spec = domain.pointwise();
-    spec.reductions = {{Fold::kMax, rate}};
-    const std::unique_ptr<Operation> most = domain.backend().prepare(spec);
-    const Clock clock = stage.clock_at(0);
-    most->run({block, views, clock});
-    fastest = domain.ranks().fold(most->totals().front(), Fold::kMax);
-  }
+  const std::array most{Reduction{Fold::kMax, rate}};
+  const double fastest = rate.is_constant()
+                             ? rate.constant()
+                             : domain.reduce_once(most, {block, views, stage.clock_at(0)}).front();
   if (stage.dt() * fastest <= kClearly * kStableRadius) return {};
   const std::string text = fmt::format(
       "{}: the stencil may turn unstable at dt = {:g}; on this grid, keep dt below {:.3g}",

@@ -34,7 +34,7 @@ void Circuit::add_team(std::vector<Pass*> legs) {
       domain_.backend().prepare_relay(specs, domain_.block(Layout::kHome).count);
   if (!relay) return;
   Team& team = teams_[legs.front()];
-  team = {std::move(legs), std::move(relay), workload_of(specs, domain_.long_axes())};
+  team = {std::move(legs), std::move(relay), workload_of(specs, domain_.grid().long_axes())};
 }
 
 const Chain& Circuit::run(Index turn, std::span<Field* const> fields,

@@ -32,7 +32,7 @@ void check(int result, const char* action) {
 // One of the library's own switches; nothing if it has none of that name.
 [[maybe_unused]] std::optional<bool> read_switch(const char* name) {
   int provided = 0;
-  check(MPI_T_init_thread(MPI_THREAD_SINGLE, &provided), "to open its settings");
+  check(MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided), "to open its settings");
   std::optional<bool> is_on;
   if (int index = 0; MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS) {
     MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;
@@ -68,6 +68,8 @@ MpiSession::MpiSession() {
   }
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "to start");
+  if (provided < MPI_THREAD_FUNNELED)
+    throw std::runtime_error("this MPI allows no threads; Quench needs MPI_THREAD_FUNNELED");
   check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "to report errors");
 }
 
@@ -167,6 +169,21 @@ void Communicator::sum_on_root(std::span<double> values) const {
     post({}, {&message, 1}, INT_MAX).wait();
     std::ranges::transform(values, theirs, values.begin(), std::plus{});
   }
+}
+
+std::vector<double> Communicator::gather_on_root(std::vector<double> values) const {
+  const std::vector<double> counts = gather(std::array{static_cast<double>(values.size())});
+  if (!is_root()) {
+    post(std::array{Message{std::as_writable_bytes(std::span(values)), 0, 0}}, {}, INT_MAX).wait();
+    return {};
+  }
+  for (int rank = 1; rank < size_; ++rank) {
+    const auto count = static_cast<std::size_t>(counts[rank]);
+    values.resize(values.size() + count);
+    const Message message{std::as_writable_bytes(std::span(values).last(count)), rank, 0};
+    post({}, {&message, 1}, INT_MAX).wait();
+  }
+  return values;
 }
 
 std::vector<int> Communicator::gather_counts(std::size_t count) const {

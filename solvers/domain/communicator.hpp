@@ -74,6 +74,8 @@ class Communicator {
 
   // Every rank's values, in rank order.
   [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
+  // The same for any number of them. The other ranks get none.
+  [[nodiscard]] std::vector<double> gather_on_root(std::vector<double> values) const;
 
   [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
 

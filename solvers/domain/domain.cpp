@@ -107,10 +107,16 @@ void Domain::turn(Field& field, const Transposer::Source& source) {
   next_is_idle_ = true;
 }
 
-AxisSet Domain::long_axes() const {
-  AxisSet axes = 0;
-  for (int axis = 0; axis < kAxes; ++axis) axes |= grid_.points[axis] > 1 ? axis_bit(axis) : 0;
-  return axes;
+std::vector<double> Domain::reduce_once(std::span<const Reduction> reductions,
+                                        const Launch& launch) {
+  std::vector<double> totals;
+  for (const PointwiseSpec& batch : in_batches(pointwise(), reductions)) {
+    const std::unique_ptr<Operation> operation = backend_.prepare(batch);
+    operation->run(launch);
+    std::ranges::copy(ranks_.fold(operation->totals(), folds_of(batch.reductions)),
+                      std::back_inserter(totals));
+  }
+  return totals;
 }
 
 std::span<std::byte> Domain::staging() {

@@ -77,8 +77,9 @@ class Domain {
 
   // Of all the passes that have run.
   [[nodiscard]] Workload& work_done() { return work_done_; }
-  // Those with more than one point.
-  [[nodiscard]] AxisSet long_axes() const;
+
+  // Collective. Makes an operation for one use, and gives its totals over all ranks.
+  std::vector<double> reduce_once(std::span<const Reduction> reductions, const Launch& launch);
 
   // Host memory for moving pieces of fields to and from files.
   std::span<std::byte> staging();

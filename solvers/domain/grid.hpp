@@ -13,6 +13,9 @@ constexpr std::array<const char*, kAxes> kAxisNames{"x", "y", "z"};
 
 constexpr Index kMaxPointsOnAxis = Index{1} << 26;
 
+// The box's faces are numbered 2 axis + side.
+constexpr int kBoxFaces = 2 * kAxes;
+
 // A wall is any face that is not periodic; the equation says what happens there.
 enum class Boundary : std::uint8_t { kPeriodic, kWall };
 using Boundaries = std::array<Boundary, kAxes>;
@@ -44,6 +47,12 @@ struct Grid {
     return length(axis) / static_cast<double>(points[axis]);
   }
   [[nodiscard]] double cell_volume() const { return spacing(0) * spacing(1) * spacing(2); }
+  // Those with more than one point.
+  [[nodiscard]] AxisSet long_axes() const {
+    AxisSet axes = 0;
+    for (int axis = 0; axis < kAxes; ++axis) axes |= points[axis] > 1 ? axis_bit(axis) : 0;
+    return axes;
+  }
 
   // Measured from the middle, so that a box about 0 is exactly symmetric.
   [[nodiscard]] formula::Expr coordinate(int axis, const formula::Expr& index) const;

@@ -14,7 +14,7 @@ Pass::Pass(Domain& domain, PointwiseSpec spec, const Tables* tables)
   }
   for (Reduction& reduction : spec.reductions) reduction.term = locate(reduction.term);
   note_reads(spec.roots());
-  workload_ = workload_of(StencilSpec{spec}, domain.long_axes());
+  workload_ = workload_of(StencilSpec{spec}, domain.grid().long_axes());
   operation_ = domain.backend().prepare(spec);
 }
 
@@ -31,7 +31,7 @@ Pass::Pass(Domain& domain, SweepSpec spec, const Tables* tables)
     for (const int slot : step.slots) writes_.set(slot);
     note_reads(step.roots());
   }
-  workload_ = workload_of({&spec, 1}, domain.long_axes());
+  workload_ = workload_of({&spec, 1}, domain.grid().long_axes());
   operation_ = domain.backend().prepare(spec);
   if (spec.axis < 2 && folds_.empty() && !domain.split().transposes() &&
       domain.backend().fuses(spec))

@@ -8,9 +8,6 @@
 
 namespace quench {
 
-// The box's faces are numbered 2 axis + side.
-constexpr int kBoxFaces = 2 * kAxes;
-
 class Placement {
  public:
   Placement(const Grid& grid, const Boundaries& boundaries);

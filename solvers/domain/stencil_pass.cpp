@@ -28,6 +28,7 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
       folds_(folds_of(spec.map.reductions)),
       inner_{.count = domain.block(Layout::kHome).count} {
   tables.declare(spec.map.arrays);
+  spec.grid = domain.grid().points;
   for (const Output& output : spec.map.outputs) writes_.set(output.slot);
   const std::size_t in_set = borders != nullptr ? borders->walls.size() : 1;
   for (const auto& [source, margin] : StencilLayers(spec).margins) {
@@ -35,7 +36,7 @@ StencilPass::StencilPass(Domain& domain, StencilSpec spec, Halos& halos, const T
     if (op != formula::Op::kLoad || slot >= kFieldSlots || margin == Margin{}) continue;
     for (std::size_t i = 0; i < in_set; ++i) needs_halo_.set(slot / in_set * in_set + i);
   }
-  workload_ = workload_of(spec, domain.long_axes());
+  workload_ = workload_of(spec, domain.grid().long_axes());
   operation_ = domain.backend().prepare(spec);
   if (borders != nullptr && needs_halo_.any()) {
     if (operation_->can_wrap()) wraps_ = axes_that_wrap(domain, borders->boundaries, reach_);

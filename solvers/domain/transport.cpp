@@ -13,20 +13,29 @@ Window::Window(Backend& backend, const Communicator& node, std::span<const int> 
   node.agree([&] { shared = backend.allocate_shared(bytes); });
   memory_ = std::move(shared.memory);
   const std::vector<std::string> handles = node.gather(shared.handle);
-  node.agree([&] {
-    for (int member = 0; member < node.size(); ++member) {
-      if (member != node.rank()) peers_[ranks[member]] = backend.open_shared(handles[member]);
-    }
-  });
+  try {
+    node.agree([&] {
+      for (int member = 0; member < node.size(); ++member) {
+        if (member != node.rank()) peers_[ranks[member]] = backend.open_shared(handles[member]);
+      }
+    });
+  } catch (const SharedError&) {  // the run may go on by another route
+    close_peers();
+    throw;
+  }
 }
 
 // Memory must be closed everywhere before its owner frees it.
+void Window::close_peers() {
+  backend_->synchronize();
+  peers_.clear();
+  node_.value().barrier();
+}
+
 Window::~Window() {
   if (!node_ || std::uncaught_exceptions() > 0) return;
   try {
-    backend_->synchronize();
-    peers_.clear();
-    node_->barrier();
+    close_peers();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call fails too
   }
 }

@@ -35,6 +35,8 @@ class Window {
   [[nodiscard]] std::byte* of(int peer) const { return peers_.at(peer).get(); }
 
  private:
+  void close_peers();
+
   Backend* backend_ = nullptr;
   std::optional<Communicator> node_;
   Buffer memory_;

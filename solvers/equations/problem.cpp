@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "solvers/derivatives.hpp"
 #include "solvers/differences/stability.hpp"
@@ -10,7 +11,6 @@
 #include "solvers/equations/solver.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/faults.hpp"
-#include "solvers/finite_check.hpp"
 
 namespace quench::equations {
 
@@ -145,11 +145,8 @@ std::vector<Warning> EquationsProblem::check_stage(std::size_t stage, Domain& do
   return {};
 }
 
-void EquationsProblem::check_initial(Domain& domain, const Block& sample) const {
-  for (const Unknown& field : unknowns) {
-    if (const auto* formula = std::get_if<Formula>(&field.initial))
-      require_finite(domain, {formula, 1}, stages.front().clock_at(0), sample);
-  }
+std::vector<Formula> EquationsProblem::initial_formulas() const {
+  return formulas_among(std::views::transform(unknowns, &Unknown::initial));
 }
 
 std::unique_ptr<Solver> EquationsProblem::make_solver(Domain& domain) const {

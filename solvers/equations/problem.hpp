@@ -47,10 +47,9 @@ class EquationsProblem final : public Problem {
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
   [[nodiscard]] int remembered_fields(std::size_t /*stage*/) const override { return fields(); }
-  [[nodiscard]] std::vector<Warning> warnings() const override { return {}; }
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;
-  void check_initial(Domain& domain, const Block& sample) const override;
+  [[nodiscard]] std::vector<Formula> initial_formulas() const override;
   [[nodiscard]] bool has_initial_state() const override { return true; }
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 

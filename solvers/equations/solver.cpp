@@ -5,7 +5,6 @@
 #include "kernels/formula/calculus.hpp"
 #include "solvers/derivatives.hpp"
 #include "solvers/equations/stepper.hpp"
-#include "solvers/errors.hpp"
 #include "solvers/field_transfer.hpp"
 #include "solvers/finite_check.hpp"
 
@@ -72,30 +71,29 @@ class EquationsSolver final : public Solver {
   Memory memory() override { return remembered(problem_, pointers(fields_)); }
 
  private:
-  void require_finite_now(std::span<const Formula> formulas, std::size_t index,
-                          const Variables& variables, const State& state) {
-    if (const auto message = find_non_finite(domain_, formulas, problem_.stages[index].clock_at(0),
-                                             variables, state)) {
-      throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
-    }
-  }
-
-  // A stencil has the arrays to spare for trying the whole of a rate that may have gaps.
+  // Tries the whole of a rate that may have gaps, as far as the stage has the arrays to spare.
   void require_finite_rates(std::size_t index) {
     const Variables own = problem_.variables();
+    const int spare =
+        std::min(problem_.fields_needed(index) - problem_.fields(), Derivatives::kMostFields);
     std::vector<Formula> tried;
     std::vector<Expr> whole;
     for (const Formula& rate : problem_.models[index].rates) {
       tried.push_back(without_operators(rate));
       const Expr sum = rate.value.re + rate.value.im;
-      if (problem_.is_spectral(index) || sum.uses().operators == 0 || !has_gaps(sum)) continue;
-      tried.push_back({Expr::variable(static_cast<int>(own.size() + whole.size())), rate.origin});
+      if (sum.uses().operators == 0 || !has_gaps(sum)) continue;
       whole.push_back(sum);
+      if (Derivatives::fields_for(whole, problem_, index, problem_.is_spectral(index)) > spare) {
+        whole.pop_back();
+        continue;
+      }
+      tried.push_back(
+          {Expr::variable(static_cast<int>(own.size() + whole.size()) - 1), rate.origin});
     }
     domain_.reserve_fields(problem_.fields_needed(index));
     const auto [variables, state] =
         StateBeforeStage(domain_, problem_, index, pointers(fields_), whole);
-    require_finite_now(tried, index, variables, state);
+    require_finite(domain_, tried, problem_, index, variables, state);
   }
 
   // All at once.
@@ -110,7 +108,7 @@ class EquationsSolver final : public Solver {
           {static_cast<int>(field - problem_.unknowns.begin()), formula.value.each_part(resolve)});
       formulas.push_back(formula);
     }
-    require_finite_now(formulas, index, variables, state);
+    require_finite(domain_, formulas, problem_, index, variables, state);
     Pass(domain_, spec).run(state.in_slots(), problem_.stages[index].clock_at(0));
   }
 

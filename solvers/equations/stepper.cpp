@@ -27,16 +27,13 @@ EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t 
       fields_(std::move(fields)),
       step_(onset.step) {
   if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
-  const std::vector<formula::Value> loads = problem.loads();
-  PointwiseSpec spec = domain.pointwise();
-  for (const formula::Value& field : loads) {
+  std::vector<Reduction> columns;
+  for (const formula::Value& field : problem.loads()) {
     const formula::Expr size = field.complex ? abs(field) : field.re;
-    for (const Fold fold : {Fold::kMin, Fold::kMax, Fold::kSum})
-      spec.reductions.push_back({fold, size});
-    if (spec.reductions.size() + 3 <= kMaxReductions && &field != &loads.back()) continue;
-    measures_.emplace_back(domain, spec);
-    spec.reductions.clear();
+    for (const Fold fold : {Fold::kMin, Fold::kMax, Fold::kSum}) columns.push_back({fold, size});
   }
+  for (const PointwiseSpec& batch : in_batches(domain.pointwise(), columns))
+    measures_.emplace_back(domain, batch);
   if (stage_.steps == 0) return;
   const System system = problem.system(index);
   if (problem.is_spectral(index)) {

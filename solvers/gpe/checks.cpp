@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numbers>
 
-#include "kernels/formula/calculus.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/faults.hpp"
 #include "solvers/gpe/kinetic.hpp"
@@ -18,7 +17,7 @@ using formula::Value;
 namespace {
 
 // Whether anything in N moves a wave to other wavenumbers.
-bool scatters(Model model) {
+bool scatters(const Model& model) {
   const auto varies = [](const Formula* formula) { return formula->value.uses().axes != 0; };
   const auto interacts = [](const std::vector<Formula>& row) {
     return std::ranges::any_of(row, [](const Formula& g) { return !g.value.is(0); });
@@ -75,20 +74,6 @@ std::vector<Warning> model_warnings(const Stage& stage, const Model& model) {
   if (const auto warning = unstable_step(stage, model)) found.push_back(*warning);
   if (!model.dipolar) return found;
   if (const auto warning = wide_sphere(stage.grid, *model.dipolar)) found.push_back(*warning);
-  return found;
-}
-
-std::vector<Warning> redrawn(const Stage& stage, std::span<const Formula> coefficients) {
-  const auto is_index = [](const Expr& leaf) { return leaf.op() == formula::Op::kIndex; };
-  std::vector<Warning> found;
-  for (const auto& [value, origin] : coefficients) {
-    if (!depends_on(value.re + value.im, is_index)) continue;
-    found.push_back(
-        {origin,
-         fmt::format("{} draws at each grid point, so it is another landscape on the grid of {}; "
-                     "to keep one, read it from a file",
-                     origin, stage.origin)});
-  }
   return found;
 }
 

@@ -8,9 +8,6 @@ namespace quench::gpe {
 
 std::vector<Warning> model_warnings(const Stage& stage, const Model& model);
 
-// For a stage with a new grid: those of its coefficients that draw at random.
-std::vector<Warning> redrawn(const Stage& stage, std::span<const Formula> coefficients);
-
 // Collective. Throws an InputError unless g is symmetric and the coupling Hermitian on `sample`,
 // and damping and temperature are not negative, at several times of the stage.
 void check_model(const Stage& stage, const Model& model, Domain& domain, const Block& sample);

@@ -21,9 +21,10 @@ struct Hamiltonian {
   ~Hamiltonian() = default;
 
   [[nodiscard]] int components() const { return model.components(); }
-  [[nodiscard]] int work_fields() const {
+  static int work_fields_of(const Model& model) {
     return model.dipolar ? Dipoles::work_fields(*model.dipolar) : 0;
   }
+  [[nodiscard]] int work_fields() const { return work_fields_of(model); }
 
   // Once all tables have been added.
   void fill(Domain& domain) {

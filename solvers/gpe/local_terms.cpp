@@ -23,8 +23,9 @@ Values Spin::times(const Values& psi) const {
 
 LocalTerms::LocalTerms(Model model, Tables& tables)
     : model_(std::move(model)),
-      // A formula such as n^2 log n, or its slope, is not finite at 0.
-      least_density_(tables.precision() == Precision::kDouble ? 1e-100 : 1e-25) {
+      // A formula such as n^2 log n, or its slope, is not finite at 0. In double precision,
+      // the floor's sixth power does not underflow either, as in sqrt(n^5).
+      least_density_(tables.precision() == Precision::kDouble ? 1e-50 : 1e-25) {
   for (int a = 0; a < model_.components(); ++a) {
     const Expr density = variable(a, kDensity);
     extra_slopes_.push_back(differential(real(model_.extra_energy), [&](const Expr& leaf) {

@@ -5,6 +5,30 @@ namespace quench::gpe {
 using formula::Expr;
 using formula::Value;
 
+namespace {
+
+template <class MaybeConstModel>
+auto formulas_in(MaybeConstModel& model) {
+  std::vector all{&model.extra_energy, &model.spin_exchange, &model.rotation, &model.damping,
+                  &model.temperature};
+  const auto add = [&](auto& list) {
+    for (auto& formula : list) all.push_back(&formula);
+  };
+  for (auto* list : {&model.potential, &model.loss, &model.chemical_potential}) add(*list);
+  for (int a = 0; a < model.components(); ++a) {
+    add(model.g[a]);
+    add(model.coupling[a]);
+  }
+  add(model.frame_velocity);
+  if (model.dipolar) {
+    all.push_back(&model.dipolar->strength);
+    add(model.dipolar->direction);
+  }
+  return all;
+}
+
+}  // namespace
+
 bool Model::mixes() const {
   for (int a = 0; a < components(); ++a) {
     for (int b = 0; b < a; ++b) {
@@ -14,23 +38,8 @@ bool Model::mixes() const {
   return !real(spin_exchange).is(0);
 }
 
-std::vector<Formula*> Model::formulas() {
-  std::vector<Formula*> all{&extra_energy, &spin_exchange, &rotation, &damping, &temperature};
-  const auto add = [&](std::span<Formula> list) {
-    for (Formula& formula : list) all.push_back(&formula);
-  };
-  for (std::vector<Formula>* list : {&potential, &loss, &chemical_potential}) add(*list);
-  for (int a = 0; a < components(); ++a) {
-    add(g[a]);
-    add(coupling[a]);
-  }
-  add(frame_velocity);
-  if (dipolar) {
-    all.push_back(&dipolar->strength);
-    add(dipolar->direction);
-  }
-  return all;
-}
+std::vector<Formula*> Model::formulas() { return formulas_in(*this); }
+std::vector<const Formula*> Model::formulas() const { return formulas_in(*this); }
 
 Model Model::as_seen_by(const Stage& stage) const {
   Model model = *this;

@@ -74,6 +74,7 @@ struct Model {
   // Whether each component's norm is held by a mu of its own.
   [[nodiscard]] bool holds_each_norm() const { return !norms.each.empty() && !mixes(); }
   std::vector<Formula*> formulas();
+  [[nodiscard]] std::vector<const Formula*> formulas() const;
 
   // A ground state sees H alone, with the clock stopped.
   [[nodiscard]] Model as_seen_by(const Stage& stage) const;

@@ -6,7 +6,6 @@
 
 #include "solvers/derivatives.hpp"
 #include "solvers/differences/stability.hpp"
-#include "solvers/finite_check.hpp"
 #include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/slots.hpp"
@@ -61,15 +60,13 @@ Constants GpeProblem::constants(std::size_t stage) const {
 }
 
 std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
-  Model model = models[stage];
   std::vector<Formula> all;
-  for (const Formula* formula : model.formulas()) all.push_back(*formula);
+  for (const Formula* formula : models[stage].formulas()) all.push_back(*formula);
   return all;
 }
 
 int GpeProblem::fields_needed(std::size_t stage) const {
-  const std::optional<Dipolar>& dipolar = models[stage].dipolar;
-  const int work = dipolar ? Dipoles::work_fields(*dipolar) : 0;
+  const int work = Hamiltonian::work_fields_of(models[stage]);
   const int derived = Derivatives::fields_needed(*this, stage, !is_stencil(stage));
   if (stages[stage].is_solve())
     return components * GroundState::kFieldsOfComponent + work + derived;
@@ -104,13 +101,11 @@ int GpeProblem::remembered_fields(std::size_t stage) const {
 }
 
 std::vector<Warning> GpeProblem::warnings() const {
-  std::vector<Warning> found;
+  std::vector<Warning> found = Problem::warnings();
   Index steps = 0;
   Index substeps = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
-    if (i > 0 && has_new_grid(i))
-      std::ranges::copy(redrawn(stages[i], coefficients(i)), std::back_inserter(found));
     if (is_stencil(i)) continue;
     steps += stages[i].steps;
     substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
@@ -135,12 +130,7 @@ std::vector<Warning> GpeProblem::check_stage(std::size_t stage, Domain& domain,
                     sample);
 }
 
-void GpeProblem::check_initial(Domain& domain, const Block& sample) const {
-  for (const auto& source : initial.psi) {
-    const auto* const psi = std::get_if<Formula>(&source);
-    if (psi != nullptr) require_finite(domain, {psi, 1}, stages.front().clock_at(0), sample);
-  }
-}
+std::vector<Formula> GpeProblem::initial_formulas() const { return formulas_among(initial.psi); }
 
 std::unique_ptr<Solver> GpeProblem::make_solver(Domain& domain) const {
   return gpe::make_solver(*this, domain);

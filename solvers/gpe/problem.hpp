@@ -37,7 +37,7 @@ class GpeProblem final : public Problem {
   [[nodiscard]] std::vector<Warning> warnings() const override;
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;
-  void check_initial(Domain& domain, const Block& sample) const override;
+  [[nodiscard]] std::vector<Formula> initial_formulas() const override;
   [[nodiscard]] bool has_initial_state() const override { return !initial.psi.empty(); }
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 

@@ -18,8 +18,6 @@
 namespace quench::gpe {
 namespace {
 
-Failure failure_in(std::size_t stage) { return stage == 0 ? Failure::kInput : Failure::kNumerical; }
-
 class GpeSolver final : public Solver {
  public:
   GpeSolver(const GpeProblem& problem, Domain& domain)

@@ -10,7 +10,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
 using formula::Value;
 
 namespace {

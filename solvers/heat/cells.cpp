@@ -47,8 +47,8 @@ Expr Cells::displaced(const Expr& expr, const std::array<Expr, kAxes>& by) const
   return placing({position_[0] + by[0], position_[1] + by[1], position_[2] + by[2]})(expr);
 }
 
-Expr Cells::on_box_face(const Expr& expr, int face) const {
-  std::array<Expr, kAxes> position = position_;
+Expr Cells::on_box_face(const Expr& expr, int face, const std::array<Expr, kAxes>& by) const {
+  std::array position{position_[0] + by[0], position_[1] + by[1], position_[2] + by[2]};
   position.at(face / 2) = (face % 2 == 0 ? grid_.lower : grid_.upper).at(face / 2);
   return placing(position)(expr);
 }
@@ -79,7 +79,7 @@ Expr fall_with_temperature(const Expr& expr) {
   const Expr slope =
       differential(expr, [](const Expr& leaf) { return is_field(leaf, kTemperature) ? 1 : 0; });
   if (!uses(slope, kTemperature)) return -slope;
-  return select(Expr::apply(Op::kNonFinite, slope), 0, -slope);
+  return select(non_finite(slope), 0, -slope);
 }
 
 }  // namespace quench::heat

@@ -22,7 +22,8 @@ class Cells {
   [[nodiscard]] formula::Expr at_centre(const formula::Expr& expr) const { return centre_(expr); }
   [[nodiscard]] formula::Expr displaced(const formula::Expr& expr,
                                         const std::array<formula::Expr, kAxes>& by) const;
-  [[nodiscard]] formula::Expr on_box_face(const formula::Expr& expr, int face) const;
+  [[nodiscard]] formula::Expr on_box_face(const formula::Expr& expr, int face,
+                                          const std::array<formula::Expr, kAxes>& by = {}) const;
 
   // 1 in the cells that touch a face of the box, unless it is periodic.
   [[nodiscard]] const formula::Expr& edge(int face) const { return edges_.at(face); }

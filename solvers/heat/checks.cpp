@@ -93,11 +93,10 @@ std::vector<Fault> range_faults(const Placed& placed) {
 
 std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, const Block& sample,
                             const Clock& clock) {
-  PointwiseSpec spec;
-  for (const Expr& formula : formulas) spec.reductions.push_back({Fold::kMax, formula});
-  const std::unique_ptr<Operation> search = domain.backend().prepare(spec);
-  search->run({sample, {}, clock});
-  return domain.ranks().fold(search->totals(), folds_of(spec.reductions));
+  std::vector<Reduction> maxima;
+  maxima.reserve(formulas.size());
+  for (const Expr& formula : formulas) maxima.push_back({Fold::kMax, formula});
+  return domain.reduce_once(maxima, {sample, {}, clock});
 }
 
 std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Block& sample) {
@@ -108,7 +107,7 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
     return {{surface.origin, surface.origin + " has no effect, because there is no heat.solid"}};
   }
   // A sample may miss a small part.
-  if (sample.step != Index3{1, 1, 1}) return {};
+  if (domain.ranks().fold(sample.step != Index3{1, 1, 1} ? 1 : 0, Fold::kMax) > 0) return {};
   std::vector<Expr> touches(kFaces, placed.inside);
   for (int face = 0; face < kSurface; ++face) touches[face] = placed.touching(face);
   const std::vector<double> touched = largest(domain, touches, sample, {});
@@ -178,9 +177,6 @@ std::vector<Warning> check_stage(const HeatProblem& problem, std::size_t stage, 
 std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std::size_t stage,
                                                 Domain& domain, const Clock& clock,
                                                 const State& state) {
-  const auto non_finite = [](const Expr& expr) {
-    return Expr::apply(formula::Op::kNonFinite, expr);
-  };
   std::vector<Fault> faults = range_faults(Placed(problem, stage));
   for (const auto& [value, origin] : placed_coefficients(problem, stage)) {
     faults.push_back({non_finite(value.re), origin + " is not finite"});

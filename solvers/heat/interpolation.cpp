@@ -30,20 +30,38 @@ Interpolation::Weights linear_weights(double index, Index n, bool periodic) {
   return weights;
 }
 
+// How far a point lies from its cell's centre towards a face of the box, from 0 to 1.
+Expr share_towards(int face) {
+  const Expr own = Interpolation::weight(face / 2, kOwn);
+  const Expr onward = Interpolation::weight(face / 2, face % 2 == 0 ? kToLowerFace : kToUpperFace);
+  return select(own, onward / own, 0);
+}
+
+// What a given temperature gains along its face, on the way towards the faces that came before it.
+Expr gain_along(const Cells& cells, const Model& model, int face, const Expr& given) {
+  std::array<Expr, kAxes> way;
+  for (int other = 0; other < kSurface; ++other) {
+    if (other / 2 == face / 2 || (other > face && model.faces[other].temperature)) continue;
+    const double to_face = (other % 2 - 0.5) * cells.grid().spacing(other / 2);
+    way.at(other / 2) = way.at(other / 2) + to_face * share_towards(other);
+  }
+  const Expr further = cells.on_box_face(given, face, way);
+  return select(non_finite(further), 0, further - cells.on_box_face(given, face));
+}
+
 // From a cell's centre towards its faces of the box, one after another. A face passes on what the
 // last one did as far as it follows its cell, and those with a given temperature come last.
-Expr towards_box_faces(const Model& model, const Balance& balance) {
+Expr towards_box_faces(const Cells& cells, const Model& model, const Balance& balance) {
   Expr change = 0;
   for (const bool given : {false, true}) {
     for (int face = 0; face < kSurface; ++face) {
       if (model.faces[face].temperature.has_value() != given || model.faces[face].is_insulated())
         continue;
-      const Expr own = Interpolation::weight(face / 2, kOwn);
-      const Expr onward =
-          Interpolation::weight(face / 2, face % 2 == 0 ? kToLowerFace : kToUpperFace);
       const Contact& contact = balance.contacts[face];
-      change = change + select(own, onward / own, 0) *
-                            (contact.temperature - balance.temperature - contact.hold * change);
+      Expr rest = contact.temperature - balance.temperature - contact.hold * change;
+      if (const auto& held = model.faces[face].temperature; held && held->value.uses().axes != 0)
+        rest = rest + gain_along(cells, model, face, held->value.re);
+      change = change + select(share_towards(face), share_towards(face) * rest, 0);
     }
   }
   return change;
@@ -72,7 +90,7 @@ Interpolation linear_interpolation(const Cells& cells, const Model& model, const
                       Interpolation::weight(2, kOwn);
   const std::array anywhere{weight * (balance.temperature + balance.reference),
                             weight * balance.peak, weight * balance.liquid_fraction};
-  std::vector<Expr> terms{weight, anywhere[0] + weight * towards_box_faces(model, balance),
+  std::vector<Expr> terms{weight, anywhere[0] + weight * towards_box_faces(cells, model, balance),
                           anywhere[1], anywhere[2],
                           weight * (balance.contacts[kSurface].temperature - balance.temperature)};
   for (Expr& term : terms) term = select(balance.inside, term, 0);

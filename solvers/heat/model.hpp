@@ -11,8 +11,8 @@ namespace quench::heat {
 enum VariableId : std::uint8_t { kTemperature, kPeakTemperature, kLiquidFraction };
 constexpr std::array<const char*, 3> kFieldNames{"T", "T_peak", "liquid_fraction"};
 
-// The box's faces are numbered 2 axis + side, and the surface of the solid follows them.
-constexpr int kSurface = 2 * kAxes;
+// The surface of the solid follows the box's faces.
+constexpr int kSurface = kBoxFaces;
 constexpr int kFaces = kSurface + 1;
 constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
                                                      "z_min", "z_max", "surface"};
@@ -66,6 +66,15 @@ struct Model {
                              conductivity.begin() + (is_isotropic ? 1 : kAxes));
     all.insert(all.end(), {capacity, source});
     if (melting) all.insert(all.end(), {melting->latent_heat, melting->solidus, melting->liquidus});
+    return all;
+  }
+  // Those, the part's own, and the faces'.
+  [[nodiscard]] std::vector<Formula> formulas() const {
+    std::vector<Formula> all = volume_formulas();
+    if (solid) all.push_back(*solid);
+    for (const Face& face : faces) {
+      for (const Formula& formula : face.formulas()) all.push_back(formula);
+    }
     return all;
   }
   [[nodiscard]] bool has_latent_heat() const {

@@ -86,6 +86,19 @@ Level::Counts halve(Level::Counts counts, AxisSet axes) {
   return counts;
 }
 
+// The smoother leaves the error smooth only along the axes that conduct about as well as the best.
+AxisSet strongest_axes(std::span<const double> strengths, const Index3& counts) {
+  double best = std::numeric_limits<double>::lowest();
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (counts[axis] > 1) best = std::max(best, strengths[axis]);
+  }
+  AxisSet axes = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (counts[axis] > 1 && !(strengths[axis] < std::min(best, best / 2))) axes |= axis_bit(axis);
+  }
+  return axes;
+}
+
 }  // namespace
 
 Multigrid::Multigrid(Domain& domain, Halos& halos)
@@ -110,9 +123,7 @@ Multigrid::Multigrid(Domain& domain, Halos& halos)
     strengths.reductions.push_back({Fold::kSum, Level::load(axis)});
   strengths_ = domain.backend().prepare(strengths);
 
-  AxisSet usual = 0;
-  for (const int axis : coupled_axes(domain.grid())) usual |= axis_bit(axis);
-  transfer(usual);  // so that it is compiled beside the rest
+  transfer(domain.grid().long_axes());  // the usual one, so that it is compiled beside the rest
   levels_.push_back(std::make_unique<Level>(domain, finest_counts(domain.split()), true));
 }
 
@@ -138,21 +149,33 @@ Multigrid::Transfer& Multigrid::transfer(AxisSet halved) {
   return transfer;
 }
 
-// The smoother leaves the error smooth only along the axes that conduct about as well as the best.
+double Multigrid::coarse_share(const Grid& grid, const Model& model) {
+  std::array<double, kAxes> strengths{};
+  for (const int axis : coupled_axes(grid)) {
+    const Expr k = model.is_isotropic ? 1 : model.conductivity.at(axis).value.re;
+    if (!k.is_constant()) return 1;  // as when each level halves one axis
+    strengths.at(axis) = k.constant() / (grid.spacing(axis) * grid.spacing(axis));
+  }
+  double points = 0;
+  for (Block level = grid.whole(); level.points() > kMostCoarsestCells;) {
+    const AxisSet halved = strongest_axes(strengths, level.count);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (!(halved & axis_bit(axis))) continue;
+      level.count[axis] = ceil_div(level.count[axis], 2);
+      strengths.at(axis) /= 4;
+    }
+    points += static_cast<double>(level.points());
+  }
+  return points / static_cast<double>(grid.whole().points());
+}
+
 AxisSet Multigrid::axes_to_halve(const Level& level) {
   if (Block{.count = level.total()}.points() <= kMostCoarsestCells) return 0;
   level.run(*strengths_);
   const std::vector<double> strengths =
       domain_.ranks().fold(strengths_->totals(), std::vector(kAxes, Fold::kSum));
-  const auto can_halve = [&](int axis) { return level.counts()[axis].front() > 1; };
-  double best = 0;
-  for (int axis = 0; axis < kAxes; ++axis)
-    best = std::max(best, can_halve(axis) ? strengths[axis] : 0);
-  AxisSet axes = 0;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (can_halve(axis) && !(strengths[axis] < best / 2)) axes |= axis_bit(axis);
-  }
-  return axes;
+  const Level::Counts& counts = level.counts();
+  return strongest_axes(strengths, {counts[0].front(), counts[1].front(), counts[2].front()});
 }
 
 void Multigrid::coarsen() {

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "solvers/heat/coarsest.hpp"
+#include "solvers/heat/model.hpp"
 
 namespace quench::heat {
 
@@ -15,6 +16,9 @@ namespace quench::heat {
 class Multigrid {
  public:
   Multigrid(Domain& domain, Halos& halos);
+
+  // About how large all the coarser levels will be, beside the finest. Not collective.
+  static double coarse_share(const Grid& grid, const Model& model);
 
   [[nodiscard]] Level& finest() { return *levels_.front(); }
 

@@ -1,9 +1,7 @@
 #include "solvers/heat/problem.hpp"
 
 #include "solvers/derivatives.hpp"
-#include "solvers/finite_check.hpp"
 #include "solvers/heat/checks.hpp"
-#include "solvers/heat/euler.hpp"
 #include "solvers/heat/rkl2.hpp"
 #include "solvers/heat/solver.hpp"
 #include "solvers/heat/steady_state.hpp"
@@ -22,6 +20,15 @@ std::map<std::string, formula::Value> fields() {
 
 std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }
 
+void HeatProblem::add_model(Model model) {
+  stages.back().part = model.inside();
+  models.push_back(std::move(model));
+  ever_periodic_ |= periodic_axes(stages.back().boundaries);
+  for (int face = 0; face < kFaces; ++face) {
+    if (has_flow(stages.size() - 1, face)) ever_with_flow_.set(face);
+  }
+}
+
 bool HeatProblem::has_flow(std::size_t stage, int face) const {
   if (face == kSurface) return models[stage].solid.has_value();
   return face / 2 < dimensions && stages[stage].boundaries[face / 2] != Boundary::kPeriodic;
@@ -35,7 +42,7 @@ std::vector<VariableId> HeatProblem::stored_variables() const {
 }
 
 int HeatProblem::fields_needed(std::size_t stage) const {
-  const int copies = keeps_peak ? 2 : 1;  // of the state, for output; a time step has them to spare
+  const int copies = encoded_fields();  // of the state, for output; a time step has them to spare
   int working = models[stage].method == Method::kEuler ? copies : Rkl2::kFields;
   if (stages[stage].is_solve()) working = SteadyState::kFields + copies;
   return static_cast<int>(stored_variables().size()) + (models[stage].has_surface() ? 1 : 0) +
@@ -43,9 +50,7 @@ int HeatProblem::fields_needed(std::size_t stage) const {
 }
 
 Decomposition HeatProblem::split(std::size_t stage, int offered_ranks) const {
-  AxisSet periodic = 0;
-  for (const Stage& any : stages) periodic |= periodic_axes(any.boundaries);
-  return Decomposition::in_blocks(grid(stage).points, offered_ranks, periodic,
+  return Decomposition::in_blocks(grid(stage).points, offered_ranks, ever_periodic_,
                                   Derivatives::halo(*this, stage));
 }
 
@@ -79,10 +84,7 @@ std::vector<NamedFormula> HeatProblem::state_fields() const {
 std::vector<std::string> HeatProblem::columns() const {
   std::vector<std::string> names{"T_min", "T_max", "T_mean"};
   for (int face = 0; face < kFaces; ++face) {
-    bool ever = false;
-    for (std::size_t stage = 0; stage < stages.size() && !ever; ++stage)
-      ever = has_flow(stage, face);
-    if (ever) names.push_back(flow_column(face));
+    if (ever_with_flow_[face]) names.push_back(flow_column(face));
   }
   names.emplace_back(kResidualColumn);
   return names;
@@ -96,6 +98,10 @@ std::vector<Formula> HeatProblem::coefficients(std::size_t stage) const {
   return placed_coefficients(*this, stage);
 }
 
+std::vector<Formula> HeatProblem::given_coefficients(std::size_t stage) const {
+  return models[stage].formulas();
+}
+
 // It cannot know whether a palette will replace the tables of the materials.
 Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
   const Grid& grid = stages[stage].grid;
@@ -106,8 +112,9 @@ Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) co
   if (models[stage].has_surface())
     passing = surface_work_bytes(grid, split.block(Layout::kHome, 0).count);
   if (stages[stage].is_solve()) {
-    const Index shrinkage = Index{1} << std::max(coupled_axes(grid).size(), std::size_t{1});
-    passing = std::max(passing, Level::kArrays * split.bytes(field_type(stage)) / (shrinkage - 1));
+    const auto level_bytes = static_cast<double>(Level::kArrays * split.bytes(field_type(stage)));
+    passing = std::max(
+        passing, static_cast<Index>(level_bytes * Multigrid::coarse_share(grid, models[stage])));
   }
   return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + tables.bytes() +
          passing;
@@ -116,7 +123,7 @@ Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) co
 int HeatProblem::remembered_fields(std::size_t stage) const {
   int own = models[stage].method == Method::kEuler ? 0 : 1;
   if (stages[stage].is_solve()) own = SteadyState::kFields - 1;  // all but the spare array
-  return std::max((keeps_peak ? 2 : 1) + own, static_cast<int>(stored_variables().size()));
+  return std::max(encoded_fields() + own, static_cast<int>(stored_variables().size()));
 }
 
 std::vector<Warning> HeatProblem::check_stage(std::size_t stage, Domain& domain,
@@ -124,13 +131,7 @@ std::vector<Warning> HeatProblem::check_stage(std::size_t stage, Domain& domain,
   return heat::check_stage(*this, stage, domain, sample);
 }
 
-void HeatProblem::check_initial(Domain& domain, const Block& sample) const {
-  for (const auto& source : initial) {
-    const auto* const formula = std::get_if<Formula>(&source);
-    if (formula != nullptr)
-      require_finite(domain, {formula, 1}, stages.front().clock_at(0), sample);
-  }
-}
+std::vector<Formula> HeatProblem::initial_formulas() const { return formulas_among(initial); }
 
 std::unique_ptr<Solver> HeatProblem::make_solver(Domain& domain) const {
   return heat::make_solver(*this, domain);

@@ -99,10 +99,7 @@ class HeatSolver final : public Solver {
       values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
       formulas.push_back(formula);
     }
-    if (const auto message =
-            find_non_finite(domain_, formulas, stage.clock_at(0), variables, state)) {
-      throw SharedError(index == 0 ? Failure::kInput : Failure::kNumerical, *message);
-    }
+    require_finite(domain_, formulas, problem_, index, variables, state);
 
     Tables none = Tables::none(domain_.grid(), domain_.split(), domain_.precision());
     const Enthalpy enthalpy(Cells(domain_.grid(), stage.boundaries), problem_.models[index], 0,

@@ -1,0 +1,58 @@
+#include "io/hdf5/lzf.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "io/hdf5/handle.hpp"
+
+namespace quench::io::hdf5 {
+namespace {
+
+// Each run opens with a byte. If its top three bits are 0, the rest count the literal bytes that
+// follow. Otherwise they begin the length of a repeat, and the rest its distance back.
+bool fills_by_expanding(std::span<unsigned char> out, std::span<const unsigned char> in) {
+  constexpr std::size_t kLengthGoesOn = 7;
+  std::size_t read = 0;
+  std::size_t written = 0;
+  while (read < in.size()) {
+    std::size_t length = in[read] >> 5U;
+    const std::size_t rest = in[read++] & 0x1FU;
+    if (length == 0) {
+      if (rest >= std::min(in.size() - read, out.size() - written)) return false;
+      for (std::size_t i = 0; i <= rest; ++i) out[written++] = in[read++];
+      continue;
+    }
+    if (length == kLengthGoesOn && read < in.size()) length += in[read++];
+    if (read == in.size()) return false;
+    const std::size_t distance = (rest << 8U) + in[read++] + 1;
+    if (distance > written || length + 2 > out.size() - written) return false;
+    for (std::size_t i = 0; i < length + 2; ++i, ++written) out[written] = out[written - distance];
+  }
+  return written == out.size();
+}
+
+// The third setting is the size of a whole chunk. Gives that, or 0 for a failure.
+std::size_t expand_chunk(unsigned /*flags*/, std::size_t count, const unsigned* settings,
+                         std::size_t bytes, std::size_t* room, void** chunk) {
+  if (count < 3) return 0;
+  std::unique_ptr<void, herr_t (*)(void*)> whole(H5allocate_memory(settings[2], false),
+                                                 H5free_memory);
+  if (!whole || !fills_by_expanding({static_cast<unsigned char*>(whole.get()), settings[2]},
+                                    {static_cast<const unsigned char*>(*chunk), bytes})) {
+    return 0;
+  }
+  H5free_memory(*chunk);
+  *chunk = whole.release();
+  return *room = settings[2];
+}
+
+}  // namespace
+
+void register_lzf_filter() {
+  constexpr H5Z_filter_t kLzf = 32000;
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, kLzf, 0, 1, "lzf", nullptr, nullptr, expand_chunk};
+  check(H5Zregister(&filter), "to take a filter");
+}
+
+}  // namespace quench::io::hdf5
