@@ -3,6 +3,7 @@ project(Quench VERSION 0.1.0 LANGUAGES C CXX)  # C for the sake of FindHDF5
 
 option(QUENCH_CUDA "Build the GPU back end if the CUDA toolkit is found" ON)
 option(QUENCH_VTK "Build VTK output if the VTK library is found" ON)
+option(QUENCH_SANITIZE "Build with AddressSanitizer, UBSan and the fuzzers; needs Clang" OFF)
 option(QUENCH_TESTS "Build the tests" OFF)
 option(QUENCH_UNITY "Compile the files of each folder as one" ON)
 option(QUENCH_WERROR "Treat compiler warnings as errors" OFF)
@@ -32,6 +33,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GRE
   target_compile_options(quench_options INTERFACE -Wno-array-bounds -Wno-stringop-overflow)
 endif()
 target_link_libraries(quench_options INTERFACE fmt::fmt)
+if(QUENCH_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_definitions(quench_options INTERFACE _GLIBCXX_ASSERTIONS)
+  target_compile_options(quench_options INTERFACE ${sanitizers} -O1 -gline-tables-only
+    -fsanitize=fuzzer-no-link -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/instrumented.txt)
+  target_link_options(quench_options INTERFACE ${sanitizers})
+endif()
 
 # Each layer links only the one below it: app, io, solvers, kernels.
 add_subdirectory(kernels)

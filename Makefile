@@ -1,11 +1,12 @@
 # A front for CMake that also installs missing Debian and Ubuntu packages.
 #
-#   make               builds build/quench
-#   make run           builds it, runs an example, and makes its report
-#   make test          builds and runs the tests
-#   make test-long     runs the long tests: of mishaps, several ranks and generated CUDA
-#   make test-fetched  runs the tests that fetch packages: of installing, and of ParaView
-#   make lint          runs the formatters' checks and the linters
+#   make                 builds build/quench
+#   make run             builds it, runs an example, and makes its report
+#   make test            builds and runs the tests
+#   make test-long       runs the long tests: of mishaps, several ranks and generated CUDA
+#   make test-fetched    runs the tests that fetch packages: of installing, and of ParaView
+#   make test-sanitized  runs the unit tests under AddressSanitizer and UBSan, and the fuzzers
+#   make lint            runs the formatters' checks and the linters
 #
 # Pass options to CMake as in `make CMAKE_FLAGS=-DQUENCH_CUDA=OFF`.
 
@@ -15,12 +16,13 @@ JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 16 ? n : 16)))
 CMAKE_FLAGS ?=
 
 SOURCES = $(shell find app io kernels solvers tests -name '*.[ch]pp' -o -name '*.cuh')
+CLANG ?= clang-22
 CLANG_FORMAT ?= clang-format-19
 RUN_CLANG_TIDY ?= run-clang-tidy-22
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run test test-long test-fetched lint clean
+.PHONY: all run test test-long test-fetched test-sanitized lint clean
 
 all:
 	@cmake/install-packages $(CMAKE_FLAGS)
@@ -38,13 +40,20 @@ test:
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-exclude 'fetches|long'
 
-# Both after `make test`.
+# The next three need what `make test` installs.
 test-long:
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex long
 
 test-fetched:
 	@tests/paraview/fetch-paraview $(BUILD)/paraview
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches
+
+test-sanitized:
+	cmake -S . -B $(BUILD)/sanitized -DCMAKE_C_COMPILER=$(CLANG) \
+	  -DCMAKE_CXX_COMPILER=$(subst clang,clang++,$(CLANG)) -DQUENCH_SANITIZE=ON -DQUENCH_TESTS=ON \
+	  -DQUENCH_CUDA=OFF -DQUENCH_VTK=OFF $(CMAKE_FLAGS)
+	cmake --build $(BUILD)/sanitized --parallel $(JOBS) --target unit_tests deck_fuzzer formula_fuzzer
+	ctest --test-dir $(BUILD)/sanitized --parallel 2 --output-on-failure --tests-regex '^(units|fuzz)'
 
 # With CMAKE_FLAGS=-DQUENCH_UNITY=OFF each file is linted on its own, which takes far longer but
 # also shows that it includes what it needs.

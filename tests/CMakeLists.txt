@@ -15,6 +15,7 @@ add_library(quench_test_support STATIC
   emulator/emulated_backend.cpp
   emulator/host_compiler.cpp
   emulator/scheduler.cpp
+  fuzz/trials.cpp
   support/arrays.cpp
   support/decks.cpp
   support/devices.cpp
@@ -29,7 +30,9 @@ target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE
 
 add_executable(unit_tests
   app/schedule_test.cpp
+  fuzz/findings_test.cpp
   io/checksum_test.cpp
+  io/deck_limits_test.cpp
   io/deck_test.cpp
   io/duration_test.cpp
   io/series_test.cpp
@@ -66,11 +69,14 @@ quench_compile_by_folder(unit_tests)
 add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
 target_link_libraries(quench_without_vtk PRIVATE quench_app)
 
-add_library(failing_writes MODULE support/failing_writes.cpp)
-target_compile_options(failing_writes PRIVATE -Wall -Wextra)
+foreach(disk failing_writes network_disk)
+  add_library(${disk} MODULE support/${disk}.cpp)
+  target_compile_options(${disk} PRIVATE -Wall -Wextra)
+endforeach()
 
 # Code that this build would otherwise never compile.
-add_library(compiled_only OBJECT emulator/device_code.cpp ../kernels/cuda/no_toolkit.cpp)
+add_library(compiled_only OBJECT emulator/device_code.cpp fuzz/deck_fuzzer.cpp
+  fuzz/formula_fuzzer.cpp ../kernels/cuda/no_toolkit.cpp)
 target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(compiled_only PRIVATE quench_options)
 
@@ -86,6 +92,10 @@ function(quench_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
     "${mpi_settings};QUENCH=$<TARGET_FILE:quench>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endfunction()
+
+if(QUENCH_SANITIZE)
+  add_subdirectory(fuzz)
+endif()
 
 set(pytest ${QUENCH_FOUND_PYTHON} -m pytest)
 set(on_three_ranks ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:unit_tests>)
@@ -104,16 +114,18 @@ if(QUENCH_HAS_CUDA)
   quench_test(cuda_spills ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*InRegisters")
   set_tests_properties(cuda_compiled cuda_spills PROPERTIES LABELS long)
 endif()
-quench_test(program ${pytest} tests/program -m "not gpu and not long" --ignore tests/program/test_references.py)
+quench_test(program ${pytest} tests/program -m "not gpu and not large and not long" --ignore tests/program/test_references.py)
 quench_test(references ${pytest} tests/program/test_references.py -m "not gpu and not long")
 quench_test(references_on_three_ranks ${pytest} tests/program/test_references.py -m "long and not gpu")
 set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
-if(QUENCH_PACKAGE_PYTHON)
-  quench_test(postprocess ${politely} ${pytest} tests/postprocess)
-else()
-  quench_test(postprocess ${CMAKE_COMMAND} -E echo "no Python has all that the package needs")
-  set_tests_properties(postprocess PROPERTIES SKIP_REGULAR_EXPRESSION "no Python")
-endif()
+foreach(folder postprocess manual)
+  if(QUENCH_PACKAGE_PYTHON)
+    quench_test(${folder} ${politely} ${pytest} tests/${folder} -m "not gpu")
+  else()
+    quench_test(${folder} ${CMAKE_COMMAND} -E echo "no Python has all that the package needs")
+    set_tests_properties(${folder} PROPERTIES SKIP_REGULAR_EXPRESSION "no Python")
+  endif()
+endforeach()
 quench_test(mishaps ${pytest} tests/program -m "long and not gpu" --ignore tests/program/test_references.py)
 set_tests_properties(mishaps references_on_three_ranks cuda_emulated_solvers cuda_emulated_on_four_ranks
   PROPERTIES LABELS long)
@@ -124,6 +136,19 @@ set_tests_properties(installing paraview PROPERTIES LABELS fetches)
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
 quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu:*StageFusion*/Gpu")
-quench_test(gpu_program ${pytest} tests/program -m gpu)
-set_tests_properties(gpu_units gpu_units_on_three_ranks gpu_program PROPERTIES
-  SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)
+quench_test(gpu_program ${pytest} tests/program tests/manual/test_decks.py -m gpu)
+quench_test(gpu_large_grids ${pytest} tests/program -m large)
+set(gpu_tests gpu_units gpu_units_on_three_ranks gpu_program gpu_large_grids)
+
+find_program(COMPUTE_SANITIZER compute-sanitizer HINTS /usr/local/cuda/bin ENV CUDA_HOME PATH_SUFFIXES bin)
+file(STRINGS sanitized_kernels.txt sanitized_kernels REGEX "^[^#]")
+list(JOIN sanitized_kernels ":" sanitized_kernels)
+if(QUENCH_HAS_CUDA AND COMPUTE_SANITIZER)
+  foreach(tool memcheck racecheck synccheck)
+    quench_test(gpu_${tool} ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1
+      $<TARGET_FILE:unit_tests> --gtest_filter=${sanitized_kernels})
+    set_tests_properties(gpu_${tool} PROPERTIES LABELS long)
+    list(APPEND gpu_tests gpu_${tool})
+  endforeach()
+endif()
+set_tests_properties(${gpu_tests} PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: " RESOURCE_LOCK gpu)

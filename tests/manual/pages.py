@@ -61,9 +61,15 @@ def prose(page):
     return re.sub(f"{FENCED}|{INDENTED}", "", page.read_text(), flags=re.M)
 
 
-def table_rows(page):
+def section(page, heading):
+    """Its text, up to the next heading of any level."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.search(rf"^#+ {re.escape(heading)}\n(.*?)(?=^#|\Z)", text, flags=re.M | re.S)[1]
+
+
+def table_rows(text):
     """Each as a dictionary, by the headings of its table."""
-    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), flags=re.M):
+    for table in re.findall(r"(?:^\|.*\n)+", text.replace("\\|", "¦"), flags=re.M):
         headings, _, *rows = (
             re.findall(r"(?<=\|) ?(.*?) ?\|", line) for line in table.splitlines()
         )

@@ -9,7 +9,7 @@ from pages import table_rows
 from harness import ROOT, final, settings
 from test_references import cases
 
-ROWS = list(table_rows(ROOT / "docs/validation.md"))
+ROWS = list(table_rows((ROOT / "docs/validation.md").read_text()))
 
 
 def last_digit(text):

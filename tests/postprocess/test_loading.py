@@ -123,7 +123,7 @@ def test_a_newer_format_is_refused(copy_of):
 )
 def test_runs_of_every_format_load_whole(stored):
     run = quench.load(stored)
-    name = "T" if "heat" in run.deck else "psi"
+    name = next(name for name in run.state().data_vars if name in run.snapshots[-1])
     assert difference(run.snapshots[name][-1].values, run.state()[name].values) < 1e-15
     for _, series in run.series():
         assert series.times[-1] == run.diagnostics["t"].iloc[-1]

@@ -130,3 +130,53 @@ def test_a_bad_array_is_refused(heat, datasets, message):
     result = heat.call("deck.toml", *settings("parameters.a={file='in.h5'}", "heat.conductivity=a"))
     assert (result.returncode, len(errors(result))) == (2, 1), result.stderr
     assert message in result.stderr
+
+
+STORAGE = {
+    **{kind: {"dtype": kind} for kind in ["f2", "f4", ">f4", ">f8", "i1", ">i2", "u4", "i8", "?"]},
+    **{kind: {"dtype": kind} for kind in ["c8", ">c16"]},
+    "chunked": {"chunks": (5, 7), "maxshape": (None, None)},
+    "compressed": {"compression": "gzip", "shuffle": True, "fletcher32": True, "chunks": (24, 3)},
+    "LZF": {"compression": "lzf", "fletcher32": True},
+    "shuffled LZF": {"compression": "lzf", "shuffle": True, "chunks": (20, 30)},
+    "scaled": {"dtype": "i4", "scaleoffset": 0},
+}
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+def test_an_array_is_read_however_h5py_stores_it(work, storage):
+    options = STORAGE[storage]
+    values = np.random.default_rng(1).integers(0, 100, (24, 32)).astype(options.get("dtype", float))
+    if np.iscomplexobj(values):
+        values.imag = values.real[::-1]
+    with h5py.File(work.path / "in.h5", "w") as file:
+        file.create_dataset("psi", data=values, **options)
+    changes = [
+        "initial={file='in.h5', normalize=false}",
+        "parameters.g0={file='in.h5', dataset='psi'}",
+    ]
+    run = work.run(
+        *changes, "gpe.g=0", "output.fields=['g0']", AT_ONCE, options=["--chunk-size", 1000]
+    )
+    assert np.array_equal(run.state(1)["psi"], values)
+    assert np.array_equal(run.snapshots[0]["g0"], values)
+
+
+@pytest.mark.parametrize(
+    ("compression", "chunk", "message"),
+    [
+        (400, b"any", "/psi needs the filter 400"),
+        *(
+            ("lzf", chunk, "failed to read")
+            for chunk in [b"\x1fab", b"\x00a\x20\x05", b"\x00a\xe0"]
+        ),
+        ("lzf", b"\x00a" + b"\xe0\xff\x00" * 99, "failed to read"),
+    ],
+)
+def test_a_chunk_that_cannot_be_expanded_is_refused(work, compression, chunk, message):
+    with h5py.File(work.path / "in.h5", "w") as file:
+        options = {"compression": compression, "allow_unknown_filter": True, "chunks": (24, 32)}
+        file.create_dataset("psi", (24, 32), "f8", **options).id.write_direct_chunk((0, 0), chunk)
+    result = work.call(work.deck, *settings("initial={file='in.h5'}"))
+    assert result.returncode == 2
+    assert message in errors(result)[0]

@@ -306,3 +306,10 @@ def test_dipoles_that_do_not_fit_the_box_draw_a_warning(work, dipolar, psi, warn
     run = work.run(*SOLID, f"gpe.dipolar={{strength=1, {dipolar}}}", f"initial.psi={psi}")
     log = (run.directory / "log.txt").read_text()
     assert warning in log if warning else "gpe.dipolar" not in log
+
+
+def test_an_extra_energy_is_the_same_however_its_power_is_written(work):
+    start = "initial.psi=max(4 - r2, 0)"
+    plain = work.run(start, "gpe.extra_energy=density^2.5").state(1)["psi"]
+    rooted = work.run(start, "gpe.extra_energy=sqrt(density^5)").state(1)["psi"]
+    assert np.abs(rooted - plain).max() < 1e-14

@@ -45,6 +45,10 @@ BAD_DECKS = {
         ["equations.u=laplacian(u)/u", "initial.u=0"],
         "equations.u is not finite at x = ",
     ),
+    "spectral rate not finite through an operator": (
+        [SPECTRAL, "equations.u=log(dx(u))"],
+        "equations.u is not finite at x = 1.7",
+    ),
     "operator at the start": (
         ["initial.u=dx(abs(x))"],
         "initial.u: a derivative of a field",

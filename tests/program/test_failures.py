@@ -153,3 +153,16 @@ def test_a_failure_on_one_rank_ends_them_all(work):
     (work.path / "deck.out/snapshots").write_text("in the way")
     result = work.call("deck.toml", "--device", "cpu", ranks=3)
     assert (result.returncode, len(errors(result))) == (1, 1), result.stderr
+
+
+def test_a_column_that_stops_being_finite_draws_one_warning(work):
+    run = work.run("output.maxima={root='sqrt(0.055 - t)'}")
+    log = (run.directory / "log.txt").read_text()
+    assert log.count("the column root is not finite") == log.count("finite at t = 0.06") == 1
+
+
+def test_a_closed_pipe_does_not_end_a_run(work):
+    with subprocess.Popen(command("deck.toml"), cwd=work.path, stdout=subprocess.PIPE) as run:
+        run.stdout.close()
+    assert run.returncode == 0
+    assert plain_reader.load(work.path / "deck.out").summary["status"] == "finished"

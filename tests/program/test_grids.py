@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from harness import errors, final, settings
+from harness import SPREAD, errors, final, settings
 
 
 def log_of(run):
@@ -36,6 +36,29 @@ def test_a_box_that_cuts_the_cloud_draws_a_warning(work):
 def test_disorder_that_is_drawn_again_draws_a_warning(work):
     run = work.run("gpe.potential=noise(2)", "stage=[{duration=0}, {duration=0, grid={x=[-7,7]}}]")
     assert "gpe.potential draws at each grid point" in log_of(run)
+
+
+def test_so_does_a_random_material(heat):
+    stages = "stage=[{duration=0}, {duration=0, grid={points=[8,8]}}]"
+    assert "draws at each" not in log_of(heat.run("heat.conductivity=1 + x", stages))
+    run = heat.run("heat.conductivity=1 + uniform()", stages)
+    assert "heat.conductivity draws at each grid point" in log_of(run)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_periodic_wave_is_refined_across_its_seams(work, ranks):
+    box = "grid={points=[24,20,16], x=[0,1], y=[0,1], z=[0,1]}"
+    stages = "stage=[{duration=0}, {duration=0, grid={points=[50,31,35]}}]"
+    wave = "initial.psi=exp(2*pi*i*(3*x - 2*y + 2*z))"
+    state = work.run(box, wave, stages, ranks=ranks).state(2)
+    x, y, z = state["x"], state["y"][:, None], state["z"][:, None, None]
+    assert np.abs(state["psi"] - np.exp(2j * np.pi * (3 * x - 2 * y + 2 * z))).max() < 1e-5
+
+
+def test_so_is_a_real_field(work):
+    work.deck.write_text(SPREAD)
+    state = work.run("stage=[{duration=0}, {duration=0, grid={points=[64,5]}}]").state(2)
+    assert np.abs(state["u"] - np.sin(state["x"])).max() < 6e-4
 
 
 def test_heat_goes_on_from_a_coarse_grid_on_the_ranks_that_both_can_use(heat, device):

@@ -1,5 +1,7 @@
 """Steady states: how fast they are found, and the cases without a single answer."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -161,3 +163,24 @@ def test_laws_whose_slopes_tell_nothing_at_the_start(heat, deck, expected):
         *deck,
     )
     assert final(run)["face"] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "ends", ["y_min={flux=-2}, y_max={flux=2}", "y={temperature='x + 2*y'}"], ids=["flux", "held"]
+)
+def test_probes_are_linear_into_the_corners(heat, device, ends):
+    places = {"a": [0, 0], "b": [0, 0.01], "c": [0.99, 1], "d": [0.02, 0.98]}
+    probes = ", ".join(f"{name}={at}" for name, at in places.items())
+    changes = [f"boundary={{x={{temperature='x + 2*y'}}, {ends}}}", f"output.probes={{{probes}}}"]
+    run = heat.run(*changes, "stage=[{kind='steady_state', tolerance=1e-11}]", device=device)
+    for name, (x, y) in places.items():
+        assert final(run)[name] == pytest.approx(x + 2 * y, abs=1e-9), name
+
+
+@pytest.mark.parametrize("shape", ["grid.z=[0, 0.02]", "heat.conductivity=[1, 1, 1000]"])
+def test_check_foresees_the_levels_of_unequal_axes(heat, shape):
+    deck = ["grid.z=[0,1]", "grid.points=[64,64,64]", "boundary.x={temperature=0}", shape]
+    deck += ["stage=[{kind='steady_state', tolerance=1}]", "output={fields=[], states=false}"]
+    plan = heat.call("check", "deck.toml", *settings(*deck)).stdout
+    peak = heat.run(*deck).summary["peak_bytes_per_rank"]
+    assert float(re.search(r"Memory: +(\S+) MiB", plan)[1]) * 2**20 == pytest.approx(peak, rel=0.1)

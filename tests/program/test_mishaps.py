@@ -234,6 +234,25 @@ def test_a_write_that_mpi_io_loses_is_found(work):
     assert "checkpoints/000000002.h5" in errors(result)[0]
 
 
+NETWORK_DISK = {"LD_PRELOAD": str(PROGRAM.parent / "tests/libnetwork_disk.so")}
+
+
+def test_a_disk_without_locks_serves(work):
+    assert_identical(work.run(ranks=2, env=NETWORK_DISK), work.run(ranks=2))
+
+
+@pytest.mark.parametrize(
+    ("output", "lost"), [("format='vtk'", "000001_0.vti"), ("vortices=true", "vortices.csv")]
+)
+def test_a_write_that_fails_only_on_closing_is_found(work, needs_vtk, output, lost):
+    result = work.call(
+        work.deck, "--set", f"output.{output}", env=NETWORK_DISK | {"LOST_FILE": lost}
+    )
+    assert result.returncode == 1
+    assert lost in errors(result)[0]
+    assert "quota" in errors(result)[0]
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("spare", [0, 8, 100, 400], ids=lambda spare: f"{spare} KiB free")
 def test_a_full_disk_leaves_the_last_checkpoint_good(heat, ranks, spare):

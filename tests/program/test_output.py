@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plain_reader
-from harness import ROOT, difference
+from harness import difference
 
 RAMP = [
     "grid={points=[7, 5, 4], x=[1, 8], y=[-2, 0], z=[3, 5]}",
@@ -79,39 +79,3 @@ def test_a_run_goes_on_from_a_state(work, device):
     whole = work.run("stage=[{duration=0.1, dt=0.01}, {duration=0.1, dt=0.01}]")
     rest = work.run("initial={file='run1/state_1.h5', time=0.1}", device=device, ranks=3)
     assert difference(rest.state(1)["psi"], whole.state(2)["psi"]) < 1e-12
-
-
-@pytest.mark.parametrize("dtype", ["complex64", "float64", ">f4", "int16"])
-def test_an_initial_file_may_hold_any_kind_of_number(work, dtype):
-    values = np.arange(24 * 32).reshape(24, 32).astype(dtype)
-    with h5py.File(work.path / "my state.h5", "w") as file:
-        file["psi"] = values
-    run = work.run("initial={file='my state.h5', normalize=false}", "stage.1.duration=0", ranks=2)
-    assert np.array_equal(run.state(1)["psi"], values)
-
-
-@pytest.mark.parametrize(
-    "stored", sorted(ROOT.glob("tests/formats/*/gpe")), ids=lambda path: path.parent.name
-)
-def test_runs_of_every_format_still_open(work, stored):
-    old = plain_reader.load(stored)
-    work.deck = stored / "deck.toml"
-    new = work.run()
-    assert difference(new.snapshots[-1]["density"], old.snapshots[-1]["density"]) < 1e-12
-    for column, values in old.diagnostics.items():
-        assert new.diagnostics[column] == pytest.approx(values, abs=1e-11, nan_ok=True), column
-    resumed = work.run(f"initial={{file='{old.state(1).path}'}}", "stage.1.duration=0")
-    assert difference(resumed.state(1)["psi"], old.state(1)["psi"]) < 1e-14
-
-
-@pytest.mark.parametrize(
-    "stored", sorted(ROOT.glob("tests/formats/*/heat")), ids=lambda path: path.parent.name
-)
-def test_heat_states_of_every_format_still_open(work, stored):
-    old = plain_reader.load(stored).state(1)
-    work.deck = stored / "deck.toml"
-    resumed = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
-    rerun = work.run().state(1)
-    for name in ("T", "T_peak", "liquid_fraction", "solid"):
-        assert difference(resumed[name], old[name]) < 1e-14, name
-        assert difference(rerun[name], old[name]) < 1e-12, name

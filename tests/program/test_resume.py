@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plain_reader
-from harness import ROOT, difference, errors
+from harness import difference, errors
 from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
 
 TWO_STAGES = "stage=[{duration=0.1, dt=0.01}, {duration=0.05, dt=0.01, apply={psi='2*psi'}}]"
@@ -284,29 +284,3 @@ def test_a_checkpoint_says_what_it_is_and_any_reader_can_check_it(work):
         assert data.startswith(
             f"Quench checkpoint, {len(data)} bytes, checksum {checksum:016x}\n".encode()
         )
-
-
-@pytest.mark.parametrize(
-    "stored",
-    sorted(ROOT.glob("tests/formats/*/stopped/*")),
-    ids=lambda path: f"{path.parts[-3]} {path.name}",
-)
-def test_checkpoints_of_every_format_still_resume(work, stored):
-    job = Job(work)
-    shutil.copytree(stored, job.directory)
-    work.deck = stored / "deck.toml"
-    assert_close(job.finish(), work.run(), tolerance=1e-9)
-    assert "Resuming from" in (job.directory / "log.txt").read_text()
-
-
-@pytest.mark.parametrize(
-    "stored", sorted(ROOT.glob("tests/formats/*/*/summary.json")), ids=lambda path: path.parts[-2]
-)
-def test_finished_runs_of_every_format_still_go_on(request, work, stored):
-    if stored.with_name("snapshots.pvd").exists():
-        request.getfixturevalue("needs_vtk")
-    job = Job(work)
-    shutil.copytree(stored.parent, job.directory)
-    work.deck.write_text((stored.parent / "deck.toml").read_text() + "\n[[stage]]\nduration = 0\n")
-    assert_close(job.finish(), work.run())
-    assert "Resuming from" in (job.directory / "log.txt").read_text()

@@ -52,6 +52,15 @@ def test_only_true_vortices_count(work, changes, count):
     assert final(run)["vortex_count"] == count
 
 
+@pytest.mark.parametrize("method", ["split_step", "stencil"])
+def test_where_may_use_derivatives(work, device, method):
+    pair = "initial={psi='(x^2 - 1 + i*y) * exp(-r2/2)', normalize=false}"
+    changes = [pair, AT_ONCE, f"stage.1.method={method}", "output.maxima={a='re(dy(psi))'}"]
+    where = "output.vortices={where='re(dx(psi)) < -0.5 and im(dy(psi)) > 0.3'}"
+    (found,) = vortices(work.run(*changes, where, device=device, ranks=3))
+    assert (found["x"], found["y"], found["charge"]) == pytest.approx((-1, 0, -1), abs=0.06)
+
+
 def test_a_tilted_ring_has_its_length(work, device):
     ring = "initial.psi=(r2 + z^2 - 9 + 6*i*(0.3*x + 0.5*y + 0.8*z)) * exp(-(r2 + z^2)/9)"
     run = work.run(CUBE, ring, AT_ONCE, "output.vortices={where='r2 + z^2 < 25'}", device=device)

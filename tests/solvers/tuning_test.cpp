@@ -101,6 +101,12 @@ TEST(Tuner, AChoiceThatIsNotOnOfferIsTheUsualOne) {
   EXPECT_EQ(tuning.choose("shape", {"usual", "other"}), 0);
 }
 
+TEST(TuningFile, OfTheFirstFormatStillOpens) {
+  const std::filesystem::path tests = std::filesystem::path(__FILE__).parent_path().parent_path();
+  EXPECT_EQ(app::read_tuning(tests / "formats/1/tuning.json", "a card"),
+            (Tuning::Choices{{"a topic", "an option"}}));
+}
+
 TEST(TuningFile, KeepsEachCardApartAndRefusesWhatItCannotRead) {
   const ScratchDirectory folder;
   const std::filesystem::path path = folder.path() / "new folder" / "tuning.json";

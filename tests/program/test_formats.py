@@ -1,0 +1,78 @@
+"""The files that each released format left in tests/formats/ open whole, and resume."""
+
+import shutil
+
+import h5py
+import pytest
+
+import plain_reader
+from harness import ROOT, difference
+from restarts import Job, assert_close
+
+FORMATS = ROOT / "tests/formats"
+FINISHED = sorted(path.parent for path in FORMATS.glob("*/*/summary.json"))
+
+
+def name_of(stored):
+    return str(stored.relative_to(FORMATS))
+
+
+def datasets(stored):
+    with h5py.File(stored.path) as file:
+        return list(file)
+
+
+@pytest.fixture(params=FINISHED, ids=name_of)
+def finished(request, work):
+    """A stored run, whose deck is the workspace's."""
+    if (request.param / "snapshots.pvd").exists():
+        request.getfixturevalue("needs_vtk")
+    work.deck.write_text((request.param / "deck.toml").read_text())
+    return plain_reader.load(request.param)
+
+
+@pytest.mark.parametrize("version", sorted(FORMATS.iterdir()), ids=name_of)
+@pytest.mark.parametrize("kind", ["[gpe]", "[heat]", "[equations]"])
+def test_each_kind_of_problem_has_each_kind_of_file(version, kind):
+    runs = [deck.parent for deck in version.rglob("deck.toml") if kind in deck.read_text()]
+    for pattern in "checkpoints/*.h5", "state_1.h5", "snapshots/*.h5":
+        assert any(list(run.glob(pattern)) for run in runs), pattern
+
+
+def test_a_stored_deck_still_gives_its_files(work, finished):
+    new = work.run()
+    pairs = [
+        *zip(finished.snapshots, new.snapshots, strict=True),
+        (finished.state(1), new.state(1)),
+    ]
+    for old, again in pairs:
+        for name in datasets(old):
+            assert again[name] == pytest.approx(old[name], rel=1e-11, abs=1e-11), name
+    for column, values in finished.diagnostics.items():
+        assert new.diagnostics[column] == pytest.approx(
+            values, rel=1e-11, abs=1e-11, nan_ok=True
+        ), column
+
+
+def test_a_stored_state_still_starts_a_run(work, finished):
+    old = finished.state(1)
+    started = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
+    for name in datasets(old):
+        assert difference(started[name], old[name]) < 1e-14, name
+
+
+def test_a_finished_run_still_goes_on(work, finished):
+    job = Job(work)
+    shutil.copytree(finished.directory, job.directory)
+    work.deck.write_text(work.deck.read_text() + "\n[[stage]]\nduration = 0\n")
+    assert_close(job.finish(), work.run())
+    assert "Resuming from" in (job.directory / "log.txt").read_text()
+
+
+@pytest.mark.parametrize("stored", sorted(FORMATS.glob("*/stopped/*")), ids=name_of)
+def test_a_checkpoint_still_resumes(work, stored):
+    job = Job(work)
+    shutil.copytree(stored, job.directory)
+    work.deck = stored / "deck.toml"
+    assert_close(job.finish(), work.run(), tolerance=1e-9)
+    assert "Resuming from" in (job.directory / "log.txt").read_text()
