@@ -137,6 +137,7 @@ bool run_stage(const Job& job, Started& started) {
     stepper =
         onset ? started.solver->resume_stage(index, *onset) : started.solver->begin_stage(index);
   }
+  if (const auto warning = crowded_sweeps(job.domain.backend())) job.log.warn(*warning);
   job.recorder.begin_stage(index, *stepper);
   job.domain.backend().synchronize();  // so that compilation stays out of the stage's time
   return StageRun(job, index, *stepper).run(onset.has_value());

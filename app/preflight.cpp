@@ -84,6 +84,15 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
   }
 }
 
+std::optional<Warning> crowded_sweeps(const Backend& backend) {
+  const std::optional<Index> length = backend.crowded_length();
+  if (!length) return std::nullopt;
+  return Warning{"crowded sweeps",
+                 fmt::format("lines of {} points of all the components do not fit a fused sweep on "
+                             "this GPU, so cuFFT must transform them",
+                             *length)};
+}
+
 Started start_checked(const Problem& problem, Domain& domain, Log& log, Index most_points) {
   const std::vector<Warning> in_any_state = check_formulas(problem, domain, most_points);
   Started started;

@@ -30,4 +30,7 @@ struct Started {
 Started start_checked(const Problem& problem, Domain& domain, Log& log,
                       Index most_points = std::numeric_limits<Index>::max());
 
+// Of the steppers so far: what `announce` cannot foresee of their sweeps.
+std::optional<Warning> crowded_sweeps(const Backend& backend);
+
 }  // namespace quench::app

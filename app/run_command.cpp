@@ -49,6 +49,10 @@ struct GridRuns {
     if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
     Started started = point ? restore(*deck.problem, *point, domain, log)
                             : start_checked(*deck.problem, domain, log);
+    if (const auto crowded = crowded_sweeps(domain.backend());
+        crowded && options.fft == FftOption::kFused) {
+      throw InputError(fmt::format("--fft fused: {}. Use --fft auto", crowded->text));
+    }
 
     ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
     const io::Summary earlier = point ? point->summary : io::Summary{};

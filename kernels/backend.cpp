@@ -34,7 +34,11 @@ Buffer Backend::counted(Buffer buffer, Index bytes) {
 }
 
 std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
-  return fuses(spec) ? prepare_fused(spec) : make_library_sweep(*this, spec);
+  if (fuses(spec)) return prepare_fused(spec);
+  SweepSpec of_one_value = spec;
+  of_one_value.steps.clear();
+  if (fuses(of_one_value)) crowded_length_ = spec.length;
+  return make_library_sweep(*this, spec);
 }
 
 Index Backend::working_bytes(const SweepSpec& spec) const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "kernels/buffer.hpp"
@@ -84,6 +85,8 @@ class Backend {
   [[nodiscard]] bool fuses(const SweepSpec& spec) const {
     return fft_ == FftChoice::kAuto && can_fuse(spec);
   }
+  // The length of a prepared sweep that was not fused only because it carries so many values.
+  [[nodiscard]] std::optional<Index> crowded_length() const { return crowded_length_; }
 
   // What such a sweep takes while it runs, apart from its arrays and the FFT library's tables.
   [[nodiscard]] Index working_bytes(const SweepSpec& spec) const;
@@ -102,6 +105,7 @@ class Backend {
   virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
 
   FftChoice fft_;
+  std::optional<Index> crowded_length_;
   Index held_bytes_ = 0;
   Index peak_bytes_ = 0;
   std::array<std::pair<Buffer, Index>, 2> scratch_;  // by use, with its bytes

@@ -28,10 +28,6 @@ void read_free_steps(const Entry& entry, const Scope& scope, Precision precision
 }
 
 void read_evolution(const Entry& entry, const Scope& scope, const StageRules& rules, Stage& stage) {
-  if (const auto every = entry.find("snapshot_every"))
-    stage.snapshot_every = scope.positive(*every);
-  if (const auto every = entry.find("diagnostics_every"))
-    stage.diagnostics_every = scope.positive(*every);
   const Entry duration = entry.require("duration");
   stage.duration = scope.number(duration);
   if (stage.duration < 0) duration.fail("must not be negative");
@@ -63,10 +59,10 @@ int read_order(const Entry& stage, const Scope& scope) {
 
 Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
                  const StageRules& rules) {
-  std::vector<std::string> evolve_keys{"duration", "dt", "method", "snapshot_every",
-                                       "diagnostics_every"};
+  std::vector<std::string> evolve_keys{"duration", "dt", "method"};
   std::vector<std::string> solve_keys;
-  std::vector<std::string> keys{"kind", "set", "boundary", "grid", "apply"};
+  std::vector<std::string> keys{
+      "kind", "set", "boundary", "grid", "apply", "snapshot_every", "diagnostics_every"};
   std::vector<std::string> kinds{kStageKindNames.front()};
   if (rules.solve) {
     kinds.emplace_back(kStageKindNames[static_cast<int>(*rules.solve)]);
@@ -90,6 +86,10 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
           fmt::format("a stage of kind \"{}\" has no use for this key", stage.kind_name()));
     }
   }
+  if (const auto every = entry.find("snapshot_every"))
+    stage.snapshot_every = scope.positive(*every);
+  if (const auto every = entry.find("diagnostics_every"))
+    stage.diagnostics_every = scope.positive(*every);
   if (stage.is_solve()) {
     read_solve(entry, scope, precision, stage);
   } else {

@@ -15,7 +15,7 @@ using Lookup = std::function<Value(const Term& name)>;
 // Gives a function that is not built in, or that replaces one; or null.
 using FindFunction = std::function<const Function*(const std::string& name)>;
 
-constexpr std::size_t kMaxOperations = 200'000;
+constexpr std::size_t kMaxOperations = 100'000;
 
 // Counts the operations of formulas, and those that they share once.
 class SizeLimit {

@@ -46,13 +46,13 @@ TEST(DeckLimits, ALongChainOfParametersIsSharedNotExpanded) {
 
 TEST(DeckLimits, OperationsCountWithThoseOfTheParameters) {
   const std::string line = "p{0} = 'p{1}" + repeated("+x", 30'000) + "'\n";
-  EXPECT_EQ(refusal(with_parameters(repeated(line.c_str(), 6)), {"gpe.potential=p6"}), "accepted");
-  EXPECT_THAT(refusal(with_parameters(repeated(line.c_str(), 7))),
-              HasSubstr("parameters.p7: with the parameters, this comes to more than 200000"));
+  EXPECT_EQ(refusal(with_parameters(repeated(line.c_str(), 3)), {"gpe.potential=p3"}), "accepted");
+  EXPECT_THAT(refusal(with_parameters(repeated(line.c_str(), 4))),
+              HasSubstr("parameters.p4: with the parameters, this comes to more than 100000"));
   // Each derivative of p1 is a thousand operations.
   EXPECT_THAT(refusal(with_parameters("p1 = 'x" + repeated("+sin({}*x)", 500) + "'"),
                       {"gpe.potential=x" + repeated("+dx({}*p1)", 5000)}),
-              HasSubstr("more than 200000 operations"));
+              HasSubstr("more than 100000 operations"));
 }
 
 TEST(DeckLimits, OfStagesColumnsAndNames) {

@@ -105,6 +105,12 @@ TEST(Deck, MistakesAreNamedWithTheirLine) {
   }
 }
 
+TEST(Deck, ASolveTakesIntervalsButNoSteps) {
+  EXPECT_EQ(refusal(kDeck, {"stage=[{kind='ground_state', snapshot_every=1}]"}), "accepted");
+  EXPECT_THAT(refusal(kDeck, {"stage=[{kind='ground_state', dt=1}]"}),
+              HasSubstr("stage.1.dt: a stage of kind \"ground_state\" has no use for this key"));
+}
+
 TEST(Deck, MistakenOverridesAreNamed) {
   EXPECT_THAT(refusal(kDeck, {"parameters.halff=2"}), HasSubstr("did you mean 'half'?"));
   EXPECT_THAT(refusal(kDeck, {"stage.3.dt=1"}), HasSubstr("a number from 1 to 2"));

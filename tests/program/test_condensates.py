@@ -313,3 +313,12 @@ def test_an_extra_energy_is_the_same_however_its_power_is_written(work):
     plain = work.run(start, "gpe.extra_energy=density^2.5").state(1)["psi"]
     rooted = work.run(start, "gpe.extra_energy=sqrt(density^5)").state(1)["psi"]
     assert np.abs(rooted - plain).max() < 1e-14
+
+
+def test_a_mixture_too_large_for_a_fused_sweep_says_so(work, device):
+    changes = ["grid={points=[4096], x=[-6,6]}", "parameters.r2=x^2", "gpe={components=8, g=1}"]
+    changes += ["initial={psi1='exp(-r2)'}", "stage=[{duration=2e-6, dt=1e-6}]"]
+    log = (work.run(*changes, device=device).directory / "log.txt").read_text()
+    assert ("lines of 4096 points of all the components" in log) == (device == "gpu")
+    fused = work.call(work.deck, *settings(*changes), "--device", device, "--fft", "fused")
+    assert fused.returncode == (2 if device == "gpu" else 0)
