@@ -35,7 +35,7 @@ endif()
 target_link_libraries(quench_options INTERFACE fmt::fmt)
 if(QUENCH_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_definitions(quench_options INTERFACE _GLIBCXX_ASSERTIONS)
+  target_compile_definitions(quench_options INTERFACE QUENCH_SANITIZE _GLIBCXX_ASSERTIONS)
   target_compile_options(quench_options INTERFACE ${sanitizers} -O1 -gline-tables-only
     -fsanitize=fuzzer-no-link -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/instrumented.txt)
   target_link_options(quench_options INTERFACE ${sanitizers})

@@ -28,7 +28,6 @@ NOT_RUN = {
     r"conda ": "fetches a whole toolchain",
     r"sbatch ": "needs Slurm; tests/program/test_cluster.py runs the script against stand-ins",
     r"quench-post paraview \S+\.out|QUENCH_RUN=": "needs ParaView; see tests/paraview",
-    r"compute-sanitizer ": "needs a GPU",
     r"\[N/2 Kx\]": "is a diagram",
     r"c: linear part": "is output, and has a test below",
 }

@@ -2,8 +2,20 @@
 
 #include "solvers/domain/communicator.hpp"
 
+#ifdef QUENCH_SANITIZE
+#include <sanitizer/lsan_interface.h>
+#endif
+
 int main(int argc, char** argv) try {
+#ifdef QUENCH_SANITIZE
+  // Open MPI leaks as it starts and as it ends, so only what lies between is watched.
+  __lsan_disable();
   const quench::MpiSession mpi;
+  __lsan_enable();
+  const std::shared_ptr<void> watch(nullptr, [](void* /*none*/) { __lsan_do_leak_check(); });
+#else
+  const quench::MpiSession mpi;
+#endif
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
