@@ -48,11 +48,11 @@ std::string deck_of_last_state(const fs::path& path, const Summary& summary) {
   return std::move(label.deck);
 }
 
-// Those along which the state that reaches a stage is periodic, and fills the stage's box.
+// Those along which a stage and the one before it are periodic, and the box does not grow.
 AxisSet seamless_axes(const Problem& problem, std::size_t stage) {
   const Stage& before = problem.stages[stage == 0 ? 0 : stage - 1];
   const Grid& grid = problem.grid(stage);
-  AxisSet axes = periodic_axes(before.boundaries);
+  AxisSet axes = periodic_axes(before.boundaries) & periodic_axes(problem.stages[stage].boundaries);
   for (int axis = 0; axis < kAxes; ++axis) {
     if (grid.lower[axis] < before.grid.lower[axis] || grid.upper[axis] > before.grid.upper[axis])
       axes &= ~axis_bit(axis);

@@ -57,8 +57,12 @@ std::optional<double> parse_duration(std::string_view text) {
     rest.remove_prefix(end - rest.data());
     take(" \t");
     const std::string word = take("abcdefghijklmnopqrstuvwxyz");
-    if (word.empty()) marks += take(":-");
-    if (word.empty()) continue;
+    if (word.empty()) {
+      const std::string mark = take(":-");
+      if (mark.size() != (rest.empty() ? 0 : 1)) return std::nullopt;
+      marks += mark;
+      continue;
+    }
     if (!units().contains(word)) return std::nullopt;
     scales.push_back(units().at(word));
   }

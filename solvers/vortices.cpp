@@ -29,19 +29,16 @@ Value offset_above_rounding(Precision precision) {
   return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakOfAll));
 }
 
-std::optional<Expr> condition_of(const Stage& stage, const Variables& variables) {
+std::vector<int> derived_slots_of_where(const Stage& stage, const Variables& variables) {
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  return where ? std::optional(resolver(variables)(where->value.re)) : std::nullopt;
-}
-
-std::vector<int> derived_slots_in(const Expr& condition) {
-  const std::set<int> slots = slots_loaded({&condition, 1});
+  if (!where) return {};
+  const std::set<int> slots = slots_loaded(std::array{resolver(variables)(where->value.re)});
   return {slots.lower_bound(kFirstDerivedSlot), slots.end()};
 }
 
 // Whether the deck counts a vortex of that component. `faces` has those of the components and the
 // derived fields, by slot.
-Expr is_counted(const Stage& stage, const std::optional<Expr>& condition,
+Expr is_counted(const Stage& stage, const Variables& variables,
                 const std::map<int, PiercedFace>& faces, const PiercedFace& work, int component,
                 int normal) {
   constexpr double kFaint = 1e-3;
@@ -52,12 +49,16 @@ Expr is_counted(const Stage& stage, const std::optional<Expr>& condition,
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
-  if (!condition) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
+  const std::optional<Formula>& where = stage.observables.vortices.value().where;
+  if (!where) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
 
+  const auto mean_of = [&](const Expr& load) {
+    const Value mean = faces.at(static_cast<int>(load.leaf().id)).mean();
+    return load.leaf().part == 0 ? mean.re : mean.im;
+  };
   formula::Rewriter at_vortex([&](const Expr& node) -> std::optional<Expr> {
     const auto id = static_cast<int>(node.leaf().id);
-    if (node.op() == Op::kLoad && id >= kFirstDerivedSlot)
-      return node.leaf().part == 0 ? faces.at(id).mean().re : faces.at(id).mean().im;
+    if (node.op() == Op::kLoad && id >= kFirstDerivedSlot) return mean_of(node);
     if (node.op() == Op::kLoad) {
       const Expr density = id == component ? surrounding : faces.at(id).mean_density();
       return node.leaf().part == 0 ? Expr::apply(Op::kSqrt, density) : 0;
@@ -68,7 +69,14 @@ Expr is_counted(const Stage& stage, const std::optional<Expr>& condition,
     const auto n = static_cast<double>(stage.grid.points[id]);
     return stage.grid.coordinate(id, select(less(index, n - 0.5), index, index - n));
   });
-  return select(at_vortex(*condition), exists, 0);
+  // The chain rule has paired derivatives with the field itself, which must then keep its phase.
+  const bool has_derivatives = faces.rbegin()->first >= kFirstDerivedSlot;
+  formula::Rewriter resolve([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.arguments().empty()) return std::nullopt;
+    const Expr leaf = node.op() == Op::kVariable ? variables.at(node.leaf().id) : node;
+    return has_derivatives && leaf.op() == Op::kLoad ? mean_of(leaf) : at_vortex(leaf);
+  });
+  return select(resolve(where->value.re), exists, 0);
 }
 
 }  // namespace
@@ -82,9 +90,8 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
     : domain_(domain),
       corners_(domain, stage.boundaries),
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
+      derived_slots_(derived_slots_of_where(stage, variables)),
       surroundings_(domain) {
-  const std::optional<Expr> condition = condition_of(stage, variables);
-  derived_slots_ = derived_slots_in(condition.value_or(0));
   // The corners are those of the components, the work field and the derived fields.
   const int first_mark =
       CellCorners::slot(components + 1 + static_cast<int>(derived_slots_.size()), 0);
@@ -111,7 +118,7 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
           face_of(a, normal, offset_above_rounding(domain.precision()));
       const Expr winding = face.winding();
       const Expr counted =
-          is_counted(stage, condition, faces, face_of(components, normal, 0), a, normal);
+          is_counted(stage, variables, faces, face_of(components, normal, 0), a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
       marking.outputs.push_back({first_mark + static_cast<int>(marking.outputs.size()),
                                  {where(winding, counted * winding * face.place()[0], 0),

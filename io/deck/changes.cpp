@@ -22,6 +22,12 @@ using MaybeEntry = std::optional<Entry>;
 constexpr const char* kAdvice =
     "--resume allows other output, other later stages, and a longer duration at the same step";
 
+// "stage.dt" for "stage.2.dt". The last part alone could be any name of the user's.
+std::string general_key(const Entry& entry) {
+  const std::string& key = entry.key();
+  return key.starts_with("stage.") ? "stage" + key.substr(key.find('.', key.find('.') + 1)) : key;
+}
+
 // What a key means, without the differences of spelling.
 std::string meaning_of(const Entry& entry) {
   if (const auto* real = entry.node().as_floating_point()) return fmt::format("{}", real->get());
@@ -36,20 +42,29 @@ std::string meaning_of(const Entry& entry) {
   double number = 0;
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, number).ptr == end) return fmt::format("{}", number);
-  const bool is_choice =
-      entry.name() == "precision" || entry.name() == "kind" || entry.name() == "method" ||
-      entry.key() == "gpe.units" || entry.key() == "gpe.dipolar.kernel" ||
-      formula::lower_case(text) == "hold_norm" || entry.key().ends_with("boundary." + entry.name());
+  static const std::set<std::string> choices{"precision", "stage.kind", "stage.method", "gpe.units",
+                                             "gpe.dipolar.kernel"};
+  const bool is_choice = choices.contains(general_key(entry)) ||
+                         formula::lower_case(text) == "hold_norm" ||
+                         entry.key().ends_with("boundary." + entry.name());
   return is_choice ? formula::lower_case(text) : text;
 }
 
 bool is_default(const Entry& entry, bool has_own_equations) {
   static const std::set<std::pair<std::string, std::string>> defaults{
-      {"precision", "double"},  {"seed", "1"},      {"time", "0"},        {"kind", "evolve"},
-      {"method", "split_step"}, {"method", "rkl2"}, {"units", "natural"}, {"kernel", "isolated"},
-      {"components", "1"},      {"order", "4"}};
-  if (has_own_equations && entry.name() == "method") return meaning_of(entry) == "stencil";
-  return defaults.contains({entry.name(), meaning_of(entry)});
+      {"precision", "double"},
+      {"seed", "1"},
+      {"initial.time", "0"},
+      {"stage.kind", "evolve"},
+      {"stage.method", "split_step"},
+      {"stage.method", "rkl2"},
+      {"stage.order", "4"},
+      {"gpe.units", "natural"},
+      {"gpe.dipolar.kernel", "isolated"},
+      {"gpe.components", "1"}};
+  const std::string key = general_key(entry);
+  if (has_own_equations && key == "stage.method") return meaning_of(entry) == "stencil";
+  return defaults.contains({key, meaning_of(entry)});
 }
 
 // A project may have been moved or copied as a whole.

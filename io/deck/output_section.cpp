@@ -76,7 +76,8 @@ void require_few_outputs(const Stage& stage) {
   constexpr int kPowerOfRows = 9;
   constexpr int kPowerOfFrames = 7;
   require_at_most(kPowerOfRows, stage.diagnostics_every, "a row of diagnostics");
-  require_at_most(kPowerOfFrames, stage.snapshot_every, "a snapshot");
+  if (!stage.observables.snapshot_fields.empty() || stage.observables.vortices)
+    require_at_most(kPowerOfFrames, stage.snapshot_every, "a snapshot");
   for (const OutputView& view : stage.observables.views)
     require_at_most(kPowerOfFrames, view.every, "a frame of a view");
 }
@@ -85,12 +86,12 @@ void require_few_outputs(const Stage& stage) {
 double read_wall_time(const Entry& entry, const Scope& scope) {
   if (const std::optional<toml::time> time = entry.node().value<toml::time>())
     return (time->hour * 60.0 + time->minute) * 60 + time->second;
-  if (const std::optional<double> seconds = parse_duration(entry.node().value_or(std::string())))
-    return *seconds;
   try {
     if (const double seconds = scope.number(entry); seconds >= 0) return seconds;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it was hardly meant as a formula
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): so it is no formula
   }
+  if (const std::optional<double> seconds = parse_duration(entry.node().value_or(std::string())))
+    return *seconds;
   entry.fail(fmt::format("expected {}", kDurationForms));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "io/hdf5/handle.hpp"
 
@@ -10,8 +11,9 @@ namespace quench::io::hdf5 {
 namespace {
 
 // Each run opens with a byte. If its top three bits are 0, the rest count the literal bytes that
-// follow. Otherwise they begin the length of a repeat, and the rest its distance back.
-bool fills_by_expanding(std::span<unsigned char> out, std::span<const unsigned char> in) {
+// follow. Otherwise they begin the length of a repeat, and the rest its distance back. Gives the
+// bytes written, or 0 for damage.
+std::size_t expand_runs(std::span<unsigned char> out, std::span<const unsigned char> in) {
   constexpr std::size_t kLengthGoesOn = 7;
   std::size_t read = 0;
   std::size_t written = 0;
@@ -19,32 +21,33 @@ bool fills_by_expanding(std::span<unsigned char> out, std::span<const unsigned c
     std::size_t length = in[read] >> 5U;
     const std::size_t rest = in[read++] & 0x1FU;
     if (length == 0) {
-      if (rest >= std::min(in.size() - read, out.size() - written)) return false;
+      if (rest >= std::min(in.size() - read, out.size() - written)) return 0;
       for (std::size_t i = 0; i <= rest; ++i) out[written++] = in[read++];
       continue;
     }
     if (length == kLengthGoesOn && read < in.size()) length += in[read++];
-    if (read == in.size()) return false;
+    if (read == in.size()) return 0;
     const std::size_t distance = (rest << 8U) + in[read++] + 1;
-    if (distance > written || length + 2 > out.size() - written) return false;
+    if (distance > written || length + 2 > out.size() - written) return 0;
     for (std::size_t i = 0; i < length + 2; ++i, ++written) out[written] = out[written - distance];
   }
-  return written == out.size();
+  return written;
 }
 
-// The third setting is the size of a whole chunk. Gives that, or 0 for a failure.
+// The third setting is the size of a whole chunk. Gives the bytes that it has now, or 0.
 std::size_t expand_chunk(unsigned /*flags*/, std::size_t count, const unsigned* settings,
                          std::size_t bytes, std::size_t* room, void** chunk) {
+  constexpr std::size_t kAddedByOtherFilters = 1024;
   if (count < 3) return 0;
-  std::unique_ptr<void, herr_t (*)(void*)> whole(H5allocate_memory(settings[2], false),
-                                                 H5free_memory);
-  if (!whole || !fills_by_expanding({static_cast<unsigned char*>(whole.get()), settings[2]},
-                                    {static_cast<const unsigned char*>(*chunk), bytes})) {
-    return 0;
-  }
-  H5free_memory(*chunk);
-  *chunk = whole.release();
-  return *room = settings[2];
+  const std::size_t most = settings[2] + kAddedByOtherFilters;
+  std::unique_ptr<void, herr_t (*)(void*)> whole(H5allocate_memory(most, true), H5free_memory);
+  if (!whole) return 0;
+  const std::size_t written = expand_runs({static_cast<unsigned char*>(whole.get()), most},
+                                          {static_cast<const unsigned char*>(*chunk), bytes});
+  if (written == 0) return 0;
+  H5free_memory(std::exchange(*chunk, whole.release()));
+  *room = most;
+  return written;
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ using formula::Expr;
 std::vector<int> coupled_axes(const Grid& grid) {
   std::vector<int> axes;
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid.points[axis] > 1) axes.push_back(axis);
+    if (grid.long_axes() & axis_bit(axis)) axes.push_back(axis);
   }
   return axes;
 }

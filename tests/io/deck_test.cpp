@@ -68,7 +68,7 @@ TEST(Deck, SetReachesWhateverUsesTheParameter) {
 }
 
 TEST(Deck, TheTimeBetweenCheckpointsHasEveryForm) {
-  for (const std::string form : {"600", "10m", "00:10:00", "'00:10:00'", "400*half"}) {
+  for (const std::string form : {"600", "10m", "00:10:00", "'00:10:00'", "400*half", "660-60"}) {
     const std::vector overrides{"checkpoint.every=" + form};
     EXPECT_EQ(parse_deck(kDeck, "deck.toml", overrides).checkpoint.every, 600) << form;
   }

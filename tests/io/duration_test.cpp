@@ -17,7 +17,7 @@ TEST(Duration, ReadsWhatPeopleAndSchedulersWrite) {
 
 TEST(Duration, RefusesTheRest) {
   for (const char* text : {"", "m", "-5s", "1h30", "1,5h", "1:2:3:4", "1:", "1:30m", "5 6", "inf",
-                           "nan", "1e999s", "3 weeks", "1h-2"}) {
+                           "nan", "1e999s", "3 weeks", "1h-2", "1 30:", "1::2 3"}) {
     EXPECT_FALSE(parse_duration(text)) << text;
   }
 }

@@ -139,6 +139,7 @@ STORAGE = {
     "compressed": {"compression": "gzip", "shuffle": True, "fletcher32": True, "chunks": (24, 3)},
     "LZF": {"compression": "lzf", "fletcher32": True},
     "shuffled LZF": {"compression": "lzf", "shuffle": True, "chunks": (20, 30)},
+    "scaled LZF": {"dtype": "i4", "scaleoffset": 16, "compression": "lzf"},
     "scaled": {"dtype": "i4", "scaleoffset": 0},
 }
 

@@ -222,6 +222,14 @@ def test_a_changed_past_is_refused_by_name(work, change, name, stop):
     assert name in error
 
 
+def test_a_parameter_named_like_a_key_has_no_default(work):
+    work.deck.write_text(work.deck.read_text().replace("g0", "order"))
+    job = Job(work)
+    job.stop_after(3)
+    assert "stage.1.set.order" in errors(job.call(changes=["stage.1.set={order=4}"]))[0]
+    assert job.call(changes=["stage.1.order=4"]).returncode == 0
+
+
 def test_a_respelt_deck_is_the_same_deck(work):
     job = Job(work)
     job.stop_after(3)

@@ -61,6 +61,13 @@ def test_where_may_use_derivatives(work, device, method):
     assert (found["x"], found["y"], found["charge"]) == pytest.approx((-1, 0, -1), abs=0.06)
 
 
+@pytest.mark.parametrize("phase", [0, 1, 2])
+def test_the_slope_of_the_density_vanishes_in_a_core_whatever_the_phase(work, phase):
+    single = f"initial={{psi='exp({phase}*i - r2/4) * (x + i*y)', normalize=false}}"
+    where = "output.vortices={where='r2 < 1 and density > 0.01 and abs(dx(density)) < 0.05'}"
+    assert final(work.run(single, AT_ONCE, where))["vortex_count"] == 1
+
+
 def test_a_tilted_ring_has_its_length(work, device):
     ring = "initial.psi=(r2 + z^2 - 9 + 6*i*(0.3*x + 0.5*y + 0.8*z)) * exp(-(r2 + z^2)/9)"
     run = work.run(CUBE, ring, AT_ONCE, "output.vortices={where='r2 + z^2 < 25'}", device=device)

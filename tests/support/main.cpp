@@ -4,11 +4,15 @@
 
 #ifdef QUENCH_SANITIZE
 #include <sanitizer/lsan_interface.h>
+
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:libmca_common_ompio\nleak:libpmix\nleak:libomp\n";
+}
 #endif
 
 int main(int argc, char** argv) try {
 #ifdef QUENCH_SANITIZE
-  // Open MPI leaks as it starts and as it ends, so only what lies between is watched.
+  // Open MPI leaks as it starts and as it ends, in modules that it has unloaded by then.
   __lsan_disable();
   const quench::MpiSession mpi;
   __lsan_enable();
