@@ -11,6 +11,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 import quench
 from quench.analysis import faces, vortex_lines, vortex_tracks
+from restarts import Job
 
 PLANE = stage([40, 30], [20, 12])
 VOLUME = stage([40, 36, 30], [10, 8, 6])
@@ -103,6 +104,18 @@ def test_a_time_without_rows_ends_a_track(tmp_path, witness):
     rows = [[0, 1, 0, 0, 0, 1], [2, 1, 0, 0, 0, 1]]
     events = vortex_tracks(make_run(tmp_path, [PLANE], frames, rows, table)).events
     assert events[["t", "event", "track"]].to_numpy().tolist() == [[1, "exit", 0], [2, "entry", 1]]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "times"), [("true", "false", [0, 2, 4]), ("false", "true", [6, 8, 10])]
+)
+def test_switching_the_search_on_resuming_makes_no_event(work, first, then, times):
+    deck = ["initial.psi=(x + i*y)*exp(-r2/2)", "gpe={}", "output.snapshot_every=0.02"]
+    job = Job(work, *deck, "output.diagnostics_every=0.07")
+    job.stop_after(5, changes=[f"output.vortices={first}"])
+    found = vortex_tracks(quench.load(job.finish(changes=[f"output.vortices={then}"]).directory))
+    assert found.events.empty
+    assert (100 * found.points["t"]).tolist() == pytest.approx(times)
 
 
 def test_a_wall_is_no_seam(tmp_path):

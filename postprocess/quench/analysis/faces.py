@@ -96,11 +96,15 @@ def _with_empty_times(
     run: Run, blocks: Iterator[Array], slack: float
 ) -> Iterator[tuple[float, Array]]:
     """The file skips them. Without snapshots to go by, the diagnostics give one for each gap."""
+    table = run.diagnostics
+    amount = table.filter(items=["vortex_count", "vortex_length"]).sum(axis=1, min_count=1)
     times, most = run.snapshots.times, None
     if len(times) == 0:
-        table, most = run.diagnostics, 1
-        amount = table.filter(items=["vortex_count", "vortex_length"]).sum(axis=1, min_count=1)
-        times = np.unique(table["t"][amount == 0])
+        times, most = np.unique(table["t"][amount == 0]), 1
+    elif len(table):
+        # A resumed deck may switch the search on or off, so the rows on both sides must show it.
+        was_off = amount.isna().groupby(table["t"]).all()
+        times = times[np.interp(times, was_off.index, was_off.to_numpy(float)) < 1e-9]
     nothing, first = np.empty((0, 6)), 0
     for rows in blocks:
         time = float(rows[0, 0])
