@@ -1,6 +1,7 @@
-"""Writing that leaves no half-written file, and that shows its progress."""
+"""Writing that leaves no half-written file, spares a run's own, and shows its progress."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,12 +14,21 @@ from quench.errors import QuenchError
 
 Item = TypeVar("Item")
 
+# What the solver writes, relative to a run directory.
+OF_A_RUN = re.compile(
+    r"deck\.toml|log\.txt|(diagnostics|vortices)\.csv|(setup|summary)\.json"
+    r"|(state_[0-9]+|solid_[0-9]+|handover)\.h5"
+    r"|snapshots\.(xmf|pvd)|(snapshots|views|checkpoints)(/.*)?"
+)
+NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which then replaces the file."""
     if path.is_dir():
         raise QuenchError(f"{path} is a directory; name a file")
+    require_not_of_a_run(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.absolute().with_name(f".{os.getpid()}.{path.name}")
     try:
@@ -26,6 +36,20 @@ def whole(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def require_not_of_a_run(path: Path) -> None:
+    """Of any run, and not only the one in hand."""
+    # The run's folders may be links, and so may the way to it.
+    for place in (Path(os.path.normpath(path.absolute())), path.resolve()):
+        for folder in place.parents:
+            is_own = OF_A_RUN.fullmatch(place.relative_to(folder).as_posix())
+            if is_own and all((folder / n).is_file() for n in ("deck.toml", "diagnostics.csv")):
+                raise QuenchError(f"{path} lies among the run's own files; choose another place")
+
+
+def fit_for_xml(text: str) -> str:
+    return NOT_XML.sub(" ", text)
 
 
 def tracked(items: Iterable[Item], doing: str) -> Iterable[Item]:

@@ -47,6 +47,11 @@ def write_arrays(
     placed = [axis for axis in order if axis in data.coords]
     if placed and placed != order:
         raise QuenchError(f"give coordinates for all of {', '.join(order[::-1])}, or for none")
+    for axis in placed:
+        at = data[axis].values
+        is_finite = at.dtype.kind in "iuf" and np.isfinite(at).all()
+        if not is_finite or len(np.unique(at.astype(float))) < len(at):
+            raise QuenchError(f"the coordinates along {axis} must be finite numbers that differ")
     if placed:
         data = data.sortby(placed)
     with whole(Path(path)) as draft, h5py.File(draft, "w") as file:
@@ -71,6 +76,8 @@ def _labelled(name: str, array: ArrayLike, axes: str | None) -> xr.DataArray:
         array = xr.DataArray(values, dims=list(names))
     if not array.dims or sorted(map(str, array.dims)) != list(AXES[: array.ndim]):
         raise QuenchError(f"{name} has the axes {array.dims}; expected x, or x and y, or all three")
+    if array.size == 0:
+        raise QuenchError(f"{name} is empty")
     if array.dtype.kind not in "biufc" or not np.isfinite(array.values).all():
         raise QuenchError(f"{name} holds something other than finite numbers")
     array = array.reset_coords(drop=True)

@@ -1,7 +1,7 @@
-"""Reads the solver's .pvti files and writes .vti and .vtp files, through VTK."""
+"""Reads the solver's .pvti files and writes .vti and .vtp files and their indices."""
 
 import xml.etree.ElementTree as ET
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyDat
 from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader, vtkXMLPolyDataWriter
 
 from quench.errors import FORMAT, reading, require_known_format
-from quench.files import whole
+from quench.files import fit_for_xml, whole
 from quench.frames import AXES, spacing_of
 from quench.lazy import Array, Key, on_demand
 
@@ -155,3 +155,34 @@ def _write(path: Path, writer: Any, data: Any, time: float | None) -> None:
     with whole(path) as draft, _raising(f"cannot write {path}; is the disk full?"):
         writer.SetFileName(str(draft))
         writer.Write()
+
+
+def as_block(image: Path) -> Path:
+    """ParaView would crop every image of a series to the shape of the first, but not a block."""
+    root = ET.Element("VTKFile", type="vtkMultiBlockDataSet", version="1.0")
+    ET.SubElement(
+        ET.SubElement(root, "vtkMultiBlockDataSet"), "DataSet", index="0", file=image.name
+    )
+    _write_xml(image.with_suffix(".vtm"), root)
+    return image.with_suffix(".vtm")
+
+
+def write_index(path: Path, title: str, entries: Sequence[tuple[float, Path]]) -> None:
+    """A .pvd of times and files, which share a folder beside it. It deletes stale ones there."""
+    title = fit_for_xml(title)
+    root = ET.Element("VTKFile", type="Collection", version="1.0", format=str(FORMAT), title=title)
+    collection = ET.SubElement(root, "Collection")
+    for time, file in entries:
+        name = f"{file.parent.name}/{file.name}"
+        ET.SubElement(collection, "DataSet", timestep=repr(time), file=name)
+    listed = {file.stem for _, file in entries}
+    for file in entries[0][1].parent.glob("[0-9]" * 6 + ".vt[imp]"):
+        if file.stem not in listed:
+            file.unlink()
+    _write_xml(path, root)
+
+
+def _write_xml(path: Path, root: ET.Element) -> None:
+    ET.indent(root)
+    with whole(path) as draft:
+        ET.ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)

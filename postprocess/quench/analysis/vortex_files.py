@@ -7,9 +7,8 @@ import numpy as np
 
 from quench.analysis.lines import VortexLines
 from quench.analysis.tracks import VortexTracks
-from quench.export import write_index
 from quench.files import whole
-from quench.vtk_files import write_vtp
+from quench.vtk_files import write_index, write_vtp
 
 
 def write_tracks(path: Path, found: VortexTracks) -> None:

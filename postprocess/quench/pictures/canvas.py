@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
-from quench.files import whole
+from quench.files import fit_for_xml, whole
 
 DOTS_PER_INCH = 100
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -19,7 +19,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def set_heading(figure: Figure, text: str) -> None:
-    figure.suptitle(" ".join(text.split()), parse_math=False)
+    figure.suptitle(" ".join(fit_for_xml(text).split()), parse_math=False)
 
 
 def save(figure: Figure, path: Path, dpi: float = DOTS_PER_INCH) -> None:
