@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from quench.columns import is_residual, kind_of, measured
 from quench.errors import QuenchError
 from quench.files import tracked
-from quench.frames import density_for, family_of, is_phase
+from quench.frames import density_for, is_phase, of_components
 from quench.lazy import Array
 from quench.run import Run
 from quench.series import same_grid
@@ -59,7 +60,7 @@ class Comparison:
 
 def compare(a: Run, b: Run) -> Comparison:
     found = Comparison()
-    _compare_tables(a.diagnostics, b.diagnostics, a.hbar, found)
+    _compare_tables(a.diagnostics, b.diagnostics, a, found)
     ours, theirs = dict(a.series()), dict(b.series())
     for place in dict.fromkeys([*ours, *theirs]):
         if place not in ours or place not in theirs:
@@ -71,7 +72,9 @@ def compare(a: Run, b: Run) -> Comparison:
             found.left_out.append(f"{place}: {unmatched} frames at times that only one run has")
         frames = ((series[0][i], series[1][j]) for i, j in tracked(pairs, f"Comparing {place}"))
         _compare_frames(place, frames, found)
-    for stage in sorted({*a.stages_with_states()} & {*b.stages_with_states()}):
+    stages = {*a.states}, {*b.states}
+    found.left_out += [f"state_{n}: only one run has it" for n in sorted(stages[0] ^ stages[1])]
+    for stage in sorted(stages[0] & stages[1]):
         states = a.state(stage), b.state(stage)
         same_time = matches(*(np.atleast_1d(state.t.values) for state in states))
         if any(same_time):
@@ -93,9 +96,10 @@ def matches(a: Array, b: Array) -> Iterator[tuple[int, int]]:
         )
 
 
-def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, hbar: float, found: Comparison) -> None:
+def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Comparison) -> None:
     """Of a solve, only the last row counts, and not its residual."""
-    names = [n for n in a.columns if n in b.columns and n not in ("stage", "step", "t", "residual")]
+    problem, hbar = run.problem, run.hbar
+    names = [n for n in measured(a.columns) if n in b.columns and not is_residual(problem, n)]
     if unshared := sorted({*a.columns} ^ {*b.columns}):
         found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
     ends = [table["t"].to_numpy()[-1:] for table in (a, b)]
@@ -115,21 +119,21 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, hbar: float, found: Compar
             difference = found.of("diagnostics", name)
             difference.include(x, y, float(ours["t"].iloc[worst]))
             difference.times.update(ours["t"])
-            difference.size = max(difference.size, _natural_size(name, ours, hbar))
+            difference.size = max(difference.size, _natural_size(name, ours, problem, hbar))
 
 
-def _natural_size(column: str, table: pd.DataFrame, hbar: float) -> float:
+def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -> float:
     """Of a column that symmetry may hold at 0, where its own size is only rounding."""
-    if column == "spectral_tail":
+    if column == "spectral_tail" and problem == "gpe":
         return 1
     if column.endswith("_mean") and (top := column.removesuffix("mean") + "max") in table:
         return float(table[top].abs().fillna(0).max())
-    if column == "angular_momentum":
-        return hbar * _natural_size("norm", table, hbar)
-    family = "norm" if family_of(column) == "norm" else column.partition("_")[0]
-    if family not in ("norm", "energy", "flow"):
+    if column == "angular_momentum" and problem == "gpe":
+        return hbar * _natural_size("norm", table, problem, hbar)
+    if (kind := kind_of(problem, column)) is None:
         return 0
-    return float(table.filter(regex=f"^{family}(_|$)").abs().fillna(0).to_numpy().max(initial=0))
+    alike = [name for name in table.columns if kind_of(problem, name) == kind]
+    return float(table[alike].abs().fillna(0).to_numpy().max(initial=0))
 
 
 def _compare_frames(
@@ -137,9 +141,10 @@ def _compare_frames(
 ) -> None:
     """A phase counts through its wave function, being only noise where there is no density."""
     notes: dict[str, None] = {}
-    is_condensate = False
+    families: list[list[str]] = []
     for a, b in pairs:
-        is_condensate = bool(a.attrs["components"])
+        if a.attrs["components"]:
+            families = [of_components(a, "psi"), ["density", *of_components(a, "density")]]
         if unshared := sorted(map(str, {*a.data_vars} ^ {*b.data_vars})):
             notes[f"only one run has {', '.join(unshared)}"] = None
         for name in (str(name) for name in a.data_vars if name in b.data_vars):
@@ -156,10 +161,8 @@ def _compare_frames(
                 found.of(place, name).include(x, y, float(a.t), is_phase(a, name))
     found.left_out += [f"{place}: {note}" for note in notes]
     # A component may be empty but for rounding.
-    for family in ("psi", "density") if is_condensate else ():
-        members = [
-            d for (p, n), d in found.differences.items() if (p, family_of(n)) == (place, family)
-        ]
+    for family in families:
+        members = [found.of(place, name) for name in family if (place, name) in found.differences]
         size = max((member.size for member in members), default=0)
         for member in members:
             member.size = size

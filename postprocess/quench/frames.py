@@ -25,11 +25,17 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
             frame = open_pvti(path)
         else:
             frame = _open_hdf5(path)
-    frame.attrs |= {"path": str(path), "stored": list(frame.data_vars), "components": components}
+    stored = " ".join(map(str, frame.data_vars))  # not every netCDF writer takes a list
+    frame.attrs |= {"path": str(path), "stored": stored, "components": components}
     if components == 0:
         return frame
     frame = frame if is_sum(frame) else _with_both_forms_of_psi(frame)
-    return _with_total_density(frame, components)
+    return _with_total_density(frame)
+
+
+def stored_in(frame: xr.Dataset) -> list[str]:
+    """The fields that its file holds, without those derived from them."""
+    return str(frame.attrs["stored"]).split()
 
 
 def is_sum(frame: xr.Dataset) -> bool:
@@ -52,13 +58,19 @@ def density_for(frame: xr.Dataset, name: str) -> str | None:
     """The density that goes with a phase or a wave function, if the frame has it."""
     for prefix in ("phase", "psi"):
         density = "density" + name.removeprefix(prefix)
-        if frame.attrs["components"] and name.startswith(prefix) and density in frame.data_vars:
+        if name in of_components(frame, prefix) and density in frame.data_vars:
             return density
     return None
 
 
 def is_phase(frame: xr.Dataset, name: str) -> bool:
-    return bool(frame.attrs["components"]) and family_of(name) == "phase"
+    return name in of_components(frame, "phase")
+
+
+def of_components(frame: xr.Dataset, prefix: str) -> list[str]:
+    """The names of a condensate's `psi`, `density` or `phase`. Parameters may look like them."""
+    components = frame.attrs["components"]
+    return [prefix + suffix for suffix in suffixes(components)] if components else []
 
 
 def family_of(name: str) -> str:
@@ -110,16 +122,13 @@ def _psi(density: Array, phase: Array) -> Array:
 def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
     stored = {str(name): frame[name].variable for name in frame.data_vars}
     found = {}
-    for name, values in stored.items():
-        component = name.removeprefix("phase").removeprefix("psi")
-        if component and not component.isdigit():
-            continue
-        psi, density, phase = (prefix + component for prefix in ("psi", "density", "phase"))
-        if name == psi and values.dtype.kind == "c":
-            found[density] = derived(_density, values)
-            found[phase] = derived(np.angle, values)
-        elif name == phase and density in stored:
-            found[psi] = derived(_psi, stored[density], values)
+    for suffix in suffixes(frame.attrs["components"]):
+        psi, density, phase = (prefix + suffix for prefix in ("psi", "density", "phase"))
+        if psi in stored and stored[psi].dtype.kind == "c":
+            found[density] = derived(_density, stored[psi])
+            found[phase] = derived(np.angle, stored[psi])
+        elif phase in stored and density in stored:
+            found[psi] = derived(_psi, stored[density], stored[phase])
     return frame.assign({name: values for name, values in found.items() if name not in stored})
 
 
@@ -127,8 +136,8 @@ def _total(*densities: Array) -> Array:
     return np.asarray(sum(densities))
 
 
-def _with_total_density(frame: xr.Dataset, components: int) -> xr.Dataset:
-    names = ["density" + suffix for suffix in suffixes(components)]
+def _with_total_density(frame: xr.Dataset) -> xr.Dataset:
+    names = of_components(frame, "density")
     if "density" in frame or not all(name in frame for name in names):
         return frame
     return frame.assign(density=derived(_total, *(frame[name].variable for name in names)))

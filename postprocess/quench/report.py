@@ -103,7 +103,7 @@ def _pictures_of(run: Run) -> Iterator[Drawing]:
 
 def _draw_frame(run: Run, series: Series, number: int) -> Figure:
     frame = series[number]
-    return draw_fields(run, frame, usual_fields(frame)[: max(4, 2 * run.components)])
+    return draw_fields(run, frame, usual_fields(run, frame)[: max(4, 2 * run.components)])
 
 
 def _draw_course(run: Run, series: Series) -> Figure | None:

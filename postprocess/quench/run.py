@@ -4,15 +4,17 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from quench.columns import LEADING
 from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
 from quench.frames import open_frame
 from quench.series import Series
@@ -33,6 +35,28 @@ class _Named(dict[Name, Thing], Generic[Name, Thing]):
         raise UnknownNameError(self._what, name, self)
 
 
+class _States(Mapping[int, xr.Dataset]):
+    """Opens only the state that is asked for."""
+
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+
+    def __getitem__(self, stage: int) -> xr.Dataset:
+        path = self._run.directory / f"state_{stage}.h5"
+        if not path.exists():
+            raise UnknownNameError("state", stage, self)
+        return open_frame(path, self._run.components)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._run.stages_with_states())
+
+    def __len__(self) -> int:
+        return len(self._run.stages_with_states())
+
+    def __repr__(self) -> str:
+        return f"<states of the stages {list(self)} in {self._run.directory}>"
+
+
 @dataclass(frozen=True)
 class Run:
     """Every property looks at the directory anew, so it follows a run in progress."""
@@ -45,7 +69,7 @@ class Run:
         path = self.directory / "diagnostics.csv"
         with reading(path):
             *whole_lines, _ = path.read_text(encoding="utf-8-sig").split("\n")
-            header, *rows = whole_lines or ["stage,step,t"]
+            header, *rows = whole_lines or [",".join(LEADING)]
             names = header.split(",")
             # pandas' own parser may lose the last bit.
             cells = (float(cell or "nan") for row in rows for cell in row.split(","))
@@ -56,27 +80,24 @@ class Run:
 
     @property
     def snapshots(self) -> Series:
-        return Series(self.directory / "snapshots", components=self._waves)
+        return Series(self.directory / "snapshots", components=self.components)
 
     @property
     def views(self) -> Mapping[str, Series]:
         folders = sorted(self.directory.glob("views/*/"))
-        found = (Series(folder, components=self._waves) for folder in folders)
+        found = (Series(folder, components=self.components) for folder in folders)
         return _Named("view", {series.folder.name: series for series in found if series})
 
     @property
     def states(self) -> Mapping[int, xr.Dataset]:
         """The whole state at the end of each stage. Stages count from 1."""
-        return _Named("state", {stage: self.state(stage) for stage in self.stages_with_states()})
+        return _States(self)
 
     def state(self, stage: int | None = None) -> xr.Dataset:
         """One of the states; the last, unless a stage is given."""
-        stages = self.stages_with_states()
-        if not stages:
+        if stage is None and not (stage := max(self.states, default=0)):
             raise QuenchError(f"{self.directory} has no state file")
-        if stage is not None and stage not in stages:
-            raise UnknownNameError("state", stage, stages)
-        return open_frame(self.directory / f"state_{stage or stages[-1]}.h5", self._waves)
+        return self.states[stage]
 
     def stages_with_states(self) -> list[int]:
         names = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", p.name) for p in self.directory.iterdir())
@@ -93,21 +114,20 @@ class Run:
     def stages(self) -> Mapping[int, Stage]:
         """setup.json: the times, grid and constants of each stage, begun or not."""
         if not self._setup.exists():
-            raise QuenchError(
-                f"{self.directory} has no setup.json, which this needs; "
-                "run the deck with a newer Quench"
-            )
-        return _Named("stage", read_stages(self._setup))
+            raise QuenchError(f"{self.directory} has no setup.json, which this needs")
+        return _remembered(_stages_in, self._setup)
 
-    # Versions that wrote no setup.json had one component, and natural units.
+    @property
+    def problem(self) -> str:
+        """The deck's table that states it: "gpe", "heat" or "equations"."""
+        return _remembered(_problem_in, self.directory / "deck.toml")[0]
+
     @property
     def components(self) -> int:
-        return max(self._waves, 1)
-
-    @property
-    def _waves(self) -> int:
         """0 unless the run is of a condensate."""
-        return len(self.stages[1].mass) if self._setup.exists() else 1
+        if self._setup.exists():
+            return len(self.stages[1].mass)
+        return _remembered(_problem_in, self.directory / "deck.toml")[1]
 
     @property
     def hbar(self) -> float:
@@ -157,6 +177,31 @@ class Run:
     def _text(self, name: str) -> str:
         with reading(self.directory / name):
             return (self.directory / name).read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _remembered(read: Callable[[Path], Thing], path: Path) -> Thing:
+    """Reads it again only if it has changed: each frame asks, and it grows with the stages."""
+    with reading(path):
+        found = path.stat()
+    return cast(Thing, _read_once(read, path, (found.st_ino, found.st_mtime_ns, found.st_size)))
+
+
+@lru_cache(maxsize=16)
+def _read_once(read: Callable[[Path], object], path: Path, version: tuple[int, ...]) -> object:
+    return read(path)
+
+
+def _stages_in(path: Path) -> Mapping[int, Stage]:
+    return _Named("stage", read_stages(path))
+
+
+def _problem_in(path: Path) -> tuple[str, int]:
+    """With its number of components."""
+    deck = Run(path.parent).deck
+    if "gpe" not in deck:
+        return next((name for name in ("heat", "equations") if name in deck), ""), 0
+    count = deck["gpe"].get("components")
+    return "gpe", count if isinstance(count, int) else 1
 
 
 def load(directory: str | os.PathLike[str]) -> Run:

@@ -76,7 +76,7 @@ class Series(Sequence[xr.Dataset]):
 
     def _stack(self, name: str) -> xr.DataArray:
         first = field_of(self[0], name).drop_vars("t")
-        times = []
+        times, dtype = [], first.dtype
         for frame in tracked(self, "Reading times"):
             if name not in frame.data_vars or not same_grid(frame[name], first):
                 raise QuenchError(
@@ -84,18 +84,19 @@ class Series(Sequence[xr.Dataset]):
                     "take a part of the series, with of_stage or between"
                 )
             times.append(float(frame.t))
+            dtype = np.result_type(dtype, frame[name].dtype)  # a later job may have widened it
 
         def read(key: Key) -> Array:
             when, *where = key
             if not isinstance(when, slice):
                 return self[when][name].variable[tuple(where)].values
             chosen = self[when]
-            values = np.empty((len(chosen), *first.variable[tuple(where)].shape), first.dtype)
+            values = np.empty((len(chosen), *first.variable[tuple(where)].shape), dtype)
             for i, frame in enumerate(tracked(chosen, f"Reading {name}")):
                 values[i] = frame[name].variable[tuple(where)].values
             return values
 
-        stacked = on_demand(("t", *first.dims), (len(self), *first.shape), first.dtype, read)
+        stacked = on_demand(("t", *first.dims), (len(self), *first.shape), dtype, read)
         return xr.Dataset({name: stacked}, {"t": times, **first.coords})[name]
 
 

@@ -4,10 +4,13 @@ import h5py
 import numpy as np
 import pytest
 
+import quench
+from harness import SPREAD, Workspace
 from quench.compare import compare
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
 from quench.pictures.fields import draw_fields
 from quench.pictures.history import draw_history
+from restarts import Job
 
 
 def labels(figure):
@@ -48,6 +51,37 @@ def test_a_decks_own_names_mean_nothing_more(runs):
     assert bar.get_ylim()[1] > 8
     assert {axes.get_xlabel() for axes in draw_diagnostics(run).axes} == {"t"}
     assert draw_conservation(run) is None
+
+
+def test_fields_called_part_and_t_are_drawn_as_any_others(tmp_path):
+    deck = [
+        "grid={points=[6,6,6], x=[0,6], y=[0,6], z=[0,6]}",
+        "equations={T='i*T', part=0}",
+        "initial={T='x', part='y'}",
+    ]
+    run = quench.load(Workspace(tmp_path, SPREAD).run(*deck).directory)
+    figure = draw_fields(run, run.snapshots[-1])
+    assert labels(figure) == {"z", "phase of T", "part"}
+    assert [axes.get_title() for axes in figure.axes[:3]] == ["z = 3.5", "y = 3.5", "x = 3.5"]
+
+
+def test_compare_counts_a_column_called_residual_and_names_a_lone_state(tmp_path):
+    work = Workspace(tmp_path, SPREAD)
+    a = work.run("output.maxima={residual=1}")
+    b = work.run("output.maxima={residual=3}", "output.states=false")
+    found = compare(quench.load(a.directory), quench.load(b.directory))
+    assert found.of("diagnostics", "residual").largest == 2
+    assert found.left_out == ["state_1: only one run has it"]
+
+
+def test_a_field_that_turns_complex_is_stacked_whole(tmp_path, post):
+    job = Job(Workspace(tmp_path, SPREAD))
+    job.finish()
+    stages = "stage=[{duration=0.1, dt=0.01}, {duration=0.1, dt=0.01, apply={u='i*u'}}]"
+    snapshots = quench.load(job.finish(changes=[stages]).directory).snapshots
+    assert [snapshots[i].u.dtype.kind for i in (0, -1)] == ["f", "c"]
+    assert np.array_equal(snapshots["u"].values, [frame.u.values for frame in snapshots])
+    assert "complex in only some" in post("movie", job.directory, status=2).err
 
 
 def test_a_field_called_phase_is_compared_as_it_stands(copy_of, runs):

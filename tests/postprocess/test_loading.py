@@ -1,15 +1,22 @@
 """quench.load, and the files that write_arrays makes for the solver."""
 
+import json
 import pickle
+import shutil
+import tomllib
+from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
 import pytest
 import xarray as xr
+from made_runs import make_run, stage
 
 import plain_reader
 import quench
 from harness import ROOT, difference
+from quench.pictures.cuts import part_of
 from ramps import TIMES, centres, set_up_ramp
 
 
@@ -65,7 +72,7 @@ def test_any_selection_reads_what_numpy_would_select(needs_vtk, runs, copy_of):
 def test_psi_is_rebuilt_from_density_and_phase_and_back(runs):
     run = runs("ball")
     last, state = run.snapshots[-1], run.states[2]
-    assert (last.attrs["stored"], state.attrs["stored"]) == (["density", "phase"], ["psi"])
+    assert (last.attrs["stored"], state.attrs["stored"]) == ("density phase", "psi")
     assert difference(last.psi.values, state.psi.values) < 1e-15
     assert difference(state.density.values, last.density.values) < 1e-15
     assert np.array_equal(pickle.loads(pickle.dumps(last)).psi, last.psi)
@@ -96,6 +103,42 @@ def test_a_run_in_progress_shows_what_is_whole(copy_of):
     )
     frames[-1].with_suffix(".h5.part").rename(frames[-1])
     assert run.snapshots.paths == frames
+
+
+def test_each_of_many_stages_costs_only_its_own_file(tmp_path, monkeypatch):
+    stages = [stage([4], [1])] * 9
+    run = make_run(tmp_path, stages, [(n, n, {"density": np.ones(4)}) for n in range(1, 10)])
+    for number, path in enumerate(run.snapshots.paths, start=1):
+        shutil.copy(path, tmp_path / f"state_{number}.h5")
+    calls = {"tomllib.loads": tomllib.loads, "json.loads": json.loads}
+    calls |= {"h5py.File": h5py.File, "pathlib.Path.iterdir": Path.iterdir}
+    spies = {name: Mock(wraps=call) for name, call in calls.items()}
+    for name, spy in spies.items():
+        monkeypatch.setattr(name, spy)
+    for number in range(1, 10):
+        assert (float((state := run.states[number]).t), part_of(run, state)) == (number, None)
+    assert [spy.call_count for spy in spies.values()] == [1, 0, 9, 0]
+
+
+def test_a_run_that_is_held_follows_its_directory(copy_of, runs):
+    run = copy_of("rod")
+    states = run.states
+    assert (run.problem, run.components, list(states), 2 in states) == ("heat", 0, [1], False)
+    shutil.copytree(runs("flight").directory, run.directory, dirs_exist_ok=True)
+    assert (run.problem, run.components, list(states), len(run.stages)) == ("gpe", 2, [1, 2], 2)
+
+
+@pytest.mark.parametrize(("name", "components"), [("rod", 0), ("cloud", 1), ("flight", 2)])
+def test_without_a_setup_the_deck_gives_the_components(copy_of, name, components):
+    run = copy_of(name)
+    (run.directory / "setup.json").unlink()
+    assert run.components == run.snapshots[0].attrs["components"] == components
+
+
+def test_a_frame_goes_to_netcdf(runs, tmp_path):
+    frame = runs("cloud").snapshots[-1][["density", "phase"]]
+    frame.to_netcdf(tmp_path / "a.nc", engine="scipy")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "a.nc", engine="scipy"), frame)
 
 
 def test_what_is_missing_is_named_with_what_there_is(runs):
@@ -174,6 +217,9 @@ def test_a_snapshot_can_start_a_run(runs, work):
         ({"T": np.ones((2, 3))}, {"axes": "xy", "x": [0, 1]}, "all of x, y"),
         ({"T": np.ones(3)}, {"x": [0, 1]}, "one grid"),
         ({"T": [1, np.nan]}, {}, "finite"),
+        ({"T": np.ones(3)}, {"x": [1, 0, 1]}, "along x must be finite numbers that differ"),
+        ({"T": np.ones(3)}, {"x": [0, np.nan, 1]}, "along x must be finite"),
+        ({"T": []}, {}, "empty"),
         ({"a/b": [1, 2]}, {}, "identifier"),
     ],
 )

@@ -27,7 +27,9 @@ def test_frames_offer_each_component_and_the_total(runs):
     norm = float(state.density.sum()) * run.stages[2].spacing.prod()
     assert norm == pytest.approx(run.diagnostics["norm"].iloc[-1])
     assert (
-        usual_fields(frame) == usual_fields(state) == ["density1", "density2", "phase1", "phase2"]
+        usual_fields(run, frame)
+        == usual_fields(run, state)
+        == ["density1", "density2", "phase1", "phase2"]
     )
 
 
@@ -63,6 +65,22 @@ def test_a_history_is_blank_beyond_each_box(runs):
     figure = draw_history(run, run.snapshots, ["density2"], Style(Cut({"y": 0})))
     is_drawn = figure.axes[0].images[0].get_array()[..., 3] > 0
     assert is_drawn[[0, -1]].mean(axis=1).tolist() == pytest.approx([0.5, 1], abs=0.03)
+
+
+def test_a_cut_is_blank_while_the_box_lacks_its_place(runs):
+    run, style = runs("flight"), Style(Cut({"y": 10e-6}))
+    history = draw_history(run, run.snapshots, ["density2"], style)
+    is_drawn = history.axes[0].images[0].get_array()[..., 3] > 0
+    assert is_drawn[[0, -1]].mean(axis=1).tolist() == [0, 1]
+
+    picture = FieldPicture(run, run.snapshots[0], ["density2"], style)
+    picture.fit(run.snapshots)
+    (axes,) = picture.lay_out().axes
+    assert (axes.get_title(), np.isnan(axes.lines[0].get_ydata()).all()) == ("y = 1e-05", True)
+    picture.show(last := run.snapshots[-1])
+    assert np.array_equal(axes.lines[0].get_ydata(), last.density2.sel(y=10e-6, method="nearest"))
+    with pytest.raises(quench.QuenchError, match=r"outside the box, \[-1.5e-05, 1.5e-05\]"):
+        draw_history(run, run.snapshots, ["density2"], Style(Cut({"y": 16e-6})))
 
 
 def test_render_gives_each_component_that_is_there_a_surface(tmp_path):

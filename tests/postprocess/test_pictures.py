@@ -3,10 +3,12 @@
 import json
 import shutil
 import subprocess
+import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
 import xarray as xr
+from made_runs import make_run, stage
 from PIL import Image, ImageSequence
 
 import quench
@@ -83,6 +85,36 @@ def test_diagnostics_go_against_time_and_residuals_against_iterations(runs):
     assert (residual.get_xlabel(), residual.get_yscale()) == ("iteration", "log")
     norm = draw_conservation(run).axes[0]
     assert np.abs(norm.lines[0].get_ydata()).max() < 1e-13
+
+
+def test_only_the_faces_count_as_power(heat):
+    deck = ["boundary.x_min={flux=3}", "output.integrals={flow_stress=100}"]
+    _, power = draw_conservation(quench.load(heat.run(*deck).directory)).axes
+    assert power.lines[0].get_ydata() == pytest.approx(3)
+
+
+def test_a_parameter_named_like_a_phase_is_no_angle(work):
+    work.deck.write_text(work.deck.read_text().replace("g0 = 20", 'g0 = 20\nphase0 = "3*x"'))
+    run = quench.load(work.run("output.fields=['phase0']").directory)
+    _, bar = draw_fields(run, run.snapshots[-1]).axes
+    assert bar.get_ylim()[1] == pytest.approx(3 * float(run.snapshots[-1].x[-1]))
+
+
+def test_without_names_a_picture_has_as_many_panels_as_the_manual_says(tmp_path):
+    table = "stage,step,t," + ",".join(f"c{n}" for n in range(40))
+    table += "\n1,0,0," + ",".join(map(str, range(40))) + "\n"
+    fields = {f"f{n:02}": np.ones(4) for n in range(13)}
+    run = make_run(tmp_path, [stage([4], [1])], [(0, 1, fields)], diagnostics=table)
+    assert [a.get_title() for a in draw_diagnostics(run).axes] == [f"c{n}" for n in range(1, 37)]
+    assert [a.get_ylabel() for a in draw_fields(run, run.snapshots[0]).axes] == list(fields)[:12]
+
+
+def test_a_control_character_in_the_title_leaves_an_svg_valid(copy_of, post, tmp_path):
+    run = copy_of("rod")
+    (run.directory / "deck.toml").write_text('title = "a\\u0001b"\n[heat]\n')
+    post("plot", run.directory, "T", "-o", path := tmp_path / "a.svg")
+    assert ET.parse(path).getroot().tag.endswith("svg")
+    assert "a b, t = 0.05" in path.read_text()
 
 
 def test_an_isosurface_lies_at_its_level_and_knows_its_shell():

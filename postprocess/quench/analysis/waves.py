@@ -14,7 +14,7 @@ from quench.stages import Stage
 
 def stage_of(run: Run, frame: xr.Dataset) -> Stage:
     """It makes sure that the frame holds every point of a condensate's grid."""
-    if "gpe" not in run.deck:
+    if run.problem != "gpe":
         raise QuenchError(f"{run.directory} is not a GPE run, so it has no wave function")
     stage = run.stages[frame.attrs["stage"]]
     if frame.attrs["view"]:

@@ -1,6 +1,6 @@
 """Brings a frame down to the lines and planes that a picture can show."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,11 +8,14 @@ import xarray as xr
 
 from quench.errors import QuenchError
 from quench.frames import AXES, is_sum, open_frame, spacing_of
+from quench.pictures.colours import Span
 from quench.run import Run
 
 MOST_POINTS_OF_LINE = 2**16
 MOST_POINTS_ACROSS_MAP = 2048
 MOST_POINTS_OF_VOLUME = 256**3
+
+Box = Mapping[Hashable, Span]  # by axis
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,21 @@ class Cut:
                 raise QuenchError(f"the frame has no axis {axis} left to cut or sum")
         if axes and len(axes) == len(frame.dims):
             raise QuenchError("that leaves no axis to draw along")
+
+    def require_within(self, box: Box) -> None:
         for axis, place in self.at.items():
-            low, high = faces(frame[axis])
-            if not low - 1e-9 * (high - low) <= place <= high + 1e-9 * (high - low):
+            low, high = box[axis].low, box[axis].high
+            if not _is_between(place, low, high):
                 raise QuenchError(f"{axis} = {place:g} lies outside the box, [{low:g}, {high:g}]")
 
-    def of(self, array: xr.DataArray) -> xr.DataArray:
-        """The values, thinned to what a picture can resolve."""
+    def of(self, array: xr.DataArray, part: xr.DataArray | None = None) -> xr.DataArray:
+        """The values, thinned to what a picture can resolve. NaN outside the part or the box."""
+        # Where it can, the mask comes last, so that only the cut is read.
+        values = self._of(inside(array, part)) if self.sums else inside(self._of(array), part)
+        is_there = all(_is_between(at, *faces(array[axis])) for axis, at in self.at.items())
+        return values if is_there else values * np.nan
+
+    def _of(self, array: xr.DataArray) -> xr.DataArray:
         array = array.sel(dict(self.at), method="nearest")
         kept = [str(axis) for axis in array.dims if axis not in self.sums]
         most = MOST_POINTS_OF_LINE if len(kept) == 1 else MOST_POINTS_ACROSS_MAP
@@ -48,7 +59,9 @@ class Cut:
     def describe(self, frame: xr.Dataset) -> str:
         parts = [frame.attrs["view"]] if frame.attrs["view"] else []
         for axis, place in self.at.items():
-            parts.append(f"{axis} = {float(frame[axis].sel({axis: place}, method='nearest')):.4g}")
+            nearest = float(frame[axis].sel({axis: place}, method="nearest"))
+            shown = nearest if _is_between(place, *faces(frame[axis])) else place
+            parts.append(f"{axis} = {shown:.4g}")
         if self.sums:
             parts.append("sum over " + ", ".join(self.sums))
         return ", ".join(parts)
@@ -57,6 +70,20 @@ class Cut:
 def faces(centres: xr.DataArray) -> tuple[float, float]:
     half = spacing_of(centres) / 2
     return float(centres[0]) - half, float(centres[-1]) + half
+
+
+def _is_between(place: float, low: float, high: float) -> bool:
+    slack = 1e-9 * (high - low)
+    return low - slack <= place <= high + slack
+
+
+def box_of(frame: xr.Dataset) -> Box:
+    return {axis: Span(*faces(frame[axis])) for axis in frame.dims}
+
+
+def widen(box: Box, frame: xr.Dataset) -> None:
+    for axis, span in box.items():
+        span.include(np.array(faces(frame[axis])))
 
 
 def thinned(array: xr.DataArray, most: int, axes: list[str]) -> xr.DataArray:
@@ -77,12 +104,12 @@ def is_volume(frame: xr.Dataset) -> bool:
 
 def part_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
     """Nonzero inside `heat.solid`, if the run has one."""
-    if "heat" not in run.deck or is_sum(frame):
+    if run.problem != "heat" or is_sum(frame):
         return None
     if "solid" in frame:
         return frame["solid"]
     path = run.directory / f"solid_{frame.attrs['stage']}.h5"
-    return open_frame(path)["solid"] if path.exists() and not frame.attrs["view"] else None
+    return open_frame(path, 0)["solid"] if path.exists() and not frame.attrs["view"] else None
 
 
 def inside(values: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
@@ -93,13 +120,13 @@ def inside(values: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
     return values.copy(data=np.where(there.values != 0, values.values, np.nan))
 
 
-def usual_cuts(frame: xr.Dataset, part: xr.DataArray | None) -> list[Cut]:
+def usual_cuts(run: Run, frame: xr.Dataset) -> list[Cut]:
     """Of a volume: three planes through the middle, or through the hottest point."""
     if not is_volume(frame):
         return [Cut()]
     focus = {axis: float(frame[axis][frame.sizes[axis] // 2]) for axis in AXES}
-    if "T" in frame:
-        sample = inside(sampled(frame["T"]), part)
+    if run.problem == "heat" and "T" in frame:
+        sample = inside(sampled(frame["T"]), part_of(run, frame))
         if float(sample.max()) > float(sample.min()):
             hottest = np.unravel_index(np.nanargmax(sample.values), sample.shape)
             focus = {axis: float(sample[hottest][axis]) for axis in AXES}

@@ -7,23 +7,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from quench.columns import is_residual, kind_of, measured
 from quench.errors import QuenchError, UnknownNameError
 from quench.pictures.canvas import new_figure, set_heading
 from quench.run import Run
 
-LEADING = ("stage", "step", "t")
-LOGARITHMIC = ("residual", "spectral_tail")
 MOST_COLUMNS = 36
 
 
 def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     """A panel for each column: against time, or against iterations where no time has passed."""
     table = _rows_of(run)
-    known = [name for name in table.columns if name not in LEADING]
+    known = measured(table.columns)
     for name in names:
         if name not in known:
             raise UnknownNameError("column", name, known)
-    names = names or [name for name in known if table[name].fillna(0).any()][:MOST_COLUMNS] or known
+    names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MOST_COLUMNS]
     figure, panels = _make_panels(len(names), run.title)
     solves, evolving = _split(run, table)
     for name, axes in zip(names, panels, strict=True):
@@ -31,7 +30,8 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
         for rows in _stages_of(evolving if is_timed else solves):
             _draw_stage(axes, rows, "t" if is_timed else "step", rows[name])
         axes.set(xlabel="t" if is_timed else "iteration", title=name)
-        if name in LOGARITHMIC and (table[name] > 0).any():
+        is_tail = name == "spectral_tail" and run.problem == "gpe"
+        if (is_tail or is_residual(run.problem, name)) and (table[name] > 0).any():
             axes.set_yscale("log")
     _add_legend(figure)
     return figure
@@ -40,13 +40,12 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
 def draw_conservation(run: Run) -> Figure | None:
     """How the norm and the energy drift in each stage, or how heat flows in and out."""
     table = _rows_of(run)
-    if "equations" in run.deck:  # which alone know what they conserve
+    if run.problem == "equations":  # which alone know what they conserve
         return None
     solves, evolving = _split(run, table)
-    conserved = [name for name in ("norm", "energy") if name in table and not evolving.empty]
-    flows = [name for name in table.columns if "T_mean" in table and name.startswith("flow_")]
-    if "T_mean" in table and not evolving.empty:
-        conserved = ["T_mean"]
+    kept = ["T_mean"] if run.problem == "heat" else ["norm", "energy"]
+    conserved = [name for name in kept if name in table and not evolving.empty]
+    flows = [name for name in table.columns if kind_of(run.problem, name) == "flow"]
     count = len(conserved) + bool(flows) + (not solves.empty)
     if count == 0:
         return None
@@ -84,7 +83,7 @@ def _rows_of(run: Run) -> pd.DataFrame:
 
 def _split(run: Run, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of solves, and the rest."""
-    may_solve = "residual" in table and "equations" not in run.deck
+    may_solve = any(is_residual(run.problem, name) for name in table.columns)
     solving = table["residual"].notna() if may_solve else np.zeros(len(table), bool)
     return table[solving], table[~solving]
 

@@ -1,6 +1,6 @@
 """Lines and maps of a frame's fields."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,11 +10,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
-from quench.frames import AXES, density_for, family_of, field_of, is_phase
+from quench.frames import AXES, density_for, family_of, field_of, is_phase, stored_in
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
-from quench.pictures.cuts import Cut, faces, inside, part_of, usual_cuts
+from quench.pictures.cuts import Cut, box_of, faces, part_of, usual_cuts, widen
 from quench.run import Run
 
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
@@ -43,13 +43,13 @@ class _Quantity:
         self, frame: xr.Dataset, cut: Cut, part: xr.DataArray | None
     ) -> tuple[xr.DataArray, Array]:
         """The values to draw, and those that set the scale."""
-        array = field_of(frame, self.name)
-        if cut.sums:
-            if is_phase(frame, self.name):
-                raise QuenchError("the sum of a phase means nothing; sum the density")
-            values = cut.of(inside(array, part))
-        else:
-            values = inside(cut.of(array), part)
+        if cut.sums and is_phase(frame, self.name):
+            raise QuenchError("the sum of a phase means nothing; sum the density")
+        values = cut.of(field_of(frame, self.name), part)
+        if (values.dtype.kind == "c") != (self.is_angle and not is_phase(frame, self.name)):
+            raise QuenchError(
+                f"{self.name} is complex in only some frames; choose others with --start and --end"
+            )
         if values.dtype.kind == "c":
             return values.copy(data=np.angle(values.values)), np.abs(values.values) ** 2
         if not self.is_angle:
@@ -66,13 +66,13 @@ class FieldPicture:
         self._run, self._title = run, run.title
         self._style = style
         self._example = frame
-        self._cuts = [style.cut] if style.cut else usual_cuts(frame, part_of(run, frame))
+        self._cuts = [style.cut] if style.cut else usual_cuts(run, frame)
         self._cuts[0].check(frame)
         self._quantities = [
             _Quantity(name, is_phase(frame, name) or field_of(frame, name).dtype.kind == "c")
-            for name in names or usual_fields(frame, summed=bool(self._cuts[0].sums))
+            for name in names or usual_fields(run, frame, summed=bool(self._cuts[0].sums))
         ]
-        self._box: dict[Hashable, colours.Span] = {axis: colours.Span() for axis in frame.dims}
+        self._box = box_of(frame)
         self.fit([frame])
         self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
 
@@ -80,14 +80,14 @@ class FieldPicture:
         """Widens the scales and the box to these frames. Call it before `lay_out`."""
         for frame in frames:
             require_alike(frame, self._example, [quantity.name for quantity in self._quantities])
-            for axis, span in self._box.items():
-                span.include(np.array(faces(frame[axis])))
+            widen(self._box, frame)
             part = part_of(self._run, frame)
             for quantity in self._quantities:
                 for cut in self._cuts:
                     quantity.span.include(quantity.read(frame, cut, part)[1])
 
     def lay_out(self) -> Figure:
+        self._cuts[0].require_within(self._box)
         samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
         shapes = [self._proportion(sample) for sample in samples]
         figure, grid = _make_grid(len(self._quantities), shapes, is_line=samples[0].ndim == 1)
@@ -132,7 +132,7 @@ class FieldPicture:
             (_draw_line if values.ndim == 1 else _draw_map)(axes, values, scale, light)
 
     def _rescale_to(self, frame: xr.Dataset) -> None:
-        self._box = {axis: colours.Span() for axis in self._box}
+        self._box = box_of(frame)
         for quantity in self._quantities:
             quantity.span = colours.Span()
         self.fit([frame])
@@ -155,12 +155,13 @@ class FieldPicture:
         return colours.scale_for(quantity.name, quantity.span, self._style.limits, self._style.cmap)
 
 
-def usual_fields(frame: xr.Dataset, summed: bool = False) -> list[str]:
+def usual_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[str]:
     """The problem's own fields first. A wave function shows as its density and its phase."""
     names = [str(name) for name in frame.data_vars]
     names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
-    names = [n for n in names if not (summed and is_phase(frame, n)) and n not in MASKS] or names
-    if "density1" in names and "density" not in frame.attrs["stored"]:
+    masks = () if part_of(run, frame) is None else MASKS
+    names = [n for n in names if not (summed and is_phase(frame, n)) and n not in masks] or names
+    if run.components > 1 and "density" not in stored_in(frame):
         names = [name for name in names if name != "density"]
     own = [name for name in names if family_of(name) in OWN_FIELDS]
     own.sort(key=lambda name: (OWN_FIELDS.index(family_of(name)), len(name), name))

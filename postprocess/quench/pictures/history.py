@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from quench.errors import QuenchError
 from quench.files import tracked
 from quench.frames import density_for, field_of, spacing_of
-from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, Cut, inside, part_of, thinned
+from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, Cut, box_of, part_of, thinned, widen
 from quench.pictures.fields import Style, draw_fields, require_alike, usual_fields
 from quench.run import Run
 from quench.series import Series
@@ -23,7 +23,7 @@ def draw_history(
     style = style or Style()
     cut, last = style.cut or Cut(), series[-1]
     cut.check(last)
-    names = list(names or usual_fields(last, summed=bool(cut.sums)))
+    names = list(names or usual_fields(run, last, summed=bool(cut.sums)))
     if cut.of(field_of(last, names[0])).ndim != 1 or len(series) < 2:
         raise QuenchError("a history needs a line at several times; cut or sum the other axes")
     needed = list({*names, *filter(None, (density_for(last, name) for name in names))})
@@ -31,19 +31,21 @@ def draw_history(
         field_of(last, name)
 
     def line_of(array: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
-        values = cut.of(inside(array, part)) if cut.sums else inside(cut.of(array), part)
+        values = cut.of(array, part)
         return thinned(values, MOST_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
 
-    lines, places = [], set()
+    lines, places, box = [], set(), box_of(last)
     for frame in tracked(series[:: -(-len(series) // MOST_TIMES)], "Reading"):
         require_alike(frame, last, needed)
+        widen(box, frame)
         places.add(cut.describe(frame))
         part = part_of(run, frame)
         lines.append(xr.Dataset({name: line_of(frame[name], part) for name in needed}))
+    cut.require_within(box)
     lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
     place = places.pop() if len(places) == 1 else _rough_place(cut, last)
-    history.attrs = last.attrs | {"stage": None, "view": place, "stored": needed}
+    history.attrs = last.attrs | {"stage": None, "view": place, "stored": " ".join(needed)}
     return draw_fields(run, history, names, Style(None, style.limits, style.cmap))
 
 

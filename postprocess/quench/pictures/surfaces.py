@@ -97,7 +97,7 @@ def draw_surfaces(
     densities = [f"density{n}" for n in suffixes(run.components) if f"density{n}" in frame]
     if name is None and len(densities) > 1:
         return _draw_mixture(run, frame, densities, levels, camera)
-    name = name or usual_fields(frame)[0]
+    name = name or usual_fields(run, frame)[0]
     part, points = part_of(run, frame), field_of(frame, name).size
     if is_phase(frame, name):
         raise QuenchError("a phase has no isosurfaces, because of its cut; render the density")
