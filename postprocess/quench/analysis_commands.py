@@ -10,12 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
-from quench.commands import picture_path, snapshot_or_state
+from quench.commands import picture_path, save_picture, snapshot_or_state
 from quench.errors import QuenchError
 from quench.files import tracked, whole
-from quench.pictures.canvas import PICTURE_SUFFIXES, save
+from quench.pictures.canvas import PICTURE_SUFFIXES
 from quench.pictures.scenes import Camera
 from quench.run import Run, load
 
@@ -37,9 +36,6 @@ class _Targets:
         if output.suffix.lower() in PICTURE_SUFFIXES:
             return cls(None, output, None)
         if output.suffix.lower() == ".csv":
-            own = [(run.directory / name).resolve() for name in ("vortices.csv", "diagnostics.csv")]
-            if output.resolve() in own:
-                raise QuenchError(f"{output} is one of the run's own files; choose another name")
             return cls(output, None, None)
         if output.is_file() or (output.suffix.lower() in (".vtp", ".pvd") and not output.exists()):
             raise QuenchError(f"{output}: name a directory, a .csv or a picture")
@@ -65,7 +61,7 @@ def momentum(options: Namespace) -> int:
     profiles = momentum_profiles(distribution)
     _write_table(targets.table, profiles)
     if targets.picture:
-        _save(draw_momentum(run, distribution, profiles), targets.picture, options)
+        save_picture(draw_momentum(run, distribution, profiles), targets.picture, options)
     return 0
 
 
@@ -78,7 +74,7 @@ def spectrum(options: Namespace) -> int:
     spectra = kinetic_spectra(run, frame)
     _write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
     if targets.picture:
-        _save(draw_spectra(run, spectra), targets.picture, options)
+        save_picture(draw_spectra(run, spectra), targets.picture, options)
     return 0
 
 
@@ -103,7 +99,7 @@ def _tracks(run: Run, options: Namespace) -> None:
         write_tracks(path := targets.folder / "vortex_tracks.vtp", found)
         print(path)
     if targets.picture:
-        _save(draw_tracks(run, found), targets.picture, options)
+        save_picture(draw_tracks(run, found), targets.picture, options)
 
 
 def _lines(run: Run, options: Namespace) -> None:
@@ -131,7 +127,7 @@ def _lines(run: Run, options: Namespace) -> None:
         print(path)
     if targets.picture:
         camera = Camera(options.azimuth, options.elevation)
-        _save(draw_lines(run, shown, camera), targets.picture, options)
+        save_picture(draw_lines(run, shown, camera), targets.picture, options)
 
 
 def _write_table(path: Path | None, table: pd.DataFrame) -> None:
@@ -139,8 +135,3 @@ def _write_table(path: Path | None, table: pd.DataFrame) -> None:
         with whole(path) as draft:
             table.to_csv(draft, index=False)
         print(path)
-
-
-def _save(figure: Figure, path: Path, options: Namespace) -> None:
-    save(figure, path, options.dpi)
-    print(path)

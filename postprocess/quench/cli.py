@@ -14,6 +14,8 @@ from quench import __version__, analysis_commands, commands
 from quench.errors import QuenchError
 from quench.frames import AXES
 from quench.pictures.canvas import DOTS_PER_INCH
+from quench.pictures.diagnostics import MOST_COLUMNS
+from quench.pictures.fields import MOST_FIELDS
 
 BAD_REQUEST = 2
 SYSTEM_FAILURE = 1
@@ -111,7 +113,9 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     command(commands.report, "default: DIR/report.html")
 
     plot = command(commands.plot, ".png, .jpg, .svg or .pdf; default: in DIR/pictures")
-    names = "fields, or columns, or `diagnostics` for all columns; default: everything"
+    fields = f"the first {MOST_FIELDS} fields"
+    columns = f"the first {MOST_COLUMNS} columns that are not all 0"
+    names = f"fields, or columns, or `diagnostics` for {columns}; default: those, and {fields}"
     plot.add_argument("names", nargs="*", metavar="NAME", help=names)
     _add_moment(plot)
     _add_style(plot)
@@ -120,7 +124,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
 
     movie = command(commands.movie, ".gif, or .mp4 with ffmpeg; default: in DIR/pictures")
-    movie.add_argument("names", nargs="*", metavar="FIELD", help="default: all")
+    movie.add_argument("names", nargs="*", metavar="FIELD", help=f"default: {fields}")
     _add_style(movie)
     movie.add_argument("--fps", type=_number_in(0.1, 240), default=15, help="default: 15")
     movie.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth frame")
@@ -183,7 +187,7 @@ def main(words: Sequence[str] | None = None) -> int:
             warnings.filterwarnings("ignore", "Glyph")  # of a title that the font lacks
             return _run(sys.argv[1:] if words is None else words)
     except (QuenchError, OSError, ImportError, MemoryError) as error:
-        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         return BAD_REQUEST if isinstance(error, QuenchError) else SYSTEM_FAILURE
     except KeyboardInterrupt:
         return INTERRUPTED

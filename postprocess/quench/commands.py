@@ -5,14 +5,17 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import xarray as xr
 from matplotlib.figure import Figure
 
+from quench.columns import measured
 from quench.compare import compare as compare_runs
 from quench.errors import QuenchError, UnknownNameError
+from quench.files import require_not_of_a_run
 from quench.movie import write_movie
 from quench.pictures.canvas import save
 from quench.pictures.cuts import Cut
@@ -23,6 +26,10 @@ from quench.pictures.scenes import Camera
 from quench.report import write_report
 from quench.run import Run, load
 from quench.series import Series
+
+MOMENT = ("time", "frame", "state")
+PERIOD = ("start", "end")
+FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history")
 
 
 def report(options: Namespace) -> int:
@@ -37,41 +44,9 @@ def report(options: Namespace) -> int:
 
 def plot(options: Namespace) -> int:
     """draw fields as lines, maps or slices, and diagnostics against time"""
-    run, names = load(options.run), options.names
-    columns = list(run.diagnostics.columns[3:])
-    has_fields = bool(dict(run.series()) or run.stages_with_states())
-    choices = (
-        "view",
-        "time",
-        "frame",
-        "state",
-        "at",
-        "sum",
-        "range",
-        "cmap",
-        "history",
-        "start",
-        "end",
-    )
-    wants_fields = any(getattr(options, choice) is not None for choice in choices)
-    if not wants_fields and (names == ["diagnostics"] or not (names or has_fields)):
-        return _save(draw_diagnostics(run), options, run, "diagnostics")
-    if not wants_fields and names and (not has_fields or all(name in columns for name in names)):
-        return _save(draw_diagnostics(run, names), options, run, "_".join(names))
-
-    frame, style = _frame(run, options), _style(options)
-    for name in names:
-        if name in columns and name not in frame.data_vars:
-            raise QuenchError(f"{name} is a column; plot it in a separate command, without a frame")
-        if name not in frame.data_vars:
-            raise UnknownNameError("field or column", name, [*frame.data_vars, *columns])
-    if options.history:
-        figure = draw_history(run, _series(run, options), names, style)
-        return _save(figure, options, run, _stem(options, names, "history"))
-    moment = Path(frame.attrs["path"]).stem
-    _save(draw_fields(run, frame, names, style), options, run, _stem(options, names, moment))
-    if not names and not options.output and not options.view:
-        _save(draw_diagnostics(run), options, run, "diagnostics")
+    run = load(options.run)
+    for figure, stem in _plots(run, options):
+        save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
     return 0
 
 
@@ -97,7 +72,8 @@ def render(options: Namespace) -> int:
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
     stem = f"{options.name or 'surfaces'}_3d_{Path(frame.attrs['path']).stem}"
-    return _save(figure, options, run, stem)
+    save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
+    return 0
 
 
 def export(options: Namespace) -> int:
@@ -134,6 +110,8 @@ def paraview(options: Namespace) -> int:
     run = load(options.run)
     if not dict(run.series()):
         raise QuenchError(f"{run.directory} has no snapshots or views")
+    if options.output:
+        require_not_of_a_run(options.output)
     program = "pvbatch" if options.output else "paraview"
     if not shutil.which(program):
         raise QuenchError(
@@ -154,6 +132,47 @@ def paraview(options: Namespace) -> int:
             f"{program} failed with status {status}; it needs its Python support, and a display"
         )
     return 0
+
+
+def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
+    """Each with the stem of its file's name."""
+    names, columns = options.names, measured(run.diagnostics.columns)
+    has_fields = bool(dict(run.series()) or run.states)
+    option = _first_given(options, FOR_FIELDS)
+    are_columns = bool(names) and all(name in columns for name in names)
+    if not option and (are_columns or names == ["diagnostics"] or not has_fields):
+        chosen = [] if names == ["diagnostics"] else names
+        yield draw_diagnostics(run, chosen), "_".join(chosen) or "diagnostics"
+        return
+    for name in names:
+        if name in (*columns, "diagnostics") and not _is_field(run, name):
+            cause = f"{option} is only for fields" if option else "plot fields separately"
+            raise QuenchError(f"{name} comes from diagnostics.csv; {cause}")
+    if options.history and (option := _first_given(options, MOMENT)):
+        raise QuenchError(f"a history is of many frames; leave out {option} or --history")
+
+    frame, style = _frame(run, options), _style(options)
+    for name in names:
+        if name not in frame.data_vars:
+            others = [column for column in columns if column != name]
+            raise UnknownNameError("field or column", name, [*frame.data_vars, *others])
+    if options.history:
+        figure = draw_history(run, _series(run, options), names, style)
+        yield figure, _stem(options, names, "history")
+        return
+    moment = Path(frame.attrs["path"]).stem
+    yield draw_fields(run, frame, names, style), _stem(options, names, moment)
+    if not names and not options.output and not options.view:
+        yield draw_diagnostics(run), "diagnostics"
+
+
+def _first_given(options: Namespace, names: tuple[str, ...]) -> str | None:
+    return next((f"--{name}" for name in names if getattr(options, name) is not None), None)
+
+
+def _is_field(run: Run, name: str) -> bool:
+    frames = [series[-1] for _, series in run.series()] + ([run.state()] if run.states else [])
+    return any(name in frame.data_vars for frame in frames)
 
 
 def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:
@@ -179,9 +198,9 @@ def _series(run: Run, options: Namespace) -> Series:
 
 
 def _frame(run: Run, options: Namespace) -> xr.Dataset:
-    if options.state is not None and options.view is not None:
-        raise QuenchError("a state belongs to no view; leave out --state or --view")
-    asks_for_frame = any(o is not None for o in (options.view, options.time, options.frame))
+    asks_for_frame = _first_given(options, ("view", "time", "frame", *PERIOD))
+    if options.state is not None and asks_for_frame:
+        raise QuenchError(f"a state belongs to no series; leave out --state or {asks_for_frame}")
     if options.state is not None or not (asks_for_frame or dict(run.series())):
         return run.state(options.state)
     series = _series(run, options)
@@ -208,8 +227,6 @@ def picture_path(run: Run, stem: str, suffix: str) -> Path:
     return run.directory / "pictures" / (stem[-200:] + suffix)
 
 
-def _save(figure: Figure, options: Namespace, run: Run, stem: str) -> int:
-    path = options.output or picture_path(run, stem, ".png")
+def save_picture(figure: Figure, path: Path, options: Namespace) -> None:
     save(figure, path, options.dpi)
     print(path)
-    return 0

@@ -7,6 +7,7 @@ import time
 import xml.etree.ElementTree as ET
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -104,7 +105,14 @@ def test_plot_names_what_it_writes(copy_of, post, words, files):
         (["plot", "cloud/log.txt"], "is a file"),
         (["plot", "cloud", "densty"], "there are density, phase, psi, norm"),
         (["plot", "cloud", "density", "norm"], "separate"),
-        (["plot", "cloud", "norm", "--frame", "0"], "separate"),
+        (["plot", "cloud", "norm", "--frame", "0"], "--frame is only for fields"),
+        (["plot", "cloud", "energy", "--start", "9"], "--start is only for fields"),
+        (["plot", "cloud", "diagnostics", "--end", "0.1"], "--end is only for fields"),
+        (["plot", "cloud", "--history", "--state", "1"], "leave out --state or --history"),
+        (["plot", "cloud", "--state", "1", "--end", "1"], "leave out --state or --end"),
+        (["report", "cloud", "-o", "cloud/diagnostics.csv"], "the run's own files"),
+        (["report", "cloud", "-o", "cloud/views/../state_1.h5"], "the run's own files"),
+        (["paraview", "cloud", "-o", "cloud/deck.toml"], "the run's own files"),
         (["report", "cloud", "-o", "."], "is a directory"),
         (["plot", "cloud", "--frame", "99"], "has 6 frames"),
         (["plot", "cloud", "--frame", "1"], "000001.h5"),
@@ -180,6 +188,24 @@ def test_export_keeps_the_values_the_times_and_the_title(copy_of, post):
                 vtk_to_numpy(image.GetPointData().GetArray(name)).tobytes()
                 == frame[name].values.tobytes()
             )
+
+
+def test_no_command_overwrites_another_runs_files(runs, copy_of, post, tmp_path):
+    other = copy_of("rod").directory
+    (link := tmp_path / "link").symlink_to(other / "snapshots")
+    before = {path: path.is_file() and path.read_bytes() for path in other.rglob("*")}
+    for command, output in (
+        ("export", other),
+        ("momentum", other / "diagnostics.csv"),
+        ("report", link / "000000.h5"),
+    ):
+        assert "own files" in post(command, runs("cloud").directory, "-o", output, status=2).err
+    assert {path: path.is_file() and path.read_bytes() for path in other.rglob("*")} == before
+
+
+def test_running_out_of_memory_says_so(post, monkeypatch):
+    monkeypatch.setattr("quench.commands.load", Mock(side_effect=MemoryError))
+    assert post("report", ".", status=1).err == "error: out of memory\n"
 
 
 def test_compare_finds_a_change_and_its_time(runs, copy_of, post):
