@@ -36,47 +36,55 @@ std::vector<int> derived_slots_of_where(const Stage& stage, const Variables& var
   return {slots.lower_bound(kFirstDerivedSlot), slots.end()};
 }
 
-// Whether the deck counts a vortex of that component. `faces` has those of the components and the
+// A formula as a vortex of that component sees it. `faces` has those of the components and the
 // derived fields, by slot.
+Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables,
+               const std::map<int, PiercedFace>& faces, const Expr& surrounding, int component,
+               int normal) {
+  const auto mean_of = [&](const Expr& load) {
+    const Value mean = faces.at(static_cast<int>(load.leaf().id)).mean();
+    return load.leaf().part == 0 ? mean.re : mean.im;
+  };
+  const auto coordinate = [&](int axis) {
+    if (axis == normal) return grid.coordinate(axis, Expr::index(axis));
+    const int along = axis == PiercedFace::axes_of(normal)[0] ? 0 : 1;
+    const Expr index = Expr::index(axis) + faces.at(component).place().at(along);
+    const auto n = static_cast<double>(grid.points[axis]);
+    return grid.coordinate(axis, select(less(index, n - 0.5), index, index - n));
+  };
+  formula::Rewriter without_phases([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kLoad) return std::nullopt;
+    const auto slot = static_cast<int>(node.leaf().id);
+    if (slot >= kFirstDerivedSlot) return mean_of(node);
+    if (node.leaf().part != 0) return 0;
+    return Expr::apply(Op::kSqrt, slot == component ? surrounding : faces.at(slot).mean_density());
+  });
+  // The chain rule has paired derivatives with the field itself, which must then keep its phase.
+  const bool has_derivatives = faces.rbegin()->first >= kFirstDerivedSlot;
+  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
+    if (node.op() != Op::kVariable) return std::nullopt;
+    const Expr& value = variables.at(node.leaf().id);
+    return has_derivatives && value.op() == Op::kLoad ? mean_of(value) : without_phases(value);
+  })(formula);
+}
+
+// Whether the deck counts a vortex of that component.
 Expr is_counted(const Stage& stage, const Variables& variables,
                 const std::map<int, PiercedFace>& faces, const PiercedFace& work, int component,
                 int normal) {
   constexpr double kFaint = 1e-3;
-  const std::array<int, 2> axes = PiercedFace::axes_of(normal);
   const Expr surrounding = max(faces.at(component).mean_density(), work.mean().re);
   Expr exists = 1;
-  for (const int axis : axes) {
+  for (const int axis : PiercedFace::axes_of(normal)) {
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
   if (!where) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
-
-  const auto mean_of = [&](const Expr& load) {
-    const Value mean = faces.at(static_cast<int>(load.leaf().id)).mean();
-    return load.leaf().part == 0 ? mean.re : mean.im;
-  };
-  formula::Rewriter at_vortex([&](const Expr& node) -> std::optional<Expr> {
-    const auto id = static_cast<int>(node.leaf().id);
-    if (node.op() == Op::kLoad && id >= kFirstDerivedSlot) return mean_of(node);
-    if (node.op() == Op::kLoad) {
-      const Expr density = id == component ? surrounding : faces.at(id).mean_density();
-      return node.leaf().part == 0 ? Expr::apply(Op::kSqrt, density) : 0;
-    }
-    if (node.op() != Op::kCoordinate) return std::nullopt;
-    if (id == normal) return stage.grid.coordinate(id, Expr::index(id));
-    const Expr index = Expr::index(id) + faces.at(component).place()[id == axes[0] ? 0 : 1];
-    const auto n = static_cast<double>(stage.grid.points[id]);
-    return stage.grid.coordinate(id, select(less(index, n - 0.5), index, index - n));
-  });
-  // The chain rule has paired derivatives with the field itself, which must then keep its phase.
-  const bool has_derivatives = faces.rbegin()->first >= kFirstDerivedSlot;
-  formula::Rewriter resolve([&](const Expr& node) -> std::optional<Expr> {
-    if (!node.arguments().empty()) return std::nullopt;
-    const Expr leaf = node.op() == Op::kVariable ? variables.at(node.leaf().id) : node;
-    return has_derivatives && leaf.op() == Op::kLoad ? mean_of(leaf) : at_vortex(leaf);
-  });
-  return select(resolve(where->value.re), exists, 0);
+  return select(
+      at_vortex(where->value.re, stage.grid, variables, faces, surrounding, component, normal),
+      exists, 0);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // What must hold for any text at all. Each throws if it does not. The fuzzers search with them, and
-// the unit tests repeat them on what the fuzzers have found.
+// the unit tests repeat them on the inputs in formula/ and deck/.
 #pragma once
 
 #include <string_view>

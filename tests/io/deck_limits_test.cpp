@@ -34,7 +34,7 @@ TEST(DeckLimits, DotsInTextsCommentsAndListsAreNoPartsOfAKey) {
        {"# " + dots, "a = '" + dots + "'", R"(a = "\")" + dots + '"', "a = '''\n'" + dots + "''''",
         "a = [" + repeated("{}.5, ", 100) + "]", "a = " + repeated("{}.5*x + ", 100)}) {
     EXPECT_EQ(find_deep_key(text), std::nullopt) << text;
-    EXPECT_NE(find_deep_key(text + "\nb = ''\n" + dots), std::nullopt) << text;
+    EXPECT_NE(find_deep_key(fmt::format("{}\nb = ''\n{}", text, dots)), std::nullopt) << text;
   }
 }
 

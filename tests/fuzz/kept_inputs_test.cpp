@@ -16,8 +16,8 @@ int try_each_in(const char* folder, void (*trial)(std::string_view)) {
   return count;
 }
 
-TEST(Findings, OfFormulasStayMended) { EXPECT_GT(try_each_in("formula", try_formula), 0); }
-TEST(Findings, OfDecksStayMended) { EXPECT_GT(try_each_in("deck", try_deck), 0); }
+TEST(KeptInputs, OfFormulasPassTheirTrial) { EXPECT_GT(try_each_in("formula", try_formula), 0); }
+TEST(KeptInputs, OfDecksPassTheirTrial) { EXPECT_GT(try_each_in("deck", try_deck), 0); }
 
 }  // namespace
 }  // namespace quench::test
