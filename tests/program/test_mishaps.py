@@ -1,6 +1,7 @@
 """Kills, signals, clocks, damage and full disks: nothing is lost, and nothing hangs."""
 
 import contextlib
+import ctypes
 import os
 import random
 import shlex
@@ -73,6 +74,17 @@ def test_thirty_kills_lose_nothing(work, case, stages, ranks):
     assert_identical(run, work.run(*overrides, ranks=ranks))
     assert list(job.directory.rglob("*.part")) == []
     assert "damaged" not in (job.directory / "log.txt").read_text()
+
+
+def test_a_lock_that_open_mpi_left_at_a_kill_holds_up_no_job(work):
+    libc, name = ctypes.CDLL(None), b"/OMPIO_state_13.h5.part"
+    libc.sem_open.restype = ctypes.c_void_p
+    assert libc.sem_open(name, os.O_CREAT, 0o600, 0)
+    try:
+        job = Job(work, f"stage=[{'{duration=0},' * 13}]")
+        assert status_of(job.start(ranks=2)) == 0
+    finally:
+        libc.sem_unlink(name)
 
 
 def flip(place):
