@@ -66,9 +66,8 @@ MpiSession::MpiSession() {
                                       fmt::format("quench.{}.{}", getuid(), getpid());
     setenv("OMPI_MCA_orte_top_session_dir", own.c_str(), 0);
   }
-  // Nothing here uses a shared file pointer. Open MPI would guard one by a semaphore named after
-  // the file, which a killed job leaves locked for all later jobs on the node, or by a stray lock
-  // file.
+  // Open MPI opens no file without a shared pointer. Two of its three kinds outlive a killed job: a
+  // locked semaphore, which holds up all later jobs on the node, and a stray lock file.
   setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0);
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "to start");

@@ -6,7 +6,7 @@
 #include <sanitizer/lsan_interface.h>
 
 extern "C" const char* __lsan_default_suppressions() {
-  return "leak:libmca_common_ompio\nleak:libpmix\nleak:libomp\n";
+  return "leak:libmca_common_ompio\nleak:mca_sharedfp\nleak:libpmix\nleak:libomp\n";
 }
 #endif
 
