@@ -21,6 +21,9 @@ quench_need(MPIEXEC_EXECUTABLE openmpi-bin)
 # A serial HDF5 often stands beside the parallel one.
 set(HDF5_PREFER_PARALLEL ON)
 find_package(HDF5 QUIET COMPONENTS C)
+if(HDF5_PROVIDES_PARALLEL)  # HDF5 2's name for it, which CMake 3 does not know
+  set(HDF5_IS_PARALLEL ON)
+endif()
 quench_need(HDF5_IS_PARALLEL libhdf5-openmpi-dev)
 
 find_path(FFTW_INCLUDE_DIR fftw3.h HINTS ENV FFTW_ROOT ENV FFTW_DIR PATH_SUFFIXES include)

@@ -1,6 +1,6 @@
 #include "solvers/faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 

@@ -1,6 +1,6 @@
 #include "solvers/memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "solvers/errors.hpp"
 #include "solvers/field_transfer.hpp"

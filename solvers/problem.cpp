@@ -1,6 +1,6 @@
 #include "solvers/problem.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/formula/calculus.hpp"
 

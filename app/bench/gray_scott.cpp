@@ -1,6 +1,6 @@
 #include "app/bench/gray_scott.cuh"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/bench/baselines.hpp"
 #include "kernels/cuda/generated_backend.hpp"

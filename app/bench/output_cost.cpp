@@ -1,6 +1,6 @@
 #include "app/bench/output_cost.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <system_error>

@@ -1,6 +1,6 @@
 #include "app/bench/scaling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/bench/timing.hpp"
 #include "app/plan.hpp"

@@ -1,6 +1,6 @@
 #include "app/bench/step_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/bench/baselines.hpp"
 #include "app/bench/ceilings.hpp"

@@ -1,6 +1,6 @@
 #include "app/bench/tuner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace quench::app {
 namespace {

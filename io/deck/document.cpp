@@ -1,6 +1,6 @@
 #include "io/deck/document.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "kernels/cpu/backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>

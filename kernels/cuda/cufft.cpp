@@ -1,7 +1,7 @@
 #include "kernels/cuda/cufft.hpp"
 
 #include <cufft.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "kernels/cuda/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/cuda/check.hpp"
 

@@ -1,6 +1,6 @@
 #include "kernels/cuda/sweep_shape.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "kernels/formula/operators.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

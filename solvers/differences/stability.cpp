@@ -1,6 +1,6 @@
 #include "solvers/differences/stability.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

@@ -1,6 +1,6 @@
 #include "solvers/gpe/diagnostics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "solvers/heat/body.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

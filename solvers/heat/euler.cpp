@@ -1,6 +1,6 @@
 #include "solvers/heat/euler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #include "tests/emulator/host_compiler.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <map>

@@ -1,5 +1,5 @@
 // Input past each limit of docs/limits.md is refused, and input just within it is not.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "io/deck/dotted_keys.hpp"
