@@ -38,6 +38,7 @@ add_library(quench_kernels STATIC
   formula/calculus.cpp
   formula/expr.cpp
   formula/functions.cpp
+  formula/logic.cpp
   formula/neighbours.cpp
   formula/op.cpp
   formula/operators.cpp
@@ -78,7 +79,8 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
     cuda/backend.cpp cuda/compiler.cpp cuda/cufft.cpp cuda/driver.cpp cuda/driver_module.cpp
     cuda/stream.cpp device_headers.cpp)
   # The target CUDA::nvrtc would link the driver, without which the program could then not start.
-  target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY})
+  target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY}
+    ${CMAKE_DL_LIBS})
 else()
   message(STATUS "Quench: building the CPU back end alone; the GPU one needs the CUDA toolkit, 12 or newer")
   target_sources(quench_kernels PRIVATE cuda/no_toolkit.cpp)

@@ -142,7 +142,7 @@ std::string FormulaPrinter::expression(int instruction) const {
   if (std::optional<std::string> text = contracted(self)) return *text;
   switch (self.op) {
     case Op::kConstant:
-      return fmt::format("__builtin_bit_cast(double, {:#x}ULL)",
+      return fmt::format("point_math::bit_cast<double>({:#x}ULL)",
                          std::bit_cast<std::uint64_t>(leaf.constant));
     case Op::kDraw:
       return fmt::format("point_math::uniform_draw({}, {})",

@@ -1,7 +1,8 @@
 #include "kernels/formula/bind.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "kernels/formula/logic.hpp"
 #include "kernels/formula/operators.hpp"
 #include "kernels/formula/spelling.hpp"
 
@@ -46,10 +47,11 @@ Value call(const std::string& name, std::size_t position, const Call& given,
   return function.build(given);
 }
 
-Value compare(const Term& chain, std::span<const Value> operands) {
-  Expr all = 1;
+Value compare_in_turn(const Term& chain, std::span<const Value> operands) {
+  Value all = 1;
   for (std::size_t i = 0; i < chain.comparisons.size(); ++i) {
-    all = all * call(chain.comparisons[i], chain.position, {operands.subspan(i, 2), 0}).re;
+    all = guarded_product(all,
+                          call(chain.comparisons[i], chain.position, {operands.subspan(i, 2), 0}));
   }
   return all;
 }
@@ -82,7 +84,7 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
     switch (term.kind) {
       case Term::Kind::kNumber: result = term.number; break;
       case Term::Kind::kName: result = lookup(term); break;
-      case Term::Kind::kComparisons: result = compare(term, arguments); break;
+      case Term::Kind::kComparisons: result = compare_in_turn(term, arguments); break;
       case Term::Kind::kCall:
         // Only the draws are counted, so that editing the rest of a formula keeps its noise.
         if (arguments.empty() || term.name == "noise") ++draws;

@@ -15,6 +15,7 @@ Expr slope_of(const Expr& f, const Expr& a) {
   constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
   switch (f.op()) {
     case Op::kNegate: return -1;
+    case Op::kToSingle: return 1;
     case Op::kAbs: return of(Op::kSign, a);
     case Op::kSqrt: return 0.5 / f;
     case Op::kExp: return f;

@@ -106,6 +106,15 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
   return std::nullopt;
 }
 
+// Whether an operation can turn finite arguments into NaN, or into an infinity that a later one may
+// turn into NaN.
+bool can_fail(Op op, const Expr& b) {
+  constexpr std::array kPartial{Op::kSqrt, Op::kLog, Op::kLog10, Op::kPower, Op::kAsin,
+                                Op::kAcos, Op::kExp, Op::kSinh,  Op::kCosh,  Op::kLookup};
+  if (op == Op::kDivide || op == Op::kMod) return !b.is_constant() || b.is(0);
+  return std::ranges::count(kPartial, op) > 0;
+}
+
 Leaf leaf_with(int id, int part = 0, const Offset& offset = {}) {
   return {0, static_cast<std::uint64_t>(id), part, offset};
 }
@@ -116,7 +125,8 @@ Expr::Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
     : node_(std::make_shared<Node>(op, std::move(leaf), uses, std::move(arguments))) {}
 
 // Adding 0 turns -0 into 0, which would otherwise pick the other side of atan2's branch cut.
-Expr::Expr(double constant) : Expr(Op::kConstant, {constant + 0.0}, {}) {}
+Expr::Expr(double constant)
+    : Expr(Op::kConstant, {constant + 0.0}, {.may_be_nan = !std::isfinite(constant)}) {}
 
 Expr Expr::scalar(int slot) { return {Op::kScalar, leaf_with(slot), {.scalars = true}}; }
 Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis)}}; }
@@ -165,14 +175,15 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
     return evaluate(op, leaf, a.constant(), b.constant(), c.constant());
   }
   if (std::optional<Expr> simpler = simplify(op, a, b, c)) return *std::move(simpler);
-  Uses uses;
+  Uses uses{.may_be_nan = can_fail(op, b)};
   for (const Expr& argument : arguments) {
     uses.axes |= argument.uses().axes;
     uses.scalars |= argument.uses().scalars;
     uses.data |= argument.uses().data;
+    uses.may_be_nan |= argument.uses().may_be_nan;
     uses.operators = std::max(uses.operators, argument.uses().operators);
   }
-  if (is_operator(op)) uses = {kAllAxes, uses.scalars, true, uses.operators + 1};
+  if (is_operator(op)) uses = {kAllAxes, uses.scalars, true, uses.operators + 1, uses.may_be_nan};
   return {op, leaf, uses, std::move(arguments)};
 }
 

@@ -20,8 +20,9 @@ namespace quench::formula {
 struct Uses {
   AxisSet axes = 0;
   bool scalars = false;
-  bool data = false;  // arrays, the carried value, variables, or operators
-  int operators = 0;  // how deep they nest
+  bool data = false;        // arrays, the carried value, variables, or operators
+  int operators = 0;        // how deep they nest
+  bool may_be_nan = false;  // even where the fields are finite, as sqrt(x) and 1/x - 1/x may
 
   // The same at every point.
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }

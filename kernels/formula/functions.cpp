@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "kernels/formula/logic.hpp"
+
 namespace quench::formula {
 namespace {
 
@@ -52,8 +54,9 @@ Value complex_atan(const Value& z) {
 Value complex_log10(const Value& z) { return log(z) / std::numbers::ln10; }
 Value complex_sign(const Value& z) { return select(abs(z), z / abs(z), z); }
 
-Expr is_false(const Expr& a) { return equal(a, 0); }
-Expr both_equal(const Call& a) { return equal(a[0].re, a[1].re) * equal(a[0].im, a[1].im); }
+Expr both_equal(const Call& a) {
+  return compare(Op::kEqual, a[0].re, a[1].re) * compare(Op::kEqual, a[0].im, a[1].im);
+}
 
 // Box and Muller's transform of two independent draws.
 Value standard_normal(const Call& call) {
@@ -75,9 +78,13 @@ Function of_real_or_complex(Op op, Unary complex) {
           }};
 }
 
-Function of_two_reals(Op op, bool swapped = false) {
+Function of_two_reals(Op op) {
+  return {2, 2, 2, [op](const Call& a) { return Expr::apply(op, a[0].re, a[1].re); }};
+}
+
+Function comparison(Op op, bool swapped = false) {
   return {2, 2, 2, [op, swapped](const Call& a) {
-            return Expr::apply(op, a[swapped ? 1 : 0].re, a[swapped ? 0 : 1].re);
+            return compare(op, a[swapped ? 1 : 0].re, a[swapped ? 0 : 1].re);
           }};
 }
 
@@ -95,21 +102,19 @@ std::map<std::string, Function> make_functions() {
   return {
       {"+", {2, 2, 0, [](const Call& a) { return a[0] + a[1]; }}},
       {"-", {1, 2, 0, [](const Call& a) { return a.arguments.size() > 1 ? a[0] - a[1] : -a[0]; }}},
-      {"*", {2, 2, 0, [](const Call& a) { return a[0] * a[1]; }}},
+      {"*", {2, 2, 0, [](const Call& a) { return guarded_product(a[0], a[1]); }}},
       {"/", {2, 2, 0, [](const Call& a) { return a[0] / a[1]; }}},
       {"^", {2, 2, 0, [](const Call& a) { return pow(a[0], a[1]); }}},
-      {"<", of_two_reals(Op::kLess)},
-      {"<=", of_two_reals(Op::kLessEqual)},
-      {">", of_two_reals(Op::kLess, true)},
-      {">=", of_two_reals(Op::kLessEqual, true)},
+      {"<", comparison(Op::kLess)},
+      {"<=", comparison(Op::kLessEqual)},
+      {">", comparison(Op::kLess, true)},
+      {">=", comparison(Op::kLessEqual, true)},
       {"==", {2, 2, 0, both_equal}},
-      {"!=", {2, 2, 0, [](const Call& a) { return is_false(both_equal(a)); }}},
-      {"not", {1, 1, 1, [](const Call& a) { return is_false(a[0].re); }}},
-      {"and",
-       {2, 2, 2, [](const Call& a) { return is_false(is_false(a[0].re) + is_false(a[1].re)); }}},
-      {"or",
-       {2, 2, 2, [](const Call& a) { return is_false(is_false(a[0].re) * is_false(a[1].re)); }}},
-      {"if", {3, 3, 1, [](const Call& a) { return select(a[0].re, a[1], a[2]); }}},
+      {"!=", {2, 2, 0, [](const Call& a) { return logical_not(both_equal(a)); }}},
+      {"not", {1, 1, 1, [](const Call& a) { return logical_not(a[0].re); }}},
+      {"and", {2, 2, 2, [](const Call& a) { return logical_and(a[0].re, a[1].re); }}},
+      {"or", {2, 2, 2, [](const Call& a) { return logical_or(a[0].re, a[1].re); }}},
+      {"if", {3, 3, 1, [](const Call& a) { return if_else(a[0].re, a[1], a[2]); }}},
       {"sin", of_real_or_complex(Op::kSin, complex_sin)},
       {"cos", of_real_or_complex(Op::kCos, complex_cos)},
       {"tan", of_real_or_complex(Op::kTan, complex_tan)},

@@ -50,6 +50,7 @@ constexpr bool is_operator(Op op) { return op >= Op::kSlope; }
 struct LookupTable {
   Index3 shape{1, 1, 1};
   std::vector<double> values;
+  bool samples_field = false;  // it has an entry for each cell, and probes interpolate between them
 
   [[nodiscard]] double at(double i, double j, double k) const {
     const auto place = [&](int axis, double index) -> Index {

@@ -3,6 +3,8 @@
 #include <bit>
 #include <limits>
 
+#include "kernels/formula/logic.hpp"
+
 namespace quench::formula {
 namespace {
 
@@ -46,10 +48,11 @@ Function piecewise_linear(const std::vector<std::array<double, 2>>& rows) {
     table.values.insert(table.values.end(), {x, y, slope});
   }
   table.values.resize(kColumns * padded, std::numeric_limits<double>::infinity());
-  return {
-      1, 1, 1,
-      [shared = std::make_shared<const LookupTable>(std::move(table)), count = std::ssize(rows)](
-          const Call& call) { return interpolate(shared, count, call[0].re); }};
+  return {1, 1, 1,
+          [shared = std::make_shared<const LookupTable>(std::move(table)),
+           count = std::ssize(rows)](const Call& call) {
+            return nan_with(call[0].re, interpolate(shared, count, call[0].re));
+          }};
 }
 
 }  // namespace quench::formula

@@ -4,6 +4,7 @@
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
+#include <cstring>
 #endif
 
 namespace quench::point_math {
@@ -11,19 +12,29 @@ namespace quench::point_math {
 #ifndef __CUDACC_RTC__
 using std::acos, std::asin, std::atan, std::atan2, std::ceil, std::cos, std::cosh, std::erf,
     std::erfc, std::exp, std::fabs, std::floor, std::fma, std::fmod, std::hypot, std::log,
-    std::log10, std::pow, std::rint, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
+    std::log10, std::memcpy, std::pow, std::rint, std::sin, std::sinh, std::sqrt, std::tan,
+    std::tanh;
 #endif
 
 using Word = unsigned long long;
 
+// std::bit_cast by memcpy, because NVRTC 12.0 and 12.2 lack the builtin.
+template <class To, class From>
+inline To bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 // (-1)^n value for a whole number n: adding 1.5 * 2^mantissa leaves n's parity in the lowest bit.
 inline double alternate(double value, double n) {
-  const Word parity = __builtin_bit_cast(Word, n + 0x1.8p52) << 63U;
-  return __builtin_bit_cast(double, __builtin_bit_cast(Word, value) ^ parity);
+  const Word parity = bit_cast<Word>(n + 0x1.8p52) << 63U;
+  return bit_cast<double>(bit_cast<Word>(value) ^ parity);
 }
 inline float alternate(float value, float n) {
-  const unsigned parity = __builtin_bit_cast(unsigned, n + 0x1.8p23F) << 31U;
-  return __builtin_bit_cast(float, __builtin_bit_cast(unsigned, value) ^ parity);
+  const unsigned parity = bit_cast<unsigned>(n + 0x1.8p23F) << 31U;
+  return bit_cast<float>(bit_cast<unsigned>(value) ^ parity);
 }
 
 template <class Real, class... Higher>
@@ -101,12 +112,12 @@ inline double uniform_draw(Word key, double x, double y, double z) {
 // The whole number nearest to `index` if that is below `count`, and otherwise some such number.
 // The addition leaves it in the low bits, which is quicker than a conversion.
 inline unsigned place_among(unsigned count, double index) {
-  const auto place = static_cast<unsigned>(__builtin_bit_cast(Word, index + 0x1.8p52));
+  const auto place = static_cast<unsigned>(bit_cast<Word>(index + 0x1.8p52));
   return place < count - 1 ? place : count - 1;
 }
 inline unsigned place_among(unsigned count, float index) {
   if (count > 1U << 22U) return place_among(count, static_cast<double>(index));
-  const unsigned place = __builtin_bit_cast(unsigned, index + 0x1.8p23F) - 0x4B400000U;
+  const unsigned place = bit_cast<unsigned>(index + 0x1.8p23F) - 0x4B400000U;
   return place < count - 1 ? place : count - 1;
 }
 
@@ -115,8 +126,7 @@ constexpr int kCodeBits = 23;
 // One of `count` values, a power of two, from the bits of a whole number that a float can hold.
 template <class Real>
 inline unsigned bit_field(Real code, unsigned first_bit, unsigned count) {
-  return __builtin_bit_cast(unsigned, static_cast<float>(code) + 0x1p23F) >> first_bit &
-         (count - 1);
+  return bit_cast<unsigned>(static_cast<float>(code) + 0x1p23F) >> first_bit & (count - 1);
 }
 
 // X(name, arguments, rough cost in multiplications, value). min and max pass NaN on, so that a
@@ -143,6 +153,7 @@ inline unsigned bit_field(Real code, unsigned first_bit, unsigned count) {
   X(Floor,      1,  4, floor(a))                              \
   X(Ceil,       1,  4, ceil(a))                               \
   X(NonFinite,  1,  2, a - a == 0 ? Real(0) : Real(1))        \
+  X(ToSingle,   1,  2, Real(static_cast<float>(a)))           \
   X(Sqrt,       1, 10, sqrt(a))                               \
   X(Hypot,      2, 20, hypot(a, b))                           \
   X(Exp,        1, 20, exp(a))                                \

@@ -15,9 +15,10 @@ double value_at(const Expr& expr, double x) {
 }
 
 TEST(Calculus, EveryOperationsDerivativeMatchesADifferenceQuotient) {
-  constexpr double kStep = 1e-6;
   const Expr x = Expr::variable(0);
   for (int op = 0; op < static_cast<int>(Op::kDraw); ++op) {
+    // Rounding is a staircase, whose slope only a long step shows.
+    const double step = static_cast<Op>(op) == Op::kToSingle ? 1 : 1e-6;
     const Expr f = Expr::apply(static_cast<Op>(op), 0.9 * x, 0.5 - x * x, 3 * x);
     const Expr slope = differential(f, [](const Expr& leaf) { return is_variable(leaf) ? 1 : 0; });
     Expr backwards = 0;
@@ -25,7 +26,7 @@ TEST(Calculus, EveryOperationsDerivativeMatchesADifferenceQuotient) {
     for (const double at : {0.21, 0.57}) {
       EXPECT_NEAR(value_at(backwards, at), value_at(slope, at), 1e-13);
       EXPECT_NEAR(value_at(slope, at),
-                  (value_at(f, at + kStep) - value_at(f, at - kStep)) / (2 * kStep), 1e-7)
+                  (value_at(f, at + step) - value_at(f, at - step)) / (2 * step), 1e-7)
           << info(static_cast<Op>(op)).name;
     }
   }
