@@ -76,7 +76,12 @@ RelayKernel::RelayKernel(GeneratedBackend& backend, std::span<const SweepSpec> s
                          const RelayPlan& plan, Index planes, RelaySource source)
     : module_(backend.module_for(source.text, plan.shared_bytes)),
       finished_(backend.upload(std::vector<std::byte>(planes * sizeof(unsigned)))),
-      header_{reinterpret_cast<unsigned*>(finished_.get()), static_cast<int>(planes), 0, {}},
+      tickets_(backend.upload(std::vector<std::byte>(sizeof(unsigned)))),
+      header_{reinterpret_cast<unsigned*>(finished_.get()),
+              reinterpret_cast<unsigned*>(tickets_.get()),
+              static_cast<int>(planes),
+              0,
+              {}},
       geometry_{{static_cast<unsigned>(plan.blocks_in_launch(planes)), 1, 1},
                 {static_cast<unsigned>(plan.threads), 1, 1},
                 static_cast<unsigned>(plan.shared_bytes),

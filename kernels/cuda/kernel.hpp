@@ -63,6 +63,7 @@ class RelayKernel final : public Relay {
 
   Module& module_;
   Buffer finished_;
+  Buffer tickets_;
   device::RelayHeader header_{};
   Geometry geometry_;
   unsigned signals_in_plane_ = 0;

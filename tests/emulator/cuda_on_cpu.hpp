@@ -32,5 +32,10 @@ template <class Real>
 static Real __shfl_up_sync(unsigned mask, Real value, int distance) {
   return __shfl_down_sync(mask, value, -distance);
 }
+static inline unsigned atomicInc(unsigned* address, unsigned last) {
+  const unsigned old = *address;
+  *address = old >= last ? 0 : old + 1;
+  return old;
+}
 static inline double __ldg(const double* address) { return *address; }
 // NOLINTEND(readability-identifier-naming)

@@ -61,6 +61,7 @@ struct RelayLeg {
 // A relay's argument is this, and then the Arguments of each body's legs.
 struct RelayHeader {
   unsigned* finished;  // for each plane, the blocks that have signalled in all launches so far
+  unsigned* tickets;   // the blocks that have started in this launch
   int planes;
   int blocks_in_round;
   RelayLeg legs[kMostLegs];

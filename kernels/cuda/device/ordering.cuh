@@ -23,7 +23,17 @@ __device__ __forceinline__ void count_block(unsigned* counter) {
 #endif
 }
 
-// Only for blocks of a lower index, which the card starts first. The counter may wrap around.
+// How many blocks of this launch have started before this one. CUDA does not promise to start them
+// in the order of blockIdx. The last ticket leaves the counter at 0 for the next launch.
+__device__ __forceinline__ unsigned take_ticket(unsigned* counter) {
+  __shared__ unsigned ticket;
+  if (threadIdx.x == 0) ticket = atomicInc(counter, gridDim.x - 1);
+  __syncthreads();
+  return ticket;
+}
+
+// Only for blocks with earlier tickets, which have started and so will end. The counter may wrap
+// around.
 __device__ __forceinline__ void await_blocks(const unsigned* counter, unsigned count) {
   for (unsigned seen = count - 1; threadIdx.x == 0 && static_cast<int>(seen - count) < 0;) {
 #ifdef __CUDA_ARCH__
