@@ -41,6 +41,7 @@ add_library(quench_solvers STATIC
   equations/problem.cpp
   equations/solver.cpp
   equations/stepper.cpp
+  gpe/aliasing.cpp
   gpe/checks.cpp
   gpe/descent_passes.cpp
   gpe/diagnostics.cpp

@@ -1,6 +1,6 @@
 #include "solvers/gpe/checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numbers>
@@ -19,11 +19,7 @@ namespace {
 // Whether anything in N moves a wave to other wavenumbers.
 bool scatters(const Model& model) {
   const auto varies = [](const Formula* formula) { return formula->value.uses().axes != 0; };
-  const auto interacts = [](const std::vector<Formula>& row) {
-    return std::ranges::any_of(row, [](const Formula& g) { return !g.value.is(0); });
-  };
-  return std::ranges::any_of(model.formulas(), varies) || std::ranges::any_of(model.g, interacts) ||
-         model.dipolar || !model.spin_exchange.value.is(0);
+  return std::ranges::any_of(model.formulas(), varies) || model.interacts();
 }
 
 std::optional<Warning> unstable_step(const Stage& stage, const Model& model) {

@@ -1,7 +1,8 @@
 // The factor K of a split step, with the projector and the noise if there is a cutoff.
 //
 // Projecting after N would be of first order, and lose norm. So K instead changes the sign of the
-// modes beyond the cutoff: what one half of N puts there, the next half takes back.
+// modes beyond the cutoff: what one half of N puts there, the next half takes back. The little that
+// is left can grow at a rate of about g n, so SplitStep also projects the closed step now and then.
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"

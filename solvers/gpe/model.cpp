@@ -1,5 +1,7 @@
 #include "solvers/gpe/model.hpp"
 
+#include <algorithm>
+
 namespace quench::gpe {
 
 using formula::Expr;
@@ -28,6 +30,14 @@ auto formulas_in(MaybeConstModel& model) {
 }
 
 }  // namespace
+
+bool Model::interacts() const {
+  const auto has_entry = [](const std::vector<Formula>& row) {
+    return std::ranges::any_of(row, [](const Formula& entry) { return !entry.value.is(0); });
+  };
+  return std::ranges::any_of(g, has_entry) || dipolar || !real(spin_exchange).is(0) ||
+         real(extra_energy).uses().data;
+}
 
 bool Model::mixes() const {
   for (int a = 0; a < components(); ++a) {

@@ -69,6 +69,8 @@ struct Model {
 
   [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
   [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }
+  // Whether H depends on psi.
+  [[nodiscard]] bool interacts() const;
   // Whether atoms pass from one component to another.
   [[nodiscard]] bool mixes() const;
   // Whether each component's norm is held by a mu of its own.

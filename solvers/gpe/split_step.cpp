@@ -48,6 +48,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
       kinetic_flows_(plan(hamiltonian_, stage)),
       local_flow_(hamiltonian_),
       diagnostics_(domain, hamiltonian_, std::make_unique<SpectralMotion>(domain, hamiltonian_)),
+      aliasing_(domain, stage, hamiltonian_.model),
       step_(onset.step) {
   std::optional<Chain> projection;
   if (stage.steps > 0) {
@@ -92,7 +93,7 @@ Chain SplitStep::prepare(Index substep, Joint joint) const {
   if (joint != Joint::kOpening) {
     ending.finish(chain, {time - earlier / 2, ending.alternates() && !backwards, -1});
   } else if (substep > 0 && merges_halves() && local_flow_.is_unitary() &&
-             hamiltonian_.model.mixes()) {
+             hamiltonian_.model.mixes() && !hamiltonian_.model.cutoff) {
     // A stage that has been made longer goes on as if it had never been closed.
     local_flow_.append(chain, before.reversed(), mu(false));
   } else {
@@ -164,6 +165,7 @@ void SplitStep::advance(Index steps) {
   const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
   Circuit& turns = turns_.value();
   for (; step_ < last; ++step_) {
+    if (hamiltonian_.model.cutoff) enforce_cutoff(pointers(work));
     for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
       const bool opens = !std::exchange(is_open_, true);
       if (opens) opening_.value().run(fields, scalars(), &turns.chain(substep + 1));
@@ -178,10 +180,30 @@ void SplitStep::advance(Index steps) {
   is_open_ = false;
 }
 
+// The schedule follows the step's number alone, so that neither output nor a restart moves it.
+void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
+  // Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
+  // the cutoff can grow by exp(g n dt) a step.
+  constexpr Index kStepsPerProjection = 16;
+  constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
+  if (step_ % kStepsPerProjection != 0) return;
+  if (std::exchange(is_open_, false)) {
+    turns_.value().settle();
+    run_closing(psi_, work);
+  }
+  if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, stage_.clock_at(position())[kTime]);
+}
+
+const Chain& SplitStep::run_closing(const std::vector<Field*>& closed,
+                                    const std::vector<Field*>& work) {
+  Chain& closing = closings_[step_ % closings_.size()];
+  closing.run(in_slots({psi_, closed}, work), scalars());
+  return closing;
+}
+
 void SplitStep::close_into(const std::vector<Field*>& closed) {
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  Chain& closing = closings_[step_ % closings_.size()];
-  closing.run(in_slots({psi_, closed}, pointers(work)), scalars());
+  const Chain& closing = run_closing(closed, pointers(work));
   if (keeper_) scaler_.value().scale(closed, keeper_->scales(closing.totals()));
 }
 

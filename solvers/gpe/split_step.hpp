@@ -11,6 +11,7 @@
 #pragma once
 
 #include "solvers/domain/circuit.hpp"
+#include "solvers/gpe/aliasing.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/kinetic_flow.hpp"
@@ -55,6 +56,9 @@ class SplitStep final : public Stepper {
   [[nodiscard]] Index substeps() const { return std::ssize(lengths_); }
   std::span<const double> scalars();
   void close_into(const std::vector<Field*>& closed);
+  // Runs the closing chain alone, which projects if there is a cutoff.
+  const Chain& run_closing(const std::vector<Field*>& closed, const std::vector<Field*>& work);
+  void enforce_cutoff(const std::vector<Field*>& work);
 
   Domain& domain_;
   const Stage& stage_;
@@ -69,6 +73,7 @@ class SplitStep final : public Stepper {
   std::optional<Circuit> turns_;  // until the substeps and the order of the axes repeat
   std::vector<Chain> closings_;   // likewise, by step
   Diagnostics diagnostics_;
+  AliasingCheck aliasing_;
   std::vector<double> scalars_;
   Index step_;
   bool is_open_ = false;

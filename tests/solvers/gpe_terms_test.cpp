@@ -18,6 +18,7 @@ constexpr const char* kSpinor = R"toml(
 [parameters]
 s = "t"
 push = 0
+gain = 0.2
 bump = "(1 + cos(x - y)) * exp(i*sin(z))"
 
 [grid]
@@ -65,7 +66,7 @@ const std::vector<Term>& terms() {
       {{"gpe.rotation=0.4 + s"}},
       {{"gpe.frame_velocity=['cos(3*s)', 0.3, -0.5]"}},
       {{"gpe.cutoff=1.8"}, Effect::kProjects},
-      {{"gpe.loss=['density^2/3', '(1 + s)*(1 + cos(x))', 'density1 - 0.2']"}, Effect::kLoses},
+      {{"gpe.loss=['density^2/3', '(1 + s)*(1 + cos(x))', 'density1 - gain']"}, Effect::kLoses},
       {{"gpe.damping=0.2 + s/2", "gpe.chemical_potential=1 + s"}, Effect::kDamps},
       {{"gpe.damping=0.2 + s/2", "gpe.chemical_potential=hold_norm"}, Effect::kDamps}};
   return all;
@@ -138,6 +139,31 @@ TEST(GpeTerms, NormAndEnergyAreKeptWithoutLossOrDamping) {
     const bool projects = settings.back().starts_with("gpe.cutoff");
     EXPECT_NEAR(end.at("norm") / start.at("norm"), 1, projects ? 1e-9 : 1e-12);
     EXPECT_NEAR(end.at("energy"), start.at("energy"), 1e-5 * start.at("norm"));
+  }
+}
+
+// A slow instability needs time to grow out of rounding, so these last some fifty times 1/(g n).
+// Conservative terms must keep the norm and the energy. The others settle, and the state that they
+// settle in must not depend on the step.
+TEST(LongRuns, EachTermAndEachPairIsStable) {
+  // Without gain, and with more repulsion than the dipoles attract, so that nothing runs away.
+  const Settings frozen{"parameters.s=0.3", "parameters.gain=0", "gpe.g=1.6",
+                        "stage.1.duration=30"};
+  for (std::size_t i = 0; i < terms().size(); ++i) {
+    for (std::size_t j = 0; j <= i; ++j) {
+      const Settings both = frozen + terms()[j].settings + terms()[i].settings;
+      SCOPED_TRACE(listed(both));
+      const Effect effect = std::max(terms()[i].effect, terms()[j].effect);
+      const bool conserves = effect <= Effect::kProjects;
+      Row end;
+      ASSERT_NO_THROW(end = run_spinor(both + Settings{"stage.1.dt=0.01"}).row);
+      const Row expected =
+          run_spinor(both + Settings{conserves ? "stage.1.duration=1e-12" : "stage.1.dt=0.02"}).row;
+      const double norm = expected.at("norm");
+      const double tolerance = std::array{1e-10, 1e-4, 0.02, 0.02}.at(static_cast<int>(effect));
+      EXPECT_NEAR(end.at("norm"), norm, tolerance * norm);
+      EXPECT_NEAR(end.at("energy"), expected.at("energy"), (conserves ? 2e-3 : 0.05) * norm);
+    }
   }
 }
 

@@ -1,0 +1,77 @@
+#include "solvers/gpe/aliasing.hpp"
+
+#include <fmt/format.h>
+
+#include <complex>
+#include <numbers>
+
+#include "solvers/errors.hpp"
+#include "solvers/gpe/slots.hpp"
+
+namespace quench::gpe {
+namespace {
+
+constexpr int kShifts = 3;  // the fewest that give a wave's amplitude, whatever its phase
+
+// A grid with more points than this along the axis does not alias.
+double points_that_alias(const Grid& grid, int axis, double cutoff) {
+  return 2 * cutoff * grid.length(axis) / std::numbers::pi;
+}
+
+// Each component's own square counts too, since the total can be flat where they are not.
+formula::Expr squared_densities(const Values& psi) {
+  formula::Expr sum = square(total_density(psi));
+  if (psi.size() == 1) return sum;
+  for (const formula::Expr& density : densities(psi)) sum = sum + square(density);
+  return sum;
+}
+
+}  // namespace
+
+AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& model)
+    : stage_(stage), model_(model) {
+  if (!model.cutoff || !model.interacts() || stage.steps == 0) return;
+  const Grid& grid = stage.grid;
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    const auto points = static_cast<double>(grid.points[axis]);
+    if (points == 1 || points > points_that_alias(grid, axis, *model.cutoff)) continue;
+    // A Fourier series serves between walls too, since psi is 0 at both.
+    const formula::Value shift =
+        formula::unit_phase(2 / (kShifts * points) * grid.waves(axis)) * (1 / points);
+    Chain chain(domain, nullptr, axis);
+    chain.load(slots(0, model.components()));
+    for (int i = 0; i < kShifts; ++i) {
+      if (i > 0) chain.forward(axis).multiply(Values(model.components(), shift)).inverse(axis);
+      chain.reduce(sums({squared_densities(chain.carried())}));
+    }
+    chain.end();
+    axes_.push_back({axis, std::move(chain)});
+  }
+}
+
+void AliasingCheck::run(const std::vector<Field*>& psi, double time) {
+  // In a thermal gas the share fluctuates about 0, by several per cent if it has few modes, and the
+  // reservoir takes up momentum anyway.
+  const double most = model_.is_stochastic() ? 0.2 : 0.01;
+  for (auto& [axis, chain] : axes_) {
+    chain.run(psi, {});
+    double total = 0;
+    std::complex<double> wave = 0;
+    for (int i = 0; const double sum : chain.totals()) {
+      total += sum;
+      wave += sum * std::polar(2.0, 2 * std::numbers::pi * i++ / kShifts);
+    }
+    if (!(std::abs(wave) > most * total)) continue;
+    const Grid& grid = stage_.grid;
+    const double cutoff = model_.cutoff.value();
+    throw NumericalError(fmt::format(
+        "{0}: {1:.2g}% of the interaction is aliased along {2} at t = {3:g}, because gpe.cutoff = "
+        "{4:g} is not below half of the grid's largest wavenumber. Use at least {5:.0f} points "
+        "along {2}, or a cutoff below {6:.4g}",
+        stage_.origin, 100 * std::abs(wave) / total, kAxisNames[axis], time, cutoff,
+        std::floor(points_that_alias(grid, axis, cutoff)) + 1,
+        std::numbers::pi / (2 * grid.spacing(axis))));
+  }
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,36 @@
+// Stops a run with a cutoff whose interaction aliases.
+//
+// The interaction energy is of fourth order in psi, so it holds wavenumbers up to four times the
+// cutoff. Once the cutoff passes half the grid's largest wavenumber, a sum over the points mistakes
+// the wave of one period a cell for a constant, and scattering no longer conserves momentum. That
+// wave's amplitude is how much the sum of density^2 changes as psi moves by a fraction of a cell.
+#pragma once
+
+#include <vector>
+
+#include "solvers/domain/chain.hpp"
+#include "solvers/gpe/model.hpp"
+
+namespace quench::gpe {
+
+class AliasingCheck {
+ public:
+  // It does nothing where the model cannot alias.
+  AliasingCheck(Domain& domain, const Stage& stage, const Model& model);
+
+  // Collective. Throws a NumericalError if psi, which must lie within the cutoff, aliases
+  // measurably. It may transpose psi.
+  void run(const std::vector<Field*>& psi, double time);
+
+ private:
+  struct Axis {
+    int axis;
+    Chain sums;  // of density^2, with psi moved by 0, 1/3 and 2/3 of a cell
+  };
+
+  const Stage& stage_;
+  const Model& model_;
+  std::vector<Axis> axes_;
+};
+
+}  // namespace quench::gpe
