@@ -99,31 +99,45 @@ std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, c
   return domain.reduce_once(maxima, {sample, {}, clock});
 }
 
+// Throws if the deck's boundary conditions would act on nothing.
 std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Block& sample) {
   const Model& model = placed.model;
   const Face& surface = model.faces[kSurface];
   if (!model.solid) {
     if (surface.is_insulated()) return {};
-    return {{surface.origin, surface.origin + " has no effect, because there is no heat.solid"}};
+    throw InputError(surface.origin +
+                     ": there is no heat.solid, so this would act on nothing. Give the part, or "
+                     "name the box's faces: x, x_min and so on");
   }
   // A sample may miss a small part.
   if (domain.ranks().fold(sample.step != Index3{1, 1, 1} ? 1 : 0, Fold::kMax) > 0) return {};
-  std::vector<Expr> touches(kFaces, placed.inside);
-  for (int face = 0; face < kSurface; ++face) touches[face] = placed.touching(face);
+  std::vector<Expr> touches(kFaces + 1, placed.inside);
+  for (int face = 0; face < kFaces; ++face) touches[face] = placed.touching(face);
   const std::vector<double> touched = largest(domain, touches, sample, {});
-  if (touched.back() == 0) {
-    throw InputError(model.solid->origin + " is empty: it is 0 at every point of the grid");
-  }
+  const std::string& origin = model.solid->origin;
+  if (touched.back() == 0)
+    throw InputError(origin + " is empty: it is 0 at every point of the grid");
   std::vector<const char*> missed;
-  for (int face = 0; face < kSurface; ++face) {
-    if (!model.faces[face].is_insulated() && touched[face] == 0) missed.push_back(kFaceNames[face]);
+  bool acts = false;
+  for (int face = 0; face < kFaces; ++face) {
+    if (model.faces[face].is_insulated()) continue;
+    acts |= touched[face] > 0;
+    if (touched[face] == 0) missed.push_back(kFaceNames[face]);
   }
-  if (missed.empty() || !surface.is_insulated()) return {};
-  return {
-      {model.solid->origin,
-       fmt::format("{}: the part does not touch the box at {}, so no heat passes there, and its "
-                   "own surface is insulated. To cool or heat the part, set boundary.surface",
-                   model.solid->origin, fmt::join(missed, ", "))}};
+  if (missed.empty()) return {};
+  if (!surface.is_insulated()) {
+    if (acts) return {};
+    throw InputError(fmt::format(
+        "{}: the part fills the box, so it has no surface of its own and {} would act on nothing. "
+        "Name the box's faces: x, x_min and so on",
+        origin, surface.origin));
+  }
+  const std::string text = fmt::format(
+      "{}: the part does not touch the box at {}, so no heat passes there, and its "
+      "own surface is insulated. To cool or heat the part, set boundary.surface",
+      origin, fmt::join(missed, ", "));
+  if (!acts) throw InputError(text);
+  return {{origin, text}};
 }
 
 void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,

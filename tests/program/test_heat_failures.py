@@ -57,6 +57,32 @@ BAD_DECKS = {
         "stage.1.boundary.x_min: one end",
     ),
     "periodic surface": (["boundary.surface=periodic"], "boundary.surface"),
+    "a surface without a part": (
+        ["boundary={x={flux=1}, surface={flux=1}}"],
+        "boundary.surface: there is no heat.solid",
+    ),
+    "a surface of a part that fills the box": (
+        ["heat.solid=x < 2", "boundary.surface={flux=1}"],
+        "the part fills the box",
+    ),
+    "faces that the part does not touch": (
+        ["heat.solid=0.2 < x < 0.8", "boundary.x={temperature=0}"],
+        "does not touch the box at x_min, x_max",
+    ),
+    "faces that a later part does not touch": (
+        [
+            "heat.solid=x < a",
+            "boundary.x_max={flux=1}",
+            "stage=[{duration=1}, {duration=1, set={a=0.5}}]",
+        ],
+        "does not touch the box at x_max",
+    ),
+    "a condition on NaN": (["heat.source=if(log(T) < 0, 1, 0)"], "heat.source is not finite"),
+    "a table of NaN": (
+        ["parameters.a={table=[[0,1],[1,2]]}", "heat.conductivity=a(sqrt(x - 0.5))"],
+        "heat.conductivity is not finite at x = 0.03125",
+    ),
+    "a part of NaN": (["heat.solid=sqrt(x - 0.5) < 0.5"], "heat.solid is not finite"),
     "empty solid": (["heat.solid=x > 2"], "heat.solid is empty"),
     "table out of order": (["parameters.a={table=[[2, 1], [1, 1]]}"], "parameters.a.table.2.1"),
     "latent heat alone": (["heat.latent_heat=1"], "needs 'melting_range'"),
@@ -116,11 +142,21 @@ def test_a_run_that_goes_wrong_exits_3_and_keeps_its_rows(heat, device, deck, me
 @pytest.mark.parametrize(
     ("deck", "count"),
     [
-        (["heat.solid=0.2 < x < 0.8", "boundary.x={temperature=0}"], 1),
+        (["heat.solid=x < 0.8", "boundary.x={temperature=0}"], 1),
         (["heat.solid=0.2 < x < 0.8", "boundary.y={temperature=0}"], 0),
         (["heat.solid=0.2 < x < 0.8", "boundary={x={flux=1}, surface={flux=1}}"], 0),
-        (["boundary.surface={flux=1}"], 1),
+        (["heat.solid=x < 2", "boundary={x={flux=1}, surface={flux=1}}"], 0),
     ],
 )
-def test_a_boundary_that_reaches_nothing_draws_a_warning(heat, deck, count):
+def test_one_face_that_reaches_nothing_among_others_is_legal(heat, deck, count):
     assert (heat.run(*deck).directory / "log.txt").read_text().count("warning") == count
+
+
+def test_a_condition_may_be_nan_beyond_the_box(heat, device):
+    def run(of_x):
+        model = f"heat={{solid='{of_x} < 0.8', conductivity='if({of_x} < 0.5, 1, 2)'}}"
+        faces = "boundary={x_min={temperature=1}, surface={convection=2, ambient=0}}"
+        stages = "stage=[{duration=0.01, dt=0.001}, {kind='steady_state'}]"
+        return heat.run(model, faces, stages, device=device, ranks=2).diagnostics["T_mean"]
+
+    assert run("sqrt(x)") == pytest.approx(run("sqrt(abs(x))"), rel=1e-9)
