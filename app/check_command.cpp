@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/commands.hpp"
 #include "app/preflight.hpp"
@@ -31,6 +31,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   }
 
   announce(options, deck, plan, hardware, log);
+  for (const Warning& warning : hardware.warnings) log.warn(warning);
   // Only a warning, because decks are checked on other machines than they run on.
   if (const auto shortage = plan.memory_shortage(hardware)) log.warn({"memory", *shortage});
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {

@@ -88,7 +88,8 @@ void add_hardware(CLI::App& command, Options& options) {
 }
 
 void add_transport(CLI::App& command, TransportOptions& transport) {
-  add_choice(command, "--transport", transport.choice, {"auto", "host", "cuda-aware", "ipc"},
+  add_choice(command, "--transport", transport.choice,
+             {"auto", "host", "cuda-aware", "ipc", "force-cuda-aware"},
              "How GPU ranks exchange data; auto takes the fastest that works");
   command.add_option("--chunk-size", transport.chunk_bytes, "The largest message or write")
       ->type_name("BYTES")
@@ -142,7 +143,7 @@ void add_commands(CLI::App& program, Options& options) {
   add_path(run, "--output", options.output, "DIR",
            "The run directory; by default the deck's stem plus .out");
   run.add_flag("--resume", options.resume,
-               "Go on from the newest good checkpoint, or start if there is none")
+               "Go on from the newest good checkpoint or state, or start if there never was one")
       ->excludes(run.add_flag("--overwrite", options.overwrite, "Replace an earlier run"));
   add_stopping(run, options);
   add_transport(run, options.transport);

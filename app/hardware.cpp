@@ -1,6 +1,6 @@
 #include "app/hardware.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 #include <sched.h>
 #include <unistd.h>
@@ -42,6 +42,19 @@ std::optional<Warning> share_cores(const Communicator& node) {
                  fmt::format("mpirun has bound the ranks to {} of this node's {} cores; add "
                              "--bind-to none, or start more ranks, to use them all",
                              busy, CPU_COUNT(&launchers))};
+}
+
+// Collective. Says why a job runs on CPUs although some rank has a GPU, or a driver for one.
+std::optional<Warning> unused_gpus(const Communicator& ranks, const cuda::Survey& survey) {
+  const bool any_has_gpu = ranks.fold(static_cast<double>(survey.gpus.size()), Fold::kMax) > 0;
+  const bool is_to_blame = survey.gpus.empty() && (survey.is_broken || any_has_gpu);
+  const std::string cause = std::ranges::max(
+      ranks.gather(is_to_blame ? MpiSession::node_name() + ": " + survey.why_none : ""));
+  if (cause.empty()) return std::nullopt;
+  return Warning{"unused GPUs",
+                 fmt::format("no GPU can be used on {}. The job runs on CPUs, which is far slower; "
+                             "--device gpu would stop it, and --device cpu accepts that",
+                             cause)};
 }
 
 // All ranks take the root's, because they must agree on how many steps a pass holds.
@@ -86,14 +99,16 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
   if (ranks.fold(static_cast<double>(survey.gpus.size()), Fold::kMin) > 0) {
     const cuda::Gpu& gpu = hardware.gpu.emplace(survey.gpus[node.rank() % survey.gpus.size()]);
     ranks.agree([&] { hardware.backend = cuda::make_backend(gpu, choice); });
-    hardware.advice = apply_tuning(ranks, gpu.name, *hardware.tuning());
+    if (const auto warning = apply_tuning(ranks, gpu.name, *hardware.tuning()))
+      hardware.warnings.push_back(*warning);
     hardware.sharers = node.count_matching(gpu.identity);
     constexpr Index kMostPinnedBytes = Index{4} << 30;
     hardware.queue_bytes =
         std::min(kMostPinnedBytes, cpu::available_host_bytes() / 8 / node.size());
   } else {
     hardware.why_no_gpu = survey.gpus.empty() ? survey.why_none : "some ranks have no GPU";
-    hardware.advice = share_cores(node);
+    if (const auto warning = unused_gpus(ranks, survey)) hardware.warnings.push_back(*warning);
+    if (const auto warning = share_cores(node)) hardware.warnings.push_back(*warning);
     hardware.backend = cpu::make_backend(choice);
     hardware.sharers = node.size();
     hardware.queue_bytes = Index{64} << 20;  // the fields need this memory

@@ -18,7 +18,7 @@ struct Hardware {
   int sharers = 1;           // ranks that draw on the same memory, this one included
   Index available_bytes = 0;
   Index queue_bytes = 0;  // of host memory, for snapshots that wait to be written
-  std::optional<Warning> advice{};
+  std::vector<Warning> warnings{};
 
   // "GPU 0, NVIDIA H100", or "CPU, 2 threads (no NVIDIA driver is installed)"
   [[nodiscard]] std::string description() const;

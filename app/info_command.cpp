@@ -1,5 +1,5 @@
 #include <fftw3.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 #include <omp.h>
 
@@ -23,8 +23,10 @@ void info_command(const Communicator& world, Log& log) {
     log.say(fmt::format("Uses:    {}, parallel HDF5 {}.{}.{}, {}",
                         static_cast<const char*>(fftw_version), H5_VERS_MAJOR, H5_VERS_MINOR,
                         H5_VERS_RELEASE, vtk.empty() ? "no VTK" : "VTK " + vtk));
+    const std::optional<bool> is_aware = MpiSession::is_cuda_aware();
+    const char* const denial = is_aware ? "not " : "not known to be ";
     log.say(fmt::format("MPI:     {}, {}, {}CUDA-aware", MpiSession::library_version(),
-                        counted(world.size(), "rank"), MpiSession::is_cuda_aware() ? "" : "not "));
+                        counted(world.size(), "rank"), is_aware.value_or(false) ? "" : denial));
     log.say(fmt::format("CPU:     {}, {} free", counted(omp_get_max_threads(), "thread"),
                         format_bytes(static_cast<double>(cpu::available_host_bytes()))));
     const cuda::Survey survey = cuda::find_gpus();

@@ -32,8 +32,12 @@ int main(int argc, char** argv) try {
   const MpiSession mpi;
   const Communicator world = Communicator::world();
   app::Log log(world);
-  return log.reporting_failure(
-      [&] { return app::dispatch(app::parse_command_line({argv + 1, argv + argc}), world, log); });
+  return log.reporting_failure([&] {
+    const app::Options options = app::parse_command_line({argv + 1, argv + argc});
+    if (options.command == app::Command::kRun || options.command == app::Command::kBench)
+      mpi.require_whole_launch();
+    return app::dispatch(options, world, log);
+  });
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
   return static_cast<int>(quench::Failure::kSystem);

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "io/run_directory.hpp"
 #include "io/version.hpp"
 #include "kernels/cuda/sweep_shape.hpp"
 #include "solvers/derivatives.hpp"
@@ -56,7 +55,7 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
         deck.problem->grid(stage).points[unfused.front()], kAxisNames[unfused.front()],
         cuda::kShortestFused, cuda::kLongestFused));
   }
-  log.say(fmt::format("{}{}: {}", io::kLogOpening, io::kVersion,
+  log.say(fmt::format("Quench {}: {}", io::kVersion,
                       deck.title.empty() ? options.deck.string() : deck.title));
   log.say("Device:  " + hardware.description());
   for (const std::string& line : plan.describe(*hardware.backend)) log.say(line);
@@ -65,7 +64,7 @@ void announce(const Options& options, const io::Deck& deck, const Plan& plan,
 
 void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
                     Log& log) {
-  if (hardware.advice) log.warn(*hardware.advice);
+  for (const Warning& warning : hardware.warnings) log.warn(warning);
   const TransportChoice choice = options.transport.choice;
   if (!hardware.gpu && choice != TransportChoice::kAuto && choice != TransportChoice::kHost) {
     log.warn({"transport", "--transport has no effect on the CPU, whose ranks use plain MPI"});

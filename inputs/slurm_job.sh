@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs a deck through as many queue slots as it needs:
 #
-#     sbatch slurm_job.sh deck.toml
+#     sbatch slurm_job.sh deck.toml [other options]
 #
 # To end it for now, `touch deck.out/STOP`. Submit it again to go on.
 #
@@ -16,14 +16,16 @@
 set -u
 
 deck=$1
+shift
 output=$(basename "${deck%.*}").out
 export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}
 time_left=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %L)
 
-# Every rank must see all the node's GPUs, or they cannot use CUDA IPC. --wait=0 keeps srun from
-# killing the other ranks when the first one exits.
-srun --cpus-per-task="$OMP_NUM_THREADS" --gpu-bind=none --wait=0 \
-  "${QUENCH:-quench}" "$deck" --output "$output" --resume --wall-time "$time_left"
+# Every rank must see all the node's GPUs, or they cannot use CUDA IPC. Ranks end together, so one
+# that ends a minute before the others has died, and --wait then ends the rest. If your MPI does not
+# speak PMIx, `srun --mpi=list` shows the other choices.
+srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="$OMP_NUM_THREADS" --gpu-bind=none --wait=60 \
+  "${QUENCH:-quench}" "$deck" --device gpu "$@" --output "$output" --resume --wall-time "$time_left"
 status=$?
 
 # STOP and scancel are a person's wish. After a preemption or a node's failure, Slurm requeues.

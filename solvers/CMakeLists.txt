@@ -28,6 +28,7 @@ add_library(quench_solvers STATIC
   domain/grid.cpp
   domain/halos.cpp
   domain/pass.cpp
+  domain/peer_trial.cpp
   domain/pieces.cpp
   domain/placement.cpp
   domain/regions.cpp

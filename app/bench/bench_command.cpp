@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/bench/cases.hpp"
 #include "app/bench/output_cost.hpp"
@@ -122,7 +122,7 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
   if (options.tune) require_tunable(chosen, world.size());
 
   log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
-  if (chosen.advice) log.warn(*chosen.advice);
+  for (const Warning& warning : chosen.warnings) log.warn(warning);
   if (options.tune) tune(cases, chosen, log);
   if (world.size() == 1) log.say(StepReport::heading());
   StepReport report(cpu, log);

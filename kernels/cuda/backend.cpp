@@ -1,5 +1,6 @@
 #include "kernels/cuda/backend.hpp"
 
+#include <dlfcn.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -139,12 +140,12 @@ class CudaBackend final : public GeneratedBackend {
   std::shared_ptr<Stream> stream_;  // the base classes' buffers and modules need it too
 };
 
-std::string explain(cudaError_t result) {
-  int driver_version = 0;
-  if (cudaDriverGetVersion(&driver_version) == cudaSuccess && driver_version == 0) {
-    return "no NVIDIA driver is installed";
-  }
-  return cudaGetErrorString(result);
+// The runtime gives no version for a driver that is too old to answer, so its library counts too.
+bool has_driver() {
+  int version = 0;
+  if (cudaDriverGetVersion(&version) != cudaSuccess || version > 0) return true;
+  const std::unique_ptr<void, int (*)(void*)> library(dlopen("libcuda.so.1", RTLD_LAZY), dlclose);
+  return library != nullptr;
 }
 
 }  // namespace
@@ -156,7 +157,8 @@ std::string toolkit_version() {
 Survey find_gpus() {
   int count = 0;
   if (const cudaError_t result = cudaGetDeviceCount(&count); result != cudaSuccess) {
-    return {{}, explain(result)};
+    if (!has_driver()) return {{}, "no NVIDIA driver is installed"};
+    return {{}, cudaGetErrorString(result), result != cudaErrorNoDevice};
   }
   Survey survey{{}, "no GPU is visible"};
   for (int ordinal = 0; ordinal < count; ++ordinal) {
@@ -165,6 +167,7 @@ Survey find_gpus() {
     const int capability = 10 * card.major + card.minor;
     if (capability < oldest_supported_capability()) {
       survey.why_none = fmt::format("the {} is too old for this build", card.name);
+      survey.is_broken = true;
       continue;
     }
     survey.gpus.push_back(

@@ -20,6 +20,7 @@ struct Gpu {
 struct Survey {
   std::vector<Gpu> gpus;
   std::string why_none;
+  bool is_broken = false;  // there is a driver or a card, but it cannot be used
 };
 
 // The toolkit's version, or nothing in a build without it.

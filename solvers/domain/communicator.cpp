@@ -1,6 +1,6 @@
 #include "solvers/domain/communicator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,6 +47,18 @@ void check(int result, const char* action) {
   return is_on;
 }
 
+long number_in_environment(const char* name) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+}
+
+// mpirun may start its daemons through srun, and its ranks then inherit their variables.
+long tasks_started_by_srun() {
+  const bool is_under_mpirun = number_in_environment("OMPI_COMM_WORLD_SIZE") > 0 ||
+                               number_in_environment("MPI_LOCALNRANKS") > 0;
+  return is_under_mpirun ? 0 : number_in_environment("SLURM_STEP_NUM_TASKS");
+}
+
 // The start of each part, and last the total.
 std::vector<int> starts_of(const std::vector<int>& counts) {
   std::vector<int> starts(counts.size() + 1);
@@ -56,7 +68,7 @@ std::vector<int> starts_of(const std::vector<int>& counts) {
 
 }  // namespace
 
-MpiSession::MpiSession() {
+MpiSession::MpiSession() : tasks_of_srun_(tasks_started_by_srun()) {
   // Started without mpirun, Open MPI would launch a daemon that only spawning needs.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   // Such processes would all share one folder, and each removes it from under those that start.
@@ -78,6 +90,15 @@ MpiSession::MpiSession() {
 
 MpiSession::~MpiSession() { MPI_Finalize(); }
 
+void MpiSession::require_whole_launch() const {
+  if (tasks_of_srun_ < 2 || Communicator::world().size() > 1) return;
+  throw InputError(fmt::format(
+      "srun started {} tasks, but MPI has made each a world of its own, so all would run the whole "
+      "deck. Use srun --mpi=pmix, or what `srun --mpi=list` offers for your MPI. If the tasks are "
+      "meant to run apart, unset SLURM_STEP_NUM_TASKS",
+      tasks_of_srun_));
+}
+
 void MpiSession::abort(int status) {
   MPI_Abort(MPI_COMM_WORLD, status);
   std::_Exit(status);
@@ -91,12 +112,20 @@ std::string MpiSession::library_version() {
   return version.substr(0, version.find_first_of(",\n"));
 }
 
-bool MpiSession::is_cuda_aware() {
-#ifdef MPIX_CUDA_AWARE_SUPPORT
+std::optional<bool> MpiSession::is_cuda_aware() {
+#if defined(MPIX_CUDA_AWARE_SUPPORT)
   // Open MPI 4 answers for how it was built, and conda-forge's build ships with the support off.
   return MPIX_Query_cuda_support() == 1 && read_switch("opal_cuda_support").value_or(true);
+#elif defined(CRAY_MPICH_VERSION)
+  return number_in_environment("MPICH_GPU_SUPPORT_ENABLED") == 1;
+#elif defined(MPIX_GPU_SUPPORT_CUDA)
+  // MPICH has an MPIX_Query_cuda_support too, but that asserts before version 4.
+  int is_supported = 0;
+  check(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &is_supported),
+        "to say whether it knows CUDA");
+  return is_supported != 0;
 #else
-  return false;
+  return std::nullopt;
 #endif
 }
 

@@ -1,13 +1,17 @@
 #include "solvers/domain/transport.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <exception>
 
+#include "solvers/domain/peer_trial.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench {
 
-Window::Window(Backend& backend, const Communicator& node, std::span<const int> ranks, Index bytes)
+Window::Window(Backend& backend, const Communicator& node, const std::map<int, int>& peers,
+               Index bytes)
     : backend_(&backend), node_(node) {
   SharedBuffer shared;
   node.agree([&] { shared = backend.allocate_shared(bytes); });
@@ -15,11 +19,9 @@ Window::Window(Backend& backend, const Communicator& node, std::span<const int> 
   const std::vector<std::string> handles = node.gather(shared.handle);
   try {
     node.agree([&] {
-      for (int member = 0; member < node.size(); ++member) {
-        if (member != node.rank()) peers_[ranks[member]] = backend.open_shared(handles[member]);
-      }
+      for (const auto& [rank, member] : peers) peers_[rank] = backend.open_shared(handles[member]);
     });
-  } catch (const SharedError&) {  // the run may go on by another route
+  } catch (const SharedError&) {
     close_peers();
     throw;
   }
@@ -51,53 +53,63 @@ Transport::Transport(Backend& backend, Communicator ranks, const TransportOption
   if (ranks_.size() > 1 && (options.choice == kAuto || options.choice == kIpc)) {
     connect(node, options.choice);
   }
-  const bool needs_mail = node_.size() < ranks_.size() && options.choice != kHost;
-  if (!needs_mail && options.choice != kCudaAware) return;
-  mail_is_on_device_ = ranks_.fold(MpiSession::is_cuda_aware() ? 1 : 0, Fold::kMin) > 0;
-  if (options.choice == kCudaAware && !mail_is_on_device_) {
+  any_mail_ = ranks_.fold(has_mail_peers() ? 1 : 0, Fold::kMax) > 0;
+  const bool is_asked_for = options.choice == kCudaAware || options.choice == kForcedCudaAware;
+  if (!is_asked_for && (!any_mail_ || options.choice == kHost)) return;
+  // An MPI that cannot say is believed to be CUDA-aware only if the user says so.
+  const bool is_aware =
+      options.choice == kForcedCudaAware || MpiSession::is_cuda_aware().value_or(is_asked_for);
+  mail_is_on_device_ = ranks_.fold(is_aware ? 1 : 0, Fold::kMin) > 0;
+  if (is_asked_for && !mail_is_on_device_) {
     throw InputError("--transport cuda-aware: " + MpiSession::library_version() +
-                     " was built without CUDA, or has it switched off; use --transport auto");
+                     " was built without CUDA, or has it switched off; use --transport auto, or "
+                     "force-cuda-aware if you know better");
   }
 }
 
-// Only trying tells whether it works: the cards may lack a link, or the scheduler may hide them.
 void Transport::connect(const Communicator& node, TransportChoice choice) {
   const std::vector<double> members = node.gather(std::array{static_cast<double>(ranks_.rank())});
-  const std::vector<int> node_ranks(members.begin(), members.end());
+  const std::vector<std::string> faults = try_peers(backend_, node);
   std::string failure;
-  try {
-    if (node.size() > 1) const Window trial(backend_, node, node_ranks, 1);
-  } catch (const SharedError& error) {
-    failure = error.what();
+  for (int member = 0; member < node.size(); ++member) {
+    const auto rank = static_cast<int>(members[member]);
+    if (member == node.rank()) continue;
+    if (faults[member].empty()) {
+      direct_peers_[rank] = member;
+    } else if (failure.empty()) {
+      failure = fmt::format("between ranks {} and {}, {}", ranks_.rank(), rank, faults[member]);
+    }
   }
-  why_not_direct_ = std::ranges::max(ranks_.gather(failure));
-  if (why_not_direct_.empty()) {
-    node_ = node;
-    node_ranks_ = node_ranks;
-    any_direct_ = ranks_.fold(node.size(), Fold::kMax) > 1;
-  } else if (choice == TransportChoice::kIpc) {
+  for (const std::string& any : ranks_.gather(failure)) {
+    if (why_not_direct_.empty()) why_not_direct_ = any;
+  }
+  if (!why_not_direct_.empty() && choice == TransportChoice::kIpc)
     throw InputError("--transport ipc: " + why_not_direct_ + "; use --transport auto");
-  }
+  const auto peers = static_cast<double>(direct_peers_.size());
+  if (node.fold(peers, Fold::kMax) > 0) node_ = node;
+  any_direct_ = ranks_.fold(peers, Fold::kMax) > 0;
 }
 
 std::string Transport::description() const {
   if (!backend_.is_gpu()) return "MPI";
   std::string mail = mail_is_on_device_ ? "cuda-aware (MPI on device memory)"
                                         : "host (MPI through pinned host memory)";
-  if (!why_not_direct_.empty()) return mail + ", because " + why_not_direct_;
+  if (!why_not_direct_.empty()) mail += ", because " + why_not_direct_;
   if (!any_direct_) return mail;
   const std::string direct = "ipc (CUDA IPC)";
-  return has_mail_peers() ? direct + " within nodes, and between them " + mail : direct;
+  if (!any_mail_) return direct;
+  return direct +
+         (why_not_direct_.empty() ? " within nodes, and between them "
+                                  : " where it works, and elsewhere ") +
+         mail;
 }
-
-bool Transport::is_direct(int peer) const { return std::ranges::binary_search(node_ranks_, peer); }
 
 std::unique_ptr<Window> Transport::make_window(Index bytes) const {
   if (!has_direct_peers()) return std::make_unique<Window>(backend_.allocate(bytes));
   try {
-    return std::make_unique<Window>(backend_, node_, node_ranks_, bytes);
+    return std::make_unique<Window>(backend_, node_, direct_peers_, bytes);
   } catch (const SharedError& error) {
-    if (has_mail_peers()) throw std::runtime_error(error.what());  // only this node knows of it
+    if (spans_nodes_) throw std::runtime_error(error.what());  // only this node knows of it
     throw;
   }
 }

@@ -11,7 +11,7 @@
 
 namespace quench {
 
-enum class TransportChoice : std::uint8_t { kAuto, kHost, kCudaAware, kIpc };
+enum class TransportChoice : std::uint8_t { kAuto, kHost, kCudaAware, kIpc, kForcedCudaAware };
 
 struct TransportOptions {
   TransportChoice choice = TransportChoice::kAuto;  // the CPU has only MPI
@@ -24,8 +24,9 @@ class Window {
  public:
   // With no peers.
   explicit Window(Buffer memory) : memory_(std::move(memory)) {}
-  // Collective over `node`, whose members have the given ranks. Fails on all of them or on none.
-  Window(Backend& backend, const Communicator& node, std::span<const int> ranks, Index bytes);
+  // Collective over `node`. Opens the memory of `peers`, which maps their ranks to their places in
+  // the node. Fails on all of the node or on none.
+  Window(Backend& backend, const Communicator& node, const std::map<int, int>& peers, Index bytes);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   // Collective too, unless a failure is ending the job.
@@ -54,9 +55,12 @@ class Transport {
   [[nodiscard]] std::string description() const;
 
   [[nodiscard]] bool spans_nodes() const { return spans_nodes_; }
-  [[nodiscard]] bool is_direct(int peer) const;
+  [[nodiscard]] bool is_direct(int peer) const { return direct_peers_.contains(peer); }
+  // Whether any two ranks of this node are direct peers. All of them then take part in windows.
   [[nodiscard]] bool has_direct_peers() const { return node_.size() > 1; }
-  [[nodiscard]] bool has_mail_peers() const { return node_.size() < ranks_.size(); }
+  [[nodiscard]] bool has_mail_peers() const {
+    return std::ssize(direct_peers_) + 1 < ranks_.size();
+  }
 
   // Collective.
   [[nodiscard]] std::unique_ptr<Window> make_window(Index bytes) const;
@@ -77,10 +81,11 @@ class Transport {
   Backend& backend_;
   Communicator ranks_;
   Index chunk_bytes_;
-  Communicator node_ = Communicator::self();  // this rank and its direct peers
-  std::vector<int> node_ranks_;               // theirs, in rising order
+  Communicator node_ = Communicator::self();  // unless it has no direct pair
+  std::map<int, int> direct_peers_;           // their places in the node, by rank
   bool spans_nodes_ = false;
-  bool any_direct_ = false;  // on any node
+  bool any_direct_ = false;  // among all ranks, as is the next
+  bool any_mail_ = false;
   std::string why_not_direct_;
   bool mail_is_on_device_ = false;
 };

@@ -1,7 +1,7 @@
 #include "tests/emulator/emulated_backend.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -80,7 +80,9 @@ SharedBuffer EmulatedBackend::allocate_shared_uncounted(Index bytes) {
 }
 
 Buffer EmulatedBackend::open_shared(const std::string& handle) {
-  return map_file(open(handle.c_str(), O_RDWR | O_CLOEXEC));
+  Buffer memory = map_file(open(handle.c_str(), O_RDWR | O_CLOEXEC));
+  if (on_open) on_open(memory);
+  return memory;
 }
 
 std::unique_ptr<cuda::Module> EmulatedBackend::compile(const std::string& source,

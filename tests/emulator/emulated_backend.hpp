@@ -17,6 +17,8 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
 
   // Sees the text of each kernel before it is compiled, and may change it.
   std::function<void(std::string& source)> on_source;
+  // Sees the memory of another rank's that has just been opened, and may replace it or throw.
+  std::function<void(Buffer& memory)> on_open;
 
   [[nodiscard]] std::string description() const override { return "emulated GPU"; }
   [[nodiscard]] Index available_bytes() const override { return host_->available_bytes(); }

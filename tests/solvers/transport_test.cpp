@@ -1,5 +1,6 @@
 // Runs under mpirun, on any number of ranks.
 #include "solvers/errors.hpp"
+#include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/run.hpp"
@@ -48,10 +49,43 @@ TEST_P(Transports, CarryHalosAcrossPeriodicSeams) {
                              "stage.1={method='euler', duration=0.0009, dt=0.0001}"}));
 }
 
-TEST_P(Transports, NeverHandDeviceMemoryToAPlainMpi) {
-  if (!backend().is_gpu() || MpiSession::is_cuda_aware()) GTEST_SKIP() << "MPI can read it";
+// Rank 0 opens rank 1's memory first in each trial, and only that link is bad.
+TEST_P(Transports, GoRoundALinkThatFailsOrLosesWrites) {
+  const Communicator world = Communicator::world();
+  auto* const emulated = dynamic_cast<emulator::EmulatedBackend*>(&backend());
+  if (emulated == nullptr || world.size() < 3) GTEST_SKIP() << "needs the emulator on three ranks";
+  for (const bool is_silent : {true, false}) {
+    int opened = 0;
+    emulated->on_open = [&](Buffer& memory) {
+      if (!world.is_root() || opened++ > 0) return;
+      if (!is_silent) throw std::runtime_error("no peer access");
+      memory = emulated->allocate(Index{1} << 20);
+    };
+    const Transport transport(backend(), world, {});
+    for (int peer = 0; peer < world.size(); ++peer)
+      EXPECT_EQ(transport.is_direct(peer), peer != world.rank() && peer + world.rank() != 1);
+    EXPECT_NE(transport.description().find(is_silent ? "did not arrive" : "no peer access"),
+              std::string::npos);
+    opened = 0;
+    EXPECT_THROW(Transport(backend(), world, {TransportChoice::kIpc}), InputError);
+    for (const io::Deck& deck : {busy_deck({"grid.points=[36,16,18]"}), heat_deck({})}) {
+      const Outcome expected =
+          run_problem(*deck.problem, backend(), world, {TransportChoice::kHost});
+      opened = 0;
+      EXPECT_EQ(relative_error(run_problem(*deck.problem, backend(), world).state, expected.state),
+                0);
+    }
+  }
+  emulated->on_open = {};
+}
+
+TEST_P(Transports, HandDeviceMemoryToAPlainMpiOnlyByForce) {
+  if (!backend().is_gpu() || MpiSession::is_cuda_aware().value_or(true))
+    GTEST_SKIP() << "MPI can read it";
   EXPECT_THROW(Transport(backend(), Communicator::world(), {TransportChoice::kCudaAware}),
                InputError);
+  const Transport forced(backend(), Communicator::world(), {TransportChoice::kForcedCudaAware});
+  EXPECT_TRUE(forced.description().starts_with("cuda-aware")) << forced.description();
   const Transport apart(backend(), Communicator::world(), {.ranks_per_node = 1});
   EXPECT_TRUE(apart.description().starts_with("host")) << apart.description();
 }

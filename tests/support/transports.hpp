@@ -9,7 +9,7 @@ inline std::vector<TransportOptions> transports_of(const Backend& backend) {
   using enum TransportChoice;
   if (!backend.is_gpu()) return {{}};
   std::vector<TransportOptions> all{{kHost}, {kIpc}, {.choice = kIpc, .ranks_per_node = 2}};
-  if (MpiSession::is_cuda_aware()) all.push_back({kCudaAware});
+  if (MpiSession::is_cuda_aware().value_or(false)) all.push_back({kCudaAware});
   return all;
 }
 
