@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 # The newest format of Quench's files that this package reads, and the one that it writes.
-FORMAT = 1
+FORMAT = 2
 
 
 class QuenchError(Exception):

@@ -7,8 +7,9 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from quench.errors import UnknownNameError, reading, require_known_format
+from quench.errors import UnknownNameError, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
+from quench.versions import OpenedFile
 
 AXES = ("x", "y", "z")
 
@@ -18,13 +19,14 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
 
     What is not a condensate has 0 components, and may mean anything by `psi` or `phase`.
     """
-    with reading(path):
+    source = OpenedFile(path)
+    with source.reading():
         if path.suffix == ".pvti":
             from quench.vtk_files import open_pvti  # VTK is slow to import
 
-            frame = open_pvti(path)
+            frame = open_pvti(source)
         else:
-            frame = _open_hdf5(path)
+            frame = _open_hdf5(source)
     stored = " ".join(map(str, frame.data_vars))  # not every netCDF writer takes a list
     frame.attrs |= {"path": str(path), "stored": stored, "components": components}
     if components == 0:
@@ -83,18 +85,18 @@ def suffixes(components: int) -> list[str]:
     return [str(number + 1) for number in range(components)] if components > 1 else [""]
 
 
-def _read_hdf5(path: Path, name: str, key: Key) -> Array:
-    with reading(path), h5py.File(path, locking=False) as file:
+def _read_hdf5(source: OpenedFile, name: str, key: Key) -> Array:
+    with source.reading(), h5py.File(source.path, locking=False) as file:
         return np.asarray(file[name][key])
 
 
-def _open_hdf5(path: Path) -> xr.Dataset:
-    with h5py.File(path, locking=False) as file:
+def _open_hdf5(source: OpenedFile) -> xr.Dataset:
+    with h5py.File(source.path, locking=False) as file:
         label = file.attrs
-        require_known_format(path, label["format"])
+        require_known_format(source.path, label["format"])
         axes = [axis for axis in reversed(AXES) if axis in file]
         fields = {
-            name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, path, name))
+            name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, source, name))
             for name, stored in file.items()
             if name not in AXES
         }

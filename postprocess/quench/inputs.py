@@ -32,6 +32,9 @@ def write_arrays(
     Labelled arrays bring their own. Without, the shape must match the grid's.
     """
     given = {axis: along for axis, along in zip(AXES, (x, y, z), strict=True) if along is not None}
+    for name, array in [*given.items(), *arrays.items()]:
+        if not isinstance(array, xr.DataArray) and np.ma.is_masked(np.ma.asarray(array)):
+            raise QuenchError(f"{name} has masked values; give them a number, as with filled()")
     labelled = {str(name): _labelled(str(name), array, axes) for name, array in arrays.items()}
     if not labelled:
         raise QuenchError("there is no array to write")

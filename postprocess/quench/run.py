@@ -19,6 +19,7 @@ from quench.errors import QuenchError, UnknownNameError, reading, require_known_
 from quench.frames import open_frame
 from quench.series import Series
 from quench.stages import Stage, read_stages
+from quench.versions import version_of
 
 Name = TypeVar("Name")
 Thing = TypeVar("Thing")
@@ -181,9 +182,7 @@ class Run:
 
 def _remembered(read: Callable[[Path], Thing], path: Path) -> Thing:
     """Reads it again only if it has changed: each frame asks, and it grows with the stages."""
-    with reading(path):
-        found = path.stat()
-    return cast(Thing, _read_once(read, path, (found.st_ino, found.st_mtime_ns, found.st_size)))
+    return cast(Thing, _read_once(read, path, version_of(path)))
 
 
 @lru_cache(maxsize=16)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Self, overload
 
@@ -13,6 +12,7 @@ from quench.errors import QuenchError
 from quench.files import tracked
 from quench.frames import field_of, open_frame
 from quench.lazy import Array, Key, on_demand
+from quench.versions import OpenedFile, version_of
 
 
 class Series(Sequence[xr.Dataset]):
@@ -28,6 +28,7 @@ class Series(Sequence[xr.Dataset]):
         self.folder = folder
         self._components = components
         self.paths = list(_frames_in(folder) if paths is None else paths)
+        self._times: tuple[list[tuple[int, ...]], Array] | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -53,9 +54,14 @@ class Series(Sequence[xr.Dataset]):
             raise _NoSuchFrameError(f"{self.folder} has {len(self)} frames, so no frame {key}")
         return open_frame(self.paths[key], self._components)
 
-    @cached_property
+    @property
     def times(self) -> Array:
-        return np.array([float(frame.t) for frame in tracked(self, "Reading times")])
+        """Read again only if the last frame has been replaced, as it is when any other is."""
+        versions = [version_of(path) for path in self.paths[-1:]]
+        if self._times is None or self._times[0] != versions:
+            frames = tracked(self, "Reading times")
+            self._times = versions, np.array([float(frame.t) for frame in frames])
+        return self._times[1]
 
     def at(self, time: float) -> xr.Dataset:
         """The frame nearest to that time."""
@@ -77,6 +83,7 @@ class Series(Sequence[xr.Dataset]):
     def _stack(self, name: str) -> xr.DataArray:
         first = field_of(self[0], name).drop_vars("t")
         times, dtype = [], first.dtype
+        sources = [OpenedFile(path) for path in self.paths]
         for frame in tracked(self, "Reading times"):
             if name not in frame.data_vars or not same_grid(frame[name], first):
                 raise QuenchError(
@@ -86,14 +93,18 @@ class Series(Sequence[xr.Dataset]):
             times.append(float(frame.t))
             dtype = np.result_type(dtype, frame[name].dtype)  # a later job may have widened it
 
+        def read_frame(number: int, where: Key) -> Array:
+            with sources[number].reading():
+                return self[number][name].variable[where].values
+
         def read(key: Key) -> Array:
-            when, *where = key
+            when, where = key[0], key[1:]
             if not isinstance(when, slice):
-                return self[when][name].variable[tuple(where)].values
-            chosen = self[when]
-            values = np.empty((len(chosen), *first.variable[tuple(where)].shape), dtype)
-            for i, frame in enumerate(tracked(chosen, f"Reading {name}")):
-                values[i] = frame[name].variable[tuple(where)].values
+                return read_frame(when, where)
+            chosen = range(len(self))[when]
+            values = np.empty((len(chosen), *first.variable[where].shape), dtype)
+            for i, number in enumerate(tracked(chosen, f"Reading {name}")):
+                values[i] = read_frame(number, where)
             return values
 
         stacked = on_demand(("t", *first.dims), (len(self), *first.shape), dtype, read)

@@ -20,10 +20,11 @@ from vtkmodules.vtkCommonCore import (
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader, vtkXMLPolyDataWriter
 
-from quench.errors import FORMAT, reading, require_known_format
+from quench.errors import FORMAT, require_known_format
 from quench.files import fit_for_xml, whole
 from quench.frames import AXES, spacing_of
 from quench.lazy import Array, Key, on_demand
+from quench.versions import OpenedFile
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def _raising(cause: str) -> Iterator[None]:
         raise OSError(cause)
 
 
-def _read(path: Path, name: str, axes: str, shape: list[int], key: Key) -> Array:
+def _read(source: OpenedFile, name: str, axes: str, shape: list[int], key: Key) -> Array:
     """Only the pieces that the key touches."""
     spans = [range(count)[entry] for count, entry in zip(shape, key, strict=True)]
     if any(span == range(0) for span in spans):
@@ -51,9 +52,9 @@ def _read(path: Path, name: str, axes: str, shape: list[int], key: Key) -> Array
         first, last = (span, span) if isinstance(span, int) else (span[0], span[-1])
         ends[axis] = (max(first - 1, 0), min(last + 1, count - 1))  # VTK wants whole cells
     reader = vtkXMLPImageDataReader()
-    with reading(path):
+    with source.reading():
         with _raising("one of its pieces is missing or damaged"):
-            reader.SetFileName(str(path))
+            reader.SetFileName(str(source.path))
             reader.UpdateInformation()
             reader.GetPointDataArraySelection().DisableAllArrays()
             reader.GetPointDataArraySelection().EnableArray(name)
@@ -71,10 +72,10 @@ def _read(path: Path, name: str, axes: str, shape: list[int], key: Key) -> Array
     return np.asarray(values.reshape(box)[tuple(local)])
 
 
-def open_pvti(path: Path) -> xr.Dataset:
-    root = ET.parse(path).getroot()
+def open_pvti(source: OpenedFile) -> xr.Dataset:
+    root = ET.parse(source.path).getroot()
     label, image = root.attrib, root[0]
-    require_known_format(path, int(label["format"]))
+    require_known_format(source.path, int(label["format"]))
     extent, origin, spacing = (
         np.array(image.attrib[key].split(), float) for key in ("WholeExtent", "Origin", "Spacing")
     )
@@ -92,7 +93,9 @@ def open_pvti(path: Path) -> xr.Dataset:
         name, dtype = array.attrib["Name"], np.dtype(array.attrib["type"].lower())
         if array.attrib["NumberOfComponents"] == "2":
             dtype = np.result_type(dtype, np.complex64)
-        fields[name] = on_demand(list(axes), shape, dtype, partial(_read, path, name, axes, shape))
+        fields[name] = on_demand(
+            list(axes), shape, dtype, partial(_read, source, name, axes, shape)
+        )
     about = {"stage": int(label["stage"]), "step": int(label["step"]), "view": label["view"]}
     return xr.Dataset(fields, coordinates, about)
 

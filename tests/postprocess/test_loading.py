@@ -15,7 +15,7 @@ from made_runs import make_run, stage
 
 import plain_reader
 import quench
-from harness import ROOT, difference
+from harness import ROOT, difference, settings
 from quench.pictures.cuts import part_of
 from ramps import TIMES, centres, set_up_ramp
 
@@ -154,8 +154,8 @@ def test_what_is_missing_is_named_with_what_there_is(runs):
 def test_a_newer_format_is_refused(copy_of):
     run = copy_of("rod")
     with h5py.File(run.snapshots.paths[0], "r+") as file:
-        file.attrs["format"] = 2
-    with pytest.raises(quench.QuenchError, match="format 2"):
+        file.attrs["format"] = 3
+    with pytest.raises(quench.QuenchError, match="format 3"):
         run.snapshots[0]
 
 
@@ -200,6 +200,36 @@ def test_labelled_arrays_bring_coordinates_for_resampling(heat):
     quench.write_arrays(heat.path / "a.h5", {"T": x + 10 * y})
     state = quench.load(heat.run("initial={file='a.h5'}", "stage.1.duration=0").directory).state()
     assert abs(state["T"] - state.x - 10 * state.y).max() < 1e-12
+
+
+@pytest.mark.parametrize("form", ["hdf5", "vtk"])
+def test_a_frame_never_gives_the_values_of_a_run_that_replaced_its_own(heat, needs_vtk, form):
+    def run(value, duration):
+        changes = [f"initial.T={value}", f"stage.1.duration={duration}", f"output.format={form}"]
+        assert heat.call(heat.deck, *settings(*changes), "--overwrite").returncode == 0
+        return quench.load(heat.path / "deck.out")
+
+    old = run(1, 1)
+    series = old.snapshots
+    held = [old.state()["T"], series[-1]["T"], series["T"]]
+    kept = series[-1].load()
+    assert list(series.times) == [0, 1]
+    run(2, 3)
+    for array in held:
+        with pytest.raises(quench.QuenchError, match="has been replaced"):
+            array.max().load()
+    assert float(kept["T"].max()) == 1
+    assert list(series.times) == [0, 3]
+
+
+def test_masked_values_are_not_written_as_numbers(tmp_path):
+    masked = np.ma.masked_equal([1.0, -9999.0, 2.0], -9999.0)
+    for arrays, x in ({"k": masked}, None), ({"k": [1, 2, 3]}, masked):
+        with pytest.raises(quench.QuenchError, match="has masked values"):
+            quench.write_arrays(tmp_path / "a.h5", arrays, x=x)
+    quench.write_arrays(tmp_path / "a.h5", {"k": masked[::2]})
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert list(file["k"]) == [1, 2]
 
 
 def test_a_snapshot_can_start_a_run(runs, work):
