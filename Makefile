@@ -4,7 +4,7 @@
 #   make run             builds it, runs an example, and makes its report
 #   make test            builds and runs the tests
 #   make test-long       runs the long tests: of mishaps, several ranks and generated CUDA
-#   make test-fetched    runs the tests that fetch packages: of installing, and of ParaView
+#   make test-fetched    runs the tests that fetch packages: of installing, ParaView and NVRTC 12.0
 #   make test-sanitized  runs the unit tests under AddressSanitizer and UBSan, and the fuzzers
 #   make lint            runs the formatters' checks and the linters
 #
@@ -46,6 +46,10 @@ test-long:
 
 test-fetched:
 	@tests/paraview/fetch-paraview $(BUILD)/paraview
+	python3 -m pip install --quiet --upgrade --target $(BUILD)/nvrtc nvidia-cuda-nvrtc-cu12==12.0.76
+	cmake -S . -B $(BUILD) \
+	  -DQUENCH_OLDEST_NVRTC=$(abspath $(BUILD))/nvrtc/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
+	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --label-regex fetches
 
 test-sanitized:

@@ -10,6 +10,7 @@ add_library(quench_app STATIC
   preflight.cpp
   progress.cpp
   recorder.cpp
+  restore.cpp
   resumption.cpp
   run_command.cpp
   run_files.cpp

@@ -5,6 +5,7 @@
 
 #include "app/progress.hpp"
 #include "app/schedule.hpp"
+#include "solvers/errors.hpp"
 
 namespace quench::app {
 namespace {
@@ -41,8 +42,13 @@ class StageRun {
     recorder_.series().await_writes();
     note_time();
     progress_.finish();
-    recorder_.write_state();
-    stepper_.conclude(row);
+    try {
+      stepper_.conclude(row);
+    } catch (const NumericalError&) {
+      recorder_.write_state(io::kFailed);  // for the user to look at, and for no job to go on from
+      throw;
+    }
+    recorder_.write_state(io::kStopped);
     return true;
   }
 
@@ -131,6 +137,7 @@ class StageRun {
 bool run_stage(const Job& job, Started& started) {
   const std::size_t index = started.stage;
   job.log.say(describe_stage(job.problem, index));
+  job.recorder.note_attempt(index);
   const std::optional<Onset> onset = std::exchange(started.onset, std::nullopt);
   std::unique_ptr<Stepper> stepper = std::move(started.stepper);
   if (!stepper) {

@@ -13,8 +13,13 @@ namespace {
 const Stopwatch since_process_start;
 
 std::string name_of(int signal) {
-  if (signal == SIGUSR1) return "SIGUSR1";
-  return signal == SIGINT ? "SIGINT" : "SIGTERM";
+  switch (signal) {
+    case SIGUSR1: return "SIGUSR1";
+    case SIGINT: return "SIGINT";
+    case SIGHUP: return "SIGHUP";
+    case SIGXCPU: return "SIGXCPU";
+    default: return "SIGTERM";
+  }
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "app/recorder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -11,6 +12,18 @@
 #include "solvers/errors.hpp"
 
 namespace quench::app {
+
+namespace {
+
+// A job can go on from a state only if all earlier output is on the disk, which rewrites the
+// indices. Past the first stages only every few do that, so that the time stays linear in them.
+bool vouches_for_output(Index stage_number) {
+  constexpr Index kStagesPerGap = 64;
+  const auto gap = std::bit_floor(static_cast<std::uint64_t>(stage_number / kStagesPerGap) | 1U);
+  return stage_number % static_cast<Index>(gap) == 0;
+}
+
+}  // namespace
 
 Recorder::Recorder(const io::Deck& deck, Domain& domain, RunFiles& files, Log& log,
                    Index queue_bytes, const io::Summary& earlier)
@@ -24,7 +37,8 @@ Recorder::Recorder(const io::Deck& deck, Domain& domain, RunFiles& files, Log& l
                .device_name = domain.backend().description(),
                .ranks = domain.ranks().size(),
                .stages = earlier.stages,
-               .vortices = earlier.vortices},
+               .vortices = earlier.vortices,
+               .inputs = earlier.inputs},
       memory_reader_(domain) {}
 
 void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
@@ -33,6 +47,7 @@ void Recorder::begin_stage(std::size_t index, Stepper& stepper) {
   summary_.stages.resize(index + 1, {.kind = stage().kind_name()});
   summary_.stages.back().duration = stage().duration;
   summary_.stages.back().dt = stage().dt();
+  output_before_stage_ = output_so_far();
   prepare_samplers();
   const Interpolation interpolation = derivatives_->extended(stepper.interpolation());
   user_columns_.emplace(domain_, stage(), derivatives_->variables(), interpolation);
@@ -123,16 +138,32 @@ void Recorder::write_views(std::vector<std::size_t> which) {
       which, [&] { return observed_state(); }, label(), clock(), [&] { measure(); });
 }
 
-void Recorder::write_state() {
+void Recorder::write_state(const std::string& status) {
   if (state_sampler_) {
-    write_state(stepper_->state(), label(), clock());
+    write_state(stepper_->state(), label(), clock(), status);
   } else {  // an earlier job's would be of a shorter stage
     domain_.ranks().on_root(
         [&] { remove(directory_ / io::state_file(std::ssize(summary_.stages))); });
   }
 }
 
-void Recorder::write_state(const State& state, const io::FileLabel& label, const Clock& clock) {
+io::Summary Recorder::output_so_far() const {
+  return {.snapshots = series_.snapshots(),
+          .views = series_.views(),
+          .vortices = summary_.vortices,
+          .inputs = summary_.inputs};
+}
+
+// The summary in a state leaves out the machine and the wall time, so that equal runs give equal
+// files. It leaves out a solve's frames too, since those depend on whether a stage follows.
+void Recorder::write_state(const State& state, io::FileLabel label, const Clock& clock,
+                           const std::string& status) {
+  const bool vouches = vouches_for_output(label.stage);
+  if (vouches) flush();
+  io::Summary summary = stage().is_solve() ? output_before_stage_ : output_so_far();
+  summary.status = vouches ? status : io::kUnsynced;
+  summary.stages.emplace_back(stage_summary()).seconds = 0;
+  label.summary = io::print_summary(summary);
   io::write_field_file(domain_, directory_ / io::state_file(label.stage), {domain_.grid()}, label,
                        state_sampler_->sample(state, clock));
 }
@@ -166,10 +197,11 @@ io::RestartPoint Recorder::hand_over(Solver& solver) {
 
 void Recorder::complete_stage(Solver& solver) {
   index_ = summary_.stages.size() - 1;
+  output_before_stage_ = output_so_far();
   prepare_samplers();
   const State state = state_of(solver);
   const Clock end = stage().clock_at(stage().end());
-  if (state_sampler_) write_state(state, last_label(), end);
+  if (state_sampler_) write_state(state, last_label(), end, io::kStopped);
   if (!stage().is_solve() || !problem_.has_frames(index_)) return;
   const Observables& observables = stage().observables;
   const bool has_snapshot = !observables.snapshot_fields.empty();
@@ -214,7 +246,7 @@ void Recorder::write_checkpoint(const Memory& memory, const io::FileLabel& label
     path = io::write_checkpoint(domain_, directory_, label, summary_as(io::kStopped), standing,
                                 numbers, arrays, deck_.checkpoint.keep);
   });
-  log_.say(fmt::format("  checkpoint at step {}, in {}: {}", label.step,
+  log_.say(fmt::format("{}{}, in {}: {}", io::kCheckpointNotice, label.step,
                        format_duration(watch.seconds()), path.string()));
 }
 
@@ -251,9 +283,10 @@ void Recorder::note_end(const std::string& stopped_by) {
   });
 }
 
-void Recorder::note_failure(const std::string& error) noexcept {
+void Recorder::note_failure(const std::string& error, Failure failure) noexcept {
   try {
     summary_.error = error;
+    if (failure == Failure::kNumerical) summary_.failed_stage = attempted_stage_;
     if (!domain_.ranks().is_root()) return;
     io::write_whole(directory_ / io::kSummaryFile, io::print_summary(summary_as(io::kFailed)));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is the news

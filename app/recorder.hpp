@@ -10,6 +10,7 @@
 #include "io/checkpoints.hpp"
 #include "io/deck/deck.hpp"
 #include "solvers/derivatives.hpp"
+#include "solvers/errors.hpp"
 #include "solvers/user_columns.hpp"
 
 namespace quench::app {
@@ -24,6 +25,8 @@ class Recorder {
   [[nodiscard]] const io::StageSummary& stage_summary() const { return summary_.stages.back(); }
   [[nodiscard]] SeriesRecorder& series() { return series_; }
 
+  // Says which stage a numerical failure would belong to, from before it has a stepper.
+  void note_attempt(std::size_t index) { attempted_stage_ = static_cast<Index>(index) + 1; }
   // Prepares the kernels of the stage's outputs. The calls below are about this stepper.
   void begin_stage(std::size_t index, Stepper& stepper);
 
@@ -35,7 +38,8 @@ class Recorder {
   void write_snapshot();  // and its vortices
   void write_views(std::vector<std::size_t> which);
 
-  void write_state();
+  // `status` is that of the summary in the state: io::kFailed, or else io::kStopped.
+  void write_state(const std::string& status);
   // Throws a NumericalError if the state is not finite.
   void write_checkpoint();
   // Updates what summary.json will say of this stage.
@@ -49,7 +53,7 @@ class Recorder {
   io::RestartPoint hand_over(Solver& solver);
   // An empty cause means that the run has finished.
   void note_end(const std::string& stopped_by);
-  void note_failure(const std::string& error) noexcept;
+  void note_failure(const std::string& error, Failure failure) noexcept;
 
  private:
   [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
@@ -62,7 +66,10 @@ class Recorder {
   void write_part();
   void write_vortices(const State& state, const Clock& clock);
   [[nodiscard]] State state_of(Solver& solver) const;
-  void write_state(const State& state, const io::FileLabel& label, const Clock& clock);
+  void write_state(const State& state, io::FileLabel label, const Clock& clock,
+                   const std::string& status);
+  // The lengths of the series, and the checksums of the inputs.
+  [[nodiscard]] io::Summary output_so_far() const;
   [[nodiscard]] io::FileLabel last_label() const;
   void flush();
   const io::Summary& summary_as(const std::string& status);
@@ -77,6 +84,8 @@ class Recorder {
   io::Summary summary_;
   MemoryReader memory_reader_;
 
+  io::Summary output_before_stage_;
+  Index attempted_stage_ = 0;  // from 1
   std::size_t index_ = 0;
   Stepper* stepper_ = nullptr;
   std::optional<Derivatives> derivatives_;

@@ -1,24 +1,26 @@
 // What --resume makes of an earlier run. It is collective, and changes no file.
 #pragma once
 
-#include "app/preflight.hpp"
+#include "app/log.hpp"
 #include "io/checkpoints.hpp"
+#include "io/deck/deck.hpp"
 
 namespace quench::app {
 
 struct Resumption {
-  bool is_finished = false;                 // and the deck goes no further
-  std::optional<io::RestartPoint> point{};  // nothing if the run starts afresh
-  std::vector<std::filesystem::path> damaged{};
+  bool is_finished = false;                         // and the deck goes no further
+  std::optional<io::RestartPoint> point{};          // nothing if the run starts afresh
+  std::vector<std::filesystem::path> damaged{};     // checkpoints
+  std::vector<std::filesystem::path> superseded{};  // checkpoints and states of a failed attempt
 };
 
-// Throws if the deck has changed the past, or if the run has left nothing good to go on from.
-Resumption find_resumption(const io::Deck& deck, const std::filesystem::path& directory,
-                           const Communicator& ranks, Log& log);
+// Throws if going on would delete results that this deck cannot make again, or if the run had a
+// checkpoint or a state and has left no good one.
+Resumption find_resumption(const io::Deck& deck, const io::InputChecksums& inputs,
+                           const std::filesystem::path& directory, const Communicator& ranks,
+                           Log& log);
 
-Started restore(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log);
-
-// The same for the stage after the point, on a grid of its own.
-Started take_over(const Problem& problem, const io::RestartPoint& point, Domain& domain, Log& log);
+// Whether the deck gives the summary's last stage a longer duration.
+bool is_extended(const Problem& problem, const io::Summary& summary);
 
 }  // namespace quench::app

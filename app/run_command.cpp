@@ -1,8 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/commands.hpp"
 #include "app/driver.hpp"
+#include "app/restore.hpp"
 #include "app/resumption.hpp"
+#include "io/deck/changes.hpp"
 #include "io/run_directory.hpp"
 #include "solvers/errors.hpp"
 
@@ -17,11 +19,12 @@ io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
   return options.overwrite ? kOverwrite : kRefuse;
 }
 
-io::File claim(io::RunDirectory& directory, const Resumption& resumption) {
+std::optional<io::File> claim(io::RunDirectory& directory, const Resumption& resumption) {
   if (!resumption.point) return directory.claim_afresh();
+  io::File log = directory.claim_to_resume(std::ssize(resumption.point->summary.stages),
+                                           resumption.superseded, resumption.damaged);
   if (resumption.point->is_checkpoint) directory.remove_summary();
-  return directory.claim_to_resume(std::ssize(resumption.point->summary.stages),
-                                   resumption.damaged);
+  return log;
 }
 
 void report_end(const Job& job, const std::filesystem::path& output) {
@@ -40,13 +43,14 @@ void report_end(const Job& job, const std::filesystem::path& output) {
 struct GridRuns {
   using Handover = std::optional<io::RestartPoint>;
 
-  Handover first(const Plan& plan, const Resumption& resumption,
+  Handover first(const Plan& plan, const Resumption& resumption, io::InputChecksums inputs,
                  std::optional<io::RunDirectory>& directory) {
     const std::optional<io::RestartPoint>& point = resumption.point;
     Domain domain = domain_for(point ? point->summary.stages.size() - 1 : 0);
     announce(options, deck, plan, hardware, log);
     announce_ranks(options, domain, hardware, log);
-    if (options.resume && !point) log.say("There is no checkpoint yet, so the run starts afresh.");
+    if (options.resume && !point)
+      log.say("There is nothing to go on from, so the run starts afresh.");
     Started started = point ? restore(*deck.problem, *point, domain, log)
                             : start_checked(*deck.problem, domain, log);
     if (const auto crowded = crowded_sweeps(domain.backend());
@@ -54,16 +58,23 @@ struct GridRuns {
       throw InputError(fmt::format("--fft fused: {}. Use --fft auto", crowded->text));
     }
 
-    ranks.on_root([&] { log.copy_to(claim(*directory, resumption)); });
-    const io::Summary earlier = point ? point->summary : io::Summary{};
+    ranks.on_root([&] {
+      if (std::optional<io::File> file = claim(*directory, resumption))
+        log.copy_to(*std::move(file));
+    });
+    io::Summary earlier = point ? point->summary : io::Summary{};
+    inputs.merge(earlier.inputs);  // which knows an initial file that has since been deleted
+    earlier.inputs = std::move(inputs);
     Recorder recorder(deck, domain, files.emplace(deck, ranks, options.output, log, earlier), log,
                       hardware.queue_bytes, earlier);
     if (point && !point->is_checkpoint) {
-      // A run that no longer counts as finished must have a checkpoint, or it would start afresh.
+      // A state of format 1 is of no use without summary.json, and a longer stage replaces its own.
       recorder.write_checkpoint_between_stages(*started.solver);
       ranks.on_root([&] { directory->remove_summary(); });
     }
-    if (point && point->is_checkpoint && !started.onset) recorder.complete_stage(*started.solver);
+    const bool ends_run = started.stage == deck.problem->stages.size();
+    if (point && !started.onset && (point->is_checkpoint || ends_run))
+      recorder.complete_stage(*started.solver);
     return drive_to_an_end(domain, recorder, [&] { return std::move(started); });
   }
 
@@ -91,10 +102,10 @@ struct GridRuns {
         recorder.series().flush();
       } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is the news
       }
-      recorder.note_failure(error.what());
+      recorder.note_failure(error.what(), error.failure());
       throw;
     } catch (const std::exception& error) {
-      recorder.note_failure(error.what());
+      recorder.note_failure(error.what(), Failure::kSystem);
       throw;
     }
     report_end(job, options.output);
@@ -114,8 +125,9 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
         Log& log) {
   std::optional<io::RunDirectory> directory;  // on the root
   ranks.on_root([&] { directory.emplace(options.output, treatment_of_earlier_run(options)); });
+  const io::InputChecksums inputs = io::checksums_of_inputs(deck, ranks);
   const Resumption resumption =
-      options.resume ? find_resumption(deck, options.output, ranks, log) : Resumption{};
+      options.resume ? find_resumption(deck, inputs, options.output, ranks, log) : Resumption{};
   if (resumption.is_finished) {
     log.say(fmt::format("The run in {} has finished, and the deck goes no further.",
                         options.output.string()));
@@ -128,7 +140,7 @@ int run(const Options& options, const io::Deck& deck, const Plan& plan, const Co
     if (const auto shortage = plan.memory_shortage(hardware)) throw InputError(*shortage);
   });
   GridRuns runs{options, deck, hardware, ranks, log};
-  GridRuns::Handover handover = runs.first(plan, resumption, directory);
+  GridRuns::Handover handover = runs.first(plan, resumption, inputs, directory);
   while (handover) handover = runs.next(*handover);
   return runs.watch.stopped_by().empty() ? 0 : kStoppedEarly;
 }

@@ -11,6 +11,9 @@ RunFiles::RunFiles(const io::Deck& deck, const Communicator& ranks, std::filesys
   ranks.on_root([&] {
     io::write_whole(directory / io::kDeckFile, deck.text);
     io::write_whole(directory / io::kSetupFile, io::print_setup(*deck.problem));
+    if (const auto path = directory / io::kVortexFile; earlier.vortices.count > 0 && !exists(path))
+      log.warn(
+          {"missing vortices", path.string() + " is missing, so it will list only new vortices"});
     vortices.emplace(directory / io::kVortexFile, earlier.vortices);
     const std::filesystem::path path = directory / io::kDiagnosticsFile;
     if (diagnostics.emplace(path, deck.columns(), earlier).is_continuous()) return;

@@ -83,7 +83,8 @@ void SeriesRecorder::prepare_views(const Stage& stage, const Variables& variable
 
 void SeriesRecorder::write_snapshot(const State& state, const io::FileLabel& label,
                                     const Clock& clock) {
-  snapshots_.write({domain_.grid(), deck_.output.stride}, label, sampler_->sample(state, clock));
+  snapshots_.write({domain_.grid(), deck_.output.stride}, label,
+                   sampler_->sample_in_range(state, clock));
 }
 
 void SeriesRecorder::write_views(std::span<const std::size_t> which,

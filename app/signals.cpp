@@ -8,6 +8,7 @@
 #include <csignal>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 namespace quench::app {
 namespace {
@@ -19,11 +20,20 @@ void check(int error) {
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot handle signals");
 }
 
-sigset_t set_of(std::initializer_list<int> signals) {
+sigset_t set_of(const std::vector<int>& signals) {
   sigset_t set;
   sigemptyset(&set);
   for (const int signal : signals) sigaddset(&set, signal);
   return set;
+}
+
+// A blocked signal arrives even if it is ignored, so SIGHUP is left alone under nohup.
+std::vector<int> stopping_signals() {
+  struct sigaction on_hangup{};
+  check(sigaction(SIGHUP, nullptr, &on_hangup) == 0 ? 0 : errno);
+  std::vector signals{SIGUSR1, SIGTERM, SIGINT, SIGXCPU};
+  if (on_hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);
+  return signals;
 }
 
 void let_through(int signal) {
@@ -36,10 +46,11 @@ void let_through(int signal) {
 }  // namespace
 
 void catch_signals() {
-  const sigset_t blocked = set_of({SIGUSR1, SIGTERM, SIGINT, SIGXFSZ, SIGPIPE});
-  check(pthread_sigmask(SIG_BLOCK, &blocked, nullptr));
-  std::thread([] {
-    const sigset_t awaited = set_of({SIGUSR1, SIGTERM, SIGINT});
+  const sigset_t awaited = set_of(stopping_signals());
+  const sigset_t of_writes = set_of({SIGXFSZ, SIGPIPE});
+  check(pthread_sigmask(SIG_BLOCK, &awaited, nullptr));
+  check(pthread_sigmask(SIG_BLOCK, &of_writes, nullptr));
+  std::thread([awaited] {
     for (int signal = 0; sigwait(&awaited, &signal) == 0;) {
       const bool is_repeated = caught.exchange(signal) == SIGINT && signal == SIGINT;
       if (is_released || is_repeated) let_through(signal);

@@ -1,5 +1,5 @@
-// SIGUSR1, SIGTERM and SIGINT ask a run to stop. They are caught from the start of the process,
-// because one that comes during start-up must not kill it.
+// SIGUSR1, SIGTERM, SIGINT, SIGHUP and SIGXCPU ask a run to stop. They are caught from the start of
+// the process, because one that comes during start-up must not kill it.
 #pragma once
 
 namespace quench::app {

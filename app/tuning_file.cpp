@@ -11,7 +11,8 @@ namespace {
 io::JsonObject read_cards(const std::filesystem::path& path) {
   if (!exists(path)) return {};
   const io::JsonObject all = io::parse_json(io::read_whole(path));
-  if (all["format"] != io::kFileFormat || !all["cards"].is_table())
+  const std::int64_t format = all["format"].value_or(std::int64_t{0});
+  if (format < 1 || format > io::kFileFormat || !all["cards"].is_table())
     throw std::runtime_error("it is not a tuning file of this version");
   return *all["cards"].as_table();
 }

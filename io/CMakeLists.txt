@@ -7,9 +7,11 @@ add_library(quench_io STATIC
   files.cpp
   json.cpp
   resampling.cpp
+  restart_search.cpp
   run_directory.cpp
   setup.cpp
   summary.cpp
+  table_reader.cpp
   vortex_table.cpp
   deck/array_parameters.cpp
   deck/boundary_entries.cpp
@@ -29,9 +31,12 @@ add_library(quench_io STATIC
   deck/view_section.cpp
   hdf5/array_file.cpp
   hdf5/attributes.cpp
+  hdf5/dimensions.cpp
+  hdf5/encoding.cpp
   hdf5/field_file.cpp
   hdf5/field_layout.cpp
   hdf5/handle.cpp
+  hdf5/input_dataset.cpp
   hdf5/lzf.cpp
   series/hdf5_writer.cpp
   series/index.cpp

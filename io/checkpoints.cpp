@@ -1,13 +1,14 @@
 #include "io/checkpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <ranges>
 
-#include "io/checksum.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run_directory.hpp"
+#include "solvers/compensated_sum.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::io {
@@ -20,32 +21,12 @@ namespace {
 constexpr const char* kBetweenStages = "between_stages";
 constexpr const char* kElapsed = "t_stage";
 
-// The root's list, because other nodes may see the folder late.
-std::vector<Index> shared_numbers(const Communicator& ranks, const fs::path& directory) {
-  std::vector<Index> numbers;
-  ranks.on_root([&] { numbers = checkpoint_numbers(directory); });
-  return ranks.broadcast(numbers);
-}
-
-RestartPoint read_checkpoint(const fs::path& path) {
-  FileLabel label = read_label(path);
-  const RestartLabel& restart = label.restart.value();
-  return {path,
-          std::move(label.deck),
-          parse_summary(restart.summary, path.string()),
-          {restart.numbers.at(kBetweenStages) != 0, restart.numbers.at(kElapsed)},
-          restart.numbers,
-          true};
-}
-
-std::string deck_of_last_state(const fs::path& path, const Summary& summary) {
-  if (!exists(path))
-    throw std::runtime_error(path.string() + " is missing, as it is with output.states = false");
-  FileLabel label = read_label(path);
-  if (label.step != summary.stages.back().steps) {
-    throw std::runtime_error(path.string() + " is not from the end of this run");
-  }
-  return std::move(label.deck);
+// Stands for a remainder that format 1 did not keep.
+ArrayFile zeros(const std::string& origin) {
+  const auto fill = [](const Block& block, std::complex<double>* values) {
+    std::fill_n(values, block.points(), 0);
+  };
+  return {origin, [fill]() -> ArrayFile::Reader { return fill; }};
 }
 
 // Those along which a stage and the one before it are periodic, and the box does not grow.
@@ -66,11 +47,14 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel l
                           const Summary& summary, const Standing& standing, Numbers numbers,
                           std::span<const ArraySource> arrays, Index keep) {
   const Communicator& ranks = domain.ranks();
-  const std::vector<Index> earlier = shared_numbers(ranks, directory);
+  std::vector<Index> earlier;  // the root's list, because other nodes may see the folder late
+  ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
+  earlier = ranks.broadcast(earlier);
   fs::path path = directory / checkpoint_file(earlier.empty() ? 1 : earlier.back() + 1);
   numbers[kBetweenStages] = standing.between_stages ? 1 : 0;
   numbers[kElapsed] = standing.elapsed;
-  label.restart = {print_summary(summary), std::move(numbers)};
+  label.summary = print_summary(summary);
+  label.restart = std::move(numbers);
   ranks.on_root([&] {
     fs::create_directories(directory / kCheckpointFolder);
     sync_path(directory);
@@ -87,69 +71,33 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileLabel l
 
 Saved RestartPoint::saved(const Problem& problem, std::size_t stage) const {
   const Quantity quantity = problem.vanishes_beyond_box() ? Quantity::kWave : Quantity::kLevel;
-  return {
-      file.string(), numbers,
-      [grid = problem.grid(stage), quantity, path = file, periodic = seamless_axes(problem, stage),
-       in_checkpoint = is_checkpoint](const std::string& name) {
-        const StoredArray array{path, dataset_for(name, in_checkpoint), "--resume", kPartDataset,
-                                periodic};
-        if (!find_array(array)) {
-          throw InputError(
-              fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
-                          path.string(), name));
-        }
-        return open_array_file(array, grid, quantity);
-      }};
+  const StoredArray any{
+      file, "", "--resume", problem.grid(stage), seamless_axes(problem, stage), kPartDataset, true};
+  const auto open = [any, quantity, in_checkpoint = is_checkpoint,
+                     version = format](const std::string& name) {
+    if (version == 1 && name.ends_with(kRemainderSuffix)) return zeros(any.origin);
+    StoredArray array = any;
+    array.dataset = dataset_for(name, in_checkpoint);
+    if (!find_array(array)) {
+      throw InputError(
+          fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
+                      array.path.string(), name));
+    }
+    return open_array_file(array, quantity);
+  };
+  return {file.string(), numbers, open};
 }
 
-FinishSearch find_finish(const Communicator& ranks, const fs::path& directory) {
-  const fs::path path = directory / kSummaryFile;
-  std::string text;
-  ranks.on_root([&] {
-    if (exists(path))
-      text = read_whole(path).append("\n");  // so that an empty one is not taken for none
-  });
-  text = ranks.broadcast(text);
-  if (text.empty()) return {};
-  Summary summary;
-  try {
-    summary = parse_summary(text, path.string());
-  } catch (const InputError& error) {
-    return {std::nullopt, error.what()};
-  }
-  if (summary.status != kFinished) return {};
-
-  const fs::path state = directory / state_file(std::ssize(summary.stages));
-  std::string deck;
-  std::string fault;
-  ranks.on_root([&] {
-    try {
-      deck = deck_of_last_state(state, summary);  // safer than deck.toml, which users edit
-    } catch (const std::runtime_error& error) {
-      fault = error.what();
-      deck = read_whole(directory / kDeckFile);
-    }
-  });
-  return {
-      RestartPoint{state, ranks.broadcast(deck), summary, {true, summary.stages.back().duration}},
-      ranks.broadcast(fault)};
-}
-
-CheckpointSearch find_checkpoint(const Communicator& ranks, const fs::path& directory) {
-  CheckpointSearch search;
-  const std::vector<Index> numbers = shared_numbers(ranks, directory);
-  for (const Index number : std::views::reverse(numbers)) {
-    const fs::path path = directory / checkpoint_file(number);
-    try {
-      check_seal(ranks, path);
-    } catch (const SharedError& error) {
-      search.damaged[path] = error.what();
-      continue;
-    }
-    ranks.agree([&] { search.newest_good = read_checkpoint(path); });
-    break;
-  }
-  return search;
+RestartPoint read_checkpoint(const fs::path& path) {
+  FileLabel label = read_label(path);
+  const Numbers& numbers = label.restart.value();
+  return {path,
+          std::move(label.deck),
+          parse_summary(label.summary, path.string()),
+          {numbers.at(kBetweenStages) != 0, numbers.at(kElapsed)},
+          numbers,
+          true,
+          label.format};
 }
 
 }  // namespace quench::io

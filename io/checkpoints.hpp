@@ -1,4 +1,4 @@
-// Writes checkpoints, and finds the place from which a run goes on. Everything is collective.
+// Writes checkpoints, and reads the arrays that a run goes on from. Everything is collective.
 #pragma once
 
 #include "io/hdf5/field_layout.hpp"
@@ -27,21 +27,16 @@ struct RestartPoint {
   Standing standing;
   Numbers numbers{};
   bool is_checkpoint = false;
+  Index format = kFileFormat;
 
+  [[nodiscard]] Index finished_stages() const {
+    return std::ssize(summary.stages) - (standing.between_stages ? 0 : 1);
+  }
   // On the grid of that stage, which need not be the file's.
   [[nodiscard]] Saved saved(const Problem& problem, std::size_t stage) const;
 };
 
-struct FinishSearch {
-  std::optional<RestartPoint> point;  // the end of the directory's run, if that has finished
-  std::string fault;                  // of its last state, or of a summary that cannot be read
-};
-FinishSearch find_finish(const Communicator& ranks, const std::filesystem::path& directory);
-
-struct CheckpointSearch {
-  std::optional<RestartPoint> newest_good;
-  std::map<std::filesystem::path, std::string> damaged;  // the newer ones, with what is wrong
-};
-CheckpointSearch find_checkpoint(const Communicator& ranks, const std::filesystem::path& directory);
+// Not collective. The file must be intact.
+RestartPoint read_checkpoint(const std::filesystem::path& path);
 
 }  // namespace quench::io

@@ -1,6 +1,6 @@
 #include "io/checksum.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -20,12 +20,13 @@ Checksum weight_of(Index word) {
   return (spread ^ (spread >> 29U)) | 1U;
 }
 
-std::string seal_opening(Index file_bytes) {
-  return fmt::format("Quench checkpoint, {} bytes, checksum ", file_bytes);
+std::string seal_opening(Sealed kind, Index file_bytes) {
+  return fmt::format("Quench {}, {} bytes, checksum ",
+                     kind == Sealed::kState ? "state" : "checkpoint", file_bytes);
 }
 
-std::string seal_of(Index file_bytes, Checksum checksum) {
-  std::string text = fmt::format("{}{:016x}\n", seal_opening(file_bytes), checksum);
+std::string seal_of(Sealed kind, Index file_bytes, Checksum checksum) {
+  std::string text = fmt::format("{}{:016x}\n", seal_opening(kind, file_bytes), checksum);
   text.resize(kSealBytes);
   return text;
 }
@@ -77,29 +78,30 @@ Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& pat
   return ranks.sum(part);
 }
 
-void seal(const std::filesystem::path& path, Checksum checksum) {
+void seal(const std::filesystem::path& path, Sealed kind, Checksum checksum) {
   File file(path, File::Mode::kUpdate);
-  const std::string text = seal_of(file.size(), checksum);
+  const std::string text = seal_of(kind, file.size(), checksum);
   file.write_at(0, std::as_bytes(std::span(text)));
   file.sync();
 }
 
-void check_seal(const Communicator& ranks, const std::filesystem::path& path) {
-  Index bytes = 0;
+std::string find_damage(const Communicator& ranks, const std::filesystem::path& path, Sealed kind) {
+  constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
+  std::vector<Index> bytes{0};
   std::string found;
   ranks.on_root([&] {
     const File file(path, File::Mode::kRead);
-    bytes = file.size();
-    found.resize(std::min(bytes, kSealBytes));
+    bytes.front() = file.size();
+    found.resize(std::min(bytes.front(), kSealBytes));
     file.read_at(0, std::as_writable_bytes(std::span(found)));
-    if (!found.starts_with(seal_opening(bytes))) {
-      throw std::runtime_error("it is cut short, or its first line does not give its size");
-    }
   });
-  const Checksum checksum = checksum_of(ranks, path, kSealBytes);
-  ranks.on_root([&] {
-    if (found != seal_of(bytes, checksum)) throw std::runtime_error("its checksum does not match");
-  });
+  found = ranks.broadcast(found);
+  const Index size = ranks.broadcast(bytes).front();
+  if (kind == Sealed::kState && found.starts_with(kHdf5Signature)) return "";  // of format 1
+  if (!found.starts_with(seal_opening(kind, size)))
+    return "it is cut short, or its first line does not give its size";
+  const bool matches = found == seal_of(kind, size, checksum_of(ranks, path, kSealBytes));
+  return matches ? "" : "its checksum does not match";
 }
 
 }  // namespace quench::io

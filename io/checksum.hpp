@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
 
 #include "io/files.hpp"
 #include "solvers/domain/communicator.hpp"
@@ -25,10 +26,10 @@ Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& pat
 // line that gives the file's size and the checksum of the rest, padded with zeros.
 constexpr Index kSealBytes = 512;
 
-void seal(const std::filesystem::path& path, Checksum checksum);
-
-// Collective. Throws a SharedError that says what is wrong. It never parses the file, because HDF5
-// can crash on a damaged one.
-void check_seal(const Communicator& ranks, const std::filesystem::path& path);
+enum class Sealed : std::uint8_t { kCheckpoint, kState };
+void seal(const std::filesystem::path& path, Sealed kind, Checksum checksum);
+// Collective. Says what is wrong with the file, or nothing. It never parses the file, because HDF5
+// can crash on a damaged one. A file that cannot be read is not known to be damaged: that throws.
+std::string find_damage(const Communicator& ranks, const std::filesystem::path& path, Sealed kind);
 
 }  // namespace quench::io

@@ -3,26 +3,44 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
+#include <cmath>
+
+#include "io/table_reader.hpp"
 
 namespace quench::io {
 namespace {
 
 constexpr std::size_t kLeadingColumns = 3;  // stage, step and t
 
-// Nothing at the end, or for a line that was cut short.
-std::vector<std::string> read_cells(std::istream& table) {
-  std::string line;
-  if (!std::getline(table, line) || table.eof()) return {};
-  std::erase(line, '\r');
-  std::vector<std::string> cells;
-  std::istringstream stream(line + ",");
-  for (std::string cell; std::getline(stream, cell, ',');) cells.push_back(cell);
-  return cells;
+TableReader open_diagnostics(const std::filesystem::path& path) {
+  return {path, {"stage", "step", "t"}};
+}
+
+// The stage and the step, which order the rows.
+std::pair<double, double> place_of_row(const TableReader::Line& row) {
+  return {row.leading[0], row.leading[1]};
 }
 
 }  // namespace
+
+std::map<Index, Measurement> DiagnosticsTable::last_rows(const std::filesystem::path& path) {
+  TableReader table = open_diagnostics(path);
+  std::map<double, TableReader::Line> lines;
+  while (std::optional<TableReader::Line> row = table.next()) {
+    const auto [last, is_first] = lines.try_emplace(row->leading[0], *row);
+    if (place_of_row(*row) > place_of_row(last->second)) last->second = *std::move(row);
+  }
+  std::map<Index, Measurement> rows;
+  for (const auto& [stage, line] : lines) {
+    Measurement& row = rows[std::llround(stage)] = {std::llround(stage),
+                                                    std::llround(line.leading[1]), line.leading[2]};
+    for (std::size_t i = kLeadingColumns; i < line.cells.size(); ++i) {
+      if (const std::optional<double> value = number_in_cell(line.cells[i]))
+        row.values[table.header()[i]] = *value;
+    }
+  }
+  return rows;
+}
 
 DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
                                    std::vector<std::string> columns, const Summary& earlier)
@@ -31,9 +49,8 @@ DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
       file_(start(path, earlier)) {}
 
 File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& earlier) {
-  std::ifstream table;
-  if (!earlier.stages.empty()) table.open(path);
-  const std::vector<std::string> header = read_cells(table);
+  TableReader table = open_diagnostics(earlier.stages.empty() ? "" : path);
+  const std::vector<std::string>& header = table.header();
   std::vector<std::size_t> places;  // of the earlier columns among the new ones
   for (std::size_t i = kLeadingColumns; i < header.size(); ++i) {
     places.push_back(std::ranges::find(columns_, header[i]) - columns_.begin());
@@ -41,21 +58,17 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
   }
 
   WholeFile kept(path);
-  kept.add(fmt::format("stage,step,t,{}\n", fmt::join(columns_, ",")));
-  while (!places.empty() && table.good()) {
-    const std::vector<std::string> cells = read_cells(table);
-    if (cells.size() != header.size()) continue;
-    const std::pair<Index, Index> place(std::strtoll(cells[0].c_str(), nullptr, 10),
-                                        std::strtoll(cells[1].c_str(), nullptr, 10));
+  kept.add(fmt::format("{},{}\n", kHeaderOpening, fmt::join(columns_, ",")));
+  while (const std::optional<TableReader::Line> row = table.next()) {
     const Measurement& last = earlier.stages.back().last;
-    if (place.first < 1 || place > std::pair(last.stage, last.step)) continue;
-    is_continuous_ |= place == std::pair(last.stage, last.step);
+    const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
+    if (place_of_row(*row) > end) continue;
+    is_continuous_ |= place_of_row(*row) == end;
+    const std::vector<std::string>& cells = row->cells;
     std::vector<std::string_view> moved(columns_.size());
     for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = cells[kLeadingColumns + i];
     kept.add(fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ",")));
   }
-  if (table.bad())
-    throw std::system_error(errno, std::generic_category(), "cannot read " + path.string());
   kept.publish();
   return {path, File::Mode::kAppend};
 }

@@ -8,6 +8,12 @@ namespace quench::io {
 // diagnostics.csv, for one rank to write.
 class DiagnosticsTable {
  public:
+  static constexpr const char* kHeaderOpening = "stage,step,t";
+
+  // The last row of each stage in an earlier table, by the stage's number. Throws an InputError if
+  // the table cannot be read.
+  static std::map<Index, Measurement> last_rows(const std::filesystem::path& path);
+
   // Keeps an earlier table's rows up to the summary's last step, and any columns that they have
   // beyond these.
   DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,

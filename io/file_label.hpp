@@ -4,15 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "io/version.hpp"
 #include "solvers/memory.hpp"
 
 namespace quench::io {
 
-// A checkpoint keeps these, and its arrays, in a group, so that nobody takes them for the fields.
-struct RestartLabel {
-  std::string summary;
-  Numbers numbers;
-};
+// A checkpoint keeps its numbers and its arrays in a group, so that nobody takes them for the
+// fields.
 constexpr const char* kRestartGroup = "restart";
 
 inline std::string dataset_for(const std::string& array, bool in_checkpoint) {
@@ -25,7 +23,10 @@ struct FileLabel {
   Index stage;
   std::string deck;
   std::string view{};  // "z = 0", or "sum over z"; empty unless this is a view's frame
-  std::optional<RestartLabel> restart{};
+  // How far the run had come, in a state or a checkpoint. A file that has it is sealed.
+  std::string summary{};
+  std::optional<Numbers> restart{};  // a checkpoint's numbers
+  Index format = kFileFormat;
 };
 
 }  // namespace quench::io

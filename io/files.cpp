@@ -80,7 +80,11 @@ void File::append(std::string_view text) {
 
 void File::cut_back(Index size) { check(ftruncate(descriptor_, size) == 0); }
 
-void File::reserve() { check(fallocate(descriptor_, 0, 0, size()) == 0 || errno == EOPNOTSUPP); }
+// File systems that cannot reserve space say so in many ways, and the write will show any fault.
+void File::reserve() {
+  if (fallocate(descriptor_, 0, 0, size()) == 0) return;
+  check(errno != ENOSPC && errno != EDQUOT && errno != EFBIG && errno != EIO);
+}
 
 void File::require_room() const {
   rlimit limit{};
@@ -93,9 +97,14 @@ void File::require_room() const {
 // Some file systems cannot sync a folder, and have no need to.
 void File::sync() { check(fsync(descriptor_) == 0 || errno == EINVAL); }
 
-// Some cluster file systems have no locks; there nobody holds one.
+// GPFS keeps flock within a node, and honours fcntl's locks across nodes; those need a file that is
+// open for writing. Some cluster file systems have neither kind, and there nobody holds one.
 bool File::try_lock() const {
-  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+  struct flock whole{};
+  whole.l_type = F_WRLCK;
+  return mode_ == Mode::kRead || fcntl(descriptor_, F_OFD_SETLK, &whole) == 0 ||
+         (errno != EAGAIN && errno != EACCES);
 }
 
 // A new file, because a rank of a killed job may still be writing to an old one.

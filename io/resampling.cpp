@@ -4,17 +4,14 @@
 #include <cmath>
 
 namespace quench::io {
-namespace {
 
-bool is_even(std::span<const double> points) {
+bool is_evenly_spaced(std::span<const double> points) {
   constexpr double kSlack = 0.01;
   const double spacing = points[1] - points[0];
   return std::ranges::adjacent_find(points, [&](double a, double b) {
            return std::fabs(b - a - spacing) > kSlack * spacing;
          }) == points.end();
 }
-
-}  // namespace
 
 AxisResampler::AxisResampler(std::span<const double> from, std::span<const double> to,
                              Quantity quantity)
@@ -30,7 +27,8 @@ AxisResampler::AxisResampler(std::span<const double> from, std::span<const doubl
   }
   count_ = end - first_;
   for (Target& target : targets_) {
-    for (Index* place : {&target.start, &target.below, &target.above}) *place -= first_;
+    for (Index* place : {&target.start, &target.below, &target.above, &target.nearest})
+      *place -= first_;
   }
 }
 
@@ -38,12 +36,16 @@ AxisResampler::Target AxisResampler::aim(std::span<const double> from, double x)
   const Index last = std::ssize(from) - 1;
   const Index next = std::ranges::upper_bound(from, x) - from.begin();
   Target target{.below = std::max(next - 1, Index{0}), .above = std::min(next, last)};
+  // The slack settles a point that lies midway, or on the old box's end, however it was rounded.
+  constexpr double kSlack = 1e-3;
+  const bool is_nearer_below = x - from[target.below] < (1 - kSlack) * (from[target.above] - x);
+  target.nearest = is_nearer_below ? target.below : target.above;
   const Index end = target.below;
-  const bool is_outside =
-      last > 0 && target.below == target.above &&
-      std::fabs(x - from[end]) > std::fabs(from[end] - from[end == 0 ? 1 : last - 1]) / 2;
-  if (is_outside || x == from[target.below]) {
-    target.start = target.below;
+  const bool is_outside = last > 0 && target.below == target.above &&
+                          std::fabs(x - from[end]) >
+                              (0.5 + kSlack) * std::fabs(from[end] - from[end == 0 ? 1 : last - 1]);
+  if (is_outside || x == from[target.below] || quantity_ == Quantity::kLabel) {
+    target.start = target.below = target.nearest;
     target.nodes = is_outside && quantity_ == Quantity::kWave ? 0 : 1;
     target.weights[0] = 1;
     return target;
@@ -51,7 +53,7 @@ AxisResampler::Target AxisResampler::aim(std::span<const double> from, double x)
   target.nodes = std::min(kNodes, last + 1);
   const Index either_side = std::min({kMostNodes / 2, next, last + 1 - next});
   if (quantity_ == Quantity::kWave && 2 * either_side > kNodes &&
-      is_even(from.subspan(next - either_side, 2 * either_side))) {
+      is_evenly_spaced(from.subspan(next - either_side, 2 * either_side))) {
     target.nodes = 2 * either_side;
   }
   target.start =
@@ -74,10 +76,12 @@ std::complex<double> AxisResampler::value_at(const Target& target, const std::co
   std::complex<double> change = 0;
   for (Index i = 0; i < target.nodes; ++i)
     change += target.weights[i] * (line[(target.start + i) * stride] - base);
-  if (quantity_ == Quantity::kWave || target.nodes == 1) return base + change;
+  if (target.nodes == 1) return base;
+  if (quantity_ == Quantity::kWave) return base + change;
 
   const auto at = [&](Index i) { return line[i * stride].real(); };
   if (std::isnan(change.real())) {
+    if (quantity_ == Quantity::kLevel) return line[target.nearest * stride];
     const auto weight = [&](Index i) {
       return std::isnan(at(target.start + i)) ? -1 : std::fabs(target.weights[i]);
     };

@@ -13,9 +13,13 @@
 namespace quench::io {
 
 enum class Quantity : std::uint8_t {
-  kWave,   // 0 outside the old box
-  kLevel,  // keeps its edge values there, and does not overshoot at a jump
+  kWave,         // 0 outside the old box
+  kLevel,        // keeps its edge values there, and does not overshoot at a jump
+  kMaskedLevel,  // a level with gaps, near which a point takes the nearest value that is no gap
+  kLabel,        // takes the nearest value
 };
+
+bool is_evenly_spaced(std::span<const double> points);
 
 class AxisResampler {
  public:
@@ -23,7 +27,7 @@ class AxisResampler {
 
   static constexpr Index kMostNodes = 12;
 
-  // A level that is missing. A point near some takes the nearest value that is not.
+  // A level that is missing. Near one, a plain level takes the nearest value, missing or not.
   static constexpr std::complex<double> kGap{std::numeric_limits<double>::quiet_NaN(), 0};
 
   // `from` must rise. The old box reaches half a spacing beyond its ends.
@@ -46,6 +50,7 @@ class AxisResampler {
     std::array<double, kMostNodes> weights{};
     Index below = 0;  // the nearest old points on either side, or the end point twice
     Index above = 0;
+    Index nearest = 0;
   };
 
   [[nodiscard]] Target aim(std::span<const double> from, double x) const;

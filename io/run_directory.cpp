@@ -1,12 +1,16 @@
 #include "io/run_directory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <thread>
 
+#include "io/diagnostics_table.hpp"
 #include "io/series/names.hpp"
+#include "io/setup.hpp"
 #include "solvers/errors.hpp"
 
 namespace quench::io {
@@ -67,6 +71,21 @@ bool begins_with(const fs::path& path, const std::string& opening) {
   return text == opening;
 }
 
+// The log is no sign of a run, because users send the program's output to files of that name.
+bool holds_run(const fs::path& directory) {
+  return fs::exists(directory / kOverwriteMark) || !checkpoint_numbers(directory).empty() ||
+         begins_with(directory / kDiagnosticsFile, DiagnosticsTable::kHeaderOpening) ||
+         is_setup(directory / kSetupFile);
+}
+
+bool log_tells_of_checkpoint(const fs::path& directory) {
+  std::ifstream log(directory / kLogFile);
+  for (std::string line; std::getline(log, line);) {
+    if (line.starts_with(kCheckpointNotice)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
@@ -83,6 +102,28 @@ std::vector<Index> checkpoint_numbers(const fs::path& directory) {
   return numbers;
 }
 
+std::vector<Index> state_numbers(const fs::path& directory) {
+  std::vector<Index> numbers;
+  for (const std::string& name : files_in(directory, "")) {
+    if (name == state_file(number_in(name))) numbers.push_back(number_in(name));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+Traces traces_in(const fs::path& directory) {
+  if (!holds_run(directory) || fs::exists(directory / kOverwriteMark)) return Traces::kNone;
+  if (!state_numbers(directory).empty() || log_tells_of_checkpoint(directory))
+    return Traces::kRestartPoint;
+  Traces most = Traces::kNoFrames;
+  for (const std::string& name : our_files(directory)) {
+    const fs::path folder = fs::path(name).parent_path();
+    if (name.ends_with(kDraftSuffix) || folder.empty()) continue;
+    most = std::max(most, folder == kCheckpointFolder ? Traces::kRestartPoint : Traces::kFrames);
+  }
+  return most;
+}
+
 RunDirectory::RunDirectory(fs::path path, Earlier earlier)
     : path_(std::move(path)), earlier_(earlier) {
   if (path_.empty()) throw InputError("--output: expected a directory's name");
@@ -93,7 +134,9 @@ RunDirectory::RunDirectory(fs::path path, Earlier earlier)
     throw InputError(ancestor.string() + ": this is a file; choose another --output");
   }
   if (fs::exists(path_)) lock(folder_.emplace(path_, File::Mode::kRead));
-  if (begins_with(path_ / kLogFile, kLogOpening)) lock_log();
+  held_run_ = holds_run(path_);
+  // A run that is read-only may still be found to have finished.
+  if (held_run_ && access((path_ / kLogFile).c_str(), W_OK) == 0) lock_log();
   check_contents();
 }
 
@@ -104,6 +147,12 @@ void RunDirectory::refuse(const std::string& cause) const {
 void RunDirectory::lock_log() {
   if (!folder_) lock(folder_.emplace(path_, File::Mode::kRead));
   if (!log_) lock(log_.emplace(path_ / kLogFile, File::Mode::kAppend));
+}
+
+void RunDirectory::replace_log(std::string_view text) {
+  write_whole(path_ / kLogFile, text);
+  log_.reset();
+  lock_log();
 }
 
 void RunDirectory::lock(const File& file) const {
@@ -117,13 +166,14 @@ void RunDirectory::lock(const File& file) const {
 }
 
 void RunDirectory::check_contents() const {
-  const std::vector<std::string> files = our_files(path_);
-  if (files.empty() ||
-      (files == std::vector<std::string>{kLogFile} && fs::is_empty(path_ / kLogFile))) {
-    return;
-  }
-  if (!begins_with(path_ / kLogFile, kLogOpening) &&
-      !begins_with(path_ / kDiagnosticsFile, "stage,step,t") && checkpoint_numbers(path_).empty()) {
+  std::vector<std::string> files = our_files(path_);
+  // A job that was killed at its very start leaves these.
+  std::erase_if(files, [&](const std::string& name) {
+    return name == Draft::path_for(kDiagnosticsFile) ||
+           (name == kLogFile && fs::is_empty(path_ / name));
+  });
+  if (files.empty()) return;
+  if (!held_run_) {
     refuse(
         fmt::format("a run would replace {}, which Quench did not write; choose another --output",
                     (path_ / files.front()).string()));
@@ -146,33 +196,50 @@ void RunDirectory::protect(const std::vector<fs::path>& inputs) const {
   }
 }
 
-File RunDirectory::claim_afresh() {
-  if (std::error_code error; !fs::create_directories(path_, error) && error) {
-    throw std::system_error(error, path_.string() + ": cannot make the run directory");
-  }
-  // Another job may have come, and even gone, since the check.
-  if (!log_ && begins_with(path_ / kLogFile, kLogOpening) && earlier_ != Earlier::kOverwrite) {
-    refuse("another run has just taken this directory");
-  }
-  lock_log();
-  // The summary first, so that what is left if the job dies does not pass for a finished run.
-  remove_summary();
+// Under the mark, so that what a kill leaves of the run does not pass for the whole of it.
+void RunDirectory::delete_run() {
+  remove_summary();  // which also makes room for the mark on a full disk
+  File(path_ / kOverwriteMark, File::Mode::kAppend).close();
+  sync_path(path_);
+  std::set<fs::path> folders;
   for (const std::string& name : our_files(path_)) {
     if (name != kLogFile) fs::remove(path_ / name);
+    folders.insert((path_ / name).parent_path());
   }
+  for (const fs::path& folder : folders) sync_path(folder);
   for (const std::string& view : views_in(path_)) {
     std::error_code not_empty;
     fs::remove(path_ / SeriesName::of_view(view).folder(), not_empty);
   }
   if (begins_with(path_ / kReportFile, kReportOpening)) fs::remove(path_ / kReportFile);
-  log_->cut_back(0);
-  return std::move(*log_);
+  replace_log("");
 }
 
-File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::path>& damaged) {
+std::optional<File> RunDirectory::claim_afresh() {
+  if (std::error_code error; !fs::create_directories(path_, error) && error) {
+    throw std::system_error(error, path_.string() + ": cannot make the run directory");
+  }
   lock_log();
+  // Another job may have come, and even gone, since the check.
+  if (holds_run(path_)) {
+    if (!held_run_ && earlier_ != Earlier::kOverwrite)
+      refuse("another run has just taken this directory");
+    delete_run();
+  }
+  // The header marks the directory as a run's, before there is anything else of one.
+  write_whole(path_ / kDiagnosticsFile, std::string(DiagnosticsTable::kHeaderOpening) + "\n");
+  fs::remove(path_ / kOverwriteMark);
+  if (log_.value().size() > 0) return std::nullopt;
+  return File(path_ / kLogFile, File::Mode::kAppend);
+}
+
+File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::path>& superseded,
+                                   const std::vector<fs::path>& damaged) {
+  lock_log();
+  if (fs::hard_link_count(path_ / kLogFile) > 1) replace_log(read_whole(path_ / kLogFile));
   for (const fs::path& file : damaged)
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
+  for (const fs::path& file : superseded) fs::remove(file);
   for (const std::string& name : our_files(path_)) {
     const Index number = number_in(name);
     const bool is_of_stage = name == state_file(number) || name == part_file(number);
@@ -180,7 +247,7 @@ File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::pat
       fs::remove(path_ / name);
     }
   }
-  return std::move(*log_);
+  return {path_ / kLogFile, File::Mode::kAppend};
 }
 
 }  // namespace quench::io

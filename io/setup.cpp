@@ -1,5 +1,6 @@
 #include "io/setup.hpp"
 
+#include "io/files.hpp"
 #include "io/json.hpp"
 #include "io/version.hpp"
 
@@ -14,6 +15,15 @@ JsonList json_list(const Range& values, std::size_t count) {
 }
 
 }  // namespace
+
+bool is_setup(const std::filesystem::path& path) try {
+  constexpr std::uintmax_t kMostBytes = 1 << 24;  // several times those of the longest deck's
+  if (file_size(path) > kMostBytes) return false;
+  const JsonObject setup = parse_json(read_whole(path));
+  return setup["format"].is_integer() && setup["stages"][0]["periodic"].is_array();
+} catch (const std::runtime_error&) {
+  return false;
+}
 
 std::string print_setup(const Problem& problem) {
   JsonList stages;

@@ -1,6 +1,7 @@
 // setup.json: what the deck's formulas came to, for programs that cannot evaluate them.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "solvers/problem.hpp"
@@ -8,5 +9,7 @@
 namespace quench::io {
 
 std::string print_setup(const Problem& problem);
+// Whether there is such a file, and Quench wrote it.
+bool is_setup(const std::filesystem::path& path);
 
 }  // namespace quench::io

@@ -1,6 +1,6 @@
 #include "io/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -74,6 +74,10 @@ std::string print_summary(const Summary& summary) {
   if (summary.vortices.count > 0) object.insert("vortices", print_length(summary.vortices));
   if (!summary.error.empty()) object.insert("error", summary.error);
   if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
+  if (summary.failed_stage > 0) object.insert("failed_stage", summary.failed_stage);
+  JsonObject inputs;
+  for (const auto& [key, checksum] : summary.inputs) inputs.insert(key, checksum);
+  if (!inputs.empty()) object.insert("inputs", std::move(inputs));
   return print_json(object);
 }
 
@@ -94,6 +98,14 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
       summary.views[std::string(name)] = parse_length(toml::node_view(node));
   }
   if (root["vortices"]) summary.vortices = parse_length(root["vortices"]);
+  if (const JsonObject* inputs = root["inputs"].as_table()) {
+    for (const auto& [key, checksum] : *inputs)
+      summary.inputs.emplace(key.str(), checksum.value_or(""));
+  }
+  // Format 1 does not say which stage failed, nor how.
+  const bool failed_in_last = member<Index>(root, "format") == 1 && summary.status == kFailed;
+  summary.failed_stage =
+      root["failed_stage"].value_or(failed_in_last ? std::ssize(summary.stages) : 0);
   if (summary.status == kFinished && summary.stages.empty())
     throw std::runtime_error("it has no stage");
   return summary;

@@ -36,8 +36,13 @@ struct SeriesLength {
 constexpr const char* kFinished = "finished";
 constexpr const char* kStopped = "stopped";
 constexpr const char* kFailed = "failed";
+constexpr const char* kUnsynced = "unsynced";  // of a state that does not vouch for earlier output
 
-// How far a run has come. A checkpoint holds one too.
+// In hexadecimal, by the keys of Deck::input_arrays.
+using InputChecksums = std::map<std::string, std::string>;
+
+// How far a run has come. A checkpoint holds one too, and a state one that lists only its own
+// stage.
 struct Summary {
   std::string status{};
   std::string device{};  // "gpu" or "cpu"
@@ -50,6 +55,8 @@ struct Summary {
   SeriesLength vortices{};
   std::string error{};
   std::string stopped_by{};
+  Index failed_stage = 0;  // from 1, if the run ended with a NumericalError
+  InputChecksums inputs{};
 };
 
 std::string print_summary(const Summary& summary);

@@ -9,6 +9,9 @@ namespace quench::io {
 // vortices.csv, for one rank to write.
 class VortexTable {
  public:
+  // Throws an InputError if there is a table that cannot be read.
+  static void require_readable(const std::filesystem::path& path);
+
   // Keeps an earlier table's rows as far as that series went.
   VortexTable(std::filesystem::path path, const SeriesLength& earlier);
 

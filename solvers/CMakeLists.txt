@@ -1,5 +1,6 @@
 add_library(quench_solvers STATIC
   cell_corners.cpp
+  compensated_sum.cpp
   derivatives.cpp
   description.cpp
   faults.cpp
@@ -7,6 +8,7 @@ add_library(quench_solvers STATIC
   finite_check.cpp
   interpolation.cpp
   memory.cpp
+  output_map.cpp
   pierced_face.cpp
   probes.cpp
   problem.cpp

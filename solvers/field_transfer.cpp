@@ -32,17 +32,14 @@ PointwiseSpec counting_non_finite(const Domain& domain) {
 
 Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
                  Precision precision, Index stride)
-    : domain_(domain) {
-  const Block sampled = thinned(domain.block(Layout::kHome), stride);
+    : domain_(domain), sampled_(thinned(domain.block(Layout::kHome), stride)) {
   formula::Rewriter resolve = resolver(std::move(variables));
   formula::Rewriter locate = domain.grid().locator();
   for (const auto& [name, formula] : fields) {
-    const ArrayType type{formula.value.complex, precision};
     PointwiseSpec spec = domain.pointwise();
-    spec.arrays.push_back(type);
+    spec.arrays.push_back({formula.value.complex, precision});
     spec.outputs.push_back({kStagingSlot, formula.value.each_part(resolve).each_part(locate)});
-    fields_.push_back(
-        {name, type, staged_pieces(domain, sampled, type), domain.backend().prepare(spec)});
+    fields_.push_back({name, {domain.backend(), std::move(spec)}});
   }
 }
 
@@ -51,17 +48,28 @@ std::vector<ArraySource> Sampler::sample(const State& state, const Clock& clock)
   std::vector<ArraySource> sources;
   sources.reserve(fields_.size());
   for (const Sampled& field : fields_) {
-    sources.push_back({field.name, field.type, field.pieces,
-                       [this, &field, views, clock](const Block& piece, std::byte* host) {
-                         run_on_piece(domain_, *field.map, views, piece, host, field.type, clock);
+    const OutputMap& map = field.map;
+    sources.push_back({field.name, map.type(), staged_pieces(domain_, sampled_, map.type()),
+                       [this, &map, views, clock](const Block& piece, std::byte* host) {
+                         run_on_piece(domain_, map.operation(), views, piece, host, map.type(),
+                                      clock);
                        }});
   }
   return sources;
 }
 
+std::vector<ArraySource> Sampler::sample_in_range(const State& state, const Clock& clock) {
+  std::vector<View> views = state.views(domain_, Layout::kHome);
+  for (View& view : views) view = view.narrowed(domain_.block(Layout::kHome), sampled_);
+  for (Sampled& field : fields_)
+    field.map.fit(domain_.ranks().fold(field.map.largest({sampled_, views, clock}), Fold::kMax));
+  return sample(state, clock);
+}
+
 Index Sampler::pieces() const {
   Index count = 0;
-  for (const Sampled& field : fields_) count += std::ssize(field.pieces);
+  for (const Sampled& field : fields_)
+    count += std::ssize(staged_pieces(domain_, sampled_, field.map.type()));
   return count;
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "solvers/domain/pass.hpp"
+#include "solvers/output_map.hpp"
 #include "solvers/problem.hpp"
 
 namespace quench {
@@ -30,18 +31,19 @@ class Sampler {
   // Collective. The sources refer to `state` and to this sampler.
   std::vector<ArraySource> sample(const State& state, const Clock& clock);
 
+  // Collective. As sample(), but a field beyond the range of single precision comes in double.
+  std::vector<ArraySource> sample_in_range(const State& state, const Clock& clock);
   // In all of this rank's sources.
   [[nodiscard]] Index pieces() const;
 
  private:
   struct Sampled {
     std::string name;
-    ArrayType type;
-    std::vector<Block> pieces;
-    std::unique_ptr<Operation> map;
+    OutputMap map;
   };
 
   Domain& domain_;
+  Block sampled_;  // this rank's points
   std::vector<Sampled> fields_;
 };
 

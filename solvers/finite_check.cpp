@@ -1,6 +1,6 @@
 #include "solvers/finite_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -53,10 +53,12 @@ void require_finite_at(const Probe& probe, const Clock& clock) {
       fmt::format("{} is not finite at the probe, t = {:g}", probe.formula.origin, clock[kTime]));
 }
 
-std::vector<Formula> slice_formulas(const Stage& stage, const Grid& grid) {
+std::vector<Formula> slice_formulas(const Stage& stage) {
   std::vector<Formula> formulas;
   for (const OutputView& view : stage.observables.views) {
-    const auto place = [&](const Expr& part) { return placed_at(part, grid, view.axes, view.at); };
+    const auto place = [&](const Expr& part) {
+      return placed_at(part, stage, view.axes, view.at, Interpolation::kNodes);
+    };
     for (const auto& [name, formula] : view.fields) {
       if (view.is_sum) continue;
       formulas.push_back({formula.value.each_part(place),
@@ -116,7 +118,7 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
     std::ranges::copy(stage.observables.formulas(stage.part), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
-    require_finite(domain, slice_formulas(stage, stage.grid), stage.clock_at(0), sample);
+    require_finite(domain, slice_formulas(stage), stage.clock_at(0), sample);
     std::ranges::copy(problem.check_stage(index, domain, sample), std::back_inserter(warnings));
   }
   return warnings;

@@ -40,6 +40,7 @@ struct Interpolation {
   // What the terms read, if that is not the state.
   std::vector<Field*> fields{};
   const Tables* tables = nullptr;
+  Index nodes = kNodes;  // along each axis: 4 if it is cubic, and 2 if linear
 
   // An operation with the slots of the fields and the tables declared.
   [[nodiscard]] PointwiseSpec pointwise(const Domain& domain) const;
@@ -54,8 +55,9 @@ struct Interpolation {
   [[nodiscard]] Inputs inputs(Domain& domain, const State& state) const;
 };
 
-// `formula` with its coordinates along `axes` fixed. Draws and arrays take the nearest point.
-formula::Expr placed_at(const formula::Expr& formula, const Grid& grid, AxisSet axes,
-                        const std::array<double, kAxes>& position);
+// `formula` with its coordinates along `axes` fixed. Arrays are interpolated through so many nodes,
+// as the fields are. Draws and labels take the nearest point.
+formula::Expr placed_at(const formula::Expr& formula, const Stage& stage, AxisSet axes,
+                        const std::array<double, kAxes>& position, Index nodes);
 
 }  // namespace quench

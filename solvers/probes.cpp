@@ -98,7 +98,8 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
 
 double Probes::evaluate(const Probe& probe, std::span<const double> sums,
                         const Clock& clock) const {
-  const Expr placed = placed_at(probe.formula.value.re, domain_.grid(), kAllAxes, probe.at);
+  const Expr placed =
+      placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
   const std::vector<Expr> constants(sums.begin(), sums.end());
   return frozen(resolver(interpolation_.variables(constants))(placed), clock).constant();
 }

@@ -54,7 +54,7 @@ Viewer::Viewer(Domain& domain, const Stage& stage, const OutputView& view,
     PointwiseSpec spec{.arrays = std::vector(1 + terms_.size(), kTotal),
                        .outputs = {{0, formula.value.each_part(domain.grid().locator())}}};
     spec.arrays.front() = type;
-    finishers_.push_back({name, type, domain.backend().prepare(spec)});
+    finishers_.push_back({name, {domain.backend(), std::move(spec)}});
   }
 }
 
@@ -96,7 +96,8 @@ std::vector<NamedFormula> Viewer::plan_slice(const Stage& stage) {
   std::vector<NamedFormula> fields = view_.fields;
   for (NamedFormula& field : fields) {
     field.formula.value = field.formula.value.each_part([&](const Expr& part) {
-      return keep_terms(resolve(placed_at(part, domain_.grid(), view_.axes, view_.at)));
+      return keep_terms(
+          resolve(placed_at(part, stage, view_.axes, view_.at, interpolation_.nodes)));
     });
   }
   if (!stage.part.is_constant() &&
@@ -183,7 +184,14 @@ void Viewer::sum_second_axis() {
 }
 
 bool Viewer::reduce(const State& state, const Clock& clock) {
-  if (terms_.empty()) return true;
+  const bool is_finite = terms_.empty() || add_up(state, clock);
+  const Block frame = flattened(plane_, view_.axes);
+  for (Finisher& field : finishers_)
+    field.map.fit(field.map.largest({frame, finisher_arrays({}, frame), clock}));
+  return is_finite;
+}
+
+bool Viewer::add_up(const State& state, const Clock& clock) {
   Backend& backend = domain_.backend();
   const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state);
   const std::span<double> totals = host_totals();
@@ -205,21 +213,27 @@ bool Viewer::reduce(const State& state, const Clock& clock) {
   return domain_.ranks().fold(is_finite ? 1 : 0, Fold::kMin) != 0;
 }
 
+std::vector<View> Viewer::finisher_arrays(const View& output, const Block& piece) const {
+  std::vector views{output};
+  for (Index term = 0; term < std::ssize(terms_); ++term) {
+    std::byte* const total = host_totals_.get() + term * kTotal.bytes(plane_.count);
+    views.push_back(View::dense(total, kTotal, plane_.count).narrowed(plane_, piece));
+  }
+  return views;
+}
+
 std::vector<ArraySource> Viewer::sources(const Clock& clock, Index piece_bytes) const {
   std::vector<ArraySource> all;
   for (const Finisher& field : finishers_) {
-    const auto fetch = [this, &field, clock](const Block& piece, std::byte* host) {
-      std::vector views{View::dense(host, field.type, piece.count)};
-      for (Index term = 0; term < std::ssize(terms_); ++term) {
-        std::byte* const total = host_totals_.get() + term * kTotal.bytes(plane_.count);
-        views.push_back(View::dense(total, kTotal, plane_.count).narrowed(plane_, piece));
-      }
-      field.map->run({piece, views, clock});
+    const OutputMap& map = field.map;
+    const auto fetch = [this, &map, clock](const Block& piece, std::byte* host) {
+      const View output = View::dense(host, map.type(), piece.count);
+      map.operation().run({piece, finisher_arrays(output, piece), clock});
       domain_.backend().synchronize();
     };
     all.push_back(
-        {field.name, field.type,
-         pieces_of(flattened(plane_, view_.axes), piece_bytes / field.type.element_bytes()),
+        {field.name, map.type(),
+         pieces_of(flattened(plane_, view_.axes), piece_bytes / map.type().element_bytes()),
          fetch});
   }
   return all;

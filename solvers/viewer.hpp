@@ -11,7 +11,7 @@ namespace quench {
 
 class Viewer {
  public:
-  // The view and the stage must outlive it. Fields come out in `precision`.
+  // The view and the stage must outlive it. Fields come out in `precision`, if they fit it.
   Viewer(Domain& domain, const Stage& stage, const OutputView& view, const Variables& variables,
          const Interpolation& interpolation, Precision precision);
 
@@ -27,8 +27,7 @@ class Viewer {
  private:
   struct Finisher {
     std::string name;
-    ArrayType type;
-    std::unique_ptr<Operation> map;
+    OutputMap map;
   };
 
   // Each fills terms_, and gives the fields as formulas of the terms' totals.
@@ -36,11 +35,15 @@ class Viewer {
   std::vector<NamedFormula> plan_slice(const Stage& stage);
   [[nodiscard]] std::unique_ptr<Operation> prepare_adding(int layers) const;
 
+  // Collective. Leaves the totals on the root's host, and says whether they are all finite.
+  bool add_up(const State& state, const Clock& clock);
   void add_sum(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
   void add_slice(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
   void add(Operation& adding, const Interpolation::Inputs& inputs, const Block& layer,
            std::span<const double> scalars, std::byte* totals) const;
   void sum_second_axis();
+  // The arrays of a finisher on a piece of the plane, which it writes to `output`.
+  [[nodiscard]] std::vector<View> finisher_arrays(const View& output, const Block& piece) const;
   [[nodiscard]] std::span<double> host_totals() const;
 
   Domain& domain_;

@@ -40,6 +40,7 @@ add_executable(unit_tests
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/launch_order_test.cpp
+  kernels/logic_test.cpp
   kernels/operators_test.cpp
   kernels/pointwise_test.cpp
   kernels/stencil_test.cpp
@@ -65,14 +66,27 @@ target_compile_options(unit_tests PRIVATE -O1)  # more takes longer to compile t
 quench_compile_by_folder(quench_test_support)
 quench_compile_by_folder(unit_tests)
 
+# NVRTC's tests with another NVRTC than the toolkit's, which `make test-fetched` fetches. The
+# library that comes first on the command line gets the calls.
+if(QUENCH_HAS_CUDA AND EXISTS "${QUENCH_OLDEST_NVRTC}")
+  add_executable(oldest_nvrtc_tests solvers/nvrtc_test.cpp)
+  target_compile_options(oldest_nvrtc_tests PRIVATE -O1)
+  target_link_libraries(oldest_nvrtc_tests PRIVATE
+    -Wl,--push-state,--no-as-needed ${QUENCH_OLDEST_NVRTC} -Wl,--pop-state quench_test_support)
+  # NVRTC loads its builtins itself, and only this older kind of path reaches that far.
+  target_link_options(oldest_nvrtc_tests PRIVATE -Wl,--disable-new-dtags)
+endif()
+
 # The program as a build without VTK makes it.
 add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
 target_link_libraries(quench_without_vtk PRIVATE quench_app)
 
-foreach(disk failing_writes network_disk)
-  add_library(${disk} MODULE support/${disk}.cpp)
-  target_compile_options(${disk} PRIVATE -Wall -Wextra)
+foreach(stand_in failing_writes network_disk old_driver sudden_death)
+  add_library(${stand_in} MODULE support/${stand_in}.cpp)
+  target_compile_options(${stand_in} PRIVATE -Wall -Wextra)
 endforeach()
+set_target_properties(old_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY old_driver)
 
 # Code that this build would otherwise never compile.
 add_library(compiled_only OBJECT emulator/device_code.cpp fuzz/deck_fuzzer.cpp
@@ -104,7 +118,8 @@ set(on_four_ranks ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:unit_tests>)
 # Ranks that yield while they wait would lose their core to a busy neighbour at every message.
 set(politely nice -n 19)
 
-quench_test(units ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*")
+quench_test(units ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=-*/Gpu*:*/Emulated*:Emulator.*:Nvrtc.*:*Transp*:LongRuns.*")
+quench_test(long_runs ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=LongRuns.*")
 quench_test(units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Cpu:*HeatBlocking*/Cpu:*StageFusion*/Cpu:Blocks.*:Series.*")
 quench_test(cuda_emulated ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*/Emulated*:Emulator.*-*Devices.*:*Mixtures.*:*HeatBlocking*:*StageFusion*:*Transp*")
 quench_test(cuda_emulated_solvers ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=*Devices.*/Emulated*:*Mixtures.*/Emulated*")
@@ -127,12 +142,18 @@ foreach(folder postprocess manual)
   endif()
 endforeach()
 quench_test(mishaps ${pytest} tests/program -m "long and not gpu" --ignore tests/program/test_references.py)
-set_tests_properties(mishaps references_on_three_ranks cuda_emulated_solvers cuda_emulated_on_four_ranks
+set_tests_properties(long_runs mishaps references_on_three_ranks cuda_emulated_solvers cuda_emulated_on_four_ranks
   PROPERTIES LABELS long)
 
 quench_test(installing ${pytest} tests/installing)
 quench_test(paraview ${pytest} tests/paraview)
-set_tests_properties(installing paraview PROPERTIES LABELS fetches)
+if(TARGET oldest_nvrtc_tests)
+  quench_test(cuda_oldest ${CMAKE_COMMAND} -E env EXPECTED_NVRTC=12.0 $<TARGET_FILE:oldest_nvrtc_tests> "--gtest_filter=-*InRegisters")
+else()
+  quench_test(cuda_oldest ${CMAKE_COMMAND} -E echo "no NVRTC 12.0, or no CUDA toolkit")
+  set_tests_properties(cuda_oldest PROPERTIES SKIP_REGULAR_EXPRESSION "no NVRTC")
+endif()
+set_tests_properties(cuda_oldest installing paraview PROPERTIES LABELS fetches)
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
 quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu:*StageFusion*/Gpu")

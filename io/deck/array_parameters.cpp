@@ -1,10 +1,9 @@
 #include "io/deck/array_parameters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "io/hdf5/array_file.hpp"
 #include "kernels/formula/parser.hpp"
 #include "kernels/low_pass.hpp"
 #include "solvers/domain/domain.hpp"
@@ -22,6 +21,7 @@ constexpr Index kValuesPerRead = Index{1} << 22;
 Expr at_nearest_cell(LookupTable table, const Grid& grid) {
   std::array<Expr, kAxes> cell;
   for (int axis = 0; axis < grid.dimensions; ++axis) {
+    if (grid.points[axis] == 1) continue;
     const Expr cells_from_face =
         (Expr::coordinate(axis) - grid.lower[axis]) * (1 / grid.spacing(axis));
     cell[axis] = clamp(Expr::apply(formula::Op::kFloor, cells_from_face), 0,
@@ -39,20 +39,21 @@ formula::Value ArrayParameters::read(const Entry& entry) {
 }
 
 formula::Value ArrayParameters::load(const Entry& entry) {
-  const std::optional<Entry> dataset = entry.find("dataset");
-  const StoredArray stored{folder_ / entry.require("file").text(),
-                           dataset ? dataset->text() : entry.name(), entry.origin()};
-  const ArrayForm form = find_array(stored).value_or(ArrayForm{grid_.dimensions, false});
-  Grid spanned = grid_;
-  spanned.dimensions = std::clamp(form.dimensions, 1, grid_.dimensions);
-  std::fill(spanned.points.begin() + spanned.dimensions, spanned.points.end(), 1);
-  const ArrayFile file = open_array_file(stored, spanned, Quantity::kLevel);
+  StoredArray stored{folder_ / entry.require("file").text(),
+                     entry.get("dataset", entry.name()).text(), entry.origin(), grid_, periodic_};
+  stored_[entry.key()] = stored;
+  const ArrayForm form = find_array(stored).value_or(ArrayForm{});
+  Grid& spanned = stored.grid;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(form.axes & axis_bit(axis))) spanned.points[axis] = 1;
+  }
+  const ArrayFile file = open_array_file(stored, Quantity::kLevel);
   if (spanned.whole().points() > kMaxValues) {
     entry.fail(
         fmt::format("an array may cover at most 2^30 points, not {}", spanned.describe_shape()));
   }
 
-  std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}});
+  std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}, !form.has_labels});
   for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
   const ArrayFile::Reader read = file.open();
   for (const Block& piece : pieces_of(spanned.whole(), kValuesPerRead)) {
@@ -81,6 +82,7 @@ Expr ArrayParameters::smooth_noise(const formula::Call& call) {
   const Expr white = formula::functions().at("noise").build({{}, call.key}).re;
   auto table = std::make_shared<LookupTable>(
       low_passed(white, grid_.points, {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
+  table->samples_field = true;
   bytes_ += ArrayType{false}.bytes(grid_.points);
   return known->second =
              Expr::lookup(std::move(table), Expr::index(0), Expr::index(1), Expr::index(2));

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "io/deck/entry.hpp"
+#include "io/hdf5/array_file.hpp"
 #include "kernels/formula/functions.hpp"
 #include "solvers/description.hpp"
 
@@ -12,8 +13,8 @@ namespace quench::io {
 
 class ArrayParameters {
  public:
-  ArrayParameters(std::filesystem::path folder, const Grid& grid)
-      : folder_(std::move(folder)), grid_(grid) {}
+  ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic)
+      : folder_(std::move(folder)), grid_(grid), periodic_(periodic) {}
 
   // `entry` is { file = ..., dataset = ... }.
   formula::Value read(const Entry& entry);
@@ -23,12 +24,16 @@ class ArrayParameters {
 
   // What every rank holds of those read so far.
   [[nodiscard]] Index bytes() const { return bytes_; }
+  // The arrays that it has read, by their entries' keys.
+  [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }
 
  private:
   formula::Value load(const Entry& entry);
 
   std::filesystem::path folder_;
   Grid grid_;
+  AxisSet periodic_;
+  std::map<std::string, StoredArray> stored_;
   std::map<std::string, formula::Value> files_;                       // by the entry's key
   std::map<std::pair<std::uint64_t, double>, formula::Expr> noises_;  // by key and k_max
   Index bytes_ = 0;

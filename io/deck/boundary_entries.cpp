@@ -1,35 +1,45 @@
 #include "io/deck/boundary_entries.hpp"
 
 #include "io/deck/sections.hpp"
+#include "kernels/formula/spelling.hpp"
 
 namespace quench::io {
 
-void BoundaryEntries::update(const Entry& table, int dimensions,
-                             std::vector<std::string> other_keys) {
-  other_keys.insert(other_keys.begin(),
-                    {"x", "y", "z", "x_min", "x_max", "y_min", "y_max", "z_min", "z_max"});
-  table.allow_only(other_keys);
-  for (const bool names_one_end : {false, true}) {
-    for (int face = 0; face < std::ssize(faces_); ++face) {
-      const std::string end = face % 2 == 0 ? "_min" : "_max";
-      const std::optional<Entry> entry =
-          table.find(kAxisNames[face / 2] + (names_one_end ? end : ""));
-      if (!entry) continue;
-      if (face / 2 >= dimensions) refuse_missing_axis(*entry, dimensions);
-      faces_[face] = entry;
-      last_set_[face / 2] = face;
-    }
+BoundaryEntries::BoundaryEntries(std::string usual, KindOf kind_of, bool has_surface)
+    : usual_(std::move(usual)), kind_of_(std::move(kind_of)), has_surface_(has_surface) {}
+
+// A key's default is the word that its faces have so far. A table of conditions has no such word.
+void BoundaryEntries::take(const Entry& table, const std::string& key, int first, int last) {
+  const auto word_of = [&](int face) {
+    return faces_[face] ? formula::lower_case(faces_[face]->node().value_or(std::string()))
+                        : usual_;
+  };
+  const Entry entry = table.get(key, word_of(first) == word_of(last) ? word_of(first) : "");
+  const bool is_given = table.find(key).has_value();
+  for (int face = first; face <= last; ++face) {
+    if (is_given || !faces_[face]) faces_[face] = entry;
   }
+  if (is_given) last_set_[last / 2] = last;
 }
 
-Boundaries BoundaryEntries::kinds(Boundary otherwise,
-                                  const std::function<Boundary(const Entry&)>& kind_of) const {
-  const auto kind = [&](int face) { return faces_[face] ? kind_of(*faces_[face]) : otherwise; };
+Boundaries BoundaryEntries::update(const Entry& table, int dimensions) {
+  std::vector<std::string> keys{"x",     "y",     "z",     "x_min", "x_max",
+                                "y_min", "y_max", "z_min", "z_max"};
+  if (has_surface_) keys.emplace_back("surface");
+  table.allow_only(keys);
+  if (has_surface_) take(table, "surface", kSurface, kSurface);
   Boundaries boundaries{};
   for (int axis = 0; axis < kAxes; ++axis) {
-    boundaries[axis] = kind(2 * axis);
-    if (kind(2 * axis + 1) == boundaries[axis]) continue;
-    faces_[last_set_[axis]]->fail("one end of an axis cannot be periodic while the other is not");
+    const std::string name = kAxisNames[axis];
+    for (const std::string& key : {name, name + "_min", name + "_max"}) {
+      if (const auto entry = table.find(key); entry && axis >= dimensions)
+        refuse_missing_axis(*entry, dimensions);
+      take(table, key, 2 * axis + (key.ends_with("_max") ? 1 : 0),
+           2 * axis + (key.ends_with("_min") ? 0 : 1));
+    }
+    boundaries[axis] = kind_of_(of(2 * axis));
+    if (kind_of_(of(2 * axis + 1)) == boundaries[axis]) continue;
+    of(last_set_[axis]).fail("one end of an axis cannot be periodic while the other is not");
   }
   return boundaries;
 }

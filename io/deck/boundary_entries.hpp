@@ -1,7 +1,11 @@
-// What a deck has said so far of each face of the box: in [boundary], and then in its stages.
+// The entries that hold for the box's faces, as [boundary] and then each stage's table set them.
 #pragma once
 
+#include <array>
 #include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "io/deck/entry.hpp"
 #include "solvers/domain/grid.hpp"
@@ -10,19 +14,27 @@ namespace quench::io {
 
 class BoundaryEntries {
  public:
-  // Takes the faces that the table names. It may also hold `other_keys`.
-  void update(const Entry& table, int dimensions, std::vector<std::string> other_keys = {});
+  // The face that a heat problem's part has of its own follows the box's.
+  static constexpr int kSurface = kBoxFaces;
+  using KindOf = std::function<Boundary(const Entry&)>;
 
-  // Faces are numbered 2 axis + side.
-  [[nodiscard]] const std::optional<Entry>& of(int face) const { return faces_.at(face); }
+  // `usual` is the word that a face has until a table sets it.
+  BoundaryEntries(std::string usual, KindOf kind_of, bool has_surface = false);
 
-  // Fails if one end of an axis is periodic and the other is not.
-  [[nodiscard]] Boundaries kinds(Boundary otherwise,
-                                 const std::function<Boundary(const Entry&)>& kind_of) const;
+  // `x` sets both of its faces, and `x_min` one, with precedence. Gives the kind of each axis.
+  Boundaries update(const Entry& table, int dimensions);
+  [[nodiscard]] const Entry& of(int face) const { return faces_.at(face).value(); }
+  void clear() { faces_ = {}; }
 
  private:
-  std::array<std::optional<Entry>, std::size_t{2} * kAxes> faces_;
-  std::array<int, kAxes> last_set_{};  // the face of each axis
+  // Sets the faces from `first` to `last`, if the table has that key.
+  void take(const Entry& table, const std::string& key, int first, int last);
+
+  std::string usual_;
+  KindOf kind_of_;
+  bool has_surface_;
+  std::array<std::optional<Entry>, kSurface + 1> faces_;
+  std::array<int, kAxes + 1> last_set_{};  // the face of each axis that a message should blame
 };
 
 }  // namespace quench::io

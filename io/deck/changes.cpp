@@ -1,6 +1,6 @@
 #include "io/deck/changes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -19,8 +19,11 @@ namespace {
 
 using MaybeEntry = std::optional<Entry>;
 
+constexpr double kRoundingOfSteps = 1e-12;
+
 constexpr const char* kAdvice =
-    "--resume allows other output, other later stages, and a longer duration at the same step";
+    "--resume allows other output, other later stages, and another end of the current one at the "
+    "same step. To start again, use --overwrite";
 
 // "stage.dt" for "stage.2.dt". The last part alone could be any name of the user's.
 std::string general_key(const Entry& entry) {
@@ -44,30 +47,30 @@ std::string meaning_of(const Entry& entry) {
   if (std::from_chars(text.data(), end, number).ptr == end) return fmt::format("{}", number);
   static const std::set<std::string> choices{"precision", "stage.kind", "stage.method", "gpe.units",
                                              "gpe.dipolar.kernel"};
-  const bool is_choice = choices.contains(general_key(entry)) ||
-                         formula::lower_case(text) == "hold_norm" ||
-                         entry.key().ends_with("boundary." + entry.name());
+  const bool is_choice =
+      choices.contains(general_key(entry)) || formula::lower_case(text) == "hold_norm" ||
+      formula::lower_case(text) == "insulated" || entry.key().ends_with("boundary." + entry.name());
   return is_choice ? formula::lower_case(text) : text;
 }
 
-bool is_default(const Entry& entry, bool has_own_equations) {
-  static const std::set<std::pair<std::string, std::string>> defaults{
-      {"precision", "double"},
-      {"seed", "1"},
-      {"initial.time", "0"},
-      {"stage.kind", "evolve"},
-      {"stage.method", "split_step"},
-      {"stage.method", "rkl2"},
-      {"stage.order", "4"},
-      {"gpe.units", "natural"},
-      {"gpe.dipolar.kernel", "isolated"},
-      {"gpe.components", "1"}};
-  const std::string key = general_key(entry);
-  if (has_own_equations && key == "stage.method") return meaning_of(entry) == "stencil";
-  return defaults.contains({key, meaning_of(entry)});
+// Whether an entry has the value of `usual`, which has no tables.
+bool has_value_of(const Entry& entry, const Entry& usual) {
+  if (entry.node().is_table()) {  // a face's conditions, which may all be those of an insulated one
+    return meaning_of(usual) == "insulated" &&
+           std::ranges::all_of(entry.members(), [](const Entry& condition) {
+             return meaning_of(condition) == (condition.name() == "flux" ? "0" : "insulated");
+           });
+  }
+  if (!entry.node().is_array()) return meaning_of(entry) == meaning_of(usual);
+  const std::vector<Entry> items = entry.items();
+  if (usual.node().is_array()) return std::ranges::equal(items, usual.items(), has_value_of);
+  // One value stands for a list of them, except that one norm is the total.
+  return entry.key() != "gpe.norm" &&
+         std::ranges::all_of(items, [&](const Entry& item) { return has_value_of(item, usual); });
 }
 
-// A project may have been moved or copied as a whole.
+// For an array without a checksum: one of format 1, or an initial one that has been deleted. A
+// project may have been moved or copied as a whole.
 bool is_same_file(const std::filesystem::path& now, const std::filesystem::path& before) {
   std::error_code missing;
   if (equivalent(now, before, missing)) return true;
@@ -80,7 +83,8 @@ bool is_same_file(const std::filesystem::path& now, const std::filesystem::path&
 
 class Comparison {
  public:
-  explicit Comparison(bool has_own_equations) : has_own_equations_(has_own_equations) {}
+  Comparison(const Entry& deck, const InputChecksums& inputs, const InputChecksums& earlier_inputs)
+      : deck_(deck), inputs_(inputs), earlier_inputs_(earlier_inputs) {}
 
   // Of the keys of two tables, apart from the `free` ones.
   void compare_members(const MaybeEntry& now, const MaybeEntry& before,
@@ -118,19 +122,33 @@ class Comparison {
   }
 
   void compare(const MaybeEntry& now, const MaybeEntry& before) {
-    const auto is_table = [](const MaybeEntry& entry) {
-      return !entry || entry->node().is_table();
-    };
-    if (is_table(now) && is_table(before)) {
-      compare_members(now, before);
-    } else if (now && before) {
+    const Entry& either = now ? *now : before.value();
+    if (now && before && (!now->node().is_table() || !before->node().is_table())) {
       compare_values(*now, *before);
-    } else if (now && !is_default(*now, has_own_equations_)) {
-      now->fail(fmt::format("the run began without this key; {}", kAdvice));
-    } else if (before && !is_default(*before, has_own_equations_)) {
+    } else if (now && before) {
+      compare_members(now, before, compare_arrays(*now));
+    } else if (const MaybeEntry usual = deck_.default_of(either.key());
+               !usual && either.node().is_table()) {
+      compare_members(now, before);
+    } else if (!usual || !has_value_of(either, *usual)) {
+      if (now) now->fail(fmt::format("the run began without this key; {}", kAdvice));
       throw InputError(fmt::format("{}: the run began with this key, which the deck now lacks; {}",
-                                   before->key(), kAdvice));
+                                   either.key(), kAdvice));
     }
+  }
+
+  // Compares the arrays that a table names by their checksums, if it can. Gives the keys that then
+  // no longer matter.
+  [[nodiscard]] std::set<std::string> compare_arrays(const Entry& table) const {
+    const auto now = inputs_.find(table.key());
+    const auto before = earlier_inputs_.find(table.key());
+    if (now == inputs_.end() || before == earlier_inputs_.end()) return {};
+    if (now->second != before->second) {
+      table.require("file").fail(
+          "the run began with other values than this file holds; restore them, or start again with "
+          "--overwrite");
+    }
+    return {"file", "dataset"};
   }
 
   void compare_values(const Entry& now, const Entry& before) {
@@ -160,22 +178,35 @@ class Comparison {
     for (std::string word; words >> word;) names_.insert(word);
   }
 
-  bool has_own_equations_;
+  const Entry& deck_;
+  const InputChecksums& inputs_;
+  const InputChecksums& earlier_inputs_;
   std::multimap<std::string, Pair> parameters_;
   std::set<std::string> names_;
 };
 
+// The last stage's end may move to any time that the run has not reached.
+void require_unreached_end(const Entry& entry, const Stage& stage, double duration,
+                           std::optional<double> elapsed) {
+  const double reached = elapsed.value_or(duration);
+  if (stage.duration >= duration || stage.duration > reached * (1 + kRoundingOfSteps)) return;
+  entry.require("duration")
+      .fail(fmt::format("the stage has already run for {:g}; {}", reached, kAdvice));
+}
+
 // By their values, since they may be formulas of parameters that serve nothing else.
 void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& before,
                    bool is_last) {
-  constexpr double kRounding = 1e-12;
+  if (stage.is_solve() && stage.max_iterations < before.steps) {
+    entry.find("max_iterations")
+        .value_or(entry)
+        .fail(fmt::format("the solve has already taken {} iterations; {}", before.steps, kAdvice));
+  }
   if (is_last && before.duration == 0) return;
-  const bool same_duration = stage.duration == before.duration;
-  if (!same_duration && (!is_last || stage.duration < before.duration)) {
+  if (!is_last && stage.duration != before.duration)
     entry.require("duration")
         .fail(fmt::format("the run began with {}; {}", before.duration, kAdvice));
-  }
-  if (std::fabs(stage.dt() - before.dt) <= kRounding * before.dt) return;
+  if (std::fabs(stage.dt() - before.dt) <= kRoundingOfSteps * before.dt) return;
   const auto steps = [](double dt) {
     return dt > 0 ? fmt::format("steps of {}", dt) : "steps of the solver's choice";
   };
@@ -186,15 +217,13 @@ void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& b
 
 }  // namespace
 
-void require_same_past(const Deck& deck, const std::string& earlier_deck,
-                       std::span<const StageSummary> begun) {
-  const toml::table earlier = parse_document(earlier_deck, "the earlier deck", {});
+void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past) {
+  const toml::table earlier = parse_document(past.deck, "the earlier deck", {});
   const Entry& now = *deck.root;
   const Entry before(earlier);
-  Comparison comparison(now.find("equations").has_value());
+  Comparison comparison(now, inputs, past.inputs);
   comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
   comparison.note_parameters(now.section("parameters"), before.section("parameters"));
-
   if (const auto rates = now.find("equations");
       rates && !deck.problem->stages.front().observables.probes.empty()) {
     const std::string first = before.require("equations").members().front().name();
@@ -205,17 +234,43 @@ void require_same_past(const Deck& deck, const std::string& earlier_deck,
 
   const std::vector<Entry> stages = now.require("stage").items();
   const std::vector<Entry> earlier_stages = before.require("stage").items();
-  if (std::min(stages.size(), earlier_stages.size()) < begun.size()) {
+  if (std::min(stages.size(), earlier_stages.size()) < past.stages.size()) {
     now.require("stage").fail(fmt::format("the run has reached stage {}, which the deck lacks; {}",
-                                          begun.size(), kAdvice));
+                                          past.stages.size(), kAdvice));
   }
-  for (std::size_t i = 0; i < begun.size(); ++i) {
-    comparison.compare_members(stages[i], earlier_stages[i],
-                               {"set", "duration", "dt", "snapshot_every", "diagnostics_every"});
+  for (std::size_t i = 0; i < past.stages.size(); ++i) {
+    const Stage& stage = deck.problem->stages[i];
+    const StageSummary& summary = past.stages[i];
+    const bool is_last = i + 1 == past.stages.size();
+    const bool is_blank = summary.kind.empty();
+    const bool end_may_move = is_last && (!is_blank || past.elapsed);
+    std::set<std::string> free{"set", "max_iterations", "snapshot_every", "diagnostics_every"};
+    if (!is_blank || end_may_move) free.insert("duration");
+    if (!is_blank) free.insert("dt");
+    comparison.compare_members(stages[i], earlier_stages[i], free);
     comparison.note_parameters(stages[i].section("set"), earlier_stages[i].section("set"));
-    compare_steps(stages[i], deck.problem->stages[i], begun[i], i + 1 == begun.size());
+    if (end_may_move && !stage.is_solve())
+      require_unreached_end(stages[i], stage,
+                            is_blank ? *past.elapsed * (1 - kRoundingOfSteps) : summary.duration,
+                            past.elapsed);
+    if (!is_blank) compare_steps(stages[i], stage, summary, is_last);
   }
   comparison.compare_parameters();
+}
+
+// The arrays of [initial] are told apart by their names, since the fields may change their order.
+InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks) {
+  InputChecksums checksums;
+  for (const auto& [key, arrays] : deck.input_arrays) {
+    Checksum sum = 0;
+    for (const StoredArray& array : arrays) {
+      const std::string name = arrays.size() > 1 ? array.dataset : "";
+      sum += point_math::scramble(checksum_of(ranks, array) +
+                                  checksum_of(std::as_bytes(std::span(name)), 0));
+    }
+    checksums[key] = fmt::format("{:016x}", sum);
+  }
+  return checksums;
 }
 
 }  // namespace quench::io

@@ -1,3 +1,4 @@
+// What --resume allows to change in a deck.
 #pragma once
 
 #include "io/deck/deck.hpp"
@@ -5,10 +6,22 @@
 
 namespace quench::io {
 
-// Throws an InputError that names the key, unless `deck` would have taken the same course as the
-// earlier one through the stages that have begun. Its output, its later stages, the parameters that
-// only those use, and the end of the last of these stages may differ.
-void require_same_past(const Deck& deck, const std::string& earlier_deck,
-                       std::span<const StageSummary> begun);
+// What an earlier job did.
+struct Past {
+  std::string deck;
+  // The stages that it began. Those that are blank are known only from the deck.
+  std::vector<StageSummary> stages;
+  // How long the last of them had run; nothing if it had ended.
+  std::optional<double> elapsed{};
+  InputChecksums inputs{};
+};
+
+// Throws an InputError that names the key, unless `deck`, with these input arrays, would have taken
+// the same course. Its output, its later stages, the parameters that only those use, and the end of
+// the last stage begun may differ.
+void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past);
+
+// Collective.
+InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks);
 
 }  // namespace quench::io

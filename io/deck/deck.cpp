@@ -1,6 +1,6 @@
 #include "io/deck/deck.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -40,9 +40,10 @@ Scope read_scope(const Entry& root, EquationReader& equation) {
     return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions());
   };
   // The seed may be a formula of the parameters, whose draws need the seed.
-  Scope scope = with_seed(1);
-  const std::optional<Entry> seed = root.find("seed");
-  return seed ? with_seed(scope.whole(*seed, -kMaxSeed, kMaxSeed)) : scope;
+  constexpr Index kUsualSeed = 1;
+  Scope scope = with_seed(kUsualSeed);
+  const Index seed = scope.whole(root.get("seed", kUsualSeed), -kMaxSeed, kMaxSeed);
+  return seed == kUsualSeed ? scope : with_seed(seed);
 }
 
 // A GPU's kernels hold the indices of points and of sine modes in the run's precision.
@@ -66,25 +67,27 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
     list->fail(fmt::format("a deck may have at most {} stages", kMostStages));
 
   equation.read_boundaries(root.section("boundary"));
-  const std::optional<Entry> first_time = root.section("initial").find("time");
-  double time = first_time ? scope.number(*first_time) : 0;
+  double time = scope.number(root.section("initial").get("time", 0));
   for (const Entry& entry : list->items()) {
     const std::optional<Entry> own_grid = entry.find("grid");
     if (own_grid) scope.suspend_arrays();
+    scope.redefine_fields(equation.fields());
     if (const auto set = entry.find("set")) scope.redefine(*set);
     if (own_grid) {
       grid = read_grid(*own_grid, scope, grid);
       grid_origin = own_grid->origin();
     }
-    if (own_grid || arrays.empty()) scope.read_arrays(arrays.emplace_back(folder, grid));
+    const Boundaries boundaries = equation.read_boundaries(entry.section("boundary"));
+    if (own_grid || arrays.empty())
+      scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries)));
     require_exact_indices(grid, problem.precision, grid_origin);
     Stage& stage = problem.stages.emplace_back(
         read_stage(entry, scope, problem.precision, equation.stage_rules()));
     stage.grid = grid;
     stage.grid_origin = grid_origin;
     stage.start = time;
+    stage.boundaries = boundaries;
     time += stage.duration;
-    equation.read_boundaries(entry.section("boundary"));
     equation.read_stage(entry, scope);
     read_stage_output(root.section("output"), scope, problem, equation.output_defaults(), stage);
   }
@@ -121,7 +124,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
                   bool resumes, Deck& deck) {
   Scope scope = read_scope(root, equation);
   Problem& problem = *equation.problem();
-  if (const auto precision = root.find("precision")) problem.precision = read_precision(*precision);
+  problem.precision = read_precision(root.get("precision", "double"));
   problem.dimensions = read_dimensions(root.require("grid"));
   deck.output = read_output_settings(root.section("output"), scope, problem.precision);
   deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
@@ -130,16 +133,21 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   scope.read_arrays(arrays.front());
 
   const Entry initial = root.section("initial");
-  std::optional<std::filesystem::path> file;
-  if (const auto entry = initial.find("file")) file = folder / entry->text();
-  if (resumes && file && !exists(*file)) {
-    deck.missing_initial =
-        fmt::format("{}: there is no file {}", initial.require("file").origin(), file->string());
-    file.reset();
+  std::optional<InitialFile> file;
+  if (const auto entry = initial.find("file")) {
+    const std::filesystem::path path = folder / entry->text();
+    if (resumes && !exists(path)) {
+      deck.missing_initial = fmt::format("{}: there is no file {}", entry->origin(), path.string());
+    } else {
+      file.emplace(*entry, path, problem.stages.front());
+    }
   }
   equation.read_initial(initial, scope, file);
-  for (const ArrayParameters& of_grid : arrays)
+  if (file) deck.input_arrays[initial.key()] = file->opened();
+  for (const ArrayParameters& of_grid : arrays) {
     deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());
+    for (const auto& [key, array] : of_grid.stored()) deck.input_arrays[key] = {array};
+  }
 }
 
 // Gives the files that a valid deck reads, and makes their paths hold from any directory.

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "io/hdf5/array_file.hpp"
 #include "io/series/names.hpp"
 #include "solvers/problem.hpp"
 
@@ -35,6 +37,8 @@ struct Deck {
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
+  // By the key of the table that names their file: "initial", "parameters.k", "stage.2.set.k".
+  std::map<std::string, std::vector<StoredArray>> input_arrays;
   std::string missing_initial;  // if not empty, why the deck can only resume
   Index array_bytes = 0;        // that each rank holds of parameters from files
 

@@ -12,8 +12,10 @@
 
 namespace quench::io {
 
-Entry::Entry(const toml::node& node, const std::string& parent_key, std::string name)
+Entry::Entry(const toml::node& node, std::shared_ptr<Defaults> defaults,
+             const std::string& parent_key, std::string name)
     : node_(&node),
+      defaults_(std::move(defaults)),
       name_(std::move(name)),
       key_(parent_key.empty() ? name_ : parent_key + "." + name_) {
   const toml::source_region& source = node.source();
@@ -50,7 +52,8 @@ std::vector<Entry> Entry::items() const {
   const toml::array* list = node_->as_array();
   if (list == nullptr) return {*this};
   std::vector<Entry> all;
-  for (const toml::node& item : *list) all.push_back({item, key_, std::to_string(all.size() + 1)});
+  for (const toml::node& item : *list)
+    all.push_back({item, defaults_, key_, std::to_string(all.size() + 1)});
   return all;
 }
 
@@ -64,14 +67,14 @@ const toml::table& Entry::table() const {
 std::vector<Entry> Entry::members() const {
   std::vector<Entry> all;
   for (const toml::key* name : keys_as_written(table()))
-    all.push_back({*table().get(*name), key_, std::string(name->str())});
+    all.push_back({*table().get(*name), defaults_, key_, std::string(name->str())});
   return all;
 }
 
 std::optional<Entry> Entry::find(const std::string& name) const {
   const toml::node* value = table().get(name);
   if (value == nullptr) return std::nullopt;
-  return Entry(*value, key_, name);
+  return Entry(*value, defaults_, key_, name);
 }
 
 Entry Entry::require(const std::string& name) const {
@@ -93,9 +96,26 @@ void Entry::allow_only(const std::vector<std::string>& names) const {
 Entry Entry::section(const std::string& name) const {
   static const toml::table empty;
   if (std::optional<Entry> member = find(name)) return *std::move(member);
-  Entry absent(empty, key_, name);
+  return absent_member(empty, name);
+}
+
+Entry Entry::absent_member(const toml::node& stand_in, const std::string& name) const {
+  Entry absent(stand_in, defaults_, key_, name);
   absent.place_ = key_.empty() ? place_ + ":" : place_;
   return absent;
+}
+
+Entry Entry::with_default(const std::string& name, toml::table holder) const {
+  std::list<toml::table>& known = (*defaults_)[key_.empty() ? name : key_ + "." + name];
+  // Only the last is compared, since a default may differ in each of thousands of stages.
+  if (known.empty() || known.back() != holder) known.push_back(std::move(holder));
+  return absent_member(*known.back().get("value"), name);
+}
+
+std::optional<Entry> Entry::default_of(const std::string& key) const {
+  const auto known = defaults_->find(key);
+  if (known == defaults_->end() || known->second.size() != 1) return std::nullopt;
+  return Entry(*known->second.front().get("value"), defaults_, "", key);
 }
 
 void Entry::require_identifier() const {

@@ -3,6 +3,9 @@
 
 #include <toml++/toml.h>
 
+#include <list>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +14,8 @@ namespace quench::io {
 
 class Entry {
  public:
-  explicit Entry(const toml::table& document) : Entry(document, "", "") {}
+  explicit Entry(const toml::table& document)
+      : Entry(document, std::make_shared<Defaults>(), "", "") {}
 
   [[nodiscard]] const toml::node& node() const { return *node_; }
   [[nodiscard]] const std::string& name() const { return name_; }  // the last part of the key
@@ -25,7 +29,6 @@ class Entry {
   [[nodiscard]] std::string text() const;
   // The position among `words` of this entry's word, in any letter case.
   [[nodiscard]] std::size_t choice(const std::vector<std::string>& words) const;
-  void require_word(const std::string& word) const { static_cast<void>(choice({word})); }
 
   // A list's items. A single value counts as a list of one.
   [[nodiscard]] std::vector<Entry> items() const;
@@ -34,6 +37,20 @@ class Entry {
   [[nodiscard]] std::vector<Entry> members() const;
   [[nodiscard]] std::optional<Entry> find(const std::string& name) const;
   [[nodiscard]] Entry require(const std::string& name) const;
+  // The member of that name, or else one with the value `otherwise`.
+  template <class Value>
+  [[nodiscard]] Entry get(const std::string& name, const Value& otherwise) const {
+    const Entry usual = with_default(name, toml::table{{"value", otherwise}});
+    return find(name).value_or(usual);
+  }
+  // For a member whose absence the reader handles itself: says which value would do the same.
+  template <class Value>
+  void note_default(const std::string& name, const Value& value) const {
+    static_cast<void>(get(name, value));
+  }
+  // The default that the readers of this entry's deck have given for a key such as "gpe.mass".
+  // Nothing if they gave none, or several.
+  [[nodiscard]] std::optional<Entry> default_of(const std::string& key) const;
   void allow_only(const std::vector<std::string>& names) const;
   // The table of that name, or an empty one in its place.
   [[nodiscard]] Entry section(const std::string& name) const;
@@ -42,10 +59,17 @@ class Entry {
   void require_identifier() const;
 
  private:
-  Entry(const toml::node& node, const std::string& parent_key, std::string name);
+  // By key. Each table holds one default, as its member "value".
+  using Defaults = std::map<std::string, std::list<toml::table>>;
+
+  Entry(const toml::node& node, std::shared_ptr<Defaults> defaults, const std::string& parent_key,
+        std::string name);
+  [[nodiscard]] Entry absent_member(const toml::node& stand_in, const std::string& name) const;
+  [[nodiscard]] Entry with_default(const std::string& name, toml::table holder) const;
   [[nodiscard]] const toml::table& table() const;
 
   const toml::node* node_;
+  std::shared_ptr<Defaults> defaults_;  // of the whole deck
   std::string name_;
   std::string key_;
   std::string place_;  // "deck.toml:12:", or "--set"

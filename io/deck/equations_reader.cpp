@@ -1,10 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
-#include "io/hdf5/array_file.hpp"
 #include "kernels/formula/spelling.hpp"
 #include "solvers/equations/problem.hpp"
 
@@ -41,8 +41,8 @@ class EquationsReader final : public EquationReader {
 
   [[nodiscard]] Names fields() const override {
     Names all;
-    for (const NamedFormula& field : problem_->state_fields())
-      all[field.name] = field.formula.value;
+    for (int number = 0; const Unknown& field : problem_->unknowns)
+      all[field.name] = equations::field_value(number++, field.is_complex(problem_->stages.size()));
     return all;
   }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {names_, names_.front()}; }
@@ -51,14 +51,13 @@ class EquationsReader final : public EquationReader {
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
-  void read_boundaries(const Entry& table) override {
-    faces_.update(table, problem_->dimensions);
-    boundaries_ = faces_.kinds(Boundary::kPeriodic, kind_of_face);
+  Boundaries read_boundaries(const Entry& table) override {
+    return faces_.update(table, problem_->dimensions);
   }
 
   void read_stage(const Entry& entry, const Scope& scope) override {
-    Stage& stage = problem_->stages.back();
-    stage.boundaries = boundaries_;
+    const Stage& stage = problem_->stages.back();
+    stage_ = problem_->stages.size() - 1;
     entry.section("apply").allow_only(names_);
     for (const auto& [name, formula] : stage.apply) note(name, formula);
 
@@ -66,54 +65,59 @@ class EquationsReader final : public EquationReader {
         .order = read_order(entry, scope), .rates = {}, .walls = {}, .wall_formulas = {}};
     for (const std::string& name : names_)
       model.rates.push_back(note(name, scope.formula(section_.require(name), kWithOperators)));
-    const std::optional<Entry> method = entry.find("method");
-    if (method)
-      model.method = static_cast<equations::Method>(method->choice({"stencil", "spectral"}));
+    const Entry method = entry.get("method", "stencil");
+    model.method = static_cast<equations::Method>(method.choice({"stencil", "spectral"}));
     model.walls.resize(names_.size());
     for (int face = 0; face < kBoxFaces; ++face) {
-      const std::optional<Entry>& wall = faces_.of(face);
-      if (!wall || boundaries_[face / 2] == Boundary::kPeriodic) continue;
-      if (method && model.method == equations::Method::kSpectral) {
-        method->fail(fmt::format(
-            R"("spectral" needs a periodic box, but {} is a wall; use "stencil")", wall->key()));
+      const Entry& wall = faces_.of(face);
+      if (stage.boundaries[face / 2] == Boundary::kPeriodic) continue;
+      if (model.method == equations::Method::kSpectral) {
+        method.fail(fmt::format(
+            R"("spectral" needs a periodic box, but {} is a wall; use "stencil")", wall.key()));
       }
-      if (wall->node().is_table()) read_wall(*wall, face, scope, model);
+      if (wall.node().is_table()) read_wall(wall, face, scope, model);
     }
     problem_->models.push_back(std::move(model));
   }
 
   void read_initial(const Entry& initial, const Scope& scope,
-                    const std::optional<std::filesystem::path>& file) override {
+                    std::optional<InitialFile>& file) override {
     std::vector<std::string> keys = names_;
     keys.insert(keys.end(), {"file", "time"});
     initial.allow_only(keys);
+    stage_ = 0;
     for (Unknown& field : problem_->unknowns) {
-      const std::optional<Entry> entry = initial.find(field.name);
-      field.initial = entry ? note(field.name, scope.formula(*entry, {.fields = false}))
-                            : Formula{0.0, initial.origin()};
+      field.initial =
+          note(field.name, scope.formula(initial.get(field.name, 0), {.fields = false}));
       if (!file) continue;
-      const StoredArray stored{*file, field.name, initial.require("file").origin()};
-      const std::optional<ArrayForm> form = find_array(stored);
+      const std::optional<Entry> entry = initial.find(field.name);
+      const std::optional<ArrayForm> form = file->find(field.name);
       if (form && entry) entry->fail(fmt::format("give either {} or file, not both", field.name));
       if (entry) continue;
-      field.initial = open_array_file(stored, problem_->grid(), Quantity::kLevel);
+      field.initial = file->open(field.name, Quantity::kLevel);
       if (form && form->complex) make_complex(field.name);
     }
   }
 
   bool start_over() override {
     if (now_complex_.empty()) return false;
-    for (Unknown& field : problem_->unknowns) field.complex |= now_complex_.erase(field.name) > 0;
+    for (const auto& [name, stage] : std::exchange(now_complex_, {}))
+      unknown(name).first_complex_stage = stage;
     problem_->stages.clear();
     problem_->models.clear();
-    faces_ = {};
+    faces_.clear();
     return true;
   }
 
  private:
+  Unknown& unknown(const std::string& name) {
+    return *std::ranges::find(problem_->unknowns, name, &Unknown::name);
+  }
+
   void make_complex(const std::string& name) {
-    if (!std::ranges::find(problem_->unknowns, name, &Unknown::name)->complex)
-      now_complex_.insert(name);
+    if (unknown(name).is_complex(stage_)) return;
+    std::size_t& first = now_complex_.try_emplace(name, stage_).first->second;
+    first = std::min(first, stage_);
   }
 
   // Of a formula that feeds that field.
@@ -123,6 +127,7 @@ class EquationsReader final : public EquationReader {
   }
 
   void read_wall(const Entry& table, int face, const Scope& scope, equations::Model& model) {
+    for (const std::string& name : names_) table.note_default(name, "insulated");
     for (const Entry& entry : table.members()) {
       const auto field = std::ranges::find(names_, entry.name());
       if (field == names_.end()) {
@@ -144,9 +149,10 @@ class EquationsReader final : public EquationReader {
 
   Entry section_;
   std::vector<std::string> names_;
-  std::set<std::string> now_complex_;  // though this reading has taken them for real
-  BoundaryEntries faces_;
-  Boundaries boundaries_{};
+  std::size_t stage_ = 0;  // whose formulas are being read
+  // The first stage in which a field has proved complex, though this reading took it for real.
+  std::map<std::string, std::size_t> now_complex_;
+  BoundaryEntries faces_{"periodic", kind_of_face};
   std::shared_ptr<equations::EquationsProblem> problem_ =
       std::make_shared<equations::EquationsProblem>();
 };

@@ -1,6 +1,6 @@
 #include "io/deck/gpe_model.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -42,19 +42,15 @@ class ModelReader {
     model.method = method;
     model.norms = read_norms(section_, scope_, components_);
     read_magnetization(model.norms);
-    model.mass.assign(components_, 1);
-    if (const auto mass = section_.find("mass")) {
-      std::ranges::transform(one_or_each(*mass, components_), model.mass.begin(),
-                             [&](const Entry& one) { return scope_.positive(one); });
-    }
+    for (const Entry& one : one_or_each(section_.get("mass", 1), components_))
+      model.mass.push_back(scope_.positive(one));
     model.potential =
         each("potential", [&](const Entry& one) { return scope_.formula(one, kOfSpaceAndTime); });
     model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
     model.g = matrix("g", kOfSpaceAndTime);
     model.coupling = matrix("coupling", {.fields = false});
-    if (const auto energy = section_.find("extra_energy"))
-      model.extra_energy = of_densities(*energy);
-    model.spin_exchange = formula_or(section_, "spin_exchange", 0, scope_, kOfSpaceAndTime);
+    model.extra_energy = of_densities(section_.get("extra_energy", 0));
+    model.spin_exchange = scope_.formula(section_.get("spin_exchange", 0), kOfSpaceAndTime);
     if (!model.spin_exchange.value.is(0)) require_spin_one(section_.require("spin_exchange"));
     if (const auto dipolar = section_.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
     read_frame(model);
@@ -66,11 +62,10 @@ class ModelReader {
   // A single value is read once, so that the components share any table of it.
   template <class Read>
   [[nodiscard]] std::vector<Formula> each(const std::string& key, const Read& read) const {
+    const Entry entry = section_.get(key, 0);
+    if (!entry.node().is_array()) return std::vector(components_, read(entry));
     std::vector<Formula> formulas(components_);
-    const std::optional<Entry> entry = section_.find(key);
-    if (entry && !entry->node().is_array()) formulas.assign(components_, read(*entry));
-    if (entry && entry->node().is_array())
-      std::ranges::transform(one_or_each(*entry, components_), formulas.begin(), read);
+    std::ranges::transform(one_or_each(entry, components_), formulas.begin(), read);
     return formulas;
   }
 
@@ -89,19 +84,18 @@ class ModelReader {
 
   [[nodiscard]] gpe::FormulaMatrix matrix(const std::string& key, const Allowed& allowed) const {
     gpe::FormulaMatrix rows(components_, std::vector<Formula>(components_));
-    const std::optional<Entry> entry = section_.find(key);
-    if (!entry) return rows;
+    const Entry entry = section_.get(key, 0);
     const std::string shape = fmt::format("of a matrix for gpe.components = {}", components_);
-    if (!entry->node().is_array()) {
-      const Formula one = scope_.formula(*entry, allowed);
+    if (!entry.node().is_array()) {
+      const Formula one = scope_.formula(entry, allowed);
       if (key == "coupling" && components_ > 1 && !one.value.is(0))
-        entry->fail(fmt::format("expected the {} rows {}", components_, shape));
+        entry.fail(fmt::format("expected the {} rows {}", components_, shape));
       rows.assign(components_, std::vector(components_, one));
       return rows;
     }
     for (auto row = rows.begin();
          const Entry& given :
-         items_of(*entry, components_, fmt::format("the {} rows {}", components_, shape))) {
+         items_of(entry, components_, fmt::format("the {} rows {}", components_, shape))) {
       std::ranges::transform(items_of(given, components_,
                                       fmt::format("{} entries in each row {}", components_, shape)),
                              row++->begin(),
@@ -158,15 +152,14 @@ class ModelReader {
     table.allow_only({"strength", "direction", "kernel", "radius"});
     if (grid.dimensions != kAxes)
       table.fail(fmt::format("dipoles need a 3D grid, but this one is {}D", grid.dimensions));
+    const Entry kernel = table.get("kernel", "isolated");
     gpe::Dipolar dipolar{.strength = scope_.formula(table.require("strength"), kOfTime),
-                         .direction = {{{}, {}, {1.0, ""}}},
+                         .direction = read_direction(table.get("direction", toml::array{0, 0, 1})),
+                         .kernel = static_cast<gpe::Dipolar::Kernel>(
+                             kernel.choice({"isolated", "sphere", "periodic"})),
+                         .radius = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2,
                          .origin = table.origin()};
-    if (const auto direction = table.find("direction"))
-      dipolar.direction = read_direction(*direction);
-    if (const auto kernel = table.find("kernel"))
-      dipolar.kernel =
-          static_cast<gpe::Dipolar::Kernel>(kernel->choice({"isolated", "sphere", "periodic"}));
-    dipolar.radius = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
+    table.note_default("radius", dipolar.radius);
     if (const auto radius = table.find("radius")) {
       if (dipolar.kernel != gpe::Dipolar::Kernel::kSphere)
         radius->fail("only kernel = \"sphere\" has a radius");
@@ -187,31 +180,29 @@ class ModelReader {
 
   void read_frame(gpe::Model& model) const {
     const int dimensions = stage_.grid.dimensions;
-    model.rotation = formula_or(section_, "rotation", 0, scope_, kOfTime);
+    model.rotation = scope_.formula(section_.get("rotation", 0), kOfTime);
     if (!model.rotation.value.is(0)) {
       const Entry rotation = section_.require("rotation");
       if (dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
       for (int axis = 0; axis < 2; ++axis) require_periodic(rotation, axis, model.method);
     }
-    const std::optional<Entry> velocity = section_.find("frame_velocity");
-    if (!velocity ||
-        (!velocity->node().is_array() && scope_.formula(*velocity, kOfTime).value.is(0)))
-      return;
+    const Entry velocity = section_.get("frame_velocity", 0);
+    if (!velocity.node().is_array() && scope_.formula(velocity, kOfTime).value.is(0)) return;
     const std::vector<Entry> items =
-        items_of(*velocity, dimensions,
+        items_of(velocity, dimensions,
                  fmt::format("a list of {}, one for each axis of the grid", dimensions));
     for (int axis = 0; axis < dimensions; ++axis) {
       model.frame_velocity[axis] = scope_.formula(items[axis], kOfTime);
-      if (!model.frame_velocity[axis].value.is(0)) require_periodic(*velocity, axis, model.method);
+      if (!model.frame_velocity[axis].value.is(0)) require_periodic(velocity, axis, model.method);
     }
   }
 
   void read_reservoir(gpe::Model& model) const {
-    model.damping = formula_or(section_, "damping", 0, scope_, kOfTime);
-    model.temperature = formula_or(section_, "temperature", 0, scope_, kOfTime);
+    model.damping = scope_.formula(section_.get("damping", 0), kOfTime);
+    model.temperature = scope_.formula(section_.get("temperature", 0), kOfTime);
     if (const auto cutoff = section_.find("cutoff")) model.cutoff = scope_.positive(*cutoff);
-    const std::optional<Entry> mu = section_.find("chemical_potential");
-    if (mu && mu->node().is_string() && formula::lower_case(mu->text()) == "hold_norm") {
+    const Entry mu = section_.get("chemical_potential", 0);
+    if (mu.node().is_string() && formula::lower_case(mu.text()) == "hold_norm") {
       model.holds_norm = !model.damping.value.is(0);
       model.chemical_potential.resize(components_);
     } else {
@@ -238,18 +229,17 @@ class ModelReader {
 }  // namespace
 
 gpe::Norms read_norms(const Entry& section, const Scope& scope, int components) {
-  const std::optional<Entry> entry = section.find("norm");
-  if (!entry) return {.origin = section.origin() + ".norm"};
-  gpe::Norms norms{.origin = entry->origin()};
-  if (!entry->node().is_array()) {
-    norms.total = scope.positive(*entry);
+  const Entry entry = section.get("norm", 1);
+  gpe::Norms norms{.origin = entry.origin()};
+  if (!entry.node().is_array()) {
+    norms.total = scope.positive(entry);
     return norms;
   }
-  for (const Entry& one : one_or_each(*entry, components)) {
+  for (const Entry& one : one_or_each(entry, components)) {
     if (norms.each.emplace_back(scope.number(one)) < 0) one.fail("must not be negative");
   }
   norms.total = std::reduce(norms.each.begin(), norms.each.end());
-  if (norms.total == 0) entry->fail("some component must have a positive norm");
+  if (norms.total == 0) entry.fail("some component must have a positive norm");
   return norms;
 }
 

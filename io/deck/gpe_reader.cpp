@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numbers>
@@ -6,7 +6,6 @@
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
-#include "io/hdf5/array_file.hpp"
 #include "solvers/errors.hpp"
 #include "solvers/gpe/problem.hpp"
 
@@ -22,11 +21,12 @@ class GpeReader final : public EquationReader {
                          "extra_energy", "loss", "dipolar", "components", "coupling",
                          "spin_exchange", "magnetization", "damping", "chemical_potential",
                          "temperature", "cutoff"});
-    const std::optional<Entry> units = section_.find("units");
-    if (units && units->choice({"natural", "si"}) == 1) hbar_ = kPlanck / (2 * std::numbers::pi);
+    if (section_.get("units", "natural").choice({"natural", "si"}) == 1)
+      hbar_ = kPlanck / (2 * std::numbers::pi);
   }
 
   void count_fields(const std::function<Scope(Names)>& scope_with) override {
+    section_.note_default("components", 1);
     const std::optional<Entry> components = section_.find("components");
     if (!components) return;
     Names all = gpe::fields(gpe::kMaxComponents);
@@ -49,11 +49,8 @@ class GpeReader final : public EquationReader {
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
-  void read_boundaries(const Entry& table) override {
-    faces_.update(table, problem_->dimensions);
-    boundaries_ = faces_.kinds(Boundary::kPeriodic, [](const Entry& face) {
-      return static_cast<Boundary>(face.choice({"periodic", "wall"}));
-    });
+  Boundaries read_boundaries(const Entry& table) override {
+    return faces_.update(table, problem_->dimensions);
   }
 
   void read_stage(const Entry& entry, const Scope& scope) override {
@@ -61,25 +58,23 @@ class GpeReader final : public EquationReader {
       section_.require("units").fail(
           "SI values lie beyond the range of single precision; use precision = \"double\"");
     }
-    Stage& stage = problem_->stages.back();
-    stage.boundaries = boundaries_;
+    const Stage& stage = problem_->stages.back();
     entry.section("apply").allow_only(names_of("psi"));
-    const std::optional<Entry> method = entry.find("method");
-    gpe::Model model =
-        read_gpe_model(section_, scope, problem_->components, stage,
-                       static_cast<gpe::Method>(
-                           method ? method->choice({"split_step", "split_step4", "stencil"}) : 0));
+    const Entry method = entry.get("method", "split_step");
+    gpe::Model model = read_gpe_model(
+        section_, scope, problem_->components, stage,
+        static_cast<gpe::Method>(method.choice({"split_step", "split_step4", "stencil"})));
     model.hbar = hbar_;
     model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
-    if (method) require_method_suits(*method, model);
+    require_method_suits(method, model);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
       refuse_zero(stage.apply.front().formula);
     problem_->models.push_back(std::move(model));
   }
 
   void read_initial(const Entry& initial, const Scope& scope,
-                    const std::optional<std::filesystem::path>& file) override {
+                    std::optional<InitialFile>& file) override {
     std::vector<std::string> keys = names_of("psi");
     const bool has_formula =
         std::ranges::any_of(keys, [&](const auto& key) { return initial.find(key).has_value(); });
@@ -91,8 +86,7 @@ class GpeReader final : public EquationReader {
       initial.fail(fmt::format(
           "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }
-    const std::optional<Entry> normalize = initial.find("normalize");
-    if ((!normalize || normalize->boolean()) && problem_->has_initial_state())
+    if (initial.get("normalize", true).boolean() && problem_->has_initial_state())
       problem_->initial.norms = read_norms(section_, scope, problem_->components);
   }
 
@@ -123,37 +117,31 @@ class GpeReader final : public EquationReader {
   }
 
   // A formula may stand beside a file that lacks that component.
-  void read_components(const Entry& initial, const Scope& scope,
-                       const std::optional<std::filesystem::path>& file) {
+  void read_components(const Entry& initial, const Scope& scope, std::optional<InitialFile>& file) {
     auto& sources = problem_->initial.psi;
-    const auto stored = [&](const std::string& name) {
-      return StoredArray{file.value(), name, initial.require("file").origin()};
-    };
-    const auto open = [&](const std::string& name) {
-      return open_array_file(stored(name), problem_->grid(), Quantity::kWave);
-    };
     bool reads_file = false;
     for (const std::string& name : names_of("psi")) {
       const std::optional<Entry> psi = initial.find(name);
-      const bool is_stored = file && (problem_->components == 1 || find_array(stored(name)));
+      const bool is_stored = file && (problem_->components == 1 || file->find(name));
       if (psi && is_stored) psi->fail(fmt::format("give either {} or file, not both", name));
       reads_file |= is_stored;
       if (is_stored) {
-        sources.emplace_back(open(name));
+        sources.emplace_back(file->open(name, Quantity::kWave));
       } else {
-        sources.emplace_back(psi ? scope.formula(*psi, {.fields = false})
-                                 : Formula{0.0, initial.origin() + "." + name});
+        sources.emplace_back(scope.formula(initial.get(name, 0), {.fields = false}));
       }
     }
-    if (file && !reads_file) open(names_of("psi").front());  // which says what it lacks
+    if (file && !reads_file)
+      file->open(names_of("psi").front(), Quantity::kWave);  // which says what it lacks
     if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
       refuse_zero(std::get<Formula>(sources.front()));
   }
 
   Entry section_;
   double hbar_ = 1;
-  BoundaryEntries faces_;
-  Boundaries boundaries_{};
+  BoundaryEntries faces_{"periodic", [](const Entry& face) {
+                           return static_cast<Boundary>(face.choice({"periodic", "wall"}));
+                         }};
   std::shared_ptr<gpe::GpeProblem> problem_ = std::make_shared<gpe::GpeProblem>();
 };
 

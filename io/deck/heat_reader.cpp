@@ -1,10 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
-#include "io/hdf5/array_file.hpp"
 #include "solvers/heat/cells.hpp"
 #include "solvers/heat/problem.hpp"
 
@@ -23,27 +22,27 @@ Boundary kind_of(const Entry& face) {
   return face.choice({"insulated", "periodic"}) == 0 ? Boundary::kWall : Boundary::kPeriodic;
 }
 
-heat::Face read_face(const std::optional<Entry>& entry, const Scope& scope) {
+heat::Face read_face(const Entry& entry, const Scope& scope) {
   heat::Face face;
-  if (!entry || !entry->node().is_table()) return face;
-  entry->allow_only({"temperature", "flux", "convection", "emissivity", "ambient"});
-  face.origin = entry->origin();
-  if (const auto temperature = entry->find("temperature")) {
-    if (entry->members().size() > 1)
+  if (!entry.node().is_table()) return face;
+  entry.allow_only({"temperature", "flux", "convection", "emissivity", "ambient"});
+  face.origin = entry.origin();
+  if (const auto temperature = entry.find("temperature")) {
+    if (entry.members().size() > 1)
       temperature->fail("a face with a given temperature takes no other key");
     face.temperature = scope.formula(*temperature, kOfSpaceAndTime);
     return face;
   }
   const std::optional<Entry> exchange =
-      entry->find(entry->find("convection") ? "convection" : "emissivity");
-  const std::optional<Entry> ambient = entry->find("ambient");
+      entry.find(entry.find("convection") ? "convection" : "emissivity");
+  const std::optional<Entry> ambient = entry.find("ambient");
   if (exchange && !ambient)
     exchange->fail("this needs 'ambient', the temperature of the surroundings");
   if (ambient && !exchange) ambient->fail("this needs 'convection' or 'emissivity' beside it");
-  face.flux = formula_or(*entry, "flux", 0, scope, kOfAnything);
-  face.convection = formula_or(*entry, "convection", 0, scope, kOfAnything);
-  face.emissivity = formula_or(*entry, "emissivity", 0, scope, kOfAnything);
-  face.ambient = formula_or(*entry, "ambient", 0, scope, kOfAnything);
+  face.flux = scope.formula(entry.get("flux", 0), kOfAnything);
+  face.convection = scope.formula(entry.get("convection", 0), kOfAnything);
+  face.emissivity = scope.formula(entry.get("emissivity", 0), kOfAnything);
+  face.ambient = scope.formula(entry.get("ambient", 0), kOfAnything);
   return face;
 }
 
@@ -58,6 +57,8 @@ std::vector<Formula> formulas_of(const Stage& stage, const heat::Model& model) {
   for (const NamedFormula& change : stage.apply) all.push_back(change.formula);
   return all;
 }
+
+static_assert(heat::kSurface == BoundaryEntries::kSurface);
 
 class HeatReader final : public EquationReader {
  public:
@@ -76,38 +77,32 @@ class HeatReader final : public EquationReader {
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
 
-  void read_boundaries(const Entry& table) override {
-    faces_.update(table, problem_->dimensions, {"surface"});
-    boundaries_ = faces_.kinds(Boundary::kWall, kind_of);
-    if (const auto surface = table.find("surface")) {
-      if (kind_of(*surface) == Boundary::kPeriodic) surface->fail("a surface cannot be periodic");
-      surface_ = surface;
-    }
+  Boundaries read_boundaries(const Entry& table) override {
+    const Boundaries boundaries = faces_.update(table, problem_->dimensions);
+    const Entry& surface = faces_.of(heat::kSurface);
+    if (kind_of(surface) == Boundary::kPeriodic) surface.fail("a surface cannot be periodic");
+    return boundaries;
   }
 
   void read_stage(const Entry& stage, const Scope& scope) override {
     heat::Model model;
     read_conductivity(scope, model);
-    model.capacity = formula_or(section_, "capacity", 1, scope, kOfSpaceAndFields);
-    model.source = formula_or(section_, "source", 0, scope, kOfAnything);
+    model.capacity = scope.formula(section_.get("capacity", 1), kOfSpaceAndFields);
+    model.source = scope.formula(section_.get("source", 0), kOfAnything);
     if (const auto solid = section_.find("solid")) model.solid = scope.formula(*solid, kOfSpace);
     model.melting = read_melting(scope);
-    if (const auto zero = section_.find("absolute_zero")) model.absolute_zero = scope.number(*zero);
-    for (int face = 0; face < heat::kSurface; ++face)
+    model.absolute_zero = scope.number(section_.get("absolute_zero", 0));
+    for (int face = 0; face < heat::kFaces; ++face)
       model.faces[face] = read_face(faces_.of(face), scope);
-    model.faces[heat::kSurface] = read_face(surface_, scope);
-    if (const auto method = stage.find("method")) {
-      model.method = static_cast<heat::Method>(method->choice({"rkl2", "euler"}));
-    }
+    model.method = static_cast<heat::Method>(stage.get("method", "rkl2").choice({"rkl2", "euler"}));
     if (const auto dt = stage.find("dt")) model.dt_origin = dt->origin();
     check_field_keys(stage.section("apply"), {});
 
-    problem_->stages.back().boundaries = boundaries_;
     problem_->add_model(std::move(model));
   }
 
   void read_initial(const Entry& initial, const Scope& scope,
-                    const std::optional<std::filesystem::path>& file) override {
+                    std::optional<InitialFile>& file) override {
     check_field_keys(initial, {"file", "time"});
     for (std::size_t i = 0; i < problem_->stages.size(); ++i) {
       for (const Formula& formula : formulas_of(problem_->stages[i], problem_->models[i])) {
@@ -117,16 +112,16 @@ class HeatReader final : public EquationReader {
     }
     for (std::size_t id = 0; id < heat::kFieldNames.size(); ++id) {
       const std::string name = heat::kFieldNames[id];
+      if (!initial.find("file") && id != heat::kPeakTemperature) initial.note_default(name, 0);
       if (const auto entry = initial.find(name)) {
         if (file && id == heat::kTemperature) entry->fail("give either T or file, not both");
         problem_->initial[id] = scope.formula(*entry, kOfSpaceAndTime);
       } else if (file) {
-        const StoredArray array{*file, name, initial.require("file").origin(), kPartDataset};
-        const std::optional<ArrayForm> form = find_array(array);
+        const std::optional<ArrayForm> form = file->find(name);
         if (form && form->complex)
           initial.require("file").fail(fmt::format("/{} is complex", name));
         if (form || id == heat::kTemperature) {
-          problem_->initial[id] = open_array_file(array, problem_->grid(), Quantity::kLevel);
+          problem_->initial[id] = file->open(name, Quantity::kLevel, kPartDataset);
         }
       }
     }
@@ -165,14 +160,12 @@ class HeatReader final : public EquationReader {
     }
     const std::vector<Entry> ends = range->items();
     if (ends.size() != 2) range->fail("expected [solidus, liquidus]; the two may be equal");
-    return heat::Melting{formula_or(section_, "latent_heat", 0, scope, kOfSpace),
+    return heat::Melting{scope.formula(section_.get("latent_heat", 0), kOfSpace),
                          scope.formula(ends[0], kOfSpace), scope.formula(ends[1], kOfSpace)};
   }
 
   Entry section_;
-  BoundaryEntries faces_;
-  Boundaries boundaries_{};
-  std::optional<Entry> surface_;
+  BoundaryEntries faces_{"insulated", kind_of, true};
   std::shared_ptr<heat::HeatProblem> problem_ = std::make_shared<heat::HeatProblem>();
 };
 

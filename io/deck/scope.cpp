@@ -98,6 +98,14 @@ void Scope::read_arrays(ArrayParameters& arrays) {
   bind_parameters(names_in(definitions_));
 }
 
+void Scope::redefine_fields(const Names& fields) {
+  const auto is_complex = [](const auto& field) { return field.second.complex; };
+  if (std::ranges::equal(fields, fields_, {}, is_complex, is_complex)) return;
+  fields_ = fields;
+  for (const auto& [name, value] : fields) reserved_.at(name) = value;
+  bind_parameters(names_in(definitions_));
+}
+
 void Scope::redefine(const Entry& set) {
   std::vector<std::string> changed;
   for (const Entry& change : set.members()) {
@@ -350,12 +358,6 @@ NamedFormula Scope::named(const Entry& entry) const {
   }
   entry.fail(fmt::format("'{}' is neither a field nor a parameter{}", name,
                          formula::did_you_mean(name, names_in(fields_, values_))));
-}
-
-Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
-                   const Allowed& allowed) {
-  const std::optional<Entry> entry = table.find(key);
-  return entry ? scope.formula(*entry, allowed) : Formula{otherwise, table.section(key).origin()};
 }
 
 }  // namespace quench::io

@@ -46,6 +46,8 @@ class Scope {
   // Until the next grid is known.
   void suspend_arrays() { arrays_ = nullptr; }
 
+  // Gives the fields new values, as when one turns complex.
+  void redefine_fields(const Names& fields);
   // Gives declared parameters the new values in a stage's `set`.
   void redefine(const Entry& set);
 
@@ -98,8 +100,5 @@ class Scope {
   std::map<std::string, formula::Function> tables_;
   ArrayParameters* arrays_ = nullptr;
 };
-
-Formula formula_or(const Entry& table, const std::string& key, double otherwise, const Scope& scope,
-                   const Allowed& allowed);
 
 }  // namespace quench::io

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -19,8 +19,8 @@ void require_countable(const Entry& cause, double steps) {
 
 void read_free_steps(const Entry& entry, const Scope& scope, Precision precision, Stage& stage) {
   stage.free_steps = !entry.find("dt");
-  stage.tolerance = precision == Precision::kDouble ? 1e-6 : 1e-5;
-  if (const auto tolerance = entry.find("tolerance")) stage.tolerance = scope.positive(*tolerance);
+  stage.tolerance =
+      scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-6 : 1e-5));
   if (const auto most = entry.find("max_dt")) {
     stage.max_dt = scope.positive(*most);
     if (stage.free_steps) require_countable(*most, stage.duration / stage.max_dt);
@@ -40,20 +40,18 @@ void read_evolution(const Entry& entry, const Scope& scope, const StageRules& ru
 }
 
 void read_solve(const Entry& entry, const Scope& scope, Precision precision, Stage& stage) {
-  stage.tolerance = precision == Precision::kDouble ? 1e-8 : 1e-5;
-  stage.max_iterations = kDefaultIterations;
-  if (const auto tolerance = entry.find("tolerance")) stage.tolerance = scope.positive(*tolerance);
-  if (const auto most = entry.find("max_iterations"))
-    stage.max_iterations = scope.whole(*most, 0, kMaxSteps);
+  stage.tolerance =
+      scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-8 : 1e-5));
+  stage.max_iterations = scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps);
 }
 
 }  // namespace
 
 int read_order(const Entry& stage, const Scope& scope) {
-  const std::optional<Entry> entry = stage.find("order");
-  const double order = entry ? scope.number(*entry) : 4;
-  if (entry && order != 2 && order != 4 && order != 6)
-    entry->fail(fmt::format("must be 2, 4 or 6, not {}", order));
+  const Entry entry = stage.get("order", 4);
+  const double order = scope.number(entry);
+  if (order != 2 && order != 4 && order != 6)
+    entry.fail(fmt::format("must be 2, 4 or 6, not {}", order));
   return static_cast<int>(order);
 }
 
@@ -77,9 +75,7 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
 
   Stage stage;
   stage.origin = entry.origin();
-  if (const auto kind = entry.find("kind")) {
-    if (kind->choice(kinds) == 1 && rules.solve) stage.kind = *rules.solve;
-  }
+  if (entry.get("kind", kinds.front()).choice(kinds) == 1 && rules.solve) stage.kind = *rules.solve;
   for (const std::string& key : stage.is_solve() ? evolve_keys : solve_keys) {
     if (const auto misplaced = entry.find(key)) {
       misplaced->fail(

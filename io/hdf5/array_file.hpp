@@ -1,8 +1,11 @@
+// Arrays in HDF5 files, brought onto a grid.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
+#include "io/checksum.hpp"
 #include "io/resampling.hpp"
 #include "solvers/description.hpp"
 
@@ -13,13 +16,19 @@ struct StoredArray {
   std::filesystem::path path;
   std::string dataset;
   std::string origin;
-  std::string mask{};    // a dataset, if the file has it, that is 0 where the values mean nothing
-  AxisSet periodic = 0;  // along these it repeats, and its coordinates are evenly spaced
+  Grid grid;  // that it is wanted on
+  // Along these axes the grid is periodic. The array repeats there, if its points fill one period.
+  AxisSet periodic = 0;
+  std::string mask{};  // a dataset, if the file has it, that is 0 where the values mean nothing
+  // An earlier stage of the run wrote it. It then repeats along all the periodic axes, and its box
+  // may lie anywhere.
+  bool is_from_this_run = false;
 };
 
 struct ArrayForm {
-  int dimensions;
-  bool complex;
+  AxisSet axes = kAllAxes;
+  bool complex = false;
+  bool has_labels = false;  // whole numbers, which are never interpolated
 };
 
 // Nothing if the file has no such dataset.
@@ -27,6 +36,9 @@ std::optional<ArrayForm> find_array(const StoredArray& array);
 
 // Checks now that the dataset holds numbers of the grid's shape, or has the coordinates to resample
 // them by. Its values are read later, block by block.
-ArrayFile open_array_file(const StoredArray& array, const Grid& grid, Quantity quantity);
+ArrayFile open_array_file(const StoredArray& array, Quantity quantity);
+
+// Collective. A checksum of the array's shape, coordinates and values, however they are stored.
+Checksum checksum_of(const Communicator& ranks, const StoredArray& array);
 
 }  // namespace quench::io

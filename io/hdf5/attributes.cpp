@@ -19,13 +19,6 @@ void write(hid_t owner, const std::string& name, hid_t type, const void* value) 
   check(H5Awrite(attribute, type, value), "to write an attribute");
 }
 
-void read(hid_t owner, const std::string& name, hid_t type, void* value) {
-  const Handle attribute(H5Aopen(owner, name.c_str(), H5P_DEFAULT), "to open an attribute");
-  const Handle space(H5Aget_space(attribute), "to give an attribute's shape");
-  if (H5Sget_simple_extent_npoints(space) != 1) throw std::runtime_error(name + " is not a scalar");
-  check(H5Aread(attribute, type, value), "to read an attribute");
-}
-
 }  // namespace
 
 void write_attribute(hid_t owner, const std::string& name, Index value) {
@@ -42,16 +35,61 @@ void write_attribute(hid_t owner, const std::string& name, const std::string& te
 }
 
 double read_number(hid_t owner, const std::string& name) {
-  double value = 0;
-  read(owner, name, H5T_NATIVE_DOUBLE, &value);
-  return value;
+  const std::vector<double> numbers = find_numbers(owner, name);
+  if (numbers.size() != 1)
+    throw std::runtime_error("the attribute " + name + " is missing, or no scalar");
+  return numbers.front();
 }
 
 std::string read_text(hid_t owner, const std::string& name) {
-  char* characters = nullptr;
-  read(owner, name, text_type(), static_cast<void*>(&characters));
-  const std::unique_ptr<char, decltype(&H5free_memory)> owned(characters, H5free_memory);
-  return owned ? owned.get() : "";
+  std::vector<std::string> texts = find_texts(owner, name);
+  if (texts.size() != 1)
+    throw std::runtime_error("the attribute " + name + " is missing, or no text");
+  return std::move(texts.front());
+}
+
+std::size_t count_of(hid_t attribute) {
+  const Handle space(H5Aget_space(attribute), "to give an attribute's shape");
+  return check(H5Sget_simple_extent_npoints(space), "to give an attribute's shape");
+}
+
+bool has_attribute(hid_t owner, const std::string& name) {
+  return check(H5Aexists(owner, name.c_str()), "to find an attribute") > 0;
+}
+
+std::vector<double> find_numbers(hid_t owner, const std::string& name) {
+  if (!has_attribute(owner, name)) return {};
+  const Handle attribute(H5Aopen(owner, name.c_str(), H5P_DEFAULT), "to open an attribute");
+  std::vector<double> numbers(count_of(attribute));
+  if (!numbers.empty() && H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()) < 0)
+    throw std::runtime_error("the attribute " + name + " is not a real number");
+  return numbers;
+}
+
+std::vector<std::string> find_texts(hid_t owner, const std::string& name) {
+  if (!has_attribute(owner, name)) return {};
+  const Handle attribute(H5Aopen(owner, name.c_str(), H5P_DEFAULT), "to open an attribute");
+  const Handle type(H5Aget_type(attribute), "to give an attribute's type");
+  const std::size_t count = count_of(attribute);
+  if (H5Tget_class(type) != H5T_STRING || count == 0) return {};
+  std::vector<std::string> texts;
+  if (check(H5Tis_variable_str(type), "to give an attribute's type") > 0) {
+    std::vector<char*> pointers(count);
+    check(H5Aread(attribute, type, static_cast<void*>(pointers.data())), "to read an attribute");
+    for (char* const characters : pointers) {
+      const std::unique_ptr<char, decltype(&H5free_memory)> owned(characters, H5free_memory);
+      texts.emplace_back(owned ? owned.get() : "");
+    }
+    return texts;
+  }
+  const std::size_t length = H5Tget_size(type);
+  std::string joined(count * length, '\0');
+  check(H5Aread(attribute, type, joined.data()), "to read an attribute");
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::string padded = joined.substr(i * length, length);
+    texts.push_back(padded.substr(0, padded.find('\0')));
+  }
+  return texts;
 }
 
 std::map<std::string, double> read_numbers(hid_t owner) {

@@ -1,8 +1,9 @@
-// Scalar attributes of an HDF5 file or group.
+// Attributes of an HDF5 file, group or dataset.
 #pragma once
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "io/hdf5/handle.hpp"
 
@@ -14,6 +15,12 @@ void write_attribute(hid_t owner, const std::string& name, const std::string& te
 
 double read_number(hid_t owner, const std::string& name);
 std::string read_text(hid_t owner, const std::string& name);
+// How many values an open attribute has.
+std::size_t count_of(hid_t attribute);
+bool has_attribute(hid_t owner, const std::string& name);
+// For other programs' attributes, of any shape. Each is empty if there is none of that name.
+std::vector<double> find_numbers(hid_t owner, const std::string& name);
+std::vector<std::string> find_texts(hid_t owner, const std::string& name);
 // All of the owner's attributes.
 std::map<std::string, double> read_numbers(hid_t owner);
 

@@ -41,15 +41,18 @@ class Filler {
     const std::string name = dataset_for(array.name, label_.restart.has_value());
     Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
     const Handle type = hdf5::make_type(array.type);
-    const bool is_summed = label_.restart || ranks_.size() > 1;  // to seal it, or to read it back
+    const bool is_summed =
+        !label_.summary.empty() || ranks_.size() > 1;  // to seal it, or to read it back
     std::byte* const values = domain_.staging().data();
     const auto rounds =
         static_cast<std::size_t>(ranks_.fold(static_cast<double>(array.pieces.size()), Fold::kMax));
     for (std::size_t round = 0; round < rounds; ++round) {
       const bool idle = round >= array.pieces.size();
       const Block piece = idle ? Block{} : array.pieces[round];
-      const Handle memory = hdf5::make_space(hdf5::in_file_order(piece.count, axes));
-      const Handle box = hdf5::select_box(dataset, lattice_.place_of(piece), piece.count, axes);
+      const std::vector<hsize_t> shape = hdf5::in_file_order(piece.count, axes);
+      const Handle memory = hdf5::make_space(shape);
+      const Handle box =
+          hdf5::select_box(dataset, hdf5::in_file_order(lattice_.place_of(piece), axes), shape);
       if (idle) {
         check(H5Sselect_none(memory), "to select nothing");
         check(H5Sselect_none(box), "to select nothing");
@@ -103,7 +106,7 @@ void write_field_file(Domain& domain, const std::filesystem::path& path, const L
     return Filler(domain, lattice, label).fill(draft.path, arrays, draft.starts);
   });
   ranks.agree([&] { file->sync(); });
-  const Index begin = label.restart ? kSealBytes : 0;
+  const Index begin = label.summary.empty() ? 0 : kSealBytes;
   ranks.on_root(
       [&] { checksum += checksum_of_layout(draft.path, begin, lattice, arrays, draft.starts); });
   checksum = ranks.sum(checksum);
@@ -114,7 +117,7 @@ void write_field_file(Domain& domain, const std::filesystem::path& path, const L
           "cannot write " + draft.path.string() +
           ": it does not hold what was written. Is the disk or the quota full?");
     }
-    if (label.restart) seal(draft.path, checksum);
+    if (begin > 0) seal(draft.path, label.restart ? Sealed::kCheckpoint : Sealed::kState, checksum);
     draft.on_root->publish();
   });
 }

@@ -5,7 +5,7 @@
 namespace quench::io {
 
 // Collective: all ranks write the file together, by parallel HDF5. It gets its name only once it is
-// whole and on the disk. A checkpoint is sealed.
+// whole and on the disk. A checkpoint or a state is sealed.
 void write_field_file(Domain& domain, const std::filesystem::path& path, const Lattice& lattice,
                       const FileLabel& label, std::span<const ArraySource> arrays);
 

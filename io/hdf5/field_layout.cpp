@@ -1,6 +1,6 @@
 #include "io/hdf5/field_layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "io/checksum.hpp"
 #include "io/hdf5/attributes.hpp"
@@ -15,29 +15,34 @@ using hdf5::Handle;
 
 constexpr const char* kSummaryAttribute = "summary";
 
+// Properties that leave out time stamps, so that equal runs give equal files.
+Handle without_times(hid_t kind) {
+  Handle properties(H5Pcreate(kind), "to make a property list");
+  check(H5Pset_obj_track_times(properties, false), "to set a property");
+  return properties;
+}
+
 void write_label(hid_t file, const FileLabel& label) {
-  hdf5::write_attribute(file, "format", kFileFormat);
+  hdf5::write_attribute(file, "format", label.format);
   hdf5::write_attribute(file, "time", label.time);
   hdf5::write_attribute(file, "step", label.step);
   hdf5::write_attribute(file, "stage", label.stage);
   hdf5::write_attribute(file, "version", kVersion);
   hdf5::write_attribute(file, "deck", label.deck);
   if (!label.view.empty()) hdf5::write_attribute(file, "view", label.view);
+  if (!label.summary.empty()) hdf5::write_attribute(file, kSummaryAttribute, label.summary);
   if (!label.restart) return;
-  hdf5::write_attribute(file, kSummaryAttribute, label.restart->summary);
-  const Handle group(H5Gcreate2(file, kRestartGroup, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
-                     "to make a group");
-  for (const auto& [name, value] : label.restart->numbers)
-    hdf5::write_attribute(group, name, value);
+  const Handle group(
+      H5Gcreate2(file, kRestartGroup, H5P_DEFAULT, without_times(H5P_GROUP_CREATE), H5P_DEFAULT),
+      "to make a group");
+  for (const auto& [name, value] : *label.restart) hdf5::write_attribute(group, name, value);
 }
 
-// Without time stamps, so that equal runs give equal files.
 Handle create_dataset(hid_t file, const std::string& name, const ArrayType& type,
                       const std::vector<hsize_t>& shape) {
-  const Handle properties(H5Pcreate(H5P_DATASET_CREATE), "to make a property list");
+  const Handle properties = without_times(H5P_DATASET_CREATE);
   check(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY), "to set a property");
   check(H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER), "to set a property");
-  check(H5Pset_obj_track_times(properties, false), "to set a property");
   return {H5Dcreate2(file, name.c_str(), hdf5::make_type(type), hdf5::make_space(shape),
                      H5P_DEFAULT, properties, H5P_DEFAULT),
           "to make a dataset"};
@@ -59,8 +64,8 @@ void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
 std::vector<Index> create(const std::filesystem::path& path, const Lattice& lattice,
                           const FileLabel& label, std::span<const ArraySource> arrays) {
   return hdf5::naming(path, [&] {
-    const Handle creation(H5Pcreate(H5P_FILE_CREATE), "to make a property list");
-    check(H5Pset_userblock(creation, label.restart ? kSealBytes : 0), "to set a property");
+    const Handle creation = without_times(H5P_FILE_CREATE);
+    check(H5Pset_userblock(creation, label.summary.empty() ? 0 : kSealBytes), "to set a property");
     Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT),
                 "to create the file");
     write_label(file, label);
@@ -108,10 +113,12 @@ FileLabel read_label(const std::filesystem::path& path) {
     }
     FileLabel label{hdf5::read_number(file, "time"), whole("step"), whole("stage"),
                     hdf5::read_text(file, "deck")};
-    if (check(H5Aexists(file, kSummaryAttribute), "to find an attribute") > 0) {
-      const Handle group(H5Gopen2(file, kRestartGroup, H5P_DEFAULT), "to open a group");
-      label.restart = {hdf5::read_text(file, kSummaryAttribute), hdf5::read_numbers(group)};
-    }
+    if (hdf5::has_attribute(file, kSummaryAttribute))
+      label.summary = hdf5::read_text(file, kSummaryAttribute);
+    if (hdf5::has_object(file, kRestartGroup))
+      label.restart =
+          hdf5::read_numbers(Handle(H5Oopen(file, kRestartGroup, H5P_DEFAULT), "to open a group"));
+    label.format = whole("format");
     return label;
   });
 }

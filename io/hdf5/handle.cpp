@@ -1,6 +1,6 @@
 #include "io/hdf5/handle.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <stdexcept>
@@ -54,12 +54,12 @@ void Handle::close() {
   check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)), "to close the file");
 }
 
-Handle make_type(const ArrayType& type) {
+Handle make_type(const ArrayType& type, const std::string& re, const std::string& im) {
   const hid_t real = type.precision == Precision::kDouble ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
   if (!type.complex) return {H5Tcopy(real), "to make a type"};
   Handle compound(H5Tcreate(H5T_COMPOUND, type.element_bytes()), "to make a type");
-  check(H5Tinsert(compound, "r", 0, real), "to make a type");
-  check(H5Tinsert(compound, "i", type.element_bytes() / 2, real), "to make a type");
+  check(H5Tinsert(compound, re.c_str(), 0, real), "to make a type");
+  check(H5Tinsert(compound, im.c_str(), type.element_bytes() / 2, real), "to make a type");
   return compound;
 }
 
@@ -76,10 +76,22 @@ Handle make_space(const std::vector<hsize_t>& shape) {
           "to make a dataspace"};
 }
 
-Handle select_box(hid_t dataset, const Index3& first, const Index3& count, AxisSet axes) {
+std::vector<hsize_t> shape_of(hid_t dataset) {
+  const Handle space(H5Dget_space(dataset), "to give a dataset's shape");
+  std::vector<hsize_t> shape(check(H5Sget_simple_extent_ndims(space), "to give a dataset's shape"));
+  check(H5Sget_simple_extent_dims(space, shape.data(), nullptr), "to give a dataset's shape");
+  return shape;
+}
+
+// A name whose group is missing gives an error, and not a no.
+bool has_object(hid_t file, const std::string& name) {
+  return H5Lexists(file, name.c_str(), H5P_DEFAULT) > 0;
+}
+
+Handle select_box(hid_t dataset, const std::vector<hsize_t>& first,
+                  const std::vector<hsize_t>& count) {
   Handle space(H5Dget_space(dataset), "to give a dataset's shape");
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, in_file_order(first, axes).data(), nullptr,
-                            in_file_order(count, axes).data(), nullptr),
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, first.data(), nullptr, count.data(), nullptr),
         "to select a block");
   return space;
 }

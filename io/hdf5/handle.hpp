@@ -49,15 +49,19 @@ class Handle {
   hid_t id_;
 };
 
-// Complex numbers are the compound {r, i}.
-Handle make_type(const ArrayType& type);
+// Complex numbers are a compound of those two members.
+Handle make_type(const ArrayType& type, const std::string& re = "r", const std::string& im = "i");
 
 // The entries of those axes, the slowest first.
 std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes);
 
 Handle make_space(const std::vector<hsize_t>& shape);
 
+std::vector<hsize_t> shape_of(hid_t dataset);
+// Whether the file has a group or a dataset of that name.
+bool has_object(hid_t file, const std::string& name);
 // The dataset's space, with a box selected.
-Handle select_box(hid_t dataset, const Index3& first, const Index3& count, AxisSet axes);
+Handle select_box(hid_t dataset, const std::vector<hsize_t>& first,
+                  const std::vector<hsize_t>& count);
 
 }  // namespace quench::io::hdf5

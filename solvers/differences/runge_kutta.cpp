@@ -1,8 +1,10 @@
 #include "solvers/differences/runge_kutta.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+
+#include "solvers/compensated_sum.hpp"
 
 namespace quench {
 
@@ -17,6 +19,8 @@ constexpr int kStages = RungeKutta::kStages;
 // In steps: when each stage's rate is taken. The next stage lies as far from u.
 constexpr std::array<double, kStages> kStageTimes{0, 0.5, 0.5, 1};
 
+constexpr std::array<double, kStages> kRateWeights{1. / 6, 1. / 3, 1. / 3, 1. / 6};
+constexpr int kSetOfRemainders = RungeKutta::kArraysOfField - 1;
 // A pass has the clock of its first stage, for the ghosts; then each stage's; then the steering.
 constexpr int kFirstSteered = kClockScalars * (1 + kStages);
 
@@ -114,13 +118,27 @@ bool RungeKutta::can_fuse(const Differenced& rates, int count) const {
          domain_.backend().can_tile(spec);
 }
 
-// Set s of the slots holds stage s. The result replaces u, unless the pass reads u's neighbours.
-StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) const {
-  constexpr int kAffordableOfPartAndStage = 70;
-  StencilSpec spec{domain_.pointwise(domain_.precision())};
-  std::vector<StageValues> stages(first + 1);
-  for (int slot = 0; slot < (first + 1) * fields_; ++slot)
-    stages[slot / fields_].push_back(domain_.field(slot));
+std::vector<Value> RungeKutta::loads(int set) const {
+  StageValues values;
+  for (int field = 0; field < fields_; ++field)
+    values.push_back(domain_.field(set * fields_ + field));
+  return values;
+}
+
+// A sum of rates needs only the latest stage, so the last takes the place of the second.
+int RungeKutta::set_of_stage(int stage) const {
+  return is_compensated(domain_.precision()) && stage == kSetOfRemainders ? 1 : stage;
+}
+
+// The result replaces u, unless the pass reads u's neighbours.
+int RungeKutta::set_of_result(int count) const {
+  return count == 1 ? 0 : set_of_stage(kStages - 1);
+}
+
+void RungeKutta::add_steps(const Differenced& rates, int first, int count,
+                           StencilSpec& spec) const {
+  std::vector<StageValues> stages;
+  for (int stage = 0; stage <= first; ++stage) stages.push_back(loads(stage));
   const int end = first + count;
   for (int stage = first; stage < end; ++stage) {
     const StageValues slopes = rates_at(rates, stages.back(), stage, spec);
@@ -135,26 +153,75 @@ StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) 
     }
     stages.push_back(std::move(next));
   }
-  const int set_of_result = count == 1 ? 0 : kStages - 1;
   for (int stage = end == kStages ? kStages : first + 1; stage <= end; ++stage) {
-    const int set = stage < kStages ? stage : set_of_result;
+    const int set = stage < kStages ? stage : set_of_result(count);
     for (int field = 0; field < fields_; ++field)
       spec.map.outputs.push_back({set * fields_ + field, stages[stage][field]});
   }
+}
+
+void RungeKutta::add_compensated_steps(const Differenced& rates, int first, int count,
+                                       StencilSpec& spec) const {
+  const StageValues u = loads(0);
+  StageValues values = loads(set_of_stage(first));
+  StageValues increments = loads(kSetOfRemainders);
+  const int end = first + count;
+  for (int stage = first; stage < end; ++stage) {
+    const StageValues slopes = rates_at(rates, values, stage, spec);
+    const auto keep = [&](const Expr& part) { return stage + 1 < end ? spec.keep(part) : part; };
+    // Two outputs use each rate, and those of a fused pass share no work.
+    const auto share = [&](const Expr& part) { return count > 1 ? spec.keep(part) : part; };
+    for (int field = 0; field < fields_; ++field) {
+      const Value rate = slopes[field].each_part(share);
+      const auto moved = [&](const Value& from, double steps) {
+        const double time = steps * stage_.dt();
+        const Expr re = fma(time, rate.re, from.re);
+        return rate.complex ? Value(re, fma(time, rate.im, from.im)) : re;
+      };
+      increments[field] = moved(increments[field], kRateWeights[stage]);
+      if (stage + 1 < kStages) {
+        values[field] = moved(u[field], kStageTimes[stage + 1]).each_part(keep);
+        continue;
+      }
+      const auto [sum, remainder] =
+          compensated_sum(rate.complex ? u[field] : u[field].re, increments[field]);
+      values[field] = sum;
+      increments[field] = remainder;
+    }
+  }
+  const int set = end < kStages ? set_of_stage(end) : set_of_result(count);
+  for (int field = 0; field < fields_; ++field) {
+    spec.map.outputs.push_back({set * fields_ + field, values[field]});
+    spec.map.outputs.push_back({kSetOfRemainders * fields_ + field, increments[field]});
+  }
+}
+
+StencilSpec RungeKutta::pass_of(const Differenced& rates, int first, int count) const {
+  // A compensated step moves half as many arrays again, so fusing saves more.
+  const int affordable_of_part_and_stage = is_compensated(domain_.precision()) ? 100 : 70;
+  StencilSpec spec{domain_.pointwise(domain_.precision())};
+  if (is_compensated(domain_.precision())) {
+    add_compensated_steps(rates, first, count, spec);
+  } else {
+    add_steps(rates, first, count, spec);
+  }
   const int parts = fields_ * (domain_.field_type().complex ? 2 : 1);
-  spec.affordable_cost = kAffordableOfPartAndStage * parts * (count > 1 ? count : 0);
+  spec.affordable_cost = affordable_of_part_and_stage * parts * (count > 1 ? count : 0);
   spec.grid = domain_.grid().points;
   spec.points = domain_.grid().whole().points() / domain_.ranks().size();
   return spec;
 }
 
-void RungeKutta::advance(std::span<Field* const> u, Index first, Index end) {
+void RungeKutta::advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
+                         Index end) {
   const auto count = static_cast<int>(kStages / passes_.size());
-  std::vector<Field> others = domain_.make_fields((kArraysOfField - 1) * fields_);
+  std::vector<Field> others =
+      domain_.make_fields((kArraysOfField - 1) * fields_ - static_cast<int>(remainders.size()));
   std::vector<Field*> slots(u.begin(), u.end());
   std::ranges::copy(pointers(others), std::back_inserter(slots));
-  const auto set = [&](int stage) {
-    return std::span(slots).subspan(static_cast<std::size_t>(stage) * fields_, fields_);
+  std::ranges::copy(remainders, std::back_inserter(slots));
+  const auto set = [&](int number) {
+    return std::span(slots).subspan(static_cast<std::size_t>(number) * fields_, fields_);
   };
   for (Field* field : u) field->fresh_halo = 0;  // an earlier stage's walls may differ
   std::vector<double> scalars(kFirstSteered);
@@ -168,12 +235,13 @@ void RungeKutta::advance(std::span<Field* const> u, Index first, Index end) {
       std::ranges::copy(clocks[stage], scalars.begin());
       if (steering_) {
         scalars.resize(kFirstSteered);
-        std::ranges::copy(steering_(set(stage), clocks[stage]), std::back_inserter(scalars));
+        std::ranges::copy(steering_(set(set_of_stage(stage)), clocks[stage]),
+                          std::back_inserter(scalars));
       }
       passes_[stage / count].run(slots, scalars);
     }
     for (int field = 0; field < fields_ && count > 1; ++field)
-      std::swap(*u[field], *set(kStages - 1)[field]);
+      std::swap(*u[field], *set(set_of_result(count))[field]);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "solvers/compensated_sum.hpp"
+
 namespace quench::equations {
 
 using formula::Expr;
@@ -60,18 +62,31 @@ void store_weights(std::vector<Value> weights, Exponential::Plan::OfField& plan)
   plan.weights = std::move(weights);
 }
 
-// The modes after that phase.
-Value stepped(const Exponential::Plan::OfField& plan, int phase, const Value& carried) {
+// The modes after that phase. With `gives_change`, the last phase gives only what the step adds, by
+// a last weight that is E^2 - 1.
+Value stepped(const Exponential::Plan::OfField& plan, int phase, const Value& carried,
+              bool gives_change) {
   if (phase == 0) return carried;
   const Value v = Value::load(kModes, {});
   const Value& half = plan.weights[kHalfStep];
-  if (plan.rest.empty()) return phase < 3 ? half * v : half * (half * v);
+  const Value linear = phase == 4 && gives_change ? plan.weights.back() * v : half * (half * v);
+  if (plan.rest.empty()) return phase < 3 ? half * v : linear;
   const auto rate = [](int stage) { return Value::load(kFirstRate + stage, {}); };
   const Value& gain = plan.weights[kHalfGain];
   if (phase < 3) return half * v + gain * carried;
   if (phase == 3) return half * (half * v + gain * rate(0)) + gain * (2.0 * carried - rate(0));
-  return half * (half * v) + plan.weights[kOfFirst] * rate(0) +
-         plan.weights[kOfMiddle] * (rate(1) + rate(2)) + plan.weights[kOfLast] * carried;
+  return linear + plan.weights[kOfFirst] * rate(0) + plan.weights[kOfMiddle] * (rate(1) + rate(2)) +
+         plan.weights[kOfLast] * carried;
+}
+
+// u = start + (change + remainder), where u holds the change.
+PointwiseSpec adding_change(const Domain& domain) {
+  enum Slot : std::uint8_t { kField, kStart, kRemainder };
+  const auto [sum, remainder] =
+      compensated_sum(domain.field(kStart), domain.field(kField) + domain.field(kRemainder));
+  PointwiseSpec spec = domain.pointwise();
+  spec.outputs = {{kField, sum}, {kRemainder, remainder}};
+  return spec;
 }
 
 }  // namespace
@@ -89,7 +104,9 @@ int Exponential::Plan::OfField::arrays() const {
 
 Exponential::Plan::Plan(const Stage& stage, std::span<const Value> rates,
                         const Decomposition& split, Precision precision)
-    : tables(stage.grid, split, precision), operators(stage.grid, stage.boundaries) {
+    : tables(stage.grid, split, precision),
+      operators(stage.grid, stage.boundaries),
+      compensates(is_compensated(precision)) {
   std::vector<Expr> inner_parts;
   for (const Value& rate : rates) {
     const LinearSplit parts(rate, static_cast<int>(of_fields.size()));
@@ -104,13 +121,14 @@ Exponential::Plan::Plan(const Stage& stage, std::span<const Value> rates,
     std::vector<Value> weights = exponential_weights(z, stage.dt());
     if (plan.rest.empty()) weights.resize(1);
     // An outer mode that grew would never feel the terms that should stop it.
+    const Expr is_dropped = is_coupled ? less(0, z.re) * (1 - is_inner_mode(stage.grid)) : 0;
     if (is_coupled) {
-      weights[kHalfStep] =
-          select(less(0, z.re) * (1 - is_inner_mode(stage.grid)), Value(0), weights[kHalfStep]);
+      weights[kHalfStep] = select(is_dropped, Value(0), weights[kHalfStep]);
       for (Value& weight : std::span(weights).subspan(1)) {
         if (!weight.uses().uniform()) weight = select(is_inner_mode(stage.grid), weight, Value(0));
       }
     }
+    if (compensates) weights.push_back(select(is_dropped, Value(-1), z * phi_functions(z)[1]));
     store_weights(std::move(weights), plan);
   }
   for (const Expr& node : post_order(inner_parts)) {
@@ -121,7 +139,7 @@ Exponential::Plan::Plan(const Stage& stage, std::span<const Value> rates,
 int Exponential::Plan::fields() const {
   const auto has_sum = [](const OfField& plan) { return plan.rest.size() > 1; };
   int count = operators.fields() + (std::ranges::any_of(of_fields, has_sum) ? 1 : 0);
-  for (const OfField& plan : of_fields) count += 1 + plan.arrays();
+  for (const OfField& plan : of_fields) count += (compensates ? 2 : 1) + plan.arrays();
   return count;
 }
 
@@ -147,6 +165,9 @@ Exponential::Exponential(Domain& domain, const Stage& stage, std::span<const Val
     if (!plan.stored.empty()) Pass(domain, filling).run(pointers(track.arrays));
   }
   plan_.tables.fill(domain);
+  if (!plan_.compensates) return;
+  starts_ = domain.make_fields(static_cast<int>(rates.size()));
+  add_change_.emplace(domain, adding_change(domain));
 }
 
 void Exponential::transform(Chain& chain, int field, int phase) const {
@@ -180,7 +201,7 @@ Chain Exponential::prepare(int field, int phase) const {
   transform(chain, field, phase);
   if (is_last || plan.is_read) {
     const Expr kept = is_last ? 1 : is_inner_mode(stage_.grid);
-    chain.carry({stepped(plan, phase, Value::carried()) * kept}, {kTarget});
+    chain.carry({stepped(plan, phase, Value::carried(), plan_.compensates) * kept}, {kTarget});
     for (const int axis : std::views::reverse(axes_)) chain.inverse(axis);
     if (!plan.complex) chain.assign({Value::carried().re});
     chain.store().end();
@@ -190,7 +211,8 @@ Chain Exponential::prepare(int field, int phase) const {
   return chain;
 }
 
-void Exponential::advance(std::span<Field* const> u, Index first, Index end) {
+void Exponential::advance(std::span<Field* const> u, std::span<Field* const> remainders,
+                          Index first, Index end) {
   constexpr std::array<double, kPhases> kTimes{0, 0, 0.5, 0.5, 1};
   std::vector<Field*> slots(u.begin(), u.end());
   slots.resize(kFirstDerivedSlot);
@@ -208,7 +230,10 @@ void Exponential::advance(std::span<Field* const> u, Index first, Index end) {
         tracks_[field].phases[phase].run(slots, clock);
       }
       for (std::size_t field = 0; field < u.size(); ++field) std::swap(*u[field], others_[field]);
+      if (phase == 0) std::ranges::swap_ranges(starts_, others_);
     }
+    for (std::size_t field = 0; field < starts_.size(); ++field)
+      add_change_.value().run({u[field], &starts_[field], remainders[field]});
   }
 }
 

@@ -6,7 +6,12 @@
 //
 // N sees and gives only the inner two thirds of each axis's modes. A step starts and ends at the
 // points: modes that were kept would let a real field grow an imaginary part wherever L does.
+//
+// In single precision the last stage gives v' - v, which joins u at the points in a compensated
+// sum.
 #pragma once
+
+#include <optional>
 
 #include "solvers/description.hpp"
 #include "solvers/domain/chain.hpp"
@@ -41,12 +46,14 @@ class Exponential {
     Tables tables;
     SpectralOperators operators;
     std::vector<OfField> of_fields;
+    bool compensates;
   };
 
   Exponential(Domain& domain, const Stage& stage, std::span<const formula::Value> rates);
 
   // Collective. From step `first` to step `end`.
-  void advance(std::span<Field* const> u, Index first, Index end);
+  void advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
+               Index end);
 
  private:
   static constexpr int kPhases = 5;  // the transform of u, and then each stage
@@ -68,6 +75,8 @@ class Exponential {
   std::vector<Track> tracks_;  // by field
   std::vector<Field> others_;  // the fields' next values at the points, then the derivatives
   Field partial_sum_;
+  std::vector<Field> starts_;  // of a compensated step: the fields as it began
+  std::optional<Pass> add_change_;
 };
 
 }  // namespace quench::equations

@@ -1,10 +1,11 @@
 #include "solvers/equations/problem.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
 
+#include "solvers/compensated_sum.hpp"
 #include "solvers/derivatives.hpp"
 #include "solvers/differences/stability.hpp"
 #include "solvers/equations/exponential.hpp"
@@ -35,22 +36,25 @@ void require_finite_walls(const Stage& stage, const Model& model, Domain& domain
 
 }  // namespace
 
-Value Unknown::value(int number) const {
+Value field_value(int number, bool complex) {
   const Expr re = Expr::variable(2 * number);
   return complex ? Value(re, Expr::variable(2 * number + 1)) : re;
 }
 
-std::vector<Value> EquationsProblem::loads() const {
+std::vector<Value> EquationsProblem::loads(std::size_t stage) const {
   std::vector<Value> all;
   all.reserve(unknowns.size());
   for (int field = 0; field < fields(); ++field)
-    all.push_back(Value::load(field, {unknowns[field].complex}));
+    all.push_back(Value::load(field, {unknowns[field].is_complex(stage)}));
   return all;
 }
 
 Variables EquationsProblem::variables() const {
   Variables all;
-  for (const Value& field : loads()) all.insert(all.end(), {field.re, field.im});
+  for (int field = 0; field < fields(); ++field) {
+    const Value load = Value::load(field, {unknowns[field].is_stored_complex()});
+    all.insert(all.end(), {load.re, load.im});
+  }
   return all;
 }
 
@@ -59,7 +63,7 @@ System EquationsProblem::system(std::size_t stage) const {
   formula::Rewriter resolve = resolver(variables());
   for (int field = 0; field < fields(); ++field) {
     const Value rate = models[stage].rates[field].value.each_part(resolve);
-    result.rates.push_back(unknowns[field].complex ? Value(rate.re, rate.im) : rate.re);
+    result.rates.push_back(unknowns[field].is_complex(stage) ? Value(rate.re, rate.im) : rate.re);
   }
   return result;
 }
@@ -76,7 +80,8 @@ Decomposition EquationsProblem::split(std::size_t stage, int offered_ranks) cons
 }
 
 ArrayType EquationsProblem::field_type(std::size_t stage) const {
-  return {is_spectral(stage) || std::ranges::any_of(unknowns, &Unknown::complex), precision};
+  return {is_spectral(stage) || std::ranges::any_of(unknowns, &Unknown::is_stored_complex),
+          precision};
 }
 
 std::vector<std::string> EquationsProblem::describe_method(std::size_t stage) const {
@@ -95,7 +100,7 @@ std::vector<NamedFormula> EquationsProblem::state_fields() const {
   std::vector<NamedFormula> all;
   all.reserve(unknowns.size());
   for (int number = 0; const Unknown& field : unknowns)
-    all.push_back({field.name, {field.value(number++), field.name}});
+    all.push_back({field.name, {field_value(number++, field.is_stored_complex()), field.name}});
   return all;
 }
 
@@ -114,13 +119,17 @@ std::vector<Formula> EquationsProblem::coefficients(std::size_t stage) const {
   return models[stage].rates;
 }
 
+int EquationsProblem::remembered_fields(std::size_t /*stage*/) const {
+  return fields() + Remainders::count(fields(), precision);
+}
+
 // A stencil's other arrays are free while the state is looked at.
 int EquationsProblem::fields_needed(std::size_t stage) const {
   const int derived = Derivatives::fields_needed(*this, stage, is_spectral(stage));
   if (!is_spectral(stage))
-    return std::max(RungeKutta::kArraysOfField * fields(), fields() + derived);
+    return std::max(RungeKutta::kArraysOfField * fields(), remembered_fields(stage) + derived);
   const Decomposition any = split(stage, 1);
-  return fields() + derived +
+  return remembered_fields(stage) + derived +
          Exponential::Plan(stages[stage], system(stage).rates, any, precision).fields();
 }
 

@@ -1,6 +1,7 @@
 // A deck's own system: du_f/dt = rate_f(fields, their derivatives, x, t).
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "solvers/differences/runge_kutta.hpp"
@@ -12,12 +13,18 @@ constexpr int kMaxFields = kFirstDerivedSlot / RungeKutta::kArraysOfField;
 
 struct Unknown {
   std::string name;
-  bool complex = false;
+  std::optional<std::size_t> first_complex_stage{};
   std::variant<Formula, ArrayFile> initial{};
 
-  // As the deck's formulas see field `number`: each has two variables.
-  [[nodiscard]] formula::Value value(int number) const;
+  [[nodiscard]] bool is_complex(std::size_t stage) const {
+    return first_complex_stage && *first_complex_stage <= stage;
+  }
+  // Its arrays and states are complex throughout if it is in any stage.
+  [[nodiscard]] bool is_stored_complex() const { return first_complex_stage.has_value(); }
 };
+
+// Field `number` as the deck's formulas see it. Each has two variables.
+formula::Value field_value(int number, bool complex);
 
 enum class Method : std::uint8_t { kStencil, kSpectral };
 
@@ -46,7 +53,7 @@ class EquationsProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
-  [[nodiscard]] int remembered_fields(std::size_t /*stage*/) const override { return fields(); }
+  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;
   [[nodiscard]] std::vector<Formula> initial_formulas() const override;
@@ -58,7 +65,7 @@ class EquationsProblem final : public Problem {
     return models[stage].method == Method::kSpectral;
   }
   // Each field in its slot. A real one stays real in a complex array.
-  [[nodiscard]] std::vector<formula::Value> loads() const;
+  [[nodiscard]] std::vector<formula::Value> loads(std::size_t stage) const;
   [[nodiscard]] System system(std::size_t stage) const;
   // How many arrays a stage holds at once.
   [[nodiscard]] int fields_needed(std::size_t stage) const;

@@ -39,7 +39,7 @@ class EquationsSolver final : public Solver {
     for (int number = 0; const Unknown& field : problem_.unknowns) {
       if (const auto* file = std::get_if<ArrayFile>(&field.initial)) {
         read_field(domain_, *file, fields_[number]);
-        values.push_back({field.name, {field.value(number), file->origin}});
+        values.push_back({field.name, {field_value(number, field.is_complex(0)), file->origin}});
       } else {
         values.push_back({field.name, std::get<Formula>(field.initial)});
       }

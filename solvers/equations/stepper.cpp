@@ -25,10 +25,11 @@ EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t 
       domain_(domain),
       stage_(problem.stages[index]),
       fields_(std::move(fields)),
+      remainders_(domain, problem.fields()),
       step_(onset.step) {
   if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
   std::vector<Reduction> columns;
-  for (const formula::Value& field : problem.loads()) {
+  for (const formula::Value& field : problem.loads(index)) {
     const formula::Expr size = field.complex ? abs(field) : field.re;
     for (const Fold fold : {Fold::kMin, Fold::kMax, Fold::kSum}) columns.push_back({fold, size});
   }
@@ -46,8 +47,8 @@ EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t 
 
 void EquationsStepper::advance(Index steps) {
   const Index end = std::min(step_ + steps, stage_.steps);
-  if (stencil_) stencil_->advance(fields_, step_, end);
-  if (spectral_) spectral_->advance(fields_, step_, end);
+  if (stencil_) stencil_->advance(fields_, remainders_.fields(), step_, end);
+  if (spectral_) spectral_->advance(fields_, remainders_.fields(), step_, end);
   step_ = end;
 }
 
@@ -79,7 +80,8 @@ Row EquationsStepper::diagnose(State state) {
 }
 
 Interpolation EquationsStepper::interpolation() {
-  return cubic_interpolation(stage_.grid, problem_.differencing(index_).borders, problem_.loads());
+  return cubic_interpolation(stage_.grid, problem_.differencing(index_).borders,
+                             problem_.loads(index_));
 }
 
 }  // namespace quench::equations

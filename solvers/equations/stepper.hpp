@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/compensated_sum.hpp"
 #include "solvers/equations/exponential.hpp"
 #include "solvers/equations/problem.hpp"
 
@@ -7,7 +8,7 @@ namespace quench::equations {
 
 Memory remembered(const EquationsProblem& problem, std::span<Field* const> fields);
 
-// Between steps, both methods hold nothing but the fields at the points.
+// Between steps, both methods hold nothing but the fields at the points, and their remainders.
 class EquationsStepper final : public Stepper {
  public:
   EquationsStepper(const EquationsProblem& problem, std::size_t index, Domain& domain,
@@ -20,7 +21,7 @@ class EquationsStepper final : public Stepper {
   Row diagnose(State state) override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
   Interpolation interpolation() override;
-  Memory memory() override { return remembered(problem_, fields_); }
+  Memory memory() override { return remainders_.added_to(remembered(problem_, fields_), fields_); }
 
  private:
   const EquationsProblem& problem_;
@@ -28,6 +29,7 @@ class EquationsStepper final : public Stepper {
   Domain& domain_;
   const Stage& stage_;
   std::vector<Field*> fields_;
+  Remainders remainders_;
   std::optional<RungeKutta> stencil_;
   std::optional<Exponential> spectral_;
   std::vector<Pass> measures_;  // the columns, in order

@@ -1,9 +1,10 @@
 #include "solvers/gpe/problem.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "solvers/compensated_sum.hpp"
 #include "solvers/derivatives.hpp"
 #include "solvers/differences/stability.hpp"
 #include "solvers/gpe/checks.hpp"
@@ -74,7 +75,8 @@ int GpeProblem::fields_needed(std::size_t stage) const {
       derived +
       (stages[stage].observables.vortices ? VortexFinder::work_fields(!is_stencil(stage)) : 0);
   if (is_stencil(stage))
-    return std::max(components * RungeKutta::kArraysOfField, components + for_outputs);
+    return std::max(components * RungeKutta::kArraysOfField,
+                    remembered_fields(stage) + for_outputs);
   return components * SplitStep::kFieldsOfComponent + std::max(work, for_outputs);
 }
 
@@ -97,7 +99,8 @@ Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) con
 }
 
 int GpeProblem::remembered_fields(std::size_t stage) const {
-  return components * (stages[stage].is_solve() ? GroundState::kRememberedOfComponent : 1);
+  if (stages[stage].is_solve()) return components * GroundState::kRememberedOfComponent;
+  return components + (is_stencil(stage) ? Remainders::count(components, precision) : 0);
 }
 
 std::vector<Warning> GpeProblem::warnings() const {

@@ -131,6 +131,7 @@ StencilStep::StencilStep(Domain& domain, const Stage& stage, const Model& model,
     : domain_(domain),
       stage_(stage),
       psi_(std::move(psi)),
+      remainders_(domain, model.components()),
       hamiltonian_(stage, model, domain.split(), domain.precision()),
       halos_(domain, periodic_axes(stage.boundaries), domain.field_type()),
       diagnostics_(domain, hamiltonian_,
@@ -175,7 +176,7 @@ std::vector<double> StencilStep::holding_potentials(std::span<Field* const> psi,
 
 void StencilStep::advance(Index steps) {
   const Index end = std::min(step_ + steps, stage_.steps);
-  if (steps_) steps_->advance(psi_, step_, end);
+  if (steps_) steps_->advance(psi_, remainders_.fields(), step_, end);
   step_ = end;
 }
 
@@ -187,6 +188,6 @@ Interpolation StencilStep::interpolation() {
   return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
 }
 
-Memory StencilStep::memory() { return remembered("psi", psi_); }
+Memory StencilStep::memory() { return remainders_.added_to(remembered("psi", psi_), psi_); }
 
 }  // namespace quench::gpe

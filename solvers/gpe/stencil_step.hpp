@@ -1,6 +1,7 @@
 // The equation as a system for RungeKutta, which needs halos and no transposes.
 #pragma once
 
+#include "solvers/compensated_sum.hpp"
 #include "solvers/differences/runge_kutta.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 
@@ -30,6 +31,7 @@ class StencilStep final : public Stepper {
   Domain& domain_;
   const Stage& stage_;
   std::vector<Field*> psi_;
+  Remainders remainders_;
   Hamiltonian hamiltonian_;
   Halos halos_;
   Diagnostics diagnostics_;

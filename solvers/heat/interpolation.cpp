@@ -95,10 +95,15 @@ Interpolation linear_interpolation(const Cells& cells, const Model& model, const
                           weight * (balance.contacts[kSurface].temperature - balance.temperature)};
   for (Expr& term : terms) term = select(balance.inside, term, 0);
   terms.insert(terms.end(), anywhere.begin(), anywhere.end());
-  return {[points = cells.grid().points, periodic = cells.periodic()](int axis, double index) {
-            return linear_weights(index, points[axis], periodic & axis_bit(axis));
-          },
-          terms, variables_from, reaches_part};
+  const auto weights = [points = cells.grid().points, periodic = cells.periodic()](int axis,
+                                                                                   double index) {
+    return linear_weights(index, points[axis], periodic & axis_bit(axis));
+  };
+  return {.weights = weights,
+          .terms = terms,
+          .variables = variables_from,
+          .reaches_part = reaches_part,
+          .nodes = 2};
 }
 
 }  // namespace quench::heat

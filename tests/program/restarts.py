@@ -85,6 +85,8 @@ CASES = {
     ),
     "stencil": (SPREAD, [*REACTING, "boundary.x={u={value='t*y'}, A={gradient=1}}"]),
     "spectral": (SPREAD, [*REACTING, "stage.1.method=spectral"]),
+    "single stencil": (SPREAD, [*REACTING, "precision=single"]),
+    "single spectral": (SPREAD, [*REACTING, "precision=single", "stage.1.method=spectral"]),
     "stencil GPE": (CLOUD, [*HELD, "stage.1.method=stencil"]),
 }
 

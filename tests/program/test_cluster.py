@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import plain_reader
-from harness import PROGRAM, ROOT, command, errors, settings
+from harness import MPIEXEC, PROGRAM, ROOT, command, errors, settings
 from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
 
 EXCHANGING = ["split step 2D", "split step 3D", "ground state", "adaptive rkl2", "steady state"]
@@ -16,7 +16,7 @@ EXCHANGING = ["split step 2D", "split step 3D", "ground state", "adaptive rkl2",
 @pytest.fixture(scope="module")
 def mpi_is_cuda_aware():
     info = subprocess.run(command("info", ranks=2), capture_output=True, text=True, check=True)
-    return "not CUDA-aware" not in info.stdout
+    return ", CUDA-aware" in info.stdout
 
 
 @pytest.mark.gpu
@@ -68,7 +68,8 @@ def test_the_mpirun_script_starts_and_goes_on(work):
 def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
     stand_ins = {
         "squeue": "cat time_left",
-        "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@" --device cpu',
+        "srun": 'echo "$@" > launch; while [ "${1#--}" != "$1" ]; do shift; done\n'
+        'exec "$@" --device cpu',
         "scontrol": 'echo "$@" >> requests',
     }
     for name, body in stand_ins.items():
@@ -86,8 +87,32 @@ def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
     (work.path / "deck.out/STOP").touch()
     assert slot("1-00:00:00") == STOPPED
     assert slot("11:59:58") == 0
+    launch = (work.path / "launch").read_text()
+    assert all(word in launch for word in ("--mpi=pmix", "--wait=60", "--device gpu"))
     assert (work.path / "requests").read_text() == "requeue 7\n"
     assert plain_reader.load(work.path / "deck.out").summary["status"] == "finished"
+
+
+def test_tasks_that_srun_has_not_joined_are_refused(work):
+    step = {"SLURM_STEP_NUM_TASKS": "4"}
+    result = work.call(work.deck, env=step)
+    assert (result.returncode, list(work.path.iterdir())) == (2, [work.deck])
+    assert "--mpi=pmix" in errors(result)[0]
+    work.run(env=step, ranks=2)
+    work.run(env={"SLURM_NTASKS": "4", "SLURM_PROCID": "0"})  # as in a batch script itself
+    subprocess.run(
+        [MPIEXEC, "-n", "1", *command(work.deck)], cwd=work.path, env=os.environ | step, check=True
+    )
+
+
+def test_a_driver_that_cannot_be_used_draws_a_warning(work, info):
+    if "CPU back end only" in info:
+        pytest.skip("this build has no GPU back end")
+    libraries = f"{PROGRAM.parent}/tests/old_driver:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    for device, warnings in ("auto", 1), ("cpu", 0):
+        run = work.run(device=device, env={"LD_LIBRARY_PATH": libraries}, ranks=2)
+        assert run.summary["device"] == "cpu"
+        assert (run.directory / "log.txt").read_text().count("no GPU can be used") == warnings
 
 
 def test_bench_scales_over_the_ranks(work, device):

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import difference
+from harness import SPREAD, difference
 from systems import box, curvature_symbol, mesh, order_of, slope_symbol, solve
 
 ORDERS = [2, 4, 6]
@@ -384,3 +384,20 @@ def test_a_diffusivity_that_vanishes_at_a_wall_still_lets_the_field_out(work, po
     ).state(1)
     (x,) = mesh(state)
     assert np.abs(state["u"] ** (power + 1) - x).max() < 0.02
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_fields_are_real_until_the_stage_that_makes_them_complex(work, device, method):
+    work.deck.write_text(SPREAD)
+    stage = f"duration=0.1, dt=0.01, method='{method}'"
+    run = work.run(
+        "equations={u='laplacian(u)', v='-sqrt(1 - u)'}",
+        "initial.u=-3",
+        f"stage=[{{{stage}}}, {{{stage}, apply={{u='i*u'}}}}]",
+        device=device,
+    )
+    first, second = (stage["final"] for stage in run.summary["stages"])
+    assert (first["u_mean"], first["v_mean"]) == pytest.approx((-3, -0.2))
+    v = abs(-0.2 - 0.1 * np.sqrt(1 + 3j))
+    assert (second["u_mean"], second["v_mean"]) == pytest.approx((3, v))
+    assert [frame["u"].dtype.kind for frame in run.snapshots] == ["f", "f", "c"]

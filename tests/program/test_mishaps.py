@@ -131,7 +131,9 @@ def test_overwrite_deletes_the_checkpoints(work):
 
 
 @pytest.mark.parametrize(
-    ("name", "ranks"), [("SIGUSR1", 1), ("SIGTERM", 1), ("SIGINT", 1), ("SIGUSR1", 3), ("STOP", 3)]
+    ("name", "ranks"),
+    [(name, 1) for name in ("SIGUSR1", "SIGTERM", "SIGINT", "SIGHUP", "SIGXCPU")]
+    + [("SIGUSR1", 3), ("STOP", 3)],
 )
 def test_a_signal_or_a_stop_file_checkpoints_and_exits(work, device, name, ranks):
     job = Job(work, *ENDLESS, device=device)
@@ -148,6 +150,20 @@ def test_a_signal_or_a_stop_file_checkpoints_and_exits(work, device, name, ranks
         plain_reader.load(job.directory).summary["stages"][0]["steps"]
         == summary["stages"][0]["steps"] + 2
     )
+
+
+def test_a_run_under_nohup_outlives_its_terminal(work):
+    job = Job(work, *ENDLESS)
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        process = started(job)
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    process.send_signal(signal.SIGHUP)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(1)
+    process.send_signal(signal.SIGUSR1)
+    assert status_of(process) == STOPPED
 
 
 def test_a_signal_to_one_rank_stops_them_all(heat):
@@ -249,7 +265,7 @@ def test_a_write_that_mpi_io_loses_is_found(work):
 NETWORK_DISK = {"LD_PRELOAD": str(PROGRAM.parent / "tests/libnetwork_disk.so")}
 
 
-def test_a_disk_without_locks_serves(work):
+def test_a_disk_without_flock_or_fallocate_serves(work):
     assert_identical(work.run(ranks=2, env=NETWORK_DISK), work.run(ranks=2))
 
 

@@ -37,7 +37,7 @@ def test_the_index_leads_to_every_point(work, stride):
 def test_files_say_what_they_are(work):
     run = work.run(TWO_STAGES, "title=a <b> & 'c' \"d\" é", "output.precision=single")
     with h5py.File(run.state(2).path) as file:
-        assert (file.attrs["format"], file.attrs["stage"], file.attrs["step"]) == (1, 2, 5)
+        assert (file.attrs["format"], file.attrs["stage"], file.attrs["step"]) == (2, 2, 5)
         assert file.attrs["version"] == run.summary["version"]
         assert file.attrs["deck"] == (run.directory / "deck.toml").read_text()
         assert (file["psi"].shape, file["psi"].dtype) == ((24, 32), np.complex128)

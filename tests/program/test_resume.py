@@ -205,7 +205,7 @@ def test_a_finished_run_without_its_state_loses_nothing(work):
         ("stage.1.duration=0.2", "stage.1.duration"),
         ("stage.1.set={g0=3}", "stage.1.set.g0"),
         ("stage.2.dt=0.005", "stage.2.dt"),
-        ("stage.2.duration=0.04", "stage.2.duration"),
+        ("stage.2.duration=0.02", "stage.2.duration"),
         ("stage.2.duration=0.055", "stage.2.dt"),
         ("stage.2.apply.psi=3*psi", "stage.2.apply.psi"),
         ("stage=[{duration=0.1, dt=0.01}]", "stage"),
@@ -280,7 +280,7 @@ def test_a_checkpoint_says_what_it_is_and_any_reader_can_check_it(work):
     assert len(job.checkpoints()) == 3
     for step, path in zip((4, 6, 8), job.checkpoints(), strict=True):
         with h5py.File(path) as file:
-            assert (file.attrs["format"], file.attrs["step"]) == (1, step)
+            assert (file.attrs["format"], file.attrs["step"]) == (2, step)
             assert file.attrs["deck"] == (job.directory / "deck.toml").read_text()
             assert "psi" not in file
             assert file["restart/psi"].shape == (24, 32)

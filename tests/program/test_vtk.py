@@ -92,7 +92,8 @@ def test_fewer_ranks_leave_no_piece_of_the_frames_that_they_replace(heat):
     job = Job(heat, *deck)
     job.stop_after(4, ranks=3)
     job.finish(ranks=3)
-    (job.directory / "summary.json").unlink()  # as if killed
+    for name in "summary.json", "state_1.h5":  # as if killed
+        (job.directory / name).unlink()
     job.finish(ranks=2)
     run = job.finish(changes=["stage=[{duration=0.1, dt=0.01}, {kind='steady_state'}]"])
     pieces = [len([*run.directory.glob(f"snapshots/{i:06}_*")]) for i in range(len(TIMES))]
@@ -109,7 +110,7 @@ def test_a_title_is_text_in_every_xml_file(heat):
         assert ET.parse(directory / f"{name}.pvd").getroot().get("title") == TITLE
         about = ET.parse(directory / f"{name}.xmf").iterfind("Domain/Information")
         assert {item.get("Name"): item.get("Value") for item in about} == {
-            "format": "1",
+            "format": "2",
             "title": TITLE,
         }
     directory = heat.run(*deck, r'title="a\u0001\uFFFE\nb"').directory

@@ -54,6 +54,10 @@ TEST_P(StageFusion, AComplexFieldInALargeBox) {
   expect_sameness({"grid.points=[139,127,126]", "grid.z=[0,90]"});
 }
 
+TEST_P(StageFusion, ACompensatedSumInSinglePrecision) {
+  expect_sameness({"precision=single", "grid.points=[130,128]", "stage.1.order=2"}, 1e-5);
+}
+
 TEST_P(StageFusion, NestedOperatorsBetweenWalls) {
   expect_sameness({"grid.points=[19,17,9]", "grid.z=[0,9]",
                    "equations.u=dx(dy(v^3)) - 0.01*laplacian(laplacian(u))",

@@ -1,6 +1,8 @@
 // NVRTC needs no GPU, so every build with the toolkit can compile the solver's kernels.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <future>
 #include <random>
 #include <regex>
@@ -61,10 +63,37 @@ class Nvrtc : public testing::Test {
   std::vector<std::string> sources_;
 };
 
+TEST_F(Nvrtc, IsTheVersionThatTheBuildMeantToLink) {
+  const char* const expected = std::getenv("EXPECTED_NVRTC");
+  if (expected == nullptr) GTEST_SKIP() << "the toolkit's own is in use";
+  const cuda::CompiledKernel kernel = cuda::compile_for(999, "__global__ void empty() {}");
+  const std::string_view ptx = kernel.image.data();
+  EXPECT_NE(ptx.find(std::string("release ") + expected), std::string::npos) << ptx;
+}
+
+// Grids that call for relays and rings take too long to emulate, so their kernels are only
+// prepared.
+TEST_F(Nvrtc, CompilesTheKernelsOfLargeGridsWithoutWarnings) {
+  prepare_split_step({"grid.points=[256,256,256]", "boundary={}", "precision=single"});
+  for (const char* name : {"grayscott-96^3-single", "heat-4^3-materials"}) {
+    const app::BenchCase bench = app::make_case(name);
+    Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
+    bench.deck.problem->make_solver(domain)->resume_stage(0, {.step = 1});
+  }
+  for (const char* kind : {"relay.cuh", "rings.cuh", "tile.cuh", "bit_field"}) {
+    const auto is_of_kind = [&](const std::string& text) {
+      return text.find(kind) != std::string::npos;
+    };
+    EXPECT_TRUE(std::ranges::any_of(sources_, is_of_kind)) << kind;
+  }
+  for (const cuda::CompiledKernel& kernel : compile_all(kHopper))
+    EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
+}
+
 TEST_F(Nvrtc, CompilesEveryKernelOfARunWithoutWarnings) {
   run_problem(*busy_deck({"initial={}", "stage=[{kind='ground_state', max_iterations=1}]"}).problem,
               backend_);
-  run_problem(*busy_deck({"precision=single"}).problem, backend_);
+  run_problem(*busy_deck({"precision=single", "gpe.g=noise(2)^2"}).problem, backend_);
   run_problem(*heat_deck({"grid.points=[5,4,4]", "stage=[{kind='steady_state', max_iterations=1}]"})
                    .problem,
               backend_);
@@ -115,6 +144,8 @@ TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
 
 TEST_F(Nvrtc, TheStencilBenchmarksFuseTheirStagesAndStayInRegisters) {
   for (const auto& [name, mark, passes] : {std::tuple{"gpe-128^2-stencil-order2", "kReach = 4", 1},
+                                           {"gpe-128^2-stencil-order2-single", "kReach = 4", 1},
+
                                            {"grayscott-96^3", "Ring<double, Padding<4", 2}}) {
     const app::BenchCase bench = app::make_case(name);
     Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());

@@ -1,5 +1,5 @@
-// Preloaded into the program, it gives files the ways of a network's disk: there are no locks, and
-// a write to a file whose name holds $LOST_FILE fails only when it is closed.
+// Preloaded into the program, it gives files the ways of a network's disk: flock and fallocate
+// fail, and a write to a file whose name holds $LOST_FILE fails only when it is closed.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +12,11 @@
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved
 extern "C" int flock(int /*file*/, int /*operation*/) {
   errno = ENOLCK;
+  return -1;
+}
+
+extern "C" int fallocate(int /*file*/, int /*mode*/, off_t /*offset*/, off_t /*length*/) {
+  errno = EINVAL;
   return -1;
 }
 

@@ -1,0 +1,138 @@
+#include "io/hdf5/encoding.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <numeric>
+
+#include "io/hdf5/attributes.hpp"
+#include "kernels/formula/spelling.hpp"
+
+namespace quench::io::hdf5 {
+namespace {
+
+// HDF5 would say only that it has no folder of plugins.
+void require_known_filters(hid_t dataset, const std::string& name) {
+  const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
+  const hid_t filters = check(H5Pget_nfilters(storage), "to count a dataset's filters");
+  for (unsigned i = 0; i < filters; ++i) {
+    std::array<char, 32> label{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(storage, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr);
+    check(filter, "to name a dataset's filter");
+    if (H5Zfilter_avail(filter) > 0) continue;
+    throw std::runtime_error(
+        fmt::format("/{} needs the filter {} \"{}\", which this HDF5 lacks; save it with gzip",
+                    name, filter, label.data()));
+  }
+}
+
+// The compound's member that has one of these names, in any letter case; empty if none has.
+std::string member_among(hid_t compound, const std::vector<std::string>& names) {
+  const hid_t count = check(H5Tget_nmembers(compound), "to count a type's members");
+  for (unsigned i = 0; i < count; ++i) {
+    const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(compound, i),
+                                                               H5free_memory);
+    if (name && std::ranges::count(names, formula::lower_case(name.get())) > 0) return name.get();
+  }
+  return "";
+}
+
+Handle type_in_memory(hid_t dataset, const std::string& name) {
+  require_known_filters(dataset, name);
+  const Handle type(H5Dget_type(dataset), "to give a dataset's type");
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_FLOAT || kind == H5T_INTEGER || kind == H5T_ENUM) return make_type({false});
+#if H5_VERSION_GE(2, 0, 0)
+  if (kind == H5T_COMPLEX) return {H5Tcomplex_create(H5T_NATIVE_DOUBLE), "to make a type"};
+#endif
+  if (kind == H5T_COMPOUND) {
+    const std::string re = member_among(type, {"r", "re", "real"});
+    const std::string im = member_among(type, {"i", "im", "imag"});
+    if (!re.empty() && !im.empty()) return make_type({true}, re, im);
+  }
+  throw std::runtime_error(fmt::format(
+      "/{} holds neither real numbers nor the compound {{r, i}} or {{real, imag}}", name));
+}
+
+// What netCDF leaves in elements that were never written. Bytes have no such value.
+std::vector<double> default_fill(hid_t dataset, hid_t type) {
+  constexpr double kOfFloats = 0x1.ep122;  // 9.97e36, which no data come to by chance
+  if (H5Tget_class(type) == H5T_FLOAT) return {kOfFloats};
+  const Handle file(H5Iget_file_id(dataset), "to find a dataset's file");
+  const auto bits = static_cast<int>(8 * H5Tget_size(type));
+  if (H5Tget_class(type) != H5T_INTEGER || bits == 8 || !has_attribute(file, "_NCProperties"))
+    return {};
+  const double range = std::ldexp(1.0, bits);
+  return {H5Tget_sign(type) == H5T_SGN_NONE ? range - 1 : 1 - range / 2};
+}
+
+}  // namespace
+
+Encoding::Encoding(hid_t dataset, const std::string& name)
+    : in_memory_(type_in_memory(dataset, name)),
+      is_complex_(H5Tget_size(in_memory_) > sizeof(double)) {
+  const Handle type(H5Dget_type(dataset), "to give a dataset's type");
+  is_whole_ = !is_complex_ && H5Tget_class(type) != H5T_FLOAT;
+  try {
+    read_conventions(dataset, type);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("/{}: {}", name, error.what()));
+  }
+}
+
+void Encoding::read_conventions(hid_t dataset, hid_t type) {
+  is_packed_ = has_attribute(dataset, "scale_factor") || has_attribute(dataset, "add_offset");
+  if (has_attribute(dataset, "scale_factor")) scale_ = read_number(dataset, "scale_factor");
+  if (has_attribute(dataset, "add_offset")) offset_ = read_number(dataset, "add_offset");
+  if (is_complex_) return;
+  for (const std::string& answer : find_texts(dataset, "_Unsigned")) {
+    if (is_whole_ && formula::lower_case(answer) == "true")
+      unsigned_range_ = std::ldexp(1.0, static_cast<int>(8 * H5Tget_size(type)));
+  }
+  // An attribute may have more digits than the elements that it is compared with.
+  const auto as_stored = [&](const std::string& attribute) {
+    std::vector<double> values = find_numbers(dataset, attribute);
+    const bool is_single = !is_whole_ && H5Tget_size(type) == sizeof(float);
+    for (double& value : values) value = is_single ? static_cast<float>(value) : as_unsigned(value);
+    return values;
+  };
+  missing_ = as_stored("_FillValue");
+  if (missing_.empty()) missing_ = default_fill(dataset, type);
+  std::ranges::copy(as_stored("missing_value"), std::back_inserter(missing_));
+  for (const char* attribute : {"valid_range", "valid_min"}) {
+    if (const auto limits = as_stored(attribute); !limits.empty()) least_valid_ = limits.front();
+  }
+  for (const char* attribute : {"valid_range", "valid_max"}) {
+    if (const auto limits = as_stored(attribute); !limits.empty()) most_valid_ = limits.back();
+  }
+}
+
+double Encoding::decoded(double stored) const {
+  stored = as_unsigned(stored);
+  const bool is_valid = stored >= least_valid_ && stored <= most_valid_;
+  if (!is_valid || std::ranges::count(missing_, stored) > 0)
+    return std::numeric_limits<double>::quiet_NaN();
+  return is_packed_ ? std::fma(stored, scale_, offset_) : stored;
+}
+
+std::vector<std::complex<double>> Encoding::read(hid_t dataset, const std::vector<hsize_t>& first,
+                                                 const std::vector<hsize_t>& shape) const {
+  const Handle selection = select_box(dataset, first, shape);
+  const hsize_t count = std::reduce(shape.begin(), shape.end(), hsize_t{1}, std::multiplies{});
+  std::vector<std::complex<double>> values(count);
+  std::vector<double> reals(is_complex_ ? 0 : count);
+  check(H5Dread(dataset, in_memory_, make_space(shape), selection, H5P_DEFAULT,
+                is_complex_ ? static_cast<void*>(values.data()) : reals.data()),
+        "to read it");
+  std::ranges::transform(reals, values.begin(), [&](double stored) { return decoded(stored); });
+  if (is_complex_ && is_packed_) {
+    for (std::complex<double>& value : values) value = value * scale_ + offset_;
+  }
+  return values;
+}
+
+}  // namespace quench::io::hdf5

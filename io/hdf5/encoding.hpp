@@ -1,0 +1,47 @@
+// How a dataset's elements stand for numbers: its type, and the packing and the marks for missing
+// values that netCDF's conventions put in its attributes.
+#pragma once
+
+#include <complex>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "io/hdf5/handle.hpp"
+
+namespace quench::io::hdf5 {
+
+class Encoding {
+ public:
+  // Throws a runtime_error that names the dataset, unless it holds numbers that can be read.
+  Encoding(hid_t dataset, const std::string& name);
+
+  [[nodiscard]] bool is_complex() const { return is_complex_; }
+  // Whether the values are whole numbers or booleans, and not packed.
+  [[nodiscard]] bool has_labels() const { return is_whole_ && !is_packed_; }
+
+  // A box of the dataset, in the file's order. Missing values are NaN.
+  [[nodiscard]] std::vector<std::complex<double>> read(hid_t dataset,
+                                                       const std::vector<hsize_t>& first,
+                                                       const std::vector<hsize_t>& shape) const;
+
+ private:
+  void read_conventions(hid_t dataset, hid_t type);
+  [[nodiscard]] double as_unsigned(double stored) const {
+    return stored < 0 ? stored + unsigned_range_ : stored;
+  }
+  [[nodiscard]] double decoded(double stored) const;
+
+  Handle in_memory_;  // double, or a pair of them
+  bool is_complex_;
+  bool is_whole_ = false;
+  bool is_packed_ = false;
+  double scale_ = 1;
+  double offset_ = 0;
+  double unsigned_range_ = 0;  // 2^bits, if a signed type stands for an unsigned one
+  std::vector<double> missing_;
+  double least_valid_ = -std::numeric_limits<double>::infinity();
+  double most_valid_ = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace quench::io::hdf5

@@ -1,0 +1,37 @@
+// A dataset of another program's, seen as Quench's own are: with x fastest, with rising
+// coordinates, and unpacked. Faults in it throw a runtime_error.
+#pragma once
+
+#include <filesystem>
+
+#include "io/block_resampling.hpp"
+#include "io/hdf5/dimensions.hpp"
+#include "io/hdf5/encoding.hpp"
+
+namespace quench::io::hdf5 {
+
+class InputDataset {
+ public:
+  InputDataset(hid_t file, const std::string& name, int grid_dimensions);
+
+  [[nodiscard]] const Encoding& encoding() const { return encoding_; }
+  [[nodiscard]] const std::vector<Dimension>& dimensions() const { return dimensions_; }
+  // The axes along which it has a dimension. Along the others its shape is 1.
+  [[nodiscard]] AxisSet axes() const { return axes_; }
+  [[nodiscard]] const Index3& shape() const { return shape_; }
+  // Empty along an axis for which the file has none.
+  [[nodiscard]] const Coordinates& coordinates() const { return coordinates_; }
+
+  [[nodiscard]] AxisResampler::Values read(const Block& box) const;
+
+ private:
+  Handle dataset_;
+  Encoding encoding_;
+  std::vector<Dimension> dimensions_;
+  AxisSet axes_ = 0;
+  AxisSet falling_ = 0;  // in the file
+  Index3 shape_{1, 1, 1};
+  Coordinates coordinates_;
+};
+
+}  // namespace quench::io::hdf5
