@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -19,8 +18,9 @@ namespace {
 // indices. Past the first stages only every few do that, so that the time stays linear in them.
 bool vouches_for_output(Index stage_number) {
   constexpr Index kStagesPerGap = 64;
-  const auto gap = std::bit_floor(static_cast<std::uint64_t>(stage_number / kStagesPerGap) | 1U);
-  return stage_number % static_cast<Index>(gap) == 0;
+  Index gap = 1;
+  while (2 * gap * kStagesPerGap <= stage_number) gap *= 2;
+  return stage_number % gap == 0;
 }
 
 }  // namespace

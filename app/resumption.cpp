@@ -8,6 +8,7 @@
 #include "io/diagnostics_table.hpp"
 #include "io/restart_search.hpp"
 #include "io/run_directory.hpp"
+#include "io/setup.hpp"
 #include "io/vortex_table.hpp"
 #include "solvers/errors.hpp"
 
@@ -99,7 +100,7 @@ class EarlierRun {
       } catch (const SharedError& error) {
         const Index stage = std::ssize(point.summary.stages);
         if (ending_.failed_stage == 0 || (stage < ending_.failed_stage && !has_ended)) throw;
-        if (stage < ending_.failed_stage && !disagreement) {
+        if (has_ended && !disagreement) {
           stages_to_keep = stage;
           disagreement = error;
         }
@@ -138,7 +139,10 @@ class EarlierRun {
     const bool had_point =
         traces == io::Traces::kRestartPoint || !faults.empty() || ending_.status == io::kStopped;
     if (had_point && ending_.failed_stage != 1)
-      refuse("the run has left no checkpoint or state that this deck can go on from" + faults);
+      refuse("the run has left no checkpoint or state that this deck can go on from" + faults +
+             (faults.empty() && !deck_.output.states
+                  ? "; with output.states = false it writes no states"
+                  : ""));
     if (!deck_.missing_initial.empty()) throw InputError(deck_.missing_initial);
   }
 
@@ -147,7 +151,7 @@ class EarlierRun {
     io::VortexTable::require_readable(directory_ / io::kVortexFile);
   }
 
-  // The stages that began after the point are about to lose their rows and frames.
+  // All rows and frames from after the point are about to be deleted.
   void require_results_can_be_remade(const std::optional<io::RestartPoint>& point,
                                      io::Traces traces) const {
     io::Measurement last = last_rows_.empty() ? io::Measurement{} : last_rows_.rbegin()->second;
@@ -156,16 +160,18 @@ class EarlierRun {
     if (last.stage == 0 && traces >= io::Traces::kFrames) last.stage = 1;
     const bool is_redone = ending_.failed_stage > 0 && last.stage >= ending_.failed_stage;
     const Index begun = is_redone ? ending_.failed_stage - 1 : last.stage;
-    if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
     const std::vector<Stage>& stages = deck_.problem->stages;
-    // One stage more than the deck has is enough to be refused.
-    io::Past past{
-        recorded_deck(),
-        std::vector<io::StageSummary>(std::clamp(begun, Index{0}, std::ssize(stages) + 1)),
-        std::nullopt, ending_.inputs};
+    std::optional<double> elapsed;
     if (!is_redone && begun >= 1 && begun <= std::ssize(stages))
-      past.elapsed = last.time - stages[begun - 1].start;
-    io::require_same_past(deck_, inputs_, past);
+      elapsed = last.time - stages[begun - 1].start;
+    if (point && begun == std::ssize(point->summary.stages) && elapsed)
+      io::require_stage_to_last(deck_, begun - 1, *elapsed);
+    if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
+    // One stage more than the deck has is enough to be refused.
+    const std::vector<io::StageSummary> blanks(std::clamp(begun, Index{0}, std::ssize(stages) + 1));
+    io::require_same_past(
+        deck_, inputs_,
+        {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory_ / io::kSetupFile)});
   }
 
   // A state knows only its own stage, and no wall time. The deck, which has been found to be the

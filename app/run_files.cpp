@@ -10,7 +10,7 @@ RunFiles::RunFiles(const io::Deck& deck, const Communicator& ranks, std::filesys
     : directory(std::move(folder)) {
   ranks.on_root([&] {
     io::write_whole(directory / io::kDeckFile, deck.text);
-    io::write_whole(directory / io::kSetupFile, io::print_setup(*deck.problem));
+    io::write_whole(directory / io::kSetupFile, io::print_setup(*deck.problem, earlier.inputs));
     if (const auto path = directory / io::kVortexFile; earlier.vortices.count > 0 && !exists(path))
       log.warn(
           {"missing vortices", path.string() + " is missing, so it will list only new vortices"});

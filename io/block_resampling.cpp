@@ -8,14 +8,20 @@ namespace {
 
 constexpr Index kBeyondSeam = AxisResampler::kMostNodes / 2;
 
-std::vector<double> continued_beyond_seams(std::span<const double> points) {
-  const double spacing = (points.back() - points.front()) / static_cast<double>(points.size() - 1);
-  std::vector<double> all;
-  for (Index i = kBeyondSeam; i > 0; --i)
-    all.push_back(points.front() - static_cast<double>(i) * spacing);
-  all.insert(all.end(), points.begin(), points.end());
-  for (Index i = 1; i <= kBeyondSeam; ++i)
-    all.push_back(points.back() + static_cast<double>(i) * spacing);
+// The points of an array that repeats, from one period near `lower`, and a few more at each end.
+struct Continued {
+  std::vector<double> points;
+  Index first;  // the array's index of the first, before it is wrapped
+};
+
+Continued continued_beyond_seams(std::span<const double> points, double lower) {
+  const Index count = std::ssize(points);
+  const double spacing = (points.back() - points.front()) / static_cast<double>(count - 1);
+  Continued all{{}, static_cast<Index>((lower - points.front()) / spacing) - kBeyondSeam};
+  for (Index i = all.first; i < all.first + count + 2 * kBeyondSeam; ++i) {
+    const Index nearest = std::clamp(i, Index{0}, count - 1);
+    all.points.push_back(points[nearest] + static_cast<double>(i - nearest) * spacing);
+  }
   return all;
 }
 
@@ -63,10 +69,11 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
     if (stored[axis].empty()) continue;
     shape[axis] = std::ssize(stored[axis]);
     const bool repeats = (periodic & axis_bit(axis)) != 0 && shape[axis] > 1;
+    const Continued from = repeats ? continued_beyond_seams(stored[axis], grid.lower[axis])
+                                   : Continued{stored[axis], 0};
     const AxisResampler& along = resamplers[axis].emplace(
-        repeats ? continued_beyond_seams(stored[axis]) : stored[axis],
-        coordinates_of(grid, axis, block.first[axis], block.count[axis]), quantity);
-    box.first[axis] = along.first() - (repeats ? kBeyondSeam : 0);
+        from.points, coordinates_of(grid, axis, block.first[axis], block.count[axis]), quantity);
+    box.first[axis] = from.first + along.first();
     box.count[axis] = along.count();
   }
   AxisResampler::Values planes;

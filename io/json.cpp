@@ -10,6 +10,21 @@ std::string print_json(const JsonObject& object) {
   return text.str();
 }
 
+void add_texts(JsonObject& object, const char* key,
+               const std::map<std::string, std::string>& texts) {
+  JsonObject member;
+  for (const auto& [name, text] : texts) member.insert(name, text);
+  if (!member.empty()) object.insert(key, std::move(member));
+}
+
+std::map<std::string, std::string> texts_in(const JsonObject& object, const char* key) {
+  std::map<std::string, std::string> texts;
+  if (const JsonObject* member = object[key].as_table()) {
+    for (const auto& [name, text] : *member) texts.emplace(name.str(), text.value_or(""));
+  }
+  return texts;
+}
+
 JsonObject parse_json(std::string text) {
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {

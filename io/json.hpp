@@ -4,6 +4,7 @@
 
 #include <toml++/toml.h>
 
+#include <map>
 #include <string>
 
 namespace quench::io {
@@ -12,6 +13,10 @@ using JsonObject = toml::table;
 using JsonList = toml::array;
 
 std::string print_json(const JsonObject& object);
+// A member that is an object of texts. An empty one is left out.
+void add_texts(JsonObject& object, const char* key,
+               const std::map<std::string, std::string>& texts);
+std::map<std::string, std::string> texts_in(const JsonObject& object, const char* key);
 // Throws a runtime_error.
 JsonObject parse_json(std::string text);
 

@@ -68,6 +68,9 @@ std::optional<RestartPoint> RestartSearch::open_state(Index stage_number) {
   std::optional<RestartPoint> point;
   ranks_.agree([&] {
     FileLabel label = read_label(path);
+    if (label.format == 1)
+      faults_[path] =
+          path.string() + " is of format 1, which does not say what had been written before it";
     if (label.summary.empty() || label.stage != stage_number) return;
     Summary summary = parse_summary(label.summary, path.string());
     if (summary.status != kStopped) return;

@@ -25,7 +25,11 @@ bool is_setup(const std::filesystem::path& path) try {
   return false;
 }
 
-std::string print_setup(const Problem& problem) {
+InputChecksums inputs_in_setup(const std::filesystem::path& path) {
+  return is_setup(path) ? texts_in(parse_json(read_whole(path)), "inputs") : InputChecksums{};
+}
+
+std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
   JsonList stages;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
@@ -48,7 +52,9 @@ std::string print_setup(const Problem& problem) {
     }
     stages.push_back(std::move(object));
   }
-  return print_json(JsonObject{{"format", kFileFormat}, {"stages", std::move(stages)}});
+  JsonObject setup{{"format", kFileFormat}, {"stages", std::move(stages)}};
+  add_texts(setup, "inputs", inputs);
+  return print_json(setup);
 }
 
 }  // namespace quench::io

@@ -75,9 +75,7 @@ std::string print_summary(const Summary& summary) {
   if (!summary.error.empty()) object.insert("error", summary.error);
   if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
   if (summary.failed_stage > 0) object.insert("failed_stage", summary.failed_stage);
-  JsonObject inputs;
-  for (const auto& [key, checksum] : summary.inputs) inputs.insert(key, checksum);
-  if (!inputs.empty()) object.insert("inputs", std::move(inputs));
+  add_texts(object, "inputs", summary.inputs);
   return print_json(object);
 }
 
@@ -98,10 +96,7 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
       summary.views[std::string(name)] = parse_length(toml::node_view(node));
   }
   if (root["vortices"]) summary.vortices = parse_length(root["vortices"]);
-  if (const JsonObject* inputs = root["inputs"].as_table()) {
-    for (const auto& [key, checksum] : *inputs)
-      summary.inputs.emplace(key.str(), checksum.value_or(""));
-  }
+  summary.inputs = texts_in(object, "inputs");
   // Format 1 does not say which stage failed, nor how.
   const bool failed_in_last = member<Index>(root, "format") == 1 && summary.status == kFailed;
   summary.failed_stage =

@@ -185,13 +185,17 @@ class Comparison {
   std::set<std::string> names_;
 };
 
+[[noreturn]] void refuse_shorter(const Entry& stage, double elapsed) {
+  stage.require("duration")
+      .fail(fmt::format("the stage has already run for {:g}; {}", elapsed, kAdvice));
+}
+
 // The last stage's end may move to any time that the run has not reached.
-void require_unreached_end(const Entry& entry, const Stage& stage, double duration,
+void require_unreached_end(const Entry& entry, const Stage& stage, const StageSummary& before,
                            std::optional<double> elapsed) {
-  const double reached = elapsed.value_or(duration);
-  if (stage.duration >= duration || stage.duration > reached * (1 + kRoundingOfSteps)) return;
-  entry.require("duration")
-      .fail(fmt::format("the stage has already run for {:g}; {}", reached, kAdvice));
+  const double reached = elapsed.value_or(before.duration);
+  if (stage.duration < before.duration && stage.duration <= reached * (1 + kRoundingOfSteps))
+    refuse_shorter(entry, reached);
 }
 
 // By their values, since they may be formulas of parameters that serve nothing else.
@@ -216,6 +220,13 @@ void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& b
 }
 
 }  // namespace
+
+void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed) {
+  const Stage& own = deck.problem->stages[stage];
+  const double rounding = kRoundingOfSteps * (std::fabs(own.start) + own.duration);
+  if (!own.is_solve() && own.duration < elapsed - rounding)
+    refuse_shorter(deck.root->require("stage").items()[stage], elapsed);
+}
 
 void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past) {
   const toml::table earlier = parse_document(past.deck, "the earlier deck", {});
@@ -249,11 +260,12 @@ void require_same_past(const Deck& deck, const InputChecksums& inputs, const Pas
     if (!is_blank) free.insert("dt");
     comparison.compare_members(stages[i], earlier_stages[i], free);
     comparison.note_parameters(stages[i].section("set"), earlier_stages[i].section("set"));
-    if (end_may_move && !stage.is_solve())
-      require_unreached_end(stages[i], stage,
-                            is_blank ? *past.elapsed * (1 - kRoundingOfSteps) : summary.duration,
-                            past.elapsed);
-    if (!is_blank) compare_steps(stages[i], stage, summary, is_last);
+    if (is_blank) {
+      if (end_may_move) require_stage_to_last(deck, i, past.elapsed.value());
+      continue;
+    }
+    if (is_last) require_unreached_end(stages[i], stage, summary, past.elapsed);
+    compare_steps(stages[i], stage, summary, is_last);
   }
   comparison.compare_parameters();
 }

@@ -21,6 +21,9 @@ struct Past {
 // the last stage begun may differ.
 void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past);
 
+// Throws an InputError if the deck's stage ends before it has run for `elapsed`.
+void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed);
+
 // Collective.
 InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks);
 

@@ -94,16 +94,17 @@ void require_overlap(const Grid& grid, const Coordinates& stored, const InputDat
     last_axis = axis;
     const double lower = at.front() - (at[1] - at.front()) / 2;
     const double upper = at.back() + (at.back() - at[at.size() - 2]) / 2;
-    const double first_inside = std::max(std::ceil(grid.index_of(axis, lower)), 0.0);
-    const auto last_point = static_cast<double>(grid.points[axis] - 1);
-    const bool is_wide =
-        grid.points[axis] == 1 && lower < grid.upper[axis] && upper > grid.lower[axis];
-    if (first_inside > std::min(grid.index_of(axis, upper), last_point) && !is_wide) missed = axis;
+    const auto points = static_cast<double>(grid.points[axis]);
+    const double points_inside = std::min(std::floor(grid.index_of(axis, upper)), points - 1) -
+                                 std::max(std::ceil(grid.index_of(axis, lower)), 0.0) + 1;
+    // An axis of one or two points stands for all of its length.
+    const bool overlaps = lower < grid.upper[axis] && upper > grid.lower[axis];
+    if (points > 2 ? points_inside < 2 : !overlaps) missed = axis;
     const auto above =
         std::clamp(std::ranges::upper_bound(at, grid.lower[axis]), at.begin() + 1, at.end() - 1);
     is_within_a_cell &= 2 * grid.length(axis) < *above - *std::prev(above);
   }
-  if (!missed && !(is_within_a_cell && last_axis >= 0)) return;
+  if (!missed && (!is_within_a_cell || last_axis < 0)) return;
   const int axis = missed.value_or(last_axis);
   throw std::runtime_error(fmt::format(
       "its {} runs from {:g} to {:g}, so {} box, [{:g}, {:g}]. Are the two in the same units?",
@@ -112,8 +113,8 @@ void require_overlap(const Grid& grid, const Coordinates& stored, const InputDat
       grid.lower[axis], grid.upper[axis]));
 }
 
-// The periodic axes along which the array's points fill the box once, at any offset within a cell.
-// So NumPy's grids for FFTs repeat, which have a point on the lower face and none on the upper.
+// The periodic axes along which the array's points fill one period of the box, at any offset. So
+// NumPy's grids for FFTs repeat, which have a point on the lower face and none on the upper.
 AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
   constexpr double kSlack = 0.01;  // of a cell
   if (array.is_from_this_run) return array.periodic;
@@ -123,10 +124,8 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
     if (at.size() < 2 || !is_evenly_spaced(at)) continue;
     const auto count = static_cast<double>(at.size());
     const double spacing = (at.back() - at.front()) / (count - 1);
-    if (std::fabs(count * spacing - array.grid.length(axis)) <= kSlack * spacing &&
-        std::fabs(at.front() - array.grid.lower[axis]) <= (1 + kSlack) * spacing) {
+    if (std::fabs(count * spacing - array.grid.length(axis)) <= kSlack * spacing)
       axes |= axis_bit(axis);
-    }
   }
   return axes & array.periodic;
 }

@@ -49,10 +49,11 @@ bool holds_coordinates(hid_t file, const std::string& path) {
   });
 }
 
-// "x", "X", "nx", "xc", "x_m", "grid_x" and "lon" all name x.
+// "x", "X", "nx", "xs", "x [m]", "xcoord", "grid_x" and "lon" all name x.
 std::optional<int> axis_named(const std::string& name) {
   constexpr std::size_t kLongestName = 256;
-  static const std::regex letter(R"((?:[ni]|\w*_)?([xyz])(?:\1|c|dim|_\w*|\d+)?)");
+  static const std::regex letter(
+      R"((?:[ni]|\w*_)?([xyz])(?:\1|[cs]|dim|axis|coord\w*|pos\w*|[^a-z].*)?)");
   static const std::map<std::string, int> geographic{
       {"lon", 0}, {"longitude", 0}, {"lat", 1}, {"latitude", 1}};
   const std::string lower = formula::lower_case(name.substr(0, kLongestName));
@@ -125,6 +126,12 @@ std::vector<Dimension> dimensions_of(hid_t file, hid_t dataset, const std::strin
     dimension->axis = std::countr_one(taken);
     dimension->is_doubtful = !dimension->coordinates.empty();
     taken |= axis_bit(*dimension->axis);
+    const std::string initial = formula::lower_case(dimension->name.substr(0, 1));
+    if (axis_named(initial).value_or(*dimension->axis) == *dimension->axis) continue;
+    throw std::runtime_error(
+        fmt::format("the dimension '{}' of /{} is in the place of {}, but its name suggests {}; "
+                    "call it x, y or z",
+                    dimension->name, name, kAxisNames[*dimension->axis], initial));
   }
   for (Dimension& dimension : dimensions) {
     if (!dimension.axis || !dimension.coordinates.empty()) continue;

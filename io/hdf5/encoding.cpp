@@ -58,6 +58,11 @@ Handle type_in_memory(hid_t dataset, const std::string& name) {
       "/{} holds neither real numbers nor the compound {{r, i}} or {{real, imag}}", name));
 }
 
+bool holds_floats(hid_t dataset, const std::string& name) {
+  const Handle attribute(H5Aopen(dataset, name.c_str(), H5P_DEFAULT), "to open an attribute");
+  return H5Tget_class(Handle(H5Aget_type(attribute), "to give an attribute's type")) == H5T_FLOAT;
+}
+
 // What netCDF leaves in elements that were never written. Bytes have no such value.
 std::vector<double> default_fill(hid_t dataset, hid_t type) {
   constexpr double kOfFloats = 0x1.ep122;  // 9.97e36, which no data come to by chance
@@ -103,11 +108,19 @@ void Encoding::read_conventions(hid_t dataset, hid_t type) {
   missing_ = as_stored("_FillValue");
   if (missing_.empty()) missing_ = default_fill(dataset, type);
   std::ranges::copy(as_stored("missing_value"), std::back_inserter(missing_));
-  for (const char* attribute : {"valid_range", "valid_min"}) {
-    if (const auto limits = as_stored(attribute); !limits.empty()) least_valid_ = limits.front();
-  }
-  for (const char* attribute : {"valid_range", "valid_max"}) {
-    if (const auto limits = as_stored(attribute); !limits.empty()) most_valid_ = limits.back();
+  for (const std::string attribute : {"valid_range", "valid_min", "valid_max"}) {
+    std::vector<double> limits = as_stored(attribute);
+    if (limits.empty()) continue;
+    double* least = &least_valid_;
+    double* most = &most_valid_;
+    // Limits are of the stored values, but some programs give those of packed ones unpacked.
+    if (is_packed_ && is_whole_ && holds_floats(dataset, attribute)) {
+      limits = find_numbers(dataset, attribute);
+      for (double& limit : limits) limit = std::round((limit - offset_) / scale_);
+      if (scale_ < 0) std::swap(least, most);
+    }
+    if (attribute != "valid_max") *least = limits.front();
+    if (attribute != "valid_min") *most = limits.back();
   }
 }
 

@@ -1,7 +1,10 @@
 #include "kernels/formula/logic.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
+#include <vector>
 
 namespace quench::formula {
 namespace {
@@ -20,6 +23,21 @@ bool is_condition(const Expr& a) {
                           std::isnan(a.arguments()[2].constant());
   const Op op = is_wrapped ? a.arguments()[1].op() : a.op();
   return op == Op::kLess || op == Op::kLessEqual || op == Op::kEqual;
+}
+
+// A product as its conditions and its other factors.
+struct Factors {
+  std::vector<Expr> conditions;
+  Expr rest;
+};
+
+Factors factors_of(const Expr& a, int depth) {
+  if (is_condition(a)) return {{a}, 1};
+  if (a.op() != Op::kMultiply || depth == 0) return {{}, a};
+  Factors left = factors_of(a.arguments()[0], depth - 1);
+  const Factors right = factors_of(a.arguments()[1], depth - 1);
+  left.conditions.insert(left.conditions.end(), right.conditions.begin(), right.conditions.end());
+  return {left.conditions, left.conditions.empty() ? a : left.rest * right.rest};
 }
 
 }  // namespace
@@ -54,10 +72,15 @@ Value if_else(const Expr& condition, const Value& if_true, const Value& if_false
 }
 
 Value guarded_product(const Value& a, const Value& b) {
-  const bool are_conditions = !a.complex && !b.complex && is_condition(a.re) && is_condition(b.re);
-  if (are_conditions && (a.re.uses().may_be_nan || b.re.uses().may_be_nan))
-    return logical_and(a.re, b.re);
-  return a * b;
+  constexpr int kDeepestFactor = 6;
+  Value product = a * b;
+  if (product.complex || !product.re.uses().may_be_nan) return product;
+  const auto [conditions, rest] = factors_of(product.re, kDeepestFactor);
+  const auto may_be_nan = [](const Expr& condition) { return condition.uses().may_be_nan; };
+  if (conditions.size() < 2 || std::ranges::none_of(conditions, may_be_nan)) return product;
+  Expr all = conditions.front();
+  for (const Expr& condition : std::span(conditions).subspan(1)) all = logical_and(all, condition);
+  return rest * all;
 }
 
 }  // namespace quench::formula

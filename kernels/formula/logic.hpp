@@ -18,7 +18,8 @@ Expr logical_and(const Expr& a, const Expr& b);
 Expr logical_or(const Expr& a, const Expr& b);
 Value if_else(const Expr& condition, const Value& if_true, const Value& if_false);
 
-// a b. A product of two conditions is their `and`, so that `(x > 0)*(sqrt(x) < 1)` is guarded.
+// a b. The conditions among the factors of a real product are joined by `and`, so that
+// `2*(x > 0)*(sqrt(x) < 1)` is guarded.
 Value guarded_product(const Value& a, const Value& b);
 
 }  // namespace quench::formula

@@ -113,7 +113,7 @@ std::string MpiSession::library_version() {
 }
 
 std::optional<bool> MpiSession::is_cuda_aware() {
-#if defined(MPIX_CUDA_AWARE_SUPPORT)
+#ifdef MPIX_CUDA_AWARE_SUPPORT
   // Open MPI 4 answers for how it was built, and conda-forge's build ships with the support off.
   return MPIX_Query_cuda_support() == 1 && read_switch("opal_cuda_support").value_or(true);
 #elif defined(CRAY_MPICH_VERSION)

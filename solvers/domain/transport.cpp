@@ -96,7 +96,7 @@ std::string Transport::description() const {
                                         : "host (MPI through pinned host memory)";
   if (!why_not_direct_.empty()) mail += ", because " + why_not_direct_;
   if (!any_direct_) return mail;
-  const std::string direct = "ipc (CUDA IPC)";
+  std::string direct = "ipc (CUDA IPC)";
   if (!any_mail_) return direct;
   return direct +
          (why_not_direct_.empty() ? " within nodes, and between them "

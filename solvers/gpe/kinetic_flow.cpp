@@ -171,7 +171,12 @@ void KineticFlow::project(Chain& chain) const {
   Values kept = chain.carried();
   const Expr mask = within_cutoff() * (1 / static_cast<double>(grid_.whole().points()));
   for (Value& value : kept) value = value * mask;
-  append(chain, through_modes(kept));
+  const std::vector<Move> all = through_modes(kept);
+  const std::size_t forward_transforms = all.size() / 2;
+  append(chain, std::span(all).first(forward_transforms));
+  const Expr power = total_density(chain.carried());
+  chain.reduce(sums({(1 - within_cutoff()) * power, power}));
+  append(chain, std::span(all).subspan(forward_transforms));
 }
 
 }  // namespace quench::gpe

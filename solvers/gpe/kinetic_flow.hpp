@@ -31,7 +31,9 @@ class KineticFlow {
   void start(Chain& chain, const Occasion& occasion) const;
   void finish(Chain& chain, const Occasion& occasion) const;
 
-  // Removes the modes beyond the cutoff.
+  // Removes the modes beyond the cutoff. It adds two sums to the chain: the power of those modes,
+  // and that of all.
+  static constexpr int kSumsOfProjection = 2;
   void project(Chain& chain) const;
 
   // The factor of one axis is this base plus the rest. The base is 1/n where single precision

@@ -1,10 +1,13 @@
 #include "solvers/gpe/split_step.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
+#include "solvers/errors.hpp"
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/spectral_motion.hpp"
 
@@ -15,6 +18,20 @@ using formula::Value;
 namespace {
 
 enum StepSet : std::uint8_t { kOpen, kClosed };
+
+// Throws if projections that each remove this share of the norm add up to a visible loss. A
+// reservoir makes up for all but the latest few.
+void require_small_loss(const Stage& stage, const Model& model, double share, Index projections,
+                        double time) {
+  constexpr double kMostLost = 0.01;
+  constexpr Index kLatestFew = 10;
+  const Index counted = real(model.damping).is(0) ? std::max(projections, kLatestFew) : kLatestFew;
+  if (!(share * static_cast<double>(counted) > kMostLost)) return;
+  throw NumericalError(fmt::format(
+      "{}: the steps carry atoms beyond gpe.cutoff, where they are lost: {:.2g} of the norm in the "
+      "last few, at t = {:g}. Use a smaller dt than {:g}; g n dt should be well below hbar",
+      stage.origin, share, time, stage.dt()));
+}
 
 }  // namespace
 
@@ -187,11 +204,14 @@ void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
   constexpr Index kStepsPerProjection = 16;
   constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
   if (step_ % kStepsPerProjection != 0) return;
+  const double time = stage_.clock_at(position())[kTime];
   if (std::exchange(is_open_, false)) {
     turns_.value().settle();
-    run_closing(psi_, work);
+    const std::vector<double> powers = run_closing(psi_, work).totals();
+    require_small_loss(stage_, hamiltonian_.model, powers[0] / powers[1],
+                       step_ / kStepsPerProjection, time);
   }
-  if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, stage_.clock_at(position())[kTime]);
+  if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, time);
 }
 
 const Chain& SplitStep::run_closing(const std::vector<Field*>& closed,
@@ -204,7 +224,10 @@ const Chain& SplitStep::run_closing(const std::vector<Field*>& closed,
 void SplitStep::close_into(const std::vector<Field*>& closed) {
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const Chain& closing = run_closing(closed, pointers(work));
-  if (keeper_) scaler_.value().scale(closed, keeper_->scales(closing.totals()));
+  if (!keeper_) return;
+  const std::vector<double> totals = closing.totals();
+  const int first = hamiltonian_.model.cutoff ? KineticFlow::kSumsOfProjection : 0;
+  scaler_.value().scale(closed, keeper_->scales(std::span(totals).subspan(first)));
 }
 
 State SplitStep::state() {

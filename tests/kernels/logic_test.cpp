@@ -71,6 +71,10 @@ TEST(Logic, AGuardKeepsNanOutAndInfinityIsANumber) {
   expect_value("if(x > 0, sqrt(x) < 1, 7)", -1, 7);
   expect_value("0 < x < sqrt(x)", -1, 0);
   expect_value("(x > 0) * (log(x) < 1) * (sqrt(x) < 1)", -1, 0);
+  for (const char* guarded : {"(0 < x < 1) * (sqrt(x) < 0.5)", "2 * (x > 0) * x * (sqrt(x) < 1)",
+                              "(sqrt(x) < 1) * 3 * (x > 0)"})
+    expect_value(guarded, -1, 0);
+  expect_value("2 * (x > 0) * x * (sqrt(x) < 3)", 4, 8);
   expect_value("(1/x > 5) + few(1/x)", 0, 3);
   expect_value("if(sqrt(x) < 1, 3, 4) + (sqrt(x) and 2)", 4, 5);
 }

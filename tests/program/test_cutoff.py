@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import plain_reader
 from harness import difference, errors, final, settings
 from restarts import Job, assert_identical
 
@@ -57,6 +58,16 @@ def test_a_run_that_aliases_stops_and_names_the_grid_that_would_do(ring, device,
     assert result.returncode == 3, result.stderr
     assert f"at least 43 points along {axis}" in errors(result)[0]
     ring.run(*changes, f"grid.points={[43] * (1 + (axis == 'y'))}", device=device)
+
+
+@pytest.mark.parametrize("dt", [0.007, 0.01])
+def test_a_step_so_long_that_the_cutoff_loses_atoms_stops_the_run(ring, device, dt):
+    wave = ["grid.points=[64]", "gpe.g=628", "initial.psi=exp(2*i*x)", "stage.1.duration=40"]
+    result = ring.call(ring.deck, *settings(*wave, f"stage.1.dt={dt}"), "--device", device)
+    assert (result.returncode, "Use a smaller dt" in result.stderr) == (3, True)
+    assert plain_reader.load(ring.path / "deck.out").diagnostics["norm"][-1] > 0.99
+    job = Job(ring, *wave, "stage.1.dt=0.004", device=device, name="deck.out")
+    assert final(job.finish())["norm"] == pytest.approx(1, abs=1e-6)
 
 
 def test_a_cutoff_above_half_serves_a_state_that_stays_away_from_it(ring, device):

@@ -83,6 +83,12 @@ READABLE = {
     "x first": (PLANE.T, {"x": G, "y": G}, {}),
     "x first, without coordinates": (PLANE.T, {"x": None, "y": None}, {}),
     "other spellings": (PLANE.T, {"NX": None, "y_m": G}, {}),
+    "names with more to them": (PLANE.T, {"xcoord": G, "y [m]": G}, {}),
+    "limits that are not packed": (
+        packed(PLANE, "i2"),
+        {},
+        {"scale_factor": 0.01, "add_offset": 350.0, "valid_range": [300.0, 410.0]},
+    ),
     "falling y": (PLANE[::-1], {"y": G[::-1], "x": G}, {}),
     "falling latitudes, last": (PLANE[::-1].T, {"lon": G, "lat": G[::-1]}, {}),
     "one time": (PLANE[None], {"time": [5.0], "y": G, "x": G}, {}),
@@ -184,6 +190,12 @@ def test_a_missing_value_is_refused_where_it_is_used(box, values, attributes, po
         (PLANE, {"y": G, "x": G + 50}, "its x runs from 50.0312 to 50.9688, so it misses"),
         (PLANE, {"y": G / 1000, "x": G / 1000}, "so it misses the points of the box, [0, 1]"),
         (PLANE, {"y": G * 1000, "x": G * 1000}, "one of its cells would hold the whole box"),
+        (PLANE, {"y": G, "x": G / 20}, "so it misses the points of the box, [0, 1]"),
+        (
+            PLANE,
+            {"xloc": G, "yloc": G},
+            "'yloc' of /u is in the place of x, but its name suggests y",
+        ),
         (PLANE, {"z": G, "x": G}, "'z' of /u lies along z, which a 2D grid lacks"),
         (PLANE, {"x": G, "lon": G}, "'lon' of /u is the second along x"),
         (PLANE, {"time": G, "x": G}, "'time' of /u has 16 times"),
@@ -214,11 +226,12 @@ def test_labels_take_the_nearest_value(box, dtype):
 
 @pytest.mark.parametrize(("old", "new"), [(64, 64), (64, 128), (100, 37)])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
-def test_an_array_on_numpys_fft_grid_repeats_across_the_seam(work, old, new, dtype):
+@pytest.mark.parametrize("start", [-12.8, 0, -20.1])
+def test_an_array_on_numpys_fft_grid_repeats_across_the_seam(work, old, new, dtype, start):
     def wave(x):
         return 2 + np.sin(np.pi * x / 12.8 + 1)
 
-    x = np.linspace(-12.8, 12.8, old, endpoint=False)
+    x = np.linspace(start, start + 25.6, old, endpoint=False)
     store_plainly(work, x=x.astype(dtype), psi=wave(x), r2=wave(x))
     line = [f"grid={{points=[{new}], x=[-12.8,12.8]}}", "gpe={}", "stage=[{duration=0}]"]
     line += ["initial={file='in.h5', normalize=false}", "parameters.r2={file='in.h5'}"]
@@ -265,3 +278,12 @@ def test_a_resumed_run_knows_an_array_by_its_values(box, changes, stop):
     store_plainly(box, u=0 * PLANE)
     moved = f"{'parameters.a' if changes else 'initial'}.file=moved.h5"
     assert np.array_equal(job.finish(changes=[longer, moved]).state(1)["u"], PLANE)
+
+
+def test_a_killed_run_without_a_checkpoint_knows_its_arrays_too(box):
+    store_plainly(box, u=PLANE)
+    job = Job(box, "output.states=false")
+    job.finish()
+    (job.directory / "summary.json").unlink()
+    store_plainly(box, u=PLANE + 1)
+    assert "the run began with other values" in errors(job.call())[0]

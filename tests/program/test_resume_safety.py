@@ -153,6 +153,25 @@ def test_after_a_failure_only_the_failed_stage_is_done_again(work, failing, cure
     assert list(run.diagnostics["step"]) == list(unbroken.diagnostics["step"])
 
 
+def test_a_stage_cannot_end_before_the_rows_that_a_killed_job_left(work):
+    job = Job(work, "checkpoint.keep=1")
+    job.stop_after(2)
+    shutil.copytree(job.directory / "checkpoints", work.path / "early")
+    job.stop_after(6)
+    forget(job, "checkpoints", "summary.json")
+    (work.path / "early").rename(job.directory / "checkpoints")
+    assert "already run for 0.08" in refusal(job, "stage.1.duration=0.05")
+    assert job.call(changes=["stage.1.duration=0.09"]).returncode == 0
+
+
+def test_a_failed_extension_does_not_free_the_part_that_had_finished(work):
+    job = Job(work, "gpe.g=sqrt(0.15 - t)")
+    job.finish()
+    assert job.call(changes=["stage.1.duration=0.2"]).returncode == 3
+    assert "stage.1.dt" in refusal(job, "stage.1.dt=0.005")
+    assert_close(job.finish(), work.run(*job.assignments))
+
+
 def test_a_solve_that_failed_does_not_pass_for_finished(work):
     job = Job(work, *STAGES, "stage.1.max_iterations=3")
     assert [job.call().returncode for _ in range(2)] == [3, 3]

@@ -11,7 +11,7 @@ namespace quench::device {
 enum Fold : unsigned char { kSum, kMin, kMax };
 
 __device__ __forceinline__ double identity(Fold fold) {
-  const double infinity = point_math::bit_cast<double>(0x7FF0000000000000ULL);
+  const auto infinity = point_math::bit_cast<double>(0x7FF0000000000000ULL);
   if (fold == kSum) return 0;
   return fold == kMin ? infinity : -infinity;
 }
