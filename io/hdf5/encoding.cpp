@@ -98,18 +98,15 @@ void Encoding::read_conventions(hid_t dataset, hid_t type) {
     if (is_whole_ && formula::lower_case(answer) == "true")
       unsigned_range_ = std::ldexp(1.0, static_cast<int>(8 * H5Tget_size(type)));
   }
-  // An attribute may have more digits than the elements that it is compared with.
-  const auto as_stored = [&](const std::string& attribute) {
-    std::vector<double> values = find_numbers(dataset, attribute);
-    const bool is_single = !is_whole_ && H5Tget_size(type) == sizeof(float);
-    for (double& value : values) value = is_single ? static_cast<float>(value) : as_unsigned(value);
-    return values;
-  };
-  missing_ = as_stored("_FillValue");
+  missing_ = as_stored(dataset, type, "_FillValue");
   if (missing_.empty()) missing_ = default_fill(dataset, type);
-  std::ranges::copy(as_stored("missing_value"), std::back_inserter(missing_));
+  std::ranges::copy(as_stored(dataset, type, "missing_value"), std::back_inserter(missing_));
+  read_valid_range(dataset, type);
+}
+
+void Encoding::read_valid_range(hid_t dataset, hid_t type) {
   for (const std::string attribute : {"valid_range", "valid_min", "valid_max"}) {
-    std::vector<double> limits = as_stored(attribute);
+    std::vector<double> limits = as_stored(dataset, type, attribute);
     if (limits.empty()) continue;
     double* least = &least_valid_;
     double* most = &most_valid_;
@@ -122,6 +119,15 @@ void Encoding::read_conventions(hid_t dataset, hid_t type) {
     if (attribute != "valid_max") *least = limits.front();
     if (attribute != "valid_min") *most = limits.back();
   }
+}
+
+// An attribute may have more digits than the elements that it is compared with.
+std::vector<double> Encoding::as_stored(hid_t dataset, hid_t type,
+                                        const std::string& attribute) const {
+  std::vector<double> values = find_numbers(dataset, attribute);
+  const bool is_single = !is_whole_ && H5Tget_size(type) == sizeof(float);
+  for (double& value : values) value = is_single ? static_cast<float>(value) : as_unsigned(value);
+  return values;
 }
 
 double Encoding::decoded(double stored) const {

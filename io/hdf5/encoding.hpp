@@ -27,6 +27,9 @@ class Encoding {
 
  private:
   void read_conventions(hid_t dataset, hid_t type);
+  void read_valid_range(hid_t dataset, hid_t type);
+  [[nodiscard]] std::vector<double> as_stored(hid_t dataset, hid_t type,
+                                              const std::string& attribute) const;
   [[nodiscard]] double as_unsigned(double stored) const {
     return stored < 0 ? stored + unsigned_range_ : stored;
   }
