@@ -29,7 +29,7 @@ class RestartSearch {
   [[nodiscard]] const std::map<std::filesystem::path, std::string>& faults() const {
     return faults_;
   }
-  // Those among them whose checksum has failed.
+  // The checkpoints, or the states, that have been passed over because their checksums fail.
   [[nodiscard]] const std::vector<std::filesystem::path>& damaged(Sealed kind) const {
     return damaged_.at(static_cast<std::size_t>(kind));
   }

@@ -39,8 +39,7 @@ enum class Traces : std::uint8_t {
   kNone,      // no run, or one that is being overwritten
   kNoFrames,  // a run that has written at most its tables
   kFrames,
-  kRestartPoint,  // a run that has written a checkpoint or a state, whether or not that is still
-                  // there
+  kRestartPoint,  // a run that has written a checkpoint or a state, even one that is now gone
 };
 Traces traces_in(const std::filesystem::path& directory);
 

@@ -38,7 +38,7 @@ constexpr const char* kStopped = "stopped";
 constexpr const char* kFailed = "failed";
 constexpr const char* kUnsynced = "unsynced";  // of a state that does not vouch for earlier output
 
-// In hexadecimal, by the keys of Deck::input_arrays.
+// The checksums of input arrays in hexadecimal, by the keys of Deck::input_arrays.
 using InputChecksums = std::map<std::string, std::string>;
 
 // How far a run has come. A checkpoint holds one too, and a state one that lists only its own

@@ -24,7 +24,7 @@ class ArrayParameters {
 
   // What every rank holds of those read so far.
   [[nodiscard]] Index bytes() const { return bytes_; }
-  // The arrays that it has read, by their entries' keys.
+  // The arrays read from files so far, by their entries' keys.
   [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }
 
  private:

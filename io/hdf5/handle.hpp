@@ -49,7 +49,7 @@ class Handle {
   hid_t id_;
 };
 
-// Complex numbers are a compound of those two members.
+// Complex numbers are a compound of the members `re` and `im`.
 Handle make_type(const ArrayType& type, const std::string& re = "r", const std::string& im = "i");
 
 // The entries of those axes, the slowest first.
