@@ -1,37 +1,5 @@
-add_library(quench_app STATIC
-  check_command.cpp
-  command_line.cpp
-  driver.cpp
-  hardware.cpp
-  info_command.cpp
-  job_watch.cpp
-  log.cpp
-  plan.cpp
-  preflight.cpp
-  progress.cpp
-  recorder.cpp
-  restore.cpp
-  resumption.cpp
-  run_command.cpp
-  run_files.cpp
-  schedule.cpp
-  series_recorder.cpp
-  signals.cpp
-  tuning_file.cpp
-  units.cpp
-  bench/bench_command.cpp
-  bench/cases.cpp
-  bench/ceilings.cpp
-  bench/cufft_step.cpp
-  bench/energy.cpp
-  bench/fftw_step.cpp
-  bench/gray_scott.cpp
-  bench/heat_loop.cpp
-  bench/output_cost.cpp
-  bench/scaling.cpp
-  bench/step_report.cpp
-  bench/timing.cpp
-  bench/tuner.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(quench_app STATIC ${sources})
 target_compile_definitions(quench_app PRIVATE
   QUENCH_BUILD="$<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 

@@ -1,9 +1,9 @@
 #include <cstdio>
 
-#include "app/commands.hpp"
-#include "app/signals.hpp"
+#include "app/cli/commands.hpp"
+#include "app/setup/signals.hpp"
 #include "io/hdf5/handle.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::app {
 namespace {

@@ -5,7 +5,7 @@ foreach(header ${HEADERS})
   file(READ ${ROOT}/${header} text)
   string(APPEND entries "      {\"${header}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"kernels/cuda/device_headers.hpp\"
+file(WRITE ${OUTPUT} "#include \"kernels/cuda/runtime/device_headers.hpp\"
 
 std::span<const quench::cuda::DeviceHeader> quench::cuda::device_headers() {
   static constexpr DeviceHeader kHeaders[] = {

@@ -1,52 +1,6 @@
-add_library(quench_kernels STATIC
-  backend.cpp
-  library_sweep.cpp
-  low_pass.cpp
-  operations.cpp
-  staged_stencil.cpp
-  stencil_layers.cpp
-  twiddles.cpp
-  workload.cpp
-  cpu/backend.cpp
-  cpu/bundle_tile.cpp
-  cpu/bundle_transform.cpp
-  cpu/chains.cpp
-  cpu/fft.cpp
-  cpu/fftw_plan.cpp
-  cpu/line_tile.cpp
-  cpu/line_transform.cpp
-  cpu/map.cpp
-  cpu/pointwise.cpp
-  cpu/row_evaluator.cpp
-  cpu/rows.cpp
-  cpu/stencil.cpp
-  cpu/sweep.cpp
-  cuda/formula_printer.cpp
-  cuda/generated_backend.cpp
-  cuda/geometry.cpp
-  cuda/kernel.cpp
-  cuda/kernel_source.cpp
-  cuda/relay_plan.cpp
-  cuda/ring_plan.cpp
-  cuda/ring_source.cpp
-  cuda/sweep_shape.cpp
-  cuda/sweep_source.cpp
-  cuda/tile_plan.cpp
-  cuda/tile_source.cpp
-  cuda/twiddle_tables.cpp
-  formula/bind.cpp
-  formula/calculus.cpp
-  formula/expr.cpp
-  formula/functions.cpp
-  formula/logic.cpp
-  formula/neighbours.cpp
-  formula/op.cpp
-  formula/operators.cpp
-  formula/parser.cpp
-  formula/piecewise_linear.cpp
-  formula/program.cpp
-  formula/spelling.cpp
-  formula/value.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  *.cpp base/*.cpp cpu/*.cpp cuda/codegen/*.cpp cuda/plan/*.cpp formula/*.cpp)
+add_library(quench_kernels STATIC ${sources} cuda/generated_backend.cpp cuda/kernel.cpp)
 target_include_directories(quench_kernels SYSTEM PUBLIC ${FFTW_INCLUDE_DIR})
 target_link_libraries(quench_kernels
   PUBLIC quench_options OpenMP::OpenMP_CXX
@@ -75,9 +29,8 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
     DEPENDS ${device_header_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedHeaders.cmake
     VERBATIM)
 
-  target_sources(quench_kernels PRIVATE
-    cuda/backend.cpp cuda/compiler.cpp cuda/cufft.cpp cuda/driver.cpp cuda/driver_module.cpp
-    cuda/stream.cpp device_headers.cpp)
+  file(GLOB runtime CONFIGURE_DEPENDS cuda/runtime/*.cpp)
+  target_sources(quench_kernels PRIVATE ${runtime} cuda/backend.cpp device_headers.cpp)
   # The target CUDA::nvrtc would link the driver, without which the program could then not start.
   target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY}
     ${CMAKE_DL_LIBS})

@@ -37,7 +37,7 @@ std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
   if (fuses(spec)) return prepare_fused(spec);
   SweepSpec of_one_value = spec;
   of_one_value.steps.clear();
-  if (fuses(of_one_value)) crowded_length_ = spec.length;
+  if (fuses(of_one_value)) unfused_length_ = spec.length;
   return make_library_sweep(*this, spec);
 }
 

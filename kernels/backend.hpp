@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "kernels/buffer.hpp"
+#include "kernels/base/buffer.hpp"
 #include "kernels/operations.hpp"
 
 namespace quench {
@@ -17,13 +17,13 @@ enum class FftChoice : std::uint8_t {
 };
 
 // A place in a back end's queue of work.
-class Marker {
+class Event {
  public:
-  virtual ~Marker() = default;
+  virtual ~Event() = default;
 
   // Moves it behind all the work so far.
-  virtual void place() {}
-  [[nodiscard]] virtual bool is_reached() const { return true; }
+  virtual void record() {}
+  [[nodiscard]] virtual bool query() const { return true; }
   virtual void wait() {}
 };
 
@@ -61,7 +61,7 @@ class Backend {
   virtual void copy(std::byte* to, const std::byte* from, Index bytes) = 0;
 
   // The plain one suits a back end whose work is done when its calls return.
-  virtual std::unique_ptr<Marker> make_marker() { return std::make_unique<Marker>(); }
+  virtual std::unique_ptr<Event> make_event() { return std::make_unique<Event>(); }
 
   // Waits for all work, and for all kernels that are still being compiled.
   virtual void synchronize() = 0;
@@ -71,8 +71,8 @@ class Backend {
   std::unique_ptr<Operation> prepare(const SweepSpec& spec);
 
   // For sweeps that it fuses, on a block of `count` points. Null where they run as fast apart.
-  virtual std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs,
-                                               const Index3& count) = 0;
+  virtual std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> legs,
+                                                                 const Index3& count) = 0;
 
   // A map that copies the array in slot 1 to that in slot 0. Their points along x must be adjacent.
   virtual std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from);
@@ -86,7 +86,7 @@ class Backend {
     return fft_ == FftChoice::kAuto && can_fuse(spec);
   }
   // The length of a prepared sweep that was not fused only because it carries so many values.
-  [[nodiscard]] std::optional<Index> crowded_length() const { return crowded_length_; }
+  [[nodiscard]] std::optional<Index> unfused_length() const { return unfused_length_; }
 
   // What such a sweep takes while it runs, apart from its arrays and the FFT library's tables.
   [[nodiscard]] Index working_bytes(const SweepSpec& spec) const;
@@ -105,7 +105,7 @@ class Backend {
   virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
 
   FftChoice fft_;
-  std::optional<Index> crowded_length_;
+  std::optional<Index> unfused_length_;
   Index held_bytes_ = 0;
   Index peak_bytes_ = 0;
   std::array<std::pair<Buffer, Index>, 2> scratch_;  // by use, with its bytes

@@ -32,7 +32,7 @@ Index scratch_pitch(Index bytes) {
 // Replaces the carried values, and loads of what has been stored, by their formulas.
 formula::Rewriter inlining(const std::vector<Value>& carried, const std::map<int, Value>& stored) {
   return formula::Rewriter([=](const Expr& node) -> std::optional<Expr> {
-    const auto part = [&](const Value& v) { return node.leaf().part == 0 ? v.re : v.im; };
+    const auto part = [&](const Value& v) { return node.leaf().re_or_im == 0 ? v.re : v.im; };
     if (node.op() == Op::kCarried) return part(carried.at(node.leaf().id));
     const auto earlier = stored.find(static_cast<int>(node.leaf().id));
     if (node.op() == Op::kLoad && earlier != stored.end()) return part(earlier->second);
@@ -86,7 +86,7 @@ class LibrarySweep final : public Operation {
     }
   }
 
-  std::vector<double> totals() override { return totals_; }
+  std::vector<double> results() override { return totals_; }
 
  private:
   struct Segment {
@@ -182,7 +182,7 @@ class LibrarySweep final : public Operation {
       }
       segment.map->run({batch, views_, scalars});
       if (segment.reductions > 0) {
-        for (const double part : segment.map->totals()) {
+        for (const double part : segment.map->results()) {
           totals_[total] = combine(folds_[total], totals_[total], part);
           ++total;
         }
@@ -201,7 +201,7 @@ class LibrarySweep final : public Operation {
   ArrayType type_;
   int carried_;
   int first_scratch_slot_;
-  std::vector<Fold> folds_;
+  std::vector<ReduceOp> folds_;
   std::vector<Segment> segments_;
   std::map<Index, std::unique_ptr<Fft>> ffts_;  // by the number of lines
   std::vector<View> views_;

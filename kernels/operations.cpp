@@ -11,15 +11,15 @@ namespace quench {
 
 using formula::Expr;
 
-double identity(Fold fold) {
+double identity(ReduceOp fold) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (fold == Fold::kSum) return 0;
-  return fold == Fold::kMin ? kInfinity : -kInfinity;
+  if (fold == ReduceOp::kSum) return 0;
+  return fold == ReduceOp::kMin ? kInfinity : -kInfinity;
 }
 
-double combine(Fold fold, double a, double b) {
-  if (fold == Fold::kSum) return a + b;
-  return fold == Fold::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
+double combine(ReduceOp fold, double a, double b) {
+  if (fold == ReduceOp::kSum) return a + b;
+  return fold == ReduceOp::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
 }
 
 std::set<int> slots_loaded(std::span<const Expr> roots) {
@@ -42,8 +42,8 @@ std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduct
   return batches;
 }
 
-std::vector<Fold> folds_of(std::span<const Reduction> reductions) {
-  std::vector<Fold> folds(reductions.size());
+std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions) {
+  std::vector<ReduceOp> folds(reductions.size());
   std::ranges::transform(reductions, folds.begin(), &Reduction::fold);
   return folds;
 }
@@ -60,13 +60,13 @@ std::vector<Expr> PointwiseSpec::roots() const {
   return all;
 }
 
-Expr StencilSpec::keep(const Expr& value) {
-  interims.push_back(value);
-  return Expr::interim(static_cast<int>(interims.size()) - 1);
+Expr StencilSpec::add_temporary(const Expr& value) {
+  temporaries.push_back(value);
+  return Expr::temporary(static_cast<int>(temporaries.size()) - 1);
 }
 
 std::vector<Expr> StencilSpec::roots() const {
-  std::vector<Expr> all = interims;
+  std::vector<Expr> all = temporaries;
   std::ranges::copy(map.roots(), std::back_inserter(all));
   return all;
 }
@@ -135,8 +135,8 @@ std::set<int> SweepSpec::slots_stored() const {
   return slots;
 }
 
-std::vector<Fold> SweepSpec::folds() const {
-  std::vector<Fold> all;
+std::vector<ReduceOp> SweepSpec::folds() const {
+  std::vector<ReduceOp> all;
   for (const Step& step : steps) {
     for (const Reduction& reduction : step.reductions) all.push_back(reduction.fold);
   }

@@ -7,20 +7,20 @@
 #include <span>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 #include "kernels/formula/value.hpp"
 
 namespace quench {
 
-enum class Fold : std::uint8_t { kSum, kMin, kMax };
+enum class ReduceOp : std::uint8_t { kSum, kMin, kMax };
 
 // The total of nothing.
-double identity(Fold fold);
-double combine(Fold fold, double a, double b);
+double identity(ReduceOp fold);
+double combine(ReduceOp fold, double a, double b);
 
 // A sum or extreme over the block, kept in double. Its bits do not depend on the thread count.
 struct Reduction {
-  Fold fold;
+  ReduceOp fold;
   formula::Expr term;
 };
 
@@ -52,7 +52,7 @@ struct StencilSpec {
   // written if only the outputs read it, at the point. With interims there are no reductions.
   PointwiseSpec map;
   // Each may read the arrays and the earlier interims, at any offset.
-  std::vector<formula::Expr> interims{};
+  std::vector<formula::Expr> temporaries{};
   // In multiplications. With more arithmetic than this, separate passes would be no slower.
   int affordable_cost = 96;
   // Only the speed depends on these two, which may be left at 0.
@@ -64,7 +64,7 @@ struct StencilSpec {
   Index3 between_walls{};
 
   // Adds an interim, and gives the formula that reads it.
-  formula::Expr keep(const formula::Expr& value);
+  formula::Expr add_temporary(const formula::Expr& value);
   // The interims, then the map's roots.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
   // How many points beyond the block its outputs depend on.
@@ -124,7 +124,7 @@ class SweepSpec {
 
   // Whether the steps before the first transform see modes.
   [[nodiscard]] bool starts_at_modes() const;
-  [[nodiscard]] std::vector<Fold> folds() const;
+  [[nodiscard]] std::vector<ReduceOp> folds() const;
   [[nodiscard]] int most_carried() const;
   [[nodiscard]] std::set<int> slots_read() const;
   [[nodiscard]] std::set<int> slots_stored() const;
@@ -157,7 +157,7 @@ struct Launch {
 std::set<int> slots_loaded(std::span<const formula::Expr> roots);
 // As many specs as it takes to hold the reductions, of which an operation has kMaxReductions.
 std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions);
-std::vector<Fold> folds_of(std::span<const Reduction> reductions);
+std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions);
 // The same reductions over only the points where `part` is not 0.
 std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);
 
@@ -169,7 +169,7 @@ class Operation {
   virtual void run(const Launch& launch) = 0;
 
   // The reductions of the last run, in the order in which they were given. Waits for them.
-  virtual std::vector<double> totals() = 0;
+  virtual std::vector<double> results() = 0;
 
   [[nodiscard]] virtual bool can_wrap() const { return false; }
 };
@@ -177,11 +177,11 @@ class Operation {
 // `relay`: sweeps along x and y without reductions, its legs, one after another on the same block
 // and the same slots. It takes a few planes at a time through all of them, while those are in
 // cache. The bits are those of the sweeps apart.
-class Relay {
+class PlaneFusedSweeps {
  public:
-  static constexpr std::size_t kMostLegs = 8;
+  static constexpr std::size_t kMostSweeps = 8;
 
-  virtual ~Relay() = default;
+  virtual ~PlaneFusedSweeps() = default;
   virtual void run(std::span<const Launch> legs) = 0;
 };
 

@@ -8,7 +8,7 @@ using formula::Expr;
 using formula::Op;
 
 std::optional<StencilSource> source_of(const Expr& node) {
-  if (node.op() != Op::kLoad && node.op() != Op::kInterim) return std::nullopt;
+  if (node.op() != Op::kLoad && node.op() != Op::kTemporary) return std::nullopt;
   return StencilSource{node.op(), static_cast<int>(node.leaf().id)};
 }
 
@@ -43,22 +43,23 @@ StencilLayers::StencilLayers(const StencilSpec& spec) {
     }
   };
   note_reads(spec.map.roots(), {});
-  const auto count = static_cast<int>(spec.interims.size());
+  const auto count = static_cast<int>(spec.temporaries.size());
   for (int i = count - 1; i >= 0; --i) {
-    if (const auto needed = margins.find({Op::kInterim, i}); needed != margins.end())
-      note_reads({&spec.interims[i], 1}, needed->second);
+    if (const auto needed = margins.find({Op::kTemporary, i}); needed != margins.end())
+      note_reads({&spec.temporaries[i], 1}, needed->second);
   }
 
   std::vector<int> levels(count);
   std::map<std::pair<int, Margin>, std::vector<std::size_t>> groups;
   for (int i = 0; i < count; ++i) {
-    if (!margins.contains({Op::kInterim, i})) continue;
-    for (const Expr& node : formula::post_order({&spec.interims[i], 1})) {
-      if (node.op() == Op::kInterim) levels[i] = std::max(levels[i], levels[node.leaf().id] + 1);
+    if (!margins.contains({Op::kTemporary, i})) continue;
+    for (const Expr& node : formula::post_order({&spec.temporaries[i], 1})) {
+      if (node.op() == Op::kTemporary) levels[i] = std::max(levels[i], levels[node.leaf().id] + 1);
     }
-    groups[{levels[i], margins.at({Op::kInterim, i})}].push_back(i);
+    groups[{levels[i], margins.at({Op::kTemporary, i})}].push_back(i);
   }
-  for (const auto& [key, interims] : groups) layers.push_back({key.first, key.second, interims});
+  for (const auto& [key, temporaries] : groups)
+    layers.push_back({key.first, key.second, temporaries});
 }
 
 int StencilLayers::reach() const {

@@ -29,7 +29,7 @@ struct StencilLayers {
   struct Layer {
     int level;
     Margin margin;
-    std::vector<std::size_t> interims;
+    std::vector<std::size_t> temporaries;
   };
 
   explicit StencilLayers(const StencilSpec& spec);

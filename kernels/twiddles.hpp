@@ -4,7 +4,7 @@
 #include <complex>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 
 namespace quench {
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::app {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <sstream>
 
-#include "kernels/formula/spelling.hpp"
-#include "solvers/errors.hpp"
+#include "kernels/base/text.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::app {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/bench/baselines.hpp"
-#include "solvers/gpe/kinetic_flow.hpp"
-#include "solvers/gpe/local_flow.hpp"
+#include "solvers/gpe/kinetic_propagator.hpp"
+#include "solvers/gpe/local_propagator.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::app {
@@ -15,20 +15,20 @@ class CufftStep final : public Baseline {
         hamiltonian_(problem.stages.front(), problem.models.front(), domain.split(),
                      problem.precision) {
     const double dt = problem.stages.front().dt();
-    const gpe::KineticFlow flow(hamiltonian_, domain.grid(), dt);
+    const gpe::KineticPropagator flow(hamiltonian_, domain.grid(), dt);
     const Value field = domain.field(0);
     const auto multiplying_by = [&](const Value& factor) {
       PointwiseSpec spec = domain.pointwise(problem.precision);
       spec.outputs = {{0, field * factor}};
-      return Pass(domain, spec, &hamiltonian_.tables);
+      return GridKernel(domain, spec, &hamiltonian_.cache);
     };
 
     Value kinetic = 1.0;
     for (const int axis : hamiltonian_.kinetic.axes())
-      kinetic = kinetic * (flow.base(axis) + flow.rests(axis).front());
+      kinetic = kinetic * (flow.base(axis) + flow.factor_remainders(axis).front());
     kinetic_ = multiplying_by(kinetic);
-    local_ =
-        multiplying_by(gpe::LocalFlow(hamiltonian_).diagonal({field}, {{{dt, 0}}}, {0}, 1).front());
+    local_ = multiplying_by(
+        gpe::LocalPropagator(hamiltonian_).diagonal({field}, {{{dt, 0}}}, {0}, 1).front());
 
     const auto lengths = std::span(domain.grid().points).first(problem.dimensions);
     fft_ = domain.backend().prepare(FftSpec{problem.precision, {lengths.begin(), lengths.end()}});
@@ -47,8 +47,8 @@ class CufftStep final : public Baseline {
  private:
   Field& psi_;
   gpe::Hamiltonian hamiltonian_;
-  std::optional<Pass> kinetic_;
-  std::optional<Pass> local_;
+  std::optional<GridKernel> kinetic_;
+  std::optional<GridKernel> local_;
   std::unique_ptr<Fft> fft_;
 };
 

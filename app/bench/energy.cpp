@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "app/units.hpp"
+#include "app/setup/format.hpp"
 
 namespace quench::app {
 namespace {

@@ -36,11 +36,11 @@ class GrayScott final : public Baseline {
  public:
   GrayScott(const equations::EquationsProblem& problem, Domain& domain,
             cuda::GeneratedBackend& backend, std::span<Field* const> fields)
-      : others_(domain.make_fields(2 * (RungeKutta::kStages - 1))) {
+      : others_(domain.make_fields(2 * (Rk4::kStages - 1))) {
     constexpr Index kPlanes = 32;
     const Grid& grid = domain.grid();
     const int order = problem.models.front().order;
-    for (int i = 0; i < 2 * RungeKutta::kStages; ++i) {
+    for (int i = 0; i < 2 * Rk4::kStages; ++i) {
       const View view = domain.view(i < 2 ? *fields[i] : others_[i - 2]);
       arguments_.fields[i / 2][i % 2] = reinterpret_cast<double*>(view.data);
       arguments_.row = view.stride[1];
@@ -57,7 +57,7 @@ class GrayScott final : public Baseline {
                   static_cast<unsigned>(grid.points[1] / by_hand::kHeight),
                   static_cast<unsigned>(ceil_div(grid.points[2], kPlanes))},
                  {by_hand::kWidth * by_hand::kHeight, 1, 1}};
-    for (int stage = 0; stage < RungeKutta::kStages; ++stage)
+    for (int stage = 0; stage < Rk4::kStages; ++stage)
       stages_.push_back(&backend.module_for(stage_source(order / 2, stage), 0));
   }
 

@@ -2,7 +2,7 @@
 //
 //   du/dt = Du lap u - u v^2 + F (1 - u),   dv/dt = Dv lap v + u v^2 - (F + k) v,
 //
-// in a periodic box whose sides are whole tiles. A launch is one stage of RungeKutta's scheme. A
+// in a periodic box whose sides are whole tiles. A launch is one stage of Rk4's scheme. A
 // thread marches one column along z with its neighbours there in registers, and the block passes
 // each plane through shared memory. Every load is issued a plane before its use.
 #ifndef QUENCH_APP_BENCH_GRAY_SCOTT_CUH  // not a pragma, as this text also opens a kernel's

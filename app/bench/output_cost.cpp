@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "app/driver.hpp"
+#include "app/driver/time_loop.hpp"
 
 namespace quench::app {
 namespace {
@@ -41,10 +41,10 @@ StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
   const Options options{.output = folder.name()};
   Log log = Log::silent();
   Domain domain = deck.problem->domain_on(*hardware.backend, self);
-  Started started = start_checked(*deck.problem, domain, log);
+  RunState started = start_checked(*deck.problem, domain, log);
   RunFiles files(deck, self, options.output, log);
   Recorder recorder(deck, domain, files, log, hardware.queue_bytes);
-  JobWatch watch(options, deck, self);
+  StopPolicy watch(options, deck, self);
   drive({*deck.problem, domain, recorder, watch, log, true}, std::move(started));
   const Stopwatch sync;
   recorder.series().flush();

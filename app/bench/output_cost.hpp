@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/bench/cases.hpp"
-#include "app/hardware.hpp"
-#include "app/log.hpp"
-#include "io/json.hpp"
+#include "app/setup/hardware.hpp"
+#include "app/setup/log.hpp"
+#include "io/file/json.hpp"
 
 namespace quench::app {
 

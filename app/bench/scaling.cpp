@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/bench/timing.hpp"
-#include "app/plan.hpp"
+#include "app/setup/resource_estimate.hpp"
 
 namespace quench::app {
 namespace {
@@ -40,9 +40,9 @@ io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
   io::JsonList runs;
   for (const int count : rank_counts(world.size(), bench.weak)) {
     const io::Deck deck = make_case(bench.name, bench.weak ? count : 1).deck;
-    const Plan plan(deck, count);
+    const ResourceEstimate plan(deck, count);
     if (plan.ranks() < count ||
-        world.fold(plan.memory_shortage(hardware) ? 1 : 0, Fold::kMax) > 0) {
+        world.allreduce(plan.memory_shortage(hardware) ? 1 : 0, ReduceOp::kMax) > 0) {
       log.say(fmt::format("{:>36}  skipped: the grid is too small, or the memory is", count));
       if (count == 1) break;
       continue;

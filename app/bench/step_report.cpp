@@ -35,7 +35,7 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
       if (by_hand) return {"hand", time(by_hand)};
     }
     equations::EquationsProblem unfused = *own;
-    unfused.most_stages_in_pass = 1;
+    unfused.max_fused_stages = 1;
     unfused.models.front().method = equations::Method::kStencil;
     return {"4-pass", time_steps(Subject(unfused, backend))};
   }

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "app/bench/cases.hpp"
-#include "app/hardware.hpp"
-#include "app/log.hpp"
-#include "io/json.hpp"
+#include "app/setup/hardware.hpp"
+#include "app/setup/log.hpp"
+#include "io/file/json.hpp"
 #include "kernels/workload.hpp"
 
 namespace quench::app {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "app/units.hpp"
+#include "app/setup/format.hpp"
 #include "solvers/heat/rkl2.hpp"
 
 namespace quench::app {
@@ -17,7 +17,7 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
     const Stopwatch watch;
     work(repetitions);
     backend.synchronize();
-    return ranks.fold(watch.seconds(), Fold::kMax);
+    return ranks.allreduce(watch.seconds(), ReduceOp::kMax);
   };
 
   Index repetitions = 4;  // split steps alternate, and a pass holds up to four Euler steps

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "io/json.hpp"
-#include "solvers/problem.hpp"
+#include "io/file/json.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::app {
 

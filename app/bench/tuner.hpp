@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "app/log.hpp"
-#include "kernels/cuda/tuning.hpp"
+#include "app/setup/log.hpp"
+#include "kernels/cuda/plan/tuning.hpp"
 
 namespace quench::app {
 

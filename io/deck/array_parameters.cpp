@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "io/deck/low_pass.hpp"
 #include "kernels/formula/parser.hpp"
-#include "kernels/low_pass.hpp"
-#include "solvers/domain/domain.hpp"
+#include "solvers/fields/domain.hpp"
 
 namespace quench::io {
 
@@ -47,7 +47,7 @@ formula::Value ArrayParameters::load(const Entry& entry) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(form.axes & axis_bit(axis))) spanned.points[axis] = 1;
   }
-  const ArrayFile file = open_array_file(stored, Quantity::kLevel);
+  const ArrayFile file = open_array_file(stored, Extension::kClamp);
   if (spanned.whole().points() > kMaxValues) {
     entry.fail(
         fmt::format("an array may cover at most 2^30 points, not {}", spanned.describe_shape()));
@@ -56,7 +56,7 @@ formula::Value ArrayParameters::load(const Entry& entry) {
   std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}, !form.has_labels});
   for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
   const ArrayFile::Reader read = file.open();
-  for (const Block& piece : pieces_of(spanned.whole(), kValuesPerRead)) {
+  for (const Block& piece : chunks_of(spanned.whole(), kValuesPerRead)) {
     std::vector<std::complex<double>> values(piece.points());
     read(piece, values.data());
     for (const std::complex<double>& value : values) {

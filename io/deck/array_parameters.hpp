@@ -7,7 +7,7 @@
 #include "io/deck/entry.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "kernels/formula/functions.hpp"
-#include "solvers/description.hpp"
+#include "solvers/stage/stage.hpp"
 
 namespace quench::io {
 

@@ -1,7 +1,7 @@
 #include "io/deck/boundary_entries.hpp"
 
 #include "io/deck/sections.hpp"
-#include "kernels/formula/spelling.hpp"
+#include "kernels/base/text.hpp"
 
 namespace quench::io {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/deck/entry.hpp"
-#include "solvers/domain/grid.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench::io {
 

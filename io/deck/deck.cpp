@@ -10,9 +10,9 @@
 
 #include "io/deck/document.hpp"
 #include "io/deck/equation_reader.hpp"
-#include "solvers/derivatives.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/vortices.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/observe/vortices/finder.hpp"
+#include "solvers/problem/derived_fields.hpp"
 
 namespace quench::io {
 namespace {
@@ -113,10 +113,11 @@ void extract_operators(Problem& problem) {
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     problem.stages[index].extract_operators(variables);
     const bool on_slabs = problem.split(index, 1).is_slabs();
-    if (Derivatives::fields_needed(problem, index, on_slabs) <= Derivatives::kMostFields) continue;
+    if (DerivedFields::fields_needed(problem, index, on_slabs) <= DerivedFields::kMostFields)
+      continue;
     throw InputError(
         fmt::format("{}: the derivatives in its apply or its output would fill more than {} arrays",
-                    problem.stages[index].origin, Derivatives::kMostFields));
+                    problem.stages[index].origin, DerivedFields::kMostFields));
   }
 }
 

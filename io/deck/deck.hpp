@@ -11,7 +11,7 @@
 
 #include "io/hdf5/array_file.hpp"
 #include "io/series/names.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::io {
 

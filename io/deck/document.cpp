@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "io/deck/dotted_keys.hpp"
-#include "kernels/formula/spelling.hpp"
-#include "solvers/errors.hpp"
+#include "kernels/base/text.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io {
 namespace {

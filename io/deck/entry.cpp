@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "io/deck/document.hpp"
+#include "kernels/base/text.hpp"
 #include "kernels/formula/parser.hpp"
-#include "kernels/formula/spelling.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io {
 

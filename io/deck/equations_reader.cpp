@@ -5,7 +5,7 @@
 
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
-#include "kernels/formula/spelling.hpp"
+#include "kernels/base/text.hpp"
 #include "solvers/equations/problem.hpp"
 
 namespace quench::io {
@@ -27,7 +27,7 @@ class EquationsReader final : public EquationReader {
       rate.require_identifier();
       // Keys of [initial], and the mask in a state file.
       const bool is_taken =
-          rate.name() == "file" || rate.name() == "time" || rate.name() == kPartDataset;
+          rate.name() == "file" || rate.name() == "time" || rate.name() == kSolidMaskDataset;
       if (is_taken || Scope::is_reserved(rate.name()))
         rate.fail(fmt::format("the name '{}' is reserved", rate.name()));
       if (problem_->fields() == equations::kMaxFields)
@@ -94,7 +94,7 @@ class EquationsReader final : public EquationReader {
       const std::optional<ArrayForm> form = file->find(field.name);
       if (form && entry) entry->fail(fmt::format("give either {} or file, not both", field.name));
       if (entry) continue;
-      field.initial = file->open(field.name, Quantity::kLevel);
+      field.initial = file->open(field.name, Extension::kClamp);
       if (form && form->complex) make_complex(field.name);
     }
   }
@@ -142,7 +142,8 @@ class EquationsReader final : public EquationReader {
       const Entry given = entry.members().front();
       const Formula formula = note(*field, scope.formula(given, {.fields = false}));
       model.walls[field - names_.begin()][face] = {
-          given.name() == "value" ? Wall::Kind::kValue : Wall::Kind::kGradient, formula.value};
+          given.name() == "value" ? FaceCondition::Kind::kDirichlet : FaceCondition::Kind::kNeumann,
+          formula.value};
       model.wall_formulas.emplace_back(face, formula);
     }
   }

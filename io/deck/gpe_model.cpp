@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/base/text.hpp"
 #include "kernels/formula/calculus.hpp"
-#include "kernels/formula/spelling.hpp"
 
 namespace quench::io {
 

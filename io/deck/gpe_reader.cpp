@@ -6,7 +6,7 @@
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::io {
@@ -82,7 +82,7 @@ class GpeReader final : public EquationReader {
     initial.allow_only(keys);
     if (has_formula || file) {
       read_components(initial, scope, file);
-    } else if (!initial.find("file") && !problem_->stages.front().is_solve()) {
+    } else if (!initial.find("file") && !problem_->stages.front().is_stationary()) {
       initial.fail(fmt::format(
           "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }
@@ -126,13 +126,13 @@ class GpeReader final : public EquationReader {
       if (psi && is_stored) psi->fail(fmt::format("give either {} or file, not both", name));
       reads_file |= is_stored;
       if (is_stored) {
-        sources.emplace_back(file->open(name, Quantity::kWave));
+        sources.emplace_back(file->open(name, Extension::kZero));
       } else {
         sources.emplace_back(scope.formula(initial.get(name, 0), {.fields = false}));
       }
     }
     if (file && !reads_file)
-      file->open(names_of("psi").front(), Quantity::kWave);  // which says what it lacks
+      file->open(names_of("psi").front(), Extension::kZero);  // which says what it lacks
     if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
       refuse_zero(std::get<Formula>(sources.front()));
   }

@@ -121,7 +121,7 @@ class HeatReader final : public EquationReader {
         if (form && form->complex)
           initial.require("file").fail(fmt::format("/{} is complex", name));
         if (form || id == heat::kTemperature) {
-          problem_->initial[id] = file->open(name, Quantity::kLevel, kPartDataset);
+          problem_->initial[id] = file->open(name, Extension::kClamp, kSolidMaskDataset);
         }
       }
     }

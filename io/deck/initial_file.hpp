@@ -16,7 +16,7 @@ class InitialFile {
   [[nodiscard]] std::optional<ArrayForm> find(const std::string& field) const {
     return find_array(stored(field));
   }
-  ArrayFile open(const std::string& field, Quantity quantity, const std::string& mask = "") {
+  ArrayFile open(const std::string& field, Extension quantity, const std::string& mask = "") {
     return open_array_file(opened_.emplace_back(stored(field, mask)), quantity);
   }
   [[nodiscard]] const std::vector<StoredArray>& opened() const { return opened_; }

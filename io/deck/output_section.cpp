@@ -4,11 +4,11 @@
 #include <cmath>
 #include <set>
 
+#include "io/deck/duration.hpp"
 #include "io/deck/sections.hpp"
-#include "io/duration.hpp"
 #include "io/vtk/image.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/vortices.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/observe/vortices/finder.hpp"
 
 namespace quench::io {
 namespace {
@@ -180,8 +180,9 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
     return members;
   };
 
-  for (const auto& [key, fold] :
-       {std::pair{"integrals", Fold::kSum}, {"maxima", Fold::kMax}, {"minima", Fold::kMin}}) {
+  for (const auto& [key, fold] : {std::pair{"integrals", ReduceOp::kSum},
+                                  {"maxima", ReduceOp::kMax},
+                                  {"minima", ReduceOp::kMin}}) {
     for (const Entry& member : new_columns(key)) {
       observables.columns.push_back({member.name(), scope.formula(member, kWithOperators), fold});
     }

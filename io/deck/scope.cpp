@@ -7,8 +7,8 @@
 #include <numbers>
 
 #include "io/deck/document.hpp"
+#include "kernels/base/text.hpp"
 #include "kernels/formula/piecewise_linear.hpp"
-#include "kernels/formula/spelling.hpp"
 
 namespace quench::io {
 

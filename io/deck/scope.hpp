@@ -8,7 +8,7 @@
 #include "io/deck/array_parameters.hpp"
 #include "kernels/formula/bind.hpp"
 #include "kernels/formula/operators.hpp"
-#include "solvers/description.hpp"
+#include "solvers/stage/stage.hpp"
 
 namespace quench::io {
 

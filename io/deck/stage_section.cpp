@@ -17,13 +17,14 @@ void require_countable(const Entry& cause, double steps) {
   }
 }
 
-void read_free_steps(const Entry& entry, const Scope& scope, Precision precision, Stage& stage) {
-  stage.free_steps = !entry.find("dt");
+void read_adaptive_steps(const Entry& entry, const Scope& scope, Precision precision,
+                         Stage& stage) {
+  stage.adaptive = !entry.find("dt");
   stage.tolerance =
       scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-6 : 1e-5));
   if (const auto most = entry.find("max_dt")) {
     stage.max_dt = scope.positive(*most);
-    if (stage.free_steps) require_countable(*most, stage.duration / stage.max_dt);
+    if (stage.adaptive) require_countable(*most, stage.duration / stage.max_dt);
   }
 }
 
@@ -76,7 +77,7 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   Stage stage;
   stage.origin = entry.origin();
   if (entry.get("kind", kinds.front()).choice(kinds) == 1 && rules.solve) stage.kind = *rules.solve;
-  for (const std::string& key : stage.is_solve() ? evolve_keys : solve_keys) {
+  for (const std::string& key : stage.is_stationary() ? evolve_keys : solve_keys) {
     if (const auto misplaced = entry.find(key)) {
       misplaced->fail(
           fmt::format("a stage of kind \"{}\" has no use for this key", stage.kind_name()));
@@ -86,11 +87,11 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
     stage.snapshot_every = scope.positive(*every);
   if (const auto every = entry.find("diagnostics_every"))
     stage.diagnostics_every = scope.positive(*every);
-  if (stage.is_solve()) {
+  if (stage.is_stationary()) {
     read_solve(entry, scope, precision, stage);
   } else {
     read_evolution(entry, scope, rules, stage);
-    if (rules.chooses_steps) read_free_steps(entry, scope, precision, stage);
+    if (rules.chooses_steps) read_adaptive_steps(entry, scope, precision, stage);
   }
   for (const Entry& change : entry.section("apply").members()) {
     stage.apply.push_back(

@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "io/hdf5/input_dataset.hpp"
-#include "solvers/domain/pieces.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/mesh/chunks.hpp"
 
 namespace quench::io {
 namespace {
@@ -133,12 +133,12 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
 // Values near the mask's edge come from its inside alone, where that has any.
 AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
                                 AxisSet repeating, const Grid& grid, const Block& block,
-                                Quantity quantity) {
-  if (quantity == Quantity::kLevel && array.values.encoding().has_labels())
-    quantity = Quantity::kLabel;
+                                Extension quantity) {
+  if (quantity == Extension::kClamp && array.values.encoding().has_labels())
+    quantity = Extension::kLabel;
   const auto plain = [&](const Block& box) { return array.values.read(box); };
   AxisResampler::Values values = resample_block(plain, stored, repeating, grid, block, quantity);
-  if (!array.mask || stored == Coordinates{} || quantity == Quantity::kLabel) return values;
+  if (!array.mask || stored == Coordinates{} || quantity == Extension::kLabel) return values;
   const auto masked = [&, &mask = *array.mask](const Block& box) {
     AxisResampler::Values inside = plain(box);
     std::ranges::transform(inside, mask.read(box), inside.begin(), [](auto value, auto kept) {
@@ -147,7 +147,7 @@ AxisResampler::Values resampled(const OpenArray& array, const Coordinates& store
     return inside;
   };
   std::ranges::transform(
-      resample_block(masked, stored, repeating, grid, block, Quantity::kMaskedLevel), values,
+      resample_block(masked, stored, repeating, grid, block, Extension::kMaskedLevel), values,
       values.begin(),
       [](auto inside, auto any) { return std::isnan(inside.real()) ? any : inside; });
   return values;
@@ -157,7 +157,7 @@ AxisResampler::Values resampled(const OpenArray& array, const Coordinates& store
 Checksum share_of_checksum(const Communicator& ranks, const InputDataset& dataset) {
   constexpr Index kValuesPerRead = Index{1} << 20;
   const Index3& shape = dataset.shape();
-  const std::vector<Block> pieces = pieces_of({.count = shape}, kValuesPerRead);
+  const std::vector<Block> pieces = chunks_of({.count = shape}, kValuesPerRead);
   const Index share = ceil_div(std::ssize(pieces), Index{ranks.size()});
   Checksum sum = 0;
   for (Index i = share * ranks.rank(); i < std::min(share * (ranks.rank() + 1), std::ssize(pieces));
@@ -201,7 +201,7 @@ std::optional<ArrayForm> find_array(const StoredArray& array) {
   });
 }
 
-ArrayFile open_array_file(const StoredArray& array, Quantity quantity) {
+ArrayFile open_array_file(const StoredArray& array, Extension quantity) {
   const Coordinates stored = blaming(array, [&] {
     const OpenArray source(array);
     Coordinates coordinates = coordinates_to_resample(array, source.values);
@@ -224,7 +224,7 @@ ArrayFile open_array_file(const StoredArray& array, Quantity quantity) {
 Checksum checksum_of(const Communicator& ranks, const StoredArray& array) {
   Checksum share = 0;
   std::vector<Checksum> parts;
-  ranks.agree([&] {
+  ranks.run_or_fail_together([&] {
     blaming(array, [&] {
       const OpenArray source(array);
       share = share_of_checksum(ranks, source.values);

@@ -10,8 +10,8 @@
 #include <regex>
 
 #include "io/hdf5/attributes.hpp"
-#include "kernels/formula/spelling.hpp"
-#include "solvers/domain/grid.hpp"
+#include "kernels/base/text.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench::io::hdf5 {
 namespace {

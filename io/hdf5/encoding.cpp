@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "io/hdf5/attributes.hpp"
-#include "kernels/formula/spelling.hpp"
+#include "kernels/base/text.hpp"
 
 namespace quench::io::hdf5 {
 namespace {

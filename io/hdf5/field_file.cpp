@@ -1,6 +1,6 @@
 #include "io/hdf5/field_file.hpp"
 
-#include "io/checksum.hpp"
+#include "io/file/checksum.hpp"
 #include "io/hdf5/handle.hpp"
 
 namespace quench::io {
@@ -11,7 +11,7 @@ using hdf5::Handle;
 
 class Filler {
  public:
-  Filler(Domain& domain, const Lattice& lattice, const FileLabel& label)
+  Filler(Domain& domain, const OutputGrid& lattice, const FileMetadata& label)
       : domain_(domain), ranks_(domain.ranks()), lattice_(lattice), label_(label) {}
 
   // Gives this rank's share of the checksum.
@@ -44,8 +44,8 @@ class Filler {
     const bool is_summed =
         !label_.summary.empty() || ranks_.size() > 1;  // to seal it, or to read it back
     std::byte* const values = domain_.staging().data();
-    const auto rounds =
-        static_cast<std::size_t>(ranks_.fold(static_cast<double>(array.pieces.size()), Fold::kMax));
+    const auto rounds = static_cast<std::size_t>(
+        ranks_.allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
     for (std::size_t round = 0; round < rounds; ++round) {
       const bool idle = round >= array.pieces.size();
       const Block piece = idle ? Block{} : array.pieces[round];
@@ -69,14 +69,15 @@ class Filler {
 
   Domain& domain_;
   const Communicator& ranks_;
-  const Lattice& lattice_;
-  const FileLabel& label_;
+  const OutputGrid& lattice_;
+  const FileMetadata& label_;
   Checksum checksum_ = 0;
 };
 
 // Of what lies between the arrays.
-Checksum checksum_of_layout(const std::filesystem::path& path, Index begin, const Lattice& lattice,
-                            std::span<const ArraySource> arrays, std::span<const Index> starts) {
+Checksum checksum_of_layout(const std::filesystem::path& path, Index begin,
+                            const OutputGrid& lattice, std::span<const ArraySource> arrays,
+                            std::span<const Index> starts) {
   const File file(path, File::Mode::kRead);
   std::map<Index, Index> extents{{file.size(), 0}};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -94,18 +95,18 @@ Checksum checksum_of_layout(const std::filesystem::path& path, Index begin, cons
 
 // MPI-IO can lose a failed write, or its cause. So each rank first shows that it can write the
 // file, and afterwards the file is read back.
-void write_field_file(Domain& domain, const std::filesystem::path& path, const Lattice& lattice,
-                      const FileLabel& label, std::span<const ArraySource> arrays) {
+void write_field_file(Domain& domain, const std::filesystem::path& path, const OutputGrid& lattice,
+                      const FileMetadata& label, std::span<const ArraySource> arrays) {
   const Communicator& ranks = domain.ranks();
-  const LaidOutDraft draft = lay_out(ranks, path, lattice, label, arrays);
+  const LaidOutTempFile draft = lay_out(ranks, path, lattice, label, arrays);
   ranks.on_root([&] { File(draft.path, File::Mode::kUpdate).reserve(); });
   std::optional<File> file;
-  ranks.agree([&] { file.emplace(draft.path, File::Mode::kUpdate).require_room(); });
+  ranks.run_or_fail_together([&] { file.emplace(draft.path, File::Mode::kUpdate).require_room(); });
 
   Checksum checksum = hdf5::naming(draft.path, [&] {
     return Filler(domain, lattice, label).fill(draft.path, arrays, draft.starts);
   });
-  ranks.agree([&] { file->sync(); });
+  ranks.run_or_fail_together([&] { file->sync(); });
   const Index begin = label.summary.empty() ? 0 : kSealBytes;
   ranks.on_root(
       [&] { checksum += checksum_of_layout(draft.path, begin, lattice, arrays, draft.starts); });

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "io/checksum.hpp"
+#include "io/file/checksum.hpp"
+#include "io/file/version.hpp"
 #include "io/hdf5/attributes.hpp"
-#include "io/version.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io {
 namespace {
@@ -22,7 +22,7 @@ Handle without_times(hid_t kind) {
   return properties;
 }
 
-void write_label(hid_t file, const FileLabel& label) {
+void write_label(hid_t file, const FileMetadata& label) {
   hdf5::write_attribute(file, "format", label.format);
   hdf5::write_attribute(file, "time", label.time);
   hdf5::write_attribute(file, "step", label.step);
@@ -48,7 +48,7 @@ Handle create_dataset(hid_t file, const std::string& name, const ArrayType& type
           "to make a dataset"};
 }
 
-void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
+void write_coordinates(hid_t file, const OutputGrid& lattice, int axis) {
   std::vector<double> coordinates(lattice.points()[axis]);
   for (Index i = 0; i < std::ssize(coordinates); ++i) {
     coordinates[i] = lattice.coordinate(axis, i);
@@ -61,8 +61,8 @@ void write_coordinates(hid_t file, const Lattice& lattice, int axis) {
   dataset.close();
 }
 
-std::vector<Index> create(const std::filesystem::path& path, const Lattice& lattice,
-                          const FileLabel& label, std::span<const ArraySource> arrays) {
+std::vector<Index> create(const std::filesystem::path& path, const OutputGrid& lattice,
+                          const FileMetadata& label, std::span<const ArraySource> arrays) {
   return hdf5::naming(path, [&] {
     const Handle creation = without_times(H5P_FILE_CREATE);
     check(H5Pset_userblock(creation, label.summary.empty() ? 0 : kSealBytes), "to set a property");
@@ -88,19 +88,19 @@ std::vector<Index> create(const std::filesystem::path& path, const Lattice& latt
 
 }  // namespace
 
-LaidOutDraft lay_out(const Communicator& ranks, const std::filesystem::path& target,
-                     const Lattice& lattice, const FileLabel& label,
-                     std::span<const ArraySource> arrays) {
-  LaidOutDraft draft{Draft::path_for(target), {}, {}};
+LaidOutTempFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
+                        const OutputGrid& lattice, const FileMetadata& label,
+                        std::span<const ArraySource> arrays) {
+  LaidOutTempFile draft{TempFile::path_for(target), {}, {}};
   ranks.on_root([&] {
-    draft.on_root = std::make_shared<Draft>(target);
+    draft.on_root = std::make_shared<TempFile>(target);
     draft.starts = create(draft.path, lattice, label, arrays);
   });
   draft.starts = ranks.broadcast(draft.starts);
   return draft;
 }
 
-FileLabel read_label(const std::filesystem::path& path) {
+FileMetadata read_label(const std::filesystem::path& path) {
   return hdf5::naming(path, [&] {
     const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "to open it");
     const auto whole = [&](const char* name) {
@@ -111,8 +111,8 @@ FileLabel read_label(const std::filesystem::path& path) {
           fmt::format("{}: it has format {}, and Quench {} reads up to {}; use a newer one",
                       path.string(), whole("format"), kVersion, kFileFormat));
     }
-    FileLabel label{hdf5::read_number(file, "time"), whole("step"), whole("stage"),
-                    hdf5::read_text(file, "deck")};
+    FileMetadata label{hdf5::read_number(file, "time"), whole("step"), whole("stage"),
+                       hdf5::read_text(file, "deck")};
     if (hdf5::has_attribute(file, kSummaryAttribute))
       label.summary = hdf5::read_text(file, kSummaryAttribute);
     if (hdf5::has_object(file, kRestartGroup))
@@ -123,7 +123,7 @@ FileLabel read_label(const std::filesystem::path& path) {
   });
 }
 
-void for_each_stretch(const Lattice& lattice, Index start, const ArrayType& type,
+void for_each_stretch(const OutputGrid& lattice, Index start, const ArrayType& type,
                       const Block& piece, const std::byte* values,
                       const std::function<void(Index, std::span<const std::byte>)>& visit) {
   const Index3 points = lattice.points();

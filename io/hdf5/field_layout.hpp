@@ -5,30 +5,30 @@
 #include <filesystem>
 #include <span>
 
-#include "io/file_label.hpp"
-#include "io/files.hpp"
-#include "io/lattice.hpp"
-#include "solvers/field_transfer.hpp"
+#include "io/file/file_metadata.hpp"
+#include "io/file/files.hpp"
+#include "io/file/output_grid.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io {
 
-struct LaidOutDraft {
+struct LaidOutTempFile {
   std::filesystem::path path;
-  std::shared_ptr<Draft> on_root;
+  std::shared_ptr<TempFile> on_root;
   std::vector<Index> starts;  // the byte at which each array begins; they are dense
 };
 
 // Collective. Makes the draft of `target`, at its full size.
-LaidOutDraft lay_out(const Communicator& ranks, const std::filesystem::path& target,
-                     const Lattice& lattice, const FileLabel& label,
-                     std::span<const ArraySource> arrays);
+LaidOutTempFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
+                        const OutputGrid& lattice, const FileMetadata& label,
+                        std::span<const ArraySource> arrays);
 
 // Throws an InputError if the file is of a newer format.
-FileLabel read_label(const std::filesystem::path& path);
+FileMetadata read_label(const std::filesystem::path& path);
 
 // Calls visit(offset, bytes) for each stretch of the file that a piece fills, given the byte at
 // which its array starts.
-void for_each_stretch(const Lattice& lattice, Index start, const ArrayType& type,
+void for_each_stretch(const OutputGrid& lattice, Index start, const ArrayType& type,
                       const Block& piece, const std::byte* values,
                       const std::function<void(Index, std::span<const std::byte>)>& visit);
 

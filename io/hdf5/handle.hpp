@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/block.hpp"
-#include "solvers/errors.hpp"
+#include "kernels/base/block.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io::hdf5 {
 

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "io/block_resampling.hpp"
 #include "io/hdf5/dimensions.hpp"
 #include "io/hdf5/encoding.hpp"
+#include "io/resample/block_resampling.hpp"
 
 namespace quench::io::hdf5 {
 

@@ -3,17 +3,17 @@
 
 #include <future>
 
-#include "io/file_label.hpp"
-#include "io/lattice.hpp"
+#include "io/file/file_metadata.hpp"
+#include "io/file/output_grid.hpp"
 #include "io/series/names.hpp"
-#include "solvers/field_transfer.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io {
 
 struct Frame {
   Index number;
-  const Lattice& lattice;
-  const FileLabel& label;
+  const OutputGrid& lattice;
+  const FileMetadata& label;
   std::span<const ArraySource> arrays;
 };
 

@@ -12,7 +12,7 @@ namespace {
 // Short rows from several nodes, side by side in one file, would have a parallel file system
 // passing locks back and forth. MPI-IO gathers them first.
 bool needs_gathering(const Domain& domain) {
-  const bool cuts_rows = domain.split().parts()[0] > 1 && domain.grid().dimensions > 1;
+  const bool cuts_rows = domain.split().process_grid()[0] > 1 && domain.grid().dimensions > 1;
   return cuts_rows && domain.transport().spans_nodes();
 }
 
@@ -28,7 +28,8 @@ class Hdf5Writer final : public FrameWriter {
     const Index most = std::max(most_bytes / std::ssize(domain_.staging()), Index{2});
     // With two, the device fills one while the other is written.
     const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
-    if (!needs_gathering(domain_)) domain_.ranks().agree([&] { queue_.reserve(buffers); });
+    if (!needs_gathering(domain_))
+      domain_.ranks().run_or_fail_together([&] { queue_.reserve(buffers); });
   }
 
   FrameInFlight start(const Frame& frame) override {
@@ -41,10 +42,12 @@ class Hdf5Writer final : public FrameWriter {
 
  private:
   FrameInFlight start_in_background(const std::filesystem::path& path, const Frame& frame) {
-    const Lattice& lattice = frame.lattice;
-    const LaidOutDraft draft = lay_out(domain_.ranks(), path, lattice, frame.label, frame.arrays);
+    const OutputGrid& lattice = frame.lattice;
+    const LaidOutTempFile draft =
+        lay_out(domain_.ranks(), path, lattice, frame.label, frame.arrays);
     std::shared_ptr<File> file;
-    domain_.ranks().agree([&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
+    domain_.ranks().run_or_fail_together(
+        [&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
     std::vector<WriteQueue::Done> writes;
     for (auto next_start = draft.starts.begin(); const ArraySource& array : frame.arrays) {
       const Index start = *next_start++;

@@ -6,9 +6,9 @@
 #include <fstream>
 #include <ranges>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
+#include "io/file/version.hpp"
 #include "io/series/xml.hpp"
-#include "io/version.hpp"
 
 namespace quench::io {
 namespace {
@@ -38,7 +38,7 @@ constexpr Dialect kPvd{R"(<?xml version="1.0" encoding="UTF-8"?>
 
 // Always a 3D mesh, in z y x order: ParaView turns XDMF's 2D meshes into the wrong plane. The
 // names of fields and views are identifiers.
-std::string xdmf_grid(const std::string& file, double time, const Lattice& lattice,
+std::string xdmf_grid(const std::string& file, double time, const OutputGrid& lattice,
                       std::span<const ArraySource> arrays) {
   const auto slowest_first = [](const auto& values) {
     return fmt::format("{}", fmt::join(std::views::reverse(values), " "));
@@ -95,7 +95,7 @@ SeriesIndex::SeriesIndex(const std::filesystem::path& directory, const SeriesNam
 }
 
 std::string SeriesIndex::entry_for(const SeriesName& name, Format format, Index number, double time,
-                                   const Lattice& lattice, std::span<const ArraySource> arrays) {
+                                   const OutputGrid& lattice, std::span<const ArraySource> arrays) {
   const std::string file = name.folder().filename() / name.frame(format, number).filename();
   const std::string body =
       format == Format::kHdf5 ? xdmf_grid(file, time, lattice, arrays)

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "io/lattice.hpp"
+#include "io/file/output_grid.hpp"
 #include "io/series/names.hpp"
-#include "solvers/field_transfer.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io {
 
@@ -19,7 +19,7 @@ class SeriesIndex {
               const std::string& title, Index count);
 
   static std::string entry_for(const SeriesName& name, Format format, Index number, double time,
-                               const Lattice& lattice, std::span<const ArraySource> arrays);
+                               const OutputGrid& lattice, std::span<const ArraySource> arrays);
 
   // The file is only ever replaced whole. So that a long series costs linear time, a large index
   // waits until it has grown by a part of its size, or for flush(). Only those entries are held.

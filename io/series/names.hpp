@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 
 namespace quench::io {
 

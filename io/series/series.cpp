@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
 
 namespace quench::io {
 
@@ -63,7 +63,7 @@ void Series::reserve(Index pieces, Index most_bytes) {
     writer->reserve(pieces, most_bytes / std::ssize(writers_));
 }
 
-void Series::write(const Lattice& lattice, const FileLabel& label,
+void Series::write(const OutputGrid& lattice, const FileMetadata& label,
                    std::span<const ArraySource> arrays) {
   const bool replaces = length_.has(label.time);
   const Index number = length_.with(label.time).count - 1;
@@ -94,11 +94,12 @@ void Series::check_publications(bool wait) {
 void Series::publish(std::size_t most_left) {
   while (!pending_.empty()) {
     const bool must = pending_.size() > most_left;
-    if (!must && ranks_.fold(is_ready(pending_.front().frame.synced) ? 1 : 0, Fold::kMin) == 0)
+    if (!must &&
+        ranks_.allreduce(is_ready(pending_.front().frame.synced) ? 1 : 0, ReduceOp::kMin) == 0)
       return;
     // If it failed, those after it go too, so that the series has no gap.
     std::deque<Pending> held = std::exchange(pending_, {});
-    ranks_.agree([&] {
+    ranks_.run_or_fail_together([&] {
       held.front().frame.synced.get();
       check_publications(false);
     });

@@ -4,10 +4,10 @@
 
 #include <set>
 
+#include "io/file/summary.hpp"
 #include "io/series/frame_writer.hpp"
 #include "io/series/index.hpp"
 #include "io/series/write_queue.hpp"
-#include "io/summary.hpp"
 
 namespace quench::io {
 
@@ -33,7 +33,8 @@ class Series {
 
   // Returns once the values have left the device. Replaces the last frame if that has the same
   // time.
-  void write(const Lattice& lattice, const FileLabel& label, std::span<const ArraySource> arrays);
+  void write(const OutputGrid& lattice, const FileMetadata& label,
+             std::span<const ArraySource> arrays);
 
   // Publishes the frames that are done, without waiting.
   void collect() { publish(pending_.size()); }

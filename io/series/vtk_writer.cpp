@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
+#include "io/file/version.hpp"
 #include "io/series/frame_writer.hpp"
-#include "io/version.hpp"
 #include "io/vtk/pieces.hpp"
 
 namespace quench::io {
@@ -29,7 +29,7 @@ std::string extent_of(const Block& box) {
 // VTK's own writer of this file wants to run the ranks itself. All names are identifiers.
 std::string print_pvti(const SeriesName& name, const Frame& frame,
                        std::span<const vtk::Piece> pieces) {
-  const Lattice& lattice = frame.lattice;
+  const OutputGrid& lattice = frame.lattice;
   std::string axes;
   for (int axis = 0; axis < kAxes; ++axis) {
     if (lattice.axes() & axis_bit(axis)) axes += kAxisNames[axis];
@@ -78,7 +78,7 @@ class VtkWriter final : public FrameWriter {
         std::clamp(most_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMostThreads);
     // Halving leaves pieces between half their limit and all of it.
     const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
-    domain_.ranks().agree([&] {
+    domain_.ranks().run_or_fail_together([&] {
       while (std::ssize(slots_) < count)
         grow(slots_.emplace_front(), std::min(frame_bytes, piece_bytes()));
     });
@@ -105,7 +105,7 @@ class VtkWriter final : public FrameWriter {
   using Assemblers = std::vector<vtk::PieceAssembler>;
 
   struct Write {
-    std::shared_ptr<Draft> draft;
+    std::shared_ptr<TempFile> draft;
     std::shared_future<void> done;
   };
 
@@ -143,7 +143,7 @@ class VtkWriter final : public FrameWriter {
     for (std::size_t i = 0; i < frame.arrays.size(); ++i)
       frame.arrays[i].fetch(frame.lattice.piece_at(own), slot.memory.get() + starts[i]);
 
-    auto draft = std::make_shared<Draft>(directory_ / name_.piece(frame.number, number));
+    auto draft = std::make_shared<TempFile>(directory_ / name_.piece(frame.number, number));
     const vtk::Image empty{box, frame.lattice.origin(), frame.lattice.spacing(), frame.label.time};
     slot.emptied =
         std::async(std::launch::async, [=, path = draft->path(), values = slot.memory.get()] {

@@ -12,7 +12,7 @@
 
 #include <stdexcept>
 
-#include "io/version.hpp"
+#include "io/file/version.hpp"
 
 namespace quench::io::vtk {
 namespace {

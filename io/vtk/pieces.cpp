@@ -6,13 +6,13 @@
 namespace quench::io::vtk {
 namespace {
 
-Block held_by(int rank, const Decomposition& split, const Lattice& lattice) {
-  const Block piece = thinned(split.block(Layout::kHome, rank), lattice.stride);
+Block held_by(int rank, const Decomposition& split, const OutputGrid& lattice) {
+  const Block piece = thinned(split.block(Layout::kPrimary, rank), lattice.stride);
   return {lattice.place_of(piece), piece.count};
 }
 
 // With the planes that follow it. Empty if the rank has no cell to write.
-Block written_by(int rank, const Decomposition& split, const Lattice& lattice) {
+Block written_by(int rank, const Decomposition& split, const OutputGrid& lattice) {
   Block box = held_by(rank, split, lattice);
   const Index3 points = lattice.points();
   for (int axis = 0; axis < kAxes; ++axis) {
@@ -51,7 +51,7 @@ void halve(const Piece& piece, Index most_points, std::vector<Piece>& pieces) {
 
 }  // namespace
 
-std::vector<Piece> cut_into_pieces(const Decomposition& split, const Lattice& lattice,
+std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& lattice,
                                    Index most_points) {
   std::vector<Piece> pieces;
   for (int rank = 0; rank < split.ranks(); ++rank) {
@@ -61,7 +61,7 @@ std::vector<Piece> cut_into_pieces(const Decomposition& split, const Lattice& la
   return pieces;
 }
 
-PieceAssembler::PieceAssembler(Domain& domain, const Lattice& lattice, const ArraySource& source)
+PieceAssembler::PieceAssembler(Domain& domain, const OutputGrid& lattice, const ArraySource& source)
     : name_(source.name),
       type_(source.type),
       own_(held_by(domain.ranks().rank(), domain.split(), lattice)) {
@@ -76,7 +76,7 @@ PieceAssembler::PieceAssembler(Domain& domain, const Lattice& lattice, const Arr
     if (peer == self) continue;
     if (const Block box = own_part(written_by(peer, split, lattice)); box.points() > 0) {
       Patch& plane = lent.emplace_back(make_patch(box));
-      for (const Block& part : pieces_of(box, std::ssize(staging) / type_.element_bytes())) {
+      for (const Block& part : chunks_of(box, std::ssize(staging) / type_.element_bytes())) {
         source.fetch(lattice.piece_at(part), staging.data());
         paste(part, staging.data(), plane);
       }

@@ -3,9 +3,9 @@
 // hold.
 #pragma once
 
-#include "io/lattice.hpp"
+#include "io/file/output_grid.hpp"
 #include "io/vtk/image.hpp"
-#include "solvers/field_transfer.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io::vtk {
 
@@ -15,14 +15,14 @@ struct Piece {
 };
 
 // Of all ranks, with about `most_points` each at most.
-std::vector<Piece> cut_into_pieces(const Decomposition& split, const Lattice& lattice,
+std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& lattice,
                                    Index most_points);
 
 // Puts this rank's pieces of an array together from its own points and its neighbours' planes.
 class PieceAssembler {
  public:
   // Collective: brings in those planes.
-  PieceAssembler(Domain& domain, const Lattice& lattice, const ArraySource& source);
+  PieceAssembler(Domain& domain, const OutputGrid& lattice, const ArraySource& source);
 
   // The places of a piece that this rank holds.
   [[nodiscard]] Block own_part(const Block& box) const;

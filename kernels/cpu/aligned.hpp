@@ -3,7 +3,7 @@
 #include <memory>
 #include <new>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 
 namespace quench::cpu {
 

@@ -57,7 +57,7 @@ class PlainCopy final : public Operation {
   void run(const Launch& launch) override {
     copy_rows(launch.arrays[0], launch.arrays[1], launch.block.count);
   }
-  std::vector<double> totals() override { return {}; }
+  std::vector<double> results() override { return {}; }
 };
 
 class CpuBackend final : public Backend {
@@ -88,8 +88,8 @@ class CpuBackend final : public Backend {
     return make_stencil(*this, spec);
   }
   [[nodiscard]] bool can_tile(const StencilSpec& spec) override { return gains_by_marching(spec); }
-  std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs,
-                                       const Index3& count) override {
+  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> legs,
+                                                         const Index3& count) override {
     return make_relay(legs, count);
   }
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }

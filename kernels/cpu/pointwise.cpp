@@ -59,7 +59,7 @@ struct Part : Map::Piece {
 class Pointwise final : public Operation {
  public:
   explicit Pointwise(const PointwiseSpec& spec)
-      : map_(spec), terms_(spec.reductions.size()), totals_(folds_of(spec.reductions)) {}
+      : map_(spec), terms_(spec.reductions.size()), totals_(ops_of(spec.reductions)) {}
 
   void run(const Launch& launch) override {
     map_.set_scalars(launch.scalars);
@@ -84,7 +84,7 @@ class Pointwise final : public Operation {
     }
   }
 
-  std::vector<double> totals() override { return totals_.totals(); }
+  std::vector<double> results() override { return totals_.results(); }
 
  private:
   Map map_;

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 #include "kernels/cpu/aligned.hpp"
 
 namespace quench::cpu {

@@ -133,10 +133,10 @@ void RowEvaluator::aim_at(double* place) {
 }
 
 void RowEvaluator::execute_chain(const Call& call, Index n) {
-  const Chain& chain = *call.chain;
+  const FusedSum& chain = *call.chain;
   RowChain rows{rows_[chain.first], chain.links.size(), chain.scaling.has_value(), {}, {}};
   for (std::size_t k = 0; k < rows.links + (rows.scales ? 1 : 0); ++k) {
-    const Chain::Link& link = k < rows.links ? chain.links[k] : *chain.scaling;
+    const FusedSum::Link& link = k < rows.links ? chain.links[k] : *chain.scaling;
     rows.rows[k] = rows_[link.row];
     rows.factors[k] = link.factor ? program_->uniform_values_[*link.factor] : link.sign;
   }
@@ -178,7 +178,7 @@ void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
   }
   for (const int instruction : carried_in_place_) {
     const formula::Leaf& leaf = program_->program_.instructions[instruction].leaf;
-    rows_[instruction] = carried[leaf.id][leaf.part];
+    rows_[instruction] = carried[leaf.id][leaf.re_or_im];
   }
   int latest_guard = formula::Instruction::kUnguarded;
   for (const Call& call : calls_[RowProgram::kEveryPoint]) {
@@ -223,10 +223,10 @@ void RowEvaluator::load(const Call& call, const Index3& start, Index n) {
                      type};
   if (type.coarser & axis_bit(axis)) {
     const Index odd = start[axis] % 2;
-    load_row(call.out, row, leaf.part, (n - 1 + odd) / 2 + 1);
+    load_row(call.out, row, leaf.re_or_im, (n - 1 + odd) / 2 + 1);
     for (Index i = n - 1; i > 0; --i) call.out[i] = call.out[(i + odd) / 2];
   } else {
-    load_row(call.out, row, leaf.part, n);
+    load_row(call.out, row, leaf.re_or_im, n);
   }
 }
 
@@ -264,7 +264,7 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretc
       });
       break;
     case Op::kLoad: load(call, start, n); break;
-    case Op::kCarried: std::copy_n(carried[leaf.id][leaf.part], n, call.out); break;
+    case Op::kCarried: std::copy_n(carried[leaf.id][leaf.re_or_im], n, call.out); break;
     default: throw std::logic_error("the CPU cannot evaluate this kind of formula");
   }
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/cpu/aligned.hpp"
-#include "kernels/cpu/chains.hpp"
+#include "kernels/cpu/fused_sums.hpp"
 
 namespace quench::cpu {
 
@@ -32,7 +32,7 @@ class RowProgram {
   formula::UniformValues uniform_values_;
   std::vector<ArrayType> arrays_;
   int axis_;
-  std::map<int, Chain> chains_;
+  std::map<int, FusedSum> chains_;
   std::array<std::vector<int>, kPhases> phases_;
   std::vector<bool> needed_as_row_;
   std::vector<bool> needs_register_;  // a load that may not be read where it lies
@@ -65,7 +65,7 @@ class RowEvaluator {
     std::array<int, 3> operands;
     int guard;
     int instruction;
-    const Chain* chain;
+    const FusedSum* chain;
   };
   // A load that is read where it lies.
   struct InPlace {

@@ -171,10 +171,10 @@ QUENCH_VECTORISED void multiply_parts(double* values_re, double* values_im, cons
   }
 }
 
-QUENCH_VECTORISED double fold_row(Fold kind, const double* terms, Index n) {
+QUENCH_VECTORISED double fold_row(ReduceOp kind, const double* terms, Index n) {
   switch (kind) {
-    case Fold::kMin: return fold<point_math::Min>(identity(kind), terms, n);
-    case Fold::kMax: return fold<point_math::Max>(identity(kind), terms, n);
+    case ReduceOp::kMin: return fold<point_math::Min>(identity(kind), terms, n);
+    case ReduceOp::kMax: return fold<point_math::Max>(identity(kind), terms, n);
     default: return fold<point_math::Add>(identity(kind), terms, n);
   }
 }

@@ -41,7 +41,7 @@ using RowFunction = void (*)(double* out, const double* a, const double* b, cons
                              Index n);
 RowFunction row_function(formula::Op op);
 
-// A Chain, with its addresses and numbers. The scaling comes after the links.
+// A FusedSum, with its addresses and numbers. The scaling comes after the links.
 constexpr std::size_t kMostLinks = 8;
 struct RowChain {
   const double* first;
@@ -59,6 +59,6 @@ void store_row(const ArrayRow& to, const double* re, const double* im, Index n);
 void multiply_row(Complex* values, const double* re, const double* im, Index n);
 void multiply_parts(double* values_re, double* values_im, const double* re, const double* im,
                     Index n);
-double fold_row(Fold kind, const double* terms, Index n);
+double fold_row(ReduceOp kind, const double* terms, Index n);
 
 }  // namespace quench::cpu

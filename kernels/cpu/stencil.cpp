@@ -9,8 +9,8 @@
 #include "kernels/cpu/prefetcher.hpp"
 #include "kernels/cpu/rows.hpp"
 #include "kernels/cpu/tasks.hpp"
-#include "kernels/staged_stencil.hpp"
 #include "kernels/stencil_layers.hpp"
+#include "kernels/unfused_stencil.hpp"
 #include "kernels/workload.hpp"
 
 namespace quench::cpu {
@@ -19,7 +19,7 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-constexpr ArrayType kInterimType{false};
+constexpr ArrayType kTemporaryType{false};
 constexpr Index kTileWidth = 256;
 
 // With shorter rows or smaller planes, starting each costs more than its arithmetic.
@@ -51,7 +51,7 @@ struct MarchPlan {
     const StencilLayers all(spec);
     reach = all.reach();
     for (const auto& [source, margin] : all.margins) {
-      if (source.first == Op::kInterim) rings[source.second].margin = margin;
+      if (source.first == Op::kTemporary) rings[source.second].margin = margin;
       if (source.first == Op::kLoad && spec.map.arrays[source.second].axes == kAllAxes)
         streams[source.second] = margin;
       planes_in_cache += source.first == Op::kLoad
@@ -61,12 +61,12 @@ struct MarchPlan {
     for (const StencilLayers::Layer& layer : all.layers) {
       Layer& added =
           layers.emplace_back(Layer{layer.margin, {spec.map.arithmetic, spec.map.arrays}});
-      for (const std::size_t i : layer.interims)
-        added.map.outputs.push_back({window(added, static_cast<int>(i), 0), spec.interims[i]});
+      for (const std::size_t i : layer.temporaries)
+        added.map.outputs.push_back({window(added, static_cast<int>(i), 0), spec.temporaries[i]});
     }
     layers.push_back({{}, spec.map});
     for (Layer& layer : layers) read_through_windows(layer);
-    for (Layer& layer : layers) layer.map.arrays.resize(slots, kInterimType);
+    for (Layer& layer : layers) layer.map.arrays.resize(slots, kTemporaryType);
     for (const auto& [number, ring] : rings) planes_in_cache += ring.planes;
   }
 
@@ -83,7 +83,7 @@ struct MarchPlan {
 
   void read_through_windows(Layer& layer) {
     formula::Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
-      if (node.op() != Op::kInterim) return std::nullopt;
+      if (node.op() != Op::kTemporary) return std::nullopt;
       const auto [dx, dy, dz] = node.leaf().offset;
       return Expr::load(window(layer, static_cast<int>(node.leaf().id), dz), 0, kAllAxes,
                         {dx, dy, 0});
@@ -93,7 +93,7 @@ struct MarchPlan {
 
   // As many rows as leave the planes in use in half of the cache.
   [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
-    const Index row_bytes = (width + 2 * reach) * kInterimType.element_bytes();
+    const Index row_bytes = (width + 2 * reach) * kTemporaryType.element_bytes();
     return cache_bytes / 2 / (planes_in_cache * row_bytes) - reach;
   }
 
@@ -121,15 +121,15 @@ class Marcher {
     for (Index& count : launch_.block.count) count += 2 * plan.reach;  // the longest row
     for (const auto& [number, ring] : plan.rings) {
       const Index3 count = padded(ring, tile_size);
-      planes_[number] = View::dense(memory, kInterimType, count);
-      memory += kInterimType.bytes(count);
+      planes_[number] = View::dense(memory, kTemporaryType, count);
+      memory += kTemporaryType.bytes(count);
     }
   }
 
   static Index bytes(const MarchPlan& plan, const Index3& tile_size) {
     Index sum = 0;
     for (const auto& [number, ring] : plan.rings)
-      sum += kInterimType.bytes(padded(ring, tile_size));
+      sum += kTemporaryType.bytes(padded(ring, tile_size));
     return sum;
   }
 
@@ -212,7 +212,7 @@ class Stencil final : public Operation {
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
-        staged_(make_staged_stencil(backend, spec, make_pointwise)) {
+        staged_(make_unfused_stencil(backend, spec, make_pointwise)) {
     for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
   }
 
@@ -243,7 +243,7 @@ class Stencil final : public Operation {
     });
   }
 
-  std::vector<double> totals() override { return {}; }
+  std::vector<double> results() override { return {}; }
 
  private:
   [[nodiscard]] Index3 tile_size(const Index3& count) const {
@@ -282,7 +282,7 @@ bool gains_by_marching(const StencilSpec& spec) {
 }
 
 std::unique_ptr<Operation> make_stencil(Backend& backend, const StencilSpec& spec) {
-  if (spec.interims.empty()) return make_pointwise(spec.map);
+  if (spec.temporaries.empty()) return make_pointwise(spec.map);
   return std::make_unique<Stencil>(backend, spec);
 }
 

@@ -20,7 +20,7 @@ using Kind = SweepSpec::Step::Kind;
 // The slots that `step` copies into the tiles, if it does nothing else.
 std::vector<int> plain_loads(const SweepSpec::Step& step) {
   const auto is_part = [](const formula::Expr& e, int part) {
-    return e.op() == Op::kLoad && e.leaf().part == part && e.uses().axes == kAllAxes;
+    return e.op() == Op::kLoad && e.leaf().re_or_im == part && e.uses().axes == kAllAxes;
   };
   if (step.kind != Kind::kAssign) return {};
   std::vector<int> slots;
@@ -104,7 +104,7 @@ class Sweep final : public Operation {
     });
   }
 
-  std::vector<double> totals() override { return totals_.totals(); }
+  std::vector<double> results() override { return totals_.results(); }
 
   // Gives the number of tasks.
   Index begin(const Launch& launch) {
@@ -259,7 +259,7 @@ class Sweep final : public Operation {
 };
 
 // A thread takes each of its planes through all the legs.
-class PlaneRelay final : public Relay {
+class PlaneRelay final : public PlaneFusedSweeps {
  public:
   explicit PlaneRelay(std::span<const SweepSpec> legs) : legs_(legs.begin(), legs.end()) {}
 
@@ -295,7 +295,7 @@ std::unique_ptr<Operation> make_sweep(const SweepSpec& spec) {
   return std::make_unique<Sweep>(spec);
 }
 
-std::unique_ptr<Relay> make_relay(std::span<const SweepSpec> legs, const Index3& count) {
+std::unique_ptr<PlaneFusedSweeps> make_relay(std::span<const SweepSpec> legs, const Index3& count) {
   const Index threads = omp_get_max_threads();
   const bool shares_evenly = ceil_div(count[2], threads) * threads <= count[2] + count[2] / 8;
   constexpr Index kOfSharedCache = Index{1} << 20;

@@ -37,7 +37,7 @@ void share_tasks(Index tasks, Index points, const Work& work) {
 
 class TaskTotals {
  public:
-  explicit TaskTotals(std::vector<Fold> folds) : folds_(std::move(folds)) {}
+  explicit TaskTotals(std::vector<ReduceOp> folds) : folds_(std::move(folds)) {}
 
   void reset(Index tasks) {
     partials_.resize(tasks * folds_.size());
@@ -49,7 +49,7 @@ class TaskTotals {
     partial = combine(folds_[total], partial, fold_row(folds_[total], terms, n));
   }
 
-  [[nodiscard]] std::vector<double> totals() const {
+  [[nodiscard]] std::vector<double> results() const {
     std::vector<double> result(folds_.size());
     std::ranges::transform(folds_, result.begin(), identity);
     for (std::size_t i = 0; i < partials_.size(); ++i) {
@@ -60,9 +60,9 @@ class TaskTotals {
   }
 
  private:
-  [[nodiscard]] Fold fold(std::size_t partial) const { return folds_[partial % folds_.size()]; }
+  [[nodiscard]] ReduceOp fold(std::size_t partial) const { return folds_[partial % folds_.size()]; }
 
-  std::vector<Fold> folds_;
+  std::vector<ReduceOp> folds_;
   std::vector<double> partials_;
 };
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/cuda/check.hpp"
-#include "kernels/cuda/compiler.hpp"
-#include "kernels/cuda/cufft.hpp"
-#include "kernels/cuda/driver_module.hpp"
 #include "kernels/cuda/generated_backend.hpp"
+#include "kernels/cuda/runtime/check.hpp"
+#include "kernels/cuda/runtime/compiler.hpp"
+#include "kernels/cuda/runtime/cufft.hpp"
+#include "kernels/cuda/runtime/driver_module.hpp"
 
 namespace quench::cuda {
 namespace {
@@ -29,18 +29,18 @@ DeviceLimits limits_of(int ordinal) {
           attribute(cudaDevAttrL2CacheSize, ordinal)};
 }
 
-class Event final : public Marker {
+class CudaEvent final : public Event {
  public:
-  explicit Event(Stream& stream) : stream_(stream) {
+  explicit CudaEvent(Stream& stream) : stream_(stream) {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "to create an event");
     event_.reset(event);
   }
 
-  void place() override {
+  void record() override {
     check(cudaEventRecord(event_.get(), stream_.flush()), "to record an event");
   }
-  [[nodiscard]] bool is_reached() const override {
+  [[nodiscard]] bool query() const override {
     stream_.flush();
     const cudaError_t state = cudaEventQuery(event_.get());
     if (state != cudaErrorNotReady) check(state, "while running kernels");
@@ -98,7 +98,7 @@ class CudaBackend final : public GeneratedBackend {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_->flush()), "to copy");
   }
 
-  std::unique_ptr<Marker> make_marker() override { return std::make_unique<Event>(*stream_); }
+  std::unique_ptr<Event> make_event() override { return std::make_unique<CudaEvent>(*stream_); }
 
   void wait() override { check(cudaStreamSynchronize(stream_->flush()), "while running kernels"); }
 

@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "kernels/cuda/kernel.hpp"
-#include "kernels/cuda/twiddle_tables.hpp"
-#include "kernels/staged_stencil.hpp"
+#include "kernels/cuda/plan/twiddle_tables.hpp"
+#include "kernels/unfused_stencil.hpp"
 
 namespace quench::cuda {
 namespace {
@@ -30,7 +30,7 @@ std::string topic_of(const SweepSpec& spec, const SweepShape& shape) {
 std::string topic_of(const char* kind, const StencilSpec& spec) {
   const StencilLayers layers(spec);
   return fmt::format("{} of reach {}, {} sources, {} interims, {} outputs, {}", kind,
-                     layers.reach(), layers.margins.size(), spec.interims.size(),
+                     layers.reach(), layers.margins.size(), spec.temporaries.size(),
                      spec.map.outputs.size(), type_name(spec.map.arithmetic));
 }
 
@@ -96,7 +96,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) 
 }
 
 bool GeneratedBackend::can_tile(const StencilSpec& spec) {
-  const std::vector<RingPlan> rings = plan_rings(spec, limits_);
+  const std::vector<SharedStencilPlan> rings = plan_rings(spec, limits_);
   if ((rings.empty() || !rings.front().saves_passes) && plan_tiles(spec, limits_).empty())
     return false;
   const std::string topic = topic_of("depth", spec);
@@ -106,11 +106,11 @@ bool GeneratedBackend::can_tile(const StencilSpec& spec) {
 
 // Interims that fit in neither registers nor shared memory pass through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
-  const std::vector<TilePlan> tiles = plan_tiles(spec, limits_);
-  const std::vector<RingPlan> rings = plan_rings(spec, limits_);
+  const std::vector<RegisterStencilPlan> tiles = plan_tiles(spec, limits_);
+  const std::vector<SharedStencilPlan> rings = plan_rings(spec, limits_);
   if (!tiles.empty() && (rings.empty() || !rings.front().saves_passes)) {
     return build_chosen(topic_of(tiles.front().axes == kAllAxes ? "3D tiles" : "2D tiles", spec),
-                        tiles, [&](const TilePlan& plan) {
+                        tiles, [&](const RegisterStencilPlan& plan) {
                           return std::make_unique<MarchingKernel>(
                               *this, tile_source(spec, plan), plan.shared_bytes(),
                               [this, plan](const Launch& launch, device::LaunchHeader& header) {
@@ -119,7 +119,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
                         });
   }
   if (!rings.empty()) {
-    return build_chosen(topic_of("rings", spec), rings, [&](const RingPlan& plan) {
+    return build_chosen(topic_of("rings", spec), rings, [&](const SharedStencilPlan& plan) {
       return std::make_unique<MarchingKernel>(
           *this, ring_source(spec, plan), plan.shared_bytes,
           [this, plan](const Launch& launch, device::LaunchHeader& header) {
@@ -128,7 +128,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
     });
   }
   // Blocks of several rows find most of their neighbours in the nearest cache.
-  return make_staged_stencil(*this, spec, [this](const PointwiseSpec& map) {
+  return make_unfused_stencil(*this, spec, [this](const PointwiseSpec& map) {
     return prepare_map(map, Contraction::kForbidden, device::kWarp);
   });
 }
@@ -176,8 +176,8 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec
   });
 }
 
-std::unique_ptr<Relay> GeneratedBackend::prepare_relay(std::span<const SweepSpec> legs,
-                                                       const Index3& count) {
+std::unique_ptr<PlaneFusedSweeps> GeneratedBackend::prepare_plane_fusion(
+    std::span<const SweepSpec> legs, const Index3& count) {
   std::vector<SweepShape> shapes;
   std::string axes;
   for (const SweepSpec& leg : legs) {

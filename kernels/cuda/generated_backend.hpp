@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "kernels/backend.hpp"
-#include "kernels/cuda/formula_printer.hpp"
-#include "kernels/cuda/geometry.hpp"
-#include "kernels/cuda/tuning.hpp"
+#include "kernels/cuda/codegen/formula_printer.hpp"
+#include "kernels/cuda/plan/launch_geometry.hpp"
+#include "kernels/cuda/plan/tuning.hpp"
 
 namespace quench::cuda {
 
@@ -38,7 +38,8 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) final;
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) final;
   [[nodiscard]] bool can_tile(const StencilSpec& spec) final;
-  std::unique_ptr<Relay> prepare_relay(std::span<const SweepSpec> legs, const Index3& count) final;
+  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> legs,
+                                                         const Index3& count) final;
 
   Buffer upload(std::span<const std::byte> bytes);
   // The device's copies of a kernel's tables, each shared for as long as any operation holds it.

@@ -5,11 +5,11 @@
 #include <limits>
 #include <stdexcept>
 
-#include "kernels/cuda/twiddle_tables.hpp"
+#include "kernels/cuda/plan/twiddle_tables.hpp"
 
 namespace quench::cuda {
 
-static_assert(Relay::kMostLegs == device::kMostLegs);
+static_assert(PlaneFusedSweeps::kMostSweeps == device::kMostLegs);
 
 Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Index shared_bytes, Layout layout,
                std::size_t total_count)
@@ -45,7 +45,7 @@ void Kernel::run(const Launch& launch) {
   }
 }
 
-std::vector<double> Kernel::totals() {
+std::vector<double> Kernel::results() {
   backend_.wait();
   const auto* const first = reinterpret_cast<const double*>(totals_.get());
   return {first, first + total_count_};

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "kernels/cuda/codegen/kernel_source.hpp"
 #include "kernels/cuda/generated_backend.hpp"
-#include "kernels/cuda/kernel_source.hpp"
 
 namespace quench::cuda {
 
@@ -18,7 +18,7 @@ class Kernel : public Operation {
 
   void report_runs_to(bool& has_run) { has_run_ = &has_run; }
   void run(const Launch& launch) override;
-  std::vector<double> totals() override;
+  std::vector<double> results() override;
 
  private:
   double* partials(Index blocks);
@@ -41,7 +41,7 @@ class MarchingKernel final : public Kernel {
   [[nodiscard]] bool can_wrap() const override { return true; }
 };
 
-class RelayKernel final : public Relay {
+class RelayKernel final : public PlaneFusedSweeps {
  public:
   // Null if the plan has no legs, or one launch cannot hold them.
   static std::unique_ptr<RelayKernel> make(GeneratedBackend& backend,

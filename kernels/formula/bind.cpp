@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "kernels/base/text.hpp"
 #include "kernels/formula/logic.hpp"
 #include "kernels/formula/operators.hpp"
-#include "kernels/formula/spelling.hpp"
 
 namespace quench::formula {
 namespace {

@@ -166,7 +166,7 @@ std::vector<Partial> gradient(const Expr& expr) {
   return partials;
 }
 
-bool has_gaps(const Expr& expr) {
+bool may_be_undefined(const Expr& expr) {
   return std::ranges::any_of(post_order({&expr, 1}), [](const Expr& node) {
     constexpr std::array kPartial{Op::kSqrt,  Op::kLog,  Op::kLog10,
                                   Op::kPower, Op::kAsin, Op::kAcos};

@@ -27,6 +27,6 @@ struct Partial {
 std::vector<Partial> gradient(const Expr& expr);
 
 // Whether it divides by, or takes a root or the like of, something that varies.
-bool has_gaps(const Expr& expr);
+bool may_be_undefined(const Expr& expr);
 
 }  // namespace quench::formula

@@ -148,8 +148,8 @@ Expr Expr::decode(std::shared_ptr<const LookupTable> table, const Expr& code, in
 Expr Expr::load(int slot, int part, AxisSet axes, const Offset& offset) {
   return {Op::kLoad, leaf_with(slot, part, offset), {.axes = axes, .data = true}};
 }
-Expr Expr::interim(int number, const Offset& offset) {
-  return {Op::kInterim, leaf_with(number, 0, offset), {.axes = kAllAxes, .data = true}};
+Expr Expr::temporary(int number, const Offset& offset) {
+  return {Op::kTemporary, leaf_with(number, 0, offset), {.axes = kAllAxes, .data = true}};
 }
 Expr Expr::carried(int which, int part) {
   return {Op::kCarried, leaf_with(which, part), {.axes = kAllAxes, .data = true}};

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 #include "kernels/formula/op.hpp"
 
 namespace quench::formula {
@@ -46,7 +46,7 @@ class Expr {
   // has at most point_math::kCodeBits.
   static Expr decode(std::shared_ptr<const LookupTable> table, const Expr& code, int first_bit);
   static Expr load(int slot, int part, AxisSet axes, const Offset& offset = {});
-  static Expr interim(int number, const Offset& offset = {});
+  static Expr temporary(int number, const Offset& offset = {});
   static Expr carried(int which, int part);
   static Expr coordinate(int axis);
   static Expr variable(int id);

@@ -15,8 +15,8 @@ Expr shifted(const Expr& expr, const Offset& offset) {
     switch (node.op()) {
       case Op::kIndex: return node + offset[id];
       case Op::kEdge: return Expr::edge(id, static_cast<Index>(leaf.constant) - offset[id]);
-      case Op::kLoad: return Expr::load(id, leaf.part, axes, sum);
-      case Op::kInterim: return Expr::interim(id, sum);
+      case Op::kLoad: return Expr::load(id, leaf.re_or_im, axes, sum);
+      case Op::kTemporary: return Expr::temporary(id, sum);
       default: return std::nullopt;
     }
   })(expr);

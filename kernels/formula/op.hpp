@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "kernels/block.hpp"
+#include "kernels/base/block.hpp"
 #include "kernels/formula/point_math.hpp"
 
 namespace quench::formula {
@@ -27,24 +27,24 @@ enum class Op : std::uint8_t {
 
   // Leaves that a back end evaluates.
   kConstant,
-  kScalar,   // a number given at each run of an operation, such as the time
-  kIndex,    // the point's global index along an axis
-  kEdge,     // whether that index has one given value
-  kLoad,     // one part of an array's element at or near the point
-  kInterim,  // a field that a stencil works out on its way, at or near the point
-  kCarried,  // one part of a value that a sweep carries
+  kScalar,     // a number given at each run of an operation, such as the time
+  kIndex,      // the point's global index along an axis
+  kEdge,       // whether that index has one given value
+  kLoad,       // one part of an array's element at or near the point
+  kTemporary,  // a field that a stencil works out on its way, at or near the point
+  kCarried,    // one part of a value that a sweep carries
 
   // Leaves that a solver must replace before a back end sees them.
   kCoordinate,
   kVariable,
 
   // Operators, which it must replace too. Each is a sum over a set of axes.
-  kSlope,      // da/dx
-  kCurvature,  // d/dx da/dx
-  kDiffusion,  // d/dx (b da/dx)
+  kFirstDerivative,   // da/dx
+  kSecondDerivative,  // d/dx da/dx
+  kDiffusion,         // d/dx (b da/dx)
 };
 
-constexpr bool is_operator(Op op) { return op >= Op::kSlope; }
+constexpr bool is_operator(Op op) { return op >= Op::kFirstDerivative; }
 
 // Numbers that belong to a formula, the first index fastest. Every rank holds all of them.
 struct LookupTable {
@@ -67,13 +67,13 @@ using Offset = std::array<int, kAxes>;
 struct Leaf {
   double constant = 0;   // or an edge's index
   std::uint64_t id = 0;  // the slot, axis, set of axes, key, first bit or variable
-  int part = 0;          // 0 real, 1 imaginary
+  int re_or_im = 0;      // 0 real, 1 imaginary
   Offset offset{};
   std::shared_ptr<const LookupTable> table{};
 
   // Orders leaves, NaNs included.
   [[nodiscard]] auto key() const {
-    return std::tuple(std::bit_cast<std::uint64_t>(constant), id, part, offset, table.get());
+    return std::tuple(std::bit_cast<std::uint64_t>(constant), id, re_or_im, offset, table.get());
   }
 };
 

@@ -25,14 +25,15 @@ class Calculus {
 
   [[nodiscard]] Expr slope(const Expr& given, AxisSet axis) const {
     const std::optional<Expr> f = entered(given);
-    return f ? guarded(chain(*f, axis), *f) : Expr::apply_operator(Op::kSlope, axis, given);
+    return f ? guarded(chain(*f, axis), *f)
+             : Expr::apply_operator(Op::kFirstDerivative, axis, given);
   }
 
   // The divergence of `coefficient` times the gradient.
   [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& given, AxisSet axes) const {
     const std::optional<Expr> f = entered(given);
     if (coefficient.uses().uniform() && !f)
-      return coefficient * Expr::apply_operator(Op::kCurvature, axes, given);
+      return coefficient * Expr::apply_operator(Op::kSecondDerivative, axes, given);
     if (!f || !entered(coefficient * *f))
       return Expr::apply_operator(Op::kDiffusion, axes, given, coefficient);
     const Expr factor = spell_out_ ? spell_out_(coefficient) : coefficient;
@@ -60,11 +61,11 @@ class Calculus {
 
   static Expr chain(const Expr& f, AxisSet axis, AxisSet joined = 0) {
     return differential(f, [=](const Expr& leaf) -> Expr {
-      if (joined != 0 && leaf.op() == Op::kSlope) {
-        return Expr::apply_operator(Op::kCurvature, joined, leaf.arguments().front()) /
+      if (joined != 0 && leaf.op() == Op::kFirstDerivative) {
+        return Expr::apply_operator(Op::kSecondDerivative, joined, leaf.arguments().front()) /
                std::popcount(joined);
       }
-      if (leaf.uses().data) return Expr::apply_operator(Op::kSlope, axis, leaf);
+      if (leaf.uses().data) return Expr::apply_operator(Op::kFirstDerivative, axis, leaf);
       return leaf.op() == Op::kCoordinate && leaf.uses().axes == axis ? 1 : 0;
     });
   }
@@ -73,7 +74,7 @@ class Calculus {
   // 0, or an overflow by another. It then looks a hair further on, and failing that finds no slope.
   static Expr guarded(const Expr& derivative, const Expr& f) {
     constexpr double kHair = 1e-14;
-    if (!has_gaps(derivative)) return merger()(derivative);
+    if (!may_be_undefined(derivative)) return merger()(derivative);
     Expr nearby = select(non_finite(f), f, 0);
     if (!derivative.uses().data) {
       const Expr further = Rewriter([](const Expr& node) {

@@ -44,8 +44,9 @@ Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& bo
 }
 
 // An axis at a time, as the ghosts are made: a later wall reflects the earlier ghosts too.
-Value weighted(Value value, const Grid& grid, const Boundaries& boundaries, const Walls& walls) {
-  const Placement placement(grid, boundaries);
+Value weighted(Value value, const Grid& grid, const Boundaries& boundaries,
+               const FaceConditions& walls) {
+  const CellCoordinates coordinates(grid, boundaries);
   for (int axis = 0; axis < kAxes; ++axis) {
     Value sum = value * Interpolation::weight(axis, kOwn);
     for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
@@ -54,7 +55,7 @@ Value weighted(Value value, const Grid& grid, const Boundaries& boundaries, cons
                                ? Expr::index(axis) + 0.5
                                : static_cast<double>(grid.points[axis]) - 0.5 - Expr::index(axis);
       Value given =
-          walls[face].given.each_part([&](const Expr& e) { return placement.on_face(e, face); });
+          walls[face].given.each_part([&](const Expr& e) { return coordinates.on_face(e, face); });
       for (int earlier = 0; earlier < axis; ++earlier)
         given = sum_over_images(given, grid, boundaries, earlier);
       sum = sum + walls[face].ghost(value, given, 2 * grid.spacing(axis) * to_face) *
@@ -67,14 +68,14 @@ Value weighted(Value value, const Grid& grid, const Boundaries& boundaries, cons
 
 }  // namespace
 
-Interpolation cubic_interpolation(const Grid& grid, const Borders& borders,
+Interpolation cubic_interpolation(const Grid& grid, const BoundaryConditions& conditions,
                                   std::span<const Value> fields) {
   std::vector<Expr> terms;
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    const Value term = weighted(fields[i], grid, borders.boundaries, borders.walls[i]);
+    const Value term = weighted(fields[i], grid, conditions.boundaries, conditions.walls[i]);
     terms.insert(terms.end(), {term.re, term.im});
   }
-  return {[points = grid.points, boundaries = borders.boundaries](int axis, double index) {
+  return {[points = grid.points, boundaries = conditions.boundaries](int axis, double index) {
             return weights_with_ghosts(index, points[axis], boundaries[axis]);
           },
           terms, [](std::span<const Expr> sums) { return Variables(sums.begin(), sums.end()); }};

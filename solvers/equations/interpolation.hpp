@@ -1,12 +1,12 @@
 #pragma once
 
-#include "solvers/domain/ghosts.hpp"
-#include "solvers/interpolation.hpp"
+#include "solvers/fields/boundary_fill.hpp"
+#include "solvers/stage/interpolation.hpp"
 
 namespace quench::equations {
 
 // Through the ghosts beyond a wall, so that a face with a given value has it exactly.
-Interpolation cubic_interpolation(const Grid& grid, const Borders& borders,
+Interpolation cubic_interpolation(const Grid& grid, const BoundaryConditions& conditions,
                                   std::span<const formula::Value> fields);
 
 }  // namespace quench::equations

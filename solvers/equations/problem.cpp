@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <ranges>
 
-#include "solvers/compensated_sum.hpp"
-#include "solvers/derivatives.hpp"
-#include "solvers/differences/stability.hpp"
-#include "solvers/equations/exponential.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/equations/solver.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/faults.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/integrators/etdrk4.hpp"
+#include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/problem/derived_fields.hpp"
+#include "solvers/problem/find_fault.hpp"
 
 namespace quench::equations {
 
@@ -22,11 +22,11 @@ namespace {
 
 void require_finite_walls(const Stage& stage, const Model& model, Domain& domain,
                           const Block& sample) {
-  const Placement placement(stage.grid, stage.boundaries);
+  const CellCoordinates coordinates(stage.grid, stage.boundaries);
   std::vector<Fault> faults;
   for (const auto& [face, formula] : model.wall_formulas) {
     const auto last = static_cast<double>(stage.grid.points[face / 2] - 1);
-    const Expr given = placement.on_face(formula.value.re + formula.value.im, face);
+    const Expr given = coordinates.on_face(formula.value.re + formula.value.im, face);
     faults.push_back({equal(Expr::index(face / 2), face % 2 * last) * non_finite(given),
                       formula.origin + " is not finite on the outer face of the cell"});
   }
@@ -58,8 +58,8 @@ Variables EquationsProblem::variables() const {
   return all;
 }
 
-System EquationsProblem::system(std::size_t stage) const {
-  System result{{}, differencing(stage)};
+SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
+  SemiDiscreteSystem result{{}, difference_scheme(stage)};
   formula::Rewriter resolve = resolver(variables());
   for (int field = 0; field < fields(); ++field) {
     const Value rate = models[stage].rates[field].value.each_part(resolve);
@@ -68,7 +68,7 @@ System EquationsProblem::system(std::size_t stage) const {
   return result;
 }
 
-Differencing EquationsProblem::differencing(std::size_t stage) const {
+DifferenceScheme EquationsProblem::difference_scheme(std::size_t stage) const {
   return {models[stage].order, {stages[stage].boundaries, models[stage].walls}};
 }
 
@@ -76,7 +76,7 @@ Decomposition EquationsProblem::split(std::size_t stage, int offered_ranks) cons
   if (is_spectral(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
   return Decomposition::in_blocks(
       grid(stage).points, offered_ranks, periodic_axes(stages[stage].boundaries),
-      Derivatives::halo(*this, stage, RungeKutta::halo(grid(stage), system(stage))));
+      DerivedFields::halo(*this, stage, Rk4::halo(grid(stage), system(stage))));
 }
 
 ArrayType EquationsProblem::field_type(std::size_t stage) const {
@@ -85,7 +85,7 @@ ArrayType EquationsProblem::field_type(std::size_t stage) const {
 }
 
 std::vector<std::string> EquationsProblem::describe_method(std::size_t stage) const {
-  if (!is_spectral(stage)) return {RungeKutta::describe(models[stage].order)};
+  if (!is_spectral(stage)) return {Rk4::describe(models[stage].order)};
   std::vector<std::string> names(unknowns.size());
   std::ranges::transform(unknowns, names.begin(), &Unknown::name);
   const std::vector<Value> rates = system(stage).rates;
@@ -119,37 +119,37 @@ std::vector<Formula> EquationsProblem::coefficients(std::size_t stage) const {
   return models[stage].rates;
 }
 
-int EquationsProblem::remembered_fields(std::size_t /*stage*/) const {
+int EquationsProblem::restart_fields(std::size_t /*stage*/) const {
   return fields() + Remainders::count(fields(), precision);
 }
 
 // A stencil's other arrays are free while the state is looked at.
 int EquationsProblem::fields_needed(std::size_t stage) const {
-  const int derived = Derivatives::fields_needed(*this, stage, is_spectral(stage));
+  const int derived = DerivedFields::fields_needed(*this, stage, is_spectral(stage));
   if (!is_spectral(stage))
-    return std::max(RungeKutta::kArraysOfField * fields(), remembered_fields(stage) + derived);
+    return std::max(Rk4::kArraysOfField * fields(), restart_fields(stage) + derived);
   const Decomposition any = split(stage, 1);
-  return remembered_fields(stage) + derived +
-         Exponential::Plan(stages[stage], system(stage).rates, any, precision).fields();
+  return restart_fields(stage) + derived +
+         Etdrk4::Plan(stages[stage], system(stage).rates, any, precision).fields();
 }
 
 Index EquationsProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
-  const Index tables =
+  const Index cache =
       is_spectral(stage)
-          ? Exponential::Plan(stages[stage], system(stage).rates, split, precision).tables.bytes()
-          : RungeKutta::table_bytes(grid(stage), system(stage), split, precision);
-  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + tables;
+          ? Etdrk4::Plan(stages[stage], system(stage).rates, split, precision).cache.bytes()
+          : Rk4::table_bytes(grid(stage), system(stage), split, precision);
+  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + cache;
 }
 
 std::vector<Warning> EquationsProblem::check_stage(std::size_t stage, Domain& domain,
                                                    const Block& sample) const {
   require_finite_walls(stages[stage], models[stage], domain, sample);
   if (!is_spectral(stage)) return check_step(domain, stages[stage], system(stage), sample);
-  if (Exponential::Plan(stages[stage], system(stage).rates, domain.split(), precision)
-          .operators.fields() > Derivatives::kMostFields) {
+  if (Etdrk4::Plan(stages[stage], system(stage).rates, domain.split(), precision)
+          .operators.fields() > DerivedFields::kMostFields) {
     throw InputError(fmt::format(
         "{}: the nonlinear terms hold more than {} different derivatives; use method = \"stencil\"",
-        stages[stage].origin, 2 * Derivatives::kMostFields));
+        stages[stage].origin, 2 * DerivedFields::kMostFields));
   }
   return {};
 }

@@ -4,12 +4,12 @@
 #include <optional>
 #include <variant>
 
-#include "solvers/differences/runge_kutta.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/integrators/rk4.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::equations {
 
-constexpr int kMaxFields = kFirstDerivedSlot / RungeKutta::kArraysOfField;
+constexpr int kMaxFields = kFirstDerivedSlot / Rk4::kArraysOfField;
 
 struct Unknown {
   std::string name;
@@ -33,19 +33,19 @@ struct Model {
   Method method = Method::kStencil;
   int order = 4;
   std::vector<Formula> rates;  // these two by field
-  std::vector<Walls> walls;
+  std::vector<FaceConditions> walls;
   std::vector<std::pair<int, Formula>> wall_formulas;  // each with its face
 };
 
 class EquationsProblem final : public Problem {
  public:
   std::vector<Unknown> unknowns;
-  std::vector<Model> models;                      // one for each stage
-  int most_stages_in_pass = RungeKutta::kStages;  // changes no bit
+  std::vector<Model> models;            // one for each stage
+  int max_fused_stages = Rk4::kStages;  // changes no bit
 
   [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const override;
   [[nodiscard]] ArrayType field_type(std::size_t stage) const override;
-  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
+  [[nodiscard]] DifferenceScheme difference_scheme(std::size_t stage) const override;
   [[nodiscard]] std::vector<std::string> describe_method(std::size_t stage) const override;
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
@@ -53,7 +53,7 @@ class EquationsProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
-  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
+  [[nodiscard]] int restart_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;
   [[nodiscard]] std::vector<Formula> initial_formulas() const override;
@@ -66,7 +66,7 @@ class EquationsProblem final : public Problem {
   }
   // Each field in its slot. A real one stays real in a complex array.
   [[nodiscard]] std::vector<formula::Value> loads(std::size_t stage) const;
-  [[nodiscard]] System system(std::size_t stage) const;
+  [[nodiscard]] SemiDiscreteSystem system(std::size_t stage) const;
   // How many arrays a stage holds at once.
   [[nodiscard]] int fields_needed(std::size_t stage) const;
 };

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "kernels/formula/calculus.hpp"
-#include "solvers/derivatives.hpp"
 #include "solvers/equations/stepper.hpp"
-#include "solvers/field_transfer.hpp"
-#include "solvers/finite_check.hpp"
+#include "solvers/problem/derived_fields.hpp"
+#include "solvers/problem/finite_check.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::equations {
 
@@ -48,7 +48,8 @@ class EquationsSolver final : public Solver {
     assign(values, 0, problem_.variables(), {pointers(fields_)});
   }
 
-  std::vector<Warning> note_new_grid(std::size_t /*index*/, const Row& /*before*/) override {
+  std::vector<Warning> note_new_grid(std::size_t /*index*/,
+                                     const DiagnosticsRow& /*before*/) override {
     return {};
   }
 
@@ -63,27 +64,28 @@ class EquationsSolver final : public Solver {
     return resume_stage(index, {});
   }
 
-  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const StartPoint& start_point) override {
     domain_.reserve_fields(problem_.fields_needed(index));
-    return std::make_unique<EquationsStepper>(problem_, index, domain_, pointers(fields_), onset);
+    return std::make_unique<EquationsStepper>(problem_, index, domain_, pointers(fields_),
+                                              start_point);
   }
 
-  Memory memory() override { return remembered(problem_, pointers(fields_)); }
+  RestartState restart_state() override { return restart_state_of(problem_, pointers(fields_)); }
 
  private:
   // Tries the whole of a rate that may have gaps, as far as the stage has the arrays to spare.
   void require_finite_rates(std::size_t index) {
     const Variables own = problem_.variables();
     const int spare =
-        std::min(problem_.fields_needed(index) - problem_.fields(), Derivatives::kMostFields);
+        std::min(problem_.fields_needed(index) - problem_.fields(), DerivedFields::kMostFields);
     std::vector<Formula> tried;
     std::vector<Expr> whole;
     for (const Formula& rate : problem_.models[index].rates) {
       tried.push_back(without_operators(rate));
       const Expr sum = rate.value.re + rate.value.im;
-      if (sum.uses().operators == 0 || !has_gaps(sum)) continue;
+      if (sum.uses().operators == 0 || !may_be_undefined(sum)) continue;
       whole.push_back(sum);
-      if (Derivatives::fields_for(whole, problem_, index, problem_.is_spectral(index)) > spare) {
+      if (DerivedFields::fields_for(whole, problem_, index, problem_.is_spectral(index)) > spare) {
         whole.pop_back();
         continue;
       }
@@ -109,7 +111,7 @@ class EquationsSolver final : public Solver {
       formulas.push_back(formula);
     }
     require_finite(domain_, formulas, problem_, index, variables, state);
-    Pass(domain_, spec).run(state.in_slots(), problem_.stages[index].clock_at(0));
+    GridKernel(domain_, spec).run(state.in_slots(), problem_.stages[index].clock_at(0));
   }
 
   const EquationsProblem& problem_;

@@ -5,42 +5,44 @@
 #include <algorithm>
 #include <cmath>
 
-#include "solvers/differences/stability.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/equations/interpolation.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/integrators/rk4_stability.hpp"
 
 namespace quench::equations {
 
-Memory remembered(const EquationsProblem& problem, std::span<Field* const> fields) {
-  Memory memory;
+RestartState restart_state_of(const EquationsProblem& problem, std::span<Field* const> fields) {
+  RestartState memory;
   for (std::size_t i = 0; i < fields.size(); ++i)
     memory.fields[problem.unknowns[i].name] = fields[i];
   return memory;
 }
 
 EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t index,
-                                   Domain& domain, std::vector<Field*> fields, const Onset& onset)
+                                   Domain& domain, std::vector<Field*> fields,
+                                   const StartPoint& start_point)
     : problem_(problem),
       index_(index),
       domain_(domain),
       stage_(problem.stages[index]),
       fields_(std::move(fields)),
       remainders_(domain, problem.fields()),
-      step_(onset.step) {
-  if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
+      step_(start_point.step) {
+  if (start_point.saved != nullptr) restore(domain, *start_point.saved, restart_state());
   std::vector<Reduction> columns;
   for (const formula::Value& field : problem.loads(index)) {
     const formula::Expr size = field.complex ? abs(field) : field.re;
-    for (const Fold fold : {Fold::kMin, Fold::kMax, Fold::kSum}) columns.push_back({fold, size});
+    for (const ReduceOp fold : {ReduceOp::kMin, ReduceOp::kMax, ReduceOp::kSum})
+      columns.push_back({fold, size});
   }
   for (const PointwiseSpec& batch : in_batches(domain.pointwise(), columns))
     measures_.emplace_back(domain, batch);
   if (stage_.steps == 0) return;
-  const System system = problem.system(index);
+  const SemiDiscreteSystem system = problem.system(index);
   if (problem.is_spectral(index)) {
     spectral_.emplace(domain, stage_, system.rates);
   } else {
-    stencil_.emplace(domain, stage_, system, problem.most_stages_in_pass);
+    stencil_.emplace(domain, stage_, system, problem.max_fused_stages);
     if (step_ == 0) warnings_ = check_step(domain, stage_, system, fields_);
   }
 }
@@ -54,16 +56,16 @@ void EquationsStepper::advance(Index steps) {
 
 // Always in one layout, on which the rounding of sums depends.
 State EquationsStepper::state() {
-  for (Field* field : fields_) domain_.arrange(*field, Layout::kHome);
+  for (Field* field : fields_) domain_.ensure_layout(*field, Layout::kPrimary);
   return {fields_};
 }
 
-Row EquationsStepper::diagnose(State state) {
+DiagnosticsRow EquationsStepper::diagnose(State state) {
   const std::vector<std::string> columns = problem_.columns();
   std::vector<double> totals;
-  for (Pass& pass : measures_)
-    std::ranges::copy(pass.run(state.fields).totals(), std::back_inserter(totals));
-  Row row;
+  for (GridKernel& kernel : measures_)
+    std::ranges::copy(kernel.run(state.fields).results(), std::back_inserter(totals));
+  DiagnosticsRow row;
   std::vector<std::string> broken;
   for (std::size_t field = 0; field < fields_.size(); ++field) {
     const std::size_t mean = 3 * field + 2;
@@ -80,7 +82,7 @@ Row EquationsStepper::diagnose(State state) {
 }
 
 Interpolation EquationsStepper::interpolation() {
-  return cubic_interpolation(stage_.grid, problem_.differencing(index_).borders,
+  return cubic_interpolation(stage_.grid, problem_.difference_scheme(index_).conditions,
                              problem_.loads(index_));
 }
 

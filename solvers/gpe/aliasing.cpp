@@ -5,7 +5,7 @@
 #include <complex>
 #include <numbers>
 
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/slots.hpp"
 
 namespace quench::gpe {
@@ -38,14 +38,14 @@ AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& mo
     // A Fourier series serves between walls too, since psi is 0 at both.
     const formula::Value shift =
         formula::unit_phase(2 / (kShifts * points) * grid.waves(axis)) * (1 / points);
-    Chain chain(domain, nullptr, axis);
-    chain.load(slots(0, model.components()));
+    SpectralPipeline pipeline(domain, nullptr, axis);
+    pipeline.load(slots(0, model.components()));
     for (int i = 0; i < kShifts; ++i) {
-      if (i > 0) chain.forward(axis).multiply(Values(model.components(), shift)).inverse(axis);
-      chain.reduce(sums({squared_densities(chain.carried())}));
+      if (i > 0) pipeline.forward(axis).multiply(Values(model.components(), shift)).inverse(axis);
+      pipeline.reduce(sums({squared_densities(pipeline.carried())}));
     }
-    chain.end();
-    axes_.push_back({axis, std::move(chain)});
+    pipeline.end();
+    axes_.push_back({axis, std::move(pipeline)});
   }
 }
 
@@ -53,11 +53,11 @@ void AliasingCheck::run(const std::vector<Field*>& psi, double time) {
   // In a thermal gas the share fluctuates about 0, by several per cent if it has few modes, and the
   // reservoir takes up momentum anyway.
   const double most = model_.is_stochastic() ? 0.2 : 0.01;
-  for (auto& [axis, chain] : axes_) {
-    chain.run(psi, {});
+  for (auto& [axis, pipeline] : axes_) {
+    pipeline.run(psi, {});
     double total = 0;
     std::complex<double> wave = 0;
-    for (int i = 0; const double sum : chain.totals()) {
+    for (int i = 0; const double sum : pipeline.results()) {
       total += sum;
       wave += sum * std::polar(2.0, 2 * std::numbers::pi * i++ / kShifts);
     }

@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "solvers/domain/chain.hpp"
+#include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
@@ -25,7 +25,7 @@ class AliasingCheck {
  private:
   struct Axis {
     int axis;
-    Chain sums;  // of density^2, with psi moved by 0, 1/3 and 2/3 of a cell
+    SpectralPipeline sums;  // of density^2, with psi moved by 0, 1/3 and 2/3 of a cell
   };
 
   const Stage& stage_;

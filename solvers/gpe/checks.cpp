@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numbers>
 
-#include "solvers/errors.hpp"
-#include "solvers/faults.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/kinetic.hpp"
+#include "solvers/problem/find_fault.hpp"
 
 namespace quench::gpe {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solvers/gpe/model.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::gpe {
 

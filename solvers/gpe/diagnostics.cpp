@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/slots.hpp"
 
 namespace quench::gpe {
@@ -43,25 +43,26 @@ PointwiseSpec local_totals(const Domain& domain, const Hamiltonian& hamiltonian)
   PointwiseSpec spec = domain.pointwise();
   spec.reductions = sums({local.potential_energy(psi), local.interaction_energy(psi),
                           local.coupling_energy(psi), real_dot(psi, local.times(psi))});
-  spec.reductions.push_back({Fold::kMax, total_density(psi)});
-  spec.reductions.push_back({Fold::kMax, select(on_open_face(hamiltonian), total_density(psi), 0)});
-  for (const Expr& density : densities(psi)) spec.reductions.push_back({Fold::kSum, density});
+  spec.reductions.push_back({ReduceOp::kMax, total_density(psi)});
+  spec.reductions.push_back(
+      {ReduceOp::kMax, select(on_open_face(hamiltonian), total_density(psi), 0)});
+  for (const Expr& density : densities(psi)) spec.reductions.push_back({ReduceOp::kSum, density});
   return spec;
 }
 
 }  // namespace
 
 Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
-                         std::unique_ptr<MotionMeter> motion)
+                         std::unique_ptr<KineticDiagnostics> motion)
     : domain_(domain),
       hamiltonian_(hamiltonian),
-      local_(domain, local_totals(domain, hamiltonian), &hamiltonian.tables),
+      local_(domain, local_totals(domain, hamiltonian), &hamiltonian.cache),
       motion_(std::move(motion)) {
   if (!hamiltonian.dipoles) return;
   const Expr density = total_density(loads(domain.field_type(), 0, hamiltonian.components()));
-  Chain& chain = dipolar_.emplace(domain, &hamiltonian.tables);
-  const Expr potential = hamiltonian.dipoles->convolve(chain, 0, density);
-  chain.reduce(sums({potential * density})).end();
+  SpectralPipeline& pipeline = dipolar_.emplace(domain, &hamiltonian.cache);
+  const Expr potential = hamiltonian.dipoles->convolve(pipeline, 0, density);
+  pipeline.reduce(sums({potential * density})).end();
 }
 
 std::vector<std::string> Diagnostics::columns(int dimensions, int components) {
@@ -79,17 +80,17 @@ double Diagnostics::dipolar_energy(const State& state, const Clock& clock) {
   if (!dipolar_) return 0;
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   dipolar_->run(in_slots({state.fields}, pointers(work)), clock);
-  return dipolar_->totals().front() * domain_.grid().cell_volume() / 2;
+  return dipolar_->results().front() * domain_.grid().cell_volume() / 2;
 }
 
-Row Diagnostics::measure(State state, const Clock& clock) {
+DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
   local_.run(state.fields, clock);
   const double dipolar = dipolar_energy(state, clock);
-  const Motion motion = motion_->measure(state, clock);
-  const std::vector<double> local = local_.totals();
+  const KineticIntegrals motion = motion_->measure(state, clock);
+  const std::vector<double> local = local_.results();
   const auto integral = [&](int total) { return local[total] * domain_.grid().cell_volume(); };
 
-  Row row;
+  DiagnosticsRow row;
   double norm = 0;
   for (int a = 0; a < hamiltonian_.components(); ++a) {
     norm += row[component_name("norm", a, hamiltonian_.components())] = integral(kLocalTotals + a);

@@ -10,25 +10,26 @@ using formula::Expr;
 using formula::Op;
 using formula::Value;
 
-Dipoles::Dipoles(const Grid& grid, const Model& model, Tables& tables)
+Dipoles::Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache)
     : dipolar_(model.dipolar.value()),
       waves_(grid, {}, model),
       points_(static_cast<double>(grid.whole().points())) {
-  if (dipolar_.is_isolated()) isolated_.emplace(dipolar_, tables);
+  if (dipolar_.is_isolated()) isolated_.emplace(dipolar_, cache);
 }
 
 void Dipoles::fill(Domain& domain) const {
   if (isolated_) isolated_->fill(domain, waves_);
 }
 
-Expr Dipoles::convolve(Chain& chain, int axis, const Expr& density, const Weigh& weigh) const {
+Expr Dipoles::convolve(SpectralPipeline& pipeline, int axis, const Expr& density,
+                       const Weigh& weigh) const {
   // y comes between the others, because slabs seldom cut it.
   const Order axes = axis == 1 ? Order{1, 0, 2} : Order{axis, 1, 2 - axis};
-  chain.carry({density}, {kFirstWorkSlot});
+  pipeline.carry({density}, {kFirstWorkSlot});
   if (isolated_) {
-    convolve_in_isolation(chain, axes, weigh);
+    convolve_in_isolation(pipeline, axes, weigh);
   } else {
-    convolve_periodically(chain, axes, weigh);
+    convolve_periodically(pipeline, axes, weigh);
   }
   return Value::carried().re;
 }
@@ -59,24 +60,28 @@ Expr Dipoles::periodic_kernel(const Weigh& weigh) const {
 }
 
 // The density is real, so half of the first axis's modes say all.
-void Dipoles::convolve_periodically(Chain& chain, const Order& axes, const Weigh& weigh) const {
+void Dipoles::convolve_periodically(SpectralPipeline& pipeline, const Order& axes,
+                                    const Weigh& weigh) const {
   const auto [first, second, third] = axes;
   const double half = waves_.points(first) / 2;
-  chain.forward(first).narrow(first, static_cast<Index>(half) + 1);
-  chain.forward(second).forward(third).multiply({periodic_kernel(weigh)});
-  chain.inverse(third).inverse(second).store().end();
+  pipeline.forward(first).narrow(first, static_cast<Index>(half) + 1);
+  pipeline.forward(second).forward(third).multiply({periodic_kernel(weigh)});
+  pipeline.inverse(third).inverse(second).store().end();
   const Expr mode = Expr::index(first);
-  chain.load({kFirstWorkSlot}).multiply({less(0, mode) * less(mode, half) + 1 - less(half, mode)});
-  chain.inverse(first);
+  pipeline.load({kFirstWorkSlot})
+      .multiply({less(0, mode) * less(mode, half) + 1 - less(half, mode)});
+  pipeline.inverse(first);
 }
 
 // Padding the box to twice its size would take eight times the memory. But the modes of that box
 // can be chosen as this one's, shifted by a quarter either way along each axis. The real density
 // needs four of those eight sets, and conjugating it turns the shifts so far into their opposites.
-void Dipoles::convolve_in_isolation(Chain& chain, const Order& axes, const Weigh& weigh) const {
+void Dipoles::convolve_in_isolation(SpectralPipeline& pipeline, const Order& axes,
+                                    const Weigh& weigh) const {
   const auto [first, second, third] = axes;
   const auto shift = [&](int axis) {
-    return unit_phase(Expr::index(axis) * (-2 * IsolatedKernel::kShift / waves_.points(axis)));
+    return unit_phase(Expr::index(axis) *
+                      (-2 * FreeSpaceDipolarKernel::kShift / waves_.points(axis)));
   };
   const Value one = Value::carried(0);
   const Value other = Value::carried(1);
@@ -92,15 +97,15 @@ void Dipoles::convolve_in_isolation(Chain& chain, const Order& axes, const Weigh
   };
   const std::vector<int> work{kFirstWorkSlot, kFirstWorkSlot + 1};
 
-  chain.multiply({shift(first)}).forward(first).store().end();
-  chain.load({work[0]}).carry(both_ways(second), work).forward(second).store().end();
+  pipeline.multiply({shift(first)}).forward(first).store().end();
+  pipeline.load({work[0]}).carry(both_ways(second), work).forward(second).store().end();
   for (const int sign : {1, -1}) {
-    chain.load({work[sign > 0 ? 0 : 1]}).assign(both_ways(third)).forward(third);
-    chain.multiply({kernel(sign, 1), kernel(-sign, -1)});
-    chain.inverse(third).assign({joined(third)}).store().end();
+    pipeline.load({work[sign > 0 ? 0 : 1]}).assign(both_ways(third)).forward(third);
+    pipeline.multiply({kernel(sign, 1), kernel(-sign, -1)});
+    pipeline.inverse(third).assign({joined(third)}).store().end();
   }
-  chain.load(work).inverse(second).carry({joined(second)}, {work[0]});
-  chain.inverse(first).multiply({conj(shift(first))});
+  pipeline.load(work).inverse(second).carry({joined(second)}, {work[0]});
+  pipeline.inverse(first).multiply({conj(shift(first))});
 }
 
 }  // namespace quench::gpe

@@ -2,8 +2,8 @@
 // strength (3 cos^2 theta - 1).
 #pragma once
 
-#include "solvers/domain/chain.hpp"
-#include "solvers/gpe/isolated_kernel.hpp"
+#include "solvers/exec/spectral_pipeline.hpp"
+#include "solvers/gpe/free_space_dipolar_kernel.hpp"
 
 namespace quench::gpe {
 
@@ -13,7 +13,7 @@ class Dipoles {
   using Weigh = std::function<formula::Expr(const formula::Expr&)>;
 
   // The model and the tables must outlive it.
-  Dipoles(const Grid& grid, const Model& model, Tables& tables);
+  Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache);
 
   // How many fields a convolution needs, from kFirstWorkSlot.
   static int work_fields(const Dipolar& dipolar) { return dipolar.is_isolated() ? 2 : 1; }
@@ -23,20 +23,22 @@ class Dipoles {
 
   // Makes the chain carry the potential, in its real part, and gives the formula of that. It starts
   // and ends along `axis`, so that it can share those sweeps.
-  formula::Expr convolve(Chain& chain, int axis, const formula::Expr& density,
+  formula::Expr convolve(SpectralPipeline& pipeline, int axis, const formula::Expr& density,
                          const Weigh& weigh = std::identity()) const;
 
  private:
   using Order = std::array<int, kAxes>;
 
   [[nodiscard]] formula::Expr periodic_kernel(const Weigh& weigh) const;
-  void convolve_periodically(Chain& chain, const Order& axes, const Weigh& weigh) const;
-  void convolve_in_isolation(Chain& chain, const Order& axes, const Weigh& weigh) const;
+  void convolve_periodically(SpectralPipeline& pipeline, const Order& axes,
+                             const Weigh& weigh) const;
+  void convolve_in_isolation(SpectralPipeline& pipeline, const Order& axes,
+                             const Weigh& weigh) const;
 
   const Dipolar& dipolar_;
   Kinetic waves_;  // periodic, whatever the boundaries of psi
   double points_;
-  std::optional<IsolatedKernel> isolated_;
+  std::optional<FreeSpaceDipolarKernel> isolated_;
 };
 
 }  // namespace quench::gpe

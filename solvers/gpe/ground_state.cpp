@@ -6,18 +6,18 @@
 #include <cmath>
 #include <numeric>
 
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/line_search.hpp"
 #include "solvers/gpe/norms.hpp"
 #include "solvers/gpe/slots.hpp"
-#include "solvers/gpe/spectral_motion.hpp"
+#include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
 namespace {
 
-using Products = DescentPasses::Products;
-using enum DescentPasses::Scalar;
+using Products = GroundStateKernels::Products;
+using enum GroundStateKernels::Scalar;
 
 constexpr Index kPatience = 300;        // iterations without progress that make a stall
 constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
@@ -25,28 +25,29 @@ constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as wel
 }  // namespace
 
 GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
-                         std::vector<Field*> psi, const Onset& onset)
+                         std::vector<Field*> psi, const StartPoint& start_point)
     : domain_(domain),
       stage_(stage),
       hamiltonian_(stage, model, domain.split(), domain.precision()),
       psi_(std::move(psi)),
       z_(domain.make_fields(model.components())),
       direction_(domain.make_fields(model.components())),
-      passes_(domain, hamiltonian_),
-      diagnostics_(domain, hamiltonian_, std::make_unique<SpectralMotion>(domain, hamiltonian_)),
-      scalars_(DescentPasses::scalar(model.components(), kMu)),
+      kernels_(domain, hamiltonian_),
+      diagnostics_(domain, hamiltonian_,
+                   std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian_)),
+      scalars_(GroundStateKernels::scalar(model.components(), kMu)),
       components_(model.components()),
-      iteration_(onset.step) {
+      iteration_(start_point.step) {
   for (int a = 0; a < model.components(); ++a) {
     if (model.norms.each.empty() || model.norms.each[a] > 0) active_.push_back(a);
   }
   PointwiseSpec clear = domain.pointwise();
   clear.outputs = {{0, 0.0}, {1, 0.0}};
-  Pass clearing(domain, clear);
+  GridKernel clearing(domain, clear);
   hamiltonian_.fill(domain);
 
-  if (onset.saved != nullptr) {
-    recall(domain, *onset.saved, memory());
+  if (start_point.saved != nullptr) {
+    restore(domain, *start_point.saved, restart_state());
     return;
   }
   for (std::size_t a = 0; a < z_.size(); ++a) clearing.run({&z_[a], &direction_[a]});
@@ -54,17 +55,17 @@ GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
   best_residual_ = residual_;
 }
 
-Memory GroundState::memory() {
-  Memory memory{{},
-                {{"alpha", &scalars_[DescentPasses::kAlpha]},
-                 {"previous_r_z", &previous_r_z_},
-                 {"last_length", &last_length_},
-                 {"residual", &residual_},
-                 {"best_residual", &best_residual_},
-                 {"energy_lost", &energy_lost_},
-                 {"last_progress", &last_progress_}}};
-  memory.add(remembered("psi", psi_)).add(remembered("z", pointers(z_)));
-  memory.add(remembered("direction", pointers(direction_)));
+RestartState GroundState::restart_state() {
+  RestartState memory{{},
+                      {{"alpha", &scalars_[GroundStateKernels::kAlpha]},
+                       {"previous_r_z", &previous_r_z_},
+                       {"last_length", &last_length_},
+                       {"residual", &residual_},
+                       {"best_residual", &best_residual_},
+                       {"energy_lost", &energy_lost_},
+                       {"last_progress", &last_progress_}}};
+  memory.add(restart_state_of("psi", psi_)).add(restart_state_of("z", pointers(z_)));
+  memory.add(restart_state_of("direction", pointers(direction_)));
   for (const int a : active_) {
     Products& products = components_[a].products;
     for (const auto& [name, number] : {std::pair{"psi_psi", &components_[a].psi_psi},
@@ -101,19 +102,19 @@ double GroundState::total(double Products::* product) const {
 void GroundState::measure_residual() {
   std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components());
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const DescentPasses::Inputs inputs{
+  const GroundStateKernels::Inputs inputs{
       in_slots({psi_, pointers(z_), pointers(direction_), pointers(h_psi)}, pointers(work)),
       scalars_};
   for (const int a : active_) {
     scalar(a, kOfPsi) = 1;
     scalar(a, kOfDirection) = 0;
   }
-  passes_.convolve(inputs);
+  kernels_.convolve(inputs);
 
-  DescentPasses::Expectations sum{};
+  GroundStateKernels::Expectations sum{};
   std::vector<double> psi_h_psi(components_.size());
   for (const int a : active_) {
-    const DescentPasses::Expectations found = passes_.apply_hamiltonian(a, inputs);
+    const GroundStateKernels::Expectations found = kernels_.apply_hamiltonian(a, inputs);
     components_[a].psi_psi = found.psi_psi;
     components_[a].psi_t_psi = found.psi_t_psi;
     psi_h_psi[a] = found.psi_h_psi;
@@ -124,14 +125,14 @@ void GroundState::measure_residual() {
   }
   const double lowest = hamiltonian_.kinetic.lowest_energy();
   const double sharpness = sum.kinetic_squared / (sum.kinetic + lowest * sum.psi_psi);
-  scalars_[DescentPasses::kAlpha] =
+  scalars_[GroundStateKernels::kAlpha] =
       kSharpnessWeight * sharpness + sum.strength / sum.psi_psi + lowest;
 
   const std::vector<double> mu = multipliers(hamiltonian_.model.norms, norms(), psi_h_psi);
   previous_r_z_ = total(&Products::r_z);
   for (const int a : active_) {
     scalar(a, kMu) = mu[a];
-    components_[a].products = passes_.precondition(a, inputs);
+    components_[a].products = kernels_.precondition(a, inputs);
   }
   residual_ = std::sqrt(total(&Products::z_z) / sum.psi_psi);
   if (std::isfinite(residual_)) return;
@@ -142,7 +143,8 @@ void GroundState::measure_residual() {
 }
 
 // The direction becomes beta times itself less z, without the part that would change the norms.
-std::vector<GroundState::Line> GroundState::turn(double beta, const DescentPasses::Inputs& inputs) {
+std::vector<GroundState::Line> GroundState::turn(double beta,
+                                                 const GroundStateKernels::Inputs& inputs) {
   std::vector<double> overlaps(components_.size());
   for (const int a : active_)
     overlaps[a] = components_[a].products.psi_z - beta * components_[a].products.psi_direction;
@@ -154,7 +156,7 @@ std::vector<GroundState::Line> GroundState::turn(double beta, const DescentPasse
     scalar(a, kOfDirection) = beta;
     lines[a] = {of_psi[a] * psi_psi - overlaps[a],
                 of_psi[a] * psi_t_psi + beta * products.direction_t_psi - products.z_t_psi,
-                passes_.turn(a, inputs)};
+                kernels_.turn(a, inputs)};
   }
   return lines;
 }
@@ -203,7 +205,7 @@ double GroundState::relative_size(std::span<const Line> lines) const {
 
 void GroundState::move_to_minimum() {
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const DescentPasses::Inputs inputs{
+  const GroundStateKernels::Inputs inputs{
       in_slots({psi_, pointers(z_), pointers(direction_)}, pointers(work)), scalars_};
   const double r_z = total(&Products::r_z);
   const double r_direction = total(&Products::r_direction);
@@ -218,14 +220,14 @@ void GroundState::move_to_minimum() {
 
   const auto slope_at = [&](double distance) {
     const double of_motion = place_trial(lines, distance / size);
-    passes_.convolve(inputs);
-    return of_motion + passes_.slope(inputs);
+    kernels_.convolve(inputs);
+    return of_motion + kernels_.slope(inputs);
   };
   last_length_ = first_minimum(slope_at, first_slope, last_length_ * size) / size;
   const std::vector<double> psi_psi = norms();
   energy_lost_ -= first_slope * last_length_ / std::reduce(psi_psi.begin(), psi_psi.end());
   place_trial(lines, last_length_);
-  for (const int a : active_) passes_.move(a, inputs);
+  for (const int a : active_) kernels_.move(a, inputs);
 }
 
 void GroundState::advance(Index steps) {
@@ -236,7 +238,7 @@ void GroundState::advance(Index steps) {
     ++iteration_;
     measure_residual();
     if (residual_ < 0.9 * best_residual_ ||
-        energy_lost_ > rounding * scalars_[DescentPasses::kAlpha]) {
+        energy_lost_ > rounding * scalars_[GroundStateKernels::kAlpha]) {
       best_residual_ = residual_;
       energy_lost_ = 0;
       last_progress_ = iteration_;
@@ -250,13 +252,13 @@ bool GroundState::finished() const {
   return residual_ <= stage_.tolerance || iteration_ >= stage_.max_iterations || stalled();
 }
 
-Row GroundState::diagnose(State state) {
-  Row row = diagnostics_.measure(std::move(state), stage_.clock_at(0));
+DiagnosticsRow GroundState::diagnose(State state) {
+  DiagnosticsRow row = diagnostics_.measure(std::move(state), stage_.clock_at(0));
   row[kResidualColumn] = residual_;
   return row;
 }
 
-void GroundState::conclude(const Row& last) const {
+void GroundState::conclude(const DiagnosticsRow& last) const {
   if (last.at("spectral_tail") > kResolvedTail &&
       last.at("energy_interaction") + last.at("energy_dipolar") < 0) {
     throw NumericalError(fmt::format(

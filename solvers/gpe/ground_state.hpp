@@ -6,51 +6,51 @@
 // that fine grids can bring down to rounding.
 #pragma once
 
-#include "solvers/gpe/descent_passes.hpp"
 #include "solvers/gpe/diagnostics.hpp"
+#include "solvers/gpe/ground_state_kernels.hpp"
 
 namespace quench::gpe {
 
 class GroundState final : public Stepper {
  public:
   static constexpr int kFieldsOfComponent = 4;
-  static constexpr int kRememberedOfComponent = 3;
+  static constexpr int kRestartFieldsOfComponent = 3;
 
   // A state that begins the stage must have the norms that are held.
   GroundState(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-              const Onset& onset);
+              const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return iteration_; }
   [[nodiscard]] bool finished() const override;
   void advance(Index steps) override;
   State state() override { return {psi_}; }
-  Row diagnose(State state) override;
+  DiagnosticsRow diagnose(State state) override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return diagnostics_.warnings(); }
   Interpolation interpolation() override;
-  Memory memory() override;
-  void conclude(const Row& last) const override;
+  RestartState restart_state() override;
+  void conclude(const DiagnosticsRow& last) const override;
 
  private:
   // Sums over points.
   struct Component {
     double psi_psi = 0;
     double psi_t_psi = 0;
-    DescentPasses::Products products{};
+    GroundStateKernels::Products products{};
   };
   // The same, with the new direction d.
   struct Line {
     double psi_d = 0;
     double d_t_psi = 0;
-    DescentPasses::Direction direction{};
+    GroundStateKernels::Direction direction{};
   };
 
-  double& scalar(int component, DescentPasses::Scalar which) {
-    return scalars_[DescentPasses::scalar(component, which)];
+  double& scalar(int component, GroundStateKernels::Scalar which) {
+    return scalars_[GroundStateKernels::scalar(component, which)];
   }
   [[nodiscard]] std::vector<double> norms() const;
-  [[nodiscard]] double total(double DescentPasses::Products::* product) const;
+  [[nodiscard]] double total(double GroundStateKernels::Products::* product) const;
   void measure_residual();
-  std::vector<Line> turn(double beta, const DescentPasses::Inputs& inputs);
+  std::vector<Line> turn(double beta, const GroundStateKernels::Inputs& inputs);
   double place_trial(std::span<const Line> lines, double length);
   [[nodiscard]] double relative_size(std::span<const Line> lines) const;
   void move_to_minimum();
@@ -62,7 +62,7 @@ class GroundState final : public Stepper {
   std::vector<Field*> psi_;
   std::vector<Field> z_;
   std::vector<Field> direction_;
-  DescentPasses passes_;
+  GroundStateKernels kernels_;
   Diagnostics diagnostics_;
   std::vector<int> active_;  // the components that are not held empty
 

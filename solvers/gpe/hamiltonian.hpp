@@ -10,11 +10,11 @@ struct Hamiltonian {
   Hamiltonian(const Stage& stage, const Model& given, const Decomposition& split,
               Precision precision)
       : model(given.as_seen_by(stage)),
-        tables(split.is_slabs() ? Tables(stage.grid, split, precision)
-                                : Tables::none(stage.grid, split, precision)),
+        cache(split.is_slabs() ? CoefficientCache(stage.grid, split, precision)
+                               : CoefficientCache::none(stage.grid, split, precision)),
         kinetic(stage.grid, stage.boundaries, model),
-        local(model, tables) {
-    if (model.dipolar) dipoles.emplace(stage.grid, model, tables);
+        local(model, cache) {
+    if (model.dipolar) dipoles.emplace(stage.grid, model, cache);
   }
   Hamiltonian(const Hamiltonian&) = delete;
   Hamiltonian& operator=(const Hamiltonian&) = delete;
@@ -28,12 +28,12 @@ struct Hamiltonian {
 
   // Once all tables have been added.
   void fill(Domain& domain) {
-    tables.fill(domain);
+    cache.fill(domain);
     if (dipoles) dipoles->fill(domain);
   }
 
   Model model;
-  Tables tables;  // a stencil keeps its own, which reach into the halos
+  CoefficientCache cache;  // a stencil keeps its own, which reach into the halos
   Kinetic kinetic;
   LocalTerms local;
   std::optional<Dipoles> dipoles;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/interpolation.hpp"
+#include "solvers/stage/interpolation.hpp"
 
 namespace quench::gpe {
 

@@ -21,11 +21,11 @@ Values Spin::times(const Values& psi) const {
           transverse * psi[1] - psi[2] * z};
 }
 
-LocalTerms::LocalTerms(Model model, Tables& tables)
+LocalTerms::LocalTerms(Model model, CoefficientCache& cache)
     : model_(std::move(model)),
       // A formula such as n^2 log n, or its slope, is not finite at 0. In double precision,
       // the floor's sixth power does not underflow either, as in sqrt(n^5).
-      least_density_(tables.precision() == Precision::kDouble ? 1e-50 : 1e-25) {
+      least_density_(cache.precision() == Precision::kDouble ? 1e-50 : 1e-25) {
   for (int a = 0; a < model_.components(); ++a) {
     const Expr density = variable(a, kDensity);
     extra_slopes_.push_back(differential(real(model_.extra_energy), [&](const Expr& leaf) {
@@ -33,9 +33,9 @@ LocalTerms::LocalTerms(Model model, Tables& tables)
     }));
   }
   for (Formula* formula : model_.formulas()) {
-    if (formula != &model_.extra_energy) formula->value = tables.tabulated(formula->value);
+    if (formula != &model_.extra_energy) formula->value = cache.cached(formula->value);
   }
-  for (Expr& slope : extra_slopes_) slope = tables.tabulated(slope);
+  for (Expr& slope : extra_slopes_) slope = cache.cached(slope);
 }
 
 Expr LocalTerms::of_extra_energy(const Expr& formula, Densities n) const {
@@ -47,14 +47,14 @@ Expr LocalTerms::loss(int a, const Densities& n) const {
   return at_densities(real(model_.loss[a]), n);
 }
 
-Expr LocalTerms::contact(int a, const Densities& n) const {
+Expr LocalTerms::boundary_flux(int a, const Densities& n) const {
   Expr sum = 0;
   for (std::size_t b = 0; b < n.size(); ++b) sum = sum + real(model_.g[a][b]) * n[b];
   return sum;
 }
 
 Expr LocalTerms::mean_field(int a, const Densities& n) const {
-  return potential(a) + contact(a, n) + of_extra_energy(extra_slopes_[a], n);
+  return potential(a) + boundary_flux(a, n) + of_extra_energy(extra_slopes_[a], n);
 }
 
 Values LocalTerms::coupled(const Values& psi) const {
@@ -95,7 +95,7 @@ Expr LocalTerms::potential_energy(const Values& psi) const {
 Expr LocalTerms::interaction_energy(const Values& psi) const {
   const Densities n = densities(psi);
   Expr sum = 0;
-  for (int a = 0; a < std::ssize(psi); ++a) sum = sum + contact(a, n) * n[a];
+  for (int a = 0; a < std::ssize(psi); ++a) sum = sum + boundary_flux(a, n) * n[a];
   if (!spin_exchange().is(0)) sum = sum + spin_exchange() * Spin::of(psi).length_squared();
   return sum / 2 + of_extra_energy(real(model_.extra_energy), n);
 }

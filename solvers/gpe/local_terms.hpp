@@ -5,7 +5,7 @@
 // where f are the matrices of spin 1 and F = <psi|f|psi>.
 #pragma once
 
-#include "solvers/domain/tables.hpp"
+#include "solvers/exec/coefficient_cache.hpp"
 #include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
@@ -25,7 +25,7 @@ class LocalTerms {
  public:
   using Densities = std::vector<formula::Expr>;
 
-  LocalTerms(Model model, Tables& tables);
+  LocalTerms(Model model, CoefficientCache& cache);
 
   [[nodiscard]] const formula::Expr& potential(int a) const { return real(model_.potential[a]); }
   [[nodiscard]] const formula::Value& coupling(int a, int b) const {
@@ -47,7 +47,7 @@ class LocalTerms {
   [[nodiscard]] formula::Expr coupling_energy(const Values& psi) const;
 
  private:
-  [[nodiscard]] formula::Expr contact(int a, const Densities& n) const;
+  [[nodiscard]] formula::Expr boundary_flux(int a, const Densities& n) const;
   [[nodiscard]] formula::Expr of_extra_energy(const formula::Expr& formula, Densities n) const;
   [[nodiscard]] Values coupled(const Values& psi) const;
 

@@ -53,7 +53,7 @@ std::vector<const Formula*> Model::formulas() const { return formulas_in(*this);
 
 Model Model::as_seen_by(const Stage& stage) const {
   Model model = *this;
-  if (!stage.is_solve()) {
+  if (!stage.is_stationary()) {
     // Holding the norm tells what was lost from the trace that half a step leaves.
     constexpr double kMostLossInStep = 60;
     for (Formula& rate : model.loss) {

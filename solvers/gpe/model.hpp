@@ -7,8 +7,8 @@
 
 #include <map>
 
-#include "solvers/description.hpp"
-#include "solvers/variables.hpp"
+#include "solvers/stage/stage.hpp"
+#include "solvers/stage/variables.hpp"
 
 namespace quench::gpe {
 

@@ -35,18 +35,18 @@ std::vector<double> magnetizing_weights(double share, std::span<const double> no
 
 }  // namespace
 
-Scaler::Scaler(Domain& domain)
+Normalizer::Normalizer(Domain& domain)
     : cell_volume_(domain.grid().cell_volume()),
       measuring_(domain, measuring_norm(domain)),
       scaling_(domain, scaling_field(domain)) {}
 
-std::vector<double> Scaler::norms(std::span<Field* const> psi) {
+std::vector<double> Normalizer::norms(std::span<Field* const> psi) {
   std::vector<double> all;
-  for (Field* field : psi) all.push_back(measuring_.run({field}).totals().front() * cell_volume_);
+  for (Field* field : psi) all.push_back(measuring_.run({field}).results().front() * cell_volume_);
   return all;
 }
 
-void Scaler::scale(std::span<Field* const> psi, std::span<const double> factors) {
+void Normalizer::scale(std::span<Field* const> psi, std::span<const double> factors) {
   for (std::size_t a = 0; a < psi.size(); ++a) scaling_.run({psi[a]}, factors.subspan(a, 1));
 }
 

@@ -1,23 +1,23 @@
 // Measuring and scaling the components' norms, and the geometry of holding them.
 #pragma once
 
-#include "solvers/domain/pass.hpp"
+#include "solvers/exec/grid_kernel.hpp"
 #include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
 
 // Both are collective.
-class Scaler {
+class Normalizer {
  public:
-  explicit Scaler(Domain& domain);
+  explicit Normalizer(Domain& domain);
 
   std::vector<double> norms(std::span<Field* const> psi);
   void scale(std::span<Field* const> psi, std::span<const double> factors);
 
  private:
   double cell_volume_;
-  Pass measuring_;
-  Pass scaling_;
+  GridKernel measuring_;
+  GridKernel scaling_;
 };
 
 // The factors that bring components of these norms to what is held. One is not finite if that needs

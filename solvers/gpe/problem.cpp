@@ -4,35 +4,35 @@
 
 #include <algorithm>
 
-#include "solvers/compensated_sum.hpp"
-#include "solvers/derivatives.hpp"
-#include "solvers/differences/stability.hpp"
 #include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/solver.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
-#include "solvers/vortices.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/observe/vortices/finder.hpp"
+#include "solvers/problem/derived_fields.hpp"
 
 namespace quench::gpe {
 
 Decomposition GpeProblem::split(std::size_t stage, int offered_ranks) const {
   if (!is_stencil(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
   const Index3 halo =
-      RungeKutta::halo(grid(stage), stencil_system(stages[stage], models[stage], precision));
+      Rk4::halo(grid(stage), stencil_system(stages[stage], models[stage], precision));
   return Decomposition::in_blocks(grid(stage).points, offered_ranks,
                                   periodic_axes(stages[stage].boundaries),
-                                  Derivatives::halo(*this, stage, halo));
+                                  DerivedFields::halo(*this, stage, halo));
 }
 
-Differencing GpeProblem::differencing(std::size_t stage) const {
+DifferenceScheme GpeProblem::difference_scheme(std::size_t stage) const {
   return stencil_scheme(stages[stage], models[stage]);
 }
 
 std::vector<std::string> GpeProblem::describe_method(std::size_t stage) const {
   if (!is_stencil(stage)) return {};
-  return {RungeKutta::describe(models[stage].order)};
+  return {Rk4::describe(models[stage].order)};
 }
 
 Variables GpeProblem::variables() const { return variables_of(loads({}, 0, components)); }
@@ -68,38 +68,37 @@ std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
 
 int GpeProblem::fields_needed(std::size_t stage) const {
   const int work = Hamiltonian::work_fields_of(models[stage]);
-  const int derived = Derivatives::fields_needed(*this, stage, !is_stencil(stage));
-  if (stages[stage].is_solve())
+  const int derived = DerivedFields::fields_needed(*this, stage, !is_stencil(stage));
+  if (stages[stage].is_stationary())
     return components * GroundState::kFieldsOfComponent + work + derived;
   const int for_outputs =
       derived +
       (stages[stage].observables.vortices ? VortexFinder::work_fields(!is_stencil(stage)) : 0);
   if (is_stencil(stage))
-    return std::max(components * RungeKutta::kArraysOfField,
-                    remembered_fields(stage) + for_outputs);
+    return std::max(components * Rk4::kArraysOfField, restart_fields(stage) + for_outputs);
   return components * SplitStep::kFieldsOfComponent + std::max(work, for_outputs);
 }
 
 Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
   const Index fields = Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage));
   if (is_stencil(stage)) {
-    return fields + RungeKutta::table_bytes(grid(stage),
-                                            stencil_system(stages[stage], models[stage], precision),
-                                            split, precision);
+    return fields + Rk4::table_bytes(grid(stage),
+                                     stencil_system(stages[stage], models[stage], precision), split,
+                                     precision);
   }
   Hamiltonian hamiltonian(stages[stage], models[stage], split, precision);
-  if (stages[stage].is_solve()) {
-    DescentPasses::plan(hamiltonian);
+  if (stages[stage].is_stationary()) {
+    GroundStateKernels::plan(hamiltonian);
   } else {
     SplitStep::plan(hamiltonian, stages[stage]);
   }
   const bool is_isolated = models[stage].dipolar && models[stage].dipolar->is_isolated();
-  return fields + hamiltonian.tables.bytes() +
-         (is_isolated ? IsolatedKernel::filling_bytes(grid(stage)) : 0);
+  return fields + hamiltonian.cache.bytes() +
+         (is_isolated ? FreeSpaceDipolarKernel::filling_bytes(grid(stage)) : 0);
 }
 
-int GpeProblem::remembered_fields(std::size_t stage) const {
-  if (stages[stage].is_solve()) return components * GroundState::kRememberedOfComponent;
+int GpeProblem::restart_fields(std::size_t stage) const {
+  if (stages[stage].is_stationary()) return components * GroundState::kRestartFieldsOfComponent;
   return components + (is_stencil(stage) ? Remainders::count(components, precision) : 0);
 }
 

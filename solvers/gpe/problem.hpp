@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "solvers/gpe/model.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::gpe {
 
@@ -23,7 +23,7 @@ class GpeProblem final : public Problem {
   [[nodiscard]] ArrayType field_type(std::size_t /*stage*/) const override {
     return {true, precision};
   }
-  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
+  [[nodiscard]] DifferenceScheme difference_scheme(std::size_t stage) const override;
   [[nodiscard]] std::vector<std::string> describe_method(std::size_t stage) const override;
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
   [[nodiscard]] Variables variables() const override;
@@ -33,7 +33,7 @@ class GpeProblem final : public Problem {
   [[nodiscard]] Constants constants(std::size_t stage) const override;
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
-  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
+  [[nodiscard]] int restart_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> warnings() const override;
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;

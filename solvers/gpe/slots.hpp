@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "solvers/gpe/model.hpp"
-#include "solvers/memory.hpp"
+#include "solvers/stage/restart_state.hpp"
 
 namespace quench::gpe {
 
@@ -27,8 +27,8 @@ inline Values loads(const ArrayType& type, int set, int components) {
   return values;
 }
 
-inline Memory remembered(const std::string& name, const std::vector<Field*>& set) {
-  Memory memory;
+inline RestartState restart_state_of(const std::string& name, const std::vector<Field*>& set) {
+  RestartState memory;
   const auto count = static_cast<int>(set.size());
   for (int a = 0; a < count; ++a) memory.fields[component_name(name, a, count)] = set[a];
   return memory;

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "solvers/derivatives.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/field_transfer.hpp"
-#include "solvers/finite_check.hpp"
-#include "solvers/gpe/first_guess.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/ground_state.hpp"
+#include "solvers/gpe/initial_guess.hpp"
 #include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
+#include "solvers/problem/derived_fields.hpp"
+#include "solvers/problem/finite_check.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::gpe {
 namespace {
@@ -21,7 +21,7 @@ namespace {
 class GpeSolver final : public Solver {
  public:
   GpeSolver(const GpeProblem& problem, Domain& domain)
-      : problem_(problem), domain_(domain), names_(problem.state_fields()), scaler_(domain) {
+      : problem_(problem), domain_(domain), names_(problem.state_fields()), normalizer_(domain) {
     domain.reserve_fields(problem.components);
     fields_ = domain.make_fields(problem.components);
     psi_ = pointers(fields_);
@@ -40,7 +40,7 @@ class GpeSolver final : public Solver {
     }
     assign(formulas, 0, problem_.variables(), {psi_});
     if (!problem_.has_initial_state())
-      make_first_guess(domain_, problem_.stages.front(), problem_.models.front(), psi_);
+      make_initial_guess(domain_, problem_.stages.front(), problem_.models.front(), psi_);
     require_usable(origins, 0, problem_.initial.norms.has_value());
     if (!problem_.initial.norms) return;
     scale_to(*problem_.initial.norms, 0);
@@ -48,9 +48,9 @@ class GpeSolver final : public Solver {
     require_usable(origins, 0, true);
   }
 
-  std::vector<Warning> note_new_grid(std::size_t index, const Row& before) override {
+  std::vector<Warning> note_new_grid(std::size_t index, const DiagnosticsRow& before) override {
     constexpr double kNoticeableChange = 1e-4;
-    const std::vector<double> norms = scaler_.norms(psi_);
+    const std::vector<double> norms = normalizer_.norms(psi_);
     const double kept = std::reduce(norms.begin(), norms.end()) / before.at("norm");
     if (!(std::fabs(kept - 1) > kNoticeableChange)) return {};
     const std::string& origin = problem_.stages[index].grid_origin;
@@ -70,22 +70,24 @@ class GpeSolver final : public Solver {
           StateBeforeStage(domain_, problem_, index, psi_, stage.operators_in_apply);
       assign(stage.apply, index, variables, state);
     }
-    if (!stage.apply.empty() || stage.is_solve()) require_usable(origins, index, stage.is_solve());
-    if (stage.is_solve()) scale_to(problem_.models[index].norms, index);
+    if (!stage.apply.empty() || stage.is_stationary())
+      require_usable(origins, index, stage.is_stationary());
+    if (stage.is_stationary()) scale_to(problem_.models[index].norms, index);
     return resume_stage(index, {});
   }
 
-  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const StartPoint& start_point) override {
     const Stage& stage = problem_.stages[index];
     const Model& model = problem_.models[index];
     domain_.reserve_fields(problem_.fields_needed(index));
-    if (stage.is_solve()) return std::make_unique<GroundState>(domain_, stage, model, psi_, onset);
+    if (stage.is_stationary())
+      return std::make_unique<GroundState>(domain_, stage, model, psi_, start_point);
     if (problem_.is_stencil(index))
-      return std::make_unique<StencilStep>(domain_, stage, model, psi_, onset);
-    return std::make_unique<SplitStep>(domain_, stage, model, psi_, onset);
+      return std::make_unique<StencilStep>(domain_, stage, model, psi_, start_point);
+    return std::make_unique<SplitStep>(domain_, stage, model, psi_, start_point);
   }
 
-  Memory memory() override { return remembered("psi", psi_); }
+  RestartState restart_state() override { return restart_state_of("psi", psi_); }
 
  private:
   [[nodiscard]] int component_of(const std::string& name) const {
@@ -100,13 +102,13 @@ class GpeSolver final : public Solver {
     formula::Rewriter resolve = resolver(variables);
     for (const auto& [name, formula] : changes)
       spec.outputs.push_back({component_of(name), formula.value.each_part(resolve)});
-    Pass(domain_, spec).run(state.in_slots(), problem_.stages[stage].clock_at(0));
+    GridKernel(domain_, spec).run(state.in_slots(), problem_.stages[stage].clock_at(0));
   }
 
   // Throws unless the components, which `origins` have just set, have a finite norm, and unless
   // that is positive or noise can fill them.
   void require_usable(std::span<const std::string> origins, std::size_t stage, bool will_scale) {
-    const std::vector<double> norms = scaler_.norms(psi_);
+    const std::vector<double> norms = normalizer_.norms(psi_);
     for (std::size_t a = 0; a < norms.size(); ++a) {
       if (std::isfinite(norms[a])) continue;
       const Formula psi{names_[a].formula.value, origins[a]};
@@ -128,7 +130,7 @@ class GpeSolver final : public Solver {
   }
 
   void scale_to(const Norms& held, std::size_t stage) {
-    const std::vector<double> norms = scaler_.norms(psi_);
+    const std::vector<double> norms = normalizer_.norms(psi_);
     const std::vector<double> scales = scales_to(held, norms);
     if (!std::isfinite(std::reduce(scales.begin(), scales.end()))) {
       std::vector<std::string> empty;
@@ -141,13 +143,13 @@ class GpeSolver final : public Solver {
           fmt::format("{}: the state cannot be scaled to this, as it has no atoms in {}",
                       held.origin, fmt::join(empty, " or ")));
     }
-    scaler_.scale(psi_, scales);
+    normalizer_.scale(psi_, scales);
   }
 
   const GpeProblem& problem_;
   Domain& domain_;
   std::vector<NamedFormula> names_;
-  Scaler scaler_;
+  Normalizer normalizer_;
   std::vector<Field> fields_;
   std::vector<Field*> psi_;
 };

@@ -7,9 +7,9 @@
 #include <numeric>
 #include <utility>
 
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/gpe/slots.hpp"
-#include "solvers/gpe/spectral_motion.hpp"
+#include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
 
@@ -47,8 +47,8 @@ std::vector<double> SplitStep::substep_lengths(const Model& model, double dt) {
   return lengths;
 }
 
-SplitStep::KineticFlows SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
-  KineticFlows flows;
+SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
+  KineticPropagators flows;
   if (stage.steps == 0) return flows;
   for (const double length : substep_lengths(hamiltonian.model, stage.dt()))
     flows.try_emplace(length, hamiltonian, stage.grid, length);
@@ -56,141 +56,146 @@ SplitStep::KineticFlows SplitStep::plan(Hamiltonian& hamiltonian, const Stage& s
 }
 
 SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
-                     std::vector<Field*> psi, const Onset& onset)
+                     std::vector<Field*> psi, const StartPoint& start_point)
     : domain_(domain),
       stage_(stage),
       psi_(std::move(psi)),
       hamiltonian_(stage, model, domain.split(), domain.precision()),
       lengths_(substep_lengths(model, stage.dt())),
-      kinetic_flows_(plan(hamiltonian_, stage)),
-      local_flow_(hamiltonian_),
-      diagnostics_(domain, hamiltonian_, std::make_unique<SpectralMotion>(domain, hamiltonian_)),
+      kinetic_propagators_(plan(hamiltonian_, stage)),
+      local_propagator_(hamiltonian_),
+      diagnostics_(domain, hamiltonian_,
+                   std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian_)),
       aliasing_(domain, stage, hamiltonian_.model),
-      step_(onset.step) {
-  std::optional<Chain> projection;
+      step_(start_point.step) {
+  std::optional<SpectralPipeline> projection;
   if (stage.steps > 0) {
     if (model.holds_norm) {
-      keeper_.emplace(hamiltonian_, stage, KineticFlow::kStepScalar + 1);
-      scaler_.emplace(domain);
+      norm_controller_.emplace(hamiltonian_, stage, KineticPropagator::kStepScalar + 1);
+      normalizer_.emplace(domain);
     }
-    const KineticFlow& flow = kinetic_flows_.begin()->second;
+    const KineticPropagator& flow = kinetic_propagators_.begin()->second;
     const Index period = std::lcm(substeps(), flow.alternates() ? 2 : 1);
-    opening_ = prepare(step_ * substeps(), Joint::kOpening);
-    std::vector<Chain> turns;
+    opening_ = prepare(step_ * substeps(), SubstepKind::kOpening);
+    std::vector<SpectralPipeline> turns;
     for (Index substep = 0; substep < period; ++substep) {
-      turns.push_back(prepare(substep, Joint::kTurn));
-      if (substep % substeps() == 0) closings_.push_back(prepare(substep, Joint::kClosing));
+      turns.push_back(prepare(substep, SubstepKind::kTurn));
+      if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
     }
     turns_.emplace(domain, std::move(turns));
-    if (model.cutoff && step_ == 0 && onset.saved == nullptr) {
+    if (model.cutoff && step_ == 0 && start_point.saved == nullptr) {
       flow.project(projection.emplace(domain, nullptr).load(slots(kOpen, model.components())));
       projection->store().end();
     }
   }
   hamiltonian_.fill(domain);
   if (projection) projection->run(psi_, {});
-  if (onset.saved != nullptr && stage.steps > 0) recall(domain, *onset.saved, memory());
+  if (start_point.saved != nullptr && stage.steps > 0)
+    restore(domain, *start_point.saved, restart_state());
 }
 
-Chain SplitStep::prepare(Index substep, Joint joint) const {
+SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   const Index place = substep % substeps();
   const double earlier = lengths_[(place + substeps() - 1) % substeps()];
   const double later = lengths_[place];
   const double time = std::accumulate(lengths_.begin(), lengths_.begin() + place, 0.0);
-  const KineticFlow& ending = kinetic_flows_.at(earlier);
+  const KineticPropagator& ending = kinetic_propagators_.at(earlier);
   const bool backwards = ending.alternates() && substep % 2 == 1;
   const int axis = ending.first_axis(backwards);
-  const std::vector<int> homes =
-      slots(joint == Joint::kClosing ? kClosed : kOpen, hamiltonian_.components());
+  const std::vector<int> storage =
+      slots(kind == SubstepKind::kClosing ? kClosed : kOpen, hamiltonian_.components());
 
-  Chain chain(domain_, &hamiltonian_.tables, axis);
-  chain.carry(loads(domain_.field_type(), kOpen, hamiltonian_.components()), homes);
+  SpectralPipeline pipeline(domain_, &hamiltonian_.cache, axis);
+  pipeline.carry(loads(domain_.field_type(), kOpen, hamiltonian_.components()), storage);
   TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
-  if (joint != Joint::kOpening) {
-    ending.finish(chain, {time - earlier / 2, ending.alternates() && !backwards, -1});
-  } else if (substep > 0 && merges_halves() && local_flow_.is_unitary() &&
+  if (kind != SubstepKind::kOpening) {
+    ending.finish(pipeline, {time - earlier / 2, ending.alternates() && !backwards, -1});
+  } else if (substep > 0 && merges_halves() && local_propagator_.is_unitary() &&
              hamiltonian_.model.mixes() && !hamiltonian_.model.cutoff) {
     // A stage that has been made longer goes on as if it had never been closed.
-    local_flow_.append(chain, before.reversed(), mu(false));
+    local_propagator_.append(pipeline, before.reversed(), mu(false));
   } else {
     before = {};
   }
-  if (joint != Joint::kClosing) after = {{{later / 2, time + later / 4}}};
-  append_local(chain, axis, homes, before, after);
-  if (joint != Joint::kClosing) {
-    kinetic_flows_.at(later).start(chain, {time + later / 2, backwards, 0});
+  if (kind != SubstepKind::kClosing) after = {{{later / 2, time + later / 4}}};
+  append_local(pipeline, axis, storage, before, after);
+  if (kind != SubstepKind::kClosing) {
+    kinetic_propagators_.at(later).start(pipeline, {time + later / 2, backwards, 0});
   } else {
-    if (hamiltonian_.model.cutoff) ending.project(chain);
-    if (keeper_) chain.reduce(keeper_->sums(chain.carried()));
+    if (hamiltonian_.model.cutoff) ending.project(pipeline);
+    if (norm_controller_) pipeline.reduce(norm_controller_->sums(pipeline.carried()));
   }
-  chain.store().end();
-  return chain;
+  pipeline.store().end();
+  return pipeline;
 }
 
 // An inexact flow over both halves would spoil the cancellation that gives the fourth order.
 bool SplitStep::merges_halves() const {
   const Model& model = hamiltonian_.model;
-  return local_flow_.is_pure_phase() ||
-         (model.method == Method::kSplitStep && !model.dipolar && !keeper_);
+  return local_propagator_.is_pure_phase() ||
+         (model.method == Method::kSplitStep && !model.dipolar && !norm_controller_);
 }
 
-LocalFlow::Rates SplitStep::mu(bool after_turn) const {
-  if (keeper_) return keeper_->mu(after_turn);
-  LocalFlow::Rates given;
+LocalPropagator::Rates SplitStep::mu(bool after_turn) const {
+  if (norm_controller_) return norm_controller_->mu(after_turn);
+  LocalPropagator::Rates given;
   for (const Formula& formula : hamiltonian_.model.chemical_potential)
     given.push_back(real(formula));
   return given;
 }
 
 // The dipoles go between the halves of the rest. They keep the density, so their own halves merge.
-void SplitStep::append_local(Chain& chain, int axis, const std::vector<int>& homes,
+void SplitStep::append_local(SpectralPipeline& pipeline, int axis, const std::vector<int>& storage,
                              const TimeSpan& before, const TimeSpan& after) const {
   const Model& model = hamiltonian_.model;
   const TimeSpan both = before.joined(after);
   const bool merges = merges_halves();
-  if (!merges) local_flow_.append(chain, before, mu(false));
+  if (!merges) local_propagator_.append(pipeline, before, mu(false));
 
-  const bool measures = keeper_ && !after.pieces.empty();
+  const bool measures = norm_controller_ && !after.pieces.empty();
   if (model.dipolar) {
-    const auto factor = local_flow_.prepare_dipoles(chain, axis, homes, both);
+    const auto factor = local_propagator_.prepare_dipoles(pipeline, axis, storage, both);
     const auto times = [&](double share) {
-      Values psi = chain.fields(homes);
+      Values psi = pipeline.fields(storage);
       for (Value& value : psi) value = value * factor(share);
       return psi;
     };
-    if (measures) chain.reduce(keeper_->sums(times(before.duration() / both.duration())));
-    chain.carry(times(1), homes);
+    if (measures)
+      pipeline.reduce(norm_controller_->sums(times(before.duration() / both.duration())));
+    pipeline.carry(times(1), storage);
   } else if (measures) {
-    chain.reduce(keeper_->sums(chain.carried()));
+    pipeline.reduce(norm_controller_->sums(pipeline.carried()));
   }
-  local_flow_.append(chain, merges ? both : after, mu(true));
+  local_propagator_.append(pipeline, merges ? both : after, mu(true));
 }
 
 std::span<const double> SplitStep::scalars() {
   const Clock clock = stage_.clock_at(position());
   scalars_.assign({clock[kTime], clock[kStageTime], position()});
-  if (keeper_) keeper_->append_scalars(scalars_);
+  if (norm_controller_) norm_controller_->append_scalars(scalars_);
   return scalars_;
 }
 
 void SplitStep::advance(Index steps) {
   const Index last = std::min(step_ + steps, stage_.steps);
   if (step_ == last) return;
-  if (keeper_ && !is_open_) keeper_->start(diagnose({psi_}).at("chemical_potential"));
+  if (norm_controller_ && !is_open_)
+    norm_controller_->start(diagnose({psi_}).at("chemical_potential"));
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
   const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
-  Circuit& turns = turns_.value();
+  PipelineCycle& turns = turns_.value();
   for (; step_ < last; ++step_) {
     if (hamiltonian_.model.cutoff) enforce_cutoff(pointers(work));
     for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
       const bool opens = !std::exchange(is_open_, true);
-      if (opens) opening_.value().run(fields, scalars(), &turns.chain(substep + 1));
-      const Chain& chain = opens ? opening_.value() : turns.run(substep, fields, scalars());
-      if (keeper_) keeper_->steer(chain.totals(), step_);
+      if (opens) opening_.value().run(fields, scalars(), &turns.pipeline(substep + 1));
+      const SpectralPipeline& pipeline =
+          opens ? opening_.value() : turns.run(substep, fields, scalars());
+      if (norm_controller_) norm_controller_->update_mu(pipeline.results(), step_);
     }
   }
-  turns.settle();
+  turns.flush();
   work.clear();
   if (!finished()) return;
   close_into(psi_);
@@ -206,28 +211,28 @@ void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
   if (step_ % kStepsPerProjection != 0) return;
   const double time = stage_.clock_at(position())[kTime];
   if (std::exchange(is_open_, false)) {
-    turns_.value().settle();
-    const std::vector<double> powers = run_closing(psi_, work).totals();
+    turns_.value().flush();
+    const std::vector<double> powers = run_closing(psi_, work).results();
     require_small_loss(stage_, hamiltonian_.model, powers[0] / powers[1],
                        step_ / kStepsPerProjection, time);
   }
   if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, time);
 }
 
-const Chain& SplitStep::run_closing(const std::vector<Field*>& closed,
-                                    const std::vector<Field*>& work) {
-  Chain& closing = closings_[step_ % closings_.size()];
+const SpectralPipeline& SplitStep::run_closing(const std::vector<Field*>& closed,
+                                               const std::vector<Field*>& work) {
+  SpectralPipeline& closing = closings_[step_ % closings_.size()];
   closing.run(in_slots({psi_, closed}, work), scalars());
   return closing;
 }
 
 void SplitStep::close_into(const std::vector<Field*>& closed) {
   std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const Chain& closing = run_closing(closed, pointers(work));
-  if (!keeper_) return;
-  const std::vector<double> totals = closing.totals();
-  const int first = hamiltonian_.model.cutoff ? KineticFlow::kSumsOfProjection : 0;
-  scaler_.value().scale(closed, keeper_->scales(std::span(totals).subspan(first)));
+  const SpectralPipeline& closing = run_closing(closed, pointers(work));
+  if (!norm_controller_) return;
+  const std::vector<double> totals = closing.results();
+  const int first = hamiltonian_.model.cutoff ? KineticPropagator::kSumsOfProjection : 0;
+  normalizer_.value().scale(closed, norm_controller_->scales(std::span(totals).subspan(first)));
 }
 
 State SplitStep::state() {
@@ -238,7 +243,7 @@ State SplitStep::state() {
   return state;
 }
 
-Row SplitStep::diagnose(State state) {
+DiagnosticsRow SplitStep::diagnose(State state) {
   return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
 }
 
@@ -246,10 +251,10 @@ Interpolation SplitStep::interpolation() {
   return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
 }
 
-Memory SplitStep::memory() {
-  Memory memory = remembered("psi", psi_);
+RestartState SplitStep::restart_state() {
+  RestartState memory = restart_state_of("psi", psi_);
   memory.numbers["is_open"] = &is_open_;
-  return keeper_ ? memory.add(keeper_->memory()) : memory;
+  return norm_controller_ ? memory.add(norm_controller_->restart_state()) : memory;
 }
 
 }  // namespace quench::gpe

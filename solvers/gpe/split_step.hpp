@@ -10,13 +10,13 @@
 // A step of fourth order is several such steps of different lengths.
 #pragma once
 
-#include "solvers/domain/circuit.hpp"
+#include "solvers/exec/pipeline_cycle.hpp"
 #include "solvers/gpe/aliasing.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/interpolation.hpp"
-#include "solvers/gpe/kinetic_flow.hpp"
-#include "solvers/gpe/local_flow.hpp"
-#include "solvers/gpe/norm_keeper.hpp"
+#include "solvers/gpe/kinetic_propagator.hpp"
+#include "solvers/gpe/local_propagator.hpp"
+#include "solvers/gpe/norm_controller.hpp"
 #include "solvers/gpe/norms.hpp"
 
 namespace quench::gpe {
@@ -28,36 +28,37 @@ class SplitStep final : public Stepper {
   static std::vector<double> substep_lengths(const Model& model, double dt);
 
   // K, by the length of a substep. Adds its tables.
-  using KineticFlows = std::map<double, KineticFlow>;
-  static KineticFlows plan(Hamiltonian& hamiltonian, const Stage& stage);
+  using KineticPropagators = std::map<double, KineticPropagator>;
+  static KineticPropagators plan(Hamiltonian& hamiltonian, const Stage& stage);
 
   // With a cutoff, it projects a state that begins the stage.
   SplitStep(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-            const Onset& onset);
+            const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] bool finished() const override { return step_ == stage_.steps; }
   void advance(Index steps) override;
   State state() override;
-  Row diagnose(State state) override;
+  DiagnosticsRow diagnose(State state) override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return diagnostics_.warnings(); }
   Interpolation interpolation() override;
-  Memory memory() override;
+  RestartState restart_state() override;
 
  private:
-  enum class Joint : std::uint8_t { kOpening, kTurn, kClosing };
+  enum class SubstepKind : std::uint8_t { kOpening, kTurn, kClosing };
 
   // All from the last sweep of the substep before `substep` to that sweep of `substep`.
-  [[nodiscard]] Chain prepare(Index substep, Joint joint) const;
-  void append_local(Chain& chain, int axis, const std::vector<int>& homes, const TimeSpan& before,
-                    const TimeSpan& after) const;
+  [[nodiscard]] SpectralPipeline prepare(Index substep, SubstepKind kind) const;
+  void append_local(SpectralPipeline& pipeline, int axis, const std::vector<int>& storage,
+                    const TimeSpan& before, const TimeSpan& after) const;
   [[nodiscard]] bool merges_halves() const;  // of N, at a turn
-  [[nodiscard]] LocalFlow::Rates mu(bool after_turn) const;
+  [[nodiscard]] LocalPropagator::Rates mu(bool after_turn) const;
   [[nodiscard]] Index substeps() const { return std::ssize(lengths_); }
   std::span<const double> scalars();
   void close_into(const std::vector<Field*>& closed);
   // Runs the closing chain alone, which projects if there is a cutoff.
-  const Chain& run_closing(const std::vector<Field*>& closed, const std::vector<Field*>& work);
+  const SpectralPipeline& run_closing(const std::vector<Field*>& closed,
+                                      const std::vector<Field*>& work);
   void enforce_cutoff(const std::vector<Field*>& work);
 
   Domain& domain_;
@@ -65,13 +66,13 @@ class SplitStep final : public Stepper {
   std::vector<Field*> psi_;
   Hamiltonian hamiltonian_;
   std::vector<double> lengths_;  // of a step's substeps
-  KineticFlows kinetic_flows_;
-  LocalFlow local_flow_;
-  std::optional<NormKeeper> keeper_;
-  std::optional<Scaler> scaler_;
-  std::optional<Chain> opening_;
-  std::optional<Circuit> turns_;  // until the substeps and the order of the axes repeat
-  std::vector<Chain> closings_;   // likewise, by step
+  KineticPropagators kinetic_propagators_;
+  LocalPropagator local_propagator_;
+  std::optional<NormController> norm_controller_;
+  std::optional<Normalizer> normalizer_;
+  std::optional<SpectralPipeline> opening_;
+  std::optional<PipelineCycle> turns_;      // until the substeps and the order of the axes repeat
+  std::vector<SpectralPipeline> closings_;  // likewise, by step
   Diagnostics diagnostics_;
   AliasingCheck aliasing_;
   std::vector<double> scalars_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "solvers/differences/stability.hpp"
 #include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/slots.hpp"
+#include "solvers/integrators/rk4_stability.hpp"
 
 namespace quench::gpe {
 
@@ -23,7 +23,7 @@ class Operators {
   [[nodiscard]] Value kinetic(int a) const {
     return psi[a].each_part([&](const Expr& part) {
       return -hamiltonian_.kinetic.stiffness(a) *
-             Expr::apply_operator(Op::kCurvature, first_axes(stage_.grid.dimensions), part);
+             Expr::apply_operator(Op::kSecondDerivative, first_axes(stage_.grid.dimensions), part);
     });
   }
 
@@ -58,7 +58,7 @@ class Operators {
                             ? 1
                             : less(abs(Value(Expr::index(axis) - middle)), middle + 0.5);
     return Value(0, -hamiltonian_.model.hbar) * psi[a].each_part([&](const Expr& part) {
-      return Expr::apply_operator(Op::kSlope, axis_bit(axis), select(inside, part, 0));
+      return Expr::apply_operator(Op::kFirstDerivative, axis_bit(axis), select(inside, part, 0));
     });
   }
 
@@ -66,24 +66,26 @@ class Operators {
   const Hamiltonian& hamiltonian_;
 };
 
-StencilPass summing(const Values& terms, Domain& domain, const Stage& stage,
-                    const Hamiltonian& hamiltonian, Halos& halos) {
-  const Differencing scheme = stencil_scheme(stage, hamiltonian.model);
-  Tables none = Tables::none(stage.grid, domain.split(), domain.precision());
-  const Differenced differenced(terms, stage.grid, scheme, none);
-  StencilSpec spec{domain.pointwise(), differenced.interims};
-  for (const Value& term : differenced.values) spec.map.reductions.push_back({Fold::kSum, term.re});
-  return {domain, spec, halos, hamiltonian.tables, &scheme.borders};
+StencilKernel summing(const Values& terms, Domain& domain, const Stage& stage,
+                      const Hamiltonian& hamiltonian, HaloExchange& halos) {
+  const DifferenceScheme scheme = stencil_scheme(stage, hamiltonian.model);
+  CoefficientCache none = CoefficientCache::none(stage.grid, domain.split(), domain.precision());
+  const DiscretizedFormulas discretized(terms, stage.grid, scheme, none);
+  StencilSpec spec{domain.pointwise(), discretized.temporaries};
+  for (const Value& term : discretized.values)
+    spec.map.reductions.push_back({ReduceOp::kSum, term.re});
+  return {domain, spec, halos, hamiltonian.cache, &scheme.conditions};
 }
 
-class StencilMotion final : public MotionMeter {
+class StencilKineticDiagnostics final : public KineticDiagnostics {
  public:
-  StencilMotion(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian, Halos& halos)
+  StencilKineticDiagnostics(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian,
+                            HaloExchange& halos)
       : cell_volume_(stage.grid.cell_volume()),
         sums_(summing(terms(Operators(stage, hamiltonian)), domain, stage, hamiltonian, halos)) {}
 
-  Motion measure(State& state, const Clock& clock) override {
-    const std::vector<double> totals = sums_.run(state.fields, clock).totals();
+  KineticIntegrals measure(State& state, const Clock& clock) override {
+    const std::vector<double> totals = sums_.run(state.fields, clock).results();
     return {totals[0] * cell_volume_, totals[1] * cell_volume_, totals[2] * cell_volume_};
   }
 
@@ -99,18 +101,18 @@ class StencilMotion final : public MotionMeter {
   }
 
   double cell_volume_;
-  StencilPass sums_;
+  StencilKernel sums_;
 };
 
 }  // namespace
 
-Differencing stencil_scheme(const Stage& stage, const Model& model) {
-  Walls walls;
-  walls.fill({Wall::Kind::kValue});
+DifferenceScheme stencil_scheme(const Stage& stage, const Model& model) {
+  FaceConditions walls;
+  walls.fill({FaceCondition::Kind::kDirichlet});
   return {model.order, {stage.boundaries, std::vector(model.components(), walls)}};
 }
 
-System stencil_system(const Stage& stage, const Model& model, Precision precision) {
+SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model, Precision precision) {
   const Hamiltonian hamiltonian(stage, model, Decomposition::in_blocks(stage.grid.points, 1, 0),
                                 precision);
   const Operators operators(stage, hamiltonian);
@@ -127,20 +129,21 @@ System stencil_system(const Stage& stage, const Model& model, Precision precisio
 }
 
 StencilStep::StencilStep(Domain& domain, const Stage& stage, const Model& model,
-                         std::vector<Field*> psi, const Onset& onset)
+                         std::vector<Field*> psi, const StartPoint& start_point)
     : domain_(domain),
       stage_(stage),
       psi_(std::move(psi)),
       remainders_(domain, model.components()),
       hamiltonian_(stage, model, domain.split(), domain.precision()),
       halos_(domain, periodic_axes(stage.boundaries), domain.field_type()),
-      diagnostics_(domain, hamiltonian_,
-                   std::make_unique<StencilMotion>(domain, stage, hamiltonian_, halos_)),
-      step_(onset.step) {
-  if (onset.saved != nullptr) recall(domain, *onset.saved, memory());
+      diagnostics_(
+          domain, hamiltonian_,
+          std::make_unique<StencilKineticDiagnostics>(domain, stage, hamiltonian_, halos_)),
+      step_(start_point.step) {
+  if (start_point.saved != nullptr) restore(domain, *start_point.saved, restart_state());
   for (Field* field : psi_) field->fresh_halo = 0;  // an earlier stage's walls may differ
   if (stage.steps == 0) return;
-  RungeKutta::Steering steering;
+  Rk4::StageScalars stage_scalars;
   if (model.holds_norm) {
     const Operators operators(stage, hamiltonian_);
     Values terms;
@@ -150,16 +153,16 @@ StencilStep::StencilStep(Domain& domain, const Stage& stage, const Model& model,
       ++a;
     }
     expectations_ = summing(terms, domain, stage, hamiltonian_, halos_);
-    steering = std::bind_front(&StencilStep::holding_potentials, this);
+    stage_scalars = std::bind_front(&StencilStep::holding_potentials, this);
   }
-  const System system = stencil_system(stage, model, domain.precision());
-  steps_.emplace(domain, stage, system, RungeKutta::kStages, steering);
+  const SemiDiscreteSystem system = stencil_system(stage, model, domain.precision());
+  steps_.emplace(domain, stage, system, Rk4::kStages, stage_scalars);
   if (step_ == 0) warnings_ = check_step(domain, stage, system, psi_);
 }
 
 std::vector<double> StencilStep::holding_potentials(std::span<Field* const> psi,
                                                     const Clock& clock) {
-  const std::vector<double> sums = expectations_.value().run(psi, clock).totals();
+  const std::vector<double> sums = expectations_.value().run(psi, clock).results();
   std::vector<double> mu(psi.size());
   for (std::size_t a = 0; a < mu.size(); ++a) {
     double energy = 0;
@@ -180,7 +183,7 @@ void StencilStep::advance(Index steps) {
   step_ = end;
 }
 
-Row StencilStep::diagnose(State state) {
+DiagnosticsRow StencilStep::diagnose(State state) {
   return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
 }
 
@@ -188,6 +191,8 @@ Interpolation StencilStep::interpolation() {
   return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
 }
 
-Memory StencilStep::memory() { return remainders_.added_to(remembered("psi", psi_), psi_); }
+RestartState StencilStep::restart_state() {
+  return remainders_.added_to(restart_state_of("psi", psi_), psi_);
+}
 
 }  // namespace quench::gpe

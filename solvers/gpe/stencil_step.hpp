@@ -1,28 +1,28 @@
-// The equation as a system for RungeKutta, which needs halos and no transposes.
+// The equation as a system for Rk4, which needs halos and no transposes.
 #pragma once
 
-#include "solvers/compensated_sum.hpp"
-#include "solvers/differences/runge_kutta.hpp"
 #include "solvers/gpe/diagnostics.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/integrators/rk4.hpp"
 
 namespace quench::gpe {
 
-Differencing stencil_scheme(const Stage& stage, const Model& model);
-System stencil_system(const Stage& stage, const Model& model, Precision precision);
+DifferenceScheme stencil_scheme(const Stage& stage, const Model& model);
+SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model, Precision precision);
 
 class StencilStep final : public Stepper {
  public:
   StencilStep(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-              const Onset& onset);
+              const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] bool finished() const override { return step_ == stage_.steps; }
   void advance(Index steps) override;
   State state() override { return {psi_}; }
-  Row diagnose(State state) override;
+  DiagnosticsRow diagnose(State state) override;
   [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
   Interpolation interpolation() override;
-  Memory memory() override;
+  RestartState restart_state() override;
 
  private:
   // Each component's mu that lets damping keep the norm, or its own.
@@ -33,10 +33,10 @@ class StencilStep final : public Stepper {
   std::vector<Field*> psi_;
   Remainders remainders_;
   Hamiltonian hamiltonian_;
-  Halos halos_;
+  HaloExchange halos_;
   Diagnostics diagnostics_;
-  std::optional<StencilPass> expectations_;  // by component: of H, and of 1
-  std::optional<RungeKutta> steps_;
+  std::optional<StencilKernel> expectations_;  // by component: of H, and of 1
+  std::optional<Rk4> steps_;
   std::vector<Warning> warnings_;
   Index step_;
 };

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "solvers/description.hpp"
+#include "solvers/stage/stage.hpp"
 
 namespace quench::gpe {
 

@@ -1,7 +1,7 @@
 // The grid as finite volumes, and formulas placed in them.
 #pragma once
 
-#include "solvers/domain/domain.hpp"
+#include "solvers/fields/domain.hpp"
 #include "solvers/heat/model.hpp"
 
 namespace quench::heat {

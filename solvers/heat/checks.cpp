@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 
 #include "kernels/formula/calculus.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/faults.hpp"
-#include "solvers/heat/balance.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/heat/finite_volume.hpp"
+#include "solvers/problem/find_fault.hpp"
 
 namespace quench::heat {
 
@@ -95,7 +95,7 @@ std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, c
                             const Clock& clock) {
   std::vector<Reduction> maxima;
   maxima.reserve(formulas.size());
-  for (const Expr& formula : formulas) maxima.push_back({Fold::kMax, formula});
+  for (const Expr& formula : formulas) maxima.push_back({ReduceOp::kMax, formula});
   return domain.reduce_once(maxima, {sample, {}, clock});
 }
 
@@ -110,7 +110,8 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
                      "name the box's faces: x, x_min and so on");
   }
   // A sample may miss a small part.
-  if (domain.ranks().fold(sample.step != Index3{1, 1, 1} ? 1 : 0, Fold::kMax) > 0) return {};
+  if (domain.ranks().allreduce(sample.step != Index3{1, 1, 1} ? 1 : 0, ReduceOp::kMax) > 0)
+    return {};
   std::vector<Expr> touches(kFaces + 1, placed.inside);
   for (int face = 0; face < kFaces; ++face) touches[face] = placed.touching(face);
   const std::vector<double> touched = largest(domain, touches, sample, {});
@@ -143,9 +144,10 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
 void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
                       const Block& sample) {
   if (stage.steps == 0 || placed.model.method != Method::kEuler) return;
-  Tables none = Tables::none(domain.grid(), domain.split(), domain.precision());
-  const Expr stiffness = Balance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
-  if (depends_on(stiffness, Balance::reads_state)) return;  // the stepper will tell
+  CoefficientCache none = CoefficientCache::none(domain.grid(), domain.split(), domain.precision());
+  const Expr stiffness =
+      FiniteVolumeBalance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
+  if (depends_on(stiffness, FiniteVolumeBalance::reads_state)) return;  // the stepper will tell
   const double most = largest(domain, {stiffness}, sample, stage.clock_at(0)).front();
   if (const auto message = unstable_step(stage, placed.model, most)) throw InputError(*message);
 }

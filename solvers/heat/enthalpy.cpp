@@ -5,8 +5,9 @@ namespace quench::heat {
 using formula::Expr;
 using formula::Op;
 
-Enthalpy::Enthalpy(const Cells& cells, const Model& model, double reference, Tables& tables)
-    : melts_(model.melting), reference_(reference), rounding_(4 * epsilon(tables.precision())) {
+Enthalpy::Enthalpy(const Cells& cells, const Model& model, double reference,
+                   CoefficientCache& cache)
+    : melts_(model.melting), reference_(reference), rounding_(4 * epsilon(cache.precision())) {
   if (!melts_) return;
   constexpr double kNarrowest = 1e-30;
   const Expr solidus = cells.at_centre(model.melting->solidus.value.re);
@@ -18,10 +19,10 @@ Enthalpy::Enthalpy(const Cells& cells, const Model& model, double reference, Tab
   // A capacity of 0 is allowed outside the part.
   const Expr latent =
       select(less(0, capacity), cells.at_centre(model.melting->latent_heat.value.re) / capacity, 0);
-  solidus_ = tables.tabulated(solidus - reference);
-  range_ = tables.tabulated(range);
-  latent_ = model.has_latent_heat() ? tables.tabulated(latent) : 0;
-  inverse_width_ = tables.tabulated(1 / max(range + latent, kNarrowest));
+  solidus_ = cache.cached(solidus - reference);
+  range_ = cache.cached(range);
+  latent_ = model.has_latent_heat() ? cache.cached(latent) : 0;
+  inverse_width_ = cache.cached(1 / max(range + latent, kNarrowest));
   middle_capacity_ = capacity;
 }
 

@@ -6,7 +6,7 @@
 // while T stands still. The reference keeps the digits that single precision would spend on it.
 #pragma once
 
-#include "solvers/domain/tables.hpp"
+#include "solvers/exec/coefficient_cache.hpp"
 #include "solvers/heat/cells.hpp"
 
 namespace quench::heat {
@@ -14,7 +14,7 @@ namespace quench::heat {
 // Its temperatures are less the reference.
 class Enthalpy {
  public:
-  Enthalpy(const Cells& cells, const Model& model, double reference, Tables& tables);
+  Enthalpy(const Cells& cells, const Model& model, double reference, CoefficientCache& cache);
 
   [[nodiscard]] formula::Expr temperature(const formula::Expr& u) const;
   [[nodiscard]] formula::Expr liquid_fraction(const formula::Expr& u) const;

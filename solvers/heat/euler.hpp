@@ -1,33 +1,33 @@
 // Forward Euler, u += dt power / capacity, several steps to a pass where the back end can.
 #pragma once
 
-#include "solvers/heat/body.hpp"
+#include "solvers/heat/stage_context.hpp"
 
 namespace quench::heat {
 
-class Euler final : public BodyStepper {
+class Euler final : public HeatStepper {
  public:
   // Throws an InputError if the stage's own dt is unstable.
-  Euler(Body& body, const Onset& onset);
+  Euler(StageContext& context, const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] double position() const override { return position_after(taken_); }
   [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
   void stop_at(double position) override;
   void advance(Index steps) override;
-  Memory memory() override;
+  RestartState restart_state() override;
 
  private:
-  Row measure() override;
+  DiagnosticsRow measure() override;
   [[nodiscard]] StencilSpec describe(int depth) const;
   [[nodiscard]] double position_after(Index steps) const;
   void plan_steps(double stop);
   // Gives the state and the peak that it replaced.
-  std::array<Field, 2> run(Body::Blocked& blocked);
+  std::array<Field, 2> run(StageContext::Blocked& blocked);
   void exchange_state(std::array<Field, 2>& other);
   void step_within_moving_limit();
 
-  std::vector<Body::Blocked> passes_;
+  std::vector<StageContext::Blocked> kernels_;
   double stiffness_ = 0;
   Index step_;
 

@@ -2,9 +2,9 @@
 // constant, which their heat settles; and if heat keeps entering one, it has no steady state.
 #pragma once
 
-#include "solvers/domain/regions.hpp"
-#include "solvers/heat/body.hpp"
-#include "solvers/heat/level.hpp"
+#include "solvers/heat/stage_context.hpp"
+#include "solvers/linear/connected_components.hpp"
+#include "solvers/linear/multigrid_level.hpp"
 
 namespace quench::heat {
 
@@ -18,31 +18,31 @@ class FloatingRegions {
   };
 
   // `start` is the state whose heat they keep.
-  FloatingRegions(Body& body, Level& equations, Field& start);
+  FloatingRegions(StageContext& context, MultigridLevel& equations, Field& start);
 
   // Finds them in the assembled matrix, and shifts each to its heat. One that is out of balance is
   // shifted the way that it is going instead, to see whether something then holds it. `nudge` says
   // how far, given the net supply of all such regions.
-  Survey settle(bool links_may_differ, const std::function<double(double)>& nudge, bool keep_heat);
+  Survey settle(bool links_may_differ, const std::function<double(double)>& shift, bool keep_heat);
 
   // Anchors one cell of each, so that the matrix has an inverse.
   void pin();
 
  private:
-  StencilPass storing(int slot, const formula::Expr& value);
-  Field& run(StencilPass& pass, Field* first = nullptr);
+  StencilKernel storing(int slot, const formula::Expr& value);
+  Field& run(StencilKernel& kernel, Field* first = nullptr);
 
-  Body& body_;
-  Level& equations_;
+  StageContext& context_;
+  MultigridLevel& equations_;
   Field& start_;
-  StencilPass links_;
-  StencilPass supply_;
-  StencilPass gross_supply_;
-  StencilPass lost_heat_;
-  StencilPass capacity_;
-  StencilPass shift_;
+  StencilKernel links_;
+  StencilKernel supply_;
+  StencilKernel gross_supply_;
+  StencilKernel lost_heat_;
+  StencilKernel capacity_;
+  StencilKernel move_;
   std::unique_ptr<Operation> pin_;
-  std::optional<Regions> regions_;
+  std::optional<ConnectedComponents> regions_;
   std::vector<double> floating_;  // 1 or 0 for each region
 };
 

@@ -51,14 +51,15 @@ Expr gain_along(const Cells& cells, const Model& model, int face, const Expr& gi
 
 // From a cell's centre towards its faces of the box, one after another. A face passes on what the
 // last one did as far as it follows its cell, and those with a given temperature come last.
-Expr towards_box_faces(const Cells& cells, const Model& model, const Balance& balance) {
+Expr towards_box_faces(const Cells& cells, const Model& model, const FiniteVolumeBalance& balance) {
   Expr change = 0;
   for (const bool given : {false, true}) {
     for (int face = 0; face < kSurface; ++face) {
       if (model.faces[face].temperature.has_value() != given || model.faces[face].is_insulated())
         continue;
-      const Contact& contact = balance.contacts[face];
-      Expr rest = contact.temperature - balance.temperature - contact.hold * change;
+      const BoundaryFlux& boundary_flux = balance.boundary_fluxes[face];
+      Expr rest =
+          boundary_flux.temperature - balance.temperature - boundary_flux.dirichlet_weight * change;
       if (const auto& held = model.faces[face].temperature; held && held->value.uses().axes != 0)
         rest = rest + gain_along(cells, model, face, held->value.re);
       change = change + select(share_towards(face), share_towards(face) * rest, 0);
@@ -67,7 +68,7 @@ Expr towards_box_faces(const Cells& cells, const Model& model, const Balance& ba
   return change;
 }
 
-Expr reaches_part(std::span<const Expr> sums) {
+Expr reaches_solid(std::span<const Expr> sums) {
   constexpr double kRounding = 1e-9;
   return less(kRounding, sums[kWeight]);
 }
@@ -79,20 +80,21 @@ Variables variables_from(std::span<const Expr> sums) {
   for (Expr& value : values) value = value / weight;
   values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
   for (std::size_t id = 0; id < values.size(); ++id)
-    values[id] = select(reaches_part(sums), values[id], sums[kFirstAnywhere + id]);
+    values[id] = select(reaches_solid(sums), values[id], sums[kFirstAnywhere + id]);
   return values;
 }
 
 }  // namespace
 
-Interpolation linear_interpolation(const Cells& cells, const Model& model, const Balance& balance) {
+Interpolation linear_interpolation(const Cells& cells, const Model& model,
+                                   const FiniteVolumeBalance& balance) {
   const Expr weight = Interpolation::weight(0, kOwn) * Interpolation::weight(1, kOwn) *
                       Interpolation::weight(2, kOwn);
   const std::array anywhere{weight * (balance.temperature + balance.reference),
                             weight * balance.peak, weight * balance.liquid_fraction};
-  std::vector<Expr> terms{weight, anywhere[0] + weight * towards_box_faces(cells, model, balance),
-                          anywhere[1], anywhere[2],
-                          weight * (balance.contacts[kSurface].temperature - balance.temperature)};
+  std::vector<Expr> terms{
+      weight, anywhere[0] + weight * towards_box_faces(cells, model, balance), anywhere[1],
+      anywhere[2], weight * (balance.boundary_fluxes[kSurface].temperature - balance.temperature)};
   for (Expr& term : terms) term = select(balance.inside, term, 0);
   terms.insert(terms.end(), anywhere.begin(), anywhere.end());
   const auto weights = [points = cells.grid().points, periodic = cells.periodic()](int axis,
@@ -102,7 +104,7 @@ Interpolation linear_interpolation(const Cells& cells, const Model& model, const
   return {.weights = weights,
           .terms = terms,
           .variables = variables_from,
-          .reaches_part = reaches_part,
+          .reaches_solid = reaches_solid,
           .nodes = 2};
 }
 

@@ -35,8 +35,8 @@ class Codes {
     return fields_.size() - 1;
   }
 
-  void store(Tables& tables) {
-    for (Expr& word : words_) word = tables.stored(word, kSmallNumbers);
+  void store(CoefficientCache& cache) {
+    for (Expr& word : words_) word = cache.stored(word, kSmallNumbers);
   }
 
   // After store().
@@ -69,54 +69,55 @@ Expr harmonic_mean(const Expr& a, const Expr& b) {
                 2 * least * (max(a, b) / (a + b)));
 }
 
-Materials::Materials(const Cells& cells, const Model& model, const std::optional<Palette>& palette,
-                     Tables& tables) {
-  if (palette) {
-    look_up(cells, *palette, tables);
+Materials::Materials(const Cells& cells, const Model& model,
+                     const std::optional<MaterialIndex>& material_index, CoefficientCache& cache) {
+  if (material_index) {
+    look_up(cells, *material_index, cache);
     return;
   }
   const Expr mask = cells.at_centre(model.inside());
-  inside = tables.stored(mask, kSmallNumbers);
+  inside = cache.stored(mask, kSmallNumbers);
 
   capacity = cells.at_centre(model.capacity.value.re);
   if (!is_static(capacity)) {
-    capacity = select(inside, tables.tabulated(capacity), 1);
+    capacity = select(inside, cache.cached(capacity), 1);
   } else {
     if (!capacity.is_constant()) capacity = select(mask, capacity, 1);
-    inverse_capacity = tables.stored(1 / capacity, tables.precision());
+    inverse_capacity = cache.stored(1 / capacity, cache.precision());
   }
 
   for (int axis = 0; axis < kAxes; ++axis) {
     const Expr k = cells.at_centre(model.conductivity[axis].value.re);
-    conductivity[axis] = is_static(k) ? k : tables.tabulated(k);
+    conductivity[axis] = is_static(k) ? k : cache.cached(k);
     if (!is_static(k) || cells.grid().points[axis] == 1) continue;
     const Expr masked = select(mask, k, 0);
-    const Expr lower = tables.stored(
+    const Expr lower = cache.stored(
         harmonic_mean(shifted(masked, axis, -1), masked) * per_square_spacing(cells, axis),
-        tables.precision());
+        cache.precision());
     conductances[axis] = {lower, shifted(lower, axis, 1)};
   }
 }
 
 // A cell's code also tells its neighbours' materials, so that a stencil reads only its own.
-void Materials::look_up(const Cells& cells, const Palette& palette, Tables& tables) {
+void Materials::look_up(const Cells& cells, const MaterialIndex& material_index,
+                        CoefficientCache& cache) {
   Codes codes;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const auto& [k, place] = palette.conductivity[axis];
+    const auto& [k, place] = material_index.conductivity[axis];
     const auto n = static_cast<double>(k.size());
     const int step = cells.grid().points[axis] > 1 ? 1 : 0;
     codes.add(place + n * (shifted(place, axis, -step) + n * shifted(place, axis, step)),
               k.size() * k.size() * k.size());
   }
-  std::vector<double> capacities = palette.capacity.values;
-  const std::size_t of_capacity = codes.add(palette.capacity.place, capacities.size());
-  codes.store(tables);
+  std::vector<double> capacities = material_index.capacity.values;
+  const std::size_t of_capacity = codes.add(material_index.capacity.place, capacities.size());
+  codes.store(cache);
 
   capacity = codes.entry(of_capacity, capacities);
   for (double& value : capacities) value = 1 / value;
   inverse_capacity = codes.entry(of_capacity, capacities);
   for (int axis = 0; axis < kAxes; ++axis) {
-    const std::vector<double>& k = palette.conductivity[axis].values;
+    const std::vector<double>& k = material_index.conductivity[axis].values;
     const auto by_triple = [&](const auto& function) {
       std::vector<double> values(k.size() * k.size() * k.size());
       for (std::size_t i = 0; i < values.size(); ++i)
@@ -132,7 +133,7 @@ void Materials::look_up(const Cells& cells, const Palette& palette, Tables& tabl
         by_triple([&](Place own, Place below, Place) { return between(own, below); }),
         by_triple([&](Place own, Place, Place above) { return between(own, above); })};
     if (axis > 0) continue;
-    inside = palette.inside.is_constant()
+    inside = material_index.inside.is_constant()
                  ? 1
                  : by_triple([](Place own, Place, Place) { return own > 0 ? 1 : 0; });
   }

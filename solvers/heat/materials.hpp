@@ -1,15 +1,15 @@
 // The material of each cell and face. What does not change is worked out once, into tables.
 #pragma once
 
-#include "solvers/domain/tables.hpp"
-#include "solvers/heat/palette.hpp"
+#include "solvers/exec/coefficient_cache.hpp"
+#include "solvers/heat/material_index.hpp"
 
 namespace quench::heat {
 
 // The formulas may use the deck's fields.
 struct Materials {
-  Materials(const Cells& cells, const Model& model, const std::optional<Palette>& palette,
-            Tables& tables);
+  Materials(const Cells& cells, const Model& model,
+            const std::optional<MaterialIndex>& material_index, CoefficientCache& cache);
 
   formula::Expr inside;  // 1 in the part
   // These hold in the part.
@@ -22,7 +22,7 @@ struct Materials {
   std::array<std::optional<std::array<formula::Expr, 2>>, kAxes> conductances;
 
  private:
-  void look_up(const Cells& cells, const Palette& palette, Tables& tables);
+  void look_up(const Cells& cells, const MaterialIndex& material_index, CoefficientCache& cache);
 };
 
 // The conductivity of two half cells in series. Both orders give the same bits.

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "solvers/description.hpp"
+#include "solvers/stage/stage.hpp"
 
 namespace quench::heat {
 

@@ -1,15 +1,30 @@
 #include "solvers/heat/problem.hpp"
 
-#include "solvers/derivatives.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/rkl2.hpp"
 #include "solvers/heat/solver.hpp"
 #include "solvers/heat/steady_state.hpp"
 #include "solvers/heat/surface_area.hpp"
+#include "solvers/problem/derived_fields.hpp"
 
 namespace quench::heat {
 
 using formula::Expr;
+
+namespace {
+
+// The size of all the multigrid's coarser levels, as a share of the finest.
+double coarse_share(const Grid& grid, const Model& model) {
+  std::array<double, kAxes> conductivity{};
+  for (const int axis : coupled_axes(grid)) {
+    const Expr k = model.is_isotropic ? 1 : model.conductivity.at(axis).value.re;
+    if (!k.is_constant()) return 1;  // the worst case, in which each level halves one axis
+    conductivity.at(axis) = k.constant();
+  }
+  return Multigrid::coarse_share(grid, conductivity);
+}
+
+}  // namespace
 
 std::map<std::string, formula::Value> fields() {
   std::map<std::string, formula::Value> all;
@@ -21,7 +36,7 @@ std::map<std::string, formula::Value> fields() {
 std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }
 
 void HeatProblem::add_model(Model model) {
-  stages.back().part = model.inside();
+  stages.back().solid_mask = model.inside();
   models.push_back(std::move(model));
   ever_periodic_ |= periodic_axes(stages.back().boundaries);
   for (int face = 0; face < kFaces; ++face) {
@@ -44,26 +59,27 @@ std::vector<VariableId> HeatProblem::stored_variables() const {
 int HeatProblem::fields_needed(std::size_t stage) const {
   const int copies = encoded_fields();  // of the state, for output; a time step has them to spare
   int working = models[stage].method == Method::kEuler ? copies : Rkl2::kFields;
-  if (stages[stage].is_solve()) working = SteadyState::kFields + copies;
+  if (stages[stage].is_stationary()) working = SteadyState::kFields + copies;
   return static_cast<int>(stored_variables().size()) + (models[stage].has_surface() ? 1 : 0) +
-         working + Derivatives::fields_needed(*this, stage, false);
+         working + DerivedFields::fields_needed(*this, stage, false);
 }
 
 Decomposition HeatProblem::split(std::size_t stage, int offered_ranks) const {
   return Decomposition::in_blocks(grid(stage).points, offered_ranks, ever_periodic_,
-                                  Derivatives::halo(*this, stage));
+                                  DerivedFields::halo(*this, stage));
 }
 
 // Those of the heat balance, where that is simple, so that laplacian(T) is the solver's own.
-Differencing HeatProblem::differencing(std::size_t stage) const {
-  Borders borders{stages[stage].boundaries, std::vector<Walls>(stored_variables().size())};
+DifferenceScheme HeatProblem::difference_scheme(std::size_t stage) const {
+  BoundaryConditions conditions{stages[stage].boundaries,
+                                std::vector<FaceConditions>(stored_variables().size())};
   for (int face = 0; face < kSurface; ++face) {
     const Face& given = models[stage].faces[face];
-    Wall& wall = borders.walls.front()[face];
-    if (!given.is_insulated()) wall.kind = Wall::Kind::kFree;
-    if (given.temperature) wall = {Wall::Kind::kValue, given.temperature->value};
+    FaceCondition& wall = conditions.walls.front()[face];
+    if (!given.is_insulated()) wall.kind = FaceCondition::Kind::kExtrapolate;
+    if (given.temperature) wall = {FaceCondition::Kind::kDirichlet, given.temperature->value};
   }
-  return {2, borders, stages[stage].part, true};
+  return {2, conditions, stages[stage].solid_mask, true};
 }
 
 Variables HeatProblem::variables() const {
@@ -105,24 +121,25 @@ std::vector<Formula> HeatProblem::given_coefficients(std::size_t stage) const {
 // It cannot know whether a palette will replace the tables of the materials.
 Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
   const Grid& grid = stages[stage].grid;
-  Tables tables(grid, split, precision);
-  const Balance balance(Cells(grid, stages[stage].boundaries), models[stage],
-                        {.keeps_peak = keeps_peak, .measured_area = true}, tables);
+  CoefficientCache cache(grid, split, precision);
+  const FiniteVolumeBalance balance(Cells(grid, stages[stage].boundaries), models[stage],
+                                    {.keeps_peak = keeps_peak, .measured_area = true}, cache);
   Index passing = 0;
   if (models[stage].has_surface())
-    passing = surface_work_bytes(grid, split.block(Layout::kHome, 0).count);
-  if (stages[stage].is_solve()) {
-    const auto level_bytes = static_cast<double>(Level::kArrays * split.bytes(field_type(stage)));
-    passing = std::max(
-        passing, static_cast<Index>(level_bytes * Multigrid::coarse_share(grid, models[stage])));
+    passing = surface_work_bytes(grid, split.block(Layout::kPrimary, 0).count);
+  if (stages[stage].is_stationary()) {
+    const auto level_bytes =
+        static_cast<double>(MultigridLevel::kArrays * split.bytes(field_type(stage)));
+    passing =
+        std::max(passing, static_cast<Index>(level_bytes * coarse_share(grid, models[stage])));
   }
-  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + tables.bytes() +
+  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + cache.bytes() +
          passing;
 }
 
-int HeatProblem::remembered_fields(std::size_t stage) const {
+int HeatProblem::restart_fields(std::size_t stage) const {
   int own = models[stage].method == Method::kEuler ? 0 : 1;
-  if (stages[stage].is_solve()) own = SteadyState::kFields - 1;  // all but the spare array
+  if (stages[stage].is_stationary()) own = SteadyState::kFields - 1;  // all but the spare array
   return std::max(encoded_fields() + own, static_cast<int>(stored_variables().size()));
 }
 

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "solvers/heat/model.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 
 namespace quench::heat {
 
@@ -35,7 +35,7 @@ class HeatProblem final : public Problem {
   [[nodiscard]] ArrayType field_type(std::size_t /*stage*/) const override {
     return {false, precision};
   }
-  [[nodiscard]] Differencing differencing(std::size_t stage) const override;
+  [[nodiscard]] DifferenceScheme difference_scheme(std::size_t stage) const override;
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
   [[nodiscard]] std::vector<std::string> columns() const override;
@@ -43,7 +43,7 @@ class HeatProblem final : public Problem {
   [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
   [[nodiscard]] std::vector<Formula> given_coefficients(std::size_t stage) const override;
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
-  [[nodiscard]] int remembered_fields(std::size_t stage) const override;
+  [[nodiscard]] int restart_fields(std::size_t stage) const override;
   [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
                                                  const Block& sample) const override;
   [[nodiscard]] std::vector<Formula> initial_formulas() const override;

@@ -1,27 +1,28 @@
-// Steps of any length by Rkl2Scheme. Its stages go several to a pass where the back end can. A last
-// pass adds the increment and finds the new rate, which starts the next step and gives the error.
+// Steps of any length by Rkl2Coefficients. Its stages go several to a pass where the back end can.
+// A last pass adds the increment and finds the new rate, which starts the next step and gives the
+// error.
 #pragma once
 
-#include "solvers/heat/body.hpp"
-#include "solvers/heat/rkl2_scheme.hpp"
-#include "solvers/heat/step_control.hpp"
+#include "solvers/heat/stage_context.hpp"
+#include "solvers/integrators/rkl2_coefficients.hpp"
+#include "solvers/integrators/step_controller.hpp"
 
 namespace quench::heat {
 
-class Rkl2 final : public BodyStepper {
+class Rkl2 final : public HeatStepper {
  public:
   static constexpr int kFields = 5;  // beyond the lasting ones
 
-  Rkl2(Body& body, const Onset& onset);
+  Rkl2(StageContext& context, const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] double position() const override {
-    return stage().free_steps ? elapsed_ : static_cast<double>(step_);
+    return stage().adaptive ? elapsed_ : static_cast<double>(step_);
   }
   [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
   void stop_at(double position) override { stop_ = position; }
   void advance(Index steps) override;
-  Memory memory() override;
+  RestartState restart_state() override;
 
   [[nodiscard]] Index stages_taken() const { return stages_taken_; }
 
@@ -37,23 +38,23 @@ class Rkl2 final : public BodyStepper {
   [[nodiscard]] StencilSpec describe_stages(int depth) const;
   [[nodiscard]] StencilSpec describe_closing() const;
   [[nodiscard]] bool needs_totals() const {
-    return stage().free_steps || body().stiffness_varies();
+    return stage().adaptive || context().stiffness_varies();
   }
   [[nodiscard]] Clock clock_after(double elapsed) const {
     return {stage().start + elapsed, elapsed};
   }
 
-  Field increment_over(double dt, const Rkl2Scheme& scheme);
+  Field increment_over(double dt, const Rkl2Coefficients& scheme);
   Trial close(Field& increment, double of_increment, double dt, double elapsed);
   void take(Trial trial, double elapsed);
   void step_towards(double goal);
 
   // Where the rate is linear and does not change with time: the change of the drive for an
   // increment.
-  std::optional<formula::Expr> drive_change_;
-  std::vector<Body::Blocked> passes_;
-  StencilPass closing_;
-  StepControl control_;
+  std::optional<formula::Expr> rhs_change_;
+  std::vector<StageContext::Blocked> kernels_;
+  StencilKernel closing_;
+  StepController control_;
   Field rate_;
   double stiffness_ = 0;
   double elapsed_;

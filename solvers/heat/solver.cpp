@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "solvers/derivatives.hpp"
-#include "solvers/errors.hpp"
-#include "solvers/field_transfer.hpp"
-#include "solvers/finite_check.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/euler.hpp"
 #include "solvers/heat/rkl2.hpp"
 #include "solvers/heat/steady_state.hpp"
+#include "solvers/problem/derived_fields.hpp"
+#include "solvers/problem/finite_check.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::heat {
 
@@ -42,7 +42,7 @@ class HeatSolver final : public Solver {
     assign(values, 0, problem_.variables(), {fields_.all()});
   }
 
-  std::vector<Warning> note_new_grid(std::size_t index, const Row& /*before*/) override {
+  std::vector<Warning> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/) override {
     assign({}, index, problem_.variables(), {fields_.all()});
     return {};
   }
@@ -64,18 +64,20 @@ class HeatSolver final : public Solver {
     return resume_stage(index, {});
   }
 
-  std::unique_ptr<Stepper> resume_stage(std::size_t index, const Onset& onset) override {
+  std::unique_ptr<Stepper> resume_stage(std::size_t index, const StartPoint& start_point) override {
     end_stage();
     domain_.reserve_fields(problem_.fields_needed(index));
-    Body& body = body_.emplace(problem_, index, domain_, fields_, onset.saved);
-    if (problem_.stages[index].is_solve()) return std::make_unique<SteadyState>(body, onset);
-    if (body.model().method == Method::kEuler) return std::make_unique<Euler>(body, onset);
-    return std::make_unique<Rkl2>(body, onset);
+    StageContext& context = context_.emplace(problem_, index, domain_, fields_, start_point.saved);
+    if (problem_.stages[index].is_stationary())
+      return std::make_unique<SteadyState>(context, start_point);
+    if (context.model().method == Method::kEuler)
+      return std::make_unique<Euler>(context, start_point);
+    return std::make_unique<Rkl2>(context, start_point);
   }
 
-  Memory memory() override {
+  RestartState restart_state() override {
     end_stage();
-    Memory memory;
+    RestartState memory;
     for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
       memory.fields[kFieldNames[stored_[slot]]] = fields_.all()[slot];
     }
@@ -84,8 +86,8 @@ class HeatSolver final : public Solver {
 
  private:
   void end_stage() {
-    if (body_) body_->release_fields();
-    body_.reset();
+    if (context_) context_->release_fields();
+    context_.reset();
   }
 
   // Changes the named fields at once, and makes the peak and the liquid fraction agree with T.
@@ -101,7 +103,8 @@ class HeatSolver final : public Solver {
     }
     require_finite(domain_, formulas, problem_, index, variables, state);
 
-    Tables none = Tables::none(domain_.grid(), domain_.split(), domain_.precision());
+    CoefficientCache none =
+        CoefficientCache::none(domain_.grid(), domain_.split(), domain_.precision());
     const Enthalpy enthalpy(Cells(domain_.grid(), stage.boundaries), problem_.models[index], 0,
                             none);
     values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
@@ -112,14 +115,14 @@ class HeatSolver final : public Solver {
     for (int slot = 0; slot < std::ssize(stored_); ++slot) {
       spec.outputs.push_back({slot, resolve(values[stored_[slot]])});
     }
-    Pass(domain_, spec).run(state.in_slots(), stage.clock_at(0));
+    GridKernel(domain_, spec).run(state.in_slots(), stage.clock_at(0));
   }
 
   const HeatProblem& problem_;
   Domain& domain_;
   std::vector<VariableId> stored_;
   Fields fields_;
-  std::optional<Body> body_;
+  std::optional<StageContext> context_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "kernels/formula/calculus.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::heat {
 
@@ -19,144 +19,147 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 enum AssemblySlot : std::uint8_t {
   kConductances = 1,
-  kAnchor = kConductances + kAxes,
-  kPower = kAnchor + 1
+  kSinkSlope = kConductances + kAxes,
+  kPower = kSinkSlope + 1
 };
 enum UpdateSlot : std::uint8_t { kCorrection = 1, kLastCorrection };
 
-enum AssemblyTotal : std::uint8_t { kUnknowns, kSquares, kHighest, kAnchors, kLooseEnds };
+enum AssemblyTotal : std::uint8_t { kUnknowns, kSquares, kHighest, kSinkSlopes, kLooseEnds };
 enum ComparisonTotal : std::uint8_t { kLargest, kAgreement, kLastTimesChange, kChangeSquared };
 
 }  // namespace
 
-SteadyState::SteadyState(Body& body, const Onset& onset)
-    : BodyStepper(body),
-      is_linear_(is_affine(body.balance().power, Balance::reads_state) &&
-                 !uses(body.model().source.value.re, kTemperature)),
-      assembly_(body.prepare(describe_assembly())),
-      comparison_(body.prepare(describe_comparison())),
-      update_(body.prepare(describe_update())),
-      solver_(body.domain(), body.halos()),
-      start_(body.domain().make_field()),
-      last_correction_(body.domain().make_field()),
-      iteration_(onset.step) {
+SteadyState::SteadyState(StageContext& context, const StartPoint& start_point)
+    : HeatStepper(context),
+      is_linear_(is_affine(context.balance().power, FiniteVolumeBalance::reads_state) &&
+                 !uses(context.model().source.value.re, kTemperature)),
+      assembly_(context.prepare(describe_assembly())),
+      comparison_(context.prepare(describe_comparison())),
+      update_(context.prepare(describe_update())),
+      solver_(context.domain(), context.halos()),
+      start_(context.domain().make_field()),
+      last_correction_(context.domain().make_field()),
+      iteration_(start_point.step) {
   solver_.equations().clear(last_correction_);
-  if (recalls(onset)) {
+  if (restores(start_point)) {
     solver_.resume();
     return;
   }
-  copy(start_, body.u());
-  begin_round();
+  copy(start_, context.u());
+  begin_outer_iteration();
 }
 
-Memory SteadyState::memory() {
-  return body()
-      .memory()
-      .add(solver_.memory())
+RestartState SteadyState::restart_state() {
+  return context()
+      .restart_state()
+      .add(solver_.restart_state())
       .add({{{"start", &start_}, {"last_correction", &last_correction_}},
             {{"residual", &residual_},
              {"first_size", &first_size_},
              {"size", &size_},
              {"hottest", &hottest_},
-             {"round_goal", &round_goal_},
-             {"round_iterations", &round_iterations_},
+             {"round_goal", &inner_goal_},
+             {"round_iterations", &inner_iterations_},
              {"relaxation", &relaxation_},
              {"radius", &radius_},
              {"last_move", &last_move_},
-             {"nudge", &nudge_},
+             {"nudge", &shift_},
              {"bisecting", &bisecting_},
-             {"was_nudged", &was_nudged_},
+             {"was_nudged", &was_shifted_},
              {"best_residual", &best_residual_},
              {"fewest_floating", &fewest_floating_},
-             {"rounds_without_progress", &rounds_without_progress_}}});
+             {"rounds_without_progress", &outer_iterations_without_progress_}}});
 }
 
 void SteadyState::copy(Field& to, const Field& from) {
-  const Domain& domain = body().domain();
+  const Domain& domain = context().domain();
   domain.backend().copy(to.memory.get(), from.memory.get(),
-                        domain.box(Layout::kHome).bytes({false, domain.precision()}));
+                        domain.box(Layout::kPrimary).bytes({false, domain.precision()}));
   to.fresh_halo = 0;
 }
 
 StencilSpec SteadyState::describe_assembly() const {
-  const Balance& balance = body().balance();
+  const FiniteVolumeBalance& balance = context().balance();
   const Expr temperature = balance.temperature + balance.reference;
   // Radiation from near absolute zero holds so weakly that the correction would overflow.
-  const double spacing = body().domain().grid().spacing(0);
+  const double spacing = context().domain().grid().spacing(0);
   const double faintest =
-      is_linear_ ? 0 : std::pow(8 * epsilon(body().domain().precision()), 2) / (spacing * spacing);
-  const Expr anchor =
-      select(less(balance.anchor, faintest * balance.conductivity[0]), 0, balance.anchor);
-  StencilSpec spec{body().domain().pointwise()};
+      is_linear_ ? 0
+                 : std::pow(8 * epsilon(context().domain().precision()), 2) / (spacing * spacing);
+  const Expr sink_slope =
+      select(less(balance.sink_slope, faintest * balance.conductivity[0]), 0, balance.sink_slope);
+  StencilSpec spec{context().domain().pointwise()};
   for (int axis = 0; axis < kAxes; ++axis) {
     spec.map.outputs.push_back({kConductances + axis, max(balance.conductance[axis], 0)});
   }
-  spec.map.outputs.insert(spec.map.outputs.end(), {{kAnchor, anchor}, {kPower, balance.power}});
+  spec.map.outputs.insert(spec.map.outputs.end(),
+                          {{kSinkSlope, sink_slope}, {kPower, balance.power}});
   // If anything is anchored, and so is every cell beside a broken face, then no region floats.
-  spec.map.reductions = {{Fold::kSum, 1},
-                         {Fold::kSum, max(square(temperature), square(balance.temperature))},
-                         {Fold::kMax, abs(temperature - body().model().absolute_zero)},
-                         {Fold::kSum, anchor},
-                         {Fold::kSum, balance.broken_faces * equal(anchor, 0)}};
+  spec.map.reductions = {{ReduceOp::kSum, 1},
+                         {ReduceOp::kSum, max(square(temperature), square(balance.temperature))},
+                         {ReduceOp::kMax, abs(temperature - context().model().absolute_zero)},
+                         {ReduceOp::kSum, sink_slope},
+                         {ReduceOp::kSum, balance.broken_faces * equal(sink_slope, 0)}};
   spec.map.reductions = within(balance.inside, spec.map.reductions);
   return spec;
 }
 
 StencilSpec SteadyState::describe_comparison() const {
-  const Expr correction = Level::load(kCorrection);
-  const Expr last = Level::load(kLastCorrection);
-  StencilSpec spec{body().domain().pointwise()};
-  spec.map.reductions = {{Fold::kMax, abs(correction)},
-                         {Fold::kSum, last * correction},
-                         {Fold::kSum, last * (correction - last)},
-                         {Fold::kSum, square(correction - last)}};
+  const Expr correction = MultigridLevel::load(kCorrection);
+  const Expr last = MultigridLevel::load(kLastCorrection);
+  StencilSpec spec{context().domain().pointwise()};
+  spec.map.reductions = {{ReduceOp::kMax, abs(correction)},
+                         {ReduceOp::kSum, last * correction},
+                         {ReduceOp::kSum, last * (correction - last)},
+                         {ReduceOp::kSum, square(correction - last)}};
   return spec;
 }
 
 StencilSpec SteadyState::describe_update() const {
-  const Balance& balance = body().balance();
-  const Expr correction = Level::load(kCorrection);
+  const FiniteVolumeBalance& balance = context().balance();
+  const Expr correction = MultigridLevel::load(kCorrection);
   const Expr corrected = fma(Expr::scalar(0), correction, balance.temperature);
-  StencilSpec spec{body().domain().pointwise()};
+  StencilSpec spec{context().domain().pointwise()};
   spec.map.outputs = {{kState, balance.enthalpy.encode(corrected, balance.liquid_fraction)},
                       {kLastCorrection, correction}};
   return spec;
 }
 
 std::vector<double> SteadyState::assemble() {
-  Level& level = solver_.equations();
+  MultigridLevel& level = solver_.equations();
   return assembly_
-      .run(body().slots({&level.field(0), &level.field(1), &level.field(2),
-                         &level.field(Level::kAnchor), &level.field(Level::kRhs)}),
+      .run(context().slots({&level.field(0), &level.field(1), &level.field(2),
+                            &level.field(MultigridLevel::kSinkSlope),
+                            &level.field(MultigridLevel::kRhs)}),
            clock())
-      .totals();
+      .results();
 }
 
 // What the search came to means nothing, so the state goes back to the start.
 void SteadyState::give_up(const std::string& why) {
   failure_ = "there is no steady state: " + why;
-  copy(body().u(), start_);
+  copy(context().u(), start_);
   residual_ = 1;
   finished_ = true;
 }
 
 // A region that is out of balance moves further each round, until it turns back.
-FloatingRegions::Survey SteadyState::settle_floating_regions(double last_nudge) {
-  constexpr double kNudgeRange = 1e12;
-  const auto next_nudge = [&](double direction) {
-    bisecting_ = last_nudge != 0 && (bisecting_ || direction * last_nudge < 0);
+FloatingRegions::Survey SteadyState::settle_floating_regions(double last_shift) {
+  constexpr double kShiftRange = 1e12;
+  const auto next_shift = [&](double direction) {
+    bisecting_ = last_shift != 0 && (bisecting_ || direction * last_shift < 0);
     const double distance =
-        bisecting_ ? std::fabs(last_nudge) / 2 : std::max(2 * std::fabs(last_nudge), 1.0);
-    nudge_ = std::copysign(distance, direction);
+        bisecting_ ? std::fabs(last_shift) / 2 : std::max(2 * std::fabs(last_shift), 1.0);
+    shift_ = std::copysign(distance, direction);
     return is_linear_ ? 0 : distance;
   };
-  if (!floating_) floating_.emplace(body(), solver_.equations(), start_);
-  const FloatingRegions::Survey survey = floating_->settle(!is_linear_, next_nudge, !was_nudged_);
+  if (!floating_) floating_.emplace(context(), solver_.equations(), start_);
+  const FloatingRegions::Survey survey = floating_->settle(!is_linear_, next_shift, !was_shifted_);
   if (!survey.gains_heat) return survey;
-  was_nudged_ = true;
+  was_shifted_ = true;
   residual_ = 1;
   finished_ = iteration_ >= stage().max_iterations;
-  if (is_linear_ || std::fabs(nudge_) > kNudgeRange || std::fabs(nudge_) < 1 / kNudgeRange) {
+  if (is_linear_ || std::fabs(shift_) > kShiftRange || std::fabs(shift_) < 1 / kShiftRange) {
     give_up(
         "heat keeps entering or leaving a region that no temperature, convection or radiation "
         "holds");
@@ -164,12 +167,12 @@ FloatingRegions::Survey SteadyState::settle_floating_regions(double last_nudge) 
   return survey;
 }
 
-void SteadyState::begin_round() {
+void SteadyState::begin_outer_iteration() {
   std::vector<double> totals = assemble();
   FloatingRegions::Survey survey;
-  const double last_nudge = std::exchange(nudge_, 0);
-  if (totals[kAnchors] == 0 || totals[kLooseEnds] > 0) {
-    survey = settle_floating_regions(last_nudge);
+  const double last_shift = std::exchange(shift_, 0);
+  if (totals[kSinkSlopes] == 0 || totals[kLooseEnds] > 0) {
+    survey = settle_floating_regions(last_shift);
     if (survey.gains_heat) return;
     if (survey.count > 0) {
       totals = assemble();
@@ -190,9 +193,9 @@ void SteadyState::begin_round() {
   hottest_ = totals[kHighest];
   residual_ =
       std::max(solver_.error(), survey.largest_shift * std::sqrt(totals[kUnknowns])) / size_;
-  const double reachable = is_linear_ ? 100 * epsilon(body().domain().precision()) : 0.03;
-  round_goal_ = std::max(stage().tolerance / 4, reachable * solver_.error() / size_);
-  round_iterations_ = 0;
+  const double reachable = is_linear_ ? 100 * epsilon(context().domain().precision()) : 0.03;
+  inner_goal_ = std::max(stage().tolerance / 4, reachable * solver_.error() / size_);
+  inner_iterations_ = 0;
   finished_ = residual_ <= stage().tolerance || iteration_ >= stage().max_iterations;
   if (!finished_) note_progress(survey.count);
 }
@@ -200,18 +203,18 @@ void SteadyState::begin_round() {
 void SteadyState::note_progress(double floating_regions) {
   constexpr double kImprovement = 0.98;
   constexpr double kFarFromSolved = 0.1;
-  ++rounds_without_progress_;
+  ++outer_iterations_without_progress_;
   if (residual_ < kImprovement * best_residual_) {
     best_residual_ = residual_;
-    rounds_without_progress_ = 0;
+    outer_iterations_without_progress_ = 0;
   }
   // Heat that spreads into cells that did not conduct gains one of them a round.
   if (floating_regions < fewest_floating_) {
     fewest_floating_ = floating_regions;
     best_residual_ = residual_;
-    rounds_without_progress_ = 0;
+    outer_iterations_without_progress_ = 0;
   }
-  if (rounds_without_progress_ < (is_linear_ ? 4 : 50)) return;
+  if (outer_iterations_without_progress_ < (is_linear_ ? 4 : 50)) return;
   finished_ = true;
   if (!is_linear_ && residual_ > kFarFromSolved) {
     give_up(
@@ -226,7 +229,7 @@ void SteadyState::note_progress(double floating_regions) {
 double SteadyState::relaxation() {
   if (is_linear_) return 1;
   const std::vector<double> totals =
-      comparison_.run(body().slots({&solver_.answer(), &last_correction_}), {}).totals();
+      comparison_.run(context().slots({&solver_.answer(), &last_correction_}), {}).results();
   const double estimate = -relaxation_ * totals[kLastTimesChange] / totals[kChangeSquared];
   const double wanted = estimate > 0 ? std::clamp(estimate, 0.05, 4.0) : 1;
   constexpr double kRegrowth = 1.3;
@@ -238,33 +241,33 @@ double SteadyState::relaxation() {
   return std::min(wanted, allowed);
 }
 
-void SteadyState::end_round() {
-  update_.run(body().slots({&solver_.answer(), &last_correction_}), std::array{relaxation()});
+void SteadyState::end_outer_iteration() {
+  update_.run(context().slots({&solver_.answer(), &last_correction_}), std::array{relaxation()});
 }
 
 void SteadyState::advance(Index steps) {
-  constexpr int kLongestRound = 500;
+  constexpr int kMostInnerIterations = 500;
   for (; steps > 0 && !finished_; --steps) {
     ++iteration_;
-    if (nudge_ == 0) {
+    if (shift_ == 0) {
       solver_.iterate();
       residual_ = solver_.error() / size_;
       const bool goes_on =
-          ++round_iterations_ < kLongestRound && iteration_ < stage().max_iterations;
-      if (residual_ > round_goal_ && goes_on) continue;
-      end_round();
+          ++inner_iterations_ < kMostInnerIterations && iteration_ < stage().max_iterations;
+      if (residual_ > inner_goal_ && goes_on) continue;
+      end_outer_iteration();
     }
-    begin_round();
+    begin_outer_iteration();
   }
 }
 
-Row SteadyState::measure() {
-  Row row = body().diagnose(clock(), finished_);
+DiagnosticsRow SteadyState::measure() {
+  DiagnosticsRow row = context().diagnose(clock(), finished_);
   row[kResidualColumn] = residual_;
   return row;
 }
 
-void SteadyState::conclude(const Row& /*last*/) const {
+void SteadyState::conclude(const DiagnosticsRow& /*last*/) const {
   if (!failure_.empty()) throw NumericalError(stage().origin + ": " + failure_);
   if (residual_ <= stage().tolerance) return;
   throw NumericalError(fmt::format(

@@ -3,44 +3,44 @@
 // is one of that linear solve.
 #pragma once
 
-#include "solvers/heat/conjugate_gradients.hpp"
 #include "solvers/heat/floating_regions.hpp"
+#include "solvers/linear/conjugate_gradients.hpp"
 
 namespace quench::heat {
 
-class SteadyState final : public BodyStepper {
+class SteadyState final : public HeatStepper {
  public:
   // Beyond the lasting ones, and apart from the coarser levels.
   static constexpr int kFields = ConjugateGradients::kFields + 2;
 
-  SteadyState(Body& body, const Onset& onset);
+  SteadyState(StageContext& context, const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return iteration_; }
   [[nodiscard]] bool finished() const override { return finished_; }
   void advance(Index steps) override;
-  Memory memory() override;
-  void conclude(const Row& last) const override;
+  RestartState restart_state() override;
+  void conclude(const DiagnosticsRow& last) const override;
 
  private:
-  Row measure() override;
+  DiagnosticsRow measure() override;
 
   [[nodiscard]] StencilSpec describe_assembly() const;
   [[nodiscard]] StencilSpec describe_comparison() const;
   [[nodiscard]] StencilSpec describe_update() const;
 
   std::vector<double> assemble();
-  FloatingRegions::Survey settle_floating_regions(double last_nudge);
-  void begin_round();
+  FloatingRegions::Survey settle_floating_regions(double last_shift);
+  void begin_outer_iteration();
   void note_progress(double floating_regions);
-  void end_round();
+  void end_outer_iteration();
   double relaxation();
   void give_up(const std::string& why);
   void copy(Field& to, const Field& from);
 
   bool is_linear_;
-  StencilPass assembly_;
-  StencilPass comparison_;
-  StencilPass update_;
+  StencilKernel assembly_;
+  StencilKernel comparison_;
+  StencilKernel update_;
   ConjugateGradients solver_;
   Field start_;
   Field last_correction_;
@@ -54,18 +54,18 @@ class SteadyState final : public BodyStepper {
   double first_size_ = 0;  // of T, as the root of the sum of its squares
   double size_ = 0;
   double hottest_ = 0;  // from absolute zero
-  double round_goal_ = 0;
-  int round_iterations_ = 0;
+  double inner_goal_ = 0;
+  int inner_iterations_ = 0;
   double relaxation_ = 0;  // of the last round, unless that was cut short
   double radius_ = std::numeric_limits<double>::infinity();  // the furthest that a cell may move
   double last_move_ = 0;
-  double nudge_ = 0;  // signed; 0 unless this round had to move a floating region
+  double shift_ = 0;  // signed; 0 unless this round had to move a floating region
   bool bisecting_ = false;
-  bool was_nudged_ = false;
+  bool was_shifted_ = false;
 
   double best_residual_ = std::numeric_limits<double>::infinity();
   double fewest_floating_ = std::numeric_limits<double>::infinity();
-  int rounds_without_progress_ = 0;
+  int outer_iterations_without_progress_ = 0;
 };
 
 }  // namespace quench::heat

@@ -82,7 +82,7 @@ Index surface_work_bytes(const Grid& grid, const Index3& count) {
 }
 
 void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field& area) {
-  const Block own = domain.block(Layout::kHome);
+  const Block own = domain.block(Layout::kPrimary);
   const PaddedBox box = work_box(cells.grid(), own.count);
   std::vector<int> axes;
   Block region = own;

@@ -1,10 +1,10 @@
-#include "app/schedule.hpp"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 #include <set>
+
+#include "app/setup/output_schedule.hpp"
 
 namespace quench::app {
 namespace {

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace quench::emulator {
@@ -29,7 +29,7 @@ void compile(const std::string& source, const std::filesystem::path& library) {
   const test::ScratchDirectory folder;
   const std::string text = folder.path() / "kernel.cpp";
   io::write_whole(text, source + kEpilogue);
-  io::Draft draft(library);
+  io::TempFile draft(library);
   const std::string command = fmt::format(
       "'{}' {} -shared -nodefaultlibs -I'{}' -include '{}/prologue.hpp' '{}' -o '{}'", QUENCH_CXX,
       QUENCH_EMULATOR_FLAGS, QUENCH_SOURCE_DIR, QUENCH_EMULATOR_CACHE, text, draft.path().string());

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
 #include "tests/fuzz/trials.hpp"
 
 namespace quench::test {

@@ -2,14 +2,14 @@
 
 #include <stdexcept>
 
-#include "app/plan.hpp"
+#include "app/setup/resource_estimate.hpp"
 #include "io/deck/document.hpp"
-#include "io/setup.hpp"
+#include "io/run/setup.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/formula/bind.hpp"
 #include "kernels/formula/operators.hpp"
 #include "kernels/formula/program.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::test {
 namespace {
@@ -66,7 +66,7 @@ void try_deck(std::string_view text) {
     return;
   }
   static const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
-  const app::Plan plan(deck, 3);
+  const app::ResourceEstimate plan(deck, 3);
   require(plan.peak_bytes(*backend) > 0 && plan.disk_bytes() >= 0, "a plan of no size");
   static_cast<void>(plan.warnings());
   const std::vector<std::string> overrides{"title=printed"};

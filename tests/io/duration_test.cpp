@@ -1,4 +1,4 @@
-#include "io/duration.hpp"
+#include "io/deck/duration.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/deck/deck.hpp"
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io {
 

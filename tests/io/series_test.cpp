@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "io/files.hpp"
+#include "io/file/files.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/scratch_directory.hpp"

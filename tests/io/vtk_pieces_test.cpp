@@ -17,7 +17,7 @@ TEST(VtkPieces, HoldEveryCellOnce) {
   std::mt19937 random(11);
   const auto up_to = [&](Index most) { return 1 + static_cast<Index>(random() % most); };
   for (int trial = 0; trial < 500; ++trial) {
-    const io::Lattice lattice{{3, {up_to(20), up_to(20), up_to(20)}}, up_to(2) * up_to(3)};
+    const io::OutputGrid lattice{{3, {up_to(20), up_to(20), up_to(20)}}, up_to(2) * up_to(3)};
     const auto ranks = static_cast<int>(up_to(12));
     const Decomposition split = trial % 2 == 0
                                     ? Decomposition::in_slabs(lattice.grid.points, ranks)
@@ -27,7 +27,7 @@ TEST(VtkPieces, HoldEveryCellOnce) {
     std::vector<int> holders(all.points());
     for (const auto& [rank, box] : io::vtk::cut_into_pieces(split, lattice, most_points)) {
       EXPECT_LE(box.points(), most_points);
-      for (const Block& cell : pieces_of(cells_of(box, lattice.points()), 1))
+      for (const Block& cell : chunks_of(cells_of(box, lattice.points()), 1))
         ++holders.at(cell.first[0] + all.count[0] * (cell.first[1] + all.count[1] * cell.first[2]));
     }
     EXPECT_EQ(holders, std::vector(all.points(), 1)) << trial;

@@ -58,7 +58,7 @@ TEST(Operators, ARadiusAtTheOriginAndAnOverflowHaveTheirLimits) {
 
 TEST(Operators, CalculusLeavesJumpsAndFieldsToTheGrid) {
   for (const char* text : {"dx(x > 0)", "dx(abs(x))", "dx(uniform())", "dx(u^2)"})
-    EXPECT_EQ(with_operators(text).op(), Op::kSlope) << text;
+    EXPECT_EQ(with_operators(text).op(), Op::kFirstDerivative) << text;
   EXPECT_TRUE(with_operators("dx(abs(y))").is(0));
   for (const Expr& node : post_order(std::array{with_operators("dx(u^2)", std::identity{})})) {
     if (is_operator(node.op())) {

@@ -17,7 +17,7 @@ using formula::Value;
 // The value of `root` where array 0 holds `z` and scalar 0 is `scalar`, by constant folding.
 double folded(const Expr& root, const Index3& point, Complex z, double scalar) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
-           if (node.op() == Op::kLoad) return node.leaf().part == 0 ? z.real() : z.imag();
+           if (node.op() == Op::kLoad) return node.leaf().re_or_im == 0 ? z.real() : z.imag();
            if (node.op() == Op::kIndex) return static_cast<double>(point[node.leaf().id]);
            if (node.op() == Op::kScalar) return scalar;
            return std::nullopt;
@@ -126,9 +126,10 @@ TEST_P(Pointwise, ReductionsCoverTheBlockOnce) {
   const Block block{.first = {10, 0, 3}, .count = {301, 7, 3}, .step = {2, 1, 1}};
   const Expr x = Expr::index(0);
   const std::unique_ptr<Operation> reduce = backend().prepare(PointwiseSpec{
-      .reductions = {{Fold::kSum, x}, {Fold::kMin, x * Expr::index(2)}, {Fold::kMax, -x}}});
+      .reductions = {
+          {ReduceOp::kSum, x}, {ReduceOp::kMin, x * Expr::index(2)}, {ReduceOp::kMax, -x}}});
   reduce->run({block, {}, {}});
-  EXPECT_EQ(reduce->totals(), (std::vector<double>{310 * 301 * 21, 30, -10}));
+  EXPECT_EQ(reduce->results(), (std::vector<double>{310 * 301 * 21, 30, -10}));
 }
 
 TEST_P(Pointwise, DrawsDependOnlyOnTheKeyAndTheGlobalPoint) {
@@ -161,13 +162,13 @@ TEST_P(Pointwise, AWholeFieldTransformFindsAPlaneWave) {
 TEST(CpuReduction, HasTheSameBitsOnAnyNumberOfThreads) {
   const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
   const std::unique_ptr<Operation> sum =
-      backend->prepare(PointwiseSpec{.reductions = {{Fold::kSum, Expr::draw(1) - 0.5}}});
+      backend->prepare(PointwiseSpec{.reductions = {{ReduceOp::kSum, Expr::draw(1) - 0.5}}});
   const int usual = omp_get_max_threads();
   std::vector<double> totals;
   for (const int threads : {1, 2, 7}) {
     omp_set_num_threads(threads);
     sum->run({{.count = {100, 90, 11}}, {}, {}});
-    totals.push_back(sum->totals().front());
+    totals.push_back(sum->results().front());
   }
   omp_set_num_threads(usual);
   EXPECT_EQ(totals, std::vector<double>(3, totals.front()));

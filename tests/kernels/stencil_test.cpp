@@ -62,7 +62,8 @@ void expect_as_maps(Backend& backend, const Index3& points, const Block& part, i
     run(*map, pair[step % 2], pair[1 - step % 2], {.count = points});
 
   for (int step = 1; step < steps; ++step) {
-    spec.map.outputs = {{kOut, one_step(spec.keep(spec.map.outputs.front().value.re), last)}};
+    spec.map.outputs = {
+        {kOut, one_step(spec.add_temporary(spec.map.outputs.front().value.re), last)}};
   }
   if (tells_of_walls) spec.between_walls = points;
   ASSERT_TRUE(backend.can_tile(spec));

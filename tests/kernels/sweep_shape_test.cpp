@@ -1,7 +1,6 @@
-#include "kernels/cuda/sweep_shape.hpp"
-
 #include <gtest/gtest.h>
 
+#include "kernels/cuda/plan/sweep_plan.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 
 namespace quench::cuda {

@@ -156,7 +156,7 @@ TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
     SweepSpec spec = lines.spec();
     spec.load(0).multiply(Expr::index(lines.axis) + Expr::index(across)).forward();
     spec.multiply(Value(Expr::scalar(0), Expr::index(lines.axis))).store(1);
-    spec.reduce({{Fold::kSum, power}, {Fold::kMax, power}});
+    spec.reduce({{ReduceOp::kSum, power}, {ReduceOp::kMax, power}});
 
     const Values input = random_values(block.points(), 1);
     Values expected = input;
@@ -177,8 +177,8 @@ TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
     const std::unique_ptr<Operation> sweep = backend().prepare(spec);
     sweep->run({block, std::array{from.view(), to.view()}, std::array{2.5}});
     EXPECT_LT(relative_error(to.values(), expected), lines.tolerance());
-    EXPECT_NEAR(sweep->totals()[0] / sum, 1, 1e-13);
-    EXPECT_NEAR(sweep->totals()[1] / peak, 1, 1e-13);
+    EXPECT_NEAR(sweep->results()[0] / sum, 1, 1e-13);
+    EXPECT_NEAR(sweep->results()[1] / peak, 1, 1e-13);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "kernels/cpu/backend.hpp"
 #include "kernels/formula/neighbours.hpp"
-#include "kernels/staged_stencil.hpp"
+#include "kernels/unfused_stencil.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/arrays.hpp"
 #include "tests/support/devices.hpp"
@@ -39,7 +39,7 @@ struct RandomStencil {
         sum = {fma(0.5, sum.first, shifted(kept, offset)),
                fma(0.5, sum.second, shifted(written, offset))};
       }
-      known.emplace_back(i < 2 ? spec.keep(sum.first) : sum.first, sum.second);
+      known.emplace_back(i < 2 ? spec.add_temporary(sum.first) : sum.first, sum.second);
     }
     spec.map.arrays = {kComplex, kReal, {false, Precision::kDouble, axis_bit(0)}, kComplex};
     plain = spec.map;
@@ -103,7 +103,7 @@ TEST(StagedStencil, PiecesOfALargeBlockJoinUp) {
   const Index3 count{90, 110, 60};
   const RandomStencil stencil(kAxes, false, 90);
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
-  const std::unique_ptr<Operation> staged = make_staged_stencil(
+  const std::unique_ptr<Operation> staged = make_unfused_stencil(
       *cpu, stencil.spec, [&](const PointwiseSpec& map) { return cpu->prepare(map); });
   EXPECT_LT(relative_error(result_of(*cpu, *staged, count, kAxes),
                            result_of(*cpu, *cpu->prepare(stencil.plain), count, kAxes)),

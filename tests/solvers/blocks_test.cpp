@@ -4,7 +4,7 @@
 #include <random>
 
 #include "kernels/cpu/backend.hpp"
-#include "solvers/domain/halos.hpp"
+#include "solvers/fields/halo_exchange.hpp"
 #include "tests/support/arrays.hpp"
 
 namespace quench::test {
@@ -23,10 +23,11 @@ TEST(Blocks, CoverTheGridOnceAndAreNoThinnerThanAHalo) {
     const auto offered = static_cast<int>(1 + engine() % 40);
     const Decomposition split = Decomposition::in_blocks(points, offered, 0);
     ASSERT_LE(split.ranks(), offered);
-    EXPECT_EQ(Decomposition::in_blocks(points, split.ranks(), 0).parts(), split.parts());
+    EXPECT_EQ(Decomposition::in_blocks(points, split.ranks(), 0).process_grid(),
+              split.process_grid());
     std::vector<int> owners(Block{.count = points}.points());
     for (int rank = 0; rank < split.ranks(); ++rank) {
-      const Block block = split.block(Layout::kHome, rank);
+      const Block block = split.block(Layout::kPrimary, rank);
       for (int axis = 0; axis < kAxes; ++axis) {
         EXPECT_GE(block.count[axis], std::min<Index>(points[axis], kDeepestHalo));
       }
@@ -40,8 +41,8 @@ TEST(Blocks, CoverTheGridOnceAndAreNoThinnerThanAHalo) {
 }
 
 TEST(Blocks, ACubeIsCutIntoCubes) {
-  EXPECT_EQ(Decomposition::in_blocks({512, 512, 512}, 2, 0).parts(), (Index3{1, 1, 2}));
-  EXPECT_EQ(Decomposition::in_blocks({512, 512, 512}, 64, 0).parts(), (Index3{4, 4, 4}));
+  EXPECT_EQ(Decomposition::in_blocks({512, 512, 512}, 2, 0).process_grid(), (Index3{1, 1, 2}));
+  EXPECT_EQ(Decomposition::in_blocks({512, 512, 512}, 64, 0).process_grid(), (Index3{4, 4, 4}));
 }
 
 // A point's place in the grid, or -1 beyond a face that is not periodic.
@@ -56,11 +57,11 @@ double place_of(Index3 point, const Index3& points, AxisSet periodic) {
 void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
   domain.reserve_fields(1);
   const Field field = domain.make_field();
-  const Block own = domain.block(Layout::kHome);
+  const Block own = domain.block(Layout::kPrimary);
   const auto visit = [&](Index margin, const auto& action) {
     Block box = own;
     for (int axis = 0; axis < kAxes; ++axis) {
-      const Index reach = std::min(margin, domain.box(Layout::kHome).halo[axis]);
+      const Index reach = std::min(margin, domain.box(Layout::kPrimary).halo[axis]);
       box = box.slice(axis, -reach, own.count[axis] + 2 * reach);
     }
     const View view = domain.view(field).narrowed(own, box);
@@ -72,7 +73,7 @@ void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
   };
   visit(depth, [](double& value, double) { value = -1; });
   visit(0, [](double& value, double place) { value = place; });
-  Halos(domain, periodic, domain.field_type())
+  HaloExchange(domain, periodic, domain.field_type())
       .fill(std::array{domain.view(field)}, own.count, depth);
   int wrong = 0;
   visit(depth, [&](double value, double place) { wrong += value == place ? 0 : 1; });

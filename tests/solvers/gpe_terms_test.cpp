@@ -134,8 +134,8 @@ TEST(GpeTerms, NormAndEnergyAreKeptWithoutLossOrDamping) {
   for (int trial = 0; trial < 10; ++trial) {
     const Settings settings = random_terms(random, Effect::kProjects);
     SCOPED_TRACE(listed(settings));
-    const Row start = run_spinor(settings + Settings{"stage.1.duration=1e-12"}).row;
-    const Row end = run_spinor(settings + Settings{"stage.1.dt=0.002"}).row;
+    const DiagnosticsRow start = run_spinor(settings + Settings{"stage.1.duration=1e-12"}).row;
+    const DiagnosticsRow end = run_spinor(settings + Settings{"stage.1.dt=0.002"}).row;
     const bool projects = settings.back().starts_with("gpe.cutoff");
     EXPECT_NEAR(end.at("norm") / start.at("norm"), 1, projects ? 1e-9 : 1e-12);
     EXPECT_NEAR(end.at("energy"), start.at("energy"), 1e-5 * start.at("norm"));
@@ -155,9 +155,9 @@ TEST(LongRuns, EachTermAndEachPairIsStable) {
       SCOPED_TRACE(listed(both));
       const Effect effect = std::max(terms()[i].effect, terms()[j].effect);
       const bool conserves = effect <= Effect::kProjects;
-      Row end;
+      DiagnosticsRow end;
       ASSERT_NO_THROW(end = run_spinor(both + Settings{"stage.1.dt=0.01"}).row);
-      const Row expected =
+      const DiagnosticsRow expected =
           run_spinor(both + Settings{conserves ? "stage.1.duration=1e-12" : "stage.1.dt=0.02"}).row;
       const double norm = expected.at("norm");
       const double tolerance = std::array{1e-10, 1e-4, 0.02, 0.02}.at(static_cast<int>(effect));
@@ -172,8 +172,8 @@ TEST(GpeTerms, HeldDampingKeepsTheNormAndLowersTheEnergy) {
   for (int trial = 0; trial < 6; ++trial) {
     const Settings settings = random_terms(random, Effect::kProjects) + terms().back().settings;
     SCOPED_TRACE(listed(settings));
-    const Row start = run_spinor(settings + Settings{"stage.1.duration=1e-12"}).row;
-    const Row end = run_spinor(settings).row;
+    const DiagnosticsRow start = run_spinor(settings + Settings{"stage.1.duration=1e-12"}).row;
+    const DiagnosticsRow end = run_spinor(settings).row;
     EXPECT_NEAR(end.at("norm") / start.at("norm"), 1, 1e-10);
     EXPECT_LT(end.at("energy"), start.at("energy") - 0.01 * start.at("norm"));
   }
@@ -181,8 +181,8 @@ TEST(GpeTerms, HeldDampingKeepsTheNormAndLowersTheEnergy) {
 
 TEST(GpeTerms, SpinExchangeKeepsTheMagnetizationUnderAZeemanShift) {
   const Settings settings{"gpe.spin_exchange=-2", "gpe.coupling=[[1.5,0,0],[0,0,0],[0,0,0.5]]"};
-  const Row start = run_spinor(settings + Settings{"stage.1.duration=0"}).row;
-  const Row end = run_spinor(settings).row;
+  const DiagnosticsRow start = run_spinor(settings + Settings{"stage.1.duration=0"}).row;
+  const DiagnosticsRow end = run_spinor(settings).row;
   EXPECT_GT(std::fabs(end.at("norm2") - start.at("norm2")), 1);
   EXPECT_NEAR(end.at("norm1") - end.at("norm3"), start.at("norm1") - start.at("norm3"), 1e-10);
 }

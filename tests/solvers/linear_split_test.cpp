@@ -2,8 +2,8 @@
 
 #include <numbers>
 
-#include "solvers/equations/exponential.hpp"
 #include "solvers/equations/problem.hpp"
+#include "solvers/integrators/etdrk4.hpp"
 #include "tests/support/decks.hpp"
 
 namespace quench::equations {
@@ -41,7 +41,7 @@ TEST(LinearSplit, AComplexFieldsConjugateBelongsToTheRest) {
 }
 
 // Kassam and Trefethen's mean over a circle, far from the cancellation at 0.
-TEST(ExponentialWeights, MatchContourIntegralsNearZeroAndFarFromIt) {
+TEST(Etdrk4Weights, MatchContourIntegralsNearZeroAndFarFromIt) {
   constexpr int kNodes = 64;
   for (const Number z : {Number(0), Number(1e-9), Number(-1e-4, 1e-3), Number(0, 0.99),
                          Number(-1.01), Number(0, 6.3), Number(-800)}) {
@@ -55,7 +55,7 @@ TEST(ExponentialWeights, MatchContourIntegralsNearZeroAndFarFromIt) {
                               (-4.0 - 3.0 * w - w * w + e * (4.0 - w)) / (w * w * w)};
       for (std::size_t i = 0; i < values.size(); ++i) expected[i] += values[i] / double{kNodes};
     }
-    const std::vector<formula::Value> weights = exponential_weights({z.real(), z.imag()}, 1);
+    const std::vector<formula::Value> weights = etdrk4_weights({z.real(), z.imag()}, 1);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       EXPECT_LT(std::abs(Number(weights[i].re.constant(), weights[i].im.constant()) - expected[i]),
                 5e-15)

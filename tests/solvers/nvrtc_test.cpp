@@ -8,7 +8,7 @@
 #include <regex>
 
 #include "app/bench/cases.hpp"
-#include "kernels/cuda/compiler.hpp"
+#include "kernels/cuda/runtime/compiler.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "tests/emulator/emulated_backend.hpp"

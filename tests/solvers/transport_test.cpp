@@ -1,5 +1,5 @@
 // Runs under mpirun, on any number of ranks.
-#include "solvers/errors.hpp"
+#include "solvers/base/errors.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"

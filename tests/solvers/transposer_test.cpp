@@ -1,7 +1,7 @@
 // Runs under mpirun, on any number of ranks.
 #include <random>
 
-#include "solvers/domain/domain.hpp"
+#include "solvers/fields/domain.hpp"
 #include "tests/support/arrays.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/transports.hpp"
@@ -32,7 +32,7 @@ TEST(Decomposition, GivesEveryPointToOneRankAndNoRankNothing) {
     const Index3 points = random_grid(engine);
     const Decomposition split =
         Decomposition::in_slabs(points, static_cast<int>(1 + engine() % 16));
-    for (const Layout layout : {Layout::kHome, Layout::kTurned}) {
+    for (const Layout layout : {Layout::kPrimary, Layout::kTransposed}) {
       std::vector<int> owners(Block{.count = points}.points());
       for (int rank = 0; rank < split.ranks(); ++rank) {
         const Values held = places(points, split.block(layout, rank));
@@ -51,11 +51,11 @@ void expect_transposes(Domain& domain) {
   const Index3& points = domain.grid().points;
   domain.reserve_fields(1);
   Field field = domain.make_field();
-  const Values start = places(points, domain.block(Layout::kHome));
+  const Values start = places(points, domain.block(Layout::kPrimary));
   domain.backend().copy(field.memory.get(), std::as_bytes(std::span(start)).data(),
                         std::ssize(start) * Index{sizeof(Complex)});
-  for (const Layout layout : {Layout::kTurned, Layout::kHome, Layout::kTurned}) {
-    domain.arrange(field, layout);
+  for (const Layout layout : {Layout::kTransposed, Layout::kPrimary, Layout::kTransposed}) {
+    domain.ensure_layout(field, layout);
     const Block block = domain.block(layout);
     EXPECT_EQ(read_values(domain.backend(), field.memory.get(), {}, block.points()),
               places(points, block))

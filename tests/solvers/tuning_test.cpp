@@ -1,7 +1,7 @@
 // No choice that a tuning can make may change a bit.
 #include "app/bench/tuner.hpp"
-#include "app/tuning_file.hpp"
-#include "io/files.hpp"
+#include "app/setup/tuning_file.hpp"
+#include "io/file/files.hpp"
 #include "kernels/cuda/generated_backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"

@@ -1,10 +1,9 @@
 // The program's tests hold the CPU's views to snapshots and probes. These hold the GPU's to the
 // CPU.
-#include "solvers/viewer.hpp"
-
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/backend.hpp"
+#include "solvers/observe/view_reducer.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"
 
@@ -23,8 +22,8 @@ std::vector<double> all_views(const Problem& problem, Backend& backend) {
   const std::span<std::byte> staging = domain.staging();
   std::vector<double> values;
   for (const OutputView& view : stage.observables.views) {
-    Viewer viewer(domain, stage, view, problem.variables(), stepper->interpolation(),
-                  Precision::kDouble);
+    ViewReducer viewer(domain, stage, view, problem.variables(), stepper->interpolation(),
+                       Precision::kDouble);
     EXPECT_TRUE(viewer.reduce(stepper->state(), {}));
     for (const ArraySource& source : viewer.sources({}, std::ssize(staging))) {
       for (const Block& piece : source.pieces) {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "solvers/domain/communicator.hpp"
+#include "solvers/comm/communicator.hpp"
 
 #ifdef QUENCH_SANITIZE
 #include <sanitizer/lsan_interface.h>

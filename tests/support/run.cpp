@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "kernels/cpu/backend.hpp"
-#include "solvers/derivatives.hpp"
-#include "solvers/field_transfer.hpp"
-#include "solvers/user_columns.hpp"
+#include "solvers/observe/user_diagnostics.hpp"
+#include "solvers/problem/derived_fields.hpp"
+#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::test {
 
@@ -27,7 +27,7 @@ Values whole_state(const Problem& problem, Domain& domain, const State& state) {
       });
     }
   }
-  parts = domain.ranks().fold(parts, std::vector(parts.size(), Fold::kSum));
+  parts = domain.ranks().allreduce(parts, std::vector(parts.size(), ReduceOp::kSum));
   Values values;
   for (std::size_t i = 0; i < parts.size(); i += 2) values.emplace_back(parts[i], parts[i + 1]);
   return values;
@@ -44,11 +44,11 @@ Outcome run_problem(const Problem& problem, Backend& backend, const Communicator
     stepper->stop_at(stage.end());
     while (!stepper->finished()) stepper->advance(std::max(stage.steps, Index{1}));
     const Clock clock = stage.clock_at(stepper->position());
-    Derivatives derivatives(domain, problem, index, stage.operators_in_outputs);
+    DerivedFields derivatives(domain, problem, index, stage.operators_in_outputs);
     State state = derivatives.of(stepper->state(), clock);
     outcome.state = whole_state(problem, domain, state);
-    outcome.row = UserColumns(domain, stage, derivatives.variables(),
-                              derivatives.extended(stepper->interpolation()))
+    outcome.row = UserDiagnostics(domain, stage, derivatives.variables(),
+                                  derivatives.extended(stepper->interpolation()))
                       .measure(state, clock);
     state.derived.clear();
     outcome.row.merge(stepper->diagnose(std::move(state)));

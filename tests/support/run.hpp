@@ -1,14 +1,14 @@
 // Runs a problem on a back end, without files.
 #pragma once
 
-#include "solvers/problem.hpp"
+#include "solvers/problem/problem.hpp"
 #include "tests/support/arrays.hpp"
 
 namespace quench::test {
 
 struct Outcome {
   Values state;  // each field of a state file in turn, over the whole grid
-  Row row;
+  DiagnosticsRow row;
 };
 
 Values whole_state(const Problem& problem, Domain& domain, const State& state);

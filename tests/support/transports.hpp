@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/domain/transport.hpp"
+#include "solvers/comm/transport.hpp"
 
 namespace quench::test {
 

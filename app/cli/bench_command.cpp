@@ -1,0 +1,147 @@
+#include <fmt/format.h>
+
+#include "app/bench/cases.hpp"
+#include "app/bench/output_cost.hpp"
+#include "app/bench/scaling.hpp"
+#include "app/bench/step_report.hpp"
+#include "app/bench/timing.hpp"
+#include "app/bench/tuner.hpp"
+#include "app/cli/commands.hpp"
+#include "app/setup/format.hpp"
+#include "app/setup/resource_estimate.hpp"
+#include "app/setup/tuning_file.hpp"
+#include "io/file/files.hpp"
+#include "io/file/version.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/equations/problem.hpp"
+
+namespace quench::app {
+namespace {
+
+// From nothing to the converged state, the first guess included.
+io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
+  Index iterations = 0;
+  const auto solve = [&] {
+    const Stopwatch watch;
+    const Subject subject(*bench.deck.problem, backend);
+    subject.stepper->advance(bench.deck.problem->stages.front().max_iterations);
+    subject.stepper->conclude(subject.stepper->diagnose(subject.stepper->state()));
+    iterations = subject.stepper->step();
+    return watch.seconds();
+  };
+  if (backend.is_gpu()) solve();  // compiles the kernels
+  const double seconds = solve();
+  log.say(fmt::format("{:<30}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
+                      counted(iterations, "iteration")));
+  return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
+}
+
+io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
+                           Log& log) {
+  hardware.backend->release_scratch();
+  if (ResourceEstimate(bench.deck, 1).memory_shortage(hardware)) {
+    log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
+    return {};
+  }
+  if (bench.writes_frames) return bench_frames(bench, hardware, log);
+  if (bench.deck.problem->stages.front().is_stationary())
+    return bench_solve(bench, *hardware.backend, log);
+  cuda::Tuning* const tuning = hardware.tuning();
+  if (tuning != nullptr && !bench.rows.empty()) tuning->choices[cuda::kRowsTopic] = bench.rows;
+  io::JsonObject result = report.measure(bench, hardware);
+  if (tuning != nullptr) tuning->choices.erase(cuda::kRowsTopic);
+  return result;
+}
+
+void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) {
+  constexpr int kBatches = 3;
+  cuda::Tuning& tuning = *hardware.tuning();
+  std::set<std::string> settled;
+  for (const BenchCase& bench : cases) {
+    const Problem& problem = *bench.deck.problem;
+    if (bench.cpu || bench.writes_frames || problem.stages.front().is_stationary() ||
+        ResourceEstimate(bench.deck, 1).memory_shortage(hardware)) {
+      continue;
+    }
+    log.say("Tuning " + bench.name);
+    search_options(
+        tuning, settled,
+        [&] { return time_steps(Subject(problem, *hardware.backend), kBatches).median; }, log);
+    write_tuning(tuning_path(), hardware.gpu.value().name, tuning.choices);
+  }
+  log.say("The choices are in " + tuning_path().string());
+}
+
+// Also tries the file, so that no search is made in vain.
+void require_tunable(const Hardware& hardware, int ranks) {
+  if (ranks > 1) throw InputError("--tune: it times one rank; start it without mpirun");
+  if (!hardware.gpu)
+    throw InputError("--tune: only GPU kernels are tuned, and this is the " +
+                     hardware.description());
+  if (tuning_path().empty())
+    throw InputError("--tune: set QUENCH_TUNING to the file for the results");
+  try {
+    write_tuning(tuning_path(), hardware.gpu->name, hardware.tuning()->choices);
+  } catch (const std::runtime_error& error) {
+    throw InputError(fmt::format("--tune: {}: {}", tuning_path().string(), error.what()));
+  }
+}
+
+void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
+  const Problem& problem = *bench.deck.problem;
+  const bool is_stationary = problem.stages.front().is_stationary();
+  if (is_stationary && bench.writes_frames)
+    throw InputError(bench.name + ": a solve writes no series");
+  if (ranks > 1 && (is_stationary || bench.writes_frames)) {
+    throw InputError(bench.name + ": this case times one rank; start it without mpirun");
+  }
+  if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");
+  const bool needs_loop_or_fftw =
+      ranks == 1 && (bench.cpu || !has_gpu) && !is_stationary && !bench.writes_frames &&
+      dynamic_cast<const equations::EquationsProblem*>(&problem) == nullptr;
+  if (needs_loop_or_fftw && problem.precision == Precision::kSingle) {
+    throw InputError(bench.name + ": the CPU's baseline is in double precision only");
+  }
+}
+
+}  // namespace
+
+void bench_command(const Options& options, const Communicator& world, Log& log) {
+  const Hardware chosen = claim_hardware(world, options.device, options.fft);
+  const Hardware cpu = claim_hardware(world, DeviceOption::kCpu, options.fft);
+  const bool has_gpu = chosen.backend->is_gpu();
+  std::vector<BenchCase> cases;
+  for (const std::string& name :
+       options.cases.empty() ? default_cases(has_gpu, world.size()) : options.cases) {
+    require_runnable(cases.emplace_back(make_case(name)), has_gpu, world.size());
+  }
+  world.on_root([&] {
+    if (options.json.empty() || is_directory(absolute(options.json).parent_path())) return;
+    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
+  });
+
+  if (options.tune) require_tunable(chosen, world.size());
+
+  log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
+  for (const Warning& warning : chosen.warnings) log.warn(warning);
+  if (options.tune) tune(cases, chosen, log);
+  if (world.size() == 1) log.say(StepReport::heading());
+  StepReport report(cpu, log);
+  io::JsonList results;
+  for (const BenchCase& bench : cases) {
+    const Hardware& hardware = bench.cpu ? cpu : chosen;
+    io::JsonObject result = world.size() == 1
+                                ? bench_alone(bench, hardware, report, log)
+                                : bench_scaling(bench, hardware, world, options.transport, log);
+    if (result.empty()) continue;
+    result.insert("case", bench.name);
+    result.insert("device", hardware.backend->description());
+    results.push_back(std::move(result));
+  }
+  if (options.json.empty()) return;
+  const io::JsonObject all{
+      {"format", io::kFileFormat}, {"version", io::kVersion}, {"cases", std::move(results)}};
+  world.on_root([&] { io::write_whole(options.json, io::print_json(all)); });
+}
+
+}  // namespace quench::app

@@ -1,0 +1,51 @@
+#include <fmt/format.h>
+
+#include "app/cli/commands.hpp"
+#include "app/driver/preflight.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "solvers/problem/finite_check.hpp"
+
+namespace quench::app {
+namespace {
+
+// Up to this many points, a check is quick enough to do all that a run does before its first step.
+constexpr Index kMostCheckedPoints = Index{1} << 22;
+
+void check_on_this_rank(const Options& options, int ranks, Log& log) {
+  const Communicator self = Communicator::self();
+  const io::Deck deck = load_deck(options, self);
+  const Problem& problem = *deck.problem;
+  const ResourceEstimate plan(deck, ranks);
+  Hardware hardware = claim_hardware(self, options.device, options.fft);
+
+  const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
+  Domain domain = problem.domain_on(*cpu, self);
+  const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
+  const bool is_whole = sample.points() == problem.grid().whole().points();
+  if (is_whole && problem.has_initial_state()) {
+    start_checked(problem, domain, log, kMostCheckedPoints);
+  } else {
+    for (const Warning& warning : check_formulas(problem, domain, kMostCheckedPoints))
+      log.warn(warning);
+    require_finite(domain, problem.initial_formulas(), problem.stages.front().clock_at(0), sample);
+  }
+
+  announce(options, deck, plan, hardware, log);
+  for (const Warning& warning : hardware.warnings) log.warn(warning);
+  // Only a warning, because decks are checked on other machines than they run on.
+  if (const auto shortage = plan.memory_shortage(hardware)) log.warn({"memory", *shortage});
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    log.say(describe_stage(problem, index));
+  }
+  log.say(is_whole ? "The deck is valid."
+                   : fmt::format("The deck is valid; its formulas were tried at {} of the points.",
+                                 sample.points()));
+}
+
+}  // namespace
+
+void check_command(const Options& options, const Communicator& world, Log& log) {
+  world.on_root([&] { check_on_this_rank(options, options.ranks.value_or(world.size()), log); });
+}
+
+}  // namespace quench::app

@@ -1,0 +1,16 @@
+// The subcommands. Every rank calls one; a failure that all share is thrown as a SharedError.
+#pragma once
+
+#include "app/setup/log.hpp"
+#include "app/setup/options.hpp"
+
+namespace quench::app {
+
+// Returns the exit status, which idle ranks learn only at the end.
+int run_command(const Options& options, const Communicator& world, Log& log);
+
+void check_command(const Options& options, const Communicator& world, Log& log);
+void bench_command(const Options& options, const Communicator& world, Log& log);
+void info_command(const Communicator& world, Log& log);
+
+}  // namespace quench::app

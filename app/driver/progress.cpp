@@ -1,0 +1,106 @@
+#include "app/driver/progress.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace quench::app {
+namespace {
+
+constexpr double kRedrawSeconds = 0.1;
+
+// A batch log gets a line this often at first, and more seldom as the stage goes on.
+constexpr double kShortestPause = 2;
+constexpr double kLongestPause = 600;
+
+}  // namespace
+
+Progress::Progress(const Problem& problem, std::size_t index, const Stepper& stepper, Log& log,
+                   bool quiet)
+    : problem_(problem),
+      index_(index),
+      stage_(problem.stages[index]),
+      stepper_(stepper),
+      log_(log),
+      quiet_(quiet),
+      first_step_(stepper.step()),
+      first_position_(stepper.position()),
+      next_report_(log.is_live() ? 0 : kShortestPause) {}
+
+double Progress::rate() const {
+  return static_cast<double>(stepper_.step() - first_step_) / seconds();
+}
+
+double Progress::steps_between_updates() const {
+  // mpirun kills its ranks a second after it passes SIGTERM on.
+  constexpr double kLongestBurst = 0.5;
+  const auto taken = static_cast<double>(stepper_.step() - first_step_);
+  if (rate() * kLongestBurst < kDeepestHalo) return 1;
+  const double wanted = std::min(rate() * kRedrawSeconds, 8 * taken);
+  // A stencil takes several steps in one pass, unless a burst ends before them.
+  return kDeepestHalo * std::max(std::floor(wanted / kDeepestHalo), 1.0);
+}
+
+void Progress::take(const DiagnosticsRow& row) {
+  if (row_.empty() && stage_.is_stationary()) first_residual_ = row.at(kResidualColumn);
+  row_ = row;
+}
+
+// A solve's residual falls about exponentially.
+double Progress::fraction() const {
+  if (!stage_.is_stationary()) return stepper_.position() / stage_.end();
+  return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
+                        std::log(first_residual_ / stage_.tolerance),
+                    0.0, 1.0);
+}
+
+std::string Progress::values(int digits) const {
+  std::string text;
+  for (const std::string& column : problem_.headline_columns()) {
+    const auto value = row_.find(column);
+    if (value == row_.end()) continue;
+    text +=
+        fmt::format(" {}={:.{}g}", column, value->second, column == kResidualColumn ? 2 : digits);
+  }
+  return text;
+}
+
+std::string Progress::status() const {
+  constexpr int kDigits = 6;
+  const Index step = stepper_.step();
+  const std::string speed = fmt::format("{:.{}f}", rate(), rate() < 10 ? 2 : 0);
+  if (stage_.is_stationary())
+    return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
+  const double position = stepper_.position();
+  const double left = seconds() * (stage_.end() - position) / (position - first_position_);
+  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(position)[kTime],
+                     values(kDigits), speed, format_duration(left));
+}
+
+void Progress::update() {
+  constexpr int kBarWidth = 10;
+  const double now = seconds();
+  if (quiet_ || now < next_report_) return;
+  const double done = fraction();
+  const std::string stage = fmt::format("{}/{}", index_ + 1, problem_.stages.size());
+  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status());
+  if (log_.is_live()) {
+    const std::string bar(static_cast<std::size_t>(done * kBarWidth), '#');
+    log_.show_status(fmt::format("{} [{:<{}}]{}", stage, bar, kBarWidth, rest));
+    next_report_ = now + kRedrawSeconds / 2;
+  } else {
+    log_.say(fmt::format("  stage {} {}", stage, rest));
+    next_report_ = now + std::clamp(now / 5, kShortestPause, kLongestPause);
+  }
+}
+
+void Progress::finish() {
+  constexpr int kDigits = 10;
+  log_.say(fmt::format(
+      "  {} in {}:{}",
+      counted(stepper_.step() - first_step_, stage_.is_stationary() ? "iteration" : "step"),
+      format_duration(seconds()), values(kDigits)));
+}
+
+}  // namespace quench::app

@@ -1,0 +1,220 @@
+#include "app/driver/resume.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/deck/resume_check.hpp"
+#include "io/run/diagnostics_table.hpp"
+#include "io/run/restart_search.hpp"
+#include "io/run/run_directory.hpp"
+#include "io/run/setup.hpp"
+#include "io/run/vortex_table.hpp"
+#include "solvers/base/errors.hpp"
+
+namespace quench::app {
+namespace {
+
+// Solves wrote frames because they ended the run. If it now goes on, that time's frames are the
+// next stage's to write.
+void forget_frames_of_solves(const Problem& problem, io::Summary& summary) {
+  if (!std::ranges::all_of(std::span(problem.stages).first(summary.stages.size()),
+                           &Stage::is_stationary))
+    return;
+  summary.snapshots = {};
+  summary.views.clear();
+  summary.vortices = {};
+}
+
+class EarlierRun {
+ public:
+  EarlierRun(const io::Deck& deck, const io::InputChecksums& inputs,
+             const std::filesystem::path& directory, const Communicator& ranks)
+      : deck_(deck),
+        inputs_(inputs),
+        directory_(directory),
+        ranks_(ranks),
+        search_(ranks, directory),
+        ending_(search_.ending().value_or(io::Summary{})) {}
+
+  ResumePlan resume(io::Traces traces, Log& log) {
+    ResumePlan resumption;
+    if (search_.has_finished()) {
+      resumption.point = search_.final_state();
+      ranks_.on_root([&] {
+        // A state's copy of the deck is safer than deck.toml, which users edit.
+        const std::string text = resumption.point ? resumption.point->deck : recorded_deck();
+        io::require_same_past(deck_, inputs_, {text, ending_.stages, std::nullopt, ending_.inputs});
+      });
+      if (deck_.problem->stages.size() == ending_.stages.size() &&
+          !is_extended(*deck_.problem, ending_))
+        return {.is_finished = true};
+    }
+    if (!resumption.point) choose_point(resumption);
+    resumption.damaged = search_.damaged(io::Sealed::kCheckpoint);
+    if (!resumption.point || !resumption.point->is_checkpoint) require_intact_end();
+    if (!resumption.point) require_no_point_was_lost(traces);
+    // The other ranks need no rows, since only the root writes summaries.
+    ranks_.on_root([&] {
+      read_tables();
+      require_results_can_be_remade(resumption.point, traces);
+    });
+    for (const auto& [path, fault] : search_.faults())
+      log.warn({path, fault + "; the run goes on from an earlier point"});
+    if (!resumption.point) return resumption;
+    fill_blanks(resumption.point->summary.stages);
+    forget_frames_of_solves(*deck_.problem, resumption.point->summary);
+    return resumption;
+  }
+
+ private:
+  void require_same_past(const io::RestartPoint& point) const {
+    io::Past past{point.deck, point.summary.stages, std::nullopt, point.summary.inputs};
+    if (!point.standing.between_stages) past.elapsed = point.standing.elapsed;
+    ranks_.on_root([&] { io::require_same_past(deck_, inputs_, past); });
+  }
+
+  [[nodiscard]] std::string recorded_deck() const {
+    if (!exists(directory_ / io::kDeckFile))
+      refuse(std::string(io::kDeckFile) +
+             " is missing, so nothing shows that this is the same run");
+    return io::read_whole(directory_ / io::kDeckFile);
+  }
+
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw InputError(fmt::format("{}: {}. Restore what is lost, or start again with --overwrite",
+                                 directory_.string(), cause));
+  }
+
+  // Takes the furthest point. Only after a numerical failure may the deck disagree with that: the
+  // failed stage is then done again, from a point that keeps all the finished stages.
+  void choose_point(ResumePlan& resumption) {
+    Index stages_to_keep = 0;
+    std::optional<SharedError> disagreement;  // with the end of the last of those
+    while ((resumption.point = search_.next())) {
+      const io::RestartPoint& point = *resumption.point;
+      const bool has_ended = point.standing.between_stages;
+      try {
+        require_same_past(point);
+        break;
+      } catch (const SharedError& error) {
+        const Index stage = std::ssize(point.summary.stages);
+        if (ending_.failed_stage == 0 || (stage < ending_.failed_stage && !has_ended)) throw;
+        if (has_ended && !disagreement) {
+          stages_to_keep = stage;
+          disagreement = error;
+        }
+        resumption.superseded.push_back(point.file);
+      }
+    }
+    if (disagreement && (!resumption.point || resumption.point->finished_stages() < stages_to_keep))
+      throw SharedError(disagreement->failure(), disagreement->what());
+  }
+
+  // Only a checkpoint stands in for a damaged last state. An earlier state would cost a whole stage
+  // and its results, which is for the user to decide.
+  void require_intact_end() const {
+    const std::filesystem::path last = directory_ / io::state_file(std::ssize(ending_.stages));
+    if (!search_.has_finished() ||
+        std::ranges::count(search_.damaged(io::Sealed::kState), last) == 0)
+      return;
+    throw SharedError(
+        Failure::kSystem,
+        search_.faults().at(last) +
+            ". Restore it, or delete it to have its stage done again from the state before");
+  }
+
+  // Starting afresh is for a run that never reached a checkpoint or a state, or whose first stage
+  // failed.
+  void require_no_point_was_lost(io::Traces traces) const {
+    std::string faults;
+    for (const auto& [path, fault] : search_.faults()) faults += "; " + fault;
+    if (!search_.damaged(io::Sealed::kCheckpoint).empty()) {
+      throw SharedError(
+          Failure::kSystem,
+          fmt::format(
+              "{}: every checkpoint is damaged{}. Restore one, or start again with --overwrite",
+              directory_.string(), faults));
+    }
+    const bool had_point =
+        traces == io::Traces::kRestartPoint || !faults.empty() || ending_.status == io::kStopped;
+    if (had_point && ending_.failed_stage != 1)
+      refuse("the run has left no checkpoint or state that this deck can go on from" + faults +
+             (faults.empty() && !deck_.output.states
+                  ? "; with output.states = false it writes no states"
+                  : ""));
+    if (!deck_.missing_initial.empty()) throw InputError(deck_.missing_initial);
+  }
+
+  void read_tables() {
+    last_rows_ = io::DiagnosticsTable::last_rows(directory_ / io::kDiagnosticsFile);
+    io::VortexTable::require_readable(directory_ / io::kVortexFile);
+  }
+
+  // All rows and frames from after the point are about to be deleted.
+  void require_results_can_be_remade(const std::optional<io::RestartPoint>& point,
+                                     io::Traces traces) const {
+    io::Measurement last = last_rows_.empty() ? io::Measurement{} : last_rows_.rbegin()->second;
+    if (!ending_.stages.empty() && ending_.stages.back().last.stage > last.stage)
+      last = ending_.stages.back().last;
+    if (last.stage == 0 && traces >= io::Traces::kFrames) last.stage = 1;
+    const bool is_redone = ending_.failed_stage > 0 && last.stage >= ending_.failed_stage;
+    const Index begun = is_redone ? ending_.failed_stage - 1 : last.stage;
+    const std::vector<Stage>& stages = deck_.problem->stages;
+    std::optional<double> elapsed;
+    if (!is_redone && begun >= 1 && begun <= std::ssize(stages))
+      elapsed = last.time - stages[begun - 1].start;
+    if (point && begun == std::ssize(point->summary.stages) && elapsed)
+      io::require_stage_to_last(deck_, begun - 1, *elapsed);
+    if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
+    // One stage more than the deck has is enough to be refused.
+    const std::vector<io::StageSummary> blanks(std::clamp(begun, Index{0}, std::ssize(stages) + 1));
+    io::require_same_past(
+        deck_, inputs_,
+        {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory_ / io::kSetupFile)});
+  }
+
+  // A state knows only its own stage, and no wall time. The deck, which has been found to be the
+  // same, and the table or the last summary know the rest.
+  void fill_blanks(std::vector<io::StageSummary>& summaries) const {
+    for (std::size_t i = 0; i < summaries.size(); ++i) {
+      io::StageSummary& summary = summaries[i];
+      const bool is_in_ending = i < ending_.stages.size();
+      if (summary.seconds == 0 && is_in_ending) summary.seconds = ending_.stages[i].seconds;
+      if (!summary.kind.empty()) continue;
+      const Stage& stage = deck_.problem->stages[i];
+      io::Measurement last{static_cast<Index>(i) + 1, stage.steps, stage.start + stage.duration};
+      if (last_rows_.contains(last.stage)) last = last_rows_.at(last.stage);
+      if (is_in_ending) last = ending_.stages[i].last;
+      summary = {stage.kind_name(), stage.duration, stage.dt(), last.step, summary.seconds, last};
+    }
+  }
+
+  const io::Deck& deck_;
+  const io::InputChecksums& inputs_;
+  const std::filesystem::path& directory_;
+  const Communicator& ranks_;
+  io::RestartSearch search_;
+  io::Summary ending_;  // blank if the last job left none
+  std::map<Index, io::Measurement> last_rows_;
+};
+
+}  // namespace
+
+bool is_extended(const Problem& problem, const io::Summary& summary) {
+  return problem.stages[summary.stages.size() - 1].duration > summary.stages.back().duration;
+}
+
+ResumePlan find_resumption(const io::Deck& deck, const io::InputChecksums& inputs,
+                           const std::filesystem::path& directory, const Communicator& ranks,
+                           Log& log) {
+  std::vector<Index> found{0};
+  ranks.on_root([&] { found.front() = static_cast<Index>(io::traces_in(directory)); });
+  const auto traces = static_cast<io::Traces>(ranks.broadcast(found).front());
+  if (traces != io::Traces::kNone)
+    return EarlierRun(deck, inputs, directory, ranks).resume(traces, log);
+  if (!deck.missing_initial.empty()) throw InputError(deck.missing_initial);
+  return {};
+}
+
+}  // namespace quench::app

@@ -1,0 +1,125 @@
+#include "app/output/series_recorder.hpp"
+
+#include <algorithm>
+
+namespace quench::app {
+
+using io::SeriesName;
+
+SeriesRecorder::ViewSeries::ViewSeries(Backend& backend, const Grid& grid,
+                                       const io::SeriesSettings& settings, const std::string& name,
+                                       const io::SeriesLength& earlier)
+    : domain(backend, Communicator::self(), grid, Decomposition::in_slabs(grid.points, 1), {}),
+      series(domain, settings, SeriesName::of_view(name), earlier) {}
+
+SeriesRecorder::SeriesRecorder(const io::Deck& deck, Domain& domain,
+                               const std::filesystem::path& directory, Log& log, Index queue_bytes,
+                               const io::Summary& earlier)
+    : deck_(deck),
+      domain_(domain),
+      queue_bytes_(queue_bytes),
+      settings_{directory, deck.output.formats, deck.title},
+      snapshots_(domain, settings_, SeriesName::of_snapshots(), earlier.snapshots),
+      lengths_(earlier.views) {
+  const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
+    for (const io::Format format : settings_.formats) {
+      const std::string index = directory / name.index(format);
+      if (length.count == 0 || std::filesystem::exists(index)) continue;
+      log.warn({index, index + " is missing, so it will list only new snapshots"});
+    }
+  };
+  const Observables& observables = deck.problem->stages.front().observables;
+  for (const OutputView& view : observables.views) lengths_.try_emplace(view.name);
+  domain.ranks().on_root([&] {
+    for (const std::string& name : io::views_in(directory)) {  // the others' series do this
+      if (std::ranges::count(observables.views, name, &OutputView::name) > 0) continue;
+      cut_back(settings_, SeriesName::of_view(name),
+               lengths_.contains(name) ? lengths_.at(name).count : 0);
+    }
+    if (!observables.snapshot_fields.empty())
+      check_indices(SeriesName::of_snapshots(), snapshots());
+    for (const OutputView& view : observables.views) {
+      const io::SeriesLength& length = lengths_.at(view.name);
+      check_indices(SeriesName::of_view(view.name), length);
+      view_series_.try_emplace(view.name, domain.backend(), view.grid_of(domain.grid()), settings_,
+                               view.name, length);
+    }
+  });
+}
+
+std::optional<std::filesystem::path> SeriesRecorder::main_index() const {
+  const auto index_of = [&](const SeriesName& name) {
+    return settings_.directory / name.index(*settings_.formats.begin());
+  };
+  const Observables& observables = deck_.problem->stages.front().observables;
+  if (!observables.snapshot_fields.empty()) return index_of(SeriesName::of_snapshots());
+  if (observables.views.empty()) return std::nullopt;
+  return index_of(SeriesName::of_view(observables.views.front().name));
+}
+
+void SeriesRecorder::prepare_snapshots(const Stage& stage, const Variables& variables) {
+  sampler_.emplace(domain_, stage.observables.snapshot_fields, variables, deck_.output.precision,
+                   deck_.output.stride);
+  snapshots_.reserve(sampler_->pieces(), queue_bytes_);
+}
+
+void SeriesRecorder::prepare_views(const Stage& stage, const Variables& variables,
+                                   const Interpolation& interpolation) {
+  constexpr Index kMostQueuedOfView = Index{64} << 20;
+  stage_ = &stage;
+  viewers_.clear();
+  for (const OutputView& view : stage.observables.views) {
+    const ViewReducer& viewer = viewers_.emplace_back(domain_, stage, view, variables,
+                                                      interpolation, deck_.output.precision);
+    domain_.ranks().on_root([&] {
+      ViewSeries& target = view_series_.at(view.name);
+      Index pieces = 0;
+      for (const ArraySource& source : viewer.sources({}, std::ssize(target.domain.staging())))
+        pieces += std::ssize(source.pieces);
+      target.series.reserve(pieces, kMostQueuedOfView);
+    });
+  }
+}
+
+void SeriesRecorder::write_snapshot(const State& state, const io::FileMetadata& label,
+                                    const Clock& clock) {
+  snapshots_.write({domain_.grid(), deck_.output.stride}, label,
+                   sampler_->sample_in_range(state, clock));
+}
+
+void SeriesRecorder::write_views(std::span<const std::size_t> which,
+                                 const std::function<State()>& state, const io::FileMetadata& label,
+                                 const Clock& clock, const std::function<void()>& suspect) {
+  bool is_finite = true;
+  {
+    const State now = state();
+    // The layout of a stepper's own fields depends on whether the run has just resumed, and a
+    // sum's rounding depends on the layout.
+    for (Field* field : now.fields) {
+      if (now.copies.empty()) domain_.ensure_layout(*field, Layout::kPrimary);
+    }
+    for (const std::size_t i : which) is_finite &= viewers_.at(i).reduce(now, clock);
+  }
+  if (!is_finite) suspect();
+  for (const std::size_t i : which) {
+    const OutputView& view = stage_->observables.views[i];
+    domain_.ranks().on_root([&] {
+      ViewSeries& target = view_series_.at(view.name);
+      io::FileMetadata of_view = label;
+      of_view.view = view.describe();
+      target.series.write({view.grid_of(domain_.grid()), 1, view.axes}, of_view,
+                          viewers_[i].sources(clock, std::ssize(target.domain.staging())));
+    });
+    lengths_[view.name] = lengths_[view.name].with(label.time);
+  }
+}
+
+void SeriesRecorder::on_all(void (io::Series::*action)()) {
+  (snapshots_.*action)();
+  if (lengths_.empty()) return;
+  domain_.ranks().on_root([&] {
+    for (auto& [name, view] : view_series_) (view.series.*action)();
+  });
+}
+
+}  // namespace quench::app

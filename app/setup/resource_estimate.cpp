@@ -1,0 +1,266 @@
+#include "app/setup/resource_estimate.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "app/setup/format.hpp"
+#include "app/setup/output_schedule.hpp"
+#include "io/file/output_grid.hpp"
+#include "solvers/observe/view_reducer.hpp"
+
+namespace quench::app {
+namespace {
+
+double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Precision precision,
+                  const io::OutputGrid& lattice) {
+  constexpr Index kMetadataBytes = 8 << 10;
+  const Index3 points = lattice.points();
+  auto bytes = static_cast<double>(kMetadataBytes + std::ssize(deck.text));
+  for (const Index count : points) bytes += static_cast<double>(count) * sizeof(double);
+  for (const NamedFormula& field : fields) {
+    bytes += static_cast<double>(ArrayType{field.formula.value.complex, precision}.bytes(points));
+  }
+  return bytes;
+}
+
+// Of a series whose interval in each stage is interval_of(stage): how many frames each adds.
+template <class Interval>
+std::vector<Index> count_frames(const Problem& problem, const Interval& interval_of) {
+  std::vector<Index> counts(problem.stages.size());
+  bool has_any = false;
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    if (!problem.has_frames(index)) continue;
+    // A stage starts at the time of the last frame, if there is one.
+    const Stage& stage = problem.stages[index];
+    counts[index] =
+        (stage.is_stationary() ? 1 : Schedule::of_frames(stage, interval_of(stage)).count()) -
+        (std::exchange(has_any, true) ? 1 : 0);
+  }
+  return counts;
+}
+
+std::vector<Index> count_snapshots(const Problem& problem) {
+  if (problem.stages.front().observables.snapshot_fields.empty())
+    return std::vector<Index>(problem.stages.size());
+  return count_frames(problem, [](const Stage& stage) { return stage.snapshot_every; });
+}
+
+std::vector<Index> count_frames_of_view(const Problem& problem, std::size_t view) {
+  return count_frames(problem,
+                      [&](const Stage& stage) { return stage.observables.views[view].every; });
+}
+
+}  // namespace
+
+ResourceEstimate::ResourceEstimate(const io::Deck& deck, int offered_ranks)
+    : deck_(deck),
+      problem_(*deck.problem),
+      offered_ranks_(offered_ranks),
+      ranks_(problem_.usable_ranks(offered_ranks)) {}
+
+std::vector<SweepSpec> ResourceEstimate::sweeps(std::size_t stage) const {
+  const Decomposition split = split_of(stage);
+  std::vector<SweepSpec> all;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!split.is_slabs() || problem_.grid(stage).points[axis] == 1) continue;
+    SweepSpec& spec = all.emplace_back();
+    spec.axis = axis;
+    spec.length = problem_.grid(stage).points[axis];
+    spec.lines = ceil_div(split.block(Layout::kPrimary, 0).points(), spec.length);
+    spec.breadth = problem_.grid(stage).points[other_axes(axis)[0]];
+    spec.basis = basis_of(problem_.stages[stage].boundaries[axis]);
+    spec.arithmetic = problem_.precision;
+  }
+  return all;
+}
+
+std::vector<int> ResourceEstimate::unfused_axes(const Backend& backend, std::size_t stage) const {
+  std::vector<int> axes;
+  for (const SweepSpec& sweep : sweeps(stage)) {
+    if (!backend.fuses(sweep)) axes.push_back(sweep.axis);
+  }
+  return axes;
+}
+
+Index ResourceEstimate::stage_bytes(const Backend& backend, std::size_t stage) const {
+  Index scratch = 0;
+  for (const SweepSpec& sweep : sweeps(stage))
+    scratch = std::max(scratch, backend.working_bytes(sweep));
+  const Observables& observables = problem_.stages[stage].observables;
+  const Index variables =
+      std::ssize(problem_.variables()) + std::ssize(problem_.stages[stage].operators_in_outputs);
+  for (const OutputView& view : observables.views) {
+    scratch = std::max(scratch, ViewReducer::device_bytes(problem_.grid(stage), view, variables));
+  }
+  return problem_.stage_bytes(stage, split_of(stage)) + scratch + deck_.array_bytes;
+}
+
+Index ResourceEstimate::peak_bytes(const Backend& backend) const {
+  Index peak = 0;
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage)
+    peak = std::max(peak, stage_bytes(backend, stage));
+  return peak;
+}
+
+std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& hardware) const {
+  constexpr Index kHeadroom = Index{64} << 20;  // a rank's kernels, plans and partial totals
+  // Messages: two sets of a few arrays' halos, or the chunks of a transpose.
+  constexpr Index kHalosInMessages = 6;
+  std::pair<Index, std::size_t> largest{};
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
+    const ArrayType type = problem_.field_type(stage);
+    const Decomposition split = split_of(stage);
+    const Index halos =
+        split.bytes(type, Layout::kPrimary) - type.bytes(split.block(Layout::kPrimary, 0).count);
+    const Index messages = ranks_ > 1 ? kHeadroom + kHalosInMessages * halos : 0;
+    largest =
+        std::max(largest, {stage_bytes(*hardware.backend, stage) + messages + kHeadroom, stage});
+  }
+  const Index needed = std::min(hardware.sharers, ranks_) * largest.first;
+  if (needed <= hardware.available_bytes) return std::nullopt;
+  const Stage& stage = problem_.stages[largest.second];
+  const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
+  return fmt::format(
+      "{}: a grid of {} points does not fit in memory: it needs {} on this {}, which has {} free. "
+      "Use fewer points{}, or ranks on more {}s",
+      stage.grid_origin, stage.grid.describe_shape(), format_bytes(static_cast<double>(needed)),
+      device, format_bytes(static_cast<double>(hardware.available_bytes)),
+      problem_.precision == Precision::kDouble ? ", single precision" : "", device);
+}
+
+Index ResourceEstimate::snapshots() const {
+  const std::vector<Index> counts = count_snapshots(problem_);
+  return std::reduce(counts.begin(), counts.end());
+}
+
+Index ResourceEstimate::frames_of_view(std::size_t view) const {
+  const std::vector<Index> counts = count_frames_of_view(problem_, view);
+  return std::reduce(counts.begin(), counts.end());
+}
+
+// As if VTK's files did not shrink.
+double ResourceEstimate::disk_bytes() const {
+  constexpr double kBytesPerCell = 20;
+  const io::OutputSettings& output = deck_.output;
+  double bytes = 0;
+  const auto add_series = [&](const std::vector<Index>& counts, const auto& frame_bytes) {
+    for (std::size_t index = 0; index < counts.size(); ++index)
+      bytes += static_cast<double>(counts[index]) * frame_bytes(problem_.stages[index]);
+  };
+  add_series(count_snapshots(problem_), [&](const Stage& stage) {
+    return file_bytes(deck_, stage.observables.snapshot_fields, output.precision,
+                      {stage.grid, output.stride});
+  });
+  for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i) {
+    add_series(count_frames_of_view(problem_, i), [&](const Stage& stage) {
+      const OutputView& view = stage.observables.views[i];
+      return file_bytes(deck_, view.fields, output.precision, {view.grid_of(stage.grid)});
+    });
+  }
+  bytes *= static_cast<double>(output.formats.size());
+  const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
+  for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
+    const Stage& stage = problem_.stages[index];
+    if (deck_.output.states)
+      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {stage.grid});
+    if (stage.has_solid_mask_file()) {
+      bytes += file_bytes(deck_, std::array{NamedFormula{}}, Precision::kSingle,
+                          {stage.grid, output.stride});
+    }
+    if (!stage.is_stationary())
+      bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
+  }
+  return bytes;
+}
+
+std::string ResourceEstimate::describe_split(std::size_t stage) const {
+  const Decomposition split = split_of(stage);
+  if (split.ranks() == 1) return "1 rank holds the whole grid";
+  if (!split.is_slabs()) {
+    const Index3 largest = split.block(Layout::kPrimary, 0).count;
+    const int dimensions = problem_.dimensions;
+    return fmt::format("{} ranks, as {} blocks of up to {} points", split.ranks(),
+                       fmt::join(std::span(split.process_grid()).first(dimensions), " x "),
+                       fmt::join(std::span(largest).first(dimensions), " x "));
+  }
+  const int axis = split.split_axis(Layout::kPrimary);
+  const Index most = split.block(Layout::kPrimary, 0).count[axis];
+  const Index least = split.block(Layout::kPrimary, split.ranks() - 1).count[axis];
+  return fmt::format("{} ranks, in slabs of {}{} along {}, transposed to slabs along {}",
+                     split.ranks(), least == most ? "" : fmt::format("{} or ", least),
+                     counted(most, "point"), kAxisNames[axis],
+                     kAxisNames[split.split_axis(Layout::kTransposed)]);
+}
+
+std::string ResourceEstimate::describe_grid(const Backend& backend, std::size_t stage) const {
+  std::vector<const char*> unfused;
+  for (const int axis : unfused_axes(backend, stage)) unfused.push_back(kAxisNames[axis]);
+  std::string method = split_of(stage).is_slabs() ? "fused sweeps" : "stencils";
+  if (!unfused.empty()) {
+    method =
+        fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
+  }
+  return fmt::format("{} points, {} precision, {}{}", problem_.grid(stage).describe_shape(),
+                     problem_.precision == Precision::kDouble ? "double" : "single", method,
+                     stage > 0 ? fmt::format(", from stage {}", stage + 1) : "");
+}
+
+std::vector<std::string> ResourceEstimate::describe(const Backend& backend) const {
+  std::vector<std::string> lines;
+  double checkpoint = 0;
+  for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
+    checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
+    if (!has_new_split(index)) continue;
+    lines.push_back("Grid:    " + describe_grid(backend, index));
+    lines.push_back("Split:   " + describe_split(index));
+  }
+  std::string frames = counted(snapshots(), "snapshot");
+  const std::vector<OutputView>& views = problem_.stages.front().observables.views;
+  for (std::size_t i = 0; i < views.size(); ++i)
+    frames += fmt::format(", {} of {}", counted(frames_of_view(i), "frame"), views[i].name);
+  lines.push_back(fmt::format("Memory:  {} a rank at the peak",
+                              format_bytes(static_cast<double>(peak_bytes(backend)))));
+  lines.push_back(fmt::format(
+      "Disk:    {}, with {}; and up to {} of {} each", format_bytes(disk_bytes()), frames,
+      counted(deck_.checkpoint.keep + 1, "checkpoint"), format_bytes(checkpoint)));
+  return lines;
+}
+
+std::vector<Warning> ResourceEstimate::warnings() const {
+  std::vector<Warning> found = problem_.warnings();
+  if (ranks_ == offered_ranks_) return found;
+  std::pair<int, std::size_t> fewest{offered_ranks_, 0};
+  for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage)
+    fewest = std::min(fewest, {problem_.split(stage, offered_ranks_).ranks(), stage});
+  const Stage& smallest = problem_.stages[fewest.second];
+  found.push_back(
+      {"idle ranks",
+       fmt::format("a grid of {} points can use {} of the {}; the rest stay idle",
+                   smallest.grid.describe_shape(), ranks_, counted(offered_ranks_, "rank"))});
+  return found;
+}
+
+double checkpoint_bytes(const Problem& problem, std::size_t stage) {
+  return problem.restart_fields(stage) *
+         static_cast<double>(problem.field_type(stage).bytes(problem.grid(stage).points));
+}
+
+std::string describe_stage(const Problem& problem, std::size_t index) {
+  const Stage& stage = problem.stages[index];
+  const std::string steps =
+      stage.adaptive ? "steps of the solver's choice"
+                     : fmt::format("{} of {:g}", counted(stage.steps, "step"), stage.dt());
+  const std::string work = stage.is_stationary()
+                               ? fmt::format("to a residual of {:g}", stage.tolerance)
+                               : fmt::format("{}, from t = {:g} to {:g}", steps, stage.start,
+                                             stage.start + stage.duration);
+  std::string text = fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(),
+                                 stage.kind_name(), work);
+  for (const std::string& line : problem.describe_method(index)) text += "\n  " + line;
+  return text;
+}
+
+}  // namespace quench::app

@@ -1,0 +1,62 @@
+// What a deck will take, worked out without running it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/setup/hardware.hpp"
+#include "io/deck/deck.hpp"
+
+namespace quench::app {
+
+class ResourceEstimate {
+ public:
+  ResourceEstimate(const io::Deck& deck, int offered_ranks);
+
+  // Those that have work.
+  [[nodiscard]] int ranks() const { return ranks_; }
+
+  // Whether the stage is the first, or has another grid or split than the one before.
+  [[nodiscard]] bool has_new_split(std::size_t stage) const {
+    return problem_.has_new_grid(stage) || split_of(stage) != split_of(stage - 1);
+  }
+
+  // The axes whose transforms `backend` leaves to the library.
+  [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend, std::size_t stage) const;
+
+  // The most that a rank holds on its device.
+  [[nodiscard]] Index peak_bytes(const Backend& backend) const;
+
+  // Says why the ranks that share a device do not fit on it, if they do not.
+  [[nodiscard]] std::optional<std::string> memory_shortage(const Hardware& hardware) const;
+
+  [[nodiscard]] Index snapshots() const;
+  [[nodiscard]] Index frames_of_view(std::size_t view) const;
+  [[nodiscard]] double disk_bytes() const;
+
+  // Lines for the user: the grid, the split, the transforms, memory and disk use.
+  [[nodiscard]] std::vector<std::string> describe(const Backend& backend) const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
+
+ private:
+  [[nodiscard]] Decomposition split_of(std::size_t stage) const {
+    return problem_.split(stage, ranks_);
+  }
+  [[nodiscard]] std::vector<SweepSpec> sweeps(std::size_t stage) const;
+  [[nodiscard]] Index stage_bytes(const Backend& backend, std::size_t stage) const;
+  [[nodiscard]] std::string describe_grid(const Backend& backend, std::size_t stage) const;
+  [[nodiscard]] std::string describe_split(std::size_t stage) const;
+
+  const io::Deck& deck_;
+  const Problem& problem_;
+  int offered_ranks_;
+  int ranks_;
+};
+
+double checkpoint_bytes(const Problem& problem, std::size_t stage);
+
+// "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2", and any lines about its method.
+std::string describe_stage(const Problem& problem, std::size_t index);
+
+}  // namespace quench::app

@@ -1,0 +1,23 @@
+// Where the winners of `quench bench --tune` are kept, by card.
+#pragma once
+
+#include <filesystem>
+
+#include "io/file/json.hpp"
+#include "kernels/cuda/plan/tuning.hpp"
+
+namespace quench::app {
+
+io::JsonObject to_json(const cuda::Tuning::Choices& choices);
+cuda::Tuning::Choices choices_in(const io::JsonObject& object);
+
+// $QUENCH_TUNING, or else quench/tuning.json in the user's cache folder. Empty if there is neither.
+std::filesystem::path tuning_path();
+
+// No file has no choices. Both throw a runtime_error for one that cannot be understood.
+cuda::Tuning::Choices read_tuning(const std::filesystem::path& path, const std::string& card);
+// Leaves the other cards' choices as they are.
+void write_tuning(const std::filesystem::path& path, const std::string& card,
+                  const cuda::Tuning::Choices& choices);
+
+}  // namespace quench::app

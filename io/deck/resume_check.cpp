@@ -1,0 +1,288 @@
+#include "io/deck/resume_check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "io/deck/document.hpp"
+#include "io/deck/entry.hpp"
+#include "kernels/base/text.hpp"
+#include "solvers/base/errors.hpp"
+
+namespace quench::io {
+namespace {
+
+using MaybeEntry = std::optional<Entry>;
+
+constexpr double kRoundingOfSteps = 1e-12;
+
+constexpr const char* kAdvice =
+    "--resume allows other output, other later stages, and another end of the current one at the "
+    "same step. To start again, use --overwrite";
+
+// "stage.dt" for "stage.2.dt". The last part alone could be any name of the user's.
+std::string general_key(const Entry& entry) {
+  const std::string& key = entry.key();
+  return key.starts_with("stage.") ? "stage" + key.substr(key.find('.', key.find('.') + 1)) : key;
+}
+
+// What a key means, without the differences of spelling.
+std::string meaning_of(const Entry& entry) {
+  if (const auto* real = entry.node().as_floating_point()) return fmt::format("{}", real->get());
+  if (const auto* whole = entry.node().as_integer()) {
+    return fmt::format("{}", static_cast<double>(whole->get()));
+  }
+  if (const auto* truth = entry.node().as_boolean()) return truth->get() ? "true" : "false";
+  if (!entry.node().is_string()) return entry.node().is_table() ? "a table" : "a list";
+  std::string text = entry.text();
+  if (entry.name() == "file" || entry.name() == "dataset") return text;
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr == end) return fmt::format("{}", number);
+  static const std::set<std::string> choices{"precision", "stage.kind", "stage.method", "gpe.units",
+                                             "gpe.dipolar.kernel"};
+  const bool is_choice =
+      choices.contains(general_key(entry)) || formula::lower_case(text) == "hold_norm" ||
+      formula::lower_case(text) == "insulated" || entry.key().ends_with("boundary." + entry.name());
+  return is_choice ? formula::lower_case(text) : text;
+}
+
+// Whether an entry has the value of `usual`, which has no tables.
+bool has_value_of(const Entry& entry, const Entry& usual) {
+  if (entry.node().is_table()) {  // a face's conditions, which may all be those of an insulated one
+    return meaning_of(usual) == "insulated" &&
+           std::ranges::all_of(entry.members(), [](const Entry& condition) {
+             return meaning_of(condition) == (condition.name() == "flux" ? "0" : "insulated");
+           });
+  }
+  if (!entry.node().is_array()) return meaning_of(entry) == meaning_of(usual);
+  const std::vector<Entry> items = entry.items();
+  if (usual.node().is_array()) return std::ranges::equal(items, usual.items(), has_value_of);
+  // One value stands for a list of them, except that one norm is the total.
+  return entry.key() != "gpe.norm" &&
+         std::ranges::all_of(items, [&](const Entry& item) { return has_value_of(item, usual); });
+}
+
+// For an array without a checksum: one of format 1, or an initial one that has been deleted. A
+// project may have been moved or copied as a whole.
+bool is_same_file(const std::filesystem::path& now, const std::filesystem::path& before) {
+  std::error_code missing;
+  if (equivalent(now, before, missing)) return true;
+  if (!exists(now, missing) || !exists(before, missing)) return now.filename() == before.filename();
+  std::ifstream ours(now, std::ios::binary);
+  std::ifstream theirs(before, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return std::equal(Bytes(ours), Bytes(), Bytes(theirs), Bytes());
+}
+
+class Comparison {
+ public:
+  Comparison(const Entry& deck, const InputChecksums& inputs, const InputChecksums& earlier_inputs)
+      : deck_(deck), inputs_(inputs), earlier_inputs_(earlier_inputs) {}
+
+  // Of the keys of two tables, apart from the `free` ones.
+  void compare_members(const MaybeEntry& now, const MaybeEntry& before,
+                       const std::set<std::string>& free = {}) {
+    for (const auto& [name, pair] : paired_members(now, before)) {
+      if (!free.contains(name)) compare(pair.first, pair.second);
+    }
+  }
+
+  // Parameters count only if something that counts names them.
+  void note_parameters(const Entry& now, const Entry& before) {
+    for (const auto& [name, pair] : paired_members(now, before)) parameters_.emplace(name, pair);
+  }
+
+  void compare_parameters() {
+    while (!names_.empty()) {
+      const std::string name = names_.extract(names_.begin()).value();
+      while (const auto definition = parameters_.extract(name)) {
+        compare(definition.mapped().first, definition.mapped().second);
+      }
+    }
+  }
+
+ private:
+  using Pair = std::pair<MaybeEntry, MaybeEntry>;
+
+  static std::map<std::string, Pair> paired_members(const MaybeEntry& now,
+                                                    const MaybeEntry& before) {
+    std::map<std::string, Pair> pairs;
+    for (const Entry& member : now ? now->members() : std::vector<Entry>())
+      pairs[member.name()].first = member;
+    for (const Entry& member : before ? before->members() : std::vector<Entry>())
+      pairs[member.name()].second = member;
+    return pairs;
+  }
+
+  void compare(const MaybeEntry& now, const MaybeEntry& before) {
+    const Entry& either = now ? *now : before.value();
+    if (now && before && (!now->node().is_table() || !before->node().is_table())) {
+      compare_values(*now, *before);
+    } else if (now && before) {
+      compare_members(now, before, compare_arrays(*now));
+    } else if (const MaybeEntry usual = deck_.default_of(either.key());
+               !usual && either.node().is_table()) {
+      compare_members(now, before);
+    } else if (!usual || !has_value_of(either, *usual)) {
+      if (now) now->fail(fmt::format("the run began without this key; {}", kAdvice));
+      throw InputError(fmt::format("{}: the run began with this key, which the deck now lacks; {}",
+                                   either.key(), kAdvice));
+    }
+  }
+
+  // Compares the arrays that a table names by their checksums, if it can. Gives the keys that then
+  // no longer matter.
+  [[nodiscard]] std::set<std::string> compare_arrays(const Entry& table) const {
+    const auto now = inputs_.find(table.key());
+    const auto before = earlier_inputs_.find(table.key());
+    if (now == inputs_.end() || before == earlier_inputs_.end()) return {};
+    if (now->second != before->second) {
+      table.require("file").fail(
+          "the run began with other values than this file holds; restore them, or start again with "
+          "--overwrite");
+    }
+    return {"file", "dataset"};
+  }
+
+  void compare_values(const Entry& now, const Entry& before) {
+    const bool is_list = now.node().is_array() || before.node().is_array();
+    const std::vector<Entry> items = now.items();
+    const std::vector<Entry> earlier_items = before.items();
+    if (is_list && items.size() == earlier_items.size()) {
+      for (std::size_t i = 0; i < items.size(); ++i) compare(items[i], earlier_items[i]);
+      return;
+    }
+    if (now.name() == "file" && now.node().is_string() &&
+        is_same_file(meaning_of(now), meaning_of(before)))
+      return;
+    if (is_list || meaning_of(now) != meaning_of(before)) {
+      std::ostringstream was;
+      was << toml::node_view(before.node());
+      now.fail(fmt::format("the run began with {}; {}",
+                           before.node().is_value() ? was.str() : "something else", kAdvice));
+    }
+    if (now.node().is_string()) note_names(now.text());
+  }
+
+  void note_names(std::string formula) {
+    std::ranges::replace_if(
+        formula, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+    std::istringstream words(formula);
+    for (std::string word; words >> word;) names_.insert(word);
+  }
+
+  const Entry& deck_;
+  const InputChecksums& inputs_;
+  const InputChecksums& earlier_inputs_;
+  std::multimap<std::string, Pair> parameters_;
+  std::set<std::string> names_;
+};
+
+[[noreturn]] void refuse_shorter(const Entry& stage, double elapsed) {
+  stage.require("duration")
+      .fail(fmt::format("the stage has already run for {:g}; {}", elapsed, kAdvice));
+}
+
+// The last stage's end may move to any time that the run has not reached.
+void require_unreached_end(const Entry& entry, const Stage& stage, const StageSummary& before,
+                           std::optional<double> elapsed) {
+  const double reached = elapsed.value_or(before.duration);
+  if (stage.duration < before.duration && stage.duration <= reached * (1 + kRoundingOfSteps))
+    refuse_shorter(entry, reached);
+}
+
+// By their values, since they may be formulas of parameters that serve nothing else.
+void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& before,
+                   bool is_last) {
+  if (stage.is_stationary() && stage.max_iterations < before.steps) {
+    entry.find("max_iterations")
+        .value_or(entry)
+        .fail(fmt::format("the solve has already taken {} iterations; {}", before.steps, kAdvice));
+  }
+  if (is_last && before.duration == 0) return;
+  if (!is_last && stage.duration != before.duration)
+    entry.require("duration")
+        .fail(fmt::format("the run began with {}; {}", before.duration, kAdvice));
+  if (std::fabs(stage.dt() - before.dt) <= kRoundingOfSteps * before.dt) return;
+  const auto steps = [](double dt) {
+    return dt > 0 ? fmt::format("steps of {}", dt) : "steps of the solver's choice";
+  };
+  entry.find("dt").value_or(entry).fail(
+      fmt::format("dt and duration now give {}, but the run began with {}; {}", steps(stage.dt()),
+                  steps(before.dt), kAdvice));
+}
+
+}  // namespace
+
+void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed) {
+  const Stage& own = deck.problem->stages[stage];
+  const double rounding = kRoundingOfSteps * (std::fabs(own.start) + own.duration);
+  if (!own.is_stationary() && own.duration < elapsed - rounding)
+    refuse_shorter(deck.root->require("stage").items()[stage], elapsed);
+}
+
+void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past) {
+  const toml::table earlier = parse_document(past.deck, "the earlier deck", {});
+  const Entry& now = *deck.root;
+  const Entry before(earlier);
+  Comparison comparison(now, inputs, past.inputs);
+  comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
+  comparison.note_parameters(now.section("parameters"), before.section("parameters"));
+  if (const auto rates = now.find("equations");
+      rates && !deck.problem->stages.front().observables.probes.empty()) {
+    const std::string first = before.require("equations").members().front().name();
+    if (rates->members().front().name() != first)
+      rates->fail(fmt::format("the run began with {} as the first field, which probes read; {}",
+                              first, kAdvice));
+  }
+
+  const std::vector<Entry> stages = now.require("stage").items();
+  const std::vector<Entry> earlier_stages = before.require("stage").items();
+  if (std::min(stages.size(), earlier_stages.size()) < past.stages.size()) {
+    now.require("stage").fail(fmt::format("the run has reached stage {}, which the deck lacks; {}",
+                                          past.stages.size(), kAdvice));
+  }
+  for (std::size_t i = 0; i < past.stages.size(); ++i) {
+    const Stage& stage = deck.problem->stages[i];
+    const StageSummary& summary = past.stages[i];
+    const bool is_last = i + 1 == past.stages.size();
+    const bool is_blank = summary.kind.empty();
+    const bool end_may_move = is_last && (!is_blank || past.elapsed);
+    std::set<std::string> free{"set", "max_iterations", "snapshot_every", "diagnostics_every"};
+    if (!is_blank || end_may_move) free.insert("duration");
+    if (!is_blank) free.insert("dt");
+    comparison.compare_members(stages[i], earlier_stages[i], free);
+    comparison.note_parameters(stages[i].section("set"), earlier_stages[i].section("set"));
+    if (is_blank) {
+      if (end_may_move) require_stage_to_last(deck, i, past.elapsed.value());
+      continue;
+    }
+    if (is_last) require_unreached_end(stages[i], stage, summary, past.elapsed);
+    compare_steps(stages[i], stage, summary, is_last);
+  }
+  comparison.compare_parameters();
+}
+
+// The arrays of [initial] are told apart by their names, since the fields may change their order.
+InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks) {
+  InputChecksums checksums;
+  for (const auto& [key, arrays] : deck.input_arrays) {
+    Checksum sum = 0;
+    for (const StoredArray& array : arrays) {
+      const std::string name = arrays.size() > 1 ? array.dataset : "";
+      sum += point_math::scramble(checksum_of(ranks, array) +
+                                  checksum_of(std::as_bytes(std::span(name)), 0));
+    }
+    checksums[key] = fmt::format("{:016x}", sum);
+  }
+  return checksums;
+}
+
+}  // namespace quench::io

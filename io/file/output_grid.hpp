@@ -1,0 +1,41 @@
+#pragma once
+
+#include "solvers/mesh/grid.hpp"
+
+namespace quench::io {
+
+// The points that a file holds: every `stride`-th of the grid's, from the first.
+struct OutputGrid {
+  Grid grid;
+  Index stride = 1;
+  AxisSet dropped = 0;  // by a view, whose grid has one point along each
+
+  [[nodiscard]] AxisSet axes() const { return first_axes(grid.dimensions) & ~dropped; }
+  [[nodiscard]] Index3 points() const {
+    return {ceil_div(grid.points[0], stride), ceil_div(grid.points[1], stride),
+            ceil_div(grid.points[2], stride)};
+  }
+  [[nodiscard]] double coordinate(int axis, Index place) const {
+    return grid.coordinate(axis, place * stride);
+  }
+  [[nodiscard]] std::array<double, kAxes> origin() const {
+    return {coordinate(0, 0), coordinate(1, 0), coordinate(2, 0)};
+  }
+  [[nodiscard]] std::array<double, kAxes> spacing() const {
+    const auto steps = static_cast<double>(stride);
+    return {steps * grid.spacing(0), steps * grid.spacing(1), steps * grid.spacing(2)};
+  }
+
+  // Of a piece's first point.
+  [[nodiscard]] Index3 place_of(const Block& piece) const {
+    return {piece.first[0] / stride, piece.first[1] / stride, piece.first[2] / stride};
+  }
+  // The grid's points at a box of places.
+  [[nodiscard]] Block piece_at(const Block& box) const {
+    return {{box.first[0] * stride, box.first[1] * stride, box.first[2] * stride},
+            box.count,
+            {stride, stride, stride}};
+  }
+};
+
+}  // namespace quench::io

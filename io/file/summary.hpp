@@ -1,0 +1,66 @@
+// summary.json
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "solvers/problem/problem.hpp"
+
+namespace quench::io {
+
+struct Measurement {
+  Index stage = 0;  // from 1
+  Index step = 0;
+  double time = 0;
+  DiagnosticsRow values{};
+};
+
+struct StageSummary {
+  std::string kind;
+  double duration = 0;
+  double dt = 0;  // 0 unless the steps are fixed
+  Index steps = 0;
+  double seconds = 0;
+  Measurement last{};
+};
+
+struct SeriesLength {
+  Index count = 0;
+  double last_time = 0;
+
+  [[nodiscard]] bool has(double time) const { return count > 0 && last_time == time; }
+  // A frame at the last one's time replaces it.
+  [[nodiscard]] SeriesLength with(double time) const { return {count + (has(time) ? 0 : 1), time}; }
+};
+
+constexpr const char* kFinished = "finished";
+constexpr const char* kStopped = "stopped";
+constexpr const char* kFailed = "failed";
+constexpr const char* kUnsynced = "unsynced";  // of a state that does not vouch for earlier output
+
+// The checksums of input arrays in hexadecimal, by the keys of Deck::input_arrays.
+using InputChecksums = std::map<std::string, std::string>;
+
+// How far a run has come. A checkpoint holds one too, and a state one that lists only its own
+// stage.
+struct Summary {
+  std::string status{};
+  std::string device{};  // "gpu" or "cpu"
+  std::string device_name{};
+  int ranks = 1;
+  Index peak_bytes = 0;
+  std::vector<StageSummary> stages{};
+  SeriesLength snapshots{};
+  std::map<std::string, SeriesLength> views{};
+  SeriesLength vortices{};
+  std::string error{};
+  std::string stopped_by{};
+  Index failed_stage = 0;  // from 1, if the run ended with a NumericalError
+  InputChecksums inputs{};
+};
+
+std::string print_summary(const Summary& summary);
+// Only what a run needs to go on. Throws an InputError that begins with `origin`.
+Summary parse_summary(const std::string& text, const std::string& origin);
+
+}  // namespace quench::io

@@ -1,0 +1,24 @@
+// Brings a stored array onto a block of the grid, one axis after another.
+#pragma once
+
+#include <functional>
+
+#include "io/resample/resampling.hpp"
+#include "solvers/mesh/grid.hpp"
+
+namespace quench::io {
+
+// Of the stored points; empty along an axis where they are the grid's.
+using Coordinates = std::array<std::vector<double>, kAxes>;
+
+std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Index count);
+
+// Gives a box of the stored points, x fastest.
+using BoxReader = std::function<AxisResampler::Values(const Block& box)>;
+
+// Along the `periodic` axes the array repeats, and its coordinates must be evenly spaced.
+AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
+                                     AxisSet periodic, const Grid& grid, const Block& block,
+                                     Extension quantity);
+
+}  // namespace quench::io

@@ -1,0 +1,104 @@
+#include "io/run/checkpoints.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "io/hdf5/array_file.hpp"
+#include "io/hdf5/field_file.hpp"
+#include "io/run/run_directory.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
+
+namespace quench::io {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+// Beside the memory's own numbers.
+constexpr const char* kBetweenStages = "between_stages";
+constexpr const char* kElapsed = "t_stage";
+
+// Stands for a remainder that format 1 did not keep.
+ArrayFile zeros(const std::string& origin) {
+  const auto fill = [](const Block& block, std::complex<double>* values) {
+    std::fill_n(values, block.points(), 0);
+  };
+  return {origin, [fill]() -> ArrayFile::Reader { return fill; }};
+}
+
+// Those along which a stage and the one before it are periodic, and the box does not grow.
+AxisSet seamless_axes(const Problem& problem, std::size_t stage) {
+  const Stage& before = problem.stages[stage == 0 ? 0 : stage - 1];
+  const Grid& grid = problem.grid(stage);
+  AxisSet axes = periodic_axes(before.boundaries) & periodic_axes(problem.stages[stage].boundaries);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (grid.lower[axis] < before.grid.lower[axis] || grid.upper[axis] > before.grid.upper[axis])
+      axes &= ~axis_bit(axis);
+  }
+  return axes;
+}
+
+}  // namespace
+
+fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadata label,
+                          const Summary& summary, const StagePosition& standing, Numbers numbers,
+                          std::span<const ArraySource> arrays, Index keep) {
+  const Communicator& ranks = domain.ranks();
+  std::vector<Index> earlier;  // the root's list, because other nodes may see the folder late
+  ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
+  earlier = ranks.broadcast(earlier);
+  fs::path path = directory / checkpoint_file(earlier.empty() ? 1 : earlier.back() + 1);
+  numbers[kBetweenStages] = standing.between_stages ? 1 : 0;
+  numbers[kElapsed] = standing.elapsed;
+  label.summary = print_summary(summary);
+  label.restart = std::move(numbers);
+  ranks.on_root([&] {
+    fs::create_directories(directory / kCheckpointFolder);
+    sync_path(directory);
+  });
+  write_field_file(domain, path, {domain.grid()}, label, arrays);
+  ranks.on_root([&] {
+    sync_path(directory / kCheckpointFolder);
+    for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {
+      fs::remove(directory / checkpoint_file(earlier[i]));
+    }
+  });
+  return path;
+}
+
+SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const {
+  const Extension quantity = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
+  const StoredArray any{
+      file, "", "--resume", problem.grid(stage), seamless_axes(problem, stage), kSolidMaskDataset,
+      true};
+  const auto open = [any, quantity, in_checkpoint = is_checkpoint,
+                     version = format](const std::string& name) {
+    if (version == 1 && name.ends_with(kRemainderSuffix)) return zeros(any.origin);
+    StoredArray array = any;
+    array.dataset = dataset_for(name, in_checkpoint);
+    if (!find_array(array)) {
+      throw InputError(
+          fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
+                      array.path.string(), name));
+    }
+    return open_array_file(array, quantity);
+  };
+  return {file.string(), numbers, open};
+}
+
+RestartPoint read_checkpoint(const fs::path& path) {
+  FileMetadata label = read_label(path);
+  const Numbers& numbers = label.restart.value();
+  return {path,
+          std::move(label.deck),
+          parse_summary(label.summary, path.string()),
+          {numbers.at(kBetweenStages) != 0, numbers.at(kElapsed)},
+          numbers,
+          true,
+          label.format};
+}
+
+}  // namespace quench::io

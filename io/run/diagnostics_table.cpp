@@ -1,0 +1,85 @@
+#include "io/run/diagnostics_table.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/run/table_reader.hpp"
+
+namespace quench::io {
+namespace {
+
+constexpr std::size_t kLeadingColumns = 3;  // stage, step and t
+
+TableReader open_diagnostics(const std::filesystem::path& path) {
+  return {path, {"stage", "step", "t"}};
+}
+
+// The stage and the step, which order the rows.
+std::pair<double, double> place_of_row(const TableReader::Line& row) {
+  return {row.leading[0], row.leading[1]};
+}
+
+}  // namespace
+
+std::map<Index, Measurement> DiagnosticsTable::last_rows(const std::filesystem::path& path) {
+  TableReader table = open_diagnostics(path);
+  std::map<double, TableReader::Line> lines;
+  while (std::optional<TableReader::Line> row = table.next()) {
+    const auto [last, is_first] = lines.try_emplace(row->leading[0], *row);
+    if (place_of_row(*row) > place_of_row(last->second)) last->second = *std::move(row);
+  }
+  std::map<Index, Measurement> rows;
+  for (const auto& [stage, line] : lines) {
+    Measurement& row = rows[std::llround(stage)] = {std::llround(stage),
+                                                    std::llround(line.leading[1]), line.leading[2]};
+    for (std::size_t i = kLeadingColumns; i < line.cells.size(); ++i) {
+      if (const std::optional<double> value = number_in_cell(line.cells[i]))
+        row.values[table.header()[i]] = *value;
+    }
+  }
+  return rows;
+}
+
+DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
+                                   std::vector<std::string> columns, const Summary& earlier)
+    : columns_(std::move(columns)),
+      is_continuous_(earlier.stages.empty()),
+      file_(start(path, earlier)) {}
+
+File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& earlier) {
+  TableReader table = open_diagnostics(earlier.stages.empty() ? "" : path);
+  const std::vector<std::string>& header = table.header();
+  std::vector<std::size_t> places;  // of the earlier columns among the new ones
+  for (std::size_t i = kLeadingColumns; i < header.size(); ++i) {
+    places.push_back(std::ranges::find(columns_, header[i]) - columns_.begin());
+    if (places.back() == columns_.size()) columns_.push_back(header[i]);
+  }
+
+  WholeFile kept(path);
+  kept.add(fmt::format("{},{}\n", kHeaderOpening, fmt::join(columns_, ",")));
+  while (const std::optional<TableReader::Line> row = table.next()) {
+    const Measurement& last = earlier.stages.back().last;
+    const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
+    if (place_of_row(*row) > end) continue;
+    is_continuous_ |= place_of_row(*row) == end;
+    const std::vector<std::string>& cells = row->cells;
+    std::vector<std::string_view> moved(columns_.size());
+    for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = cells[kLeadingColumns + i];
+    kept.add(fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ",")));
+  }
+  kept.publish();
+  return {path, File::Mode::kAppend};
+}
+
+void DiagnosticsTable::append(const Measurement& measurement) {
+  std::string line = fmt::format("{},{},{}", measurement.stage, measurement.step, measurement.time);
+  for (const std::string& column : columns_) {
+    const auto value = measurement.values.find(column);
+    line += value == measurement.values.end() ? "," : fmt::format(",{}", value->second);
+  }
+  file_.append(line + "\n");
+}
+
+}  // namespace quench::io

@@ -1,0 +1,123 @@
+#include "io/run/restart_search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "io/run/run_directory.hpp"
+#include "solvers/base/errors.hpp"
+
+namespace quench::io {
+namespace fs = std::filesystem;
+namespace {
+
+auto progress_of(const RestartPoint& point) {
+  return std::tuple(point.summary.stages.size(), point.summary.stages.back().steps,
+                    point.standing.between_stages);
+}
+
+Index take_last(std::vector<Index>& numbers) {
+  const Index last = numbers.back();
+  numbers.pop_back();
+  return last;
+}
+
+}  // namespace
+
+RestartSearch::RestartSearch(Communicator ranks, fs::path directory)
+    : ranks_(std::move(ranks)), directory_(std::move(directory)) {
+  const fs::path summary = directory_ / kSummaryFile;
+  std::string text;
+  // The root's lists, because other nodes may see the folders late.
+  ranks_.on_root([&] {
+    if (const fs::path folder = directory_ / kCheckpointFolder;
+        is_symlink(folder) && !exists(folder)) {
+      throw InputError(fmt::format(
+          "{} is a link to {}, which is not there. Mount or restore that, or remove the link",
+          folder.string(), read_symlink(folder).string()));
+    }
+    checkpoints_ = checkpoint_numbers(directory_);
+    states_ = state_numbers(directory_);
+    if (exists(summary)) text = read_whole(summary).append("\n");  // an empty one is not none
+  });
+  checkpoints_ = ranks_.broadcast(checkpoints_);
+  states_ = ranks_.broadcast(states_);
+  text = ranks_.broadcast(text);
+  try {
+    if (!text.empty()) ending_ = parse_summary(text, summary.string());
+  } catch (const InputError& error) {
+    faults_[summary] = error.what();
+  }
+}
+
+bool RestartSearch::is_intact(const fs::path& path, Sealed kind) {
+  const std::string damage = find_damage(ranks_, path, kind);
+  if (damage.empty()) return true;
+  faults_[path] = fmt::format("{} is damaged: {}", path.string(), damage);
+  damaged_.at(static_cast<std::size_t>(kind)).push_back(path);
+  return false;
+}
+
+// Nothing if the state is that of a failed solve, or does not vouch for the output before it, as
+// none of format 1 does.
+std::optional<RestartPoint> RestartSearch::open_state(Index stage_number) {
+  const fs::path path = directory_ / state_file(stage_number);
+  if (!is_intact(path, Sealed::kState)) return std::nullopt;
+  std::optional<RestartPoint> point;
+  ranks_.run_or_fail_together([&] {
+    FileMetadata label = read_label(path);
+    if (label.format == 1)
+      faults_[path] =
+          path.string() + " is of format 1, which does not say what had been written before it";
+    if (label.summary.empty() || label.stage != stage_number) return;
+    Summary summary = parse_summary(label.summary, path.string());
+    if (summary.status != kStopped) return;
+    summary.stages.insert(summary.stages.begin(), stage_number - 1, {});
+    const StagePosition standing{true, summary.stages.back().duration};
+    point = {path, std::move(label.deck), std::move(summary), standing};
+  });
+  return point;
+}
+
+std::optional<RestartPoint> RestartSearch::final_state() {
+  const Summary& summary = ending_.value();
+  const fs::path path = directory_ / state_file(std::ssize(summary.stages));
+  if (std::erase(states_, std::ssize(summary.stages)) == 0) {
+    faults_[path] = path.string() + " is missing, as it is with output.states = false";
+    return std::nullopt;
+  }
+  if (!is_intact(path, Sealed::kState)) return std::nullopt;
+  std::optional<FileMetadata> label;
+  try {
+    ranks_.run_or_fail_together([&] { label = read_label(path); });
+  } catch (const SharedError& error) {  // only HDF5 can find the damage to a state of format 1
+    if (error.failure() == Failure::kInput) throw;
+    faults_[path] = error.what();
+    return std::nullopt;
+  }
+  if (label->step != summary.stages.back().steps) {
+    faults_[path] = path.string() + " is not from the end of this run";
+    return std::nullopt;
+  }
+  return RestartPoint{
+      path, std::move(label->deck), summary, {true, summary.stages.back().duration}};
+}
+
+std::optional<RestartPoint> RestartSearch::next() {
+  while (!checkpoint_ && !checkpoints_.empty()) {
+    const fs::path path = directory_ / checkpoint_file(take_last(checkpoints_));
+    if (is_intact(path, Sealed::kCheckpoint))
+      ranks_.run_or_fail_together([&] { checkpoint_ = read_checkpoint(path); });
+  }
+  // A state that cannot be ahead of the checkpoint need not be read yet.
+  const Index first_ahead = checkpoint_ ? std::ssize(checkpoint_->summary.stages) : 1;
+  while (!state_ && !states_.empty() && states_.back() >= first_ahead)
+    state_ = open_state(take_last(states_));
+  const bool is_state_ahead =
+      state_ && (!checkpoint_ || progress_of(*state_) > progress_of(*checkpoint_));
+  return std::exchange(is_state_ahead ? state_ : checkpoint_, std::nullopt);
+}
+
+}  // namespace quench::io

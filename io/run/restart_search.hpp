@@ -1,0 +1,52 @@
+// Finds the checkpoints and states from which a run can go on, the furthest first. It is
+// collective, and changes no file.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+
+#include "io/file/checksum.hpp"
+#include "io/run/checkpoints.hpp"
+
+namespace quench::io {
+
+class RestartSearch {
+ public:
+  // Throws an InputError if the folder of checkpoints is a link that leads nowhere.
+  RestartSearch(Communicator ranks, std::filesystem::path directory);
+
+  // How the last job ended; nothing if it was killed, or if summary.json cannot be read.
+  [[nodiscard]] const std::optional<Summary>& ending() const { return ending_; }
+  [[nodiscard]] bool has_finished() const { return ending_ && ending_->status == kFinished; }
+  // The last state of a run that has finished, if it is good.
+  std::optional<RestartPoint> final_state();
+  // Each call gives an earlier point than the last. A point from a state has only its own stage's
+  // summary, and blanks for the earlier ones. A file that cannot be read just now throws.
+  std::optional<RestartPoint> next();
+
+  // The files that have been passed over so far, each with a sentence that says what is wrong.
+  [[nodiscard]] const std::map<std::filesystem::path, std::string>& faults() const {
+    return faults_;
+  }
+  // The checkpoints, or the states, that have been passed over because their checksums fail.
+  [[nodiscard]] const std::vector<std::filesystem::path>& damaged(Sealed kind) const {
+    return damaged_.at(static_cast<std::size_t>(kind));
+  }
+
+ private:
+  bool is_intact(const std::filesystem::path& path, Sealed kind);
+  std::optional<RestartPoint> open_state(Index stage_number);
+
+  Communicator ranks_;
+  std::filesystem::path directory_;
+  std::optional<Summary> ending_;
+  std::vector<Index> checkpoints_;  // the numbers not yet tried, in rising order
+  std::vector<Index> states_;
+  std::optional<RestartPoint> checkpoint_;  // found good, and not yet given
+  std::optional<RestartPoint> state_;
+  std::map<std::filesystem::path, std::string> faults_;
+  std::array<std::vector<std::filesystem::path>, 2> damaged_;
+};
+
+}  // namespace quench::io

@@ -1,0 +1,273 @@
+#include "kernels/cuda/codegen/formula_printer.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <numeric>
+#include <set>
+#include <utility>
+
+namespace quench::cuda {
+
+using formula::Instruction;
+using formula::Op;
+
+namespace {
+
+// With the arrays, this keeps Args below the 4 KB that every card accepts.
+constexpr std::size_t kMaxUniformArguments = 256;
+
+constexpr std::size_t words(std::size_t bytes) { return bytes / sizeof(std::uint64_t); }
+
+std::size_t array_size(std::size_t items) { return std::max<std::size_t>(items, 1); }
+
+}  // namespace
+
+std::string type_name(Precision precision) {
+  return precision == Precision::kDouble ? "double" : "float";
+}
+
+std::string element_type(const ArrayType& type) {
+  return type.complex ? "Complex<" + type_name(type.precision) + ">" : type_name(type.precision);
+}
+
+FormulaPrinter::FormulaPrinter(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
+                               std::span<const int> stored_slots, Precision arithmetic,
+                               Contraction contraction)
+    : program_(roots),
+      uniform_values_(program_),
+      arrays_(std::move(arrays)),
+      arithmetic_(arithmetic),
+      contraction_(contraction) {
+  for (const int slot : stored_slots) array_places_.try_emplace(slot, array_places_.size());
+  for (const Instruction& instruction : program_.instructions) {
+    if (instruction.op == Op::kLoad)
+      array_places_.try_emplace(static_cast<int>(instruction.leaf.id), array_places_.size());
+  }
+  choose_uniform_arguments();
+  for (const Instruction& instruction : program_.instructions) {
+    const TablePointer& table = instruction.leaf.table;
+    const bool on_host = instruction.uses.uniform() && uniforms_on_host_;
+    if (table && !on_host && std::ranges::count(tables_, table) == 0) tables_.push_back(table);
+  }
+  packed_.resize(words(sizeof(device::LaunchHeader)) +
+                 words(sizeof(device::ArrayArgument)) * array_size(array_places_.size()) +
+                 uniform_count());
+}
+
+// The arguments are the uniform values that per-point code reads, and the keys of draws. If they
+// are too many, the kernel gets only the scalars and works the rest out itself.
+void FormulaPrinter::choose_uniform_arguments() {
+  const std::vector<Instruction>& all = program_.instructions;
+  const auto pass_if_uniform = [&](int i) {
+    if (all[i].uses.uniform()) uniform_places_.try_emplace(i, uniform_places_.size());
+  };
+  for (const Instruction& instruction : all) {
+    if (instruction.uses.uniform()) continue;
+    if (instruction.op == Op::kDraw)
+      key_places_.try_emplace(instruction.leaf.id, key_places_.size());
+    std::ranges::for_each(instruction.arguments(), pass_if_uniform);
+  }
+  std::ranges::for_each(program_.results, pass_if_uniform);
+  uniforms_on_host_ = uniform_count() <= kMaxUniformArguments;
+  if (uniforms_on_host_) return;
+  uniform_places_.clear();
+  key_places_.clear();
+  for (int i = 0; i < std::ssize(all); ++i) {
+    if (all[i].op == Op::kScalar) pass_if_uniform(i);
+  }
+}
+
+std::size_t FormulaPrinter::uniform_count() const {
+  return array_size(uniform_places_.size() + key_places_.size() + tables_.size());
+}
+
+std::string FormulaPrinter::declarations() const {
+  return fmt::format("using Real = {};\nusing Args = Arguments<Real, {}, {}>;\n",
+                     type_name(arithmetic_), array_size(array_places_.size()), uniform_count());
+}
+
+std::string FormulaPrinter::array(int slot) const {
+  return fmt::format("args.arrays[{}]", array_places_.at(slot));
+}
+
+std::string FormulaPrinter::element(int slot, const formula::Offset& offset) const {
+  const ArrayType& type = arrays_.at(slot);
+  return fmt::format("point.template in<{}, {}, {}, {}>({}, {})", element_type(type), type.axes,
+                     type.finer, type.coarser, array(slot), fmt::join(offset, ", "));
+}
+
+// By its place and not its slot, so that the same work on another field is the same kernel.
+std::string FormulaPrinter::element_name(const formula::Leaf& leaf) const {
+  constexpr int kBias = 100;  // a name has no minus sign
+  const auto [dx, dy, dz] = leaf.offset;
+  return fmt::format("a{}_{}{}{}", array_places_.at(static_cast<int>(leaf.id)), kBias + dx,
+                     kBias + dy, kBias + dz);
+}
+
+std::string FormulaPrinter::table(const TablePointer& which) const {
+  std::size_t number = 0;
+  std::size_t entries_before = 0;
+  for (; tables_.at(number) != which; ++number) entries_before += tables_[number]->values.size();
+  return fmt::format("args.uniforms[{}].table, {}",
+                     uniform_places_.size() + key_places_.size() + number, entries_before);
+}
+
+std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) const {
+  if (contraction_ == Contraction::kForbidden || (sum.op != Op::kAdd && sum.op != Op::kSubtract))
+    return std::nullopt;
+  const std::array<std::string_view, 2> signs{"", sum.op == Op::kSubtract ? "-" : ""};
+  for (const int side : {1, 0}) {
+    const Instruction& product = program_.instructions[sum.operands[side]];
+    if (product.op != Op::kMultiply || product.uses.uniform()) continue;
+    // A term that is constant along an axis is often shared between a thread's points.
+    if (product.uses.axes != sum.uses.axes) continue;
+    return fmt::format("point_math::Fma::of<Real>({}v{}, v{}, {}v{})", signs[side],
+                       product.operands[0], product.operands[1], signs[1 - side],
+                       sum.operands[1 - side]);
+  }
+  return std::nullopt;
+}
+
+std::string FormulaPrinter::expression(int instruction) const {
+  if (const auto place = uniform_places_.find(instruction); place != uniform_places_.end()) {
+    return fmt::format("args.uniforms[{}].value", place->second);
+  }
+  const Instruction& self = program_.instructions[instruction];
+  const formula::Leaf& leaf = self.leaf;
+  const std::string arguments = fmt::format("v{}", fmt::join(self.arguments(), ", v"));
+  const char* const part = leaf.re_or_im == 0 ? ".re" : ".im";
+  if (std::optional<std::string> text = contracted(self)) return *text;
+  switch (self.op) {
+    case Op::kConstant:
+      return fmt::format("point_math::bit_cast<double>({:#x}ULL)",
+                         std::bit_cast<std::uint64_t>(leaf.constant));
+    case Op::kDraw:
+      return fmt::format("point_math::uniform_draw({}, {})",
+                         key_places_.contains(leaf.id)
+                             ? fmt::format("args.uniforms[{}].key",
+                                           uniform_places_.size() + key_places_.at(leaf.id))
+                             : fmt::format("{}ULL", leaf.id),
+                         arguments);
+    case Op::kLookup:
+      return fmt::format("point.entry({}, place_in<{}>({}))", table(leaf.table),
+                         fmt::join(leaf.table->shape, ", "), arguments);
+    case Op::kDecode:
+      return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}))", table(leaf.table),
+                         arguments, leaf.id, leaf.table->values.size());
+    case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
+    case Op::kEdge:
+      return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,
+                         static_cast<Index>(leaf.constant));
+    case Op::kCarried: return fmt::format("carried{}{}", leaf.id, part);
+    case Op::kLoad: return element_name(leaf) + (arrays_.at(leaf.id).complex ? part : "");
+    default: return fmt::format("point_math::{}::of<Real>({})", info(self.op).name, arguments);
+  }
+}
+
+// What is uniform or a leaf comes first, so that it does not break up the guarded runs.
+std::vector<int> FormulaPrinter::needed_for(std::span<const std::size_t> roots) const {
+  const std::vector<Instruction>& all = program_.instructions;
+  std::vector<bool> needed(all.size());
+  for (const std::size_t root : roots) needed[program_.results.at(root)] = true;
+  std::vector<int> order;
+  for (int i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
+    if (!needed[i]) continue;
+    order.push_back(i);
+    if (uniform_places_.contains(i)) continue;
+    for (const int argument : all[i].arguments()) needed[argument] = true;
+  }
+  std::ranges::sort(order, {}, [&](int i) {
+    return std::pair(!all[i].uses.uniform() && !all[i].arguments().empty(), i);
+  });
+  return order;
+}
+
+std::string FormulaPrinter::statements(std::size_t first, std::size_t count,
+                                       const Source& source) const {
+  std::vector<std::size_t> roots(count);
+  std::iota(roots.begin(), roots.end(), first);
+  return statements(roots, source);
+}
+
+std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
+                                       const Source& source) const {
+  std::string text;
+  std::set<std::string> loaded;
+  std::string guarded;  // the run that is waiting for its `if`
+  int guard = Instruction::kUnguarded;
+  for (const int i : needed_for(roots)) {
+    const Instruction& instruction = program_.instructions[i];
+    if (instruction.guard != guard && !guarded.empty()) {
+      text += fmt::format("  if (v{} != 0) {{\n{}  }}\n", guard, std::exchange(guarded, ""));
+    }
+    guard = instruction.guard;
+    if (guard != Instruction::kUnguarded) {
+      text += fmt::format("  Real v{} = 0;\n", i);
+      guarded += fmt::format("    v{} = {};\n", i, expression(i));
+      continue;
+    }
+    const bool reads = instruction.op == Op::kLoad || instruction.op == Op::kTemporary;
+    const std::string held = reads && source ? source(instruction) : "";
+    // Whole elements, because the compiler does not join the loads of two parts into a wide one.
+    if (reads && held.empty() && loaded.insert(element_name(instruction.leaf)).second) {
+      text += fmt::format("  const auto {} = {};\n", element_name(instruction.leaf),
+                          element(static_cast<int>(instruction.leaf.id), instruction.leaf.offset));
+    }
+    // What a tile reads keeps its array's type, in which it is cheaper as an index.
+    text += held.empty() ? fmt::format("  const Real v{} = {};\n", i, expression(i))
+                         : fmt::format("  const auto v{} = {};\n", i, held);
+  }
+  return text;
+}
+
+std::string FormulaPrinter::value(std::size_t root) const {
+  return fmt::format("v{}", program_.results.at(root));
+}
+
+std::string FormulaPrinter::store(int slot, const std::string& re, const std::string& im) const {
+  const std::string real = type_name(arrays_.at(slot).precision);
+  return arrays_[slot].complex
+             ? fmt::format("  {} = {{{}({}), {}({})}};\n", element(slot, {}), real, re, real, im)
+             : fmt::format("  {} = {}({});\n", element(slot, {}), real, re);
+}
+
+std::span<const std::uint64_t> FormulaPrinter::pack(
+    device::LaunchHeader header, const Launch& launch,
+    std::span<const std::shared_ptr<std::byte>> tables) {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    header.first[axis] = static_cast<int>(launch.block.first[axis]);
+    header.count[axis] = static_cast<int>(launch.block.count[axis]);
+    header.step[axis] = static_cast<int>(launch.block.step[axis]);
+    header.readable_first[axis] = static_cast<int>(launch.readable.first[axis]);
+    header.periods[axis] = launch.wraps & axis_bit(axis) ? header.count[axis] : 0;
+    header.readable_count[axis] = static_cast<int>(launch.readable.count[axis]);
+  }
+  std::memcpy(packed_.data(), &header, sizeof header);
+
+  std::uint64_t* const arrays = packed_.data() + words(sizeof header);
+  for (const auto& [slot, place] : array_places_) {
+    const View& view = launch.arrays[slot];
+    const device::ArrayArgument array{view.data, {view.stride[0], view.stride[1], view.stride[2]}};
+    std::memcpy(arrays + place * words(sizeof array), &array, sizeof array);
+  }
+
+  std::uint64_t* const uniforms = &packed_[packed_.size() - uniform_count()];
+  uniform_values_.update(launch.scalars);
+  for (const auto& [instruction, place] : uniform_places_) {
+    const double value = uniform_values_[instruction];
+    uniforms[place] = arithmetic_ == Precision::kDouble
+                          ? std::bit_cast<std::uint64_t>(value)
+                          : std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  }
+  std::uint64_t* const keys = uniforms + uniform_places_.size();
+  for (const auto& [key, place] : key_places_) keys[place] = key;
+  std::ranges::transform(tables, keys + key_places_.size(), [](const auto& table) {
+    return std::bit_cast<std::uint64_t>(table.get());
+  });
+  return packed_;
+}
+
+}  // namespace quench::cuda

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/cuda/codegen/kernel_source.hpp"
+
+namespace quench::cuda {
+namespace {
+
+using formula::Expr;
+using formula::Op;
+
+std::string name_of(const RegisterStencilPlan::Source& source, int part = 0) {
+  return fmt::format("{}{}{}", source.first == Op::kLoad ? "array" : "interim", source.second,
+                     part == 0 ? "" : "_im");
+}
+
+class TileText {
+ public:
+  TileText(const StencilSpec& spec, const RegisterStencilPlan& plan, const FormulaPrinter& printer)
+      : spec_(spec), plan_(plan), printer_(printer) {}
+
+  [[nodiscard]] std::string shape() const {
+    return fmt::format(R"(struct Shape {{
+  static constexpr int kMarchAxis = {}, kRows = {}, kWarps = {}, kShared = {}, kArrays = {};
+  static constexpr int kReach = {}, kRimColumns = {}, kRimRows = {}, kAhead = {}, kUnrolled = {};
+  static constexpr unsigned kAxes = {};
+}};
+)",
+                       plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
+                       plan_.arrays(), plan_.reach, plan_.rim_columns(), plan_.rim_rows(),
+                       plan_.ahead, plan_.unrolled,
+                       spec_.map.arrays[spec_.map.outputs.front().slot].axes);
+  }
+
+  [[nodiscard]] std::string march() const {
+    std::string queues;
+    std::string fetches;
+    std::string takes;
+    std::string ageing;
+    int arrays = 0;
+    for (const auto& [source, queue] : plan_.queues) {
+      const bool is_array = source.first == Op::kLoad;
+      const ArrayType type =
+          is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
+      for (int part = 0; part < queue.parts; ++part) {
+        queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision),
+                              queue.ages, name_of(source, part));
+        ageing += fmt::format("  {}.grow_older();\n", name_of(source, part));
+      }
+      if (!is_array) continue;
+      fetches += fmt::format(
+          type.complex ? fmt::runtime("  tile.fetch_complex<{0}, {2}>({3}, z - {4});\n")
+                       : fmt::runtime("  tile.fetch<{0}, {1}, {2}>({3}, z - {4});\n"),
+          arrays, type.axes, type_name(type.precision), printer_.array(source.second), queue.lag);
+      takes += fmt::format("  tile.take<{}>({}.age[0]{});\n", arrays, name_of(source),
+                           type.complex ? ", " + name_of(source, 1) + ".age[0]" : "");
+      arrays += queue.parts;
+    }
+    return fmt::format(R"({}  const auto fetch = [&](int z) {{
+{}  }};
+  tile.march(fetch, [&](auto edges, int z) {{
+{}{}{}  }});
+)",
+                       queues, fetches, takes, work(), ageing);
+  }
+
+  [[nodiscard]] std::string opening() const {
+    std::set<std::pair<std::uint64_t, Index>> all;
+    for (const Expr& node : post_order(spec_.roots())) {
+      if (node.op() == Op::kEdge) all.emplace(node.leaf().id, static_cast<Index>(node.constant()));
+    }
+    std::string text;
+    for (const auto& [axis, index] : all)
+      text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
+    for (const auto& table : printer_.tables()) {
+      text +=
+          fmt::format("  tile.keep_table({}, {});\n", printer_.table(table), table->values.size());
+    }
+    return text;
+  }
+
+ private:
+  [[nodiscard]] std::string computation(const std::string& into, std::size_t root, int lag) const {
+    const auto read = [&](const formula::Instruction& instruction) {
+      const formula::Leaf& leaf = instruction.leaf;
+      const RegisterStencilPlan::Source source{instruction.op, static_cast<int>(leaf.id)};
+      const int age = plan_.age_of(leaf, source, lag);
+      const int across = leaf.offset[plan_.row_axis()];
+      return fmt::format("tile.read<{}, {}, {}>({}.age[{}], point)", leaf.offset[0], across,
+                         across == 0 ? 0 : plan_.shared.at({source, leaf.re_or_im, age}),
+                         name_of(source, leaf.re_or_im), age);
+    };
+    return fmt::format(
+        "  tile.compute(edges, {}, z - {}, [&](auto point) {{\n{}  return {};\n  }});\n", into, lag,
+        printer_.statements(root, 1, read), printer_.value(root));
+  }
+
+  [[nodiscard]] std::string sharing(
+      const std::function<bool(const RegisterStencilPlan::Source&)>& chosen) const {
+    std::string text;
+    for (const auto& [plane, slot] : plan_.shared) {
+      const auto& [source, part, age] = plane;
+      if (!chosen(source)) continue;
+      text += fmt::format("  tile.share<{}>({}.age[{}]);\n", slot, name_of(source, part), age - 1);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string work() const {
+    std::string text = sharing([](const auto& source) { return source.first == Op::kLoad; });
+    for (int i = 0; i < std::ssize(spec_.temporaries); ++i) {
+      const RegisterStencilPlan::Source temporary{Op::kTemporary, i};
+      text += computation(name_of(temporary) + ".age[0]", i, plan_.queues.at(temporary).lag);
+      text += sharing([&](const auto& source) { return source == temporary; });
+    }
+    text += "  Patch<Real, Shape::kRows> re, im;\n";
+    for (std::size_t i = 0; i < spec_.map.outputs.size(); ++i) {
+      const int slot = spec_.map.outputs[i].slot;
+      const ArrayType& type = spec_.map.arrays[slot];
+      const std::size_t root = spec_.temporaries.size() + 2 * i;
+      text += computation("re", root, plan_.output_lags[i]);
+      if (type.complex) text += computation("im", root + 1, plan_.output_lags[i]);
+      text +=
+          fmt::format("  tile.store<{}>({}, {}, z - {});\n", type_name(type.precision),
+                      type.complex ? "re, im" : "re", printer_.array(slot), plan_.output_lags[i]);
+    }
+    return text;
+  }
+
+  const StencilSpec& spec_;
+  const RegisterStencilPlan& plan_;
+  const FormulaPrinter& printer_;
+};
+
+}  // namespace
+
+KernelSource tile_source(const StencilSpec& spec, const RegisterStencilPlan& plan) {
+  FormulaPrinter printer = stencil_printer(spec);
+  const TileText parts(spec, plan, printer);
+  std::string text = preamble("tile.cuh", printer, {}) + parts.shape();
+  const std::string body = fmt::format("  Tile<Real, Shape> tile(args.header, {}, ::tile);\n",
+                                       printer.array(spec.map.outputs.front().slot)) +
+                           parts.opening() + parts.march();
+  text += entry_point(plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1, body);
+  return {std::move(printer), std::move(text)};
+}
+
+}  // namespace quench::cuda

@@ -1,0 +1,115 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/cuda/codegen/kernel_source.hpp"
+
+namespace quench::cuda {
+namespace {
+
+std::string padding_type(const Margin& margin) {
+  return fmt::format("Padding<{}, {}, {}, {}, {}, {}>", margin.below[0], margin.above[0],
+                     margin.below[1], margin.above[1], margin.below[2], margin.above[2]);
+}
+
+class RingText {
+ public:
+  RingText(const StencilSpec& spec, const SharedStencilPlan& plan, const FormulaPrinter& printer)
+      : spec_(spec), plan_(plan), printer_(printer) {}
+
+  [[nodiscard]] std::string types() const {
+    std::string text =
+        fmt::format(R"(struct Shape {{
+  static constexpr int kWidth = {}, kHeight = {}, kThreads = {}, kWarmUp = {}, kAhead = {};
+}};
+)",
+                    plan_.width, plan_.height, plan_.threads, plan_.warm_up, plan_.ahead);
+    for (const auto& [source, ring] : plan_.rings) {
+      text += fmt::format("using {} = Ring<{}, {}, {}, {}>;\n", name_of(source),
+                          element_type(ring.type), padding_type(ring.margin), ring.planes,
+                          ring.first_byte);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string fetches() const {
+    std::string text;
+    for (const auto& [source, ring] : plan_.rings) {
+      if (source.first != formula::Op::kLoad) continue;
+      text += fmt::format("  rings.fetch<{}, {}>({}, z);\n", name_of(source),
+                          ring.type.complex ? 1 : 2, printer_.array(source.second));
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string work() const {
+    std::string text;
+    for (std::size_t i = 0; i < plan_.layers.size(); ++i) {
+      const auto& [level, margin, temporaries] = plan_.layers[i];
+      std::string stores;
+      for (const std::size_t temporary : temporaries) {
+        stores += fmt::format("  {} = {};\n", element({formula::Op::kTemporary, temporary}, {}),
+                              printer_.value(temporary));
+      }
+      text += over_plane(margin, temporaries, stores);
+      if (i + 1 == plan_.layers.size() || plan_.layers[i + 1].level != level)
+        text += "  __syncthreads();\n";
+    }
+    std::vector<std::size_t> roots(2 * spec_.map.outputs.size());
+    std::iota(roots.begin(), roots.end(), spec_.temporaries.size());
+    std::string stores;
+    for (std::size_t i = 0; i < spec_.map.outputs.size(); ++i) {
+      stores += printer_.store(spec_.map.outputs[i].slot, printer_.value(roots[2 * i]),
+                               printer_.value(roots[2 * i + 1]));
+    }
+    return text + over_plane({}, roots, stores);
+  }
+
+ private:
+  // By its place and not its slot, so that the same work on other fields is the same kernel.
+  [[nodiscard]] std::string name_of(const StencilSource& source) const {
+    return fmt::format("Ring{}", std::distance(plan_.rings.begin(), plan_.rings.find(source)));
+  }
+
+  [[nodiscard]] std::string element(const StencilSource& source,
+                                    const formula::Offset& offset) const {
+    return fmt::format("rings.at<{}, {}>(point)", name_of(source), fmt::join(offset, ", "));
+  }
+
+  [[nodiscard]] std::string over_plane(const Margin& margin, std::span<const std::size_t> roots,
+                                       const std::string& stores) const {
+    const auto read = [&](const formula::Instruction& instruction) -> std::string {
+      const StencilSource source{instruction.op, static_cast<int>(instruction.leaf.id)};
+      const auto ring = plan_.rings.find(source);
+      if (ring == plan_.rings.end()) return "";
+      const char* const part = instruction.leaf.re_or_im == 0 ? ".re" : ".im";
+      return element(source, instruction.leaf.offset) + (ring->second.type.complex ? part : "");
+    };
+    return fmt::format("  rings.each<{}>(z, [&](auto point) {{\n{}{}  }});\n", padding_type(margin),
+                       printer_.statements(roots, read), stores);
+  }
+
+  const StencilSpec& spec_;
+  const SharedStencilPlan& plan_;
+  const FormulaPrinter& printer_;
+};
+
+}  // namespace
+
+KernelSource ring_source(const StencilSpec& spec, const SharedStencilPlan& plan) {
+  FormulaPrinter printer = stencil_printer(spec);
+  const RingText parts(spec, plan, printer);
+  std::string text = preamble("rings.cuh", printer, {}) + parts.types();
+  const std::string body = fmt::format(R"(  const Rings<Real, Shape> rings(args.header, tile);
+  const auto fetch = [&](int z) {{
+{}  }};
+  rings.march(fetch, [&](int z) {{
+{}  }});
+)",
+                                       parts.fetches(), parts.work());
+  text += entry_point(plan.threads, plan.blocks, body);
+  return {std::move(printer), std::move(text)};
+}
+
+}  // namespace quench::cuda

@@ -1,0 +1,256 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "kernels/cuda/codegen/kernel_source.hpp"
+#include "kernels/cuda/plan/twiddle_tables.hpp"
+#include "kernels/twiddles.hpp"
+
+namespace quench::cuda {
+namespace {
+
+using Kind = SweepSpec::Step::Kind;
+
+std::string roots_declaration(int order, Precision precision) {
+  const auto printed = [](std::complex<double> z) {
+    return fmt::format("{{Real({:a}), Real({:a})}}", z.real(), z.imag());
+  };
+  std::vector<std::string> roots;
+  std::vector<std::string> rests;
+  for (int k = 0; k < order; ++k) {
+    const std::complex<double> root = rounded_root(k, order, precision);
+    const std::complex<double> rest = root_of_unity(k, order) - root;
+    roots.push_back(printed(conj(root)));
+    rests.push_back(printed(conj(rest)));
+  }
+  return fmt::format(R"(template <>
+struct RootsOfUnity<{0}> {{
+  static constexpr int kOrder = {0};
+  __device__ __forceinline__ static Complex<Real> at(int k) {{
+    constexpr Complex<Real> kRoots[] = {{{1}}};
+    return kRoots[k];
+  }}
+  __device__ __forceinline__ static Complex<Real> rest(int k) {{
+    constexpr Complex<Real> kRests[] = {{{2}}};
+    return kRests[k];
+  }}
+}};
+)",
+                     order, fmt::join(roots, ", "), fmt::join(rests, ", "));
+}
+
+std::string shape_declaration(const SweepSpec& spec, const SweepShape& shape) {
+  std::string text = "template <int Order>\nstruct RootsOfUnity;\n";
+  for (const int radix : std::set(shape.radices.begin(), shape.radices.end())) {
+    text += roots_declaration(radix, spec.arithmetic);
+  }
+  return text + fmt::format(R"(
+struct Shape {{
+  static constexpr int kAxis = {}, kLength = {}, kStages = {}, kThreads = {}, kLines = {};
+  static constexpr int kElements = {}, kRowPitch = {}, kLinePitch = {}, kBlockThreads = {};
+  static constexpr bool kSine = {}, kSkewed = {}, kKeepsTwiddles = {};
+  static constexpr int radix(int stage) {{
+    constexpr int kRadices[] = {{{}}};
+    return kRadices[stage];
+  }}
+  template <int Order>
+  using Roots = RootsOfUnity<Order>;
+}};
+
+)",
+                            spec.axis, spec.length, shape.radices.size(), shape.threads,
+                            shape.lines, shape.elements(), shape.row_pitch(), shape.line_pitch(),
+                            shape.block_threads(), spec.basis == Basis::kSine,
+                            shape.rows == Rows::kSkewed, shape.keeps_twiddles,
+                            fmt::join(shape.radices, ", "));
+}
+
+// `pattern` with 0 to count - 1 for its {0}.
+std::string for_each_carried(int count, std::string_view pattern) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text += fmt::format(fmt::runtime(pattern), i);
+  return text;
+}
+
+std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step,
+                      std::size_t first_root, std::size_t first_total) {
+  std::string text = printer.statements(first_root, step.roots().size());
+  for (std::size_t i = 0; i < step.slots.size(); ++i) {
+    text += printer.store(step.slots[i], fmt::format("carried{}.re", i),
+                          fmt::format("carried{}.im", i));
+  }
+  for (std::size_t i = 0; i < step.values.size(); ++i) {
+    const char* pattern = "  carried{0} = Complex<Real>{{{1}, {2}}};\n";
+    if (step.kind == Kind::kMultiply) {
+      pattern = step.values[i].im.is(0)
+                    ? "  carried{0} = {1} * carried{0};\n"
+                    : "  carried{0} = carried{0} * Complex<Real>{{{1}, {2}}};\n";
+    }
+    text += fmt::format(fmt::runtime(pattern), i, printer.value(first_root + 2 * i),
+                        printer.value(first_root + 2 * i + 1));
+  }
+  return text + add_totals(printer, first_root, first_total, step.reductions.size());
+}
+
+std::string step_function(std::size_t number, int carried, const std::string& body) {
+  // A step is repeated for each of a thread's elements. A long one would take minutes to compile.
+  constexpr Index kMostInlinedLines = 250;
+  return fmt::format(
+      R"(template <class At>
+__device__ {} void step{}(const Args& args, At point, Folds& totals{}) {{
+{}}}
+
+)",
+      std::ranges::count(body, '\n') > kMostInlinedLines * carried ? "__noinline__"
+                                                                   : "__forceinline__",
+      number, for_each_carried(carried, ", Complex<Real>& carried{0}"), body);
+}
+
+FormulaPrinter sweep_printer(const SweepSpec& spec) {
+  std::vector<formula::Expr> roots;
+  std::vector<int> stored;
+  for (const SweepSpec::Step& step : spec.steps) {
+    std::ranges::copy(step.roots(), std::back_inserter(roots));
+    std::ranges::copy(step.slots, std::back_inserter(stored));
+  }
+  return {roots, spec.arrays, stored, spec.arithmetic};
+}
+
+// A sweep's statements. There is one more run of formulas than there are transforms.
+struct Calls {
+  std::vector<std::string> formulas{""};
+  std::vector<std::string> transforms;
+
+  [[nodiscard]] std::string in_turn() const {
+    std::string text = formulas.front();
+    for (std::size_t i = 0; i < transforms.size(); ++i) text += transforms[i] + formulas[i + 1];
+    return text;
+  }
+
+  [[nodiscard]] bool has_two_equal_rounds() const {
+    return transforms.size() == 4 && transforms[0] == transforms[2] &&
+           transforms[1] == transforms[3];
+  }
+
+  // Half the code, which compiles sooner and misses the instruction cache less.
+  [[nodiscard]] std::string in_two_rounds() const {
+    const std::string between = formulas[1] == formulas[3]
+                                    ? formulas[1]
+                                    : fmt::format("  if (round == 0) {{\n{}  }} else {{\n{}  }}\n",
+                                                  formulas[1], formulas[3]);
+    return fmt::format(R"({}#pragma unroll 1
+  for (int round = 0; round < 2; ++round) {{
+{}{}{}  if (round == 0) {{
+{}  }}
+  }}
+{})",
+                       formulas[0], transforms[0], between, transforms[1], formulas[2],
+                       formulas[4]);
+  }
+};
+
+// Defines sweep(args, share, tile), which does one block's work.
+std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
+                           const FormulaPrinter& printer) {
+  std::string text = shape_declaration(spec, shape);
+  std::map<std::string, std::size_t> functions;  // their numbers, by their bodies
+  Calls calls;
+  if (shape.keeps_twiddles) calls.formulas.front() = kFollow;
+  bool at_modes = spec.starts_at_modes();
+  std::size_t first_root = 0;
+  std::size_t first_total = 0;
+  for (const SweepSpec::Step& step : spec.steps) {
+    if (step.is_transform()) {
+      at_modes = step.kind == Kind::kForward;
+      calls.transforms.push_back(for_each_carried(
+          step.carried, at_modes ? "  sweep{0}.forward();\n" : "  sweep{0}.inverse();\n"));
+      calls.formulas.emplace_back();
+      continue;
+    }
+    const auto [function, is_new] =
+        functions.try_emplace(step_body(printer, step, first_root, first_total), functions.size());
+    if (is_new) text += step_function(function->second, shape.carried, function->first);
+    first_root += step.roots().size();
+    first_total += step.reductions.size();
+    std::string& run = calls.formulas.back();
+    // Or the compiler moves each element's formulas next to its store, and spills.
+    if (step.kind == Kind::kStore && !run.empty()) run += "  __syncwarp();\n";
+    const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
+    run += fmt::format(
+        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, totals{}); }});\n",
+        has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
+        function->second, for_each_carried(shape.carried, ", sweep{0}[e]"));
+  }
+  constexpr int kFewestLoopedValues = 32;  // shorter code is faster written out
+  const bool is_long = shape.elements() * shape.carried >= kFewestLoopedValues;
+  return text +
+         fmt::format(
+             R"(__device__ __forceinline__ void sweep(const Args& args, Share share, Complex<Real>* tile) {{
+{}  Folds totals;
+{}  totals.store_partials<Shape::kBlockThreads>(args.header, threadIdx.x, blockIdx.x);
+}}
+)",
+             for_each_carried(shape.carried,
+                              "  Sweep<Real, Shape> sweep{0}(args.header, share, tile, {0});\n"),
+             is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_turn());
+}
+
+}  // namespace
+
+KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
+  FormulaPrinter printer = sweep_printer(spec);
+  std::string text =
+      preamble("sweep.cuh", printer, spec.folds()) + sweep_function(spec, shape, printer);
+  text +=
+      entry_point(shape.block_threads(), shape.blocks,
+                  fmt::format("  sweep(args, {{blockIdx.x, 0, args.header.count[{}]}}, tile);\n",
+                              other_axes(spec.axis)[1]),
+                  shape.keeps_twiddles);
+  return {std::move(printer), std::move(text)};
+}
+
+// Legs with the same text share it, or the kernel would outgrow the instruction cache.
+RelaySource relay_source(std::span<const SweepSpec> specs, const RelayPlan& plan) {
+  RelaySource source;
+  std::vector<std::string> bodies;
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const FormulaPrinter& printer = source.printers.emplace_back(sweep_printer(specs[i]));
+    const std::string body = printer.declarations() + folds_declaration({}) +
+                             sweep_function(specs[i], plan.legs[i].shape, printer);
+    source.bodies.push_back(static_cast<int>(std::ranges::find(bodies, body) - bodies.begin()));
+    if (source.bodies.back() == std::ssize(bodies)) bodies.push_back(body);
+  }
+
+  source.text = opening("relay.cuh");
+  std::string members;
+  std::string cases;
+  for (int i = 0; i < std::ssize(bodies); ++i) {
+    const Index twins = std::ranges::count(source.bodies, i);
+    source.text += fmt::format("\nnamespace body{} {{\n{}}}\n", i, bodies[i]);
+    members += fmt::format("  body{0}::Args body{0}[{1}];\n", i, twins);
+    cases +=
+        fmt::format("    {1}if (leg.body == {0}) body{0}::sweep(args.body{0}[{2}], share, tile);\n",
+                    i, i > 0 ? "else " : "", twins > 1 ? "leg.twin" : "0");
+  }
+  source.text += fmt::format(R"(
+using Real = body0::Real;
+struct Args {{
+  RelayHeader header;
+{}}};
+
+extern "C" __global__ void quench_finish(const __grid_constant__ Args) {{}}
+)",
+                             members);
+  source.text +=
+      entry_point(plan.threads, plan.blocks,
+                  fmt::format(
+                      R"(  relay<{}>(args.header, [&](const RelayLeg& leg, Share share) {{
+{}  }});
+)",
+                      specs.size(), cases));
+  return source;
+}
+
+}  // namespace quench::cuda

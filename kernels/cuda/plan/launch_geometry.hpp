@@ -1,0 +1,35 @@
+// How many blocks and threads each kind of kernel is launched with.
+#pragma once
+
+#include <array>
+
+#include "kernels/cuda/device/arguments.cuh"
+#include "kernels/cuda/plan/register_stencil_plan.hpp"
+#include "kernels/cuda/plan/shared_stencil_plan.hpp"
+
+namespace quench::cuda {
+
+constexpr Index kMaxBlocksAlongAxis = 65535;
+
+constexpr int kPointwiseThreads = 256;
+
+struct Geometry {
+  std::array<unsigned, 3> blocks{1, 1, 1};
+  std::array<unsigned, 3> threads{1, 1, 1};
+  unsigned shared_bytes = 0;
+  bool blocks_wait = false;  // for those of a lower index
+  bool is_brief = false;     // it may run in less time than its launch takes
+
+  auto operator<=>(const Geometry&) const = default;
+};
+
+Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);
+Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision precision);
+
+// Both also tell `header` where the tiles lie.
+Geometry tile_geometry(const Launch& launch, const RegisterStencilPlan& plan,
+                       const DeviceLimits& limits, device::LaunchHeader& header);
+Geometry ring_geometry(const Launch& launch, const SharedStencilPlan& plan,
+                       const DeviceLimits& limits, device::LaunchHeader& header);
+
+}  // namespace quench::cuda

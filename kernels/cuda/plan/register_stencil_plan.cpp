@@ -1,0 +1,208 @@
+#include "kernels/cuda/plan/register_stencil_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <ranges>
+
+#include "kernels/cuda/codegen/formula_printer.hpp"
+#include "kernels/cuda/device/arguments.cuh"
+#include "kernels/formula/neighbours.hpp"
+#include "kernels/formula/program.hpp"
+
+namespace quench::cuda {
+
+using device::kWarp;
+using formula::Expr;
+using formula::Op;
+
+namespace {
+
+constexpr int kRegistersPerMultiprocessor = 64 << 10;
+constexpr Index kMostTableEntries = 8192;
+
+struct Read {
+  RegisterStencilPlan::Source source;
+  formula::Leaf leaf;
+};
+
+std::vector<Read> reads_of(const formula::Value& root) {
+  std::vector<Read> reads;
+  for (const Expr& node : formula::post_order(std::array{root.re, root.im})) {
+    if (const std::optional<StencilSource> source = source_of(node))
+      reads.push_back({*source, node.leaf()});
+  }
+  return reads;
+}
+
+// Roots share no work, because they run on different planes.
+int cost_of(std::span<const Expr> roots) {
+  int cost = 0;
+  for (const Expr& root : roots) cost += formula::Program({&root, 1}).cost();
+  return cost;
+}
+
+// The second limit bounds the compiler's work.
+bool is_light(const std::vector<Expr>& roots, int affordable_cost) {
+  constexpr int kMostForEdges = 304;
+  return cost_of(roots) <= affordable_cost + kMostForEdges &&
+         cost_of(formula::away_from_edges(roots)) <= affordable_cost;
+}
+
+// A formula runs as early as its interims allow, and an array is loaded as late as its readers do.
+void schedule(const StencilSpec& spec, const std::vector<std::vector<Read>>& reads,
+              RegisterStencilPlan& plan) {
+  // Another warp's row has been shared a plane earlier.
+  const auto wait_for = [&](const formula::Leaf& leaf) {
+    return leaf.offset[plan.march_axis] + (leaf.offset[plan.row_axis()] != 0 ? 1 : 0);
+  };
+  std::vector<int> lags(reads.size());
+  for (std::size_t i = 0; i < reads.size(); ++i) {
+    for (const auto& [source, leaf] : reads[i]) {
+      const int before = source.first == Op::kTemporary ? lags[source.second] : 0;
+      lags[i] = std::max(lags[i], before + wait_for(leaf));
+    }
+    plan.reach = std::max(plan.reach, lags[i]);
+    if (i < spec.temporaries.size())
+      plan.queues[{Op::kTemporary, static_cast<int>(i)}] = {lags[i], 1, 1, plan.arithmetic};
+    for (const auto& [source, leaf] : reads[i]) {
+      if (source.first != Op::kLoad) continue;
+      const ArrayType& type = spec.map.arrays[source.second];
+      const RegisterStencilPlan::Queue first{lags[i], 1, type.complex ? 2 : 1, type.precision};
+      int& lag = plan.queues.try_emplace(source, first).first->second.lag;
+      lag = std::min(lag, lags[i] - wait_for(leaf));
+    }
+  }
+  for (std::size_t i = 0; i < reads.size(); ++i) {
+    for (const auto& [source, leaf] : reads[i]) {
+      const int age = plan.age_of(leaf, source, lags[i]);
+      plan.queues.at(source).ages = std::max(plan.queues.at(source).ages, age + 1);
+      if (leaf.offset[plan.row_axis()] != 0)
+        plan.shared.try_emplace({source, leaf.re_or_im, age}, plan.shared.size());
+    }
+  }
+  plan.output_lags.assign(lags.begin() + std::ssize(spec.temporaries), lags.end());
+}
+
+bool is_within_reach(const Read& read, const StencilSpec& spec, const RegisterStencilPlan& plan) {
+  const int across = std::abs(read.leaf.offset[plan.row_axis()]);
+  if (across > 1 || (across > 0 && read.leaf.offset[0] != 0)) return false;
+  if (read.source.first != Op::kLoad) return true;
+  const ArrayType& type = spec.map.arrays[read.source.second];
+  return type.precision <= plan.arithmetic && (!type.complex || type.axes == kAllAxes);
+}
+
+// Of a thread: the planes that outlast a step of the march, addresses, and room to work.
+int registers_needed(const RegisterStencilPlan& plan) {
+  constexpr int kForWork = 72;
+  constexpr int kForAnArray = 8;
+  int in_row = 0;
+  for (const auto& [source, queue] : plan.queues)
+    in_row += queue.parts * (queue.ages - 1) * (queue.precision == Precision::kDouble ? 4 : 2);
+  return plan.rows * in_row + kForWork +
+         kForAnArray * (plan.arrays() + static_cast<int>(plan.output_lags.size()));
+}
+
+bool has_32_bit_planes(const Index3& points) {
+  constexpr Index kMostPadding = 64;
+  return (points[0] + kMostPadding) * (points[1] + kMostPadding) <= std::numeric_limits<int>::max();
+}
+
+// Fetches less far ahead if it must.
+std::optional<RegisterStencilPlan> fitted(RegisterStencilPlan plan, int rows, int warps,
+                                          const DeviceLimits& limits) {
+  plan.rows = rows;
+  plan.warps = warps;
+  const int registers = registers_needed(plan);
+  while (plan.ahead > 1 && plan.shared_bytes() > limits.shared_bytes_per_block) --plan.ahead;
+  plan.blocks = std::min(kRegistersPerMultiprocessor / kWarp / warps / registers,
+                         limits.blocks_that_fit(plan.shared_bytes()));
+  if (warps > 1) plan.blocks = std::min(plan.blocks, 1);
+  const bool fits = registers <= kMostRegisters && plan.blocks > 0;
+  const bool is_thrifty =
+      2 * plan.rim_columns() < kWarp && 3 * plan.core_height() >= 2 * rows * warps;
+  return fits && is_thrifty ? std::optional(plan) : std::nullopt;
+}
+
+std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
+                                           const DeviceLimits& limits) {
+  // Rows and warps. The tallest come first, because they overlap least.
+  const std::vector<std::pair<int, int>> shapes =
+      plan.axes == kAllAxes
+          ? std::vector<std::pair<int, int>>{{4, 12}, {4, 8},  {5, 8}, {6, 8}, {3, 12},
+                                             {2, 16}, {2, 12}, {3, 8}, {2, 8}}
+          : std::vector<std::pair<int, int>>{{1, 1}};
+  std::vector<RegisterStencilPlan> plans;
+  for (const auto& [rows, warps] : shapes) {
+    if (const std::optional<RegisterStencilPlan> fit = fitted(plan, rows, warps, limits))
+      plans.push_back(*fit);
+  }
+  if (plans.empty()) return plans;
+  for (const auto& [ahead, unrolled] :
+       {std::pair{1, plan.unrolled}, {3, plan.unrolled}, {2, 1}, {2, 3}}) {
+    RegisterStencilPlan other = plans.front();
+    other.ahead = ahead;
+    other.unrolled = unrolled;
+    const std::optional<RegisterStencilPlan> fit = fitted(other, other.rows, other.warps, limits);
+    if (fit && std::ranges::count(plans, fit->name(), &RegisterStencilPlan::name) == 0)
+      plans.push_back(*fit);
+  }
+  return plans;
+}
+
+}  // namespace
+
+int RegisterStencilPlan::core_width() const { return 2 * (kWarp - rim_columns()); }
+
+int RegisterStencilPlan::arrays() const {
+  int count = 0;
+  for (const auto& [source, queue] : queues) count += source.first == Op::kLoad ? queue.parts : 0;
+  return count;
+}
+
+Index RegisterStencilPlan::shared_bytes() const {
+  const Index warp_row = Index{2} * kWarp * ArrayType{false, arithmetic}.element_bytes();
+  const Index border_rows = 2 * std::ssize(shared) * 2 * (warps + 2);
+  const Index berth_rows = Index{ahead + 1} * arrays() * rows * warps;
+  return (border_rows + berth_rows) * warp_row + table_entries * Index{sizeof(double)};
+}
+
+std::string RegisterStencilPlan::name() const {
+  return fmt::format("{} warps of {} rows, {} ahead, {} unrolled", warps, rows, ahead, unrolled);
+}
+
+std::vector<RegisterStencilPlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits) {
+  if (!spec.map.reductions.empty()) return {};
+  RegisterStencilPlan plan;
+  plan.reach = spec.reach();
+  plan.arithmetic = spec.map.arithmetic;
+  plan.between_walls = spec.between_walls;
+  std::vector<std::vector<Read>> reads;
+  reads.reserve(spec.temporaries.size() + spec.map.outputs.size());
+  for (const Expr& temporary : spec.temporaries) reads.push_back(reads_of(temporary));
+  for (const Output& output : spec.map.outputs) reads.push_back(reads_of(output.value));
+  for (const Read& read : std::views::join(reads)) {
+    for (int axis = 0; axis < kAxes; ++axis)
+      plan.axes |= read.leaf.offset[axis] != 0 ? axis_bit(axis) : 0;
+  }
+  plan.march_axis = plan.axes & axis_bit(2) ? 2 : 1;
+  if (plan.march_axis == 2 && !has_32_bit_planes(spec.grid)) return {};
+  const std::vector<Expr> roots = spec.roots();
+  if (!(plan.axes & axis_bit(0)) || plan.axes == axis_bit(0) ||
+      !std::ranges::all_of(std::views::join(reads),
+                           [&](const Read& read) { return is_within_reach(read, spec, plan); }) ||
+      !is_light(roots, spec.affordable_cost)) {
+    return {};
+  }
+  const FormulaPrinter printer(roots, spec.map.arrays, {}, plan.arithmetic);
+  for (const auto& table : printer.tables()) plan.table_entries += std::ssize(table->values);
+  if (plan.table_entries > kMostTableEntries) return {};
+  schedule(spec, reads, plan);
+  // Unrolling saves moves between registers, but with several arrays in 3D it is slower.
+  if (plan.axes == kAllAxes && plan.arrays() > 1) plan.unrolled = 1;
+  return shapes_of(plan, limits);
+}
+
+}  // namespace quench::cuda

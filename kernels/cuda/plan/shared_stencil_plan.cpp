@@ -1,0 +1,126 @@
+#include "kernels/cuda/plan/shared_stencil_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace quench::cuda {
+namespace {
+
+using formula::Expr;
+using formula::Op;
+
+struct RingShape {
+  int width;
+  int height;
+  int threads;
+  int ahead;
+  int fewest_blocks;
+};
+
+// The best first.
+std::vector<RingShape> ring_shapes(const SharedStencilPlan& plan) {
+  if (plan.warm_up > 0) {
+    return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2}, {32, 16, 512, 2, 2}, {32, 16, 512, 1, 2},
+            {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}, {32, 16, 256, 1, 1}};
+  }
+  const auto has_rows = [](const auto& entry) {
+    return entry.second.margin.around({}).count[1] > 1;
+  };
+  if (std::ranges::any_of(plan.rings, has_rows)) return {{64, 32, 512, 0, 2}, {32, 16, 256, 0, 1}};
+  return {{256, 1, 256, 0, 1}};
+}
+
+// How many planes each ring holds: back to the oldest that any reader wants.
+void count_planes(std::span<const Expr> roots, const Margin& reader, SharedStencilPlan& plan) {
+  for (const Expr& node : post_order(roots)) {
+    const std::optional<StencilSource> source = source_of(node);
+    if (!source || !plan.rings.contains(*source)) continue;
+    SharedStencilPlan::Ring& ring = plan.rings.at(*source);
+    const int age = ring.margin.above[2] - reader.above[2] - node.leaf().offset[2];
+    ring.planes = std::max(ring.planes, 1 + age);
+  }
+}
+
+Index padded_points(const Margin& margin, const RingShape& shape) {
+  const Index3 count = margin.around({.count = {shape.width, shape.height, 1}}).count;
+  return count[0] * count[1];
+}
+
+// Whether the interims' margins add little to the work on a tile.
+bool is_thrifty(const SharedStencilPlan& plan, const RingShape& shape) {
+  return std::ranges::all_of(plan.layers, [&](const StencilLayers::Layer& layer) {
+    return 2 * padded_points(layer.margin, shape) <= 3 * padded_points({}, shape);
+  });
+}
+
+std::optional<SharedStencilPlan> laid_out(SharedStencilPlan plan, const RingShape& shape,
+                                          const DeviceLimits& limits) {
+  constexpr Index kAlignment = 16;
+  constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
+  plan.width = shape.width;
+  plan.height = shape.height;
+  plan.threads = shape.threads;
+  plan.ahead = shape.ahead;
+  for (auto& [source, ring] : plan.rings) {
+    if (source.first == Op::kLoad) ring.planes += shape.ahead;
+    ring.first_byte = plan.shared_bytes;
+    const Index bytes = ring.planes * padded_points(ring.margin, shape) * ring.type.element_bytes();
+    plan.shared_bytes += ceil_div(bytes, kAlignment) * kAlignment;
+  }
+  plan.blocks =
+      std::min(limits.blocks_that_fit(plan.shared_bytes), kMostThreadsAtOnce / shape.threads);
+  if (plan.blocks < shape.fewest_blocks) return std::nullopt;
+  return plan;
+}
+
+// With its rings, but no shape yet.
+SharedStencilPlan with_rings(const StencilSpec& spec) {
+  const StencilLayers layers(spec);
+  SharedStencilPlan plan{layers.layers};
+  for (auto [source, margin] : layers.margins) {
+    const bool is_array = source.first == Op::kLoad;
+    const ArrayType type =
+        is_array ? spec.map.arrays[source.second] : ArrayType{false, spec.map.arithmetic};
+    if (type.axes != kAllAxes || (type.finer | type.coarser) != 0) continue;
+    if (is_array && !type.complex) {  // it is fetched in pairs
+      margin.below[0] += margin.below[0] % 2;
+      margin.above[0] += margin.above[0] % 2;
+    }
+    plan.rings[source] = {type, margin};
+    plan.warm_up = std::max(plan.warm_up, margin.below[2] + margin.above[2]);
+  }
+  for (const StencilLayers::Layer& layer : plan.layers) {
+    for (const std::size_t i : layer.temporaries)
+      count_planes({&spec.temporaries[i], 1}, layer.margin, plan);
+  }
+  count_planes(spec.map.roots(), {}, plan);
+  return plan;
+}
+
+}  // namespace
+
+std::string SharedStencilPlan::name() const {
+  return fmt::format("{} by {} points, {} threads, {} ahead", width, height, threads, ahead);
+}
+
+std::vector<SharedStencilPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
+  constexpr Index kFewestMarchedPoints = Index{1} << 19;
+  if (!spec.map.reductions.empty()) return {};
+  SharedStencilPlan plan = with_rings(spec);
+  const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
+  if (spec.temporaries.empty() && !marches_far) return {};
+  std::vector<SharedStencilPlan> plans;
+  for (const bool thrifty : {true, false}) {
+    for (const RingShape& shape : ring_shapes(plan)) {
+      if (is_thrifty(plan, shape) != thrifty) continue;
+      plan.saves_passes = marches_far && thrifty;
+      const std::optional<SharedStencilPlan> fit = laid_out(plan, shape, limits);
+      if (fit && std::ranges::count(plans, fit->name(), &SharedStencilPlan::name) == 0)
+        plans.push_back(*fit);
+    }
+  }
+  return plans;
+}
+
+}  // namespace quench::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/backend.hpp"
+#include "kernels/cuda/runtime/stream.hpp"
+
+namespace quench::cuda {
+
+std::unique_ptr<Fft> make_cufft(Backend& backend, const FftSpec& spec, Stream& stream);
+
+}  // namespace quench::cuda

@@ -1,0 +1,62 @@
+#include "kernels/cuda/runtime/driver_module.hpp"
+
+#include <future>
+
+#include "kernels/cuda/runtime/compiler.hpp"
+
+namespace quench::cuda {
+namespace {
+
+struct Unload {
+  void operator()(CUmodule module) const { driver().cuModuleUnload(module); }
+};
+
+class DriverModule final : public Module {
+ public:
+  DriverModule(std::string source, Index shared_bytes, int capability,
+               std::shared_ptr<Stream> stream)
+      : shared_bytes_(static_cast<int>(shared_bytes)),
+        stream_(std::move(stream)),
+        compiled_(std::async(std::launch::async, compile_for, capability, std::move(source))) {}
+  DriverModule(const DriverModule&) = delete;
+  DriverModule& operator=(const DriverModule&) = delete;
+  ~DriverModule() override { stream_->flush_quietly(); }
+
+  void load() override {
+    if (module_) return;
+    CUmodule module = nullptr;
+    check_driver(driver().cuModuleLoadData(&module, compiled_.get().image.data()),
+                 "to load a kernel");
+    module_.reset(module);
+    check_driver(driver().cuModuleGetFunction(&run_, module, "quench_run"), "to find a kernel");
+    check_driver(driver().cuModuleGetFunction(&finish_, module, "quench_finish"),
+                 "to find a kernel");
+    check_driver(driver().cuFuncSetAttribute(run_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                             shared_bytes_),
+                 "to reserve shared memory");
+  }
+
+  void launch(Entry entry, const Geometry& geometry,
+              std::span<const std::byte> arguments) override {
+    load();
+    stream_->launch(entry == Entry::kRun ? run_ : finish_, geometry, arguments);
+  }
+
+ private:
+  int shared_bytes_;
+  std::shared_ptr<Stream> stream_;
+  std::future<CompiledKernel> compiled_;
+  std::unique_ptr<std::remove_pointer_t<CUmodule>, Unload> module_;
+  CUfunction run_ = nullptr;
+  CUfunction finish_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Module> make_driver_module(std::string source, Index shared_bytes, int capability,
+                                           std::shared_ptr<Stream> stream) {
+  return std::make_unique<DriverModule>(std::move(source), shared_bytes, capability,
+                                        std::move(stream));
+}
+
+}  // namespace quench::cuda

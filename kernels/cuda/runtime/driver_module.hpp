@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/cuda/generated_backend.hpp"
+#include "kernels/cuda/runtime/stream.hpp"
+
+namespace quench::cuda {
+
+// Compiles `source` on another thread, for the current device, and launches it on `stream`.
+std::unique_ptr<Module> make_driver_module(std::string source, Index shared_bytes, int capability,
+                                           std::shared_ptr<Stream> stream);
+
+}  // namespace quench::cuda

@@ -1,0 +1,70 @@
+// A back end's one CUDA stream. A brief kernel runs in less time than the host takes to launch it,
+// so brief launches are held and go in batches. A batch that keeps coming back with the same
+// arguments becomes a graph, which the host launches at the price of one kernel.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/cuda/plan/launch_geometry.hpp"
+#include "kernels/cuda/runtime/driver.hpp"
+
+namespace quench::cuda {
+
+class Stream {
+ public:
+  // On the current device, which has that compute capability.
+  explicit Stream(int capability);
+
+  void launch(CUfunction function, const Geometry& geometry, std::span<const std::byte> arguments);
+
+  // Sends the held launches, and gives the stream for any other use.
+  cudaStream_t flush();
+
+  // For destructors of what a held launch may use. A failure shows in the next flush().
+  void flush_quietly() noexcept;
+
+ private:
+  struct Destroy {
+    void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
+    void operator()(cudaGraph_t graph) const { cudaGraphDestroy(graph); }
+    void operator()(cudaGraphExec_t graph) const { cudaGraphExecDestroy(graph); }
+  };
+  template <class Handle>
+  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
+
+  struct Held {
+    CUfunction function;
+    Geometry geometry;
+    std::vector<std::byte> arguments;
+
+    auto operator<=>(const Held&) const = default;
+  };
+  using Batch = std::vector<Held>;
+
+  struct Record {
+    int times_sent = 0;
+    Owned<cudaGraphExec_t> graph;
+  };
+
+  void send_held();
+  void send(const Held& launch, bool overlaps) const;
+  [[nodiscard]] Owned<cudaGraphExec_t> graph_of(const Batch& batch) const;
+  void forget_some();
+
+  Owned<cudaStream_t> stream_;
+  bool overlaps_;  // see follow_earlier_kernel()
+  bool overlaps_in_graphs_;
+  Batch held_;
+  std::size_t batch_size_ = 1;
+  std::map<Batch, Record> records_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace quench::cuda

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/operations.hpp"
+
+namespace quench {
+
+// Starts and ends MPI. Only the thread that makes it may communicate.
+class MpiSession {
+ public:
+  MpiSession();
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+  ~MpiSession();
+
+  // Throws an InputError if srun started several tasks that MPI has not joined into one world.
+  void require_whole_launch() const;
+
+  [[noreturn]] static void abort(int status);
+  static std::string library_version();
+  // Whether MPI was built for device pointers, and has that switched on. Nothing if this MPI has no
+  // way to say.
+  static std::optional<bool> is_cuda_aware();
+  static std::string node_name();
+
+ private:
+  long tasks_of_srun_;  // 0 unless srun started this very process
+};
+
+struct Message {
+  std::span<std::byte> bytes;
+  int peer;
+  int tag;
+};
+
+// Messages on their way. Only a failure that ends the job may drop them unfinished.
+class Transfers {
+ public:
+  void wait();
+
+ private:
+  friend class Communicator;
+  std::vector<MPI_Request> requests_;
+};
+
+// A group of ranks. Everything but the accessors and post() is collective.
+class Communicator {
+ public:
+  static Communicator world();
+  static Communicator self();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
+  [[nodiscard]] MPI_Comm handle() const { return *handle_; }
+
+  // The first `count` ranks; nothing on the others.
+  [[nodiscard]] std::optional<Communicator> first(int count) const;
+  [[nodiscard]] Communicator on_this_node() const;
+  // The ranks that give the same number, which must not be negative.
+  [[nodiscard]] Communicator group(int number) const;
+
+  void barrier() const;
+
+  // Folds in rank order, so that every rank gets the same bits.
+  [[nodiscard]] std::vector<double> allreduce(std::span<const double> values,
+                                              std::span<const ReduceOp> folds) const;
+  [[nodiscard]] double allreduce(double value, ReduceOp kind) const;
+
+  // For many values. They meet in a fixed tree, so a rank count always gives the same bits. Those
+  // of the other ranks are spoilt.
+  void sum_on_root(std::span<double> values) const;
+
+  // Every rank's values, in rank order.
+  [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
+  // The same for any number of them. The other ranks get none.
+  [[nodiscard]] std::vector<double> gather_on_root(std::vector<double> values) const;
+
+  [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
+
+  // Modulo 2^64, so the order plays no part.
+  [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
+
+  [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;
+  [[nodiscard]] std::vector<Index> broadcast(std::vector<Index> values) const;
+
+  // How many ranks give the same key as this one, itself included.
+  [[nodiscard]] int count_matching(const std::string& key) const;
+
+  // The root's value. Ranks that wait for it sleep, and leave their cores to the others.
+  [[nodiscard]] int await_root(int value) const;
+
+  // Runs `work`, which must not communicate. If it fails anywhere, every rank throws the lowest
+  // failing rank's error as a SharedError.
+  void run_or_fail_together(const std::function<void()>& work) const;
+  void on_root(const std::function<void()>& work) const;
+
+  // A message of more than `most_bytes` goes in parts.
+  [[nodiscard]] Transfers post(std::span<const Message> outgoing, std::span<const Message> incoming,
+                               Index most_bytes) const;
+
+ private:
+  Communicator(MPI_Comm handle, bool owned);
+  [[nodiscard]] std::vector<int> gather_counts(std::size_t count) const;
+
+  std::shared_ptr<MPI_Comm> handle_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace quench

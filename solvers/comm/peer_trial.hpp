@@ -1,0 +1,18 @@
+// Proves which pairs of a node's GPUs can write into each other's memory. Only sending tells: the
+// cards may lack a link, the scheduler may hide them, and with an IOMMU on PCIe the memory opens
+// but the writes vanish.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "solvers/comm/communicator.hpp"
+
+namespace quench {
+
+// Collective. For each rank of `node`, why it and this one cannot write to each other; empty if
+// they can. Both ranks of a pair get the same answer.
+std::vector<std::string> try_peers(Backend& backend, const Communicator& node);
+
+}  // namespace quench

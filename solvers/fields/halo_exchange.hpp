@@ -1,0 +1,73 @@
+// Fills the halos of arrays on Cartesian blocks with the neighbours' points, corners included.
+// Halos beyond a face that is not periodic are left alone.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "solvers/fields/domain.hpp"
+
+namespace quench {
+
+class HaloExchange {
+ public:
+  HaloExchange(Domain& domain, AxisSet periodic, const ArrayType& type);
+
+  // Collective. The arrays are on a box of `count` points, which may be a coarser grid's.
+  // Between start() and finish() other work may read them, apart from the halos towards other
+  // ranks.
+  void start(std::span<const View> arrays, const Index3& count, int depth);
+  // That, for arrays whose halos are filled as far as `box` reaches on the sides that face no rank.
+  void start_exchange(std::span<const View> arrays, const Block& box, int depth);
+  void finish();
+  void fill(std::span<const View> arrays, const Index3& count, int depth) {
+    start(arrays, count, depth);
+    finish();
+  }
+
+  // Whether another rank lies beyond the lower (0) or upper (1) face.
+  [[nodiscard]] bool faces_rank(int axis, int side) const;
+
+ private:
+  struct Neighbour {
+    formula::Offset direction;
+    int rank;
+    Index recv_buffer =
+        0;  // where its message lands among this rank's, in points a layer and array
+    Index their_recv_buffer = 0;
+  };
+  struct Unpack {
+    View halo;
+    View message;
+    Index3 count;
+  };
+
+  void place_recv_buffers();
+  void reserve(Index layers);
+  void post();
+  void copy(const View& to, const View& from, const Index3& count);
+  Block wrap_locally(std::span<const View> arrays, const Index3& count, int depth);
+
+  Domain& domain_;
+  ArrayType type_;
+  AxisSet wrapped_ = 0;  // the periodic axes along which this rank is its own neighbour
+  std::vector<Neighbour> neighbours_;
+  std::unique_ptr<Operation> copy_;
+  std::unique_ptr<Event> packed_;
+
+  // Every rank has the same inboxes, one for each direction, whatever its block and its neighbours.
+  Index recv_points_ = 0;  // in them all
+  Index layers_ = 0;       // that they have room for: the depth times the arrays
+  // Two sets, taken in turn, that the node's ranks write into. A neighbour's signal for one
+  // exchange then also says that it has emptied the set that the next one uses.
+  std::unique_ptr<PeerBuffer> direct_;
+  Index buffer_parity_ = 0;
+  Buffer mpi_staging_;  // for MPI: a set of inboxes, then one of outboxes
+
+  std::vector<Message> outgoing_;  // not yet posted
+  std::vector<Message> incoming_;
+  std::vector<Unpack> unpacks_;
+  Transfers transfers_;
+};
+
+}  // namespace quench

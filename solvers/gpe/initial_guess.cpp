@@ -1,0 +1,200 @@
+#include "solvers/gpe/initial_guess.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "solvers/gpe/norms.hpp"
+#include "solvers/gpe/spectral_kinetic.hpp"
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+namespace {
+
+// Vanishes at walls, and has a faint bump away from the middle of the box. Each component has the
+// bump elsewhere, and a phase of its own.
+Value box_profile(const Kinetic& kinetic, int component, Expr bump) {
+  constexpr std::array kBumpOffsets{0.07, 0.11, 0.05};
+  Expr walls = 1;
+  for (const int axis : kinetic.axes()) {
+    const Expr across = (Expr::index(axis) + 0.5) / kinetic.points(axis);
+    if (kinetic.basis(axis) == Basis::kSine) walls = walls * Expr::apply(Op::kSinPi, across);
+    bump =
+        bump * square(Expr::apply(Op::kSinPi, across - kBumpOffsets[axis] * (1 - 3 * component)));
+  }
+  return formula::unit_phase(0.3 * component * component) * (walls * (1 + bump));
+}
+
+// exp(-steepness (V - min V) - along s^2 - across r^2), where s and r are measured from the middle
+// of the box, along the dipoles and across them.
+struct Envelope {
+  double steepness = 0;
+  double along = 0;
+  double across = 0;
+  double bump = 0.1;
+};
+
+// Sets the components to an envelope, at the norms that are held.
+class EnvelopeSetter {
+ public:
+  EnvelopeSetter(Domain& domain, const Hamiltonian& hamiltonian, std::span<Field* const> psi)
+      : norms_(hamiltonian.model.norms), psi_(psi), normalizer_(domain) {
+    const Model& model = hamiltonian.model;
+    const Grid& grid = domain.grid();
+    Expr r2 = 0;
+    Expr along = 0;
+    for (int axis = 0; axis < grid.dimensions; ++axis) {
+      const Expr offset = Expr::coordinate(axis) - (grid.lower[axis] + grid.upper[axis]) / 2;
+      r2 = r2 + square(offset);
+      if (model.dipolar) along = along + offset * real(model.dipolar->direction[axis]);
+    }
+    const Expr gaussian =
+        Expr::scalar(kAlong) * square(along) + Expr::scalar(kAcross) * (r2 - square(along));
+    PointwiseSpec extremes = domain.pointwise();
+    PointwiseSpec family = domain.pointwise();
+    for (int a = 0; a < model.components(); ++a) {
+      const Expr& trap = real(model.potential[a]);
+      extremes.reductions.insert(extremes.reductions.end(),
+                                 {{ReduceOp::kMin, trap}, {ReduceOp::kMax, trap}});
+      const Expr exponent =
+          (Expr::scalar(kBottoms + a) - trap) * Expr::scalar(kSteepness) - gaussian;
+      family.outputs.push_back({a, box_profile(hamiltonian.kinetic, a, Expr::scalar(kBump)) *
+                                       Expr::apply(Op::kExp, exponent)});
+    }
+    GridKernel measuring(domain, extremes);
+    setting_.emplace(domain, family);
+    const std::vector<double> range = measuring.run({}).results();
+    for (std::size_t i = 0; i < range.size(); i += 2) {
+      bottoms_.push_back(range[i]);
+      deepest_ = std::max(deepest_, range[i + 1] - range[i]);
+    }
+  }
+
+  [[nodiscard]] double deepest_trap() const { return deepest_; }
+
+  void set(const Envelope& envelope) {
+    std::vector scalars{envelope.steepness, envelope.along, envelope.across, envelope.bump};
+    scalars.insert(scalars.end(), bottoms_.begin(), bottoms_.end());
+    setting_.value().run(psi_, scalars);
+    normalizer_.scale(psi_, scales_to(norms_, normalizer_.norms(psi_)));
+  }
+
+ private:
+  enum Scalar : std::uint8_t { kSteepness, kAlong, kAcross, kBump, kBottoms };
+
+  const Norms& norms_;
+  std::span<Field* const> psi_;
+  Normalizer normalizer_;
+  std::optional<GridKernel> setting_;
+  std::vector<double> bottoms_;
+  double deepest_ = 0;
+};
+
+// From the size of the box down to a few cells. Dipoles stretch them. One component gets no bump,
+// which would only leave it to creep across the grid.
+std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
+  double longest = 0;
+  double cell = std::numeric_limits<double>::infinity();
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    longest = std::max(longest, grid.length(axis));
+    cell = std::min(cell, grid.spacing(axis));
+  }
+  std::vector<Envelope> all;
+  for (const double aspect : model.dipolar ? std::vector{1.0, 3.0, 9.0} : std::vector{1.0}) {
+    for (int i = 0; longest / 2 > 2 * cell * aspect * std::exp2(i / 2.0); ++i) {
+      const double along = 4 * std::exp2(i) / (longest * longest);
+      all.push_back(
+          {0, along, along * aspect * aspect, model.components() > 1 ? Envelope{}.bump : 0});
+    }
+  }
+  return all;
+}
+
+// The envelope with the least energy. Attraction is left out of that, so that the choice does not
+// favour a collapse, unless an extra energy may stop one and bind a droplet. A droplet must not
+// reach the faces of an isolated box: cut into pieces there, it would shed its own repulsion.
+void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field* const> psi) {
+  constexpr int kMostHalvings = 60;
+  const bool may_bind = !hamiltonian.model.extra_energy.value.is(0);
+  Diagnostics diagnostics(domain, hamiltonian,
+                          std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian));
+  EnvelopeSetter setter(domain, hamiltonian, psi);
+  hamiltonian.fill(domain);
+
+  Envelope best;
+  std::pair best_rank(true, std::numeric_limits<double>::infinity());
+  // Gives the energy above the best so far, in kinetic energies.
+  const auto consider = [&](const Envelope& envelope) {
+    setter.set(envelope);
+    const DiagnosticsRow row = diagnostics.measure({{psi.begin(), psi.end()}}, {});
+    const double interaction = row.at("energy_interaction") + row.at("energy_dipolar");
+    const double kinetic = row.at("energy_kinetic");
+    const double energy = kinetic + row.at("energy_potential") +
+                          (may_bind ? interaction : std::max(interaction, 0.0));
+    const bool is_spike = interaction < 0 && row.at("spectral_tail") > kResolvedTail;
+    const bool is_unfit = may_bind && (is_spike || diagnostics.reaches_open_face());
+    // By a margin, so that rounding, which differs between devices, does not pick among equals.
+    if (std::pair(is_unfit, energy + 1e-3 * (kinetic + std::fabs(interaction))) < best_rank) {
+      best_rank = {is_unfit, energy};
+      best = envelope;
+    }
+    return (energy - best_rank.second) / kinetic;
+  };
+
+  const double shallowest = hamiltonian.kinetic.lowest_energy();
+  double depth =
+      std::clamp(setter.deepest_trap(), shallowest, std::ldexp(shallowest, kMostHalvings));
+  while (depth >= shallowest && !(consider({.steepness = 1 / depth}) > 0.5)) depth /= 2;
+  if (may_bind) std::ranges::for_each(droplets(domain.grid(), hamiltonian.model), consider);
+  setter.set(best);
+}
+
+// A sunflower of about half the vortices that rigid rotation of the cloud would take.
+// `rotation` is the mass times the angular velocity, over hbar.
+void imprint_vortices(Domain& domain, double rotation, Field& psi) {
+  constexpr double kMostVortices = 1000;
+  constexpr double kGoldenAngle = 2 * std::numbers::pi / (std::numbers::phi * std::numbers::phi);
+  const Expr x = Expr::coordinate(0);
+  const Expr y = Expr::coordinate(1);
+  const Expr n = abs_squared(domain.field(0));
+  PointwiseSpec moments = domain.pointwise();
+  moments.reductions = sums({n, x * n, y * n, (x * x + y * y) * n});
+  GridKernel measure_moments(domain, moments);
+
+  const Value offset(x - Expr::scalar(0), (y - Expr::scalar(1)) * std::copysign(1.0, rotation));
+  PointwiseSpec vortex = domain.pointwise();
+  vortex.outputs = {
+      {0, domain.field(0) * offset / sqrt(Value(abs_squared(offset) + Expr::scalar(2)))}};
+  GridKernel add_vortex(domain, vortex);
+
+  const std::vector<double> total = measure_moments.run({&psi}).results();
+  if (total[0] == 0) return;
+  const double mean_x = total[1] / total[0];
+  const double mean_y = total[2] / total[0];
+  const double radius2 = 3 * (total[3] / total[0] - mean_x * mean_x - mean_y * mean_y);
+  const int count = static_cast<int>(std::min(std::fabs(rotation) * radius2 / 2, kMostVortices));
+  for (int i = 0; i < count; ++i) {
+    const double distance = 0.7 * std::sqrt(radius2 * (i + 0.5) / count);
+    const double core2 = radius2 / (32.0 * count);
+    add_vortex.run({&psi}, std::array{mean_x + distance * std::cos(i * kGoldenAngle + 1),
+                                      mean_y + distance * std::sin(i * kGoldenAngle + 1), core2});
+  }
+}
+
+}  // namespace
+
+void make_initial_guess(Domain& domain, const Stage& stage, const Model& model,
+                        std::span<Field* const> psi) {
+  Hamiltonian hamiltonian(stage, model, domain.split(), domain.precision());
+  set_best_envelope(domain, hamiltonian, psi);
+  const double rotation = real(hamiltonian.model.rotation).constant();
+  for (int a = 0; a < model.components() && rotation != 0; ++a)
+    imprint_vortices(domain, model.mass[a] * rotation / model.hbar, *psi[a]);
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,69 @@
+// The factor K of a split step, with the projector and the noise if there is a cutoff.
+//
+// Projecting after N would be of first order, and lose norm. So K instead changes the sign of the
+// modes beyond the cutoff: what one half of N puts there, the next half takes back. The little that
+// is left can grow at a rate of about g n, so SplitStep also projects the closed step now and then.
+#pragma once
+
+#include "solvers/gpe/hamiltonian.hpp"
+
+namespace quench::gpe {
+
+class KineticPropagator {
+ public:
+  // The scalar that counts the steps, which the noise is keyed on.
+  static constexpr int kStepScalar = kClockScalars;
+
+  struct SubstepInfo {
+    double middle;   // from the time on the clock
+    bool backwards;  // through the axes
+    int step;        // from the scalar's
+  };
+
+  // Adds its tables.
+  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, double duration);
+
+  // Whether it ends on another axis than it starts on, so that the next must go backwards.
+  [[nodiscard]] bool alternates() const;
+  [[nodiscard]] int first_axis(bool backwards) const;
+
+  // Its last sweep is left to finish(), so that it can hold N too.
+  void start(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
+  void finish(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
+
+  // Removes the modes beyond the cutoff. It adds two sums to the chain: the power of those modes,
+  // and that of all.
+  static constexpr int kSumsOfProjection = 2;
+  void project(SpectralPipeline& pipeline) const;
+
+  // The factor of one axis is this base plus the rest. The base is 1/n where single precision
+  // cannot hold that: the rounded sum would move the norm the same way at every step.
+  [[nodiscard]] double base(int axis) const;
+  [[nodiscard]] const Values& factor_remainders(int axis) const { return factor_remainders_[axis]; }
+
+ private:
+  struct Move {
+    SweepSpec::Step::Kind kind;
+    int axis = 0;
+    Values values{};
+  };
+
+  [[nodiscard]] formula::Value evolution(const formula::Expr& energy, double share) const;
+  [[nodiscard]] formula::Expr within_cutoff() const;
+  [[nodiscard]] formula::Value noise(int component, int step) const;
+  [[nodiscard]] Values filtered(int step) const;
+  [[nodiscard]] std::vector<Move> along(int axis) const;
+  [[nodiscard]] std::vector<Move> through_modes(Values values) const;
+  [[nodiscard]] std::vector<Move> moves(const SubstepInfo& substep) const;
+  void append(SpectralPipeline& pipeline, std::span<const Move> moves) const;
+  static std::size_t last_sweep(std::span<const Move> moves);
+
+  const Model& model_;
+  const Kinetic& kinetic_;
+  Grid grid_;
+  Precision precision_;
+  double duration_;
+  std::array<Values, kAxes> factor_remainders_;  // with a cutoff: of half the rotation
+};
+
+}  // namespace quench::gpe

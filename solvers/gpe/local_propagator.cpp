@@ -1,0 +1,165 @@
+#include "solvers/gpe/local_propagator.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "solvers/gpe/slots.hpp"
+
+namespace quench::gpe {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+namespace {
+
+// Never 0, so that it can divide.
+Expr angle_from_square(const Expr& square) { return Expr::apply(Op::kSqrt, square + 1e-30); }
+
+// To first order, and never negative.
+Expr rough_exp(const Expr& x) { return square(square(max(1 + x / 4, 0))); }
+
+}  // namespace
+
+LocalPropagator::LocalPropagator(const Hamiltonian& hamiltonian)
+    : hamiltonian_(hamiltonian),
+      local_(hamiltonian.local),
+      damping_(real(hamiltonian.model.damping)),
+      hbar_(hamiltonian.model.hbar) {
+  for (int a = 0; a < hamiltonian.components(); ++a) {
+    for (int b = a + 1; b < hamiltonian.components(); ++b) {
+      if (!local_.coupling(a, b).is(0)) pairs_.emplace_back(a, b);
+    }
+  }
+}
+
+bool LocalPropagator::is_unitary() const {
+  const Model& model = hamiltonian_.model;
+  return damping_.is(0) &&
+         std::ranges::all_of(model.loss, [](const Formula& loss) { return loss.value.is(0); });
+}
+
+// Two levels turn under their detuning and their coupling at once, which is exact.
+Expr LocalPropagator::detuning() const {
+  if (hamiltonian_.components() != 2 || pairs_.empty()) return 0;
+  return (local_.coupling(0, 0).re - local_.coupling(1, 1).re) / 2;
+}
+
+Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const Rates& mu,
+                                 double share) const {
+  // Of variables, because an integral would shift the clock in a middle density as well.
+  Rates n;
+  for (int a = 0; a < std::ssize(psi); ++a) n.push_back(variable(a, kDensity));
+  Rates half_turns;
+  Rates growth;
+  for (int a = 0; a < std::ssize(psi); ++a) {
+    const Expr energy = local_.mean_field(a, n) +
+                        (local_.coupling(a, a).re - (a == 0 ? 1 : -1) * detuning() - mu[a]);
+    half_turns.push_back(span.integral(energy, -share / (hbar_ * std::numbers::pi)));
+    growth.push_back(span.integral(damping_ * energy, -share / hbar_) +
+                     span.integral(local_.loss(a, n), -share / 2));
+  }
+
+  // Second order needs only a rough middle. For the fourth, each round gains an order towards the
+  // implicit midpoint rule, which is symmetric in time.
+  const bool is_fourth = hamiltonian_.model.method == Method::kSplitStep4;
+  const Rates start = densities(psi);
+  Rates middle = start;
+  for (int round = 0; round < (is_fourth ? 3 : 1); ++round) {
+    const Rates guess = middle;
+    for (int a = 0; a < std::ssize(psi); ++a) {
+      const Expr exponent = at_densities(growth[a], guess);
+      middle[a] = start[a] * (is_fourth ? Expr::apply(Op::kExp, exponent) : rough_exp(exponent));
+    }
+  }
+  Values factors;
+  for (int a = 0; a < std::ssize(psi); ++a) {
+    factors.push_back(unit_phase(at_densities(half_turns[a], middle)) *
+                      Expr::apply(Op::kExp, at_densities(growth[a], middle)));
+  }
+  return factors;
+}
+
+LocalPropagator::Rotation LocalPropagator::turn(const Expr& angle, const TimeSpan& span) const {
+  const Value wave = unit_phase(angle * std::numbers::inv_pi);
+  const Expr decay = span.mean(damping_) * angle;
+  const Expr cosh = Expr::apply(Op::kCosh, decay);
+  const Expr sinh = Expr::apply(Op::kSinh, decay);
+  return {{wave.re * cosh, wave.im * sinh}, {-(wave.re * sinh), -(wave.im * cosh)}};
+}
+
+// The square of this matrix is a multiple of 1.
+Values LocalPropagator::coupled(Values psi, std::pair<int, int> pair, const TimeSpan& span,
+                                double share) const {
+  const auto [a, b] = pair;
+  const auto integral = [&](const Expr& energy) { return span.integral(energy, share / hbar_); };
+  const Value across = local_.coupling(a, b).each_part(integral);
+  const Expr along = integral(detuning());
+  const Expr angle = angle_from_square(abs_squared(across) + square(along));
+  const auto [even, odd] = turn(angle, span);
+  const Value slope = odd * (1 / angle);
+  const Value first = psi[a];
+  psi[a] = (even + slope * along) * first + slope * across * psi[b];
+  psi[b] = (even - slope * along) * psi[b] + slope * conj(across) * first;
+  return psi;
+}
+
+// The spinor turns about its own spin. The cube of that matrix is a multiple of the matrix.
+Values LocalPropagator::exchanged(const Values& psi, const TimeSpan& span) const {
+  const auto turned_about = [&](const Spin& spin, double share) {
+    const Spin axis = spin.scaled(span.integral(local_.spin_exchange(), share / hbar_));
+    const Expr angle = angle_from_square(axis.length_squared());
+    const Expr inverse = 1 / angle;
+    const auto [even, odd] = turn(angle, span);
+    const Values once = axis.times(psi);
+    const Values twice = axis.times(once);
+    Values result;
+    for (std::size_t a = 0; a < psi.size(); ++a) {
+      result.push_back(psi[a] + odd * inverse * once[a] +
+                       (even - 1.0) * square(inverse) * twice[a]);
+    }
+    return result;
+  };
+  return turned_about(Spin::of(damping_.is(0) ? psi : turned_about(Spin::of(psi), 0.5)), 1);
+}
+
+void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
+                             const Rates& mu) const {
+  if (span.pieces.empty()) return;
+  const Values psi = pipeline.carried();
+  const bool exchanges = !local_.spin_exchange().is(0);
+  // The diagonal is flow 0, and pair i is flow i + 1. The last is in the middle, and whole.
+  const int last = static_cast<int>(pairs_.size()) + (exchanges ? 1 : 0);
+  for (int i = -last; i <= last; ++i) {
+    const int flow = last - std::abs(i);
+    const double share = i == 0 ? 1 : 0.5;
+    if (flow == 0) {
+      pipeline.multiply(diagonal(psi, span, mu, share));
+    } else if (i == 0 && exchanges) {
+      pipeline.assign(exchanged(psi, span));
+    } else {
+      pipeline.assign(coupled(psi, pairs_[flow - 1], span, share));
+    }
+  }
+}
+
+std::function<Value(double)> LocalPropagator::prepare_dipoles(SpectralPipeline& pipeline, int axis,
+                                                              const std::vector<int>& storage,
+                                                              const TimeSpan& span) const {
+  const Dipoles& dipoles = hamiltonian_.dipoles.value();
+  const auto over_span = [&](const Expr& energy) { return span.integral(energy, 1 / hbar_); };
+  const Expr damping = span.mean(damping_);
+  pipeline.store();
+  Expr angle = dipoles.convolve(pipeline, axis, total_density(pipeline.carried()), over_span);
+  if (!damping.is(0)) {
+    const Expr middle =
+        total_density(pipeline.fields(storage)) * Expr::apply(Op::kExp, -damping * angle);
+    angle = dipoles.convolve(pipeline, axis, middle, over_span);
+  }
+  return [=](double share) {
+    return unit_phase(-share / std::numbers::pi * angle) *
+           Expr::apply(Op::kExp, -share * damping * angle);
+  };
+}
+
+}  // namespace quench::gpe

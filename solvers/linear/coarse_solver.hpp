@@ -1,0 +1,32 @@
+// Solves the equations of the coarsest level exactly. Every rank does all of it, on the host.
+#pragma once
+
+#include "solvers/linear/multigrid_level.hpp"
+
+namespace quench {
+
+// Everything is collective.
+class CoarseSolver {
+ public:
+  explicit CoarseSolver(Domain& domain);
+
+  // Call whenever the level's matrix has changed.
+  void factorise(const MultigridLevel& level);
+  // Sets the level's solution from its right-hand side.
+  void solve(const MultigridLevel& level);
+
+ private:
+  // One of the level's arrays, from all ranks.
+  std::vector<double> gather(const MultigridLevel& level, int array);
+  [[nodiscard]] View own_part(const MultigridLevel& level) const;
+
+  Domain& domain_;
+  std::unique_ptr<Operation> download_;
+  std::unique_ptr<Operation> upload_;
+  Buffer host_;  // a value for each cell of all ranks
+  Index cells_ = 0;
+  std::vector<double> couplings_;  // [i][j] for j > i, as the elimination leaves them
+  std::vector<double> inverse_pivots_;
+};
+
+}  // namespace quench

@@ -1,0 +1,91 @@
+#include "solvers/mesh/decomposition.hpp"
+
+#include <algorithm>
+
+namespace quench {
+
+Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
+  Decomposition split(points, true);
+  // Slower axes are tried first, because their slabs are longer runs of memory.
+  for (const auto& [home, turned] : {std::pair{2, 1}, {2, 0}, {1, 0}}) {
+    const Index usable = std::min({Index{offered_ranks}, points[home], points[turned]});
+    if (usable <= split.ranks()) continue;
+    split.process_grids_.fill({1, 1, 1});
+    split.process_grids_[0][home] = split.process_grids_[1][turned] = usable;
+  }
+  // Where y stays whole, the sweep along it can write straight into the other layout. That pays
+  // while a slab along x still gives a thread block its run of memory.
+  constexpr Index kThinnestAlongX = 8;
+  const Index ranks = split.ranks();
+  if (split.process_grids_[0][2] > 1 && points[0] >= kThinnestAlongX * ranks)
+    split.process_grids_[1] = {ranks, 1, 1};
+  return split;
+}
+
+Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, AxisSet periodic,
+                                       const Index3& least_halo) {
+  const Index thinnest = std::max(Index{kDeepestHalo}, std::ranges::max(least_halo));
+  const auto most = [&](int axis, Index ranks) {
+    return std::clamp(points[axis] / thinnest, Index{1}, ranks);
+  };
+  // The most ranks, and then the least area cut. A cut across x leaves halos scattered in memory.
+  const auto merit = [&](const Index3& parts) {
+    constexpr std::array kCostOfCut{1.8, 1.1, 1.0};
+    double cost = 0;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      cost += kCostOfCut[axis] * static_cast<double>(parts[axis] - 1) /
+              static_cast<double>(points[axis]);
+    }
+    return std::pair(parts[0] * parts[1] * parts[2], -cost);
+  };
+  Index3 best{1, 1, 1};
+  for (Index x = 1; x <= most(0, offered_ranks); ++x) {
+    for (Index y = 1; y <= most(1, offered_ranks / x); ++y) {
+      const Index3 parts{x, y, most(2, offered_ranks / x / y)};
+      if (merit(parts) > merit(best)) best = parts;
+    }
+  }
+  Decomposition split(points, false);
+  split.process_grids_.fill(best);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const bool has_neighbours = best[axis] > 1 || (periodic & axis_bit(axis)) != 0;
+    if (points[axis] > 1) split.halo_[axis] = has_neighbours ? kDeepestHalo : 1;
+    split.halo_[axis] = std::max(split.halo_[axis], least_halo[axis]);
+  }
+  return split;
+}
+
+Index3 Decomposition::place_of(int rank, Layout layout) const {
+  const Index3& along = process_grid(layout);
+  return {rank % along[0], rank / along[0] % along[1], rank / along[0] / along[1]};
+}
+
+int Decomposition::split_axis(Layout layout) const {
+  return static_cast<int>(std::ranges::max_element(process_grid(layout)) -
+                          process_grid(layout).begin());
+}
+
+Block Decomposition::block(Layout layout, int rank) const {
+  const Index3 place = place_of(rank, layout);
+  Block part;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index share = points_[axis] / process_grid(layout)[axis];
+    const Index left_over = points_[axis] % process_grid(layout)[axis];
+    part = part.slice(axis, place[axis] * share + std::min(place[axis], left_over),
+                      share + (place[axis] < left_over ? 1 : 0));
+  }
+  return part;
+}
+
+Index Decomposition::bytes(const ArrayType& type) const {
+  return std::max(bytes(type, Layout::kPrimary), bytes(type, Layout::kTransposed));
+}
+
+std::optional<Layout> Decomposition::layout_for(int axis) const {
+  for (const Layout layout : {Layout::kPrimary, Layout::kTransposed}) {
+    if (process_grid(layout)[axis] > 1) return other(layout);
+  }
+  return std::nullopt;
+}
+
+}  // namespace quench

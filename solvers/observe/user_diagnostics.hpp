@@ -1,0 +1,24 @@
+#pragma once
+
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/observe/probes.hpp"
+
+namespace quench {
+
+// The integrals, extremes and probes that a deck asks for, reduced on the device.
+class UserDiagnostics {
+ public:
+  UserDiagnostics(Domain& domain, const Stage& stage, const Variables& variables,
+                  Interpolation interpolation);
+
+  // Collective.
+  DiagnosticsRow measure(const State& state, const Clock& clock);
+
+ private:
+  const std::vector<ReducedColumn>& columns_;
+  double cell_volume_;
+  std::vector<GridKernel> kernels_;
+  Probes probes_;
+};
+
+}  // namespace quench

@@ -1,0 +1,89 @@
+#include "solvers/observe/vortices/cell_corners.hpp"
+
+namespace quench {
+
+void CellCorners::take(std::span<Field* const> fields) {
+  const Layout layout = fields.front()->layout;
+  own_ = domain_.block(layout);
+  fields_.clear();
+  for (Field* field : fields) {
+    domain_.ensure_layout(*field, layout);
+    fields_.push_back(domain_.view(*field));
+  }
+  if (domain_.ranks().size() == 1) return;
+  if (!domain_.split().is_slabs()) {
+    if (!halos_) halos_.emplace(domain_, periodic_axes(boundaries_), domain_.field_type());
+    halos_->fill(fields_, own_.count, 1);
+    return;
+  }
+  cut_axis_ = domain_.split().split_axis(layout);
+  fetch_next_layers();
+}
+
+void CellCorners::fetch_next_layers() {
+  const ArrayType& type = domain_.field_type();
+  const Block layer = own_.slice(cut_axis_.value(), 0, 1);
+  const Index bytes = type.bytes(layer.count) * std::ssize(fields_);
+  if (!copy_) copy_ = domain_.backend().prepare_copy(type, type);
+  domain_.backend().synchronize();
+  if (bytes > staging_bytes_) {
+    mpi_staging_ = domain_.transport().allocate_mpi_staging(2 * bytes);
+    staging_bytes_ = bytes;
+  }
+  const std::span send_buffer(mpi_staging_.get(), bytes);
+  const std::span recv_buffer(mpi_staging_.get() + bytes, bytes);
+  next_layers_.clear();
+  for (Index offset = 0; const View& field : fields_) {
+    copy_->run(
+        {layer, std::array{View::dense(&send_buffer[offset], type, layer.count), field}, {}});
+    next_layers_.push_back(
+        View::dense(&recv_buffer[offset], type, layer.count).strided(cut_axis_.value(), 0));
+    offset += type.bytes(layer.count);
+  }
+  domain_.backend().synchronize();
+  const int rank = domain_.ranks().rank();
+  const int size = domain_.ranks().size();
+  domain_.transport()
+      .post(std::array{Message{send_buffer, (rank + size - 1) % size, 0}},
+            std::array{Message{recv_buffer, (rank + 1) % size, 0}})
+      .wait();
+}
+
+// `at_end` has the axes along which the piece is this rank's last layer.
+View CellCorners::corner_view(std::size_t field, AxisSet corner, const Block& piece,
+                              AxisSet at_end) const {
+  View view = fields_[field];
+  Block moved = piece;
+  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
+    if (!(corner & axis_bit(axis))) continue;
+    const bool is_at_face = piece.first[axis] + 1 == domain_.grid().points[axis];
+    if (!(at_end & axis_bit(axis))) {
+      ++moved.first[axis];
+    } else if (!is_at_face || boundaries_[axis] == Boundary::kPeriodic) {
+      const bool has_halo = halos_ && domain_.split().process_grid()[axis] > 1;
+      moved.first[axis] = has_halo ? moved.first[axis] + 1 : own_.first[axis];
+      if (axis == cut_axis_) view = next_layers_[field];
+    }
+  }
+  return view.narrowed(own_, moved);
+}
+
+void CellCorners::visit(Index most_points,
+                        const std::function<void(const Block&, std::vector<View>)>& work) const {
+  for (AxisSet at_end = 0; at_end < kCorners; ++at_end) {
+    Block part = own_;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      const Index inner = own_.count[axis] - 1;
+      part = at_end & axis_bit(axis) ? part.slice(axis, inner, 1) : part.slice(axis, 0, inner);
+    }
+    for (const Block& piece : chunks_of(part, most_points)) {
+      std::vector<View> views;
+      views.reserve(fields_.size() * kCorners);
+      for (std::size_t i = 0; i < fields_.size() * kCorners; ++i)
+        views.push_back(corner_view(i / kCorners, i % kCorners, piece, at_end));
+      work(piece, std::move(views));
+    }
+  }
+}
+
+}  // namespace quench

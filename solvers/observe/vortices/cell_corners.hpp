@@ -1,0 +1,47 @@
+// Lets an operation read the corners of the cell that lies above each point, across periodic seams
+// and between ranks. Beyond a wall, a corner repeats the point.
+#pragma once
+
+#include <functional>
+
+#include "solvers/fields/halo_exchange.hpp"
+
+namespace quench {
+
+class CellCorners {
+ public:
+  static constexpr int kCorners = 1 << kAxes;
+
+  // `corner` has a bit for each axis along which it is the next point.
+  static constexpr int slot(int field, AxisSet corner) {
+    return field * kCorners + static_cast<int>(corner);
+  }
+
+  CellCorners(Domain& domain, const Boundaries& boundaries)
+      : domain_(domain), boundaries_(boundaries) {}
+
+  // Collective. The fields must stay as they are while they are visited.
+  void take(std::span<Field* const> fields);
+
+  // Calls `work` for each piece of this rank's points, with the views for the slots above.
+  void visit(Index most_points,
+             const std::function<void(const Block& piece, std::vector<View> views)>& work) const;
+
+ private:
+  void fetch_next_layers();
+  [[nodiscard]] View corner_view(std::size_t field, AxisSet corner, const Block& piece,
+                                 AxisSet at_end) const;
+
+  Domain& domain_;
+  Boundaries boundaries_;
+  Block own_;
+  std::vector<View> fields_;
+  std::optional<HaloExchange> halos_;  // of blocks; the rest below is for slabs
+  std::optional<int> cut_axis_;
+  std::vector<View> next_layers_;  // of each field, from the next rank
+  Buffer mpi_staging_;             // an outbox and an inbox
+  Index staging_bytes_ = 0;        // of each
+  std::unique_ptr<Operation> copy_;
+};
+
+}  // namespace quench

@@ -1,0 +1,41 @@
+// Operators as central differences. An argument that is costly, or has operators of its own,
+// becomes an interim of the stencil; beyond a wall it is worked out from the fields' ghosts.
+#pragma once
+
+#include "solvers/exec/coefficient_cache.hpp"
+#include "solvers/fields/boundary_fill.hpp"
+
+namespace quench {
+
+struct DifferenceScheme {
+  int order = 4;  // 2, 4 or 6
+  BoundaryConditions conditions;
+  formula::Expr solid_mask = 1;  // with order 2: where this is 0, the differences turn one-sided
+  bool in_series =
+      false;  // with order 2: a face takes the harmonic mean of its cells' coefficients
+};
+
+// From the nearest neighbours outwards, in units of the spacing. The last two are about a face.
+struct DifferenceWeights {
+  std::vector<double> slope;
+  std::vector<double> curvature;
+  std::vector<double> face_slope;
+  std::vector<double> face_value;
+
+  static const DifferenceWeights& of_order(int order);
+};
+
+// Values of the fields in the first slots, as formulas that a stencil can take.
+struct DiscretizedFormulas {
+  DiscretizedFormulas(std::span<const formula::Value> given, const Grid& grid,
+                      const DifferenceScheme& scheme, CoefficientCache& cache);
+
+  // How deep a halo they read.
+  static int reach_of(std::span<const formula::Value> given, const Grid& grid,
+                      const DifferenceScheme& scheme);
+
+  std::vector<formula::Expr> temporaries;
+  std::vector<formula::Value> values;
+};
+
+}  // namespace quench

@@ -1,0 +1,229 @@
+#include "solvers/operators/linear_split.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <numbers>
+#include <ranges>
+#include <set>
+
+#include "kernels/formula/operators.hpp"
+#include "solvers/operators/spectral_derivatives.hpp"
+
+namespace quench {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+namespace {
+
+using Number = std::complex<double>;
+
+constexpr int kLaplacian = kAxes;
+
+Value value_of(Number z) { return z.imag() == 0 ? Value(z.real()) : Value(z.real(), z.imag()); }
+
+void add_to(Polynomial& sum, const Polynomial& terms, Number factor,
+            std::optional<int> raised = {}) {
+  for (const auto& [powers, coefficient] : terms) {
+    Monomial monomial = powers;
+    if (raised) ++monomial[*raised];
+    sum[monomial] += factor * coefficient;
+    if (sum[monomial] == 0.0) sum.erase(monomial);
+  }
+}
+
+// Finds the polynomial that acts on each part of a formula that is not itself a linear combination.
+class Expansion {
+ public:
+  struct Atom {
+    Expr formula;
+    Polynomial outer;
+  };
+
+  explicit Expansion(const Value& rate) {
+    const std::vector<Expr> nodes = formula::post_order(std::array{rate.re, rate.im});
+    for (const Expr& node : nodes) shapes_[node.identity()] = shape_of(node);
+    add_to(outer_[rate.re.identity()], {{{}, 1}}, 1);
+    add_to(outer_[rate.im.identity()], {{{}, 1}}, {0, 1});
+    for (const Expr& node : std::views::reverse(nodes)) {
+      const auto found = outer_.find(node.identity());
+      if (found != outer_.end() && !found->second.empty()) pass_on(node, found->second);
+    }
+  }
+
+  std::vector<Atom> atoms;
+
+ private:
+  struct Shape {
+    double constant = 0;  // among its summands
+    bool has_linear_term = false;
+    bool is_polynomial = false;  // in the fields themselves
+  };
+
+  [[nodiscard]] const Shape& shape(const Expr& node, std::size_t argument) const {
+    return shapes_.at(node.arguments()[argument].identity());
+  }
+
+  // The factor that is constant; or in a polynomial such as u (1 - u), whose constant gives a
+  // linear term. Taking that of 1000 - V(x), or two as in (u - 300)^2, could make a vast term that
+  // the rest has to cancel.
+  [[nodiscard]] std::optional<std::size_t> scaling_factor(const Expr& node) const {
+    for (std::size_t i = 0; i < 2 && node.op() == Op::kMultiply; ++i) {
+      const Shape& other = shape(node, 1 - i);
+      if (node.arguments()[i].is_constant() ||
+          (shape(node, i).is_polynomial && other.is_polynomial && shape(node, i).constant != 0 &&
+           other.constant == 0 && other.has_linear_term))
+        return i;
+    }
+    return std::nullopt;
+  }
+
+  // The arguments that a node is a linear combination of, but for any rest of a product.
+  [[nodiscard]] std::vector<std::pair<std::size_t, double>> summands(const Expr& node) const {
+    if (node.op() == Op::kNegate) return {{0, -1}};
+    if (node.op() == Op::kAdd) return {{0, 1}, {1, 1}};
+    if (node.op() == Op::kSubtract) return {{0, 1}, {1, -1}};
+    if (node.op() == Op::kDivide && node.arguments()[1].is_constant())
+      return {{0, 1 / node.arguments()[1].constant()}};
+    if (const auto factor = scaling_factor(node))
+      return {{1 - *factor, shape(node, *factor).constant}};
+    return {};
+  }
+
+  [[nodiscard]] Shape shape_of(const Expr& node) const {
+    if (node.is_constant()) return {node.constant(), false, true};
+    if (node.op() == Op::kLoad) return {0, true, true};
+    Shape sum{.is_polynomial = node.op() == Op::kMultiply || !summands(node).empty()};
+    for (std::size_t i = 0; i < node.arguments().size(); ++i)
+      sum.is_polynomial &= shape(node, i).is_polynomial;
+    for (const auto& [argument, factor] : summands(node)) {
+      sum.constant += factor * shape(node, argument).constant;
+      sum.has_linear_term |= shape(node, argument).has_linear_term;
+    }
+    return sum;
+  }
+
+  void pass_on(const Expr& node, const Polynomial& outer) {
+    const std::span<const Expr> arguments = node.arguments();
+    if (is_operator(node.op())) {
+      add_to(outer_[arguments[0].identity()], outer, 1,
+             node.op() == Op::kFirstDerivative ? std::countr_zero(axes_of(node)) : kLaplacian);
+      return;
+    }
+    const std::vector<std::pair<std::size_t, double>> terms = summands(node);
+    for (const auto& [argument, factor] : terms)
+      add_to(outer_[arguments[argument].identity()], outer, factor);
+    if (terms.empty()) atoms.push_back({node, outer});
+    if (const auto factor = scaling_factor(node)) {
+      atoms.push_back(
+          {(arguments[*factor] - shape(node, *factor).constant) * arguments[1 - *factor], outer});
+    }
+  }
+
+  std::unordered_map<const void*, Shape> shapes_;
+  std::unordered_map<const void*, Polynomial> outer_;
+};
+
+std::string describe_polynomial(const Polynomial& polynomial, const std::string& argument) {
+  constexpr std::array kNames{"dx", "dy", "dz", "laplacian"};
+  std::string text;
+  for (const auto& [powers, coefficient] : polynomial) {
+    std::string term = argument;
+    for (std::size_t i = 0; i < powers.size(); ++i) {
+      for (int power = 0; power < powers[i]; ++power) term = fmt::format("{}({})", kNames[i], term);
+    }
+    const bool is_negative = coefficient.imag() == 0 && coefficient.real() < 0;
+    const Number size = is_negative ? -coefficient : coefficient;
+    std::string factor = size == 1.0 ? "" : fmt::format("{:g}*", size.real());
+    if (size.imag() != 0) factor = fmt::format("({:g}{:+g}*i)*", size.real(), size.imag());
+    if (!text.empty()) text += is_negative ? " - " : " + ";
+    if (text.empty() && is_negative) text += '-';
+    text += factor + term;
+  }
+  return text;
+}
+
+std::string describe_inner(const Value& inner, std::span<const std::string> names) {
+  std::set<std::uint64_t> fields;
+  for (const Expr& node : formula::post_order(std::array{inner.re, inner.im})) {
+    if (node.op() == Op::kLoad) fields.insert(node.leaf().id);
+  }
+  std::vector<std::string> arguments;
+  arguments.reserve(fields.size() + 2);
+  for (const std::uint64_t field : fields) arguments.push_back(names[field]);
+  if (inner.uses().operators > 0) arguments.emplace_back("derivatives");
+  if (inner.uses().scalars) arguments.emplace_back("t");
+  return arguments.empty() ? "a source" : fmt::format("f({})", fmt::join(arguments, ", "));
+}
+
+}  // namespace
+
+Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
+  std::array<Expr, kAxes> k;
+  Expr laplacian = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (grid.points[axis] == 1) continue;
+    k[axis] = grid.waves(axis) * (2 * std::numbers::pi / grid.length(axis));
+    laplacian = laplacian - square(k[axis]);
+  }
+  Value sum = 0;
+  for (const auto& [powers, coefficient] : polynomial) {
+    Number factor = coefficient;
+    Expr size = Expr::apply(Op::kPower, laplacian, powers[kLaplacian]);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      for (int power = 0; power < powers[axis]; ++power) factor *= Number(0, 1);
+      size = size * Expr::apply(Op::kPower, k[axis], powers[axis]);
+      // The mode at the edge is as much left-moving as right-moving.
+      if (powers[axis] % 2 == 1 && grid.points[axis] % 2 == 0)
+        size =
+            select(equal(Expr::index(axis), static_cast<double>(grid.points[axis]) / 2), 0, size);
+    }
+    sum = sum + value_of(factor) * size;
+  }
+  return sum;
+}
+
+LinearSplit::LinearSplit(const Value& rate, int field) {
+  const auto add_term = [&](const Polynomial& outer, const Value& inner) {
+    if (outer.empty() || inner.is(0)) return;
+    const Number leading = outer.begin()->second;
+    Polynomial scaled = outer;
+    for (auto& [powers, coefficient] : scaled) coefficient /= leading;
+    scaled.begin()->second = 1;
+    auto term = std::ranges::find(rest, scaled, &Term::outer);
+    if (term == rest.end()) term = rest.insert(term, {scaled, {}});
+    term->inner = term->inner + value_of(leading) * inner;
+  };
+  formula::Rewriter spell_out = without_diffusion();
+  formula::Rewriter merge = formula::merger();
+  Polynomial of_conjugate;
+  for (auto& [atom, outer] : Expansion(rate.each_part(spell_out).each_part(merge)).atoms) {
+    if (atom.uses().uniform())
+      std::erase_if(outer, [](const auto& term) { return term.first != Monomial{}; });
+    if (atom.op() != Op::kLoad || static_cast<int>(atom.leaf().id) != field) {
+      add_term(outer, atom);
+    } else if (rate.complex) {
+      const Number share = atom.leaf().re_or_im == 0 ? Number(0.5) : Number(0, -0.5);
+      add_to(linear, outer, share);
+      add_to(of_conjugate, outer, conj(share));
+    } else {
+      add_to(linear, outer, 1);
+    }
+  }
+  add_term(of_conjugate, conj(Value::load(field, {})));
+}
+
+std::string LinearSplit::describe(std::span<const std::string> names, int field) const {
+  std::vector<std::string> terms;
+  terms.reserve(rest.size());
+  for (const auto& [outer, inner] : rest)
+    terms.push_back(describe_polynomial(outer, describe_inner(inner, names)));
+  return fmt::format("{}: linear part, taken exactly: {}; rest, to fourth order: {}", names[field],
+                     linear.empty() ? "none" : describe_polynomial(linear, names[field]),
+                     terms.empty() ? "none" : fmt::format("{}", fmt::join(terms, " + ")));
+}
+
+}  // namespace quench

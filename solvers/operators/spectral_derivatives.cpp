@@ -1,0 +1,118 @@
+#include "solvers/operators/spectral_derivatives.hpp"
+
+#include <numbers>
+
+#include "kernels/formula/operators.hpp"
+
+namespace quench {
+
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
+formula::Rewriter without_diffusion() {
+  const auto spell_out = [](const Expr& node) {
+    if (node.op() != Op::kDiffusion) return node;
+    Expr sum = 0;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      const auto slope = [&](const Expr& f) {
+        return Expr::apply_operator(Op::kFirstDerivative, axes_of(node) & axis_bit(axis), f);
+      };
+      sum = sum + slope(node.arguments()[1] * slope(node.arguments()[0]));
+    }
+    return sum;
+  };
+  return formula::Rewriter([](const Expr& /*node*/) { return std::nullopt; }, spell_out);
+}
+
+Expr derived_value(int number, const ArrayType& type) {
+  const int parts = type.complex ? 2 : 1;
+  return Expr::load(kFirstDerivedSlot + number / parts, number % parts, kAllAxes);
+}
+
+int derived_fields(std::size_t count, const ArrayType& type) {
+  return static_cast<int>(ceil_div(static_cast<Index>(count), type.complex ? 2 : 1));
+}
+
+SpectralDerivatives::SpectralDerivatives(const Grid& grid, const Boundaries& boundaries)
+    : grid_(grid),
+      boundaries_(boundaries),
+      replace_([](const Expr& /*node*/) { return std::nullopt; },
+               [this](const Expr& node) { return note(node); }) {}
+
+Expr SpectralDerivatives::note(const Expr& node) {
+  if (!is_operator(node.op())) return node;
+  AxisSet axes = axes_of(node);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (grid_.points[axis] == 1 && boundaries_[axis] == Boundary::kPeriodic)
+      axes &= ~axis_bit(axis);
+  }
+  Expr live = Expr::apply_operator(node.op(), axes, node.arguments().front());
+  if (live.is_constant()) return live;
+  odd_.push_back(odd_axes(live.arguments().front()) ^
+                 (node.op() == Op::kFirstDerivative ? axes : 0));
+  operators_.push_back(live);
+  return derived_value(static_cast<int>(operators_.size()) - 1, {});
+}
+
+// What is neither counts as even, which at least has no jump.
+AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
+  std::unordered_map<const void*, AxisSet> odd;
+  for (const Expr& node : formula::post_order({&expr, 1})) {
+    const auto of = [&](std::size_t i) { return odd.at(node.arguments()[i].identity()); };
+    const auto slot = static_cast<int>(node.leaf().id);
+    AxisSet axes = 0;
+    if (node.op() == Op::kLoad) {
+      axes = slot < kFirstDerivedSlot
+                 ? kAllAxes
+                 : odd_.at(2 * (slot - kFirstDerivedSlot) + node.leaf().re_or_im);
+    }
+    if (node.op() == Op::kNegate) axes = of(0);
+    if (node.op() == Op::kAdd || node.op() == Op::kSubtract) axes = of(0) & of(1);
+    if (node.op() == Op::kMultiply || node.op() == Op::kDivide) axes = of(0) ^ of(1);
+    odd[node.identity()] = axes;
+  }
+  return odd.at(expr.identity());
+}
+
+// Between walls, a line joined to its mirror image has the Fourier modes and those half-way between
+// them. As the line is real, its image's transform is the conjugate of its own, a cell further on.
+SweepSpec SpectralDerivatives::sweep(Domain& domain, int number, int axis, double shift,
+                                     bool adds) const {
+  const Expr& node = operators_[number];
+  const Expr& argument = node.arguments().front();
+  const auto n = static_cast<double>(grid_.points[axis]);
+  const Expr waves = grid_.waves(axis, shift);
+  const Expr k = waves * (2 * std::numbers::pi / grid_.length(axis));
+  Value modes = Value::carried() * (1 / n);
+  if (boundaries_[axis] == Boundary::kWall) {
+    const double sign = odd_axes(argument) & axis_bit(axis) ? -1 : 1;
+    modes = (modes + unit_phase(waves * (2 / n)) * conj(modes) * sign) / 2.0;
+  }
+  const Value turn = unit_phase(Expr::index(axis) * (2 * shift / n));
+
+  const int slot = kFirstDerivedSlot + number / 2;
+  const Expr result = (Value::carried() * turn).re + (adds ? derived_value(number, {}) : 0);
+  SweepSpec spec = domain.sweep(axis, Basis::kFourier);
+  spec.assign(conj(turn) * argument).forward();
+  spec.assign(modes * (node.op() == Op::kFirstDerivative ? Value(0, k) : Value(-square(k))))
+      .inverse();
+  spec.assign(number % 2 == 0 ? Value(result) : Value(domain.field(slot).re, result)).store(slot);
+  return spec;
+}
+
+std::vector<GridKernel> SpectralDerivatives::prepare(Domain& domain) const {
+  std::vector<GridKernel> kernels;
+  for (int number = 0; number < std::ssize(operators_); ++number) {
+    const std::size_t first = kernels.size();
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (!(axes_of(operators_[number]) & axis_bit(axis))) continue;
+      kernels.emplace_back(domain, sweep(domain, number, axis, 0, kernels.size() > first));
+      if (boundaries_[axis] == Boundary::kWall)
+        kernels.emplace_back(domain, sweep(domain, number, axis, 0.5, true));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace quench

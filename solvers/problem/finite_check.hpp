@@ -1,0 +1,31 @@
+// Finds the place where a formula is not finite. All of it is collective.
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "solvers/problem/problem.hpp"
+
+namespace quench {
+
+// Says which formula is not finite on `state`, and where, if any is.
+std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formula> formulas,
+                                           const Clock& clock, Variables variables,
+                                           const State& state);
+
+// The same at the start of a stage, but throws.
+void require_finite(Domain& domain, std::span<const Formula> formulas, const Problem& problem,
+                    std::size_t stage, Variables variables, const State& state);
+
+// Throws an InputError if a formula is not finite on `sample` whatever the state. Needs no field.
+void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
+                    const Block& sample);
+
+// That, for every formula of the problem at the start of its stage, on at most so many of a rank's
+// points; then the problem's own checks. The domain may be any stage's.
+std::vector<Warning> check_formulas(const Problem& problem, Domain& given,
+                                    Index most_points = std::numeric_limits<Index>::max());
+
+}  // namespace quench

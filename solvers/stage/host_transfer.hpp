@@ -1,0 +1,70 @@
+// Moves fields between the device and the host in pieces of a few megabytes, so that output and
+// input need no memory to speak of.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/stage/output_kernel.hpp"
+#include "solvers/stage/restart_state.hpp"
+#include "solvers/stage/state.hpp"
+#include "solvers/stage/variables.hpp"
+
+namespace quench {
+
+// This rank's part of an array that is about to be written.
+struct ArraySource {
+  std::string name;
+  ArrayType type;
+  std::vector<Block> pieces;
+  // Writes the values of any box of these points, x fastest, to memory from Backend::allocate_host.
+  // Those of a piece fit the domain's staging memory.
+  std::function<void(const Block& piece, std::byte* host)> fetch;
+};
+
+// Evaluates formulas of the state at every `stride`-th point.
+class Sampler {
+ public:
+  Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
+          Precision precision, Index stride);
+
+  // Collective. The sources refer to `state` and to this sampler.
+  std::vector<ArraySource> sample(const State& state, const Clock& clock);
+
+  // Collective. As sample(), but a field beyond the range of single precision comes in double.
+  std::vector<ArraySource> sample_in_range(const State& state, const Clock& clock);
+  // In all of this rank's sources.
+  [[nodiscard]] Index pieces() const;
+
+ private:
+  struct Sampled {
+    std::string name;
+    OutputKernel map;
+  };
+
+  Domain& domain_;
+  Block sampled_;  // this rank's points
+  std::vector<Sampled> fields_;
+};
+
+// Hands out the fields of a memory as they are. Everything is collective, and changes nothing.
+class RestartStateReader {
+ public:
+  explicit RestartStateReader(Domain& domain);
+
+  bool is_finite(const RestartState& memory);
+  void read(const RestartState& memory,
+            const std::function<void(std::span<const ArraySource>)>& use);
+
+ private:
+  Domain& domain_;
+  GridKernel count_non_finite_;
+  std::unique_ptr<Operation> copy_;
+};
+
+// Collective.
+void read_field(Domain& domain, const ArrayFile& file, Field& field);
+
+}  // namespace quench

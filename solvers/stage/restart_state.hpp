@@ -1,0 +1,45 @@
+// What a solver needs in order to go on exactly as it would have. It lists that once, by name, and
+// the list serves both to save and to recall it. The names are part of the checkpoint format.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "solvers/fields/domain.hpp"
+#include "solvers/stage/stage.hpp"
+
+namespace quench {
+
+using Numbers = std::map<std::string, double>;
+
+// References into a solver or a stepper.
+struct RestartState {
+  std::map<std::string, Field*> fields{};
+  std::map<std::string, std::variant<double*, Index*, int*, bool*>> numbers{};
+
+  RestartState& add(RestartState more);
+  // The numbers, and the layouts of the fields, which decide the order of later sums.
+  [[nodiscard]] Numbers values() const;
+};
+
+// A memory as a file holds it. Asking for what it lacks throws an InputError.
+struct SavedState {
+  std::string origin;
+  Numbers numbers;
+  std::function<ArrayFile(const std::string& name)> array;
+
+  [[nodiscard]] double number(const std::string& name) const;
+};
+
+// Collective.
+void restore(Domain& domain, const SavedState& saved, const RestartState& memory);
+
+// Where in its stage a stepper begins.
+struct StartPoint {
+  Index step = 0;
+  double elapsed = 0;
+  // An earlier stepper's memory. Without it, the stepper takes the solver's fields as they are.
+  const SavedState* saved = nullptr;
+};
+
+}  // namespace quench

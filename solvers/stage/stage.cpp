@@ -1,0 +1,97 @@
+#include "solvers/stage/stage.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace quench {
+
+using formula::Expr;
+
+namespace {
+
+template <class Replace>
+Expr with_clock_replaced(const Expr& expr, Replace replace) {
+  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().scalars) return node;
+    if (node.op() != formula::Op::kScalar || node.leaf().id >= kClockScalars) return std::nullopt;
+    return replace(node);
+  })(expr);
+}
+
+}  // namespace
+
+Grid OutputView::grid_of(Grid grid) const {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(axes & axis_bit(axis))) continue;
+    grid.points[axis] = 1;
+    if (is_sum) continue;
+    // Of a thickness that makes its middle the slice's place exactly.
+    const double half = at[axis] == 0 ? grid.length(axis) / 2 : std::fabs(at[axis]);
+    grid.lower[axis] = at[axis] - half;
+    grid.upper[axis] = at[axis] + half;
+  }
+  return grid;
+}
+
+std::string OutputView::describe() const {
+  std::vector<std::string> parts;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(axes & axis_bit(axis))) continue;
+    parts.push_back(is_sum ? kAxisNames[axis] : fmt::format("{} = {}", kAxisNames[axis], at[axis]));
+  }
+  return fmt::format("{}{}", is_sum ? "sum over " : "", fmt::join(parts, ", "));
+}
+
+std::vector<Formula> Observables::formulas(const Expr& part) const {
+  std::vector<Formula> all;
+  all.reserve(columns.size() + snapshot_fields.size());
+  for (const ReducedColumn& column : columns) {
+    all.push_back({select(part, column.formula.value, formula::Value()), column.formula.origin});
+  }
+  for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
+  if (vortices && vortices->where) all.push_back(*vortices->where);
+  for (const OutputView& view : views) {
+    for (const auto& [name, formula] : view.fields) {
+      if (view.is_sum)
+        all.push_back({select(part, formula.value, formula::Value()), formula.origin});
+    }
+  }
+  return all;
+}
+
+void Stage::extract_operators(int variables) {
+  const auto extractor = [variables](std::vector<Expr>& operators) {
+    formula::Rewriter extract([&operators, variables](const Expr& node) -> std::optional<Expr> {
+      if (node.uses().operators == 0) return node;
+      if (!is_operator(node.op())) return std::nullopt;
+      operators.push_back(node);
+      return Expr::variable(variables + static_cast<int>(operators.size()) - 1);
+    });
+    return [extract, merge = formula::merger()](Formula& formula) mutable {
+      formula::Value& value = formula.value;
+      if (value.uses().operators > 0) value = value.each_part(merge).each_part(extract);
+    };
+  };
+  std::ranges::for_each(apply, extractor(operators_in_apply), &NamedFormula::formula);
+  auto from_output = extractor(operators_in_outputs);
+  for (ReducedColumn& column : observables.columns) from_output(column.formula);
+  for (Probe& probe : observables.probes) from_output(probe.formula);
+  for (NamedFormula& field : observables.snapshot_fields) from_output(field.formula);
+  for (OutputView& view : observables.views) {
+    for (NamedFormula& field : view.fields) from_output(field.formula);
+  }
+  if (observables.vortices && observables.vortices->where)
+    from_output(*observables.vortices->where);
+}
+
+Expr delayed(const Expr& expr, double delay) {
+  return with_clock_replaced(expr, [&](const Expr& time) { return time + delay; });
+}
+
+Expr frozen(const Expr& expr, const Clock& clock) {
+  return with_clock_replaced(expr, [&](const Expr& time) { return clock.at(time.leaf().id); });
+}
+
+}  // namespace quench
