@@ -1,9 +1,9 @@
 #!/bin/bash
-# Runs a deck through as many queue slots as it needs:
+# Runs a deck and requeues itself until the run has finished:
 #
 #     sbatch slurm_job.sh deck.toml [other options]
 #
-# To end it for now, `touch deck.out/STOP`. Submit it again to go on.
+# To stop the run, `touch deck.out/STOP`. Submit the script again to resume.
 #
 #SBATCH --job-name=quench
 #SBATCH --nodes=1
@@ -28,7 +28,8 @@ srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="$OMP_NUM_THREADS" --gpu-bi
   "${QUENCH:-quench}" "$deck" --device gpu "$@" --output "$output" --resume --wall-time "$time_left"
 status=$?
 
-# STOP and scancel are a person's wish. After a preemption or a node's failure, Slurm requeues.
+# Do not requeue after STOP or scancel, which the user asked for. After a preemption or a node's
+# failure, Slurm requeues the job itself.
 if [ "$status" = 75 ] && grep -Eq '"stopped_by" *: *"(--wall-time|SIGUSR1)"' "$output/summary.json"; then
   exec scontrol requeue "$SLURM_JOB_ID"
 fi
