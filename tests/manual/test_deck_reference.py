@@ -49,14 +49,19 @@ TABLES = {
     "view": Table("output.views.v", BOX, [("deck.md", "Views")], ("output.views.v.z=0",)),
     "checkpoint": Table("checkpoint", BOX, [("deck.md", "`[checkpoint]`")]),
     "gpe": Table(
-        "gpe", BOX, [("condensates.md", "Condensates"), ("condensates.md", "A reservoir")]
+        "gpe",
+        BOX,
+        [
+            ("condensates.md", "Condensates"),
+            ("condensates.md", "Damping and thermal noise (SPGPE)"),
+        ],
     ),
     "dipolar": Table("gpe.dipolar", BOX, [("condensates.md", "Dipoles")]),
     "heat": Table("heat", PLATE, [("heat.md", "`[heat]`")]),
     "heat boundary": Table(
-        "boundary", PLATE, [("heat.md", "Boundaries"), ("deck.md", "`[boundary]`")]
+        "boundary", PLATE, [("heat.md", "Boundary conditions"), ("deck.md", "`[boundary]`")]
     ),
-    "heat face": Table("boundary.x", PLATE, [("heat.md", "Boundaries")]),
+    "heat face": Table("boundary.x", PLATE, [("heat.md", "Boundary conditions")]),
     "heat initial": Table("initial", PLATE, [("heat.md", "`[heat]`"), ("deck.md", "`[initial]`")]),
     "heat stage": Table("stage.1", PLATE, HEAT_STAGE),
     "equations stage": Table("stage.1", SPREAD, [("equations.md", "Stages"), STAGE]),
@@ -145,7 +150,7 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
         is_of_solve = (
             key == "max_iterations"
             or "residual" in row["Meaning"]
-            or "Of a steady" in row["Meaning"]
+            or "For a steady" in row["Meaning"]
         )
         if value and key not in given and is_of_solve == bool(changes):
             defaults[table.key(key)] = value

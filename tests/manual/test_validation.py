@@ -1,4 +1,4 @@
-"""docs/validation.md against the reference decks, the program and the tests that it names."""
+"""docs/validation.md against the reference decks, the program and the tests of convergence."""
 
 import re
 from decimal import Decimal
@@ -10,6 +10,35 @@ from harness import ROOT, final, settings
 from test_references import cases
 
 ROWS = list(table_rows((ROOT / "docs/validation.md").read_text()))
+# The test that measures each order of convergence in the manual.
+TEST_OF_METHOD = {
+    "The split step, in a moving trap under changing rotation": (
+        "test_second_order_in_a_moving_trap_under_changing_rotation"
+    ),
+    "The split step, with each term and each pair of terms but noise": (
+        "EachTermAndEachPairIsOfSecondOrder"
+    ),
+    '`"split_step4"`, with each term but damping and a cutoff': (
+        "TheFourthOrderHoldsForEachTermAndForAllWithRotation"
+    ),
+    "A condensate's stencil": "test_a_soliton_converges_at_each_order",
+    "Heat, with a varying conductivity": (
+        "test_a_seam_and_a_conductivity_that_varies_are_of_second_order"
+    ),
+    "Heat, with a Dirichlet, Neumann, Robin or radiation condition": (
+        "test_each_boundary_is_of_second_order"
+    ),
+    "RKL2": "test_order_in_time",
+    "Euler": "test_order_in_time",
+    "The operators of `[equations]` on a stencil": (
+        "test_every_operator_has_the_stages_order_in_space"
+    ),
+    "A stencil with boundary conditions that change in time": (
+        "test_walls_that_change_in_time_are_second_order"
+    ),
+    "RK4": "test_rk4_is_fourth_order_in_time",
+    "ETDRK4": "test_etdrk4_is_fourth_order_in_time",
+}
 
 
 def last_digit(text):
@@ -17,7 +46,7 @@ def last_digit(text):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in ROWS if "Test" not in row], ids=lambda row: row["Problem"]
+    "row", [row for row in ROWS if "Deck" in row], ids=lambda row: row["Problem"]
 )
 def test_a_row_has_its_decks_value_and_the_programs(work, row):
     name, *overrides = re.findall(r"`(.*?)`", row["Deck"])
@@ -39,11 +68,12 @@ def test_a_row_has_its_decks_value_and_the_programs(work, row):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in ROWS if "Test" in row], ids=lambda row: row["Method"]
+    "row", [row for row in ROWS if "Order" in row], ids=lambda row: row["Method"]
 )
 def test_an_order_has_the_margin_of_its_test(row):
-    files = [*ROOT.glob("tests/program/test_*.py"), *ROOT.glob("tests/solvers/*.cpp")]
+    files = [*ROOT.glob("tests/program/test_*.py"), *ROOT.glob("tests/solvers/**/*.cpp")]
     sources = "\n".join(file.read_text() for file in files)
-    (body,) = re.findall(rf" {row['Test'].strip('`')}\b.*?(?:\n\n\n|\n}}\n)", sources, flags=re.S)
+    name = TEST_OF_METHOD[row["Method"]]
+    (body,) = re.findall(rf" {name}\b.*?(?:\n\n\n|\n}}\n)", sources, flags=re.S)
     margin = re.escape(row["Order"].split()[-1])
     assert re.search(rf"(abs=|, ){margin}\)|> {margin}\n", body)
