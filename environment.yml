@@ -13,6 +13,7 @@ dependencies:
   - fmt
   - cli11
   - tomlplusplus
+  - nlohmann_json
   - vtk
   # The GPU back end; leave these out for the CPU alone
   - cuda-nvcc

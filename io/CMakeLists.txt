@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS deck/*.cpp file/*.cpp hdf5/*.cpp resample/*.cpp run/*.cpp series/*.cpp)
 add_library(quench_io STATIC ${sources} vtk/pieces.cpp)
 target_compile_definitions(quench_io PUBLIC QUENCH_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quench_io PUBLIC quench_solvers tomlplusplus::tomlplusplus HDF5::HDF5 Threads::Threads)
+target_link_libraries(quench_io PUBLIC
+  quench_solvers nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus HDF5::HDF5 Threads::Threads)
 
 if(VTK_FOUND)
   message(STATUS "Quench: building VTK output, with VTK ${VTK_VERSION}")

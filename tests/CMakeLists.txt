@@ -35,6 +35,7 @@ add_executable(unit_tests
   io/deck_limits_test.cpp
   io/deck_test.cpp
   io/duration_test.cpp
+  io/json_test.cpp
   io/series_test.cpp
   io/vtk_pieces_test.cpp
   kernels/calculus_test.cpp

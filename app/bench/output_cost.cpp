@@ -1,6 +1,7 @@
 #include "app/bench/output_cost.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <cstdlib>
 #include <system_error>
@@ -54,18 +55,18 @@ StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
 
 }  // namespace
 
-io::JsonObject bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log) {
+io::Json bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log) {
   const StageTime without = time_stage(bench.plain, hardware);
   const StageTime with = time_stage(bench.deck, hardware);
   const double ratio = without.step / with.step;
   log.say(fmt::format("{:<30}{:>10.4g}{:>18.4g} {:<6}{:>7.2f}   then {} to sync the last",
                       bench.name, 1e3 * with.step, 1e3 * without.step, "none", ratio,
                       format_duration(with.last_sync)));
-  return io::JsonObject{{"stage_seconds_per_step", with.step},
-                        {"baseline", "no frames"},
-                        {"baseline_seconds_per_step", without.step},
-                        {"last_sync_seconds", with.last_sync},
-                        {"ratio", ratio}};
+  return io::Json{{"stage_seconds_per_step", with.step},
+                  {"baseline", "no frames"},
+                  {"baseline_seconds_per_step", without.step},
+                  {"last_sync_seconds", with.last_sync},
+                  {"ratio", ratio}};
 }
 
 }  // namespace quench::app

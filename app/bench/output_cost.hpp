@@ -9,6 +9,6 @@ namespace quench::app {
 
 // Runs the case as a real stage, without frames and then with them, in a folder that it makes in
 // the working directory and deletes.
-io::JsonObject bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log);
+io::Json bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log);
 
 }  // namespace quench::app

@@ -1,6 +1,7 @@
 #include "app/bench/scaling.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "app/bench/timing.hpp"
 #include "app/setup/resource_estimate.hpp"
@@ -29,15 +30,14 @@ double serial_fraction(const std::map<int, double>& seconds) {
 
 }  // namespace
 
-io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
-                             const Communicator& world, const TransportOptions& transport,
-                             Log& log) {
+io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const Communicator& world,
+                       const TransportOptions& transport, Log& log) {
   // A choice that cannot hold is refused here, where all ranks learn of it.
   static_cast<void>(Transport(*hardware.backend, world, transport));
   log.say(fmt::format("{:<30}{:>6}{:>11}{:>10}{:>12}  {}", bench.name, "ranks", "ms a step",
                       "speed-up", "efficiency", "grid, transport"));
   std::map<int, double> seconds;
-  io::JsonList runs;
+  io::Json runs = io::Json::array();
   for (const int count : rank_counts(world.size(), bench.weak)) {
     const io::Deck deck = make_case(bench.name, bench.weak ? count : 1).deck;
     const ResourceEstimate plan(deck, count);
@@ -56,17 +56,17 @@ io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
       const std::string route = count > 1 ? subject.domain.transport().description() : "none";
       log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
                           speed_up, 100 * speed_up / count, grid, route));
-      runs.push_back(io::JsonObject{{"ranks", count},
-                                    {"grid", grid},
-                                    {"transport", route},
-                                    {"step_seconds", to_json(step)},
-                                    {"speed_up", speed_up}});
+      runs.push_back(io::Json{{"ranks", count},
+                              {"grid", grid},
+                              {"transport", route},
+                              {"step_seconds", to_json(step)},
+                              {"speed_up", speed_up}});
     }
     static_cast<void>(world.await_root(0));
   }
-  io::JsonObject result{{"scaling", bench.weak ? "weak" : "strong"}, {"runs", std::move(runs)}};
+  io::Json result{{"scaling", bench.weak ? "weak" : "strong"}, {"runs", std::move(runs)}};
   if (world.is_root() && !bench.weak && seconds.size() > 1) {
-    result.insert("serial_fraction", serial_fraction(seconds));
+    result["serial_fraction"] = serial_fraction(seconds);
     log.say(fmt::format("{:>30}Amdahl's serial fraction: {:.3f}", "", serial_fraction(seconds)));
   }
   return result;

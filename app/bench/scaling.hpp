@@ -9,8 +9,7 @@ namespace quench::app {
 
 // Collective. Times the case's step on 1, 2, 4 and so on of the ranks, and on all of them, while
 // the others sleep. The result is the root's.
-io::JsonObject bench_scaling(const BenchCase& bench, const Hardware& hardware,
-                             const Communicator& world, const TransportOptions& transport,
-                             Log& log);
+io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const Communicator& world,
+                       const TransportOptions& transport, Log& log);
 
 }  // namespace quench::app

@@ -1,6 +1,7 @@
 #include "app/bench/step_report.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "app/bench/baselines.hpp"
 #include "app/bench/ceilings.hpp"
@@ -73,7 +74,7 @@ double StepReport::points_a_second_on_cpu(const BenchCase& bench) const {
          time_steps(Subject(*smaller.deck.problem, *cpu_.backend), kBatches).median;
 }
 
-io::JsonObject StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
+io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
   Backend& backend = *hardware.backend;
   const Problem& problem = *bench.deck.problem;
   const Workload& most = ceilings(backend, problem.precision);
@@ -106,17 +107,17 @@ io::JsonObject StepReport::measure(const BenchCase& bench, const Hardware& hardw
                   1e-9 * points_of(bench) / step.median, 100 * memory, 100 * arithmetic,
                   limit_of(memory, arithmetic), over_cpu ? fmt::format("{:.0f}", *over_cpu) : "-",
                   joules ? fmt::format("{:.3g}", *joules) : "-"));
-  io::JsonObject result{{"step_seconds", to_json(step)},
-                        {"baseline", baseline.name},
-                        {"baseline_seconds", to_json(baseline.step)},
-                        {"copy_seconds", to_json(copy)},
-                        {"ratio", ratio},
-                        {"points_per_second", points_of(bench) / step.median},
-                        {"memory_share", memory},
-                        {"arithmetic_share", arithmetic},
-                        {"limit", limit_of(memory, arithmetic)}};
-  if (over_cpu) result.insert("speedup_over_cpu", *over_cpu);
-  if (joules) result.insert("joules_per_step", *joules);
+  io::Json result{{"step_seconds", to_json(step)},
+                  {"baseline", baseline.name},
+                  {"baseline_seconds", to_json(baseline.step)},
+                  {"copy_seconds", to_json(copy)},
+                  {"ratio", ratio},
+                  {"points_per_second", points_of(bench) / step.median},
+                  {"memory_share", memory},
+                  {"arithmetic_share", arithmetic},
+                  {"limit", limit_of(memory, arithmetic)}};
+  if (over_cpu) result["speedup_over_cpu"] = *over_cpu;
+  if (joules) result["joules_per_step"] = *joules;
   return result;
 }
 

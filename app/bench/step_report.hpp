@@ -17,7 +17,7 @@ class StepReport {
   StepReport(const Hardware& cpu, Log& log) : cpu_(cpu), log_(log) {}
 
   static std::string heading();
-  io::JsonObject measure(const BenchCase& bench, const Hardware& hardware);
+  io::Json measure(const BenchCase& bench, const Hardware& hardware);
 
  private:
   const Workload& ceilings(Backend& backend, Precision precision);

@@ -1,5 +1,7 @@
 #include "app/bench/timing.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <vector>
 
@@ -29,8 +31,8 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
   return {seconds[batches / 2], seconds.front(), seconds.back()};
 }
 
-io::JsonObject to_json(const Timing& timing) {
-  return io::JsonObject{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
+io::Json to_json(const Timing& timing) {
+  return io::Json{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
 }
 
 double steps_share(const Subject& subject) {

@@ -20,7 +20,7 @@ struct Timing {
 Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
                      const Communicator& ranks = Communicator::self(), int batches = kUsualBatches);
 
-io::JsonObject to_json(const Timing& timing);
+io::Json to_json(const Timing& timing);
 
 // A problem at its start.
 struct Subject {

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "app/bench/cases.hpp"
 #include "app/bench/output_cost.hpp"
@@ -19,7 +20,7 @@ namespace quench::app {
 namespace {
 
 // From nothing to the converged state, the first guess included.
-io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
+io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   Index iterations = 0;
   const auto solve = [&] {
     const Stopwatch watch;
@@ -33,11 +34,11 @@ io::JsonObject bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   const double seconds = solve();
   log.say(fmt::format("{:<30}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
                       counted(iterations, "iteration")));
-  return io::JsonObject{{"solve_seconds", seconds}, {"iterations", iterations}};
+  return io::Json{{"solve_seconds", seconds}, {"iterations", iterations}};
 }
 
-io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
-                           Log& log) {
+io::Json bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
+                     Log& log) {
   hardware.backend->release_scratch();
   if (ResourceEstimate(bench.deck, 1).memory_shortage(hardware)) {
     log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
@@ -48,7 +49,7 @@ io::JsonObject bench_alone(const BenchCase& bench, const Hardware& hardware, Ste
     return bench_solve(bench, *hardware.backend, log);
   cuda::Tuning* const tuning = hardware.tuning();
   if (tuning != nullptr && !bench.rows.empty()) tuning->choices[cuda::kRowsTopic] = bench.rows;
-  io::JsonObject result = report.measure(bench, hardware);
+  io::Json result = report.measure(bench, hardware);
   if (tuning != nullptr) tuning->choices.erase(cuda::kRowsTopic);
   return result;
 }
@@ -127,19 +128,19 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
   if (options.tune) tune(cases, chosen, log);
   if (world.size() == 1) log.say(StepReport::heading());
   StepReport report(cpu, log);
-  io::JsonList results;
+  io::Json results = io::Json::array();
   for (const BenchCase& bench : cases) {
     const Hardware& hardware = bench.cpu ? cpu : chosen;
-    io::JsonObject result = world.size() == 1
-                                ? bench_alone(bench, hardware, report, log)
-                                : bench_scaling(bench, hardware, world, options.transport, log);
+    io::Json result = world.size() == 1
+                          ? bench_alone(bench, hardware, report, log)
+                          : bench_scaling(bench, hardware, world, options.transport, log);
     if (result.empty()) continue;
-    result.insert("case", bench.name);
-    result.insert("device", hardware.backend->description());
+    result["case"] = bench.name;
+    result["device"] = hardware.backend->description();
     results.push_back(std::move(result));
   }
   if (options.json.empty()) return;
-  const io::JsonObject all{
+  const io::Json all{
       {"format", io::kFileFormat}, {"version", io::kVersion}, {"cases", std::move(results)}};
   world.on_root([&] { io::write_whole(options.json, io::print_json(all)); });
 }

@@ -1,6 +1,7 @@
 #include "app/setup/hardware.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 #include <omp.h>
 #include <sched.h>
 #include <unistd.h>
@@ -62,15 +63,15 @@ std::optional<Warning> unused_gpus(const Communicator& ranks, const cuda::Survey
 std::optional<Warning> apply_tuning(const Communicator& ranks, const std::string& card,
                                     cuda::Tuning& tuning) {
   std::optional<Warning> warning;
-  io::JsonObject shared;
+  cuda::Tuning::Choices shared;
   try {
-    if (ranks.rank() == 0) shared = to_json(read_tuning(tuning_path(), card));
+    if (ranks.rank() == 0) shared = read_tuning(tuning_path(), card);
   } catch (const std::runtime_error& error) {
     warning = {"tuning", fmt::format("{} is left aside, which only costs speed: {}. Delete it, and "
                                      "run quench bench --tune again",
                                      tuning_path().string(), error.what())};
   }
-  tuning.choices = choices_in(io::parse_json(ranks.broadcast(io::print_json(shared))));
+  tuning.choices = io::strings_in(io::parse_json(ranks.broadcast(io::print_json(shared))));
   return warning;
 }
 

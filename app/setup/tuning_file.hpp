@@ -3,13 +3,9 @@
 
 #include <filesystem>
 
-#include "io/file/json.hpp"
 #include "kernels/cuda/plan/tuning.hpp"
 
 namespace quench::app {
-
-io::JsonObject to_json(const cuda::Tuning::Choices& choices);
-cuda::Tuning::Choices choices_in(const io::JsonObject& object);
 
 // $QUENCH_TUNING, or else quench/tuning.json in the user's cache folder. Empty if there is neither.
 std::filesystem::path tuning_path();

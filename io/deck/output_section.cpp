@@ -6,6 +6,7 @@
 
 #include "io/deck/duration.hpp"
 #include "io/deck/sections.hpp"
+#include "io/file/summary.hpp"
 #include "io/vtk/image.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/observe/vortices/finder.hpp"
@@ -164,7 +165,7 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   Observables& observables = stage.observables;
   if (const auto vortices = output.find("vortices"))
     observables.vortices = read_vortices(*vortices, scope, stage.grid, defaults);
-  std::set<std::string> taken{"stage", "step", "t"};
+  std::set<std::string> taken(kLeadingColumns.begin(), kLeadingColumns.end());
   if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
   for (const std::string& column : problem.columns()) taken.insert(column);
   const auto new_columns = [&](const std::string& key) {

@@ -1,51 +1,46 @@
 #include "io/file/json.hpp"
 
-#include <sstream>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <stdexcept>
 
 namespace quench::io {
+namespace {
 
-std::string print_json(const JsonObject& object) {
-  std::ostringstream text;
-  text << toml::json_formatter(object, toml::format_flags::allow_unicode_strings) << '\n';
-  return text.str();
+bool is_deeper_than(const Json& value, int levels) {
+  const auto is_too_deep = [&](const Json& item) { return is_deeper_than(item, levels - 1); };
+  return value.is_structured() &&
+         (levels == 0 || std::any_of(value.begin(), value.end(), is_too_deep));
 }
 
-void add_texts(JsonObject& object, const char* key,
-               const std::map<std::string, std::string>& texts) {
-  JsonObject member;
-  for (const auto& [name, text] : texts) member.insert(name, text);
-  if (!member.empty()) object.insert(key, std::move(member));
+}  // namespace
+
+std::string print_json(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
-std::map<std::string, std::string> texts_in(const JsonObject& object, const char* key) {
-  std::map<std::string, std::string> texts;
-  if (const JsonObject* member = object[key].as_table()) {
-    for (const auto& [name, text] : *member) texts.emplace(name.str(), text.value_or(""));
-  }
-  return texts;
+Json parse_json(const std::string& text) {
+  // The library parses without recursion, but would overflow the stack in a copy or a print.
+  constexpr int kMaxDepth = 64;
+  Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (value.is_discarded()) throw std::runtime_error("it is not valid JSON");
+  if (!value.is_object()) throw std::runtime_error("it is not a JSON object");
+  if (is_deeper_than(value, kMaxDepth)) throw std::runtime_error("it is nested too deeply");
+  return value;
 }
 
-JsonObject parse_json(std::string text) {
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\\') {
-      ++i;
-    } else if (text[i] == '"') {
-      in_string = !in_string;
-    } else if (!in_string && text[i] == ':') {
-      text[i] = '=';
-    } else if (text[i] == '\n' || text[i] == '\r') {
-      text[i] = ' ';
-    }
+const Json& member_of(const Json& object, const std::string& key) {
+  static const Json null;
+  return object.contains(key) ? object[key] : null;
+}
+
+std::map<std::string, std::string> strings_in(const Json& object) {
+  std::map<std::string, std::string> strings;
+  for (const auto& [key, value] : object.items()) {
+    if (object.is_object() && value.is_string()) strings.emplace(key, value.get<std::string>());
   }
-  toml::table holder;
-  try {
-    holder = toml::parse("object = " + text);
-  } catch (const toml::parse_error&) {
-    throw std::runtime_error("it is not valid JSON");
-  }
-  if (!holder["object"].is_table()) throw std::runtime_error("it is not a JSON object");
-  return std::move(*holder["object"].as_table());
+  return strings;
 }
 
 }  // namespace quench::io

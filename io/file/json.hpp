@@ -1,23 +1,28 @@
-// JSON without null is a TOML inline table but for its punctuation, so toml++ serves for both and
-// spares clusters a second library.
+// Reads and writes JSON, through the nlohmann-json library. This header only declares the library's
+// type, because the definition is slow to compile. A source file that builds or inspects a value
+// also includes <nlohmann/json.hpp>.
 #pragma once
 
-#include <toml++/toml.h>
+#include <nlohmann/json_fwd.hpp>
 
 #include <map>
 #include <string>
 
 namespace quench::io {
 
-using JsonObject = toml::table;
-using JsonList = toml::array;
+using Json = nlohmann::json;
 
-std::string print_json(const JsonObject& object);
-// A member that is an object of texts. An empty one is left out.
-void add_texts(JsonObject& object, const char* key,
-               const std::map<std::string, std::string>& texts);
-std::map<std::string, std::string> texts_in(const JsonObject& object, const char* key);
-// Throws a runtime_error.
-JsonObject parse_json(std::string text);
+// Indented text with sorted keys, from which parse_json recovers every finite double bit for bit.
+// JSON cannot hold NaN or infinity, which become null, nor invalid UTF-8, which becomes U+FFFD.
+std::string print_json(const Json& value);
+
+// Throws a runtime_error that gives the reason, unless the text is a JSON object.
+Json parse_json(const std::string& text);
+
+// The member of that name, or null if there is none or `object` is not an object.
+const Json& member_of(const Json& object, const std::string& key);
+
+// The members of an object that are strings.
+std::map<std::string, std::string> strings_in(const Json& object);
 
 }  // namespace quench::io

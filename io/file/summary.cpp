@@ -1,8 +1,10 @@
 #include "io/file/summary.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <stdexcept>
 
 #include "io/file/json.hpp"
 #include "io/file/version.hpp"
@@ -12,95 +14,95 @@ namespace quench::io {
 namespace {
 
 template <class Type>
-Type member(toml::node_view<const toml::node> object, const char* key) {
-  const std::optional<Type> value = object[key].template value<Type>();
-  if (!value) throw std::runtime_error(fmt::format("it lacks \"{}\"", key));
-  return *value;
+Type required(const Json& object, const char* key) {
+  const Json& value = member_of(object, key);
+  const bool has_type = std::is_integral_v<Type>         ? value.is_number_integer()
+                        : std::is_floating_point_v<Type> ? value.is_number()
+                                                         : value.is_string();
+  if (!has_type) throw std::runtime_error(fmt::format("it lacks \"{}\"", key));
+  return value.get<Type>();
 }
 
-StageSummary parse_stage(toml::node_view<const toml::node> stage) {
-  const toml::node_view last = stage["final"];
-  StageSummary summary{
-      member<std::string>(stage, "kind"),
-      member<double>(stage, "duration"),
-      member<double>(stage, "dt"),
-      member<Index>(stage, "steps"),
-      member<double>(stage, "seconds"),
-      {member<Index>(last, "stage"), member<Index>(last, "step"), member<double>(last, "t")}};
-  for (const auto& [column, value] : *last.as_table()) {
-    summary.last.values.emplace(column.str(), value.value_or(0.0));
+Json print_measurement(const Measurement& row) {
+  const auto& [stage, step, time] = kLeadingColumns;
+  Json object{{stage, row.stage}, {step, row.step}, {time, row.time}};
+  for (const auto& [column, value] : row.values) {
+    if (std::isfinite(value)) object[column] = value;  // JSON has no NaN
   }
-  for (const char* leading : {"stage", "step", "t"}) summary.last.values.erase(leading);
-  return summary;
+  return object;
 }
 
-JsonObject print_length(const SeriesLength& length) {
-  return JsonObject{{"frames", length.count}, {"last_time", length.last_time}};
+Measurement parse_measurement(const Json& object) {
+  const auto& [stage, step, time] = kLeadingColumns;
+  Measurement row{required<Index>(object, stage), required<Index>(object, step),
+                  required<double>(object, time)};
+  for (const auto& [column, value] : object.items()) {
+    if (value.is_number()) row.values.emplace(column, value.get<double>());
+  }
+  for (const char* leading : kLeadingColumns) row.values.erase(leading);
+  return row;
 }
 
-SeriesLength parse_length(toml::node_view<const toml::node> series) {
-  return {member<Index>(series, "frames"), member<double>(series, "last_time")};
+Json print_length(const SeriesLength& length) {
+  return {{"frames", length.count}, {"last_time", length.last_time}};
+}
+
+SeriesLength parse_length(const Json& series) {
+  return {required<Index>(series, "frames"), required<double>(series, "last_time")};
 }
 
 }  // namespace
 
 std::string print_summary(const Summary& summary) {
-  JsonList stages;
-  for (const auto& [kind, duration, dt, steps, seconds, last] : summary.stages) {
-    JsonObject values{{"stage", last.stage}, {"step", last.step}, {"t", last.time}};
-    for (const auto& [column, value] : last.values) {
-      if (std::isfinite(value)) values.insert(column, value);  // JSON has no NaN
-    }
-    stages.push_back(JsonObject{{"kind", kind},
-                                {"duration", duration},
-                                {"dt", dt},
-                                {"steps", steps},
-                                {"seconds", seconds},
-                                {"final", std::move(values)}});
+  Json root{{"format", kFileFormat},
+            {"status", summary.status},
+            {"version", kVersion},
+            {"device", summary.device},
+            {"device_name", summary.device_name},
+            {"ranks", summary.ranks},
+            {"peak_bytes_per_rank", summary.peak_bytes},
+            {"snapshots", summary.snapshots.count},
+            {"last_snapshot_time", summary.snapshots.last_time},
+            {"stages", Json::array()}};
+  for (const StageSummary& stage : summary.stages) {
+    root["stages"].push_back({{"kind", stage.kind},
+                              {"duration", stage.duration},
+                              {"dt", stage.dt},
+                              {"steps", stage.steps},
+                              {"seconds", stage.seconds},
+                              {"final", print_measurement(stage.last)}});
   }
-  JsonObject object{{"format", kFileFormat},
-                    {"status", summary.status},
-                    {"version", kVersion},
-                    {"device", summary.device},
-                    {"device_name", summary.device_name},
-                    {"ranks", summary.ranks},
-                    {"peak_bytes_per_rank", summary.peak_bytes},
-                    {"snapshots", summary.snapshots.count},
-                    {"last_snapshot_time", summary.snapshots.last_time},
-                    {"stages", std::move(stages)}};
-  JsonObject views;
-  for (const auto& [name, length] : summary.views) views.insert(name, print_length(length));
-  if (!views.empty()) object.insert("views", std::move(views));
-  if (summary.vortices.count > 0) object.insert("vortices", print_length(summary.vortices));
-  if (!summary.error.empty()) object.insert("error", summary.error);
-  if (!summary.stopped_by.empty()) object.insert("stopped_by", summary.stopped_by);
-  if (summary.failed_stage > 0) object.insert("failed_stage", summary.failed_stage);
-  add_texts(object, "inputs", summary.inputs);
-  return print_json(object);
+  for (const auto& [name, length] : summary.views) root["views"][name] = print_length(length);
+  if (summary.vortices.count > 0) root["vortices"] = print_length(summary.vortices);
+  if (!summary.error.empty()) root["error"] = summary.error;
+  if (!summary.stopped_by.empty()) root["stopped_by"] = summary.stopped_by;
+  if (summary.failed_stage > 0) root["failed_stage"] = summary.failed_stage;
+  if (!summary.inputs.empty()) root["inputs"] = summary.inputs;
+  return print_json(root);
 }
 
 Summary parse_summary(const std::string& text, const std::string& origin) try {
-  const JsonObject object = parse_json(text);
-  const toml::node_view<const toml::node> root(object);
-  if (member<Index>(root, "format") > kFileFormat) {
-    throw std::runtime_error("a newer Quench wrote it");
+  const Json root = parse_json(text);
+  const auto format = required<Index>(root, "format");
+  if (format > kFileFormat) throw std::runtime_error("a newer Quench wrote it");
+  Summary summary{.status = required<std::string>(root, "status"),
+                  .snapshots = {required<Index>(root, "snapshots"),
+                                required<double>(root, "last_snapshot_time")},
+                  .inputs = strings_in(member_of(root, "inputs"))};
+  for (const Json& stage : member_of(root, "stages")) {
+    summary.stages.push_back({required<std::string>(stage, "kind"),
+                              required<double>(stage, "duration"), required<double>(stage, "dt"),
+                              required<Index>(stage, "steps"), required<double>(stage, "seconds"),
+                              parse_measurement(member_of(stage, "final"))});
   }
-  Summary summary{
-      .status = member<std::string>(root, "status"),
-      .snapshots = {member<Index>(root, "snapshots"), member<double>(root, "last_snapshot_time")}};
-  for (std::size_t i = 0; root["stages"][i]; ++i) {
-    summary.stages.push_back(parse_stage(root["stages"][i]));
-  }
-  if (const JsonObject* views = root["views"].as_table()) {
-    for (const auto& [name, node] : *views)
-      summary.views[std::string(name)] = parse_length(toml::node_view(node));
-  }
-  if (root["vortices"]) summary.vortices = parse_length(root["vortices"]);
-  summary.inputs = texts_in(object, "inputs");
+  for (const auto& [name, view] : member_of(root, "views").items())
+    summary.views[name] = parse_length(view);
+  if (const Json& vortices = member_of(root, "vortices"); !vortices.is_null())
+    summary.vortices = parse_length(vortices);
   // Format 1 does not say which stage failed, nor how.
-  const bool failed_in_last = member<Index>(root, "format") == 1 && summary.status == kFailed;
-  summary.failed_stage =
-      root["failed_stage"].value_or(failed_in_last ? std::ssize(summary.stages) : 0);
+  if (format == 1 && summary.status == kFailed) summary.failed_stage = std::ssize(summary.stages);
+  if (const Json& failed = member_of(root, "failed_stage"); failed.is_number_integer())
+    summary.failed_stage = failed.get<Index>();
   if (summary.status == kFinished && summary.stages.empty())
     throw std::runtime_error("it has no stage");
   return summary;

@@ -1,6 +1,8 @@
 // summary.json
 #pragma once
 
+#include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,10 @@
 
 namespace quench::io {
 
+// The columns that begin every row of diagnostics.csv.
+inline constexpr std::array kLeadingColumns{"stage", "step", "t"};
+
+// A row of diagnostics.csv: the leading columns, and then the others by name.
 struct Measurement {
   Index stage = 0;  // from 1
   Index step = 0;

@@ -10,12 +10,6 @@
 namespace quench::io {
 namespace {
 
-constexpr std::size_t kLeadingColumns = 3;  // stage, step and t
-
-TableReader open_diagnostics(const std::filesystem::path& path) {
-  return {path, {"stage", "step", "t"}};
-}
-
 // The stage and the step, which order the rows.
 std::pair<double, double> place_of_row(const TableReader::Line& row) {
   return {row.leading[0], row.leading[1]};
@@ -23,8 +17,12 @@ std::pair<double, double> place_of_row(const TableReader::Line& row) {
 
 }  // namespace
 
+std::string DiagnosticsTable::header_opening() {
+  return fmt::to_string(fmt::join(kLeadingColumns, ","));
+}
+
 std::map<Index, Measurement> DiagnosticsTable::last_rows(const std::filesystem::path& path) {
-  TableReader table = open_diagnostics(path);
+  TableReader table(path, kLeadingColumns);
   std::map<double, TableReader::Line> lines;
   while (std::optional<TableReader::Line> row = table.next()) {
     const auto [last, is_first] = lines.try_emplace(row->leading[0], *row);
@@ -34,7 +32,7 @@ std::map<Index, Measurement> DiagnosticsTable::last_rows(const std::filesystem::
   for (const auto& [stage, line] : lines) {
     Measurement& row = rows[std::llround(stage)] = {std::llround(stage),
                                                     std::llround(line.leading[1]), line.leading[2]};
-    for (std::size_t i = kLeadingColumns; i < line.cells.size(); ++i) {
+    for (std::size_t i = kLeadingColumns.size(); i < line.cells.size(); ++i) {
       if (const std::optional<double> value = number_in_cell(line.cells[i]))
         row.values[table.header()[i]] = *value;
     }
@@ -49,16 +47,16 @@ DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
       file_(start(path, earlier)) {}
 
 File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& earlier) {
-  TableReader table = open_diagnostics(earlier.stages.empty() ? "" : path);
+  TableReader table(earlier.stages.empty() ? "" : path, kLeadingColumns);
   const std::vector<std::string>& header = table.header();
   std::vector<std::size_t> places;  // of the earlier columns among the new ones
-  for (std::size_t i = kLeadingColumns; i < header.size(); ++i) {
+  for (std::size_t i = kLeadingColumns.size(); i < header.size(); ++i) {
     places.push_back(std::ranges::find(columns_, header[i]) - columns_.begin());
     if (places.back() == columns_.size()) columns_.push_back(header[i]);
   }
 
   WholeFile kept(path);
-  kept.add(fmt::format("{},{}\n", kHeaderOpening, fmt::join(columns_, ",")));
+  kept.add(fmt::format("{},{}\n", header_opening(), fmt::join(columns_, ",")));
   while (const std::optional<TableReader::Line> row = table.next()) {
     const Measurement& last = earlier.stages.back().last;
     const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
@@ -66,7 +64,8 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
     is_continuous_ |= place_of_row(*row) == end;
     const std::vector<std::string>& cells = row->cells;
     std::vector<std::string_view> moved(columns_.size());
-    for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = cells[kLeadingColumns + i];
+    for (std::size_t i = 0; i < places.size(); ++i)
+      moved[places[i]] = cells[kLeadingColumns.size() + i];
     kept.add(fmt::format("{},{},{},{}\n", cells[0], cells[1], cells[2], fmt::join(moved, ",")));
   }
   kept.publish();

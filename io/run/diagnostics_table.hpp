@@ -8,7 +8,8 @@ namespace quench::io {
 // diagnostics.csv, for one rank to write.
 class DiagnosticsTable {
  public:
-  static constexpr const char* kHeaderOpening = "stage,step,t";
+  // The text with which every such table begins.
+  static std::string header_opening();
 
   // The last row of each stage in an earlier table, by the stage's number. Throws an InputError if
   // the table cannot be read.

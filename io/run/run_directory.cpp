@@ -74,7 +74,7 @@ bool begins_with(const fs::path& path, const std::string& opening) {
 // The log is no sign of a run, because users send the program's output to files of that name.
 bool holds_run(const fs::path& directory) {
   return fs::exists(directory / kOverwriteMark) || !checkpoint_numbers(directory).empty() ||
-         begins_with(directory / kDiagnosticsFile, DiagnosticsTable::kHeaderOpening) ||
+         begins_with(directory / kDiagnosticsFile, DiagnosticsTable::header_opening()) ||
          is_setup(directory / kSetupFile);
 }
 
@@ -227,7 +227,7 @@ std::optional<File> RunDirectory::claim_afresh() {
     delete_run();
   }
   // The header marks the directory as a run's, before there is anything else of one.
-  write_whole(path_ / kDiagnosticsFile, std::string(DiagnosticsTable::kHeaderOpening) + "\n");
+  write_whole(path_ / kDiagnosticsFile, DiagnosticsTable::header_opening() + "\n");
   fs::remove(path_ / kOverwriteMark);
   if (log_.value().size() > 0) return std::nullopt;
   return File(path_ / kLogFile, File::Mode::kAppend);

@@ -1,5 +1,10 @@
 #include "io/run/setup.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include <stdexcept>
+#include <variant>
+
 #include "io/file/files.hpp"
 #include "io/file/json.hpp"
 #include "io/file/version.hpp"
@@ -7,53 +12,43 @@
 namespace quench::io {
 namespace {
 
-template <class Range>
-JsonList json_list(const Range& values, std::size_t count) {
-  JsonList list;
-  for (std::size_t i = 0; i < count; ++i) list.push_back(values[i]);
-  return list;
+// The content of a setup.json, or null if the file is missing or Quench did not write it.
+Json read_setup(const std::filesystem::path& path) try {
+  constexpr std::uintmax_t kMostBytes = 1 << 25;  // several times what the longest deck gives
+  if (file_size(path) > kMostBytes) return nullptr;
+  Json setup = parse_json(read_whole(path));
+  const Json& stages = member_of(setup, "stages");
+  const bool is_ours = member_of(setup, "format").is_number_integer() && !stages.empty() &&
+                       member_of(stages.front(), "periodic").is_array();
+  return is_ours ? std::move(setup) : Json();
+} catch (const std::runtime_error&) {
+  return nullptr;
 }
 
 }  // namespace
 
-bool is_setup(const std::filesystem::path& path) try {
-  constexpr std::uintmax_t kMostBytes = 1 << 24;  // several times those of the longest deck's
-  if (file_size(path) > kMostBytes) return false;
-  const JsonObject setup = parse_json(read_whole(path));
-  return setup["format"].is_integer() && setup["stages"][0]["periodic"].is_array();
-} catch (const std::runtime_error&) {
-  return false;
-}
+bool is_setup(const std::filesystem::path& path) { return !read_setup(path).is_null(); }
 
 InputChecksums inputs_in_setup(const std::filesystem::path& path) {
-  return is_setup(path) ? texts_in(parse_json(read_whole(path)), "inputs") : InputChecksums{};
+  return strings_in(member_of(read_setup(path), "inputs"));
 }
 
 std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
-  JsonList stages;
+  Json setup{{"format", kFileFormat}, {"stages", Json::array()}};
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
-    std::array<bool, kAxes> periodic{};
-    for (int axis = 0; axis < kAxes; ++axis)
-      periodic[axis] = stage.boundaries[axis] == Boundary::kPeriodic;
-    JsonObject object{{"kind", stage.kind_name()},
-                      {"start", stage.start},
-                      {"duration", stage.duration},
-                      {"points", json_list(stage.grid.points, problem.dimensions)},
-                      {"lower", json_list(stage.grid.lower, problem.dimensions)},
-                      {"upper", json_list(stage.grid.upper, problem.dimensions)},
-                      {"periodic", json_list(periodic, problem.dimensions)}};
-    for (const auto& [name, value] : problem.constants(index)) {
-      if (const auto* list = std::get_if<std::vector<double>>(&value)) {
-        object.insert(name, json_list(*list, list->size()));
-      } else {
-        object.insert(name, std::get<double>(value));
-      }
+    Json object{{"kind", stage.kind_name()}, {"start", stage.start}, {"duration", stage.duration}};
+    for (int axis = 0; axis < problem.dimensions; ++axis) {
+      object["points"].push_back(stage.grid.points[axis]);
+      object["lower"].push_back(stage.grid.lower[axis]);
+      object["upper"].push_back(stage.grid.upper[axis]);
+      object["periodic"].push_back(stage.boundaries[axis] == Boundary::kPeriodic);
     }
-    stages.push_back(std::move(object));
+    for (const auto& [name, constant] : problem.constants(index))
+      object[name] = std::visit([](const auto& value) { return Json(value); }, constant);
+    setup["stages"].push_back(std::move(object));
   }
-  JsonObject setup{{"format", kFileFormat}, {"stages", std::move(stages)}};
-  add_texts(setup, "inputs", inputs);
+  if (!inputs.empty()) setup["inputs"] = inputs;
   return print_json(setup);
 }
 

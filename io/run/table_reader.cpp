@@ -20,7 +20,7 @@ std::optional<double> number_in_cell(const std::string& cell) {
   return error == std::errc() && last == end ? std::optional(number) : std::nullopt;
 }
 
-TableReader::TableReader(std::filesystem::path path, const std::vector<std::string>& leading)
+TableReader::TableReader(std::filesystem::path path, std::span<const char* const> leading)
     : path_(std::move(path)), leading_(leading.size()) {
   if (!exists(path_)) return;
   file_.open(path_, std::ios::binary);

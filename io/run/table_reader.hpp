@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ class TableReader {
  public:
   // The header must begin with `leading`, the columns that hold a number in every row. A file that
   // is missing or empty has no rows.
-  TableReader(std::filesystem::path path, const std::vector<std::string>& leading);
+  TableReader(std::filesystem::path path, std::span<const char* const> leading);
 
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
 

@@ -11,19 +11,14 @@ namespace quench::io {
 
 namespace {
 
-const std::vector<std::string>& vortex_columns() {
-  static const std::vector<std::string> names{"t", "component", "x", "y", "z", "charge"};
-  return names;
-}
+constexpr std::array kVortexColumns{"t", "component", "x", "y", "z", "charge"};
 
-std::string as_line(std::span<const std::string> cells) {
-  return fmt::format("{}\n", fmt::join(cells, ","));
-}
+std::string as_line(const auto& cells) { return fmt::format("{}\n", fmt::join(cells, ",")); }
 
 }  // namespace
 
 void VortexTable::require_readable(const std::filesystem::path& path) {
-  TableReader table(path, vortex_columns());
+  TableReader table(path, kVortexColumns);
   while (table.next()) {
   }
 }
@@ -37,9 +32,9 @@ VortexTable::VortexTable(std::filesystem::path path, const SeriesLength& earlier
 // Into a new file, because a copy of the run by hard links shares the old one.
 void VortexTable::drop_from(double time) {
   if (!exists(path_)) return;
-  TableReader table(path_, vortex_columns());
+  TableReader table(path_, kVortexColumns);
   WholeFile kept(path_);
-  kept.add(as_line(vortex_columns()));
+  kept.add(as_line(kVortexColumns));
   while (const std::optional<TableReader::Line> row = table.next()) {
     if (row->leading.front() < time)
       kept.add(as_line(std::span(row->cells).first(row->leading.size())));
@@ -49,7 +44,7 @@ void VortexTable::drop_from(double time) {
 
 void VortexTable::append(double time, std::span<const Vortex> vortices) {
   File file(path_, File::Mode::kAppend);
-  std::string text = file.size() == 0 ? as_line(vortex_columns()) : "";
+  std::string text = file.size() == 0 ? as_line(kVortexColumns) : "";
   for (const auto& [component, at, charge] : vortices)
     text += fmt::format("{},{},{},{}\n", time, component + 1, fmt::join(at, ","), charge);
   file.append(text);

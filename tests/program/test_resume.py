@@ -99,6 +99,16 @@ def test_a_checkpoint_stands_in_for_a_damaged_end(work, name):
     assert_close(run, work.run(*job.assignments, "stage.1.duration=0.2"))
 
 
+def test_a_summary_with_a_null_in_it_resumes(work):
+    job = Job(work)
+    job.finish()
+    path = job.directory / "summary.json"
+    path.write_text(path.read_text().replace("{", '{"note": null,', 1))
+    assert "summary.json" not in job.stop_after(1, changes=["stage.1.duration=0.2"]).stderr
+    run = job.finish(changes=["stage.1.duration=0.2"])
+    assert_close(run, work.run(*job.assignments, "stage.1.duration=0.2"))
+
+
 def test_input_files_may_be_copied_and_the_initial_one_deleted(work):
     first = work.run().state(1).path
     copy = shutil.copy(first, work.path / "copy.h5")
