@@ -4,7 +4,7 @@ add_library(quench_kernels STATIC ${sources} cuda/generated_backend.cpp cuda/ker
 target_include_directories(quench_kernels SYSTEM PUBLIC ${FFTW_INCLUDE_DIR})
 target_link_libraries(quench_kernels
   PUBLIC quench_options OpenMP::OpenMP_CXX
-  PRIVATE ${fftw3_LIBRARY} ${fftw3f_LIBRARY} Threads::Threads)
+  PRIVATE ${fftw3_LIBRARY} ${fftw3f_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 # These let loops vectorise. None of them changes the value of finite arithmetic, except that
 # multiplications and additions may fuse.
@@ -32,8 +32,7 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
   file(GLOB runtime CONFIGURE_DEPENDS cuda/runtime/*.cpp)
   target_sources(quench_kernels PRIVATE ${runtime} cuda/backend.cpp device_headers.cpp)
   # The target CUDA::nvrtc would link the driver, without which the program could then not start.
-  target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY}
-    ${CMAKE_DL_LIBS})
+  target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY})
 else()
   message(STATUS "Quench: building the CPU back end alone; the GPU one needs the CUDA toolkit, 12 or newer")
   target_sources(quench_kernels PRIVATE cuda/no_toolkit.cpp)

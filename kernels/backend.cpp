@@ -56,7 +56,8 @@ std::byte* Backend::scratch(Index bytes, Scratch use) {
 }
 
 std::unique_ptr<Operation> Backend::prepare_copy(const ArrayType& to, const ArrayType& from) {
-  return prepare(PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}});
+  return prepare(
+      PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}, {}, "copy"});
 }
 
 }  // namespace quench

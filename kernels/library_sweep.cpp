@@ -50,7 +50,8 @@ class LibrarySweep final : public Operation {
         type_{true, spec.arithmetic},
         carried_(spec.most_carried()),
         first_scratch_slot_(static_cast<int>(spec.arrays.size())),
-        folds_(spec.folds()) {
+        folds_(spec.folds()),
+        totals_(folds_.size()) {
     bool at_modes = spec.starts_at_modes();
     for (auto begin = spec.steps.begin();; at_modes = !at_modes) {
       const auto end =
@@ -65,7 +66,6 @@ class LibrarySweep final : public Operation {
   }
 
   void run(const Launch& launch) override {
-    totals_.resize(folds_.size());
     std::ranges::transform(folds_, totals_.begin(), identity);
     const auto [near, far] = other_axes(axis_);
     const Index3& count = launch.block.count;
@@ -84,9 +84,20 @@ class LibrarySweep final : public Operation {
                   launch.scalars);
       }
     }
+    if (device_results_) upload_results();
   }
 
   std::vector<double> results() override { return totals_; }
+
+  // The batches are combined on the host, so the results go to the device only once they are asked
+  // for there.
+  View result_on_device(std::size_t reduction) override {
+    if (!device_results_) {
+      device_results_ = backend_.allocate(std::ssize(totals_) * Index{sizeof(double)});
+      upload_results();
+    }
+    return result_view(device_results_.get(), totals_.size(), reduction);
+  }
 
  private:
   struct Segment {
@@ -95,6 +106,11 @@ class LibrarySweep final : public Operation {
     std::size_t reductions;
     int transformed;  // of the carried values, after it
   };
+
+  void upload_results() {
+    const auto bytes = std::as_bytes(std::span(totals_));
+    backend_.copy(device_results_.get(), bytes.data(), std::ssize(bytes));
+  }
 
   [[nodiscard]] Index padded_length() const { return sine_ ? 2 * length_ : length_; }
   [[nodiscard]] int slot(int which, ScratchView view = kLine) const {
@@ -113,6 +129,7 @@ class LibrarySweep final : public Operation {
   [[nodiscard]] PointwiseSpec fuse(const SweepSpec& spec, std::span<const SweepSpec::Step> steps,
                                    bool at_modes, int kept) const {
     PointwiseSpec map{spec.arithmetic, spec.arrays};
+    map.name = kernel_name(spec.name, "sweep");
     map.arrays.resize(slot(carried_), type_);
     std::vector<Value> carried(carried_);
     for (int i = 0; i < carried_; ++i) {
@@ -202,10 +219,11 @@ class LibrarySweep final : public Operation {
   int carried_;
   int first_scratch_slot_;
   std::vector<ReduceOp> folds_;
+  std::vector<double> totals_;
+  Buffer device_results_;
   std::vector<Segment> segments_;
   std::map<Index, std::unique_ptr<Fft>> ffts_;  // by the number of lines
   std::vector<View> views_;
-  std::vector<double> totals_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "kernels/operations.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <limits>
 #include <ranges>
 #include <stdexcept>
@@ -20,6 +21,24 @@ double identity(ReduceOp fold) {
 double combine(ReduceOp fold, double a, double b) {
   if (fold == ReduceOp::kSum) return a + b;
   return fold == ReduceOp::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
+}
+
+View result_view(void* results, std::size_t count, std::size_t reduction) {
+  if (reduction >= count) throw std::logic_error("the operation has no such reduction");
+  return View::dense(static_cast<std::byte*>(results) + reduction * sizeof(double), kResultType,
+                     {});
+}
+
+View Operation::result_on_device(std::size_t reduction) {
+  return result_view(nullptr, 0, reduction);
+}
+
+std::string kernel_name(const std::string& name, const char* kind) {
+  if (name.empty()) return kind;
+  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!std::ranges::all_of(name, is_allowed) || std::isdigit(name.front()) != 0)
+    throw std::logic_error("the kernel name '" + name + "' is not an identifier");
+  return name;
 }
 
 std::set<int> slots_loaded(std::span<const Expr> roots) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/base/block.hpp"
@@ -26,6 +27,11 @@ struct Reduction {
 
 constexpr std::size_t kMaxReductions = 32;
 
+// The type of Operation::result_on_device(): one double, the same at every point.
+constexpr ArrayType kResultType{.complex = false, .axes = 0};
+// The view of one entry in an array of `count` results. Throws if there is no such entry.
+View result_view(void* results, std::size_t count, std::size_t reduction);
+
 struct Output {
   int slot;
   formula::Value value;
@@ -39,6 +45,7 @@ struct PointwiseSpec {
   std::vector<ArrayType> arrays{};
   std::vector<Output> outputs{};
   std::vector<Reduction> reductions{};
+  std::string name{};  // of the kernel in a profiler; see kernel_name()
 
   // The real and imaginary part of each output, then each reduction's term.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
@@ -82,7 +89,7 @@ constexpr int kMaxCarried = 8;
 
 // `sweep`: each line along one axis carries complex values through a list of steps: as many as the
 // last assignment gave, and mostly one. After a forward transform, the index along that axis counts
-// modes. The transforms must alternate in direction.
+// modes. The transforms must alternate in direction. A store to a real array keeps the real part.
 class SweepSpec {
  public:
   struct Step {
@@ -108,6 +115,7 @@ class SweepSpec {
   std::vector<ArrayType> arrays;
   std::vector<Step> steps;
   Index breadth = 1;  // as `lines`: how many lie side by side in the whole grid, on the nearer axis
+  std::string name{};  // of the kernel in a profiler; see kernel_name()
 
   SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
   SweepSpec& assign(const formula::Value& value) { return assign(std::vector{value}); }
@@ -154,6 +162,10 @@ struct Launch {
   AxisSet wraps = 0;
 };
 
+// A spec's name, or `kind` if it has none. Names are constants of the program, never a user's text,
+// so one that is not an identifier is a logic_error.
+std::string kernel_name(const std::string& name, const char* kind);
+
 std::set<int> slots_loaded(std::span<const formula::Expr> roots);
 // As many specs as it takes to hold the reductions, of which an operation has kMaxReductions.
 std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions);
@@ -169,7 +181,12 @@ class Operation {
   virtual void run(const Launch& launch) = 0;
 
   // The reductions of the last run, in the order in which they were given. Waits for them.
-  virtual std::vector<double> results() = 0;
+  virtual std::vector<double> results() { return {}; }
+
+  // One reduction as an array of kResultType in device memory, which later operations can load with
+  // no wait on the host. The view lasts as long as this operation, and shows its latest run. Unlike
+  // a scalar, the value is rounded to the reader's precision before any arithmetic on it.
+  virtual View result_on_device(std::size_t reduction);
 
   [[nodiscard]] virtual bool can_wrap() const { return false; }
 };

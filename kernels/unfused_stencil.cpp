@@ -24,6 +24,7 @@ class StagedStencil final : public Operation {
       return Expr::load(slot_of(node.leaf().id), 0, kAllAxes, node.leaf().offset);
     });
     PointwiseSpec map{spec.map.arithmetic, spec.map.arrays};
+    map.name = kernel_name(spec.map.name, "stencil");
     map.arrays.resize(views_.size(), type_);
     for (const StencilLayers::Layer& layer : plan_.layers) {
       for (const std::size_t i : layer.temporaries)
@@ -60,8 +61,6 @@ class StagedStencil final : public Operation {
       }
     }
   }
-
-  std::vector<double> results() override { return {}; }
 
  private:
   [[nodiscard]] int slot_of(std::size_t temporary) const {

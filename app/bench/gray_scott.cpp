@@ -22,9 +22,9 @@ using namespace quench::device;
 using Real = double;
 using Args = by_hand::Arguments;
 
-extern "C" __global__ void quench_finish(const __grid_constant__ Args) {{}}
+extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args) {{}}
 extern "C" __global__ __launch_bounds__(by_hand::kWidth * by_hand::kHeight)
-void quench_run(const __grid_constant__ Args args) {{
+void QUENCH_RUN(const __grid_constant__ Args args) {{
   follow_earlier_kernel();
   by_hand::stage<{}, {}>(args);
 }}
@@ -58,7 +58,8 @@ class GrayScott final : public Baseline {
                   static_cast<unsigned>(ceil_div(grid.points[2], kPlanes))},
                  {by_hand::kWidth * by_hand::kHeight, 1, 1}};
     for (int stage = 0; stage < Rk4::kStages; ++stage)
-      stages_.push_back(&backend.module_for(stage_source(order / 2, stage), 0));
+      stages_.push_back(
+          &backend.module_for({"gray_scott_by_hand", stage_source(order / 2, stage)}));
   }
 
   void advance(Index steps) override {

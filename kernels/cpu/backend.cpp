@@ -57,7 +57,6 @@ class PlainCopy final : public Operation {
   void run(const Launch& launch) override {
     copy_rows(launch.arrays[0], launch.arrays[1], launch.block.count);
   }
-  std::vector<double> results() override { return {}; }
 };
 
 class CpuBackend final : public Backend {

@@ -63,10 +63,10 @@ void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
   for (int lane = 0; lane < Z::kWidth; ++lane) {
     const Index line = line_in_lane(lane, Z::kWidth);
     if constexpr (TheWay == Way::kIn) {
-      value.re[lane] = line < lines ? elements[line * stride].real() : 0;
-      value.im[lane] = line < lines ? elements[line * stride].imag() : 0;
+      value.re[lane] = line < lines ? std::real(elements[line * stride]) : 0;
+      value.im[lane] = line < lines ? std::imag(elements[line * stride]) : 0;
     } else if (line < lines) {
-      elements[line * stride] = Complex(value.re[lane], value.im[lane]);
+      assign(elements[line * stride], Complex(value.re[lane], value.im[lane]));
     }
   }
 }
@@ -136,12 +136,14 @@ void move_contiguous_lines(Z* values, Bundles bundles, Element* array, ArrayLine
     Element* const first = array + line * lines.across;
     const Index left = lines.count - line;
     Index p = 0;
-    for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions) {
-      const auto part = [&](int i) {
-        Z& value = values[bundles.slots[p + i / 2]];
-        return i % 2 == 0 ? &value.re : &value.im;
-      };
-      move_square<TheWay, Z::kWidth>(part, parts_of(first + p), 2 * lines.across);
+    if constexpr (!std::is_floating_point_v<Element>) {
+      for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions) {
+        const auto part = [&](int i) {
+          Z& value = values[bundles.slots[p + i / 2]];
+          return i % 2 == 0 ? &value.re : &value.im;
+        };
+        move_square<TheWay, Z::kWidth>(part, parts_of(first + p), 2 * lines.across);
+      }
     }
     for (; p < bundles.length; ++p)
       move_by_lanes<TheWay>(values[bundles.slots[p]], first + p, lines.across, left);
@@ -155,9 +157,12 @@ void move_neighbouring_lines(Z* values, Bundles bundles, Element* array, ArrayLi
     lines.prefetch_beyond(row, bundles.length - p);
     Z* value = values + bundles.slots[p];
     Index line = 0;
-    for (; line + Z::kWidth <= lines.count; line += Z::kWidth, value += bundles.pitch)
-      move_neighbours<TheWay>(*value, row + line);
-    if (line < lines.count) move_by_lanes<TheWay>(*value, row + line, 1, lines.count - line);
+    if constexpr (!std::is_floating_point_v<Element>) {
+      for (; line + Z::kWidth <= lines.count; line += Z::kWidth, value += bundles.pitch)
+        move_neighbours<TheWay>(*value, row + line);
+    }
+    for (; line < lines.count; line += Z::kWidth, value += bundles.pitch)
+      move_by_lanes<TheWay>(*value, row + line, 1, lines.count - line);
   }
 }
 

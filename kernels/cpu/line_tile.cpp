@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/cpu/aligned.hpp"
 #include "kernels/cpu/line_transform.hpp"
@@ -7,16 +6,6 @@
 
 namespace quench::cpu {
 namespace {
-
-// The compiler would copy a std::complex in two halves.
-template <class To, class From>
-void assign(To& to, const From& from) {
-  if constexpr (std::is_same_v<To, From>) {
-    std::memcpy(&to, &from, sizeof to);
-  } else {
-    to = from;
-  }
-}
 
 class LineTile final : public Tile {
  public:

@@ -6,6 +6,7 @@ using formula::Expr;
 using formula::Op;
 
 Map::Map(PointwiseSpec spec) : spec_(std::move(spec)) {
+  kernel_name(spec_.name, "");  // a bad name should fail without a GPU too
   for (const Expr& node : post_order(spec_.roots())) {
     if (node.op() == Op::kEdge)
       edges_.at(node.leaf().id).insert(static_cast<Index>(node.constant()));

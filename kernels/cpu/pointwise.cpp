@@ -82,9 +82,11 @@ class Pointwise final : public Operation {
       });
       first_task += part.tasks();
     }
+    totals_.finish();
   }
 
   std::vector<double> results() override { return totals_.results(); }
+  View result_on_device(std::size_t reduction) override { return totals_.view(reduction); }
 
  private:
   Map map_;

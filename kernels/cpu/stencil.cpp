@@ -243,8 +243,6 @@ class Stencil final : public Operation {
     });
   }
 
-  std::vector<double> results() override { return {}; }
-
  private:
   [[nodiscard]] Index3 tile_size(const Index3& count) const {
     // Without a march, longer rows are all that keeps memory streaming.

@@ -18,14 +18,17 @@ using formula::Op;
 using Kind = SweepSpec::Step::Kind;
 
 // The slots that `step` copies into the tiles, if it does nothing else.
-std::vector<int> plain_loads(const SweepSpec::Step& step) {
+std::vector<int> plain_loads(const SweepSpec::Step& step, std::span<const ArrayType> arrays) {
   const auto is_part = [](const formula::Expr& e, int part) {
     return e.op() == Op::kLoad && e.leaf().re_or_im == part && e.uses().axes == kAllAxes;
   };
   if (step.kind != Kind::kAssign) return {};
   std::vector<int> slots;
   for (const auto& [re, im, complex] : step.values) {
-    if (!is_part(re, 0) || !is_part(im, 1) || re.leaf().id != im.leaf().id) return {};
+    if (!is_part(re, 0)) return {};
+    const bool is_whole =
+        arrays[re.leaf().id].complex ? is_part(im, 1) && re.leaf().id == im.leaf().id : !complex;
+    if (!is_whole) return {};
     slots.push_back(static_cast<int>(re.leaf().id));
   }
   return slots;
@@ -82,11 +85,12 @@ class Sweep final : public Operation {
         tiling_(tiling_for(spec)),
         most_width_(lines_per_tile(spec)),
         totals_(spec.folds()) {
+    kernel_name(spec.name, "");  // a bad name should fail without a GPU too
     Space space = spec.starts_at_modes() ? Space::kModes : Space::kPoints;
     std::size_t first_total = 0;
     int carried = 0;
     for (const SweepSpec::Step& step : spec.steps) {
-      const std::vector<int> loads = plain_loads(step);
+      const std::vector<int> loads = plain_loads(step, spec.arrays);
       const std::vector<formula::Expr> roots =
           loads.empty() ? step.roots() : std::vector<formula::Expr>();
       plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
@@ -102,9 +106,11 @@ class Sweep final : public Operation {
       Worker worker = make_worker(launch);
       for (Index task = first; task < end; ++task) run_task(worker, task);
     });
+    totals_.finish();
   }
 
   std::vector<double> results() override { return totals_.results(); }
+  View result_on_device(std::size_t reduction) override { return totals_.view(reduction); }
 
   // Gives the number of tasks.
   Index begin(const Launch& launch) {
@@ -178,7 +184,7 @@ class Sweep final : public Operation {
   void copy(Worker& worker, std::size_t number, const Lines& lines) const {
     const auto in_array = [&](int slot) {
       const View& view = worker.launch.arrays[slot];
-      return ArrayLines{view.at(lines.start), spec_.arrays[slot].precision, lines.count,
+      return ArrayLines{view.at(lines.start), spec_.arrays[slot], lines.count,
                         view.stride[spec_.axis], view.stride[other_axes(spec_.axis)[0]]};
     };
     const StepPlan& plan = plans_[number];

@@ -37,7 +37,8 @@ void share_tasks(Index tasks, Index points, const Work& work) {
 
 class TaskTotals {
  public:
-  explicit TaskTotals(std::vector<ReduceOp> folds) : folds_(std::move(folds)) {}
+  explicit TaskTotals(std::vector<ReduceOp> folds)
+      : folds_(std::move(folds)), results_(folds_.size()) {}
 
   void reset(Index tasks) {
     partials_.resize(tasks * folds_.size());
@@ -49,14 +50,18 @@ class TaskTotals {
     partial = combine(folds_[total], partial, fold_row(folds_[total], terms, n));
   }
 
-  [[nodiscard]] std::vector<double> results() const {
-    std::vector<double> result(folds_.size());
-    std::ranges::transform(folds_, result.begin(), identity);
+  // Combines the tasks' partial results. Until then, the results are those of the run before.
+  void finish() {
+    std::ranges::transform(folds_, results_.begin(), identity);
     for (std::size_t i = 0; i < partials_.size(); ++i) {
-      double& total = result[i % folds_.size()];
+      double& total = results_[i % folds_.size()];
       total = combine(fold(i), total, partials_[i]);
     }
-    return result;
+  }
+
+  [[nodiscard]] const std::vector<double>& results() const { return results_; }
+  View view(std::size_t reduction) {
+    return result_view(results_.data(), results_.size(), reduction);
   }
 
  private:
@@ -64,6 +69,7 @@ class TaskTotals {
 
   std::vector<ReduceOp> folds_;
   std::vector<double> partials_;
+  std::vector<double> results_;
 };
 
 }  // namespace quench::cpu

@@ -2,17 +2,31 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <memory>
+#include <type_traits>
 
 #include "kernels/cpu/rows.hpp"
 
 namespace quench::cpu {
 
-// Where a tile's lines lie in a complex array. One of the two strides is 1.
+// Converts between a tile's values and an array's elements. A real element keeps the real part.
+template <class To, class From>
+void assign(To& to, const From& from) {
+  if constexpr (std::is_same_v<To, From>) {
+    std::memcpy(&to, &from, sizeof to);  // the compiler would copy a std::complex in two halves
+  } else if constexpr (std::is_floating_point_v<To>) {
+    to = static_cast<To>(from.real());
+  } else {
+    to = from;
+  }
+}
+
+// Where a tile's lines lie in an array. One of the two strides is 1.
 struct ArrayLines {
   std::byte* first;
-  Precision precision;
+  ArrayType type;
   Index count;
   Index along;
   Index across;
@@ -20,10 +34,12 @@ struct ArrayLines {
   // Calls work(first), as a pointer to its elements' type.
   template <class Work>
   void with_elements(const Work& work) const {
-    if (precision == Precision::kDouble) {
-      work(reinterpret_cast<std::complex<double>*>(first));
+    if (type.precision == Precision::kDouble) {
+      type.complex ? work(reinterpret_cast<std::complex<double>*>(first))
+                   : work(reinterpret_cast<double*>(first));
     } else {
-      work(reinterpret_cast<std::complex<float>*>(first));
+      type.complex ? work(reinterpret_cast<std::complex<float>*>(first))
+                   : work(reinterpret_cast<float*>(first));
     }
   }
 

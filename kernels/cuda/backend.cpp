@@ -132,8 +132,8 @@ class CudaBackend final : public GeneratedBackend {
     return {std::move(memory), {opaque.reserved, sizeof opaque.reserved}};
   }
 
-  std::unique_ptr<Module> compile(const std::string& source, Index shared_bytes) override {
-    return make_driver_module(source, shared_bytes, gpu_.capability, stream_);
+  std::unique_ptr<Module> compile(const ModuleSource& source) override {
+    return make_driver_module(source, gpu_.capability, stream_);
   }
 
   Gpu gpu_;

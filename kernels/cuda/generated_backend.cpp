@@ -49,10 +49,10 @@ void GeneratedBackend::synchronize() {
   wait();
 }
 
-Module& GeneratedBackend::module_for(const std::string& source, Index shared_bytes) {
+Module& GeneratedBackend::module_for(const ModuleSource& source) {
   std::unique_ptr<Module>& module = modules_[source];
   if (!module) {
-    module = compile(source, shared_bytes);
+    module = compile(source);
     compiling_.push_back(module.get());
   }
   return *module;
@@ -112,7 +112,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
     return build_chosen(topic_of(tiles.front().axes == kAllAxes ? "3D tiles" : "2D tiles", spec),
                         tiles, [&](const RegisterStencilPlan& plan) {
                           return std::make_unique<MarchingKernel>(
-                              *this, tile_source(spec, plan), plan.shared_bytes(),
+                              *this, tile_source(spec, plan),
                               [this, plan](const Launch& launch, device::LaunchHeader& header) {
                                 return tile_geometry(launch, plan, limits_, header);
                               });
@@ -121,7 +121,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
   if (!rings.empty()) {
     return build_chosen(topic_of("rings", spec), rings, [&](const SharedStencilPlan& plan) {
       return std::make_unique<MarchingKernel>(
-          *this, ring_source(spec, plan), plan.shared_bytes,
+          *this, ring_source(spec, plan),
           [this, plan](const Launch& launch, device::LaunchHeader& header) {
             return ring_geometry(launch, plan, limits_, header);
           });
@@ -142,7 +142,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& sp
                                 ? std::numeric_limits<int>::max()
                                 : kReducingBlocksPerMultiprocessor * limits_.multiprocessors;
   return std::make_unique<Kernel>(
-      *this, pointwise_source(spec, contraction), 0,
+      *this, pointwise_source(spec, contraction),
       [=](const Launch& launch, device::LaunchHeader& /*header*/) {
         return pointwise_geometry(launch.block, most_blocks, most_threads_along_x);
       },
@@ -166,7 +166,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec
     const std::shared_ptr<std::byte> twiddles =
         upload(twiddle_table(shape, spec.basis, spec.arithmetic));
     return std::make_unique<Kernel>(
-        *this, sweep_source(spec, shape), shape.shared_bytes(spec.arithmetic),
+        *this, sweep_source(spec, shape),
         [shape, twiddles, precision = spec.arithmetic](const Launch& launch,
                                                        device::LaunchHeader& header) {
           header.twiddles = twiddles.get();

@@ -2,6 +2,7 @@
 // A subclass compiles and runs that text, on a card or, in the tests, on the CPU.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -10,20 +11,9 @@
 #include "kernels/cuda/codegen/formula_printer.hpp"
 #include "kernels/cuda/plan/launch_geometry.hpp"
 #include "kernels/cuda/plan/tuning.hpp"
+#include "kernels/cuda/runtime/module.hpp"
 
 namespace quench::cuda {
-
-class Module {
- public:
-  enum class Entry : std::uint8_t { kRun, kFinish };
-
-  virtual ~Module() = default;
-
-  // Waits for the compiler.
-  virtual void load() = 0;
-  virtual void launch(Entry entry, const Geometry& geometry,
-                      std::span<const std::byte> arguments) = 0;
-};
 
 class GeneratedBackend : public Backend {
  public:
@@ -46,14 +36,14 @@ class GeneratedBackend : public Backend {
   std::vector<std::shared_ptr<std::byte>> tables_of(const FormulaPrinter& printer);
 
   // Compiles each text once.
-  Module& module_for(const std::string& source, Index shared_bytes);
+  Module& module_for(const ModuleSource& source);
 
   // Waits for the work that has been launched.
   virtual void wait() = 0;
 
  private:
   // May return while the compiler is still at work.
-  virtual std::unique_ptr<Module> compile(const std::string& source, Index shared_bytes) = 0;
+  virtual std::unique_ptr<Module> compile(const ModuleSource& source) = 0;
 
   [[nodiscard]] bool can_fuse(const SweepSpec& spec) const final;
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) final;
@@ -66,7 +56,7 @@ class GeneratedBackend : public Backend {
 
   DeviceLimits limits_;
   Tuning tuning_;
-  std::unordered_map<std::string, std::unique_ptr<Module>> modules_;  // by their source
+  std::map<ModuleSource, std::unique_ptr<Module>> modules_;
   std::vector<Module*> compiling_;
   std::unordered_map<const formula::LookupTable*, std::weak_ptr<std::byte>> uploads_;
 };

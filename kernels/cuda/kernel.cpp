@@ -11,16 +11,18 @@ namespace quench::cuda {
 
 static_assert(PlaneFusedSweeps::kMostSweeps == device::kMostLegs);
 
-Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Index shared_bytes, Layout layout,
+Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
                std::size_t total_count)
     : backend_(backend),
-      module_(backend.module_for(source.text, shared_bytes)),
+      module_(backend.module_for(source.module)),
       printer_(std::move(source.printer)),
       layout_(std::move(layout)),
       total_count_(static_cast<Index>(total_count)),
       tables_(backend.tables_of(printer_)) {
   if (total_count > kMaxReductions) throw std::length_error("too many reductions in one kernel");
-  if (total_count > 0) totals_ = backend.allocate_host(total_count_ * Index{sizeof(double)});
+  if (total_count == 0) return;
+  totals_ = backend.allocate_host(total_count_ * Index{sizeof(double)});
+  device_results_ = backend.allocate(total_count_ * Index{sizeof(double)});
 }
 
 void Kernel::run(const Launch& launch) {
@@ -33,6 +35,7 @@ void Kernel::run(const Launch& launch) {
     header.blocks = static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
     header.partials = partials(header.blocks);
     header.totals = reinterpret_cast<double*>(totals_.get());
+    header.device_results = reinterpret_cast<double*>(device_results_.get());
   }
   const auto arguments = std::as_bytes(printer_.pack(header, launch, tables_));
   module_.launch(Module::Entry::kRun, geometry, arguments);
@@ -49,6 +52,10 @@ std::vector<double> Kernel::results() {
   backend_.wait();
   const auto* const first = reinterpret_cast<const double*>(totals_.get());
   return {first, first + total_count_};
+}
+
+View Kernel::result_on_device(std::size_t reduction) {
+  return result_view(device_results_.get(), total_count_, reduction);
 }
 
 double* Kernel::partials(Index blocks) {
@@ -74,7 +81,7 @@ std::unique_ptr<RelayKernel> RelayKernel::make(GeneratedBackend& backend,
 
 RelayKernel::RelayKernel(GeneratedBackend& backend, std::span<const SweepSpec> specs,
                          const RelayPlan& plan, Index planes, RelaySource source)
-    : module_(backend.module_for(source.text, plan.shared_bytes)),
+    : module_(backend.module_for(source.module)),
       finished_(backend.upload(std::vector<std::byte>(planes * sizeof(unsigned)))),
       tickets_(backend.upload(std::vector<std::byte>(sizeof(unsigned)))),
       header_{reinterpret_cast<unsigned*>(finished_.get()),

@@ -13,12 +13,13 @@ class Kernel : public Operation {
   // Also fills in what only this kind of kernel needs of the header.
   using Layout = std::function<Geometry(const Launch&, device::LaunchHeader&)>;
 
-  Kernel(GeneratedBackend& backend, KernelSource source, Index shared_bytes, Layout layout,
+  Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
          std::size_t total_count = 0);
 
   void report_runs_to(bool& has_run) { has_run_ = &has_run; }
   void run(const Launch& launch) override;
   std::vector<double> results() override;
+  View result_on_device(std::size_t reduction) override;
 
  private:
   double* partials(Index blocks);
@@ -30,6 +31,7 @@ class Kernel : public Operation {
   Index total_count_;
   std::vector<std::shared_ptr<std::byte>> tables_;
   Buffer totals_;
+  Buffer device_results_;
   Buffer partials_;
   Index partial_blocks_ = 0;
   bool* has_run_ = nullptr;

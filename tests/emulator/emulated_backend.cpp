@@ -85,11 +85,10 @@ Buffer EmulatedBackend::open_shared(const std::string& handle) {
   return memory;
 }
 
-std::unique_ptr<cuda::Module> EmulatedBackend::compile(const std::string& source,
-                                                       Index /*shared_bytes*/) {
-  std::string text = source;
-  if (on_source) on_source(text);
-  return std::make_unique<EmulatedModule>(text, order_);
+std::unique_ptr<cuda::Module> EmulatedBackend::compile(const cuda::ModuleSource& source) {
+  cuda::ModuleSource changed = source;
+  if (on_source) on_source(changed);
+  return std::make_unique<EmulatedModule>(changed.text, order_);
 }
 
 }  // namespace quench::emulator

@@ -15,8 +15,8 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
   explicit EmulatedBackend(Order order, FftChoice fft = FftChoice::kAuto,
                            const cuda::DeviceLimits& limits = kH100);
 
-  // Sees the text of each kernel before it is compiled, and may change it.
-  std::function<void(std::string& source)> on_source;
+  // Sees the source of each kernel before it is compiled, and may change it.
+  std::function<void(cuda::ModuleSource& source)> on_source;
   // Sees the memory of another rank's that has just been opened, and may replace it or throw.
   std::function<void(Buffer& memory)> on_open;
 
@@ -35,7 +35,7 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
  private:
   Buffer allocate_uncounted(Index bytes) override;
   SharedBuffer allocate_shared_uncounted(Index bytes) override;
-  std::unique_ptr<cuda::Module> compile(const std::string& source, Index shared_bytes) override;
+  std::unique_ptr<cuda::Module> compile(const cuda::ModuleSource& source) override;
 
   Order order_;
   Backend* host_;

@@ -19,8 +19,8 @@ constexpr const char* kEpilogue = R"(
 alignas(16) thread_local Complex<Real> tile[(emulator::kMaxSharedBytes + emulator::kGuardBytes) / sizeof(Real) / 2];
 extern "C" __attribute__((visibility("default"))) const emulator::EmulatedKernel quench_emulated{
     &context,
-    [](const void* arguments) { quench_run(*static_cast<const Args*>(arguments)); },
-    [](const void* arguments) { quench_finish(*static_cast<const Args*>(arguments)); },
+    [](const void* arguments) { QUENCH_RUN(*static_cast<const Args*>(arguments)); },
+    [](const void* arguments) { QUENCH_FINISH(*static_cast<const Args*>(arguments)); },
     [] { return reinterpret_cast<std::byte*>(tile); }};
 )";
 

@@ -132,6 +132,32 @@ TEST_P(Pointwise, ReductionsCoverTheBlockOnce) {
   EXPECT_EQ(reduce->results(), (std::vector<double>{310 * 301 * 21, 30, -10}));
 }
 
+// The runs repeat with the same arguments, so that a GPU replays them as a graph.
+TEST_P(Pointwise, ReductionsFeedTheNextMapOnTheDevice) {
+  const Block block{.count = {40, 3, 2}};
+  const Expr u = Expr::load(0, 0, kAllAxes);
+  const Array field(backend(), kReal, block.count, Values(block.points(), 1));
+  const std::unique_ptr<Operation> sums = backend().prepare(
+      PointwiseSpec{.arrays = {kReal}, .reductions = {{ReduceOp::kSum, u}, {ReduceOp::kSum, 1}}});
+  const Expr mean = Expr::load(1, 0, 0) / Expr::load(2, 0, 0);
+  const std::unique_ptr<Operation> add_mean = backend().prepare(
+      PointwiseSpec{.arrays = {kReal, kResultType, kResultType}, .outputs = {{0, u + mean}}});
+  const std::array views{field.view(), sums->result_on_device(0), sums->result_on_device(1)};
+  const int runs = GetParam() == Device::kGpu ? 500 : 3;
+  for (int run = 0; run < runs; ++run) {
+    sums->run({block, views, {}});
+    add_mean->run({block, views, {}});
+  }
+  EXPECT_EQ(field.values(), Values(block.points(), std::ldexp(1, runs)));
+  EXPECT_EQ(sums->results(), (std::vector<double>{std::ldexp(120, runs), 240}));
+  EXPECT_THROW(sums->result_on_device(2), std::logic_error);
+}
+
+TEST_P(Pointwise, ANameMustBeAnIdentifier) {
+  for (const char* name : {"two words", "4th", "a()"})
+    EXPECT_THROW(backend().prepare(PointwiseSpec{.name = name}), std::logic_error) << name;
+}
+
 TEST_P(Pointwise, DrawsDependOnlyOnTheKeyAndTheGlobalPoint) {
   const Block block{.first = {3, 4, 5}, .count = {20, 3, 2}};
   const Array draws(backend(), kReal, block.count);

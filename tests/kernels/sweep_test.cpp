@@ -65,6 +65,11 @@ Values direct_transform(const Lines& lines, const Values& values) {
   return modes;
 }
 
+Values real_parts(Values values) {
+  for (Complex& value : values) value.imag(0);
+  return values;
+}
+
 // Stores the modes in slot 1, and the line, transformed back, in slot 0.
 SweepSpec there_and_back(const Lines& lines) {
   SweepSpec spec = lines.spec();
@@ -209,6 +214,82 @@ TEST_P(Sweep, SeveralCarriedValuesMixAndChangeInNumber) {
   }
 }
 
+TEST_P(Sweep, RealArraysAreLoadedAndKeepTheRealPartOfAStore) {
+  for (const Lines& lines : {Lines{32, 0}, Lines{20, 1, kSine}, Lines{18, 2, kFourier, kSingle},
+                             Lines{11, 0, kSine, kSingle}, Lines{13, 2}}) {
+    SCOPED_TRACE(lines.name());
+    const Block block = lines.block();
+    const ArrayType real{false, lines.precision};
+    SweepSpec spec = lines.spec();
+    spec.arrays = {real, real, lines.type()};
+    spec.load(0).forward().store(1).store(2).inverse();
+    spec.multiply(Value(2, 1) / static_cast<double>(lines.length)).store(0);
+
+    const Values input = real_parts(random_values(block.points(), 1));
+    const Array points(backend(), real, block.count, input);
+    const Array real_modes(backend(), real, block.count);
+    const Array modes(backend(), lines.type(), block.count);
+    backend().prepare(spec)->run(
+        {block, std::array{points.view(), real_modes.view(), modes.view()}, {}});
+    Values doubled = input;
+    for (Complex& value : doubled) value *= 2;
+    EXPECT_LT(relative_error(modes.values(), direct_transform(lines, input)), lines.tolerance());
+    EXPECT_EQ(real_modes.values(), real_parts(modes.values()));
+    EXPECT_LT(relative_error(points.values(), doubled), lines.tolerance());
+  }
+}
+
+TEST_P(Sweep, AReductionFeedsTheNextSweepOnTheDevice) {
+  for (const Lines& lines : {Lines{32, 1}, Lines{7, 0}}) {
+    SCOPED_TRACE(lines.name());
+    const Block block = lines.block();
+    SweepSpec measure = lines.spec();
+    measure.load(0).forward().reduce({{ReduceOp::kMax, Expr::scalar(0) + Expr::index(lines.axis)}});
+    SweepSpec fill = lines.spec();
+    fill.arrays[1] = kResultType;
+    fill.load(1).store(0);
+    const Array field(backend(), lines.type(), block.count, Values(block.points()));
+    const std::unique_ptr<Operation> measuring = backend().prepare(measure);
+    const std::unique_ptr<Operation> filling = backend().prepare(fill);
+    const std::array views{field.view(), measuring->result_on_device(0)};
+    measuring->run({block, views, std::array{1.0}});
+    filling->run({block, views, {}});
+    EXPECT_EQ(field.values(), Values(block.points(), static_cast<double>(lines.length)));
+  }
+}
+
+class PlaneFusion : public OnDevice {};
+QUENCH_ON_DEVICES(PlaneFusion, kCpu, kEmulatedForward, kGpu);
+
+TEST_P(PlaneFusion, RealArraysHaveTheBitsOfSeparateSweeps) {
+  const Block block{.count = {32, 32, 2048}};
+  std::array<SweepSpec, 2> specs;
+  for (const int axis : {0, 1}) {
+    specs[axis] = Lines{32, axis}.spec();
+    specs[axis].arrays = {kReal, kComplex, kReal};
+    specs[axis].load(axis).forward().store(axis + 1);
+  }
+  // Few planes are quick to emulate, and on a small card they still pay to be fused.
+  const bool is_emulated = GetParam() == Device::kEmulatedForward;
+  cuda::DeviceLimits small_card = emulator::kH100;
+  small_card.multiprocessors = 1;
+  emulator::EmulatedBackend emulated(emulator::Order::kForward, FftChoice::kAuto, small_card);
+  Backend& device = is_emulated ? emulated : backend();
+  const Block planes = is_emulated ? block.slice(2, 0, 16) : block;
+
+  const Array from(device, kReal, planes.count, random_values(planes.points(), 1));
+  const Array between(device, kComplex, planes.count);
+  const Array fused(device, kReal, planes.count);
+  const Array apart(device, kReal, planes.count);
+  const std::unique_ptr<PlaneFusedSweeps> both = device.prepare_plane_fusion(specs, planes.count);
+  ASSERT_NE(both, nullptr);
+  const std::array views{from.view(), between.view(), fused.view()};
+  both->run(std::array{Launch{planes, views, {}}, Launch{planes, views, {}}});
+  for (const SweepSpec& spec : specs)
+    device.prepare(spec)->run({planes, std::array{from.view(), between.view(), apart.view()}, {}});
+  EXPECT_EQ(relative_error(fused.values(), apart.values()), 0);
+}
+
 class CpuSweep : public OnDevice {};
 QUENCH_ON_DEVICES(CpuSweep, kCpu);
 
@@ -265,8 +346,8 @@ TEST(Emulator, NoticesAMissingBarrier) {
   const Values input = random_values(block.points(), 1);
   for (const auto order : {emulator::Order::kForward, emulator::Order::kReverse}) {
     emulator::EmulatedBackend backend(order);
-    backend.on_source = [](std::string& text) {
-      text.insert(0, "#define __syncthreads __syncwarp\n");
+    backend.on_source = [](cuda::ModuleSource& source) {
+      source.text.insert(0, "#define __syncthreads __syncwarp\n");
     };
     const Array points(backend, lines.type(), block.count, input);
     const Array modes(backend, lines.type(), block.count);

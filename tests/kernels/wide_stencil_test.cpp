@@ -89,6 +89,89 @@ TEST_P(WideStencil, RandomInterimsAtRandomOffsets) {
   expect_as_written_out(backend(), {35, 18, 11}, 3, true);
 }
 
+// Two steps of a complex and a real field that drive each other, on a periodic block. Reading
+// diagonally takes the stencil out of registers and into shared memory.
+void expect_mixed_fields_to_wrap(Backend& backend, bool reads_diagonally) {
+  const Index3 count{36, 30, 5};
+  const formula::Offset ahead{1, reads_diagonally ? 1 : 0, 0};
+  const auto step = [&](const std::array<Expr, 3>& u) {
+    return std::array{u[0] + shifted(u[2], ahead), u[1] - shifted(u[0], 1, -1),
+                      u[2] + shifted(u[1], 2, 1)};
+  };
+  const Value wave = Value::load(0, kComplex);
+  StencilSpec spec{{.arrays = {kComplex, kReal, kComplex, kReal}}};
+  std::array fields = step({wave.re, wave.im, Expr::load(1, 0, kAllAxes)});
+  for (Expr& field : fields) field = spec.add_temporary(field);
+  fields = step(fields);
+  spec.map.outputs = {{3, fields[2]}, {2, {fields[0], fields[1]}}};
+
+  // The halos are filled for back ends that cannot wrap, and are NaN for the others.
+  const std::unique_ptr<Operation> stencil = backend.prepare(spec);
+  const Block padded{{-2, -2, -2}, {count[0] + 4, count[1] + 4, count[2] + 4}};
+  const auto place = [&](Index3 p) {
+    for (int axis = 0; axis < kAxes; ++axis) p[axis] = (p[axis] + count[axis]) % count[axis];
+    return p[0] + count[0] * (p[1] + count[1] * p[2]);
+  };
+  const auto each_padded_point = [&](const auto& visit) {
+    for_each_point(padded.count, [&](const Index3& p, Index i) {
+      bool inside = true;
+      for (int axis = 0; axis < kAxes; ++axis) inside &= p[axis] >= 2 && p[axis] < count[axis] + 2;
+      visit(i, place({p[0] - 2, p[1] - 2, p[2] - 2}), inside);
+    });
+  };
+  std::array expected{random_values(Block{.count = count}.points(), 1),
+                      random_values(Block{.count = count}.points(), 2)};
+  std::vector<Array> arrays;
+  std::vector<View> views;
+  for (const ArrayType& type : spec.map.arrays) {
+    Values values(padded.points(), NAN);
+    each_padded_point([&](Index i, Index source, bool inside) {
+      if (inside || !stencil->can_wrap()) values[i] = expected[arrays.size() % 2][source];
+    });
+    views.push_back(
+        arrays.emplace_back(backend, type, padded.count, values).view().narrowed(padded, {}));
+  }
+  stencil->run({{.count = count}, views, {}, padded, stencil->can_wrap() ? kAllAxes : 0});
+
+  for (int steps = 0; steps < 2; ++steps) {
+    const std::array before = expected;
+    for_each_point(count, [&](const Index3& p, Index i) {
+      expected[0][i] += Complex(before[1][place({p[0] + 1, p[1] + ahead[1], p[2]})].real(),
+                                -before[0][place({p[0], p[1] - 1, p[2]})].real());
+      expected[1][i] = before[1][i].real() + before[0][place({p[0], p[1], p[2] + 1})].imag();
+    });
+  }
+  for (const int field : {0, 1}) {
+    const Values stored = arrays[2 + field].values();
+    Values actual(expected[field].size());
+    each_padded_point([&](Index i, Index source, bool inside) {
+      if (inside) actual[source] = stored[i];
+    });
+    EXPECT_EQ(relative_error(actual, expected[field]), 0) << field;
+  }
+}
+
+TEST_P(WideStencil, RealAndComplexFieldsShareAStencil) {
+  for (const bool reads_diagonally : {false, true})
+    expect_mixed_fields_to_wrap(backend(), reads_diagonally);
+}
+
+TEST(Emulator, RealAndComplexFieldsShareEveryKindOfStencilKernel) {
+  for (const auto& [kind, reads_diagonally, shared_bytes] :
+       {std::tuple{"tile.cuh", false, 227 << 10},
+        {"rings.cuh", true, 227 << 10},
+        {"pointwise.cuh", true, 1024}}) {
+    cuda::DeviceLimits limits = emulator::kH100;
+    limits.shared_bytes_per_block = shared_bytes;
+    emulator::EmulatedBackend backend(emulator::Order::kForward, FftChoice::kAuto, limits);
+    backend.on_source = [header = kind](const cuda::ModuleSource& source) {
+      EXPECT_NE(source.text.find(header), std::string::npos) << header;
+      EXPECT_EQ(source.name, "stencil");
+    };
+    expect_mixed_fields_to_wrap(backend, reads_diagonally);
+  }
+}
+
 TEST(CpuStencil, TheTilesOfALargeBlockJoinUpOnAnyNumberOfThreads) {
   const int usual = omp_get_max_threads();
   for (const int threads : {1, 5}) {
@@ -114,8 +197,8 @@ TEST(Emulator, InterimsThatFitNoTilePassThroughMemory) {
   cuda::DeviceLimits limits = emulator::kH100;
   limits.shared_bytes_per_block = 1024;
   emulator::EmulatedBackend backend(emulator::Order::kForward, FftChoice::kAuto, limits);
-  backend.on_source = [](const std::string& text) {
-    EXPECT_NE(text.find("pointwise<"), std::string::npos);
+  backend.on_source = [](const cuda::ModuleSource& source) {
+    EXPECT_NE(source.text.find("pointwise<"), std::string::npos);
   };
   expect_as_written_out(backend, {9, 8, 7}, 3, true);
 }

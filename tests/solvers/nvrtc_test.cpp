@@ -23,14 +23,14 @@ constexpr int kHopper = 90;
 class Nvrtc : public testing::Test {
  protected:
   Nvrtc() {
-    backend_.on_source = [this](const std::string& text) { sources_.push_back(text); };
+    backend_.on_source = [this](const cuda::ModuleSource& source) { sources_.push_back(source); };
   }
 
   std::vector<cuda::CompiledKernel> compile_all(int capability) {
     std::vector<std::future<cuda::CompiledKernel>> jobs;
     jobs.reserve(sources_.size());
-    for (const std::string& text : sources_) {
-      jobs.push_back(std::async(cuda::compile_for, capability, text));
+    for (const cuda::ModuleSource& source : sources_) {
+      jobs.push_back(std::async(cuda::compile_for, capability, source));
     }
     std::vector<cuda::CompiledKernel> kernels;
     kernels.reserve(jobs.size());
@@ -40,10 +40,11 @@ class Nvrtc : public testing::Test {
 
   void expect_few_spills(int most_bytes) {
     // NVRTC's cache gives no log, so each text gets code that the cache has not seen.
-    for (std::string& text : sources_) {
-      text += "__global__ void unseen" + std::to_string(std::random_device{}()) + "() {}\n";
+    for (cuda::ModuleSource& source : sources_) {
+      source.text += "__global__ void unseen" + std::to_string(std::random_device{}()) + "() {}\n";
     }
-    const std::regex spill(R"(properties for quench_run\s.*?(\d+) bytes spill stores)");
+    const std::regex spill(
+        R"(properties for quench_(?!\w*_finish\s)\w+\s.*?(\d+) bytes spill stores)");
     for (const cuda::CompiledKernel& kernel : compile_all(kHopper)) {
       std::smatch found;
       ASSERT_TRUE(std::regex_search(kernel.log, found, spill)) << kernel.log;
@@ -60,13 +61,14 @@ class Nvrtc : public testing::Test {
   }
 
   emulator::EmulatedBackend backend_{emulator::Order::kForward};
-  std::vector<std::string> sources_;
+  std::vector<cuda::ModuleSource> sources_;
 };
 
 TEST_F(Nvrtc, IsTheVersionThatTheBuildMeantToLink) {
   const char* const expected = std::getenv("EXPECTED_NVRTC");
   if (expected == nullptr) GTEST_SKIP() << "the toolkit's own is in use";
-  const cuda::CompiledKernel kernel = cuda::compile_for(999, "__global__ void empty() {}");
+  const cuda::CompiledKernel kernel =
+      cuda::compile_for(999, {"empty", "__global__ void QUENCH_RUN() {}"});
   const std::string_view ptx = kernel.image.data();
   EXPECT_NE(ptx.find(std::string("release ") + expected), std::string::npos) << ptx;
 }
@@ -81,8 +83,8 @@ TEST_F(Nvrtc, CompilesTheKernelsOfLargeGridsWithoutWarnings) {
     bench.deck.problem->make_solver(domain)->resume_stage(0, {.step = 1});
   }
   for (const char* kind : {"relay.cuh", "rings.cuh", "tile.cuh", "bit_field"}) {
-    const auto is_of_kind = [&](const std::string& text) {
-      return text.find(kind) != std::string::npos;
+    const auto is_of_kind = [&](const cuda::ModuleSource& source) {
+      return source.text.find(kind) != std::string::npos;
     };
     EXPECT_TRUE(std::ranges::any_of(sources_, is_of_kind)) << kind;
   }
@@ -113,8 +115,22 @@ TEST_F(Nvrtc, ServesTheOldestCardAndOneNewerThanTheToolkit) {
     EXPECT_TRUE(std::string_view(kernel.image.data()).starts_with("\177ELF"));
   }
   for (const auto& kernel : compile_all(999)) {
-    EXPECT_NE(std::string_view(kernel.image.data()).find(".entry quench_run"), std::string::npos);
+    EXPECT_NE(std::string_view(kernel.image.data()).find(".entry quench_"), std::string::npos);
   }
+}
+
+TEST_F(Nvrtc, KernelsHaveTheNamesOfTheirSpecs) {
+  PointwiseSpec spec{.reductions = {{ReduceOp::kSum, 1}}};
+  backend_.prepare(spec);
+  spec.name = "sin";
+  backend_.prepare(spec);
+  const std::vector<cuda::CompiledKernel> kernels = compile_all(999);
+  ASSERT_EQ(kernels.size(), 2);
+  for (const auto& [kernel, entry] : {std::pair{0, ".entry quench_map("},
+                                      {1, ".entry quench_sin("},
+                                      {1, ".entry quench_sin_finish("}})
+    EXPECT_NE(std::string_view(kernels[kernel].image.data()).find(entry), std::string::npos)
+        << entry;
 }
 
 TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
@@ -132,11 +148,12 @@ TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
     Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
     sources_.clear();
     bench.deck.problem->start(domain)->begin_stage(0);
-    std::erase_if(sources_,
-                  [](const std::string& text) { return text.find("kReach") == std::string::npos; });
+    std::erase_if(sources_, [](const cuda::ModuleSource& source) {
+      return source.text.find("kReach") == std::string::npos;
+    });
     ASSERT_FALSE(sources_.empty()) << name;
     sources_.resize(1);  // the deepest comes first
-    EXPECT_NE(sources_.front().find("kReach = " + std::to_string(depth)), std::string::npos)
+    EXPECT_NE(sources_.front().text.find("kReach = " + std::to_string(depth)), std::string::npos)
         << name;
     expect_few_spills(64);
   }
@@ -152,8 +169,8 @@ TEST_F(Nvrtc, TheStencilBenchmarksFuseTheirStagesAndStayInRegisters) {
     const std::unique_ptr<Solver> solver = bench.deck.problem->make_solver(domain);
     sources_.clear();
     solver->resume_stage(0, {.step = 1});
-    std::erase_if(sources_, [wanted = mark](const std::string& text) {
-      return text.find(wanted) == std::string::npos;
+    std::erase_if(sources_, [wanted = mark](const cuda::ModuleSource& source) {
+      return source.text.find(wanted) == std::string::npos;
     });
     ASSERT_EQ(sources_.size(), passes) << name;
     expect_few_spills(64);

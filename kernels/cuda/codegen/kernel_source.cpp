@@ -43,7 +43,7 @@ using namespace quench::device;
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> folds) {
   return opening(header) + printer.declarations() + folds_declaration(folds) + R"(
-extern "C" __global__ void quench_finish(const __grid_constant__ Args args) {
+extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args args) {
   follow_earlier_kernel();
   Folds::finish(args.header);
 }
@@ -56,7 +56,7 @@ std::string entry_point(int threads, int blocks, const std::string& body, bool b
 extern __shared__ Complex<Real> tile[];
 
 extern "C" __global__ __launch_bounds__({}, {})
-void quench_run(const __grid_constant__ Args args) {{
+void QUENCH_RUN(const __grid_constant__ Args args) {{
 {}{}}}
 )",
                      threads, blocks, body_follows ? "" : kFollow, body);
@@ -80,14 +80,14 @@ KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction
 
   std::string text = preamble("pointwise.cuh", printer, ops_of(spec.reductions));
   text += fmt::format(R"(extern "C" __global__ __launch_bounds__({0})
-void quench_run(const __grid_constant__ Args args) {{
+void QUENCH_RUN(const __grid_constant__ Args args) {{
   follow_earlier_kernel();
   pointwise<Real, {0}, Folds>(args.header, [&](auto point, Folds& totals) {{
 {1}  }});
 }}
 )",
                       kPointwiseThreads, body);
-  return {std::move(printer), std::move(text)};
+  return {std::move(printer), {kernel_name(spec.name, "map"), std::move(text)}};
 }
 
 }  // namespace quench::cuda

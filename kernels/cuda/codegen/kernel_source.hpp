@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/codegen/formula_printer.hpp"
 #include "kernels/cuda/plan/launch_geometry.hpp"
+#include "kernels/cuda/plan/module_source.hpp"
 #include "kernels/cuda/plan/plane_fusion_plan.hpp"
 #include "kernels/cuda/plan/register_stencil_plan.hpp"
 #include "kernels/cuda/plan/shared_stencil_plan.hpp"
@@ -12,28 +13,27 @@
 
 namespace quench::cuda {
 
-// The text defines two kernels that take an Args: quench_run, and quench_finish for the totals.
 struct KernelSource {
   FormulaPrinter printer;
-  std::string text;
+  ModuleSource module;
 };
 
 struct RelaySource {
   std::vector<FormulaPrinter> printers;  // these two have an entry for each leg
   std::vector<int> bodies;
-  std::string text;
+  ModuleSource module;
 };
 
 // Includes a device header.
 std::string opening(std::string_view header);
 std::string folds_declaration(std::span<const ReduceOp> folds);
-// Those two, the printer's types, and quench_finish.
+// Those two, the printer's types, and QUENCH_FINISH.
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> folds);
 
 constexpr const char* kFollow = "  follow_earlier_kernel();\n";
 
-// Defines quench_run, with its shared memory as `tile`. It begins with kFollow, unless the body has
+// Defines QUENCH_RUN, with its shared memory as `tile`. It begins with kFollow, unless the body has
 // that in a place of its own.
 std::string entry_point(int threads, int blocks, const std::string& body,
                         bool body_follows = false);

@@ -144,7 +144,8 @@ KernelSource tile_source(const StencilSpec& spec, const RegisterStencilPlan& pla
                                        printer.array(spec.map.outputs.front().slot)) +
                            parts.opening() + parts.march();
   text += entry_point(plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1, body);
-  return {std::move(printer), std::move(text)};
+  return {std::move(printer),
+          {kernel_name(spec.map.name, "stencil"), std::move(text), plan.shared_bytes()}};
 }
 
 }  // namespace quench::cuda

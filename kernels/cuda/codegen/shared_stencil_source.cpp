@@ -109,7 +109,8 @@ KernelSource ring_source(const StencilSpec& spec, const SharedStencilPlan& plan)
 )",
                                        parts.fetches(), parts.work());
   text += entry_point(plan.threads, plan.blocks, body);
-  return {std::move(printer), std::move(text)};
+  return {std::move(printer),
+          {kernel_name(spec.map.name, "stencil"), std::move(text), plan.shared_bytes}};
 }
 
 }  // namespace quench::cuda

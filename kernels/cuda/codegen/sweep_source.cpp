@@ -208,7 +208,8 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
                   fmt::format("  sweep(args, {{blockIdx.x, 0, args.header.count[{}]}}, tile);\n",
                               other_axes(spec.axis)[1]),
                   shape.keeps_twiddles);
-  return {std::move(printer), std::move(text)};
+  return {std::move(printer),
+          {kernel_name(spec.name, "sweep"), std::move(text), shape.shared_bytes(spec.arithmetic)}};
 }
 
 // Legs with the same text share it, or the kernel would outgrow the instruction cache.
@@ -223,33 +224,34 @@ RelaySource relay_source(std::span<const SweepSpec> specs, const RelayPlan& plan
     if (source.bodies.back() == std::ssize(bodies)) bodies.push_back(body);
   }
 
-  source.text = opening("relay.cuh");
+  std::string text = opening("relay.cuh");
   std::string members;
   std::string cases;
   for (int i = 0; i < std::ssize(bodies); ++i) {
     const Index twins = std::ranges::count(source.bodies, i);
-    source.text += fmt::format("\nnamespace body{} {{\n{}}}\n", i, bodies[i]);
+    text += fmt::format("\nnamespace body{} {{\n{}}}\n", i, bodies[i]);
     members += fmt::format("  body{0}::Args body{0}[{1}];\n", i, twins);
     cases +=
         fmt::format("    {1}if (leg.body == {0}) body{0}::sweep(args.body{0}[{2}], share, tile);\n",
                     i, i > 0 ? "else " : "", twins > 1 ? "leg.twin" : "0");
   }
-  source.text += fmt::format(R"(
+  text += fmt::format(R"(
 using Real = body0::Real;
 struct Args {{
   RelayHeader header;
 {}}};
 
-extern "C" __global__ void quench_finish(const __grid_constant__ Args) {{}}
+extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args) {{}}
 )",
-                             members);
-  source.text +=
-      entry_point(plan.threads, plan.blocks,
-                  fmt::format(
-                      R"(  relay<{}>(args.header, [&](const RelayLeg& leg, Share share) {{
+                      members);
+  text += entry_point(plan.threads, plan.blocks,
+                      fmt::format(
+                          R"(  relay<{}>(args.header, [&](const RelayLeg& leg, Share share) {{
 {}  }});
 )",
-                      specs.size(), cases));
+                          specs.size(), cases));
+  source.module = {kernel_name(specs.front().name, "sweep") + "_plane_fused", std::move(text),
+                   plan.shared_bytes};
   return source;
 }
 

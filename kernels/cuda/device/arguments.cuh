@@ -17,7 +17,8 @@ struct LaunchHeader {
   int blocks;            // that wrote partial totals
   const void* twiddles;  // of a sweep's transforms
   double* partials;      // [total][block]
-  double* totals;
+  double* totals;        // in host memory
+  double* device_results;
   int readable_first[3];  // a stencil's Launch::readable
   int readable_count[3];
   int planes;      // that a block of a stencil marches over

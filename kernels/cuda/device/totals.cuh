@@ -76,7 +76,8 @@ class Totals {
     if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = value;
     __syncthreads();
     if (threadIdx.x == 0) {
-      header.totals[blockIdx.x] = across_warps(kind, of_warps, kFinishThreads / kWarp);
+      header.totals[blockIdx.x] = header.device_results[blockIdx.x] =
+          across_warps(kind, of_warps, kFinishThreads / kWarp);
     }
   }
 

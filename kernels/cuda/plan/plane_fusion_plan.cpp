@@ -106,8 +106,9 @@ std::vector<RelayPlan> plan_relays(std::span<const SweepSpec> specs,
     std::set<int> fields;
     for (const SweepSpec& spec : specs) fields.merge(spec.slots_stored());
     const Index planes = plan.legs.back().stage * plan.lag + 1;
-    const Index bytes = std::ssize(fields) *
-                        specs.front().arrays[*fields.begin()].bytes({count[0], count[1], planes});
+    Index bytes = 0;
+    for (const int slot : fields)
+      bytes += specs.front().arrays[slot].bytes({count[0], count[1], planes});
     return 2 * bytes <= limits.cache_bytes && 2 * planes <= count[2];
   };
   plans.insert(!plans.empty() && pays(plans.front()) ? plans.end() : plans.begin(), RelayPlan{});

@@ -64,7 +64,7 @@ int oldest_supported_capability() {
   return std::max(supported_capabilities().front(), kFirstWithGridConstants);
 }
 
-CompiledKernel compile_for(int capability, const std::string& source) {
+CompiledKernel compile_for(int capability, const ModuleSource& source) {
   const std::vector<int> known = supported_capabilities();
   const int target =
       *std::prev(std::ranges::upper_bound(known, std::max(capability, known.front())));
@@ -73,10 +73,13 @@ CompiledKernel compile_for(int capability, const std::string& source) {
   constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // as a real output's im
   // The compiler's choice of products to fuse would differ from one shape of a kernel to the next.
   constexpr const char* kFuseOnlyAsWritten = "-fmad=false";
-  const std::array options{architecture.c_str(), "-std=c++17",         "-default-device",
-                           kFuseOnlyAsWritten,   "--ptxas-options=-v", kAllowUnusedVariables};
+  const std::string run = "-DQUENCH_RUN=" + entry_name(source.name, Module::Entry::kRun);
+  const std::string finish = "-DQUENCH_FINISH=" + entry_name(source.name, Module::Entry::kFinish);
+  const std::array options{architecture.c_str(), run.c_str(),          finish.c_str(),
+                           "-std=c++17",         "-default-device",    kFuseOnlyAsWritten,
+                           "--ptxas-options=-v", kAllowUnusedVariables};
 
-  const ProgramHandle program = create_program(source);
+  const ProgramHandle program = create_program(source.text);
   const nvrtcResult result =
       nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());
   std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).data();

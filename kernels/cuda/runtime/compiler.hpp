@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/cuda/runtime/module.hpp"
+
 namespace quench::cuda {
 
 struct CompiledKernel {
@@ -15,6 +17,6 @@ struct CompiledKernel {
 int oldest_supported_capability();
 
 // Safe from several threads at once.
-CompiledKernel compile_for(int capability, const std::string& source);
+CompiledKernel compile_for(int capability, const ModuleSource& source);
 
 }  // namespace quench::cuda

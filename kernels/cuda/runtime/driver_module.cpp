@@ -13,11 +13,11 @@ struct Unload {
 
 class DriverModule final : public Module {
  public:
-  DriverModule(std::string source, Index shared_bytes, int capability,
-               std::shared_ptr<Stream> stream)
-      : shared_bytes_(static_cast<int>(shared_bytes)),
+  DriverModule(const ModuleSource& source, int capability, std::shared_ptr<Stream> stream)
+      : name_(source.name),
+        shared_bytes_(static_cast<int>(source.shared_bytes)),
         stream_(std::move(stream)),
-        compiled_(std::async(std::launch::async, compile_for, capability, std::move(source))) {}
+        compiled_(std::async(std::launch::async, compile_for, capability, source)) {}
   DriverModule(const DriverModule&) = delete;
   DriverModule& operator=(const DriverModule&) = delete;
   ~DriverModule() override { stream_->flush_quietly(); }
@@ -28,9 +28,8 @@ class DriverModule final : public Module {
     check_driver(driver().cuModuleLoadData(&module, compiled_.get().image.data()),
                  "to load a kernel");
     module_.reset(module);
-    check_driver(driver().cuModuleGetFunction(&run_, module, "quench_run"), "to find a kernel");
-    check_driver(driver().cuModuleGetFunction(&finish_, module, "quench_finish"),
-                 "to find a kernel");
+    run_ = find(Entry::kRun);
+    finish_ = find(Entry::kFinish);
     check_driver(driver().cuFuncSetAttribute(run_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                              shared_bytes_),
                  "to reserve shared memory");
@@ -43,6 +42,15 @@ class DriverModule final : public Module {
   }
 
  private:
+  [[nodiscard]] CUfunction find(Entry entry) const {
+    CUfunction function = nullptr;
+    check_driver(
+        driver().cuModuleGetFunction(&function, module_.get(), entry_name(name_, entry).c_str()),
+        "to find a kernel");
+    return function;
+  }
+
+  std::string name_;
   int shared_bytes_;
   std::shared_ptr<Stream> stream_;
   std::future<CompiledKernel> compiled_;
@@ -53,10 +61,9 @@ class DriverModule final : public Module {
 
 }  // namespace
 
-std::unique_ptr<Module> make_driver_module(std::string source, Index shared_bytes, int capability,
+std::unique_ptr<Module> make_driver_module(const ModuleSource& source, int capability,
                                            std::shared_ptr<Stream> stream) {
-  return std::make_unique<DriverModule>(std::move(source), shared_bytes, capability,
-                                        std::move(stream));
+  return std::make_unique<DriverModule>(source, capability, std::move(stream));
 }
 
 }  // namespace quench::cuda
