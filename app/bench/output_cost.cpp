@@ -6,7 +6,8 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "app/driver/time_loop.hpp"
+#include "app/driver/job.hpp"
+#include "app/driver/preflight.hpp"
 
 namespace quench::app {
 namespace {
@@ -37,19 +38,16 @@ struct StageTime {
 };
 
 StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
-  const Communicator self = Communicator::self();
   const ScratchFolder folder;
-  const Options options{.output = folder.name()};
+  const Options options{.output = folder.name(), .quiet = true};
   Log log = Log::silent();
-  Domain domain = deck.problem->domain_on(*hardware.backend, self);
-  RunState started = start_checked(*deck.problem, domain, log);
-  RunFiles files(deck, self, options.output, log);
-  Recorder recorder(deck, domain, files, log, hardware.queue_bytes);
-  StopPolicy watch(options, deck, self);
-  drive({*deck.problem, domain, recorder, watch, log, true}, std::move(started));
+  Simulation simulation(*deck.problem, *hardware.backend);
+  start_checked(simulation, log);
+  Job job(simulation, deck, options, hardware.queue_bytes, log);
+  job.run_stages();
   const Stopwatch sync;
-  recorder.series().flush();
-  const io::StageSummary& stage = recorder.stage_summary();
+  job.recorder().series().flush();
+  const io::StageSummary& stage = job.recorder().stage_summary();
   return {stage.seconds / static_cast<double>(stage.steps), sync.seconds()};
 }
 

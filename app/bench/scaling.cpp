@@ -40,20 +40,21 @@ io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const C
   io::Json runs = io::Json::array();
   for (const int count : rank_counts(world.size(), bench.weak)) {
     const io::Deck deck = make_case(bench.name, bench.weak ? count : 1).deck;
-    const ResourceEstimate plan(deck, count);
-    if (plan.ranks() < count ||
-        world.allreduce(plan.memory_shortage(hardware) ? 1 : 0, ReduceOp::kMax) > 0) {
+    const ResourceEstimate estimate(deck, count);
+    if (estimate.ranks() < count ||
+        world.allreduce(estimate.memory_shortage(hardware) ? 1 : 0, ReduceOp::kMax) > 0) {
       log.say(fmt::format("{:>36}  skipped: the grid is too small, or the memory is", count));
       if (count == 1) break;
       continue;
     }
     if (const std::optional<Communicator> ranks = world.first(count)) {
-      const Subject subject(*deck.problem, *hardware.backend, *ranks, transport);
-      const Timing step = time_steps(subject);
+      Simulation simulation(*deck.problem, *hardware.backend, *ranks, transport);
+      simulation.start();
+      const Timing step = time_steps(simulation);
       seconds[count] = step.median;
       const double speed_up = seconds[1] / step.median * (bench.weak ? count : 1);
       const std::string grid = deck.problem->grid().describe_shape();
-      const std::string route = count > 1 ? subject.domain.transport().description() : "none";
+      const std::string route = count > 1 ? simulation.domain().transport().description() : "none";
       log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
                           speed_up, 100 * speed_up / count, grid, route));
       runs.push_back(io::Json{{"ranks", count},

@@ -25,26 +25,24 @@ Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
     if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
     heat::HeatProblem unblocked = *problem;
     unblocked.deepest_blocking = 1;
-    return {"1-step", time_steps(Subject(unblocked, backend))};
+    return {"1-step", time_steps(unblocked, backend)};
   }
-  if (const auto* own =
-          dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get())) {
-    {
-      Subject subject(*bench.plain.problem, backend);
-      const auto by_hand =
-          make_gray_scott(*bench.plain.problem, subject.domain, subject.stepper->state().fields);
-      if (by_hand) return {"hand", time(by_hand)};
-    }
-    equations::EquationsProblem unfused = *own;
-    unfused.max_fused_stages = 1;
-    unfused.models.front().method = equations::Method::kStencil;
-    return {"4-pass", time_steps(Subject(unfused, backend))};
+  const auto* own = dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get());
+  {
+    const Problem& plain = *bench.plain.problem;
+    Simulation simulation(plain, backend);
+    simulation.start();
+    const std::vector<Field*> fields = simulation.stepper().state().fields;
+    if (own == nullptr && backend.is_gpu())
+      return {"cuFFT", time(make_cufft_step(plain, simulation.domain(), *fields.front()))};
+    if (own == nullptr) return {"FFTW", time(make_fftw_step(plain, *fields.front()))};
+    if (const auto by_hand = make_gray_scott(plain, simulation.domain(), fields))
+      return {"hand", time(by_hand)};
   }
-  const Problem& problem = *bench.plain.problem;
-  Subject subject(problem, backend);
-  Field& psi = *subject.stepper->state().fields.front();
-  if (backend.is_gpu()) return {"cuFFT", time(make_cufft_step(problem, subject.domain, psi))};
-  return {"FFTW", time(make_fftw_step(problem, psi))};
+  equations::EquationsProblem unfused = *own;
+  unfused.max_fused_stages = 1;
+  unfused.models.front().method = equations::Method::kStencil;
+  return {"4-pass", time_steps(unfused, backend)};
 }
 
 double points_of(const BenchCase& bench) {
@@ -70,8 +68,7 @@ double StepReport::points_a_second_on_cpu(const BenchCase& bench) const {
   constexpr Index kMostPoints = Index{1} << 21;
   constexpr int kBatches = 1;
   const BenchCase smaller = make_case(bench.name, 1, kMostPoints);
-  return points_of(smaller) /
-         time_steps(Subject(*smaller.deck.problem, *cpu_.backend), kBatches).median;
+  return points_of(smaller) / time_steps(*smaller.deck.problem, *cpu_.backend, kBatches).median;
 }
 
 io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
@@ -82,16 +79,18 @@ io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
   const Yardstick baseline = time_baseline(bench, backend);
   backend.release_scratch();
 
-  Subject subject(problem, backend);
-  const Timing step = time_steps(subject);
-  const Workload work = work_of_step(subject);
+  Simulation simulation(problem, backend);
+  simulation.start();
+  const Timing step = time_steps(simulation);
+  const Workload work = work_of_step(simulation);
   std::optional<double> joules;
   std::optional<double> over_cpu;
   if (hardware.gpu) {
     constexpr double kBurstSeconds = 0.01;
     const Index steps =
-        4 * (1 + static_cast<Index>(kBurstSeconds * steps_share(subject) / step.median / 4));
-    joules = watts_during(*hardware.gpu, backend, [&] { subject.stepper->advance(steps); });
+        4 * (1 + static_cast<Index>(kBurstSeconds * share_of_step(simulation.stepper()) /
+                                    step.median / 4));
+    joules = watts_during(*hardware.gpu, backend, [&] { simulation.stepper().advance(steps); });
     if (joules) *joules *= step.median;
     over_cpu = points_of(bench) / step.median / points_a_second_on_cpu(bench);
   }

@@ -35,28 +35,34 @@ io::Json to_json(const Timing& timing) {
   return io::Json{{"median", timing.median}, {"least", timing.least}, {"most", timing.most}};
 }
 
-double steps_share(const Subject& subject) {
-  const auto* const rkl2 = dynamic_cast<const heat::Rkl2*>(subject.stepper.get());
+double share_of_step(const Stepper& stepper) {
+  const auto* const rkl2 = dynamic_cast<const heat::Rkl2*>(&stepper);
   return rkl2 == nullptr
              ? 1
              : static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
 }
 
-Timing time_steps(const Subject& subject, int batches) {
-  Stepper& stepper = *subject.stepper;
+Timing time_steps(Simulation& simulation, int batches) {
+  Stepper& stepper = simulation.stepper();
   const Timing timing = time_repeated(
-      subject.domain.backend(), [&](Index steps) { stepper.advance(steps); },
-      subject.domain.ranks(), batches);
+      simulation.domain().backend(), [&](Index steps) { stepper.advance(steps); },
+      simulation.ranks(), batches);
   stepper.diagnose(stepper.state());  // a broken state would time nothing real
-  const double share = steps_share(subject);
+  const double share = share_of_step(stepper);
   return {timing.median * share, timing.least * share, timing.most * share};
 }
 
-Workload work_of_step(Subject& subject) {
+Timing time_steps(const Problem& problem, Backend& backend, int batches) {
+  Simulation simulation(problem, backend);
+  simulation.start();
+  return time_steps(simulation, batches);
+}
+
+Workload work_of_step(Simulation& simulation) {
   constexpr Index kSteps = 48;  // whole passes of any depth
-  Workload& done = subject.domain.work_done() = {};
-  subject.stepper->advance(kSteps);
-  const double share = steps_share(subject) / kSteps;
+  Workload& done = simulation.domain().work_done() = {};
+  simulation.stepper().advance(kSteps);
+  const double share = share_of_step(simulation.stepper()) / kSteps;
   return {done.bytes * share, done.operations * share};
 }
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "app/driver/simulation.hpp"
 #include "io/file/json.hpp"
-#include "solvers/problem/problem.hpp"
 
 namespace quench::app {
 
@@ -22,22 +22,15 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
 
 io::Json to_json(const Timing& timing);
 
-// A problem at its start.
-struct Subject {
-  Subject(const Problem& problem, Backend& backend,
-          const Communicator& ranks = Communicator::self(), const TransportOptions& transport = {})
-      : domain(problem.domain_on(backend, ranks, transport)),
-        solver(problem.start(domain)),
-        stepper(solver->begin_stage(0)) {}
+// The benchmark reports RKL2 by the Runge-Kutta stage. Returns the share of a step that one such
+// stage is, and 1 for every other method.
+double share_of_step(const Stepper& stepper);
 
-  Domain domain;
-  std::unique_ptr<Solver> solver;
-  std::unique_ptr<Stepper> stepper;
-};
+// Times a step of a simulation that has been started, or of a new one on one rank.
+Timing time_steps(Simulation& simulation, int batches = kUsualBatches);
+Timing time_steps(const Problem& problem, Backend& backend, int batches = kUsualBatches);
 
-// Where a step has several stages, the figures are for one of them. This is its share of a step.
-double steps_share(const Subject& subject);
-Timing time_steps(const Subject& subject, int batches = kUsualBatches);
-Workload work_of_step(Subject& subject);
+// Counts the bytes and the arithmetic of a step.
+Workload work_of_step(Simulation& simulation);
 
 }  // namespace quench::app

@@ -24,10 +24,12 @@ io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   Index iterations = 0;
   const auto solve = [&] {
     const Stopwatch watch;
-    const Subject subject(*bench.deck.problem, backend);
-    subject.stepper->advance(bench.deck.problem->stages.front().max_iterations);
-    subject.stepper->conclude(subject.stepper->diagnose(subject.stepper->state()));
-    iterations = subject.stepper->step();
+    Simulation simulation(*bench.deck.problem, backend);
+    simulation.start();
+    Stepper& stepper = simulation.stepper();
+    stepper.advance(simulation.stage().max_iterations);
+    stepper.conclude(stepper.diagnose(stepper.state()));
+    iterations = stepper.step();
     return watch.seconds();
   };
   if (backend.is_gpu()) solve();  // compiles the kernels
@@ -66,8 +68,8 @@ void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) 
     }
     log.say("Tuning " + bench.name);
     search_options(
-        tuning, settled,
-        [&] { return time_steps(Subject(problem, *hardware.backend), kBatches).median; }, log);
+        tuning, settled, [&] { return time_steps(problem, *hardware.backend, kBatches).median; },
+        log);
     write_tuning(tuning_path(), hardware.gpu.value().name, tuning.choices);
   }
   log.say("The choices are in " + tuning_path().string());
@@ -124,7 +126,7 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
   if (options.tune) require_tunable(chosen, world.size());
 
   log.say(fmt::format("Quench {} on {}", io::kVersion, chosen.description()));
-  for (const Warning& warning : chosen.warnings) log.warn(warning);
+  log.warn_all(chosen.warnings);
   if (options.tune) tune(cases, chosen, log);
   if (world.size() == 1) log.say(StepReport::heading());
   StepReport report(cpu, log);

@@ -15,25 +15,25 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   const Communicator self = Communicator::self();
   const io::Deck deck = load_deck(options, self);
   const Problem& problem = *deck.problem;
-  const ResourceEstimate plan(deck, ranks);
+  const ResourceEstimate estimate(deck, ranks);
   Hardware hardware = claim_hardware(self, options.device, options.fft);
 
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
-  Domain domain = problem.domain_on(*cpu, self);
+  Simulation simulation(problem, *cpu);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
   if (is_whole && problem.has_initial_state()) {
-    start_checked(problem, domain, log, kMostCheckedPoints);
+    start_checked(simulation, log, kMostCheckedPoints);
   } else {
-    for (const Warning& warning : check_formulas(problem, domain, kMostCheckedPoints))
-      log.warn(warning);
-    require_finite(domain, problem.initial_formulas(), problem.stages.front().clock_at(0), sample);
+    log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));
+    require_finite(simulation.domain(), problem.initial_formulas(),
+                   problem.stages.front().clock_at(0), sample);
   }
 
-  announce(options, deck, plan, hardware, log);
-  for (const Warning& warning : hardware.warnings) log.warn(warning);
+  announce(options, deck, estimate, hardware, log);
+  log.warn_all(hardware.warnings);
   // Only a warning, because decks are checked on other machines than they run on.
-  if (const auto shortage = plan.memory_shortage(hardware)) log.warn({"memory", *shortage});
+  if (const auto shortage = estimate.memory_shortage(hardware)) log.warn({"memory", *shortage});
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     log.say(describe_stage(problem, index));
   }

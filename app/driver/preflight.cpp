@@ -4,27 +4,27 @@
 
 #include <cmath>
 
+#include "app/driver/resume.hpp"
 #include "io/file/version.hpp"
 #include "kernels/cuda/plan/sweep_plan.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/observe/probes.hpp"
-#include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/finite_check.hpp"
 
 namespace quench::app {
 namespace {
 
-void check_first_outputs(const Problem& problem, Domain& domain, Stepper& stepper) {
-  const Stage& stage = problem.stages.front();
+void check_first_outputs(StageMonitor& monitor) {
+  const Stage& stage = monitor.stage();
+  Domain& domain = monitor.domain();
   const Clock clock = stage.clock_at(0);
-  DerivedFields derivatives(domain, problem, 0, stage.operators_in_outputs);
-  const State state = derivatives.of(stepper.state(), clock);
+  const State state = monitor.state();
   if (const auto message = find_non_finite(domain, stage.observables.formulas(stage.solid_mask),
-                                           clock, derivatives.variables(), state)) {
+                                           clock, monitor.variables(), state)) {
     throw InputError(*message);
   }
   DiagnosticsRow row;
-  Probes(domain, stage, derivatives.extended(stepper.interpolation())).measure(state, clock, row);
+  Probes(domain, stage, monitor.interpolation()).measure(state, clock, row);
   for (const Probe& probe : stage.observables.probes) {
     if (std::isfinite(row.at(probe.name))) continue;
     throw InputError(probe.formula.origin + " is not finite at the probe in the initial state");
@@ -43,11 +43,11 @@ io::Deck load_deck(const Options& options, const Communicator& ranks) {
   return deck;
 }
 
-void announce(const Options& options, const io::Deck& deck, const ResourceEstimate& plan,
+void announce(const Options& options, const io::Deck& deck, const ResourceEstimate& estimate,
               const Hardware& hardware, Log& log) {
   for (std::size_t stage = 0; stage < deck.problem->stages.size(); ++stage) {
-    if (options.fft != FftOption::kFused || !plan.has_new_split(stage)) continue;
-    const std::vector<int> unfused = plan.unfused_axes(*hardware.backend, stage);
+    if (options.fft != FftOption::kFused || !estimate.has_new_split(stage)) continue;
+    const std::vector<int> unfused = estimate.unfused_axes(*hardware.backend, stage);
     if (unfused.empty()) continue;
     throw InputError(fmt::format(
         "--fft fused: this GPU has no fused sweep for the {} points along {}; it takes lengths of "
@@ -58,13 +58,13 @@ void announce(const Options& options, const io::Deck& deck, const ResourceEstima
   log.say(fmt::format("Quench {}: {}", io::kVersion,
                       deck.title.empty() ? options.deck.string() : deck.title));
   log.say("Device:  " + hardware.description());
-  for (const std::string& line : plan.describe(*hardware.backend)) log.say(line);
-  for (const Warning& warning : plan.warnings()) log.warn(warning);
+  for (const std::string& line : estimate.describe(*hardware.backend)) log.say(line);
+  log.warn_all(estimate.warnings());
 }
 
 void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
                     Log& log) {
-  for (const Warning& warning : hardware.warnings) log.warn(warning);
+  log.warn_all(hardware.warnings);
   const TransportChoice choice = options.transport.choice;
   if (!hardware.gpu && choice != TransportChoice::kAuto && choice != TransportChoice::kHost) {
     log.warn({"transport", "--transport has no effect on the CPU, whose ranks use plain MPI"});
@@ -83,26 +83,34 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
   }
 }
 
-std::optional<Warning> crowded_sweeps(const Backend& backend) {
+std::optional<Warning> unfused_sweep_warning(const Backend& backend) {
   const std::optional<Index> length = backend.unfused_length();
   if (!length) return std::nullopt;
-  return Warning{"crowded sweeps",
+  return Warning{"unfused sweeps",
                  fmt::format("lines of {} points of all the components do not fit a fused sweep on "
                              "this GPU, so cuFFT must transform them",
                              *length)};
 }
 
-RunState start_checked(const Problem& problem, Domain& domain, Log& log, Index most_points) {
-  const std::vector<Warning> in_any_state = check_formulas(problem, domain, most_points);
-  RunState started;
-  started.solver = problem.start(domain);
-  started.stepper = started.solver->begin_stage(0);
-  // The stepper's come first, because they know the state.
-  for (const Warning& warning : started.stepper->warnings()) log.warn(warning);
-  for (const Warning& warning : in_any_state) log.warn(warning);
+void start_checked(Simulation& simulation, Log& log, Index most_points) {
+  const Problem& problem = simulation.problem();
+  const std::vector<Warning> of_formulas =
+      check_formulas(problem, simulation.domain(), most_points);
+  simulation.start();
+  // A topic is warned of once, and the stepper's warning is the better one: it knows the state.
+  log.warn_all(simulation.stepper().warnings());
+  log.warn_all(of_formulas);
+  if (problem.has_initial_state()) check_first_outputs(simulation.monitor());
+}
 
-  if (problem.has_initial_state()) check_first_outputs(problem, domain, *started.stepper);
-  return started;
+void resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log) {
+  log.warn_all(check_formulas(simulation.problem(), simulation.domain()));
+  const Stage& stage = simulation.stage();
+  const StartPoint start = start_point_of(simulation.problem(), point);
+  log.say(fmt::format("Resuming from {}: stage {}, {} {}, t = {:g}", point.file.string(),
+                      simulation.stage_index() + 1, stage.is_stationary() ? "iteration" : "step",
+                      start.step, stage.start + start.elapsed));
+  simulation.resume(point);
 }
 
 }  // namespace quench::app

@@ -16,16 +16,15 @@ constexpr double kLongestPause = 600;
 
 }  // namespace
 
-Progress::Progress(const Problem& problem, std::size_t index, const Stepper& stepper, Log& log,
-                   bool quiet)
-    : problem_(problem),
-      index_(index),
-      stage_(problem.stages[index]),
-      stepper_(stepper),
+Progress::Progress(Simulation& simulation, Log& log, bool quiet)
+    : problem_(simulation.problem()),
+      index_(simulation.stage_index()),
+      stage_(simulation.stage()),
+      stepper_(simulation.stepper()),
       log_(log),
       quiet_(quiet),
-      first_step_(stepper.step()),
-      first_position_(stepper.position()),
+      first_step_(stepper_.step()),
+      first_position_(stepper_.position()),
       next_report_(log.is_live() ? 0 : kShortestPause) {}
 
 double Progress::rate() const {
@@ -42,7 +41,7 @@ double Progress::steps_between_updates() const {
   return kDeepestHalo * std::max(std::floor(wanted / kDeepestHalo), 1.0);
 }
 
-void Progress::take(const DiagnosticsRow& row) {
+void Progress::set_row(const DiagnosticsRow& row) {
   if (row_.empty() && stage_.is_stationary()) first_residual_ = row.at(kResidualColumn);
   row_ = row;
 }

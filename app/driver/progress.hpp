@@ -1,20 +1,20 @@
 // How far a stage has come: a live bar on a terminal, and plain lines in a batch log.
 #pragma once
 
+#include "app/driver/simulation.hpp"
 #include "app/setup/format.hpp"
-#include "app/setup/log.hpp"
 
 namespace quench::app {
 
 class Progress {
  public:
   // Starts the stage's clock.
-  Progress(const Problem& problem, std::size_t index, const Stepper& stepper, Log& log, bool quiet);
+  Progress(Simulation& simulation, Log& log, bool quiet);
 
   [[nodiscard]] double seconds() const { return watch_.seconds(); }
   [[nodiscard]] double steps_between_updates() const;
 
-  void take(const DiagnosticsRow& row);
+  void set_row(const DiagnosticsRow& row);
   void update();
   void finish();
 

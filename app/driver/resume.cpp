@@ -38,33 +38,33 @@ class EarlierRun {
         ending_(search_.ending().value_or(io::Summary{})) {}
 
   ResumePlan resume(io::Traces traces, Log& log) {
-    ResumePlan resumption;
+    ResumePlan plan;
     if (search_.has_finished()) {
-      resumption.point = search_.final_state();
+      plan.point = search_.final_state();
       ranks_.on_root([&] {
         // A state's copy of the deck is safer than deck.toml, which users edit.
-        const std::string text = resumption.point ? resumption.point->deck : recorded_deck();
+        const std::string text = plan.point ? plan.point->deck : recorded_deck();
         io::require_same_past(deck_, inputs_, {text, ending_.stages, std::nullopt, ending_.inputs});
       });
       if (deck_.problem->stages.size() == ending_.stages.size() &&
           !is_extended(*deck_.problem, ending_))
         return {.is_finished = true};
     }
-    if (!resumption.point) choose_point(resumption);
-    resumption.damaged = search_.damaged(io::Sealed::kCheckpoint);
-    if (!resumption.point || !resumption.point->is_checkpoint) require_intact_end();
-    if (!resumption.point) require_no_point_was_lost(traces);
+    if (!plan.point) choose_point(plan);
+    plan.damaged = search_.damaged(io::Sealed::kCheckpoint);
+    if (!plan.point || !plan.point->is_checkpoint) require_intact_end();
+    if (!plan.point) require_no_point_was_lost(traces);
     // The other ranks need no rows, since only the root writes summaries.
     ranks_.on_root([&] {
       read_tables();
-      require_results_can_be_remade(resumption.point, traces);
+      require_results_can_be_remade(plan.point, traces);
     });
     for (const auto& [path, fault] : search_.faults())
       log.warn({path, fault + "; the run goes on from an earlier point"});
-    if (!resumption.point) return resumption;
-    fill_blanks(resumption.point->summary.stages);
-    forget_frames_of_solves(*deck_.problem, resumption.point->summary);
-    return resumption;
+    if (!plan.point) return plan;
+    fill_blanks(plan.point->summary.stages);
+    forget_frames_of_solves(*deck_.problem, plan.point->summary);
+    return plan;
   }
 
  private:
@@ -88,11 +88,11 @@ class EarlierRun {
 
   // Takes the furthest point. Only after a numerical failure may the deck disagree with that: the
   // failed stage is then done again, from a point that keeps all the finished stages.
-  void choose_point(ResumePlan& resumption) {
+  void choose_point(ResumePlan& plan) {
     Index stages_to_keep = 0;
     std::optional<SharedError> disagreement;  // with the end of the last of those
-    while ((resumption.point = search_.next())) {
-      const io::RestartPoint& point = *resumption.point;
+    while ((plan.point = search_.next())) {
+      const io::RestartPoint& point = *plan.point;
       const bool has_ended = point.standing.between_stages;
       try {
         require_same_past(point);
@@ -104,10 +104,10 @@ class EarlierRun {
           stages_to_keep = stage;
           disagreement = error;
         }
-        resumption.superseded.push_back(point.file);
+        plan.superseded.push_back(point.file);
       }
     }
-    if (disagreement && (!resumption.point || resumption.point->finished_stages() < stages_to_keep))
+    if (disagreement && (!plan.point || plan.point->finished_stages() < stages_to_keep))
       throw SharedError(disagreement->failure(), disagreement->what());
   }
 
@@ -205,9 +205,16 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
   return problem.stages[summary.stages.size() - 1].duration > summary.stages.back().duration;
 }
 
-ResumePlan find_resumption(const io::Deck& deck, const io::InputChecksums& inputs,
-                           const std::filesystem::path& directory, const Communicator& ranks,
-                           Log& log) {
+StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point) {
+  const Stage& stage = problem.stages[point.summary.stages.size() - 1];
+  const Index step = point.summary.stages.back().steps;
+  return {step, stage.adaptive ? point.standing.elapsed
+                               : stage.clock_at(static_cast<double>(step))[kStageTime]};
+}
+
+ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,
+                       const std::filesystem::path& directory, const Communicator& ranks,
+                       Log& log) {
   std::vector<Index> found{0};
   ranks.on_root([&] { found.front() = static_cast<Index>(io::traces_in(directory)); });
   const auto traces = static_cast<io::Traces>(ranks.broadcast(found).front());

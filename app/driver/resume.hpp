@@ -16,11 +16,13 @@ struct ResumePlan {
 
 // Throws if going on would delete results that this deck cannot make again, or if the run had a
 // checkpoint or a state and has left no good one.
-ResumePlan find_resumption(const io::Deck& deck, const io::InputChecksums& inputs,
-                           const std::filesystem::path& directory, const Communicator& ranks,
-                           Log& log);
+ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,
+                       const std::filesystem::path& directory, const Communicator& ranks, Log& log);
 
 // Whether the deck gives the summary's last stage a longer duration.
 bool is_extended(const Problem& problem, const io::Summary& summary);
+
+// The step and the time within its stage at which a restart point was written.
+StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point);
 
 }  // namespace quench::app

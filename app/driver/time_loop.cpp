@@ -1,8 +1,8 @@
 #include "app/driver/time_loop.hpp"
 
 #include <algorithm>
-#include <utility>
 
+#include "app/driver/preflight.hpp"
 #include "app/driver/progress.hpp"
 #include "app/setup/output_schedule.hpp"
 #include "solvers/base/errors.hpp"
@@ -10,42 +10,40 @@
 namespace quench::app {
 namespace {
 
-class StageRun {
+class TimeLoop {
  public:
-  StageRun(const Job& job, std::size_t index, Stepper& stepper)
-      : job_(job),
-        index_(index),
-        stage_(job.problem.stages[index]),
-        stepper_(stepper),
-        recorder_(job.recorder),
-        rows_(Schedule::of_diagnostics(stage_)),
-        snapshots_(Schedule::of_frames(stage_, stage_.snapshot_every)),
-        earlier_seconds_(recorder_.stage_summary().seconds),
-        progress_(job.problem, index, stepper, job.log, job.quiet) {
+  TimeLoop(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
+           bool quiet)
+      : simulation_(simulation),
+        recorder_(recorder),
+        stop_policy_(stop_policy),
+        log_(log),
+        progress_(simulation, log, quiet) {
     for (const OutputView& view : stage_.observables.views)
       views_.push_back(Schedule::of_frames(stage_, view.every));
   }
 
-  // Says whether the stage came to its end. What is due where it resumes has been written.
-  bool run(bool resumes) {
-    DiagnosticsRow row = resumes ? recorder_.stage_summary().last.values : observe();
-    progress_.take(row);
+  bool run() {
+    // The job that began a resumed stage has written the output that is due at its start.
+    DiagnosticsRow row =
+        simulation_.is_resumed() ? recorder_.stage_summary().last.values : measure_and_write();
+    progress_.set_row(row);
     while (!stepper_.finished()) {
-      if (!advance_to(next_output())) return false;
-      // Views may come often, and cost less than a measurement.
-      if (needs_measuring()) {
-        row = observe();
+      if (!advance_unless_stopped(next_output())) return false;
+      const double now = stepper_.position();
+      if (stepper_.finished() || rows_.is_due(now) || snapshots_.is_due(now)) {
+        row = measure_and_write();
       } else {
-        write_views();
+        write_views();  // Views may be frequent, and cost less than a row of diagnostics.
       }
     }
     recorder_.series().await_writes();
-    note_time();
+    update_stage_summary();
     progress_.finish();
     try {
       stepper_.conclude(row);
     } catch (const NumericalError&) {
-      recorder_.write_state(io::kFailed);  // for the user to look at, and for no job to go on from
+      recorder_.write_state(io::kFailed);  // The user can inspect it, but no job resumes from it.
       throw;
     }
     recorder_.write_state(io::kStopped);
@@ -53,23 +51,38 @@ class StageRun {
   }
 
  private:
-  void note_time() { recorder_.note_stage(earlier_seconds_ + progress_.seconds()); }
-
-  [[nodiscard]] double next_output() const {
-    const double now = stepper_.position();
-    double next = std::min(rows_.next_after(now), snapshots_.next_after(now));
-    for (const Schedule& view : views_) next = std::min(next, view.next_after(now));
-    return next;
+  // Steps in bursts, so that progress shows and a stop is heeded between distant outputs. All ranks
+  // must take the same bursts, because a stepper may fuse the steps within one.
+  bool advance_unless_stopped(double target) {
+    const auto write_checkpoint = [&] {
+      update_stage_summary();
+      recorder_.write_checkpoint();
+    };
+    stepper_.stop_at(target);  // A checkpoint holds the steps that were planned for the target.
+    while (!simulation_.has_reached(target)) {
+      recorder_.series().collect();
+      if (stop_policy_.poll(simulation_.stage_index(), write_checkpoint)) return false;
+      const double burst =
+          simulation_.ranks().allreduce(progress_.steps_between_updates(), ReduceOp::kMin);
+      stop_policy_.note_progress(
+          simulation_.advance_towards(target, std::min(burst, stop_policy_.steps_left())));
+      if (stepper_.position() < target) simulation_.domain().backend().synchronize();
+      progress_.update();
+    }
+    return true;
   }
 
-  [[nodiscard]] bool needs_measuring() const {
-    const double now = stepper_.position();
-    return stepper_.finished() || rows_.is_due(now) || snapshots_.is_due(now);
-  }
-
-  [[nodiscard]] bool is_frame_due(const Schedule& frames) const {
-    return job_.problem.has_frames(index_) &&
-           (stage_.is_stationary() ? stepper_.finished() : frames.is_due(stepper_.position()));
+  // Measures even if no row is due, so that no snapshot of a diverged state is written.
+  DiagnosticsRow measure_and_write() {
+    const bool is_last = stepper_.finished();
+    update_stage_summary();
+    DiagnosticsRow row = simulation_.diagnostics();
+    if (is_last || rows_.is_due(stepper_.position())) recorder_.write_row(row);
+    write_views();
+    if (is_frame_due(snapshots_)) recorder_.write_snapshot();
+    progress_.set_row(row);
+    if (is_last || !stage_.is_stationary()) log_.warn_all(stepper_.warnings());
+    return row;
   }
 
   void write_views() {
@@ -80,92 +93,47 @@ class StageRun {
     recorder_.write_views(std::move(due));
   }
 
-  // In bursts, so that progress shows and a stop is heeded between distant outputs. They must match
-  // on all ranks, because a stepper may group its steps by them. Says whether it got there.
-  bool advance_to(double target) {
-    stepper_.stop_at(target);
-    while (stepper_.position() < target && !stepper_.finished()) {
-      recorder_.series().collect();
-      const auto write_checkpoint = [&] {
-        note_time();
-        recorder_.write_checkpoint();
-      };
-      if (job_.watch.poll(index_, write_checkpoint)) return false;
-
-      double burst =
-          job_.domain.ranks().allreduce(progress_.steps_between_updates(), ReduceOp::kMin);
-      burst = std::min(burst, job_.watch.steps_left());
-      if (!stage_.adaptive) burst = std::min(burst, target - stepper_.position());
-      const Index before = stepper_.step();
-      stepper_.advance(static_cast<Index>(burst));
-      job_.watch.note_progress(stepper_.step() - before);
-      if (stepper_.position() < target) job_.domain.backend().synchronize();
-      progress_.update();
-    }
-    return true;
+  void update_stage_summary() {
+    recorder_.stage_summary().steps = stepper_.step();
+    recorder_.stage_summary().seconds = earlier_seconds_ + progress_.seconds();
   }
 
-  // Always measures, so that no snapshot of a broken state is written.
-  DiagnosticsRow observe() {
+  [[nodiscard]] double next_output() const {
     const double now = stepper_.position();
-    const bool last = stepper_.finished();
-    note_time();
-    DiagnosticsRow row = recorder_.measure();
-    if (last || rows_.is_due(now)) recorder_.write_row(row);
-    write_views();
-    if (is_frame_due(snapshots_)) recorder_.write_snapshot();
-
-    progress_.take(row);
-    if (last || !stage_.is_stationary()) {
-      for (const Warning& warning : stepper_.warnings()) job_.log.warn(warning);
-    }
-    return row;
+    double next = std::min(rows_.next_after(now), snapshots_.next_after(now));
+    for (const Schedule& view : views_) next = std::min(next, view.next_after(now));
+    return next;
   }
 
-  const Job& job_;
-  std::size_t index_;
-  const Stage& stage_;
-  Stepper& stepper_;
+  [[nodiscard]] bool is_frame_due(const Schedule& frames) const {
+    return simulation_.problem().has_frames(simulation_.stage_index()) &&
+           (stage_.is_stationary() ? stepper_.finished() : frames.is_due(stepper_.position()));
+  }
+
+  Simulation& simulation_;
   Recorder& recorder_;
-  Schedule rows_;
-  Schedule snapshots_;
+  StopPolicy& stop_policy_;
+  Log& log_;
+  const Stage& stage_ = simulation_.stage();
+  Stepper& stepper_ = simulation_.stepper();
+  Schedule rows_ = Schedule::of_diagnostics(stage_);
+  Schedule snapshots_ = Schedule::of_frames(stage_, stage_.snapshot_every);
   std::vector<Schedule> views_;
-  double earlier_seconds_;
+  double earlier_seconds_ = recorder_.stage_summary().seconds;  // that earlier jobs spent on it
   Progress progress_;
 };
 
-// Says whether the stage came to its end.
-bool run_stage(const Job& job, RunState& started) {
-  const std::size_t index = started.stage;
-  job.log.say(describe_stage(job.problem, index));
-  job.recorder.note_attempt(index);
-  const std::optional<StartPoint> start_point = std::exchange(started.start_point, std::nullopt);
-  std::unique_ptr<Stepper> stepper = std::move(started.stepper);
-  if (!stepper) {
-    stepper = start_point ? started.solver->resume_stage(index, *start_point)
-                          : started.solver->begin_stage(index);
-  }
-  if (const auto warning = crowded_sweeps(job.domain.backend())) job.log.warn(*warning);
-  job.recorder.begin_stage(index, *stepper);
-  job.domain.backend().synchronize();  // so that compilation stays out of the stage's time
-  return StageRun(job, index, *stepper).run(start_point.has_value());
-}
-
 }  // namespace
 
-std::optional<io::RestartPoint> drive(const Job& job, RunState started) {
-  const std::size_t count = job.problem.stages.size();
-  const auto write_checkpoint = [&] {
-    job.recorder.write_checkpoint_between_stages(*started.solver);
-  };
-  for (; started.stage < count; ++started.stage) {
-    if (!job.problem.runs_on(job.domain, started.stage))
-      return job.recorder.hand_over(*started.solver);
-    if (!run_stage(job, started)) break;
-    job.watch.note_progress(0);
-    if (started.stage + 1 < count && job.watch.poll(started.stage, write_checkpoint)) break;
-  }
-  return std::nullopt;
+bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
+               bool quiet) {
+  log.say(describe_stage(simulation.problem(), simulation.stage_index()));
+  simulation.begin_stage();
+  Backend& backend = simulation.domain().backend();
+  if (const auto warning = unfused_sweep_warning(backend)) log.warn(*warning);
+  recorder.begin_stage(simulation.stage_index(), simulation.monitor());
+  backend.synchronize();  // Compilation must not count towards the stage's time.
+  return TimeLoop(simulation, recorder, stop_policy, log, quiet).run();
 }
 
 }  // namespace quench::app

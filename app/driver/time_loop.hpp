@@ -1,24 +1,15 @@
-// The one time loop, for every equation and every kind of stage.
+// The time loop, which serves every equation and every kind of stage.
 #pragma once
 
-#include "app/driver/preflight.hpp"
+#include "app/driver/simulation.hpp"
 #include "app/driver/stop_policy.hpp"
 #include "app/output/recorder.hpp"
 
 namespace quench::app {
 
-// What every stage of a job works with.
-struct Job {
-  const Problem& problem;
-  Domain& domain;
-  Recorder& recorder;
-  StopPolicy& watch;
-  Log& log;
-  bool quiet;
-};
-
-// Collective. Runs the remaining stages, or stops at a checkpoint when the watch says so. Where a
-// stage needs another domain, it stops and gives the point from which to go on.
-std::optional<io::RestartPoint> drive(const Job& job, RunState started);
+// Collective. Begins or continues the simulation's stage, and records it. Returns true at the
+// stage's end, and false if the policy has stopped it at a checkpoint.
+bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
+               bool quiet);
 
 }  // namespace quench::app

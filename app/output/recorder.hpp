@@ -1,96 +1,67 @@
-// Writes a run's results and checkpoints into its directory. Everything is collective but the
-// accessors and note_failure.
+// Writes a run's rows, frames, states and checkpoints into its directory. A recorder serves one
+// Domain. All methods but the accessors and update_summary are collective.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 
-#include "app/output/run_files.hpp"
 #include "app/output/series_recorder.hpp"
-#include "io/deck/deck.hpp"
 #include "io/run/checkpoints.hpp"
-#include "solvers/base/errors.hpp"
-#include "solvers/observe/user_diagnostics.hpp"
-#include "solvers/problem/derived_fields.hpp"
 
 namespace quench::app {
 
 class Recorder {
  public:
-  // The frames beyond `earlier` are dropped. Those that wait to be written take at most
-  // `queue_bytes`.
-  Recorder(const io::Deck& deck, Domain& domain, RunFiles& files, Log& log, Index queue_bytes,
-           const io::Summary& earlier = {});
+  // Deletes the frames that the summary in `files` does not count. Frames that wait to be written
+  // take at most `queue_bytes` of host memory.
+  Recorder(Domain& domain, RunFiles& files, Log& log, Index queue_bytes);
 
-  [[nodiscard]] const io::StageSummary& stage_summary() const { return summary_.stages.back(); }
+  [[nodiscard]] io::StageSummary& stage_summary() const { return files_.summary.stages.back(); }
   [[nodiscard]] SeriesRecorder& series() { return series_; }
 
-  // Says which stage a numerical failure would belong to, from before it has a stepper.
-  void note_attempt(std::size_t index) { attempted_stage_ = static_cast<Index>(index) + 1; }
-  // Prepares the kernels of the stage's outputs. The calls below are about this stepper.
-  void begin_stage(std::size_t index, Stepper& stepper);
-
-  // Throws a NumericalError if the state is not finite.
-  DiagnosticsRow measure();
+  // Prepares the kernels of a stage's outputs. The next five methods record this monitor's stage.
+  void begin_stage(std::size_t index, StageMonitor& monitor);
   void write_row(const DiagnosticsRow& row);
-
-  // A time that has a frame keeps it, unless this is a solve's. They are written in the background.
-  void write_snapshot();  // and its vortices
-  void write_views(std::vector<std::size_t> which);
-
-  // `status` is that of the summary in the state: io::kFailed, or else io::kStopped.
+  // Snapshots and views are written in the background. A time that already has a frame keeps it,
+  // unless a stationary stage replaces it.
+  void write_snapshot();
+  void write_views(std::vector<std::size_t> views);
+  // `status`, io::kFailed or io::kStopped, goes into the summary that the state file holds.
   void write_state(const std::string& status);
   // Throws a NumericalError if the state is not finite.
   void write_checkpoint();
-  // Updates what summary.json will say of this stage.
-  void note_stage(double seconds);
 
-  // These need no stepper.
   void write_checkpoint_between_stages(Solver& solver);
-  // Gives a stage that an earlier job ended the state, and the frames, that this deck asks for.
+  // Writes the state and the frames that this deck asks of a stage that an earlier job ended.
   void complete_stage(Solver& solver);
-  // Leaves all that the next stage's recorder and solver need, on another domain.
-  io::RestartPoint hand_over(Solver& solver);
-  // An empty cause means that the run has finished.
-  void note_end(const std::string& stopped_by);
-  void note_failure(const std::string& error, Failure failure) noexcept;
+
+  // Waits until all output so far is on the disk.
+  void flush();
+  // Copies the lengths of the series and the peak memory into the run's summary.
+  void update_summary();
 
  private:
-  [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
-  [[nodiscard]] Clock clock() const { return stage().clock_at(stepper_->position()); }
-  State observed_state() { return derivatives_->of(stepper_->state(), clock()); }
-  [[nodiscard]] io::FileMetadata label() const;
-  void write_checkpoint(const RestartState& memory, const io::FileMetadata& label,
-                        const io::StagePosition& standing);
-  void prepare_samplers();
-  void write_part();
-  void write_vortices(const State& state, const Clock& clock);
-  [[nodiscard]] State state_of(Solver& solver) const;
-  void write_state(const State& state, io::FileMetadata label, const Clock& clock,
-                   const std::string& status);
-  // The lengths of the series, and the checksums of the inputs.
+  [[nodiscard]] std::size_t index() const { return files_.summary.stages.size() - 1; }
+  [[nodiscard]] const Stage& stage() const { return problem_.stages[index()]; }
+  [[nodiscard]] io::FileMetadata metadata() const;
+  [[nodiscard]] io::FileMetadata metadata_of_last_row() const;
+  // A summary of only the lengths of the series and the checksums of the inputs.
   [[nodiscard]] io::Summary output_so_far() const;
-  [[nodiscard]] io::FileMetadata last_label() const;
-  void flush();
-  const io::Summary& summary_as(const std::string& status);
+  void prepare_state();
+  void write_state(const State& state, io::FileMetadata metadata, const Clock& clock,
+                   const std::string& status);
+  void write_checkpoint(const RestartState& restart_state, const io::FileMetadata& metadata,
+                        const io::StagePosition& position);
 
-  const io::Deck& deck_;
-  const Problem& problem_;
-  Domain& domain_;
   RunFiles& files_;
-  const std::filesystem::path& directory_ = files_.directory;
+  const io::Deck& deck_ = files_.deck;
+  const Problem& problem_ = *deck_.problem;
+  Domain& domain_;
   Log& log_;
   SeriesRecorder series_;
-  io::Summary summary_;
   RestartStateReader restart_reader_;
 
+  StageMonitor* monitor_ = nullptr;
   io::Summary output_before_stage_;
-  Index attempted_stage_ = 0;  // from 1
-  std::size_t index_ = 0;
-  Stepper* stepper_ = nullptr;
-  std::optional<DerivedFields> derivatives_;
-  std::optional<UserDiagnostics> user_columns_;
-  std::optional<VortexFinder> vortex_finder_;
   std::optional<Sampler> state_sampler_;
 };
 

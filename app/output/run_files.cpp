@@ -5,10 +5,20 @@
 
 namespace quench::app {
 
-RunFiles::RunFiles(const io::Deck& deck, const Communicator& ranks, std::filesystem::path folder,
+RunFiles::RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::filesystem::path folder,
                    Log& log, const io::Summary& earlier)
-    : directory(std::move(folder)) {
-  ranks.on_root([&] {
+    : deck(deck_to_run),
+      directory(std::move(folder)),
+      summary{.status = io::kStopped,
+              .device = domain.backend().is_gpu() ? "gpu" : "cpu",
+              .device_name = domain.backend().description(),
+              .ranks = domain.ranks().size(),
+              .stages = earlier.stages,
+              .snapshots = earlier.snapshots,
+              .views = earlier.views,
+              .vortices = earlier.vortices,
+              .inputs = earlier.inputs} {
+  domain.ranks().on_root([&] {
     io::write_whole(directory / io::kDeckFile, deck.text);
     io::write_whole(directory / io::kSetupFile, io::print_setup(*deck.problem, earlier.inputs));
     if (const auto path = directory / io::kVortexFile; earlier.vortices.count > 0 && !exists(path))
@@ -19,6 +29,17 @@ RunFiles::RunFiles(const io::Deck& deck, const Communicator& ranks, std::filesys
     if (diagnostics.emplace(path, deck.columns(), earlier).is_continuous()) return;
     log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
   });
+}
+
+void RunFiles::sync() {
+  diagnostics->sync();
+  vortices->sync();
+  io::sync_path(directory);
+}
+
+void RunFiles::write_summary(const std::string& status) {
+  summary.status = status;
+  io::write_whole(directory / io::kSummaryFile, io::print_summary(summary));
 }
 
 }  // namespace quench::app

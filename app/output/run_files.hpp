@@ -1,4 +1,5 @@
-// The text files of a run directory that outlast a change of grid.
+// The text files of a run directory, which outlast a change of grid: the deck, the setup, the CSV
+// tables and the summary.
 #pragma once
 
 #include <filesystem>
@@ -13,12 +14,18 @@ namespace quench::app {
 
 struct RunFiles {
   // Collective. The directory must have been claimed. Writes the deck and its setup, and drops the
-  // rows beyond `earlier`.
-  RunFiles(const io::Deck& deck, const Communicator& ranks, std::filesystem::path folder, Log& log,
-           const io::Summary& earlier = {});
+  // rows that were written after the summary `earlier`.
+  RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::filesystem::path folder,
+           Log& log, const io::Summary& earlier);
 
+  // Only the root, which alone opens the tables, may call sync() and write_summary().
+  void sync();
+  void write_summary(const std::string& status);
+
+  const io::Deck& deck;
   std::filesystem::path directory;
-  std::optional<io::DiagnosticsTable> diagnostics;  // these two on the root
+  io::Summary summary;  // how far the run has come
+  std::optional<io::DiagnosticsTable> diagnostics;
   std::optional<io::VortexTable> vortices;
 };
 

@@ -12,26 +12,25 @@ SeriesRecorder::ViewSeries::ViewSeries(Backend& backend, const Grid& grid,
     : domain(backend, Communicator::self(), grid, Decomposition::in_slabs(grid.points, 1), {}),
       series(domain, settings, SeriesName::of_view(name), earlier) {}
 
-SeriesRecorder::SeriesRecorder(const io::Deck& deck, Domain& domain,
-                               const std::filesystem::path& directory, Log& log, Index queue_bytes,
-                               const io::Summary& earlier)
-    : deck_(deck),
+SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, Index queue_bytes)
+    : deck_(files.deck),
       domain_(domain),
       queue_bytes_(queue_bytes),
-      settings_{directory, deck.output.formats, deck.title},
-      snapshots_(domain, settings_, SeriesName::of_snapshots(), earlier.snapshots),
-      lengths_(earlier.views) {
+      settings_{files.directory, deck_.output.formats, deck_.title},
+      snapshots_(domain, settings_, SeriesName::of_snapshots(), files.summary.snapshots),
+      lengths_(files.summary.views) {
   const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
     for (const io::Format format : settings_.formats) {
-      const std::string index = directory / name.index(format);
+      const std::string index = files.directory / name.index(format);
       if (length.count == 0 || std::filesystem::exists(index)) continue;
       log.warn({index, index + " is missing, so it will list only new snapshots"});
     }
   };
-  const Observables& observables = deck.problem->stages.front().observables;
+  const Observables& observables = deck_.problem->stages.front().observables;
   for (const OutputView& view : observables.views) lengths_.try_emplace(view.name);
   domain.ranks().on_root([&] {
-    for (const std::string& name : io::views_in(directory)) {  // the others' series do this
+    // A Series deletes its own later frames, but a view that the deck has dropped gets none.
+    for (const std::string& name : io::views_in(files.directory)) {
       if (std::ranges::count(observables.views, name, &OutputView::name) > 0) continue;
       cut_back(settings_, SeriesName::of_view(name),
                lengths_.contains(name) ? lengths_.at(name).count : 0);
@@ -63,54 +62,53 @@ void SeriesRecorder::prepare_snapshots(const Stage& stage, const Variables& vari
   snapshots_.reserve(sampler_->pieces(), queue_bytes_);
 }
 
-void SeriesRecorder::prepare_views(const Stage& stage, const Variables& variables,
-                                   const Interpolation& interpolation) {
-  constexpr Index kMostQueuedOfView = Index{64} << 20;
-  stage_ = &stage;
-  viewers_.clear();
-  for (const OutputView& view : stage.observables.views) {
-    const ViewReducer& viewer = viewers_.emplace_back(domain_, stage, view, variables,
-                                                      interpolation, deck_.output.precision);
+void SeriesRecorder::prepare_views(StageMonitor& monitor) {
+  constexpr Index kMostQueuedBytes = Index{64} << 20;
+  reducers_.clear();
+  for (const OutputView& view : monitor.stage().observables.views) {
+    const ViewReducer& reducer =
+        reducers_.emplace_back(domain_, monitor.stage(), view, monitor.variables(),
+                               monitor.interpolation(), deck_.output.precision);
     domain_.ranks().on_root([&] {
       ViewSeries& target = view_series_.at(view.name);
       Index pieces = 0;
-      for (const ArraySource& source : viewer.sources({}, std::ssize(target.domain.staging())))
+      for (const ArraySource& source : reducer.sources({}, std::ssize(target.domain.staging())))
         pieces += std::ssize(source.pieces);
-      target.series.reserve(pieces, kMostQueuedOfView);
+      target.series.reserve(pieces, kMostQueuedBytes);
     });
   }
 }
 
-void SeriesRecorder::write_snapshot(const State& state, const io::FileMetadata& label,
+void SeriesRecorder::write_snapshot(const State& state, const io::FileMetadata& metadata,
                                     const Clock& clock) {
-  snapshots_.write({domain_.grid(), deck_.output.stride}, label,
+  snapshots_.write({domain_.grid(), deck_.output.stride}, metadata,
                    sampler_->sample_in_range(state, clock));
 }
 
-void SeriesRecorder::write_views(std::span<const std::size_t> which,
-                                 const std::function<State()>& state, const io::FileMetadata& label,
-                                 const Clock& clock, const std::function<void()>& suspect) {
+void SeriesRecorder::write_views(std::span<const std::size_t> views, StageMonitor& monitor,
+                                 const io::FileMetadata& metadata) {
+  const Clock clock = monitor.clock();
   bool is_finite = true;
   {
-    const State now = state();
+    const State now = monitor.state();
     // The layout of a stepper's own fields depends on whether the run has just resumed, and a
     // sum's rounding depends on the layout.
     for (Field* field : now.fields) {
       if (now.copies.empty()) domain_.ensure_layout(*field, Layout::kPrimary);
     }
-    for (const std::size_t i : which) is_finite &= viewers_.at(i).reduce(now, clock);
+    for (const std::size_t i : views) is_finite &= reducers_.at(i).reduce(now, clock);
   }
-  if (!is_finite) suspect();
-  for (const std::size_t i : which) {
-    const OutputView& view = stage_->observables.views[i];
+  if (!is_finite) monitor.measure();  // throws if the state, not the view's formula, is at fault
+  for (const std::size_t i : views) {
+    const OutputView& view = monitor.stage().observables.views[i];
     domain_.ranks().on_root([&] {
       ViewSeries& target = view_series_.at(view.name);
-      io::FileMetadata of_view = label;
+      io::FileMetadata of_view = metadata;
       of_view.view = view.describe();
       target.series.write({view.grid_of(domain_.grid()), 1, view.axes}, of_view,
-                          viewers_[i].sources(clock, std::ssize(target.domain.staging())));
+                          reducers_[i].sources(clock, std::ssize(target.domain.staging())));
     });
-    lengths_[view.name] = lengths_[view.name].with(label.time);
+    lengths_[view.name] = lengths_[view.name].with(metadata.time);
   }
 }
 

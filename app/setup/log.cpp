@@ -61,6 +61,10 @@ void Log::warn(const Warning& warning) {
     print(stderr, "warning: " + warning.text);
 }
 
+void Log::warn_all(const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings) warn(warning);
+}
+
 void Log::copy_to(io::File file) { file_.emplace(std::move(file)).append(backlog_); }
 
 // With wrapping off, so that a narrow terminal cuts the line short.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "io/file/files.hpp"
 #include "solvers/problem/problem.hpp"
@@ -19,7 +20,9 @@ class Log {
   static Log silent();
 
   void say(const std::string& line);
+  // Each topic is warned of only once.
   void warn(const Warning& warning);
+  void warn_all(const std::vector<Warning>& warnings);
 
   // From now on, lines also go to `file`, after those said so far.
   void copy_to(io::File file);

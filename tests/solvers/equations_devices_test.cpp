@@ -2,7 +2,6 @@
 // The first suite runs alone, and under mpirun on any number of ranks.
 #include "app/bench/baselines.hpp"
 #include "app/bench/cases.hpp"
-#include "app/bench/timing.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "solvers/equations/problem.hpp"
 #include "tests/support/decks.hpp"
@@ -113,14 +112,16 @@ TEST_P(EquationsDevices, TheCondensatesStencilWithWallsAndAHeldNorm) {
 TEST_P(EquationsDevices, TheBenchmarksHandWrittenKernelTakesTheDecksSteps) {
   const app::BenchCase bench = app::make_case("grayscott-32x16x37");
   const auto after_two_steps = [&](bool by_hand) {
-    app::Subject subject(*bench.deck.problem, backend());
+    app::Simulation simulation(*bench.deck.problem, backend());
+    simulation.start();
     if (by_hand) {
-      app::make_gray_scott(*bench.deck.problem, subject.domain, subject.stepper->state().fields)
+      app::make_gray_scott(*bench.deck.problem, simulation.domain(),
+                           simulation.stepper().state().fields)
           ->advance(2);
     } else {
-      subject.stepper->advance(2);
+      simulation.stepper().advance(2);
     }
-    return whole_state(*bench.deck.problem, subject.domain, subject.stepper->state());
+    return whole_state(simulation);
   };
   EXPECT_LT(relative_error(after_two_steps(true), after_two_steps(false)), 1e-14);
 }

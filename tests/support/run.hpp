@@ -1,24 +1,27 @@
 // Runs a problem on a back end, without files.
 #pragma once
 
-#include "solvers/problem/problem.hpp"
+#include "app/driver/simulation.hpp"
 #include "tests/support/arrays.hpp"
 
 namespace quench::test {
 
 struct Outcome {
-  Values state;  // each field of a state file in turn, over the whole grid
+  Values state;  // see whole_state
   DiagnosticsRow row;
 };
 
-Values whole_state(const Problem& problem, Domain& domain, const State& state);
+// Returns each field of a state file in turn, over the whole grid.
+Values whole_state(app::Simulation& simulation);
 
-// The end of the last stage. The ranks must be as many as the problem uses.
+// Runs all the stages, and returns the end of the last. The ranks must be as many as the problem
+// uses.
 Outcome run_problem(const Problem& problem, Backend& backend,
                     const Communicator& ranks = Communicator::self(),
                     const TransportOptions& transport = {});
 
-// Of the state and of every column.
+// Expects the final state and every column to match the CPU back end's, within a relative
+// tolerance.
 void expect_as_on_the_cpu(const Problem& problem, Backend& backend, double tolerance);
 
 }  // namespace quench::test

@@ -1,0 +1,94 @@
+#include "app/driver/job.hpp"
+
+#include <fmt/format.h>
+
+#include "app/driver/time_loop.hpp"
+#include "io/run/run_directory.hpp"
+
+namespace quench::app {
+
+Job::Job(Simulation& simulation, const io::Deck& deck, const Options& options, Index queue_bytes,
+         Log& log, const io::Summary& earlier)
+    : simulation_(simulation),
+      options_(options),
+      queue_bytes_(queue_bytes),
+      log_(log),
+      stop_policy_(options, deck, simulation.domain().ranks()),
+      files_(deck, simulation.domain(), options.output, log, earlier),
+      recorder_(std::in_place, simulation.domain(), files_, log, queue_bytes) {}
+
+void Job::run_stages() {
+  const auto write_checkpoint = [&] {
+    recorder_->write_checkpoint_between_stages(simulation_.solver());
+  };
+  while (!simulation_.finished()) {
+    if (simulation_.needs_new_domain()) change_domain();
+    const std::size_t index = simulation_.stage_index();
+    attempted_stage_ = static_cast<Index>(index) + 1;
+    if (!run_stage(simulation_, *recorder_, stop_policy_, log_, options_.quiet)) return;
+    simulation_.end_stage();
+    stop_policy_.note_progress(0);
+    if (!simulation_.finished() && stop_policy_.poll(index, write_checkpoint)) return;
+  }
+}
+
+void Job::change_domain() {
+  recorder_->flush();
+  recorder_->update_summary();
+  recorder_.reset();
+  attempted_stage_ = 0;
+  if (simulation_.problem().has_new_grid(simulation_.stage_index()))
+    log_.say(fmt::format("Resampling onto {} points", simulation_.stage().grid.describe_shape()));
+  log_.warn_all(simulation_.change_domain(files_.directory, files_.deck.output.states,
+                                          files_.summary.stages.back().last.values));
+  recorder_.emplace(simulation_.domain(), files_, log_, queue_bytes_);
+}
+
+bool Job::run() {
+  try {
+    run_stages();
+    record_end();
+  } catch (const SharedError& error) {
+    // All ranks are here, so the frames that are on their way can still be saved.
+    try {
+      if (recorder_) recorder_->series().flush();
+    } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is reported
+    }
+    record_failure(error.what(), error.failure());
+    throw;
+  } catch (const std::exception& error) {
+    record_failure(error.what(), Failure::kSystem);
+    throw;
+  }
+  const std::string& stopped_by = stop_policy_.stopped_by();
+  const std::optional<std::filesystem::path> index = recorder_->series().main_index();
+  log_.say(stopped_by.empty()
+               ? fmt::format("Finished. The results are in {}{}", files_.directory.string(),
+                             index ? fmt::format("; open {} in ParaView.", index->string()) : "")
+               : fmt::format("Stopped by {}. Run again with --resume to go on.", stopped_by));
+  return stopped_by.empty();
+}
+
+void Job::record_end() {
+  recorder_->flush();
+  recorder_->update_summary();
+  const std::string& stopped_by = files_.summary.stopped_by = stop_policy_.stopped_by();
+  simulation_.ranks().on_root([&] {
+    files_.write_summary(stopped_by.empty() ? io::kFinished : io::kStopped);
+    // The STOP file has been obeyed, and must not stop the next job too.
+    if (stopped_by == io::kStopFile) remove(files_.directory / io::kStopFile);
+  });
+}
+
+// Not collective, because the other ranks may not know of the failure.
+void Job::record_failure(const std::string& error, Failure failure) noexcept {
+  try {
+    if (recorder_) recorder_->update_summary();
+    files_.summary.error = error;
+    if (failure == Failure::kNumerical) files_.summary.failed_stage = attempted_stage_;
+    if (simulation_.ranks().is_root()) files_.write_summary(io::kFailed);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is reported
+  }
+}
+
+}  // namespace quench::app

@@ -1,0 +1,146 @@
+#include "app/driver/simulation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "app/driver/resume.hpp"
+#include "io/hdf5/field_file.hpp"
+#include "io/run/run_directory.hpp"
+#include "solvers/base/errors.hpp"
+
+namespace quench::app {
+
+Simulation::Simulation(const Problem& problem, Backend& backend, Communicator ranks,
+                       const TransportOptions& transport, std::size_t index)
+    : problem_(problem),
+      backend_(backend),
+      ranks_(std::move(ranks)),
+      transport_(transport),
+      index_(index) {
+  make_domain();
+}
+
+void Simulation::make_domain() {
+  // NOLINTNEXTLINE(modernize-make-unique): a Domain cannot be moved
+  domain_.reset(new Domain(problem_.domain_on(backend_, ranks_, transport_, index_)));
+}
+
+void Simulation::start() {
+  solver_ = problem_.start(*domain_);
+  begin_stage();
+}
+
+void Simulation::resume(const io::RestartPoint& point) {
+  const SavedState saved = point.saved(problem_, index_);
+  solver_ = problem_.make_solver(*domain_);
+  resumed_at_ = start_point_of(problem_, point);
+  if (!point.standing.between_stages) {
+    stepper_ = solver_->resume_stage(index_, {resumed_at_->step, resumed_at_->elapsed, &saved});
+    return;
+  }
+  restore(*domain_, saved, solver_->restart_state());
+  if (!is_extended(problem_, point.summary)) end_stage();
+}
+
+Stepper& Simulation::stepper() {
+  if (!stepper_) throw std::logic_error("no stage of the simulation is running");
+  return *stepper_;
+}
+
+StageMonitor& Simulation::monitor() {
+  return monitor_ ? *monitor_ : monitor_.emplace(*domain_, problem_, index_, stepper());
+}
+
+bool Simulation::has_reached(double position) {
+  return stepper().position() >= position || stepper().finished();
+}
+
+Index Simulation::advance_towards(double position, double most_steps) {
+  if (has_reached(position)) return 0;
+  stepper_->stop_at(std::min(position, stage().end()));
+  if (!stage().adaptive)
+    most_steps = std::min(most_steps, std::ceil(position - stepper_->position()));
+  const Index before = stepper_->step();
+  stepper_->advance(static_cast<Index>(most_steps));
+  return stepper_->step() - before;
+}
+
+void Simulation::advance_to(double position) {
+  constexpr double kMostSteps = 1e15;
+  while (!has_reached(position)) advance_towards(position, kMostSteps);
+}
+
+std::vector<std::complex<double>> Simulation::field(const std::string& name) {
+  std::vector<NamedFormula> fields = problem_.state_fields();
+  std::erase_if(fields, [&](const NamedFormula& field) { return field.name != name; });
+  if (fields.empty()) throw InputError("the state has no field '" + name + "'");
+  Sampler sampler(*domain_, fields, problem_.variables(), Precision::kDouble, 1);
+  const State state = stepper_ ? stepper_->state() : state_between_stages(problem_, *solver_);
+  const ArraySource source = sampler.sample(state, {}).front();
+  const Index3& points = domain_->grid().points;
+  std::vector<std::complex<double>> values(domain_->grid().whole().points());
+  for (const Block& piece : source.pieces) {
+    source.fetch(piece, domain_->staging().data());
+    const auto* next = reinterpret_cast<const double*>(domain_->staging().data());
+    for (Index row = 0; row < piece.count[1] * piece.count[2]; ++row) {
+      const Index y = piece.first[1] + row % piece.count[1];
+      const Index z = piece.first[2] + row / piece.count[1];
+      std::complex<double>* const line = &values[piece.first[0] + points[0] * (y + points[1] * z)];
+      for (Index x = 0; x < piece.count[0]; ++x, next += source.type.complex ? 2 : 1)
+        line[x] = {next[0], source.type.complex ? next[1] : 0};
+    }
+  }
+  // Each point belongs to one rank and is zero on the others, so a sum gathers the field.
+  const std::span numbers(reinterpret_cast<double*>(values.data()), 2 * values.size());
+  std::ranges::copy(ranks_.allreduce(numbers, std::vector(numbers.size(), ReduceOp::kSum)),
+                    numbers.begin());
+  return values;
+}
+
+void Simulation::next_stage(const std::filesystem::path& scratch) {
+  const DiagnosticsRow last_row = diagnostics();
+  end_stage();
+  if (finished()) return;
+  if (needs_new_domain()) change_domain(scratch, false, last_row);
+  begin_stage();
+}
+
+void Simulation::end_stage() {
+  monitor_.reset();
+  stepper_.reset();
+  resumed_at_.reset();
+  ++index_;
+}
+
+std::vector<Warning> Simulation::change_domain(const std::filesystem::path& directory,
+                                               bool has_state_file,
+                                               const DiagnosticsRow& last_row) {
+  const auto last_number = static_cast<Index>(index_);
+  const auto file = directory / (has_state_file ? io::state_file(last_number) : io::kHandoverFile);
+  if (!has_state_file) {
+    const Stage& last = problem_.stages.at(index_ - 1);
+    const Clock end = last.clock_at(last.end());
+    Sampler sampler(*domain_, problem_.state_datasets(index_ - 1), problem_.variables(),
+                    problem_.precision, 1);
+    io::write_field_file(*domain_, file, {domain_->grid()}, {end[kTime], 0, last_number, ""},
+                         sampler.sample(state_between_stages(problem_, *solver_), end));
+  }
+  solver_.reset();
+  domain_.reset();
+  backend_.release_scratch();
+  make_domain();
+  solver_ = problem_.make_solver(*domain_);
+  restore(*domain_, io::RestartPoint{file, {}, {}, {}}.saved(problem_, index_),
+          solver_->restart_state());
+  ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
+  if (!problem_.has_new_grid(index_)) return {};
+  return solver_->note_new_grid(index_, last_row);
+}
+
+void Simulation::begin_stage() {
+  if (stepper_) return;
+  stepper_ =
+      resumed_at_ ? solver_->resume_stage(index_, *resumed_at_) : solver_->begin_stage(index_);
+}
+
+}  // namespace quench::app
