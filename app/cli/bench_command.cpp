@@ -144,7 +144,7 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
   if (options.json.empty()) return;
   const io::Json all{
       {"format", io::kFileFormat}, {"version", io::kVersion}, {"cases", std::move(results)}};
-  world.on_root([&] { io::write_whole(options.json, io::print_json(all)); });
+  world.on_root([&] { io::write_atomically(options.json, io::print_json(all)); });
 }
 
 }  // namespace quench::app

@@ -35,7 +35,7 @@ class EarlierRun {
         directory_(directory),
         ranks_(ranks),
         search_(ranks, directory),
-        ending_(search_.ending().value_or(io::Summary{})) {}
+        ending_(search_.last_summary().value_or(io::Summary{})) {}
 
   ResumePlan resume(io::Traces traces, Log& log) {
     ResumePlan plan;
@@ -44,14 +44,15 @@ class EarlierRun {
       ranks_.on_root([&] {
         // A state's copy of the deck is safer than deck.toml, which users edit.
         const std::string text = plan.point ? plan.point->deck : recorded_deck();
-        io::require_same_past(deck_, inputs_, {text, ending_.stages, std::nullopt, ending_.inputs});
+        io::require_compatible_deck(deck_, inputs_,
+                                    {text, ending_.stages, std::nullopt, ending_.inputs});
       });
       if (deck_.problem->stages.size() == ending_.stages.size() &&
           !is_extended(*deck_.problem, ending_))
         return {.is_finished = true};
     }
     if (!plan.point) choose_point(plan);
-    plan.damaged = search_.damaged(io::Sealed::kCheckpoint);
+    plan.damaged = search_.damaged(io::RestartFileKind::kCheckpoint);
     if (!plan.point || !plan.point->is_checkpoint) require_intact_end();
     if (!plan.point) require_no_point_was_lost(traces);
     // The other ranks need no rows, since only the root writes summaries.
@@ -68,17 +69,17 @@ class EarlierRun {
   }
 
  private:
-  void require_same_past(const io::RestartPoint& point) const {
-    io::Past past{point.deck, point.summary.stages, std::nullopt, point.summary.inputs};
-    if (!point.standing.between_stages) past.elapsed = point.standing.elapsed;
-    ranks_.on_root([&] { io::require_same_past(deck_, inputs_, past); });
+  void require_compatible_deck(const io::RestartPoint& point) const {
+    io::EarlierRun past{point.deck, point.summary.stages, std::nullopt, point.summary.inputs};
+    if (!point.position.between_stages) past.elapsed = point.position.elapsed;
+    ranks_.on_root([&] { io::require_compatible_deck(deck_, inputs_, past); });
   }
 
   [[nodiscard]] std::string recorded_deck() const {
     if (!exists(directory_ / io::kDeckFile))
       refuse(std::string(io::kDeckFile) +
              " is missing, so nothing shows that this is the same run");
-    return io::read_whole(directory_ / io::kDeckFile);
+    return io::read_text_file(directory_ / io::kDeckFile);
   }
 
   [[noreturn]] void refuse(const std::string& cause) const {
@@ -93,9 +94,9 @@ class EarlierRun {
     std::optional<SharedError> disagreement;  // with the end of the last of those
     while ((plan.point = search_.next())) {
       const io::RestartPoint& point = *plan.point;
-      const bool has_ended = point.standing.between_stages;
+      const bool has_ended = point.position.between_stages;
       try {
-        require_same_past(point);
+        require_compatible_deck(point);
         break;
       } catch (const SharedError& error) {
         const Index stage = std::ssize(point.summary.stages);
@@ -116,7 +117,7 @@ class EarlierRun {
   void require_intact_end() const {
     const std::filesystem::path last = directory_ / io::state_file(std::ssize(ending_.stages));
     if (!search_.has_finished() ||
-        std::ranges::count(search_.damaged(io::Sealed::kState), last) == 0)
+        std::ranges::count(search_.damaged(io::RestartFileKind::kState), last) == 0)
       return;
     throw SharedError(
         Failure::kSystem,
@@ -129,7 +130,7 @@ class EarlierRun {
   void require_no_point_was_lost(io::Traces traces) const {
     std::string faults;
     for (const auto& [path, fault] : search_.faults()) faults += "; " + fault;
-    if (!search_.damaged(io::Sealed::kCheckpoint).empty()) {
+    if (!search_.damaged(io::RestartFileKind::kCheckpoint).empty()) {
       throw SharedError(
           Failure::kSystem,
           fmt::format(
@@ -169,7 +170,7 @@ class EarlierRun {
     if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
     // One stage more than the deck has is enough to be refused.
     const std::vector<io::StageSummary> blanks(std::clamp(begun, Index{0}, std::ssize(stages) + 1));
-    io::require_same_past(
+    io::require_compatible_deck(
         deck_, inputs_,
         {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory_ / io::kSetupFile)});
   }
@@ -208,7 +209,7 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
 StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point) {
   const Stage& stage = problem.stages[point.summary.stages.size() - 1];
   const Index step = point.summary.stages.back().steps;
-  return {step, stage.adaptive ? point.standing.elapsed
+  return {step, stage.adaptive ? point.position.elapsed
                                : stage.clock_at(static_cast<double>(step))[kStageTime]};
 }
 

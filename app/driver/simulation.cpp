@@ -34,7 +34,7 @@ void Simulation::resume(const io::RestartPoint& point) {
   const SavedState saved = point.saved(problem_, index_);
   solver_ = problem_.make_solver(*domain_);
   resumed_at_ = start_point_of(problem_, point);
-  if (!point.standing.between_stages) {
+  if (!point.position.between_stages) {
     stepper_ = solver_->resume_stage(index_, {resumed_at_->step, resumed_at_->elapsed, &saved});
     return;
   }

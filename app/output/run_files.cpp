@@ -19,8 +19,9 @@ RunFiles::RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::files
               .vortices = earlier.vortices,
               .inputs = earlier.inputs} {
   domain.ranks().on_root([&] {
-    io::write_whole(directory / io::kDeckFile, deck.text);
-    io::write_whole(directory / io::kSetupFile, io::print_setup(*deck.problem, earlier.inputs));
+    io::write_atomically(directory / io::kDeckFile, deck.text);
+    io::write_atomically(directory / io::kSetupFile,
+                         io::print_setup(*deck.problem, earlier.inputs));
     if (const auto path = directory / io::kVortexFile; earlier.vortices.count > 0 && !exists(path))
       log.warn(
           {"missing vortices", path.string() + " is missing, so it will list only new vortices"});
@@ -39,7 +40,7 @@ void RunFiles::sync() {
 
 void RunFiles::write_summary(const std::string& status) {
   summary.status = status;
-  io::write_whole(directory / io::kSummaryFile, io::print_summary(summary));
+  io::write_atomically(directory / io::kSummaryFile, io::print_summary(summary));
 }
 
 }  // namespace quench::app

@@ -20,8 +20,8 @@ SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, 
       snapshots_(domain, settings_, SeriesName::of_snapshots(), files.summary.snapshots),
       lengths_(files.summary.views) {
   const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
-    for (const io::Format format : settings_.formats) {
-      const std::string index = files.directory / name.index(format);
+    for (const io::OutputFormat* format : settings_.formats) {
+      const std::string index = files.directory / name.index(*format);
       if (length.count == 0 || std::filesystem::exists(index)) continue;
       log.warn({index, index + " is missing, so it will list only new snapshots"});
     }
@@ -32,8 +32,8 @@ SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, 
     // A Series deletes its own later frames, but a view that the deck has dropped gets none.
     for (const std::string& name : io::views_in(files.directory)) {
       if (std::ranges::count(observables.views, name, &OutputView::name) > 0) continue;
-      cut_back(settings_, SeriesName::of_view(name),
-               lengths_.contains(name) ? lengths_.at(name).count : 0);
+      truncate_series(settings_, SeriesName::of_view(name),
+                      lengths_.contains(name) ? lengths_.at(name).count : 0);
     }
     if (!observables.snapshot_fields.empty())
       check_indices(SeriesName::of_snapshots(), snapshots());
@@ -48,7 +48,7 @@ SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, 
 
 std::optional<std::filesystem::path> SeriesRecorder::main_index() const {
   const auto index_of = [&](const SeriesName& name) {
-    return settings_.directory / name.index(*settings_.formats.begin());
+    return settings_.directory / name.index(**settings_.formats.begin());
   };
   const Observables& observables = deck_.problem->stages.front().observables;
   if (!observables.snapshot_fields.empty()) return index_of(SeriesName::of_snapshots());

@@ -13,7 +13,7 @@ namespace {
 
 io::Json read_cards(const std::filesystem::path& path) {
   if (!exists(path)) return io::Json::object();
-  io::Json all = io::parse_json(io::read_whole(path));
+  io::Json all = io::parse_json(io::read_text_file(path));
   const io::Json& format = all["format"];
   if (!format.is_number_integer() || format < 1 || format > io::kFileFormat ||
       !all["cards"].is_object())
@@ -42,7 +42,7 @@ void write_tuning(const std::filesystem::path& path, const std::string& card,
   io::Json cards = read_cards(path);
   cards[card] = choices;
   create_directories(absolute(path).parent_path());
-  io::write_whole(
+  io::write_atomically(
       path, io::print_json(io::Json{{"format", io::kFileFormat}, {"cards", std::move(cards)}}));
 }
 

@@ -80,8 +80,8 @@ Expr ArrayParameters::smooth_noise(const formula::Call& call) {
         call.position);
   }
   const Expr white = formula::functions().at("noise").build({{}, call.key}).re;
-  auto table = std::make_shared<LookupTable>(
-      low_passed(white, grid_.points, {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
+  auto table = std::make_shared<LookupTable>(low_pass_filtered(
+      white, grid_.points, {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
   table->samples_field = true;
   bytes_ += ArrayType{false}.bytes(grid_.points);
   return known->second =

@@ -5,14 +5,16 @@
 
 namespace quench::io {
 
-BoundaryEntries::BoundaryEntries(std::string usual, KindOf kind_of, bool has_surface)
-    : usual_(std::move(usual)), kind_of_(std::move(kind_of)), has_surface_(has_surface) {}
+BoundaryEntries::BoundaryEntries(std::string default_word, KindOf kind_of, bool has_surface)
+    : default_word_(std::move(default_word)),
+      kind_of_(std::move(kind_of)),
+      has_surface_(has_surface) {}
 
 // A key's default is the word that its faces have so far. A table of conditions has no such word.
 void BoundaryEntries::take(const Entry& table, const std::string& key, int first, int last) {
   const auto word_of = [&](int face) {
     return faces_[face] ? formula::lower_case(faces_[face]->node().value_or(std::string()))
-                        : usual_;
+                        : default_word_;
   };
   const Entry entry = table.get(key, word_of(first) == word_of(last) ? word_of(first) : "");
   const bool is_given = table.find(key).has_value();

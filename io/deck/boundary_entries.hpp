@@ -18,8 +18,8 @@ class BoundaryEntries {
   static constexpr int kSurface = kBoxFaces;
   using KindOf = std::function<Boundary(const Entry&)>;
 
-  // `usual` is the word that a face has until a table sets it.
-  BoundaryEntries(std::string usual, KindOf kind_of, bool has_surface = false);
+  // `default_word` is the word that a face has until a table sets it.
+  BoundaryEntries(std::string default_word, KindOf kind_of, bool has_surface = false);
 
   // `x` sets both of its faces, and `x_min` one, with precedence. Gives the kind of each axis.
   Boundaries update(const Entry& table, int dimensions);
@@ -30,7 +30,7 @@ class BoundaryEntries {
   // Sets the faces from `first` to `last`, if the table has that key.
   void take(const Entry& table, const std::string& key, int first, int last);
 
-  std::string usual_;
+  std::string default_word_;
   KindOf kind_of_;
   bool has_surface_;
   std::array<std::optional<Entry>, kSurface + 1> faces_;

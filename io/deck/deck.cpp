@@ -18,38 +18,38 @@ namespace quench::io {
 namespace {
 
 constexpr std::streamsize kMaxDeckBytes = 1 << 20;
-constexpr std::size_t kMostStages = 10'000;
+constexpr std::size_t kMaxStages = 10'000;
 
-struct HeldDocument {
-  explicit HeldDocument(toml::table document) : table(std::move(document)) {}
+struct OwnedDocument {
+  explicit OwnedDocument(toml::table document) : table(std::move(document)) {}
 
   toml::table table;
   Entry root{table};
 };
 
 Scope read_scope(const Entry& root, EquationReader& equation) {
+  constexpr Index kDefaultSeed = 1;
   constexpr Index kMaxSeed = Index{1} << 53;
   const Entry parameters = root.section("parameters");
   const int dimensions = read_dimensions(root.require("grid"));
   equation.count_fields([&](Names fields) {
     std::erase_if(fields,
                   [&](const auto& field) { return parameters.find(field.first).has_value(); });
-    return Scope(parameters, fields, dimensions, 1, equation.conventions());
+    return Scope(parameters, fields, dimensions, kDefaultSeed, equation.conventions());
   });
   const auto with_seed = [&](Index seed) {
     return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions());
   };
   // The seed may be a formula of the parameters, whose draws need the seed.
-  constexpr Index kUsualSeed = 1;
-  Scope scope = with_seed(kUsualSeed);
-  const Index seed = scope.whole(root.get("seed", kUsualSeed), -kMaxSeed, kMaxSeed);
-  return seed == kUsualSeed ? scope : with_seed(seed);
+  Scope scope = with_seed(kDefaultSeed);
+  const Index seed = scope.whole(root.get("seed", kDefaultSeed), -kMaxSeed, kMaxSeed);
+  return seed == kDefaultSeed ? scope : with_seed(seed);
 }
 
 // A GPU's kernels hold the indices of points and of sine modes in the run's precision.
 void require_exact_indices(const Grid& grid, Precision precision, const std::string& origin) {
-  constexpr Index kMostInSingle = Index{1} << 23;
-  if (precision == Precision::kDouble || std::ranges::max(grid.points) <= kMostInSingle) return;
+  constexpr Index kMaxInSingle = Index{1} << 23;
+  if (precision == Precision::kDouble || std::ranges::max(grid.points) <= kMaxInSingle) return;
   throw InputError(origin + ": single precision allows at most 2^23 points along an axis");
 }
 
@@ -63,8 +63,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
   if (!list) root.fail("the deck has no [[stage]]");
   if (!list->node().is_array_of_tables())
     list->fail("each stage begins with [[stage]], in double brackets");
-  if (list->node().as_array()->size() > kMostStages)
-    list->fail(fmt::format("a deck may have at most {} stages", kMostStages));
+  if (list->node().as_array()->size() > kMaxStages)
+    list->fail(fmt::format("a deck may have at most {} stages", kMaxStages));
 
   equation.read_boundaries(root.section("boundary"));
   double time = scope.number(root.section("initial").get("time", 0));
@@ -152,22 +152,22 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
 }
 
 // Gives the files that a valid deck reads, and makes their paths hold from any directory.
-std::vector<std::filesystem::path> anchor_files(toml::table& document,
-                                                const std::filesystem::path& folder) {
+std::vector<std::filesystem::path> make_paths_absolute(toml::table& document,
+                                                       const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;
-  const auto anchor = [&](toml::node& holder) {
+  const auto make_absolute = [&](toml::node& holder) {
     toml::value<std::string>* const file = toml::node_view(holder)["file"].as_string();
     if (file != nullptr)
       *file = std::filesystem::absolute(files.emplace_back(folder / file->get())).string();
   };
-  const auto anchor_parameters = [&](toml::table* parameters) {
+  const auto make_all_absolute = [&](toml::table* parameters) {
     if (parameters == nullptr) return;
-    for (auto& [name, value] : *parameters) anchor(value);
+    for (auto& [name, value] : *parameters) make_absolute(value);
   };
-  if (toml::node* initial = document.get("initial")) anchor(*initial);
-  anchor_parameters(document["parameters"].as_table());
+  if (toml::node* initial = document.get("initial")) make_absolute(*initial);
+  make_all_absolute(document["parameters"].as_table());
   for (toml::node& stage : *document["stage"].as_array()) {
-    anchor_parameters(toml::node_view(stage)["set"].as_table());
+    make_all_absolute(toml::node_view(stage)["set"].as_table());
   }
   return files;
 }
@@ -200,7 +200,7 @@ std::string read_deck_file(const std::filesystem::path& path) {
 
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
                 std::span<const std::string> overrides, bool resumes) {
-  const auto held = std::make_shared<HeldDocument>(parse_document(text, path, overrides));
+  const auto held = std::make_shared<OwnedDocument>(parse_document(text, path, overrides));
   toml::table& document = held->table;
   const Entry& root = held->root;
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
@@ -215,7 +215,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
     read_problem(root, *equation, path.parent_path(), resumes, deck);
   } while (equation->start_over());
   extract_operators(*equation->problem());
-  deck.input_files = anchor_files(document, path.parent_path());
+  deck.input_files = make_paths_absolute(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it
   return deck;

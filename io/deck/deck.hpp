@@ -4,13 +4,12 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "io/hdf5/array_file.hpp"
-#include "io/series/names.hpp"
+#include "io/series/output_format.hpp"
 #include "solvers/problem/problem.hpp"
 
 namespace quench::io {
@@ -18,7 +17,7 @@ namespace quench::io {
 struct OutputSettings {
   Precision precision = Precision::kDouble;  // of snapshots and views
   Index stride = 1;
-  std::set<Format> formats{Format::kHdf5};
+  FormatSet formats{};
   bool states = true;
 };
 

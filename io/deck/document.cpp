@@ -61,8 +61,8 @@ class Override {
     for (std::string part; std::getline(dotted, part, '.');) path_.push_back(part);
     if (std::ranges::any_of(path_, &std::string::empty))
       fail("expected a key such as gpe.g before '='");
-    if (find_deep_key(argument) || path_.size() > kMostKeyParts)
-      fail(fmt::format("a key may have at most {} parts", kMostKeyParts));
+    if (find_deep_key(argument) || path_.size() > kMaxKeyParts)
+      fail(fmt::format("a key may have at most {} parts", kMaxKeyParts));
   }
 
   void apply(toml::table& document) const {
@@ -134,7 +134,7 @@ toml::table parse_document(const std::string& text, const std::filesystem::path&
   if (const std::optional<std::size_t> deep = find_deep_key(text)) {
     throw InputError(fmt::format("{}:{}: a key may have at most {} parts", path.string(),
                                  std::ranges::count(text.substr(0, *deep), '\n') + 1,
-                                 kMostKeyParts));
+                                 kMaxKeyParts));
   }
   toml::table document;
   try {

@@ -34,7 +34,7 @@ std::optional<std::size_t> find_deep_key(std::string_view text) {
     } else if (text[i] == '#') {
       i = std::min(text.find('\n', i), text.size()) - 1;
     } else if (text[i] == '.') {
-      if (++parts > kMostKeyParts) return i;
+      if (++parts > kMaxKeyParts) return i;
     } else if (!may_stand_in_key(text[i])) {
       parts = 1;
     }

@@ -6,7 +6,7 @@
 
 namespace quench::io {
 
-constexpr int kMostKeyParts = 64;
+constexpr int kMaxKeyParts = 64;
 
 // The byte at which a key of the TOML text has too many parts, if any has.
 std::optional<std::size_t> find_deep_key(std::string_view text);

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "io/deck/document.hpp"
 #include "kernels/base/text.hpp"
@@ -99,8 +98,8 @@ Entry Entry::section(const std::string& name) const {
   return absent_member(empty, name);
 }
 
-Entry Entry::absent_member(const toml::node& stand_in, const std::string& name) const {
-  Entry absent(stand_in, defaults_, key_, name);
+Entry Entry::absent_member(const toml::node& placeholder, const std::string& name) const {
+  Entry absent(placeholder, defaults_, key_, name);
   absent.place_ = key_.empty() ? place_ + ":" : place_;
   return absent;
 }
@@ -116,6 +115,10 @@ std::optional<Entry> Entry::default_of(const std::string& key) const {
   const auto known = defaults_->find(key);
   if (known == defaults_->end() || known->second.size() != 1) return std::nullopt;
   return Entry(*known->second.front().get("value"), defaults_, "", key);
+}
+
+bool Entry::takes_keyword(const std::string& key) const {
+  return defaults_->contains(key) && defaults_->at(key).front()["value"].is_string();
 }
 
 void Entry::require_identifier() const {

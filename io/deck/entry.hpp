@@ -37,11 +37,11 @@ class Entry {
   [[nodiscard]] std::vector<Entry> members() const;
   [[nodiscard]] std::optional<Entry> find(const std::string& name) const;
   [[nodiscard]] Entry require(const std::string& name) const;
-  // The member of that name, or else one with the value `otherwise`.
+  // The member of that name, or else one with the value `default_value`.
   template <class Value>
-  [[nodiscard]] Entry get(const std::string& name, const Value& otherwise) const {
-    const Entry usual = with_default(name, toml::table{{"value", otherwise}});
-    return find(name).value_or(usual);
+  [[nodiscard]] Entry get(const std::string& name, const Value& default_value) const {
+    const Entry default_entry = with_default(name, toml::table{{"value", default_value}});
+    return find(name).value_or(default_entry);
   }
   // For a member whose absence the reader handles itself: says which value would do the same.
   template <class Value>
@@ -51,6 +51,9 @@ class Entry {
   // The default that the readers of this entry's deck have given for a key such as "gpe.mass".
   // Nothing if they gave none, or several.
   [[nodiscard]] std::optional<Entry> default_of(const std::string& key) const;
+  // Whether the default of such a key is a word, as those of "precision" and "stage.2.method" are.
+  // Such words may have any letter case.
+  [[nodiscard]] bool takes_keyword(const std::string& key) const;
   void allow_only(const std::vector<std::string>& names) const;
   // The table of that name, or an empty one in its place.
   [[nodiscard]] Entry section(const std::string& name) const;
@@ -64,7 +67,7 @@ class Entry {
 
   Entry(const toml::node& node, std::shared_ptr<Defaults> defaults, const std::string& parent_key,
         std::string name);
-  [[nodiscard]] Entry absent_member(const toml::node& stand_in, const std::string& name) const;
+  [[nodiscard]] Entry absent_member(const toml::node& placeholder, const std::string& name) const;
   [[nodiscard]] Entry with_default(const std::string& name, toml::table holder) const;
   [[nodiscard]] const toml::table& table() const;
 

@@ -59,12 +59,13 @@ class EquationsReader final : public EquationReader {
     const Stage& stage = problem_->stages.back();
     stage_ = problem_->stages.size() - 1;
     entry.section("apply").allow_only(names_);
-    for (const auto& [name, formula] : stage.apply) note(name, formula);
+    for (const auto& [name, formula] : stage.apply) track_complex(name, formula);
 
     equations::Model model{
         .order = read_order(entry, scope), .rates = {}, .walls = {}, .wall_formulas = {}};
     for (const std::string& name : names_)
-      model.rates.push_back(note(name, scope.formula(section_.require(name), kWithOperators)));
+      model.rates.push_back(
+          track_complex(name, scope.formula(section_.require(name), kWithOperators)));
     const Entry method = entry.get("method", "stencil");
     model.method = static_cast<equations::Method>(method.choice({"stencil", "spectral"}));
     model.walls.resize(names_.size());
@@ -88,7 +89,7 @@ class EquationsReader final : public EquationReader {
     stage_ = 0;
     for (Unknown& field : problem_->unknowns) {
       field.initial =
-          note(field.name, scope.formula(initial.get(field.name, 0), {.fields = false}));
+          track_complex(field.name, scope.formula(initial.get(field.name, 0), {.fields = false}));
       if (!file) continue;
       const std::optional<Entry> entry = initial.find(field.name);
       const std::optional<ArrayForm> form = file->find(field.name);
@@ -121,7 +122,7 @@ class EquationsReader final : public EquationReader {
   }
 
   // Of a formula that feeds that field.
-  Formula note(const std::string& name, Formula formula) {
+  Formula track_complex(const std::string& name, Formula formula) {
     if (!formula.value.im.is(0)) make_complex(name);
     return formula;
   }
@@ -140,7 +141,7 @@ class EquationsReader final : public EquationReader {
         entry.fail(R"(expected { value = ... }, { gradient = ... } or "insulated")");
       entry.allow_only({"value", "gradient"});
       const Entry given = entry.members().front();
-      const Formula formula = note(*field, scope.formula(given, {.fields = false}));
+      const Formula formula = track_complex(*field, scope.formula(given, {.fields = false}));
       model.walls[field - names_.begin()][face] = {
           given.name() == "value" ? FaceCondition::Kind::kDirichlet : FaceCondition::Kind::kNeumann,
           formula.value};

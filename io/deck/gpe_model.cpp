@@ -116,17 +116,17 @@ class ModelReader {
     if (!entry) return;
     require_spin_one(*entry);
     const double held = scope_.number(*entry);
-    const double slack = kRounding * norms.total;
-    if (std::fabs(held) > norms.total + slack)
+    const double tolerance = kRounding * norms.total;
+    if (std::fabs(held) > norms.total + tolerance)
       entry->fail(
           fmt::format("{} is impossible: its size cannot exceed the norm, {}", held, norms.total));
     if (!norms.each.empty()) {
-      if (std::fabs(norms.each[0] - norms.each[2] - held) <= slack) return;
+      if (std::fabs(norms.each[0] - norms.each[2] - held) <= tolerance) return;
       entry->fail(fmt::format("{} is impossible: the list in gpe.norm fixes it at {}", held,
                               norms.each[0] - norms.each[2]));
     }
     norms.origin = entry->origin();
-    if (std::fabs(held) < norms.total - slack) {
+    if (std::fabs(held) < norms.total - tolerance) {
       norms.magnetization = held;
     } else {
       norms.each = {held > 0 ? norms.total : 0, 0, held > 0 ? 0 : norms.total};

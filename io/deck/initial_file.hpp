@@ -16,8 +16,8 @@ class InitialFile {
   [[nodiscard]] std::optional<ArrayForm> find(const std::string& field) const {
     return find_array(stored(field));
   }
-  ArrayFile open(const std::string& field, Extension quantity, const std::string& mask = "") {
-    return open_array_file(opened_.emplace_back(stored(field, mask)), quantity);
+  ArrayFile open(const std::string& field, Extension extension, const std::string& mask = "") {
+    return open_array_file(opened_.emplace_back(stored(field, mask)), extension);
   }
   [[nodiscard]] const std::vector<StoredArray>& opened() const { return opened_; }
 

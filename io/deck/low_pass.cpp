@@ -4,13 +4,13 @@
 
 #include "kernels/cpu/backend.hpp"
 
-namespace quench {
+namespace quench::io {
 
 using formula::Expr;
 using formula::Value;
 
-formula::LookupTable low_passed(const Expr& formula, const Index3& points,
-                                const std::array<double, kAxes>& lengths, double k_max) {
+formula::LookupTable low_pass_filtered(const Expr& formula, const Index3& points,
+                                       const std::array<double, kAxes>& lengths, double k_max) {
   constexpr double kRounding = 1e-14;
   const Block whole{.count = points};
   const ArrayType complex;
@@ -49,4 +49,4 @@ formula::LookupTable low_passed(const Expr& formula, const Index3& points,
   return table;
 }
 
-}  // namespace quench
+}  // namespace quench::io

@@ -7,7 +7,6 @@
 #include "io/deck/duration.hpp"
 #include "io/deck/sections.hpp"
 #include "io/file/summary.hpp"
-#include "io/vtk/image.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/observe/vortices/finder.hpp"
 
@@ -38,16 +37,14 @@ Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
   return probe;
 }
 
-std::set<Format> read_formats(const Entry& list) {
-  std::set<Format> formats;
+FormatSet read_formats(const Entry& list) {
+  std::vector<std::string> names;
+  for (const OutputFormat& format : output_formats()) names.emplace_back(format.name);
+  FormatSet formats;
   for (const Entry& item : list.items()) {
-    const Format format = kFormats.at(item.choice({"hdf5", "vtk"}));
-    if (format == Format::kVtk && vtk::library_version().empty()) {
-      item.fail(
-          "this build of Quench has no VTK, so it cannot write \"vtk\". Use \"hdf5\", which "
-          "ParaView opens and `quench-post export` converts, or build with the VTK library");
-    }
-    formats.insert(format);
+    const OutputFormat& format = output_formats()[item.choice(names)];
+    if (!format.why_unavailable.empty()) item.fail(std::string(format.why_unavailable));
+    formats.insert(&format);
   }
   if (formats.empty()) list.fail("expected a format; to write no snapshots, use fields = []");
   return formats;
@@ -102,8 +99,8 @@ double read_coordinate(const Entry& entry, const Entry& owner, const Scope& scop
                        int axis) {
   constexpr double kRounding = 1e-12;
   const double position = scope.number(entry);
-  const double slack = kRounding * grid.length(axis);
-  if (position < grid.lower[axis] - slack || position > grid.upper[axis] + slack) {
+  const double tolerance = kRounding * grid.length(axis);
+  if (position < grid.lower[axis] - tolerance || position > grid.upper[axis] + tolerance) {
     owner.fail(fmt::format("{} = {} lies outside the box, [{}, {}]", kAxisNames[axis], position,
                            grid.lower[axis], grid.upper[axis]));
   }
@@ -137,7 +134,7 @@ OutputSettings read_output_settings(const Entry& output, const Scope& scope, Pre
                      "stride", "integrals", "maxima", "minima", "probes", "views", "vortices",
                      "states"});
   OutputSettings settings{.precision = precision};
-  if (const auto entry = output.find("format")) settings.formats = read_formats(*entry);
+  settings.formats = read_formats(output.get("format", output_formats().front().name));
   if (const auto entry = output.find("precision")) settings.precision = read_precision(*entry);
   if (const auto entry = output.find("stride"))
     settings.stride = scope.whole(*entry, 1, kMaxStride);
@@ -146,10 +143,10 @@ OutputSettings read_output_settings(const Entry& output, const Scope& scope, Pre
 }
 
 CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope& scope) {
-  constexpr Index kMostKept = 1'000'000;
+  constexpr Index kMaxKept = 1'000'000;
   checkpoint.allow_only({"every", "keep"});
   CheckpointSettings settings;
-  if (const auto keep = checkpoint.find("keep")) settings.keep = scope.whole(*keep, 1, kMostKept);
+  if (const auto keep = checkpoint.find("keep")) settings.keep = scope.whole(*keep, 1, kMaxKept);
   if (const auto every = checkpoint.find("every")) settings.every = read_wall_time(*every, scope);
   return settings;
 }
@@ -169,10 +166,10 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
   for (const std::string& column : problem.columns()) taken.insert(column);
   const auto new_columns = [&](const std::string& key) {
-    constexpr std::size_t kMostColumns = 1000;
+    constexpr std::size_t kMaxColumns = 1000;
     std::vector<Entry> members = output.section(key).members();
-    if (members.size() > kMostColumns)
-      output.require(key).fail(fmt::format("there may be at most {} of these", kMostColumns));
+    if (members.size() > kMaxColumns)
+      output.require(key).fail(fmt::format("there may be at most {} of these", kMaxColumns));
     for (const Entry& member : members) {
       member.require_identifier();
       if (!taken.insert(member.name()).second)
@@ -181,11 +178,12 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
     return members;
   };
 
-  for (const auto& [key, fold] : {std::pair{"integrals", ReduceOp::kSum},
-                                  {"maxima", ReduceOp::kMax},
-                                  {"minima", ReduceOp::kMin}}) {
+  for (const auto& [key, reduce_op] : {std::pair{"integrals", ReduceOp::kSum},
+                                       {"maxima", ReduceOp::kMax},
+                                       {"minima", ReduceOp::kMin}}) {
     for (const Entry& member : new_columns(key)) {
-      observables.columns.push_back({member.name(), scope.formula(member, kWithOperators), fold});
+      observables.columns.push_back(
+          {member.name(), scope.formula(member, kWithOperators), reduce_op});
     }
   }
   for (const Entry& member : new_columns("probes")) {
@@ -194,7 +192,7 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
   const std::optional<Entry> fields = output.find("fields");
   observables.snapshot_fields =
       fields ? read_fields(*fields, scope) : default_fields(scope, defaults);
-  observables.views = read_views(output.section("views"), scope, stage.grid, defaults, stage);
+  observables.views = read_views(output.section("views"), scope, defaults, stage);
   require_few_outputs(stage);
 }
 

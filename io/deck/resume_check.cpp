@@ -25,14 +25,8 @@ constexpr const char* kAdvice =
     "--resume allows other output, other later stages, and another end of the current one at the "
     "same step. To start again, use --overwrite";
 
-// "stage.dt" for "stage.2.dt". The last part alone could be any name of the user's.
-std::string general_key(const Entry& entry) {
-  const std::string& key = entry.key();
-  return key.starts_with("stage.") ? "stage" + key.substr(key.find('.', key.find('.') + 1)) : key;
-}
-
 // What a key means, without the differences of spelling.
-std::string meaning_of(const Entry& entry) {
+std::string meaning_of(const Entry& entry, const Entry& deck) {
   if (const auto* real = entry.node().as_floating_point()) return fmt::format("{}", real->get());
   if (const auto* whole = entry.node().as_integer()) {
     return fmt::format("{}", static_cast<double>(whole->get()));
@@ -45,28 +39,30 @@ std::string meaning_of(const Entry& entry) {
   double number = 0;
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, number).ptr == end) return fmt::format("{}", number);
-  static const std::set<std::string> choices{"precision", "stage.kind", "stage.method", "gpe.units",
-                                             "gpe.dipolar.kernel"};
-  const bool is_choice =
-      choices.contains(general_key(entry)) || formula::lower_case(text) == "hold_norm" ||
-      formula::lower_case(text) == "insulated" || entry.key().ends_with("boundary." + entry.name());
-  return is_choice ? formula::lower_case(text) : text;
+  const std::string word = formula::lower_case(text);
+  const bool is_keyword =
+      deck.takes_keyword(entry.key()) || word == "hold_norm" || word == "insulated";
+  return is_keyword ? word : text;
 }
 
-// Whether an entry has the value of `usual`, which has no tables.
-bool has_value_of(const Entry& entry, const Entry& usual) {
-  if (entry.node().is_table()) {  // a face's conditions, which may all be those of an insulated one
-    return meaning_of(usual) == "insulated" &&
-           std::ranges::all_of(entry.members(), [](const Entry& condition) {
-             return meaning_of(condition) == (condition.name() == "flux" ? "0" : "insulated");
+// Whether an entry has the same effect as `default_entry`, the default that the deck's readers
+// recorded for its key.
+bool has_default_value(const Entry& entry, const Entry& default_entry) {
+  const auto meaning = [&](const Entry& value) { return meaning_of(value, default_entry); };
+  if (entry.node().is_table()) {  // a boundary's conditions, which may amount to an insulated wall
+    return meaning(default_entry) == "insulated" &&
+           std::ranges::all_of(entry.members(), [&](const Entry& condition) {
+             return meaning(condition) == (condition.name() == "flux" ? "0" : "insulated");
            });
   }
-  if (!entry.node().is_array()) return meaning_of(entry) == meaning_of(usual);
+  if (!entry.node().is_array()) return meaning(entry) == meaning(default_entry);
   const std::vector<Entry> items = entry.items();
-  if (usual.node().is_array()) return std::ranges::equal(items, usual.items(), has_value_of);
-  // One value stands for a list of them, except that one norm is the total.
-  return entry.key() != "gpe.norm" &&
-         std::ranges::all_of(items, [&](const Entry& item) { return has_value_of(item, usual); });
+  if (default_entry.node().is_array())
+    return std::ranges::equal(items, default_entry.items(), has_default_value);
+  // One value stands for a list of that value, except that a single norm is the total.
+  return entry.key() != "gpe.norm" && std::ranges::all_of(items, [&](const Entry& item) {
+           return has_default_value(item, default_entry);
+         });
 }
 
 // For an array without a checksum: one of format 1, or an initial one that has been deleted. A
@@ -127,10 +123,10 @@ class Comparison {
       compare_values(*now, *before);
     } else if (now && before) {
       compare_members(now, before, compare_arrays(*now));
-    } else if (const MaybeEntry usual = deck_.default_of(either.key());
-               !usual && either.node().is_table()) {
+    } else if (const MaybeEntry default_entry = deck_.default_of(either.key());
+               !default_entry && either.node().is_table()) {
       compare_members(now, before);
-    } else if (!usual || !has_value_of(either, *usual)) {
+    } else if (!default_entry || !has_default_value(either, *default_entry)) {
       if (now) now->fail(fmt::format("the run began without this key; {}", kAdvice));
       throw InputError(fmt::format("{}: the run began with this key, which the deck now lacks; {}",
                                    either.key(), kAdvice));
@@ -160,9 +156,9 @@ class Comparison {
       return;
     }
     if (now.name() == "file" && now.node().is_string() &&
-        is_same_file(meaning_of(now), meaning_of(before)))
+        is_same_file(meaning_of(now, deck_), meaning_of(before, deck_)))
       return;
-    if (is_list || meaning_of(now) != meaning_of(before)) {
+    if (is_list || meaning_of(now, deck_) != meaning_of(before, deck_)) {
       std::ostringstream was;
       was << toml::node_view(before.node());
       now.fail(fmt::format("the run began with {}; {}",
@@ -228,11 +224,12 @@ void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed) 
     refuse_shorter(deck.root->require("stage").items()[stage], elapsed);
 }
 
-void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past) {
-  const toml::table earlier = parse_document(past.deck, "the earlier deck", {});
+void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
+                             const EarlierRun& earlier_run) {
+  const toml::table earlier = parse_document(earlier_run.deck, "the earlier deck", {});
   const Entry& now = *deck.root;
   const Entry before(earlier);
-  Comparison comparison(now, inputs, past.inputs);
+  Comparison comparison(now, inputs, earlier_run.inputs);
   comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
   comparison.note_parameters(now.section("parameters"), before.section("parameters"));
   if (const auto rates = now.find("equations");
@@ -245,26 +242,26 @@ void require_same_past(const Deck& deck, const InputChecksums& inputs, const Pas
 
   const std::vector<Entry> stages = now.require("stage").items();
   const std::vector<Entry> earlier_stages = before.require("stage").items();
-  if (std::min(stages.size(), earlier_stages.size()) < past.stages.size()) {
+  if (std::min(stages.size(), earlier_stages.size()) < earlier_run.stages.size()) {
     now.require("stage").fail(fmt::format("the run has reached stage {}, which the deck lacks; {}",
-                                          past.stages.size(), kAdvice));
+                                          earlier_run.stages.size(), kAdvice));
   }
-  for (std::size_t i = 0; i < past.stages.size(); ++i) {
+  for (std::size_t i = 0; i < earlier_run.stages.size(); ++i) {
     const Stage& stage = deck.problem->stages[i];
-    const StageSummary& summary = past.stages[i];
-    const bool is_last = i + 1 == past.stages.size();
+    const StageSummary& summary = earlier_run.stages[i];
+    const bool is_last = i + 1 == earlier_run.stages.size();
     const bool is_blank = summary.kind.empty();
-    const bool end_may_move = is_last && (!is_blank || past.elapsed);
+    const bool end_may_move = is_last && (!is_blank || earlier_run.elapsed);
     std::set<std::string> free{"set", "max_iterations", "snapshot_every", "diagnostics_every"};
     if (!is_blank || end_may_move) free.insert("duration");
     if (!is_blank) free.insert("dt");
     comparison.compare_members(stages[i], earlier_stages[i], free);
     comparison.note_parameters(stages[i].section("set"), earlier_stages[i].section("set"));
     if (is_blank) {
-      if (end_may_move) require_stage_to_last(deck, i, past.elapsed.value());
+      if (end_may_move) require_stage_to_last(deck, i, earlier_run.elapsed.value());
       continue;
     }
-    if (is_last) require_unreached_end(stages[i], stage, summary, past.elapsed);
+    if (is_last) require_unreached_end(stages[i], stage, summary, earlier_run.elapsed);
     compare_steps(stages[i], stage, summary, is_last);
   }
   comparison.compare_parameters();

@@ -7,7 +7,7 @@
 namespace quench::io {
 
 // What an earlier job did.
-struct Past {
+struct EarlierRun {
   std::string deck;
   // The stages that it began. Those that are blank are known only from the deck.
   std::vector<StageSummary> stages;
@@ -19,7 +19,8 @@ struct Past {
 // Throws an InputError that names the key, unless `deck`, with these input arrays, would have taken
 // the same course. Its output, its later stages, the parameters that only those use, and the end of
 // the last stage begun may differ.
-void require_same_past(const Deck& deck, const InputChecksums& inputs, const Past& past);
+void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
+                             const EarlierRun& earlier_run);
 
 // Throws an InputError if the deck's stage ends before it has run for `elapsed`.
 void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed);

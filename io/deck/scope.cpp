@@ -54,10 +54,10 @@ std::vector<std::string> names_in(const Maps&... maps) {
 }
 
 std::string describe_cycle(std::vector<std::string> path, const std::string& repeated) {
-  constexpr std::ptrdiff_t kMostShown = 8;
+  constexpr std::ptrdiff_t kMaxShown = 8;
   path.erase(path.begin(), std::ranges::find(path, repeated));
-  if (std::ssize(path) > kMostShown) {
-    path.resize(kMostShown);
+  if (std::ssize(path) > kMaxShown) {
+    path.resize(kMaxShown);
     path.emplace_back("...");
   }
   return fmt::format("these parameters form a cycle: {} -> {}", fmt::join(path, " -> "), repeated);

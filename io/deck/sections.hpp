@@ -47,7 +47,7 @@ double read_coordinate(const Entry& entry, const Entry& owner, const Scope& scop
                        int axis);
 
 // The stage must have its snapshots' fields and interval.
-std::vector<OutputView> read_views(const Entry& views, const Scope& scope, const Grid& grid,
+std::vector<OutputView> read_views(const Entry& views, const Scope& scope,
                                    const OutputDefaults& defaults, const Stage& stage);
 
 // Sets the stage's observables, and the intervals that it does not set itself.

@@ -8,7 +8,7 @@
 namespace quench::io {
 namespace {
 
-constexpr std::size_t kMostViews = 64;
+constexpr std::size_t kMaxViews = 64;
 
 void read_axes(const Entry& entry, const Scope& scope, const Grid& grid, OutputView& view) {
   const auto take = [&](const Entry& cause, int axis) {
@@ -37,8 +37,8 @@ void read_axes(const Entry& entry, const Scope& scope, const Grid& grid, OutputV
 }
 
 // Those of the snapshots, or else the problem's own. The sum of an angle means nothing.
-std::vector<NamedFormula> usual_fields(std::vector<NamedFormula> fields, bool is_sum,
-                                       const Scope& scope, const OutputDefaults& defaults) {
+std::vector<NamedFormula> default_view_fields(std::vector<NamedFormula> fields, bool is_sum,
+                                              const Scope& scope, const OutputDefaults& defaults) {
   const auto is_useless = [&](const NamedFormula& field) {
     return is_sum && std::ranges::count(defaults.angles, field.name) > 0;
   };
@@ -49,24 +49,23 @@ std::vector<NamedFormula> usual_fields(std::vector<NamedFormula> fields, bool is
 
 }  // namespace
 
-std::vector<OutputView> read_views(const Entry& views, const Scope& scope, const Grid& grid,
+std::vector<OutputView> read_views(const Entry& views, const Scope& scope,
                                    const OutputDefaults& defaults, const Stage& stage) {
   const std::vector<Entry> entries = views.members();
-  if (entries.size() > kMostViews)
-    views.fail(fmt::format("a run has at most {} views", kMostViews));
+  if (entries.size() > kMaxViews) views.fail(fmt::format("a run has at most {} views", kMaxViews));
   std::vector<OutputView> all;
   for (const Entry& entry : entries) {
     entry.require_identifier();
     entry.allow_only({"x", "y", "z", "sum", "every", "fields"});
     OutputView& view = all.emplace_back();
     view.name = entry.name();
-    read_axes(entry, scope, grid, view);
+    read_axes(entry, scope, stage.grid, view);
     const std::optional<Entry> every = entry.find("every");
     view.every = every ? scope.positive(*every) : stage.snapshot_every;
     const std::optional<Entry> fields = entry.find("fields");
-    view.fields =
-        fields ? read_fields(*fields, scope)
-               : usual_fields(stage.observables.snapshot_fields, view.is_sum, scope, defaults);
+    view.fields = fields ? read_fields(*fields, scope)
+                         : default_view_fields(stage.observables.snapshot_fields, view.is_sum,
+                                               scope, defaults);
     if (view.fields.empty()) fields->fail("a view needs at least one field");
   }
   return all;

@@ -20,14 +20,14 @@ Checksum weight_of(Index word) {
   return (spread ^ (spread >> 29U)) | 1U;
 }
 
-std::string seal_opening(Sealed kind, Index file_bytes) {
+std::string header_opening(RestartFileKind kind, Index file_bytes) {
   return fmt::format("Quench {}, {} bytes, checksum ",
-                     kind == Sealed::kState ? "state" : "checkpoint", file_bytes);
+                     kind == RestartFileKind::kState ? "state" : "checkpoint", file_bytes);
 }
 
-std::string seal_of(Sealed kind, Index file_bytes, Checksum checksum) {
-  std::string text = fmt::format("{}{:016x}\n", seal_opening(kind, file_bytes), checksum);
-  text.resize(kSealBytes);
+std::string checksum_header(RestartFileKind kind, Index file_bytes, Checksum checksum) {
+  std::string text = fmt::format("{}{:016x}\n", header_opening(kind, file_bytes), checksum);
+  text.resize(kChecksumHeaderBytes);
   return text;
 }
 
@@ -36,21 +36,21 @@ std::string seal_of(Sealed kind, Index file_bytes, Checksum checksum) {
 Checksum checksum_of(std::span<const std::byte> bytes, Index offset) {
   Checksum sum = 0;
   const Index end = offset + std::ssize(bytes);
-  for (Index place = offset; place < end;) {
-    const std::byte* const data = &bytes[place - offset];
-    if (place % kWordBytes != 0 || end - place < kWordBytes) {
-      sum += (static_cast<Checksum>(*data) << (8 * (place % kWordBytes))) *
-             weight_of(place / kWordBytes);
-      ++place;
+  for (Index position = offset; position < end;) {
+    const std::byte* const data = &bytes[position - offset];
+    if (position % kWordBytes != 0 || end - position < kWordBytes) {
+      sum += (static_cast<Checksum>(*data) << (8 * (position % kWordBytes))) *
+             weight_of(position / kWordBytes);
+      ++position;
       continue;
     }
-    const Index words = (end - place) / kWordBytes;
+    const Index words = (end - position) / kWordBytes;
     for (Index i = 0; i < words; ++i) {
       std::uint32_t word = 0;
       std::memcpy(&word, data + i * kWordBytes, kWordBytes);
-      sum += word * weight_of(place / kWordBytes + i);
+      sum += word * weight_of(position / kWordBytes + i);
     }
-    place += words * kWordBytes;
+    position += words * kWordBytes;
   }
   return sum;
 }
@@ -78,29 +78,33 @@ Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& pat
   return ranks.sum(part);
 }
 
-void seal(const std::filesystem::path& path, Sealed kind, Checksum checksum) {
+void write_checksum_header(const std::filesystem::path& path, RestartFileKind kind,
+                           Checksum checksum) {
   File file(path, File::Mode::kUpdate);
-  const std::string text = seal_of(kind, file.size(), checksum);
+  const std::string text = checksum_header(kind, file.size(), checksum);
   file.write_at(0, std::as_bytes(std::span(text)));
   file.sync();
 }
 
-std::string find_damage(const Communicator& ranks, const std::filesystem::path& path, Sealed kind) {
+std::string find_damage(const Communicator& ranks, const std::filesystem::path& path,
+                        RestartFileKind kind) {
   constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
   std::vector<Index> bytes{0};
   std::string found;
   ranks.on_root([&] {
     const File file(path, File::Mode::kRead);
     bytes.front() = file.size();
-    found.resize(std::min(bytes.front(), kSealBytes));
+    found.resize(std::min(bytes.front(), kChecksumHeaderBytes));
     file.read_at(0, std::as_writable_bytes(std::span(found)));
   });
   found = ranks.broadcast(found);
   const Index size = ranks.broadcast(bytes).front();
-  if (kind == Sealed::kState && found.starts_with(kHdf5Signature)) return "";  // of format 1
-  if (!found.starts_with(seal_opening(kind, size)))
+  if (kind == RestartFileKind::kState && found.starts_with(kHdf5Signature))
+    return "";  // of format 1
+  if (!found.starts_with(header_opening(kind, size)))
     return "it is cut short, or its first line does not give its size";
-  const bool matches = found == seal_of(kind, size, checksum_of(ranks, path, kSealBytes));
+  const bool matches =
+      found == checksum_header(kind, size, checksum_of(ranks, path, kChecksumHeaderBytes));
   return matches ? "" : "its checksum does not match";
 }
 

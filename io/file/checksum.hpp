@@ -24,12 +24,14 @@ Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& pat
 
 // A sealed file starts with a block of this size, which HDF5 leaves to its user. The block is a
 // line that gives the file's size and the checksum of the rest, padded with zeros.
-constexpr Index kSealBytes = 512;
+constexpr Index kChecksumHeaderBytes = 512;
 
-enum class Sealed : std::uint8_t { kCheckpoint, kState };
-void seal(const std::filesystem::path& path, Sealed kind, Checksum checksum);
+enum class RestartFileKind : std::uint8_t { kCheckpoint, kState };
+void write_checksum_header(const std::filesystem::path& path, RestartFileKind kind,
+                           Checksum checksum);
 // Collective. Says what is wrong with the file, or nothing. It never parses the file, because HDF5
 // can crash on a damaged one. A file that cannot be read is not known to be damaged: that throws.
-std::string find_damage(const Communicator& ranks, const std::filesystem::path& path, Sealed kind);
+std::string find_damage(const Communicator& ranks, const std::filesystem::path& path,
+                        RestartFileKind kind);
 
 }  // namespace quench::io

@@ -73,12 +73,12 @@ void File::append(std::string_view text) {
   try {
     write_at(before, std::as_bytes(std::span(text)));
   } catch (const std::system_error&) {
-    cut_back(before);
+    truncate(before);
     throw;
   }
 }
 
-void File::cut_back(Index size) { check(ftruncate(descriptor_, size) == 0); }
+void File::truncate(Index size) { check(ftruncate(descriptor_, size) == 0); }
 
 // File systems that cannot reserve space say so in many ways, and the write will show any fault.
 void File::reserve() {
@@ -109,13 +109,13 @@ bool File::try_lock() const {
 
 // A new file, because a rank of a killed job may still be writing to an old one.
 TempFile::TempFile(std::filesystem::path target) : target_(std::move(target)) {
-  std::error_code shows_when_written;
-  std::filesystem::remove(path(), shows_when_written);
+  std::error_code ignored;
+  std::filesystem::remove(path(), ignored);
 }
 
 TempFile::~TempFile() {
-  std::error_code no_harm;
-  if (!target_.empty()) std::filesystem::remove(path(), no_harm);
+  std::error_code ignored;
+  if (!target_.empty()) std::filesystem::remove(path(), ignored);
 }
 
 std::filesystem::path TempFile::path_for(const std::filesystem::path& target) {
@@ -127,28 +127,28 @@ void TempFile::publish() {
   target_.clear();
 }
 
-WholeFile::WholeFile(const std::filesystem::path& path)
-    : draft_(path), file_(draft_.path(), File::Mode::kAppend) {}
+AtomicFile::AtomicFile(const std::filesystem::path& path)
+    : temp_file_(path), file_(temp_file_.path(), File::Mode::kAppend) {}
 
-void WholeFile::add(std::string_view text) {
-  constexpr std::size_t kMostHeldBytes = 1 << 18;
-  held_ += text;
-  if (held_.size() > kMostHeldBytes) file_.append(std::exchange(held_, {}));
+void AtomicFile::add(std::string_view text) {
+  constexpr std::size_t kMaxBufferedBytes = 1 << 18;
+  buffer_ += text;
+  if (buffer_.size() > kMaxBufferedBytes) file_.append(std::exchange(buffer_, {}));
 }
 
-void WholeFile::publish() {
-  file_.append(held_);
+void AtomicFile::publish() {
+  file_.append(buffer_);
   file_.sync();
-  draft_.publish();
+  temp_file_.publish();
 }
 
-void write_whole(const std::filesystem::path& path, std::string_view text) {
-  WholeFile file(path);
+void write_atomically(const std::filesystem::path& path, std::string_view text) {
+  AtomicFile file(path);
   file.add(text);
   file.publish();
 }
 
-std::string read_whole(const std::filesystem::path& path) {
+std::string read_text_file(const std::filesystem::path& path) {
   const File file(path, File::Mode::kRead);
   std::string text(file.size(), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(text)));

@@ -24,7 +24,7 @@ class File {
   void write_at(Index offset, std::span<const std::byte> bytes);
   // Hands all of the text to the system, or none of it.
   void append(std::string_view text);
-  void cut_back(Index size);
+  void truncate(Index size);
 
   // Claims disk space for the whole file, where the file system can.
   void reserve();
@@ -48,7 +48,7 @@ class File {
 
 constexpr std::string_view kTempSuffix = ".part";
 
-// The name under which a file is written. Unless it is published, the draft is deleted.
+// The name under which a file is written. Unless it is published, the temp_file is deleted.
 class TempFile {
  public:
   explicit TempFile(std::filesystem::path target);
@@ -67,21 +67,21 @@ class TempFile {
 };
 
 // Text that is written a part at a time, to a file that appears whole or not at all.
-class WholeFile {
+class AtomicFile {
  public:
-  explicit WholeFile(const std::filesystem::path& path);
+  explicit AtomicFile(const std::filesystem::path& path);
 
   void add(std::string_view text);
   void publish();
 
  private:
-  TempFile draft_;
+  TempFile temp_file_;
   File file_;
-  std::string held_;
+  std::string buffer_;
 };
 
-void write_whole(const std::filesystem::path& path, std::string_view text);
-std::string read_whole(const std::filesystem::path& path);
+void write_atomically(const std::filesystem::path& path, std::string_view text);
+std::string read_text_file(const std::filesystem::path& path);
 
 // Makes a file's content, or the names in a folder, survive a power cut.
 void sync_path(const std::filesystem::path& path);

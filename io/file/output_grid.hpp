@@ -15,8 +15,8 @@ struct OutputGrid {
     return {ceil_div(grid.points[0], stride), ceil_div(grid.points[1], stride),
             ceil_div(grid.points[2], stride)};
   }
-  [[nodiscard]] double coordinate(int axis, Index place) const {
-    return grid.coordinate(axis, place * stride);
+  [[nodiscard]] double coordinate(int axis, Index index) const {
+    return grid.coordinate(axis, index * stride);
   }
   [[nodiscard]] std::array<double, kAxes> origin() const {
     return {coordinate(0, 0), coordinate(1, 0), coordinate(2, 0)};
@@ -27,7 +27,7 @@ struct OutputGrid {
   }
 
   // Of a piece's first point.
-  [[nodiscard]] Index3 place_of(const Block& piece) const {
+  [[nodiscard]] Index3 first_index_of(const Block& piece) const {
     return {piece.first[0] / stride, piece.first[1] / stride, piece.first[2] / stride};
   }
   // The grid's points at a box of places.

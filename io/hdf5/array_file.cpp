@@ -16,10 +16,7 @@ namespace {
 
 using hdf5::Dimension;
 using hdf5::InputDataset;
-
-hdf5::Handle open_to_read(const std::filesystem::path& path) {
-  return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "to open it"};
-}
+using hdf5::open_to_read;
 
 // The dataset of a StoredArray, and its mask if the file has one that fits.
 struct OpenArray {
@@ -40,10 +37,10 @@ struct OpenArray {
 };
 
 bool lie_on(const Grid& grid, int axis, const std::vector<double>& coordinates) {
-  constexpr double kSlack = 1e-3;  // of a cell; they may have been stored in single precision
+  constexpr double kTolerance = 1e-3;  // of a cell; they may have been stored in single precision
   return std::ranges::equal(
       coordinates, coordinates_of(grid, axis, 0, grid.points[axis]),
-      [&](double a, double b) { return std::fabs(a - b) <= kSlack * grid.spacing(axis); });
+      [&](double a, double b) { return std::fabs(a - b) <= kTolerance * grid.spacing(axis); });
 }
 
 // The coordinates of the dataset's points; empty along an axis where they are the grid's.
@@ -70,7 +67,7 @@ Coordinates coordinates_to_resample(const StoredArray& array, const InputDataset
                         : ""));
   }
   for (const Dimension& dimension : dataset.dimensions()) {
-    if (!dimension.is_doubtful || stored[dimension.axis.value()].empty()) continue;
+    if (!dimension.axis_is_guessed || stored[dimension.axis.value()].empty()) continue;
     throw std::runtime_error(fmt::format(
         "the coordinates of the dimension '{}' of /{} are not the grid's, and its name tells no "
         "axis; call it x, y or z",
@@ -116,7 +113,7 @@ void require_overlap(const Grid& grid, const Coordinates& stored, const InputDat
 // The periodic axes along which the array's points fill one period of the box, at any offset. So
 // NumPy's grids for FFTs repeat, which have a point on the lower face and none on the upper.
 AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
-  constexpr double kSlack = 0.01;  // of a cell
+  constexpr double kTolerance = 0.01;  // of a cell
   if (array.is_from_this_run) return array.periodic;
   AxisSet axes = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
@@ -124,7 +121,7 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
     if (at.size() < 2 || !is_evenly_spaced(at)) continue;
     const auto count = static_cast<double>(at.size());
     const double spacing = (at.back() - at.front()) / (count - 1);
-    if (std::fabs(count * spacing - array.grid.length(axis)) <= kSlack * spacing)
+    if (std::fabs(count * spacing - array.grid.length(axis)) <= kTolerance * spacing)
       axes |= axis_bit(axis);
   }
   return axes & array.periodic;
@@ -133,21 +130,21 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
 // Values near the mask's edge come from its inside alone, where that has any.
 AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
                                 AxisSet repeating, const Grid& grid, const Block& block,
-                                Extension quantity) {
-  if (quantity == Extension::kClamp && array.values.encoding().has_labels())
-    quantity = Extension::kLabel;
+                                Extension extension) {
+  if (extension == Extension::kClamp && array.values.encoding().has_labels())
+    extension = Extension::kNearest;
   const auto plain = [&](const Block& box) { return array.values.read(box); };
-  AxisResampler::Values values = resample_block(plain, stored, repeating, grid, block, quantity);
-  if (!array.mask || stored == Coordinates{} || quantity == Extension::kLabel) return values;
+  AxisResampler::Values values = resample_block(plain, stored, repeating, grid, block, extension);
+  if (!array.mask || stored == Coordinates{} || extension == Extension::kNearest) return values;
   const auto masked = [&, &mask = *array.mask](const Block& box) {
     AxisResampler::Values inside = plain(box);
     std::ranges::transform(inside, mask.read(box), inside.begin(), [](auto value, auto kept) {
-      return kept == 0.0 ? AxisResampler::kGap : value;
+      return kept == 0.0 ? AxisResampler::kMissing : value;
     });
     return inside;
   };
   std::ranges::transform(
-      resample_block(masked, stored, repeating, grid, block, Extension::kMaskedLevel), values,
+      resample_block(masked, stored, repeating, grid, block, Extension::kClampMasked), values,
       values.begin(),
       [](auto inside, auto any) { return std::isnan(inside.real()) ? any : inside; });
   return values;
@@ -175,24 +172,24 @@ Checksum share_of_checksum(const Communicator& ranks, const InputDataset& datase
   return sum;
 }
 
-std::string place_of(const StoredArray& array) {
+std::string origin_of(const StoredArray& array) {
   return fmt::format("{} ({})", array.origin, array.path.string());
 }
 
 template <class Work>
-auto blaming(const StoredArray& array, const Work& work) {
+auto with_origin_in_errors(const StoredArray& array, const Work& work) {
   try {
     hdf5::start_library();
     return work();
   } catch (const std::runtime_error& error) {
-    throw InputError(fmt::format("{}: {}", place_of(array), error.what()));
+    throw InputError(fmt::format("{}: {}", origin_of(array), error.what()));
   }
 }
 
 }  // namespace
 
 std::optional<ArrayForm> find_array(const StoredArray& array) {
-  return blaming(array, [&]() -> std::optional<ArrayForm> {
+  return with_origin_in_errors(array, [&]() -> std::optional<ArrayForm> {
     const hdf5::Handle file = open_to_read(array.path);
     if (!hdf5::has_object(file, array.dataset)) return std::nullopt;
     const InputDataset dataset(file, array.dataset, array.grid.dimensions);
@@ -201,8 +198,8 @@ std::optional<ArrayForm> find_array(const StoredArray& array) {
   });
 }
 
-ArrayFile open_array_file(const StoredArray& array, Extension quantity) {
-  const Coordinates stored = blaming(array, [&] {
+ArrayFile open_array_file(const StoredArray& array, Extension extension) {
+  const Coordinates stored = with_origin_in_errors(array, [&] {
     const OpenArray source(array);
     Coordinates coordinates = coordinates_to_resample(array, source.values);
     if (!array.is_from_this_run) require_overlap(array.grid, coordinates, source.values);
@@ -210,22 +207,23 @@ ArrayFile open_array_file(const StoredArray& array, Extension quantity) {
   });
   const AxisSet repeating = repeating_axes(array, stored);
   const auto open = [=]() -> ArrayFile::Reader {
-    const auto source = blaming(array, [&] { return std::make_shared<OpenArray>(array); });
+    const auto source =
+        with_origin_in_errors(array, [&] { return std::make_shared<OpenArray>(array); });
     return [=](const Block& block, std::complex<double>* values) {
       const auto read = [&] {
-        return resampled(*source, stored, repeating, array.grid, block, quantity);
+        return resampled(*source, stored, repeating, array.grid, block, extension);
       };
-      std::ranges::copy(blaming(array, read), values);
+      std::ranges::copy(with_origin_in_errors(array, read), values);
     };
   };
-  return {place_of(array), open};
+  return {origin_of(array), open};
 }
 
 Checksum checksum_of(const Communicator& ranks, const StoredArray& array) {
   Checksum share = 0;
   std::vector<Checksum> parts;
   ranks.run_or_fail_together([&] {
-    blaming(array, [&] {
+    with_origin_in_errors(array, [&] {
       const OpenArray source(array);
       share = share_of_checksum(ranks, source.values);
       if (source.mask) share += 3 * share_of_checksum(ranks, *source.mask);

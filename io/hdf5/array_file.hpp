@@ -36,7 +36,7 @@ std::optional<ArrayForm> find_array(const StoredArray& array);
 
 // Checks now that the dataset holds numbers of the grid's shape, or has the coordinates to resample
 // them by. Its values are read later, block by block.
-ArrayFile open_array_file(const StoredArray& array, Extension quantity);
+ArrayFile open_array_file(const StoredArray& array, Extension extension);
 
 // Collective. A checksum of the array's shape, coordinates and values, however they are stored.
 Checksum checksum_of(const Communicator& ranks, const StoredArray& array);

@@ -124,7 +124,7 @@ std::vector<Dimension> dimensions_of(hid_t file, hid_t dataset, const std::strin
   }
   for (Dimension* dimension : std::views::reverse(unnamed)) {
     dimension->axis = std::countr_one(taken);
-    dimension->is_doubtful = !dimension->coordinates.empty();
+    dimension->axis_is_guessed = !dimension->coordinates.empty();
     taken |= axis_bit(*dimension->axis);
     const std::string initial = formula::lower_case(dimension->name.substr(0, 1));
     if (axis_named(initial).value_or(*dimension->axis) == *dimension->axis) continue;

@@ -16,7 +16,7 @@ struct Dimension {
   std::optional<int> axis{};  // nothing for a spare dimension of length 1
   std::string coordinates{};  // the path of their dataset, if there is one
   // Whether it has coordinates under a name that tells no axis, so that only its place does.
-  bool is_doubtful = false;
+  bool axis_is_guessed = false;
 };
 
 // In the file's order, for a grid of so many dimensions. If the dataset has more than the grid,

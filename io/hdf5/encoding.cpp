@@ -19,14 +19,14 @@ void require_known_filters(hid_t dataset, const std::string& name) {
   const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
   const hid_t filters = check(H5Pget_nfilters(storage), "to count a dataset's filters");
   for (unsigned i = 0; i < filters; ++i) {
-    std::array<char, 32> label{};
-    const H5Z_filter_t filter =
-        H5Pget_filter2(storage, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr);
+    std::array<char, 32> filter_name{};
+    const H5Z_filter_t filter = H5Pget_filter2(storage, i, nullptr, nullptr, nullptr,
+                                               filter_name.size(), filter_name.data(), nullptr);
     check(filter, "to name a dataset's filter");
     if (H5Zfilter_avail(filter) > 0) continue;
     throw std::runtime_error(
         fmt::format("/{} needs the filter {} \"{}\", which this HDF5 lacks; save it with gzip",
-                    name, filter, label.data()));
+                    name, filter, filter_name.data()));
   }
 }
 
@@ -65,8 +65,8 @@ bool holds_floats(hid_t dataset, const std::string& name) {
 
 // What netCDF leaves in elements that were never written. Bytes have no such value.
 std::vector<double> default_fill(hid_t dataset, hid_t type) {
-  constexpr double kOfFloats = 0x1.ep122;  // 9.97e36, which no data come to by chance
-  if (H5Tget_class(type) == H5T_FLOAT) return {kOfFloats};
+  constexpr double kFloatFill = 0x1.ep122;  // 9.97e36, which no data come to by chance
+  if (H5Tget_class(type) == H5T_FLOAT) return {kFloatFill};
   const Handle file(H5Iget_file_id(dataset), "to find a dataset's file");
   const auto bits = static_cast<int>(8 * H5Tget_size(type));
   if (H5Tget_class(type) != H5T_INTEGER || bits == 8 || !has_attribute(file, "_NCProperties"))
@@ -108,8 +108,8 @@ void Encoding::read_valid_range(hid_t dataset, hid_t type) {
   for (const std::string attribute : {"valid_range", "valid_min", "valid_max"}) {
     std::vector<double> limits = as_stored(dataset, type, attribute);
     if (limits.empty()) continue;
-    double* least = &least_valid_;
-    double* most = &most_valid_;
+    double* least = &min_valid_;
+    double* most = &max_valid_;
     // Limits are of the stored values, but some programs give those of packed ones unpacked.
     if (is_packed_ && is_whole_ && holds_floats(dataset, attribute)) {
       limits = find_numbers(dataset, attribute);
@@ -132,7 +132,7 @@ std::vector<double> Encoding::as_stored(hid_t dataset, hid_t type,
 
 double Encoding::decoded(double stored) const {
   stored = as_unsigned(stored);
-  const bool is_valid = stored >= least_valid_ && stored <= most_valid_;
+  const bool is_valid = stored >= min_valid_ && stored <= max_valid_;
   if (!is_valid || std::ranges::count(missing_, stored) > 0)
     return std::numeric_limits<double>::quiet_NaN();
   return is_packed_ ? std::fma(stored, scale_, offset_) : stored;

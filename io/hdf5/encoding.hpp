@@ -43,8 +43,8 @@ class Encoding {
   double offset_ = 0;
   double unsigned_range_ = 0;  // 2^bits, if a signed type stands for an unsigned one
   std::vector<double> missing_;
-  double least_valid_ = -std::numeric_limits<double>::infinity();
-  double most_valid_ = std::numeric_limits<double>::infinity();
+  double min_valid_ = -std::numeric_limits<double>::infinity();
+  double max_valid_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace quench::io::hdf5

@@ -9,10 +9,10 @@ namespace {
 using hdf5::check;
 using hdf5::Handle;
 
-class Filler {
+class ArrayWriter {
  public:
-  Filler(Domain& domain, const OutputGrid& lattice, const FileMetadata& label)
-      : domain_(domain), ranks_(domain.ranks()), lattice_(lattice), label_(label) {}
+  ArrayWriter(Domain& domain, const OutputGrid& output_grid, const FileMetadata& metadata)
+      : domain_(domain), ranks_(domain.ranks()), output_grid_(output_grid), metadata_(metadata) {}
 
   // Gives this rank's share of the checksum.
   Checksum fill(const std::filesystem::path& path, std::span<const ArraySource> arrays,
@@ -37,12 +37,12 @@ class Filler {
  private:
   // Every rank makes the same number of collective calls; those with fewer pieces write nothing.
   void write_array(hid_t file, hid_t transfer, const ArraySource& array, Index start) {
-    const AxisSet axes = lattice_.axes();
-    const std::string name = dataset_for(array.name, label_.restart.has_value());
+    const AxisSet axes = output_grid_.axes();
+    const std::string name = dataset_for(array.name, metadata_.restart.has_value());
     Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
     const Handle type = hdf5::make_type(array.type);
-    const bool is_summed =
-        !label_.summary.empty() || ranks_.size() > 1;  // to seal it, or to read it back
+    // The checksum goes into the header of a restart file, and verifies any parallel write.
+    const bool is_summed = !metadata_.summary.empty() || ranks_.size() > 1;
     std::byte* const values = domain_.staging().data();
     const auto rounds = static_cast<std::size_t>(
         ranks_.allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
@@ -51,16 +51,17 @@ class Filler {
       const Block piece = idle ? Block{} : array.pieces[round];
       const std::vector<hsize_t> shape = hdf5::in_file_order(piece.count, axes);
       const Handle memory = hdf5::make_space(shape);
-      const Handle box =
-          hdf5::select_box(dataset, hdf5::in_file_order(lattice_.place_of(piece), axes), shape);
+      const Handle box = hdf5::select_box(
+          dataset, hdf5::in_file_order(output_grid_.first_index_of(piece), axes), shape);
       if (idle) {
         check(H5Sselect_none(memory), "to select nothing");
         check(H5Sselect_none(box), "to select nothing");
       } else {
         array.fetch(piece, values);
-        for_each_stretch(lattice_, start, array.type, piece, values, [&](Index offset, auto bytes) {
-          if (is_summed) checksum_ += checksum_of(bytes, offset);
-        });
+        for_each_extent(output_grid_, start, array.type, piece, values,
+                        [&](Index offset, auto bytes) {
+                          if (is_summed) checksum_ += checksum_of(bytes, offset);
+                        });
       }
       check(H5Dwrite(dataset, type, memory, box, transfer, values), "to write");
     }
@@ -69,19 +70,19 @@ class Filler {
 
   Domain& domain_;
   const Communicator& ranks_;
-  const OutputGrid& lattice_;
-  const FileMetadata& label_;
+  const OutputGrid& output_grid_;
+  const FileMetadata& metadata_;
   Checksum checksum_ = 0;
 };
 
 // Of what lies between the arrays.
 Checksum checksum_of_layout(const std::filesystem::path& path, Index begin,
-                            const OutputGrid& lattice, std::span<const ArraySource> arrays,
+                            const OutputGrid& output_grid, std::span<const ArraySource> arrays,
                             std::span<const Index> starts) {
   const File file(path, File::Mode::kRead);
   std::map<Index, Index> extents{{file.size(), 0}};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    extents[starts[i]] = arrays[i].type.bytes(lattice.points());
+    extents[starts[i]] = arrays[i].type.bytes(output_grid.points());
   }
   Checksum sum = 0;
   for (const auto& [start, bytes] : extents) {
@@ -95,31 +96,38 @@ Checksum checksum_of_layout(const std::filesystem::path& path, Index begin,
 
 // MPI-IO can lose a failed write, or its cause. So each rank first shows that it can write the
 // file, and afterwards the file is read back.
-void write_field_file(Domain& domain, const std::filesystem::path& path, const OutputGrid& lattice,
-                      const FileMetadata& label, std::span<const ArraySource> arrays) {
+void write_field_file(Domain& domain, const std::filesystem::path& path,
+                      const OutputGrid& output_grid, const FileMetadata& metadata,
+                      std::span<const ArraySource> arrays) {
   const Communicator& ranks = domain.ranks();
-  const LaidOutTempFile draft = lay_out(ranks, path, lattice, label, arrays);
-  ranks.on_root([&] { File(draft.path, File::Mode::kUpdate).reserve(); });
+  const LaidOutFile temp_file = lay_out(ranks, path, output_grid, metadata, arrays);
+  ranks.on_root([&] { File(temp_file.path, File::Mode::kUpdate).reserve(); });
   std::optional<File> file;
-  ranks.run_or_fail_together([&] { file.emplace(draft.path, File::Mode::kUpdate).require_room(); });
+  ranks.run_or_fail_together(
+      [&] { file.emplace(temp_file.path, File::Mode::kUpdate).require_room(); });
 
-  Checksum checksum = hdf5::naming(draft.path, [&] {
-    return Filler(domain, lattice, label).fill(draft.path, arrays, draft.starts);
+  Checksum checksum = hdf5::with_path_in_errors(temp_file.path, [&] {
+    return ArrayWriter(domain, output_grid, metadata)
+        .fill(temp_file.path, arrays, temp_file.starts);
   });
   ranks.run_or_fail_together([&] { file->sync(); });
-  const Index begin = label.summary.empty() ? 0 : kSealBytes;
-  ranks.on_root(
-      [&] { checksum += checksum_of_layout(draft.path, begin, lattice, arrays, draft.starts); });
+  const Index begin = metadata.summary.empty() ? 0 : kChecksumHeaderBytes;
+  ranks.on_root([&] {
+    checksum += checksum_of_layout(temp_file.path, begin, output_grid, arrays, temp_file.starts);
+  });
   checksum = ranks.sum(checksum);
-  const bool is_intact = ranks.size() == 1 || checksum_of(ranks, draft.path, begin) == checksum;
+  const bool is_intact = ranks.size() == 1 || checksum_of(ranks, temp_file.path, begin) == checksum;
   ranks.on_root([&] {
     if (!is_intact) {
       throw std::runtime_error(
-          "cannot write " + draft.path.string() +
+          "cannot write " + temp_file.path.string() +
           ": it does not hold what was written. Is the disk or the quota full?");
     }
-    if (begin > 0) seal(draft.path, label.restart ? Sealed::kCheckpoint : Sealed::kState, checksum);
-    draft.on_root->publish();
+    if (begin > 0)
+      write_checksum_header(
+          temp_file.path, metadata.restart ? RestartFileKind::kCheckpoint : RestartFileKind::kState,
+          checksum);
+    temp_file.on_root->publish();
   });
 }
 

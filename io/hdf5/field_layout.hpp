@@ -12,24 +12,24 @@
 
 namespace quench::io {
 
-struct LaidOutTempFile {
+struct LaidOutFile {
   std::filesystem::path path;
   std::shared_ptr<TempFile> on_root;
   std::vector<Index> starts;  // the byte at which each array begins; they are dense
 };
 
-// Collective. Makes the draft of `target`, at its full size.
-LaidOutTempFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
-                        const OutputGrid& lattice, const FileMetadata& label,
-                        std::span<const ArraySource> arrays);
+// Collective. Makes the temp_file of `target`, at its full size.
+LaidOutFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
+                    const OutputGrid& output_grid, const FileMetadata& metadata,
+                    std::span<const ArraySource> arrays);
 
 // Throws an InputError if the file is of a newer format.
-FileMetadata read_label(const std::filesystem::path& path);
+FileMetadata read_metadata(const std::filesystem::path& path);
 
-// Calls visit(offset, bytes) for each stretch of the file that a piece fills, given the byte at
+// Calls visit(offset, bytes) for each extent of the file that a piece fills, given the byte at
 // which its array starts.
-void for_each_stretch(const OutputGrid& lattice, Index start, const ArrayType& type,
-                      const Block& piece, const std::byte* values,
-                      const std::function<void(Index, std::span<const std::byte>)>& visit);
+void for_each_extent(const OutputGrid& output_grid, Index start, const ArrayType& type,
+                     const Block& piece, const std::byte* values,
+                     const std::function<void(Index, std::span<const std::byte>)>& visit);
 
 }  // namespace quench::io

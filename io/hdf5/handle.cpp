@@ -54,6 +54,10 @@ void Handle::close() {
   check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)), "to close the file");
 }
 
+Handle open_to_read(const std::filesystem::path& path) {
+  return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "to open it"};
+}
+
 Handle make_type(const ArrayType& type, const std::string& re, const std::string& im) {
   const hid_t real = type.precision == Precision::kDouble ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
   if (!type.complex) return {H5Tcopy(real), "to make a type"};

@@ -22,7 +22,7 @@ hid_t check(hid_t result, const char* action);
 
 // Starts the library, runs `work`, and puts the path before the message of its failure.
 template <class Work>
-auto naming(const std::filesystem::path& path, const Work& work) {
+auto with_path_in_errors(const std::filesystem::path& path, const Work& work) {
   try {
     start_library();
     return work();
@@ -48,6 +48,8 @@ class Handle {
  private:
   hid_t id_;
 };
+
+Handle open_to_read(const std::filesystem::path& path);
 
 // Complex numbers are a compound of the members `re` and `im`.
 Handle make_type(const ArrayType& type, const std::string& re = "r", const std::string& im = "i");

@@ -41,9 +41,9 @@ Index bytes_of_chunk_layers(hid_t dataset) {
 
 // With HDF5's own small cache, each plane would decompress all the chunks that it cuts.
 Handle open_for_planes(hid_t file, const std::string& name) {
-  constexpr Index kMostCachedBytes = Index{1} << 30;
+  constexpr Index kMaxCachedBytes = Index{1} << 30;
   constexpr std::size_t kSlotsOfCache = 100'003;  // a prime
-  const Index bytes = std::min(bytes_of_chunk_layers(open_dataset(file, name)), kMostCachedBytes);
+  const Index bytes = std::min(bytes_of_chunk_layers(open_dataset(file, name)), kMaxCachedBytes);
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS), "to make a list of properties");
   check(H5Pset_chunk_cache(access, kSlotsOfCache, bytes, 0), "to size its cache");
   return open_dataset(file, name, access);

@@ -6,19 +6,19 @@
 namespace quench::io {
 namespace {
 
-constexpr Index kBeyondSeam = AxisResampler::kMostNodes / 2;
+constexpr Index kPeriodicMargin = AxisResampler::kMaxNodes / 2;
 
 // The points of an array that repeats, from one period near `lower`, and a few more at each end.
-struct Continued {
+struct ExtendedAxis {
   std::vector<double> points;
   Index first;  // the array's index of the first, before it is wrapped
 };
 
-Continued continued_beyond_seams(std::span<const double> points, double lower) {
+ExtendedAxis extended_periodically(std::span<const double> points, double lower) {
   const Index count = std::ssize(points);
   const double spacing = (points.back() - points.front()) / static_cast<double>(count - 1);
-  Continued all{{}, static_cast<Index>((lower - points.front()) / spacing) - kBeyondSeam};
-  for (Index i = all.first; i < all.first + count + 2 * kBeyondSeam; ++i) {
+  ExtendedAxis all{{}, static_cast<Index>((lower - points.front()) / spacing) - kPeriodicMargin};
+  for (Index i = all.first; i < all.first + count + 2 * kPeriodicMargin; ++i) {
     const Index nearest = std::clamp(i, Index{0}, count - 1);
     all.points.push_back(points[nearest] + static_cast<double>(i - nearest) * spacing);
   }
@@ -30,15 +30,15 @@ AxisResampler::Values read_repeating(const BoxReader& read, const Block& plane,
                                      const Index3& shape) {
   AxisResampler::Values values(plane.points());
   Block part = plane;
-  const auto aim = [&](int axis, Index done) {
+  const auto select_range = [&](int axis, Index done) {
     part.first[axis] = ((plane.first[axis] + done) % shape[axis] + shape[axis]) % shape[axis];
     part.count[axis] = std::min(plane.count[axis] - done, shape[axis] - part.first[axis]);
   };
-  aim(2, 0);
+  select_range(2, 0);
   for (Index y = 0; y < plane.count[1]; y += part.count[1]) {
-    aim(1, y);
+    select_range(1, y);
     for (Index x = 0; x < plane.count[0]; x += part.count[0]) {
-      aim(0, x);
+      select_range(0, x);
       const AxisResampler::Values found = read(part);
       for (Index row = 0; row < part.count[1]; ++row) {
         std::copy_n(found.begin() + row * part.count[0], part.count[0],
@@ -60,7 +60,7 @@ std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Inde
 // A plane of the array at a time, because it may be much finer than the grid.
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
-                                     Extension quantity) {
+                                     Extension extension) {
   if (stored == Coordinates{}) return read(block);
   std::array<std::optional<AxisResampler>, kAxes> resamplers;
   Index3 shape = grid.points;
@@ -69,10 +69,10 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
     if (stored[axis].empty()) continue;
     shape[axis] = std::ssize(stored[axis]);
     const bool repeats = (periodic & axis_bit(axis)) != 0 && shape[axis] > 1;
-    const Continued from = repeats ? continued_beyond_seams(stored[axis], grid.lower[axis])
-                                   : Continued{stored[axis], 0};
+    const ExtendedAxis from = repeats ? extended_periodically(stored[axis], grid.lower[axis])
+                                      : ExtendedAxis{stored[axis], 0};
     const AxisResampler& along = resamplers[axis].emplace(
-        from.points, coordinates_of(grid, axis, block.first[axis], block.count[axis]), quantity);
+        from.points, coordinates_of(grid, axis, block.first[axis], block.count[axis]), extension);
     box.first[axis] = from.first + along.first();
     box.count[axis] = along.count();
   }

@@ -19,6 +19,6 @@ using BoxReader = std::function<AxisResampler::Values(const Block& box)>;
 // Along the `periodic` axes the array repeats, and its coordinates must be evenly spaced.
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
-                                     Extension quantity);
+                                     Extension extension);
 
 }  // namespace quench::io

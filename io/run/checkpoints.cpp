@@ -30,7 +30,7 @@ ArrayFile zeros(const std::string& origin) {
 }
 
 // Those along which a stage and the one before it are periodic, and the box does not grow.
-AxisSet seamless_axes(const Problem& problem, std::size_t stage) {
+AxisSet axes_that_stay_periodic(const Problem& problem, std::size_t stage) {
   const Stage& before = problem.stages[stage == 0 ? 0 : stage - 1];
   const Grid& grid = problem.grid(stage);
   AxisSet axes = periodic_axes(before.boundaries) & periodic_axes(problem.stages[stage].boundaries);
@@ -43,23 +43,23 @@ AxisSet seamless_axes(const Problem& problem, std::size_t stage) {
 
 }  // namespace
 
-fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadata label,
-                          const Summary& summary, const StagePosition& standing, Numbers numbers,
+fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadata metadata,
+                          const Summary& summary, const StagePosition& position, Numbers numbers,
                           std::span<const ArraySource> arrays, Index keep) {
   const Communicator& ranks = domain.ranks();
   std::vector<Index> earlier;  // the root's list, because other nodes may see the folder late
   ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
   earlier = ranks.broadcast(earlier);
   fs::path path = directory / checkpoint_file(earlier.empty() ? 1 : earlier.back() + 1);
-  numbers[kBetweenStages] = standing.between_stages ? 1 : 0;
-  numbers[kElapsed] = standing.elapsed;
-  label.summary = print_summary(summary);
-  label.restart = std::move(numbers);
+  numbers[kBetweenStages] = position.between_stages ? 1 : 0;
+  numbers[kElapsed] = position.elapsed;
+  metadata.summary = print_summary(summary);
+  metadata.restart = std::move(numbers);
   ranks.on_root([&] {
     fs::create_directories(directory / kCheckpointFolder);
     sync_path(directory);
   });
-  write_field_file(domain, path, {domain.grid()}, label, arrays);
+  write_field_file(domain, path, {domain.grid()}, metadata, arrays);
   ranks.on_root([&] {
     sync_path(directory / kCheckpointFolder);
     for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {
@@ -70,11 +70,15 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadat
 }
 
 SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const {
-  const Extension quantity = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
-  const StoredArray any{
-      file, "", "--resume", problem.grid(stage), seamless_axes(problem, stage), kSolidMaskDataset,
-      true};
-  const auto open = [any, quantity, in_checkpoint = is_checkpoint,
+  const Extension extension = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
+  const StoredArray any{file,
+                        "",
+                        "--resume",
+                        problem.grid(stage),
+                        axes_that_stay_periodic(problem, stage),
+                        kSolidMaskDataset,
+                        true};
+  const auto open = [any, extension, in_checkpoint = is_checkpoint,
                      version = format](const std::string& name) {
     if (version == 1 && name.ends_with(kRemainderSuffix)) return zeros(any.origin);
     StoredArray array = any;
@@ -84,21 +88,21 @@ SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const 
           fmt::format("{}: the deck now uses {}, which the run has not kept from its start",
                       array.path.string(), name));
     }
-    return open_array_file(array, quantity);
+    return open_array_file(array, extension);
   };
   return {file.string(), numbers, open};
 }
 
 RestartPoint read_checkpoint(const fs::path& path) {
-  FileMetadata label = read_label(path);
-  const Numbers& numbers = label.restart.value();
+  FileMetadata metadata = read_metadata(path);
+  const Numbers& numbers = metadata.restart.value();
   return {path,
-          std::move(label.deck),
-          parse_summary(label.summary, path.string()),
+          std::move(metadata.deck),
+          parse_summary(metadata.summary, path.string()),
           {numbers.at(kBetweenStages) != 0, numbers.at(kElapsed)},
           numbers,
           true,
-          label.format};
+          metadata.format};
 }
 
 }  // namespace quench::io

@@ -15,8 +15,8 @@ struct StagePosition {
 // The new checkpoint is on the disk before the oldest ones, beyond `keep`, are deleted. Gives its
 // path.
 std::filesystem::path write_checkpoint(Domain& domain, const std::filesystem::path& directory,
-                                       FileMetadata label, const Summary& summary,
-                                       const StagePosition& standing, Numbers numbers,
+                                       FileMetadata metadata, const Summary& summary,
+                                       const StagePosition& position, Numbers numbers,
                                        std::span<const ArraySource> arrays, Index keep);
 
 // What an earlier run left.
@@ -24,13 +24,13 @@ struct RestartPoint {
   std::filesystem::path file;  // a checkpoint or a state
   std::string deck;
   Summary summary;
-  StagePosition standing;
+  StagePosition position;
   Numbers numbers{};
   bool is_checkpoint = false;
   Index format = kFileFormat;
 
   [[nodiscard]] Index finished_stages() const {
-    return std::ssize(summary.stages) - (standing.between_stages ? 0 : 1);
+    return std::ssize(summary.stages) - (position.between_stages ? 0 : 1);
   }
   // On the grid of that stage, which need not be the file's.
   [[nodiscard]] SavedState saved(const Problem& problem, std::size_t stage) const;

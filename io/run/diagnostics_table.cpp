@@ -11,7 +11,7 @@ namespace quench::io {
 namespace {
 
 // The stage and the step, which order the rows.
-std::pair<double, double> place_of_row(const TableReader::Line& row) {
+std::pair<double, double> stage_and_step(const TableReader::Line& row) {
   return {row.leading[0], row.leading[1]};
 }
 
@@ -26,7 +26,7 @@ std::map<Index, Measurement> DiagnosticsTable::last_rows(const std::filesystem::
   std::map<double, TableReader::Line> lines;
   while (std::optional<TableReader::Line> row = table.next()) {
     const auto [last, is_first] = lines.try_emplace(row->leading[0], *row);
-    if (place_of_row(*row) > place_of_row(last->second)) last->second = *std::move(row);
+    if (stage_and_step(*row) > stage_and_step(last->second)) last->second = *std::move(row);
   }
   std::map<Index, Measurement> rows;
   for (const auto& [stage, line] : lines) {
@@ -55,13 +55,13 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
     if (places.back() == columns_.size()) columns_.push_back(header[i]);
   }
 
-  WholeFile kept(path);
+  AtomicFile kept(path);
   kept.add(fmt::format("{},{}\n", header_opening(), fmt::join(columns_, ",")));
   while (const std::optional<TableReader::Line> row = table.next()) {
     const Measurement& last = earlier.stages.back().last;
     const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
-    if (place_of_row(*row) > end) continue;
-    is_continuous_ |= place_of_row(*row) == end;
+    if (stage_and_step(*row) > end) continue;
+    is_continuous_ |= stage_and_step(*row) == end;
     const std::vector<std::string>& cells = row->cells;
     std::vector<std::string_view> moved(columns_.size());
     for (std::size_t i = 0; i < places.size(); ++i)

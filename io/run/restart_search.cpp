@@ -15,7 +15,7 @@ namespace {
 
 auto progress_of(const RestartPoint& point) {
   return std::tuple(point.summary.stages.size(), point.summary.stages.back().steps,
-                    point.standing.between_stages);
+                    point.position.between_stages);
 }
 
 Index take_last(std::vector<Index>& numbers) {
@@ -40,19 +40,19 @@ RestartSearch::RestartSearch(Communicator ranks, fs::path directory)
     }
     checkpoints_ = checkpoint_numbers(directory_);
     states_ = state_numbers(directory_);
-    if (exists(summary)) text = read_whole(summary).append("\n");  // an empty one is not none
+    if (exists(summary)) text = read_text_file(summary).append("\n");  // an empty one is not none
   });
   checkpoints_ = ranks_.broadcast(checkpoints_);
   states_ = ranks_.broadcast(states_);
   text = ranks_.broadcast(text);
   try {
-    if (!text.empty()) ending_ = parse_summary(text, summary.string());
+    if (!text.empty()) last_summary_ = parse_summary(text, summary.string());
   } catch (const InputError& error) {
     faults_[summary] = error.what();
   }
 }
 
-bool RestartSearch::is_intact(const fs::path& path, Sealed kind) {
+bool RestartSearch::is_intact(const fs::path& path, RestartFileKind kind) {
   const std::string damage = find_damage(ranks_, path, kind);
   if (damage.empty()) return true;
   faults_[path] = fmt::format("{} is damaged: {}", path.string(), damage);
@@ -64,51 +64,51 @@ bool RestartSearch::is_intact(const fs::path& path, Sealed kind) {
 // none of format 1 does.
 std::optional<RestartPoint> RestartSearch::open_state(Index stage_number) {
   const fs::path path = directory_ / state_file(stage_number);
-  if (!is_intact(path, Sealed::kState)) return std::nullopt;
+  if (!is_intact(path, RestartFileKind::kState)) return std::nullopt;
   std::optional<RestartPoint> point;
   ranks_.run_or_fail_together([&] {
-    FileMetadata label = read_label(path);
-    if (label.format == 1)
+    FileMetadata metadata = read_metadata(path);
+    if (metadata.format == 1)
       faults_[path] =
           path.string() + " is of format 1, which does not say what had been written before it";
-    if (label.summary.empty() || label.stage != stage_number) return;
-    Summary summary = parse_summary(label.summary, path.string());
+    if (metadata.summary.empty() || metadata.stage != stage_number) return;
+    Summary summary = parse_summary(metadata.summary, path.string());
     if (summary.status != kStopped) return;
     summary.stages.insert(summary.stages.begin(), stage_number - 1, {});
-    const StagePosition standing{true, summary.stages.back().duration};
-    point = {path, std::move(label.deck), std::move(summary), standing};
+    const StagePosition position{true, summary.stages.back().duration};
+    point = {path, std::move(metadata.deck), std::move(summary), position};
   });
   return point;
 }
 
 std::optional<RestartPoint> RestartSearch::final_state() {
-  const Summary& summary = ending_.value();
+  const Summary& summary = last_summary_.value();
   const fs::path path = directory_ / state_file(std::ssize(summary.stages));
   if (std::erase(states_, std::ssize(summary.stages)) == 0) {
     faults_[path] = path.string() + " is missing, as it is with output.states = false";
     return std::nullopt;
   }
-  if (!is_intact(path, Sealed::kState)) return std::nullopt;
-  std::optional<FileMetadata> label;
+  if (!is_intact(path, RestartFileKind::kState)) return std::nullopt;
+  std::optional<FileMetadata> metadata;
   try {
-    ranks_.run_or_fail_together([&] { label = read_label(path); });
+    ranks_.run_or_fail_together([&] { metadata = read_metadata(path); });
   } catch (const SharedError& error) {  // only HDF5 can find the damage to a state of format 1
     if (error.failure() == Failure::kInput) throw;
     faults_[path] = error.what();
     return std::nullopt;
   }
-  if (label->step != summary.stages.back().steps) {
+  if (metadata->step != summary.stages.back().steps) {
     faults_[path] = path.string() + " is not from the end of this run";
     return std::nullopt;
   }
   return RestartPoint{
-      path, std::move(label->deck), summary, {true, summary.stages.back().duration}};
+      path, std::move(metadata->deck), summary, {true, summary.stages.back().duration}};
 }
 
 std::optional<RestartPoint> RestartSearch::next() {
   while (!checkpoint_ && !checkpoints_.empty()) {
     const fs::path path = directory_ / checkpoint_file(take_last(checkpoints_));
-    if (is_intact(path, Sealed::kCheckpoint))
+    if (is_intact(path, RestartFileKind::kCheckpoint))
       ranks_.run_or_fail_together([&] { checkpoint_ = read_checkpoint(path); });
   }
   // A state that cannot be ahead of the checkpoint need not be read yet.

@@ -17,8 +17,10 @@ class RestartSearch {
   RestartSearch(Communicator ranks, std::filesystem::path directory);
 
   // How the last job ended; nothing if it was killed, or if summary.json cannot be read.
-  [[nodiscard]] const std::optional<Summary>& ending() const { return ending_; }
-  [[nodiscard]] bool has_finished() const { return ending_ && ending_->status == kFinished; }
+  [[nodiscard]] const std::optional<Summary>& last_summary() const { return last_summary_; }
+  [[nodiscard]] bool has_finished() const {
+    return last_summary_ && last_summary_->status == kFinished;
+  }
   // The last state of a run that has finished, if it is good.
   std::optional<RestartPoint> final_state();
   // Each call gives an earlier point than the last. A point from a state has only its own stage's
@@ -30,17 +32,17 @@ class RestartSearch {
     return faults_;
   }
   // The checkpoints, or the states, that have been passed over because their checksums fail.
-  [[nodiscard]] const std::vector<std::filesystem::path>& damaged(Sealed kind) const {
+  [[nodiscard]] const std::vector<std::filesystem::path>& damaged(RestartFileKind kind) const {
     return damaged_.at(static_cast<std::size_t>(kind));
   }
 
  private:
-  bool is_intact(const std::filesystem::path& path, Sealed kind);
+  bool is_intact(const std::filesystem::path& path, RestartFileKind kind);
   std::optional<RestartPoint> open_state(Index stage_number);
 
   Communicator ranks_;
   std::filesystem::path directory_;
-  std::optional<Summary> ending_;
+  std::optional<Summary> last_summary_;
   std::vector<Index> checkpoints_;  // the numbers not yet tried, in rising order
   std::vector<Index> states_;
   std::optional<RestartPoint> checkpoint_;  // found good, and not yet given

@@ -34,7 +34,7 @@ Index number_in(const std::string& name) {
 bool is_ours(std::string name, std::span<const SeriesName> series) {
   if (name.ends_with(kTempSuffix)) name.resize(name.size() - kTempSuffix.size());
   const Index number = number_in(name);
-  return name == state_file(number) || name == part_file(number) ||
+  return name == state_file(number) || name == solid_mask_file(number) ||
          name == checkpoint_file(number) ||
          name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
          name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
@@ -50,6 +50,17 @@ std::vector<std::string> files_in(const fs::path& directory, const fs::path& fol
     names.push_back(folder / entry.path().filename());
   std::ranges::sort(names);
   return names;
+}
+
+// The numbers, in rising order, for which `file_name` gives one of the names.
+std::vector<Index> numbers_of(const std::vector<std::string>& names,
+                              std::string (*file_name)(Index)) {
+  std::vector<Index> numbers;
+  for (const std::string& name : names) {
+    if (name == file_name(number_in(name))) numbers.push_back(number_in(name));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
 std::vector<std::string> our_files(const fs::path& directory) {
@@ -78,7 +89,7 @@ bool holds_run(const fs::path& directory) {
          is_setup(directory / kSetupFile);
 }
 
-bool log_tells_of_checkpoint(const fs::path& directory) {
+bool log_mentions_checkpoint(const fs::path& directory) {
   std::ifstream log(directory / kLogFile);
   for (std::string line; std::getline(log, line);) {
     if (line.starts_with(kCheckpointNotice)) return true;
@@ -89,31 +100,22 @@ bool log_tells_of_checkpoint(const fs::path& directory) {
 }  // namespace
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
-std::string part_file(Index stage_number) { return fmt::format("solid_{}.h5", stage_number); }
+std::string solid_mask_file(Index stage_number) { return fmt::format("solid_{}.h5", stage_number); }
 std::string checkpoint_file(Index number) {
   return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
 }
 
 std::vector<Index> checkpoint_numbers(const fs::path& directory) {
-  std::vector<Index> numbers;
-  for (const std::string& name : files_in(directory, kCheckpointFolder)) {
-    if (name == checkpoint_file(number_in(name))) numbers.push_back(number_in(name));
-  }
-  return numbers;
+  return numbers_of(files_in(directory, kCheckpointFolder), checkpoint_file);
 }
 
 std::vector<Index> state_numbers(const fs::path& directory) {
-  std::vector<Index> numbers;
-  for (const std::string& name : files_in(directory, "")) {
-    if (name == state_file(number_in(name))) numbers.push_back(number_in(name));
-  }
-  std::ranges::sort(numbers);
-  return numbers;
+  return numbers_of(files_in(directory, ""), state_file);
 }
 
 Traces traces_in(const fs::path& directory) {
   if (!holds_run(directory) || fs::exists(directory / kOverwriteMark)) return Traces::kNone;
-  if (!state_numbers(directory).empty() || log_tells_of_checkpoint(directory))
+  if (!state_numbers(directory).empty() || log_mentions_checkpoint(directory))
     return Traces::kRestartPoint;
   Traces most = Traces::kNoFrames;
   for (const std::string& name : our_files(directory)) {
@@ -150,7 +152,7 @@ void RunDirectory::lock_log() {
 }
 
 void RunDirectory::replace_log(std::string_view text) {
-  write_whole(path_ / kLogFile, text);
+  write_atomically(path_ / kLogFile, text);
   log_.reset();
   lock_log();
 }
@@ -227,7 +229,7 @@ std::optional<File> RunDirectory::claim_afresh() {
     delete_run();
   }
   // The header marks the directory as a run's, before there is anything else of one.
-  write_whole(path_ / kDiagnosticsFile, DiagnosticsTable::header_opening() + "\n");
+  write_atomically(path_ / kDiagnosticsFile, DiagnosticsTable::header_opening() + "\n");
   fs::remove(path_ / kOverwriteMark);
   if (log_.value().size() > 0) return std::nullopt;
   return File(path_ / kLogFile, File::Mode::kAppend);
@@ -236,13 +238,13 @@ std::optional<File> RunDirectory::claim_afresh() {
 File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::path>& superseded,
                                    const std::vector<fs::path>& damaged) {
   lock_log();
-  if (fs::hard_link_count(path_ / kLogFile) > 1) replace_log(read_whole(path_ / kLogFile));
+  if (fs::hard_link_count(path_ / kLogFile) > 1) replace_log(read_text_file(path_ / kLogFile));
   for (const fs::path& file : damaged)
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
   for (const fs::path& file : superseded) fs::remove(file);
   for (const std::string& name : our_files(path_)) {
     const Index number = number_in(name);
-    const bool is_of_stage = name == state_file(number) || name == part_file(number);
+    const bool is_of_stage = name == state_file(number) || name == solid_mask_file(number);
     if (name.ends_with(kTempSuffix) || (is_of_stage && number > stage_number)) {
       fs::remove(path_ / name);
     }

@@ -27,7 +27,7 @@ constexpr const char* kCheckpointNotice = "  checkpoint at step ";
 
 // Relative to the run directory.
 std::string state_file(Index stage_number);
-std::string part_file(Index stage_number);
+std::string solid_mask_file(Index stage_number);
 std::string checkpoint_file(Index number);
 
 // The numbers of the files that are there, in rising order.

@@ -14,9 +14,9 @@ namespace {
 
 // The content of a setup.json, or null if the file is missing or Quench did not write it.
 Json read_setup(const std::filesystem::path& path) try {
-  constexpr std::uintmax_t kMostBytes = 1 << 25;  // several times what the longest deck gives
-  if (file_size(path) > kMostBytes) return nullptr;
-  Json setup = parse_json(read_whole(path));
+  constexpr std::uintmax_t kMaxBytes = 1 << 25;  // several times what the longest deck gives
+  if (file_size(path) > kMaxBytes) return nullptr;
+  Json setup = parse_json(read_text_file(path));
   const Json& stages = member_of(setup, "stages");
   const bool is_ours = member_of(setup, "format").is_number_integer() && !stages.empty() &&
                        member_of(stages.front(), "periodic").is_array();

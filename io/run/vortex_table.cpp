@@ -33,7 +33,7 @@ VortexTable::VortexTable(std::filesystem::path path, const SeriesLength& earlier
 void VortexTable::drop_from(double time) {
   if (!exists(path_)) return;
   TableReader table(path_, kVortexColumns);
-  WholeFile kept(path_);
+  AtomicFile kept(path_);
   kept.add(as_line(kVortexColumns));
   while (const std::optional<TableReader::Line> row = table.next()) {
     if (row->leading.front() < time)

@@ -18,14 +18,11 @@ bool needs_gathering(const Domain& domain) {
 
 class Hdf5Writer final : public FrameWriter {
  public:
-  Hdf5Writer(Domain& domain, std::filesystem::path directory, SeriesName name)
-      : domain_(domain),
-        directory_(std::move(directory)),
-        name_(std::move(name)),
-        queue_(domain.backend(), std::ssize(domain.staging())) {}
+  explicit Hdf5Writer(Domain& domain)
+      : domain_(domain), queue_(domain.backend(), std::ssize(domain.staging())) {}
 
-  void reserve(Index pieces, Index most_bytes) override {
-    const Index most = std::max(most_bytes / std::ssize(domain_.staging()), Index{2});
+  void reserve(Index pieces, Index max_bytes) override {
+    const Index most = std::max(max_bytes / std::ssize(domain_.staging()), Index{2});
     // With two, the device fills one while the other is written.
     const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
     if (!needs_gathering(domain_))
@@ -33,30 +30,29 @@ class Hdf5Writer final : public FrameWriter {
   }
 
   FrameInFlight start(const Frame& frame) override {
-    const std::filesystem::path path = directory_ / name_.frame(Format::kHdf5, frame.number);
-    if (!needs_gathering(domain_)) return start_in_background(path, frame);
-    write_field_file(domain_, path, frame.lattice, frame.label, frame.arrays);
+    if (!needs_gathering(domain_)) return start_in_background(frame);
+    write_field_file(domain_, frame.path, frame.output_grid, frame.metadata, frame.arrays);
     const WriteQueue::Done done = queue_.submit([] {});
     return {done, done, [] {}};
   }
 
  private:
-  FrameInFlight start_in_background(const std::filesystem::path& path, const Frame& frame) {
-    const OutputGrid& lattice = frame.lattice;
-    const LaidOutTempFile draft =
-        lay_out(domain_.ranks(), path, lattice, frame.label, frame.arrays);
+  FrameInFlight start_in_background(const Frame& frame) {
+    const OutputGrid& output_grid = frame.output_grid;
+    const LaidOutFile temp_file =
+        lay_out(domain_.ranks(), frame.path, output_grid, frame.metadata, frame.arrays);
     std::shared_ptr<File> file;
     domain_.ranks().run_or_fail_together(
-        [&] { file = std::make_shared<File>(draft.path, File::Mode::kUpdate); });
+        [&] { file = std::make_shared<File>(temp_file.path, File::Mode::kUpdate); });
     std::vector<WriteQueue::Done> writes;
-    for (auto next_start = draft.starts.begin(); const ArraySource& array : frame.arrays) {
+    for (auto next_start = temp_file.starts.begin(); const ArraySource& array : frame.arrays) {
       const Index start = *next_start++;
       for (const Block& piece : array.pieces) {
         writes.push_back(queue_.submit(
             [&](std::byte* values) { array.fetch(piece, values); },
-            [file, lattice, start, type = array.type, piece](const std::byte* values) {
-              for_each_stretch(lattice, start, type, piece, values,
-                               [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
+            [file, output_grid, start, type = array.type, piece](const std::byte* values) {
+              for_each_extent(output_grid, start, type, piece, values,
+                              [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
             }));
       }
     }
@@ -66,20 +62,17 @@ class Hdf5Writer final : public FrameWriter {
       file->sync();
     };
     return {queue_.submit([] {}), std::async(std::launch::async, std::move(sync)),
-            [on_root = draft.on_root] { on_root->publish(); }};
+            [on_root = temp_file.on_root] { on_root->publish(); }};
   }
 
   Domain& domain_;
-  std::filesystem::path directory_;
-  SeriesName name_;
   WriteQueue queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<FrameWriter> make_hdf5_writer(Domain& domain, std::filesystem::path directory,
-                                              SeriesName name) {
-  return std::make_unique<Hdf5Writer>(domain, std::move(directory), std::move(name));
+std::unique_ptr<FrameWriter> make_hdf5_writer(Domain& domain) {
+  return std::make_unique<Hdf5Writer>(domain);
 }
 
 }  // namespace quench::io

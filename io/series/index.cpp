@@ -5,45 +5,39 @@
 #include <algorithm>
 #include <fstream>
 #include <ranges>
+#include <system_error>
 
 #include "io/file/files.hpp"
 #include "io/file/version.hpp"
-#include "io/series/xml.hpp"
 
 namespace quench::io {
 namespace {
 
-struct Dialect {
-  std::string_view header;  // takes the file format and the title
-  std::string_view footer;
-  std::string_view entry_opening;  // which the frame's number follows
-  std::string_view entry_closing;
-};
-
-constexpr Dialect kXdmf{R"(<?xml version="1.0" encoding="UTF-8"?>
-<Xdmf Version="2.0">
-  <Domain>
-    <Information Name="format" Value="{}"/>
-    <Information Name="title" Value="{}"/>
-    <Grid Name="snapshots" GridType="Collection" CollectionType="Temporal">
-)",
-                        "    </Grid>\n  </Domain>\n</Xdmf>\n", "      <Grid Name=\"",
-                        "      </Grid>\n"};
-
-constexpr Dialect kPvd{R"(<?xml version="1.0" encoding="UTF-8"?>
-<VTKFile type="Collection" version="1.0" format="{}" title="{}">
-  <Collection>
-)",
-                       "  </Collection>\n</VTKFile>\n", "    <!-- ", "/>\n"};
+// Escapes UTF-8 text for a quoted attribute. A character that XML cannot hold becomes a space.
+std::string xml_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    switch (c) {
+      case '&': escaped += "&amp;"; break;
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      case '"': escaped += "&quot;"; break;
+      default: escaped += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    }
+    if (escaped.ends_with("\uFFFE") || escaped.ends_with("\uFFFF")) {
+      escaped.replace(escaped.size() - 3, 3, " ");
+    }
+  }
+  return escaped;
+}
 
 // Always a 3D mesh, in z y x order: ParaView turns XDMF's 2D meshes into the wrong plane. The
 // names of fields and views are identifiers.
-std::string xdmf_grid(const std::string& file, double time, const OutputGrid& lattice,
-                      std::span<const ArraySource> arrays) {
+std::string xdmf_grid(const std::string& file, const Frame& frame) {
   const auto slowest_first = [](const auto& values) {
     return fmt::format("{}", fmt::join(std::views::reverse(values), " "));
   };
-  const std::string shape = slowest_first(lattice.points());
+  const std::string shape = slowest_first(frame.output_grid.points());
   std::string text =
       fmt::format(R"(" GridType="Uniform">
         <Time Value="{}"/>
@@ -53,8 +47,9 @@ std::string xdmf_grid(const std::string& file, double time, const OutputGrid& la
           <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{}</DataItem>
         </Geometry>
 )",
-                  time, shape, slowest_first(lattice.origin()), slowest_first(lattice.spacing()));
-  for (const ArraySource& array : arrays) {
+                  frame.metadata.time, shape, slowest_first(frame.output_grid.origin()),
+                  slowest_first(frame.output_grid.spacing()));
+  for (const ArraySource& array : frame.arrays) {
     if (array.type.complex) continue;  // XDMF has no such type
     text += fmt::format(R"(        <Attribute Name="{0}" AttributeType="Scalar" Center="Node">
           <DataItem Format="HDF" NumberType="Float" Precision="{1}" Dimensions="{2}">{3}:/{0}</DataItem>
@@ -80,28 +75,49 @@ std::string as_collection(const std::string& entry) {
       tag_in(entry, "<Time "), entry);
 }
 
-const Dialect& dialect_of(Format format) { return format == Format::kHdf5 ? kXdmf : kPvd; }
+std::string pvd_data_set(const std::string& file, const Frame& frame) {
+  return fmt::format(R"( --> <DataSet timestep="{}" file="{}")", frame.metadata.time, file);
+}
 
 }  // namespace
 
-SeriesIndex::SeriesIndex(const std::filesystem::path& directory, const SeriesName& name,
-                         Format format, const std::string& title, Index count)
-    : path_(directory / name.index(format)),
-      format_(format),
-      header_(
-          fmt::format(fmt::runtime(dialect_of(format).header), kFileFormat, xml_escaped(title))) {
+const IndexSyntax kXdmfIndex{.extension = ".xmf",
+                             .header = R"(<?xml version="1.0" encoding="UTF-8"?>
+<Xdmf Version="2.0">
+  <Domain>
+    <Information Name="format" Value="{}"/>
+    <Information Name="title" Value="{}"/>
+    <Grid Name="snapshots" GridType="Collection" CollectionType="Temporal">
+)",
+                             .footer = "    </Grid>\n  </Domain>\n</Xdmf>\n",
+                             .entry_opening = "      <Grid Name=\"",
+                             .entry_closing = "      </Grid>\n",
+                             .entry_body = xdmf_grid};
+
+const IndexSyntax kPvdIndex{.extension = ".pvd",
+                            .header = R"(<?xml version="1.0" encoding="UTF-8"?>
+<VTKFile type="Collection" version="1.0" format="{}" title="{}">
+  <Collection>
+)",
+                            .footer = "  </Collection>\n</VTKFile>\n",
+                            .entry_opening = "    <!-- ",
+                            .entry_closing = "/>\n",
+                            .entry_body = pvd_data_set};
+
+SeriesIndex::SeriesIndex(std::filesystem::path path, const IndexSyntax& syntax,
+                         const std::string& title, Index count)
+    : path_(std::move(path)),
+      syntax_(syntax),
+      header_(fmt::format(fmt::runtime(syntax.header), kFileFormat, xml_escaped(title))) {
   read(count, [&](const std::string& entry) { shapes_.emplace(tag_in(entry, kShapeTag)); });
   rewrite(count);
 }
 
-std::string SeriesIndex::entry_for(const SeriesName& name, Format format, Index number, double time,
-                                   const OutputGrid& lattice, std::span<const ArraySource> arrays) {
-  const std::string file = name.folder().filename() / name.frame(format, number).filename();
-  const std::string body =
-      format == Format::kHdf5 ? xdmf_grid(file, time, lattice, arrays)
-                              : fmt::format(R"( --> <DataSet timestep="{}" file="{}")", time, file);
-  const Dialect& dialect = dialect_of(format);
-  return fmt::format("{}{:06}{}{}", dialect.entry_opening, number, body, dialect.entry_closing);
+std::string SeriesIndex::entry_for(Index number, const Frame& frame) {
+  const IndexSyntax& syntax = frame.format.index;
+  const std::string file = frame.path.parent_path().filename() / frame.path.filename();
+  return fmt::format("{}{:06}{}{}", syntax.entry_opening, number, syntax.entry_body(file, frame),
+                     syntax.entry_closing);
 }
 
 void SeriesIndex::set(Index number, std::string entry) {
@@ -118,14 +134,13 @@ void SeriesIndex::flush() {
 void SeriesIndex::read(Index count,
                        const std::function<void(const std::string& entry)>& visit) const {
   if (!exists(path_)) return;
-  const Dialect& dialect = dialect_of(format_);
   std::ifstream file(path_, std::ios::binary);
   std::string entry;
   for (std::string line; std::getline(file, line);) {
-    if (entry.empty() && !line.starts_with(dialect.entry_opening)) continue;
+    if (entry.empty() && !line.starts_with(syntax_.entry_opening)) continue;
     entry.append(line).push_back('\n');
-    if (!entry.ends_with(dialect.entry_closing)) continue;
-    if (std::strtoll(&entry[dialect.entry_opening.size()], nullptr, 10) < count) visit(entry);
+    if (!entry.ends_with(syntax_.entry_closing)) continue;
+    if (std::strtoll(&entry[syntax_.entry_opening.size()], nullptr, 10) < count) visit(entry);
     entry.clear();
   }
   if (!file.is_open() || file.bad())
@@ -138,14 +153,14 @@ void SeriesIndex::rewrite(Index count) {
     remove(path_);
     return;
   }
-  WholeFile file(path_);
+  AtomicFile file(path_);
   const auto add = [&](const std::string& entry) {
     file.add(shapes_.size() > 1 ? as_collection(entry) : entry);
   };
   file.add(header_);
   read(count, add);
   for (const auto& [number, entry] : unwritten_) add(entry);
-  file.add(dialect_of(format_).footer);
+  file.add(syntax_.footer);
   file.publish();
   unwritten_.clear();
 }

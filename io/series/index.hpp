@@ -1,25 +1,40 @@
 // The file that makes frames a time series in ParaView: XDMF for HDF5, a .pvd for VTK.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <set>
+#include <string>
+#include <string_view>
 
-#include "io/file/output_grid.hpp"
-#include "io/series/names.hpp"
-#include "solvers/stage/host_transfer.hpp"
+#include "io/series/frame_writer.hpp"
 
 namespace quench::io {
 
-// For one rank to write.
+// The text of one kind of index. Each frame has an entry of whole lines, which consists of
+// `entry_opening`, the frame's number, `entry_body` and `entry_closing`.
+struct IndexSyntax {
+  std::string_view extension;
+  std::string_view header;  // a format string that takes kFileFormat and the run's title
+  std::string_view footer;
+  std::string_view entry_opening;
+  std::string_view entry_closing;
+  std::string (*entry_body)(const std::string& file, const Frame& frame);
+};
+
+extern const IndexSyntax kXdmfIndex;
+extern const IndexSyntax kPvdIndex;  // can list files of any of VTK's XML formats
+
+// The index of one series in one format. Only one rank may write it.
 class SeriesIndex {
  public:
-  // Keeps what an earlier index says of the first `count` frames.
-  SeriesIndex(const std::filesystem::path& directory, const SeriesName& name, Format format,
-              const std::string& title, Index count);
+  // Keeps the entries that an earlier index has for the first `count` frames. They are copied as
+  // text, so that a resumed job need not open thousands of frames.
+  SeriesIndex(std::filesystem::path path, const IndexSyntax& syntax, const std::string& title,
+              Index count);
 
-  static std::string entry_for(const SeriesName& name, Format format, Index number, double time,
-                               const OutputGrid& lattice, std::span<const ArraySource> arrays);
+  static std::string entry_for(Index number, const Frame& frame);
 
   // The file is only ever replaced whole. So that a long series costs linear time, a large index
   // waits until it has grown by a part of its size, or for flush(). Only those entries are held.
@@ -32,7 +47,7 @@ class SeriesIndex {
   void rewrite(Index count);
 
   std::filesystem::path path_;
-  Format format_;
+  const IndexSyntax& syntax_;
   std::string header_;
   std::set<std::string> shapes_;
   std::map<Index, std::string> unwritten_;

@@ -6,37 +6,40 @@
 #include <cstdlib>
 #include <set>
 
+#include "io/series/index.hpp"
 #include "kernels/formula/parser.hpp"
 
 namespace quench::io {
 
 namespace fs = std::filesystem;
 
-fs::path SeriesName::index(Format format) const {
-  return folder_.string() + (format == Format::kHdf5 ? ".xmf" : ".pvd");
+fs::path SeriesName::index(const OutputFormat& format) const {
+  return folder_.string().append(format.index.extension);
 }
 
-fs::path SeriesName::frame(Format format, Index number) const {
-  return folder_ / fmt::format("{:06}.{}", number, format == Format::kHdf5 ? "h5" : "pvti");
+fs::path SeriesName::frame(const OutputFormat& format, Index number) const {
+  return folder_ / fmt::format("{:06}{}", number, format.frame_extension);
 }
 
-fs::path SeriesName::piece(Index number, Index piece) const {
-  return folder_ / fmt::format("{:06}_{}.vti", number, piece);
+fs::path piece_file(const OutputFormat& format, const fs::path& frame, Index piece) {
+  return frame.parent_path() /
+         fmt::format("{}_{}{}", frame.stem().string(), piece, format.piece_extension);
 }
 
-std::optional<Index> SeriesName::frame_of(const fs::path& file) const {
+std::optional<Index> SeriesName::frame_of(const OutputFormat& format, const fs::path& file) const {
   const std::string name = file.filename();
   char* rest = nullptr;
   const Index number = std::strtoll(name.c_str(), &rest, 10);
-  const bool is_piece = *rest == '_' && file == piece(number, std::strtoll(rest + 1, nullptr, 10));
-  const auto is_frame = [&](Format format) { return file == frame(format, number); };
-  if (is_piece || std::ranges::any_of(kFormats, is_frame)) return number;
-  return std::nullopt;
+  const fs::path frame_file = frame(format, number);
+  const bool is_piece = !format.piece_extension.empty() && *rest == '_' &&
+                        file == piece_file(format, frame_file, std::strtoll(rest + 1, nullptr, 10));
+  return is_piece || file == frame_file ? std::optional(number) : std::nullopt;
 }
 
 bool SeriesName::owns(const fs::path& file) const {
-  return frame_of(file) ||
-         std::ranges::any_of(kFormats, [&](Format format) { return file == index(format); });
+  return std::ranges::any_of(output_formats(), [&](const OutputFormat& format) {
+    return file == index(format) || frame_of(format, file);
+  });
 }
 
 std::vector<std::string> views_in(const fs::path& directory) {

@@ -1,18 +1,15 @@
 // The files of a series, relative to the run directory.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "io/series/output_format.hpp"
 #include "kernels/base/block.hpp"
 
 namespace quench::io {
-
-enum class Format : std::uint8_t { kHdf5, kVtk };
-inline constexpr std::array kFormats{Format::kHdf5, Format::kVtk};
 
 constexpr const char* kViewFolder = "views";
 
@@ -25,12 +22,13 @@ class SeriesName {
   }
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
-  [[nodiscard]] std::filesystem::path index(Format format) const;
-  [[nodiscard]] std::filesystem::path frame(Format format, Index number) const;
-  [[nodiscard]] std::filesystem::path piece(Index number, Index piece) const;  // of a VTK frame
+  [[nodiscard]] std::filesystem::path index(const OutputFormat& format) const;
+  [[nodiscard]] std::filesystem::path frame(const OutputFormat& format, Index number) const;
 
-  // The number of the frame that this file is, or is a piece of.
-  [[nodiscard]] std::optional<Index> frame_of(const std::filesystem::path& file) const;
+  // The number of the frame of that format which `file` is, or is a piece of.
+  [[nodiscard]] std::optional<Index> frame_of(const OutputFormat& format,
+                                              const std::filesystem::path& file) const;
+  // Whether `file` is an index, a frame or a piece of this series, in any format.
   [[nodiscard]] bool owns(const std::filesystem::path& file) const;
 
  private:
@@ -38,6 +36,10 @@ class SeriesName {
 
   std::filesystem::path folder_;
 };
+
+// The file of one piece of a frame, for a format that splits its frames.
+std::filesystem::path piece_file(const OutputFormat& format, const std::filesystem::path& frame,
+                                 Index piece);
 
 // The views that may have files in the run directory.
 std::vector<std::string> views_in(const std::filesystem::path& directory);

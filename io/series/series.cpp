@@ -10,24 +10,23 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr std::size_t kMostPendingFrames = 8;
+constexpr std::size_t kMaxPendingFrames = 8;
 
 bool is_ready(const std::shared_future<void>& future) {
   return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-SeriesIndex cut_back(const SeriesSettings& settings, const SeriesName& name, Format format,
-                     Index count) {
+SeriesIndex truncate_series(const SeriesSettings& settings, const SeriesName& name,
+                            const OutputFormat& format, Index count) {
   const fs::path& directory = settings.directory;
-  SeriesIndex shortened(directory, name, format, settings.title, count);  // first: no gap
+  // The index is shortened first, so that it never lists a frame that is gone.
+  SeriesIndex shortened(directory / name.index(format), format.index, settings.title, count);
   if (!is_directory(directory / name.folder())) return shortened;
   std::vector<fs::path> later;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory / name.folder())) {
-    const fs::path file = name.folder() / entry.path().filename();
-    const std::optional<Index> number = name.frame_of(file);
-    if (!number || *number < count) continue;
-    if ((file == name.frame(Format::kHdf5, *number)) == (format == Format::kHdf5))
-      later.push_back(entry.path());
+    const std::optional<Index> number =
+        name.frame_of(format, name.folder() / entry.path().filename());
+    if (number && *number >= count) later.push_back(entry.path());
   }
   for (const fs::path& file : later) remove(file);
   return shortened;
@@ -35,8 +34,9 @@ SeriesIndex cut_back(const SeriesSettings& settings, const SeriesName& name, For
 
 }  // namespace
 
-void cut_back(const SeriesSettings& settings, const SeriesName& name, Index count) {
-  for (const Format format : kFormats) cut_back(settings, name, format, count);
+void truncate_series(const SeriesSettings& settings, const SeriesName& name, Index count) {
+  for (const OutputFormat& format : output_formats())
+    truncate_series(settings, name, format, count);
 }
 
 Series::Series(Domain& domain, SeriesSettings settings, SeriesName name,
@@ -46,41 +46,42 @@ Series::Series(Domain& domain, SeriesSettings settings, SeriesName name,
       name_(std::move(name)),
       length_(earlier),
       publisher_(domain.backend(), 0) {
-  for (const Format format : settings_.formats) {
-    const auto make_writer = format == Format::kHdf5 ? make_hdf5_writer : make_vtk_writer;
-    writers_[format] = make_writer(domain, settings_.directory, name_);
-  }
+  for (const OutputFormat* format : settings_.formats)
+    writers_[format] = format->make_writer(domain);
   ranks_.on_root([&] {
-    for (const Format format : kFormats) {
-      SeriesIndex index = cut_back(settings_, name_, format, earlier.count);
-      if (writers_.contains(format)) indices_.emplace(format, std::move(index));
+    for (const OutputFormat& format : output_formats()) {
+      SeriesIndex index = truncate_series(settings_, name_, format, earlier.count);
+      if (writers_.contains(&format)) indices_.emplace(&format, std::move(index));
     }
   });
 }
 
-void Series::reserve(Index pieces, Index most_bytes) {
+void Series::reserve(Index pieces, Index max_bytes) {
   for (const auto& [format, writer] : writers_)
-    writer->reserve(pieces, most_bytes / std::ssize(writers_));
+    writer->reserve(pieces, max_bytes / std::ssize(writers_));
 }
 
-void Series::write(const OutputGrid& lattice, const FileMetadata& label,
+void Series::write(const OutputGrid& output_grid, const FileMetadata& metadata,
                    std::span<const ArraySource> arrays) {
-  const bool replaces = length_.has(label.time);
-  const Index number = length_.with(label.time).count - 1;
+  const bool replaces = length_.has(metadata.time);
+  const Index number = length_.with(metadata.time).count - 1;
   if (replaces) flush();
-  publish((kMostPendingFrames - 1) * writers_.size());
+  publish((kMaxPendingFrames - 1) * writers_.size());
   ranks_.on_root([&] {
     create_directories(settings_.directory / name_.folder());
-    for (const Format format : kFormats) {  // an earlier job may have written other formats
-      if (replaces && !writers_.contains(format)) cut_back(settings_, name_, format, number);
+    for (const OutputFormat& format :
+         output_formats()) {  // an earlier job may have written other formats
+      if (replaces && !writers_.contains(&format))
+        truncate_series(settings_, name_, format, number);
     }
   });
   for (const auto& [format, writer] : writers_) {
-    pending_.push_back({format, number,
-                        SeriesIndex::entry_for(name_, format, number, label.time, lattice, arrays),
-                        writer->start({number, lattice, label, arrays})});
+    const Frame frame{*format, settings_.directory / name_.frame(*format, number), output_grid,
+                      metadata, arrays};
+    pending_.push_back(
+        {format, number, SeriesIndex::entry_for(number, frame), writer->start(frame)});
   }
-  length_ = length_.with(label.time);
+  length_ = length_.with(metadata.time);
 }
 
 void Series::check_publications(bool wait) {
@@ -91,9 +92,9 @@ void Series::check_publications(bool wait) {
   }
 }
 
-void Series::publish(std::size_t most_left) {
+void Series::publish(std::size_t max_pending) {
   while (!pending_.empty()) {
-    const bool must = pending_.size() > most_left;
+    const bool must = pending_.size() > max_pending;
     if (!must &&
         ranks_.allreduce(is_ready(pending_.front().frame.synced) ? 1 : 0, ReduceOp::kMin) == 0)
       return;

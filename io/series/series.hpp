@@ -2,23 +2,27 @@
 // synced its part of a frame, the root gives the frame its name and lists it in the index.
 #pragma once
 
-#include <set>
+#include <deque>
+#include <filesystem>
+#include <map>
+#include <string>
 
 #include "io/file/summary.hpp"
 #include "io/series/frame_writer.hpp"
 #include "io/series/index.hpp"
+#include "io/series/names.hpp"
 #include "io/series/write_queue.hpp"
 
 namespace quench::io {
 
 struct SeriesSettings {
   std::filesystem::path directory;  // of the run
-  std::set<Format> formats;
+  FormatSet formats;
   std::string title;
 };
 
 // Deletes all but the first `count` frames, in every format. For one rank to call.
-void cut_back(const SeriesSettings& settings, const SeriesName& name, Index count);
+void truncate_series(const SeriesSettings& settings, const SeriesName& name, Index count);
 
 // Everything is collective. A failed write on any rank comes out of a later call, on all ranks.
 class Series {
@@ -29,11 +33,11 @@ class Series {
   [[nodiscard]] const SeriesLength& length() const { return length_; }
 
   // Makes room for a frame of so many pieces, within a bound on the host's memory.
-  void reserve(Index pieces, Index most_bytes);
+  void reserve(Index pieces, Index max_bytes);
 
   // Returns once the values have left the device. Replaces the last frame if that has the same
   // time.
-  void write(const OutputGrid& lattice, const FileMetadata& label,
+  void write(const OutputGrid& output_grid, const FileMetadata& metadata,
              std::span<const ArraySource> arrays);
 
   // Publishes the frames that are done, without waiting.
@@ -45,22 +49,22 @@ class Series {
 
  private:
   struct Pending {
-    Format format;
+    const OutputFormat* format;
     Index number;
     std::string entry;
     FrameInFlight frame;
   };
 
   // Waits until no more than that many are left.
-  void publish(std::size_t most_left);
+  void publish(std::size_t max_pending);
   void check_publications(bool wait);
 
   const Communicator& ranks_;
   SeriesSettings settings_;
   SeriesName name_;
   SeriesLength length_;
-  std::map<Format, std::unique_ptr<FrameWriter>> writers_;
-  std::map<Format, SeriesIndex> indices_;  // on the root, for the publisher's thread
+  std::map<const OutputFormat*, std::unique_ptr<FrameWriter>> writers_;
+  std::map<const OutputFormat*, SeriesIndex> indices_;  // on the root, for the publisher's thread
   WriteQueue publisher_;
   std::deque<Pending> pending_;
   std::deque<WriteQueue::Done> publications_;

@@ -8,16 +8,15 @@
 #include "io/file/files.hpp"
 #include "io/file/version.hpp"
 #include "io/series/frame_writer.hpp"
+#include "io/series/names.hpp"
 #include "io/vtk/pieces.hpp"
 
 namespace quench::io {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr Index kChunksInPiece = 8;
 constexpr Index kCopiesWhileEncoding = 5;  // the buffer, the piece, and VTK's stream and strings
-constexpr Index kMostThreads = 16;
+constexpr Index kMaxThreads = 16;
 
 std::string extent_of(const Block& box) {
   std::vector<Index> ends;
@@ -27,12 +26,11 @@ std::string extent_of(const Block& box) {
 }
 
 // VTK's own writer of this file wants to run the ranks itself. All names are identifiers.
-std::string print_pvti(const SeriesName& name, const Frame& frame,
-                       std::span<const vtk::Piece> pieces) {
-  const OutputGrid& lattice = frame.lattice;
+std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
+  const OutputGrid& output_grid = frame.output_grid;
   std::string axes;
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (lattice.axes() & axis_bit(axis)) axes += kAxisNames[axis];
+    if (output_grid.axes() & axis_bit(axis)) axes += kAxisNames[axis];
   }
   std::string text = fmt::format(
       R"(<?xml version="1.0" encoding="UTF-8"?>
@@ -43,9 +41,9 @@ std::string print_pvti(const SeriesName& name, const Frame& frame,
     </FieldData>
     <PPointData Scalars="{}">
 )",
-      kFileFormat, frame.label.step, frame.label.stage, axes, frame.label.view,
-      extent_of({.count = lattice.points()}), fmt::join(lattice.origin(), " "),
-      fmt::join(lattice.spacing(), " "), frame.label.time, frame.arrays.front().name);
+      kFileFormat, frame.metadata.step, frame.metadata.stage, axes, frame.metadata.view,
+      extent_of({.count = output_grid.points()}), fmt::join(output_grid.origin(), " "),
+      fmt::join(output_grid.spacing(), " "), frame.metadata.time, frame.arrays.front().name);
   for (const ArraySource& array : frame.arrays) {
     text +=
         fmt::format("      <PDataArray type=\"Float{}\" Name=\"{}\" NumberOfComponents=\"{}\"/>\n",
@@ -55,15 +53,14 @@ std::string print_pvti(const SeriesName& name, const Frame& frame,
   text += "    </PPointData>\n";
   for (Index i = 0; i < std::ssize(pieces); ++i) {
     text += fmt::format("    <Piece Extent=\"{}\" Source=\"{}\"/>\n", extent_of(pieces[i].box),
-                        name.piece(frame.number, i).filename().string());
+                        piece_file(frame.format, frame.path, i).filename().string());
   }
   return text + "  </PImageData>\n</VTKFile>\n";
 }
 
 class VtkWriter final : public FrameWriter {
  public:
-  VtkWriter(Domain& domain, fs::path directory, SeriesName name)
-      : domain_(domain), directory_(std::move(directory)), name_(std::move(name)) {}
+  explicit VtkWriter(Domain& domain) : domain_(domain) {}
   VtkWriter(const VtkWriter&) = delete;
   VtkWriter& operator=(const VtkWriter&) = delete;
   ~VtkWriter() override {
@@ -72,10 +69,10 @@ class VtkWriter final : public FrameWriter {
     }
   }
 
-  void reserve(Index pieces, Index most_bytes) override {
+  void reserve(Index pieces, Index max_bytes) override {
     const Index frame_bytes = pieces * std::ssize(domain_.staging());
     const Index most =
-        std::clamp(most_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMostThreads);
+        std::clamp(max_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMaxThreads);
     // Halving leaves pieces between half their limit and all of it.
     const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
     domain_.ranks().run_or_fail_together([&] {
@@ -88,11 +85,11 @@ class VtkWriter final : public FrameWriter {
     const auto assemblers = std::make_shared<Assemblers>();
     Index bytes_per_point = 0;
     for (const ArraySource& array : frame.arrays) {
-      assemblers->emplace_back(domain_, frame.lattice, array);
+      assemblers->emplace_back(domain_, frame.output_grid, array);
       bytes_per_point += array.type.element_bytes();
     }
     const std::vector<vtk::Piece> pieces =
-        vtk::cut_into_pieces(domain_.split(), frame.lattice, piece_bytes() / bytes_per_point);
+        vtk::cut_into_pieces(domain_.split(), frame.output_grid, piece_bytes() / bytes_per_point);
     std::vector<Write> writes;
     for (Index i = 0; i < std::ssize(pieces); ++i) {
       if (pieces[i].rank != domain_.ranks().rank()) continue;
@@ -105,7 +102,7 @@ class VtkWriter final : public FrameWriter {
   using Assemblers = std::vector<vtk::PieceAssembler>;
 
   struct Write {
-    std::shared_ptr<TempFile> draft;
+    std::shared_ptr<TempFile> temp_file;
     std::shared_future<void> done;
   };
 
@@ -141,12 +138,13 @@ class VtkWriter final : public FrameWriter {
                        kAlignment * ceil_div(array.type.bytes(own.count), kAlignment));
     Slot& slot = free_slot(starts.back());
     for (std::size_t i = 0; i < frame.arrays.size(); ++i)
-      frame.arrays[i].fetch(frame.lattice.piece_at(own), slot.memory.get() + starts[i]);
+      frame.arrays[i].fetch(frame.output_grid.piece_at(own), slot.memory.get() + starts[i]);
 
-    auto draft = std::make_shared<TempFile>(directory_ / name_.piece(frame.number, number));
-    const vtk::Image empty{box, frame.lattice.origin(), frame.lattice.spacing(), frame.label.time};
+    auto temp_file = std::make_shared<TempFile>(piece_file(frame.format, frame.path, number));
+    const vtk::Image empty{box, frame.output_grid.origin(), frame.output_grid.spacing(),
+                           frame.metadata.time};
     slot.emptied =
-        std::async(std::launch::async, [=, path = draft->path(), values = slot.memory.get()] {
+        std::async(std::launch::async, [=, path = temp_file->path(), values = slot.memory.get()] {
           vtk::Image image = empty;
           for (std::size_t i = 0; i < assemblers->size(); ++i)
             image.arrays.push_back((*assemblers)[i].assemble(box, values + starts[i]));
@@ -154,40 +152,38 @@ class VtkWriter final : public FrameWriter {
           file.append(vtk::encode(std::move(image)));
           file.close();
         });
-    return {std::move(draft), slot.emptied};
+    return {std::move(temp_file), slot.emptied};
   }
 
-  [[nodiscard]] FrameInFlight in_flight(const Frame& frame, std::span<const vtk::Piece> pieces,
-                                        std::vector<Write> writes) const {
+  static FrameInFlight in_flight(const Frame& frame, std::span<const vtk::Piece> pieces,
+                                 std::vector<Write> writes) {
     const std::shared_future<void> written = std::async(std::launch::async, [writes] {
       for (const Write& write : writes) write.done.wait();
     });
     auto sync = [writes = std::move(writes)] {
       for (const Write& write : writes) {
         write.done.get();
-        sync_path(write.draft->path());
-        write.draft->publish();
+        sync_path(write.temp_file->path());
+        write.temp_file->publish();
       }
     };
-    auto publish = [directory = directory_, name = name_, number = frame.number,
-                    count = std::ssize(pieces), text = print_pvti(name_, frame, pieces)] {
-      write_whole(directory / name.frame(Format::kVtk, number), text);
+    auto publish = [&format = frame.format, path = frame.path, count = std::ssize(pieces),
+                    text = print_pvti(frame, pieces)] {
+      write_atomically(path, text);
       // A frame that this one replaces may have had more pieces.
-      for (Index stale = count; remove(directory / name.piece(number, stale));) ++stale;
+      for (Index stale = count; remove(piece_file(format, path, stale));) ++stale;
     };
     return {written, std::async(std::launch::async, std::move(sync)), std::move(publish)};
   }
 
   Domain& domain_;
-  fs::path directory_;
-  SeriesName name_;
   std::deque<Slot> slots_;  // the longest unused first
 };
 
 }  // namespace
 
-std::unique_ptr<FrameWriter> make_vtk_writer(Domain& domain, fs::path directory, SeriesName name) {
-  return std::make_unique<VtkWriter>(domain, std::move(directory), std::move(name));
+std::unique_ptr<FrameWriter> make_vtk_writer(Domain& domain) {
+  return std::make_unique<VtkWriter>(domain);
 }
 
 }  // namespace quench::io

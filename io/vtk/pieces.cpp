@@ -6,15 +6,15 @@
 namespace quench::io::vtk {
 namespace {
 
-Block held_by(int rank, const Decomposition& split, const OutputGrid& lattice) {
-  const Block piece = thinned(split.block(Layout::kPrimary, rank), lattice.stride);
-  return {lattice.place_of(piece), piece.count};
+Block held_by(int rank, const Decomposition& split, const OutputGrid& output_grid) {
+  const Block piece = thinned(split.block(Layout::kPrimary, rank), output_grid.stride);
+  return {output_grid.first_index_of(piece), piece.count};
 }
 
 // With the planes that follow it. Empty if the rank has no cell to write.
-Block written_by(int rank, const Decomposition& split, const OutputGrid& lattice) {
-  Block box = held_by(rank, split, lattice);
-  const Index3 points = lattice.points();
+Block written_by(int rank, const Decomposition& split, const OutputGrid& output_grid) {
+  Block box = held_by(rank, split, output_grid);
+  const Index3 points = output_grid.points();
   for (int axis = 0; axis < kAxes; ++axis) {
     if (box.count[axis] == 0 || points[axis] == 1) continue;
     if (box.first[axis] + box.count[axis] < points[axis]) ++box.count[axis];
@@ -34,56 +34,57 @@ Block overlap(const Block& a, const Block& b) {
 }
 
 // Across the longest axis, which keeps the shared planes small.
-void halve(const Piece& piece, Index most_points, std::vector<Piece>& pieces) {
+void halve(const Piece& piece, Index max_points, std::vector<Piece>& pieces) {
   const Block& box = piece.box;
   int axis = kAxes - 1;
   for (const int faster : {1, 0}) {
     if (box.count[faster] > box.count[axis]) axis = faster;
   }
   const Index middle = box.count[axis] / 2;
-  if (box.points() <= most_points || box.count[axis] < 3) {
+  if (box.points() <= max_points || box.count[axis] < 3) {
     pieces.push_back(piece);
     return;
   }
-  halve({piece.rank, box.slice(axis, 0, middle + 1)}, most_points, pieces);
-  halve({piece.rank, box.slice(axis, middle, box.count[axis] - middle)}, most_points, pieces);
+  halve({piece.rank, box.slice(axis, 0, middle + 1)}, max_points, pieces);
+  halve({piece.rank, box.slice(axis, middle, box.count[axis] - middle)}, max_points, pieces);
 }
 
 }  // namespace
 
-std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& lattice,
-                                   Index most_points) {
+std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& output_grid,
+                                   Index max_points) {
   std::vector<Piece> pieces;
   for (int rank = 0; rank < split.ranks(); ++rank) {
-    const Block box = written_by(rank, split, lattice);
-    if (box.points() > 0) halve({rank, box}, most_points, pieces);
+    const Block box = written_by(rank, split, output_grid);
+    if (box.points() > 0) halve({rank, box}, max_points, pieces);
   }
   return pieces;
 }
 
-PieceAssembler::PieceAssembler(Domain& domain, const OutputGrid& lattice, const ArraySource& source)
+PieceAssembler::PieceAssembler(Domain& domain, const OutputGrid& output_grid,
+                               const ArraySource& source)
     : name_(source.name),
       type_(source.type),
-      own_(held_by(domain.ranks().rank(), domain.split(), lattice)) {
+      own_(held_by(domain.ranks().rank(), domain.split(), output_grid)) {
   const Decomposition& split = domain.split();
   const int self = domain.ranks().rank();
-  const Block wanted = written_by(self, split, lattice);
+  const Block wanted = written_by(self, split, output_grid);
   const std::span<std::byte> staging = domain.staging();
-  std::vector<Patch> lent;
+  std::vector<Patch> sent;
   std::vector<Message> outgoing;
   std::vector<Message> incoming;
   for (int peer = 0; peer < split.ranks(); ++peer) {
     if (peer == self) continue;
-    if (const Block box = own_part(written_by(peer, split, lattice)); box.points() > 0) {
-      Patch& plane = lent.emplace_back(make_patch(box));
+    if (const Block box = own_part(written_by(peer, split, output_grid)); box.points() > 0) {
+      Patch& plane = sent.emplace_back(make_patch(box));
       for (const Block& part : chunks_of(box, std::ssize(staging) / type_.element_bytes())) {
-        source.fetch(lattice.piece_at(part), staging.data());
+        source.fetch(output_grid.piece_at(part), staging.data());
         paste(part, staging.data(), plane);
       }
       outgoing.push_back({plane.values, peer, 0});
     }
-    if (const Block box = overlap(wanted, held_by(peer, split, lattice)); box.points() > 0) {
-      incoming.push_back({borrowed_.emplace_back(make_patch(box)).values, peer, 0});
+    if (const Block box = overlap(wanted, held_by(peer, split, output_grid)); box.points() > 0) {
+      incoming.push_back({received_.emplace_back(make_patch(box)).values, peer, 0});
     }
   }
   domain.transport().post(outgoing, incoming).wait();
@@ -113,7 +114,7 @@ void PieceAssembler::paste(const Block& from, const std::byte* values, Patch& to
 Array PieceAssembler::assemble(const Block& box, const std::byte* own_values) const {
   Patch patch = make_patch(box);
   paste(own_part(box), own_values, patch);
-  for (const Patch& plane : borrowed_) paste(plane.box, plane.values.data(), patch);
+  for (const Patch& plane : received_) paste(plane.box, plane.values.data(), patch);
   return {name_, type_, std::move(patch.values)};
 }
 

@@ -1,4 +1,4 @@
-// A lattice cut into the pieces of a .pvti file. VTK leaves no cell to two pieces and none to
+// A output_grid cut into the pieces of a .pvti file. VTK leaves no cell to two pieces and none to
 // neither, so each piece shares its last plane of points with the next, which another rank may
 // hold.
 #pragma once
@@ -11,18 +11,18 @@ namespace quench::io::vtk {
 
 struct Piece {
   int rank;
-  Block box;  // of places in the lattice
+  Block box;  // of places in the output_grid
 };
 
-// Of all ranks, with about `most_points` each at most.
-std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& lattice,
-                                   Index most_points);
+// Of all ranks, with about `max_points` each at most.
+std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& output_grid,
+                                   Index max_points);
 
 // Puts this rank's pieces of an array together from its own points and its neighbours' planes.
 class PieceAssembler {
  public:
   // Collective: brings in those planes.
-  PieceAssembler(Domain& domain, const OutputGrid& lattice, const ArraySource& source);
+  PieceAssembler(Domain& domain, const OutputGrid& output_grid, const ArraySource& source);
 
   // The places of a piece that this rank holds.
   [[nodiscard]] Block own_part(const Block& box) const;
@@ -41,7 +41,7 @@ class PieceAssembler {
   std::string name_;
   ArrayType type_;
   Block own_;
-  std::vector<Patch> borrowed_;
+  std::vector<Patch> received_;
 };
 
 }  // namespace quench::io::vtk

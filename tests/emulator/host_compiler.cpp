@@ -28,7 +28,7 @@ void compile(const std::string& source, const std::filesystem::path& library) {
   static std::counting_semaphore<> cores(std::thread::hardware_concurrency());
   const test::ScratchDirectory folder;
   const std::string text = folder.path() / "kernel.cpp";
-  io::write_whole(text, source + kEpilogue);
+  io::write_atomically(text, source + kEpilogue);
   io::TempFile draft(library);
   const std::string command = fmt::format(
       "'{}' {} -shared -nodefaultlibs -I'{}' -include '{}/prologue.hpp' '{}' -o '{}'", QUENCH_CXX,

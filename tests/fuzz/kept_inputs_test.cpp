@@ -10,7 +10,7 @@ int try_each_in(const char* folder, void (*trial)(std::string_view)) {
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(
            std::filesystem::path(__FILE__).parent_path() / folder)) {
-    EXPECT_NO_THROW(trial(io::read_whole(entry))) << entry;
+    EXPECT_NO_THROW(trial(io::read_text_file(entry))) << entry;
     ++count;
   }
   return count;

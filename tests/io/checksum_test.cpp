@@ -28,15 +28,15 @@ TEST(Checksum, DoesNotDependOnTheSplit) {
 TEST(Checksum, ShowsEveryFlippedBitAndAShift) {
   std::mt19937 engine(12);
   std::vector<std::byte> bytes = random_bytes(engine);
-  const Checksum intact = checksum_of(bytes, kSealBytes);
+  const Checksum intact = checksum_of(bytes, kChecksumHeaderBytes);
   for (std::byte& byte : bytes) {
     for (int bit = 0; bit < 8; ++bit) {
       byte ^= std::byte{1} << bit;
-      EXPECT_NE(checksum_of(bytes, kSealBytes), intact);
+      EXPECT_NE(checksum_of(bytes, kChecksumHeaderBytes), intact);
       byte ^= std::byte{1} << bit;
     }
   }
-  EXPECT_NE(checksum_of(bytes, kSealBytes + 8), intact);
+  EXPECT_NE(checksum_of(bytes, kChecksumHeaderBytes + 8), intact);
 }
 
 }  // namespace

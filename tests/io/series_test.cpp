@@ -28,7 +28,8 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
   const ScratchDirectory scratch;
   const std::filesystem::path directory = ranks.broadcast(scratch.path().string());
   const io::SeriesName name = io::SeriesName::of_snapshots();
-  io::Series series(domain, {directory, {io::Format::kHdf5}, deck.title}, name, {});
+  const io::OutputFormat& hdf5 = io::output_formats().front();
+  io::Series series(domain, {directory, {&hdf5}, deck.title}, name, {});
   series.reserve(sampler.pieces(), 0);
   for (Index step = 0; step < kSnapshots; ++step) {
     series.write({problem.grid(), stride}, {static_cast<double>(step), step, 1, deck.text},
@@ -36,8 +37,8 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
   }
   series.flush();
   if (!ranks.is_root()) return "";
-  return io::read_whole(directory / name.frame(io::Format::kHdf5, kSnapshots - 1)) +
-         io::read_whole(directory / name.index(io::Format::kHdf5));
+  return io::read_text_file(directory / name.frame(hdf5, kSnapshots - 1)) +
+         io::read_text_file(directory / name.index(hdf5));
 }
 
 TEST(Series, HasTheSameBytesHoweverItIsWritten) {
@@ -49,6 +50,20 @@ TEST(Series, HasTheSameBytesHoweverItIsWritten) {
       const std::string together =
           write_series(world, {.chunk_bytes = 200, .ranks_per_node = ranks_per_node}, stride);
       EXPECT_TRUE(!world.is_root() || together == alone) << stride << ", " << ranks_per_node;
+    }
+  }
+}
+
+TEST(SeriesName, GivesEachFileToOneFormat) {
+  const io::SeriesName name = io::SeriesName::of_view("mid");
+  for (const io::OutputFormat& format : io::output_formats()) {
+    const std::filesystem::path frame = name.frame(format, 7);
+    const std::filesystem::path piece = piece_file(format, frame, 3);
+    EXPECT_TRUE(name.owns(frame) && name.owns(name.index(format)));
+    EXPECT_EQ(name.owns(piece), !format.piece_extension.empty());
+    for (const io::OutputFormat& other : io::output_formats()) {
+      EXPECT_EQ(name.frame_of(other, frame) == 7, &other == &format);
+      EXPECT_EQ(name.frame_of(other, piece) == 7, &other == &format && name.owns(piece));
     }
   }
 }

@@ -117,7 +117,7 @@ TEST(TuningFile, KeepsEachCardApartAndRefusesWhatItCannotRead) {
   EXPECT_EQ(app::read_tuning(path, "one"), choices);
   EXPECT_TRUE(app::read_tuning(path, "a third").empty());
   for (const char* text : {R"({"format": 1, )", R"({"format": 99, "cards": {}})"}) {
-    io::write_whole(path, text);
+    io::write_atomically(path, text);
     EXPECT_THROW(app::read_tuning(path, "one"), std::runtime_error);
   }
 }
