@@ -1,5 +1,5 @@
-// Arrays on a grid that formulas use: those in files, and smoothed noise. Each becomes a formula of
-// position that looks up its cell.
+// The arrays that a deck's formulas use: parameters from files, and smoothed noise. Each becomes a
+// formula of position that looks up the value of the nearest cell.
 #pragma once
 
 #include <filesystem>
@@ -16,13 +16,13 @@ class ArrayParameters {
   ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic)
       : folder_(std::move(folder)), grid_(grid), periodic_(periodic) {}
 
-  // `entry` is { file = ..., dataset = ... }.
+  // Reads the parameter whose entry is { file = ..., dataset = ... }.
   formula::Value read(const Entry& entry);
 
-  // Standard normal draws without their wavenumbers above k_max.
+  // The formula for noise(k_max): standard normal draws, low-pass filtered at k_max.
   formula::Expr smooth_noise(const formula::Call& call);
 
-  // What every rank holds of those read so far.
+  // The memory that the arrays read so far take on every rank.
   [[nodiscard]] Index bytes() const { return bytes_; }
   // The arrays read from files so far, by their entries' keys.
   [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }

@@ -10,7 +10,8 @@ BoundaryEntries::BoundaryEntries(std::string default_word, KindOf kind_of, bool 
       kind_of_(std::move(kind_of)),
       has_surface_(has_surface) {}
 
-// A key's default is the word that its faces have so far. A table of conditions has no such word.
+// The default of a key is the word that its faces have so far. That is "" if they differ, or have a
+// table of conditions.
 void BoundaryEntries::take(const Entry& table, const std::string& key, int first, int last) {
   const auto word_of = [&](int face) {
     return faces_[face] ? formula::lower_case(faces_[face]->node().value_or(std::string()))

@@ -1,4 +1,5 @@
-// The entries that hold for the box's faces, as [boundary] and then each stage's table set them.
+// Tracks which entry of the deck governs each face of the box, as [boundary] and then each stage's
+// own table set them.
 #pragma once
 
 #include <array>
@@ -14,14 +15,15 @@ namespace quench::io {
 
 class BoundaryEntries {
  public:
-  // The face that a heat problem's part has of its own follows the box's.
+  // The index of the surface of heat's solid, which follows the faces of the box.
   static constexpr int kSurface = kBoxFaces;
   using KindOf = std::function<Boundary(const Entry&)>;
 
-  // `default_word` is the word that a face has until a table sets it.
+  // A face has `default_word` until a table sets it. `kind_of` tells a periodic face from a wall.
   BoundaryEntries(std::string default_word, KindOf kind_of, bool has_surface = false);
 
-  // `x` sets both of its faces, and `x_min` one, with precedence. Gives the kind of each axis.
+  // Applies a table, and returns the kind of each axis. The key `x` sets both faces of that axis,
+  // and `x_min` sets one and takes precedence.
   Boundaries update(const Entry& table, int dimensions);
   [[nodiscard]] const Entry& of(int face) const { return faces_.at(face).value(); }
   void clear() { faces_ = {}; }

@@ -40,7 +40,8 @@ Scope read_scope(const Entry& root, EquationReader& equation) {
   const auto with_seed = [&](Index seed) {
     return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions());
   };
-  // The seed may be a formula of the parameters, whose draws need the seed.
+  // The seed may be a formula of parameters whose random draws need the seed, so it is evaluated
+  // with the default one.
   Scope scope = with_seed(kDefaultSeed);
   const Index seed = scope.whole(root.get("seed", kDefaultSeed), -kMaxSeed, kMaxSeed);
   return seed == kDefaultSeed ? scope : with_seed(seed);
@@ -53,7 +54,7 @@ void require_exact_indices(const Grid& grid, Precision precision, const std::str
   throw InputError(origin + ": single precision allows at most 2^23 points along an axis");
 }
 
-// `arrays` gets an entry for each grid in turn.
+// Reads every stage, and appends one ArrayParameters to `arrays` for each grid.
 void read_stages(const Entry& root, Scope scope, EquationReader& equation,
                  const std::filesystem::path& folder, std::deque<ArrayParameters>& arrays) {
   Problem& problem = *equation.problem();
@@ -151,7 +152,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   }
 }
 
-// Gives the files that a valid deck reads, and makes their paths hold from any directory.
+// Makes the paths in a valid deck absolute, and returns the files that they name.
 std::vector<std::filesystem::path> make_paths_absolute(toml::table& document,
                                                        const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;

@@ -1,4 +1,4 @@
-// A deck, read once into typed values. Whatever is wrong with it throws an InputError.
+// Reads a deck into typed values. Any fault in the deck throws an InputError.
 #pragma once
 
 #include <filesystem>
@@ -30,24 +30,26 @@ class Entry;
 
 struct Deck {
   std::string title;
-  std::string text;  // as run: with the overrides, and with paths that hold from any directory
-  std::shared_ptr<const Entry> root;  // of that, with the places that messages name
+  std::string text;                   // the deck as run, with the overrides and with absolute paths
+  std::shared_ptr<const Entry> root;  // the parsed text, with line numbers for messages
   std::shared_ptr<const Problem> problem;
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
-  // By the key of the table that names their file: "initial", "parameters.k", "stage.2.set.k".
+  // The arrays read from files, by the key of the table that names the file: "initial",
+  // "parameters.k" or "stage.2.set.k".
   std::map<std::string, std::vector<StoredArray>> input_arrays;
   std::string missing_initial;  // if not empty, why the deck can only resume
-  Index array_bytes = 0;        // that each rank holds of parameters from files
+  Index array_bytes = 0;        // the memory that array parameters take on each rank
 
-  // Of diagnostics.csv.
+  // The columns of diagnostics.csv, after the leading ones.
   [[nodiscard]] std::vector<std::string> columns() const;
 };
 
 std::string read_deck_file(const std::filesystem::path& path);
 
-// `path` appears in messages, and anchors the paths in the deck.
+// `path` appears in messages, and relative paths in the deck start from its directory. If the run
+// `resumes`, initial.file need not exist any more.
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
                 std::span<const std::string> overrides = {}, bool resumes = false);
 

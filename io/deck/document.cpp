@@ -33,7 +33,7 @@ std::size_t byte_at(std::string_view text, const toml::source_position& place) {
   return position;
 }
 
-// The usual ways in which something that looks like a value is not TOML.
+// Advice on the common mistakes that make a deck invalid TOML, or "" if none applies.
 std::string advice_for(std::string_view text, std::size_t position) {
   const std::string_view rest = text.substr(position);
   if (text.find('\n') == std::string_view::npos && text.find('\r') != std::string_view::npos) {
@@ -49,6 +49,7 @@ std::string advice_for(std::string_view text, std::size_t position) {
   return "a formula or a word needs quotes, and a number a digit on each side of its '.'";
 }
 
+// One argument of --set, in the form KEY=VALUE.
 class Override {
  public:
   explicit Override(const std::string& argument) {
@@ -113,7 +114,8 @@ class Override {
     return number - 1;
   }
 
-  // A table whose one key, "value", holds the text as TOML, or else as a string.
+  // A table whose one key, "value", holds the override's value: as TOML if it parses, or else as a
+  // string.
   [[nodiscard]] toml::table parsed_value() const {
     try {
       if (toml::table table = toml::parse("value = " + value_); table.size() == 1) return table;

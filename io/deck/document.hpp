@@ -1,4 +1,4 @@
-// A deck's TOML, with the command line's overrides applied.
+// Parses a deck's TOML, applies the overrides of --set, and prints the result.
 #pragma once
 
 #include <toml++/toml.h>
@@ -10,11 +10,12 @@
 
 namespace quench::io {
 
-// Values from overrides, unlike those from the deck, have no source path.
+// A value from an override has no source path, which is how messages tell it from the deck's own.
 toml::table parse_document(const std::string& text, const std::filesystem::path& path,
                            std::span<const std::string> overrides);
 
-// Not by name, as toml++ has them. A key that --set has added comes last.
+// A table's keys in the deck's order, where toml++ sorts them by name. A key that --set has added
+// comes last.
 std::vector<const toml::key*> keys_as_written(const toml::table& table);
 
 std::string print_document(const toml::table& document);

@@ -7,7 +7,8 @@
 namespace quench::io {
 namespace {
 
-// The last byte of the string that opens at `start`. One that never closes is the parser's to name.
+// The last byte of the string that opens at `start`. An unclosed string is left for the parser to
+// report.
 std::size_t end_of_string(std::string_view text, std::size_t start) {
   const char quote = text[start];
   const std::string triple(3, quote);

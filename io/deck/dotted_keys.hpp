@@ -1,4 +1,5 @@
-// toml++ makes and frees the tables of a dotted key by recursion, and does not limit their depth.
+// Finds dotted keys that are too deep before toml++ sees them. It makes and frees their tables by
+// recursion without a limit, and would overflow the stack.
 #pragma once
 
 #include <optional>

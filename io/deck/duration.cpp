@@ -25,7 +25,7 @@ const std::map<std::string, double>& units() {
   return all;
 }
 
-// By the marks that follow the numbers.
+// The unit of each number in Slurm's forms, keyed by the separators between the numbers.
 const std::map<std::string, std::vector<double>>& clock_forms() {
   static const std::map<std::string, std::vector<double>> all{{"", {1}},
                                                               {":", {kMinute, 1}},

@@ -106,7 +106,7 @@ Entry Entry::absent_member(const toml::node& placeholder, const std::string& nam
 
 Entry Entry::with_default(const std::string& name, toml::table holder) const {
   std::list<toml::table>& known = (*defaults_)[key_.empty() ? name : key_ + "." + name];
-  // Only the last is compared, since a default may differ in each of thousands of stages.
+  // Only the last default is compared, since it may differ in each of thousands of stages.
   if (known.empty() || known.back() != holder) known.push_back(std::move(holder));
   return absent_member(*known.back().get("value"), name);
 }
@@ -122,7 +122,7 @@ bool Entry::takes_keyword(const std::string& key) const {
 }
 
 void Entry::require_identifier() const {
-  constexpr std::size_t kLongestName = 128;  // some name files
+  constexpr std::size_t kLongestName = 128;  // some names become file names
   if (name_.size() > kLongestName)
     fail(fmt::format("a name may have at most {} characters", kLongestName));
   if (!formula::is_identifier(name_)) {

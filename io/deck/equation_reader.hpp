@@ -1,3 +1,5 @@
+// The interface of a reader for one equation's section: [gpe], [heat] or [equations]. deck.cpp
+// chooses the reader, and reads the sections that all decks share.
 #pragma once
 
 #include <filesystem>
@@ -14,10 +16,10 @@ class EquationReader {
  public:
   virtual ~EquationReader() = default;
 
-  // Called first. The number of fields may be a formula of parameters that name them: `scope_with`
-  // gives those, with all the fields that there might be.
+  // Called first, because the number of fields may be a formula of parameters that themselves name
+  // fields. `scope_with` returns the scope of the parameters, given every field that might exist.
   virtual void count_fields(const std::function<Scope(Names)>& /*scope_with*/) {}
-  // As the stage that is read next sees them.
+  // The fields, as formulas see them in the stage that is read next.
   [[nodiscard]] virtual Names fields() const = 0;
   [[nodiscard]] virtual Conventions conventions() const { return {}; }
   [[nodiscard]] virtual OutputDefaults output_defaults() const = 0;
@@ -26,19 +28,20 @@ class EquationReader {
   // The problem being filled in. Its dimensions and precision are set before any stage is read.
   [[nodiscard]] virtual std::shared_ptr<Problem> problem() const = 0;
 
-  // Called for [boundary], and for each stage's own before read_stage.
+  // Called for [boundary], and then for each stage's own table before read_stage.
   virtual Boundaries read_boundaries(const Entry& table) = 0;
 
-  // Called for each stage, with the parameters that hold in it, once it is the problem's last.
+  // Called for each stage once it has been appended to the problem, with the parameters that hold
+  // in it.
   virtual void read_stage(const Entry& stage, const Scope& scope) = 0;
 
-  // Called after the stages, with the parameters that hold before them. `file` is the entry's
-  // "file", if it has one and the run needs it.
+  // Called after the stages, with the parameters that hold before the first. `file` is set if the
+  // deck has initial.file and the run needs it.
   virtual void read_initial(const Entry& initial, const Scope& scope,
                             std::optional<InitialFile>& file) = 0;
 
-  // Called last. True if it has learnt more about its fields, and has forgotten the stages so that
-  // the deck can be read again.
+  // Called last. Returns true if the deck must be read again, because a field has proved to be
+  // complex. The reader has then discarded its stages.
   virtual bool start_over() { return false; }
 };
 

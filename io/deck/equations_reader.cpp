@@ -1,3 +1,4 @@
+// Reads [equations], in which a deck states its own fields and their rates of change.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,7 +26,7 @@ class EquationsReader final : public EquationReader {
   explicit EquationsReader(Entry section) : section_(std::move(section)) {
     for (const Entry& rate : section_.members()) {
       rate.require_identifier();
-      // Keys of [initial], and the mask in a state file.
+      // These names are keys of [initial], or the solid mask in a state file.
       const bool is_taken =
           rate.name() == "file" || rate.name() == "time" || rate.name() == kSolidMaskDataset;
       if (is_taken || Scope::is_reserved(rate.name()))
@@ -121,7 +122,7 @@ class EquationsReader final : public EquationReader {
     first = std::min(first, stage_);
   }
 
-  // Of a formula that feeds that field.
+  // Marks the field as complex if this formula, which feeds it, is complex. Returns the formula.
   Formula track_complex(const std::string& name, Formula formula) {
     if (!formula.value.im.is(0)) make_complex(name);
     return formula;
@@ -151,8 +152,8 @@ class EquationsReader final : public EquationReader {
 
   Entry section_;
   std::vector<std::string> names_;
-  std::size_t stage_ = 0;  // whose formulas are being read
-  // The first stage in which a field has proved complex, though this reading took it for real.
+  std::size_t stage_ = 0;  // the stage whose formulas are being read
+  // The fields that this reading took for real but found complex, each with the first such stage.
   std::map<std::string, std::size_t> now_complex_;
   BoundaryEntries faces_{"periodic", kind_of_face};
   std::shared_ptr<equations::EquationsProblem> problem_ =

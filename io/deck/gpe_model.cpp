@@ -59,7 +59,8 @@ class ModelReader {
   }
 
  private:
-  // A single value is read once, so that the components share any table of it.
+  // Reads a formula for each component. A single value is read once, so that the components share
+  // any table cached from it.
   template <class Read>
   [[nodiscard]] std::vector<Formula> each(const std::string& key, const Read& read) const {
     const Entry entry = section_.get(key, 0);

@@ -1,4 +1,4 @@
-// Reads [gpe] with the parameters of one stage.
+// Reads the terms of [gpe] with the parameters of one stage.
 #pragma once
 
 #include "io/deck/scope.hpp"
@@ -6,7 +6,7 @@
 
 namespace quench::io {
 
-// All but hbar, the stencil's order and the key of the noise.
+// Fills in all of the model except hbar, the stencil's order and the key of the noise.
 gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
                           const Stage& stage, gpe::Method method);
 

@@ -1,3 +1,4 @@
+// Reads a deck of the Gross-Pitaevskii equation, apart from the terms, which gpe_model.cpp reads.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -116,7 +117,7 @@ class GpeReader final : public EquationReader {
     if (psi.value.is(0)) throw InputError(psi.origin + " is zero everywhere");
   }
 
-  // A formula may stand beside a file that lacks that component.
+  // Reads each component's initial state. A formula may supply a component that the file lacks.
   void read_components(const Entry& initial, const Scope& scope, std::optional<InitialFile>& file) {
     auto& sources = problem_->initial.psi;
     bool reads_file = false;
@@ -132,7 +133,7 @@ class GpeReader final : public EquationReader {
       }
     }
     if (file && !reads_file)
-      file->open(names_of("psi").front(), Extension::kZero);  // which says what it lacks
+      file->open(names_of("psi").front(), Extension::kZero);  // throws, naming the missing dataset
     if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
       refuse_zero(std::get<Formula>(sources.front()));
   }

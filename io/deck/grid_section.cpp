@@ -1,3 +1,4 @@
+// Reads [grid], and the grid of a stage.
 #include <fmt/format.h>
 
 #include <cmath>

@@ -1,3 +1,4 @@
+// Reads a deck of the heat equation: [heat], its boundary conditions and its initial state.
 #include <fmt/format.h>
 
 #include <algorithm>

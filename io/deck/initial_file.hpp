@@ -1,4 +1,4 @@
-// The file that [initial] names, with an array for each field.
+// The HDF5 file that initial.file names, which has an array for each field.
 #pragma once
 
 #include <vector>

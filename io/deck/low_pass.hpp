@@ -1,3 +1,4 @@
+// A spectral low-pass filter, for noise(k_max).
 #pragma once
 
 #include <array>
@@ -6,8 +7,8 @@
 
 namespace quench::io {
 
-// A static formula of the indices on a periodic box, without its wavenumbers above `k_max`. It is
-// worked out on the host, so it is the same for every device and rank.
+// Evaluates a formula of the indices on a periodic box, and removes its wavenumbers above `k_max`.
+// The work is done on the host, so the result is the same for every device and rank.
 formula::LookupTable low_pass_filtered(const formula::Expr& formula, const Index3& points,
                                        const std::array<double, kAxes>& lengths, double k_max);
 

@@ -1,3 +1,4 @@
+// Reads [output] and [checkpoint].
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -63,7 +64,8 @@ std::optional<VortexSearch> read_vortices(const Entry& entry, const Scope& scope
   return search;
 }
 
-// Free steps land on every output, where fixed ones give at most one a step.
+// Refuses an interval that would flood the disk. Adaptive steps land on every output time, whereas
+// fixed steps give at most one output each.
 void require_few_outputs(const Stage& stage) {
   const auto require_at_most = [&](int power, std::optional<double> interval, const char* what) {
     if (!interval || stage.duration / std::max(*interval, stage.dt()) <= std::pow(10, power))
@@ -80,7 +82,7 @@ void require_few_outputs(const Stage& stage) {
     require_at_most(kPowerOfFrames, view.every, "a frame of a view");
 }
 
-// In seconds. Unquoted, 00:10:00 is a time of day to TOML.
+// Reads a wall-clock duration, in seconds. Without quotes, 00:10:00 is a time of day to TOML.
 double read_wall_time(const Entry& entry, const Scope& scope) {
   if (const std::optional<toml::time> time = entry.node().value<toml::time>())
     return (time->hour * 60.0 + time->minute) * 60 + time->second;

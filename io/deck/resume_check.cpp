@@ -25,7 +25,8 @@ constexpr const char* kAdvice =
     "--resume allows other output, other later stages, and another end of the current one at the "
     "same step. To start again, use --overwrite";
 
-// What a key means, without the differences of spelling.
+// An entry's value in a canonical form, without differences of spelling. `deck` is any entry of the
+// current deck, whose readers know which keys hold keywords.
 std::string meaning_of(const Entry& entry, const Entry& deck) {
   if (const auto* real = entry.node().as_floating_point()) return fmt::format("{}", real->get());
   if (const auto* whole = entry.node().as_integer()) {
@@ -65,8 +66,9 @@ bool has_default_value(const Entry& entry, const Entry& default_entry) {
          });
 }
 
-// For an array without a checksum: one of format 1, or an initial one that has been deleted. A
-// project may have been moved or copied as a whole.
+// Compares the files of an array that has no checksum: one from format 1, or an initial state that
+// has been deleted. Their paths may differ, because a project may have been moved or copied as a
+// whole.
 bool is_same_file(const std::filesystem::path& now, const std::filesystem::path& before) {
   std::error_code missing;
   if (equivalent(now, before, missing)) return true;
@@ -77,12 +79,13 @@ bool is_same_file(const std::filesystem::path& now, const std::filesystem::path&
   return std::equal(Bytes(ours), Bytes(), Bytes(theirs), Bytes());
 }
 
+// Compares the current deck with the earlier one, and throws at the first difference that matters.
 class Comparison {
  public:
   Comparison(const Entry& deck, const InputChecksums& inputs, const InputChecksums& earlier_inputs)
       : deck_(deck), inputs_(inputs), earlier_inputs_(earlier_inputs) {}
 
-  // Of the keys of two tables, apart from the `free` ones.
+  // Compares the members of two tables, apart from the `free` ones.
   void compare_members(const MaybeEntry& now, const MaybeEntry& before,
                        const std::set<std::string>& free = {}) {
     for (const auto& [name, pair] : paired_members(now, before)) {
@@ -90,7 +93,8 @@ class Comparison {
     }
   }
 
-  // Parameters count only if something that counts names them.
+  // Sets parameters aside for compare_parameters, which compares only those that a compared formula
+  // names.
   void note_parameters(const Entry& now, const Entry& before) {
     for (const auto& [name, pair] : paired_members(now, before)) parameters_.emplace(name, pair);
   }
@@ -133,8 +137,8 @@ class Comparison {
     }
   }
 
-  // Compares the arrays that a table names by their checksums, if it can. Gives the keys that then
-  // no longer matter.
+  // Compares the arrays that a table names by their checksums, if both decks have one. Returns the
+  // keys that then need no comparison.
   [[nodiscard]] std::set<std::string> compare_arrays(const Entry& table) const {
     const auto now = inputs_.find(table.key());
     const auto before = earlier_inputs_.find(table.key());
@@ -194,7 +198,8 @@ void require_unreached_end(const Entry& entry, const Stage& stage, const StageSu
     refuse_shorter(entry, reached);
 }
 
-// By their values, since they may be formulas of parameters that serve nothing else.
+// Compares the duration and dt by value, since they may be formulas of parameters that serve
+// nothing else.
 void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& before,
                    bool is_last) {
   if (stage.is_stationary() && stage.max_iterations < before.steps) {

@@ -194,7 +194,7 @@ void Scope::bind_parameter(const std::string& name, const Definition& definition
   }
 }
 
-// Gives those names, and all that depend on them.
+// Forgets the values of these parameters and of all that depend on them, and returns their names.
 std::set<std::string> Scope::unbind(std::vector<std::string> names) {
   std::set<std::string> unbound;
   while (!names.empty()) {
@@ -208,8 +208,8 @@ std::set<std::string> Scope::unbind(std::vector<std::string> names) {
   return unbound;
 }
 
-// Each parameter is bound once, after those that it uses. The walk keeps its own stack, because
-// chains of parameters may be long.
+// Binds each parameter once, after those that it uses. The depth-first search keeps its own stack,
+// because chains of parameters may be long.
 void Scope::bind_parameters(std::vector<std::string> changed) {
   struct Visit {
     const Definition* definition;
@@ -246,7 +246,8 @@ std::uint64_t Scope::stream_of(const Entry& entry) const {
   return hash;
 }
 
-// Before the grid is known, any draw will do.
+// Builds noise() or noise(k_max). Until the grid is known, an unfiltered draw stands in for the
+// latter.
 Value Scope::noise(const formula::Call& call) const {
   if (call.arguments.empty()) return formula::functions().at("noise").build(call);
   if (!call[0].re.is_constant() || !(call[0].re.constant() >= 0))

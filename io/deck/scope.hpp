@@ -18,7 +18,7 @@ struct Allowed {
   bool time = true;
   bool fields = true;
   bool complex = true;
-  bool operators = false;  // those that calculus cannot remove
+  bool operators = false;  // derivatives that cannot be taken symbolically
 };
 
 constexpr Allowed kWithOperators{.operators = true};
@@ -37,13 +37,13 @@ class Scope {
   Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
         const Conventions& conventions);
 
-  // In every deck.
+  // Whether the name is reserved in every deck, whatever its equation.
   static bool is_reserved(const std::string& name);
 
-  // Reads the parameters that are in files, and from now on any that a stage sets. They wait for
-  // the grid, which may itself need other parameters.
+  // Reads the parameters that are in files, and from now on any that a stage sets. This must wait
+  // for the grid, which may itself need other parameters.
   void read_arrays(ArrayParameters& arrays);
-  // Until the next grid is known.
+  // Stops reading arrays until read_arrays is called with the next grid.
   void suspend_arrays() { arrays_ = nullptr; }
 
   // Gives the fields new values, as when one turns complex.
@@ -51,12 +51,14 @@ class Scope {
   // Gives declared parameters the new values in a stage's `set`.
   void redefine(const Entry& set);
 
+  // Each of these four methods evaluates an entry, and fails if the value is not of its kind.
   [[nodiscard]] Formula formula(const Entry& entry, const Allowed& allowed = {}) const;
   [[nodiscard]] double number(const Entry& entry) const;
   [[nodiscard]] double positive(const Entry& entry) const;
   [[nodiscard]] Index whole(const Entry& entry, Index least, Index most) const;
 
-  // Draws belong to the key under which they are written, so other edits leave them alone.
+  // The key of an entry's random draws. It depends only on the seed and the entry's key, so other
+  // edits to the deck leave the draws alone.
   [[nodiscard]] std::uint64_t stream_of(const Entry& entry) const;
 
   // The field or parameter that the entry's text names.
@@ -68,10 +70,10 @@ class Scope {
     enum class Kind : std::uint8_t { kFormula, kTable, kArray };
 
     Entry entry;
-    formula::Syntax syntax{};  // of a table: all that its cells name
+    formula::Syntax syntax{};  // for a table, the terms of all its cells
     Kind kind = Kind::kFormula;
-    std::vector<Definition> cells{};                      // of a table, row by row
-    formula::Value array = formula::Expr::coordinate(0);  // until it is read
+    std::vector<Definition> cells{};                      // a table's cells, row by row
+    formula::Value array = formula::Expr::coordinate(0);  // a placeholder until the file is read
   };
 
   static Definition parse(const Entry& entry);
@@ -95,7 +97,7 @@ class Scope {
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;
-  std::map<std::string, std::set<std::string>> users_;  // the parameters that have named each
+  std::map<std::string, std::set<std::string>> users_;  // the parameters that use each name
   Names values_;
   std::map<std::string, formula::Function> tables_;
   ArrayParameters* arrays_ = nullptr;

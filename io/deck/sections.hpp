@@ -10,19 +10,19 @@ Precision read_precision(const Entry& entry);
 
 int read_dimensions(const Entry& grid);
 Grid read_grid(const Entry& grid, const Scope& scope);
-// A stage's: the keys that it lacks stay as they were.
+// Reads a stage's grid. The keys that it lacks keep their values from `result`.
 Grid read_grid(const Entry& grid, const Scope& scope, Grid result);
 [[noreturn]] void refuse_missing_axis(const Entry& entry, int dimensions);
 
-// What an equation's stages may be.
+// The kinds of stage, and their keys, that an equation allows.
 struct StageRules {
-  std::optional<StageKind> solve;
-  bool chooses_steps;  // where a stage has no dt
-  bool complex;        // its fields
+  std::optional<StageKind> solve;  // the kind of its stationary stages, if it has any
+  bool chooses_steps;              // whether a stage without dt takes adaptive steps
+  bool complex;                    // whether its fields may be complex
   bool has_order = true;
 };
 
-// A stage's kind, steps, tolerances and `apply`. The equation reads its `method`.
+// Reads a stage's kind, steps, tolerances and `apply`. The equation's reader reads its `method`.
 Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
                  const StageRules& rules);
 
@@ -36,17 +36,18 @@ CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope
 struct OutputDefaults {
   std::vector<std::string> snapshot_fields;
   std::string probed_field;
-  std::vector<std::string> angles{};  // fields that sums leave out
+  std::vector<std::string> angles{};  // phases, which a view that sums leaves out
   bool has_vortices = false;
 };
 
 std::vector<NamedFormula> default_fields(const Scope& scope, const OutputDefaults& defaults);
 std::vector<NamedFormula> read_fields(const Entry& list, const Scope& scope);
-// If it lies outside the box, the message blames `owner`.
+// Reads a coordinate along an axis. If it lies outside the box, the error names `owner`.
 double read_coordinate(const Entry& entry, const Entry& owner, const Scope& scope, const Grid& grid,
                        int axis);
 
-// The stage must have its snapshots' fields and interval.
+// Reads [output.views]. The stage must already have its grid, snapshot fields and snapshot
+// interval.
 std::vector<OutputView> read_views(const Entry& views, const Scope& scope,
                                    const OutputDefaults& defaults, const Stage& stage);
 

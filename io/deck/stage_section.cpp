@@ -1,3 +1,4 @@
+// Reads the keys of a [[stage]] that all equations share.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Reads [output.views], the slices and sums that a run writes beside its snapshots.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -36,7 +37,8 @@ void read_axes(const Entry& entry, const Scope& scope, const Grid& grid, OutputV
   }
 }
 
-// Those of the snapshots, or else the problem's own. The sum of an angle means nothing.
+// The fields of a view that lists none: the snapshots' fields, or else the problem's defaults. A
+// sum leaves out phases, since their sum means nothing.
 std::vector<NamedFormula> default_view_fields(std::vector<NamedFormula> fields, bool is_sum,
                                               const Scope& scope, const OutputDefaults& defaults) {
   const auto is_useless = [&](const NamedFormula& field) {

@@ -1,6 +1,6 @@
-// A checksum of a file's bytes that ranks can add up in any split: the sum, modulo 2^64, of each
-// little-endian 32-bit word times an odd number that depends on its place. A change within one word
-// always shows.
+// A checksum of a file's bytes that ranks can add up in any split, and the header that stores it in
+// checkpoints and states. The checksum is the sum, modulo 2^64, of each little-endian 32-bit word
+// times an odd weight that depends on its offset, so a change within one word always shows.
 #pragma once
 
 #include <cstdint>
@@ -15,22 +15,25 @@ namespace quench::io {
 
 using Checksum = std::uint64_t;
 
-// The share of bytes that lie at `offset`.
+// The contribution to a file's checksum of bytes that start at `offset`.
 Checksum checksum_of(std::span<const std::byte> bytes, Index offset);
+// The contribution of the file's bytes from `begin` up to `end`.
 Checksum checksum_of(const File& file, Index begin, Index end);
 
-// Collective: of the file from `begin` on. Each rank reads a part.
+// Collective. The checksum of the file from `begin` on, of which each rank reads a share.
 Checksum checksum_of(const Communicator& ranks, const std::filesystem::path& path, Index begin);
 
-// A sealed file starts with a block of this size, which HDF5 leaves to its user. The block is a
-// line that gives the file's size and the checksum of the rest, padded with zeros.
+// A checkpoint or a state starts with a header of this size, in HDF5's user block. The header is
+// one line that gives the file's size and the checksum of the rest, padded with zeros.
 constexpr Index kChecksumHeaderBytes = 512;
 
 enum class RestartFileKind : std::uint8_t { kCheckpoint, kState };
+// Fills in the header of a file that is otherwise complete, and syncs the file.
 void write_checksum_header(const std::filesystem::path& path, RestartFileKind kind,
                            Checksum checksum);
-// Collective. Says what is wrong with the file, or nothing. It never parses the file, because HDF5
-// can crash on a damaged one. A file that cannot be read is not known to be damaged: that throws.
+// Collective. Describes the damage to a file, or returns "" if it is intact. The file is never
+// parsed, because HDF5 can crash on a damaged one. A read error throws, since it does not prove
+// damage.
 std::string find_damage(const Communicator& ranks, const std::filesystem::path& path,
                         RestartFileKind kind);
 

@@ -1,4 +1,4 @@
-// What a file of fields says of itself.
+// The metadata of a snapshot, a view's frame, a state or a checkpoint.
 #pragma once
 
 #include <optional>
@@ -9,10 +9,11 @@
 
 namespace quench::io {
 
-// A checkpoint keeps its numbers and its arrays in a group, so that nobody takes them for the
-// fields.
+// A checkpoint keeps its numbers and arrays in this group, so that nobody mistakes them for the
+// physical fields.
 constexpr const char* kRestartGroup = "restart";
 
+// The path of an array's dataset within its HDF5 file.
 inline std::string dataset_for(const std::string& array, bool in_checkpoint) {
   return in_checkpoint ? std::string(kRestartGroup) + "/" + array : array;
 }
@@ -23,9 +24,9 @@ struct FileMetadata {
   Index stage;
   std::string deck;
   std::string view{};  // "z = 0", or "sum over z"; empty unless this is a view's frame
-  // How far the run had come, in a state or a checkpoint. A file that has it is sealed.
+  // The run's summary as JSON, in a state or a checkpoint. Such a file also has a checksum header.
   std::string summary{};
-  std::optional<Numbers> restart{};  // a checkpoint's numbers
+  std::optional<Numbers> restart{};  // the scalars of a checkpoint's restart state
   Index format = kFileFormat;
 };
 

@@ -80,7 +80,8 @@ void File::append(std::string_view text) {
 
 void File::truncate(Index size) { check(ftruncate(descriptor_, size) == 0); }
 
-// File systems that cannot reserve space say so in many ways, and the write will show any fault.
+// A file system that cannot reserve space says so in many ways, so only errors that predict a
+// failed write count.
 void File::reserve() {
   if (fallocate(descriptor_, 0, 0, size()) == 0) return;
   check(errno != ENOSPC && errno != EDQUOT && errno != EFBIG && errno != EIO);
@@ -94,11 +95,12 @@ void File::require_room() const {
   check(fits);
 }
 
-// Some file systems cannot sync a folder, and have no need to.
+// EINVAL comes from file systems that cannot sync a directory, and have no need to.
 void File::sync() { check(fsync(descriptor_) == 0 || errno == EINVAL); }
 
-// GPFS keeps flock within a node, and honours fcntl's locks across nodes; those need a file that is
-// open for writing. Some cluster file systems have neither kind, and there nobody holds one.
+// Takes both kinds of lock. GPFS confines flock to a node but honours fcntl locks across nodes, and
+// those need a file that is open for writing. On a file system with neither kind, locking always
+// succeeds.
 bool File::try_lock() const {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
   struct flock whole{};
@@ -107,7 +109,7 @@ bool File::try_lock() const {
          (errno != EAGAIN && errno != EACCES);
 }
 
-// A new file, because a rank of a killed job may still be writing to an old one.
+// Removes any old temporary file, because a rank of a killed job may still be writing to it.
 TempFile::TempFile(std::filesystem::path target) : target_(std::move(target)) {
   std::error_code ignored;
   std::filesystem::remove(path(), ignored);

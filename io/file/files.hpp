@@ -1,4 +1,5 @@
-// Files whose every read and write is checked. A failure throws a system_error that names the file.
+// POSIX files whose every read and write is checked, and files that appear atomically. A failure
+// throws a system_error that names the file.
 #pragma once
 
 #include <filesystem>
@@ -12,7 +13,7 @@ namespace quench::io {
 
 class File {
  public:
-  enum class Mode : std::uint8_t { kRead, kUpdate, kAppend };  // only the last creates it
+  enum class Mode : std::uint8_t { kRead, kUpdate, kAppend };  // only kAppend creates the file
 
   File(std::filesystem::path path, Mode mode);
   File(File&& other) noexcept;
@@ -22,20 +23,21 @@ class File {
   [[nodiscard]] Index size() const;
   void read_at(Index offset, std::span<std::byte> bytes) const;
   void write_at(Index offset, std::span<const std::byte> bytes);
-  // Hands all of the text to the system, or none of it.
+  // Writes all of the text, or on failure leaves the file as it was.
   void append(std::string_view text);
   void truncate(Index size);
 
   // Claims disk space for the whole file, where the file system can.
   void reserve();
-  // Fails as a write would if this process's limit on file sizes is below the file's.
+  // Throws as a write would if the file is larger than this process's RLIMIT_FSIZE.
   void require_room() const;
-  // Waits until what has been written would survive a power cut. It works on folders too.
+  // Waits until what has been written would survive a power cut. A directory can be synced too.
   void sync();
-  // For a file that is not synced first: a network's file system may tell of a lost write only now.
+  // Closes the file and checks the result, because a network file system may report a lost write
+  // only now. A file that has been synced does not need this.
   void close();
 
-  // False if another process holds the file. The lock ends with this object, or with the process.
+  // Returns false if another process has locked the file. The lock ends with this object.
   [[nodiscard]] bool try_lock() const;
 
  private:
@@ -48,7 +50,8 @@ class File {
 
 constexpr std::string_view kTempSuffix = ".part";
 
-// The name under which a file is written. Unless it is published, the temp_file is deleted.
+// Owns the temporary name under which a file is written. The file is deleted unless it is
+// published.
 class TempFile {
  public:
   explicit TempFile(std::filesystem::path target);
@@ -59,14 +62,14 @@ class TempFile {
   static std::filesystem::path path_for(const std::filesystem::path& target);
   [[nodiscard]] std::filesystem::path path() const { return path_for(target_); }
 
-  // Its writers must have synced it.
+  // Renames the file to its target. Every writer must have synced it first.
   void publish();
 
  private:
   std::filesystem::path target_;
 };
 
-// Text that is written a part at a time, to a file that appears whole or not at all.
+// A text file that is written piece by piece, and appears either complete or not at all.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -83,7 +86,7 @@ class AtomicFile {
 void write_atomically(const std::filesystem::path& path, std::string_view text);
 std::string read_text_file(const std::filesystem::path& path);
 
-// Makes a file's content, or the names in a folder, survive a power cut.
+// Makes a file's content, or the names in a directory, survive a power cut.
 void sync_path(const std::filesystem::path& path);
 
 }  // namespace quench::io

@@ -1,14 +1,15 @@
+// The points that an output file holds: every `stride`-th point of the grid, starting at the first.
 #pragma once
 
 #include "solvers/mesh/grid.hpp"
 
 namespace quench::io {
 
-// The points that a file holds: every `stride`-th of the grid's, from the first.
 struct OutputGrid {
   Grid grid;
   Index stride = 1;
-  AxisSet dropped = 0;  // by a view, whose grid has one point along each
+  AxisSet dropped =
+      0;  // the axes that a view has sliced or summed; `grid` has one point along each
 
   [[nodiscard]] AxisSet axes() const { return first_axes(grid.dimensions) & ~dropped; }
   [[nodiscard]] Index3 points() const {
@@ -26,11 +27,12 @@ struct OutputGrid {
     return {steps * grid.spacing(0), steps * grid.spacing(1), steps * grid.spacing(2)};
   }
 
-  // Of a piece's first point.
+  // The output grid's index of the first point of `piece`, which is a strided block of the full
+  // grid.
   [[nodiscard]] Index3 first_index_of(const Block& piece) const {
     return {piece.first[0] / stride, piece.first[1] / stride, piece.first[2] / stride};
   }
-  // The grid's points at a box of places.
+  // The strided block of the full grid that corresponds to a box of the output grid.
   [[nodiscard]] Block piece_at(const Block& box) const {
     return {{box.first[0] * stride, box.first[1] * stride, box.first[2] * stride},
             box.count,

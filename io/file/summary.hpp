@@ -1,4 +1,4 @@
-// summary.json
+// The summary of how far a run has come, which summary.json, checkpoints and states all hold.
 #pragma once
 
 #include <array>
@@ -30,25 +30,26 @@ struct StageSummary {
   Measurement last{};
 };
 
+// How many frames a series has, and the time of the last one.
 struct SeriesLength {
   Index count = 0;
   double last_time = 0;
 
   [[nodiscard]] bool has(double time) const { return count > 0 && last_time == time; }
-  // A frame at the last one's time replaces it.
+  // The length after a frame is written at `time`. A frame at the last one's time replaces it.
   [[nodiscard]] SeriesLength with(double time) const { return {count + (has(time) ? 0 : 1), time}; }
 };
 
+// The values of Summary::status.
 constexpr const char* kFinished = "finished";
 constexpr const char* kStopped = "stopped";
 constexpr const char* kFailed = "failed";
-constexpr const char* kUnsynced = "unsynced";  // of a state that does not vouch for earlier output
+constexpr const char* kUnsynced = "unsynced";  // a state written before earlier output was synced
 
 // The checksums of input arrays in hexadecimal, by the keys of Deck::input_arrays.
 using InputChecksums = std::map<std::string, std::string>;
 
-// How far a run has come. A checkpoint holds one too, and a state one that lists only its own
-// stage.
+// In a state, the summary lists only the state's own stage.
 struct Summary {
   std::string status{};
   std::string device{};  // "gpu" or "cpu"
@@ -66,7 +67,7 @@ struct Summary {
 };
 
 std::string print_summary(const Summary& summary);
-// Only what a run needs to go on. Throws an InputError that begins with `origin`.
+// Reads only the members that a resumed run needs. Throws an InputError that begins with `origin`.
 Summary parse_summary(const std::string& text, const std::string& origin);
 
 }  // namespace quench::io

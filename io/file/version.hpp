@@ -1,3 +1,4 @@
+// The versions of the program and of its files.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@ namespace quench::io {
 
 inline constexpr const char* kVersion = QUENCH_VERSION;
 
-// Of snapshots, states, checkpoints and summary.json.
+// The format number that every output file states. Files of earlier formats are still read.
 inline constexpr std::int64_t kFileFormat = 2;
 
 }  // namespace quench::io

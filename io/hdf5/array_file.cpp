@@ -37,13 +37,13 @@ struct OpenArray {
 };
 
 bool lie_on(const Grid& grid, int axis, const std::vector<double>& coordinates) {
-  constexpr double kTolerance = 1e-3;  // of a cell; they may have been stored in single precision
+  constexpr double kTolerance = 1e-3;  // in cells; coordinates may be in single precision
   return std::ranges::equal(
       coordinates, coordinates_of(grid, axis, 0, grid.points[axis]),
       [&](double a, double b) { return std::fabs(a - b) <= kTolerance * grid.spacing(axis); });
 }
 
-// The coordinates of the dataset's points; empty along an axis where they are the grid's.
+// The coordinates of the dataset's points, without those of any axis where they are the grid's.
 Coordinates coordinates_to_resample(const StoredArray& array, const InputDataset& dataset) {
   const Grid& grid = array.grid;
   std::vector<hsize_t> shape;
@@ -76,8 +76,8 @@ Coordinates coordinates_to_resample(const StoredArray& array, const InputDataset
   return stored;
 }
 
-// Throws if the grid would see nothing but the array's edge, or one of its cells. Other units are
-// the usual cause.
+// Throws if the grid would see nothing but the array's edge, or a single one of its cells. A
+// mismatch of units is the usual cause.
 void require_overlap(const Grid& grid, const Coordinates& stored, const InputDataset& dataset) {
   std::optional<int> missed;
   bool is_within_a_cell = true;
@@ -110,10 +110,10 @@ void require_overlap(const Grid& grid, const Coordinates& stored, const InputDat
       grid.lower[axis], grid.upper[axis]));
 }
 
-// The periodic axes along which the array's points fill one period of the box, at any offset. So
-// NumPy's grids for FFTs repeat, which have a point on the lower face and none on the upper.
+// The periodic axes along which the array's points fill one period of the box, at any offset. That
+// includes NumPy's grids for FFTs, which have a point on the lower face and none on the upper.
 AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
-  constexpr double kTolerance = 0.01;  // of a cell
+  constexpr double kTolerance = 0.01;  // in cells
   if (array.is_from_this_run) return array.periodic;
   AxisSet axes = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
@@ -127,7 +127,8 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
   return axes & array.periodic;
 }
 
-// Values near the mask's edge come from its inside alone, where that has any.
+// Resamples one block. Near the edge of a mask, a value is interpolated only from points inside the
+// mask, if there are any.
 AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
                                 AxisSet repeating, const Grid& grid, const Block& block,
                                 Extension extension) {
@@ -176,6 +177,7 @@ std::string origin_of(const StoredArray& array) {
   return fmt::format("{} ({})", array.origin, array.path.string());
 }
 
+// Runs `work`, and turns its failure into an InputError that names the array.
 template <class Work>
 auto with_origin_in_errors(const StoredArray& array, const Work& work) {
   try {

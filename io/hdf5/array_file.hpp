@@ -1,4 +1,4 @@
-// Arrays in HDF5 files, brought onto a grid.
+// Reads arrays from HDF5 files, and resamples them onto a grid.
 #pragma once
 
 #include <filesystem>
@@ -11,17 +11,17 @@
 
 namespace quench::io {
 
-// Faults in it are InputErrors that begin with `origin`.
+// An array in a file. Any fault in it throws an InputError that begins with `origin`.
 struct StoredArray {
   std::filesystem::path path;
   std::string dataset;
   std::string origin;
-  Grid grid;  // that it is wanted on
-  // Along these axes the grid is periodic. The array repeats there, if its points fill one period.
+  Grid grid;  // the grid on which the array is wanted
+  // The grid's periodic axes. The array repeats along those where its points fill one period.
   AxisSet periodic = 0;
-  std::string mask{};  // a dataset, if the file has it, that is 0 where the values mean nothing
-  // An earlier stage of the run wrote it. It then repeats along all the periodic axes, and its box
-  // may lie anywhere.
+  std::string mask{};  // an optional dataset that is 0 where the values mean nothing
+  // Whether an earlier stage of this run wrote the array. Such an array repeats along every
+  // periodic axis, and its box need not overlap the grid's.
   bool is_from_this_run = false;
 };
 
@@ -31,11 +31,11 @@ struct ArrayForm {
   bool has_labels = false;  // whole numbers, which are never interpolated
 };
 
-// Nothing if the file has no such dataset.
+// The form of the array, or nothing if the file has no such dataset.
 std::optional<ArrayForm> find_array(const StoredArray& array);
 
-// Checks now that the dataset holds numbers of the grid's shape, or has the coordinates to resample
-// them by. Its values are read later, block by block.
+// Checks that the dataset holds numbers, and has either the grid's shape or coordinates by which to
+// resample it. The values are read later, block by block.
 ArrayFile open_array_file(const StoredArray& array, Extension extension);
 
 // Collective. A checksum of the array's shape, coordinates and values, however they are stored.

@@ -16,8 +16,8 @@
 namespace quench::io::hdf5 {
 namespace {
 
-// The first scale that is attached to each dimension, by its path; empty where there is none. It
-// reads the attribute itself, because clusters often lack HDF5's high-level library.
+// The path of the first scale attached to each dimension, or "" where there is none. The attribute
+// is read directly, because clusters often lack HDF5's high-level library.
 std::vector<std::string> scales_of(hid_t dataset, std::size_t rank) {
   constexpr const char* kList = "DIMENSION_LIST";
   std::vector<std::string> paths(rank);
@@ -81,8 +81,8 @@ std::vector<Dimension> as_named(hid_t file, hid_t dataset) {
   return dimensions;
 }
 
-// Checks the axes that names tell against the grid, and gives them. A dimension of length 1 along
-// an axis that the grid lacks loses its axis.
+// Returns the axes that the dimensions' names imply, and throws if they contradict the grid. A
+// dimension of length 1 may lie along an axis that the grid lacks.
 AxisSet named_axes(std::vector<Dimension>& dimensions, const std::string& name,
                    int grid_dimensions) {
   AxisSet taken = 0;

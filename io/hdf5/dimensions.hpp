@@ -1,5 +1,6 @@
-// Which axis each dimension of a dataset lies along. netCDF-4 and xarray name dimensions through
-// HDF5's dimension scales, and h5py through those or labels. Without names, x is the last.
+// Finds the axis along which each dimension of a dataset lies. netCDF-4 and xarray name dimensions
+// through HDF5's dimension scales, and h5py through scales or labels. Without names, x is the last
+// dimension.
 #pragma once
 
 #include <optional>
@@ -14,13 +15,14 @@ struct Dimension {
   hsize_t length;
   std::string name{};         // empty unless the file gives one
   std::optional<int> axis{};  // nothing for a spare dimension of length 1
-  std::string coordinates{};  // the path of their dataset, if there is one
-  // Whether it has coordinates under a name that tells no axis, so that only its place does.
+  std::string coordinates{};  // the path of the dataset of coordinates, if there is one
+  // Whether the dimension has coordinates but a name that implies no axis, so that `axis` comes
+  // from its position alone.
   bool axis_is_guessed = false;
 };
 
-// In the file's order, for a grid of so many dimensions. If the dataset has more than the grid,
-// some are left without an axis. Throws a runtime_error if the names contradict the grid.
+// The dataset's dimensions, in the file's order. If it has more than the grid, some get no axis.
+// Throws a runtime_error if their names contradict the grid.
 std::vector<Dimension> dimensions_of(hid_t file, hid_t dataset, const std::string& name,
                                      int grid_dimensions);
 

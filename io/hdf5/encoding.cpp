@@ -14,7 +14,7 @@
 namespace quench::io::hdf5 {
 namespace {
 
-// HDF5 would say only that it has no folder of plugins.
+// Names a filter that is missing, where HDF5 would say only that it has no folder of plugins.
 void require_known_filters(hid_t dataset, const std::string& name) {
   const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
   const hid_t filters = check(H5Pget_nfilters(storage), "to count a dataset's filters");
@@ -30,7 +30,7 @@ void require_known_filters(hid_t dataset, const std::string& name) {
   }
 }
 
-// The compound's member that has one of these names, in any letter case; empty if none has.
+// The compound's member that has one of these names, in any letter case, or "" if none has.
 std::string member_among(hid_t compound, const std::vector<std::string>& names) {
   const hid_t count = check(H5Tget_nmembers(compound), "to count a type's members");
   for (unsigned i = 0; i < count; ++i) {
@@ -63,9 +63,9 @@ bool holds_floats(hid_t dataset, const std::string& name) {
   return H5Tget_class(Handle(H5Aget_type(attribute), "to give an attribute's type")) == H5T_FLOAT;
 }
 
-// What netCDF leaves in elements that were never written. Bytes have no such value.
+// The value that netCDF leaves in elements that were never written. Bytes have no such value.
 std::vector<double> default_fill(hid_t dataset, hid_t type) {
-  constexpr double kFloatFill = 0x1.ep122;  // 9.97e36, which no data come to by chance
+  constexpr double kFloatFill = 0x1.ep122;  // 9.97e36, which real data never hit by chance
   if (H5Tget_class(type) == H5T_FLOAT) return {kFloatFill};
   const Handle file(H5Iget_file_id(dataset), "to find a dataset's file");
   const auto bits = static_cast<int>(8 * H5Tget_size(type));
@@ -110,7 +110,7 @@ void Encoding::read_valid_range(hid_t dataset, hid_t type) {
     if (limits.empty()) continue;
     double* least = &min_valid_;
     double* most = &max_valid_;
-    // Limits are of the stored values, but some programs give those of packed ones unpacked.
+    // By convention the limits apply to the stored values, but some programs give them unpacked.
     if (is_packed_ && is_whole_ && holds_floats(dataset, attribute)) {
       limits = find_numbers(dataset, attribute);
       for (double& limit : limits) limit = std::round((limit - offset_) / scale_);
@@ -121,7 +121,8 @@ void Encoding::read_valid_range(hid_t dataset, hid_t type) {
   }
 }
 
-// An attribute may have more digits than the elements that it is compared with.
+// Reads an attribute, rounded to the dataset's type, because it may have more digits than the
+// elements with which it is compared.
 std::vector<double> Encoding::as_stored(hid_t dataset, hid_t type,
                                         const std::string& attribute) const {
   std::vector<double> values = find_numbers(dataset, attribute);

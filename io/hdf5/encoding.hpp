@@ -1,5 +1,5 @@
-// How a dataset's elements stand for numbers: its type, and the packing and the marks for missing
-// values that netCDF's conventions put in its attributes.
+// Decodes a dataset's elements into numbers, by its type and by the attributes in which netCDF's
+// conventions give the packing and the missing values.
 #pragma once
 
 #include <complex>
@@ -20,7 +20,8 @@ class Encoding {
   // Whether the values are whole numbers or booleans, and not packed.
   [[nodiscard]] bool has_labels() const { return is_whole_ && !is_packed_; }
 
-  // A box of the dataset, in the file's order. Missing values are NaN.
+  // Reads a box of the dataset, whose corner and shape are in the file's order. Missing values
+  // become NaN.
   [[nodiscard]] std::vector<std::complex<double>> read(hid_t dataset,
                                                        const std::vector<hsize_t>& first,
                                                        const std::vector<hsize_t>& shape) const;
@@ -35,7 +36,7 @@ class Encoding {
   }
   [[nodiscard]] double decoded(double stored) const;
 
-  Handle in_memory_;  // double, or a pair of them
+  Handle in_memory_;  // the type in memory: a double, or a pair of doubles
   bool is_complex_;
   bool is_whole_ = false;
   bool is_packed_ = false;

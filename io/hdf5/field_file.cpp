@@ -9,12 +9,13 @@ namespace {
 using hdf5::check;
 using hdf5::Handle;
 
+// Writes the arrays into a file that has been laid out.
 class ArrayWriter {
  public:
   ArrayWriter(Domain& domain, const OutputGrid& output_grid, const FileMetadata& metadata)
       : domain_(domain), ranks_(domain.ranks()), output_grid_(output_grid), metadata_(metadata) {}
 
-  // Gives this rank's share of the checksum.
+  // Returns this rank's share of the checksum.
   Checksum fill(const std::filesystem::path& path, std::span<const ArraySource> arrays,
                 std::span<const Index> starts) {
     const Handle access(H5Pcreate(H5P_FILE_ACCESS), "to make a property list");
@@ -75,7 +76,7 @@ class ArrayWriter {
   Checksum checksum_ = 0;
 };
 
-// Of what lies between the arrays.
+// The checksum of the bytes outside the arrays, which are HDF5's metadata and the coordinates.
 Checksum checksum_of_layout(const std::filesystem::path& path, Index begin,
                             const OutputGrid& output_grid, std::span<const ArraySource> arrays,
                             std::span<const Index> starts) {

@@ -1,11 +1,12 @@
+// Writes fields to one HDF5 file from all ranks, through parallel HDF5.
 #pragma once
 
 #include "io/hdf5/field_layout.hpp"
 
 namespace quench::io {
 
-// Collective: all ranks write the file together, by parallel HDF5. It gets its name only once it is
-// whole and on the disk. A checkpoint or a state is sealed.
+// Collective. The file gets its name only once it is complete and on the disk. A checkpoint or a
+// state also gets a checksum header.
 void write_field_file(Domain& domain, const std::filesystem::path& path,
                       const OutputGrid& output_grid, const FileMetadata& metadata,
                       std::span<const ArraySource> arrays);

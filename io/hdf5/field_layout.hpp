@@ -1,5 +1,5 @@
-// What snapshots, states and checkpoints hold, and where in the file. One rank lays a file out,
-// because parallel HDF5 cannot write text of any length. Then all ranks fill its datasets.
+// The layout of the HDF5 file of a snapshot, a state or a checkpoint. One rank lays the file out,
+// because parallel HDF5 cannot write variable-length strings. All ranks then fill its datasets.
 #pragma once
 
 #include <filesystem>
@@ -12,22 +12,23 @@
 
 namespace quench::io {
 
+// A temporary file that has its metadata and datasets, but no values yet.
 struct LaidOutFile {
   std::filesystem::path path;
   std::shared_ptr<TempFile> on_root;
-  std::vector<Index> starts;  // the byte at which each array begins; they are dense
+  std::vector<Index> starts;  // the offset of each array, which is stored contiguously
 };
 
-// Collective. Makes the temp_file of `target`, at its full size.
+// Collective. Makes the temporary file for `target`, at its full size.
 LaidOutFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
                     const OutputGrid& output_grid, const FileMetadata& metadata,
                     std::span<const ArraySource> arrays);
 
-// Throws an InputError if the file is of a newer format.
+// Reads the metadata of a file. Throws an InputError if the file is of a newer format.
 FileMetadata read_metadata(const std::filesystem::path& path);
 
-// Calls visit(offset, bytes) for each extent of the file that a piece fills, given the byte at
-// which its array starts.
+// Calls visit(offset, bytes) for each contiguous range of the file that a piece fills. `start` is
+// the offset of the piece's array.
 void for_each_extent(const OutputGrid& output_grid, Index start, const ArrayType& type,
                      const Block& piece, const std::byte* values,
                      const std::function<void(Index, std::span<const std::byte>)>& visit);

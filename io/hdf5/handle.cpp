@@ -11,7 +11,8 @@
 namespace quench::io::hdf5 {
 namespace {
 
-// The deepest entry of the error stack. The file driver's are long, and quote the system's message.
+// The deepest entry of HDF5's error stack. Of the file driver's long entries, only the system's
+// message that they quote is kept.
 std::string innermost_error() {
   std::string cause = "unknown cause";
   const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
@@ -31,7 +32,8 @@ std::string innermost_error() {
 void start_library() {
   static bool is_started = false;
   if (std::exchange(is_started, true)) return;
-  // HDF5 fails where a file system has no locks. Drafts and the run's own lock do their job.
+  // HDF5's locking fails on a file system without locks. Temporary files and the run directory's
+  // own lock make it unnecessary.
   setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
   check(H5dont_atexit(), "to start");
   check(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr), "to start");
@@ -87,7 +89,7 @@ std::vector<hsize_t> shape_of(hid_t dataset) {
   return shape;
 }
 
-// A name whose group is missing gives an error, and not a no.
+// The result is not checked, because H5Lexists fails for a name whose group is missing.
 bool has_object(hid_t file, const std::string& name) {
   return H5Lexists(file, name.c_str(), H5P_DEFAULT) > 0;
 }

@@ -12,12 +12,12 @@
 
 namespace quench::io::hdf5 {
 
-// Call before any other HDF5 function: failures then reach the user once, through check(). A
-// program should first call it before MPI starts, or else MPI's end also shuts HDF5 down, and that
-// crashes if a file has failed to close.
+// Initializes HDF5 so that it prints no errors itself, and they reach the user once, through
+// check(). A program should call this before MPI starts. MPI_Finalize would otherwise shut HDF5
+// down, which crashes if a file has failed to close.
 void start_library();
 
-// Passes on a result that is not negative; otherwise throws with HDF5's own account of the cause.
+// Returns `result` unless it is negative, in which case it throws with HDF5's own message.
 hid_t check(hid_t result, const char* action);
 
 // Starts the library, runs `work`, and puts the path before the message of its failure.
@@ -40,7 +40,8 @@ class Handle {
   Handle& operator=(Handle&&) = delete;
   ~Handle();
 
-  // For files, whose last writes can fail as they close.
+  // Closes the object and checks the result. A file needs this, since its last writes can fail as
+  // it closes.
   void close();
 
   operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
@@ -51,10 +52,11 @@ class Handle {
 
 Handle open_to_read(const std::filesystem::path& path);
 
-// Complex numbers are a compound of the members `re` and `im`.
+// The HDF5 type of an array's elements. A complex number is a compound of the members `re` and
+// `im`.
 Handle make_type(const ArrayType& type, const std::string& re = "r", const std::string& im = "i");
 
-// The entries of those axes, the slowest first.
+// The entries of `values` along `axes`, in HDF5's order, which has the slowest axis first.
 std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes);
 
 Handle make_space(const std::vector<hsize_t>& shape);

@@ -22,7 +22,8 @@ Handle open_dataset(hid_t file, const std::string& name, hid_t access = H5P_DEFA
   }
 }
 
-// The most bytes of chunks that two planes of a dataset may lie in; 0 if it has no chunks.
+// An upper bound on the bytes of the chunks that two planes of a dataset cut, or 0 if it is not
+// chunked.
 Index bytes_of_chunk_layers(hid_t dataset) {
   const Handle storage(H5Dget_create_plist(dataset), "to give a dataset's storage");
   if (check(H5Pget_layout(storage), "to give a dataset's storage") != H5D_CHUNKED) return 0;
@@ -39,7 +40,8 @@ Index bytes_of_chunk_layers(hid_t dataset) {
   return static_cast<Index>(most);
 }
 
-// With HDF5's own small cache, each plane would decompress all the chunks that it cuts.
+// Opens a dataset with a chunk cache large enough to read it by planes. With HDF5's small default
+// cache, each plane would decompress all the chunks that it cuts.
 Handle open_for_planes(hid_t file, const std::string& name) {
   constexpr Index kMaxCachedBytes = Index{1} << 30;
   constexpr std::size_t kSlotsOfCache = 100'003;  // a prime
@@ -49,7 +51,8 @@ Handle open_for_planes(hid_t file, const std::string& name) {
   return open_dataset(file, name, access);
 }
 
-// In the file's order. They may be a row or a column of a matrix, as MATLAB has them.
+// Reads a dimension's coordinates, in the file's order. They may be a row or a column of a matrix,
+// as MATLAB stores them.
 std::vector<double> read_coordinates(hid_t file, const Dimension& dimension) {
   const std::string& path = dimension.coordinates;
   const Handle dataset = open_dataset(file, path);

@@ -1,5 +1,5 @@
-// A dataset of another program's, seen as Quench's own are: with x fastest, with rising
-// coordinates, and unpacked. Faults in it throw a runtime_error.
+// Presents a dataset from any program in Quench's own form: with x fastest, with rising
+// coordinates, and unpacked. A fault in the dataset throws a runtime_error.
 #pragma once
 
 #include <filesystem>
@@ -16,10 +16,10 @@ class InputDataset {
 
   [[nodiscard]] const Encoding& encoding() const { return encoding_; }
   [[nodiscard]] const std::vector<Dimension>& dimensions() const { return dimensions_; }
-  // The axes along which it has a dimension. Along the others its shape is 1.
+  // The axes along which the dataset has a dimension. Its shape is 1 along the others.
   [[nodiscard]] AxisSet axes() const { return axes_; }
   [[nodiscard]] const Index3& shape() const { return shape_; }
-  // Empty along an axis for which the file has none.
+  // The rising coordinates along each axis, where the file has any.
   [[nodiscard]] const Coordinates& coordinates() const { return coordinates_; }
 
   [[nodiscard]] AxisResampler::Values read(const Block& box) const;
@@ -29,7 +29,7 @@ class InputDataset {
   Encoding encoding_;
   std::vector<Dimension> dimensions_;
   AxisSet axes_ = 0;
-  AxisSet falling_ = 0;  // in the file
+  AxisSet falling_ = 0;  // the axes whose coordinates fall in the file
   Index3 shape_{1, 1, 1};
   Coordinates coordinates_;
 };

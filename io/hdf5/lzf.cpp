@@ -10,9 +10,9 @@
 namespace quench::io::hdf5 {
 namespace {
 
-// Each run opens with a byte. If its top three bits are 0, the rest count the literal bytes that
-// follow. Otherwise they begin the length of a repeat, and the rest its distance back. Gives the
-// bytes written, or 0 for damage.
+// Decompresses LZF, and returns the number of bytes written, or 0 for damaged input. Each run opens
+// with a control byte. If its top three bits are 0, the other five count the literal bytes that
+// follow. Otherwise the three begin the length of a back-reference, and the five its distance.
 std::size_t expand_runs(std::span<unsigned char> out, std::span<const unsigned char> in) {
   constexpr std::size_t kLengthGoesOn = 7;
   std::size_t read = 0;
@@ -34,7 +34,8 @@ std::size_t expand_runs(std::span<unsigned char> out, std::span<const unsigned c
   return written;
 }
 
-// The third setting is the size of a whole chunk. Gives the bytes that it has now, or 0.
+// The filter's callback. settings[2] is the size of an uncompressed chunk. Returns the chunk's new
+// size, or 0 on failure.
 std::size_t expand_chunk(unsigned /*flags*/, std::size_t count, const unsigned* settings,
                          std::size_t bytes, std::size_t* room, void** chunk) {
   constexpr std::size_t kAddedByOtherFilters = 1024;

@@ -1,9 +1,8 @@
-// h5py offers LZF compression, and brings its own filter for it, which HDF5 lacks.
+// An HDF5 filter that decompresses LZF. h5py offers that compression, but HDF5 itself lacks it.
 #pragma once
 
 namespace quench::io::hdf5 {
 
-// For reading only.
 void register_lzf_filter();
 
 }  // namespace quench::io::hdf5

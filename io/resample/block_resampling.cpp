@@ -8,12 +8,13 @@ namespace {
 
 constexpr Index kPeriodicMargin = AxisResampler::kMaxNodes / 2;
 
-// The points of an array that repeats, from one period near `lower`, and a few more at each end.
+// The coordinates of one period of a periodic array, with a margin for the stencil at each end.
 struct ExtendedAxis {
   std::vector<double> points;
-  Index first;  // the array's index of the first, before it is wrapped
+  Index first;  // the array's index of the first point, before it is wrapped
 };
 
+// Takes the period that starts near the coordinate `lower`.
 ExtendedAxis extended_periodically(std::span<const double> points, double lower) {
   const Index count = std::ssize(points);
   const double spacing = (points.back() - points.front()) / static_cast<double>(count - 1);
@@ -25,7 +26,7 @@ ExtendedAxis extended_periodically(std::span<const double> points, double lower)
   return all;
 }
 
-// The plane may reach beyond the array, which then repeats.
+// Reads a plane that may reach beyond the array, which then repeats periodically.
 AxisResampler::Values read_repeating(const BoxReader& read, const Block& plane,
                                      const Index3& shape) {
   AxisResampler::Values values(plane.points());
@@ -57,7 +58,7 @@ std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Inde
   return all;
 }
 
-// A plane of the array at a time, because it may be much finer than the grid.
+// Reads one plane of the array at a time, because the array may be much finer than the grid.
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
                                      Extension extension) {

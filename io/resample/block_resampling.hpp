@@ -1,4 +1,4 @@
-// Brings a stored array onto a block of the grid, one axis after another.
+// Resamples a stored array onto a block of the grid, one axis after another.
 #pragma once
 
 #include <functional>
@@ -8,12 +8,13 @@
 
 namespace quench::io {
 
-// Of the stored points; empty along an axis where they are the grid's.
+// The coordinates of the stored points. An axis along which they are the grid's own has none.
 using Coordinates = std::array<std::vector<double>, kAxes>;
 
+// The coordinates of `count` points of the grid along an axis, starting at `first`.
 std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Index count);
 
-// Gives a box of the stored points, x fastest.
+// Reads a box of the stored array, with x fastest.
 using BoxReader = std::function<AxisResampler::Values(const Block& box)>;
 
 // Along the `periodic` axes the array repeats, and its coordinates must be evenly spaced.

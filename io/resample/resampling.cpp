@@ -19,7 +19,7 @@ AxisResampler::AxisResampler(std::span<const double> from, std::span<const doubl
   Index end = 0;
   for (const double x : to) {
     const Stencil& stencil = stencils_.emplace_back(stencil_at(from, x));
-    // One more on each side of a cubic shows whether the data are smooth.
+    // One more point on each side of a cubic shows whether the data are smooth.
     const Index margin = stencil.nodes > 1 ? 1 : 0;
     first_ = std::min(first_, std::max(stencil.start - margin, Index{0}));
     end = std::max(end, std::min(stencil.start + std::max(stencil.nodes, Index{1}) + margin,
@@ -36,8 +36,7 @@ AxisResampler::Stencil AxisResampler::stencil_at(std::span<const double> from, d
   const Index last = std::ssize(from) - 1;
   const Index next = std::ranges::upper_bound(from, x) - from.begin();
   Stencil stencil{.below = std::max(next - 1, Index{0}), .above = std::min(next, last)};
-  // The tolerance settles a point that lies midway, or on the old box's end, however it was
-  // rounded.
+  // The tolerance makes rounding irrelevant for a point that lies midway, or on the box's end.
   constexpr double kTolerance = 1e-3;
   const bool is_nearer_below =
       x - from[stencil.below] < (1 - kTolerance) * (from[stencil.above] - x);
@@ -74,7 +73,7 @@ AxisResampler::Stencil AxisResampler::stencil_at(std::span<const double> from, d
 std::complex<double> AxisResampler::value_at(const Stencil& stencil,
                                              const std::complex<double>* line, Index stride) const {
   if (stencil.nodes == 0) return 0;
-  // As a change from one node, so that a plateau keeps its value exactly.
+  // The value is summed as a change from one node, so that a plateau keeps its value exactly.
   const std::complex<double> base = line[stencil.below * stride];
   std::complex<double> change = 0;
   for (Index i = 0; i < stencil.nodes; ++i)
@@ -92,6 +91,8 @@ std::complex<double> AxisResampler::value_at(const Stencil& stencil,
     for (Index i = 1; i < stencil.nodes; ++i) nearest = weight(i) > weight(nearest) ? i : nearest;
     return line[(stencil.start + nearest) * stride];
   }
+  // The limiter: where third differences are large beside first differences, the data jump, and the
+  // value is clamped between its two neighbours.
   const Index begin = std::max(stencil.start - 1, Index{0});
   const Index end = std::min(stencil.start + stencil.nodes + 1, count_);
   double steepest = 0;

@@ -1,5 +1,6 @@
-// Carries samples along one axis onto other points, by the cubic through the nearest four. A wave
-// takes up to twelve, where they are evenly spaced and lie half on either side.
+// Resamples values along one axis by Lagrange interpolation. The usual stencil is the cubic through
+// the nearest four points. A wave function takes up to twelve, where they are evenly spaced and lie
+// half on either side.
 #pragma once
 
 #include <array>
@@ -12,11 +13,12 @@
 
 namespace quench::io {
 
+// How an array is extended beyond its box, and how it is interpolated within it.
 enum class Extension : std::uint8_t {
-  kZero,         // 0 outside the old box
-  kClamp,        // keeps its edge values there, and does not overshoot at a jump
-  kClampMasked,  // a level with gaps, near which a point takes the nearest value that is no gap
-  kNearest,      // takes the nearest value
+  kZero,         // is 0 outside, as a wave function is
+  kClamp,        // keeps its edge values outside, and is limited so as not to overshoot at a jump
+  kClampMasked,  // as kClamp, but a point near a missing value takes the nearest one present
+  kNearest,      // takes the nearest value everywhere, as integer labels must
 };
 
 bool is_evenly_spaced(std::span<const double> points);
@@ -27,28 +29,29 @@ class AxisResampler {
 
   static constexpr Index kMaxNodes = 12;
 
-  // A level that is missing. Near one, a plain level takes the nearest value, missing or not.
+  // Marks a missing value. Near one, kClamp takes the nearest value, whether missing or not.
   static constexpr std::complex<double> kMissing{std::numeric_limits<double>::quiet_NaN(), 0};
 
-  // `from` must rise. The old box reaches half a spacing beyond its ends.
+  // Resamples from the coordinates `from`, which must rise, to `to`. The source's box reaches half
+  // a spacing beyond its end points.
   AxisResampler(std::span<const double> from, std::span<const double> to, Extension extension);
 
-  // The old points that it reads.
+  // The range of source points that the stencils read.
   [[nodiscard]] Index first() const { return first_; }
   [[nodiscard]] Index count() const { return count_; }
 
-  // `values` holds those points, with `inner` faster values at each, any number of times over.
+  // Resamples every line in `values`, whose shape is (any, count(), inner), with the last fastest.
   [[nodiscard]] Values apply(const Values& values, Index inner) const;
 
  private:
   static constexpr Index kNodes = 4;
 
-  // Places count from first().
+  // The source points and weights for one target point. Indices count from first().
   struct Stencil {
     Index start = 0;
     Index nodes = 0;
     std::array<double, kMaxNodes> weights{};
-    Index below = 0;  // the nearest old points on either side, or the end point twice
+    Index below = 0;  // the nearest source points on either side, or the end point twice
     Index above = 0;
     Index nearest = 0;
   };

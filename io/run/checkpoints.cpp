@@ -17,11 +17,11 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// Beside the memory's own numbers.
+// The names under which the StagePosition is stored, beside the numbers of the restart state.
 constexpr const char* kBetweenStages = "between_stages";
 constexpr const char* kElapsed = "t_stage";
 
-// Stands for a remainder that format 1 did not keep.
+// An array of zeros, in place of the remainder of a compensated sum, which format 1 did not store.
 ArrayFile zeros(const std::string& origin) {
   const auto fill = [](const Block& block, std::complex<double>* values) {
     std::fill_n(values, block.points(), 0);
@@ -29,7 +29,8 @@ ArrayFile zeros(const std::string& origin) {
   return {origin, [fill]() -> ArrayFile::Reader { return fill; }};
 }
 
-// Those along which a stage and the one before it are periodic, and the box does not grow.
+// The axes that are periodic in both this stage and the one before, and along which the box does
+// not grow. Resampling wraps around along these.
 AxisSet axes_that_stay_periodic(const Problem& problem, std::size_t stage) {
   const Stage& before = problem.stages[stage == 0 ? 0 : stage - 1];
   const Grid& grid = problem.grid(stage);
@@ -47,7 +48,8 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadat
                           const Summary& summary, const StagePosition& position, Numbers numbers,
                           std::span<const ArraySource> arrays, Index keep) {
   const Communicator& ranks = domain.ranks();
-  std::vector<Index> earlier;  // the root's list, because other nodes may see the folder late
+  // Only the root lists the directory, because other nodes may see its changes late.
+  std::vector<Index> earlier;
   ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
   earlier = ranks.broadcast(earlier);
   fs::path path = directory / checkpoint_file(earlier.empty() ? 1 : earlier.back() + 1);

@@ -1,4 +1,4 @@
-// Writes checkpoints, and reads the arrays that a run goes on from. Everything is collective.
+// Writes checkpoints, and opens the checkpoint or state from which a run resumes.
 #pragma once
 
 #include "io/file/summary.hpp"
@@ -6,20 +6,21 @@
 
 namespace quench::io {
 
-// Where in the summary's last stage a checkpoint stands.
+// The position of a restart point within the last stage of its summary.
 struct StagePosition {
-  bool between_stages;  // that stage is over, and the memory is the solver's and not a stepper's
-  double elapsed;
+  bool
+      between_stages;  // the stage has ended, so the restart state is the solver's, not a stepper's
+  double elapsed;      // the time since the stage began
 };
 
-// The new checkpoint is on the disk before the oldest ones, beyond `keep`, are deleted. Gives its
-// path.
+// Collective. Writes a checkpoint and returns its path. Only once it is on the disk are all but the
+// newest `keep` checkpoints deleted.
 std::filesystem::path write_checkpoint(Domain& domain, const std::filesystem::path& directory,
                                        FileMetadata metadata, const Summary& summary,
                                        const StagePosition& position, Numbers numbers,
                                        std::span<const ArraySource> arrays, Index keep);
 
-// What an earlier run left.
+// A point from which a run can resume.
 struct RestartPoint {
   std::filesystem::path file;  // a checkpoint or a state
   std::string deck;
@@ -32,11 +33,12 @@ struct RestartPoint {
   [[nodiscard]] Index finished_stages() const {
     return std::ssize(summary.stages) - (position.between_stages ? 0 : 1);
   }
-  // On the grid of that stage, which need not be the file's.
+  // The saved arrays and numbers. The arrays are resampled if the grid of `stage` is not the
+  // file's.
   [[nodiscard]] SavedState saved(const Problem& problem, std::size_t stage) const;
 };
 
-// Not collective. The file must be intact.
+// Not collective. The file must have passed find_damage.
 RestartPoint read_checkpoint(const std::filesystem::path& path);
 
 }  // namespace quench::io

@@ -10,7 +10,7 @@
 namespace quench::io {
 namespace {
 
-// The stage and the step, which order the rows.
+// The key by which rows are ordered.
 std::pair<double, double> stage_and_step(const TableReader::Line& row) {
   return {row.leading[0], row.leading[1]};
 }
@@ -49,7 +49,7 @@ DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
 File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& earlier) {
   TableReader table(earlier.stages.empty() ? "" : path, kLeadingColumns);
   const std::vector<std::string>& header = table.header();
-  std::vector<std::size_t> places;  // of the earlier columns among the new ones
+  std::vector<std::size_t> places;  // where each earlier column lies among the new ones
   for (std::size_t i = kLeadingColumns.size(); i < header.size(); ++i) {
     places.push_back(std::ranges::find(columns_, header[i]) - columns_.begin());
     if (places.back() == columns_.size()) columns_.push_back(header[i]);

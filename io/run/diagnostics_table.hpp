@@ -1,3 +1,4 @@
+// Writes diagnostics.csv, and carries an earlier job's rows over into a resumed run.
 #pragma once
 
 #include "io/file/files.hpp"
@@ -5,7 +6,7 @@
 
 namespace quench::io {
 
-// diagnostics.csv, for one rank to write.
+// Only one rank may write the table.
 class DiagnosticsTable {
  public:
   // The text with which every such table begins.
@@ -15,8 +16,8 @@ class DiagnosticsTable {
   // the table cannot be read.
   static std::map<Index, Measurement> last_rows(const std::filesystem::path& path);
 
-  // Keeps an earlier table's rows up to the summary's last step, and any columns that they have
-  // beyond these.
+  // Keeps an earlier table's rows up to the last step in `earlier`, and any of its columns that
+  // `columns` lacks.
   DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,
                    const Summary& earlier);
 

@@ -30,7 +30,7 @@ RestartSearch::RestartSearch(Communicator ranks, fs::path directory)
     : ranks_(std::move(ranks)), directory_(std::move(directory)) {
   const fs::path summary = directory_ / kSummaryFile;
   std::string text;
-  // The root's lists, because other nodes may see the folders late.
+  // Only the root lists the directories, because other nodes may see their changes late.
   ranks_.on_root([&] {
     if (const fs::path folder = directory_ / kCheckpointFolder;
         is_symlink(folder) && !exists(folder)) {
@@ -40,7 +40,8 @@ RestartSearch::RestartSearch(Communicator ranks, fs::path directory)
     }
     checkpoints_ = checkpoint_numbers(directory_);
     states_ = state_numbers(directory_);
-    if (exists(summary)) text = read_text_file(summary).append("\n");  // an empty one is not none
+    // The newline makes an empty file count as damaged, and not as missing.
+    if (exists(summary)) text = read_text_file(summary).append("\n");
   });
   checkpoints_ = ranks_.broadcast(checkpoints_);
   states_ = ranks_.broadcast(states_);
@@ -60,8 +61,8 @@ bool RestartSearch::is_intact(const fs::path& path, RestartFileKind kind) {
   return false;
 }
 
-// Nothing if the state is that of a failed solve, or does not vouch for the output before it, as
-// none of format 1 does.
+// Returns nothing for the state of a failed solve, or for a state that does not guarantee that the
+// output before it is on the disk. No state of format 1 guarantees that.
 std::optional<RestartPoint> RestartSearch::open_state(Index stage_number) {
   const fs::path path = directory_ / state_file(stage_number);
   if (!is_intact(path, RestartFileKind::kState)) return std::nullopt;

@@ -1,4 +1,4 @@
-// Finds the checkpoints and states from which a run can go on, the furthest first. It is
+// Finds the checkpoints and states from which a run can resume, the furthest first. The search is
 // collective, and changes no file.
 #pragma once
 
@@ -13,25 +13,25 @@ namespace quench::io {
 
 class RestartSearch {
  public:
-  // Throws an InputError if the folder of checkpoints is a link that leads nowhere.
+  // Throws an InputError if the directory of checkpoints is a dangling link.
   RestartSearch(Communicator ranks, std::filesystem::path directory);
 
-  // How the last job ended; nothing if it was killed, or if summary.json cannot be read.
+  // The summary.json of the last job. There is none if the job was killed, or the file is damaged.
   [[nodiscard]] const std::optional<Summary>& last_summary() const { return last_summary_; }
   [[nodiscard]] bool has_finished() const {
     return last_summary_ && last_summary_->status == kFinished;
   }
-  // The last state of a run that has finished, if it is good.
+  // The last state of a finished run, if it is intact and matches the summary.
   std::optional<RestartPoint> final_state();
-  // Each call gives an earlier point than the last. A point from a state has only its own stage's
-  // summary, and blanks for the earlier ones. A file that cannot be read just now throws.
+  // Each call returns an earlier point than the last. A point from a state has the summary of its
+  // own stage, and blank ones for the earlier stages. A read error throws.
   std::optional<RestartPoint> next();
 
-  // The files that have been passed over so far, each with a sentence that says what is wrong.
+  // The files that have been skipped so far, each with a sentence that says what is wrong.
   [[nodiscard]] const std::map<std::filesystem::path, std::string>& faults() const {
     return faults_;
   }
-  // The checkpoints, or the states, that have been passed over because their checksums fail.
+  // The checkpoints, or the states, that have been skipped because their checksums fail.
   [[nodiscard]] const std::vector<std::filesystem::path>& damaged(RestartFileKind kind) const {
     return damaged_.at(static_cast<std::size_t>(kind));
   }
@@ -45,7 +45,7 @@ class RestartSearch {
   std::optional<Summary> last_summary_;
   std::vector<Index> checkpoints_;  // the numbers not yet tried, in rising order
   std::vector<Index> states_;
-  std::optional<RestartPoint> checkpoint_;  // found good, and not yet given
+  std::optional<RestartPoint> checkpoint_;  // found intact, and not yet returned
   std::optional<RestartPoint> state_;
   std::map<std::filesystem::path, std::string> faults_;
   std::array<std::vector<std::filesystem::path>, 2> damaged_;

@@ -21,11 +21,11 @@ namespace {
 
 constexpr std::string_view kDamagedSuffix = ".damaged";
 
-// quench-post's, which would pass for the new run's.
+// The report that quench-post writes. An old one would be mistaken for the new run's.
 constexpr const char* kReportFile = "report.html";
 constexpr const char* kReportOpening = "<!DOCTYPE html><!-- quench-post";
 
-// The first number in a name; 0 if there is none.
+// The first number in a name, or 0 if there is none.
 Index number_in(const std::string& name) {
   return std::strtoll(&name[std::min(name.find_first_of("0123456789"), name.size())], nullptr, 10);
 }
@@ -42,7 +42,7 @@ bool is_ours(std::string name, std::span<const SeriesName> series) {
          std::ranges::any_of(series, [&](const SeriesName& one) { return one.owns(name); });
 }
 
-// Sorted, and relative to the directory.
+// The sorted names of the files in `folder`, relative to the run directory.
 std::vector<std::string> files_in(const fs::path& directory, const fs::path& folder) {
   std::vector<std::string> names;
   if (!fs::is_directory(directory / folder)) return names;
@@ -82,7 +82,7 @@ bool begins_with(const fs::path& path, const std::string& opening) {
   return text == opening;
 }
 
-// The log is no sign of a run, because users send the program's output to files of that name.
+// The log is no sign of a run, because users redirect output to files of that name.
 bool holds_run(const fs::path& directory) {
   return fs::exists(directory / kOverwriteMark) || !checkpoint_numbers(directory).empty() ||
          begins_with(directory / kDiagnosticsFile, DiagnosticsTable::header_opening()) ||
@@ -169,7 +169,7 @@ void RunDirectory::lock(const File& file) const {
 
 void RunDirectory::check_contents() const {
   std::vector<std::string> files = our_files(path_);
-  // A job that was killed at its very start leaves these.
+  // A job that was killed at its very start leaves these files, which are safe to replace.
   std::erase_if(files, [&](const std::string& name) {
     return name == TempFile::path_for(kDiagnosticsFile) ||
            (name == kLogFile && fs::is_empty(path_ / name));
@@ -198,7 +198,8 @@ void RunDirectory::protect(const std::vector<fs::path>& inputs) const {
   }
 }
 
-// Under the mark, so that what a kill leaves of the run does not pass for the whole of it.
+// The deletion happens under kOverwriteMark, so that what a kill leaves is not mistaken for a
+// complete run.
 void RunDirectory::delete_run() {
   remove_summary();  // which also makes room for the mark on a full disk
   File(path_ / kOverwriteMark, File::Mode::kAppend).close();
@@ -228,7 +229,7 @@ std::optional<File> RunDirectory::claim_afresh() {
       refuse("another run has just taken this directory");
     delete_run();
   }
-  // The header marks the directory as a run's, before there is anything else of one.
+  // The table's header marks the directory as a run's, so it is written before any other file.
   write_atomically(path_ / kDiagnosticsFile, DiagnosticsTable::header_opening() + "\n");
   fs::remove(path_ / kOverwriteMark);
   if (log_.value().size() > 0) return std::nullopt;

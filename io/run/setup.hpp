@@ -1,4 +1,5 @@
-// setup.json: what the deck's formulas came to, for programs that cannot evaluate them.
+// setup.json: each stage's times, grid and constants, for programs that cannot evaluate the deck's
+// formulas.
 #pragma once
 
 #include <filesystem>
@@ -10,9 +11,9 @@
 namespace quench::io {
 
 std::string print_setup(const Problem& problem, const InputChecksums& inputs);
-// None if the file is not a setup, or of format 1.
+// The checksums in a setup.json. There are none if the file is missing, foreign, or of format 1.
 InputChecksums inputs_in_setup(const std::filesystem::path& path);
-// Whether there is such a file, and Quench wrote it.
+// Whether the file exists and is a setup.json that Quench wrote.
 bool is_setup(const std::filesystem::path& path);
 
 }  // namespace quench::io

@@ -40,7 +40,7 @@ void TableReader::refuse(const std::string& cause) const {
       path_.string(), line_number_, cause));
 }
 
-// Passes over empty rows, and the zeros that a power cut can leave at the end of a file.
+// Skips empty rows, and the zero bytes that a power cut can leave at the end of a file.
 std::optional<std::vector<std::string>> TableReader::next_cells() {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   for (std::string line; std::getline(file_, line);) {

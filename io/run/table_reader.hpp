@@ -1,4 +1,5 @@
-// Reads back a CSV table of a run's, which an editor may have saved and a crash may have cut short.
+// Reads back one of a run's CSV tables, which an editor may have saved or a crash may have cut
+// short.
 #pragma once
 
 #include <filesystem>
@@ -10,8 +11,8 @@
 
 namespace quench::io {
 
-// What it cannot read throws an InputError with the line, because a job would otherwise replace
-// the table by one without those rows.
+// A line that cannot be read throws an InputError with its number. Skipping it would make a resumed
+// job rewrite the table without that row.
 class TableReader {
  public:
   // The header must begin with `leading`, the columns that hold a number in every row. A file that
@@ -24,7 +25,7 @@ class TableReader {
     std::vector<std::string> cells;  // as many as the header has
     std::vector<double> leading;
   };
-  // Nothing at the end of the table.
+  // Returns the next row, or nothing at the end of the table.
   std::optional<Line> next();
 
  private:
@@ -38,7 +39,7 @@ class TableReader {
   std::vector<std::string> header_;
 };
 
-// Nothing unless all of the cell is a number.
+// The cell's value, or nothing unless the whole cell is a number.
 std::optional<double> number_in_cell(const std::string& cell);
 
 }  // namespace quench::io

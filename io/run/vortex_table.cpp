@@ -29,7 +29,7 @@ VortexTable::VortexTable(std::filesystem::path path, const SeriesLength& earlier
   drop_from(std::nextafter(earlier.last_time, std::numeric_limits<double>::infinity()));
 }
 
-// Into a new file, because a copy of the run by hard links shares the old one.
+// Writes a new file, because a copy of the run made of hard links shares the old one.
 void VortexTable::drop_from(double time) {
   if (!exists(path_)) return;
   TableReader table(path_, kVortexColumns);

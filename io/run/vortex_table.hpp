@@ -1,3 +1,4 @@
+// Writes vortices.csv, which has a row for each vortex at each snapshot time.
 #pragma once
 
 #include "io/file/files.hpp"
@@ -6,16 +7,17 @@
 
 namespace quench::io {
 
-// vortices.csv, for one rank to write.
+// Only one rank may write the table.
 class VortexTable {
  public:
   // Throws an InputError if there is a table that cannot be read.
   static void require_readable(const std::filesystem::path& path);
 
-  // Keeps an earlier table's rows as far as that series went.
+  // Keeps an earlier table's rows up to the last time in `earlier`.
   VortexTable(std::filesystem::path path, const SeriesLength& earlier);
 
   void append(double time, std::span<const Vortex> vortices);
+  // Deletes the rows at `time` and later.
   void drop_from(double time);
   void sync() const;
 

@@ -1,4 +1,5 @@
-// Writes the frames of a series in one format.
+// The interface of a writer of snapshots and views in one format. The formats are listed in
+// output_format.hpp.
 #pragma once
 
 #include <filesystem>
@@ -22,22 +23,24 @@ struct Frame {
   std::span<const ArraySource> arrays;
 };
 
-// A frame on its way to the disk.
+// A frame that is being written in the background.
 struct FrameInFlight {
-  std::shared_future<void> written;  // the system has this rank's values
-  std::shared_future<void> synced;   // the disk has them; or this holds the failure
-  // Gives the frame its name. For any thread of the root, once all ranks have synced.
+  std::shared_future<void> written;  // ready once the operating system has this rank's values
+  std::shared_future<void> synced;   // ready once the disk has them; holds any failure
+  // Gives the frame its final name. Any thread of the root may call it, once all ranks have synced.
   std::function<void()> publish;
 };
 
-// Everything is collective.
+// Every method is collective.
 class FrameWriter {
  public:
   virtual ~FrameWriter() = default;
 
-  // Makes room for a frame of so many pieces, within a bound on the host's memory.
+  // Allocates host buffers for a frame of `pieces` staging buffers, using at most about
+  // `max_bytes`.
   virtual void reserve(Index pieces, Index max_bytes) = 0;
-  // Returns once the values have left the device. The series' folder must exist.
+  // Starts to write a frame, and returns once the values have left the device. The frame's
+  // directory must exist.
   virtual FrameInFlight start(const Frame& frame) = 0;
 };
 

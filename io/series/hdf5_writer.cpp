@@ -1,5 +1,5 @@
-// HDF5 and MPI stay on the calling thread. They lay a file out, and each rank's own thread writes
-// its pieces to their bytes.
+// Writes each frame as one HDF5 file. HDF5 and MPI lay the file out on the calling thread, and then
+// a background thread of each rank writes its pieces at their offsets.
 #include <algorithm>
 
 #include "io/hdf5/field_file.hpp"
@@ -9,8 +9,8 @@
 namespace quench::io {
 namespace {
 
-// Short rows from several nodes, side by side in one file, would have a parallel file system
-// passing locks back and forth. MPI-IO gathers them first.
+// Whether the ranks must write through MPI-IO, which gathers short rows first. If several nodes
+// wrote such rows side by side, a parallel file system would pass locks back and forth.
 bool needs_gathering(const Domain& domain) {
   const bool cuts_rows = domain.split().process_grid()[0] > 1 && domain.grid().dimensions > 1;
   return cuts_rows && domain.transport().spans_nodes();
@@ -23,7 +23,7 @@ class Hdf5Writer final : public FrameWriter {
 
   void reserve(Index pieces, Index max_bytes) override {
     const Index most = std::max(max_bytes / std::ssize(domain_.staging()), Index{2});
-    // With two, the device fills one while the other is written.
+    // With two buffers, the device fills one while the other is written.
     const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
     if (!needs_gathering(domain_))
       domain_.ranks().run_or_fail_together([&] { queue_.reserve(buffers); });
@@ -56,7 +56,8 @@ class Hdf5Writer final : public FrameWriter {
             }));
       }
     }
-    // On a thread of its own, so that a slow disk does not hold up the next frame's buffers.
+    // The sync has a thread of its own, so that a slow disk does not hold up the next frame's
+    // buffers.
     auto sync = [file, writes = std::move(writes)] {
       for (const WriteQueue::Done& write : writes) write.get();
       file->sync();

@@ -31,8 +31,8 @@ std::string xml_escaped(std::string_view text) {
   return escaped;
 }
 
-// Always a 3D mesh, in z y x order: ParaView turns XDMF's 2D meshes into the wrong plane. The
-// names of fields and views are identifiers.
+// The mesh is always 3D, in z y x order, because ParaView puts XDMF's 2D meshes in the wrong plane.
+// The names of fields and views are identifiers, so they need no escaping.
 std::string xdmf_grid(const std::string& file, const Frame& frame) {
   const auto slowest_first = [](const auto& values) {
     return fmt::format("{}", fmt::join(std::views::reverse(values), " "));
@@ -62,13 +62,15 @@ std::string xdmf_grid(const std::string& file, const Frame& frame) {
 
 constexpr std::string_view kShapeTag = "<Topology ";
 
-// The first of that name in an XDMF entry; empty in any other.
+// The first tag in an entry that starts with `opening`, to the end of its line. Empty if there is
+// none.
 std::string_view tag_in(std::string_view entry, std::string_view opening) {
   const std::size_t begin = std::min(entry.find(opening), entry.size());
   return entry.substr(begin, entry.find('\n', begin) - begin);
 }
 
-// ParaView keeps the first frame's shape for all, unless each is a collection of its own.
+// Wraps an XDMF entry in a collection of its own. ParaView would otherwise give all frames the
+// shape of the first.
 std::string as_collection(const std::string& entry) {
   return fmt::format(
       "    <Grid GridType=\"Collection\" CollectionType=\"Spatial\">{}\n{}    </Grid>\n",
@@ -149,7 +151,7 @@ void SeriesIndex::read(Index count,
 
 // Keeps the entries of the first `count` frames, and adds the unwritten ones.
 void SeriesIndex::rewrite(Index count) {
-  if (shapes_.empty()) {  // ParaView cannot open a series of nothing
+  if (shapes_.empty()) {  // ParaView cannot open an empty series
     remove(path_);
     return;
   }

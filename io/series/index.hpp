@@ -1,4 +1,4 @@
-// The file that makes frames a time series in ParaView: XDMF for HDF5, a .pvd for VTK.
+// The index file that makes frames a time series in ParaView: XDMF for HDF5, and a .pvd for VTK.
 #pragma once
 
 #include <filesystem>
@@ -36,8 +36,9 @@ class SeriesIndex {
 
   static std::string entry_for(Index number, const Frame& frame);
 
-  // The file is only ever replaced whole. So that a long series costs linear time, a large index
-  // waits until it has grown by a part of its size, or for flush(). Only those entries are held.
+  // Adds or replaces a frame's entry. The file is only ever replaced atomically. To keep the cost
+  // of a long series linear, new entries wait in memory until they are a fixed fraction of the
+  // index, or until flush().
   void set(Index number, std::string entry);
   void flush();
 
@@ -49,7 +50,7 @@ class SeriesIndex {
   std::filesystem::path path_;
   const IndexSyntax& syntax_;
   std::string header_;
-  std::set<std::string> shapes_;
+  std::set<std::string> shapes_;  // the distinct XDMF topologies; a .pvd has one empty string
   std::map<Index, std::string> unwritten_;
 };
 

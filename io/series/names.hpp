@@ -1,4 +1,4 @@
-// The files of a series, relative to the run directory.
+// The names of the files of a series, relative to the run directory.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@ namespace quench::io {
 
 constexpr const char* kViewFolder = "views";
 
-// Its frames lie in a folder, with an index for each format beside it.
+// A series has a folder of frames, and beside that folder an index for each format.
 class SeriesName {
  public:
   static SeriesName of_snapshots() { return SeriesName("snapshots"); }

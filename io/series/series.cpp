@@ -98,7 +98,7 @@ void Series::publish(std::size_t max_pending) {
     if (!must &&
         ranks_.allreduce(is_ready(pending_.front().frame.synced) ? 1 : 0, ReduceOp::kMin) == 0)
       return;
-    // If it failed, those after it go too, so that the series has no gap.
+    // If this frame failed, the later ones are dropped too, so that the series has no gap.
     std::deque<Pending> held = std::exchange(pending_, {});
     ranks_.run_or_fail_together([&] {
       held.front().frame.synced.get();

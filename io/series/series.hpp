@@ -1,5 +1,6 @@
-// The snapshots of a run, or the frames of a view, written while it goes on. Once every rank has
-// synced its part of a frame, the root gives the frame its name and lists it in the index.
+// A series is the snapshots of a run or the frames of a view, written in the background while the
+// run goes on. Once every rank has synced its share of a frame, the root publishes the frame: it
+// gives the file its final name and lists it in the index.
 #pragma once
 
 #include <deque>
@@ -16,33 +17,34 @@
 namespace quench::io {
 
 struct SeriesSettings {
-  std::filesystem::path directory;  // of the run
+  std::filesystem::path directory;  // the run directory
   FormatSet formats;
   std::string title;
 };
 
-// Deletes all but the first `count` frames, in every format. For one rank to call.
+// Deletes all but the first `count` frames, in every format. Only one rank may call it.
 void truncate_series(const SeriesSettings& settings, const SeriesName& name, Index count);
 
-// Everything is collective. A failed write on any rank comes out of a later call, on all ranks.
+// Every method is collective. If a write fails on any rank, a later call throws on all ranks.
 class Series {
  public:
-  // Goes on after `earlier`, and deletes any frames beyond that.
+  // Continues after the frames that `earlier` counts, and deletes any beyond them.
   Series(Domain& domain, SeriesSettings settings, SeriesName name, const SeriesLength& earlier);
 
   [[nodiscard]] const SeriesLength& length() const { return length_; }
 
-  // Makes room for a frame of so many pieces, within a bound on the host's memory.
+  // Allocates host buffers for a frame of `pieces` staging buffers, using at most about
+  // `max_bytes`.
   void reserve(Index pieces, Index max_bytes);
 
-  // Returns once the values have left the device. Replaces the last frame if that has the same
-  // time.
+  // Starts to write a frame, and returns once the values have left the device. The frame replaces
+  // the last one if their times are equal.
   void write(const OutputGrid& output_grid, const FileMetadata& metadata,
              std::span<const ArraySource> arrays);
 
   // Publishes the frames that are done, without waiting.
   void collect() { publish(pending_.size()); }
-  // Waits until the system has all the values.
+  // Waits until the operating system has all the values, though the disk may not.
   void await_writes();
   // Waits until every frame and the indices are on the disk.
   void flush();
@@ -55,7 +57,7 @@ class Series {
     FrameInFlight frame;
   };
 
-  // Waits until no more than that many are left.
+  // Publishes the frames that are done, and waits for others until at most `max_pending` are left.
   void publish(std::size_t max_pending);
   void check_publications(bool wait);
 
@@ -64,7 +66,7 @@ class Series {
   SeriesName name_;
   SeriesLength length_;
   std::map<const OutputFormat*, std::unique_ptr<FrameWriter>> writers_;
-  std::map<const OutputFormat*, SeriesIndex> indices_;  // on the root, for the publisher's thread
+  std::map<const OutputFormat*, SeriesIndex> indices_;  // only on the root
   WriteQueue publisher_;
   std::deque<Pending> pending_;
   std::deque<WriteQueue::Done> publications_;

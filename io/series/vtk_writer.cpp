@@ -1,5 +1,5 @@
-// Each rank's device fills a buffer for each piece, and a thread compresses that and writes it as a
-// .vti file. The root lists the pieces in a .pvti file.
+// Writes each frame as VTK image data. Each rank's device fills a buffer for each piece, and a
+// thread compresses that and writes it as a .vti file. The root lists the pieces in a .pvti file.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -25,7 +25,8 @@ std::string extent_of(const Block& box) {
   return fmt::format("{}", fmt::join(ends, " "));
 }
 
-// VTK's own writer of this file wants to run the ranks itself. All names are identifiers.
+// The text of the .pvti file. VTK's own writer of such files would have to control the ranks. All
+// names are identifiers, so they need no escaping.
 std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
   const OutputGrid& output_grid = frame.output_grid;
   std::string axes;
@@ -73,7 +74,7 @@ class VtkWriter final : public FrameWriter {
     const Index frame_bytes = pieces * std::ssize(domain_.staging());
     const Index most =
         std::clamp(max_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMaxThreads);
-    // Halving leaves pieces between half their limit and all of it.
+    // Pieces are made by halving, so there may be twice as many as their size limit suggests.
     const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
     domain_.ranks().run_or_fail_together([&] {
       while (std::ssize(slots_) < count)
@@ -177,7 +178,7 @@ class VtkWriter final : public FrameWriter {
   }
 
   Domain& domain_;
-  std::deque<Slot> slots_;  // the longest unused first
+  std::deque<Slot> slots_;  // the least recently used first
 };
 
 }  // namespace

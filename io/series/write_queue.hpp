@@ -1,3 +1,5 @@
+// A background thread that runs jobs in order, with a ring of host buffers that bounds the data
+// waiting in them.
 #pragma once
 
 #include <condition_variable>
@@ -11,8 +13,7 @@
 
 namespace quench::io {
 
-// A thread that does jobs in order, and a ring of host buffers that bounds the data in them. The
-// jobs must not call MPI, HDF5 or a back end. A job's failure is in its future.
+// The jobs must not call MPI, HDF5 or a back end. A job's exception is stored in its future.
 class WriteQueue {
  public:
   using Done = std::shared_future<void>;
@@ -22,11 +23,11 @@ class WriteQueue {
   WriteQueue& operator=(const WriteQueue&) = delete;
   ~WriteQueue() = default;
 
-  // Grows the ring to that many buffers.
+  // Grows the ring to at least that many buffers.
   void reserve(Index buffers);
 
   Done submit(std::function<void()> job);
-  // Waits for a free buffer, has it filled, and queues the job that empties it.
+  // Waits for a free buffer, calls `fill` on it, and queues `empty` to write it out.
   Done submit(const std::function<void(std::byte*)>& fill,
               std::function<void(const std::byte*)> empty);
 
@@ -40,11 +41,11 @@ class WriteQueue {
 
   Backend& backend_;
   Index buffer_bytes_;
-  std::deque<Slot> ring_;  // the longest unused first
+  std::deque<Slot> ring_;  // the least recently used first
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
   std::deque<std::packaged_task<void()>> jobs_;
-  std::jthread thread_;  // last, so that it has finished the jobs before the rest goes
+  std::jthread thread_;  // last, so that the jobs finish before the other members are destroyed
 };
 
 }  // namespace quench::io

@@ -52,8 +52,8 @@ std::string encode(Image image) {
   for (Array& array : image.arrays)
     data->GetPointData()->AddArray(borrow(array, image.box.points()));
 
-  // To memory, so that the caller can tell why a write failed. zlib shrinks fields no better than
-  // LZ4, and takes ten to thirty times as long.
+  // The writer encodes to memory, so that the caller does the I/O and can tell why it failed. zlib
+  // shrinks fields no better than LZ4, and takes ten to thirty times as long.
   constexpr std::size_t kBlockBytes = 1 << 20;
   const vtkNew<vtkXMLImageDataWriter> writer;
   writer->SetInputData(data);
@@ -62,7 +62,7 @@ std::string encode(Image image) {
   writer->SetHeaderTypeToUInt64();
   writer->SetCompressorTypeToLZ4();
   writer->SetBlockSize(kBlockBytes);
-  // Write() gives 1 even when its string could not grow.
+  // Write() returns 1 even when its string could not grow.
   if (writer->Write() != 1 || writer->GetErrorCode() != vtkErrorCode::NoError) {
     throw std::runtime_error(std::string("VTK could not encode an image: ") +
                              vtkErrorCode::GetStringFromErrorCode(writer->GetErrorCode()));

@@ -1,4 +1,4 @@
-// All that Quench asks of the VTK library.
+// Encodes image data with the VTK library. No other part of Quench sees that library.
 #pragma once
 
 #include <array>
@@ -9,12 +9,12 @@
 
 namespace quench::io::vtk {
 
-// Empty if the build has no VTK.
+// The version of the VTK library, or "" if the build has none.
 std::string library_version();
 
 struct Array {
   std::string name;
-  ArrayType type;  // a complex one has two components
+  ArrayType type;  // a complex array has two components
   std::vector<std::byte> values;
 };
 
@@ -26,7 +26,7 @@ struct Image {
   std::vector<Array> arrays{};
 };
 
-// The bytes of a compressed .vti file. Several threads may call it at once.
+// Returns the bytes of a compressed .vti file. Several threads may call it at once.
 std::string encode(Image image);
 
 }  // namespace quench::io::vtk

@@ -11,7 +11,8 @@ Block held_by(int rank, const Decomposition& split, const OutputGrid& output_gri
   return {output_grid.first_index_of(piece), piece.count};
 }
 
-// With the planes that follow it. Empty if the rank has no cell to write.
+// The points that a rank holds, and the next plane along each axis. The box is empty if the rank
+// has no cell to write.
 Block written_by(int rank, const Decomposition& split, const OutputGrid& output_grid) {
   Block box = held_by(rank, split, output_grid);
   const Index3 points = output_grid.points();
@@ -33,7 +34,7 @@ Block overlap(const Block& a, const Block& b) {
   return both;
 }
 
-// Across the longest axis, which keeps the shared planes small.
+// Halves a piece until it is small enough, across its longest axis to keep the shared planes small.
 void halve(const Piece& piece, Index max_points, std::vector<Piece>& pieces) {
   const Block& box = piece.box;
   int axis = kAxes - 1;

@@ -1,6 +1,6 @@
-// A output_grid cut into the pieces of a .pvti file. VTK leaves no cell to two pieces and none to
-// neither, so each piece shares its last plane of points with the next, which another rank may
-// hold.
+// Cuts an output grid into the pieces of a .pvti file. VTK needs every cell to lie in exactly one
+// piece, so each piece shares its last plane of points with the next, and another rank may hold
+// that plane.
 #pragma once
 
 #include "io/file/output_grid.hpp"
@@ -9,24 +9,26 @@
 
 namespace quench::io::vtk {
 
+// A box of the output grid, and the rank that writes it.
 struct Piece {
   int rank;
-  Block box;  // of places in the output_grid
+  Block box;
 };
 
-// Of all ranks, with about `max_points` each at most.
+// The pieces of all ranks, each with no more than about `max_points` points.
 std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid& output_grid,
                                    Index max_points);
 
 // Puts this rank's pieces of an array together from its own points and its neighbours' planes.
 class PieceAssembler {
  public:
-  // Collective: brings in those planes.
+  // Collective. Exchanges the shared planes with the neighbours.
   PieceAssembler(Domain& domain, const OutputGrid& output_grid, const ArraySource& source);
 
-  // The places of a piece that this rank holds.
+  // The part of a piece that this rank holds.
   [[nodiscard]] Block own_part(const Block& box) const;
-  // Takes the values at those. Any thread may call it.
+  // Builds a piece from the values at own_part(box) and the received planes. Any thread may call
+  // it.
   [[nodiscard]] Array assemble(const Block& box, const std::byte* own_values) const;
 
  private:
