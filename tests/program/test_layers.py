@@ -26,3 +26,13 @@ def test_a_layer_includes_only_what_lies_below_it(layer):
     assert [
         pair for pair in includes if re.match(FORBIDDEN[layer] + r"|tests/|\.\.", pair[1])
     ] == []
+
+
+def test_toml_does_not_reach_app_through_other_headers():
+    pending, seen = list((ROOT / "app").rglob("*.?pp")), set()
+    while pending:
+        if (source := pending.pop()) not in seen and source.exists():
+            seen.add(source)
+            assert "#include <toml" not in source.read_text(), source
+            pending += [ROOT / name for name in re.findall(r'#include "(.*)"', source.read_text())]
+    assert ROOT / "io/deck/deck.hpp" in seen

@@ -207,12 +207,16 @@ def test_a_stage_may_end_sooner_but_not_in_the_past(work, case):
             "gpe.damping=0 gpe.chemical_potential=0 initial.normalize=true initial.time=0 seed=1 "
             "boundary.x=Periodic boundary.y_min=periodic stage.1.boundary.x=periodic",
         ),
-        ("ground state", "stage.1.tolerance=1e-8 stage.1.max_iterations=100000"),
+        (
+            "ground state",
+            "stage.1.tolerance=1e-8 stage.1.max_iterations=100000 precision=Double "
+            "gpe.units=Natural gpe.components=1 gpe.rotation=0 gpe.coupling=0 gpe.temperature=0",
+        ),
         ("dipolar mixture", "gpe.mass=[1,1] gpe.dipolar.kernel=isolated gpe.spin_exchange=0"),
         (
             "fixed rkl2",
             "heat.capacity=1 heat.absolute_zero=0 boundary.y=insulated boundary.surface.flux=0 "
-            "boundary.x_max={flux=0} stage.1.method=rkl2 stage.1.tolerance=1e-6",
+            "boundary.x_max={flux=0} stage.1.method=RKL2 stage.1.tolerance=1e-6",
         ),
         ("stencil", "stage.1.method=stencil stage.1.order=4 boundary.y=periodic"),
     ],
