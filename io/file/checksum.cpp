@@ -100,8 +100,7 @@ std::string find_damage(const Communicator& ranks, const std::filesystem::path& 
   found = ranks.broadcast(found);
   const Index size = ranks.broadcast(bytes).front();
   // A state of format 1 has no header.
-  if (kind == RestartFileKind::kState && found.starts_with(kHdf5Signature))
-    return "";  // of format 1
+  if (kind == RestartFileKind::kState && found.starts_with(kHdf5Signature)) return "";
   if (!found.starts_with(header_opening(kind, size)))
     return "it is cut short, or its first line does not give its size";
   const bool matches =

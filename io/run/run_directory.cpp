@@ -201,7 +201,7 @@ void RunDirectory::protect(const std::vector<fs::path>& inputs) const {
 // The deletion happens under kOverwriteMark, so that what a kill leaves is not mistaken for a
 // complete run.
 void RunDirectory::delete_run() {
-  remove_summary();  // which also makes room for the mark on a full disk
+  remove_summary();  // this also makes room for the mark on a full disk
   File(path_ / kOverwriteMark, File::Mode::kAppend).close();
   sync_path(path_);
   std::set<fs::path> folders;

@@ -20,7 +20,7 @@ struct Array {
 
 struct Image {
   Block box;
-  std::array<double, kAxes> origin;  // of the point (0, 0, 0), which need not be in the box
+  std::array<double, kAxes> origin;  // where index (0, 0, 0) lies, perhaps outside the box
   std::array<double, kAxes> spacing;
   double time;
   std::vector<Array> arrays{};

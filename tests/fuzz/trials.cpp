@@ -28,7 +28,7 @@ formula::Value few_names(const formula::Term& term) {
   throw formula::FormulaError("unknown name", term.position);
 }
 
-// Reading those would open this machine's files, or transform a grid of any size.
+// Whether reading the deck could open files outside it, or transform a grid of any size.
 bool reaches_beyond_itself(std::string_view deck) {
   if (deck.find("file") != std::string_view::npos && deck.find('/') != std::string_view::npos)
     return true;
