@@ -1,6 +1,6 @@
 """The commands of quench-post that analyse a condensate. Their docstrings are their help.
 
-They import what they need themselves, since SciPy and VTK are slow to import.
+Each command imports what it needs itself, since SciPy and VTK are slow to import.
 """
 
 from argparse import Namespace
@@ -13,7 +13,7 @@ import xarray as xr
 
 from quench.commands import picture_path, save_picture, snapshot_or_state
 from quench.errors import QuenchError
-from quench.files import tracked, whole
+from quench.files import atomic_write, with_progress
 from quench.pictures.canvas import PICTURE_SUFFIXES
 from quench.pictures.scenes import Camera
 from quench.run import Run, load
@@ -21,7 +21,7 @@ from quench.run import Run, load
 
 @dataclass(frozen=True)
 class _Targets:
-    """Where results go. Those without a path are not wanted."""
+    """The paths of a command's results. A result without a path is not wanted."""
 
     table: Path | None
     picture: Path | None
@@ -118,7 +118,7 @@ def _lines(run: Run, options: Namespace) -> None:
         moments = passing_to_table(targets.table, moments)
     if index := targets.folder and targets.folder / "vortex_lines.pvd":
         moments = passing_to_series(index, run.title, moments)
-    for found in tracked(moments, "Joining"):
+    for found in with_progress(moments, "Joining"):
         if options.time is None:
             shown = found if len(found.lines) else shown
         elif abs(found.time - options.time) < abs(shown.time - options.time):
@@ -132,6 +132,6 @@ def _lines(run: Run, options: Namespace) -> None:
 
 def _write_table(path: Path | None, table: pd.DataFrame) -> None:
     if path:
-        with whole(path) as draft:
-            table.to_csv(draft, index=False)
+        with atomic_write(path) as temp_path:
+            table.to_csv(temp_path, index=False)
         print(path)

@@ -1,4 +1,4 @@
-"""The options of quench-post, and how it fails."""
+"""The command line of quench-post, and its exit statuses."""
 
 import argparse
 import math
@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from quench import __version__, analysis_commands, commands
+from quench.axes import AXES
 from quench.errors import QuenchError
-from quench.frames import AXES
 from quench.pictures.canvas import DOTS_PER_INCH
-from quench.pictures.diagnostics import MOST_COLUMNS
-from quench.pictures.fields import MOST_FIELDS
+from quench.pictures.diagnostics import MAX_COLUMNS
+from quench.pictures.fields import MAX_FIELDS
+from quench.pictures.scenes import Camera
 
 BAD_REQUEST = 2
 SYSTEM_FAILURE = 1
@@ -73,8 +74,9 @@ def _add_period(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_camera(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--azimuth", type=_number, default=-60, help="degrees; default: -60")
-    parser.add_argument("--elevation", type=_number, default=25, help="degrees; default: 25")
+    about = "degrees; default: %(default)s"
+    parser.add_argument("--azimuth", type=_number, default=Camera.azimuth, help=about)
+    parser.add_argument("--elevation", type=_number, default=Camera.elevation, help=about)
 
 
 def _add_style(parser: argparse.ArgumentParser) -> None:
@@ -113,8 +115,8 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     command(commands.report, "default: DIR/report.html")
 
     plot = command(commands.plot, ".png, .jpg, .svg or .pdf; default: in DIR/pictures")
-    fields = f"the first {MOST_FIELDS} fields"
-    columns = f"the first {MOST_COLUMNS} columns that are not all 0"
+    fields = f"the first {MAX_FIELDS} fields"
+    columns = f"the first {MAX_COLUMNS} columns that are not all 0"
     names = f"fields, or columns, or `diagnostics` for {columns}; default: those, and {fields}"
     plot.add_argument("names", nargs="*", metavar="NAME", help=names)
     _add_moment(plot)

@@ -19,11 +19,11 @@ def measured(columns: Iterable[str]) -> list[str]:
 
 
 def kind_of(problem: str, column: str) -> str | None:
-    """One of "norm", "energy" and "flow", if it is any of the solver's."""
+    """The kind of one of the solver's columns: "norm", "energy" or "flow". Otherwise None."""
     patterns = _KINDS.get(problem, {})
     return next((kind for kind in patterns if re.fullmatch(patterns[kind], column)), None)
 
 
 def is_residual(problem: str, column: str) -> bool:
-    """[equations] has no solves, so it leaves the name to the deck."""
+    """Whether the column is a solve's residual. [equations] leaves that name to the deck."""
     return column == "residual" and problem != "equations"

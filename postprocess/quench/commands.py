@@ -135,7 +135,7 @@ def paraview(options: Namespace) -> int:
 
 
 def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
-    """Each with the stem of its file's name."""
+    """Yields the figures that `plot` should save, each with the stem of its file's name."""
     names, columns = options.names, measured(run.diagnostics.columns)
     has_fields = bool(dict(run.series()) or run.states)
     option = _first_given(options, FOR_FIELDS)
@@ -176,7 +176,7 @@ def _is_field(run: Run, name: str) -> bool:
 
 
 def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:
-    """For commands that a view cannot serve."""
+    """The snapshot or state that the options choose, for commands that a view cannot serve."""
     if not run.snapshots and (options.time is not None or options.frame is not None):
         raise QuenchError(f"{run.directory} has no snapshots; take a state with --state")
     return _frame(run, options) if run.snapshots else run.state(options.state)

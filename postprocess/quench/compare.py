@@ -9,7 +9,7 @@ import xarray as xr
 
 from quench.columns import is_residual, kind_of, measured
 from quench.errors import QuenchError
-from quench.files import tracked
+from quench.files import with_progress
 from quench.frames import density_for, is_phase, of_components
 from quench.lazy import Array
 from quench.run import Run
@@ -30,7 +30,7 @@ class Difference:
         return self.largest / self.size if self.size else self.largest
 
     def include(self, a: Array, b: Array, time: float, is_angle: bool = False) -> None:
-        """A value that is NaN in only one run differs without bound."""
+        """Takes in the values of one time. A NaN in only one run is an infinite difference."""
         with np.errstate(invalid="ignore"):
             gap = np.abs(np.angle(np.exp(1j * (a - b))) if is_angle else a - b)
         gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(gap, nan=np.inf))
@@ -70,7 +70,9 @@ def compare(a: Run, b: Run) -> Comparison:
         pairs = list(matches(series[0].times, series[1].times))
         if unmatched := sum(map(len, series)) - 2 * len(pairs):
             found.left_out.append(f"{place}: {unmatched} frames at times that only one run has")
-        frames = ((series[0][i], series[1][j]) for i, j in tracked(pairs, f"Comparing {place}"))
+        frames = (
+            (series[0][i], series[1][j]) for i, j in with_progress(pairs, f"Comparing {place}")
+        )
         _compare_frames(place, frames, found)
     stages = {*a.states}, {*b.states}
     found.left_out += [f"state_{n}: only one run has it" for n in sorted(stages[0] ^ stages[1])]
@@ -87,17 +89,17 @@ def compare(a: Run, b: Run) -> Comparison:
 
 
 def matches(a: Array, b: Array) -> Iterator[tuple[int, int]]:
-    """The places in two rising lists of times that are the same to rounding."""
+    """The pairs of indices at which two rising lists of times agree to rounding."""
     if len(a) and len(b):
-        slack = 1e-12 * max(np.abs(a).max(), np.abs(b).max())
-        places = np.minimum(np.searchsorted(b, a - slack), len(b) - 1)
+        tolerance = 1e-12 * max(np.abs(a).max(), np.abs(b).max())
+        places = np.minimum(np.searchsorted(b, a - tolerance), len(b) - 1)
         yield from (
-            (int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= slack)
+            (int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= tolerance)
         )
 
 
 def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Comparison) -> None:
-    """Of a solve, only the last row counts, and not its residual."""
+    """Compares the diagnostics. Only the last row of a solve counts, and not its residual."""
     problem, hbar = run.problem, run.hbar
     names = [n for n in measured(a.columns) if n in b.columns and not is_residual(problem, n)]
     if unshared := sorted({*a.columns} ^ {*b.columns}):
@@ -123,7 +125,7 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Compariso
 
 
 def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -> float:
-    """Of a column that symmetry may hold at 0, where its own size is only rounding."""
+    """The scale for a column that symmetry may hold at 0, where its own size is only rounding."""
     if column == "spectral_tail" and problem == "gpe":
         return 1
     if column.endswith("_mean") and (top := column.removesuffix("mean") + "max") in table:
@@ -139,7 +141,7 @@ def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -
 def _compare_frames(
     place: str, pairs: Iterable[tuple[xr.Dataset, xr.Dataset]], found: Comparison
 ) -> None:
-    """A phase counts through its wave function, being only noise where there is no density."""
+    """Compares the fields. A phase counts through psi, since it is noise where psi vanishes."""
     notes: dict[str, None] = {}
     families: list[list[str]] = []
     for a, b in pairs:

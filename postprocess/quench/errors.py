@@ -1,4 +1,4 @@
-"""Failures that the user can mend, each told in one line."""
+"""The errors that a user can correct, each with a message of one line."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ class UnknownNameError(QuenchError, KeyError):
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Blames the file for whatever goes wrong with it."""
+    """Turns any failure within the block into a QuenchError that names the file."""
     try:
         yield
     except QuenchError:

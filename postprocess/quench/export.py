@@ -1,17 +1,17 @@
-"""A run's series as .vti files, each with a .pvd index."""
+"""Exports a run's series as .vti files, each series with a .pvd index."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from quench.errors import QuenchError, UnknownNameError
-from quench.files import tracked
+from quench.files import with_progress
 from quench.frames import stored_in
 from quench.run import Run
 from quench.vtk_files import as_block, write_index, write_vti
 
 
 def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
-    """Gives the indices. With names, it leaves out other fields, and series that have none."""
+    """Returns the indices. `names` limits it to those fields, and to the series that have any."""
     everything = dict(run.series())
     if not everything:
         raise QuenchError(f"{run.directory} has no snapshots or views")
@@ -23,7 +23,7 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
     indices = []
     for place, series in everything.items():
         entries, shapes = [], set()
-        for frame in tracked(series, f"Exporting {place}"):
+        for frame in with_progress(series, f"Exporting {place}"):
             if fields := [n for n in names or stored_in(frame) if n in frame.data_vars]:
                 path = folder / place / f"{Path(frame.attrs['path']).stem}.vti"
                 write_vti(path, frame, fields)

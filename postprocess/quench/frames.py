@@ -1,4 +1,4 @@
-"""A snapshot, a view's frame or a state, as an xarray Dataset."""
+"""Opens a snapshot, a view's frame or a state as an xarray Dataset."""
 
 from functools import partial
 from pathlib import Path
@@ -7,17 +7,16 @@ import h5py
 import numpy as np
 import xarray as xr
 
+from quench.axes import AXES
 from quench.errors import UnknownNameError, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
 from quench.versions import OpenedFile
 
-AXES = ("x", "y", "z")
-
 
 def open_frame(path: Path, components: int = 1) -> xr.Dataset:
-    """Reads the labels of an .h5 or .pvti file. Values wait until they are used.
+    """Reads the metadata of an .h5 or .pvti file. The values are read when they are used.
 
-    What is not a condensate has 0 components, and may mean anything by `psi` or `phase`.
+    A run that is not a condensate has 0 components, so its `psi` or `phase` is an ordinary field.
     """
     source = OpenedFile(path)
     with source.reading():
@@ -36,18 +35,12 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
 
 
 def stored_in(frame: xr.Dataset) -> list[str]:
-    """The fields that its file holds, without those derived from them."""
+    """The fields that the frame's file holds, without those derived from them."""
     return str(frame.attrs["stored"]).split()
 
 
 def is_sum(frame: xr.Dataset) -> bool:
     return str(frame.attrs["view"]).startswith("sum")
-
-
-def spacing_of(centres: xr.DataArray) -> float:
-    if centres.size == 1:
-        return float(centres.attrs.get("spacing", 1))
-    return float(centres[-1] - centres[0]) / (centres.size - 1)
 
 
 def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
@@ -92,8 +85,8 @@ def _read_hdf5(source: OpenedFile, name: str, key: Key) -> Array:
 
 def _open_hdf5(source: OpenedFile) -> xr.Dataset:
     with h5py.File(source.path, locking=False) as file:
-        label = file.attrs
-        require_known_format(source.path, label["format"])
+        metadata = file.attrs
+        require_known_format(source.path, metadata["format"])
         axes = [axis for axis in reversed(AXES) if axis in file]
         fields = {
             name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, source, name))
@@ -103,12 +96,12 @@ def _open_hdf5(source: OpenedFile) -> xr.Dataset:
         return xr.Dataset(
             fields,
             {axis: (axis, file[axis][:], dict(file[axis].attrs)) for axis in axes}
-            | {axis: label[axis] for axis in AXES if axis in label}
-            | {"t": label["time"]},
+            | {axis: metadata[axis] for axis in AXES if axis in metadata}
+            | {"t": metadata["time"]},
             {
-                "stage": int(label["stage"]),
-                "step": int(label["step"]),
-                "view": label.get("view", ""),
+                "stage": int(metadata["stage"]),
+                "step": int(metadata["step"]),
+                "view": metadata.get("view", ""),
             },
         )
 

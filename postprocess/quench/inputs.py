@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from quench.axes import AXES
 from quench.errors import FORMAT, QuenchError
-from quench.files import whole
-from quench.frames import AXES
+from quench.files import atomic_write
 
 
 def write_arrays(
@@ -57,7 +57,7 @@ def write_arrays(
             raise QuenchError(f"the coordinates along {axis} must be finite numbers that differ")
     if placed:
         data = data.sortby(placed)
-    with whole(Path(path)) as draft, h5py.File(draft, "w") as file:
+    with atomic_write(Path(path)) as temp_path, h5py.File(temp_path, "w") as file:
         file.attrs["format"] = FORMAT
         for axis in placed:
             file[axis] = data[axis].values.astype(float)

@@ -38,7 +38,7 @@ def on_demand(
 
 
 def derived(formula: Callable[..., Array], *sources: xr.Variable) -> xr.Variable:
-    """A formula of arrays of one shape, point by point."""
+    """A lazy array that applies a formula, point by point, to arrays of one shape."""
     dtype = formula(*(np.ones(1, source.dtype) for source in sources)).dtype
     first = sources[0]
     return on_demand(first.dims, first.shape, dtype, partial(_evaluate, formula, sources))

@@ -1,4 +1,4 @@
-"""A series as a GIF or an MP4, written a frame at a time."""
+"""Writes a series as a GIF or an MP4, one frame at a time."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import GifImagePlugin, Image, ImageChops
 
 from quench.errors import QuenchError
-from quench.files import tracked, whole
+from quench.files import atomic_write, with_progress
 from quench.pictures.canvas import DOTS_PER_INCH
 from quench.pictures.fields import FieldPicture, Style
 from quench.run import Run
@@ -27,7 +27,7 @@ def write_movie(
     fps: float = 15,
     dpi: float = DOTS_PER_INCH,
 ) -> None:
-    """Unless the style rescales, the scales and the box hold for the whole series."""
+    """Writes the movie. Unless the style rescales, all frames share the scales and the box."""
     kind = path.suffix.lower()
     if kind not in (".gif", ".mp4"):
         raise QuenchError(f"{path}: a movie's name ends in .gif or .mp4")
@@ -36,32 +36,32 @@ def write_movie(
             "an MP4 needs ffmpeg, which is not on the PATH; install it, or write a .gif"
         )
     picture = FieldPicture(run, series[len(series) // 2], names, style or Style())
-    picture.fit(tracked(series, "Finding the scales"))
+    picture.fit(with_progress(series, "Finding the scales"))
     figure = picture.lay_out()
     figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
 
-    def photograph() -> Image.Image:
+    def rasterize() -> Image.Image:
         canvas.draw()  # type: ignore[no-untyped-call]
         size = canvas.get_width_height()
         pixels = bytes(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
         return Image.frombytes("RGBA", size, pixels).convert("RGB")
 
-    def photographs() -> Iterator[Image.Image]:
-        for frame in tracked(series, "Drawing"):
+    def images() -> Iterator[Image.Image]:
+        for frame in with_progress(series, "Drawing"):
             picture.show(frame)
-            yield photograph()
+            yield rasterize()
 
-    size = photograph().size
+    size = rasterize().size
     figure.set_layout_engine("none")  # or the panels would shift with the heading
-    with whole(path) as draft:
-        (_write_gif if kind == ".gif" else _write_mp4)(draft, size, photographs(), fps)
+    with atomic_write(path) as temp_path:
+        (_write_gif if kind == ".gif" else _write_mp4)(temp_path, size, images(), fps)
 
 
 def _write_gif(
     path: Path, size: tuple[int, int], images: Iterator[Image.Image], fps: float
 ) -> None:
-    """Pillow's own loop would hold every frame."""
+    """Writes a GIF frame by frame, where Pillow's own loop would hold every frame in memory."""
     pause = max(round(100 / fps), 2) * 10  # ms; browsers slow a shorter one down
     before = None
     with path.open("wb") as file:

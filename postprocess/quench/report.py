@@ -13,26 +13,26 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from quench.errors import FORMAT, QuenchError
-from quench.files import tracked, whole
+from quench.files import atomic_write, with_progress
 from quench.pictures.cuts import is_volume
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
-from quench.pictures.fields import draw_fields, usual_fields
+from quench.pictures.fields import default_fields, draw_fields
 from quench.pictures.history import draw_history
 from quench.run import Run
 from quench.series import Series
 
 # The solver knows a report by this opening, and deletes it with the run.
 OPENING = f"<!DOCTYPE html><!-- quench-post report, format {FORMAT} -->"
-MOST_LOG_LINES = 400
+MAX_LOG_LINES = 400
 
 Drawing = tuple[str, Callable[[], Figure | None]]  # a caption, and what draws it
 
 
 def write_report(run: Run, path: Path) -> list[str]:
-    """Gives the causes for which pictures are missing. The page names them too."""
+    """Writes the page. Returns the reasons for any missing pictures, which the page shows too."""
     faults: list[str] = []
-    with whole(path) as draft:
-        draft.write_text(_page(run, faults), encoding="utf-8", errors="replace")
+    with atomic_write(path) as temp_path:
+        temp_path.write_text(_page(run, faults), encoding="utf-8", errors="replace")
     return list(dict.fromkeys(faults))
 
 
@@ -103,7 +103,7 @@ def _pictures_of(run: Run) -> Iterator[Drawing]:
 
 def _draw_frame(run: Run, series: Series, number: int) -> Figure:
     frame = series[number]
-    return draw_fields(run, frame, usual_fields(run, frame)[: max(4, 2 * run.components)])
+    return draw_fields(run, frame, default_fields(run, frame)[: max(4, 2 * run.components)])
 
 
 def _draw_course(run: Run, series: Series) -> Figure | None:
@@ -124,7 +124,7 @@ def _draw_volume(run: Run, series: Series) -> Figure | None:
 
 def _figures(drawings: Sequence[Drawing], faults: list[str]) -> str:
     parts = []
-    for caption, draw in tracked(drawings, "Drawing"):
+    for caption, draw in with_progress(drawings, "Drawing"):
         try:
             figure = draw()
         except (QuenchError, ImportError) as error:  # only isosurfaces need VTK
@@ -180,7 +180,7 @@ def _speed(run: Run, summary: dict[str, Any]) -> str:
 
 
 def _shortened(log: str) -> str:
-    lines, half = log.splitlines(), MOST_LOG_LINES // 2
-    if len(lines) > MOST_LOG_LINES:
+    lines, half = log.splitlines(), MAX_LOG_LINES // 2
+    if len(lines) > MAX_LOG_LINES:
         lines[half:-half] = [f"[{len(lines) - 2 * half} lines left out]"]
     return "\n".join(lines)

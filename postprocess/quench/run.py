@@ -1,4 +1,4 @@
-"""A run directory."""
+"""Opens a run directory: its diagnostics, series, states and settings."""
 
 import json
 import os
@@ -37,7 +37,7 @@ class _Named(dict[Name, Thing], Generic[Name, Thing]):
 
 
 class _States(Mapping[int, xr.Dataset]):
-    """Opens only the state that is asked for."""
+    """A run's states by stage. Only the state that is asked for is opened."""
 
     def __init__(self, run: "Run") -> None:
         self._run = run
@@ -60,7 +60,7 @@ class _States(Mapping[int, xr.Dataset]):
 
 @dataclass(frozen=True)
 class Run:
-    """Every property looks at the directory anew, so it follows a run in progress."""
+    """A run directory. Every property reads it anew, and so follows a run in progress."""
 
     directory: Path
 
@@ -105,7 +105,7 @@ class Run:
         return sorted(int(name[1]) for name in names if name)
 
     def series(self) -> Iterator[tuple[str, Series]]:
-        """Those that have frames, by their folder: "snapshots", "views/mid"."""
+        """Yields the series that have frames, each with its folder: "snapshots", "views/mid"."""
         if snapshots := self.snapshots:
             yield "snapshots", snapshots
         for name, view in self.views.items():
@@ -116,19 +116,19 @@ class Run:
         """setup.json: the times, grid and constants of each stage, begun or not."""
         if not self._setup.exists():
             raise QuenchError(f"{self.directory} has no setup.json, which this needs")
-        return _remembered(_stages_in, self._setup)
+        return _cached(_stages_in, self._setup)
 
     @property
     def problem(self) -> str:
-        """The deck's table that states it: "gpe", "heat" or "equations"."""
-        return _remembered(_problem_in, self.directory / "deck.toml")[0]
+        """The section of the deck that states the equation: "gpe", "heat" or "equations"."""
+        return _cached(_problem_in, self.directory / "deck.toml")[0]
 
     @property
     def components(self) -> int:
-        """0 unless the run is of a condensate."""
+        """The number of a condensate's components, or 0 for any other run."""
         if self._setup.exists():
             return len(self.stages[1].mass)
-        return _remembered(_problem_in, self.directory / "deck.toml")[1]
+        return _cached(_problem_in, self.directory / "deck.toml")[1]
 
     @property
     def hbar(self) -> float:
@@ -140,7 +140,7 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """summary.json. It is empty while the run is live, or if it was killed."""
+        """The content of summary.json, or {} while the run is live or if it was killed."""
         path = self.directory / "summary.json"
         if not path.exists():
             return {}
@@ -180,8 +180,8 @@ class Run:
             return (self.directory / name).read_text(encoding="utf-8-sig", errors="replace")
 
 
-def _remembered(read: Callable[[Path], Thing], path: Path) -> Thing:
-    """Reads it again only if it has changed: each frame asks, and it grows with the stages."""
+def _cached(read: Callable[[Path], Thing], path: Path) -> Thing:
+    """Calls `read` only if the file has changed, since every frame asks for its content."""
     return cast(Thing, _read_once(read, path, version_of(path)))
 
 
@@ -195,7 +195,7 @@ def _stages_in(path: Path) -> Mapping[int, Stage]:
 
 
 def _problem_in(path: Path) -> tuple[str, int]:
-    """With its number of components."""
+    """The problem that a deck states, and its number of components."""
     deck = Run(path.parent).deck
     if "gpe" not in deck:
         return next((name for name in ("heat", "equations") if name in deck), ""), 0

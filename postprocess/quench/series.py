@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from quench.errors import QuenchError
-from quench.files import tracked
+from quench.files import with_progress
 from quench.frames import field_of, open_frame
 from quench.lazy import Array, Key, on_demand
 from quench.versions import OpenedFile, version_of
@@ -56,10 +56,10 @@ class Series(Sequence[xr.Dataset]):
 
     @property
     def times(self) -> Array:
-        """Read again only if the last frame has been replaced, as it is when any other is."""
+        """The frames' times, cached until the last frame changes, as it does in any rewrite."""
         versions = [version_of(path) for path in self.paths[-1:]]
         if self._times is None or self._times[0] != versions:
-            frames = tracked(self, "Reading times")
+            frames = with_progress(self, "Reading times")
             self._times = versions, np.array([float(frame.t) for frame in frames])
         return self._times[1]
 
@@ -69,14 +69,16 @@ class Series(Sequence[xr.Dataset]):
 
     def between(self, start: float | None, end: float | None) -> Self:
         """The frames from one time to another, both included to rounding."""
-        slack = 1e-9 * np.abs(self.times).max(initial=0)
-        first = 0 if start is None else int(np.searchsorted(self.times, start - slack))
-        last = len(self) if end is None else int(np.searchsorted(self.times, end + slack, "right"))
+        tolerance = 1e-9 * np.abs(self.times).max(initial=0)
+        first = 0 if start is None else int(np.searchsorted(self.times, start - tolerance))
+        last = (
+            len(self) if end is None else int(np.searchsorted(self.times, end + tolerance, "right"))
+        )
         return self[first:last]
 
     def of_stage(self, stage: int) -> Self:
         """The frames that a stage wrote, which share its grid."""
-        frames = zip(self.paths, tracked(self, "Reading stages"), strict=True)
+        frames = zip(self.paths, with_progress(self, "Reading stages"), strict=True)
         paths = [path for path, frame in frames if frame.attrs["stage"] == stage]
         return type(self)(self.folder, paths, self._components)
 
@@ -84,7 +86,7 @@ class Series(Sequence[xr.Dataset]):
         first = field_of(self[0], name).drop_vars("t")
         times, dtype = [], first.dtype
         sources = [OpenedFile(path) for path in self.paths]
-        for frame in tracked(self, "Reading times"):
+        for frame in with_progress(self, "Reading times"):
             if name not in frame.data_vars or not same_grid(frame[name], first):
                 raise QuenchError(
                     f"{frame.attrs['path']} lacks {name} on the first frame's grid; "
@@ -103,7 +105,7 @@ class Series(Sequence[xr.Dataset]):
                 return read_frame(when, where)
             chosen = range(len(self))[when]
             values = np.empty((len(chosen), *first.variable[where].shape), dtype)
-            for i, number in enumerate(tracked(chosen, f"Reading {name}")):
+            for i, number in enumerate(with_progress(chosen, f"Reading {name}")):
                 values[i] = read_frame(number, where)
             return values
 
@@ -127,7 +129,7 @@ def same_grid(a: xr.DataArray, b: xr.DataArray) -> bool:
 
 
 def _frames_in(folder: Path) -> list[Path]:
-    """A frame has its name only once it is whole. HDF5 wins where both formats are there."""
+    """The complete frames in a folder, in order. HDF5 is preferred where both formats exist."""
     found = {
         int(path.stem): path
         for suffix in ("pvti", "h5")

@@ -13,7 +13,7 @@ from quench.lazy import Array
 
 @dataclass(frozen=True)
 class Stage:
-    """Its tuples go x first, apart from `mass`, which has an entry for each component."""
+    """One stage of a run. Its tuples go x first, but `mass` has an entry for each component."""
 
     kind: str
     start: float
@@ -39,12 +39,12 @@ class Stage:
 
     @property
     def periods(self) -> Array:
-        """0 along an axis that is not periodic."""
+        """The length of each periodic axis, and 0 for the others."""
         return np.where(self.periodic, self.sides, 0)
 
 
 def read_stages(path: Path) -> dict[int, Stage]:
-    """By their number, from 1."""
+    """The stages of a setup.json by their number, from 1."""
     with reading(path):
         try:
             setup = json.loads(path.read_bytes())

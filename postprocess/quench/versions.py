@@ -16,7 +16,7 @@ class OpenedFile:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Checks before and after, since a job may replace the file at any time."""
+        """Guards a read. The file is checked before and after, as a job may replace it any time."""
         self._require_unchanged()
         with reading(self.path):
             yield
@@ -31,7 +31,7 @@ class OpenedFile:
 
 
 def version_of(path: Path) -> tuple[int, ...]:
-    """Differs once the file has been replaced or written to."""
+    """A signature that changes when the file is replaced or written to."""
     with reading(path):
         found = path.stat()
     return found.st_ino, found.st_mtime_ns, found.st_size

@@ -20,16 +20,16 @@ from vtkmodules.vtkCommonCore import (
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader, vtkXMLPolyDataWriter
 
+from quench.axes import AXES, spacing_of
 from quench.errors import FORMAT, require_known_format
-from quench.files import fit_for_xml, whole
-from quench.frames import AXES, spacing_of
+from quench.files import atomic_write, fit_for_xml
 from quench.lazy import Array, Key, on_demand
 from quench.versions import OpenedFile
 
 
 @contextmanager
 def _raising(cause: str) -> Iterator[None]:
-    """VTK prints its failures and goes on."""
+    """Raises OSError if VTK reports an error within the block, which it would only print."""
     usual, complaints = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
     vtkOutputWindow.SetInstance(complaints)
     vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
@@ -43,7 +43,7 @@ def _raising(cause: str) -> Iterator[None]:
 
 
 def _read(source: OpenedFile, name: str, axes: str, shape: list[int], key: Key) -> Array:
-    """Only the pieces that the key touches."""
+    """Reads a slice of a field from only the pieces that it touches."""
     spans = [range(count)[entry] for count, entry in zip(shape, key, strict=True)]
     if any(span == range(0) for span in spans):
         return np.empty([len(span) for span in spans if isinstance(span, range)])
@@ -74,18 +74,18 @@ def _read(source: OpenedFile, name: str, axes: str, shape: list[int], key: Key) 
 
 def open_pvti(source: OpenedFile) -> xr.Dataset:
     root = ET.parse(source.path).getroot()
-    label, image = root.attrib, root[0]
-    require_known_format(source.path, int(label["format"]))
+    metadata, image = root.attrib, root[0]
+    require_known_format(source.path, int(metadata["format"]))
     extent, origin, spacing = (
         np.array(image.attrib[key].split(), float) for key in ("WholeExtent", "Origin", "Spacing")
     )
-    axes = label["axes"][::-1]
+    axes = metadata["axes"][::-1]
     coordinates: dict[str, Any] = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
     for i, axis in enumerate(AXES):
         if axis in axes:
             places = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
             coordinates[axis] = xr.Variable(axis, places, {"spacing": spacing[i]})
-        elif axis in label["view"].replace(",", " ").split():
+        elif axis in metadata["view"].replace(",", " ").split():
             coordinates[axis] = origin[i]
     shape = [coordinates[axis].size for axis in axes]
     fields = {}
@@ -96,12 +96,16 @@ def open_pvti(source: OpenedFile) -> xr.Dataset:
         fields[name] = on_demand(
             list(axes), shape, dtype, partial(_read, source, name, axes, shape)
         )
-    about = {"stage": int(label["stage"]), "step": int(label["step"]), "view": label["view"]}
+    about = {
+        "stage": int(metadata["stage"]),
+        "step": int(metadata["step"]),
+        "view": metadata["view"],
+    }
     return xr.Dataset(fields, coordinates, about)
 
 
 def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vtkImageData:
-    """Borrows the arrays, which lie on the grid of `like`. The first becomes the scalars."""
+    """Wraps arrays on the grid of `like` without copying. The first becomes the active scalars."""
     places = [like.coords.get(axis, xr.DataArray(0.0)) for axis in AXES]
     image = vtkImageData()
     image.SetDimensions(*(along.size for along in places))
@@ -129,7 +133,7 @@ def write_vtp(
     of_points: Mapping[str, Array],
     time: float | None = None,
 ) -> None:
-    """Line i runs through `points[offsets[i] : offsets[i + 1]]`."""
+    """Writes polylines. Line i runs through `points[offsets[i] : offsets[i + 1]]`."""
     places, lines, data = vtkPoints(), vtkCellArray(), vtkPolyData()
     places.SetData(numpy_to_vtk(points, deep=True))
     indices = (offsets, np.arange(len(points)))
@@ -149,19 +153,19 @@ def _attach(holder: Any, arrays: Mapping[str, Array]) -> None:
 
 
 def _write(path: Path, writer: Any, data: Any, time: float | None) -> None:
-    labels = {"format": FORMAT} if time is None else {"TimeValue": time, "format": FORMAT}
-    _attach(data.GetFieldData(), {name: np.array([n], float) for name, n in labels.items()})
+    metadata = {"format": FORMAT} if time is None else {"TimeValue": time, "format": FORMAT}
+    _attach(data.GetFieldData(), {name: np.array([n], float) for name, n in metadata.items()})
     writer.SetInputData(data)
     writer.EncodeAppendedDataOff()
     writer.SetHeaderTypeToUInt64()
     writer.SetCompressorTypeToLZ4()
-    with whole(path) as draft, _raising(f"cannot write {path}; is the disk full?"):
-        writer.SetFileName(str(draft))
+    with atomic_write(path) as temp_path, _raising(f"cannot write {path}; is the disk full?"):
+        writer.SetFileName(str(temp_path))
         writer.Write()
 
 
 def as_block(image: Path) -> Path:
-    """ParaView would crop every image of a series to the shape of the first, but not a block."""
+    """Wraps an image in a .vtm, since ParaView crops bare images to the first one's shape."""
     root = ET.Element("VTKFile", type="vtkMultiBlockDataSet", version="1.0")
     ET.SubElement(
         ET.SubElement(root, "vtkMultiBlockDataSet"), "DataSet", index="0", file=image.name
@@ -171,7 +175,7 @@ def as_block(image: Path) -> Path:
 
 
 def write_index(path: Path, title: str, entries: Sequence[tuple[float, Path]]) -> None:
-    """A .pvd of times and files, which share a folder beside it. It deletes stale ones there."""
+    """Writes a .pvd of times and files, and deletes the frames in their folder that it omits."""
     title = fit_for_xml(title)
     root = ET.Element("VTKFile", type="Collection", version="1.0", format=str(FORMAT), title=title)
     collection = ET.SubElement(root, "Collection")
@@ -187,5 +191,5 @@ def write_index(path: Path, title: str, entries: Sequence[tuple[float, Path]]) -
 
 def _write_xml(path: Path, root: ET.Element) -> None:
     ET.indent(root)
-    with whole(path) as draft:
-        ET.ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)
+    with atomic_write(path) as temp_path:
+        ET.ElementTree(root).write(temp_path, encoding="UTF-8", xml_declaration=True)

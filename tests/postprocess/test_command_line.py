@@ -19,7 +19,7 @@ from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 import quench
 from harness import settings
 from quench.compare import compare
-from quench.files import tracked
+from quench.files import with_progress
 from ramps import TITLE
 from restarts import Job
 
@@ -255,8 +255,8 @@ def test_a_tolerance_passes_other_rank_counts_but_not_half_a_run(work, post):
 
 def test_only_long_work_shows_progress(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert list(tracked([1, 2], "Counting")) == [1, 2]
+    assert list(with_progress([1, 2], "Counting")) == [1, 2]
     assert not capsys.readouterr().err
-    for _ in tracked([1, 2], "Waiting"):
+    for _ in with_progress([1, 2], "Waiting"):
         time.sleep(0.6)
     assert "Waiting" in capsys.readouterr().err

@@ -16,7 +16,7 @@ from made_runs import make_run, stage
 import plain_reader
 import quench
 from harness import ROOT, difference, settings
-from quench.pictures.cuts import part_of
+from quench.pictures.cuts import solid_mask_of
 from ramps import TIMES, centres, set_up_ramp
 
 
@@ -116,7 +116,7 @@ def test_each_of_many_stages_costs_only_its_own_file(tmp_path, monkeypatch):
     for name, spy in spies.items():
         monkeypatch.setattr(name, spy)
     for number in range(1, 10):
-        assert (float((state := run.states[number]).t), part_of(run, state)) == (number, None)
+        assert (float((state := run.states[number]).t), solid_mask_of(run, state)) == (number, None)
     assert [spy.call_count for spy in spies.values()] == [1, 0, 9, 0]
 
 

@@ -13,7 +13,7 @@ import quench
 from harness import difference
 from quench.compare import compare
 from quench.pictures.cuts import Cut
-from quench.pictures.fields import FieldPicture, Style, usual_fields
+from quench.pictures.fields import FieldPicture, Style, default_fields
 from quench.pictures.history import draw_history
 from quench.pictures.surfaces import draw_surfaces
 
@@ -27,8 +27,8 @@ def test_frames_offer_each_component_and_the_total(runs):
     norm = float(state.density.sum()) * run.stages[2].spacing.prod()
     assert norm == pytest.approx(run.diagnostics["norm"].iloc[-1])
     assert (
-        usual_fields(run, frame)
-        == usual_fields(run, state)
+        default_fields(run, frame)
+        == default_fields(run, state)
         == ["density1", "density2", "phase1", "phase2"]
     )
 

@@ -1,4 +1,4 @@
-"""vortices.csv, read one time after another."""
+"""Reads vortices.csv, one time after another."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from quench.stages import Stage
 
 HEADER = "t,component,x,y,z,charge"
 ROWS_AT_ONCE = 2**16
-ON_A_POINT = 5e-4  # of a cell; within its face, a vortex keeps twice as far from the grid's points
+ON_A_POINT = 5e-4  # in cells; within its face, a vortex stays twice as far from grid points
 
 
 @dataclass(frozen=True)
 class Faces:
-    """The cell faces that vortices pierce at one time. Each array has an entry for each."""
+    """The cell faces that vortices pierce at one time. Each array has an entry for each face."""
 
     time: float
     stage: Stage
@@ -29,7 +29,7 @@ class Faces:
 
 
 def dimensions_of(run: Run) -> int:
-    """It makes sure that the run lists its vortices."""
+    """The number of the grid's axes. Raises QuenchError unless the run lists its vortices."""
     if not (run.directory / "vortices.csv").is_file():
         raise QuenchError(
             f"{run.directory} has no vortices.csv; a 2D or 3D GPE needs output.vortices = true"
@@ -38,22 +38,24 @@ def dimensions_of(run: Run) -> int:
 
 
 def in_cells(places: Array, stage: Stage) -> Array:
-    """Whole numbers are the grid's points."""
+    """Converts coordinates to cell units, in which the grid's points are whole numbers."""
     return np.asarray((places - stage.lower) / stage.spacing - 0.5)
 
 
 def read_faces(run: Run, start: float | None = None, end: float | None = None) -> Iterator[Faces]:
-    """For each time at which the solver looked, even if it found nothing."""
+    """Yields the faces of each time at which the solver searched, even if it found none."""
     dimensions, stages = dimensions_of(run), run.stages
     path = run.directory / "vortices.csv"
-    slack = 1e-12 * max(abs(time) for stage in stages.values() for time in (stage.start, stage.end))
-    for time, rows in _with_empty_times(run, _rows_by_time(path), slack):
-        if end is not None and time > end + 1e3 * slack:
+    tolerance = 1e-12 * max(
+        abs(time) for stage in stages.values() for time in (stage.start, stage.end)
+    )
+    for time, rows in _with_empty_times(run, _rows_by_time(path), tolerance):
+        if end is not None and time > end + 1e3 * tolerance:
             return
-        if start is not None and time < start - 1e3 * slack:
+        if start is not None and time < start - 1e3 * tolerance:
             continue
         components, places = rows[:, 1].astype(int), rows[:, 2 : 2 + dimensions]
-        candidates = _stages_at(stages, time, slack)
+        candidates = _stages_at(stages, time, tolerance)
         stage = next((stage for stage in candidates if _fits(places, stage)), None)
         if stage is None or ((components < 1) | (components > len(stage.mass))).any():
             raise QuenchError(f"{path}: the rows at t = {time:g} fit no stage of setup.json")
@@ -61,7 +63,7 @@ def read_faces(run: Run, start: float | None = None, end: float | None = None) -
 
 
 def _rows_by_time(path: Path) -> Iterator[Array]:
-    """It leaves out a last time that a live run is still writing."""
+    """Yields the rows of each time, except a last time that a live run is still writing."""
     with reading(path), path.open(encoding="utf-8-sig") as file:
         if (header := file.readline()).endswith("\n") and header.strip() != HEADER:
             raise ValueError(f"its header is not {HEADER}")
@@ -93,9 +95,12 @@ def _parsed(lines: list[str]) -> Array:
 
 
 def _with_empty_times(
-    run: Run, blocks: Iterator[Array], slack: float
+    run: Run, blocks: Iterator[Array], tolerance: float
 ) -> Iterator[tuple[float, Array]]:
-    """The file skips them. Without snapshots to go by, the diagnostics give one for each gap."""
+    """Adds the times without vortices, which the file skips.
+
+    They are the snapshots' times. Without snapshots, the diagnostics give one for each gap.
+    """
     table = run.diagnostics
     amount = table.filter(items=["vortex_count", "vortex_length"]).sum(axis=1, min_count=1)
     times, most = run.snapshots.times, None
@@ -108,23 +113,27 @@ def _with_empty_times(
     nothing, first = np.empty((0, 6)), 0
     for rows in blocks:
         time = float(rows[0, 0])
-        last = np.searchsorted(times, time - slack)
+        last = np.searchsorted(times, time - tolerance)
         yield from ((float(empty), nothing) for empty in times[first:last][:most])
         yield time, rows
-        first = int(np.searchsorted(times, time + slack, "right"))
+        first = int(np.searchsorted(times, time + tolerance, "right"))
     if run.status != "unfinished":  # or the rows of these times may be yet to come
         yield from ((float(empty), nothing) for empty in times[first:][:most])
 
 
-def _stages_at(stages: Mapping[int, Stage], time: float, slack: float) -> list[Stage]:
-    """Those that may have written then, the likeliest first. A last solve replaces a frame."""
-    there = {n: s for n, s in stages.items() if s.start - slack <= time <= s.end + slack}
+def _stages_at(stages: Mapping[int, Stage], time: float, tolerance: float) -> list[Stage]:
+    """The stages that may have written at that time, the likeliest first.
+
+    A solve at the end of the run replaces the frame of the stage before it.
+    """
+    there = {n: s for n, s in stages.items() if s.start - tolerance <= time <= s.end + tolerance}
     evolving = [stage for stage in there.values() if stage.kind == "evolve"]
     last = there.get(len(stages))
     return evolving if last is None or last.kind == "evolve" else [last, *evolving]
 
 
 def _fits(places: Array, stage: Stage) -> bool:
+    """Whether the vortices lie in the stage's box and, in 3D, on the faces of its grid."""
     cells = in_cells(places, stage)
     is_inside = (cells >= -0.5 - ON_A_POINT) & (cells <= np.add(stage.points, ON_A_POINT - 0.5))
     has_normal = (np.abs(cells - np.round(cells)) < ON_A_POINT).any(axis=1)

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from quench.analysis.faces import Faces, dimensions_of, in_cells, read_faces
-from quench.analysis.matching import NOBODY, nearest_first
-from quench.analysis.polylines import Polylines, cut_at_seams
+from quench.analysis.matching import NO_MATCH, nearest_first
+from quench.analysis.polylines import Polylines, wrap_into_box
+from quench.axes import AXES
 from quench.errors import QuenchError
-from quench.frames import AXES
 from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
@@ -28,13 +28,13 @@ class VortexLines:
     stage: Stage
     lines: pd.DataFrame  # by line: component, length, closed, and winds (round a periodic box)
     points: pd.DataFrame  # line, x, y, z: unbroken, so they may leave the box; loops repeat a point
-    polylines: Polylines  # within the box
+    polylines: Polylines  # wrapped into the box
 
 
 def vortex_lines(
     run: Run, start: float | None = None, end: float | None = None
 ) -> Iterator[VortexLines]:
-    """Those of each time in turn."""
+    """Yields the vortex lines of each time from `start` to `end`."""
     if dimensions_of(run) != len(AXES):
         raise QuenchError("vortices form lines only in 3D; in 2D they have tracks")
     return map(join_faces, read_faces(run, start, end))
@@ -47,7 +47,7 @@ def join_faces(faces: Faces) -> VortexLines:
     line = np.repeat(np.arange(len(sizes)), sizes)
     lasts = np.cumsum(sizes) - 1
     firsts = lasts + 1 - sizes
-    places, steps, goes_on = faces.places[order], steps[order], following[order] != NOBODY
+    places, steps, goes_on = faces.places[order], steps[order], following[order] != NO_MATCH
 
     travelled = np.cumsum(steps, axis=0) - steps
     unbroken = (places[firsts] - travelled[firsts])[line] + travelled
@@ -64,18 +64,21 @@ def join_faces(faces: Faces) -> VortexLines:
     points = pd.DataFrame(np.insert(unbroken, after, returns[closed], axis=0), columns=list(AXES))
     points.insert(0, "line", np.insert(line, after, np.flatnonzero(closed)))
     drawn = goes_on | (sizes == 1)[line]
-    polylines = cut_at_seams(
+    polylines = wrap_into_box(
         places[drawn], steps[drawn], line[drawn], np.array(stage.lower), stage.periods
     )
     return VortexLines(faces.time, stage, lines, points, polylines)
 
 
 def _link(faces: Faces) -> tuple[Array, Array]:
-    """The face that follows each, and the step to it. Lines that share a cube take the nearest."""
+    """The face that follows each face, and the step to it.
+
+    Where several lines share a cube, the nearest faces are joined.
+    """
     cells = in_cells(faces.places, faces.stage)
     is_normal = np.abs(cells - np.round(cells)).argmin(axis=1)[:, None] == np.arange(len(AXES))
     cells = np.where(is_normal, np.round(cells), cells)
-    # A cube goes by its lowest corner.
+    # A cube is identified by its lowest corner.
     entered = np.floor(cells) - (is_normal & (faces.charges < 0)[:, None])
     left = np.floor(cells) - (is_normal & (faces.charges > 0)[:, None])
     entries = pd.DataFrame({"cube": _numbered(entered, faces), "entry": np.arange(len(cells))})
@@ -85,11 +88,11 @@ def _link(faces: Faces) -> tuple[Array, Array]:
     entry_at, exit_at = ((cells - cube) * faces.stage.spacing for cube in (entered, left))
     lengths = np.linalg.norm(exit_at[ways_out] - entry_at[ways_in], axis=1)
     following = nearest_first(ways_in, ways_out, lengths, len(cells))
-    return following, np.where((following == NOBODY)[:, None], 0, exit_at[following] - entry_at)
+    return following, np.where((following == NO_MATCH)[:, None], 0, exit_at[following] - entry_at)
 
 
 def _numbered(cubes: Array, faces: Faces) -> Array:
-    """Each component has cubes of its own. Against a wall lie the cubes -1 and n - 1."""
+    """Numbers the cubes, separately for each component. Cubes -1 and n - 1 touch the walls."""
     points = np.array(faces.stage.points)
     x, y, z = (cubes.astype(np.int64) % np.where(faces.stage.periodic, points, points + 1)).T
     nx, ny, nz = points + 1
@@ -97,14 +100,14 @@ def _numbered(cubes: Array, faces: Faces) -> Array:
 
 
 def _walk(following: Array) -> tuple[Array, Array]:
-    """The faces line by line, and how many each line has. What open lines leave over is loops."""
+    """Orders the faces line by line, and counts each line's. Open lines come first, then loops."""
     is_first = np.ones(len(following), bool)
-    is_first[following[following != NOBODY]] = False
+    is_first[following[following != NO_MATCH]] = False
     after, seen = following.tolist(), [False] * len(following)
     order: list[int] = []
     ends = [0]
     for face in [*np.flatnonzero(is_first).tolist(), *range(len(after))]:
-        while face != NOBODY and not seen[face]:
+        while face != NO_MATCH and not seen[face]:
             seen[face] = True
             order.append(face)
             face = after[face]

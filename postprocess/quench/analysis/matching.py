@@ -1,29 +1,29 @@
-"""Pairs things up, the nearest first."""
+"""Greedy matching of two sets of points, the nearest pairs first."""
 
 import numpy as np
 from scipy.spatial import KDTree  # type: ignore[import-untyped, unused-ignore]
 
 from quench.lazy import Array
 
-NOBODY = -1
+NO_MATCH = -1
 NEIGHBOURS = 4  # so that the work is linear, however far the reach
 
 
 def nearest_first(ours: Array, theirs: Array, distances: Array, count: int) -> Array:
-    """Takes possible pairs of indices. Gives the partner of each of our `count`, or NOBODY."""
+    """Picks from candidate pairs of indices. Returns the partner of each of ours, or NO_MATCH."""
     order = np.argsort(distances, kind="stable")
-    partners, taken = [NOBODY] * count, set()
+    partners, taken = [NO_MATCH] * count, set()
     for our, their in zip(ours[order].tolist(), theirs[order].tolist(), strict=True):
-        if partners[our] == NOBODY and their not in taken:
+        if partners[our] == NO_MATCH and their not in taken:
             partners[our] = their
             taken.add(their)
     return np.array(partners, int)
 
 
 def match_places(ours: Array, theirs: Array, periods: Array, reach: float) -> Array:
-    """Gives the partner of each of ours. A period of 0 means that an axis has none."""
+    """The partner of each of our points within `reach`. A period of 0 means not periodic."""
     if len(ours) == 0 or len(theirs) == 0:
-        return np.full(len(ours), NOBODY)
+        return np.full(len(ours), NO_MATCH)
     tree = KDTree(_wrapped(theirs, periods), boxsize=periods)
     distances, found = tree.query(_wrapped(ours, periods), NEIGHBOURS, distance_upper_bound=reach)
     near = np.isfinite(distances)
@@ -31,7 +31,7 @@ def match_places(ours: Array, theirs: Array, periods: Array, reach: float) -> Ar
 
 
 def shortest(steps: Array, periods: Array) -> Array:
-    """The steps to the nearest periodic images."""
+    """Shortens each step to the nearest periodic image (the minimum-image convention)."""
     return np.asarray(steps - periods * np.round(steps / np.where(periods, periods, np.inf)))
 
 

@@ -1,4 +1,4 @@
-"""How the particles are spread over wavenumbers, k = p / hbar."""
+"""The distribution of the particles over wavenumbers, k = p / hbar."""
 
 import numpy as np
 import pandas as pd
@@ -6,12 +6,12 @@ import xarray as xr
 from scipy import fft  # type: ignore[import-untyped, unused-ignore]
 
 from quench.analysis.waves import Shells, masses_in, read_psi, stage_of
-from quench.frames import AXES
+from quench.axes import AXES
 from quench.run import Run
 
 
 def momentum_distribution(run: Run, frame: xr.Dataset) -> xr.Dataset:
-    """`density`, and `density1` and so on, over kx, ky and kz. Each integrates to its norm."""
+    """Returns `density`, `density1` and so on over kx, ky and kz. Each integrates to its norm."""
     stage = stage_of(run, frame)
     # Between walls the distribution is continuous, and it takes twice the points to hold it.
     shape = np.where(stage.periodic, 1, 2) * stage.points

@@ -1,4 +1,4 @@
-"""Chains of steps as polylines within the box."""
+"""Turns chains of steps into polylines that stay within a periodic box."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from quench.lazy import Array
 
 @dataclass(frozen=True)
 class Polylines:
-    """Piece i runs through `points[offsets[i] : offsets[i + 1]]`, and is of chain `owners[i]`."""
+    """Piece i runs through `points[offsets[i] : offsets[i + 1]]`, in chain `owners[i]`."""
 
     points: Array
     offsets: Array
@@ -19,10 +19,10 @@ class Polylines:
         return np.split(self.points, self.offsets[1:-1]) if len(self.owners) else []
 
 
-def cut_at_seams(
+def wrap_into_box(
     starts: Array, steps: Array, owners: Array, lower: Array, periods: Array
 ) -> Polylines:
-    """A step through a periodic face stops on it, and goes on from the opposite one.
+    """Cuts each step that crosses a periodic face, and continues it from the opposite face.
 
     Each row is a step, and those of a chain follow one another. `lower` and `periods` describe
     the box, for all steps or for each. A period of 0 means that an axis has none.
@@ -49,7 +49,7 @@ def cut_at_seams(
 def _cut_along(
     axis: int, starts: Array, ends: Array, lower: Array, periods: Array
 ) -> tuple[Array, Array, Array]:
-    """Gives the new starts and ends, and the row from which each came."""
+    """Cuts along one axis. Returns the new starts and ends, and the row from which each came."""
     lengths = np.where(periods, periods, np.inf)
     first, last = (np.floor((at[:, axis] - lower) / lengths) for at in (starts, ends))
     crossing = first != last

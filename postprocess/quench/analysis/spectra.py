@@ -19,9 +19,9 @@ PARTS = ("incompressible", "compressible", "quantum_pressure")
 
 
 def kinetic_spectra(run: Run, frame: xr.Dataset) -> xr.Dataset:
-    """The three parts over k, and `compressible1` and so on for each of several components.
+    """The three spectra of PARTS over k, and `compressible1` and so on for each component.
 
-    Each has the attribute `energy`, which is its sum times the spacing of k.
+    Each spectrum has the attribute `energy`, which is its sum times the spacing of k.
     """
     stage = stage_of(run, frame)
     if len(stage.points) == 1:
@@ -44,7 +44,7 @@ def kinetic_spectra(run: Run, frame: xr.Dataset) -> xr.Dataset:
 
 
 class _Modes:
-    """Waves along the periodic axes. Between walls, cosines and sines of 0 to n half waves."""
+    """The basis: Fourier modes along a periodic axis, and sines or cosines between walls."""
 
     def __init__(self, stage: Stage) -> None:
         self.periodic = stage.periodic
@@ -66,7 +66,7 @@ class _Modes:
             return np.asarray(fft.ifft(series, axis=axis, overwrite_x=True))
         series = _padded(fft.dst(psi, axis=axis), axis, (1, 0))
         series *= self.k(axis)
-        # It drops the last cosine, which is 0 at every point.
+        # The inverse drops the last cosine, which is 0 at every point.
         return np.asarray(fft.idct(series, n=psi.shape[axis], axis=axis, overwrite_x=True))
 
     def of_flow(self, values: Array, direction: int) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from quench.analysis.faces import Faces, dimensions_of, read_faces
-from quench.analysis.matching import NOBODY, match_places, shortest
-from quench.analysis.polylines import Polylines, cut_at_seams
+from quench.analysis.matching import NO_MATCH, match_places, shortest
+from quench.analysis.polylines import Polylines, wrap_into_box
 from quench.errors import QuenchError
-from quench.files import tracked
+from quench.files import with_progress
 from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
@@ -21,7 +21,7 @@ EVENT_COLUMNS = ["t", "event", "track", "partner", "x", "y"]
 
 @dataclass(frozen=True)
 class VortexTracks:
-    """Tracks are numbered from 0, as they appear.
+    """The tracks of a 2D run's vortices, numbered from 0 as they appear.
 
     An event's `t` is the first time that shows it. A "birth" or an "annihilation" has the positive
     vortex as its `track` and the negative as its `partner`; an "entry" or an "exit" has no partner.
@@ -30,7 +30,7 @@ class VortexTracks:
     points: pd.DataFrame  # track, t, component, charge, x, y, x_unwrapped, y_unwrapped
     events: pd.DataFrame
     polylines: Polylines  # of x, y and t, within the box
-    stages: list[Stage]  # those that it covers
+    stages: list[Stage]  # the stages that the tracks cover
 
 
 @dataclass(frozen=True)
@@ -41,27 +41,27 @@ class _Moment:
     tracks: Array
     unwrapped: Array
     steps: Array  # in x, y and t; 0 where a track begins
-    periods: Array  # of the box in which they were taken
+    periods: Array  # of the box in which the steps were taken
 
 
 def vortex_tracks(
     run: Run, start: float | None = None, end: float | None = None, reach: float | None = None
 ) -> VortexTracks:
-    """A vortex moves at most `reach` from one time to the next.
+    """Links the vortices into tracks. A vortex moves at most `reach` from one time to the next.
 
-    By default that is 4 sqrt(hbar dt / mass), and at least two cells.
+    By default `reach` is 4 sqrt(hbar dt / mass), and at least two cells.
     """
     if dimensions_of(run) != 2:
         raise QuenchError("vortices have tracks only in 2D; in 3D they form lines")
     moments: list[_Moment] = []
     events: list[Event] = []
     count = 0
-    for now in tracked(read_faces(run, start, end), "Tracking"):
-        tracks = np.full(len(now.charges), NOBODY)
+    for now in with_progress(read_faces(run, start, end), "Tracking"):
+        tracks = np.full(len(now.charges), NO_MATCH)
         moment = _Moment(now, tracks, now.places.copy(), np.zeros((len(tracks), 3)), np.zeros(2))
         if moments:
             moment = _continued(moments[-1], now, reach)
-        is_new = moment.tracks == NOBODY
+        is_new = moment.tracks == NO_MATCH
         moment.tracks[is_new] = count + np.arange(is_new.sum())
         count += int(is_new.sum())
         if moments:
@@ -70,29 +70,31 @@ def vortex_tracks(
     if not moments:
         raise QuenchError(f"{run.directory} has no list of vortices at those times")
     table = pd.DataFrame(events, columns=EVENT_COLUMNS)
-    table["partner"] = table["partner"].astype("Int64").mask(table["partner"] == NOBODY)
+    table["partner"] = table["partner"].astype("Int64").mask(table["partner"] == NO_MATCH)
     stages = list(dict.fromkeys(moment.faces.stage for moment in moments))
     return VortexTracks(_points(moments), table, _polylines(moments), stages)
 
 
-def _usual_reach(before: Faces, now: Faces, component: int) -> float:
-    """A pair that annihilates within dt starts about sqrt(hbar dt / mass) apart."""
+def _default_reach(before: Faces, now: Faces, component: int) -> float:
+    """The furthest move in dt: a pair that annihilates then starts sqrt(hbar dt / mass) apart."""
     spread = np.sqrt(now.stage.hbar * (now.time - before.time) / now.stage.mass[component - 1])
     return float(max(4 * spread, 2 * before.stage.spacing.max(), 2 * now.stage.spacing.max()))
 
 
 def _continued(before: _Moment, now: Faces, reach: float | None) -> _Moment:
-    """Vortices that go on from none have the track NOBODY."""
+    """Matches the vortices to those of the time before. A new one gets the track NO_MATCH."""
     old, count = before.faces, len(now.charges)
     is_same = np.equal(old.stage.lower, now.stage.lower) & (old.stage.periods == now.stage.periods)
     periods = np.where(is_same, now.stage.periods, 0)
-    moment = _Moment(now, np.full(count, NOBODY), now.places.copy(), np.zeros((count, 3)), periods)
+    moment = _Moment(
+        now, np.full(count, NO_MATCH), now.places.copy(), np.zeros((count, 3)), periods
+    )
     for component in np.unique(now.components):
-        limit = reach or _usual_reach(old, now, component)
+        limit = reach or _default_reach(old, now, component)
         for charge in (1, -1):
             were, are = (_of_kind(faces, component, charge) for faces in (old, now))
             partners = match_places(old.places[were], now.places[are], periods, limit)
-            were, are = were[partners != NOBODY], are[partners[partners != NOBODY]]
+            were, are = were[partners != NO_MATCH], are[partners[partners != NO_MATCH]]
             steps = shortest(now.places[are] - old.places[were], periods)
             moment.tracks[are] = before.tracks[were]
             moment.unwrapped[are] = before.unwrapped[were] + steps
@@ -105,17 +107,20 @@ def _of_kind(faces: Faces, component: int, charge: int, among: Array | bool = Tr
 
 
 def _events(before: _Moment, now: _Moment, is_new: Array, reach: float | None) -> Iterator[Event]:
-    """Opposite vortices that come or go together, within twice the reach, are a pair."""
+    """Yields the events between two times.
+
+    Opposite vortices that appear or vanish together, within twice the reach, are a pair.
+    """
     is_gone = ~np.isin(before.tracks, now.tracks)
     changes = ((before, is_gone, "annihilation", "exit"), (now, is_new, "birth", "entry"))
     for moment, is_changed, of_pair, of_one in changes:
         faces, is_alone = moment.faces, is_changed.copy()
         places, stage, tracks = faces.places, faces.stage, moment.tracks
         for component in np.unique(faces.components[is_changed]):
-            limit = 2 * (reach or _usual_reach(before.faces, now.faces, component))
+            limit = 2 * (reach or _default_reach(before.faces, now.faces, component))
             plus, minus = (_of_kind(faces, component, charge, is_changed) for charge in (1, -1))
             partners = match_places(places[plus], places[minus], stage.periods, limit)
-            plus, minus = plus[partners != NOBODY], minus[partners[partners != NOBODY]]
+            plus, minus = plus[partners != NO_MATCH], minus[partners[partners != NO_MATCH]]
             is_alone[plus] = is_alone[minus] = False
             middles = places[plus] + shortest(places[minus] - places[plus], stage.periods) / 2
             centre = np.add(stage.lower, stage.upper) / 2
@@ -123,7 +128,7 @@ def _events(before: _Moment, now: _Moment, is_new: Array, reach: float | None) -
             for track, partner, (x, y) in zip(tracks[plus], tracks[minus], middles, strict=True):
                 yield now.faces.time, of_pair, track, partner, x, y
         for track, (x, y) in zip(tracks[is_alone], places[is_alone], strict=True):
-            yield now.faces.time, of_one, track, NOBODY, x, y
+            yield now.faces.time, of_one, track, NO_MATCH, x, y
 
 
 def _points(moments: list[_Moment]) -> pd.DataFrame:
@@ -156,4 +161,4 @@ def _polylines(moments: list[_Moment]) -> Polylines:
     )
     lower = np.array([(*moment.faces.stage.lower, 0) for moment in moments])[when]
     periods = np.array([(*moment.periods, 0) for moment in moments])[when]
-    return cut_at_seams(ends - steps[drawn], steps[drawn], tracks[drawn], lower, periods)
+    return wrap_into_box(ends - steps[drawn], steps[drawn], tracks[drawn], lower, periods)

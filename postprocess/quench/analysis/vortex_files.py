@@ -1,4 +1,4 @@
-"""Vortex tracks and lines as files."""
+"""Writes vortex tracks and lines as CSV and VTK files."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,12 +7,12 @@ import numpy as np
 
 from quench.analysis.lines import VortexLines
 from quench.analysis.tracks import VortexTracks
-from quench.files import whole
+from quench.files import atomic_write
 from quench.vtk_files import write_index, write_vtp
 
 
 def write_tracks(path: Path, found: VortexTracks) -> None:
-    """They lie in the plane z = 0, and carry the time."""
+    """Writes the tracks as a .vtp file, in the plane z = 0 and with the time on each point."""
     pieces = found.polylines
     tracks = found.points.drop_duplicates("track").iloc[pieces.owners]
     of_pieces = {name: tracks[name].to_numpy() for name in ("track", "component", "charge")}
@@ -21,8 +21,8 @@ def write_tracks(path: Path, found: VortexTracks) -> None:
 
 
 def passing_to_table(path: Path, moments: Iterable[VortexLines]) -> Iterator[VortexLines]:
-    """Writes a row for each line as they go by."""
-    with whole(path) as draft, draft.open("w", newline="") as file:
+    """Yields each time's lines again, and meanwhile writes a CSV row for each line."""
+    with atomic_write(path) as temp_path, temp_path.open("w", newline="") as file:
         for number, found in enumerate(moments):
             rows = found.lines.reset_index().astype({"closed": int, "winds": int})
             rows.insert(0, "t", found.time)
@@ -33,7 +33,7 @@ def passing_to_table(path: Path, moments: Iterable[VortexLines]) -> Iterator[Vor
 def passing_to_series(
     index: Path, title: str, moments: Iterable[VortexLines]
 ) -> Iterator[VortexLines]:
-    """Writes a .vtp for each as it goes by, and the index after the last."""
+    """Yields each time's lines again, and meanwhile writes them as a .vtp, and last the index."""
     entries = []
     for number, found in enumerate(moments):
         pieces = found.polylines

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from quench.axes import AXES
 from quench.errors import QuenchError
-from quench.frames import AXES, suffixes
+from quench.frames import suffixes
 from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
 
 
 def stage_of(run: Run, frame: xr.Dataset) -> Stage:
-    """It makes sure that the frame holds every point of a condensate's grid."""
+    """The frame's stage. Raises QuenchError unless the frame has a condensate's whole grid."""
     if run.problem != "gpe":
         raise QuenchError(f"{run.directory} is not a GPE run, so it has no wave function")
     stage = run.stages[frame.attrs["stage"]]
@@ -28,7 +29,7 @@ def stage_of(run: Run, frame: xr.Dataset) -> Stage:
 
 
 def masses_in(frame: xr.Dataset, stage: Stage) -> dict[str, float]:
-    """Of the components whose wave functions the frame has, by their suffix."""
+    """The masses of the components whose wave functions the frame has, by their suffix."""
     everything = dict(zip(suffixes(len(stage.mass)), stage.mass, strict=True))
     found = {suffix: mass for suffix, mass in everything.items() if f"psi{suffix}" in frame}
     if not found:
@@ -39,7 +40,7 @@ def masses_in(frame: xr.Dataset, stage: Stage) -> dict[str, float]:
 
 
 def read_psi(frame: xr.Dataset, suffix: str) -> Array:
-    """A copy with x as its first axis, in double precision, whose range SI units need."""
+    """A copy of a wave function with x as its first axis, in the double precision that SI needs."""
     psi = np.array(
         frame[f"psi{suffix}"].transpose(*AXES, missing_dims="ignore"), complex, order="C"
     )
@@ -49,15 +50,15 @@ def read_psi(frame: xr.Dataset, suffix: str) -> Array:
 
 
 def along(axis: int, values: Array, dimensions: int) -> Array:
-    """Shaped to broadcast."""
+    """Reshapes a vector so that it broadcasts along that axis."""
     return values.reshape([-1 if i == axis else 1 for i in range(dimensions)])
 
 
 class Shells:
-    """Shells of one width round the multiples of that width, the first being round k = 0."""
+    """Spherical shells in k, centred on the multiples of their width, starting at k = 0."""
 
     def __init__(self, wavenumbers: Sequence[Array], width: float) -> None:
-        """`wavenumbers` has those of each axis."""
+        """`wavenumbers` has an array for each axis."""
         squares = (along(i, k / width, len(wavenumbers)) ** 2 for i, k in enumerate(wavenumbers))
         # A mode half way between two shells must not hop with the rounding.
         self._shell_of_mode = (np.sqrt(sum(squares)) + 0.5 + 1e-9).astype(np.intp).ravel()
@@ -65,5 +66,5 @@ class Shells:
         self.centres = width * np.arange(self._shell_of_mode.max() + 1)
 
     def spectrum(self, of_modes: Array) -> Array:
-        """Its integral over k is the sum over the modes."""
+        """Bins a value for each mode into shells, so that the integral over k is their sum."""
         return np.bincount(self._shell_of_mode, of_modes.ravel()) / self.width

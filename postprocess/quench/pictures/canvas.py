@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""Makes, titles and saves figures."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from quench.errors import QuenchError
-from quench.files import fit_for_xml, whole
+from quench.files import atomic_write, fit_for_xml
 
 DOTS_PER_INCH = 100
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -25,5 +25,5 @@ def set_heading(figure: Figure, text: str) -> None:
 def save(figure: Figure, path: Path, dpi: float = DOTS_PER_INCH) -> None:
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
-    with whole(path) as draft:
-        figure.savefig(draft, dpi=dpi)
+    with atomic_write(path) as temp_path:
+        figure.savefig(temp_path, dpi=dpi)

@@ -11,9 +11,9 @@ from quench.errors import QuenchError
 from quench.lazy import Array
 
 # Hues of one lightness, so that darkness is left to mean that there is no density.
-_TURN = np.linspace(0, 2 * np.pi, 256)[:, None]
+_ANGLES = np.linspace(0, 2 * np.pi, 256)[:, None]
 CYCLIC = ListedColormap(
-    np.array([0.62, 0.62, 0.62]) + np.array([0.38, 0.24, 0.38]) * np.cos(_TURN - [0, 2.9, 4.4]),
+    np.array([0.62, 0.62, 0.62]) + np.array([0.38, 0.24, 0.38]) * np.cos(_ANGLES - [0, 2.9, 4.4]),
     "phase",
 )
 
@@ -31,7 +31,7 @@ class Span:
         self.high = float(np.max(values, initial=self.high, where=finite))
 
     def ends(self) -> tuple[float, float]:
-        """Apart, even if the values differ only by rounding."""
+        """The limits of a scale, kept apart even if the values differ only by rounding."""
         if self.low > self.high:
             return 0, 1
         size = max(abs(self.low), abs(self.high))
@@ -70,5 +70,5 @@ def phase_scale() -> ScalarMappable:
 
 
 def brightness(density: Array, peak: float) -> Array:
-    """Full from half the peak on."""
+    """The brightness of a phase's colour, from 0 to 1. It is full from half the peak density."""
     return np.asarray(np.sqrt(np.clip(np.nan_to_num(2 * density / peak), 0, 1)))

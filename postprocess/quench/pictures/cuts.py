@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import xarray as xr
 
+from quench.axes import AXES, spacing_of
 from quench.errors import QuenchError
-from quench.frames import AXES, is_sum, open_frame, spacing_of
+from quench.frames import is_sum, open_frame
 from quench.pictures.colours import Span
 from quench.run import Run
 
-MOST_POINTS_OF_LINE = 2**16
-MOST_POINTS_ACROSS_MAP = 2048
-MOST_POINTS_OF_VOLUME = 256**3
+MAX_POINTS_OF_LINE = 2**16
+MAX_POINTS_ACROSS_MAP = 2048
+MAX_POINTS_OF_VOLUME = 256**3
 
 Box = Mapping[Hashable, Span]  # by axis
 
@@ -39,17 +40,17 @@ class Cut:
             if not _is_between(place, low, high):
                 raise QuenchError(f"{axis} = {place:g} lies outside the box, [{low:g}, {high:g}]")
 
-    def of(self, array: xr.DataArray, part: xr.DataArray | None = None) -> xr.DataArray:
-        """The values, thinned to what a picture can resolve. NaN outside the part or the box."""
+    def of(self, array: xr.DataArray, mask: xr.DataArray | None = None) -> xr.DataArray:
+        """The values on the cut, thinned for a picture. NaN outside the mask or the box."""
         # Where it can, the mask comes last, so that only the cut is read.
-        values = self._of(inside(array, part)) if self.sums else inside(self._of(array), part)
+        values = self._of(inside(array, mask)) if self.sums else inside(self._of(array), mask)
         is_there = all(_is_between(at, *faces(array[axis])) for axis, at in self.at.items())
         return values if is_there else values * np.nan
 
     def _of(self, array: xr.DataArray) -> xr.DataArray:
         array = array.sel(dict(self.at), method="nearest")
         kept = [str(axis) for axis in array.dims if axis not in self.sums]
-        most = MOST_POINTS_OF_LINE if len(kept) == 1 else MOST_POINTS_ACROSS_MAP
+        most = MAX_POINTS_OF_LINE if len(kept) == 1 else MAX_POINTS_ACROSS_MAP
         array = thinned(array, most, kept).compute()
         for axis in self.sums:
             array = array.sum(axis) * spacing_of(array[axis])
@@ -73,8 +74,8 @@ def faces(centres: xr.DataArray) -> tuple[float, float]:
 
 
 def _is_between(place: float, low: float, high: float) -> bool:
-    slack = 1e-9 * (high - low)
-    return low - slack <= place <= high + slack
+    tolerance = 1e-9 * (high - low)
+    return low - tolerance <= place <= high + tolerance
 
 
 def box_of(frame: xr.Dataset) -> Box:
@@ -91,9 +92,9 @@ def thinned(array: xr.DataArray, most: int, axes: list[str]) -> xr.DataArray:
 
 
 def sampled(volume: xr.DataArray) -> xr.DataArray:
-    """Its values, with the longest axes thinned if there are too many."""
+    """Reads a volume's values, with its longest axes thinned if there are too many."""
     most = max(volume.shape)
-    while (sample := thinned(volume, most, list(AXES))).size > MOST_POINTS_OF_VOLUME:
+    while (sample := thinned(volume, most, list(AXES))).size > MAX_POINTS_OF_VOLUME:
         most = most * 3 // 4
     return sample.compute()
 
@@ -102,8 +103,8 @@ def is_volume(frame: xr.Dataset) -> bool:
     return sum(count > 1 for count in frame.sizes.values()) == len(AXES)
 
 
-def part_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
-    """Nonzero inside `heat.solid`, if the run has one."""
+def solid_mask_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
+    """The mask that is nonzero inside `heat.solid`, if the run has one."""
     if run.problem != "heat" or is_sum(frame):
         return None
     if "solid" in frame:
@@ -112,21 +113,21 @@ def part_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
     return open_frame(path, 0)["solid"] if path.exists() and not frame.attrs["view"] else None
 
 
-def inside(values: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
-    """NaN elsewhere."""
-    if part is None:
+def inside(values: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
+    """The values inside the mask, with NaN elsewhere."""
+    if mask is None:
         return values
-    there = part.sel({axis: values[axis].values for axis in part.dims}, method="nearest")
+    there = mask.sel({axis: values[axis].values for axis in mask.dims}, method="nearest")
     return values.copy(data=np.where(there.values != 0, values.values, np.nan))
 
 
-def usual_cuts(run: Run, frame: xr.Dataset) -> list[Cut]:
-    """Of a volume: three planes through the middle, or through the hottest point."""
+def default_cuts(run: Run, frame: xr.Dataset) -> list[Cut]:
+    """For a volume, three planes through its middle or its hottest point. Otherwise, no cut."""
     if not is_volume(frame):
         return [Cut()]
     focus = {axis: float(frame[axis][frame.sizes[axis] // 2]) for axis in AXES}
     if run.problem == "heat" and "T" in frame:
-        sample = inside(sampled(frame["T"]), part_of(run, frame))
+        sample = inside(sampled(frame["T"]), solid_mask_of(run, frame))
         if float(sample.max()) > float(sample.min()):
             hottest = np.unravel_index(np.nanargmax(sample.values), sample.shape)
             focus = {axis: float(sample[hottest][axis]) for axis in AXES}

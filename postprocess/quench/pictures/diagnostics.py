@@ -12,7 +12,7 @@ from quench.errors import QuenchError, UnknownNameError
 from quench.pictures.canvas import new_figure, set_heading
 from quench.run import Run
 
-MOST_COLUMNS = 36
+MAX_COLUMNS = 36
 
 
 def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
@@ -22,7 +22,7 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     for name in names:
         if name not in known:
             raise UnknownNameError("column", name, known)
-    names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MOST_COLUMNS]
+    names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MAX_COLUMNS]
     figure, panels = _make_panels(len(names), run.title)
     solves, evolving = _split(run, table)
     for name, axes in zip(names, panels, strict=True):
@@ -40,7 +40,7 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
 def draw_conservation(run: Run) -> Figure | None:
     """How the norm and the energy drift in each stage, or how heat flows in and out."""
     table = _rows_of(run)
-    if run.problem == "equations":  # which alone know what they conserve
+    if run.problem == "equations":  # only the user knows what these conserve
         return None
     solves, evolving = _split(run, table)
     kept = ["T_mean"] if run.problem == "heat" else ["norm", "energy"]
@@ -82,7 +82,7 @@ def _rows_of(run: Run) -> pd.DataFrame:
 
 
 def _split(run: Run, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of solves, and the rest."""
+    """Splits the table into the rows of solves and those of time steps."""
     may_solve = any(is_residual(run.problem, name) for name in table.columns)
     solving = table["residual"].notna() if may_solve else np.zeros(len(table), bool)
     return table[solving], table[~solving]

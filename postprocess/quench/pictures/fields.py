@@ -9,18 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
+from quench.axes import AXES
 from quench.errors import QuenchError
-from quench.frames import AXES, density_for, family_of, field_of, is_phase, stored_in
+from quench.frames import density_for, family_of, field_of, is_phase, stored_in
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
-from quench.pictures.cuts import Cut, box_of, faces, part_of, usual_cuts, widen
+from quench.pictures.cuts import Cut, box_of, default_cuts, faces, solid_mask_of, widen
 from quench.run import Run
 
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
-MOST_FIELDS = 12
+MAX_FIELDS = 12
 OWN_FIELDS = ("density", "phase", "T")
-MASKS = ("solid", "part")  # which show anyway, as the shape of the other fields
+MASKS = ("solid", "part")  # these show anyway, as the shape of the other fields
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,15 @@ class _Quantity:
 
     name: str
     is_angle: bool
-    span: colours.Span = field(default_factory=colours.Span)  # of an angle: that of its density
+    span: colours.Span = field(default_factory=colours.Span)  # for an angle, its density's
 
     def read(
-        self, frame: xr.Dataset, cut: Cut, part: xr.DataArray | None
+        self, frame: xr.Dataset, cut: Cut, mask: xr.DataArray | None
     ) -> tuple[xr.DataArray, Array]:
         """The values to draw, and those that set the scale."""
         if cut.sums and is_phase(frame, self.name):
             raise QuenchError("the sum of a phase means nothing; sum the density")
-        values = cut.of(field_of(frame, self.name), part)
+        values = cut.of(field_of(frame, self.name), mask)
         if (values.dtype.kind == "c") != (self.is_angle and not is_phase(frame, self.name)):
             raise QuenchError(
                 f"{self.name} is complex in only some frames; choose others with --start and --end"
@@ -59,18 +60,18 @@ class _Quantity:
 
 
 class FieldPicture:
-    """A panel for each field and cut. It can show one frame after another, on the same scales."""
+    """A figure with a panel for each field and cut, which can show frame after frame."""
 
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
-        """`frame` settles the layout. Without names, it draws the fields that the frame stores."""
+        """`frame` sets the layout. Without names, the fields that the frame stores are drawn."""
         self._run, self._title = run, run.title
         self._style = style
         self._example = frame
-        self._cuts = [style.cut] if style.cut else usual_cuts(run, frame)
+        self._cuts = [style.cut] if style.cut else default_cuts(run, frame)
         self._cuts[0].check(frame)
         self._quantities = [
             _Quantity(name, is_phase(frame, name) or field_of(frame, name).dtype.kind == "c")
-            for name in names or usual_fields(run, frame, summed=bool(self._cuts[0].sums))
+            for name in names or default_fields(run, frame, summed=bool(self._cuts[0].sums))
         ]
         self._box = box_of(frame)
         self.fit([frame])
@@ -81,10 +82,10 @@ class FieldPicture:
         for frame in frames:
             require_alike(frame, self._example, [quantity.name for quantity in self._quantities])
             widen(self._box, frame)
-            part = part_of(self._run, frame)
+            mask = solid_mask_of(self._run, frame)
             for quantity in self._quantities:
                 for cut in self._cuts:
-                    quantity.span.include(quantity.read(frame, cut, part)[1])
+                    quantity.span.include(quantity.read(frame, cut, mask)[1])
 
     def lay_out(self) -> Figure:
         self._cuts[0].require_within(self._box)
@@ -117,12 +118,12 @@ class FieldPicture:
         set_heading(self._figure, self._title + when)
         if self._style.rescale:
             self._rescale_to(frame)
-        part = part_of(self._run, frame)
+        mask = solid_mask_of(self._run, frame)
         for quantity, cut, axes, scale in self._panels:
             axes.set_title(cut.describe(frame), fontsize="medium")
             for artist in [*axes.images, *axes.lines, *axes.collections]:
                 artist.remove()
-            values, weights = quantity.read(frame, cut, part)
+            values, weights = quantity.read(frame, cut, mask)
             light = (
                 colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
             )
@@ -155,17 +156,17 @@ class FieldPicture:
         return colours.scale_for(quantity.name, quantity.span, self._style.limits, self._style.cmap)
 
 
-def usual_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[str]:
-    """The problem's own fields first. A wave function shows as its density and its phase."""
+def default_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[str]:
+    """The fields to draw, the problem's own first. A wave function shows as density and phase."""
     names = [str(name) for name in frame.data_vars]
     names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
-    masks = () if part_of(run, frame) is None else MASKS
+    masks = () if solid_mask_of(run, frame) is None else MASKS
     names = [n for n in names if not (summed and is_phase(frame, n)) and n not in masks] or names
     if run.components > 1 and "density" not in stored_in(frame):
         names = [name for name in names if name != "density"]
     own = [name for name in names if family_of(name) in OWN_FIELDS]
     own.sort(key=lambda name: (OWN_FIELDS.index(family_of(name)), len(name), name))
-    return [*own, *(name for name in names if name not in own)][:MOST_FIELDS]
+    return [*own, *(name for name in names if name not in own)][:MAX_FIELDS]
 
 
 def draw_fields(
@@ -175,7 +176,7 @@ def draw_fields(
 
 
 def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) -> None:
-    """A resumed deck may have changed what a series holds."""
+    """Raises QuenchError if a frame lacks the example's fields or axes, as after a resume."""
     lacking = [f"no field {name}" for name in names if name not in frame.data_vars]
     if lacking or set(frame.dims) != set(example.dims):
         raise QuenchError(
@@ -185,7 +186,7 @@ def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) 
 
 
 def _label_of(name: str, is_complex: bool, place: str) -> str:
-    """`place` describes the cut."""
+    """The label of a field's axis or colour bar. `place` describes the cut."""
     if summed := place.partition("sum over ")[2]:
         name = f"∫ {name} " + " ".join(f"d{axis}" for axis in summed.split(", ") if axis in AXES)
     return f"phase of {name}" if is_complex else name
@@ -194,7 +195,7 @@ def _label_of(name: str, is_complex: bool, place: str) -> str:
 def _make_grid(
     fields: int, proportions: Sequence[float | None], is_line: bool
 ) -> tuple[Figure, list[list[Axes]]]:
-    """Gives the axes by field, then by cut."""
+    """Returns a figure and its axes, by field and then by cut."""
     shapes = [proportion or (0.35 if is_line else 0.75) for proportion in proportions]
     if len(shapes) > 1:
         widths = [min(max(1 / shape, 0.4), 3) for shape in shapes]
@@ -221,7 +222,7 @@ def _frame_map(axes: Axes, upright: str, proportion: float | None) -> None:
     axes.set_aspect("equal" if proportion else "auto")
     axes.locator_params("x", nbins=2 if (proportion or 1) > 2 else 5)
     axes.locator_params("y", nbins=2 if (proportion or 1) < 0.3 else 5)
-    axes.set_facecolor("0.88")  # outside the part, or this frame's box
+    axes.set_facecolor("0.88")  # outside the solid, or this frame's box
 
 
 def _draw_line(
@@ -239,7 +240,7 @@ def _draw_line(
 
 
 def _draw_map(axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Array | None) -> None:
-    # Colours are resampled, not values, so that a phase's cut leaves no seam.
+    # Colours are resampled, not values, so that a phase's branch cut leaves no seam.
     pixels = np.asarray(scale.to_rgba(values.values, bytes=True))
     if light is not None:
         pixels[..., :3] = pixels[..., :3] * light[..., None]

@@ -1,4 +1,4 @@
-"""A line's course in time, as one map."""
+"""Draws the history of a line as one space-time map."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from quench.axes import spacing_of
 from quench.errors import QuenchError
-from quench.files import tracked
-from quench.frames import density_for, field_of, spacing_of
-from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, Cut, box_of, part_of, thinned, widen
-from quench.pictures.fields import Style, draw_fields, require_alike, usual_fields
+from quench.files import with_progress
+from quench.frames import density_for, field_of
+from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
+from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
 from quench.run import Run
 from quench.series import Series
 
-MOST_TIMES = 500
+MAX_TIMES = 500
 
 
 def draw_history(
@@ -23,24 +24,24 @@ def draw_history(
     style = style or Style()
     cut, last = style.cut or Cut(), series[-1]
     cut.check(last)
-    names = list(names or usual_fields(run, last, summed=bool(cut.sums)))
+    names = list(names or default_fields(run, last, summed=bool(cut.sums)))
     if cut.of(field_of(last, names[0])).ndim != 1 or len(series) < 2:
         raise QuenchError("a history needs a line at several times; cut or sum the other axes")
     needed = list({*names, *filter(None, (density_for(last, name) for name in names))})
     for name in needed:
         field_of(last, name)
 
-    def line_of(array: xr.DataArray, part: xr.DataArray | None) -> xr.DataArray:
-        values = cut.of(array, part)
-        return thinned(values, MOST_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
+    def line_of(array: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
+        values = cut.of(array, mask)
+        return thinned(values, MAX_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
 
     lines, places, box = [], set(), box_of(last)
-    for frame in tracked(series[:: -(-len(series) // MOST_TIMES)], "Reading"):
+    for frame in with_progress(series[:: -(-len(series) // MAX_TIMES)], "Reading"):
         require_alike(frame, last, needed)
         widen(box, frame)
         places.add(cut.describe(frame))
-        part = part_of(run, frame)
-        lines.append(xr.Dataset({name: line_of(frame[name], part) for name in needed}))
+        mask = solid_mask_of(run, frame)
+        lines.append(xr.Dataset({name: line_of(frame[name], mask) for name in needed}))
     cut.require_within(box)
     lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
@@ -50,12 +51,15 @@ def draw_history(
 
 
 def _on_one_axis(lines: list[xr.Dataset]) -> list[xr.Dataset]:
-    """It spans all their boxes, as finely as the finest. Beyond its own box, a line is NaN."""
+    """Resamples lines onto one axis that spans all their boxes, as finely as the finest.
+
+    A line is NaN beyond its own box.
+    """
     (axis,) = lines[0].dims
     steps = [spacing_of(line[axis]) for line in lines]
     first = min(line[axis].values[0] for line in lines)
     last = max(line[axis].values[-1] for line in lines)
-    count = min(round((last - first) / min(steps)) + 1, MOST_POINTS_ACROSS_MAP)
+    count = min(round((last - first) / min(steps)) + 1, MAX_POINTS_ACROSS_MAP)
     along = {axis: np.linspace(first, last, count)}
     return [
         line.reindex(along, method="nearest", tolerance=step)
@@ -64,7 +68,7 @@ def _on_one_axis(lines: list[xr.Dataset]) -> list[xr.Dataset]:
 
 
 def _rough_place(cut: Cut, frame: xr.Dataset) -> str:
-    """Of a cut whose nearest points move with the grid, or of a view that a resumed deck moved."""
+    """Describes a cut whose nearest points move with the grid, or a view that a resume moved."""
     if not cut.at:
         return "a moving cut"
     parts = [f"{axis} ≈ {place:.4g}" for axis, place in cut.at.items()]

@@ -1,4 +1,4 @@
-"""Axes for things in three dimensions."""
+"""The camera and the axes of 3D pictures."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 
-from quench.frames import AXES
+from quench.axes import AXES
 from quench.lazy import Array
 from quench.pictures.canvas import new_figure
 
@@ -18,13 +18,13 @@ class Camera:
 
     @property
     def direction(self) -> Array:
-        """From the middle of the box to the camera."""
+        """The unit vector from the middle of the box to the camera."""
         around, up = np.radians([self.azimuth, self.elevation])
         return np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
 
 def new_scene(low: Array, high: Array, camera: Camera) -> tuple[Figure, Axes3D, float]:
-    """Axes round that box, to scale, and the handy power of ten that is their unit."""
+    """A figure, axes to scale around the box, and the power of ten that is their unit."""
     reach = np.abs([low, high]).max()
     power = 3 * int(np.floor(np.log10(reach) / 3))
     power = 0 if power == -3 and reach > 0.2 else power

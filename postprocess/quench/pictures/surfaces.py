@@ -15,18 +15,19 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityFilter
 
+from quench.axes import AXES, spacing_of
 from quench.errors import QuenchError
-from quench.frames import AXES, field_of, is_phase, spacing_of, suffixes
+from quench.frames import field_of, is_phase, suffixes
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import set_heading
-from quench.pictures.cuts import inside, is_volume, part_of, sampled
-from quench.pictures.fields import usual_fields
+from quench.pictures.cuts import inside, is_volume, sampled, solid_mask_of
+from quench.pictures.fields import default_fields
 from quench.pictures.scenes import Camera, new_scene
 from quench.run import Run
 from quench.vtk_files import as_image
 
-MOST_TRIANGLES = 400_000
+MAX_TRIANGLES = 400_000
 EMPTY = 1e-9  # a component this far below the densest holds only noise
 
 
@@ -36,17 +37,17 @@ class NoSurfaceError(QuenchError):
 
 @dataclass(frozen=True)
 class Mesh:
-    """Each array has an entry for each triangle."""
+    """The triangles of a surface. Each array has an entry for each triangle."""
 
     corners: Array
     normals: Array
     values: Array
-    is_shell: Array  # whether it belongs to the largest connected surface
-    thinning: int = 1  # it rests on one in so many of the volume's points
+    is_shell: Array  # whether the triangle belongs to the largest connected surface
+    thinning: int = 1  # the surface comes from one in so many of the volume's points
 
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
-    """The mesh's values are those of `paint` on it, or else the level."""
+    """The isosurface at `level`. Its values are those of `paint` on it, or else the level."""
     arrays = {"field": volume.values} | ({} if paint is None else {"paint": paint})
     contour = vtkFlyingEdges3D()
     contour.SetInputData(as_image(volume, arrays))
@@ -56,7 +57,7 @@ def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None)
     count = contour.GetOutput().GetNumberOfPolys()
     if count == 0:
         return Mesh(np.empty((0, 3, 3)), np.empty((0, 3)), np.empty(0), np.empty(0, bool))
-    if count > MOST_TRIANGLES:
+    if count > MAX_TRIANGLES:
         coarser = (slice(None, None, 2),) * len(AXES)
         mesh = find_surface(volume[coarser], level, None if paint is None else paint[coarser])
         return replace(mesh, thinning=8 * mesh.thinning)
@@ -87,7 +88,7 @@ def draw_surfaces(
     levels: Sequence[float] = (),
     camera: Camera | None = None,
 ) -> Figure:
-    """Without levels: a part's outside in the field's colours, or else levels that suit it.
+    """Draws isosurfaces. Without levels, it draws the solid's surface, or levels that suit.
 
     Without a name, each component of a mixture gets a surface of its own colour.
     """
@@ -97,20 +98,20 @@ def draw_surfaces(
     densities = [f"density{n}" for n in suffixes(run.components) if f"density{n}" in frame]
     if name is None and len(densities) > 1:
         return _draw_mixture(run, frame, densities, levels, camera)
-    name = name or usual_fields(run, frame)[0]
-    part, points = part_of(run, frame), field_of(frame, name).size
+    name = name or default_fields(run, frame)[0]
+    mask, points = solid_mask_of(run, frame), field_of(frame, name).size
     if is_phase(frame, name):
         raise QuenchError("a phase has no isosurfaces, because of its cut; render the density")
-    volume = inside(sampled(field_of(frame, name)), part)
+    volume = inside(sampled(field_of(frame, name)), mask)
     if volume.dtype.kind == "c":
         volume, name = abs(volume), f"|{name}|"
     span = colours.Span()
     span.include(volume.values)
     scale = colours.scale_for(name, span, cmap="coolwarm")  # light enough to take shading
-    if part is not None and not levels:
+    if mask is not None and not levels:
         meshes, opacities = [_outside_of(volume)], [1.0]
     else:
-        levels = sorted(levels or _usual_levels(name, span))
+        levels = sorted(levels or _default_levels(name, span))
         meshes = [_surface_within(volume, level, span.low) for level in levels]
         opacities = [0.3] * (len(levels) - 1) + [0.3 if name.startswith("density") else 1.0]
     if not any(len(mesh.values) for mesh in meshes):
@@ -166,7 +167,7 @@ def _draw_meshes(
     camera: Camera,
     sampling: float,
 ) -> Figure:
-    """The meshes come from one in `sampling` of the frame's points."""
+    """Draws lit meshes, which were found from one in `sampling` of the frame's points."""
     corners, colour = np.concatenate([mesh.corners for mesh in meshes]), np.concatenate(lit)
     figure, axes, unit = new_scene(corners.min(axis=(0, 1)), corners.max(axis=(0, 1)), camera)
     # An outline hides the seams between solid triangles, but would show through clear ones.
@@ -180,14 +181,14 @@ def _draw_meshes(
     return figure
 
 
-def _usual_levels(name: str, span: colours.Span) -> list[float]:
+def _default_levels(name: str, span: colours.Span) -> list[float]:
     # One low level of a density shows the cloud's edge, and the cores of its vortices.
     shares = [0.25] if name.startswith("density") else [0.25, 0.5, 0.75]
     return [span.low + share * (span.high - span.low) for share in shares]
 
 
 def _surface_within(volume: xr.DataArray, level: float, filler: float) -> Mesh:
-    """It ends where the values are NaN, and is not closed there."""
+    """An isosurface that ends, open, where the values are NaN."""
     known = volume.notnull().values
     if known.all():
         return find_surface(volume, level)
@@ -198,7 +199,10 @@ def _surface_within(volume: xr.DataArray, level: float, filler: float) -> Mesh:
 
 
 def _outside_of(volume: xr.DataArray) -> Mesh:
-    """Of the points that are not NaN. It lies half way to the next, where the paint is 0."""
+    """The surface around the points that are not NaN, painted with their values.
+
+    It lies half way to the next point, where the paint is 0, so the values are doubled.
+    """
     steps = {axis: spacing_of(volume[axis]) for axis in AXES}
     padded = volume.pad(dict.fromkeys(AXES, 1)).assign_coords(
         {
@@ -210,7 +214,7 @@ def _outside_of(volume: xr.DataArray) -> Mesh:
 
 
 def _lit(mesh: Mesh, colour: Array, opacity: float, camera: Camera) -> Array:
-    """A clear shell thickens towards its rim, like glass; what lies apart from it is solid."""
+    """Shades a mesh. A clear shell thickens towards its rim, and other surfaces are opaque."""
     lamp = Camera(camera.azimuth - 25, camera.elevation + 25).direction
     colour[:, :3] *= (0.45 + 0.55 * np.abs(mesh.normals @ lamp))[:, None]
     if opacity < 1:

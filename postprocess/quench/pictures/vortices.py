@@ -67,7 +67,7 @@ def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
 
 
 def draw_lines(run: Run, found: VortexLines, camera: Camera | None = None) -> Figure:
-    """Colours tell components apart, or else lines."""
+    """Draws the vortex lines in 3D, coloured by component, or by line if there is only one."""
     low, high = np.array(found.stage.lower), np.array(found.stage.upper)
     points = found.polylines.points
     if len(points) and np.ptp(points, axis=0).any():

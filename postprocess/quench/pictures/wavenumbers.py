@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from quench.frames import family_of, spacing_of
+from quench.axes import spacing_of
+from quench.frames import family_of
 from quench.lazy import Array
 from quench.pictures.canvas import new_figure, set_heading
 from quench.pictures.colours import colour_map
-from quench.pictures.cuts import MOST_POINTS_ACROSS_MAP, faces, thinned
+from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, faces, thinned
 from quench.run import Run
 
 # How far below its peak a logarithmic scale goes. Further down lies mostly rounding.
@@ -55,7 +56,7 @@ def draw_spectra(run: Run, spectra: xr.Dataset) -> Figure:
 
 
 def _of_components(data: xr.Dataset) -> list[str]:
-    """The names, without the totals of several components."""
+    """The variables' names, without the totals over several components."""
     names = list(map(str, data.data_vars))
     return [name for name in names if name != family_of(name)] or names
 
@@ -88,7 +89,7 @@ def _draw_map(figure: Figure, axes: Axes, density: xr.DataArray) -> None:
         k = density[axis].values
         reach = np.abs(k[density.max(other).values >= floor]).max(initial=0)
         density = density.isel({axis: np.abs(k) <= 1.15 * reach + 3 * spacing_of(density[axis])})
-    density = thinned(density, MOST_POINTS_ACROSS_MAP, ["kx", "ky"])
+    density = thinned(density, MAX_POINTS_ACROSS_MAP, ["kx", "ky"])
     left, right, bottom, top = *faces(density.kx), *faces(density.ky)
     image = axes.imshow(
         np.maximum(density.values, floor),

@@ -29,7 +29,7 @@ def grid_changes(directory: Path) -> bool:
 
 
 def open_series(directory: Path) -> Proxy:
-    """The snapshots, or else the first view."""
+    """Opens the snapshots, or else the first view."""
     patterns = ("snapshots.xmf", "snapshots.pvd", "views/*.xmf", "views/*.pvd")
     indices = [index for pattern in patterns for index in sorted(directory.glob(pattern))]
     if not indices:
@@ -87,12 +87,12 @@ def show_mixture(reader: Proxy, view: Proxy, names: list[str]) -> None:
 
 
 def show_volume(reader: Proxy, view: Proxy, name: str) -> None:
-    """A cloud as a clear shell round its vortices; a part's outside; anything else as contours."""
+    """Shows a condensate as a clear shell, a solid by its surface, and the rest as contours."""
     if masks := {"solid", "part"} & {*reader.PointData.keys()}:
-        part = simple.Threshold(Input=reader, Scalars=["POINTS", masks.pop()])
-        part.ThresholdMethod, part.UpperThreshold = "Above Upper Threshold", 0.5
-        part.UpdatePipeline(view.ViewTime)
-        colour(simple.Show(part, view), view, name, part.PointData[name].GetRange(), SHADED)
+        solid = simple.Threshold(Input=reader, Scalars=["POINTS", masks.pop()])
+        solid.ThresholdMethod, solid.UpperThreshold = "Above Upper Threshold", 0.5
+        solid.UpdatePipeline(view.ViewTime)
+        colour(simple.Show(solid, view), view, name, solid.PointData[name].GetRange(), SHADED)
         return
     low, high = reader.PointData[name].GetRange()
     shares = [0.25] if name.startswith("density") else [0.1, 0.3, 0.5, 0.7, 0.9]
@@ -104,7 +104,7 @@ def show_volume(reader: Proxy, view: Proxy, name: str) -> None:
 
 
 def open_run(directory: Path) -> Proxy:
-    """Gives the view."""
+    """Opens and shows the run, and returns ParaView's view."""
     simple._DisableFirstRenderCameraReset()
     reader = open_series(directory)
     scene = simple.GetAnimationScene()
