@@ -1,21 +1,28 @@
 #include "io/deck/boundary_entries.hpp"
 
+#include <fmt/ranges.h>
+
 #include "io/deck/sections.hpp"
 #include "kernels/base/text.hpp"
 
 namespace quench::io {
 
-BoundaryEntries::BoundaryEntries(std::string default_word, KindOf kind_of, bool has_surface)
-    : default_word_(std::move(default_word)),
-      kind_of_(std::move(kind_of)),
-      has_surface_(has_surface) {}
+Boundary BoundaryEntries::kind_of(int face) const {
+  const Entry& entry = of(face);
+  if (!example_.empty() && entry.node().is_table()) return Boundary::kWall;
+  if (!example_.empty() && !entry.node().is_string()) {
+    entry.fail(fmt::format(R"(expected "{}", or a table such as {})", fmt::join(words_, R"(", ")"),
+                           example_));
+  }
+  return words_[entry.choice(words_)] == "periodic" ? Boundary::kPeriodic : Boundary::kWall;
+}
 
 // The default of a key is the word that its faces have so far. That is "" if they differ, or have a
 // table of conditions.
 void BoundaryEntries::take(const Entry& table, const std::string& key, int first, int last) {
   const auto word_of = [&](int face) {
     return faces_[face] ? formula::lower_case(faces_[face]->node().value_or(std::string()))
-                        : default_word_;
+                        : words_.front();
   };
   const Entry entry = table.get(key, word_of(first) == word_of(last) ? word_of(first) : "");
   const bool is_given = table.find(key).has_value();
@@ -40,10 +47,12 @@ Boundaries BoundaryEntries::update(const Entry& table, int dimensions) {
       take(table, key, 2 * axis + (key.ends_with("_max") ? 1 : 0),
            2 * axis + (key.ends_with("_min") ? 0 : 1));
     }
-    boundaries[axis] = kind_of_(of(2 * axis));
-    if (kind_of_(of(2 * axis + 1)) == boundaries[axis]) continue;
+    boundaries[axis] = kind_of(2 * axis);
+    if (kind_of(2 * axis + 1) == boundaries[axis]) continue;
     of(last_set_[axis]).fail("one end of an axis cannot be periodic while the other is not");
   }
+  if (has_surface_ && kind_of(kSurface) == Boundary::kPeriodic)
+    of(kSurface).fail("a surface cannot be periodic");
   return boundaries;
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,10 +16,12 @@ class BoundaryEntries {
  public:
   // The index of the surface of heat's solid, which follows the faces of the box.
   static constexpr int kSurface = kBoxFaces;
-  using KindOf = std::function<Boundary(const Entry&)>;
 
-  // A face has `default_word` until a table sets it. `kind_of` tells a periodic face from a wall.
-  BoundaryEntries(std::string default_word, KindOf kind_of, bool has_surface = false);
+  // `words` are the kinds of face that a deck may name. The first is the default, and all but
+  // "periodic" are walls. `example` shows a table of conditions, or is empty if there is none.
+  explicit BoundaryEntries(std::vector<std::string> words, std::string example = "",
+                           bool has_surface = false)
+      : words_(std::move(words)), example_(std::move(example)), has_surface_(has_surface) {}
 
   // Applies a table, and returns the kind of each axis. The key `x` sets both faces of that axis,
   // and `x_min` sets one and takes precedence.
@@ -29,11 +30,12 @@ class BoundaryEntries {
   void clear() { faces_ = {}; }
 
  private:
+  [[nodiscard]] Boundary kind_of(int face) const;
   // Sets the faces from `first` to `last`, if the table has that key.
   void take(const Entry& table, const std::string& key, int first, int last);
 
-  std::string default_word_;
-  KindOf kind_of_;
+  std::vector<std::string> words_;
+  std::string example_;
   bool has_surface_;
   std::array<std::optional<Entry>, kSurface + 1> faces_;
   std::array<int, kAxes + 1> last_set_{};  // the face of each axis that a message should blame

@@ -67,7 +67,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
   if (list->node().as_array()->size() > kMaxStages)
     list->fail(fmt::format("a deck may have at most {} stages", kMaxStages));
 
-  equation.read_boundaries(root.section("boundary"));
+  BoundaryEntries& faces = equation.boundary_entries();
+  faces.update(root.section("boundary"), problem.dimensions);
   double time = scope.number(root.section("initial").get("time", 0));
   for (const Entry& entry : list->items()) {
     const std::optional<Entry> own_grid = entry.find("grid");
@@ -78,7 +79,7 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
       grid = read_grid(*own_grid, scope, grid);
       grid_origin = own_grid->origin();
     }
-    const Boundaries boundaries = equation.read_boundaries(entry.section("boundary"));
+    const Boundaries boundaries = faces.update(entry.section("boundary"), problem.dimensions);
     if (own_grid || arrays.empty())
       scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries)));
     require_exact_indices(grid, problem.precision, grid_origin);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "io/deck/boundary_entries.hpp"
 #include "io/deck/initial_file.hpp"
 #include "io/deck/sections.hpp"
 
@@ -28,8 +29,9 @@ class EquationReader {
   // The problem being filled in. Its dimensions and precision are set before any stage is read.
   [[nodiscard]] virtual std::shared_ptr<Problem> problem() const = 0;
 
-  // Called for [boundary], and then for each stage's own table before read_stage.
-  virtual Boundaries read_boundaries(const Entry& table) = 0;
+  // The entries that govern the faces. The caller applies [boundary] to them, and then each
+  // stage's own table before read_stage.
+  virtual BoundaryEntries& boundary_entries() = 0;
 
   // Called for each stage once it has been appended to the problem, with the parameters that hold
   // in it.

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "kernels/base/text.hpp"
 #include "solvers/equations/problem.hpp"
@@ -13,13 +12,6 @@ namespace quench::io {
 namespace {
 
 using equations::Unknown;
-
-Boundary kind_of_face(const Entry& face) {
-  if (face.node().is_table()) return Boundary::kWall;
-  if (!face.node().is_string())
-    face.fail(R"(expected "periodic", "insulated", or a table such as { u = { value = 1 } })");
-  return static_cast<Boundary>(face.choice({"periodic", "insulated"}));
-}
 
 class EquationsReader final : public EquationReader {
  public:
@@ -51,10 +43,7 @@ class EquationsReader final : public EquationReader {
     return {.solve = std::nullopt, .chooses_steps = false, .complex = true};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
-
-  Boundaries read_boundaries(const Entry& table) override {
-    return faces_.update(table, problem_->dimensions);
-  }
+  BoundaryEntries& boundary_entries() override { return faces_; }
 
   void read_stage(const Entry& entry, const Scope& scope) override {
     const Stage& stage = problem_->stages.back();
@@ -155,7 +144,7 @@ class EquationsReader final : public EquationReader {
   std::size_t stage_ = 0;  // the stage whose formulas are being read
   // The fields that this reading took for real but found complex, each with the first such stage.
   std::map<std::string, std::size_t> now_complex_;
-  BoundaryEntries faces_{"periodic", kind_of_face};
+  BoundaryEntries faces_{{"periodic", "insulated"}, "{ u = { value = 1 } }"};
   std::shared_ptr<equations::EquationsProblem> problem_ =
       std::make_shared<equations::EquationsProblem>();
 };

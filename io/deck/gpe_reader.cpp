@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <numbers>
 
-#include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
 #include "solvers/base/errors.hpp"
@@ -49,10 +48,7 @@ class GpeReader final : public EquationReader {
     return {.solve = StageKind::kGroundState, .chooses_steps = false, .complex = true};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
-
-  Boundaries read_boundaries(const Entry& table) override {
-    return faces_.update(table, problem_->dimensions);
-  }
+  BoundaryEntries& boundary_entries() override { return faces_; }
 
   void read_stage(const Entry& entry, const Scope& scope) override {
     if (hbar_ != 1 && problem_->precision == Precision::kSingle) {
@@ -140,9 +136,7 @@ class GpeReader final : public EquationReader {
 
   Entry section_;
   double hbar_ = 1;
-  BoundaryEntries faces_{"periodic", [](const Entry& face) {
-                           return static_cast<Boundary>(face.choice({"periodic", "wall"}));
-                         }};
+  BoundaryEntries faces_{std::vector<std::string>{"periodic", "wall"}};
   std::shared_ptr<gpe::GpeProblem> problem_ = std::make_shared<gpe::GpeProblem>();
 };
 

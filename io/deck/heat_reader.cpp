@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "io/deck/boundary_entries.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "solvers/heat/cells.hpp"
 #include "solvers/heat/problem.hpp"
@@ -14,14 +13,6 @@ namespace {
 constexpr Allowed kOfAnything{.complex = false};
 constexpr Allowed kOfSpaceAndFields{.time = false, .complex = false};
 constexpr Allowed kOfSpace{.time = false, .fields = false, .complex = false};
-
-Boundary kind_of(const Entry& face) {
-  if (face.node().is_table()) return Boundary::kWall;
-  if (!face.node().is_string()) {
-    face.fail(R"(expected "insulated", "periodic", or a table such as { temperature = 20 })");
-  }
-  return face.choice({"insulated", "periodic"}) == 0 ? Boundary::kWall : Boundary::kPeriodic;
-}
 
 heat::Face read_face(const Entry& entry, const Scope& scope) {
   heat::Face face;
@@ -77,13 +68,7 @@ class HeatReader final : public EquationReader {
             .has_order = false};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
-
-  Boundaries read_boundaries(const Entry& table) override {
-    const Boundaries boundaries = faces_.update(table, problem_->dimensions);
-    const Entry& surface = faces_.of(heat::kSurface);
-    if (kind_of(surface) == Boundary::kPeriodic) surface.fail("a surface cannot be periodic");
-    return boundaries;
-  }
+  BoundaryEntries& boundary_entries() override { return faces_; }
 
   void read_stage(const Entry& stage, const Scope& scope) override {
     heat::Model model;
@@ -166,7 +151,7 @@ class HeatReader final : public EquationReader {
   }
 
   Entry section_;
-  BoundaryEntries faces_{"insulated", kind_of, true};
+  BoundaryEntries faces_{{"insulated", "periodic"}, "{ temperature = 20 }", /*has_surface=*/true};
   std::shared_ptr<heat::HeatProblem> problem_ = std::make_shared<heat::HeatProblem>();
 };
 

@@ -9,82 +9,72 @@ namespace {
 using hdf5::check;
 using hdf5::Handle;
 
-// Writes the arrays into a file that has been laid out.
-class ArrayWriter {
- public:
-  ArrayWriter(Domain& domain, const OutputGrid& output_grid, const FileMetadata& metadata)
-      : domain_(domain), ranks_(domain.ranks()), output_grid_(output_grid), metadata_(metadata) {}
-
-  // Returns this rank's share of the checksum.
-  Checksum fill(const std::filesystem::path& path, std::span<const ArraySource> arrays,
-                std::span<const Index> starts) {
-    const Handle access(H5Pcreate(H5P_FILE_ACCESS), "to make a property list");
-    const Handle transfer(H5Pcreate(H5P_DATASET_XFER), "to make a property list");
-    if (ranks_.size() > 1) {
-      check(H5Pset_fapl_mpio(access, ranks_.handle(), MPI_INFO_NULL), "to use MPI-IO");
-      check(H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE), "to use MPI-IO");
+// Writes one array, whose dataset begins at the offset `start`, and returns this rank's share of
+// its checksum. Every rank makes the same number of collective calls; those with fewer pieces write
+// nothing.
+Checksum write_array(Domain& domain, hid_t file, hid_t transfer, const FileContents& contents,
+                     const ArraySource& array, Index start) {
+  const OutputGrid& output_grid = contents.output_grid;
+  const AxisSet axes = output_grid.axes();
+  const std::string name = dataset_for(array.name, contents.metadata.restart.has_value());
+  Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
+  const Handle type = hdf5::make_type(array.type);
+  // The checksum goes into the header of a restart file, and verifies any parallel write.
+  const bool is_summed = !contents.metadata.summary.empty() || domain.ranks().size() > 1;
+  Checksum checksum = 0;
+  const auto add_to_checksum = [&](Index offset, auto bytes) {
+    checksum += checksum_of(bytes, offset);
+  };
+  std::byte* const values = domain.staging().data();
+  const auto rounds = static_cast<std::size_t>(
+      domain.ranks().allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
+  for (std::size_t round = 0; round < rounds; ++round) {
+    const bool idle = round >= array.pieces.size();
+    const Block piece = idle ? Block{} : array.pieces[round];
+    const std::vector<hsize_t> shape = hdf5::in_file_order(piece.count, axes);
+    const Handle memory = hdf5::make_space(shape);
+    const Handle box = hdf5::select_box(
+        dataset, hdf5::in_file_order(output_grid.first_index_of(piece), axes), shape);
+    if (idle) {
+      check(H5Sselect_none(memory), "to select nothing");
+      check(H5Sselect_none(box), "to select nothing");
+    } else {
+      array.fetch(piece, values);
+      if (is_summed)
+        for_each_extent(output_grid, start, array.type, piece, values, add_to_checksum);
     }
-    Handle file(H5Fopen(path.c_str(), H5F_ACC_RDWR, access), "to open the file");
-    // Closing is collective, so a rank that fails alone must not try it on its way to the abort.
-    if (ranks_.size() > 1) check(H5Iinc_ref(file), "to hold the file");
-    for (std::size_t i = 0; i < arrays.size(); ++i) {
-      write_array(file, transfer, arrays[i], starts[i]);
-    }
-    if (ranks_.size() > 1) check(H5Idec_ref(file), "to release the file");
-    file.close();
-    return checksum_;
+    check(H5Dwrite(dataset, type, memory, box, transfer, values), "to write");
   }
+  dataset.close();
+  return checksum;
+}
 
- private:
-  // Every rank makes the same number of collective calls; those with fewer pieces write nothing.
-  void write_array(hid_t file, hid_t transfer, const ArraySource& array, Index start) {
-    const AxisSet axes = output_grid_.axes();
-    const std::string name = dataset_for(array.name, metadata_.restart.has_value());
-    Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
-    const Handle type = hdf5::make_type(array.type);
-    // The checksum goes into the header of a restart file, and verifies any parallel write.
-    const bool is_summed = !metadata_.summary.empty() || ranks_.size() > 1;
-    std::byte* const values = domain_.staging().data();
-    const auto rounds = static_cast<std::size_t>(
-        ranks_.allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
-    for (std::size_t round = 0; round < rounds; ++round) {
-      const bool idle = round >= array.pieces.size();
-      const Block piece = idle ? Block{} : array.pieces[round];
-      const std::vector<hsize_t> shape = hdf5::in_file_order(piece.count, axes);
-      const Handle memory = hdf5::make_space(shape);
-      const Handle box = hdf5::select_box(
-          dataset, hdf5::in_file_order(output_grid_.first_index_of(piece), axes), shape);
-      if (idle) {
-        check(H5Sselect_none(memory), "to select nothing");
-        check(H5Sselect_none(box), "to select nothing");
-      } else {
-        array.fetch(piece, values);
-        for_each_extent(output_grid_, start, array.type, piece, values,
-                        [&](Index offset, auto bytes) {
-                          if (is_summed) checksum_ += checksum_of(bytes, offset);
-                        });
-      }
-      check(H5Dwrite(dataset, type, memory, box, transfer, values), "to write");
-    }
-    dataset.close();
+// Writes every array, and returns this rank's share of their checksum.
+Checksum write_arrays(Domain& domain, const LaidOutFile& target, const FileContents& contents) {
+  const bool is_parallel = domain.ranks().size() > 1;
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS), "to make a property list");
+  const Handle transfer(H5Pcreate(H5P_DATASET_XFER), "to make a property list");
+  if (is_parallel) {
+    check(H5Pset_fapl_mpio(access, domain.ranks().handle(), MPI_INFO_NULL), "to use MPI-IO");
+    check(H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE), "to use MPI-IO");
   }
-
-  Domain& domain_;
-  const Communicator& ranks_;
-  const OutputGrid& output_grid_;
-  const FileMetadata& metadata_;
-  Checksum checksum_ = 0;
-};
+  Handle file(H5Fopen(target.path.c_str(), H5F_ACC_RDWR, access), "to open the file");
+  // Closing is collective, so a rank that fails alone must not try it on its way to the abort.
+  if (is_parallel) check(H5Iinc_ref(file), "to hold the file");
+  Checksum checksum = 0;
+  for (std::size_t i = 0; i < contents.arrays.size(); ++i)
+    checksum += write_array(domain, file, transfer, contents, contents.arrays[i], target.starts[i]);
+  if (is_parallel) check(H5Idec_ref(file), "to release the file");
+  file.close();
+  return checksum;
+}
 
 // The checksum of the bytes outside the arrays, which are HDF5's metadata and the coordinates.
-Checksum checksum_of_layout(const std::filesystem::path& path, Index begin,
-                            const OutputGrid& output_grid, std::span<const ArraySource> arrays,
-                            std::span<const Index> starts) {
-  const File file(path, File::Mode::kRead);
+Checksum checksum_of_layout(const LaidOutFile& target, Index begin, const FileContents& contents) {
+  const File file(target.path, File::Mode::kRead);
   std::map<Index, Index> extents{{file.size(), 0}};
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    extents[starts[i]] = arrays[i].type.bytes(output_grid.points());
-  }
+  for (std::size_t i = 0; i < contents.arrays.size(); ++i)
+    extents[target.starts[i]] = contents.arrays[i].type.bytes(contents.output_grid.points());
   Checksum sum = 0;
   for (const auto& [start, bytes] : extents) {
     sum += checksum_of(file, begin, start);
@@ -101,21 +91,18 @@ void write_field_file(Domain& domain, const std::filesystem::path& path,
                       const OutputGrid& output_grid, const FileMetadata& metadata,
                       std::span<const ArraySource> arrays) {
   const Communicator& ranks = domain.ranks();
-  const LaidOutFile temp_file = lay_out(ranks, path, output_grid, metadata, arrays);
+  const FileContents contents{output_grid, metadata, arrays};
+  const LaidOutFile temp_file = lay_out(ranks, path, contents);
   ranks.on_root([&] { File(temp_file.path, File::Mode::kUpdate).reserve(); });
   std::optional<File> file;
   ranks.run_or_fail_together(
       [&] { file.emplace(temp_file.path, File::Mode::kUpdate).require_room(); });
 
-  Checksum checksum = hdf5::with_path_in_errors(temp_file.path, [&] {
-    return ArrayWriter(domain, output_grid, metadata)
-        .fill(temp_file.path, arrays, temp_file.starts);
-  });
+  Checksum checksum = hdf5::with_path_in_errors(
+      temp_file.path, [&] { return write_arrays(domain, temp_file, contents); });
   ranks.run_or_fail_together([&] { file->sync(); });
   const Index begin = metadata.summary.empty() ? 0 : kChecksumHeaderBytes;
-  ranks.on_root([&] {
-    checksum += checksum_of_layout(temp_file.path, begin, output_grid, arrays, temp_file.starts);
-  });
+  ranks.on_root([&] { checksum += checksum_of_layout(temp_file, begin, contents); });
   checksum = ranks.sum(checksum);
   const bool is_intact = ranks.size() == 1 || checksum_of(ranks, temp_file.path, begin) == checksum;
   ranks.on_root([&] {
@@ -124,10 +111,8 @@ void write_field_file(Domain& domain, const std::filesystem::path& path,
           "cannot write " + temp_file.path.string() +
           ": it does not hold what was written. Is the disk or the quota full?");
     }
-    if (begin > 0)
-      write_checksum_header(
-          temp_file.path, metadata.restart ? RestartFileKind::kCheckpoint : RestartFileKind::kState,
-          checksum);
+    const auto kind = metadata.restart ? RestartFileKind::kCheckpoint : RestartFileKind::kState;
+    if (begin > 0) write_checksum_header(temp_file.path, kind, checksum);
     temp_file.on_root->publish();
   });
 }

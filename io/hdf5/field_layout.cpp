@@ -61,8 +61,9 @@ void write_coordinates(hid_t file, const OutputGrid& output_grid, int axis) {
   dataset.close();
 }
 
-std::vector<Index> create(const std::filesystem::path& path, const OutputGrid& output_grid,
-                          const FileMetadata& metadata, std::span<const ArraySource> arrays) {
+std::vector<Index> create(const std::filesystem::path& path, const FileContents& contents) {
+  const OutputGrid& output_grid = contents.output_grid;
+  const FileMetadata& metadata = contents.metadata;
   return hdf5::with_path_in_errors(path, [&] {
     const Handle creation = without_times(H5P_FILE_CREATE);
     check(H5Pset_userblock(creation, metadata.summary.empty() ? 0 : kChecksumHeaderBytes),
@@ -76,7 +77,7 @@ std::vector<Index> create(const std::filesystem::path& path, const OutputGrid& o
         hdf5::write_attribute(file, kAxisNames[axis], output_grid.coordinate(axis, 0));
     }
     std::vector<Index> starts;
-    for (const ArraySource& array : arrays) {
+    for (const ArraySource& array : contents.arrays) {
       const Handle dataset =
           create_dataset(file, dataset_for(array.name, metadata.restart.has_value()), array.type,
                          hdf5::in_file_order(output_grid.points(), output_grid.axes()));
@@ -90,12 +91,11 @@ std::vector<Index> create(const std::filesystem::path& path, const OutputGrid& o
 }  // namespace
 
 LaidOutFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
-                    const OutputGrid& output_grid, const FileMetadata& metadata,
-                    std::span<const ArraySource> arrays) {
+                    const FileContents& contents) {
   LaidOutFile temp_file{TempFile::path_for(target), {}, {}};
   ranks.on_root([&] {
     temp_file.on_root = std::make_shared<TempFile>(target);
-    temp_file.starts = create(temp_file.path, output_grid, metadata, arrays);
+    temp_file.starts = create(temp_file.path, contents);
   });
   temp_file.starts = ranks.broadcast(temp_file.starts);
   return temp_file;

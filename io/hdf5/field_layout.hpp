@@ -5,10 +5,8 @@
 #include <filesystem>
 #include <span>
 
-#include "io/file/file_metadata.hpp"
+#include "io/file/file_contents.hpp"
 #include "io/file/files.hpp"
-#include "io/file/output_grid.hpp"
-#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io {
 
@@ -21,8 +19,7 @@ struct LaidOutFile {
 
 // Collective. Makes the temporary file for `target`, at its full size.
 LaidOutFile lay_out(const Communicator& ranks, const std::filesystem::path& target,
-                    const OutputGrid& output_grid, const FileMetadata& metadata,
-                    std::span<const ArraySource> arrays);
+                    const FileContents& contents);
 
 // Reads the metadata of a file. Throws an InputError if the file is of a newer format.
 FileMetadata read_metadata(const std::filesystem::path& path);

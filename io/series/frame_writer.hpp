@@ -6,21 +6,15 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <span>
 
-#include "io/file/file_metadata.hpp"
-#include "io/file/output_grid.hpp"
+#include "io/file/file_contents.hpp"
 #include "io/series/output_format.hpp"
-#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::io {
 
-struct Frame {
+struct Frame : FileContents {
   const OutputFormat& format;
   std::filesystem::path path;  // the name that the frame gets once it is complete
-  const OutputGrid& output_grid;
-  const FileMetadata& metadata;
-  std::span<const ArraySource> arrays;
 };
 
 // A frame that is being written in the background.

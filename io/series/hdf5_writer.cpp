@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/hdf5/field_file.hpp"
+#include "io/series/buffer_ring.hpp"
 #include "io/series/frame_writer.hpp"
 #include "io/series/write_queue.hpp"
 
@@ -19,14 +20,14 @@ bool needs_gathering(const Domain& domain) {
 class Hdf5Writer final : public FrameWriter {
  public:
   explicit Hdf5Writer(Domain& domain)
-      : domain_(domain), queue_(domain.backend(), std::ssize(domain.staging())) {}
+      : domain_(domain), buffer_bytes_(std::ssize(domain.staging())), buffers_(domain.backend()) {}
 
   void reserve(Index pieces, Index max_bytes) override {
-    const Index most = std::max(max_bytes / std::ssize(domain_.staging()), Index{2});
+    const Index most = std::max(max_bytes / buffer_bytes_, Index{2});
     // With two buffers, the device fills one while the other is written.
-    const Index buffers = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
+    const Index count = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
     if (!needs_gathering(domain_))
-      domain_.ranks().run_or_fail_together([&] { queue_.reserve(buffers); });
+      domain_.ranks().run_or_fail_together([&] { buffers_.reserve(count, buffer_bytes_); });
   }
 
   FrameInFlight start(const Frame& frame) override {
@@ -38,9 +39,7 @@ class Hdf5Writer final : public FrameWriter {
 
  private:
   FrameInFlight start_in_background(const Frame& frame) {
-    const OutputGrid& output_grid = frame.output_grid;
-    const LaidOutFile temp_file =
-        lay_out(domain_.ranks(), frame.path, output_grid, frame.metadata, frame.arrays);
+    const LaidOutFile temp_file = lay_out(domain_.ranks(), frame.path, frame);
     std::shared_ptr<File> file;
     domain_.ranks().run_or_fail_together(
         [&] { file = std::make_shared<File>(temp_file.path, File::Mode::kUpdate); });
@@ -48,12 +47,14 @@ class Hdf5Writer final : public FrameWriter {
     for (auto next_start = temp_file.starts.begin(); const ArraySource& array : frame.arrays) {
       const Index start = *next_start++;
       for (const Block& piece : array.pieces) {
-        writes.push_back(queue_.submit(
-            [&](std::byte* values) { array.fetch(piece, values); },
-            [file, output_grid, start, type = array.type, piece](const std::byte* values) {
+        BufferRing::Slot& slot = buffers_.acquire(buffer_bytes_);
+        array.fetch(piece, slot.memory.get());
+        slot.emptied = queue_.submit(
+            [=, output_grid = frame.output_grid, type = array.type, values = slot.memory.get()] {
               for_each_extent(output_grid, start, type, piece, values,
                               [&](Index offset, auto bytes) { file->write_at(offset, bytes); });
-            }));
+            });
+        writes.push_back(slot.emptied);
       }
     }
     // The sync has a thread of its own, so that a slow disk does not hold up the next frame's
@@ -67,6 +68,8 @@ class Hdf5Writer final : public FrameWriter {
   }
 
   Domain& domain_;
+  Index buffer_bytes_;
+  BufferRing buffers_;
   WriteQueue queue_;
 };
 

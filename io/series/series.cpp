@@ -44,8 +44,7 @@ Series::Series(Domain& domain, SeriesSettings settings, SeriesName name,
     : ranks_(domain.ranks()),
       settings_(std::move(settings)),
       name_(std::move(name)),
-      length_(earlier),
-      publisher_(domain.backend(), 0) {
+      length_(earlier) {
   for (const OutputFormat* format : settings_.formats)
     writers_[format] = format->make_writer(domain);
   ranks_.on_root([&] {
@@ -76,8 +75,9 @@ void Series::write(const OutputGrid& output_grid, const FileMetadata& metadata,
     }
   });
   for (const auto& [format, writer] : writers_) {
-    const Frame frame{*format, settings_.directory / name_.frame(*format, number), output_grid,
-                      metadata, arrays};
+    const Frame frame{{output_grid, metadata, arrays},
+                      *format,
+                      settings_.directory / name_.frame(*format, number)};
     pending_.push_back(
         {format, number, SeriesIndex::entry_for(number, frame), writer->start(frame)});
   }

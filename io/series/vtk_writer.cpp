@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "io/file/files.hpp"
 #include "io/file/version.hpp"
+#include "io/series/buffer_ring.hpp"
 #include "io/series/frame_writer.hpp"
 #include "io/series/names.hpp"
 #include "io/vtk/pieces.hpp"
@@ -61,14 +61,7 @@ std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
 
 class VtkWriter final : public FrameWriter {
  public:
-  explicit VtkWriter(Domain& domain) : domain_(domain) {}
-  VtkWriter(const VtkWriter&) = delete;
-  VtkWriter& operator=(const VtkWriter&) = delete;
-  ~VtkWriter() override {
-    for (const Slot& slot : slots_) {
-      if (slot.emptied.valid()) slot.emptied.wait();
-    }
-  }
+  explicit VtkWriter(Domain& domain) : domain_(domain), buffers_(domain.backend()) {}
 
   void reserve(Index pieces, Index max_bytes) override {
     const Index frame_bytes = pieces * std::ssize(domain_.staging());
@@ -76,10 +69,8 @@ class VtkWriter final : public FrameWriter {
         std::clamp(max_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMaxThreads);
     // Pieces are made by halving, so there may be twice as many as their size limit suggests.
     const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
-    domain_.ranks().run_or_fail_together([&] {
-      while (std::ssize(slots_) < count)
-        grow(slots_.emplace_front(), std::min(frame_bytes, piece_bytes()));
-    });
+    domain_.ranks().run_or_fail_together(
+        [&] { buffers_.reserve(count, std::min(frame_bytes, piece_bytes())); });
   }
 
   FrameInFlight start(const Frame& frame) override {
@@ -107,26 +98,8 @@ class VtkWriter final : public FrameWriter {
     std::shared_future<void> done;
   };
 
-  struct Slot {
-    Buffer memory;
-    Index bytes = 0;
-    std::shared_future<void> emptied;
-  };
-
   [[nodiscard]] Index piece_bytes() const {
     return kChunksInPiece * domain_.transport().chunk_bytes();
-  }
-
-  void grow(Slot& slot, Index bytes) {
-    if (bytes > slot.bytes) slot = {domain_.backend().allocate_host(bytes), bytes, {}};
-  }
-
-  Slot& free_slot(Index bytes) {
-    std::ranges::rotate(slots_, slots_.begin() + 1);
-    Slot& slot = slots_.back();
-    if (slot.emptied.valid()) slot.emptied.wait();
-    grow(slot, bytes);
-    return slot;
   }
 
   Write start_piece(const Frame& frame, Index number, const Block& box,
@@ -137,7 +110,7 @@ class VtkWriter final : public FrameWriter {
     for (const ArraySource& array : frame.arrays)
       starts.push_back(starts.back() +
                        kAlignment * ceil_div(array.type.bytes(own.count), kAlignment));
-    Slot& slot = free_slot(starts.back());
+    BufferRing::Slot& slot = buffers_.acquire(starts.back());
     for (std::size_t i = 0; i < frame.arrays.size(); ++i)
       frame.arrays[i].fetch(frame.output_grid.piece_at(own), slot.memory.get() + starts[i]);
 
@@ -178,7 +151,7 @@ class VtkWriter final : public FrameWriter {
   }
 
   Domain& domain_;
-  std::deque<Slot> slots_;  // the least recently used first
+  BufferRing buffers_;
 };
 
 }  // namespace

@@ -1,15 +1,12 @@
-// A background thread that runs jobs in order, with a ring of host buffers that bounds the data
-// waiting in them.
+// A background thread that runs jobs in the order in which they were submitted.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <future>
 #include <mutex>
 #include <thread>
-#include <vector>
-
-#include "kernels/backend.hpp"
 
 namespace quench::io {
 
@@ -18,34 +15,16 @@ class WriteQueue {
  public:
   using Done = std::shared_future<void>;
 
-  WriteQueue(Backend& backend, Index buffer_bytes);
-  WriteQueue(const WriteQueue&) = delete;
-  WriteQueue& operator=(const WriteQueue&) = delete;
-  ~WriteQueue() = default;
-
-  // Grows the ring to at least that many buffers.
-  void reserve(Index buffers);
-
   Done submit(std::function<void()> job);
-  // Waits for a free buffer, calls `fill` on it, and queues `empty` to write it out.
-  Done submit(const std::function<void(std::byte*)>& fill,
-              std::function<void(const std::byte*)> empty);
 
  private:
-  struct Slot {
-    Buffer memory;
-    Done emptied;
-  };
-
   void work(const std::stop_token& stop);
 
-  Backend& backend_;
-  Index buffer_bytes_;
-  std::deque<Slot> ring_;  // the least recently used first
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
   std::deque<std::packaged_task<void()>> jobs_;
-  std::jthread thread_;  // last, so that the jobs finish before the other members are destroyed
+  // The thread comes last, so that the jobs finish before the other members are destroyed.
+  std::jthread thread_{[this](const std::stop_token& stop) { work(stop); }};
 };
 
 }  // namespace quench::io

@@ -24,7 +24,7 @@ from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
 from quench.pictures.scenes import Camera
 from quench.report import write_report
-from quench.run import Run, load
+from quench.run import Run, load, require_series
 from quench.series import Series
 
 MOMENT = ("time", "frame", "state")
@@ -108,8 +108,7 @@ def compare(options: Namespace) -> int:
 def paraview(options: Namespace) -> int:
     """open the run in ParaView, with a first view that suits it"""
     run = load(options.run)
-    if not dict(run.series()):
-        raise QuenchError(f"{run.directory} has no snapshots or views")
+    require_series(run)
     if options.output:
         require_not_of_a_run(options.output)
     program = "pvbatch" if options.output else "paraview"
@@ -184,14 +183,11 @@ def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:
 
 def _series(run: Run, options: Namespace) -> Series:
     """The view that was named; or the snapshots; or, without any, the first view."""
-    everything = (
-        [run.views[options.view]] if options.view is not None else [s for _, s in run.series()]
-    )
-    if not everything:
-        raise QuenchError(f"{run.directory} has no snapshots or views")
+    is_view = options.view is not None
+    series = run.views[options.view] if is_view else next(iter(require_series(run).values()))
     if options.start is None and options.end is None:
-        return everything[0]
-    series = everything[0].between(options.start, options.end)
+        return series
+    series = series.between(options.start, options.end)
     if not series:
         raise QuenchError(f"{series.folder} has no frame between those times")
     return series

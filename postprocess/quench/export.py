@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from quench.errors import QuenchError, UnknownNameError
+from quench.errors import UnknownNameError
 from quench.files import with_progress
 from quench.frames import stored_in
-from quench.run import Run
+from quench.run import Run, require_series
 from quench.vtk_files import as_block, write_index, write_vti
 
 
 def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
     """Returns the indices. `names` limits it to those fields, and to the series that have any."""
-    everything = dict(run.series())
-    if not everything:
-        raise QuenchError(f"{run.directory} has no snapshots or views")
+    everything = require_series(run)
     known = {name: None for series in everything.values() for name in series[-1].data_vars}
     for name in names:
         if name not in known:

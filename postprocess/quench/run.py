@@ -180,6 +180,13 @@ class Run:
             return (self.directory / name).read_text(encoding="utf-8-sig", errors="replace")
 
 
+def require_series(run: Run) -> dict[str, Series]:
+    """The series that have frames, by their folder. Raises QuenchError if there is none."""
+    if not (found := dict(run.series())):
+        raise QuenchError(f"{run.directory} has no snapshots or views")
+    return found
+
+
 def _cached(read: Callable[[Path], Thing], path: Path) -> Thing:
     """Calls `read` only if the file has changed, since every frame asks for its content."""
     return cast(Thing, _read_once(read, path, version_of(path)))
