@@ -100,7 +100,7 @@ def test_a_checkpoint_stands_in_for_a_damaged_end(work, name):
 
 
 def test_a_summary_with_a_null_in_it_resumes(work):
-    job = Job(work)
+    job = Job(work, "output.snapshot_every=0.05", "output.diagnostics_every=0.01")
     job.finish()
     path = job.directory / "summary.json"
     path.write_text(path.read_text().replace("{", '{"note": null,', 1))
