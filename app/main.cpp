@@ -1,3 +1,4 @@
+// Starts MPI and HDF5, runs the subcommand, and turns a failure into an exit status.
 #include <cstdio>
 
 #include "app/cli/commands.hpp"

@@ -14,6 +14,8 @@ namespace {
 
 using Overrides = std::vector<std::string>;
 
+// grid_of adds each deck's grid, and sets the parameters r2 = x^2 + y^2 + z^2 and inverse_h2.
+
 // An off-centre cloud sloshing in a harmonic trap. The stage is longer than any measurement.
 constexpr const char* kGpeDeck = R"toml(
 [parameters]
@@ -96,11 +98,11 @@ constexpr char kEachAxis = '@';
 
 struct Family {
   const char* deck;
-  const char* extent;                         // of each axis; null for cells of unit size
+  const char* extent;  // the interval of each axis; null for cells of unit size
   std::map<std::string, Overrides> variants;  // kEachAxis in a key stands for each axis
 };
 
-const std::map<std::string, Family>& families() {
+std::map<std::string, Family> make_families() {
   const Overrides snapshots{"stage.1.duration=10000 * step", "output.snapshot_every=2000 * step",
                             "output.states=false"};
   Overrides vtk = snapshots;
@@ -109,21 +111,17 @@ const std::map<std::string, Family>& families() {
                         "output={fields=[], states=false, diagnostics_every=1e9}",
                         "output.views.slice={y=0, every='20 * step'}",
                         "output.views.column={sum='y', every='20 * step'}"};
-  const std::map<std::string, Overrides> of_equations{{"single", {"precision=single"}},
-                                                      {"order2", {"stage.1.order=2"}},
+  const std::map<std::string, Overrides> of_equations{{"order2", {"stage.1.order=2"}},
                                                       {"order6", {"stage.1.order=6"}},
                                                       {"insulated", {"boundary.@=insulated"}},
-                                                      {"spectral", {"stage.1.method=spectral"}},
-                                                      {"weak", {}},
-                                                      {"cpu", {}}};
-  static const std::map<std::string, Family> all{
+                                                      {"spectral", {"stage.1.method=spectral"}}};
+  std::map<std::string, Family> all{
       {"grayscott", {kGrayScottDeck, nullptr, of_equations}},
       {"cahnhilliard", {kCahnHilliardDeck, nullptr, of_equations}},
       {"gpe",
        {kGpeDeck,
         "[-10,10]",
-        {{"single", {"precision=single"}},
-         {"moving", {"gpe.potential=r2/2 - x*sin(t)/2 + sin(t)^2/8"}},
+        {{"moving", {"gpe.potential=r2/2 - x*sin(t)/2 + sin(t)^2/8"}},
          {"rotating", {"gpe.rotation=0.5"}},
          {"lhy", {"gpe.extra_energy=2/5 * 1000 * density^2.5"}},
          {"loss", {"gpe.loss=100 * density^2"}},
@@ -150,29 +148,22 @@ const std::map<std::string, Family>& families() {
          {"skewed", {}},
          {"unpadded", {}},
          {"walls", {"boundary.@=wall"}},
-         {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
-         {"snapshots", snapshots},
-         {"vtk", vtk},
-         {"views", views},
-         {"weak", {}},
-         {"cpu", {}}}}},
+         {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}}}}},
       {"heat",
        {kHeatDeck,
         "[-0.5,0.5]",
-        {{"single", {"precision=single"}},
-         {"materials",
+        {{"materials",
           {"heat.conductivity=if(ball, 1000, 1)", "heat.capacity=if(ball, 2, 1)",
            "parameters.most_diffusivity=500"}},
          {"graded", {"heat.conductivity=exp(-r2)"}},
          {"nonlinear", {"heat.conductivity=1 - T/200"}},
          {"periodic", {"boundary={}", "boundary.@=periodic"}},
          {"rkl2", {"stage.1.method=rkl2", "parameters.limits=100"}},
-         {"steady", {"initial={}", "stage=[{kind='steady_state'}]"}},
-         {"snapshots", snapshots},
-         {"vtk", vtk},
-         {"views", views},
-         {"weak", {}},
-         {"cpu", {}}}}}};
+         {"steady", {"initial={}", "stage=[{kind='steady_state'}]"}}}}}};
+  for (const char* name : {"gpe", "heat"})
+    all.at(name).variants.insert({{"snapshots", snapshots}, {"vtk", vtk}, {"views", views}});
+  for (auto& [name, family] : all)
+    family.variants.insert({{"single", {"precision=single"}}, {"weak", {}}, {"cpu", {}}});
   return all;
 }
 
@@ -185,7 +176,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 
 [[noreturn]] void refuse(const std::string& name) {
   std::string choices;
-  for (const auto& [prefix, family] : families()) {
+  for (const auto& [prefix, family] : make_families()) {
     choices += fmt::format("\n    {}-GRID and any of", prefix);
     for (const auto& [word, overrides] : family.variants) choices += " -" + word;
   }
@@ -194,7 +185,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
                   name, choices));
 }
 
-// Empty unless the text is like 256^3 or 320x96.
+// Returns the points along each axis, or nothing unless the text is like 256^3 or 320x96.
 std::vector<std::string> point_counts(const std::string& text) {
   std::vector<std::string> counts = split(text, 'x');
   if (text.ends_with("^2") || text.ends_with("^3")) {
@@ -208,8 +199,8 @@ std::vector<std::string> point_counts(const std::string& text) {
 }
 
 void grow(std::vector<std::string>& counts, int growth) {
-  for (std::size_t turn = 0; growth > 1; growth /= 2, ++turn) {
-    std::string& count = counts[counts.size() - 1 - turn % counts.size()];
+  for (std::size_t doublings = 0; growth > 1; growth /= 2, ++doublings) {
+    std::string& count = counts[counts.size() - 1 - doublings % counts.size()];
     count = std::to_string(2 * std::stoll(count));
   }
 }
@@ -255,8 +246,9 @@ void add_change(Overrides& all, const std::string& change, std::size_t axes) {
 
 BenchCase make_case(const std::string& name, int growth, std::optional<Index> most_points) {
   const std::vector<std::string> words = split(formula::lower_case(name), '-');
-  if (words.size() < 2 || !families().contains(words[0])) refuse(name);
-  const Family& family = families().at(words[0]);
+  const std::map<std::string, Family> families = make_families();
+  if (words.size() < 2 || !families.contains(words[0])) refuse(name);
+  const Family& family = families.at(words[0]);
   std::vector<std::string> counts = point_counts(words[1]);
   if (counts.empty()) refuse(name);
   grow(counts, growth);

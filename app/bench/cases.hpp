@@ -1,4 +1,4 @@
-// A benchmark's name describes it: gpe-256^3, heat-320x320x96-single-rkl2.
+// Builds a benchmark's deck from its name, such as gpe-256^3 or heat-320x320x96-single-rkl2.
 #pragma once
 
 #include <string>
@@ -10,17 +10,18 @@ namespace quench::app {
 
 struct BenchCase {
   std::string name;
-  io::Deck deck;  // one stage
-  // The same without the variants that the baselines cannot step, or without frames.
+  io::Deck deck;  // has one stage
+  // The baseline's deck: without the variants that a baseline cannot step, or else without frames.
   io::Deck plain;
   bool cpu = false;
   bool writes_frames = false;
   bool weak = false;
-  std::string rows{};  // of sweeps in shared memory, if not the usual
+  std::string rows{};  // the layout of a sweep's rows in shared memory, if not the usual one
 };
 
-// Throws an InputError that says how names are made. The grid is doubled, along its last axis
-// first, until it has `growth` times the points; or halved, as far as it can be, to `most_points`.
+// An unknown name throws an InputError that lists the choices. For weak scaling the grid is
+// doubled, along its last axis first, until it has `growth` times the points. For `most_points` it
+// is halved, as far as it can be.
 BenchCase make_case(const std::string& name, int growth = 1, std::optional<Index> most_points = {});
 
 std::vector<std::string> default_cases(bool has_gpu, int ranks);

@@ -7,7 +7,7 @@ namespace {
 
 using formula::Expr;
 
-// Random, because a card draws less power on zeros and so runs faster.
+// The values are random, because a GPU draws less power on zeros and so runs faster.
 Buffer random_array(Backend& backend, const ArrayType& type, const Index3& points) {
   Buffer memory = backend.allocate(type.bytes(points));
   backend.prepare(PointwiseSpec{.arrays = {type}, .outputs = {{0, Expr::draw(1)}}})
@@ -15,18 +15,19 @@ Buffer random_array(Backend& backend, const ArrayType& type, const Index3& point
   return memory;
 }
 
-double multiply_adds_a_second(Backend& backend, Precision precision) {
-  constexpr int kChains = 4;
-  constexpr int kLinks = 256;
+double multiply_adds_per_second(Backend& backend, Precision precision) {
+  constexpr int kPolynomials = 4;
+  constexpr int kDegree = 256;
   const ArrayType type{false, precision};
   const Index3 points{256, backend.is_gpu() ? 1 << 14 : 1 << 7, 1};
   const Expr x = Expr::load(0, 0, kAllAxes);
   Expr sum = 0;
-  for (int chain = 0; chain < kChains; ++chain) {
-    Expr polynomial = 2 + chain;
-    for (int link = 0; link < kLinks; ++link) {
+  for (int i = 0; i < kPolynomials; ++i) {
+    Expr polynomial = 2 + i;
+    for (int power = 0; power < kDegree; ++power) {
       polynomial = fma(polynomial, x, x);
-      // The CPU takes each operation through its cache, and only a long one keeps it busy.
+      // The CPU back end stores every operation's result in cache, so only a costly operation is
+      // bound by arithmetic.
       if (!backend.is_gpu()) polynomial = Expr::apply(formula::Op::kSinPi, polynomial);
     }
     sum = sum + polynomial;
@@ -59,7 +60,7 @@ Workload measure_ceilings(Backend& backend, Precision precision) {
   const ArrayType type;
   return {2 * static_cast<double>(type.bytes(beyond_caches)) /
               time_copy(backend, type, beyond_caches).median,
-          multiply_adds_a_second(backend, precision)};
+          multiply_adds_per_second(backend, precision)};
 }
 
 const char* limit_of(double memory_share, double arithmetic_share) {

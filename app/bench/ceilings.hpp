@@ -1,16 +1,19 @@
-// What a back end can do at best, measured, and which of it holds a step back.
+// Measures the two ceilings of the roofline model, memory bandwidth and arithmetic throughput.
 #pragma once
 
 #include "app/bench/timing.hpp"
 
 namespace quench::app {
 
+// Times the copy of one array on the device.
 Timing time_copy(Backend& backend, const ArrayType& type, const Index3& points);
 
-// In a second: the bytes that a large copy reads and writes, and multiply-adds on their own.
+// Returns rates per second: the bytes that a large copy reads and writes, and the multiply-adds of
+// a kernel that does nothing else.
 Workload measure_ceilings(Backend& backend, Precision precision);
 
-// Given the shares of the two ceilings that a step reaches. With neither half used, it waits.
+// Names what limits a step that reaches these shares of the two ceilings. If it reaches half of
+// neither, the limit is latency.
 const char* limit_of(double memory_share, double arithmetic_share);
 
 }  // namespace quench::app

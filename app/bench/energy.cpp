@@ -10,7 +10,7 @@
 namespace quench::app {
 namespace {
 
-// NVML comes with the driver, so it is loaded at run time too. Its functions give 0 for success.
+// NVML comes with the driver, so it is loaded at run time. NVML returns 0 for success.
 class EnergyCounter {
  public:
   explicit EnergyCounter(std::string uuid) {
@@ -45,25 +45,25 @@ class EnergyCounter {
   bool has_card_ = false;
 };
 
-// The counter moves about ten times a second, so the time is taken between two of its moves.
+// The counter is updated about ten times a second, so the time is taken between two updates.
 std::optional<double> mean_watts(EnergyCounter& counter) {
   constexpr double kSeconds = 1;
-  constexpr std::size_t kSettled = 2;  // earlier moves also count the time before the work
+  constexpr std::size_t kSettled = 2;  // earlier updates include the time before the work
   struct Reading {
     double seconds;
     double joules;
   };
-  std::vector<Reading> moves;
-  for (const Stopwatch watch; watch.seconds() < kSeconds;) {
+  std::vector<Reading> updates;
+  for (const Stopwatch stopwatch; stopwatch.seconds() < kSeconds;) {
     const std::optional<double> joules = counter.joules();
     if (!joules) return std::nullopt;
-    if (moves.empty() || *joules != moves.back().joules)
-      moves.push_back({watch.seconds(), *joules});
+    if (updates.empty() || *joules != updates.back().joules)
+      updates.push_back({stopwatch.seconds(), *joules});
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  if (moves.size() < kSettled + 2) return std::nullopt;
-  return (moves.back().joules - moves[kSettled].joules) /
-         (moves.back().seconds - moves[kSettled].seconds);
+  if (updates.size() < kSettled + 2) return std::nullopt;
+  return (updates.back().joules - updates[kSettled].joules) /
+         (updates.back().seconds - updates[kSettled].seconds);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A card's own count of the energy that it has drawn.
+// Measures a GPU's power through the energy counter of NVML.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,8 @@
 
 namespace quench::app {
 
-// The mean power while burst() is repeated, which queues some milliseconds of work. Nothing where
-// NVML is missing or does not answer.
+// Returns the mean power while burst(), which queues some milliseconds of work, is repeated.
+// Returns nothing if NVML is missing or does not answer.
 std::optional<double> watts_during(const cuda::Gpu& gpu, Backend& backend,
                                    const std::function<void()>& burst);
 

@@ -1,3 +1,4 @@
+// The baseline of a split step on the CPU.
 #include <fftw3.h>
 #include <omp.h>
 
@@ -13,22 +14,20 @@ namespace {
 
 using Complex = std::complex<double>;
 
-struct DestroyPlan {
-  void operator()(fftw_plan plan) const { fftw_destroy_plan(plan); }
-};
-using WholePlan = std::unique_ptr<std::remove_pointer_t<fftw_plan>, DestroyPlan>;
+using WholePlan = std::shared_ptr<std::remove_pointer_t<fftw_plan>>;
 
-// Spoils the data. Leaves FFTW's planner as it found it, because later plans' bits depend on that.
+// Planning overwrites the data. FFTW's wisdom is dropped afterwards, because it would change later
+// plans and so their rounding.
 WholePlan measure_plan(const Index3& points, Complex* data, int sign) {
   if (fftw_init_threads() == 0) throw std::runtime_error("FFTW could not start its threads");
   fftw_plan_with_nthreads(omp_get_max_threads());
   auto* const array = reinterpret_cast<fftw_complex*>(data);
-  WholePlan plan(fftw_plan_dft_3d(static_cast<int>(points[2]), static_cast<int>(points[1]),
-                                  static_cast<int>(points[0]), array, array, sign, FFTW_MEASURE));
+  fftw_plan plan = fftw_plan_dft_3d(static_cast<int>(points[2]), static_cast<int>(points[1]),
+                                    static_cast<int>(points[0]), array, array, sign, FFTW_MEASURE);
   fftw_plan_with_nthreads(1);
   fftw_forget_wisdom();
-  if (!plan) throw std::runtime_error("FFTW has no plan for this grid");
-  return plan;
+  if (plan == nullptr) throw std::runtime_error("FFTW has no plan for this grid");
+  return {plan, fftw_destroy_plan};
 }
 
 // The potential is the benchmark deck's, r^2 / 2.

@@ -1,3 +1,4 @@
+// Compiles and launches the kernel of gray_scott.cuh, the baseline of Gray-Scott on a GPU.
 #include "app/bench/gray_scott.cuh"
 
 #include <fmt/format.h>

@@ -1,3 +1,5 @@
+// The baseline of heat on the CPU: forward Euler on the 7-point Laplacian, T += r (sum of the six
+// neighbours - 6 T). Threads share the rows, and each row is vectorised.
 #include "app/bench/baselines.hpp"
 #include "kernels/cpu/backend.hpp"
 

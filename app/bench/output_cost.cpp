@@ -1,17 +1,18 @@
-#include "app/bench/output_cost.hpp"
-
+// Measures what snapshots and views add to the time of a stage.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <cstdlib>
 #include <system_error>
 
+#include "app/bench/reports.hpp"
 #include "app/driver/job.hpp"
 #include "app/driver/preflight.hpp"
 
 namespace quench::app {
 namespace {
 
+// A new folder in the working directory, which is deleted with this object.
 class ScratchFolder {
  public:
   ScratchFolder() {
@@ -33,14 +34,14 @@ class ScratchFolder {
 };
 
 struct StageTime {
-  double step;  // as summary.json counts it
-  double last_sync;
+  double step;       // seconds, as summary.json counts them
+  double last_sync;  // seconds to get the last frames onto the disk
 };
 
 StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
   const ScratchFolder folder;
   const Options options{.output = folder.name(), .quiet = true};
-  Log log = Log::silent();
+  Log log(Communicator::self(), /*is_silent=*/true);
   Simulation simulation(*deck.problem, *hardware.backend);
   start_checked(simulation, log);
   Job job(simulation, deck, options, hardware.queue_bytes, log);

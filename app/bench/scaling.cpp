@@ -1,8 +1,8 @@
-#include "app/bench/scaling.hpp"
-
+// Measures strong and weak scaling over the ranks.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "app/bench/reports.hpp"
 #include "app/bench/timing.hpp"
 #include "app/setup/resource_estimate.hpp"
 
@@ -32,7 +32,7 @@ double serial_fraction(const std::map<int, double>& seconds) {
 
 io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const Communicator& world,
                        const TransportOptions& transport, Log& log) {
-  // A choice that cannot hold is refused here, where all ranks learn of it.
+  // A transport that cannot work is refused here, where all ranks learn of it.
   static_cast<void>(Transport(*hardware.backend, world, transport));
   log.say(fmt::format("{:<30}{:>6}{:>11}{:>10}{:>12}  {}", bench.name, "ranks", "ms a step",
                       "speed-up", "efficiency", "grid, transport"));
@@ -57,11 +57,11 @@ io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const C
       const std::string route = count > 1 ? simulation.domain().transport().description() : "none";
       log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
                           speed_up, 100 * speed_up / count, grid, route));
-      runs.push_back(io::Json{{"ranks", count},
-                              {"grid", grid},
-                              {"transport", route},
-                              {"step_seconds", to_json(step)},
-                              {"speed_up", speed_up}});
+      runs.push_back({{"ranks", count},
+                      {"grid", grid},
+                      {"transport", route},
+                      {"step_seconds", to_json(step)},
+                      {"speed_up", speed_up}});
     }
     static_cast<void>(world.await_root(0));
   }

@@ -1,23 +1,26 @@
-#include "app/bench/step_report.hpp"
-
+// Reports the time of a step on one rank, its baseline, and what limits it.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "app/bench/baselines.hpp"
 #include "app/bench/ceilings.hpp"
 #include "app/bench/energy.hpp"
+#include "app/bench/reports.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/equations/problem.hpp"
 #include "solvers/heat/problem.hpp"
 
 namespace quench::app {
 namespace {
 
-struct Yardstick {
+struct BaselineTiming {
   const char* name;
   Timing step;
 };
 
-Yardstick time_baseline(const BenchCase& bench, Backend& backend) {
+// The baseline is a conventional implementation, or else Quench's own without its fusion of steps
+// or stages. require_baseline follows the same choice.
+BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
   const auto time = [&](const std::unique_ptr<Baseline>& baseline) {
     return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
   };
@@ -51,6 +54,13 @@ double points_of(const BenchCase& bench) {
 
 }  // namespace
 
+void require_baseline(const BenchCase& bench, bool on_gpu) {
+  const Problem& problem = *bench.deck.problem;
+  if (!on_gpu && problem.precision == Precision::kSingle &&
+      dynamic_cast<const equations::EquationsProblem*>(&problem) == nullptr)
+    throw InputError(bench.name + ": the CPU's baseline is in double precision only");
+}
+
 std::string StepReport::heading() {
   return fmt::format("{:<30}{:>10}{:>8}{:>17}{:>7}{:>8}{:>10}{:>8}{:>7}  {:<11}{:>9}{:>10}", "case",
                      "ms a step", "spread", "baseline's ms", "ratio", "copies", "Gpoint/s",
@@ -63,8 +73,8 @@ const Workload& StepReport::ceilings(Backend& backend, Precision precision) {
   return entry->second;
 }
 
-// On a grid small enough for a few cores to finish soon.
-double StepReport::points_a_second_on_cpu(const BenchCase& bench) const {
+// The case is shrunk to a grid small enough for a few cores to finish soon.
+double StepReport::points_per_second_on_cpu(const BenchCase& bench) const {
   constexpr Index kMostPoints = Index{1} << 21;
   constexpr int kBatches = 1;
   const BenchCase smaller = make_case(bench.name, 1, kMostPoints);
@@ -76,7 +86,7 @@ io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
   const Problem& problem = *bench.deck.problem;
   const Workload& most = ceilings(backend, problem.precision);
   const Timing copy = time_copy(backend, problem.field_type(0), problem.grid().points);
-  const Yardstick baseline = time_baseline(bench, backend);
+  const BaselineTiming baseline = time_baseline(bench, backend);
   backend.release_scratch();
 
   Simulation simulation(problem, backend);
@@ -92,7 +102,7 @@ io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
                                     step.median / 4));
     joules = watts_during(*hardware.gpu, backend, [&] { simulation.stepper().advance(steps); });
     if (joules) *joules *= step.median;
-    over_cpu = points_of(bench) / step.median / points_a_second_on_cpu(bench);
+    over_cpu = points_of(bench) / step.median / points_per_second_on_cpu(bench);
   }
 
   const double ratio = baseline.step.median / step.median;

@@ -16,13 +16,14 @@ Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
   const auto time_batch = [&](Index repetitions) {
     backend.synchronize();
     ranks.barrier();
-    const Stopwatch watch;
+    const Stopwatch stopwatch;
     work(repetitions);
     backend.synchronize();
-    return ranks.allreduce(watch.seconds(), ReduceOp::kMax);
+    return ranks.allreduce(stopwatch.seconds(), ReduceOp::kMax);
   };
 
-  Index repetitions = 4;  // split steps alternate, and a pass holds up to four Euler steps
+  // Split steps alternate in direction, and a stencil kernel fuses up to four Euler steps.
+  Index repetitions = 4;
   time_batch(repetitions);
   while (time_batch(repetitions) < kBatchSeconds) repetitions *= 2;
   std::vector<double> seconds(batches);
@@ -45,9 +46,9 @@ double share_of_step(const Stepper& stepper) {
 Timing time_steps(Simulation& simulation, int batches) {
   Stepper& stepper = simulation.stepper();
   const Timing timing = time_repeated(
-      simulation.domain().backend(), [&](Index steps) { stepper.advance(steps); },
-      simulation.ranks(), batches);
-  stepper.diagnose(stepper.state());  // a broken state would time nothing real
+      simulation.backend(), [&](Index steps) { stepper.advance(steps); }, simulation.ranks(),
+      batches);
+  stepper.diagnose(stepper.state());  // throws if the state has diverged, which voids the timing
   const double share = share_of_step(stepper);
   return {timing.median * share, timing.least * share, timing.most * share};
 }
@@ -59,7 +60,7 @@ Timing time_steps(const Problem& problem, Backend& backend, int batches) {
 }
 
 Workload work_of_step(Simulation& simulation) {
-  constexpr Index kSteps = 48;  // whole passes of any depth
+  constexpr Index kSteps = 48;  // a multiple of every number of steps that a kernel may fuse
   Workload& done = simulation.domain().work_done() = {};
   simulation.stepper().advance(kSteps);
   const double share = share_of_step(simulation.stepper()) / kSteps;

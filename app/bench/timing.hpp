@@ -1,3 +1,4 @@
+// Times repeated work on a back end, and the steps of a Simulation.
 #pragma once
 
 #include <functional>
@@ -9,14 +10,15 @@ namespace quench::app {
 
 constexpr int kUsualBatches = 5;
 
-// Seconds for one repetition, over several batches.
+// The seconds that one repetition takes: their median and their range over several batches.
 struct Timing {
   double median = 0;
   double least = 0;
   double most = 0;
 };
 
-// work(n) does n repetitions. After a warm-up, each batch has enough of them to last a while.
+// Collective. work(n) must do n repetitions. After a warm-up, each batch has enough of them to last
+// 50 ms, and the slowest rank's time counts.
 Timing time_repeated(Backend& backend, const std::function<void(Index)>& work,
                      const Communicator& ranks = Communicator::self(), int batches = kUsualBatches);
 

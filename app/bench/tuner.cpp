@@ -5,7 +5,7 @@
 namespace quench::app {
 namespace {
 
-// Less could be noise, and would replace a choice that suits other cases too.
+// A smaller gain could be noise, and would replace a choice that suits other cases too.
 constexpr double kLeastGain = 0.02;
 
 void search_topic(cuda::Tuning& tuning, const std::string& topic,
@@ -30,7 +30,7 @@ void search_topic(cuda::Tuning& tuning, const std::string& topic,
 
 }  // namespace
 
-// An answer may bring up new topics, or make others moot.
+// The topics are listed anew after each search, because a choice may change which kernels run.
 void search_options(cuda::Tuning& tuning, std::set<std::string>& settled,
                     const std::function<double()>& time, Log& log) {
   for (;;) {

@@ -1,5 +1,5 @@
-// Tries the options of a case's kernels, a topic at a time, and keeps those that are clearly
-// faster.
+// Tunes the launch shapes of a case's GPU kernels by coordinate descent: it times the options of
+// one topic at a time, and keeps one only if it is clearly faster.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 
 namespace quench::app {
 
-// time() prepares the case afresh under `tuning`, and gives the seconds of a step. The topics in
-// `settled` are left alone, and it gains those that are searched.
+// time() must prepare the case afresh under `tuning`, and return the seconds of a step. The search
+// skips the topics in `settled`, and adds those that it has searched.
 void search_options(cuda::Tuning& tuning, std::set<std::string>& settled,
                     const std::function<double()>& time, Log& log);
 

@@ -1,10 +1,8 @@
+// `quench bench`: validates the cases, tunes them if asked, and gives each to its kind of report.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "app/bench/cases.hpp"
-#include "app/bench/output_cost.hpp"
-#include "app/bench/scaling.hpp"
-#include "app/bench/step_report.hpp"
+#include "app/bench/reports.hpp"
 #include "app/bench/timing.hpp"
 #include "app/bench/tuner.hpp"
 #include "app/cli/commands.hpp"
@@ -14,25 +12,24 @@
 #include "io/file/files.hpp"
 #include "io/file/version.hpp"
 #include "solvers/base/errors.hpp"
-#include "solvers/equations/problem.hpp"
 
 namespace quench::app {
 namespace {
 
-// From nothing to the converged state, the first guess included.
+// Times a stationary stage from nothing to the converged state, including its initial guess.
 io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   Index iterations = 0;
   const auto solve = [&] {
-    const Stopwatch watch;
+    const Stopwatch stopwatch;
     Simulation simulation(*bench.deck.problem, backend);
     simulation.start();
     Stepper& stepper = simulation.stepper();
     stepper.advance(simulation.stage().max_iterations);
     stepper.conclude(stepper.diagnose(stepper.state()));
     iterations = stepper.step();
-    return watch.seconds();
+    return stopwatch.seconds();
   };
-  if (backend.is_gpu()) solve();  // compiles the kernels
+  if (backend.is_gpu()) solve();  // The first solve compiles the kernels.
   const double seconds = solve();
   log.say(fmt::format("{:<30}{:>10.4g} for the whole solve, {}", bench.name, 1e3 * seconds,
                       counted(iterations, "iteration")));
@@ -75,7 +72,7 @@ void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) 
   log.say("The choices are in " + tuning_path().string());
 }
 
-// Also tries the file, so that no search is made in vain.
+// Also tries to write the tuning file, so that no search is made in vain.
 void require_tunable(const Hardware& hardware, int ranks) {
   if (ranks > 1) throw InputError("--tune: it times one rank; start it without mpirun");
   if (!hardware.gpu)
@@ -91,20 +88,15 @@ void require_tunable(const Hardware& hardware, int ranks) {
 }
 
 void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
-  const Problem& problem = *bench.deck.problem;
-  const bool is_stationary = problem.stages.front().is_stationary();
+  const bool is_stationary = bench.deck.problem->stages.front().is_stationary();
   if (is_stationary && bench.writes_frames)
     throw InputError(bench.name + ": a solve writes no series");
   if (ranks > 1 && (is_stationary || bench.writes_frames)) {
     throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
   if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");
-  const bool needs_loop_or_fftw =
-      ranks == 1 && (bench.cpu || !has_gpu) && !is_stationary && !bench.writes_frames &&
-      dynamic_cast<const equations::EquationsProblem*>(&problem) == nullptr;
-  if (needs_loop_or_fftw && problem.precision == Precision::kSingle) {
-    throw InputError(bench.name + ": the CPU's baseline is in double precision only");
-  }
+  if (ranks == 1 && !is_stationary && !bench.writes_frames)
+    require_baseline(bench, has_gpu && !bench.cpu);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// `quench check`: validates a deck on the CPU of one rank, and says what a run would need.
 #include <fmt/format.h>
 
 #include "app/cli/commands.hpp"
@@ -16,7 +17,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   const io::Deck deck = load_deck(options, self);
   const Problem& problem = *deck.problem;
   const ResourceEstimate estimate(deck, ranks);
-  Hardware hardware = claim_hardware(self, options.device, options.fft);
+  const Hardware hardware = claim_hardware(self, options.device, options.fft);
 
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
   Simulation simulation(problem, *cpu);
@@ -32,7 +33,8 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
 
   announce(options, deck, estimate, hardware, log);
   log.warn_all(hardware.warnings);
-  // Only a warning, because decks are checked on other machines than they run on.
+  // A shortage is only a warning, because a deck is often checked on another machine than it runs
+  // on.
   if (const auto shortage = estimate.memory_shortage(hardware)) log.warn({"memory", *shortage});
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     log.say(describe_stage(problem, index));

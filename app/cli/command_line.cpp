@@ -1,3 +1,4 @@
+// Defines the subcommands, their flags and their help, and parses them into Options.
 #include <CLI/CLI.hpp>
 #include <fmt/ranges.h>
 
@@ -50,13 +51,13 @@ constexpr const char* kExitStatuses =
     "Exit status: 0 finished; 1 the system failed; 2 bad deck or usage; 3 diverged or\n"
     "did not converge; 75 stopped early, for --resume to go on.";
 
-// In the order of Command.
+// The names are in the order of the Command enumeration.
 const std::vector<std::string>& command_names() {
   static const std::vector<std::string> names{"run", "check", "bench", "info"};
   return names;
 }
 
-// `words` are in the order of the enumeration.
+// Adds a flag whose value is one of `words`, which are in the order of the enumeration.
 template <class Choice>
 void add_choice(CLI::App& command, const std::string& flag, Choice& choice,
                 const std::vector<std::string>& words, const std::string& help) {
@@ -125,7 +126,7 @@ void add_stopping(CLI::App& run, Options& options) {
 void add_deck(CLI::App& command, Options& options) {
   add_path(command, "DECK", options.deck, "FILE", "The input deck, in TOML");
   command.get_option("DECK")->required();
-  // One at a time, because CLI11 would split a value in brackets into a list.
+  // Each --set is taken as one string, because CLI11 would split a value in brackets into a list.
   command
       .add_option_function<std::string>(
           "--set", [&options](const std::string& typed) { options.overrides.push_back(typed); },
@@ -201,7 +202,7 @@ Options parse_command_line(std::vector<std::string> arguments) {
   program.set_version_flag("--version", fmt::format("Quench {}", io::kVersion));
   program.require_subcommand(1)->allow_extras();
   add_commands(program, options);
-  program.footer(kFirstSteps);  // only now, or the commands would inherit it
+  program.footer(kFirstSteps);  // after the commands, or they would inherit it
 
   supply_default_command(arguments);
   const auto named = std::ranges::find(command_names(), arguments.front());

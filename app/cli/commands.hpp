@@ -6,7 +6,7 @@
 
 namespace quench::app {
 
-// Returns the exit status, which idle ranks learn only at the end.
+// Returns the exit status. Ranks that the grid cannot use sleep until the others have it.
 int run_command(const Options& options, const Communicator& world, Log& log);
 
 void check_command(const Options& options, const Communicator& world, Log& log);

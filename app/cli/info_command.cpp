@@ -1,3 +1,4 @@
+// `quench info`: prints the version, the build, the libraries and the devices.
 #include <fftw3.h>
 #include <fmt/format.h>
 #include <hdf5.h>

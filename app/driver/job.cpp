@@ -34,7 +34,6 @@ void Job::run_stages() {
 
 void Job::change_domain() {
   recorder_->flush();
-  recorder_->update_summary();
   recorder_.reset();
   attempted_stage_ = 0;
   if (simulation_.problem().has_new_grid(simulation_.stage_index()))
@@ -45,9 +44,16 @@ void Job::change_domain() {
 }
 
 bool Job::run() {
+  const std::string& stopped_by = stop_policy_.stopped_by();
   try {
     run_stages();
-    record_end();
+    recorder_->flush();
+    files_.summary.stopped_by = stopped_by;
+    simulation_.ranks().on_root([&] {
+      write_summary(stopped_by.empty() ? io::kFinished : io::kStopped);
+      // The STOP file has been obeyed, and must not stop the next job too.
+      if (stopped_by == io::kStopFile) remove(files_.directory / io::kStopFile);
+    });
   } catch (const SharedError& error) {
     // All ranks are here, so the frames that are on their way can still be saved.
     try {
@@ -60,7 +66,6 @@ bool Job::run() {
     record_failure(error.what(), Failure::kSystem);
     throw;
   }
-  const std::string& stopped_by = stop_policy_.stopped_by();
   const std::optional<std::filesystem::path> index = recorder_->series().main_index();
   log_.say(stopped_by.empty()
                ? fmt::format("Finished. The results are in {}{}", files_.directory.string(),
@@ -69,24 +74,18 @@ bool Job::run() {
   return stopped_by.empty();
 }
 
-void Job::record_end() {
-  recorder_->flush();
-  recorder_->update_summary();
-  const std::string& stopped_by = files_.summary.stopped_by = stop_policy_.stopped_by();
-  simulation_.ranks().on_root([&] {
-    files_.write_summary(stopped_by.empty() ? io::kFinished : io::kStopped);
-    // The STOP file has been obeyed, and must not stop the next job too.
-    if (stopped_by == io::kStopFile) remove(files_.directory / io::kStopFile);
-  });
+void Job::write_summary(const char* status) {
+  files_.summary.status = status;
+  files_.summary.peak_bytes = simulation_.backend().peak_bytes();
+  io::write_atomically(files_.directory / io::kSummaryFile, io::print_summary(files_.summary));
 }
 
 // Not collective, because the other ranks may not know of the failure.
 void Job::record_failure(const std::string& error, Failure failure) noexcept {
   try {
-    if (recorder_) recorder_->update_summary();
     files_.summary.error = error;
     if (failure == Failure::kNumerical) files_.summary.failed_stage = attempted_stage_;
-    if (simulation_.ranks().is_root()) files_.write_summary(io::kFailed);
+    if (simulation_.ranks().is_root()) write_summary(io::kFailed);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is reported
   }
 }

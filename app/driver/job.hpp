@@ -26,7 +26,7 @@ class Job {
 
  private:
   void change_domain();
-  void record_end();
+  void write_summary(const char* status);
   void record_failure(const std::string& error, Failure failure) noexcept;
 
   Simulation& simulation_;

@@ -1,4 +1,5 @@
-// All that can go wrong with a deck, tried before a run touches its directory. It is collective.
+// The checks and announcements that come before a run touches its directory. `quench check` shares
+// them. All these functions are collective, apart from announce and unfused_sweep_warning.
 #pragma once
 
 #include "app/driver/simulation.hpp"
@@ -9,11 +10,12 @@ namespace quench::app {
 // The root reads the deck, and every rank parses it.
 io::Deck load_deck(const Options& options, const Communicator& ranks);
 
-// Says what is about to run and where, with any warnings. Refuses `--fft fused` if it cannot hold.
+// Prints what is about to run and where, with any warnings. Throws an InputError if `--fft fused`
+// cannot be honoured.
 void announce(const Options& options, const io::Deck& deck, const ResourceEstimate& estimate,
               const Hardware& hardware, Log& log);
 
-// Which rank has which GPU, and how they exchange data; or how they use the cores.
+// Prints which rank has which GPU and how the ranks exchange data, with the hardware's warnings.
 void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
                     Log& log);
 

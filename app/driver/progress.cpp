@@ -10,21 +10,16 @@ namespace {
 
 constexpr double kRedrawSeconds = 0.1;
 
-// A batch log gets a line this often at first, and more seldom as the stage goes on.
+// Bounds on the seconds between the lines of a batch log, which grow as the stage goes on.
 constexpr double kShortestPause = 2;
 constexpr double kLongestPause = 600;
 
 }  // namespace
 
 Progress::Progress(Simulation& simulation, Log& log, bool quiet)
-    : problem_(simulation.problem()),
-      index_(simulation.stage_index()),
-      stage_(simulation.stage()),
-      stepper_(simulation.stepper()),
+    : simulation_(simulation),
       log_(log),
       quiet_(quiet),
-      first_step_(stepper_.step()),
-      first_position_(stepper_.position()),
       next_report_(log.is_live() ? 0 : kShortestPause) {}
 
 double Progress::rate() const {
@@ -32,12 +27,12 @@ double Progress::rate() const {
 }
 
 double Progress::steps_between_updates() const {
-  // mpirun kills its ranks a second after it passes SIGTERM on.
+  // A burst must be short, because mpirun kills its ranks a second after it forwards SIGTERM.
   constexpr double kLongestBurst = 0.5;
   const auto taken = static_cast<double>(stepper_.step() - first_step_);
   if (rate() * kLongestBurst < kDeepestHalo) return 1;
   const double wanted = std::min(rate() * kRedrawSeconds, 8 * taken);
-  // A stencil takes several steps in one pass, unless a burst ends before them.
+  // A stencil kernel fuses up to kDeepestHalo steps, but never across the end of a burst.
   return kDeepestHalo * std::max(std::floor(wanted / kDeepestHalo), 1.0);
 }
 
@@ -46,7 +41,7 @@ void Progress::set_row(const DiagnosticsRow& row) {
   row_ = row;
 }
 
-// A solve's residual falls about exponentially.
+// A stationary stage's progress is logarithmic in its residual, which falls about exponentially.
 double Progress::fraction() const {
   if (!stage_.is_stationary()) return stepper_.position() / stage_.end();
   return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
@@ -56,7 +51,7 @@ double Progress::fraction() const {
 
 std::string Progress::values(int digits) const {
   std::string text;
-  for (const std::string& column : problem_.headline_columns()) {
+  for (const std::string& column : simulation_.problem().headline_columns()) {
     const auto value = row_.find(column);
     if (value == row_.end()) continue;
     text +=
@@ -82,7 +77,8 @@ void Progress::update() {
   const double now = seconds();
   if (quiet_ || now < next_report_) return;
   const double done = fraction();
-  const std::string stage = fmt::format("{}/{}", index_ + 1, problem_.stages.size());
+  const std::string stage =
+      fmt::format("{}/{}", simulation_.stage_index() + 1, simulation_.problem().stages.size());
   const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status());
   if (log_.is_live()) {
     const std::string bar(static_cast<std::size_t>(done * kBarWidth), '#');

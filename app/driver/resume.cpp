@@ -15,9 +15,9 @@
 namespace quench::app {
 namespace {
 
-// Solves wrote frames because they ended the run. If it now goes on, that time's frames are the
-// next stage's to write.
-void forget_frames_of_solves(const Problem& problem, io::Summary& summary) {
+// Stationary stages write frames only if they end the run. If the run now goes on, the frames of
+// that time are the next stage's to write.
+void forget_frames_of_stationary_stages(const Problem& problem, io::Summary& summary) {
   if (!std::ranges::all_of(std::span(problem.stages).first(summary.stages.size()),
                            &Stage::is_stationary))
     return;
@@ -35,7 +35,7 @@ class EarlierRun {
         directory_(directory),
         ranks_(ranks),
         search_(ranks, directory),
-        ending_(search_.last_summary().value_or(io::Summary{})) {}
+        last_summary_(search_.last_summary().value_or(io::Summary{})) {}
 
   ResumePlan resume(io::Traces traces, Log& log) {
     ResumePlan plan;
@@ -44,11 +44,11 @@ class EarlierRun {
       ranks_.on_root([&] {
         // A state's copy of the deck is safer than deck.toml, which users edit.
         const std::string text = plan.point ? plan.point->deck : recorded_deck();
-        io::require_compatible_deck(deck_, inputs_,
-                                    {text, ending_.stages, std::nullopt, ending_.inputs});
+        io::require_compatible_deck(
+            deck_, inputs_, {text, last_summary_.stages, std::nullopt, last_summary_.inputs});
       });
-      if (deck_.problem->stages.size() == ending_.stages.size() &&
-          !is_extended(*deck_.problem, ending_))
+      if (deck_.problem->stages.size() == last_summary_.stages.size() &&
+          !is_extended(*deck_.problem, last_summary_))
         return {.is_finished = true};
     }
     if (!plan.point) choose_point(plan);
@@ -63,8 +63,8 @@ class EarlierRun {
     for (const auto& [path, fault] : search_.faults())
       log.warn({path, fault + "; the run goes on from an earlier point"});
     if (!plan.point) return plan;
-    fill_blanks(plan.point->summary.stages);
-    forget_frames_of_solves(*deck_.problem, plan.point->summary);
+    complete_summaries(plan.point->summary.stages);
+    forget_frames_of_stationary_stages(*deck_.problem, plan.point->summary);
     return plan;
   }
 
@@ -87,11 +87,11 @@ class EarlierRun {
                                  directory_.string(), cause));
   }
 
-  // Takes the furthest point. Only after a numerical failure may the deck disagree with that: the
-  // failed stage is then done again, from a point that keeps all the finished stages.
+  // Chooses the latest restart point. Only after a numerical failure may the deck disagree with
+  // that: the failed stage is then done again, from a point that keeps all the finished stages.
   void choose_point(ResumePlan& plan) {
     Index stages_to_keep = 0;
-    std::optional<SharedError> disagreement;  // with the end of the last of those
+    std::optional<SharedError> disagreement;  // between the deck and the last stage to keep
     while ((plan.point = search_.next())) {
       const io::RestartPoint& point = *plan.point;
       const bool has_ended = point.position.between_stages;
@@ -100,7 +100,8 @@ class EarlierRun {
         break;
       } catch (const SharedError& error) {
         const Index stage = std::ssize(point.summary.stages);
-        if (ending_.failed_stage == 0 || (stage < ending_.failed_stage && !has_ended)) throw;
+        if (last_summary_.failed_stage == 0 || (stage < last_summary_.failed_stage && !has_ended))
+          throw;
         if (has_ended && !disagreement) {
           stages_to_keep = stage;
           disagreement = error;
@@ -112,10 +113,11 @@ class EarlierRun {
       throw SharedError(disagreement->failure(), disagreement->what());
   }
 
-  // Only a checkpoint stands in for a damaged last state. An earlier state would cost a whole stage
+  // Only a checkpoint may replace a damaged last state. An earlier state would cost a whole stage
   // and its results, which is for the user to decide.
   void require_intact_end() const {
-    const std::filesystem::path last = directory_ / io::state_file(std::ssize(ending_.stages));
+    const std::filesystem::path last =
+        directory_ / io::state_file(std::ssize(last_summary_.stages));
     if (!search_.has_finished() ||
         std::ranges::count(search_.damaged(io::RestartFileKind::kState), last) == 0)
       return;
@@ -125,7 +127,7 @@ class EarlierRun {
             ". Restore it, or delete it to have its stage done again from the state before");
   }
 
-  // Starting afresh is for a run that never reached a checkpoint or a state, or whose first stage
+  // A run may start afresh only if it never reached a checkpoint or a state, or if its first stage
   // failed.
   void require_no_point_was_lost(io::Traces traces) const {
     std::string faults;
@@ -137,9 +139,9 @@ class EarlierRun {
               "{}: every checkpoint is damaged{}. Restore one, or start again with --overwrite",
               directory_.string(), faults));
     }
-    const bool had_point =
-        traces == io::Traces::kRestartPoint || !faults.empty() || ending_.status == io::kStopped;
-    if (had_point && ending_.failed_stage != 1)
+    const bool had_point = traces == io::Traces::kRestartPoint || !faults.empty() ||
+                           last_summary_.status == io::kStopped;
+    if (had_point && last_summary_.failed_stage != 1)
       refuse("the run has left no checkpoint or state that this deck can go on from" + faults +
              (faults.empty() && !deck_.output.states
                   ? "; with output.states = false it writes no states"
@@ -152,15 +154,17 @@ class EarlierRun {
     io::VortexTable::require_readable(directory_ / io::kVortexFile);
   }
 
-  // All rows and frames from after the point are about to be deleted.
+  // Resuming deletes all rows and frames from after the point, so the deck must be able to make
+  // them again.
   void require_results_can_be_remade(const std::optional<io::RestartPoint>& point,
                                      io::Traces traces) const {
     io::Measurement last = last_rows_.empty() ? io::Measurement{} : last_rows_.rbegin()->second;
-    if (!ending_.stages.empty() && ending_.stages.back().last.stage > last.stage)
-      last = ending_.stages.back().last;
+    if (!last_summary_.stages.empty() && last_summary_.stages.back().last.stage > last.stage)
+      last = last_summary_.stages.back().last;
     if (last.stage == 0 && traces >= io::Traces::kFrames) last.stage = 1;
-    const bool is_redone = ending_.failed_stage > 0 && last.stage >= ending_.failed_stage;
-    const Index begun = is_redone ? ending_.failed_stage - 1 : last.stage;
+    const bool is_redone =
+        last_summary_.failed_stage > 0 && last.stage >= last_summary_.failed_stage;
+    const Index begun = is_redone ? last_summary_.failed_stage - 1 : last.stage;
     const std::vector<Stage>& stages = deck_.problem->stages;
     std::optional<double> elapsed;
     if (!is_redone && begun >= 1 && begun <= std::ssize(stages))
@@ -168,25 +172,26 @@ class EarlierRun {
     if (point && begun == std::ssize(point->summary.stages) && elapsed)
       io::require_stage_to_last(deck_, begun - 1, *elapsed);
     if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
-    // One stage more than the deck has is enough to be refused.
+    // A damaged table may name any stage, but one more than the deck has is enough for a refusal.
     const std::vector<io::StageSummary> blanks(std::clamp(begun, Index{0}, std::ssize(stages) + 1));
     io::require_compatible_deck(
         deck_, inputs_,
         {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory_ / io::kSetupFile)});
   }
 
-  // A state knows only its own stage, and no wall time. The deck, which has been found to be the
-  // same, and the table or the last summary know the rest.
-  void fill_blanks(std::vector<io::StageSummary>& summaries) const {
+  // A state file summarizes only its own stage, and without its wall time. This fills in the rest
+  // from the deck, which is known to match, and from diagnostics.csv or summary.json.
+  void complete_summaries(std::vector<io::StageSummary>& summaries) const {
     for (std::size_t i = 0; i < summaries.size(); ++i) {
       io::StageSummary& summary = summaries[i];
-      const bool is_in_ending = i < ending_.stages.size();
-      if (summary.seconds == 0 && is_in_ending) summary.seconds = ending_.stages[i].seconds;
+      const bool is_in_last_summary = i < last_summary_.stages.size();
+      if (summary.seconds == 0 && is_in_last_summary)
+        summary.seconds = last_summary_.stages[i].seconds;
       if (!summary.kind.empty()) continue;
       const Stage& stage = deck_.problem->stages[i];
       io::Measurement last{static_cast<Index>(i) + 1, stage.steps, stage.start + stage.duration};
       if (last_rows_.contains(last.stage)) last = last_rows_.at(last.stage);
-      if (is_in_ending) last = ending_.stages[i].last;
+      if (is_in_last_summary) last = last_summary_.stages[i].last;
       summary = {stage.kind_name(), stage.duration, stage.dt(), last.step, summary.seconds, last};
     }
   }
@@ -196,7 +201,7 @@ class EarlierRun {
   const std::filesystem::path& directory_;
   const Communicator& ranks_;
   io::RestartSearch search_;
-  io::Summary ending_;  // blank if the last job left none
+  io::Summary last_summary_;  // summary.json, or empty if the last job left none
   std::map<Index, io::Measurement> last_rows_;
 };
 

@@ -35,7 +35,7 @@ void Simulation::resume(const io::RestartPoint& point) {
   solver_ = problem_.make_solver(*domain_);
   resumed_at_ = start_point_of(problem_, point);
   if (!point.position.between_stages) {
-    stepper_ = solver_->resume_stage(index_, {resumed_at_->step, resumed_at_->elapsed, &saved});
+    begin_stage(&saved);
     return;
   }
   restore(*domain_, saved, solver_->restart_state());
@@ -108,6 +108,7 @@ void Simulation::next_stage(const std::filesystem::path& scratch) {
 void Simulation::end_stage() {
   monitor_.reset();
   stepper_.reset();
+  stage_range_.reset();
   resumed_at_.reset();
   ++index_;
 }
@@ -137,10 +138,12 @@ std::vector<Warning> Simulation::change_domain(const std::filesystem::path& dire
   return solver_->note_new_grid(index_, last_row);
 }
 
-void Simulation::begin_stage() {
+void Simulation::begin_stage(const SavedState* saved) {
   if (stepper_) return;
-  stepper_ =
-      resumed_at_ ? solver_->resume_stage(index_, *resumed_at_) : solver_->begin_stage(index_);
+  stage_range_.emplace("stage " + std::to_string(index_ + 1) + ": " + stage().kind_name());
+  stepper_ = resumed_at_
+                 ? solver_->resume_stage(index_, {resumed_at_->step, resumed_at_->elapsed, saved})
+                 : solver_->begin_stage(index_);
 }
 
 }  // namespace quench::app

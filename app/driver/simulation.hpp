@@ -13,6 +13,7 @@
 
 #include "app/output/stage_monitor.hpp"
 #include "io/run/checkpoints.hpp"
+#include "kernels/profiler_range.hpp"
 
 namespace quench::app {
 
@@ -37,6 +38,7 @@ class Simulation {
   [[nodiscard]] bool finished() const { return index_ == problem_.stages.size(); }
   // Whether an earlier job began the stage.
   [[nodiscard]] bool is_resumed() const { return resumed_at_.has_value(); }
+  Backend& backend() { return backend_; }
   Domain& domain() { return *domain_; }
   Solver& solver() { return *solver_; }
   Stepper& stepper();
@@ -65,8 +67,9 @@ class Simulation {
   // one, or else a temporary file. `last_row` is that stage's last row of diagnostics.
   std::vector<Warning> change_domain(const std::filesystem::path& directory, bool has_state_file,
                                      const DiagnosticsRow& last_row);
-  // Does nothing if the stage is already running.
-  void begin_stage();
+  // Makes the stepper, unless the stage is already running. `saved` is that of a checkpoint within
+  // the stage.
+  void begin_stage(const SavedState* saved = nullptr);
 
  private:
   void make_domain();
@@ -77,6 +80,7 @@ class Simulation {
   TransportOptions transport_;
   std::size_t index_;
   std::optional<StartPoint> resumed_at_;
+  std::optional<ProfilerRange> stage_range_;
   // Each of the four members below refers to those before it.
   std::unique_ptr<Domain> domain_;
   std::unique_ptr<Solver> solver_;

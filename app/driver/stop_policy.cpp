@@ -34,44 +34,47 @@ double StopPolicy::steps_left() const {
 
 void StopPolicy::note_progress(Index steps) {
   steps_ += steps;
-  has_progressed_ = has_news_ = true;
+  has_progressed_ = has_unsaved_progress_ = true;
 }
 
-// Seldom, because on a parallel file system each look is a request to a server.
+// The STOP file is checked seldom, because on a parallel file system each check is a request to a
+// server.
 bool StopPolicy::sees_stop_file() {
-  constexpr double kSecondsBetweenLooks = 0.2;
-  if (!saw_stop_file_ && (!since_look_ || since_look_->seconds() >= kSecondsBetweenLooks)) {
-    std::error_code not_now;
-    saw_stop_file_ = exists(options_.output / io::kStopFile, not_now);
-    since_look_.emplace();
+  constexpr double kSecondsBetweenChecks = 0.2;
+  if (!saw_stop_file_ &&
+      (!since_stop_file_check_ || since_stop_file_check_->seconds() >= kSecondsBetweenChecks)) {
+    std::error_code ignored;
+    saw_stop_file_ = exists(options_.output / io::kStopFile, ignored);
+    since_stop_file_check_.emplace();
   }
   return saw_stop_file_;
 }
 
-// Until a checkpoint has been timed, the guess is a slow disk. If that was too gloomy, the
-// checkpoint that it brings about shows it, and the job goes on.
+// Until a checkpoint has been timed, its duration is estimated for a slow disk. If that estimate
+// forces a checkpoint which proves faster, poll() decides again and the job goes on.
 bool StopPolicy::is_out_of_time(double bytes) const {
   constexpr double kSlowBytesPerSecond = 50e6;
   constexpr double kLeastSeconds = 0.25;
-  constexpr double kMostSecondsToLeave = 60;
+  constexpr double kMostShutdownSeconds = 60;
   // A job that stopped before its first step would requeue itself for ever.
   if (!options_.wall_seconds || !has_progressed_) return false;
   const double checkpoint = largest_checkpoint_ > 0
                                 ? slowest_checkpoint_ * std::max(bytes / largest_checkpoint_, 1.0)
                                 : kLeastSeconds + bytes / kSlowBytesPerSecond;
-  const double to_leave =
-      std::min(kLeastSeconds + *options_.wall_seconds / 100, kMostSecondsToLeave);
-  return since_process_start.seconds() + 1.5 * longest_gap_ + 2 * checkpoint + to_leave >=
+  const double shutdown =
+      std::min(kLeastSeconds + *options_.wall_seconds / 100, kMostShutdownSeconds);
+  return since_process_start.seconds() + 1.5 * longest_gap_ + 2 * checkpoint + shutdown >=
          *options_.wall_seconds;
 }
 
-bool StopPolicy::poll(double bytes) {
+bool StopPolicy::decide(double bytes) {
   enum Cause : std::uint8_t { kSignal, kStopFile, kWallTime, kInterval, kCauses };
   std::array<double, kCauses> mine{};
   mine[kSignal] = caught_signal();
   mine[kStopFile] = ranks_.is_root() && sees_stop_file() ? 1 : 0;
   mine[kWallTime] = is_out_of_time(bytes) ? 1 : 0;
-  mine[kInterval] = has_news_ && since_checkpoint_.seconds() >= deck_.checkpoint.every ? 1 : 0;
+  mine[kInterval] =
+      has_unsaved_progress_ && since_checkpoint_.seconds() >= deck_.checkpoint.every ? 1 : 0;
   const std::vector<double> any = ranks_.allreduce(mine, std::vector(kCauses, ReduceOp::kMax));
   stopped_by_.clear();
   if (any[kWallTime] != 0) stopped_by_ = "--wall-time";
@@ -84,14 +87,14 @@ bool StopPolicy::poll(double bytes) {
 bool StopPolicy::poll(std::size_t stage, const std::function<void()>& write_checkpoint) {
   if (since_poll_) longest_gap_ = std::max(longest_gap_, since_poll_->seconds());
   const double bytes = checkpoint_bytes(*deck_.problem, stage);
-  if (poll(bytes)) {
-    const Stopwatch watch;
+  if (decide(bytes)) {
+    const Stopwatch stopwatch;
     write_checkpoint();
-    slowest_checkpoint_ = std::max(slowest_checkpoint_, watch.seconds());
+    slowest_checkpoint_ = std::max(slowest_checkpoint_, stopwatch.seconds());
     largest_checkpoint_ = std::max(largest_checkpoint_, bytes);
     since_checkpoint_ = {};
-    has_news_ = false;
-    poll(bytes);
+    has_unsaved_progress_ = false;
+    decide(bytes);
   }
   since_poll_.emplace();
   return !stopped_by_.empty();

@@ -1,4 +1,4 @@
-// Says when a job must write a checkpoint, and when it must stop. All ranks decide together.
+// Decides when a job must write a checkpoint, and when it must stop. All ranks decide together.
 #pragma once
 
 #include "app/setup/format.hpp"
@@ -11,19 +11,21 @@ class StopPolicy {
  public:
   StopPolicy(const Options& options, const io::Deck& deck, Communicator ranks);
 
-  // That --stop-after still allows.
+  // The number of steps that --stop-after still allows.
   [[nodiscard]] double steps_left() const;
+  // Counts steps taken. The end of a stage is progress too, of 0 steps.
   void note_progress(Index steps);
 
-  // Collective. Calls `write_checkpoint` if one is due in this stage, and says whether to stop.
+  // Collective. Calls `write_checkpoint` if one is due in this stage, and returns whether to stop.
   bool poll(std::size_t stage, const std::function<void()>& write_checkpoint);
 
-  // "--wall-time", "--stop-after", "STOP", or a signal's name; empty unless the job must stop.
+  // The cause of the stop: "--wall-time", "--stop-after", "STOP" or a signal's name. Empty unless
+  // the job must stop.
   [[nodiscard]] const std::string& stopped_by() const { return stopped_by_; }
 
  private:
-  // Collective. Sets stopped_by_, and says whether a checkpoint is due.
-  bool poll(double bytes);
+  // Collective. Sets stopped_by_, and returns whether a checkpoint, of `bytes`, is due.
+  bool decide(double bytes);
   bool sees_stop_file();
   [[nodiscard]] bool is_out_of_time(double bytes) const;
 
@@ -35,13 +37,13 @@ class StopPolicy {
   bool has_progressed_ = false;
 
   Stopwatch since_checkpoint_;
-  bool has_news_ = false;  // since then
-  double slowest_checkpoint_ = 0;
-  double largest_checkpoint_ = 0;  // in bytes
+  bool has_unsaved_progress_ = false;
+  double slowest_checkpoint_ = 0;  // seconds
+  double largest_checkpoint_ = 0;  // bytes
 
   std::optional<Stopwatch> since_poll_;
-  double longest_gap_ = 0;
-  std::optional<Stopwatch> since_look_;
+  double longest_gap_ = 0;  // seconds between two polls
+  std::optional<Stopwatch> since_stop_file_check_;
   bool saw_stop_file_ = false;
 };
 

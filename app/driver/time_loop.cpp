@@ -18,10 +18,7 @@ class TimeLoop {
         recorder_(recorder),
         stop_policy_(stop_policy),
         log_(log),
-        progress_(simulation, log, quiet) {
-    for (const OutputView& view : stage_.observables.views)
-      views_.push_back(Schedule::of_frames(stage_, view.every));
-  }
+        progress_(simulation, log, quiet) {}
 
   bool run() {
     // The job that began a resumed stage has written the output that is due at its start.
@@ -66,7 +63,7 @@ class TimeLoop {
           simulation_.ranks().allreduce(progress_.steps_between_updates(), ReduceOp::kMin);
       stop_policy_.note_progress(
           simulation_.advance_towards(target, std::min(burst, stop_policy_.steps_left())));
-      if (stepper_.position() < target) simulation_.domain().backend().synchronize();
+      if (stepper_.position() < target) simulation_.backend().synchronize();
       progress_.update();
     }
     return true;
@@ -87,8 +84,9 @@ class TimeLoop {
 
   void write_views() {
     std::vector<std::size_t> due;
-    for (std::size_t i = 0; i < views_.size(); ++i) {
-      if (is_frame_due(views_[i])) due.push_back(i);
+    for (std::size_t i = 0; i < stage_.observables.views.size(); ++i) {
+      if (is_frame_due(Schedule::of_frames(stage_, stage_.observables.views[i].every)))
+        due.push_back(i);
     }
     recorder_.write_views(std::move(due));
   }
@@ -101,7 +99,8 @@ class TimeLoop {
   [[nodiscard]] double next_output() const {
     const double now = stepper_.position();
     double next = std::min(rows_.next_after(now), snapshots_.next_after(now));
-    for (const Schedule& view : views_) next = std::min(next, view.next_after(now));
+    for (const OutputView& view : stage_.observables.views)
+      next = std::min(next, Schedule::of_frames(stage_, view.every).next_after(now));
     return next;
   }
 
@@ -118,8 +117,7 @@ class TimeLoop {
   Stepper& stepper_ = simulation_.stepper();
   Schedule rows_ = Schedule::of_diagnostics(stage_);
   Schedule snapshots_ = Schedule::of_frames(stage_, stage_.snapshot_every);
-  std::vector<Schedule> views_;
-  double earlier_seconds_ = recorder_.stage_summary().seconds;  // that earlier jobs spent on it
+  double earlier_seconds_ = recorder_.stage_summary().seconds;  // spent by earlier jobs
   Progress progress_;
 };
 
@@ -129,10 +127,9 @@ bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_poli
                bool quiet) {
   log.say(describe_stage(simulation.problem(), simulation.stage_index()));
   simulation.begin_stage();
-  Backend& backend = simulation.domain().backend();
-  if (const auto warning = unfused_sweep_warning(backend)) log.warn(*warning);
+  if (const auto warning = unfused_sweep_warning(simulation.backend())) log.warn(*warning);
   recorder.begin_stage(simulation.stage_index(), simulation.monitor());
-  backend.synchronize();  // Compilation must not count towards the stage's time.
+  simulation.backend().synchronize();  // Compilation must not count towards the stage's time.
   return TimeLoop(simulation, recorder, stop_policy, log, quiet).run();
 }
 

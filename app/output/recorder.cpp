@@ -8,6 +8,7 @@
 #include "app/setup/format.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run/run_directory.hpp"
+#include "kernels/profiler_range.hpp"
 #include "solvers/base/errors.hpp"
 
 namespace quench::app {
@@ -61,8 +62,8 @@ io::FileMetadata Recorder::metadata_of_last_row() const {
 }
 
 io::Summary Recorder::output_so_far() const {
-  return {.snapshots = series_.snapshots(),
-          .views = series_.views(),
+  return {.snapshots = files_.summary.snapshots,
+          .views = files_.summary.views,
           .vortices = files_.summary.vortices,
           .inputs = files_.summary.inputs};
 }
@@ -80,9 +81,10 @@ void Recorder::write_row(const DiagnosticsRow& row) {
 }
 
 void Recorder::write_snapshot() {
+  const ProfilerRange range("snapshot");
   const Clock clock = monitor_->clock();
   if (!stage().observables.snapshot_fields.empty() &&
-      (stage().is_stationary() || !series_.snapshots().has(clock[kTime])))
+      (stage().is_stationary() || !files_.summary.snapshots.has(clock[kTime])))
     series_.write_snapshot(monitor_->state(), metadata(), clock);
   for (const auto& observer : monitor_->observers()) observer->write_at_snapshot(files_);
 }
@@ -90,7 +92,7 @@ void Recorder::write_snapshot() {
 void Recorder::write_views(std::vector<std::size_t> views) {
   std::erase_if(views, [&](std::size_t i) {
     const std::string& name = stage().observables.views[i].name;
-    return series_.views().at(name).has(monitor_->clock()[kTime]) && !stage().is_stationary();
+    return files_.summary.views.at(name).has(monitor_->clock()[kTime]) && !stage().is_stationary();
   });
   if (!views.empty()) series_.write_views(views, *monitor_, metadata());
 }
@@ -107,6 +109,7 @@ void Recorder::write_state(const std::string& status) {
 // files. It leaves out a stationary stage's frames too, which depend on whether a stage follows.
 void Recorder::write_state(const State& state, io::FileMetadata metadata, const Clock& clock,
                            const std::string& status) {
+  const ProfilerRange range("state file");
   const bool syncs = syncs_before_state(metadata.stage);
   if (syncs) flush();
   io::Summary summary = stage().is_stationary() ? output_before_stage_ : output_so_far();
@@ -162,12 +165,13 @@ void Recorder::write_checkpoint_between_stages(Solver& solver) {
 
 void Recorder::write_checkpoint(const RestartState& restart_state, const io::FileMetadata& metadata,
                                 const io::StagePosition& position) {
+  const ProfilerRange range("checkpoint");
   const Stopwatch stopwatch;
   flush();  // A job that resumes from the checkpoint relies on all the output before it.
   std::filesystem::path path;
   const Numbers numbers = restart_state.values();
   restart_reader_.read(restart_state, [&](std::span<const ArraySource> arrays) {
-    update_summary();
+    files_.summary.peak_bytes = domain_.backend().peak_bytes();
     path = io::write_checkpoint(domain_, files_.directory, metadata, files_.summary, position,
                                 numbers, arrays, deck_.checkpoint.keep);
   });
@@ -178,12 +182,6 @@ void Recorder::write_checkpoint(const RestartState& restart_state, const io::Fil
 void Recorder::flush() {
   series_.flush();
   domain_.ranks().on_root([&] { files_.sync(); });
-}
-
-void Recorder::update_summary() {
-  files_.summary.peak_bytes = domain_.backend().peak_bytes();
-  files_.summary.snapshots = series_.snapshots();
-  files_.summary.views = series_.views();
 }
 
 }  // namespace quench::app

@@ -1,5 +1,5 @@
 // Writes a run's rows, frames, states and checkpoints into its directory. A recorder serves one
-// Domain. All methods but the accessors and update_summary are collective.
+// Domain. All methods but the accessors are collective.
 #pragma once
 
 #include <optional>
@@ -36,8 +36,6 @@ class Recorder {
 
   // Waits until all output so far is on the disk.
   void flush();
-  // Copies the lengths of the series and the peak memory into the run's summary.
-  void update_summary();
 
  private:
   [[nodiscard]] std::size_t index() const { return files_.summary.stages.size() - 1; }

@@ -38,9 +38,4 @@ void RunFiles::sync() {
   io::sync_path(directory);
 }
 
-void RunFiles::write_summary(const std::string& status) {
-  summary.status = status;
-  io::write_atomically(directory / io::kSummaryFile, io::print_summary(summary));
-}
-
 }  // namespace quench::app

@@ -18,9 +18,8 @@ struct RunFiles {
   RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::filesystem::path folder,
            Log& log, const io::Summary& earlier);
 
-  // Only the root, which alone opens the tables, may call sync() and write_summary().
+  // Waits until the tables are on the disk. Only the root, which alone opens them, may call it.
   void sync();
-  void write_summary(const std::string& status);
 
   const io::Deck& deck;
   std::filesystem::path directory;

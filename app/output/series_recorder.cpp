@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/profiler_range.hpp"
+
 namespace quench::app {
 
 using io::SeriesName;
@@ -12,13 +14,13 @@ SeriesRecorder::ViewSeries::ViewSeries(Backend& backend, const Grid& grid,
     : domain(backend, Communicator::self(), grid, Decomposition::in_slabs(grid.points, 1), {}),
       series(domain, settings, SeriesName::of_view(name), earlier) {}
 
-SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, Index queue_bytes)
+SeriesRecorder::SeriesRecorder(Domain& domain, RunFiles& files, Log& log, Index queue_bytes)
     : deck_(files.deck),
+      summary_(files.summary),
       domain_(domain),
       queue_bytes_(queue_bytes),
       settings_{files.directory, deck_.output.formats, deck_.title},
-      snapshots_(domain, settings_, SeriesName::of_snapshots(), files.summary.snapshots),
-      lengths_(files.summary.views) {
+      snapshots_(domain, settings_, SeriesName::of_snapshots(), summary_.snapshots) {
   const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
     for (const io::OutputFormat* format : settings_.formats) {
       const std::string index = files.directory / name.index(*format);
@@ -27,18 +29,18 @@ SeriesRecorder::SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, 
     }
   };
   const Observables& observables = deck_.problem->stages.front().observables;
-  for (const OutputView& view : observables.views) lengths_.try_emplace(view.name);
+  for (const OutputView& view : observables.views) summary_.views.try_emplace(view.name);
   domain.ranks().on_root([&] {
     // A Series deletes its own later frames, but a view that the deck has dropped gets none.
     for (const std::string& name : io::views_in(files.directory)) {
       if (std::ranges::count(observables.views, name, &OutputView::name) > 0) continue;
       truncate_series(settings_, SeriesName::of_view(name),
-                      lengths_.contains(name) ? lengths_.at(name).count : 0);
+                      summary_.views.contains(name) ? summary_.views.at(name).count : 0);
     }
     if (!observables.snapshot_fields.empty())
-      check_indices(SeriesName::of_snapshots(), snapshots());
+      check_indices(SeriesName::of_snapshots(), summary_.snapshots);
     for (const OutputView& view : observables.views) {
-      const io::SeriesLength& length = lengths_.at(view.name);
+      const io::SeriesLength& length = summary_.views.at(view.name);
       check_indices(SeriesName::of_view(view.name), length);
       view_series_.try_emplace(view.name, domain.backend(), view.grid_of(domain.grid()), settings_,
                                view.name, length);
@@ -83,10 +85,12 @@ void SeriesRecorder::write_snapshot(const State& state, const io::FileMetadata& 
                                     const Clock& clock) {
   snapshots_.write({domain_.grid(), deck_.output.stride}, metadata,
                    sampler_->sample_in_range(state, clock));
+  summary_.snapshots = snapshots_.length();
 }
 
 void SeriesRecorder::write_views(std::span<const std::size_t> views, StageMonitor& monitor,
                                  const io::FileMetadata& metadata) {
+  const ProfilerRange range("views");
   const Clock clock = monitor.clock();
   bool is_finite = true;
   {
@@ -108,13 +112,13 @@ void SeriesRecorder::write_views(std::span<const std::size_t> views, StageMonito
       target.series.write({view.grid_of(domain_.grid()), 1, view.axes}, of_view,
                           reducers_[i].sources(clock, std::ssize(target.domain.staging())));
     });
-    lengths_[view.name] = lengths_[view.name].with(metadata.time);
+    summary_.views[view.name] = summary_.views[view.name].with(metadata.time);
   }
 }
 
 void SeriesRecorder::on_all(void (io::Series::*action)()) {
   (snapshots_.*action)();
-  if (lengths_.empty()) return;
+  if (summary_.views.empty()) return;
   domain_.ranks().on_root([&] {
     for (auto& [name, view] : view_series_) (view.series.*action)();
   });

@@ -1,4 +1,4 @@
-// Writes a run's snapshots and views. All methods but the accessors are collective.
+// Writes a run's snapshots and views. All methods but main_index are collective.
 #pragma once
 
 #include "app/output/stage_monitor.hpp"
@@ -11,10 +11,8 @@ class SeriesRecorder {
  public:
   // Deletes the frames that the summary in `files` does not count. Snapshots that wait to be
   // written take at most `queue_bytes` of host memory.
-  SeriesRecorder(Domain& domain, const RunFiles& files, Log& log, Index queue_bytes);
+  SeriesRecorder(Domain& domain, RunFiles& files, Log& log, Index queue_bytes);
 
-  [[nodiscard]] const io::SeriesLength& snapshots() const { return snapshots_.length(); }
-  [[nodiscard]] const std::map<std::string, io::SeriesLength>& views() const { return lengths_; }
   // The file to open in ParaView, if there is one.
   [[nodiscard]] std::optional<std::filesystem::path> main_index() const;
 
@@ -46,12 +44,11 @@ class SeriesRecorder {
   void on_all(void (io::Series::*action)());
 
   const io::Deck& deck_;
+  io::Summary& summary_;  // counts the frames, also those of views that the deck has dropped
   Domain& domain_;
   Index queue_bytes_;
   io::SeriesSettings settings_;
   io::Series snapshots_;
-  std::map<std::string, io::SeriesLength>
-      lengths_;                                    // by view, including views dropped from the deck
   std::map<std::string, ViewSeries> view_series_;  // only on the root
 
   std::optional<Sampler> sampler_;

@@ -1,5 +1,7 @@
 #include "app/output/stage_monitor.hpp"
 
+#include "kernels/profiler_range.hpp"
+
 namespace quench::app {
 
 StageMonitor::StageMonitor(Domain& domain, const Problem& problem, std::size_t index,
@@ -15,6 +17,7 @@ StageMonitor::StageMonitor(Domain& domain, const Problem& problem, std::size_t i
 }
 
 DiagnosticsRow StageMonitor::measure() {
+  const ProfilerRange range("diagnostics");
   State now = state();
   DiagnosticsRow row = user_diagnostics_.measure(now, clock());
   for (const auto& observer : observers_) observer->measure(now, row);

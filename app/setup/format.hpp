@@ -1,4 +1,4 @@
-// Quantities as people read them, and a clock to measure one of them.
+// Formats sizes, durations and counts for messages, and measures wall-clock time.
 #pragma once
 
 #include <chrono>

@@ -29,11 +29,11 @@ cpu_set_t cores_of(pid_t process) {
 // Ranks that may run on the same cores divide them, unless the user has set the number of threads.
 std::optional<Warning> share_cores(const Communicator& node) {
   const cpu_set_t mine = cores_of(0);
-  const int rivals = node.count_matching({reinterpret_cast<const char*>(&mine), sizeof mine});
+  const int sharers = node.count_matching({reinterpret_cast<const char*>(&mine), sizeof mine});
   if (std::getenv("OMP_NUM_THREADS") != nullptr) return std::nullopt;
   // With OMP_PROC_BIND, OpenMP has already narrowed this thread's cores to its first place.
   if (omp_get_proc_bind() != omp_proc_bind_false) return std::nullopt;
-  omp_set_num_threads(std::max(CPU_COUNT(&mine) / rivals, 1));
+  omp_set_num_threads(std::max(CPU_COUNT(&mine) / sharers, 1));
 
   if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return std::nullopt;
   const cpu_set_t launchers = cores_of(getppid());
@@ -45,7 +45,7 @@ std::optional<Warning> share_cores(const Communicator& node) {
                              busy, CPU_COUNT(&launchers))};
 }
 
-// Collective. Says why a job runs on CPUs although some rank has a GPU, or a driver for one.
+// Collective. Explains why a job runs on CPUs although some rank has a GPU, or a driver for one.
 std::optional<Warning> unused_gpus(const Communicator& ranks, const cuda::Survey& survey) {
   const bool any_has_gpu =
       ranks.allreduce(static_cast<double>(survey.gpus.size()), ReduceOp::kMax) > 0;
@@ -59,20 +59,20 @@ std::optional<Warning> unused_gpus(const Communicator& ranks, const cuda::Survey
                              cause)};
 }
 
-// All ranks take the root's, because they must agree on how many steps a pass holds.
-std::optional<Warning> apply_tuning(const Communicator& ranks, const std::string& card,
-                                    cuda::Tuning& tuning) {
-  std::optional<Warning> warning;
+// Collective. All ranks take the root's tuning, because they must agree on how many steps a stencil
+// kernel fuses.
+void apply_tuning(const Communicator& ranks, Hardware& hardware) {
   cuda::Tuning::Choices shared;
   try {
-    if (ranks.rank() == 0) shared = read_tuning(tuning_path(), card);
+    if (ranks.rank() == 0) shared = read_tuning(tuning_path(), hardware.gpu->name);
   } catch (const std::runtime_error& error) {
-    warning = {"tuning", fmt::format("{} is left aside, which only costs speed: {}. Delete it, and "
-                                     "run quench bench --tune again",
-                                     tuning_path().string(), error.what())};
+    hardware.warnings.push_back(
+        {"tuning", fmt::format("{} is left aside, which only costs speed: {}. Delete it, and "
+                               "run quench bench --tune again",
+                               tuning_path().string(), error.what())});
   }
-  tuning.choices = io::strings_in(io::parse_json(ranks.broadcast(io::print_json(shared))));
-  return warning;
+  hardware.tuning()->choices =
+      io::strings_in(io::parse_json(ranks.broadcast(io::print_json(shared))));
 }
 
 }  // namespace
@@ -101,8 +101,7 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
   if (ranks.allreduce(static_cast<double>(survey.gpus.size()), ReduceOp::kMin) > 0) {
     const cuda::Gpu& gpu = hardware.gpu.emplace(survey.gpus[node.rank() % survey.gpus.size()]);
     ranks.run_or_fail_together([&] { hardware.backend = cuda::make_backend(gpu, choice); });
-    if (const auto warning = apply_tuning(ranks, gpu.name, *hardware.tuning()))
-      hardware.warnings.push_back(*warning);
+    apply_tuning(ranks, hardware);
     hardware.sharers = node.count_matching(gpu.identity);
     constexpr Index kMostPinnedBytes = Index{4} << 30;
     hardware.queue_bytes =
@@ -113,7 +112,7 @@ Hardware claim_hardware(const Communicator& ranks, DeviceOption device, FftOptio
     if (const auto warning = share_cores(node)) hardware.warnings.push_back(*warning);
     hardware.backend = cpu::make_backend(choice);
     hardware.sharers = node.size();
-    hardware.queue_bytes = Index{64} << 20;  // the fields need this memory
+    hardware.queue_bytes = Index{64} << 20;  // small, because the fields need the host memory
   }
   ranks.run_or_fail_together(
       [&] { hardware.available_bytes = hardware.backend->available_bytes(); });

@@ -13,7 +13,8 @@ namespace {
 
 constexpr const char* kClearLine = "\r\033[K";
 
-// mpirun gives each rank a terminal of its own, wherever its own output goes.
+// mpirun gives each rank a pseudo-terminal even in a batch job, so what counts is where mpirun's
+// own output goes.
 bool output_is_watched() {
   if (isatty(STDOUT_FILENO) == 0) return false;
   if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return true;
@@ -32,14 +33,10 @@ void put(std::FILE* stream, const std::string& text) {
 
 }  // namespace
 
-Log::Log(Communicator world)
-    : world_(std::move(world)), live_(world_.is_root() && output_is_watched()) {}
-
-Log Log::silent() {
-  Log log(Communicator::self());
-  log.is_silent_ = true;
-  return log;
-}
+Log::Log(Communicator world, bool is_silent)
+    : world_(std::move(world)),
+      live_(world_.is_root() && output_is_watched()),
+      is_silent_(is_silent) {}
 
 void Log::print(std::FILE* stream, const std::string& line) {
   if (is_silent_) return;
@@ -67,7 +64,7 @@ void Log::warn_all(const std::vector<Warning>& warnings) {
 
 void Log::copy_to(io::File file) { file_.emplace(std::move(file)).append(backlog_); }
 
-// With wrapping off, so that a narrow terminal cuts the line short.
+// Line wrapping is switched off, so that a narrow terminal cuts the line short.
 void Log::show_status(const std::string& line) {
   put(stdout, fmt::format("{}\033[?7l{}\033[?7h", kClearLine, line));
   status_shown_ = true;
@@ -77,7 +74,7 @@ void Log::print_error(const std::string& message) {
   try {
     print(stderr, "error: " + message);
   } catch (const std::system_error&) {
-    file_.reset();  // a full disk; the message has reached the screen
+    file_.reset();  // The disk is full, but the message has reached the screen.
   }
 }
 

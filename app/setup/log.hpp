@@ -1,4 +1,5 @@
-// Everything that the program prints. All ranks may call it, and the root alone speaks.
+// Prints messages, warnings and errors, and copies them to the log file. All ranks may call it, but
+// only the root prints, unless another rank fails alone.
 #pragma once
 
 #include <functional>
@@ -14,25 +15,23 @@ namespace quench::app {
 
 class Log {
  public:
-  explicit Log(Communicator world);
-
-  // For one rank. It drops what it is told.
-  static Log silent();
+  // A silent log drops all its lines.
+  explicit Log(Communicator world, bool is_silent = false);
 
   void say(const std::string& line);
   // Each topic is warned of only once.
   void warn(const Warning& warning);
   void warn_all(const std::vector<Warning>& warnings);
 
-  // From now on, lines also go to `file`, after those said so far.
+  // From now on, lines also go to `file`, after those printed so far.
   void copy_to(io::File file);
 
   // Whether a person is watching, so that a line can be redrawn in place.
   [[nodiscard]] bool is_live() const { return live_; }
-  // Stands until the next line of any kind, and is not kept.
+  // Shows a line that the next line of any kind replaces. The log file does not get it.
   void show_status(const std::string& line);
 
-  // Returns what `work` does, or reports its failure and returns the exit status for that. A
+  // Returns the result of `work`, or reports its failure and returns the matching exit status. A
   // failure that the other ranks cannot know of ends the job.
   int reporting_failure(const std::function<int()>& work);
 
@@ -42,7 +41,7 @@ class Log {
 
   Communicator world_;
   bool live_;
-  bool is_silent_ = false;
+  bool is_silent_;
   bool status_shown_ = false;
   std::set<std::string> warned_;
   std::string backlog_;

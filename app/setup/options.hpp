@@ -31,7 +31,7 @@ struct Options {
   std::optional<Index> stop_after{};
   bool quiet = false;
 
-  std::optional<int> ranks{};  // that `check` plans for
+  std::optional<int> ranks{};  // the number that `check` estimates for
 
   std::vector<std::string> cases{};
   std::filesystem::path json{};

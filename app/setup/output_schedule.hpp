@@ -1,3 +1,4 @@
+// Says when the rows of diagnostics, the snapshots and the frames of views are due in a stage.
 #pragma once
 
 #include "solvers/stage/stage.hpp"
@@ -9,10 +10,10 @@ namespace quench::app {
 class Schedule {
  public:
   static Schedule of_diagnostics(const Stage& stage);
-  // Of snapshots, or of a view.
+  // The schedule of the snapshots or of a view. Without an interval, only the stage's ends are due.
   static Schedule of_frames(const Stage& stage, std::optional<double> interval);
 
-  // An interval of steps need not be whole.
+  // An interval that counts steps need not be a whole number.
   Schedule(double interval, double end, bool counts_steps = true);
 
   [[nodiscard]] double next_after(double position) const;

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "app/setup/format.hpp"
@@ -15,9 +14,9 @@ namespace quench::app {
 namespace {
 
 double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Precision precision,
-                  const io::OutputGrid& lattice) {
+                  const io::OutputGrid& grid) {
   constexpr Index kMetadataBytes = 8 << 10;
-  const Index3 points = lattice.points();
+  const Index3 points = grid.points();
   auto bytes = static_cast<double>(kMetadataBytes + std::ssize(deck.text));
   for (const Index count : points) bytes += static_cast<double>(count) * sizeof(double);
   for (const NamedFormula& field : fields) {
@@ -26,31 +25,29 @@ double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Pr
   return bytes;
 }
 
-// Of a series whose interval in each stage is interval_of(stage): how many frames each adds.
-template <class Interval>
-std::vector<Index> count_frames(const Problem& problem, const Interval& interval_of) {
-  std::vector<Index> counts(problem.stages.size());
-  bool has_any = false;
-  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
-    if (!problem.has_frames(index)) continue;
-    // A stage starts at the time of the last frame, if there is one.
-    const Stage& stage = problem.stages[index];
-    counts[index] =
-        (stage.is_stationary() ? 1 : Schedule::of_frames(stage, interval_of(stage)).count()) -
-        (std::exchange(has_any, true) ? 1 : 0);
+struct SeriesSize {
+  Index frames = 0;
+  double bytes = 0;  // in one format
+};
+
+// The size of the view with that index, or without an index of the snapshots, over all stages.
+SeriesSize size_of_series(const io::Deck& deck, std::optional<std::size_t> view_index = {}) {
+  SeriesSize size;
+  for (std::size_t index = 0; index < deck.problem->stages.size(); ++index) {
+    const Stage& stage = deck.problem->stages[index];
+    const OutputView* const view = view_index ? &stage.observables.views[*view_index] : nullptr;
+    const auto& fields = view ? view->fields : stage.observables.snapshot_fields;
+    if (fields.empty() || !deck.problem->has_frames(index)) continue;
+    const Schedule schedule = Schedule::of_frames(stage, view ? view->every : stage.snapshot_every);
+    // A stage starts at the time of the last frame, if there is one, and does not repeat it.
+    const Index frames = (stage.is_stationary() ? 1 : schedule.count()) - (size.frames > 0 ? 1 : 0);
+    const io::OutputGrid grid = view ? io::OutputGrid{view->grid_of(stage.grid)}
+                                     : io::OutputGrid{stage.grid, deck.output.stride};
+    size.frames += frames;
+    size.bytes +=
+        static_cast<double>(frames) * file_bytes(deck, fields, deck.output.precision, grid);
   }
-  return counts;
-}
-
-std::vector<Index> count_snapshots(const Problem& problem) {
-  if (problem.stages.front().observables.snapshot_fields.empty())
-    return std::vector<Index>(problem.stages.size());
-  return count_frames(problem, [](const Stage& stage) { return stage.snapshot_every; });
-}
-
-std::vector<Index> count_frames_of_view(const Problem& problem, std::size_t view) {
-  return count_frames(problem,
-                      [&](const Stage& stage) { return stage.observables.views[view].every; });
+  return size;
 }
 
 }  // namespace
@@ -106,18 +103,18 @@ Index ResourceEstimate::peak_bytes(const Backend& backend) const {
 }
 
 std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& hardware) const {
-  constexpr Index kHeadroom = Index{64} << 20;  // a rank's kernels, plans and partial totals
-  // Messages: two sets of a few arrays' halos, or the chunks of a transpose.
-  constexpr Index kHalosInMessages = 6;
+  constexpr Index kHeadroom = Index{64} << 20;  // for kernels, FFT plans and partial sums
+  // MPI staging buffers hold two sets of a few arrays' halos, or the chunks of a transpose.
+  constexpr Index kStagedHalos = 6;
   std::pair<Index, std::size_t> largest{};
   for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
     const ArrayType type = problem_.field_type(stage);
     const Decomposition split = split_of(stage);
     const Index halos =
         split.bytes(type, Layout::kPrimary) - type.bytes(split.block(Layout::kPrimary, 0).count);
-    const Index messages = ranks_ > 1 ? kHeadroom + kHalosInMessages * halos : 0;
+    const Index staging = ranks_ > 1 ? kHeadroom + kStagedHalos * halos : 0;
     largest =
-        std::max(largest, {stage_bytes(*hardware.backend, stage) + messages + kHeadroom, stage});
+        std::max(largest, {stage_bytes(*hardware.backend, stage) + staging + kHeadroom, stage});
   }
   const Index needed = std::min(hardware.sharers, ranks_) * largest.first;
   if (needed <= hardware.available_bytes) return std::nullopt;
@@ -131,35 +128,12 @@ std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& har
       problem_.precision == Precision::kDouble ? ", single precision" : "", device);
 }
 
-Index ResourceEstimate::snapshots() const {
-  const std::vector<Index> counts = count_snapshots(problem_);
-  return std::reduce(counts.begin(), counts.end());
-}
-
-Index ResourceEstimate::frames_of_view(std::size_t view) const {
-  const std::vector<Index> counts = count_frames_of_view(problem_, view);
-  return std::reduce(counts.begin(), counts.end());
-}
-
-// As if VTK's files did not shrink.
 double ResourceEstimate::disk_bytes() const {
   constexpr double kBytesPerCell = 20;
   const io::OutputSettings& output = deck_.output;
-  double bytes = 0;
-  const auto add_series = [&](const std::vector<Index>& counts, const auto& frame_bytes) {
-    for (std::size_t index = 0; index < counts.size(); ++index)
-      bytes += static_cast<double>(counts[index]) * frame_bytes(problem_.stages[index]);
-  };
-  add_series(count_snapshots(problem_), [&](const Stage& stage) {
-    return file_bytes(deck_, stage.observables.snapshot_fields, output.precision,
-                      {stage.grid, output.stride});
-  });
-  for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i) {
-    add_series(count_frames_of_view(problem_, i), [&](const Stage& stage) {
-      const OutputView& view = stage.observables.views[i];
-      return file_bytes(deck_, view.fields, output.precision, {view.grid_of(stage.grid)});
-    });
-  }
+  double bytes = size_of_series(deck_).bytes;
+  for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i)
+    bytes += size_of_series(deck_, i).bytes;
   bytes *= static_cast<double>(output.formats.size());
   const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
@@ -217,10 +191,11 @@ std::vector<std::string> ResourceEstimate::describe(const Backend& backend) cons
     lines.push_back("Grid:    " + describe_grid(backend, index));
     lines.push_back("Split:   " + describe_split(index));
   }
-  std::string frames = counted(snapshots(), "snapshot");
+  std::string frames = counted(size_of_series(deck_).frames, "snapshot");
   const std::vector<OutputView>& views = problem_.stages.front().observables.views;
   for (std::size_t i = 0; i < views.size(); ++i)
-    frames += fmt::format(", {} of {}", counted(frames_of_view(i), "frame"), views[i].name);
+    frames +=
+        fmt::format(", {} of {}", counted(size_of_series(deck_, i).frames, "frame"), views[i].name);
   lines.push_back(fmt::format("Memory:  {} a rank at the peak",
                               format_bytes(static_cast<double>(peak_bytes(backend)))));
   lines.push_back(fmt::format(

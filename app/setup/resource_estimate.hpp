@@ -1,4 +1,4 @@
-// What a deck will take, worked out without running it.
+// Estimates the ranks, memory and disk space that a deck needs, without running it.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ class ResourceEstimate {
  public:
   ResourceEstimate(const io::Deck& deck, int offered_ranks);
 
-  // Those that have work.
+  // The number of ranks that have work. Any others stay idle.
   [[nodiscard]] int ranks() const { return ranks_; }
 
   // Whether the stage is the first, or has another grid or split than the one before.
@@ -22,17 +22,16 @@ class ResourceEstimate {
     return problem_.has_new_grid(stage) || split_of(stage) != split_of(stage - 1);
   }
 
-  // The axes whose transforms `backend` leaves to the library.
+  // The axes whose transforms `backend` leaves to cuFFT or FFTW.
   [[nodiscard]] std::vector<int> unfused_axes(const Backend& backend, std::size_t stage) const;
 
-  // The most that a rank holds on its device.
+  // The most memory that a rank holds on its device, in any stage.
   [[nodiscard]] Index peak_bytes(const Backend& backend) const;
 
-  // Says why the ranks that share a device do not fit on it, if they do not.
+  // Returns a message for the user if the ranks that share a device do not fit on it.
   [[nodiscard]] std::optional<std::string> memory_shortage(const Hardware& hardware) const;
 
-  [[nodiscard]] Index snapshots() const;
-  [[nodiscard]] Index frames_of_view(std::size_t view) const;
+  // The size of all output but the checkpoints. It does not allow for VTK's compression.
   [[nodiscard]] double disk_bytes() const;
 
   // Lines for the user: the grid, the split, the transforms, memory and disk use.
@@ -54,9 +53,11 @@ class ResourceEstimate {
   int ranks_;
 };
 
+// The size of the largest checkpoint of a stage.
 double checkpoint_bytes(const Problem& problem, std::size_t stage);
 
-// "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2", and any lines about its method.
+// Returns a line such as "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2", followed by
+// any lines about the stage's method.
 std::string describe_stage(const Problem& problem, std::size_t index);
 
 }  // namespace quench::app

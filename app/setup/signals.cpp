@@ -36,6 +36,7 @@ std::vector<int> stopping_signals() {
   return signals;
 }
 
+// Gives a signal its usual effect, by unblocking it in this thread for a moment.
 void let_through(int signal) {
   const sigset_t set = set_of({signal});
   std::raise(signal);

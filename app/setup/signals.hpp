@@ -7,10 +7,11 @@ namespace quench::app {
 // Call before any thread starts. A second SIGINT takes its usual effect. Also turns a write to a
 // closed pipe, or past the limit on file sizes, from a signal into a failed write.
 void catch_signals();
-// For commands that have nothing to save: signals take their usual effect, also one that has come.
+// Gives signals their usual effect again, including one that has already come. It is for commands
+// that have nothing to save.
 void release_signals();
 
-// 0 if none has come.
+// Returns the last stopping signal that has come, or 0.
 int caught_signal();
 
 }  // namespace quench::app

@@ -1,4 +1,4 @@
-// Where the winners of `quench bench --tune` are kept, by card.
+// Reads and writes the file that keeps the choices of `quench bench --tune`, by model of GPU.
 #pragma once
 
 #include <filesystem>
@@ -7,12 +7,13 @@
 
 namespace quench::app {
 
-// $QUENCH_TUNING, or else quench/tuning.json in the user's cache folder. Empty if there is neither.
+// Returns $QUENCH_TUNING, or else quench/tuning.json in the user's cache folder. The path is empty
+// if there is neither.
 std::filesystem::path tuning_path();
 
-// No file has no choices. Both throw a runtime_error for one that cannot be understood.
+// A missing file holds no choices. Throws a runtime_error if the file cannot be understood.
 cuda::Tuning::Choices read_tuning(const std::filesystem::path& path, const std::string& card);
-// Leaves the other cards' choices as they are.
+// Keeps the choices of other GPUs. Throws like read_tuning.
 void write_tuning(const std::filesystem::path& path, const std::string& card,
                   const cuda::Tuning::Choices& choices);
 

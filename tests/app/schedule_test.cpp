@@ -1,3 +1,4 @@
+// A Schedule picks the right steps, at a cost that does not grow with their number.
 #include <gtest/gtest.h>
 
 #include <cmath>

@@ -66,9 +66,10 @@ void try_deck(std::string_view text) {
     return;
   }
   static const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
-  const app::ResourceEstimate plan(deck, 3);
-  require(plan.peak_bytes(*backend) > 0 && plan.disk_bytes() >= 0, "a plan of no size");
-  static_cast<void>(plan.warnings());
+  const app::ResourceEstimate estimate(deck, 3);
+  require(estimate.peak_bytes(*backend) > 0 && estimate.disk_bytes() >= 0,
+          "an estimate of no size");
+  static_cast<void>(estimate.warnings());
   const std::vector<std::string> overrides{"title=printed"};
   const io::Deck again =
       io::parse_deck(io::parse_deck(std::string(text), "deck.toml", overrides).text, "again.toml");

@@ -33,13 +33,14 @@ class Array {
 
 Values read_values(Backend& backend, const std::byte* data, const ArrayType& type, Index count);
 
-// Both parts lie in (-1, 1), and single precision holds them exactly.
+// The real and imaginary parts of the values lie in (-1, 1), and single precision holds them
+// exactly.
 Values random_values(Index count, std::uint64_t seed);
 
-// The largest difference over the largest expected modulus; infinite if a value is NaN.
+// Returns the largest difference over the largest expected modulus, or infinity if a value is NaN.
 double relative_error(const Values& actual, const Values& expected);
 
-// Calls visit(point, its place in a dense array) for each point of a box.
+// Calls visit(point, its index in a dense array) for each point of a box.
 template <class Visit>
 void for_each_point(const Index3& count, Visit visit) {
   for (Index i = 0; i < count[0] * count[1] * count[2]; ++i) {

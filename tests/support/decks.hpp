@@ -1,4 +1,4 @@
-// Small decks that keep much of a solver at work.
+// Small decks for unit tests, each of which exercises much of one solver.
 #pragma once
 
 #include <string>

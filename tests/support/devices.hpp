@@ -1,4 +1,4 @@
-// Tests that run on every back end.
+// A fixture and macros for tests that run on several back ends.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -22,7 +22,7 @@ enum class Device : std::uint8_t {
 
 std::ostream& operator<<(std::ostream& stream, Device device);
 
-// Skips, and says why, where the device is a GPU and there is none.
+// The fixture skips a test, and says why, if the device is a GPU and there is none.
 class OnDevice : public testing::TestWithParam<Device> {
  protected:
   void SetUp() override;

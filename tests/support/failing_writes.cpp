@@ -1,4 +1,4 @@
-// Preloaded into the program, it fails every large write as a broken disk would.
+// A library to preload into the program. It fails every large write as a broken disk would.
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>

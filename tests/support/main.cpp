@@ -1,3 +1,4 @@
+// Runs the unit tests within an MPI session.
 #include <gtest/gtest.h>
 
 #include "solvers/comm/communicator.hpp"
@@ -16,7 +17,8 @@ int main(int argc, char** argv) try {
   __lsan_disable();
   const quench::MpiSession mpi;
   __lsan_enable();
-  const std::shared_ptr<void> watch(nullptr, [](void* /*none*/) { __lsan_do_leak_check(); });
+  const std::shared_ptr<void> check_leaks_at_exit(nullptr,
+                                                  [](void* /*none*/) { __lsan_do_leak_check(); });
 #else
   const quench::MpiSession mpi;
 #endif

@@ -1,5 +1,5 @@
-// Preloaded into the program, it gives files the ways of a network's disk: flock and fallocate
-// fail, and a write to a file whose name holds $LOST_FILE fails only when it is closed.
+// A library to preload into the program. It imitates a network file system: flock and fallocate
+// fail, and a write to a file whose name contains $LOST_FILE fails only when the file is closed.
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+// Generates the text of random formulas, for property tests.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,9 +9,8 @@
 
 namespace quench::test {
 
-// Smooth, and finite wherever its leaves are. `forms` adds to the usual ones; each has a {0} and
-// may have a {1}.
-// NOLINTNEXTLINE(misc-no-recursion)
+// Returns a formula that is smooth, and finite wherever its leaves are. `forms` adds patterns to
+// the usual ones; each has an operand {0}, and may have a {1}. NOLINTNEXTLINE(misc-no-recursion)
 inline std::string random_formula(std::mt19937& engine, int depth,
                                   const std::vector<std::string>& leaves,
                                   std::vector<std::string> forms = {}) {

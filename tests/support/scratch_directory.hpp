@@ -1,3 +1,4 @@
+// A temporary directory for tests that write files.
 #pragma once
 
 #include <cerrno>
@@ -8,7 +9,7 @@
 
 namespace quench::test {
 
-// A fresh temporary directory, removed with this object.
+// The directory starts empty, and is removed with this object.
 class ScratchDirectory {
  public:
   ScratchDirectory() {

@@ -1,4 +1,5 @@
-// Preloaded into the program, it kills the process instead of removing the $FATAL_REMOVAL-th file.
+// A library to preload into the program. It kills the process instead of removing the
+// $FATAL_REMOVAL-th file.
 #include <unistd.h>
 
 #include <csignal>

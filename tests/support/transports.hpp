@@ -1,10 +1,11 @@
+// Lists the transports that tests of several ranks should try.
 #pragma once
 
 #include "solvers/comm/transport.hpp"
 
 namespace quench::test {
 
-// Every way in which ranks with this back end can exchange data here.
+// Returns every way in which ranks with this back end can exchange data here.
 inline std::vector<TransportOptions> transports_of(const Backend& backend) {
   using enum TransportChoice;
   if (!backend.is_gpu()) return {{}};
