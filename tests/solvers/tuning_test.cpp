@@ -89,7 +89,7 @@ TEST(Tuner, KeepsOnlyClearGainsAndFollowsNewTopics) {
   };
   tuning.choices["noise"] = "third";
   std::set<std::string> settled;
-  app::Log log = app::Log::silent();
+  app::Log log(Communicator::self(), /*is_silent=*/true);
   app::search_options(tuning, settled, time, log);
   EXPECT_EQ(tuning.choices, (Tuning::Choices{{"depth", "third"}, {"a new one", "second"}}));
   EXPECT_FALSE(settled.contains("never run"));
