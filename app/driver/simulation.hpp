@@ -51,7 +51,8 @@ class Simulation {
   void advance_to(double position);
   bool has_reached(double position);
 
-  // Measures every column of diagnostics.csv. Throws a NumericalError if the state is not finite.
+  // Measures the stage's columns of diagnostics.csv. Throws a NumericalError if the state is not
+  // finite.
   DiagnosticsRow diagnostics() { return monitor().measure(); }
   // Gives every rank a field of the state file, such as "psi", over the whole grid with x fastest.
   std::vector<std::complex<double>> field(const std::string& name);

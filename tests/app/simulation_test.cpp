@@ -92,8 +92,8 @@ TEST_F(SimulationTest, DiagnosticsIncludeTheColumnsOfObservers) {
   Simulation simulation(*deck.problem, *backend_);
   simulation.start();
   const DiagnosticsRow row = simulation.diagnostics();
-  EXPECT_TRUE(row.contains("vortex_length"));
-  for (const std::string& column : deck.columns()) EXPECT_TRUE(row.contains(column)) << column;
+  for (const char* column : {"vortex_length", "energy", "centre", "spot"})
+    EXPECT_TRUE(row.contains(column)) << column;
 }
 
 }  // namespace
