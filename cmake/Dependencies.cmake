@@ -39,7 +39,7 @@ find_package(CLI11 2 QUIET)
 quench_need(CLI11_FOUND libcli11-dev)
 find_package(tomlplusplus 3.3 QUIET)
 quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
-find_package(nlohmann_json 3.10 QUIET)
+find_package(nlohmann_json 3.11 QUIET)
 quench_need(nlohmann_json_FOUND nlohmann-json3-dev)
 
 # After HDF5, because VTK looks for a serial one.

@@ -49,7 +49,8 @@ std::string meaning_of(const Entry& entry, const Entry& deck) {
 // Whether an entry has the same effect as `default_entry`, the default that the deck's readers
 // recorded for its key.
 bool has_default_value(const Entry& entry, const Entry& default_entry) {
-  const auto meaning = [&](const Entry& value) { return meaning_of(value, default_entry); };
+  const Entry& deck = default_entry;
+  const auto meaning = [&](const Entry& any_entry) { return meaning_of(any_entry, deck); };
   if (entry.node().is_table()) {  // a boundary's conditions, which may amount to an insulated wall
     return meaning(default_entry) == "insulated" &&
            std::ranges::all_of(entry.members(), [&](const Entry& condition) {

@@ -10,8 +10,7 @@ namespace {
 
 bool is_deeper_than(const Json& value, int levels) {
   const auto is_too_deep = [&](const Json& item) { return is_deeper_than(item, levels - 1); };
-  return value.is_structured() &&
-         (levels == 0 || std::any_of(value.begin(), value.end(), is_too_deep));
+  return value.is_structured() && (levels == 0 || std::ranges::any_of(value, is_too_deep));
 }
 
 }  // namespace

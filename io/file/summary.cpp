@@ -16,9 +16,8 @@ namespace {
 template <class Type>
 Type required(const Json& object, const char* key) {
   const Json& value = member_of(object, key);
-  const bool has_type = std::is_integral_v<Type>         ? value.is_number_integer()
-                        : std::is_floating_point_v<Type> ? value.is_number()
-                                                         : value.is_string();
+  const bool is_number = std::is_integral_v<Type> ? value.is_number_integer() : value.is_number();
+  const bool has_type = std::is_arithmetic_v<Type> ? is_number : value.is_string();
   if (!has_type) throw std::runtime_error(fmt::format("it lacks \"{}\"", key));
   return value.get<Type>();
 }

@@ -83,7 +83,7 @@ std::string pvd_data_set(const std::string& file, const Frame& frame) {
 
 }  // namespace
 
-const IndexSyntax kXdmfIndex{.extension = ".xmf",
+const IndexSyntax xdmf_index{.extension = ".xmf",
                              .header = R"(<?xml version="1.0" encoding="UTF-8"?>
 <Xdmf Version="2.0">
   <Domain>
@@ -96,7 +96,7 @@ const IndexSyntax kXdmfIndex{.extension = ".xmf",
                              .entry_closing = "      </Grid>\n",
                              .entry_body = xdmf_grid};
 
-const IndexSyntax kPvdIndex{.extension = ".pvd",
+const IndexSyntax pvd_index{.extension = ".pvd",
                             .header = R"(<?xml version="1.0" encoding="UTF-8"?>
 <VTKFile type="Collection" version="1.0" format="{}" title="{}">
   <Collection>

@@ -23,8 +23,8 @@ struct IndexSyntax {
   std::string (*entry_body)(const std::string& file, const Frame& frame);
 };
 
-extern const IndexSyntax kXdmfIndex;
-extern const IndexSyntax kPvdIndex;  // can list files of any of VTK's XML formats
+extern const IndexSyntax xdmf_index;
+extern const IndexSyntax pvd_index;  // can list files of any of VTK's XML formats
 
 // The index of one series in one format. Only one rank may write it.
 class SeriesIndex {

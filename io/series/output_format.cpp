@@ -15,12 +15,12 @@ std::span<const OutputFormat> output_formats() {
   static const std::array formats{
       OutputFormat{.name = "hdf5",
                    .frame_extension = ".h5",
-                   .index = kXdmfIndex,
+                   .index = xdmf_index,
                    .make_writer = make_hdf5_writer},
       OutputFormat{.name = "vtk",
                    .frame_extension = ".pvti",
                    .piece_extension = ".vti",
-                   .index = kPvdIndex,
+                   .index = pvd_index,
                    .make_writer = make_vtk_writer,
                    .why_unavailable = vtk::library_version().empty() ? kNoVtk : ""}};
   return formats;
