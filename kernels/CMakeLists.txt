@@ -8,7 +8,7 @@ target_link_libraries(quench_kernels
 
 # These let loops vectorise. None of them changes the value of finite arithmetic, except that
 # multiplications and additions may fuse.
-set_source_files_properties(cpu/bundle_tile.cpp cpu/bundle_transform.cpp cpu/rows.cpp PROPERTIES
+set_source_files_properties(cpu/simd_tile.cpp cpu/simd_fft.cpp cpu/rows.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-ffp-contract=fast")
 
 # Kernels are compiled by NVRTC when the program runs, so nvcc is not used and no architecture is set.
@@ -31,7 +31,7 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
 
   file(GLOB runtime CONFIGURE_DEPENDS cuda/runtime/*.cpp)
   target_sources(quench_kernels PRIVATE ${runtime} cuda/backend.cpp device_headers.cpp)
-  # The target CUDA::nvrtc would link the driver, without which the program could then not start.
+  # The target CUDA::nvrtc would term the driver, without which the program could then not start.
   target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY})
 else()
   message(STATUS "Quench: building the CPU back end alone; the GPU one needs the CUDA toolkit, 12 or newer")

@@ -1,3 +1,4 @@
+// Backend, and the few members of its three base classes that every device shares.
 #include "kernels/backend.hpp"
 
 #include <algorithm>
@@ -7,23 +8,21 @@
 
 namespace quench {
 
-Buffer Backend::allocate(Index bytes) { return counted(allocate_uncounted(bytes), bytes); }
-
-SharedBuffer Backend::allocate_shared(Index bytes) {
+SharedBuffer DeviceMemory::allocate_shared(Index bytes) {
   SharedBuffer shared = allocate_shared_uncounted(bytes);
   shared.memory = counted(std::move(shared.memory), bytes);
   return shared;
 }
 
-SharedBuffer Backend::allocate_shared_uncounted(Index /*bytes*/) {
+SharedBuffer DeviceMemory::allocate_shared_uncounted(Index /*bytes*/) {
   throw std::runtime_error("this device cannot share its memory");
 }
 
-Buffer Backend::open_shared(const std::string& /*handle*/) {
+Buffer DeviceMemory::open_shared(const std::string& /*handle*/) {
   throw std::runtime_error("this device cannot open shared memory");
 }
 
-Buffer Backend::counted(Buffer buffer, Index bytes) {
+Buffer DeviceMemory::counted(Buffer buffer, Index bytes) {
   held_bytes_ += bytes;
   peak_bytes_ = std::max(peak_bytes_, held_bytes_);
   auto release = [this, bytes, free = buffer.get_deleter()](std::byte* data) {
@@ -55,7 +54,8 @@ std::byte* Backend::scratch(Index bytes, Scratch use) {
   return room.first.get();
 }
 
-std::unique_ptr<Operation> Backend::prepare_copy(const ArrayType& to, const ArrayType& from) {
+std::unique_ptr<Operation> KernelCompiler::prepare_copy(const ArrayType& to,
+                                                        const ArrayType& from) {
   return prepare(
       PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}, {}, "copy"});
 }

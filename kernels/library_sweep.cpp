@@ -50,23 +50,23 @@ class LibrarySweep final : public Operation {
         type_{true, spec.arithmetic},
         carried_(spec.most_carried()),
         first_scratch_slot_(static_cast<int>(spec.arrays.size())),
-        folds_(spec.folds()),
-        totals_(folds_.size()) {
+        ops_(spec.reduce_ops()),
+        results_(ops_.size()) {
     bool at_modes = spec.starts_at_modes();
     for (auto begin = spec.steps.begin();; at_modes = !at_modes) {
       const auto end =
           std::find_if(begin, spec.steps.end(), std::mem_fn(&SweepSpec::Step::is_transform));
       const bool last = end == spec.steps.end();
-      const PointwiseSpec map = fuse(spec, {begin, end}, at_modes, last ? 0 : end->carried);
-      segments_.push_back(
-          {backend.prepare(map), at_modes, map.reductions.size(), last ? 0 : end->carried});
+      const int transformed = last ? 0 : end->carried;
+      const PointwiseSpec map = fuse(spec, {begin, end}, at_modes, transformed);
+      segments_.push_back({backend.prepare(map), at_modes, !map.reductions.empty(), transformed});
       if (last) break;
       begin = end + 1;
     }
   }
 
   void run(const Launch& launch) override {
-    std::ranges::transform(folds_, totals_.begin(), identity);
+    std::ranges::transform(ops_, results_.begin(), identity);
     const auto [near, far] = other_axes(axis_);
     const Index3& count = launch.block.count;
     const Index lines =
@@ -87,28 +87,28 @@ class LibrarySweep final : public Operation {
     if (device_results_) upload_results();
   }
 
-  std::vector<double> results() override { return totals_; }
+  std::vector<double> results() override { return results_; }
 
   // The batches are combined on the host, so the results go to the device only once they are asked
   // for there.
   View result_on_device(std::size_t reduction) override {
     if (!device_results_) {
-      device_results_ = backend_.allocate(std::ssize(totals_) * Index{sizeof(double)});
+      device_results_ = backend_.allocate(std::ssize(results_) * Index{sizeof(double)});
       upload_results();
     }
-    return result_view(device_results_.get(), totals_.size(), reduction);
+    return result_view(device_results_.get(), results_.size(), reduction);
   }
 
  private:
   struct Segment {
     std::unique_ptr<Operation> map;
     bool at_modes;
-    std::size_t reductions;
+    bool reduces;
     int transformed;  // of the carried values, after it
   };
 
   void upload_results() {
-    const auto bytes = std::as_bytes(std::span(totals_));
+    const auto bytes = std::as_bytes(std::span(results_));
     backend_.copy(device_results_.get(), bytes.data(), std::ssize(bytes));
   }
 
@@ -139,8 +139,8 @@ class LibrarySweep final : public Operation {
     std::map<int, Value> stored;
     for (const SweepSpec::Step& step : steps) {
       formula::Rewriter inlined = inlining(carried, stored);
-      for (const auto& [fold, term] : step.reductions) {
-        map.reductions.push_back({fold, inlined(term)});
+      for (const auto& [op, term] : step.reductions) {
+        map.reductions.push_back({op, inlined(term)});
       }
       for (std::size_t i = 0; i < step.values.size(); ++i) {
         const Value value = step.values[i].each_part(inlined);
@@ -189,7 +189,7 @@ class LibrarySweep final : public Operation {
   void run_batch(const Block& batch, std::span<const double> scalars) {
     Fft& transform = fft(batch.points() / length_);
     views_.resize(slot(carried_));
-    std::size_t total = 0;
+    std::size_t reduction = 0;
     for (const Segment& segment : segments_) {
       for (int i = 0; i < carried_; ++i) {
         const View scratch = scratch_view(batch, i);
@@ -198,11 +198,9 @@ class LibrarySweep final : public Operation {
         views_[slot(i, kZeroBin)] = scratch.strided(axis_, 0);
       }
       segment.map->run({batch, views_, scalars});
-      if (segment.reductions > 0) {
-        for (const double part : segment.map->results()) {
-          totals_[total] = combine(folds_[total], totals_[total], part);
-          ++total;
-        }
+      for (const double part : segment.reduces ? segment.map->results() : std::vector<double>()) {
+        results_[reduction] = combine(ops_[reduction], results_[reduction], part);
+        ++reduction;
       }
       for (int i = 0; i < segment.transformed; ++i) {
         transform.run(scratch_view(batch, i).data,
@@ -218,8 +216,8 @@ class LibrarySweep final : public Operation {
   ArrayType type_;
   int carried_;
   int first_scratch_slot_;
-  std::vector<ReduceOp> folds_;
-  std::vector<double> totals_;
+  std::vector<ReduceOp> ops_;
+  std::vector<double> results_;
   Buffer device_results_;
   std::vector<Segment> segments_;
   std::map<Index, std::unique_ptr<Fft>> ffts_;  // by the number of lines

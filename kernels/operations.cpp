@@ -1,27 +1,15 @@
 #include "kernels/operations.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <limits>
 #include <ranges>
 #include <stdexcept>
 
+#include "kernels/formula/parser.hpp"
 #include "kernels/stencil_layers.hpp"
 
 namespace quench {
 
 using formula::Expr;
-
-double identity(ReduceOp fold) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (fold == ReduceOp::kSum) return 0;
-  return fold == ReduceOp::kMin ? kInfinity : -kInfinity;
-}
-
-double combine(ReduceOp fold, double a, double b) {
-  if (fold == ReduceOp::kSum) return a + b;
-  return fold == ReduceOp::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
-}
 
 View result_view(void* results, std::size_t count, std::size_t reduction) {
   if (reduction >= count) throw std::logic_error("the operation has no such reduction");
@@ -35,8 +23,7 @@ View Operation::result_on_device(std::size_t reduction) {
 
 std::string kernel_name(const std::string& name, const char* kind) {
   if (name.empty()) return kind;
-  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (!std::ranges::all_of(name, is_allowed) || std::isdigit(name.front()) != 0)
+  if (!formula::is_identifier(name))
     throw std::logic_error("the kernel name '" + name + "' is not an identifier");
   return name;
 }
@@ -62,13 +49,13 @@ std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduct
 }
 
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions) {
-  std::vector<ReduceOp> folds(reductions.size());
-  std::ranges::transform(reductions, folds.begin(), &Reduction::fold);
-  return folds;
+  std::vector<ReduceOp> ops(reductions.size());
+  std::ranges::transform(reductions, ops.begin(), &Reduction::op);
+  return ops;
 }
 
 std::vector<Reduction> within(const Expr& part, std::vector<Reduction> reductions) {
-  for (auto& [fold, term] : reductions) term = select(part, term, identity(fold));
+  for (auto& [op, term] : reductions) term = select(part, term, identity(op));
   return reductions;
 }
 
@@ -77,6 +64,12 @@ std::vector<Expr> PointwiseSpec::roots() const {
   for (const Output& output : outputs) all.insert(all.end(), {output.value.re, output.value.im});
   for (const Reduction& reduction : reductions) all.push_back(reduction.term);
   return all;
+}
+
+std::vector<int> PointwiseSpec::output_slots() const {
+  std::vector<int> slots(outputs.size());
+  std::ranges::transform(outputs, slots.begin(), &Output::slot);
+  return slots;
 }
 
 Expr StencilSpec::add_temporary(const Expr& value) {
@@ -125,7 +118,7 @@ SweepSpec& SweepSpec::add(Step step) {
   }
   const auto previous = std::ranges::find_if(std::views::reverse(steps), &Step::is_transform);
   if (previous != steps.rend() && previous->kind == step.kind) {
-    throw std::logic_error("a sweep's transforms must alternate");
+    throw std::logic_error("a sweep's transforms must negate_if_odd");
   }
   steps.push_back(std::move(step));
   return *this;
@@ -154,10 +147,10 @@ std::set<int> SweepSpec::slots_stored() const {
   return slots;
 }
 
-std::vector<ReduceOp> SweepSpec::folds() const {
+std::vector<ReduceOp> SweepSpec::reduce_ops() const {
   std::vector<ReduceOp> all;
   for (const Step& step : steps) {
-    for (const Reduction& reduction : step.reductions) all.push_back(reduction.fold);
+    for (const Reduction& reduction : step.reductions) all.push_back(reduction.op);
   }
   return all;
 }

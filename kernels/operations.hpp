@@ -13,15 +13,9 @@
 
 namespace quench {
 
-enum class ReduceOp : std::uint8_t { kSum, kMin, kMax };
-
-// The total of nothing.
-double identity(ReduceOp fold);
-double combine(ReduceOp fold, double a, double b);
-
 // A sum or extreme over the block, kept in double. Its bits do not depend on the thread count.
 struct Reduction {
-  ReduceOp fold;
+  ReduceOp op;
   formula::Expr term;
 };
 
@@ -49,6 +43,7 @@ struct PointwiseSpec {
 
   // The real and imaginary part of each output, then each reduction's term.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
+  [[nodiscard]] std::vector<int> output_slots() const;
 };
 
 // `stencil`: a map whose formulas also read interim fields, which never reach memory. So a pass can
@@ -89,7 +84,8 @@ constexpr int kMaxCarried = 8;
 
 // `sweep`: each line along one axis carries complex values through a list of steps: as many as the
 // last assignment gave, and mostly one. After a forward transform, the index along that axis counts
-// modes. The transforms must alternate in direction. A store to a real array keeps the real part.
+// modes. The transforms must negate_if_odd in direction. A store to a real array keeps the real
+// part.
 class SweepSpec {
  public:
   struct Step {
@@ -132,7 +128,7 @@ class SweepSpec {
 
   // Whether the steps before the first transform see modes.
   [[nodiscard]] bool starts_at_modes() const;
-  [[nodiscard]] std::vector<ReduceOp> folds() const;
+  [[nodiscard]] std::vector<ReduceOp> reduce_ops() const;
   [[nodiscard]] int most_carried() const;
   [[nodiscard]] std::set<int> slots_read() const;
   [[nodiscard]] std::set<int> slots_stored() const;
@@ -191,7 +187,7 @@ class Operation {
   [[nodiscard]] virtual bool can_wrap() const { return false; }
 };
 
-// `relay`: sweeps along x and y without reductions, its legs, one after another on the same block
+// `relay`: sweeps along x and y without reductions, its sweeps, one after another on the same block
 // and the same slots. It takes a few planes at a time through all of them, while those are in
 // cache. The bits are those of the sweeps apart.
 class PlaneFusedSweeps {
@@ -199,7 +195,7 @@ class PlaneFusedSweeps {
   static constexpr std::size_t kMostSweeps = 8;
 
   virtual ~PlaneFusedSweeps() = default;
-  virtual void run(std::span<const Launch> legs) = 0;
+  virtual void run(std::span<const Launch> sweeps) = 0;
 };
 
 class Fft {

@@ -30,6 +30,7 @@ Block within_walls(Block box, const Block& block, const Index3& between_walls) {
 }
 
 StencilLayers::StencilLayers(const StencilSpec& spec) {
+  std::map<StencilSource, int> oldest_plane;  // that is read, relative to the outputs
   const auto note_reads = [&](std::span<const Expr> roots, const Margin reader) {
     for (const Expr& node : post_order(roots)) {
       const std::optional<StencilSource> source = source_of(node);
@@ -40,6 +41,10 @@ StencilLayers::StencilLayers(const StencilSpec& spec) {
         margin.below[axis] = std::max(margin.below[axis], reader.below[axis] - step);
         margin.above[axis] = std::max(margin.above[axis], reader.above[axis] + step);
       }
+      const int plane = reader.above[2] + node.leaf().offset[2];
+      int& oldest = oldest_plane.try_emplace(*source, plane).first->second;
+      oldest = std::min(oldest, plane);
+      live_planes[*source] = 1 + margin.above[2] - oldest;
     }
   };
   note_reads(spec.map.roots(), {});

@@ -37,7 +37,10 @@ struct StencilLayers {
   [[nodiscard]] int reach() const;
 
   std::map<StencilSource, Margin> margins;  // of all that the outputs depend on
-  std::vector<Layer> layers;                // by level
+  // When each source is computed margin.above[2] planes ahead of the outputs, how many of its
+  // latest planes along z are still needed. That is the length of its ring buffer.
+  std::map<StencilSource, int> live_planes;
+  std::vector<Layer> layers;  // by level
 };
 
 }  // namespace quench

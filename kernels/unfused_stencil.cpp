@@ -10,9 +10,9 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-class StagedStencil final : public Operation {
+class UnfusedStencil final : public Operation {
  public:
-  StagedStencil(Backend& backend, const StencilSpec& spec, const MapMaker& make_map)
+  UnfusedStencil(Backend& backend, const StencilSpec& spec, const MapMaker& make_map)
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
@@ -110,7 +110,7 @@ class StagedStencil final : public Operation {
 std::unique_ptr<Operation> make_unfused_stencil(Backend& backend, const StencilSpec& spec,
                                                 const MapMaker& make_map) {
   if (spec.temporaries.empty()) return make_map(spec.map);
-  return std::make_unique<StagedStencil>(backend, spec, make_map);
+  return std::make_unique<UnfusedStencil>(backend, spec, make_map);
 }
 
 }  // namespace quench

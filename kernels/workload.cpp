@@ -22,20 +22,19 @@ double operations_in(const std::vector<formula::Expr>& roots) {
 }  // namespace
 
 Workload workload_of(const StencilSpec& spec, AxisSet axes) {
-  const std::set<int> read = slots_loaded(spec.roots());
-  std::set<int> stored;
-  for (const Output& output : spec.map.outputs) stored.insert(output.slot);
-  return {bytes_in(read, spec.map.arrays, axes) + bytes_in(stored, spec.map.arrays, axes),
+  const std::vector<int> stored = spec.map.output_slots();
+  return {bytes_in(slots_loaded(spec.roots()), spec.map.arrays, axes) +
+              bytes_in({stored.begin(), stored.end()}, spec.map.arrays, axes),
           operations_in(spec.roots())};
 }
 
-Workload workload_of(std::span<const SweepSpec> relayed, AxisSet axes) {
+Workload workload_of(std::span<const SweepSpec> sweeps, AxisSet axes) {
   constexpr double kForLevelOfTransform = 2.7;
   constexpr double kForComplexProduct = 4;
   std::set<int> read;
   std::set<int> stored;
   double operations = 0;
-  for (const SweepSpec& spec : relayed) {
+  for (const SweepSpec& spec : sweeps) {
     read.merge(spec.slots_read());
     stored.merge(spec.slots_stored());
     for (const SweepSpec::Step& step : spec.steps) {
@@ -46,7 +45,7 @@ Workload workload_of(std::span<const SweepSpec> relayed, AxisSet axes) {
         operations += step.carried * kForComplexProduct;
     }
   }
-  const std::vector<ArrayType>& arrays = relayed.front().arrays;
+  const std::vector<ArrayType>& arrays = sweeps.front().arrays;
   return {bytes_in(read, arrays, axes) + bytes_in(stored, arrays, axes), operations};
 }
 

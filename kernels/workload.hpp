@@ -17,6 +17,6 @@ struct Workload {
 
 // At one point of a grid with these axes.
 Workload workload_of(const StencilSpec& spec, AxisSet axes);
-Workload workload_of(std::span<const SweepSpec> relayed, AxisSet axes);
+Workload workload_of(std::span<const SweepSpec> sweeps, AxisSet axes);
 
 }  // namespace quench

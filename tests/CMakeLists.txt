@@ -46,7 +46,7 @@ add_executable(unit_tests
   kernels/operators_test.cpp
   kernels/pointwise_test.cpp
   kernels/stencil_test.cpp
-  kernels/sweep_shape_test.cpp
+  kernels/sweep_plan_test.cpp
   kernels/sweep_test.cpp
   kernels/wide_stencil_test.cpp
   solvers/blocks_test.cpp

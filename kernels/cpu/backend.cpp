@@ -42,7 +42,7 @@ void copy_rows(const View& to, const View& from, const Index3& count) {
   const Index row_bytes = count[0] * to.element_bytes;
   const Index rows = count[1] * count[2];
   const Index pieces = ceil_div(row_bytes, kPieceBytes);
-  share_tasks(rows * pieces, rows * row_bytes / 64, [&](Index begin, Index end) {
+  run_tasks(rows * pieces, rows * row_bytes / 64, [&](Index begin, Index end) {
     for (Index task = begin; task < end; ++task) {
       const Index3 row{0, task / pieces % count[1], task / pieces / count[1]};
       const Index offset = task % pieces * kPieceBytes;
@@ -87,9 +87,9 @@ class CpuBackend final : public Backend {
     return make_stencil(*this, spec);
   }
   [[nodiscard]] bool can_tile(const StencilSpec& spec) override { return gains_by_marching(spec); }
-  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> legs,
+  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> sweeps,
                                                          const Index3& count) override {
-    return make_relay(legs, count);
+    return make_plane_fusion(sweeps, count);
   }
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }
   std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from) override {

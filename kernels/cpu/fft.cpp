@@ -27,7 +27,7 @@ class AxisFft {
   void run(std::complex<Real>* data, Direction direction) const {
     const Index groups = ceil_div(all_.lines, kLinesPerTask);
     const Index slab = all_.length * all_.lines;
-    share_tasks(slabs_ * groups, slabs_ * slab, [&](Index begin, Index end) {
+    run_tasks(slabs_ * groups, slabs_ * slab, [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
         const Index group = task % groups;
         std::complex<Real>* first =

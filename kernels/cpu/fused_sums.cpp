@@ -9,14 +9,14 @@ using formula::Op;
 
 namespace {
 
-struct Reading {
+struct Match {
   int sum;
-  FusedSum::Link link;
+  FusedSum::Term term;
   bool scales = false;
 };
 
 // The ways in which an instruction could go on from a sum.
-std::vector<Reading> readings_of(const formula::Program& program, const Instruction& instruction) {
+std::vector<Match> matches_of(const formula::Program& program, const Instruction& instruction) {
   const auto [a, b, c] = instruction.operands;
   if (instruction.op == Op::kAdd) return {{a, {b, {}}}, {b, {a, {}}}};
   if (instruction.op == Op::kSubtract) return {{a, {b, {}, -1}}};
@@ -28,43 +28,43 @@ std::vector<Reading> readings_of(const formula::Program& program, const Instruct
 
 std::vector<int> FusedSum::rows() const {
   std::vector<int> all{first};
-  for (const Link& link : links) all.push_back(link.row);
+  for (const Term& term : terms) all.push_back(term.row);
   if (scaling) all.push_back(scaling->row);
   return all;
 }
 
-std::map<int, FusedSum> find_chains(const formula::Program& program,
-                                    const std::function<bool(int)>& eligible) {
+std::map<int, FusedSum> find_fused_sums(const formula::Program& program,
+                                        const std::function<bool(int)>& eligible) {
   std::vector<int> users(program.instructions.size());
   for (const Instruction& instruction : program.instructions) {
     for (const int argument : instruction.arguments()) ++users[argument];
   }
   for (const int result : program.results) ++users[result];
 
-  std::map<int, FusedSum> chains;
-  const auto can_grow = [&](const Reading& reading) {
-    const auto chain = chains.find(reading.sum);
-    return chain != chains.end() && users[reading.sum] == 1 && !chain->second.scaling &&
-           (reading.scales || chain->second.links.size() < kMostLinks);
+  std::map<int, FusedSum> fused_sums;
+  const auto can_grow = [&](const Match& match) {
+    const auto fused = fused_sums.find(match.sum);
+    return fused != fused_sums.end() && users[match.sum] == 1 && !fused->second.scaling &&
+           (match.scales || fused->second.terms.size() < kMostTerms);
   };
   for (int i = 0; i < std::ssize(program.instructions); ++i) {
-    const std::vector<Reading> readings = readings_of(program, program.instructions[i]);
-    if (readings.empty() || !eligible(i)) continue;
-    const auto growth = std::ranges::find_if(readings, can_grow);
-    if (growth == readings.end()) {
-      chains.emplace(i, FusedSum{readings.front().sum, {readings.front().link}});
+    const std::vector<Match> matches = matches_of(program, program.instructions[i]);
+    if (matches.empty() || !eligible(i)) continue;
+    const auto growth = std::ranges::find_if(matches, can_grow);
+    if (growth == matches.end()) {
+      fused_sums.emplace(i, FusedSum{matches.front().sum, {matches.front().term}});
       continue;
     }
-    FusedSum& chain = chains.emplace(i, chains.extract(growth->sum).mapped()).first->second;
-    chain.absorbed.push_back(growth->sum);
+    FusedSum& fused = fused_sums.emplace(i, fused_sums.extract(growth->sum).mapped()).first->second;
+    fused.absorbed.push_back(growth->sum);
     if (growth->scales) {
-      chain.scaling = growth->link;
+      fused.scaling = growth->term;
     } else {
-      chain.links.push_back(growth->link);
+      fused.terms.push_back(growth->term);
     }
   }
-  std::erase_if(chains, [](const auto& entry) { return entry.second.absorbed.empty(); });
-  return chains;
+  std::erase_if(fused_sums, [](const auto& entry) { return entry.second.absorbed.empty(); });
+  return fused_sums;
 }
 
 }  // namespace quench::cpu

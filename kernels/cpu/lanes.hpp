@@ -26,7 +26,7 @@ struct Lanes {
 
   // Times Sign i.
   template <int Sign>
-  [[nodiscard]] Lanes turned() const {
+  [[nodiscard]] Lanes times_i() const {
     return Sign > 0 ? Lanes{-im, re} : Lanes{im, -re};
   }
 };

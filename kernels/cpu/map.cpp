@@ -84,7 +84,7 @@ void Map::run_row(RowEvaluator& evaluator, const Launch& launch, int axis, const
     const ArrayType& type = spec_.arrays[slot];
     if (!type.complex && type.precision == Precision::kDouble &&
         launch.arrays[slot].stride[axis] == 1) {
-      evaluator.aim_at(reinterpret_cast<double*>(launch.arrays[slot].at(start)));
+      evaluator.set_destination(reinterpret_cast<double*>(launch.arrays[slot].at(start)));
     }
   }
   evaluator.evaluate(start, n);

@@ -14,7 +14,8 @@ std::unique_ptr<Operation> make_pointwise(const PointwiseSpec& spec);
 std::unique_ptr<Operation> make_stencil(Backend& backend, const StencilSpec& spec);
 bool gains_by_marching(const StencilSpec& spec);
 std::unique_ptr<Operation> make_sweep(const SweepSpec& spec);
-std::unique_ptr<PlaneFusedSweeps> make_relay(std::span<const SweepSpec> legs, const Index3& count);
+std::unique_ptr<PlaneFusedSweeps> make_plane_fusion(std::span<const SweepSpec> sweeps,
+                                                    const Index3& count);
 Index sweep_working_bytes(const SweepSpec& spec);
 std::unique_ptr<Fft> make_fft(const FftSpec& spec);
 

@@ -59,7 +59,7 @@ struct Part : Map::Piece {
 class Pointwise final : public Operation {
  public:
   explicit Pointwise(const PointwiseSpec& spec)
-      : map_(spec), terms_(spec.reductions.size()), totals_(ops_of(spec.reductions)) {}
+      : map_(spec), terms_(spec.reductions.size()), reductions_(ops_of(spec.reductions)) {}
 
   void run(const Launch& launch) override {
     map_.set_scalars(launch.scalars);
@@ -67,31 +67,32 @@ class Pointwise final : public Operation {
     Index tasks = 0;
     for (const Map::Piece& piece : map_.cut({.count = launch.block.count}, launch.block))
       tasks += parts.emplace_back(piece).tasks();
-    totals_.reset(tasks);
+    reductions_.reset(tasks);
     Index first_task = 0;
     for (const Part& part : parts) {
-      share_tasks(part.tasks(), part.box.points(), [&](Index begin, Index end) {
+      run_tasks(part.tasks(), part.box.points(), [&](Index begin, Index end) {
         RowEvaluator evaluator(*part.program, launch);
         for (Index task = begin; task < end; ++task) {
           part.for_each_row(task, [&](const Index3& start, Index n) {
             map_.run_row(evaluator, launch, part.axis, start, n);
             for (std::size_t term = 0; term < terms_; ++term)
-              totals_.add(first_task + task, term, evaluator.result(map_.first_term() + term), n);
+              reductions_.add(first_task + task, term, evaluator.result(map_.first_term() + term),
+                              n);
           });
         }
       });
       first_task += part.tasks();
     }
-    totals_.finish();
+    reductions_.finish();
   }
 
-  std::vector<double> results() override { return totals_.results(); }
-  View result_on_device(std::size_t reduction) override { return totals_.view(reduction); }
+  std::vector<double> results() override { return reductions_.results(); }
+  View result_on_device(std::size_t reduction) override { return reductions_.view(reduction); }
 
  private:
   Map map_;
   std::size_t terms_;
-  TaskTotals totals_;
+  TaskReductions reductions_;
 };
 
 }  // namespace

@@ -25,13 +25,13 @@ RowProgram::RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayTy
       needed_as_row_(program_.instructions.size()),
       needs_register_(program_.instructions.size()),
       offsets_(program_.instructions.size()) {
-  chains_ = find_chains(program_, [this](int i) {
+  fused_sums_ = find_fused_sums(program_, [this](int i) {
     return phase_of(i) == kEveryPoint &&
            program_.instructions[i].guard == formula::Instruction::kUnguarded;
   });
   std::vector<bool> absorbed(program_.instructions.size());
-  for (const auto& [last, chain] : chains_) {
-    for (const int i : chain.absorbed) absorbed[i] = true;
+  for (const auto& [last, fused_sum] : fused_sums_) {
+    for (const int i : fused_sum.absorbed) absorbed[i] = true;
   }
   for (int i = 0; i < std::ssize(program_.instructions); ++i) {
     if (absorbed[i]) continue;
@@ -54,8 +54,8 @@ RowProgram::Phase RowProgram::phase_of(int instruction) const {
 }
 
 std::vector<int> RowProgram::rows_read_by(int instruction) const {
-  if (const auto chain = chains_.find(instruction); chain != chains_.end())
-    return chain->second.rows();
+  if (const auto fused_sum = fused_sums_.find(instruction); fused_sum != fused_sums_.end())
+    return fused_sum->second.rows();
   const std::span<const int> arguments = program_.instructions[instruction].arguments();
   return {arguments.begin(), arguments.end()};
 }
@@ -116,31 +116,32 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
         const Index elements = dx * view.stride[0] + dy * view.stride[1] + dz * view.stride[2];
         in_place_.push_back({i, &view, elements * view.element_bytes});
       } else {
-        const auto chain = program.chains_.find(i);
-        calls_[phase].push_back({row_function(instruction.op), row, instruction.operands,
-                                 instruction.guard, i,
-                                 chain == program.chains_.end() ? nullptr : &chain->second});
+        const auto fused_sum = program.fused_sums_.find(i);
+        calls_[phase].push_back(
+            {row_function(instruction.op), row, instruction.operands, instruction.guard, i,
+             fused_sum == program.fused_sums_.end() ? nullptr : &fused_sum->second});
       }
     }
   }
 }
 
 // Only the last call may write early, because the others may still read what is there.
-void RowEvaluator::aim_at(double* place) {
+void RowEvaluator::set_destination(double* place) {
   std::vector<Call>& calls = calls_[RowProgram::kEveryPoint];
   if (calls.empty() || calls.back().instruction != program_->program_.results.front()) return;
   if (calls.back().function != nullptr) rows_[calls.back().instruction] = calls.back().out = place;
 }
 
-void RowEvaluator::execute_chain(const Call& call, Index n) {
-  const FusedSum& chain = *call.chain;
-  RowChain rows{rows_[chain.first], chain.links.size(), chain.scaling.has_value(), {}, {}};
-  for (std::size_t k = 0; k < rows.links + (rows.scales ? 1 : 0); ++k) {
-    const FusedSum::Link& link = k < rows.links ? chain.links[k] : *chain.scaling;
-    rows.rows[k] = rows_[link.row];
-    rows.factors[k] = link.factor ? program_->uniform_values_[*link.factor] : link.sign;
+void RowEvaluator::execute_fused_sum(const Call& call, Index n) {
+  const FusedSum& fused_sum = *call.fused_sum;
+  RowSum rows{
+      rows_[fused_sum.first], fused_sum.terms.size(), fused_sum.scaling.has_value(), {}, {}};
+  for (std::size_t k = 0; k < rows.terms + (rows.scales ? 1 : 0); ++k) {
+    const FusedSum::Term& term = k < rows.terms ? fused_sum.terms[k] : *fused_sum.scaling;
+    rows.rows[k] = rows_[term.row];
+    rows.factors[k] = term.factor ? program_->uniform_values_[*term.factor] : term.sign;
   }
-  sum_chain(call.out, rows, n);
+  sum_rows(call.out, rows, n);
 }
 
 bool RowEvaluator::reads_in_place(int instruction) const {
@@ -152,7 +153,7 @@ bool RowEvaluator::reads_in_place(int instruction) const {
          launch_->arrays[load.leaf.id].stride[program_->axis_] == 1;
 }
 
-inline void RowEvaluator::execute(const Call& call, const Index3& start, Stretch part,
+inline void RowEvaluator::execute(const Call& call, const Index3& start, Interval part,
                                   Carried carried) {
   if (call.function == nullptr) {
     execute_special(call, start, part, carried);
@@ -182,29 +183,29 @@ void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
   }
   int latest_guard = formula::Instruction::kUnguarded;
   for (const Call& call : calls_[RowProgram::kEveryPoint]) {
-    if (call.chain != nullptr) {
-      execute_chain(call, n);
+    if (call.fused_sum != nullptr) {
+      execute_fused_sum(call, n);
       continue;
     }
     if (call.guard == formula::Instruction::kUnguarded) {
       execute(call, start, {0, n}, carried);
       continue;
     }
-    if (std::exchange(latest_guard, call.guard) != call.guard) find_stretches(call.guard, n);
-    for (const Stretch& part : stretches_) execute(call, start, part, carried);
+    if (std::exchange(latest_guard, call.guard) != call.guard) find_intervals(call.guard, n);
+    for (const Interval& part : intervals_) execute(call, start, part, carried);
   }
 }
 
-void RowEvaluator::find_stretches(int guard, Index n) {
+void RowEvaluator::find_intervals(int guard, Index n) {
   constexpr Index kWidestBridgedGap = 16;  // about what one more call costs
   const double* const condition = rows_[guard];
-  stretches_.clear();
+  intervals_.clear();
   for (Index i = 0; i < n; ++i) {
     if (condition[i] == 0) continue;
-    if (stretches_.empty() || i - stretches_.back().end > kWidestBridgedGap) {
-      stretches_.push_back({i, i});
+    if (intervals_.empty() || i - intervals_.back().end > kWidestBridgedGap) {
+      intervals_.push_back({i, i});
     }
-    stretches_.back().end = i + 1;
+    intervals_.back().end = i + 1;
   }
 }
 
@@ -230,7 +231,7 @@ void RowEvaluator::load(const Call& call, const Index3& start, Index n) {
   }
 }
 
-void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretch part,
+void RowEvaluator::execute_special(const Call& call, const Index3& start, Interval part,
                                    Carried carried) {
   const formula::Instruction& instruction = program_->program_.instructions[call.instruction];
   const formula::Leaf& leaf = instruction.leaf;
@@ -251,16 +252,13 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Stretc
       if (instruction.op == Op::kIndex) break;
       for (Index i = 0; i < n; ++i) call.out[i] = call.out[i] == leaf.constant ? 1 : 0;
       break;
-    case Op::kDraw:
-      each_point(
-          [&](double x, double y, double z) { return point_math::uniform_draw(leaf.id, x, y, z); });
-      break;
     case Op::kLookup:
       each_point([&](double i, double j, double k) { return leaf.table->at(i, j, k); });
       break;
+    case Op::kDraw:
     case Op::kDecode:
-      each_point([&](double code, double, double) {
-        return formula::evaluate(Op::kDecode, leaf, code, 0, 0);
+      each_point([&](double a, double b, double c) {
+        return formula::evaluate(instruction.op, leaf, a, b, c);
       });
       break;
     case Op::kLoad: load(call, start, n); break;

@@ -32,7 +32,7 @@ class RowProgram {
   formula::UniformValues uniform_values_;
   std::vector<ArrayType> arrays_;
   int axis_;
-  std::map<int, FusedSum> chains_;
+  std::map<int, FusedSum> fused_sums_;
   std::array<std::vector<int>, kPhases> phases_;
   std::vector<bool> needed_as_row_;
   std::vector<bool> needs_register_;  // a load that may not be read where it lies
@@ -52,7 +52,7 @@ class RowEvaluator {
   void evaluate(const Index3& start, Index n, Carried carried = {});
 
   // Has the next evaluation leave its first result at `place`, if that needs no copy; see result().
-  void aim_at(double* place);
+  void set_destination(double* place);
 
   [[nodiscard]] const double* result(std::size_t root) const {
     return rows_[program_->program_.results[root]];
@@ -65,7 +65,7 @@ class RowEvaluator {
     std::array<int, 3> operands;
     int guard;
     int instruction;
-    const FusedSum* chain;
+    const FusedSum* fused_sum;
   };
   // A load that is read where it lies.
   struct InPlace {
@@ -73,17 +73,17 @@ class RowEvaluator {
     const View* view;
     Index offset_bytes;
   };
-  struct Stretch {
+  struct Interval {
     Index begin;
     Index end;
   };
 
-  void execute(const Call& call, const Index3& start, Stretch part, Carried carried);
-  void execute_special(const Call& call, const Index3& start, Stretch part, Carried carried);
+  void execute(const Call& call, const Index3& start, Interval part, Carried carried);
+  void execute_special(const Call& call, const Index3& start, Interval part, Carried carried);
   [[nodiscard]] bool reads_in_place(int instruction) const;
-  void execute_chain(const Call& call, Index n);
+  void execute_fused_sum(const Call& call, Index n);
   void load(const Call& call, const Index3& start, Index n);
-  void find_stretches(int guard, Index n);
+  void find_intervals(int guard, Index n);
 
   const RowProgram* program_;
   const Launch* launch_;
@@ -92,8 +92,8 @@ class RowEvaluator {
   std::array<std::vector<Call>, RowProgram::kPhases> calls_;
   std::vector<InPlace> in_place_;
   std::vector<int> carried_in_place_;
-  std::vector<Stretch> stretches_;  // where the latest guard holds
-  Index last_start_ = -1;           // these two say which row the kAlong results are for
+  std::vector<Interval> intervals_;  // where the latest guard holds
+  Index last_start_ = -1;            // these two say which row the kAlong results are for
   Index last_length_ = 0;
 };
 

@@ -28,24 +28,24 @@ void apply(double* out, const double* a, const double* b, const double* c, Index
 QUENCH_FORMULA_OPS(QUENCH_DEFINE_OP)  // NOLINT(readability-identifier-naming)
 #undef QUENCH_DEFINE_OP
 
-template <std::size_t Links, bool Scales>
-void sum_links(double* out, const RowChain chain,
+template <std::size_t Terms, bool Scales>
+void sum_terms(double* out, const RowSum fused,
                Index n) {  // NOLINT(performance-unnecessary-value-param): a copy cannot alias
 #pragma omp simd
   for (Index i = 0; i < n; ++i) {
-    double sum = chain.first[i];
+    double sum = fused.first[i];
 #pragma GCC unroll 8
-    for (std::size_t k = 0; k < Links; ++k) sum = std::fma(chain.factors[k], chain.rows[k][i], sum);
-    out[i] = Scales ? std::fma(chain.factors[Links], sum, chain.rows[Links][i]) : sum;
+    for (std::size_t k = 0; k < Terms; ++k) sum = std::fma(fused.factors[k], fused.rows[k][i], sum);
+    out[i] = Scales ? std::fma(fused.factors[Terms], sum, fused.rows[Terms][i]) : sum;
   }
 }
 
-template <std::size_t Links>
-void sum_up_to(double* out, const RowChain& chain, Index n) {
-  if (chain.links == Links) {
-    chain.scales ? sum_links<Links, true>(out, chain, n) : sum_links<Links, false>(out, chain, n);
-  } else if constexpr (Links > 1) {
-    sum_up_to<Links - 1>(out, chain, n);
+template <std::size_t Terms>
+void sum_up_to(double* out, const RowSum& fused, Index n) {
+  if (fused.terms == Terms) {
+    fused.scales ? sum_terms<Terms, true>(out, fused, n) : sum_terms<Terms, false>(out, fused, n);
+  } else if constexpr (Terms > 1) {
+    sum_up_to<Terms - 1>(out, fused, n);
   }
 }
 
@@ -87,7 +87,7 @@ void store(const ArrayRow& row, const double* re, const double* im, Index n) {
 
 // A fixed number of running totals, so that the order of the sum is the same at any vector width.
 template <class Function>
-double fold(double start, const double* terms, Index n) {
+double reduce(double start, const double* terms, Index n) {
   constexpr Index kLanes = 8;
   std::array<double, kLanes> lanes{};
   lanes.fill(start);
@@ -116,8 +116,8 @@ RowFunction row_function(formula::Op op) {
   }
 }
 
-QUENCH_VECTORISED void sum_chain(double* out, const RowChain& chain, Index n) {
-  sum_up_to<kMostLinks>(out, chain, n);
+QUENCH_VECTORISED void sum_rows(double* out, const RowSum& fused, Index n) {
+  sum_up_to<kMostTerms>(out, fused, n);
 }
 
 QUENCH_VECTORISED void fill_row(double* out, double first, double step, Index n) {
@@ -135,10 +135,6 @@ QUENCH_VECTORISED void load_row(double* out, const ArrayRow& from, int part, Ind
   } else {
     load(out, reinterpret_cast<const float*>(from.data) + part, stride, n);
   }
-}
-
-QUENCH_VECTORISED void load_part(double* out, const Complex* from, int part, Index n) {
-  load(out, reinterpret_cast<const double*>(from) + part, 2, n);
 }
 
 QUENCH_VECTORISED void store_row(const ArrayRow& to, const double* re, const double* im, Index n) {
@@ -171,11 +167,11 @@ QUENCH_VECTORISED void multiply_parts(double* values_re, double* values_im, cons
   }
 }
 
-QUENCH_VECTORISED double fold_row(ReduceOp kind, const double* terms, Index n) {
-  switch (kind) {
-    case ReduceOp::kMin: return fold<point_math::Min>(identity(kind), terms, n);
-    case ReduceOp::kMax: return fold<point_math::Max>(identity(kind), terms, n);
-    default: return fold<point_math::Add>(identity(kind), terms, n);
+QUENCH_VECTORISED double reduce_row(ReduceOp op, const double* terms, Index n) {
+  switch (op) {
+    case ReduceOp::kMin: return reduce<point_math::Min>(identity(op), terms, n);
+    case ReduceOp::kMax: return reduce<point_math::Max>(identity(op), terms, n);
+    default: return reduce<point_math::Add>(identity(op), terms, n);
   }
 }
 

@@ -41,24 +41,23 @@ using RowFunction = void (*)(double* out, const double* a, const double* b, cons
                              Index n);
 RowFunction row_function(formula::Op op);
 
-// A FusedSum, with its addresses and numbers. The scaling comes after the links.
-constexpr std::size_t kMostLinks = 8;
-struct RowChain {
+// A FusedSum, with its addresses and numbers. The scaling comes after the terms.
+constexpr std::size_t kMostTerms = 8;
+struct RowSum {
   const double* first;
-  std::size_t links;
+  std::size_t terms;
   bool scales;
-  std::array<const double*, kMostLinks + 1> rows;
-  std::array<double, kMostLinks + 1> factors;
+  std::array<const double*, kMostTerms + 1> rows;
+  std::array<double, kMostTerms + 1> factors;
 };
-void sum_chain(double* out, const RowChain& chain, Index n);
+void sum_rows(double* out, const RowSum& fused, Index n);
 
 void fill_row(double* out, double first, double step, Index n);
 void load_row(double* out, const ArrayRow& from, int part, Index n);
-void load_part(double* out, const Complex* from, int part, Index n);
 void store_row(const ArrayRow& to, const double* re, const double* im, Index n);
 void multiply_row(Complex* values, const double* re, const double* im, Index n);
 void multiply_parts(double* values_re, double* values_im, const double* re, const double* im,
                     Index n);
-double fold_row(ReduceOp kind, const double* terms, Index n);
+double reduce_row(ReduceOp op, const double* terms, Index n);
 
 }  // namespace quench::cpu

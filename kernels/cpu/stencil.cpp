@@ -7,7 +7,6 @@
 #include "kernels/cpu/map.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/prefetcher.hpp"
-#include "kernels/cpu/rows.hpp"
 #include "kernels/cpu/tasks.hpp"
 #include "kernels/stencil_layers.hpp"
 #include "kernels/unfused_stencil.hpp"
@@ -19,7 +18,6 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-constexpr ArrayType kTemporaryType{false};
 constexpr Index kTileWidth = 256;
 
 // With shorter rows or smaller planes, starting each costs more than its arithmetic.
@@ -51,7 +49,8 @@ struct MarchPlan {
     const StencilLayers all(spec);
     reach = all.reach();
     for (const auto& [source, margin] : all.margins) {
-      if (source.first == Op::kTemporary) rings[source.second].margin = margin;
+      if (source.first == Op::kTemporary)
+        rings[source.second] = {margin, all.live_planes.at(source)};
       if (source.first == Op::kLoad && spec.map.arrays[source.second].axes == kAllAxes)
         streams[source.second] = margin;
       planes_in_cache += source.first == Op::kLoad
@@ -66,7 +65,7 @@ struct MarchPlan {
     }
     layers.push_back({{}, spec.map});
     for (Layer& layer : layers) read_through_windows(layer);
-    for (Layer& layer : layers) layer.map.arrays.resize(slots, kTemporaryType);
+    for (Layer& layer : layers) layer.map.arrays.resize(slots, kRealDouble);
     for (const auto& [number, ring] : rings) planes_in_cache += ring.planes;
   }
 
@@ -74,9 +73,6 @@ struct MarchPlan {
     for (const Window& known : layer.windows) {
       if (known.ring == number && known.dz == dz) return known.slot;
     }
-    Ring& ring = rings.at(number);
-    ring.planes =
-        std::max<Index>(ring.planes, 1 + ring.margin.above[2] - layer.margin.above[2] - dz);
     layer.windows.push_back({slots, number, dz});
     return slots++;
   }
@@ -93,7 +89,7 @@ struct MarchPlan {
 
   // As many rows as leave the planes in use in half of the cache.
   [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
-    const Index row_bytes = (width + 2 * reach) * kTemporaryType.element_bytes();
+    const Index row_bytes = (width + 2 * reach) * kRealDouble.element_bytes();
     return cache_bytes / 2 / (planes_in_cache * row_bytes) - reach;
   }
 
@@ -121,15 +117,14 @@ class Marcher {
     for (Index& count : launch_.block.count) count += 2 * plan.reach;  // the longest row
     for (const auto& [number, ring] : plan.rings) {
       const Index3 count = padded(ring, tile_size);
-      planes_[number] = View::dense(memory, kTemporaryType, count);
-      memory += kTemporaryType.bytes(count);
+      planes_[number] = View::dense(memory, kRealDouble, count);
+      memory += kRealDouble.bytes(count);
     }
   }
 
   static Index bytes(const MarchPlan& plan, const Index3& tile_size) {
     Index sum = 0;
-    for (const auto& [number, ring] : plan.rings)
-      sum += kTemporaryType.bytes(padded(ring, tile_size));
+    for (const auto& [number, ring] : plan.rings) sum += kRealDouble.bytes(padded(ring, tile_size));
     return sum;
   }
 
@@ -162,7 +157,7 @@ class Marcher {
     }
   }
 
-  void aim_windows(const MarchPlan::Layer& layer, const Block& tile, Index z) {
+  void update_windows(const MarchPlan::Layer& layer, const Block& tile, Index z) {
     for (const auto& [slot, number, dz] : layer.windows) {
       const MarchPlan::Ring& ring = plan_.rings.at(number);
       const Index3 first = ring.margin.around(tile).first;
@@ -175,7 +170,7 @@ class Marcher {
   void run_plane(std::size_t layer, const Block& tile, const Block& plane, bool is_first) {
     Map& map = maps_[layer];
     const Index z = plane.first[2];
-    aim_windows(plan_.layers[layer], tile, z);
+    update_windows(plan_.layers[layer], tile, z);
     if (is_first || map.has_edge(2, block_.first[2] + z) ||
         map.has_edge(2, block_.first[2] + z - 1))
       pieces_[layer] = map.cut(plane, block_);
@@ -212,14 +207,14 @@ class Stencil final : public Operation {
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
-        staged_(make_unfused_stencil(backend, spec, make_pointwise)) {
+        unfused_(make_unfused_stencil(backend, spec, make_pointwise)) {
     for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
   }
 
   void run(const Launch& launch) override {
     const Index3& count = launch.block.count;
     if (!suits_a_march(count)) {
-      staged_->run(launch);
+      unfused_->run(launch);
       return;
     }
     const Index3 size = tile_size(count);
@@ -228,7 +223,7 @@ class Stencil final : public Operation {
     const Index bytes = Marcher::bytes(plan_, size);
     std::byte* const memory = backend_.scratch(bytes * omp_get_max_threads());
     for (Map& map : maps_) map.set_scalars(launch.scalars);
-    share_tasks(tasks, launch.block.points(), [&](Index begin, Index end) {
+    run_tasks(tasks, launch.block.points(), [&](Index begin, Index end) {
       Marcher marcher(plan_, maps_, launch, between_walls_, size,
                       memory + bytes * omp_get_thread_num());
       while (begin < end) {
@@ -251,7 +246,7 @@ class Stencil final : public Operation {
     const Index share =
         ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
     const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
-    // The margins of low tiles cost more than reading the shared cache does.
+    // The margins of low tiles cost more than match the shared cache does.
     constexpr Index kOfSharedCache = Index{4} << 20;
     const Index height =
         std::min(square, plan_.rows_in_cache(width, cache_bytes_for_core(kOfSharedCache)));
@@ -262,7 +257,7 @@ class Stencil final : public Operation {
   MarchPlan plan_;
   Index3 between_walls_;
   std::deque<Map> maps_;
-  std::unique_ptr<Operation> staged_;
+  std::unique_ptr<Operation> unfused_;
 };
 
 }  // namespace

@@ -4,10 +4,10 @@
 #include <deque>
 #include <utility>
 
-#include "kernels/cpu/bundle_transform.hpp"
 #include "kernels/cpu/lanes.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/row_evaluator.hpp"
+#include "kernels/cpu/simd_fft.hpp"
 #include "kernels/cpu/tasks.hpp"
 #include "kernels/cpu/tile.hpp"
 
@@ -43,13 +43,13 @@ bool has_shared_factors(const SweepSpec::Step& step, int axis) {
 
 // Of the vectors that hold a line in each lane. With 1, FFTW takes the lines.
 int lanes_for(const SweepSpec& spec) {
-  constexpr Index kLongestBundled = 4096;  // beyond it, a bundle leaves the cache
-  if (spec.length > kLongestBundled || !BundleTransform::takes(spec.length)) return 1;
+  constexpr Index kLongestInSimd = 4096;  // beyond it, a batch leaves the cache
+  if (spec.length > kLongestInSimd || !SimdFft::takes(spec.length)) return 1;
   return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(spec.breadth, widest_lanes())));
 }
 
 // Those that stay in the first cache. Longer lines share what their formulas have along them.
-Index lines_in_focus(const SweepSpec& spec) {
+Index active_lines(const SweepSpec& spec) {
   constexpr Index kMostLines = 32;
   const int lanes = lanes_for(spec);
   return lanes > 1 ? lanes : std::clamp(512 / spec.length / 4 * 4, Index{4}, kMostLines);
@@ -60,14 +60,14 @@ Index lines_in_focus(const SweepSpec& spec) {
 Index lines_per_tile(const SweepSpec& spec) {
   constexpr Index kLongestGrouped = 16384;  // beyond it, even four lines leave the cache
   if (spec.length > kLongestGrouped) return 1;
-  if (spec.axis == 0) return lines_in_focus(spec);
+  if (spec.axis == 0) return active_lines(spec);
   return std::clamp((spec.axis == 1 ? 2048 : 8192) / spec.length / 8 * 8, Index{8}, Index{128});
 }
 
 Tiling tiling_for(const SweepSpec& spec) {
   const int lanes = lanes_for(spec);
-  return lanes > 1 ? bundle_tiling(spec.length, spec.basis, lanes)
-                   : line_tiling(spec.length, spec.basis, lines_in_focus(spec));
+  return lanes > 1 ? simd_tiling(spec.length, spec.basis, lanes)
+                   : fftw_tiling(spec.length, spec.basis, active_lines(spec));
 }
 
 class Sweep final : public Operation {
@@ -84,10 +84,10 @@ class Sweep final : public Operation {
       : spec_(spec),
         tiling_(tiling_for(spec)),
         most_width_(lines_per_tile(spec)),
-        totals_(spec.folds()) {
+        reductions_(spec.reduce_ops()) {
     kernel_name(spec.name, "");  // a bad name should fail without a GPU too
     Space space = spec.starts_at_modes() ? Space::kModes : Space::kPoints;
-    std::size_t first_total = 0;
+    std::size_t first_reduction = 0;
     int carried = 0;
     for (const SweepSpec::Step& step : spec.steps) {
       const std::vector<int> loads = plain_loads(step, spec.arrays);
@@ -95,22 +95,22 @@ class Sweep final : public Operation {
           loads.empty() ? step.roots() : std::vector<formula::Expr>();
       plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
                         std::exchange(carried, step.carried), has_shared_factors(step, spec.axis),
-                        first_total});
-      first_total += step.reductions.size();
+                        first_reduction});
+      first_reduction += step.reductions.size();
       if (step.is_transform()) space = step.kind == Kind::kForward ? Space::kModes : Space::kPoints;
     }
   }
 
   void run(const Launch& launch) override {
-    share_tasks(begin(launch), launch.block.points(), [&](Index first, Index end) {
+    run_tasks(begin(launch), launch.block.points(), [&](Index first, Index end) {
       Worker worker = make_worker(launch);
       for (Index task = first; task < end; ++task) run_task(worker, task);
     });
-    totals_.finish();
+    reductions_.finish();
   }
 
-  std::vector<double> results() override { return totals_.results(); }
-  View result_on_device(std::size_t reduction) override { return totals_.view(reduction); }
+  std::vector<double> results() override { return reductions_.results(); }
+  View result_on_device(std::size_t reduction) override { return reductions_.view(reduction); }
 
   // Gives the number of tasks.
   Index begin(const Launch& launch) {
@@ -118,7 +118,7 @@ class Sweep final : public Operation {
     width_ = std::min(most_width_, launch.block.count[near]);
     tasks_in_plane_ = ceil_div(launch.block.count[near], width_);
     for (StepPlan& plan : plans_) plan.program.set_scalars(launch.scalars);
-    totals_.reset(tasks_in_plane_ * launch.block.count[far]);
+    reductions_.reset(tasks_in_plane_ * launch.block.count[far]);
     return tasks_in_plane_ * launch.block.count[far];
   }
 
@@ -126,7 +126,7 @@ class Sweep final : public Operation {
     Worker worker{launch};
     while (std::ssize(worker.tiles) < spec_.most_carried()) {
       worker.tiles.push_back(tiling_.make_tile(width_));
-      worker.rows.push_back(make_zeros<double>(2 * tiling_.lines_in_focus *
+      worker.rows.push_back(make_zeros<double>(2 * tiling_.active_lines *
                                                pitch_for<double>(row_length_for(spec_.length))));
     }
     worker.evaluators.reserve(plans_.size());
@@ -145,7 +145,7 @@ class Sweep final : public Operation {
     Space space;
     int carried_before;
     bool has_shared_factors;
-    std::size_t first_total;
+    std::size_t first_reduction;
   };
 
   // Neighbouring lines of a task, the first of which begins at the local point `start`.
@@ -169,14 +169,14 @@ class Sweep final : public Operation {
       if (copies(i)) copy(worker, i++, lines);
       const std::size_t first_step = i;
       while (i < spec_.steps.size() && !copies(i)) ++i;
-      for (Index first = 0; first < lines.count && first_step < i;
-           first += tiling_.lines_in_focus) {
-        Lines focus = lines;
-        focus.start[near] += first;
-        focus.count = std::min(tiling_.lines_in_focus, lines.count - first);
-        for (const auto& tile : worker.tiles) tile->focus(first, focus.count);
-        for (std::size_t step = first_step; step < i; ++step) run_in_focus(worker, step, focus);
-        for (const auto& tile : worker.tiles) tile->release();
+      for (Index first = 0; first < lines.count && first_step < i; first += tiling_.active_lines) {
+        Lines active = lines;
+        active.start[near] += first;
+        active.count = std::min(tiling_.active_lines, lines.count - first);
+        for (const auto& tile : worker.tiles) tile->activate(first, active.count);
+        for (std::size_t step = first_step; step < i; ++step)
+          run_on_active_lines(worker, step, active);
+        for (const auto& tile : worker.tiles) tile->deactivate();
       }
     }
   }
@@ -194,7 +194,7 @@ class Sweep final : public Operation {
       worker.tiles[i++]->store(in_array(slot), plan.space);
   }
 
-  void run_in_focus(Worker& worker, std::size_t number, const Lines& lines) {
+  void run_on_active_lines(Worker& worker, std::size_t number, const Lines& lines) {
     const SweepSpec::Step& step = spec_.steps[number];
     if (step.is_transform()) {
       for (const auto& tile : std::span(worker.tiles).first(step.carried))
@@ -248,8 +248,8 @@ class Sweep final : public Operation {
           std::copy_n(im, n, parts[i][1]);
         }
       }
-      for (std::size_t total = 0; total < step.reductions.size(); ++total)
-        totals_.add(lines.task, plan.first_total + total, evaluator.result(total), n);
+      for (std::size_t term = 0; term < step.reductions.size(); ++term)
+        reductions_.add(lines.task, plan.first_reduction + term, evaluator.result(term), n);
     }
     for (std::size_t i = 0; i < step.values.size(); ++i)
       worker.tiles[i]->pack(plan.space, position, rows_of(i));
@@ -259,41 +259,42 @@ class Sweep final : public Operation {
   Tiling tiling_;
   Index most_width_;
   std::vector<StepPlan> plans_;
-  TaskTotals totals_;
+  TaskReductions reductions_;
   Index width_ = 0;  // of a tile in this launch
   Index tasks_in_plane_ = 0;
 };
 
-// A thread takes each of its planes through all the legs.
-class PlaneRelay final : public PlaneFusedSweeps {
+// A thread takes each of its planes through all the sweeps.
+class CpuPlaneFusion final : public PlaneFusedSweeps {
  public:
-  explicit PlaneRelay(std::span<const SweepSpec> legs) : legs_(legs.begin(), legs.end()) {}
+  explicit CpuPlaneFusion(std::span<const SweepSpec> sweeps)
+      : sweeps_(sweeps.begin(), sweeps.end()) {}
 
   void run(std::span<const Launch> launches) override {
-    for (std::size_t i = 0; i < legs_.size(); ++i) legs_[i].begin(launches[i]);
+    for (std::size_t i = 0; i < sweeps_.size(); ++i) sweeps_[i].begin(launches[i]);
     const Block& block = launches.front().block;
-    share_tasks(block.count[2], block.points(), [&](Index first, Index end) {
+    run_tasks(block.count[2], block.points(), [&](Index first, Index end) {
       std::vector<Sweep::Worker> workers;
-      workers.reserve(legs_.size());
-      for (std::size_t i = 0; i < legs_.size(); ++i)
-        workers.push_back(legs_[i].make_worker(launches[i]));
+      workers.reserve(sweeps_.size());
+      for (std::size_t i = 0; i < sweeps_.size(); ++i)
+        workers.push_back(sweeps_[i].make_worker(launches[i]));
       for (Index plane = first; plane < end; ++plane) {
-        for (std::size_t i = 0; i < legs_.size(); ++i) legs_[i].run_plane(workers[i], plane);
+        for (std::size_t i = 0; i < sweeps_.size(); ++i) sweeps_[i].run_plane(workers[i], plane);
       }
     });
   }
 
  private:
-  std::deque<Sweep> legs_;
+  std::deque<Sweep> sweeps_;
 };
 
 }  // namespace
 
-// Each thread has a tile for each carried value, and for FFTW a spare for the lines in focus.
+// Each thread has a tile for each carried value, and for FFTW a spare for the lines in active.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index threads = omp_get_max_threads();
   const Index lines = std::min(spec.lines, threads * lines_per_tile(spec));
-  const Index spare = lanes_for(spec) > 1 ? 0 : std::min(lines, threads * lines_in_focus(spec));
+  const Index spare = lanes_for(spec) > 1 ? 0 : std::min(lines, threads * active_lines(spec));
   return (lines + spare) * spec.length * spec.most_carried() * Index{sizeof(Complex)};
 }
 
@@ -301,13 +302,14 @@ std::unique_ptr<Operation> make_sweep(const SweepSpec& spec) {
   return std::make_unique<Sweep>(spec);
 }
 
-std::unique_ptr<PlaneFusedSweeps> make_relay(std::span<const SweepSpec> legs, const Index3& count) {
+std::unique_ptr<PlaneFusedSweeps> make_plane_fusion(std::span<const SweepSpec> sweeps,
+                                                    const Index3& count) {
   const Index threads = omp_get_max_threads();
   const bool shares_evenly = ceil_div(count[2], threads) * threads <= count[2] + count[2] / 8;
   constexpr Index kOfSharedCache = Index{1} << 20;
   const bool stays_in_cache =
       ArrayType{}.bytes({count[0], count[1], 1}) <= 2 * cache_bytes_for_core(kOfSharedCache);
-  return shares_evenly && stays_in_cache ? std::make_unique<PlaneRelay>(legs) : nullptr;
+  return shares_evenly && stays_in_cache ? std::make_unique<CpuPlaneFusion>(sweeps) : nullptr;
 }
 
 }  // namespace quench::cpu

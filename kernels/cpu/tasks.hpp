@@ -14,7 +14,7 @@ namespace quench::cpu {
 
 // Calls work(begin, end) with a share of the tasks on each thread.
 template <class Work>
-void share_tasks(Index tasks, Index points, const Work& work) {
+void run_tasks(Index tasks, Index points, const Work& work) {
   constexpr Index kFewestParallelPoints = 8192;
   if (points < kFewestParallelPoints || tasks == 1 || omp_get_max_threads() == 1) {
     work(Index{0}, tasks);
@@ -35,27 +35,28 @@ void share_tasks(Index tasks, Index points, const Work& work) {
   if (failure) std::rethrow_exception(failure);
 }
 
-class TaskTotals {
+class TaskReductions {
  public:
-  explicit TaskTotals(std::vector<ReduceOp> folds)
-      : folds_(std::move(folds)), results_(folds_.size()) {}
+  explicit TaskReductions(std::vector<ReduceOp> ops)
+      : ops_(std::move(ops)), results_(ops_.size()) {}
 
   void reset(Index tasks) {
-    partials_.resize(tasks * folds_.size());
-    for (std::size_t i = 0; i < partials_.size(); ++i) partials_[i] = identity(fold(i));
+    partials_.resize(tasks * ops_.size());
+    for (std::size_t i = 0; i < partials_.size(); ++i)
+      partials_[i] = identity(ops_[i % ops_.size()]);
   }
 
-  void add(Index task, std::size_t total, const double* terms, Index n) {
-    double& partial = partials_[task * folds_.size() + total];
-    partial = combine(folds_[total], partial, fold_row(folds_[total], terms, n));
+  void add(Index task, std::size_t reduction, const double* terms, Index n) {
+    double& partial = partials_[task * ops_.size() + reduction];
+    partial = combine(ops_[reduction], partial, reduce_row(ops_[reduction], terms, n));
   }
 
   // Combines the tasks' partial results. Until then, the results are those of the run before.
   void finish() {
-    std::ranges::transform(folds_, results_.begin(), identity);
+    std::ranges::transform(ops_, results_.begin(), identity);
     for (std::size_t i = 0; i < partials_.size(); ++i) {
-      double& total = results_[i % folds_.size()];
-      total = combine(fold(i), total, partials_[i]);
+      const std::size_t which = i % ops_.size();
+      results_[which] = combine(ops_[which], results_[which], partials_[i]);
     }
   }
 
@@ -65,9 +66,7 @@ class TaskTotals {
   }
 
  private:
-  [[nodiscard]] ReduceOp fold(std::size_t partial) const { return folds_[partial % folds_.size()]; }
-
-  std::vector<ReduceOp> folds_;
+  std::vector<ReduceOp> ops_;
   std::vector<double> partials_;
   std::vector<double> results_;
 };

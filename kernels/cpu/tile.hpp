@@ -43,7 +43,8 @@ struct ArrayLines {
     }
   }
 
-  // For lines that are neighbours in memory. The hardware does not follow strides that cross pages.
+  // For lines that are neighbours in memory. The hardware does not follow strides that radix2
+  // pages.
   template <class Element>
   void prefetch_beyond(const Element* row, Index rows_left) const {
     constexpr Index kCacheLinesAhead = 48;
@@ -54,7 +55,7 @@ struct ArrayLines {
   }
 };
 
-// A row of real parts and one of imaginary parts, for as many lines as can be in focus.
+// A row of real parts and one of imaginary parts, for as many lines as can be in activate.
 struct PartRows {
   double* values;
   Index length;
@@ -71,10 +72,10 @@ class Tile {
   virtual void load(const ArrayLines& lines, Space space) = 0;
   virtual void store(const ArrayLines& lines, Space space) = 0;
 
-  // Between focus() and release(), work goes on in these lines alone, which stay in the first
+  // Between activate() and deactivate(), work goes on in these lines alone, which stay in the first
   // cache. The calls below are for that time.
-  virtual void focus(Index first, Index count) = 0;
-  virtual void release() = 0;
+  virtual void activate(Index first, Index count) = 0;
+  virtual void deactivate() = 0;
 
   virtual void transform(Direction direction) = 0;
   // Multiplies `n` values from `position` on, by the same factors in every line.
@@ -87,13 +88,13 @@ class Tile {
 
 // A kind of tile for one sweep. Its tiles share the plan of its transform.
 struct Tiling {
-  Index lines_in_focus;
+  Index active_lines;
   std::function<std::unique_ptr<Tile>(Index most_lines)> make_tile;
 };
 
 // Contiguous lines for FFTW, of any length.
-Tiling line_tiling(Index length, Basis basis, Index lines_in_focus);
-// Lines in the lanes of vectors, of a length that BundleTransform takes.
-Tiling bundle_tiling(Index length, Basis basis, int lanes);
+Tiling fftw_tiling(Index length, Basis basis, Index active_lines);
+// Lines in the lanes of vectors, of a length that SimdFft takes.
+Tiling simd_tiling(Index length, Basis basis, int lanes);
 
 }  // namespace quench::cpu

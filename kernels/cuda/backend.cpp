@@ -52,12 +52,8 @@ class CudaEvent final : public Event {
   }
 
  private:
-  struct Destroy {
-    void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
-  };
-
   Stream& stream_;
-  std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroy> event_;
+  Owned<cudaEvent_t> event_;
 };
 
 class CudaBackend final : public GeneratedBackend {

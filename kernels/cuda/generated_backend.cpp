@@ -13,17 +13,15 @@
 namespace quench::cuda {
 namespace {
 
-constexpr const char* kShallower = "fewer steps in a pass";
-
 std::string magnitude(Index count) {
   return fmt::format("2^{}", std::bit_width(static_cast<std::uint64_t>(count | 1)) - 1);
 }
 
-std::string topic_of(const SweepSpec& spec, const SweepShape& shape) {
+std::string topic_of(const SweepSpec& spec, const SweepPlan& plan) {
   return fmt::format("{} {} transforms of {} along {}, {} carried, {} lines",
                      std::ranges::count_if(spec.steps, &SweepSpec::Step::is_transform),
-                     spec.basis == Basis::kSine ? "sine" : "Fourier", fmt::join(shape.radices, "x"),
-                     "xyz"[spec.axis], shape.carried, magnitude(spec.lines)) +
+                     spec.basis == Basis::kSine ? "sine" : "Fourier", fmt::join(plan.radices, "x"),
+                     "xyz"[spec.axis], plan.carried, magnitude(spec.lines)) +
          ", " + type_name(spec.arithmetic);
 }
 
@@ -34,11 +32,13 @@ std::string topic_of(const char* kind, const StencilSpec& spec) {
                      spec.map.outputs.size(), type_name(spec.map.arithmetic));
 }
 
-template <class Plan>
-std::vector<std::string> names_of(const std::vector<Plan>& plans) {
-  std::vector<std::string> names(plans.size());
-  std::ranges::transform(plans, names.begin(), &Plan::name);
-  return names;
+// A kernel that keeps its temporaries in registers keeps its lookup tables in shared memory.
+std::vector<RegisterStencilPlan> register_plans(const StencilSpec& spec,
+                                                const DeviceLimits& limits) {
+  const FormulaPrinter printer = stencil_printer(spec);
+  Index entries = 0;
+  for (const auto& table : printer.tables()) entries += std::ssize(table->values);
+  return plan_register_stencil(spec, entries, limits);
 }
 
 }  // namespace
@@ -77,14 +77,19 @@ std::vector<std::shared_ptr<std::byte>> GeneratedBackend::tables_of(const Formul
 template <class Plan, class Build>
 auto GeneratedBackend::build_chosen(const std::string& topic, const std::vector<Plan>& plans,
                                     const Build& build) {
-  const Plan& chosen = plans[tuning_.choose(topic, names_of(plans))];
+  std::vector<std::string> options;
+  for (const Plan& plan : plans) {
+    if (std::ranges::count(options, plan.name()) == 0) options.push_back(plan.name());
+  }
+  const Plan& chosen =
+      *std::ranges::find(plans, options[tuning_.choose(topic, options)], &Plan::name);
   if (tuning_.explored == topic) {
     for (const Plan& plan : plans) build(plan);
   }
   auto kernel = build(chosen);
   bool& has_run = tuning_.questions[topic].has_run;
-  if constexpr (std::is_same_v<Plan, RelayPlan>) {
-    has_run = true;  // its legs may run without it
+  if constexpr (std::is_same_v<Plan, PlaneFusionPlan>) {
+    has_run = true;  // its sweeps may run without it
   } else {
     kernel->report_runs_to(has_run);
   }
@@ -96,37 +101,31 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) 
 }
 
 bool GeneratedBackend::can_tile(const StencilSpec& spec) {
-  const std::vector<SharedStencilPlan> rings = plan_rings(spec, limits_);
-  if ((rings.empty() || !rings.front().saves_passes) && plan_tiles(spec, limits_).empty())
+  const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
+  if ((in_shared.empty() || !in_shared.front().saves_passes) &&
+      register_plans(spec, limits_).empty())
     return false;
   const std::string topic = topic_of("depth", spec);
   tuning_.questions[topic].has_run = true;
-  return tuning_.choose(topic, {"all its steps in a pass", kShallower}) == 0;
+  return tuning_.choose(topic, {"all its steps in a pass", "fewer steps in a pass"}) == 0;
 }
 
 // Interims that fit in neither registers nor shared memory pass through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
-  const std::vector<RegisterStencilPlan> tiles = plan_tiles(spec, limits_);
-  const std::vector<SharedStencilPlan> rings = plan_rings(spec, limits_);
-  if (!tiles.empty() && (rings.empty() || !rings.front().saves_passes)) {
-    return build_chosen(topic_of(tiles.front().axes == kAllAxes ? "3D tiles" : "2D tiles", spec),
-                        tiles, [&](const RegisterStencilPlan& plan) {
-                          return std::make_unique<MarchingKernel>(
-                              *this, tile_source(spec, plan),
-                              [this, plan](const Launch& launch, device::LaunchHeader& header) {
-                                return tile_geometry(launch, plan, limits_, header);
-                              });
-                        });
+  const std::vector<RegisterStencilPlan> in_registers = register_plans(spec, limits_);
+  const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
+  const auto build = [&](const auto& plan) {
+    return std::make_unique<MarchingStencilKernel>(
+        *this, stencil_source(spec, plan),
+        [this, plan](const Launch& launch, device::LaunchHeader& header) {
+          return stencil_geometry(launch, plan, limits_, header);
+        });
+  };
+  if (!in_registers.empty() && (in_shared.empty() || !in_shared.front().saves_passes)) {
+    const char* const kind = in_registers.front().axes == kAllAxes ? "3D tiles" : "2D tiles";
+    return build_chosen(topic_of(kind, spec), in_registers, build);
   }
-  if (!rings.empty()) {
-    return build_chosen(topic_of("rings", spec), rings, [&](const SharedStencilPlan& plan) {
-      return std::make_unique<MarchingKernel>(
-          *this, ring_source(spec, plan),
-          [this, plan](const Launch& launch, device::LaunchHeader& header) {
-            return ring_geometry(launch, plan, limits_, header);
-          });
-    });
-  }
+  if (!in_shared.empty()) return build_chosen(topic_of("rings", spec), in_shared, build);
   // Blocks of several rows find most of their neighbours in the nearest cache.
   return make_unfused_stencil(*this, spec, [this](const PointwiseSpec& map) {
     return prepare_map(map, Contraction::kForbidden, device::kWarp);
@@ -150,44 +149,45 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& sp
 }
 
 bool GeneratedBackend::can_fuse(const SweepSpec& spec) const {
-  return choose_shape(spec, limits_).has_value();
+  return plan_sweep(spec, limits_).has_value();
 }
 
-SweepShape GeneratedBackend::usual_shape(const SweepSpec& spec) {
-  SweepShape shape = choose_shape(spec, limits_).value();
-  shape.rows = static_cast<Rows>(tuning_.choose(kRowsTopic, {"padded", "skewed", "unpadded"}));
-  return shape;
+SweepPlan GeneratedBackend::default_plan(const SweepSpec& spec) {
+  SweepPlan plan = plan_sweep(spec, limits_).value();
+  plan.rows = static_cast<RowLayout>(tuning_.choose(kRowsTopic, {"padded", "skewed", "unpadded"}));
+  return plan;
 }
 
 std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec) {
-  const SweepShape usual = usual_shape(spec);
-  const std::string topic = spec.folds().empty() ? topic_of(spec, usual) : "sweeps with sums";
-  return build_chosen(topic, alternatives_to(usual, spec, limits_), [&](const SweepShape& shape) {
+  const SweepPlan first = default_plan(spec);
+  const std::string topic = spec.reduce_ops().empty() ? topic_of(spec, first) : "sweeps with sums";
+  return build_chosen(topic, alternatives_to(first, spec, limits_), [&](const SweepPlan& plan) {
     const std::shared_ptr<std::byte> twiddles =
-        upload(twiddle_table(shape, spec.basis, spec.arithmetic));
+        upload(twiddle_table(plan, spec.basis, spec.arithmetic));
     return std::make_unique<Kernel>(
-        *this, sweep_source(spec, shape),
-        [shape, twiddles, precision = spec.arithmetic](const Launch& launch,
-                                                       device::LaunchHeader& header) {
+        *this, sweep_source(spec, plan),
+        [plan, twiddles, precision = spec.arithmetic](const Launch& launch,
+                                                      device::LaunchHeader& header) {
           header.twiddles = twiddles.get();
-          return sweep_geometry(launch.block, shape, precision);
+          return sweep_geometry(launch.block, plan, precision);
         },
-        spec.folds().size());
+        spec.reduce_ops().size());
   });
 }
 
 std::unique_ptr<PlaneFusedSweeps> GeneratedBackend::prepare_plane_fusion(
-    std::span<const SweepSpec> legs, const Index3& count) {
-  std::vector<SweepShape> shapes;
+    std::span<const SweepSpec> sweeps, const Index3& count) {
+  std::vector<SweepPlan> sweep_plans;
   std::string axes;
-  for (const SweepSpec& leg : legs) {
-    shapes.push_back(usual_shape(leg));
-    axes += "xy"[leg.axis];
+  for (const SweepSpec& sweep : sweeps) {
+    sweep_plans.push_back(default_plan(sweep));
+    axes += "xy"[sweep.axis];
   }
   const std::string topic = fmt::format("relay along {} over {}, {}", axes, fmt::join(count, "x"),
-                                        type_name(legs.front().arithmetic));
-  return build_chosen(topic, plan_relays(legs, shapes, count, limits_), [&](const RelayPlan& plan) {
-    return RelayKernel::make(*this, legs, plan, count[2]);
+                                        type_name(sweeps.front().arithmetic));
+  const std::vector<PlaneFusionPlan> plans = plan_plane_fusion(sweeps, sweep_plans, count, limits_);
+  return build_chosen(topic, plans, [&](const PlaneFusionPlan& plan) {
+    return PlaneFusionKernel::make(*this, sweeps, plan, count[2]);
   });
 }
 

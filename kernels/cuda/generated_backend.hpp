@@ -28,7 +28,7 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) final;
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) final;
   [[nodiscard]] bool can_tile(const StencilSpec& spec) final;
-  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> legs,
+  std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> sweeps,
                                                          const Index3& count) final;
 
   Buffer upload(std::span<const std::byte> bytes);
@@ -49,7 +49,7 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) final;
   std::unique_ptr<Operation> prepare_map(const PointwiseSpec& spec, Contraction contraction,
                                          Index most_threads_along_x);
-  SweepShape usual_shape(const SweepSpec& spec);
+  SweepPlan default_plan(const SweepSpec& spec);
   // build(plan), for the plan that the tuning picks.
   template <class Plan, class Build>
   auto build_chosen(const std::string& topic, const std::vector<Plan>& plans, const Build& build);

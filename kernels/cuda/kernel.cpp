@@ -9,78 +9,77 @@
 
 namespace quench::cuda {
 
-static_assert(PlaneFusedSweeps::kMostSweeps == device::kMostLegs);
+static_assert(PlaneFusedSweeps::kMostSweeps == device::kMostFusedSweeps);
 
 Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
-               std::size_t total_count)
+               std::size_t reduction_count)
     : backend_(backend),
       module_(backend.module_for(source.module)),
       printer_(std::move(source.printer)),
       layout_(std::move(layout)),
-      total_count_(static_cast<Index>(total_count)),
+      reduction_count_(static_cast<Index>(reduction_count)),
       tables_(backend.tables_of(printer_)) {
-  if (total_count > kMaxReductions) throw std::length_error("too many reductions in one kernel");
-  if (total_count == 0) return;
-  totals_ = backend.allocate_host(total_count_ * Index{sizeof(double)});
-  device_results_ = backend.allocate(total_count_ * Index{sizeof(double)});
+  if (reduction_count > kMaxReductions)
+    throw std::length_error("too many reductions in one kernel");
+  if (reduction_count == 0) return;
+  host_results_ = backend.allocate_host(reduction_count_ * Index{sizeof(double)});
+  device_results_ = backend.allocate(reduction_count_ * Index{sizeof(double)});
 }
 
 void Kernel::run(const Launch& launch) {
-  constexpr Index kMostBriefPoints = Index{1} << 19;
+  constexpr Index kMostLaunchBoundPoints = Index{1} << 19;
   if (has_run_ != nullptr) *has_run_ = true;
   device::LaunchHeader header{};
   Geometry geometry = layout_(launch, header);
-  geometry.is_brief = launch.block.points() <= kMostBriefPoints;
-  if (total_count_ > 0) {
+  geometry.launch_bound = launch.block.points() <= kMostLaunchBoundPoints;
+  if (reduction_count_ > 0) {
     header.blocks = static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
-    header.partials = partials(header.blocks);
-    header.totals = reinterpret_cast<double*>(totals_.get());
+    if (header.blocks > partial_blocks_) {
+      partials_ = backend_.allocate(header.blocks * reduction_count_ * Index{sizeof(double)});
+      partial_blocks_ = header.blocks;
+    }
+    header.partials = reinterpret_cast<double*>(partials_.get());
+    header.host_results = reinterpret_cast<double*>(host_results_.get());
     header.device_results = reinterpret_cast<double*>(device_results_.get());
   }
   const auto arguments = std::as_bytes(printer_.pack(header, launch, tables_));
   module_.launch(Module::Entry::kRun, geometry, arguments);
-  if (total_count_ > 0) {
+  if (reduction_count_ > 0) {
     module_.launch(Module::Entry::kFinish,
-                   {.blocks = {static_cast<unsigned>(total_count_), 1, 1},
+                   {.blocks = {static_cast<unsigned>(reduction_count_), 1, 1},
                     .threads = {device::kFinishThreads, 1, 1},
-                    .is_brief = geometry.is_brief},
+                    .launch_bound = geometry.launch_bound},
                    arguments);
   }
 }
 
 std::vector<double> Kernel::results() {
   backend_.wait();
-  const auto* const first = reinterpret_cast<const double*>(totals_.get());
-  return {first, first + total_count_};
+  const auto* const first = reinterpret_cast<const double*>(host_results_.get());
+  return {first, first + reduction_count_};
 }
 
 View Kernel::result_on_device(std::size_t reduction) {
-  return result_view(device_results_.get(), total_count_, reduction);
+  return result_view(device_results_.get(), reduction_count_, reduction);
 }
 
-double* Kernel::partials(Index blocks) {
-  if (blocks > partial_blocks_) {
-    partials_ = backend_.allocate(blocks * total_count_ * Index{sizeof(double)});
-    partial_blocks_ = blocks;
-  }
-  return reinterpret_cast<double*>(partials_.get());
-}
-
-std::unique_ptr<RelayKernel> RelayKernel::make(GeneratedBackend& backend,
-                                               std::span<const SweepSpec> specs,
-                                               const RelayPlan& plan, Index planes) {
+std::unique_ptr<PlaneFusionKernel> PlaneFusionKernel::make(GeneratedBackend& backend,
+                                                           std::span<const SweepSpec> specs,
+                                                           const PlaneFusionPlan& plan,
+                                                           Index planes) {
   constexpr std::size_t kMostArgumentBytes = 4096;
-  if (plan.legs.empty() || plan.blocks_in_launch(planes) > std::numeric_limits<int>::max())
+  if (plan.sweeps.empty() || plan.blocks_in_launch(planes) > std::numeric_limits<int>::max())
     return nullptr;
-  RelaySource source = relay_source(specs, plan);
-  std::size_t bytes = sizeof(device::RelayHeader);
+  PlaneFusionSource source = plane_fusion_source(specs, plan);
+  std::size_t bytes = sizeof(device::PlaneFusionHeader);
   for (const FormulaPrinter& printer : source.printers) bytes += printer.argument_bytes();
   if (bytes > kMostArgumentBytes) return nullptr;
-  return std::make_unique<RelayKernel>(backend, specs, plan, planes, std::move(source));
+  return std::make_unique<PlaneFusionKernel>(backend, specs, plan, planes, std::move(source));
 }
 
-RelayKernel::RelayKernel(GeneratedBackend& backend, std::span<const SweepSpec> specs,
-                         const RelayPlan& plan, Index planes, RelaySource source)
+PlaneFusionKernel::PlaneFusionKernel(GeneratedBackend& backend, std::span<const SweepSpec> specs,
+                                     const PlaneFusionPlan& plan, Index planes,
+                                     PlaneFusionSource source)
     : module_(backend.module_for(source.module)),
       finished_(backend.upload(std::vector<std::byte>(planes * sizeof(unsigned)))),
       tickets_(backend.upload(std::vector<std::byte>(sizeof(unsigned)))),
@@ -96,35 +95,37 @@ RelayKernel::RelayKernel(GeneratedBackend& backend, std::span<const SweepSpec> s
       packed_(sizeof header_ / sizeof(std::uint64_t)) {
   unsigned awaited = 0;
   for (std::size_t i = 0; i < specs.size(); ++i) {
-    const auto& [shape, stage, blocks] = plan.legs[i];
-    const bool signals = stage < plan.legs.back().stage;
-    if (i > 0 && stage > plan.legs[i - 1].stage) awaited = signals_in_plane_;
-    const auto twin = std::ranges::count(std::span(source.bodies).first(i), source.bodies[i]);
-    header_.legs[i] = {header_.blocks_in_round, stage * plan.lag, awaited, source.bodies[i],
-                       static_cast<int>(twin),  stage > 0,        signals};
+    const auto& [sweep_plan, stage, blocks] = plan.sweeps[i];
+    const bool signals = stage < plan.sweeps.back().stage;
+    if (i > 0 && stage > plan.sweeps[i - 1].stage) awaited = signals_in_plane_;
+    const auto instance = std::ranges::count(std::span(source.bodies).first(i), source.bodies[i]);
+    header_.sweeps[i] = {header_.blocks_in_round,    stage * plan.lag, awaited, source.bodies[i],
+                         static_cast<int>(instance), stage > 0,        signals};
     header_.blocks_in_round += blocks;
     signals_in_plane_ += signals ? blocks : 0;
-    legs_.push_back({source.printers[i],
-                     backend.upload(twiddle_table(shape, specs[i].basis, specs[i].arithmetic)),
-                     backend.tables_of(source.printers[i]), 0});
+    sweeps_.push_back(
+        {source.printers[i],
+         backend.upload(twiddle_table(sweep_plan, specs[i].basis, specs[i].arithmetic)),
+         backend.tables_of(source.printers[i]), 0});
   }
   for (int body = 0; body < std::ssize(specs); ++body) {
     for (std::size_t i = 0; i < specs.size(); ++i) {
       if (source.bodies[i] != body) continue;
-      legs_[i].first_word = packed_.size();
-      packed_.resize(packed_.size() + legs_[i].printer.argument_bytes() / sizeof(std::uint64_t));
+      sweeps_[i].first_word = packed_.size();
+      packed_.resize(packed_.size() + sweeps_[i].printer.argument_bytes() / sizeof(std::uint64_t));
     }
   }
 }
 
-void RelayKernel::run(std::span<const Launch> launches) {
+void PlaneFusionKernel::run(std::span<const Launch> launches) {
   std::memcpy(packed_.data(), &header_, sizeof header_);
-  for (std::size_t i = 0; i < legs_.size(); ++i) {
-    Leg& leg = legs_[i];
+  for (std::size_t i = 0; i < sweeps_.size(); ++i) {
+    Sweep& sweep = sweeps_[i];
     device::LaunchHeader header{};
-    header.twiddles = leg.twiddles.get();
-    std::ranges::copy(leg.printer.pack(header, launches[i], leg.tables), &packed_[leg.first_word]);
-    header_.legs[i].awaited += signals_in_plane_;  // the counters are never reset
+    header.twiddles = sweep.twiddles.get();
+    std::ranges::copy(sweep.printer.pack(header, launches[i], sweep.tables),
+                      &packed_[sweep.first_word]);
+    header_.sweeps[i].awaited += signals_in_plane_;  // the counters are never reset
   }
   module_.launch(Module::Entry::kRun, geometry_, std::as_bytes(std::span(packed_)));
 }

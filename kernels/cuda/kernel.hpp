@@ -14,7 +14,7 @@ class Kernel : public Operation {
   using Layout = std::function<Geometry(const Launch&, device::LaunchHeader&)>;
 
   Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
-         std::size_t total_count = 0);
+         std::size_t reduction_count = 0);
 
   void report_runs_to(bool& has_run) { has_run_ = &has_run; }
   void run(const Launch& launch) override;
@@ -22,41 +22,39 @@ class Kernel : public Operation {
   View result_on_device(std::size_t reduction) override;
 
  private:
-  double* partials(Index blocks);
-
   GeneratedBackend& backend_;
   Module& module_;
   FormulaPrinter printer_;
   Layout layout_;
-  Index total_count_;
+  Index reduction_count_;
   std::vector<std::shared_ptr<std::byte>> tables_;
-  Buffer totals_;
+  Buffer host_results_;
   Buffer device_results_;
   Buffer partials_;
   Index partial_blocks_ = 0;
   bool* has_run_ = nullptr;
 };
 
-class MarchingKernel final : public Kernel {
+class MarchingStencilKernel final : public Kernel {
  public:
   using Kernel::Kernel;
   [[nodiscard]] bool can_wrap() const override { return true; }
 };
 
-class RelayKernel final : public PlaneFusedSweeps {
+class PlaneFusionKernel final : public PlaneFusedSweeps {
  public:
-  // Null if the plan has no legs, or one launch cannot hold them.
-  static std::unique_ptr<RelayKernel> make(GeneratedBackend& backend,
-                                           std::span<const SweepSpec> specs, const RelayPlan& plan,
-                                           Index planes);
+  // Null if the plan has no sweeps, or one launch cannot hold them.
+  static std::unique_ptr<PlaneFusionKernel> make(GeneratedBackend& backend,
+                                                 std::span<const SweepSpec> specs,
+                                                 const PlaneFusionPlan& plan, Index planes);
 
-  RelayKernel(GeneratedBackend& backend, std::span<const SweepSpec> specs, const RelayPlan& plan,
-              Index planes, RelaySource source);
+  PlaneFusionKernel(GeneratedBackend& backend, std::span<const SweepSpec> specs,
+                    const PlaneFusionPlan& plan, Index planes, PlaneFusionSource source);
 
   void run(std::span<const Launch> launches) override;
 
  private:
-  struct Leg {
+  struct Sweep {
     FormulaPrinter printer;
     Buffer twiddles;
     std::vector<std::shared_ptr<std::byte>> tables;
@@ -66,10 +64,10 @@ class RelayKernel final : public PlaneFusedSweeps {
   Module& module_;
   Buffer finished_;
   Buffer tickets_;
-  device::RelayHeader header_{};
+  device::PlaneFusionHeader header_{};
   Geometry geometry_;
   unsigned signals_in_plane_ = 0;
-  std::vector<Leg> legs_;
+  std::vector<Sweep> sweeps_;
   std::vector<std::uint64_t> packed_;
 };
 

@@ -47,7 +47,7 @@ Value call(const std::string& name, std::size_t position, const Call& given,
   return function.build(given);
 }
 
-Value compare_in_turn(const Term& chain, std::span<const Value> operands) {
+Value compare_chain(const Term& chain, std::span<const Value> operands) {
   Value all = 1;
   for (std::size_t i = 0; i < chain.comparisons.size(); ++i) {
     all = guarded_product(all,
@@ -84,7 +84,7 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
     switch (term.kind) {
       case Term::Kind::kNumber: result = term.number; break;
       case Term::Kind::kName: result = lookup(term); break;
-      case Term::Kind::kComparisons: result = compare_in_turn(term, arguments); break;
+      case Term::Kind::kComparisons: result = compare_chain(term, arguments); break;
       case Term::Kind::kCall:
         // Only the draws are counted, so that editing the rest of a formula keeps its noise.
         if (arguments.empty() || term.name == "noise") ++draws;

@@ -10,9 +10,9 @@ namespace {
 using Three = std::array<Expr, 3>;
 
 // The derivative of a function of one argument.
-Expr slope_of(const Expr& f, const Expr& a) {
+Expr derivative_of(const Expr& f, const Expr& a) {
   const auto of = [](Op op, const Expr& x) { return Expr::apply(op, x); };
-  constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+  constexpr double kErfFactor = 2 * std::numbers::inv_sqrtpi;
   switch (f.op()) {
     case Op::kNegate: return -1;
     case Op::kToSingle: return 1;
@@ -32,8 +32,8 @@ Expr slope_of(const Expr& f, const Expr& a) {
     case Op::kSinh: return of(Op::kCosh, a);
     case Op::kCosh: return of(Op::kSinh, a);
     case Op::kTanh: return 1 - square(f);
-    case Op::kErf: return kErfSlope * of(Op::kExp, -square(a));
-    case Op::kErfc: return -kErfSlope * of(Op::kExp, -square(a));
+    case Op::kErf: return kErfFactor * of(Op::kExp, -square(a));
+    case Op::kErfc: return -kErfFactor * of(Op::kExp, -square(a));
     default: return 0;
   }
 }
@@ -58,7 +58,7 @@ int count_factors(const Expr& product, const Expr& base) {
 }
 
 // The slope of u^n sqrt(u), without the division that the product rule would leave.
-std::optional<Expr> slope_of_half_power(const Expr& f) {
+std::optional<Expr> derivative_of_half_power(const Expr& f) {
   if (f.op() != Op::kMultiply || f.arguments()[1].op() != Op::kSqrt) return std::nullopt;
   const Expr& base = f.arguments()[1].arguments()[0];
   const int whole = count_factors(f.arguments()[0], base);
@@ -84,11 +84,11 @@ Expr chain_rule(const Expr& f, const Three& arguments, const Three& changes) {
     case Op::kMod: return da - Expr::apply(Op::kFloor, a / b) * db;
     case Op::kHypot: return (a * da + b * db) / f;
     case Op::kAtan2: return (b * da - a * db) / (square(a) + square(b));
-    default: return slope_of(f, a) * da;
+    default: return derivative_of(f, a) * da;
   }
 }
 
-constexpr int kCurved = 2;
+constexpr int kNonlinear = 2;
 
 int degree_of(Op op, int a, int b, int c) {
   switch (op) {
@@ -96,15 +96,15 @@ int degree_of(Op op, int a, int b, int c) {
     case Op::kAdd:
     case Op::kSubtract: return std::max(a, b);
     case Op::kMultiply:
-    case Op::kFma: return std::min(std::max(a + b, c), kCurved);
-    case Op::kDivide: return b > 0 ? kCurved : a;
+    case Op::kFma: return std::min(std::max(a + b, c), kNonlinear);
+    case Op::kDivide: return b > 0 ? kNonlinear : a;
     case Op::kSelect:
-    case Op::kWhere: return a > 0 ? kCurved : std::max(b, c);
-    default: return a + b + c > 0 ? kCurved : 0;
+    case Op::kWhere: return a > 0 ? kNonlinear : std::max(b, c);
+    default: return a + b + c > 0 ? kNonlinear : 0;
   }
 }
 
-// 0, 1 or kCurved.
+// 0, 1 or kNonlinear.
 int degree(const Expr& expr, const LeafTest& chosen) {
   std::unordered_map<const void*, int> degrees;
   for (const Expr& node : post_order({&expr, 1})) {
@@ -120,7 +120,9 @@ int degree(const Expr& expr, const LeafTest& chosen) {
 }  // namespace
 
 bool depends_on(const Expr& expr, const LeafTest& chosen) { return degree(expr, chosen) > 0; }
-bool is_affine(const Expr& expr, const LeafTest& chosen) { return degree(expr, chosen) < kCurved; }
+bool is_affine(const Expr& expr, const LeafTest& chosen) {
+  return degree(expr, chosen) < kNonlinear;
+}
 
 Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>& change) {
   std::unordered_map<const void*, Expr> changes;
@@ -134,7 +136,7 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
     const bool is_given = node.arguments().empty() || is_operator(node.op());
     Expr own = is_given ? change(node) : 0;
     if (!is_given && !std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
-      const std::optional<Expr> slope = slope_of_half_power(node);
+      const std::optional<Expr> slope = derivative_of_half_power(node);
       own = slope ? *slope * changes.at(arguments[1].arguments()[0].identity())
                   : chain_rule(node, arguments, theirs);
     }

@@ -78,18 +78,14 @@ Function of_real_or_complex(Op op, Unary complex) {
           }};
 }
 
-Function of_two_reals(Op op) {
-  return {2, 2, 2, [op](const Call& a) { return Expr::apply(op, a[0].re, a[1].re); }};
-}
-
 Function comparison(Op op, bool swapped = false) {
   return {2, 2, 2, [op, swapped](const Call& a) {
             return compare(op, a[swapped ? 1 : 0].re, a[swapped ? 0 : 1].re);
           }};
 }
 
-Function folding(Op op) {
-  return {2, Function::kAny, Function::kAny, [op](const Call& a) {
+Function of_several_reals(Op op, int most_arguments) {
+  return {2, most_arguments, Function::kAny, [op](const Call& a) {
             Expr result = a[0].re;
             for (const Value& next : a.arguments.subspan(1)) {
               result = Expr::apply(op, result, next.re);
@@ -121,7 +117,7 @@ std::map<std::string, Function> make_functions() {
       {"asin", of_real_or_complex(Op::kAsin, complex_asin)},
       {"acos", of_real_or_complex(Op::kAcos, complex_acos)},
       {"atan", of_real_or_complex(Op::kAtan, complex_atan)},
-      {"atan2", of_two_reals(Op::kAtan2)},
+      {"atan2", of_several_reals(Op::kAtan2, 2)},
       {"sinh", of_real_or_complex(Op::kSinh, complex_sinh)},
       {"cosh", of_real_or_complex(Op::kCosh, complex_cosh)},
       {"tanh", of_real_or_complex(Op::kTanh, complex_tanh)},
@@ -134,9 +130,9 @@ std::map<std::string, Function> make_functions() {
       {"sign", of_real_or_complex(Op::kSign, complex_sign)},
       {"floor", of_real(Op::kFloor)},
       {"ceil", of_real(Op::kCeil)},
-      {"mod", of_two_reals(Op::kMod)},
-      {"min", folding(Op::kMin)},
-      {"max", folding(Op::kMax)},
+      {"mod", of_several_reals(Op::kMod, 2)},
+      {"min", of_several_reals(Op::kMin, Function::kAny)},
+      {"max", of_several_reals(Op::kMax, Function::kAny)},
       {"clamp", {3, 3, 3, [](const Call& a) { return clamp(a[0].re, a[1].re, a[2].re); }}},
       {"erf", of_real(Op::kErf)},
       {"erfc", of_real(Op::kErfc)},

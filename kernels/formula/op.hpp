@@ -54,7 +54,7 @@ struct LookupTable {
 
   [[nodiscard]] double at(double i, double j, double k) const {
     const auto place = [&](int axis, double index) -> Index {
-      return point_math::place_among(static_cast<unsigned>(shape[axis]), index);
+      return point_math::clamped_index(static_cast<unsigned>(shape[axis]), index);
     };
     return values[place(0, i) + shape[0] * (place(1, j) + shape[1] * place(2, k))];
   }

@@ -12,29 +12,29 @@ namespace quench::formula {
 namespace {
 
 // Calculus would miss what a jump, a kink or a draw adds.
-bool is_rough(const Expr& node) {
-  constexpr std::array kRough{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMin,   Op::kMax,
-                              Op::kMod,  Op::kAbs,       Op::kSign,  Op::kFloor, Op::kCeil,
-                              Op::kDraw, Op::kLookup,    Op::kDecode};
-  return !node.uses().uniform() && std::ranges::count(kRough, node.op()) > 0;
+bool is_nonsmooth(const Expr& node) {
+  constexpr std::array kNonsmooth{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMin,   Op::kMax,
+                                  Op::kMod,  Op::kAbs,       Op::kSign,  Op::kFloor, Op::kCeil,
+                                  Op::kDraw, Op::kLookup,    Op::kDecode};
+  return !node.uses().uniform() && std::ranges::count(kNonsmooth, node.op()) > 0;
 }
 
 class Calculus {
  public:
   explicit Calculus(SpellOut spell_out) : spell_out_(std::move(spell_out)) {}
 
-  [[nodiscard]] Expr slope(const Expr& given, AxisSet axis) const {
-    const std::optional<Expr> f = entered(given);
+  [[nodiscard]] Expr first_derivative(const Expr& given, AxisSet axis) const {
+    const std::optional<Expr> f = differentiable(given);
     return f ? guarded(chain(*f, axis), *f)
              : Expr::apply_operator(Op::kFirstDerivative, axis, given);
   }
 
   // The divergence of `coefficient` times the gradient.
   [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& given, AxisSet axes) const {
-    const std::optional<Expr> f = entered(given);
+    const std::optional<Expr> f = differentiable(given);
     if (coefficient.uses().uniform() && !f)
       return coefficient * Expr::apply_operator(Op::kSecondDerivative, axes, given);
-    if (!f || !entered(coefficient * *f))
+    if (!f || !differentiable(coefficient * *f))
       return Expr::apply_operator(Op::kDiffusion, axes, given, coefficient);
     const Expr factor = spell_out_ ? spell_out_(coefficient) : coefficient;
     // A field's second derivatives all have one factor, so together they are its Laplacian.
@@ -49,13 +49,13 @@ class Calculus {
 
  private:
   // The formula for the chain rule to work on, if it should.
-  [[nodiscard]] std::optional<Expr> entered(const Expr& given) const {
+  [[nodiscard]] std::optional<Expr> differentiable(const Expr& given) const {
     constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies them
     if (given.uses().data && !spell_out_) return std::nullopt;
     Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
     if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
     const std::vector<Expr> nodes = post_order({&f, 1});
-    if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_rough)) return std::nullopt;
+    if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_nonsmooth)) return std::nullopt;
     return f;
   }
 
@@ -71,14 +71,15 @@ class Calculus {
   }
 
   // The chain rule may divide 0 by 0, as for a radius at the origin or a phase where the field is
-  // 0, or an overflow by another. It then looks a hair further on, and failing that finds no slope.
+  // 0, or an overflow by another. It then looks a hair further on, and failing that finds no
+  // first_derivative.
   static Expr guarded(const Expr& derivative, const Expr& f) {
-    constexpr double kHair = 1e-14;
+    constexpr double kShift = 1e-14;
     if (!may_be_undefined(derivative)) return merger()(derivative);
     Expr nearby = select(non_finite(f), f, 0);
     if (!derivative.uses().data) {
       const Expr further = Rewriter([](const Expr& node) {
-        return node.op() == Op::kCoordinate ? std::optional(node + kHair) : std::nullopt;
+        return node.op() == Op::kCoordinate ? std::optional(node + kShift) : std::nullopt;
       })(derivative);
       nearby = select(non_finite(further), nearby, further);
     }
@@ -119,17 +120,18 @@ std::map<std::string, Function> operator_functions(int dimensions, const SpellOu
       {"diffuse", {2, 2, 0, [=](const Call& a) { return diffuse(a[0], a[1], a); }}}};
   for (int axis = 0; axis < kAxes; ++axis) {
     const std::string name{'d', static_cast<char>('x' + axis)};
-    const auto slope = [=](const Call& a) {
+    const auto first_derivative = [=](const Call& a) {
       if (axis >= dimensions) {
         throw FormulaError(fmt::format("a {}D grid has no axis {}, so there is no '{}'", dimensions,
                                        name[1], name),
                            a.position);
       }
-      return within_depth(
-          a[0].each_part([&](const Expr& part) { return calculus.slope(part, axis_bit(axis)); }),
-          a);
+      return within_depth(a[0].each_part([&](const Expr& part) {
+        return calculus.first_derivative(part, axis_bit(axis));
+      }),
+                          a);
     };
-    all.emplace(name, Function{1, 1, 0, slope});
+    all.emplace(name, Function{1, 1, 0, first_derivative});
   }
   return all;
 }

@@ -8,14 +8,14 @@
 namespace quench::formula {
 namespace {
 
-enum Column : std::uint8_t { kStart, kValue, kFirstDerivative, kColumns };
+enum Column : std::uint8_t { kStart, kValue, kSlope, kColumns };
 
 // Up to here, trying every segment is cheaper than a search in memory.
 constexpr Index kMostTriedRows = 5;
 
 Expr on_segment(const std::shared_ptr<const LookupTable>& table, const Expr& row, const Expr& x) {
   const auto entry = [&](Column column) { return Expr::lookup(table, int{column}, row); };
-  return fma(entry(kFirstDerivative), x - entry(kStart), entry(kValue));
+  return fma(entry(kSlope), x - entry(kStart), entry(kValue));
 }
 
 Expr interpolate(const std::shared_ptr<const LookupTable>& table, Index rows, const Expr& at) {

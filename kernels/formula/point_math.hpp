@@ -28,11 +28,11 @@ inline To bit_cast(From from) {
 }
 
 // (-1)^n value for a whole number n: adding 1.5 * 2^mantissa leaves n's parity in the lowest bit.
-inline double alternate(double value, double n) {
+inline double negate_if_odd(double value, double n) {
   const Word parity = bit_cast<Word>(n + 0x1.8p52) << 63U;
   return bit_cast<double>(bit_cast<Word>(value) ^ parity);
 }
-inline float alternate(float value, float n) {
+inline float negate_if_odd(float value, float n) {
   const unsigned parity = bit_cast<unsigned>(n + 0x1.8p23F) << 31U;
   return bit_cast<float>(bit_cast<unsigned>(value) ^ parity);
 }
@@ -58,15 +58,16 @@ inline Real sin_pi(Real x) {
   const Real n = rint(x);
   const Real r = x - n;
   if constexpr (sizeof(Real) == sizeof(double)) {
-    return alternate(
+    return negate_if_odd(
         r * polynomial(r * r, 3.141592653589793, -5.167712780049969, 2.5501640398773007,
                        -0.5992645293189447, 0.0821458865731029, -0.007370430505916944,
                        0.0004662998161898394, -2.1903497074626018e-05, 7.697826768224191e-07),
         n);
   } else {
-    return alternate(r * polynomial(r * r, 3.1415926400772034, -5.167710076668315,
-                                    2.550077386528912, -0.5982904112834275, 0.07765591227601387),
-                     n);
+    return negate_if_odd(
+        r * polynomial(r * r, 3.1415926400772034, -5.167710076668315, 2.550077386528912,
+                       -0.5982904112834275, 0.07765591227601387),
+        n);
   }
 }
 
@@ -75,15 +76,16 @@ inline Real cos_pi(Real x) {
   const Real n = rint(x);
   const Real r = x - n;
   if constexpr (sizeof(Real) == sizeof(double)) {
-    return alternate(
+    return negate_if_odd(
         polynomial(r * r, 1.0, -4.934802200544679, 4.058712126416736, -1.3352627688518803,
                    0.2353306302721577, -0.02580689002587539, 0.001929562652479866,
                    -0.00010458286368326585, 4.166399462726949e-06),
         n);
   } else {
-    return alternate(polynomial(r * r, 1.0, -4.934802196986985, 4.0587114146834375,
-                                -1.3352399607008951, 0.23507436832239592, -0.024627111595228457),
-                     n);
+    return negate_if_odd(
+        polynomial(r * r, 1.0, -4.934802196986985, 4.0587114146834375, -1.3352399607008951,
+                   0.23507436832239592, -0.024627111595228457),
+        n);
   }
 }
 
@@ -111,12 +113,12 @@ inline double uniform_draw(Word key, double x, double y, double z) {
 
 // The whole number nearest to `index` if that is below `count`, and otherwise some such number.
 // The addition leaves it in the low bits, which is quicker than a conversion.
-inline unsigned place_among(unsigned count, double index) {
+inline unsigned clamped_index(unsigned count, double index) {
   const auto place = static_cast<unsigned>(bit_cast<Word>(index + 0x1.8p52));
   return place < count - 1 ? place : count - 1;
 }
-inline unsigned place_among(unsigned count, float index) {
-  if (count > 1U << 22U) return place_among(count, static_cast<double>(index));
+inline unsigned clamped_index(unsigned count, float index) {
+  if (count > 1U << 22U) return clamped_index(count, static_cast<double>(index));
   const unsigned place = bit_cast<unsigned>(index + 0x1.8p23F) - 0x4B400000U;
   return place < count - 1 ? place : count - 1;
 }
@@ -187,3 +189,21 @@ QUENCH_FORMULA_OPS(QUENCH_DEFINE_OP)  // NOLINT(misc-redundant-expression): a !=
 #undef QUENCH_DEFINE_OP
 
 }  // namespace quench::point_math
+
+namespace quench {
+
+enum class ReduceOp : unsigned char { kSum, kMin, kMax };
+
+// The result of reducing no terms.
+inline double identity(ReduceOp op) {
+  const auto infinity = point_math::bit_cast<double>(0x7FF0000000000000ULL);
+  if (op == ReduceOp::kSum) return 0;
+  return op == ReduceOp::kMin ? infinity : -infinity;
+}
+
+inline double combine(ReduceOp op, double a, double b) {
+  if (op == ReduceOp::kSum) return a + b;
+  return op == ReduceOp::kMin ? point_math::Min::of(a, b) : point_math::Max::of(a, b);
+}
+
+}  // namespace quench

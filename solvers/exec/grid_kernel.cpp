@@ -22,7 +22,7 @@ GridKernel::GridKernel(Domain& domain, SweepSpec spec, const CoefficientCache* c
     : domain_(&domain),
       cache_(cache),
       required_layout_(domain.split().layout_for(spec.axis)),
-      folds_(spec.folds()) {
+      folds_(spec.reduce_ops()) {
   if (cache != nullptr) cache->declare(spec.arrays);
   formula::Rewriter locate = domain.grid().locator();
   for (SweepSpec::Step& step : spec.steps) {

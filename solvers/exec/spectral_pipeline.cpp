@@ -46,7 +46,7 @@ std::optional<SweepSpec> alone(SweepSpec sweep, int which) {
 std::vector<SweepSpec> taken_apart(const SweepSpec& sweep) {
   const int count = sweep.most_carried();
   const auto carries_all = [&](const Step& step) { return step.carried == count; };
-  if (!sweep.folds().empty() || !std::ranges::all_of(sweep.steps, carries_all)) return {sweep};
+  if (!sweep.reduce_ops().empty() || !std::ranges::all_of(sweep.steps, carries_all)) return {sweep};
   std::vector<SweepSpec> parts;
   for (int which = 0; which < count; ++which) {
     const std::optional<SweepSpec> part = alone(sweep, which);
@@ -153,7 +153,7 @@ SpectralPipeline& SpectralPipeline::end() {
 void SpectralPipeline::add_segment(SweepSpec sweep) {
   const Decomposition& split = domain_->split();
   const SlotSet reads = slots_read(sweep);
-  const bool reduces = !sweep.folds().empty();
+  const bool reduces = !sweep.reduce_ops().empty();
   std::optional<int> only_field;
   if (split.transposes() && !reduces && reads.count() == 1 && reads == slots_stored(sweep) &&
       std::ranges::count(sweep.steps, Step::Kind::kStore, &Step::kind) == 1) {

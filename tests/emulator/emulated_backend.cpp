@@ -53,7 +53,7 @@ Buffer map_file(int file) {
 EmulatedBackend::EmulatedBackend(Order order, FftChoice fft, const cuda::DeviceLimits& limits)
     : GeneratedBackend(fft, limits), order_(order), host_(&host_backend()) {}
 
-// Filled with NaNs, so that reading what was never written shows. Reading beyond the end faults.
+// Filled with NaNs, so that match what was never written shows. Match beyond the end faults.
 Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
   constexpr Index kAlignment = 32;
   constexpr Index kGuard = Index{1} << 20;  // whole pages of any size

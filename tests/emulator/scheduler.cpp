@@ -120,7 +120,7 @@ void run_block(ThreadContext& context, int threads, Order order) {
 
 void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
               const cuda::Geometry& geometry, const void* arguments, Order order) {
-  const auto& [blocks, threads, shared_bytes, blocks_wait, is_brief] = geometry;
+  const auto& [blocks, threads, shared_bytes, blocks_wait, launch_bound] = geometry;
   const auto thread_count = static_cast<int>(threads[0] * threads[1] * threads[2]);
   const auto block_count = static_cast<int>(blocks[0] * blocks[1] * blocks[2]);
   if (thread_count % kWarp != 0 || shared_bytes > kMaxSharedBytes) {

@@ -66,15 +66,15 @@ TEST_P(LaunchOrder, HoldsWhenArgumentsNeverRepeatOrOnlyForAWhile) {
   expect_in_step();
 }
 
-TEST_P(LaunchOrder, HoldsAmongMarkersAndArraysThatComeAndGo) {
+TEST_P(LaunchOrder, HoldsAmongEventsAndArraysThatComeAndGo) {
   std::mt19937 random(8);
-  const std::unique_ptr<Event> marker = backend().make_event();
+  const std::unique_ptr<Event> event = backend().make_event();
   for (int round = 0; round < 200; ++round) {
     for (auto left = random() % 40; left > 0; --left) step(2);
     switch (random() % 4) {
       case 0: set_addend(round % 3); break;
-      case 1: marker->record(); break;
-      case 2: marker->wait(); break;
+      case 1: event->record(); break;
+      case 2: event->wait(); break;
       default: expect_in_step();
     }
   }

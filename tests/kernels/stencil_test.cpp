@@ -102,7 +102,7 @@ TEST(Emulator, TilesWriteOnlyTheirPartOfABox) {
   expect_as_maps_emulated(emulator::Order::kReverse, {80, 60, 17}, {{5, 7, 3}, {62, 28, 11}}, 3);
 }
 
-TEST(Emulator, TilesReachFromWallToWallWithoutRims) {
+TEST(Emulator, TilesReachFromWallToWallWithoutOverlap) {
   expect_as_maps_emulated(emulator::Order::kForward, {120, 58, 4}, {.count = {120, 58, 4}}, 3);
 }
 

@@ -82,14 +82,14 @@ void expect_as_written_out(Backend& backend, const Index3& count, int dimensions
 class WideStencil : public OnDevice {};
 QUENCH_ON_DEVICES(WideStencil, kCpu, kEmulatedForward, kEmulatedReverse, kGpu);
 
-TEST_P(WideStencil, RandomInterimsAtRandomOffsets) {
+TEST_P(WideStencil, RandomTemporariesAtRandomOffsets) {
   expect_as_written_out(backend(), {301, 1, 1}, 1, false);
   expect_as_written_out(backend(), {71, 37, 1}, 2, false);
   expect_as_written_out(backend(), {67, 9, 3}, 2, true);
   expect_as_written_out(backend(), {35, 18, 11}, 3, true);
 }
 
-// Two steps of a complex and a real field that drive each other, on a periodic block. Reading
+// Two steps of a complex and a real field that drive each other, on a periodic block. Match
 // diagonally takes the stencil out of registers and into shared memory.
 void expect_mixed_fields_to_wrap(Backend& backend, bool reads_diagonally) {
   const Index3 count{36, 30, 5};
@@ -158,8 +158,8 @@ TEST_P(WideStencil, RealAndComplexFieldsShareAStencil) {
 
 TEST(Emulator, RealAndComplexFieldsShareEveryKindOfStencilKernel) {
   for (const auto& [kind, reads_diagonally, shared_bytes] :
-       {std::tuple{"tile.cuh", false, 227 << 10},
-        {"rings.cuh", true, 227 << 10},
+       {std::tuple{"register_stencil.cuh", false, 227 << 10},
+        {"shared_stencil.cuh", true, 227 << 10},
         {"pointwise.cuh", true, 1024}}) {
     cuda::DeviceLimits limits = emulator::kH100;
     limits.shared_bytes_per_block = shared_bytes;
@@ -182,18 +182,18 @@ TEST(CpuStencil, TheTilesOfALargeBlockJoinUpOnAnyNumberOfThreads) {
   omp_set_num_threads(usual);
 }
 
-TEST(StagedStencil, PiecesOfALargeBlockJoinUp) {
+TEST(UnfusedStencil, PiecesOfALargeBlockJoinUp) {
   const Index3 count{90, 110, 60};
   const RandomStencil stencil(kAxes, false, 90);
   const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
-  const std::unique_ptr<Operation> staged = make_unfused_stencil(
+  const std::unique_ptr<Operation> unfused = make_unfused_stencil(
       *cpu, stencil.spec, [&](const PointwiseSpec& map) { return cpu->prepare(map); });
-  EXPECT_LT(relative_error(result_of(*cpu, *staged, count, kAxes),
+  EXPECT_LT(relative_error(result_of(*cpu, *unfused, count, kAxes),
                            result_of(*cpu, *cpu->prepare(stencil.plain), count, kAxes)),
             1e-15);
 }
 
-TEST(Emulator, InterimsThatFitNoTilePassThroughMemory) {
+TEST(Emulator, TemporariesThatFitNoTileGoThroughMemory) {
   cuda::DeviceLimits limits = emulator::kH100;
   limits.shared_bytes_per_block = 1024;
   emulator::EmulatedBackend backend(emulator::Order::kForward, FftChoice::kAuto, limits);

@@ -82,7 +82,8 @@ TEST_F(Nvrtc, CompilesTheKernelsOfLargeGridsWithoutWarnings) {
     Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
     bench.deck.problem->make_solver(domain)->resume_stage(0, {.step = 1});
   }
-  for (const char* kind : {"relay.cuh", "rings.cuh", "tile.cuh", "bit_field"}) {
+  for (const char* kind :
+       {"plane_fusion.cuh", "shared_stencil.cuh", "register_stencil.cuh", "bit_field"}) {
     const auto is_of_kind = [&](const cuda::ModuleSource& source) {
       return source.text.find(kind) != std::string::npos;
     };

@@ -37,11 +37,11 @@ class TunedDevices : public OnDevice {
 };
 QUENCH_ON_DEVICES(TunedDevices, kEmulatedReverse, kGpu);
 
-TEST_P(TunedDevices, ARelayOfARotatingCloud) {
+TEST_P(TunedDevices, PlaneFusionOfARotatingCloud) {
   expect_the_same_bits(busy_deck({"grid.points=[20,18,16]", "stage.1.duration=0.07"}), "relay");
 }
 
-TEST_P(TunedDevices, ARelayOfTwoComponents) {
+TEST_P(TunedDevices, PlaneFusionOfTwoComponents) {
   expect_the_same_bits(
       busy_deck({"grid.points=[16,24,16]", "stage.1.duration=0.06", "output={}", "boundary={}",
                  "gpe={components=2, g=[[20,5],[5,10]], mass=[1,2]}",
@@ -52,7 +52,7 @@ TEST_P(TunedDevices, ARelayOfTwoComponents) {
 class TunedGpu : public TunedDevices {};
 QUENCH_ON_DEVICES(TunedGpu, kGpu);
 
-TEST_P(TunedGpu, ARelayOfMoreBlocksThanRunAtOnce) {
+TEST_P(TunedGpu, PlaneFusionOfMoreBlocksThanRunAtOnce) {
   expect_the_same_bits(
       busy_deck({"grid.points=[128,160,192]", "stage.1={duration=0.002, dt=0.0001}"}), "relay");
 }
@@ -66,9 +66,11 @@ TEST_P(TunedDevices, TheRowsOfSweeps) { expect_the_same_bits(plane_of_sweeps(), 
 
 TEST_P(TunedDevices, TheShapesOfSweeps) { expect_the_same_bits(plane_of_sweeps(), "4 Fourier"); }
 
-TEST_P(TunedDevices, TheShapesAndDepthOfTiles) { expect_the_same_bits(heat_deck(), "reach 4"); }
+TEST_P(TunedDevices, TheShapesAndDepthOfRegisterStencils) {
+  expect_the_same_bits(heat_deck(), "reach 4");
+}
 
-TEST_P(TunedDevices, TheShapesOfRings) {
+TEST_P(TunedDevices, TheShapesOfSharedStencils) {
   expect_the_same_bits(equations_deck({"grid.points=[40,12,9]", "grid.z=[0,9]",
                                        "equations.u=laplacian(laplacian(v))/100"}),
                        "rings");

@@ -152,7 +152,7 @@ std::string FormulaPrinter::expression(int instruction) const {
                              : fmt::format("{}ULL", leaf.id),
                          arguments);
     case Op::kLookup:
-      return fmt::format("point.entry({}, place_in<{}>({}))", table(leaf.table),
+      return fmt::format("point.entry({}, table_index<{}>({}))", table(leaf.table),
                          fmt::join(leaf.table->shape, ", "), arguments);
     case Op::kDecode:
       return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}))", table(leaf.table),

@@ -18,36 +18,41 @@ struct KernelSource {
   ModuleSource module;
 };
 
-struct RelaySource {
-  std::vector<FormulaPrinter> printers;  // these two have an entry for each leg
+struct PlaneFusionSource {
+  std::vector<FormulaPrinter> printers;  // these two have an entry for each sweep
   std::vector<int> bodies;
   ModuleSource module;
 };
 
 // Includes a device header.
 std::string opening(std::string_view header);
-std::string folds_declaration(std::span<const ReduceOp> folds);
+std::string reductions_declaration(std::span<const ReduceOp> ops);
 // Those two, the printer's types, and QUENCH_FINISH.
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
-                     std::span<const ReduceOp> folds);
+                     std::span<const ReduceOp> ops);
 
-constexpr const char* kFollow = "  follow_earlier_kernel();\n";
+constexpr const char* kAwaitPreviousKernel = "  follow_earlier_kernel();\n";
 
-// Defines QUENCH_RUN, with its shared memory as `tile`. It begins with kFollow, unless the body has
-// that in a place of its own.
-std::string entry_point(int threads, int blocks, const std::string& body,
-                        bool body_follows = false);
+// Defines QUENCH_RUN, with its shared memory as `tile`. It begins with kAwaitPreviousKernel, unless
+// the body has that in a place of its own.
+std::string entry_point(int threads, int blocks, const std::string& body, bool body_awaits = false);
 
 // Statements that add `count` roots to as many totals.
-std::string add_totals(const FormulaPrinter& printer, std::size_t first_root,
-                       std::size_t first_total, std::size_t count);
+std::string add_terms(const FormulaPrinter& printer, std::size_t first_root,
+                      std::size_t first_reduction, std::size_t count);
 
-FormulaPrinter stencil_printer(const StencilSpec& spec);
+// Statements that store the outputs, whose real and imaginary parts are the roots from `root` on.
+std::string store_outputs(const FormulaPrinter& printer, std::span<const Output> outputs,
+                          std::size_t root);
+
+FormulaPrinter stencil_printer(const StencilSpec& spec,
+                               Contraction contraction = Contraction::kForbidden);
 
 KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction);
-KernelSource tile_source(const StencilSpec& spec, const RegisterStencilPlan& plan);
-KernelSource ring_source(const StencilSpec& spec, const SharedStencilPlan& plan);
-KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape);
-RelaySource relay_source(std::span<const SweepSpec> specs, const RelayPlan& plan);
+KernelSource stencil_source(const StencilSpec& spec, const RegisterStencilPlan& plan);
+KernelSource stencil_source(const StencilSpec& spec, const SharedStencilPlan& plan);
+KernelSource sweep_source(const SweepSpec& spec, const SweepPlan& plan);
+PlaneFusionSource plane_fusion_source(std::span<const SweepSpec> specs,
+                                      const PlaneFusionPlan& plan);
 
 }  // namespace quench::cuda

@@ -11,25 +11,26 @@ namespace {
 using formula::Expr;
 using formula::Op;
 
-std::string name_of(const RegisterStencilPlan::Source& source, int part = 0) {
-  return fmt::format("{}{}{}", source.first == Op::kLoad ? "array" : "interim", source.second,
+std::string name_of(const StencilSource& source, int part = 0) {
+  return fmt::format("{}{}{}", source.first == Op::kLoad ? "array" : "temporary", source.second,
                      part == 0 ? "" : "_im");
 }
 
-class TileText {
+class RegisterStencilText {
  public:
-  TileText(const StencilSpec& spec, const RegisterStencilPlan& plan, const FormulaPrinter& printer)
+  RegisterStencilText(const StencilSpec& spec, const RegisterStencilPlan& plan,
+                      const FormulaPrinter& printer)
       : spec_(spec), plan_(plan), printer_(printer) {}
 
   [[nodiscard]] std::string shape() const {
     return fmt::format(R"(struct Shape {{
   static constexpr int kMarchAxis = {}, kRows = {}, kWarps = {}, kShared = {}, kArrays = {};
-  static constexpr int kReach = {}, kRimColumns = {}, kRimRows = {}, kAhead = {}, kUnrolled = {};
+  static constexpr int kReach = {}, kOverlapColumns = {}, kOverlapRows = {}, kAhead = {}, kUnrolled = {};
   static constexpr unsigned kAxes = {};
 }};
 )",
                        plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
-                       plan_.arrays(), plan_.reach, plan_.rim_columns(), plan_.rim_rows(),
+                       plan_.arrays(), plan_.reach, plan_.overlap_columns(), plan_.overlap_rows(),
                        plan_.ahead, plan_.unrolled,
                        spec_.map.arrays[spec_.map.outputs.front().slot].axes);
   }
@@ -38,16 +39,16 @@ class TileText {
     std::string queues;
     std::string fetches;
     std::string takes;
-    std::string ageing;
+    std::string shifts;
     int arrays = 0;
     for (const auto& [source, queue] : plan_.queues) {
       const bool is_array = source.first == Op::kLoad;
       const ArrayType type =
           is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
       for (int part = 0; part < queue.parts; ++part) {
-        queues += fmt::format("  Queue<{}, Shape::kRows, {}> {};\n", type_name(type.precision),
-                              queue.ages, name_of(source, part));
-        ageing += fmt::format("  {}.grow_older();\n", name_of(source, part));
+        queues += fmt::format("  RegisterQueue<{}, Shape::kRows, {}> {};\n",
+                              type_name(type.precision), queue.ages, name_of(source, part));
+        shifts += fmt::format("  {}.shift();\n", name_of(source, part));
       }
       if (!is_array) continue;
       fetches += fmt::format(
@@ -63,7 +64,7 @@ class TileText {
   tile.march(fetch, [&](auto edges, int z) {{
 {}{}{}  }});
 )",
-                       queues, fetches, takes, work(), ageing);
+                       queues, fetches, takes, work(), shifts);
   }
 
   [[nodiscard]] std::string opening() const {
@@ -76,7 +77,7 @@ class TileText {
       text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
     for (const auto& table : printer_.tables()) {
       text +=
-          fmt::format("  tile.keep_table({}, {});\n", printer_.table(table), table->values.size());
+          fmt::format("  tile.cache_table({}, {});\n", printer_.table(table), table->values.size());
     }
     return text;
   }
@@ -85,7 +86,7 @@ class TileText {
   [[nodiscard]] std::string computation(const std::string& into, std::size_t root, int lag) const {
     const auto read = [&](const formula::Instruction& instruction) {
       const formula::Leaf& leaf = instruction.leaf;
-      const RegisterStencilPlan::Source source{instruction.op, static_cast<int>(leaf.id)};
+      const StencilSource source{instruction.op, static_cast<int>(leaf.id)};
       const int age = plan_.age_of(leaf, source, lag);
       const int across = leaf.offset[plan_.row_axis()];
       return fmt::format("tile.read<{}, {}, {}>({}.age[{}], point)", leaf.offset[0], across,
@@ -97,8 +98,7 @@ class TileText {
         printer_.statements(root, 1, read), printer_.value(root));
   }
 
-  [[nodiscard]] std::string sharing(
-      const std::function<bool(const RegisterStencilPlan::Source&)>& chosen) const {
+  [[nodiscard]] std::string sharing(const std::function<bool(const StencilSource&)>& chosen) const {
     std::string text;
     for (const auto& [plane, slot] : plan_.shared) {
       const auto& [source, part, age] = plane;
@@ -111,7 +111,7 @@ class TileText {
   [[nodiscard]] std::string work() const {
     std::string text = sharing([](const auto& source) { return source.first == Op::kLoad; });
     for (int i = 0; i < std::ssize(spec_.temporaries); ++i) {
-      const RegisterStencilPlan::Source temporary{Op::kTemporary, i};
+      const StencilSource temporary{Op::kTemporary, i};
       text += computation(name_of(temporary) + ".age[0]", i, plan_.queues.at(temporary).lag);
       text += sharing([&](const auto& source) { return source == temporary; });
     }
@@ -136,13 +136,14 @@ class TileText {
 
 }  // namespace
 
-KernelSource tile_source(const StencilSpec& spec, const RegisterStencilPlan& plan) {
+KernelSource stencil_source(const StencilSpec& spec, const RegisterStencilPlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
-  const TileText parts(spec, plan, printer);
-  std::string text = preamble("tile.cuh", printer, {}) + parts.shape();
-  const std::string body = fmt::format("  Tile<Real, Shape> tile(args.header, {}, ::tile);\n",
-                                       printer.array(spec.map.outputs.front().slot)) +
-                           parts.opening() + parts.march();
+  const RegisterStencilText parts(spec, plan, printer);
+  std::string text = preamble("register_stencil.cuh", printer, {}) + parts.shape();
+  const std::string body =
+      fmt::format("  RegisterStencil<Real, Shape> tile(args.header, {}, ::tile);\n",
+                  printer.array(spec.map.outputs.front().slot)) +
+      parts.opening() + parts.march();
   text += entry_point(plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1, body);
   return {std::move(printer),
           {kernel_name(spec.map.name, "stencil"), std::move(text), plan.shared_bytes()}};

@@ -13,18 +13,19 @@ std::string padding_type(const Margin& margin) {
                      margin.below[1], margin.above[1], margin.below[2], margin.above[2]);
 }
 
-class RingText {
+class SharedStencilText {
  public:
-  RingText(const StencilSpec& spec, const SharedStencilPlan& plan, const FormulaPrinter& printer)
+  SharedStencilText(const StencilSpec& spec, const SharedStencilPlan& plan,
+                    const FormulaPrinter& printer)
       : spec_(spec), plan_(plan), printer_(printer) {}
 
   [[nodiscard]] std::string types() const {
-    std::string text =
-        fmt::format(R"(struct Shape {{
+    std::string text = fmt::format(R"(struct Shape {{
   static constexpr int kWidth = {}, kHeight = {}, kThreads = {}, kWarmUp = {}, kAhead = {};
 }};
 )",
-                    plan_.width, plan_.height, plan_.threads, plan_.warm_up, plan_.ahead);
+                                   plan_.shape.width, plan_.shape.height, plan_.shape.threads,
+                                   plan_.warm_up, plan_.shape.ahead);
     for (const auto& [source, ring] : plan_.rings) {
       text += fmt::format("using {} = Ring<{}, {}, {}, {}>;\n", name_of(source),
                           element_type(ring.type), padding_type(ring.margin), ring.planes,
@@ -37,7 +38,7 @@ class RingText {
     std::string text;
     for (const auto& [source, ring] : plan_.rings) {
       if (source.first != formula::Op::kLoad) continue;
-      text += fmt::format("  rings.fetch<{}, {}>({}, z);\n", name_of(source),
+      text += fmt::format("  stencil.fetch<{}, {}>({}, z);\n", name_of(source),
                           ring.type.complex ? 1 : 2, printer_.array(source.second));
     }
     return text;
@@ -58,12 +59,8 @@ class RingText {
     }
     std::vector<std::size_t> roots(2 * spec_.map.outputs.size());
     std::iota(roots.begin(), roots.end(), spec_.temporaries.size());
-    std::string stores;
-    for (std::size_t i = 0; i < spec_.map.outputs.size(); ++i) {
-      stores += printer_.store(spec_.map.outputs[i].slot, printer_.value(roots[2 * i]),
-                               printer_.value(roots[2 * i + 1]));
-    }
-    return text + over_plane({}, roots, stores);
+    return text + over_plane({}, roots,
+                             store_outputs(printer_, spec_.map.outputs, spec_.temporaries.size()));
   }
 
  private:
@@ -74,7 +71,7 @@ class RingText {
 
   [[nodiscard]] std::string element(const StencilSource& source,
                                     const formula::Offset& offset) const {
-    return fmt::format("rings.at<{}, {}>(point)", name_of(source), fmt::join(offset, ", "));
+    return fmt::format("stencil.at<{}, {}>(point)", name_of(source), fmt::join(offset, ", "));
   }
 
   [[nodiscard]] std::string over_plane(const Margin& margin, std::span<const std::size_t> roots,
@@ -86,8 +83,8 @@ class RingText {
       const char* const part = instruction.leaf.re_or_im == 0 ? ".re" : ".im";
       return element(source, instruction.leaf.offset) + (ring->second.type.complex ? part : "");
     };
-    return fmt::format("  rings.each<{}>(z, [&](auto point) {{\n{}{}  }});\n", padding_type(margin),
-                       printer_.statements(roots, read), stores);
+    return fmt::format("  stencil.each<{}>(z, [&](auto point) {{\n{}{}  }});\n",
+                       padding_type(margin), printer_.statements(roots, read), stores);
   }
 
   const StencilSpec& spec_;
@@ -97,18 +94,19 @@ class RingText {
 
 }  // namespace
 
-KernelSource ring_source(const StencilSpec& spec, const SharedStencilPlan& plan) {
+KernelSource stencil_source(const StencilSpec& spec, const SharedStencilPlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
-  const RingText parts(spec, plan, printer);
-  std::string text = preamble("rings.cuh", printer, {}) + parts.types();
-  const std::string body = fmt::format(R"(  const Rings<Real, Shape> rings(args.header, tile);
+  const SharedStencilText parts(spec, plan, printer);
+  std::string text = preamble("shared_stencil.cuh", printer, {}) + parts.types();
+  const std::string body =
+      fmt::format(R"(  const SharedStencil<Real, Shape> stencil(args.header, tile);
   const auto fetch = [&](int z) {{
 {}  }};
-  rings.march(fetch, [&](int z) {{
+  stencil.march(fetch, [&](int z) {{
 {}  }});
 )",
-                                       parts.fetches(), parts.work());
-  text += entry_point(plan.threads, plan.blocks, body);
+                  parts.fetches(), parts.work());
+  text += entry_point(plan.shape.threads, plan.blocks, body);
   return {std::move(printer),
           {kernel_name(spec.map.name, "stencil"), std::move(text), plan.shared_bytes}};
 }

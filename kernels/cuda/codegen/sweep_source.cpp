@@ -41,16 +41,16 @@ struct RootsOfUnity<{0}> {{
                      order, fmt::join(roots, ", "), fmt::join(rests, ", "));
 }
 
-std::string shape_declaration(const SweepSpec& spec, const SweepShape& shape) {
+std::string shape_declaration(const SweepSpec& spec, const SweepPlan& plan) {
   std::string text = "template <int Order>\nstruct RootsOfUnity;\n";
-  for (const int radix : std::set(shape.radices.begin(), shape.radices.end())) {
+  for (const int radix : std::set(plan.radices.begin(), plan.radices.end())) {
     text += roots_declaration(radix, spec.arithmetic);
   }
   return text + fmt::format(R"(
 struct Shape {{
   static constexpr int kAxis = {}, kLength = {}, kStages = {}, kThreads = {}, kLines = {};
   static constexpr int kElements = {}, kRowPitch = {}, kLinePitch = {}, kBlockThreads = {};
-  static constexpr bool kSine = {}, kSkewed = {}, kKeepsTwiddles = {};
+  static constexpr bool kSine = {}, kSkewed = {}, kPreloadsTwiddles = {};
   static constexpr int radix(int stage) {{
     constexpr int kRadices[] = {{{}}};
     return kRadices[stage];
@@ -60,11 +60,11 @@ struct Shape {{
 }};
 
 )",
-                            spec.axis, spec.length, shape.radices.size(), shape.threads,
-                            shape.lines, shape.elements(), shape.row_pitch(), shape.line_pitch(),
-                            shape.block_threads(), spec.basis == Basis::kSine,
-                            shape.rows == Rows::kSkewed, shape.keeps_twiddles,
-                            fmt::join(shape.radices, ", "));
+                            spec.axis, spec.length, plan.radices.size(), plan.threads, plan.lines,
+                            plan.elements(), plan.row_pitch(), plan.line_pitch(),
+                            plan.block_threads(), spec.basis == Basis::kSine,
+                            plan.rows == RowLayout::kSkewed, plan.preloads_twiddles,
+                            fmt::join(plan.radices, ", "));
 }
 
 // `pattern` with 0 to count - 1 for its {0}.
@@ -75,7 +75,7 @@ std::string for_each_carried(int count, std::string_view pattern) {
 }
 
 std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step,
-                      std::size_t first_root, std::size_t first_total) {
+                      std::size_t first_root, std::size_t first_reduction) {
   std::string text = printer.statements(first_root, step.roots().size());
   for (std::size_t i = 0; i < step.slots.size(); ++i) {
     text += printer.store(step.slots[i], fmt::format("carried{}.re", i),
@@ -91,7 +91,7 @@ std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step
     text += fmt::format(fmt::runtime(pattern), i, printer.value(first_root + 2 * i),
                         printer.value(first_root + 2 * i + 1));
   }
-  return text + add_totals(printer, first_root, first_total, step.reductions.size());
+  return text + add_terms(printer, first_root, first_reduction, step.reductions.size());
 }
 
 std::string step_function(std::size_t number, int carried, const std::string& body) {
@@ -99,7 +99,7 @@ std::string step_function(std::size_t number, int carried, const std::string& bo
   constexpr Index kMostInlinedLines = 250;
   return fmt::format(
       R"(template <class At>
-__device__ {} void step{}(const Args& args, At point, Folds& totals{}) {{
+__device__ {} void step{}(const Args& args, At point, Reductions& reductions{}) {{
 {}}}
 
 )",
@@ -123,7 +123,7 @@ struct Calls {
   std::vector<std::string> formulas{""};
   std::vector<std::string> transforms;
 
-  [[nodiscard]] std::string in_turn() const {
+  [[nodiscard]] std::string in_sequence() const {
     std::string text = formulas.front();
     for (std::size_t i = 0; i < transforms.size(); ++i) text += transforms[i] + formulas[i + 1];
     return text;
@@ -151,16 +151,16 @@ struct Calls {
   }
 };
 
-// Defines sweep(args, share, tile), which does one block's work.
-std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
+// Defines sweep(args, lines, tile), which does one block's work.
+std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
                            const FormulaPrinter& printer) {
-  std::string text = shape_declaration(spec, shape);
+  std::string text = shape_declaration(spec, plan);
   std::map<std::string, std::size_t> functions;  // their numbers, by their bodies
   Calls calls;
-  if (shape.keeps_twiddles) calls.formulas.front() = kFollow;
+  if (plan.preloads_twiddles) calls.formulas.front() = kAwaitPreviousKernel;
   bool at_modes = spec.starts_at_modes();
   std::size_t first_root = 0;
-  std::size_t first_total = 0;
+  std::size_t first_reduction = 0;
   for (const SweepSpec::Step& step : spec.steps) {
     if (step.is_transform()) {
       at_modes = step.kind == Kind::kForward;
@@ -169,87 +169,89 @@ std::string sweep_function(const SweepSpec& spec, const SweepShape& shape,
       calls.formulas.emplace_back();
       continue;
     }
-    const auto [function, is_new] =
-        functions.try_emplace(step_body(printer, step, first_root, first_total), functions.size());
-    if (is_new) text += step_function(function->second, shape.carried, function->first);
+    const auto [function, is_new] = functions.try_emplace(
+        step_body(printer, step, first_root, first_reduction), functions.size());
+    if (is_new) text += step_function(function->second, plan.carried, function->first);
     first_root += step.roots().size();
-    first_total += step.reductions.size();
+    first_reduction += step.reductions.size();
     std::string& run = calls.formulas.back();
     // Or the compiler moves each element's formulas next to its store, and spills.
     if (step.kind == Kind::kStore && !run.empty()) run += "  __syncwarp();\n";
     const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
     run += fmt::format(
-        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, totals{}); }});\n",
+        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, reductions{}); }});\n",
         has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
-        function->second, for_each_carried(shape.carried, ", sweep{0}[e]"));
+        function->second, for_each_carried(plan.carried, ", sweep{0}[e]"));
   }
   constexpr int kFewestLoopedValues = 32;  // shorter code is faster written out
-  const bool is_long = shape.elements() * shape.carried >= kFewestLoopedValues;
+  const bool is_long = plan.elements() * plan.carried >= kFewestLoopedValues;
   return text +
          fmt::format(
-             R"(__device__ __forceinline__ void sweep(const Args& args, Share share, Complex<Real>* tile) {{
-{}  Folds totals;
-{}  totals.store_partials<Shape::kBlockThreads>(args.header, threadIdx.x, blockIdx.x);
+             R"(__device__ __forceinline__ void sweep(const Args& args, LineGroup lines, Complex<Real>* tile) {{
+{}  Reductions reductions;
+{}  reductions.store_partials<Shape::kBlockThreads>(args.header, threadIdx.x, blockIdx.x);
 }}
 )",
-             for_each_carried(shape.carried,
-                              "  Sweep<Real, Shape> sweep{0}(args.header, share, tile, {0});\n"),
-             is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_turn());
+             for_each_carried(plan.carried,
+                              "  Sweep<Real, Shape> sweep{0}(args.header, lines, tile, {0});\n"),
+             is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_sequence());
 }
 
 }  // namespace
 
-KernelSource sweep_source(const SweepSpec& spec, const SweepShape& shape) {
+KernelSource sweep_source(const SweepSpec& spec, const SweepPlan& plan) {
   FormulaPrinter printer = sweep_printer(spec);
   std::string text =
-      preamble("sweep.cuh", printer, spec.folds()) + sweep_function(spec, shape, printer);
+      preamble("sweep.cuh", printer, spec.reduce_ops()) + sweep_function(spec, plan, printer);
   text +=
-      entry_point(shape.block_threads(), shape.blocks,
+      entry_point(plan.block_threads(), plan.blocks,
                   fmt::format("  sweep(args, {{blockIdx.x, 0, args.header.count[{}]}}, tile);\n",
                               other_axes(spec.axis)[1]),
-                  shape.keeps_twiddles);
+                  plan.preloads_twiddles);
   return {std::move(printer),
-          {kernel_name(spec.name, "sweep"), std::move(text), shape.shared_bytes(spec.arithmetic)}};
+          {kernel_name(spec.name, "sweep"), std::move(text), plan.shared_bytes(spec.arithmetic)}};
 }
 
-// Legs with the same text share it, or the kernel would outgrow the instruction cache.
-RelaySource relay_source(std::span<const SweepSpec> specs, const RelayPlan& plan) {
-  RelaySource source;
+// Sweeps with the same text lines it, or the kernel would outgrow the instruction cache.
+PlaneFusionSource plane_fusion_source(std::span<const SweepSpec> specs,
+                                      const PlaneFusionPlan& plan) {
+  PlaneFusionSource source;
   std::vector<std::string> bodies;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const FormulaPrinter& printer = source.printers.emplace_back(sweep_printer(specs[i]));
-    const std::string body = printer.declarations() + folds_declaration({}) +
-                             sweep_function(specs[i], plan.legs[i].shape, printer);
+    const std::string body = printer.declarations() + reductions_declaration({}) +
+                             sweep_function(specs[i], plan.sweeps[i].plan, printer);
     source.bodies.push_back(static_cast<int>(std::ranges::find(bodies, body) - bodies.begin()));
     if (source.bodies.back() == std::ssize(bodies)) bodies.push_back(body);
   }
 
-  std::string text = opening("relay.cuh");
+  std::string text = opening("plane_fusion.cuh");
   std::string members;
   std::string cases;
   for (int i = 0; i < std::ssize(bodies); ++i) {
-    const Index twins = std::ranges::count(source.bodies, i);
+    const Index instances = std::ranges::count(source.bodies, i);
     text += fmt::format("\nnamespace body{} {{\n{}}}\n", i, bodies[i]);
-    members += fmt::format("  body{0}::Args body{0}[{1}];\n", i, twins);
-    cases +=
-        fmt::format("    {1}if (leg.body == {0}) body{0}::sweep(args.body{0}[{2}], share, tile);\n",
-                    i, i > 0 ? "else " : "", twins > 1 ? "leg.twin" : "0");
+    members += fmt::format("  body{0}::Args body{0}[{1}];\n", i, instances);
+    cases += fmt::format(
+        "    {1}if (info.body == {0}) body{0}::sweep(args.body{0}[{2}], lines, tile);\n", i,
+        i > 0 ? "else " : "", instances > 1 ? "info.instance" : "0");
   }
   text += fmt::format(R"(
 using Real = body0::Real;
 struct Args {{
-  RelayHeader header;
+  PlaneFusionHeader header;
 {}}};
 
 extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args) {{}}
 )",
                       members);
-  text += entry_point(plan.threads, plan.blocks,
-                      fmt::format(
-                          R"(  relay<{}>(args.header, [&](const RelayLeg& leg, Share share) {{
+  text += entry_point(
+      plan.threads, plan.blocks,
+      fmt::format(
+          R"(  plane_fusion<{}>(args.header, [&](const FusedSweepInfo& info, LineGroup lines) {{
 {}  }});
 )",
-                          specs.size(), cases));
+          specs.size(), cases));
   source.module = {kernel_name(specs.front().name, "sweep") + "_plane_fused", std::move(text),
                    plan.shared_bytes};
   return source;

@@ -26,7 +26,7 @@ __device__ __forceinline__ auto root(int k) {
 
 // a, b = a + w b, a - w b, in six operations where the plain way takes eight.
 template <class Real>
-__device__ __forceinline__ void cross(Complex<Real>& a, Complex<Real>& b, Complex<Real> w) {
+__device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, Complex<Real> w) {
   const Complex<Real> sum = multiply_add(w, b, a);
   b = multiply_add(Real(2), a, -sum);
   a = sum;
@@ -34,30 +34,25 @@ __device__ __forceinline__ void cross(Complex<Real>& a, Complex<Real>& b, Comple
 
 // The same for w = exp(Sign 2 pi i k / R).
 template <int R, int Sign, class Roots, class Real>
-__device__ __forceinline__ void cross(Complex<Real>& a, Complex<Real>& b, int k) {
+__device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, int k) {
   if (k == 0 || 4 * k == R) {
-    const Complex<Real> turned = k == 0 ? b : quarter_turn<Sign>(b);
-    b = a - turned;
-    a = a + turned;
+    const Complex<Real> rotated = k == 0 ? b : times_i<Sign>(b);
+    b = a - rotated;
+    a = a + rotated;
   } else if (8 * k == R || 8 * k == 3 * R) {
     constexpr int kEighth = Roots::kOrder / 8;
-    const Complex<Real> diagonal = quarter_turn<Sign>(b) + (8 * k == R ? b : -b);
+    const Complex<Real> diagonal = times_i<Sign>(b) + (8 * k == R ? b : -b);
     b = add_scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re, -diagonal, a);
     a = add_scaled(Roots::at(kEighth).re, Roots::rest(kEighth).re, diagonal, a);
   } else {
-    cross(a, b, root<R, Sign, Roots>(k));
+    radix2(a, b, root<R, Sign, Roots>(k));
   }
 }
-
-template <int R>
-struct Level {
-  static constexpr int kSize = R;
-};
 
 // For a power of two: transforms the even and the odd inputs, and has join(level, k, a, b) make
 // outputs k and k + R/2 from their outputs k.
 template <int R, class Real, class Join>
-__device__ __forceinline__ void by_halves(Complex<Real> (&v)[R], Join join) {
+__device__ __forceinline__ void radix2_recursion(Complex<Real> (&v)[R], Join join) {
   if constexpr (R > 1) {
     Complex<Real> even[R / 2];
     Complex<Real> odd[R / 2];
@@ -66,11 +61,11 @@ __device__ __forceinline__ void by_halves(Complex<Real> (&v)[R], Join join) {
       even[k] = v[2 * k];
       odd[k] = v[2 * k + 1];
     }
-    by_halves(even, join);
-    by_halves(odd, join);
+    radix2_recursion(even, join);
+    radix2_recursion(odd, join);
 #pragma unroll
     for (int k = 0; k < R / 2; ++k) {
-      join(Level<R>{}, k, even[k], odd[k]);
+      join(Constant<R>{}, k, even[k], odd[k]);
       v[k] = even[k];
       v[k + R / 2] = odd[k];
     }
@@ -103,8 +98,8 @@ __device__ __forceinline__ void odd_prime_butterfly(Complex<Real> (&v)[R]) {
                                Roots::rest(at).im == 0 ? odd : Roots::rest(at).im * differences[0])
                 : add_scaled(Roots::at(at).im, Roots::rest(at).im, differences[j - 1], odd);
     }
-    v[k] = even + quarter_turn<Sign>(odd);
-    v[R - k] = even - quarter_turn<Sign>(odd);
+    v[k] = even + times_i<Sign>(odd);
+    v[R - k] = even - times_i<Sign>(odd);
   }
 }
 
@@ -146,8 +141,8 @@ __device__ __forceinline__ void composite_butterfly(Complex<Real> (&v)[R]) {
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
   if constexpr (is_power_of_two(R)) {
-    by_halves(v, [](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
-      cross<decltype(level)::kSize, Sign, Roots>(a, b, k);
+    radix2_recursion(v, [](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
+      radix2<decltype(level)::kValue, Sign, Roots>(a, b, k);
     });
   } else if constexpr (R == 3 || R == 5) {
     odd_prime_butterfly<R, Sign, Roots>(v);
@@ -162,10 +157,10 @@ __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
 template <int R, int Sign, class Roots, class Real, class Twiddle>
 __device__ __forceinline__ void twiddled_butterfly(Complex<Real> (&v)[R], Twiddle twiddle) {
   if constexpr (is_power_of_two(R)) {
-    by_halves(v, [&](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
-      constexpr int kQuarter = decltype(level)::kSize / 4;
-      const bool turns = kQuarter > 0 && k >= kQuarter;
-      cross(a, b, turns ? quarter_turn<Sign>(twiddle(k)) : twiddle(kQuarter + k));
+    radix2_recursion(v, [&](auto level, int k, Complex<Real>& a, Complex<Real>& b) {
+      constexpr int kQuarter = decltype(level)::kValue / 4;
+      const bool rotates = kQuarter > 0 && k >= kQuarter;
+      radix2(a, b, rotates ? times_i<Sign>(twiddle(k)) : twiddle(kQuarter + k));
     });
   } else {
 #pragma unroll

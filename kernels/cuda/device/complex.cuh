@@ -52,7 +52,7 @@ __device__ __forceinline__ Complex<Real> conj(Complex<Real> a) {
 
 // Sign * i * a
 template <int Sign, class Real>
-__device__ __forceinline__ Complex<Real> quarter_turn(Complex<Real> a) {
+__device__ __forceinline__ Complex<Real> times_i(Complex<Real> a) {
   return Sign > 0 ? Complex<Real>{-a.im, a.re} : Complex<Real>{a.im, -a.re};
 }
 

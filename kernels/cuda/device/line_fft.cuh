@@ -67,7 +67,7 @@ class LineFft {
   __device__ __forceinline__ LineFft(Complex<Real>* tile, int line, int t,
                                      const Complex<Real>* twiddles)
       : tile_(tile + line * (kContiguous ? Shape::kLinePitch : 1)), twiddles_(twiddles), t_(t) {
-    if constexpr (Shape::kKeepsTwiddles) keep_twiddles<0>();
+    if constexpr (Shape::kPreloadsTwiddles) preload_twiddles<0>();
   }
 
   __device__ __forceinline__ Complex<Real>& operator[](int element) { return values_[element]; }
@@ -190,22 +190,22 @@ class LineFft {
   }
 
   template <class At, int Sign>
-  __device__ __forceinline__ Complex<Real>& kept_twiddle(int round, int twiddle) {
-    return kept_twiddles_[At::kNumber][Sign > 0][round * At::kRadix + twiddle];
+  __device__ __forceinline__ Complex<Real>& preloaded_twiddle(int round, int twiddle) {
+    return preloaded_[At::kNumber][Sign > 0][round * At::kRadix + twiddle];
   }
 
   // The compiler drops those that no transform takes.
   template <int S>
-  __device__ __forceinline__ void keep_twiddles() {
+  __device__ __forceinline__ void preload_twiddles() {
     using At = Stage<Shape, S>;
     for_each_butterfly<At>([&](Complex<Real>* /*v*/, int round) {
 #pragma unroll
       for (int i = 0; i < twiddle_count(At::kRadix); ++i) {
-        kept_twiddle<At, -1>(round, i) = load_twiddle<At, -1>(round, i);
-        kept_twiddle<At, +1>(round, i) = load_twiddle<At, +1>(round, i);
+        preloaded_twiddle<At, -1>(round, i) = load_twiddle<At, -1>(round, i);
+        preloaded_twiddle<At, +1>(round, i) = load_twiddle<At, +1>(round, i);
       }
     });
-    if constexpr (S < Shape::kStages - 1) keep_twiddles<S + 1>();
+    if constexpr (S < Shape::kStages - 1) preload_twiddles<S + 1>();
   }
 
   template <class At, int Sign>
@@ -218,8 +218,8 @@ class LineFft {
         butterfly<At::kRadix, Sign, typename At::Roots>(u);
       } else {
         twiddled_butterfly<At::kRadix, Sign, typename At::Roots>(u, [&](int i) {
-          if constexpr (Shape::kKeepsTwiddles)
-            return kept_twiddle<At, Sign>(round, i);
+          if constexpr (Shape::kPreloadsTwiddles)
+            return preloaded_twiddle<At, Sign>(round, i);
           else
             return load_twiddle<At, Sign>(round, i);
         });
@@ -230,7 +230,7 @@ class LineFft {
   }
 
   Complex<Real> values_[Shape::kElements];
-  Complex<Real> kept_twiddles_[Shape::kStages][2][Shape::kKeepsTwiddles ? Shape::kElements : 1];
+  Complex<Real> preloaded_[Shape::kStages][2][Shape::kPreloadsTwiddles ? Shape::kElements : 1];
   Complex<Real>* tile_;
   const Complex<Real>* twiddles_;
   int t_;

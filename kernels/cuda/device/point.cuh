@@ -62,9 +62,9 @@ __device__ __forceinline__ int wrapped(const LaunchHeader& header, int axis, int
 
 // Of an entry in a formula::LookupTable of this shape.
 template <unsigned Nx, unsigned Ny, unsigned Nz, class I, class J, class K>
-__device__ __forceinline__ unsigned place_in(I i, J j, K k) {
-  using point_math::place_among;
-  return place_among(Nx, i) + Nx * (place_among(Ny, j) + Ny * place_among(Nz, k));
+__device__ __forceinline__ unsigned table_index(I i, J j, K k) {
+  using point_math::clamped_index;
+  return clamped_index(Nx, i) + Nx * (clamped_index(Ny, j) + Ny * clamped_index(Nz, k));
 }
 
 }  // namespace quench::device

@@ -1,17 +1,17 @@
-// outputs(p) = f(inputs(p)), totals = fold of g(inputs(p)).
+// outputs(p) = f(inputs(p)), reductions = fold of g(inputs(p)).
 //
 // Threads and blocks are laid over (x, y, z) with x fastest, and stride over the block of points
 // where the launch is smaller than it. Each array moves through memory once.
 #pragma once
 
 #include "kernels/cuda/device/point.cuh"
-#include "kernels/cuda/device/totals.cuh"
+#include "kernels/cuda/device/reductions.cuh"
 
 namespace quench::device {
 
-template <class Real, int Threads, class Totals, class Formulas>
+template <class Real, int Threads, class Reductions, class Formulas>
 __device__ __forceinline__ void pointwise(const LaunchHeader& header, Formulas formulas) {
-  Totals totals;
+  Reductions reductions;
   const unsigned nx = header.count[0];
   const unsigned ny = header.count[1];
   const unsigned nz = header.count[2];
@@ -22,11 +22,11 @@ __device__ __forceinline__ void pointwise(const LaunchHeader& header, Formulas f
 #pragma unroll 1
       for (unsigned x = blockIdx.x * blockDim.x + threadIdx.x; x < nx;
            x += gridDim.x * blockDim.x) {
-        formulas(Point<Real, kNoSweep>{{int(x), int(y), int(z)}, 0}, totals);
+        formulas(Point<Real, kNoSweep>{{int(x), int(y), int(z)}, 0}, reductions);
       }
     }
   }
-  totals.template store_partials<Threads>(
+  reductions.template store_partials<Threads>(
       header, threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z),
       blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z));
 }

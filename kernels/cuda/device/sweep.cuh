@@ -12,13 +12,13 @@
 
 #include "kernels/cuda/device/line_fft.cuh"
 #include "kernels/cuda/device/point.cuh"
-#include "kernels/cuda/device/totals.cuh"
+#include "kernels/cuda/device/reductions.cuh"
 
 namespace quench::device {
 
 // Which lines a block takes: the `block`-th group among those of the planes from `first_plane`.
 // A plane is one index along the slower of the other two axes.
-struct Share {
+struct LineGroup {
   unsigned block;
   int first_plane;
   int planes;
@@ -27,19 +27,19 @@ struct Share {
 template <class Real, class Shape>
 class Sweep {
  public:
-  __device__ __forceinline__ Sweep(const LaunchHeader& header, Share share, Complex<Real>* tiles,
-                                   int which)
+  __device__ __forceinline__ Sweep(const LaunchHeader& header, LineGroup lines,
+                                   Complex<Real>* tiles, int which)
       : fft_(tiles + which * Shape::kLines * Shape::kLinePitch, line_in_block(), thread_in_line(),
              static_cast<const Complex<Real>*>(header.twiddles)) {
     // Lines past the end repeat the last one, and are neither stored nor counted.
     const unsigned width = header.count[kNear];
-    const unsigned last = width * share.planes - 1;
-    const unsigned line = share.block * Shape::kLines + line_in_block();
+    const unsigned last = width * lines.planes - 1;
+    const unsigned line = lines.block * Shape::kLines + line_in_block();
     owns_line_ = line <= last;
     const unsigned taken = owns_line_ ? line : last;
-    const unsigned plane = share.planes == 1 ? 0 : taken / width;
+    const unsigned plane = lines.planes == 1 ? 0 : taken / width;
     near_ = taken - plane * width;
-    far_ = share.first_plane + plane;
+    far_ = lines.first_plane + plane;
   }
 
   [[nodiscard]] __device__ __forceinline__ bool owns_line() const { return owns_line_; }
@@ -75,9 +75,8 @@ class Sweep {
 
   __device__ __forceinline__ void inverse() {
     if constexpr (Shape::kSine) {
-      fft_.mix_opposite_modes([](auto own, auto opposite, auto u) {
-        return conj(u) * (own + quarter_turn<-1>(opposite));
-      });
+      fft_.mix_opposite_modes(
+          [](auto own, auto opposite, auto u) { return conj(u) * (own + times_i<-1>(opposite)); });
     }
     fft_.inverse();
     if constexpr (Shape::kSine) negate_odd_points();

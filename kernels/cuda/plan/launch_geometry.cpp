@@ -58,31 +58,32 @@ Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_th
   return geometry;
 }
 
-Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision precision) {
-  const Index lines = block.points() / shape.length();
+Geometry sweep_geometry(const Block& block, const SweepPlan& plan, Precision precision) {
+  const Index lines = block.points() / plan.length();
   if (lines > std::numeric_limits<int>::max())
     throw std::length_error("too many lines for one sweep");
-  return {{static_cast<unsigned>(ceil_div(lines, shape.lines)), 1, 1},
-          {static_cast<unsigned>(shape.block_threads()), 1, 1},
-          static_cast<unsigned>(shape.shared_bytes(precision))};
+  return {{static_cast<unsigned>(ceil_div(lines, plan.lines)), 1, 1},
+          {static_cast<unsigned>(plan.block_threads()), 1, 1},
+          static_cast<unsigned>(plan.shared_bytes(precision))};
 }
 
-Geometry tile_geometry(const Launch& launch, const RegisterStencilPlan& plan,
-                       const DeviceLimits& limits, device::LaunchHeader& header) {
+Geometry stencil_geometry(const Launch& launch, const RegisterStencilPlan& plan,
+                          const DeviceLimits& limits, device::LaunchHeader& header) {
   const Block& block = launch.block;
-  // Nothing is spoilt at a wall, so there a tile needs no rim.
-  const auto tiles_along = [&](int axis, int rim, int core) {
+  // Nothing is spoilt at a wall, so there a tile needs no overlap.
+  const auto tiles_along = [&](int axis, int overlap, int core) {
     const Index end = plan.between_walls[axis];
-    header.rim[axis] =
-        (end > 0 && block.first[axis] == 0 ? 0 : rim) + (axis == 0 ? odd_start(launch) : 0);
-    const int rim_above = block.first[axis] + block.count[axis] == end ? 0 : rim;
+    header.overlap[axis] =
+        (end > 0 && block.first[axis] == 0 ? 0 : overlap) + (axis == 0 ? odd_start(launch) : 0);
+    const int overlap_above = block.first[axis] + block.count[axis] == end ? 0 : overlap;
     return std::max(
-        ceil_div(header.rim[axis] + block.count[axis] + rim_above - Index{2} * rim, core),
+        ceil_div(header.overlap[axis] + block.count[axis] + overlap_above - Index{2} * overlap,
+                 core),
         Index{1});
   };
-  header.columns = static_cast<int>(tiles_along(0, plan.rim_columns(), plan.core_width()));
+  header.columns = static_cast<int>(tiles_along(0, plan.overlap_columns(), plan.core_width()));
   const Index tiles =
-      header.columns * tiles_along(plan.row_axis(), plan.rim_rows(), plan.core_height());
+      header.columns * tiles_along(plan.row_axis(), plan.overlap_rows(), plan.core_height());
   tiles_along(plan.march_axis, plan.reach, 1);
   const Index planes = block.count[plan.march_axis];
   header.planes = static_cast<int>(
@@ -90,15 +91,16 @@ Geometry tile_geometry(const Launch& launch, const RegisterStencilPlan& plan,
   return marching(tiles, planes, plan.warps * device::kWarp, plan.shared_bytes(), header);
 }
 
-Geometry ring_geometry(const Launch& launch, const SharedStencilPlan& plan,
-                       const DeviceLimits& limits, device::LaunchHeader& header) {
+Geometry stencil_geometry(const Launch& launch, const SharedStencilPlan& plan,
+                          const DeviceLimits& limits, device::LaunchHeader& header) {
   const Index3& count = launch.block.count;
-  header.rim[0] = odd_start(launch);
-  header.columns = static_cast<int>(ceil_div(header.rim[0] + count[0], plan.width));
-  const Index tiles = header.columns * ceil_div(count[1], plan.height);
-  header.planes = static_cast<int>(planes_per_block(tiles, count[2], plan.warm_up + plan.ahead,
-                                                    Index{limits.multiprocessors} * plan.blocks));
-  return marching(tiles, count[2], plan.threads, plan.shared_bytes, header);
+  header.overlap[0] = odd_start(launch);
+  header.columns = static_cast<int>(ceil_div(header.overlap[0] + count[0], plan.shape.width));
+  const Index tiles = header.columns * ceil_div(count[1], plan.shape.height);
+  header.planes =
+      static_cast<int>(planes_per_block(tiles, count[2], plan.warm_up + plan.shape.ahead,
+                                        Index{limits.multiprocessors} * plan.blocks));
+  return marching(tiles, count[2], plan.shape.threads, plan.shared_bytes, header);
 }
 
 }  // namespace quench::cuda

@@ -17,19 +17,19 @@ struct Geometry {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};
   unsigned shared_bytes = 0;
-  bool blocks_wait = false;  // for those of a lower index
-  bool is_brief = false;     // it may run in less time than its launch takes
+  bool blocks_wait = false;   // for those of a lower index
+  bool launch_bound = false;  // it may run in less time than its launch takes
 
   auto operator<=>(const Geometry&) const = default;
 };
 
 Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);
-Geometry sweep_geometry(const Block& block, const SweepShape& shape, Precision precision);
+Geometry sweep_geometry(const Block& block, const SweepPlan& plan, Precision precision);
 
 // Both also tell `header` where the tiles lie.
-Geometry tile_geometry(const Launch& launch, const RegisterStencilPlan& plan,
-                       const DeviceLimits& limits, device::LaunchHeader& header);
-Geometry ring_geometry(const Launch& launch, const SharedStencilPlan& plan,
-                       const DeviceLimits& limits, device::LaunchHeader& header);
+Geometry stencil_geometry(const Launch& launch, const RegisterStencilPlan& plan,
+                          const DeviceLimits& limits, device::LaunchHeader& header);
+Geometry stencil_geometry(const Launch& launch, const SharedStencilPlan& plan,
+                          const DeviceLimits& limits, device::LaunchHeader& header);
 
 }  // namespace quench::cuda

@@ -7,7 +7,6 @@
 #include <limits>
 #include <ranges>
 
-#include "kernels/cuda/codegen/formula_printer.hpp"
 #include "kernels/cuda/device/arguments.cuh"
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/program.hpp"
@@ -24,7 +23,7 @@ constexpr int kRegistersPerMultiprocessor = 64 << 10;
 constexpr Index kMostTableEntries = 8192;
 
 struct Read {
-  RegisterStencilPlan::Source source;
+  StencilSource source;
   formula::Leaf leaf;
 };
 
@@ -45,7 +44,7 @@ int cost_of(std::span<const Expr> roots) {
 }
 
 // The second limit bounds the compiler's work.
-bool is_light(const std::vector<Expr>& roots, int affordable_cost) {
+bool is_memory_bound(const std::vector<Expr>& roots, int affordable_cost) {
   constexpr int kMostForEdges = 304;
   return cost_of(roots) <= affordable_cost + kMostForEdges &&
          cost_of(formula::away_from_edges(roots)) <= affordable_cost;
@@ -111,8 +110,8 @@ bool has_32_bit_planes(const Index3& points) {
 }
 
 // Fetches less far ahead if it must.
-std::optional<RegisterStencilPlan> fitted(RegisterStencilPlan plan, int rows, int warps,
-                                          const DeviceLimits& limits) {
+std::optional<RegisterStencilPlan> fit_to_device(RegisterStencilPlan plan, int rows, int warps,
+                                                 const DeviceLimits& limits) {
   plan.rows = rows;
   plan.warps = warps;
   const int registers = registers_needed(plan);
@@ -121,9 +120,9 @@ std::optional<RegisterStencilPlan> fitted(RegisterStencilPlan plan, int rows, in
                          limits.blocks_that_fit(plan.shared_bytes()));
   if (warps > 1) plan.blocks = std::min(plan.blocks, 1);
   const bool fits = registers <= kMostRegisters && plan.blocks > 0;
-  const bool is_thrifty =
-      2 * plan.rim_columns() < kWarp && 3 * plan.core_height() >= 2 * rows * warps;
-  return fits && is_thrifty ? std::optional(plan) : std::nullopt;
+  const bool has_little_overlap =
+      2 * plan.overlap_columns() < kWarp && 3 * plan.core_height() >= 2 * rows * warps;
+  return fits && has_little_overlap ? std::optional(plan) : std::nullopt;
 }
 
 std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
@@ -136,8 +135,7 @@ std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
           : std::vector<std::pair<int, int>>{{1, 1}};
   std::vector<RegisterStencilPlan> plans;
   for (const auto& [rows, warps] : shapes) {
-    if (const std::optional<RegisterStencilPlan> fit = fitted(plan, rows, warps, limits))
-      plans.push_back(*fit);
+    if (const auto fit = fit_to_device(plan, rows, warps, limits)) plans.push_back(*fit);
   }
   if (plans.empty()) return plans;
   for (const auto& [ahead, unrolled] :
@@ -145,8 +143,7 @@ std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
     RegisterStencilPlan other = plans.front();
     other.ahead = ahead;
     other.unrolled = unrolled;
-    const std::optional<RegisterStencilPlan> fit = fitted(other, other.rows, other.warps, limits);
-    if (fit && std::ranges::count(plans, fit->name(), &RegisterStencilPlan::name) == 0)
+    if (const auto fit = fit_to_device(other, other.rows, other.warps, limits))
       plans.push_back(*fit);
   }
   return plans;
@@ -154,7 +151,7 @@ std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
 
 }  // namespace
 
-int RegisterStencilPlan::core_width() const { return 2 * (kWarp - rim_columns()); }
+int RegisterStencilPlan::core_width() const { return 2 * (kWarp - overlap_columns()); }
 
 int RegisterStencilPlan::arrays() const {
   int count = 0;
@@ -165,17 +162,19 @@ int RegisterStencilPlan::arrays() const {
 Index RegisterStencilPlan::shared_bytes() const {
   const Index warp_row = Index{2} * kWarp * ArrayType{false, arithmetic}.element_bytes();
   const Index border_rows = 2 * std::ssize(shared) * 2 * (warps + 2);
-  const Index berth_rows = Index{ahead + 1} * arrays() * rows * warps;
-  return (border_rows + berth_rows) * warp_row + table_entries * Index{sizeof(double)};
+  const Index fetch_rows = Index{ahead + 1} * arrays() * rows * warps;
+  return (border_rows + fetch_rows) * warp_row + table_entries * Index{sizeof(double)};
 }
 
 std::string RegisterStencilPlan::name() const {
   return fmt::format("{} warps of {} rows, {} ahead, {} unrolled", warps, rows, ahead, unrolled);
 }
 
-std::vector<RegisterStencilPlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits) {
-  if (!spec.map.reductions.empty()) return {};
+std::vector<RegisterStencilPlan> plan_register_stencil(const StencilSpec& spec, Index table_entries,
+                                                       const DeviceLimits& limits) {
+  if (!spec.map.reductions.empty() || table_entries > kMostTableEntries) return {};
   RegisterStencilPlan plan;
+  plan.table_entries = table_entries;
   plan.reach = spec.reach();
   plan.arithmetic = spec.map.arithmetic;
   plan.between_walls = spec.between_walls;
@@ -189,16 +188,12 @@ std::vector<RegisterStencilPlan> plan_tiles(const StencilSpec& spec, const Devic
   }
   plan.march_axis = plan.axes & axis_bit(2) ? 2 : 1;
   if (plan.march_axis == 2 && !has_32_bit_planes(spec.grid)) return {};
-  const std::vector<Expr> roots = spec.roots();
   if (!(plan.axes & axis_bit(0)) || plan.axes == axis_bit(0) ||
       !std::ranges::all_of(std::views::join(reads),
                            [&](const Read& read) { return is_within_reach(read, spec, plan); }) ||
-      !is_light(roots, spec.affordable_cost)) {
+      !is_memory_bound(spec.roots(), spec.affordable_cost)) {
     return {};
   }
-  const FormulaPrinter printer(roots, spec.map.arrays, {}, plan.arithmetic);
-  for (const auto& table : printer.tables()) plan.table_entries += std::ssize(table->values);
-  if (plan.table_entries > kMostTableEntries) return {};
   schedule(spec, reads, plan);
   // Unrolling saves moves between registers, but with several arrays in 3D it is slower.
   if (plan.axes == kAllAxes && plan.arrays() > 1) plan.unrolled = 1;

@@ -1,8 +1,7 @@
-// How a stencil is laid over registers, shared memory and blocks; see device/tile.cuh.
+// How a stencil is laid over registers, shared memory and blocks; see device/register_stencil.cuh.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <vector>
 
 #include "kernels/cuda/plan/sweep_plan.hpp"
@@ -11,7 +10,6 @@
 namespace quench::cuda {
 
 struct RegisterStencilPlan {
-  using Source = StencilSource;
   struct Queue {
     int lag = 0;   // how many planes its newest is behind the march
     int ages = 1;  // how many it holds
@@ -19,11 +17,11 @@ struct RegisterStencilPlan {
     Precision precision = Precision::kDouble;
   };
 
-  std::map<Source, Queue> queues;
+  std::map<StencilSource, Queue> queues;
   std::vector<int> output_lags;
   // The planes whose outer rows pass through shared memory, by source, part and age, with their
   // slots.
-  std::map<std::tuple<Source, int, int>, int> shared;
+  std::map<std::tuple<StencilSource, int, int>, int> shared;
   AxisSet axes = 0;  // along which it reads neighbours
   int march_axis = 2;
   int reach = 0;
@@ -38,22 +36,23 @@ struct RegisterStencilPlan {
   int unrolled = 3;  // planes in one turn of the march's loop
 
   [[nodiscard]] int row_axis() const { return 3 - march_axis; }
-  [[nodiscard]] int rim_columns() const { return (reach + 1) / 2 * 2; }
-  [[nodiscard]] int rim_rows() const { return axes == kAllAxes ? reach : 0; }
+  [[nodiscard]] int overlap_columns() const { return (reach + 1) / 2 * 2; }
+  [[nodiscard]] int overlap_rows() const { return axes == kAllAxes ? reach : 0; }
   [[nodiscard]] int core_width() const;
-  [[nodiscard]] int core_height() const { return rows * warps - 2 * rim_rows(); }
+  [[nodiscard]] int core_height() const { return rows * warps - 2 * overlap_rows(); }
   [[nodiscard]] int arrays() const;  // that it reads; a complex one counts as two
   [[nodiscard]] Index shared_bytes() const;
   [[nodiscard]] std::string name() const;
 
   // The age, in its queue, of the plane that a reader with this lag wants.
-  [[nodiscard]] int age_of(const formula::Leaf& leaf, const Source& source, int lag) const {
+  [[nodiscard]] int age_of(const formula::Leaf& leaf, const StencilSource& source, int lag) const {
     return lag - queues.at(source).lag - leaf.offset[march_axis];
   }
 };
 
 // The best first. None if the stencil does not fit, or has so much arithmetic that overlapping
 // tiles would cost more than they save.
-std::vector<RegisterStencilPlan> plan_tiles(const StencilSpec& spec, const DeviceLimits& limits);
+std::vector<RegisterStencilPlan> plan_register_stencil(const StencilSpec& spec, Index table_entries,
+                                                       const DeviceLimits& limits);
 
 }  // namespace quench::cuda

@@ -7,19 +7,11 @@
 namespace quench::cuda {
 namespace {
 
-using formula::Expr;
 using formula::Op;
-
-struct RingShape {
-  int width;
-  int height;
-  int threads;
-  int ahead;
-  int fewest_blocks;
-};
+using TileShape = SharedStencilPlan::Shape;
 
 // The best first.
-std::vector<RingShape> ring_shapes(const SharedStencilPlan& plan) {
+std::vector<TileShape> tile_shapes(const SharedStencilPlan& plan) {
   if (plan.warm_up > 0) {
     return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2}, {32, 16, 512, 2, 2}, {32, 16, 512, 1, 2},
             {32, 16, 512, 1, 1}, {32, 8, 256, 1, 1}, {32, 16, 256, 1, 1}};
@@ -31,37 +23,23 @@ std::vector<RingShape> ring_shapes(const SharedStencilPlan& plan) {
   return {{256, 1, 256, 0, 1}};
 }
 
-// How many planes each ring holds: back to the oldest that any reader wants.
-void count_planes(std::span<const Expr> roots, const Margin& reader, SharedStencilPlan& plan) {
-  for (const Expr& node : post_order(roots)) {
-    const std::optional<StencilSource> source = source_of(node);
-    if (!source || !plan.rings.contains(*source)) continue;
-    SharedStencilPlan::Ring& ring = plan.rings.at(*source);
-    const int age = ring.margin.above[2] - reader.above[2] - node.leaf().offset[2];
-    ring.planes = std::max(ring.planes, 1 + age);
-  }
-}
-
-Index padded_points(const Margin& margin, const RingShape& shape) {
+Index padded_points(const Margin& margin, const TileShape& shape) {
   const Index3 count = margin.around({.count = {shape.width, shape.height, 1}}).count;
   return count[0] * count[1];
 }
 
 // Whether the interims' margins add little to the work on a tile.
-bool is_thrifty(const SharedStencilPlan& plan, const RingShape& shape) {
+bool has_little_overlap(const SharedStencilPlan& plan, const TileShape& shape) {
   return std::ranges::all_of(plan.layers, [&](const StencilLayers::Layer& layer) {
     return 2 * padded_points(layer.margin, shape) <= 3 * padded_points({}, shape);
   });
 }
 
-std::optional<SharedStencilPlan> laid_out(SharedStencilPlan plan, const RingShape& shape,
-                                          const DeviceLimits& limits) {
+std::optional<SharedStencilPlan> fit_to_device(SharedStencilPlan plan, const TileShape& shape,
+                                               const DeviceLimits& limits) {
   constexpr Index kAlignment = 16;
   constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
-  plan.width = shape.width;
-  plan.height = shape.height;
-  plan.threads = shape.threads;
-  plan.ahead = shape.ahead;
+  plan.shape = shape;
   for (auto& [source, ring] : plan.rings) {
     if (source.first == Op::kLoad) ring.planes += shape.ahead;
     ring.first_byte = plan.shared_bytes;
@@ -87,37 +65,32 @@ SharedStencilPlan with_rings(const StencilSpec& spec) {
       margin.below[0] += margin.below[0] % 2;
       margin.above[0] += margin.above[0] % 2;
     }
-    plan.rings[source] = {type, margin};
+    plan.rings[source] = {type, margin, layers.live_planes.at(source)};
     plan.warm_up = std::max(plan.warm_up, margin.below[2] + margin.above[2]);
   }
-  for (const StencilLayers::Layer& layer : plan.layers) {
-    for (const std::size_t i : layer.temporaries)
-      count_planes({&spec.temporaries[i], 1}, layer.margin, plan);
-  }
-  count_planes(spec.map.roots(), {}, plan);
   return plan;
 }
 
 }  // namespace
 
 std::string SharedStencilPlan::name() const {
-  return fmt::format("{} by {} points, {} threads, {} ahead", width, height, threads, ahead);
+  return fmt::format("{} by {} points, {} threads, {} ahead", shape.width, shape.height,
+                     shape.threads, shape.ahead);
 }
 
-std::vector<SharedStencilPlan> plan_rings(const StencilSpec& spec, const DeviceLimits& limits) {
+std::vector<SharedStencilPlan> plan_shared_stencil(const StencilSpec& spec,
+                                                   const DeviceLimits& limits) {
   constexpr Index kFewestMarchedPoints = Index{1} << 19;
   if (!spec.map.reductions.empty()) return {};
   SharedStencilPlan plan = with_rings(spec);
   const bool marches_far = spec.points >= kFewestMarchedPoints && plan.warm_up > 0;
   if (spec.temporaries.empty() && !marches_far) return {};
   std::vector<SharedStencilPlan> plans;
-  for (const bool thrifty : {true, false}) {
-    for (const RingShape& shape : ring_shapes(plan)) {
-      if (is_thrifty(plan, shape) != thrifty) continue;
-      plan.saves_passes = marches_far && thrifty;
-      const std::optional<SharedStencilPlan> fit = laid_out(plan, shape, limits);
-      if (fit && std::ranges::count(plans, fit->name(), &SharedStencilPlan::name) == 0)
-        plans.push_back(*fit);
+  for (const bool little_overlap : {true, false}) {
+    for (const TileShape& shape : tile_shapes(plan)) {
+      if (has_little_overlap(plan, shape) != little_overlap) continue;
+      plan.saves_passes = marches_far && little_overlap;
+      if (const auto fit = fit_to_device(plan, shape, limits)) plans.push_back(*fit);
     }
   }
   return plans;

@@ -16,9 +16,9 @@ namespace {
 using device::kWarp;
 
 constexpr int kMaxStages = 5;
-constexpr int kMostHeld = 40;  // values in a thread's registers
+constexpr int kMostValuesInRegisters = 40;  // values in a thread's registers
 constexpr int kMaxBlockThreads = 1024;
-constexpr Index kTotalsSharedBytes = kMaxReductions * kMaxBlockThreads / kWarp * sizeof(double);
+constexpr Index kReductionSharedBytes = kMaxReductions * kMaxBlockThreads / kWarp * sizeof(double);
 constexpr std::array kRadices{32, 30, 27, 25, 24, 20, 18, 16, 15, 12, 10, 9, 8, 6, 5, 4, 3, 2};
 
 // Every way to write `rest` as a product of radices, none larger than the one before.
@@ -34,17 +34,17 @@ void factorise(int rest, std::vector<int>& radices, std::vector<std::vector<int>
 }
 
 // Work a point, counting the threads that a stage leaves idle. The weights fit times on an H100.
-double cost(const SweepShape& shape, int most_elements) {
+double cost(const SweepPlan& plan, int most_elements) {
   constexpr double kExchange = 5;        // in units of one radix-2 level
   constexpr double kPerElement = 0.004;  // registers crowd out other threads
-  const int n = shape.length();
+  const int n = plan.length();
   double total = 0;
-  for (const int radix : shape.radices) {
+  for (const int radix : plan.radices) {
     const auto slots =
-        static_cast<double>(ceil_div(n / radix, shape.threads) * shape.threads * radix);
+        static_cast<double>(ceil_div(n / radix, plan.threads) * plan.threads * radix);
     total += slots / n * std::log2(radix) + (1 + slots / n) / 2 * kExchange;
   }
-  const double held = shape.elements() * shape.carried;
+  const double held = plan.elements() * plan.carried;
   return total * (1 + kPerElement * held) * std::max(1.0, held / most_elements);
 }
 
@@ -55,21 +55,21 @@ int most_elements(const SweepSpec& spec, const DeviceLimits& limits) {
   if (points_per_multiprocessor < 1024) return 4;
   if (points_per_multiprocessor < 4096) return 8;
   // Sums and the sine transform need registers of their own.
-  return spec.basis == Basis::kSine || !spec.folds().empty() ? 20 : kRadices.front();
+  return spec.basis == Basis::kSine || !spec.reduce_ops().empty() ? 20 : kRadices.front();
 }
 
-std::optional<SweepShape> cheapest_stages(int length, int carried, int most_elements) {
+std::optional<SweepPlan> cheapest_stages(int length, int carried, int most_elements) {
   std::vector<std::vector<int>> factorisations;
   std::vector<int> radices;
   factorise(length, radices, factorisations);
-  std::optional<SweepShape> best;
+  std::optional<SweepPlan> best;
   for (const std::vector<int>& candidate : factorisations) {
     for (const int radix : candidate) {
-      const SweepShape shape{.radices = candidate, .threads = length / radix, .carried = carried};
-      if (shape.threads > kMaxBlockThreads / 2 || shape.elements() > kRadices.front() ||
-          shape.elements() * carried > kMostHeld)
+      const SweepPlan plan{.radices = candidate, .threads = length / radix, .carried = carried};
+      if (plan.threads > kMaxBlockThreads / 2 || plan.elements() > kRadices.front() ||
+          plan.elements() * carried > kMostValuesInRegisters)
         continue;
-      if (!best || cost(shape, most_elements) < cost(*best, most_elements)) best = shape;
+      if (!best || cost(plan, most_elements) < cost(*best, most_elements)) best = plan;
     }
   }
   // The two largest go at the ends, where one direction needs no twiddles.
@@ -79,117 +79,117 @@ std::optional<SweepShape> cheapest_stages(int length, int carried, int most_elem
 }
 
 // Each direction's first stage has no twiddles.
-int registers_for_twiddles(const SweepShape& shape, Precision precision) {
+int registers_for_twiddles(const SweepPlan& plan, Precision precision) {
   const auto of_stage = [&](int radix) {
-    return ceil_div(shape.length() / radix, shape.threads) * device::twiddle_count(radix);
+    return ceil_div(plan.length() / radix, plan.threads) * device::twiddle_count(radix);
   };
-  Index twiddles = -of_stage(shape.radices.front()) - of_stage(shape.radices.back());
-  for (const int radix : shape.radices) twiddles += 2 * of_stage(radix);
+  Index twiddles = -of_stage(plan.radices.front()) - of_stage(plan.radices.back());
+  for (const int radix : plan.radices) twiddles += 2 * of_stage(radix);
   return static_cast<int>(twiddles) * (precision == Precision::kDouble ? 4 : 2);
 }
 
 // What a thread needs so as not to spill, as ptxas reports it for the split step.
-int registers_needed(const SweepShape& shape, const SweepSpec& spec) {
-  const int elements = shape.elements() * shape.carried;
+int registers_needed(const SweepPlan& plan, const SweepSpec& spec) {
+  const int elements = plan.elements() * plan.carried;
   const int plain = spec.arithmetic == Precision::kSingle
                         ? 16 + 3 * elements
                         : std::min(32 + 6 * elements, 48 + 5 * elements);
-  const int kept = shape.keeps_twiddles ? registers_for_twiddles(shape, spec.arithmetic) : 0;
-  return plain + kept + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
+  const int preloaded = plan.preloads_twiddles ? registers_for_twiddles(plan, spec.arithmetic) : 0;
+  return plain + preloaded + (spec.basis == Basis::kSine && elements < 16 ? 16 : 0);
 }
 
 }  // namespace
 
-int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const DeviceLimits& limits) {
+int occupancy(const SweepPlan& plan, const SweepSpec& spec, const DeviceLimits& limits) {
   constexpr int kMostBlocks = 16;
   constexpr int kPartitions = 4;  // of a multiprocessor, each with registers of its own
   constexpr int kRegistersPerPartition = 16384;
-  const Index shared = shape.shared_bytes(spec.arithmetic);
-  const int threads = shape.block_threads();
-  if (shared + DeviceLimits::kDriversSharedBytes + kTotalsSharedBytes >
+  const Index shared = plan.shared_bytes(spec.arithmetic);
+  const int threads = plan.block_threads();
+  if (shared + DeviceLimits::kDriversSharedBytes + kReductionSharedBytes >
           limits.shared_bytes_per_block ||
       threads > kMaxBlockThreads) {
     return 0;
   }
-  const int warps = kRegistersPerPartition / (kWarp * registers_needed(shape, spec)) * kPartitions;
+  const int warps = kRegistersPerPartition / (kWarp * registers_needed(plan, spec)) * kPartitions;
   return std::min({std::min(warps * kWarp, limits.threads_per_multiprocessor) / threads,
                    kMostBlocks, limits.blocks_that_fit(shared)});
 }
 
-int SweepShape::length() const {
+int SweepPlan::length() const {
   return std::reduce(radices.begin(), radices.end(), 1, std::multiplies{});
 }
 
-int SweepShape::elements() const {
+int SweepPlan::elements() const {
   Index most = 0;
   for (const int radix : radices)
     most = std::max(most, ceil_div(length() / radix, threads) * radix);
   return static_cast<int>(most);
 }
 
-int SweepShape::block_threads() const {
+int SweepPlan::block_threads() const {
   return std::max(static_cast<int>(ceil_div(Index{threads} * lines, kWarp)) * kWarp,
                   least_block_threads);
 }
 
-Index SweepShape::shared_bytes(Precision precision) const {
+Index SweepPlan::shared_bytes(Precision precision) const {
   return Index{lines} * carried * line_pitch() * ArrayType{true, precision}.element_bytes();
 }
 
-std::string SweepShape::name() const {
+std::string SweepPlan::name() const {
   return fmt::format("{} lines of {} threads, {} blocks", lines, threads, blocks);
 }
 
-std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits) {
+std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& limits) {
   if (spec.length < kShortestFused || spec.length > kLongestFused) return std::nullopt;
-  std::optional<SweepShape> shape = cheapest_stages(
-      static_cast<int>(spec.length), spec.most_carried(), most_elements(spec, limits));
-  if (!shape) return std::nullopt;
+  std::optional<SweepPlan> plan = cheapest_stages(static_cast<int>(spec.length),
+                                                  spec.most_carried(), most_elements(spec, limits));
+  if (!plan) return std::nullopt;
 
   // Neighbouring lines along y or z should fill a cache line, and must fill a sector of one.
   constexpr int kSectorBytes = 32;
   const auto per_sector =
       static_cast<int>(kSectorBytes / ArrayType{true, spec.arithmetic}.element_bytes());
   const int fewest = spec.axis == 0 ? 1 : per_sector;
-  shape->lines = spec.axis == 0 ? std::max(1, 64 * per_sector / shape->threads) : 4 * per_sector;
-  while (shape->lines * shape->threads < 64) shape->lines *= 2;
+  plan->lines = spec.axis == 0 ? std::max(1, 64 * per_sector / plan->threads) : 4 * per_sector;
+  while (plan->lines * plan->threads < 64) plan->lines *= 2;
 
   // Fewer lines, until blocks can overlap each other's loads and every multiprocessor has work.
-  const auto resident = [&] { return resident_blocks(*shape, spec, limits); };
+  const auto blocks_at_once = [&] { return occupancy(*plan, spec, limits); };
   const auto too_many = [&] {
-    if (shape->lines <= fewest) return resident() == 0;
-    return resident() < 2 || (shape->block_threads() > kWarp &&
-                              spec.lines / shape->lines < limits.multiprocessors * 9 / 10);
+    if (plan->lines <= fewest) return blocks_at_once() == 0;
+    return blocks_at_once() < 2 || (plan->block_threads() > kWarp &&
+                                    spec.lines / plan->lines < limits.multiprocessors * 9 / 10);
   };
-  while (shape->lines > 1 && too_many()) shape->lines /= 2;
-  const Index launched = ceil_div(spec.lines, Index{shape->lines} * limits.multiprocessors);
-  shape->blocks = static_cast<int>(std::min<Index>(resident(), launched));
-  if (shape->blocks == 0) return std::nullopt;
+  while (plan->lines > 1 && too_many()) plan->lines /= 2;
+  const Index launched = ceil_div(spec.lines, Index{plan->lines} * limits.multiprocessors);
+  plan->blocks = static_cast<int>(std::min<Index>(blocks_at_once(), launched));
+  if (plan->blocks == 0) return std::nullopt;
 
-  SweepShape keeping = *shape;
-  keeping.keeps_twiddles = true;
-  const bool has_room = registers_needed(keeping, spec) <= kMostRegisters &&
-                        resident_blocks(keeping, spec, limits) >= launched;
-  return has_room ? keeping : shape;
+  SweepPlan preloading = *plan;
+  preloading.preloads_twiddles = true;
+  const bool has_room = registers_needed(preloading, spec) <= kMostRegisters &&
+                        occupancy(preloading, spec, limits) >= launched;
+  return has_room ? preloading : plan;
 }
 
-std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec& spec,
-                                        const DeviceLimits& limits) {
-  std::vector<SweepShape> all{shape};
-  if (!spec.folds().empty()) return all;  // the order of a sum follows the shape
+std::vector<SweepPlan> alternatives_to(const SweepPlan& plan, const SweepSpec& spec,
+                                       const DeviceLimits& limits) {
+  std::vector<SweepPlan> all{plan};
+  if (!spec.reduce_ops().empty()) return all;  // the order of a sum follows the plan
   std::set<int> thread_counts;
-  for (const int radix : shape.radices) thread_counts.insert(shape.length() / radix);
+  for (const int radix : plan.radices) thread_counts.insert(plan.length() / radix);
   for (const int threads : thread_counts) {
-    for (const int lines : {shape.lines / 2, shape.lines, 2 * shape.lines}) {
-      SweepShape other = shape;
+    for (const int lines : {plan.lines / 2, plan.lines, 2 * plan.lines}) {
+      SweepPlan other = plan;
       other.threads = threads;
       other.lines = lines;
-      other.keeps_twiddles = shape.keeps_twiddles && threads >= shape.threads;
-      if (lines == 0 || other.elements() * other.carried > kMostHeld) continue;
-      const int resident = resident_blocks(other, spec, limits);
-      for (const int blocks : std::set{resident, resident * 3 / 4}) {
+      other.preloads_twiddles = plan.preloads_twiddles && threads >= plan.threads;
+      if (lines == 0 || other.elements() * other.carried > kMostValuesInRegisters) continue;
+      const int blocks_at_once = occupancy(other, spec, limits);
+      for (const int blocks : std::set{blocks_at_once, blocks_at_once * 3 / 4}) {
         other.blocks = blocks;
-        if (blocks > 0 && other.name() != shape.name()) all.push_back(other);
+        if (blocks > 0) all.push_back(other);
       }
     }
   }

@@ -31,25 +31,25 @@ constexpr int kShortestFused = 16;
 constexpr int kLongestFused = 4096;
 
 // How the rows of a line in shared memory keep out of each other's banks.
-enum class Rows : std::uint8_t { kPadded, kSkewed, kUnpadded };
+enum class RowLayout : std::uint8_t { kPadded, kSkewed, kUnpadded };
 
-struct SweepShape {
+struct SweepPlan {
   std::vector<int> radices;  // of the stages, at least two
   int threads = 1;           // for each line
   int lines = 1;             // in a block
   int blocks = 1;            // that must fit on a multiprocessor; this caps the registers
   int carried = 1;           // values on each line
-  Rows rows = Rows::kPadded;
+  RowLayout rows = RowLayout::kPadded;
   int least_block_threads = 0;
   // In registers, loaded while the kernel before still runs. A grid that cannot fill the card has
   // those to spare, and would wait out each load.
-  bool keeps_twiddles = false;
+  bool preloads_twiddles = false;
 
   [[nodiscard]] int length() const;
   [[nodiscard]] int elements() const;  // of each carried value: the most that a thread holds
   [[nodiscard]] int block_threads() const;
   [[nodiscard]] int row_pitch() const {
-    return length() / radices[0] | (rows == Rows::kPadded ? 1 : 0);
+    return length() / radices[0] | (rows == RowLayout::kPadded ? 1 : 0);
   }
   [[nodiscard]] int line_pitch() const { return radices[0] * row_pitch(); }
   [[nodiscard]] Index shared_bytes(Precision precision) const;
@@ -57,13 +57,13 @@ struct SweepShape {
 };
 
 // Nothing if the length is not 2^a 3^b 5^c from 16 to 4096, or a line does not fit the card.
-std::optional<SweepShape> choose_shape(const SweepSpec& spec, const DeviceLimits& limits);
+std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& limits);
 
 // How many such blocks fit on a multiprocessor without spilling.
-int resident_blocks(const SweepShape& shape, const SweepSpec& spec, const DeviceLimits& limits);
+int occupancy(const SweepPlan& plan, const SweepSpec& spec, const DeviceLimits& limits);
 
-// `shape`, and then others that give the same bits.
-std::vector<SweepShape> alternatives_to(const SweepShape& shape, const SweepSpec& spec,
-                                        const DeviceLimits& limits);
+// `plan`, and then others that give the same bits.
+std::vector<SweepPlan> alternatives_to(const SweepPlan& plan, const SweepSpec& spec,
+                                       const DeviceLimits& limits);
 
 }  // namespace quench::cuda

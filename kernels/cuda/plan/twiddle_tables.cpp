@@ -72,9 +72,9 @@ std::complex<double> rounded_root(Index k, Index n, Precision precision, double 
   return best;
 }
 
-std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Precision precision) {
-  const std::vector<Roots> forward = stage_twiddles(shape.radices, precision);
-  const std::vector<Roots> inverse = stage_twiddles(std::views::reverse(shape.radices), precision);
+std::vector<std::byte> twiddle_table(const SweepPlan& plan, Basis basis, Precision precision) {
+  const std::vector<Roots> forward = stage_twiddles(plan.radices, precision);
+  const std::vector<Roots> inverse = stage_twiddles(std::views::reverse(plan.radices), precision);
   Roots table;
   for (std::size_t stage = 0; stage < forward.size(); ++stage) {
     std::ranges::copy(forward[stage], std::back_inserter(table));
@@ -82,7 +82,7 @@ std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Preci
                            [](auto root) { return conj(root); });
   }
   if (basis == Basis::kSine) {
-    const std::vector<std::complex<double>> mixing = sine_mixing_factors(shape.length());
+    const std::vector<std::complex<double>> mixing = sine_mixing_factors(plan.length());
     table.insert(table.end(), mixing.begin(), mixing.end());
   }
   return precision == Precision::kDouble ? to_bytes<double>(table) : to_bytes<float>(table);

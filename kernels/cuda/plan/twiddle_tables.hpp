@@ -14,6 +14,6 @@ std::complex<double> rounded_root(Index k, Index n, Precision precision, double 
 
 // The bytes of the table that LineFft reads: each stage's forward and inverse, then the sine
 // transform's.
-std::vector<std::byte> twiddle_table(const SweepShape& shape, Basis basis, Precision precision);
+std::vector<std::byte> twiddle_table(const SweepPlan& plan, Basis basis, Precision precision);
 
 }  // namespace quench::cuda

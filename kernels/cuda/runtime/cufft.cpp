@@ -71,7 +71,7 @@ class CuFft final : public Fft {
   void take_work_area() {
     if (work_bytes_ == 0) return;
     std::byte* const work =
-        backend_.scratch(static_cast<Index>(work_bytes_), Backend::Scratch::kOfFftLibrary);
+        backend_.scratch(static_cast<Index>(work_bytes_), Backend::Scratch::kFftLibrary);
     if (std::exchange(work_, work) != work)
       check_cufft(cufftSetWorkArea(plan_.value().get(), work), "to take its work area");
   }

@@ -9,13 +9,13 @@
 namespace quench::cuda {
 namespace {
 
-constexpr int kFirstCardToOverlap = 90;
-constexpr int kFirstDriverToOverlapInGraphs = 12030;
+constexpr int kFirstCardWithDependentLaunch = 90;
+constexpr int kFirstDriverWithDependentGraphs = 12030;
 
 constexpr std::size_t kLargestBatch = 64;
 constexpr std::size_t kSmallestGraph = 3;
 constexpr int kTimesBeforeGraph = 2;  // making one costs several launches of each kernel
-constexpr std::size_t kMostRecords = 128;
+constexpr std::size_t kLongestHistory = 128;
 
 int driver_version() {
   int version = 0;
@@ -26,8 +26,9 @@ int driver_version() {
 }  // namespace
 
 Stream::Stream(int capability)
-    : overlaps_(capability >= kFirstCardToOverlap),
-      overlaps_in_graphs_(overlaps_ && driver_version() >= kFirstDriverToOverlapInGraphs) {
+    : dependent_launch_(capability >= kFirstCardWithDependentLaunch),
+      dependent_launch_in_graphs_(dependent_launch_ &&
+                                  driver_version() >= kFirstDriverWithDependentGraphs) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "to create a stream");
   stream_.reset(stream);
@@ -36,21 +37,21 @@ Stream::Stream(int capability)
 // The card may be idle after a flush, so batches start small, and grow while it works on them.
 void Stream::launch(CUfunction function, const Geometry& geometry,
                     std::span<const std::byte> arguments) {
-  Held launch{function, geometry, {arguments.begin(), arguments.end()}};
-  if (!geometry.is_brief) {
+  PendingLaunch launch{function, geometry, {arguments.begin(), arguments.end()}};
+  if (!geometry.launch_bound) {
     flush();
-    send(launch, overlaps_);
+    send(launch, dependent_launch_);
     return;
   }
-  held_.push_back(std::move(launch));
-  if (held_.size() < batch_size_) return;
-  send_held();
+  pending_.push_back(std::move(launch));
+  if (pending_.size() < batch_size_) return;
+  send_pending();
   batch_size_ = std::min(2 * batch_size_, kLargestBatch);
 }
 
 cudaStream_t Stream::flush() {
   batch_size_ = 1;
-  send_held();
+  send_pending();
   return stream_.get();
 }
 
@@ -62,41 +63,41 @@ void Stream::flush_quietly() noexcept {
   }
 }
 
-void Stream::send_held() {
+void Stream::send_pending() {
   if (failure_) std::rethrow_exception(failure_);
-  const Batch batch = std::exchange(held_, {});
+  const Batch batch = std::exchange(pending_, {});
   if (batch.size() >= kSmallestGraph) {
-    if (records_.size() > kMostRecords) forget_some();
-    Record& record = records_[batch];
-    if (!record.graph && record.times_sent++ == kTimesBeforeGraph) record.graph = graph_of(batch);
-    if (record.graph) {
-      check(cudaGraphLaunch(record.graph.get(), stream_.get()), "to launch a graph");
+    if (history_.size() > kLongestHistory) prune_history();
+    BatchHistory& history = history_[batch];
+    if (!history.graph && history.times_sent++ == kTimesBeforeGraph)
+      history.graph = graph_of(batch);
+    if (history.graph) {
+      check(cudaGraphLaunch(history.graph.get(), stream_.get()), "to launch a graph");
       return;
     }
   }
-  for (const Held& launch : batch) send(launch, overlaps_);
+  for (const PendingLaunch& launch : batch) send(launch, dependent_launch_);
 }
 
-void Stream::send(const Held& launch, bool overlaps) const {
+void Stream::send(const PendingLaunch& launch, bool is_dependent) const {
   const Geometry& geometry = launch.geometry;
-  CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
-  overlap.value.programmaticStreamSerializationAllowed = 1;
+  CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
+  attribute.value.programmaticStreamSerializationAllowed = 1;
   const CUlaunchConfig configuration{
-      geometry.blocks[0],    geometry.blocks[1],  geometry.blocks[2],
-      geometry.threads[0],   geometry.threads[1], geometry.threads[2],
-      geometry.shared_bytes, stream_.get(),       &overlap,
-      overlaps ? 1U : 0U};
+      geometry.blocks[0],  geometry.blocks[1],    geometry.blocks[2],    geometry.threads[0],
+      geometry.threads[1], geometry.threads[2],   geometry.shared_bytes, stream_.get(),
+      &attribute,          is_dependent ? 1U : 0U};
   void* parameter = const_cast<std::byte*>(launch.arguments.data());
   check_driver(driver().cuLaunchKernelEx(&configuration, launch.function, &parameter, nullptr),
                "to launch a kernel");
 }
 
-Stream::Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
+Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
   check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal),
         "to begin a graph");
   std::exception_ptr failure;  // held back, because the capture must end whatever happens
   try {
-    for (const Held& launch : batch) send(launch, overlaps_in_graphs_);
+    for (const PendingLaunch& launch : batch) send(launch, dependent_launch_in_graphs_);
   } catch (const std::runtime_error&) {
     failure = std::current_exception();
   }
@@ -111,9 +112,9 @@ Stream::Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
 }
 
 // Arguments that follow the time never come back. A graph may be destroyed while it runs.
-void Stream::forget_some() {
-  std::erase_if(records_, [](const auto& entry) { return !entry.second.graph; });
-  if (records_.size() > kMostRecords / 2) records_.clear();
+void Stream::prune_history() {
+  std::erase_if(history_, [](const auto& entry) { return !entry.second.graph; });
+  if (history_.size() > kLongestHistory / 2) history_.clear();
 }
 
 }  // namespace quench::cuda

@@ -17,6 +17,16 @@
 
 namespace quench::cuda {
 
+struct Destroy {
+  void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
+  void operator()(cudaGraph_t graph) const { cudaGraphDestroy(graph); }
+  void operator()(cudaGraphExec_t graph) const { cudaGraphExecDestroy(graph); }
+  void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
+};
+// Owns a handle of the CUDA runtime.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
+
 class Stream {
  public:
   // On the current device, which has that compute capability.
@@ -31,39 +41,31 @@ class Stream {
   void flush_quietly() noexcept;
 
  private:
-  struct Destroy {
-    void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
-    void operator()(cudaGraph_t graph) const { cudaGraphDestroy(graph); }
-    void operator()(cudaGraphExec_t graph) const { cudaGraphExecDestroy(graph); }
-  };
-  template <class Handle>
-  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
-
-  struct Held {
+  struct PendingLaunch {
     CUfunction function;
     Geometry geometry;
     std::vector<std::byte> arguments;
 
-    auto operator<=>(const Held&) const = default;
+    auto operator<=>(const PendingLaunch&) const = default;
   };
-  using Batch = std::vector<Held>;
+  using Batch = std::vector<PendingLaunch>;
 
-  struct Record {
+  struct BatchHistory {
     int times_sent = 0;
     Owned<cudaGraphExec_t> graph;
   };
 
-  void send_held();
-  void send(const Held& launch, bool overlaps) const;
+  void send_pending();
+  void send(const PendingLaunch& launch, bool is_dependent) const;
   [[nodiscard]] Owned<cudaGraphExec_t> graph_of(const Batch& batch) const;
-  void forget_some();
+  void prune_history();
 
   Owned<cudaStream_t> stream_;
-  bool overlaps_;  // see follow_earlier_kernel()
-  bool overlaps_in_graphs_;
-  Batch held_;
+  bool dependent_launch_;  // see follow_earlier_kernel()
+  bool dependent_launch_in_graphs_;
+  Batch pending_;
   std::size_t batch_size_ = 1;
-  std::map<Batch, Record> records_;
+  std::map<Batch, BatchHistory> history_;
   std::exception_ptr failure_;
 };
 

@@ -1,18 +1,18 @@
-// A tile as bundles, each with as many lines as a vector has lanes. Transforms, and factors that
-// all lines share, work on a bundle as it is. For other formulas its lines are unpacked.
+// A tile as layout, each with as many lines as a vector has lanes. Transforms, and factors that
+// all lines share, work on a batch as it is. For other formulas its lines are unpacked.
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "kernels/cpu/aligned.hpp"
-#include "kernels/cpu/bundle_transform.hpp"
 #include "kernels/cpu/lanes.hpp"
+#include "kernels/cpu/simd_fft.hpp"
 #include "kernels/cpu/tile.hpp"
 
 namespace quench::cpu {
 namespace {
 
-enum class Way : std::uint8_t { kIn, kOut };  // of a bundle
+enum class Transfer : std::uint8_t { kIn, kOut };  // of a batch
 
 // The order in which one shuffle of two vectors of complex numbers leaves them.
 constexpr int line_in_lane(int lane, int width) { return lane / 2 + lane % 2 * (width / 2); }
@@ -43,12 +43,12 @@ Real* parts_of(std::complex<Real>* elements) {
   return reinterpret_cast<Real*>(elements);
 }
 
-template <Way TheWay, class Vector, class Real>
+template <Transfer Way, class Vector, class Real>
 void move_vector(Vector& vector, Real* numbers) {
   // NOLINTNEXTLINE(modernize-use-using): see Lanes::Vector
   typedef Real Parts __attribute__((vector_size(sizeof vector / sizeof(double) * sizeof(Real))));
   Parts parts;
-  if constexpr (TheWay == Way::kIn) {
+  if constexpr (Way == Transfer::kIn) {
     std::memcpy(&parts, numbers, sizeof parts);
     vector = __builtin_convertvector(parts, Vector);
   } else {
@@ -58,11 +58,11 @@ void move_vector(Vector& vector, Real* numbers) {
 }
 
 // One position of any number of lines. Lanes without a line get 0.
-template <Way TheWay, class Z, class Element>
+template <Transfer Way, class Z, class Element>
 void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
   for (int lane = 0; lane < Z::kWidth; ++lane) {
     const Index line = line_in_lane(lane, Z::kWidth);
-    if constexpr (TheWay == Way::kIn) {
+    if constexpr (Way == Transfer::kIn) {
       value.re[lane] = line < lines ? std::real(elements[line * stride]) : 0;
       value.im[lane] = line < lines ? std::imag(elements[line * stride]) : 0;
     } else if (line < lines) {
@@ -71,169 +71,167 @@ void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
   }
 }
 
-// One position of a whole bundle of lines that are neighbours in memory.
-template <Way TheWay, class Z, class Element>
+// One position of a whole batch of lines that are neighbours in memory.
+template <Transfer Way, class Z, class Element>
 void move_neighbours(Z& value, Element* elements) {
   constexpr auto kLanes = std::make_index_sequence<Z::kWidth>();
   Z parts = value;
-  if constexpr (TheWay == Way::kOut) interleave<1>(parts.re, parts.im, kLanes);
-  move_vector<TheWay>(parts.re, parts_of(elements));
-  move_vector<TheWay>(parts.im, parts_of(elements) + Z::kWidth);
-  if constexpr (TheWay == Way::kIn) {
+  if constexpr (Way == Transfer::kOut) interleave<1>(parts.re, parts.im, kLanes);
+  move_vector<Way>(parts.re, parts_of(elements));
+  move_vector<Way>(parts.im, parts_of(elements) + Z::kWidth);
+  if constexpr (Way == Transfer::kIn) {
     interleave<1>(parts.re, parts.im, kLanes);
     value = parts;
   }
 }
 
-// Between as many vectors as one has lanes, and as many numbers of each of the bundle's lines.
-template <Way TheWay, int Width, class VectorAt, class Real>
+// Between as many vectors as one has lanes, and as many numbers of each of the batch's lines.
+template <Transfer Way, int Width, class VectorAt, class Real>
 void move_square(VectorAt vector_at, Real* numbers, Index stride) {
   typename Lanes<Width>::Vector
       square[Width];  // NOLINT(modernize-avoid-c-arrays): see Lanes::Vector
 #pragma GCC unroll 8
   for (int i = 0; i < Width; ++i) {
-    if constexpr (TheWay == Way::kOut) {
+    if constexpr (Way == Transfer::kOut) {
       square[i] = *vector_at(i);
     } else {
-      move_vector<TheWay>(square[i], numbers + line_in_lane(i, Width) * stride);
+      move_vector<Way>(square[i], numbers + line_in_lane(i, Width) * stride);
     }
   }
   transpose(square);
 #pragma GCC unroll 8
   for (int i = 0; i < Width; ++i) {
-    if constexpr (TheWay == Way::kIn) {
+    if constexpr (Way == Transfer::kIn) {
       *vector_at(i) = square[i];
     } else {
-      move_vector<TheWay>(square[i], numbers + line_in_lane(i, Width) * stride);
+      move_vector<Way>(square[i], numbers + line_in_lane(i, Width) * stride);
     }
   }
 }
 
 // The rows have room for whole squares, even past their length.
-template <Way TheWay, class Z>
-void move_parts(Z* bundle, const int* slots, PartRows rows) {
+template <Transfer Way, class Z>
+void move_parts(Z* batch, const int* slots, PartRows rows) {
   const Index stride = rows.row(1, 0) - rows.row(0, 0);
   for (Index p = 0; p < rows.length; p += Z::kWidth) {
     Z unused{};
-    const auto value = [&](int i) { return p + i < rows.length ? &bundle[slots[p + i]] : &unused; };
-    move_square<TheWay, Z::kWidth>([&](int i) { return &value(i)->re; }, rows.row(0, 0) + p,
-                                   stride);
-    move_square<TheWay, Z::kWidth>([&](int i) { return &value(i)->im; }, rows.row(0, 1) + p,
-                                   stride);
+    const auto value = [&](int i) { return p + i < rows.length ? &batch[slots[p + i]] : &unused; };
+    move_square<Way, Z::kWidth>([&](int i) { return &value(i)->re; }, rows.row(0, 0) + p, stride);
+    move_square<Way, Z::kWidth>([&](int i) { return &value(i)->im; }, rows.row(0, 1) + p, stride);
   }
 }
 
-struct Bundles {
+struct BatchLayout {
   Index length;
   Index pitch;  // in slots
   const int* slots;
 };
 
-template <Way TheWay, class Z, class Element>
-void move_contiguous_lines(Z* values, Bundles bundles, Element* array, ArrayLines lines) {
+template <Transfer Way, class Z, class Element>
+void move_contiguous_lines(Z* values, BatchLayout layout, Element* array, ArrayLines lines) {
   constexpr int kPositions = Z::kWidth / 2;
-  for (Index line = 0; line < lines.count; line += Z::kWidth, values += bundles.pitch) {
+  for (Index line = 0; line < lines.count; line += Z::kWidth, values += layout.pitch) {
     Element* const first = array + line * lines.across;
     const Index left = lines.count - line;
     Index p = 0;
     if constexpr (!std::is_floating_point_v<Element>) {
-      for (; left >= Z::kWidth && p + kPositions <= bundles.length; p += kPositions) {
+      for (; left >= Z::kWidth && p + kPositions <= layout.length; p += kPositions) {
         const auto part = [&](int i) {
-          Z& value = values[bundles.slots[p + i / 2]];
+          Z& value = values[layout.slots[p + i / 2]];
           return i % 2 == 0 ? &value.re : &value.im;
         };
-        move_square<TheWay, Z::kWidth>(part, parts_of(first + p), 2 * lines.across);
+        move_square<Way, Z::kWidth>(part, parts_of(first + p), 2 * lines.across);
       }
     }
-    for (; p < bundles.length; ++p)
-      move_by_lanes<TheWay>(values[bundles.slots[p]], first + p, lines.across, left);
+    for (; p < layout.length; ++p)
+      move_by_lanes<Way>(values[layout.slots[p]], first + p, lines.across, left);
   }
 }
 
-template <Way TheWay, class Z, class Element>
-void move_neighbouring_lines(Z* values, Bundles bundles, Element* array, ArrayLines lines) {
-  for (Index p = 0; p < bundles.length; ++p) {
+template <Transfer Way, class Z, class Element>
+void move_neighbouring_lines(Z* values, BatchLayout layout, Element* array, ArrayLines lines) {
+  for (Index p = 0; p < layout.length; ++p) {
     Element* const row = array + p * lines.along;
-    lines.prefetch_beyond(row, bundles.length - p);
-    Z* value = values + bundles.slots[p];
+    lines.prefetch_beyond(row, layout.length - p);
+    Z* value = values + layout.slots[p];
     Index line = 0;
     if constexpr (!std::is_floating_point_v<Element>) {
-      for (; line + Z::kWidth <= lines.count; line += Z::kWidth, value += bundles.pitch)
-        move_neighbours<TheWay>(*value, row + line);
+      for (; line + Z::kWidth <= lines.count; line += Z::kWidth, value += layout.pitch)
+        move_neighbours<Way>(*value, row + line);
     }
-    for (; line < lines.count; line += Z::kWidth, value += bundles.pitch)
-      move_by_lanes<TheWay>(*value, row + line, 1, lines.count - line);
+    for (; line < lines.count; line += Z::kWidth, value += layout.pitch)
+      move_by_lanes<Way>(*value, row + line, 1, lines.count - line);
   }
 }
 
-class BundleTile final : public Tile {
+class SimdTile final : public Tile {
  public:
-  BundleTile(const BundleTransform& transform, Index most_lines)
+  SimdTile(const SimdFft& transform, Index most_lines)
       : transform_(transform),
         lanes_(transform.lanes()),
         pitch_(transform.length() | 1),
         values_(make_zeros<Complex>(ceil_div(most_lines, lanes_) * lanes_ * pitch_)) {}
 
   void load(const ArrayLines& lines, Space space) override {
-    move<Way::kIn>(bundle_of(0), lines, space);
+    move<Transfer::kIn>(batch_of(0), lines, space);
   }
   void store(const ArrayLines& lines, Space space) override {
-    move<Way::kOut>(bundle_of(0), lines, space);
+    move<Transfer::kOut>(batch_of(0), lines, space);
   }
 
-  void focus(Index first, Index /*count*/) override { focused_ = bundle_of(first); }
-  void release() override {}
+  void activate(Index first, Index /*count*/) override { active_ = batch_of(first); }
+  void deactivate() override {}
 
-  void transform(Direction direction) override { transform_.run(direction, focused_); }
+  void transform(Direction direction) override { transform_.run(direction, active_); }
 
   void multiply(Space space, Index position, const double* re, const double* im, Index n) override {
-    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* values) {
+    on_lanes(lanes_, active_, [=, slots = transform_.slots(space) + position](auto* values) {
       for (Index i = 0; i < n; ++i) values[slots[i]] = values[slots[i]] * Complex(re[i], im[i]);
     });
   }
 
   void unpack(Space space, Index position, const PartRows& rows) override {
-    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* bundle) {
-      move_parts<Way::kOut>(bundle, slots, rows);
+    on_lanes(lanes_, active_, [=, slots = transform_.slots(space) + position](auto* batch) {
+      move_parts<Transfer::kOut>(batch, slots, rows);
     });
   }
   void pack(Space space, Index position, const PartRows& rows) override {
-    on_lanes(lanes_, focused_, [=, slots = transform_.slots(space) + position](auto* bundle) {
-      move_parts<Way::kIn>(bundle, slots, rows);
+    on_lanes(lanes_, active_, [=, slots = transform_.slots(space) + position](auto* batch) {
+      move_parts<Transfer::kIn>(batch, slots, rows);
     });
   }
 
  private:
-  [[nodiscard]] std::byte* bundle_of(Index first_line) const {
+  [[nodiscard]] std::byte* batch_of(Index first_line) const {
     return reinterpret_cast<std::byte*>(values_.get() + first_line * pitch_);
   }
 
-  template <Way TheWay>
-  void move(std::byte* first_bundle, const ArrayLines& lines, Space space) const {
-    const Bundles bundles{transform_.length(), pitch_, transform_.slots(space)};
+  template <Transfer Way>
+  void move(std::byte* first_batch, const ArrayLines& lines, Space space) const {
+    const BatchLayout layout{transform_.length(), pitch_, transform_.slots(space)};
     lines.with_elements([&](auto* array) {
-      on_lanes(lanes_, first_bundle, [&](auto* values) {
+      on_lanes(lanes_, first_batch, [&](auto* values) {
         if (lines.along == 1) {
-          move_contiguous_lines<TheWay>(values, bundles, array, lines);
+          move_contiguous_lines<Way>(values, layout, array, lines);
         } else {
-          move_neighbouring_lines<TheWay>(values, bundles, array, lines);
+          move_neighbouring_lines<Way>(values, layout, array, lines);
         }
       });
     });
   }
 
-  const BundleTransform& transform_;
+  const SimdFft& transform_;
   int lanes_;
-  Index pitch_;  // odd, so that a row of bundles spreads over the cache's sets
+  Index pitch_;  // odd, so that a row of layout spreads over the cache's sets
   AlignedArray<Complex> values_;
-  std::byte* focused_ = nullptr;
+  std::byte* active_ = nullptr;
 };
 
 }  // namespace
 
-Tiling bundle_tiling(Index length, Basis basis, int lanes) {
-  return {lanes, [transform = BundleTransform(length, basis, lanes)](Index most_lines) {
-            return std::make_unique<BundleTile>(transform, most_lines);
+Tiling simd_tiling(Index length, Basis basis, int lanes) {
+  return {lanes, [transform = SimdFft(length, basis, lanes)](Index most_lines) {
+            return std::make_unique<SimdTile>(transform, most_lines);
           }};
 }
 

@@ -1,6 +1,6 @@
-// The transform of a bundle of lines, one in each lane of a vector. No lane meets another, so no
+// The transform of a batch of lines, one in each lane of a vector. No lane meets another, so no
 // vector is ever shuffled. Forward decimates in frequency and inverse in time, both in place, so
-// nothing is reordered either: points and modes each have their own slots in the bundle.
+// nothing is reordered either: points and modes each have their own slots in the batch.
 #pragma once
 
 #include <vector>
@@ -9,12 +9,12 @@
 
 namespace quench::cpu {
 
-class BundleTransform {
+class SimdFft {
  public:
   // Those with no prime factor above 7.
   static bool takes(Index length);
 
-  BundleTransform(Index length, Basis basis, int lanes);
+  SimdFft(Index length, Basis basis, int lanes);
 
   [[nodiscard]] Index length() const { return std::ssize(point_slots_); }
   [[nodiscard]] int lanes() const { return lanes_; }
@@ -22,8 +22,8 @@ class BundleTransform {
     return (space == Space::kModes ? mode_slots_ : point_slots_).data();
   }
 
-  // `bundle` has a Lanes for each slot. Safe from several threads at once.
-  void run(Direction direction, std::byte* bundle) const;
+  // `batch` has a Lanes for each slot. Safe from several threads at once.
+  void run(Direction direction, std::byte* batch) const;
 
  private:
   struct Stage {
@@ -35,8 +35,8 @@ class BundleTransform {
 
   void transform(int sign, std::byte* values, std::size_t stage) const;
   void run_stage(int sign, std::byte* values, Index count, const Stage& stage) const;
-  void negate_odd_points(std::byte* bundle) const;
-  void mix_opposite_modes(Direction direction, std::byte* bundle) const;
+  void negate_odd_points(std::byte* batch) const;
+  void mix_opposite_modes(Direction direction, std::byte* batch) const;
 
   int lanes_;
   std::vector<Stage> stages_;

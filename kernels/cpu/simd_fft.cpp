@@ -1,5 +1,5 @@
 // kernels/twiddles.hpp explains the sine transform.
-#include "kernels/cpu/bundle_transform.hpp"
+#include "kernels/cpu/simd_fft.hpp"
 
 #include <algorithm>
 #include <array>
@@ -37,8 +37,8 @@ void even_butterfly(std::array<Z, R>& v) {
     even_butterfly<Sign>(even);
     even_butterfly<Sign>(odd);
     for (std::size_t k = 0; k < R / 2; ++k) {
-      Z term = 4 * k >= R ? odd[k].template turned<Sign>() : odd[k];
-      if (4 * k % R != 0) term = (term + term.template turned<Sign>()) * (std::numbers::sqrt2 / 2);
+      Z term = 4 * k >= R ? odd[k].template times_i<Sign>() : odd[k];
+      if (4 * k % R != 0) term = (term + term.template times_i<Sign>()) * (std::numbers::sqrt2 / 2);
       v[k] = even[k] + term;
       v[k + R / 2] = even[k] - term;
     }
@@ -57,8 +57,8 @@ void odd_butterfly(std::array<Z, R>& v, const Complex* roots) {
       odd = odd + (u[j] - u[R - j]) * roots[j * k % R].imag();
     }
     v[0] = v[0] + (u[k] + u[R - k]);
-    v[k] = even + odd.template turned<-Sign>();
-    v[R - k] = even - odd.template turned<-Sign>();
+    v[k] = even + odd.template times_i<-Sign>();
+    v[R - k] = even - odd.template times_i<-Sign>();
   }
 }
 
@@ -107,12 +107,12 @@ void run_radix(int lanes, int sign, std::byte* data, const StageRun& run) {
 
 }  // namespace
 
-bool BundleTransform::takes(Index length) {
+bool SimdFft::takes(Index length) {
   for (const int radix : radices_of(length)) length /= radix;
   return length == 1;
 }
 
-BundleTransform::BundleTransform(Index length, Basis basis, int lanes)
+SimdFft::SimdFft(Index length, Basis basis, int lanes)
     : lanes_(lanes), point_slots_(length), mode_slots_(length) {
   for (Index span = length; const int radix : radices_of(length)) {
     Stage& stage = stages_.emplace_back(Stage{radix, span /= radix, {}, {}});
@@ -125,8 +125,8 @@ BundleTransform::BundleTransform(Index length, Basis basis, int lanes)
   if (is_sine) sine_mixing_ = sine_mixing_factors(length);
   const int n = static_cast<int>(length);
   for (int i = 0; i < n; ++i) {
-    const int folded = i % 2 == 0 ? i / 2 : n - 1 - i / 2;
-    point_slots_[i] = is_sine ? folded : i;
+    const int reordered = i % 2 == 0 ? i / 2 : n - 1 - i / 2;
+    point_slots_[i] = is_sine ? reordered : i;
     for (int digits = is_sine ? n - 1 - i : i; const Stage& stage : stages_) {
       mode_slots_[i] += digits % stage.radix * static_cast<int>(stage.span);
       digits /= stage.radix;
@@ -134,22 +134,22 @@ BundleTransform::BundleTransform(Index length, Basis basis, int lanes)
   }
 }
 
-void BundleTransform::run(Direction direction, std::byte* bundle) const {
+void SimdFft::run(Direction direction, std::byte* batch) const {
   const bool is_sine = !sine_mixing_.empty();
   if (direction == Direction::kForward) {
-    if (is_sine) negate_odd_points(bundle);
-    transform(-1, bundle, 0);
-    if (is_sine) mix_opposite_modes(direction, bundle);
+    if (is_sine) negate_odd_points(batch);
+    transform(-1, batch, 0);
+    if (is_sine) mix_opposite_modes(direction, batch);
   } else {
-    if (is_sine) mix_opposite_modes(direction, bundle);
-    transform(+1, bundle, 0);
-    if (is_sine) negate_odd_points(bundle);
+    if (is_sine) mix_opposite_modes(direction, batch);
+    transform(+1, batch, 0);
+    if (is_sine) negate_odd_points(batch);
   }
 }
 
 // A stage splits the transform into shorter ones. Those go one at a time until they fit the first
 // cache, and then stage by stage.
-void BundleTransform::transform(int sign, std::byte* values, std::size_t stage) const {
+void SimdFft::transform(int sign, std::byte* values, std::size_t stage) const {
   constexpr Index kCachedBytes = 16 << 10;
   if (stage == stages_.size()) return;
   const Stage& first = stages_[stage];
@@ -166,8 +166,7 @@ void BundleTransform::transform(int sign, std::byte* values, std::size_t stage) 
   if (sign > 0) run_stage(sign, values, count, first);
 }
 
-void BundleTransform::run_stage(int sign, std::byte* values, Index count,
-                                const Stage& stage) const {
+void SimdFft::run_stage(int sign, std::byte* values, Index count, const Stage& stage) const {
   const StageRun run{count, stage.span, stage.roots.data(), stage.twiddles.data()};
   switch (stage.radix) {
     case 2: run_radix<2>(lanes_, sign, values, run); break;
@@ -179,21 +178,21 @@ void BundleTransform::run_stage(int sign, std::byte* values, Index count,
   }
 }
 
-void BundleTransform::negate_odd_points(std::byte* bundle) const {
-  on_lanes(lanes_, bundle, [n = length()](auto* values) {
+void SimdFft::negate_odd_points(std::byte* batch) const {
+  on_lanes(lanes_, batch, [n = length()](auto* values) {
     for (Index slot = (n + 1) / 2; slot < n; ++slot) values[slot] = -values[slot];
   });
 }
 
-void BundleTransform::mix_opposite_modes(Direction direction, std::byte* bundle) const {
-  on_lanes(lanes_, bundle, [&, n = length()](auto* values) {
+void SimdFft::mix_opposite_modes(Direction direction, std::byte* batch) const {
+  on_lanes(lanes_, batch, [&, n = length()](auto* values) {
     const auto bin = [&](Index k) -> auto& { return values[mode_slots_[n - 1 - k]]; };
     const auto mixed = [&](Index k) {
       const auto& own = bin(k);
       const auto& opposite = bin(n - k);
       const Complex& u = sine_mixing_[k];
       return direction == Direction::kForward ? own * u + opposite * conj(u)
-                                              : (own + opposite.template turned<-1>()) * conj(u);
+                                              : (own + opposite.template times_i<-1>()) * conj(u);
     };
     for (Index k = 1; 2 * k <= n; ++k) {
       const auto low = mixed(k);

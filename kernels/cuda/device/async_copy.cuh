@@ -20,21 +20,21 @@ __device__ __forceinline__ void start_copy(Value* to, const Value* from) {
 }
 
 // Waits for this thread's.
-__device__ __forceinline__ void finish_copies() {
+__device__ __forceinline__ void wait_for_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" : : : "memory");
 #endif
 }
 
 // Makes a batch of those that this thread has started since the last one.
-__device__ __forceinline__ void end_batch_of_copies() {
+__device__ __forceinline__ void commit_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" : : : "memory");
 #endif
 }
 
 template <int Batches>
-__device__ __forceinline__ void finish_all_but_the_last() {
+__device__ __forceinline__ void wait_for_older_batches() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" : : "n"(Batches) : "memory");
 #endif

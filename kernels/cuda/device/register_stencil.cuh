@@ -11,10 +11,10 @@
 // only their cores.
 #pragma once
 
-#include "kernels/cuda/device/copies.cuh"
-#include "kernels/cuda/device/patch.cuh"
+#include "kernels/cuda/device/async_copy.cuh"
 #include "kernels/cuda/device/point.cuh"
-#include "kernels/cuda/device/totals.cuh"
+#include "kernels/cuda/device/reductions.cuh"
+#include "kernels/cuda/device/register_patch.cuh"
 
 namespace quench::device {
 
@@ -29,7 +29,7 @@ struct RowOffset<2> {
 };
 
 template <class Real, class Shape>
-class Tile {
+class RegisterStencil {
  public:
   static constexpr int kRows = Shape::kRows;
   static constexpr int kMarch = Shape::kMarchAxis;
@@ -39,34 +39,35 @@ class Tile {
   using Offset = typename RowOffset<kMarch>::Type;
 
   // `layout` is an array that varies along every axis of the grid.
-  __device__ __forceinline__ Tile(const LaunchHeader& header, const ArrayArgument& layout,
-                                  void* shared)
+  __device__ __forceinline__ RegisterStencil(const LaunchHeader& header,
+                                             const ArrayArgument& layout, void* shared)
       : header_(header),
         layout_(layout),
         shared_(static_cast<Pair<Real>*>(shared)),
         begin_(static_cast<int>(blockIdx.y) * header.planes),
-        end_(lesser(begin_ + header.planes, header.count[kMarch])) {
-    constexpr int kCoreWidth = 2 * kWarp - 2 * Shape::kRimColumns;
+        end_(min_of(begin_ + header.planes, header.count[kMarch])) {
+    constexpr int kCoreWidth = 2 * kWarp - 2 * Shape::kOverlapColumns;
     const int columns = header.columns;
     // The last row of tiles goes first: it may meet an edge, and slow blocks should not come last.
     const int tile = static_cast<int>((blockIdx.x + gridDim.x - columns) % gridDim.x);
     const int lane = static_cast<int>(threadIdx.x) % kWarp;
     const int first_row = static_cast<int>(threadIdx.x) / kWarp * kRows;
-    left_ = tile % columns * kCoreWidth - header.rim[0];
-    bottom_ = tile / columns * (kHeight - 2 * Shape::kRimRows) - header.rim[kAcross];
+    left_ = tile % columns * kCoreWidth - header.overlap[0];
+    bottom_ = tile / columns * (kHeight - 2 * Shape::kOverlapRows) - header.overlap[kAcross];
     x_ = left_ + 2 * lane;
     y_ = bottom_ + first_row;
     // The outermost tiles keep whatever they have of the block.
-    const bool in_core = (2 * lane >= Shape::kRimColumns || tile % columns == 0) &&
-                         (2 * lane < 2 * kWarp - Shape::kRimColumns || (tile + 1) % columns == 0);
+    const bool in_core =
+        (2 * lane >= Shape::kOverlapColumns || tile % columns == 0) &&
+        (2 * lane < 2 * kWarp - Shape::kOverlapColumns || (tile + 1) % columns == 0);
     const unsigned owned = in_core ? owns_column(x_) + 2U * owns_column(x_ + 1) : 0;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       offsets_[r] =
           readable_x() + readable(kAcross, y_ + r) * static_cast<Offset>(layout.stride[kAcross]);
       const int row = first_row + r;
-      if ((row >= Shape::kRimRows || tile < columns) &&
-          (row < kHeight - Shape::kRimRows || blockIdx.x < static_cast<unsigned>(columns)) &&
+      if ((row >= Shape::kOverlapRows || tile < columns) &&
+          (row < kHeight - Shape::kOverlapRows || blockIdx.x < static_cast<unsigned>(columns)) &&
           y_ + r >= 0 && y_ + r < header.count[kAcross]) {
         stored_ |= (owned == 3 ? kBoth : owned) << 3U * r;
       }
@@ -78,7 +79,7 @@ class Tile {
     const int local = index - header_.first[axis];
     if (axis == kMarch) {
       if (local <= begin_) clear_from_ = local + Shape::kReach + 1;
-      if (local > begin_) clear_until_ = lesser(clear_until_, local);
+      if (local > begin_) clear_until_ = min_of(clear_until_, local);
     } else if (axis == kAcross ? local >= bottom_ && local < bottom_ + kHeight
                                : local >= left_ && local < left_ + 2 * kWarp) {
       edges_ |= 1U << axis;
@@ -88,7 +89,7 @@ class Tile {
 
   // Copies a table into shared memory. Global loads return in order, so from there each entry would
   // wait for the plane that is being fetched.
-  __device__ __forceinline__ void keep_table(const double* table, int before, int entries) const {
+  __device__ __forceinline__ void cache_table(const double* table, int before, int entries) const {
 #pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x); i < entries; i += kThreads) {
       tables()[before + i] = table[i];
@@ -101,23 +102,24 @@ class Tile {
   // so that the queues age without moves.
   template <class Fetch, class Advance>
   __device__ __forceinline__ void march(Fetch fetch, Advance advance) {
-    int z = begin_ - (begin_ == 0 ? header_.rim[kMarch] : Shape::kReach);
+    int z = begin_ - (begin_ == 0 ? header_.overlap[kMarch] : Shape::kReach);
     const int end = end_ + Shape::kReach;
-    const int clear_end = lesser(clear_until_, end);
+    const int clear_end = min_of(clear_until_, end);
     const auto request = [&](int plane) {
       fetch(plane);
-      end_batch_of_copies();
-      berth_ = berth_ == Shape::kAhead * kBerth ? 0 : berth_ + kBerth;
+      commit_copies();
+      fetch_buffer_ =
+          fetch_buffer_ == Shape::kAhead * kFetchBuffer ? 0 : fetch_buffer_ + kFetchBuffer;
     };
     const auto step = [&](auto edges, int plane) {
       request(plane + Shape::kAhead);
-      finish_all_but_the_last<Shape::kAhead>();
+      wait_for_older_batches<Shape::kAhead>();
       advance(edges, plane);
       half_ = kHalf - half_;
       if constexpr (Shape::kShared > 0) __syncthreads();
     };
     const auto run = [&](auto edges) {
-      constexpr int kPlanes = decltype(edges)::kSet <= 1 ? Shape::kUnrolled : 1;
+      constexpr int kPlanes = decltype(edges)::kValue <= 1 ? Shape::kUnrolled : 1;
 #pragma unroll 1
       do {
 #pragma unroll
@@ -129,16 +131,16 @@ class Tile {
 #pragma unroll 1
     while (z < end) {
       if (z < clear_from_ || z + Shape::kUnrolled > clear_end) {
-        step(AxesTag<7>{}, z++);
+        step(Constant<7>{}, z++);
       } else if (edges_ == 0) {
-        run(AxesTag<0>{});
+        run(Constant<0>{});
       } else if (edges_ == 1) {
-        run(AxesTag<1>{});
+        run(Constant<1>{});
       } else {
-        run(AxesTag<(1U | 1U << kAcross)>{});
+        run(Constant<(1U | 1U << kAcross)>{});
       }
     }
-    finish_copies();
+    wait_for_copies();
   }
 
   // `Number` counts the arrays that are read. Points outside the readable box get the values of
@@ -156,7 +158,7 @@ class Tile {
           row += readable(kAcross, y_ + r) * array.stride[kAcross];
         }
       }
-      Pair<Element>& to = arrival<Element>(Number, r);
+      Pair<Element>& to = fetched<Element>(Number, r);
       if constexpr ((Axes & 1U) != 0) {
         start_copy(&to, reinterpret_cast<const Pair<Element>*>(row));
       } else {
@@ -172,8 +174,8 @@ class Tile {
         static_cast<const Pair<Element>*>(array.data) + readable(kMarch, z) * array.stride[kMarch];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      start_copy(&arrival<Element>(Number, r), plane + offsets_[r]);
-      start_copy(&arrival<Element>(Number + 1, r), plane + offsets_[r] + 1);
+      start_copy(&fetched<Element>(Number, r), plane + offsets_[r]);
+      start_copy(&fetched<Element>(Number + 1, r), plane + offsets_[r] + 1);
     }
   }
 
@@ -181,8 +183,8 @@ class Tile {
   __device__ __forceinline__ void take(Patch<Element, kRows>& re, Patch<Element, kRows>& im) const {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      const Pair<Element> left = arrival<Element>(Number, r);
-      const Pair<Element> right = arrival<Element>(Number + 1, r);
+      const Pair<Element> left = fetched<Element>(Number, r);
+      const Pair<Element> right = fetched<Element>(Number + 1, r);
       re.row[r] = {{left.column[0], right.column[0]}};
       im.row[r] = {{left.column[1], right.column[1]}};
     }
@@ -191,11 +193,11 @@ class Tile {
   template <int Number, class Element>
   __device__ __forceinline__ void take(Patch<Element, kRows>& into) const {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) into.row[r] = arrival<Element>(Number, r);
+    for (int r = 0; r < kRows; ++r) into.row[r] = fetched<Element>(Number, r);
   }
 
-  template <unsigned Edges, class Formula>
-  __device__ __forceinline__ void compute(AxesTag<Edges> /*edges*/, Values& into, int z,
+  template <int Edges, class Formula>
+  __device__ __forceinline__ void compute(Constant<Edges> /*edges*/, Values& into, int z,
                                           Formula formula) const {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
@@ -275,17 +277,17 @@ class Tile {
   static constexpr int kSide = (Shape::kWarps + 2) * kWarp;
   static constexpr int kThreads = Shape::kWarps * kWarp;
   static constexpr int kHalf = 2 * Shape::kShared * kSide;
-  static constexpr int kBerth = Shape::kArrays * kRows * kThreads;
+  static constexpr int kFetchBuffer = Shape::kArrays * kRows * kThreads;
 
   // Where a row of an array's patch lands.
   template <class Element>
-  [[nodiscard]] __device__ __forceinline__ Pair<Element>& arrival(int array, int row) const {
-    return reinterpret_cast<Pair<Element>*>(shared_ + 2 * kHalf + berth_ +
+  [[nodiscard]] __device__ __forceinline__ Pair<Element>& fetched(int array, int row) const {
+    return reinterpret_cast<Pair<Element>*>(shared_ + 2 * kHalf + fetch_buffer_ +
                                             (array * kRows + row) * kThreads)[threadIdx.x];
   }
 
   [[nodiscard]] __device__ __forceinline__ double* tables() const {
-    return reinterpret_cast<double*>(shared_ + 2 * kHalf + (Shape::kAhead + 1) * kBerth);
+    return reinterpret_cast<double*>(shared_ + 2 * kHalf + (Shape::kAhead + 1) * kFetchBuffer);
   }
 
   // This lane's pair in one of the sides, from a warp that is `warps` further on.
@@ -296,12 +298,12 @@ class Tile {
     return pairs[static_cast<int>(threadIdx.x) + (warps + 1) * kWarp];
   }
 
-  __device__ __forceinline__ static int lesser(int a, int b) { return a < b ? a : b; }
+  __device__ __forceinline__ static int min_of(int a, int b) { return a < b ? a : b; }
 
   [[nodiscard]] __device__ __forceinline__ int readable(int axis, int local, int width = 1) const {
     const int first = header_.readable_first[axis];
     local = wrapped(header_, axis, local);
-    return local < first ? first : lesser(local, first + header_.readable_count[axis] - width);
+    return local < first ? first : min_of(local, first + header_.readable_count[axis] - width);
   }
   [[nodiscard]] __device__ __forceinline__ int readable_x() const { return readable(0, x_, 2); }
   [[nodiscard]] __device__ __forceinline__ unsigned owns_column(int x) const {
@@ -317,7 +319,7 @@ class Tile {
   Offset offsets_[kRows];            // of its rows in a plane of `layout`
   unsigned stored_ = 0;              // which of its points
   int half_ = 0;                     // where this plane's borders go
-  int berth_ = 0;                    // the next to be filled, or to be emptied
+  int fetch_buffer_ = 0;             // the next to be filled, or to be emptied
   unsigned edges_ = 0;               // the axes of the plane along which the tile meets one
   int clear_from_ = -Shape::kReach;  // between these, the march meets none along its own axis
   int clear_until_ = 1 << 30;

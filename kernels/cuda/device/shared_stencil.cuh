@@ -6,9 +6,9 @@
 // a padded plane, x fastest. The arrays' planes are fetched Shape::kAhead steps before their use.
 #pragma once
 
-#include "kernels/cuda/device/copies.cuh"
+#include "kernels/cuda/device/async_copy.cuh"
 #include "kernels/cuda/device/point.cuh"
-#include "kernels/cuda/device/totals.cuh"
+#include "kernels/cuda/device/reductions.cuh"
 
 namespace quench::device {
 
@@ -27,21 +27,21 @@ struct Ring {
 };
 
 template <class Real>
-struct RingPoint : Point<Real, kNoSweep> {
+struct SharedStencilPoint : Point<Real, kNoSweep> {
   int x, y;  // within the tile
 };
 
 template <class Real, class Shape>
-class Rings {
+class SharedStencil {
  public:
-  using At = RingPoint<Real>;
+  using At = SharedStencilPoint<Real>;
 
-  __device__ __forceinline__ Rings(const LaunchHeader& header, void* shared)
+  __device__ __forceinline__ SharedStencil(const LaunchHeader& header, void* shared)
       : header_(header),
         shared_(static_cast<char*>(shared)),
         begin_(static_cast<int>(blockIdx.y) * header.planes),
         end_(begin_ + header.planes < header.count[2] ? begin_ + header.planes : header.count[2]) {
-    left_ = static_cast<int>(blockIdx.x) % header.columns * Shape::kWidth - header.rim[0];
+    left_ = static_cast<int>(blockIdx.x) % header.columns * Shape::kWidth - header.overlap[0];
     front_ = static_cast<int>(blockIdx.x) / header.columns * Shape::kHeight;
   }
 
@@ -51,12 +51,12 @@ class Rings {
     const int first = begin_ - Shape::kWarmUp;
 #pragma unroll 1
     for (int z = first - Shape::kAhead; z < end_; ++z) {
-      if constexpr (Shape::kAhead > 0) finish_all_but_the_last<Shape::kAhead - 1>();
+      if constexpr (Shape::kAhead > 0) wait_for_older_batches<Shape::kAhead - 1>();
       __syncthreads();
       fetch(z + Shape::kAhead);
-      end_batch_of_copies();
+      commit_copies();
       if constexpr (Shape::kAhead == 0) {
-        finish_copies();
+        wait_for_copies();
         __syncthreads();
       }
       if (z >= first) advance(z);
@@ -67,7 +67,7 @@ class Rings {
   // launch's block needs it.
   template <class Pad, class Work>
   __device__ __forceinline__ void each(int z, Work work) const {
-    deal<Pad, 1>(z, [&](const At& point) {
+    for_each_point<Pad, 1>(z, [&](const At& point) {
       if (point.local[0] >= -Pad::kLeft && point.local[0] < header_.count[0] + Pad::kRight)
         work(point);
     });
@@ -81,7 +81,7 @@ class Rings {
     struct alignas(Width * sizeof(Element)) Group {
       Element points[Width];
     };
-    deal<Pad, Width>(z, [&](const At& point) {
+    for_each_point<Pad, Width>(z, [&](const At& point) {
       const int x = point.local[0] - header_.readable_first[0];
       if (x < 0 || x >= header_.readable_count[0]) return;
       const auto place = [&](int axis, int padding) {
@@ -109,7 +109,7 @@ class Rings {
 
  private:
   template <class Pad, int Width, class Work>
-  __device__ __forceinline__ void deal(int z, Work work) const {
+  __device__ __forceinline__ void for_each_point(int z, Work work) const {
     constexpr int kInRow = (Pad::kLeft + Shape::kWidth + Pad::kRight) / Width;
     constexpr int kInPlane = kInRow * (Pad::kFront + Shape::kHeight + Pad::kBack);
     if (z + Pad::kAbove + Pad::kBelow < begin_ || z >= end_) return;

@@ -1,4 +1,4 @@
-// What one thread of a tile holds; see tile.cuh.
+// What one thread of a tile holds; see register_stencil.cuh.
 #pragma once
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -31,7 +31,7 @@ __device__ __forceinline__ void store_if(bool wanted, Pair<Element>* to, Pair<El
 // Otherwise the compiler keeps all that it has looked up by a code for the next step, and spills
 // it.
 template <class Element>
-__device__ __forceinline__ void forget_origin([[maybe_unused]] Element& value) {
+__device__ __forceinline__ void hide_from_optimizer([[maybe_unused]] Element& value) {
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(Element) == sizeof(float)) asm("" : "+f"(value));
 #endif
@@ -45,22 +45,17 @@ struct Patch {
 
 // age[0] is the plane that has just been loaded or worked out.
 template <class Element, int Rows, int Ages>
-struct Queue {
+struct RegisterQueue {
   Patch<Element, Rows> age[Ages] = {};
 
-  __device__ __forceinline__ void grow_older() {
+  __device__ __forceinline__ void shift() {
 #pragma unroll
     for (int a = Ages - 1; a > 0; --a) {
       age[a] = age[a - 1];
 #pragma unroll
-      for (int i = 0; i < 2 * Rows; ++i) forget_origin(age[a].row[i / 2].column[i % 2]);
+      for (int i = 0; i < 2 * Rows; ++i) hide_from_optimizer(age[a].row[i / 2].column[i % 2]);
     }
   }
-};
-
-template <unsigned Set>
-struct AxesTag {
-  static constexpr unsigned kSet = Set;
 };
 
 // A point of a thread's patch. Along the axes outside `Edges`, it is known to lie on no edge.

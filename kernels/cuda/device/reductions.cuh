@@ -1,0 +1,85 @@
+// Sums and extremes in double: within a thread, then a block, then over blocks in a second kernel.
+// There are no atomics, so the order, and with it the bits, is the same at every launch.
+#pragma once
+
+#include "kernels/cuda/device/arguments.cuh"
+#include "kernels/cuda/device/ordering.cuh"
+#include "kernels/formula/point_math.hpp"
+
+namespace quench::device {
+
+// Lane 0 gets the warp's which.
+__device__ __forceinline__ double across_warp(ReduceOp op, double value) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value = combine(op, value, __shfl_down_sync(~0U, value, distance));
+  }
+  return value;
+}
+
+__device__ __forceinline__ double across_warps(ReduceOp op, const double* of_warps, int warps) {
+  double result = of_warps[0];
+  for (int warp = 1; warp < warps; ++warp) result = combine(op, result, of_warps[warp]);
+  return result;
+}
+
+template <ReduceOp... Ops>
+class Reducer {
+ public:
+  __device__ __forceinline__ void add(int which, double term) {
+    values_[which] = combine(op_of(which), values_[which], term);
+  }
+
+  // Every thread of the block must call this. Threads is a whole number of warps.
+  template <int Threads>
+  __device__ __forceinline__ void store_partials(const LaunchHeader& header, int thread,
+                                                 int block) const {
+    if constexpr (kCount > 0) {
+      __shared__ double of_warps[kCount][Threads / kWarp];
+#pragma unroll
+      for (int which = 0; which < kCount; ++which) {
+        const double value = across_warp(op_of(which), values_[which]);
+        if (thread % kWarp == 0) of_warps[which][thread / kWarp] = value;
+      }
+      __syncthreads();
+      if (thread < kCount) {
+        header.partials[static_cast<long long>(thread) * header.blocks + block] =
+            across_warps(op_of(thread), of_warps[thread], Threads / kWarp);
+      }
+    }
+  }
+
+  // totals[i] = op over b of partials[i][b]. Block i does which i; its threads stride over b.
+  __device__ static void finish(const LaunchHeader& header) {
+    __shared__ double of_warps[kFinishThreads / kWarp];
+    const ReduceOp op = op_of(static_cast<int>(blockIdx.x));
+    const double* partials = header.partials + static_cast<long long>(blockIdx.x) * header.blocks;
+    double value = identity(op);
+    for (int block = static_cast<int>(threadIdx.x); block < header.blocks;
+         block += kFinishThreads) {
+      value = combine(op, value, partials[block]);
+    }
+    value = across_warp(op, value);
+    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = value;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      header.host_results[blockIdx.x] = header.device_results[blockIdx.x] =
+          across_warps(op, of_warps, kFinishThreads / kWarp);
+    }
+  }
+
+ private:
+  static constexpr int kCount = sizeof...(Ops);
+
+  // No array is indexed, which would cost the kernel a stack frame.
+  __device__ __forceinline__ static ReduceOp op_of([[maybe_unused]] int which) {
+    ReduceOp found = ReduceOp::kSum;
+    [[maybe_unused]] int i = 0;
+    ((found = i++ == which ? Ops : found), ...);
+    return found;
+  }
+
+  double values_[kCount + 1] = {identity(Ops)...};
+};
+
+}  // namespace quench::device
