@@ -19,15 +19,14 @@ LineLayout group_layout(Index length, Basis basis) {
 // The transform of a group of contiguous lines, as a sweep defines it for each basis.
 class LineTransform {
  public:
-  LineTransform(Index length, Basis basis)
-      : n_(length),
-        layout_(group_layout(length, basis)),
+  LineTransform(Index n, Basis basis)
+      : layout_(group_layout(n, basis)),
         forward_(layout_, Direction::kForward, false),
         inverse_(layout_, Direction::kInverse, false) {
-    if (basis == Basis::kSine) sine_mixing_ = sine_mixing_factors(length);
+    if (basis == Basis::kSine) sine_mixing_ = sine_mixing_factors(n);
   }
 
-  [[nodiscard]] Index length() const { return n_; }
+  [[nodiscard]] Index length() const { return layout_.length; }
   [[nodiscard]] Index pitch() const { return layout_.distance; }  // from one line to the next
   [[nodiscard]] Index group() const { return layout_.lines; }
 
@@ -45,27 +44,26 @@ class LineTransform {
 
  private:
   void sine_forward(Complex* from, Complex* to) const {
-    for (Index p = 0; p < n_; p += 2) to[p / 2] = from[p];
-    for (Index p = 1; p < n_; p += 2) to[n_ - 1 - p / 2] = -from[p];
+    for (Index p = 0; p < length(); p += 2) to[p / 2] = from[p];
+    for (Index p = 1; p < length(); p += 2) to[length() - 1 - p / 2] = -from[p];
     forward_.run(to, from);
-    to[n_ - 1] = from[0];
-    for (Index k = 1; k < n_; ++k) {
-      to[n_ - 1 - k] = sine_mixing_[k] * from[k] + conj(sine_mixing_[k]) * from[n_ - k];
+    to[length() - 1] = from[0];
+    for (Index k = 1; k < length(); ++k) {
+      to[length() - 1 - k] = sine_mixing_[k] * from[k] + conj(sine_mixing_[k]) * from[length() - k];
     }
   }
 
   void sine_inverse(Complex* from, Complex* to) const {
-    to[0] = from[n_ - 1];
-    for (Index k = 1; k < n_; ++k) {
+    to[0] = from[length() - 1];
+    for (Index k = 1; k < length(); ++k) {
       const Complex partner_over_i{from[k - 1].imag(), -from[k - 1].real()};
-      to[k] = conj(sine_mixing_[k]) * (from[n_ - 1 - k] + partner_over_i);
+      to[k] = conj(sine_mixing_[k]) * (from[length() - 1 - k] + partner_over_i);
     }
     inverse_.run(to, from);
-    for (Index p = 0; p < n_; p += 2) to[p] = from[p / 2];
-    for (Index p = 1; p < n_; p += 2) to[p] = -from[n_ - 1 - p / 2];
+    for (Index p = 0; p < length(); p += 2) to[p] = from[p / 2];
+    for (Index p = 1; p < length(); p += 2) to[p] = -from[length() - 1 - p / 2];
   }
 
-  Index n_;
   LineLayout layout_;
   FftwPlan<double> forward_;
   FftwPlan<double> inverse_;

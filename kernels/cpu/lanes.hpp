@@ -3,7 +3,6 @@
 
 #include <complex>
 #include <cstddef>
-#include <utility>
 
 namespace quench::cpu {
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <numbers>
-#include <ranges>
 
 #include "kernels/cpu/lanes.hpp"
 #include "kernels/twiddles.hpp"

@@ -1,8 +1,7 @@
 // A tile as layout, each with as many lines as a vector has lanes. Transforms, and factors that
 // all lines share, work on a batch as it is. For other formulas its lines are unpacked.
-#include <algorithm>
-#include <array>
 #include <cstring>
+#include <utility>
 
 #include "kernels/cpu/aligned.hpp"
 #include "kernels/cpu/lanes.hpp"

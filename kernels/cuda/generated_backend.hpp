@@ -9,7 +9,7 @@
 
 #include "kernels/backend.hpp"
 #include "kernels/cuda/codegen/formula_printer.hpp"
-#include "kernels/cuda/plan/launch_geometry.hpp"
+#include "kernels/cuda/plan/sweep_plan.hpp"
 #include "kernels/cuda/plan/tuning.hpp"
 #include "kernels/cuda/runtime/module.hpp"
 

@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include "kernels/cuda/codegen/kernel_source.hpp"

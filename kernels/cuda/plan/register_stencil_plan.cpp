@@ -7,7 +7,6 @@
 #include <limits>
 #include <ranges>
 
-#include "kernels/cuda/device/arguments.cuh"
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/program.hpp"
 
@@ -150,8 +149,6 @@ std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
 }
 
 }  // namespace
-
-int RegisterStencilPlan::core_width() const { return 2 * (kWarp - overlap_columns()); }
 
 int RegisterStencilPlan::arrays() const {
   int count = 0;

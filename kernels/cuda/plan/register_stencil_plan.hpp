@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "kernels/cuda/device/arguments.cuh"
 #include "kernels/cuda/plan/sweep_plan.hpp"
 #include "kernels/stencil_layers.hpp"
 
@@ -38,7 +39,7 @@ struct RegisterStencilPlan {
   [[nodiscard]] int row_axis() const { return 3 - march_axis; }
   [[nodiscard]] int overlap_columns() const { return (reach + 1) / 2 * 2; }
   [[nodiscard]] int overlap_rows() const { return axes == kAllAxes ? reach : 0; }
-  [[nodiscard]] int core_width() const;
+  [[nodiscard]] int core_width() const { return 2 * (device::kWarp - overlap_columns()); }
   [[nodiscard]] int core_height() const { return rows * warps - 2 * overlap_rows(); }
   [[nodiscard]] int arrays() const;  // that it reads; a complex one counts as two
   [[nodiscard]] Index shared_bytes() const;

@@ -5,7 +5,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstdint>
 #include <exception>
 #include <map>
 #include <memory>
