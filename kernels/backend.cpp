@@ -48,7 +48,7 @@ std::byte* Backend::scratch(Index bytes, Scratch use) {
   auto& room = scratch_.at(static_cast<std::size_t>(use));
   if (bytes > room.second) {
     synchronize();
-    room = {};  // first, to leave the memory for the larger one
+    room = {};  // free the old buffer first, to leave room for the larger one
     room = {allocate(bytes), bytes};
   }
   return room.first.get();

@@ -1,17 +1,12 @@
 // The part of a back end that allocates memory, and counts how much it holds.
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <string>
 
 #include "kernels/base/block.hpp"
+#include "kernels/base/buffer.hpp"
 
 namespace quench {
-
-// Owns memory from a back end. Only that back end's operations and copies may touch the memory,
-// unless it came from allocate_host().
-using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
 // Memory that other processes on the node can open by its handle.
 struct SharedBuffer {

@@ -20,10 +20,11 @@ using Kind = SweepSpec::Step::Kind;
 
 constexpr Index kBatchBytes = Index{16} << 20;
 
-// The views of scratch memory that follow the sweep's own arrays, for each carried value.
+// The views of scratch memory that each carried value has. Their slots follow the sweep's own
+// arrays.
 enum ScratchView : std::uint8_t { kLine, kMirror, kZeroBin, kScratchViews };
 
-// The libraries need each carried value's batch aligned as the first is.
+// The distance between the carried values' batches, which the libraries need to be aligned alike.
 Index scratch_pitch(Index bytes) {
   constexpr Index kAlignment = 256;
   return ceil_div(bytes, kAlignment) * kAlignment;
@@ -89,14 +90,14 @@ class LibrarySweep final : public Operation {
 
   std::vector<double> results() override { return results_; }
 
-  // The batches are combined on the host, so the results go to the device only once they are asked
-  // for there.
-  View result_on_device(std::size_t reduction) override {
+  // The batches are combined on the host, so the results are uploaded only if a caller wants them
+  // on the device.
+  View result_on_device(std::size_t which) override {
     if (!device_results_) {
       device_results_ = backend_.allocate(std::ssize(results_) * Index{sizeof(double)});
       upload_results();
     }
-    return result_view(device_results_.get(), results_.size(), reduction);
+    return result_view(device_results_.get(), results_.size(), which);
   }
 
  private:
@@ -104,7 +105,7 @@ class LibrarySweep final : public Operation {
     std::unique_ptr<Operation> map;
     bool at_modes;
     bool reduces;
-    int transformed;  // of the carried values, after it
+    int transformed;  // how many carried values are transformed after the map
   };
 
   void upload_results() {
@@ -117,7 +118,7 @@ class LibrarySweep final : public Operation {
     return first_scratch_slot_ + which * kScratchViews + view;
   }
 
-  // Bin m+1 of the odd extension over mode m.
+  // The ratio of bin m+1 of the odd extension to mode m.
   [[nodiscard]] Value bin_per_mode() const {
     const Expr wave = Expr::index(axis_) + 1;
     const auto n = static_cast<double>(length_);
@@ -125,7 +126,7 @@ class LibrarySweep final : public Operation {
     return Value(modulus) * unit_phase(wave / (2 * n) - 0.5);
   }
 
-  // The steps as one map, which leaves the first `kept` carried values in scratch memory.
+  // Joins steps into one map, which leaves the first `kept` carried values in scratch memory.
   [[nodiscard]] PointwiseSpec fuse(const SweepSpec& spec, std::span<const SweepSpec::Step> steps,
                                    bool at_modes, int kept) const {
     PointwiseSpec map{spec.arithmetic, spec.arrays};
@@ -160,14 +161,15 @@ class LibrarySweep final : public Operation {
       if (sine_) map.outputs.push_back({slot(which, kMirror), -carried});
       return;
     }
-    // Halved, because the inverse of length 2n multiplies by 2n.
+    // The factor is halved, because the inverse of length 2n multiplies by 2n.
     const Value scale = bin_per_mode() / 2.0;
     map.outputs.push_back({slot(which), carried * scale});
     map.outputs.push_back({slot(which, kMirror), carried * conj(scale)});
     map.outputs.push_back({slot(which, kZeroBin), 0.0});
   }
 
-  // Lines along x lie one after another. Others are interleaved, so that x stays the fastest axis.
+  // Lines along x lie one after another in scratch memory. Other lines are interleaved, so that x
+  // stays the fastest axis.
   [[nodiscard]] View scratch_view(const Block& batch, int which) const {
     const auto [near, far] = other_axes(axis_);
     const Index lines = batch.count[near] * batch.count[far];

@@ -1,3 +1,4 @@
+// The fallback for sweeps that a back end does not fuse: maps, with cuFFT or FFTW between them.
 #pragma once
 
 #include <memory>
@@ -6,10 +7,10 @@
 
 namespace quench {
 
-// A sweep of any length on any back end, made of its `map` and `fft` operations.
+// Makes a sweep of any length on any back end.
 std::unique_ptr<Operation> make_library_sweep(Backend& backend, const SweepSpec& spec);
 
-// The scratch memory that such a sweep takes.
+// The scratch memory that a library sweep takes.
 Index library_scratch_bytes(const SweepSpec& spec);
 
 }  // namespace quench

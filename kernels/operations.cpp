@@ -17,10 +17,6 @@ View result_view(void* results, std::size_t count, std::size_t reduction) {
                      {});
 }
 
-View Operation::result_on_device(std::size_t reduction) {
-  return result_view(nullptr, 0, reduction);
-}
-
 std::string kernel_name(const std::string& name, const char* kind) {
   if (name.empty()) return kind;
   if (!formula::is_identifier(name))
@@ -118,7 +114,7 @@ SweepSpec& SweepSpec::add(Step step) {
   }
   const auto previous = std::ranges::find_if(std::views::reverse(steps), &Step::is_transform);
   if (previous != steps.rend() && previous->kind == step.kind) {
-    throw std::logic_error("a sweep's transforms must negate_if_odd");
+    throw std::logic_error("a sweep's transforms must alternate");
   }
   steps.push_back(std::move(step));
   return *this;

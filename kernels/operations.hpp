@@ -31,50 +31,53 @@ struct Output {
   formula::Value value;
 };
 
-// `map` and `reduce`, which share a traversal: at each point, read, then write the outputs and add
-// to the reductions. An array may be both read and written, unless it is read at an offset. What
-// lies at an offset must exist, even where the formula discards it.
+// A map, with optional reductions: at each point it reads the arrays, and then writes the outputs
+// and adds to the reductions. An array may be both read and written, unless it is read at an
+// offset. An element at an offset must exist, even where the formula discards it.
 struct PointwiseSpec {
-  Precision arithmetic = Precision::kDouble;  // the least; the CPU always works in double
+  Precision arithmetic = Precision::kDouble;  // the CPU always works in double
   std::vector<ArrayType> arrays{};
   std::vector<Output> outputs{};
   std::vector<Reduction> reductions{};
-  std::string name{};  // of the kernel in a profiler; see kernel_name()
+  std::string name{};  // what a profiler calls the kernel; see kernel_name()
 
   // The real and imaginary part of each output, then each reduction's term.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
   [[nodiscard]] std::vector<int> output_slots() const;
 };
 
-// `stencil`: a map whose formulas also read interim fields, which never reach memory. So a pass can
-// hold several time steps. A value has the same bits however the steps are grouped into passes:
-// nothing is contracted, and fma() is the only fused operation.
+// A stencil: a map whose formulas also read temporary fields, which need not reach memory. So one
+// kernel can hold several time steps (temporal blocking). A value has the same bits however the
+// steps are grouped into kernels, because nothing is contracted and fma() is the only fused
+// operation.
 struct StencilSpec {
-  // Arrays that vary along every axis of the grid have the same strides. One may be both read and
-  // written if only the outputs read it, at the point. With interims there are no reductions.
+  // The outputs and the arrays. Arrays that vary along every axis of the grid, real or complex,
+  // have the same strides in elements. An array may be both read and written if only the outputs
+  // read it, and at no offset. A stencil with temporaries has no reductions.
   PointwiseSpec map;
-  // Each may read the arrays and the earlier interims, at any offset.
+  // Each temporary may read the arrays and the earlier temporaries, at any offset.
   std::vector<formula::Expr> temporaries{};
-  // In multiplications. With more arithmetic than this, separate passes would be no slower.
+  // The arithmetic at a point, in multiplications, above which separate kernels would be no slower.
   int affordable_cost = 96;
-  // Only the speed depends on these two, which may be left at 0.
-  Index points = 0;  // about how many a launch has
-  Index3 grid{};     // the points of the whole
+  // Only the speed depends on `points` and `grid`, which may be left at 0.
+  Index points = 0;  // about how many points a launch has
+  Index3 grid{};     // the points of the whole grid
 
-  // Along each axis, the points of the grid if the formulas discard all that lies beyond its two
-  // ends, and otherwise 0. No interim is worked out there, so the halo need serve only one formula.
+  // The grid's points along each axis where the formulas discard all that lies beyond both ends,
+  // and otherwise 0. No temporary is computed beyond such a wall, so the halo there need only serve
+  // one formula.
   Index3 between_walls{};
 
-  // Adds an interim, and gives the formula that reads it.
+  // Adds a temporary, and returns the formula that reads it.
   formula::Expr add_temporary(const formula::Expr& value);
-  // The interims, then the map's roots.
+  // The temporaries, and then the map's roots.
   [[nodiscard]] std::vector<formula::Expr> roots() const;
-  // How many points beyond the block its outputs depend on.
+  // How many points beyond the block the outputs depend on.
   [[nodiscard]] int reach() const;
 };
 
-// Both transforms keep the sum of squares up to a factor n, so forward then inverse multiplies by
-// n.
+// The modes of a sweep's transform. Each transform multiplies the sum of squares by n, so a forward
+// and then an inverse one multiply the values by n.
 enum class Basis : std::uint8_t {
   kFourier,  // mode m is exp(2 pi i m p / n) at point p
   kSine,     // mode m is sin(pi (m + 1) (p + 1/2) / n)
@@ -82,19 +85,19 @@ enum class Basis : std::uint8_t {
 
 constexpr int kMaxCarried = 8;
 
-// `sweep`: each line along one axis carries complex values through a list of steps: as many as the
-// last assignment gave, and mostly one. After a forward transform, the index along that axis counts
-// modes. The transforms must negate_if_odd in direction. A store to a real array keeps the real
-// part.
+// A sweep: each line along one axis carries complex values through a list of steps. It carries as
+// many values as the last assignment gave, which is mostly one. After a forward transform, the
+// index along that axis counts modes. The transforms must alternate in direction. A store to a real
+// array keeps the real part.
 class SweepSpec {
  public:
   struct Step {
     enum class Kind : std::uint8_t { kAssign, kMultiply, kReduce, kStore, kForward, kInverse };
     Kind kind;
-    std::vector<formula::Value> values{};  // these two have one entry for each carried value
+    std::vector<formula::Value> values{};  // values and slots have one entry per carried value
     std::vector<int> slots{};
     std::vector<Reduction> reductions{};
-    int carried = 1;  // how many values it leaves
+    int carried = 1;  // how many values are carried after this step
 
     [[nodiscard]] bool is_transform() const {
       return kind == Kind::kForward || kind == Kind::kInverse;
@@ -104,14 +107,16 @@ class SweepSpec {
 
   int axis = 0;
   Index length = 1;
-  Index lines = 1;  // about how many a launch has; only the speed and the rounding depend on it
+  Index lines = 1;  // about how many lines a launch has; affects only speed and rounding
   Basis basis = Basis::kFourier;
   Precision arithmetic = Precision::kDouble;
   // Each array must have stride 1 along the first axis on which it varies.
   std::vector<ArrayType> arrays;
   std::vector<Step> steps;
-  Index breadth = 1;  // as `lines`: how many lie side by side in the whole grid, on the nearer axis
-  std::string name{};  // of the kernel in a profiler; see kernel_name()
+  // How many lines lie side by side in the whole grid, along the faster of the other two axes. Only
+  // the speed and the rounding depend on the number.
+  Index breadth = 1;
+  std::string name{};  // what a profiler calls the kernel; see kernel_name()
 
   SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
   SweepSpec& assign(const formula::Value& value) { return assign(std::vector{value}); }
@@ -136,12 +141,12 @@ class SweepSpec {
   SweepSpec& add(Step step);
 };
 
-// `fft`: unnormalised complex transforms, in place, of `batch` dense arrays.
+// Unnormalised complex transforms, in place, of `batch` dense arrays.
 struct FftSpec {
   Precision precision = Precision::kDouble;
-  std::vector<Index> lengths;  // the fastest first
+  std::vector<Index> lengths;  // the fastest axis first
   Index batch = 1;
-  bool interleaved = false;  // the batch index runs fastest; otherwise slowest
+  bool interleaved = false;  // whether the batch index runs fastest rather than slowest
 };
 
 enum class Direction : std::uint8_t { kForward, kInverse };
@@ -153,8 +158,8 @@ struct Launch {
   // For a stencil: the local points at which the arrays exist, halos included. Along x they come in
   // pairs that are aligned in memory.
   Block readable{};
-  // For one that can_wrap(): along these axes the block is its own neighbour, and fields need no
-  // halo. It must be as long as the reach there, and of even length along x.
+  // For a stencil that can_wrap(): the axes along which the block is periodic, so that fields need
+  // no halo. The block must be at least as long as the reach there, and of even length along x.
   AxisSet wraps = 0;
 };
 
@@ -163,33 +168,34 @@ struct Launch {
 std::string kernel_name(const std::string& name, const char* kind);
 
 std::set<int> slots_loaded(std::span<const formula::Expr> roots);
-// As many specs as it takes to hold the reductions, of which an operation has kMaxReductions.
+// Copies of `spec` that share out the reductions, since an operation has at most kMaxReductions.
 std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions);
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions);
-// The same reductions over only the points where `part` is not 0.
+// Restricts reductions to the points where `part` is not 0.
 std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);
 
 class Operation {
  public:
   virtual ~Operation() = default;
 
-  // May return before the work is done. A back end's operations and copies run in order.
+  // Queues the work, and may return before it is done.
   virtual void run(const Launch& launch) = 0;
 
-  // The reductions of the last run, in the order in which they were given. Waits for them.
+  // Waits for the reductions of the last run, and returns them in the order in which they were
+  // given.
   virtual std::vector<double> results() { return {}; }
 
   // One reduction as an array of kResultType in device memory, which later operations can load with
   // no wait on the host. The view lasts as long as this operation, and shows its latest run. Unlike
   // a scalar, the value is rounded to the reader's precision before any arithmetic on it.
-  virtual View result_on_device(std::size_t reduction);
+  virtual View result_on_device(std::size_t which) { return result_view(nullptr, 0, which); }
 
   [[nodiscard]] virtual bool can_wrap() const { return false; }
 };
 
-// `relay`: sweeps along x and y without reductions, its sweeps, one after another on the same block
-// and the same slots. It takes a few planes at a time through all of them, while those are in
-// cache. The bits are those of the sweeps apart.
+// Sweeps along x and y without reductions, run one after another on the same block and the same
+// slots. A few planes at a time go through all the sweeps while they are in cache (cache blocking).
+// The bits are those of the separate sweeps.
 class PlaneFusedSweeps {
  public:
   static constexpr std::size_t kMostSweeps = 8;

@@ -30,7 +30,7 @@ Block within_walls(Block box, const Block& block, const Index3& between_walls) {
 }
 
 StencilLayers::StencilLayers(const StencilSpec& spec) {
-  std::map<StencilSource, int> oldest_plane;  // that is read, relative to the outputs
+  std::map<StencilSource, int> oldest_plane;  // by offset from the outputs' plane
   const auto note_reads = [&](std::span<const Expr> roots, const Margin reader) {
     for (const Expr& node : post_order(roots)) {
       const std::optional<StencilSource> source = source_of(node);

@@ -1,4 +1,5 @@
-// The order in which a stencil's interims can be worked out, and how far beyond the block.
+// The order in which a stencil's temporaries can be computed, and how far beyond the block each is
+// needed.
 #pragma once
 
 #include <map>
@@ -8,11 +9,11 @@
 
 namespace quench {
 
-// An array or an interim: the kind of leaf that reads it, and its number.
+// An array or a temporary, as the kind of leaf that reads it and its number.
 using StencilSource = std::pair<formula::Op, int>;
 std::optional<StencilSource> source_of(const formula::Expr& node);
 
-// In points, on each side of a block.
+// A number of points on each side of a block.
 struct Margin {
   formula::Offset below{};
   formula::Offset above{};
@@ -25,7 +26,7 @@ struct Margin {
 Block within_walls(Block box, const Block& block, const Index3& between_walls);
 
 struct StencilLayers {
-  // Interims that cover the same points. They read only layers of a lower level.
+  // Temporaries that cover the same points. They read only layers of a lower level.
   struct Layer {
     int level;
     Margin margin;
@@ -36,11 +37,11 @@ struct StencilLayers {
 
   [[nodiscard]] int reach() const;
 
-  std::map<StencilSource, Margin> margins;  // of all that the outputs depend on
+  std::map<StencilSource, Margin> margins;  // for each source that the outputs depend on
   // When each source is computed margin.above[2] planes ahead of the outputs, how many of its
   // latest planes along z are still needed. That is the length of its ring buffer.
   std::map<StencilSource, int> live_planes;
-  std::vector<Layer> layers;  // by level
+  std::vector<Layer> layers;  // in order of level
 };
 
 }  // namespace quench

@@ -1,4 +1,4 @@
-// The constant factors of transforms.
+// The twiddle factors that the CPU's and the GPU's transforms share.
 #pragma once
 
 #include <complex>

@@ -38,9 +38,10 @@ class UnfusedStencil final : public Operation {
   }
 
   void run(const Launch& launch) override {
-    // Enough to fill a card; and on the CPU few enough to stay in the last cache.
+    // A piece should be large enough to fill a card, or on the CPU small enough to stay in the
+    // last-level cache.
     const Index most_points = backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17;
-    constexpr Index kThinnestInReaches = 8;  // its margins are worked out twice
+    constexpr Index kThinnestInReaches = 8;  // a piece's margins are computed twice
     constexpr Index kLongestRow = 4096;
     const Index3& count = launch.block.count;
     Index3 size = count;
@@ -99,10 +100,10 @@ class UnfusedStencil final : public Operation {
   Backend& backend_;
   StencilLayers plan_;
   Index3 between_walls_;
-  ArrayType type_;  // of the interims
+  ArrayType type_;  // the type of the temporaries
   std::size_t first_slot_;
   std::vector<View> views_;
-  std::vector<std::unique_ptr<Operation>> maps_;  // for each layer, and then for the outputs
+  std::vector<std::unique_ptr<Operation>> maps_;  // one for each layer, and one for the outputs
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The least that an operation must do, for a benchmark to hold against what the device can.
+// The least memory traffic and arithmetic that an operation needs, for a benchmark to compare with
+// the device's roofline.
 #pragma once
 
 #include "kernels/operations.hpp"
@@ -6,7 +7,7 @@
 namespace quench {
 
 struct Workload {
-  double bytes = 0;       // each array on all of the grid's axes, read once and written once
+  double bytes = 0;       // each full-grid array read once and written once
   double operations = 0;  // roughly, in multiply-adds
 
   void add(const Workload& at_point, Index points) {
@@ -15,7 +16,7 @@ struct Workload {
   }
 };
 
-// At one point of a grid with these axes.
+// The work at one point of a grid with these axes.
 Workload workload_of(const StencilSpec& spec, AxisSet axes);
 Workload workload_of(std::span<const SweepSpec> sweeps, AxisSet axes);
 

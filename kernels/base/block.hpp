@@ -20,7 +20,7 @@ constexpr AxisSet first_axes(int count) { return axis_bit(count) - 1; }
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
-// The length of the fewest near-equal pieces of `count` that are each no longer than `most`.
+// The length of a piece when `count` is cut into the fewest near-equal pieces of at most `most`.
 constexpr Index even_piece(Index count, Index most) {
   return ceil_div(count, ceil_div(count, most));
 }
@@ -28,7 +28,7 @@ constexpr Index even_piece(Index count, Index most) {
 // The two axes that are not `axis`, the faster first.
 constexpr std::array<int, 2> other_axes(int axis) { return {axis == 0 ? 1 : 0, axis == 2 ? 1 : 2}; }
 
-// Local point p is the global point first + step * p.
+// A box of grid points. Local point p is the global point first + step * p.
 struct Block {
   Index3 first{0, 0, 0};
   Index3 count{1, 1, 1};
@@ -47,7 +47,7 @@ struct Block {
 
 enum class Precision : std::uint8_t { kSingle, kDouble };
 
-// The gap between 1 and the next number.
+// The machine epsilon: the gap between 1 and the next number.
 constexpr double epsilon(Precision precision) {
   return precision == Precision::kDouble ? 0x1p-52 : 0x1p-23;
 }
@@ -55,9 +55,9 @@ constexpr double epsilon(Precision precision) {
 struct ArrayType {
   bool complex = true;
   Precision precision = Precision::kDouble;
-  AxisSet axes = kAllAxes;  // the array is constant along the others
-  AxisSet finer = 0;        // along these, point p has element 2 p; offsets count elements
-  AxisSet coarser = 0;      // along these, point p has element p / 2
+  AxisSet axes = kAllAxes;  // the axes along which the array varies
+  AxisSet finer = 0;        // axes where point p has element 2 p; offsets count elements
+  AxisSet coarser = 0;      // axes where point p has element p / 2
 
   [[nodiscard]] Index element_bytes() const {
     return Index{precision == Precision::kDouble ? 8 : 4} * (complex ? 2 : 1);
@@ -75,7 +75,7 @@ struct ArrayType {
 
 constexpr ArrayType kRealDouble{.complex = false};
 
-// Local point p is element p . stride of `data`. A view owns nothing.
+// A pointer and strides: local point p is element dot(p, stride) of `data`. A view owns nothing.
 struct View {
   std::byte* data = nullptr;
   Index3 stride{0, 0, 0};
@@ -97,19 +97,19 @@ struct View {
     return data + element_bytes * (p[0] * stride[0] + p[1] * stride[1] + p[2] * stride[2]);
   }
 
-  // The same array, starting `points` further along `axis`.
+  // A view of this array that starts `points` further along `axis`.
   [[nodiscard]] View shifted(int axis, Index points) const {
     return {data + element_bytes * points * stride[axis], stride, element_bytes};
   }
 
-  // The same array, taking every `step`-th point along `axis`; backwards if `step` is negative.
+  // A view of every `step`-th point along `axis`, which runs backwards if `step` is negative.
   [[nodiscard]] View strided(int axis, Index step) const {
     View view = *this;
     view.stride[axis] *= step;
     return view;
   }
 
-  // Given a view that lies on `whole`, which skips no points: the view that lies on `part`.
+  // The view of `part`, given that this is the view of `whole`. `whole` must have a step of 1.
   [[nodiscard]] View narrowed(const Block& whole, const Block& part) const {
     View view = *this;
     for (int axis = 0; axis < kAxes && data != nullptr; ++axis) {

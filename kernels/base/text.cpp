@@ -8,7 +8,7 @@
 namespace quench::formula {
 namespace {
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// The fewest insertions, deletions, replacements and swaps of neighbours that make `a` into `b`.
 std::size_t edit_distance(const std::string& a, const std::string& b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -1,3 +1,4 @@
+// Helpers for matching the names that a user types.
 #pragma once
 
 #include <span>
@@ -8,7 +9,8 @@ namespace quench::formula {
 
 std::string lower_case(std::string_view text);
 
-// "; did you mean 'NAME'?" for the known name nearest to `typed`, or nothing if none is near.
+// The advice "; did you mean 'NAME'?" with the known name nearest to `typed`. The text is empty if
+// no name is near.
 std::string did_you_mean(std::string_view typed, std::span<const std::string> known);
 
 }  // namespace quench::formula

@@ -1,3 +1,4 @@
+// Host arrays that are aligned to a cache line, for vector loads.
 #pragma once
 
 #include <memory>
@@ -16,13 +17,14 @@ struct AlignedDelete {
 template <class T>
 using AlignedArray = std::unique_ptr<T, AlignedDelete>;
 
-// Uninitialised, and aligned to a cache line.
+// The elements are not initialised.
 template <class T>
 AlignedArray<T> make_aligned(Index count) {
   return AlignedArray<T>(static_cast<T*>(::operator new(count * sizeof(T), kCacheLine)));
 }
 
-// For room that is worked on though never filled: what memory held before could be slow numbers.
+// Zeros, for an array whose unused parts still go through arithmetic. Leftover bits could be
+// subnormal numbers, which are slow.
 template <class T>
 AlignedArray<T> make_zeros(Index count) {
   AlignedArray<T> array = make_aligned<T>(count);

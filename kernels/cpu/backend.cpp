@@ -20,7 +20,8 @@ namespace {
 
 // Pages are first touched by the threads that use them, which places them on the right socket.
 Buffer map_pages(Index bytes) {
-  // A load waits for a store to the same place in another huge page, so arrays start staggered.
+  // A load can falsely wait for a store at the same offset in another huge page, so successive
+  // arrays start at staggered offsets.
   constexpr Index kStaggerBytes = Index{69} * 64;
   constexpr unsigned kStaggers = 16;
   static std::atomic<unsigned> count;
@@ -31,7 +32,8 @@ Buffer map_pages(Index bytes) {
     throw std::system_error(errno, std::generic_category(),
                             fmt::format("allocating {} bytes", bytes));
   }
-  // Only a hint: sweeps across planes touch a new small page with every element.
+  // Ask for huge pages, because a sweep across planes touches a new small page with every element.
+  // The request is only a hint, so its failure does not matter.
   madvise(data, size, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(data) + skipped,
           [data, size](std::byte*) { munmap(data, size); }};
@@ -110,11 +112,12 @@ class CpuBackend final : public Backend {
   }
 };
 
-// The tightest memory limit on this process's control group and those above it.
+// The tightest memory limit of this process's control group and its ancestors, or `least` if that
+// is smaller.
 Index control_group_limit(Index least) {
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    const bool is_unified = line.starts_with("0::");  // otherwise, of the first version
+    const bool is_unified = line.starts_with("0::");  // cgroup v2 rather than v1
     if (!is_unified && line.find(":memory:") == std::string::npos) continue;
     const std::filesystem::path root = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
     const char* const name = is_unified ? "memory.max" : "memory.limit_in_bytes";

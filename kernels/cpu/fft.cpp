@@ -1,5 +1,5 @@
-// Whole-array transforms, an axis at a time. A task is a fixed group of lines: FFTW's own threads
-// would change the bits with their number.
+// The Fft operation by FFTW, one axis at a time. A task is a fixed group of lines, because FFTW's
+// own threads would change the bits with their number.
 #include "kernels/cpu/fftw_plan.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/tasks.hpp"
@@ -40,7 +40,7 @@ class AxisFft {
  private:
   LineLayout all_;  // the lines of one slab
   Index slabs_;
-  std::vector<FftwPlan<Real>> plans_;  // both directions for a full group, then for the last
+  std::vector<FftwPlan<Real>> plans_;  // both directions for a full group, then the last group
 };
 
 template <class Real>

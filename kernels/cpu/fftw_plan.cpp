@@ -41,7 +41,7 @@ FftwPlan<Real>::FftwPlan(const LineLayout& layout, Direction direction, bool in_
   using Element = typename Library::Element;
   const fftw_iodim64 along{layout.length, layout.stride, layout.stride};
   const fftw_iodim64 across{layout.lines, layout.distance, layout.distance};
-  // An estimating planner looks only at the arrays' addresses.
+  // FFTW_ESTIMATE looks only at the arrays' addresses, so one element of each is enough.
   const AlignedArray<Element> from = make_aligned<Element>(1);
   const AlignedArray<Element> to = make_aligned<Element>(1);
   const auto plan = Library::kMake(1, &along, 1, &across, from.get(), (in_place ? from : to).get(),

@@ -1,3 +1,4 @@
+// An owner of one FFTW plan. No other header depends on FFTW.
 #pragma once
 
 #include <complex>
@@ -15,13 +16,14 @@ struct LineLayout {
   Index distance = 0;
 };
 
-// FFTW's bits depend on the plan, so plans are estimated, never timed. Make them on one thread.
+// FFTW's bits depend on the plan, so plans are estimated, never timed. FFTW's planner is not
+// thread-safe, so construct plans on one thread.
 template <class Real>
 class FftwPlan {
  public:
   FftwPlan(const LineLayout& layout, Direction direction, bool in_place);
 
-  // Arrays of doubles must be aligned to an element. Safe from several threads at once.
+  // Transforms the lines, and is thread-safe. Arrays of doubles must be aligned to an element.
   void run(std::complex<Real>* from, std::complex<Real>* to) const;
 
  private:

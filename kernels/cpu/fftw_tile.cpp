@@ -1,3 +1,4 @@
+// A Tile whose lines are contiguous and are transformed by FFTW, so that it takes any length.
 #include <algorithm>
 
 #include "kernels/cpu/aligned.hpp"
@@ -8,15 +9,17 @@
 namespace quench::cpu {
 namespace {
 
-// A group is always whole, so a line's bits do not depend on its neighbours.
+// The group of lines that FFTW transforms in one call. A group is always transformed whole, so a
+// line's bits do not depend on how many neighbours it has.
 LineLayout group_layout(Index length, Basis basis) {
-  constexpr Index kLongestGrouped = 128;  // up to here, FFTW is faster with vectors across lines
+  constexpr Index kLongestGrouped = 128;  // up to this length, FFTW gains by vectors across lines
   return {.length = length,
           .lines = basis == Basis::kFourier && length <= kLongestGrouped ? 4 : 1,
           .distance = pitch_for<Complex>(length)};
 }
 
-// The transform of a group of contiguous lines, as a sweep defines it for each basis.
+// The transform of a group of contiguous lines, in either Basis. kernels/twiddles.hpp explains the
+// sine transform.
 class LineTransform {
  public:
   LineTransform(Index n, Basis basis)
@@ -27,10 +30,10 @@ class LineTransform {
   }
 
   [[nodiscard]] Index length() const { return layout_.length; }
-  [[nodiscard]] Index pitch() const { return layout_.distance; }  // from one line to the next
+  [[nodiscard]] Index pitch() const { return layout_.distance; }  // elements from line to line
   [[nodiscard]] Index group() const { return layout_.lines; }
 
-  // Spoils `from`. Safe from several threads at once.
+  // Overwrites `from` as well as `to`. The call is thread-safe.
   void run(Direction direction, Complex* from, Complex* to) const {
     const bool forward = direction == Direction::kForward;
     if (sine_mixing_.empty()) {
@@ -125,7 +128,7 @@ class FftwTile final : public Tile {
     return {reinterpret_cast<std::byte*>(active_ + line * pitch_ + position), 1, {}};
   }
 
-  // The last group may reach past the lines in use.
+  // Memory for whole groups of lines. The lines that only fill the last group are zero.
   [[nodiscard]] AlignedArray<Complex> room_for(Index lines) const {
     const Index size = pitch_ * ceil_div(lines, transform_.group()) * transform_.group();
     AlignedArray<Complex> array = make_aligned<Complex>(size);
@@ -155,8 +158,8 @@ class FftwTile final : public Tile {
   Index pitch_;
   AlignedArray<Complex> values_;
   AlignedArray<Complex> spare_;
-  Complex* storage_ = nullptr;  // of the focused lines
-  Complex* active_ = nullptr;   // that, or the spare
+  Complex* storage_ = nullptr;  // where the active lines belong in values_
+  Complex* active_ = nullptr;   // where they are now: storage_ or spare_
   Index active_lines_ = 0;
 };
 

@@ -15,7 +15,7 @@ struct Match {
   bool scales = false;
 };
 
-// The ways in which an instruction could go on from a sum.
+// The ways to read an instruction as one more term, or the final scaling, of an earlier sum.
 std::vector<Match> matches_of(const formula::Program& program, const Instruction& instruction) {
   const auto [a, b, c] = instruction.operands;
   if (instruction.op == Op::kAdd) return {{a, {b, {}}}, {b, {a, {}}}};

@@ -1,5 +1,5 @@
-// Finds runs of additions that one loop can do, with the same roundings. A stencil then reads all
-// its rows at once, and memory is kept busy.
+// Finds runs of additions that one loop can do with the same roundings. A stencil then reads all
+// its rows at once, which keeps memory busy.
 #pragma once
 
 #include <functional>
@@ -11,24 +11,25 @@
 
 namespace quench::cpu {
 
-// sum = first; sum += factor row for each term; and last, perhaps, sum = factor sum + row.
-// All are instructions, and the factors are uniform.
+// Stands for: sum = first; sum += factor * row for each term; and, with a scaling, sum = factor *
+// sum + row. The integers are instructions, and the factors are uniform.
 struct FusedSum {
   struct Term {
     int row;
-    std::optional<int> factor;  // otherwise `sign`
+    std::optional<int> factor;  // if there is none, the factor is `sign`
     double sign = 1;
   };
 
   int first;
   std::vector<Term> terms;
   std::optional<Term> scaling{};
-  std::vector<int> absorbed{};  // the instructions that it replaces, apart from its last
+  std::vector<int> absorbed{};  // the instructions that the sum replaces, except its last
 
   [[nodiscard]] std::vector<int> rows() const;
 };
 
-// By their last instruction. They hold only instructions that are `eligible`.
+// The program's fused sums, keyed by their last instruction. A sum holds only instructions that are
+// `eligible`.
 std::map<int, FusedSum> find_fused_sums(const formula::Program& program,
                                         const std::function<bool(int)>& eligible);
 

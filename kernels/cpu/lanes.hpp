@@ -1,4 +1,5 @@
-// Vectors whose lanes hold the same point of neighbouring lines, and the choice of their width.
+// SIMD vectors whose lanes hold the same point of neighbouring lines, and the run-time choice of
+// their width.
 #pragma once
 
 #include <complex>
@@ -23,7 +24,7 @@ struct Lanes {
     return {re * w.real() - im * w.imag(), re * w.imag() + im * w.real()};
   }
 
-  // Times Sign i.
+  // This value times Sign * i.
   template <int Sign>
   [[nodiscard]] Lanes times_i() const {
     return Sign > 0 ? Lanes{-im, re} : Lanes{im, -re};
@@ -61,8 +62,8 @@ void on_two_lanes(std::byte* data, const Work& work) {
 
 #undef QUENCH_WITH
 
-// Calls work(data as Lanes<width>*), compiled for the instructions that have that width. It must be
-// no more than widest_lanes().
+// Calls work(data as Lanes<width>*), compiled for the instruction set that has vectors of that
+// width. `width` must not exceed widest_lanes().
 template <class Work>
 void on_lanes(int width, std::byte* data, const Work& work) {
   if (width == 8) {

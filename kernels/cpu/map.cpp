@@ -56,7 +56,7 @@ std::vector<Map::Piece> Map::cut(const Block& box, const Block& block) {
 }
 
 Map::Piece Map::piece(const Block& box, const Index3& edges) {
-  // Along x, unless that leaves rows too short to pay for their calls.
+  // Rows run along x, unless they would be too short to pay for their calls.
   constexpr Index kShortRow = 8;
   int axis = 0;
   for (int other = 1; other < kAxes; ++other) {

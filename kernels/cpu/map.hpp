@@ -1,5 +1,5 @@
-// A map's formulas over boxes of points. A box is cut at the layers that its edges pick out, and
-// each piece runs a program that knows whether it lies on them.
+// Evaluates a map's formulas over boxes of points. A box is cut at the planes that the formulas'
+// Expr::edge() tests pick out, and each piece runs a program in which those tests are constants.
 #pragma once
 
 #include <map>
@@ -14,16 +14,16 @@ class Map {
  public:
   struct Piece {
     Block box;
-    int axis;  // of its rows
+    int axis;  // the axis along which the piece's rows run
     const RowProgram* program;
   };
 
   explicit Map(PointwiseSpec spec);
 
-  // Call once a launch, before the others. The scalars must outlast it.
+  // Call this at the start of each launch. The scalars must outlast the launch.
   void set_scalars(std::span<const double> scalars);
 
-  // `box` is in the local points of `block`. Safe from several threads at once.
+  // Cuts `box`, which is in the local points of `block`, into pieces. The call is thread-safe.
   std::vector<Piece> cut(const Block& box, const Block& block);
   [[nodiscard]] bool has_edge(int axis, Index global) const {
     return edges_[axis].contains(global);
@@ -36,7 +36,8 @@ class Map {
   [[nodiscard]] std::size_t first_term() const { return 2 * spec_.outputs.size(); }
 
  private:
-  // Along each axis: the global index of the edge that a piece lies on, or one of these two.
+  // A piece has one entry for each axis: the global index of the edge that it lies on, kOnNoEdge,
+  // or kUnknown if the box was not cut along that axis.
   static constexpr Index kOnNoEdge = std::numeric_limits<Index>::min();
   static constexpr Index kUnknown = kOnNoEdge + 1;
 

@@ -1,3 +1,4 @@
+// The CPU's implementation of each operation, as the back end asks for them.
 #pragma once
 
 #include <memory>
@@ -6,8 +7,9 @@
 
 namespace quench::cpu {
 
-// The size of the cache that a core has to itself. Where that is small or unknown, the work leans
-// on the shared cache behind it, and takes `shared_bytes`. Only the speed may depend on it.
+// The size of the cache that a core has to itself. Where that is small or unknown, the work relies
+// on the shared cache behind it, and the result is `shared_bytes`. Only speed may depend on this
+// number, never a result.
 Index cache_bytes_for_core(Index shared_bytes);
 
 std::unique_ptr<Operation> make_pointwise(const PointwiseSpec& spec);

@@ -1,4 +1,5 @@
-// outputs(p) = f(inputs(p)), totals = fold of g(inputs(p)). A task is a run of rows.
+// A map on the CPU: outputs(p) = f(inputs(p)), and results = the sums or extremes of g(inputs(p)).
+// A task is a run of rows.
 #include "kernels/cpu/map.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/tasks.hpp"
@@ -8,7 +9,8 @@ namespace {
 
 constexpr Index kPointsPerTask = 4096;
 
-// Rows go in bands through all the planes, so that a stencil finds the last two planes in cache.
+// Rows are visited in bands, each through all the planes, so that a stencil finds the last two
+// planes in cache.
 constexpr Index kPointsInBandOfPlane = 16384;
 
 // A box of a launch's local points, cut into tasks.
@@ -59,7 +61,7 @@ struct Part : Map::Piece {
 class Pointwise final : public Operation {
  public:
   explicit Pointwise(const PointwiseSpec& spec)
-      : map_(spec), terms_(spec.reductions.size()), reductions_(ops_of(spec.reductions)) {}
+      : map_(spec), reductions_(ops_of(spec.reductions)) {}
 
   void run(const Launch& launch) override {
     map_.set_scalars(launch.scalars);
@@ -75,7 +77,7 @@ class Pointwise final : public Operation {
         for (Index task = begin; task < end; ++task) {
           part.for_each_row(task, [&](const Index3& start, Index n) {
             map_.run_row(evaluator, launch, part.axis, start, n);
-            for (std::size_t term = 0; term < terms_; ++term)
+            for (std::size_t term = 0; term < reductions_.results().size(); ++term)
               reductions_.add(first_task + task, term, evaluator.result(map_.first_term() + term),
                               n);
           });
@@ -87,11 +89,10 @@ class Pointwise final : public Operation {
   }
 
   std::vector<double> results() override { return reductions_.results(); }
-  View result_on_device(std::size_t reduction) override { return reductions_.view(reduction); }
+  View result_on_device(std::size_t which) override { return reductions_.view(which); }
 
  private:
   Map map_;
-  std::size_t terms_;
   TaskReductions reductions_;
 };
 

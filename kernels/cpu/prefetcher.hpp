@@ -1,4 +1,5 @@
-// Brings planes of arrays into a core's cache a little at a time, while it computes on others.
+// Prefetches planes of arrays into a core's cache a little at a time, while the core computes on
+// other planes.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +13,8 @@ namespace quench::cpu {
 
 class Prefetcher {
  public:
-  // Drops what is left. The planes that follow are spread over as many calls of advance() as there
-  // have been since the last restart.
+  // Drops the rows that have not been fetched. The planes that are added next are spread over as
+  // many calls of advance() as there have been since the last restart.
   void restart() {
     calls_before_ = std::max(std::exchange(calls_, 0), Index{1});
     rows_.clear();

@@ -11,7 +11,7 @@ using formula::Op;
 
 namespace {
 
-// A little more than a row, so that neighbouring registers do not share cache sets.
+// Registers lie a little more than a row apart, so that neighbours do not share cache sets.
 constexpr Index kRowPitch = kRowLength + 8;
 
 }  // namespace
@@ -41,7 +41,8 @@ RowProgram::RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayTy
     needed_as_row_[i] = true;
     for (const int argument : rows_read_by(i)) needed_as_row_[argument] = true;
   }
-  // A result must outlast the stores of the others, which may go to the array that it came from.
+  // A result gets a register even if it is a plain load, because storing another result may
+  // overwrite the array that it came from.
   for (const int result : program_.results) needed_as_row_[result] = needs_register_[result] = true;
   assign_registers();
 }
@@ -60,7 +61,8 @@ std::vector<int> RowProgram::rows_read_by(int instruction) const {
   return {arguments.begin(), arguments.end()};
 }
 
-// A row that only its own phase reads is recycled after its last use.
+// Gives each instruction a place in the registers. A row that only its own phase reads is reused
+// after its last reader.
 void RowProgram::assign_registers() {
   constexpr int kForever = std::numeric_limits<int>::max();
   std::vector<int> last_use(program_.instructions.size());
@@ -87,7 +89,7 @@ void RowProgram::assign_registers() {
       for (const int argument : rows_read_by(i)) {
         if (last_use[argument] != i || !needed_as_row_[argument]) continue;
         free_rows.push_back(offsets_[argument]);
-        last_use[argument] = kForever;  // it may stand twice among the arguments
+        last_use[argument] = kForever;  // an argument may occur twice
       }
     }
   }
@@ -125,7 +127,7 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
   }
 }
 
-// Only the last call may write early, because the others may still read what is there.
+// Only the last call may write straight to the array, because earlier calls may still read it.
 void RowEvaluator::set_destination(double* place) {
   std::vector<Call>& calls = calls_[RowProgram::kEveryPoint];
   if (calls.empty() || calls.back().instruction != program_->program_.results.front()) return;
@@ -197,7 +199,7 @@ void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
 }
 
 void RowEvaluator::find_intervals(int guard, Index n) {
-  constexpr Index kWidestBridgedGap = 16;  // about what one more call costs
+  constexpr Index kWidestBridgedGap = 16;  // this many points cost about as much as a call
   const double* const condition = rows_[guard];
   intervals_.clear();
   for (Index i = 0; i < n; ++i) {

@@ -1,6 +1,7 @@
-// Evaluates formulas a row at a time. Each instruction runs as seldom as it can: once a launch if
-// it is uniform, once for all rows if it varies only along them, and on one number if it is
-// constant along a row. The rare side of a where() runs only on the stretches that need it.
+// The CPU's interpreter of formulas, which works on a row of points at a time. Each instruction
+// runs as seldom as it can: once a launch if it is uniform, once for all rows if it varies only
+// along them, and on one number if it is constant along a row. The rare side of a where() runs only
+// on the intervals that need it.
 #pragma once
 
 #include <array>
@@ -11,12 +12,12 @@
 
 namespace quench::cpu {
 
-// The plan, which all threads share.
+// The order of the instructions and their registers, which all threads share.
 class RowProgram {
  public:
   RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays, int axis);
 
-  // Call once a launch, before any evaluator starts.
+  // Call this once a launch, before any evaluator starts.
   void set_scalars(std::span<const double> scalars) { uniform_values_.update(scalars); }
 
  private:
@@ -35,15 +36,15 @@ class RowProgram {
   std::map<int, FusedSum> fused_sums_;
   std::array<std::vector<int>, kPhases> phases_;
   std::vector<bool> needed_as_row_;
-  std::vector<bool> needs_register_;  // a load that may not be read where it lies
-  std::vector<Index> offsets_;        // of each instruction's result in an evaluator's registers
+  std::vector<bool> needs_register_;  // marks the loads that must not be read in place
+  std::vector<Index> offsets_;        // each instruction's place in an evaluator's registers
   Index register_count_ = 0;
 };
 
-// One thread's registers.
+// Runs a RowProgram on one thread, in registers of its own.
 class RowEvaluator {
  public:
-  using Carried = std::span<const std::array<double*, 2>>;  // the rows of each value's two parts
+  using Carried = std::span<const std::array<double*, 2>>;  // each value's real and imaginary row
 
   // The arrays of `launch` may move between evaluations, but must keep their strides.
   RowEvaluator(const RowProgram& program, const Launch& launch);
@@ -51,7 +52,8 @@ class RowEvaluator {
   // Evaluates `n` points from the local point `start`. `carried` holds a sweep's values there.
   void evaluate(const Index3& start, Index n, Carried carried = {});
 
-  // Has the next evaluation leave its first result at `place`, if that needs no copy; see result().
+  // Makes the next evaluation write its first result straight to `place`, if it can. result() tells
+  // whether it did.
   void set_destination(double* place);
 
   [[nodiscard]] const double* result(std::size_t root) const {
@@ -60,14 +62,14 @@ class RowEvaluator {
 
  private:
   struct Call {
-    RowFunction function;  // null unless it is plain arithmetic
+    RowFunction function;  // null unless the instruction is plain arithmetic
     double* out;
     std::array<int, 3> operands;
     int guard;
     int instruction;
     const FusedSum* fused_sum;
   };
-  // A load that is read where it lies.
+  // A load that is read from its array, without a copy to a register.
   struct InPlace {
     int instruction;
     const View* view;
@@ -92,8 +94,9 @@ class RowEvaluator {
   std::array<std::vector<Call>, RowProgram::kPhases> calls_;
   std::vector<InPlace> in_place_;
   std::vector<int> carried_in_place_;
-  std::vector<Interval> intervals_;  // where the latest guard holds
-  Index last_start_ = -1;            // these two say which row the kAlong results are for
+  std::vector<Interval> intervals_;  // the parts of the row where the latest guard holds
+  // The start and the length of the row for which the kAlong results were computed.
+  Index last_start_ = -1;
   Index last_length_ = 0;
 };
 

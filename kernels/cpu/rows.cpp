@@ -19,7 +19,8 @@ void apply(double* out, const double* a, const double* b, const double* c, Index
   for (Index i = 0; i < n; ++i) out[i] = Function::of(a[i], b[i], c[i]);
 }
 
-// A function for each operation: a row is too short to pay for a switch and a shared prologue.
+// Each operation has a function of its own, because a row is too short to pay for a switch and a
+// shared prologue.
 #define QUENCH_DEFINE_OP(name, arguments, cost, value)                              \
   QUENCH_VECTORISED void apply##name(double* out, const double* a, const double* b, \
                                      const double* c, Index n) {                    \
@@ -85,7 +86,8 @@ void store(const ArrayRow& row, const double* re, const double* im, Index n) {
   }
 }
 
-// A fixed number of running totals, so that the order of the sum is the same at any vector width.
+// Reduces a row with a fixed number of accumulators, so that the order of a sum is the same at any
+// vector width.
 template <class Function>
 double reduce(double start, const double* terms, Index n) {
   constexpr Index kLanes = 8;

@@ -9,8 +9,8 @@ namespace quench::cpu {
 
 using Complex = std::complex<double>;
 
-// Rows are no longer than this, so that a formula's working set stays in the first-level cache.
-// It holds 256 points and a stencil's margins.
+// The length of the longest row: 256 points and a stencil's margins. Short rows keep a formula's
+// working set in the first-level cache.
 constexpr Index kRowLength = 288;
 
 // The length of the rows into which a line is cut.
@@ -18,15 +18,15 @@ constexpr Index row_length_for(Index points) { return even_piece(points, kRowLen
 
 constexpr Index kElementsPerCacheLine = 4;
 
-// From one contiguous line to the next: whole cache lines, and an odd number of them, so that a
-// column spreads over the cache's sets.
+// The distance in elements from one contiguous line to the next. An odd number of whole cache lines
+// spreads a column over the cache's sets.
 template <class Element>
 constexpr Index pitch_for(Index length) {
   constexpr Index kInCacheLine = kElementsPerCacheLine * sizeof(Complex) / sizeof(Element);
   return (ceil_div(length, kInCacheLine) | 1) * kInCacheLine;
 }
 
-// What the index along a sweep's line counts.
+// Whether the index along a sweep's line counts points or modes.
 enum class Space : std::uint8_t { kPoints, kModes };
 
 // A row's place in an array; `stride` counts elements.
@@ -36,12 +36,13 @@ struct ArrayRow {
   ArrayType type;
 };
 
-// Null for what is not in QUENCH_FORMULA_OPS.
+// The loop of one operation. row_function() gives null for an Op that is not in QUENCH_FORMULA_OPS.
 using RowFunction = void (*)(double* out, const double* a, const double* b, const double* c,
                              Index n);
 RowFunction row_function(formula::Op op);
 
-// A FusedSum, with its addresses and numbers. The scaling comes after the terms.
+// A RowSum is a FusedSum with the addresses of its rows and the values of its factors. The scaling
+// follows the terms in both arrays.
 constexpr std::size_t kMostTerms = 8;
 struct RowSum {
   const double* first;

@@ -1,4 +1,4 @@
-// kernels/twiddles.hpp explains the sine transform.
+// A mixed-radix Cooley-Tukey FFT on SIMD lanes. kernels/twiddles.hpp explains the sine transform.
 #include "kernels/cpu/simd_fft.hpp"
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 namespace quench::cpu {
 namespace {
 
-// Their product falls short of a length that has other factors. The largest goes last, where no
-// twiddles compete for registers.
+// The radices of the stages. Their product falls short of a length that has a prime factor above 7.
+// The largest goes last, where no twiddles compete for registers.
 std::vector<int> radices_of(Index length) {
   std::vector<int> radices;
   for (const int radix : {8, 4, 2, 7, 5, 3}) {
@@ -44,7 +44,7 @@ void even_butterfly(std::array<Z, R>& v) {
   }
 }
 
-// The same for an odd R. Inputs j and R-j enter only as their sum and their difference.
+// The butterfly of an odd radix R. Inputs j and R-j enter only as their sum and their difference.
 template <int Sign, std::size_t R, class Z>
 void odd_butterfly(std::array<Z, R>& v, const Complex* roots) {
   const std::array<Z, R> u = v;
@@ -62,13 +62,14 @@ void odd_butterfly(std::array<Z, R>& v, const Complex* roots) {
 }
 
 struct StageRun {
-  Index count;  // of values
+  Index count;  // the number of values
   Index span;
   const Complex* roots;
   const Complex* twiddles;
 };
 
-// Forward twiddles a butterfly's outputs, and inverse its inputs.
+// One stage of butterflies. The forward transform twiddles their outputs, and the inverse their
+// inputs.
 template <int Sign, std::size_t R, bool Twiddles, class Z>
 void butterflies(Z* values, StageRun run) {
   const Index span = Twiddles ? run.span : 1;
@@ -146,8 +147,8 @@ void SimdFft::run(Direction direction, std::byte* batch) const {
   }
 }
 
-// A stage splits the transform into shorter ones. Those go one at a time until they fit the first
-// cache, and then stage by stage.
+// A stage splits the transform into shorter ones. The recursion is depth first until a transform
+// fits the first-level cache, and then goes stage by stage.
 void SimdFft::transform(int sign, std::byte* values, std::size_t stage) const {
   constexpr Index kCachedBytes = 16 << 10;
   if (stage == stages_.size()) return;

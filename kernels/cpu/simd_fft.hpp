@@ -1,6 +1,6 @@
-// The transform of a batch of lines, one in each lane of a vector. No lane meets another, so no
-// vector is ever shuffled. Forward decimates in frequency and inverse in time, both in place, so
-// nothing is reordered either: points and modes each have their own slots in the batch.
+// The FFT of a batch of lines, one in each lane of a SIMD vector. Lanes never mix, so no vector is
+// shuffled. The forward transform decimates in frequency and the inverse in time, both in place, so
+// nothing is reordered either: slots() tells where each point and each mode lies in the batch.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@ namespace quench::cpu {
 
 class SimdFft {
  public:
-  // Those with no prime factor above 7.
+  // Whether the length has no prime factor above 7.
   static bool takes(Index length);
 
   SimdFft(Index length, Basis basis, int lanes);
@@ -22,13 +22,13 @@ class SimdFft {
     return (space == Space::kModes ? mode_slots_ : point_slots_).data();
   }
 
-  // `batch` has a Lanes for each slot. Safe from several threads at once.
+  // Transforms `batch`, which has one Lanes for each slot. The call is thread-safe.
   void run(Direction direction, std::byte* batch) const;
 
  private:
   struct Stage {
     int radix;
-    Index span;                     // between the inputs of a butterfly
+    Index span;                     // the distance between a butterfly's inputs
     std::vector<Complex> roots;     // exp(-2 pi i k / radix)
     std::vector<Complex> twiddles;  // [butterfly][input but the first]
   };

@@ -1,5 +1,6 @@
-// A tile as layout, each with as many lines as a vector has lanes. Transforms, and factors that
-// all lines share, work on a batch as it is. For other formulas its lines are unpacked.
+// A Tile made of batches, each with as many lines as a SIMD vector has lanes. Transforms, and
+// factors that all lines share, work on a batch as it is. For other formulas its lines are unpacked
+// to rows.
 #include <cstring>
 #include <utility>
 
@@ -11,9 +12,10 @@
 namespace quench::cpu {
 namespace {
 
-enum class Transfer : std::uint8_t { kIn, kOut };  // of a batch
+enum class Transfer : std::uint8_t { kIn, kOut };  // into a batch, or out of it
 
-// The order in which one shuffle of two vectors of complex numbers leaves them.
+// The line that a lane holds. This is the order in which one shuffle leaves two vectors of complex
+// numbers.
 constexpr int line_in_lane(int lane, int width) { return lane / 2 + lane % 2 * (width / 2); }
 
 // With a and b as the rows of a matrix, transposes its 2 x 2 blocks of `Run` lanes each.
@@ -56,7 +58,7 @@ void move_vector(Vector& vector, Real* numbers) {
   }
 }
 
-// One position of any number of lines. Lanes without a line get 0.
+// Moves one position of any number of lines, lane by lane. Lanes without a line get 0.
 template <Transfer Way, class Z, class Element>
 void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
   for (int lane = 0; lane < Z::kWidth; ++lane) {
@@ -70,7 +72,7 @@ void move_by_lanes(Z& value, Element* elements, Index stride, Index lines) {
   }
 }
 
-// One position of a whole batch of lines that are neighbours in memory.
+// Moves one position of a whole batch of complex lines that are neighbours in memory.
 template <Transfer Way, class Z, class Element>
 void move_neighbours(Z& value, Element* elements) {
   constexpr auto kLanes = std::make_index_sequence<Z::kWidth>();
@@ -84,7 +86,8 @@ void move_neighbours(Z& value, Element* elements) {
   }
 }
 
-// Between as many vectors as one has lanes, and as many numbers of each of the batch's lines.
+// Transposes a square: `Width` vectors of a batch, and `Width` consecutive numbers of each of its
+// lines.
 template <Transfer Way, int Width, class VectorAt, class Real>
 void move_square(VectorAt vector_at, Real* numbers, Index stride) {
   typename Lanes<Width>::Vector
@@ -108,7 +111,7 @@ void move_square(VectorAt vector_at, Real* numbers, Index stride) {
   }
 }
 
-// The rows have room for whole squares, even past their length.
+// Moves a batch to or from PartRows, which have room for whole squares even past their length.
 template <Transfer Way, class Z>
 void move_parts(Z* batch, const int* slots, PartRows rows) {
   const Index stride = rows.row(1, 0) - rows.row(0, 0);
@@ -122,7 +125,7 @@ void move_parts(Z* batch, const int* slots, PartRows rows) {
 
 struct BatchLayout {
   Index length;
-  Index pitch;  // in slots
+  Index pitch;  // slots from one batch to the next
   const int* slots;
 };
 
@@ -221,7 +224,7 @@ class SimdTile final : public Tile {
 
   const SimdFft& transform_;
   int lanes_;
-  Index pitch_;  // odd, so that a row of layout spreads over the cache's sets
+  Index pitch_;  // odd, so that successive batches fall into different cache sets
   AlignedArray<Complex> values_;
   std::byte* active_ = nullptr;
 };

@@ -1,6 +1,7 @@
-// A stencil with interims. Each thread marches tiles along z. An interim is a ring of recent planes
-// of the tile and its margin, which stays in the thread's cache, and runs as many planes ahead of
-// the outputs as that margin is deep. A task is one plane of one tile.
+// A stencil with temporaries on the CPU, by 2.5D blocking. Each thread marches tiles along z. A
+// temporary is a ring buffer of the latest planes of the tile and its margin, which stays in the
+// thread's cache, and runs as many planes ahead of the outputs as that margin is deep. A task is
+// one plane of one tile.
 #include <cmath>
 #include <deque>
 
@@ -20,20 +21,21 @@ using formula::Op;
 
 constexpr Index kTileWidth = 256;
 
-// With shorter rows or smaller planes, starting each costs more than its arithmetic.
+// Whether rows and planes are large enough that their arithmetic outweighs the cost of starting
+// each.
 bool suits_a_march(const Index3& count) {
   constexpr Index kShortestRow = 32;
   constexpr Index kSmallestPlane = 1024;
   return count[0] >= kShortestRow && (count[2] == 1 || count[0] * count[1] >= kSmallestPlane);
 }
 
-// The stencil as a map for each layer, and then one for the outputs.
+// A stencil as one map for each layer of temporaries, and a last map for the outputs.
 struct MarchPlan {
   struct Ring {
     Margin margin;
     Index planes = 1;
   };
-  // A slot through which a map sees one plane of a ring.
+  // An array slot through which a map sees one plane of a ring buffer.
   struct Window {
     int slot;
     int ring;
@@ -87,21 +89,21 @@ struct MarchPlan {
     for (Output& output : layer.map.outputs) output.value = output.value.each_part(rewriter);
   }
 
-  // As many rows as leave the planes in use in half of the cache.
+  // The most rows that a tile can have if the planes in use are to fit half of the cache.
   [[nodiscard]] Index rows_in_cache(Index width, Index cache_bytes) const {
     const Index row_bytes = (width + 2 * reach) * kRealDouble.element_bytes();
     return cache_bytes / 2 / (planes_in_cache * row_bytes) - reach;
   }
 
-  std::map<int, Ring> rings;      // by interim
-  std::map<int, Margin> streams;  // the fields that it reads, by slot
+  std::map<int, Ring> rings;      // by the number of the temporary
+  std::map<int, Margin> streams;  // the margins of the fields that are read, by slot
   std::vector<Layer> layers;
   int slots;
   Index reach = 0;
   Index planes_in_cache = 1;
 };
 
-// One thread's rings and evaluators.
+// Marches tiles on one thread, with ring buffers and evaluators of its own.
 class Marcher {
  public:
   Marcher(const MarchPlan& plan, std::deque<Map>& maps, const Launch& launch,
@@ -114,7 +116,7 @@ class Marcher {
         pieces_(maps.size()) {
     views_.resize(plan.slots);
     launch_ = {launch.block, views_, launch.scalars};
-    for (Index& count : launch_.block.count) count += 2 * plan.reach;  // the longest row
+    for (Index& count : launch_.block.count) count += 2 * plan.reach;  // room for the longest row
     for (const auto& [number, ring] : plan.rings) {
       const Index3 count = padded(ring, tile_size);
       planes_[number] = View::dense(memory, kRealDouble, count);
@@ -147,7 +149,8 @@ class Marcher {
     return {pitch_for<double>(count[0]), count[1], ring.planes};
   }
 
-  // Only the first layer reads memory, which would otherwise be idle during the others.
+  // Spreads the loads of plane z over all layers. Only the first layer reads memory, which would
+  // otherwise be idle during the others.
   void prefetch_for(const Block& tile, Index z) {
     prefetcher_.restart();
     for (const auto& [slot, margin] : plan_.streams) {
@@ -195,8 +198,8 @@ class Marcher {
   Index3 between_walls_;
   std::vector<View> views_;
   Launch launch_;
-  std::map<int, View> planes_;                   // of each ring
-  std::vector<std::vector<Map::Piece>> pieces_;  // of each layer's latest plane
+  std::map<int, View> planes_;                   // the storage of each ring buffer
+  std::vector<std::vector<Map::Piece>> pieces_;  // each layer's latest plane, cut at the edges
   std::map<const RowProgram*, RowEvaluator> evaluators_;
   Prefetcher prefetcher_;
 };
@@ -240,13 +243,13 @@ class Stencil final : public Operation {
 
  private:
   [[nodiscard]] Index3 tile_size(const Index3& count) const {
-    // Without a march, longer rows are all that keeps memory streaming.
+    // A single plane has no march, and then only longer rows keep memory streaming.
     const Index width = even_piece(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
     // A thread's share of the rows has the least margin when it is as deep as it is high.
     const Index share =
         ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
     const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
-    // The margins of low tiles cost more than match the shared cache does.
+    // Tiles may spill into the shared cache, which costs less than the margins of low tiles do.
     constexpr Index kOfSharedCache = Index{4} << 20;
     const Index height =
         std::min(square, plan_.rows_in_cache(width, cache_bytes_for_core(kOfSharedCache)));
@@ -262,10 +265,11 @@ class Stencil final : public Operation {
 
 }  // namespace
 
-// Interims are kept in double, so in single precision the bits would follow the depth of a pass.
+// Single precision never marches: temporaries are kept in double, so its bits would depend on how
+// many steps one kernel holds.
 bool gains_by_marching(const StencilSpec& spec) {
-  constexpr Index kLeastRowsInReaches = 3;  // with fewer, the margins are too much of the work
-  // Not this core's own, because all ranks must agree on the depth.
+  constexpr Index kLeastRowsInReaches = 3;  // with fewer rows, margins are too much of the work
+  // The size is fixed rather than measured, because all ranks must fuse the same number of steps.
   constexpr Index kUsualCacheBytes = Index{2} << 20;
   const MarchPlan plan(spec);
   return spec.map.arithmetic == Precision::kDouble &&

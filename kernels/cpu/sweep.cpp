@@ -1,5 +1,5 @@
-// A sweep's steps, one after another, on a tile of lines that stays in cache. A task is one tile,
-// or one for each carried value.
+// A sweep on the CPU: its steps run one after another on a tile of lines that stays in cache. A
+// task is one group of neighbouring lines, with a tile for each carried value.
 #include <bit>
 #include <deque>
 #include <utility>
@@ -41,24 +41,26 @@ bool has_shared_factors(const SweepSpec::Step& step, int axis) {
          });
 }
 
-// Of the vectors that hold a line in each lane. With 1, FFTW takes the lines.
+// The width of the SIMD vectors, which hold a line in each lane. A width of 1 means that FFTW
+// transforms the lines.
 int lanes_for(const SweepSpec& spec) {
-  constexpr Index kLongestInSimd = 4096;  // beyond it, a batch leaves the cache
+  constexpr Index kLongestInSimd = 4096;  // a longer batch leaves the cache
   if (spec.length > kLongestInSimd || !SimdFft::takes(spec.length)) return 1;
   return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(spec.breadth, widest_lanes())));
 }
 
-// Those that stay in the first cache. Longer lines share what their formulas have along them.
+// How many lines are worked on together, so that they stay in the first-level cache. Even long
+// lines go four at a time, to share the parts of formulas that vary only along them.
 Index active_lines(const SweepSpec& spec) {
   constexpr Index kMostLines = 32;
   const int lanes = lanes_for(spec);
   return lanes > 1 ? lanes : std::clamp(512 / spec.length / 4 * 4, Index{4}, kMostLines);
 }
 
-// Lines along y and z need wider tiles, to read memory in long runs. Along z each is in another
-// page.
+// Lines along y and z need wider tiles than lines along x, to read memory in long runs. Along z,
+// each run also lies in another page.
 Index lines_per_tile(const SweepSpec& spec) {
-  constexpr Index kLongestGrouped = 16384;  // beyond it, even four lines leave the cache
+  constexpr Index kLongestGrouped = 16384;  // even four longer lines leave the cache
   if (spec.length > kLongestGrouped) return 1;
   if (spec.axis == 0) return active_lines(spec);
   return std::clamp((spec.axis == 1 ? 2048 : 8192) / spec.length / 8 * 8, Index{8}, Index{128});
@@ -110,9 +112,9 @@ class Sweep final : public Operation {
   }
 
   std::vector<double> results() override { return reductions_.results(); }
-  View result_on_device(std::size_t reduction) override { return reductions_.view(reduction); }
+  View result_on_device(std::size_t which) override { return reductions_.view(which); }
 
-  // Gives the number of tasks.
+  // Sets up a launch, and returns its number of tasks.
   Index begin(const Launch& launch) {
     const auto [near, far] = other_axes(spec_.axis);
     width_ = std::min(most_width_, launch.block.count[near]);
@@ -222,7 +224,8 @@ class Sweep final : public Operation {
     }
   }
 
-  // On `n` points of each line, so that what varies only along them is evaluated once for all.
+  // Runs a step on `n` points of each line in turn, so that what varies only along the lines is
+  // evaluated once for all of them.
   void run_formulas(Worker& worker, std::size_t number, const Lines& lines, Index n) {
     const SweepSpec::Step& step = spec_.steps[number];
     const StepPlan& plan = plans_[number];
@@ -260,11 +263,11 @@ class Sweep final : public Operation {
   Index most_width_;
   std::vector<StepPlan> plans_;
   TaskReductions reductions_;
-  Index width_ = 0;  // of a tile in this launch
+  Index width_ = 0;  // the lines of a tile in this launch
   Index tasks_in_plane_ = 0;
 };
 
-// A thread takes each of its planes through all the sweeps.
+// Plane fusion on the CPU: a thread takes each of its planes through all the sweeps.
 class CpuPlaneFusion final : public PlaneFusedSweeps {
  public:
   explicit CpuPlaneFusion(std::span<const SweepSpec> sweeps)
@@ -290,7 +293,8 @@ class CpuPlaneFusion final : public PlaneFusedSweeps {
 
 }  // namespace
 
-// Each thread has a tile for each carried value, and for FFTW a spare for the lines in active.
+// Each thread has a tile for each carried value, and FFTW also needs a spare copy of the active
+// lines.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index threads = omp_get_max_threads();
   const Index lines = std::min(spec.lines, threads * lines_per_tile(spec));

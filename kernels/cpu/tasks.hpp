@@ -1,5 +1,6 @@
-// Spreads a traversal over OpenMP threads in tasks that do not depend on the number of threads.
-// Each task has totals of its own, folded in task order, so the bits do not depend on it either.
+// Spreads a traversal over OpenMP threads, in tasks that do not depend on the number of threads.
+// Each task has partial reductions of its own, which are combined in task order, so their bits do
+// not depend on that number either.
 #pragma once
 
 #include <omp.h>

@@ -1,4 +1,4 @@
-// A few neighbouring lines of a sweep, in double, small enough to stay in cache.
+// The storage of a CPU sweep: a few neighbouring lines, in double, small enough to stay in cache.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +31,7 @@ struct ArrayLines {
   Index along;
   Index across;
 
-  // Calls work(first), as a pointer to its elements' type.
+  // Calls work() with `first` cast to the type of the array's elements.
   template <class Work>
   void with_elements(const Work& work) const {
     if (type.precision == Precision::kDouble) {
@@ -43,8 +43,8 @@ struct ArrayLines {
     }
   }
 
-  // For lines that are neighbours in memory. The hardware does not follow strides that radix2
-  // pages.
+  // Prefetches a later row of lines that are neighbours in memory. The hardware prefetcher does not
+  // follow strides that cross pages.
   template <class Element>
   void prefetch_beyond(const Element* row, Index rows_left) const {
     constexpr Index kCacheLinesAhead = 48;
@@ -55,7 +55,7 @@ struct ArrayLines {
   }
 };
 
-// A row of real parts and one of imaginary parts, for as many lines as can be in activate.
+// A row of real parts and a row of imaginary parts for each active line.
 struct PartRows {
   double* values;
   Index length;
@@ -72,8 +72,8 @@ class Tile {
   virtual void load(const ArrayLines& lines, Space space) = 0;
   virtual void store(const ArrayLines& lines, Space space) = 0;
 
-  // Between activate() and deactivate(), work goes on in these lines alone, which stay in the first
-  // cache. The calls below are for that time.
+  // Picks the lines on which transform(), multiply(), unpack() and pack() work until deactivate().
+  // They are few enough to stay in the first-level cache.
   virtual void activate(Index first, Index count) = 0;
   virtual void deactivate() = 0;
 
@@ -81,20 +81,21 @@ class Tile {
   // Multiplies `n` values from `position` on, by the same factors in every line.
   virtual void multiply(Space space, Index position, const double* re, const double* im,
                         Index n) = 0;
-  // Copy the same stretch of each line to the rows that formulas work on, and back.
+  // unpack() copies the same interval of each line to the rows that formulas work on, and pack()
+  // copies it back.
   virtual void unpack(Space space, Index position, const PartRows& rows) = 0;
   virtual void pack(Space space, Index position, const PartRows& rows) = 0;
 };
 
-// A kind of tile for one sweep. Its tiles share the plan of its transform.
+// Makes the tiles of one sweep, which all share the plan of its transform.
 struct Tiling {
   Index active_lines;
   std::function<std::unique_ptr<Tile>(Index most_lines)> make_tile;
 };
 
-// Contiguous lines for FFTW, of any length.
+// Tiles of contiguous lines for FFTW, of any length.
 Tiling fftw_tiling(Index length, Basis basis, Index active_lines);
-// Lines in the lanes of vectors, of a length that SimdFft takes.
+// Tiles with their lines in SIMD lanes, of a length that SimdFft takes.
 Tiling simd_tiling(Index length, Basis basis, int lanes);
 
 }  // namespace quench::cpu

@@ -1,3 +1,4 @@
+// The GPU back end's calls to the CUDA runtime: devices, memory, copies and events.
 #include "kernels/cuda/backend.hpp"
 
 #include <dlfcn.h>
@@ -47,7 +48,7 @@ class CudaEvent final : public Event {
     return state == cudaSuccess;
   }
   void wait() override {
-    stream_.flush();  // so that the card has the later work meanwhile
+    stream_.flush();  // give the card the later work while the host waits
     check(cudaEventSynchronize(event_.get()), "while running kernels");
   }
 
@@ -118,7 +119,8 @@ class CudaBackend final : public GeneratedBackend {
     return owning(data, cudaFree);
   }
 
-  // Smaller allocations share a page, and a handle would open all of it.
+  // Rounds the size up to whole pages. Smaller allocations share a page, and an IPC handle would
+  // open all of it.
   SharedBuffer allocate_shared_uncounted(Index bytes) override {
     constexpr Index kPageBytes = Index{2} << 20;
     Buffer memory =
@@ -133,10 +135,11 @@ class CudaBackend final : public GeneratedBackend {
   }
 
   Gpu gpu_;
-  std::shared_ptr<Stream> stream_;  // the base classes' buffers and modules need it too
+  std::shared_ptr<Stream> stream_;  // shared with buffers and modules, which outlive this class
 };
 
-// The runtime gives no version for a driver that is too old to answer, so its library counts too.
+// Whether any driver is installed. The runtime gives no version for a driver that is too old to
+// answer, so this also looks for the driver's library.
 bool has_driver() {
   int version = 0;
   if (cudaDriverGetVersion(&version) != cudaSuccess || version > 0) return true;

@@ -12,9 +12,9 @@ namespace quench::cuda {
 struct Gpu {
   int ordinal;
   std::string name;
-  int capability;  // 10 * major + minor
+  int capability;  // the compute capability, as 10 * major + minor
   Index bytes;
-  std::string identity;  // its UUID, the same in every process that sees it
+  std::string identity;  // the card's UUID, the same in every process
 };
 
 struct Survey {
@@ -23,7 +23,7 @@ struct Survey {
   bool is_broken = false;  // there is a driver or a card, but it cannot be used
 };
 
-// The toolkit's version, or nothing in a build without it.
+// The CUDA toolkit's version, which is empty in a build without it.
 std::string toolkit_version();
 
 Survey find_gpus();

@@ -32,7 +32,8 @@ std::string topic_of(const char* kind, const StencilSpec& spec) {
                      spec.map.outputs.size(), type_name(spec.map.arithmetic));
 }
 
-// A kernel that keeps its temporaries in registers keeps its lookup tables in shared memory.
+// The plans of a register stencil, which depend on the size of the lookup tables that the kernel
+// keeps in shared memory.
 std::vector<RegisterStencilPlan> register_plans(const StencilSpec& spec,
                                                 const DeviceLimits& limits) {
   const FormulaPrinter printer = stencil_printer(spec);
@@ -89,7 +90,7 @@ auto GeneratedBackend::build_chosen(const std::string& topic, const std::vector<
   auto kernel = build(chosen);
   bool& has_run = tuning_.questions[topic].has_run;
   if constexpr (std::is_same_v<Plan, PlaneFusionPlan>) {
-    has_run = true;  // its sweeps may run without it
+    has_run = true;  // the sweeps may run unfused, with no kernel to report
   } else {
     kernel->report_runs_to(has_run);
   }
@@ -110,7 +111,7 @@ bool GeneratedBackend::can_tile(const StencilSpec& spec) {
   return tuning_.choose(topic, {"all its steps in a pass", "fewer steps in a pass"}) == 0;
 }
 
-// Interims that fit in neither registers nor shared memory pass through scratch memory.
+// Temporaries that fit in neither registers nor shared memory go through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
   const std::vector<RegisterStencilPlan> in_registers = register_plans(spec, limits_);
   const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
@@ -126,7 +127,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
     return build_chosen(topic_of(kind, spec), in_registers, build);
   }
   if (!in_shared.empty()) return build_chosen(topic_of("rings", spec), in_shared, build);
-  // Blocks of several rows find most of their neighbours in the nearest cache.
+  // Blocks that are one warp wide have several rows, and so find most neighbours in the L1 cache.
   return make_unfused_stencil(*this, spec, [this](const PointwiseSpec& map) {
     return prepare_map(map, Contraction::kForbidden, device::kWarp);
   });
@@ -135,7 +136,8 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
 std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& spec,
                                                          Contraction contraction,
                                                          Index most_threads_along_x) {
-  // A reduction pays once a block, so it takes only enough blocks to keep the card evenly busy.
+  // Each block pays for a reduction once, so such a map takes only enough blocks to keep the card
+  // evenly busy.
   constexpr Index kReducingBlocksPerMultiprocessor = 32;
   const Index most_blocks = spec.reductions.empty()
                                 ? std::numeric_limits<int>::max()

@@ -35,7 +35,7 @@ class GeneratedBackend : public Backend {
   // The device's copies of a kernel's tables, each shared for as long as any operation holds it.
   std::vector<std::shared_ptr<std::byte>> tables_of(const FormulaPrinter& printer);
 
-  // Compiles each text once.
+  // Compiles a source the first time that it is asked for.
   Module& module_for(const ModuleSource& source);
 
   // Waits for the work that has been launched.
@@ -50,7 +50,8 @@ class GeneratedBackend : public Backend {
   std::unique_ptr<Operation> prepare_map(const PointwiseSpec& spec, Contraction contraction,
                                          Index most_threads_along_x);
   SweepPlan default_plan(const SweepSpec& spec);
-  // build(plan), for the plan that the tuning picks.
+  // Returns build(plan) for the plan that the tuning picks. Plans of the same name are one option.
+  // Topics and names are stored in tuning.json, so their words must not change.
   template <class Plan, class Build>
   auto build_chosen(const std::string& topic, const std::vector<Plan>& plans, const Build& build);
 

@@ -59,8 +59,8 @@ std::vector<double> Kernel::results() {
   return {first, first + reduction_count_};
 }
 
-View Kernel::result_on_device(std::size_t reduction) {
-  return result_view(device_results_.get(), reduction_count_, reduction);
+View Kernel::result_on_device(std::size_t which) {
+  return result_view(device_results_.get(), reduction_count_, which);
 }
 
 std::unique_ptr<PlaneFusionKernel> PlaneFusionKernel::make(GeneratedBackend& backend,

@@ -1,4 +1,4 @@
-// Generated kernels as operations: each packs its argument and launches.
+// Generated kernels as operations: each packs its argument and launches its module.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,8 @@ namespace quench::cuda {
 
 class Kernel : public Operation {
  public:
-  // Also fills in what only this kind of kernel needs of the header.
+  // Gives the geometry of a launch, and fills in the parts of the header that only this kind of
+  // kernel needs.
   using Layout = std::function<Geometry(const Launch&, device::LaunchHeader&)>;
 
   Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
@@ -19,7 +20,7 @@ class Kernel : public Operation {
   void report_runs_to(bool& has_run) { has_run_ = &has_run; }
   void run(const Launch& launch) override;
   std::vector<double> results() override;
-  View result_on_device(std::size_t reduction) override;
+  View result_on_device(std::size_t which) override;
 
  private:
   GeneratedBackend& backend_;
@@ -43,7 +44,7 @@ class MarchingStencilKernel final : public Kernel {
 
 class PlaneFusionKernel final : public PlaneFusedSweeps {
  public:
-  // Null if the plan has no sweeps, or one launch cannot hold them.
+  // Returns null if the plan has no sweeps, or if one launch cannot hold them.
   static std::unique_ptr<PlaneFusionKernel> make(GeneratedBackend& backend,
                                                  std::span<const SweepSpec> specs,
                                                  const PlaneFusionPlan& plan, Index planes);
@@ -58,7 +59,7 @@ class PlaneFusionKernel final : public PlaneFusedSweeps {
     FormulaPrinter printer;
     Buffer twiddles;
     std::vector<std::shared_ptr<std::byte>> tables;
-    std::size_t first_word;  // of its Arguments
+    std::size_t first_word;  // where the sweep's Arguments begin in packed_
   };
 
   Module& module_;

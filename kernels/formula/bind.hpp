@@ -12,19 +12,20 @@ namespace quench::formula {
 // Gives the value of a name, or throws a FormulaError at the term's position.
 using Lookup = std::function<Value(const Term& name)>;
 
-// Gives a function that is not built in, or that replaces one; or null.
+// Gives a function that is not built in or that replaces a built-in one, or null if there is none.
 using FindFunction = std::function<const Function*(const std::string& name)>;
 
 constexpr std::size_t kMaxOperations = 100'000;
 
-// Counts the operations of formulas, and those that they share once.
+// Limits the number of operations in a deck's formulas. An operation that they share counts once.
 class SizeLimit {
  public:
   SizeLimit();
   SizeLimit(const SizeLimit&) = delete;
   SizeLimit& operator=(const SizeLimit&) = delete;
 
-  // Throws a FormulaError at `position` once there are too many.
+  // Counts the operations of `value`, and throws a FormulaError at `position` once there are too
+  // many.
   void admit(const Value& value, std::size_t position);
 
  private:
@@ -32,7 +33,7 @@ class SizeLimit {
   Rewriter counter_;
 };
 
-// `stream` sets this formula's random draws apart from those of every other.
+// Builds the formula. `stream` sets its random draws apart from those of every other formula.
 Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
                  const FindFunction& find_own = {}, SizeLimit* limit = nullptr);
 

@@ -38,7 +38,8 @@ Expr derivative_of(const Expr& f, const Expr& a) {
   }
 }
 
-// n if `product` is n factors of `base`, as small powers are spelt; otherwise 0.
+// Returns n if `product` is n factors of `base`, which is how small powers are stored, and
+// otherwise 0.
 int count_factors(const Expr& product, const Expr& base) {
   constexpr int kMostFactors = 16;
   int count = 0;
@@ -57,7 +58,7 @@ int count_factors(const Expr& product, const Expr& base) {
   return pending.empty() ? count : 0;
 }
 
-// The slope of u^n sqrt(u), without the division that the product rule would leave.
+// The derivative of u^n sqrt(u) by u, without the division that the product rule would leave.
 std::optional<Expr> derivative_of_half_power(const Expr& f) {
   if (f.op() != Op::kMultiply || f.arguments()[1].op() != Op::kSqrt) return std::nullopt;
   const Expr& base = f.arguments()[1].arguments()[0];
@@ -104,7 +105,7 @@ int degree_of(Op op, int a, int b, int c) {
   }
 }
 
-// 0, 1 or kNonlinear.
+// The degree of `expr` in the chosen leaves: 0, 1 or kNonlinear.
 int degree(const Expr& expr, const LeafTest& chosen) {
   std::unordered_map<const void*, int> degrees;
   for (const Expr& node : post_order({&expr, 1})) {
@@ -146,7 +147,7 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
 }
 
 std::vector<Partial> gradient(const Expr& expr) {
-  std::unordered_map<const void*, Expr> slopes{{expr.identity(), 1}};  // of `expr`, by node
+  std::unordered_map<const void*, Expr> slopes{{expr.identity(), 1}};  // d expr / d node
   std::vector<Partial> partials;
   const std::vector<Expr> nodes = post_order({&expr, 1});
   for (const Expr& node : std::views::reverse(nodes)) {

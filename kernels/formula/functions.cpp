@@ -42,7 +42,8 @@ Value sech(const Value& z) {
 }
 
 Value complex_tan(const Value& z) { return over_i(complex_tanh(times_i(z))); }
-// The two arguments of log are each other's inverse; this takes the one in which nothing cancels.
+// The two possible arguments of log are each other's inverse. This takes the one in which nothing
+// cancels.
 Value complex_asin(const Value& z) {
   const Value root = sqrt(1.0 - z * z);
   return over_i(select(less(0, z.im), -log(root - times_i(z)), log(root + times_i(z))));
@@ -58,7 +59,7 @@ Expr both_equal(const Call& a) {
   return compare(Op::kEqual, a[0].re, a[1].re) * compare(Op::kEqual, a[0].im, a[1].im);
 }
 
-// Box and Muller's transform of two independent draws.
+// The Box-Muller transform of two independent draws.
 Value standard_normal(const Call& call) {
   const Expr radius = Expr::apply(Op::kSqrt, -2 * Expr::apply(Op::kLog, Expr::draw(call.key)));
   return radius * Expr::apply(Op::kCosPi, 2 * Expr::draw(point_math::scramble(call.key)));

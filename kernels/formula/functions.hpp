@@ -13,8 +13,8 @@ namespace quench::formula {
 
 struct Call {
   std::span<const Value> arguments;
-  std::uint64_t key;         // for random draws: different at each occurrence
-  std::size_t position = 0;  // in the text
+  std::uint64_t key;         // seeds random draws; different at each occurrence
+  std::size_t position = 0;  // the call's place in the text
 
   const Value& operator[](std::size_t i) const { return arguments[i]; }
 };
@@ -24,11 +24,11 @@ struct Function {
 
   int fewest_arguments;
   int most_arguments;
-  int real_arguments;  // this many of the first must not be complex
+  int real_arguments;  // how many of the first arguments must not be complex
   std::function<Value(const Call&)> build;
 };
 
-// By name; operators by their symbol.
+// The built-in functions by name, and the operators by their symbol.
 const std::map<std::string, Function>& functions();
 
 }  // namespace quench::formula

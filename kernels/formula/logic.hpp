@@ -7,10 +7,10 @@
 
 namespace quench::formula {
 
-// `value`, or NaN where `source` is NaN.
+// Gives `value`, or NaN where `source` is NaN.
 Expr nan_with(const Expr& source, const Expr& value);
 
-// `op` is kLess, kLessEqual or kEqual.
+// Compares a with b. `op` is kLess, kLessEqual or kEqual.
 Expr compare(Op op, const Expr& a, const Expr& b);
 Expr logical_not(const Expr& a);
 // A false operand decides `and`, and a true one `or`, whatever the other is.
@@ -18,8 +18,8 @@ Expr logical_and(const Expr& a, const Expr& b);
 Expr logical_or(const Expr& a, const Expr& b);
 Value if_else(const Expr& condition, const Value& if_true, const Value& if_false);
 
-// a b. The conditions among the factors of a real product are joined by `and`, so that
-// `2*(x > 0)*(sqrt(x) < 1)` is guarded.
+// The product a b. The conditions among the factors of a real product are joined by `and`, so that
+// `2*(x > 0)*(sqrt(x) < 1)` is 0 rather than NaN where x < 0.
 Value guarded_product(const Value& a, const Value& b);
 
 }  // namespace quench::formula

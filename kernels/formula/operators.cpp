@@ -11,7 +11,7 @@
 namespace quench::formula {
 namespace {
 
-// Calculus would miss what a jump, a kink or a draw adds.
+// Whether a node is a jump, a kink or a random draw, whose derivative the chain rule would miss.
 bool is_nonsmooth(const Expr& node) {
   constexpr std::array kNonsmooth{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMin,   Op::kMax,
                                   Op::kMod,  Op::kAbs,       Op::kSign,  Op::kFloor, Op::kCeil,
@@ -48,9 +48,10 @@ class Calculus {
   }
 
  private:
-  // The formula for the chain rule to work on, if it should.
+  // The formula for the chain rule to work on, or nothing if the derivative should stay an
+  // operator.
   [[nodiscard]] std::optional<Expr> differentiable(const Expr& given) const {
-    constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies them
+    constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies the nodes
     if (given.uses().data && !spell_out_) return std::nullopt;
     Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
     if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
@@ -71,8 +72,8 @@ class Calculus {
   }
 
   // The chain rule may divide 0 by 0, as for a radius at the origin or a phase where the field is
-  // 0, or an overflow by another. It then looks a hair further on, and failing that finds no
-  // first_derivative.
+  // 0, or divide one overflow by another. The derivative is then taken at slightly shifted
+  // coordinates, and is 0 if that fails too.
   static Expr guarded(const Expr& derivative, const Expr& f) {
     constexpr double kShift = 1e-14;
     if (!may_be_undefined(derivative)) return merger()(derivative);
@@ -86,7 +87,7 @@ class Calculus {
     return merger()(where(non_finite(derivative), nearby, derivative));
   }
 
-  // No formula of a deck's has a where() of its own.
+  // Removes what guarded() has added. A deck's formulas have no where() of their own.
   static Expr unguarded(const Expr& f) {
     return Rewriter(
         [](const Expr& /*node*/) { return std::nullopt; },

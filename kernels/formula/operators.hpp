@@ -1,5 +1,5 @@
-// laplacian, dx, dy, dz and diffuse. Where calculus cannot take a derivative, it stays in the
-// formula as an operator, for a solver to work out on its grid.
+// The functions laplacian, dx, dy, dz and diffuse. A derivative that cannot be taken symbolically
+// stays in the formula as an operator, for a solver to discretise on its grid.
 #pragma once
 
 #include "kernels/formula/functions.hpp"
@@ -11,9 +11,9 @@ constexpr int kMaxOperatorDepth = 8;
 // Writes variables such as a density in terms of the fields.
 using SpellOut = std::function<Expr(const Expr&)>;
 
-// By name. The chain rule carries them through a smooth formula that has no fields; one that has
-// stays whole, which keeps conservation laws. With `spell_out` it goes on down to the fields, so
-// that dx(phase) knows no branch cut.
+// The derivative functions by name. The chain rule differentiates a smooth formula that has no
+// fields. A formula with fields stays whole under the operator, which keeps conservation laws. With
+// `spell_out`, the chain rule goes on down to the fields, so that dx(phase) meets no branch cut.
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {});
 
 // The axes that an operator sums over.

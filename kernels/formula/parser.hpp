@@ -1,4 +1,4 @@
-// The text of a formula, parsed but with its names not yet looked up.
+// Parses the text of a formula into postfix terms, whose names are not yet looked up.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct Term {
   enum class Kind : std::uint8_t {
     kNumber,
     kName,
-    kCall,         // of a function, or of an operator by its symbol
+    kCall,         // a call of a function, or an operator by its symbol
     kComparisons,  // a chain such as 0 < x <= 1
   };
 

@@ -10,7 +10,7 @@ namespace {
 
 enum Column : std::uint8_t { kStart, kValue, kSlope, kColumns };
 
-// Up to here, trying every segment is cheaper than a search in memory.
+// Up to this many rows, trying every segment is cheaper than a binary search in memory.
 constexpr Index kMostTriedRows = 5;
 
 Expr on_segment(const std::shared_ptr<const LookupTable>& table, const Expr& row, const Expr& x) {
@@ -39,7 +39,7 @@ Expr interpolate(const std::shared_ptr<const LookupTable>& table, Index rows, co
 }  // namespace
 
 Function piecewise_linear(const std::vector<std::array<double, 2>>& rows) {
-  // Padded to a power of two with rows that the search never takes.
+  // The table is padded to a power of two with rows that the search never takes.
   const auto padded = static_cast<Index>(std::bit_ceil(rows.size()));
   LookupTable table{{kColumns, padded, 1}, {}};
   for (std::size_t i = 0; i < rows.size(); ++i) {

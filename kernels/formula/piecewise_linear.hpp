@@ -1,3 +1,4 @@
+// Linear interpolation in a table, as a function that formulas can call.
 #pragma once
 
 #include <array>

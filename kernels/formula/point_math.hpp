@@ -45,7 +45,8 @@ inline Real polynomial(Real x, double lowest, Higher... higher) {
 #ifdef __CUDACC_RTC__
     return fma(x, polynomial(x, higher...), static_cast<Real>(lowest));
 #else
-    // The host's compiler fuses these only for a processor that can.
+    // The host's compiler fuses the product and the sum only for a processor that has the
+    // instruction.
     return static_cast<Real>(lowest) + x * polynomial(x, higher...);
 #endif
   }
@@ -111,8 +112,8 @@ inline double uniform_draw(Word key, double x, double y, double z) {
   return (static_cast<double>(bits >> 12U) + 0.5) * 0x1p-52;
 }
 
-// The whole number nearest to `index` if that is below `count`, and otherwise some such number.
-// The addition leaves it in the low bits, which is quicker than a conversion.
+// The whole number nearest to `index` if that lies in [0, count), and otherwise some number in that
+// range. The addition leaves it in the low bits, which is quicker than a conversion.
 inline unsigned clamped_index(unsigned count, double index) {
   const auto place = static_cast<unsigned>(bit_cast<Word>(index + 0x1.8p52));
   return place < count - 1 ? place : count - 1;
@@ -125,7 +126,8 @@ inline unsigned clamped_index(unsigned count, float index) {
 
 constexpr int kCodeBits = 23;
 
-// One of `count` values, a power of two, from the bits of a whole number that a float can hold.
+// The bits of `code` from `first_bit` up, modulo `count`. `count` is a power of two, and `code` is
+// a whole number that a float can hold.
 template <class Real>
 inline unsigned bit_field(Real code, unsigned first_bit, unsigned count) {
   return bit_cast<unsigned>(static_cast<float>(code) + 0x1p23F) >> first_bit & (count - 1);

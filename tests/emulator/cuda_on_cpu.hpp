@@ -1,4 +1,4 @@
-// The CUDA words that the generated kernels use, for a host compiler.
+// The CUDA keywords and built-ins that the generated kernels use, defined for a host compiler.
 #pragma once
 
 #include <cmath>

@@ -14,7 +14,7 @@
 namespace quench::emulator {
 namespace {
 
-// Shared, because it has to outlive the buffers that the base class holds.
+// One CPU back end serves all, because it has to outlive the buffers that the base classes hold.
 Backend& host_backend() {
   static const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
   return *backend;
@@ -36,7 +36,7 @@ class EmulatedModule final : public cuda::Module {
   Order order_;
 };
 
-// The whole of a file in memory. The buffer owns the descriptor.
+// Maps a whole file into memory. The buffer owns the descriptor.
 Buffer map_file(int file) {
   if (file < 0) throw std::system_error(errno, std::generic_category(), "opening shared memory");
   const off_t bytes = lseek(file, 0, SEEK_END);
@@ -53,7 +53,8 @@ Buffer map_file(int file) {
 EmulatedBackend::EmulatedBackend(Order order, FftChoice fft, const cuda::DeviceLimits& limits)
     : GeneratedBackend(fft, limits), order_(order), host_(&host_backend()) {}
 
-// Filled with NaNs, so that match what was never written shows. Match beyond the end faults.
+// The memory is filled with NaNs, so that reading what was never written shows. Reading beyond its
+// end faults.
 Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
   constexpr Index kAlignment = 32;
   constexpr Index kGuard = Index{1} << 20;  // whole pages of any size

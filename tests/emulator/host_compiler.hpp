@@ -1,3 +1,4 @@
+// Stands in for NVRTC in the emulator.
 #pragma once
 
 #include <future>

@@ -25,10 +25,10 @@ struct Fibre {
   jmp_buf registers{};
   std::vector<std::byte> stack = std::vector<std::byte>(kStackBytes);
   Stop stop = Stop::kNotYet;
-  double offered = 0;  // to a shuffle
+  double offered = 0;  // the value that this thread gives to a shuffle
 };
 
-// Global, because makecontext passes no pointers.
+// The scheduler's state is global, because makecontext passes no pointers.
 struct {
   std::vector<std::unique_ptr<Fibre>> fibres;
   jmp_buf scheduler{};

@@ -13,7 +13,7 @@ struct ThreadContext {
   Dim3 thread, block, block_size, grid_size;
   void (*sync_block)();
   void (*sync_warp)();
-  double (*shuffle_down)(double value, int distance);  // or up, if that is negative
+  double (*shuffle_down)(double value, int distance);  // a negative distance shuffles up
 };
 
 // Exported by each compiled kernel as `quench_emulated`.
@@ -24,7 +24,8 @@ struct EmulatedKernel {
   std::byte* (*shared_memory)();
 };
 
-// After the dynamic shared memory that a launch asks for; the kernel must leave it alone.
+// The guard bytes follow the dynamic shared memory that a launch asks for, and the kernel must
+// leave them alone.
 constexpr std::size_t kGuardBytes = 4096;
 constexpr std::size_t kMaxSharedBytes = 227 << 10;
 

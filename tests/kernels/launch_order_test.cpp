@@ -1,4 +1,5 @@
-// A GPU holds brief launches back, and replays those that repeat. None of that may show.
+// A GPU defers launch-bound kernels, and replays batches that repeat as graphs. Neither may change
+// a result.
 #include <random>
 
 #include "tests/support/arrays.hpp"

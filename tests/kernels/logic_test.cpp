@@ -40,7 +40,7 @@ void expect_value(const std::string& text, double x, double expected) {
 }
 
 TEST(Logic, AndOrAndNotFollowTheTruthTables) {
-  // In the order false, unknown, true, `and` is the min_of and `or` the greater.
+  // In the order false, unknown, true, `and` is the lesser and `or` the greater.
   const std::array<std::string, 3> conditions{"(x > 0)", "(sqrt(x) < 1)", "(x < 0)"};
   const std::array values{0.0, kUnknown, 1.0};
   for (int a = 0; a < 3; ++a) {

@@ -29,7 +29,8 @@ Expr one_step(const Expr& u, const Index3& last) {
   return sum;
 }
 
-// Runs the steps on `part` of a grid, in one pass, and holds them to one map after another.
+// Runs the steps on `part` of a grid as one stencil, and compares the result with one map after
+// another.
 void expect_as_maps(Backend& backend, const Index3& points, const Block& part, int steps,
                     bool tells_of_walls) {
   Block padded{.count = points};

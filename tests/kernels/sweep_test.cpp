@@ -19,8 +19,8 @@ struct Lines {
   int axis;
   Basis basis = kFourier;
   Precision precision = kDouble;
-  Index planned_lines = Index{1} << 20;  // which decides the shape on a GPU
-  Index breadth = 11;                    // and this the width of vectors on a CPU
+  Index planned_lines = Index{1} << 20;  // decides the plan on a GPU
+  Index breadth = 11;                    // decides the width of vectors on a CPU
 
   // The other axes are odd, so that the last block of lines is only part full.
   [[nodiscard]] Block block() const {
@@ -88,7 +88,7 @@ void expect_exact(Backend& backend, Operation& sweep, const Lines& lines) {
   EXPECT_LT(relative_error(points.values(), input), lines.tolerance());
 }
 
-// Prepares all before running any, so that they compile side by side.
+// Prepares all the sweeps before running any, so that they compile side by side.
 void expect_exact(Backend& backend, const std::vector<Lines>& cases) {
   std::vector<std::unique_ptr<Operation>> sweeps;
   sweeps.reserve(cases.size());
@@ -269,6 +269,8 @@ TEST_P(PlaneFusion, RealArraysHaveTheBitsOfSeparateSweeps) {
     specs[axis].arrays = {kReal, kComplex, kReal};
     specs[axis].load(axis).forward().store(axis + 1);
   }
+  emulator::EmulatedBackend h100(emulator::Order::kForward);
+  ASSERT_NE(h100.prepare_plane_fusion(specs, block.count), nullptr);
   // Few planes are quick to emulate, and on a small card they still pay to be fused.
   const bool is_emulated = GetParam() == Device::kEmulatedForward;
   cuda::DeviceLimits small_card = emulator::kH100;

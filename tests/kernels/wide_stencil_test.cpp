@@ -1,4 +1,4 @@
-// Stencils of any shape, against the same formulas with every interim written out in place.
+// Stencils of any shape, against the same formulas with every temporary written out in place.
 #include <omp.h>
 
 #include <random>
@@ -23,7 +23,7 @@ struct RandomStencil {
   RandomStencil(int dimensions, bool mixes, unsigned seed) {
     std::mt19937 engine(seed);
     const Value wave = Value::load(kWave, kComplex);
-    std::vector<std::pair<Expr, Expr>> known;  // as the stencil has it, and written out
+    std::vector<std::pair<Expr, Expr>> known;  // each formula with temporaries, and written out
     for (const Expr& load : {wave.re, wave.im, Expr::load(kLevel, 0, kAllAxes)})
       known.emplace_back(load, load);
     for (int i = 0; i < 3; ++i) {
@@ -89,7 +89,7 @@ TEST_P(WideStencil, RandomTemporariesAtRandomOffsets) {
   expect_as_written_out(backend(), {35, 18, 11}, 3, true);
 }
 
-// Two steps of a complex and a real field that drive each other, on a periodic block. Match
+// Two steps of a complex and a real field that drive each other, on a periodic block. Reading
 // diagonally takes the stencil out of registers and into shared memory.
 void expect_mixed_fields_to_wrap(Backend& backend, bool reads_diagonally) {
   const Index3 count{36, 30, 5};

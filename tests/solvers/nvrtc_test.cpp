@@ -73,8 +73,8 @@ TEST_F(Nvrtc, IsTheVersionThatTheBuildMeantToLink) {
   EXPECT_NE(ptx.find(std::string("release ") + expected), std::string::npos) << ptx;
 }
 
-// Grids that call for relays and rings take too long to emulate, so their kernels are only
-// prepared.
+// Grids that call for plane fusion or shared-memory stencils take too long to emulate, so their
+// kernels are only prepared.
 TEST_F(Nvrtc, CompilesTheKernelsOfLargeGridsWithoutWarnings) {
   prepare_split_step({"grid.points=[256,256,256]", "boundary={}", "precision=single"});
   for (const char* name : {"grayscott-96^3-single", "heat-4^3-materials"}) {
@@ -135,7 +135,7 @@ TEST_F(Nvrtc, KernelsHaveTheNamesOfTheirSpecs) {
 }
 
 TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
-  constexpr int kMostSpilledBytes = 64;  // a thread's share of a line is 256 or 512
+  constexpr int kMostSpilledBytes = 64;  // a thread's share of a line is 256 or 512 bytes
   for (const char* points : {"grid.points=[256,256,256]", "grid.points=[512,512,512]"}) {
     prepare_split_step({points, "boundary={}", "gpe={potential='(x^2 + y^2 + z^2)/2', g=500}"});
   }

@@ -16,7 +16,8 @@ using formula::Op;
 
 namespace {
 
-// With the arrays, this keeps Args below the 4 KB that every card accepts.
+// Together with the arrays, this many uniform values keep Args below the 4 KB that every card
+// accepts.
 constexpr std::size_t kMaxUniformArguments = 256;
 
 constexpr std::size_t words(std::size_t bytes) { return bytes / sizeof(std::uint64_t); }
@@ -99,9 +100,10 @@ std::string FormulaPrinter::element(int slot, const formula::Offset& offset) con
                      type.finer, type.coarser, array(slot), fmt::join(offset, ", "));
 }
 
-// By its place and not its slot, so that the same work on another field is the same kernel.
+// The variable that holds a loaded element. The name has the array's place in Args and not its
+// slot, so that the same work on another field is the same kernel.
 std::string FormulaPrinter::element_name(const formula::Leaf& leaf) const {
-  constexpr int kBias = 100;  // a name has no minus sign
+  constexpr int kBias = 100;  // keeps minus signs out of the name
   const auto [dx, dy, dz] = leaf.offset;
   return fmt::format("a{}_{}{}{}", array_places_.at(static_cast<int>(leaf.id)), kBias + dx,
                      kBias + dy, kBias + dz);
@@ -122,7 +124,8 @@ std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) co
   for (const int side : {1, 0}) {
     const Instruction& product = program_.instructions[sum.operands[side]];
     if (product.op != Op::kMultiply || product.uses.uniform()) continue;
-    // A term that is constant along an axis is often shared between a thread's points.
+    // Leave a product unfused if it is constant along an axis of the sum, because a thread's points
+    // can then often share it.
     if (product.uses.axes != sum.uses.axes) continue;
     return fmt::format("point_math::Fma::of<Real>({}v{}, v{}, {}v{})", signs[side],
                        product.operands[0], product.operands[1], signs[1 - side],
@@ -167,7 +170,8 @@ std::string FormulaPrinter::expression(int instruction) const {
   }
 }
 
-// What is uniform or a leaf comes first, so that it does not break up the guarded runs.
+// The instructions that the roots need, in the order in which to print them. Uniform values and
+// leaves come first, so that they do not break up the guarded runs.
 std::vector<int> FormulaPrinter::needed_for(std::span<const std::size_t> roots) const {
   const std::vector<Instruction>& all = program_.instructions;
   std::vector<bool> needed(all.size());
@@ -196,7 +200,7 @@ std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
                                        const Source& source) const {
   std::string text;
   std::set<std::string> loaded;
-  std::string guarded;  // the run that is waiting for its `if`
+  std::string guarded;  // the statements that are waiting for their `if`
   int guard = Instruction::kUnguarded;
   for (const int i : needed_for(roots)) {
     const Instruction& instruction = program_.instructions[i];
@@ -211,12 +215,13 @@ std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
     }
     const bool reads = instruction.op == Op::kLoad || instruction.op == Op::kTemporary;
     const std::string held = reads && source ? source(instruction) : "";
-    // Whole elements, because the compiler does not join the loads of two parts into a wide one.
+    // Load whole elements, because the compiler does not join the loads of two parts into a wide
+    // one.
     if (reads && held.empty() && loaded.insert(element_name(instruction.leaf)).second) {
       text += fmt::format("  const auto {} = {};\n", element_name(instruction.leaf),
                           element(static_cast<int>(instruction.leaf.id), instruction.leaf.offset));
     }
-    // What a tile reads keeps its array's type, in which it is cheaper as an index.
+    // A value that a stencil holds keeps its array's type, in which it is cheaper as a table index.
     text += held.empty() ? fmt::format("  const Real v{} = {};\n", i, expression(i))
                          : fmt::format("  const auto v{} = {};\n", i, held);
   }

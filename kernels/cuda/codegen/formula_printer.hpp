@@ -17,12 +17,13 @@
 
 namespace quench::cuda {
 
-// Whether a product may be fused with the sum that takes it.
+// Whether a product and the sum that takes it may become one fused multiply-add.
 enum class Contraction : std::uint8_t { kAllowed, kForbidden };
 
 class FormulaPrinter {
  public:
-  // Gives the text of a load or an interim; or none, for a load that comes straight from memory.
+  // Gives the text that reads a load or a temporary from a stencil's own storage. The text is empty
+  // for a load that comes straight from global memory.
   using Source = std::function<std::string(const formula::Instruction&)>;
   using TablePointer = std::shared_ptr<const formula::LookupTable>;
 
@@ -33,30 +34,32 @@ class FormulaPrinter {
   // Declares the types Real and Args.
   [[nodiscard]] std::string declarations() const;
 
-  // Statements that work out `count` roots from `first`, given `args`, `point` and `carried0`, ....
+  // Statements that compute `count` roots from `first` on. They use the variables `args`, `point`,
+  // `carried0`, `carried1` and so on.
   [[nodiscard]] std::string statements(std::size_t first, std::size_t count,
                                        const Source& source = {}) const;
   [[nodiscard]] std::string statements(std::span<const std::size_t> roots,
                                        const Source& source) const;
 
-  // A root's value, after its statements.
+  // The variable that holds a root, after its statements.
   [[nodiscard]] std::string value(std::size_t root) const;
 
-  // The ArrayArgument of a slot that is read or stored.
+  // The text of the ArrayArgument of a slot that is read or stored.
   [[nodiscard]] std::string array(int slot) const;
 
   // A statement that stores the given parts at `point`.
   [[nodiscard]] std::string store(int slot, const std::string& re, const std::string& im) const;
 
-  // The tables that the kernel looks into.
+  // The lookup tables that the kernel reads.
   [[nodiscard]] const std::vector<TablePointer>& tables() const { return tables_; }
-  // Two arguments: the address of one of them, and the count of the entries in those before it.
+  // The text of two arguments: a table's address, and the number of entries in the tables before
+  // it.
   [[nodiscard]] std::string table(const TablePointer& which) const;
 
   [[nodiscard]] std::size_t argument_bytes() const { return std::span(packed_).size_bytes(); }
 
-  // The words of Args for this launch; valid until the next call. Fills in the header's blocks.
-  // `tables` has the device's copy of each of tables().
+  // Packs Args for one launch, and fills in the header's copy of the Launch. The words are valid
+  // until the next call. `tables` has the device's copy of each of tables().
   std::span<const std::uint64_t> pack(device::LaunchHeader header, const Launch& launch,
                                       std::span<const std::shared_ptr<std::byte>> tables);
 
@@ -75,10 +78,10 @@ class FormulaPrinter {
   Precision arithmetic_;
   Contraction contraction_;
   bool uniforms_on_host_ = true;
-  std::map<int, int> array_places_;          // slot to place in Args
-  std::map<int, int> uniform_places_;        // instruction to place in Args
-  std::map<std::uint64_t, int> key_places_;  // of draws; these follow the uniforms
-  std::vector<TablePointer> tables_;         // and these the keys
+  std::map<int, int> array_places_;          // from slot to index in Args::arrays
+  std::map<int, int> uniform_places_;        // from instruction to index in Args::uniforms
+  std::map<std::uint64_t, int> key_places_;  // the keys of draws, after the uniform values
+  std::vector<TablePointer> tables_;         // their addresses come after the keys
   std::vector<std::uint64_t> packed_;
 };
 

@@ -1,3 +1,4 @@
+// The text that all kernels share, and the text of a map.
 #include "kernels/cuda/codegen/kernel_source.hpp"
 
 #include <fmt/ranges.h>

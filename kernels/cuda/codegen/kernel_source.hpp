@@ -19,25 +19,28 @@ struct KernelSource {
 };
 
 struct PlaneFusionSource {
-  std::vector<FormulaPrinter> printers;  // these two have an entry for each sweep
+  // The formulas of each sweep, and the number of the function body that it runs.
+  std::vector<FormulaPrinter> printers;
   std::vector<int> bodies;
   ModuleSource module;
 };
 
-// Includes a device header.
+// The first lines of a kernel's text, which include a device header.
 std::string opening(std::string_view header);
 std::string reductions_declaration(std::span<const ReduceOp> ops);
-// Those two, the printer's types, and QUENCH_FINISH.
+// The text before every kernel: the include, the types Real, Args and Reductions, and the kernel
+// QUENCH_FINISH, which is the second stage of reductions.
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> ops);
 
 constexpr const char* kAwaitPreviousKernel = "  follow_earlier_kernel();\n";
 
-// Defines QUENCH_RUN, with its shared memory as `tile`. It begins with kAwaitPreviousKernel, unless
-// the body has that in a place of its own.
+// Defines the kernel QUENCH_RUN, with its dynamic shared memory as `tile`. The kernel begins with
+// kAwaitPreviousKernel, unless `body_awaits` says that the body has that call in a place of its
+// own.
 std::string entry_point(int threads, int blocks, const std::string& body, bool body_awaits = false);
 
-// Statements that add `count` roots to as many totals.
+// Statements that add `count` roots to as many reductions.
 std::string add_terms(const FormulaPrinter& printer, std::size_t first_root,
                       std::size_t first_reduction, std::size_t count);
 

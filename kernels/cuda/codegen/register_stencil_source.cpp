@@ -1,3 +1,4 @@
+// The text of a stencil that keeps its temporaries in registers; see device/register_stencil.cuh.
 #include <fmt/format.h>
 
 #include <set>
@@ -24,8 +25,8 @@ class RegisterStencilText {
   [[nodiscard]] std::string shape() const {
     return fmt::format(R"(struct Shape {{
   static constexpr int kMarchAxis = {}, kRows = {}, kWarps = {}, kShared = {}, kArrays = {};
-  static constexpr int kReach = {}, kOverlapColumns = {}, kOverlapRows = {}, kAhead = {}, kUnrolled = {};
-  static constexpr unsigned kAxes = {};
+  static constexpr int kReach = {}, kOverlapColumns = {}, kOverlapRows = {}, kAhead = {};
+  static constexpr int kUnrolled = {}, kAxes = {};
 }};
 )",
                        plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
@@ -41,15 +42,13 @@ class RegisterStencilText {
     std::string shifts;
     int arrays = 0;
     for (const auto& [source, queue] : plan_.queues) {
-      const bool is_array = source.first == Op::kLoad;
-      const ArrayType type =
-          is_array ? spec_.map.arrays[source.second] : ArrayType{false, plan_.arithmetic};
       for (int part = 0; part < queue.parts; ++part) {
         queues += fmt::format("  RegisterQueue<{}, Shape::kRows, {}> {};\n",
-                              type_name(type.precision), queue.ages, name_of(source, part));
+                              type_name(queue.precision), queue.ages, name_of(source, part));
         shifts += fmt::format("  {}.shift();\n", name_of(source, part));
       }
-      if (!is_array) continue;
+      if (source.first != Op::kLoad) continue;
+      const ArrayType& type = spec_.map.arrays[source.second];
       fetches += fmt::format(
           type.complex ? fmt::runtime("  tile.fetch_complex<{0}, {2}>({3}, z - {4});\n")
                        : fmt::runtime("  tile.fetch<{0}, {1}, {2}>({3}, z - {4});\n"),

@@ -1,3 +1,4 @@
+// The text of a stencil that keeps its planes in shared memory; see device/shared_stencil.cuh.
 #include <fmt/ranges.h>
 
 #include <numeric>
@@ -63,7 +64,8 @@ class SharedStencilText {
   }
 
  private:
-  // By its place and not its slot, so that the same work on other fields is the same kernel.
+  // The type of a ring buffer. The name has the ring's place and not its slot, so that the same
+  // work on other fields is the same kernel.
   [[nodiscard]] std::string name_of(const StencilSource& source) const {
     return fmt::format("Ring{}", std::distance(plan_.rings.begin(), plan_.rings.find(source)));
   }

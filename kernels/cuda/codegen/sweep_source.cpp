@@ -1,3 +1,4 @@
+// The text of a sweep and of plane-fused sweeps; see device/sweep.cuh and device/plane_fusion.cuh.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -67,7 +68,7 @@ struct Shape {{
                             fmt::join(plan.radices, ", "));
 }
 
-// `pattern` with 0 to count - 1 for its {0}.
+// Repeats `pattern` `count` times, with 0, 1, ... for its {0}.
 std::string for_each_carried(int count, std::string_view pattern) {
   std::string text;
   for (int i = 0; i < count; ++i) text += fmt::format(fmt::runtime(pattern), i);
@@ -95,7 +96,8 @@ std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step
 }
 
 std::string step_function(std::size_t number, int carried, const std::string& body) {
-  // A step is repeated for each of a thread's elements. A long one would take minutes to compile.
+  // A step is repeated for each of a thread's elements, so inlining a long one would take minutes
+  // to compile.
   constexpr Index kMostInlinedLines = 250;
   return fmt::format(
       R"(template <class At>
@@ -134,7 +136,8 @@ struct Calls {
            transforms[1] == transforms[3];
   }
 
-  // Half the code, which compiles sooner and misses the instruction cache less.
+  // The statements as a loop of two rounds. That is half the code, which compiles sooner and misses
+  // the instruction cache less.
   [[nodiscard]] std::string in_two_rounds() const {
     const std::string between = formulas[1] == formulas[3]
                                     ? formulas[1]
@@ -155,7 +158,7 @@ struct Calls {
 std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
                            const FormulaPrinter& printer) {
   std::string text = shape_declaration(spec, plan);
-  std::map<std::string, std::size_t> functions;  // their numbers, by their bodies
+  std::map<std::string, std::size_t> functions;  // each step function's number, by its body
   Calls calls;
   if (plan.preloads_twiddles) calls.formulas.front() = kAwaitPreviousKernel;
   bool at_modes = spec.starts_at_modes();
@@ -175,7 +178,8 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
     first_root += step.roots().size();
     first_reduction += step.reductions.size();
     std::string& run = calls.formulas.back();
-    // Or the compiler moves each element's formulas next to its store, and spills.
+    // Without this barrier, the compiler moves each element's formulas next to its store, and
+    // spills.
     if (step.kind == Kind::kStore && !run.empty()) run += "  __syncwarp();\n";
     const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
     run += fmt::format(
@@ -183,7 +187,7 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
         has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
         function->second, for_each_carried(plan.carried, ", sweep{0}[e]"));
   }
-  constexpr int kFewestLoopedValues = 32;  // shorter code is faster written out
+  constexpr int kFewestLoopedValues = 32;  // shorter code is faster unrolled
   const bool is_long = plan.elements() * plan.carried >= kFewestLoopedValues;
   return text +
          fmt::format(
@@ -212,7 +216,8 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepPlan& plan) {
           {kernel_name(spec.name, "sweep"), std::move(text), plan.shared_bytes(spec.arithmetic)}};
 }
 
-// Sweeps with the same text lines it, or the kernel would outgrow the instruction cache.
+// Sweeps with the same text share one function body, or the kernel would outgrow the instruction
+// cache.
 PlaneFusionSource plane_fusion_source(std::span<const SweepSpec> specs,
                                       const PlaneFusionPlan& plan) {
   PlaneFusionSource source;
@@ -245,13 +250,10 @@ struct Args {{
 extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args) {{}}
 )",
                       members);
-  text += entry_point(
-      plan.threads, plan.blocks,
-      fmt::format(
-          R"(  plane_fusion<{}>(args.header, [&](const FusedSweepInfo& info, LineGroup lines) {{
-{}  }});
-)",
-          specs.size(), cases));
+  const std::string dispatch = fmt::format(
+      "  plane_fusion<{}>(args.header, [&](const auto& info, LineGroup lines) {{\n{}  }});\n",
+      specs.size(), cases);
+  text += entry_point(plan.threads, plan.blocks, dispatch);
   source.module = {kernel_name(specs.front().name, "sweep") + "_plane_fused", std::move(text),
                    plan.shared_bytes};
   return source;

@@ -4,7 +4,7 @@
 namespace quench::device {
 
 constexpr int kWarp = 32;
-constexpr int kFinishThreads = 256;  // in a block of the kernel that finishes the host_results
+constexpr int kFinishThreads = 256;  // the block size of the second stage of reductions
 
 // Hands a compile-time number to a generic lambda, as std::integral_constant would.
 template <int Value>
@@ -13,24 +13,24 @@ struct Constant {
 };
 
 constexpr bool is_power_of_two(int n) { return (n & (n - 1)) == 0; }
-// That a butterfly loads; twiddle_tables.cpp lists them.
+// The number of twiddles that one butterfly loads; twiddle_tables.cpp lists them.
 constexpr int twiddle_count(int radix) { return is_power_of_two(radix) ? radix / 2 : radix - 1; }
 
 struct LaunchHeader {
-  int first[3];  // these three are the Block
+  int first[3];  // first, count and step are Launch::block
   int count[3];
   int step[3];
-  int blocks;            // that wrote partial host_results
-  const void* twiddles;  // of a sweep's transforms
-  double* partials;      // [total][block]
-  double* host_results;  // in host memory
+  int blocks;            // the number of blocks that write partial reductions
+  const void* twiddles;  // the twiddle table of a sweep
+  double* partials;      // [reduction][block]
+  double* host_results;  // in pinned memory, for Operation::results()
   double* device_results;
   int readable_first[3];  // a stencil's Launch::readable
   int readable_count[3];
-  int planes;      // that a block of a stencil marches over
-  int overlap[3];  // how far below the block its first tile begins
-  int columns;     // of tiles
-  int periods[3];  // the count along the axes of Launch::wraps, and otherwise 0
+  int planes;      // how many planes a block of a stencil marches over
+  int overlap[3];  // how far before Launch::block a stencil's first tile begins
+  int columns;     // the number of tiles along x
+  int periods[3];  // `count` along the axes of Launch::wraps, and otherwise 0
 };
 
 struct ArrayArgument {
@@ -38,7 +38,7 @@ struct ArrayArgument {
   long long stride[3];
 };
 
-// A value that is the same at every point: worked out by the host, in double, at each launch.
+// A value that is the same at every point. The host computes it in double at each launch.
 template <class Real>
 union Uniform {
   Real value;
@@ -56,19 +56,20 @@ struct Arguments {
 constexpr int kMostFusedSweeps = 8;
 
 struct FusedSweepInfo {
-  int first_block;   // in a round
-  int delay;         // in rounds: round r takes plane r - delay
-  unsigned awaited;  // the value of the plane's counter at which it may start
-  int body;          // sweeps with the same text share one body
-  int instance;      // its place among those
+  int first_block;   // the sweep's first block within a round
+  int delay;         // round r takes plane r - delay
+  unsigned awaited;  // the value of the plane's counter at which a block may start
+  int body;          // sweeps with the same text share one function body
+  int instance;      // the sweep's place among those with its body
   bool waits;
   bool signals;
 };
 
-// A relay's argument is this, and then the Arguments of each body's sweeps.
+// The argument of a plane-fused kernel is this header, and then the Arguments of each body's
+// sweeps.
 struct PlaneFusionHeader {
   unsigned* finished;  // for each plane, the blocks that have signalled in all launches so far
-  unsigned* tickets;   // the blocks that have started in this launch
+  unsigned* tickets;   // the number of blocks that have started in this launch
   int planes;
   int blocks_in_round;
   FusedSweepInfo sweeps[kMostFusedSweeps];

@@ -1,4 +1,5 @@
-// Copies from global to shared memory that need no register and do not wait, where the card can.
+// Asynchronous copies from global to shared memory (cp.async), which need no register. Cards before
+// compute capability 8.0 copy at once instead.
 #pragma once
 
 namespace quench::device {
@@ -19,14 +20,14 @@ __device__ __forceinline__ void start_copy(Value* to, const Value* from) {
 #endif
 }
 
-// Waits for this thread's.
+// Waits for all the copies that this thread has started.
 __device__ __forceinline__ void wait_for_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" : : : "memory");
 #endif
 }
 
-// Makes a batch of those that this thread has started since the last one.
+// Groups the copies that this thread has started since the last commit into one batch.
 __device__ __forceinline__ void commit_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" : : : "memory");

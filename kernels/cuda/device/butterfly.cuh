@@ -10,7 +10,8 @@
 
 namespace quench::device {
 
-// (factor + rest) a + base. A rounded constant would move the norm the same way at every step.
+// Computes (factor + rest) a + base, where `rest` is the rounding error of `factor`. A rounded
+// constant alone would move the norm the same way at every step.
 template <class Real>
 __device__ __forceinline__ Complex<Real> add_scaled(Real factor, Real rest, Complex<Real> a,
                                                     Complex<Real> base) {
@@ -24,7 +25,7 @@ __device__ __forceinline__ auto root(int k) {
   return Sign > 0 ? value : conj(value);
 }
 
-// a, b = a + w b, a - w b, in six operations where the plain way takes eight.
+// The radix-2 butterfly a, b = a + w b, a - w b, in six operations where the plain way takes eight.
 template <class Real>
 __device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, Complex<Real> w) {
   const Complex<Real> sum = multiply_add(w, b, a);
@@ -32,7 +33,8 @@ __device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, Compl
   a = sum;
 }
 
-// The same for w = exp(Sign 2 pi i k / R).
+// The radix-2 butterfly for w = exp(Sign 2 pi i k / R). Multiples of an eighth of a turn are
+// cheaper.
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, int k) {
   if (k == 0 || 4 * k == R) {
@@ -49,8 +51,8 @@ __device__ __forceinline__ void radix2(Complex<Real>& a, Complex<Real>& b, int k
   }
 }
 
-// For a power of two: transforms the even and the odd inputs, and has join(level, k, a, b) make
-// outputs k and k + R/2 from their outputs k.
+// Decimation in time for a power of two: transforms the even and the odd inputs, and then
+// join(size, k, a, b) makes outputs k and k + R/2 from output k of each half.
 template <int R, class Real, class Join>
 __device__ __forceinline__ void radix2_recursion(Complex<Real> (&v)[R], Join join) {
   if constexpr (R > 1) {
@@ -72,7 +74,7 @@ __device__ __forceinline__ void radix2_recursion(Complex<Real> (&v)[R], Join joi
   }
 }
 
-// For R = 3 and 5: inputs j and R-j enter only as their sum and their difference.
+// The butterfly of radix 3 or 5. Inputs j and R-j enter only as their sum and their difference.
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void odd_prime_butterfly(Complex<Real> (&v)[R]) {
   constexpr int kPairs = R / 2;
@@ -103,7 +105,8 @@ __device__ __forceinline__ void odd_prime_butterfly(Complex<Real> (&v)[R]) {
   }
 }
 
-// A whole prime power where R has several, because coprime factors need no twiddles.
+// The factor to split off a composite radix: a whole prime power if `r` has several primes, because
+// coprime factors need no twiddles (Good-Thomas).
 constexpr int first_factor(int r) {
   int prime = 2;
   while (r % prime != 0) ++prime;
@@ -115,7 +118,7 @@ constexpr int first_factor(int r) {
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]);
 
-// R = A B: B butterflies of radix A, then A of radix B.
+// A butterfly of radix R = A B, as B butterflies of radix A and then A of radix B.
 template <int R, int Sign, class Roots, class Real>
 __device__ __forceinline__ void composite_butterfly(Complex<Real> (&v)[R]) {
   constexpr int kA = first_factor(R);
@@ -152,8 +155,8 @@ __device__ __forceinline__ void butterfly(Complex<Real> (&v)[R]) {
 }
 
 // The butterfly of v[j] exp(Sign 2 pi i j f / R), for a fraction f. twiddle(i) is what
-// twiddle_tables.cpp lists, with that sign. A power of two takes them into its own factors, which
-// saves a tenth of the arithmetic and half of the loads.
+// twiddle_tables.cpp lists, with that sign. A power of two merges the twiddles with its own
+// factors, which saves a tenth of the arithmetic and half of the loads.
 template <int R, int Sign, class Roots, class Real, class Twiddle>
 __device__ __forceinline__ void twiddled_butterfly(Complex<Real> (&v)[R], Twiddle twiddle) {
   if constexpr (is_power_of_two(R)) {

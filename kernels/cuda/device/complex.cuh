@@ -1,4 +1,4 @@
-// <cuda/std/complex> would add a second to every compilation.
+// Complex arithmetic for device code. <cuda/std/complex> would add a second to every compilation.
 #pragma once
 
 namespace quench::device {

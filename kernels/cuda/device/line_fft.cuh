@@ -28,8 +28,8 @@ struct Stage {
   static constexpr int kRounds = (kButterflies + Shape::kThreads - 1) / Shape::kThreads;
   static constexpr int kSpan = kButterflies / kDone;  // the length of the transforms that remain
   static constexpr int kPitch =
-      S == 0 ? Shape::kRowPitch : kSpan;  // between a butterfly's elements
-  // Where its tables begin and end.
+      S == 0 ? Shape::kRowPitch : kSpan;  // the distance between a butterfly's elements
+  // Where this stage's forward and inverse twiddles begin in the table, and where they end.
   static constexpr int kForwardTwiddles = Previous::kEndOfTwiddles;
   static constexpr int kInverseTwiddles = kForwardTwiddles + twiddle_count(kRadix) * kDone;
   static constexpr int kEndOfTwiddles = kInverseTwiddles + twiddle_count(kRadix) * kSpan;
@@ -147,7 +147,7 @@ class LineFft {
     }
   }
 
-  // `ahead` is a constant.
+  // The element of the line at base + ahead in shared memory. `ahead` is a compile-time constant.
   [[nodiscard]] __device__ __forceinline__ Complex<Real>& shared(unsigned base, int ahead) const {
     if constexpr (Shape::kSkewed) {
       const unsigned row = (base + ahead) / Shape::kRowPitch;
@@ -175,7 +175,7 @@ class LineFft {
     exchange<At>([](const Complex<Real>& held, Complex<Real>& shared) { shared = held; });
   }
 
-  // 1 if the stage needs no twiddles.
+  // The number of different sets of twiddles in a stage, which is 1 if the stage needs none.
   template <class At, int Sign>
   static constexpr int kFractions = Sign < 0 ? At::kDone : At::kSpan;
 
@@ -194,7 +194,8 @@ class LineFft {
     return preloaded_[At::kNumber][Sign > 0][round * At::kRadix + twiddle];
   }
 
-  // The compiler drops those that no transform takes.
+  // Loads the twiddles of stage S and the later stages into registers. The compiler drops the ones
+  // that no transform uses.
   template <int S>
   __device__ __forceinline__ void preload_twiddles() {
     using At = Stage<Shape, S>;

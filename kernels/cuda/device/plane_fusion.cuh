@@ -1,16 +1,16 @@
-// plane = legN(... leg1(leg0(plane))), where each info is a sweep along x or y.
+// plane = sweepN(... sweep1(sweep0(plane))), where each sweep is along x or y.
 //
-// Blocks come in rounds, in the order in which they start. A round has all the blocks of each info
-// for one plane, and later sweeps take earlier planes. So a plane is still in the last cache when
-// the next info wants it, and the field moves through memory once for all sweeps. Sweeps that wait
-// for memory also lines the multiprocessors with those that are bound by arithmetic.
+// Blocks are numbered in the order in which they start, and come in rounds. A round has all the
+// blocks of each sweep for one plane, and later sweeps take earlier planes. So a plane is still in
+// the L2 cache when the next sweep wants it, and the field moves through memory once for all
+// sweeps. Memory-bound sweeps also share the multiprocessors with compute-bound ones.
 #pragma once
 
 #include "kernels/cuda/device/sweep.cuh"
 
 namespace quench::device {
 
-// Calls run(info, lines).
+// Finds this block's sweep and lines, waits for its dependencies, and calls run(info, lines).
 template <int Sweeps, class Run>
 __device__ __forceinline__ void plane_fusion(const PlaneFusionHeader& header, Run run) {
   const unsigned place = take_ticket(header.tickets);

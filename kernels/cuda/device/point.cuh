@@ -1,4 +1,4 @@
-// Where a thread is, as the generated formulas see it.
+// A thread's grid point, as the generated formulas see it.
 #pragma once
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -47,20 +47,21 @@ struct Point {
     return (static_cast<Element*>(array.data) + base)[offset];
   }
 
-  // `before` counts the entries of the kernel's earlier tables.
+  // An entry of a lookup table. `before` counts the entries of the kernel's earlier tables.
   __device__ __forceinline__ static double entry(const double* table, int /*before*/,
                                                  unsigned place) {
     return __ldg(table + place);
   }
 };
 
-// A local index within one period of the block, brought into it if the axis wraps.
+// Wraps a local index into the block if the axis is periodic. The index must lie within one period
+// of the block.
 __device__ __forceinline__ int wrapped(const LaunchHeader& header, int axis, int local) {
   const int period = header.periods[axis];
   return local + (local < 0 ? period : 0) - (local >= period ? period : 0);
 }
 
-// Of an entry in a formula::LookupTable of this shape.
+// The index of entry (i, j, k) in a formula::LookupTable of shape Nx by Ny by Nz.
 template <unsigned Nx, unsigned Ny, unsigned Nz, class I, class J, class K>
 __device__ __forceinline__ unsigned table_index(I i, J j, K k) {
   using point_math::clamped_index;

@@ -1,7 +1,7 @@
-// outputs(p) = f(inputs(p)), reductions = fold of g(inputs(p)).
+// outputs(p) = f(inputs(p)), and results = the sums or extremes of g(inputs(p)).
 //
-// Threads and blocks are laid over (x, y, z) with x fastest, and stride over the block of points
-// where the launch is smaller than it. Each array moves through memory once.
+// Threads and blocks are laid over (x, y, z) with x fastest, in grid-stride loops. Each array moves
+// through memory once.
 #pragma once
 
 #include "kernels/cuda/device/point.cuh"

@@ -8,7 +8,7 @@
 
 namespace quench::device {
 
-// Lane 0 gets the warp's which.
+// Reduces a value over the warp. Lane 0 gets the result.
 __device__ __forceinline__ double across_warp(ReduceOp op, double value) {
 #pragma unroll
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
@@ -30,7 +30,8 @@ class Reducer {
     values_[which] = combine(op_of(which), values_[which], term);
   }
 
-  // Every thread of the block must call this. Threads is a whole number of warps.
+  // Reduces over the block, and stores its partial results. Every thread of the block must call
+  // this. `Threads` is a whole number of warps.
   template <int Threads>
   __device__ __forceinline__ void store_partials(const LaunchHeader& header, int thread,
                                                  int block) const {
@@ -49,7 +50,8 @@ class Reducer {
     }
   }
 
-  // totals[i] = op over b of partials[i][b]. Block i does which i; its threads stride over b.
+  // The second stage: results[i] = the reduction over b of partials[i][b]. Block i does reduction
+  // i, and its threads stride over b.
   __device__ static void finish(const LaunchHeader& header) {
     __shared__ double of_warps[kFinishThreads / kWarp];
     const ReduceOp op = op_of(static_cast<int>(blockIdx.x));
@@ -71,7 +73,7 @@ class Reducer {
  private:
   static constexpr int kCount = sizeof...(Ops);
 
-  // No array is indexed, which would cost the kernel a stack frame.
+  // The operator of one reduction. Indexing an array instead would cost the kernel a stack frame.
   __device__ __forceinline__ static ReduceOp op_of([[maybe_unused]] int which) {
     ReduceOp found = ReduceOp::kSum;
     [[maybe_unused]] int i = 0;

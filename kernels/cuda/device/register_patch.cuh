@@ -1,4 +1,4 @@
-// What one thread of a tile holds; see register_stencil.cuh.
+// The values that one thread of a register stencil holds; see register_stencil.cuh.
 #pragma once
 
 #include "kernels/cuda/device/arguments.cuh"
@@ -10,7 +10,8 @@ struct alignas(2 * sizeof(Element)) Pair {
   Element column[2];
 };
 
-// The compiler would branch around the store, and could then not mix it with the arithmetic.
+// A predicated store. The compiler would branch around a plain one, and could then not interleave
+// it with the arithmetic.
 template <class Element>
 __device__ __forceinline__ void store_if(bool wanted, Pair<Element>* to, Pair<Element> pair) {
 #ifdef __CUDA_ARCH__
@@ -28,8 +29,8 @@ __device__ __forceinline__ void store_if(bool wanted, Pair<Element>* to, Pair<El
 #endif
 }
 
-// Otherwise the compiler keeps all that it has looked up by a code for the next step, and spills
-// it.
+// Hides where a value came from. Otherwise the compiler keeps all the table entries that it has
+// looked up by that value for the next plane, and spills them.
 template <class Element>
 __device__ __forceinline__ void hide_from_optimizer([[maybe_unused]] Element& value) {
 #ifdef __CUDA_ARCH__
@@ -43,7 +44,8 @@ struct Patch {
   Pair<Element> row[Rows];
 };
 
-// age[0] is the plane that has just been loaded or worked out.
+// A thread's patches of the latest planes. age[0] is the plane that has just been loaded or
+// computed.
 template <class Element, int Rows, int Ages>
 struct RegisterQueue {
   Patch<Element, Rows> age[Ages] = {};
@@ -58,8 +60,8 @@ struct RegisterQueue {
   }
 };
 
-// A point of a thread's patch. Along the axes outside `Edges`, it is known to lie on no edge.
-// Unless that has all axes, the first column is known to have an even index.
+// A point of a thread's patch. Along the axes that are not in the set `Edges`, the point is known
+// to lie on no edge. Unless `Edges` has all axes, the first column is known to have an even index.
 template <class Real, unsigned Edges>
 struct TilePoint {
   int global[3];

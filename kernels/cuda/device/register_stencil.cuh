@@ -1,14 +1,17 @@
-// A stencil with interims: q_i(p) = f_i(arrays and q_j for j < i, near p). Across the rows, only
-// the nearest neighbours may be read.
+// A stencil with temporaries in registers: q_i(p) = f_i(arrays and q_j for j < i, near p). Across
+// the rows, only the nearest neighbours may be read.
 //
-// A block marches a tile, 64 points wide, along the slowest axis. A thread owns two columns of
-// Shape::kRows rows, and warps are stacked along the row axis. Each array and interim is a queue of
-// recent planes in registers, and runs as many planes behind the march as it needs neighbours.
-// Those along x come by shuffle, and those in another warp's rows through shared memory, padded by
-// a spare warp on each side. That has two halves that take turns, so a plane costs one barrier.
-// The arrays' planes arrive in shared memory too, Shape::kAhead planes before their use. Each step
-// to a neighbour spoils one more ring of the tile, except at a wall, so tiles overlap and store
-// only their cores.
+// A block marches a tile, 64 points wide, along the slowest axis. A thread owns a patch of two
+// columns by Shape::kRows rows, and warps are stacked along the row axis. Each array and temporary
+// is a queue of the latest planes in registers, and runs as many planes behind the march as it
+// needs neighbours.
+//
+// Neighbours along x come by shuffle. Those in another warp's rows come through shared memory,
+// padded by a spare warp on each side and double-buffered, so a plane costs one barrier. The
+// arrays' planes are prefetched into shared memory too, Shape::kAhead planes before their use.
+//
+// Each step to a neighbour invalidates one more layer at the tile's border, except at a wall. So
+// tiles overlap, and store only their cores.
 #pragma once
 
 #include "kernels/cuda/device/async_copy.cuh"
@@ -18,7 +21,8 @@
 
 namespace quench::device {
 
-// Of a row in its plane. In a march along y the rows lie along z, and span the whole array.
+// The type of a row's offset in its plane. In a march along y the rows lie along z and span the
+// whole array, so the offset needs 64 bits.
 template <int MarchAxis>
 struct RowOffset {
   using Type = long long;
@@ -38,7 +42,8 @@ class RegisterStencil {
   using Values = Patch<Real, kRows>;
   using Offset = typename RowOffset<kMarch>::Type;
 
-  // `layout` is an array that varies along every axis of the grid.
+  // `layout` gives the strides of the fields. Any array that varies along every axis of the grid
+  // will do.
   __device__ __forceinline__ RegisterStencil(const LaunchHeader& header,
                                              const ArrayArgument& layout, void* shared)
       : header_(header),
@@ -56,7 +61,8 @@ class RegisterStencil {
     bottom_ = tile / columns * (kHeight - 2 * Shape::kOverlapRows) - header.overlap[kAcross];
     x_ = left_ + 2 * lane;
     y_ = bottom_ + first_row;
-    // The outermost tiles keep whatever they have of the block.
+    // A tile stores only its core, except that the outermost tiles store out to the end of the
+    // block.
     const bool in_core =
         (2 * lane >= Shape::kOverlapColumns || tile % columns == 0) &&
         (2 * lane < 2 * kWarp - Shape::kOverlapColumns || (tile + 1) % columns == 0);
@@ -74,7 +80,7 @@ class RegisterStencil {
     }
   }
 
-  // Tells the block of an edge in the formulas. The march may have one at each end.
+  // Tells the block of an Expr::edge() in the formulas. The march's axis may have one at each end.
   __device__ __forceinline__ void note_edge(int axis, int index) {
     const int local = index - header_.first[axis];
     if (axis == kMarch) {
@@ -87,8 +93,8 @@ class RegisterStencil {
     }
   }
 
-  // Copies a table into shared memory. Global loads return in order, so from there each entry would
-  // wait for the plane that is being fetched.
+  // Copies a lookup table into shared memory. Global loads return in order, so an entry in global
+  // memory would wait for the plane that is being fetched.
   __device__ __forceinline__ void cache_table(const double* table, int before, int entries) const {
 #pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x); i < entries; i += kThreads) {
@@ -97,9 +103,9 @@ class RegisterStencil {
     __syncthreads();
   }
 
-  // fetch(z) starts to bring what advance(edges, z) will take. Most planes of most tiles meet no
-  // edge, or none along some axes, and run code that knows it. That takes several planes at a time,
-  // so that the queues age without moves.
+  // Runs the march. fetch(z) starts to load what advance(edges, z) will take. Most planes of most
+  // tiles meet no edge, or none along some axes, and run code that is specialised for that. The
+  // specialised loop is unrolled over several planes, so that the queues shift without moves.
   template <class Fetch, class Advance>
   __device__ __forceinline__ void march(Fetch fetch, Advance advance) {
     int z = begin_ - (begin_ == 0 ? header_.overlap[kMarch] : Shape::kReach);
@@ -143,8 +149,8 @@ class RegisterStencil {
     wait_for_copies();
   }
 
-  // `Number` counts the arrays that are read. Points outside the readable box get the values of
-  // points inside it.
+  // Starts to load plane z of a real array, the `Number`-th that is read. Points outside the
+  // readable box get the values of points inside it.
   template <int Number, unsigned Axes, class Element>
   __device__ __forceinline__ void fetch(const ArrayArgument& array, int z) const {
     const auto* plane = static_cast<const Element*>(array.data);
@@ -152,7 +158,7 @@ class RegisterStencil {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       const Element* row = plane + offsets_[r];
-      if constexpr ((Axes & Shape::kAxes) != Shape::kAxes) {
+      if constexpr ((Shape::kAxes & ~Axes) != 0) {
         row = plane + ((Axes & 1U) != 0 ? readable_x() : 0);
         if constexpr ((Axes >> kAcross & 1U) != 0) {
           row += readable(kAcross, y_ + r) * array.stride[kAcross];
@@ -167,7 +173,7 @@ class RegisterStencil {
     }
   }
 
-  // A complex array counts as two, one for each column.
+  // Starts to load plane z of a complex array, which takes two numbers, one for each column.
   template <int Number, class Element>
   __device__ __forceinline__ void fetch_complex(const ArrayArgument& array, int z) const {
     const auto* const plane =
@@ -214,7 +220,7 @@ class RegisterStencil {
     }
   }
 
-  // The value near `at` within the plane. `Slot` is where share() put this plane.
+  // The value at (Dx, Dy) from `at` within the plane. `Slot` is where share() put this plane.
   template <int Dx, int Dy, int Slot, class Element, class At>
   [[nodiscard]] __device__ __forceinline__ Element read(const Patch<Element, kRows>& plane,
                                                         At at) const {
@@ -228,7 +234,8 @@ class RegisterStencil {
     return theirs.column[column];
   }
 
-  // Offers the patch's outer rows to the next warps, for the next plane of the march.
+  // Passes the patch's outer rows to the neighbouring warps, which read them at the next plane of
+  // the march.
   template <int Slot, class Element>
   __device__ __forceinline__ void share(const Patch<Element, kRows>& plane) const {
     border<Element>(half_, 2 * Slot, 0) = plane.row[0];
@@ -272,14 +279,15 @@ class RegisterStencil {
   static constexpr unsigned kBoth = 4;
   static constexpr unsigned kLoneColumns = 03333333333;
 
-  // Shared memory, in pairs: two halves of borders, with a side for the lower and for the upper
-  // rows of each shared plane; a berth for each plane that is on its way or in use; the tables.
+  // Shared memory is counted in pairs, and holds in this order: two halves of borders, each with a
+  // side for the lower and for the upper rows of each shared plane; a fetch buffer for each plane
+  // that is on its way or in use; and the lookup tables.
   static constexpr int kSide = (Shape::kWarps + 2) * kWarp;
   static constexpr int kThreads = Shape::kWarps * kWarp;
   static constexpr int kHalf = 2 * Shape::kShared * kSide;
   static constexpr int kFetchBuffer = Shape::kArrays * kRows * kThreads;
 
-  // Where a row of an array's patch lands.
+  // Where a row of an array's patch lies in the current fetch buffer.
   template <class Element>
   [[nodiscard]] __device__ __forceinline__ Pair<Element>& fetched(int array, int row) const {
     return reinterpret_cast<Pair<Element>*>(shared_ + 2 * kHalf + fetch_buffer_ +
@@ -313,15 +321,16 @@ class RegisterStencil {
   const LaunchHeader& header_;
   const ArrayArgument& layout_;
   Pair<Real>* shared_;
-  int begin_, end_;                  // the planes that this block stores
-  int left_, bottom_;                // the tile's first point
-  int x_, y_;                        // the patch's
-  Offset offsets_[kRows];            // of its rows in a plane of `layout`
-  unsigned stored_ = 0;              // which of its points
-  int half_ = 0;                     // where this plane's borders go
-  int fetch_buffer_ = 0;             // the next to be filled, or to be emptied
-  unsigned edges_ = 0;               // the axes of the plane along which the tile meets one
-  int clear_from_ = -Shape::kReach;  // between these, the march meets none along its own axis
+  int begin_, end_;        // the planes that this block stores
+  int left_, bottom_;      // the tile's first point
+  int x_, y_;              // the patch's first point
+  Offset offsets_[kRows];  // where the patch's rows lie in a plane of `layout`
+  unsigned stored_ = 0;    // the points of the patch that this thread stores
+  int half_ = 0;           // the half that this plane's borders go to
+  int fetch_buffer_ = 0;   // the buffer that is next to be filled or emptied
+  unsigned edges_ = 0;     // the axes of the plane along which the tile meets an edge
+  // From clear_from_ to clear_until_, the march meets no edge along its own axis.
+  int clear_from_ = -Shape::kReach;
   int clear_until_ = 1 << 30;
 };
 

@@ -1,9 +1,11 @@
-// Any stencil: q_i(p) = f_i(arrays and q_j for j < i, at any offsets from p).
+// A stencil with temporaries in shared memory: q_i(p) = f_i(arrays and q_j for j < i, at any
+// offsets from p).
 //
-// A block marches a tile of Shape::kWidth x Shape::kHeight points along z. Each array and interim
-// is a ring of recent planes in shared memory, padded by the margin that its readers need, and runs
-// as many planes ahead of the outputs as that margin is deep. Threads are dealt over the points of
-// a padded plane, x fastest. The arrays' planes are fetched Shape::kAhead steps before their use.
+// A block marches a tile of Shape::kWidth x Shape::kHeight points along z. Each array and temporary
+// is a ring buffer of the latest planes in shared memory, padded by the margin that its readers
+// need, and runs as many planes ahead of the outputs as that margin is deep. Threads stride over
+// the points of a padded plane, x fastest. The arrays' planes are fetched Shape::kAhead steps
+// before their use.
 #pragma once
 
 #include "kernels/cuda/device/async_copy.cuh"
@@ -12,7 +14,7 @@
 
 namespace quench::device {
 
-// Points beyond the tile: below and above it along x, y and z.
+// The margin of a ring buffer: its points before and after the tile along x, y and z.
 template <int Left, int Right, int Front, int Back, int Below, int Above>
 struct Padding {
   static constexpr int kLeft = Left, kRight = Right, kFront = Front, kBack = Back;
@@ -45,7 +47,7 @@ class SharedStencil {
     front_ = static_cast<int>(blockIdx.x) / header.columns * Shape::kHeight;
   }
 
-  // fetch(z) starts to bring what advance(z) will need for the outputs' plane z.
+  // Runs the march. fetch(z) starts to load what advance(z) will need for the outputs' plane z.
   template <class Fetch, class Advance>
   __device__ __forceinline__ void march(Fetch fetch, Advance advance) const {
     const int first = begin_ - Shape::kWarmUp;
@@ -73,7 +75,8 @@ class SharedStencil {
     });
   }
 
-  // `Width` adjacent points at a time, which halves the copies of a real array.
+  // Starts to load a plane of an array, `Width` adjacent points at a time, which halves the copies
+  // of a real array.
   template <class Into, int Width>
   __device__ __forceinline__ void fetch(const ArrayArgument& array, int z) const {
     using Pad = typename Into::Padded;

@@ -16,8 +16,8 @@
 
 namespace quench::device {
 
-// Which lines a block takes: the `block`-th group among those of the planes from `first_plane`.
-// A plane is one index along the slower of the other two axes.
+// The lines that a block takes: the `block`-th group among the lines of `planes` planes from
+// `first_plane` on. A plane is one index along the slower of the other two axes.
 struct LineGroup {
   unsigned block;
   int first_plane;
@@ -46,7 +46,7 @@ class Sweep {
 
   __device__ __forceinline__ Complex<Real>& operator[](int element) { return fft_[element]; }
 
-  // Both call step(point, element) for each of this thread's elements.
+  // at_points() and at_modes() call step(point, element) for each of this thread's elements.
   template <class Step>
   __device__ __forceinline__ void at_points(Step step) {
     fft_.template for_each_element<typename Fft::First>([&](int element, int base, int ahead) {
@@ -94,7 +94,8 @@ class Sweep {
     return kAxis == 0 ? threadIdx.x / Shape::kThreads : threadIdx.x % Shape::kLines;
   }
 
-  // The threads that only fill the block up get no elements.
+  // This thread's number within its line. A thread that only fills the block up gets kLength, and
+  // so no elements.
   __device__ __forceinline__ static int thread_in_line() {
     constexpr int kBusy = Shape::kThreads * Shape::kLines;
     if (kBusy < Shape::kBlockThreads && threadIdx.x >= kBusy) return kLength;

@@ -8,8 +8,8 @@
 namespace quench::cuda {
 namespace {
 
-// How long a march keeps the card evenly busy, given that each also takes `extra` planes to start
-// and to end, and that so many blocks run at once.
+// The length of march that finishes soonest, given that each march takes `extra` planes to start
+// and to end, and that `at_once` blocks run at a time.
 Index planes_per_block(Index tiles, Index planes, int extra, Index at_once) {
   // Blocks differ in speed, so the last ones leave the card idle for about half a march.
   const auto time = [&](Index length) {
@@ -30,7 +30,7 @@ Geometry marching(Index tiles, Index planes, int threads, Index shared_bytes,
           static_cast<unsigned>(shared_bytes)};
 }
 
-// Tiles start on a pair.
+// Tiles start on an aligned pair of points, which may begin one point before the block.
 int odd_start(const Launch& launch) { return static_cast<int>(launch.readable.first[0] & 1); }
 
 }  // namespace
@@ -70,7 +70,7 @@ Geometry sweep_geometry(const Block& block, const SweepPlan& plan, Precision pre
 Geometry stencil_geometry(const Launch& launch, const RegisterStencilPlan& plan,
                           const DeviceLimits& limits, device::LaunchHeader& header) {
   const Block& block = launch.block;
-  // Nothing is spoilt at a wall, so there a tile needs no overlap.
+  // Values stay valid up to a wall, so a tile needs no overlap there.
   const auto tiles_along = [&](int axis, int overlap, int core) {
     const Index end = plan.between_walls[axis];
     header.overlap[axis] =

@@ -17,8 +17,8 @@ struct Geometry {
   std::array<unsigned, 3> blocks{1, 1, 1};
   std::array<unsigned, 3> threads{1, 1, 1};
   unsigned shared_bytes = 0;
-  bool blocks_wait = false;   // for those of a lower index
-  bool launch_bound = false;  // it may run in less time than its launch takes
+  bool blocks_wait = false;   // blocks wait for those that started earlier
+  bool launch_bound = false;  // the kernel may take less time than its launch
 
   auto operator<=>(const Geometry&) const = default;
 };
@@ -26,7 +26,7 @@ struct Geometry {
 Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);
 Geometry sweep_geometry(const Block& block, const SweepPlan& plan, Precision precision);
 
-// Both also tell `header` where the tiles lie.
+// The geometry of each kind of stencil. Each function also tells `header` where the tiles lie.
 Geometry stencil_geometry(const Launch& launch, const RegisterStencilPlan& plan,
                           const DeviceLimits& limits, device::LaunchHeader& header);
 Geometry stencil_geometry(const Launch& launch, const SharedStencilPlan& plan,

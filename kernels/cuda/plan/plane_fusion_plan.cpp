@@ -11,8 +11,6 @@
 namespace quench::cuda {
 namespace {
 
-using device::kWarp;
-
 bool intersect(const std::set<int>& some, const std::set<int>& others) {
   return std::ranges::any_of(some, [&](int slot) { return others.contains(slot); });
 }
@@ -36,7 +34,8 @@ std::vector<int> stages_of(std::span<const SweepSpec> specs) {
   return stages;
 }
 
-// Those along y need their width most.
+// The block size that the widest sweep needs. A sweep along y keeps its number of lines, for
+// coalescing, while a sweep along x can do with one line.
 int default_threads(std::span<const SweepSpec> specs, std::span<const SweepPlan> sweep_plans) {
   int threads = 0;
   for (std::size_t i = 0; i < specs.size(); ++i) {
@@ -47,7 +46,8 @@ int default_threads(std::span<const SweepSpec> specs, std::span<const SweepPlan>
   return threads;
 }
 
-// `waves` is how many times the blocks that run at once lie between a block and those it awaits.
+// The plan for one block size, if it fits the card. `waves` is the distance from a block to the
+// blocks that it awaits, in units of the number that run at once.
 std::optional<PlaneFusionPlan> fit_to_device(std::span<const SweepSpec> specs,
                                              std::span<const SweepPlan> sweep_plans,
                                              const Index3& count, const DeviceLimits& limits,
@@ -62,7 +62,7 @@ std::optional<PlaneFusionPlan> fit_to_device(std::span<const SweepSpec> specs,
     sweep_plan.lines = threads / sweep_plan.threads;
     if (specs[i].axis != 0)
       sweep_plan.lines = static_cast<int>(std::bit_floor(unsigned(sweep_plan.lines)));
-    if (sweep_plan.lines == 0 || threads % kWarp != 0) return std::nullopt;
+    if (sweep_plan.lines == 0 || threads % device::kWarp != 0) return std::nullopt;
     plan.blocks = std::min(plan.blocks, occupancy(sweep_plan, specs[i], limits));
     plan.shared_bytes = std::max(plan.shared_bytes, sweep_plan.shared_bytes(specs[i].arithmetic));
     const Index blocks = ceil_div(count[1 - specs[i].axis], sweep_plan.lines);
@@ -102,8 +102,9 @@ std::vector<PlaneFusionPlan> plan_plane_fusion(std::span<const SweepSpec> specs,
       plans.push_back(*plan);
   }
 
-  // The planes between the first sweep and the last must stay in cache, and be a small part of all.
-  // Half of a large cache holds copies for the far multiprocessors.
+  // Fusion pays if the planes between the first sweep and the last stay in cache, and are a small
+  // part of all planes. Only half of the L2 cache counts, because the other half of a large one
+  // holds copies for the far multiprocessors.
   const auto pays = [&](const PlaneFusionPlan& plan) {
     std::set<int> fields;
     for (const SweepSpec& spec : specs) fields.merge(spec.slots_stored());

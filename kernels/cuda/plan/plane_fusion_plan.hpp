@@ -1,4 +1,4 @@
-// How the sweeps of a relay share one kernel; see device/plane_fusion.cuh.
+// How plane-fused sweeps share one kernel; see device/plane_fusion.cuh.
 #pragma once
 
 #include "kernels/cuda/plan/sweep_plan.hpp"
@@ -12,11 +12,11 @@ struct PlaneFusionPlan {
     int blocks_in_plane;
   };
 
-  std::vector<Sweep> sweeps;  // with none, the sweeps run apart
-  int threads = 0;            // of a block
-  int blocks = 0;             // that fit on a multiprocessor
+  std::vector<Sweep> sweeps;  // empty if the sweeps are to run unfused
+  int threads = 0;            // the block size
+  int blocks = 0;             // the occupancy, in blocks per multiprocessor
   Index shared_bytes = 0;
-  int lag = 0;  // in planes, from one stage to the next
+  int lag = 0;  // the number of planes from one stage to the next
 
   [[nodiscard]] int blocks_in_round() const;
   [[nodiscard]] Index blocks_in_launch(Index planes) const {
@@ -25,7 +25,7 @@ struct PlaneFusionPlan {
   [[nodiscard]] std::string name() const;
 };
 
-// The best first. `sweep_plans` are those of the sweeps apart.
+// The possible plans, the best first. `sweep_plans` are the plans of the sweeps on their own.
 std::vector<PlaneFusionPlan> plan_plane_fusion(std::span<const SweepSpec> specs,
                                                std::span<const SweepPlan> sweep_plans,
                                                const Index3& count, const DeviceLimits& limits);

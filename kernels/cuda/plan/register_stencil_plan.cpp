@@ -35,24 +35,26 @@ std::vector<Read> reads_of(const formula::Value& root) {
   return reads;
 }
 
-// Roots share no work, because they run on different planes.
+// The arithmetic at a point. Roots share no work, because they run on different planes.
 int cost_of(std::span<const Expr> roots) {
   int cost = 0;
   for (const Expr& root : roots) cost += formula::Program({&root, 1}).cost();
   return cost;
 }
 
-// The second limit bounds the compiler's work.
+// Whether the arithmetic is light enough for overlapping tiles. The limit that includes the edges
+// bounds the compiler's work.
 bool is_memory_bound(const std::vector<Expr>& roots, int affordable_cost) {
   constexpr int kMostForEdges = 304;
   return cost_of(roots) <= affordable_cost + kMostForEdges &&
          cost_of(formula::away_from_edges(roots)) <= affordable_cost;
 }
 
-// A formula runs as early as its interims allow, and an array is loaded as late as its readers do.
+// Sets the lag and the length of each queue. A formula runs as early as its temporaries allow, and
+// an array is loaded as late as its readers allow.
 void schedule(const StencilSpec& spec, const std::vector<std::vector<Read>>& reads,
               RegisterStencilPlan& plan) {
-  // Another warp's row has been shared a plane earlier.
+  // A row of another warp must have been shared one plane earlier.
   const auto wait_for = [&](const formula::Leaf& leaf) {
     return leaf.offset[plan.march_axis] + (leaf.offset[plan.row_axis()] != 0 ? 1 : 0);
   };
@@ -92,7 +94,8 @@ bool is_within_reach(const Read& read, const StencilSpec& spec, const RegisterSt
   return type.precision <= plan.arithmetic && (!type.complex || type.axes == kAllAxes);
 }
 
-// Of a thread: the planes that outlast a step of the march, addresses, and room to work.
+// An estimate of a thread's registers: the planes that outlast a step of the march, addresses, and
+// room to work.
 int registers_needed(const RegisterStencilPlan& plan) {
   constexpr int kForWork = 72;
   constexpr int kForAnArray = 8;
@@ -108,7 +111,8 @@ bool has_32_bit_planes(const Index3& points) {
   return (points[0] + kMostPadding) * (points[1] + kMostPadding) <= std::numeric_limits<int>::max();
 }
 
-// Fetches less far ahead if it must.
+// The plan with this many rows and warps, if it fits the card. It prefetches less far ahead where
+// shared memory is short.
 std::optional<RegisterStencilPlan> fit_to_device(RegisterStencilPlan plan, int rows, int warps,
                                                  const DeviceLimits& limits) {
   plan.rows = rows;
@@ -126,7 +130,8 @@ std::optional<RegisterStencilPlan> fit_to_device(RegisterStencilPlan plan, int r
 
 std::vector<RegisterStencilPlan> shapes_of(const RegisterStencilPlan& plan,
                                            const DeviceLimits& limits) {
-  // Rows and warps. The tallest come first, because they overlap least.
+  // Each shape is the rows of a thread and the warps of a block. The tallest come first, because
+  // they overlap least.
   const std::vector<std::pair<int, int>> shapes =
       plan.axes == kAllAxes
           ? std::vector<std::pair<int, int>>{{4, 12}, {4, 8},  {5, 8}, {6, 8}, {3, 12},

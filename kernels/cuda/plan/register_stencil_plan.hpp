@@ -12,36 +12,36 @@ namespace quench::cuda {
 
 struct RegisterStencilPlan {
   struct Queue {
-    int lag = 0;   // how many planes its newest is behind the march
-    int ages = 1;  // how many it holds
+    int lag = 0;   // how many planes the newest one is behind the march
+    int ages = 1;  // how many planes the queue holds
     int parts = 1;
     Precision precision = Precision::kDouble;
   };
 
   std::map<StencilSource, Queue> queues;
   std::vector<int> output_lags;
-  // The planes whose outer rows pass through shared memory, by source, part and age, with their
-  // slots.
+  // The slot in shared memory of each plane whose outer rows go to other warps. The key is the
+  // plane's source, part and age.
   std::map<std::tuple<StencilSource, int, int>, int> shared;
-  AxisSet axes = 0;  // along which it reads neighbours
+  AxisSet axes = 0;  // the axes along which neighbours are read
   int march_axis = 2;
   int reach = 0;
-  Index table_entries = 0;  // of the tables that it looks into, which are kept in shared memory
+  Index table_entries = 0;  // the size of the lookup tables, which lie in shared memory
   Precision arithmetic = Precision::kDouble;
   Index3 between_walls{};
 
-  int rows = 1;      // of a thread
-  int warps = 1;     // of a block
-  int blocks = 1;    // that fit on a multiprocessor
-  int ahead = 2;     // planes that are on their way from memory
-  int unrolled = 3;  // planes in one turn of the march's loop
+  int rows = 1;      // the rows of a thread's patch
+  int warps = 1;     // the warps of a block
+  int blocks = 1;    // the occupancy, in blocks per multiprocessor
+  int ahead = 2;     // how many planes are on their way from memory
+  int unrolled = 3;  // the planes in one iteration of the march's loop
 
   [[nodiscard]] int row_axis() const { return 3 - march_axis; }
   [[nodiscard]] int overlap_columns() const { return (reach + 1) / 2 * 2; }
   [[nodiscard]] int overlap_rows() const { return axes == kAllAxes ? reach : 0; }
   [[nodiscard]] int core_width() const { return 2 * (device::kWarp - overlap_columns()); }
   [[nodiscard]] int core_height() const { return rows * warps - 2 * overlap_rows(); }
-  [[nodiscard]] int arrays() const;  // that it reads; a complex one counts as two
+  [[nodiscard]] int arrays() const;  // how many are read; a complex one counts as two
   [[nodiscard]] Index shared_bytes() const;
   [[nodiscard]] std::string name() const;
 
@@ -51,8 +51,8 @@ struct RegisterStencilPlan {
   }
 };
 
-// The best first. None if the stencil does not fit, or has so much arithmetic that overlapping
-// tiles would cost more than they save.
+// The possible plans, the best first. There are none if the stencil does not fit, or has so much
+// arithmetic that overlapping tiles would cost more than they save.
 std::vector<RegisterStencilPlan> plan_register_stencil(const StencilSpec& spec, Index table_entries,
                                                        const DeviceLimits& limits);
 

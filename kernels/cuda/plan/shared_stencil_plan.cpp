@@ -10,7 +10,7 @@ namespace {
 using formula::Op;
 using TileShape = SharedStencilPlan::Shape;
 
-// The best first.
+// The shapes of tile to try, the best first.
 std::vector<TileShape> tile_shapes(const SharedStencilPlan& plan) {
   if (plan.warm_up > 0) {
     return {{64, 8, 512, 2, 2},  {32, 8, 256, 2, 2}, {32, 16, 512, 2, 2}, {32, 16, 512, 1, 2},
@@ -28,7 +28,7 @@ Index padded_points(const Margin& margin, const TileShape& shape) {
   return count[0] * count[1];
 }
 
-// Whether the interims' margins add little to the work on a tile.
+// Whether the temporaries' margins add little to the work on a tile.
 bool has_little_overlap(const SharedStencilPlan& plan, const TileShape& shape) {
   return std::ranges::all_of(plan.layers, [&](const StencilLayers::Layer& layer) {
     return 2 * padded_points(layer.margin, shape) <= 3 * padded_points({}, shape);
@@ -38,7 +38,7 @@ bool has_little_overlap(const SharedStencilPlan& plan, const TileShape& shape) {
 std::optional<SharedStencilPlan> fit_to_device(SharedStencilPlan plan, const TileShape& shape,
                                                const DeviceLimits& limits) {
   constexpr Index kAlignment = 16;
-  constexpr int kMostThreadsAtOnce = 1024;  // leaves each of them 64 registers
+  constexpr int kMostThreadsAtOnce = 1024;  // leaves each thread 64 registers
   plan.shape = shape;
   for (auto& [source, ring] : plan.rings) {
     if (source.first == Op::kLoad) ring.planes += shape.ahead;
@@ -52,7 +52,7 @@ std::optional<SharedStencilPlan> fit_to_device(SharedStencilPlan plan, const Til
   return plan;
 }
 
-// With its rings, but no shape yet.
+// A plan that has its ring buffers, but no shape yet.
 SharedStencilPlan with_rings(const StencilSpec& spec) {
   const StencilLayers layers(spec);
   SharedStencilPlan plan{layers.layers};
@@ -61,7 +61,7 @@ SharedStencilPlan with_rings(const StencilSpec& spec) {
     const ArrayType type =
         is_array ? spec.map.arrays[source.second] : ArrayType{false, spec.map.arithmetic};
     if (type.axes != kAllAxes || (type.finer | type.coarser) != 0) continue;
-    if (is_array && !type.complex) {  // it is fetched in pairs
+    if (is_array && !type.complex) {  // a real array is fetched in pairs
       margin.below[0] += margin.below[0] % 2;
       margin.above[0] += margin.above[0] % 2;
     }

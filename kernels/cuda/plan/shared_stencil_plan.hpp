@@ -21,18 +21,20 @@ struct SharedStencilPlan {
   };
 
   std::vector<StencilLayers::Layer> layers;
-  std::map<StencilSource, Ring> rings{};  // tables along fewer axes are read straight from memory
-  int warm_up = 0;                        // steps of a march before its first output
+  // Arrays that lack an axis have no ring buffer, and are read straight from global memory.
+  std::map<StencilSource, Ring> rings{};
+  int warm_up = 0;  // the steps of a march before its first output
 
   Shape shape{};
-  int blocks = 1;  // that fit on a multiprocessor
+  int blocks = 1;  // the occupancy, in blocks per multiprocessor
   Index shared_bytes = 0;
-  bool saves_passes = false;  // it marches over a large block, and repeats little of its work
+  bool saves_passes = false;  // the march is long, and repeats little of its work
 
   [[nodiscard]] std::string name() const;
 };
 
-// The best first. None if the stencil does not fit, or would run as well as a plain map.
+// The possible plans, the best first. There are none if the stencil does not fit, or would run as
+// well as a plain map.
 std::vector<SharedStencilPlan> plan_shared_stencil(const StencilSpec& spec,
                                                    const DeviceLimits& limits);
 

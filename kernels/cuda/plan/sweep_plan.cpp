@@ -16,12 +16,12 @@ namespace {
 using device::kWarp;
 
 constexpr int kMaxStages = 5;
-constexpr int kMostValuesInRegisters = 40;  // values in a thread's registers
+constexpr int kMostValuesInRegisters = 40;  // the complex values that a thread can hold
 constexpr int kMaxBlockThreads = 1024;
 constexpr Index kReductionSharedBytes = kMaxReductions * kMaxBlockThreads / kWarp * sizeof(double);
 constexpr std::array kRadices{32, 30, 27, 25, 24, 20, 18, 16, 15, 12, 10, 9, 8, 6, 5, 4, 3, 2};
 
-// Every way to write `rest` as a product of radices, none larger than the one before.
+// Finds every way to write `rest` as a product of radices, none larger than the one before.
 void factorise(int rest, std::vector<int>& radices, std::vector<std::vector<int>>& found) {
   if (rest == 1 && radices.size() > 1) found.push_back(radices);
   if (radices.size() == kMaxStages) return;
@@ -33,10 +33,11 @@ void factorise(int rest, std::vector<int>& radices, std::vector<std::vector<int>
   }
 }
 
-// Work a point, counting the threads that a stage leaves idle. The weights fit times on an H100.
+// The work for each point, counting the threads that a stage leaves idle. The weights fit times on
+// an H100.
 double cost(const SweepPlan& plan, int most_elements) {
-  constexpr double kExchange = 5;        // in units of one radix-2 level
-  constexpr double kPerElement = 0.004;  // registers crowd out other threads
+  constexpr double kExchange = 5;        // an exchange's cost, in radix-2 levels
+  constexpr double kPerElement = 0.004;  // more registers lower the occupancy
   const int n = plan.length();
   double total = 0;
   for (const int radix : plan.radices) {
@@ -48,7 +49,8 @@ double cost(const SweepPlan& plan, int most_elements) {
   return total * (1 + kPerElement * held) * std::max(1.0, held / most_elements);
 }
 
-// A small grid cannot fill the card, so there each line is spread over more threads.
+// The most elements that a thread should hold. A small grid cannot fill the card, so there each
+// line is spread over more threads.
 int most_elements(const SweepSpec& spec, const DeviceLimits& limits) {
   const Index points_per_multiprocessor =
       spec.lines * spec.length * spec.most_carried() / limits.multiprocessors;
@@ -72,13 +74,13 @@ std::optional<SweepPlan> cheapest_stages(int length, int carried, int most_eleme
       if (!best || cost(plan, most_elements) < cost(*best, most_elements)) best = plan;
     }
   }
-  // The two largest go at the ends, where one direction needs no twiddles.
+  // The two largest radices go at the ends, where one direction needs no twiddles.
   if (best)
     std::ranges::rotate(best->radices.begin() + 1, best->radices.begin() + 2, best->radices.end());
   return best;
 }
 
-// Each direction's first stage has no twiddles.
+// The registers that preloaded twiddles take. The first stage of each direction has none.
 int registers_for_twiddles(const SweepPlan& plan, Precision precision) {
   const auto of_stage = [&](int radix) {
     return ceil_div(plan.length() / radix, plan.threads) * device::twiddle_count(radix);
@@ -88,7 +90,8 @@ int registers_for_twiddles(const SweepPlan& plan, Precision precision) {
   return static_cast<int>(twiddles) * (precision == Precision::kDouble ? 4 : 2);
 }
 
-// What a thread needs so as not to spill, as ptxas reports it for the split step.
+// The registers that a thread needs so as not to spill, fitted to what ptxas reports for the split
+// step.
 int registers_needed(const SweepPlan& plan, const SweepSpec& spec) {
   const int elements = plan.elements() * plan.carried;
   const int plain = spec.arithmetic == Precision::kSingle
@@ -102,7 +105,7 @@ int registers_needed(const SweepPlan& plan, const SweepSpec& spec) {
 
 int occupancy(const SweepPlan& plan, const SweepSpec& spec, const DeviceLimits& limits) {
   constexpr int kMostBlocks = 16;
-  constexpr int kPartitions = 4;  // of a multiprocessor, each with registers of its own
+  constexpr int kPartitions = 4;  // each part of a multiprocessor has its own registers
   constexpr int kRegistersPerPartition = 16384;
   const Index shared = plan.shared_bytes(spec.arithmetic);
   const int threads = plan.block_threads();
@@ -154,7 +157,8 @@ std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& l
   plan->lines = spec.axis == 0 ? std::max(1, 64 * per_sector / plan->threads) : 4 * per_sector;
   while (plan->lines * plan->threads < 64) plan->lines *= 2;
 
-  // Fewer lines, until blocks can overlap each other's loads and every multiprocessor has work.
+  // Halve the lines of a block until blocks can overlap each other's loads and every multiprocessor
+  // has work.
   const auto blocks_at_once = [&] { return occupancy(*plan, spec, limits); };
   const auto too_many = [&] {
     if (plan->lines <= fewest) return blocks_at_once() == 0;
@@ -176,7 +180,7 @@ std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& l
 std::vector<SweepPlan> alternatives_to(const SweepPlan& plan, const SweepSpec& spec,
                                        const DeviceLimits& limits) {
   std::vector<SweepPlan> all{plan};
-  if (!spec.reduce_ops().empty()) return all;  // the order of a sum follows the plan
+  if (!spec.reduce_ops().empty()) return all;  // a sum's order depends on the plan
   std::set<int> thread_counts;
   for (const int radix : plan.radices) thread_counts.insert(plan.length() / radix);
   for (const int threads : thread_counts) {

@@ -9,19 +9,19 @@
 
 namespace quench::cuda {
 
-// The topic whose options name the values of Rows.
+// The topic whose options name the values of RowLayout.
 constexpr const char* kRowsTopic = "rows of sweeps";
 
 struct Tuning {
-  // By topic, which is a kind of kernel: the name of an option.
+  // The name of the chosen option for each topic. A topic is a kind of kernel.
   using Choices = std::map<std::string, std::string>;
 
   struct Question {
-    std::vector<std::string> options;  // the first is what the rules choose
-    bool has_run = false;              // a kernel that depends on the answer
+    std::vector<std::string> options;  // the first is the default
+    bool has_run = false;              // whether a kernel that depends on the answer has run
   };
 
-  // The place of the chosen option. A choice that is not on offer counts as the first.
+  // The index of the chosen option. A stored choice that is not on offer counts as the first.
   std::size_t choose(const std::string& topic, const std::vector<std::string>& options) {
     questions[topic].options = options;
     const auto choice = choices.find(topic);
@@ -31,7 +31,7 @@ struct Tuning {
   }
 
   Choices choices;
-  std::map<std::string, Question> questions;  // that have come up so far
+  std::map<std::string, Question> questions;  // the topics that have come up so far
   std::string explored;                       // all options of this topic are compiled side by side
 };
 

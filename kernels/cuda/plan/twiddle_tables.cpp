@@ -35,7 +35,7 @@ using Roots = std::vector<std::complex<double>>;
 template <class Radices>
 std::vector<Roots> stage_twiddles(const Radices& radices, Precision precision) {
   std::vector<Roots> stages;
-  std::vector<double> excess{0};  // of the squared moduli so far; it repeats
+  std::vector<double> excess{0};  // the error so far in the squared moduli, periodic in the index
   Index fractions = 1;
   for (const int radix : radices) {
     Roots& table = stages.emplace_back();
@@ -46,7 +46,7 @@ std::vector<Roots> stage_twiddles(const Radices& radices, Precision precision) {
         table.push_back(rounded_root(i, size * fractions, precision, earlier));
         sums[i] = earlier + norm(table.back()) - 1;
       }
-      if (fractions > 1) excess = sums;  // the first stage has constants instead
+      if (fractions > 1) excess = sums;  // the first stage uses constants, not this table
     }
     for (Index j = 1; j < radix && !device::is_power_of_two(radix); ++j) {
       for (Index f = 0; f < fractions; ++f)

@@ -1,3 +1,4 @@
+// Turns a failed call of the CUDA runtime into an exception.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,10 +8,10 @@
 
 namespace quench::cuda {
 
-// Kernels run asynchronously, so the failure may be that of earlier work.
+// Kernels run asynchronously, so the failure that a call reports may come from earlier work.
 inline void check(cudaError_t result, const char* action) {
   if (result != cudaSuccess) {
-    cudaGetLastError();  // so that cuFFT does not take a failure that was handled for its own
+    cudaGetLastError();  // clear the error, or cuFFT would later report it as its own
     throw std::runtime_error(std::string("CUDA failed ") + action + ": " +
                              cudaGetErrorString(result));
   }

@@ -20,7 +20,7 @@ void check_nvrtc(nvrtcResult result, const char* action) {
   }
 }
 
-// In ascending order.
+// The compute capabilities that NVRTC can compile for, in ascending order.
 std::vector<int> supported_capabilities() {
   int count = 0;
   check_nvrtc(nvrtcGetNumSupportedArchs(&count), "to count its architectures");
@@ -70,8 +70,8 @@ CompiledKernel compile_for(int capability, const ModuleSource& source) {
       *std::prev(std::ranges::upper_bound(known, std::max(capability, known.front())));
   const bool native = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", native ? "sm" : "compute", target);
-  constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // as a real output's im
-  // The compiler's choice of products to fuse would differ from one shape of a kernel to the next.
+  constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // e.g. a real output's im
+  // Left to itself, the compiler would fuse different products in different plans of one kernel.
   constexpr const char* kFuseOnlyAsWritten = "-fmad=false";
   const std::string run = "-DQUENCH_RUN=" + entry_name(source.name, Module::Entry::kRun);
   const std::string finish = "-DQUENCH_FINISH=" + entry_name(source.name, Module::Entry::kFinish);

@@ -1,4 +1,4 @@
-// Generated text to machine code, by NVRTC. This needs neither a GPU nor a driver.
+// Compiles generated text to machine code with NVRTC, which needs neither a GPU nor a driver.
 #pragma once
 
 #include <string>
@@ -10,13 +10,13 @@ namespace quench::cuda {
 
 struct CompiledKernel {
   std::vector<char> image;  // a cubin, or PTX for a card that is newer than the toolkit
-  std::string log;          // with the registers and spills of each kernel
+  std::string log;          // lists the registers and spills of each kernel
 };
 
 // Compute capabilities are written as 10 * major + minor.
 int oldest_supported_capability();
 
-// Safe from several threads at once.
+// Compiles for a card of this compute capability. The call is thread-safe.
 CompiledKernel compile_for(int capability, const ModuleSource& source);
 
 }  // namespace quench::cuda

@@ -32,7 +32,8 @@ class PlanHandle {
   cufftHandle handle_ = 0;
 };
 
-// The work area is the back end's, so that all plans share it and it counts towards the peak.
+// The work area is the back end's scratch memory, so that all plans share it and it counts towards
+// the peak.
 class CuFft final : public Fft {
  public:
   CuFft(Backend& backend, const FftSpec& spec, Stream& stream)

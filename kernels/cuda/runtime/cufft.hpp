@@ -1,3 +1,4 @@
+// The Fft operation by cuFFT.
 #pragma once
 
 #include <memory>

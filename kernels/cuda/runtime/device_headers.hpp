@@ -1,3 +1,4 @@
+// The text of the device headers, which NVRTC needs when the program runs.
 #pragma once
 
 #include <span>

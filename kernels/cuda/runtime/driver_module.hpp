@@ -1,3 +1,4 @@
+// The Module that runs on a real card, through NVRTC and the CUDA driver.
 #pragma once
 
 #include <memory>

@@ -14,7 +14,7 @@ constexpr int kFirstDriverWithDependentGraphs = 12030;
 
 constexpr std::size_t kLargestBatch = 64;
 constexpr std::size_t kSmallestGraph = 3;
-constexpr int kTimesBeforeGraph = 2;  // making one costs several launches of each kernel
+constexpr int kTimesBeforeGraph = 2;  // making a graph costs several launches of each kernel
 constexpr std::size_t kLongestHistory = 128;
 
 int driver_version() {
@@ -34,7 +34,8 @@ Stream::Stream(int capability)
   stream_.reset(stream);
 }
 
-// The card may be idle after a flush, so batches start small, and grow while it works on them.
+// The card may be idle after a flush, so batches start small, and grow while the card works on
+// them.
 void Stream::launch(CUfunction function, const Geometry& geometry,
                     std::span<const std::byte> arguments) {
   PendingLaunch launch{function, geometry, {arguments.begin(), arguments.end()}};
@@ -95,7 +96,7 @@ void Stream::send(const PendingLaunch& launch, bool is_dependent) const {
 Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
   check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal),
         "to begin a graph");
-  std::exception_ptr failure;  // held back, because the capture must end whatever happens
+  std::exception_ptr failure;  // rethrown later, because the capture must end in any case
   try {
     for (const PendingLaunch& launch : batch) send(launch, dependent_launch_in_graphs_);
   } catch (const std::runtime_error&) {
@@ -111,7 +112,8 @@ Owned<cudaGraphExec_t> Stream::graph_of(const Batch& batch) const {
   return Owned<cudaGraphExec_t>(ready);
 }
 
-// Arguments that follow the time never come back. A graph may be destroyed while it runs.
+// Bounds the history, since batches whose arguments depend on the time never come back. CUDA allows
+// a graph to be destroyed while it runs.
 void Stream::prune_history() {
   std::erase_if(history_, [](const auto& entry) { return !entry.second.graph; });
   if (history_.size() > kLongestHistory / 2) history_.clear();

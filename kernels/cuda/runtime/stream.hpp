@@ -1,6 +1,6 @@
-// A back end's one CUDA stream. A brief kernel runs in less time than the host takes to launch it,
-// so brief launches are held and go in batches. A batch that keeps coming back with the same
-// arguments becomes a graph, which the host launches at the price of one kernel.
+// A back end's one CUDA stream. A launch-bound kernel runs in less time than the host takes to
+// launch it, so such launches are deferred and sent in batches. A batch that keeps coming back with
+// the same arguments becomes a CUDA graph, which the host launches at the price of one kernel.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -28,15 +28,16 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
 
 class Stream {
  public:
-  // On the current device, which has that compute capability.
+  // Creates the stream on the current device, which has this compute capability.
   explicit Stream(int capability);
 
   void launch(CUfunction function, const Geometry& geometry, std::span<const std::byte> arguments);
 
-  // Sends the held launches, and gives the stream for any other use.
+  // Sends the pending launches, and returns the stream for any other use.
   cudaStream_t flush();
 
-  // For destructors of what a held launch may use. A failure shows in the next flush().
+  // A flush() for the destructors of things that a pending launch may use. A failure shows in the
+  // next flush().
   void flush_quietly() noexcept;
 
  private:
