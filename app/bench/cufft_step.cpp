@@ -1,4 +1,5 @@
 #include "app/bench/baselines.hpp"
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/kinetic_propagator.hpp"
 #include "solvers/gpe/local_propagator.hpp"
 #include "solvers/gpe/problem.hpp"
@@ -11,16 +12,16 @@ using formula::Value;
 class CufftStep final : public Baseline {
  public:
   CufftStep(const gpe::GpeProblem& problem, Domain& domain, Field& psi)
-      : psi_(psi),
-        hamiltonian_(problem.stages.front(), problem.models.front(), domain.split(),
-                     problem.precision) {
+      : psi_(psi), hamiltonian_(problem.stages.front(), problem.models.front(), domain) {
     const double dt = problem.stages.front().dt();
     const gpe::KineticPropagator flow(hamiltonian_, domain.grid(), dt);
-    const Value field = domain.field(0);
+    const Value field = gpe::kPsi.value();
     const auto multiplying_by = [&](const Value& factor) {
-      PointwiseSpec spec = domain.pointwise(problem.precision);
-      spec.outputs = {{0, field * factor}};
-      return GridKernel(domain, spec, &hamiltonian_.cache);
+      return GridKernel(domain, KernelSpec{"cufft_step",
+                                           {{gpe::kPsi, field * factor}},
+                                           {},
+                                           problem.precision,
+                                           &hamiltonian_.cache});
     };
 
     Value kinetic = 1.0;
@@ -37,10 +38,10 @@ class CufftStep final : public Baseline {
 
   void advance(Index steps) override {
     for (; steps > 0; --steps) {
-      fft_->run(psi_.memory.get(), Direction::kForward);
-      kinetic_->run({&psi_});
-      fft_->run(psi_.memory.get(), Direction::kInverse);
-      local_->run({&psi_});
+      fft_->run(psi_.memory(), Direction::kForward);
+      kinetic_->run({gpe::kPsi, psi_});
+      fft_->run(psi_.memory(), Direction::kInverse);
+      local_->run({gpe::kPsi, psi_});
     }
   }
 

@@ -37,7 +37,7 @@ class FftwStep final : public Baseline {
       : points_(problem.grid().points),
         dt_(problem.stages.front().dt()),
         g_(problem.models.front().g[0][0].value.re.constant()),
-        psi_(reinterpret_cast<Complex*>(psi.memory.get())) {
+        psi_(reinterpret_cast<Complex*>(psi.memory())) {
     const std::vector<Complex> initial(psi_, psi_ + problem.grid().whole().points());
     forward_ = measure_plan(points_, psi_, FFTW_FORWARD);
     inverse_ = measure_plan(points_, psi_, FFTW_BACKWARD);

@@ -37,12 +37,12 @@ class GrayScott final : public Baseline {
  public:
   GrayScott(const equations::EquationsProblem& problem, Domain& domain,
             cuda::GeneratedBackend& backend, std::span<Field* const> fields)
-      : others_(domain.make_fields(2 * (Rk4::kStages - 1))) {
+      : others_(domain.make_fields(2 * (Rk4::kStages - 1), kReal)) {
     constexpr Index kPlanes = 32;
     const Grid& grid = domain.grid();
     const int order = problem.models.front().order;
     for (int i = 0; i < 2 * Rk4::kStages; ++i) {
-      const View view = domain.view(i < 2 ? *fields[i] : others_[i - 2]);
+      const View view = (i < 2 ? *fields[i] : others_[i - 2]).view();
       arguments_.fields[i / 2][i % 2] = reinterpret_cast<double*>(view.data);
       arguments_.row = view.stride[1];
       arguments_.plane = view.stride[2];

@@ -27,7 +27,7 @@ BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
   if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
     if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
     heat::HeatProblem unblocked = *problem;
-    unblocked.deepest_blocking = 1;
+    unblocked.execution.max_fused_steps = 1;
     return {"1-step", time_steps(unblocked, backend)};
   }
   const auto* own = dynamic_cast<const equations::EquationsProblem*>(bench.deck.problem.get());
@@ -43,7 +43,7 @@ BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
       return {"hand", time(by_hand)};
   }
   equations::EquationsProblem unfused = *own;
-  unfused.max_fused_stages = 1;
+  unfused.execution.max_fused_steps = 1;
   unfused.models.front().method = equations::Method::kStencil;
   return {"4-pass", time_steps(unfused, backend)};
 }
@@ -85,7 +85,7 @@ io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
   Backend& backend = *hardware.backend;
   const Problem& problem = *bench.deck.problem;
   const Workload& most = ceilings(backend, problem.precision);
-  const Timing copy = time_copy(backend, problem.field_type(0), problem.grid().points);
+  const Timing copy = time_copy(backend, {problem.state_count().complex > 0, problem.precision}, problem.grid().points);
   const BaselineTiming baseline = time_baseline(bench, backend);
   backend.release_scratch();
 

@@ -24,7 +24,7 @@ io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
     Simulation simulation(*bench.deck.problem, backend);
     simulation.start();
     Stepper& stepper = simulation.stepper();
-    stepper.advance(simulation.stage().max_iterations);
+    stepper.advance(simulation.stage().stationary().max_iterations);
     stepper.conclude(stepper.diagnose(stepper.state()));
     iterations = stepper.step();
     return stopwatch.seconds();

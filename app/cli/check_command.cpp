@@ -4,6 +4,7 @@
 #include "app/cli/commands.hpp"
 #include "app/driver/preflight.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "solvers/mesh/chunks.hpp"
 #include "solvers/problem/finite_check.hpp"
 
 namespace quench::app {
@@ -23,7 +24,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Simulation simulation(problem, *cpu);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
-  if (is_whole && problem.has_initial_state()) {
+  if (is_whole && !problem.initial.empty()) {
     start_checked(simulation, log, kMostCheckedPoints);
   } else {
     log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));

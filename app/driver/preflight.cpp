@@ -100,7 +100,7 @@ void start_checked(Simulation& simulation, Log& log, Index most_points) {
   // A topic is warned of once, and the stepper's warning is the better one: it knows the state.
   log.warn_all(simulation.stepper().warnings());
   log.warn_all(of_formulas);
-  if (problem.has_initial_state()) check_first_outputs(simulation.monitor());
+  if (!problem.initial.empty()) check_first_outputs(simulation.monitor());
 }
 
 void resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log) {

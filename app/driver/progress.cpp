@@ -45,7 +45,7 @@ void Progress::set_row(const DiagnosticsRow& row) {
 double Progress::fraction() const {
   if (!stage_.is_stationary()) return stepper_.position() / stage_.end();
   return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
-                        std::log(first_residual_ / stage_.tolerance),
+                        std::log(first_residual_ / stage_.stationary().tolerance),
                     0.0, 1.0);
 }
 
@@ -68,7 +68,7 @@ std::string Progress::status() const {
     return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
   const double position = stepper_.position();
   const double left = seconds() * (stage_.end() - position) / (position - first_position_);
-  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(position)[kTime],
+  return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(position).time,
                      values(kDigits), speed, format_duration(left));
 }
 

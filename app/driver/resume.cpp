@@ -189,7 +189,7 @@ class EarlierRun {
         summary.seconds = last_summary_.stages[i].seconds;
       if (!summary.kind.empty()) continue;
       const Stage& stage = deck_.problem->stages[i];
-      io::Measurement last{static_cast<Index>(i) + 1, stage.steps, stage.start + stage.duration};
+      io::Measurement last{static_cast<Index>(i) + 1, stage.steps(), stage.start + stage.duration};
       if (last_rows_.contains(last.stage)) last = last_rows_.at(last.stage);
       if (is_in_last_summary) last = last_summary_.stages[i].last;
       summary = {stage.kind_name(), stage.duration, stage.dt(), last.step, summary.seconds, last};
@@ -214,8 +214,8 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
 StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point) {
   const Stage& stage = problem.stages[point.summary.stages.size() - 1];
   const Index step = point.summary.stages.back().steps;
-  return {step, stage.adaptive ? point.position.elapsed
-                               : stage.clock_at(static_cast<double>(step))[kStageTime]};
+  return {step, stage.is_adaptive() ? point.position.elapsed
+                                    : stage.clock_at(static_cast<double>(step)).stage_time};
 }
 
 ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,

@@ -26,7 +26,8 @@ void Simulation::make_domain() {
 }
 
 void Simulation::start() {
-  solver_ = problem_.start(*domain_);
+  solver_ = problem_.make_solver(*domain_);
+  solver_->set_initial_state();
   begin_stage();
 }
 
@@ -58,7 +59,7 @@ bool Simulation::has_reached(double position) {
 Index Simulation::advance_towards(double position, double most_steps) {
   if (has_reached(position)) return 0;
   stepper_->stop_at(std::min(position, stage().end()));
-  if (!stage().adaptive)
+  if (!stage().is_adaptive())
     most_steps = std::min(most_steps, std::ceil(position - stepper_->position()));
   const Index before = stepper_->step();
   stepper_->advance(static_cast<Index>(most_steps));
@@ -80,8 +81,8 @@ std::vector<std::complex<double>> Simulation::field(const std::string& name) {
   const Index3& points = domain_->grid().points;
   std::vector<std::complex<double>> values(domain_->grid().whole().points());
   for (const Block& piece : source.pieces) {
-    source.fetch(piece, domain_->staging().data());
-    const auto* next = reinterpret_cast<const double*>(domain_->staging().data());
+    source.fetch(piece, domain_->exchanger().staging().data());
+    const auto* next = reinterpret_cast<const double*>(domain_->exchanger().staging().data());
     for (Index row = 0; row < piece.count[1] * piece.count[2]; ++row) {
       const Index y = piece.first[1] + row % piece.count[1];
       const Index z = piece.first[2] + row / piece.count[1];
@@ -123,7 +124,8 @@ std::vector<Warning> Simulation::change_domain(const std::filesystem::path& dire
     const Clock end = last.clock_at(last.end());
     Sampler sampler(*domain_, problem_.state_datasets(index_ - 1), problem_.variables(),
                     problem_.precision, 1);
-    io::write_field_file(*domain_, file, {domain_->grid()}, {end[kTime], 0, last_number, ""},
+    io::write_field_file(domain_->exchanger(), file, {domain_->grid()},
+                         {end.time, 0, last_number, ""},
                          sampler.sample(state_between_stages(problem_, *solver_), end));
   }
   solver_.reset();

@@ -31,7 +31,7 @@ Recorder::Recorder(Domain& domain, RunFiles& files, Log& log, Index queue_bytes)
       domain_(domain),
       log_(log),
       series_(domain, files, log, queue_bytes),
-      restart_reader_(domain) {}
+      restart_reader_(domain, problem_.state_count()) {}
 
 void Recorder::begin_stage(std::size_t index, StageMonitor& monitor) {
   monitor_ = &monitor;
@@ -52,7 +52,7 @@ void Recorder::prepare_state() {
 }
 
 io::FileMetadata Recorder::metadata() const {
-  return {monitor_->clock()[kTime], monitor_->stepper().step(), std::ssize(files_.summary.stages),
+  return {monitor_->clock().time, monitor_->stepper().step(), std::ssize(files_.summary.stages),
           deck_.text};
 }
 
@@ -70,7 +70,7 @@ io::Summary Recorder::output_so_far() const {
 
 void Recorder::write_row(const DiagnosticsRow& row) {
   io::Measurement& last = stage_summary().last;
-  last = {std::ssize(files_.summary.stages), monitor_->stepper().step(), monitor_->clock()[kTime],
+  last = {std::ssize(files_.summary.stages), monitor_->stepper().step(), monitor_->clock().time,
           row};
   domain_.ranks().on_root([&] { files_.diagnostics->append(last); });
   for (const auto& [column, value] : row) {
@@ -84,7 +84,7 @@ void Recorder::write_snapshot() {
   const ProfilerRange range("snapshot");
   const Clock clock = monitor_->clock();
   if (!stage().observables.snapshot_fields.empty() &&
-      (stage().is_stationary() || !files_.summary.snapshots.has(clock[kTime])))
+      (stage().is_stationary() || !files_.summary.snapshots.has(clock.time)))
     series_.write_snapshot(monitor_->state(), metadata(), clock);
   for (const auto& observer : monitor_->observers()) observer->write_at_snapshot(files_);
 }
@@ -92,7 +92,7 @@ void Recorder::write_snapshot() {
 void Recorder::write_views(std::vector<std::size_t> views) {
   std::erase_if(views, [&](std::size_t i) {
     const std::string& name = stage().observables.views[i].name;
-    return files_.summary.views.at(name).has(monitor_->clock()[kTime]) && !stage().is_stationary();
+    return files_.summary.views.at(name).has(monitor_->clock().time) && !stage().is_stationary();
   });
   if (!views.empty()) series_.write_views(views, *monitor_, metadata());
 }
@@ -116,8 +116,8 @@ void Recorder::write_state(const State& state, io::FileMetadata metadata, const 
   summary.status = syncs ? status : io::kUnsynced;
   summary.stages.emplace_back(stage_summary()).seconds = 0;
   metadata.summary = io::print_summary(summary);
-  io::write_field_file(domain_, files_.directory / io::state_file(metadata.stage), {domain_.grid()},
-                       metadata, state_sampler_->sample(state, clock));
+  io::write_field_file(domain_.exchanger(), files_.directory / io::state_file(metadata.stage),
+                       {domain_.grid()}, metadata, state_sampler_->sample(state, clock));
 }
 
 void Recorder::complete_stage(Solver& solver) {
@@ -153,9 +153,9 @@ void Recorder::write_checkpoint() {
   if (!restart_reader_.is_finite(restart_state)) {
     monitor_->measure();  // The diagnostics usually throw a message that names the cause.
     throw NumericalError(
-        fmt::format("{}: the state is no longer finite at t = {:g}", stage().origin, clock[kTime]));
+        fmt::format("{}: the state is no longer finite at t = {:g}", stage().origin, clock.time));
   }
-  write_checkpoint(restart_state, metadata(), {false, clock[kStageTime]});
+  write_checkpoint(restart_state, metadata(), {false, clock.stage_time});
 }
 
 void Recorder::write_checkpoint_between_stages(Solver& solver) {
@@ -172,7 +172,7 @@ void Recorder::write_checkpoint(const RestartState& restart_state, const io::Fil
   const Numbers numbers = restart_state.values();
   restart_reader_.read(restart_state, [&](std::span<const ArraySource> arrays) {
     files_.summary.peak_bytes = domain_.backend().peak_bytes();
-    path = io::write_checkpoint(domain_, files_.directory, metadata, files_.summary, position,
+    path = io::write_checkpoint(domain_.exchanger(), files_.directory, metadata, files_.summary, position,
                                 numbers, arrays, deck_.checkpoint.keep);
   });
   log_.say(fmt::format("{}{}, in {}: {}", io::kCheckpointNotice, metadata.step,

@@ -11,8 +11,9 @@ using io::SeriesName;
 SeriesRecorder::ViewSeries::ViewSeries(Backend& backend, const Grid& grid,
                                        const io::SeriesSettings& settings, const std::string& name,
                                        const io::SeriesLength& earlier)
-    : domain(backend, Communicator::self(), grid, Decomposition::in_slabs(grid.points, 1), {}),
-      series(domain, settings, SeriesName::of_view(name), earlier) {}
+    : exchanger(backend, Communicator::self(),
+                {grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble}),
+      series(exchanger, settings, SeriesName::of_view(name), earlier) {}
 
 SeriesRecorder::SeriesRecorder(Domain& domain, RunFiles& files, Log& log, Index queue_bytes)
     : deck_(files.deck),
@@ -20,7 +21,7 @@ SeriesRecorder::SeriesRecorder(Domain& domain, RunFiles& files, Log& log, Index 
       domain_(domain),
       queue_bytes_(queue_bytes),
       settings_{files.directory, deck_.output.formats, deck_.title},
-      snapshots_(domain, settings_, SeriesName::of_snapshots(), summary_.snapshots) {
+      snapshots_(domain.exchanger(), settings_, SeriesName::of_snapshots(), summary_.snapshots) {
   const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
     for (const io::OutputFormat* format : settings_.formats) {
       const std::string index = files.directory / name.index(*format);
@@ -68,13 +69,13 @@ void SeriesRecorder::prepare_views(StageMonitor& monitor) {
   constexpr Index kMostQueuedBytes = Index{64} << 20;
   reducers_.clear();
   for (const OutputView& view : monitor.stage().observables.views) {
-    const ViewReducer& reducer =
+    ViewReducer& reducer =
         reducers_.emplace_back(domain_, monitor.stage(), view, monitor.variables(),
                                monitor.interpolation(), deck_.output.precision);
     domain_.ranks().on_root([&] {
       ViewSeries& target = view_series_.at(view.name);
       Index pieces = 0;
-      for (const ArraySource& source : reducer.sources({}, std::ssize(target.domain.staging())))
+      for (const ArraySource& source : reducer.sources({}, std::ssize(target.exchanger.staging())))
         pieces += std::ssize(source.pieces);
       target.series.reserve(pieces, kMostQueuedBytes);
     });
@@ -110,7 +111,7 @@ void SeriesRecorder::write_views(std::span<const std::size_t> views, StageMonito
       io::FileMetadata of_view = metadata;
       of_view.view = view.describe();
       target.series.write({view.grid_of(domain_.grid()), 1, view.axes}, of_view,
-                          reducers_[i].sources(clock, std::ssize(target.domain.staging())));
+                          reducers_[i].sources(clock, std::ssize(target.exchanger.staging())));
     });
     summary_.views[view.name] = summary_.views[view.name].with(metadata.time);
   }

@@ -37,7 +37,7 @@ class SeriesRecorder {
     ViewSeries(Backend& backend, const Grid& grid, const io::SeriesSettings& settings,
                const std::string& name, const io::SeriesLength& earlier);
 
-    Domain domain;
+    Exchanger exchanger;
     io::Series series;
   };
 

@@ -19,8 +19,9 @@ class SolidMaskObserver final : public Observer {
     const io::FileMetadata metadata{stage.start, 0, std::ssize(files.summary.stages),
                                     files.deck.text};
     io::write_field_file(
-        domain, files.directory / io::solid_mask_file(metadata.stage), {domain.grid(), stride},
-        metadata, Sampler(domain, {&mask, 1}, {}, Precision::kSingle, stride).sample({}, {}));
+        domain.exchanger(), files.directory / io::solid_mask_file(metadata.stage),
+        {domain.grid(), stride}, metadata,
+        Sampler(domain, {&mask, 1}, {}, Precision::kSingle, stride).sample({}, {}));
   }
 
  private:

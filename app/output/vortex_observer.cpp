@@ -18,7 +18,7 @@ class VortexObserver final : public Observer {
 
   // A time that is already listed keeps its vortices, unless a stationary stage replaces them.
   void write_at_snapshot(RunFiles& files) override {
-    const double time = monitor_.clock()[kTime];
+    const double time = monitor_.clock().time;
     io::SeriesLength& listed = files.summary.vortices;
     if (listed.has(time) && !monitor_.stage().is_stationary()) return;
     const std::vector<Vortex> vortices = finder_.list(monitor_.state(), monitor_.clock());

@@ -9,8 +9,8 @@ namespace {
 constexpr double kRounding = 1e-12;
 
 Schedule every(const Stage& stage, double time) {
-  if (stage.adaptive) return {time, stage.end(), false};
-  return {stage.steps > 0 ? time / stage.dt() : 1, stage.end()};
+  if (stage.is_adaptive()) return {time, stage.end(), false};
+  return {stage.steps() > 0 ? time / stage.dt() : 1, stage.end()};
 }
 
 }  // namespace

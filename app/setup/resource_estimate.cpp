@@ -59,17 +59,11 @@ ResourceEstimate::ResourceEstimate(const io::Deck& deck, int offered_ranks)
       ranks_(problem_.usable_ranks(offered_ranks)) {}
 
 std::vector<SweepSpec> ResourceEstimate::sweeps(std::size_t stage) const {
-  const Decomposition split = split_of(stage);
+  const Mesh mesh = mesh_of(stage);
   std::vector<SweepSpec> all;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (!split.is_slabs() || problem_.grid(stage).points[axis] == 1) continue;
-    SweepSpec& spec = all.emplace_back();
-    spec.axis = axis;
-    spec.length = problem_.grid(stage).points[axis];
-    spec.lines = ceil_div(split.block(Layout::kPrimary, 0).points(), spec.length);
-    spec.breadth = problem_.grid(stage).points[other_axes(axis)[0]];
-    spec.basis = basis_of(problem_.stages[stage].boundaries[axis]);
-    spec.arithmetic = problem_.precision;
+  for (int axis = 0; axis < kAxes && problem_.is_spectral(stage); ++axis) {
+    if (mesh.grid().points[axis] > 1)
+      all.push_back(mesh.sweep(axis, basis_of(problem_.stages[stage].boundaries[axis])));
   }
   return all;
 }
@@ -92,7 +86,7 @@ Index ResourceEstimate::stage_bytes(const Backend& backend, std::size_t stage) c
   for (const OutputView& view : observables.views) {
     scratch = std::max(scratch, ViewReducer::device_bytes(problem_.grid(stage), view, variables));
   }
-  return problem_.stage_bytes(stage, split_of(stage)) + scratch + deck_.array_bytes;
+  return problem_.stage_bytes(stage, mesh_of(stage)) + scratch + deck_.array_bytes;
 }
 
 Index ResourceEstimate::peak_bytes(const Backend& backend) const {
@@ -108,7 +102,7 @@ std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& har
   constexpr Index kStagedHalos = 6;
   std::pair<Index, std::size_t> largest{};
   for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
-    const ArrayType type = problem_.field_type(stage);
+    const ArrayType type{problem_.state_count().complex > 0, problem_.precision};
     const Decomposition split = split_of(stage);
     const Index halos =
         split.bytes(type, Layout::kPrimary) - type.bytes(split.block(Layout::kPrimary, 0).count);
@@ -172,7 +166,7 @@ std::string ResourceEstimate::describe_split(std::size_t stage) const {
 std::string ResourceEstimate::describe_grid(const Backend& backend, std::size_t stage) const {
   std::vector<const char*> unfused;
   for (const int axis : unfused_axes(backend, stage)) unfused.push_back(kAxisNames[axis]);
-  std::string method = split_of(stage).is_slabs() ? "fused sweeps" : "stencils";
+  std::string method = problem_.is_spectral(stage) ? "fused sweeps" : "stencils";
   if (!unfused.empty()) {
     method =
         fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
@@ -219,22 +213,23 @@ std::vector<Warning> ResourceEstimate::warnings() const {
 }
 
 double checkpoint_bytes(const Problem& problem, std::size_t stage) {
-  return problem.restart_fields(stage) *
-         static_cast<double>(problem.field_type(stage).bytes(problem.grid(stage).points));
+  const FieldCount fields = problem.stage_model(stage)->workspace().restart;
+  return (fields.real + 2 * fields.complex) *
+         static_cast<double>(ArrayType{kReal, problem.precision}.bytes(problem.grid(stage).points));
 }
 
 std::string describe_stage(const Problem& problem, std::size_t index) {
   const Stage& stage = problem.stages[index];
   const std::string steps =
-      stage.adaptive ? "steps of the solver's choice"
-                     : fmt::format("{} of {:g}", counted(stage.steps, "step"), stage.dt());
+      stage.is_adaptive() ? "steps of the solver's choice"
+                          : fmt::format("{} of {:g}", counted(stage.steps(), "step"), stage.dt());
   const std::string work = stage.is_stationary()
-                               ? fmt::format("to a residual of {:g}", stage.tolerance)
+                               ? fmt::format("to a residual of {:g}", stage.stationary().tolerance)
                                : fmt::format("{}, from t = {:g} to {:g}", steps, stage.start,
                                              stage.start + stage.duration);
   std::string text = fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(),
                                  stage.kind_name(), work);
-  for (const std::string& line : problem.describe_method(index)) text += "\n  " + line;
+  for (const std::string& line : problem.stage_model(index)->describe()) text += "\n  " + line;
   return text;
 }
 

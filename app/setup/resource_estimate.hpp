@@ -42,6 +42,9 @@ class ResourceEstimate {
   [[nodiscard]] Decomposition split_of(std::size_t stage) const {
     return problem_.split(stage, ranks_);
   }
+  [[nodiscard]] Mesh mesh_of(std::size_t stage) const {
+    return {problem_.grid(stage), split_of(stage), problem_.precision};
+  }
   [[nodiscard]] std::vector<SweepSpec> sweeps(std::size_t stage) const;
   [[nodiscard]] Index stage_bytes(const Backend& backend, std::size_t stage) const;
   [[nodiscard]] std::string describe_grid(const Backend& backend, std::size_t stage) const;

@@ -6,7 +6,7 @@
 
 #include "io/deck/low_pass.hpp"
 #include "kernels/formula/parser.hpp"
-#include "solvers/fields/domain.hpp"
+#include "solvers/mesh/chunks.hpp"
 
 namespace quench::io {
 

@@ -114,9 +114,8 @@ void extract_operators(Problem& problem) {
   const auto variables = static_cast<int>(problem.variables().size());
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     problem.stages[index].extract_operators(variables);
-    const bool on_slabs = problem.split(index, 1).is_slabs();
-    if (DerivedFields::fields_needed(problem, index, on_slabs) <= DerivedFields::kMostFields)
-      continue;
+    const FieldCount derived = DerivedFields::fields_needed(problem, index);
+    if (derived.real + derived.complex <= DerivedFields::kMostFields) continue;
     throw InputError(
         fmt::format("{}: the derivatives in its apply or its output would fill more than {} arrays",
                     problem.stages[index].origin, DerivedFields::kMostFields));

@@ -78,14 +78,14 @@ class EquationsReader final : public EquationReader {
     initial.allow_only(keys);
     stage_ = 0;
     for (Unknown& field : problem_->unknowns) {
-      field.initial =
+      problem_->initial[field.name] =
           track_complex(field.name, scope.formula(initial.get(field.name, 0), {.fields = false}));
       if (!file) continue;
       const std::optional<Entry> entry = initial.find(field.name);
       const std::optional<ArrayForm> form = file->find(field.name);
       if (form && entry) entry->fail(fmt::format("give either {} or file, not both", field.name));
       if (entry) continue;
-      field.initial = file->open(field.name, Extension::kClamp);
+      problem_->initial[field.name] = file->open(field.name, Extension::kClamp);
       if (form && form->complex) make_complex(field.name);
     }
   }

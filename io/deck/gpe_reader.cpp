@@ -45,7 +45,7 @@ class GpeReader final : public EquationReader {
     return defaults;
   }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = StageKind::kGroundState, .chooses_steps = false, .complex = true};
+    return {.solve = "ground_state", .chooses_steps = false, .complex = true};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }
@@ -83,8 +83,8 @@ class GpeReader final : public EquationReader {
       initial.fail(fmt::format(
           "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }
-    if (initial.get("normalize", true).boolean() && problem_->has_initial_state())
-      problem_->initial.norms = read_norms(section_, scope, problem_->components);
+    if (initial.get("normalize", true).boolean() && !problem_->initial.empty())
+      problem_->initial_norms = read_norms(section_, scope, problem_->components);
   }
 
  private:
@@ -115,7 +115,7 @@ class GpeReader final : public EquationReader {
 
   // Reads each component's initial state. A formula may supply a component that the file lacks.
   void read_components(const Entry& initial, const Scope& scope, std::optional<InitialFile>& file) {
-    auto& sources = problem_->initial.psi;
+    auto& sources = problem_->initial;
     bool reads_file = false;
     for (const std::string& name : names_of("psi")) {
       const std::optional<Entry> psi = initial.find(name);
@@ -123,15 +123,15 @@ class GpeReader final : public EquationReader {
       if (psi && is_stored) psi->fail(fmt::format("give either {} or file, not both", name));
       reads_file |= is_stored;
       if (is_stored) {
-        sources.emplace_back(file->open(name, Extension::kZero));
+        sources.emplace(name, file->open(name, Extension::kZero));
       } else {
-        sources.emplace_back(scope.formula(initial.get(name, 0), {.fields = false}));
+        sources.emplace(name, scope.formula(initial.get(name, 0), {.fields = false}));
       }
     }
     if (file && !reads_file)
       file->open(names_of("psi").front(), Extension::kZero);  // throws, naming the missing dataset
     if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
-      refuse_zero(std::get<Formula>(sources.front()));
+      refuse_zero(std::get<Formula>(sources.begin()->second));
   }
 
   Entry section_;

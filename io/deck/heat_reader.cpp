@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "io/deck/equation_reader.hpp"
-#include "solvers/heat/cells.hpp"
 #include "solvers/heat/problem.hpp"
+#include "solvers/heat/temperature_formulas.hpp"
 
 namespace quench::io {
 namespace {
@@ -62,10 +62,7 @@ class HeatReader final : public EquationReader {
   [[nodiscard]] Names fields() const override { return heat::fields(); }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {{"T"}, "T"}; }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = StageKind::kSteadyState,
-            .chooses_steps = true,
-            .complex = false,
-            .has_order = false};
+    return {.solve = "steady_state", .chooses_steps = true, .complex = false, .has_order = false};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }
@@ -101,13 +98,13 @@ class HeatReader final : public EquationReader {
       if (!initial.find("file") && id != heat::kPeakTemperature) initial.note_default(name, 0);
       if (const auto entry = initial.find(name)) {
         if (file && id == heat::kTemperature) entry->fail("give either T or file, not both");
-        problem_->initial[id] = scope.formula(*entry, kOfSpaceAndTime);
+        problem_->initial[name] = scope.formula(*entry, kOfSpaceAndTime);
       } else if (file) {
         const std::optional<ArrayForm> form = file->find(name);
         if (form && form->complex)
           initial.require("file").fail(fmt::format("/{} is complex", name));
         if (form || id == heat::kTemperature) {
-          problem_->initial[id] = file->open(name, Extension::kClamp, kSolidMaskDataset);
+          problem_->initial[name] = file->open(name, Extension::kClamp, kSolidMaskDataset);
         }
       }
     }

@@ -203,7 +203,7 @@ void require_unreached_end(const Entry& entry, const Stage& stage, const StageSu
 // nothing else.
 void compare_steps(const Entry& entry, const Stage& stage, const StageSummary& before,
                    bool is_last) {
-  if (stage.is_stationary() && stage.max_iterations < before.steps) {
+  if (stage.is_stationary() && stage.stationary().max_iterations < before.steps) {
     entry.find("max_iterations")
         .value_or(entry)
         .fail(fmt::format("the solve has already taken {} iterations; {}", before.steps, kAdvice));

@@ -30,8 +30,8 @@ const std::map<std::string, Value>& physical_constants() {
 }
 
 Names names_of_every_deck(double hbar) {
-  Names names{{"t", Expr::scalar(kTime)},
-              {"t_stage", Expr::scalar(kStageTime)},
+  Names names{{"t", Expr(kTime)},
+              {"t_stage", Expr(kStageTime)},
               {"pi", std::numbers::pi},
               {"i", Value(0, 1)},
               {"hbar", hbar}};

@@ -16,9 +16,9 @@ Grid read_grid(const Entry& grid, const Scope& scope, Grid result);
 
 // The kinds of stage, and their keys, that an equation allows.
 struct StageRules {
-  std::optional<StageKind> solve;  // the kind of its stationary stages, if it has any
-  bool chooses_steps;              // whether a stage without dt takes adaptive steps
-  bool complex;                    // whether its fields may be complex
+  std::optional<const char*> solve;  // the kind of its stationary stages, if it has any
+  bool chooses_steps;                // whether a stage without dt takes adaptive steps
+  bool complex;                      // whether its fields may be complex
   bool has_order = true;
 };
 

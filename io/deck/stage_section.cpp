@@ -20,13 +20,14 @@ void require_countable(const Entry& cause, double steps) {
 
 void read_adaptive_steps(const Entry& entry, const Scope& scope, Precision precision,
                          Stage& stage) {
-  stage.adaptive = !entry.find("dt");
-  stage.tolerance =
-      scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-6 : 1e-5));
+  AdaptiveSteps steps{
+      scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-6 : 1e-5))};
+  const bool is_adaptive = !entry.find("dt");
   if (const auto most = entry.find("max_dt")) {
-    stage.max_dt = scope.positive(*most);
-    if (stage.adaptive) require_countable(*most, stage.duration / stage.max_dt);
+    steps.max_dt = scope.positive(*most);
+    if (is_adaptive) require_countable(*most, stage.duration / steps.max_dt);
   }
+  if (is_adaptive) stage.stepping = steps;
 }
 
 void read_evolution(const Entry& entry, const Scope& scope, const StageRules& rules, Stage& stage) {
@@ -38,13 +39,14 @@ void read_evolution(const Entry& entry, const Scope& scope, const StageRules& ru
   const Entry dt = entry.require("dt");
   const double steps = std::ceil(stage.duration / scope.positive(dt) - 1e-9);
   require_countable(dt, steps);
-  stage.steps = std::max<Index>(static_cast<Index>(steps), stage.duration > 0 ? 1 : 0);
+  stage.stepping =
+      FixedSteps{std::max<Index>(static_cast<Index>(steps), stage.duration > 0 ? 1 : 0)};
 }
 
-void read_solve(const Entry& entry, const Scope& scope, Precision precision, Stage& stage) {
-  stage.tolerance =
+void read_solve(const Entry& entry, const Scope& scope, Precision precision, Stationary& solve) {
+  solve.tolerance =
       scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-8 : 1e-5));
-  stage.max_iterations = scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps);
+  solve.max_iterations = scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps);
 }
 
 }  // namespace
@@ -63,9 +65,9 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   std::vector<std::string> solve_keys;
   std::vector<std::string> keys{
       "kind", "set", "boundary", "grid", "apply", "snapshot_every", "diagnostics_every"};
-  std::vector<std::string> kinds{kStageKindNames.front()};
+  std::vector<std::string> kinds{kEvolveKind};
   if (rules.solve) {
-    kinds.emplace_back(kStageKindNames[static_cast<int>(*rules.solve)]);
+    kinds.emplace_back(*rules.solve);
     solve_keys.emplace_back("max_iterations");
     (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
   }
@@ -77,7 +79,8 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
 
   Stage stage;
   stage.origin = entry.origin();
-  if (entry.get("kind", kinds.front()).choice(kinds) == 1 && rules.solve) stage.kind = *rules.solve;
+  if (entry.get("kind", kinds.front()).choice(kinds) == 1 && rules.solve)
+    stage.stepping = Stationary{*rules.solve};
   for (const std::string& key : stage.is_stationary() ? evolve_keys : solve_keys) {
     if (const auto misplaced = entry.find(key)) {
       misplaced->fail(
@@ -89,7 +92,7 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   if (const auto every = entry.find("diagnostics_every"))
     stage.diagnostics_every = scope.positive(*every);
   if (stage.is_stationary()) {
-    read_solve(entry, scope, precision, stage);
+    read_solve(entry, scope, precision, std::get<Stationary>(stage.stepping));
   } else {
     read_evolution(entry, scope, rules, stage);
     if (rules.chooses_steps) read_adaptive_steps(entry, scope, precision, stage);

@@ -12,7 +12,7 @@ using hdf5::Handle;
 // Writes one array, whose dataset begins at the offset `start`, and returns this rank's share of
 // its checksum. Every rank makes the same number of collective calls; those with fewer pieces write
 // nothing.
-Checksum write_array(Domain& domain, hid_t file, hid_t transfer, const FileContents& contents,
+Checksum write_array(Exchanger& exchanger, hid_t file, hid_t transfer, const FileContents& contents,
                      const ArraySource& array, Index start) {
   const OutputGrid& output_grid = contents.output_grid;
   const AxisSet axes = output_grid.axes();
@@ -20,14 +20,14 @@ Checksum write_array(Domain& domain, hid_t file, hid_t transfer, const FileConte
   Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), "to open a dataset");
   const Handle type = hdf5::make_type(array.type);
   // The checksum goes into the header of a restart file, and verifies any parallel write.
-  const bool is_summed = !contents.metadata.summary.empty() || domain.ranks().size() > 1;
+  const bool is_summed = !contents.metadata.summary.empty() || exchanger.ranks().size() > 1;
   Checksum checksum = 0;
   const auto add_to_checksum = [&](Index offset, auto bytes) {
     checksum += checksum_of(bytes, offset);
   };
-  std::byte* const values = domain.staging().data();
+  std::byte* const values = exchanger.staging().data();
   const auto rounds = static_cast<std::size_t>(
-      domain.ranks().allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
+      exchanger.ranks().allreduce(static_cast<double>(array.pieces.size()), ReduceOp::kMax));
   for (std::size_t round = 0; round < rounds; ++round) {
     const bool idle = round >= array.pieces.size();
     const Block piece = idle ? Block{} : array.pieces[round];
@@ -50,12 +50,13 @@ Checksum write_array(Domain& domain, hid_t file, hid_t transfer, const FileConte
 }
 
 // Writes every array, and returns this rank's share of their checksum.
-Checksum write_arrays(Domain& domain, const LaidOutFile& target, const FileContents& contents) {
-  const bool is_parallel = domain.ranks().size() > 1;
+Checksum write_arrays(Exchanger& exchanger, const LaidOutFile& target,
+                      const FileContents& contents) {
+  const bool is_parallel = exchanger.ranks().size() > 1;
   const Handle access(H5Pcreate(H5P_FILE_ACCESS), "to make a property list");
   const Handle transfer(H5Pcreate(H5P_DATASET_XFER), "to make a property list");
   if (is_parallel) {
-    check(H5Pset_fapl_mpio(access, domain.ranks().handle(), MPI_INFO_NULL), "to use MPI-IO");
+    check(H5Pset_fapl_mpio(access, exchanger.ranks().handle(), MPI_INFO_NULL), "to use MPI-IO");
     check(H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE), "to use MPI-IO");
   }
   Handle file(H5Fopen(target.path.c_str(), H5F_ACC_RDWR, access), "to open the file");
@@ -63,7 +64,8 @@ Checksum write_arrays(Domain& domain, const LaidOutFile& target, const FileConte
   if (is_parallel) check(H5Iinc_ref(file), "to hold the file");
   Checksum checksum = 0;
   for (std::size_t i = 0; i < contents.arrays.size(); ++i)
-    checksum += write_array(domain, file, transfer, contents, contents.arrays[i], target.starts[i]);
+    checksum +=
+        write_array(exchanger, file, transfer, contents, contents.arrays[i], target.starts[i]);
   if (is_parallel) check(H5Idec_ref(file), "to release the file");
   file.close();
   return checksum;
@@ -87,10 +89,10 @@ Checksum checksum_of_layout(const LaidOutFile& target, Index begin, const FileCo
 
 // MPI-IO can lose a failed write, or its cause. So each rank first shows that it can write the
 // file, and afterwards the file is read back.
-void write_field_file(Domain& domain, const std::filesystem::path& path,
+void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
                       const OutputGrid& output_grid, const FileMetadata& metadata,
                       std::span<const ArraySource> arrays) {
-  const Communicator& ranks = domain.ranks();
+  const Communicator& ranks = exchanger.ranks();
   const FileContents contents{output_grid, metadata, arrays};
   const LaidOutFile temp_file = lay_out(ranks, path, contents);
   ranks.on_root([&] { File(temp_file.path, File::Mode::kUpdate).reserve(); });
@@ -99,7 +101,7 @@ void write_field_file(Domain& domain, const std::filesystem::path& path,
       [&] { file.emplace(temp_file.path, File::Mode::kUpdate).require_room(); });
 
   Checksum checksum = hdf5::with_path_in_errors(
-      temp_file.path, [&] { return write_arrays(domain, temp_file, contents); });
+      temp_file.path, [&] { return write_arrays(exchanger, temp_file, contents); });
   ranks.run_or_fail_together([&] { file->sync(); });
   const Index begin = metadata.summary.empty() ? 0 : kChecksumHeaderBytes;
   ranks.on_root([&] { checksum += checksum_of_layout(temp_file, begin, contents); });

@@ -44,10 +44,10 @@ AxisSet axes_that_stay_periodic(const Problem& problem, std::size_t stage) {
 
 }  // namespace
 
-fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadata metadata,
+fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileMetadata metadata,
                           const Summary& summary, const StagePosition& position, Numbers numbers,
                           std::span<const ArraySource> arrays, Index keep) {
-  const Communicator& ranks = domain.ranks();
+  const Communicator& ranks = exchanger.ranks();
   // Only the root lists the directory, because other nodes may see its changes late.
   std::vector<Index> earlier;
   ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
@@ -61,7 +61,7 @@ fs::path write_checkpoint(Domain& domain, const fs::path& directory, FileMetadat
     fs::create_directories(directory / kCheckpointFolder);
     sync_path(directory);
   });
-  write_field_file(domain, path, {domain.grid()}, metadata, arrays);
+  write_field_file(exchanger, path, {exchanger.mesh().grid()}, metadata, arrays);
   ranks.on_root([&] {
     sync_path(directory / kCheckpointFolder);
     for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {

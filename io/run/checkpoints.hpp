@@ -15,7 +15,7 @@ struct StagePosition {
 
 // Collective. Writes a checkpoint and returns its path. Only once it is on the disk are all but the
 // newest `keep` checkpoints deleted.
-std::filesystem::path write_checkpoint(Domain& domain, const std::filesystem::path& directory,
+std::filesystem::path write_checkpoint(Exchanger& exchanger, const std::filesystem::path& directory,
                                        FileMetadata metadata, const Summary& summary,
                                        const StagePosition& position, Numbers numbers,
                                        std::span<const ArraySource> arrays, Index keep);

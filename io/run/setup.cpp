@@ -44,7 +44,7 @@ std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
       object["upper"].push_back(stage.grid.upper[axis]);
       object["periodic"].push_back(stage.boundaries[axis] == Boundary::kPeriodic);
     }
-    for (const auto& [name, constant] : problem.constants(index))
+    for (const auto& [name, constant] : problem.stage_model(index)->constants())
       object[name] = std::visit([](const auto& value) { return Json(value); }, constant);
     setup["stages"].push_back(std::move(object));
   }

@@ -38,7 +38,7 @@ class FrameWriter {
   virtual FrameInFlight start(const Frame& frame) = 0;
 };
 
-std::unique_ptr<FrameWriter> make_hdf5_writer(Domain& domain);
-std::unique_ptr<FrameWriter> make_vtk_writer(Domain& domain);
+std::unique_ptr<FrameWriter> make_hdf5_writer(Exchanger& exchanger);
+std::unique_ptr<FrameWriter> make_vtk_writer(Exchanger& exchanger);
 
 }  // namespace quench::io

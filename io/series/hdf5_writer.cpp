@@ -12,36 +12,39 @@ namespace {
 
 // Whether the ranks must write through MPI-IO, which gathers short rows first. If several nodes
 // wrote such rows side by side, a parallel file system would pass locks back and forth.
-bool needs_gathering(const Domain& domain) {
-  const bool cuts_rows = domain.split().process_grid()[0] > 1 && domain.grid().dimensions > 1;
-  return cuts_rows && domain.transport().spans_nodes();
+bool needs_gathering(const Exchanger& exchanger) {
+  const bool cuts_rows =
+      exchanger.mesh().split().process_grid()[0] > 1 && exchanger.mesh().grid().dimensions > 1;
+  return cuts_rows && exchanger.transport().spans_nodes();
 }
 
 class Hdf5Writer final : public FrameWriter {
  public:
-  explicit Hdf5Writer(Domain& domain)
-      : domain_(domain), buffer_bytes_(std::ssize(domain.staging())), buffers_(domain.backend()) {}
+  explicit Hdf5Writer(Exchanger& exchanger)
+      : exchanger_(exchanger),
+        buffer_bytes_(std::ssize(exchanger.staging())),
+        buffers_(exchanger.backend()) {}
 
   void reserve(Index pieces, Index max_bytes) override {
     const Index most = std::max(max_bytes / buffer_bytes_, Index{2});
     // With two buffers, the device fills one while the other is written.
     const Index count = pieces == 0 ? 0 : std::clamp(pieces, Index{2}, most);
-    if (!needs_gathering(domain_))
-      domain_.ranks().run_or_fail_together([&] { buffers_.reserve(count, buffer_bytes_); });
+    if (!needs_gathering(exchanger_))
+      exchanger_.ranks().run_or_fail_together([&] { buffers_.reserve(count, buffer_bytes_); });
   }
 
   FrameInFlight start(const Frame& frame) override {
-    if (!needs_gathering(domain_)) return start_in_background(frame);
-    write_field_file(domain_, frame.path, frame.output_grid, frame.metadata, frame.arrays);
+    if (!needs_gathering(exchanger_)) return start_in_background(frame);
+    write_field_file(exchanger_, frame.path, frame.output_grid, frame.metadata, frame.arrays);
     const WriteQueue::Done done = queue_.submit([] {});
     return {done, done, [] {}};
   }
 
  private:
   FrameInFlight start_in_background(const Frame& frame) {
-    const LaidOutFile temp_file = lay_out(domain_.ranks(), frame.path, frame);
+    const LaidOutFile temp_file = lay_out(exchanger_.ranks(), frame.path, frame);
     std::shared_ptr<File> file;
-    domain_.ranks().run_or_fail_together(
+    exchanger_.ranks().run_or_fail_together(
         [&] { file = std::make_shared<File>(temp_file.path, File::Mode::kUpdate); });
     std::vector<WriteQueue::Done> writes;
     for (auto next_start = temp_file.starts.begin(); const ArraySource& array : frame.arrays) {
@@ -67,7 +70,7 @@ class Hdf5Writer final : public FrameWriter {
             [on_root = temp_file.on_root] { on_root->publish(); }};
   }
 
-  Domain& domain_;
+  Exchanger& exchanger_;
   Index buffer_bytes_;
   BufferRing buffers_;
   WriteQueue queue_;
@@ -75,8 +78,8 @@ class Hdf5Writer final : public FrameWriter {
 
 }  // namespace
 
-std::unique_ptr<FrameWriter> make_hdf5_writer(Domain& domain) {
-  return std::make_unique<Hdf5Writer>(domain);
+std::unique_ptr<FrameWriter> make_hdf5_writer(Exchanger& exchanger) {
+  return std::make_unique<Hdf5Writer>(exchanger);
 }
 
 }  // namespace quench::io

@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "solvers/fields/domain.hpp"
+#include "solvers/fields/exchanger.hpp"
 
 namespace quench::io {
 
@@ -20,7 +20,7 @@ struct OutputFormat {
   std::string_view frame_extension;
   std::string_view piece_extension{};  // empty if a frame is a single file
   const IndexSyntax& index;            // the file that lists the frames; see index.hpp
-  std::unique_ptr<FrameWriter> (*make_writer)(Domain& domain);
+  std::unique_ptr<FrameWriter> (*make_writer)(Exchanger& exchanger);
   std::string_view
       why_unavailable{};  // the error for a deck, if this build cannot write the format
 };

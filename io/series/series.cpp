@@ -39,14 +39,14 @@ void truncate_series(const SeriesSettings& settings, const SeriesName& name, Ind
     truncate_series(settings, name, format, count);
 }
 
-Series::Series(Domain& domain, SeriesSettings settings, SeriesName name,
+Series::Series(Exchanger& exchanger, SeriesSettings settings, SeriesName name,
                const SeriesLength& earlier)
-    : ranks_(domain.ranks()),
+    : ranks_(exchanger.ranks()),
       settings_(std::move(settings)),
       name_(std::move(name)),
       length_(earlier) {
   for (const OutputFormat* format : settings_.formats)
-    writers_[format] = format->make_writer(domain);
+    writers_[format] = format->make_writer(exchanger);
   ranks_.on_root([&] {
     for (const OutputFormat& format : output_formats()) {
       SeriesIndex index = truncate_series(settings_, name_, format, earlier.count);

@@ -29,7 +29,8 @@ void truncate_series(const SeriesSettings& settings, const SeriesName& name, Ind
 class Series {
  public:
   // Continues after the frames that `earlier` counts, and deletes any beyond them.
-  Series(Domain& domain, SeriesSettings settings, SeriesName name, const SeriesLength& earlier);
+  Series(Exchanger& exchanger, SeriesSettings settings, SeriesName name,
+         const SeriesLength& earlier);
 
   [[nodiscard]] const SeriesLength& length() const { return length_; }
 

@@ -61,15 +61,15 @@ std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
 
 class VtkWriter final : public FrameWriter {
  public:
-  explicit VtkWriter(Domain& domain) : domain_(domain), buffers_(domain.backend()) {}
+  explicit VtkWriter(Exchanger& exchanger) : exchanger_(exchanger), buffers_(exchanger.backend()) {}
 
   void reserve(Index pieces, Index max_bytes) override {
-    const Index frame_bytes = pieces * std::ssize(domain_.staging());
+    const Index frame_bytes = pieces * std::ssize(exchanger_.staging());
     const Index most =
         std::clamp(max_bytes / (kCopiesWhileEncoding * piece_bytes()), Index{1}, kMaxThreads);
     // Pieces are made by halving, so there may be twice as many as their size limit suggests.
     const Index count = std::min(2 * ceil_div(frame_bytes, piece_bytes()), most);
-    domain_.ranks().run_or_fail_together(
+    exchanger_.ranks().run_or_fail_together(
         [&] { buffers_.reserve(count, std::min(frame_bytes, piece_bytes())); });
   }
 
@@ -77,14 +77,14 @@ class VtkWriter final : public FrameWriter {
     const auto assemblers = std::make_shared<Assemblers>();
     Index bytes_per_point = 0;
     for (const ArraySource& array : frame.arrays) {
-      assemblers->emplace_back(domain_, frame.output_grid, array);
+      assemblers->emplace_back(exchanger_, frame.output_grid, array);
       bytes_per_point += array.type.element_bytes();
     }
-    const std::vector<vtk::Piece> pieces =
-        vtk::cut_into_pieces(domain_.split(), frame.output_grid, piece_bytes() / bytes_per_point);
+    const std::vector<vtk::Piece> pieces = vtk::cut_into_pieces(
+        exchanger_.mesh().split(), frame.output_grid, piece_bytes() / bytes_per_point);
     std::vector<Write> writes;
     for (Index i = 0; i < std::ssize(pieces); ++i) {
-      if (pieces[i].rank != domain_.ranks().rank()) continue;
+      if (pieces[i].rank != exchanger_.ranks().rank()) continue;
       writes.push_back(start_piece(frame, i, pieces[i].box, assemblers));
     }
     return in_flight(frame, pieces, std::move(writes));
@@ -99,7 +99,7 @@ class VtkWriter final : public FrameWriter {
   };
 
   [[nodiscard]] Index piece_bytes() const {
-    return kChunksInPiece * domain_.transport().chunk_bytes();
+    return kChunksInPiece * exchanger_.transport().chunk_bytes();
   }
 
   Write start_piece(const Frame& frame, Index number, const Block& box,
@@ -150,14 +150,14 @@ class VtkWriter final : public FrameWriter {
     return {written, std::async(std::launch::async, std::move(sync)), std::move(publish)};
   }
 
-  Domain& domain_;
+  Exchanger& exchanger_;
   BufferRing buffers_;
 };
 
 }  // namespace
 
-std::unique_ptr<FrameWriter> make_vtk_writer(Domain& domain) {
-  return std::make_unique<VtkWriter>(domain);
+std::unique_ptr<FrameWriter> make_vtk_writer(Exchanger& exchanger) {
+  return std::make_unique<VtkWriter>(exchanger);
 }
 
 }  // namespace quench::io

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "solvers/mesh/chunks.hpp"
+
 namespace quench::io::vtk {
 namespace {
 
@@ -62,15 +64,15 @@ std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid&
   return pieces;
 }
 
-PieceAssembler::PieceAssembler(Domain& domain, const OutputGrid& output_grid,
+PieceAssembler::PieceAssembler(Exchanger& exchanger, const OutputGrid& output_grid,
                                const ArraySource& source)
     : name_(source.name),
       type_(source.type),
-      own_(held_by(domain.ranks().rank(), domain.split(), output_grid)) {
-  const Decomposition& split = domain.split();
-  const int self = domain.ranks().rank();
+      own_(held_by(exchanger.ranks().rank(), exchanger.mesh().split(), output_grid)) {
+  const Decomposition& split = exchanger.mesh().split();
+  const int self = exchanger.ranks().rank();
   const Block wanted = written_by(self, split, output_grid);
-  const std::span<std::byte> staging = domain.staging();
+  const std::span<std::byte> staging = exchanger.staging();
   std::vector<Patch> sent;
   std::vector<Message> outgoing;
   std::vector<Message> incoming;
@@ -88,7 +90,7 @@ PieceAssembler::PieceAssembler(Domain& domain, const OutputGrid& output_grid,
       incoming.push_back({received_.emplace_back(make_patch(box)).values, peer, 0});
     }
   }
-  domain.transport().post(outgoing, incoming).wait();
+  exchanger.transport().post(outgoing, incoming).wait();
 }
 
 Block PieceAssembler::own_part(const Block& box) const { return overlap(box, own_); }

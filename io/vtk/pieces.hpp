@@ -23,7 +23,7 @@ std::vector<Piece> cut_into_pieces(const Decomposition& split, const OutputGrid&
 class PieceAssembler {
  public:
   // Collective. Exchanges the shared planes with the neighbours.
-  PieceAssembler(Domain& domain, const OutputGrid& output_grid, const ArraySource& source);
+  PieceAssembler(Exchanger& exchanger, const OutputGrid& output_grid, const ArraySource& source);
 
   // The part of a piece that this rank holds.
   [[nodiscard]] Block own_part(const Block& box) const;

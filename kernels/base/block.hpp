@@ -52,12 +52,17 @@ constexpr double epsilon(Precision precision) {
   return precision == Precision::kDouble ? 0x1p-52 : 0x1p-23;
 }
 
+constexpr bool kReal = false;
+constexpr bool kComplex = true;
+
 struct ArrayType {
   bool complex = true;
   Precision precision = Precision::kDouble;
   AxisSet axes = kAllAxes;  // the axes along which the array varies
   AxisSet finer = 0;        // axes where point p has element 2 p; offsets count elements
   AxisSet coarser = 0;      // axes where point p has element p / 2
+
+  bool operator==(const ArrayType&) const = default;
 
   [[nodiscard]] Index element_bytes() const {
     return Index{precision == Precision::kDouble ? 8 : 4} * (complex ? 2 : 1);

@@ -128,7 +128,7 @@ Expr::Expr(Op op, Leaf leaf, Uses uses, std::vector<Expr> arguments)
 Expr::Expr(double constant)
     : Expr(Op::kConstant, {constant + 0.0}, {.may_be_nan = !std::isfinite(constant)}) {}
 
-Expr Expr::scalar(int slot) { return {Op::kScalar, leaf_with(slot), {.scalars = true}}; }
+Expr Expr::scalar(int slot) { return argument(Op::kScalar, leaf_with(slot)); }
 Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis)}}; }
 Expr Expr::edge(int axis, Index index) {
   return {Op::kEdge, {static_cast<double>(index), leaf_with(axis).id}, {axis_bit(axis)}};
@@ -146,7 +146,13 @@ Expr Expr::decode(std::shared_ptr<const LookupTable> table, const Expr& code, in
                {});
 }
 Expr Expr::load(int slot, int part, AxisSet axes, const Offset& offset) {
-  return {Op::kLoad, leaf_with(slot, part, offset), {.axes = axes, .data = true}};
+  Leaf leaf = leaf_with(slot, part, offset);
+  leaf.type.axes = axes;
+  return argument(Op::kLoad, leaf);
+}
+Expr Expr::argument(Op op, const Leaf& leaf) {
+  if (op == Op::kLoad) return {op, leaf, {.axes = leaf.type.axes, .data = true}};
+  return {op, leaf, {.scalars = op == Op::kScalar}};
 }
 Expr Expr::temporary(int number, const Offset& offset) {
   return {Op::kTemporary, leaf_with(number, 0, offset), {.axes = kAllAxes, .data = true}};

@@ -46,6 +46,8 @@ class Expr {
   // has at most point_math::kCodeBits.
   static Expr decode(std::shared_ptr<const LookupTable> table, const Expr& code, int first_bit);
   static Expr load(int slot, int part, AxisSet axes, const Offset& offset = {});
+  // A load, a scalar or a parameter, as `leaf` describes it.
+  static Expr argument(Op op, const Leaf& leaf);
   static Expr temporary(int number, const Offset& offset = {});
   static Expr carried(int which, int part);
   static Expr coordinate(int axis);

@@ -8,15 +8,15 @@ Expr shifted(const Expr& expr, const Offset& offset) {
   return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     const AxisSet axes = node.uses().axes;
     if ((axes & moved) == 0) return node;
-    const Leaf& leaf = node.leaf();
+    Leaf leaf = node.leaf();
     const auto id = static_cast<int>(leaf.id);
-    Offset sum = leaf.offset;
-    for (int axis = 0; axis < kAxes; ++axis) sum[axis] += axes & axis_bit(axis) ? offset[axis] : 0;
+    for (int axis = 0; axis < kAxes; ++axis)
+      leaf.offset[axis] += axes & axis_bit(axis) ? offset[axis] : 0;
     switch (node.op()) {
       case Op::kIndex: return node + offset[id];
       case Op::kEdge: return Expr::edge(id, static_cast<Index>(leaf.constant) - offset[id]);
-      case Op::kLoad: return Expr::load(id, leaf.re_or_im, axes, sum);
-      case Op::kTemporary: return Expr::temporary(id, sum);
+      case Op::kLoad: return Expr::argument(Op::kLoad, leaf);
+      case Op::kTemporary: return Expr::temporary(id, leaf.offset);
       default: return std::nullopt;
     }
   })(expr);

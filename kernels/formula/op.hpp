@@ -36,6 +36,7 @@ enum class Op : std::uint8_t {
 
   // Leaves that a solver must replace before a back end sees them.
   kCoordinate,
+  kParameter,  // a number given at each launch that is the same throughout a time step
   kVariable,
 
   // Operators, which it must replace too. Each is a sum over a set of axes.
@@ -65,15 +66,21 @@ using Offset = std::array<int, kAxes>;
 
 // What a node holds apart from its arguments.
 struct Leaf {
-  double constant = 0;   // or an edge's index
-  std::uint64_t id = 0;  // the slot, axis, set of axes, key, first bit or variable
-  int re_or_im = 0;      // 0 real, 1 imaginary
+  double constant = 0;  // or an edge's index
+  std::uint64_t id =
+      0;             // the slot, axis, set of axes, key, first bit, variable or argument's index
+  int re_or_im = 0;  // 0 real, 1 imaginary
   Offset offset{};
   std::shared_ptr<const LookupTable> table{};
+  // The name and type of a named argument; see kernels/formula/arguments.hpp.
+  std::string_view name{};
+  ArrayType type{};
+  bool is_field = false;
 
   // Orders leaves, NaNs included.
   [[nodiscard]] auto key() const {
-    return std::tuple(std::bit_cast<std::uint64_t>(constant), id, re_or_im, offset, table.get());
+    return std::tuple(std::bit_cast<std::uint64_t>(constant), id, re_or_im, offset, table.get(),
+                      name);
   }
 };
 

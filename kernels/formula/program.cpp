@@ -36,7 +36,7 @@ Program::Program(std::span<const Expr> roots) {
   std::map<Key, int> by_content;
   std::unordered_map<const void*, int> by_identity;
   for (const Expr& node : post_order(roots)) {
-    if (node.op() == Op::kCoordinate || node.op() == Op::kVariable || is_operator(node.op())) {
+    if (node.op() >= Op::kCoordinate) {
       throw std::logic_error("a formula reached a back end with a symbol in it");
     }
     Instruction instruction{node.op(), node.leaf(), node.uses(), {}};

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solvers/mesh/coordinates.hpp"
+
 namespace quench::equations {
 
 using formula::Expr;
@@ -13,32 +15,23 @@ namespace {
 enum WeightKind : std::uint8_t { kOwn, kBelow, kAbove };
 
 Interpolation::Weights weights_with_ghosts(double index, Index n, Boundary boundary) {
-  const Index nodes = n > 1 ? Interpolation::kNodes : 2;
-  Index node = static_cast<Index>(std::floor(index)) + 1 - nodes / 2;
   Interpolation::Weights weights;
-  for (const double weight : Interpolation::lagrange(index, node, nodes)) {
-    if (boundary == Boundary::kPeriodic || (node >= 0 && node < n)) {
-      weights[(node % n + n) % n][kOwn] += weight;
-    } else if (node < 0) {
-      weights[-1 - node][kBelow] += weight;
-    } else {
-      weights[2 * n - 1 - node][kAbove] += weight;
-    }
-    ++node;
-  }
+  for (const auto& [point, weight, mirrored] :
+       lagrange_nodes(index, n > 1 ? Interpolation::kNodes : 2, n, boundary))
+    weights[point][std::array{kBelow, kOwn, kAbove}.at(mirrored + 1)] += weight;
   return weights;
 }
 
 Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& boundaries,
                       int axis) {
-  Value sum = value * Interpolation::weight(axis, kOwn);
+  Value sum = value * Expr(Interpolation::weight(axis, kOwn));
   for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
     formula::Rewriter at_ghost([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != formula::Op::kIndex || node.uses().axes != axis_bit(axis))
         return std::nullopt;
       return static_cast<double>(grid.points[axis] * 2 * side - 1) - node;
     });
-    sum = sum + value.each_part(at_ghost) * Interpolation::weight(axis, kBelow + side);
+    sum = sum + value.each_part(at_ghost) * Expr(Expr(Interpolation::weight(axis, kBelow + side)));
   }
   return sum;
 }
@@ -48,18 +41,18 @@ Value weighted(Value value, const Grid& grid, const Boundaries& boundaries,
                const FaceConditions& walls) {
   const CellCoordinates coordinates(grid, boundaries);
   for (int axis = 0; axis < kAxes; ++axis) {
-    Value sum = value * Interpolation::weight(axis, kOwn);
+    Value sum = value * Expr(Interpolation::weight(axis, kOwn));
     for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
       const int face = 2 * axis + side;
       const Expr to_face = side == 0
                                ? Expr::index(axis) + 0.5
                                : static_cast<double>(grid.points[axis]) - 0.5 - Expr::index(axis);
-      Value given =
-          walls[face].given.each_part([&](const Expr& e) { return coordinates.on_face(e, face); });
+      Value given = walls[face].given.each_part(
+          [&](const Expr& e) { return coordinates.projected_on_face(e, face); });
       for (int earlier = 0; earlier < axis; ++earlier)
         given = sum_over_images(given, grid, boundaries, earlier);
       sum = sum + walls[face].ghost(value, given, 2 * grid.spacing(axis) * to_face) *
-                      Interpolation::weight(axis, kBelow + side);
+                      Expr(Interpolation::weight(axis, kBelow + side));
     }
     value = sum;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/fields/boundary_fill.hpp"
+#include "solvers/mesh/boundary_conditions.hpp"
 #include "solvers/stage/interpolation.hpp"
 
 namespace quench::equations {

@@ -6,10 +6,10 @@
 #include <ranges>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/equations/solver.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/mesh/coordinates.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/find_fault.hpp"
 
@@ -26,13 +26,76 @@ void require_finite_walls(const Stage& stage, const Model& model, Domain& domain
   std::vector<Fault> faults;
   for (const auto& [face, formula] : model.wall_formulas) {
     const auto last = static_cast<double>(stage.grid.points[face / 2] - 1);
-    const Expr given = coordinates.on_face(formula.value.re + formula.value.im, face);
+    const Expr given = coordinates.projected_on_face(formula.value.re + formula.value.im, face);
     faults.push_back({equal(Expr::index(face / 2), face % 2 * last) * non_finite(given),
                       formula.origin + " is not finite on the outer face of the cell"});
   }
   if (const auto message = find_fault(domain, faults, stage.clock_at(0), sample))
     throw InputError(*message);
 }
+
+class EquationsStage final : public StageModel {
+ public:
+  EquationsStage(const EquationsProblem& problem, std::size_t index)
+      : problem_(problem),
+        stage_(problem.stages[index]),
+        model_(problem.models[index]),
+        system_(problem.system(index)) {}
+
+  [[nodiscard]] Requirements requirements() const override {
+    if (is_spectral()) return {Discretization::kSpectral};
+    return {Discretization::kStencil, periodic_axes(stage_.boundaries),
+            Rk4::halo(stage_.grid, system_)};
+  }
+
+  [[nodiscard]] Workspace workspace() const override {
+    if (!is_spectral()) return Rk4::workspace(problem_.state_count(), problem_.precision);
+    return Etdrk4::Plan(
+               {stage_.grid, Decomposition::in_slabs(stage_.grid.points, 1), problem_.precision},
+               stage_, system_)
+        .workspace();
+  }
+
+  [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
+    return is_spectral() ? Etdrk4::Plan(mesh, stage_, system_).cache.bytes()
+                         : Rk4::cache_bytes(mesh, system_);
+  }
+
+  [[nodiscard]] DifferenceScheme difference_scheme() const override { return system_.scheme; }
+
+  [[nodiscard]] std::vector<std::string> describe() const override {
+    if (!is_spectral()) return {Rk4::describe(model_.order)};
+    std::vector<std::string> names(problem_.unknowns.size());
+    std::ranges::transform(problem_.unknowns, names.begin(), &Unknown::name);
+    std::vector<std::string> lines(names.size());
+    for (int field = 0; field < problem_.fields(); ++field)
+      lines[field] = LinearSplit(system_.rates[field], field).describe(names, field);
+    return lines;
+  }
+
+  [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.rates; }
+
+  [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
+    require_finite_walls(stage_, model_, domain, sample);
+    if (!is_spectral()) return check_step(domain, stage_, system_, sample);
+    if (Etdrk4::Plan(domain, stage_, system_).operators.fields().complex >
+        DerivedFields::kMostFields) {
+      throw InputError(
+          fmt::format("{}: the nonlinear terms hold more than {} different derivatives; use method "
+                      "= \"stencil\"",
+                      stage_.origin, 2 * DerivedFields::kMostFields));
+    }
+    return {};
+  }
+
+ private:
+  [[nodiscard]] bool is_spectral() const { return model_.method == Method::kSpectral; }
+
+  const EquationsProblem& problem_;
+  const Stage& stage_;
+  const Model& model_;
+  SemiDiscreteSystem system_;
+};
 
 }  // namespace
 
@@ -44,22 +107,25 @@ Value field_value(int number, bool complex) {
 std::vector<Value> EquationsProblem::loads(std::size_t stage) const {
   std::vector<Value> all;
   all.reserve(unknowns.size());
-  for (int field = 0; field < fields(); ++field)
-    all.push_back(Value::load(field, {unknowns[field].is_complex(stage)}));
+  for (const Unknown& field : unknowns) {
+    const Value load = kState.as(field.is_stored_complex())[std::ssize(all)].value();
+    all.push_back(field.is_complex(stage) ? load : load.re);
+  }
   return all;
 }
 
 Variables EquationsProblem::variables() const {
   Variables all;
   for (int field = 0; field < fields(); ++field) {
-    const Value load = Value::load(field, {unknowns[field].is_stored_complex()});
+    const Value load = kState.as(unknowns[field].is_stored_complex())[field].value();
     all.insert(all.end(), {load.re, load.im});
   }
   return all;
 }
 
 SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
-  SemiDiscreteSystem result{{}, difference_scheme(stage)};
+  SemiDiscreteSystem result{
+      {}, {models[stage].order, {stages[stage].boundaries, models[stage].walls}}, complex_fields()};
   formula::Rewriter resolve = resolver(variables());
   for (int field = 0; field < fields(); ++field) {
     const Value rate = models[stage].rates[field].value.each_part(resolve);
@@ -68,32 +134,8 @@ SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
   return result;
 }
 
-DifferenceScheme EquationsProblem::difference_scheme(std::size_t stage) const {
-  return {models[stage].order, {stages[stage].boundaries, models[stage].walls}};
-}
-
-Decomposition EquationsProblem::split(std::size_t stage, int offered_ranks) const {
-  if (is_spectral(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
-  return Decomposition::in_blocks(
-      grid(stage).points, offered_ranks, periodic_axes(stages[stage].boundaries),
-      DerivedFields::halo(*this, stage, Rk4::halo(grid(stage), system(stage))));
-}
-
-ArrayType EquationsProblem::field_type(std::size_t stage) const {
-  return {is_spectral(stage) || std::ranges::any_of(unknowns, &Unknown::is_stored_complex),
-          precision};
-}
-
-std::vector<std::string> EquationsProblem::describe_method(std::size_t stage) const {
-  if (!is_spectral(stage)) return {Rk4::describe(models[stage].order)};
-  std::vector<std::string> names(unknowns.size());
-  std::ranges::transform(unknowns, names.begin(), &Unknown::name);
-  const std::vector<Value> rates = system(stage).rates;
-  std::vector<std::string> lines;
-  lines.reserve(rates.size());
-  for (int field = 0; field < fields(); ++field)
-    lines.push_back(LinearSplit(rates[field], field).describe(names, field));
-  return lines;
+std::unique_ptr<StageModel> EquationsProblem::stage_model(std::size_t stage) const {
+  return std::make_unique<EquationsStage>(*this, stage);
 }
 
 std::vector<NamedFormula> EquationsProblem::state_fields() const {
@@ -113,53 +155,6 @@ std::vector<std::string> EquationsProblem::columns() const {
 
 std::vector<std::string> EquationsProblem::headline_columns() const {
   return {unknowns.front().name + "_min", unknowns.front().name + "_max"};
-}
-
-std::vector<Formula> EquationsProblem::coefficients(std::size_t stage) const {
-  return models[stage].rates;
-}
-
-int EquationsProblem::restart_fields(std::size_t /*stage*/) const {
-  return fields() + Remainders::count(fields(), precision);
-}
-
-// A stencil's other arrays are free while the state is looked at.
-int EquationsProblem::fields_needed(std::size_t stage) const {
-  const int derived = DerivedFields::fields_needed(*this, stage, is_spectral(stage));
-  if (!is_spectral(stage))
-    return std::max(Rk4::kArraysOfField * fields(), restart_fields(stage) + derived);
-  const Decomposition any = split(stage, 1);
-  return restart_fields(stage) + derived +
-         Etdrk4::Plan(stages[stage], system(stage).rates, any, precision).fields();
-}
-
-Index EquationsProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
-  const Index cache =
-      is_spectral(stage)
-          ? Etdrk4::Plan(stages[stage], system(stage).rates, split, precision).cache.bytes()
-          : Rk4::table_bytes(grid(stage), system(stage), split, precision);
-  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + cache;
-}
-
-std::vector<Warning> EquationsProblem::check_stage(std::size_t stage, Domain& domain,
-                                                   const Block& sample) const {
-  require_finite_walls(stages[stage], models[stage], domain, sample);
-  if (!is_spectral(stage)) return check_step(domain, stages[stage], system(stage), sample);
-  if (Etdrk4::Plan(stages[stage], system(stage).rates, domain.split(), precision)
-          .operators.fields() > DerivedFields::kMostFields) {
-    throw InputError(fmt::format(
-        "{}: the nonlinear terms hold more than {} different derivatives; use method = \"stencil\"",
-        stages[stage].origin, 2 * DerivedFields::kMostFields));
-  }
-  return {};
-}
-
-std::vector<Formula> EquationsProblem::initial_formulas() const {
-  return formulas_among(std::views::transform(unknowns, &Unknown::initial));
-}
-
-std::unique_ptr<Solver> EquationsProblem::make_solver(Domain& domain) const {
-  return equations::make_solver(*this, domain);
 }
 
 }  // namespace quench::equations

@@ -9,12 +9,12 @@
 
 namespace quench::equations {
 
-constexpr int kMaxFields = kFirstDerivedSlot / Rk4::kArraysOfField;
+// With more, a stencil's arrays would not fit the arguments of a kernel.
+constexpr int kMaxFields = 64;
 
 struct Unknown {
   std::string name;
   std::optional<std::size_t> first_complex_stage{};
-  std::variant<Formula, ArrayFile> initial{};
 
   [[nodiscard]] bool is_complex(std::size_t stage) const {
     return first_complex_stage && *first_complex_stage <= stage;
@@ -40,35 +40,19 @@ struct Model {
 class EquationsProblem final : public Problem {
  public:
   std::vector<Unknown> unknowns;
-  std::vector<Model> models;            // one for each stage
-  int max_fused_stages = Rk4::kStages;  // changes no bit
+  std::vector<Model> models;  // one for each stage
 
-  [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const override;
-  [[nodiscard]] ArrayType field_type(std::size_t stage) const override;
-  [[nodiscard]] DifferenceScheme difference_scheme(std::size_t stage) const override;
-  [[nodiscard]] std::vector<std::string> describe_method(std::size_t stage) const override;
-  [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;
+  [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<std::string> columns() const override;
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
-  [[nodiscard]] std::vector<Formula> coefficients(std::size_t stage) const override;
-  [[nodiscard]] Index stage_bytes(std::size_t stage, const Decomposition& split) const override;
-  [[nodiscard]] int restart_fields(std::size_t stage) const override;
-  [[nodiscard]] std::vector<Warning> check_stage(std::size_t stage, Domain& domain,
-                                                 const Block& sample) const override;
-  [[nodiscard]] std::vector<Formula> initial_formulas() const override;
-  [[nodiscard]] bool has_initial_state() const override { return true; }
+  [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
   [[nodiscard]] int fields() const { return static_cast<int>(unknowns.size()); }
-  [[nodiscard]] bool is_spectral(std::size_t stage) const {
-    return models[stage].method == Method::kSpectral;
-  }
-  // Each field in its slot. A real one stays real in a complex array.
+  // The fields' values in a stage. One that turns complex only later is still real in it.
   [[nodiscard]] std::vector<formula::Value> loads(std::size_t stage) const;
   [[nodiscard]] SemiDiscreteSystem system(std::size_t stage) const;
-  // How many arrays a stage holds at once.
-  [[nodiscard]] int fields_needed(std::size_t stage) const;
 };
 
 }  // namespace quench::equations

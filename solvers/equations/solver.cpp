@@ -1,8 +1,8 @@
-#include "solvers/equations/solver.hpp"
-
+// Holds the fields of a deck's own equations from stage to stage.
 #include <algorithm>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/equations/problem.hpp"
 #include "solvers/equations/stepper.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/finite_check.hpp"
@@ -29,55 +29,25 @@ Formula without_operators(const Formula& rate) {
 class EquationsSolver final : public Solver {
  public:
   EquationsSolver(const EquationsProblem& problem, Domain& domain)
-      : problem_(problem), domain_(domain) {
-    domain.reserve_fields(problem.fields());
-    fields_ = domain.make_fields(problem.fields());
-  }
-
-  void set_initial_state() override {
-    std::vector<NamedFormula> values;
-    for (int number = 0; const Unknown& field : problem_.unknowns) {
-      if (const auto* file = std::get_if<ArrayFile>(&field.initial)) {
-        read_field(domain_, *file, fields_[number]);
-        values.push_back({field.name, {field_value(number, field.is_complex(0)), file->origin}});
-      } else {
-        values.push_back({field.name, std::get<Formula>(field.initial)});
-      }
-      ++number;
-    }
-    assign(values, 0, problem_.variables(), {pointers(fields_)});
-  }
-
-  std::vector<Warning> note_new_grid(std::size_t /*index*/,
-                                     const DiagnosticsRow& /*before*/) override {
-    return {};
-  }
-
-  std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
-    if (!problem_.stages[index].apply.empty()) {
-      domain_.reserve_fields(problem_.fields_needed(index));
-      const auto [variables, state] = StateBeforeStage(domain_, problem_, index, pointers(fields_),
-                                                       problem_.stages[index].operators_in_apply);
-      assign(problem_.stages[index].apply, index, variables, state);
-    }
-    if (problem_.stages[index].steps > 0) require_finite_rates(index);
-    return resume_stage(index, {});
-  }
-
-  std::unique_ptr<Stepper> resume_stage(std::size_t index, const StartPoint& start_point) override {
-    domain_.reserve_fields(problem_.fields_needed(index));
-    return std::make_unique<EquationsStepper>(problem_, index, domain_, pointers(fields_),
-                                              start_point);
-  }
-
-  RestartState restart_state() override { return restart_state_of(problem_, pointers(fields_)); }
+      : Solver(problem, domain), problem_(problem) {}
 
  private:
-  // Tries the whole of a rate that may have gaps, as far as the stage has the arrays to spare.
-  void require_finite_rates(std::size_t index) {
+  std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
+    return std::make_unique<EquationsStepper>(problem_, index, domain(), fields(),
+                                              Solver::restart_state(), start);
+  }
+
+  // Requires finite rates. It tries the whole of a rate that may be undefined, as far as the stage
+  // has the fields to spare for its derivatives.
+  void prepare_stage(std::size_t index) override {
+    if (problem_.stages[index].steps() == 0) return;
     const Variables own = problem_.variables();
-    const int spare =
-        std::min(problem_.fields_needed(index) - problem_.fields(), DerivedFields::kMostFields);
+    const FieldCount reserved = problem_.fields_needed(index);
+    const auto fits = [&](FieldCount derived) {
+      const FieldCount needed = problem_.state_count() + derived;
+      return needed.real <= reserved.real && needed.complex <= reserved.complex &&
+             derived.real + derived.complex <= DerivedFields::kMostFields;
+    };
     std::vector<Formula> tried;
     std::vector<Expr> whole;
     for (const Formula& rate : problem_.models[index].rates) {
@@ -85,44 +55,25 @@ class EquationsSolver final : public Solver {
       const Expr sum = rate.value.re + rate.value.im;
       if (sum.uses().operators == 0 || !may_be_undefined(sum)) continue;
       whole.push_back(sum);
-      if (DerivedFields::fields_for(whole, problem_, index, problem_.is_spectral(index)) > spare) {
+      if (!fits(DerivedFields::fields_for(whole, problem_, index))) {
         whole.pop_back();
         continue;
       }
       tried.push_back(
           {Expr::variable(static_cast<int>(own.size() + whole.size()) - 1), rate.origin});
     }
-    domain_.reserve_fields(problem_.fields_needed(index));
     const auto [variables, state] =
-        StateBeforeStage(domain_, problem_, index, pointers(fields_), whole);
-    require_finite(domain_, tried, problem_, index, variables, state);
-  }
-
-  // All at once.
-  void assign(std::span<const NamedFormula> changes, std::size_t index, const Variables& variables,
-              const State& state) {
-    PointwiseSpec spec = domain_.pointwise();
-    formula::Rewriter resolve = resolver(variables);
-    std::vector<Formula> formulas;
-    for (const auto& [name, formula] : changes) {
-      const auto field = std::ranges::find(problem_.unknowns, name, &Unknown::name);
-      spec.outputs.push_back(
-          {static_cast<int>(field - problem_.unknowns.begin()), formula.value.each_part(resolve)});
-      formulas.push_back(formula);
-    }
-    require_finite(domain_, formulas, problem_, index, variables, state);
-    GridKernel(domain_, spec).run(state.in_slots(), problem_.stages[index].clock_at(0));
+        initial_derived_fields(domain(), problem_, index, fields(), whole);
+    require_finite(domain(), tried, problem_, index, variables, state);
   }
 
   const EquationsProblem& problem_;
-  Domain& domain_;
-  std::vector<Field> fields_;
 };
 
 }  // namespace
 
-std::unique_ptr<Solver> make_solver(const EquationsProblem& problem, Domain& domain) {
-  return std::make_unique<EquationsSolver>(problem, domain);
+std::unique_ptr<Solver> EquationsProblem::make_solver(Domain& domain) const {
+  return std::make_unique<EquationsSolver>(*this, domain);
 }
 
 }  // namespace quench::equations

@@ -11,44 +11,52 @@
 
 namespace quench::equations {
 
-RestartState restart_state_of(const EquationsProblem& problem, std::span<Field* const> fields) {
-  RestartState memory;
-  for (std::size_t i = 0; i < fields.size(); ++i)
-    memory.fields[problem.unknowns[i].name] = fields[i];
-  return memory;
+namespace {
+
+// Each result has a member for every field.
+constexpr ResultName kLeast{"least"};
+constexpr ResultName kMost{"most"};
+constexpr ResultName kSum{"sum"};
+
+KernelSpec measuring(std::span<const formula::Value> fields) {
+  KernelSpec spec{"field_diagnostics"};
+  for (Index i = 0; i < std::ssize(fields); ++i) {
+    const formula::Expr size = fields[i].complex ? abs(fields[i]) : fields[i].re;
+    spec.reductions.insert(spec.reductions.end(), {min_of(kLeast[i], size), max_of(kMost[i], size),
+                                                   sum_of(kSum[i], size)});
+  }
+  return spec;
 }
 
+}  // namespace
+
 EquationsStepper::EquationsStepper(const EquationsProblem& problem, std::size_t index,
-                                   Domain& domain, std::vector<Field*> fields,
+                                   Domain& domain, FieldSet fields, RestartState named_fields,
                                    const StartPoint& start_point)
     : problem_(problem),
       index_(index),
       domain_(domain),
       stage_(problem.stages[index]),
       fields_(std::move(fields)),
-      remainders_(domain, problem.fields()),
+      named_fields_(std::move(named_fields)),
+      remainders_(domain, fields_),
+      columns_(domain, measuring(problem.loads(index))),
       step_(start_point.step) {
   if (start_point.saved != nullptr) restore(domain, *start_point.saved, restart_state());
-  std::vector<Reduction> columns;
-  for (const formula::Value& field : problem.loads(index)) {
-    const formula::Expr size = field.complex ? abs(field) : field.re;
-    for (const ReduceOp fold : {ReduceOp::kMin, ReduceOp::kMax, ReduceOp::kSum})
-      columns.push_back({fold, size});
-  }
-  for (const PointwiseSpec& batch : in_batches(domain.pointwise(), columns))
-    measures_.emplace_back(domain, batch);
-  if (stage_.steps == 0) return;
+  if (stage_.steps() == 0) return;
   const SemiDiscreteSystem system = problem.system(index);
-  if (problem.is_spectral(index)) {
-    spectral_.emplace(domain, stage_, system.rates);
+  if (problem.models[index].method == Method::kSpectral) {
+    spectral_.emplace(domain, stage_, system);
   } else {
-    stencil_.emplace(domain, stage_, system, problem.max_fused_stages);
+    halos_.emplace(domain, periodic_axes(stage_.boundaries),
+                   ArrayType{problem.state_count().complex > 0, domain.precision()});
+    stencil_.emplace(domain, stage_, system, *halos_, problem.execution.max_fused_steps);
     if (step_ == 0) warnings_ = check_step(domain, stage_, system, fields_);
   }
 }
 
 void EquationsStepper::advance(Index steps) {
-  const Index end = std::min(step_ + steps, stage_.steps);
+  const Index end = std::min(step_ + steps, stage_.steps());
   if (stencil_) stencil_->advance(fields_, remainders_.fields(), step_, end);
   if (spectral_) spectral_->advance(fields_, remainders_.fields(), step_, end);
   step_ = end;
@@ -61,28 +69,27 @@ State EquationsStepper::state() {
 }
 
 DiagnosticsRow EquationsStepper::diagnose(State state) {
-  const std::vector<std::string> columns = problem_.columns();
-  std::vector<double> totals;
-  for (GridKernel& kernel : measures_)
-    std::ranges::copy(kernel.run(state.fields).results(), std::back_inserter(totals));
+  const Results results = columns_.run(state.bindings()).results();
   DiagnosticsRow row;
   std::vector<std::string> broken;
-  for (std::size_t field = 0; field < fields_.size(); ++field) {
-    const std::size_t mean = 3 * field + 2;
-    totals[mean] /= static_cast<double>(stage_.grid.whole().points());
-    if (!std::isfinite(totals[mean])) broken.push_back(problem_.unknowns[field].name);
-    for (std::size_t i = mean - 2; i <= mean; ++i) row[columns[i]] = totals[i];
+  for (Index i = 0; i < problem_.fields(); ++i) {
+    const std::string& name = problem_.unknowns[i].name;
+    const double mean = results[kSum[i]] / static_cast<double>(stage_.grid.whole().points());
+    if (!std::isfinite(mean)) broken.push_back(name);
+    row.insert({{name + "_min", results[kLeast[i]]},
+                {name + "_max", results[kMost[i]]},
+                {name + "_mean", mean}});
   }
   if (broken.empty()) return row;
   throw NumericalError(
       fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
                   "try a smaller dt",
                   stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
-                  stage_.clock_at(position())[kTime]));
+                  stage_.clock_at(position()).time));
 }
 
 Interpolation EquationsStepper::interpolation() {
-  return cubic_interpolation(stage_.grid, problem_.difference_scheme(index_).conditions,
+  return cubic_interpolation(stage_.grid, {stage_.boundaries, problem_.models[index_].walls},
                              problem_.loads(index_));
 }
 

@@ -29,27 +29,21 @@ bool costs_at_least(const Value& value, int threshold) {
   return threshold <= 0;
 }
 
-// A split step holds two fields, and a third for transposes. Tables may take what is left of three.
-// A stencil gets one field.
-Index budget_for(const Decomposition& split, Precision precision) {
+// A split step holds two fields, and a third for transposes; its cache may take what is left of
+// three. A stencil's cache gets the memory of one real field.
+Index budget_for(const Mesh& mesh) {
   constexpr Index kAlwaysAffordable = Index{16} << 20;
-  if (!split.is_slabs()) return kAlwaysAffordable + split.bytes({false, precision});
-  const Index field = split.bytes({true, precision});
-  return std::max(kAlwaysAffordable, split.transposes() ? field / 64 : field * 3 / 4);
+  if (!mesh.split().is_slabs()) return kAlwaysAffordable + mesh.field_bytes(kReal);
+  const Index field = mesh.field_bytes(kComplex);
+  return std::max(kAlwaysAffordable, mesh.split().transposes() ? field / 64 : field * 3 / 4);
 }
 
 }  // namespace
 
-CoefficientCache::CoefficientCache(const Grid& grid, const Decomposition& split,
-                                   Precision precision)
-    : dimensions_(grid.dimensions),
-      split_(split),
-      precision_(precision),
-      budget_(budget_for(split, precision)) {}
+CoefficientCache::CoefficientCache(const Mesh& mesh) : mesh_(mesh), budget_(budget_for(mesh)) {}
 
-CoefficientCache CoefficientCache::none(const Grid& grid, const Decomposition& split,
-                                        Precision precision) {
-  CoefficientCache cache(grid, split, precision);
+CoefficientCache CoefficientCache::none(const Mesh& mesh) {
+  CoefficientCache cache(mesh);
   cache.stores_ = false;
   return cache;
 }
@@ -70,19 +64,18 @@ std::optional<Value> CoefficientCache::try_to_add(const Value& value) {
   // What a load costs: from the last cache, and from memory.
   constexpr int kPlane = 20;
   constexpr int kWholeGrid = 40;
-  for (int i = 0; i < std::ssize(entries_) && !value.complex; ++i) {
-    const auto& [held, type] = entries_[i];
-    if (!held.complex && held.re.identity() == value.re.identity())
-      return Value::load(kFieldSlots + i, type);
+  for (const auto& [held, arg, views] : entries_) {
+    if (!value.complex && !held.complex && held.re.identity() == value.re.identity())
+      return arg.value();
   }
   const formula::Uses uses = value.uses();
   if (uses.axes == 0 || uses.scalars || uses.data || entries_.size() >= kMaxEntries)
     return std::nullopt;
 
-  const ArrayType type{value.complex, precision_, uses.axes};
+  const ArrayType type{value.complex, precision(), uses.axes};
   const int rank = std::popcount(uses.axes);
-  const int load_cost =
-      std::array{cost_of_line_, dimensions_ > 2 ? kPlane : kWholeGrid, kWholeGrid}[rank - 1];
+  const int load_cost = std::array{cost_of_line_, mesh_.grid().dimensions > 2 ? kPlane : kWholeGrid,
+                                   kWholeGrid}[rank - 1];
   if (bytes_ + bytes_of(type) > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
   return add(value, type);
 }
@@ -92,56 +85,48 @@ Expr CoefficientCache::stored(const Expr& expr, Precision precision) {
   return axes == 0 ? expr : add(expr, {false, precision, axes}).re;
 }
 
-Expr CoefficientCache::blank() {
-  const ArrayType type{false, precision_};
+ArrayArg CoefficientCache::blank() {
+  const ArrayType type{kReal, precision()};
   budget_ += bytes_of(type);
-  return add(0, type).re;
+  return ArrayArg::of(add(0, type).re);
 }
 
 Index CoefficientCache::bytes_of(const ArrayType& type) const {
   Index bytes = 0;
-  for (const Layout layout : layouts()) bytes += split_.bytes(type, layout);
+  for (const Layout layout : layouts()) bytes += mesh_.split().bytes(type, layout);
   return bytes;
 }
 
 Value CoefficientCache::add(const Value& value, const ArrayType& type) {
   if (!stores_) return value;
   bytes_ += bytes_of(type);
-  entries_.push_back({value, type});
-  return Value::load(kFieldSlots + static_cast<int>(entries_.size()) - 1, type);
+  return entries_.emplace_back(Entry{value, {{kName, static_cast<int>(entries_.size())}, type}})
+      .arg.value();
 }
 
 std::vector<Layout> CoefficientCache::layouts() const {
-  if (split_.transposes()) return {Layout::kPrimary, Layout::kTransposed};
+  if (mesh_.split().transposes()) return {Layout::kPrimary, Layout::kTransposed};
   return {Layout::kPrimary};
 }
 
-void CoefficientCache::declare(std::vector<ArrayType>& arrays) const {
-  for (const Entry& entry : entries_) arrays.push_back(entry.type);
-}
-
-void CoefficientCache::fill(Domain& domain) {
-  formula::Rewriter locate = domain.grid().locator();
-  std::vector<std::unique_ptr<Operation>> maps;
-  maps.reserve(entries_.size());
-  for (const auto& [value, type] : entries_) {
-    maps.push_back(domain.backend().prepare(
-        PointwiseSpec{Precision::kDouble, {type}, {{0, value.each_part(locate)}}}));
-  }
+void CoefficientCache::fill(Domain& domain, const Bindings& parameters) {
+  for (const Entry& entry : std::span(entries_).subspan(fillers_.size()))
+    fillers_.emplace_back(domain, KernelSpec{"fill_cache", {{entry.arg, entry.value}}});
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    const ArrayType& type = entries_[i].type;
+    const ArrayType& type = entries_[i].arg.type;
     for (const Layout layout : layouts()) {
       const PaddedBox box = domain.box(layout);
-      memory_.push_back(domain.backend().allocate(box.bytes(type)));
-      const View view = box.view(memory_.back().get(), type);
-      const Block own = domain.block(layout);
+      View& view = entries_[i].views[static_cast<int>(layout)];
+      if (view.data == nullptr)
+        view =
+            box.view(memory_.emplace_back(domain.backend().allocate(box.bytes(type))).get(), type);
+      const Block& own = domain.block(layout);
       Block all = box.readable();
       for (int axis = 0; axis < kAxes; ++axis) {
         all.first[axis] += own.first[axis];
         if (!(type.axes & axis_bit(axis))) all.count[axis] = 1;
       }
-      maps[i]->run({all, std::array{view.narrowed(own, all)}, {}});
-      views_[static_cast<int>(layout)].push_back(view);
+      fillers_[i].run_on(all, {{entries_[i].arg, view.narrowed(own, all)}, parameters}, layout);
     }
   }
 }

@@ -17,58 +17,59 @@ PipelineCycle::PipelineCycle(Domain& domain, std::vector<SpectralPipeline> pipel
   if (start == kernels.end() || domain.grid().points[2] == 1) return;
   std::ranges::rotate(kernels, start);
 
-  std::vector<GridKernel*> legs;
+  std::vector<GridKernel*> sweeps;
   for (GridKernel* kernel : kernels) {
-    if (stands_alone(kernel) || legs.size() == PlaneFusedSweeps::kMostSweeps)
-      add_group(std::exchange(legs, {}));
-    if (!stands_alone(kernel)) legs.push_back(kernel);
+    if (stands_alone(kernel) || sweeps.size() == PlaneFusedSweeps::kMostSweeps)
+      add_group(std::exchange(sweeps, {}));
+    if (!stands_alone(kernel)) sweeps.push_back(kernel);
   }
-  add_group(std::move(legs));
+  add_group(std::move(sweeps));
 }
 
-void PipelineCycle::add_group(std::vector<GridKernel*> legs) {
-  if (legs.size() < 2) return;
+void PipelineCycle::add_group(std::vector<GridKernel*> sweeps) {
+  if (sweeps.size() < 2) return;
+  Signature signature(domain_);
   std::vector<SweepSpec> specs;
-  specs.reserve(legs.size());
-  for (const GridKernel* leg : legs) specs.push_back(leg->fusable_sweep().value());
-  std::unique_ptr<PlaneFusedSweeps> relay =
-      domain_.backend().prepare_plane_fusion(specs, domain_.block(Layout::kPrimary).count);
-  if (!relay) return;
-  FusedGroup& group = groups_[legs.front()];
-  group = {std::move(legs), std::move(relay), workload_of(specs, domain_.grid().long_axes())};
+  specs.reserve(sweeps.size());
+  for (const GridKernel* sweep : sweeps)
+    specs.push_back(signature.lower(sweep->fusable_sweep().value()));
+  for (SweepSpec& spec : specs) spec.arrays = signature.types();
+  std::unique_ptr<PlaneFusedSweeps> fused =
+      domain_.backend().prepare_plane_fusion(specs, domain_.block().count);
+  if (!fused) return;
+  groups_.emplace(sweeps.front(), FusedGroup{sweeps, signature, std::move(fused),
+                                             workload_of(specs, domain_.grid().long_axes())});
 }
 
-const SpectralPipeline& PipelineCycle::run(Index turn, std::span<Field* const> fields,
-                                           std::span<const double> scalars) {
-  SpectralPipeline& current = pipelines_[turn % pipelines_.size()];
+const SpectralPipeline& PipelineCycle::run(Index position, const Bindings& bindings) {
+  SpectralPipeline& current = pipelines_[position % pipelines_.size()];
   for (std::size_t i = 0; i < current.sweeps(); ++i) {
-    if (!defer(current.sweep(i), fields, scalars))
-      current.run_sweep(i, fields, scalars, &pipeline(turn + 1));
+    if (!defer(current.sweep(i), bindings)) current.run_sweep(i, bindings, &pipeline(position + 1));
   }
   return current;
 }
 
-bool PipelineCycle::defer(GridKernel& kernel, std::span<Field* const> fields,
-                          std::span<const double> scalars) {
-  const auto found = groups_.find(waiting_.empty() ? &kernel : waiting_.front().kernel);
+bool PipelineCycle::defer(GridKernel& sweep, const Bindings& bindings) {
+  const auto found = groups_.find(deferred_.empty() ? &sweep : deferred_.front().sweep);
   if (found == groups_.end()) return false;
   const FusedGroup& group = found->second;
-  if (group.legs[waiting_.size()] != &kernel) throw std::logic_error("a circuit runs out of turn");
-  waiting_.push_back({&kernel, {scalars.begin(), scalars.end()}});
-  launches_.push_back(kernel.begin_run(fields, waiting_.back().scalars));
-  if (waiting_.size() == group.legs.size()) {
-    group.relay->run(launches_);
-    domain_.work_done().add(group.workload, launches_.front().block.points());
-    waiting_.clear();
-    launches_.clear();
+  if (group.sweeps[deferred_.size()] != &sweep) throw std::logic_error("a cycle runs out of order");
+  deferred_.push_back({&sweep, bindings});
+  if (deferred_.size() < group.sweeps.size()) return true;
+  std::vector<Launch> launches;
+  for (auto& [kernel, bound, values] : deferred_) {
+    group.signature.resolve(bound, domain_.block(), Layout::kPrimary, values);
+    launches.push_back({domain_.block(), values.arrays, values.scalars});
   }
+  group.fused->run(launches);
+  domain_.work_done().add(group.workload, domain_.block().points());
+  deferred_.clear();
   return true;
 }
 
 void PipelineCycle::flush() {
-  for (std::size_t i = 0; i < waiting_.size(); ++i) waiting_[i].kernel->finish_run(launches_[i]);
-  waiting_.clear();
-  launches_.clear();
+  for (const Deferred& deferred : deferred_) deferred.sweep->run(deferred.bindings);
+  deferred_.clear();
 }
 
 }  // namespace quench

@@ -1,7 +1,11 @@
 // Transforms along any axes, with maps and sums between them, packed into as few sweeps as their
-// order allows. Each carried value has a home, a field in which it rests from one sweep to the
-// next. A sweep whose values do not meet runs once for each, which takes fewer registers.
+// order allows. Each carried value has a field as its storage, in which it rests from one sweep to
+// the next. A sweep whose values do not interact runs once for each, which takes fewer registers.
 #pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "solvers/exec/grid_kernel.hpp"
 
@@ -10,49 +14,53 @@ namespace quench {
 class SpectralPipeline {
  public:
   using Values = std::vector<formula::Value>;
+  using Storage = std::vector<ArrayArg>;
 
-  // `tables` must be filled before the first run, and outlive the chain. A first sweep without
-  // transforms goes along `axis`.
-  SpectralPipeline(Domain& domain, const CoefficientCache* cache, int axis = 0);
+  // `cache` must be filled before the first run, and outlive the pipeline. A first sweep without
+  // transforms goes along `axis`. Profilers show each sweep as `name` and its axis.
+  SpectralPipeline(Domain& domain, std::string name, const CoefficientCache* cache = nullptr,
+                   int axis = 0);
 
   // From here on, carries these values. What was carried is dropped unless it has been stored.
-  SpectralPipeline& carry(Values values, std::vector<int> storage);
-  SpectralPipeline& load(const std::vector<int>& slots) { return carry(fields(slots), slots); }
-  [[nodiscard]] Values fields(std::span<const int> slots) const;
+  SpectralPipeline& carry(Values values, Storage storage);
+  SpectralPipeline& load(const Storage& storage) { return carry(values_of(storage), storage); }
   [[nodiscard]] Values carried() const;
 
-  // As those of a sweep. Maps and sums join the sweep of the transform before them.
-  SpectralPipeline& forward(int axis, Basis basis = Basis::kFourier);
-  SpectralPipeline& inverse(int axis, Basis basis = Basis::kFourier);
+  // The steps of a sweep. Maps and sums join the sweep of the transform before them.
+  SpectralPipeline& forward(int axis, Basis basis = Basis::kFourier) {
+    return transform(axis, basis, SweepSpec::Step::Kind::kForward);
+  }
+  SpectralPipeline& inverse(int axis, Basis basis = Basis::kFourier) {
+    return transform(axis, basis, SweepSpec::Step::Kind::kInverse);
+  }
   SpectralPipeline& assign(Values values);
   SpectralPipeline& multiply(Values factors);
-  SpectralPipeline& reduce(const std::vector<Reduction>& reductions);
+  SpectralPipeline& reduce(const Reductions& reductions);
   SpectralPipeline& store();
 
   // Until the next transform along `axis`, only the first `count` indices along it matter.
   SpectralPipeline& narrow(int axis, Index count);
 
-  // Ends the sweep, without storing. The last one must be ended too.
+  // Ends the sweep, without storing. The last sweep must be ended too.
   SpectralPipeline& end();
 
   // Collective. With `next`, a field may leave for the layout that it needs there.
-  void run(std::span<Field* const> fields, std::span<const double> scalars,
-           const SpectralPipeline* next = nullptr);
-  // The same a sweep at a time.
+  SpectralPipeline& run(const Bindings& bindings, const SpectralPipeline* next = nullptr);
+
+  // Access to single sweeps, for a PipelineCycle.
   [[nodiscard]] std::size_t sweeps() const { return segments_.size(); }
   [[nodiscard]] GridKernel& sweep(std::size_t i) { return segments_[i].kernel; }
-  void run_sweep(std::size_t i, std::span<Field* const> fields, std::span<const double> scalars,
-                 const SpectralPipeline* next);
+  void run_sweep(std::size_t i, const Bindings& bindings, const SpectralPipeline* next);
 
-  // Collective: the last run's reductions, in order.
-  [[nodiscard]] std::vector<double> results() const;
+  // Collective. The reductions of the last run.
+  [[nodiscard]] Results results() const;
+
+  static Values values_of(const Storage& storage);
 
  private:
   struct Segment {
     GridKernel kernel;
-    std::bitset<kFieldSlots> reads;
-    std::optional<int> only_field;  // its slot, if the pass has that in slot 0 and needs no other
-    bool reduces;
+    std::optional<ArgName> only_field;  // set if the sweep works on one field, in place
   };
   struct Narrowing {
     int axis;
@@ -60,13 +68,13 @@ class SpectralPipeline {
   };
 
   SpectralPipeline& transform(int axis, Basis basis, SweepSpec::Step::Kind direction);
-  void add_segment(SweepSpec sweep);
-  [[nodiscard]] const GridKernel* next_reader(int slot, std::size_t from) const;
+  void add_segment(SweepKernelSpec spec);
+  [[nodiscard]] const GridKernel* next_reader(const ArgName& field, std::size_t from) const;
 
   Domain* domain_;
-  const CoefficientCache* cache_;
-  SweepSpec sweep_;  // the one that is not yet ended
-  std::vector<int> storage_;
+  std::string name_;
+  SweepKernelSpec open_;  // the sweep that is not yet ended
+  Storage storage_;
   std::optional<Narrowing> narrowing_;
   std::vector<Segment> segments_;
 };

@@ -5,6 +5,7 @@
 #include "kernels/stencil_layers.hpp"
 
 namespace quench {
+
 namespace {
 
 AxisSet axes_that_wrap(const Domain& domain, const Boundaries& boundaries, int reach) {
@@ -17,102 +18,103 @@ AxisSet axes_that_wrap(const Domain& domain, const Boundaries& boundaries, int r
   return axes;
 }
 
+const StencilKernelSpec& on_grid(const Domain& domain, StencilKernelSpec& spec) {
+  spec.grid = domain.grid().points;
+  return spec;
+}
+
 }  // namespace
 
-StencilKernel::StencilKernel(Domain& domain, StencilSpec spec, HaloExchange& halos,
-                             const CoefficientCache& cache, const BoundaryConditions* conditions)
-    : domain_(&domain),
-      halos_(&halos),
-      cache_(&cache),
-      reach_(spec.reach()),
-      folds_(ops_of(spec.map.reductions)),
-      inner_{.count = domain.block(Layout::kPrimary).count} {
-  cache.declare(spec.map.arrays);
-  spec.grid = domain.grid().points;
-  for (const Output& output : spec.map.outputs) writes_.set(output.slot);
-  const std::size_t in_set = conditions != nullptr ? conditions->walls.size() : 1;
-  for (const auto& [source, margin] : StencilLayers(spec).margins) {
-    const auto [op, slot] = source;
-    if (op != formula::Op::kLoad || slot >= kFieldSlots || margin == Margin{}) continue;
-    for (std::size_t i = 0; i < in_set; ++i) needs_halo_.set(slot / in_set * in_set + i);
+int reach_of(const StencilKernelSpec& spec) {
+  const Grid any;
+  const Mesh mesh(any, Decomposition::in_slabs(any.points, 1), Precision::kDouble);
+  return Signature(mesh).lower(spec).reach();
+}
+
+bool StencilKernel::can_tile(Domain& domain, StencilKernelSpec spec) {
+  return domain.backend().can_tile(Signature(domain).lower(on_grid(domain, spec)));
+}
+
+StencilKernel::StencilKernel(Domain& domain, StencilKernelSpec spec, HaloExchange& halos,
+                             const Ghosts* ghosts)
+    : Kernel(domain, on_grid(domain, spec)), halos_(&halos), inner_{.count = domain.block().count} {
+  const StencilLayers layers(Signature(domain).lower(spec));
+  needed_ = {halos.id(), layers.reach()};
+  for (const auto& [source, margin] : layers.margins) {
+    if (source.first != formula::Op::kLoad || margin == Margin{}) continue;
+    const ArrayArg& arg = signature().arrays()[source.second].arg;
+    std::vector<ArgName> group(ghosts != nullptr ? ghosts->complex.size() : 1, arg.name);
+    for (int i = 0; i < std::ssize(group) && ghosts != nullptr; ++i) group[i] = arg.name[i];
+    if (arg.is_field && std::ranges::count(needs_halos_, group) == 0) needs_halos_.push_back(group);
   }
-  workload_ = workload_of(spec, domain.grid().long_axes());
-  operation_ = domain.backend().prepare(spec);
-  if (conditions != nullptr && needs_halo_.any()) {
-    if (operation_->can_wrap()) wraps_ = axes_that_wrap(domain, conditions->boundaries, reach_);
-    boundary_fill_.emplace(domain, *conditions, reach_, wraps_);
+  if (ghosts != nullptr && !needs_halos_.empty()) {
+    if (can_wrap())
+      needed_.skipped = axes_that_wrap(domain, ghosts->conditions.boundaries, needed_.depth);
+    boundary_fill_.emplace(domain, ghosts->conditions, ghosts->complex, needed_.depth,
+                           needed_.skipped);
   }
   find_shell();
 }
 
 void StencilKernel::find_shell() {
   constexpr Index kFewestOverlappedPoints = 4096;
+  const int reach = needed_.depth;
   for (int axis = kAxes - 1; axis >= 0; --axis) {
     for (const int side : {0, 1}) {
       if (!halos_->faces_rank(axis, side)) continue;
-      const Index rest = std::max(inner_.count[axis] - reach_, Index{0});
-      shell_.push_back(inner_.slice(axis, side == 0 ? 0 : rest, reach_));
-      inner_ = inner_.slice(axis, side == 0 ? reach_ : 0, rest);
+      const Index rest = std::max(inner_.count[axis] - reach, Index{0});
+      shell_.push_back(inner_.slice(axis, side == 0 ? 0 : rest, reach));
+      inner_ = inner_.slice(axis, side == 0 ? reach : 0, rest);
     }
   }
-  // Totals come from one launch.
-  if (inner_.points() < kFewestOverlappedPoints || reach_ == 0 || !folds_.empty()) shell_.clear();
+  // Reductions must come from a single launch.
+  if (inner_.points() < kFewestOverlappedPoints || reach == 0 || reduces()) shell_.clear();
 }
 
-void StencilKernel::run_on(const Block& part, std::span<const double> scalars) {
-  Block block = domain_->block(Layout::kPrimary);
-  Block readable = domain_->box(Layout::kPrimary).readable();
-  if (part.count == block.count) {
-    operation_->run({block, views_, scalars, readable, wraps_});
-    return;
+std::vector<View> StencilKernel::take_stale(const Bindings& bindings) {
+  std::vector<View> stale;
+  for (const std::vector<ArgName>& group : needs_halos_) {
+    const auto is_fresh = [&](const ArgName& name) {
+      return signature().field(bindings, name).has_halos(needed_);
+    };
+    if (std::ranges::all_of(group, is_fresh)) continue;
+    for (const ArgName& name : group) {
+      Field& field = signature().field(bindings, name);
+      stale.push_back(field.view());
+      field.note_halos(needed_);
+    }
   }
+  return stale;
+}
+
+void StencilKernel::run_on_local(const Block& part, const Bindings& bindings) {
+  Block block = domain().block();
+  Block readable = domain().box().readable();
   for (int axis = 0; axis < kAxes; ++axis) {
     block = block.slice(axis, part.first[axis], part.count[axis]);
     readable.first[axis] -= part.first[axis];
   }
-  part_views_ = views_;
-  for (View& view : part_views_) view = view.narrowed({}, part);
-  operation_->run({block, part_views_, scalars, readable, wraps_});
+  launch(block, bindings, Layout::kPrimary, readable, needed_.skipped);
 }
 
-StencilKernel& StencilKernel::run(std::span<Field* const> fields, std::span<const double> scalars) {
-  views_.resize(kFieldSlots);
-  std::vector<View> stale;
-  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    if (fields[slot] == nullptr) continue;
-    views_[slot] = domain_->view(*fields[slot]);
-    Field& field = *fields[slot];
-    const bool is_fresh = field.fresh_halo >= reach_ && (field.skipped_halos & ~wraps_) == 0;
-    if (!needs_halo_[slot] || is_fresh) continue;
-    stale.push_back(views_[slot]);
-    field.fresh_halo = reach_;
-    field.skipped_halos = wraps_;
-  }
-  std::ranges::copy(cache_->views(Layout::kPrimary), std::back_inserter(views_));
-
-  const Block whole{.count = domain_->block(Layout::kPrimary).count};
-  domain_->work_done().add(workload_, whole.points());
+StencilKernel& StencilKernel::run(const Bindings& bindings) {
+  const std::vector<View> stale = take_stale(bindings);
+  const Block whole{.count = domain().block().count};
+  count_work(whole.points());
   if (boundary_fill_) {
-    halos_->start_exchange(stale, boundary_fill_->fill(stale, scalars), reach_);
+    halos_->start_exchange(stale, boundary_fill_->fill(stale, bindings), needed_.depth);
   } else {
-    halos_->start(stale, whole.count, reach_);
+    halos_->start(stale, whole.count, needed_.depth);
   }
   if (shell_.empty() || stale.empty()) {
     halos_->finish();
-    run_on(whole, scalars);
+    run_on_local(whole, bindings);
   } else {
-    run_on(inner_, scalars);
+    run_on_local(inner_, bindings);
     halos_->finish();
-    for (const Block& part : shell_) run_on(part, scalars);
-  }
-  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    if (writes_[slot]) fields[slot]->fresh_halo = 0;
+    for (const Block& part : shell_) run_on_local(part, bindings);
   }
   return *this;
-}
-
-std::vector<double> StencilKernel::results() const {
-  return domain_->ranks().allreduce(operation_->results(), folds_);
 }
 
 }  // namespace quench

@@ -2,44 +2,49 @@
 // while it works on the points that do not need them.
 #pragma once
 
-#include "solvers/exec/grid_kernel.hpp"
-#include "solvers/fields/boundary_fill.hpp"
+#include <optional>
+#include <vector>
+
+#include "solvers/exec/boundary_fill.hpp"
+#include "solvers/exec/kernel.hpp"
 #include "solvers/fields/halo_exchange.hpp"
 
 namespace quench {
 
-class StencilKernel {
+// The ghosts of a stencil's fields. Member i of a family of arguments obeys the conditions of field
+// i and has its type, and all members of a family that needs ghosts must be bound.
+struct Ghosts {
+  BoundaryConditions conditions;
+  std::vector<bool> complex;  // by field
+};
+
+class StencilKernel : public Kernel {
  public:
-  // `halos` and `tables` must outlive the pass. With `borders` it fills the halos beyond walls too;
-  // the slots then come in sets, with one for each of their fields.
-  StencilKernel(Domain& domain, StencilSpec spec, HaloExchange& halos,
-                const CoefficientCache& cache, const BoundaryConditions* conditions = nullptr);
+  // `halos` must outlive the kernel. Without `ghosts`, the halos beyond walls are left alone.
+  StencilKernel(Domain& domain, StencilKernelSpec spec, HaloExchange& halos,
+                const Ghosts* ghosts = nullptr);
 
-  // Collective. Field i goes in slot i; one that the pass does not use may be null.
-  StencilKernel& run(std::span<Field* const> fields, std::span<const double> scalars);
+  // Whether the back end would keep the stencil's temporaries on the chip, and gain by it.
+  static bool can_tile(Domain& domain, StencilKernelSpec spec);
 
-  // Collective: the last run's reductions over all ranks.
-  [[nodiscard]] std::vector<double> results() const;
+  // Collective.
+  StencilKernel& run(const Bindings& bindings);
 
  private:
   void find_shell();
-  void run_on(const Block& part, std::span<const double> scalars);
+  // The views of the fields whose halos must be filled, which from then on count as filled.
+  std::vector<View> take_stale(const Bindings& bindings);
+  void run_on_local(const Block& part, const Bindings& bindings);
 
-  Domain* domain_;
   HaloExchange* halos_;
-  const CoefficientCache* cache_;
-  int reach_;
+  HaloState needed_;
+  std::vector<std::vector<ArgName>> needs_halos_;  // the members of a group are filled together
   std::optional<BoundaryFill> boundary_fill_;
-  AxisSet wraps_ = 0;
-  std::bitset<kFieldSlots> needs_halo_;
-  std::bitset<kFieldSlots> writes_;
-  std::vector<ReduceOp> folds_;
-  Workload workload_;
-  std::unique_ptr<Operation> operation_;
   Block inner_;               // in local points: those that need nothing from other ranks
   std::vector<Block> shell_;  // the rest; empty if the work is not worth splitting
-  std::vector<View> views_;
-  std::vector<View> part_views_;
 };
+
+// How many points beyond a block the stencil's outputs depend on.
+int reach_of(const StencilKernelSpec& spec);
 
 }  // namespace quench

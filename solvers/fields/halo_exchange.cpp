@@ -1,6 +1,7 @@
 #include "solvers/fields/halo_exchange.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace quench {
@@ -10,6 +11,11 @@ using formula::Offset;
 namespace {
 
 constexpr int kDirections = 27;
+
+Index next_id() {
+  static std::atomic<Index> last = 0;
+  return ++last;
+}
 
 Offset direction_of(int number) { return {number % 3 - 1, number / 3 % 3 - 1, number / 9 - 1}; }
 int number_of(const Offset& step) { return 13 + step[0] + 3 * step[1] + 9 * step[2]; }
@@ -39,7 +45,7 @@ Block layers(Block box, const Offset& direction, int depth, bool outside) {
 }  // namespace
 
 HaloExchange::HaloExchange(Domain& domain, AxisSet periodic, const ArrayType& type)
-    : domain_(domain), type_(type) {
+    : domain_(domain), id_(next_id()), type_(type) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (domain.split().process_grid()[axis] > 1 || domain.grid().points[axis] == 1) continue;
     wrapped_ |= periodic & axis_bit(axis);
@@ -50,7 +56,7 @@ HaloExchange::HaloExchange(Domain& domain, AxisSet periodic, const ArrayType& ty
       neighbours_.push_back({direction_of(number), *rank});
   }
   if (wrapped_ == 0 && neighbours_.empty()) return;
-  copy_ = domain.backend().prepare_copy(type_, type_);
+  copies_[type_.element_bytes()] = domain.backend().prepare_copy(type_, type_);
   packed_ = domain.backend().make_event();
   place_recv_buffers();
 }
@@ -99,7 +105,10 @@ bool HaloExchange::faces_rank(int axis, int side) const {
 }
 
 void HaloExchange::copy(const View& to, const View& from, const Index3& count) {
-  copy_->run({{.count = count}, std::array{to, from}, {}});
+  std::unique_ptr<Operation>& copy = copies_[to.element_bytes];
+  const ArrayType real{kReal, type_.precision};
+  if (!copy) copy = domain_.backend().prepare_copy(real, real);
+  copy->run({{.count = count}, std::array{to, from}, {}});
 }
 
 // Gives the box with the halos that are now filled. Later copies take those along, as corners.
@@ -142,10 +151,13 @@ void HaloExchange::start_exchange(std::span<const View> arrays, const Block& box
     const Block outside = layers(box, direction, depth, true);
     Index bytes = 0;
     for (const View& array : arrays) {
-      copy(View::dense(out + bytes, type_, inside.count), array.narrowed({}, inside), inside.count);
-      unpacks_.push_back({array.narrowed({}, outside), View::dense(in + bytes, type_, inside.count),
-                          inside.count});
-      bytes += type_.bytes(inside.count);
+      const ArrayType type{type_.complex && array.element_bytes == type_.element_bytes(),
+                           type_.precision};
+      copy(View::dense(out + bytes, type, inside.count), array.narrowed({}, inside), inside.count);
+      unpacks_.push_back(
+          {array.narrowed({}, outside), View::dense(in + bytes, type, inside.count), inside.count});
+      // Rounded up, so that a complex array after a real one is aligned.
+      bytes += ceil_div(type.bytes(inside.count), type_.element_bytes()) * type_.element_bytes();
     }
     const auto size = static_cast<std::size_t>(is_direct ? 0 : bytes);
     outgoing_.push_back({{size > 0 ? out : nullptr, size}, rank, number_of(direction)});

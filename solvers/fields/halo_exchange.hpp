@@ -2,6 +2,7 @@
 // Halos beyond a face that is not periodic are left alone.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -11,13 +12,18 @@ namespace quench {
 
 class HaloExchange {
  public:
+  // If `type` is complex, real arrays of the same precision may be among those that it fills.
   HaloExchange(Domain& domain, AxisSet periodic, const ArrayType& type);
+
+  // A number that no other exchange has, by which a field remembers who filled its halos.
+  [[nodiscard]] Index id() const { return id_; }
 
   // Collective. The arrays are on a box of `count` points, which may be a coarser grid's.
   // Between start() and finish() other work may read them, apart from the halos towards other
   // ranks.
   void start(std::span<const View> arrays, const Index3& count, int depth);
-  // That, for arrays whose halos are filled as far as `box` reaches on the sides that face no rank.
+  // Starts the exchange with other ranks. The caller has already filled the local ghosts, out to
+  // `box`.
   void start_exchange(std::span<const View> arrays, const Block& box, int depth);
   void finish();
   void fill(std::span<const View> arrays, const Index3& count, int depth) {
@@ -49,10 +55,11 @@ class HaloExchange {
   Block wrap_locally(std::span<const View> arrays, const Index3& count, int depth);
 
   Domain& domain_;
+  Index id_;
   ArrayType type_;
   AxisSet wrapped_ = 0;  // the periodic axes along which this rank is its own neighbour
   std::vector<Neighbour> neighbours_;
-  std::unique_ptr<Operation> copy_;
+  std::map<Index, std::unique_ptr<Operation>> copies_;  // by the bytes of an element
   std::unique_ptr<Event> packed_;
 
   // Every rank has the same inboxes, one for each direction, whatever its block and its neighbours.

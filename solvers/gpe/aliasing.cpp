@@ -6,11 +6,12 @@
 #include <numbers>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 
 namespace quench::gpe {
 namespace {
 
+constexpr ResultName kSquares{"squared_densities"};  // by shift
 constexpr int kShifts = 3;  // the fewest that give a wave's amplitude, whatever its phase
 
 // A grid with more points than this along the axis does not alias.
@@ -30,7 +31,7 @@ formula::Expr squared_densities(const Values& psi) {
 
 AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& model)
     : stage_(stage), model_(model) {
-  if (!model.cutoff || !model.interacts() || stage.steps == 0) return;
+  if (!model.cutoff || !model.interacts() || stage.steps() == 0) return;
   const Grid& grid = stage.grid;
   for (int axis = 0; axis < grid.dimensions; ++axis) {
     const auto points = static_cast<double>(grid.points[axis]);
@@ -38,11 +39,11 @@ AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& mo
     // A Fourier series serves between walls too, since psi is 0 at both.
     const formula::Value shift =
         formula::unit_phase(2 / (kShifts * points) * grid.waves(axis)) * (1 / points);
-    SpectralPipeline pipeline(domain, nullptr, axis);
-    pipeline.load(slots(0, model.components()));
+    SpectralPipeline pipeline(domain, "aliasing", nullptr, axis);
+    pipeline.load(members(kPsi, model.components()));
     for (int i = 0; i < kShifts; ++i) {
       if (i > 0) pipeline.forward(axis).multiply(Values(model.components(), shift)).inverse(axis);
-      pipeline.reduce(sums({squared_densities(pipeline.carried())}));
+      pipeline.reduce({sum_of(kSquares[i], squared_densities(pipeline.carried()))});
     }
     pipeline.end();
     axes_.push_back({axis, std::move(pipeline)});
@@ -54,12 +55,13 @@ void AliasingCheck::run(const std::vector<Field*>& psi, double time) {
   // reservoir takes up momentum anyway.
   const double most = model_.is_stochastic() ? 0.2 : 0.01;
   for (auto& [axis, pipeline] : axes_) {
-    pipeline.run(psi, {});
+    const Results sums = pipeline.run({kPsi, psi}).results();
     double total = 0;
     std::complex<double> wave = 0;
-    for (int i = 0; const double sum : pipeline.results()) {
+    for (int i = 0; i < kShifts; ++i) {
+      const double sum = sums[kSquares[i]];
       total += sum;
-      wave += sum * std::polar(2.0, 2 * std::numbers::pi * i++ / kShifts);
+      wave += sum * std::polar(2.0, 2 * std::numbers::pi * i / kShifts);
     }
     if (!(std::abs(wave) > most * total)) continue;
     const Grid& grid = stage_.grid;

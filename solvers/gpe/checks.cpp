@@ -86,9 +86,8 @@ void check_model(const Stage& stage, const Model& model, Domain& domain, const B
     for (const Fault& fault : faults) {
       const Expr now = frozen(fault.where, clock);
       if (!now.is_constant() || now.is(0)) continue;
-      throw InputError(fault.what + (fault.where.is_constant()
-                                         ? ""
-                                         : fmt::format(" at t = {:g}", clock[kTime])));
+      throw InputError(fault.what +
+                       (fault.where.is_constant() ? "" : fmt::format(" at t = {:g}", clock.time)));
     }
     std::vector<Fault> placed;
     std::ranges::copy_if(faults, std::back_inserter(placed), [&](const Fault& fault) {

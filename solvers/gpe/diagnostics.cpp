@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 
 namespace quench::gpe {
 
@@ -13,16 +13,14 @@ using formula::Expr;
 
 namespace {
 
-// The components' norms follow these.
-enum LocalTotal : std::uint8_t {
-  kPotential,
-  kInteraction,
-  kCoupling,
-  kExpectation,
-  kPeak,
-  kOnEdge,
-  kLocalTotals
-};
+constexpr ResultName kPotential{"potential"};
+constexpr ResultName kInteraction{"interaction"};
+constexpr ResultName kCoupling{"coupling"};
+constexpr ResultName kDipolar{"dipolar"};
+constexpr ResultName kExpectation{"expectation"};  // of the local part of H
+constexpr ResultName kPeakDensity{"peak_density"};
+constexpr ResultName kOnEdge{"on_edge"};
+constexpr ResultName kComponentNorms{"norm"};
 
 // Walls may well hold a cloud up to the faces.
 Expr on_open_face(const Hamiltonian& hamiltonian) {
@@ -37,17 +35,18 @@ Expr on_open_face(const Hamiltonian& hamiltonian) {
   return faces;
 }
 
-PointwiseSpec local_totals(const Domain& domain, const Hamiltonian& hamiltonian) {
+KernelSpec local_sums(const Hamiltonian& hamiltonian) {
   const LocalTerms& local = hamiltonian.local;
-  const Values psi = loads(domain.field_type(), 0, hamiltonian.components());
-  PointwiseSpec spec = domain.pointwise();
-  spec.reductions = sums({local.potential_energy(psi), local.interaction_energy(psi),
-                          local.coupling_energy(psi), real_dot(psi, local.times(psi))});
-  spec.reductions.push_back({ReduceOp::kMax, total_density(psi)});
-  spec.reductions.push_back(
-      {ReduceOp::kMax, select(on_open_face(hamiltonian), total_density(psi), 0)});
-  for (const Expr& density : densities(psi)) spec.reductions.push_back({ReduceOp::kSum, density});
-  return spec;
+  const Values psi = loads(kPsi, hamiltonian.components());
+  Reductions sums{sum_of(kPotential, local.potential_energy(psi)),
+                  sum_of(kInteraction, local.interaction_energy(psi)),
+                  sum_of(kCoupling, local.coupling_energy(psi)),
+                  sum_of(kExpectation, real_dot(psi, local.times(psi))),
+                  max_of(kPeakDensity, total_density(psi)),
+                  max_of(kOnEdge, select(on_open_face(hamiltonian), total_density(psi), 0))};
+  for (Index a = 0; const Expr& density : densities(psi))
+    sums.push_back(sum_of(kComponentNorms[a++], density));
+  return {.name = "local_diagnostics", .reductions = sums, .cache = &hamiltonian.cache};
 }
 
 }  // namespace
@@ -56,13 +55,13 @@ Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
                          std::unique_ptr<KineticDiagnostics> motion)
     : domain_(domain),
       hamiltonian_(hamiltonian),
-      local_(domain, local_totals(domain, hamiltonian), &hamiltonian.cache),
+      local_(domain, local_sums(hamiltonian)),
       motion_(std::move(motion)) {
   if (!hamiltonian.dipoles) return;
-  const Expr density = total_density(loads(domain.field_type(), 0, hamiltonian.components()));
-  SpectralPipeline& pipeline = dipolar_.emplace(domain, &hamiltonian.cache);
+  const Expr density = total_density(loads(kPsi, hamiltonian.components()));
+  SpectralPipeline& pipeline = dipolar_.emplace(domain, "dipolar_energy", &hamiltonian.cache);
   const Expr potential = hamiltonian.dipoles->convolve(pipeline, 0, density);
-  pipeline.reduce(sums({potential * density})).end();
+  pipeline.reduce({sum_of(kDipolar, potential * density)}).end();
 }
 
 std::vector<std::string> Diagnostics::columns(int dimensions, int components) {
@@ -78,22 +77,26 @@ std::vector<std::string> Diagnostics::columns(int dimensions, int components) {
 
 double Diagnostics::dipolar_energy(const State& state, const Clock& clock) {
   if (!dipolar_) return 0;
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  dipolar_->run(in_slots({state.fields}, pointers(work)), clock);
-  return dipolar_->results().front() * domain_.grid().cell_volume() / 2;
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+  return dipolar_->run({{kPsi, state.fields}, {kDipolarWork, pointers(work)}, clock})
+             .results()[kDipolar] *
+         domain_.grid().cell_volume() / 2;
 }
 
 DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
-  local_.run(state.fields, clock);
+  local_.run({{kPsi, state.fields}, clock});
   const double dipolar = dipolar_energy(state, clock);
   const KineticIntegrals motion = motion_->measure(state, clock);
-  const std::vector<double> local = local_.results();
-  const auto integral = [&](int total) { return local[total] * domain_.grid().cell_volume(); };
+  const Results local = local_.results();
+  const auto integral = [&](const ResultName& name) {
+    return local[name] * domain_.grid().cell_volume();
+  };
 
   DiagnosticsRow row;
   double norm = 0;
   for (int a = 0; a < hamiltonian_.components(); ++a) {
-    norm += row[component_name("norm", a, hamiltonian_.components())] = integral(kLocalTotals + a);
+    norm += row[component_name("norm", a, hamiltonian_.components())] =
+        integral(kComponentNorms[a]);
   }
   const double rotation = frozen(real(hamiltonian_.model.rotation), clock).constant();
   const double of_motion = motion.kinetic + motion.drift - rotation * motion.angular_momentum;
@@ -103,11 +106,11 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
     throw NumericalError(fmt::format(
         "{} is no longer finite at t = {:g}. Check that the formulas of [gpe] stay finite up to "
         "then; if they do, try a smaller dt or double precision",
-        std::isfinite(norm) ? "the energy" : "psi", clock[kTime]));
+        std::isfinite(norm) ? "the energy" : "psi", clock.time));
   }
   const auto per_particle = [&](double total) { return norm > 0 ? total / norm : 0; };
   tail_ = per_particle(motion.tail.value_or(0));
-  edge_ = norm > 0 ? local[kOnEdge] / local[kPeak] : 0;
+  edge_ = norm > 0 ? local[kOnEdge] / local[kPeakDensity] : 0;
   row.insert(
       {{"norm", norm},
        {"energy", energy},
@@ -115,7 +118,7 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
        {"energy_potential", integral(kPotential)},
        {"energy_interaction", integral(kInteraction)},
        {"energy_dipolar", dipolar},
-       {"density_max", local[kPeak]},
+       {"density_max", local[kPeakDensity]},
        {"chemical_potential", per_particle(of_motion + integral(kExpectation) + 2 * dipolar)}});
   if (motion.tail) row["spectral_tail"] = tail_;
   if (domain_.grid().dimensions > 1) row["angular_momentum"] = motion.angular_momentum;

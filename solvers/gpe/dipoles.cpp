@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 
 namespace quench::gpe {
 
@@ -25,7 +25,7 @@ Expr Dipoles::convolve(SpectralPipeline& pipeline, int axis, const Expr& density
                        const Weigh& weigh) const {
   // y comes between the others, because slabs seldom cut it.
   const Order axes = axis == 1 ? Order{1, 0, 2} : Order{axis, 1, 2 - axis};
-  pipeline.carry({density}, {kFirstWorkSlot});
+  pipeline.carry({density}, {kDipolarWork});
   if (isolated_) {
     convolve_in_isolation(pipeline, axes, weigh);
   } else {
@@ -68,8 +68,7 @@ void Dipoles::convolve_periodically(SpectralPipeline& pipeline, const Order& axe
   pipeline.forward(second).forward(third).multiply({periodic_kernel(weigh)});
   pipeline.inverse(third).inverse(second).store().end();
   const Expr mode = Expr::index(first);
-  pipeline.load({kFirstWorkSlot})
-      .multiply({less(0, mode) * less(mode, half) + 1 - less(half, mode)});
+  pipeline.load({kDipolarWork}).multiply({less(0, mode) * less(mode, half) + 1 - less(half, mode)});
   pipeline.inverse(first);
 }
 
@@ -95,7 +94,7 @@ void Dipoles::convolve_in_isolation(SpectralPipeline& pipeline, const Order& axe
     signs[second] = second_sign;
     return isolated_->transform(signs, [&](const Expr& c) { return weigh(c / (4 * points_)); });
   };
-  const std::vector<int> work{kFirstWorkSlot, kFirstWorkSlot + 1};
+  const SpectralPipeline::Storage work = members(kDipolarWork, 2);
 
   pipeline.multiply({shift(first)}).forward(first).store().end();
   pipeline.load({work[0]}).carry(both_ways(second), work).forward(second).store().end();

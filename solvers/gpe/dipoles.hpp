@@ -15,7 +15,7 @@ class Dipoles {
   // The model and the tables must outlive it.
   Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache);
 
-  // How many fields a convolution needs, from kFirstWorkSlot.
+  // How many fields a convolution needs, bound to kDipolarWork.
   static int work_fields(const Dipolar& dipolar) { return dipolar.is_isolated() ? 2 : 1; }
 
   // After the tables'.

@@ -12,7 +12,7 @@ using formula::Value;
 namespace {
 
 constexpr int kOrders = 3;  // of derivatives along one axis: 0, 1 and 2
-constexpr int kGaussiansInPass = 4;
+constexpr int kGaussiansInLaunch = 4;
 constexpr ArrayType kProfiles{};
 
 // exp(-s^2 r^2), for s in a geometric series.
@@ -26,7 +26,7 @@ struct Gaussians {
     const double cell = std::min({grid.spacing(0), grid.spacing(1), grid.spacing(2)});
     least = 1 / (kWidest * diagonal);
     const double steps = -std::log(kNarrowest * cell * least) / kLogStep;
-    count = kGaussiansInPass * static_cast<Index>(std::ceil(steps / kGaussiansInPass));
+    count = kGaussiansInLaunch * static_cast<Index>(std::ceil(steps / kGaussiansInLaunch));
   }
 
   [[nodiscard]] Expr s(const Expr& number) const {
@@ -70,20 +70,23 @@ std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves
   spec.length = domain.grid().points[axis];
   spec.lines = gaussians.count * kOrders;
   spec.arrays = {kProfiles};
+  spec.name = "dipolar_profiles";
   spec.assign(samples).forward().assign(select(is_wide, Value::carried().re, exact)).store(0);
   return domain.backend().prepare(spec);
 }
 
-// After the table.
-int profile_slot(int gaussian, int axis, int order) {
-  return 1 + (gaussian * kAxes + axis) * kOrders + order;
+constexpr ScalarArg kGaussianWeights{"gaussian_weight"};
+
+// One line of the profiles, as an array that varies along that axis alone.
+ArrayArg profile(int gaussian, int axis, int order) {
+  return {{"profile", (gaussian * kAxes + axis) * kOrders + order}, {.axes = axis_bit(axis)}};
 }
 
 }  // namespace
 
 FreeSpaceDipolarKernel::FreeSpaceDipolarKernel(const Dipolar& dipolar, CoefficientCache& cache)
     : cache_(cache), strength_(real(dipolar.strength)) {
-  Part steady{{}, 1, {}};
+  Part steady{{}, 1};
   for (int i = 0; i < kAxes; ++i) {
     for (int j = 0; j <= i; ++j) {
       const Expr product = real(dipolar.direction[i]) * real(dipolar.direction[j]);
@@ -91,7 +94,7 @@ FreeSpaceDipolarKernel::FreeSpaceDipolarKernel(const Dipolar& dipolar, Coefficie
       if (i == j && product.is_constant()) {
         steady.entries.push_back({i, i, product.constant()});
       } else {
-        parts_.push_back({{{i, j, i == j ? 1.0 : 2.0}}, product, {}});
+        parts_.push_back({{{i, j, i == j ? 1.0 : 2.0}}, product});
       }
     }
   }
@@ -104,60 +107,56 @@ Index FreeSpaceDipolarKernel::filling_bytes(const Grid& grid) {
       {grid.points[0] + grid.points[1] + grid.points[2], Gaussians(grid).count, kOrders});
 }
 
-std::unique_ptr<Operation> FreeSpaceDipolarKernel::prepare_adding(Domain& domain,
-                                                                  const Part& part) {
-  const ArrayType table{false, domain.precision()};
-  PointwiseSpec spec{.arrays = std::vector(profile_slot(kGaussiansInPass, 0, 0), table)};
+KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
   Expr sum = 0;
-  for (int gaussian = 0; gaussian < kGaussiansInPass; ++gaussian) {
+  for (int gaussian = 0; gaussian < kGaussiansInLaunch; ++gaussian) {
     for (const auto& [i, j, weight] : part.entries) {
-      Expr term = weight * Expr::scalar(gaussian);
-      for (int axis = kAxes - 1; axis >= 0; --axis) {
-        const int place = profile_slot(gaussian, axis, (i == axis ? 1 : 0) + (j == axis ? 1 : 0));
-        spec.arrays[place] = {.axes = axis_bit(axis)};
-        term = term * Expr::load(place, 0, axis_bit(axis));
-      }
+      Expr term = weight * kGaussianWeights[gaussian];
+      for (int axis = kAxes - 1; axis >= 0; --axis)
+        term = term * profile(gaussian, axis, (i == axis ? 1 : 0) + (j == axis ? 1 : 0)).re();
       sum = sum + term;
     }
   }
-  spec.outputs = {{0, Value::load(0, table) + sum}};
-  return domain.backend().prepare(spec);
+  return {"dipolar_kernel", {{part.table, part.table.re() + sum}}};
 }
 
 void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
   const Gaussians gaussians(domain.grid());
-  std::vector<std::unique_ptr<Operation>> work;
-  work.reserve(parts_.size() + kAxes);
-  for (const Part& part : parts_) work.push_back(prepare_adding(domain, part));
+  std::vector<Kernel> adders;
+  adders.reserve(parts_.size());
+  for (const Part& part : parts_) adders.emplace_back(domain, adding(part));
+
+  std::array<std::unique_ptr<Operation>, kAxes> transforms;
   std::array<Buffer, kAxes> memory;
   std::array<View, kAxes> profiles;
   for (int axis = 0; axis < kAxes; ++axis) {
     const Block all{.count = {domain.grid().points[axis], gaussians.count, kOrders}};
     memory[axis] = domain.backend().allocate(kProfiles.bytes(all.count));
     profiles[axis] = View::dense(memory[axis].get(), kProfiles, all.count);
-    work.emplace_back(prepare_profiles(domain, waves, axis, gaussians))
-        ->run({all, {&profiles[axis], 1}, {}});
+    transforms[axis] = prepare_profiles(domain, waves, axis, gaussians);
+    transforms[axis]->run({all, {&profiles[axis], 1}, {}});
   }
 
-  std::vector<View> views(profile_slot(kGaussiansInPass, 0, 0));
-  std::array<double, kGaussiansInPass> weights{};
-  const auto aim_at = [&](Index first, const Block& block) {
-    for (int i = 0; i < kGaussiansInPass * kAxes * kOrders; ++i) {
-      const int gaussian = i / (kAxes * kOrders);
-      const int axis = i / kOrders % kAxes;
-      std::byte* const line = profiles[axis].at({block.first[axis], first + gaussian, i % kOrders});
-      views[profile_slot(gaussian, axis, i % kOrders)] =
-          View::dense(line, {.axes = axis_bit(axis)}, block.count);
-      weights[gaussian] = gaussians.weight(first + gaussian);
+  const auto gaussians_from = [&](Index first, const Block& block) {
+    Bindings bindings;
+    for (int gaussian = 0; gaussian < kGaussiansInLaunch; ++gaussian) {
+      bindings.add(kGaussianWeights[gaussian], gaussians.weight(first + gaussian));
+      for (int i = 0; i < kAxes * kOrders; ++i) {
+        const auto [axis, order] = std::div(i, kOrders);
+        const ArrayArg line = profile(gaussian, axis, order);
+        bindings.add(line,
+                     View::dense(profiles[axis].at({block.first[axis], first + gaussian, order}),
+                                 line.type, block.count));
+      }
     }
+    return bindings;
   };
   for (const Layout layout : cache_.layouts()) {
-    for (Index first = 0; first < gaussians.count; first += kGaussiansInPass) {
-      aim_at(first, domain.block(layout));
-      for (std::size_t i = 0; i < parts_.size(); ++i) {
-        views.front() = cache_.views(layout).at(parts_[i].table.leaf().id - kFieldSlots);
-        work[i]->run({domain.block(layout), views, weights});
-      }
+    for (Index first = 0; first < gaussians.count; first += kGaussiansInLaunch) {
+      Bindings bindings = gaussians_from(first, domain.block(layout));
+      for (const Part& part : parts_)
+        bindings.add(part.table, cache_.view(part.table.name.index, layout));
+      for (Kernel& adder : adders) adder.run_on(domain.block(layout), bindings, layout);
     }
   }
   domain.backend().synchronize();
@@ -168,7 +167,7 @@ Expr FreeSpaceDipolarKernel::transform(const std::array<int, kAxes>& signs,
   Expr sum = weigh(-strength_);
   for (const auto& [entries, coefficient, table] : parts_) {
     const int sign = signs[entries.front().i] * signs[entries.front().j];
-    sum = sum + weigh(3 * sign * strength_ * coefficient) * table;
+    sum = sum + weigh(3 * sign * strength_ * coefficient) * table.re();
   }
   return sum;
 }

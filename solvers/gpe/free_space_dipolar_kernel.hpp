@@ -40,10 +40,10 @@ class FreeSpaceDipolarKernel {
   struct Part {
     std::vector<Entry> entries;
     formula::Expr coefficient;
-    formula::Expr table;
+    ArrayArg table{};
   };
 
-  static std::unique_ptr<Operation> prepare_adding(Domain& domain, const Part& part);
+  static KernelSpec adding(const Part& part);
 
   const CoefficientCache& cache_;
   formula::Expr strength_;

@@ -7,57 +7,63 @@
 #include <numeric>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/line_search.hpp"
 #include "solvers/gpe/norms.hpp"
-#include "solvers/gpe/slots.hpp"
 #include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
 namespace {
 
 using Products = GroundStateKernels::Products;
-using enum GroundStateKernels::Scalar;
 
 constexpr Index kPatience = 300;        // iterations without progress that make a stall
 constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
 
 }  // namespace
 
+// Each component has psi, z and the direction, and H psi for a while.
+Workspace GroundState::workspace(const Model& model) {
+  const FieldCount psi{.complex = model.components()};
+  return {.peak = 4 * psi + FieldCount{.complex = Hamiltonian::work_fields_of(model)},
+          .with_state = 3 * psi,
+          .restart = 3 * psi};
+}
+
 GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
                          std::vector<Field*> psi, const StartPoint& start_point)
     : domain_(domain),
       stage_(stage),
-      hamiltonian_(stage, model, domain.split(), domain.precision()),
+      hamiltonian_(stage, model, domain),
       psi_(std::move(psi)),
-      z_(domain.make_fields(model.components())),
-      direction_(domain.make_fields(model.components())),
+      z_(domain.make_fields(model.components(), kComplex)),
+      direction_(domain.make_fields(model.components(), kComplex)),
       kernels_(domain, hamiltonian_),
       diagnostics_(domain, hamiltonian_,
                    std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian_)),
-      scalars_(GroundStateKernels::scalar(model.components(), kMu)),
+
       components_(model.components()),
       iteration_(start_point.step) {
   for (int a = 0; a < model.components(); ++a) {
     if (model.norms.each.empty() || model.norms.each[a] > 0) active_.push_back(a);
   }
-  PointwiseSpec clear = domain.pointwise();
-  clear.outputs = {{0, 0.0}, {1, 0.0}};
-  GridKernel clearing(domain, clear);
+
   hamiltonian_.fill(domain);
 
   if (start_point.saved != nullptr) {
     restore(domain, *start_point.saved, restart_state());
     return;
   }
-  for (std::size_t a = 0; a < z_.size(); ++a) clearing.run({&z_[a], &direction_[a]});
+  set_to_zero(domain, pointers(z_));
+  set_to_zero(domain, pointers(direction_));
   measure_residual();
   best_residual_ = residual_;
 }
 
 RestartState GroundState::restart_state() {
   RestartState memory{{},
-                      {{"alpha", &scalars_[GroundStateKernels::kAlpha]},
+                      {{"alpha", &alpha_},
                        {"previous_r_z", &previous_r_z_},
                        {"last_length", &last_length_},
                        {"residual", &residual_},
@@ -84,7 +90,24 @@ RestartState GroundState::restart_state() {
 }
 
 Interpolation GroundState::interpolation() {
-  return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
+  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
+}
+
+Bindings GroundState::bindings(const Bindings& work) {
+  using Kernels = GroundStateKernels;
+  Bindings all{{kPsi, psi_},
+               {Kernels::kZ, pointers(z_)},
+               {Kernels::kDirection, pointers(direction_)},
+               work,
+               {Kernels::kAlpha, alpha_}};
+  for (int a = 0; const Component& component : components_) {
+    all.add(Kernels::kMu[a], component.mu);
+    all.add(Kernels::kOfPsi[a], component.of_psi);
+    all.add(Kernels::kOfDirection[a], component.of_direction);
+    all.add(Kernels::kRateOfPsi[a], component.rate_of_psi);
+    all.add(Kernels::kRateOfDirection[a++], component.rate_of_direction);
+  }
+  return all;
 }
 
 std::vector<double> GroundState::norms() const {
@@ -100,21 +123,21 @@ double GroundState::total(double Products::* product) const {
 }
 
 void GroundState::measure_residual() {
-  std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components());
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const GroundStateKernels::Inputs inputs{
-      in_slots({psi_, pointers(z_), pointers(direction_), pointers(h_psi)}, pointers(work)),
-      scalars_};
+  std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components(), kComplex);
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+  const Bindings temporary{{GroundStateKernels::kHPsi, pointers(h_psi)},
+                           {kDipolarWork, pointers(work)}};
   for (const int a : active_) {
-    scalar(a, kOfPsi) = 1;
-    scalar(a, kOfDirection) = 0;
+    components_[a].of_psi = 1;
+    components_[a].of_direction = 0;
   }
-  kernels_.convolve(inputs);
+  kernels_.convolve(bindings(temporary));
 
   GroundStateKernels::Expectations sum{};
   std::vector<double> psi_h_psi(components_.size());
   for (const int a : active_) {
-    const GroundStateKernels::Expectations found = kernels_.apply_hamiltonian(a, inputs);
+    const GroundStateKernels::Expectations found =
+        kernels_.apply_hamiltonian(a, bindings(temporary));
     components_[a].psi_psi = found.psi_psi;
     components_[a].psi_t_psi = found.psi_t_psi;
     psi_h_psi[a] = found.psi_h_psi;
@@ -125,14 +148,13 @@ void GroundState::measure_residual() {
   }
   const double lowest = hamiltonian_.kinetic.lowest_energy();
   const double sharpness = sum.kinetic_squared / (sum.kinetic + lowest * sum.psi_psi);
-  scalars_[GroundStateKernels::kAlpha] =
-      kSharpnessWeight * sharpness + sum.strength / sum.psi_psi + lowest;
+  alpha_ = kSharpnessWeight * sharpness + sum.strength / sum.psi_psi + lowest;
 
   const std::vector<double> mu = multipliers(hamiltonian_.model.norms, norms(), psi_h_psi);
   previous_r_z_ = total(&Products::r_z);
   for (const int a : active_) {
-    scalar(a, kMu) = mu[a];
-    components_[a].products = kernels_.precondition(a, inputs);
+    components_[a].mu = mu[a];
+    components_[a].products = kernels_.precondition(a, bindings(temporary));
   }
   residual_ = std::sqrt(total(&Products::z_z) / sum.psi_psi);
   if (std::isfinite(residual_)) return;
@@ -143,20 +165,20 @@ void GroundState::measure_residual() {
 }
 
 // The direction becomes beta times itself less z, without the part that would change the norms.
-std::vector<GroundState::Line> GroundState::turn(double beta,
-                                                 const GroundStateKernels::Inputs& inputs) {
+std::vector<GroundState::Line> GroundState::update_direction(double beta, const Bindings& work) {
   std::vector<double> overlaps(components_.size());
   for (const int a : active_)
     overlaps[a] = components_[a].products.psi_z - beta * components_[a].products.psi_direction;
   const std::vector<double> of_psi = multipliers(hamiltonian_.model.norms, norms(), overlaps);
   std::vector<Line> lines(components_.size());
   for (const int a : active_) {
-    const auto& [psi_psi, psi_t_psi, products] = components_[a];
-    scalar(a, kOfPsi) = of_psi[a];
-    scalar(a, kOfDirection) = beta;
-    lines[a] = {of_psi[a] * psi_psi - overlaps[a],
-                of_psi[a] * psi_t_psi + beta * products.direction_t_psi - products.z_t_psi,
-                kernels_.turn(a, inputs)};
+    const Products& products = components_[a].products;
+    components_[a].of_psi = of_psi[a];
+    components_[a].of_direction = beta;
+    lines[a] = {
+        of_psi[a] * components_[a].psi_psi - overlaps[a],
+        of_psi[a] * components_[a].psi_t_psi + beta * products.direction_t_psi - products.z_t_psi,
+        kernels_.update_direction(a, bindings(work))};
   }
   return lines;
 }
@@ -180,17 +202,18 @@ double GroundState::place_trial(std::span<const Line> lines, double length) {
   const std::vector<double> shrinking = multipliers(hamiltonian_.model.norms, trial_norms, growths);
   double slope = 0;
   for (const int a : active_) {
-    const double p = scalar(a, kOfPsi) = scales[a];
-    const double q = scalar(a, kOfDirection) = scales[a] * length;
-    const double dp = scalar(a, kRateOfPsi) = -shrinking[a] * p;
-    const double dq = scalar(a, kRateOfDirection) = p - shrinking[a] * q;
+    const double p = components_[a].of_psi = scales[a];
+    const double q = components_[a].of_direction = scales[a] * length;
+    const double dp = components_[a].rate_of_psi = -shrinking[a] * p;
+    const double dq = components_[a].rate_of_direction = p - shrinking[a] * q;
     slope += p * dp * components_[a].psi_t_psi + (p * dq + q * dp) * lines[a].d_t_psi +
              q * dq * lines[a].direction.d_t_d;
   }
   return slope;
 }
 
-// Of the direction. A component whose norm is held counts however small that is.
+// The size of the direction beside that of psi. A component whose norm is held counts however small
+// that is.
 double GroundState::relative_size(std::span<const Line> lines) const {
   double d_d = 0;
   double psi_psi = 0;
@@ -204,15 +227,14 @@ double GroundState::relative_size(std::span<const Line> lines) const {
 }
 
 void GroundState::move_to_minimum() {
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const GroundStateKernels::Inputs inputs{
-      in_slots({psi_, pointers(z_), pointers(direction_)}, pointers(work)), scalars_};
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+  const Bindings temporary(kDipolarWork, pointers(work));
   const double r_z = total(&Products::r_z);
   const double r_direction = total(&Products::r_direction);
   double beta =
       iteration_ == 0 ? 0 : std::max((r_z - total(&Products::r_previous_z)) / previous_r_z_, 0.0);
   if (!(beta * r_direction < r_z)) beta = 0;  // the direction would lead uphill
-  const std::vector<Line> lines = turn(beta, inputs);
+  const std::vector<Line> lines = update_direction(beta, temporary);
   const double size = relative_size(lines);
   const double first_slope = beta * r_direction - r_z;
   if (!std::isnormal(size) || first_slope >= 0)
@@ -220,14 +242,14 @@ void GroundState::move_to_minimum() {
 
   const auto slope_at = [&](double distance) {
     const double of_motion = place_trial(lines, distance / size);
-    kernels_.convolve(inputs);
-    return of_motion + kernels_.slope(inputs);
+    kernels_.convolve(bindings(temporary));
+    return of_motion + kernels_.slope(bindings(temporary));
   };
   last_length_ = first_minimum(slope_at, first_slope, last_length_ * size) / size;
   const std::vector<double> psi_psi = norms();
   energy_lost_ -= first_slope * last_length_ / std::reduce(psi_psi.begin(), psi_psi.end());
   place_trial(lines, last_length_);
-  for (const int a : active_) kernels_.move(a, inputs);
+  for (const int a : active_) kernels_.move(a, bindings(temporary));
 }
 
 void GroundState::advance(Index steps) {
@@ -237,8 +259,7 @@ void GroundState::advance(Index steps) {
     move_to_minimum();
     ++iteration_;
     measure_residual();
-    if (residual_ < 0.9 * best_residual_ ||
-        energy_lost_ > rounding * scalars_[GroundStateKernels::kAlpha]) {
+    if (residual_ < 0.9 * best_residual_ || energy_lost_ > rounding * alpha_) {
       best_residual_ = residual_;
       energy_lost_ = 0;
       last_progress_ = iteration_;
@@ -249,7 +270,7 @@ void GroundState::advance(Index steps) {
 bool GroundState::stalled() const { return iteration_ - last_progress_ >= kPatience; }
 
 bool GroundState::finished() const {
-  return residual_ <= stage_.tolerance || iteration_ >= stage_.max_iterations || stalled();
+  return residual_ <= solve_.tolerance || iteration_ >= solve_.max_iterations || stalled();
 }
 
 DiagnosticsRow GroundState::diagnose(State state) {
@@ -266,11 +287,11 @@ void GroundState::conclude(const DiagnosticsRow& last) const {
         "attraction is too strong for a ground state to exist, or the grid needs more points",
         last.at("spectral_tail")));
   }
-  if (residual_ <= stage_.tolerance) return;
+  if (residual_ <= solve_.tolerance) return;
   throw NumericalError(fmt::format(
       "the ground state did not converge: after {} iterations the residual is {:.2g}, above the "
       "tolerance {:g}. {}",
-      iteration_, residual_, stage_.tolerance,
+      iteration_, residual_, solve_.tolerance,
       stalled() ? "It has stopped falling; loosen the tolerance"
                 : "Raise max_iterations, or loosen the tolerance"));
 }

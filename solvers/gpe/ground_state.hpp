@@ -8,13 +8,13 @@
 
 #include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/ground_state_kernels.hpp"
+#include "solvers/stage/workspace.hpp"
 
 namespace quench::gpe {
 
 class GroundState final : public Stepper {
  public:
-  static constexpr int kFieldsOfComponent = 4;
-  static constexpr int kRestartFieldsOfComponent = 3;
+  static Workspace workspace(const Model& model);
 
   // A state that begins the stage must have the norms that are held.
   GroundState(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
@@ -36,21 +36,26 @@ class GroundState final : public Stepper {
     double psi_psi = 0;
     double psi_t_psi = 0;
     GroundStateKernels::Products products{};
+    // The values of the scalars of GroundStateKernels.
+    double mu = 0;
+    double of_psi = 0;
+    double of_direction = 0;
+    double rate_of_psi = 0;
+    double rate_of_direction = 0;
   };
-  // The same, with the new direction d.
+  // Sums over points with the new direction d.
   struct Line {
     double psi_d = 0;
     double d_t_psi = 0;
     GroundStateKernels::Direction direction{};
   };
 
-  double& scalar(int component, GroundStateKernels::Scalar which) {
-    return scalars_[GroundStateKernels::scalar(component, which)];
-  }
+  // Binds the lasting fields and the current scalars, followed by `work`.
+  [[nodiscard]] Bindings bindings(const Bindings& work);
   [[nodiscard]] std::vector<double> norms() const;
   [[nodiscard]] double total(double GroundStateKernels::Products::* product) const;
   void measure_residual();
-  std::vector<Line> turn(double beta, const GroundStateKernels::Inputs& inputs);
+  std::vector<Line> update_direction(double beta, const Bindings& work);
   double place_trial(std::span<const Line> lines, double length);
   [[nodiscard]] double relative_size(std::span<const Line> lines) const;
   void move_to_minimum();
@@ -58,6 +63,7 @@ class GroundState final : public Stepper {
 
   Domain& domain_;
   const Stage& stage_;
+  const Stationary& solve_ = stage_.stationary();
   Hamiltonian hamiltonian_;
   std::vector<Field*> psi_;
   std::vector<Field> z_;
@@ -66,7 +72,7 @@ class GroundState final : public Stepper {
   Diagnostics diagnostics_;
   std::vector<int> active_;  // the components that are not held empty
 
-  std::vector<double> scalars_;
+  double alpha_ = 0;
   std::vector<Component> components_;
   double previous_r_z_ = 0;
   double last_length_ = 1;  // of a move, in directions

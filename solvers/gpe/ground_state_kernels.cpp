@@ -2,13 +2,36 @@
 
 #include <ranges>
 
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 
 namespace quench::gpe {
 
 using formula::Expr;
 using formula::Op;
 using formula::Value;
+
+namespace {
+
+// The sums, named as the members of Expectations, Products and Direction are.
+constexpr ResultName kKinetic{"kinetic"};
+constexpr ResultName kKineticSquared{"kinetic_squared"};
+constexpr ResultName kPsiTPsi{"psi_t_psi"};
+constexpr ResultName kPsiPsi{"psi_psi"};
+constexpr ResultName kPsiHPsi{"psi_h_psi"};
+constexpr ResultName kStrength{"strength"};
+constexpr ResultName kRPreviousZ{"r_previous_z"};
+constexpr ResultName kRZ{"r_z"};
+constexpr ResultName kRDirection{"r_direction"};
+constexpr ResultName kPsiZ{"psi_z"};
+constexpr ResultName kPsiDirection{"psi_direction"};
+constexpr ResultName kZZ{"z_z"};
+constexpr ResultName kZTPsi{"z_t_psi"};
+constexpr ResultName kDirectionTPsi{"direction_t_psi"};
+constexpr ResultName kDD{"d_d"};
+constexpr ResultName kDTD{"d_t_d"};
+constexpr ResultName kSlope{"slope"};
+
+}  // namespace
 
 GroundStateKernels::Terms GroundStateKernels::plan(Hamiltonian& hamiltonian) {
   const std::vector<double>& mass = hamiltonian.model.mass;
@@ -25,40 +48,38 @@ GroundStateKernels::Terms GroundStateKernels::plan(Hamiltonian& hamiltonian) {
 }
 
 GroundStateKernels::GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian)
-    : domain_(domain),
-      hamiltonian_(hamiltonian),
-      psi_(loads(domain.field_type(), kPsi, hamiltonian.components())) {
+    : domain_(domain), hamiltonian_(hamiltonian), psi_(loads(kPsi, hamiltonian.components())) {
   const Terms terms = plan(hamiltonian);
   const Values trial = combination(kOfPsi, kOfDirection);
   for (int a = 0; a < hamiltonian.components(); ++a) {
     prepare_hamiltonian(a, terms);
     prepare_preconditioner(a, terms);
-    prepare_turn(a, terms);
-    PointwiseSpec move = domain.pointwise(domain.precision());
-    move.outputs = {{slot(kPsi, a), trial[a]}};
-    moves_.emplace_back(domain, move);
+    prepare_direction(a, terms);
+    moves_.emplace_back(
+        domain, KernelSpec{"ground_state_move", {{kPsi[a], trial[a]}}, {}, domain.precision()});
   }
-  PointwiseSpec slope = domain.pointwise();
-  slope.reductions =
-      sums({real_dot(combination(kRateOfPsi, kRateOfDirection), local_image(trial))});
-  slope_.emplace(domain, slope, &hamiltonian.cache);
+  const Expr slope = real_dot(combination(kRateOfPsi, kRateOfDirection), local_image(trial));
+  slope_.emplace(domain, KernelSpec{.name = "line_search",
+                                    .reductions = {sum_of(kSlope, slope)},
+                                    .cache = &hamiltonian.cache});
   if (!hamiltonian.dipoles) return;
-  hamiltonian.dipoles->convolve(convolution_.emplace(domain, &hamiltonian.cache), 0,
-                                total_density(trial));
+  hamiltonian.dipoles->convolve(
+      convolution_.emplace(domain, "dipolar_potential", &hamiltonian.cache), 0,
+      total_density(trial));
   convolution_->store().end();
 }
 
-Values GroundStateKernels::combination(Scalar of_psi, Scalar of_direction) const {
+Values GroundStateKernels::combination(const ScalarArg& of_psi,
+                                       const ScalarArg& of_direction) const {
   Values values;
   for (int a = 0; a < hamiltonian_.components(); ++a) {
-    values.push_back(psi_[a] * Expr::scalar(scalar(a, of_psi)) +
-                     domain_.field(slot(kDirection, a)) * Expr::scalar(scalar(a, of_direction)));
+    values.push_back(psi_[a] * Expr(of_psi[a]) + kDirection[a].value() * Expr(of_direction[a]));
   }
   return values;
 }
 
 Expr GroundStateKernels::dipolar_potential() const {
-  return hamiltonian_.dipoles ? domain_.field(kFirstWorkSlot).re : 0;
+  return hamiltonian_.dipoles ? kDipolarWork.re() : 0;
 }
 
 Values GroundStateKernels::local_image(const Values& psi) const {
@@ -71,20 +92,24 @@ Values GroundStateKernels::local_image(const Values& psi) const {
 void GroundStateKernels::prepare_hamiltonian(int a, const Terms& terms) {
   const Kinetic& kinetic = hamiltonian_.kinetic;
   const Value carried = Value::carried();
-  SpectralPipeline& pipeline = hamiltonians_.emplace_back(domain_, &hamiltonian_.cache);
+  SpectralPipeline& pipeline =
+      hamiltonians_.emplace_back(domain_, "hamiltonian", &hamiltonian_.cache);
   for (const int axis : std::views::reverse(kinetic.axes())) {
     const Expr power = abs_squared(carried) * (1 / kinetic.points(axis));
     const Expr& energy = terms.kinetic_energy[a][axis];
     const Expr& dispersion = terms.dispersion[a][axis];
-    pipeline.carry({psi_[a]}, {slot(kHPsi, a)}).forward(axis, kinetic.basis(axis));
-    pipeline.reduce(sums({energy * power, energy * (energy * power), dispersion * power}));
+    pipeline.carry({psi_[a]}, {kHPsi[a]}).forward(axis, kinetic.basis(axis));
+    pipeline.reduce({sum_of(kKinetic, energy * power),
+                     sum_of(kKineticSquared, energy * (energy * power)),
+                     sum_of(kPsiTPsi, dispersion * power)});
     pipeline.multiply({dispersion * (1 / kinetic.points(axis))}).inverse(axis, kinetic.basis(axis));
-    if (axis != kinetic.axes().back()) pipeline.assign({carried + domain_.field(slot(kHPsi, a))});
+    if (axis != kinetic.axes().back()) pipeline.assign({carried + kHPsi[a].value()});
     if (axis == kinetic.axes().front()) {
       const Expr n = abs_squared(psi_[a]);
       const Expr strength = hamiltonian_.local.strength(a, psi_) + abs(Value(dipolar_potential()));
       pipeline.assign({carried + local_image(psi_)[a]});
-      pipeline.reduce(sums({n, real_dot(psi_[a], carried), strength * n}));
+      pipeline.reduce({sum_of(kPsiPsi, n), sum_of(kPsiHPsi, real_dot(psi_[a], carried)),
+                       sum_of(kStrength, strength * n)});
     }
     pipeline.store().end();
   }
@@ -94,10 +119,10 @@ void GroundStateKernels::prepare_preconditioner(int a, const Terms& terms) {
   const Kinetic& kinetic = hamiltonian_.kinetic;
   const LocalTerms& local = hamiltonian_.local;
   const Value z = Value::carried();
-  const Value direction = domain_.field(slot(kDirection, a));
-  const Value h_psi = domain_.field(slot(kHPsi, a));
-  const Expr alpha = Expr::scalar(kAlpha);
-  const Expr mu = Expr::scalar(scalar(a, kMu));
+  const Value direction = kDirection[a].value();
+  const Value h_psi = kHPsi[a].value();
+  const Expr alpha = kAlpha;
+  const Expr mu = kMu[a];
   const Value r = h_psi - psi_[a] * mu;
   const Value t_psi = h_psi - local_image(psi_)[a];
   const Expr excess = max(
@@ -106,69 +131,78 @@ void GroundStateKernels::prepare_preconditioner(int a, const Terms& terms) {
   Expr stiffness = alpha;
   for (const int axis : kinetic.axes()) stiffness = stiffness + terms.kinetic_energy[a][axis];
 
-  SpectralPipeline& pipeline = preconditioners_.emplace_back(domain_, &hamiltonian_.cache);
-  pipeline.carry({r}, {slot(kZ, a)})
-      .reduce(sums({real_dot(z, domain_.field(slot(kZ, a)))}))
+  SpectralPipeline& pipeline =
+      preconditioners_.emplace_back(domain_, "preconditioner", &hamiltonian_.cache);
+  pipeline.carry({r}, {kZ[a]})
+      .reduce({sum_of(kRPreviousZ, real_dot(z, kZ[a].value()))})
       .multiply({w});
   for (const int axis : kinetic.axes()) pipeline.forward(axis, kinetic.basis(axis));
   pipeline.multiply({(1 / static_cast<double>(domain_.grid().whole().points())) / stiffness});
   for (const int axis : std::views::reverse(kinetic.axes()))
     pipeline.inverse(axis, kinetic.basis(axis));
-  pipeline.multiply({w}).reduce(sums({real_dot(r, z), real_dot(r, direction), real_dot(psi_[a], z),
-                                      real_dot(psi_[a], direction), abs_squared(z),
-                                      real_dot(t_psi, z), real_dot(t_psi, direction)}));
+  pipeline.multiply({w}).reduce(
+      {sum_of(kRZ, real_dot(r, z)), sum_of(kRDirection, real_dot(r, direction)),
+       sum_of(kPsiZ, real_dot(psi_[a], z)), sum_of(kPsiDirection, real_dot(psi_[a], direction)),
+       sum_of(kZZ, abs_squared(z)), sum_of(kZTPsi, real_dot(t_psi, z)),
+       sum_of(kDirectionTPsi, real_dot(t_psi, direction))});
   pipeline.store().end();
 }
 
-void GroundStateKernels::prepare_turn(int a, const Terms& terms) {
+void GroundStateKernels::prepare_direction(int a, const Terms& terms) {
   const Kinetic& kinetic = hamiltonian_.kinetic;
-  const std::vector home{slot(kDirection, a)};
+  const std::vector storage{kDirection[a]};
   const Expr power = abs_squared(Value::carried());
-  SpectralPipeline& pipeline = turns_.emplace_back(domain_, &hamiltonian_.cache);
+  SpectralPipeline& pipeline =
+      directions_.emplace_back(domain_, "update_direction", &hamiltonian_.cache);
   for (const int axis : kinetic.axes()) {
     if (axis == kinetic.axes().front()) {
-      pipeline.carry({combination(kOfPsi, kOfDirection)[a] - domain_.field(slot(kZ, a))}, home);
-      pipeline.reduce(sums({power})).store();
+      pipeline.carry({combination(kOfPsi, kOfDirection)[a] - kZ[a].value()}, storage);
+      pipeline.reduce({sum_of(kDD, power)}).store();
     } else {
-      pipeline.load(home);
+      pipeline.load(storage);
     }
     pipeline.forward(axis, kinetic.basis(axis));
-    pipeline.reduce(sums({terms.dispersion[a][axis] * (1 / kinetic.points(axis)) * power})).end();
+    pipeline.reduce({sum_of(kDTD, terms.dispersion[a][axis] * (1 / kinetic.points(axis)) * power)})
+        .end();
   }
 }
 
-void GroundStateKernels::convolve(const Inputs& inputs) {
-  if (convolution_) convolution_->run(inputs.fields, inputs.scalars);
+void GroundStateKernels::convolve(const Bindings& bindings) {
+  if (convolution_) convolution_->run(bindings);
 }
 
 GroundStateKernels::Expectations GroundStateKernels::apply_hamiltonian(int component,
-                                                                       const Inputs& inputs) {
-  hamiltonians_[component].run(inputs.fields, inputs.scalars);
-  const std::vector<double> totals = hamiltonians_[component].results();
-  const std::span<const double> local = std::span(totals).last(3);
-  Expectations found{0, 0, 0, local[0], local[1], local[2]};
-  for (std::size_t i = 0; i + local.size() < totals.size(); i += 3) {
-    found.kinetic += totals[i];
-    found.kinetic_squared += totals[i + 1];
-    found.psi_t_psi += totals[i + 2];
-  }
-  return found;
+                                                                       const Bindings& bindings) {
+  const Results sums = hamiltonians_[component].run(bindings).results();
+  return {.kinetic = sums[kKinetic],
+          .kinetic_squared = sums[kKineticSquared],
+          .psi_t_psi = sums[kPsiTPsi],
+          .psi_psi = sums[kPsiPsi],
+          .psi_h_psi = sums[kPsiHPsi],
+          .strength = sums[kStrength]};
 }
 
-GroundStateKernels::Products GroundStateKernels::precondition(int component, const Inputs& inputs) {
-  preconditioners_[component].run(inputs.fields, inputs.scalars);
-  const std::vector<double> t = preconditioners_[component].results();
-  return {t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7]};
+GroundStateKernels::Products GroundStateKernels::precondition(int component,
+                                                              const Bindings& bindings) {
+  const Results sums = preconditioners_[component].run(bindings).results();
+  return {.r_previous_z = sums[kRPreviousZ],
+          .r_z = sums[kRZ],
+          .r_direction = sums[kRDirection],
+          .psi_z = sums[kPsiZ],
+          .psi_direction = sums[kPsiDirection],
+          .z_z = sums[kZZ],
+          .z_t_psi = sums[kZTPsi],
+          .direction_t_psi = sums[kDirectionTPsi]};
 }
 
-GroundStateKernels::Direction GroundStateKernels::turn(int component, const Inputs& inputs) {
-  turns_[component].run(inputs.fields, inputs.scalars);
-  const std::vector<double> totals = turns_[component].results();
-  return {totals.front(), std::accumulate(totals.begin() + 1, totals.end(), 0.0)};
+GroundStateKernels::Direction GroundStateKernels::update_direction(int component,
+                                                                   const Bindings& bindings) {
+  const Results sums = directions_[component].run(bindings).results();
+  return {.d_d = sums[kDD], .d_t_d = sums[kDTD]};
 }
 
-double GroundStateKernels::slope(const Inputs& inputs) {
-  return slope_.value().run(inputs.fields, inputs.scalars).results().front();
+double GroundStateKernels::slope(const Bindings& bindings) {
+  return slope_.value().run(bindings).results()[kSlope];
 }
 
 }  // namespace quench::gpe

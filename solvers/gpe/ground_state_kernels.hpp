@@ -11,19 +11,23 @@ namespace quench::gpe {
 
 class GroundStateKernels {
  public:
-  enum Set : std::uint8_t { kPsi, kZ, kDirection, kHPsi };
+  // Beside psi, each component has these fields.
+  static constexpr ArrayArg kZ = ArrayArg::field("z", kComplex);
+  static constexpr ArrayArg kDirection = ArrayArg::field("direction", kComplex);
+  static constexpr ArrayArg kHPsi = ArrayArg::field("h_psi", kComplex);
 
-  // Each component has these. The trial state is of_psi psi + of_direction direction, and the next
-  // two give its rate of change along the line.
-  enum Scalar : std::uint8_t { kMu, kOfPsi, kOfDirection, kRateOfPsi, kRateOfDirection, kScalars };
-  static constexpr int kAlpha = 0;
-  static constexpr int scalar(int component, Scalar which) {
-    return 1 + component * kScalars + which;
-  }
+  // All the scalars but alpha have a member for each component. The trial state is
+  // of_psi psi + of_direction direction, and the two rates give its derivative along the line.
+  static constexpr ScalarArg kAlpha{"alpha"};
+  static constexpr ScalarArg kMu{"mu"};
+  static constexpr ScalarArg kOfPsi{"of_psi"};
+  static constexpr ScalarArg kOfDirection{"of_direction"};
+  static constexpr ScalarArg kRateOfPsi{"rate_of_psi"};
+  static constexpr ScalarArg kRateOfDirection{"rate_of_direction"};
 
   struct Expectations {
     double kinetic;          // without the frame's share
-    double kinetic_squared;  // likewise, axis by axis
+    double kinetic_squared;  // its square, axis by axis
     double psi_t_psi;
     double psi_psi;
     double psi_h_psi;
@@ -43,11 +47,6 @@ class GroundStateKernels {
     double d_d;
     double d_t_d;
   };
-  // What the passes run on.
-  struct Inputs {
-    std::vector<Field*> fields;
-    std::span<const double> scalars;
-  };
 
   // By component and axis.
   struct Terms {
@@ -60,25 +59,23 @@ class GroundStateKernels {
   GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian);
 
   // The dipoles' potential for the trial state, which the next two and slope() read.
-  void convolve(const Inputs& inputs);
-  Expectations apply_hamiltonian(int component, const Inputs& inputs);
-  Products precondition(int component, const Inputs& inputs);
+  void convolve(const Bindings& bindings);
+  Expectations apply_hamiltonian(int component, const Bindings& bindings);
+  Products precondition(int component, const Bindings& bindings);
   // The direction becomes the trial state less z.
-  Direction turn(int component, const Inputs& inputs);
+  Direction update_direction(int component, const Bindings& bindings);
   // The product of the trial state's rate of change with (H - T) times that state.
-  double slope(const Inputs& inputs);
+  double slope(const Bindings& bindings);
   // psi becomes the trial state.
-  void move(int component, const Inputs& inputs) {
-    moves_[component].run(inputs.fields, inputs.scalars);
-  }
+  void move(int component, const Bindings& bindings) { moves_[component].run(bindings); }
 
  private:
-  [[nodiscard]] Values combination(Scalar of_psi, Scalar of_direction) const;
+  [[nodiscard]] Values combination(const ScalarArg& of_psi, const ScalarArg& of_direction) const;
   [[nodiscard]] formula::Expr dipolar_potential() const;
   [[nodiscard]] Values local_image(const Values& psi) const;
   void prepare_hamiltonian(int a, const Terms& terms);
   void prepare_preconditioner(int a, const Terms& terms);
-  void prepare_turn(int a, const Terms& terms);
+  void prepare_direction(int a, const Terms& terms);
 
   Domain& domain_;
   const Hamiltonian& hamiltonian_;
@@ -88,7 +85,7 @@ class GroundStateKernels {
   // For each component.
   std::vector<SpectralPipeline> hamiltonians_;
   std::vector<SpectralPipeline> preconditioners_;
-  std::vector<SpectralPipeline> turns_;
+  std::vector<SpectralPipeline> directions_;
   std::vector<GridKernel> moves_;
 };
 

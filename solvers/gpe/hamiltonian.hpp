@@ -7,11 +7,10 @@
 namespace quench::gpe {
 
 struct Hamiltonian {
-  Hamiltonian(const Stage& stage, const Model& given, const Decomposition& split,
-              Precision precision)
+  Hamiltonian(const Stage& stage, const Model& given, const Mesh& mesh)
       : model(given.as_seen_by(stage)),
-        cache(split.is_slabs() ? CoefficientCache(stage.grid, split, precision)
-                               : CoefficientCache::none(stage.grid, split, precision)),
+        cache(model.method == Method::kStencil ? CoefficientCache::none(mesh)
+                                               : CoefficientCache(mesh)),
         kinetic(stage.grid, stage.boundaries, model),
         local(model, cache) {
     if (model.dipolar) dipoles.emplace(stage.grid, model, cache);
@@ -26,9 +25,9 @@ struct Hamiltonian {
   }
   [[nodiscard]] int work_fields() const { return work_fields_of(model); }
 
-  // Once all tables have been added.
-  void fill(Domain& domain) {
-    cache.fill(domain);
+  // Call once all entries have been added to the cache.
+  void fill(Domain& domain, double dt = 0) {
+    cache.fill(domain, {kDt, dt});
     if (dipoles) dipoles->fill(domain);
   }
 

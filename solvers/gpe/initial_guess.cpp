@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/norms.hpp"
 #include "solvers/gpe/spectral_kinetic.hpp"
 
@@ -53,39 +54,46 @@ class EnvelopeSetter {
       r2 = r2 + square(offset);
       if (model.dipolar) along = along + offset * real(model.dipolar->direction[axis]);
     }
-    const Expr gaussian =
-        Expr::scalar(kAlong) * square(along) + Expr::scalar(kAcross) * (r2 - square(along));
-    PointwiseSpec extremes = domain.pointwise();
-    PointwiseSpec family = domain.pointwise();
+    const Expr gaussian = kAlong * square(along) + kAcross * (r2 - square(along));
+    constexpr ResultName kLowest{"lowest"};
+    constexpr ResultName kHighest{"highest"};
+    KernelSpec extremes{"trap_range"};
+    KernelSpec family{"initial_guess"};
     for (int a = 0; a < model.components(); ++a) {
       const Expr& trap = real(model.potential[a]);
       extremes.reductions.insert(extremes.reductions.end(),
-                                 {{ReduceOp::kMin, trap}, {ReduceOp::kMax, trap}});
-      const Expr exponent =
-          (Expr::scalar(kBottoms + a) - trap) * Expr::scalar(kSteepness) - gaussian;
-      family.outputs.push_back({a, box_profile(hamiltonian.kinetic, a, Expr::scalar(kBump)) *
-                                       Expr::apply(Op::kExp, exponent)});
+                                 {min_of(kLowest[a], trap), max_of(kHighest[a], trap)});
+      const Expr exponent = (kBottoms[a] - trap) * kSteepness - gaussian;
+      family.outputs.push_back(
+          {kPsi[a], box_profile(hamiltonian.kinetic, a, kBump) * Expr::apply(Op::kExp, exponent)});
     }
     GridKernel measuring(domain, extremes);
     setting_.emplace(domain, family);
-    const std::vector<double> range = measuring.run({}).results();
-    for (std::size_t i = 0; i < range.size(); i += 2) {
-      bottoms_.push_back(range[i]);
-      deepest_ = std::max(deepest_, range[i + 1] - range[i]);
+    const Results range = measuring.run({}).results();
+    for (int a = 0; a < model.components(); ++a) {
+      bottoms_.push_back(range[kLowest[a]]);
+      deepest_ = std::max(deepest_, range[kHighest[a]] - range[kLowest[a]]);
     }
   }
 
   [[nodiscard]] double deepest_trap() const { return deepest_; }
 
   void set(const Envelope& envelope) {
-    std::vector scalars{envelope.steepness, envelope.along, envelope.across, envelope.bump};
-    scalars.insert(scalars.end(), bottoms_.begin(), bottoms_.end());
-    setting_.value().run(psi_, scalars);
+    setting_.value().run({{kPsi, psi_},
+                          {kSteepness, envelope.steepness},
+                          {kAlong, envelope.along},
+                          {kAcross, envelope.across},
+                          {kBump, envelope.bump},
+                          {kBottoms, bottoms_}});
     normalizer_.scale(psi_, scales_to(norms_, normalizer_.norms(psi_)));
   }
 
  private:
-  enum Scalar : std::uint8_t { kSteepness, kAlong, kAcross, kBump, kBottoms };
+  static constexpr ScalarArg kSteepness{"steepness"};
+  static constexpr ScalarArg kAlong{"along"};
+  static constexpr ScalarArg kAcross{"across"};
+  static constexpr ScalarArg kBump{"bump"};
+  static constexpr ScalarArg kBottoms{"bottom"};  // the least potential of each component
 
   const Norms& norms_;
   std::span<Field* const> psi_;
@@ -161,28 +169,39 @@ void imprint_vortices(Domain& domain, double rotation, Field& psi) {
   constexpr double kGoldenAngle = 2 * std::numbers::pi / (std::numbers::phi * std::numbers::phi);
   const Expr x = Expr::coordinate(0);
   const Expr y = Expr::coordinate(1);
-  const Expr n = abs_squared(domain.field(0));
-  PointwiseSpec moments = domain.pointwise();
-  moments.reductions = sums({n, x * n, y * n, (x * x + y * y) * n});
-  GridKernel measure_moments(domain, moments);
+  const Expr n = abs_squared(kPsi.value());
+  constexpr ResultName kAtoms{"atoms"};
+  constexpr ResultName kX{"x"};
+  constexpr ResultName kY{"y"};
+  constexpr ResultName kR2{"r2"};
+  GridKernel measure_moments(domain,
+                             KernelSpec{"moments",
+                                        {},
+                                        {sum_of(kAtoms, n), sum_of(kX, x * n), sum_of(kY, y * n),
+                                         sum_of(kR2, (x * x + y * y) * n)}});
 
-  const Value offset(x - Expr::scalar(0), (y - Expr::scalar(1)) * std::copysign(1.0, rotation));
-  PointwiseSpec vortex = domain.pointwise();
-  vortex.outputs = {
-      {0, domain.field(0) * offset / sqrt(Value(abs_squared(offset) + Expr::scalar(2)))}};
-  GridKernel add_vortex(domain, vortex);
+  constexpr ScalarArg kAtX{"at_x"};
+  constexpr ScalarArg kAtY{"at_y"};
+  constexpr ScalarArg kCore2{"core2"};
+  const Value offset(x - kAtX, (y - kAtY) * std::copysign(1.0, rotation));
+  GridKernel add_vortex(
+      domain,
+      KernelSpec{"imprint_vortex",
+                 {{kPsi, kPsi.value() * offset / sqrt(Value(abs_squared(offset) + kCore2))}}});
 
-  const std::vector<double> total = measure_moments.run({&psi}).results();
-  if (total[0] == 0) return;
-  const double mean_x = total[1] / total[0];
-  const double mean_y = total[2] / total[0];
-  const double radius2 = 3 * (total[3] / total[0] - mean_x * mean_x - mean_y * mean_y);
+  const Results sums = measure_moments.run({kPsi, psi}).results();
+  if (sums[kAtoms] == 0) return;
+  const double mean_x = sums[kX] / sums[kAtoms];
+  const double mean_y = sums[kY] / sums[kAtoms];
+  const double radius2 = 3 * (sums[kR2] / sums[kAtoms] - mean_x * mean_x - mean_y * mean_y);
   const int count = static_cast<int>(std::min(std::fabs(rotation) * radius2 / 2, kMostVortices));
   for (int i = 0; i < count; ++i) {
     const double distance = 0.7 * std::sqrt(radius2 * (i + 0.5) / count);
     const double core2 = radius2 / (32.0 * count);
-    add_vortex.run({&psi}, std::array{mean_x + distance * std::cos(i * kGoldenAngle + 1),
-                                      mean_y + distance * std::sin(i * kGoldenAngle + 1), core2});
+    add_vortex.run({{kPsi, psi},
+                    {kAtX, mean_x + distance * std::cos(i * kGoldenAngle + 1)},
+                    {kAtY, mean_y + distance * std::sin(i * kGoldenAngle + 1)},
+                    {kCore2, core2}});
   }
 }
 
@@ -190,7 +209,7 @@ void imprint_vortices(Domain& domain, double rotation, Field& psi) {
 
 void make_initial_guess(Domain& domain, const Stage& stage, const Model& model,
                         std::span<Field* const> psi) {
-  Hamiltonian hamiltonian(stage, model, domain.split(), domain.precision());
+  Hamiltonian hamiltonian(stage, model, domain);
   set_best_envelope(domain, hamiltonian, psi);
   const double rotation = real(hamiltonian.model.rotation).constant();
   for (int a = 0; a < model.components() && rotation != 0; ++a)

@@ -2,32 +2,26 @@
 
 #include <cmath>
 
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
 namespace {
 
-constexpr int kNodes = Interpolation::kNodes;
 constexpr double kRounding = 1e-9;  // of a cell
 
 // psi is odd about a wall, and the density is even.
 enum Parity : std::uint8_t { kOdd, kEven };
 
 Interpolation::Weights lagrange_weights(double index, Index n, Boundary boundary) {
-  const Index first = static_cast<Index>(std::floor(index)) - 1;
   Interpolation::Weights weights;
   const double middle = static_cast<double>(n - 1) / 2;
   const bool on_a_face = std::fabs(index - middle) > middle + 0.5 - kRounding;
   if (boundary == Boundary::kWall && on_a_face) return weights;  // every variable is 0 there
-  const std::vector<double> of_node = Interpolation::lagrange(index, first, kNodes);
-  for (int i = 0; i < kNodes; ++i) {
-    const double weight = of_node[i];
-    const Index period = boundary == Boundary::kWall ? 2 * n : n;
-    const Index node = ((first + i) % period + period) % period;
-    const bool reflected = node >= n;
-    auto& of_point = weights[reflected ? period - 1 - node : node];
-    of_point[kOdd] += reflected ? -weight : weight;
-    of_point[kEven] += weight;
+  for (const auto& [point, weight, mirrored] :
+       lagrange_nodes(index, Interpolation::kNodes, n, boundary)) {
+    weights[point][kOdd] += mirrored != 0 ? -weight : weight;
+    weights[point][kEven] += weight;
   }
   return weights;
 }
@@ -39,15 +33,13 @@ formula::Expr weight(Parity parity) {
 
 }  // namespace
 
-Interpolation cubic_interpolation(const Domain& domain, const Boundaries& boundaries,
-                                  int components) {
+Interpolation cubic_interpolation(const Grid& grid, const Boundaries& boundaries, int components) {
   std::vector<formula::Expr> terms;
-  for (int a = 0; a < components; ++a) {
-    const formula::Value psi = domain.field(a);
+  for (const formula::Value& psi : loads(kPsi, components)) {
     terms.insert(terms.end(),
                  {weight(kOdd) * psi.re, weight(kOdd) * psi.im, weight(kEven) * abs_squared(psi)});
   }
-  return {[points = domain.grid().points, boundaries](int axis, double index) {
+  return {[points = grid.points, boundaries](int axis, double index) {
             return lagrange_weights(index, points[axis], boundaries[axis]);
           },
           terms,

@@ -12,12 +12,12 @@ using formula::Op;
 using formula::Value;
 using StepKind = SweepSpec::Step::Kind;
 
-KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, double duration)
+KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration)
     : model_(hamiltonian.model),
       kinetic_(hamiltonian.kinetic),
       grid_(grid),
       precision_(hamiltonian.cache.precision()),
-      duration_(duration) {
+      duration_(std::move(duration)) {
   for (const int axis : kinetic_.axes()) {
     if (model_.cutoff && kinetic_.rotation_energy(axis).is(0)) continue;
     for (int a = 0; a < model_.components(); ++a) {
@@ -33,7 +33,7 @@ KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid,
 
 // exp(-i (1 - i damping) energy share duration / hbar)
 Value KineticPropagator::evolution(const Expr& energy, double share) const {
-  const double time = share * duration_ / model_.hbar;
+  const Expr time = share * duration_ / model_.hbar;
   return unit_phase(-time / std::numbers::pi * energy) *
          Expr::apply(Op::kExp, -time * real(model_.damping) * energy);
 }
@@ -60,7 +60,7 @@ Expr KineticPropagator::within_cutoff() const {
 // Of unit variance. The step's digits go above the mode's indices, as far as a float counts.
 Value KineticPropagator::noise(int component, int step) const {
   constexpr Index kWholeFloats = Index{1} << 24;
-  Expr rest = Expr::scalar(kStepScalar) + step;
+  Expr rest = kStep + step;
   std::array<Expr, kAxes> counters;
   for (int axis = 0; axis < kAxes; ++axis) {
     const auto digits = static_cast<double>(std::max(kWholeFloats / grid_.points[axis], Index{1}));
@@ -89,13 +89,13 @@ Values KineticPropagator::filtered(int step) const {
       energy = energy + kinetic_.energy(axis, a) + kinetic_.drift_energy(axis);
     const Expr decay = damping * (-duration_ / model_.hbar);
     const Expr half_survival = Expr::apply(Op::kExp, decay / 2 * energy);
-    const Value turn =
+    const Value phase =
         select(within, unit_phase(-duration_ / (model_.hbar * std::numbers::pi) * energy),
                -Expr::apply(Op::kExp, decay * abs(model_.chemical_potential[a].value)));
     const Value kick = (noise(a, step) * (spread * half_survival)).each_part([&](const Expr& part) {
       return where(within, part, 0);
     });
-    values.push_back(Value::carried(a) * (turn * (square(half_survival) * (1 / points))) + kick);
+    values.push_back(Value::carried(a) * (phase * (square(half_survival) * (1 / points))) + kick);
   }
   return values;
 }
@@ -177,7 +177,8 @@ void KineticPropagator::project(SpectralPipeline& pipeline) const {
   const std::size_t forward_transforms = all.size() / 2;
   append(pipeline, std::span(all).first(forward_transforms));
   const Expr power = total_density(pipeline.carried());
-  pipeline.reduce(sums({(1 - within_cutoff()) * power, power}));
+  pipeline.reduce(
+      {sum_of(kPowerBeyondCutoff, (1 - within_cutoff()) * power), sum_of(kPower, power)});
   append(pipeline, std::span(all).subspan(forward_transforms));
 }
 

@@ -11,17 +11,20 @@ namespace quench::gpe {
 
 class KineticPropagator {
  public:
-  // The scalar that counts the steps, which the noise is keyed on.
-  static constexpr int kStepScalar = kClockScalars;
+  // The number of the step, on which the noise is keyed.
+  static constexpr ScalarArg kStep{"step"};
+  // The sums that project() adds to a pipeline.
+  static constexpr ResultName kPowerBeyondCutoff{"power_beyond_cutoff"};
+  static constexpr ResultName kPower{"power"};
 
   struct SubstepInfo {
-    double middle;   // from the time on the clock
-    bool backwards;  // through the axes
-    int step;        // from the scalar's
+    formula::Expr middle;  // the time from the clock's to the middle of the substep
+    bool backwards;        // whether the substep takes the axes from last to first
+    int step;              // the substep's step, counted from kStep
   };
 
-  // Adds its tables.
-  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, double duration);
+  // Adds its factors to the Hamiltonian's cache. The duration is a multiple of kDt.
+  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, formula::Expr duration);
 
   // Whether it ends on another axis than it starts on, so that the next must go backwards.
   [[nodiscard]] bool alternates() const;
@@ -31,9 +34,7 @@ class KineticPropagator {
   void start(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
   void finish(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
 
-  // Removes the modes beyond the cutoff. It adds two sums to the chain: the power of those modes,
-  // and that of all.
-  static constexpr int kSumsOfProjection = 2;
+  // Removes the modes beyond the cutoff.
   void project(SpectralPipeline& pipeline) const;
 
   // The factor of one axis is this base plus the rest. The base is 1/n where single precision
@@ -62,7 +63,7 @@ class KineticPropagator {
   const Kinetic& kinetic_;
   Grid grid_;
   Precision precision_;
-  double duration_;
+  formula::Expr duration_;
   std::array<Values, kAxes> factor_remainders_;  // with a cutoff: of half the rotation
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 
 namespace quench::gpe {
 
@@ -80,7 +80,7 @@ Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const 
   return factors;
 }
 
-LocalPropagator::Rotation LocalPropagator::turn(const Expr& angle, const TimeSpan& span) const {
+LocalPropagator::Rotation LocalPropagator::rotation(const Expr& angle, const TimeSpan& span) const {
   const Value wave = unit_phase(angle * std::numbers::inv_pi);
   const Expr decay = span.mean(damping_) * angle;
   const Expr cosh = Expr::apply(Op::kCosh, decay);
@@ -96,7 +96,7 @@ Values LocalPropagator::coupled(Values psi, std::pair<int, int> pair, const Time
   const Value across = local_.coupling(a, b).each_part(integral);
   const Expr along = integral(detuning());
   const Expr angle = angle_from_square(abs_squared(across) + square(along));
-  const auto [even, odd] = turn(angle, span);
+  const auto [even, odd] = rotation(angle, span);
   const Value slope = odd * (1 / angle);
   const Value first = psi[a];
   psi[a] = (even + slope * along) * first + slope * across * psi[b];
@@ -106,11 +106,11 @@ Values LocalPropagator::coupled(Values psi, std::pair<int, int> pair, const Time
 
 // The spinor turns about its own spin. The cube of that matrix is a multiple of the matrix.
 Values LocalPropagator::exchanged(const Values& psi, const TimeSpan& span) const {
-  const auto turned_about = [&](const Spin& spin, double share) {
+  const auto rotated_about = [&](const Spin& spin, double share) {
     const Spin axis = spin.scaled(span.integral(local_.spin_exchange(), share / hbar_));
     const Expr angle = angle_from_square(axis.length_squared());
     const Expr inverse = 1 / angle;
-    const auto [even, odd] = turn(angle, span);
+    const auto [even, odd] = rotation(angle, span);
     const Values once = axis.times(psi);
     const Values twice = axis.times(once);
     Values result;
@@ -120,7 +120,7 @@ Values LocalPropagator::exchanged(const Values& psi, const TimeSpan& span) const
     }
     return result;
   };
-  return turned_about(Spin::of(damping_.is(0) ? psi : turned_about(Spin::of(psi), 0.5)), 1);
+  return rotated_about(Spin::of(damping_.is(0) ? psi : rotated_about(Spin::of(psi), 0.5)), 1);
 }
 
 void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
@@ -143,20 +143,20 @@ void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
   }
 }
 
-std::function<Value(double)> LocalPropagator::prepare_dipoles(SpectralPipeline& pipeline, int axis,
-                                                              const std::vector<int>& storage,
-                                                              const TimeSpan& span) const {
+std::function<Value(const Expr&)> LocalPropagator::prepare_dipoles(
+    SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
+    const TimeSpan& span) const {
   const Dipoles& dipoles = hamiltonian_.dipoles.value();
   const auto over_span = [&](const Expr& energy) { return span.integral(energy, 1 / hbar_); };
   const Expr damping = span.mean(damping_);
   pipeline.store();
   Expr angle = dipoles.convolve(pipeline, axis, total_density(pipeline.carried()), over_span);
   if (!damping.is(0)) {
-    const Expr middle =
-        total_density(pipeline.fields(storage)) * Expr::apply(Op::kExp, -damping * angle);
+    const Expr middle = total_density(SpectralPipeline::values_of(storage)) *
+                        Expr::apply(Op::kExp, -damping * angle);
     angle = dipoles.convolve(pipeline, axis, middle, over_span);
   }
-  return [=](double share) {
+  return [=](const Expr& share) {
     return unit_phase(-share / std::numbers::pi * angle) *
            Expr::apply(Op::kExp, -share * damping * angle);
   };

@@ -24,8 +24,8 @@ class LocalPropagator {
   void append(SpectralPipeline& pipeline, const TimeSpan& span, const Rates& mu) const;
   // Stores the components to `homes` and convolves their density, from and to `axis`. Gives what
   // the dipoles then do to the stored components, over that share of the span.
-  [[nodiscard]] std::function<formula::Value(double share)> prepare_dipoles(
-      SpectralPipeline& pipeline, int axis, const std::vector<int>& storage,
+  [[nodiscard]] std::function<formula::Value(const formula::Expr& share)> prepare_dipoles(
+      SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
       const TimeSpan& span) const;
 
   // The factors of the diagonal terms over that share of the span.
@@ -39,7 +39,7 @@ class LocalPropagator {
     formula::Value odd;
   };
 
-  [[nodiscard]] Rotation turn(const formula::Expr& angle, const TimeSpan& span) const;
+  [[nodiscard]] Rotation rotation(const formula::Expr& angle, const TimeSpan& span) const;
   [[nodiscard]] Values coupled(Values psi, std::pair<int, int> pair, const TimeSpan& span,
                                double share) const;
   [[nodiscard]] Values exchanged(const Values& psi, const TimeSpan& span) const;

@@ -57,7 +57,8 @@ Model Model::as_seen_by(const Stage& stage) const {
     // Holding the norm tells what was lost from the trace that half a step leaves.
     constexpr double kMostLossInStep = 60;
     for (Formula& rate : model.loss) {
-      if (holds_norm && stage.steps > 0) rate.value = min(real(rate), kMostLossInStep / stage.dt());
+      if (holds_norm && stage.steps() > 0)
+        rate.value = min(real(rate), kMostLossInStep / stage.dt());
     }
     return model;
   }

@@ -8,39 +8,50 @@ using formula::Expr;
 
 namespace {
 
-// The norm, and what the loss alone makes it half a step earlier and later.
-enum NormSum : std::uint8_t { kNow, kEarlier, kLater, kNormSums };
+// Each name has a member for every group. The sums are the norm, and what the loss alone makes
+// it half a step earlier and later.
+constexpr ResultName kNow{"norm"};
+constexpr ResultName kEarlier{"earlier_norm"};
+constexpr ResultName kLater{"later_norm"};
+constexpr ScalarArg kMuBefore{"mu_before"};
+constexpr ScalarArg kMuAfter{"mu_after"};
 
 }  // namespace
 
-NormController::NormController(const Hamiltonian& hamiltonian, const Stage& stage, int first_scalar)
-    : hamiltonian_(hamiltonian), stage_(stage), first_scalar_(first_scalar) {
+NormController::NormController(const Hamiltonian& hamiltonian, const Stage& stage)
+    : hamiltonian_(hamiltonian), stage_(stage) {
   const Model& model = hamiltonian.model;
   groups_.resize(model.holds_each_norm() ? model.components() : 1);
 }
 
-std::vector<Expr> NormController::mu(bool after_turn) const {
+std::vector<Expr> NormController::mu(bool after_step) const {
   std::vector<Expr> all(hamiltonian_.components());
   for (int a = 0; a < std::ssize(all); ++a)
-    all[a] = Expr::scalar(first_scalar_ + 2 * static_cast<int>(group_of(a)) + (after_turn ? 1 : 0));
+    all[a] = (after_step ? kMuAfter : kMuBefore)[group_of(a)];
   return all;
 }
 
-void NormController::append_scalars(std::vector<double>& scalars) const {
-  for (const Group& group : groups_)
-    scalars.insert(scalars.end(), {group.mu_before, group.mu_after});
+void NormController::bind_mu(Bindings& bindings) const {
+  for (Index i = 0; i < std::ssize(groups_); ++i)
+    bindings.add({{kMuBefore[i], groups_[i].mu_before}, {kMuAfter[i], groups_[i].mu_after}});
 }
 
-std::vector<Reduction> NormController::sums(const Values& psi) const {
+Reductions NormController::sums(const Values& psi) const {
   const std::vector<Expr> n = densities(psi);
-  std::vector<Reduction> all(kNormSums * groups_.size(), {ReduceOp::kSum, 0});
-  for (int a = 0; a < std::ssize(n); ++a) {
-    const Expr factor =
-        Expr::apply(formula::Op::kExp, hamiltonian_.local.loss(a, n) * (stage_.dt() / 2));
-    Reduction* const of_group = &all[kNormSums * group_of(a)];
-    of_group[kNow].term = of_group[kNow].term + n[a];
-    of_group[kEarlier].term = of_group[kEarlier].term + n[a] * factor;
-    of_group[kLater].term = of_group[kLater].term + n[a] / factor;
+  Reductions all;
+  for (Index group = 0; group < std::ssize(groups_); ++group) {
+    Expr now = 0;
+    Expr earlier = 0;
+    Expr later = 0;
+    for (int a = 0; a < std::ssize(n); ++a) {
+      if (group_of(a) != group) continue;
+      const Expr factor = Expr::apply(formula::Op::kExp, hamiltonian_.local.loss(a, n) * (kDt / 2));
+      now = now + n[a];
+      earlier = earlier + n[a] * factor;
+      later = later + n[a] / factor;
+    }
+    all.insert(all.end(), {sum_of(kNow[group], now), sum_of(kEarlier[group], earlier),
+                           sum_of(kLater[group], later)});
   }
   return all;
 }
@@ -60,29 +71,28 @@ void NormController::start(double mu) {
   for (Group& group : groups_) group = {.mu_before = mu, .mu_after = mu};
 }
 
-void NormController::update_mu(std::span<const double> totals, Index step) {
+void NormController::update_mu(const Results& sums, Index step) {
   const auto [past_first, past_second] = gains(std::max(step - 1, Index{0}));
   const auto [first, second] = gains(step);
-  for (Group& group : groups_) {
-    const std::span<const double> norm = totals.first(kNormSums);
-    totals = totals.subspan(kNormSums);
-    if (norm[kNow] == 0) continue;
-    const double error = group.goal > 0 ? std::log(norm[kEarlier] / group.goal) / 2 : 0;
+  for (Index i = 0; i < std::ssize(groups_); ++i) {
+    Group& group = groups_[i];
+    if (sums[kNow[i]] == 0) continue;
+    const double error = group.goal > 0 ? std::log(sums[kEarlier[i]] / group.goal) / 2 : 0;
     double needed = group.mu_after;  // what would have kept the norm over the last step
     if (group.goal > 0 && past_first + past_second != 0)
       needed = (group.given - (error - group.error)) / (past_first + past_second);
     const double in_first_half = first * group.mu_after;
     const double mu_before =
         second != 0 ? ((first + second) * needed - error - in_first_half) / second : needed;
-    group = {norm[kLater] * std::exp(-2 * error), error, in_first_half + second * mu_before,
+    group = {sums[kLater[i]] * std::exp(-2 * error), error, in_first_half + second * mu_before,
              mu_before, needed};
   }
 }
 
-std::vector<double> NormController::scales(std::span<const double> totals) const {
+std::vector<double> NormController::scales(const Results& sums) const {
   std::vector<double> all(hamiltonian_.components(), 1);
   for (int a = 0; a < std::ssize(all); ++a) {
-    const double norm = totals[kNormSums * group_of(a) + kEarlier];
+    const double norm = sums[kEarlier[group_of(a)]];
     if (norm > 0) all[a] = std::sqrt(groups_[group_of(a)].goal / norm);
   }
   return all;

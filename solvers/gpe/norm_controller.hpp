@@ -4,6 +4,7 @@
 // all. What the deck's loss takes is not given back.
 #pragma once
 
+#include "solvers/exec/results.hpp"
 #include "solvers/gpe/hamiltonian.hpp"
 #include "solvers/stage/restart_state.hpp"
 
@@ -11,20 +12,20 @@ namespace quench::gpe {
 
 class NormController {
  public:
-  // Its scalars are those from `first_scalar` on: mu before a turn, and after it, by group.
-  NormController(const Hamiltonian& hamiltonian, const Stage& stage, int first_scalar);
+  NormController(const Hamiltonian& hamiltonian, const Stage& stage);
 
-  [[nodiscard]] std::vector<formula::Expr> mu(bool after_turn) const;
-  void append_scalars(std::vector<double>& scalars) const;
+  // Each component's mu, in the half of the local factor before a whole step or in that after it.
+  [[nodiscard]] std::vector<formula::Expr> mu(bool after_step) const;
+  void bind_mu(Bindings& bindings) const;
 
-  // Of the state at a whole step.
-  [[nodiscard]] std::vector<Reduction> sums(const Values& psi) const;
+  // The sums over the state at a whole step that update_mu() and scales() need.
+  [[nodiscard]] Reductions sums(const Values& psi) const;
 
   void start(double mu);
-  // Takes the sums of the turn at that step.
-  void update_mu(std::span<const double> totals, Index step);
+  void update_mu(const Results& sums, Index step);
+
   // What each component of a closed state must be multiplied by, given its sums.
-  [[nodiscard]] std::vector<double> scales(std::span<const double> totals) const;
+  [[nodiscard]] std::vector<double> scales(const Results& sums) const;
 
   RestartState restart_state();
 
@@ -38,15 +39,12 @@ class NormController {
     double mu_after = 0;
   };
 
-  [[nodiscard]] std::size_t group_of(int component) const {
-    return groups_.size() > 1 ? component : 0;
-  }
+  [[nodiscard]] Index group_of(int component) const { return groups_.size() > 1 ? component : 0; }
   // What a mu of 1 adds to the logarithm in the first half of that step, and in the second.
   [[nodiscard]] std::array<double, 2> gains(Index step) const;
 
   const Hamiltonian& hamiltonian_;
   const Stage& stage_;
-  int first_scalar_;
   std::vector<Group> groups_;
 };
 

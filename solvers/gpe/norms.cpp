@@ -3,28 +3,23 @@
 #include <cmath>
 #include <numeric>
 
+#include "solvers/gpe/arguments.hpp"
+
 namespace quench::gpe {
 namespace {
 
-PointwiseSpec measuring_norm(const Domain& domain) {
-  PointwiseSpec spec = domain.pointwise();
-  spec.reductions = sums({abs_squared(domain.field(0))});
-  return spec;
-}
+constexpr ResultName kNorm{"norm"};
+constexpr ScalarArg kFactor{"factor"};
 
-PointwiseSpec scaling_field(const Domain& domain) {
-  PointwiseSpec spec = domain.pointwise();
-  spec.outputs = {{0, domain.field(0) * formula::Expr::scalar(0)}};
-  return spec;
+double total_of(std::span<const double> values) {
+  return std::reduce(values.begin(), values.end());
 }
-
-double sum_of(std::span<const double> values) { return std::reduce(values.begin(), values.end()); }
 
 // The norms are weighted by x, 1 and 1/x, as a field along z would weight them in imaginary time.
 std::vector<double> magnetizing_weights(double share, std::span<const double> norms) {
-  const double most = norms[share >= 0 ? 0 : 2] / sum_of(norms);
-  const double middle = norms[1] / sum_of(norms);
-  const double least = norms[share >= 0 ? 2 : 0] / sum_of(norms);
+  const double most = norms[share >= 0 ? 0 : 2] / total_of(norms);
+  const double middle = norms[1] / total_of(norms);
+  const double least = norms[share >= 0 ? 2 : 0] / total_of(norms);
   const double m = std::fabs(share);
   if (m == 0 && most * least == 0) return {0, 1, 0};
   const double x =
@@ -37,17 +32,19 @@ std::vector<double> magnetizing_weights(double share, std::span<const double> no
 
 Normalizer::Normalizer(Domain& domain)
     : cell_volume_(domain.grid().cell_volume()),
-      measuring_(domain, measuring_norm(domain)),
-      scaling_(domain, scaling_field(domain)) {}
+      measuring_(domain, KernelSpec{"norm", {}, {sum_of(kNorm, abs_squared(kPsi.value()))}}),
+      scaling_(domain, KernelSpec{"normalize", {{kPsi, kPsi.value() * formula::Expr(kFactor)}}}) {}
 
 std::vector<double> Normalizer::norms(std::span<Field* const> psi) {
   std::vector<double> all;
-  for (Field* field : psi) all.push_back(measuring_.run({field}).results().front() * cell_volume_);
+  for (Field* field : psi)
+    all.push_back(measuring_.run({kPsi, field}).results()[kNorm] * cell_volume_);
   return all;
 }
 
 void Normalizer::scale(std::span<Field* const> psi, std::span<const double> factors) {
-  for (std::size_t a = 0; a < psi.size(); ++a) scaling_.run({psi[a]}, factors.subspan(a, 1));
+  for (std::size_t a = 0; a < psi.size(); ++a)
+    scaling_.run({{kPsi, psi[a]}, {kFactor, factors[a]}});
 }
 
 std::vector<double> scales_to(const Norms& held, std::span<const double> norms) {
@@ -65,8 +62,8 @@ std::vector<double> scales_to(const Norms& held, std::span<const double> norms) 
 
 std::vector<double> multipliers(const Norms& held, std::span<const double> norms,
                                 std::span<const double> overlaps) {
-  const double total = sum_of(norms);
-  std::vector<double> all(norms.size(), sum_of(overlaps) / total);
+  const double total = total_of(norms);
+  std::vector<double> all(norms.size(), total_of(overlaps) / total);
   for (std::size_t a = 0; a < held.each.size(); ++a)
     all[a] = norms[a] > 0 ? overlaps[a] / norms[a] : 0;
   if (!held.magnetization) return all;

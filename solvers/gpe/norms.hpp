@@ -6,7 +6,7 @@
 
 namespace quench::gpe {
 
-// Both are collective.
+// Measures and scales the norms of the components. Its methods are collective.
 class Normalizer {
  public:
   explicit Normalizer(Domain& domain);

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/ground_state.hpp"
-#include "solvers/gpe/slots.hpp"
-#include "solvers/gpe/solver.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
@@ -17,25 +16,78 @@
 
 namespace quench::gpe {
 
-Decomposition GpeProblem::split(std::size_t stage, int offered_ranks) const {
-  if (!is_stencil(stage)) return Decomposition::in_slabs(grid(stage).points, offered_ranks);
-  const Index3 halo =
-      Rk4::halo(grid(stage), stencil_system(stages[stage], models[stage], precision));
-  return Decomposition::in_blocks(grid(stage).points, offered_ranks,
-                                  periodic_axes(stages[stage].boundaries),
-                                  DerivedFields::halo(*this, stage, halo));
+namespace {
+
+class GpeStage final : public StageModel {
+ public:
+  GpeStage(const Stage& stage, const Model& model, Precision precision)
+      : stage_(stage), model_(model), precision_(precision) {}
+
+  [[nodiscard]] Requirements requirements() const override {
+    if (!is_stencil()) return {Discretization::kSpectral};
+    return {Discretization::kStencil, periodic_axes(stage_.boundaries),
+            Rk4::halo(stage_.grid, stencil_system(stage_, model_))};
+  }
+
+  [[nodiscard]] Workspace workspace() const override {
+    if (stage_.is_stationary()) return GroundState::workspace(model_);
+    return is_stencil() ? Rk4::workspace({.complex = model_.components()}, precision_)
+                        : SplitStep::workspace(model_);
+  }
+
+  [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
+    if (is_stencil()) return Rk4::cache_bytes(mesh, stencil_system(stage_, model_));
+    Hamiltonian hamiltonian(stage_, model_, mesh);
+    if (stage_.is_stationary()) {
+      GroundStateKernels::plan(hamiltonian);
+    } else {
+      SplitStep::plan(hamiltonian, stage_);
+    }
+    const bool is_isolated = model_.dipolar && model_.dipolar->is_isolated();
+    return hamiltonian.cache.bytes() +
+           (is_isolated ? FreeSpaceDipolarKernel::filling_bytes(stage_.grid) : 0);
+  }
+
+  [[nodiscard]] DifferenceScheme difference_scheme() const override {
+    return stencil_scheme(stage_, model_);
+  }
+
+  [[nodiscard]] std::vector<std::string> describe() const override {
+    if (!is_stencil()) return {};
+    return {Rk4::describe(model_.order)};
+  }
+
+  [[nodiscard]] Constants constants() const override {
+    return {{"hbar", model_.hbar}, {"mass", model_.mass}};
+  }
+
+  [[nodiscard]] std::vector<Formula> coefficients() const override {
+    std::vector<Formula> all;
+    for (const Formula* formula : model_.formulas()) all.push_back(*formula);
+    return all;
+  }
+
+  [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
+    check_model(stage_, model_, domain, sample);
+    if (!is_stencil()) return {};
+    return check_step(domain, stage_, stencil_system(stage_, model_), sample);
+  }
+
+ private:
+  [[nodiscard]] bool is_stencil() const { return model_.method == Method::kStencil; }
+
+  const Stage& stage_;
+  const Model& model_;
+  Precision precision_;
+};
+
+}  // namespace
+
+std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
+  return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
 }
 
-DifferenceScheme GpeProblem::difference_scheme(std::size_t stage) const {
-  return stencil_scheme(stages[stage], models[stage]);
-}
-
-std::vector<std::string> GpeProblem::describe_method(std::size_t stage) const {
-  if (!is_stencil(stage)) return {};
-  return {Rk4::describe(models[stage].order)};
-}
-
-Variables GpeProblem::variables() const { return variables_of(loads({}, 0, components)); }
+Variables GpeProblem::variables() const { return variables_of(loads(kPsi, components)); }
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
   std::vector<NamedFormula> all;
@@ -52,65 +104,15 @@ std::vector<std::string> GpeProblem::columns() const {
   return names;
 }
 
-std::vector<std::string> GpeProblem::headline_columns() const {
-  return {"norm", "energy", kResidualColumn};
-}
-
-Constants GpeProblem::constants(std::size_t stage) const {
-  return {{"hbar", models[stage].hbar}, {"mass", models[stage].mass}};
-}
-
-std::vector<Formula> GpeProblem::coefficients(std::size_t stage) const {
-  std::vector<Formula> all;
-  for (const Formula* formula : models[stage].formulas()) all.push_back(*formula);
-  return all;
-}
-
-int GpeProblem::fields_needed(std::size_t stage) const {
-  const int work = Hamiltonian::work_fields_of(models[stage]);
-  const int derived = DerivedFields::fields_needed(*this, stage, !is_stencil(stage));
-  if (stages[stage].is_stationary())
-    return components * GroundState::kFieldsOfComponent + work + derived;
-  const int for_outputs =
-      derived +
-      (stages[stage].observables.vortices ? VortexFinder::work_fields(!is_stencil(stage)) : 0);
-  if (is_stencil(stage))
-    return std::max(components * Rk4::kArraysOfField, restart_fields(stage) + for_outputs);
-  return components * SplitStep::kFieldsOfComponent + std::max(work, for_outputs);
-}
-
-Index GpeProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
-  const Index fields = Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage));
-  if (is_stencil(stage)) {
-    return fields + Rk4::table_bytes(grid(stage),
-                                     stencil_system(stages[stage], models[stage], precision), split,
-                                     precision);
-  }
-  Hamiltonian hamiltonian(stages[stage], models[stage], split, precision);
-  if (stages[stage].is_stationary()) {
-    GroundStateKernels::plan(hamiltonian);
-  } else {
-    SplitStep::plan(hamiltonian, stages[stage]);
-  }
-  const bool is_isolated = models[stage].dipolar && models[stage].dipolar->is_isolated();
-  return fields + hamiltonian.cache.bytes() +
-         (is_isolated ? FreeSpaceDipolarKernel::filling_bytes(grid(stage)) : 0);
-}
-
-int GpeProblem::restart_fields(std::size_t stage) const {
-  if (stages[stage].is_stationary()) return components * GroundState::kRestartFieldsOfComponent;
-  return components + (is_stencil(stage) ? Remainders::count(components, precision) : 0);
-}
-
 std::vector<Warning> GpeProblem::warnings() const {
   std::vector<Warning> found = Problem::warnings();
   Index steps = 0;
   Index substeps = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
-    if (is_stencil(i)) continue;
-    steps += stages[i].steps;
-    substeps += stages[i].steps * std::ssize(SplitStep::substep_lengths(models[i], 1));
+    if (models[i].method == Method::kStencil) continue;
+    steps += stages[i].steps();
+    substeps += stages[i].steps() * std::ssize(SplitStep::substep_shares(models[i]));
   }
   constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is much less
   constexpr double kNoticeableDrift = 1e-4;
@@ -122,20 +124,6 @@ std::vector<Warning> GpeProblem::warnings() const {
                                  drift, steps)});
   }
   return found;
-}
-
-std::vector<Warning> GpeProblem::check_stage(std::size_t stage, Domain& domain,
-                                             const Block& sample) const {
-  check_model(stages[stage], models[stage], domain, sample);
-  if (!is_stencil(stage)) return {};
-  return check_step(domain, stages[stage], stencil_system(stages[stage], models[stage], precision),
-                    sample);
-}
-
-std::vector<Formula> GpeProblem::initial_formulas() const { return formulas_among(initial.psi); }
-
-std::unique_ptr<Solver> GpeProblem::make_solver(Domain& domain) const {
-  return gpe::make_solver(*this, domain);
 }
 
 }  // namespace quench::gpe

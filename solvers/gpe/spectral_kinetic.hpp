@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/gpe/diagnostics.hpp"
 
 namespace quench::gpe {
@@ -14,12 +15,12 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
  private:
   // A pass, and the factor that turns its sums into integrals.
   struct Weighted {
-    GridKernel kernel;
+    SpectralPipeline sweep;
     double weight;
   };
 
-  void add_spectrum_passes();
-  void add_momentum_passes(int axis);
+  void add_spectrum_sweeps();
+  void add_momentum_sweeps(int axis);
 
   Domain& domain_;
   const Hamiltonian& hamiltonian_;

@@ -8,16 +8,18 @@
 #include <utility>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/slots.hpp"
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
 
+using formula::Expr;
 using formula::Value;
 
 namespace {
 
-enum StepSet : std::uint8_t { kOpen, kClosed };
+// Where a closing substep leaves psi. The open state is kPsi.
+constexpr ArrayArg kClosed = ArrayArg::field("closed_psi", kComplex);
 
 // Throws if projections that each remove this share of the norm add up to a visible loss. A
 // reservoir makes up for all but the latest few.
@@ -37,22 +39,30 @@ void require_small_loss(const Stage& stage, const Model& model, double share, In
 
 // Suzuki's five substeps stay within the step, unlike a triple jump's three, and err far less. Each
 // must be symmetric in time, so under rotation, where Kx and Ky do not commute, each is a pair.
-std::vector<double> SplitStep::substep_lengths(const Model& model, double dt) {
-  if (model.method == Method::kSplitStep) return {dt};
+std::vector<double> SplitStep::substep_shares(const Model& model) {
+  if (model.method == Method::kSplitStep) return {1};
   const double outer = 1 / (4 - std::cbrt(4.0));
   const int parts = real(model.rotation).is(0) ? 1 : 2;
-  std::vector<double> lengths;
+  std::vector<double> shares;
   for (const double share : {outer, outer, 1 - 4 * outer, outer, outer})
-    lengths.insert(lengths.end(), parts, share * dt / parts);
-  return lengths;
+    shares.insert(shares.end(), parts, share / parts);
+  return shares;
+}
+
+// Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks.
+Workspace SplitStep::workspace(const Model& model) {
+  const FieldCount psi{.complex = model.components()};
+  return {.peak = 2 * psi + FieldCount{.complex = Hamiltonian::work_fields_of(model)},
+          .with_state = 2 * psi,
+          .restart = psi};
 }
 
 SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
-  KineticPropagators flows;
-  if (stage.steps == 0) return flows;
-  for (const double length : substep_lengths(hamiltonian.model, stage.dt()))
-    flows.try_emplace(length, hamiltonian, stage.grid, length);
-  return flows;
+  KineticPropagators propagators;
+  if (stage.steps() == 0) return propagators;
+  for (const double share : substep_shares(hamiltonian.model))
+    propagators.try_emplace(share, hamiltonian, stage.grid, share * kDt);
+  return propagators;
 }
 
 SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
@@ -60,8 +70,8 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
     : domain_(domain),
       stage_(stage),
       psi_(std::move(psi)),
-      hamiltonian_(stage, model, domain.split(), domain.precision()),
-      lengths_(substep_lengths(model, stage.dt())),
+      hamiltonian_(stage, model, domain),
+      shares_(substep_shares(model)),
       kinetic_propagators_(plan(hamiltonian_, stage)),
       local_propagator_(hamiltonian_),
       diagnostics_(domain, hamiltonian_,
@@ -69,44 +79,47 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
       aliasing_(domain, stage, hamiltonian_.model),
       step_(start_point.step) {
   std::optional<SpectralPipeline> projection;
-  if (stage.steps > 0) {
+  if (stage.steps() > 0) {
     if (model.holds_norm) {
-      norm_controller_.emplace(hamiltonian_, stage, KineticPropagator::kStepScalar + 1);
+      norm_controller_.emplace(hamiltonian_, stage);
       normalizer_.emplace(domain);
     }
-    const KineticPropagator& flow = kinetic_propagators_.begin()->second;
-    const Index period = std::lcm(substeps(), flow.alternates() ? 2 : 1);
+    const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
+    const Index period = std::lcm(substeps(), kinetic.alternates() ? 2 : 1);
     opening_ = prepare(step_ * substeps(), SubstepKind::kOpening);
-    std::vector<SpectralPipeline> turns;
+    std::vector<SpectralPipeline> middles;
     for (Index substep = 0; substep < period; ++substep) {
-      turns.push_back(prepare(substep, SubstepKind::kTurn));
+      middles.push_back(prepare(substep, SubstepKind::kMiddle));
       if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
     }
-    turns_.emplace(domain, std::move(turns));
+    middles_.emplace(domain, std::move(middles));
     if (model.cutoff && step_ == 0 && start_point.saved == nullptr) {
-      flow.project(projection.emplace(domain, nullptr).load(slots(kOpen, model.components())));
+      kinetic.project(
+          projection.emplace(domain, "project").load(members(kPsi, model.components())));
       projection->store().end();
     }
   }
-  hamiltonian_.fill(domain);
-  if (projection) projection->run(psi_, {});
-  if (start_point.saved != nullptr && stage.steps > 0)
+  hamiltonian_.fill(domain, stage.dt());
+  if (projection) projection->run({kPsi, psi_});
+  if (start_point.saved != nullptr && stage.steps() > 0)
     restore(domain, *start_point.saved, restart_state());
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   const Index place = substep % substeps();
-  const double earlier = lengths_[(place + substeps() - 1) % substeps()];
-  const double later = lengths_[place];
-  const double time = std::accumulate(lengths_.begin(), lengths_.begin() + place, 0.0);
-  const KineticPropagator& ending = kinetic_propagators_.at(earlier);
+  const double earlier_share = shares_[(place + substeps() - 1) % substeps()];
+  const Expr earlier = earlier_share * kDt;
+  const Expr later = shares_[place] * kDt;
+  Expr time = 0;
+  for (const double share : std::span(shares_).first(place)) time = time + share * kDt;
+  const KineticPropagator& ending = kinetic_propagators_.at(earlier_share);
   const bool backwards = ending.alternates() && substep % 2 == 1;
   const int axis = ending.first_axis(backwards);
-  const std::vector<int> storage =
-      slots(kind == SubstepKind::kClosing ? kClosed : kOpen, hamiltonian_.components());
+  const SpectralPipeline::Storage storage =
+      members(kind == SubstepKind::kClosing ? kClosed : kPsi, hamiltonian_.components());
 
-  SpectralPipeline pipeline(domain_, &hamiltonian_.cache, axis);
-  pipeline.carry(loads(domain_.field_type(), kOpen, hamiltonian_.components()), storage);
+  SpectralPipeline pipeline(domain_, "split_step", &hamiltonian_.cache, axis);
+  pipeline.carry(loads(kPsi, hamiltonian_.components()), storage);
   TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
   if (kind != SubstepKind::kOpening) {
@@ -121,7 +134,7 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   if (kind != SubstepKind::kClosing) after = {{{later / 2, time + later / 4}}};
   append_local(pipeline, axis, storage, before, after);
   if (kind != SubstepKind::kClosing) {
-    kinetic_propagators_.at(later).start(pipeline, {time + later / 2, backwards, 0});
+    kinetic_propagators_.at(shares_[place]).start(pipeline, {time + later / 2, backwards, 0});
   } else {
     if (hamiltonian_.model.cutoff) ending.project(pipeline);
     if (norm_controller_) pipeline.reduce(norm_controller_->sums(pipeline.carried()));
@@ -137,8 +150,8 @@ bool SplitStep::merges_halves() const {
          (model.method == Method::kSplitStep && !model.dipolar && !norm_controller_);
 }
 
-LocalPropagator::Rates SplitStep::mu(bool after_turn) const {
-  if (norm_controller_) return norm_controller_->mu(after_turn);
+LocalPropagator::Rates SplitStep::mu(bool after_step) const {
+  if (norm_controller_) return norm_controller_->mu(after_step);
   LocalPropagator::Rates given;
   for (const Formula& formula : hamiltonian_.model.chemical_potential)
     given.push_back(real(formula));
@@ -146,8 +159,9 @@ LocalPropagator::Rates SplitStep::mu(bool after_turn) const {
 }
 
 // The dipoles go between the halves of the rest. They keep the density, so their own halves merge.
-void SplitStep::append_local(SpectralPipeline& pipeline, int axis, const std::vector<int>& storage,
-                             const TimeSpan& before, const TimeSpan& after) const {
+void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
+                             const SpectralPipeline::Storage& storage, const TimeSpan& before,
+                             const TimeSpan& after) const {
   const Model& model = hamiltonian_.model;
   const TimeSpan both = before.joined(after);
   const bool merges = merges_halves();
@@ -156,13 +170,13 @@ void SplitStep::append_local(SpectralPipeline& pipeline, int axis, const std::ve
   const bool measures = norm_controller_ && !after.pieces.empty();
   if (model.dipolar) {
     const auto factor = local_propagator_.prepare_dipoles(pipeline, axis, storage, both);
-    const auto times = [&](double share) {
-      Values psi = pipeline.fields(storage);
+    const auto times = [&](const Expr& share) {
+      Values psi = SpectralPipeline::values_of(storage);
       for (Value& value : psi) value = value * factor(share);
       return psi;
     };
-    if (measures)
-      pipeline.reduce(norm_controller_->sums(times(before.duration() / both.duration())));
+    const Expr share_before = before.pieces.empty() ? 0 : before.duration() / both.duration();
+    if (measures) pipeline.reduce(norm_controller_->sums(times(share_before)));
     pipeline.carry(times(1), storage);
   } else if (measures) {
     pipeline.reduce(norm_controller_->sums(pipeline.carried()));
@@ -170,32 +184,33 @@ void SplitStep::append_local(SpectralPipeline& pipeline, int axis, const std::ve
   local_propagator_.append(pipeline, merges ? both : after, mu(true));
 }
 
-std::span<const double> SplitStep::scalars() {
-  const Clock clock = stage_.clock_at(position());
-  scalars_.assign({clock[kTime], clock[kStageTime], position()});
-  if (norm_controller_) norm_controller_->append_scalars(scalars_);
-  return scalars_;
+Bindings SplitStep::bindings(const FieldSet& work, const FieldSet& closed) const {
+  Bindings all{{kPsi, psi_},         {kClosed, closed},
+               {kDipolarWork, work}, stage_.clock_at(position()),
+               {kDt, stage_.dt()},   {KineticPropagator::kStep, position()}};
+  if (norm_controller_) norm_controller_->bind_mu(all);
+  return all;
 }
 
 void SplitStep::advance(Index steps) {
-  const Index last = std::min(step_ + steps, stage_.steps);
+  const Index last = std::min(step_ + steps, stage_.steps());
   if (step_ == last) return;
   if (norm_controller_ && !is_open_)
     norm_controller_->start(diagnose({psi_}).at("chemical_potential"));
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
-  const std::vector<Field*> fields = in_slots({psi_}, pointers(work));
-  PipelineCycle& turns = turns_.value();
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+  const FieldSet dipolar_work = pointers(work);
+  PipelineCycle& middles = middles_.value();
   for (; step_ < last; ++step_) {
-    if (hamiltonian_.model.cutoff) enforce_cutoff(pointers(work));
+    if (hamiltonian_.model.cutoff) enforce_cutoff(dipolar_work);
     for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
       const bool opens = !std::exchange(is_open_, true);
-      if (opens) opening_.value().run(fields, scalars(), &turns.pipeline(substep + 1));
+      if (opens) opening_.value().run(bindings(dipolar_work), &middles.pipeline(substep + 1));
       const SpectralPipeline& pipeline =
-          opens ? opening_.value() : turns.run(substep, fields, scalars());
+          opens ? opening_.value() : middles.run(substep, bindings(dipolar_work));
       if (norm_controller_) norm_controller_->update_mu(pipeline.results(), step_);
     }
   }
-  turns.flush();
+  middles.flush();
   work.clear();
   if (!finished()) return;
   close_into(psi_);
@@ -209,35 +224,33 @@ void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
   constexpr Index kStepsPerProjection = 16;
   constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
   if (step_ % kStepsPerProjection != 0) return;
-  const double time = stage_.clock_at(position())[kTime];
+  const double time = stage_.clock_at(position()).time;
   if (std::exchange(is_open_, false)) {
-    turns_.value().flush();
-    const std::vector<double> powers = run_closing(psi_, work).results();
-    require_small_loss(stage_, hamiltonian_.model, powers[0] / powers[1],
-                       step_ / kStepsPerProjection, time);
+    middles_.value().flush();
+    const Results powers = run_closing(psi_, work).results();
+    require_small_loss(
+        stage_, hamiltonian_.model,
+        powers[KineticPropagator::kPowerBeyondCutoff] / powers[KineticPropagator::kPower],
+        step_ / kStepsPerProjection, time);
   }
   if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, time);
 }
 
 const SpectralPipeline& SplitStep::run_closing(const std::vector<Field*>& closed,
                                                const std::vector<Field*>& work) {
-  SpectralPipeline& closing = closings_[step_ % closings_.size()];
-  closing.run(in_slots({psi_, closed}, work), scalars());
-  return closing;
+  return closings_[step_ % closings_.size()].run(bindings(work, closed));
 }
 
 void SplitStep::close_into(const std::vector<Field*>& closed) {
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields());
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
   const SpectralPipeline& closing = run_closing(closed, pointers(work));
-  if (!norm_controller_) return;
-  const std::vector<double> totals = closing.results();
-  const int first = hamiltonian_.model.cutoff ? KineticPropagator::kSumsOfProjection : 0;
-  normalizer_.value().scale(closed, norm_controller_->scales(std::span(totals).subspan(first)));
+  if (norm_controller_)
+    normalizer_.value().scale(closed, norm_controller_->scales(closing.results()));
 }
 
 State SplitStep::state() {
   if (!is_open_) return {psi_};
-  State state{{}, domain_.make_fields(hamiltonian_.components())};
+  State state{{}, domain_.make_fields(hamiltonian_.components(), kComplex)};
   state.fields = pointers(state.copies);
   close_into(state.fields);
   return state;
@@ -248,7 +261,7 @@ DiagnosticsRow SplitStep::diagnose(State state) {
 }
 
 Interpolation SplitStep::interpolation() {
-  return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
+  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
 }
 
 RestartState SplitStep::restart_state() {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/interpolation.hpp"
-#include "solvers/gpe/slots.hpp"
 #include "solvers/integrators/rk4_stability.hpp"
 
 namespace quench::gpe {
@@ -14,11 +14,16 @@ using formula::Value;
 
 namespace {
 
-// H and its parts, acting on the components in the first slots.
+// Each name has a member for every component.
+constexpr ScalarArg kHoldingMu{"holding_mu"};
+constexpr ResultName kEnergies{"energy"};
+constexpr ResultName kNorms{"norm"};
+
+// H and its parts, acting on psi.
 class Operators {
  public:
   Operators(const Stage& stage, const Hamiltonian& hamiltonian)
-      : psi(loads({}, 0, hamiltonian.components())), stage_(stage), hamiltonian_(hamiltonian) {}
+      : psi(loads(kPsi, hamiltonian.components())), stage_(stage), hamiltonian_(hamiltonian) {}
 
   [[nodiscard]] Value kinetic(int a) const {
     return psi[a].each_part([&](const Expr& part) {
@@ -66,15 +71,17 @@ class Operators {
   const Hamiltonian& hamiltonian_;
 };
 
-StencilKernel summing(const Values& terms, Domain& domain, const Stage& stage,
-                      const Hamiltonian& hamiltonian, HaloExchange& halos) {
-  const DifferenceScheme scheme = stencil_scheme(stage, hamiltonian.model);
-  CoefficientCache none = CoefficientCache::none(stage.grid, domain.split(), domain.precision());
+// A stencil of sums whose terms have operators.
+StencilKernel summing(Reductions sums, Domain& domain, const Stage& stage, const Model& model,
+                      HaloExchange& halos) {
+  const DifferenceScheme scheme = stencil_scheme(stage, model);
+  CoefficientCache none = CoefficientCache::none(domain);
+  Values terms(sums.size());
+  std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
   const DiscretizedFormulas discretized(terms, stage.grid, scheme, none);
-  StencilSpec spec{domain.pointwise(), discretized.temporaries};
-  for (const Value& term : discretized.values)
-    spec.map.reductions.push_back({ReduceOp::kSum, term.re});
-  return {domain, spec, halos, hamiltonian.cache, &scheme.conditions};
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = discretized.values[i].re;
+  const Ghosts ghosts{scheme.conditions, std::vector(model.components(), kComplex)};
+  return {domain, {{"stencil_sums", {}, sums}, discretized.temporaries}, halos, &ghosts};
 }
 
 class StencilKineticDiagnostics final : public KineticDiagnostics {
@@ -82,22 +89,31 @@ class StencilKineticDiagnostics final : public KineticDiagnostics {
   StencilKineticDiagnostics(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian,
                             HaloExchange& halos)
       : cell_volume_(stage.grid.cell_volume()),
-        sums_(summing(terms(Operators(stage, hamiltonian)), domain, stage, hamiltonian, halos)) {}
+        sums_(summing(terms(Operators(stage, hamiltonian)), domain, stage, hamiltonian.model,
+                      halos)) {}
 
   KineticIntegrals measure(State& state, const Clock& clock) override {
-    const std::vector<double> totals = sums_.run(state.fields, clock).results();
-    return {totals[0] * cell_volume_, totals[1] * cell_volume_, totals[2] * cell_volume_};
+    const Results sums = sums_.run({{kPsi, state.fields}, clock}).results();
+    return {.kinetic = sums[kKinetic] * cell_volume_,
+            .angular_momentum = sums[kAngularMomentum] * cell_volume_,
+            .drift = sums[kDrift] * cell_volume_};
   }
 
  private:
-  static Values terms(const Operators& operators) {
-    Values all(3);
-    for (int a = 0; const Value& psi : operators.psi) {
-      all[0] = all[0] + real_dot(psi, operators.kinetic(a));
-      all[1] = all[1] + real_dot(psi, operators.angular_momentum(a));
-      all[2] = all[2] + real_dot(psi, operators.drift(a++));
-    }
-    return all;
+  static constexpr ResultName kKinetic{"kinetic"};
+  static constexpr ResultName kAngularMomentum{"angular_momentum"};
+  static constexpr ResultName kDrift{"drift"};
+
+  static Reductions terms(const Operators& operators) {
+    const auto expectation = [&](Value (Operators::*apply)(int) const) {
+      Expr sum = 0;
+      for (int a = 0; const Value& psi : operators.psi)
+        sum = sum + real_dot(psi, (operators.*apply)(a++));
+      return sum;
+    };
+    return {sum_of(kKinetic, expectation(&Operators::kinetic)),
+            sum_of(kAngularMomentum, expectation(&Operators::angular_momentum)),
+            sum_of(kDrift, expectation(&Operators::drift))};
   }
 
   double cell_volume_;
@@ -112,73 +128,72 @@ DifferenceScheme stencil_scheme(const Stage& stage, const Model& model) {
   return {model.order, {stage.boundaries, std::vector(model.components(), walls)}};
 }
 
-SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model, Precision precision) {
-  const Hamiltonian hamiltonian(stage, model, Decomposition::in_blocks(stage.grid.points, 1, 0),
-                                precision);
+SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model) {
+  const Hamiltonian hamiltonian(
+      stage, model,
+      {stage.grid, Decomposition::in_blocks(stage.grid.points, 1, 0), Precision::kDouble});
   const Operators operators(stage, hamiltonian);
-  const Value turn(-real(model.damping) / model.hbar, -1 / model.hbar);
+  const Value factor(-real(model.damping) / model.hbar, -1 / model.hbar);
   Values rates = operators.all();
   for (int a = 0; const Value& psi : operators.psi) {
-    const Expr mu =
-        model.holds_norm ? Expr::scalar(kClockScalars + a) : real(model.chemical_potential[a]);
-    rates[a] = turn * (rates[a] - psi * mu) -
+    const Expr mu = model.holds_norm ? kHoldingMu[a] : real(model.chemical_potential[a]);
+    rates[a] = factor * (rates[a] - psi * mu) -
                psi * (hamiltonian.local.loss(a, densities(operators.psi)) / 2);
     ++a;
   }
-  return {rates, stencil_scheme(stage, model)};
+  return {rates, stencil_scheme(stage, model), std::vector(rates.size(), kComplex)};
 }
 
 StencilStep::StencilStep(Domain& domain, const Stage& stage, const Model& model,
-                         std::vector<Field*> psi, const StartPoint& start_point)
-    : domain_(domain),
-      stage_(stage),
+                         std::vector<Field*> psi, const StartPoint& start_point,
+                         int max_fused_stages)
+    : stage_(stage),
       psi_(std::move(psi)),
-      remainders_(domain, model.components()),
-      hamiltonian_(stage, model, domain.split(), domain.precision()),
-      halos_(domain, periodic_axes(stage.boundaries), domain.field_type()),
+      remainders_(domain, psi_),
+      hamiltonian_(stage, model, domain),
+      halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()),
       diagnostics_(
           domain, hamiltonian_,
           std::make_unique<StencilKineticDiagnostics>(domain, stage, hamiltonian_, halos_)),
       step_(start_point.step) {
   if (start_point.saved != nullptr) restore(domain, *start_point.saved, restart_state());
-  for (Field* field : psi_) field->fresh_halo = 0;  // an earlier stage's walls may differ
-  if (stage.steps == 0) return;
+
+  if (stage.steps() == 0) return;
   Rk4::StageScalars stage_scalars;
   if (model.holds_norm) {
     const Operators operators(stage, hamiltonian_);
-    Values terms;
+    Reductions sums;
     for (int a = 0; const Value& applied : operators.all()) {
-      terms.insert(terms.end(),
-                   {real_dot(operators.psi[a], applied), abs_squared(operators.psi[a])});
+      sums.insert(sums.end(), {sum_of(kEnergies[a], real_dot(operators.psi[a], applied)),
+                               sum_of(kNorms[a], abs_squared(operators.psi[a]))});
       ++a;
     }
-    expectations_ = summing(terms, domain, stage, hamiltonian_, halos_);
+    expectations_ = summing(sums, domain, stage, hamiltonian_.model, halos_);
     stage_scalars = std::bind_front(&StencilStep::holding_potentials, this);
   }
-  const SemiDiscreteSystem system = stencil_system(stage, model, domain.precision());
-  steps_.emplace(domain, stage, system, Rk4::kStages, stage_scalars);
+  const SemiDiscreteSystem system = stencil_system(stage, model);
+  steps_.emplace(domain, stage, system, halos_, max_fused_stages, stage_scalars);
   if (step_ == 0) warnings_ = check_step(domain, stage, system, psi_);
 }
 
-std::vector<double> StencilStep::holding_potentials(std::span<Field* const> psi,
-                                                    const Clock& clock) {
-  const std::vector<double> sums = expectations_.value().run(psi, clock).results();
+Bindings StencilStep::holding_potentials(std::span<Field* const> psi, const Clock& clock) {
+  const Results sums = expectations_.value().run({{kPsi, psi}, clock}).results();
   std::vector<double> mu(psi.size());
-  for (std::size_t a = 0; a < mu.size(); ++a) {
+  for (Index a = 0; a < std::ssize(mu); ++a) {
     double energy = 0;
     double norm = 0;
-    for (std::size_t b = 0; b < mu.size(); ++b) {
+    for (Index b = 0; b < std::ssize(mu); ++b) {
       if (b != a && hamiltonian_.model.holds_each_norm()) continue;
-      energy += sums[2 * b];
-      norm += sums[2 * b + 1];
+      energy += sums[kEnergies[b]];
+      norm += sums[kNorms[b]];
     }
     mu[a] = norm > 0 ? energy / norm : 0;
   }
-  return mu;
+  return {kHoldingMu, mu};
 }
 
 void StencilStep::advance(Index steps) {
-  const Index end = std::min(step_ + steps, stage_.steps);
+  const Index end = std::min(step_ + steps, stage_.steps());
   if (steps_) steps_->advance(psi_, remainders_.fields(), step_, end);
   step_ = end;
 }
@@ -188,11 +203,11 @@ DiagnosticsRow StencilStep::diagnose(State state) {
 }
 
 Interpolation StencilStep::interpolation() {
-  return cubic_interpolation(domain_, stage_.boundaries, hamiltonian_.components());
+  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
 }
 
 RestartState StencilStep::restart_state() {
-  return remainders_.added_to(restart_state_of("psi", psi_), psi_);
+  return remainders_.added_to(restart_state_of("psi", psi_));
 }
 
 }  // namespace quench::gpe

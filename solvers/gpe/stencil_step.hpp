@@ -8,15 +8,15 @@
 namespace quench::gpe {
 
 DifferenceScheme stencil_scheme(const Stage& stage, const Model& model);
-SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model, Precision precision);
+SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model);
 
 class StencilStep final : public Stepper {
  public:
   StencilStep(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-              const StartPoint& start_point);
+              const StartPoint& start_point, int max_fused_stages);
 
   [[nodiscard]] Index step() const override { return step_; }
-  [[nodiscard]] bool finished() const override { return step_ == stage_.steps; }
+  [[nodiscard]] bool finished() const override { return step_ == stage_.steps(); }
   void advance(Index steps) override;
   State state() override { return {psi_}; }
   DiagnosticsRow diagnose(State state) override;
@@ -26,9 +26,8 @@ class StencilStep final : public Stepper {
 
  private:
   // Each component's mu that lets damping keep the norm, or its own.
-  std::vector<double> holding_potentials(std::span<Field* const> psi, const Clock& clock);
+  Bindings holding_potentials(std::span<Field* const> psi, const Clock& clock);
 
-  Domain& domain_;
   const Stage& stage_;
   std::vector<Field*> psi_;
   Remainders remainders_;

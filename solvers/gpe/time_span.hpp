@@ -10,15 +10,15 @@ namespace quench::gpe {
 
 struct TimeSpan {
   struct Piece {
-    double duration;  // may be negative
-    double middle;    // from the time on the clock
+    formula::Expr duration;  // may be negative
+    formula::Expr middle;    // from the time on the clock
   };
 
   std::vector<Piece> pieces{};
 
-  [[nodiscard]] double duration() const {
-    double sum = 0;
-    for (const Piece& piece : pieces) sum += piece.duration;
+  [[nodiscard]] formula::Expr duration() const {
+    formula::Expr sum = 0;
+    for (const Piece& piece : pieces) sum = sum + piece.duration;
     return sum;
   }
 
@@ -34,8 +34,9 @@ struct TimeSpan {
     return back;
   }
 
-  // Of `factor` times `rate`.
-  [[nodiscard]] formula::Expr integral(const formula::Expr& rate, double factor = 1) const {
+  // The integral of `factor` times `rate` over the span.
+  [[nodiscard]] formula::Expr integral(const formula::Expr& rate,
+                                       const formula::Expr& factor = 1) const {
     if (!rate.uses().scalars) return factor * duration() * rate;
     formula::Expr sum = 0;
     for (const auto& [duration, middle] : pieces)

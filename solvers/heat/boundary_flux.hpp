@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "solvers/heat/cells.hpp"
+#include "solvers/heat/temperature_formulas.hpp"
 
 namespace quench::heat {
 

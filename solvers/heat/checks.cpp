@@ -38,7 +38,7 @@ class Placed {
   }
 
   const Model& model;
-  Cells cells;
+  CellCoordinates cells;
   Expr inside;
 };
 
@@ -93,10 +93,14 @@ std::vector<Fault> range_faults(const Placed& placed) {
 
 std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, const Block& sample,
                             const Clock& clock) {
-  std::vector<Reduction> maxima;
-  maxima.reserve(formulas.size());
-  for (const Expr& formula : formulas) maxima.push_back({ReduceOp::kMax, formula});
-  return domain.reduce_once(maxima, {sample, {}, clock});
+  constexpr ResultName kLargest{"largest"};
+  KernelSpec spec{"largest"};
+  for (const Expr& formula : formulas)
+    spec.reductions.push_back(max_of(kLargest[std::ssize(spec.reductions)], formula));
+  const Results found = Kernel(domain, spec).run_on(sample, clock).results();
+  std::vector<double> all;
+  while (all.size() < formulas.size()) all.push_back(found[kLargest[std::ssize(all)]]);
+  return all;
 }
 
 // Throws if the deck's boundary conditions would act on nothing.
@@ -143,8 +147,8 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
 
 void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
                       const Block& sample) {
-  if (stage.steps == 0 || placed.model.method != Method::kEuler) return;
-  CoefficientCache none = CoefficientCache::none(domain.grid(), domain.split(), domain.precision());
+  if (stage.steps() == 0 || placed.model.method != Method::kEuler) return;
+  CoefficientCache none = CoefficientCache::none(domain);
   const Expr stiffness =
       FiniteVolumeBalance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
   if (depends_on(stiffness, FiniteVolumeBalance::reads_state)) return;  // the stepper will tell

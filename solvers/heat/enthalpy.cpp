@@ -5,7 +5,7 @@ namespace quench::heat {
 using formula::Expr;
 using formula::Op;
 
-Enthalpy::Enthalpy(const Cells& cells, const Model& model, double reference,
+Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double reference,
                    CoefficientCache& cache)
     : melts_(model.melting), reference_(reference), rounding_(4 * epsilon(cache.precision())) {
   if (!melts_) return;

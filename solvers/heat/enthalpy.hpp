@@ -7,14 +7,15 @@
 #pragma once
 
 #include "solvers/exec/coefficient_cache.hpp"
-#include "solvers/heat/cells.hpp"
+#include "solvers/heat/temperature_formulas.hpp"
 
 namespace quench::heat {
 
 // Its temperatures are less the reference.
 class Enthalpy {
  public:
-  Enthalpy(const Cells& cells, const Model& model, double reference, CoefficientCache& cache);
+  Enthalpy(const CellCoordinates& cells, const Model& model, double reference,
+           CoefficientCache& cache);
 
   [[nodiscard]] formula::Expr temperature(const formula::Expr& u) const;
   [[nodiscard]] formula::Expr liquid_fraction(const formula::Expr& u) const;

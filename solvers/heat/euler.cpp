@@ -14,10 +14,8 @@ using formula::Expr;
 
 namespace {
 
-enum EulerSlot : std::uint8_t { kNext = 1, kNextPeak };
-
-// Each step of a pass has the clock as scalars, and then dt.
-constexpr int kScalarsPerStep = kClockScalars + 1;
+constexpr ArrayArg kNext = ArrayArg::field("next", kReal);
+constexpr ArrayArg kNextPeak = ArrayArg::field("next_peak", kReal);
 
 // At the limit itself, the finest mode would never decay.
 constexpr double kShareOfLimit = 0.95;
@@ -29,12 +27,12 @@ Euler::Euler(StageContext& context, const StartPoint& start_point)
     : HeatStepper(context),
       kernels_(context.prepare_blocked(
           [this](int depth) { return describe(depth); },
-          stage().adaptive && context.stiffness_varies() ? 1 : kDeepestHalo)),
+          stage().is_adaptive() && context.stiffness_varies() ? 1 : kDeepestHalo)),
       step_(start_point.step),
-      from_(stage().adaptive ? start_point.elapsed : 0),
-      stop_(stage().adaptive ? start_point.elapsed : stage().end()),
-      planned_(stage().steps),
-      taken_(stage().adaptive ? 0 : start_point.step),
+      from_(stage().is_adaptive() ? start_point.elapsed : 0),
+      stop_(stage().is_adaptive() ? start_point.elapsed : stage().end()),
+      planned_(stage().steps()),
+      taken_(stage().is_adaptive() ? 0 : start_point.step),
       dt_(stage().dt()) {
   if (restores(start_point)) return;
   stiffness_ = context.stiffness(clock());
@@ -44,7 +42,7 @@ Euler::Euler(StageContext& context, const StartPoint& start_point)
 }
 
 RestartState Euler::restart_state() {
-  if (!stage().adaptive) return context().restart_state();
+  if (!stage().is_adaptive()) return context().restart_state();
   return context().restart_state().add({.numbers = {{"stiffness", &stiffness_},
                                                     {"from", &from_},
                                                     {"stop", &stop_},
@@ -53,22 +51,21 @@ RestartState Euler::restart_state() {
                                                     {"dt", &dt_}}});
 }
 
-StencilSpec Euler::describe(int depth) const {
+StencilKernelSpec Euler::describe(int depth) const {
   const FiniteVolumeBalance& balance = context().balance();
-  StencilSpec spec{context().domain().pointwise(context().domain().precision())};
-  Expr u = FiniteVolumeBalance::state();
-  Expr peak = FiniteVolumeBalance::earlier_peak();
+  StencilKernelSpec spec{
+      {.name = fmt::format("euler_{}_steps", depth), .arithmetic = context().domain().precision()}};
+  Expr u = kU.re();
+  Expr peak = kPeak.re();
   for (int step = 0; step < depth; ++step) {
     if (step > 0) {
       u = spec.add_temporary(u);
       if (context().peak() != nullptr) peak = spec.add_temporary(peak);
     }
-    const int clock = step * kScalarsPerStep;
-    const auto now = [&](const Expr& expr) {
-      return FiniteVolumeBalance::at(expr, u, peak, clock);
-    };
-    const Expr dt = Expr::scalar(clock + kClockScalars);
-    std::tie(u, peak) = std::pair(fma(dt * now(balance.rate_factor), now(balance.scaled_rhs), u),
+
+    const auto now = [&](const Expr& expr) { return FiniteVolumeBalance::at(expr, u, peak, step); };
+
+    std::tie(u, peak) = std::pair(fma(kDt * now(balance.rate_factor), now(balance.scaled_rhs), u),
                                   now(balance.peak));
   }
   spec.map.outputs = {{kNext, u}};
@@ -78,17 +75,17 @@ StencilSpec Euler::describe(int depth) const {
 
 double Euler::position_after(Index steps) const {
   if (steps == planned_) return stop_;
-  return from_ + static_cast<double>(steps) * (stage().adaptive ? dt_ : 1);
+  return from_ + static_cast<double>(steps) * (stage().is_adaptive() ? dt_ : 1);
 }
 
 void Euler::stop_at(double position) {
-  if (stage().adaptive && position != stop_) plan_steps(position);
+  if (stage().is_adaptive() && position != stop_) plan_steps(position);
 }
 
 void Euler::plan_steps(double stop) {
   constexpr double kMostSteps = 1e12;
   from_ = position();
-  const double longest = std::min(kShareOfLimit * 2 / stiffness_, stage().max_dt);
+  const double longest = std::min(kShareOfLimit * 2 / stiffness_, stage().adaptive().max_dt);
   const double steps = std::ceil((stop - from_) / longest * (1 - 1e-12));
   if (std::isnan(steps) || steps < 0 || steps > kMostSteps)
     context().fail(clock(), "the stable step has shrunk to nothing");
@@ -104,16 +101,13 @@ void Euler::exchange_state(std::array<Field, 2>& other) {
 }
 
 std::array<Field, 2> Euler::run(StageContext::Blocked& blocked) {
-  std::vector<double> scalars;
-  for (int step = 0; step < blocked.depth; ++step) {
-    const Clock clock = stage().clock_at(position_after(taken_ + step));
-    scalars.insert(scalars.end(), {clock[kTime], clock[kStageTime], dt_});
-  }
   Domain& domain = context().domain();
-  const bool keeps_peak = context().peak() != nullptr;
-  std::array other{domain.make_field(), keeps_peak ? domain.make_field() : Field{}};
-  blocked.kernel.run(context().slots({&other.front(), keeps_peak ? &other.back() : nullptr}),
-                     scalars);
+  std::array other{domain.make_field(kReal),
+                   context().peak() != nullptr ? domain.make_field(kReal) : Field{}};
+  Bindings bindings = context().bindings({{kNext, other[0]}, {kNextPeak, other[1]}, {kDt, dt_}});
+  for (int step = 0; step < blocked.depth; ++step)
+    bindings.add({stage().clock_at(position_after(taken_ + step)), step});
+  blocked.kernel.run(bindings);
   exchange_state(other);
   taken_ += blocked.depth;
   step_ += blocked.depth;
@@ -139,7 +133,7 @@ void Euler::step_within_moving_limit() {
 
 void Euler::advance(Index steps) {
   while (steps > 0 && taken_ < planned_) {
-    if (stage().adaptive && context().stiffness_varies()) {
+    if (stage().is_adaptive() && context().stiffness_varies()) {
       step_within_moving_limit();
       --steps;
       continue;
@@ -152,10 +146,10 @@ void Euler::advance(Index steps) {
 
 DiagnosticsRow Euler::measure() {
   DiagnosticsRow row = context().diagnose(clock());
-  if (!stage().adaptive && context().stiffness_varies() && !finished()) {
+  if (!stage().is_adaptive() && context().stiffness_varies() && !finished()) {
     if (const auto message =
             unstable_step(stage(), context().model(), context().stiffness(clock()))) {
-      throw NumericalError(fmt::format("at t = {:g}, {}", clock()[kTime], *message));
+      throw NumericalError(fmt::format("at t = {:g}, {}", clock().time, *message));
     }
   }
   return row;

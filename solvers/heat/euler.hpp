@@ -7,6 +7,11 @@ namespace quench::heat {
 
 class Euler final : public HeatStepper {
  public:
+  // A step writes the new state and peak beside the old ones.
+  static StageContext::StepperFields fields(bool keeps_peak) {
+    return {.held = 0, .temporary = keeps_peak ? 2 : 1, .restart = 0};
+  }
+
   // Throws an InputError if the stage's own dt is unstable.
   Euler(StageContext& context, const StartPoint& start_point);
 
@@ -19,7 +24,7 @@ class Euler final : public HeatStepper {
 
  private:
   DiagnosticsRow measure() override;
-  [[nodiscard]] StencilSpec describe(int depth) const;
+  [[nodiscard]] StencilKernelSpec describe(int depth) const;
   [[nodiscard]] double position_after(Index steps) const;
   void plan_steps(double stop);
   // Gives the state and the peak that it replaced.

@@ -17,20 +17,15 @@ Expr at_edges(const Expr& expr) { return expr.op() == Op::kWhere ? expr.argument
 
 }  // namespace
 
-Expr FiniteVolumeBalance::state() { return Expr::load(kState, 0, kAllAxes); }
-Expr FiniteVolumeBalance::earlier_peak() { return Expr::load(kPeak, 0, kAllAxes); }
-
 bool FiniteVolumeBalance::reads_state(const Expr& leaf) {
-  return leaf.op() == Op::kLoad && (leaf.leaf().id == kState || leaf.leaf().id == kPeak);
+  return kU.is_loaded_by(leaf) || kPeak.is_loaded_by(leaf);
 }
 
-Expr FiniteVolumeBalance::at(const Expr& expr, const Expr& u, const Expr& peak,
-                             int first_clock_scalar) {
+Expr FiniteVolumeBalance::at(const Expr& expr, const Expr& u, const Expr& peak, int clock) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
-    const formula::Leaf& leaf = node.leaf();
-    if (reads_state(node)) return shifted(leaf.id == kState ? u : peak, leaf.offset);
-    if (node.op() != Op::kScalar) return std::nullopt;
-    return Expr::scalar(first_clock_scalar + static_cast<int>(leaf.id));
+    if (reads_state(node)) return shifted(kU.is_loaded_by(node) ? u : peak, node.leaf().offset);
+    if (node.op() == Op::kScalar) return on_clock(node, clock);
+    return std::nullopt;
   })(expr);
 }
 
@@ -42,19 +37,19 @@ Expr FiniteVolumeBalance::resolved(const Expr& expr) const {
   return with(of_temperature(expr), kTemperature, temperature + reference);
 }
 
-FiniteVolumeBalance::FiniteVolumeBalance(const Cells& cells, const Model& model,
+FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Model& model,
                                          const BalanceOptions& options, CoefficientCache& cache)
     : reference(options.reference),
       enthalpy(cells, model, reference, cache),
-      temperature(enthalpy.temperature(state())),
-      liquid_fraction(enthalpy.liquid_fraction(state())),
-      peak(options.keeps_peak ? max(earlier_peak(), temperature + reference) : 0) {
+      temperature(enthalpy.temperature(kU.re())),
+      liquid_fraction(enthalpy.liquid_fraction(kU.re())),
+      peak(options.keeps_peak ? max(kPeak.re(), temperature + reference) : 0) {
   const Expr source = cache.cached(cells.at_centre(model.source.value.re));
   cache.allow_fields(kMaterialFields);
   const Materials materials(cells, model, options.material_index, cache);
   inside = materials.inside;
   capacity = materials.inverse_capacity ? materials.capacity
-                                        : enthalpy.capacity(state(), resolved(materials.capacity));
+                                        : enthalpy.capacity(kU.re(), resolved(materials.capacity));
   inverse_capacity = materials.inverse_capacity.value_or(1 / capacity);
 
   power = supply = select(inside, resolved(source), 0);
@@ -82,7 +77,7 @@ void FiniteVolumeBalance::add_boundary_flux(int face, const Expr& touches,
   sink_slope = sink_slope + boundary_fluxes[face].sink_slope;
 }
 
-void FiniteVolumeBalance::add_box_faces(const Cells& cells, const Model& model,
+void FiniteVolumeBalance::add_box_faces(const CellCoordinates& cells, const Model& model,
                                         const Materials& materials) {
   for (int face = 0; face < kSurface; ++face) {
     if (model.faces[face].is_insulated()) continue;
@@ -100,7 +95,7 @@ void FiniteVolumeBalance::add_box_faces(const Cells& cells, const Model& model,
 }
 
 // A cell's exposed faces act as one, at their mean position.
-void FiniteVolumeBalance::add_surface(const Cells& cells, const Model& model,
+void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model& model,
                                       const Materials& materials, bool measured_area,
                                       CoefficientCache& cache) {
   if (!model.has_surface()) return;
@@ -123,7 +118,7 @@ void FiniteVolumeBalance::add_surface(const Cells& cells, const Model& model,
   for (const auto& [k, factor] : reaches) conductance = conductance + k * factor;
   for (Expr& along : displacement) along = along / max(faces, 1);
 
-  const Expr area = measured_area ? Expr::load(kArea, 0, kAllAxes) : staircase_area;
+  const Expr area = measured_area ? kArea.re() : staircase_area;
   add_boundary_flux(
       kSurface, area,
       solve_boundary_flux(
@@ -133,7 +128,7 @@ void FiniteVolumeBalance::add_surface(const Cells& cells, const Model& model,
           }));
 }
 
-void FiniteVolumeBalance::add_conduction(const Cells& cells, const Model& model,
+void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Model& model,
                                          const Materials& materials, int axis) {
   const std::array edges{cells.edge(2 * axis), cells.edge(2 * axis + 1)};
   const int lower_face = 2 * axis;

@@ -1,4 +1,4 @@
-// The heat balance of one cell, as formulas of the state u in slot kState and of the clock:
+// The heat balance of one cell, as formulas of the state kU and of the clock:
 //
 //   capacity du/dt = sum over faces of conductance (T_beyond - T) + inflows + source.
 //
@@ -14,25 +14,30 @@
 
 namespace quench::heat {
 
+// The fields that the balance reads: the state, as Enthalpy encodes it; the highest temperature
+// before that state; and the area of the solid's surface in each cell, per volume.
+constexpr ArrayArg kU = ArrayArg::field("u", kReal);
+constexpr ArrayArg kPeak = ArrayArg::field("peak", kReal);
+constexpr ArrayArg kArea = ArrayArg::field("area", kReal);
+
 struct BalanceOptions {
   double reference = 0;
-  bool keeps_peak = false;     // in slot kPeak
-  bool measured_area = false;  // of the surface, in slot kArea; otherwise it is the staircase's
+  bool keeps_peak = false;     // in kPeak
+  bool measured_area = false;  // in kArea; otherwise the surface has the staircase's area
   std::optional<MaterialIndex> material_index{};
 };
 
 class FiniteVolumeBalance {
  public:
   // Plans what it wants stored in `tables`.
-  FiniteVolumeBalance(const Cells& cells, const Model& model, const BalanceOptions& options,
-                      CoefficientCache& cache);
+  FiniteVolumeBalance(const CellCoordinates& cells, const Model& model,
+                      const BalanceOptions& options, CoefficientCache& cache);
 
-  // One of the formulas below for another state, and for a clock that starts at another scalar.
+  // One of the formulas below for another state, and on the clock of that number.
   // `peak` is the highest temperature before that state.
   [[nodiscard]] static formula::Expr at(const formula::Expr& expr, const formula::Expr& u,
-                                        const formula::Expr& peak, int first_clock_scalar = 0);
-  [[nodiscard]] static formula::Expr state();
-  [[nodiscard]] static formula::Expr earlier_peak();
+                                        const formula::Expr& peak, int clock = 0);
+
   [[nodiscard]] static bool reads_state(const formula::Expr& leaf);
 
   // A formula of the deck's fields, in this state.
@@ -63,10 +68,11 @@ class FiniteVolumeBalance {
 
  private:
   [[nodiscard]] formula::Expr of_temperature(const formula::Expr& expr) const;
-  void add_box_faces(const Cells& cells, const Model& model, const Materials& materials);
-  void add_surface(const Cells& cells, const Model& model, const Materials& materials,
+  void add_box_faces(const CellCoordinates& cells, const Model& model, const Materials& materials);
+  void add_surface(const CellCoordinates& cells, const Model& model, const Materials& materials,
                    bool measured_area, CoefficientCache& cache);
-  void add_conduction(const Cells& cells, const Model& model, const Materials& materials, int axis);
+  void add_conduction(const CellCoordinates& cells, const Model& model, const Materials& materials,
+                      int axis);
   void finish_power();
   void add_boundary_flux(int face, const formula::Expr& touches, const BoundaryFlux& boundary_flux);
 

@@ -12,14 +12,14 @@ using formula::Expr;
 
 namespace {
 
-// The conductances come first; or in their place, the starting state.
-enum FloatingSlot : std::uint8_t { kFirst = 1, kWork = kFirst + kAxes };
+constexpr ArrayArg kStart = ArrayArg::field("start", kReal);
+constexpr ArrayArg kWork = ArrayArg::field("work", kReal);
 
 Expr links_of(const FiniteVolumeBalance& balance) {
   Expr bits = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
-    bits =
-        bits + static_cast<double>(axis_bit(axis)) * less(0, MultigridLevel::load(kFirst + axis));
+    bits = bits +
+           static_cast<double>(axis_bit(axis)) * less(0, MultigridLevel::kConductances[axis].re());
   }
   return select(balance.inside, bits, -1);
 }
@@ -37,51 +37,52 @@ Expr gross_supply_of(const FiniteVolumeBalance& balance) {
 // The integral of the capacity from the state back to the start, by Gauss's rule on a few panels.
 Expr lost_heat_of(const FiniteVolumeBalance& balance) {
   constexpr int kPanels = 16;
-  const Expr way = MultigridLevel::load(kFirst) - FiniteVolumeBalance::state();
+  const Expr way = kStart.re() - kU.re();
   if (!depends_on(balance.capacity, FiniteVolumeBalance::reads_state))
     return balance.capacity * way;
   Expr sum = 0;
   for (int panel = 0; panel < kPanels; ++panel) {
     for (const double node : {0.5 - std::sqrt(3) / 6, 0.5 + std::sqrt(3) / 6}) {
-      const Expr u = FiniteVolumeBalance::state() + (panel + node) / kPanels * way;
-      sum = sum + FiniteVolumeBalance::at(balance.capacity, u, FiniteVolumeBalance::earlier_peak());
+      const Expr u = kU.re() + (panel + node) / kPanels * way;
+      sum = sum + FiniteVolumeBalance::at(balance.capacity, u, kPeak.re());
     }
   }
   return sum * way / (2 * kPanels);
 }
 
+// Where the work field is not 0, the sink slope becomes the matrix's whole diagonal.
+KernelSpec pinning(const Mesh& mesh) {
+  const ArrayArg& slope = MultigridLevel::kSinkSlope;
+  return {"pin_regions",
+          {{slope, select(kWork.re(), MultigridLevel::diagonal(mesh.grid()), slope.re())}},
+          {},
+          mesh.precision()};
+}
+
 }  // namespace
 
-FloatingRegions::FloatingRegions(StageContext& context, MultigridLevel& equations, Field& start)
+FloatingRegions::FloatingRegions(StageContext& context, MultigridLevel& matrix, Field& work,
+                                 Field& start)
     : context_(context),
-      equations_(equations),
+      matrix_(matrix),
+      work_(work),
       start_(start),
       links_(storing(kWork, links_of(context.balance()))),
       supply_(storing(kWork, context.balance().supply)),
       gross_supply_(storing(kWork, gross_supply_of(context.balance()))),
       lost_heat_(storing(kWork, lost_heat_of(context.balance()))),
       capacity_(storing(kWork, context.balance().capacity)),
-      move_(storing(kState, FiniteVolumeBalance::state() + MultigridLevel::load(kWork))) {
-  PointwiseSpec pin = MultigridLevel::spec(context.domain());
-  pin.outputs = {
-      {MultigridLevel::kSinkSlope, select(MultigridLevel::load(MultigridLevel::kSpare),
-                                          MultigridLevel::diagonal(context.domain().grid()),
-                                          MultigridLevel::load(MultigridLevel::kSinkSlope))}};
-  pin_ = context.domain().backend().prepare(pin);
+      move_(storing(kU, kU.re() + kWork.re())),
+      pin_(context.domain(), pinning(context.domain())) {}
+
+StencilKernel FloatingRegions::storing(const ArrayArg& target, const Expr& value) {
+  return context_.prepare({{"floating_regions", {{target, value}}}});
 }
 
-StencilKernel FloatingRegions::storing(int slot, const Expr& value) {
-  StencilSpec spec{context_.domain().pointwise()};
-  spec.map.outputs = {{slot, value}};
-  return context_.prepare(spec);
-}
-
-Field& FloatingRegions::run(StencilKernel& kernel, Field* first) {
-  Field& work = equations_.field(MultigridLevel::kSpare);
-  kernel.run(context_.slots({first != nullptr ? first : &equations_.field(0), &equations_.field(1),
-                             &equations_.field(2), &work}),
-             context_.stage().clock_at(0));
-  return work;
+Field& FloatingRegions::run(StencilKernel& kernel) {
+  kernel.run(context_.bindings(
+      {matrix_.matrix(), {kStart, start_}, {kWork, work_}, context_.stage().clock_at(0)}));
+  return work_;
 }
 
 FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
@@ -90,7 +91,7 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
   Domain& domain = context_.domain();
   if (!regions_ || links_may_differ)
     regions_.emplace(domain, context_.cells().periodic(), run(links_));
-  floating_ = regions_->sums(equations_.field(MultigridLevel::kSinkSlope));
+  floating_ = regions_->sums(matrix_.sink_slope());
   for (double& sink_slope : floating_) sink_slope = sink_slope > 0 ? 0 : 1;
   Survey survey{
       domain.ranks().allreduce(std::reduce(floating_.begin(), floating_.end()), ReduceOp::kSum)};
@@ -99,7 +100,7 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
   const double rounding = domain.precision() == Precision::kDouble ? 1e-11 : 1e-6;
   const std::vector<double> net = regions_->sums(run(supply_));
   const std::vector<double> gross = regions_->sums(run(gross_supply_));
-  const std::vector<double> lost = regions_->sums(run(lost_heat_, &start_));
+  const std::vector<double> lost = regions_->sums(run(lost_heat_));
   const std::vector<double> capacity = regions_->sums(run(capacity_));
   const auto is_unbalanced = [&](std::size_t i) {
     return floating_[i] != 0 && std::fabs(net[i]) > rounding * gross[i];
@@ -121,17 +122,16 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
       survey.largest_shift = std::max(survey.largest_shift, std::fabs(shifts[i]));
     }
   }
-  regions_->spread(shifts, equations_.field(MultigridLevel::kSpare));
+  regions_->spread(shifts, work_);
   run(move_);
   survey.largest_shift = domain.ranks().allreduce(survey.largest_shift, ReduceOp::kMax);
   return survey;
 }
 
 void FloatingRegions::pin() {
-  context_.halos().fill(std::array{equations_.view(0), equations_.view(1), equations_.view(2)},
-                        equations_.count(), 1);
-  regions_->mark(floating_, equations_.field(MultigridLevel::kSpare));
-  equations_.run(*pin_);
+  matrix_.fill_matrix_halos(context_.halos());
+  regions_->mark(floating_, work_);
+  pin_.run_on(matrix_.local(), {matrix_.matrix(), {kWork, work_.view()}});
 }
 
 }  // namespace quench::heat

@@ -8,7 +8,7 @@
 
 namespace quench::heat {
 
-// Everything is collective, and spoils the level's spare array.
+// Everything is collective, and spoils the work field.
 class FloatingRegions {
  public:
   struct Survey {
@@ -18,7 +18,7 @@ class FloatingRegions {
   };
 
   // `start` is the state whose heat they keep.
-  FloatingRegions(StageContext& context, MultigridLevel& equations, Field& start);
+  FloatingRegions(StageContext& context, MultigridLevel& matrix, Field& work, Field& start);
 
   // Finds them in the assembled matrix, and shifts each to its heat. One that is out of balance is
   // shifted the way that it is going instead, to see whether something then holds it. `nudge` says
@@ -29,11 +29,13 @@ class FloatingRegions {
   void pin();
 
  private:
-  StencilKernel storing(int slot, const formula::Expr& value);
-  Field& run(StencilKernel& kernel, Field* first = nullptr);
+  StencilKernel storing(const ArrayArg& target, const formula::Expr& value);
+  // Gives the work field, after running the kernel.
+  Field& run(StencilKernel& kernel);
 
   StageContext& context_;
-  MultigridLevel& equations_;
+  MultigridLevel& matrix_;
+  Field& work_;
   Field& start_;
   StencilKernel links_;
   StencilKernel supply_;
@@ -41,7 +43,7 @@ class FloatingRegions {
   StencilKernel lost_heat_;
   StencilKernel capacity_;
   StencilKernel move_;
-  std::unique_ptr<Operation> pin_;
+  Kernel pin_;
   std::optional<ConnectedComponents> regions_;
   std::vector<double> floating_;  // 1 or 0 for each region
 };

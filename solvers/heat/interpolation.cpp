@@ -38,7 +38,7 @@ Expr share_towards(int face) {
 }
 
 // What a given temperature gains along its face, on the way towards the faces that came before it.
-Expr gain_along(const Cells& cells, const Model& model, int face, const Expr& given) {
+Expr gain_along(const CellCoordinates& cells, const Model& model, int face, const Expr& given) {
   std::array<Expr, kAxes> way;
   for (int other = 0; other < kSurface; ++other) {
     if (other / 2 == face / 2 || (other > face && model.faces[other].temperature)) continue;
@@ -51,7 +51,8 @@ Expr gain_along(const Cells& cells, const Model& model, int face, const Expr& gi
 
 // From a cell's centre towards its faces of the box, one after another. A face passes on what the
 // last one did as far as it follows its cell, and those with a given temperature come last.
-Expr towards_box_faces(const Cells& cells, const Model& model, const FiniteVolumeBalance& balance) {
+Expr towards_box_faces(const CellCoordinates& cells, const Model& model,
+                       const FiniteVolumeBalance& balance) {
   Expr change = 0;
   for (const bool given : {false, true}) {
     for (int face = 0; face < kSurface; ++face) {
@@ -86,7 +87,7 @@ Variables variables_from(std::span<const Expr> sums) {
 
 }  // namespace
 
-Interpolation linear_interpolation(const Cells& cells, const Model& model,
+Interpolation linear_interpolation(const CellCoordinates& cells, const Model& model,
                                    const FiniteVolumeBalance& balance) {
   const Expr weight = Interpolation::weight(0, kOwn) * Interpolation::weight(1, kOwn) *
                       Interpolation::weight(2, kOwn);

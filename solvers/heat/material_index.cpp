@@ -6,6 +6,7 @@
 #include <set>
 
 #include "kernels/formula/program.hpp"
+#include "solvers/exec/kernel.hpp"
 
 namespace quench::heat {
 
@@ -19,21 +20,25 @@ constexpr std::size_t kMostValues = 8;  // of one property
 std::vector<double> values_in_part(Domain& domain, const Expr& property, const Expr& inside) {
   if (property.is_constant()) return {property.constant()};
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Expr between = inside * less(Expr::scalar(0), property) * less(property, Expr::scalar(1));
-  const PointwiseSpec spec{.reductions = {{ReduceOp::kMin, select(between, property, kInfinity)},
-                                          {ReduceOp::kMax, select(between, property, -kInfinity)}}};
-  const std::unique_ptr<Operation> search = domain.backend().prepare(spec);
-  Block block = domain.block(Layout::kPrimary);
+  constexpr ScalarArg kAbove{"above"};
+  constexpr ScalarArg kBelow{"below"};
+  constexpr ResultName kLeast{"least"};
+  constexpr ResultName kMost{"most"};
+  const Expr between = inside * less(kAbove, property) * less(property, kBelow);
+  Kernel search(domain, KernelSpec{"find_materials",
+                                   {},
+                                   {min_of(kLeast, select(between, property, kInfinity)),
+                                    max_of(kMost, select(between, property, -kInfinity))}});
+  Block block = domain.block();
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(between.uses().axes & axis_bit(axis))) block.count[axis] = 1;
   }
   std::set<double> values;
-  std::vector<double> bounds{-kInfinity, kInfinity};
-  while (values.size() <= kMostValues) {
-    search->run({block, {}, bounds});
-    bounds = domain.ranks().allreduce(search->results(), ops_of(spec.reductions));
-    if (bounds[0] == kInfinity) return {values.begin(), values.end()};
-    values.insert(bounds.begin(), bounds.end());
+  for (Bindings bounds{{kAbove, -kInfinity}, {kBelow, kInfinity}}; values.size() <= kMostValues;) {
+    const Results found = search.run_on(block, bounds).results();
+    if (found[kLeast] == kInfinity) return {values.begin(), values.end()};
+    values.insert({found[kLeast], found[kMost]});
+    bounds = {{kAbove, found[kLeast]}, {kBelow, found[kMost]}};
   }
   return {};
 }
@@ -50,7 +55,7 @@ Expr place_of(const Expr& property, const std::vector<double>& values) {
 
 }  // namespace
 
-std::optional<MaterialIndex> find_material_index(Domain& domain, const Cells& cells,
+std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model) {
   const Expr inside = cells.at_centre(model.inside());
   std::vector<Expr> properties;

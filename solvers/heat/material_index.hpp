@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "solvers/heat/cells.hpp"
+#include "solvers/heat/temperature_formulas.hpp"
 
 namespace quench::heat {
 
@@ -20,7 +20,7 @@ struct MaterialIndex {
 };
 
 // Collective. Nothing if the material is uniform, changes, or takes many values.
-std::optional<MaterialIndex> find_material_index(Domain& domain, const Cells& cells,
+std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model);
 
 }  // namespace quench::heat

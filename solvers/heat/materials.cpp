@@ -16,7 +16,7 @@ namespace {
 // Whole numbers and masks need no more.
 constexpr Precision kSmallNumbers = Precision::kSingle;
 
-double per_square_spacing(const Cells& cells, int axis) {
+double per_square_spacing(const CellCoordinates& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
@@ -69,7 +69,7 @@ Expr harmonic_mean(const Expr& a, const Expr& b) {
                 2 * least * (max(a, b) / (a + b)));
 }
 
-Materials::Materials(const Cells& cells, const Model& model,
+Materials::Materials(const CellCoordinates& cells, const Model& model,
                      const std::optional<MaterialIndex>& material_index, CoefficientCache& cache) {
   if (material_index) {
     look_up(cells, *material_index, cache);
@@ -99,7 +99,7 @@ Materials::Materials(const Cells& cells, const Model& model,
 }
 
 // A cell's code also tells its neighbours' materials, so that a stencil reads only its own.
-void Materials::look_up(const Cells& cells, const MaterialIndex& material_index,
+void Materials::look_up(const CellCoordinates& cells, const MaterialIndex& material_index,
                         CoefficientCache& cache) {
   Codes codes;
   for (int axis = 0; axis < kAxes; ++axis) {

@@ -8,7 +8,7 @@ namespace quench::heat {
 
 // The formulas may use the deck's fields.
 struct Materials {
-  Materials(const Cells& cells, const Model& model,
+  Materials(const CellCoordinates& cells, const Model& model,
             const std::optional<MaterialIndex>& material_index, CoefficientCache& cache);
 
   formula::Expr inside;  // 1 in the part
@@ -22,7 +22,8 @@ struct Materials {
   std::array<std::optional<std::array<formula::Expr, 2>>, kAxes> conductances;
 
  private:
-  void look_up(const Cells& cells, const MaterialIndex& material_index, CoefficientCache& cache);
+  void look_up(const CellCoordinates& cells, const MaterialIndex& material_index,
+               CoefficientCache& cache);
 };
 
 // The conductivity of two half cells in series. Both orders give the same bits.

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "solvers/mesh/boundary_conditions.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::heat {
@@ -17,7 +18,7 @@ constexpr int kFaces = kSurface + 1;
 constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
                                                      "z_min", "z_max", "surface"};
 
-// A given temperature, or else the inflow
+// The condition at a face: a given temperature (Dirichlet), or else the inflow (Neumann or Robin)
 //
 //   flux + convection (ambient - T) + emissivity sigma (ambient^4 - T^4).
 struct Face {
@@ -35,6 +36,12 @@ struct Face {
   [[nodiscard]] bool is_insulated() const {
     return !temperature && flux.value.re.is(0) && convection.value.re.is(0) &&
            emissivity.value.re.is(0);
+  }
+  // The condition that derivatives in outputs see. An inflow has no simple ghost, so they
+  // extrapolate.
+  [[nodiscard]] FaceCondition for_differences() const {
+    if (temperature) return {FaceCondition::Kind::kDirichlet, temperature->value};
+    return {is_insulated() ? FaceCondition::Kind::kNeumann : FaceCondition::Kind::kExtrapolate};
   }
 };
 

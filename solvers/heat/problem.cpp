@@ -1,8 +1,8 @@
 #include "solvers/heat/problem.hpp"
 
 #include "solvers/heat/checks.hpp"
+#include "solvers/heat/euler.hpp"
 #include "solvers/heat/rkl2.hpp"
-#include "solvers/heat/solver.hpp"
 #include "solvers/heat/steady_state.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/problem/derived_fields.hpp"
@@ -23,6 +23,69 @@ double coarse_share(const Grid& grid, const Model& model) {
   }
   return Multigrid::coarse_share(grid, conductivity);
 }
+
+class HeatStage final : public StageModel {
+ public:
+  // All stages have the same split, which must suit every axis that is periodic in any of them.
+  HeatStage(const HeatProblem& problem, std::size_t index, AxisSet ever_periodic)
+      : problem_(problem),
+        index_(index),
+        stage_(problem.stages[index]),
+        model_(problem.models[index]),
+        ever_periodic_(ever_periodic) {}
+
+  [[nodiscard]] Requirements requirements() const override {
+    return {Discretization::kStencil, ever_periodic_};
+  }
+
+  [[nodiscard]] Workspace workspace() const override {
+    const StageContext::StepperFields evolving =
+        model_.method == Method::kEuler ? Euler::fields(problem_.keeps_peak) : Rkl2::kFields;
+    return StageContext::workspace(problem_, index_,
+                                   stage_.is_stationary() ? SteadyState::kFields : evolving);
+  }
+
+  // The count cannot know whether a material index will replace the cached properties.
+  [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
+    CoefficientCache cache(mesh);
+    const FiniteVolumeBalance balance(CellCoordinates(stage_.grid, stage_.boundaries), model_,
+                                      {.keeps_peak = problem_.keeps_peak, .measured_area = true},
+                                      cache);
+    Index passing = model_.has_surface() ? surface_work_bytes(stage_.grid, mesh.block().count) : 0;
+    if (stage_.is_stationary()) {
+      const auto level_bytes =
+          static_cast<double>(Multigrid::kArraysOfCoarseLevel * mesh.field_bytes(kReal));
+      passing =
+          std::max(passing, static_cast<Index>(level_bytes * coarse_share(stage_.grid, model_)));
+    }
+    return cache.bytes() + passing;
+  }
+
+  // The differences are those of the heat balance where that is simple, so that laplacian(T) is the
+  // solver's own.
+  [[nodiscard]] DifferenceScheme difference_scheme() const override {
+    BoundaryConditions conditions{stage_.boundaries,
+                                  std::vector<FaceConditions>(problem_.stored_variables().size())};
+    for (int face = 0; face < kSurface; ++face)
+      conditions.walls.front()[face] = model_.faces[face].for_differences();
+    return {2, conditions, stage_.solid_mask, true};
+  }
+
+  [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.formulas(); }
+  [[nodiscard]] std::vector<Formula> placed_coefficients() const override {
+    return heat::placed_coefficients(problem_, index_);
+  }
+  [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
+    return check_stage(problem_, index_, domain, sample);
+  }
+
+ private:
+  const HeatProblem& problem_;
+  std::size_t index_;
+  const Stage& stage_;
+  const Model& model_;
+  AxisSet ever_periodic_;
+};
 
 }  // namespace
 
@@ -56,36 +119,13 @@ std::vector<VariableId> HeatProblem::stored_variables() const {
   return ids;
 }
 
-int HeatProblem::fields_needed(std::size_t stage) const {
-  const int copies = encoded_fields();  // of the state, for output; a time step has them to spare
-  int working = models[stage].method == Method::kEuler ? copies : Rkl2::kFields;
-  if (stages[stage].is_stationary()) working = SteadyState::kFields + copies;
-  return static_cast<int>(stored_variables().size()) + (models[stage].has_surface() ? 1 : 0) +
-         working + DerivedFields::fields_needed(*this, stage, false);
-}
-
-Decomposition HeatProblem::split(std::size_t stage, int offered_ranks) const {
-  return Decomposition::in_blocks(grid(stage).points, offered_ranks, ever_periodic_,
-                                  DerivedFields::halo(*this, stage));
-}
-
-// Those of the heat balance, where that is simple, so that laplacian(T) is the solver's own.
-DifferenceScheme HeatProblem::difference_scheme(std::size_t stage) const {
-  BoundaryConditions conditions{stages[stage].boundaries,
-                                std::vector<FaceConditions>(stored_variables().size())};
-  for (int face = 0; face < kSurface; ++face) {
-    const Face& given = models[stage].faces[face];
-    FaceCondition& wall = conditions.walls.front()[face];
-    if (!given.is_insulated()) wall.kind = FaceCondition::Kind::kExtrapolate;
-    if (given.temperature) wall = {FaceCondition::Kind::kDirichlet, given.temperature->value};
-  }
-  return {2, conditions, stages[stage].solid_mask, true};
+std::unique_ptr<StageModel> HeatProblem::stage_model(std::size_t stage) const {
+  return std::make_unique<HeatStage>(*this, stage, ever_periodic_);
 }
 
 Variables HeatProblem::variables() const {
   Variables all(kFieldNames.size());
-  int slot = 0;
-  for (const VariableId id : stored_variables()) all[id] = Expr::load(slot++, 0, kAllAxes);
+  for (Index field = 0; const VariableId id : stored_variables()) all[id] = kState[field++].re();
   return all;
 }
 
@@ -104,54 +144,6 @@ std::vector<std::string> HeatProblem::columns() const {
   }
   names.emplace_back(kResidualColumn);
   return names;
-}
-
-std::vector<std::string> HeatProblem::headline_columns() const {
-  return {"T_min", "T_max", kResidualColumn};
-}
-
-std::vector<Formula> HeatProblem::coefficients(std::size_t stage) const {
-  return placed_coefficients(*this, stage);
-}
-
-std::vector<Formula> HeatProblem::given_coefficients(std::size_t stage) const {
-  return models[stage].formulas();
-}
-
-// It cannot know whether a palette will replace the tables of the materials.
-Index HeatProblem::stage_bytes(std::size_t stage, const Decomposition& split) const {
-  const Grid& grid = stages[stage].grid;
-  CoefficientCache cache(grid, split, precision);
-  const FiniteVolumeBalance balance(Cells(grid, stages[stage].boundaries), models[stage],
-                                    {.keeps_peak = keeps_peak, .measured_area = true}, cache);
-  Index passing = 0;
-  if (models[stage].has_surface())
-    passing = surface_work_bytes(grid, split.block(Layout::kPrimary, 0).count);
-  if (stages[stage].is_stationary()) {
-    const auto level_bytes =
-        static_cast<double>(MultigridLevel::kArrays * split.bytes(field_type(stage)));
-    passing =
-        std::max(passing, static_cast<Index>(level_bytes * coarse_share(grid, models[stage])));
-  }
-  return Domain::bytes_for_fields(split, field_type(stage), fields_needed(stage)) + cache.bytes() +
-         passing;
-}
-
-int HeatProblem::restart_fields(std::size_t stage) const {
-  int own = models[stage].method == Method::kEuler ? 0 : 1;
-  if (stages[stage].is_stationary()) own = SteadyState::kFields - 1;  // all but the spare array
-  return std::max(encoded_fields() + own, static_cast<int>(stored_variables().size()));
-}
-
-std::vector<Warning> HeatProblem::check_stage(std::size_t stage, Domain& domain,
-                                              const Block& sample) const {
-  return heat::check_stage(*this, stage, domain, sample);
-}
-
-std::vector<Formula> HeatProblem::initial_formulas() const { return formulas_among(initial); }
-
-std::unique_ptr<Solver> HeatProblem::make_solver(Domain& domain) const {
-  return heat::make_solver(*this, domain);
 }
 
 }  // namespace quench::heat

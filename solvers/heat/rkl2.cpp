@@ -12,23 +12,32 @@ using formula::Expr;
 
 namespace {
 
-// The stages read and write the last two increments. The closing pass takes the same slots.
-enum StageSlot : std::uint8_t { kStartRate = 1, kPrevious, kEarlier, kNewPrevious, kNewEarlier };
-enum ClosingSlot : std::uint8_t { kIncrement = kPrevious, kNewState, kNewRate, kNewPeak };
+// The stages read and write the last two increments.
+constexpr ArrayArg kStartRate = ArrayArg::field("start_rate", kReal);
+constexpr ArrayArg kPrevious = ArrayArg::field("previous", kReal);
+constexpr ArrayArg kEarlier = ArrayArg::field("earlier", kReal);
+constexpr ArrayArg kNewPrevious = ArrayArg::field("new_previous", kReal);
+constexpr ArrayArg kNewEarlier = ArrayArg::field("new_earlier", kReal);
 
-// Each stage's scalars follow its clock. D_1 is a multiple of the start rate and is never stored,
-// so the increments' weights include a scale.
-enum StageScalar : std::uint8_t {
-  kScaleOfPrevious = kClockScalars,
-  kOfPrevious,
-  kOfEarlier,
-  kOfRate,
-  kOfStartRate,
-  kScalarsPerStage
-};
-enum ClosingScalar : std::uint8_t { kOfIncrement = kClockScalars, kStep };
+// Each weight has a member for every stage of a kernel. D_1 is a multiple of the start rate and is
+// never stored, so the weights of the increments include a scale.
+constexpr ScalarArg kScaleOfPrevious{"scale_of_previous"};
+constexpr ScalarArg kOfPrevious{"of_previous"};
+constexpr ScalarArg kOfEarlier{"of_earlier"};
+constexpr ScalarArg kOfRate{"of_rate"};
+constexpr ScalarArg kOfStartRate{"of_start_rate"};
 
-enum StepTotal : std::uint8_t { kError, kCounted, kLeast, kMost, kStiffness };
+// The arguments and results of the kernel that closes a step.
+constexpr ArrayArg kIncrement = ArrayArg::field("increment", kReal);
+constexpr ArrayArg kNewState = ArrayArg::field("new_state", kReal);
+constexpr ArrayArg kNewRate = ArrayArg::field("new_rate", kReal);
+constexpr ArrayArg kNewPeak = ArrayArg::field("new_peak", kReal);
+constexpr ScalarArg kOfIncrement{"of_increment"};
+constexpr ResultName kError{"error"};
+constexpr ResultName kCounted{"counted"};
+constexpr ResultName kLeast{"least"};
+constexpr ResultName kMost{"most"};
+constexpr ResultName kStiffness{"stiffness"};
 
 constexpr int kDeepestBlocking = 3;
 
@@ -43,9 +52,7 @@ Expr rate_of(const FiniteVolumeBalance& balance) {
 
 std::optional<Expr> change_of_rhs(const FiniteVolumeBalance& balance) {
   const Expr rate = rate_of(balance);
-  const auto is_peak = [](const Expr& leaf) {
-    return FiniteVolumeBalance::reads_state(leaf) && leaf.leaf().id == kPeak;
-  };
+  const auto is_peak = [](const Expr& leaf) { return kPeak.is_loaded_by(leaf); };
   if (rate.uses().scalars || depends_on(rate, is_peak) ||
       !is_affine(rate, FiniteVolumeBalance::reads_state)) {
     return std::nullopt;
@@ -63,16 +70,17 @@ Rkl2::Rkl2(StageContext& context, const StartPoint& start_point)
       kernels_(context.prepare_blocked([this](int depth) { return describe_stages(depth); },
                                        kDeepestBlocking)),
       closing_(context.prepare(describe_closing())),
-      control_(stage().tolerance, context.balance().reference, context.domain().precision()),
+      control_(stage().is_adaptive() ? stage().adaptive().tolerance : 0,
+               context.balance().reference, context.domain().precision()),
       elapsed_(start_point.elapsed),
       stop_(stage().end()),
       step_(start_point.step) {
-  if (start_point.saved != nullptr) rate_ = context.domain().make_field();
+  if (start_point.saved != nullptr) rate_ = context.domain().make_field(kReal);
   if (restores(start_point)) return;
   stiffness_ = context.stiffness(clock_after(elapsed_));
   // The closing of an empty step gives the first rate.
   Trial start = close(context.u(), 0, 0, elapsed_);
-  if (needs_totals()) control_.note_values(start.totals[kLeast], start.totals[kMost]);
+  if (needs_results()) control_.note_values(start.results[kLeast], start.results[kMost]);
   take(std::move(start), elapsed_);
 }
 
@@ -83,28 +91,27 @@ RestartState Rkl2::restart_state() {
       .add({{{"rate", &rate_}}, {{"stiffness", &stiffness_}}});
 }
 
-StencilSpec Rkl2::describe_stages(int depth) const {
-  const Domain& domain = context().domain();
-  StencilSpec spec{domain.pointwise(domain.precision())};
+StencilKernelSpec Rkl2::describe_stages(int depth) const {
+  StencilKernelSpec spec{
+      {.name = fmt::format("rkl2_{}_stages", depth), .arithmetic = context().domain().precision()}};
   const FiniteVolumeBalance& balance = context().balance();
-  Expr previous = domain.field(kPrevious).re;
-  Expr earlier = domain.field(kEarlier).re;
+  Expr previous = kPrevious.re();
+  Expr earlier = kEarlier.re();
   for (int j = 0; j < depth; ++j) {
     if (j > 0) previous = spec.add_temporary(previous);
-    const int clock = j * kScalarsPerStage;
-    const auto weight = [&](StageScalar which) { return Expr::scalar(clock + which); };
+
     Expr u = previous;
     if (!rhs_change_) {
-      u = fma(weight(kScaleOfPrevious), previous, FiniteVolumeBalance::state());
+      u = fma(kScaleOfPrevious[j], previous, kU.re());
       if (depth > 1) u = spec.add_temporary(u);
     }
     const auto now = [&](const Expr& expr) {
-      return FiniteVolumeBalance::at(expr, u, FiniteVolumeBalance::earlier_peak(), clock);
+      return FiniteVolumeBalance::at(expr, u, kPeak.re(), j);
     };
-    Expr next = weight(kOfStartRate) * domain.field(kStartRate).re;
-    next = fma(weight(kOfRate) * now(balance.rate_factor),
-               now(rhs_change_.value_or(balance.scaled_rhs)), next);
-    next = fma(weight(kOfPrevious), previous, fma(weight(kOfEarlier), earlier, next));
+    Expr next = kOfStartRate[j] * kStartRate.re();
+    next = fma(kOfRate[j] * now(balance.rate_factor), now(rhs_change_.value_or(balance.scaled_rhs)),
+               next);
+    next = fma(kOfPrevious[j], previous, fma(kOfEarlier[j], earlier, next));
     earlier = std::exchange(previous, next);
   }
   spec.map.outputs = {{kNewPrevious, previous}};
@@ -112,55 +119,53 @@ StencilSpec Rkl2::describe_stages(int depth) const {
   return spec;
 }
 
-StencilSpec Rkl2::describe_closing() const {
+StencilKernelSpec Rkl2::describe_closing() const {
   const Domain& domain = context().domain();
   const FiniteVolumeBalance& balance = context().balance();
-  const Expr increment = domain.field(kIncrement).re;
-  const Expr u = fma(Expr::scalar(kOfIncrement), increment, FiniteVolumeBalance::state());
-  const auto now = [&](const Expr& expr) {
-    return FiniteVolumeBalance::at(expr, u, FiniteVolumeBalance::earlier_peak());
-  };
+  const Expr increment = kIncrement.re();
+  const Expr u = fma(kOfIncrement, increment, kU.re());
+  const auto now = [&](const Expr& expr) { return FiniteVolumeBalance::at(expr, u, kPeak.re()); };
   const Expr rate = now(rate_of(balance));
-  StencilSpec spec{domain.pointwise(domain.precision())};
+  StencilKernelSpec spec{{.name = "rkl2_close", .arithmetic = domain.precision()}};
   spec.map.outputs = {{kNewState, u}, {kNewRate, rate}};
   if (context().peak() != nullptr) spec.map.outputs.push_back({kNewPeak, now(balance.peak)});
-  if (!needs_totals()) return spec;
+  if (!needs_results()) return spec;
 
   // The step's distance from the trapezoidal rule, scaled as in RKC. A front that melts has a kink
   // in some cell at every step, which would dominate any norm but the mean.
-  const Expr error =
-      0.4 * Expr::scalar(kStep) * (domain.field(kStartRate).re + rate) - 0.8 * increment;
-  spec.map.reductions = {
-      {ReduceOp::kSum, context().model().has_latent_heat() ? abs(error) : square(error)},
-      {ReduceOp::kSum, 1},
-      {ReduceOp::kMin, u},
-      {ReduceOp::kMax, u},
-      {ReduceOp::kMax, context().stiffness_varies() ? now(balance.stiffness) : 0}};
-  spec.map.reductions = within(balance.inside, spec.map.reductions);
+  const Expr error = 0.4 * kDt * (kStartRate.re() + rate) - 0.8 * increment;
+  spec.map.reductions =
+      within(balance.inside,
+             {sum_of(kError, context().model().has_latent_heat() ? abs(error) : square(error)),
+              sum_of(kCounted, 1), min_of(kLeast, u), max_of(kMost, u),
+              max_of(kStiffness, context().stiffness_varies() ? now(balance.stiffness) : 0)});
   return spec;
 }
 
 Field Rkl2::increment_over(double dt, const Rkl2Coefficients& scheme) {
   const auto scale = [&](int j) { return j > 1 ? 1 : j * scheme.first() * dt; };
-  const auto or_start_rate = [&](Field& field) { return field.memory ? &field : &rate_; };
+  const auto or_start_rate = [&](Field& field) { return field ? &field : &rate_; };
   Field previous;
   Field earlier;
   for (int j = 2; j <= scheme.stages();) {
     StageContext::Blocked& blocked = deepest_within(kernels_, scheme.stages() - j + 1);
-    std::vector<double> scalars;
-    for (const int end = j + blocked.depth; j < end; ++j) {
+    Bindings bindings = context().bindings();
+    for (int fused = 0; fused < blocked.depth; ++fused, ++j) {
       const Rkl2Coefficients::Weights w = scheme.of_stage(j);
-      const Clock clock = clock_after(elapsed_ + w.time * dt);
-      scalars.insert(scalars.end(),
-                     {clock[kTime], clock[kStageTime], scale(j - 1), w.previous * scale(j - 1),
-                      w.earlier * scale(j - 2), dt * w.rate * (rhs_change_ ? scale(j - 1) : 1),
-                      dt * (rhs_change_ ? w.start + w.rate : w.start)});
+      bindings.add({clock_after(elapsed_ + w.time * dt), fused});
+      bindings.add(kScaleOfPrevious[fused], scale(j - 1));
+      bindings.add(kOfPrevious[fused], w.previous * scale(j - 1));
+      bindings.add(kOfEarlier[fused], w.earlier * scale(j - 2));
+      bindings.add(kOfRate[fused], dt * w.rate * (rhs_change_ ? scale(j - 1) : 1));
+      bindings.add(kOfStartRate[fused], dt * (rhs_change_ ? w.start + w.rate : w.start));
     }
-    Field next = context().domain().make_field();
-    Field before_next = blocked.depth > 1 ? context().domain().make_field() : Field{};
-    blocked.kernel.run(context().slots({&rate_, or_start_rate(previous), or_start_rate(earlier),
-                                        &next, blocked.depth > 1 ? &before_next : nullptr}),
-                       scalars);
+    Field next = context().domain().make_field(kReal);
+    Field before_next = blocked.depth > 1 ? context().domain().make_field(kReal) : Field{};
+    blocked.kernel.run(bindings.add({{kStartRate, rate_},
+                                     {kPrevious, or_start_rate(previous)},
+                                     {kEarlier, or_start_rate(earlier)},
+                                     {kNewPrevious, next},
+                                     {kNewEarlier, before_next}}));
     earlier = std::move(blocked.depth > 1 ? before_next : previous);
     previous = std::move(next);
   }
@@ -171,13 +176,19 @@ Field Rkl2::increment_over(double dt, const Rkl2Coefficients& scheme) {
 Rkl2::Trial Rkl2::close(Field& increment, double of_increment, double dt, double elapsed) {
   Domain& domain = context().domain();
   const bool keeps_peak = context().peak() != nullptr;
-  Trial trial{
-      domain.make_field(), domain.make_field(), keeps_peak ? domain.make_field() : Field{}, {}};
-  const Clock clock = clock_after(elapsed);
-  closing_.run(context().slots({rate_.memory ? &rate_ : &increment, &increment, &trial.u,
-                                &trial.rate, keeps_peak ? &trial.peak : nullptr}),
-               std::array{clock[kTime], clock[kStageTime], of_increment, dt});
-  if (needs_totals()) trial.totals = closing_.results();
+  Trial trial{domain.make_field(kReal),
+              domain.make_field(kReal),
+              keeps_peak ? domain.make_field(kReal) : Field{},
+              {}};
+  closing_.run(context().bindings({{kStartRate, rate_ ? rate_ : increment},
+                                   {kIncrement, increment},
+                                   {kNewState, trial.u},
+                                   {kNewRate, trial.rate},
+                                   {kNewPeak, trial.peak},
+                                   {kOfIncrement, of_increment},
+                                   {kDt, dt},
+                                   clock_after(elapsed)}));
+  if (needs_results()) trial.results = closing_.results();
   return trial;
 }
 
@@ -185,7 +196,7 @@ void Rkl2::take(Trial trial, double elapsed) {
   context().u() = std::move(trial.u);
   rate_ = std::move(trial.rate);
   if (context().peak() != nullptr) *context().peak() = std::move(trial.peak);
-  if (context().stiffness_varies()) stiffness_ = trial.totals[kStiffness];
+  if (context().stiffness_varies()) stiffness_ = trial.results[kStiffness];
   elapsed_ = elapsed;
 }
 
@@ -198,8 +209,9 @@ void Rkl2::step_towards(double goal) {
   double stiffness = stiffness_;
   for (int retries = 0;; ++retries) {
     double longest = reach / (margin * stiffness);
-    if (stage().adaptive) longest = std::min({longest, control_.next_dt(), stage().max_dt});
-    if (!(longest > shortest) || (!stage().adaptive && retries > kMostFixedRetries)) {
+    if (stage().is_adaptive())
+      longest = std::min({longest, control_.next_dt(), stage().adaptive().max_dt});
+    if (!(longest > shortest) || (!stage().is_adaptive() && retries > kMostFixedRetries)) {
       context().fail(clock_after(elapsed_), "no step is short enough to follow T");
     }
     const double steps = std::max(std::ceil((goal - elapsed_) / longest * (1 - 1e-12)), 1.0);
@@ -210,15 +222,15 @@ void Rkl2::step_towards(double goal) {
     Trial trial = close(increment, 1, dt, end);
 
     bool accepted = true;
-    if (context().stiffness_varies() && !(trial.totals[kStiffness] * dt <= scheme.reach())) {
+    if (context().stiffness_varies() && !(trial.results[kStiffness] * dt <= scheme.reach())) {
       // The material stiffened on the way. What an unstable step says of it may be wild.
       accepted = false;
       const double most = 4 * scheme.reach() / dt;
-      stiffness = trial.totals[kStiffness] < most ? trial.totals[kStiffness] : most;
-    } else if (stage().adaptive) {
-      const double mean = trial.totals[kError] / trial.totals[kCounted];
+      stiffness = trial.results[kStiffness] < most ? trial.results[kStiffness] : most;
+    } else if (stage().is_adaptive()) {
+      const double mean = trial.results[kError] / trial.results[kCounted];
       accepted = control_.accepts({dt, context().model().has_latent_heat() ? mean : std::sqrt(mean),
-                                   trial.totals[kLeast], trial.totals[kMost]});
+                                   trial.results[kLeast], trial.results[kMost]});
     }
     if (!accepted) continue;
     take(std::move(trial), end);
@@ -228,11 +240,11 @@ void Rkl2::step_towards(double goal) {
 
 void Rkl2::advance(Index steps) {
   for (; steps > 0 && position() < stop_; --steps, ++step_) {
-    if (stage().adaptive) {
+    if (stage().is_adaptive()) {
       step_towards(stop_);
       continue;
     }
-    const double goal = stage().clock_at(position() + 1)[kStageTime];
+    const double goal = stage().clock_at(position() + 1).stage_time;
     while (elapsed_ < goal) step_towards(goal);
   }
 }

@@ -11,13 +11,14 @@ namespace quench::heat {
 
 class Rkl2 final : public HeatStepper {
  public:
-  static constexpr int kFields = 5;  // beyond the lasting ones
+  // The rate lasts. Stages hold the last two increments and write two more.
+  static constexpr StageContext::StepperFields kFields{.held = 1, .temporary = 4, .restart = 1};
 
   Rkl2(StageContext& context, const StartPoint& start_point);
 
   [[nodiscard]] Index step() const override { return step_; }
   [[nodiscard]] double position() const override {
-    return stage().adaptive ? elapsed_ : static_cast<double>(step_);
+    return stage().is_adaptive() ? elapsed_ : static_cast<double>(step_);
   }
   [[nodiscard]] bool finished() const override { return position() >= stage().end(); }
   void stop_at(double position) override { stop_ = position; }
@@ -32,13 +33,13 @@ class Rkl2 final : public HeatStepper {
     Field u;
     Field rate;
     Field peak;
-    std::vector<double> totals;
+    Results results;
   };
 
-  [[nodiscard]] StencilSpec describe_stages(int depth) const;
-  [[nodiscard]] StencilSpec describe_closing() const;
-  [[nodiscard]] bool needs_totals() const {
-    return stage().adaptive || context().stiffness_varies();
+  [[nodiscard]] StencilKernelSpec describe_stages(int depth) const;
+  [[nodiscard]] StencilKernelSpec describe_closing() const;
+  [[nodiscard]] bool needs_results() const {
+    return stage().is_adaptive() || context().stiffness_varies();
   }
   [[nodiscard]] Clock clock_after(double elapsed) const {
     return {stage().start + elapsed, elapsed};

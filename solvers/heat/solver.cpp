@@ -1,10 +1,10 @@
-#include "solvers/heat/solver.hpp"
-
+// Holds the temperature from stage to stage, and makes each stage's context and stepper.
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/euler.hpp"
+#include "solvers/heat/problem.hpp"
 #include "solvers/heat/rkl2.hpp"
 #include "solvers/heat/steady_state.hpp"
 #include "solvers/problem/derived_fields.hpp"
@@ -20,115 +20,73 @@ namespace {
 class HeatSolver final : public Solver {
  public:
   HeatSolver(const HeatProblem& problem, Domain& domain)
-      : problem_(problem), domain_(domain), stored_(problem.stored_variables()) {
-    domain.reserve_fields(static_cast<int>(stored_.size()));
-    fields_.temperature = domain.make_field();
-    if (problem.keeps_peak) fields_.peak = domain.make_field();
-    if (problem.melts()) fields_.liquid_fraction = domain.make_field();
-  }
+      : Solver(problem, domain), problem_(problem) {}
 
+  // A peak that is not given starts as the temperature, since it is never below that.
   void set_initial_state() override {
-    std::vector<NamedFormula> values;
-    for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
-      const VariableId id = stored_[slot];
-      Formula value{id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0, "[initial]"};
-      if (const auto* formula = std::get_if<Formula>(&problem_.initial[id])) value = *formula;
-      if (const auto* file = std::get_if<ArrayFile>(&problem_.initial[id])) {
-        read_field(domain_, *file, *fields_.all()[slot]);
-        value = {Expr::variable(id), file->origin};
-      }
-      values.push_back({kFieldNames[id], value});
+    std::vector<NamedFormula> values = read_initial_state();
+    for (const VariableId id : problem_.stored_variables()) {
+      if (problem_.initial.contains(kFieldNames[id])) continue;
+      values.push_back(
+          {kFieldNames[id],
+           {id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0, "[initial]"}});
     }
-    assign(values, 0, problem_.variables(), {fields_.all()});
+    assign(values, 0);
   }
 
   std::vector<Warning> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/) override {
-    assign({}, index, problem_.variables(), {fields_.all()});
+    assign({}, index);
     return {};
   }
 
-  std::unique_ptr<Stepper> begin_stage(std::size_t index) override {
-    const Stage& stage = problem_.stages[index];
-    end_stage();
-    if (!stage.apply.empty()) {
-      domain_.reserve_fields(problem_.fields_needed(index));
-      const auto [variables, state] =
-          StateBeforeStage(domain_, problem_, index, fields_.all(), stage.operators_in_apply);
-      assign(stage.apply, index, variables, state);
-    }
-    if (index == 0) {
-      const auto fault =
-          find_bad_coefficient(problem_, 0, domain_, stage.clock_at(0), {fields_.all()});
-      if (fault) throw InputError(*fault);
-    }
-    return resume_stage(index, {});
-  }
-
-  std::unique_ptr<Stepper> resume_stage(std::size_t index, const StartPoint& start_point) override {
-    end_stage();
-    domain_.reserve_fields(problem_.fields_needed(index));
-    StageContext& context = context_.emplace(problem_, index, domain_, fields_, start_point.saved);
-    if (problem_.stages[index].is_stationary())
-      return std::make_unique<SteadyState>(context, start_point);
-    if (context.model().method == Method::kEuler)
-      return std::make_unique<Euler>(context, start_point);
-    return std::make_unique<Rkl2>(context, start_point);
-  }
-
-  RestartState restart_state() override {
-    end_stage();
-    RestartState memory;
-    for (std::size_t slot = 0; slot < stored_.size(); ++slot) {
-      memory.fields[kFieldNames[stored_[slot]]] = fields_.all()[slot];
-    }
-    return memory;
-  }
-
  private:
-  void end_stage() {
+  void end_stage() override {
     if (context_) context_->release_fields();
     context_.reset();
   }
 
-  // Changes the named fields at once, and makes the peak and the liquid fraction agree with T.
-  void assign(const std::vector<NamedFormula>& changes, std::size_t index,
-              const Variables& variables, const State& state) {
-    const Stage& stage = problem_.stages[index];
+  // Makes the peak and the liquid fraction agree with T.
+  [[nodiscard]] std::vector<NamedFormula> completed(std::vector<NamedFormula> changes,
+                                                    std::size_t index) const override {
     std::array<Expr, kFieldNames.size()> values;
-    for (const VariableId id : stored_) values[id] = Expr::variable(id);
-    std::vector<Formula> formulas;
-    for (const auto& [name, formula] : changes) {
+    for (const VariableId id : problem_.stored_variables()) values[id] = Expr::variable(id);
+    for (const auto& [name, formula] : changes)
       values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
-      formulas.push_back(formula);
-    }
-    require_finite(domain_, formulas, problem_, index, variables, state);
-
-    CoefficientCache none =
-        CoefficientCache::none(domain_.grid(), domain_.split(), domain_.precision());
-    const Enthalpy enthalpy(Cells(domain_.grid(), stage.boundaries), problem_.models[index], 0,
-                            none);
+    CoefficientCache none = CoefficientCache::none(domain());
+    const Enthalpy enthalpy(CellCoordinates(domain().grid(), problem_.stages[index].boundaries),
+                            problem_.models[index], 0, none);
     values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
     values[kLiquidFraction] =
         enthalpy.liquid_at(values[kTemperature], clamp(values[kLiquidFraction], 0, 1));
-    formula::Rewriter resolve = resolver(variables);
-    PointwiseSpec spec = domain_.pointwise();
-    for (int slot = 0; slot < std::ssize(stored_); ++slot) {
-      spec.outputs.push_back({slot, resolve(values[stored_[slot]])});
-    }
-    GridKernel(domain_, spec).run(state.in_slots(), stage.clock_at(0));
+    changes.clear();
+    for (const VariableId id : problem_.stored_variables())
+      changes.push_back({kFieldNames[id], {values[id], ""}});
+    return changes;
+  }
+
+  void prepare_stage(std::size_t index) override {
+    if (index > 0) return;
+    const auto fault =
+        find_bad_coefficient(problem_, 0, domain(), problem_.stages[0].clock_at(0), {fields()});
+    if (fault) throw InputError(*fault);
+  }
+
+  std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
+    StageContext& context = context_.emplace(problem_, index, domain(), fields(), start.saved);
+    if (problem_.stages[index].is_stationary())
+      return std::make_unique<SteadyState>(context, start);
+    if (context.model().method == Method::kEuler) return std::make_unique<Euler>(context, start);
+    return std::make_unique<Rkl2>(context, start);
   }
 
   const HeatProblem& problem_;
-  Domain& domain_;
-  std::vector<VariableId> stored_;
-  Fields fields_;
   std::optional<StageContext> context_;
 };
 
 }  // namespace
 
-std::unique_ptr<Solver> make_solver(const HeatProblem& problem, Domain& domain) {
-  return std::make_unique<HeatSolver>(problem, domain);
+std::unique_ptr<Solver> HeatProblem::make_solver(Domain& domain) const {
+  return std::make_unique<HeatSolver>(*this, domain);
 }
 
 }  // namespace quench::heat

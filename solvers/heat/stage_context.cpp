@@ -17,58 +17,57 @@ using formula::Expr;
 
 namespace {
 
-enum Decoded : std::uint8_t { kDecodedTemperature = 1, kDecodedPeak, kDecodedLiquid };
+// The deck's fields, as they are encoded and decoded.
+constexpr ArrayArg kDeckTemperature = ArrayArg::field("temperature", kReal);
+constexpr ArrayArg kDeckPeak = ArrayArg::field("decoded_peak", kReal);
+constexpr ArrayArg kDeckLiquid = ArrayArg::field("liquid_fraction", kReal);
 
-enum BodyTotal : std::uint8_t {
-  kColdest,
-  kHottest,
-  kTemperatures,
-  kCells,
-  kLeastConductivity,
-  kMostConductivity,
-  kLeastCapacity,
-  kBadFaces,
-  kFirstFlow
-};
-
-StencilSpec reducing(const Domain& domain, std::vector<Reduction> reductions) {
-  StencilSpec spec{domain.pointwise()};
-  spec.map.reductions = std::move(reductions);
-  return spec;
-}
+constexpr ResultName kColdest{"coldest"};
+constexpr ResultName kHottest{"hottest"};
+constexpr ResultName kTemperatures{"temperatures"};
+constexpr ResultName kCells{"cells"};
+constexpr ResultName kLeastConductivity{"least_conductivity"};
+constexpr ResultName kMostConductivity{"most_conductivity"};
+constexpr ResultName kLeastCapacity{"least_capacity"};
+constexpr ResultName kBadFaces{"bad_faces"};
+constexpr ResultName kFlows{"flow"};  // by face
+constexpr ResultName kFastestDecay{"fastest_decay"};
 
 }  // namespace
 
-std::vector<Field*> Fields::all() {
-  std::vector<Field*> present{&temperature};
-  if (peak) present.push_back(&*peak);
-  if (liquid_fraction) present.push_back(&*liquid_fraction);
-  return present;
+// Output decodes the temperature and the peak into copies.
+Workspace StageContext::workspace(const HeatProblem& problem, std::size_t stage,
+                                  const StepperFields& stepper) {
+  const int stored = problem.state_count().real;
+  const int held = stored + (problem.models[stage].has_surface() ? 1 : 0) + stepper.held;
+  const int encoded = problem.keeps_peak ? 2 : 1;
+  return {.peak = {held + stepper.temporary},
+          .with_state = {held + encoded},
+          .restart = {std::max(encoded + stepper.restart, stored)}};
 }
 
 StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain,
-                           Fields& fields, const SavedState* saved)
+                           FieldSet fields, const SavedState* saved)
     : problem_(problem),
       index_(stage),
       domain_(domain),
-      fields_(fields),
+      fields_(std::move(fields)),
       cells_(domain.grid(), problem.stages[stage].boundaries),
-      cache_(domain.grid(), domain.split(), problem.precision),
-      halos_(domain, cells_.periodic(), domain.field_type()),
+      cache_(domain),
+      halos_(domain, cells_.periodic(), u().type()),
       balance_(cells_, model(), choose_options(saved), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         depends_on(balance_.stiffness, FiniteVolumeBalance::reads_state)),
       diagnostics_(prepare_diagnostics()),
-      stiffness_(prepare(reducing(domain, {{ReduceOp::kMax, balance_.stiffness}}))) {
-  const bool is_encoded = balance_.reference != 0 || fields.all().size() > 1;
+      stiffness_(prepare({{"heat_stiffness", {}, {max_of(kFastestDecay, balance_.stiffness)}}})) {
+  const bool is_encoded = balance_.reference != 0 || fields_.size() > 1;
   if (is_encoded) decoding_ = prepare_decoding();
   cache_.fill(domain);
   if (model().has_surface()) {
     measure_surface(domain, cells_, cells_.at_centre(model().inside()),
-                    area_.emplace(domain.make_field()));
+                    area_ = domain.make_field(kReal));
   }
   if (is_encoded && saved == nullptr) encode();
-  for (Field* field : fields.all()) field->fresh_halo = 0;  // the boundaries may be new
 }
 
 BalanceOptions StageContext::choose_options(const SavedState* saved) {
@@ -81,37 +80,31 @@ BalanceOptions StageContext::choose_options(const SavedState* saved) {
     options.reference = saved->number("reference");
     return options;
   }
-  PointwiseSpec spec = domain_.pointwise();
-  spec.reductions = {{ReduceOp::kMin, FiniteVolumeBalance::state()},
-                     {ReduceOp::kMax, FiniteVolumeBalance::state()}};
-  const std::vector<double> range = GridKernel(domain_, spec).run({&u()}).results();
-  options.reference = static_cast<float>((range[0] + range[1]) / 2);
+  const KernelSpec spec{
+      "temperature_range", {}, {min_of(kColdest, kU.re()), max_of(kHottest, kU.re())}};
+  const Results range = GridKernel(domain_, spec).run({kU, u()}).results();
+  options.reference = static_cast<float>((range[kColdest] + range[kHottest]) / 2);
   return options;
 }
 
-std::vector<Field*> StageContext::slots(std::initializer_list<Field*> others) {
-  std::vector<Field*> fields(kSlots);
-  fields[kState] = &u();
-  std::ranges::copy(others, fields.begin() + 1);
-  fields[kPeak] = peak();
-  fields[kArea] = area_ ? &*area_ : nullptr;
-  return fields;
+Bindings StageContext::bindings(const Bindings& others) {
+  return {{kU, u()}, {kPeak, peak()}, {kArea, area_}, others};
 }
 
-StencilKernel StageContext::prepare(StencilSpec spec) {
-  return {domain_, std::move(spec), halos_, cache_};
+StencilKernel StageContext::prepare(StencilKernelSpec spec) {
+  spec.map.cache = &cache_;
+  return {domain_, std::move(spec), halos_};
 }
 
 std::vector<StageContext::Blocked> StageContext::prepare_blocked(
-    const std::function<StencilSpec(int)>& describe, int deepest) {
-  deepest = std::min(deepest, problem_.deepest_blocking);
+    const std::function<StencilKernelSpec(int)>& describe, int deepest) {
+  deepest = std::min(deepest, problem_.execution.max_fused_steps);
   for (int axis = 0; axis < kAxes; ++axis) {
     const Index points = domain_.grid().points[axis];
     if (points > 1 && points < deepest) deepest = static_cast<int>(points);
   }
   const auto described = [&](int depth) {
-    StencilSpec spec = describe(depth);
-    spec.grid = domain_.grid().points;
+    StencilKernelSpec spec = describe(depth);
     for (int axis = 0; axis < kAxes; ++axis)
       spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
     return spec;
@@ -119,11 +112,8 @@ std::vector<StageContext::Blocked> StageContext::prepare_blocked(
   std::vector<Blocked> kernels;
   for (int depth = deepest; depth > 1; --depth) {
     if (!kernels.empty() && depth > 2) continue;  // what is left over is too little to matter
-    StencilSpec spec = described(depth);
-    cache_.declare(spec.map.arrays);
-    if (!domain_.backend().can_tile(spec)) continue;
-    spec.map.arrays.resize(kFieldSlots);
-    kernels.push_back({depth, prepare(std::move(spec))});
+    const StencilKernelSpec spec = described(depth);
+    if (StencilKernel::can_tile(domain_, spec)) kernels.push_back({depth, prepare(spec)});
   }
   kernels.push_back({1, prepare(described(1))});
   return kernels;
@@ -134,45 +124,43 @@ StageContext::Blocked& deepest_within(std::vector<StageContext::Blocked>& kernel
 }
 
 void StageContext::encode() {
-  const Expr temperature = FiniteVolumeBalance::state();
-  const Expr melted = fields_.liquid_fraction ? domain_.field(1).re : 0;
-  StencilSpec spec{domain_.pointwise()};
-  spec.map.outputs = {{kState, balance_.enthalpy.encode(temperature - balance_.reference, melted)}};
-  prepare(spec).run(slots({liquid()}), {});
+  const Expr melted = problem_.melts() ? kDeckLiquid.re() : 0;
+  prepare({{"heat_encode", {{kU, balance_.enthalpy.encode(kU.re() - balance_.reference, melted)}}}})
+      .run(bindings({kDeckLiquid, liquid()}));
 }
 
 StencilKernel StageContext::prepare_decoding() {
-  StencilSpec spec{domain_.pointwise()};
-  spec.map.outputs = {{kDecodedTemperature, balance_.temperature + balance_.reference}};
-  if (fields_.peak) spec.map.outputs.push_back({kDecodedPeak, balance_.peak});
-  if (fields_.liquid_fraction)
-    spec.map.outputs.push_back({kDecodedLiquid, balance_.liquid_fraction});
-  return prepare(spec);
+  KernelSpec spec{"heat_decode", {{kDeckTemperature, balance_.temperature + balance_.reference}}};
+  if (problem_.keeps_peak) spec.outputs.push_back({kDeckPeak, balance_.peak});
+  if (problem_.melts()) spec.outputs.push_back({kDeckLiquid, balance_.liquid_fraction});
+  return prepare({spec});
+}
+
+void StageContext::decode_into(Field& temperature, Field* peak) {
+  decoding_.value().run(
+      bindings({{kDeckTemperature, temperature}, {kDeckPeak, peak}, {kDeckLiquid, liquid()}}));
 }
 
 void StageContext::release_fields() {
-  if (decoding_) decoding_->run(slots({&u(), peak(), liquid()}), {});
+  if (decoding_) decode_into(u(), peak());
 }
 
 RestartState StageContext::restart_state() {
-  RestartState memory{{{"u", &u()}}, {{"reference", &balance_.reference}}};
-  if (fields_.peak) memory.fields[kFieldNames[kPeakTemperature]] = peak();
-  return memory;
+  RestartState state{{{"u", &u()}}, {{"reference", &balance_.reference}}};
+  if (problem_.keeps_peak) state.fields[kFieldNames[kPeakTemperature]] = peak();
+  return state;
 }
 
 State StageContext::state() {
-  State state{fields_.all()};
-  if (!decoding_) return state;
-  state.copies.resize(fields_.peak ? 2 : 1);
-  for (std::size_t i = 0; i < state.copies.size(); ++i) {
-    state.fields[i] = &(state.copies[i] = domain_.make_field());
-  }
-  decoding_->run(slots({state.fields[0], fields_.peak ? state.fields[1] : nullptr, liquid()}), {});
+  if (!decoding_) return {fields_};
+  State state{fields_, domain_.make_fields(problem_.keeps_peak ? 2 : 1, kReal)};
+  std::ranges::copy(pointers(state.copies), state.fields.begin());
+  decode_into(state.copies.front(), problem_.keeps_peak ? &state.copies.back() : nullptr);
   return state;
 }
 
 double StageContext::stiffness(const Clock& clock) {
-  return stiffness_.run(slots(), clock).results().front();
+  return stiffness_.run(bindings(clock)).results()[kFastestDecay];
 }
 
 StencilKernel StageContext::prepare_diagnostics() {
@@ -186,34 +174,32 @@ StencilKernel StageContext::prepare_diagnostics() {
   // Those that do not change were checked before the stage began.
   const bool k_changes = !std::ranges::all_of(
       model().conductivity, [](const Formula& k) { return is_static(k.value.re); });
-  std::vector<Reduction> totals{{ReduceOp::kMin, b.temperature},
-                                {ReduceOp::kMax, b.temperature},
-                                {ReduceOp::kSum, b.temperature},
-                                {ReduceOp::kSum, 1},
-                                {ReduceOp::kMin, k_changes ? least_k : 0},
-                                {ReduceOp::kMax, k_changes ? most_k : 0},
-                                {ReduceOp::kMin, b.inverse_capacity},
-                                {ReduceOp::kSum, b.resolved(faces_out_of_range(problem_, index_))}};
-  totals = within(b.inside, totals);
-  for (const BoundaryFlux& boundary_flux : b.boundary_fluxes)
-    totals.push_back({ReduceOp::kSum, boundary_flux.inflow});
-  return prepare(reducing(domain_, totals));
+  Reductions reductions =
+      within(b.inside, {min_of(kColdest, b.temperature), max_of(kHottest, b.temperature),
+                        sum_of(kTemperatures, b.temperature), sum_of(kCells, 1),
+                        min_of(kLeastConductivity, k_changes ? least_k : 0),
+                        max_of(kMostConductivity, k_changes ? most_k : 0),
+                        min_of(kLeastCapacity, b.inverse_capacity),
+                        sum_of(kBadFaces, b.resolved(faces_out_of_range(problem_, index_)))});
+  for (int face = 0; face < kFaces; ++face)
+    reductions.push_back(sum_of(kFlows[face], b.boundary_fluxes[face].inflow));
+  return prepare({{"heat_diagnostics", {}, reductions}});
 }
 
 DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
   // A conductivity such as T may dip below 0 by rounding.
   constexpr double kRounding = 1e-4;
-  const std::vector<double> totals = diagnostics_.run(slots(), clock).results();
-  if (!std::isfinite(totals[kTemperatures])) fail(clock, "T is no longer finite");
-  const bool in_range = totals[kLeastConductivity] >= -kRounding * totals[kMostConductivity] &&
-                        totals[kLeastCapacity] > 0 && totals[kBadFaces] == 0;
+  const Results results = diagnostics_.run(bindings(clock)).results();
+  if (!std::isfinite(results[kTemperatures])) fail(clock, "T is no longer finite");
+  const bool in_range = results[kLeastConductivity] >= -kRounding * results[kMostConductivity] &&
+                        results[kLeastCapacity] > 0 && results[kBadFaces] == 0;
   if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
-  DiagnosticsRow row{{"T_min", totals[kColdest] + balance_.reference},
-                     {"T_max", totals[kHottest] + balance_.reference},
-                     {"T_mean", totals[kTemperatures] / totals[kCells] + balance_.reference}};
+  DiagnosticsRow row{{"T_min", results[kColdest] + balance_.reference},
+                     {"T_max", results[kHottest] + balance_.reference},
+                     {"T_mean", results[kTemperatures] / results[kCells] + balance_.reference}};
   for (int face = 0; face < kFaces; ++face) {
     if (!problem_.has_flow(index_, face)) continue;
-    const double flow = totals[kFirstFlow + face] * domain_.grid().cell_volume();
+    const double flow = results[kFlows[face]] * domain_.grid().cell_volume();
     if (!std::isfinite(flow)) fail(clock, flow_column(face) + " is no longer finite");
     row[flow_column(face)] = flow;
   }
@@ -222,7 +208,7 @@ DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
 
 Interpolation StageContext::interpolation() {
   Interpolation linear = linear_interpolation(cells_, model(), balance_);
-  linear.fields = slots();
+  linear.other_fields = bindings();
   linear.cache = &cache_;
   return linear;
 }
@@ -231,7 +217,7 @@ void StageContext::fail(const Clock& clock, const std::string& symptom) {
   const std::optional<std::string> cause =
       find_bad_coefficient(problem_, index_, domain_, clock, state());
   throw NumericalError(
-      cause.value_or(fmt::format("{}: {} at t = {:g}", stage().origin, symptom, clock[kTime])) +
+      cause.value_or(fmt::format("{}: {} at t = {:g}", stage().origin, symptom, clock.time)) +
       ". Look for a thermal runaway, or a formula that does not hold that far");
 }
 

@@ -1,31 +1,34 @@
-// The part during one stage: its fields, its balance, and all that the steppers have in common.
+// Heat conduction during one stage: its fields, its balance, and all that the steppers have in
+// common.
 #pragma once
 
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/heat/finite_volume.hpp"
 #include "solvers/heat/problem.hpp"
+#include "solvers/stage/workspace.hpp"
 
 namespace quench::heat {
 
-// What lasts from stage to stage. While a StageContext lives, `temperature` holds its u.
-struct Fields {
-  Field temperature;
-  std::optional<Field> peak;
-  std::optional<Field> liquid_fraction;
-
-  // In the order of HeatProblem::variables().
-  std::vector<Field*> all();
-};
-
-// Everything is collective.
+// Every method is collective.
 class StageContext {
  public:
-  // With `saved`, the fields are left for the stepper to recall.
-  StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain, Fields& fields,
+  // `fields` are those of the problem's state. While the context lives, the temperature's field
+  // holds u instead. With `saved`, the fields are left for the stepper to restore.
+  StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain, FieldSet fields,
                const SavedState* saved);
   StageContext(const StageContext&) = delete;
   StageContext& operator=(const StageContext&) = delete;
   ~StageContext() = default;
+
+  // The workspace of a stage, given the fields that its stepper holds and takes for a while, and
+  // how many of the former a checkpoint needs.
+  struct StepperFields {
+    int held;
+    int temporary;
+    int restart;
+  };
+  static Workspace workspace(const HeatProblem& problem, std::size_t stage,
+                             const StepperFields& stepper);
 
   // Turns the fields back into those of the deck. Nothing else may be called afterwards.
   void release_fields();
@@ -33,22 +36,24 @@ class StageContext {
   [[nodiscard]] Domain& domain() const { return domain_; }
   [[nodiscard]] const Stage& stage() const { return problem_.stages[index_]; }
   [[nodiscard]] const Model& model() const { return problem_.models[index_]; }
-  [[nodiscard]] const Cells& cells() const { return cells_; }
+  [[nodiscard]] const CellCoordinates& cells() const { return cells_; }
   [[nodiscard]] const FiniteVolumeBalance& balance() const { return balance_; }
   [[nodiscard]] HaloExchange& halos() { return halos_; }
-  [[nodiscard]] Field& u() const { return fields_.temperature; }
-  [[nodiscard]] Field* peak() const { return fields_.peak ? &*fields_.peak : nullptr; }
+  [[nodiscard]] Field& u() const { return *fields_.front(); }
+  [[nodiscard]] Field* peak() const { return problem_.keeps_peak ? fields_[1] : nullptr; }
 
-  // The fields of a pass: the balance's own, and `others` from slot 1 on.
-  [[nodiscard]] std::vector<Field*> slots(std::initializer_list<Field*> others = {});
-  StencilKernel prepare(StencilSpec spec);
+  // Binds the fields that the balance reads, followed by `others`.
+  [[nodiscard]] Bindings bindings(const Bindings& others = {});
+  // A kernel that can use the balance's formulas.
+  StencilKernel prepare(StencilKernelSpec spec);
 
-  // Passes of several steps, the deepest first, and last of one. describe(n) gives that of n steps.
+  // Kernels of several steps, from the deepest down to that of one. describe(n) gives that of n
+  // steps.
   struct Blocked {
     int depth;
     StencilKernel kernel;
   };
-  std::vector<Blocked> prepare_blocked(const std::function<StencilSpec(int)>& describe,
+  std::vector<Blocked> prepare_blocked(const std::function<StencilKernelSpec(int)>& describe,
                                        int deepest);
 
   // A bound on the fastest rate of decay: Euler's method is stable for dt up to 2 over it.
@@ -65,23 +70,22 @@ class StageContext {
   [[noreturn]] void fail(const Clock& clock, const std::string& symptom);
 
  private:
-  [[nodiscard]] Field* liquid() const {
-    return fields_.liquid_fraction ? &*fields_.liquid_fraction : nullptr;
-  }
+  [[nodiscard]] Field* liquid() const { return problem_.melts() ? fields_.back() : nullptr; }
   [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
   void encode();
   StencilKernel prepare_decoding();
+  void decode_into(Field& temperature, Field* peak);
   StencilKernel prepare_diagnostics();
 
   const HeatProblem& problem_;
   std::size_t index_;
   Domain& domain_;
-  Fields& fields_;
-  Cells cells_;
+  FieldSet fields_;
+  CellCoordinates cells_;
   CoefficientCache cache_;
   HaloExchange halos_;
   FiniteVolumeBalance balance_;
-  std::optional<Field> area_;
+  Field area_;
   bool stiffness_varies_;
   std::optional<StencilKernel> decoding_;  // unless the fields are the deck's as they stand
   StencilKernel diagnostics_;

@@ -17,15 +17,23 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-enum AssemblySlot : std::uint8_t {
-  kConductances = 1,
-  kSinkSlope = kConductances + kAxes,
-  kPower = kSinkSlope + 1
-};
-enum UpdateSlot : std::uint8_t { kCorrection = 1, kLastCorrection };
+constexpr ArrayArg kPower = ArrayArg::field("power", kReal);
+constexpr ArrayArg kCorrection = ArrayArg::field("correction", kReal);
+constexpr ArrayArg kLastCorrection = ArrayArg::field("last_correction", kReal);
+constexpr ScalarArg kRelaxation{"relaxation"};
 
-enum AssemblyTotal : std::uint8_t { kUnknowns, kSquares, kHighest, kSinkSlopes, kLooseEnds };
-enum ComparisonTotal : std::uint8_t { kLargest, kAgreement, kLastTimesChange, kChangeSquared };
+// The results of the assembly.
+constexpr ResultName kUnknowns{"unknowns"};
+constexpr ResultName kSquares{"squares"};
+constexpr ResultName kHighest{"highest"};
+constexpr ResultName kSinkSlopes{"sink_slopes"};
+constexpr ResultName kLooseEnds{"loose_ends"};
+
+// The results of comparing a correction with the last one.
+constexpr ResultName kLargest{"largest"};
+constexpr ResultName kAgreement{"agreement"};
+constexpr ResultName kLastTimesChange{"last_times_change"};
+constexpr ResultName kChangeSquared{"change_squared"};
 
 }  // namespace
 
@@ -36,13 +44,15 @@ SteadyState::SteadyState(StageContext& context, const StartPoint& start_point)
       assembly_(context.prepare(describe_assembly())),
       comparison_(context.prepare(describe_comparison())),
       update_(context.prepare(describe_update())),
-      solver_(context.domain(), context.halos()),
-      start_(context.domain().make_field()),
-      last_correction_(context.domain().make_field()),
+      space_(context.domain()),
+      matrix_(context.domain(), space_, context.halos()),
+      multigrid_(context.domain(), space_, context.halos(), matrix_),
+      solver_(space_, matrix_, multigrid_),
+      start_(context.domain().make_field(kReal)),
+      last_correction_(space_.make_vector()),
       iteration_(start_point.step) {
-  solver_.equations().clear(last_correction_);
   if (restores(start_point)) {
-    solver_.resume();
+    multigrid_.coarsen();
     return;
   }
   copy(start_, context.u());
@@ -53,7 +63,12 @@ RestartState SteadyState::restart_state() {
   return context()
       .restart_state()
       .add(solver_.restart_state())
-      .add({{{"start", &start_}, {"last_correction", &last_correction_}},
+      .add({{{"conductance_x", &matrix_.conductance(0)},
+             {"conductance_y", &matrix_.conductance(1)},
+             {"conductance_z", &matrix_.conductance(2)},
+             {"anchor", &matrix_.sink_slope()},
+             {"start", &start_},
+             {"last_correction", &last_correction_}},
             {{"residual", &residual_},
              {"first_size", &first_size_},
              {"size", &size_},
@@ -73,12 +88,11 @@ RestartState SteadyState::restart_state() {
 
 void SteadyState::copy(Field& to, const Field& from) {
   const Domain& domain = context().domain();
-  domain.backend().copy(to.memory.get(), from.memory.get(),
-                        domain.box(Layout::kPrimary).bytes({false, domain.precision()}));
-  to.fresh_halo = 0;
+  to.view_for_writing();
+  domain.backend().copy(to.memory(), from.memory(), domain.box().bytes(from.type()));
 }
 
-StencilSpec SteadyState::describe_assembly() const {
+StencilKernelSpec SteadyState::describe_assembly() const {
   const FiniteVolumeBalance& balance = context().balance();
   const Expr temperature = balance.temperature + balance.reference;
   // Radiation from near absolute zero holds so weakly that the correction would overflow.
@@ -88,50 +102,42 @@ StencilSpec SteadyState::describe_assembly() const {
                  : std::pow(8 * epsilon(context().domain().precision()), 2) / (spacing * spacing);
   const Expr sink_slope =
       select(less(balance.sink_slope, faintest * balance.conductivity[0]), 0, balance.sink_slope);
-  StencilSpec spec{context().domain().pointwise()};
-  for (int axis = 0; axis < kAxes; ++axis) {
-    spec.map.outputs.push_back({kConductances + axis, max(balance.conductance[axis], 0)});
-  }
-  spec.map.outputs.insert(spec.map.outputs.end(),
-                          {{kSinkSlope, sink_slope}, {kPower, balance.power}});
-  // If anything is anchored, and so is every cell beside a broken face, then no region floats.
-  spec.map.reductions = {{ReduceOp::kSum, 1},
-                         {ReduceOp::kSum, max(square(temperature), square(balance.temperature))},
-                         {ReduceOp::kMax, abs(temperature - context().model().absolute_zero)},
-                         {ReduceOp::kSum, sink_slope},
-                         {ReduceOp::kSum, balance.broken_faces * equal(sink_slope, 0)}};
-  spec.map.reductions = within(balance.inside, spec.map.reductions);
-  return spec;
+  KernelSpec spec{"steady_assemble"};
+  for (int axis = 0; axis < kAxes; ++axis)
+    spec.outputs.push_back(
+        {MultigridLevel::kConductances[axis], max(balance.conductance[axis], 0)});
+  spec.outputs.insert(spec.outputs.end(),
+                      {{MultigridLevel::kSinkSlope, sink_slope}, {kPower, balance.power}});
+  // No region floats if some cell has a sink slope, and so has every cell beside a broken face.
+  spec.reductions = within(balance.inside,
+                           {sum_of(kUnknowns, 1),
+                            sum_of(kSquares, max(square(temperature), square(balance.temperature))),
+                            max_of(kHighest, abs(temperature - context().model().absolute_zero)),
+                            sum_of(kSinkSlopes, sink_slope),
+                            sum_of(kLooseEnds, balance.broken_faces * equal(sink_slope, 0))});
+  return {spec};
 }
 
-StencilSpec SteadyState::describe_comparison() const {
-  const Expr correction = MultigridLevel::load(kCorrection);
-  const Expr last = MultigridLevel::load(kLastCorrection);
-  StencilSpec spec{context().domain().pointwise()};
-  spec.map.reductions = {{ReduceOp::kMax, abs(correction)},
-                         {ReduceOp::kSum, last * correction},
-                         {ReduceOp::kSum, last * (correction - last)},
-                         {ReduceOp::kSum, square(correction - last)}};
-  return spec;
+StencilKernelSpec SteadyState::describe_comparison() {
+  const Expr correction = kCorrection.re();
+  const Expr last = kLastCorrection.re();
+  return {{"steady_compare",
+           {},
+           {max_of(kLargest, abs(correction)), sum_of(kAgreement, last * correction),
+            sum_of(kLastTimesChange, last * (correction - last)),
+            sum_of(kChangeSquared, square(correction - last))}}};
 }
 
-StencilSpec SteadyState::describe_update() const {
+StencilKernelSpec SteadyState::describe_update() const {
   const FiniteVolumeBalance& balance = context().balance();
-  const Expr correction = MultigridLevel::load(kCorrection);
-  const Expr corrected = fma(Expr::scalar(0), correction, balance.temperature);
-  StencilSpec spec{context().domain().pointwise()};
-  spec.map.outputs = {{kState, balance.enthalpy.encode(corrected, balance.liquid_fraction)},
-                      {kLastCorrection, correction}};
-  return spec;
+  const Expr corrected = fma(kRelaxation, kCorrection.re(), balance.temperature);
+  return {{"steady_update",
+           {{kU, balance.enthalpy.encode(corrected, balance.liquid_fraction)},
+            {kLastCorrection, kCorrection.re()}}}};
 }
 
-std::vector<double> SteadyState::assemble() {
-  MultigridLevel& level = solver_.equations();
-  return assembly_
-      .run(context().slots({&level.field(0), &level.field(1), &level.field(2),
-                            &level.field(MultigridLevel::kSinkSlope),
-                            &level.field(MultigridLevel::kRhs)}),
-           clock())
+Results SteadyState::assemble() {
+  return assembly_.run(context().bindings({matrix_.matrix(), {kPower, solver_.rhs()}, clock()}))
       .results();
 }
 
@@ -153,12 +159,12 @@ FloatingRegions::Survey SteadyState::settle_floating_regions(double last_shift) 
     shift_ = std::copysign(distance, direction);
     return is_linear_ ? 0 : distance;
   };
-  if (!floating_) floating_.emplace(context(), solver_.equations(), start_);
+  if (!floating_) floating_.emplace(context(), matrix_, solver_.work(), start_);
   const FloatingRegions::Survey survey = floating_->settle(!is_linear_, next_shift, !was_shifted_);
   if (!survey.gains_heat) return survey;
   was_shifted_ = true;
   residual_ = 1;
-  finished_ = iteration_ >= stage().max_iterations;
+  finished_ = iteration_ >= solve_.max_iterations;
   if (is_linear_ || std::fabs(shift_) > kShiftRange || std::fabs(shift_) < 1 / kShiftRange) {
     give_up(
         "heat keeps entering or leaving a region that no temperature, convection or radiation "
@@ -168,35 +174,36 @@ FloatingRegions::Survey SteadyState::settle_floating_regions(double last_shift) 
 }
 
 void SteadyState::begin_outer_iteration() {
-  std::vector<double> totals = assemble();
+  Results results = assemble();
   FloatingRegions::Survey survey;
   const double last_shift = std::exchange(shift_, 0);
-  if (totals[kSinkSlopes] == 0 || totals[kLooseEnds] > 0) {
+  if (results[kSinkSlopes] == 0 || results[kLooseEnds] > 0) {
     survey = settle_floating_regions(last_shift);
     if (survey.gains_heat) return;
     if (survey.count > 0) {
-      totals = assemble();
+      results = assemble();
       floating_->pin();
     }
   }
+  multigrid_.coarsen();
   solver_.start();
-  if (!std::isfinite(solver_.error() + totals[kSquares])) {
+  if (!std::isfinite(solver_.error() + results[kSquares])) {
     give_up("the search ran away. Look for a source that grows with T faster than heat can leave");
     return;
   }
 
   // A state that tends to 0 has no size of its own to be measured against.
   constexpr double kLeastShareOfFirstSize = 1e-6;
-  if (iteration_ == 0) first_size_ = std::sqrt(totals[kSquares]);
-  size_ = std::max({std::sqrt(totals[kSquares]), solver_.error(),
+  if (iteration_ == 0) first_size_ = std::sqrt(results[kSquares]);
+  size_ = std::max({std::sqrt(results[kSquares]), solver_.error(),
                     kLeastShareOfFirstSize * first_size_, std::numeric_limits<double>::min()});
-  hottest_ = totals[kHighest];
+  hottest_ = results[kHighest];
   residual_ =
-      std::max(solver_.error(), survey.largest_shift * std::sqrt(totals[kUnknowns])) / size_;
+      std::max(solver_.error(), survey.largest_shift * std::sqrt(results[kUnknowns])) / size_;
   const double reachable = is_linear_ ? 100 * epsilon(context().domain().precision()) : 0.03;
-  inner_goal_ = std::max(stage().tolerance / 4, reachable * solver_.error() / size_);
+  inner_goal_ = std::max(solve_.tolerance / 4, reachable * solver_.error() / size_);
   inner_iterations_ = 0;
-  finished_ = residual_ <= stage().tolerance || iteration_ >= stage().max_iterations;
+  finished_ = residual_ <= solve_.tolerance || iteration_ >= solve_.max_iterations;
   if (!finished_) note_progress(survey.count);
 }
 
@@ -228,21 +235,24 @@ void SteadyState::note_progress(double floating_regions) {
 // far as the last, which bisects where a law saturates and the slopes tell nothing.
 double SteadyState::relaxation() {
   if (is_linear_) return 1;
-  const std::vector<double> totals =
-      comparison_.run(context().slots({&solver_.answer(), &last_correction_}), {}).results();
-  const double estimate = -relaxation_ * totals[kLastTimesChange] / totals[kChangeSquared];
+  const Results results =
+      comparison_.run({{kCorrection, solver_.answer()}, {kLastCorrection, last_correction_}})
+          .results();
+  const double estimate = -relaxation_ * results[kLastTimesChange] / results[kChangeSquared];
   const double wanted = estimate > 0 ? std::clamp(estimate, 0.05, 4.0) : 1;
   constexpr double kRegrowth = 1.3;
-  radius_ = totals[kAgreement] < 0 ? last_move_ / 2 : kRegrowth * radius_;
-  const double allowed = std::min(radius_, 2 * std::max(hottest_, 1.0)) / totals[kLargest];
+  radius_ = results[kAgreement] < 0 ? last_move_ / 2 : kRegrowth * radius_;
+  const double allowed = std::min(radius_, 2 * std::max(hottest_, 1.0)) / results[kLargest];
   relaxation_ = wanted <= allowed ? wanted : 0;
-  last_move_ = std::min(wanted, allowed) * totals[kLargest];
+  last_move_ = std::min(wanted, allowed) * results[kLargest];
   if (wanted <= allowed) radius_ = kInfinity;
   return std::min(wanted, allowed);
 }
 
 void SteadyState::end_outer_iteration() {
-  update_.run(context().slots({&solver_.answer(), &last_correction_}), std::array{relaxation()});
+  update_.run(context().bindings({{kCorrection, solver_.answer()},
+                                  {kLastCorrection, last_correction_},
+                                  {kRelaxation, relaxation()}}));
 }
 
 void SteadyState::advance(Index steps) {
@@ -253,7 +263,7 @@ void SteadyState::advance(Index steps) {
       solver_.iterate();
       residual_ = solver_.error() / size_;
       const bool goes_on =
-          ++inner_iterations_ < kMostInnerIterations && iteration_ < stage().max_iterations;
+          ++inner_iterations_ < kMostInnerIterations && iteration_ < solve_.max_iterations;
       if (residual_ > inner_goal_ && goes_on) continue;
       end_outer_iteration();
     }
@@ -269,12 +279,12 @@ DiagnosticsRow SteadyState::measure() {
 
 void SteadyState::conclude(const DiagnosticsRow& /*last*/) const {
   if (!failure_.empty()) throw NumericalError(stage().origin + ": " + failure_);
-  if (residual_ <= stage().tolerance) return;
+  if (residual_ <= solve_.tolerance) return;
   throw NumericalError(fmt::format(
       "{}: the steady state did not converge: the residual is {:.2g} after {} iterations, above "
       "the tolerance of {:g}. {}",
-      stage().origin, residual_, iteration_, stage().tolerance,
-      iteration_ >= stage().max_iterations
+      stage().origin, residual_, iteration_, solve_.tolerance,
+      iteration_ >= solve_.max_iterations
           ? "Raise max_iterations"
           : "It has stalled; loosen the tolerance, or evolve towards the steady state first"));
 }

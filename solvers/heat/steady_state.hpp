@@ -1,17 +1,22 @@
-// Drives the balance's power to 0, in rounds. Each round freezes the conductances, takes the
-// boundaries' and sinks' slopes as Newton's method does, and solves for a correction. An iteration
-// is one of that linear solve.
+// Drives the balance's power to 0. Each outer iteration freezes the conductances, as Picard's
+// method does, takes the slopes of boundaries and sinks into the Jacobian, as Newton's does, and
+// solves for a correction. What a deck counts as an iteration is one of that linear solve.
 #pragma once
 
 #include "solvers/heat/floating_regions.hpp"
 #include "solvers/linear/conjugate_gradients.hpp"
+#include "solvers/linear/multigrid.hpp"
 
 namespace quench::heat {
 
 class SteadyState final : public HeatStepper {
  public:
-  // Beyond the lasting ones, and apart from the coarser levels.
-  static constexpr int kFields = ConjugateGradients::kFields + 2;
+  // The matrix, the linear solver's vectors, the start and the last correction. The multigrid's
+  // coarser levels do not come from the domain's pool.
+  static constexpr StageContext::StepperFields kFields{
+      .held = MultigridLevel::kMatrixArrays + ConjugateGradients::kFields + 2,
+      .temporary = 0,
+      .restart = MultigridLevel::kMatrixArrays + ConjugateGradients::kRestartFields + 2};
 
   SteadyState(StageContext& context, const StartPoint& start_point);
 
@@ -24,11 +29,11 @@ class SteadyState final : public HeatStepper {
  private:
   DiagnosticsRow measure() override;
 
-  [[nodiscard]] StencilSpec describe_assembly() const;
-  [[nodiscard]] StencilSpec describe_comparison() const;
-  [[nodiscard]] StencilSpec describe_update() const;
+  [[nodiscard]] StencilKernelSpec describe_assembly() const;
+  [[nodiscard]] static StencilKernelSpec describe_comparison();
+  [[nodiscard]] StencilKernelSpec describe_update() const;
 
-  std::vector<double> assemble();
+  Results assemble();
   FloatingRegions::Survey settle_floating_regions(double last_shift);
   void begin_outer_iteration();
   void note_progress(double floating_regions);
@@ -37,10 +42,14 @@ class SteadyState final : public HeatStepper {
   void give_up(const std::string& why);
   void copy(Field& to, const Field& from);
 
+  const Stationary& solve_ = stage().stationary();
   bool is_linear_;
   StencilKernel assembly_;
   StencilKernel comparison_;
   StencilKernel update_;
+  VectorSpace space_;
+  DiffusionMatrix matrix_;
+  Multigrid multigrid_;
   ConjugateGradients solver_;
   Field start_;
   Field last_correction_;

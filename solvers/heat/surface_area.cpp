@@ -1,6 +1,7 @@
 #include "solvers/heat/surface_area.hpp"
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/exec/kernel.hpp"
 
 namespace quench::heat {
 
@@ -12,7 +13,10 @@ namespace {
 constexpr int kRadius = 2;                                 // of the smoothing
 constexpr ArrayType kWorkType{false, Precision::kSingle};  // exact for the multiples of 1/512 in it
 
-enum WorkSlot : std::uint8_t { kOut, kMask, kSmooth, kWorkSlots };
+constexpr int kWorkArrays = 3;  // the mask, and two for smoothing it
+constexpr ArrayArg kMask{{"mask"}, kWorkType};
+constexpr ArrayArg kSmooth{{"smooth"}, kWorkType};
+constexpr ArrayArg kOut{{"out"}, kWorkType};
 
 PaddedBox work_box(const Grid& grid, const Index3& count) {
   PaddedBox box{count};
@@ -22,7 +26,7 @@ PaddedBox work_box(const Grid& grid, const Index3& count) {
 
 // Whether two corners of the mask lie one cell apart in the plane of two axes, near this cell.
 Expr near_a_step(int a, int b) {
-  const Expr mask = Expr::load(kMask, 0, kAllAxes);
+  const Expr mask = kMask.re();
   const auto corner = [&](int i, int j) {
     const Expr across = shifted(mask, a, 1) - mask;
     return shifted(shifted(shifted(across, b, 1) - across, a, i), b, j);
@@ -37,8 +41,8 @@ Expr near_a_step(int a, int b) {
 }
 
 Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
-  const Expr mask = Expr::load(kMask, 0, kAllAxes);
-  const Expr smooth = Expr::load(kSmooth, 0, kAllAxes);
+  const Expr mask = kMask.re();
+  const Expr smooth = kSmooth.re();
   Expr exposed_faces = 0;
   Expr area = 0;
   for (const int axis : axes) {
@@ -67,7 +71,7 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
 }
 
 // Beyond a face of the box, the part goes straight on.
-Expr continued(const Cells& cells, const Expr& mask) {
+Expr continued(const CellCoordinates& cells, const Expr& mask) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     const auto axis = static_cast<int>(node.leaf().id);
     if (node.op() != Op::kIndex || !cells.has_box_face(2 * axis)) return std::nullopt;
@@ -78,11 +82,11 @@ Expr continued(const Cells& cells, const Expr& mask) {
 }  // namespace
 
 Index surface_work_bytes(const Grid& grid, const Index3& count) {
-  return kWorkSlots * work_box(grid, count).bytes(kWorkType);
+  return kWorkArrays * work_box(grid, count).bytes(kWorkType);
 }
 
-void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field& area) {
-  const Block own = domain.block(Layout::kPrimary);
+void measure_surface(Domain& domain, const CellCoordinates& cells, const Expr& mask, Field& area) {
+  const Block own = domain.block();
   const PaddedBox box = work_box(cells.grid(), own.count);
   std::vector<int> axes;
   Block region = own;
@@ -91,43 +95,38 @@ void measure_surface(Domain& domain, const Cells& cells, const Expr& mask, Field
     region = region.slice(axis, -box.halo[axis], own.count[axis] + 2 * box.halo[axis]);
   }
   Backend& backend = domain.backend();
-  const auto storing = [&](const Expr& value, const ArrayType& type) {
-    return backend.prepare(
-        PointwiseSpec{Precision::kDouble, {type, kWorkType, kWorkType}, {{kOut, value}}});
-  };
-  const std::unique_ptr<Operation> sample = storing(continued(cells, mask), kWorkType);
-  const std::unique_ptr<Operation> weigh =
-      storing(area_formula(cells.grid(), axes), {false, domain.precision()});
-  std::vector<std::unique_ptr<Operation>> smoothings;
+  Kernel sample(domain, KernelSpec{"sample_solid", {{kOut, continued(cells, mask)}}});
+  Kernel weigh(domain, KernelSpec{"surface_area",
+                                  {{{kOut.name, area.type()}, area_formula(cells.grid(), axes)}}});
+  std::vector<Kernel> smoothings;
   for (const int axis : axes) {
     // A flat kernel: the binomial one, of the same width, gives a sphere 1% too much area.
-    const auto at = [&](int steps) {
-      return shifted(Expr::load(kSmooth, 0, kAllAxes), axis, steps);
-    };
-    smoothings.push_back(storing((at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8, kWorkType));
+    const auto at = [&](int steps) { return shifted(kSmooth.re(), axis, steps); };
+    smoothings.emplace_back(
+        domain,
+        KernelSpec{"smooth_solid", {{kOut, (at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8}}});
   }
 
-  std::array<Buffer, kWorkSlots> memory;
-  std::array<View, kWorkSlots> work;
-  for (int i = 0; i < kWorkSlots; ++i) {
+  std::array<Buffer, kWorkArrays> memory;
+  std::array<View, kWorkArrays> work;
+  for (int i = 0; i < kWorkArrays; ++i) {
     memory[i] = backend.allocate(box.bytes(kWorkType));
     work[i] = box.view(memory[i].get(), kWorkType);
   }
   const View& sampled = work[0];
-  const auto run = [&](Operation& operation, const Block& block, const View& out, const View& in) {
-    operation.run({block,
-                   std::array{out.narrowed(own, block), sampled.narrowed(own, block),
-                              in.narrowed(own, block)},
-                   {}});
+  const auto run = [&](Kernel& kernel, const Block& block, const View& out, const View& smooth) {
+    kernel.run_on(block, {{kOut, out.narrowed(own, block)},
+                          {kMask, sampled.narrowed(own, block)},
+                          {kSmooth, smooth.narrowed(own, block)}});
   };
-  run(*sample, region, sampled, sampled);
+  run(sample, region, sampled, sampled);
   View smooth = sampled;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     region = region.slice(axes[i], kRadius, region.count[axes[i]] - Index{2} * kRadius);
-    run(*smoothings[i], region, work[1 + i % 2], smooth);
+    run(smoothings[i], region, work[1 + i % 2], smooth);
     smooth = work[1 + i % 2];
   }
-  run(*weigh, own, domain.view(area), smooth);
+  run(weigh, own, area.view_for_writing(), smooth);
   backend.synchronize();
 }
 

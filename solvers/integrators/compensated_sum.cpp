@@ -14,23 +14,20 @@ CompensatedSum compensated_sum(const formula::Value& field, const formula::Value
   return {sum, increment - (sum - field)};
 }
 
-Remainders::Remainders(Domain& domain, int fields)
-    : arrays_(domain.make_fields(count(fields, domain.precision()))) {
-  if (arrays_.empty()) return;
-  PointwiseSpec spec = domain.pointwise();
-  spec.outputs.push_back({0, 0.0});
-  GridKernel clear(domain, spec);
-  for (Field& array : arrays_) clear.run({&array});
+Remainders::Remainders(Domain& domain, FieldSet fields) : fields_(std::move(fields)) {
+  if (!is_compensated(domain.precision())) return;
+  arrays_ = domain.make_fields_like(fields_);
+  set_to_zero(domain, pointers(arrays_));
 }
 
-RestartState Remainders::added_to(RestartState memory, std::span<Field* const> fields) {
-  if (arrays_.empty()) return memory;
+RestartState Remainders::added_to(RestartState state) {
+  if (arrays_.empty()) return state;
   RestartState own;
-  for (const auto& [name, field] : memory.fields) {
-    const auto number = std::ranges::find(fields, field) - fields.begin();
+  for (const auto& [name, field] : state.fields) {
+    const auto number = std::ranges::find(fields_, field) - fields_.begin();
     own.fields[name + std::string(kRemainderSuffix)] = &arrays_.at(number);
   }
-  return memory.add(std::move(own));
+  return state.add(std::move(own));
 }
 
 }  // namespace quench

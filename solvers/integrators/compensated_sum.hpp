@@ -28,18 +28,19 @@ CompensatedSum compensated_sum(const formula::Value& field, const formula::Value
 // The remainders of a stepper's fields. In double precision there are none.
 class Remainders {
  public:
-  static int count(int fields, Precision precision) {
-    return is_compensated(precision) ? fields : 0;
+  static FieldCount count(FieldCount fields, Precision precision) {
+    return is_compensated(precision) ? fields : FieldCount{};
   }
 
-  // They start as 0.
-  Remainders(Domain& domain, int fields);
+  // The remainders start as 0.
+  Remainders(Domain& domain, FieldSet fields);
 
-  [[nodiscard]] std::vector<Field*> fields() { return pointers(arrays_); }
-  // `memory` with a remainder for each of `fields`, which it must list.
-  [[nodiscard]] RestartState added_to(RestartState memory, std::span<Field* const> fields);
+  [[nodiscard]] FieldSet fields() { return pointers(arrays_); }
+  // `state` with a remainder for each of the fields, which it must list.
+  [[nodiscard]] RestartState added_to(RestartState state);
 
  private:
+  FieldSet fields_;
   std::vector<Field> arrays_;
 };
 

@@ -13,10 +13,16 @@ using formula::Value;
 
 namespace {
 
-// A field's passes find all the fields in the first slots, and its own arrays here. N(v), N(a) and
-// N(b) follow the modes, and the weights follow those.
-enum OwnSlot : std::uint8_t { kTarget = 240, kPartialSum, kModes, kFirstRate };
-constexpr int kKeptRates = 3;
+// A field's kernels read the whole state, and these arrays of the field's own.
+constexpr ArrayArg kNext = ArrayArg::field("next", kComplex);
+constexpr ArrayArg kModes = ArrayArg::field("modes", kComplex);
+constexpr ArrayArg kRates = ArrayArg::field("rate", kComplex);  // N(v), N(a) and N(b)
+constexpr ArrayArg kWeights = ArrayArg::field("weight", kComplex);
+constexpr ArrayArg kStart = ArrayArg::field("start", kComplex);
+constexpr ArrayArg kRemainder = ArrayArg::field("remainder", kComplex);
+// The fields take turns with these arrays.
+constexpr ArrayArg kPartialSum = ArrayArg::field("partial_sum", kComplex);
+constexpr ArrayArg kComplexWork = ArrayArg::field("complex_work", kComplex);
 
 enum Weight : std::uint8_t { kHalfStep, kHalfGain, kOfFirst, kOfMiddle, kOfLast };
 
@@ -42,14 +48,13 @@ Expr dealias_mask(const Grid& grid) {
   return inner;
 }
 
-// Those that vary go into arrays, two to one if they are real.
+// The weights that vary from mode to mode go into complex arrays, two to an array if they are real.
 void store_weights(std::vector<Value> weights, Etdrk4::Plan::OfField& plan) {
-  const int first_slot = kModes + plan.arrays();
   bool has_room = false;
   for (Value& weight : weights) {
     if (weight.uses().uniform()) continue;
     if (!has_room || weight.complex) plan.stored.push_back(weight);
-    const Value array = Value::load(first_slot + static_cast<int>(plan.stored.size()) - 1, {});
+    const Value array = kWeights[std::ssize(plan.stored) - 1].value();
     if (weight.complex) {
       weight = array;
       has_room = false;
@@ -67,11 +72,11 @@ void store_weights(std::vector<Value> weights, Etdrk4::Plan::OfField& plan) {
 Value stepped(const Etdrk4::Plan::OfField& plan, int phase, const Value& carried,
               bool gives_change) {
   if (phase == 0) return carried;
-  const Value v = Value::load(kModes, {});
+  const Value v = kModes.value();
   const Value& half = plan.weights[kHalfStep];
   const Value linear = phase == 4 && gives_change ? plan.weights.back() * v : half * (half * v);
   if (plan.rest.empty()) return phase < 3 ? half * v : linear;
-  const auto rate = [](int stage) { return Value::load(kFirstRate + stage, {}); };
+  const auto rate = [](int stage) { return kRates[stage].value(); };
   const Value& gain = plan.weights[kHalfGain];
   if (phase < 3) return half * v + gain * carried;
   if (phase == 3) return half * (half * v + gain * rate(0)) + gain * (2.0 * carried - rate(0));
@@ -80,45 +85,45 @@ Value stepped(const Etdrk4::Plan::OfField& plan, int phase, const Value& carried
 }
 
 // u = start + (change + remainder), where u holds the change.
-PointwiseSpec adding_change(const Domain& domain) {
-  enum Slot : std::uint8_t { kField, kStart, kRemainder };
-  const auto [sum, remainder] =
-      compensated_sum(domain.field(kStart), domain.field(kField) + domain.field(kRemainder));
-  PointwiseSpec spec = domain.pointwise();
-  spec.outputs = {{kField, sum}, {kRemainder, remainder}};
-  return spec;
+KernelSpec adding_change(bool complex) {
+  const ArrayArg u = kState.as(complex);
+  const ArrayArg remainder = kRemainder.as(complex);
+  const CompensatedSum added =
+      compensated_sum(kStart.as(complex).value(), u.value() + remainder.value());
+  return {"etdrk4_add_change", {{u, added.sum}, {remainder, added.remainder}}};
+}
+
+// The array in which a field's values rest between the sweeps of a transform.
+ArrayArg transform_storage(const Etdrk4::Plan::OfField& plan) {
+  return plan.stored_complex ? kNext : kComplexWork;
 }
 
 }  // namespace
 
-std::vector<Value> etdrk4_weights(const Value& z, double dt) {
+std::vector<Value> etdrk4_weights(const Value& z, const Expr& dt) {
   const std::array<Value, 4> half = phi_functions(z / 2.0);
   const std::array<Value, 4> phi = phi_functions(z);
   return {half[0], half[1] * (dt / 2), (phi[1] - 3.0 * phi[2] + 4.0 * phi[3]) * dt,
           (phi[2] - 2.0 * phi[3]) * (2 * dt), (4.0 * phi[3] - phi[2]) * dt};
 }
 
-int Etdrk4::Plan::OfField::arrays() const {
-  return 1 + (rest.empty() ? 0 : kKeptRates) + static_cast<int>(stored.size());
-}
-
-Etdrk4::Plan::Plan(const Stage& stage, std::span<const Value> rates, const Decomposition& split,
-                   Precision precision)
-    : cache(stage.grid, split, precision),
+Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSystem& system)
+    : cache(mesh),
       operators(stage.grid, stage.boundaries),
-      compensates(is_compensated(precision)) {
+      compensates(is_compensated(mesh.precision())) {
   std::vector<Expr> inner_parts;
-  for (const Value& rate : rates) {
+  for (const Value& rate : system.rates) {
     const LinearSplit parts(rate, static_cast<int>(of_fields.size()));
-    OfField& plan = of_fields.emplace_back(OfField{rate.complex, parts.rest});
+    OfField& plan =
+        of_fields.emplace_back(OfField{rate.complex, system.complex[of_fields.size()], parts.rest});
     bool is_coupled = false;
     for (auto& [outer, inner] : plan.rest) {
       inner_parts.insert(inner_parts.end(), {inner.re, inner.im});
       is_coupled |= inner.uses().data;
       inner = cache.cached(inner.each_part(operators));
     }
-    const Value z = symbol_of(parts.linear, stage.grid) * stage.dt();
-    std::vector<Value> weights = etdrk4_weights(z, stage.dt());
+    const Value z = symbol_of(parts.linear, stage.grid) * Expr(kDt);
+    std::vector<Value> weights = etdrk4_weights(z, kDt);
     if (plan.rest.empty()) weights.resize(1);
     // An outer mode that grew would never feel the terms that should stop it.
     const Expr is_dropped = is_coupled ? less(0, z.re) * (1 - dealias_mask(stage.grid)) : 0;
@@ -136,74 +141,99 @@ Etdrk4::Plan::Plan(const Stage& stage, std::span<const Value> rates, const Decom
   }
 }
 
-int Etdrk4::Plan::fields() const {
-  const auto has_sum = [](const OfField& plan) { return plan.rest.size() > 1; };
-  int count = operators.fields() + (std::ranges::any_of(of_fields, has_sum) ? 1 : 0);
-  for (const OfField& plan : of_fields) count += (compensates ? 2 : 1) + plan.arrays();
-  return count;
+bool Etdrk4::Plan::needs_partial_sum() const {
+  return std::ranges::any_of(of_fields, [](const OfField& plan) { return plan.rest.size() > 1; });
 }
 
-Etdrk4::Etdrk4(Domain& domain, const Stage& stage, std::span<const Value> rates)
+bool Etdrk4::Plan::needs_complex_work() const {
+  return !std::ranges::all_of(of_fields, &OfField::stored_complex);
+}
+
+Workspace Etdrk4::Plan::workspace() const {
+  FieldCount state;
+  FieldCount in_modes{.complex = (needs_partial_sum() ? 1 : 0) + (needs_complex_work() ? 1 : 0)};
+  for (const OfField& plan : of_fields) {
+    state = state + FieldCount::of(plan.stored_complex);
+    in_modes.complex += 1 + plan.kept_rates() + static_cast<int>(plan.stored.size());
+  }
+  const FieldCount restart = state + Remainders::count(state, cache.precision());
+  // Each restart field has a twin in its Track: `next` for the field, and `start` for its
+  // remainder.
+  const FieldCount all = 2 * restart + in_modes + operators.fields();
+  return {all, all, restart};
+}
+
+Etdrk4::Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system)
     : domain_(domain),
       stage_(stage),
-      plan_(stage, rates, domain.split(), domain.precision()),
+      plan_(domain, stage, system),
       derivatives_(plan_.operators.prepare(domain)),
-      others_(domain.make_fields(static_cast<int>(rates.size()) + plan_.operators.fields())) {
+      derived_(domain.make_fields(plan_.operators.fields().complex, kComplex)) {
   // x comes last, so that the sweep with the most arrays reads them in order.
   for (int axis = kAxes - 1; axis >= 0; --axis) {
     if (stage.grid.points[axis] > 1) axes_.push_back(axis);
   }
   if (axes_.empty()) axes_.push_back(0);
-  for (int field = 0; const Plan::OfField& plan : plan_.of_fields) {
-    Track& track = tracks_.emplace_back(Track{domain.make_fields(plan.arrays()), {}});
-    for (int phase = 0; phase < kPhases; ++phase) track.phases.push_back(prepare(field, phase));
-    ++field;
-    if (plan.rest.size() > 1 && !partial_sum_.memory) partial_sum_ = domain.make_field();
-    PointwiseSpec filling = domain.pointwise();
-    int slot = plan.arrays() - static_cast<int>(plan.stored.size());
-    for (const Value& weights : plan.stored) filling.outputs.push_back({slot++, weights});
-    if (!plan.stored.empty()) GridKernel(domain, filling).run(pointers(track.arrays));
-  }
+  if (plan_.needs_partial_sum()) partial_sum_ = domain.make_field(kComplex);
+  if (plan_.needs_complex_work()) complex_work_ = domain.make_field(kComplex);
+  for (int field = 0; field < std::ssize(plan_.of_fields); ++field)
+    tracks_.push_back(make_track(field));
   plan_.cache.fill(domain);
-  if (!plan_.compensates) return;
-  starts_ = domain.make_fields(static_cast<int>(rates.size()));
-  add_change_.emplace(domain, adding_change(domain));
+}
+
+Etdrk4::Track Etdrk4::make_track(int field) {
+  const Plan::OfField& plan = plan_.of_fields[field];
+  Track track{domain_.make_field(plan.stored_complex), domain_.make_field(kComplex),
+              domain_.make_fields(plan.kept_rates(), kComplex),
+              domain_.make_fields(static_cast<int>(plan.stored.size()), kComplex)};
+  for (int phase = 0; phase < kPhases; ++phase) track.phases.push_back(prepare(field, phase));
+  if (plan_.compensates) {
+    track.start = domain_.make_field(plan.stored_complex);
+    track.add_change.emplace(domain_, adding_change(plan.stored_complex));
+  }
+  KernelSpec filling{"etdrk4_weights"};
+  for (const Value& weights : plan.stored)
+    filling.outputs.push_back({kWeights[std::ssize(filling.outputs)], weights});
+  GridKernel(domain_, filling).run({{kWeights, pointers(track.weights)}, {kDt, stage_.dt()}});
+  return track;
 }
 
 void Etdrk4::transform(SpectralPipeline& pipeline, int field, int phase) const {
+  const Plan::OfField& plan = plan_.of_fields[field];
   const double scale = 1 / static_cast<double>(stage_.grid.whole().points());
   const auto modes_of = [&](const Value& value) {
-    pipeline.carry({value}, {kTarget});
+    pipeline.carry({value}, {transform_storage(plan)});
     for (const int axis : axes_) pipeline.forward(axis);
     return Value::carried();
   };
   if (phase == 0) {
-    pipeline.carry({modes_of(domain_.field(field)) * scale}, {kModes}).store();
+    pipeline.carry({modes_of(kState.as(plan.stored_complex)[field].value()) * scale}, {kModes})
+        .store();
     return;
   }
-  const std::vector<LinearSplit::Term>& rest = plan_.of_fields[field].rest;
-  for (const LinearSplit::Term& term : rest) {
+  for (const LinearSplit::Term& term : plan.rest) {
     Value sum = modes_of(term.inner) * symbol_of(term.outer, stage_.grid);
-    if (&term != &rest.front()) sum = sum + domain_.field(kPartialSum);
-    if (&term != &rest.back()) {
+    if (&term != &plan.rest.front()) sum = sum + kPartialSum.value();
+    if (&term != &plan.rest.back()) {
       pipeline.carry({sum}, {kPartialSum}).store().end();
       continue;
     }
-    pipeline.carry({sum * (scale * dealias_mask(stage_.grid))}, {kFirstRate + phase - 1});
-    if (phase <= kKeptRates) pipeline.store();
+    pipeline.carry({sum * (scale * dealias_mask(stage_.grid))}, {kRates[phase - 1]});
+    if (phase <= plan.kept_rates()) pipeline.store();
   }
 }
 
 SpectralPipeline Etdrk4::prepare(int field, int phase) const {
   const Plan::OfField& plan = plan_.of_fields[field];
   const bool is_last = phase == kPhases - 1;
-  SpectralPipeline pipeline(domain_, &plan_.cache);
+  SpectralPipeline pipeline(domain_, "etdrk4", &plan_.cache);
   transform(pipeline, field, phase);
   if (is_last || plan.is_read) {
     const Expr kept = is_last ? 1 : dealias_mask(stage_.grid);
-    pipeline.carry({stepped(plan, phase, Value::carried(), plan_.compensates) * kept}, {kTarget});
+    pipeline.carry({stepped(plan, phase, Value::carried(), plan_.compensates) * kept},
+                   {transform_storage(plan)});
     for (const int axis : std::views::reverse(axes_)) pipeline.inverse(axis);
-    if (!plan.complex) pipeline.assign({Value::carried().re});
+    if (!plan.complex) pipeline.carry({Value::carried().re}, {kNext.as(plan.stored_complex)});
     pipeline.store().end();
   } else if (phase == 0 || !plan.rest.empty()) {
     pipeline.end();
@@ -214,26 +244,32 @@ SpectralPipeline Etdrk4::prepare(int field, int phase) const {
 void Etdrk4::advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
                      Index end) {
   constexpr std::array<double, kPhases> kTimes{0, 0, 0.5, 0.5, 1};
-  std::vector<Field*> slots(u.begin(), u.end());
-  slots.resize(kFirstDerivedSlot);
-  for (Field& derived : std::span(others_).subspan(u.size())) slots.push_back(&derived);
-  slots[kPartialSum] = &partial_sum_;
+  const Bindings shared{{kState, u}, {kDerived, pointers(derived_)}, {kDt, stage_.dt()}};
+  std::vector<Bindings> own;
+  own.reserve(tracks_.size());
+  for (Track& track : tracks_) {
+    own.push_back({shared,
+                   {kNext, track.next},
+                   {kComplexWork, complex_work_},
+                   {kPartialSum, partial_sum_},
+                   {kModes, track.modes},
+                   {kRates, pointers(track.rates)},
+                   {kWeights, pointers(track.weights)}});
+  }
   for (Index step = first; step < end; ++step) {
     for (int phase = 0; phase < kPhases; ++phase) {
       const Clock clock = stage_.clock_at(static_cast<double>(step) + kTimes[phase]);
-      for (GridKernel& kernel : derivatives_) {
-        if (phase > 0) kernel.run(slots, clock);
-      }
+      if (phase > 0) derivatives_.run({shared, clock});
+      for (std::size_t field = 0; field < u.size(); ++field)
+        tracks_[field].phases[phase].run({own[field], clock});
       for (std::size_t field = 0; field < u.size(); ++field) {
-        slots[kTarget] = &others_[field];
-        std::ranges::copy(pointers(tracks_[field].arrays), slots.begin() + kModes);
-        tracks_[field].phases[phase].run(slots, clock);
+        std::swap(*u[field], tracks_[field].next);
+        if (phase == 0 && plan_.compensates) std::swap(tracks_[field].start, tracks_[field].next);
       }
-      for (std::size_t field = 0; field < u.size(); ++field) std::swap(*u[field], others_[field]);
-      if (phase == 0) std::ranges::swap_ranges(starts_, others_);
     }
-    for (std::size_t field = 0; field < starts_.size(); ++field)
-      add_change_.value().run({u[field], &starts_[field], remainders[field]});
+    for (std::size_t field = 0; field < remainders.size(); ++field)
+      tracks_[field].add_change.value().run(
+          {{kState, u[field]}, {kStart, tracks_[field].start}, {kRemainder, remainders[field]}});
   }
 }
 

@@ -4,7 +4,7 @@
 //   a = E v + Q N(v),   b = E v + Q N(a),   c = E a + Q (2 N(b) - N(v)),
 //   v' = E^2 v + f1 N(v) + f2 (N(a) + N(b)) + f3 N(c).
 //
-// N sees and gives only the inner two thirds of each axis's modes. A step starts and ends at the
+// N is dealiased by the two-thirds rule along each axis. A step starts and ends at the
 // points: modes that were kept would let a real field grow an imaginary part wherever L does.
 //
 // In single precision the last stage gives v' - v, which joins u at the points in a compensated
@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "solvers/exec/spectral_pipeline.hpp"
+#include "solvers/integrators/rk4.hpp"
 #include "solvers/operators/linear_split.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/stage.hpp"
@@ -21,27 +22,32 @@
 namespace quench {
 
 // E, Q, f1, f2 and f3 for that value of L dt, accurate near 0 too.
-std::vector<formula::Value> etdrk4_weights(const formula::Value& z, double dt);
+std::vector<formula::Value> etdrk4_weights(const formula::Value& z, const formula::Expr& dt);
 
 class Etdrk4 {
  public:
-  // Takes no memory on the device.
+  // The split of each rate, and its weights. Making a plan takes no memory on the device.
   struct Plan {
     struct OfField {
-      bool complex;
+      bool complex;         // whether its rate is
+      bool stored_complex;  // whether its arrays at the points are
       std::vector<LinearSplit::Term> rest;
-      std::vector<formula::Value> weights{};  // as constants, or loads of the field's own arrays
-      std::vector<formula::Value> stored{};   // what those arrays hold
-      bool is_read = false;                   // by any field's rest
+      std::vector<formula::Value>
+          weights{};  // as uniform values, or loads of the field's own arrays
+      std::vector<formula::Value> stored{};  // what those arrays hold
+      bool is_read = false;                  // by the nonlinear rest of any field
 
-      [[nodiscard]] int arrays() const;
+      [[nodiscard]] int kept_rates() const { return rest.empty() ? 0 : 3; }
     };
 
-    Plan(const Stage& stage, std::span<const formula::Value> rates, const Decomposition& split,
-         Precision precision);
+    Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSystem& system);
 
-    // Beside the state.
-    [[nodiscard]] int fields() const;
+    // The workspace of a stepper with this plan, its remainders included.
+    [[nodiscard]] Workspace workspace() const;
+    // Whether the terms of some rest must be added up in an array, and whether a real field needs a
+    // complex one to be transformed in.
+    [[nodiscard]] bool needs_partial_sum() const;
+    [[nodiscard]] bool needs_complex_work() const;
 
     CoefficientCache cache;
     SpectralDerivatives operators;
@@ -49,34 +55,40 @@ class Etdrk4 {
     bool compensates;
   };
 
-  Etdrk4(Domain& domain, const Stage& stage, std::span<const formula::Value> rates);
+  Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system);
 
-  // Collective. From step `first` to step `end`.
+  // Collective. Steps from `first` to `end`.
   void advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
                Index end);
 
  private:
   static constexpr int kPhases = 5;  // the transform of u, and then each stage
 
+  // The arrays and kernels of one field.
   struct Track {
-    std::vector<Field> arrays;
-    std::vector<SpectralPipeline> phases;
+    Field next;   // the field's next values at the points
+    Field modes;  // of the field as the step began
+    std::vector<Field> rates;
+    std::vector<Field> weights;
+    Field start{};  // in a compensated step, the field as the step began
+    std::vector<SpectralPipeline> phases{};
+    std::optional<GridKernel> add_change{};
   };
 
+  [[nodiscard]] Track make_track(int field);
   [[nodiscard]] SpectralPipeline prepare(int field, int phase) const;
-  // Leaves the chain carrying the modes that the phase transforms: u's, or N's.
+  // Leaves the pipeline carrying the modes that the phase transforms: those of u, or of N.
   void transform(SpectralPipeline& pipeline, int field, int phase) const;
 
   Domain& domain_;
   const Stage& stage_;
   Plan plan_;
   std::vector<int> axes_;
-  std::vector<GridKernel> derivatives_;
+  SpectralPipeline derivatives_;
+  std::vector<Field> derived_;
   std::vector<Track> tracks_;  // by field
-  std::vector<Field> others_;  // the fields' next values at the points, then the derivatives
   Field partial_sum_;
-  std::vector<Field> starts_;  // of a compensated step: the fields as it began
-  std::optional<GridKernel> add_change_;
+  Field complex_work_;
 };
 
 }  // namespace quench

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "kernels/formula/neighbours.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
 
 namespace quench {
@@ -16,32 +18,30 @@ namespace {
 
 constexpr int kStages = Rk4::kStages;
 
-// In steps: when each stage's rate is taken. The next stage lies as far from u.
+// When each stage's rate is taken, in steps. That stage's values lie as far from u.
 constexpr std::array<double, kStages> kStageTimes{0, 0.5, 0.5, 1};
 
 constexpr std::array<double, kStages> kRateWeights{1. / 6, 1. / 3, 1. / 3, 1. / 6};
-constexpr int kSetOfRemainders = Rk4::kArraysOfField - 1;
-// A pass has the clock of its first stage, for the ghosts; then each stage's; then the steering.
-constexpr int kFirstSteered = kClockScalars * (1 + kStages);
+// The families of u, a, b and c. In single precision the last holds the remainders instead.
+constexpr std::array kSets{kState, ArrayArg::field("a", kReal), ArrayArg::field("b", kReal),
+                           ArrayArg::field("c", kReal)};
+constexpr int kSetOfRemainders = kSets.size() - 1;
 
-// Of the fields: their parts at the point, as loads or interims.
+// The fields at one stage: their parts at the point, as loads or temporaries.
 using StageValues = std::vector<Value>;
 
-// A stage's rates, from those of the fields in the first slots. Adds their interims to `spec`.
+// The rates at a stage with these values. Adds their temporaries to `spec`. Clock 0 is left to the
+// ghosts, so stage s has clock 1 + s.
 StageValues rates_at(const DiscretizedFormulas& rates, const StageValues& values, int stage,
-                     StencilSpec& spec) {
+                     StencilKernelSpec& spec) {
   const auto first_temporary = static_cast<int>(spec.temporaries.size());
   formula::Rewriter move([&](const Expr& node) -> std::optional<Expr> {
     const formula::Leaf& leaf = node.leaf();
-    const auto id = static_cast<int>(leaf.id);
-    if (node.op() == Op::kTemporary) return Expr::temporary(first_temporary + id, leaf.offset);
-    if (node.op() == Op::kScalar)
-      return Expr::scalar(id + kClockScalars * (id < kClockScalars ? 1 + stage : kStages));
-    if (node.op() != Op::kLoad || id >= kFieldSlots) return std::nullopt;
-    const Expr& value = leaf.re_or_im == 0 ? values[id].re : values[id].im;
-    const auto source = static_cast<int>(value.leaf().id);
-    return value.op() == Op::kTemporary ? Expr::temporary(source, leaf.offset)
-                                        : Expr::load(source, leaf.re_or_im, kAllAxes, leaf.offset);
+    if (node.op() == Op::kTemporary)
+      return Expr::temporary(first_temporary + static_cast<int>(leaf.id), leaf.offset);
+    if (node.op() == Op::kScalar) return on_clock(node, 1 + stage);
+    if (!kState.is_loaded_by(node)) return std::nullopt;
+    return shifted(leaf.re_or_im == 0 ? values[leaf.id].re : values[leaf.id].im, leaf.offset);
   });
   for (const Expr& temporary : rates.temporaries) spec.add_temporary(move(temporary));
   StageValues moved;
@@ -51,16 +51,16 @@ StageValues rates_at(const DiscretizedFormulas& rates, const StageValues& values
 
 // One part of a field at the next stage.
 Expr next_value(std::span<const StageValues> stages, int field, Expr Value::* part,
-                const Expr& rate, double dt) {
+                const Expr& rate) {
   const auto at = [&](int stage) { return stages[stage][field].*part; };
   const Expr u = at(0);
-  if (stages.size() < kStages) return fma(kStageTimes[stages.size()] * dt, rate, u);
+  if (stages.size() < kStages) return fma(kStageTimes[stages.size()] * kDt, rate, u);
   const Expr changes = fma(2, at(2) - u, (at(1) - u) + (at(3) - u));
-  return u + fma(dt / 6, rate, changes * (1. / 3));
+  return u + fma(kDt / 6, rate, changes * (1. / 3));
 }
 
-CoefficientCache cache_for(const Grid& grid, const Decomposition& split, Precision precision) {
-  CoefficientCache cache(grid, split, precision);
+CoefficientCache cache_for(const Mesh& mesh) {
+  CoefficientCache cache(mesh);
   cache.cache_only_costly_lines();
   return cache;
 }
@@ -69,6 +69,12 @@ CoefficientCache cache_for(const Grid& grid, const Decomposition& split, Precisi
 
 std::string Rk4::describe(int order) {
   return fmt::format("RK4 on differences of order {}", order);
+}
+
+Workspace Rk4::workspace(FieldCount state, Precision precision) {
+  const FieldCount lasting = state + Remainders::count(state, precision);
+  return {
+      .peak = static_cast<int>(kSets.size()) * state, .with_state = lasting, .restart = lasting};
 }
 
 Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
@@ -84,44 +90,45 @@ Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
   return conditions.halo(grid, depth);
 }
 
-Index Rk4::table_bytes(const Grid& grid, const SemiDiscreteSystem& system,
-                       const Decomposition& split, Precision precision) {
-  CoefficientCache cache = cache_for(grid, split, precision);
-  const DiscretizedFormulas rates(system.rates, grid, system.scheme, cache);
+Index Rk4::cache_bytes(const Mesh& mesh, const SemiDiscreteSystem& system) {
+  CoefficientCache cache = cache_for(mesh);
+  const DiscretizedFormulas rates(system.rates, mesh.grid(), system.scheme, cache);
   return cache.bytes();
 }
 
-Rk4::Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, int max_fused_stages,
-         StageScalars stage_scalars)
+Rk4::Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, HaloExchange& halos,
+         int max_fused_stages, StageScalars stage_scalars)
     : domain_(domain),
       stage_(stage),
       fields_(static_cast<int>(system.rates.size())),
-      conditions_(system.scheme.conditions),
+      ghosts_(system.ghosts()),
       stage_scalars_(std::move(stage_scalars)),
-      cache_(cache_for(domain.grid(), domain.split(), domain.precision())),
-      halos_(domain, periodic_axes(conditions_.boundaries), domain.field_type()) {
+      cache_(cache_for(domain)) {
   const DiscretizedFormulas rates(system.rates, domain.grid(), system.scheme, cache_);
-  int count = max_fused_stages;
+  auto count = static_cast<int>(std::bit_floor<unsigned>(std::min(max_fused_stages, kStages)));
   while (count > 1 && !can_fuse(rates, count)) count /= 2;
   for (int first = 0; first < kStages; first += count)
-    kernels_.emplace_back(domain, kernel_of(rates, first, count), halos_, cache_, &conditions_);
+    kernels_.emplace_back(domain, kernel_of(rates, first, count), halos, &ghosts_);
   cache_.fill(domain);
 }
 
-// A stage's ghosts beyond a wall would have to be made from values that are not yet in memory.
+// Stages are not fused between walls, where a later stage's ghosts would need values that are not
+// in memory.
 bool Rk4::can_fuse(const DiscretizedFormulas& rates, int count) const {
-  if (stage_scalars_ || conditions_.has_walls(domain_.grid())) return false;
-  StencilSpec spec = kernel_of(rates, kStages - count, count);
-  cache_.declare(spec.map.arrays);
-  const Index3 needed = conditions_.halo(domain_.grid(), spec.reach());
+  if (stage_scalars_ || ghosts_.conditions.has_walls(domain_.grid())) return false;
+  const StencilKernelSpec spec = kernel_of(rates, kStages - count, count);
+  const Index3 needed = ghosts_.conditions.halo(domain_.grid(), reach_of(spec));
   return std::ranges::equal(needed, domain_.split().halo(), std::less_equal{}) &&
-         domain_.backend().can_tile(spec);
+         StencilKernel::can_tile(domain_, spec);
+}
+
+ArrayArg Rk4::array(int set, int field) const {
+  return kSets.at(set).as(ghosts_.complex[field])[field];
 }
 
 std::vector<Value> Rk4::loads(int set) const {
   StageValues values;
-  for (int field = 0; field < fields_; ++field)
-    values.push_back(domain_.field(set * fields_ + field));
+  for (int field = 0; field < fields_; ++field) values.push_back(array(set, field).value());
   return values;
 }
 
@@ -134,7 +141,7 @@ int Rk4::set_of_stage(int stage) const {
 int Rk4::set_of_result(int count) const { return count == 1 ? 0 : set_of_stage(kStages - 1); }
 
 void Rk4::add_steps(const DiscretizedFormulas& rates, int first, int count,
-                    StencilSpec& spec) const {
+                    StencilKernelSpec& spec) const {
   std::vector<StageValues> stages;
   for (int stage = 0; stage <= first; ++stage) stages.push_back(loads(stage));
   const int end = first + count;
@@ -146,8 +153,8 @@ void Rk4::add_steps(const DiscretizedFormulas& rates, int first, int count,
     StageValues next;
     for (int field = 0; field < fields_; ++field) {
       const Value& rate = slopes[field];
-      Value value(next_value(stages, field, &Value::re, rate.re, stage_.dt()),
-                  next_value(stages, field, &Value::im, rate.im, stage_.dt()));
+      Value value(next_value(stages, field, &Value::re, rate.re),
+                  next_value(stages, field, &Value::im, rate.im));
       value.complex = rate.complex;
       next.push_back(value.each_part(keep));
     }
@@ -156,12 +163,12 @@ void Rk4::add_steps(const DiscretizedFormulas& rates, int first, int count,
   for (int stage = end == kStages ? kStages : first + 1; stage <= end; ++stage) {
     const int set = stage < kStages ? stage : set_of_result(count);
     for (int field = 0; field < fields_; ++field)
-      spec.map.outputs.push_back({set * fields_ + field, stages[stage][field]});
+      spec.map.outputs.push_back({array(set, field), stages[stage][field]});
   }
 }
 
 void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int count,
-                                StencilSpec& spec) const {
+                                StencilKernelSpec& spec) const {
   const StageValues u = loads(0);
   StageValues values = loads(set_of_stage(first));
   StageValues increments = loads(kSetOfRemainders);
@@ -178,7 +185,7 @@ void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int
     for (int field = 0; field < fields_; ++field) {
       const Value rate = slopes[field].each_part(share);
       const auto moved = [&](const Value& from, double steps) {
-        const double time = steps * stage_.dt();
+        const Expr time = steps * kDt;
         const Expr re = fma(time, rate.re, from.re);
         return rate.complex ? Value(re, fma(time, rate.im, from.im)) : re;
       };
@@ -195,23 +202,24 @@ void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int
   }
   const int set = end < kStages ? set_of_stage(end) : set_of_result(count);
   for (int field = 0; field < fields_; ++field) {
-    spec.map.outputs.push_back({set * fields_ + field, values[field]});
-    spec.map.outputs.push_back({kSetOfRemainders * fields_ + field, increments[field]});
+    spec.map.outputs.push_back({array(set, field), values[field]});
+    spec.map.outputs.push_back({array(kSetOfRemainders, field), increments[field]});
   }
 }
 
-StencilSpec Rk4::kernel_of(const DiscretizedFormulas& rates, int first, int count) const {
+StencilKernelSpec Rk4::kernel_of(const DiscretizedFormulas& rates, int first, int count) const {
   // A compensated step moves half as many arrays again, so fusing saves more.
   const int affordable_of_part_and_stage = is_compensated(domain_.precision()) ? 100 : 70;
-  StencilSpec spec{domain_.pointwise(domain_.precision())};
+  StencilKernelSpec spec{{.name = fmt::format("rk4_stages_{}_to_{}", first + 1, first + count),
+                          .arithmetic = domain_.precision(),
+                          .cache = &cache_}};
   if (is_compensated(domain_.precision())) {
     add_compensated_steps(rates, first, count, spec);
   } else {
     add_steps(rates, first, count, spec);
   }
-  const int parts = fields_ * (domain_.field_type().complex ? 2 : 1);
+  const int parts = fields_ + static_cast<int>(std::ranges::count(ghosts_.complex, true));
   spec.affordable_cost = affordable_of_part_and_stage * parts * (count > 1 ? count : 0);
-  spec.grid = domain_.grid().points;
   spec.points = domain_.grid().whole().points() / domain_.ranks().size();
   return spec;
 }
@@ -219,33 +227,27 @@ StencilSpec Rk4::kernel_of(const DiscretizedFormulas& rates, int first, int coun
 void Rk4::advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
                   Index end) {
   const auto count = static_cast<int>(kStages / kernels_.size());
-  std::vector<Field> others =
-      domain_.make_fields((kArraysOfField - 1) * fields_ - static_cast<int>(remainders.size()));
-  std::vector<Field*> slots(u.begin(), u.end());
-  std::ranges::copy(pointers(others), std::back_inserter(slots));
-  std::ranges::copy(remainders, std::back_inserter(slots));
-  const auto set = [&](int number) {
-    return std::span(slots).subspan(static_cast<std::size_t>(number) * fields_, fields_);
-  };
-  for (Field* field : u) field->fresh_halo = 0;  // an earlier stage's walls may differ
-  std::vector<double> scalars(kFirstSteered);
+  std::array<std::vector<Field>, kSets.size()> taken;
+  std::array<FieldSet, kSets.size()> sets{
+      {{u.begin(), u.end()}, {}, {}, {remainders.begin(), remainders.end()}}};
+  Bindings arrays(kDt, stage_.dt());
+  for (std::size_t set = 0; set < sets.size(); ++set) {
+    if (sets[set].empty()) sets[set] = pointers(taken[set] = domain_.make_fields_like(u));
+    arrays.add({kSets[set], sets[set]});
+  }
   for (Index step = first; step < end; ++step) {
-    std::array<Clock, kStages> clocks{};
-    for (int stage = 0; stage < kStages; ++stage) {
-      clocks[stage] = stage_.clock_at(static_cast<double>(step) + kStageTimes[stage]);
-      std::ranges::copy(clocks[stage], scalars.begin() + Index{kClockScalars} * (1 + stage));
-    }
+    const auto clock_of = [&](int stage) {
+      return stage_.clock_at(static_cast<double>(step) + kStageTimes[stage]);
+    };
     for (int stage = 0; stage < kStages; stage += count) {
-      std::ranges::copy(clocks[stage], scalars.begin());
-      if (stage_scalars_) {
-        scalars.resize(kFirstSteered);
-        std::ranges::copy(stage_scalars_(set(set_of_stage(stage)), clocks[stage]),
-                          std::back_inserter(scalars));
-      }
-      kernels_[stage / count].run(slots, scalars);
+      Bindings bindings{arrays, clock_of(stage)};
+      for (int fused = stage; fused < stage + count; ++fused)
+        bindings.add({clock_of(fused), 1 + fused});
+      if (stage_scalars_) bindings.add(stage_scalars_(sets[set_of_stage(stage)], clock_of(stage)));
+      kernels_[stage / count].run(bindings);
     }
     for (int field = 0; field < fields_ && count > 1; ++field)
-      std::swap(*u[field], *set(set_of_result(count))[field]);
+      std::swap(*u[field], *sets[set_of_result(count)][field]);
   }
 }
 

@@ -76,7 +76,7 @@ class Linearisation {
   std::unordered_map<const void*, Response> known_;
   // As in a state without gradients, and before the stepper has set its own scalars.
   formula::Rewriter flat_{[](const Expr& node) {
-    const bool is_steppers = node.op() == Op::kScalar && node.leaf().id >= kClockScalars;
+    const bool is_steppers = node.op() == Op::kScalar && !kTime.is(node) && !kStageTime.is(node);
     return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
   }};
 };
@@ -130,17 +130,19 @@ Expr fastest_rate(const Grid& grid, const SemiDiscreteSystem& system) {
     }
   }
   fastest = merge(fastest);
-  return formula::post_order({&fastest, 1}).size() <= kMostNodes ? grid.locator()(fastest) : 0;
+  return formula::post_order({&fastest, 1}).size() <= kMostNodes ? fastest : 0;
 }
 
 std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& rate,
-                                const Block& block, std::span<const View> views) {
+                                const Block& block, const Bindings& fields) {
   constexpr double kStableRadius = 2.78;  // of the method, along the real and the imaginary axis
   constexpr double kClearly = 1.05;
-  const std::array most{Reduction{ReduceOp::kMax, rate}};
-  const double fastest = rate.is_constant()
-                             ? rate.constant()
-                             : domain.reduce_once(most, {block, views, stage.clock_at(0)}).front();
+  constexpr ResultName kFastest{"fastest"};
+  const double fastest =
+      rate.is_constant() ? rate.constant()
+                         : Kernel(domain, KernelSpec{"rk4_stability", {}, {max_of(kFastest, rate)}})
+                               .run_on(block, {fields, stage.clock_at(0)})
+                               .results()[kFastest];
   if (stage.dt() * fastest <= kClearly * kStableRadius) return {};
   const std::string text = fmt::format(
       "{}: the stencil may turn unstable at dt = {:g}; on this grid, keep dt below {:.3g}",
@@ -153,8 +155,8 @@ std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& 
 std::vector<Warning> check_step(Domain& domain, const Stage& stage,
                                 const SemiDiscreteSystem& system, std::span<Field* const> fields) {
   const State state{{fields.begin(), fields.end()}};
-  return check_rate(domain, stage, fastest_rate(stage.grid, system), domain.block(Layout::kPrimary),
-                    state.views(domain, Layout::kPrimary));
+  return check_rate(domain, stage, fastest_rate(stage.grid, system), domain.block(),
+                    state.bindings());
 }
 
 // The rate that a few unlike states all reach.

@@ -13,18 +13,18 @@ View CoarseSolver::own_part(const MultigridLevel& level) const {
   return View::dense(host_.get(), kRealDouble, level.total()).narrowed({}, {level.first()});
 }
 
-std::vector<double> CoarseSolver::gather(const MultigridLevel& level, int array) {
+std::vector<double> CoarseSolver::gather(const MultigridLevel& level, const Field& array) {
   const std::span values(reinterpret_cast<double*>(host_.get()), cells_);
   domain_.backend().synchronize();  // the last upload may still be reading
   std::ranges::fill(values, 0);
-  download_->run({{.count = level.count()}, std::array{own_part(level), level.view(array)}, {}});
+  download_->run({level.local(), std::array{own_part(level), array.view()}, {}});
   domain_.backend().synchronize();
   return domain_.ranks().allreduce(values, std::vector(values.size(), ReduceOp::kSum));
 }
 
 // Eliminating a cell joins its neighbours and passes its anchor on to them. Kept apart like this,
 // nothing is ever subtracted, so the weakest anchor survives.
-void CoarseSolver::factorise(const MultigridLevel& level) {
+void CoarseSolver::factorise(MultigridLevel& level) {
   const Index3 total = level.total();
   const Index n = Block{.count = total}.points();
   if (n != cells_) host_ = domain_.backend().allocate_host(kRealDouble.bytes(total));
@@ -32,14 +32,14 @@ void CoarseSolver::factorise(const MultigridLevel& level) {
   couplings_.assign(n * n, 0);
   Index stride = 1;
   for (int axis = 0; axis < kAxes; stride *= total[axis++]) {
-    const std::vector<double> conductances = gather(level, axis);
+    const std::vector<double> conductances = gather(level, level.conductance(axis));
     for (Index i = 0; i < n; ++i) {
       const Index below =
           i / stride % total[axis] > 0 ? i - stride : i + (total[axis] - 1) * stride;
       couplings_[std::min(i, below) * n + std::max(i, below)] += conductances[i];
     }
   }
-  std::vector<double> sink_slopes = gather(level, MultigridLevel::kSinkSlope);
+  std::vector<double> sink_slopes = gather(level, level.sink_slope());
   inverse_pivots_.assign(n, 0);
   for (Index k = 0; k < n; ++k) {
     const double* const row = &couplings_[k * n];
@@ -55,9 +55,9 @@ void CoarseSolver::factorise(const MultigridLevel& level) {
   }
 }
 
-void CoarseSolver::solve(const MultigridLevel& level) {
+void CoarseSolver::solve(const MultigridLevel& level, const Field& rhs, Field& solution) {
   const Index n = cells_;
-  std::vector<double> x = gather(level, MultigridLevel::kRhs);
+  std::vector<double> x = gather(level, rhs);
   for (Index k = 0; k < n; ++k) {
     const double passed_on = x[k] * inverse_pivots_[k];
     for (Index i = k + 1; i < n; ++i) x[i] += couplings_[k * n + i] * passed_on;
@@ -67,9 +67,7 @@ void CoarseSolver::solve(const MultigridLevel& level) {
     x[k] *= inverse_pivots_[k];
   }
   std::ranges::copy(x, reinterpret_cast<double*>(host_.get()));
-  upload_->run({{.count = level.count()},
-                std::array{level.view(MultigridLevel::kSolution), own_part(level)},
-                {}});
+  upload_->run({level.local(), std::array{solution.view_for_writing(), own_part(level)}, {}});
 }
 
 }  // namespace quench

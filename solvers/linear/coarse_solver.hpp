@@ -11,13 +11,12 @@ class CoarseSolver {
   explicit CoarseSolver(Domain& domain);
 
   // Call whenever the level's matrix has changed.
-  void factorise(const MultigridLevel& level);
-  // Sets the level's solution from its right-hand side.
-  void solve(const MultigridLevel& level);
+  void factorise(MultigridLevel& level);
+  void solve(const MultigridLevel& level, const Field& rhs, Field& solution);
 
  private:
   // One of the level's arrays, from all ranks.
-  std::vector<double> gather(const MultigridLevel& level, int array);
+  std::vector<double> gather(const MultigridLevel& level, const Field& array);
   [[nodiscard]] View own_part(const MultigridLevel& level) const;
 
   Domain& domain_;

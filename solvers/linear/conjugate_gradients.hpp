@@ -1,45 +1,53 @@
-// Solves the finest level's equations by conjugate gradients, preconditioned by a V-cycle. The
-// level's right-hand side becomes the residual r, and its solution z, the cycle's answer to that.
+// Solves A x = b by preconditioned conjugate gradients, for a symmetric positive definite A. Every
+// method is collective.
 #pragma once
 
-#include "solvers/linear/multigrid.hpp"
+#include "solvers/linear/linear_operator.hpp"
+#include "solvers/linear/vector_space.hpp"
 #include "solvers/stage/restart_state.hpp"
 
 namespace quench {
 
-// Everything is collective.
 class ConjugateGradients {
  public:
-  static constexpr int kFields = MultigridLevel::kArrays + 2;
+  // The fields that the solver takes from the domain, and how many of those a checkpoint holds.
+  static constexpr int kFields = 5;
+  static constexpr int kRestartFields = 4;
 
-  ConjugateGradients(Domain& domain, HaloExchange& halos);
+  // The arguments must outlive the solver.
+  ConjugateGradients(VectorSpace& space, LinearOperator& matrix, Preconditioner& preconditioner)
+      : space_(space),
+        matrix_(matrix),
+        preconditioner_(preconditioner),
+        r_(space.make_vector()),
+        z_(space.make_vector()),
+        work_(space.make_vector()),
+        direction_(space.make_vector()),
+        answer_(space.make_vector()) {}
 
-  // Where the matrix and the right-hand side go.
-  [[nodiscard]] MultigridLevel& equations() { return multigrid_.finest(); }
+  // Set this to b before start(). It then becomes the residual.
+  [[nodiscard]] Field& rhs() { return r_; }
+  // Others may use this array between calls.
+  [[nodiscard]] Field& work() { return work_; }
 
   void start();
   void iterate();
-
   RestartState restart_state();
-  // Takes the place of start() once that has been recalled.
-  void resume() { multigrid_.coarsen(); }
 
-  // The root of the sum of z^2: an estimate of the answer's error.
+  // The norm of the preconditioned residual z, which estimates the error of the answer.
   [[nodiscard]] double error() const { return error_; }
-  // Set once there has been an iteration.
+  // The answer is set once there has been an iteration.
   [[nodiscard]] Field& answer() { return answer_; }
 
  private:
-  std::vector<double> run(Operation& operation, std::span<const double> scalars, int totals);
   void precondition();
 
-  Domain& domain_;
-  HaloExchange& halos_;
-  std::unique_ptr<Operation> products_;
-  std::unique_ptr<Operation> turn_;
-  std::unique_ptr<Operation> multiply_;
-  std::unique_ptr<Operation> move_;
-  Multigrid multigrid_;
+  VectorSpace& space_;
+  LinearOperator& matrix_;
+  Preconditioner& preconditioner_;
+  Field r_;
+  Field z_;
+  Field work_;
   Field direction_;
   Field answer_;
   double r_z_ = 0;

@@ -34,7 +34,7 @@ void ConnectedComponents::for_each_point(Visit visit) const {
 
 ConnectedComponents::ConnectedComponents(Domain& domain, AxisSet periodic, const Field& links)
     : domain_(domain),
-      box_(domain.box(Layout::kPrimary)),
+      box_(domain.box()),
       first_label_(domain.ranks().rank() * domain.split().block(Layout::kPrimary, 0).points()),
       host_(domain.backend().allocate_host(box_.bytes(kRealDouble))),
       host_view_(box_.view(host_.get(), kRealDouble)) {
@@ -49,16 +49,15 @@ double& ConnectedComponents::on_host(const Index3& point) const {
 void ConnectedComponents::download(const Field& field) {
   domain_.backend()
       .prepare_copy(kRealDouble, {false, domain_.precision()})
-      ->run({{.count = box_.count}, std::array{host_view_, domain_.view(field)}, {}});
+      ->run({{.count = box_.count}, std::array{host_view_, field.view()}, {}});
   domain_.backend().synchronize();
 }
 
 void ConnectedComponents::upload(Field& field) {
   domain_.backend()
       .prepare_copy({false, domain_.precision()}, kRealDouble)
-      ->run({{.count = box_.count}, std::array{domain_.view(field), host_view_}, {}});
+      ->run({{.count = box_.count}, std::array{field.view_for_writing(), host_view_}, {}});
   domain_.backend().synchronize();
-  field.fresh_halo = 0;
 }
 
 // Gives each point's links, and leaves its root's label on the host.

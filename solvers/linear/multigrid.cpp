@@ -14,20 +14,40 @@ using formula::Offset;
 namespace {
 
 constexpr Index kMostCoarsestCells = 128;
-constexpr int kSweeps = 3;  // on the way down, and again on the way up
+constexpr int kSmoothings = 3;  // on the way down, and again on the way up
 
-// They damp the eigenvalues of A / diagonal from 1/4 to 2, which the next level cannot see.
-double chebyshev_weight(int sweep) {
+// The weights damp the eigenvalues of A / diagonal from 1/4 to 2, which the next level cannot see.
+double chebyshev_weight(int iteration) {
   constexpr double kLowest = 0.25;
   constexpr double kHighest = 2;
-  const double node = std::cos(std::numbers::pi * (sweep + 0.5) / kSweeps);
+  const double node = std::cos(std::numbers::pi * (iteration + 0.5) / kSmoothings);
   return 2 / (kHighest + kLowest + (kHighest - kLowest) * node);
 }
 
-Expr of_other_level(int array) { return MultigridLevel::load(MultigridLevel::kArrays + array); }
+constexpr ArrayArg kConductances = MultigridLevel::kConductances;
+constexpr ArrayArg kSinkSlope = MultigridLevel::kSinkSlope;
+constexpr ArrayArg kRhs = ArrayArg::field("rhs", kReal);
+constexpr ArrayArg kSolution = ArrayArg::field("solution", kReal);
+constexpr ArrayArg kResult = ArrayArg::field("result", kReal);
+constexpr ScalarArg kWeight{"weight"};
+constexpr ResultName kStrength{"strength"};  // by axis
+constexpr ResultName kCurvature{"curvature"};
 
-// The sum of term(offset) over the fine cells of a coarse one, along `axes`. The first scalars are
-// the fine counts, because the last coarse cell of an odd count has only one.
+// The arguments of a transfer that belong to the other level.
+constexpr ArrayArg kFineConductances = ArrayArg::field("fine_conductance", kReal);
+constexpr ArrayArg kFineSinkSlope = ArrayArg::field("fine_sink_slope", kReal);
+constexpr ArrayArg kOtherVector = ArrayArg::field("other_vector", kReal);
+constexpr ScalarArg kFineCounts{"fine_count"};     // by axis
+constexpr ScalarArg kForDistance{"for_distance"};  // by axis
+
+// An array of the finer level, in the child of a coarse cell at that offset.
+Expr in_child(ArrayArg array, AxisSet halved, const Offset& child) {
+  array.type.finer = halved;
+  return array.load(0, child);
+}
+
+// The sum of term(offset) over the fine cells of a coarse one, along `axes`. The last coarse cell
+// of an odd count has only one child.
 Expr sum_of_children(AxisSet axes, const std::function<Expr(const Offset&)>& term) {
   Expr sum = 0;
   for (AxisSet seconds = 0; seconds <= axes; ++seconds) {
@@ -37,35 +57,33 @@ Expr sum_of_children(AxisSet axes, const std::function<Expr(const Offset&)>& ter
     for (int axis = 0; axis < kAxes; ++axis) {
       if (!(seconds & axis_bit(axis))) continue;
       offset[axis] = 1;
-      exists = exists * less(2 * Expr::index(axis) + 1, Expr::scalar(axis));
+      exists = exists * less(2 * Expr::index(axis) + 1, kFineCounts[axis]);
     }
     sum = sum + select(exists, term(offset), 0);
   }
   return sum;
 }
 
-Expr sum_of_children(AxisSet axes, int array) {
-  return sum_of_children(
-      axes, [&](const Offset& child) { return shifted(of_other_level(array), child); });
-}
-
 // A coarse centre lies half a fine cell further from a face. In series with the conduction across
-// that, a fixed temperature's anchor halves and a weak one stays as it is.
+// that, the sink slope of a Dirichlet condition halves and a weak one stays as it is.
 Expr sink_slope_from_coarse_centre(const Offset& child, AxisSet halved) {
   Expr conduction = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
-    // Of the first two faces: the third may lie beyond the halo.
+    // Only the first two faces count, because the third may lie beyond the halo.
     for (Offset face = child; const int step : {0, 1}) {
       face[axis] = step;
       if (halved & axis_bit(axis))
-        conduction = max(conduction, 2 * shifted(of_other_level(axis), face));
+        conduction = max(conduction, 2 * in_child(kFineConductances[axis], halved, face));
     }
   }
-  const Expr sink_slope = shifted(of_other_level(MultigridLevel::kSinkSlope), child);
+  const Expr sink_slope = in_child(kFineSinkSlope, halved, child);
   return select(conduction, sink_slope * (conduction / (sink_slope + conduction)), sink_slope);
 }
 
-std::vector<double> as_scalars(const Index3& count) { return {count.begin(), count.end()}; }
+Bindings fine_counts(const MultigridLevel& fine) {
+  const Index3 count = fine.local().count;
+  return {kFineCounts, std::vector<double>(count.begin(), count.end())};
+}
 
 MultigridLevel::Counts finest_counts(const Decomposition& split) {
   MultigridLevel::Counts counts;
@@ -99,57 +117,85 @@ AxisSet strongest_axes(std::span<const double> strengths, const Index3& counts) 
   return axes;
 }
 
+KernelSpec multiplying(const Grid& grid) {
+  const Expr product = MultigridLevel::product(grid, kSolution.re());
+  return {"diffusion_matrix", {{kResult, product}}, {sum_of(kCurvature, kSolution.re() * product)}};
+}
+
+Expr residual_of(const Grid& grid) {
+  return kRhs.re() - MultigridLevel::product(grid, kSolution.re());
+}
+
+// One weighted Jacobi iteration. The first starts from 0. A cell that nothing couples keeps 0.
+KernelSpec smoothing(const Mesh& mesh, bool is_first) {
+  const Expr diagonal = MultigridLevel::diagonal(mesh.grid());
+  const Expr gain = kWeight / diagonal;
+  const Expr smoothed =
+      is_first ? gain * kRhs.re() : fma(gain, residual_of(mesh.grid()), kSolution.re());
+  return {"multigrid_smooth", {{kResult, select(diagonal, smoothed, 0)}}, {}, mesh.precision()};
+}
+
+KernelSpec summing_conductances(Precision precision) {
+  KernelSpec spec{.name = "multigrid_strengths", .arithmetic = precision};
+  for (int axis = 0; axis < kAxes; ++axis)
+    spec.reductions.push_back(sum_of(kStrength[axis], kConductances[axis].re()));
+  return spec;
+}
+
 }  // namespace
 
-Multigrid::Multigrid(Domain& domain, HaloExchange& halos)
-    : domain_(domain), halos_(halos), coarsest_(domain) {
-  const auto storing = [&](int array, const Expr& value) {
-    PointwiseSpec spec = MultigridLevel::spec(domain);
-    spec.outputs = {{array, value}};
-    return domain.backend().prepare(spec);
-  };
-  // A cell that nothing couples keeps 0.
-  const Expr diagonal = MultigridLevel::diagonal(domain.grid());
-  const Expr gain = Expr::scalar(0) / diagonal;
-  const Expr x = MultigridLevel::load(MultigridLevel::kSolution);
-  const Expr rhs = MultigridLevel::load(MultigridLevel::kRhs);
-  const Expr residual = rhs - MultigridLevel::product(domain.grid(), x);
-  first_smoothing_ = storing(MultigridLevel::kSolution, select(diagonal, gain * rhs, 0));
-  smoothing_ = storing(MultigridLevel::kSpare, select(diagonal, fma(gain, residual, x), 0));
-  residual_ = storing(MultigridLevel::kSpare, residual);
+DiffusionMatrix::DiffusionMatrix(Domain& domain, VectorSpace& space, HaloExchange& halos)
+    : MultigridLevel(domain, space, finest_counts(domain.split()), true),
+      halos_(halos),
+      product_(domain, multiplying(domain.grid())) {}
 
-  PointwiseSpec strengths = MultigridLevel::spec(domain);
-  for (int axis = 0; axis < kAxes; ++axis)
-    strengths.reductions.push_back({ReduceOp::kSum, MultigridLevel::load(axis)});
-  strengths_ = domain.backend().prepare(strengths);
+View DiffusionMatrix::apply(Field& x, Field& y) {
+  halos_.fill(std::array{x.view()}, local().count, 1);
+  return product_
+      .run_on(local(), {matrix(), {kSolution, x.view()}, {kResult, y.view_for_writing()}})
+      .result_on_device(kCurvature);
+}
 
+Multigrid::Multigrid(Domain& domain, VectorSpace& space, HaloExchange& halos,
+                     MultigridLevel& finest)
+    : domain_(domain),
+      space_(space),
+      halos_(halos),
+      finest_(finest),
+      strengths_(domain, summing_conductances(domain.precision())),
+      first_smoothing_(domain, smoothing(domain, true)),
+      smoothing_(domain, smoothing(domain, false)),
+      residual_(domain, KernelSpec{"multigrid_residual",
+                                   {{kResult, residual_of(domain.grid())}},
+                                   {},
+                                   domain.precision()}),
+      coarsest_(domain) {
   transfer(domain.grid().long_axes());  // the usual one, so that it is compiled beside the rest
-  levels_.push_back(std::make_unique<MultigridLevel>(domain, finest_counts(domain.split()), true));
 }
 
 Multigrid::Transfer& Multigrid::transfer(AxisSet halved) {
-  Transfer& transfer = transfers_[halved];
-  if (transfer.matrix) return transfer;
-
-  PointwiseSpec matrix = MultigridLevel::spec(domain_, halved);
-  for (const int axis : coupled_axes(domain_.grid())) {
-    matrix.outputs.push_back(
-        {axis, Expr::scalar(kAxes + axis) * sum_of_children(halved & ~axis_bit(axis), axis)});
-  }
-  const auto sink_slope = [&](const Offset& child) {
-    return sink_slope_from_coarse_centre(child, halved);
+  if (transfers_.contains(halved)) return transfers_.at(halved);
+  const auto kernel = [&](const char* name, std::vector<Assignment> outputs) {
+    return Kernel(domain_, KernelSpec{name, std::move(outputs), {}, domain_.precision()});
   };
-  matrix.outputs.push_back({MultigridLevel::kSinkSlope, sum_of_children(halved, sink_slope)});
-
-  PointwiseSpec restriction = MultigridLevel::spec(domain_, halved);
-  restriction.outputs = {{MultigridLevel::kRhs, sum_of_children(halved, MultigridLevel::kSpare)}};
-  PointwiseSpec prolongation = MultigridLevel::spec(domain_, 0, halved);
-  prolongation.outputs = {
-      {MultigridLevel::kSolution, MultigridLevel::load(MultigridLevel::kSolution) +
-                                      of_other_level(MultigridLevel::kSolution)}};
-  Backend& backend = domain_.backend();
-  transfer = {backend.prepare(matrix), backend.prepare(restriction), backend.prepare(prolongation)};
-  return transfer;
+  const auto sum_of_fine = [&](const ArrayArg& array, AxisSet axes) {
+    return sum_of_children(axes,
+                           [&](const Offset& child) { return in_child(array, halved, child); });
+  };
+  std::vector<Assignment> matrix;
+  for (const int axis : coupled_axes(domain_.grid()))
+    matrix.push_back(
+        {kConductances[axis],
+         kForDistance[axis] * sum_of_fine(kFineConductances[axis], halved & ~axis_bit(axis))});
+  matrix.push_back({kSinkSlope, sum_of_children(halved, [&](const Offset& child) {
+                      return sink_slope_from_coarse_centre(child, halved);
+                    })});
+  ArrayArg coarse = kOtherVector;
+  coarse.type.coarser = halved;
+  Transfer made{kernel("multigrid_coarsen", matrix),
+                kernel("multigrid_restrict", {{kRhs, sum_of_fine(kOtherVector, halved)}}),
+                kernel("multigrid_prolong", {{kSolution, kSolution.re() + coarse.re()}})};
+  return transfers_.emplace(halved, std::move(made)).first->second;
 }
 
 double Multigrid::coarse_share(const Grid& grid, const std::array<double, kAxes>& conductivity) {
@@ -172,9 +218,8 @@ double Multigrid::coarse_share(const Grid& grid, const std::array<double, kAxes>
 
 AxisSet Multigrid::axes_to_halve(const MultigridLevel& level) {
   if (Block{.count = level.total()}.points() <= kMostCoarsestCells) return 0;
-  level.run(*strengths_);
-  const std::vector<double> strengths =
-      domain_.ranks().allreduce(strengths_->results(), std::vector(kAxes, ReduceOp::kSum));
+  const Results sums = strengths_.run_on(level.local(), level.matrix()).results();
+  const std::array strengths{sums[kStrength[0]], sums[kStrength[1]], sums[kStrength[2]]};
   const MultigridLevel::Counts& counts = level.counts();
   return strongest_axes(strengths, {counts[0].front(), counts[1].front(), counts[2].front()});
 }
@@ -182,57 +227,62 @@ AxisSet Multigrid::axes_to_halve(const MultigridLevel& level) {
 void Multigrid::coarsen() {
   halved_.clear();
   for (std::size_t index = 0;; ++index) {
-    const MultigridLevel& fine = *levels_[index];
-    halos_.fill(std::array{fine.view(0), fine.view(1), fine.view(2)}, fine.count(), 1);
+    const MultigridLevel& fine = level(index);
+    fine.fill_matrix_halos(halos_);
     const AxisSet halved = axes_to_halve(fine);
+    const MultigridLevel::Counts counts = halve(fine.counts(), halved);
+    // Coarser levels of the right size keep their memory.
+    while (coarser_.size() > index && (halved == 0 || coarser_[index].level.counts() != counts))
+      coarser_.pop_back();
     if (halved == 0) break;
     halved_.push_back(halved);
-
-    const MultigridLevel::Counts counts = halve(fine.counts(), halved);
-    if (index + 1 == levels_.size() || levels_[index + 1]->counts() != counts) {
-      levels_.resize(index + 1);
-      levels_.push_back(std::make_unique<MultigridLevel>(domain_, counts, false));
-    }
-    const MultigridLevel& coarse = *levels_[index + 1];
-    std::vector<double> scalars = as_scalars(fine.count());
+    if (coarser_.size() == index) coarser_.push_back({{domain_, space_, counts, false}});
+    const MultigridLevel& coarse = level(index + 1);
+    Bindings bindings{coarse.matrix(), fine.matrix(kFineConductances, kFineSinkSlope),
+                      fine_counts(fine)};
     for (int axis = 0; axis < kAxes; ++axis) {
       const double for_distance = halved & axis_bit(axis) ? 0.5 : 1;
-      scalars.push_back(coarse.total()[axis] > 1 ? for_distance
-                                                 : 0);  // a cell is not its own neighbour
+      bindings.add(kForDistance[axis],
+                   coarse.total()[axis] > 1 ? for_distance : 0);  // a cell is not its own neighbour
     }
-    coarse.run(*transfer(halved).matrix, fine.views(), scalars);
+    transfer(halved).matrix.run_on(coarse.local(), bindings);
   }
-  levels_.resize(halved_.size() + 1);
-  coarsest_.factorise(*levels_.back());
+  coarsest_.factorise(level(halved_.size()));
 }
 
-void Multigrid::fill_solution_halos(const MultigridLevel& level) {
-  halos_.fill(std::array{level.view(MultigridLevel::kSolution)}, level.count(), 1);
-}
-
-void Multigrid::smooth(MultigridLevel& level, double weight) {
-  fill_solution_halos(level);
-  level.run(*smoothing_, {}, std::array{weight});
-  level.swap_solution();
-}
-
-void Multigrid::cycle(std::size_t index) {
-  MultigridLevel& level = *levels_[index];
+// NOLINTNEXTLINE(misc-no-recursion): once for each level
+void Multigrid::cycle(std::size_t index, Field& rhs, Field& solution, Field& work) {
+  const MultigridLevel& own = level(index);
   if (index == halved_.size()) {
-    coarsest_.solve(level);
+    coarsest_.solve(own, rhs, solution);
     return;
   }
-  level.run(*first_smoothing_, {}, std::array{chebyshev_weight(0)});
-  for (int sweep = 1; sweep < kSweeps; ++sweep) smooth(level, chebyshev_weight(sweep));
-  fill_solution_halos(level);
-  level.run(*residual_);
-
-  const Transfer& between = transfer(halved_[index]);
-  const MultigridLevel& coarse = *levels_[index + 1];
-  coarse.run(*between.restriction, level.views(), as_scalars(level.count()));
-  cycle(index + 1);
-  level.run(*between.prolongation, coarse.views());
-  for (int sweep = 0; sweep < kSweeps; ++sweep) smooth(level, chebyshev_weight(sweep));
+  const Bindings equations{own.matrix(), {kRhs, rhs.view()}};
+  const auto into_work = [&](Kernel& kernel, double weight) {
+    halos_.fill(std::array{solution.view()}, own.local().count, 1);
+    kernel.run_on(
+        own.local(),
+        {equations, {kSolution, solution.view()}, {kResult, work.view()}, {kWeight, weight}});
+  };
+  const auto smooth_from = [&](int first_iteration) {
+    for (int iteration = first_iteration; iteration < kSmoothings; ++iteration) {
+      into_work(smoothing_, chebyshev_weight(iteration));
+      std::swap(solution, work);
+    }
+  };
+  first_smoothing_.run_on(own.local(),
+                          {equations, {kResult, solution.view()}, {kWeight, chebyshev_weight(0)}});
+  smooth_from(1);
+  into_work(residual_, 0);
+  Transfer& between = transfer(halved_[index]);
+  CoarseLevel& coarse = coarser_[index];
+  between.restriction.run_on(
+      coarse.level.local(),
+      {{kRhs, coarse.rhs.view()}, {kOtherVector, work.view()}, fine_counts(own)});
+  cycle(index + 1, coarse.rhs, coarse.solution, coarse.work);
+  between.prolongation.run_on(
+      own.local(), {{kSolution, solution.view()}, {kOtherVector, coarse.solution.view()}});
+  smooth_from(0);
 }
 
 }  // namespace quench

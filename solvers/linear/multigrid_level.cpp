@@ -16,27 +16,28 @@ std::vector<int> coupled_axes(const Grid& grid) {
   return axes;
 }
 
-MultigridLevel::MultigridLevel(Domain& domain, Counts counts, bool is_finest)
+MultigridLevel::MultigridLevel(Domain& domain, VectorSpace& space, Counts counts, bool is_finest)
     : domain_(&domain),
+      space_(&space),
       counts_(std::move(counts)),
+      is_finest_(is_finest),
       place_(domain.split().place_of(domain.ranks().rank())),
-      box_(domain.box(Layout::kPrimary)) {
-  const ArrayType type{false, domain.precision()};
-  clear_ = domain.backend().prepare(PointwiseSpec{type.precision, {type}, {{0, 0.0}}});
+      box_(domain.box()) {
   for (int axis = 0; axis < kAxes && !is_finest; ++axis) {
     box_.count[axis] = counts_[axis][place_[axis]];
     box_.halo[axis] = std::min(box_.halo[axis], Index{1});
   }
-  for (Field& array : arrays_) {
-    array = is_finest ? domain.make_field() : Field{domain.backend().allocate(box_.bytes(type))};
-    clear(array);
-  }
+  for (Field& conductance : conductances_) conductance = make_vector();
+  sink_slope_ = make_vector();
 }
 
-void MultigridLevel::clear(Field& field) const {
-  const Block all = box_.readable();
-  const View view = box_.view(field.memory.get(), {false, domain_->precision()});
-  clear_->run({all, std::array{view.narrowed({}, all)}, {}});
+Field MultigridLevel::make_vector() const {
+  if (is_finest_) return space_->make_vector();
+  const ArrayType type{kReal, domain_->precision()};
+  Buffer memory = domain_->backend().allocate(box_.bytes(type));
+  const View view = box_.view(memory.get(), type);
+  space_->clear(view, box_);
+  return {std::move(memory), type, {view, view}};
 }
 
 Index3 MultigridLevel::total() const {
@@ -55,42 +56,30 @@ Index3 MultigridLevel::first() const {
   return first;
 }
 
-View MultigridLevel::view(int array) const {
-  return box_.view(arrays_.at(array).memory.get(), {false, domain_->precision()});
+Bindings MultigridLevel::matrix(const ArrayArg& conductances, const ArrayArg& sink_slope) const {
+  Bindings bindings(sink_slope, sink_slope_.view());
+  for (int axis = 0; axis < kAxes; ++axis)
+    bindings.add(conductances[axis], conductances_[axis].view());
+  return bindings;
 }
 
-std::vector<View> MultigridLevel::views() const {
-  std::vector<View> all(kArrays);
-  for (int array = 0; array < kArrays; ++array) all[array] = view(array);
-  return all;
-}
-
-void MultigridLevel::run(Operation& operation, std::span<const View> others,
-                         std::span<const double> scalars) const {
-  std::vector<View> arrays = views();
-  arrays.insert(arrays.end(), others.begin(), others.end());
-  operation.run({{.count = box_.count}, arrays, scalars, box_.readable()});
-}
-
-PointwiseSpec MultigridLevel::spec(const Domain& domain, AxisSet finer, AxisSet coarser) {
-  PointwiseSpec spec{domain.precision(),
-                     std::vector(kArrays, ArrayType{false, domain.precision()})};
-  spec.arrays.resize(std::size_t{2} * kArrays,
-                     {false, domain.precision(), kAllAxes, finer, coarser});
-  return spec;
+void MultigridLevel::fill_matrix_halos(HaloExchange& halos) const {
+  halos.fill(std::array{conductances_[0].view(), conductances_[1].view(), conductances_[2].view()},
+             box_.count, 1);
 }
 
 Expr MultigridLevel::diagonal(const Grid& grid) {
-  Expr sum = load(kSinkSlope);
-  for (const int axis : coupled_axes(grid)) sum = sum + (load(axis) + shifted(load(axis), axis, 1));
+  Expr sum = kSinkSlope.re();
+  for (const int axis : coupled_axes(grid))
+    sum = sum + (kConductances[axis].re() + shifted(kConductances[axis].re(), axis, 1));
   return sum;
 }
 
 Expr MultigridLevel::product(const Grid& grid, const Expr& x) {
-  Expr sum = load(kSinkSlope) * x;
+  Expr sum = kSinkSlope.re() * x;
   for (const int axis : coupled_axes(grid)) {
-    sum = fma(load(axis), x - shifted(x, axis, -1), sum);
-    sum = fma(shifted(load(axis), axis, 1), x - shifted(x, axis, 1), sum);
+    sum = fma(kConductances[axis].re(), x - shifted(x, axis, -1), sum);
+    sum = fma(shifted(kConductances[axis].re(), axis, 1), x - shifted(x, axis, 1), sum);
   }
   return sum;
 }

@@ -1,6 +1,7 @@
 #include "solvers/mesh/coordinates.hpp"
 
 #include "kernels/formula/calculus.hpp"
+#include "kernels/formula/neighbours.hpp"
 
 namespace quench {
 
@@ -8,18 +9,52 @@ using formula::Expr;
 using formula::Op;
 
 CellCoordinates::CellCoordinates(const Grid& grid, const Boundaries& boundaries)
-    : grid_(grid), periodic_(periodic_axes(boundaries)) {}
-
-Expr CellCoordinates::at_centre(const Expr& expr) const {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
-    if (node.op() != Op::kCoordinate && node.op() != Op::kIndex) return std::nullopt;
-    const auto axis = static_cast<int>(node.leaf().id);
-    const Expr index = grid_.wrapped_index(axis, periodic_);
-    return node.op() == Op::kIndex ? index : grid_.coordinate(axis, index);
-  })(expr);
+    : grid_(grid),
+      periodic_(periodic_axes(boundaries)),
+      index_{grid.wrapped_index(0, periodic_), grid.wrapped_index(1, periodic_),
+             grid.wrapped_index(2, periodic_)},
+      position_{grid.coordinate(0, index_[0]), grid.coordinate(1, index_[1]),
+                grid.coordinate(2, index_[2])},
+      centre_(placing(position_)) {
+  for (int face = 0; face < kBoxFaces; ++face) {
+    const Index last = grid.points[face / 2] - 1;
+    if (has_box_face(face)) edges_[face] = last == 0 ? 1 : Expr::edge(face / 2, face % 2 * last);
+  }
 }
 
-Expr CellCoordinates::on_face(const Expr& expr, int face) const {
+formula::Rewriter CellCoordinates::placing(Displacement position) const {
+  return formula::Rewriter(
+      [position = std::move(position), index = index_](const Expr& node) -> std::optional<Expr> {
+        if (node.op() == Op::kCoordinate) return position.at(node.leaf().id);
+        if (node.op() == Op::kIndex) return index.at(node.leaf().id);
+        return std::nullopt;
+      });
+}
+
+bool CellCoordinates::has_box_face(int face) const {
+  return face / 2 < grid_.dimensions && !(periodic_ & axis_bit(face / 2));
+}
+
+Expr CellCoordinates::displaced(const Expr& expr, const Displacement& by) const {
+  return placing({position_[0] + by[0], position_[1] + by[1], position_[2] + by[2]})(expr);
+}
+
+Expr CellCoordinates::on_box_face(const Expr& expr, int face, const Displacement& by) const {
+  std::array position{position_[0] + by[0], position_[1] + by[1], position_[2] + by[2]};
+  position.at(face / 2) = (face % 2 == 0 ? grid_.lower : grid_.upper).at(face / 2);
+  return placing(position)(expr);
+}
+
+Expr CellCoordinates::exposure(const Expr& mask, int side) const {
+  const int axis = side / 2;
+  const auto last = static_cast<double>(grid_.points.at(axis) - 1);
+  if (last == 0) return 0;
+  // Not an edge, because that cannot be tabulated.
+  const Expr has_neighbour = has_box_face(side) ? 1 - equal(Expr::index(axis), side % 2 * last) : 1;
+  return has_neighbour * mask * (1 - shifted(mask, axis, 2 * (side % 2) - 1));
+}
+
+Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
   const int axis = face / 2;
   const bool is_upper = face % 2 == 1;
   formula::Rewriter onto_face([&](const Expr& node) -> std::optional<Expr> {

@@ -1,7 +1,8 @@
-// A deck's formulas at points that may lie beyond the box. The results are of the point's index, so
-// they may be shifted, and tabulated in halos.
+// Places a deck's formulas in the cells of a grid, by replacing coordinates with formulas of the
+// point's index. The results also hold beyond the box, so they may be shifted, and cached in halos.
 #pragma once
 
+#include <array>
 #include <bitset>
 
 #include "solvers/mesh/grid.hpp"
@@ -10,22 +11,45 @@ namespace quench {
 
 class CellCoordinates {
  public:
+  using Displacement = std::array<formula::Expr, kAxes>;
+
   CellCoordinates(const Grid& grid, const Boundaries& boundaries);
 
-  // These two repeat beyond a periodic seam.
-  [[nodiscard]] formula::Expr at_centre(const formula::Expr& expr) const;
-  [[nodiscard]] formula::Expr on_face(const formula::Expr& expr, int face) const;
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  [[nodiscard]] AxisSet periodic() const { return periodic_; }
+  // Whether that face of the box exists and is not periodic.
+  [[nodiscard]] bool has_box_face(int face) const;
 
-  // Beyond those faces that are walls, the mirror image of a formula that has been placed.
+  // A formula at the cell's centre, or displaced from it. Beyond a periodic seam it repeats.
+  [[nodiscard]] formula::Expr at_centre(const formula::Expr& expr) const { return centre_(expr); }
+  [[nodiscard]] formula::Expr displaced(const formula::Expr& expr, const Displacement& by) const;
+  // A formula on a face of the box, for the cells that touch that face.
+  [[nodiscard]] formula::Expr on_box_face(const formula::Expr& expr, int face,
+                                          const Displacement& by = {}) const;
+  // A formula on a face of the box, for any cell or ghost in line with the place on that face.
+  [[nodiscard]] formula::Expr projected_on_face(const formula::Expr& expr, int face) const;
+
+  // A placed formula, replaced by its mirror image beyond those of `faces` that are walls.
   [[nodiscard]] formula::Expr mirrored(const formula::Expr& placed,
                                        std::bitset<kBoxFaces> faces) const;
-  // Beyond the walls, the formula itself; but the mirror image of any part, such as sqrt(x), that
-  // does not exist there.
+  // A placed formula in which each part that is undefined beyond a wall, such as sqrt(x), is
+  // mirrored there.
   [[nodiscard]] formula::Expr continued(const formula::Expr& placed) const;
 
+  // 1 in the cells that touch a face of the box, unless it is periodic.
+  [[nodiscard]] const formula::Expr& edge(int face) const { return edges_.at(face); }
+  // 1 where a cell of `mask` meets one outside it on that side.
+  [[nodiscard]] formula::Expr exposure(const formula::Expr& mask, int side) const;
+
  private:
+  [[nodiscard]] formula::Rewriter placing(Displacement position) const;
+
   Grid grid_;
   AxisSet periodic_;
+  std::array<formula::Expr, kAxes> index_;
+  Displacement position_;
+  std::array<formula::Expr, kBoxFaces> edges_;
+  mutable formula::Rewriter centre_;  // kept, so that equal formulas stay one formula
 };
 
 }  // namespace quench

@@ -6,7 +6,6 @@
 namespace quench {
 
 using formula::Expr;
-using formula::Op;
 
 namespace {
 
@@ -19,8 +18,11 @@ struct Run {
   std::array<std::array<double, kNodes>, Interpolation::kKinds> weights{};
 };
 
-// After the clock, the scalars are a run for each axis: its first index, then its weights.
-constexpr int kScalarsPerRun = 1 + Interpolation::kKinds * kNodes;
+// A launch covers one run along each axis. It is given the run's first index, by axis, and the
+// weights of its points, by Interpolation::weight() and then by point.
+constexpr ScalarArg kFirstOfRun{"first_of_run"};
+constexpr ScalarArg kWeightsOfRun{"weight_of_run"};
+constexpr ResultName kTerm{"term"};
 
 std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first, Index count) {
   std::vector<Run> runs;
@@ -37,15 +39,13 @@ std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first,
 
 // A point's weight, picked from those of its run.
 std::optional<Expr> weight_in_run(const Expr& weight) {
-  if (weight.op() != Op::kScalar || weight.leaf().id < kClockScalars) return std::nullopt;
-  const auto [axis, kind] =
-      std::div(static_cast<int>(weight.leaf().id) - kClockScalars, Interpolation::kKinds);
-  const int first_scalar = kClockScalars + axis * kScalarsPerRun;
-  const Expr node = Expr::index(axis) - Expr::scalar(first_scalar);
+  if (!Interpolation::kWeights.is(weight)) return std::nullopt;
+  const int number = ArgName::of(weight).index;
+  const int axis = number / Interpolation::kKinds;
+  const Expr node = Expr::index(axis) - kFirstOfRun[axis];
   Expr picked = 0;
-  for (int i = 0; i < kNodes; ++i) {
-    picked = select(equal(node, i), Expr::scalar(first_scalar + 1 + kind * kNodes + i), picked);
-  }
+  for (int i = 0; i < kNodes; ++i)
+    picked = select(equal(node, i), kWeightsOfRun[Index{number} * kNodes + i], picked);
   return picked;
 }
 
@@ -55,16 +55,14 @@ Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
     : domain_(domain), stage_(stage), interpolation_(std::move(interpolation)) {
   if (stage.observables.probes.empty()) return;
   formula::Rewriter weigh(weight_in_run);
-  std::vector<Reduction> weighted;
-  weighted.reserve(interpolation_.terms.size());
-  for (const Expr& term : interpolation_.terms) weighted.push_back({ReduceOp::kSum, weigh(term)});
-  for (const PointwiseSpec& batch : in_batches(interpolation_.pointwise(domain), weighted))
-    weighted_sums_.push_back(domain.backend().prepare(batch));
+  KernelSpec spec{.name = "probe", .cache = interpolation_.cache};
+  for (const Expr& term : interpolation_.terms)
+    spec.reductions.push_back(sum_of(kTerm[std::ssize(spec.reductions)], weigh(term)));
+  weighted_sums_.emplace(domain, spec);
 }
 
-std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs,
-                                        const Clock& clock) const {
-  const Block& local = inputs.block;
+std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs) {
+  const Block& local = domain_.block(inputs.layout);
   std::array<std::vector<Run>, kAxes> runs;
   for (int axis = 0; axis < kAxes; ++axis) {
     const double index = domain_.grid().index_of(axis, probe.at[axis]);
@@ -74,19 +72,19 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
   std::vector<double> share(interpolation_.terms.size());
   const auto add_box = [&](const std::array<Run, kAxes>& box) {
     Block block;
-    std::vector<double> scalars(clock.begin(), clock.end());
+    Bindings bindings = inputs.bindings;
+    std::vector<double> weights;
     for (int axis = 0; axis < kAxes; ++axis) {
       block.first[axis] = box[axis].first;
       block.count[axis] = box[axis].count;
-      scalars.push_back(static_cast<double>(box[axis].first));
-      for (const auto& weights : box[axis].weights)
-        std::ranges::copy(weights, std::back_inserter(scalars));
+      bindings.add(kFirstOfRun[axis], static_cast<double>(box[axis].first));
+      for (const auto& of_kind : box[axis].weights)
+        std::ranges::copy(of_kind, std::back_inserter(weights));
     }
-    auto next = share.begin();
-    for (const std::unique_ptr<Operation>& sums : weighted_sums_) {
-      sums->run({block, inputs.on(block), scalars});
-      for (const double total : sums->results()) *next++ += total;
-    }
+    const Results sums = weighted_sums_.value()
+                             .run_on(block, bindings.add({kWeightsOfRun, weights}), inputs.layout)
+                             .local_results();
+    for (Index term = 0; term < std::ssize(share); ++term) share[term] += sums[kTerm[term]];
   };
   for (const Run& z : runs[2]) {
     for (const Run& y : runs[1]) {
@@ -107,10 +105,10 @@ double Probes::evaluate(const Probe& probe, std::span<const double> sums,
 void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row) {
   const std::vector<Probe>& probes = stage_.observables.probes;
   if (probes.empty()) return;
-  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state);
+  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state, clock);
   std::vector<double> shares;
   for (const Probe& probe : probes)
-    std::ranges::copy(local_share(probe, inputs, clock), std::back_inserter(shares));
+    std::ranges::copy(local_share(probe, inputs), std::back_inserter(shares));
   const std::vector<double> sums =
       domain_.ranks().allreduce(shares, std::vector(shares.size(), ReduceOp::kSum));
   const std::size_t terms = interpolation_.terms.size();

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "solvers/problem/problem.hpp"
+#include "solvers/stage/interpolation.hpp"
 
 namespace quench {
 
@@ -18,15 +18,14 @@ class Probes {
 
  private:
   [[nodiscard]] std::vector<double> local_share(const Probe& probe,
-                                                const Interpolation::Inputs& inputs,
-                                                const Clock& clock) const;
+                                                const Interpolation::Inputs& inputs);
   [[nodiscard]] double evaluate(const Probe& probe, std::span<const double> sums,
                                 const Clock& clock) const;
 
   Domain& domain_;
   const Stage& stage_;
   Interpolation interpolation_;
-  std::vector<std::unique_ptr<Operation>> weighted_sums_;
+  std::optional<Kernel> weighted_sums_;
 };
 
 }  // namespace quench

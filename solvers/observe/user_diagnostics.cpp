@@ -2,30 +2,33 @@
 
 namespace quench {
 
+namespace {
+
+constexpr ResultName kColumn{"column"};
+
+KernelSpec reducing_columns(const Stage& stage, const Variables& variables) {
+  formula::Rewriter resolve = resolver(variables);
+  Reductions reductions;
+  for (const ReducedColumn& column : stage.observables.columns)
+    reductions.push_back(
+        {kColumn[std::ssize(reductions)], column.fold, resolve(column.formula.value.re)});
+  return {"user_columns", {}, within(stage.solid_mask, reductions)};
+}
+
+}  // namespace
+
 UserDiagnostics::UserDiagnostics(Domain& domain, const Stage& stage, const Variables& variables,
                                  Interpolation interpolation)
     : columns_(stage.observables.columns),
       cell_volume_(domain.grid().cell_volume()),
-      probes_(domain, stage, std::move(interpolation)) {
-  formula::Rewriter resolve = resolver(variables);
-  std::vector<Reduction> reductions;
-  reductions.reserve(columns_.size());
-  for (const ReducedColumn& column : columns_)
-    reductions.push_back({column.fold, resolve(column.formula.value.re)});
-  for (const PointwiseSpec& batch :
-       in_batches(domain.pointwise(), within(stage.solid_mask, reductions)))
-    kernels_.emplace_back(domain, batch);
-}
+      reductions_(domain, reducing_columns(stage, variables)),
+      probes_(domain, stage, std::move(interpolation)) {}
 
 DiagnosticsRow UserDiagnostics::measure(const State& state, const Clock& clock) {
   DiagnosticsRow row;
-  auto column = columns_.begin();
-  for (GridKernel& kernel : kernels_) {
-    for (const double total : kernel.run(state.in_slots(), clock).results()) {
-      row[column->name] = column->fold == ReduceOp::kSum ? total * cell_volume_ : total;
-      ++column;
-    }
-  }
+  const Results results = reductions_.run({state.bindings(), clock}).results();
+  for (Index i = 0; const ReducedColumn& column : columns_)
+    row[column.name] = results[kColumn[i++]] * (column.fold == ReduceOp::kSum ? cell_volume_ : 1);
   probes_.measure(state, clock, row);
   return row;
 }

@@ -17,7 +17,7 @@ class UserDiagnostics {
  private:
   const std::vector<ReducedColumn>& columns_;
   double cell_volume_;
-  std::vector<GridKernel> kernels_;
+  GridKernel reductions_;
   Probes probes_;
 };
 

@@ -5,15 +5,15 @@
 #include <cmath>
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/mesh/chunks.hpp"
 
 namespace quench {
 
 using formula::Expr;
-using formula::Value;
 
 namespace {
 
-constexpr ArrayType kTotal{.complex = false};
+constexpr ArrayArg kTotals{{"total"}, kRealDouble};  // a plane for each term
 // A sum reads and writes its totals once for this many layers of the state.
 constexpr int kLayersPerLaunch = 16;
 
@@ -28,8 +28,7 @@ Block flattened(Block block, AxisSet axes) {
   return block;
 }
 
-// As the finishers see it; their slot 0 is the field.
-Expr total_of(std::size_t term) { return Value::load(1 + static_cast<int>(term), kTotal).re; }
+Expr total_of(std::size_t term) { return kTotals[static_cast<Index>(term)].re(); }
 
 }  // namespace
 
@@ -43,27 +42,22 @@ ViewReducer::ViewReducer(Domain& domain, const Stage& stage, const OutputView& v
       plane_(flattened(domain.grid().whole(), collapsed_)) {
   const std::vector<NamedFormula> fields =
       view.is_sum ? plan_sum(stage, variables) : plan_slice(stage);
-  if (!terms_.empty()) add_layer_ = prepare_adding(1);
-  if (view.is_sum) add_layers_ = prepare_adding(kLayersPerLaunch);
+  if (!terms_.empty()) add_layer_.emplace(domain, adding(1));
+  if (view.is_sum) add_layers_.emplace(domain, adding(kLayersPerLaunch));
   domain.ranks().run_or_fail_together([&] {
     host_totals_ = domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) *
-                                                  kTotal.bytes(plane_.count));
+                                                  kRealDouble.bytes(plane_.count));
   });
   if (!domain.ranks().is_root()) return;
-  for (const auto& [name, formula] : fields) {
-    const ArrayType type{formula.value.complex, precision};
-    PointwiseSpec spec{.arrays = std::vector(1 + terms_.size(), kTotal),
-                       .outputs = {{0, formula.value.each_part(domain.grid().locator())}}};
-    spec.arrays.front() = type;
-    finishers_.push_back({name, {domain.backend(), std::move(spec)}});
-  }
+  for (const auto& [name, formula] : fields)
+    finishers_.push_back({name, {domain, formula.value, precision}});
 }
 
 Index ViewReducer::device_bytes(const Grid& grid, const OutputView& view, Index variables) {
   Index parts = 0;
   for (const NamedFormula& field : view.fields) parts += field.formula.value.complex ? 2 : 1;
   return (view.is_sum ? parts : std::max(variables, Interpolation::kMostTerms)) *
-         kTotal.bytes(flattened(grid.whole(), collapsed_on_device(view)).count);
+         kRealDouble.bytes(flattened(grid.whole(), collapsed_on_device(view)).count);
 }
 
 std::vector<NamedFormula> ViewReducer::plan_sum(const Stage& stage, const Variables& variables) {
@@ -108,48 +102,49 @@ std::vector<NamedFormula> ViewReducer::plan_slice(const Stage& stage) {
 }
 
 // total += the term here, and in the layers that follow.
-std::unique_ptr<Operation> ViewReducer::prepare_adding(int layers) const {
-  PointwiseSpec spec = interpolation_.pointwise(domain_);
+KernelSpec ViewReducer::adding(int layers) const {
+  KernelSpec spec{.name = "view", .cache = interpolation_.cache};
   formula::Rewriter locate = domain_.grid().locator();
   for (const Expr& term : terms_) {
-    const auto slot = static_cast<int>(spec.arrays.size());
-    spec.arrays.push_back(kTotal);
+    const ArrayArg total = kTotals[std::ssize(spec.outputs)];
     Expr sum = 0;
     for (int layer = 0; layer < layers; ++layer)
       sum = sum + shifted(locate(term), std::countr_zero(collapsed_), layer);
-    spec.outputs.push_back({slot, Value::load(slot, kTotal).re + sum});
+    spec.outputs.push_back({total, total.re() + sum});
   }
-  return domain_.backend().prepare(spec);
+  return spec;
 }
 
-void ViewReducer::add(Operation& adding, const Interpolation::Inputs& inputs, const Block& layer,
-                      std::span<const double> scalars, std::byte* totals) const {
-  std::vector<View> views = inputs.on(layer);
+Bindings ViewReducer::bound_totals(std::byte* memory, const Block& part) const {
+  Bindings bindings;
   for (Index term = 0; term < std::ssize(terms_); ++term) {
-    views.push_back(View::dense(totals + term * kTotal.bytes(plane_.count), kTotal, plane_.count)
-                        .narrowed(plane_, flattened(layer, collapsed_)));
+    const View plane =
+        View::dense(memory + term * kRealDouble.bytes(plane_.count), kRealDouble, plane_.count);
+    bindings.add(kTotals[term], plane.narrowed(plane_, flattened(part, collapsed_)));
   }
-  adding.run({layer, views, scalars});
+  return bindings;
 }
 
-void ViewReducer::add_sum(const Interpolation::Inputs& inputs, const Clock& clock,
-                          std::byte* totals) {
+void ViewReducer::add_sum(const Interpolation::Inputs& inputs, std::byte* totals) {
   const int axis = std::countr_zero(collapsed_);
-  for (Index done = 0; done < inputs.block.count[axis];) {
-    const bool many = inputs.block.count[axis] - done >= kLayersPerLaunch;
-    add(many ? *add_layers_ : *add_layer_, inputs, inputs.block.slice(axis, done, 1), clock,
-        totals);
+  const Block& own = domain_.block(inputs.layout);
+  for (Index done = 0; done < own.count[axis];) {
+    const bool many = own.count[axis] - done >= kLayersPerLaunch;
+    const Block layer = own.slice(axis, done, 1);
+    (many ? add_layers_ : add_layer_)
+        .value()
+        .run_on(layer, {inputs.bindings, bound_totals(totals, layer)}, inputs.layout);
     done += many ? kLayersPerLaunch : 1;
   }
 }
 
-void ViewReducer::add_slice(const Interpolation::Inputs& inputs, const Clock& clock,
-                            std::byte* totals) {
+void ViewReducer::add_slice(const Interpolation::Inputs& inputs, std::byte* totals) {
   struct Layer {
     Block block;
-    std::vector<double> scalars;
+    std::vector<double> weights;  // by axis and kind
   };
-  std::vector<Layer> layers{{inputs.block, {clock.begin(), clock.end()}}};
+  const Block& own = domain_.block(inputs.layout);
+  std::vector<Layer> layers{{own, {}}};
   for (int axis = 0; axis < kAxes; ++axis) {
     const bool is_cut = (view_.axes & axis_bit(axis)) != 0;
     // Along the axes that stay, every point has the weights that the first has at its own place.
@@ -158,17 +153,20 @@ void ViewReducer::add_slice(const Interpolation::Inputs& inputs, const Clock& cl
                : Interpolation::Weights{*interpolation_.weights(axis, 0).find(0)};
     std::vector<Layer> narrower;
     for (const auto& [point, weights] : nodes) {
-      const Index local = point - inputs.block.first[axis];
-      if (is_cut && (local < 0 || local >= inputs.block.count[axis])) continue;
+      const Index local = point - own.first[axis];
+      if (is_cut && (local < 0 || local >= own.count[axis])) continue;
       for (Layer layer : layers) {
         if (is_cut) layer.block = layer.block.slice(axis, local, 1);
-        layer.scalars.insert(layer.scalars.end(), weights.begin(), weights.end());
+        layer.weights.insert(layer.weights.end(), weights.begin(), weights.end());
         narrower.push_back(std::move(layer));
       }
     }
     layers = std::move(narrower);
   }
-  for (const Layer& layer : layers) add(*add_layer_, inputs, layer.block, layer.scalars, totals);
+  for (const auto& [block, weights] : layers)
+    add_layer_.value().run_on(
+        block, {inputs.bindings, {Interpolation::kWeights, weights}, bound_totals(totals, block)},
+        inputs.layout);
 }
 
 std::span<double> ViewReducer::host_totals() const {
@@ -178,7 +176,7 @@ std::span<double> ViewReducer::host_totals() const {
 // Into the first layer along that axis.
 void ViewReducer::sum_second_axis() {
   const int axis = std::countr_zero(view_.axes & ~collapsed_);
-  const Index stride = View::dense(nullptr, kTotal, plane_.count).stride[axis];
+  const Index stride = View::dense(nullptr, kRealDouble, plane_.count).stride[axis];
   const std::span<double> totals = host_totals();
   for (Index i = 0; i < std::ssize(totals); ++i) {
     const Index layer = i / stride % plane_.count[axis];
@@ -190,22 +188,22 @@ bool ViewReducer::reduce(const State& state, const Clock& clock) {
   const bool is_finite = terms_.empty() || add_up(state, clock);
   const Block frame = flattened(plane_, view_.axes);
   for (Finisher& field : finishers_)
-    field.map.fit(field.map.largest({frame, finisher_arrays({}, frame), clock}));
+    field.kernel.fit(field.kernel.largest(frame, {bound_totals(host_totals_.get(), frame), clock}));
   return is_finite;
 }
 
 bool ViewReducer::add_up(const State& state, const Clock& clock) {
   Backend& backend = domain_.backend();
-  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state);
+  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state, clock);
   const std::span<double> totals = host_totals();
   const auto bytes = static_cast<Index>(totals.size_bytes());
   std::byte* const on_device = backend.scratch(bytes);
   std::ranges::fill(totals, 0);
   backend.copy(on_device, host_totals_.get(), bytes);
   if (view_.is_sum) {
-    add_sum(inputs, clock, on_device);
+    add_sum(inputs, on_device);
   } else {
-    add_slice(inputs, clock, on_device);
+    add_slice(inputs, on_device);
   }
   backend.copy(host_totals_.get(), on_device, bytes);
   backend.synchronize();
@@ -216,28 +214,16 @@ bool ViewReducer::add_up(const State& state, const Clock& clock) {
   return domain_.ranks().allreduce(is_finite ? 1 : 0, ReduceOp::kMin) != 0;
 }
 
-std::vector<View> ViewReducer::finisher_arrays(const View& output, const Block& piece) const {
-  std::vector views{output};
-  for (Index term = 0; term < std::ssize(terms_); ++term) {
-    std::byte* const total = host_totals_.get() + term * kTotal.bytes(plane_.count);
-    views.push_back(View::dense(total, kTotal, plane_.count).narrowed(plane_, piece));
-  }
-  return views;
-}
-
-std::vector<ArraySource> ViewReducer::sources(const Clock& clock, Index piece_bytes) const {
+std::vector<ArraySource> ViewReducer::sources(const Clock& clock, Index piece_bytes) {
   std::vector<ArraySource> all;
-  for (const Finisher& field : finishers_) {
-    const OutputKernel& map = field.map;
-    const auto fetch = [this, &map, clock](const Block& piece, std::byte* host) {
-      const View output = View::dense(host, map.type(), piece.count);
-      map.operation().run({piece, finisher_arrays(output, piece), clock});
-      domain_.backend().synchronize();
+  for (Finisher& field : finishers_) {
+    const auto fetch = [this, &field, clock](const Block& chunk, std::byte* host) {
+      field.kernel.write(chunk, {bound_totals(host_totals_.get(), chunk), clock}, host);
     };
-    all.push_back(
-        {field.name, map.type(),
-         chunks_of(flattened(plane_, view_.axes), piece_bytes / map.type().element_bytes()),
-         fetch});
+    const ArrayType& type = field.kernel.type();
+    all.push_back({field.name, type,
+                   chunks_of(flattened(plane_, view_.axes), piece_bytes / type.element_bytes()),
+                   fetch});
   }
   return all;
 }

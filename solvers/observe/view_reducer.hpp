@@ -22,28 +22,26 @@ class ViewReducer {
   bool reduce(const State& state, const Clock& clock);
 
   // On the root: the fields that reduce() found, on the view's grid.
-  [[nodiscard]] std::vector<ArraySource> sources(const Clock& clock, Index piece_bytes) const;
+  [[nodiscard]] std::vector<ArraySource> sources(const Clock& clock, Index piece_bytes);
 
  private:
   struct Finisher {
     std::string name;
-    OutputKernel map;
+    OutputKernel kernel;
   };
 
   // Each fills terms_, and gives the fields as formulas of the terms' totals.
   std::vector<NamedFormula> plan_sum(const Stage& stage, const Variables& variables);
   std::vector<NamedFormula> plan_slice(const Stage& stage);
-  [[nodiscard]] std::unique_ptr<Operation> prepare_adding(int layers) const;
+  [[nodiscard]] KernelSpec adding(int layers) const;
 
   // Collective. Leaves the totals on the root's host, and says whether they are all finite.
   bool add_up(const State& state, const Clock& clock);
-  void add_sum(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
-  void add_slice(const Interpolation::Inputs& inputs, const Clock& clock, std::byte* totals);
-  void add(Operation& adding, const Interpolation::Inputs& inputs, const Block& layer,
-           std::span<const double> scalars, std::byte* totals) const;
+  void add_sum(const Interpolation::Inputs& inputs, std::byte* totals);
+  void add_slice(const Interpolation::Inputs& inputs, std::byte* totals);
   void sum_second_axis();
-  // The arrays of a finisher on a piece of the plane, which it writes to `output`.
-  [[nodiscard]] std::vector<View> finisher_arrays(const View& output, const Block& piece) const;
+  // Binds the terms' totals, which lie in `memory`, for a launch on `part` of the grid.
+  [[nodiscard]] Bindings bound_totals(std::byte* memory, const Block& part) const;
   [[nodiscard]] std::span<double> host_totals() const;
 
   Domain& domain_;
@@ -52,8 +50,8 @@ class ViewReducer {
   AxisSet collapsed_;            // on the device: a slice's axes, or the slowest of a sum's
   Block plane_;                  // the grid, with one point along those
   std::vector<formula::Expr> terms_;
-  std::unique_ptr<Operation> add_layer_;
-  std::unique_ptr<Operation> add_layers_;
+  std::optional<Kernel> add_layer_;
+  std::optional<Kernel> add_layers_;
   std::vector<Finisher> finishers_;
   Buffer host_totals_;  // a plane for each term
 };

@@ -1,11 +1,14 @@
 #include "solvers/operators/finite_differences.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <unordered_map>
 
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
+#include "solvers/exec/stencil_kernel.hpp"
+#include "solvers/mesh/coordinates.hpp"
 
 namespace quench {
 
@@ -112,8 +115,8 @@ class Differences {
           continue;
         const Expr index = Expr::index(face / 2);
         const auto last = static_cast<double>(grid_.points[face / 2] - 1);
-        const Expr given =
-            coordinates_.on_face(node.leaf().re_or_im == 0 ? wall.given.re : wall.given.im, face);
+        const Expr given = coordinates_.projected_on_face(
+            node.leaf().re_or_im == 0 ? wall.given.re : wall.given.im, face);
         image = where(face % 2 == 0 ? less(index, 0) : less(last, index), 2 * given - image, image);
       }
       return image;
@@ -199,15 +202,16 @@ DiscretizedFormulas::DiscretizedFormulas(std::span<const Value> given, const Gri
   for (const Value& value : given) values.push_back(value.each_part(differences));
 }
 
-// Tables could only shorten it.
+// A cache could only shorten the reach.
 int DiscretizedFormulas::reach_of(std::span<const Value> given, const Grid& grid,
                                   const DifferenceScheme& scheme) {
   CoefficientCache none =
-      CoefficientCache::none(grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble);
+      CoefficientCache::none({grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble});
   const DiscretizedFormulas discretized(given, grid, scheme, none);
-  StencilSpec spec{{}, discretized.temporaries};
-  for (const Value& value : discretized.values) spec.map.outputs.push_back({0, value});
-  return spec.reach();
+  StencilKernelSpec spec{{}, discretized.temporaries};
+  for (const Value& value : discretized.values)
+    spec.map.outputs.push_back({ArrayArg::field("result", kComplex), value});
+  return quench::reach_of(spec);
 }
 
 }  // namespace quench

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "solvers/exec/coefficient_cache.hpp"
-#include "solvers/fields/boundary_fill.hpp"
+#include "solvers/mesh/boundary_conditions.hpp"
 
 namespace quench {
 
@@ -25,16 +25,16 @@ struct DifferenceWeights {
   static const DifferenceWeights& of_order(int order);
 };
 
-// Values of the fields in the first slots, as formulas that a stencil can take.
+// Formulas of the state's fields, with their operators replaced by differences.
 struct DiscretizedFormulas {
   DiscretizedFormulas(std::span<const formula::Value> given, const Grid& grid,
                       const DifferenceScheme& scheme, CoefficientCache& cache);
 
-  // How deep a halo they read.
+  // The depth of the halo that the differences of these formulas read.
   static int reach_of(std::span<const formula::Value> given, const Grid& grid,
                       const DifferenceScheme& scheme);
 
-  std::vector<formula::Expr> temporaries;
+  std::vector<formula::Expr> temporaries;  // of the stencil that evaluates them
   std::vector<formula::Value> values;
 };
 

@@ -10,6 +10,7 @@
 
 #include "kernels/formula/operators.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
+#include "solvers/stage/state.hpp"
 
 namespace quench {
 
@@ -213,7 +214,7 @@ LinearSplit::LinearSplit(const Value& rate, int field) {
       add_to(linear, outer, 1);
     }
   }
-  add_term(of_conjugate, conj(Value::load(field, {})));
+  add_term(of_conjugate, conj(kState.as(kComplex)[field].value()));
 }
 
 std::string LinearSplit::describe(std::span<const std::string> names, int field) const {

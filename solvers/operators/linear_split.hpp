@@ -23,7 +23,7 @@ struct LinearSplit {
     formula::Value inner;
   };
 
-  // The rate reads the fields from the first slots, and is complex if its own field is.
+  // The rate reads the state's fields, and is complex if its own field is.
   LinearSplit(const formula::Value& rate, int field);
 
   // "u: exactly -u - 2 laplacian(u); to fourth order dx(f(u, v))"

@@ -25,13 +25,14 @@ formula::Rewriter without_diffusion() {
   return formula::Rewriter([](const Expr& /*node*/) { return std::nullopt; }, spell_out);
 }
 
-Expr derived_value(int number, const ArrayType& type) {
-  const int parts = type.complex ? 2 : 1;
-  return Expr::load(kFirstDerivedSlot + number / parts, number % parts, kAllAxes);
+Expr derived_value(int number, bool complex) {
+  const int parts = complex ? 2 : 1;
+  return kDerived.as(complex)[number / parts].load(number % parts);
 }
 
-int derived_fields(std::size_t count, const ArrayType& type) {
-  return static_cast<int>(ceil_div(static_cast<Index>(count), type.complex ? 2 : 1));
+FieldCount derived_fields(std::size_t derivatives, bool complex) {
+  return FieldCount::of(
+      complex, static_cast<int>(ceil_div(static_cast<Index>(derivatives), complex ? 2 : 1)));
 }
 
 SpectralDerivatives::SpectralDerivatives(const Grid& grid, const Boundaries& boundaries)
@@ -52,7 +53,7 @@ Expr SpectralDerivatives::note(const Expr& node) {
   odd_.push_back(odd_axes(live.arguments().front()) ^
                  (node.op() == Op::kFirstDerivative ? axes : 0));
   operators_.push_back(live);
-  return derived_value(static_cast<int>(operators_.size()) - 1, {});
+  return derived_value(static_cast<int>(operators_.size()) - 1, kComplex);
 }
 
 // What is neither counts as even, which at least has no jump.
@@ -60,13 +61,10 @@ AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
   std::unordered_map<const void*, AxisSet> odd;
   for (const Expr& node : formula::post_order({&expr, 1})) {
     const auto of = [&](std::size_t i) { return odd.at(node.arguments()[i].identity()); };
-    const auto slot = static_cast<int>(node.leaf().id);
+
     AxisSet axes = 0;
-    if (node.op() == Op::kLoad) {
-      axes = slot < kFirstDerivedSlot
-                 ? kAllAxes
-                 : odd_.at(2 * (slot - kFirstDerivedSlot) + node.leaf().re_or_im);
-    }
+    if (kState.is_loaded_by(node)) axes = kAllAxes;
+    if (kDerived.is_loaded_by(node)) axes = odd_.at(2 * node.leaf().id + node.leaf().re_or_im);
     if (node.op() == Op::kNegate) axes = of(0);
     if (node.op() == Op::kAdd || node.op() == Op::kSubtract) axes = of(0) & of(1);
     if (node.op() == Op::kMultiply || node.op() == Op::kDivide) axes = of(0) ^ of(1);
@@ -77,8 +75,8 @@ AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
 
 // Between walls, a line joined to its mirror image has the Fourier modes and those half-way between
 // them. As the line is real, its image's transform is the conjugate of its own, a cell further on.
-SweepSpec SpectralDerivatives::sweep(Domain& domain, int number, int axis, double shift,
-                                     bool adds) const {
+void SpectralDerivatives::add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift,
+                                    bool adds) const {
   const Expr& node = operators_[number];
   const Expr& argument = node.arguments().front();
   const auto n = static_cast<double>(grid_.points[axis]);
@@ -89,30 +87,26 @@ SweepSpec SpectralDerivatives::sweep(Domain& domain, int number, int axis, doubl
     const double sign = odd_axes(argument) & axis_bit(axis) ? -1 : 1;
     modes = (modes + unit_phase(waves * (2 / n)) * conj(modes) * sign) / 2.0;
   }
-  const Value turn = unit_phase(Expr::index(axis) * (2 * shift / n));
-
-  const int slot = kFirstDerivedSlot + number / 2;
-  const Expr result = (Value::carried() * turn).re + (adds ? derived_value(number, {}) : 0);
-  SweepSpec spec = domain.sweep(axis, Basis::kFourier);
-  spec.assign(conj(turn) * argument).forward();
-  spec.assign(modes * (node.op() == Op::kFirstDerivative ? Value(0, k) : Value(-square(k))))
-      .inverse();
-  spec.assign(number % 2 == 0 ? Value(result) : Value(domain.field(slot).re, result)).store(slot);
-  return spec;
+  const Value phase = unit_phase(Expr::index(axis) * (2 * shift / n));
+  const ArrayArg target = kDerived.as(kComplex)[number / 2];
+  const Expr result = (Value::carried() * phase).re + (adds ? derived_value(number, kComplex) : 0);
+  pipeline.carry({conj(phase) * argument}, {target}).forward(axis);
+  pipeline.assign({modes * (node.op() == Op::kFirstDerivative ? Value(0, k) : Value(-square(k)))})
+      .inverse(axis);
+  pipeline.assign({number % 2 == 0 ? Value(result) : Value(target.re(), result)}).store().end();
 }
 
-std::vector<GridKernel> SpectralDerivatives::prepare(Domain& domain) const {
-  std::vector<GridKernel> kernels;
+SpectralPipeline SpectralDerivatives::prepare(Domain& domain) const {
+  SpectralPipeline pipeline(domain, "derivative");
   for (int number = 0; number < std::ssize(operators_); ++number) {
-    const std::size_t first = kernels.size();
+    const std::size_t first = pipeline.sweeps();
     for (int axis = 0; axis < kAxes; ++axis) {
       if (!(axes_of(operators_[number]) & axis_bit(axis))) continue;
-      kernels.emplace_back(domain, sweep(domain, number, axis, 0, kernels.size() > first));
-      if (boundaries_[axis] == Boundary::kWall)
-        kernels.emplace_back(domain, sweep(domain, number, axis, 0.5, true));
+      add_sweep(pipeline, number, axis, 0, pipeline.sweeps() > first);
+      if (boundaries_[axis] == Boundary::kWall) add_sweep(pipeline, number, axis, 0.5, true);
     }
   }
-  return kernels;
+  return pipeline;
 }
 
 }  // namespace quench

@@ -1,17 +1,19 @@
-// Operators by transforms along one axis at a time. Each result fills one part of a complex field,
-// from kFirstDerivedSlot on. Between walls the fields must be 0 on the faces.
+// Differential operators by Fourier transforms along one axis at a time. Each result is real, and
+// fills one part of a complex field of the family kDerived. Between walls the fields must be 0 on
+// the faces.
 #pragma once
 
-#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/exec/spectral_pipeline.hpp"
+#include "solvers/stage/state.hpp"
 
 namespace quench {
 
-// The same formula, with diffuse() spelt out in slopes.
+// Spells diffuse() out in first derivatives.
 formula::Rewriter without_diffusion();
 
-// Derivative i of a stage lies in this slot, in fields of that type.
-formula::Expr derived_value(int number, const ArrayType& type);
-int derived_fields(std::size_t count, const ArrayType& type);
+// The load of a stage's derivative of that number. A complex derived field holds two of them.
+formula::Expr derived_value(int number, bool complex);
+FieldCount derived_fields(std::size_t derivatives, bool complex);
 
 class SpectralDerivatives {
  public:
@@ -21,19 +23,18 @@ class SpectralDerivatives {
   SpectralDerivatives& operator=(const SpectralDerivatives&) = delete;
   ~SpectralDerivatives() = default;
 
-  // A formula of the fields in the first slots, with loads in place of its operators.
+  // A formula of the state's fields, with loads in place of its operators.
   formula::Expr operator()(const formula::Expr& expr) { return replace_(merge_(spell_out_(expr))); }
-  [[nodiscard]] int fields() const { return derived_fields(operators_.size(), {}); }
+  [[nodiscard]] FieldCount fields() const { return derived_fields(operators_.size(), kComplex); }
 
-  // They work out all the operators so far, in order.
-  [[nodiscard]] std::vector<GridKernel> prepare(Domain& domain) const;
+  // The sweeps that work out all the operators so far.
+  [[nodiscard]] SpectralPipeline prepare(Domain& domain) const;
 
  private:
   formula::Expr note(const formula::Expr& node);
   // The wall axes along which the formula is odd about the faces.
   [[nodiscard]] AxisSet odd_axes(const formula::Expr& expr) const;
-  [[nodiscard]] SweepSpec sweep(Domain& domain, int number, int axis, double shift,
-                                bool adds) const;
+  void add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift, bool adds) const;
 
   Grid grid_;
   Boundaries boundaries_;

@@ -19,31 +19,21 @@ std::vector<Value> of_fields(const Problem& problem, std::span<const Expr> opera
   return all;
 }
 
-// A derivative has no condition at a wall, so its nodes stay inside.
-void add_weights_of_derived(Interpolation::Weights& weights, double index, Index n, Index nodes,
-                            Boundary boundary) {
-  Index first = static_cast<Index>(std::floor(index)) + 1 - nodes / 2;
-  if (boundary == Boundary::kWall) {
-    nodes = std::min(nodes, n);
-    first = std::clamp(first, Index{0}, n - nodes);
-  }
-  for (Index node = first; const double weight : Interpolation::lagrange(index, first, nodes))
-    weights[(node++ % n + n) % n][Interpolation::kOfDerived] += weight;
-}
-
 }  // namespace
 
-int DerivedFields::fields_for(std::span<const Expr> operators, const Problem& problem,
-                              std::size_t stage, bool on_slabs) {
-  if (!on_slabs) return derived_fields(operators.size(), problem.field_type(stage));
+FieldCount DerivedFields::fields_for(std::span<const Expr> operators, const Problem& problem,
+                                     std::size_t stage) {
+  if (operators.empty()) return {};
+  if (!problem.is_spectral(stage))
+    return derived_fields(operators.size(), problem.state_count().complex > 0);
   SpectralDerivatives spectral(problem.grid(stage), problem.stages[stage].boundaries);
   for (const Value& value : of_fields(problem, operators)) spectral(value.re);
   return spectral.fields();
 }
 
-int DerivedFields::fields_needed(const Problem& problem, std::size_t stage, bool on_slabs) {
-  return std::max(fields_for(problem.stages[stage].operators_in_apply, problem, stage, on_slabs),
-                  fields_for(problem.stages[stage].operators_in_outputs, problem, stage, on_slabs));
+FieldCount DerivedFields::fields_needed(const Problem& problem, std::size_t stage) {
+  return max(fields_for(problem.stages[stage].operators_in_apply, problem, stage),
+             fields_for(problem.stages[stage].operators_in_outputs, problem, stage));
 }
 
 Index3 DerivedFields::halo(const Problem& problem, std::size_t stage, Index3 least) {
@@ -51,7 +41,7 @@ Index3 DerivedFields::halo(const Problem& problem, std::size_t stage, Index3 lea
   std::ranges::copy(of_fields(problem, problem.stages[stage].operators_in_outputs),
                     std::back_inserter(operators));
   if (operators.empty()) return least;
-  const DifferenceScheme scheme = problem.difference_scheme(stage);
+  const DifferenceScheme scheme = problem.stage_model(stage)->difference_scheme();
   const Grid& grid = problem.grid(stage);
   std::ranges::transform(
       least, scheme.conditions.halo(grid, DiscretizedFormulas::reach_of(operators, grid, scheme)),
@@ -65,32 +55,34 @@ DerivedFields::DerivedFields(Domain& domain, const Problem& problem, std::size_t
       stage_(problem.stages[stage]),
       count_(operators.size()),
       variables_(problem.variables()),
-      no_cache_(CoefficientCache::none(domain.grid(), domain.split(), domain.precision())) {
+      fields_(fields_for(operators, problem, stage)) {
   if (operators.empty()) return;
-  if (!domain.split().is_slabs()) {
-    prepare_differences(of_fields(problem, operators), problem.difference_scheme(stage));
+  if (!problem.is_spectral(stage)) {
+    prepare_differences(of_fields(problem, operators), problem,
+                        problem.stage_model(stage)->difference_scheme());
     return;
   }
   SpectralDerivatives spectral(stage_.grid, stage_.boundaries);
   for (const Value& value : of_fields(problem, operators)) variables_.push_back(spectral(value.re));
-  fields_ = spectral.fields();
-  sweeps_ = spectral.prepare(domain);
+  transforms_ = spectral.prepare(domain);
 }
 
-void DerivedFields::prepare_differences(const std::vector<Value>& operators,
+void DerivedFields::prepare_differences(const std::vector<Value>& operators, const Problem& problem,
                                         const DifferenceScheme& scheme) {
-  const ArrayType& type = domain_.field_type();
-  const DiscretizedFormulas discretized(operators, stage_.grid, scheme, no_cache_);
-  StencilSpec spec{domain_.pointwise(), discretized.temporaries};
+  const bool complex = fields_.complex > 0;
+  CoefficientCache none = CoefficientCache::none(domain_);
+  const DiscretizedFormulas discretized(operators, stage_.grid, scheme, none);
+  StencilKernelSpec spec{{"derivatives"}, discretized.temporaries};
   for (int i = 0; i < std::ssize(operators); ++i) {
-    const formula::Leaf place = variables_.emplace_back(derived_value(i, type)).leaf();
-    if (place.re_or_im == 0) spec.map.outputs.push_back({static_cast<int>(place.id), {0, 0}});
+    const Expr& place = variables_.emplace_back(derived_value(i, complex));
+    if (place.leaf().re_or_im == 0) spec.map.outputs.push_back({ArrayArg::of(place), {0, 0}});
     Value& output = spec.map.outputs.back().value;
-    (place.re_or_im == 0 ? output.re : output.im) = discretized.values[i].re;
+    (place.leaf().re_or_im == 0 ? output.re : output.im) = discretized.values[i].re;
   }
-  fields_ = derived_fields(operators.size(), type);
-  halos_.emplace(domain_, periodic_axes(stage_.boundaries), type);
-  stencil_.emplace(domain_, spec, *halos_, no_cache_, &scheme.conditions);
+  const Ghosts ghosts{scheme.conditions, problem.complex_fields()};
+  halos_.emplace(domain_, periodic_axes(stage_.boundaries),
+                 ArrayType{complex, domain_.precision()});
+  stencil_.emplace(domain_, spec, *halos_, &ghosts);
 }
 
 Interpolation DerivedFields::extended(Interpolation own) const {
@@ -99,7 +91,10 @@ Interpolation DerivedFields::extended(Interpolation own) const {
   const Index nodes = stage_.solid_mask.is_constant() ? Interpolation::kNodes : 2;
   all.weights = [of_own = own.weights, &stage = stage_, nodes](int axis, double index) {
     Interpolation::Weights weights = of_own(axis, index);
-    add_weights_of_derived(weights, index, stage.grid.points[axis], nodes, stage.boundaries[axis]);
+    // A derivative has no condition at a wall, so its nodes stay inside.
+    for (const LagrangeNode& node : lagrange_nodes(index, nodes, stage.grid.points[axis],
+                                                   stage.boundaries[axis], AtWall::kStayInside))
+      weights[node.point][Interpolation::kOfDerived] += node.weight;
     return weights;
   };
   Expr weight = stage_.grid.locator()(stage_.solid_mask);
@@ -118,31 +113,27 @@ Interpolation DerivedFields::extended(Interpolation own) const {
   return all;
 }
 
-// It leaves the stepper's own fields as it found them, since their layout decides later sums.
+// The stepper's own fields go back to their layouts, which decide the order of later sums.
 State DerivedFields::of(State state, const Clock& clock) {
-  if (fields_ == 0) return state;
-  std::vector<Layout> layouts;
-  for (Field* field : state.fields) {
-    layouts.push_back(field->layout);
-    field->fresh_halo = 0;
-  }
-  state.derived = domain_.make_fields(fields_);
-  const std::vector<Field*> slots = state.in_slots();
-  if (stencil_) stencil_->run(slots, clock);
-  for (GridKernel& sweep : sweeps_) sweep.run(slots, clock);
-  for (std::size_t i = 0; i < layouts.size(); ++i) {
+  if (fields_.real + fields_.complex == 0) return state;
+  std::vector<Layout> layouts(state.fields.size());
+  std::ranges::transform(state.fields, layouts.begin(), &Field::layout);
+  state.derived = domain_.make_fields(fields_.real + fields_.complex, fields_.complex > 0);
+  const Bindings bindings{state.bindings(), clock};
+  if (stencil_) stencil_->run(bindings);
+  if (transforms_) transforms_->run(bindings);
+  for (std::size_t i = 0; i < layouts.size(); ++i)
     domain_.ensure_layout(*state.fields[i], layouts[i]);
-    state.fields[i]->fresh_halo = 0;
-  }
   return state;
 }
 
-StateBeforeStage::StateBeforeStage(Domain& domain, const Problem& problem, std::size_t stage,
-                                   std::vector<Field*> fields, std::span<const Expr> operators) {
-  DerivedFields derivatives(domain, problem, stage, operators);
-  variables = derivatives.variables();
-  state = derivatives.of({std::move(fields)}, problem.stages[stage].clock_at(0));
-  domain.backend().synchronize();  // before the halos' messages are dropped
+std::pair<Variables, State> initial_derived_fields(Domain& domain, const Problem& problem,
+                                                   std::size_t stage, FieldSet fields,
+                                                   std::span<const Expr> operators) {
+  DerivedFields derived(domain, problem, stage, operators);
+  State state = derived.of({std::move(fields)}, problem.stages[stage].clock_at(0));
+  if (!operators.empty()) domain.backend().synchronize();  // before the halos' messages are dropped
+  return {derived.variables(), std::move(state)};
 }
 
 }  // namespace quench

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "solvers/exec/kernel.hpp"
+
 namespace quench {
 
 using formula::Expr;
@@ -11,7 +13,7 @@ using formula::Expr;
 namespace {
 
 std::optional<std::string> search(Domain& domain, std::span<const Fault> faults, const Clock& clock,
-                                  const Block& block, std::span<const View> views) {
+                                  const Block& block, const Bindings& fields) {
   constexpr double kNowhere = std::numeric_limits<double>::infinity();
   const Grid& grid = domain.grid();
   const Index nx = grid.points[0];
@@ -19,21 +21,19 @@ std::optional<std::string> search(Domain& domain, std::span<const Fault> faults,
   const Expr place =
       Expr::index(0) +
       static_cast<double>(nx) * (Expr::index(1) + static_cast<double>(ny) * Expr::index(2));
-  formula::Rewriter locate = grid.locator();
-  std::vector<const Fault*> possible;
-  std::vector<Reduction> lowest;
-  for (const Fault& fault : faults) {
-    if (fault.where.is(0)) continue;
-    possible.push_back(&fault);
-    lowest.push_back({ReduceOp::kMin, select(locate(fault.where), place, kNowhere)});
+  constexpr ResultName kFirstPlace{"first_place"};
+  KernelSpec spec{"find_fault"};
+  for (Index i = 0; i < std::ssize(faults); ++i) {
+    if (!faults[i].where.is(0))
+      spec.reductions.push_back(min_of(kFirstPlace[i], select(faults[i].where, place, kNowhere)));
   }
-  const std::vector<double> places = domain.reduce_once(lowest, {block, views, clock});
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    if (places[i] == kNowhere) continue;
-    const auto found = static_cast<Index>(places[i]);
-    return fmt::format("{} at {}, t = {:g}", possible[i]->what,
+  const Results places = Kernel(domain, spec).run_on(block, {fields, clock}).results();
+  for (const NamedReduction& fault : spec.reductions) {
+    if (places[fault.name] == kNowhere) continue;
+    const auto found = static_cast<Index>(places[fault.name]);
+    return fmt::format("{} at {}, t = {:g}", faults[fault.name.index].what,
                        grid.describe_point({found % nx, found / nx % ny, found / nx / ny}),
-                       clock[kTime]);
+                       clock.time);
   }
   return std::nullopt;
 }
@@ -47,8 +47,7 @@ std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> fau
 
 std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
                                       const Clock& clock, const State& state) {
-  return search(domain, faults, clock, domain.block(Layout::kPrimary),
-                state.views(domain, Layout::kPrimary));
+  return search(domain, faults, clock, domain.block(), state.bindings_in(domain, Layout::kPrimary));
 }
 
 }  // namespace quench

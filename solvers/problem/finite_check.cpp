@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/mesh/chunks.hpp"
 #include "solvers/problem/find_fault.hpp"
 
 namespace quench {
@@ -50,7 +51,7 @@ void require_finite_at(const Probe& probe, const Clock& clock) {
   const Expr fails = frozen(at_probe(fails_in_any_state(probe.formula.value.re)), clock);
   if (!fails.is_constant() || fails.is(0)) return;
   throw InputError(
-      fmt::format("{} is not finite at the probe, t = {:g}", probe.formula.origin, clock[kTime]));
+      fmt::format("{} is not finite at the probe, t = {:g}", probe.formula.origin, clock.time));
 }
 
 std::vector<Formula> slice_formulas(const Stage& stage) {
@@ -108,18 +109,19 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
     const bool suits = problem.runs_on(given, index);
     if (!suits && !(other && problem.runs_on(*other, index))) {
       other.emplace(given.backend(), given.ranks(), stage.grid,
-                    problem.split(index, given.ranks().size()), problem.field_type(index),
+                    problem.split(index, given.ranks().size()), problem.precision,
                     TransportOptions{TransportChoice::kHost});
     }
     Domain& domain = suits ? given : other.value();
-    const Block sample = sample_of(domain.block(Layout::kPrimary), most_points);
-    std::vector<Formula> formulas = problem.coefficients(index);
+    const Block sample = sample_of(domain.block(), most_points);
+    const std::unique_ptr<StageModel> model = problem.stage_model(index);
+    std::vector<Formula> formulas = model->placed_coefficients();
     for (const NamedFormula& change : stage.apply) formulas.push_back(change.formula);
     std::ranges::copy(stage.observables.formulas(stage.solid_mask), std::back_inserter(formulas));
     require_finite(domain, formulas, stage.clock_at(0), sample);
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
     require_finite(domain, slice_formulas(stage), stage.clock_at(0), sample);
-    std::ranges::copy(problem.check_stage(index, domain, sample), std::back_inserter(warnings));
+    std::ranges::copy(model->check(domain, sample), std::back_inserter(warnings));
   }
   return warnings;
 }

@@ -3,8 +3,57 @@
 #include <fmt/format.h>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/observe/vortices/finder.hpp"
+#include "solvers/problem/derived_fields.hpp"
 
 namespace quench {
+
+std::vector<bool> Problem::complex_fields() const {
+  std::vector<bool> complex;
+  for (const NamedFormula& field : state_fields()) complex.push_back(field.formula.value.complex);
+  return complex;
+}
+
+FieldCount Problem::state_count() const {
+  FieldCount count;
+  for (const bool complex : complex_fields()) count = count + FieldCount::of(complex);
+  return count;
+}
+
+std::vector<NamedFormula> Problem::state_datasets(std::size_t stage) const {
+  std::vector<NamedFormula> all = state_fields();
+  if (!stages[stage].solid_mask.is_constant())
+    all.push_back({kSolidMaskDataset, {stages[stage].solid_mask, ""}});
+  return all;
+}
+
+std::vector<Formula> Problem::initial_formulas() const {
+  std::vector<Formula> all;
+  for (const auto& [name, source] : initial) {
+    if (const auto* formula = std::get_if<Formula>(&source)) all.push_back(*formula);
+  }
+  return all;
+}
+
+Decomposition Problem::split(std::size_t stage, int offered_ranks) const {
+  const auto [discretization, periodic, halo] = stage_model(stage)->requirements();
+  if (discretization == Discretization::kSpectral)
+    return Decomposition::in_slabs(grid(stage).points, offered_ranks);
+  return Decomposition::in_blocks(grid(stage).points, offered_ranks, periodic,
+                                  DerivedFields::halo(*this, stage, halo));
+}
+
+FieldCount Problem::fields_needed(std::size_t stage) const {
+  const Workspace workspace = stage_model(stage)->workspace();
+  FieldCount for_outputs = DerivedFields::fields_needed(*this, stage);
+  if (stages[stage].observables.vortices)
+    for_outputs.complex += VortexFinder::work_fields(is_spectral(stage));
+  return max(workspace.peak, workspace.with_state + for_outputs);
+}
+
+Index Problem::stage_bytes(std::size_t stage, const Mesh& mesh) const {
+  return FieldPool::bytes_for(mesh, fields_needed(stage)) + stage_model(stage)->other_bytes(mesh);
+}
 
 int Problem::usable_ranks(int offered) const {
   for (std::size_t stage = 0; stage < stages.size();) {
@@ -17,12 +66,11 @@ int Problem::usable_ranks(int offered) const {
 
 Domain Problem::domain_on(Backend& backend, const Communicator& ranks,
                           const TransportOptions& transport, std::size_t stage) const {
-  return {backend, ranks, grid(stage), split(stage, ranks.size()), field_type(stage), transport};
+  return {backend, ranks, grid(stage), split(stage, ranks.size()), precision, transport};
 }
 
 bool Problem::runs_on(const Domain& domain, std::size_t stage) const {
-  return grid(stage) == domain.grid() && split(stage, domain.ranks().size()) == domain.split() &&
-         field_type(stage).complex == domain.field_type().complex;
+  return grid(stage) == domain.grid() && split(stage, domain.ranks().size()) == domain.split();
 }
 
 std::vector<Warning> Problem::warnings() const {
@@ -30,7 +78,7 @@ std::vector<Warning> Problem::warnings() const {
   std::vector<Warning> found;
   for (std::size_t stage = 1; stage < stages.size(); ++stage) {
     if (!has_new_grid(stage)) continue;
-    for (const auto& [value, origin] : given_coefficients(stage)) {
+    for (const auto& [value, origin] : stage_model(stage)->coefficients()) {
       if (!depends_on(value.re + value.im, is_index)) continue;
       found.push_back(
           {origin,

@@ -1,124 +1,118 @@
 #include "solvers/stage/host_transfer.hpp"
 
 #include <algorithm>
+#include <complex>
+
+#include "solvers/mesh/chunks.hpp"
 
 namespace quench {
+
 namespace {
 
-constexpr int kStagingSlot = kFieldSlots;
+constexpr ResultName kNonFinite{"non_finite"};
 
 std::vector<Block> staged_chunks(Domain& domain, const Block& block, const ArrayType& type) {
-  return chunks_of(block, std::ssize(domain.staging()) / type.element_bytes());
-}
-
-// Runs `map` on one piece of the fields, with `host` as a dense array on that piece.
-void run_on_chunk(Domain& domain, Operation& map, std::vector<View> views, const Block& piece,
-                  std::byte* host, const ArrayType& staged, const Clock& clock) {
-  const Block own = domain.block(Layout::kPrimary);
-  for (View& view : views) view = view.narrowed(own, piece);
-  views.resize(kStagingSlot);
-  views.push_back(View::dense(host, staged, piece.count));
-  map.run({piece, views, clock});
-  domain.backend().synchronize();
-}
-
-PointwiseSpec counting_non_finite(const Domain& domain) {
-  PointwiseSpec spec = domain.pointwise();
-  spec.reductions = sums({non_finite(domain.field(0).re) + non_finite(domain.field(0).im)});
-  return spec;
+  return chunks_of(block, std::ssize(domain.exchanger().staging()) / type.element_bytes());
 }
 
 }  // namespace
 
 Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
                  Precision precision, Index stride)
-    : domain_(domain), sampled_(thinned(domain.block(Layout::kPrimary), stride)) {
+    : domain_(domain), sampled_(thinned(domain.block(), stride)) {
   formula::Rewriter resolve = resolver(std::move(variables));
-  formula::Rewriter locate = domain.grid().locator();
-  for (const auto& [name, formula] : fields) {
-    PointwiseSpec spec = domain.pointwise();
-    spec.arrays.push_back({formula.value.complex, precision});
-    spec.outputs.push_back({kStagingSlot, formula.value.each_part(resolve).each_part(locate)});
-    fields_.push_back({name, {domain.backend(), std::move(spec)}});
-  }
+  for (const auto& [name, formula] : fields)
+    fields_.push_back({name, {domain, formula.value.each_part(resolve), precision}});
 }
 
 std::vector<ArraySource> Sampler::sample(const State& state, const Clock& clock) {
-  const std::vector<View> views = state.views(domain_, Layout::kPrimary);
+  const Bindings bindings{state.bindings_in(domain_, Layout::kPrimary), clock};
   std::vector<ArraySource> sources;
   sources.reserve(fields_.size());
-  for (const Sampled& field : fields_) {
-    const OutputKernel& map = field.map;
-    sources.push_back({field.name, map.type(), staged_chunks(domain_, sampled_, map.type()),
-                       [this, &map, views, clock](const Block& piece, std::byte* host) {
-                         run_on_chunk(domain_, map.operation(), views, piece, host, map.type(),
-                                      clock);
+  for (Sampled& field : fields_) {
+    sources.push_back({field.name, field.kernel.type(),
+                       staged_chunks(domain_, sampled_, field.kernel.type()),
+                       [&field, bindings](const Block& chunk, std::byte* host) {
+                         field.kernel.write(chunk, bindings, host);
                        }});
   }
   return sources;
 }
 
 std::vector<ArraySource> Sampler::sample_in_range(const State& state, const Clock& clock) {
-  std::vector<View> views = state.views(domain_, Layout::kPrimary);
-  for (View& view : views) view = view.narrowed(domain_.block(Layout::kPrimary), sampled_);
+  const Bindings bindings{state.bindings_in(domain_, Layout::kPrimary), clock};
   for (Sampled& field : fields_)
-    field.map.fit(
-        domain_.ranks().allreduce(field.map.largest({sampled_, views, clock}), ReduceOp::kMax));
+    field.kernel.fit(
+        domain_.ranks().allreduce(field.kernel.largest(sampled_, bindings), ReduceOp::kMax));
   return sample(state, clock);
 }
 
 Index Sampler::pieces() const {
   Index count = 0;
   for (const Sampled& field : fields_)
-    count += std::ssize(staged_chunks(domain_, sampled_, field.map.type()));
+    count += std::ssize(staged_chunks(domain_, sampled_, field.kernel.type()));
   return count;
 }
 
-RestartStateReader::RestartStateReader(Domain& domain)
-    : domain_(domain),
-      count_non_finite_(domain, counting_non_finite(domain)),
-      copy_(domain.backend().prepare_copy(domain.field_type(), domain.field_type())) {}
+RestartStateReader::RestartStateReader(Domain& domain, FieldCount expected) : domain_(domain) {
+  for (const bool complex : {kReal, kComplex}) {
+    if (expected[complex] > 0) kernels_for(complex);
+  }
+}
 
-bool RestartStateReader::is_finite(const RestartState& memory) {
-  return std::ranges::all_of(memory.fields, [&](const auto& named) {
-    return count_non_finite_.run({named.second}).results().front() == 0;
+RestartStateReader::Kernels& RestartStateReader::kernels_for(bool complex) {
+  if (kernels_.contains(complex)) return kernels_.at(complex);
+  const formula::Value field = kState.as(complex).value();
+  const ArrayType type{complex, domain_.precision()};
+  const KernelSpec counting{
+      "count_non_finite", {}, {sum_of(kNonFinite, non_finite(field.re) + non_finite(field.im))}};
+  return kernels_
+      .emplace(complex, Kernels{{domain_, counting}, domain_.backend().prepare_copy(type, type)})
+      .first->second;
+}
+
+bool RestartStateReader::is_finite(const RestartState& state) {
+  return std::ranges::all_of(state.fields, [&](const auto& named) {
+    Field& field = *named.second;
+    return kernels_for(field.is_complex())
+               .count_non_finite.run({kState, field})
+               .results()[kNonFinite] == 0;
   });
 }
 
-void RestartStateReader::read(const RestartState& memory,
+void RestartStateReader::read(const RestartState& state,
                               const std::function<void(std::span<const ArraySource>)>& use) {
-  const ArrayType& type = domain_.field_type();
-  const Block own = domain_.block(Layout::kPrimary);
-  std::vector<Field*> turned;
+  FieldSet transposed;
   std::vector<ArraySource> sources;
-  for (const auto& [name, field] : memory.fields) {
-    if (field->layout == Layout::kTransposed) turned.push_back(field);
+  for (const auto& [name, field] : state.fields) {
+    if (field->layout() == Layout::kTransposed) transposed.push_back(field);
     domain_.ensure_layout(*field, Layout::kPrimary);
-    const auto fetch = [&, view = domain_.view(*field)](const Block& piece, std::byte* host) {
-      copy_->run(
-          {piece, std::array{View::dense(host, type, piece.count), view.narrowed(own, piece)}, {}});
+    const auto fetch = [this, type = field->type(), view = field->view()](const Block& chunk,
+                                                                          std::byte* host) {
+      const std::array arrays{View::dense(host, type, chunk.count),
+                              view.narrowed(domain_.block(), chunk)};
+      kernels_for(type.complex).copy->run({chunk, arrays, {}});
       domain_.backend().synchronize();
     };
-    sources.push_back({name, type, staged_chunks(domain_, own, type), fetch});
+    sources.push_back(
+        {name, field->type(), staged_chunks(domain_, domain_.block(), field->type()), fetch});
   }
   use(sources);
-  for (Field* field : turned) domain_.ensure_layout(*field, Layout::kTransposed);
+  for (Field* field : transposed) domain_.ensure_layout(*field, Layout::kTransposed);
 }
 
 void read_field(Domain& domain, const ArrayFile& file, Field& field) {
-  const ArrayType staged;
-  PointwiseSpec spec = domain.pointwise();
-  spec.arrays.push_back(staged);
-  spec.outputs.push_back({0, formula::Value::load(kStagingSlot, staged)});
-  const std::unique_ptr<Operation> convert = domain.backend().prepare(spec);
-  field.layout = Layout::kPrimary;
-  field.fresh_halo = 0;
-  std::byte* const host = domain.staging().data();
+  constexpr ArrayArg kStaged{{"staged"}, {}};
+  Kernel convert(domain,
+                 KernelSpec{"read_field", {{kState.as(field.is_complex()), kStaged.value()}}});
+  std::byte* const host = domain.exchanger().staging().data();
   domain.ranks().run_or_fail_together([&] {
     const ArrayFile::Reader read = file.open();
-    for (const Block& piece : staged_chunks(domain, domain.block(Layout::kPrimary), staged)) {
-      read(piece, reinterpret_cast<std::complex<double>*>(host));
-      run_on_chunk(domain, *convert, {domain.view(field)}, piece, host, staged, {});
+    for (const Block& chunk : staged_chunks(domain, domain.block(), kStaged.type)) {
+      read(chunk, reinterpret_cast<std::complex<double>*>(host));
+      convert.run_on(chunk,
+                     {{kState, field}, {kStaged, View::dense(host, kStaged.type, chunk.count)}});
+      domain.backend().synchronize();
     }
   });
 }

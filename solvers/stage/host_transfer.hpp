@@ -1,4 +1,4 @@
-// Moves fields between the device and the host in pieces of a few megabytes, so that output and
+// Moves fields between the device and the host in chunks of a few megabytes, so that output and
 // input need no memory to speak of.
 #pragma once
 
@@ -20,7 +20,7 @@ struct ArraySource {
   ArrayType type;
   std::vector<Block> pieces;
   // Writes the values of any box of these points, x fastest, to memory from Backend::allocate_host.
-  // Those of a piece fit the domain's staging memory.
+  // The values of one of `pieces` fit the exchanger's staging memory.
   std::function<void(const Block& piece, std::byte* host)> fetch;
 };
 
@@ -33,15 +33,15 @@ class Sampler {
   // Collective. The sources refer to `state` and to this sampler.
   std::vector<ArraySource> sample(const State& state, const Clock& clock);
 
-  // Collective. As sample(), but a field beyond the range of single precision comes in double.
+  // Collective. Like sample(), but a field beyond the range of single precision comes in double.
   std::vector<ArraySource> sample_in_range(const State& state, const Clock& clock);
-  // In all of this rank's sources.
+  // The number of chunks in all of this rank's sources.
   [[nodiscard]] Index pieces() const;
 
  private:
   struct Sampled {
     std::string name;
-    OutputKernel map;
+    OutputKernel kernel;
   };
 
   Domain& domain_;
@@ -49,22 +49,29 @@ class Sampler {
   std::vector<Sampled> fields_;
 };
 
-// Hands out the fields of a memory as they are. Everything is collective, and changes nothing.
+// Hands out the fields of a restart state as they are. Every method is collective, and changes
+// nothing.
 class RestartStateReader {
  public:
-  explicit RestartStateReader(Domain& domain);
+  // The kernels for fields of the types among `expected` are compiled now, and not at a checkpoint.
+  RestartStateReader(Domain& domain, FieldCount expected);
 
-  bool is_finite(const RestartState& memory);
-  void read(const RestartState& memory,
+  bool is_finite(const RestartState& state);
+  void read(const RestartState& state,
             const std::function<void(std::span<const ArraySource>)>& use);
 
  private:
+  struct Kernels {
+    GridKernel count_non_finite;
+    std::unique_ptr<Operation> copy;
+  };
+  Kernels& kernels_for(bool complex);
+
   Domain& domain_;
-  GridKernel count_non_finite_;
-  std::unique_ptr<Operation> copy_;
+  std::map<bool, Kernels> kernels_;
 };
 
-// Collective.
+// Collective. Sets a field from a stored array.
 void read_field(Domain& domain, const ArrayFile& file, Field& field);
 
 }  // namespace quench

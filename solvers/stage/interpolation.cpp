@@ -10,19 +10,6 @@ using formula::Op;
 
 namespace {
 
-// The points around `index` along an axis, with their Lagrange weights. Beyond a wall they are the
-// mirror images.
-std::map<Index, double> nodes_around(double index, Index nodes, Index points, Boundary boundary) {
-  Index node = static_cast<Index>(std::floor(index)) + 1 - nodes / 2;
-  const Index period = boundary == Boundary::kPeriodic ? points : 2 * points;
-  std::map<Index, double> weights;
-  for (const double weight : Interpolation::lagrange(index, node, nodes)) {
-    const Index point = (node++ % period + period) % period;
-    weights[point < points ? point : period - 1 - point] += weight;
-  }
-  return weights;
-}
-
 // An array between its points, given its lookup at the nearest one. That value stands where a
 // neighbour is missing.
 Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
@@ -36,10 +23,12 @@ Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
   std::vector<Term> terms{{{cell[0], cell[1], cell[2]}, 1}};
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(axes & axis_bit(axis)) || table->shape[axis] == 1) continue;
+    std::map<Index, double> weights;
+    for (const LagrangeNode& node : lagrange_nodes(stage.grid.index_of(axis, position[axis]), nodes,
+                                                   table->shape[axis], stage.boundaries[axis]))
+      weights[node.point] += node.weight;
     std::vector<Term> wider;
-    for (const auto& [point, weight] :
-         nodes_around(stage.grid.index_of(axis, position[axis]), nodes, table->shape[axis],
-                      stage.boundaries[axis])) {
+    for (const auto& [point, weight] : weights) {
       for (Term term : terms) {
         term.cell[axis] = static_cast<double>(point);
         term.weight *= weight;
@@ -57,38 +46,28 @@ Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
 
 }  // namespace
 
-PointwiseSpec Interpolation::pointwise(const Domain& domain) const {
-  PointwiseSpec spec = domain.pointwise();
-  if (cache != nullptr) cache->declare(spec.arrays);
-  return spec;
-}
-
-std::vector<View> Interpolation::Inputs::on(const Block& part) const {
-  std::vector<View> views = arrays;
-  for (View& view : views) view = view.narrowed(block, part);
-  return views;
-}
-
-std::vector<double> Interpolation::lagrange(double index, Index first, Index nodes) {
-  std::vector<double> all(nodes, 1);
-  for (Index i = 0; i < nodes; ++i) {
-    for (Index j = 0; j < nodes; ++j) {
+std::vector<LagrangeNode> lagrange_nodes(double index, Index count, Index points, Boundary boundary,
+                                         AtWall at_wall) {
+  Index first = static_cast<Index>(std::floor(index)) + 1 - count / 2;
+  if (boundary == Boundary::kWall && at_wall == AtWall::kStayInside) {
+    count = std::min(count, points);
+    first = std::clamp(first, Index{0}, points - count);
+  }
+  const Index period = boundary == Boundary::kWall ? 2 * points : points;
+  std::vector<LagrangeNode> nodes;
+  for (Index i = 0; i < count; ++i) {
+    double weight = 1;
+    for (Index j = 0; j < count; ++j) {
       if (j != i)
-        all[i] *= (index - static_cast<double>(first) - static_cast<double>(j)) /
+        weight *= (index - static_cast<double>(first) - static_cast<double>(j)) /
                   static_cast<double>(i - j);
     }
+    const Index point = ((first + i) % period + period) % period;
+    const int side = first + i < 0 ? -1 : 1;
+    nodes.push_back(point < points ? LagrangeNode{point, weight, 0}
+                                   : LagrangeNode{period - 1 - point, weight, side});
   }
-  return all;
-}
-
-Interpolation::Inputs Interpolation::inputs(Domain& domain, const State& state) const {
-  const Layout layout = state.fields.front()->layout;
-  std::vector<View> arrays = state.views(domain, layout);
-  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
-    if (fields[slot] != nullptr) arrays[slot] = domain.view(*fields[slot]);
-  }
-  if (cache != nullptr) std::ranges::copy(cache->views(layout), std::back_inserter(arrays));
-  return {domain.block(layout), std::move(arrays)};
+  return nodes;
 }
 
 Expr placed_at(const Expr& formula, const Stage& stage, AxisSet axes,

@@ -5,6 +5,8 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <span>
+#include <vector>
 
 #include "solvers/exec/coefficient_cache.hpp"
 #include "solvers/stage/stage.hpp"
@@ -12,6 +14,21 @@
 #include "solvers/stage/variables.hpp"
 
 namespace quench {
+
+// One point of a Lagrange interpolation along an axis.
+struct LagrangeNode {
+  Index point;
+  double weight;
+  int mirrored;  // -1 or 1 if the node is the point's image beyond the lower or upper wall, or else
+                 // 0
+};
+
+// What an interpolation does about nodes that would lie beyond a wall.
+enum class AtWall : std::uint8_t { kMirror, kStayInside };
+
+// The `count` nodes around `index`, which need not be whole, on an axis of so many points.
+std::vector<LagrangeNode> lagrange_nodes(double index, Index count, Index points, Boundary boundary,
+                                         AtWall at_wall = AtWall::kMirror);
 
 struct Interpolation {
   // Along each axis a position has this many points at most, with this many kinds of weight.
@@ -21,42 +38,39 @@ struct Interpolation {
   static constexpr Index kMostTerms = 8;                        // unless there are more variables
   using Weights = std::map<Index, std::array<double, kKinds>>;  // by point
 
-  // A point's weight of that kind along an axis, for use in `terms`. They are the scalars that
-  // follow the clock, axis by axis.
-  static formula::Expr weight(int axis, int kind) {
-    return formula::Expr::scalar(kClockScalars + axis * kKinds + kind);
+  // A point's weight of that kind along an axis, for use in `terms`.
+  static constexpr ScalarArg kWeights{"weight"};
+  static constexpr ScalarArg weight(int axis, int kind) {
+    return kWeights[Index{axis} * kKinds + kind];
   }
 
-  // Of the polynomial through so many points from `first`, at `index`.
-  static std::vector<double> lagrange(double index, Index first, Index nodes);
-
-  // `index` need not be whole.
+  // The weights around a position along an axis. `index` need not be whole.
   std::function<Weights(int axis, double index)> weights;
-  std::vector<formula::Expr> terms;  // of the fields, the tables and the clock
+  // What is summed over the points: formulas of the weights, the fields and the clock.
+  std::vector<formula::Expr> terms;
+  // The problem's variables, from the sums of the terms.
   std::function<Variables(std::span<const formula::Expr> sums)> variables;
-  // With a part: 1 where the variables come from its points, and 0 elsewhere.
+  // With a solid mask: 1 where the variables come from points of the solid, and 0 elsewhere.
   std::function<formula::Expr(std::span<const formula::Expr> sums)> reaches_solid{};
-
-  // What the terms read, if that is not the state.
-  std::vector<Field*> fields{};
+  // What the terms read apart from the state.
+  Bindings other_fields{};
   const CoefficientCache* cache = nullptr;
   Index nodes = kNodes;  // along each axis: 4 if it is cubic, and 2 if linear
 
-  // An operation with the slots of the fields and the tables declared.
-  [[nodiscard]] PointwiseSpec pointwise(const Domain& domain) const;
-
   struct Inputs {
-    Block block;               // this rank's
-    std::vector<View> arrays;  // in those slots
-
-    [[nodiscard]] std::vector<View> on(const Block& part) const;
+    Layout layout;
+    Bindings bindings;
   };
-  // Collective. Brings the state's fields into one layout.
-  [[nodiscard]] Inputs inputs(Domain& domain, const State& state) const;
+  // Collective. Brings the state's fields into one layout, and binds all that the terms read apart
+  // from the weights.
+  [[nodiscard]] Inputs inputs(Domain& domain, const State& state, const Clock& clock) const {
+    const Layout layout = state.fields.front()->layout();
+    return {layout, {state.bindings_in(domain, layout), other_fields, clock}};
+  }
 };
 
 // `formula` with its coordinates along `axes` fixed. Arrays are interpolated through so many nodes,
-// as the fields are. Draws and labels take the nearest point.
+// as the fields are. Random draws and labels take the nearest point.
 formula::Expr placed_at(const formula::Expr& formula, const Stage& stage, AxisSet axes,
                         const std::array<double, kAxes>& position, Index nodes);
 

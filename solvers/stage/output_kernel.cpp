@@ -4,28 +4,40 @@
 
 namespace quench {
 
-OutputKernel::OutputKernel(Backend& backend, PointwiseSpec spec)
-    : backend_(&backend), spec_(std::move(spec)), wanted_(type().precision) {
+namespace {
+
+constexpr ArgName kOutput{"output"};
+constexpr ResultName kLargest{"largest"};
+
+}  // namespace
+
+OutputKernel::OutputKernel(Domain& domain, formula::Value value, Precision wanted)
+    : domain_(&domain), value_(std::move(value)), wanted_(wanted) {
   fit(0);
   if (wanted_ == Precision::kDouble) return;
-  const formula::Value& value = spec_.outputs.front().value;
-  const formula::Expr size = max(abs(formula::Value(value.re)), abs(formula::Value(value.im)));
-  find_largest_ = backend.prepare(PointwiseSpec{
-      .arrays = spec_.arrays, .reductions = {{ReduceOp::kMax, select(non_finite(size), 0, size)}}});
+  const formula::Expr size = max(abs(formula::Value(value_.re)), abs(formula::Value(value_.im)));
+  find_largest_.emplace(
+      domain,
+      KernelSpec{"output_range", {}, {max_of(kLargest, select(non_finite(size), 0, size))}});
 }
 
-double OutputKernel::largest(const Launch& launch) {
-  if (!find_largest_ || launch.block.points() == 0) return 0;
-  find_largest_->run(launch);
-  return find_largest_->results().front();
+double OutputKernel::largest(const Block& block, const Bindings& bindings) {
+  if (!find_largest_ || block.points() == 0) return 0;
+  return find_largest_->run_on(block, bindings).local_results()[kLargest];
 }
 
 void OutputKernel::fit(double largest) {
   using Single = std::numeric_limits<float>;
   const bool fits = largest == 0 || (largest >= Single::min() && largest <= Single::max());
-  const Precision precision = fits ? wanted_ : Precision::kDouble;
-  spec_.arrays[spec_.outputs.front().slot].precision = precision;
-  if (!maps_.contains(precision)) maps_[precision] = backend_->prepare(spec_);
+  type_ = {value_.complex, fits ? wanted_ : Precision::kDouble};
+  writers_.try_emplace(type_.precision, *domain_,
+                       KernelSpec{"output", {{{kOutput, type_}, value_}}});
+}
+
+void OutputKernel::write(const Block& chunk, const Bindings& bindings, std::byte* host) {
+  writers_.at(type_.precision)
+      .run_on(chunk, {{ArrayArg{kOutput, type_}, View::dense(host, type_, chunk.count)}, bindings});
+  domain_->backend().synchronize();
 }
 
 }  // namespace quench

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
-#include <memory>
+#include <optional>
+#include <string>
 
-#include "kernels/backend.hpp"
+#include "solvers/exec/kernel.hpp"
 
 namespace quench {
 
@@ -12,23 +13,24 @@ namespace quench {
 // written in double instead.
 class OutputKernel {
  public:
-  // The one output of `spec` is the array, whose slot it declares in the precision that is wanted.
-  OutputKernel(Backend& backend, PointwiseSpec spec);
+  OutputKernel(Domain& domain, formula::Value value, Precision wanted);
 
-  // The largest finite value of the array on a block, in magnitude; 0 if double is wanted anyway.
-  double largest(const Launch& launch);
-  // Chooses the precision for an array with that largest value.
+  // The formula's largest finite magnitude on a block, or 0 if double is wanted anyway.
+  double largest(const Block& block, const Bindings& bindings);
+  // Chooses the precision for an array with that largest magnitude.
   void fit(double largest);
+  [[nodiscard]] const ArrayType& type() const { return type_; }
 
-  [[nodiscard]] const ArrayType& type() const { return spec_.arrays[spec_.outputs.front().slot]; }
-  [[nodiscard]] Operation& operation() const { return *maps_.at(type().precision); }
+  // Writes the values on `chunk` densely to `host`, and waits for them.
+  void write(const Block& chunk, const Bindings& bindings, std::byte* host);
 
  private:
-  Backend* backend_;
-  PointwiseSpec spec_;
+  Domain* domain_;
+  formula::Value value_;
   Precision wanted_;
-  std::map<Precision, std::unique_ptr<Operation>> maps_;
-  std::unique_ptr<Operation> find_largest_;
+  ArrayType type_;
+  std::map<Precision, Kernel> writers_;
+  std::optional<Kernel> find_largest_;
 };
 
 }  // namespace quench

@@ -25,7 +25,7 @@ Numbers RestartState::values() const {
     all[name] = std::visit([](const auto* value) { return static_cast<double>(*value); }, number);
   }
   for (const auto& [name, field] : fields) {
-    if (field->layout == Layout::kTransposed) all[transposed_mark(name)] = 1;
+    if (field->layout() == Layout::kTransposed) all[transposed_mark(name)] = 1;
   }
   return all;
 }

@@ -1,5 +1,6 @@
-// What a solver needs in order to go on exactly as it would have. It lists that once, by name, and
-// the list serves both to save and to recall it. The names are part of the checkpoint format.
+// What a solver needs in order to go on exactly as it would have. The solver lists that once, by
+// name, and the list serves both to save and to restore it. The names are part of the checkpoint
+// format.
 #pragma once
 
 #include <map>

@@ -9,19 +9,6 @@ namespace quench {
 
 using formula::Expr;
 
-namespace {
-
-template <class Replace>
-Expr with_clock_replaced(const Expr& expr, Replace replace) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
-    if (!node.uses().scalars) return node;
-    if (node.op() != formula::Op::kScalar || node.leaf().id >= kClockScalars) return std::nullopt;
-    return replace(node);
-  })(expr);
-}
-
-}  // namespace
-
 Grid OutputView::grid_of(Grid grid) const {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(axes & axis_bit(axis))) continue;
@@ -84,14 +71,6 @@ void Stage::extract_operators(int variables) {
   }
   if (observables.vortices && observables.vortices->where)
     from_output(*observables.vortices->where);
-}
-
-Expr delayed(const Expr& expr, double delay) {
-  return with_clock_replaced(expr, [&](const Expr& time) { return time + delay; });
-}
-
-Expr frozen(const Expr& expr, const Clock& clock) {
-  return with_clock_replaced(expr, [&](const Expr& time) { return clock.at(time.leaf().id); });
 }
 
 }  // namespace quench

@@ -5,25 +5,29 @@
 #include <complex>
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "kernels/operations.hpp"
+#include "solvers/base/clock.hpp"
 #include "solvers/mesh/grid.hpp"
 
 namespace quench {
-
-// The scalars that a deck's formulas may use. A solver's own scalars follow them.
-enum ClockScalar : std::uint8_t { kTime, kStageTime, kClockScalars };
-using Clock = std::array<double, kClockScalars>;
 
 // A deck's formula: of coordinates, the clock, random draws, and the problem's variables.
 struct Formula {
   formula::Value value;
   std::string origin;  // for messages: "deck.toml:12: gpe.potential"
 };
+
+// Diagnostics by column.
+using DiagnosticsRow = std::map<std::string, double>;
+
+// The name of Stage::solid_mask in files.
+constexpr const char* kSolidMaskDataset = "solid";
 
 struct NamedFormula {
   std::string name;
@@ -73,53 +77,72 @@ struct Observables {
   [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& part) const;
 };
 
-enum class StageKind : std::uint8_t { kEvolve, kGroundState, kSteadyState };
-constexpr std::array<const char*, 3> kStageKindNames{"evolve", "ground_state", "steady_state"};
+// The three ways in which a stage proceeds.
+struct FixedSteps {
+  Index count = 0;
+};
+struct AdaptiveSteps {
+  double tolerance = 0;  // on the error of a step
+  double max_dt = std::numeric_limits<double>::infinity();
+};
+struct Stationary {
+  const char* kind = "";  // the deck's name for it, such as "ground_state"
+  double tolerance = 0;   // on the residual
+  Index max_iterations = 0;
+};
+
+constexpr const char* kEvolveKind = "evolve";
 
 struct Stage {
-  StageKind kind = StageKind::kEvolve;
   std::string origin;
   Grid grid;
   std::string grid_origin;
   Boundaries boundaries{};
   formula::Expr solid_mask =
       1;  // nonzero where the equation holds; integrals and extremes cover that
+
+  double start = 0;
+  double duration = 0;  // 0 for a stationary stage
+  std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
+
   std::vector<NamedFormula> apply;
   Observables observables;
-  // The operators in those two, which see them as the variables that follow the problem's.
+  // The operators in `apply` and `observables`, which see them as variables after the problem's.
   std::vector<formula::Expr> operators_in_apply;
   std::vector<formula::Expr> operators_in_outputs;
-  double start = 0;
-
-  // For evolving.
-  double duration = 0;
-  Index steps = 0;
-  bool adaptive = false;  // the stepper chooses them, and `steps` is unused
-  double max_dt = std::numeric_limits<double>::infinity();
   std::optional<double> snapshot_every;
   std::optional<double> diagnostics_every;
-
-  double tolerance = 0;      // of solves and of free steps
-  Index max_iterations = 0;  // of solves
 
   // Moves the operators into their lists, given how many variables the problem has.
   void extract_operators(int variables);
 
-  [[nodiscard]] bool is_stationary() const { return kind != StageKind::kEvolve; }
+  [[nodiscard]] bool is_adaptive() const { return std::holds_alternative<AdaptiveSteps>(stepping); }
+  [[nodiscard]] bool is_stationary() const { return std::holds_alternative<Stationary>(stepping); }
+  [[nodiscard]] const AdaptiveSteps& adaptive() const { return std::get<AdaptiveSteps>(stepping); }
+  [[nodiscard]] const Stationary& stationary() const { return std::get<Stationary>(stepping); }
+  // The number and the length of the fixed steps. Other stages have none.
+  [[nodiscard]] Index steps() const {
+    const auto* const fixed = std::get_if<FixedSteps>(&stepping);
+    return fixed != nullptr ? fixed->count : 0;
+  }
+  [[nodiscard]] double dt() const {
+    return steps() > 0 ? duration / static_cast<double>(steps()) : 0;
+  }
+
+  [[nodiscard]] const char* kind_name() const {
+    return is_stationary() ? stationary().kind : kEvolveKind;
+  }
   [[nodiscard]] bool has_solid_mask_file() const {
     return !solid_mask.is_constant() && !observables.snapshot_fields.empty();
   }
-  [[nodiscard]] const char* kind_name() const { return kStageKindNames[static_cast<int>(kind)]; }
-  [[nodiscard]] double dt() const { return steps > 0 ? duration / static_cast<double>(steps) : 0; }
 
-  // The last position. Positions count steps or iterations, or time where the steps are free.
+  // The last position. Positions count steps or iterations, or time where the steps are adaptive.
   [[nodiscard]] double end() const {
-    if (adaptive) return duration;
-    return static_cast<double>(is_stationary() ? max_iterations : steps);
+    if (is_adaptive()) return duration;
+    return static_cast<double>(is_stationary() ? stationary().max_iterations : steps());
   }
-
   [[nodiscard]] Clock clock_at(double position) const {
-    double elapsed = adaptive ? position : position * dt();
+    double elapsed = is_adaptive() ? position : position * dt();
     if (position >= end()) elapsed = duration;
     return {start + elapsed, elapsed};
   }
@@ -133,20 +156,5 @@ struct ArrayFile {
   // Not collective. The file stays open while the reader lives.
   std::function<Reader()> open;
 };
-
-// Of a range of variants, each a formula or some other source.
-template <class Sources>
-std::vector<Formula> formulas_among(const Sources& sources) {
-  std::vector<Formula> all;
-  for (const auto& source : sources) {
-    if (const auto* formula = std::get_if<Formula>(&source)) all.push_back(*formula);
-  }
-  return all;
-}
-
-// `expr` as it will be `delay` later.
-formula::Expr delayed(const formula::Expr& expr, double delay);
-// `expr` with the clock stopped.
-formula::Expr frozen(const formula::Expr& expr, const Clock& clock);
 
 }  // namespace quench

@@ -1,23 +1,34 @@
+// The fields of a problem at one time, and the arguments by which formulas read them.
 #pragma once
 
 #include <vector>
 
+#include "solvers/exec/bindings.hpp"
 #include "solvers/fields/domain.hpp"
 
 namespace quench {
 
-// The fields at one time. Where a stepper holds them in another form, these are copies.
+// Field i of the state is kState[i], and kDerived holds derivatives of the state.
+constexpr ArrayArg kState = ArrayArg::field("state", kReal);
+constexpr ArrayArg kDerived = ArrayArg::field("derived", kReal);
+
 struct State {
-  std::vector<Field*> fields;
-  std::vector<Field> copies{};
-  // For outputs; see solvers/problem/derived_fields.hpp. Looking at them may transpose them, as it
-  // may the rest.
+  FieldSet fields;
+  std::vector<Field> copies{};  // own the fields, where a stepper holds its state in another form
+  // See solvers/problem/derived_fields.hpp. Reading a field may transpose it, even in a const
+  // state.
   mutable std::vector<Field> derived{};
 
-  // The fields and the derived ones, each in its slot, and null between them.
-  [[nodiscard]] std::vector<Field*> in_slots() const;
-  // Collective. Brings them all into that layout, and gives a view for every slot of a field.
-  [[nodiscard]] std::vector<View> views(Domain& domain, Layout layout) const;
+  [[nodiscard]] Bindings bindings() const {
+    return {{kState, fields}, {kDerived, pointers(derived)}};
+  }
+
+  // Collective. Brings all the fields into that layout, and gives their bindings.
+  [[nodiscard]] Bindings bindings_in(Domain& domain, Layout layout) const {
+    for (Field* field : fields) domain.ensure_layout(*field, layout);
+    for (Field& field : derived) domain.ensure_layout(field, layout);
+    return bindings();
+  }
 };
 
 }  // namespace quench

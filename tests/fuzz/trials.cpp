@@ -22,7 +22,7 @@ void require(bool holds, const std::string& otherwise) {
 
 formula::Value few_names(const formula::Term& term) {
   if (term.name == "x" || term.name == "y") return Expr::coordinate(term.name == "y" ? 1 : 0);
-  if (term.name == "t") return Expr::scalar(kTime);
+  if (term.name == "t") return Expr(kTime);
   if (term.name == "i") return {0, 1};
   if (term.name == "u") return Expr::variable(0);
   throw formula::FormulaError("unknown name", term.position);

@@ -28,8 +28,8 @@ TEST(Deck, FormulasStandWhereNumbersDo) {
 
 TEST(Deck, StagesTakeEqualStepsAndEndExactly) {
   const std::vector<Stage> stages = parse_deck(kDeck, "deck.toml").problem->stages;
-  EXPECT_EQ(stages[0].steps, 4);
-  EXPECT_EQ(stages[1].steps, 3);
+  EXPECT_EQ(stages[0].steps(), 4);
+  EXPECT_EQ(stages[1].steps(), 3);
   EXPECT_EQ(stages[1].clock_at(3), (Clock{1.3, 0.3}));
 }
 
@@ -45,7 +45,7 @@ TEST(Deck, TheTextAsRunHoldsTheOverrides) {
   const Deck again = parse_deck(parse_deck(kDeck, "deck.toml", overrides).text, "again.toml");
   EXPECT_EQ(coupling(again, 0), 0.5);
   EXPECT_EQ(again.problem->grid().points, (Index3{8, 9, 1}));
-  EXPECT_EQ(again.problem->stages[1].steps, 30);
+  EXPECT_EQ(again.problem->stages[1].steps(), 30);
 }
 
 TEST(Deck, ChoiceWordsIgnoreLetterCase) {

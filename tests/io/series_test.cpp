@@ -20,7 +20,8 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
   const Problem& problem = *deck.problem;
   const std::unique_ptr<Backend> backend = cpu::make_backend(FftChoice::kAuto);
   Domain domain = problem.domain_on(*backend, ranks, transport);
-  const std::unique_ptr<Solver> solver = problem.start(domain);
+  const std::unique_ptr<Solver> solver = problem.make_solver(domain);
+  solver->set_initial_state();
   const std::unique_ptr<Stepper> stepper = solver->begin_stage(0);
   const State state = stepper->state();
   Sampler sampler(domain, problem.state_fields(), problem.variables(), Precision::kSingle, stride);
@@ -29,7 +30,7 @@ std::string write_series(const Communicator& ranks, const TransportOptions& tran
   const std::filesystem::path directory = ranks.broadcast(scratch.path().string());
   const io::SeriesName name = io::SeriesName::of_snapshots();
   const io::OutputFormat& hdf5 = io::output_formats().front();
-  io::Series series(domain, {directory, {&hdf5}, deck.title}, name, {});
+  io::Series series(domain.exchanger(), {directory, {&hdf5}, deck.title}, name, {});
   series.reserve(sampler.pieces(), 0);
   for (Index step = 0; step < kSnapshots; ++step) {
     series.write({problem.grid(), stride}, {static_cast<double>(step), step, 1, deck.text},

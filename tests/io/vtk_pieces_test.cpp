@@ -3,6 +3,7 @@
 #include <random>
 
 #include "io/vtk/pieces.hpp"
+#include "solvers/mesh/chunks.hpp"
 
 namespace quench::test {
 namespace {

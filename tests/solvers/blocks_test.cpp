@@ -55,16 +55,16 @@ double place_of(Index3 point, const Index3& points, AxisSet periodic) {
 }
 
 void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
-  domain.reserve_fields(1);
-  const Field field = domain.make_field();
-  const Block own = domain.block(Layout::kPrimary);
+  domain.reserve_fields({.real = 1});
+  const Field field = domain.make_field(kReal);
+  const Block own = domain.block();
   const auto visit = [&](Index margin, const auto& action) {
     Block box = own;
     for (int axis = 0; axis < kAxes; ++axis) {
-      const Index reach = std::min(margin, domain.box(Layout::kPrimary).halo[axis]);
+      const Index reach = std::min(margin, domain.box().halo[axis]);
       box = box.slice(axis, -reach, own.count[axis] + 2 * reach);
     }
-    const View view = domain.view(field).narrowed(own, box);
+    const View view = field.view().narrowed(own, box);
     for_each_point(box.count, [&](const Index3& p, Index) {
       const Index3 global{box.first[0] + p[0], box.first[1] + p[1], box.first[2] + p[2]};
       action(*reinterpret_cast<double*>(view.at(p)),
@@ -73,8 +73,7 @@ void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
   };
   visit(depth, [](double& value, double) { value = -1; });
   visit(0, [](double& value, double place) { value = place; });
-  HaloExchange(domain, periodic, domain.field_type())
-      .fill(std::array{domain.view(field)}, own.count, depth);
+  HaloExchange(domain, periodic, field.type()).fill(std::array{field.view()}, own.count, depth);
   int wrong = 0;
   visit(depth, [&](double value, double place) { wrong += value == place ? 0 : 1; });
   EXPECT_EQ(wrong, 0) << domain.grid().describe_shape();
@@ -90,7 +89,7 @@ TEST(Blocks, HalosHoldTheNeighboursPointsWithTheirCorners) {
     const Decomposition split =
         Decomposition::in_blocks(grid.points, Communicator::world().size(), periodic);
     if (const std::optional<Communicator> ranks = Communicator::world().first(split.ranks())) {
-      Domain domain(*backend, *ranks, grid, split, {.complex = false});
+      Domain domain(*backend, *ranks, grid, split, Precision::kDouble);
       expect_filled_halos(domain, periodic, depth);
     }
   }

@@ -23,7 +23,7 @@ class StageFusion : public OnDevice {
     const Outcome fused = run_problem(*deck.problem, backend(), *ranks);
     if (!ranks->is_root()) return;
     auto single = dynamic_cast<const equations::EquationsProblem&>(*deck.problem);
-    single.max_fused_stages = 1;
+    single.execution.max_fused_steps = 1;
     EXPECT_EQ(relative_error(fused.state, run_problem(single, backend()).state), 0);
     const Outcome on_cpu = run_problem(single, *cpu::make_backend(FftChoice::kAuto));
     EXPECT_LT(relative_error(fused.state, on_cpu.state), tolerance);

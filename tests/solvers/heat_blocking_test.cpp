@@ -21,7 +21,7 @@ class HeatBlocking : public OnDevice {
     const Outcome blocked = run_problem(*deck.problem, backend(), *ranks);
     if (!ranks->is_root()) return;
     heat::HeatProblem single = dynamic_cast<const heat::HeatProblem&>(*deck.problem);
-    single.deepest_blocking = 1;
+    single.execution.max_fused_steps = 1;
     EXPECT_EQ(relative_error(blocked.state, run_problem(single, backend()).state), 0);
     const Outcome on_cpu = run_problem(single, *cpu::make_backend(FftChoice::kAuto));
     EXPECT_LT(relative_error(blocked.state, on_cpu.state), tolerance);

@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "app/bench/cases.hpp"
+#include "app/driver/simulation.hpp"
 #include "kernels/cuda/runtime/compiler.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "solvers/gpe/split_step.hpp"
@@ -146,9 +147,9 @@ TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
   for (const auto& [name, depth] :
        {std::pair{"heat-4^3", 4}, {"heat-4^3-materials", 3}, {"heat-4^3-rkl2", 3}}) {
     const app::BenchCase bench = app::make_case(name);
-    Domain domain = bench.deck.problem->domain_on(backend_, Communicator::self());
+    app::Simulation simulation(*bench.deck.problem, backend_);
     sources_.clear();
-    bench.deck.problem->start(domain)->begin_stage(0);
+    simulation.start();
     std::erase_if(sources_, [](const cuda::ModuleSource& source) {
       return source.text.find("kReach") == std::string::npos;
     });

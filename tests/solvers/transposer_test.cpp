@@ -49,15 +49,15 @@ QUENCH_ON_DEVICES(Transposing, kCpu, kEmulatedForward, kGpu);
 
 void expect_transposes(Domain& domain) {
   const Index3& points = domain.grid().points;
-  domain.reserve_fields(1);
-  Field field = domain.make_field();
-  const Values start = places(points, domain.block(Layout::kPrimary));
-  domain.backend().copy(field.memory.get(), std::as_bytes(std::span(start)).data(),
+  domain.reserve_fields({.complex = 1});
+  Field field = domain.make_field(kComplex);
+  const Values start = places(points, domain.block());
+  domain.backend().copy(field.memory(), std::as_bytes(std::span(start)).data(),
                         std::ssize(start) * Index{sizeof(Complex)});
   for (const Layout layout : {Layout::kTransposed, Layout::kPrimary, Layout::kTransposed}) {
     domain.ensure_layout(field, layout);
     const Block block = domain.block(layout);
-    EXPECT_EQ(read_values(domain.backend(), field.memory.get(), {}, block.points()),
+    EXPECT_EQ(read_values(domain.backend(), field.memory(), {}, block.points()),
               places(points, block))
         << domain.grid().describe_shape() << " by " << domain.transport().description();
   }
@@ -73,7 +73,7 @@ TEST_P(Transposing, MovesEveryPointToItsPlaceInChunksOfAnySize) {
       transport.chunk_bytes = static_cast<Index>(16 * (5 + engine() % 200));
       const Decomposition split = Decomposition::in_slabs(grid.points, world.size());
       if (const std::optional<Communicator> ranks = world.first(split.ranks())) {
-        Domain domain(backend(), *ranks, grid, split, {}, transport);
+        Domain domain(backend(), *ranks, grid, split, Precision::kDouble, transport);
         expect_transposes(domain);
       }
     }

@@ -16,10 +16,11 @@ QUENCH_ON_DEVICES(Views, kEmulatedReverse, kGpu);
 // Of the initial state, one after another.
 std::vector<double> all_views(const Problem& problem, Backend& backend) {
   Domain domain = problem.domain_on(backend, Communicator::self());
-  const std::unique_ptr<Solver> solver = problem.start(domain);
+  const std::unique_ptr<Solver> solver = problem.make_solver(domain);
+  solver->set_initial_state();
   const std::unique_ptr<Stepper> stepper = solver->begin_stage(0);
   const Stage& stage = problem.stages.front();
-  const std::span<std::byte> staging = domain.staging();
+  const std::span<std::byte> staging = domain.exchanger().staging();
   std::vector<double> values;
   for (const OutputView& view : stage.observables.views) {
     ViewReducer viewer(domain, stage, view, problem.variables(), stepper->interpolation(),

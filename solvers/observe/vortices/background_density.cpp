@@ -8,10 +8,12 @@ namespace {
 using formula::Expr;
 using formula::Value;
 
-PointwiseSpec setting_first_slot(const Domain& domain, const Value& value) {
-  PointwiseSpec spec = domain.pointwise(domain.precision());
-  spec.outputs = {{0, value}};
-  return spec;
+constexpr ArrayArg kResult = ArrayArg::field("result", kComplex);
+constexpr ArrayArg kSource = ArrayArg::field("source", kComplex);
+constexpr ScalarArg kReaches{"reach"};  // by axis
+
+KernelSpec setting_result(const Domain& domain, const Value& value) {
+  return {"background_density", {{kResult, value}}, {}, domain.precision()};
 }
 
 Value raised_by(const Value& result, const Value& sides) {
@@ -22,8 +24,7 @@ Value raised_by(const Value& result, const Value& sides) {
 
 BackgroundDensity::BackgroundDensity(Domain& domain)
     : domain_(domain),
-      density_(domain, setting_first_slot(domain, Value(0, abs_squared(domain.field(1))))),
-      no_cache_(CoefficientCache::none(domain.grid(), domain.split(), domain.precision())) {
+      density_(domain, setting_result(domain, Value(0, abs_squared(kSource.value())))) {
   if (domain.split().is_slabs()) {
     prepare_transforms();
   } else {
@@ -32,45 +33,44 @@ BackgroundDensity::BackgroundDensity(Domain& domain)
 }
 
 void BackgroundDensity::prepare_transforms() {
-  SpectralPipeline& pipeline = transforms_.emplace(domain_, nullptr);
-  const Value result = domain_.field(0);
+  SpectralPipeline& pipeline = transforms_.emplace(domain_, "background_density");
+  const Value result = kResult.value();
   for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
     const auto n = static_cast<double>(domain_.grid().points[axis]);
-    const Value ahead = unit_phase(Expr::index(axis) * Expr::scalar(axis) * (2 / n));
-    pipeline.carry({result.im}, {0}).forward(axis);
+    const Value ahead = unit_phase(Expr::index(axis) * kReaches[axis] * (2 / n));
+    pipeline.carry({result.im}, {kResult}).forward(axis);
     pipeline.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
     pipeline.assign({raised_by(result, Value::carried())}).store().end();
   }
 }
 
-// They go round the box even between walls, as the transforms do.
+// The steps go round the box even between walls, as the transforms do.
 void BackgroundDensity::prepare_steps() {
-  const Value other = domain_.field(1);
-  halos_.emplace(domain_, kAllAxes, domain_.field_type());
+  const Value source = kSource.value();
+  halos_.emplace(domain_, kAllAxes, ArrayType{kComplex, domain_.precision()});
   for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
-    const Value sides(shifted(other.re, axis, 1), shifted(other.im, axis, -1));
-    steps_.emplace_back(domain_, StencilSpec{setting_first_slot(domain_, sides)}, *halos_,
-                        no_cache_);
+    const Value sides(shifted(source.re, axis, 1), shifted(source.im, axis, -1));
+    steps_.emplace_back(domain_, StencilKernelSpec{setting_result(domain_, sides)}, *halos_);
   }
-  opening_.emplace(domain_, setting_first_slot(domain_, Value(other.im, other.im)));
-  closing_.emplace(domain_, setting_first_slot(domain_, raised_by(domain_.field(0), other)));
+  opening_.emplace(domain_, setting_result(domain_, Value(source.im, source.im)));
+  closing_.emplace(domain_, setting_result(domain_, raised_by(kResult.value(), source)));
 }
 
 void BackgroundDensity::find(Field& psi, const std::array<double, kAxes>& reaches, Field& result) {
-  density_.run({&result, &psi});
+  density_.run({{kResult, result}, {kSource, psi}});
   if (transforms_) {
-    transforms_->run(std::array{&result}, reaches);
+    transforms_->run({{kResult, result}, {kReaches, reaches}});
     return;
   }
-  Field sides = domain_.make_field();
-  Field further = domain_.make_field();
+  Field sides = domain_.make_field(kComplex);
+  Field further = domain_.make_field(kComplex);
   for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
-    opening_.value().run({&sides, &result});
+    opening_.value().run({{kResult, sides}, {kSource, result}});
     for (int step = 0; step < static_cast<int>(reaches[axis]); ++step) {
-      steps_[axis].run(std::array{&further, &sides}, {});
+      steps_[axis].run({{kResult, further}, {kSource, sides}});
       std::swap(sides, further);
     }
-    closing_.value().run({&result, &sides});
+    closing_.value().run({{kResult, result}, {kSource, sides}});
   }
 }
 

@@ -21,9 +21,8 @@ class BackgroundDensity {
 
   Domain& domain_;
   GridKernel density_;
-  // Both ways fetch the two sides as the two parts of a value, whichever rank has them.
+  // Transforms and stencils alike fetch the two sides as the two parts of one complex value.
   std::optional<SpectralPipeline> transforms_;
-  CoefficientCache no_cache_;
   std::optional<HaloExchange> halos_;
   std::vector<StencilKernel> steps_;  // by axis: a cell further to each side
   std::optional<GridKernel> opening_;

@@ -1,18 +1,20 @@
 #include "solvers/observe/vortices/cell_corners.hpp"
 
+#include "solvers/mesh/chunks.hpp"
+
 namespace quench {
 
 void CellCorners::take(std::span<Field* const> fields) {
-  const Layout layout = fields.front()->layout;
+  const Layout layout = fields.front()->layout();
   own_ = domain_.block(layout);
   fields_.clear();
   for (Field* field : fields) {
     domain_.ensure_layout(*field, layout);
-    fields_.push_back(domain_.view(*field));
+    fields_.push_back(field->view());
   }
   if (domain_.ranks().size() == 1) return;
   if (!domain_.split().is_slabs()) {
-    if (!halos_) halos_.emplace(domain_, periodic_axes(boundaries_), domain_.field_type());
+    if (!halos_) halos_.emplace(domain_, periodic_axes(boundaries_), fields.front()->type());
     halos_->fill(fields_, own_.count, 1);
     return;
   }
@@ -21,7 +23,7 @@ void CellCorners::take(std::span<Field* const> fields) {
 }
 
 void CellCorners::fetch_next_layers() {
-  const ArrayType& type = domain_.field_type();
+  const ArrayType type{kComplex, domain_.precision()};
   const Block layer = own_.slice(cut_axis_.value(), 0, 1);
   const Index bytes = type.bytes(layer.count) * std::ssize(fields_);
   if (!copy_) copy_ = domain_.backend().prepare_copy(type, type);
@@ -69,7 +71,7 @@ View CellCorners::corner_view(std::size_t field, AxisSet corner, const Block& pi
 }
 
 void CellCorners::visit(Index most_points,
-                        const std::function<void(const Block&, std::vector<View>)>& work) const {
+                        const std::function<void(const Block&, Bindings&)>& work) const {
   for (AxisSet at_end = 0; at_end < kCorners; ++at_end) {
     Block part = own_;
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -77,11 +79,12 @@ void CellCorners::visit(Index most_points,
       part = at_end & axis_bit(axis) ? part.slice(axis, inner, 1) : part.slice(axis, 0, inner);
     }
     for (const Block& piece : chunks_of(part, most_points)) {
-      std::vector<View> views;
-      views.reserve(fields_.size() * kCorners);
-      for (std::size_t i = 0; i < fields_.size() * kCorners; ++i)
-        views.push_back(corner_view(i / kCorners, i % kCorners, piece, at_end));
-      work(piece, std::move(views));
+      Bindings corners;
+      for (Index field = 0; field < std::ssize(fields_); ++field) {
+        for (AxisSet corner = 0; corner < kCorners; ++corner)
+          corners.add(corner_of(field, corner), corner_view(field, corner, piece, at_end));
+      }
+      work(piece, corners);
     }
   }
 }

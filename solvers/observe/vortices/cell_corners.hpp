@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "solvers/exec/bindings.hpp"
 #include "solvers/fields/halo_exchange.hpp"
 
 namespace quench {
@@ -13,8 +14,8 @@ class CellCorners {
   static constexpr int kCorners = 1 << kAxes;
 
   // `corner` has a bit for each axis along which it is the next point.
-  static constexpr int slot(int field, AxisSet corner) {
-    return field * kCorners + static_cast<int>(corner);
+  static constexpr ArrayArg corner_of(Index field, AxisSet corner) {
+    return ArrayArg::field("corner", kComplex)[field * kCorners + corner];
   }
 
   CellCorners(Domain& domain, const Boundaries& boundaries)
@@ -23,9 +24,9 @@ class CellCorners {
   // Collective. The fields must stay as they are while they are visited.
   void take(std::span<Field* const> fields);
 
-  // Calls `work` for each piece of this rank's points, with the views for the slots above.
+  // Calls `work` for each piece of this rank's points, with the corners bound.
   void visit(Index most_points,
-             const std::function<void(const Block& piece, std::vector<View> views)>& work) const;
+             const std::function<void(const Block& piece, Bindings& corners)>& work) const;
 
  private:
   void fetch_next_layers();

@@ -15,10 +15,15 @@ using formula::Value;
 
 namespace {
 
-enum SearchScalar : std::uint8_t { kPeak = kClockScalars, kPeakOfAll };
+constexpr ScalarArg kPeak{"peak"};  // the density's, of the component that is searched
+constexpr ScalarArg kPeakOfAll{"peak_of_all"};
+constexpr ResultName kAmount{"amount"};
+constexpr ResultName kExtreme{"extreme"};
 
 // A face's mark is its charge times its place along the first axis, and its place along the second.
-constexpr ArrayType kMark{true, Precision::kSingle};
+// There is an array of marks for each normal.
+constexpr ArrayType kMark{kComplex, Precision::kSingle};
+constexpr ArrayArg kMarks{{"mark"}, kMark};
 constexpr Index kMarkedPoints = Index{1} << 18;  // at a time
 constexpr Index kAllPoints = std::numeric_limits<Index>::max();
 constexpr std::size_t kNumbersOfVortex = 5;
@@ -26,41 +31,51 @@ constexpr std::size_t kNumbersOfVortex = 5;
 // So that a real field has no vortices in the rounding of its imaginary part.
 Value offset_above_rounding(Precision precision) {
   const double share = precision == Precision::kDouble ? 1e-9 : 1e-5;
-  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, Expr::scalar(kPeakOfAll));
+  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, kPeakOfAll);
 }
 
-std::vector<int> derived_slots_of_where(const Stage& stage, const Variables& variables) {
+std::vector<int> derived_read_by_where(const Stage& stage, const Variables& variables) {
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
   if (!where) return {};
-  const std::set<int> slots = slots_loaded(std::array{resolver(variables)(where->value.re)});
-  return {slots.lower_bound(kFirstDerivedSlot), slots.end()};
+  std::set<int> read;
+  for (const Expr& node : formula::post_order(std::array{resolver(variables)(where->value.re)})) {
+    if (kDerived.is_loaded_by(node)) read.insert(ArgName::of(node).index);
+  }
+  return {read.begin(), read.end()};
 }
 
-// A formula as a vortex of that component sees it. `faces` has those of the components and the
-// derived fields, by slot.
+// One face of a cell, in each of the fields.
+struct Plaquettes {
+  std::vector<Plaquette> components;
+  std::map<int, Plaquette> derived;
+};
+
+// A formula as a vortex of that component sees it.
 Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables,
-               const std::map<int, Plaquette>& faces, const Expr& surrounding, int component,
-               int normal) {
+               const Plaquettes& faces, const Expr& surrounding, int component, int normal) {
   const auto mean_of = [&](const Expr& load) {
-    const Value mean = faces.at(static_cast<int>(load.leaf().id)).mean();
+    const int field = ArgName::of(load).index;
+    const Value mean =
+        (kDerived.is_loaded_by(load) ? faces.derived.at(field) : faces.components.at(field)).mean();
     return load.leaf().re_or_im == 0 ? mean.re : mean.im;
   };
   const auto coordinate = [&](int axis) {
     if (axis == normal) return grid.coordinate(axis, Expr::index(axis));
     const int along = axis == Plaquette::axes_of(normal)[0] ? 0 : 1;
-    const Expr index = Expr::index(axis) + faces.at(component).place().at(along);
+    const Expr index = Expr::index(axis) + faces.components.at(component).place().at(along);
     const auto n = static_cast<double>(grid.points[axis]);
     return grid.coordinate(axis, select(less(index, n - 0.5), index, index - n));
   };
   formula::Rewriter without_phases([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kLoad) return std::nullopt;
-    const auto slot = static_cast<int>(node.leaf().id);
-    if (slot >= kFirstDerivedSlot) return mean_of(node);
+    const int field = ArgName::of(node).index;
+    if (kDerived.is_loaded_by(node)) return mean_of(node);
     if (node.leaf().re_or_im != 0) return 0;
-    return Expr::apply(Op::kSqrt, slot == component ? surrounding : faces.at(slot).mean_density());
+    return Expr::apply(
+        Op::kSqrt, field == component ? surrounding : faces.components.at(field).mean_density());
   });
   // The chain rule has paired derivatives with the field itself, which must then keep its phase.
-  const bool has_derivatives = faces.rbegin()->first >= kFirstDerivedSlot;
+  const bool has_derivatives = !faces.derived.empty();
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
     if (node.op() != Op::kVariable) return std::nullopt;
@@ -70,18 +85,17 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
 }
 
 // Whether the deck counts a vortex of that component.
-Expr is_counted(const Stage& stage, const Variables& variables,
-                const std::map<int, Plaquette>& faces, const Plaquette& work, int component,
-                int normal) {
+Expr is_counted(const Stage& stage, const Variables& variables, const Plaquettes& faces,
+                const Plaquette& work, int component, int normal) {
   constexpr double kFaint = 1e-3;
-  const Expr surrounding = max(faces.at(component).mean_density(), work.mean().re);
+  const Expr surrounding = max(faces.components.at(component).mean_density(), work.mean().re);
   Expr exists = 1;
   for (const int axis : Plaquette::axes_of(normal)) {
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  if (!where) return exists * less(kFaint * Expr::scalar(kPeak), surrounding);
+  if (!where) return exists * less(kFaint * kPeak, surrounding);
   return select(
       at_vortex(where->value.re, stage.grid, variables, faces, surrounding, component, normal),
       exists, 0);
@@ -98,56 +112,48 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
     : domain_(domain),
       corners_(domain, stage.boundaries),
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
-      derived_slots_(derived_slots_of_where(stage, variables)),
+      derived_read_(derived_read_by_where(stage, variables)),
       background_(domain) {
-  // The corners are those of the components, the work field and the derived fields.
-  const int first_mark =
-      CellCorners::slot(components + 1 + static_cast<int>(derived_slots_.size()), 0);
-  PointwiseSpec blank{.arrays = std::vector(first_mark, domain.field_type())};
-  blank.arrays.resize(first_mark + normals_.size(), kMark);
-  const auto face_of = [&](int field, int normal, const Value& offset) {
-    return Plaquette(stage.grid, domain.field_type(), field, normal, offset);
+  // The corners are those of the components, then the background density, then the derived fields.
+  const auto face_of = [&](int field, int normal, const Value& offset = 0) {
+    return Plaquette(stage.grid, field, normal, offset);
   };
-
-  PointwiseSpec extremes = blank;
+  KernelSpec extremes{"vortex_extremes"};
   for (int a = 0; a < components; ++a) {
-    PointwiseSpec counting = blank;
-    PointwiseSpec marking = blank;
+    KernelSpec marking{"vortex_marks"};
     Expr steepest = 0;
     Expr amount = 0;
     for (const int normal : normals_) {
-      std::map<int, Plaquette> faces;
+      Plaquettes faces;
       for (int field = 0; field < components; ++field)
-        faces.emplace(field, face_of(field, normal, 0));
-      for (int field = components; const int slot : derived_slots_)
-        faces.emplace(slot, face_of(++field, normal, 0));
-      steepest = max(steepest, faces.at(a).gradient_squared());
-      const Plaquette& face = faces.at(a) =
+        faces.components.push_back(face_of(field, normal));
+      for (int field = components; const int derived : derived_read_)
+        faces.derived.emplace(derived, face_of(++field, normal));
+      steepest = max(steepest, faces.components[a].gradient_squared());
+      const Plaquette& face = faces.components[a] =
           face_of(a, normal, offset_above_rounding(domain.precision()));
       const Expr winding = face.winding();
       const Expr counted =
-          is_counted(stage, variables, faces, face_of(components, normal, 0), a, normal);
+          is_counted(stage, variables, faces, face_of(components, normal), a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
-      marking.outputs.push_back({first_mark + static_cast<int>(marking.outputs.size()),
+      marking.outputs.push_back({kMarks[std::ssize(marking.outputs)],
                                  {where(winding, counted * winding * face.place()[0], 0),
                                   where(winding, face.place()[1], 0)}});
     }
-    counting.reductions = sums({amount});
-    counters_.push_back(domain.backend().prepare(counting));
-    markers_.push_back(domain.backend().prepare(marking));
-    extremes.reductions.push_back(
-        {ReduceOp::kMax, abs_squared(domain.field(CellCorners::slot(a, 0)))});
-    extremes.reductions.push_back({ReduceOp::kMax, steepest});
+    counters_.emplace_back(domain, KernelSpec{"vortex_count", {}, {sum_of(kAmount, amount)}});
+    markers_.emplace_back(domain, marking);
+    for (const Expr& term : {abs_squared(CellCorners::corner_of(a, 0).value()), steepest})
+      extremes.reductions.push_back(max_of(kExtreme[std::ssize(extremes.reductions)], term));
   }
-  extremes_ = domain.backend().prepare(extremes);
+  extremes_.emplace(domain, extremes);
 }
 
 std::vector<double> VortexFinder::extremes(const State& state) {
   corners_.take(state.fields);
   std::vector<double> most(2 * state.fields.size());
-  corners_.visit(kAllPoints, [&](const Block& piece, const std::vector<View>& views) {
-    extremes_->run({piece, views, {}});
-    std::ranges::transform(most, extremes_->results(), most.begin(), std::ranges::max);
+  corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
+    const Results found = extremes_.value().run_on(chunk, corners).local_results();
+    for (Index i = 0; i < std::ssize(most); ++i) most[i] = std::max(most[i], found[kExtreme[i]]);
   });
   return domain_.ranks().allreduce(most, std::vector(most.size(), ReduceOp::kMax));
 }
@@ -160,15 +166,15 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
   const std::vector<double> most = extremes(state);
   double peak_of_all = 0;
   for (std::size_t i = 0; i < most.size(); i += 2) peak_of_all = std::max(peak_of_all, most[i]);
-  Field work = domain_.make_field();
+  Field work = domain_.make_field(kComplex);
   std::vector<Field*> fields = state.fields;
   fields.push_back(&work);
-  for (const int slot : derived_slots_) fields.push_back(state.in_slots().at(slot));
+  for (const int derived : derived_read_) fields.push_back(&state.derived.at(derived));
   for (std::size_t a = 0; a < state.fields.size(); ++a) {
     const double peak = most[2 * a];
     const double steepest = most[2 * a + 1];
     if (!(steepest > 0)) continue;
-    const std::array scalars{clock[kTime], clock[kStageTime], peak, peak_of_all};
+    const Bindings scalars{clock, {kPeak, peak}, {kPeakOfAll, peak_of_all}};
     std::array<double, kAxes> reaches{};
     for (int axis = 0; axis < grid.dimensions; ++axis) {
       const double reach = std::min(std::sqrt(peak / steepest), grid.length(axis) / kReachesInBox);
@@ -176,19 +182,17 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
     }
     background_.find(*fields[a], reaches, work);
     corners_.take(fields);
-    corners_.visit(most_points, [&](const Block& piece, std::vector<View> views) {
-      visit(static_cast<int>(a), piece, std::move(views), scalars);
+    corners_.visit(most_points, [&](const Block& chunk, Bindings& corners) {
+      visit(static_cast<int>(a), chunk, corners.add(scalars));
     });
   }
 }
 
 double VortexFinder::amount(const State& state, const Clock& clock) {
   double sum = 0;
-  search(state, clock, kAllPoints,
-         [&](int a, const Block& piece, const std::vector<View>& views, auto scalars) {
-           counters_[a]->run({piece, views, scalars});
-           sum += counters_[a]->results().front();
-         });
+  search(state, clock, kAllPoints, [&](int a, const Block& chunk, const Bindings& bindings) {
+    sum += counters_[a].run_on(chunk, bindings).local_results()[kAmount];
+  });
   return domain_.ranks().allreduce(sum, ReduceOp::kSum);
 }
 
@@ -222,15 +226,14 @@ std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
     marks_ =
         domain_.backend().allocate_host(most_points * std::ssize(normals_) * kMark.element_bytes());
   std::vector<double> found;
-  search(state, clock, most_points,
-         [&](int a, const Block& piece, std::vector<View> views, auto scalars) {
-           for (Index i = 0; i < std::ssize(normals_); ++i)
-             views.push_back(
-                 View::dense(marks_.get() + i * kMark.bytes(piece.count), kMark, piece.count));
-           markers_[a]->run({piece, views, scalars});
-           domain_.backend().synchronize();
-           read_marks(a, piece, found);
-         });
+  search(state, clock, most_points, [&](int a, const Block& piece, Bindings& bindings) {
+    for (Index i = 0; i < std::ssize(normals_); ++i)
+      bindings.add(kMarks[i],
+                   View::dense(marks_.get() + i * kMark.bytes(piece.count), kMark, piece.count));
+    markers_[a].run_on(piece, bindings);
+    domain_.backend().synchronize();
+    read_marks(a, piece, found);
+  });
   found = domain_.ranks().gather_on_root(std::move(found));
 
   std::vector<std::array<double, kNumbersOfVortex>> rows(found.size() / kNumbersOfVortex);

@@ -3,7 +3,7 @@
 
 #include "solvers/observe/vortices/background_density.hpp"
 #include "solvers/observe/vortices/cell_corners.hpp"
-#include "solvers/problem/problem.hpp"
+#include "solvers/stage/interpolation.hpp"
 
 namespace quench {
 
@@ -19,8 +19,8 @@ const char* vortex_column(int dimensions);
 // Everything is collective.
 class VortexFinder {
  public:
-  // That it takes from the domain while it looks.
-  static int work_fields(bool on_slabs) { return on_slabs ? 1 : 3; }
+  // The number of complex work fields that the search takes from the domain.
+  static int work_fields(bool is_spectral) { return is_spectral ? 1 : 3; }
 
   // The stage must look for vortices. The state's fields are the components.
   VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
@@ -31,10 +31,9 @@ class VortexFinder {
   std::vector<Vortex> list(const State& state, const Clock& clock);
 
  private:
-  using Visit = std::function<void(int component, const Block& piece, std::vector<View> views,
-                                   std::span<const double> scalars)>;
+  using Visit = std::function<void(int component, const Block& chunk, Bindings& bindings)>;
 
-  // For each component: its peak density, and the peak of its gradient's square.
+  // For each component: its peak density, and then the peak of its gradient's square.
   std::vector<double> extremes(const State& state);
   void search(const State& state, const Clock& clock, Index most_points, const Visit& visit);
   void read_marks(int component, const Block& piece, std::vector<double>& found) const;
@@ -42,11 +41,11 @@ class VortexFinder {
   Domain& domain_;
   CellCorners corners_;
   std::vector<int> normals_;
-  std::vector<int> derived_slots_;  // that `where` reads
-  std::unique_ptr<Operation> extremes_;
+  std::vector<int> derived_read_;  // the derived fields that `where` reads
+  std::optional<Kernel> extremes_;
   BackgroundDensity background_;
-  std::vector<std::unique_ptr<Operation>> counters_;  // these two by component
-  std::vector<std::unique_ptr<Operation>> markers_;
+  std::vector<Kernel> counters_;  // by component
+  std::vector<Kernel> markers_;   // by component
   Buffer marks_;
 };
 

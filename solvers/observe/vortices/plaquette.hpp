@@ -8,8 +8,7 @@ namespace quench {
 class Plaquette {
  public:
   // The field is taken less `offset`.
-  Plaquette(const Grid& grid, const ArrayType& type, int field, int normal,
-            const formula::Value& offset);
+  Plaquette(const Grid& grid, int field, int normal, const formula::Value& offset);
 
   // The face's two axes, in right-handed order with its normal.
   static std::array<int, 2> axes_of(int normal) {

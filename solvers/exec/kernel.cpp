@@ -1,0 +1,86 @@
+#include "solvers/exec/kernel.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace quench {
+
+Kernel::Kernel(Domain& domain, const KernelSpec& spec) : domain_(&domain), signature_(domain) {
+  note_reductions(spec.reductions);
+  PointwiseSpec lowered = signature_.lower(spec);
+  workload_ = workload_of(StencilSpec{lowered}, domain.grid().long_axes());
+  const std::vector<Reduction> all = std::move(lowered.reductions);
+  for (std::span rest(all); !rest.empty() || (operations_.empty() && !lowered.outputs.empty());) {
+    if (!operations_.empty() && !lowered.outputs.empty())
+      throw std::length_error("a kernel with outputs has too many reductions");
+    const std::span batch = rest.first(std::min(rest.size(), kMaxReductions));
+    lowered.reductions.assign(batch.begin(), batch.end());
+    operations_.push_back(domain.backend().prepare(lowered));
+    rest = rest.subspan(batch.size());
+  }
+}
+
+Kernel::Kernel(Domain& domain, const StencilKernelSpec& spec)
+    : domain_(&domain), signature_(domain) {
+  note_reductions(spec.map.reductions);
+  const StencilSpec lowered = signature_.lower(spec);
+  workload_ = workload_of(lowered, domain.grid().long_axes());
+  operations_.push_back(domain.backend().prepare(lowered));
+}
+
+Kernel::Kernel(Domain& domain, const SweepKernelSpec& spec)
+    : domain_(&domain), signature_(domain), names_(spec.results), ops_(spec.sweep.folds()) {
+  const SweepSpec lowered = signature_.lower(spec);
+  workload_ = workload_of({&lowered, 1}, domain.grid().long_axes());
+  operations_.push_back(domain.backend().prepare(lowered));
+}
+
+void Kernel::note_reductions(const Reductions& reductions) {
+  for (const auto& [name, op, term] : reductions) {
+    names_.push_back(name);
+    ops_.push_back(op);
+  }
+}
+
+Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layout) {
+  launch(part, bindings, layout);
+  return *this;
+}
+
+void Kernel::launch(const Block& part, const Bindings& bindings, Layout layout,
+                    const Block& readable, AxisSet wraps) {
+  signature_.resolve(bindings, part, layout, values_);
+  for (const std::unique_ptr<Operation>& operation : operations_)
+    operation->run({part, values_.arrays, values_.scalars, readable, wraps});
+}
+
+std::vector<double> Kernel::local_values() const {
+  std::vector<double> values;
+  for (const std::unique_ptr<Operation>& operation : operations_)
+    std::ranges::copy(operation->results(), std::back_inserter(values));
+  return values;
+}
+
+Results Kernel::named(std::span<const double> values) const {
+  Results results;
+  for (std::size_t i = 0; i < names_.size(); ++i) results.add(names_[i], values[i]);
+  return results;
+}
+
+View Kernel::result_on_device(const ResultName& name) {
+  const auto number = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
+  if (number == names_.size())
+    throw std::logic_error("a kernel lacks the reduction that is asked for");
+  if (domain_->ranks().size() == 1)
+    return operations_[number / kMaxReductions]->result_on_device(number % kMaxReductions);
+  constexpr Index kBytes = sizeof(double);
+  if (!reduced_over_ranks_)
+    reduced_over_ranks_ = domain_->backend().allocate(std::ssize(names_) * kBytes);
+  const double value = results()[name];
+  std::byte* const place = reduced_over_ranks_.get() + number * kBytes;
+  domain_->backend().copy(place, reinterpret_cast<const std::byte*>(&value), kBytes);
+  domain_->backend().synchronize();  // before `value` goes
+  return {place, {}, kBytes};
+}
+
+}  // namespace quench

@@ -1,0 +1,61 @@
+// A compiled kernel with named arguments, which runs on any part of this rank's block. GridKernel
+// and StencilKernel add the communication that a run on the whole grid needs.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "solvers/exec/results.hpp"
+#include "solvers/exec/signature.hpp"
+#include "solvers/fields/domain.hpp"
+
+namespace quench {
+
+class Kernel {
+ public:
+  Kernel(Domain& domain, const KernelSpec& spec);
+  // A stencil with no wrapping and no halo exchange.
+  Kernel(Domain& domain, const StencilKernelSpec& spec);
+  Kernel(Domain& domain, const SweepKernelSpec& spec);
+
+  // Not collective. The fields that the kernel reads must be in that layout.
+  Kernel& run_on(const Block& part, const Bindings& bindings, Layout layout = Layout::kPrimary);
+
+  [[nodiscard]] bool reduces() const { return !ops_.empty(); }
+  // The reductions of the last run, over this rank's points. Waits for the device.
+  [[nodiscard]] Results local_results() const { return named(local_values()); }
+  // Collective. The reductions of the last run, over all ranks. Waits for the device.
+  [[nodiscard]] Results results() const {
+    return reduces() ? named(domain_->ranks().allreduce(local_values(), ops_)) : Results();
+  }
+  // Collective. One reduction over all ranks, for binding to an ArrayArg::device_scalar of a later
+  // kernel. On one rank the host neither sees it nor waits.
+  [[nodiscard]] View result_on_device(const ResultName& name);
+
+ protected:
+  [[nodiscard]] Domain& domain() const { return *domain_; }
+  [[nodiscard]] const Signature& signature() const { return signature_; }
+  [[nodiscard]] bool can_wrap() const { return operations_.front()->can_wrap(); }
+  // `readable` and `wraps` are for stencils; see Launch.
+  void launch(const Block& part, const Bindings& bindings, Layout layout,
+              const Block& readable = {}, AxisSet wraps = 0);
+  // Adds a run on so many points to the domain's count of work.
+  void count_work(Index points) { domain_->work_done().add(workload_, points); }
+
+ private:
+  void note_reductions(const Reductions& reductions);
+  [[nodiscard]] std::vector<double> local_values() const;
+  [[nodiscard]] Results named(std::span<const double> values) const;
+
+  Domain* domain_;
+  Signature signature_;
+  Signature::Values values_;
+  std::vector<ResultName> names_;
+  std::vector<ReduceOp> ops_;
+  Workload workload_;
+  std::vector<std::unique_ptr<Operation>>
+      operations_;  // several, if one cannot hold the reductions
+  Buffer reduced_over_ranks_;
+};
+
+}  // namespace quench

@@ -1,0 +1,46 @@
+// The memory for a rank's fields. A stage reserves all that it needs when it begins, so that no
+// step allocates, and a run that does not fit fails before any work.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "solvers/comm/transport.hpp"
+#include "solvers/fields/field.hpp"
+#include "solvers/mesh/mesh.hpp"
+
+namespace quench {
+
+class FieldPool {
+ public:
+  FieldPool(const Mesh& mesh, const Transport& transport) : mesh_(mesh), transport_(transport) {}
+
+  // The bytes that reserve() takes on each rank.
+  static Index bytes_for(const Mesh& mesh, FieldCount count);
+
+  // Collective. Grows or shrinks the pool to that many fields at once.
+  void reserve(FieldCount count);
+
+  // A field whose values are not set. Its memory returns to the pool when it is dropped. All ranks
+  // must take and drop their fields in the same order, so that peers find each other's.
+  Field take(bool complex);
+
+  // The memory that take() will give next.
+  [[nodiscard]] const PeerBuffer& next(bool complex) const;
+  // Whether no device on the node has work left on that memory.
+  [[nodiscard]] bool next_is_idle(bool complex) const { return idle_ == &next(complex); }
+  void note_next_is_idle(bool complex) { idle_ = &next(complex); }
+
+ private:
+  struct Buffers {
+    std::vector<std::unique_ptr<PeerBuffer>> all;
+    std::vector<PeerBuffer*> unused;
+  };
+
+  const Mesh& mesh_;
+  const Transport& transport_;
+  std::array<Buffers, 2> buffers_;  // the real ones, and the complex ones
+  const PeerBuffer* idle_ = nullptr;
+};
+
+}  // namespace quench

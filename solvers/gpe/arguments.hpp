@@ -1,0 +1,37 @@
+// The arrays that a condensate's kernels share. Each family has a member for every component.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "solvers/gpe/model.hpp"
+#include "solvers/stage/restart_state.hpp"
+#include "solvers/stage/state.hpp"
+
+namespace quench::gpe {
+
+constexpr ArrayArg kPsi = kState.as(kComplex);
+// The dipolar convolution has one or two work fields, whatever the number of components.
+constexpr ArrayArg kDipolarWork = ArrayArg::field("dipolar_work", kComplex);
+
+inline std::vector<ArrayArg> members(const ArrayArg& family, int components) {
+  std::vector<ArrayArg> all;
+  while (std::ssize(all) < components) all.push_back(family[std::ssize(all)]);
+  return all;
+}
+
+inline Values loads(const ArrayArg& family, int components) {
+  Values values;
+  while (std::ssize(values) < components) values.push_back(family[std::ssize(values)].value());
+  return values;
+}
+
+// The components under the names "psi", or "psi1", "psi2" and so on.
+inline RestartState restart_state_of(const std::string& name, const FieldSet& components) {
+  RestartState state;
+  const auto count = static_cast<int>(components.size());
+  for (int a = 0; a < count; ++a) state.fields[component_name(name, a, count)] = components[a];
+  return state;
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,57 @@
+// A grid, its split over ranks, and one rank's place in it. A mesh needs no device and no MPI, so
+// `quench check` can plan a run on one.
+#pragma once
+
+#include <array>
+
+#include "kernels/operations.hpp"
+#include "solvers/mesh/decomposition.hpp"
+#include "solvers/mesh/grid.hpp"
+
+namespace quench {
+
+class Mesh {
+ public:
+  Mesh(const Grid& grid, const Decomposition& split, Precision precision, int rank = 0)
+      : grid_(grid),
+        split_(split),
+        precision_(precision),
+        blocks_{split.block(Layout::kPrimary, rank), split.block(Layout::kTransposed, rank)} {}
+
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  [[nodiscard]] const Decomposition& split() const { return split_; }
+  [[nodiscard]] Precision precision() const { return precision_; }
+
+  // This rank's points, and how an array on them lies in memory.
+  [[nodiscard]] const Block& block(Layout layout = Layout::kPrimary) const {
+    return blocks_[static_cast<int>(layout)];
+  }
+  [[nodiscard]] PaddedBox box(Layout layout = Layout::kPrimary) const {
+    return {block(layout).count, split_.halo()};
+  }
+
+  // The most that any rank holds of one field.
+  [[nodiscard]] Index field_bytes(bool complex) const {
+    return split_.bytes({complex, precision_});
+  }
+
+  // The shape of a sweep along `axis`, with no steps yet. It is the same on every rank.
+  [[nodiscard]] SweepSpec sweep(int axis, Basis basis) const {
+    SweepSpec spec;
+    spec.axis = axis;
+    spec.length = grid_.points[axis];
+    spec.lines = grid_.whole().points() / spec.length / split_.ranks();
+    spec.breadth = grid_.points[other_axes(axis)[0]];
+    spec.basis = basis;
+    spec.arithmetic = precision_;
+    return spec;
+  }
+
+ private:
+  Grid grid_;
+  Decomposition split_;
+  Precision precision_;
+  std::array<Block, 2> blocks_;  // by layout
+};
+
+}  // namespace quench

@@ -1,0 +1,53 @@
+// One stage's equation and method, as far as they can be described and checked without any field.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "solvers/base/warning.hpp"
+#include "solvers/operators/finite_differences.hpp"
+#include "solvers/stage/stage.hpp"
+#include "solvers/stage/workspace.hpp"
+
+namespace quench {
+
+// Numbers that whoever analyses a stage needs, by name.
+using Constants = std::map<std::string, std::variant<double, std::vector<double>>>;
+
+// Spectral methods split the grid into slabs, and stencils split it into blocks with halos.
+enum class Discretization : std::uint8_t { kSpectral, kStencil };
+
+// What a stage's method asks of the split over ranks.
+struct Requirements {
+  Discretization discretization;
+  AxisSet periodic = 0;  // the axes along which the first and last block are neighbours
+  Index3 halo{};
+};
+
+class StageModel {
+ public:
+  virtual ~StageModel() = default;
+
+  [[nodiscard]] virtual Requirements requirements() const = 0;
+  [[nodiscard]] virtual Workspace workspace() const = 0;
+  // The most that a rank holds on its device apart from fields, such as cached coefficients.
+  [[nodiscard]] virtual Index other_bytes(const Mesh& mesh) const = 0;
+  // How outputs take derivatives, if the stage is a stencil.
+  [[nodiscard]] virtual DifferenceScheme difference_scheme() const = 0;
+
+  // Lines for the user about what the solver has made of the stage.
+  [[nodiscard]] virtual std::vector<std::string> describe() const { return {}; }
+  [[nodiscard]] virtual Constants constants() const { return {}; }
+
+  // The equation's coefficients as the deck gave them.
+  [[nodiscard]] virtual std::vector<Formula> coefficients() const = 0;
+  // The coefficients at the places where the method evaluates them, and where they must be finite.
+  [[nodiscard]] virtual std::vector<Formula> placed_coefficients() const { return coefficients(); }
+  // Collective. Throws an InputError if finite coefficients make no sense on `sample`, whatever the
+  // state.
+  [[nodiscard]] virtual std::vector<Warning> check(Domain& domain, const Block& sample) const = 0;
+};
+
+}  // namespace quench

@@ -1,0 +1,52 @@
+// What the time loop knows of a stage in progress. Every method that works on a Domain is
+// collective.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "solvers/base/warning.hpp"
+#include "solvers/stage/interpolation.hpp"
+#include "solvers/stage/restart_state.hpp"
+#include "solvers/stage/state.hpp"
+
+namespace quench {
+
+// The column that a stationary solve drives down to its tolerance.
+constexpr const char* kResidualColumn = "residual";
+
+// The side of a stepper that outputs see. Looking never changes the trajectory.
+class Observable {
+ public:
+  virtual ~Observable() = default;
+
+  // Drop the result before the next call to the stepper.
+  virtual State state() = 0;
+  // The equation's own columns. May spoil the state's copies. Throws a NumericalError if the state
+  // is not finite.
+  virtual DiagnosticsRow diagnose(State state) = 0;
+  // Warnings about the stage's start, and about the state that was last diagnosed.
+  [[nodiscard]] virtual std::vector<Warning> warnings() const { return {}; }
+  // The interpolation for probes and slices. It may refer to the stepper.
+  virtual Interpolation interpolation() = 0;
+};
+
+class Stepper : public Observable {
+ public:
+  [[nodiscard]] virtual Index step() const = 0;
+  [[nodiscard]] virtual bool finished() const = 0;
+  // How far the stage has come: see Stage::end().
+  [[nodiscard]] virtual double position() const { return static_cast<double>(step()); }
+  // Makes adaptive steps land on this position, and not pass it.
+  virtual void stop_at(double /*position*/) {}
+  // Takes that many steps or iterations, or fewer if the stage ends or a stop is reached.
+  virtual void advance(Index steps) = 0;
+
+  // Until the stage has finished: all that a later stepper needs, apart from the step and the time.
+  virtual RestartState restart_state() = 0;
+  // Throws a NumericalError if the finished stage failed.
+  virtual void conclude(const DiagnosticsRow& /*last*/) const {}
+};
+
+}  // namespace quench
