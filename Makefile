@@ -6,6 +6,7 @@
 #   make test-long       runs the long tests: of mishaps, several ranks and generated CUDA
 #   make test-fetched    runs the tests that fetch packages: of installing, ParaView and NVRTC 12.0
 #   make test-sanitized  runs the unit tests under AddressSanitizer and UBSan, and the fuzzers
+#   make separately      builds each file on its own, which shows that it includes what it needs
 #   make lint            runs the formatters' checks and the linters
 #
 # Pass options to CMake as in `make CMAKE_FLAGS=-DQUENCH_CUDA=OFF`.
@@ -22,7 +23,7 @@ RUN_CLANG_TIDY ?= run-clang-tidy-22
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run test test-long test-fetched test-sanitized lint clean
+.PHONY: all run test test-long test-fetched test-sanitized separately lint clean
 
 all:
 	@cmake/install-packages $(CMAKE_FLAGS)
@@ -59,8 +60,11 @@ test-sanitized:
 	cmake --build $(BUILD)/sanitized --parallel $(JOBS) --target unit_tests deck_fuzzer formula_fuzzer
 	ctest --test-dir $(BUILD)/sanitized --parallel 2 --output-on-failure --tests-regex '^(units|fuzz)'
 
-# With CMAKE_FLAGS=-DQUENCH_UNITY=OFF each file is linted on its own, which takes far longer but
-# also shows that it includes what it needs.
+# Without optimisation, because only the compiler's verdict matters.
+separately:
+	cmake -S . -B $(BUILD)/separately -DQUENCH_UNITY=OFF -DCMAKE_BUILD_TYPE=None $(CMAKE_FLAGS)
+	cmake --build $(BUILD)/separately --parallel $(JOBS)
+
 lint:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	ruff format --check .

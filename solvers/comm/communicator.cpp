@@ -71,7 +71,8 @@ std::vector<int> starts_of(const std::vector<int>& counts) {
 MpiSession::MpiSession() : tasks_of_srun_(tasks_started_by_srun()) {
   // Started without mpirun, Open MPI would launch a daemon that only spawning needs.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  // Such processes would all share one folder, and each removes it from under those that start.
+  // Processes without a launcher would all share one folder, and each removes it from under those
+  // that start.
   if (std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr) {
     std::error_code no_folder;  // which leaves the working directory
     const std::filesystem::path own = std::filesystem::temp_directory_path(no_folder) /
@@ -171,14 +172,14 @@ Communicator Communicator::group(int number) const {
 void Communicator::barrier() const { check(MPI_Barrier(handle()), "to wait for the ranks"); }
 
 std::vector<double> Communicator::allreduce(std::span<const double> values,
-                                            std::span<const ReduceOp> folds) const {
+                                            std::span<const ReduceOp> ops) const {
   if (size_ == 1) return {values.begin(), values.end()};
   const int count = static_cast<int>(values.size());
   std::vector<double> all(values.size() * size_);
   check(MPI_Allgather(values.data(), count, MPI_DOUBLE, all.data(), count, MPI_DOUBLE, handle()),
-        "to gather totals");
+        "to gather reductions");
   for (std::size_t i = count; i < all.size(); ++i) {
-    all[i % count] = combine(folds[i % count], all[i % count], all[i]);
+    all[i % count] = combine(ops[i % count], all[i % count], all[i]);
   }
   all.resize(count);
   return all;

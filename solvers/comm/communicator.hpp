@@ -1,3 +1,4 @@
+// Quench's only door to MPI: the session, groups of ranks, their collectives and messages.
 #pragma once
 
 #include <mpi.h>
@@ -70,23 +71,24 @@ class Communicator {
 
   void barrier() const;
 
-  // Folds in rank order, so that every rank gets the same bits.
+  // Reduces in rank order, so that every rank gets the same bits.
   [[nodiscard]] std::vector<double> allreduce(std::span<const double> values,
-                                              std::span<const ReduceOp> folds) const;
+                                              std::span<const ReduceOp> ops) const;
   [[nodiscard]] double allreduce(double value, ReduceOp kind) const;
 
-  // For many values. They meet in a fixed tree, so a rank count always gives the same bits. Those
-  // of the other ranks are spoilt.
+  // Adds up long arrays in a fixed tree, so a rank count always gives the same bits. The other
+  // ranks' arrays are overwritten.
   void sum_on_root(std::span<double> values) const;
 
   // Every rank's values, in rank order.
   [[nodiscard]] std::vector<double> gather(std::span<const double> values) const;
-  // The same for any number of them. The other ranks get none.
+  // Every rank's values, however many, in rank order. Only the root gets them.
   [[nodiscard]] std::vector<double> gather_on_root(std::vector<double> values) const;
 
+  // Every rank's text, in rank order.
   [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
 
-  // Modulo 2^64, so the order plays no part.
+  // The sum over the ranks modulo 2^64, in which the order plays no part.
   [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
 
   [[nodiscard]] std::string broadcast(std::string text, int from = 0) const;

@@ -18,7 +18,7 @@ double first_value(int writer, int owner, int ranks) {
   return static_cast<double>(kTrialValues * (1 + Index{writer} * ranks + owner));
 }
 
-// By a kernel, as transposes and halos write. A copy may take another way through the machine.
+// The trial writes by a kernel, as transposes and halos do, because a copy may take another route.
 void write_rows(Backend& backend, std::span<const Buffer> memories, int writer) {
   const formula::Expr value = formula::Expr::scalar(0) + formula::Expr::index(0);
   const auto write =

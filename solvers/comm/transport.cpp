@@ -92,16 +92,16 @@ void Transport::connect(const Communicator& node, TransportChoice choice) {
 
 std::string Transport::description() const {
   if (!backend_.is_gpu()) return "MPI";
-  std::string mail = staging_is_on_device_ ? "cuda-aware (MPI on device memory)"
-                                           : "host (MPI through pinned host memory)";
-  if (!why_not_direct_.empty()) mail += ", because " + why_not_direct_;
-  if (!any_direct_) return mail;
+  std::string staged = staging_is_on_device_ ? "cuda-aware (MPI on device memory)"
+                                             : "host (MPI through pinned host memory)";
+  if (!why_not_direct_.empty()) staged += ", because " + why_not_direct_;
+  if (!any_direct_) return staged;
   std::string direct = "ipc (CUDA IPC)";
   if (!any_through_mpi_) return direct;
   return direct +
          (why_not_direct_.empty() ? " within nodes, and between them "
                                   : " where it works, and elsewhere ") +
-         mail;
+         staged;
 }
 
 std::unique_ptr<PeerBuffer> Transport::make_peer_buffer(Index bytes) const {

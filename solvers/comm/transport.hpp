@@ -1,5 +1,5 @@
 // How data gets from one rank's device to another's. Between the GPUs of a node it goes directly:
-// kernels write into the other rank's memory, which CUDA IPC has opened. Elsewhere it goes by mail:
+// kernels write into the other rank's memory, which CUDA IPC has opened. Elsewhere it is staged:
 // kernels fill and empty buffers that MPI carries, on the device if MPI can read that and in pinned
 // host memory if not.
 #pragma once
@@ -15,14 +15,14 @@ enum class TransportChoice : std::uint8_t { kAuto, kHost, kCudaAware, kIpc, kFor
 
 struct TransportOptions {
   TransportChoice choice = TransportChoice::kAuto;  // the CPU has only MPI
-  Index chunk_bytes = Index{8} << 20;               // of a message, and of a write
-  int ranks_per_node = 0;                           // if not 0, a node counts as several
+  Index chunk_bytes = Index{8} << 20;  // the size of a message, and of a write to a file
+  int ranks_per_node = 0;              // if not 0, a node counts as several
 };
 
 // Device memory of the same size on every rank, which a rank's direct peers can write.
 class PeerBuffer {
  public:
-  // With no peers.
+  // A buffer that no peer can write.
   explicit PeerBuffer(Buffer memory) : memory_(std::move(memory)) {}
   // Collective over `node`. Opens the memory of `peers`, which maps their ranks to their places in
   // the node. Fails on all of the node or on none.
@@ -30,7 +30,7 @@ class PeerBuffer {
              Index bytes);
   PeerBuffer(const PeerBuffer&) = delete;
   PeerBuffer& operator=(const PeerBuffer&) = delete;
-  // Collective too, unless a failure is ending the job.
+  // The destructor is collective, unless a failure is ending the job.
   ~PeerBuffer();
 
   [[nodiscard]] std::byte* data() const { return memory_.get(); }
@@ -57,7 +57,8 @@ class Transport {
 
   [[nodiscard]] bool spans_nodes() const { return spans_nodes_; }
   [[nodiscard]] bool is_direct(int peer) const { return direct_peers_.contains(peer); }
-  // Whether any two ranks of this node are direct peers. All of them then take part in windows.
+  // Whether any two ranks of this node are direct peers. All its ranks then make each
+  // PeerBuffer together.
   [[nodiscard]] bool has_direct_peers() const { return node_.size() > 1; }
   [[nodiscard]] bool has_mpi_peers() const { return std::ssize(direct_peers_) + 1 < ranks_.size(); }
 
@@ -80,11 +81,11 @@ class Transport {
   Backend& backend_;
   Communicator ranks_;
   Index chunk_bytes_;
-  Communicator node_ = Communicator::self();  // unless it has no direct pair
-  std::map<int, int> direct_peers_;           // their places in the node, by rank
+  Communicator node_ = Communicator::self();  // the node's ranks, if any two are direct peers
+  std::map<int, int> direct_peers_;           // each peer's place in the node, by its rank
   bool spans_nodes_ = false;
-  bool any_direct_ = false;  // among all ranks, as is the next
-  bool any_through_mpi_ = false;
+  bool any_direct_ = false;       // whether any two ranks of the job are direct peers
+  bool any_through_mpi_ = false;  // whether any two are not
   std::string why_not_direct_;
   bool staging_is_on_device_ = false;
 };

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMaxEntries = 24;
 
 // Whether the work in `value` that varies along all of its axes reaches `threshold`. Work on fewer
-// axes is shared between points, or gets a smaller table of its own.
+// axes is shared between points, or gets a smaller entry of its own.
 bool costs_at_least(const Value& value, int threshold) {
   const AxisSet axes = value.uses().axes;
   std::unordered_set<const void*> seen;

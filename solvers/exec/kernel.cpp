@@ -29,7 +29,7 @@ Kernel::Kernel(Domain& domain, const StencilKernelSpec& spec)
 }
 
 Kernel::Kernel(Domain& domain, const SweepKernelSpec& spec)
-    : domain_(&domain), signature_(domain), names_(spec.results), ops_(spec.sweep.folds()) {
+    : domain_(&domain), signature_(domain), names_(spec.results), ops_(spec.sweep.reduce_ops()) {
   const SweepSpec lowered = signature_.lower(spec);
   workload_ = workload_of({&lowered, 1}, domain.grid().long_axes());
   operations_.push_back(domain.backend().prepare(lowered));

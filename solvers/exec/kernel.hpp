@@ -53,8 +53,8 @@ class Kernel {
   std::vector<ResultName> names_;
   std::vector<ReduceOp> ops_;
   Workload workload_;
-  std::vector<std::unique_ptr<Operation>>
-      operations_;  // several, if one cannot hold the reductions
+  // There are several operations if one cannot hold all the reductions.
+  std::vector<std::unique_ptr<Operation>> operations_;
   Buffer reduced_over_ranks_;
 };
 

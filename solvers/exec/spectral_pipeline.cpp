@@ -25,7 +25,7 @@ std::vector<Signature::Array> fields_of(const Mesh& mesh, const SweepKernelSpec&
 }
 
 // The sweep of one carried value, if that value never looks at another.
-std::optional<SweepKernelSpec> alone(SweepKernelSpec spec, int which) {
+std::optional<SweepKernelSpec> sweep_of_one_value(SweepKernelSpec spec, int which) {
   bool meets_another = false;
   formula::Rewriter as_first([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kCarried) return std::nullopt;
@@ -42,7 +42,7 @@ std::optional<SweepKernelSpec> alone(SweepKernelSpec spec, int which) {
 }
 
 // A sweep for each carried value, or else the sweep as it is.
-std::vector<SweepKernelSpec> taken_apart(const Mesh& mesh, const SweepKernelSpec& spec) {
+std::vector<SweepKernelSpec> split_by_value(const Mesh& mesh, const SweepKernelSpec& spec) {
   const int count = spec.sweep.most_carried();
   const auto carries_all = [&](const Step& step) { return step.carried == count; };
   if (count == 1 || !spec.results.empty() || !std::ranges::all_of(spec.sweep.steps, carries_all))
@@ -53,7 +53,7 @@ std::vector<SweepKernelSpec> taken_apart(const Mesh& mesh, const SweepKernelSpec
   };
   std::vector<SweepKernelSpec> parts;
   for (int which = 0; which < count; ++which) {
-    const std::optional<SweepKernelSpec> part = alone(spec, which);
+    const std::optional<SweepKernelSpec> part = sweep_of_one_value(spec, which);
     if (!part || std::ranges::any_of(fields_of(mesh, *part), is_stored_by_another)) return {spec};
     parts.push_back(*part);
   }
@@ -131,7 +131,7 @@ SpectralPipeline& SpectralPipeline::store() {
   return *this;
 }
 
-// Several ranks gain nothing, because they would wait for those that hold the part that matters.
+// Narrowing gains nothing on several ranks, which would wait for those that hold the wanted part.
 SpectralPipeline& SpectralPipeline::narrow(int axis, Index count) {
   constexpr Index kLinesInBlock = 8;  // which should not straddle two rows
   const Index rounded = ceil_div(count, kLinesInBlock) * kLinesInBlock;
@@ -142,7 +142,7 @@ SpectralPipeline& SpectralPipeline::narrow(int axis, Index count) {
 
 SpectralPipeline& SpectralPipeline::end() {
   open_.sweep.name = fmt::format("{}_{}", name_, kAxisNames[open_.sweep.axis]);
-  for (SweepKernelSpec& part : taken_apart(*domain_, open_)) add_segment(std::move(part));
+  for (SweepKernelSpec& part : split_by_value(*domain_, open_)) add_segment(std::move(part));
   open_.sweep.steps.clear();
   open_.targets.clear();
   open_.results.clear();

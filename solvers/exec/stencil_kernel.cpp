@@ -8,6 +8,7 @@ namespace quench {
 
 namespace {
 
+// The periodic axes along which a kernel can wrap its own loads, and so needs no halo.
 AxisSet axes_that_wrap(const Domain& domain, const Boundaries& boundaries, int reach) {
   AxisSet axes = periodic_axes(boundaries);
   for (int axis = 0; axis < kAxes; ++axis) {

@@ -40,8 +40,8 @@ class StencilKernel : public Kernel {
   HaloState needed_;
   std::vector<std::vector<ArgName>> needs_halos_;  // the members of a group are filled together
   std::optional<BoundaryFill> boundary_fill_;
-  Block inner_;               // in local points: those that need nothing from other ranks
-  std::vector<Block> shell_;  // the rest; empty if the work is not worth splitting
+  Block inner_;               // the local points that need nothing from other ranks
+  std::vector<Block> shell_;  // the other points; empty if the work is not worth splitting
 };
 
 // How many points beyond a block the stencil's outputs depend on.

@@ -12,7 +12,7 @@ namespace quench {
 
 // What a field's halos hold.
 struct HaloState {
-  Index filled_by = 0;  // the HaloExchange, whose owner has one set of boundary conditions
+  Index filled_by = 0;  // the id of the HaloExchange, which stands for its boundary conditions
   int depth = 0;
   AxisSet skipped = 0;  // along these axes the last reader wrapped round by itself
 };

@@ -38,8 +38,8 @@ class HaloExchange {
   struct Neighbour {
     formula::Offset direction;
     int rank;
-    Index recv_buffer =
-        0;  // where its message lands among this rank's, in points a layer and array
+    // Where each side's message lands in the other's buffers, in points for each layer and array.
+    Index recv_buffer = 0;
     Index their_recv_buffer = 0;
   };
   struct Unpack {
@@ -62,14 +62,14 @@ class HaloExchange {
   std::map<Index, std::unique_ptr<Operation>> copies_;  // by the bytes of an element
   std::unique_ptr<Event> packed_;
 
-  // Every rank has the same inboxes, one for each direction, whatever its block and its neighbours.
-  Index recv_points_ = 0;  // in them all
-  Index layers_ = 0;       // that they have room for: the depth times the arrays
-  // Two sets, taken in turn, that the node's ranks write into. A neighbour's signal for one
+  // Every rank has the same set of receive buffers, one for each direction, whatever its block.
+  Index recv_points_ = 0;  // the size of a set, for one layer of one array
+  Index layers_ = 0;       // the layers that a set has room for: the depth times the arrays
+  // Direct peers write into two sets of buffers alternately. A neighbour's signal for one
   // exchange then also says that it has emptied the set that the next one uses.
   std::unique_ptr<PeerBuffer> direct_;
   Index buffer_parity_ = 0;
-  Buffer mpi_staging_;  // for MPI: a set of inboxes, then one of outboxes
+  Buffer mpi_staging_;  // a set of receive buffers, then a set of send buffers
 
   std::vector<Message> outgoing_;  // not yet posted
   std::vector<Message> incoming_;

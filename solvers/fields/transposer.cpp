@@ -77,10 +77,10 @@ Transposer::Source Transposer::copy_of(const View& array, Layout layout) const {
   };
 }
 
-// Once the chunk is packed, the one that was in the inbox has also been unpacked.
+// Once a chunk is packed, the slot's receive buffer has also been unpacked, and can be used again.
 void Transposer::post(const Round& round, Slot& slot) {
-  const auto messages = [&](const Buffer& box, const Block& chunk, int peer) {
-    const std::span bytes(box.get(), type_.bytes(chunk.count));
+  const auto messages = [&](const Buffer& buffer, const Block& chunk, int peer) {
+    const std::span bytes(buffer.get(), type_.bytes(chunk.count));
     return std::vector(bytes.empty() ? 0 : 1, Message{bytes, peer, 0});
   };
   slot.packed->wait();

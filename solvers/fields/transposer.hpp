@@ -1,3 +1,6 @@
+// Moves an array from one layout to the other. What a rank keeps, and what is for its direct peers,
+// is written straight to its place. The rest goes through MPI, to one rank after another and in
+// chunks, so that the device packs and unpacks some chunks while others travel.
 #pragma once
 
 #include <functional>
@@ -7,9 +10,6 @@
 
 namespace quench {
 
-// Moves an array from one layout to the other. What a rank keeps, and what is for its direct peers,
-// is written straight to its place. The rest goes by mail, to one rank after another and in chunks:
-// the device makes and unpacks some while others travel.
 class Transposer {
  public:
   // Writes the array's values on a part of this rank's block. A part never cuts the whole axis.

@@ -1,3 +1,4 @@
+// Cuts and thins blocks of points, for transfers of bounded size and for samples.
 #pragma once
 
 #include <vector>
@@ -13,7 +14,7 @@ std::vector<Block> chunks_of(const Block& block, Index most_points, AxisSet whol
 // The points of `block` whose global indices are all multiples of `stride`.
 Block thinned(const Block& block, Index stride);
 
-// Every few of its points along each axis, and at most so many.
+// An evenly spread sample of the points of `block`, with at most `most_points` of them.
 Block sample_of(Block block, Index most_points);
 
 }  // namespace quench

@@ -49,7 +49,7 @@ Expr CellCoordinates::exposure(const Expr& mask, int side) const {
   const int axis = side / 2;
   const auto last = static_cast<double>(grid_.points.at(axis) - 1);
   if (last == 0) return 0;
-  // Not an edge, because that cannot be tabulated.
+  // The test is not an Expr::edge, because a formula with one cannot be cached.
   const Expr has_neighbour = has_box_face(side) ? 1 - equal(Expr::index(axis), side % 2 * last) : 1;
   return has_neighbour * mask * (1 - shifted(mask, axis, 2 * (side % 2) - 1));
 }

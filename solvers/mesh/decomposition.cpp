@@ -7,11 +7,11 @@ namespace quench {
 Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
   Decomposition split(points, true);
   // Slower axes are tried first, because their slabs are longer runs of memory.
-  for (const auto& [home, turned] : {std::pair{2, 1}, {2, 0}, {1, 0}}) {
-    const Index usable = std::min({Index{offered_ranks}, points[home], points[turned]});
+  for (const auto& [primary, transposed] : {std::pair{2, 1}, {2, 0}, {1, 0}}) {
+    const Index usable = std::min({Index{offered_ranks}, points[primary], points[transposed]});
     if (usable <= split.ranks()) continue;
     split.process_grids_.fill({1, 1, 1});
-    split.process_grids_[0][home] = split.process_grids_[1][turned] = usable;
+    split.process_grids_[0][primary] = split.process_grids_[1][transposed] = usable;
   }
   // Where y stays whole, the sweep along it can write straight into the other layout. That pays
   // while a slab along x still gives a thread block its run of memory.
@@ -28,7 +28,8 @@ Decomposition Decomposition::in_blocks(const Index3& points, int offered_ranks, 
   const auto most = [&](int axis, Index ranks) {
     return std::clamp(points[axis] / thinnest, Index{1}, ranks);
   };
-  // The most ranks, and then the least area cut. A cut across x leaves halos scattered in memory.
+  // The best split uses the most ranks, and then cuts the least area. A cut across x costs more,
+  // because it leaves halos scattered in memory.
   const auto merit = [&](const Index3& parts) {
     constexpr std::array kCostOfCut{1.8, 1.1, 1.0};
     double cost = 0;

@@ -22,7 +22,7 @@ constexpr int kDeepestHalo = 4;
 
 class Decomposition {
  public:
-  // Both use fewer ranks than are offered if some would get too few points.
+  // A split uses fewer ranks than are offered if some would get too few points.
   static Decomposition in_slabs(const Index3& points, int offered_ranks);
   static Decomposition in_blocks(const Index3& points, int offered_ranks, AxisSet periodic,
                                  const Index3& least_halo = {});
@@ -41,8 +41,9 @@ class Decomposition {
     return process_grids_[static_cast<int>(layout)];
   }
   [[nodiscard]] Index3 place_of(int rank, Layout layout = Layout::kPrimary) const;
-  [[nodiscard]] int split_axis(Layout layout) const;  // of slabs
-  // Of slabs that transpose: the axis that neither layout cuts.
+  // The axis that slabs cut in that layout.
+  [[nodiscard]] int split_axis(Layout layout) const;
+  // The axis that slabs cut in neither layout, if they transpose.
   [[nodiscard]] int whole_axis() const {
     return kAxes - split_axis(Layout::kPrimary) - split_axis(Layout::kTransposed);
   }

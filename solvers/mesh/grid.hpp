@@ -1,3 +1,4 @@
+// A uniform Cartesian grid of cell centres, and the kinds of boundary that its box can have.
 #pragma once
 
 #include <array>
@@ -47,20 +48,21 @@ struct Grid {
     return length(axis) / static_cast<double>(points[axis]);
   }
   [[nodiscard]] double cell_volume() const { return spacing(0) * spacing(1) * spacing(2); }
-  // Those with more than one point.
+  // The axes with more than one point.
   [[nodiscard]] AxisSet long_axes() const {
     AxisSet axes = 0;
     for (int axis = 0; axis < kAxes; ++axis) axes |= points[axis] > 1 ? axis_bit(axis) : 0;
     return axes;
   }
 
-  // Measured from the middle, so that a box about 0 is exactly symmetric.
+  // A point's coordinate. It is measured from the middle, so that a box about 0 is exactly
+  // symmetric.
   [[nodiscard]] formula::Expr coordinate(int axis, const formula::Expr& index) const;
   [[nodiscard]] double coordinate(int axis, Index index) const {
     return coordinate(axis, formula::Expr(static_cast<double>(index))).constant();
   }
 
-  // The inverse, which need not be whole.
+  // The index at a coordinate, which need not be a whole number.
   [[nodiscard]] double index_of(int axis, double position) const {
     return (position - lower[axis]) / spacing(axis) - 0.5;
   }
@@ -68,16 +70,16 @@ struct Grid {
   // The point's index, repeating beyond the seam of a periodic axis.
   [[nodiscard]] formula::Expr wrapped_index(int axis, AxisSet periodic) const;
 
-  // Of the index along an axis: the waves across the box of that Fourier mode, shifted by a part of
-  // the distance between modes.
+  // The signed Fourier mode number of the index along an axis, which is how many waves fit the box.
+  // `shift` moves it by a fraction of the distance between modes.
   [[nodiscard]] formula::Expr waves(int axis, double shift = 0) const;
 
   // Replaces coordinates by formulas of the point's index.
   [[nodiscard]] formula::Rewriter locator() const;
 
-  // "x = 1.5, y = -2"
+  // A point for messages, as in "x = 1.5, y = -2".
   [[nodiscard]] std::string describe_point(const Index3& point) const;
-  // "256 x 128"
+  // The shape for messages, as in "256 x 128".
   [[nodiscard]] std::string describe_shape() const;
 };
 

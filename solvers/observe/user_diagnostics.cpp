@@ -11,7 +11,7 @@ KernelSpec reducing_columns(const Stage& stage, const Variables& variables) {
   Reductions reductions;
   for (const ReducedColumn& column : stage.observables.columns)
     reductions.push_back(
-        {kColumn[std::ssize(reductions)], column.fold, resolve(column.formula.value.re)});
+        {kColumn[std::ssize(reductions)], column.op, resolve(column.formula.value.re)});
   return {"user_columns", {}, within(stage.solid_mask, reductions)};
 }
 
@@ -28,7 +28,7 @@ DiagnosticsRow UserDiagnostics::measure(const State& state, const Clock& clock) 
   DiagnosticsRow row;
   const Results results = reductions_.run({state.bindings(), clock}).results();
   for (Index i = 0; const ReducedColumn& column : columns_)
-    row[column.name] = results[kColumn[i++]] * (column.fold == ReduceOp::kSum ? cell_volume_ : 1);
+    row[column.name] = results[kColumn[i++]] * (column.op == ReduceOp::kSum ? cell_volume_ : 1);
   probes_.measure(state, clock, row);
   return row;
 }

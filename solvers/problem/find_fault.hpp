@@ -10,7 +10,7 @@
 namespace quench {
 
 struct Fault {
-  formula::Expr where;  // nonzero
+  formula::Expr where;  // nonzero at the faulty points
   std::string what;     // "deck.toml:7: heat.capacity is negative"
 };
 

@@ -15,7 +15,7 @@ std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formu
                                            const Clock& clock, Variables variables,
                                            const State& state);
 
-// The same at the start of a stage, but throws.
+// Throws a SharedError if a formula is not finite on `state` at the start of a stage.
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Problem& problem,
                     std::size_t stage, Variables variables, const State& state);
 
@@ -23,8 +23,8 @@ void require_finite(Domain& domain, std::span<const Formula> formulas, const Pro
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Clock& clock,
                     const Block& sample);
 
-// That, for every formula of the problem at the start of its stage, on at most so many of a rank's
-// points; then the problem's own checks. The domain may be any stage's.
+// Checks that every formula of the problem is finite at the start of its stage, on at most so many
+// of a rank's points, and then runs each StageModel's checks. The domain may be any stage's.
 std::vector<Warning> check_formulas(const Problem& problem, Domain& given,
                                     Index most_points = std::numeric_limits<Index>::max());
 

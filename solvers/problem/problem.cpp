@@ -82,8 +82,8 @@ std::vector<Warning> Problem::warnings() const {
       if (!depends_on(value.re + value.im, is_index)) continue;
       found.push_back(
           {origin,
-           fmt::format("{} draws at each grid point, so it is another landscape on the grid of {}; "
-                       "to keep one, read it from a file",
+           fmt::format("{} draws at each grid point, so it takes other values on the grid of {}; "
+                       "to keep them, read it from a file",
                        origin, stages[stage].origin)});
     }
   }

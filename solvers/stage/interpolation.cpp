@@ -37,7 +37,7 @@ Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
     }
     terms = std::move(wider);
   }
-  // As a change from the nearest value, so that a plateau keeps its value exactly.
+  // The sum is taken as a change from the nearest value, so that a plateau keeps its value exactly.
   Expr change = 0;
   for (const auto& [at, weight] : terms)
     change = change + weight * (Expr::lookup(table, at[0], at[1], at[2]) - nearest);

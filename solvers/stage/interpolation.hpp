@@ -19,8 +19,7 @@ namespace quench {
 struct LagrangeNode {
   Index point;
   double weight;
-  int mirrored;  // -1 or 1 if the node is the point's image beyond the lower or upper wall, or else
-                 // 0
+  int mirrored;  // -1 or 1 for the point's image beyond the lower or upper wall, and otherwise 0
 };
 
 // What an interpolation does about nodes that would lie beyond a wall.

@@ -36,12 +36,12 @@ double SavedState::number(const std::string& name) const {
   return found->second;
 }
 
-void restore(Domain& domain, const SavedState& saved, const RestartState& memory) {
-  for (const auto& [name, number] : memory.numbers) {
+void restore(Domain& domain, const SavedState& saved, const RestartState& state) {
+  for (const auto& [name, number] : state.numbers) {
     const double value = saved.number(name);
     std::visit([&]<class Type>(Type* place) { *place = static_cast<Type>(value); }, number);
   }
-  for (const auto& [name, field] : memory.fields) {
+  for (const auto& [name, field] : state.fields) {
     ArrayFile file;
     domain.ranks().run_or_fail_together([&] { file = saved.array(name); });
     read_field(domain, file, *field);

@@ -13,7 +13,7 @@ namespace quench {
 
 using Numbers = std::map<std::string, double>;
 
-// References into a solver or a stepper.
+// References to a solver's or a stepper's fields and numbers.
 struct RestartState {
   std::map<std::string, Field*> fields{};
   std::map<std::string, std::variant<double*, Index*, int*, bool*>> numbers{};
@@ -23,7 +23,7 @@ struct RestartState {
   [[nodiscard]] Numbers values() const;
 };
 
-// A memory as a file holds it. Asking for what it lacks throws an InputError.
+// A restart state as a file holds it. Asking for what it lacks throws an InputError.
 struct SavedState {
   std::string origin;
   Numbers numbers;
@@ -32,14 +32,14 @@ struct SavedState {
   [[nodiscard]] double number(const std::string& name) const;
 };
 
-// Collective.
-void restore(Domain& domain, const SavedState& saved, const RestartState& memory);
+// Collective. Sets the fields and numbers of `state` from a file.
+void restore(Domain& domain, const SavedState& saved, const RestartState& state);
 
 // Where in its stage a stepper begins.
 struct StartPoint {
   Index step = 0;
   double elapsed = 0;
-  // An earlier stepper's memory. Without it, the stepper takes the solver's fields as they are.
+  // An earlier stepper's state. Without it, the stepper takes the solver's fields as they are.
   const SavedState* saved = nullptr;
 };
 

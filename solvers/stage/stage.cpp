@@ -14,7 +14,7 @@ Grid OutputView::grid_of(Grid grid) const {
     if (!(axes & axis_bit(axis))) continue;
     grid.points[axis] = 1;
     if (is_sum) continue;
-    // Of a thickness that makes its middle the slice's place exactly.
+    // The cell's thickness is chosen so that its middle is exactly the slice's coordinate.
     const double half = at[axis] == 0 ? grid.length(axis) / 2 : std::fabs(at[axis]);
     grid.lower[axis] = at[axis] - half;
     grid.upper[axis] = at[axis] + half;
@@ -31,18 +31,19 @@ std::string OutputView::describe() const {
   return fmt::format("{}{}", is_sum ? "sum over " : "", fmt::join(parts, ", "));
 }
 
-std::vector<Formula> Observables::formulas(const Expr& part) const {
+std::vector<Formula> Observables::formulas(const Expr& solid_mask) const {
   std::vector<Formula> all;
   all.reserve(columns.size() + snapshot_fields.size());
   for (const ReducedColumn& column : columns) {
-    all.push_back({select(part, column.formula.value, formula::Value()), column.formula.origin});
+    all.push_back(
+        {select(solid_mask, column.formula.value, formula::Value()), column.formula.origin});
   }
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
   if (vortices && vortices->where) all.push_back(*vortices->where);
   for (const OutputView& view : views) {
     for (const auto& [name, formula] : view.fields) {
       if (view.is_sum)
-        all.push_back({select(part, formula.value, formula::Value()), formula.origin});
+        all.push_back({select(solid_mask, formula.value, formula::Value()), formula.origin});
     }
   }
   return all;

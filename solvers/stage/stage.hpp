@@ -23,7 +23,7 @@ struct Formula {
   std::string origin;  // for messages: "deck.toml:12: gpe.potential"
 };
 
-// Diagnostics by column.
+// One row of diagnostics, by the name of the column.
 using DiagnosticsRow = std::map<std::string, double>;
 
 // The name of Stage::solid_mask in files.
@@ -38,7 +38,7 @@ struct NamedFormula {
 struct ReducedColumn {
   std::string name;
   Formula formula;
-  ReduceOp fold;
+  ReduceOp op;
 };
 
 struct Probe {
@@ -51,14 +51,14 @@ struct Probe {
 struct OutputView {
   std::string name;
   bool is_sum = false;
-  AxisSet axes = 0;                // that it cuts or sums over
-  std::array<double, kAxes> at{};  // of a slice, along those
+  AxisSet axes = 0;                // the axes that the view cuts or sums over
+  std::array<double, kAxes> at{};  // a slice's coordinates along those axes
   std::optional<double> every;
   std::vector<NamedFormula> fields;
 
-  // With one point along those axes: at the slice, or in the middle of the box.
+  // The view's grid. It has one point along `axes`: at the slice, or in the middle of the box.
   [[nodiscard]] Grid grid_of(Grid grid) const;
-  // "x = 0, y = 1.5", or "sum over y, z"
+  // The view in words, as in "x = 0, y = 1.5" or "sum over y, z".
   [[nodiscard]] std::string describe() const;
 };
 
@@ -72,9 +72,9 @@ struct Observables {
   std::vector<NamedFormula> snapshot_fields;
   std::vector<OutputView> views;
   std::optional<VortexSearch> vortices;
-  // Those that are evaluated at every point, which leaves out probes and slices. Columns and sums
-  // are 0 outside `part`.
-  [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& part) const;
+  // The formulas that are evaluated at every point, which leaves out probes and slices. Columns and
+  // sums are 0 outside the solid.
+  [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& solid_mask) const;
 };
 
 // The three ways in which a stage proceeds.
@@ -98,8 +98,8 @@ struct Stage {
   Grid grid;
   std::string grid_origin;
   Boundaries boundaries{};
-  formula::Expr solid_mask =
-      1;  // nonzero where the equation holds; integrals and extremes cover that
+  // The mask is nonzero where the equation holds, and integrals and extremes cover only that.
+  formula::Expr solid_mask = 1;
 
   double start = 0;
   double duration = 0;  // 0 for a stationary stage

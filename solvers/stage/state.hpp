@@ -15,8 +15,7 @@ constexpr ArrayArg kDerived = ArrayArg::field("derived", kReal);
 struct State {
   FieldSet fields;
   std::vector<Field> copies{};  // own the fields, where a stepper holds its state in another form
-  // See solvers/problem/derived_fields.hpp. Reading a field may transpose it, even in a const
-  // state.
+  // The results of DerivedFields. They are mutable because reading a field may transpose it.
   mutable std::vector<Field> derived{};
 
   [[nodiscard]] Bindings bindings() const {

@@ -56,7 +56,7 @@ double place_of(Index3 point, const Index3& points, AxisSet periodic) {
 
 void expect_filled_halos(Domain& domain, AxisSet periodic, int depth) {
   domain.reserve_fields({.real = 1});
-  const Field field = domain.make_field(kReal);
+  const Field field = domain.make_field(quench::kReal);
   const Block own = domain.block();
   const auto visit = [&](Index margin, const auto& action) {
     Block box = own;

@@ -50,7 +50,7 @@ QUENCH_ON_DEVICES(Transposing, kCpu, kEmulatedForward, kGpu);
 void expect_transposes(Domain& domain) {
   const Index3& points = domain.grid().points;
   domain.reserve_fields({.complex = 1});
-  Field field = domain.make_field(kComplex);
+  Field field = domain.make_field(quench::kComplex);
   const Values start = places(points, domain.block());
   domain.backend().copy(field.memory(), std::as_bytes(std::span(start)).data(),
                         std::ssize(start) * Index{sizeof(Complex)});
