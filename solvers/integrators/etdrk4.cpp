@@ -122,11 +122,13 @@ Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSyste
       is_coupled |= inner.uses().data;
       inner = cache.cached(inner.each_part(operators));
     }
-    const Value z = symbol_of(parts.linear, stage.grid) * Expr(kDt);
+    const Value symbol = symbol_of(parts.linear, stage.grid);
+    const Value z = symbol * Expr(kDt);
     std::vector<Value> weights = etdrk4_weights(z, kDt);
     if (plan.rest.empty()) weights.resize(1);
-    // An outer mode that grew would never feel the terms that should stop it.
-    const Expr is_dropped = is_coupled ? less(0, z.re) * (1 - dealias_mask(stage.grid)) : 0;
+    // A growing mode beyond the dealiasing cutoff would never feel the terms that should stop it.
+    // The test leaves out dt, so that it folds to a constant where L is one.
+    const Expr is_dropped = is_coupled ? less(0, symbol.re) * (1 - dealias_mask(stage.grid)) : 0;
     if (is_coupled) {
       weights[kHalfStep] = select(is_dropped, Value(0), weights[kHalfStep]);
       for (Value& weight : std::span(weights).subspan(1)) {

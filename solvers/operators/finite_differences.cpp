@@ -90,6 +90,7 @@ class Differences {
   [[nodiscard]] Faces closed_faces(const Expr& f) const {
     Faces faces = Faces().set();
     for (const Expr& node : formula::post_order({&f, 1})) {
+      if (node.leaf().name == CoefficientCache::kName) continue;
       for (std::size_t field = 0; field < scheme_.conditions.walls.size(); ++field) {
         if (node.op() != Op::kTemporary && (node.op() != Op::kLoad || node.leaf().id != field))
           continue;
