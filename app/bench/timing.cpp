@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/setup/format.hpp"
-#include "solvers/heat/rkl2.hpp"
+#include "solvers/heat/steppers.hpp"
 
 namespace quench::app {
 
@@ -37,10 +37,8 @@ io::Json to_json(const Timing& timing) {
 }
 
 double share_of_step(const Stepper& stepper) {
-  const auto* const rkl2 = dynamic_cast<const heat::Rkl2*>(&stepper);
-  return rkl2 == nullptr
-             ? 1
-             : static_cast<double>(rkl2->step()) / static_cast<double>(rkl2->stages_taken());
+  const auto* const of_heat = dynamic_cast<const heat::HeatStepper*>(&stepper);
+  return of_heat == nullptr ? 1 : of_heat->steps_per_evaluation();
 }
 
 Timing time_steps(Simulation& simulation, int batches) {

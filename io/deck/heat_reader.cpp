@@ -5,7 +5,6 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "solvers/heat/problem.hpp"
-#include "solvers/heat/temperature_formulas.hpp"
 
 namespace quench::io {
 namespace {

@@ -4,19 +4,19 @@
 
 namespace quench::heat {
 
-using formula::Expr;
-
 namespace {
 
 constexpr double kStefanBoltzmann = 5.670374419e-8;
 
-// Radiation alone is convex, and needs fewer steps than a deck's own law, such as a boiling curve.
+// The Newton steps for the face's temperature, which are unrolled in the kernel. Radiation alone is
+// convex, and needs fewer than a deck's own law, such as a boiling curve.
 constexpr int kStepsForRadiation = 8;
 constexpr int kStepsForAnyLaw = 12;
-constexpr int kUnwatchedSteps = 3;
+constexpr int kUnwatchedSteps = 3;  // the first steps, which may cross the whole bracket
 
-constexpr double kFar = 1e30;
+constexpr double kFar = 1e30;  // stands for a bound that is not known
 
+// The law of a Neumann or Robin condition, as a formula of the face's temperature T.
 Expr inflow_per_area(const Face& face, double absolute_zero) {
   const Expr temperature = Expr::variable(kTemperature);
   const Expr& ambient = face.ambient.value.re;
@@ -25,7 +25,8 @@ Expr inflow_per_area(const Face& face, double absolute_zero) {
          kStefanBoltzmann * face.emissivity.value.re * (fourth(ambient) - fourth(temperature));
 }
 
-// The contact under an inflow that is `supply` at the cell's temperature and falls by `fall`.
+// A linear Robin condition in series with the half cell. Its inflow is `supply` if the face is at
+// the cell's temperature, and falls by `fall` for each degree above that.
 BoundaryFlux in_series(const Expr& cell, const Expr& conductance, const Expr& supply,
                        const Expr& fall) {
   const Expr sum = conductance + fall;
@@ -33,7 +34,8 @@ BoundaryFlux in_series(const Expr& cell, const Expr& conductance, const Expr& su
   return {supply * share, max(fall, 0) * share, cell + supply * select(sum, 1 / sum, 0), 1 - share};
 }
 
-// The temperatures below which a face surely gains heat, and above which it surely loses it.
+// A bracket for Newton's method: the temperatures below which a face surely gains heat, and above
+// which it surely loses heat.
 std::array<Expr, 2> balance_range(const Face& face, double absolute_zero) {
   const Expr& flux = face.flux.value.re;
   const Expr& ambient = face.ambient.value.re;
@@ -64,35 +66,33 @@ BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double 
   }
 
   const Expr inflow = half.area * place(inflow_per_area(face, absolute_zero));
-  const Expr fall = fall_with_temperature(inflow);
+  const Expr fall = sink_slope_of(inflow);
   const bool is_linear =
       !uses(half.conductance, kTemperature) &&
       is_affine(inflow, [](const Expr& leaf) { return leaf.op() == formula::Op::kVariable; });
   if (is_linear) return in_series(cell, half.conductance, at(inflow, cell), fall);
 
-  // Newton's method, with bisection where it would leave the range known to hold the root, or swing
-  // from one end of it to the other.
+  // A nonlinear condition takes Newton's method, with bisection where a step would leave the
+  // bracket or swing from one end of it to the other.
   const auto [gaining, losing] = balance_range(face, absolute_zero);
   Expr low = gaining.is(-kFar) ? gaining : min(cell, place(gaining) - reference);
   Expr high = losing.is(kFar) ? losing : max(cell, place(losing) - reference);
   const bool has_own_law = uses(face.flux.value.re + face.convection.value.re, kTemperature);
-  BoundaryFlux boundary_flux{0, 0, cell, 0};
+  BoundaryFlux flux{0, 0, cell, 0};
   for (int step = 0; step < (has_own_law ? kStepsForAnyLaw : kStepsForRadiation); ++step) {
-    const Expr guess = boundary_flux.temperature;
+    const Expr guess = flux.temperature;
     const Expr conductance = conductance_to(guess);
-    // An inflow that rises with T must not turn the step round.
+    // An inflow that rises with T must not reverse the step.
     const Expr slope = max(at(fall, guess), has_own_law ? -0.9 * conductance : 0);
-    boundary_flux =
-        in_series(cell, conductance, fma(slope, guess - cell, at(inflow, guess)), slope);
-    const Expr next = boundary_flux.temperature;
+    flux = in_series(cell, conductance, fma(slope, guess - cell, at(inflow, guess)), slope);
+    const Expr next = flux.temperature;
     low = select(less(guess, next), guess, low);
     high = select(less(next, guess), guess, high);
     const Expr strays = less((step < kUnwatchedSteps ? 1 : 0.9) * (high - low), abs(next - guess));
-    boundary_flux.temperature =
-        step == 0 ? clamp(next, low, high) : select(strays, (low + high) / 2, next);
+    flux.temperature = step == 0 ? clamp(next, low, high) : select(strays, (low + high) / 2, next);
   }
-  if (!uses(inflow, kTemperature)) return {inflow, 0, boundary_flux.temperature, 0};
-  return boundary_flux;
+  if (!uses(inflow, kTemperature)) return {inflow, 0, flux.temperature, 0};
+  return flux;
 }
 
 }  // namespace quench::heat

@@ -1,31 +1,33 @@
-// What passes between a cell and a boundary. The face has a temperature of its own, at which the
-// conduction through the half cell equals the inflow that the boundary condition gives.
+// Applies a boundary condition to the cell beside it. The face has a temperature of its own, at
+// which the conduction through the half cell equals the inflow that the condition gives.
+//
+// All kinds of condition end here as a BoundaryFlux. See Face, in model.hpp, for how to add one.
 #pragma once
 
 #include <functional>
 
-#include "solvers/heat/temperature_formulas.hpp"
+#include "solvers/heat/model.hpp"
 
 namespace quench::heat {
 
-// Powers are per volume of the cell, and temperatures are less the reference.
+// Powers are per volume of the cell, and temperatures are relative to the reference temperature.
 struct BoundaryFlux {
-  formula::Expr inflow;
-  formula::Expr sink_slope;   // how fast the inflow falls as the cell warms; never negative
-  formula::Expr temperature;  // of the face
-  formula::Expr
-      dirichlet_weight;  // 1 if the face stays where it is as the cell warms, 0 if it follows
+  Expr inflow;
+  Expr sink_slope;        // -d inflow / d(the cell's T), for the Jacobian; never negative
+  Expr temperature;       // of the face
+  Expr dirichlet_weight;  // 1 if the face's T stays put as the cell warms, 0 if it follows the cell
 };
 
+// The material between a cell's centre and its boundary face.
 struct HalfCell {
-  formula::Expr temperature;  // of the cell
-  formula::Expr area;         // of the face, over the cell's volume
-  formula::Expr conductance;  // to the face; of the field T, which is taken half-way to it
+  Expr temperature;  // at the cell's centre
+  Expr area;         // of the face, over the cell's volume
+  Expr conductance;  // a formula of T, which is taken half-way between the centre and the face
 };
 
-// `place` puts a formula of the deck's on the face, and replaces every field but T.
+// `place` puts a deck's formula on the face, and replaces every field but T.
 BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double reference,
                                  double absolute_zero,
-                                 const std::function<formula::Expr(const formula::Expr&)>& place);
+                                 const std::function<Expr(const Expr&)>& place);
 
 }  // namespace quench::heat

@@ -9,19 +9,16 @@
 
 namespace quench::heat {
 
-using formula::Expr;
-
 namespace {
 
-// A stage's formulas in its cells.
-class Placed {
- public:
+// Places a stage's formulas in the cells where they apply.
+struct Placed {
   Placed(const HeatProblem& problem, std::size_t stage)
       : model(problem.models[stage]),
         cells(problem.grid(stage), problem.stages[stage].boundaries),
         inside(cells.at_centre(model.inside())) {}
 
-  // Nonzero in the part's cells that have such a face.
+  // Nonzero in the solid's cells that touch that boundary face.
   [[nodiscard]] Expr touching(int face) const {
     if (face != kSurface) return inside * cells.edge(face);
     Expr faces = 0;
@@ -29,7 +26,7 @@ class Placed {
     return faces;
   }
 
-  [[nodiscard]] Expr in_part(const Expr& expr) const {
+  [[nodiscard]] Expr in_solid(const Expr& expr) const {
     return select(inside, cells.at_centre(expr), 0);
   }
   [[nodiscard]] Expr on(int face, const Expr& expr) const {
@@ -42,7 +39,8 @@ class Placed {
   Expr inside;
 };
 
-// With `slack` 1, they allow for the rounding and the undershoots of a run.
+// The ranges that the coefficients of boundary conditions must keep. A `slack` of 1 allows for the
+// rounding and the undershoots of a run, and 0 allows for nothing.
 std::vector<Fault> face_faults(const Placed& placed, double slack) {
   const Model& model = placed.model;
   const double nearly_zero = -1e-6 * slack;
@@ -71,36 +69,25 @@ std::vector<Fault> face_faults(const Placed& placed, double slack) {
   return faults;
 }
 
+// The ranges of all coefficients, in the solid and on its faces.
 std::vector<Fault> range_faults(const Placed& placed) {
   const Model& model = placed.model;
   std::vector<Fault> faults;
   const auto not_negative = [&](const Formula& formula) {
-    faults.push_back({placed.in_part(less(formula.value.re, 0)), formula.origin + " is negative"});
+    faults.push_back({placed.in_solid(less(formula.value.re, 0)), formula.origin + " is negative"});
   };
   for (const Formula& k : std::span(model.conductivity).first(model.is_isotropic ? 1 : kAxes))
     not_negative(k);
   not_negative(model.capacity);
   faults.push_back(
-      {placed.in_part(equal(model.capacity.value.re, 0)), model.capacity.origin + " is zero"});
+      {placed.in_solid(equal(model.capacity.value.re, 0)), model.capacity.origin + " is zero"});
   if (const auto& melting = model.melting) {
     not_negative(melting->latent_heat);
-    faults.push_back({placed.in_part(less(melting->liquidus.value.re, melting->solidus.value.re)),
+    faults.push_back({placed.in_solid(less(melting->liquidus.value.re, melting->solidus.value.re)),
                       melting->liquidus.origin + ", the liquidus, is below the solidus"});
   }
   std::ranges::copy(face_faults(placed, 0), std::back_inserter(faults));
   return faults;
-}
-
-std::vector<double> largest(Domain& domain, const std::vector<Expr>& formulas, const Block& sample,
-                            const Clock& clock) {
-  constexpr ResultName kLargest{"largest"};
-  KernelSpec spec{"largest"};
-  for (const Expr& formula : formulas)
-    spec.reductions.push_back(max_of(kLargest[std::ssize(spec.reductions)], formula));
-  const Results found = Kernel(domain, spec).run_on(sample, clock).results();
-  std::vector<double> all;
-  while (all.size() < formulas.size()) all.push_back(found[kLargest[std::ssize(all)]]);
-  return all;
 }
 
 // Throws if the deck's boundary conditions would act on nothing.
@@ -113,21 +100,24 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
                      ": there is no heat.solid, so this would act on nothing. Give the part, or "
                      "name the box's faces: x, x_min and so on");
   }
-  // A sample may miss a small part.
+  // A sample may miss a small solid.
   if (domain.ranks().allreduce(sample.step != Index3{1, 1, 1} ? 1 : 0, ReduceOp::kMax) > 0)
     return {};
-  std::vector<Expr> touches(kFaces + 1, placed.inside);
-  for (int face = 0; face < kFaces; ++face) touches[face] = placed.touching(face);
-  const std::vector<double> touched = largest(domain, touches, sample, {});
+  constexpr ResultName kInside{"inside"};
+  constexpr ResultName kTouches{"touches"};  // by face
+  KernelSpec spec{"find_solid", {}, {max_of(kInside, placed.inside)}};
+  for (int face = 0; face < kFaces; ++face)
+    spec.reductions.push_back(max_of(kTouches[face], placed.touching(face)));
+  const Results found = Kernel(domain, spec).run_on(sample, Clock{}).results();
   const std::string& origin = model.solid->origin;
-  if (touched.back() == 0)
+  if (found[kInside] == 0)
     throw InputError(origin + " is empty: it is 0 at every point of the grid");
   std::vector<const char*> missed;
   bool acts = false;
   for (int face = 0; face < kFaces; ++face) {
     if (model.faces[face].is_insulated()) continue;
-    acts |= touched[face] > 0;
-    if (touched[face] == 0) missed.push_back(kFaceNames[face]);
+    acts |= found[kTouches[face]] > 0;
+    if (found[kTouches[face]] == 0) missed.push_back(kFaceNames[face]);
   }
   if (missed.empty()) return {};
   if (!surface.is_insulated()) {
@@ -151,8 +141,9 @@ void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
   CoefficientCache none = CoefficientCache::none(domain);
   const Expr stiffness =
       FiniteVolumeBalance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
-  if (depends_on(stiffness, FiniteVolumeBalance::reads_state)) return;  // the stepper will tell
-  const double most = largest(domain, {stiffness}, sample, stage.clock_at(0)).front();
+  if (depends_on(stiffness, reads_state)) return;  // the stepper checks it
+  Kernel largest(domain, KernelSpec{"heat_stiffness", {}, {max_of(kStiffness, stiffness)}});
+  const double most = largest.run_on(sample, stage.clock_at(0)).results()[kStiffness];
   if (const auto message = unstable_step(stage, placed.model, most)) throw InputError(*message);
 }
 
@@ -163,7 +154,7 @@ std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t
   std::vector<Formula> all;
   if (placed.model.solid) all.push_back(*placed.model.solid);
   for (const auto& [value, origin] : placed.model.volume_formulas()) {
-    all.push_back({placed.in_part(value.re), origin});
+    all.push_back({placed.in_solid(value.re), origin});
   }
   for (int face = 0; face < kFaces; ++face) {
     for (const auto& [value, origin] : placed.model.faces[face].formulas()) {

@@ -2,9 +2,6 @@
 
 namespace quench::heat {
 
-using formula::Expr;
-using formula::Op;
-
 Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double reference,
                    CoefficientCache& cache)
     : melts_(model.melting), reference_(reference), rounding_(4 * epsilon(cache.precision())) {
@@ -13,10 +10,9 @@ Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double refe
   const Expr solidus = cells.at_centre(model.melting->solidus.value.re);
   const Expr range = cells.at_centre(model.melting->liquidus.value.re) - solidus;
   Expr capacity = with(cells.at_centre(model.capacity.value.re), kLiquidFraction, 0.5);
-  for (const VariableId field : {kTemperature, kPeakTemperature}) {
+  for (const VariableId field : {kTemperature, kPeakTemperature})
     capacity = with(capacity, field, solidus + range / 2);
-  }
-  // A capacity of 0 is allowed outside the part.
+  // A capacity of 0 is allowed outside the solid.
   const Expr latent =
       select(less(0, capacity), cells.at_centre(model.melting->latent_heat.value.re) / capacity, 0);
   solidus_ = cache.cached(solidus - reference);
@@ -39,7 +35,7 @@ Expr Enthalpy::temperature(const Expr& u) const {
 Expr Enthalpy::liquid_at(const Expr& temperature, const Expr& liquid) const {
   const Expr above = temperature - solidus_;
   const Expr implied = select(range_, clamp(above / range_, 0, 1), less(0, above));
-  const Expr agrees = Expr::apply(Op::kLessEqual, abs(above - liquid * range_),
+  const Expr agrees = Expr::apply(formula::Op::kLessEqual, abs(above - liquid * range_),
                                   rounding_ * (abs(temperature) + std::fabs(reference_)));
   return select(agrees, liquid, implied);
 }

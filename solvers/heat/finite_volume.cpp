@@ -4,24 +4,19 @@
 
 namespace quench::heat {
 
-using formula::Expr;
 using formula::Op;
 
 namespace {
 
-// The static parts of materials and of the surface may take this many fields.
+// The cached coefficients of the materials and of the surface may take this many fields.
 constexpr Index kMaterialFields = 6;
 
-// What a where() is on its rare side.
+// The value that a where() takes on its rare side, which here is at a boundary.
 Expr at_edges(const Expr& expr) { return expr.op() == Op::kWhere ? expr.arguments()[1] : expr; }
 
 }  // namespace
 
-bool FiniteVolumeBalance::reads_state(const Expr& leaf) {
-  return kU.is_loaded_by(leaf) || kPeak.is_loaded_by(leaf);
-}
-
-Expr FiniteVolumeBalance::at(const Expr& expr, const Expr& u, const Expr& peak, int clock) {
+Expr at_state(const Expr& expr, const Expr& u, const Expr& peak, int clock) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (reads_state(node)) return shifted(kU.is_loaded_by(node) ? u : peak, node.leaf().offset);
     if (node.op() == Op::kScalar) return on_clock(node, clock);
@@ -41,8 +36,6 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
                                          const BalanceOptions& options, CoefficientCache& cache)
     : reference(options.reference),
       enthalpy(cells, model, reference, cache),
-      temperature(enthalpy.temperature(kU.re())),
-      liquid_fraction(enthalpy.liquid_fraction(kU.re())),
       peak(options.keeps_peak ? max(kPeak.re(), temperature + reference) : 0) {
   const Expr source = cache.cached(cells.at_centre(model.source.value.re));
   cache.allow_fields(kMaterialFields);
@@ -53,7 +46,7 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
   inverse_capacity = materials.inverse_capacity.value_or(1 / capacity);
 
   power = supply = select(inside, resolved(source), 0);
-  sink_slope = select(inside, max(resolved(fall_with_temperature(source)), 0), 0);
+  sink_slope = select(inside, max(resolved(sink_slope_of(source)), 0), 0);
   boundary_fluxes.fill({0, 0, temperature, 0});
   add_box_faces(cells, model, materials);
   add_surface(cells, model, materials, options.measured_area, cache);
@@ -67,12 +60,12 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
   stiffness = stiffness * inverse_capacity;
 }
 
+// Adds the flux of a face, in the cells where `touches` is not 0.
 void FiniteVolumeBalance::add_boundary_flux(int face, const Expr& touches,
-                                            const BoundaryFlux& boundary_flux) {
-  boundary_fluxes[face] = {where(touches, boundary_flux.inflow, 0),
-                           where(touches, boundary_flux.sink_slope, 0),
-                           where(touches, boundary_flux.temperature, temperature),
-                           where(touches, boundary_flux.dirichlet_weight, 0)};
+                                            const BoundaryFlux& flux) {
+  boundary_fluxes[face] = {where(touches, flux.inflow, 0), where(touches, flux.sink_slope, 0),
+                           where(touches, flux.temperature, temperature),
+                           where(touches, flux.dirichlet_weight, 0)};
   supply = supply + boundary_fluxes[face].inflow;
   sink_slope = sink_slope + boundary_fluxes[face].sink_slope;
 }
@@ -83,18 +76,18 @@ void FiniteVolumeBalance::add_box_faces(const CellCoordinates& cells, const Mode
     if (model.faces[face].is_insulated()) continue;
     const double spacing = cells.grid().spacing(face / 2);
     const Expr k = of_temperature(materials.conductivity[face / 2]);
-    const BoundaryFlux boundary_flux = solve_boundary_flux(
+    const BoundaryFlux flux = solve_boundary_flux(
         model.faces[face], {temperature, 1 / spacing, 2 / (spacing * spacing) * k}, reference,
         model.absolute_zero,
         [&](const Expr& expr) { return of_temperature(cells.on_box_face(expr, face)); });
-    add_boundary_flux(
-        face, cells.edge(face),
-        {select(inside, boundary_flux.inflow, 0), select(inside, boundary_flux.sink_slope, 0),
-         boundary_flux.temperature, boundary_flux.dirichlet_weight});
+    add_boundary_flux(face, cells.edge(face),
+                      {select(inside, flux.inflow, 0), select(inside, flux.sink_slope, 0),
+                       flux.temperature, flux.dirichlet_weight});
   }
 }
 
-// A cell's exposed faces act as one, at their mean position.
+// The boundary condition on the solid's surface. A cell's exposed faces act as one face, at their
+// mean position.
 void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model& model,
                                       const Materials& materials, bool measured_area,
                                       CoefficientCache& cache) {
@@ -103,7 +96,7 @@ void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model&
   Expr staircase_area = 0;
   Expr faces = 0;
   std::array<Expr, kAxes> displacement;
-  std::vector<std::pair<Expr, Expr>> reaches;  // a conductivity, and what it is multiplied by
+  std::vector<std::pair<Expr, Expr>> terms;  // each is a conductivity and its geometric factor
   for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
     const double spacing = cells.grid().spacing(axis);
     const Expr below = cells.exposure(mask, 2 * axis);
@@ -111,11 +104,11 @@ void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model&
     faces = faces + (below + above);
     staircase_area = staircase_area + (below + above) / spacing;
     displacement[axis] = (above - below) * (spacing / 2);
-    if (axis == 0 || !model.is_isotropic) reaches.emplace_back(materials.conductivity[axis], 0);
-    reaches.back().second = reaches.back().second + (below + above) * (2 / (spacing * spacing));
+    if (axis == 0 || !model.is_isotropic) terms.emplace_back(materials.conductivity[axis], 0);
+    terms.back().second = terms.back().second + (below + above) * (2 / (spacing * spacing));
   }
   Expr conductance = 0;
-  for (const auto& [k, factor] : reaches) conductance = conductance + k * factor;
+  for (const auto& [k, factor] : terms) conductance = conductance + k * factor;
   for (Expr& along : displacement) along = along / max(faces, 1);
 
   const Expr area = measured_area ? kArea.re() : staircase_area;
@@ -128,6 +121,8 @@ void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model&
           }));
 }
 
+// Adds the flows through the cell's two faces along an axis. At a face of the box, the boundary's
+// inflow takes the place of the conduction.
 void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Model& model,
                                          const Materials& materials, int axis) {
   const std::array edges{cells.edge(2 * axis), cells.edge(2 * axis + 1)};
@@ -141,7 +136,7 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
   const double spacing = cells.grid().spacing(axis);
   const std::array beyond{shifted(temperature, axis, -1), shifted(temperature, axis, 1)};
 
-  // Of the field T, for the lower face and the upper.
+  // The conductances of the lower and the upper face, as formulas of T.
   std::array<Expr, 2> faces;
   if (materials.conductances[axis]) {
     faces = *materials.conductances[axis];
@@ -179,7 +174,8 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
   }
 }
 
-// Two or four equal numbers add up without error, so a uniform field gives exactly 0.
+// Adds the second differences of the uniform materials. They are summed in twos or fours, because
+// so many equal numbers add up without error, and a uniform field then gives exactly 0.
 void FiniteVolumeBalance::finish_power() {
   const double unit = neighbours_.empty() ? 1 : neighbours_.begin()->first;
   scaled_rhs = 0;

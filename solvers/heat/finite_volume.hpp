@@ -1,9 +1,10 @@
-// The heat balance of one cell, as formulas of the state kU and of the clock:
+// The finite-volume heat balance of one cell, as formulas of the state kU and of the clock:
 //
-//   capacity du/dt = sum over faces of conductance (T_beyond - T) + inflows + source.
+//   capacity du/dt = sum over faces of conductance (T_beyond - T) + boundary inflows + source.
 //
-// Powers and conductances are per volume. Both cells of a face take the same two factors for it, so
-// what one loses the other gains, to rounding.
+// Powers and conductances are per volume. The two cells of a face compute its flow from the same
+// two factors, so what one loses the other gains, to rounding. Every kernel of the heat solver is
+// built from these formulas, and boundary conditions enter them only as BoundaryFlux values.
 #pragma once
 
 #include <map>
@@ -20,64 +21,71 @@ constexpr ArrayArg kU = ArrayArg::field("u", kReal);
 constexpr ArrayArg kPeak = ArrayArg::field("peak", kReal);
 constexpr ArrayArg kArea = ArrayArg::field("area", kReal);
 
+// The maximum of FiniteVolumeBalance::stiffness, in the kernels that find it.
+constexpr ResultName kStiffness{"stiffness"};
+
+inline bool reads_state(const Expr& leaf) {
+  return kU.is_loaded_by(leaf) || kPeak.is_loaded_by(leaf);
+}
+
+// A formula of the balance, with `u` and `peak` in place of kU and kPeak, and on the kernel's clock
+// of that number. Kernels that fuse several steps chain their states with it.
+Expr at_state(const Expr& expr, const Expr& u, const Expr& peak = kPeak.re(), int clock = 0);
+
 struct BalanceOptions {
-  double reference = 0;
-  bool keeps_peak = false;     // in kPeak
-  bool measured_area = false;  // in kArea; otherwise the surface has the staircase's area
+  double reference = 0;        // the temperature that u is measured from
+  bool keeps_peak = false;     // whether kPeak exists
+  bool measured_area = false;  // whether kArea does; if not, the surface has the staircase's area
   std::optional<MaterialIndex> material_index{};
 };
 
 class FiniteVolumeBalance {
  public:
-  // Plans what it wants stored in `tables`.
+  // Adds the static coefficients to `cache`, which the caller must fill.
   FiniteVolumeBalance(const CellCoordinates& cells, const Model& model,
                       const BalanceOptions& options, CoefficientCache& cache);
 
-  // One of the formulas below for another state, and on the clock of that number.
-  // `peak` is the highest temperature before that state.
-  [[nodiscard]] static formula::Expr at(const formula::Expr& expr, const formula::Expr& u,
-                                        const formula::Expr& peak, int clock = 0);
-
-  [[nodiscard]] static bool reads_state(const formula::Expr& leaf);
-
-  // A formula of the deck's fields, in this state.
-  [[nodiscard]] formula::Expr resolved(const formula::Expr& expr) const;
+  // A formula of the deck's fields, as one of the state.
+  [[nodiscard]] Expr resolved(const Expr& expr) const;
 
   double reference;
   Enthalpy enthalpy;
-  formula::Expr temperature;  // less the reference
-  formula::Expr liquid_fraction;
-  formula::Expr peak;
+  Expr temperature = enthalpy.temperature(kU.re());  // relative to the reference
+  Expr liquid_fraction = enthalpy.liquid_fraction(kU.re());
+  Expr peak;  // the highest temperature so far, this state included
 
-  formula::Expr inside;
-  formula::Expr capacity;  // for u
-  formula::Expr inverse_capacity;
-  std::array<formula::Expr, kAxes> conductivity;
-  std::array<formula::Expr, kAxes> conductance;  // to the cell below; 0 at a face of the box
-  formula::Expr broken_faces;                    // how many to other cells conduct nothing
-  std::array<BoundaryFlux, kFaces>
-      boundary_fluxes;  // as if insulated, where the cell has no such face
+  Expr inside;    // 1 in the solid
+  Expr capacity;  // the heat for each unit of u
+  Expr inverse_capacity;
+  std::array<Expr, kAxes> conductivity;
+  std::array<Expr, kAxes> conductance;  // to the cell below; 0 at a face of the box
+  Expr broken_faces;                    // how many of the faces to other cells conduct nothing
+  // By face. In a cell that does not touch a face, the flux is that of an insulated one.
+  std::array<BoundaryFlux, kFaces> boundary_fluxes;
 
-  formula::Expr supply;      // the inflows and the source
-  formula::Expr sink_slope;  // how fast that falls as the cell warms
-  formula::Expr power;       // the supply and the conduction
-  // du/dt is their product. A uniform conductance is in the first, which saves work at every point.
-  formula::Expr rate_factor;
-  formula::Expr scaled_rhs;
-  formula::Expr stiffness;  // its largest value bounds the fastest rate of decay
+  Expr supply;      // the boundary inflows and the source
+  Expr sink_slope;  // -d supply / dT, the diagonal term of the Jacobian; never negative
+  Expr power;       // the supply and the conduction
+  // du/dt = rate_factor scaled_rhs. A uniform conductance is in the factor, which saves work at
+  // every point.
+  Expr rate_factor;
+  Expr scaled_rhs;
+  Expr stiffness;  // its maximum bounds the fastest rate of decay (Gershgorin)
 
  private:
-  [[nodiscard]] formula::Expr of_temperature(const formula::Expr& expr) const;
+  // Resolves all the deck's fields but T, which a face takes at another temperature than the
+  // cell's.
+  [[nodiscard]] Expr of_temperature(const Expr& expr) const;
   void add_box_faces(const CellCoordinates& cells, const Model& model, const Materials& materials);
   void add_surface(const CellCoordinates& cells, const Model& model, const Materials& materials,
                    bool measured_area, CoefficientCache& cache);
   void add_conduction(const CellCoordinates& cells, const Model& model, const Materials& materials,
                       int axis);
   void finish_power();
-  void add_boundary_flux(int face, const formula::Expr& touches, const BoundaryFlux& boundary_flux);
+  void add_boundary_flux(int face, const Expr& touches, const BoundaryFlux& flux);
 
-  // By uniform conductance: the temperatures beyond the faces that have it.
-  std::map<double, std::vector<formula::Expr>> neighbours_;
+  // For each uniform conductance, the temperatures beyond the faces that have it.
+  std::map<double, std::vector<Expr>> neighbours_;
 };
 
 }  // namespace quench::heat

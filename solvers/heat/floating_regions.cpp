@@ -8,55 +8,49 @@
 
 namespace quench::heat {
 
-using formula::Expr;
-
 namespace {
 
 constexpr ArrayArg kStart = ArrayArg::field("start", kReal);
 constexpr ArrayArg kWork = ArrayArg::field("work", kReal);
 
+// The faces that conduct, as ConnectedComponents takes them.
 Expr links_of(const FiniteVolumeBalance& balance) {
   Expr bits = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
-    bits = bits +
-           static_cast<double>(axis_bit(axis)) * less(0, MultigridLevel::kConductances[axis].re());
+    bits = bits + static_cast<double>(axis_bit(axis)) * less(0, kConductances[axis].re());
   }
   return select(balance.inside, bits, -1);
 }
 
+// The sum of the magnitudes of the supply's terms, against which a net supply counts as rounding.
 Expr gross_supply_of(const FiniteVolumeBalance& balance) {
   Expr source = balance.supply;
   Expr gross = 0;
-  for (const BoundaryFlux& boundary_flux : balance.boundary_fluxes) {
-    source = source - boundary_flux.inflow;
-    gross = gross + abs(boundary_flux.inflow);
+  for (const BoundaryFlux& flux : balance.boundary_fluxes) {
+    source = source - flux.inflow;
+    gross = gross + abs(flux.inflow);
   }
   return gross + abs(source);
 }
 
-// The integral of the capacity from the state back to the start, by Gauss's rule on a few panels.
+// The heat lost since the start: the integral of the capacity from u back to the initial u, by
+// two-point Gauss quadrature on a few panels.
 Expr lost_heat_of(const FiniteVolumeBalance& balance) {
   constexpr int kPanels = 16;
   const Expr way = kStart.re() - kU.re();
-  if (!depends_on(balance.capacity, FiniteVolumeBalance::reads_state))
-    return balance.capacity * way;
+  if (!depends_on(balance.capacity, reads_state)) return balance.capacity * way;
   Expr sum = 0;
   for (int panel = 0; panel < kPanels; ++panel) {
-    for (const double node : {0.5 - std::sqrt(3) / 6, 0.5 + std::sqrt(3) / 6}) {
-      const Expr u = kU.re() + (panel + node) / kPanels * way;
-      sum = sum + FiniteVolumeBalance::at(balance.capacity, u, kPeak.re());
-    }
+    for (const double node : {0.5 - std::sqrt(3) / 6, 0.5 + std::sqrt(3) / 6})
+      sum = sum + at_state(balance.capacity, kU.re() + (panel + node) / kPanels * way);
   }
   return sum * way / (2 * kPanels);
 }
 
 // Where the work field is not 0, the sink slope becomes the matrix's whole diagonal.
 KernelSpec pinning(const Mesh& mesh) {
-  const ArrayArg& slope = MultigridLevel::kSinkSlope;
-  return {"pin_regions",
-          {{slope, select(kWork.re(), MultigridLevel::diagonal(mesh.grid()), slope.re())}},
-          {},
-          mesh.precision()};
+  const Expr slope = select(kWork.re(), MultigridLevel::diagonal(mesh.grid()), kSinkSlope.re());
+  return {"pin_regions", {{kSinkSlope, slope}}, {}, mesh.precision()};
 }
 
 }  // namespace
@@ -91,7 +85,7 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
   Domain& domain = context_.domain();
   if (!regions_ || links_may_differ)
     regions_.emplace(domain, context_.cells().periodic(), run(links_));
-  floating_ = regions_->sums(matrix_.sink_slope());
+  floating_ = regions_->sums(matrix_.sink_slope);
   for (double& sink_slope : floating_) sink_slope = sink_slope > 0 ? 0 : 1;
   Survey survey{
       domain.ranks().allreduce(std::reduce(floating_.begin(), floating_.end()), ReduceOp::kSum)};
@@ -105,7 +99,7 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
   const auto is_unbalanced = [&](std::size_t i) {
     return floating_[i] != 0 && std::fabs(net[i]) > rounding * gross[i];
   };
-  std::vector<double> imbalance(2);  // how many, and their supply
+  std::vector<double> imbalance(2);  // the number of unbalanced regions, and their net supply
   for (std::size_t i = 0; i < floating_.size(); ++i) {
     if (is_unbalanced(i)) imbalance = {imbalance[0] + 1, imbalance[1] + net[i]};
   }

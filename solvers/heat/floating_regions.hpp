@@ -1,5 +1,7 @@
-// Regions whose temperature no boundary or sink holds. The balance fixes them only up to a
-// constant, which their heat settles; and if heat keeps entering one, it has no steady state.
+// Floating regions in a steady solve: connected parts of the solid that have no Dirichlet or Robin
+// face and no sink. As in any pure Neumann problem, the balance fixes their temperature only up to
+// a constant, which is chosen so that they keep their heat. One with a net inflow has no steady
+// state.
 #pragma once
 
 #include "solvers/heat/stage_context.hpp"
@@ -8,29 +10,30 @@
 
 namespace quench::heat {
 
-// Everything is collective, and spoils the work field.
+// Every method is collective, and overwrites the work field.
 class FloatingRegions {
  public:
   struct Survey {
-    double count = 0;          // on all ranks; one that spans several counts on each
-    bool gains_heat = false;   // or loses it: some region is out of balance
-    double largest_shift = 0;  // that giving them back their heat took
+    double count = 0;  // over all ranks; a region counts once on each rank if it spans several
+    bool gains_heat = false;   // whether some region has a net inflow or outflow
+    double largest_shift = 0;  // the largest change of u that restoring their heat took
   };
 
-  // `start` is the state whose heat they keep.
+  // `start` is the state whose heat the regions keep.
   FloatingRegions(StageContext& context, MultigridLevel& matrix, Field& work, Field& start);
 
-  // Finds them in the assembled matrix, and shifts each to its heat. One that is out of balance is
-  // shifted the way that it is going instead, to see whether something then holds it. `nudge` says
-  // how far, given the net supply of all such regions.
+  // Finds the floating regions of the assembled matrix. With `keep_heat`, shifts the u of each so
+  // that it has its initial heat. A region that is out of balance is instead shifted the way that
+  // it is heading, in case a boundary or a sink acts at that temperature; `shift` says how far,
+  // given the net supply of all such regions.
   Survey settle(bool links_may_differ, const std::function<double(double)>& shift, bool keep_heat);
 
-  // Anchors one cell of each, so that the matrix has an inverse.
+  // Gives one cell of each floating region a sink slope, so that the matrix has an inverse.
   void pin();
 
  private:
-  StencilKernel storing(const ArrayArg& target, const formula::Expr& value);
-  // Gives the work field, after running the kernel.
+  StencilKernel storing(const ArrayArg& target, const Expr& value);
+  // Runs the kernel, and gives the work field.
   Field& run(StencilKernel& kernel);
 
   StageContext& context_;
@@ -45,7 +48,7 @@ class FloatingRegions {
   StencilKernel move_;
   Kernel pin_;
   std::optional<ConnectedComponents> regions_;
-  std::vector<double> floating_;  // 1 or 0 for each region
+  std::vector<double> floating_;  // by region: 1 if it floats, and otherwise 0
 };
 
 }  // namespace quench::heat

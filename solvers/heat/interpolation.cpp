@@ -1,18 +1,20 @@
-#include "solvers/heat/interpolation.hpp"
-
+// The temperature at probes and on slices: linear between the centres of the solid's cells, and
+// from the outermost centres to the temperatures of their faces, so it never overshoots at a front.
+// Away from the solid, it gives the values that the cells hold.
 #include <algorithm>
 #include <cmath>
 
-namespace quench::heat {
+#include "solvers/heat/stage_context.hpp"
 
-using formula::Expr;
+namespace quench::heat {
 
 namespace {
 
-// A cell's weight, and how much of it goes on to its face of the box on either side.
+// The kinds of weight: a cell's own, and the shares of it that go to its lower or upper box face.
 enum Kind : std::uint8_t { kOwn, kToLowerFace, kToUpperFace };
 
-// Each variable is summed over the cells of the part, and again over all.
+// The positions of the sums. Each variable is summed over the solid's cells, and again over all
+// cells.
 enum Sum : std::uint8_t { kWeight = 0, kFirstInside = 1, kToSurface = 4, kFirstAnywhere = 5 };
 
 Interpolation::Weights linear_weights(double index, Index n, bool periodic) {
@@ -37,7 +39,8 @@ Expr share_towards(int face) {
   return select(own, onward / own, 0);
 }
 
-// What a given temperature gains along its face, on the way towards the faces that came before it.
+// The change in a Dirichlet temperature along its own face, over the way towards the faces that
+// towards_box_faces() has already taken.
 Expr gain_along(const CellCoordinates& cells, const Model& model, int face, const Expr& given) {
   std::array<Expr, kAxes> way;
   for (int other = 0; other < kSurface; ++other) {
@@ -49,20 +52,20 @@ Expr gain_along(const CellCoordinates& cells, const Model& model, int face, cons
   return select(non_finite(further), 0, further - cells.on_box_face(given, face));
 }
 
-// From a cell's centre towards its faces of the box, one after another. A face passes on what the
-// last one did as far as it follows its cell, and those with a given temperature come last.
+// The change in T from a cell's centre towards its box faces, taken one after another. Each face
+// undoes the earlier changes by its Dirichlet weight. Dirichlet faces come last, so that a point on
+// one gets exactly the given value.
 Expr towards_box_faces(const CellCoordinates& cells, const Model& model,
                        const FiniteVolumeBalance& balance) {
   Expr change = 0;
-  for (const bool given : {false, true}) {
+  for (const bool is_dirichlet : {false, true}) {
     for (int face = 0; face < kSurface; ++face) {
-      if (model.faces[face].temperature.has_value() != given || model.faces[face].is_insulated())
-        continue;
-      const BoundaryFlux& boundary_flux = balance.boundary_fluxes[face];
-      Expr rest =
-          boundary_flux.temperature - balance.temperature - boundary_flux.dirichlet_weight * change;
-      if (const auto& held = model.faces[face].temperature; held && held->value.uses().axes != 0)
-        rest = rest + gain_along(cells, model, face, held->value.re);
+      const std::optional<Formula>& given = model.faces[face].temperature;
+      if (given.has_value() != is_dirichlet || model.faces[face].is_insulated()) continue;
+      const BoundaryFlux& flux = balance.boundary_fluxes[face];
+      Expr rest = flux.temperature - balance.temperature - flux.dirichlet_weight * change;
+      if (given && given->value.uses().axes != 0)
+        rest = rest + gain_along(cells, model, face, given->value.re);
       change = change + select(share_towards(face), share_towards(face) * rest, 0);
     }
   }
@@ -87,26 +90,21 @@ Variables variables_from(std::span<const Expr> sums) {
 
 }  // namespace
 
-Interpolation linear_interpolation(const CellCoordinates& cells, const Model& model,
-                                   const FiniteVolumeBalance& balance) {
+Interpolation StageContext::interpolation() {
   const Expr weight = Interpolation::weight(0, kOwn) * Interpolation::weight(1, kOwn) *
                       Interpolation::weight(2, kOwn);
-  const std::array anywhere{weight * (balance.temperature + balance.reference),
-                            weight * balance.peak, weight * balance.liquid_fraction};
+  const std::array anywhere{weight * (balance_.temperature + balance_.reference),
+                            weight * balance_.peak, weight * balance_.liquid_fraction};
   std::vector<Expr> terms{
-      weight, anywhere[0] + weight * towards_box_faces(cells, model, balance), anywhere[1],
-      anywhere[2], weight * (balance.boundary_fluxes[kSurface].temperature - balance.temperature)};
-  for (Expr& term : terms) term = select(balance.inside, term, 0);
+      weight, anywhere[0] + weight * towards_box_faces(cells_, model(), balance_), anywhere[1],
+      anywhere[2],
+      weight * (balance_.boundary_fluxes[kSurface].temperature - balance_.temperature)};
+  for (Expr& term : terms) term = select(balance_.inside, term, 0);
   terms.insert(terms.end(), anywhere.begin(), anywhere.end());
-  const auto weights = [points = cells.grid().points, periodic = cells.periodic()](int axis,
-                                                                                   double index) {
-    return linear_weights(index, points[axis], periodic & axis_bit(axis));
+  const auto weights = [this](int axis, double index) {
+    return linear_weights(index, cells_.grid().points[axis], cells_.periodic() & axis_bit(axis));
   };
-  return {.weights = weights,
-          .terms = terms,
-          .variables = variables_from,
-          .reaches_solid = reaches_solid,
-          .nodes = 2};
+  return {weights, terms, variables_from, reaches_solid, bindings(), &cache_, /*nodes=*/2};
 }
 
 }  // namespace quench::heat

@@ -3,27 +3,69 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "kernels/formula/neighbours.hpp"
+#include "kernels/formula/program.hpp"
 
 namespace quench::heat {
 
-using formula::Expr;
-
 namespace {
 
-// Whole numbers and masks need no more.
+constexpr std::size_t kMostValues = 8;  // of one property
+
+// The values that a property takes in the solid, in rising order, or none if there are too many.
+// Each run of the kernel finds the next value from both ends.
+std::vector<double> values_in_solid(Domain& domain, const Expr& property, const Expr& inside) {
+  if (property.is_constant()) return {property.constant()};
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr ScalarArg kAbove{"above"};
+  constexpr ScalarArg kBelow{"below"};
+  constexpr ResultName kLeast{"least"};
+  constexpr ResultName kMost{"most"};
+  const Expr between = inside * less(kAbove, property) * less(property, kBelow);
+  Kernel search(domain, KernelSpec{"find_materials",
+                                   {},
+                                   {min_of(kLeast, select(between, property, kInfinity)),
+                                    max_of(kMost, select(between, property, -kInfinity))}});
+  Block block = domain.block();
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(between.uses().axes & axis_bit(axis))) block.count[axis] = 1;
+  }
+  std::set<double> values;
+  for (Bindings bounds{{kAbove, -kInfinity}, {kBelow, kInfinity}}; values.size() <= kMostValues;) {
+    const Results found = search.run_on(block, bounds).results();
+    if (found[kLeast] == kInfinity) return {values.begin(), values.end()};
+    values.insert({found[kLeast], found[kMost]});
+    bounds = {{kAbove, found[kLeast]}, {kBelow, found[kMost]}};
+  }
+  return {};
+}
+
+// The index of `property` among its sorted values.
+Expr place_of(const Expr& property, const std::vector<double>& values) {
+  Expr place = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    const double between = (values[i - 1] + values[i]) / 2;
+    place = place + less(between < values[i] ? between : values[i - 1], property);
+  }
+  return place;
+}
+
+// Single precision holds masks and small whole numbers exactly.
 constexpr Precision kSmallNumbers = Precision::kSingle;
 
 double per_square_spacing(const CellCoordinates& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
-// Packs the places of several tables' entries into the bits of few stored numbers.
+// Packs the indices into several lookup tables into the bits of a few cached words.
 class Codes {
  public:
-  // Gives the number of the field.
+  // Adds a bit field for an index below `places`, and gives the number of that bit field.
   std::size_t add(const Expr& place, std::size_t places) {
     const auto bits = static_cast<int>(std::bit_width(places - 1));
     if (words_.empty() || used_ + bits > point_math::kCodeBits) {
@@ -31,7 +73,7 @@ class Codes {
       used_ = 0;
     }
     if (bits > 0) words_.back() = words_.back() + std::ldexp(1, used_) * place;
-    fields_.push_back({words_.size() - 1, std::exchange(used_, used_ + bits)});
+    fields_.emplace_back(words_.size() - 1, std::exchange(used_, used_ + bits));
     return fields_.size() - 1;
   }
 
@@ -39,28 +81,52 @@ class Codes {
     for (Expr& word : words_) word = cache.stored(word, kSmallNumbers);
   }
 
-  // After store().
+  // The entry of `values` that a bit field selects. Call store() first.
   [[nodiscard]] Expr entry(std::size_t field, std::vector<double> values) const {
     if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
     values.resize(std::bit_ceil(values.size()), values.front());
+    const auto [word, first_bit] = fields_[field];
     const Index3 shape{std::ssize(values), 1, 1};
     return Expr::decode(
         std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}),
-        words_[fields_[field].word], fields_[field].first_bit);
+        words_[word], first_bit);
   }
 
  private:
-  struct BitField {
-    std::size_t word;
-    int first_bit;
-  };
-
   std::vector<Expr> words_;
-  std::vector<BitField> fields_;
-  int used_ = 0;  // of the last word's bits
+  std::vector<std::pair<std::size_t, int>> fields_;  // the word and the first bit of each bit field
+  int used_ = 0;                                     // the bits in use in the last word
 };
 
 }  // namespace
+
+std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
+                                                 const Model& model) {
+  const Expr inside = cells.at_centre(model.inside());
+  std::vector<Expr> properties(kAxes + 1);  // the conductivities, and then the capacity
+  for (int i = 0; i <= kAxes; ++i)
+    properties[i] = cells.at_centre((i < kAxes ? model.conductivity[i] : model.capacity).value.re);
+  const bool is_uniform =
+      inside.is_constant() && std::ranges::all_of(properties, &Expr::is_constant);
+  if (is_uniform || !std::ranges::all_of(properties, is_static)) return std::nullopt;
+
+  const std::vector<int> same = formula::Program(properties).results;
+  std::map<int, MaterialIndex::Property> distinct;
+  for (std::size_t i = 0; i < properties.size(); ++i) {
+    if (distinct.contains(same[i])) continue;
+    const std::vector<double> values = values_in_solid(domain, properties[i], inside);
+    if (values.empty()) return std::nullopt;
+    distinct[same[i]] = {values, select(inside, place_of(properties[i], values), 0)};
+  }
+  MaterialIndex index{{}, distinct.at(same[kAxes]), inside};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    MaterialIndex::Property& k = index.conductivity[axis] = distinct.at(same[axis]);
+    if (inside.is_constant()) continue;
+    k.values.insert(k.values.begin(), 0);
+    k.place = k.place + inside;
+  }
+  return index;
+}
 
 Expr harmonic_mean(const Expr& a, const Expr& b) {
   if (a.identity() == b.identity()) return a;
@@ -70,9 +136,9 @@ Expr harmonic_mean(const Expr& a, const Expr& b) {
 }
 
 Materials::Materials(const CellCoordinates& cells, const Model& model,
-                     const std::optional<MaterialIndex>& material_index, CoefficientCache& cache) {
-  if (material_index) {
-    look_up(cells, *material_index, cache);
+                     const std::optional<MaterialIndex>& index, CoefficientCache& cache) {
+  if (index) {
+    look_up(cells, *index, cache);
     return;
   }
   const Expr mask = cells.at_centre(model.inside());
@@ -98,26 +164,27 @@ Materials::Materials(const CellCoordinates& cells, const Model& model,
   }
 }
 
-// A cell's code also tells its neighbours' materials, so that a stencil reads only its own.
-void Materials::look_up(const CellCoordinates& cells, const MaterialIndex& material_index,
+// A cell's code also holds its neighbours' materials, so that a stencil loads only the cell's own
+// code.
+void Materials::look_up(const CellCoordinates& cells, const MaterialIndex& index,
                         CoefficientCache& cache) {
   Codes codes;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const auto& [k, place] = material_index.conductivity[axis];
+    const auto& [k, place] = index.conductivity[axis];
     const auto n = static_cast<double>(k.size());
     const int step = cells.grid().points[axis] > 1 ? 1 : 0;
     codes.add(place + n * (shifted(place, axis, -step) + n * shifted(place, axis, step)),
               k.size() * k.size() * k.size());
   }
-  std::vector<double> capacities = material_index.capacity.values;
-  const std::size_t of_capacity = codes.add(material_index.capacity.place, capacities.size());
+  std::vector<double> capacities = index.capacity.values;
+  const std::size_t of_capacity = codes.add(index.capacity.place, capacities.size());
   codes.store(cache);
 
   capacity = codes.entry(of_capacity, capacities);
   for (double& value : capacities) value = 1 / value;
   inverse_capacity = codes.entry(of_capacity, capacities);
   for (int axis = 0; axis < kAxes; ++axis) {
-    const std::vector<double>& k = material_index.conductivity[axis].values;
+    const std::vector<double>& k = index.conductivity[axis].values;
     const auto by_triple = [&](const auto& function) {
       std::vector<double> values(k.size() * k.size() * k.size());
       for (std::size_t i = 0; i < values.size(); ++i)
@@ -132,10 +199,8 @@ void Materials::look_up(const CellCoordinates& cells, const MaterialIndex& mater
     conductances[axis] = {
         by_triple([&](Place own, Place below, Place) { return between(own, below); }),
         by_triple([&](Place own, Place, Place above) { return between(own, above); })};
-    if (axis > 0) continue;
-    inside = material_index.inside.is_constant()
-                 ? 1
-                 : by_triple([](Place own, Place, Place) { return own > 0 ? 1 : 0; });
+    if (axis == 0 && !index.inside.is_constant())
+      inside = by_triple([](Place own, Place, Place) { return own > 0 ? 1 : 0; });
   }
 }
 

@@ -1,26 +1,49 @@
-// capacity dT/dt = div(conductivity grad T) + source, as a deck states it for one stage.
+// The heat equation as a deck states it for one stage,
+//
+//   capacity dT/dt = div(conductivity grad T) + source,
+//
+// with its boundary conditions, and the substitutions that the solver makes in its formulas.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
 #include "solvers/mesh/boundary_conditions.hpp"
+#include "solvers/mesh/coordinates.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::heat {
 
+using formula::Expr;
+
+// The fields that a deck's formulas may name.
 enum VariableId : std::uint8_t { kTemperature, kPeakTemperature, kLiquidFraction };
 constexpr std::array<const char*, 3> kFieldNames{"T", "T_peak", "liquid_fraction"};
 
-// The surface of the solid follows the box's faces.
+// Faces are numbered as those of the box, followed by the surface of the solid.
 constexpr int kSurface = kBoxFaces;
 constexpr int kFaces = kSurface + 1;
 constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
                                                      "z_min", "z_max", "surface"};
 
-// The condition at a face: a given temperature (Dirichlet), or else the inflow (Neumann or Robin)
+// The boundary condition at a face: a given temperature (Dirichlet), or else a given inflow per
+// area (Neumann, or Robin if it depends on T),
 //
 //   flux + convection (ambient - T) + emissivity sigma (ambient^4 - T^4).
+//
+// A new kind of boundary condition touches these places:
+//
+//   1. This struct, for its formulas. List them in formulas() and test them in is_insulated().
+//   2. read_face() in io/deck/heat_reader.cpp, for its keys.
+//   3. boundary_flux.cpp, for its physics. A law for the inflow is one more term in
+//      inflow_per_area(), which balance_range() must allow for; it is differentiated symbolically.
+//      Any other kind is one more case in solve_boundary_flux().
+//   4. face_faults() in checks.cpp, for the ranges of its coefficients.
+//
+// The steppers, the steady solve and the flow columns see only the resulting BoundaryFlux. A kind
+// that prescribes the face's temperature must also be treated like `temperature` in
+// for_differences(), FiniteVolumeBalance::add_conduction() and interpolation.cpp.
 struct Face {
   std::optional<Formula> temperature;
   Formula flux;
@@ -37,8 +60,8 @@ struct Face {
     return !temperature && flux.value.re.is(0) && convection.value.re.is(0) &&
            emissivity.value.re.is(0);
   }
-  // The condition that derivatives in outputs see. An inflow has no simple ghost, so they
-  // extrapolate.
+  // The condition for derivatives in outputs. A given inflow has no simple ghost value, so there
+  // they extrapolate.
   [[nodiscard]] FaceCondition for_differences() const {
     if (temperature) return {FaceCondition::Kind::kDirichlet, temperature->value};
     return {is_insulated() ? FaceCondition::Kind::kNeumann : FaceCondition::Kind::kExtrapolate};
@@ -62,12 +85,12 @@ struct Model {
   std::optional<Formula> solid;
   std::optional<Melting> melting;
   double absolute_zero = 0;
-  std::array<Face, kFaces> faces;  // a periodic one counts as insulated
+  std::array<Face, kFaces> faces;  // a periodic face counts as insulated
 
   Method method = Method::kRkl2;
   std::string dt_origin;
 
-  // Those that hold within the part.
+  // The formulas that apply within the solid.
   [[nodiscard]] std::vector<Formula> volume_formulas() const {
     std::vector<Formula> all(conductivity.begin(),
                              conductivity.begin() + (is_isotropic ? 1 : kAxes));
@@ -75,13 +98,11 @@ struct Model {
     if (melting) all.insert(all.end(), {melting->latent_heat, melting->solidus, melting->liquidus});
     return all;
   }
-  // Those, the part's own, and the faces'.
+  // The volume formulas, the solid's mask, and the boundary conditions.
   [[nodiscard]] std::vector<Formula> formulas() const {
     std::vector<Formula> all = volume_formulas();
     if (solid) all.push_back(*solid);
-    for (const Face& face : faces) {
-      for (const Formula& formula : face.formulas()) all.push_back(formula);
-    }
+    for (const Face& face : faces) std::ranges::copy(face.formulas(), std::back_inserter(all));
     return all;
   }
   [[nodiscard]] bool has_latent_heat() const {
@@ -91,10 +112,18 @@ struct Model {
   [[nodiscard]] bool has_surface() const {
     return !inside().is_constant() && !faces[kSurface].is_insulated();
   }
-  // 1 in the part and 0 elsewhere.
-  [[nodiscard]] formula::Expr inside() const {
-    return solid ? equal(equal(solid->value.re, 0), 0) : 1;
-  }
+  // 1 in the solid and 0 elsewhere.
+  [[nodiscard]] Expr inside() const { return solid ? equal(equal(solid->value.re, 0), 0) : 1; }
 };
+
+// `expr` with one of the deck's fields replaced by `value`.
+Expr with(const Expr& expr, VariableId field, const Expr& value);
+bool uses(const Expr& expr, VariableId field);
+
+// Whether `expr` is the same at all times and in all states.
+inline bool is_static(const Expr& expr) { return !expr.uses().data && !expr.uses().scalars; }
+
+// -d expr / dT, or 0 where that is not finite, as for sqrt(T) at 0.
+Expr sink_slope_of(const Expr& expr);
 
 }  // namespace quench::heat

@@ -1,64 +1,44 @@
 #include "solvers/heat/problem.hpp"
 
 #include "solvers/heat/checks.hpp"
-#include "solvers/heat/euler.hpp"
-#include "solvers/heat/rkl2.hpp"
-#include "solvers/heat/steady_state.hpp"
+#include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
-#include "solvers/problem/derived_fields.hpp"
+#include "solvers/linear/multigrid.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench::heat {
 
-using formula::Expr;
-
 namespace {
-
-// The size of all the multigrid's coarser levels, as a share of the finest.
-double coarse_share(const Grid& grid, const Model& model) {
-  std::array<double, kAxes> conductivity{};
-  for (const int axis : coupled_axes(grid)) {
-    const Expr k = model.is_isotropic ? 1 : model.conductivity.at(axis).value.re;
-    if (!k.is_constant()) return 1;  // the worst case, in which each level halves one axis
-    conductivity.at(axis) = k.constant();
-  }
-  return Multigrid::coarse_share(grid, conductivity);
-}
 
 class HeatStage final : public StageModel {
  public:
+  HeatStage(const HeatProblem& problem, std::size_t index) : problem_(problem), index_(index) {}
+
   // All stages have the same split, which must suit every axis that is periodic in any of them.
-  HeatStage(const HeatProblem& problem, std::size_t index, AxisSet ever_periodic)
-      : problem_(problem),
-        index_(index),
-        stage_(problem.stages[index]),
-        model_(problem.models[index]),
-        ever_periodic_(ever_periodic) {}
-
   [[nodiscard]] Requirements requirements() const override {
-    return {Discretization::kStencil, ever_periodic_};
+    return {Discretization::kStencil, problem_.ever_periodic};
   }
 
+  // The StageContext holds the surface's area, and decodes u and the peak into copies for output.
   [[nodiscard]] Workspace workspace() const override {
-    const StageContext::StepperFields evolving =
-        model_.method == Method::kEuler ? Euler::fields(problem_.keeps_peak) : Rkl2::kFields;
-    return StageContext::workspace(problem_, index_,
-                                   stage_.is_stationary() ? SteadyState::kFields : evolving);
+    const StepperRecipe stepper = recipe_of(problem_, index_);
+    const int stored = problem_.state_count().real;
+    const int held = stored + (model_.has_surface() ? 1 : 0) + stepper.held;
+    const int encoded = problem_.keeps_peak ? 2 : 1;
+    return {.peak = {held + stepper.temporary},
+            .with_state = {held + encoded},
+            .restart = {std::max(encoded + stepper.restart, stored)}};
   }
 
-  // The count cannot know whether a material index will replace the cached properties.
+  // This counts the cached material properties, though on a GPU a smaller index may replace them.
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
     CoefficientCache cache(mesh);
     const FiniteVolumeBalance balance(CellCoordinates(stage_.grid, stage_.boundaries), model_,
                                       {.keeps_peak = problem_.keeps_peak, .measured_area = true},
                                       cache);
-    Index passing = model_.has_surface() ? surface_work_bytes(stage_.grid, mesh.block().count) : 0;
-    if (stage_.is_stationary()) {
-      const auto level_bytes =
-          static_cast<double>(Multigrid::kArraysOfCoarseLevel * mesh.field_bytes(kReal));
-      passing =
-          std::max(passing, static_cast<Index>(level_bytes * coarse_share(stage_.grid, model_)));
-    }
-    return cache.bytes() + passing;
+    const Index surface =
+        model_.has_surface() ? surface_work_bytes(stage_.grid, mesh.block().count) : 0;
+    return cache.bytes() + std::max(surface, stage_.is_stationary() ? coarse_bytes(mesh) : 0);
   }
 
   // The differences are those of the heat balance where that is simple, so that laplacian(T) is the
@@ -80,11 +60,23 @@ class HeatStage final : public StageModel {
   }
 
  private:
+  // The memory of the multigrid's coarser levels.
+  [[nodiscard]] Index coarse_bytes(const Mesh& mesh) const {
+    const Index finest = Multigrid::kArraysOfCoarseLevel * mesh.field_bytes(kReal);
+    std::array<double, kAxes> conductivity{};
+    for (const int axis : axes_in(stage_.grid.long_axes())) {
+      const Expr k = model_.is_isotropic ? 1 : model_.conductivity.at(axis).value.re;
+      if (!k.is_constant()) return finest;  // the worst case, in which each level halves one axis
+      conductivity.at(axis) = k.constant();
+    }
+    return static_cast<Index>(static_cast<double>(finest) *
+                              Multigrid::coarse_share(stage_.grid, conductivity));
+  }
+
   const HeatProblem& problem_;
   std::size_t index_;
-  const Stage& stage_;
-  const Model& model_;
-  AxisSet ever_periodic_;
+  const Stage& stage_ = problem_.stages[index_];
+  const Model& model_ = problem_.models[index_];
 };
 
 }  // namespace
@@ -96,12 +88,16 @@ std::map<std::string, formula::Value> fields() {
   return all;
 }
 
-std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }
+StepperRecipe recipe_of(const HeatProblem& problem, std::size_t stage) {
+  if (problem.stages[stage].is_stationary()) return steady_state_recipe();
+  const bool is_euler = problem.models[stage].method == Method::kEuler;
+  return is_euler ? euler_recipe(problem.keeps_peak) : rkl2_recipe();
+}
 
 void HeatProblem::add_model(Model model) {
   stages.back().solid_mask = model.inside();
   models.push_back(std::move(model));
-  ever_periodic_ |= periodic_axes(stages.back().boundaries);
+  ever_periodic |= periodic_axes(stages.back().boundaries);
   for (int face = 0; face < kFaces; ++face) {
     if (has_flow(stages.size() - 1, face)) ever_with_flow_.set(face);
   }
@@ -120,7 +116,7 @@ std::vector<VariableId> HeatProblem::stored_variables() const {
 }
 
 std::unique_ptr<StageModel> HeatProblem::stage_model(std::size_t stage) const {
-  return std::make_unique<HeatStage>(*this, stage, ever_periodic_);
+  return std::make_unique<HeatStage>(*this, stage);
 }
 
 Variables HeatProblem::variables() const {

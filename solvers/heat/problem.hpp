@@ -1,7 +1,7 @@
+// The heat equation as a Problem: a Model for each stage, the stored fields, and the columns.
 #pragma once
 
 #include <bitset>
-#include <variant>
 
 #include "solvers/heat/model.hpp"
 #include "solvers/problem/problem.hpp"
@@ -11,18 +11,20 @@ namespace quench::heat {
 // The fields as a deck's formulas name them.
 std::map<std::string, formula::Value> fields();
 
-// "flow_x_min"
-std::string flow_column(int face);
+// The name of the column for the heat flow through a face, such as "flow_x_min".
+inline std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }
 
 class HeatProblem final : public Problem {
  public:
   std::vector<Model> models;  // one for each stage, through add_model()
-  bool keeps_peak = false;
+  bool keeps_peak = false;    // whether any formula names T_peak
+  AxisSet ever_periodic = 0;  // the axes that are periodic in any stage
 
   // Adds the model of the last stage, which must already have its boundaries.
   void add_model(Model model);
 
   [[nodiscard]] bool melts() const { return models.front().melting.has_value(); }
+  // Whether the face exists in that stage, and so has a flow column.
   [[nodiscard]] bool has_flow(std::size_t stage, int face) const;
   // The variables that are stored, in the order of the state's fields.
   [[nodiscard]] std::vector<VariableId> stored_variables() const;
@@ -37,7 +39,6 @@ class HeatProblem final : public Problem {
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
  private:
-  AxisSet ever_periodic_ = 0;
   std::bitset<kFaces> ever_with_flow_;
 };
 

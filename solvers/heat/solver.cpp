@@ -3,17 +3,9 @@
 
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/checks.hpp"
-#include "solvers/heat/euler.hpp"
-#include "solvers/heat/problem.hpp"
-#include "solvers/heat/rkl2.hpp"
-#include "solvers/heat/steady_state.hpp"
-#include "solvers/problem/derived_fields.hpp"
-#include "solvers/problem/finite_check.hpp"
-#include "solvers/stage/host_transfer.hpp"
+#include "solvers/heat/steppers.hpp"
 
 namespace quench::heat {
-
-using formula::Expr;
 
 namespace {
 
@@ -22,14 +14,13 @@ class HeatSolver final : public Solver {
   HeatSolver(const HeatProblem& problem, Domain& domain)
       : Solver(problem, domain), problem_(problem) {}
 
-  // A peak that is not given starts as the temperature, since it is never below that.
+  // A peak that is not given starts as the lowest float, which completed() raises to T.
   void set_initial_state() override {
     std::vector<NamedFormula> values = read_initial_state();
     for (const VariableId id : problem_.stored_variables()) {
       if (problem_.initial.contains(kFieldNames[id])) continue;
-      values.push_back(
-          {kFieldNames[id],
-           {id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0, "[initial]"}});
+      const double value = id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0;
+      values.push_back({kFieldNames[id], {value, "[initial]"}});
     }
     assign(values, 0);
   }
@@ -73,10 +64,7 @@ class HeatSolver final : public Solver {
 
   std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
     StageContext& context = context_.emplace(problem_, index, domain(), fields(), start.saved);
-    if (problem_.stages[index].is_stationary())
-      return std::make_unique<SteadyState>(context, start);
-    if (context.model().method == Method::kEuler) return std::make_unique<Euler>(context, start);
-    return std::make_unique<Rkl2>(context, start);
+    return recipe_of(problem_, index).make(context, start);
   }
 
   const HeatProblem& problem_;

@@ -8,12 +8,9 @@
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/checks.hpp"
-#include "solvers/heat/interpolation.hpp"
 #include "solvers/heat/surface_area.hpp"
 
 namespace quench::heat {
-
-using formula::Expr;
 
 namespace {
 
@@ -22,6 +19,7 @@ constexpr ArrayArg kDeckTemperature = ArrayArg::field("temperature", kReal);
 constexpr ArrayArg kDeckPeak = ArrayArg::field("decoded_peak", kReal);
 constexpr ArrayArg kDeckLiquid = ArrayArg::field("liquid_fraction", kReal);
 
+// The results of the diagnostics.
 constexpr ResultName kColdest{"coldest"};
 constexpr ResultName kHottest{"hottest"};
 constexpr ResultName kTemperatures{"temperatures"};
@@ -31,20 +29,8 @@ constexpr ResultName kMostConductivity{"most_conductivity"};
 constexpr ResultName kLeastCapacity{"least_capacity"};
 constexpr ResultName kBadFaces{"bad_faces"};
 constexpr ResultName kFlows{"flow"};  // by face
-constexpr ResultName kFastestDecay{"fastest_decay"};
 
 }  // namespace
-
-// Output decodes the temperature and the peak into copies.
-Workspace StageContext::workspace(const HeatProblem& problem, std::size_t stage,
-                                  const StepperFields& stepper) {
-  const int stored = problem.state_count().real;
-  const int held = stored + (problem.models[stage].has_surface() ? 1 : 0) + stepper.held;
-  const int encoded = problem.keeps_peak ? 2 : 1;
-  return {.peak = {held + stepper.temporary},
-          .with_state = {held + encoded},
-          .restart = {std::max(encoded + stepper.restart, stored)}};
-}
 
 StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain,
                            FieldSet fields, const SavedState* saved)
@@ -52,27 +38,30 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Domain
       index_(stage),
       domain_(domain),
       fields_(std::move(fields)),
-      cells_(domain.grid(), problem.stages[stage].boundaries),
-      cache_(domain),
-      halos_(domain, cells_.periodic(), u().type()),
       balance_(cells_, model(), choose_options(saved), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
-                        depends_on(balance_.stiffness, FiniteVolumeBalance::reads_state)),
-      diagnostics_(prepare_diagnostics()),
-      stiffness_(prepare({{"heat_stiffness", {}, {max_of(kFastestDecay, balance_.stiffness)}}})) {
-  const bool is_encoded = balance_.reference != 0 || fields_.size() > 1;
-  if (is_encoded) decoding_ = prepare_decoding();
-  cache_.fill(domain);
-  if (model().has_surface()) {
-    measure_surface(domain, cells_, cells_.at_centre(model().inside()),
-                    area_ = domain.make_field(kReal));
+                        depends_on(balance_.stiffness, reads_state)),
+      stiffness_(prepare({{"heat_stiffness", {}, {max_of(kStiffness, balance_.stiffness)}}})) {
+  if (balance_.reference != 0 || fields_.size() > 1) {
+    // T = T(u) + reference, with the peak and the liquid fraction that go with it.
+    KernelSpec spec{"heat_decode", {{kDeckTemperature, balance_.temperature + balance_.reference}}};
+    if (keeps_peak()) spec.outputs.push_back({kDeckPeak, balance_.peak});
+    if (problem.melts()) spec.outputs.push_back({kDeckLiquid, balance_.liquid_fraction});
+    decoding_ = prepare({spec});
   }
-  if (is_encoded && saved == nullptr) encode();
+  cache_.fill(domain);
+  if (model().has_surface()) area_ = measure_surface(domain, cells_, model());
+  if (!decoding_ || saved != nullptr) return;
+  // u = u(T - reference, liquid fraction), in the field that has held T.
+  const Expr melted = problem.melts() ? kDeckLiquid.re() : 0;
+  prepare({{"heat_encode", {{kU, balance_.enthalpy.encode(kU.re() - balance_.reference, melted)}}}})
+      .run(bindings({kDeckLiquid, liquid()}));
 }
 
+// In single precision, the reference temperature is the middle of the stage's initial range.
 BalanceOptions StageContext::choose_options(const SavedState* saved) {
-  BalanceOptions options{.keeps_peak = problem_.keeps_peak, .measured_area = true};
-  // The CPU streams an array faster than it gathers from a table.
+  BalanceOptions options{.keeps_peak = keeps_peak(), .measured_area = true};
+  // The CPU streams an array faster than it gathers from a lookup table.
   if (domain_.backend().is_gpu())
     options.material_index = find_material_index(domain_, cells_, model());
   if (problem_.precision == Precision::kDouble) return options;
@@ -96,47 +85,26 @@ StencilKernel StageContext::prepare(StencilKernelSpec spec) {
   return {domain_, std::move(spec), halos_};
 }
 
-std::vector<StageContext::Blocked> StageContext::prepare_blocked(
-    const std::function<StencilKernelSpec(int)>& describe, int deepest) {
+FusedKernels StageContext::prepare_fused(const std::function<StencilKernelSpec(int)>& describe,
+                                         int deepest) {
   deepest = std::min(deepest, problem_.execution.max_fused_steps);
   for (int axis = 0; axis < kAxes; ++axis) {
     const Index points = domain_.grid().points[axis];
     if (points > 1 && points < deepest) deepest = static_cast<int>(points);
   }
-  const auto described = [&](int depth) {
+  FusedKernels kernels;
+  for (int depth = std::max(deepest, 1); depth > 0; --depth) {
+    // The deepest kernel leaves so few steps over that kernels of one or two will do for them.
+    if (!kernels.empty() && depth > 2) continue;
     StencilKernelSpec spec = describe(depth);
     for (int axis = 0; axis < kAxes; ++axis)
       spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
-    return spec;
-  };
-  std::vector<Blocked> kernels;
-  for (int depth = deepest; depth > 1; --depth) {
-    if (!kernels.empty() && depth > 2) continue;  // what is left over is too little to matter
-    const StencilKernelSpec spec = described(depth);
-    if (StencilKernel::can_tile(domain_, spec)) kernels.push_back({depth, prepare(spec)});
+    if (depth == 1 || StencilKernel::can_tile(domain_, spec)) kernels.emplace(depth, prepare(spec));
   }
-  kernels.push_back({1, prepare(described(1))});
   return kernels;
 }
 
-StageContext::Blocked& deepest_within(std::vector<StageContext::Blocked>& kernels, Index steps) {
-  return *std::ranges::find_if(kernels, [&](const auto& kernel) { return kernel.depth <= steps; });
-}
-
-void StageContext::encode() {
-  const Expr melted = problem_.melts() ? kDeckLiquid.re() : 0;
-  prepare({{"heat_encode", {{kU, balance_.enthalpy.encode(kU.re() - balance_.reference, melted)}}}})
-      .run(bindings({kDeckLiquid, liquid()}));
-}
-
-StencilKernel StageContext::prepare_decoding() {
-  KernelSpec spec{"heat_decode", {{kDeckTemperature, balance_.temperature + balance_.reference}}};
-  if (problem_.keeps_peak) spec.outputs.push_back({kDeckPeak, balance_.peak});
-  if (problem_.melts()) spec.outputs.push_back({kDeckLiquid, balance_.liquid_fraction});
-  return prepare({spec});
-}
-
-void StageContext::decode_into(Field& temperature, Field* peak) {
+void StageContext::decode_into(Field& temperature, Field& peak) {
   decoding_.value().run(
       bindings({{kDeckTemperature, temperature}, {kDeckPeak, peak}, {kDeckLiquid, liquid()}}));
 }
@@ -147,22 +115,24 @@ void StageContext::release_fields() {
 
 RestartState StageContext::restart_state() {
   RestartState state{{{"u", &u()}}, {{"reference", &balance_.reference}}};
-  if (problem_.keeps_peak) state.fields[kFieldNames[kPeakTemperature]] = peak();
+  if (keeps_peak()) state.fields[kFieldNames[kPeakTemperature]] = &peak();
   return state;
 }
 
 State StageContext::state() {
   if (!decoding_) return {fields_};
-  State state{fields_, domain_.make_fields(problem_.keeps_peak ? 2 : 1, kReal)};
+  State state{fields_, domain_.make_fields(keeps_peak() ? 2 : 1, kReal)};
   std::ranges::copy(pointers(state.copies), state.fields.begin());
-  decode_into(state.copies.front(), problem_.keeps_peak ? &state.copies.back() : nullptr);
+  decode_into(state.copies.front(), keeps_peak() ? state.copies.back() : no_peak_);
   return state;
 }
 
 double StageContext::stiffness(const Clock& clock) {
-  return stiffness_.run(bindings(clock)).results()[kFastestDecay];
+  return stiffness_.run(bindings(clock)).results()[kStiffness];
 }
 
+// The range and the sum of T, the inflow through each face, and the extremes of the coefficients
+// that can leave their ranges.
 StencilKernel StageContext::prepare_diagnostics() {
   const FiniteVolumeBalance& b = balance_;
   Expr least_k = b.conductivity[0];
@@ -171,7 +141,7 @@ StencilKernel StageContext::prepare_diagnostics() {
     least_k = min(least_k, b.conductivity[axis]);
     most_k = max(most_k, b.conductivity[axis]);
   }
-  // Those that do not change were checked before the stage began.
+  // Conductivities that do not change were checked before the stage began.
   const bool k_changes = !std::ranges::all_of(
       model().conductivity, [](const Formula& k) { return is_static(k.value.re); });
   Reductions reductions =
@@ -204,13 +174,6 @@ DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
     row[flow_column(face)] = flow;
   }
   return row;
-}
-
-Interpolation StageContext::interpolation() {
-  Interpolation linear = linear_interpolation(cells_, model(), balance_);
-  linear.other_fields = bindings();
-  linear.cache = &cache_;
-  return linear;
 }
 
 void StageContext::fail(const Clock& clock, const std::string& symptom) {

@@ -1,13 +1,16 @@
-// Heat conduction during one stage: its fields, its balance, and all that the steppers have in
-// common.
+// What the steppers of one heat stage share: the fields, the finite-volume balance with its cached
+// coefficients, and the diagnostics.
 #pragma once
 
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/heat/finite_volume.hpp"
 #include "solvers/heat/problem.hpp"
-#include "solvers/stage/workspace.hpp"
 
 namespace quench::heat {
+
+// Kernels by the number of steps that they fuse. lower_bound(n) finds the deepest of at most n
+// steps.
+using FusedKernels = std::map<Index, StencilKernel, std::greater<>>;
 
 // Every method is collective.
 class StageContext {
@@ -20,17 +23,7 @@ class StageContext {
   StageContext& operator=(const StageContext&) = delete;
   ~StageContext() = default;
 
-  // The workspace of a stage, given the fields that its stepper holds and takes for a while, and
-  // how many of the former a checkpoint needs.
-  struct StepperFields {
-    int held;
-    int temporary;
-    int restart;
-  };
-  static Workspace workspace(const HeatProblem& problem, std::size_t stage,
-                             const StepperFields& stepper);
-
-  // Turns the fields back into those of the deck. Nothing else may be called afterwards.
+  // Decodes u back into the deck's fields. Nothing else may be called afterwards.
   void release_fields();
 
   [[nodiscard]] Domain& domain() const { return domain_; }
@@ -38,33 +31,33 @@ class StageContext {
   [[nodiscard]] const Model& model() const { return problem_.models[index_]; }
   [[nodiscard]] const CellCoordinates& cells() const { return cells_; }
   [[nodiscard]] const FiniteVolumeBalance& balance() const { return balance_; }
+  [[nodiscard]] bool keeps_peak() const { return problem_.keeps_peak; }
   [[nodiscard]] HaloExchange& halos() { return halos_; }
   [[nodiscard]] Field& u() const { return *fields_.front(); }
-  [[nodiscard]] Field* peak() const { return problem_.keeps_peak ? fields_[1] : nullptr; }
+  // The peak temperature, and a new field for it. Neither has memory unless the problem keeps a
+  // peak.
+  [[nodiscard]] Field& peak() { return keeps_peak() ? *fields_[1] : no_peak_; }
+  [[nodiscard]] Field make_peak() { return keeps_peak() ? domain_.make_field(kReal) : Field{}; }
 
   // Binds the fields that the balance reads, followed by `others`.
   [[nodiscard]] Bindings bindings(const Bindings& others = {});
-  // A kernel that can use the balance's formulas.
+  // Compiles a kernel that may use the balance's formulas.
   StencilKernel prepare(StencilKernelSpec spec);
 
-  // Kernels of several steps, from the deepest down to that of one. describe(n) gives that of n
-  // steps.
-  struct Blocked {
-    int depth;
-    StencilKernel kernel;
-  };
-  std::vector<Blocked> prepare_blocked(const std::function<StencilKernelSpec(int)>& describe,
-                                       int deepest);
+  // The kernel of one step, and those of up to `deepest` fused steps that the back end gains by.
+  // describe(n) gives the kernel of n steps.
+  FusedKernels prepare_fused(const std::function<StencilKernelSpec(int)>& describe, int deepest);
 
-  // A bound on the fastest rate of decay: Euler's method is stable for dt up to 2 over it.
+  // A bound on the fastest rate of decay: the CFL limit of forward Euler is 2 / stiffness.
   double stiffness(const Clock& clock);
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
   RestartState restart_state();
   State state();
-  // A solve may pass through states in which the coefficients are out of range.
+  // A steady solve may pass through states whose coefficients are out of range, so it checks only
+  // its last.
   DiagnosticsRow diagnose(const Clock& clock, bool checks_ranges = true);
-  Interpolation interpolation();
+  Interpolation interpolation();  // in interpolation.cpp
 
   // Throws a NumericalError that names a coefficient which has gone wrong, or else says `symptom`.
   [[noreturn]] void fail(const Clock& clock, const std::string& symptom);
@@ -72,55 +65,23 @@ class StageContext {
  private:
   [[nodiscard]] Field* liquid() const { return problem_.melts() ? fields_.back() : nullptr; }
   [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
-  void encode();
-  StencilKernel prepare_decoding();
-  void decode_into(Field& temperature, Field* peak);
+  void decode_into(Field& temperature, Field& peak);
   StencilKernel prepare_diagnostics();
 
   const HeatProblem& problem_;
   std::size_t index_;
   Domain& domain_;
   FieldSet fields_;
-  CellCoordinates cells_;
-  CoefficientCache cache_;
-  HaloExchange halos_;
+  CellCoordinates cells_{domain_.grid(), stage().boundaries};
+  CoefficientCache cache_{domain_};
+  HaloExchange halos_{domain_, cells_.periodic(), u().type()};
   FiniteVolumeBalance balance_;
   Field area_;
+  Field no_peak_;
   bool stiffness_varies_;
-  std::optional<StencilKernel> decoding_;  // unless the fields are the deck's as they stand
-  StencilKernel diagnostics_;
+  std::optional<StencilKernel> decoding_;  // absent if u is simply T, and the only field
+  StencilKernel diagnostics_ = prepare_diagnostics();
   StencilKernel stiffness_;
-};
-
-// The deepest of StageContext::prepare_blocked's passes that takes no more than `steps`.
-StageContext::Blocked& deepest_within(std::vector<StageContext::Blocked>& kernels, Index steps);
-
-// What the steppers do alike.
-class HeatStepper : public Stepper {
- public:
-  explicit HeatStepper(StageContext& context) : context_(context) {}
-
-  State state() final { return context_.state(); }
-  Interpolation interpolation() final { return context_.interpolation(); }
-  DiagnosticsRow diagnose(State state) final {
-    state = {};  // its copies are not needed, and explaining a failure takes their memory
-    return measure();
-  }
-
- protected:
-  // Whether there was a memory to recall.
-  bool restores(const StartPoint& start_point) {
-    if (start_point.saved != nullptr)
-      restore(context_.domain(), *start_point.saved, restart_state());
-    return start_point.saved != nullptr;
-  }
-  virtual DiagnosticsRow measure() { return context_.diagnose(clock()); }
-  [[nodiscard]] StageContext& context() const { return context_; }
-  [[nodiscard]] const Stage& stage() const { return context_.stage(); }
-  [[nodiscard]] Clock clock() const { return stage().clock_at(position()); }
-
- private:
-  StageContext& context_;
 };
 
 }  // namespace quench::heat

@@ -2,10 +2,11 @@
 
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/exec/kernel.hpp"
+#include "solvers/heat/finite_volume.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench::heat {
 
-using formula::Expr;
 using formula::Op;
 
 namespace {
@@ -40,6 +41,7 @@ Expr near_a_step(int a, int b) {
   return less(0, steps);
 }
 
+// area = sum over exposed faces of |cos(face normal, gradient of the smoothed mask)| / spacing.
 Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
   const Expr mask = kMask.re();
   const Expr smooth = kSmooth.re();
@@ -70,7 +72,7 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
   return where(exposed_faces, area, 0);
 }
 
-// Beyond a face of the box, the part goes straight on.
+// The mask, with the solid continued straight on beyond the faces of the box.
 Expr continued(const CellCoordinates& cells, const Expr& mask) {
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     const auto axis = static_cast<int>(node.leaf().id);
@@ -85,32 +87,30 @@ Index surface_work_bytes(const Grid& grid, const Index3& count) {
   return kWorkArrays * work_box(grid, count).bytes(kWorkType);
 }
 
-void measure_surface(Domain& domain, const CellCoordinates& cells, const Expr& mask, Field& area) {
+Field measure_surface(Domain& domain, const CellCoordinates& cells, const Model& model) {
+  const Expr mask = cells.at_centre(model.inside());
+  Field area = domain.make_field(kReal);
   const Block own = domain.block();
   const PaddedBox box = work_box(cells.grid(), own.count);
-  std::vector<int> axes;
+  const std::vector<int> axes = axes_in(cells.grid().long_axes());
   Block region = own;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (box.halo[axis] > 0) axes.push_back(axis);
+  for (const int axis : axes)
     region = region.slice(axis, -box.halo[axis], own.count[axis] + 2 * box.halo[axis]);
-  }
-  Backend& backend = domain.backend();
   Kernel sample(domain, KernelSpec{"sample_solid", {{kOut, continued(cells, mask)}}});
-  Kernel weigh(domain, KernelSpec{"surface_area",
-                                  {{{kOut.name, area.type()}, area_formula(cells.grid(), axes)}}});
+  Kernel weigh(domain, KernelSpec{"surface_area", {{kArea, area_formula(cells.grid(), axes)}}});
   std::vector<Kernel> smoothings;
   for (const int axis : axes) {
-    // A flat kernel: the binomial one, of the same width, gives a sphere 1% too much area.
+    // The filter is nearly flat, because the binomial filter of the same width gives a sphere 1%
+    // too much area.
     const auto at = [&](int steps) { return shifted(kSmooth.re(), axis, steps); };
-    smoothings.emplace_back(
-        domain,
-        KernelSpec{"smooth_solid", {{kOut, (at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8}}});
+    const Expr mean = (at(-2) + at(2) + 2 * (at(-1) + at(0) + at(1))) / 8;
+    smoothings.emplace_back(domain, KernelSpec{"smooth_solid", {{kOut, mean}}});
   }
 
   std::array<Buffer, kWorkArrays> memory;
   std::array<View, kWorkArrays> work;
   for (int i = 0; i < kWorkArrays; ++i) {
-    memory[i] = backend.allocate(box.bytes(kWorkType));
+    memory[i] = domain.backend().allocate(box.bytes(kWorkType));
     work[i] = box.view(memory[i].get(), kWorkType);
   }
   const View& sampled = work[0];
@@ -126,8 +126,9 @@ void measure_surface(Domain& domain, const CellCoordinates& cells, const Expr& m
     run(smoothings[i], region, work[1 + i % 2], smooth);
     smooth = work[1 + i % 2];
   }
-  run(weigh, own, area.view_for_writing(), smooth);
-  backend.synchronize();
+  weigh.run_on(own, {{kArea, area}, {kMask, sampled}, {kSmooth, smooth}});
+  domain.backend().synchronize();  // before the work arrays go
+  return area;
 }
 
 }  // namespace quench::heat

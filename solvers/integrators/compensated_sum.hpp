@@ -1,18 +1,20 @@
-// Kahan's compensated summation of a field's steps, in single precision. A float holds 300 to 3e-5,
-// so a smaller step would be lost whole, however many were taken. Each field therefore has a second
-// array for its remainder: what the steps so far have added, and the field has not yet taken up.
+// Kahan's compensated summation of a field's steps, in single precision. A float resolves 300 only
+// to 3e-5, so a smaller step would be lost whole, however many were taken. Each field therefore has
+// a second array for its remainder: what the steps so far have added, and the field has not yet
+// taken up.
 #pragma once
 
-#include <span>
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "solvers/exec/grid_kernel.hpp"
 #include "solvers/stage/restart_state.hpp"
 
 namespace quench {
 
-// A checkpoint names a remainder by its field's name and this.
+// A checkpoint names a remainder by its field's name and this suffix.
 constexpr std::string_view kRemainderSuffix = ".remainder";
 
 constexpr bool is_compensated(Precision precision) { return precision == Precision::kSingle; }
@@ -23,7 +25,14 @@ struct CompensatedSum {
 };
 
 // `increment` must include the last remainder.
-CompensatedSum compensated_sum(const formula::Value& field, const formula::Value& increment);
+inline CompensatedSum compensated_sum(const formula::Value& field,
+                                      const formula::Value& increment) {
+  // The rounding is spelt out, because the CPU computes in double until it stores.
+  const formula::Value sum = (field + increment).each_part([](const formula::Expr& part) {
+    return formula::Expr::apply(formula::Op::kToSingle, part);
+  });
+  return {sum, increment - (sum - field)};
+}
 
 // The remainders of a stepper's fields. In double precision there are none.
 class Remainders {
@@ -33,11 +42,23 @@ class Remainders {
   }
 
   // The remainders start as 0.
-  Remainders(Domain& domain, FieldSet fields);
+  Remainders(Domain& domain, FieldSet fields) : fields_(std::move(fields)) {
+    if (!is_compensated(domain.precision())) return;
+    arrays_ = domain.make_fields_like(fields_);
+    set_to_zero(domain, pointers(arrays_));
+  }
 
   [[nodiscard]] FieldSet fields() { return pointers(arrays_); }
   // `state` with a remainder for each of the fields, which it must list.
-  [[nodiscard]] RestartState added_to(RestartState state);
+  [[nodiscard]] RestartState added_to(RestartState state) {
+    if (arrays_.empty()) return state;
+    RestartState own;
+    for (const auto& [name, field] : state.fields) {
+      const auto number = std::ranges::find(fields_, field) - fields_.begin();
+      own.fields[name + std::string(kRemainderSuffix)] = &arrays_.at(number);
+    }
+    return state.add(std::move(own));
+  }
 
  private:
   FieldSet fields_;

@@ -1,9 +1,9 @@
 #include "solvers/integrators/etdrk4.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 #include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
@@ -20,13 +20,15 @@ constexpr ArrayArg kRates = ArrayArg::field("rate", kComplex);  // N(v), N(a) an
 constexpr ArrayArg kWeights = ArrayArg::field("weight", kComplex);
 constexpr ArrayArg kStart = ArrayArg::field("start", kComplex);
 constexpr ArrayArg kRemainder = ArrayArg::field("remainder", kComplex);
-// The fields take turns with these arrays.
+// All fields share these work arrays.
 constexpr ArrayArg kPartialSum = ArrayArg::field("partial_sum", kComplex);
 constexpr ArrayArg kComplexWork = ArrayArg::field("complex_work", kComplex);
 
+// The positions of E, Q, f1, f2 and f3 among a field's weights.
 enum Weight : std::uint8_t { kHalfStep, kHalfGain, kOfFirst, kOfMiddle, kOfLast };
 
-// phi_0 = exp z and phi_{n+1} = (phi_n - 1/n!) / z, which would cancel near 0.
+// phi_0 = exp z and phi_{n+1} = (phi_n - 1/n!) / z, which would cancel near 0, so a Taylor series
+// serves there.
 std::array<Value, 4> phi_functions(const Value& z) {
   constexpr int kLastFactorial = 20;
   Value series = 1;
@@ -39,12 +41,11 @@ std::array<Value, 4> phi_functions(const Value& z) {
           select(is_small, 0.5 + z * third, second), select(is_small, third, (second - 0.5) / z)};
 }
 
+// 1 for the modes that the two-thirds rule keeps, and 0 for the rest.
 Expr dealias_mask(const Grid& grid) {
   Expr inner = 1;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid.points[axis] == 1) continue;
+  for (const int axis : axes_in(grid.long_axes()))
     inner = inner * less(3 * abs(Value(grid.waves(axis))), static_cast<double>(grid.points[axis]));
-  }
   return inner;
 }
 
@@ -67,8 +68,9 @@ void store_weights(std::vector<Value> weights, Etdrk4::Plan::OfField& plan) {
   plan.weights = std::move(weights);
 }
 
-// The modes after that phase. With `gives_change`, the last phase gives only what the step adds, by
-// a last weight that is E^2 - 1.
+// The modes after that phase: v, a, b, c or v' of the header. `carried` is what the phase has
+// transformed. With `gives_change`, the last phase gives only what the step adds, by a last weight
+// that is E^2 - 1.
 Value stepped(const Etdrk4::Plan::OfField& plan, int phase, const Value& carried,
               bool gives_change) {
   if (phase == 0) return carried;
@@ -116,6 +118,8 @@ Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSyste
     const LinearSplit parts(rate, static_cast<int>(of_fields.size()));
     OfField& plan =
         of_fields.emplace_back(OfField{rate.complex, system.complex[of_fields.size()], parts.rest});
+    needs_partial_sum |= plan.rest.size() > 1;
+    needs_complex_work |= !plan.stored_complex;
     bool is_coupled = false;
     for (auto& [outer, inner] : plan.rest) {
       inner_parts.insert(inner_parts.end(), {inner.re, inner.im});
@@ -143,17 +147,9 @@ Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSyste
   }
 }
 
-bool Etdrk4::Plan::needs_partial_sum() const {
-  return std::ranges::any_of(of_fields, [](const OfField& plan) { return plan.rest.size() > 1; });
-}
-
-bool Etdrk4::Plan::needs_complex_work() const {
-  return !std::ranges::all_of(of_fields, &OfField::stored_complex);
-}
-
 Workspace Etdrk4::Plan::workspace() const {
   FieldCount state;
-  FieldCount in_modes{.complex = (needs_partial_sum() ? 1 : 0) + (needs_complex_work() ? 1 : 0)};
+  FieldCount in_modes{.complex = (needs_partial_sum ? 1 : 0) + (needs_complex_work ? 1 : 0)};
   for (const OfField& plan : of_fields) {
     state = state + FieldCount::of(plan.stored_complex);
     in_modes.complex += 1 + plan.kept_rates() + static_cast<int>(plan.stored.size());
@@ -169,15 +165,10 @@ Etdrk4::Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& sys
     : domain_(domain),
       stage_(stage),
       plan_(domain, stage, system),
-      derivatives_(plan_.operators.prepare(domain)),
-      derived_(domain.make_fields(plan_.operators.fields().complex, kComplex)) {
-  // x comes last, so that the sweep with the most arrays reads them in order.
-  for (int axis = kAxes - 1; axis >= 0; --axis) {
-    if (stage.grid.points[axis] > 1) axes_.push_back(axis);
-  }
+      axes_(axes_in(stage.grid.long_axes())) {
   if (axes_.empty()) axes_.push_back(0);
-  if (plan_.needs_partial_sum()) partial_sum_ = domain.make_field(kComplex);
-  if (plan_.needs_complex_work()) complex_work_ = domain.make_field(kComplex);
+  if (plan_.needs_partial_sum) partial_sum_ = domain.make_field(kComplex);
+  if (plan_.needs_complex_work) complex_work_ = domain.make_field(kComplex);
   for (int field = 0; field < std::ssize(plan_.of_fields); ++field)
     tracks_.push_back(make_track(field));
   plan_.cache.fill(domain);
@@ -205,7 +196,7 @@ void Etdrk4::transform(SpectralPipeline& pipeline, int field, int phase) const {
   const double scale = 1 / static_cast<double>(stage_.grid.whole().points());
   const auto modes_of = [&](const Value& value) {
     pipeline.carry({value}, {transform_storage(plan)});
-    for (const int axis : axes_) pipeline.forward(axis);
+    for (const int axis : std::views::reverse(axes_)) pipeline.forward(axis);
     return Value::carried();
   };
   if (phase == 0) {
@@ -234,7 +225,7 @@ SpectralPipeline Etdrk4::prepare(int field, int phase) const {
     const Expr kept = is_last ? 1 : dealias_mask(stage_.grid);
     pipeline.carry({stepped(plan, phase, Value::carried(), plan_.compensates) * kept},
                    {transform_storage(plan)});
-    for (const int axis : std::views::reverse(axes_)) pipeline.inverse(axis);
+    for (const int axis : axes_) pipeline.inverse(axis);
     if (!plan.complex) pipeline.carry({Value::carried().re}, {kNext.as(plan.stored_complex)});
     pipeline.store().end();
   } else if (phase == 0 || !plan.rest.empty()) {
@@ -243,8 +234,7 @@ SpectralPipeline Etdrk4::prepare(int field, int phase) const {
   return pipeline;
 }
 
-void Etdrk4::advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
-                     Index end) {
+void Etdrk4::advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end) {
   constexpr std::array<double, kPhases> kTimes{0, 0, 0.5, 0.5, 1};
   const Bindings shared{{kState, u}, {kDerived, pointers(derived_)}, {kDt, stage_.dt()}};
   std::vector<Bindings> own;

@@ -4,11 +4,12 @@
 //   a = E v + Q N(v),   b = E v + Q N(a),   c = E a + Q (2 N(b) - N(v)),
 //   v' = E^2 v + f1 N(v) + f2 (N(a) + N(b)) + f3 N(c).
 //
-// N is dealiased by the two-thirds rule along each axis. A step starts and ends at the
-// points: modes that were kept would let a real field grow an imaginary part wherever L does.
+// N is dealiased by the two-thirds rule along each axis. A step starts and ends in real space,
+// because modes that were kept between steps would let a real field grow an imaginary part wherever
+// L is unstable.
 //
-// In single precision the last stage gives v' - v, which joins u at the points in a compensated
-// sum.
+// In single precision the last stage gives v' - v, which is added to u in real space by a
+// compensated sum.
 #pragma once
 
 #include <optional>
@@ -29,13 +30,12 @@ class Etdrk4 {
   // The split of each rate, and its weights. Making a plan takes no memory on the device.
   struct Plan {
     struct OfField {
-      bool complex;         // whether its rate is
-      bool stored_complex;  // whether its arrays at the points are
+      bool complex;         // whether the field's rate is complex
+      bool stored_complex;  // whether its arrays in real space are complex
       std::vector<LinearSplit::Term> rest;
-      std::vector<formula::Value>
-          weights{};  // as uniform values, or loads of the field's own arrays
-      std::vector<formula::Value> stored{};  // what those arrays hold
-      bool is_read = false;                  // by the nonlinear rest of any field
+      std::vector<formula::Value> weights{};  // uniform values, or loads of the field's own arrays
+      std::vector<formula::Value> stored{};   // what those arrays hold
+      bool is_read = false;                   // whether any field's nonlinear rest reads it
 
       [[nodiscard]] int kept_rates() const { return rest.empty() ? 0 : 3; }
     };
@@ -44,30 +44,27 @@ class Etdrk4 {
 
     // The workspace of a stepper with this plan, its remainders included.
     [[nodiscard]] Workspace workspace() const;
-    // Whether the terms of some rest must be added up in an array, and whether a real field needs a
-    // complex one to be transformed in.
-    [[nodiscard]] bool needs_partial_sum() const;
-    [[nodiscard]] bool needs_complex_work() const;
 
     CoefficientCache cache;
     SpectralDerivatives operators;
     std::vector<OfField> of_fields;
     bool compensates;
+    bool needs_partial_sum = false;   // some rest has several terms, which are added up in an array
+    bool needs_complex_work = false;  // some field is real, and is transformed in a complex array
   };
 
   Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system);
 
-  // Collective. Steps from `first` to `end`.
-  void advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
-               Index end);
+  // Collective. Takes the steps from `first` to `end`.
+  void advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end);
 
  private:
   static constexpr int kPhases = 5;  // the transform of u, and then each stage
 
   // The arrays and kernels of one field.
   struct Track {
-    Field next;   // the field's next values at the points
-    Field modes;  // of the field as the step began
+    Field next;   // the field's next values in real space
+    Field modes;  // v, the modes of the field as the step began
     std::vector<Field> rates;
     std::vector<Field> weights;
     Field start{};  // in a compensated step, the field as the step began
@@ -83,9 +80,11 @@ class Etdrk4 {
   Domain& domain_;
   const Stage& stage_;
   Plan plan_;
+  // The axes of the transforms. They run forward from z to x, so that the sweep with the most
+  // arrays reads them in order.
   std::vector<int> axes_;
-  SpectralPipeline derivatives_;
-  std::vector<Field> derived_;
+  SpectralPipeline derivatives_ = plan_.operators.prepare(domain_);
+  std::vector<Field> derived_ = domain_.make_fields(plan_.operators.fields().complex, kComplex);
   std::vector<Track> tracks_;  // by field
   Field partial_sum_;
   Field complex_work_;

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "kernels/formula/neighbours.hpp"
-#include "solvers/integrators/compensated_sum.hpp"
 
 namespace quench {
 
@@ -18,7 +17,8 @@ namespace {
 
 constexpr int kStages = Rk4::kStages;
 
-// When each stage's rate is taken, in steps. That stage's values lie as far from u.
+// The time of each stage, as a fraction of the step. It is also the weight of the last rate in that
+// stage's values.
 constexpr std::array<double, kStages> kStageTimes{0, 0.5, 0.5, 1};
 
 constexpr std::array<double, kStages> kRateWeights{1. / 6, 1. / 3, 1. / 3, 1. / 6};
@@ -49,7 +49,7 @@ StageValues rates_at(const DiscretizedFormulas& rates, const StageValues& values
   return moved;
 }
 
-// One part of a field at the next stage.
+// The real or imaginary part of a field at the next stage, or after the step.
 Expr next_value(std::span<const StageValues> stages, int field, Expr Value::* part,
                 const Expr& rate) {
   const auto at = [&](int stage) { return stages[stage][field].*part; };
@@ -57,6 +57,11 @@ Expr next_value(std::span<const StageValues> stages, int field, Expr Value::* pa
   if (stages.size() < kStages) return fma(kStageTimes[stages.size()] * kDt, rate, u);
   const Expr changes = fma(2, at(2) - u, (at(1) - u) + (at(3) - u));
   return u + fma(kDt / 6, rate, changes * (1. / 3));
+}
+
+Value temporary_if(bool is_needed, const Value& value, StencilKernelSpec& spec) {
+  if (!is_needed) return value;
+  return value.each_part([&](const Expr& part) { return spec.add_temporary(part); });
 }
 
 CoefficientCache cache_for(const Mesh& mesh) {
@@ -103,20 +108,20 @@ Rk4::Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, H
       fields_(static_cast<int>(system.rates.size())),
       ghosts_(system.ghosts()),
       stage_scalars_(std::move(stage_scalars)),
-      cache_(cache_for(domain)) {
-  const DiscretizedFormulas rates(system.rates, domain.grid(), system.scheme, cache_);
+      cache_(cache_for(domain)),
+      rates_(system.rates, domain.grid(), system.scheme, cache_) {
   auto count = static_cast<int>(std::bit_floor<unsigned>(std::min(max_fused_stages, kStages)));
-  while (count > 1 && !can_fuse(rates, count)) count /= 2;
+  while (count > 1 && !can_fuse(count)) count /= 2;
   for (int first = 0; first < kStages; first += count)
-    kernels_.emplace_back(domain, kernel_of(rates, first, count), halos, &ghosts_);
+    kernels_.emplace_back(domain, kernel_of(first, count), halos, &ghosts_);
   cache_.fill(domain);
 }
 
 // Stages are not fused between walls, where a later stage's ghosts would need values that are not
 // in memory.
-bool Rk4::can_fuse(const DiscretizedFormulas& rates, int count) const {
+bool Rk4::can_fuse(int count) const {
   if (stage_scalars_ || ghosts_.conditions.has_walls(domain_.grid())) return false;
-  const StencilKernelSpec spec = kernel_of(rates, kStages - count, count);
+  const StencilKernelSpec spec = kernel_of(kStages - count, count);
   const Index3 needed = ghosts_.conditions.halo(domain_.grid(), reach_of(spec));
   return std::ranges::equal(needed, domain_.split().halo(), std::less_equal{}) &&
          StencilKernel::can_tile(domain_, spec);
@@ -132,31 +137,20 @@ std::vector<Value> Rk4::loads(int set) const {
   return values;
 }
 
-// A sum of rates needs only the latest stage, so the last takes the place of the second.
-int Rk4::set_of_stage(int stage) const {
-  return is_compensated(domain_.precision()) && stage == kSetOfRemainders ? 1 : stage;
-}
-
-// The result replaces u, unless the pass reads u's neighbours.
-int Rk4::set_of_result(int count) const { return count == 1 ? 0 : set_of_stage(kStages - 1); }
-
-void Rk4::add_steps(const DiscretizedFormulas& rates, int first, int count,
-                    StencilKernelSpec& spec) const {
+// The stages in terms of their values; see the equations in the header.
+void Rk4::add_steps(int first, int count, StencilKernelSpec& spec) const {
   std::vector<StageValues> stages;
   for (int stage = 0; stage <= first; ++stage) stages.push_back(loads(stage));
   const int end = first + count;
   for (int stage = first; stage < end; ++stage) {
-    const StageValues slopes = rates_at(rates, stages.back(), stage, spec);
-    const auto keep = [&](const Expr& part) {
-      return stage + 1 < end ? spec.add_temporary(part) : part;
-    };
+    const StageValues slopes = rates_at(rates_, stages.back(), stage, spec);
     StageValues next;
     for (int field = 0; field < fields_; ++field) {
       const Value& rate = slopes[field];
       Value value(next_value(stages, field, &Value::re, rate.re),
                   next_value(stages, field, &Value::im, rate.im));
       value.complex = rate.complex;
-      next.push_back(value.each_part(keep));
+      next.push_back(temporary_if(stage + 1 < end, value, spec));
     }
     stages.push_back(std::move(next));
   }
@@ -167,23 +161,18 @@ void Rk4::add_steps(const DiscretizedFormulas& rates, int first, int count,
   }
 }
 
-void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int count,
-                                StencilKernelSpec& spec) const {
+// The stages in single precision: increment += dt weight f, and at the end u += increment, as a
+// compensated sum.
+void Rk4::add_compensated_steps(int first, int count, StencilKernelSpec& spec) const {
   const StageValues u = loads(0);
   StageValues values = loads(set_of_stage(first));
   StageValues increments = loads(kSetOfRemainders);
   const int end = first + count;
   for (int stage = first; stage < end; ++stage) {
-    const StageValues slopes = rates_at(rates, values, stage, spec);
-    const auto keep = [&](const Expr& part) {
-      return stage + 1 < end ? spec.add_temporary(part) : part;
-    };
-    // Two outputs use each rate, and those of a fused pass share no work.
-    const auto share = [&](const Expr& part) {
-      return count > 1 ? spec.add_temporary(part) : part;
-    };
+    const StageValues slopes = rates_at(rates_, values, stage, spec);
     for (int field = 0; field < fields_; ++field) {
-      const Value rate = slopes[field].each_part(share);
+      // Two outputs use each rate, and the outputs of a fused kernel share only its temporaries.
+      const Value rate = temporary_if(count > 1, slopes[field], spec);
       const auto moved = [&](const Value& from, double steps) {
         const Expr time = steps * kDt;
         const Expr re = fma(time, rate.re, from.re);
@@ -191,7 +180,8 @@ void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int
       };
       increments[field] = moved(increments[field], kRateWeights[stage]);
       if (stage + 1 < kStages) {
-        values[field] = moved(u[field], kStageTimes[stage + 1]).each_part(keep);
+        values[field] =
+            temporary_if(stage + 1 < end, moved(u[field], kStageTimes[stage + 1]), spec);
         continue;
       }
       const auto [sum, remainder] =
@@ -207,16 +197,16 @@ void Rk4::add_compensated_steps(const DiscretizedFormulas& rates, int first, int
   }
 }
 
-StencilKernelSpec Rk4::kernel_of(const DiscretizedFormulas& rates, int first, int count) const {
+StencilKernelSpec Rk4::kernel_of(int first, int count) const {
   // A compensated step moves half as many arrays again, so fusing saves more.
-  const int affordable_of_part_and_stage = is_compensated(domain_.precision()) ? 100 : 70;
+  const int affordable_of_part_and_stage = compensates_ ? 100 : 70;
   StencilKernelSpec spec{{.name = fmt::format("rk4_stages_{}_to_{}", first + 1, first + count),
                           .arithmetic = domain_.precision(),
                           .cache = &cache_}};
-  if (is_compensated(domain_.precision())) {
-    add_compensated_steps(rates, first, count, spec);
+  if (compensates_) {
+    add_compensated_steps(first, count, spec);
   } else {
-    add_steps(rates, first, count, spec);
+    add_steps(first, count, spec);
   }
   const int parts = fields_ + static_cast<int>(std::ranges::count(ghosts_.complex, true));
   spec.affordable_cost = affordable_of_part_and_stage * parts * (count > 1 ? count : 0);
@@ -224,12 +214,10 @@ StencilKernelSpec Rk4::kernel_of(const DiscretizedFormulas& rates, int first, in
   return spec;
 }
 
-void Rk4::advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
-                  Index end) {
+void Rk4::advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end) {
   const auto count = static_cast<int>(kStages / kernels_.size());
   std::array<std::vector<Field>, kSets.size()> taken;
-  std::array<FieldSet, kSets.size()> sets{
-      {{u.begin(), u.end()}, {}, {}, {remainders.begin(), remainders.end()}}};
+  std::array<FieldSet, kSets.size()> sets{u, {}, {}, remainders};
   Bindings arrays(kDt, stage_.dt());
   for (std::size_t set = 0; set < sets.size(); ++set) {
     if (sets[set].empty()) sets[set] = pointers(taken[set] = domain_.make_fields_like(u));

@@ -7,12 +7,13 @@
 // In single precision those differences would round a small step away. There it sums the rates,
 // dt (f(u) + 2 f(a) + 2 f(b) + f(c)) / 6, onto the remainder of a compensated sum.
 //
-// A kernel holds one, two or all four of the stages, which changes no bit.
+// A kernel fuses one, two or all four of the stages, which changes no bit of the result.
 #pragma once
 
 #include <functional>
 
 #include "solvers/exec/stencil_kernel.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/operators/finite_differences.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
@@ -20,6 +21,7 @@
 
 namespace quench {
 
+// The equations du/dt = f(u, t), and how their operators are discretized.
 struct SemiDiscreteSystem {
   // Formulas of the state's fields, the clock, and any scalars that an Rk4::StageScalars binds.
   std::vector<formula::Value> rates;
@@ -39,7 +41,7 @@ class Rk4 {
   static std::string describe(int order);
   // The workspace of a stepper with that state, its remainders included.
   static Workspace workspace(FieldCount state, Precision precision);
-  // A halo that is deep enough for the most stages in a kernel that could pay.
+  // A halo that is deep enough for as many fused stages as could pay.
   static Index3 halo(const Grid& grid, const SemiDiscreteSystem& system);
   static Index cache_bytes(const Mesh& mesh, const SemiDiscreteSystem& system);
 
@@ -47,32 +49,33 @@ class Rk4 {
   Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, HaloExchange& halos,
       int max_fused_stages = kStages, StageScalars stage_scalars = {});
 
-  // Collective. Steps from `first` to `end`, with further arrays from the domain meanwhile.
-  void advance(std::span<Field* const> u, std::span<Field* const> remainders, Index first,
-               Index end);
+  // Collective. Takes the steps from `first` to `end`, with work fields from the domain's pool.
+  void advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end);
 
  private:
   // The kernel of `count` stages from `first` on.
-  [[nodiscard]] StencilKernelSpec kernel_of(const DiscretizedFormulas& rates, int first,
-                                            int count) const;
-  void add_steps(const DiscretizedFormulas& rates, int first, int count,
-                 StencilKernelSpec& spec) const;
-  void add_compensated_steps(const DiscretizedFormulas& rates, int first, int count,
-                             StencilKernelSpec& spec) const;
-  [[nodiscard]] bool can_fuse(const DiscretizedFormulas& rates, int count) const;
+  [[nodiscard]] StencilKernelSpec kernel_of(int first, int count) const;
+  void add_steps(int first, int count, StencilKernelSpec& spec) const;
+  void add_compensated_steps(int first, int count, StencilKernelSpec& spec) const;
+  [[nodiscard]] bool can_fuse(int count) const;
 
-  // The arrays come in four sets, each with an array for every field.
+  // The arrays come in four sets, for u, a, b and c, each with an array for every field.
   [[nodiscard]] ArrayArg array(int set, int field) const;
   [[nodiscard]] std::vector<formula::Value> loads(int set) const;
-  [[nodiscard]] int set_of_stage(int stage) const;
-  [[nodiscard]] int set_of_result(int count) const;
+  // A sum of rates needs only the latest stage's values, so c takes the place of a, and leaves its
+  // own set to the remainders.
+  [[nodiscard]] int set_of_stage(int stage) const { return compensates_ && stage == 3 ? 1 : stage; }
+  // The result replaces u, unless the kernel fuses stages and so reads u's neighbours.
+  [[nodiscard]] int set_of_result(int count) const { return count == 1 ? 0 : set_of_stage(3); }
 
   Domain& domain_;
   const Stage& stage_;
+  bool compensates_ = is_compensated(domain_.precision());
   int fields_;
   Ghosts ghosts_;
   StageScalars stage_scalars_;
   CoefficientCache cache_;
+  DiscretizedFormulas rates_;
   std::vector<StencilKernel> kernels_;
 };
 

@@ -7,7 +7,7 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/operators.hpp"
-#include "solvers/stage/state.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
@@ -17,10 +17,10 @@ using formula::Value;
 
 namespace {
 
-// A wave's turn from one point to the next, along each axis.
+// A wave's phase advance from one point to the next, along each axis.
 using Wave = std::array<double, kAxes>;
 
-// The response to a wave in each real part of a field, by 2 field + part.
+// A row of the Jacobian: the response to a wave in each real part of each field, by 2 field + part.
 using Response = std::map<int, Value>;
 
 class Linearisation {
@@ -50,19 +50,19 @@ class Linearisation {
   }
 
  private:
+  // The factor by which the differences of an operator multiply the wave.
   Value symbol(const Expr& node) {
     const DifferenceWeights& weights = DifferenceWeights::of_order(scheme_.order);
     double sum = 0;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (!(axes_of(node) & scheme_.conditions.live_axes(grid_) & axis_bit(axis))) continue;
+    for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
       const double h = grid_.spacing(axis);
       double on_face = 0;
       for (std::size_t i = 0; i < weights.slope.size(); ++i) {
-        const double turn = static_cast<double>(i + 1) * wave_[axis];
-        if (node.op() == Op::kFirstDerivative) sum += 2 * weights.slope[i] * std::sin(turn) / h;
+        const double phase = static_cast<double>(i + 1) * wave_[axis];
+        if (node.op() == Op::kFirstDerivative) sum += 2 * weights.slope[i] * std::sin(phase) / h;
         if (node.op() == Op::kSecondDerivative)
-          sum += 2 * weights.curvature[i] * (std::cos(turn) - 1) / (h * h);
-        on_face += 2 * weights.face_slope[i] * std::sin(turn - wave_[axis] / 2) / h;
+          sum += 2 * weights.curvature[i] * (std::cos(phase) - 1) / (h * h);
+        on_face += 2 * weights.face_slope[i] * std::sin(phase - wave_[axis] / 2) / h;
       }
       if (node.op() == Op::kDiffusion) sum -= on_face * on_face;
     }
@@ -74,15 +74,16 @@ class Linearisation {
   const DifferenceScheme& scheme_;
   Wave wave_;
   std::unordered_map<const void*, Response> known_;
-  // As in a state without gradients, and before the stepper has set its own scalars.
+  // Freezes a coefficient as it is in a state without gradients, and with the stepper's own scalars
+  // at 0.
   formula::Rewriter flat_{[](const Expr& node) {
     const bool is_steppers = node.op() == Op::kScalar && !kTime.is(node) && !kStageTime.is(node);
     return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
   }};
 };
 
-// Of the matrix [a b; c d], whose eigenvalues are mean +- sqrt(spread).
-Expr largest_eigenvalue(const Value& a, const Value& b, const Value& c, const Value& d) {
+// The spectral radius of the matrix [a b; c d], whose eigenvalues are mean +- sqrt(spread).
+Expr spectral_radius(const Value& a, const Value& b, const Value& c, const Value& d) {
   const auto root = [](const Expr& square) { return Expr::apply(Op::kSqrt, max(square, 0)); };
   const Value mean = (a + d) / 2.0;
   const Value spread = (a - d) * (a - d) / 4.0 + b * c;
@@ -90,9 +91,10 @@ Expr largest_eigenvalue(const Value& a, const Value& b, const Value& c, const Va
   return root(abs_squared(mean) + abs(spread) + 2 * root(cross));
 }
 
+// The waves that second differences amplify most, and then those that first differences do.
 std::vector<Wave> sharpest_waves(int order, int dimensions) {
   constexpr double kPi = std::numbers::pi;
-  const double steep = std::array{kPi / 2, 1.797, 1.936}.at(order / 2 - 1);  // for a slope
+  const double steep = std::array{kPi / 2, 1.797, 1.936}.at(order / 2 - 1);
   std::vector<Wave> waves{{kPi, kPi, kPi}};
   for (unsigned signs = 0; signs < 1U << (dimensions - 1); ++signs)
     waves.push_back({steep, signs & 1U ? -steep : steep, signs & 2U ? -steep : steep});
@@ -101,7 +103,7 @@ std::vector<Wave> sharpest_waves(int order, int dimensions) {
 
 // The fastest rate at a point. A frozen coefficient that is not finite says nothing.
 Expr fastest_rate(const Grid& grid, const SemiDiscreteSystem& system) {
-  // Beyond these, compiling the analysis would take longer than a failed run.
+  // Beyond these sizes, compiling the analysis would take longer than a failed run.
   constexpr std::size_t kMostPairedParts = 16;
   constexpr std::size_t kMostNodes = 5000;
   formula::Rewriter merge = formula::merger();
@@ -124,7 +126,7 @@ Expr fastest_rate(const Grid& grid, const SemiDiscreteSystem& system) {
       for (const auto& [b, across] : matrix[a]) {
         const bool is_tried = rates.size() <= kMostPairedParts || a / 2 == b / 2;
         if (b < a && is_tried && matrix[b].contains(a))
-          own = max(own, largest_eigenvalue(matrix[a][a], across, matrix[b][a], matrix[b][b]));
+          own = max(own, spectral_radius(matrix[a][a], across, matrix[b][a], matrix[b][b]));
       }
       fastest = max(fastest, select(non_finite(own), 0, own));
     }
@@ -135,7 +137,7 @@ Expr fastest_rate(const Grid& grid, const SemiDiscreteSystem& system) {
 
 std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& rate,
                                 const Block& block, const Bindings& fields) {
-  constexpr double kStableRadius = 2.78;  // of the method, along the real and the imaginary axis
+  constexpr double kStableRadius = 2.78;  // of RK4, along the real and the imaginary axis
   constexpr double kClearly = 1.05;
   constexpr ResultName kFastest{"fastest"};
   const double fastest =
@@ -154,12 +156,11 @@ std::vector<Warning> check_rate(Domain& domain, const Stage& stage, const Expr& 
 
 std::vector<Warning> check_step(Domain& domain, const Stage& stage,
                                 const SemiDiscreteSystem& system, std::span<Field* const> fields) {
-  const State state{{fields.begin(), fields.end()}};
-  return check_rate(domain, stage, fastest_rate(stage.grid, system), domain.block(),
-                    state.bindings());
+  const Expr rate = fastest_rate(stage.grid, system);
+  return check_rate(domain, stage, rate, domain.block(), {kState, fields});
 }
 
-// The rate that a few unlike states all reach.
+// With no state to go by, this takes the least of the rates of a few different uniform states.
 std::vector<Warning> check_step(Domain& domain, const Stage& stage,
                                 const SemiDiscreteSystem& system, const Block& sample) {
   const Expr rate = fastest_rate(stage.grid, system);

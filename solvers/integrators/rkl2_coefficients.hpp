@@ -5,6 +5,8 @@
 //   D_j = previous D_(j-1) + earlier D_(j-2) + dt (rate F(Y_(j-1)) + start F(Y_0)).
 #pragma once
 
+#include <algorithm>
+
 namespace quench {
 
 class Rkl2Coefficients {
@@ -14,12 +16,16 @@ class Rkl2Coefficients {
     double earlier;
     double rate;
     double start;
-    double time;  // of Y_(j-1), as a share of the step
+    double time;  // the time of Y_(j-1), as a fraction of the step
   };
 
-  // The fewest stages that are stable for this dt times stiffness. They are odd in number, because
-  // an even number leaves the finest mode undamped.
-  static Rkl2Coefficients stable_for(double stiff_step);
+  // The scheme with the fewest stages that is stable for this dt times stiffness. The number is
+  // odd, because an even number leaves the finest mode undamped.
+  static Rkl2Coefficients stable_for(double stiff_step) {
+    Rkl2Coefficients scheme(3);
+    while (scheme.reach() < stiff_step) scheme.stages_ += 2;
+    return scheme;
+  }
 
   explicit Rkl2Coefficients(int stages) : stages_(stages) {}
 
@@ -27,9 +33,21 @@ class Rkl2Coefficients {
   // The largest stable dt times stiffness.
   [[nodiscard]] double reach() const { return (stages_ * (stages_ + 1.0) - 2) / 2; }
   [[nodiscard]] double first() const { return 2 / reach() / 3; }
-  [[nodiscard]] Weights of_stage(int j) const;  // from 2
+
+  // The weights of stage j, for j from 2.
+  [[nodiscard]] Weights of_stage(int j) const {
+    const double previous = (2.0 * j - 1) / j * b(j) / b(j - 1);
+    const double rate = previous * 2 / reach();
+    return {previous, -(j - 1.0) / j * b(j) / b(j - 2), rate, -(1 - b(j - 1)) * rate,
+            j == 2 ? first() : Rkl2Coefficients(j - 1).reach() / reach()};
+  }
 
  private:
+  static double b(int stage) {
+    const double j = std::max(stage, 2);
+    return (j * j + j - 2) / (2 * j * (j + 1));
+  }
+
   int stages_;
 };
 

@@ -18,7 +18,8 @@ RestartState StepController::restart_state() {
                       {"just_rejected", &just_rejected_}}};
 }
 
-// The floors keep the steps from following rounding, or the far tail of a pulse that is to come.
+// The floors keep the steps from resolving rounding errors, or the far tail of a pulse that is yet
+// to come.
 double StepController::allowed_error(double span) const {
   constexpr double kRoundings = 32;
   constexpr double kLeastShareOfTemperature = 1e-4;
@@ -37,7 +38,8 @@ bool StepController::accepts(const Trial& trial) {
   const double span = std::max(most_, trial.most) - std::min(least_, trial.least);
   double excess = kInfinity;
   if (std::isfinite(span + trial.error)) {
-    // A uniform start has no span of its own. A step that is too long but not wild shows one.
+    // A uniform initial state has no span. A trial that is too long, but not unstable, shows what
+    // span to expect.
     if (trial.error < kWildError * span) foreseen_span_ = std::max(foreseen_span_, span / 10);
     excess = trial.error / allowed_error(span);
   }

@@ -12,18 +12,20 @@ class StepController {
  public:
   struct Trial {
     double dt;
-    double error;  // of second order: it grows as dt^3
-    double least;  // of the new values
+    double error;  // the local error of a second-order method, which grows as dt^3
+    double least;  // the range of the new values
     double most;
   };
 
-  // The values are temperatures less `reference`.
+  // The values are temperatures relative to `reference`.
   StepController(double tolerance, double reference, Precision precision)
       : tolerance_(tolerance), reference_(reference), rounding_(epsilon(precision)) {}
 
   [[nodiscard]] double next_dt() const { return dt_; }
 
+  // Widens the span of the values seen.
   void note_values(double least, double most);
+  // Judges a step, and chooses the length of the next.
   bool accepts(const Trial& trial);
   RestartState restart_state();
 

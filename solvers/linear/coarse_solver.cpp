@@ -4,13 +4,14 @@
 #include <numeric>
 
 namespace quench {
+
 CoarseSolver::CoarseSolver(Domain& domain)
     : domain_(domain),
       download_(domain.backend().prepare_copy(kRealDouble, {false, domain.precision()})),
       upload_(domain.backend().prepare_copy({false, domain.precision()}, kRealDouble)) {}
 
 View CoarseSolver::own_part(const MultigridLevel& level) const {
-  return View::dense(host_.get(), kRealDouble, level.total()).narrowed({}, {level.first()});
+  return View::dense(host_.get(), kRealDouble, level.whole.count).narrowed({}, {level.first});
 }
 
 std::vector<double> CoarseSolver::gather(const MultigridLevel& level, const Field& array) {
@@ -22,24 +23,25 @@ std::vector<double> CoarseSolver::gather(const MultigridLevel& level, const Fiel
   return domain_.ranks().allreduce(values, std::vector(values.size(), ReduceOp::kSum));
 }
 
-// Eliminating a cell joins its neighbours and passes its anchor on to them. Kept apart like this,
-// nothing is ever subtracted, so the weakest anchor survives.
-void CoarseSolver::factorise(MultigridLevel& level) {
-  const Index3 total = level.total();
-  const Index n = Block{.count = total}.points();
+// Eliminating a cell couples its neighbours and shares its sink slope among them. Keeping the sink
+// slopes apart from the diagonal means that nothing is ever subtracted, so even the smallest
+// survives rounding.
+void CoarseSolver::factorise(const MultigridLevel& level) {
+  const Index3 total = level.whole.count;
+  const Index n = level.whole.points();
   if (n != cells_) host_ = domain_.backend().allocate_host(kRealDouble.bytes(total));
   cells_ = n;
   couplings_.assign(n * n, 0);
   Index stride = 1;
   for (int axis = 0; axis < kAxes; stride *= total[axis++]) {
-    const std::vector<double> conductances = gather(level, level.conductance(axis));
+    const std::vector<double> conductances = gather(level, level.conductances[axis]);
     for (Index i = 0; i < n; ++i) {
       const Index below =
           i / stride % total[axis] > 0 ? i - stride : i + (total[axis] - 1) * stride;
       couplings_[std::min(i, below) * n + std::max(i, below)] += conductances[i];
     }
   }
-  std::vector<double> sink_slopes = gather(level, level.sink_slope());
+  std::vector<double> sink_slopes = gather(level, level.sink_slope);
   inverse_pivots_.assign(n, 0);
   for (Index k = 0; k < n; ++k) {
     const double* const row = &couplings_[k * n];

@@ -1,21 +1,22 @@
-// Solves the equations of the coarsest level exactly. Every rank does all of it, on the host.
+// Solves the equations of the coarsest multigrid level exactly, by Gaussian elimination. Every rank
+// does all of it, on the host.
 #pragma once
 
 #include "solvers/linear/multigrid_level.hpp"
 
 namespace quench {
 
-// Everything is collective.
+// Every method is collective.
 class CoarseSolver {
  public:
   explicit CoarseSolver(Domain& domain);
 
   // Call whenever the level's matrix has changed.
-  void factorise(MultigridLevel& level);
+  void factorise(const MultigridLevel& level);
   void solve(const MultigridLevel& level, const Field& rhs, Field& solution);
 
  private:
-  // One of the level's arrays, from all ranks.
+  // Gathers one of the level's arrays from all ranks.
   std::vector<double> gather(const MultigridLevel& level, const Field& array);
   [[nodiscard]] View own_part(const MultigridLevel& level) const;
 

@@ -34,10 +34,7 @@ void ConnectedComponents::for_each_point(Visit visit) const {
 
 ConnectedComponents::ConnectedComponents(Domain& domain, AxisSet periodic, const Field& links)
     : domain_(domain),
-      box_(domain.box()),
-      first_label_(domain.ranks().rank() * domain.split().block(Layout::kPrimary, 0).points()),
-      host_(domain.backend().allocate_host(box_.bytes(kRealDouble))),
-      host_view_(box_.view(host_.get(), kRealDouble)) {
+      first_label_(domain.ranks().rank() * domain.split().block(Layout::kPrimary, 0).points()) {
   download(links);
   number_regions(domain.ranks().gather(find_seams(periodic, join_locally())));
 }
@@ -60,7 +57,8 @@ void ConnectedComponents::upload(Field& field) {
   domain_.backend().synchronize();
 }
 
-// Gives each point's links, and leaves its root's label on the host.
+// Unites the points of this rank's block. Gives each point's links, and replaces them in the host
+// array by the label of the point's root.
 std::vector<std::uint8_t> ConnectedComponents::join_locally() {
   const Index3 strides = View::dense(nullptr, kRealDouble, box_.count).stride;
   region_of_.assign(Block{.count = box_.count}.points(), kNone);
@@ -102,6 +100,8 @@ std::vector<double> ConnectedComponents::find_seams(AxisSet periodic,
   return seams;
 }
 
+// Unites the labels across the seams of all ranks, and then replaces each point's root by the
+// number of its region.
 void ConnectedComponents::number_regions(const std::vector<double>& seams) {
   std::map<Index, Index> parents;  // of labels
   for (const double label : seams) parents[static_cast<Index>(label)] = static_cast<Index>(label);
@@ -132,15 +132,15 @@ void ConnectedComponents::number_regions(const std::vector<double>& seams) {
 
 std::vector<double> ConnectedComponents::sums(const Field& field) {
   download(field);
-  std::vector<long double> exact(count());  // millions of terms may have to cancel
+  std::vector<long double> exact(roots_.size());  // millions of terms may have to cancel
   for_each_point([&](const Index3& point, Index place) {
     if (region_of_[place] != kNone) exact[region_of_[place]] += on_host(point);
   });
-  std::vector<double> totals(exact.begin(), exact.end());
-  std::ranges::copy(domain_.ranks().allreduce(std::span(totals).first(shared_),
+  std::vector<double> result(exact.begin(), exact.end());
+  std::ranges::copy(domain_.ranks().allreduce(std::span(result).first(shared_),
                                               std::vector(shared_, ReduceOp::kSum)),
-                    totals.begin());
-  return totals;
+                    result.begin());
+  return result;
 }
 
 void ConnectedComponents::spread(std::span<const double> values, Field& field) {

@@ -18,7 +18,7 @@ class Preconditioner {
  public:
   virtual ~Preconditioner() = default;
 
-  // Sets z to an approximation of A^-1 r. Spoils `work`, and may exchange its memory with z's.
+  // Sets z to an approximation of A^-1 r. Overwrites `work`, and may exchange its memory with z's.
   virtual void apply(Field& r, Field& z, Field& work) = 0;
 };
 

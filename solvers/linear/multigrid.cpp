@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
@@ -24,8 +25,6 @@ double chebyshev_weight(int iteration) {
   return 2 / (kHighest + kLowest + (kHighest - kLowest) * node);
 }
 
-constexpr ArrayArg kConductances = MultigridLevel::kConductances;
-constexpr ArrayArg kSinkSlope = MultigridLevel::kSinkSlope;
 constexpr ArrayArg kRhs = ArrayArg::field("rhs", kReal);
 constexpr ArrayArg kSolution = ArrayArg::field("solution", kReal);
 constexpr ArrayArg kResult = ArrayArg::field("result", kReal);
@@ -54,8 +53,7 @@ Expr sum_of_children(AxisSet axes, const std::function<Expr(const Offset&)>& ter
     if ((seconds & ~axes) != 0) continue;
     Offset offset{};
     Expr exists = 1;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (!(seconds & axis_bit(axis))) continue;
+    for (const int axis : axes_in(seconds)) {
       offset[axis] = 1;
       exists = exists * less(2 * Expr::index(axis) + 1, kFineCounts[axis]);
     }
@@ -68,12 +66,11 @@ Expr sum_of_children(AxisSet axes, const std::function<Expr(const Offset&)>& ter
 // that, the sink slope of a Dirichlet condition halves and a weak one stays as it is.
 Expr sink_slope_from_coarse_centre(const Offset& child, AxisSet halved) {
   Expr conduction = 0;
-  for (int axis = 0; axis < kAxes; ++axis) {
+  for (const int axis : axes_in(halved)) {
     // Only the first two faces count, because the third may lie beyond the halo.
     for (Offset face = child; const int step : {0, 1}) {
       face[axis] = step;
-      if (halved & axis_bit(axis))
-        conduction = max(conduction, 2 * in_child(kFineConductances[axis], halved, face));
+      conduction = max(conduction, 2 * in_child(kFineConductances[axis], halved, face));
     }
   }
   const Expr sink_slope = in_child(kFineSinkSlope, halved, child);
@@ -81,8 +78,7 @@ Expr sink_slope_from_coarse_centre(const Offset& child, AxisSet halved) {
 }
 
 Bindings fine_counts(const MultigridLevel& fine) {
-  const Index3 count = fine.local().count;
-  return {kFineCounts, std::vector<double>(count.begin(), count.end())};
+  return {kFineCounts, std::vector<double>(fine.box.count.begin(), fine.box.count.end())};
 }
 
 MultigridLevel::Counts finest_counts(const Decomposition& split) {
@@ -98,8 +94,8 @@ MultigridLevel::Counts finest_counts(const Decomposition& split) {
 }
 
 MultigridLevel::Counts halve(MultigridLevel::Counts counts, AxisSet axes) {
-  for (int axis = 0; axis < kAxes; ++axis) {
-    for (Index& count : counts[axis]) count = axes & axis_bit(axis) ? ceil_div(count, 2) : count;
+  for (const int axis : axes_in(axes)) {
+    for (Index& count : counts[axis]) count = ceil_div(count, 2);
   }
   return counts;
 }
@@ -117,73 +113,72 @@ AxisSet strongest_axes(std::span<const double> strengths, const Index3& counts) 
   return axes;
 }
 
+// y = A x, with the inner product of x and y.
 KernelSpec multiplying(const Grid& grid) {
   const Expr product = MultigridLevel::product(grid, kSolution.re());
   return {"diffusion_matrix", {{kResult, product}}, {sum_of(kCurvature, kSolution.re() * product)}};
+}
+
+// A kernel of the V-cycle, which computes in the fields' own precision.
+Kernel cycle_kernel(Domain& domain, const char* name, std::vector<Assignment> outputs,
+                    Reductions sums = {}) {
+  return {domain, KernelSpec{name, std::move(outputs), std::move(sums), domain.precision()}};
 }
 
 Expr residual_of(const Grid& grid) {
   return kRhs.re() - MultigridLevel::product(grid, kSolution.re());
 }
 
-// One weighted Jacobi iteration. The first starts from 0. A cell that nothing couples keeps 0.
-KernelSpec smoothing(const Mesh& mesh, bool is_first) {
-  const Expr diagonal = MultigridLevel::diagonal(mesh.grid());
+// One weighted Jacobi iteration, x' = x + weight (rhs - A x) / diagonal. The first starts from
+// zero. A cell that nothing couples keeps 0.
+Kernel smoothing(Domain& domain, bool is_first) {
+  const Expr diagonal = MultigridLevel::diagonal(domain.grid());
   const Expr gain = kWeight / diagonal;
   const Expr smoothed =
-      is_first ? gain * kRhs.re() : fma(gain, residual_of(mesh.grid()), kSolution.re());
-  return {"multigrid_smooth", {{kResult, select(diagonal, smoothed, 0)}}, {}, mesh.precision()};
+      is_first ? gain * kRhs.re() : fma(gain, residual_of(domain.grid()), kSolution.re());
+  return cycle_kernel(domain, "multigrid_smooth", {{kResult, select(diagonal, smoothed, 0)}});
 }
 
-KernelSpec summing_conductances(Precision precision) {
-  KernelSpec spec{.name = "multigrid_strengths", .arithmetic = precision};
-  for (int axis = 0; axis < kAxes; ++axis)
-    spec.reductions.push_back(sum_of(kStrength[axis], kConductances[axis].re()));
-  return spec;
+// The strength of an axis is the sum of its conductances.
+Kernel summing_conductances(Domain& domain) {
+  const auto along = [](int axis) { return sum_of(kStrength[axis], kConductances[axis].re()); };
+  return cycle_kernel(domain, "multigrid_strengths", {}, {along(0), along(1), along(2)});
 }
 
 }  // namespace
 
-DiffusionMatrix::DiffusionMatrix(Domain& domain, VectorSpace& space, HaloExchange& halos)
-    : MultigridLevel(domain, space, finest_counts(domain.split()), true),
+DiffusionMatrix::DiffusionMatrix(VectorSpace& space, HaloExchange& halos)
+    : MultigridLevel(space, finest_counts(space.domain().split()), true),
       halos_(halos),
-      product_(domain, multiplying(domain.grid())) {}
+      product_(space.domain(), multiplying(space.domain().grid())) {}
 
 View DiffusionMatrix::apply(Field& x, Field& y) {
-  halos_.fill(std::array{x.view()}, local().count, 1);
-  return product_
-      .run_on(local(), {matrix(), {kSolution, x.view()}, {kResult, y.view_for_writing()}})
-      .result_on_device(kCurvature);
+  halos_.fill(std::array{x.view()}, box.count, 1);
+  product_.run_on(local(), {matrix(), {kSolution, x.view()}, {kResult, y.view_for_writing()}});
+  return product_.result_on_device(kCurvature);
 }
 
-Multigrid::Multigrid(Domain& domain, VectorSpace& space, HaloExchange& halos,
-                     MultigridLevel& finest)
-    : domain_(domain),
-      space_(space),
+Multigrid::Multigrid(MultigridLevel& finest, HaloExchange& halos)
+    : finest_(finest),
       halos_(halos),
-      finest_(finest),
-      strengths_(domain, summing_conductances(domain.precision())),
-      first_smoothing_(domain, smoothing(domain, true)),
-      smoothing_(domain, smoothing(domain, false)),
-      residual_(domain, KernelSpec{"multigrid_residual",
-                                   {{kResult, residual_of(domain.grid())}},
-                                   {},
-                                   domain.precision()}),
-      coarsest_(domain) {
-  transfer(domain.grid().long_axes());  // the usual one, so that it is compiled beside the rest
+      strengths_(summing_conductances(domain_)),
+      first_smoothing_(smoothing(domain_, true)),
+      smoothing_(smoothing(domain_, false)),
+      residual_(
+          cycle_kernel(domain_, "multigrid_residual", {{kResult, residual_of(domain_.grid())}})) {
+  transfer(domain_.grid().long_axes());  // the usual transfer is compiled with the other kernels
 }
 
+// The coarse matrix and right-hand side are sums over the fine cells, and the prolongation is
+// piecewise constant. The kernels are compiled on first use.
 Multigrid::Transfer& Multigrid::transfer(AxisSet halved) {
   if (transfers_.contains(halved)) return transfers_.at(halved);
-  const auto kernel = [&](const char* name, std::vector<Assignment> outputs) {
-    return Kernel(domain_, KernelSpec{name, std::move(outputs), {}, domain_.precision()});
-  };
   const auto sum_of_fine = [&](const ArrayArg& array, AxisSet axes) {
     return sum_of_children(axes,
                            [&](const Offset& child) { return in_child(array, halved, child); });
   };
   std::vector<Assignment> matrix;
-  for (const int axis : coupled_axes(domain_.grid()))
+  for (const int axis : axes_in(domain_.grid().long_axes()))
     matrix.push_back(
         {kConductances[axis],
          kForDistance[axis] * sum_of_fine(kFineConductances[axis], halved & ~axis_bit(axis))});
@@ -192,22 +187,21 @@ Multigrid::Transfer& Multigrid::transfer(AxisSet halved) {
                     })});
   ArrayArg coarse = kOtherVector;
   coarse.type.coarser = halved;
-  Transfer made{kernel("multigrid_coarsen", matrix),
-                kernel("multigrid_restrict", {{kRhs, sum_of_fine(kOtherVector, halved)}}),
-                kernel("multigrid_prolong", {{kSolution, kSolution.re() + coarse.re()}})};
+  Transfer made{
+      cycle_kernel(domain_, "multigrid_coarsen", matrix),
+      cycle_kernel(domain_, "multigrid_restrict", {{kRhs, sum_of_fine(kOtherVector, halved)}}),
+      cycle_kernel(domain_, "multigrid_prolong", {{kSolution, kSolution.re() + coarse.re()}})};
   return transfers_.emplace(halved, std::move(made)).first->second;
 }
 
 double Multigrid::coarse_share(const Grid& grid, const std::array<double, kAxes>& conductivity) {
   std::array<double, kAxes> strengths{};
-  for (const int axis : coupled_axes(grid)) {
+  for (const int axis : axes_in(grid.long_axes())) {
     strengths.at(axis) = conductivity.at(axis) / (grid.spacing(axis) * grid.spacing(axis));
   }
   double points = 0;
   for (Block level = grid.whole(); level.points() > kMostCoarsestCells;) {
-    const AxisSet halved = strongest_axes(strengths, level.count);
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (!(halved & axis_bit(axis))) continue;
+    for (const int axis : axes_in(strongest_axes(strengths, level.count))) {
       level.count[axis] = ceil_div(level.count[axis], 2);
       strengths.at(axis) /= 4;
     }
@@ -217,10 +211,10 @@ double Multigrid::coarse_share(const Grid& grid, const std::array<double, kAxes>
 }
 
 AxisSet Multigrid::axes_to_halve(const MultigridLevel& level) {
-  if (Block{.count = level.total()}.points() <= kMostCoarsestCells) return 0;
+  if (level.whole.points() <= kMostCoarsestCells) return 0;
   const Results sums = strengths_.run_on(level.local(), level.matrix()).results();
   const std::array strengths{sums[kStrength[0]], sums[kStrength[1]], sums[kStrength[2]]};
-  const MultigridLevel::Counts& counts = level.counts();
+  const MultigridLevel::Counts& counts = level.counts;
   return strongest_axes(strengths, {counts[0].front(), counts[1].front(), counts[2].front()});
 }
 
@@ -230,20 +224,20 @@ void Multigrid::coarsen() {
     const MultigridLevel& fine = level(index);
     fine.fill_matrix_halos(halos_);
     const AxisSet halved = axes_to_halve(fine);
-    const MultigridLevel::Counts counts = halve(fine.counts(), halved);
+    const MultigridLevel::Counts counts = halve(fine.counts, halved);
     // Coarser levels of the right size keep their memory.
-    while (coarser_.size() > index && (halved == 0 || coarser_[index].level.counts() != counts))
+    while (coarser_.size() > index && (halved == 0 || coarser_[index].level.counts != counts))
       coarser_.pop_back();
     if (halved == 0) break;
     halved_.push_back(halved);
-    if (coarser_.size() == index) coarser_.push_back({{domain_, space_, counts, false}});
+    if (coarser_.size() == index) coarser_.push_back({{finest_.space, counts, false}});
     const MultigridLevel& coarse = level(index + 1);
     Bindings bindings{coarse.matrix(), fine.matrix(kFineConductances, kFineSinkSlope),
                       fine_counts(fine)};
     for (int axis = 0; axis < kAxes; ++axis) {
       const double for_distance = halved & axis_bit(axis) ? 0.5 : 1;
-      bindings.add(kForDistance[axis],
-                   coarse.total()[axis] > 1 ? for_distance : 0);  // a cell is not its own neighbour
+      // A lone cell is not its own neighbour.
+      bindings.add(kForDistance[axis], coarse.whole.count[axis] > 1 ? for_distance : 0);
     }
     transfer(halved).matrix.run_on(coarse.local(), bindings);
   }
@@ -259,7 +253,7 @@ void Multigrid::cycle(std::size_t index, Field& rhs, Field& solution, Field& wor
   }
   const Bindings equations{own.matrix(), {kRhs, rhs.view()}};
   const auto into_work = [&](Kernel& kernel, double weight) {
-    halos_.fill(std::array{solution.view()}, own.local().count, 1);
+    halos_.fill(std::array{solution.view()}, own.box.count, 1);
     kernel.run_on(
         own.local(),
         {equations, {kSolution, solution.view()}, {kResult, work.view()}, {kWeight, weight}});

@@ -1,9 +1,9 @@
-// A diffusion matrix, and a symmetric V-cycle that approximates its inverse.
+// A diffusion matrix, and a symmetric multigrid V-cycle that approximates its inverse.
 //
-// Each rank joins its cells in pairs along the axes that conduct best, so any counts and any
-// anisotropy will do. A coarse face conducts as its fine faces in parallel, over twice the
-// distance. The smoother is Jacobi's with Chebyshev's weights, which does not depend on the split.
-// Every method is collective.
+// Each rank merges its cells in pairs along the axes that conduct best (semi-coarsening), so any
+// counts and any anisotropy will do. A coarse face conducts as its fine faces in parallel, over
+// twice the distance. The smoother is Jacobi's with Chebyshev weights, so the split over ranks does
+// not affect it. Every method is collective.
 #pragma once
 
 #include <deque>
@@ -18,7 +18,7 @@ namespace quench {
 // The matrix of the finest level.
 class DiffusionMatrix final : public LinearOperator, public MultigridLevel {
  public:
-  DiffusionMatrix(Domain& domain, VectorSpace& space, HaloExchange& halos);
+  DiffusionMatrix(VectorSpace& space, HaloExchange& halos);
 
   View apply(Field& x, Field& y) override;
 
@@ -31,7 +31,7 @@ class Multigrid final : public Preconditioner {
  public:
   static constexpr int kArraysOfCoarseLevel = MultigridLevel::kMatrixArrays + 3;
 
-  Multigrid(Domain& domain, VectorSpace& space, HaloExchange& halos, MultigridLevel& finest);
+  Multigrid(MultigridLevel& finest, HaloExchange& halos);
 
   // About how large all the coarser levels will be, as a share of the finest. Not collective.
   static double coarse_share(const Grid& grid, const std::array<double, kAxes>& conductivity);
@@ -44,9 +44,9 @@ class Multigrid final : public Preconditioner {
  private:
   struct CoarseLevel {
     MultigridLevel level;
-    Field rhs = level.make_vector();
-    Field solution = level.make_vector();
-    Field work = level.make_vector();
+    Field rhs = level.space.make_vector(level.box);
+    Field solution = level.space.make_vector(level.box);
+    Field work = level.space.make_vector(level.box);
   };
   // The kernels between a level and the next, which is halved along some axes.
   struct Transfer {
@@ -62,18 +62,17 @@ class Multigrid final : public Preconditioner {
   AxisSet axes_to_halve(const MultigridLevel& level);
   void cycle(std::size_t index, Field& rhs, Field& solution, Field& work);
 
-  Domain& domain_;
-  VectorSpace& space_;
-  HaloExchange& halos_;
   MultigridLevel& finest_;
+  HaloExchange& halos_;
+  Domain& domain_ = finest_.space.domain();
   Kernel strengths_;
   Kernel first_smoothing_;
   Kernel smoothing_;
   Kernel residual_;
   std::map<AxisSet, Transfer> transfers_;
-  CoarseSolver coarsest_;
+  CoarseSolver coarsest_{domain_};
   std::deque<CoarseLevel> coarser_;
-  std::vector<AxisSet> halved_;  // from each level to the next
+  std::vector<AxisSet> halved_;  // the axes that are halved from each level to the next
 };
 
 }  // namespace quench

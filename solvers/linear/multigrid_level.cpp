@@ -3,81 +3,50 @@
 #include <numeric>
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
 using formula::Expr;
 
-std::vector<int> coupled_axes(const Grid& grid) {
-  std::vector<int> axes;
+MultigridLevel::MultigridLevel(VectorSpace& space, Counts counts, bool is_finest)
+    : space(space), counts(std::move(counts)), box(space.domain().box()) {
+  const Index3 place = space.domain().split().place_of(space.domain().ranks().rank());
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid.long_axes() & axis_bit(axis)) axes.push_back(axis);
+    const std::vector<Index>& of_ranks = this->counts[axis];
+    whole.count[axis] = std::reduce(of_ranks.begin(), of_ranks.end());
+    first[axis] = std::reduce(of_ranks.begin(), of_ranks.begin() + place[axis]);
+    box.count[axis] = of_ranks[place[axis]];
+    if (!is_finest) box.halo[axis] = std::min(box.halo[axis], Index{1});
   }
-  return axes;
+  const auto zeros = [&] { return is_finest ? space.make_vector() : space.make_vector(box); };
+  conductances = {zeros(), zeros(), zeros()};
+  sink_slope = zeros();
 }
 
-MultigridLevel::MultigridLevel(Domain& domain, VectorSpace& space, Counts counts, bool is_finest)
-    : domain_(&domain),
-      space_(&space),
-      counts_(std::move(counts)),
-      is_finest_(is_finest),
-      place_(domain.split().place_of(domain.ranks().rank())),
-      box_(domain.box()) {
-  for (int axis = 0; axis < kAxes && !is_finest; ++axis) {
-    box_.count[axis] = counts_[axis][place_[axis]];
-    box_.halo[axis] = std::min(box_.halo[axis], Index{1});
-  }
-  for (Field& conductance : conductances_) conductance = make_vector();
-  sink_slope_ = make_vector();
-}
-
-Field MultigridLevel::make_vector() const {
-  if (is_finest_) return space_->make_vector();
-  const ArrayType type{kReal, domain_->precision()};
-  Buffer memory = domain_->backend().allocate(box_.bytes(type));
-  const View view = box_.view(memory.get(), type);
-  space_->clear(view, box_);
-  return {std::move(memory), type, {view, view}};
-}
-
-Index3 MultigridLevel::total() const {
-  Index3 total{};
-  for (int axis = 0; axis < kAxes; ++axis) {
-    total[axis] = std::reduce(counts_[axis].begin(), counts_[axis].end());
-  }
-  return total;
-}
-
-Index3 MultigridLevel::first() const {
-  Index3 first{};
-  for (int axis = 0; axis < kAxes; ++axis) {
-    first[axis] = std::reduce(counts_[axis].begin(), counts_[axis].begin() + place_[axis]);
-  }
-  return first;
-}
-
-Bindings MultigridLevel::matrix(const ArrayArg& conductances, const ArrayArg& sink_slope) const {
-  Bindings bindings(sink_slope, sink_slope_.view());
+Bindings MultigridLevel::matrix(const ArrayArg& conductances_arg,
+                                const ArrayArg& sink_slope_arg) const {
+  Bindings bindings(sink_slope_arg, sink_slope.view());
   for (int axis = 0; axis < kAxes; ++axis)
-    bindings.add(conductances[axis], conductances_[axis].view());
+    bindings.add(conductances_arg[axis], conductances[axis].view());
   return bindings;
 }
 
 void MultigridLevel::fill_matrix_halos(HaloExchange& halos) const {
-  halos.fill(std::array{conductances_[0].view(), conductances_[1].view(), conductances_[2].view()},
-             box_.count, 1);
+  halos.fill(std::array{conductances[0].view(), conductances[1].view(), conductances[2].view()},
+             box.count, 1);
 }
 
 Expr MultigridLevel::diagonal(const Grid& grid) {
   Expr sum = kSinkSlope.re();
-  for (const int axis : coupled_axes(grid))
+  for (const int axis : axes_in(grid.long_axes()))
     sum = sum + (kConductances[axis].re() + shifted(kConductances[axis].re(), axis, 1));
   return sum;
 }
 
 Expr MultigridLevel::product(const Grid& grid, const Expr& x) {
   Expr sum = kSinkSlope.re() * x;
-  for (const int axis : coupled_axes(grid)) {
+  for (const int axis : axes_in(grid.long_axes())) {
     sum = fma(kConductances[axis].re(), x - shifted(x, axis, -1), sum);
     sum = fma(shifted(kConductances[axis].re(), axis, 1), x - shifted(x, axis, 1), sum);
   }

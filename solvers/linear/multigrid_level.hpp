@@ -14,51 +14,39 @@
 
 namespace quench {
 
-class MultigridLevel {
- public:
+// The arguments by which kernels read a level's matrix.
+constexpr ArrayArg kConductances = ArrayArg::field("conductance", kReal);  // by axis
+constexpr ArrayArg kSinkSlope = ArrayArg::field("sink_slope", kReal);
+
+struct MultigridLevel {
   static constexpr int kMatrixArrays = kAxes + 1;
-  static constexpr ArrayArg kConductances = ArrayArg::field("conductance", kReal);  // by axis
-  static constexpr ArrayArg kSinkSlope = ArrayArg::field("sink_slope", kReal);
 
   // How many cells each rank along each axis has.
   using Counts = std::array<std::vector<Index>, kAxes>;
 
   // The finest level takes its memory from the domain's pool. The matrix starts as 0.
-  MultigridLevel(Domain& domain, VectorSpace& space, Counts counts, bool is_finest);
+  MultigridLevel(VectorSpace& space, Counts counts, bool is_finest);
 
-  [[nodiscard]] const Counts& counts() const { return counts_; }
   // This rank's cells, in local indices, which are those that a level's formulas see.
-  [[nodiscard]] Block local() const { return {.count = box_.count}; }
-  // The cells on all ranks, and the first of this rank's among them.
-  [[nodiscard]] Index3 total() const;
-  [[nodiscard]] Index3 first() const;
+  [[nodiscard]] Block local() const { return {.count = box.count}; }
 
-  // A vector on this level that is 0, in its halos too.
-  [[nodiscard]] Field make_vector() const;
-
-  [[nodiscard]] Field& conductance(int axis) { return conductances_.at(axis); }
-  [[nodiscard]] Field& sink_slope() { return sink_slope_; }
   // Binds the matrix to kConductances and kSinkSlope, or to other arguments.
-  [[nodiscard]] Bindings matrix(const ArrayArg& conductances = kConductances,
-                                const ArrayArg& sink_slope = kSinkSlope) const;
+  [[nodiscard]] Bindings matrix(const ArrayArg& conductances_arg = kConductances,
+                                const ArrayArg& sink_slope_arg = kSinkSlope) const;
   // Collective. Fetches the conductances of the upper faces that other ranks hold.
   void fill_matrix_halos(HaloExchange& halos) const;
 
+  // The diagonal of A, and A x, as formulas of kConductances and kSinkSlope.
   static formula::Expr diagonal(const Grid& grid);
   static formula::Expr product(const Grid& grid, const formula::Expr& x);
 
- private:
-  Domain* domain_;
-  VectorSpace* space_;
-  Counts counts_;
-  bool is_finest_;
-  Index3 place_;
-  PaddedBox box_;
-  std::array<Field, kAxes> conductances_;
-  Field sink_slope_;
+  VectorSpace& space;
+  Counts counts;
+  PaddedBox box;   // how this rank's arrays lie in memory
+  Block whole;     // the cells of all ranks
+  Index3 first{};  // the place of this rank's first cell in `whole`
+  std::array<Field, kAxes> conductances;
+  Field sink_slope;
 };
-
-// The axes along which cells have neighbours.
-std::vector<int> coupled_axes(const Grid& grid);
 
 }  // namespace quench

@@ -8,19 +8,17 @@ namespace quench {
 
 class VectorSpace {
  public:
-  struct Products {
-    double x_y;
-    double y_y;
-  };
-
   explicit VectorSpace(Domain& domain);
 
-  // A vector from the domain's pool that is 0, in its halos too.
-  Field make_vector();
-  // Sets the array on that box to 0, in its halos too. Not collective.
-  void clear(const View& array, const PaddedBox& box);
+  [[nodiscard]] Domain& domain() const { return domain_; }
 
-  Products products(Field& x, Field& y);
+  // A vector that is 0, in its halos too. The first form takes it from the domain's pool. The
+  // second allocates it on another box, such as a coarser grid's.
+  Field make_vector() { return cleared(domain_.make_field(kReal), domain_.box()); }
+  Field make_vector(const PaddedBox& box);
+
+  // The inner products x.y and y.y.
+  std::pair<double, double> products(Field& x, Field& y);
   // y = x + b y. Where b is 0, y need not be set.
   void scale_and_add(Field& y, double b, Field& x);
   // x = b x + a p and r = r - a q, with a = numerator / denominator, or 0 unless the denominator is
@@ -29,6 +27,8 @@ class VectorSpace {
             const View& denominator);
 
  private:
+  Field cleared(Field vector, const PaddedBox& box);
+
   Domain& domain_;
   Kernel clear_;
   GridKernel products_;

@@ -9,6 +9,7 @@
 #include "kernels/formula/operators.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/mesh/coordinates.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
@@ -22,7 +23,7 @@ bool reads_elsewhere(const Expr& node) {
   return node.op() == Op::kTemporary || node.leaf().offset != formula::Offset{};
 }
 
-// Whether each neighbour may as well work it out anew.
+// Whether `expr` is so cheap that each neighbour may as well compute it again.
 bool is_cheap(const Expr& expr) {
   constexpr int kMostOnData = 3;
   constexpr int kMostInAll = 16;
@@ -40,13 +41,7 @@ class Differences {
  public:
   Differences(const Grid& grid, const DifferenceScheme& scheme, CoefficientCache& cache,
               std::vector<Expr>& temporaries)
-      : grid_(grid),
-        scheme_(scheme),
-        weights_(DifferenceWeights::of_order(scheme.order)),
-        coordinates_(grid, scheme.conditions.boundaries),
-        part_(coordinates_.mirrored(coordinates_.at_centre(scheme.solid_mask), Faces().set())),
-        cache_(cache),
-        temporaries_(temporaries) {}
+      : grid_(grid), scheme_(scheme), cache_(cache), temporaries_(temporaries) {}
 
   Expr operator()(const Expr& expr) {
     return cache_.cached(replace_(merge_(coordinates_.at_centre(expr))));
@@ -55,26 +50,27 @@ class Differences {
  private:
   using Faces = std::bitset<kBoxFaces>;
 
-  Expr keep(const Expr& expr) {
+  Expr add_temporary(const Expr& expr) {
     temporaries_.push_back(expr);
     return Expr::temporary(static_cast<int>(temporaries_.size()) - 1);
   }
 
-  // A form of the argument that may be shifted.
-  Expr spread(const Expr& argument) {
-    const auto [known, is_new] = spread_.try_emplace(argument.identity(), argument, 0);
+  // An operator's argument in a form that may be shifted to the neighbours.
+  Expr shiftable(const Expr& argument) {
+    const auto [known, is_new] = shiftable_.try_emplace(argument.identity(), argument, 0);
     if (is_new) {
       const Expr everywhere = cache_.cached(coordinates_.continued(argument));
-      known->second.second = is_cheap(everywhere) ? everywhere : keep(everywhere);
+      known->second.second = is_cheap(everywhere) ? everywhere : add_temporary(everywhere);
     }
     return known->second.second;
   }
 
+  // f so many steps along an axis. A value outside the solid is extrapolated from inside.
   [[nodiscard]] Expr at(const Expr& f, int axis, int steps) const {
-    if (part_.is_constant() || steps == 0) return shifted(f, axis, steps);
+    if (solid_.is_constant() || steps == 0) return shifted(f, axis, steps);
     const Expr from_inside =
-        select(shifted(part_, axis, -steps), 2 * f - shifted(f, axis, -steps), f);
-    return select(shifted(part_, axis, steps), shifted(f, axis, steps), from_inside);
+        select(shifted(solid_, axis, -steps), 2 * f - shifted(f, axis, -steps), f);
+    return select(shifted(solid_, axis, steps), shifted(f, axis, steps), from_inside);
   }
 
   // Adds weight j times term(j), from j = 1, over a power of the spacing.
@@ -86,7 +82,7 @@ class Differences {
     return sum;
   }
 
-  // Those at which all the fields in `f` are insulated.
+  // The faces of the box at which all the fields in `f` are insulated.
   [[nodiscard]] Faces closed_faces(const Expr& f) const {
     Faces faces = Faces().set();
     for (const Expr& node : formula::post_order({&f, 1})) {
@@ -101,8 +97,8 @@ class Differences {
     return faces;
   }
 
-  // Beyond a wall with a given value, a ghost may leave the range in which a coefficient such as u
-  // or sqrt(u) is positive. Its mirror image then stands in, or nothing would pass the wall.
+  // Beyond a Dirichlet face, a ghost may leave the range in which a coefficient such as u
+  // or sqrt(u) is positive. Its mirror image then stands in, or no flux would cross the face.
   [[nodiscard]] Expr safe_at_walls(const Expr& coefficient) const {
     const std::vector<Expr> nodes = formula::post_order({&coefficient, 1});
     if (std::ranges::any_of(nodes, reads_elsewhere)) return coefficient;
@@ -126,8 +122,8 @@ class Differences {
     return select(less(0, coefficient * of_images), coefficient, of_images);
   }
 
-  // Through the face above the point. The coefficient there keeps the sign of its two cells, so
-  // that a jump cannot feed a mode.
+  // The diffusive flux through the face above the point. The coefficient there keeps the sign of
+  // its two cells, so that a jump cannot make a mode grow.
   Expr flux(const Expr& f, const Expr& coefficient, int axis) {
     const Expr gradient = add(0, weights_.face_slope, axis, 1,
                               [&](int j) { return at(f, axis, j) - at(f, axis, 1 - j); });
@@ -139,21 +135,21 @@ class Differences {
     if (scheme_.order == 2) return on_face * gradient;
     const Expr least = min(coefficient, next);
     const Expr most = max(coefficient, next);
-    return keep(gradient *
-                clamp(on_face, least - abs(Value(least)) / 2, most + abs(Value(most)) / 2));
+    return add_temporary(
+        gradient * clamp(on_face, least - abs(Value(least)) / 2, most + abs(Value(most)) / 2));
   }
 
   Expr difference(const Expr& node) {
     if (!is_operator(node.op())) return node;
-    const Expr f = spread(node.arguments().front());
-    // Mirrored, it lets nothing through an insulated wall at any order.
-    const Expr coefficient = node.op() == Op::kDiffusion
-                                 ? spread(coordinates_.mirrored(safe_at_walls(node.arguments()[1]),
-                                                                closed_faces(node.arguments()[0])))
-                                 : 0;
+    const Expr f = shiftable(node.arguments().front());
+    // A mirrored coefficient lets no flux through an insulated face, at any order.
+    const Expr coefficient =
+        node.op() == Op::kDiffusion
+            ? shiftable(coordinates_.mirrored(safe_at_walls(node.arguments()[1]),
+                                              closed_faces(node.arguments()[0])))
+            : 0;
     Expr sum = 0;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (!(axes_of(node) & scheme_.conditions.live_axes(grid_) & axis_bit(axis))) continue;
+    for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
       if (node.op() == Op::kFirstDerivative) {
         sum = add(sum, weights_.slope, axis, 1,
                   [&](int j) { return at(f, axis, j) - at(f, axis, -j); });
@@ -173,12 +169,13 @@ class Differences {
 
   const Grid& grid_;
   const DifferenceScheme& scheme_;
-  const DifferenceWeights& weights_;
-  CellCoordinates coordinates_;
-  Expr part_;
+  const DifferenceWeights& weights_ = DifferenceWeights::of_order(scheme_.order);
+  CellCoordinates coordinates_{grid_, scheme_.conditions.boundaries};
+  Expr solid_ = coordinates_.mirrored(coordinates_.at_centre(scheme_.solid_mask), Faces().set());
   CoefficientCache& cache_;
   std::vector<Expr>& temporaries_;
-  std::unordered_map<const void*, std::pair<Expr, Expr>> spread_;  // each argument, and its form
+  // By identity: each argument, which is held so that its identity is not reused, and its form.
+  std::unordered_map<const void*, std::pair<Expr, Expr>> shiftable_;
   formula::Rewriter merge_ = formula::merger();
   formula::Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
                              [this](const Expr& node) { return difference(node); }};
@@ -203,7 +200,7 @@ DiscretizedFormulas::DiscretizedFormulas(std::span<const Value> given, const Gri
   for (const Value& value : given) values.push_back(value.each_part(differences));
 }
 
-// A cache could only shorten the reach.
+// This leaves the cache out, which could only shorten the reach.
 int DiscretizedFormulas::reach_of(std::span<const Value> given, const Grid& grid,
                                   const DifferenceScheme& scheme) {
   CoefficientCache none =

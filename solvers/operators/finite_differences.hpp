@@ -1,5 +1,6 @@
-// Operators as central differences. An argument that is costly, or has operators of its own,
-// becomes an interim of the stencil; beyond a wall it is worked out from the fields' ghosts.
+// Differential operators as central differences. An argument that is costly, or has operators of
+// its own, becomes a temporary of the stencil. Beyond a wall it is computed from the fields'
+// ghosts.
 #pragma once
 
 #include "solvers/exec/coefficient_cache.hpp"
@@ -10,12 +11,13 @@ namespace quench {
 struct DifferenceScheme {
   int order = 4;  // 2, 4 or 6
   BoundaryConditions conditions;
-  formula::Expr solid_mask = 1;  // with order 2: where this is 0, the differences turn one-sided
-  bool in_series =
-      false;  // with order 2: a face takes the harmonic mean of its cells' coefficients
+  formula::Expr solid_mask = 1;  // with order 2: where this is 0, the differences become one-sided
+  // With order 2: a face takes the harmonic mean of its two cells' coefficients.
+  bool in_series = false;
 };
 
-// From the nearest neighbours outwards, in units of the spacing. The last two are about a face.
+// The weights of central differences, from the nearest neighbours outwards, in units of the
+// spacing. The first two lists are centred on a point, and the last two on a face.
 struct DifferenceWeights {
   std::vector<double> slope;
   std::vector<double> curvature;

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "kernels/formula/operators.hpp"
+#include "solvers/operators/axes.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/state.hpp"
 
@@ -26,6 +27,7 @@ constexpr int kLaplacian = kAxes;
 
 Value value_of(Number z) { return z.imag() == 0 ? Value(z.real()) : Value(z.real(), z.imag()); }
 
+// sum += factor terms, times one more derivative along `raised` if that is given.
 void add_to(Polynomial& sum, const Polynomial& terms, Number factor,
             std::optional<int> raised = {}) {
   for (const auto& [powers, coefficient] : terms) {
@@ -59,18 +61,18 @@ class Expansion {
 
  private:
   struct Shape {
-    double constant = 0;  // among its summands
+    double constant = 0;  // the constant among its summands
     bool has_linear_term = false;
-    bool is_polynomial = false;  // in the fields themselves
+    bool is_polynomial = false;  // in the fields, without derivatives
   };
 
   [[nodiscard]] const Shape& shape(const Expr& node, std::size_t argument) const {
     return shapes_.at(node.arguments()[argument].identity());
   }
 
-  // The factor that is constant; or in a polynomial such as u (1 - u), whose constant gives a
-  // linear term. Taking that of 1000 - V(x), or two as in (u - 300)^2, could make a vast term that
-  // the rest has to cancel.
+  // The factor of a product that scales the other: a constant, or a polynomial such as the 1 - u of
+  // u (1 - u), whose constant term gives a linear term. Taking the constant of 1000 - V(x), or of
+  // both factors in (u - 300)^2, could make a vast linear term that the rest has to cancel.
   [[nodiscard]] std::optional<std::size_t> scaling_factor(const Expr& node) const {
     for (std::size_t i = 0; i < 2 && node.op() == Op::kMultiply; ++i) {
       const Shape& other = shape(node, 1 - i);
@@ -82,7 +84,8 @@ class Expansion {
     return std::nullopt;
   }
 
-  // The arguments that a node is a linear combination of, but for any rest of a product.
+  // The arguments of which a node is a linear combination, with their factors. For a product, this
+  // leaves out the part that is not linear.
   [[nodiscard]] std::vector<std::pair<std::size_t, double>> summands(const Expr& node) const {
     if (node.op() == Op::kNegate) return {{0, -1}};
     if (node.op() == Op::kAdd) return {{0, 1}, {1, 1}};
@@ -107,6 +110,7 @@ class Expansion {
     return sum;
   }
 
+  // Hands the polynomial that acts on a node down to its arguments, or makes the node an atom.
   void pass_on(const Expr& node, const Polynomial& outer) {
     const std::span<const Expr> arguments = node.arguments();
     if (is_operator(node.op())) {
@@ -165,8 +169,7 @@ std::string describe_inner(const Value& inner, std::span<const std::string> name
 Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
   std::array<Expr, kAxes> k;
   Expr laplacian = 0;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid.points[axis] == 1) continue;
+  for (const int axis : axes_in(grid.long_axes())) {
     k[axis] = grid.waves(axis) * (2 * std::numbers::pi / grid.length(axis));
     laplacian = laplacian - square(k[axis]);
   }
@@ -177,7 +180,7 @@ Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
     for (int axis = 0; axis < kAxes; ++axis) {
       for (int power = 0; power < powers[axis]; ++power) factor *= Number(0, 1);
       size = size * Expr::apply(Op::kPower, k[axis], powers[axis]);
-      // The mode at the edge is as much left-moving as right-moving.
+      // An odd derivative of the Nyquist mode is 0, as that mode moves as much left as right.
       if (powers[axis] % 2 == 1 && grid.points[axis] % 2 == 0)
         size =
             select(equal(Expr::index(axis), static_cast<double>(grid.points[axis]) / 2), 0, size);

@@ -1,5 +1,5 @@
-// A rate as L u + sum_j P_j g_j, where L and the P_j are polynomials in the derivatives, with
-// constant coefficients, and the g_j are whatever is left.
+// Splits a rate for an exponential integrator, as L u + sum_j P_j g_j. L and the P_j are
+// polynomials in the derivatives with constant coefficients, and the g_j are whatever is left.
 #pragma once
 
 #include <complex>
@@ -14,7 +14,8 @@ namespace quench {
 using Monomial = std::array<int, kAxes + 1>;
 using Polynomial = std::map<Monomial, std::complex<double>>;
 
-// What it multiplies a Fourier mode by. The indices count modes.
+// The polynomial's Fourier symbol: the factor by which it multiplies the mode at the point's
+// indices.
 formula::Value symbol_of(const Polynomial& polynomial, const Grid& grid);
 
 struct LinearSplit {
@@ -26,7 +27,8 @@ struct LinearSplit {
   // The rate reads the state's fields, and is complex if its own field is.
   LinearSplit(const formula::Value& rate, int field);
 
-  // "u: exactly -u - 2 laplacian(u); to fourth order dx(f(u, v))"
+  // A line for the user, such as "u: linear part, taken exactly: -u; rest, to fourth order:
+  // dx(f(u))".
   [[nodiscard]] std::string describe(std::span<const std::string> names, int field) const;
 
   Polynomial linear;

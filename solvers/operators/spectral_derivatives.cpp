@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "kernels/formula/operators.hpp"
+#include "solvers/operators/axes.hpp"
 
 namespace quench {
 
@@ -35,12 +36,6 @@ FieldCount derived_fields(std::size_t derivatives, bool complex) {
       complex, static_cast<int>(ceil_div(static_cast<Index>(derivatives), complex ? 2 : 1)));
 }
 
-SpectralDerivatives::SpectralDerivatives(const Grid& grid, const Boundaries& boundaries)
-    : grid_(grid),
-      boundaries_(boundaries),
-      replace_([](const Expr& /*node*/) { return std::nullopt; },
-               [this](const Expr& node) { return note(node); }) {}
-
 Expr SpectralDerivatives::note(const Expr& node) {
   if (!is_operator(node.op())) return node;
   AxisSet axes = axes_of(node);
@@ -56,12 +51,12 @@ Expr SpectralDerivatives::note(const Expr& node) {
   return derived_value(static_cast<int>(operators_.size()) - 1, kComplex);
 }
 
-// What is neither counts as even, which at least has no jump.
+// A formula that is neither odd nor even counts as even, since its mirror image at least has no
+// jump.
 AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
   std::unordered_map<const void*, AxisSet> odd;
   for (const Expr& node : formula::post_order({&expr, 1})) {
     const auto of = [&](std::size_t i) { return odd.at(node.arguments()[i].identity()); };
-
     AxisSet axes = 0;
     if (kState.is_loaded_by(node)) axes = kAllAxes;
     if (kDerived.is_loaded_by(node)) axes = odd_.at(2 * node.leaf().id + node.leaf().re_or_im);
@@ -73,8 +68,10 @@ AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
   return odd.at(expr.identity());
 }
 
-// Between walls, a line joined to its mirror image has the Fourier modes and those half-way between
-// them. As the line is real, its image's transform is the conjugate of its own, a cell further on.
+// One sweep of a derivative: forward transform, multiplication by i k or -k^2, and inverse
+// transform. Between walls, a line joined to its mirror image has the Fourier modes and those
+// half-way between them. As the line is real, its image's transform is the conjugate of its own, a
+// cell further on.
 void SpectralDerivatives::add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift,
                                     bool adds) const {
   const Expr& node = operators_[number];
@@ -100,8 +97,7 @@ SpectralPipeline SpectralDerivatives::prepare(Domain& domain) const {
   SpectralPipeline pipeline(domain, "derivative");
   for (int number = 0; number < std::ssize(operators_); ++number) {
     const std::size_t first = pipeline.sweeps();
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (!(axes_of(operators_[number]) & axis_bit(axis))) continue;
+    for (const int axis : axes_in(axes_of(operators_[number]))) {
       add_sweep(pipeline, number, axis, 0, pipeline.sweeps() > first);
       if (boundaries_[axis] == Boundary::kWall) add_sweep(pipeline, number, axis, 0.5, true);
     }

@@ -1,6 +1,6 @@
 // Differential operators by Fourier transforms along one axis at a time. Each result is real, and
-// fills one part of a complex field of the family kDerived. Between walls the fields must be 0 on
-// the faces.
+// fills one part of a complex field of the family kDerived. On an axis that is not periodic, the
+// fields must obey homogeneous Dirichlet conditions.
 #pragma once
 
 #include "solvers/exec/spectral_pipeline.hpp"
@@ -8,7 +8,7 @@
 
 namespace quench {
 
-// Spells diffuse() out in first derivatives.
+// Rewrites diffuse() in terms of first derivatives.
 formula::Rewriter without_diffusion();
 
 // The load of a stage's derivative of that number. A complex derived field holds two of them.
@@ -18,7 +18,8 @@ FieldCount derived_fields(std::size_t derivatives, bool complex);
 class SpectralDerivatives {
  public:
   // Takes no memory on the device.
-  SpectralDerivatives(const Grid& grid, const Boundaries& boundaries);
+  SpectralDerivatives(const Grid& grid, const Boundaries& boundaries)
+      : grid_(grid), boundaries_(boundaries) {}
   SpectralDerivatives(const SpectralDerivatives&) = delete;
   SpectralDerivatives& operator=(const SpectralDerivatives&) = delete;
   ~SpectralDerivatives() = default;
@@ -27,10 +28,11 @@ class SpectralDerivatives {
   formula::Expr operator()(const formula::Expr& expr) { return replace_(merge_(spell_out_(expr))); }
   [[nodiscard]] FieldCount fields() const { return derived_fields(operators_.size(), kComplex); }
 
-  // The sweeps that work out all the operators so far.
+  // The sweeps that compute all the operators so far.
   [[nodiscard]] SpectralPipeline prepare(Domain& domain) const;
 
  private:
+  // Records an operator, and gives the load of its result. Other nodes stay as they are.
   formula::Expr note(const formula::Expr& node);
   // The wall axes along which the formula is odd about the faces.
   [[nodiscard]] AxisSet odd_axes(const formula::Expr& expr) const;
@@ -38,11 +40,12 @@ class SpectralDerivatives {
 
   Grid grid_;
   Boundaries boundaries_;
-  std::vector<formula::Expr> operators_;  // their arguments have none
-  std::vector<AxisSet> odd_;              // of their results
+  std::vector<formula::Expr> operators_;  // their arguments contain no operators
+  std::vector<AxisSet> odd_;              // the odd_axes() of each operator's result
   formula::Rewriter spell_out_ = without_diffusion();
   formula::Rewriter merge_ = formula::merger();
-  formula::Rewriter replace_;
+  formula::Rewriter replace_{[](const formula::Expr& /*node*/) { return std::nullopt; },
+                             [this](const formula::Expr& node) { return note(node); }};
 };
 
 }  // namespace quench

@@ -1,17 +1,13 @@
-#include "solvers/heat/temperature_formulas.hpp"
+#include "solvers/heat/model.hpp"
 
 #include "kernels/formula/calculus.hpp"
-#include "kernels/formula/neighbours.hpp"
 
 namespace quench::heat {
-
-using formula::Expr;
-using formula::Op;
 
 namespace {
 
 bool is_field(const Expr& leaf, VariableId field) {
-  return leaf.op() == Op::kVariable && leaf.leaf().id == field;
+  return leaf.op() == formula::Op::kVariable && leaf.leaf().id == field;
 }
 
 }  // namespace
@@ -27,9 +23,7 @@ bool uses(const Expr& expr, VariableId field) {
   return depends_on(expr, [field](const Expr& leaf) { return is_field(leaf, field); });
 }
 
-bool is_static(const Expr& expr) { return !expr.uses().data && !expr.uses().scalars; }
-
-Expr fall_with_temperature(const Expr& expr) {
+Expr sink_slope_of(const Expr& expr) {
   const Expr slope =
       differential(expr, [](const Expr& leaf) { return is_field(leaf, kTemperature) ? 1 : 0; });
   if (!uses(slope, kTemperature)) return -slope;
