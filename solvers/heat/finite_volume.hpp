@@ -29,7 +29,7 @@ inline bool reads_state(const Expr& leaf) {
 }
 
 // A formula of the balance, with `u` and `peak` in place of kU and kPeak, and on the kernel's clock
-// of that number. Kernels that fuse several steps chain their states with it.
+// of that number. Kernels that fuse several steps use it for each later step.
 Expr at_state(const Expr& expr, const Expr& u, const Expr& peak = kPeak.re(), int clock = 0);
 
 struct BalanceOptions {

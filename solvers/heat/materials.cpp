@@ -62,7 +62,7 @@ double per_square_spacing(const CellCoordinates& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
-// Packs the indices into several lookup tables into the bits of a few cached words.
+// Packs the indices for several lookup tables into the bits of a few cached words.
 class Codes {
  public:
   // Adds a bit field for an index below `places`, and gives the number of that bit field.

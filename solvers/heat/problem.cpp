@@ -4,7 +4,7 @@
 #include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/linear/multigrid.hpp"
-#include "solvers/operators/axes.hpp"
+#include "solvers/mesh/axes.hpp"
 
 namespace quench::heat {
 

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "solvers/integrators/compensated_sum.hpp"
-#include "solvers/operators/axes.hpp"
+#include "solvers/mesh/axes.hpp"
 
 namespace quench {
 

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "kernels/formula/neighbours.hpp"
-#include "solvers/operators/axes.hpp"
+#include "solvers/mesh/axes.hpp"
 
 namespace quench {
 

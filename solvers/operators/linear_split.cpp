@@ -9,7 +9,7 @@
 #include <set>
 
 #include "kernels/formula/operators.hpp"
-#include "solvers/operators/axes.hpp"
+#include "solvers/mesh/axes.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/state.hpp"
 
