@@ -19,11 +19,11 @@ double points_that_alias(const Grid& grid, int axis, double cutoff) {
   return 2 * cutoff * grid.length(axis) / std::numbers::pi;
 }
 
-// Each component's own square counts too, since the total can be flat where they are not.
-formula::Expr squared_densities(const Values& psi) {
-  formula::Expr sum = square(total_density(psi));
+// n^2 + sum_a n_a^2. The components count too, because the total n can be flat where they are not.
+Expr squared_densities(const Values& psi) {
+  Expr sum = square(total_density(psi));
   if (psi.size() == 1) return sum;
-  for (const formula::Expr& density : densities(psi)) sum = sum + square(density);
+  for (const Expr& density : densities(psi)) sum = sum + square(density);
   return sum;
 }
 
@@ -37,7 +37,7 @@ AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& mo
     const auto points = static_cast<double>(grid.points[axis]);
     if (points == 1 || points > points_that_alias(grid, axis, *model.cutoff)) continue;
     // A Fourier series serves between walls too, since psi is 0 at both.
-    const formula::Value shift =
+    const Value shift =
         formula::unit_phase(2 / (kShifts * points) * grid.waves(axis)) * (1 / points);
     SpectralPipeline pipeline(domain, "aliasing", nullptr, axis);
     pipeline.load(members(kPsi, model.components()));
@@ -45,16 +45,15 @@ AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& mo
       if (i > 0) pipeline.forward(axis).multiply(Values(model.components(), shift)).inverse(axis);
       pipeline.reduce({sum_of(kSquares[i], squared_densities(pipeline.carried()))});
     }
-    pipeline.end();
-    axes_.push_back({axis, std::move(pipeline)});
+    pipelines_.emplace(axis, std::move(pipeline.end()));
   }
 }
 
-void AliasingCheck::run(const std::vector<Field*>& psi, double time) {
-  // In a thermal gas the share fluctuates about 0, by several per cent if it has few modes, and the
-  // reservoir takes up momentum anyway.
+void AliasingCheck::run(const FieldSet& psi, double time) {
+  // In a thermal gas the aliased share fluctuates about 0, by several per cent if it has few modes,
+  // and the reservoir takes up momentum anyway.
   const double most = model_.is_stochastic() ? 0.2 : 0.01;
-  for (auto& [axis, pipeline] : axes_) {
+  for (auto& [axis, pipeline] : pipelines_) {
     const Results sums = pipeline.run({kPsi, psi}).results();
     double total = 0;
     std::complex<double> wave = 0;

@@ -6,8 +6,6 @@
 // wave's amplitude is how much the sum of density^2 changes as psi moves by a fraction of a cell.
 #pragma once
 
-#include <vector>
-
 #include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/gpe/model.hpp"
 
@@ -15,22 +13,18 @@ namespace quench::gpe {
 
 class AliasingCheck {
  public:
-  // It does nothing where the model cannot alias.
+  // The check does nothing if the model cannot alias.
   AliasingCheck(Domain& domain, const Stage& stage, const Model& model);
 
   // Collective. Throws a NumericalError if psi, which must lie within the cutoff, aliases
   // measurably. It may transpose psi.
-  void run(const std::vector<Field*>& psi, double time);
+  void run(const FieldSet& psi, double time);
 
  private:
-  struct Axis {
-    int axis;
-    SpectralPipeline sums;  // of density^2, with psi moved by 0, 1/3 and 2/3 of a cell
-  };
-
   const Stage& stage_;
   const Model& model_;
-  std::vector<Axis> axes_;
+  // By axis: the sums of density^2, with psi moved by 0, 1/3 and 2/3 of a cell.
+  std::map<int, SpectralPipeline> pipelines_;
 };
 
 }  // namespace quench::gpe

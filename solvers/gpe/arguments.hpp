@@ -1,9 +1,7 @@
-// The arrays that a condensate's kernels share. Each family has a member for every component.
+// The arguments and results that a condensate's kernels share. kPsi[a] is component a.
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/gpe/model.hpp"
 #include "solvers/stage/restart_state.hpp"
 #include "solvers/stage/state.hpp"
@@ -14,6 +12,14 @@ constexpr ArrayArg kPsi = kState.as(kComplex);
 // The dipolar convolution has one or two work fields, whatever the number of components.
 constexpr ArrayArg kDipolarWork = ArrayArg::field("dipolar_work", kComplex);
 
+constexpr ScalarArg kMu{"mu"};  // the chemical potential, by component
+
+constexpr ResultName kNorm{"norm"};
+constexpr ResultName kKinetic{"kinetic"};  // the kinetic energy, without the frame's terms
+constexpr ResultName kAngularMomentum{"angular_momentum"};
+constexpr ResultName kDrift{"drift"};  // the energy -frame_velocity . p
+
+// The family's member for each component.
 inline std::vector<ArrayArg> members(const ArrayArg& family, int components) {
   std::vector<ArrayArg> all;
   while (std::ssize(all) < components) all.push_back(family[std::ssize(all)]);
@@ -21,9 +27,7 @@ inline std::vector<ArrayArg> members(const ArrayArg& family, int components) {
 }
 
 inline Values loads(const ArrayArg& family, int components) {
-  Values values;
-  while (std::ssize(values) < components) values.push_back(family[std::ssize(values)].value());
-  return values;
+  return SpectralPipeline::values_of(members(family, components));
 }
 
 // The components under the names "psi", or "psi1", "psi2" and so on.

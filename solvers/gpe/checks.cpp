@@ -11,49 +11,25 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
-// Whether anything in N moves a wave to other wavenumbers.
+constexpr double kRelativeRounding = 1e-12;
+
+// Whether any local term moves a wave to other wavenumbers.
 bool scatters(const Model& model) {
-  const auto varies = [](const Formula* formula) { return formula->value.uses().axes != 0; };
-  return std::ranges::any_of(model.formulas(), varies) || model.interacts();
+  const auto varies = [](const Formula& formula) { return formula.value.uses().axes != 0; };
+  return std::ranges::any_of(model.coefficients(), varies) || model.interacts();
 }
 
-std::optional<Warning> unstable_step(const Stage& stage, const Model& model) {
-  // A splitting resonates when the fastest mode turns by pi in a step.
-  const double limit = 0.8 * std::numbers::pi * model.hbar /
-                       Kinetic(stage.grid, stage.boundaries, model).highest_energy();
-  if (model.method == Method::kStencil || stage.dt() <= limit || !scatters(model))
-    return std::nullopt;
-  return Warning{stage.origin,
-                 fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
-                             "keep dt below {:.3g}",
-                             stage.origin, stage.dt(), limit)};
-}
-
-std::optional<Warning> wide_sphere(const Grid& grid, const Dipolar& dipolar) {
-  constexpr double kRounding = 1e-12;
-  const double most = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
-  if (dipolar.radius <= most * (1 + kRounding)) return std::nullopt;
-  return Warning{"dipolar radius",
-                 fmt::format("{}: {:g} is more than half of the box's shortest side, {:g}, so the "
-                             "cloud may feel its periodic images; use a larger box, or kernel = "
-                             "\"isolated\"",
-                             dipolar.origin, dipolar.radius, most)};
-}
-
+// Adds a fault for each entry that differs from the conjugate of its mirror image.
 void add_asymmetries(const FormulaMatrix& matrix, const char* fault, std::vector<Fault>& faults) {
-  constexpr double kRounding = 1e-12;
   for (std::size_t a = 0; a < matrix.size(); ++a) {
     for (std::size_t b = 0; b <= a; ++b) {
       const Value& lower = matrix[a][b].value;
       const Value& upper = matrix[b][a].value;
       if (lower.re.identity() == upper.re.identity() && lower.im.is(0) && upper.im.is(0)) continue;
       faults.push_back(
-          {less(kRounding * (abs(lower) + abs(upper)), abs(lower - conj(upper))),
+          {less(kRelativeRounding * (abs(lower) + abs(upper)), abs(lower - conj(upper))),
            a == b ? fmt::format("{}: the matrix is not {}: this entry is not real",
                                 matrix[a][b].origin, fault)
                   : fmt::format("{}: the matrix is not {}: this entry does not match that in row "
@@ -67,9 +43,25 @@ void add_asymmetries(const FormulaMatrix& matrix, const char* fault, std::vector
 
 std::vector<Warning> model_warnings(const Stage& stage, const Model& model) {
   std::vector<Warning> found;
-  if (const auto warning = unstable_step(stage, model)) found.push_back(*warning);
-  if (!model.dipolar) return found;
-  if (const auto warning = wide_sphere(stage.grid, *model.dipolar)) found.push_back(*warning);
+  // A splitting resonates when the phase of the fastest mode advances by pi in a step.
+  const double limit = 0.8 * std::numbers::pi * model.hbar /
+                       Kinetic(stage.grid, stage.boundaries, model).highest_energy();
+  if (model.method != Method::kStencil && stage.dt() > limit && scatters(model)) {
+    found.push_back({stage.origin,
+                     fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
+                                 "keep dt below {:.3g}",
+                                 stage.origin, stage.dt(), limit)});
+  }
+  const Grid& grid = stage.grid;
+  const double most = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
+  if (model.dipolar && model.dipolar->radius > most * (1 + kRelativeRounding)) {
+    found.push_back(
+        {"dipolar radius",
+         fmt::format("{}: {:g} is more than half of the box's shortest side, {:g}, so the "
+                     "cloud may feel its periodic images; use a larger box, or kernel = "
+                     "\"isolated\"",
+                     model.dipolar->origin, model.dipolar->radius, most)});
+  }
   return found;
 }
 
@@ -77,7 +69,8 @@ void check_model(const Stage& stage, const Model& model, Domain& domain, const B
   std::vector<Fault> faults;
   add_asymmetries(model.g, "symmetric", faults);
   add_asymmetries(model.coupling, "Hermitian", faults);
-  // Of the stage. Not quite its end, where a ramp to 0 may overshoot by rounding.
+  // The times to try, as shares of the stage. The last stops short of the end, where a ramp to 0
+  // may overshoot by rounding.
   constexpr std::array kShares{0.0, 0.137, 0.382, 0.618, 1 - 1e-9};
   for (const Formula* formula : {&model.damping, &model.temperature})
     faults.push_back({less(real(*formula), 0), formula->origin + " is negative"});

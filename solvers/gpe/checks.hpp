@@ -1,11 +1,14 @@
-// What can be wrong with a stage's model, beyond what reading it shows.
+// The checks of a stage's model that the deck's reader cannot make.
 #pragma once
 
+#include "solvers/fields/domain.hpp"
 #include "solvers/gpe/model.hpp"
-#include "solvers/problem/problem.hpp"
+#include "solvers/problem/stage_model.hpp"
 
 namespace quench::gpe {
 
+// Warns of a dt at which the split step resonates, and of a dipolar sphere that the box cannot
+// hold.
 std::vector<Warning> model_warnings(const Stage& stage, const Model& model);
 
 // Collective. Throws an InputError unless g is symmetric and the coupling Hermitian on `sample`,

@@ -9,20 +9,17 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-
 namespace {
 
 constexpr ResultName kPotential{"potential"};
 constexpr ResultName kInteraction{"interaction"};
 constexpr ResultName kCoupling{"coupling"};
 constexpr ResultName kDipolar{"dipolar"};
-constexpr ResultName kExpectation{"expectation"};  // of the local part of H
+constexpr ResultName kExpectation{"expectation"};  // <psi|H|psi> for the local part of H
 constexpr ResultName kPeakDensity{"peak_density"};
 constexpr ResultName kOnEdge{"on_edge"};
-constexpr ResultName kComponentNorms{"norm"};
 
-// Walls may well hold a cloud up to the faces.
+// Nonzero on the faces of an isolated box. Walls are left out, since they may well confine a cloud.
 Expr on_open_face(const Hamiltonian& hamiltonian) {
   const std::optional<Dipolar>& dipolar = hamiltonian.model.dipolar;
   if (!dipolar || !dipolar->is_isolated()) return 0;
@@ -35,6 +32,7 @@ Expr on_open_face(const Hamiltonian& hamiltonian) {
   return faces;
 }
 
+// The sums and extremes that need no derivative.
 KernelSpec local_sums(const Hamiltonian& hamiltonian) {
   const LocalTerms& local = hamiltonian.local;
   const Values psi = loads(kPsi, hamiltonian.components());
@@ -45,18 +43,18 @@ KernelSpec local_sums(const Hamiltonian& hamiltonian) {
                   max_of(kPeakDensity, total_density(psi)),
                   max_of(kOnEdge, select(on_open_face(hamiltonian), total_density(psi), 0))};
   for (Index a = 0; const Expr& density : densities(psi))
-    sums.push_back(sum_of(kComponentNorms[a++], density));
+    sums.push_back(sum_of(kNorm[a++], density));
   return {.name = "local_diagnostics", .reductions = sums, .cache = &hamiltonian.cache};
 }
 
 }  // namespace
 
 Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
-                         std::unique_ptr<KineticDiagnostics> motion)
+                         std::unique_ptr<KineticDiagnostics> kinetic)
     : domain_(domain),
       hamiltonian_(hamiltonian),
       local_(domain, local_sums(hamiltonian)),
-      motion_(std::move(motion)) {
+      kinetic_(std::move(kinetic)) {
   if (!hamiltonian.dipoles) return;
   const Expr density = total_density(loads(kPsi, hamiltonian.components()));
   SpectralPipeline& pipeline = dipolar_.emplace(domain, "dipolar_energy", &hamiltonian.cache);
@@ -64,40 +62,24 @@ Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
   pipeline.reduce({sum_of(kDipolar, potential * density)}).end();
 }
 
-std::vector<std::string> Diagnostics::columns(int dimensions, int components) {
-  std::vector<std::string> names{"norm"};
-  for (int a = 0; a < components && components > 1; ++a)
-    names.push_back(component_name("norm", a, components));
-  names.insert(names.end(), {"energy", "energy_kinetic", "energy_potential", "energy_interaction",
-                             "energy_dipolar"});
-  if (dimensions > 1) names.emplace_back("angular_momentum");
-  names.insert(names.end(), {"density_max", "chemical_potential", "spectral_tail"});
-  return names;
-}
-
-double Diagnostics::dipolar_energy(const State& state, const Clock& clock) {
-  if (!dipolar_) return 0;
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
-  return dipolar_->run({{kPsi, state.fields}, {kDipolarWork, pointers(work)}, clock})
-             .results()[kDipolar] *
-         domain_.grid().cell_volume() / 2;
-}
-
 DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
   local_.run({{kPsi, state.fields}, clock});
-  const double dipolar = dipolar_energy(state, clock);
-  const KineticIntegrals motion = motion_->measure(state, clock);
+  const double volume = domain_.grid().cell_volume();
+  double dipolar = 0;
+  if (dipolar_) {
+    std::vector<Field> work =
+        domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+    dipolar_->run({{kPsi, state.fields}, {kDipolarWork, pointers(work)}, clock});
+    dipolar = dipolar_->results()[kDipolar] * volume / 2;
+  }
+  const KineticIntegrals motion = kinetic_->measure(state, clock);
   const Results local = local_.results();
-  const auto integral = [&](const ResultName& name) {
-    return local[name] * domain_.grid().cell_volume();
-  };
+  const auto integral = [&](const ResultName& name) { return local[name] * volume; };
 
   DiagnosticsRow row;
   double norm = 0;
-  for (int a = 0; a < hamiltonian_.components(); ++a) {
-    norm += row[component_name("norm", a, hamiltonian_.components())] =
-        integral(kComponentNorms[a]);
-  }
+  for (int a = 0; a < hamiltonian_.components(); ++a)
+    norm += row[component_name("norm", a, hamiltonian_.components())] = integral(kNorm[a]);
   const double rotation = frozen(real(hamiltonian_.model.rotation), clock).constant();
   const double of_motion = motion.kinetic + motion.drift - rotation * motion.angular_momentum;
   const double energy =
@@ -123,11 +105,6 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
   if (motion.tail) row["spectral_tail"] = tail_;
   if (domain_.grid().dimensions > 1) row["angular_momentum"] = motion.angular_momentum;
   return row;
-}
-
-bool Diagnostics::reaches_open_face() const {
-  constexpr double kFaintEdge = 1e-4;
-  return edge_ > kFaintEdge;
 }
 
 std::vector<Warning> Diagnostics::warnings() const {

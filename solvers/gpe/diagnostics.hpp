@@ -1,55 +1,59 @@
+// A condensate's columns: norms, energies, angular momentum and spectral tail, all reduced on the
+// device.
 #pragma once
 
-#include <optional>
-
 #include "solvers/gpe/hamiltonian.hpp"
-#include "solvers/problem/problem.hpp"
+#include "solvers/problem/stepper.hpp"
 
 namespace quench::gpe {
 
 // A state with more of its norm than this in the outer wavenumbers is not resolved.
 constexpr double kResolvedTail = 1e-4;
 
-// Integrals over all components.
+// The integrals that need derivatives, summed over the components.
 struct KineticIntegrals {
   double kinetic = 0;
   double angular_momentum = 0;
-  double drift = 0;
-  std::optional<double> tail{};
+  double drift = 0;              // the energy -frame_velocity . p
+  std::optional<double> tail{};  // the norm in the outer wavenumbers, if the method is spectral
 };
 
-// Takes derivatives as the stage's method does, so that the energy is the one that it conserves.
+// Measures KineticIntegrals with the derivatives of the stage's method, so that the energy is the
+// one that the method conserves.
 class KineticDiagnostics {
  public:
   virtual ~KineticDiagnostics() = default;
   virtual KineticIntegrals measure(State& state, const Clock& clock) = 0;
 };
 
-// Norms, energies, angular momentum and spectral tail, all reduced on the device.
+// Derivatives by transforms. This spoils a state that is a copy, and otherwise takes one field from
+// the domain.
+std::unique_ptr<KineticDiagnostics> spectral_kinetic(Domain& domain,
+                                                     const Hamiltonian& hamiltonian);
+
 class Diagnostics {
  public:
-  // The Hamiltonian must outlive it, and be filled before the first measurement.
+  // The Hamiltonian must outlive the diagnostics, and be filled before the first measurement.
   Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
-              std::unique_ptr<KineticDiagnostics> motion);
+              std::unique_ptr<KineticDiagnostics> kinetic);
 
-  static std::vector<std::string> columns(int dimensions, int components);
-
-  // Takes the dipoles' work fields from the domain, and then what the meter takes.
+  // Collective. Takes the dipolar work fields from the domain, and then those of `kinetic`.
   DiagnosticsRow measure(State state, const Clock& clock);
 
-  // Both are about the last state that it measured.
-  [[nodiscard]] bool reaches_open_face() const;  // of an isolated box
+  // Whether the last measured state has a noticeable density on the faces of an isolated box.
+  [[nodiscard]] bool reaches_open_face() const { return edge_ > kFaintEdge; }
+  // Warnings about the last measured state.
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
-  double dipolar_energy(const State& state, const Clock& clock);
+  static constexpr double kFaintEdge = 1e-4;
 
   Domain& domain_;
   const Hamiltonian& hamiltonian_;
   GridKernel local_;
-  std::unique_ptr<KineticDiagnostics> motion_;
+  std::unique_ptr<KineticDiagnostics> kinetic_;
   std::optional<SpectralPipeline> dipolar_;
-  double tail_ = 0;
+  double tail_ = 0;  // the share of the norm in the outer wavenumbers
   double edge_ = 0;  // the density on the faces of an isolated box, over its peak
 };
 

@@ -6,10 +6,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 Dipoles::Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache)
     : dipolar_(model.dipolar.value()),
       waves_(grid, {}, model),

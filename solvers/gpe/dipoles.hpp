@@ -10,26 +10,23 @@ namespace quench::gpe {
 class Dipoles {
  public:
   // Turns a coefficient that depends on time into the number to use, such as its integral.
-  using Weigh = std::function<formula::Expr(const formula::Expr&)>;
+  using Weigh = std::function<Expr(const Expr&)>;
 
   // The model and the tables must outlive it.
   Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache);
-
-  // How many fields a convolution needs, bound to kDipolarWork.
-  static int work_fields(const Dipolar& dipolar) { return dipolar.is_isolated() ? 2 : 1; }
 
   // After the tables'.
   void fill(Domain& domain) const;
 
   // Makes the chain carry the potential, in its real part, and gives the formula of that. It starts
   // and ends along `axis`, so that it can share those sweeps.
-  formula::Expr convolve(SpectralPipeline& pipeline, int axis, const formula::Expr& density,
-                         const Weigh& weigh = std::identity()) const;
+  Expr convolve(SpectralPipeline& pipeline, int axis, const Expr& density,
+                const Weigh& weigh = std::identity()) const;
 
  private:
   using Order = std::array<int, kAxes>;
 
-  [[nodiscard]] formula::Expr periodic_kernel(const Weigh& weigh) const;
+  [[nodiscard]] Expr periodic_kernel(const Weigh& weigh) const;
   void convolve_periodically(SpectralPipeline& pipeline, const Order& axes,
                              const Weigh& weigh) const;
   void convolve_in_isolation(SpectralPipeline& pipeline, const Order& axes,

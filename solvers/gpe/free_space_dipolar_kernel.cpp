@@ -5,10 +5,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 constexpr int kOrders = 3;  // of derivatives along one axis: 0, 1 and 2

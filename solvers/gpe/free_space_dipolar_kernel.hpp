@@ -26,9 +26,8 @@ class FreeSpaceDipolarKernel {
 
   // At the shifted modes, mirrored along the axes whose sign is -1. Its coefficients, which may
   // depend on time, go through `weigh`.
-  [[nodiscard]] formula::Expr transform(
-      const std::array<int, kAxes>& signs,
-      const std::function<formula::Expr(const formula::Expr&)>& weigh) const;
+  [[nodiscard]] Expr transform(const std::array<int, kAxes>& signs,
+                               const std::function<Expr(const Expr&)>& weigh) const;
 
  private:
   struct Entry {
@@ -39,14 +38,14 @@ class FreeSpaceDipolarKernel {
   // A sum of entries that have the same symmetry.
   struct Part {
     std::vector<Entry> entries;
-    formula::Expr coefficient;
+    Expr coefficient;
     ArrayArg table{};
   };
 
   static KernelSpec adding(const Part& part);
 
   const CoefficientCache& cache_;
-  formula::Expr strength_;
+  Expr strength_;
   std::vector<Part> parts_;
 };
 

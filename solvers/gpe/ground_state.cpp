@@ -8,51 +8,41 @@
 
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/interpolation.hpp"
 #include "solvers/gpe/line_search.hpp"
 #include "solvers/gpe/norms.hpp"
-#include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
 namespace {
 
-using Products = GroundStateKernels::Products;
-
-constexpr Index kPatience = 300;        // iterations without progress that make a stall
-constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
+// The products of a new direction that follow from earlier sums, and so need no kernel.
+constexpr ResultName kPsiD{"psi_d"};
+constexpr ResultName kDTPsi{"d_t_psi"};
 
 }  // namespace
 
 // Each component has psi, z and the direction, and H psi for a while.
 Workspace GroundState::workspace(const Model& model) {
   const FieldCount psi{.complex = model.components()};
-  return {.peak = 4 * psi + FieldCount{.complex = Hamiltonian::work_fields_of(model)},
+  return {.peak = 4 * psi + FieldCount{.complex = model.dipolar_work_fields()},
           .with_state = 3 * psi,
           .restart = 3 * psi};
 }
 
-GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
-                         std::vector<Field*> psi, const StartPoint& start_point)
-    : domain_(domain),
-      stage_(stage),
-      hamiltonian_(stage, model, domain),
-      psi_(std::move(psi)),
+GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
+                         const StartPoint& start)
+    : GpeStepper(domain, stage, model, std::move(psi), start.step),
       z_(domain.make_fields(model.components(), kComplex)),
       direction_(domain.make_fields(model.components(), kComplex)),
-      kernels_(domain, hamiltonian_),
-      diagnostics_(domain, hamiltonian_,
-                   std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian_)),
-
-      components_(model.components()),
-      iteration_(start_point.step) {
+      kernels_(domain, hamiltonian_) {
+  diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
   for (int a = 0; a < model.components(); ++a) {
     if (model.norms.each.empty() || model.norms.each[a] > 0) active_.push_back(a);
   }
 
   hamiltonian_.fill(domain);
 
-  if (start_point.saved != nullptr) {
-    restore(domain, *start_point.saved, restart_state());
+  if (start.saved != nullptr) {
+    restore(domain, *start.saved, restart_state());
     return;
   }
   set_to_zero(domain, pointers(z_));
@@ -62,219 +52,175 @@ GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
 }
 
 RestartState GroundState::restart_state() {
-  RestartState memory{{},
-                      {{"alpha", &alpha_},
-                       {"previous_r_z", &previous_r_z_},
-                       {"last_length", &last_length_},
-                       {"residual", &residual_},
-                       {"best_residual", &best_residual_},
-                       {"energy_lost", &energy_lost_},
-                       {"last_progress", &last_progress_}}};
-  memory.add(restart_state_of("psi", psi_)).add(restart_state_of("z", pointers(z_)));
-  memory.add(restart_state_of("direction", pointers(direction_)));
-  for (const int a : active_) {
-    Products& products = components_[a].products;
-    for (const auto& [name, number] : {std::pair{"psi_psi", &components_[a].psi_psi},
-                                       {"psi_t_psi", &components_[a].psi_t_psi},
-                                       {"r_previous_z", &products.r_previous_z},
-                                       {"r_z", &products.r_z},
-                                       {"r_direction", &products.r_direction},
-                                       {"psi_z", &products.psi_z},
-                                       {"psi_direction", &products.psi_direction},
-                                       {"z_t_psi", &products.z_t_psi},
-                                       {"direction_t_psi", &products.direction_t_psi}}) {
-      memory.numbers[component_name(name, a, hamiltonian_.components())] = number;
-    }
+  RestartState state = restart_state_of("psi", psi_);
+  state.add(restart_state_of("z", pointers(z_)));
+  state.add(restart_state_of("direction", pointers(direction_)));
+  state.numbers = {{"alpha", &alpha_},
+                   {"previous_r_z", &previous_r_z_},
+                   {"last_length", &last_length_},
+                   {"residual", &residual_},
+                   {"best_residual", &best_residual_},
+                   {"energy_lost", &energy_lost_},
+                   {"last_progress", &last_progress_}};
+  for (const ResultName& sum : {kPsiPsi, kPsiTPsi, kRPreviousZ, kRZ, kRDirection, kPsiZ,
+                                kPsiDirection, kZTPsi, kDirectionTPsi}) {
+    const std::string name(sum.text);
+    for (const int a : active_)
+      state.numbers[component_name(name, a, hamiltonian_.components())] = &values(sum)[a];
   }
-  return memory;
-}
-
-Interpolation GroundState::interpolation() {
-  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
+  return state;
 }
 
 Bindings GroundState::bindings(const Bindings& work) {
-  using Kernels = GroundStateKernels;
-  Bindings all{{kPsi, psi_},
-               {Kernels::kZ, pointers(z_)},
-               {Kernels::kDirection, pointers(direction_)},
-               work,
-               {Kernels::kAlpha, alpha_}};
-  for (int a = 0; const Component& component : components_) {
-    all.add(Kernels::kMu[a], component.mu);
-    all.add(Kernels::kOfPsi[a], component.of_psi);
-    all.add(Kernels::kOfDirection[a], component.of_direction);
-    all.add(Kernels::kRateOfPsi[a], component.rate_of_psi);
-    all.add(Kernels::kRateOfDirection[a++], component.rate_of_direction);
-  }
+  Bindings all{{kPsi, psi_}, {kZ, pointers(z_)}, {kDirection, pointers(direction_)}, work};
+  all.add(kAlpha, alpha_);
+  for (const ScalarArg& scalar : {kMu, kOfPsi, kOfDirection, kRateOfPsi, kRateOfDirection})
+    all.add({scalar, values(scalar.name)});
   return all;
 }
 
-std::vector<double> GroundState::norms() const {
-  std::vector<double> all(components_.size());
-  std::ranges::transform(components_, all.begin(), &Component::psi_psi);
-  return all;
+double GroundState::total(const ResultName& name) {
+  return std::accumulate(values(name).begin(), values(name).end(), 0.0);
 }
 
-double GroundState::total(double Products::* product) const {
-  double sum = 0;
-  for (const Component& component : components_) sum += component.products.*product;
-  return sum;
+void GroundState::run(SpectralPipeline& kernel, int a, const Bindings& work,
+                      std::initializer_list<ResultName> sums) {
+  const Results results = kernel.run(bindings(work)).results();
+  for (const ResultName& name : sums) values(name)[a] = results[name];
 }
 
+// Finds H psi, then alpha and mu, and then z.
 void GroundState::measure_residual() {
+  constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
   std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components(), kComplex);
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
-  const Bindings temporary{{GroundStateKernels::kHPsi, pointers(h_psi)},
-                           {kDipolarWork, pointers(work)}};
+  std::vector<Field> dipolar =
+      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  const Bindings work{{kHPsi, pointers(h_psi)}, {kDipolarWork, pointers(dipolar)}};
   for (const int a : active_) {
-    components_[a].of_psi = 1;
-    components_[a].of_direction = 0;
+    values(kOfPsi.name)[a] = 1;
+    values(kOfDirection.name)[a] = 0;
   }
-  kernels_.convolve(bindings(temporary));
-
-  GroundStateKernels::Expectations sum{};
-  std::vector<double> psi_h_psi(components_.size());
-  for (const int a : active_) {
-    const GroundStateKernels::Expectations found =
-        kernels_.apply_hamiltonian(a, bindings(temporary));
-    components_[a].psi_psi = found.psi_psi;
-    components_[a].psi_t_psi = found.psi_t_psi;
-    psi_h_psi[a] = found.psi_h_psi;
-    sum.psi_psi += found.psi_psi;
-    sum.kinetic += found.kinetic;
-    sum.kinetic_squared += found.kinetic_squared;
-    sum.strength += found.strength;
-  }
+  if (kernels_.convolve) kernels_.convolve->run(bindings(work));
+  for (const int a : active_)
+    run(kernels_.apply_hamiltonian[a], a, work,
+        {kPsiPsi, kPsiTPsi, kPsiHPsi, kKinetic, kKineticSquared, kStrength});
   const double lowest = hamiltonian_.kinetic.lowest_energy();
-  const double sharpness = sum.kinetic_squared / (sum.kinetic + lowest * sum.psi_psi);
-  alpha_ = kSharpnessWeight * sharpness + sum.strength / sum.psi_psi + lowest;
+  const double sharpness = total(kKineticSquared) / (total(kKinetic) + lowest * total(kPsiPsi));
+  alpha_ = kSharpnessWeight * sharpness + total(kStrength) / total(kPsiPsi) + lowest;
 
-  const std::vector<double> mu = multipliers(hamiltonian_.model.norms, norms(), psi_h_psi);
-  previous_r_z_ = total(&Products::r_z);
-  for (const int a : active_) {
-    components_[a].mu = mu[a];
-    components_[a].products = kernels_.precondition(a, bindings(temporary));
-  }
-  residual_ = std::sqrt(total(&Products::z_z) / sum.psi_psi);
+  values(kMu.name) = multipliers(constraints_, values(kPsiPsi), values(kPsiHPsi));
+  previous_r_z_ = total(kRZ);
+  for (const int a : active_)
+    run(kernels_.precondition[a], a, work,
+        {kRPreviousZ, kRZ, kRDirection, kPsiZ, kPsiDirection, kZZ, kZTPsi, kDirectionTPsi});
+  residual_ = std::sqrt(total(kZZ) / total(kPsiPsi));
   if (std::isfinite(residual_)) return;
   throw NumericalError(
       fmt::format("the solve is no longer finite at iteration {}. Check the sizes of the terms of "
                   "[gpe] and of the norm, or try double precision",
-                  iteration_));
+                  step_));
 }
 
-// The direction becomes beta times itself less z, without the part that would change the norms.
-std::vector<GroundState::Line> GroundState::update_direction(double beta, const Bindings& work) {
-  std::vector<double> overlaps(components_.size());
-  for (const int a : active_)
-    overlaps[a] = components_[a].products.psi_z - beta * components_[a].products.psi_direction;
-  const std::vector<double> of_psi = multipliers(hamiltonian_.model.norms, norms(), overlaps);
-  std::vector<Line> lines(components_.size());
+// d = beta d - z, without the part that would change the constrained norms.
+void GroundState::update_direction(double beta, const Bindings& work) {
+  std::vector<double> overlaps(psi_.size());
+  for (const int a : active_) overlaps[a] = values(kPsiZ)[a] - beta * values(kPsiDirection)[a];
+  const std::vector<double> of_psi = multipliers(constraints_, values(kPsiPsi), overlaps);
   for (const int a : active_) {
-    const Products& products = components_[a].products;
-    components_[a].of_psi = of_psi[a];
-    components_[a].of_direction = beta;
-    lines[a] = {
-        of_psi[a] * components_[a].psi_psi - overlaps[a],
-        of_psi[a] * components_[a].psi_t_psi + beta * products.direction_t_psi - products.z_t_psi,
-        kernels_.update_direction(a, bindings(work))};
+    values(kOfPsi.name)[a] = of_psi[a];
+    values(kOfDirection.name)[a] = beta;
+    values(kPsiD)[a] = of_psi[a] * values(kPsiPsi)[a] - overlaps[a];
+    values(kDTPsi)[a] =
+        of_psi[a] * values(kPsiTPsi)[a] + beta * values(kDirectionTPsi)[a] - values(kZTPsi)[a];
+    run(kernels_.update_direction[a], a, work, {kDD, kDTD});
   }
-  return lines;
 }
 
-// The trial state becomes psi + length d, with each component scaled to keep the norms. Gives the
-// product of its rate of change with T times it.
-double GroundState::place_trial(std::span<const Line> lines, double length) {
+// Sets the trial state to psi + length d, with each component scaled to meet the constraints. Gives
+// the product of the trial state's derivative with T times that state.
+double GroundState::place_trial(double length) {
   const double volume = domain_.grid().cell_volume();
-  std::vector<double> trial_norms(components_.size());
-  std::vector<double> growths(components_.size());
+  std::vector<double> norms(psi_.size());
+  std::vector<double> growths(psi_.size());
   for (const int a : active_) {
-    growths[a] = (lines[a].psi_d + length * lines[a].direction.d_d) * volume;
-    trial_norms[a] =
-        (components_[a].psi_psi + length * lines[a].psi_d) * volume + length * growths[a];
+    growths[a] = (values(kPsiD)[a] + length * values(kDD)[a]) * volume;
+    norms[a] = (values(kPsiPsi)[a] + length * values(kPsiD)[a]) * volume + length * growths[a];
   }
-  const std::vector<double> scales = scales_to(hamiltonian_.model.norms, trial_norms);
+  const std::vector<double> scales = scales_to(constraints_, norms);
   for (const int a : active_) {
-    trial_norms[a] *= scales[a] * scales[a];
+    norms[a] *= scales[a] * scales[a];
     growths[a] *= scales[a] * scales[a];
   }
-  const std::vector<double> shrinking = multipliers(hamiltonian_.model.norms, trial_norms, growths);
+  const std::vector<double> shrinking = multipliers(constraints_, norms, growths);
   double slope = 0;
   for (const int a : active_) {
-    const double p = components_[a].of_psi = scales[a];
-    const double q = components_[a].of_direction = scales[a] * length;
-    const double dp = components_[a].rate_of_psi = -shrinking[a] * p;
-    const double dq = components_[a].rate_of_direction = p - shrinking[a] * q;
-    slope += p * dp * components_[a].psi_t_psi + (p * dq + q * dp) * lines[a].d_t_psi +
-             q * dq * lines[a].direction.d_t_d;
+    const double p = values(kOfPsi.name)[a] = scales[a];
+    const double q = values(kOfDirection.name)[a] = scales[a] * length;
+    const double dp = values(kRateOfPsi.name)[a] = -shrinking[a] * p;
+    const double dq = values(kRateOfDirection.name)[a] = p - shrinking[a] * q;
+    slope += p * dp * values(kPsiTPsi)[a] + (p * dq + q * dp) * values(kDTPsi)[a] +
+             q * dq * values(kDTD)[a];
   }
   return slope;
 }
 
-// The size of the direction beside that of psi. A component whose norm is held counts however small
-// that is.
-double GroundState::relative_size(std::span<const Line> lines) const {
-  double d_d = 0;
-  double psi_psi = 0;
+// |d| / |psi|. A component with a norm of its own counts in full, however small that norm is.
+double GroundState::relative_size() {
+  if (constraints_.each.empty()) return std::sqrt(total(kDD) / total(kPsiPsi));
   double largest = 0;
-  for (const int a : active_) {
-    d_d += lines[a].direction.d_d;
-    psi_psi += components_[a].psi_psi;
-    largest = std::max(largest, lines[a].direction.d_d / components_[a].psi_psi);
-  }
-  return std::sqrt(hamiltonian_.model.norms.each.empty() ? d_d / psi_psi : largest);
+  for (const int a : active_) largest = std::max(largest, values(kDD)[a] / values(kPsiPsi)[a]);
+  return std::sqrt(largest);
 }
 
+// One iteration: a Polak-Ribiere direction, and a line search along it.
 void GroundState::move_to_minimum() {
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
-  const Bindings temporary(kDipolarWork, pointers(work));
-  const double r_z = total(&Products::r_z);
-  const double r_direction = total(&Products::r_direction);
-  double beta =
-      iteration_ == 0 ? 0 : std::max((r_z - total(&Products::r_previous_z)) / previous_r_z_, 0.0);
+  std::vector<Field> dipolar =
+      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  const Bindings work(kDipolarWork, pointers(dipolar));
+  const double r_z = total(kRZ);
+  const double r_direction = total(kRDirection);
+  double beta = step_ == 0 ? 0 : std::max((r_z - total(kRPreviousZ)) / previous_r_z_, 0.0);
   if (!(beta * r_direction < r_z)) beta = 0;  // the direction would lead uphill
-  const std::vector<Line> lines = update_direction(beta, temporary);
-  const double size = relative_size(lines);
+  update_direction(beta, work);
+  const double size = relative_size();
   const double first_slope = beta * r_direction - r_z;
-  if (!std::isnormal(size) || first_slope >= 0)
-    return;  // what is left of the residual is rounding along psi
+  // Without a way downhill, what is left of the residual is rounding along psi.
+  if (!std::isnormal(size) || first_slope >= 0) return;
 
   const auto slope_at = [&](double distance) {
-    const double of_motion = place_trial(lines, distance / size);
-    kernels_.convolve(bindings(temporary));
-    return of_motion + kernels_.slope(bindings(temporary));
+    const double kinetic_slope = place_trial(distance / size);
+    if (kernels_.convolve) kernels_.convolve->run(bindings(work));
+    return kinetic_slope + kernels_.slope->run(bindings(work)).results()[kSlope];
   };
   last_length_ = first_minimum(slope_at, first_slope, last_length_ * size) / size;
-  const std::vector<double> psi_psi = norms();
+  const std::vector<double>& psi_psi = values(kPsiPsi);
   energy_lost_ -= first_slope * last_length_ / std::reduce(psi_psi.begin(), psi_psi.end());
-  place_trial(lines, last_length_);
-  for (const int a : active_) kernels_.move(a, bindings(temporary));
+  place_trial(last_length_);
+  for (const int a : active_) kernels_.move[a].run(bindings(work));
 }
 
 void GroundState::advance(Index steps) {
-  // Vortices can creep downhill for long while the residual rises, so either counts as progress.
+  // Vortices can creep downhill for long while the residual rises, so a fall in either
+  // the residual or the energy counts as progress.
   const double rounding = epsilon(domain_.precision());
   for (; steps > 0 && !finished(); --steps) {
     move_to_minimum();
-    ++iteration_;
+    ++step_;
     measure_residual();
     if (residual_ < 0.9 * best_residual_ || energy_lost_ > rounding * alpha_) {
       best_residual_ = residual_;
       energy_lost_ = 0;
-      last_progress_ = iteration_;
+      last_progress_ = step_;
     }
   }
 }
 
-bool GroundState::stalled() const { return iteration_ - last_progress_ >= kPatience; }
-
 bool GroundState::finished() const {
-  return residual_ <= solve_.tolerance || iteration_ >= solve_.max_iterations || stalled();
+  return residual_ <= solve_.tolerance || step_ >= solve_.max_iterations || stalled();
 }
 
 DiagnosticsRow GroundState::diagnose(State state) {
-  DiagnosticsRow row = diagnostics_.measure(std::move(state), stage_.clock_at(0));
+  DiagnosticsRow row = GpeStepper::diagnose(std::move(state));
   row[kResidualColumn] = residual_;
   return row;
 }
@@ -291,7 +237,7 @@ void GroundState::conclude(const DiagnosticsRow& last) const {
   throw NumericalError(fmt::format(
       "the ground state did not converge: after {} iterations the residual is {:.2g}, above the "
       "tolerance {:g}. {}",
-      iteration_, residual_, solve_.tolerance,
+      step_, residual_, solve_.tolerance,
       stalled() ? "It has stopped falling; loosen the tolerance"
                 : "Raise max_iterations, or loosen the tolerance"));
 }

@@ -6,81 +6,62 @@
 // that fine grids can bring down to rounding.
 #pragma once
 
-#include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/ground_state_kernels.hpp"
-#include "solvers/stage/workspace.hpp"
+#include "solvers/gpe/stepper.hpp"
 
 namespace quench::gpe {
 
-class GroundState final : public Stepper {
+class GroundState final : public GpeStepper {
  public:
   static Workspace workspace(const Model& model);
 
-  // A state that begins the stage must have the norms that are held.
-  GroundState(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-              const StartPoint& start_point);
+  // A state that begins the stage must already have the model's norms.
+  GroundState(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
+              const StartPoint& start);
 
-  [[nodiscard]] Index step() const override { return iteration_; }
   [[nodiscard]] bool finished() const override;
   void advance(Index steps) override;
-  State state() override { return {psi_}; }
   DiagnosticsRow diagnose(State state) override;
-  [[nodiscard]] std::vector<Warning> warnings() const override { return diagnostics_.warnings(); }
-  Interpolation interpolation() override;
   RestartState restart_state() override;
   void conclude(const DiagnosticsRow& last) const override;
 
  private:
-  // Sums over points.
-  struct Component {
-    double psi_psi = 0;
-    double psi_t_psi = 0;
-    GroundStateKernels::Products products{};
-    // The values of the scalars of GroundStateKernels.
-    double mu = 0;
-    double of_psi = 0;
-    double of_direction = 0;
-    double rate_of_psi = 0;
-    double rate_of_direction = 0;
-  };
-  // Sums over points with the new direction d.
-  struct Line {
-    double psi_d = 0;
-    double d_t_psi = 0;
-    GroundStateKernels::Direction direction{};
-  };
+  static constexpr Index kPatience = 300;  // so many iterations without progress make a stall
 
+  // The latest values of one of the kernels' sums or scalars, by component. All start as 0.
+  std::vector<double>& values(const ArgName& name) {
+    return values_.try_emplace(name.text, psi_.size()).first->second;
+  }
+  // One of the sums, added up over the components.
+  double total(const ResultName& name);
+  // Runs a kernel of component `a`, and keeps the named sums.
+  void run(SpectralPipeline& kernel, int a, const Bindings& work,
+           std::initializer_list<ResultName> sums);
   // Binds the lasting fields and the current scalars, followed by `work`.
   [[nodiscard]] Bindings bindings(const Bindings& work);
-  [[nodiscard]] std::vector<double> norms() const;
-  [[nodiscard]] double total(double GroundStateKernels::Products::* product) const;
-  void measure_residual();
-  std::vector<Line> update_direction(double beta, const Bindings& work);
-  double place_trial(std::span<const Line> lines, double length);
-  [[nodiscard]] double relative_size(std::span<const Line> lines) const;
-  void move_to_minimum();
-  [[nodiscard]] bool stalled() const;
 
-  Domain& domain_;
-  const Stage& stage_;
+  void measure_residual();
+  void update_direction(double beta, const Bindings& work);
+  double place_trial(double length);
+  double relative_size();
+  void move_to_minimum();
+  [[nodiscard]] bool stalled() const { return step_ - last_progress_ >= kPatience; }
+
   const Stationary& solve_ = stage_.stationary();
-  Hamiltonian hamiltonian_;
-  std::vector<Field*> psi_;
+  const Norms& constraints_ = hamiltonian_.model.norms;
   std::vector<Field> z_;
   std::vector<Field> direction_;
   GroundStateKernels kernels_;
-  Diagnostics diagnostics_;
-  std::vector<int> active_;  // the components that are not held empty
+  std::vector<int> active_;  // the components that are not constrained to be empty
 
+  std::map<std::string_view, std::vector<double>> values_;
   double alpha_ = 0;
-  std::vector<Component> components_;
   double previous_r_z_ = 0;
-  double last_length_ = 1;  // of a move, in directions
+  double last_length_ = 1;  // the last move, as a multiple of its direction
   double residual_ = 0;
-  Index iteration_;
 
   double best_residual_ = 0;
-  double energy_lost_ = 0;  // a particle, since the last progress
+  double energy_lost_ = 0;  // per particle, since the last progress
   Index last_progress_ = 0;
 };
 

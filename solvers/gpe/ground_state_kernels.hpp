@@ -1,92 +1,85 @@
-// The device's work in the search for a ground state. All sums are over points, and all products
-// are real ones.
+// The kernels of the search for a ground state. All sums are over points, and all inner products
+// are real parts.
 //
 // With r = (H - mu) psi, the preconditioned residual is z = W (alpha + k^2/2m)^-1 W r. The factor W
-// damps regions where the local energy exceeds mu. T is the part of H that has derivatives.
+// damps regions where the local energy exceeds mu. T is the part of H that has derivatives, and d
+// is the search direction.
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"
 
 namespace quench::gpe {
 
+// The fields that each component has beside psi.
+constexpr ArrayArg kZ = ArrayArg::field("z", kComplex);
+constexpr ArrayArg kDirection = ArrayArg::field("direction", kComplex);
+constexpr ArrayArg kHPsi = ArrayArg::field("h_psi", kComplex);
+
+// All the scalars but alpha have a member for each component. The trial state is
+// of_psi psi + of_direction d, and the two rates give its derivative along the line.
+constexpr ScalarArg kAlpha{"alpha"};
+constexpr ScalarArg kOfPsi{"of_psi"};
+constexpr ScalarArg kOfDirection{"of_direction"};
+constexpr ScalarArg kRateOfPsi{"rate_of_psi"};
+constexpr ScalarArg kRateOfDirection{"rate_of_direction"};
+
+// Each sum covers one component, and is named after its factors: "z_t_psi" is <z|T|psi>.
+// Checkpoints store some of them under these names. The first group, with kKinetic, comes with H
+// psi.
+constexpr ResultName kPsiPsi{"psi_psi"};
+constexpr ResultName kPsiTPsi{"psi_t_psi"};
+constexpr ResultName kPsiHPsi{"psi_h_psi"};
+constexpr ResultName kKineticSquared{"kinetic_squared"};  // <(k^2/2m)^2>, axis by axis
+constexpr ResultName kStrength{"strength"};               // see LocalTerms::strength()
+// The sums that come with z.
+constexpr ResultName kRPreviousZ{"r_previous_z"};
+constexpr ResultName kRZ{"r_z"};
+constexpr ResultName kRDirection{"r_direction"};
+constexpr ResultName kPsiZ{"psi_z"};
+constexpr ResultName kPsiDirection{"psi_direction"};
+constexpr ResultName kZZ{"z_z"};
+constexpr ResultName kZTPsi{"z_t_psi"};
+constexpr ResultName kDirectionTPsi{"direction_t_psi"};
+// The sums that come with a new direction.
+constexpr ResultName kDD{"d_d"};
+constexpr ResultName kDTD{"d_t_d"};
+// The line search's sum, which covers all components.
+constexpr ResultName kSlope{"slope"};
+
 class GroundStateKernels {
  public:
-  // Beside psi, each component has these fields.
-  static constexpr ArrayArg kZ = ArrayArg::field("z", kComplex);
-  static constexpr ArrayArg kDirection = ArrayArg::field("direction", kComplex);
-  static constexpr ArrayArg kHPsi = ArrayArg::field("h_psi", kComplex);
-
-  // All the scalars but alpha have a member for each component. The trial state is
-  // of_psi psi + of_direction direction, and the two rates give its derivative along the line.
-  static constexpr ScalarArg kAlpha{"alpha"};
-  static constexpr ScalarArg kMu{"mu"};
-  static constexpr ScalarArg kOfPsi{"of_psi"};
-  static constexpr ScalarArg kOfDirection{"of_direction"};
-  static constexpr ScalarArg kRateOfPsi{"rate_of_psi"};
-  static constexpr ScalarArg kRateOfDirection{"rate_of_direction"};
-
-  struct Expectations {
-    double kinetic;          // without the frame's share
-    double kinetic_squared;  // its square, axis by axis
-    double psi_t_psi;
-    double psi_psi;
-    double psi_h_psi;
-    double strength;  // of the interactions
-  };
-  struct Products {
-    double r_previous_z = 0;
-    double r_z = 0;
-    double r_direction = 0;
-    double psi_z = 0;
-    double psi_direction = 0;
-    double z_z = 0;
-    double z_t_psi = 0;
-    double direction_t_psi = 0;
-  };
-  struct Direction {
-    double d_d;
-    double d_t_d;
-  };
-
-  // By component and axis.
+  // One component's terms of T, by axis.
   struct Terms {
-    std::vector<std::array<formula::Expr, kAxes>> kinetic_energy;
-    std::vector<std::array<formula::Expr, kAxes>> dispersion;
+    std::array<Expr, kAxes> kinetic_energy;
+    std::array<Expr, kAxes> dispersion;
   };
-  // Adds their tables.
-  static Terms plan(Hamiltonian& hamiltonian);
+  // Adds each component's terms to the Hamiltonian's cache.
+  static std::vector<Terms> plan(Hamiltonian& hamiltonian);
 
   GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian);
 
-  // The dipoles' potential for the trial state, which the next two and slope() read.
-  void convolve(const Bindings& bindings);
-  Expectations apply_hamiltonian(int component, const Bindings& bindings);
-  Products precondition(int component, const Bindings& bindings);
-  // The direction becomes the trial state less z.
-  Direction update_direction(int component, const Bindings& bindings);
-  // The product of the trial state's rate of change with (H - T) times that state.
-  double slope(const Bindings& bindings);
-  // psi becomes the trial state.
-  void move(int component, const Bindings& bindings) { moves_[component].run(bindings); }
+  // The dipolar potential of the trial state, which the kernels that apply H read.
+  std::optional<SpectralPipeline> convolve;
+  // The product of the trial state's derivative with (H - T) times that state.
+  std::optional<GridKernel> slope;
+  // The other kernels come by component.
+  std::vector<SpectralPipeline> apply_hamiltonian;
+  std::vector<SpectralPipeline> precondition;
+  std::vector<SpectralPipeline> update_direction;  // d = trial state - z
+  std::vector<GridKernel> move;                    // psi = trial state
 
  private:
   [[nodiscard]] Values combination(const ScalarArg& of_psi, const ScalarArg& of_direction) const;
-  [[nodiscard]] formula::Expr dipolar_potential() const;
+  // (H - T) psi
   [[nodiscard]] Values local_image(const Values& psi) const;
-  void prepare_hamiltonian(int a, const Terms& terms);
-  void prepare_preconditioner(int a, const Terms& terms);
-  void prepare_direction(int a, const Terms& terms);
+  void prepare_hamiltonian(SpectralPipeline& pipeline, int a, const Terms& terms) const;
+  void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Terms& terms) const;
+  void prepare_direction(SpectralPipeline& pipeline, int a, const Terms& terms) const;
 
-  Domain& domain_;
   const Hamiltonian& hamiltonian_;
+  const Kinetic& kinetic_ = hamiltonian_.kinetic;
   Values psi_;
-  std::optional<SpectralPipeline> convolution_;
-  std::optional<GridKernel> slope_;
-  // For each component.
-  std::vector<SpectralPipeline> hamiltonians_;
-  std::vector<SpectralPipeline> preconditioners_;
-  std::vector<SpectralPipeline> directions_;
-  std::vector<GridKernel> moves_;
+  Expr dipolar_potential_;
 };
 
 }  // namespace quench::gpe

@@ -1,4 +1,5 @@
-// One stage's H, with the tables that its terms read. Making it takes no memory on the device.
+// One stage's H, with the cached coefficients that its terms read. It takes no memory on the device
+// until fill().
 #pragma once
 
 #include "solvers/gpe/dipoles.hpp"
@@ -20,10 +21,6 @@ struct Hamiltonian {
   ~Hamiltonian() = default;
 
   [[nodiscard]] int components() const { return model.components(); }
-  static int work_fields_of(const Model& model) {
-    return model.dipolar ? Dipoles::work_fields(*model.dipolar) : 0;
-  }
-  [[nodiscard]] int work_fields() const { return work_fields_of(model); }
 
   // Call once all entries have been added to the cache.
   void fill(Domain& domain, double dt = 0) {
@@ -32,7 +29,7 @@ struct Hamiltonian {
   }
 
   Model model;
-  CoefficientCache cache;  // a stencil keeps its own, which reach into the halos
+  CoefficientCache cache;  // empty for a stencil, because Rk4 has a cache of its own
   Kinetic kinetic;
   LocalTerms local;
   std::optional<Dipoles> dipoles;

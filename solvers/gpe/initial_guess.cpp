@@ -6,14 +6,10 @@
 #include <numbers>
 
 #include "solvers/gpe/arguments.hpp"
+#include "solvers/gpe/diagnostics.hpp"
 #include "solvers/gpe/norms.hpp"
-#include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
-
-using formula::Expr;
-using formula::Op;
-using formula::Value;
 
 namespace {
 
@@ -129,8 +125,7 @@ std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
 void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field* const> psi) {
   constexpr int kMostHalvings = 60;
   const bool may_bind = !hamiltonian.model.extra_energy.value.is(0);
-  Diagnostics diagnostics(domain, hamiltonian,
-                          std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian));
+  Diagnostics diagnostics(domain, hamiltonian, spectral_kinetic(domain, hamiltonian));
   EnvelopeSetter setter(domain, hamiltonian, psi);
   hamiltonian.fill(domain);
 

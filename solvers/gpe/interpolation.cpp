@@ -1,14 +1,13 @@
-#include "solvers/gpe/interpolation.hpp"
-
+// The interpolation of a condensate's variables, for probes and slices.
 #include <cmath>
 
 #include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/model.hpp"
+#include "solvers/gpe/stepper.hpp"
 
 namespace quench::gpe {
 namespace {
 
-constexpr double kRounding = 1e-9;  // of a cell
+constexpr double kRounding = 1e-9;  // in cells
 
 // psi is odd about a wall, and the density is even.
 enum Parity : std::uint8_t { kOdd, kEven };
@@ -26,24 +25,25 @@ Interpolation::Weights lagrange_weights(double index, Index n, Boundary boundary
   return weights;
 }
 
-formula::Expr weight(Parity parity) {
+Expr weight(Parity parity) {
   return Interpolation::weight(0, parity) * Interpolation::weight(1, parity) *
          Interpolation::weight(2, parity);
 }
 
 }  // namespace
 
-Interpolation cubic_interpolation(const Grid& grid, const Boundaries& boundaries, int components) {
-  std::vector<formula::Expr> terms;
-  for (const formula::Value& psi : loads(kPsi, components)) {
+Interpolation GpeStepper::interpolation() {
+  std::vector<Expr> terms;
+  for (const Value& psi : loads(kPsi, hamiltonian_.components())) {
     terms.insert(terms.end(),
                  {weight(kOdd) * psi.re, weight(kOdd) * psi.im, weight(kEven) * abs_squared(psi)});
   }
-  return {[points = grid.points, boundaries](int axis, double index) {
+  return {[points = stage_.grid.points, boundaries = stage_.boundaries](int axis, double index) {
             return lagrange_weights(index, points[axis], boundaries[axis]);
           },
           terms,
-          [](std::span<const formula::Expr> sums) {
+          [](std::span<const Expr> sums) {
+            // A cubic may undershoot, but a density must not be negative.
             Variables variables(sums.begin(), sums.end());
             for (std::size_t i = kDensity; i < variables.size(); i += kVariableKinds)
               variables[i] = select(less(sums[i], 0), 0, sums[i]);

@@ -7,8 +7,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-
 Kinetic::Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& model)
     : grid_(grid), boundaries_(boundaries), model_(model) {
   for (int axis = 0; axis < grid.dimensions; ++axis) {
@@ -61,7 +59,7 @@ Expr Kinetic::dispersion(int axis, int component) const {
 
 Expr Kinetic::in_tail(int axis) const {
   if (grid_.points[axis] == 1) return 0;
-  return less(points(axis), 3 * Expr::apply(formula::Op::kAbs, waves(axis)));
+  return less(points(axis), 3 * Expr::apply(Op::kAbs, waves(axis)));
 }
 
 double Kinetic::lowest_energy() const {

@@ -20,29 +20,31 @@ class Kinetic {
   [[nodiscard]] Basis basis(int axis) const { return basis_of(boundaries_[axis]); }
   [[nodiscard]] double points(int axis) const { return static_cast<double>(grid_.points[axis]); }
 
-  [[nodiscard]] formula::Expr wavenumber_squared(int axis) const;
+  [[nodiscard]] double all_points() const { return static_cast<double>(grid_.whole().points()); }
+
+  [[nodiscard]] Expr wavenumber_squared(int axis) const;
   // Of a Fourier mode, shifted by a part of the distance between modes. The mode at the edge, which
   // is as much left-moving as right-moving, has none.
-  [[nodiscard]] formula::Expr wavenumber(int axis, double shift = 0) const;
-  [[nodiscard]] static formula::Expr lever(int axis);
+  [[nodiscard]] Expr wavenumber(int axis, double shift = 0) const;
+  [[nodiscard]] static Expr lever(int axis);
 
   // hbar^2 / 2m
   [[nodiscard]] double stiffness(int component) const;
-  [[nodiscard]] formula::Expr energy(int axis, int component) const;
+  [[nodiscard]] Expr energy(int axis, int component) const;
   // These two are T's shares from the motion of the frame.
-  [[nodiscard]] formula::Expr rotation_energy(int axis) const;
-  [[nodiscard]] formula::Expr drift_energy(int axis) const;
-  [[nodiscard]] formula::Expr dispersion(int axis, int component) const;  // T
+  [[nodiscard]] Expr rotation_energy(int axis) const;
+  [[nodiscard]] Expr drift_energy(int axis) const;
+  [[nodiscard]] Expr dispersion(int axis, int component) const;  // T
 
   // 1 in the outer third of the axis's wavenumbers.
-  [[nodiscard]] formula::Expr in_tail(int axis) const;
+  [[nodiscard]] Expr in_tail(int axis) const;
 
   [[nodiscard]] double lowest_energy() const;   // of half a wave across the box
   [[nodiscard]] double highest_energy() const;  // within the cutoff
 
  private:
   // In waves across the box.
-  [[nodiscard]] formula::Expr waves(int axis) const;
+  [[nodiscard]] Expr waves(int axis) const;
   [[nodiscard]] double wavenumber_of_one_wave(int axis) const;
 
   Grid grid_;

@@ -7,9 +7,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
 using StepKind = SweepSpec::Step::Kind;
 
 KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration)

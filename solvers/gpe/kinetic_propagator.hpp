@@ -18,13 +18,13 @@ class KineticPropagator {
   static constexpr ResultName kPower{"power"};
 
   struct SubstepInfo {
-    formula::Expr middle;  // the time from the clock's to the middle of the substep
-    bool backwards;        // whether the substep takes the axes from last to first
-    int step;              // the substep's step, counted from kStep
+    Expr middle;     // the time from the clock's to the middle of the substep
+    bool backwards;  // whether the substep takes the axes from last to first
+    int step;        // the substep's step, counted from kStep
   };
 
   // Adds its factors to the Hamiltonian's cache. The duration is a multiple of kDt.
-  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, formula::Expr duration);
+  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration);
 
   // Whether it ends on another axis than it starts on, so that the next must go backwards.
   [[nodiscard]] bool alternates() const;
@@ -49,9 +49,9 @@ class KineticPropagator {
     Values values{};
   };
 
-  [[nodiscard]] formula::Value evolution(const formula::Expr& energy, double share) const;
-  [[nodiscard]] formula::Expr within_cutoff() const;
-  [[nodiscard]] formula::Value noise(int component, int step) const;
+  [[nodiscard]] Value evolution(const Expr& energy, double share) const;
+  [[nodiscard]] Expr within_cutoff() const;
+  [[nodiscard]] Value noise(int component, int step) const;
   [[nodiscard]] Values filtered(int step) const;
   [[nodiscard]] std::vector<Move> along(int axis) const;
   [[nodiscard]] std::vector<Move> through_modes(Values values) const;
@@ -63,7 +63,7 @@ class KineticPropagator {
   const Kinetic& kinetic_;
   Grid grid_;
   Precision precision_;
-  formula::Expr duration_;
+  Expr duration_;
   std::array<Values, kAxes> factor_remainders_;  // with a cutoff: of half the rotation
 };
 

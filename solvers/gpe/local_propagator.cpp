@@ -7,10 +7,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 // Never 0, so that it can divide.

@@ -11,7 +11,7 @@ namespace quench::gpe {
 
 class LocalPropagator {
  public:
-  using Rates = std::vector<formula::Expr>;  // one for each component
+  using Rates = std::vector<Expr>;  // one for each component
 
   explicit LocalPropagator(const Hamiltonian& hamiltonian);
 
@@ -24,7 +24,7 @@ class LocalPropagator {
   void append(SpectralPipeline& pipeline, const TimeSpan& span, const Rates& mu) const;
   // Stores the components to `homes` and convolves their density, from and to `axis`. Gives what
   // the dipoles then do to the stored components, over that share of the span.
-  [[nodiscard]] std::function<formula::Value(const formula::Expr& share)> prepare_dipoles(
+  [[nodiscard]] std::function<Value(const Expr& share)> prepare_dipoles(
       SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
       const TimeSpan& span) const;
 
@@ -35,19 +35,19 @@ class LocalPropagator {
  private:
   // exp(-i (1 - i damping) angle) = even + odd
   struct Rotation {
-    formula::Value even;
-    formula::Value odd;
+    Value even;
+    Value odd;
   };
 
-  [[nodiscard]] Rotation rotation(const formula::Expr& angle, const TimeSpan& span) const;
+  [[nodiscard]] Rotation rotation(const Expr& angle, const TimeSpan& span) const;
   [[nodiscard]] Values coupled(Values psi, std::pair<int, int> pair, const TimeSpan& span,
                                double share) const;
   [[nodiscard]] Values exchanged(const Values& psi, const TimeSpan& span) const;
-  [[nodiscard]] formula::Expr detuning() const;
+  [[nodiscard]] Expr detuning() const;
 
   const Hamiltonian& hamiltonian_;
   const LocalTerms& local_;
-  formula::Expr damping_;
+  Expr damping_;
   double hbar_;
   std::vector<std::pair<int, int>> pairs_;  // that are coupled
 };

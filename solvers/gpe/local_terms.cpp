@@ -4,10 +4,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 Spin Spin::of(const Values& psi) {
   return {abs_squared(psi[0]) - abs_squared(psi[2]), conj(psi[0]) * psi[1] + conj(psi[1]) * psi[2]};
 }

@@ -4,33 +4,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Value;
-
-namespace {
-
-template <class MaybeConstModel>
-auto formulas_in(MaybeConstModel& model) {
-  std::vector all{&model.extra_energy, &model.spin_exchange, &model.rotation, &model.damping,
-                  &model.temperature};
-  const auto add = [&](auto& list) {
-    for (auto& formula : list) all.push_back(&formula);
-  };
-  for (auto* list : {&model.potential, &model.loss, &model.chemical_potential}) add(*list);
-  for (int a = 0; a < model.components(); ++a) {
-    add(model.g[a]);
-    add(model.coupling[a]);
-  }
-  add(model.frame_velocity);
-  if (model.dipolar) {
-    all.push_back(&model.dipolar->strength);
-    add(model.dipolar->direction);
-  }
-  return all;
-}
-
-}  // namespace
-
 bool Model::interacts() const {
   const auto has_entry = [](const std::vector<Formula>& row) {
     return std::ranges::any_of(row, [](const Formula& entry) { return !entry.value.is(0); });
@@ -48,13 +21,35 @@ bool Model::mixes() const {
   return !real(spin_exchange).is(0);
 }
 
-std::vector<Formula*> Model::formulas() { return formulas_in(*this); }
-std::vector<const Formula*> Model::formulas() const { return formulas_in(*this); }
+std::vector<Formula*> Model::formulas() {
+  std::vector all{&extra_energy, &spin_exchange, &rotation, &damping, &temperature};
+  const auto add = [&](std::span<Formula> list) {
+    for (Formula& formula : list) all.push_back(&formula);
+  };
+  for (auto* list : {&potential, &loss, &chemical_potential}) add(*list);
+  for (int a = 0; a < components(); ++a) {
+    add(g[a]);
+    add(coupling[a]);
+  }
+  add(frame_velocity);
+  if (dipolar) {
+    all.push_back(&dipolar->strength);
+    add(dipolar->direction);
+  }
+  return all;
+}
+
+std::vector<Formula> Model::coefficients() const {
+  Model copy = *this;
+  std::vector<Formula> all;
+  for (const Formula* formula : copy.formulas()) all.push_back(*formula);
+  return all;
+}
 
 Model Model::as_seen_by(const Stage& stage) const {
   Model model = *this;
   if (!stage.is_stationary()) {
-    // Holding the norm tells what was lost from the trace that half a step leaves.
+    // NormController infers the loss from what is left after half a step, which must not underflow.
     constexpr double kMostLossInStep = 60;
     for (Formula& rate : model.loss) {
       if (holds_norm && stage.steps() > 0)
@@ -95,17 +90,11 @@ std::map<std::string, Value> fields(int components) {
   return all;
 }
 
-Variables variables_of(const Values& psi) {
-  Variables all;
-  for (const Value& value : psi) all.insert(all.end(), {value.re, value.im, abs_squared(value)});
-  return all;
-}
-
 Expr in_terms_of_psi(const Expr& formula) {
   return formula::Rewriter([](const Expr& node) -> std::optional<Expr> {
     const auto id = static_cast<int>(node.leaf().id);
     if (is_operator(node.op())) return node;
-    if (node.op() != formula::Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;
+    if (node.op() != Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;
     return square(variable(id / kVariableKinds, kRePsi)) +
            square(variable(id / kVariableKinds, kImPsi));
   })(formula);
@@ -118,9 +107,8 @@ Expr at_densities(const Expr& formula, std::span<const Expr> n) {
 }
 
 std::vector<Expr> densities(const Values& psi) {
-  std::vector<Expr> all;
-  all.reserve(psi.size());
-  for (const Value& value : psi) all.push_back(abs_squared(value));
+  std::vector<Expr> all(psi.size());
+  std::ranges::transform(psi, all.begin(), formula::abs_squared);
   return all;
 }
 

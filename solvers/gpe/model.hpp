@@ -12,9 +12,13 @@
 
 namespace quench::gpe {
 
+using formula::Expr;
+using formula::Op;
+using formula::Value;
+
 constexpr int kMaxComponents = kMaxCarried;
 
-using Values = std::vector<formula::Value>;  // one for each component
+using Values = std::vector<Value>;  // one for each component
 using FormulaMatrix = std::vector<std::vector<Formula>>;
 
 enum class Method : std::uint8_t { kSplitStep, kSplitStep4, kStencil };
@@ -23,18 +27,18 @@ struct Dipolar {
   enum class Kernel : std::uint8_t { kIsolated, kSphere, kPeriodic };
 
   Formula strength;
-  std::array<Formula, kAxes> direction;  // of unit length
+  std::array<Formula, kAxes> direction;  // a unit vector
   Kernel kernel = Kernel::kIsolated;
-  double radius = 0;   // of the sphere
-  std::string origin;  // of the radius, or else of the table
+  double radius = 0;   // where kSphere truncates the kernel
+  std::string origin;  // for messages: the radius's place in the deck, or else [gpe.dipolar]'s
 
   [[nodiscard]] bool is_isolated() const { return kernel == Kernel::kIsolated; }
 };
 
-// What a ground state holds.
+// The constraints of a ground state: the total norm, and either each norm or the magnetization.
 struct Norms {
   double total = 1;
-  std::vector<double> each{};  // of the components, or empty
+  std::vector<double> each{};  // by component; empty if only the total is fixed
   std::optional<double> magnetization{};
   std::string origin{};
 };
@@ -42,29 +46,29 @@ struct Norms {
 struct Model {
   double hbar = 1;
   Method method = Method::kSplitStep;
-  int order = 4;  // of the stencil
+  int order = 4;  // the finite differences' order
   Norms norms;
 
-  // For each component.
+  // These lists have an entry for each component.
   std::vector<double> mass;
   std::vector<Formula> potential;
   std::vector<Formula> loss;
   std::vector<Formula> chemical_potential;
 
   FormulaMatrix g;
-  FormulaMatrix coupling;  // the only complex one
-  Formula extra_energy;    // this and the loss may use the densities
+  FormulaMatrix coupling;  // the only coefficient that may be complex
+  Formula extra_energy;    // like the loss, it may depend on the densities
   Formula spin_exchange;
 
-  // Of time alone, like the chemical potentials.
+  // The next coefficients, like the chemical potentials, may depend on time but not on position.
   Formula rotation;
   std::array<Formula, kAxes> frame_velocity;
   Formula damping;
   Formula temperature;
   std::optional<Dipolar> dipolar;
 
-  bool holds_norm = false;
-  std::optional<double> cutoff;
+  bool holds_norm = false;       // whether mu is adjusted so that damping conserves the norm
+  std::optional<double> cutoff;  // the largest wavenumber of the projected GPE or the SPGPE
   std::uint64_t noise_key = 0;
 
   [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
@@ -73,30 +77,38 @@ struct Model {
   [[nodiscard]] bool interacts() const;
   // Whether atoms pass from one component to another.
   [[nodiscard]] bool mixes() const;
-  // Whether each component's norm is held by a mu of its own.
+  // Whether each component's norm is conserved by a mu of its own.
   [[nodiscard]] bool holds_each_norm() const { return !norms.each.empty() && !mixes(); }
+  // The number of complex work fields that the dipolar convolution needs, bound to kDipolarWork.
+  [[nodiscard]] int dipolar_work_fields() const {
+    if (!dipolar) return 0;
+    return dipolar->is_isolated() ? 2 : 1;
+  }
+  // Every coefficient of the equation, for changing in place, and as copies.
   std::vector<Formula*> formulas();
-  [[nodiscard]] std::vector<const Formula*> formulas() const;
+  [[nodiscard]] std::vector<Formula> coefficients() const;
 
-  // A ground state sees H alone, with the clock stopped.
+  // The model as the stage's method uses it. A ground state sees H alone, with the clock stopped.
   [[nodiscard]] Model as_seen_by(const Stage& stage) const;
 };
 
-inline const formula::Expr& real(const Formula& formula) { return formula.value.re; }
+inline const Expr& real(const Formula& formula) { return formula.value.re; }
 
-// "psi" alone, or "psi1", "psi2", ...
+// The name of a component's quantity: "psi" if there is one, or else "psi1", "psi2", ...
 std::string component_name(const std::string& name, int component, int components);
 
 // The fields as a deck's formulas name them. Each component has three variables.
-std::map<std::string, formula::Value> fields(int components);
+std::map<std::string, Value> fields(int components);
 enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
-formula::Expr variable(int component, VariableKind kind);
-Variables variables_of(const Values& psi);
-formula::Expr in_terms_of_psi(const formula::Expr& formula);
-formula::Expr at_densities(const formula::Expr& formula, std::span<const formula::Expr> n);
+Expr variable(int component, VariableKind kind);
+// `formula` with each density outside a derivative spelt as |psi|^2.
+Expr in_terms_of_psi(const Expr& formula);
+// `formula` with its density variables replaced by `n`.
+Expr at_densities(const Expr& formula, std::span<const Expr> n);
 
-std::vector<formula::Expr> densities(const Values& psi);
-formula::Expr total_density(const Values& psi);
-formula::Expr real_dot(const Values& a, const Values& b);
+std::vector<Expr> densities(const Values& psi);
+Expr total_density(const Values& psi);
+// Re sum_a conj(a_a) b_a
+Expr real_dot(const Values& a, const Values& b);
 
 }  // namespace quench::gpe

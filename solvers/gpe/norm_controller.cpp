@@ -4,8 +4,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-
 namespace {
 
 // Each name has a member for every group. The sums are the norm, and what the loss alone makes
@@ -45,7 +43,7 @@ Reductions NormController::sums(const Values& psi) const {
     Expr later = 0;
     for (int a = 0; a < std::ssize(n); ++a) {
       if (group_of(a) != group) continue;
-      const Expr factor = Expr::apply(formula::Op::kExp, hamiltonian_.local.loss(a, n) * (kDt / 2));
+      const Expr factor = Expr::apply(Op::kExp, hamiltonian_.local.loss(a, n) * (kDt / 2));
       now = now + n[a];
       earlier = earlier + n[a] * factor;
       later = later + n[a] / factor;

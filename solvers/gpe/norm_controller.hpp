@@ -15,7 +15,7 @@ class NormController {
   NormController(const Hamiltonian& hamiltonian, const Stage& stage);
 
   // Each component's mu, in the half of the local factor before a whole step or in that after it.
-  [[nodiscard]] std::vector<formula::Expr> mu(bool after_step) const;
+  [[nodiscard]] std::vector<Expr> mu(bool after_step) const;
   void bind_mu(Bindings& bindings) const;
 
   // The sums over the state at a whole step that update_mu() and scales() need.

@@ -8,7 +8,6 @@
 namespace quench::gpe {
 namespace {
 
-constexpr ResultName kNorm{"norm"};
 constexpr ScalarArg kFactor{"factor"};
 
 double total_of(std::span<const double> values) {
@@ -33,7 +32,7 @@ std::vector<double> magnetizing_weights(double share, std::span<const double> no
 Normalizer::Normalizer(Domain& domain)
     : cell_volume_(domain.grid().cell_volume()),
       measuring_(domain, KernelSpec{"norm", {}, {sum_of(kNorm, abs_squared(kPsi.value()))}}),
-      scaling_(domain, KernelSpec{"normalize", {{kPsi, kPsi.value() * formula::Expr(kFactor)}}}) {}
+      scaling_(domain, KernelSpec{"normalize", {{kPsi, kPsi.value() * Expr(kFactor)}}}) {}
 
 std::vector<double> Normalizer::norms(std::span<Field* const> psi) {
   std::vector<double> all;

@@ -9,10 +9,7 @@
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
-#include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/integrators/rk4_stability.hpp"
-#include "solvers/observe/vortices/finder.hpp"
-#include "solvers/problem/derived_fields.hpp"
 
 namespace quench::gpe {
 
@@ -37,6 +34,7 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
     if (is_stencil()) return Rk4::cache_bytes(mesh, stencil_system(stage_, model_));
+    // Planning adds the method's cached coefficients, without allocating them.
     Hamiltonian hamiltonian(stage_, model_, mesh);
     if (stage_.is_stationary()) {
       GroundStateKernels::plan(hamiltonian);
@@ -61,11 +59,7 @@ class GpeStage final : public StageModel {
     return {{"hbar", model_.hbar}, {"mass", model_.mass}};
   }
 
-  [[nodiscard]] std::vector<Formula> coefficients() const override {
-    std::vector<Formula> all;
-    for (const Formula* formula : model_.formulas()) all.push_back(*formula);
-    return all;
-  }
+  [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.coefficients(); }
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
@@ -87,7 +81,12 @@ std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
   return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
 }
 
-Variables GpeProblem::variables() const { return variables_of(loads(kPsi, components)); }
+Variables GpeProblem::variables() const {
+  Variables all;
+  for (const Value& psi : loads(kPsi, components))
+    all.insert(all.end(), {psi.re, psi.im, abs_squared(psi)});
+  return all;
+}
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
   std::vector<NamedFormula> all;
@@ -99,8 +98,14 @@ std::vector<NamedFormula> GpeProblem::state_fields() const {
 }
 
 std::vector<std::string> GpeProblem::columns() const {
-  std::vector<std::string> names = Diagnostics::columns(dimensions, components);
-  names.emplace_back(kResidualColumn);
+  std::vector<std::string> names{"norm"};
+  for (int a = 0; a < components && components > 1; ++a)
+    names.push_back(component_name("norm", a, components));
+  names.insert(names.end(), {"energy", "energy_kinetic", "energy_potential", "energy_interaction",
+                             "energy_dipolar"});
+  if (dimensions > 1) names.emplace_back("angular_momentum");
+  names.insert(names.end(),
+               {"density_max", "chemical_potential", "spectral_tail", kResidualColumn});
   return names;
 }
 
@@ -114,7 +119,7 @@ std::vector<Warning> GpeProblem::warnings() const {
     steps += stages[i].steps();
     substeps += stages[i].steps() * std::ssize(SplitStep::substep_shares(models[i]));
   }
-  constexpr double kDriftPerAxisAndStep = 1e-7;  // cuFFT's; the fused sweeps' is much less
+  constexpr double kDriftPerAxisAndStep = 1e-7;  // with cuFFT; fused sweeps drift much less
   constexpr double kNoticeableDrift = 1e-4;
   const double drift = kDriftPerAxisAndStep * dimensions * static_cast<double>(substeps);
   if (precision == Precision::kSingle && drift >= kNoticeableDrift) {

@@ -1,9 +1,6 @@
 // The Gross-Pitaevskii equation of solvers/gpe/model.hpp, as a Problem.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "solvers/gpe/model.hpp"
 #include "solvers/problem/problem.hpp"
 
@@ -12,7 +9,7 @@ namespace quench::gpe {
 class GpeProblem final : public Problem {
  public:
   int components = 1;
-  std::optional<Norms> initial_norms;  // what a given initial state is scaled to
+  std::optional<Norms> initial_norms;  // the norms to which the initial state is scaled
   std::vector<Model> models;           // one for each stage
 
   [[nodiscard]] std::vector<NamedFormula> state_fields() const override;

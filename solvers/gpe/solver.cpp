@@ -1,19 +1,16 @@
-// Holds psi from stage to stage: its first guess, its norms, and the choice of stepper.
+// Holds psi from stage to stage: its initial guess, its norms, and the choice of stepper.
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/initial_guess.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
-#include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/finite_check.hpp"
-#include "solvers/stage/host_transfer.hpp"
 
 namespace quench::gpe {
 namespace {
@@ -69,8 +66,8 @@ class GpeSolver final : public Solver {
     if (stage.is_stationary())
       return std::make_unique<GroundState>(domain(), stage, model, fields(), start);
     if (model.method == Method::kStencil)
-      return std::make_unique<StencilStep>(domain(), stage, model, fields(), start,
-                                           problem_.execution.max_fused_steps);
+      return make_stencil_step(domain(), stage, model, fields(), start,
+                               problem_.execution.max_fused_steps);
     return std::make_unique<SplitStep>(domain(), stage, model, fields(), start);
   }
 
@@ -98,19 +95,20 @@ class GpeSolver final : public Solver {
                         : ""));
   }
 
-  void scale_to(const Norms& held, std::size_t stage) {
+  // Scales psi to the given norms. Throws if that needs atoms in an empty component.
+  void scale_to(const Norms& wanted, std::size_t stage) {
     const std::vector<double> norms = normalizer_.norms(fields());
-    const std::vector<double> scales = scales_to(held, norms);
+    const std::vector<double> scales = scales_to(wanted, norms);
     if (!std::isfinite(std::reduce(scales.begin(), scales.end()))) {
       std::vector<std::string> empty;
       for (std::size_t a = 0; a < norms.size(); ++a) {
-        if (!std::isnormal(norms[a]) && (held.each.empty() || held.each[a] > 0))
+        if (!std::isnormal(norms[a]) && (wanted.each.empty() || wanted.each[a] > 0))
           empty.push_back(state_fields()[a].name);
       }
       throw SharedError(
           failure_in(stage),
           fmt::format("{}: the state cannot be scaled to this, as it has no atoms in {}",
-                      held.origin, fmt::join(empty, " or ")));
+                      wanted.origin, fmt::join(empty, " or ")));
     }
     normalizer_.scale(fields(), scales);
   }

@@ -9,12 +9,8 @@
 
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/spectral_kinetic.hpp"
 
 namespace quench::gpe {
-
-using formula::Expr;
-using formula::Value;
 
 namespace {
 
@@ -52,7 +48,7 @@ std::vector<double> SplitStep::substep_shares(const Model& model) {
 // Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks.
 Workspace SplitStep::workspace(const Model& model) {
   const FieldCount psi{.complex = model.components()};
-  return {.peak = 2 * psi + FieldCount{.complex = Hamiltonian::work_fields_of(model)},
+  return {.peak = 2 * psi + FieldCount{.complex = model.dipolar_work_fields()},
           .with_state = 2 * psi,
           .restart = psi};
 }
@@ -65,19 +61,14 @@ SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const St
   return propagators;
 }
 
-SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
-                     std::vector<Field*> psi, const StartPoint& start_point)
-    : domain_(domain),
-      stage_(stage),
-      psi_(std::move(psi)),
-      hamiltonian_(stage, model, domain),
+SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
+                     const StartPoint& start)
+    : GpeStepper(domain, stage, model, std::move(psi), start.step),
       shares_(substep_shares(model)),
       kinetic_propagators_(plan(hamiltonian_, stage)),
       local_propagator_(hamiltonian_),
-      diagnostics_(domain, hamiltonian_,
-                   std::make_unique<SpectralKineticDiagnostics>(domain, hamiltonian_)),
-      aliasing_(domain, stage, hamiltonian_.model),
-      step_(start_point.step) {
+      aliasing_(domain, stage, hamiltonian_.model) {
+  diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
   std::optional<SpectralPipeline> projection;
   if (stage.steps() > 0) {
     if (model.holds_norm) {
@@ -93,7 +84,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
       if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
     }
     middles_.emplace(domain, std::move(middles));
-    if (model.cutoff && step_ == 0 && start_point.saved == nullptr) {
+    if (model.cutoff && step_ == 0 && start.saved == nullptr) {
       kinetic.project(
           projection.emplace(domain, "project").load(members(kPsi, model.components())));
       projection->store().end();
@@ -101,8 +92,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model,
   }
   hamiltonian_.fill(domain, stage.dt());
   if (projection) projection->run({kPsi, psi_});
-  if (start_point.saved != nullptr && stage.steps() > 0)
-    restore(domain, *start_point.saved, restart_state());
+  if (start.saved != nullptr && stage.steps() > 0) restore(domain, *start.saved, restart_state());
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
@@ -143,7 +133,7 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   return pipeline;
 }
 
-// An inexact flow over both halves would spoil the cancellation that gives the fourth order.
+// An inexact propagator over both halves would spoil the cancellation that gives the fourth order.
 bool SplitStep::merges_halves() const {
   const Model& model = hamiltonian_.model;
   return local_propagator_.is_pure_phase() ||
@@ -158,7 +148,8 @@ LocalPropagator::Rates SplitStep::mu(bool after_step) const {
   return given;
 }
 
-// The dipoles go between the halves of the rest. They keep the density, so their own halves merge.
+// The dipolar factor goes between the halves of the rest of N. It keeps the density, so its own
+// halves always merge.
 void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
                              const SpectralPipeline::Storage& storage, const TimeSpan& before,
                              const TimeSpan& after) const {
@@ -197,7 +188,7 @@ void SplitStep::advance(Index steps) {
   if (step_ == last) return;
   if (norm_controller_ && !is_open_)
     norm_controller_->start(diagnose({psi_}).at("chemical_potential"));
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
   const FieldSet dipolar_work = pointers(work);
   PipelineCycle& middles = middles_.value();
   for (; step_ < last; ++step_) {
@@ -217,8 +208,9 @@ void SplitStep::advance(Index steps) {
   is_open_ = false;
 }
 
-// The schedule follows the step's number alone, so that neither output nor a restart moves it.
-void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
+// Projects psi and checks for aliasing now and then. The schedule follows the step's number alone,
+// so that neither output nor a restart moves it.
+void SplitStep::enforce_cutoff(const FieldSet& work) {
   // Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
   // the cutoff can grow by exp(g n dt) a step.
   constexpr Index kStepsPerProjection = 16;
@@ -236,13 +228,12 @@ void SplitStep::enforce_cutoff(const std::vector<Field*>& work) {
   if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, time);
 }
 
-const SpectralPipeline& SplitStep::run_closing(const std::vector<Field*>& closed,
-                                               const std::vector<Field*>& work) {
+const SpectralPipeline& SplitStep::run_closing(const FieldSet& closed, const FieldSet& work) {
   return closings_[step_ % closings_.size()].run(bindings(work, closed));
 }
 
-void SplitStep::close_into(const std::vector<Field*>& closed) {
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.work_fields(), kComplex);
+void SplitStep::close_into(const FieldSet& closed) {
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
   const SpectralPipeline& closing = run_closing(closed, pointers(work));
   if (norm_controller_)
     normalizer_.value().scale(closed, norm_controller_->scales(closing.results()));
@@ -256,18 +247,10 @@ State SplitStep::state() {
   return state;
 }
 
-DiagnosticsRow SplitStep::diagnose(State state) {
-  return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
-}
-
-Interpolation SplitStep::interpolation() {
-  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
-}
-
 RestartState SplitStep::restart_state() {
-  RestartState memory = restart_state_of("psi", psi_);
-  memory.numbers["is_open"] = &is_open_;
-  return norm_controller_ ? memory.add(norm_controller_->restart_state()) : memory;
+  RestartState state = restart_state_of("psi", psi_);
+  state.numbers["is_open"] = &is_open_;
+  return norm_controller_ ? state.add(norm_controller_->restart_state()) : state;
 }
 
 }  // namespace quench::gpe

@@ -3,21 +3,14 @@
 #include <algorithm>
 
 #include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/interpolation.hpp"
+#include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/integrators/rk4_stability.hpp"
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
-// Each name has a member for every component.
-constexpr ScalarArg kHoldingMu{"holding_mu"};
-constexpr ResultName kEnergies{"energy"};
-constexpr ResultName kNorms{"norm"};
+constexpr ResultName kEnergy{"energy"};  // by component
 
 // H and its parts, acting on psi.
 class Operators {
@@ -44,6 +37,7 @@ class Operators {
     return sum;
   }
 
+  // H psi
   [[nodiscard]] Values all() const {
     Values result = hamiltonian_.local.times(psi);
     for (int a = 0; a < std::ssize(psi); ++a) {
@@ -53,10 +47,17 @@ class Operators {
     return result;
   }
 
+  // The density of <psi|A|psi>, for one of the operators above.
+  [[nodiscard]] Expr expectation(Value (Operators::*apply)(int) const) const {
+    Expr sum = 0;
+    for (int a = 0; a < std::ssize(psi); ++a) sum = sum + real_dot(psi[a], (this->*apply)(a));
+    return sum;
+  }
+
   Values psi;
 
  private:
-  // It stops at a wall: reading the ghosts too would leave it not Hermitian.
+  // -i hbar dpsi/dx. The difference stops at a wall, because with the ghosts it is not Hermitian.
   [[nodiscard]] Value momentum(int a, int axis) const {
     const auto middle = static_cast<double>(stage_.grid.points[axis] - 1) / 2;
     const Expr inside = stage_.boundaries[axis] == Boundary::kPeriodic
@@ -71,26 +72,10 @@ class Operators {
   const Hamiltonian& hamiltonian_;
 };
 
-// A stencil of sums whose terms have operators.
-StencilKernel summing(Reductions sums, Domain& domain, const Stage& stage, const Model& model,
-                      HaloExchange& halos) {
-  const DifferenceScheme scheme = stencil_scheme(stage, model);
-  CoefficientCache none = CoefficientCache::none(domain);
-  Values terms(sums.size());
-  std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
-  const DiscretizedFormulas discretized(terms, stage.grid, scheme, none);
-  for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = discretized.values[i].re;
-  const Ghosts ghosts{scheme.conditions, std::vector(model.components(), kComplex)};
-  return {domain, {{"stencil_sums", {}, sums}, discretized.temporaries}, halos, &ghosts};
-}
-
 class StencilKineticDiagnostics final : public KineticDiagnostics {
  public:
-  StencilKineticDiagnostics(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian,
-                            HaloExchange& halos)
-      : cell_volume_(stage.grid.cell_volume()),
-        sums_(summing(terms(Operators(stage, hamiltonian)), domain, stage, hamiltonian.model,
-                      halos)) {}
+  StencilKineticDiagnostics(StencilKernel sums, double cell_volume)
+      : sums_(std::move(sums)), cell_volume_(cell_volume) {}
 
   KineticIntegrals measure(State& state, const Clock& clock) override {
     const Results sums = sums_.run({{kPsi, state.fields}, clock}).results();
@@ -100,24 +85,92 @@ class StencilKineticDiagnostics final : public KineticDiagnostics {
   }
 
  private:
-  static constexpr ResultName kKinetic{"kinetic"};
-  static constexpr ResultName kAngularMomentum{"angular_momentum"};
-  static constexpr ResultName kDrift{"drift"};
+  StencilKernel sums_;
+  double cell_volume_;
+};
 
-  static Reductions terms(const Operators& operators) {
-    const auto expectation = [&](Value (Operators::*apply)(int) const) {
-      Expr sum = 0;
-      for (int a = 0; const Value& psi : operators.psi)
-        sum = sum + real_dot(psi, (operators.*apply)(a++));
-      return sum;
-    };
-    return {sum_of(kKinetic, expectation(&Operators::kinetic)),
-            sum_of(kAngularMomentum, expectation(&Operators::angular_momentum)),
-            sum_of(kDrift, expectation(&Operators::drift))};
+class StencilStep final : public GpeStepper {
+ public:
+  StencilStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
+              const StartPoint& start, int max_fused_stages)
+      : GpeStepper(domain, stage, model, std::move(psi), start.step),
+        remainders_(domain, psi_),
+        halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()) {
+    const Operators operators(stage, hamiltonian_);
+    StencilKernel kinetic =
+        summing({sum_of(kKinetic, operators.expectation(&Operators::kinetic)),
+                 sum_of(kAngularMomentum, operators.expectation(&Operators::angular_momentum)),
+                 sum_of(kDrift, operators.expectation(&Operators::drift))});
+    diagnostics_.emplace(
+        domain, hamiltonian_,
+        std::make_unique<StencilKineticDiagnostics>(std::move(kinetic), stage.grid.cell_volume()));
+    if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
+
+    if (stage.steps() == 0) return;
+    Rk4::StageScalars stage_scalars;
+    if (model.holds_norm) {
+      Reductions sums;
+      for (int a = 0; const Value& h_psi : operators.all()) {
+        sums.insert(sums.end(), {sum_of(kEnergy[a], real_dot(operators.psi[a], h_psi)),
+                                 sum_of(kNorm[a], abs_squared(operators.psi[a]))});
+        ++a;
+      }
+      expectations_ = summing(sums);
+      stage_scalars = std::bind_front(&StencilStep::norm_conserving_mu, this);
+    }
+    const SemiDiscreteSystem system = stencil_system(stage, model);
+    rk4_.emplace(domain, stage, system, halos_, max_fused_stages, stage_scalars);
+    if (step_ == 0) warnings_ = check_step(domain, stage, system, psi_);
   }
 
-  double cell_volume_;
-  StencilKernel sums_;
+  void advance(Index steps) override {
+    const Index end = std::min(step_ + steps, stage_.steps());
+    if (rk4_) rk4_->advance(psi_, remainders_.fields(), step_, end);
+    step_ = end;
+  }
+
+  [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
+
+  RestartState restart_state() override {
+    return remainders_.added_to(restart_state_of("psi", psi_));
+  }
+
+ private:
+  // A kernel of sums whose terms have derivatives.
+  StencilKernel summing(Reductions sums) {
+    const DifferenceScheme scheme = stencil_scheme(stage_, hamiltonian_.model);
+    CoefficientCache none = CoefficientCache::none(domain_);
+    Values terms(sums.size());
+    std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
+    const DiscretizedFormulas discretized(terms, stage_.grid, scheme, none);
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = discretized.values[i].re;
+    const Ghosts ghosts{scheme.conditions, std::vector(psi_.size(), kComplex)};
+    return {domain_, {{"stencil_sums", {}, sums}, discretized.temporaries}, halos_, &ghosts};
+  }
+
+  // mu = <psi|H|psi> / <psi|psi>, with which damping conserves the norm. The sums cover all
+  // components, or one at a time if each has its own norm.
+  Bindings norm_conserving_mu(std::span<Field* const> psi, const Clock& clock) {
+    const Results sums = expectations_.value().run({{kPsi, psi}, clock}).results();
+    std::vector<double> mu(psi.size());
+    for (Index a = 0; a < std::ssize(mu); ++a) {
+      double energy = 0;
+      double norm = 0;
+      for (Index b = 0; b < std::ssize(mu); ++b) {
+        if (b != a && hamiltonian_.model.holds_each_norm()) continue;
+        energy += sums[kEnergy[b]];
+        norm += sums[kNorm[b]];
+      }
+      mu[a] = norm > 0 ? energy / norm : 0;
+    }
+    return {kMu, mu};
+  }
+
+  Remainders remainders_;
+  HaloExchange halos_;
+  std::optional<StencilKernel> expectations_;  // <psi|H|psi> and the norm, by component
+  std::optional<Rk4> rk4_;
+  std::vector<Warning> warnings_;
 };
 
 }  // namespace
@@ -136,7 +189,7 @@ SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model) {
   const Value factor(-real(model.damping) / model.hbar, -1 / model.hbar);
   Values rates = operators.all();
   for (int a = 0; const Value& psi : operators.psi) {
-    const Expr mu = model.holds_norm ? kHoldingMu[a] : real(model.chemical_potential[a]);
+    const Expr mu = model.holds_norm ? kMu[a] : real(model.chemical_potential[a]);
     rates[a] = factor * (rates[a] - psi * mu) -
                psi * (hamiltonian.local.loss(a, densities(operators.psi)) / 2);
     ++a;
@@ -144,70 +197,11 @@ SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model) {
   return {rates, stencil_scheme(stage, model), std::vector(rates.size(), kComplex)};
 }
 
-StencilStep::StencilStep(Domain& domain, const Stage& stage, const Model& model,
-                         std::vector<Field*> psi, const StartPoint& start_point,
-                         int max_fused_stages)
-    : stage_(stage),
-      psi_(std::move(psi)),
-      remainders_(domain, psi_),
-      hamiltonian_(stage, model, domain),
-      halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()),
-      diagnostics_(
-          domain, hamiltonian_,
-          std::make_unique<StencilKineticDiagnostics>(domain, stage, hamiltonian_, halos_)),
-      step_(start_point.step) {
-  if (start_point.saved != nullptr) restore(domain, *start_point.saved, restart_state());
-
-  if (stage.steps() == 0) return;
-  Rk4::StageScalars stage_scalars;
-  if (model.holds_norm) {
-    const Operators operators(stage, hamiltonian_);
-    Reductions sums;
-    for (int a = 0; const Value& applied : operators.all()) {
-      sums.insert(sums.end(), {sum_of(kEnergies[a], real_dot(operators.psi[a], applied)),
-                               sum_of(kNorms[a], abs_squared(operators.psi[a]))});
-      ++a;
-    }
-    expectations_ = summing(sums, domain, stage, hamiltonian_.model, halos_);
-    stage_scalars = std::bind_front(&StencilStep::holding_potentials, this);
-  }
-  const SemiDiscreteSystem system = stencil_system(stage, model);
-  steps_.emplace(domain, stage, system, halos_, max_fused_stages, stage_scalars);
-  if (step_ == 0) warnings_ = check_step(domain, stage, system, psi_);
-}
-
-Bindings StencilStep::holding_potentials(std::span<Field* const> psi, const Clock& clock) {
-  const Results sums = expectations_.value().run({{kPsi, psi}, clock}).results();
-  std::vector<double> mu(psi.size());
-  for (Index a = 0; a < std::ssize(mu); ++a) {
-    double energy = 0;
-    double norm = 0;
-    for (Index b = 0; b < std::ssize(mu); ++b) {
-      if (b != a && hamiltonian_.model.holds_each_norm()) continue;
-      energy += sums[kEnergies[b]];
-      norm += sums[kNorms[b]];
-    }
-    mu[a] = norm > 0 ? energy / norm : 0;
-  }
-  return {kHoldingMu, mu};
-}
-
-void StencilStep::advance(Index steps) {
-  const Index end = std::min(step_ + steps, stage_.steps());
-  if (steps_) steps_->advance(psi_, remainders_.fields(), step_, end);
-  step_ = end;
-}
-
-DiagnosticsRow StencilStep::diagnose(State state) {
-  return diagnostics_.measure(std::move(state), stage_.clock_at(position()));
-}
-
-Interpolation StencilStep::interpolation() {
-  return cubic_interpolation(stage_.grid, stage_.boundaries, hamiltonian_.components());
-}
-
-RestartState StencilStep::restart_state() {
-  return remainders_.added_to(restart_state_of("psi", psi_));
+std::unique_ptr<Stepper> make_stencil_step(Domain& domain, const Stage& stage, const Model& model,
+                                           FieldSet psi, const StartPoint& start,
+                                           int max_fused_stages) {
+  return std::make_unique<StencilStep>(domain, stage, model, std::move(psi), start,
+                                       max_fused_stages);
 }
 
 }  // namespace quench::gpe

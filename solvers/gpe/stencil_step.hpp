@@ -1,43 +1,18 @@
-// The equation as a system for Rk4, which needs halos and no transposes.
+// The GPE on finite differences, as a system for Rk4. It needs halos and no transposes.
 #pragma once
 
-#include "solvers/gpe/diagnostics.hpp"
-#include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/gpe/stepper.hpp"
 #include "solvers/integrators/rk4.hpp"
 
 namespace quench::gpe {
 
+// The differences of the model's order, with the Dirichlet condition psi = 0 at walls.
 DifferenceScheme stencil_scheme(const Stage& stage, const Model& model);
+// dpsi/dt = -(i + damping) (H - mu) psi / hbar - (loss / 2) psi
 SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model);
 
-class StencilStep final : public Stepper {
- public:
-  StencilStep(Domain& domain, const Stage& stage, const Model& model, std::vector<Field*> psi,
-              const StartPoint& start_point, int max_fused_stages);
-
-  [[nodiscard]] Index step() const override { return step_; }
-  [[nodiscard]] bool finished() const override { return step_ == stage_.steps(); }
-  void advance(Index steps) override;
-  State state() override { return {psi_}; }
-  DiagnosticsRow diagnose(State state) override;
-  [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
-  Interpolation interpolation() override;
-  RestartState restart_state() override;
-
- private:
-  // Each component's mu that lets damping keep the norm, or its own.
-  Bindings holding_potentials(std::span<Field* const> psi, const Clock& clock);
-
-  const Stage& stage_;
-  std::vector<Field*> psi_;
-  Remainders remainders_;
-  Hamiltonian hamiltonian_;
-  HaloExchange halos_;
-  Diagnostics diagnostics_;
-  std::optional<StencilKernel> expectations_;  // by component: of H, and of 1
-  std::optional<Rk4> steps_;
-  std::vector<Warning> warnings_;
-  Index step_;
-};
+std::unique_ptr<Stepper> make_stencil_step(Domain& domain, const Stage& stage, const Model& model,
+                                           FieldSet psi, const StartPoint& start,
+                                           int max_fused_stages);
 
 }  // namespace quench::gpe

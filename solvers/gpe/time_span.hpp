@@ -10,14 +10,14 @@ namespace quench::gpe {
 
 struct TimeSpan {
   struct Piece {
-    formula::Expr duration;  // may be negative
-    formula::Expr middle;    // from the time on the clock
+    Expr duration;  // may be negative
+    Expr middle;    // from the time on the clock
   };
 
   std::vector<Piece> pieces{};
 
-  [[nodiscard]] formula::Expr duration() const {
-    formula::Expr sum = 0;
+  [[nodiscard]] Expr duration() const {
+    Expr sum = 0;
     for (const Piece& piece : pieces) sum = sum + piece.duration;
     return sum;
   }
@@ -35,16 +35,15 @@ struct TimeSpan {
   }
 
   // The integral of `factor` times `rate` over the span.
-  [[nodiscard]] formula::Expr integral(const formula::Expr& rate,
-                                       const formula::Expr& factor = 1) const {
+  [[nodiscard]] Expr integral(const Expr& rate, const Expr& factor = 1) const {
     if (!rate.uses().scalars) return factor * duration() * rate;
-    formula::Expr sum = 0;
+    Expr sum = 0;
     for (const auto& [duration, middle] : pieces)
       sum = sum + factor * duration * delayed(rate, middle);
     return sum;
   }
 
-  [[nodiscard]] formula::Expr mean(const formula::Expr& rate) const {
+  [[nodiscard]] Expr mean(const Expr& rate) const {
     return rate.uses().scalars ? integral(rate, 1 / duration()) : rate;
   }
 };
