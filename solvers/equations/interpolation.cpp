@@ -1,7 +1,5 @@
 #include "solvers/equations/interpolation.hpp"
 
-#include <cmath>
-
 #include "solvers/mesh/coordinates.hpp"
 
 namespace quench::equations {
@@ -22,6 +20,7 @@ Interpolation::Weights weights_with_ghosts(double index, Index n, Boundary bound
   return weights;
 }
 
+// The weighted sum of a formula of position, at a point and at its ghosts along one axis.
 Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& boundaries,
                       int axis) {
   Value sum = value * Expr(Interpolation::weight(axis, kOwn));
@@ -31,12 +30,13 @@ Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& bo
         return std::nullopt;
       return static_cast<double>(grid.points[axis] * 2 * side - 1) - node;
     });
-    sum = sum + value.each_part(at_ghost) * Expr(Expr(Interpolation::weight(axis, kBelow + side)));
+    sum = sum + value.each_part(at_ghost) * Expr(Interpolation::weight(axis, kBelow + side));
   }
   return sum;
 }
 
-// An axis at a time, as the ghosts are made: a later wall reflects the earlier ghosts too.
+// A point's term, with those of its ghosts. The axes go one at a time, as in BoundaryFill, so a
+// later face reflects the earlier ghosts too.
 Value weighted(Value value, const Grid& grid, const Boundaries& boundaries,
                const FaceConditions& walls) {
   const CellCoordinates coordinates(grid, boundaries);

@@ -1,3 +1,4 @@
+// The interpolation of a deck's own fields, for probes and slices.
 #pragma once
 
 #include "solvers/mesh/boundary_conditions.hpp"
@@ -5,7 +6,7 @@
 
 namespace quench::equations {
 
-// Through the ghosts beyond a wall, so that a face with a given value has it exactly.
+// The cubic goes through the ghosts beyond a wall, so that a Dirichlet face has its value exactly.
 Interpolation cubic_interpolation(const Grid& grid, const BoundaryConditions& conditions,
                                   std::span<const formula::Value> fields);
 

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/rk4_stability.hpp"
 #include "solvers/mesh/coordinates.hpp"
@@ -20,8 +18,9 @@ using formula::Value;
 
 namespace {
 
-void require_finite_walls(const Stage& stage, const Model& model, Domain& domain,
-                          const Block& sample) {
+// Throws an InputError unless the Dirichlet and Neumann values are finite on their faces.
+void require_finite_boundary_values(const Stage& stage, const Model& model, Domain& domain,
+                                    const Block& sample) {
   const CellCoordinates coordinates(stage.grid, stage.boundaries);
   std::vector<Fault> faults;
   for (const auto& [face, formula] : model.wall_formulas) {
@@ -50,10 +49,9 @@ class EquationsStage final : public StageModel {
 
   [[nodiscard]] Workspace workspace() const override {
     if (!is_spectral()) return Rk4::workspace(problem_.state_count(), problem_.precision);
-    return Etdrk4::Plan(
-               {stage_.grid, Decomposition::in_slabs(stage_.grid.points, 1), problem_.precision},
-               stage_, system_)
-        .workspace();
+    const Mesh whole(stage_.grid, Decomposition::in_slabs(stage_.grid.points, 1),
+                     problem_.precision);
+    return Etdrk4::Plan(whole, stage_, system_).workspace();
   }
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
@@ -76,7 +74,7 @@ class EquationsStage final : public StageModel {
   [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.rates; }
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
-    require_finite_walls(stage_, model_, domain, sample);
+    require_finite_boundary_values(stage_, model_, domain, sample);
     if (!is_spectral()) return check_step(domain, stage_, system_, sample);
     if (Etdrk4::Plan(domain, stage_, system_).operators.fields().complex >
         DerivedFields::kMostFields) {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 
 #include "solvers/integrators/rk4.hpp"
 #include "solvers/problem/problem.hpp"
 
 namespace quench::equations {
 
-// With more, a stencil's arrays would not fit the arguments of a kernel.
+// With more fields, a stencil's arrays would not fit the arguments of a kernel.
 constexpr int kMaxFields = 64;
 
 struct Unknown {
@@ -19,22 +18,22 @@ struct Unknown {
   [[nodiscard]] bool is_complex(std::size_t stage) const {
     return first_complex_stage && *first_complex_stage <= stage;
   }
-  // Its arrays and states are complex throughout if it is in any stage.
+  // A field is stored complex throughout the run if it is complex in any stage.
   [[nodiscard]] bool is_stored_complex() const { return first_complex_stage.has_value(); }
 };
 
-// Field `number` as the deck's formulas see it. Each has two variables.
+// Field `number` as the deck's formulas see it. Each field has two variables, Re and Im.
 formula::Value field_value(int number, bool complex);
 
 enum class Method : std::uint8_t { kStencil, kSpectral };
 
-// During one stage.
+// The equations and their method during one stage.
 struct Model {
   Method method = Method::kStencil;
   int order = 4;
-  std::vector<Formula> rates;  // these two by field
-  std::vector<FaceConditions> walls;
-  std::vector<std::pair<int, Formula>> wall_formulas;  // each with its face
+  std::vector<Formula> rates;                          // by field
+  std::vector<FaceConditions> walls;                   // by field
+  std::vector<std::pair<int, Formula>> wall_formulas;  // the boundary values, each with its face
 };
 
 class EquationsProblem final : public Problem {
@@ -50,7 +49,7 @@ class EquationsProblem final : public Problem {
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
   [[nodiscard]] int fields() const { return static_cast<int>(unknowns.size()); }
-  // The fields' values in a stage. One that turns complex only later is still real in it.
+  // The fields' values in a stage. A field that becomes complex only later is still real in it.
   [[nodiscard]] std::vector<formula::Value> loads(std::size_t stage) const;
   [[nodiscard]] SemiDiscreteSystem system(std::size_t stage) const;
 };

@@ -7,8 +7,7 @@
 
 namespace quench::gpe {
 
-// Warns of a dt at which the split step resonates, and of a dipolar sphere that the box cannot
-// hold.
+// Warns of a dt at which the split step resonates, and of a dipolar sphere wider than the box.
 std::vector<Warning> model_warnings(const Stage& stage, const Model& model);
 
 // Collective. Throws an InputError unless g is symmetric and the coupling Hermitian on `sample`,

@@ -7,14 +7,8 @@
 namespace quench::gpe {
 
 Dipoles::Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache)
-    : dipolar_(model.dipolar.value()),
-      waves_(grid, {}, model),
-      points_(static_cast<double>(grid.whole().points())) {
+    : dipolar_(model.dipolar.value()), waves_(grid, {}, model) {
   if (dipolar_.is_isolated()) isolated_.emplace(dipolar_, cache);
-}
-
-void Dipoles::fill(Domain& domain) const {
-  if (isolated_) isolated_->fill(domain, waves_);
 }
 
 Expr Dipoles::convolve(SpectralPipeline& pipeline, int axis, const Expr& density,
@@ -30,9 +24,10 @@ Expr Dipoles::convolve(SpectralPipeline& pipeline, int axis, const Expr& density
   return Value::carried().re;
 }
 
+// strength (3 (e . k)^2 / k^2 - 1) for the direction e, with the inverse transform's 1/N.
 Expr Dipoles::periodic_kernel(const Weigh& weigh) const {
   const auto coefficient = [&](const Expr& factor) {
-    return weigh(real(dipolar_.strength) * factor / points_);
+    return weigh(real(dipolar_.strength) * factor / waves_.all_points());
   };
   Expr k2 = 0;
   Expr numerator = 0;
@@ -47,7 +42,7 @@ Expr Dipoles::periodic_kernel(const Weigh& weigh) const {
   }
   if (dipolar_.kernel == Dipolar::Kernel::kPeriodic) return select(k2, numerator / k2, 0);
 
-  // Times 1 + 3 cos(x) / x^2 - 3 sin(x) / x^3, with x = k radius.
+  // Truncation at a sphere gives a factor 1 + 3 cos(x) / x^2 - 3 sin(x) / x^3, for x = k radius.
   const Expr x = Expr::apply(Op::kSqrt, k2) * dipolar_.radius;
   const Expr inverse = 1 / x;
   const Value wave = unit_phase(x * std::numbers::inv_pi);
@@ -55,7 +50,7 @@ Expr Dipoles::periodic_kernel(const Weigh& weigh) const {
   return select(k2, numerator * square(inverse * dipolar_.radius) * cut, 0);
 }
 
-// The density is real, so half of the first axis's modes say all.
+// The density is real, so half of the first axis's modes determine the rest.
 void Dipoles::convolve_periodically(SpectralPipeline& pipeline, const Order& axes,
                                     const Weigh& weigh) const {
   const auto [first, second, third] = axes;
@@ -88,7 +83,8 @@ void Dipoles::convolve_in_isolation(SpectralPipeline& pipeline, const Order& axe
     std::array<int, kAxes> signs{1, 1, 1};
     signs[first] = first_sign;
     signs[second] = second_sign;
-    return isolated_->transform(signs, [&](const Expr& c) { return weigh(c / (4 * points_)); });
+    return isolated_->transform(
+        signs, [&](const Expr& c) { return weigh(c / (4 * waves_.all_points())); });
   };
   const SpectralPipeline::Storage work = members(kDipolarWork, 2);
 

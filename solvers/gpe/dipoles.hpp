@@ -12,14 +12,16 @@ class Dipoles {
   // Turns a coefficient that depends on time into the number to use, such as its integral.
   using Weigh = std::function<Expr(const Expr&)>;
 
-  // The model and the tables must outlive it.
+  // The model and the cache must outlive the dipoles.
   Dipoles(const Grid& grid, const Model& model, CoefficientCache& cache);
 
-  // After the tables'.
-  void fill(Domain& domain) const;
+  // Call after the cache has been filled.
+  void fill(Domain& domain) const {
+    if (isolated_) isolated_->fill(domain, waves_);
+  }
 
-  // Makes the chain carry the potential, in its real part, and gives the formula of that. It starts
-  // and ends along `axis`, so that it can share those sweeps.
+  // Makes the pipeline carry the potential in its real part, and gives the formula that reads it.
+  // The convolution starts and ends along `axis`, so that it can share the caller's sweeps there.
   Expr convolve(SpectralPipeline& pipeline, int axis, const Expr& density,
                 const Weigh& weigh = std::identity()) const;
 
@@ -34,7 +36,6 @@ class Dipoles {
 
   const Dipolar& dipolar_;
   Kinetic waves_;  // periodic, whatever the boundaries of psi
-  double points_;
   std::optional<FreeSpaceDipolarKernel> isolated_;
 };
 

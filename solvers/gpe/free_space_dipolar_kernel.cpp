@@ -7,7 +7,7 @@ namespace quench::gpe {
 
 namespace {
 
-constexpr int kOrders = 3;  // of derivatives along one axis: 0, 1 and 2
+constexpr int kOrders = 3;  // a derivative along one axis has order 0, 1 or 2
 constexpr int kGaussiansInLaunch = 4;
 constexpr ArrayType kProfiles{};
 
@@ -16,8 +16,8 @@ struct Gaussians {
   static constexpr double kLogStep = 1.0 / 6;
 
   explicit Gaussians(const Grid& grid) {
-    constexpr double kWidest = 1e4;      // of the box; wider ones add 1e-12 of the kernel
-    constexpr double kNarrowest = 3e-7;  // of a cell; likewise
+    constexpr double kWidest = 1e4;      // in boxes; wider ones add 1e-12 of the kernel
+    constexpr double kNarrowest = 3e-7;  // in cells; narrower ones add as little
     const double diagonal = std::hypot(grid.length(0), grid.length(1), grid.length(2));
     const double cell = std::min({grid.spacing(0), grid.spacing(1), grid.spacing(2)});
     least = 1 / (kWidest * diagonal);
@@ -28,7 +28,7 @@ struct Gaussians {
   [[nodiscard]] Expr s(const Expr& number) const {
     return least * Expr::apply(Op::kExp, number * kLogStep);
   }
-  // In the sum that gives 1 / (4 pi r).
+  // A Gaussian's weight in the sum that gives 1 / (4 pi r).
   [[nodiscard]] double weight(Index number) const {
     return kLogStep * s(static_cast<double>(number)).constant() /
            (2 * std::pow(std::numbers::pi, 1.5));
@@ -95,7 +95,7 @@ FreeSpaceDipolarKernel::FreeSpaceDipolarKernel(const Dipolar& dipolar, Coefficie
     }
   }
   if (!steady.entries.empty()) parts_.push_back(steady);
-  for (Part& part : parts_) part.table = cache.blank();
+  for (Part& part : parts_) part.array = cache.blank();
 }
 
 Index FreeSpaceDipolarKernel::filling_bytes(const Grid& grid) {
@@ -103,6 +103,7 @@ Index FreeSpaceDipolarKernel::filling_bytes(const Grid& grid) {
       {grid.points[0] + grid.points[1] + grid.points[2], Gaussians(grid).count, kOrders});
 }
 
+// array += sum over Gaussians and entries of weight profile_x profile_y profile_z
 KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
   Expr sum = 0;
   for (int gaussian = 0; gaussian < kGaussiansInLaunch; ++gaussian) {
@@ -113,7 +114,7 @@ KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
       sum = sum + term;
     }
   }
-  return {"dipolar_kernel", {{part.table, part.table.re() + sum}}};
+  return {"dipolar_kernel", {{part.array, part.array.re() + sum}}};
 }
 
 void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
@@ -151,7 +152,7 @@ void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
     for (Index first = 0; first < gaussians.count; first += kGaussiansInLaunch) {
       Bindings bindings = gaussians_from(first, domain.block(layout));
       for (const Part& part : parts_)
-        bindings.add(part.table, cache_.view(part.table.name.index, layout));
+        bindings.add(part.array, cache_.view(part.array.name.index, layout));
       for (Kernel& adder : adders) adder.run_on(domain.block(layout), bindings, layout);
     }
   }
@@ -161,9 +162,9 @@ void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
 Expr FreeSpaceDipolarKernel::transform(const std::array<int, kAxes>& signs,
                                        const std::function<Expr(const Expr&)>& weigh) const {
   Expr sum = weigh(-strength_);
-  for (const auto& [entries, coefficient, table] : parts_) {
+  for (const auto& [entries, coefficient, array] : parts_) {
     const int sign = signs[entries.front().i] * signs[entries.front().j];
-    sum = sum + weigh(3 * sign * strength_ * coefficient) * table.re();
+    sum = sum + weigh(3 * sign * strength_ * coefficient) * array.re();
   }
   return sum;
 }

@@ -16,20 +16,22 @@ class FreeSpaceDipolarKernel {
  public:
   static constexpr double kShift = 0.25;
 
-  // Takes a real table for each part of the tensor k_i k_j / k^2 that the direction needs.
+  // Takes a real array in the cache for each part of the tensor k_i k_j / k^2 that the direction
+  // needs.
   FreeSpaceDipolarKernel(const Dipolar& dipolar, CoefficientCache& cache);
 
-  // After the tables'.
+  // Call after the cache has been filled.
   void fill(Domain& domain, const Kinetic& waves) const;
-  // What that takes while it runs.
+  // The device memory that fill() takes while it runs.
   static Index filling_bytes(const Grid& grid);
 
-  // At the shifted modes, mirrored along the axes whose sign is -1. Its coefficients, which may
-  // depend on time, go through `weigh`.
+  // The transform at the shifted modes, mirrored along the axes whose sign is -1. Its coefficients,
+  // which may depend on time, go through `weigh`.
   [[nodiscard]] Expr transform(const std::array<int, kAxes>& signs,
                                const std::function<Expr(const Expr&)>& weigh) const;
 
  private:
+  // weight k_i k_j / k^2
   struct Entry {
     int i;
     int j;
@@ -39,9 +41,10 @@ class FreeSpaceDipolarKernel {
   struct Part {
     std::vector<Entry> entries;
     Expr coefficient;
-    ArrayArg table{};
+    ArrayArg array{};
   };
 
+  // The kernel that adds a few Gaussians to the part's array.
   static KernelSpec adding(const Part& part);
 
   const CoefficientCache& cache_;

@@ -27,7 +27,8 @@ GroundStateKernels::GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian)
   for (int a = 0; a < hamiltonian.components(); ++a) {
     prepare_hamiltonian(apply_hamiltonian.emplace_back(domain, "hamiltonian", cache), a, terms[a]);
     prepare_preconditioner(precondition.emplace_back(domain, "preconditioner", cache), a, terms[a]);
-    prepare_direction(update_direction.emplace_back(domain, "direction", cache), a, terms[a]);
+    prepare_direction(update_direction.emplace_back(domain, "update_direction", cache), a,
+                      terms[a]);
     move.emplace_back(
         domain, KernelSpec{"ground_state_move", {{kPsi[a], trial[a]}}, {}, domain.precision()});
   }

@@ -13,8 +13,8 @@ namespace quench::gpe {
 
 namespace {
 
-// Vanishes at walls, and has a faint bump away from the middle of the box. Each component has the
-// bump elsewhere, and a phase of its own.
+// A factor that vanishes at walls, and has a faint bump away from the middle of the box. Each
+// component has the bump elsewhere, and a phase of its own.
 Value box_profile(const Kinetic& kinetic, int component, Expr bump) {
   constexpr std::array kBumpOffsets{0.07, 0.11, 0.05};
   Expr walls = 1;
@@ -36,7 +36,7 @@ struct Envelope {
   double bump = 0.1;
 };
 
-// Sets the components to an envelope, at the norms that are held.
+// Sets the components to an envelope, with the model's norms.
 class EnvelopeSetter {
  public:
   EnvelopeSetter(Domain& domain, const Hamiltonian& hamiltonian, std::span<Field* const> psi)
@@ -99,8 +99,8 @@ class EnvelopeSetter {
   double deepest_ = 0;
 };
 
-// From the size of the box down to a few cells. Dipoles stretch them. One component gets no bump,
-// which would only leave it to creep across the grid.
+// Gaussians from the size of the box down to a few cells, which dipoles stretch. A single component
+// gets no bump, which would only leave it to creep across the grid.
 std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
   double longest = 0;
   double cell = std::numeric_limits<double>::infinity();
@@ -119,9 +119,10 @@ std::vector<Envelope> droplets(const Grid& grid, const Model& model) {
   return all;
 }
 
-// The envelope with the least energy. Attraction is left out of that, so that the choice does not
-// favour a collapse, unless an extra energy may stop one and bind a droplet. A droplet must not
-// reach the faces of an isolated box: cut into pieces there, it would shed its own repulsion.
+// Sets psi to the envelope with the least energy. Attraction is left out of that energy, so that
+// the choice does not favour a collapse, unless an extra energy may stop one and bind a droplet. A
+// droplet must not reach the faces of an isolated box: cut into pieces there, it would shed its own
+// repulsion.
 void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field* const> psi) {
   constexpr int kMostHalvings = 60;
   const bool may_bind = !hamiltonian.model.extra_energy.value.is(0);
@@ -141,7 +142,8 @@ void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field
                           (may_bind ? interaction : std::max(interaction, 0.0));
     const bool is_spike = interaction < 0 && row.at("spectral_tail") > kResolvedTail;
     const bool is_unfit = may_bind && (is_spike || diagnostics.reaches_open_face());
-    // By a margin, so that rounding, which differs between devices, does not pick among equals.
+    // A new best must win by a margin, so that rounding, which differs between devices, does not
+    // pick among equals.
     if (std::pair(is_unfit, energy + 1e-3 * (kinetic + std::fabs(interaction))) < best_rank) {
       best_rank = {is_unfit, energy};
       best = envelope;
@@ -157,7 +159,7 @@ void set_best_envelope(Domain& domain, Hamiltonian& hamiltonian, std::span<Field
   setter.set(best);
 }
 
-// A sunflower of about half the vortices that rigid rotation of the cloud would take.
+// Imprints a sunflower pattern with about half the vortices of Feynman's rule for rigid rotation.
 // `rotation` is the mass times the angular velocity, over hbar.
 void imprint_vortices(Domain& domain, double rotation, Field& psi) {
   constexpr double kMostVortices = 1000;
@@ -165,30 +167,26 @@ void imprint_vortices(Domain& domain, double rotation, Field& psi) {
   const Expr x = Expr::coordinate(0);
   const Expr y = Expr::coordinate(1);
   const Expr n = abs_squared(kPsi.value());
-  constexpr ResultName kAtoms{"atoms"};
   constexpr ResultName kX{"x"};
   constexpr ResultName kY{"y"};
   constexpr ResultName kR2{"r2"};
-  GridKernel measure_moments(domain,
-                             KernelSpec{"moments",
-                                        {},
-                                        {sum_of(kAtoms, n), sum_of(kX, x * n), sum_of(kY, y * n),
-                                         sum_of(kR2, (x * x + y * y) * n)}});
+  const Reductions moments{sum_of(kNorm, n), sum_of(kX, x * n), sum_of(kY, y * n),
+                           sum_of(kR2, (x * x + y * y) * n)};
+  GridKernel measure_moments(domain, KernelSpec{"moments", {}, moments});
 
+  // psi *= w / sqrt(|w|^2 + core^2), where w = x + i y is measured from the vortex.
   constexpr ScalarArg kAtX{"at_x"};
   constexpr ScalarArg kAtY{"at_y"};
   constexpr ScalarArg kCore2{"core2"};
   const Value offset(x - kAtX, (y - kAtY) * std::copysign(1.0, rotation));
-  GridKernel add_vortex(
-      domain,
-      KernelSpec{"imprint_vortex",
-                 {{kPsi, kPsi.value() * offset / sqrt(Value(abs_squared(offset) + kCore2))}}});
+  const Value imprinted = kPsi.value() * offset / sqrt(Value(abs_squared(offset) + kCore2));
+  GridKernel add_vortex(domain, KernelSpec{"imprint_vortex", {{kPsi, imprinted}}});
 
   const Results sums = measure_moments.run({kPsi, psi}).results();
-  if (sums[kAtoms] == 0) return;
-  const double mean_x = sums[kX] / sums[kAtoms];
-  const double mean_y = sums[kY] / sums[kAtoms];
-  const double radius2 = 3 * (sums[kR2] / sums[kAtoms] - mean_x * mean_x - mean_y * mean_y);
+  if (sums[kNorm] == 0) return;
+  const double mean_x = sums[kX] / sums[kNorm];
+  const double mean_y = sums[kY] / sums[kNorm];
+  const double radius2 = 3 * (sums[kR2] / sums[kNorm] - mean_x * mean_x - mean_y * mean_y);
   const int count = static_cast<int>(std::min(std::fabs(rotation) * radius2 / 2, kMostVortices));
   for (int i = 0; i < count; ++i) {
     const double distance = 0.7 * std::sqrt(radius2 * (i + 0.5) / count);

@@ -1,12 +1,14 @@
+// The state from which a ground state is sought, if the deck gives none.
 #pragma once
 
-#include "solvers/gpe/hamiltonian.hpp"
+#include "solvers/fields/domain.hpp"
+#include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
 
-// Sets psi, up to a factor, to a start for the minimiser. It has no symmetry, because a minimiser
-// keeps those of its start, and under rotation it holds vortices, which are slow to enter by
-// themselves. Takes fields from the domain as Diagnostics does.
+// Sets psi, up to a factor, to a start for the minimiser. The guess has no symmetry, because a
+// minimiser keeps those of its start, and under rotation it has vortices, which are slow to enter
+// by themselves. Takes fields from the domain as Diagnostics does.
 void make_initial_guess(Domain& domain, const Stage& stage, const Model& model,
                         std::span<Field* const> psi);
 

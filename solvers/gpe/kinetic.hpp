@@ -2,8 +2,8 @@
 //
 //   T = (hbar k)^2 / 2m - (rotation lever + frame_velocity) hbar k,
 //
-// with the levers -y, x and 0. Each T is diagonal once its own axis is transformed. Formulas of k
-// read the index along that axis as the number of a mode.
+// with the lever arms -y, x and 0. Each T is diagonal once its own axis is transformed. Formulas of
+// k read the index along that axis as the number of a mode.
 #pragma once
 
 #include "solvers/gpe/model.hpp"
@@ -12,10 +12,10 @@ namespace quench::gpe {
 
 class Kinetic {
  public:
-  // The model must outlive it.
+  // The model must outlive this object.
   Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& model);
 
-  // In ascending order, without periodic axes of one point, where T is 0. Never empty.
+  // The axes in ascending order, without periodic ones of one point, where T is 0. Never empty.
   [[nodiscard]] const std::vector<int>& axes() const { return axes_; }
   [[nodiscard]] Basis basis(int axis) const { return basis_of(boundaries_[axis]); }
   [[nodiscard]] double points(int axis) const { return static_cast<double>(grid_.points[axis]); }
@@ -23,15 +23,15 @@ class Kinetic {
   [[nodiscard]] double all_points() const { return static_cast<double>(grid_.whole().points()); }
 
   [[nodiscard]] Expr wavenumber_squared(int axis) const;
-  // Of a Fourier mode, shifted by a part of the distance between modes. The mode at the edge, which
-  // is as much left-moving as right-moving, has none.
+  // The k of a Fourier mode, shifted by a fraction of the distance between modes. It is 0 for
+  // the Nyquist mode, which is as much left-moving as right-moving.
   [[nodiscard]] Expr wavenumber(int axis, double shift = 0) const;
   [[nodiscard]] static Expr lever(int axis);
 
   // hbar^2 / 2m
   [[nodiscard]] double stiffness(int component) const;
   [[nodiscard]] Expr energy(int axis, int component) const;
-  // These two are T's shares from the motion of the frame.
+  // The terms of T that come from the frame's rotation and from its velocity.
   [[nodiscard]] Expr rotation_energy(int axis) const;
   [[nodiscard]] Expr drift_energy(int axis) const;
   [[nodiscard]] Expr dispersion(int axis, int component) const;  // T
@@ -39,11 +39,11 @@ class Kinetic {
   // 1 in the outer third of the axis's wavenumbers.
   [[nodiscard]] Expr in_tail(int axis) const;
 
-  [[nodiscard]] double lowest_energy() const;   // of half a wave across the box
+  [[nodiscard]] double lowest_energy() const;   // for half a wave across the box
   [[nodiscard]] double highest_energy() const;  // within the cutoff
 
  private:
-  // In waves across the box.
+  // The mode's number of wavelengths across the box.
   [[nodiscard]] Expr waves(int axis) const;
   [[nodiscard]] double wavenumber_of_one_wave(int axis) const;
 

@@ -47,14 +47,16 @@ int KineticPropagator::first_axis(bool backwards) const {
   return backwards ? kinetic_.axes().back() : kinetic_.axes().front();
 }
 
-// A mode that lies on the sphere is within it, however the device rounds.
+// 1 for the modes within the cutoff. A mode that lies on the sphere is within it, however the
+// device rounds.
 Expr KineticPropagator::within_cutoff() const {
   Expr k2 = 0;
   for (const int axis : kinetic_.axes()) k2 = k2 + kinetic_.wavenumber_squared(axis);
   return less(k2, std::pow(model_.cutoff.value(), 2) * (1 + 16 * epsilon(precision_)));
 }
 
-// Of unit variance. The step's digits go above the mode's indices, as far as a float counts.
+// Complex Gaussian noise of unit variance, by the Box-Muller transform. The step's digits go above
+// the mode's indices, as far as a float counts.
 Value KineticPropagator::noise(int component, int step) const {
   constexpr Index kWholeFloats = Index{1} << 24;
   Expr rest = kStep + step;
@@ -71,9 +73,11 @@ Value KineticPropagator::noise(int component, int step) const {
   return unit_phase(2 * draw(0)) * Expr::apply(Op::kSqrt, -Expr::apply(Op::kLog, draw(1)));
 }
 
-// Modes beyond the cutoff are damped enough that a positive mu cannot make them grow.
+// The SPGPE's step for each mode: psi_k = exp(-i (1 - i damping) energy dt / hbar) psi_k + noise.
+// Modes beyond the cutoff change sign, and are damped enough that a positive mu cannot make them
+// grow.
 Values KineticPropagator::filtered(int step) const {
-  const auto points = static_cast<double>(grid_.whole().points());
+  const double points = kinetic_.all_points();
   const Expr& damping = real(model_.damping);
   const Expr spread =
       Expr::apply(Op::kSqrt, max(damping * real(model_.temperature), 0) *
@@ -97,6 +101,7 @@ Values KineticPropagator::filtered(int step) const {
   return values;
 }
 
+// The factor of one axis, between its transforms.
 std::vector<KineticPropagator::Move> KineticPropagator::along(int axis) const {
   if (factor_remainders_[axis].empty()) return {};
   Move factor{StepKind::kMultiply, axis, factor_remainders_[axis]};
@@ -109,9 +114,10 @@ std::vector<KineticPropagator::Move> KineticPropagator::along(int axis) const {
   return {{StepKind::kForward, axis}, factor, {StepKind::kInverse, axis}};
 }
 
+// Transforms along every axis, sets the modes to `values`, and transforms back.
 std::vector<KineticPropagator::Move> KineticPropagator::through_modes(Values values) const {
   std::vector<int> axes = kinetic_.axes();
-  // The rotation's sweep along y can hold the first transform and the last.
+  // The rotation's sweep along y can share the first transform and the last.
   if (!factor_remainders_[1].empty() && axes.size() > 1 && axes[1] == 1)
     std::swap(axes[0], axes[1]);
   std::vector<Move> all;
@@ -168,7 +174,7 @@ void KineticPropagator::finish(SpectralPipeline& pipeline, const SubstepInfo& su
 
 void KineticPropagator::project(SpectralPipeline& pipeline) const {
   Values kept = pipeline.carried();
-  const Expr mask = within_cutoff() * (1 / static_cast<double>(grid_.whole().points()));
+  const Expr mask = within_cutoff() * (1 / kinetic_.all_points());
   for (Value& value : kept) value = value * mask;
   const std::vector<Move> all = through_modes(kept);
   const std::size_t forward_transforms = all.size() / 2;

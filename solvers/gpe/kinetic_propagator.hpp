@@ -1,4 +1,4 @@
-// The factor K of a split step, with the projector and the noise if there is a cutoff.
+// The factor K of a split step, with the projector and the SPGPE's noise if there is a cutoff.
 //
 // Projecting after N would be of first order, and lose norm. So K instead changes the sign of the
 // modes beyond the cutoff: what one half of N puts there, the next half takes back. The little that
@@ -26,23 +26,24 @@ class KineticPropagator {
   // Adds its factors to the Hamiltonian's cache. The duration is a multiple of kDt.
   KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration);
 
-  // Whether it ends on another axis than it starts on, so that the next must go backwards.
+  // Whether K ends on another axis than it starts on, so that the next K must go backwards.
   [[nodiscard]] bool alternates() const;
   [[nodiscard]] int first_axis(bool backwards) const;
 
-  // Its last sweep is left to finish(), so that it can hold N too.
+  // start() appends all of K but its last sweep. finish() appends that, so that N can share it.
   void start(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
   void finish(SpectralPipeline& pipeline, const SubstepInfo& substep) const;
 
   // Removes the modes beyond the cutoff.
   void project(SpectralPipeline& pipeline) const;
 
-  // The factor of one axis is this base plus the rest. The base is 1/n where single precision
+  // The factor of one axis is this base plus a remainder. The base is 1/n where single precision
   // cannot hold that: the rounded sum would move the norm the same way at every step.
   [[nodiscard]] double base(int axis) const;
   [[nodiscard]] const Values& factor_remainders(int axis) const { return factor_remainders_[axis]; }
 
  private:
+  // One step of a pipeline. K is planned as a list of these, so that it can be cut in two.
   struct Move {
     SweepSpec::Step::Kind kind;
     int axis = 0;
@@ -57,6 +58,7 @@ class KineticPropagator {
   [[nodiscard]] std::vector<Move> through_modes(Values values) const;
   [[nodiscard]] std::vector<Move> moves(const SubstepInfo& substep) const;
   void append(SpectralPipeline& pipeline, std::span<const Move> moves) const;
+  // Where the moves of the last sweep begin.
   static std::size_t last_sweep(std::span<const Move> moves);
 
   const Model& model_;
@@ -64,7 +66,7 @@ class KineticPropagator {
   Grid grid_;
   Precision precision_;
   Expr duration_;
-  std::array<Values, kAxes> factor_remainders_;  // with a cutoff: of half the rotation
+  std::array<Values, kAxes> factor_remainders_;  // with a cutoff, for half the rotation alone
 };
 
 }  // namespace quench::gpe

@@ -7,7 +7,7 @@
 namespace quench::gpe {
 namespace {
 
-constexpr double kStride = 0.1;
+constexpr double kStride = 0.1;  // the longest first trial, and how far a short one may be extended
 
 struct Trial {
   double distance;
@@ -29,14 +29,10 @@ struct Bracket {
     return is_closed() ? above.distance : below.distance + std::max(kStride, below.distance / 2);
   }
 
-  // Gives the secant's root, if that is within the limit.
+  // Adds a trial, and gives the secant's root, if that is within the limit.
   std::optional<double> narrow(const Trial& trial) {
     const Trial earlier = below;
-    if (trial.slope < 0) {
-      below = trial;
-    } else {
-      above = trial;
-    }
+    (trial.slope < 0 ? below : above) = trial;
     const double root = secant_root(below, is_closed() ? above : earlier);
     return root >= below.distance && root <= limit() ? std::optional(root) : std::nullopt;
   }

@@ -1,3 +1,4 @@
+// The line search of the ground state's conjugate gradients: secant steps within a bracket.
 #pragma once
 
 #include <functional>

@@ -9,10 +9,10 @@ namespace quench::gpe {
 
 namespace {
 
-// Never 0, so that it can divide.
+// A square root that is never 0, so that it can divide.
 Expr angle_from_square(const Expr& square) { return Expr::apply(Op::kSqrt, square + 1e-30); }
 
-// To first order, and never negative.
+// exp(x) to first order, and never negative.
 Expr rough_exp(const Expr& x) { return square(square(max(1 + x / 4, 0))); }
 
 }  // namespace
@@ -35,15 +35,17 @@ bool LocalPropagator::is_unitary() const {
          std::ranges::all_of(model.loss, [](const Formula& loss) { return loss.value.is(0); });
 }
 
-// Two levels turn under their detuning and their coupling at once, which is exact.
+// Two levels rotate under their detuning and their coupling at once, which is exact.
 Expr LocalPropagator::detuning() const {
   if (hamiltonian_.components() != 2 || pairs_.empty()) return 0;
   return (local_.coupling(0, 0).re - local_.coupling(1, 1).re) / 2;
 }
 
+// exp(-i (1 - i damping) (energy - mu) t / hbar - loss t / 2), at the midpoint densities.
 Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const Rates& mu,
                                  double share) const {
-  // Of variables, because an integral would shift the clock in a middle density as well.
+  // The densities stay variables for now, because an integral over time would otherwise shift the
+  // clock in the midpoint densities as well.
   Rates n;
   for (int a = 0; a < std::ssize(psi); ++a) n.push_back(variable(a, kDensity));
   Rates half_turns;
@@ -56,12 +58,12 @@ Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const 
                      span.integral(local_.loss(a, n), -share / 2));
   }
 
-  // Second order needs only a rough middle. For the fourth, each round gains an order towards the
-  // implicit midpoint rule, which is symmetric in time.
+  // Second order needs only a rough midpoint. For the fourth, each Picard iteration gains an order
+  // towards the implicit midpoint rule, which is symmetric in time.
   const bool is_fourth = hamiltonian_.model.method == Method::kSplitStep4;
   const Rates start = densities(psi);
   Rates middle = start;
-  for (int round = 0; round < (is_fourth ? 3 : 1); ++round) {
+  for (int iteration = 0; iteration < (is_fourth ? 3 : 1); ++iteration) {
     const Rates guess = middle;
     for (int a = 0; a < std::ssize(psi); ++a) {
       const Expr exponent = at_densities(growth[a], guess);
@@ -84,7 +86,7 @@ LocalPropagator::Rotation LocalPropagator::rotation(const Expr& angle, const Tim
   return {{wave.re * cosh, wave.im * sinh}, {-(wave.re * sinh), -(wave.im * cosh)}};
 }
 
-// The square of this matrix is a multiple of 1.
+// The Rabi rotation of a pair, exp(-i M) = cos|M| - i sin|M| M / |M|, since M^2 is a multiple of 1.
 Values LocalPropagator::coupled(Values psi, std::pair<int, int> pair, const TimeSpan& span,
                                 double share) const {
   const auto [a, b] = pair;
@@ -100,7 +102,7 @@ Values LocalPropagator::coupled(Values psi, std::pair<int, int> pair, const Time
   return psi;
 }
 
-// The spinor turns about its own spin. The cube of that matrix is a multiple of the matrix.
+// The spinor rotates about its own spin, by Rodrigues' formula, since M^3 is a multiple of M.
 Values LocalPropagator::exchanged(const Values& psi, const TimeSpan& span) const {
   const auto rotated_about = [&](const Spin& spin, double share) {
     const Spin axis = spin.scaled(span.integral(local_.spin_exchange(), share / hbar_));
@@ -124,17 +126,18 @@ void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
   if (span.pieces.empty()) return;
   const Values psi = pipeline.carried();
   const bool exchanges = !local_.spin_exchange().is(0);
-  // The diagonal is flow 0, and pair i is flow i + 1. The last is in the middle, and whole.
+  // Term 0 is the diagonal, and term i + 1 is pair i. The last term acts once, in the middle, and
+  // the others act for half the span on either side of it.
   const int last = static_cast<int>(pairs_.size()) + (exchanges ? 1 : 0);
   for (int i = -last; i <= last; ++i) {
-    const int flow = last - std::abs(i);
+    const int term = last - std::abs(i);
     const double share = i == 0 ? 1 : 0.5;
-    if (flow == 0) {
+    if (term == 0) {
       pipeline.multiply(diagonal(psi, span, mu, share));
     } else if (i == 0 && exchanges) {
       pipeline.assign(exchanged(psi, span));
     } else {
-      pipeline.assign(coupled(psi, pairs_[flow - 1], span, share));
+      pipeline.assign(coupled(psi, pairs_[term - 1], span, share));
     }
   }
 }

@@ -1,7 +1,7 @@
-// The factor N of a split step: all that happens at a point. It is a symmetric product of flows
-// that are exact while they keep the densities, or the spin, that drive them: the diagonal terms,
-// the coupling of each pair of components, and spin exchange. Under loss or damping, a flow is
-// driven by the state at its middle.
+// The factor N of a split step: all that happens at a point. It is a symmetric product of
+// propagators: for the diagonal terms, for the coupling of each pair of components, and for spin
+// exchange. Each is exact while it conserves the densities, or the spin, on which it depends. Under
+// loss or damping it does not, and takes them at its midpoint in time.
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"
@@ -15,15 +15,15 @@ class LocalPropagator {
 
   explicit LocalPropagator(const Hamiltonian& hamiltonian);
 
-  // Whether it keeps the norm. Backwards, it then undoes itself exactly.
+  // Whether N conserves the norm. Backwards, it then undoes itself exactly.
   [[nodiscard]] bool is_unitary() const;
-  // Whether it only turns phases, so that two in a row are exactly one.
+  // Whether N only changes phases, so that two in a row are exactly one.
   [[nodiscard]] bool is_pure_phase() const { return is_unitary() && !hamiltonian_.model.mixes(); }
 
-  // Each acts on the components that the chain carries. The first leaves out the dipoles.
+  // Appends N, without the dipoles, for the components that the pipeline carries.
   void append(SpectralPipeline& pipeline, const TimeSpan& span, const Rates& mu) const;
-  // Stores the components to `homes` and convolves their density, from and to `axis`. Gives what
-  // the dipoles then do to the stored components, over that share of the span.
+  // Stores the carried components to `storage` and convolves their density, from and to `axis`.
+  // Gives what the dipoles then do to the stored components, over that share of the span.
   [[nodiscard]] std::function<Value(const Expr& share)> prepare_dipoles(
       SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
       const TimeSpan& span) const;
@@ -49,7 +49,7 @@ class LocalPropagator {
   const LocalTerms& local_;
   Expr damping_;
   double hbar_;
-  std::vector<std::pair<int, int>> pairs_;  // that are coupled
+  std::vector<std::pair<int, int>> pairs_;  // the pairs of components that are coupled
 };
 
 }  // namespace quench::gpe

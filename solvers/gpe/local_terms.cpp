@@ -8,10 +8,6 @@ Spin Spin::of(const Values& psi) {
   return {abs_squared(psi[0]) - abs_squared(psi[2]), conj(psi[0]) * psi[1] + conj(psi[1]) * psi[2]};
 }
 
-Spin Spin::scaled(const Expr& factor) const { return {z * factor, transverse * factor}; }
-
-Expr Spin::length_squared() const { return square(z) + 2 * abs_squared(transverse); }
-
 Values Spin::times(const Values& psi) const {
   return {psi[0] * z + conj(transverse) * psi[1], transverse * psi[0] + conj(transverse) * psi[2],
           transverse * psi[1] - psi[2] * z};
@@ -43,14 +39,14 @@ Expr LocalTerms::loss(int a, const Densities& n) const {
   return at_densities(real(model_.loss[a]), n);
 }
 
-Expr LocalTerms::boundary_flux(int a, const Densities& n) const {
+Expr LocalTerms::contact(int a, const Densities& n) const {
   Expr sum = 0;
   for (std::size_t b = 0; b < n.size(); ++b) sum = sum + real(model_.g[a][b]) * n[b];
   return sum;
 }
 
 Expr LocalTerms::mean_field(int a, const Densities& n) const {
-  return potential(a) + boundary_flux(a, n) + of_extra_energy(extra_slopes_[a], n);
+  return potential(a) + contact(a, n) + of_extra_energy(extra_slopes_[a], n);
 }
 
 Values LocalTerms::coupled(const Values& psi) const {
@@ -65,9 +61,8 @@ Values LocalTerms::times(const Values& psi) const {
   Values result = coupled(psi);
   Values exchanged(psi.size());
   if (!spin_exchange().is(0)) exchanged = Spin::of(psi).scaled(spin_exchange()).times(psi);
-  for (int a = 0; a < std::ssize(psi); ++a) {
+  for (int a = 0; a < std::ssize(psi); ++a)
     result[a] = result[a] + exchanged[a] + psi[a] * mean_field(a, densities(psi));
-  }
   return result;
 }
 
@@ -91,7 +86,7 @@ Expr LocalTerms::potential_energy(const Values& psi) const {
 Expr LocalTerms::interaction_energy(const Values& psi) const {
   const Densities n = densities(psi);
   Expr sum = 0;
-  for (int a = 0; a < std::ssize(psi); ++a) sum = sum + boundary_flux(a, n) * n[a];
+  for (int a = 0; a < std::ssize(psi); ++a) sum = sum + contact(a, n) * n[a];
   if (!spin_exchange().is(0)) sum = sum + spin_exchange() * Spin::of(psi).length_squared();
   return sum / 2 + of_extra_energy(real(model_.extra_energy), n);
 }

@@ -16,8 +16,8 @@ struct Spin {
   Value transverse;  // (x + i y) / sqrt(2)
 
   static Spin of(const Values& psi);
-  [[nodiscard]] Spin scaled(const Expr& factor) const;
-  [[nodiscard]] Expr length_squared() const;
+  [[nodiscard]] Spin scaled(const Expr& factor) const { return {z * factor, transverse * factor}; }
+  [[nodiscard]] Expr length_squared() const { return square(z) + 2 * abs_squared(transverse); }
   [[nodiscard]] Values times(const Values& psi) const;
 };
 
@@ -32,25 +32,26 @@ class LocalTerms {
   [[nodiscard]] const Expr& spin_exchange() const { return real(model_.spin_exchange); }
   [[nodiscard]] Expr loss(int a, const Densities& n) const;
 
-  // The first bracket above.
+  // V_a + sum_b g_ab n_b + d extra_energy / dn_a
   [[nodiscard]] Expr mean_field(int a, const Densities& n) const;
-  // All of the above.
+  // The local part of H, applied to psi.
   [[nodiscard]] Values times(const Values& psi) const;
   // A bound on the terms other than V that act on a component, before any of them cancel.
   [[nodiscard]] Expr strength(int a, const Values& psi) const;
 
-  // Densities of energy.
+  // The energy densities of the terms.
   [[nodiscard]] Expr potential_energy(const Values& psi) const;
   [[nodiscard]] Expr interaction_energy(const Values& psi) const;
   [[nodiscard]] Expr coupling_energy(const Values& psi) const;
 
  private:
-  [[nodiscard]] Expr boundary_flux(int a, const Densities& n) const;
+  // The contact interaction, sum_b g_ab n_b.
+  [[nodiscard]] Expr contact(int a, const Densities& n) const;
   [[nodiscard]] Expr of_extra_energy(const Expr& formula, Densities n) const;
   [[nodiscard]] Values coupled(const Values& psi) const;
 
-  Model model_;  // with loads of tables
-  std::vector<Expr> extra_slopes_;
+  Model model_;                     // with its costly coefficients cached
+  std::vector<Expr> extra_slopes_;  // d extra_energy / dn_a
   double least_density_;
 };
 

@@ -49,7 +49,7 @@ struct Model {
   int order = 4;  // the finite differences' order
   Norms norms;
 
-  // These lists have an entry for each component.
+  // The next four lists have an entry for each component.
   std::vector<double> mass;
   std::vector<Formula> potential;
   std::vector<Formula> loss;
@@ -108,7 +108,7 @@ Expr at_densities(const Expr& formula, std::span<const Expr> n);
 
 std::vector<Expr> densities(const Values& psi);
 Expr total_density(const Values& psi);
-// Re sum_a conj(a_a) b_a
+// Re(conj(a) b), summed over the components.
 Expr real_dot(const Values& a, const Values& b);
 
 }  // namespace quench::gpe

@@ -17,10 +17,9 @@ constexpr ScalarArg kMuAfter{"mu_after"};
 }  // namespace
 
 NormController::NormController(const Hamiltonian& hamiltonian, const Stage& stage)
-    : hamiltonian_(hamiltonian), stage_(stage) {
-  const Model& model = hamiltonian.model;
-  groups_.resize(model.holds_each_norm() ? model.components() : 1);
-}
+    : hamiltonian_(hamiltonian),
+      stage_(stage),
+      groups_(hamiltonian.model.holds_each_norm() ? hamiltonian.components() : 1) {}
 
 std::vector<Expr> NormController::mu(bool after_step) const {
   std::vector<Expr> all(hamiltonian_.components());
@@ -97,20 +96,16 @@ std::vector<double> NormController::scales(const Results& sums) const {
 }
 
 RestartState NormController::restart_state() {
-  RestartState memory;
-  for (int i = 0; i < std::ssize(groups_); ++i) {
-    Group& group = groups_[i];
-    const auto name = [&](const char* stem) {
-      return component_name(stem, i, static_cast<int>(groups_.size()));
-    };
-    memory.add({{},
-                {{name("norm_goal"), &group.goal},
-                 {name("norm_error"), &group.error},
-                 {name("norm_given"), &group.given},
-                 {name("mu_before"), &group.mu_before},
-                 {name("mu_after"), &group.mu_after}}});
+  RestartState state;
+  const auto count = static_cast<int>(groups_.size());
+  for (int i = 0; i < count; ++i) {
+    state.numbers[component_name("norm_goal", i, count)] = &groups_[i].goal;
+    state.numbers[component_name("norm_error", i, count)] = &groups_[i].error;
+    state.numbers[component_name("norm_given", i, count)] = &groups_[i].given;
+    state.numbers[component_name("mu_before", i, count)] = &groups_[i].mu_before;
+    state.numbers[component_name("mu_after", i, count)] = &groups_[i].mu_after;
   }
-  return memory;
+  return state;
 }
 
 }  // namespace quench::gpe

@@ -1,7 +1,7 @@
-// Steers mu so that damping keeps the norm, or each component's. The norm is summed in the sweep at
-// each turn, which costs no pass, and what one step gains or loses the next takes back. So the open
-// state strays by O(dt^2), which keeps the order, and a closed one is scaled to have no error at
-// all. What the deck's loss takes is not given back.
+// Adjusts mu so that damping conserves the norm, or each component's. The norm is summed once a
+// step, in the sweep that applies N, so it costs no extra kernel. What one step gains or loses, the
+// next takes back. The open state therefore strays by O(dt^2), which keeps the order, and a closed
+// one is scaled to have no error at all. What the deck's loss takes is not given back.
 #pragma once
 
 #include "solvers/exec/results.hpp"
@@ -32,15 +32,16 @@ class NormController {
  private:
   // The components that share a mu.
   struct Group {
-    double goal = 0;   // the norm that is due half a step after the last turn, or 0 at the start
-    double error = 0;  // at the last turn, in the logarithm of the amplitude
-    double given = 0;  // to that logarithm by mu, since then
+    double goal = 0;   // the norm due half a step after the last update, or 0 at the start
+    double error = 0;  // in the logarithm of the amplitude, at the last update
+    double given = 0;  // what mu has added to that logarithm since the last update
     double mu_before = 0;
     double mu_after = 0;
   };
 
   [[nodiscard]] Index group_of(int component) const { return groups_.size() > 1 ? component : 0; }
-  // What a mu of 1 adds to the logarithm in the first half of that step, and in the second.
+  // What a mu of 1 adds to the logarithm of the amplitude in the first half of that step, and in
+  // the second.
   [[nodiscard]] std::array<double, 2> gains(Index step) const;
 
   const Hamiltonian& hamiltonian_;

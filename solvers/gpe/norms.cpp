@@ -46,26 +46,28 @@ void Normalizer::scale(std::span<Field* const> psi, std::span<const double> fact
     scaling_.run({{kPsi, psi[a]}, {kFactor, factors[a]}});
 }
 
-std::vector<double> scales_to(const Norms& held, std::span<const double> norms) {
+std::vector<double> scales_to(const Norms& constraints, std::span<const double> norms) {
   std::vector<double> scales(norms.size(), 1);
-  if (!held.each.empty()) {
+  if (!constraints.each.empty()) {
     for (std::size_t a = 0; a < norms.size(); ++a)
-      scales[a] = held.each[a] > 0 ? std::sqrt(held.each[a]) / std::sqrt(norms[a]) : 0;
+      scales[a] =
+          constraints.each[a] > 0 ? std::sqrt(constraints.each[a]) / std::sqrt(norms[a]) : 0;
     return scales;
   }
-  if (held.magnetization) scales = magnetizing_weights(*held.magnetization / held.total, norms);
+  if (constraints.magnetization)
+    scales = magnetizing_weights(*constraints.magnetization / constraints.total, norms);
   const double weighted = std::inner_product(norms.begin(), norms.end(), scales.begin(), 0.0);
-  for (double& scale : scales) scale = std::sqrt(scale * held.total) / std::sqrt(weighted);
+  for (double& scale : scales) scale = std::sqrt(scale * constraints.total) / std::sqrt(weighted);
   return scales;
 }
 
-std::vector<double> multipliers(const Norms& held, std::span<const double> norms,
+std::vector<double> multipliers(const Norms& constraints, std::span<const double> norms,
                                 std::span<const double> overlaps) {
   const double total = total_of(norms);
   std::vector<double> all(norms.size(), total_of(overlaps) / total);
-  for (std::size_t a = 0; a < held.each.size(); ++a)
+  for (std::size_t a = 0; a < constraints.each.size(); ++a)
     all[a] = norms[a] > 0 ? overlaps[a] / norms[a] : 0;
-  if (!held.magnetization) return all;
+  if (!constraints.magnetization) return all;
 
   const double mean = (norms[0] - norms[2]) / total;
   const std::array deviations{1 - mean, -mean, -1 - mean};

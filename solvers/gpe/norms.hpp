@@ -1,4 +1,4 @@
-// Measuring and scaling the components' norms, and the geometry of holding them.
+// Measures and scales the components' norms, and applies a ground state's constraints on them.
 #pragma once
 
 #include "solvers/exec/grid_kernel.hpp"
@@ -20,14 +20,14 @@ class Normalizer {
   GridKernel scaling_;
 };
 
-// The factors that bring components of these norms to what is held. One is not finite if that needs
-// a component that is empty.
-std::vector<double> scales_to(const Norms& held, std::span<const double> norms);
+// The factors that bring components of these norms onto the constraints. A factor is not finite if
+// that needs atoms in an empty component.
+std::vector<double> scales_to(const Norms& constraints, std::span<const double> norms);
 
-// For a vector whose real inner products with the components are `overlaps`: the multiple of each
-// component to take from it, so that the rest changes nothing that is held. For H psi, these are
-// the chemical potentials.
-std::vector<double> multipliers(const Norms& held, std::span<const double> norms,
+// The Lagrange multipliers for a vector whose real inner products with the components are
+// `overlaps`: the multiple of each component to take from it, so that the rest keeps the
+// constraints. For H psi, these are the chemical potentials.
+std::vector<double> multipliers(const Norms& constraints, std::span<const double> norms,
                                 std::span<const double> overlaps);
 
 }  // namespace quench::gpe

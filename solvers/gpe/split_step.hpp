@@ -3,8 +3,8 @@
 //
 //   [N/2 Kx] [Ky] [Kz N Kz] [Ky] [Kx N Kx] [Ky] ... [Kz N/2]
 //
-// That is two sweeps a step in 3D, one in 2D, and one transpose a step over slabs. Where [Ky]
-// [Kx N Kx] [Ky] are fused by planes, a 3D step makes only one trip to memory.
+// A step thus takes two sweeps in 3D, one in 2D, and one transpose over slabs. Where
+// [Ky] [Kx N Kx] [Ky] are fused by planes, a 3D step makes only one trip to memory.
 // Between steps psi stays "open": it stops just before a reversal, short of its last Kz and N/2.
 // Output "closes" it, by applying those to a copy.
 //

@@ -2,16 +2,14 @@
 // at its own middle, which keeps the order across a switch.
 #pragma once
 
-#include <vector>
-
-#include "solvers/stage/stage.hpp"
+#include "solvers/gpe/model.hpp"
 
 namespace quench::gpe {
 
 struct TimeSpan {
   struct Piece {
     Expr duration;  // may be negative
-    Expr middle;    // from the time on the clock
+    Expr middle;    // the time from the clock's to the piece's middle
   };
 
   std::vector<Piece> pieces{};

@@ -1,7 +1,6 @@
 #include "solvers/observe/probes.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace quench {
 
@@ -24,6 +23,7 @@ constexpr ScalarArg kFirstOfRun{"first_of_run"};
 constexpr ScalarArg kWeightsOfRun{"weight_of_run"};
 constexpr ResultName kTerm{"term"};
 
+// The runs among `count` points from `first` on. A periodic seam can cut the nodes in two.
 std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first, Index count) {
   std::vector<Run> runs;
   for (const auto& [point, kinds] : weights) {
@@ -54,6 +54,7 @@ std::optional<Expr> weight_in_run(const Expr& weight) {
 Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
     : domain_(domain), stage_(stage), interpolation_(std::move(interpolation)) {
   if (stage.observables.probes.empty()) return;
+  // sum = weight_x weight_y weight_z term, over the nodes around a probe
   formula::Rewriter weigh(weight_in_run);
   KernelSpec spec{.name = "probe", .cache = interpolation_.cache};
   for (const Expr& term : interpolation_.terms)
@@ -81,9 +82,8 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
       for (const auto& of_kind : box[axis].weights)
         std::ranges::copy(of_kind, std::back_inserter(weights));
     }
-    const Results sums = weighted_sums_.value()
-                             .run_on(block, bindings.add({kWeightsOfRun, weights}), inputs.layout)
-                             .local_results();
+    bindings.add({kWeightsOfRun, weights});
+    const Results sums = weighted_sums_->run_on(block, bindings, inputs.layout).local_results();
     for (Index term = 0; term < std::ssize(share); ++term) share[term] += sums[kTerm[term]];
   };
   for (const Run& z : runs[2]) {
@@ -92,14 +92,6 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
     }
   }
   return share;
-}
-
-double Probes::evaluate(const Probe& probe, std::span<const double> sums,
-                        const Clock& clock) const {
-  const Expr placed =
-      placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
-  const std::vector<Expr> constants(sums.begin(), sums.end());
-  return frozen(resolver(interpolation_.variables(constants))(placed), clock).constant();
 }
 
 void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row) {
@@ -111,9 +103,12 @@ void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row
     std::ranges::copy(local_share(probe, inputs), std::back_inserter(shares));
   const std::vector<double> sums =
       domain_.ranks().allreduce(shares, std::vector(shares.size(), ReduceOp::kSum));
-  const std::size_t terms = interpolation_.terms.size();
-  for (std::size_t i = 0; i < probes.size(); ++i) {
-    row[probes[i].name] = evaluate(probes[i], std::span(sums).subspan(i * terms, terms), clock);
+  for (std::span rest(sums); const Probe& probe : probes) {
+    const std::vector<Expr> own(rest.begin(), rest.begin() + std::ssize(interpolation_.terms));
+    const Expr placed =
+        placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
+    row[probe.name] = frozen(resolver(interpolation_.variables(own))(placed), clock).constant();
+    rest = rest.subspan(own.size());
   }
 }
 

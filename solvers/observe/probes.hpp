@@ -2,9 +2,6 @@
 // exact position. So the density of a fast wave stays flat, and the phase has no cut.
 #pragma once
 
-#include <memory>
-#include <span>
-
 #include "solvers/stage/interpolation.hpp"
 
 namespace quench {
@@ -17,10 +14,8 @@ class Probes {
   void measure(const State& state, const Clock& clock, DiagnosticsRow& row);
 
  private:
-  [[nodiscard]] std::vector<double> local_share(const Probe& probe,
-                                                const Interpolation::Inputs& inputs);
-  [[nodiscard]] double evaluate(const Probe& probe, std::span<const double> sums,
-                                const Clock& clock) const;
+  // The sum of each term over this rank's points.
+  std::vector<double> local_share(const Probe& probe, const Interpolation::Inputs& inputs);
 
   Domain& domain_;
   const Stage& stage_;

@@ -1,3 +1,4 @@
+// The integrals, extremes and probes that a deck asks for, reduced on the device.
 #pragma once
 
 #include "solvers/exec/grid_kernel.hpp"
@@ -5,7 +6,6 @@
 
 namespace quench {
 
-// The integrals, extremes and probes that a deck asks for, reduced on the device.
 class UserDiagnostics {
  public:
   UserDiagnostics(Domain& domain, const Stage& stage, const Variables& variables,

@@ -13,14 +13,15 @@ using formula::Expr;
 
 namespace {
 
-constexpr ArrayArg kTotals{{"total"}, kRealDouble};  // a plane for each term
-// A sum reads and writes its totals once for this many layers of the state.
+constexpr ArrayArg kPlanes{{"plane"}, kRealDouble};  // the running sum of each term
+// A sum reads and writes its planes once for this many layers of the state.
 constexpr int kLayersPerLaunch = 16;
 
 AxisSet collapsed_on_device(const OutputView& view) {
   return view.is_sum ? std::bit_floor(view.axes) : view.axes;
 }
 
+// The block with one point, of index 0, along those axes.
 Block flattened(Block block, AxisSet axes) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (axes & axis_bit(axis)) block = block.slice(axis, -block.first[axis], 1);
@@ -28,7 +29,7 @@ Block flattened(Block block, AxisSet axes) {
   return block;
 }
 
-Expr total_of(std::size_t term) { return kTotals[static_cast<Index>(term)].re(); }
+Expr plane_of(std::size_t term) { return kPlanes[static_cast<Index>(term)].re(); }
 
 }  // namespace
 
@@ -45,12 +46,12 @@ ViewReducer::ViewReducer(Domain& domain, const Stage& stage, const OutputView& v
   if (!terms_.empty()) add_layer_.emplace(domain, adding(1));
   if (view.is_sum) add_layers_.emplace(domain, adding(kLayersPerLaunch));
   domain.ranks().run_or_fail_together([&] {
-    host_totals_ = domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) *
+    host_planes_ = domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) *
                                                   kRealDouble.bytes(plane_.count));
   });
   if (!domain.ranks().is_root()) return;
   for (const auto& [name, formula] : fields)
-    finishers_.push_back({name, {domain, formula.value, precision}});
+    finishers_.emplace_back(name, OutputKernel(domain, formula.value, precision));
 }
 
 Index ViewReducer::device_bytes(const Grid& grid, const OutputView& view, Index variables) {
@@ -70,7 +71,7 @@ std::vector<NamedFormula> ViewReducer::plan_sum(const Stage& stage, const Variab
   for (NamedFormula& field : fields) {
     field.formula.value = field.formula.value.each_part([&](const Expr& part) {
       terms_.push_back(select(stage.solid_mask, resolve(part), 0));
-      return measure * total_of(terms_.size() - 1);
+      return measure * plane_of(terms_.size() - 1);
     });
   }
   return fields;
@@ -86,7 +87,7 @@ std::vector<NamedFormula> ViewReducer::plan_slice(const Stage& stage) {
   formula::Rewriter keep_terms([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != formula::Op::kVariable) return std::nullopt;
     terms_.push_back(interpolation_.terms.at(node.leaf().id));
-    return total_of(terms_.size() - 1);
+    return plane_of(terms_.size() - 1);
   });
   std::vector<NamedFormula> fields = view_.fields;
   for (NamedFormula& field : fields) {
@@ -101,44 +102,43 @@ std::vector<NamedFormula> ViewReducer::plan_slice(const Stage& stage) {
   return fields;
 }
 
-// total += the term here, and in the layers that follow.
+// plane += the term here, and in the layers that follow.
 KernelSpec ViewReducer::adding(int layers) const {
   KernelSpec spec{.name = "view", .cache = interpolation_.cache};
   formula::Rewriter locate = domain_.grid().locator();
   for (const Expr& term : terms_) {
-    const ArrayArg total = kTotals[std::ssize(spec.outputs)];
+    const ArrayArg plane = kPlanes[std::ssize(spec.outputs)];
     Expr sum = 0;
     for (int layer = 0; layer < layers; ++layer)
       sum = sum + shifted(locate(term), std::countr_zero(collapsed_), layer);
-    spec.outputs.push_back({total, total.re() + sum});
+    spec.outputs.push_back({plane, plane.re() + sum});
   }
   return spec;
 }
 
-Bindings ViewReducer::bound_totals(std::byte* memory, const Block& part) const {
+Bindings ViewReducer::bound_planes(std::byte* memory, const Block& part) const {
   Bindings bindings;
   for (Index term = 0; term < std::ssize(terms_); ++term) {
     const View plane =
         View::dense(memory + term * kRealDouble.bytes(plane_.count), kRealDouble, plane_.count);
-    bindings.add(kTotals[term], plane.narrowed(plane_, flattened(part, collapsed_)));
+    bindings.add(kPlanes[term], plane.narrowed(plane_, flattened(part, collapsed_)));
   }
   return bindings;
 }
 
-void ViewReducer::add_sum(const Interpolation::Inputs& inputs, std::byte* totals) {
+void ViewReducer::add_sum(const Interpolation::Inputs& inputs, std::byte* planes) {
   const int axis = std::countr_zero(collapsed_);
   const Block& own = domain_.block(inputs.layout);
   for (Index done = 0; done < own.count[axis];) {
     const bool many = own.count[axis] - done >= kLayersPerLaunch;
     const Block layer = own.slice(axis, done, 1);
-    (many ? add_layers_ : add_layer_)
-        .value()
-        .run_on(layer, {inputs.bindings, bound_totals(totals, layer)}, inputs.layout);
+    Kernel& add = many ? *add_layers_ : *add_layer_;
+    add.run_on(layer, {inputs.bindings, bound_planes(planes, layer)}, inputs.layout);
     done += many ? kLayersPerLaunch : 1;
   }
 }
 
-void ViewReducer::add_slice(const Interpolation::Inputs& inputs, std::byte* totals) {
+void ViewReducer::add_slice(const Interpolation::Inputs& inputs, std::byte* planes) {
   struct Layer {
     Block block;
     std::vector<double> weights;  // by axis and kind
@@ -164,64 +164,64 @@ void ViewReducer::add_slice(const Interpolation::Inputs& inputs, std::byte* tota
     layers = std::move(narrower);
   }
   for (const auto& [block, weights] : layers)
-    add_layer_.value().run_on(
-        block, {inputs.bindings, {Interpolation::kWeights, weights}, bound_totals(totals, block)},
+    add_layer_->run_on(
+        block, {inputs.bindings, {Interpolation::kWeights, weights}, bound_planes(planes, block)},
         inputs.layout);
 }
 
-std::span<double> ViewReducer::host_totals() const {
-  return {reinterpret_cast<double*>(host_totals_.get()), terms_.size() * plane_.points()};
+std::span<double> ViewReducer::host_planes() const {
+  return {reinterpret_cast<double*>(host_planes_.get()), terms_.size() * plane_.points()};
 }
 
-// Into the first layer along that axis.
+// Adds up the second axis of a sum on the host, into the first layer along that axis.
 void ViewReducer::sum_second_axis() {
   const int axis = std::countr_zero(view_.axes & ~collapsed_);
   const Index stride = View::dense(nullptr, kRealDouble, plane_.count).stride[axis];
-  const std::span<double> totals = host_totals();
-  for (Index i = 0; i < std::ssize(totals); ++i) {
+  const std::span<double> planes = host_planes();
+  for (Index i = 0; i < std::ssize(planes); ++i) {
     const Index layer = i / stride % plane_.count[axis];
-    if (layer > 0) totals[i - layer * stride] += totals[i];
+    if (layer > 0) planes[i - layer * stride] += planes[i];
   }
 }
 
 bool ViewReducer::reduce(const State& state, const Clock& clock) {
   const bool is_finite = terms_.empty() || add_up(state, clock);
   const Block frame = flattened(plane_, view_.axes);
-  for (Finisher& field : finishers_)
-    field.kernel.fit(field.kernel.largest(frame, {bound_totals(host_totals_.get(), frame), clock}));
+  for (auto& [name, kernel] : finishers_)
+    kernel.fit(kernel.largest(frame, {bound_planes(host_planes_.get(), frame), clock}));
   return is_finite;
 }
 
 bool ViewReducer::add_up(const State& state, const Clock& clock) {
   Backend& backend = domain_.backend();
   const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state, clock);
-  const std::span<double> totals = host_totals();
-  const auto bytes = static_cast<Index>(totals.size_bytes());
+  const std::span<double> planes = host_planes();
+  const auto bytes = static_cast<Index>(planes.size_bytes());
   std::byte* const on_device = backend.scratch(bytes);
-  std::ranges::fill(totals, 0);
-  backend.copy(on_device, host_totals_.get(), bytes);
+  std::ranges::fill(planes, 0);
+  backend.copy(on_device, host_planes_.get(), bytes);
   if (view_.is_sum) {
     add_sum(inputs, on_device);
   } else {
     add_slice(inputs, on_device);
   }
-  backend.copy(host_totals_.get(), on_device, bytes);
+  backend.copy(host_planes_.get(), on_device, bytes);
   backend.synchronize();
 
-  const bool is_finite = std::ranges::all_of(totals, [](double x) { return std::isfinite(x); });
-  domain_.ranks().sum_on_root(totals);
+  const bool is_finite = std::ranges::all_of(planes, [](double x) { return std::isfinite(x); });
+  domain_.ranks().sum_on_root(planes);
   if (collapsed_ != view_.axes && domain_.ranks().is_root()) sum_second_axis();
   return domain_.ranks().allreduce(is_finite ? 1 : 0, ReduceOp::kMin) != 0;
 }
 
 std::vector<ArraySource> ViewReducer::sources(const Clock& clock, Index piece_bytes) {
   std::vector<ArraySource> all;
-  for (Finisher& field : finishers_) {
-    const auto fetch = [this, &field, clock](const Block& chunk, std::byte* host) {
-      field.kernel.write(chunk, {bound_totals(host_totals_.get(), chunk), clock}, host);
+  for (auto& [name, kernel] : finishers_) {
+    const auto fetch = [this, &writer = kernel, clock](const Block& chunk, std::byte* host) {
+      writer.write(chunk, {bound_planes(host_planes_.get(), chunk), clock}, host);
     };
-    const ArrayType& type = field.kernel.type();
-    all.push_back({field.name, type,
+    const ArrayType& type = kernel.type();
+    all.push_back({name, type,
                    chunks_of(flattened(plane_, view_.axes), piece_bytes / type.element_bytes()),
                    fetch});
   }

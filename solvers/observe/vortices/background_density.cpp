@@ -16,8 +16,23 @@ KernelSpec setting_result(const Domain& domain, const Value& value) {
   return {"background_density", {{kResult, value}}, {}, domain.precision()};
 }
 
+// background = max(background, min(density ahead, density behind))
 Value raised_by(const Value& result, const Value& sides) {
   return {max(result.re, min(sides.re, sides.im)), result.im};
+}
+
+// Fourier's shift theorem fetches the densities on both sides, along one axis after another.
+SpectralPipeline shifting_by_transforms(Domain& domain) {
+  SpectralPipeline pipeline(domain, "background_density");
+  const Value result = kResult.value();
+  for (int axis = 0; axis < domain.grid().dimensions; ++axis) {
+    const auto n = static_cast<double>(domain.grid().points[axis]);
+    const Value ahead = unit_phase(Expr::index(axis) * kReaches[axis] * (2 / n));
+    pipeline.carry({result.im}, {kResult}).forward(axis);
+    pipeline.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
+    pipeline.assign({raised_by(result, Value::carried())}).store().end();
+  }
+  return pipeline;
 }
 
 }  // namespace
@@ -26,34 +41,18 @@ BackgroundDensity::BackgroundDensity(Domain& domain)
     : domain_(domain),
       density_(domain, setting_result(domain, Value(0, abs_squared(kSource.value())))) {
   if (domain.split().is_slabs()) {
-    prepare_transforms();
-  } else {
-    prepare_steps();
+    transforms_ = shifting_by_transforms(domain);
+    return;
   }
-}
-
-void BackgroundDensity::prepare_transforms() {
-  SpectralPipeline& pipeline = transforms_.emplace(domain_, "background_density");
-  const Value result = kResult.value();
-  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
-    const auto n = static_cast<double>(domain_.grid().points[axis]);
-    const Value ahead = unit_phase(Expr::index(axis) * kReaches[axis] * (2 / n));
-    pipeline.carry({result.im}, {kResult}).forward(axis);
-    pipeline.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
-    pipeline.assign({raised_by(result, Value::carried())}).store().end();
-  }
-}
-
-// The steps go round the box even between walls, as the transforms do.
-void BackgroundDensity::prepare_steps() {
+  // The steps wrap round the box even between walls, as the transforms do.
   const Value source = kSource.value();
-  halos_.emplace(domain_, kAllAxes, ArrayType{kComplex, domain_.precision()});
-  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
+  halos_.emplace(domain, kAllAxes, ArrayType{kComplex, domain.precision()});
+  for (int axis = 0; axis < domain.grid().dimensions; ++axis) {
     const Value sides(shifted(source.re, axis, 1), shifted(source.im, axis, -1));
-    steps_.emplace_back(domain_, StencilKernelSpec{setting_result(domain_, sides)}, *halos_);
+    steps_.emplace_back(domain, StencilKernelSpec{setting_result(domain, sides)}, *halos_);
   }
-  opening_.emplace(domain_, setting_result(domain_, Value(source.im, source.im)));
-  closing_.emplace(domain_, setting_result(domain_, raised_by(kResult.value(), source)));
+  opening_.emplace(domain, setting_result(domain, Value(source.im, source.im)));
+  closing_.emplace(domain, setting_result(domain, raised_by(kResult.value(), source)));
 }
 
 void BackgroundDensity::find(Field& psi, const std::array<double, kAxes>& reaches, Field& result) {

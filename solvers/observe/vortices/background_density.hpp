@@ -1,4 +1,5 @@
-// On a fine grid a vortex's face lies deep in its core. So the density that counts is the one that
+// The density around a vortex, which tells it from a winding in the noise outside the cloud. On a
+// fine grid a vortex's plaquette lies deep in its core. So the density that counts is the one that
 // is found on both sides of a point, some way off along any one axis.
 #pragma once
 
@@ -11,14 +12,11 @@ class BackgroundDensity {
  public:
   explicit BackgroundDensity(Domain& domain);
 
-  // Collective. Leaves that in the real part of `result`, and the point's own density in the other.
-  // The reaches are whole cells. On blocks it takes two more fields from the domain.
+  // Collective. Leaves the background in Re `result`, and the point's own density in Im `result`.
+  // The reaches are whole cells. On Cartesian blocks the search takes two more fields.
   void find(Field& psi, const std::array<double, kAxes>& reaches, Field& result);
 
  private:
-  void prepare_transforms();
-  void prepare_steps();
-
   Domain& domain_;
   GridKernel density_;
   // Transforms and stencils alike fetch the two sides as the two parts of one complex value.

@@ -51,14 +51,14 @@ void CellCorners::fetch_next_layers() {
       .wait();
 }
 
-// `at_end` has the axes along which the piece is this rank's last layer.
-View CellCorners::corner_view(std::size_t field, AxisSet corner, const Block& piece,
+// `at_end` has the axes along which the chunk is this rank's last layer.
+View CellCorners::corner_view(std::size_t field, AxisSet corner, const Block& chunk,
                               AxisSet at_end) const {
   View view = fields_[field];
-  Block moved = piece;
+  Block moved = chunk;
   for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
     if (!(corner & axis_bit(axis))) continue;
-    const bool is_at_face = piece.first[axis] + 1 == domain_.grid().points[axis];
+    const bool is_at_face = chunk.first[axis] + 1 == domain_.grid().points[axis];
     if (!(at_end & axis_bit(axis))) {
       ++moved.first[axis];
     } else if (!is_at_face || boundaries_[axis] == Boundary::kPeriodic) {
@@ -78,13 +78,13 @@ void CellCorners::visit(Index most_points,
       const Index inner = own_.count[axis] - 1;
       part = at_end & axis_bit(axis) ? part.slice(axis, inner, 1) : part.slice(axis, 0, inner);
     }
-    for (const Block& piece : chunks_of(part, most_points)) {
+    for (const Block& chunk : chunks_of(part, most_points)) {
       Bindings corners;
       for (Index field = 0; field < std::ssize(fields_); ++field) {
         for (AxisSet corner = 0; corner < kCorners; ++corner)
-          corners.add(corner_of(field, corner), corner_view(field, corner, piece, at_end));
+          corners.add(corner_of(field, corner), corner_view(field, corner, chunk, at_end));
       }
-      work(piece, corners);
+      work(chunk, corners);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Lets an operation read the corners of the cell that lies above each point, across periodic seams
+// Lets a kernel read the corners of the cell that lies above each point, across periodic seams
 // and between ranks. Beyond a wall, a corner repeats the point.
 #pragma once
 
@@ -24,24 +24,25 @@ class CellCorners {
   // Collective. The fields must stay as they are while they are visited.
   void take(std::span<Field* const> fields);
 
-  // Calls `work` for each piece of this rank's points, with the corners bound.
+  // Calls `work` for each chunk of this rank's points, with the corners bound.
   void visit(Index most_points,
-             const std::function<void(const Block& piece, Bindings& corners)>& work) const;
+             const std::function<void(const Block& chunk, Bindings& corners)>& work) const;
 
  private:
   void fetch_next_layers();
-  [[nodiscard]] View corner_view(std::size_t field, AxisSet corner, const Block& piece,
+  [[nodiscard]] View corner_view(std::size_t field, AxisSet corner, const Block& chunk,
                                  AxisSet at_end) const;
 
   Domain& domain_;
   Boundaries boundaries_;
   Block own_;
   std::vector<View> fields_;
-  std::optional<HaloExchange> halos_;  // of blocks; the rest below is for slabs
+  std::optional<HaloExchange> halos_;  // for Cartesian blocks
+  // Slabs have no halos, so they fetch one layer from the next rank.
   std::optional<int> cut_axis_;
-  std::vector<View> next_layers_;  // of each field, from the next rank
-  Buffer mpi_staging_;             // an outbox and an inbox
-  Index staging_bytes_ = 0;        // of each
+  std::vector<View> next_layers_;  // by field
+  Buffer mpi_staging_;             // a send buffer, and then a receive buffer
+  Index staging_bytes_ = 0;        // the size of each buffer
   std::unique_ptr<Operation> copy_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <set>
 
 #include "solvers/observe/vortices/plaquette.hpp"
 
@@ -15,20 +16,21 @@ using formula::Value;
 
 namespace {
 
-constexpr ScalarArg kPeak{"peak"};  // the density's, of the component that is searched
+constexpr ScalarArg kPeak{"peak"};  // the peak density of the component that is searched
 constexpr ScalarArg kPeakOfAll{"peak_of_all"};
 constexpr ResultName kAmount{"amount"};
 constexpr ResultName kExtreme{"extreme"};
 
-// A face's mark is its charge times its place along the first axis, and its place along the second.
-// There is an array of marks for each normal.
+// A plaquette's mark is its charge times its place along the first axis, and its place along the
+// second. There is an array of marks for each normal.
 constexpr ArrayType kMark{kComplex, Precision::kSingle};
 constexpr ArrayArg kMarks{{"mark"}, kMark};
-constexpr Index kMarkedPoints = Index{1} << 18;  // at a time
+constexpr Index kMarkedPoints = Index{1} << 18;  // in one launch
 constexpr Index kAllPoints = std::numeric_limits<Index>::max();
 constexpr std::size_t kNumbersOfVortex = 5;
 
-// So that a real field has no vortices in the rounding of its imaginary part.
+// A small offset to psi, so that a real field has no vortices in the rounding of its imaginary
+// part.
 Value offset_above_rounding(Precision precision) {
   const double share = precision == Precision::kDouble ? 1e-9 : 1e-5;
   return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, kPeakOfAll);
@@ -44,7 +46,7 @@ std::vector<int> derived_read_by_where(const Stage& stage, const Variables& vari
   return {read.begin(), read.end()};
 }
 
-// One face of a cell, in each of the fields.
+// One plaquette, in each of the fields.
 struct Plaquettes {
   std::vector<Plaquette> components;
   std::map<int, Plaquette> derived;
@@ -52,7 +54,7 @@ struct Plaquettes {
 
 // A formula as a vortex of that component sees it.
 Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables,
-               const Plaquettes& faces, const Expr& surrounding, int component, int normal) {
+               const Plaquettes& faces, const Expr& background, int component, int normal) {
   const auto mean_of = [&](const Expr& load) {
     const int field = ArgName::of(load).index;
     const Value mean =
@@ -71,10 +73,10 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
     const int field = ArgName::of(node).index;
     if (kDerived.is_loaded_by(node)) return mean_of(node);
     if (node.leaf().re_or_im != 0) return 0;
-    return Expr::apply(
-        Op::kSqrt, field == component ? surrounding : faces.components.at(field).mean_density());
+    return Expr::apply(Op::kSqrt,
+                       field == component ? background : faces.components.at(field).mean_density());
   });
-  // The chain rule has paired derivatives with the field itself, which must then keep its phase.
+  // Differentiation has paired derivatives with the field itself, which must then keep its phase.
   const bool has_derivatives = !faces.derived.empty();
   return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
@@ -88,16 +90,16 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
 Expr is_counted(const Stage& stage, const Variables& variables, const Plaquettes& faces,
                 const Plaquette& work, int component, int normal) {
   constexpr double kFaint = 1e-3;
-  const Expr surrounding = max(faces.components.at(component).mean_density(), work.mean().re);
+  const Expr background = max(faces.components.at(component).mean_density(), work.mean().re);
   Expr exists = 1;
   for (const int axis : Plaquette::axes_of(normal)) {
     if (stage.boundaries[axis] == Boundary::kWall)
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  if (!where) return exists * less(kFaint * kPeak, surrounding);
+  if (!where) return exists * less(kFaint * kPeak, background);
   return select(
-      at_vortex(where->value.re, stage.grid, variables, faces, surrounding, component, normal),
+      at_vortex(where->value.re, stage.grid, variables, faces, background, component, normal),
       exists, 0);
 }
 
@@ -148,26 +150,24 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
   extremes_.emplace(domain, extremes);
 }
 
-std::vector<double> VortexFinder::extremes(const State& state) {
-  corners_.take(state.fields);
-  std::vector<double> most(2 * state.fields.size());
-  corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
-    const Results found = extremes_.value().run_on(chunk, corners).local_results();
-    for (Index i = 0; i < std::ssize(most); ++i) most[i] = std::max(most[i], found[kExtreme[i]]);
-  });
-  return domain_.ranks().allreduce(most, std::vector(most.size(), ReduceOp::kMax));
-}
-
-// The reach is the component's finest scale, which is a core's if it has any, in whole cells.
+// The background density's reach is the component's finest scale, which is the healing length if
+// it has vortices, in whole cells.
 void VortexFinder::search(const State& state, const Clock& clock, Index most_points,
                           const Visit& visit) {
   constexpr double kReachesInBox = 16;  // at least
   const Grid& grid = domain_.grid();
-  const std::vector<double> most = extremes(state);
+  // For each component: its peak density, and then the peak of its gradient's square.
+  std::vector<double> most(2 * state.fields.size());
+  corners_.take(state.fields);
+  corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
+    const Results found = extremes_->run_on(chunk, corners).local_results();
+    for (Index i = 0; i < std::ssize(most); ++i) most[i] = std::max(most[i], found[kExtreme[i]]);
+  });
+  most = domain_.ranks().allreduce(most, std::vector(most.size(), ReduceOp::kMax));
   double peak_of_all = 0;
   for (std::size_t i = 0; i < most.size(); i += 2) peak_of_all = std::max(peak_of_all, most[i]);
   Field work = domain_.make_field(kComplex);
-  std::vector<Field*> fields = state.fields;
+  FieldSet fields = state.fields;
   fields.push_back(&work);
   for (const int derived : derived_read_) fields.push_back(&state.derived.at(derived));
   for (std::size_t a = 0; a < state.fields.size(); ++a) {
@@ -196,22 +196,22 @@ double VortexFinder::amount(const State& state, const Clock& clock) {
   return domain_.ranks().allreduce(sum, ReduceOp::kSum);
 }
 
-// Appends the component, z, y, x and charge of each.
-void VortexFinder::read_marks(int component, const Block& piece, std::vector<double>& found) const {
+// Appends the component, z, y, x and charge of each vortex that is marked.
+void VortexFinder::read_marks(int component, const Block& chunk, std::vector<double>& found) const {
   const Grid& grid = domain_.grid();
   const auto* mark = reinterpret_cast<const std::complex<float>*>(marks_.get());
   for (const int normal : normals_) {
     const auto [a, b] = Plaquette::axes_of(normal);
-    for (Index i = 0; i < piece.points(); ++i, ++mark) {
+    for (Index i = 0; i < chunk.points(); ++i, ++mark) {
       if (mark->real() == 0) continue;
-      const Index3 point{i % piece.count[0], i / piece.count[0] % piece.count[1],
-                         i / piece.count[0] / piece.count[1]};
+      const Index3 point{i % chunk.count[0], i / chunk.count[0] % chunk.count[1],
+                         i / chunk.count[0] / chunk.count[1]};
       std::array<double, kAxes> beyond{};
       beyond[a] = std::fabs(mark->real());
       beyond[b] = mark->imag();
       found.push_back(component);
       for (int axis = kAxes - 1; axis >= 0; --axis) {
-        const double at = grid.coordinate(axis, piece.first[axis] + point[axis]) +
+        const double at = grid.coordinate(axis, chunk.first[axis] + point[axis]) +
                           beyond[axis] * grid.spacing(axis);
         found.push_back(at < grid.upper[axis] ? at : at - grid.length(axis));
       }
@@ -226,13 +226,13 @@ std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
     marks_ =
         domain_.backend().allocate_host(most_points * std::ssize(normals_) * kMark.element_bytes());
   std::vector<double> found;
-  search(state, clock, most_points, [&](int a, const Block& piece, Bindings& bindings) {
+  search(state, clock, most_points, [&](int a, const Block& chunk, Bindings& bindings) {
     for (Index i = 0; i < std::ssize(normals_); ++i)
       bindings.add(kMarks[i],
-                   View::dense(marks_.get() + i * kMark.bytes(piece.count), kMark, piece.count));
-    markers_[a].run_on(piece, bindings);
+                   View::dense(marks_.get() + i * kMark.bytes(chunk.count), kMark, chunk.count));
+    markers_[a].run_on(chunk, bindings);
     domain_.backend().synchronize();
-    read_marks(a, piece, found);
+    read_marks(a, chunk, found);
   });
   found = domain_.ranks().gather_on_root(std::move(found));
 

@@ -1,4 +1,4 @@
-// Finds, on the device, the faces between four points about which a complex field winds.
+// Finds, on the device, the plaquettes about which the phase of a complex field winds.
 #pragma once
 
 #include "solvers/observe/vortices/background_density.hpp"
@@ -10,13 +10,13 @@ namespace quench {
 struct Vortex {
   int component;
   std::array<double, kAxes> at;
-  int charge;  // about the face's normal
+  int charge;  // the winding number about the plaquette's normal
 };
 
-// "vortex_count" or "vortex_length"
+// The column's name: "vortex_count" in 2D, and "vortex_length" in 3D.
 const char* vortex_column(int dimensions);
 
-// Everything is collective.
+// Every method is collective.
 class VortexFinder {
  public:
   // The number of complex work fields that the search takes from the domain.
@@ -25,18 +25,17 @@ class VortexFinder {
   // The stage must look for vortices. The state's fields are the components.
   VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
 
-  // In 2D their number, and in 3D their length.
+  // The number of vortices in 2D, and the length of their lines in 3D.
   double amount(const State& state, const Clock& clock);
-  // On the root alone: by component, and then by z, y and x.
+  // The vortices, on the root alone, sorted by component and then by z, y and x.
   std::vector<Vortex> list(const State& state, const Clock& clock);
 
  private:
   using Visit = std::function<void(int component, const Block& chunk, Bindings& bindings)>;
 
-  // For each component: its peak density, and then the peak of its gradient's square.
-  std::vector<double> extremes(const State& state);
+  // Calls `visit` for each component and chunk, with all that the kernels read bound.
   void search(const State& state, const Clock& clock, Index most_points, const Visit& visit);
-  void read_marks(int component, const Block& piece, std::vector<double>& found) const;
+  void read_marks(int component, const Block& chunk, std::vector<double>& found) const;
 
   Domain& domain_;
   CellCorners corners_;

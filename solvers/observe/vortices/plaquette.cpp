@@ -11,8 +11,9 @@ namespace {
 
 Expr cross(const Value& a, const Value& b) { return a.re * b.im - a.im * b.re; }
 
-// How the way from a to b crosses the positive real axis. Products are compared, and not
-// subtracted, because a compiler may fuse a subtraction differently for the face beyond this edge.
+// The signed number of times that the segment from a to b crosses the positive real axis. Products
+// are compared, and not subtracted, because a compiler may fuse a subtraction differently for the
+// face beyond this edge.
 Expr crossing(const Value& a, const Value& b) {
   const Expr rises = less(0, b.im) - less(0, a.im);
   const Expr left = a.re * b.im;
@@ -32,6 +33,7 @@ Plaquette::Plaquette(const Grid& grid, int field, int normal, const Value& offse
     near_[i] = CellCorners::corner_of(field, corner).value() - offset;
     far_[i] = CellCorners::corner_of(field, corner | axis_bit(normal)).value() - offset;
   }
+  // Newton's method finds the zero of the bilinear field.
   for (int step = 0; step < kNewtonSteps; ++step) {
     const Value value = value_at(near_, place_);
     const auto [along_a, along_b] = slopes_at(place_);
@@ -60,7 +62,7 @@ Expr Plaquette::winding() const {
          crossing(near_[2], near_[3]) - crossing(near_[0], near_[2]);
 }
 
-// The line runs along the cross product of the gradients of the two parts.
+// The line runs along the cross product of the gradients of Re psi and Im psi.
 Expr Plaquette::length() const {
   const auto [slope_a, slope_b] = slopes_at(place_);
   const Value along_a = slope_a / spacing_[0];

@@ -1,4 +1,4 @@
-// The formulas for one face of a cell, with the loads of CellCorners.
+// The formulas for a plaquette: one face of a cell, between four points. They read CellCorners.
 #pragma once
 
 #include "solvers/stage/stage.hpp"
@@ -7,7 +7,7 @@ namespace quench {
 
 class Plaquette {
  public:
-  // The field is taken less `offset`.
+  // `offset` is subtracted from the field.
   Plaquette(const Grid& grid, int field, int normal, const formula::Value& offset);
 
   // The face's two axes, in right-handed order with its normal.
@@ -15,11 +15,12 @@ class Plaquette {
     return {(normal + 1) % kAxes, (normal + 2) % kAxes};
   }
 
-  // -1, 0 or 1. Faces agree about the edges that they share, so lines never end by rounding.
+  // The winding number: -1, 0 or 1. Faces agree about the edges that they share, so lines never end
+  // by rounding.
   [[nodiscard]] formula::Expr winding() const;
-  // Of the bilinear field's zero, in cells from the point along the two axes: never quite 0 or 1.
+  // The zero of the bilinear field, in cells from the point along the two axes: never quite 0 or 1.
   [[nodiscard]] const std::array<formula::Expr, 2>& place() const { return place_; }
-  // What it adds to the length of a line: the cell's thickness, times the cosine to the normal.
+  // The plaquette's share of a line's length: the cell's thickness, times the cosine to the normal.
   [[nodiscard]] formula::Expr length() const;
 
   [[nodiscard]] formula::Value mean() const { return value_at(near_, {0.5, 0.5}); }
@@ -31,12 +32,12 @@ class Plaquette {
   using Corners = std::array<formula::Value, 4>;  // the first axis fastest
 
   static formula::Value value_at(const Corners& corners, const Place& place);
-  // By the cell, along the two axes.
+  // The derivatives along the two axes, per cell.
   [[nodiscard]] std::array<formula::Value, 2> slopes_at(const Place& place) const;
 
   std::array<double, kAxes> spacing_;  // along the two axes and the normal
   Corners near_;
-  Corners far_;  // of the next face along the normal
+  Corners far_;  // the next face along the normal
   Place place_{0.5, 0.5};
 };
 
