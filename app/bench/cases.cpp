@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <sstream>
 
 #include "kernels/base/text.hpp"
 #include "solvers/base/errors.hpp"
@@ -167,13 +166,6 @@ std::map<std::string, Family> make_families() {
   return all;
 }
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text + separator);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
 [[noreturn]] void refuse(const std::string& name) {
   std::string choices;
   for (const auto& [prefix, family] : make_families()) {
@@ -187,7 +179,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 
 // Returns the points along each axis, or nothing unless the text is like 256^3 or 320x96.
 std::vector<std::string> point_counts(const std::string& text) {
-  std::vector<std::string> counts = split(text, 'x');
+  std::vector<std::string> counts = formula::split(text, 'x');
   if (text.ends_with("^2") || text.ends_with("^3")) {
     counts.assign(text.back() - '0', text.substr(0, text.size() - 2));
   }
@@ -245,7 +237,7 @@ void add_change(Overrides& all, const std::string& change, std::size_t axes) {
 }  // namespace
 
 BenchCase make_case(const std::string& name, int growth, std::optional<Index> most_points) {
-  const std::vector<std::string> words = split(formula::lower_case(name), '-');
+  const std::vector<std::string> words = formula::split(formula::lower_case(name), '-');
   const std::map<std::string, Family> families = make_families();
   if (words.size() < 2 || !families.contains(words[0])) refuse(name);
   const Family& family = families.at(words[0]);

@@ -1,7 +1,5 @@
 #include "app/bench/ceilings.hpp"
 
-#include <algorithm>
-
 namespace quench::app {
 namespace {
 
@@ -61,11 +59,6 @@ Workload measure_ceilings(Backend& backend, Precision precision) {
   return {2 * static_cast<double>(type.bytes(beyond_caches)) /
               time_copy(backend, type, beyond_caches).median,
           multiply_adds_per_second(backend, precision)};
-}
-
-const char* limit_of(double memory_share, double arithmetic_share) {
-  if (std::max(memory_share, arithmetic_share) < 0.5) return "latency";
-  return memory_share >= arithmetic_share ? "memory" : "arithmetic";
 }
 
 }  // namespace quench::app

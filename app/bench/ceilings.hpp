@@ -12,8 +12,4 @@ Timing time_copy(Backend& backend, const ArrayType& type, const Index3& points);
 // a kernel that does nothing else.
 Workload measure_ceilings(Backend& backend, Precision precision);
 
-// Names what limits a step that reaches these shares of the two ceilings. If it reaches half of
-// neither, the limit is latency.
-const char* limit_of(double memory_share, double arithmetic_share);
-
 }  // namespace quench::app

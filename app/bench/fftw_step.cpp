@@ -30,70 +30,56 @@ WholePlan measure_plan(const Index3& points, Complex* data, int sign) {
   return {plan, fftw_destroy_plan};
 }
 
-// The potential is the benchmark deck's, r^2 / 2.
-class FftwStep final : public Baseline {
- public:
-  FftwStep(const gpe::GpeProblem& problem, Field& psi)
-      : points_(problem.grid().points),
-        dt_(problem.stages.front().dt()),
-        g_(problem.models.front().g[0][0].value.re.constant()),
-        psi_(reinterpret_cast<Complex*>(psi.memory())) {
-    const std::vector<Complex> initial(psi_, psi_ + problem.grid().whole().points());
-    forward_ = measure_plan(points_, psi_, FFTW_FORWARD);
-    inverse_ = measure_plan(points_, psi_, FFTW_BACKWARD);
-    std::ranges::copy(initial, psi_);
-
-    for (int axis = 0; axis < kAxes; ++axis) {
-      const Index n = points_[axis];
-      for (Index i = 0; i < n; ++i) {
-        const double k = 2 * std::numbers::pi / problem.grid().length(axis) *
-                         static_cast<double>(std::min(i, n - i));
-        const double x = problem.grid().coordinate(axis, i);
-        kinetic_[axis].push_back(std::polar(1 / static_cast<double>(n), -dt_ * k * k / 2));
-        trap_[axis].push_back(x * x / 2);
-      }
-    }
-  }
-
-  void advance(Index steps) override {
-    for (; steps > 0; --steps) {
-      fftw_execute(forward_.get());
-      for_each_point([&](Complex& psi, Index x, Index y, Index z) {
-        psi *= kinetic_[0][x] * (kinetic_[1][y] * kinetic_[2][z]);
-      });
-      fftw_execute(inverse_.get());
-      for_each_point([&](Complex& psi, Index x, Index y, Index z) {
-        const double density = psi.real() * psi.real() + psi.imag() * psi.imag();
-        psi *= std::polar(1.0, -dt_ * (trap_[0][x] + trap_[1][y] + trap_[2][z] + g_ * density));
-      });
-    }
-  }
-
- private:
-  template <class Update>
-  void for_each_point(Update update) {
+template <class Update>
+void for_each_point(const Index3& points, Complex* values, Update update) {
 #pragma omp parallel for
-    for (Index row = 0; row < points_[1] * points_[2]; ++row) {
-      const Index y = row % points_[1];
-      const Index z = row / points_[1];
-      for (Index x = 0; x < points_[0]; ++x) update(psi_[row * points_[0] + x], x, y, z);
-    }
+  for (Index row = 0; row < points[1] * points[2]; ++row) {
+    const Index y = row % points[1];
+    const Index z = row / points[1];
+    for (Index x = 0; x < points[0]; ++x) update(values[row * points[0] + x], x, y, z);
   }
-
-  Index3 points_;
-  double dt_;
-  double g_;
-  Complex* psi_;
-  WholePlan forward_;
-  WholePlan inverse_;
-  std::array<std::vector<Complex>, kAxes> kinetic_;
-  std::array<std::vector<double>, kAxes> trap_;
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Baseline> make_fftw_step(const Problem& problem, Field& psi) {
-  return std::make_unique<FftwStep>(dynamic_cast<const gpe::GpeProblem&>(problem), psi);
+// The potential is the benchmark deck's, r^2 / 2.
+Timing time_fftw_step(const Problem& problem, Backend& cpu, Field& psi) {
+  const Grid& grid = problem.grid();
+  const double dt = problem.stages.front().dt();
+  const gpe::Model& model = dynamic_cast<const gpe::GpeProblem&>(problem).models.front();
+  const double g = model.g[0][0].value.re.constant();
+  auto* const values = reinterpret_cast<Complex*>(psi.memory());
+  const std::vector<Complex> initial(values, values + grid.whole().points());
+  const WholePlan forward = measure_plan(grid.points, values, FFTW_FORWARD);
+  const WholePlan inverse = measure_plan(grid.points, values, FFTW_BACKWARD);
+  std::ranges::copy(initial, values);
+
+  std::array<std::vector<Complex>, kAxes> kinetic;
+  std::array<std::vector<double>, kAxes> trap;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index n = grid.points[axis];
+    for (Index i = 0; i < n; ++i) {
+      const double k =
+          2 * std::numbers::pi / grid.length(axis) * static_cast<double>(std::min(i, n - i));
+      const double x = grid.coordinate(axis, i);
+      kinetic[axis].push_back(std::polar(1 / static_cast<double>(n), -dt * k * k / 2));
+      trap[axis].push_back(x * x / 2);
+    }
+  }
+
+  return time_repeated(cpu, [&](Index steps) {
+    for (; steps > 0; --steps) {
+      fftw_execute(forward.get());
+      for_each_point(grid.points, values, [&](Complex& value, Index x, Index y, Index z) {
+        value *= kinetic[0][x] * (kinetic[1][y] * kinetic[2][z]);
+      });
+      fftw_execute(inverse.get());
+      for_each_point(grid.points, values, [&](Complex& value, Index x, Index y, Index z) {
+        const double density = value.real() * value.real() + value.imag() * value.imag();
+        value *= std::polar(1.0, -dt * (trap[0][x] + trap[1][y] + trap[2][z] + g * density));
+      });
+    }
+  });
 }
 
 }  // namespace quench::app

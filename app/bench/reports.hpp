@@ -22,9 +22,6 @@ class StepReport {
   io::Json measure(const BenchCase& bench, const Hardware& hardware);
 
  private:
-  const Workload& ceilings(Backend& backend, Precision precision);
-  [[nodiscard]] double points_per_second_on_cpu(const BenchCase& bench) const;
-
   const Hardware& cpu_;
   Log& log_;
   std::map<std::pair<const Backend*, Precision>, Workload> ceilings_;

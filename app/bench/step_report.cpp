@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "app/bench/baselines.hpp"
 #include "app/bench/ceilings.hpp"
 #include "app/bench/energy.hpp"
@@ -21,11 +23,8 @@ struct BaselineTiming {
 // The baseline is a conventional implementation, or else Quench's own without its fusion of steps
 // or stages. require_baseline follows the same choice.
 BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
-  const auto time = [&](const std::unique_ptr<Baseline>& baseline) {
-    return time_repeated(backend, [&](Index steps) { baseline->advance(steps); });
-  };
   if (const auto* problem = dynamic_cast<const heat::HeatProblem*>(bench.deck.problem.get())) {
-    if (!backend.is_gpu()) return {"loop", time(make_heat_loop(problem->grid()))};
+    if (!backend.is_gpu()) return {"loop", time_heat_loop(problem->grid(), backend)};
     heat::HeatProblem unblocked = *problem;
     unblocked.execution.max_fused_steps = 1;
     return {"1-step", time_steps(unblocked, backend)};
@@ -37,10 +36,10 @@ BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
     simulation.start();
     const std::vector<Field*> fields = simulation.stepper().state().fields;
     if (own == nullptr && backend.is_gpu())
-      return {"cuFFT", time(make_cufft_step(plain, simulation.domain(), *fields.front()))};
-    if (own == nullptr) return {"FFTW", time(make_fftw_step(plain, *fields.front()))};
+      return {"cuFFT", time_cufft_step(plain, simulation.domain(), *fields.front())};
+    if (own == nullptr) return {"FFTW", time_fftw_step(plain, backend, *fields.front())};
     if (const auto by_hand = make_gray_scott(plain, simulation.domain(), fields))
-      return {"hand", time(by_hand)};
+      return {"hand", time_repeated(backend, by_hand)};
   }
   equations::EquationsProblem unfused = *own;
   unfused.execution.max_fused_steps = 1;
@@ -50,6 +49,21 @@ BaselineTiming time_baseline(const BenchCase& bench, Backend& backend) {
 
 double points_of(const BenchCase& bench) {
   return static_cast<double>(bench.deck.problem->grid().whole().points());
+}
+
+// The case is shrunk to a grid small enough for a few cores to finish soon.
+double points_per_second_on_cpu(const BenchCase& bench, Backend& cpu) {
+  constexpr Index kMostPoints = Index{1} << 21;
+  constexpr int kBatches = 1;
+  const BenchCase smaller = make_case(bench.name, 1, kMostPoints);
+  return points_of(smaller) / time_steps(*smaller.deck.problem, cpu, kBatches).median;
+}
+
+// Names what limits a step that reaches these shares of the two ceilings. If it reaches half of
+// neither, the limit is latency.
+const char* limit_of(double memory_share, double arithmetic_share) {
+  if (std::max(memory_share, arithmetic_share) < 0.5) return "latency";
+  return memory_share >= arithmetic_share ? "memory" : "arithmetic";
 }
 
 }  // namespace
@@ -67,25 +81,14 @@ std::string StepReport::heading() {
                      "memory", "arith", "limit", "over CPU", "J a step");
 }
 
-const Workload& StepReport::ceilings(Backend& backend, Precision precision) {
-  const auto [entry, is_new] = ceilings_.try_emplace({&backend, precision});
-  if (is_new) entry->second = measure_ceilings(backend, precision);
-  return entry->second;
-}
-
-// The case is shrunk to a grid small enough for a few cores to finish soon.
-double StepReport::points_per_second_on_cpu(const BenchCase& bench) const {
-  constexpr Index kMostPoints = Index{1} << 21;
-  constexpr int kBatches = 1;
-  const BenchCase smaller = make_case(bench.name, 1, kMostPoints);
-  return points_of(smaller) / time_steps(*smaller.deck.problem, *cpu_.backend, kBatches).median;
-}
-
 io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
   Backend& backend = *hardware.backend;
   const Problem& problem = *bench.deck.problem;
-  const Workload& most = ceilings(backend, problem.precision);
-  const Timing copy = time_copy(backend, {problem.state_count().complex > 0, problem.precision}, problem.grid().points);
+  const auto [known, is_new] = ceilings_.try_emplace({&backend, problem.precision});
+  if (is_new) known->second = measure_ceilings(backend, problem.precision);
+  const Workload& most = known->second;
+  const Timing copy = time_copy(backend, {problem.state_count().complex > 0, problem.precision},
+                                problem.grid().points);
   const BaselineTiming baseline = time_baseline(bench, backend);
   backend.release_scratch();
 
@@ -102,7 +105,7 @@ io::Json StepReport::measure(const BenchCase& bench, const Hardware& hardware) {
                                     step.median / 4));
     joules = watts_during(*hardware.gpu, backend, [&] { simulation.stepper().advance(steps); });
     if (joules) *joules *= step.median;
-    over_cpu = points_of(bench) / step.median / points_per_second_on_cpu(bench);
+    over_cpu = points_of(bench) / step.median / points_per_second_on_cpu(bench, *cpu_.backend);
   }
 
   const double ratio = baseline.step.median / step.median;

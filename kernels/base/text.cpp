@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <vector>
+#include <sstream>
 
 namespace quench::formula {
 namespace {
@@ -34,6 +34,13 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return lower;
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text + separator);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
 }
 
 std::string did_you_mean(std::string_view typed, std::span<const std::string> known) {

@@ -116,8 +116,7 @@ TEST_P(EquationsDevices, TheBenchmarksHandWrittenKernelTakesTheDecksSteps) {
     simulation.start();
     if (by_hand) {
       app::make_gray_scott(*bench.deck.problem, simulation.domain(),
-                           simulation.stepper().state().fields)
-          ->advance(2);
+                           simulation.stepper().state().fields)(2);
     } else {
       simulation.stepper().advance(2);
     }
