@@ -31,7 +31,7 @@ if(QUENCH_CUDA AND CUDAToolkit_FOUND)
 
   file(GLOB runtime CONFIGURE_DEPENDS cuda/runtime/*.cpp)
   target_sources(quench_kernels PRIVATE ${runtime} cuda/backend.cpp device_headers.cpp)
-  # The target CUDA::nvrtc would term the driver, without which the program could then not start.
+  # The target CUDA::nvrtc would link the driver, without which the program could then not start.
   target_link_libraries(quench_kernels PRIVATE CUDA::cudart_static CUDA::cufft ${CUDA_nvrtc_LIBRARY})
 else()
   message(STATUS "Quench: building the CPU back end alone; the GPU one needs the CUDA toolkit, 12 or newer")

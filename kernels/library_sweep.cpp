@@ -43,23 +43,14 @@ formula::Rewriter inlining(const std::vector<Value>& carried, const std::map<int
 
 class LibrarySweep final : public Operation {
  public:
-  LibrarySweep(Backend& backend, const SweepSpec& spec)
-      : backend_(backend),
-        axis_(spec.axis),
-        length_(spec.length),
-        sine_(spec.basis == Basis::kSine),
-        type_{true, spec.arithmetic},
-        carried_(spec.most_carried()),
-        first_scratch_slot_(static_cast<int>(spec.arrays.size())),
-        ops_(spec.reduce_ops()),
-        results_(ops_.size()) {
+  LibrarySweep(Backend& backend, const SweepSpec& spec) : backend_(backend), spec_(spec) {
     bool at_modes = spec.starts_at_modes();
     for (auto begin = spec.steps.begin();; at_modes = !at_modes) {
       const auto end =
           std::find_if(begin, spec.steps.end(), std::mem_fn(&SweepSpec::Step::is_transform));
       const bool last = end == spec.steps.end();
       const int transformed = last ? 0 : end->carried;
-      const PointwiseSpec map = fuse(spec, {begin, end}, at_modes, transformed);
+      const PointwiseSpec map = fuse({begin, end}, at_modes, transformed);
       segments_.push_back({backend.prepare(map), at_modes, !map.reductions.empty(), transformed});
       if (last) break;
       begin = end + 1;
@@ -68,7 +59,7 @@ class LibrarySweep final : public Operation {
 
   void run(const Launch& launch) override {
     std::ranges::transform(ops_, results_.begin(), identity);
-    const auto [near, far] = other_axes(axis_);
+    const auto [near, far] = other_axes(spec_.axis);
     const Index3& count = launch.block.count;
     const Index lines =
         std::max(Index{1}, kBatchBytes / (carried_ * padded_length() * type_.element_bytes()));
@@ -113,24 +104,24 @@ class LibrarySweep final : public Operation {
     backend_.copy(device_results_.get(), bytes.data(), std::ssize(bytes));
   }
 
-  [[nodiscard]] Index padded_length() const { return sine_ ? 2 * length_ : length_; }
+  [[nodiscard]] Index padded_length() const { return sine_ ? 2 * spec_.length : spec_.length; }
   [[nodiscard]] int slot(int which, ScratchView view = kLine) const {
     return first_scratch_slot_ + which * kScratchViews + view;
   }
 
   // The ratio of bin m+1 of the odd extension to mode m.
   [[nodiscard]] Value bin_per_mode() const {
-    const Expr wave = Expr::index(axis_) + 1;
-    const auto n = static_cast<double>(length_);
+    const Expr wave = Expr::index(spec_.axis) + 1;
+    const auto n = static_cast<double>(spec_.length);
     const Expr modulus = select(equal(wave, n), Expr(2), Expr(std::numbers::sqrt2));
     return Value(modulus) * unit_phase(wave / (2 * n) - 0.5);
   }
 
   // Joins steps into one map, which leaves the first `kept` carried values in scratch memory.
-  [[nodiscard]] PointwiseSpec fuse(const SweepSpec& spec, std::span<const SweepSpec::Step> steps,
-                                   bool at_modes, int kept) const {
-    PointwiseSpec map{spec.arithmetic, spec.arrays};
-    map.name = kernel_name(spec.name, "sweep");
+  [[nodiscard]] PointwiseSpec fuse(std::span<const SweepSpec::Step> steps, bool at_modes,
+                                   int kept) const {
+    PointwiseSpec map{spec_.arithmetic, spec_.arrays};
+    map.name = kernel_name(spec_.name, "sweep");
     map.arrays.resize(slot(carried_), type_);
     std::vector<Value> carried(carried_);
     for (int i = 0; i < carried_; ++i) {
@@ -171,12 +162,12 @@ class LibrarySweep final : public Operation {
   // Lines along x lie one after another in scratch memory. Other lines are interleaved, so that x
   // stays the fastest axis.
   [[nodiscard]] View scratch_view(const Block& batch, int which) const {
-    const auto [near, far] = other_axes(axis_);
+    const auto [near, far] = other_axes(spec_.axis);
     const Index lines = batch.count[near] * batch.count[far];
     const Index bytes = scratch_pitch(lines * padded_length() * type_.element_bytes());
     View view{backend_.scratch(carried_ * bytes) + which * bytes, {}, type_.element_bytes()};
-    view.stride[axis_] = axis_ == 0 ? 1 : lines;
-    view.stride[near] = axis_ == 0 ? padded_length() : 1;
+    view.stride[spec_.axis] = spec_.axis == 0 ? 1 : lines;
+    view.stride[near] = spec_.axis == 0 ? padded_length() : 1;
     view.stride[far] = view.stride[near] * batch.count[near];
     return view;
   }
@@ -184,20 +175,21 @@ class LibrarySweep final : public Operation {
   Fft& fft(Index lines) {
     std::unique_ptr<Fft>& plan = ffts_[lines];
     if (!plan)
-      plan = backend_.prepare(FftSpec{type_.precision, {padded_length()}, lines, axis_ > 0});
+      plan = backend_.prepare(FftSpec{type_.precision, {padded_length()}, lines, spec_.axis > 0});
     return *plan;
   }
 
   void run_batch(const Block& batch, std::span<const double> scalars) {
-    Fft& transform = fft(batch.points() / length_);
+    Fft& transform = fft(batch.points() / spec_.length);
     views_.resize(slot(carried_));
     std::size_t reduction = 0;
     for (const Segment& segment : segments_) {
       for (int i = 0; i < carried_; ++i) {
         const View scratch = scratch_view(batch, i);
-        views_[slot(i)] = scratch.shifted(axis_, sine_ && segment.at_modes ? 1 : 0);
-        views_[slot(i, kMirror)] = scratch.shifted(axis_, padded_length() - 1).strided(axis_, -1);
-        views_[slot(i, kZeroBin)] = scratch.strided(axis_, 0);
+        views_[slot(i)] = scratch.shifted(spec_.axis, sine_ && segment.at_modes ? 1 : 0);
+        views_[slot(i, kMirror)] =
+            scratch.shifted(spec_.axis, padded_length() - 1).strided(spec_.axis, -1);
+        views_[slot(i, kZeroBin)] = scratch.strided(spec_.axis, 0);
       }
       segment.map->run({batch, views_, scalars});
       for (const double part : segment.reduces ? segment.map->results() : std::vector<double>()) {
@@ -212,14 +204,13 @@ class LibrarySweep final : public Operation {
   }
 
   Backend& backend_;
-  int axis_;
-  Index length_;
-  bool sine_;
-  ArrayType type_;
-  int carried_;
-  int first_scratch_slot_;
-  std::vector<ReduceOp> ops_;
-  std::vector<double> results_;
+  SweepSpec spec_;
+  bool sine_ = spec_.basis == Basis::kSine;
+  ArrayType type_{true, spec_.arithmetic};
+  int carried_ = spec_.most_carried();
+  int first_scratch_slot_ = static_cast<int>(spec_.arrays.size());
+  std::vector<ReduceOp> ops_ = spec_.reduce_ops();
+  std::vector<double> results_ = std::vector<double>(ops_.size());
   Buffer device_results_;
   std::vector<Segment> segments_;
   std::map<Index, std::unique_ptr<Fft>> ffts_;  // by the number of lines

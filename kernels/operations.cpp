@@ -32,18 +32,6 @@ std::set<int> slots_loaded(std::span<const Expr> roots) {
   return slots;
 }
 
-std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions) {
-  std::vector<PointwiseSpec> batches;
-  while (!reductions.empty()) {
-    const std::span batch =
-        reductions.first(std::min<std::size_t>(reductions.size(), kMaxReductions));
-    spec.reductions.assign(batch.begin(), batch.end());
-    batches.push_back(spec);
-    reductions = reductions.subspan(batch.size());
-  }
-  return batches;
-}
-
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions) {
   std::vector<ReduceOp> ops(reductions.size());
   std::ranges::transform(reductions, ops.begin(), &Reduction::op);

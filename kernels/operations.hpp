@@ -168,8 +168,6 @@ struct Launch {
 std::string kernel_name(const std::string& name, const char* kind);
 
 std::set<int> slots_loaded(std::span<const formula::Expr> roots);
-// Copies of `spec` that share out the reductions, since an operation has at most kMaxReductions.
-std::vector<PointwiseSpec> in_batches(PointwiseSpec spec, std::span<const Reduction> reductions);
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions);
 // Restricts reductions to the points where `part` is not 0.
 std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);

@@ -15,13 +15,11 @@ constexpr Index kPointsInBandOfPlane = 16384;
 
 // A box of a launch's local points, cut into tasks.
 struct Part : Map::Piece {
-  explicit Part(const Map::Piece& piece)
-      : Map::Piece(piece),
-        rows(box.points() / box.count[axis]),
-        row_length(row_length_for(box.count[axis])),
-        rows_per_task(kPointsPerTask / row_length),
-        pieces(ceil_div(box.count[axis], row_length)),
-        band_rows(ceil_div(kPointsInBandOfPlane, box.count[axis])) {}
+  Index rows = box.points() / box.count[axis];
+  Index row_length = row_length_for(box.count[axis]);
+  Index rows_per_task = kPointsPerTask / row_length;
+  Index pieces = ceil_div(box.count[axis], row_length);
+  Index band_rows = ceil_div(kPointsInBandOfPlane, box.count[axis]);
 
   [[nodiscard]] Index tasks() const { return ceil_div(rows, rows_per_task) * pieces; }
 
@@ -50,12 +48,6 @@ struct Part : Map::Piece {
       start[fast] = bottom;
     }
   }
-
-  Index rows;
-  Index row_length;
-  Index rows_per_task;
-  Index pieces;
-  Index band_rows;
 };
 
 class Pointwise final : public Operation {
@@ -68,7 +60,7 @@ class Pointwise final : public Operation {
     std::vector<Part> parts;
     Index tasks = 0;
     for (const Map::Piece& piece : map_.cut({.count = launch.block.count}, launch.block))
-      tasks += parts.emplace_back(piece).tasks();
+      tasks += parts.emplace_back(Part{piece}).tasks();
     reductions_.reset(tasks);
     Index first_task = 0;
     for (const Part& part : parts) {

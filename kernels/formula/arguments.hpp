@@ -39,7 +39,7 @@ struct ArrayArg {
   }
 
   constexpr ArrayArg operator[](Index member) const { return {name[member], type, is_field}; }
-  // The same argument as a real or a complex array.
+  // This argument as a real or a complex array.
   [[nodiscard]] constexpr ArrayArg as(bool complex) const {
     ArrayArg arg = *this;
     arg.type.complex = complex;

@@ -72,11 +72,6 @@ std::optional<Expr> simplify_product(const Expr& a, const Expr& b) {
   return std::nullopt;
 }
 
-std::optional<Expr> simplify_fma(const Expr& a, const Expr& b, const Expr& c) {
-  if (c.is(0) || a.is(0) || b.is(0) || a.is(1) || b.is(1)) return a * b + c;
-  return std::nullopt;
-}
-
 std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c) {
   switch (op) {
     case Op::kNegate:
@@ -95,7 +90,9 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
       if (has_exact_reciprocal(b)) return a * (1 / b.constant());
       break;
     case Op::kPower: return simplify_power(a, b);
-    case Op::kFma: return simplify_fma(a, b, c);
+    case Op::kFma:
+      if (c.is(0) || a.is(0) || b.is(0) || a.is(1) || b.is(1)) return a * b + c;
+      break;
     case Op::kSelect:
     case Op::kWhere:
       if (a.is_constant()) return a.is(0) ? c : b;

@@ -24,7 +24,7 @@ struct Uses {
   int operators = 0;        // how deep they nest
   bool may_be_nan = false;  // even where the fields are finite, as sqrt(x) and 1/x - 1/x may
 
-  // The same at every point.
+  // Whether the value is the same at every point.
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
 };
 
@@ -64,7 +64,7 @@ class Expr {
   [[nodiscard]] bool is(double value) const { return is_constant() && constant() == value; }
   [[nodiscard]] double constant() const { return leaf().constant; }
 
-  // The same for two formulas only if one is a copy of the other.
+  // Two formulas have the same identity only if one is a copy of the other.
   [[nodiscard]] const void* identity() const { return node_.get(); }
 
  private:

@@ -95,8 +95,10 @@ Function of_several_reals(Op op, int most_arguments) {
           }};
 }
 
-std::map<std::string, Function> make_functions() {
-  return {
+}  // namespace
+
+const std::map<std::string, Function>& functions() {
+  static const std::map<std::string, Function> table{
       {"+", {2, 2, 0, [](const Call& a) { return a[0] + a[1]; }}},
       {"-", {1, 2, 0, [](const Call& a) { return a.arguments.size() > 1 ? a[0] - a[1] : -a[0]; }}},
       {"*", {2, 2, 0, [](const Call& a) { return guarded_product(a[0], a[1]); }}},
@@ -144,12 +146,6 @@ std::map<std::string, Function> make_functions() {
       {"noise", {0, 0, 0, standard_normal}},
       {"uniform", {0, 0, 0, [](const Call& call) { return Expr::draw(call.key); }}},
   };
-}
-
-}  // namespace
-
-const std::map<std::string, Function>& functions() {
-  static const std::map<std::string, Function> table = make_functions();
   return table;
 }
 

@@ -31,4 +31,7 @@ struct Function {
 // The built-in functions by name, and the operators by their symbol.
 const std::map<std::string, Function>& functions();
 
+// The function that is linear between the rows (x, y) and constant beyond them. x must rise.
+Function piecewise_linear(const std::vector<std::array<double, 2>>& rows);
+
 }  // namespace quench::formula

@@ -67,8 +67,8 @@ using Offset = std::array<int, kAxes>;
 // What a node holds apart from its arguments.
 struct Leaf {
   double constant = 0;  // or an edge's index
-  std::uint64_t id =
-      0;             // the slot, axis, set of axes, key, first bit, variable or argument's index
+  // The slot, axis, set of axes, key, first bit, variable or argument's index.
+  std::uint64_t id = 0;
   int re_or_im = 0;  // 0 real, 1 imaginary
   Offset offset{};
   std::shared_ptr<const LookupTable> table{};

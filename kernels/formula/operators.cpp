@@ -19,9 +19,8 @@ bool is_nonsmooth(const Expr& node) {
   return !node.uses().uniform() && std::ranges::count(kNonsmooth, node.op()) > 0;
 }
 
-class Calculus {
- public:
-  explicit Calculus(SpellOut spell_out) : spell_out_(std::move(spell_out)) {}
+struct Calculus {
+  SpellOut spell_out;
 
   [[nodiscard]] Expr first_derivative(const Expr& given, AxisSet axis) const {
     const std::optional<Expr> f = differentiable(given);
@@ -36,7 +35,7 @@ class Calculus {
       return coefficient * Expr::apply_operator(Op::kSecondDerivative, axes, given);
     if (!f || !differentiable(coefficient * *f))
       return Expr::apply_operator(Op::kDiffusion, axes, given, coefficient);
-    const Expr factor = spell_out_ ? spell_out_(coefficient) : coefficient;
+    const Expr factor = spell_out ? spell_out(coefficient) : coefficient;
     // A field's second derivatives all have one factor, so together they are its Laplacian.
     const AxisSet joined = (factor * *f).uses().operators == 0 ? axes : 0;
     Expr sum = 0;
@@ -47,13 +46,12 @@ class Calculus {
     return guarded(sum, *f);
   }
 
- private:
   // The formula for the chain rule to work on, or nothing if the derivative should stay an
   // operator.
   [[nodiscard]] std::optional<Expr> differentiable(const Expr& given) const {
     constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies the nodes
-    if (given.uses().data && !spell_out_) return std::nullopt;
-    Expr f = unguarded(spell_out_ ? spell_out_(given) : given);
+    if (given.uses().data && !spell_out) return std::nullopt;
+    Expr f = unguarded(spell_out ? spell_out(given) : given);
     if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
     const std::vector<Expr> nodes = post_order({&f, 1});
     if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_nonsmooth)) return std::nullopt;
@@ -93,8 +91,6 @@ class Calculus {
         [](const Expr& /*node*/) { return std::nullopt; },
         [](const Expr& node) { return node.op() == Op::kWhere ? node.arguments()[2] : node; })(f);
   }
-
-  SpellOut spell_out_;
 };
 
 Value within_depth(const Value& result, const Call& call) {
@@ -106,7 +102,7 @@ Value within_depth(const Value& result, const Call& call) {
 }  // namespace
 
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out) {
-  const Calculus calculus(spell_out);
+  const Calculus calculus{spell_out};
   const auto diffuse = [=](const Value& coefficient, const Value& f, const Call& call) {
     const auto with = [&](const Expr& real) {
       return f.each_part(

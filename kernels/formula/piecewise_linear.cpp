@@ -1,8 +1,8 @@
-#include "kernels/formula/piecewise_linear.hpp"
-
+// Linear interpolation in a table, as a function that formulas can call.
 #include <bit>
 #include <limits>
 
+#include "kernels/formula/functions.hpp"
 #include "kernels/formula/logic.hpp"
 
 namespace quench::formula {

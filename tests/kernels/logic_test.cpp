@@ -8,8 +8,8 @@
 #include <string>
 
 #include "kernels/formula/bind.hpp"
+#include "kernels/formula/functions.hpp"
 #include "kernels/formula/parser.hpp"
-#include "kernels/formula/piecewise_linear.hpp"
 
 namespace quench::test {
 namespace {

@@ -16,11 +16,10 @@ std::string name_of(const StencilSource& source, int part = 0) {
                      part == 0 ? "" : "_im");
 }
 
-class RegisterStencilText {
- public:
-  RegisterStencilText(const StencilSpec& spec, const RegisterStencilPlan& plan,
-                      const FormulaPrinter& printer)
-      : spec_(spec), plan_(plan), printer_(printer) {}
+struct RegisterStencilText {
+  const StencilSpec& spec;
+  const RegisterStencilPlan& plan;
+  const FormulaPrinter& printer;
 
   [[nodiscard]] std::string shape() const {
     return fmt::format(R"(struct Shape {{
@@ -29,10 +28,9 @@ class RegisterStencilText {
   static constexpr int kUnrolled = {}, kAxes = {};
 }};
 )",
-                       plan_.march_axis, plan_.rows, plan_.warps, plan_.shared.size(),
-                       plan_.arrays(), plan_.reach, plan_.overlap_columns(), plan_.overlap_rows(),
-                       plan_.ahead, plan_.unrolled,
-                       spec_.map.arrays[spec_.map.outputs.front().slot].axes);
+                       plan.march_axis, plan.rows, plan.warps, plan.shared.size(), plan.arrays(),
+                       plan.reach, plan.overlap_columns(), plan.overlap_rows(), plan.ahead,
+                       plan.unrolled, spec.map.arrays[spec.map.outputs.front().slot].axes);
   }
 
   [[nodiscard]] std::string march() const {
@@ -41,18 +39,18 @@ class RegisterStencilText {
     std::string takes;
     std::string shifts;
     int arrays = 0;
-    for (const auto& [source, queue] : plan_.queues) {
+    for (const auto& [source, queue] : plan.queues) {
       for (int part = 0; part < queue.parts; ++part) {
         queues += fmt::format("  RegisterQueue<{}, Shape::kRows, {}> {};\n",
                               type_name(queue.precision), queue.ages, name_of(source, part));
         shifts += fmt::format("  {}.shift();\n", name_of(source, part));
       }
       if (source.first != Op::kLoad) continue;
-      const ArrayType& type = spec_.map.arrays[source.second];
+      const ArrayType& type = spec.map.arrays[source.second];
       fetches += fmt::format(
           type.complex ? fmt::runtime("  tile.fetch_complex<{0}, {2}>({3}, z - {4});\n")
                        : fmt::runtime("  tile.fetch<{0}, {1}, {2}>({3}, z - {4});\n"),
-          arrays, type.axes, type_name(type.precision), printer_.array(source.second), queue.lag);
+          arrays, type.axes, type_name(type.precision), printer.array(source.second), queue.lag);
       takes += fmt::format("  tile.take<{}>({}.age[0]{});\n", arrays, name_of(source),
                            type.complex ? ", " + name_of(source, 1) + ".age[0]" : "");
       arrays += queue.parts;
@@ -67,38 +65,37 @@ class RegisterStencilText {
 
   [[nodiscard]] std::string opening() const {
     std::set<std::pair<std::uint64_t, Index>> all;
-    for (const Expr& node : post_order(spec_.roots())) {
+    for (const Expr& node : post_order(spec.roots())) {
       if (node.op() == Op::kEdge) all.emplace(node.leaf().id, static_cast<Index>(node.constant()));
     }
     std::string text;
     for (const auto& [axis, index] : all)
       text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
-    for (const auto& table : printer_.tables()) {
+    for (const auto& table : printer.tables()) {
       text +=
-          fmt::format("  tile.cache_table({}, {});\n", printer_.table(table), table->values.size());
+          fmt::format("  tile.cache_table({}, {});\n", printer.table(table), table->values.size());
     }
     return text;
   }
 
- private:
   [[nodiscard]] std::string computation(const std::string& into, std::size_t root, int lag) const {
     const auto read = [&](const formula::Instruction& instruction) {
       const formula::Leaf& leaf = instruction.leaf;
       const StencilSource source{instruction.op, static_cast<int>(leaf.id)};
-      const int age = plan_.age_of(leaf, source, lag);
-      const int across = leaf.offset[plan_.row_axis()];
+      const int age = plan.age_of(leaf, source, lag);
+      const int across = leaf.offset[plan.row_axis()];
       return fmt::format("tile.read<{}, {}, {}>({}.age[{}], point)", leaf.offset[0], across,
-                         across == 0 ? 0 : plan_.shared.at({source, leaf.re_or_im, age}),
+                         across == 0 ? 0 : plan.shared.at({source, leaf.re_or_im, age}),
                          name_of(source, leaf.re_or_im), age);
     };
     return fmt::format(
         "  tile.compute(edges, {}, z - {}, [&](auto point) {{\n{}  return {};\n  }});\n", into, lag,
-        printer_.statements(root, 1, read), printer_.value(root));
+        printer.statements(root, 1, read), printer.value(root));
   }
 
   [[nodiscard]] std::string sharing(const std::function<bool(const StencilSource&)>& chosen) const {
     std::string text;
-    for (const auto& [plane, slot] : plan_.shared) {
+    for (const auto& [plane, slot] : plan.shared) {
       const auto& [source, part, age] = plane;
       if (!chosen(source)) continue;
       text += fmt::format("  tile.share<{}>({}.age[{}]);\n", slot, name_of(source, part), age - 1);
@@ -108,35 +105,30 @@ class RegisterStencilText {
 
   [[nodiscard]] std::string work() const {
     std::string text = sharing([](const auto& source) { return source.first == Op::kLoad; });
-    for (int i = 0; i < std::ssize(spec_.temporaries); ++i) {
+    for (int i = 0; i < std::ssize(spec.temporaries); ++i) {
       const StencilSource temporary{Op::kTemporary, i};
-      text += computation(name_of(temporary) + ".age[0]", i, plan_.queues.at(temporary).lag);
+      text += computation(name_of(temporary) + ".age[0]", i, plan.queues.at(temporary).lag);
       text += sharing([&](const auto& source) { return source == temporary; });
     }
     text += "  Patch<Real, Shape::kRows> re, im;\n";
-    for (std::size_t i = 0; i < spec_.map.outputs.size(); ++i) {
-      const int slot = spec_.map.outputs[i].slot;
-      const ArrayType& type = spec_.map.arrays[slot];
-      const std::size_t root = spec_.temporaries.size() + 2 * i;
-      text += computation("re", root, plan_.output_lags[i]);
-      if (type.complex) text += computation("im", root + 1, plan_.output_lags[i]);
-      text +=
-          fmt::format("  tile.store<{}>({}, {}, z - {});\n", type_name(type.precision),
-                      type.complex ? "re, im" : "re", printer_.array(slot), plan_.output_lags[i]);
+    for (std::size_t i = 0; i < spec.map.outputs.size(); ++i) {
+      const int slot = spec.map.outputs[i].slot;
+      const ArrayType& type = spec.map.arrays[slot];
+      const std::size_t root = spec.temporaries.size() + 2 * i;
+      text += computation("re", root, plan.output_lags[i]);
+      if (type.complex) text += computation("im", root + 1, plan.output_lags[i]);
+      text += fmt::format("  tile.store<{}>({}, {}, z - {});\n", type_name(type.precision),
+                          type.complex ? "re, im" : "re", printer.array(slot), plan.output_lags[i]);
     }
     return text;
   }
-
-  const StencilSpec& spec_;
-  const RegisterStencilPlan& plan_;
-  const FormulaPrinter& printer_;
 };
 
 }  // namespace
 
 KernelSource stencil_source(const StencilSpec& spec, const RegisterStencilPlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
-  const RegisterStencilText parts(spec, plan, printer);
+  const RegisterStencilText parts{spec, plan, printer};
   std::string text = preamble("register_stencil.cuh", printer, {}) + parts.shape();
   const std::string body =
       fmt::format("  RegisterStencil<Real, Shape> tile(args.header, {}, ::tile);\n",

@@ -13,20 +13,19 @@ std::string padding_type(const Margin& margin) {
                      margin.below[1], margin.above[1], margin.below[2], margin.above[2]);
 }
 
-class SharedStencilText {
- public:
-  SharedStencilText(const StencilSpec& spec, const SharedStencilPlan& plan,
-                    const FormulaPrinter& printer)
-      : spec_(spec), plan_(plan), printer_(printer) {}
+struct SharedStencilText {
+  const StencilSpec& spec;
+  const SharedStencilPlan& plan;
+  const FormulaPrinter& printer;
 
   [[nodiscard]] std::string types() const {
     std::string text = fmt::format(R"(struct Shape {{
   static constexpr int kWidth = {}, kHeight = {}, kThreads = {}, kWarmUp = {}, kAhead = {};
 }};
 )",
-                                   plan_.shape.width, plan_.shape.height, plan_.shape.threads,
-                                   plan_.warm_up, plan_.shape.ahead);
-    for (const auto& [source, ring] : plan_.rings) {
+                                   plan.shape.width, plan.shape.height, plan.shape.threads,
+                                   plan.warm_up, plan.shape.ahead);
+    for (const auto& [source, ring] : plan.rings) {
       text += fmt::format("using {} = Ring<{}, {}, {}, {}>;\n", name_of(source),
                           element_type(ring.type), padding_type(ring.margin), ring.planes,
                           ring.first_byte);
@@ -36,38 +35,37 @@ class SharedStencilText {
 
   [[nodiscard]] std::string fetches() const {
     std::string text;
-    for (const auto& [source, ring] : plan_.rings) {
+    for (const auto& [source, ring] : plan.rings) {
       if (source.first != formula::Op::kLoad) continue;
       text += fmt::format("  stencil.fetch<{}, {}>({}, z);\n", name_of(source),
-                          ring.type.complex ? 1 : 2, printer_.array(source.second));
+                          ring.type.complex ? 1 : 2, printer.array(source.second));
     }
     return text;
   }
 
   [[nodiscard]] std::string work() const {
     std::string text;
-    for (std::size_t i = 0; i < plan_.layers.size(); ++i) {
-      const auto& [level, margin, temporaries] = plan_.layers[i];
+    for (std::size_t i = 0; i < plan.layers.size(); ++i) {
+      const auto& [level, margin, temporaries] = plan.layers[i];
       std::string stores;
       for (const std::size_t temporary : temporaries) {
         stores += fmt::format("  {} = {};\n", element({formula::Op::kTemporary, temporary}, {}),
-                              printer_.value(temporary));
+                              printer.value(temporary));
       }
       text += over_plane(margin, temporaries, stores);
-      if (i + 1 == plan_.layers.size() || plan_.layers[i + 1].level != level)
+      if (i + 1 == plan.layers.size() || plan.layers[i + 1].level != level)
         text += "  __syncthreads();\n";
     }
-    std::vector<std::size_t> roots(2 * spec_.map.outputs.size());
-    std::iota(roots.begin(), roots.end(), spec_.temporaries.size());
-    return text + over_plane({}, roots,
-                             store_outputs(printer_, spec_.map.outputs, spec_.temporaries.size()));
+    std::vector<std::size_t> roots(2 * spec.map.outputs.size());
+    std::iota(roots.begin(), roots.end(), spec.temporaries.size());
+    return text +
+           over_plane({}, roots, store_outputs(printer, spec.map.outputs, spec.temporaries.size()));
   }
 
- private:
   // The type of a ring buffer. The name has the ring's place and not its slot, so that the same
   // work on other fields is the same kernel.
   [[nodiscard]] std::string name_of(const StencilSource& source) const {
-    return fmt::format("Ring{}", std::distance(plan_.rings.begin(), plan_.rings.find(source)));
+    return fmt::format("Ring{}", std::distance(plan.rings.begin(), plan.rings.find(source)));
   }
 
   [[nodiscard]] std::string element(const StencilSource& source,
@@ -79,25 +77,21 @@ class SharedStencilText {
                                        const std::string& stores) const {
     const auto read = [&](const formula::Instruction& instruction) -> std::string {
       const StencilSource source{instruction.op, static_cast<int>(instruction.leaf.id)};
-      const auto ring = plan_.rings.find(source);
-      if (ring == plan_.rings.end()) return "";
+      const auto ring = plan.rings.find(source);
+      if (ring == plan.rings.end()) return "";
       const char* const part = instruction.leaf.re_or_im == 0 ? ".re" : ".im";
       return element(source, instruction.leaf.offset) + (ring->second.type.complex ? part : "");
     };
     return fmt::format("  stencil.each<{}>(z, [&](auto point) {{\n{}{}  }});\n",
-                       padding_type(margin), printer_.statements(roots, read), stores);
+                       padding_type(margin), printer.statements(roots, read), stores);
   }
-
-  const StencilSpec& spec_;
-  const SharedStencilPlan& plan_;
-  const FormulaPrinter& printer_;
 };
 
 }  // namespace
 
 KernelSource stencil_source(const StencilSpec& spec, const SharedStencilPlan& plan) {
   FormulaPrinter printer = stencil_printer(spec);
-  const SharedStencilText parts(spec, plan, printer);
+  const SharedStencilText parts{spec, plan, printer};
   std::string text = preamble("shared_stencil.cuh", printer, {}) + parts.types();
   const std::string body =
       fmt::format(R"(  const SharedStencil<Real, Shape> stencil(args.header, tile);

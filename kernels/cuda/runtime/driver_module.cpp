@@ -7,10 +7,6 @@
 namespace quench::cuda {
 namespace {
 
-struct Unload {
-  void operator()(CUmodule module) const { driver().cuModuleUnload(module); }
-};
-
 class DriverModule final : public Module {
  public:
   DriverModule(const ModuleSource& source, int capability, std::shared_ptr<Stream> stream)
@@ -54,7 +50,7 @@ class DriverModule final : public Module {
   int shared_bytes_;
   std::shared_ptr<Stream> stream_;
   std::future<CompiledKernel> compiled_;
-  std::unique_ptr<std::remove_pointer_t<CUmodule>, Unload> module_;
+  Owned<CUmodule> module_;
   CUfunction run_ = nullptr;
   CUfunction finish_ = nullptr;
 };

@@ -21,8 +21,9 @@ struct Destroy {
   void operator()(cudaGraph_t graph) const { cudaGraphDestroy(graph); }
   void operator()(cudaGraphExec_t graph) const { cudaGraphExecDestroy(graph); }
   void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
+  void operator()(CUmodule module) const { driver().cuModuleUnload(module); }
 };
-// Owns a handle of the CUDA runtime.
+// Owns a handle of the CUDA runtime or driver.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
 
