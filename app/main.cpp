@@ -6,38 +6,27 @@
 #include "io/hdf5/handle.hpp"
 #include "solvers/base/errors.hpp"
 
-namespace quench::app {
-namespace {
-
-int dispatch(const Options& options, const Communicator& world, Log& log) {
-  if (options.command != Command::kRun) release_signals();
-  switch (options.command) {
-    case Command::kRun: return run_command(options, world, log);
-    case Command::kCheck: check_command(options, world, log); break;
-    case Command::kBench: bench_command(options, world, log); break;
-    case Command::kInfo: info_command(world, log); break;
-    case Command::kPrint:
-      log.say(options.text.substr(0, options.text.find_last_not_of('\n') + 1));
-      break;
-  }
-  return 0;
-}
-
-}  // namespace
-}  // namespace quench::app
-
 int main(int argc, char** argv) try {
   using namespace quench;
-  app::catch_signals();
+  using namespace quench::app;
+  catch_signals();
   io::hdf5::start_library();
   const MpiSession mpi;
   const Communicator world = Communicator::world();
-  app::Log log(world);
+  Log log(world);
   return log.reporting_failure([&] {
-    const app::Options options = app::parse_command_line({argv + 1, argv + argc});
-    if (options.command == app::Command::kRun || options.command == app::Command::kBench)
+    const Options options = parse_command_line({argv + 1, argv + argc});
+    if (options.command == Command::kRun || options.command == Command::kBench)
       mpi.require_whole_launch();
-    return app::dispatch(options, world, log);
+    if (options.command != Command::kRun) release_signals();
+    switch (options.command) {
+      case Command::kRun: return run_command(options, world, log);
+      case Command::kCheck: check_command(options, world, log); break;
+      case Command::kBench: bench_command(options, world, log); break;
+      case Command::kInfo: info_command(world, log); break;
+      case Command::kPrint: log.say(options.text); break;
+    }
+    return 0;
   });
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -162,7 +162,7 @@ void add_commands(CLI::App& program, Options& options) {
   add_path(bench, "--json", options.json, "FILE", "Also write the results there");
   bench.add_flag(
       "--tune", options.tune,
-      "First search the shapes of the cases' GPU kernels, and keep the best for later runs");
+      "Find the fastest GPU launch settings for these cases, and save them for later runs");
   add_hardware(bench, options);
   add_transport(bench, options.transport);
 
@@ -213,7 +213,7 @@ Options parse_command_line(std::vector<std::string> arguments) {
     std::ostringstream text;
     program.exit(request, text);
     options.command = Command::kPrint;
-    options.text = text.str();
+    options.text = text.str().substr(0, text.str().find_last_not_of('\n') + 1);
     return options;
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; see quench --help", error.what()));

@@ -19,15 +19,6 @@ io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
   return options.overwrite ? kOverwrite : kRefuse;
 }
 
-// Returns the log file.
-std::optional<io::File> claim(io::RunDirectory& directory, const ResumePlan& plan) {
-  if (!plan.point) return directory.claim_afresh();
-  io::File log = directory.claim_to_resume(std::ssize(plan.point->summary.stages), plan.superseded,
-                                           plan.damaged);
-  if (plan.point->is_checkpoint) directory.remove_summary();
-  return log;
-}
-
 int run(const Options& options, const io::Deck& deck, const ResourceEstimate& estimate,
         const Communicator& ranks, Log& log) {
   std::optional<io::RunDirectory> directory;  // Only the root has it.
@@ -62,7 +53,14 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
     throw InputError(fmt::format("--fft fused: {}. Use --fft auto", unfused->text));
 
   ranks.on_root([&] {
-    if (std::optional<io::File> file = claim(*directory, plan)) log.copy_to(*std::move(file));
+    if (point) {
+      io::File file = directory->claim_to_resume(std::ssize(point->summary.stages), plan.superseded,
+                                                 plan.damaged);
+      if (point->is_checkpoint) directory->remove_summary();
+      log.copy_to(std::move(file));
+    } else if (std::optional<io::File> file = directory->claim_afresh()) {
+      log.copy_to(*std::move(file));
+    }
   });
   io::Summary earlier = point ? point->summary : io::Summary{};
   inputs.merge(earlier.inputs);  // The earlier job may have read a file that is now gone.

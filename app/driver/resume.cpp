@@ -26,65 +26,64 @@ void forget_frames_of_stationary_stages(const Problem& problem, io::Summary& sum
   summary.vortices = {};
 }
 
-class EarlierRun {
- public:
-  EarlierRun(const io::Deck& deck, const io::InputChecksums& inputs,
-             const std::filesystem::path& directory, const Communicator& ranks)
-      : deck_(deck),
-        inputs_(inputs),
-        directory_(directory),
-        ranks_(ranks),
-        search_(ranks, directory),
-        last_summary_(search_.last_summary().value_or(io::Summary{})) {}
+struct EarlierRun {
+  const io::Deck& deck;
+  const io::InputChecksums& inputs;
+  const std::filesystem::path& directory;
+  const Communicator& ranks;
+  io::RestartSearch search{ranks, directory};
+  // The content of summary.json, which is empty if the last job left none.
+  io::Summary last_summary = search.last_summary().value_or(io::Summary{});
+  std::map<Index, io::Measurement> last_rows{};
 
   ResumePlan resume(io::Traces traces, Log& log) {
     ResumePlan plan;
-    if (search_.has_finished()) {
-      plan.point = search_.final_state();
-      ranks_.on_root([&] {
+    if (search.has_finished()) {
+      plan.point = search.final_state();
+      ranks.on_root([&] {
         // A state's copy of the deck is safer than deck.toml, which users edit.
         const std::string text = plan.point ? plan.point->deck : recorded_deck();
-        io::require_compatible_deck(
-            deck_, inputs_, {text, last_summary_.stages, std::nullopt, last_summary_.inputs});
+        io::require_compatible_deck(deck, inputs,
+                                    {text, last_summary.stages, std::nullopt, last_summary.inputs});
       });
-      if (deck_.problem->stages.size() == last_summary_.stages.size() &&
-          !is_extended(*deck_.problem, last_summary_))
+      if (deck.problem->stages.size() == last_summary.stages.size() &&
+          !is_extended(*deck.problem, last_summary))
         return {.is_finished = true};
     }
     if (!plan.point) choose_point(plan);
-    plan.damaged = search_.damaged(io::RestartFileKind::kCheckpoint);
+    plan.damaged = search.damaged(io::RestartFileKind::kCheckpoint);
     if (!plan.point || !plan.point->is_checkpoint) require_intact_end();
     if (!plan.point) require_no_point_was_lost(traces);
     // The other ranks need no rows, since only the root writes summaries.
-    ranks_.on_root([&] {
-      read_tables();
+    ranks.on_root([&] {
+      last_rows = io::DiagnosticsTable::last_rows(directory / io::kDiagnosticsFile);
+      io::VortexTable::require_readable(directory / io::kVortexFile);
       require_results_can_be_remade(plan.point, traces);
     });
-    for (const auto& [path, fault] : search_.faults())
+    for (const auto& [path, fault] : search.faults())
       log.warn({path, fault + "; the run goes on from an earlier point"});
     if (!plan.point) return plan;
     complete_summaries(plan.point->summary.stages);
-    forget_frames_of_stationary_stages(*deck_.problem, plan.point->summary);
+    forget_frames_of_stationary_stages(*deck.problem, plan.point->summary);
     return plan;
   }
 
- private:
   void require_compatible_deck(const io::RestartPoint& point) const {
     io::EarlierRun past{point.deck, point.summary.stages, std::nullopt, point.summary.inputs};
     if (!point.position.between_stages) past.elapsed = point.position.elapsed;
-    ranks_.on_root([&] { io::require_compatible_deck(deck_, inputs_, past); });
+    ranks.on_root([&] { io::require_compatible_deck(deck, inputs, past); });
   }
 
   [[nodiscard]] std::string recorded_deck() const {
-    if (!exists(directory_ / io::kDeckFile))
+    if (!exists(directory / io::kDeckFile))
       refuse(std::string(io::kDeckFile) +
              " is missing, so nothing shows that this is the same run");
-    return io::read_text_file(directory_ / io::kDeckFile);
+    return io::read_text_file(directory / io::kDeckFile);
   }
 
   [[noreturn]] void refuse(const std::string& cause) const {
     throw InputError(fmt::format("{}: {}. Restore what is lost, or start again with --overwrite",
-                                 directory_.string(), cause));
+                                 directory.string(), cause));
   }
 
   // Chooses the latest restart point. Only after a numerical failure may the deck disagree with
@@ -92,7 +91,7 @@ class EarlierRun {
   void choose_point(ResumePlan& plan) {
     Index stages_to_keep = 0;
     std::optional<SharedError> disagreement;  // between the deck and the last stage to keep
-    while ((plan.point = search_.next())) {
+    while ((plan.point = search.next())) {
       const io::RestartPoint& point = *plan.point;
       const bool has_ended = point.position.between_stages;
       try {
@@ -100,7 +99,7 @@ class EarlierRun {
         break;
       } catch (const SharedError& error) {
         const Index stage = std::ssize(point.summary.stages);
-        if (last_summary_.failed_stage == 0 || (stage < last_summary_.failed_stage && !has_ended))
+        if (last_summary.failed_stage == 0 || (stage < last_summary.failed_stage && !has_ended))
           throw;
         if (has_ended && !disagreement) {
           stages_to_keep = stage;
@@ -116,14 +115,13 @@ class EarlierRun {
   // Only a checkpoint may replace a damaged last state. An earlier state would cost a whole stage
   // and its results, which is for the user to decide.
   void require_intact_end() const {
-    const std::filesystem::path last =
-        directory_ / io::state_file(std::ssize(last_summary_.stages));
-    if (!search_.has_finished() ||
-        std::ranges::count(search_.damaged(io::RestartFileKind::kState), last) == 0)
+    const std::filesystem::path last = directory / io::state_file(std::ssize(last_summary.stages));
+    if (!search.has_finished() ||
+        std::ranges::count(search.damaged(io::RestartFileKind::kState), last) == 0)
       return;
     throw SharedError(
         Failure::kSystem,
-        search_.faults().at(last) +
+        search.faults().at(last) +
             ". Restore it, or delete it to have its stage done again from the state before");
   }
 
@@ -131,52 +129,46 @@ class EarlierRun {
   // failed.
   void require_no_point_was_lost(io::Traces traces) const {
     std::string faults;
-    for (const auto& [path, fault] : search_.faults()) faults += "; " + fault;
-    if (!search_.damaged(io::RestartFileKind::kCheckpoint).empty()) {
+    for (const auto& [path, fault] : search.faults()) faults += "; " + fault;
+    if (!search.damaged(io::RestartFileKind::kCheckpoint).empty()) {
       throw SharedError(
           Failure::kSystem,
           fmt::format(
               "{}: every checkpoint is damaged{}. Restore one, or start again with --overwrite",
-              directory_.string(), faults));
+              directory.string(), faults));
     }
     const bool had_point = traces == io::Traces::kRestartPoint || !faults.empty() ||
-                           last_summary_.status == io::kStopped;
-    if (had_point && last_summary_.failed_stage != 1)
+                           last_summary.status == io::kStopped;
+    if (had_point && last_summary.failed_stage != 1)
       refuse("the run has left no checkpoint or state that this deck can go on from" + faults +
-             (faults.empty() && !deck_.output.states
+             (faults.empty() && !deck.output.states
                   ? "; with output.states = false it writes no states"
                   : ""));
-    if (!deck_.missing_initial.empty()) throw InputError(deck_.missing_initial);
-  }
-
-  void read_tables() {
-    last_rows_ = io::DiagnosticsTable::last_rows(directory_ / io::kDiagnosticsFile);
-    io::VortexTable::require_readable(directory_ / io::kVortexFile);
+    if (!deck.missing_initial.empty()) throw InputError(deck.missing_initial);
   }
 
   // Resuming deletes all rows and frames from after the point, so the deck must be able to make
   // them again.
   void require_results_can_be_remade(const std::optional<io::RestartPoint>& point,
                                      io::Traces traces) const {
-    io::Measurement last = last_rows_.empty() ? io::Measurement{} : last_rows_.rbegin()->second;
-    if (!last_summary_.stages.empty() && last_summary_.stages.back().last.stage > last.stage)
-      last = last_summary_.stages.back().last;
+    io::Measurement last = last_rows.empty() ? io::Measurement{} : last_rows.rbegin()->second;
+    if (!last_summary.stages.empty() && last_summary.stages.back().last.stage > last.stage)
+      last = last_summary.stages.back().last;
     if (last.stage == 0 && traces >= io::Traces::kFrames) last.stage = 1;
-    const bool is_redone =
-        last_summary_.failed_stage > 0 && last.stage >= last_summary_.failed_stage;
-    const Index begun = is_redone ? last_summary_.failed_stage - 1 : last.stage;
-    const std::vector<Stage>& stages = deck_.problem->stages;
+    const bool is_redone = last_summary.failed_stage > 0 && last.stage >= last_summary.failed_stage;
+    const Index begun = is_redone ? last_summary.failed_stage - 1 : last.stage;
+    const std::vector<Stage>& stages = deck.problem->stages;
     std::optional<double> elapsed;
     if (!is_redone && begun >= 1 && begun <= std::ssize(stages))
       elapsed = last.time - stages[begun - 1].start;
     if (point && begun == std::ssize(point->summary.stages) && elapsed)
-      io::require_stage_to_last(deck_, begun - 1, *elapsed);
+      io::require_stage_to_last(deck, begun - 1, *elapsed);
     if (point ? begun <= std::ssize(point->summary.stages) : last.stage == 0) return;
     // A damaged table may name any stage, but one more than the deck has is enough for a refusal.
     const std::vector<io::StageSummary> blanks(std::clamp(begun, Index{0}, std::ssize(stages) + 1));
     io::require_compatible_deck(
-        deck_, inputs_,
-        {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory_ / io::kSetupFile)});
+        deck, inputs,
+        {recorded_deck(), blanks, elapsed, io::inputs_in_setup(directory / io::kSetupFile)});
   }
 
   // A state file summarizes only its own stage, and without its wall time. This fills in the rest
@@ -184,25 +176,17 @@ class EarlierRun {
   void complete_summaries(std::vector<io::StageSummary>& summaries) const {
     for (std::size_t i = 0; i < summaries.size(); ++i) {
       io::StageSummary& summary = summaries[i];
-      const bool is_in_last_summary = i < last_summary_.stages.size();
+      const bool is_in_last_summary = i < last_summary.stages.size();
       if (summary.seconds == 0 && is_in_last_summary)
-        summary.seconds = last_summary_.stages[i].seconds;
+        summary.seconds = last_summary.stages[i].seconds;
       if (!summary.kind.empty()) continue;
-      const Stage& stage = deck_.problem->stages[i];
+      const Stage& stage = deck.problem->stages[i];
       io::Measurement last{static_cast<Index>(i) + 1, stage.steps(), stage.start + stage.duration};
-      if (last_rows_.contains(last.stage)) last = last_rows_.at(last.stage);
-      if (is_in_last_summary) last = last_summary_.stages[i].last;
+      if (last_rows.contains(last.stage)) last = last_rows.at(last.stage);
+      if (is_in_last_summary) last = last_summary.stages[i].last;
       summary = {stage.kind_name(), stage.duration, stage.dt(), last.step, summary.seconds, last};
     }
   }
-
-  const io::Deck& deck_;
-  const io::InputChecksums& inputs_;
-  const std::filesystem::path& directory_;
-  const Communicator& ranks_;
-  io::RestartSearch search_;
-  io::Summary last_summary_;  // summary.json, or empty if the last job left none
-  std::map<Index, io::Measurement> last_rows_;
 };
 
 }  // namespace
@@ -225,7 +209,7 @@ ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,
   ranks.on_root([&] { found.front() = static_cast<Index>(io::traces_in(directory)); });
   const auto traces = static_cast<io::Traces>(ranks.broadcast(found).front());
   if (traces != io::Traces::kNone)
-    return EarlierRun(deck, inputs, directory, ranks).resume(traces, log);
+    return EarlierRun{deck, inputs, directory, ranks}.resume(traces, log);
   if (!deck.missing_initial.empty()) throw InputError(deck.missing_initial);
   return {};
 }

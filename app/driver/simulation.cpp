@@ -124,9 +124,10 @@ std::vector<Warning> Simulation::change_domain(const std::filesystem::path& dire
     const Clock end = last.clock_at(last.end());
     Sampler sampler(*domain_, problem_.state_datasets(index_ - 1), problem_.variables(),
                     problem_.precision, 1);
-    io::write_field_file(domain_->exchanger(), file, {domain_->grid()},
-                         {end.time, 0, last_number, ""},
-                         sampler.sample(state_between_stages(problem_, *solver_), end));
+    io::write_field_file(domain_->exchanger(), file,
+                         {{domain_->grid()},
+                          {end.time, 0, last_number, ""},
+                          sampler.sample(state_between_stages(problem_, *solver_), end)});
   }
   solver_.reset();
   domain_.reset();

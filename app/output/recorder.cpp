@@ -117,7 +117,7 @@ void Recorder::write_state(const State& state, io::FileMetadata metadata, const 
   summary.stages.emplace_back(stage_summary()).seconds = 0;
   metadata.summary = io::print_summary(summary);
   io::write_field_file(domain_.exchanger(), files_.directory / io::state_file(metadata.stage),
-                       {domain_.grid()}, metadata, state_sampler_->sample(state, clock));
+                       {{domain_.grid()}, metadata, state_sampler_->sample(state, clock)});
 }
 
 void Recorder::complete_stage(Solver& solver) {
@@ -172,8 +172,8 @@ void Recorder::write_checkpoint(const RestartState& restart_state, const io::Fil
   const Numbers numbers = restart_state.values();
   restart_reader_.read(restart_state, [&](std::span<const ArraySource> arrays) {
     files_.summary.peak_bytes = domain_.backend().peak_bytes();
-    path = io::write_checkpoint(domain_.exchanger(), files_.directory, metadata, files_.summary, position,
-                                numbers, arrays, deck_.checkpoint.keep);
+    path = io::write_checkpoint(domain_.exchanger(), files_.directory, metadata, files_.summary,
+                                position, numbers, arrays, deck_.checkpoint.keep);
   });
   log_.say(fmt::format("{}{}, in {}: {}", io::kCheckpointNotice, metadata.step,
                        format_duration(stopwatch.seconds()), path.string()));

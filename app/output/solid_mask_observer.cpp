@@ -18,10 +18,9 @@ class SolidMaskObserver final : public Observer {
     const Index stride = files.deck.output.stride;
     const io::FileMetadata metadata{stage.start, 0, std::ssize(files.summary.stages),
                                     files.deck.text};
-    io::write_field_file(
-        domain.exchanger(), files.directory / io::solid_mask_file(metadata.stage),
-        {domain.grid(), stride}, metadata,
-        Sampler(domain, {&mask, 1}, {}, Precision::kSingle, stride).sample({}, {}));
+    Sampler sampler(domain, {&mask, 1}, {}, Precision::kSingle, stride);
+    io::write_field_file(domain.exchanger(), files.directory / io::solid_mask_file(metadata.stage),
+                         {{domain.grid(), stride}, metadata, sampler.sample({}, {})});
   }
 
  private:

@@ -17,7 +17,7 @@ enum class FftOption : std::uint8_t { kAuto, kFused, kLibrary };
 
 struct Options {
   Command command = Command::kRun;
-  std::string text{};  // for kPrint: the help or the version
+  std::string text{};  // for kPrint: the help or the version, without a final newline
 
   std::filesystem::path deck{};
   std::vector<std::string> overrides{};

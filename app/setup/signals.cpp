@@ -27,15 +27,6 @@ sigset_t set_of(const std::vector<int>& signals) {
   return set;
 }
 
-// A blocked signal arrives even if it is ignored, so SIGHUP is left alone under nohup.
-std::vector<int> stopping_signals() {
-  struct sigaction on_hangup{};
-  check(sigaction(SIGHUP, nullptr, &on_hangup) == 0 ? 0 : errno);
-  std::vector signals{SIGUSR1, SIGTERM, SIGINT, SIGXCPU};
-  if (on_hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);
-  return signals;
-}
-
 // Gives a signal its usual effect, by unblocking it in this thread for a moment.
 void let_through(int signal) {
   const sigset_t set = set_of({signal});
@@ -47,7 +38,11 @@ void let_through(int signal) {
 }  // namespace
 
 void catch_signals() {
-  const sigset_t awaited = set_of(stopping_signals());
+  // A blocked signal arrives even if it is ignored, so SIGHUP is left alone under nohup.
+  struct sigaction on_hangup{};
+  check(sigaction(SIGHUP, nullptr, &on_hangup) == 0 ? 0 : errno);
+  sigset_t awaited = set_of({SIGUSR1, SIGTERM, SIGINT, SIGXCPU});
+  if (on_hangup.sa_handler != SIG_IGN) sigaddset(&awaited, SIGHUP);
   const sigset_t of_writes = set_of({SIGXFSZ, SIGPIPE});
   check(pthread_sigmask(SIG_BLOCK, &awaited, nullptr));
   check(pthread_sigmask(SIG_BLOCK, &of_writes, nullptr));

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "io/deck/low_pass.hpp"
 #include "kernels/formula/parser.hpp"
 #include "solvers/mesh/chunks.hpp"
@@ -33,12 +31,7 @@ Expr at_nearest_cell(LookupTable table, const Grid& grid) {
 }  // namespace
 
 formula::Value ArrayParameters::read(const Entry& entry) {
-  const auto [known, is_new] = files_.try_emplace(entry.key());
-  if (is_new) known->second = load(entry);
-  return known->second;
-}
-
-formula::Value ArrayParameters::load(const Entry& entry) {
+  if (const auto known = files_.find(entry.key()); known != files_.end()) return known->second;
   StoredArray stored{folder_ / entry.require("file").text(),
                      entry.get("dataset", entry.name()).text(), entry.origin(), grid_, periodic_};
   stored_[entry.key()] = stored;
@@ -66,8 +59,8 @@ formula::Value ArrayParameters::load(const Entry& entry) {
   }
   bytes_ += ArrayType{form.complex}.bytes(spanned.points);
   const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
-  if (!form.complex) return re;
-  return {re, at_nearest_cell(std::move(parts[1]), spanned)};
+  return files_[entry.key()] =
+             form.complex ? formula::Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
 }
 
 Expr ArrayParameters::smooth_noise(const formula::Call& call) {

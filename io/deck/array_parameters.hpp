@@ -7,7 +7,6 @@
 #include "io/deck/entry.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "kernels/formula/functions.hpp"
-#include "solvers/stage/stage.hpp"
 
 namespace quench::io {
 
@@ -28,8 +27,6 @@ class ArrayParameters {
   [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }
 
  private:
-  formula::Value load(const Entry& entry);
-
   std::filesystem::path folder_;
   Grid grid_;
   AxisSet periodic_;

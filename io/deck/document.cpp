@@ -58,8 +58,7 @@ class Override {
       throw InputError(fmt::format("--set {}: expected KEY=VALUE", argument));
     key_ = trimmed(argument.substr(0, equals));
     value_ = trimmed(argument.substr(equals + 1));
-    std::istringstream dotted(key_ + ".");
-    for (std::string part; std::getline(dotted, part, '.');) path_.push_back(part);
+    path_ = formula::split(key_, '.');
     if (std::ranges::any_of(path_, &std::string::empty))
       fail("expected a key such as gpe.g before '='");
     if (find_deep_key(argument) || path_.size() > kMaxKeyParts)

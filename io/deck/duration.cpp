@@ -17,28 +17,22 @@ constexpr double kMinute = 60;
 constexpr double kHour = 60 * kMinute;
 constexpr double kDay = 24 * kHour;
 
-const std::map<std::string, double>& units() {
-  static const std::map<std::string, double> all{
-      {"ms", 1e-3},    {"s", 1},         {"sec", 1},          {"second", 1},        {"seconds", 1},
-      {"m", kMinute},  {"min", kMinute}, {"minute", kMinute}, {"minutes", kMinute}, {"h", kHour},
-      {"hour", kHour}, {"hours", kHour}, {"d", kDay},         {"day", kDay},        {"days", kDay}};
-  return all;
-}
-
-// The unit of each number in Slurm's forms, keyed by the separators between the numbers.
-const std::map<std::string, std::vector<double>>& clock_forms() {
-  static const std::map<std::string, std::vector<double>> all{{"", {1}},
-                                                              {":", {kMinute, 1}},
-                                                              {"::", {kHour, kMinute, 1}},
-                                                              {"-", {kDay, kHour}},
-                                                              {"-:", {kDay, kHour, kMinute}},
-                                                              {"-::", {kDay, kHour, kMinute, 1}}};
-  return all;
-}
-
 }  // namespace
 
 std::optional<double> parse_duration(std::string_view text) {
+  static const std::map<std::string, double> units{
+      {"ms", 1e-3},    {"s", 1},         {"sec", 1},          {"second", 1},        {"seconds", 1},
+      {"m", kMinute},  {"min", kMinute}, {"minute", kMinute}, {"minutes", kMinute}, {"h", kHour},
+      {"hour", kHour}, {"hours", kHour}, {"d", kDay},         {"day", kDay},        {"days", kDay}};
+  // The unit of each number in Slurm's forms, keyed by the separators between the numbers.
+  static const std::map<std::string, std::vector<double>> clock_forms{
+      {"", {1}},
+      {":", {kMinute, 1}},
+      {"::", {kHour, kMinute, 1}},
+      {"-", {kDay, kHour}},
+      {"-:", {kDay, kHour, kMinute}},
+      {"-::", {kDay, kHour, kMinute, 1}}};
+
   const std::string lowered = formula::lower_case(text);
   if (lowered == "unlimited") return std::numeric_limits<double>::infinity();  // as squeue has it
   std::string_view rest = lowered;
@@ -63,11 +57,11 @@ std::optional<double> parse_duration(std::string_view text) {
       marks += mark;
       continue;
     }
-    if (!units().contains(word)) return std::nullopt;
-    scales.push_back(units().at(word));
+    if (!units.contains(word)) return std::nullopt;
+    scales.push_back(units.at(word));
   }
-  if (scales.empty() && clock_forms().contains(marks)) {
-    scales = clock_forms().at(marks);
+  if (scales.empty() && clock_forms.contains(marks)) {
+    scales = clock_forms.at(marks);
   } else if (!marks.empty()) {
     return std::nullopt;
   }

@@ -94,8 +94,7 @@ void Entry::allow_only(const std::vector<std::string>& names) const {
 
 Entry Entry::section(const std::string& name) const {
   static const toml::table empty;
-  if (std::optional<Entry> member = find(name)) return *std::move(member);
-  return absent_member(empty, name);
+  return find(name).value_or(absent_member(empty, name));
 }
 
 Entry Entry::absent_member(const toml::node& placeholder, const std::string& name) const {

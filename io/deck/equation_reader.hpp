@@ -2,15 +2,39 @@
 // chooses the reader, and reads the sections that all decks share.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 
 #include "io/deck/boundary_entries.hpp"
-#include "io/deck/initial_file.hpp"
 #include "io/deck/sections.hpp"
 
 namespace quench::io {
+
+// The HDF5 file that initial.file names, which has an array for each field.
+class InitialFile {
+ public:
+  InitialFile(const Entry& entry, const std::filesystem::path& path, const Stage& first)
+      : file_{path, "", entry.origin(), first.grid, periodic_axes(first.boundaries)} {}
+
+  [[nodiscard]] std::optional<ArrayForm> find(const std::string& field) const {
+    return find_array(stored(field));
+  }
+  ArrayFile open(const std::string& field, Extension extension, const std::string& mask = "") {
+    return open_array_file(opened_.emplace_back(stored(field, mask)), extension);
+  }
+  [[nodiscard]] const std::vector<StoredArray>& opened() const { return opened_; }
+
+ private:
+  [[nodiscard]] StoredArray stored(const std::string& field, const std::string& mask = "") const {
+    StoredArray array = file_;
+    array.dataset = field;
+    array.mask = mask;
+    return array;
+  }
+
+  StoredArray file_;
+  std::vector<StoredArray> opened_;
+};
 
 // Reads the parts of a deck that are particular to one equation into that equation's Problem.
 class EquationReader {

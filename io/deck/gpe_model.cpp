@@ -32,46 +32,46 @@ std::vector<Entry> one_or_each(const Entry& entry, int components) {
       fmt::format("one value, or a list of {} for gpe.components = {}", components, components));
 }
 
-class ModelReader {
- public:
-  ModelReader(const Entry& section, const Scope& scope, int components, const Stage& stage)
-      : section_(section), scope_(scope), components_(components), stage_(stage) {}
+struct ModelReader {
+  const Entry& section;
+  const Scope& scope;
+  int components;
+  const Stage& stage;
 
   [[nodiscard]] gpe::Model read(gpe::Method method) const {
     gpe::Model model;
     model.method = method;
-    model.norms = read_norms(section_, scope_, components_);
+    model.norms = read_norms(section, scope, components);
     read_magnetization(model.norms);
-    for (const Entry& one : one_or_each(section_.get("mass", 1), components_))
-      model.mass.push_back(scope_.positive(one));
+    for (const Entry& one : one_or_each(section.get("mass", 1), components))
+      model.mass.push_back(scope.positive(one));
     model.potential =
-        each("potential", [&](const Entry& one) { return scope_.formula(one, kOfSpaceAndTime); });
+        each("potential", [&](const Entry& one) { return scope.formula(one, kOfSpaceAndTime); });
     model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
     model.g = matrix("g", kOfSpaceAndTime);
     model.coupling = matrix("coupling", {.fields = false});
-    model.extra_energy = of_densities(section_.get("extra_energy", 0));
-    model.spin_exchange = scope_.formula(section_.get("spin_exchange", 0), kOfSpaceAndTime);
-    if (!model.spin_exchange.value.is(0)) require_spin_one(section_.require("spin_exchange"));
-    if (const auto dipolar = section_.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
+    model.extra_energy = of_densities(section.get("extra_energy", 0));
+    model.spin_exchange = scope.formula(section.get("spin_exchange", 0), kOfSpaceAndTime);
+    if (!model.spin_exchange.value.is(0)) require_spin_one(section.require("spin_exchange"));
+    if (const auto dipolar = section.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
     read_frame(model);
     read_reservoir(model);
     return model;
   }
 
- private:
   // Reads a formula for each component. A single value is read once, so that the components share
   // any table cached from it.
   template <class Read>
   [[nodiscard]] std::vector<Formula> each(const std::string& key, const Read& read) const {
-    const Entry entry = section_.get(key, 0);
-    if (!entry.node().is_array()) return std::vector(components_, read(entry));
-    std::vector<Formula> formulas(components_);
-    std::ranges::transform(one_or_each(entry, components_), formulas.begin(), read);
+    const Entry entry = section.get(key, 0);
+    if (!entry.node().is_array()) return std::vector(components, read(entry));
+    std::vector<Formula> formulas(components);
+    std::ranges::transform(one_or_each(entry, components), formulas.begin(), read);
     return formulas;
   }
 
   [[nodiscard]] Formula of_densities(const Entry& entry) const {
-    Formula formula = scope_.formula(entry, {.complex = false});
+    Formula formula = scope.formula(entry, {.complex = false});
     if (depends_on(formula.value.re, [](const Expr& leaf) {
           return leaf.op() == formula::Op::kVariable &&
                  leaf.leaf().id % gpe::kVariableKinds != gpe::kDensity;
@@ -84,39 +84,38 @@ class ModelReader {
   }
 
   [[nodiscard]] gpe::FormulaMatrix matrix(const std::string& key, const Allowed& allowed) const {
-    gpe::FormulaMatrix rows(components_, std::vector<Formula>(components_));
-    const Entry entry = section_.get(key, 0);
-    const std::string shape = fmt::format("of a matrix for gpe.components = {}", components_);
+    gpe::FormulaMatrix rows(components, std::vector<Formula>(components));
+    const Entry entry = section.get(key, 0);
+    const std::string shape = fmt::format("of a matrix for gpe.components = {}", components);
     if (!entry.node().is_array()) {
-      const Formula one = scope_.formula(entry, allowed);
-      if (key == "coupling" && components_ > 1 && !one.value.is(0))
-        entry.fail(fmt::format("expected the {} rows {}", components_, shape));
-      rows.assign(components_, std::vector(components_, one));
+      const Formula one = scope.formula(entry, allowed);
+      if (key == "coupling" && components > 1 && !one.value.is(0))
+        entry.fail(fmt::format("expected the {} rows {}", components, shape));
+      rows.assign(components, std::vector(components, one));
       return rows;
     }
     for (auto row = rows.begin();
          const Entry& given :
-         items_of(entry, components_, fmt::format("the {} rows {}", components_, shape))) {
-      std::ranges::transform(items_of(given, components_,
-                                      fmt::format("{} entries in each row {}", components_, shape)),
-                             row++->begin(),
-                             [&](const Entry& one) { return scope_.formula(one, allowed); });
+         items_of(entry, components, fmt::format("the {} rows {}", components, shape))) {
+      std::ranges::transform(
+          items_of(given, components, fmt::format("{} entries in each row {}", components, shape)),
+          row++->begin(), [&](const Entry& one) { return scope.formula(one, allowed); });
     }
     return rows;
   }
 
   void require_spin_one(const Entry& entry) const {
-    if (components_ != 3)
+    if (components != 3)
       entry.fail(
-          fmt::format("this is for spin 1, so it needs gpe.components = 3, not {}", components_));
+          fmt::format("this is for spin 1, so it needs gpe.components = 3, not {}", components));
   }
 
   void read_magnetization(gpe::Norms& norms) const {
     constexpr double kRounding = 1e-12;
-    const std::optional<Entry> entry = section_.find("magnetization");
+    const std::optional<Entry> entry = section.find("magnetization");
     if (!entry) return;
     require_spin_one(*entry);
-    const double held = scope_.number(*entry);
+    const double held = scope.number(*entry);
     const double tolerance = kRounding * norms.total;
     if (std::fabs(held) > norms.total + tolerance)
       entry->fail(
@@ -139,22 +138,22 @@ class ModelReader {
     Expr length_squared = 0;
     for (auto* along = direction.begin();
          const Entry& item : items_of(list, kAxes, "3 values, for x, y and z")) {
-      *along = scope_.formula(item, kOfTime);
+      *along = scope.formula(item, kOfTime);
       length_squared = length_squared + square(along++->value.re);
     }
-    if (frozen(length_squared, stage_.clock_at(0)).is(0)) list.fail("a direction cannot be zero");
+    if (frozen(length_squared, stage.clock_at(0)).is(0)) list.fail("a direction cannot be zero");
     for (Formula& along : direction)
       along.value = along.value.re * (1 / Expr::apply(formula::Op::kSqrt, length_squared));
     return direction;
   }
 
   [[nodiscard]] std::optional<gpe::Dipolar> read_dipolar(const Entry& table) const {
-    const Grid& grid = stage_.grid;
+    const Grid& grid = stage.grid;
     table.allow_only({"strength", "direction", "kernel", "radius"});
     if (grid.dimensions != kAxes)
       table.fail(fmt::format("dipoles need a 3D grid, but this one is {}D", grid.dimensions));
     const Entry kernel = table.get("kernel", "isolated");
-    gpe::Dipolar dipolar{.strength = scope_.formula(table.require("strength"), kOfTime),
+    gpe::Dipolar dipolar{.strength = scope.formula(table.require("strength"), kOfTime),
                          .direction = read_direction(table.get("direction", toml::array{0, 0, 1})),
                          .kernel = static_cast<gpe::Dipolar::Kernel>(
                              kernel.choice({"isolated", "sphere", "periodic"})),
@@ -164,7 +163,7 @@ class ModelReader {
     if (const auto radius = table.find("radius")) {
       if (dipolar.kernel != gpe::Dipolar::Kernel::kSphere)
         radius->fail("only kernel = \"sphere\" has a radius");
-      dipolar.radius = scope_.positive(*radius);
+      dipolar.radius = scope.positive(*radius);
       dipolar.origin = radius->origin();
     }
     if (dipolar.strength.value.is(0)) return std::nullopt;
@@ -172,7 +171,7 @@ class ModelReader {
   }
 
   void require_periodic(const Entry& entry, int axis, gpe::Method method) const {
-    if (stage_.boundaries[axis] != Boundary::kWall || method == gpe::Method::kStencil) return;
+    if (stage.boundaries[axis] != Boundary::kWall || method == gpe::Method::kStencil) return;
     entry.fail(
         fmt::format("this needs a periodic {0}, but {0} has walls; build the wall into the "
                     "potential instead, or evolve with method = \"stencil\"",
@@ -180,51 +179,46 @@ class ModelReader {
   }
 
   void read_frame(gpe::Model& model) const {
-    const int dimensions = stage_.grid.dimensions;
-    model.rotation = scope_.formula(section_.get("rotation", 0), kOfTime);
+    const int dimensions = stage.grid.dimensions;
+    model.rotation = scope.formula(section.get("rotation", 0), kOfTime);
     if (!model.rotation.value.is(0)) {
-      const Entry rotation = section_.require("rotation");
+      const Entry rotation = section.require("rotation");
       if (dimensions < 2) rotation.fail("rotation about z needs a 2D or 3D grid");
       for (int axis = 0; axis < 2; ++axis) require_periodic(rotation, axis, model.method);
     }
-    const Entry velocity = section_.get("frame_velocity", 0);
-    if (!velocity.node().is_array() && scope_.formula(velocity, kOfTime).value.is(0)) return;
+    const Entry velocity = section.get("frame_velocity", 0);
+    if (!velocity.node().is_array() && scope.formula(velocity, kOfTime).value.is(0)) return;
     const std::vector<Entry> items =
         items_of(velocity, dimensions,
                  fmt::format("a list of {}, one for each axis of the grid", dimensions));
     for (int axis = 0; axis < dimensions; ++axis) {
-      model.frame_velocity[axis] = scope_.formula(items[axis], kOfTime);
+      model.frame_velocity[axis] = scope.formula(items[axis], kOfTime);
       if (!model.frame_velocity[axis].value.is(0)) require_periodic(velocity, axis, model.method);
     }
   }
 
   void read_reservoir(gpe::Model& model) const {
-    model.damping = scope_.formula(section_.get("damping", 0), kOfTime);
-    model.temperature = scope_.formula(section_.get("temperature", 0), kOfTime);
-    if (const auto cutoff = section_.find("cutoff")) model.cutoff = scope_.positive(*cutoff);
-    const Entry mu = section_.get("chemical_potential", 0);
+    model.damping = scope.formula(section.get("damping", 0), kOfTime);
+    model.temperature = scope.formula(section.get("temperature", 0), kOfTime);
+    if (const auto cutoff = section.find("cutoff")) model.cutoff = scope.positive(*cutoff);
+    const Entry mu = section.get("chemical_potential", 0);
     if (mu.node().is_string() && formula::lower_case(mu.text()) == "hold_norm") {
       model.holds_norm = !model.damping.value.is(0);
-      model.chemical_potential.resize(components_);
+      model.chemical_potential.resize(components);
     } else {
-      model.chemical_potential = each(
-          "chemical_potential", [&](const Entry& one) { return scope_.formula(one, kOfTime); });
+      model.chemical_potential =
+          each("chemical_potential", [&](const Entry& one) { return scope.formula(one, kOfTime); });
     }
     // A stage may switch the reservoir off by setting the damping to 0.
     if (!model.is_stochastic()) return;
-    const Entry temperature = section_.require("temperature");
+    const Entry temperature = section.require("temperature");
     if (!model.cutoff)
       temperature.fail(
           "a temperature needs gpe.cutoff, the largest wavenumber that the noise fills");
-    if (!section_.find("damping"))
+    if (!section.find("damping"))
       temperature.fail("a temperature needs gpe.damping, which sets the strength of the noise");
     if (model.damping.value.is(0)) model.temperature = {};
   }
-
-  const Entry& section_;
-  const Scope& scope_;
-  int components_;
-  const Stage& stage_;
 };
 
 }  // namespace
@@ -246,7 +240,7 @@ gpe::Norms read_norms(const Entry& section, const Scope& scope, int components) 
 
 gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int components,
                           const Stage& stage, gpe::Method method) {
-  return ModelReader(section, scope, components, stage).read(method);
+  return ModelReader{section, scope, components, stage}.read(method);
 }
 
 }  // namespace quench::io

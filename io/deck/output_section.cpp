@@ -14,19 +14,6 @@
 namespace quench::io {
 namespace {
 
-std::array<double, kAxes> read_position(const Entry& entry, const Scope& scope, const Grid& grid) {
-  const std::vector<Entry> coordinates = entry.items();
-  if (std::ssize(coordinates) != grid.dimensions) {
-    entry.fail(
-        fmt::format("expected one coordinate for each axis of the {}D grid", grid.dimensions));
-  }
-  std::array<double, kAxes> at{};
-  for (int axis = 0; axis < grid.dimensions; ++axis) {
-    at[axis] = read_coordinate(coordinates[axis], entry, scope, grid, axis);
-  }
-  return at;
-}
-
 Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
                  const std::string& field) {
   Probe probe{entry.name(), {scope.fields().at(field), entry.origin()}, {}};
@@ -34,7 +21,12 @@ Probe read_probe(const Entry& entry, const Scope& scope, const Grid& grid,
     entry.allow_only({"at", "of"});
     if (const auto of = entry.find("of")) probe.formula = scope.formula(*of, kWithOperators);
   }
-  probe.at = read_position(entry.node().is_table() ? entry.require("at") : entry, scope, grid);
+  const Entry at = entry.node().is_table() ? entry.require("at") : entry;
+  const std::vector<Entry> coordinates = at.items();
+  if (std::ssize(coordinates) != grid.dimensions)
+    at.fail(fmt::format("expected one coordinate for each axis of the {}D grid", grid.dimensions));
+  for (int axis = 0; axis < grid.dimensions; ++axis)
+    probe.at[axis] = read_coordinate(coordinates[axis], at, scope, grid, axis);
   return probe;
 }
 

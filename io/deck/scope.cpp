@@ -8,7 +8,6 @@
 
 #include "io/deck/document.hpp"
 #include "kernels/base/text.hpp"
-#include "kernels/formula/piecewise_linear.hpp"
 
 namespace quench::io {
 

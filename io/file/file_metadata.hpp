@@ -1,10 +1,13 @@
-// The metadata of a snapshot, a view's frame, a state or a checkpoint.
+// The metadata and the contents of a snapshot, a view's frame, a state or a checkpoint.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
+#include "io/file/output_grid.hpp"
 #include "io/file/version.hpp"
+#include "solvers/stage/host_transfer.hpp"
 #include "solvers/stage/restart_state.hpp"
 
 namespace quench::io {
@@ -28,6 +31,13 @@ struct FileMetadata {
   std::string summary{};
   std::optional<Numbers> restart{};  // the scalars of a checkpoint's restart state
   Index format = kFileFormat;
+};
+
+// All that goes into the file of a snapshot, a view's frame, a state or a checkpoint.
+struct FileContents {
+  const OutputGrid& output_grid;
+  const FileMetadata& metadata;
+  std::span<const ArraySource> arrays;
 };
 
 }  // namespace quench::io

@@ -8,8 +8,8 @@ namespace quench::io {
 struct OutputGrid {
   Grid grid;
   Index stride = 1;
-  AxisSet dropped =
-      0;  // the axes that a view has sliced or summed; `grid` has one point along each
+  // The axes that a view has sliced or summed. `grid` has one point along each.
+  AxisSet dropped = 0;
 
   [[nodiscard]] AxisSet axes() const { return first_axes(grid.dimensions) & ~dropped; }
   [[nodiscard]] Index3 points() const {

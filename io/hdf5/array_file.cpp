@@ -1,6 +1,5 @@
 #include "io/hdf5/array_file.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -90,10 +90,9 @@ Checksum checksum_of_layout(const LaidOutFile& target, Index begin, const FileCo
 // MPI-IO can lose a failed write, or its cause. So each rank first shows that it can write the
 // file, and afterwards the file is read back.
 void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
-                      const OutputGrid& output_grid, const FileMetadata& metadata,
-                      std::span<const ArraySource> arrays) {
+                      const FileContents& contents) {
   const Communicator& ranks = exchanger.ranks();
-  const FileContents contents{output_grid, metadata, arrays};
+  const FileMetadata& metadata = contents.metadata;
   const LaidOutFile temp_file = lay_out(ranks, path, contents);
   ranks.on_root([&] { File(temp_file.path, File::Mode::kUpdate).reserve(); });
   std::optional<File> file;

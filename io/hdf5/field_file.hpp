@@ -8,7 +8,6 @@ namespace quench::io {
 // Collective. The file gets its name only once it is complete and on the disk. A checkpoint or a
 // state also gets a checksum header.
 void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
-                      const OutputGrid& output_grid, const FileMetadata& metadata,
-                      std::span<const ArraySource> arrays);
+                      const FileContents& contents);
 
 }  // namespace quench::io

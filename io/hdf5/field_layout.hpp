@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <span>
 
-#include "io/file/file_contents.hpp"
+#include "io/file/file_metadata.hpp"
 #include "io/file/files.hpp"
 
 namespace quench::io {

@@ -6,8 +6,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "io/hdf5/lzf.hpp"
-
 namespace quench::io::hdf5 {
 namespace {
 

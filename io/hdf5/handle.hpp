@@ -17,6 +17,9 @@ namespace quench::io::hdf5 {
 // down, which crashes if a file has failed to close.
 void start_library();
 
+// Lets HDF5 read datasets that h5py has compressed with LZF. start_library() calls it.
+void register_lzf_filter();
+
 // Returns `result` unless it is negative, in which case it throws with HDF5's own message.
 hid_t check(hid_t result, const char* action);
 

@@ -2,8 +2,6 @@
 // coordinates, and unpacked. A fault in the dataset throws a runtime_error.
 #pragma once
 
-#include <filesystem>
-
 #include "io/hdf5/dimensions.hpp"
 #include "io/hdf5/encoding.hpp"
 #include "io/resample/block_resampling.hpp"

@@ -1,5 +1,4 @@
-#include "io/hdf5/lzf.hpp"
-
+// An HDF5 filter that decompresses LZF. h5py offers that compression, but HDF5 itself lacks it.
 #include <algorithm>
 #include <memory>
 #include <span>

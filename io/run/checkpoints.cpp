@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "io/hdf5/array_file.hpp"
 #include "io/hdf5/field_file.hpp"
@@ -61,7 +60,7 @@ fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileM
     fs::create_directories(directory / kCheckpointFolder);
     sync_path(directory);
   });
-  write_field_file(exchanger, path, {exchanger.mesh().grid()}, metadata, arrays);
+  write_field_file(exchanger, path, {{exchanger.mesh().grid()}, metadata, arrays});
   ranks.on_root([&] {
     sync_path(directory / kCheckpointFolder);
     for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {

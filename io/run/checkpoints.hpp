@@ -8,9 +8,9 @@ namespace quench::io {
 
 // The position of a restart point within the last stage of its summary.
 struct StagePosition {
-  bool
-      between_stages;  // the stage has ended, so the restart state is the solver's, not a stepper's
-  double elapsed;      // the time since the stage began
+  // Whether the stage has ended, so that the restart state is the solver's, not a stepper's.
+  bool between_stages;
+  double elapsed;  // the time since the stage began
 };
 
 // Collective. Writes a checkpoint and returns its path. Only once it is on the disk are all but the

@@ -1,14 +1,12 @@
 #include "io/run/table_reader.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
-#include <span>
-#include <sstream>
 #include <system_error>
 
+#include "kernels/base/text.hpp"
 #include "solvers/base/errors.hpp"
 
 namespace quench::io {
@@ -49,10 +47,7 @@ std::optional<std::vector<std::string>> TableReader::next_cells() {
     std::erase_if(line, [](char c) { return c == '\r' || c == ' '; });
     const bool is_crash_residue = line_number_ > 1 && line.find('\0') != std::string::npos;
     if (line.find_first_not_of(',') == std::string::npos || is_crash_residue) continue;
-    std::vector<std::string> cells;
-    std::istringstream stream(line + ",");
-    for (std::string cell; std::getline(stream, cell, ',');) cells.push_back(cell);
-    return cells;
+    return formula::split(line, ',');
   }
   if (file_.bad())
     throw std::system_error(errno, std::generic_category(), "cannot read " + path_.string());

@@ -7,7 +7,7 @@
 #include <future>
 #include <memory>
 
-#include "io/file/file_contents.hpp"
+#include "io/file/file_metadata.hpp"
 #include "io/series/output_format.hpp"
 
 namespace quench::io {

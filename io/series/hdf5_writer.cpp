@@ -35,7 +35,7 @@ class Hdf5Writer final : public FrameWriter {
 
   FrameInFlight start(const Frame& frame) override {
     if (!needs_gathering(exchanger_)) return start_in_background(frame);
-    write_field_file(exchanger_, frame.path, frame.output_grid, frame.metadata, frame.arrays);
+    write_field_file(exchanger_, frame.path, frame);
     const WriteQueue::Done done = queue_.submit([] {});
     return {done, done, [] {}};
   }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 
 #include "io/series/index.hpp"
 #include "kernels/formula/parser.hpp"
@@ -42,7 +41,7 @@ bool SeriesName::owns(const fs::path& file) const {
   });
 }
 
-std::vector<std::string> views_in(const fs::path& directory) {
+std::set<std::string> views_in(const fs::path& directory) {
   std::set<std::string> names;
   if (!is_directory(directory / kViewFolder)) return {};
   for (const fs::directory_entry& entry : fs::directory_iterator(directory / kViewFolder)) {
@@ -50,7 +49,7 @@ std::vector<std::string> views_in(const fs::path& directory) {
       names.insert(entry.path().filename());
     }
   }
-  return {names.begin(), names.end()};
+  return names;
 }
 
 }  // namespace quench::io

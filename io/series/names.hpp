@@ -3,8 +3,8 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "io/series/output_format.hpp"
 #include "kernels/base/block.hpp"
@@ -42,6 +42,6 @@ std::filesystem::path piece_file(const OutputFormat& format, const std::filesyst
                                  Index piece);
 
 // The views that may have files in the run directory.
-std::vector<std::string> views_in(const std::filesystem::path& directory);
+std::set<std::string> views_in(const std::filesystem::path& directory);
 
 }  // namespace quench::io

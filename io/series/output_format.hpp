@@ -21,8 +21,8 @@ struct OutputFormat {
   std::string_view piece_extension{};  // empty if a frame is a single file
   const IndexSyntax& index;            // the file that lists the frames; see index.hpp
   std::unique_ptr<FrameWriter> (*make_writer)(Exchanger& exchanger);
-  std::string_view
-      why_unavailable{};  // the error for a deck, if this build cannot write the format
+  // The error for a deck, if this build cannot write the format.
+  std::string_view why_unavailable{};
 };
 
 // The first format is the default.

@@ -68,8 +68,8 @@ void Series::write(const OutputGrid& output_grid, const FileMetadata& metadata,
   publish((kMaxPendingFrames - 1) * writers_.size());
   ranks_.on_root([&] {
     create_directories(settings_.directory / name_.folder());
-    for (const OutputFormat& format :
-         output_formats()) {  // an earlier job may have written other formats
+    // An earlier job may have written the frame in other formats.
+    for (const OutputFormat& format : output_formats()) {
       if (replaces && !writers_.contains(&format))
         truncate_series(settings_, name_, format, number);
     }

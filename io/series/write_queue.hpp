@@ -15,10 +15,23 @@ class WriteQueue {
  public:
   using Done = std::shared_future<void>;
 
-  Done submit(std::function<void()> job);
+  Done submit(std::function<void()> job) {
+    const std::scoped_lock lock(mutex_);
+    has_jobs_.notify_one();
+    return jobs_.emplace_back(std::move(job)).get_future();
+  }
 
  private:
-  void work(const std::stop_token& stop);
+  void work(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
+      std::packaged_task<void()> job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      job();
+      lock.lock();
+    }
+  }
 
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
