@@ -7,7 +7,7 @@
 #include "app/setup/options.hpp"
 #include "kernels/cuda/backend.hpp"
 #include "kernels/cuda/plan/tuning.hpp"
-#include "solvers/base/warning.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::app {
 

@@ -1,8 +1,6 @@
 // Reads [grid], and the grid of a stage.
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "io/deck/sections.hpp"
 
 namespace quench::io {

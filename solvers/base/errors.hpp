@@ -1,5 +1,6 @@
-// Failures that every rank throws together, so that one can report them and all can end cleanly.
-// Any other exception is known to one rank only, and aborts the job.
+// Errors and warnings for the user. Every rank throws a SharedError together, so that one can
+// report it and all can end cleanly. Any other exception is known to one rank only, and aborts the
+// job.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +34,12 @@ struct InputError : SharedError {
 
 struct NumericalError : SharedError {
   explicit NumericalError(const std::string& message) : SharedError(Failure::kNumerical, message) {}
+};
+
+// Advice for the user that does not stop the run.
+struct Warning {
+  std::string topic;  // a run prints one warning for each topic
+  std::string text;
 };
 
 }  // namespace quench

@@ -59,11 +59,31 @@ long tasks_started_by_srun() {
   return is_under_mpirun ? 0 : number_in_environment("SLURM_STEP_NUM_TASKS");
 }
 
-// The start of each part, and last the total.
-std::vector<int> starts_of(const std::vector<int>& counts) {
+// Every rank's items, in rank order, and where each rank's begin.
+template <class Item>
+std::pair<std::vector<Item>, std::vector<int>> gather_all(const Communicator& ranks,
+                                                          std::span<const Item> items,
+                                                          MPI_Datatype type) {
+  const int count = static_cast<int>(items.size());
+  std::vector<int> counts(ranks.size());
+  check(MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, ranks.handle()),
+        "to gather counts");
   std::vector<int> starts(counts.size() + 1);
   std::inclusive_scan(counts.begin(), counts.end(), starts.begin() + 1);
-  return starts;
+  std::vector<Item> all(starts.back());
+  check(MPI_Allgatherv(items.data(), count, type, all.data(), counts.data(), starts.data(), type,
+                       ranks.handle()),
+        "to gather values");
+  return {std::move(all), starts};
+}
+
+template <class Items>
+Items broadcast_all(const Communicator& ranks, Items items, MPI_Datatype type, int from) {
+  int count = static_cast<int>(items.size());
+  check(MPI_Bcast(&count, 1, MPI_INT, from, ranks.handle()), "to broadcast");
+  items.resize(count);
+  check(MPI_Bcast(items.data(), count, type, from, ranks.handle()), "to broadcast");
+  return items;
 }
 
 }  // namespace
@@ -149,13 +169,6 @@ Communicator::Communicator(MPI_Comm handle, bool owned)
 Communicator Communicator::world() { return {MPI_COMM_WORLD, false}; }
 Communicator Communicator::self() { return {MPI_COMM_SELF, false}; }
 
-std::optional<Communicator> Communicator::first(int count) const {
-  MPI_Comm part = MPI_COMM_NULL;
-  check(MPI_Comm_split(handle(), rank_ < count ? 0 : MPI_UNDEFINED, rank_, &part), "to split");
-  if (part == MPI_COMM_NULL) return std::nullopt;
-  return Communicator(part, true);
-}
-
 Communicator Communicator::on_this_node() const {
   MPI_Comm node = MPI_COMM_NULL;
   check(MPI_Comm_split_type(handle(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node),
@@ -219,32 +232,15 @@ std::vector<double> Communicator::gather_on_root(std::vector<double> values) con
   return values;
 }
 
-std::vector<int> Communicator::gather_counts(std::size_t count) const {
-  const int mine = static_cast<int>(count);
-  std::vector<int> counts(size_);
-  check(MPI_Allgather(&mine, 1, MPI_INT, counts.data(), 1, MPI_INT, handle()), "to gather counts");
-  return counts;
-}
-
 std::vector<double> Communicator::gather(std::span<const double> values) const {
-  const std::vector<int> counts = gather_counts(values.size());
-  const std::vector<int> starts = starts_of(counts);
-  std::vector<double> all(starts.back());
-  check(MPI_Allgatherv(values.data(), counts[rank_], MPI_DOUBLE, all.data(), counts.data(),
-                       starts.data(), MPI_DOUBLE, handle()),
-        "to gather values");
-  return all;
+  return gather_all(*this, values, MPI_DOUBLE).first;
 }
 
 std::vector<std::string> Communicator::gather(const std::string& text) const {
-  const std::vector<int> counts = gather_counts(text.size());
-  const std::vector<int> starts = starts_of(counts);
-  std::string joined(starts.back(), '\0');
-  check(MPI_Allgatherv(text.data(), counts[rank_], MPI_CHAR, joined.data(), counts.data(),
-                       starts.data(), MPI_CHAR, handle()),
-        "to gather text");
+  const auto [joined, starts] = gather_all(*this, std::span(text), MPI_CHAR);
   std::vector<std::string> all(size_);
-  for (int rank = 0; rank < size_; ++rank) all[rank] = joined.substr(starts[rank], counts[rank]);
+  for (int rank = 0; rank < size_; ++rank)
+    all[rank].assign(joined.begin() + starts[rank], joined.begin() + starts[rank + 1]);
   return all;
 }
 
@@ -254,19 +250,11 @@ std::uint64_t Communicator::sum(std::uint64_t value) const {
 }
 
 std::string Communicator::broadcast(std::string text, int from) const {
-  int length = static_cast<int>(text.size());
-  check(MPI_Bcast(&length, 1, MPI_INT, from, handle()), "to broadcast");
-  text.resize(length);
-  check(MPI_Bcast(text.data(), length, MPI_CHAR, from, handle()), "to broadcast");
-  return text;
+  return broadcast_all(*this, std::move(text), MPI_CHAR, from);
 }
 
 std::vector<Index> Communicator::broadcast(std::vector<Index> values) const {
-  int count = static_cast<int>(values.size());
-  check(MPI_Bcast(&count, 1, MPI_INT, 0, handle()), "to broadcast");
-  values.resize(count);
-  check(MPI_Bcast(values.data(), count, MPI_INT64_T, 0, handle()), "to broadcast");
-  return values;
+  return broadcast_all(*this, std::move(values), MPI_INT64_T, 0);
 }
 
 int Communicator::count_matching(const std::string& key) const {

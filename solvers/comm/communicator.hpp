@@ -64,7 +64,10 @@ class Communicator {
   [[nodiscard]] MPI_Comm handle() const { return *handle_; }
 
   // The first `count` ranks; nothing on the others.
-  [[nodiscard]] std::optional<Communicator> first(int count) const;
+  [[nodiscard]] std::optional<Communicator> first(int count) const {
+    const Communicator own = group(rank_ < count ? 0 : 1);
+    return rank_ < count ? std::optional(own) : std::nullopt;
+  }
   [[nodiscard]] Communicator on_this_node() const;
   // The ranks that give the same number, which must not be negative.
   [[nodiscard]] Communicator group(int number) const;
@@ -111,7 +114,6 @@ class Communicator {
 
  private:
   Communicator(MPI_Comm handle, bool owned);
-  [[nodiscard]] std::vector<int> gather_counts(std::size_t count) const;
 
   std::shared_ptr<MPI_Comm> handle_;
   int rank_ = 0;

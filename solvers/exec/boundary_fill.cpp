@@ -19,9 +19,8 @@ BoundaryFill::BoundaryFill(Domain& domain, const BoundaryConditions& conditions,
   constexpr int kMostArrays = 100;  // in a kernel's argument
   const std::size_t in_launch = std::max(kMostArrays / (2 + 2 * depth), 1);
   const Index3 place = domain.split().place_of(domain.ranks().rank());
-  for (int axis = 0; axis < kAxes; ++axis) {
+  for (const int axis : axes_in(conditions.live_axes(domain.grid()) & ~skipped)) {
     const Index ranks = domain.split().process_grid()[axis];
-    if (!(conditions.live_axes(domain.grid()) & ~skipped & axis_bit(axis))) continue;
     if (conditions.boundaries[axis] == Boundary::kPeriodic && ranks > 1) continue;
     std::vector<int> sides;
     if (place[axis] == 0) sides.push_back(0);

@@ -14,7 +14,7 @@ GridKernel::GridKernel(Domain& domain, const SweepKernelSpec& spec)
 }
 
 void GridKernel::run_counted(const Block& part, const Bindings& bindings, Layout layout) {
-  launch(part, bindings, layout);
+  run_on(part, bindings, layout);
   count_work(part.points());
 }
 

@@ -1,9 +1,25 @@
 #include "solvers/exec/kernel.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <stdexcept>
 
 namespace quench {
+
+void Results::add(const Results& more) {
+  names.insert(names.end(), more.names.begin(), more.names.end());
+  values.insert(values.end(), more.values.begin(), more.values.end());
+}
+
+double Results::operator[](const ResultName& name) const {
+  std::optional<double> total;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == name) total = total ? *total + values[i] : values[i];
+  }
+  if (total) return *total;
+  throw std::logic_error(fmt::format("no reduction is named {}[{}]", name.text, name.index));
+}
 
 Kernel::Kernel(Domain& domain, const KernelSpec& spec) : domain_(&domain), signature_(domain) {
   note_reductions(spec.reductions);
@@ -42,16 +58,12 @@ void Kernel::note_reductions(const Reductions& reductions) {
   }
 }
 
-Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layout) {
-  launch(part, bindings, layout);
-  return *this;
-}
-
-void Kernel::launch(const Block& part, const Bindings& bindings, Layout layout,
-                    const Block& readable, AxisSet wraps) {
+Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layout,
+                       const Block& readable, AxisSet wraps) {
   signature_.resolve(bindings, part, layout, values_);
   for (const std::unique_ptr<Operation>& operation : operations_)
     operation->run({part, values_.arrays, values_.scalars, readable, wraps});
+  return *this;
 }
 
 std::vector<double> Kernel::local_values() const {
@@ -61,16 +73,9 @@ std::vector<double> Kernel::local_values() const {
   return values;
 }
 
-Results Kernel::named(std::span<const double> values) const {
-  Results results;
-  for (std::size_t i = 0; i < names_.size(); ++i) results.add(names_[i], values[i]);
-  return results;
-}
-
 View Kernel::result_on_device(const ResultName& name) {
   const auto number = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
-  if (number == names_.size())
-    throw std::logic_error("a kernel lacks the reduction that is asked for");
+  if (number == names_.size()) throw std::logic_error("a kernel lacks the wanted reduction");
   if (domain_->ranks().size() == 1)
     return operations_[number / kMaxReductions]->result_on_device(number % kMaxReductions);
   constexpr Index kBytes = sizeof(double);

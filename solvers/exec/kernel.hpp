@@ -5,11 +5,20 @@
 #include <memory>
 #include <vector>
 
-#include "solvers/exec/results.hpp"
 #include "solvers/exec/signature.hpp"
 #include "solvers/fields/domain.hpp"
 
 namespace quench {
+
+// The results of a kernel's reductions, by name.
+struct Results {
+  std::vector<ResultName> names;
+  std::vector<double> values;
+
+  void add(const Results& more);
+  // Sums that share a name, such as one from each sweep of a pipeline, are added up.
+  double operator[](const ResultName& name) const;
+};
 
 class Kernel {
  public:
@@ -18,15 +27,18 @@ class Kernel {
   Kernel(Domain& domain, const StencilKernelSpec& spec);
   Kernel(Domain& domain, const SweepKernelSpec& spec);
 
-  // Not collective. The fields that the kernel reads must be in that layout.
-  Kernel& run_on(const Block& part, const Bindings& bindings, Layout layout = Layout::kPrimary);
+  // Not collective. The fields that the kernel reads must be in that layout. `readable` and `wraps`
+  // are for stencils; see Launch.
+  Kernel& run_on(const Block& part, const Bindings& bindings, Layout layout = Layout::kPrimary,
+                 const Block& readable = {}, AxisSet wraps = 0);
 
   [[nodiscard]] bool reduces() const { return !ops_.empty(); }
   // The reductions of the last run, over this rank's points. Waits for the device.
-  [[nodiscard]] Results local_results() const { return named(local_values()); }
+  [[nodiscard]] Results local_results() const { return {names_, local_values()}; }
   // Collective. The reductions of the last run, over all ranks. Waits for the device.
   [[nodiscard]] Results results() const {
-    return reduces() ? named(domain_->ranks().allreduce(local_values(), ops_)) : Results();
+    return reduces() ? Results{names_, domain_->ranks().allreduce(local_values(), ops_)}
+                     : Results();
   }
   // Collective. One reduction over all ranks, for binding to an ArrayArg::device_scalar of a later
   // kernel. On one rank the host neither sees it nor waits.
@@ -36,16 +48,12 @@ class Kernel {
   [[nodiscard]] Domain& domain() const { return *domain_; }
   [[nodiscard]] const Signature& signature() const { return signature_; }
   [[nodiscard]] bool can_wrap() const { return operations_.front()->can_wrap(); }
-  // `readable` and `wraps` are for stencils; see Launch.
-  void launch(const Block& part, const Bindings& bindings, Layout layout,
-              const Block& readable = {}, AxisSet wraps = 0);
   // Adds a run on so many points to the domain's count of work.
   void count_work(Index points) { domain_->work_done().add(workload_, points); }
 
  private:
   void note_reductions(const Reductions& reductions);
   [[nodiscard]] std::vector<double> local_values() const;
-  [[nodiscard]] Results named(std::span<const double> values) const;
 
   Domain* domain_;
   Signature signature_;

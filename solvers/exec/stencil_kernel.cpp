@@ -95,7 +95,7 @@ void StencilKernel::run_on_local(const Block& part, const Bindings& bindings) {
     block = block.slice(axis, part.first[axis], part.count[axis]);
     readable.first[axis] -= part.first[axis];
   }
-  launch(block, bindings, Layout::kPrimary, readable, needed_.skipped);
+  run_on(block, bindings, Layout::kPrimary, readable, needed_.skipped);
 }
 
 StencilKernel& StencilKernel::run(const Bindings& bindings) {

@@ -22,7 +22,6 @@ class Exchanger {
   }
   Exchanger(const Exchanger&) = delete;
   Exchanger& operator=(const Exchanger&) = delete;
-  ~Exchanger() = default;
 
   [[nodiscard]] const Mesh& mesh() const { return mesh_; }
   [[nodiscard]] const Transport& transport() const { return transport_; }

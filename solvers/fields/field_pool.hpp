@@ -43,4 +43,12 @@ class FieldPool {
   const PeerBuffer* idle_ = nullptr;
 };
 
+// The fields that a stepper takes from the pool, which it declares beside the code that takes them.
+// All counts include the state.
+struct Workspace {
+  FieldCount peak;        // the most that the stepper holds at once
+  FieldCount with_state;  // what it holds while outputs look at its state
+  FieldCount restart;     // what a checkpoint holds
+};
+
 }  // namespace quench

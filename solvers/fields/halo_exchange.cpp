@@ -114,8 +114,7 @@ void HaloExchange::copy(const View& to, const View& from, const Index3& count) {
 // Gives the box with the halos that are now filled. Later copies take those along, as corners.
 Block HaloExchange::wrap_locally(std::span<const View> arrays, const Index3& count, int depth) {
   Block box{.count = count};
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (!(wrapped_ & axis_bit(axis))) continue;
+  for (const int axis : axes_in(wrapped_)) {
     for (const int side : {-1, 1}) {
       const Block halo = box.slice(axis, side < 0 ? -depth : count[axis], depth);
       for (const View& array : arrays) {

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "solvers/stage/stage.hpp"
-#include "solvers/stage/variables.hpp"
+#include "solvers/stage/state.hpp"
 
 namespace quench::gpe {
 

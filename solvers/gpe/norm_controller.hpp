@@ -4,7 +4,7 @@
 // one is scaled to have no error at all. What the deck's loss takes is not given back.
 #pragma once
 
-#include "solvers/exec/results.hpp"
+#include "solvers/exec/kernel.hpp"
 #include "solvers/gpe/hamiltonian.hpp"
 #include "solvers/stage/restart_state.hpp"
 

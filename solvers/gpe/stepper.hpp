@@ -1,8 +1,8 @@
 // What the steppers of a condensate share: psi, the stage's Hamiltonian, and what outputs see.
 #pragma once
 
+#include "solvers/fields/field_pool.hpp"
 #include "solvers/gpe/diagnostics.hpp"
-#include "solvers/stage/workspace.hpp"
 
 namespace quench::gpe {
 

@@ -197,7 +197,8 @@ std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std:
   for (Fault& fault : faults) {
     fault.where = resolve(select(non_finite(Expr::variable(kTemperature)), 0, fault.where));
   }
-  return find_fault(domain, faults, clock, state);
+  return find_fault(domain, faults, clock, domain.block(),
+                    state.bindings_in(domain, Layout::kPrimary));
 }
 
 std::optional<std::string> unstable_step(const Stage& stage, const Model& model, double stiffness) {

@@ -4,7 +4,7 @@
 #include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/linear/multigrid.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench::heat {
 

@@ -3,7 +3,7 @@
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/exec/kernel.hpp"
 #include "solvers/heat/finite_volume.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench::heat {
 

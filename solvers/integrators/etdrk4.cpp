@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "solvers/integrators/compensated_sum.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

@@ -13,11 +13,11 @@
 #include <functional>
 
 #include "solvers/exec/stencil_kernel.hpp"
+#include "solvers/fields/field_pool.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/operators/finite_differences.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
-#include "solvers/stage/workspace.hpp"
 
 namespace quench {
 

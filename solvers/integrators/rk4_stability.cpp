@@ -7,7 +7,7 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/operators.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

@@ -3,7 +3,7 @@
 // pair of them.
 #pragma once
 
-#include "solvers/base/warning.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/integrators/rk4.hpp"
 
 namespace quench {

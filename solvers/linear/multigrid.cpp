@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "kernels/formula/neighbours.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

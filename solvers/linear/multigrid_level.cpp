@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "kernels/formula/neighbours.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

@@ -19,8 +19,7 @@ AxisSet BoundaryConditions::live_axes(const Grid& grid) const {
 
 Index3 BoundaryConditions::halo(const Grid& grid, int depth) const {
   Index3 depths{};
-  for (int axis = 0; axis < kAxes; ++axis)
-    depths[axis] = live_axes(grid) & axis_bit(axis) ? depth : 0;
+  for (const int axis : axes_in(live_axes(grid))) depths[axis] = depth;
   return depths;
 }
 

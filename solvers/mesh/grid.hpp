@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "kernels/formula/value.hpp"
 #include "kernels/operations.hpp"
@@ -16,6 +17,13 @@ constexpr Index kMaxPointsOnAxis = Index{1} << 26;
 
 // The box's faces are numbered 2 axis + side.
 constexpr int kBoxFaces = 2 * kAxes;
+
+// The members of the set, from x to z.
+inline std::vector<int> axes_in(AxisSet set) {
+  std::vector<int> axes{0, 1, 2};
+  std::erase_if(axes, [set](int axis) { return !(set & axis_bit(axis)); });
+  return axes;
+}
 
 // A wall is any face that is not periodic; the equation says what happens there.
 enum class Boundary : std::uint8_t { kPeriodic, kWall };

@@ -8,8 +8,8 @@
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
-#include "solvers/mesh/axes.hpp"
 #include "solvers/mesh/coordinates.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

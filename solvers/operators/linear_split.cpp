@@ -9,7 +9,6 @@
 #include <set>
 
 #include "kernels/formula/operators.hpp"
-#include "solvers/mesh/axes.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/state.hpp"
 

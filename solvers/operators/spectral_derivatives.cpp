@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "kernels/formula/operators.hpp"
-#include "solvers/mesh/axes.hpp"
+#include "solvers/mesh/grid.hpp"
 
 namespace quench {
 

@@ -1,7 +1,6 @@
 #include "solvers/problem/derived_fields.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "solvers/operators/spectral_derivatives.hpp"
 

@@ -10,10 +10,9 @@ namespace quench {
 
 using formula::Expr;
 
-namespace {
-
-std::optional<std::string> search(Domain& domain, std::span<const Fault> faults, const Clock& clock,
-                                  const Block& block, const Bindings& fields) {
+std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
+                                      const Clock& clock, const Block& block,
+                                      const Bindings& fields) {
   constexpr double kNowhere = std::numeric_limits<double>::infinity();
   const Grid& grid = domain.grid();
   const Index nx = grid.points[0];
@@ -36,18 +35,6 @@ std::optional<std::string> search(Domain& domain, std::span<const Fault> faults,
                        clock.time);
   }
   return std::nullopt;
-}
-
-}  // namespace
-
-std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
-                                      const Clock& clock, const Block& sample) {
-  return search(domain, faults, clock, sample, {});
-}
-
-std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
-                                      const Clock& clock, const State& state) {
-  return search(domain, faults, clock, domain.block(), state.bindings_in(domain, Layout::kPrimary));
 }
 
 }  // namespace quench

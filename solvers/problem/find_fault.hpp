@@ -1,4 +1,4 @@
-// Finds the first place where something is wrong. Both functions are collective.
+// Finds the first place where something is wrong. The search is collective.
 #pragma once
 
 #include <optional>
@@ -14,10 +14,10 @@ struct Fault {
   std::string what;     // "deck.toml:7: heat.capacity is negative"
 };
 
-// Says what the first fault that occurs is, and where and when. The first form reads no field.
+// Says what the first fault on `block` is, and where and when it occurs. The fields must be in the
+// primary layout.
 std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
-                                      const Clock& clock, const Block& sample);
-std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
-                                      const Clock& clock, const State& state);
+                                      const Clock& clock, const Block& block,
+                                      const Bindings& fields = {});
 
 }  // namespace quench

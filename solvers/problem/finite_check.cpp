@@ -80,7 +80,8 @@ std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formu
     faults.push_back(
         {resolve(non_finite(value.re) + non_finite(value.im)), origin + " is not finite"});
   }
-  return find_fault(domain, faults, clock, state);
+  return find_fault(domain, faults, clock, domain.block(),
+                    state.bindings_in(domain, Layout::kPrimary));
 }
 
 void require_finite(Domain& domain, std::span<const Formula> formulas, const Problem& problem,

@@ -6,10 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "solvers/base/warning.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/fields/field_pool.hpp"
 #include "solvers/operators/finite_differences.hpp"
 #include "solvers/stage/stage.hpp"
-#include "solvers/stage/workspace.hpp"
 
 namespace quench {
 

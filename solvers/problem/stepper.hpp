@@ -2,11 +2,9 @@
 // collective.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
-#include "solvers/base/warning.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/stage/interpolation.hpp"
 #include "solvers/stage/restart_state.hpp"
 #include "solvers/stage/state.hpp"

@@ -10,7 +10,6 @@
 #include "solvers/stage/output_kernel.hpp"
 #include "solvers/stage/restart_state.hpp"
 #include "solvers/stage/state.hpp"
-#include "solvers/stage/variables.hpp"
 
 namespace quench {
 

@@ -11,7 +11,6 @@
 #include "solvers/exec/coefficient_cache.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
-#include "solvers/stage/variables.hpp"
 
 namespace quench {
 

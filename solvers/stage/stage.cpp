@@ -10,8 +10,7 @@ namespace quench {
 using formula::Expr;
 
 Grid OutputView::grid_of(Grid grid) const {
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (!(axes & axis_bit(axis))) continue;
+  for (const int axis : axes_in(axes)) {
     grid.points[axis] = 1;
     if (is_sum) continue;
     // The cell's thickness is chosen so that its middle is exactly the slice's coordinate.
@@ -24,10 +23,8 @@ Grid OutputView::grid_of(Grid grid) const {
 
 std::string OutputView::describe() const {
   std::vector<std::string> parts;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (!(axes & axis_bit(axis))) continue;
+  for (const int axis : axes_in(axes))
     parts.push_back(is_sum ? kAxisNames[axis] : fmt::format("{} = {}", kAxisNames[axis], at[axis]));
-  }
   return fmt::format("{}{}", is_sum ? "sum over " : "", fmt::join(parts, ", "));
 }
 
