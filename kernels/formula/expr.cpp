@@ -236,7 +236,8 @@ std::vector<Expr> post_order(std::span<const Expr> roots) {
 }
 
 Expr Rewriter::rebuilt(const Expr& node) const {
-  std::array<Expr, 3> arguments;
+  static const Expr unused;  // shared, because making a node for each call is slow
+  std::array arguments{unused, unused, unused};
   bool changed = false;
   for (std::size_t i = 0; i < node.arguments().size(); ++i) {
     arguments[i] = done_.at(node.arguments()[i].identity()).result;

@@ -24,6 +24,9 @@ class Bindings {
 
   Bindings() = default;
   Bindings(std::initializer_list<Bindings> parts) {
+    std::size_t count = 0;
+    for (const Bindings& part : parts) count += part.entries_.size();
+    entries_.reserve(count);  // on small grids, the host's time for a launch sets the speed
     for (const Bindings& part : parts) add(part);
   }
   // A field that is null or has no memory is left unbound.

@@ -24,7 +24,7 @@ double Results::operator[](const ResultName& name) const {
 Kernel::Kernel(Domain& domain, const KernelSpec& spec) : domain_(&domain), signature_(domain) {
   note_reductions(spec.reductions);
   PointwiseSpec lowered = signature_.lower(spec);
-  workload_ = workload_of(StencilSpec{lowered}, domain.grid().long_axes());
+  lowered_ = StencilSpec{lowered};
   const std::vector<Reduction> all = std::move(lowered.reductions);
   for (std::span rest(all); !rest.empty() || (operations_.empty() && !lowered.outputs.empty());) {
     if (!operations_.empty() && !lowered.outputs.empty())
@@ -39,16 +39,14 @@ Kernel::Kernel(Domain& domain, const KernelSpec& spec) : domain_(&domain), signa
 Kernel::Kernel(Domain& domain, const StencilKernelSpec& spec)
     : domain_(&domain), signature_(domain) {
   note_reductions(spec.map.reductions);
-  const StencilSpec lowered = signature_.lower(spec);
-  workload_ = workload_of(lowered, domain.grid().long_axes());
-  operations_.push_back(domain.backend().prepare(lowered));
+  operations_.push_back(
+      domain.backend().prepare(lowered_.emplace<StencilSpec>(signature_.lower(spec))));
 }
 
 Kernel::Kernel(Domain& domain, const SweepKernelSpec& spec)
     : domain_(&domain), signature_(domain), names_(spec.results), ops_(spec.sweep.reduce_ops()) {
-  const SweepSpec lowered = signature_.lower(spec);
-  workload_ = workload_of({&lowered, 1}, domain.grid().long_axes());
-  operations_.push_back(domain.backend().prepare(lowered));
+  operations_.push_back(
+      domain.backend().prepare(lowered_.emplace<SweepSpec>(signature_.lower(spec))));
 }
 
 void Kernel::note_reductions(const Reductions& reductions) {
@@ -64,6 +62,15 @@ Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layou
   for (const std::unique_ptr<Operation>& operation : operations_)
     operation->run({part, values_.arrays, values_.scalars, readable, wraps});
   return *this;
+}
+
+void Kernel::count_work(Index points) {
+  if (!domain_->work_done) return;
+  const AxisSet axes = domain_->grid().long_axes();
+  const SweepSpec* const sweep = std::get_if<SweepSpec>(&lowered_);
+  domain_->work_done->add(
+      sweep != nullptr ? workload_of({sweep, 1}, axes) : workload_of(lowered_stencil(), axes),
+      points);
 }
 
 std::vector<double> Kernel::local_values() const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "solvers/exec/signature.hpp"
@@ -47,9 +48,12 @@ class Kernel {
  protected:
   [[nodiscard]] Domain& domain() const { return *domain_; }
   [[nodiscard]] const Signature& signature() const { return signature_; }
+  [[nodiscard]] const StencilSpec& lowered_stencil() const {
+    return std::get<StencilSpec>(lowered_);
+  }
   [[nodiscard]] bool can_wrap() const { return operations_.front()->can_wrap(); }
   // Adds a run on so many points to the domain's count of work.
-  void count_work(Index points) { domain_->work_done().add(workload_, points); }
+  void count_work(Index points);
 
  private:
   void note_reductions(const Reductions& reductions);
@@ -60,7 +64,7 @@ class Kernel {
   Signature::Values values_;
   std::vector<ResultName> names_;
   std::vector<ReduceOp> ops_;
-  Workload workload_;
+  std::variant<StencilSpec, SweepSpec> lowered_;
   // There are several operations if one cannot hold all the reductions.
   std::vector<std::unique_ptr<Operation>> operations_;
   Buffer reduced_over_ranks_;

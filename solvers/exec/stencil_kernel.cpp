@@ -39,7 +39,7 @@ bool StencilKernel::can_tile(Domain& domain, StencilKernelSpec spec) {
 StencilKernel::StencilKernel(Domain& domain, StencilKernelSpec spec, HaloExchange& halos,
                              const Ghosts* ghosts)
     : Kernel(domain, on_grid(domain, spec)), halos_(&halos), inner_{.count = domain.block().count} {
-  const StencilLayers layers(Signature(domain).lower(spec));
+  const StencilLayers layers(lowered_stencil());
   needed_ = {halos.id(), layers.reach()};
   for (const auto& [source, margin] : layers.margins) {
     if (source.first != formula::Op::kLoad || margin == Margin{}) continue;

@@ -1,6 +1,7 @@
 // One rank's share of a run: a mesh, with the memory for its fields and the means to move them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernels/workload.hpp"
@@ -39,13 +40,13 @@ class Domain : public Mesh {
     return exchanger_.transposer(field.is_complex()).copy_of(field.view(), field.layout());
   }
 
-  // The work of all the kernels that have run on the whole grid, for the benchmark.
-  [[nodiscard]] Workload& work_done() { return work_done_; }
+  // While the benchmark keeps this set, kernels that run on the whole grid add their work to it.
+  // Estimating that work is slow, so other runs do not.
+  std::optional<Workload> work_done;
 
  private:
   Exchanger exchanger_;
   FieldPool pool_;
-  Workload work_done_;
 };
 
 }  // namespace quench

@@ -149,11 +149,14 @@ std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& l
                                                   spec.most_carried(), most_elements(spec, limits));
   if (!plan) return std::nullopt;
 
-  // Neighbouring lines along y or z should fill a cache line, and must fill a sector of one.
+  // Neighbouring lines along y or z should fill a cache line, and must fill a sector of one. A real
+  // field takes twice the lines for that, unless they would change the order of a sum.
   constexpr int kSectorBytes = 32;
   const auto per_sector =
       static_cast<int>(kSectorBytes / ArrayType{true, spec.arithmetic}.element_bytes());
-  const int fewest = spec.axis == 0 ? 1 : per_sector;
+  const auto is_real_field = [](ArrayType type) { return !type.complex && type.axes == kAllAxes; };
+  const bool doubles = spec.reduce_ops().empty() && std::ranges::any_of(spec.arrays, is_real_field);
+  const int fewest = spec.axis == 0 ? 1 : per_sector * (doubles ? 2 : 1);
   plan->lines = spec.axis == 0 ? std::max(1, 64 * per_sector / plan->threads) : 4 * per_sector;
   while (plan->lines * plan->threads < 64) plan->lines *= 2;
 
