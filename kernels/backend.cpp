@@ -57,7 +57,7 @@ std::byte* Backend::scratch(Index bytes, Scratch use) {
 std::unique_ptr<Operation> KernelCompiler::prepare_copy(const ArrayType& to,
                                                         const ArrayType& from) {
   return prepare(
-      PointwiseSpec{from.precision, {to, from}, {{0, formula::Value::load(1, from)}}, {}, "copy"});
+      PointwiseSpec{from.precision, {to, from}, {{0, Value::load(1, from)}}, {}, "copy"});
 }
 
 }  // namespace quench

@@ -16,6 +16,7 @@ enum class FftChoice : std::uint8_t {
 };
 
 // Buffers and operations must not outlive the back end that made them.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the three parts share no base
 class Backend : public DeviceMemory, public Queue, public KernelCompiler {
  public:
   explicit Backend(FftChoice fft) : fft_(fft) {}

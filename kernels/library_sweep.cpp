@@ -13,9 +13,6 @@
 namespace quench {
 namespace {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
 using Kind = SweepSpec::Step::Kind;
 
 constexpr Index kBatchBytes = Index{16} << 20;
@@ -31,8 +28,8 @@ Index scratch_pitch(Index bytes) {
 }
 
 // Replaces the carried values, and loads of what has been stored, by their formulas.
-formula::Rewriter inlining(const std::vector<Value>& carried, const std::map<int, Value>& stored) {
-  return formula::Rewriter([=](const Expr& node) -> std::optional<Expr> {
+Rewriter inlining(const std::vector<Value>& carried, const std::map<int, Value>& stored) {
+  return Rewriter([=](const Expr& node) -> std::optional<Expr> {
     const auto part = [&](const Value& v) { return node.leaf().re_or_im == 0 ? v.re : v.im; };
     if (node.op() == Op::kCarried) return part(carried.at(node.leaf().id));
     const auto earlier = stored.find(static_cast<int>(node.leaf().id));
@@ -130,7 +127,7 @@ class LibrarySweep final : public Operation {
     }
     std::map<int, Value> stored;
     for (const SweepSpec::Step& step : steps) {
-      formula::Rewriter inlined = inlining(carried, stored);
+      Rewriter inlined = inlining(carried, stored);
       for (const auto& [op, term] : step.reductions) {
         map.reductions.push_back({op, inlined(term)});
       }

@@ -9,8 +9,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 View result_view(void* results, std::size_t count, std::size_t reduction) {
   if (reduction >= count) throw std::logic_error("the operation has no such reduction");
   return View::dense(static_cast<std::byte*>(results) + reduction * sizeof(double), kResultType,
@@ -27,7 +25,7 @@ std::string kernel_name(const std::string& name, const char* kind) {
 std::set<int> slots_loaded(std::span<const Expr> roots) {
   std::set<int> slots;
   for (const Expr& node : post_order(roots)) {
-    if (node.op() == formula::Op::kLoad) slots.insert(static_cast<int>(node.leaf().id));
+    if (node.op() == Op::kLoad) slots.insert(static_cast<int>(node.leaf().id));
   }
   return slots;
 }
@@ -36,11 +34,6 @@ std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions) {
   std::vector<ReduceOp> ops(reductions.size());
   std::ranges::transform(reductions, ops.begin(), &Reduction::op);
   return ops;
-}
-
-std::vector<Reduction> within(const Expr& part, std::vector<Reduction> reductions) {
-  for (auto& [op, term] : reductions) term = select(part, term, identity(op));
-  return reductions;
 }
 
 std::vector<Expr> PointwiseSpec::roots() const {
@@ -71,17 +64,17 @@ int StencilSpec::reach() const { return StencilLayers(*this).reach(); }
 
 std::vector<Expr> SweepSpec::Step::roots() const {
   std::vector<Expr> all;
-  for (const formula::Value& value : values) all.insert(all.end(), {value.re, value.im});
+  for (const Value& value : values) all.insert(all.end(), {value.re, value.im});
   for (const Reduction& reduction : reductions) all.push_back(reduction.term);
   return all;
 }
 
-SweepSpec& SweepSpec::assign(std::vector<formula::Value> values) {
+SweepSpec& SweepSpec::assign(std::vector<Value> values) {
   return add({Step::Kind::kAssign, std::move(values)});
 }
 
-SweepSpec& SweepSpec::multiply(std::vector<formula::Value> factors) {
-  const auto is_one = [](const formula::Value& factor) { return factor.is(1); };
+SweepSpec& SweepSpec::multiply(std::vector<Value> factors) {
+  const auto is_one = [](const Value& factor) { return factor.is(1); };
   if (std::ranges::all_of(factors, is_one)) return *this;
   return add({Step::Kind::kMultiply, std::move(factors)});
 }

@@ -16,7 +16,7 @@ namespace quench {
 // A sum or extreme over the block, kept in double. Its bits do not depend on the thread count.
 struct Reduction {
   ReduceOp op;
-  formula::Expr term;
+  Expr term;
 };
 
 constexpr std::size_t kMaxReductions = 32;
@@ -28,7 +28,7 @@ View result_view(void* results, std::size_t count, std::size_t reduction);
 
 struct Output {
   int slot;
-  formula::Value value;
+  Value value;
 };
 
 // A map, with optional reductions: at each point it reads the arrays, and then writes the outputs
@@ -42,7 +42,7 @@ struct PointwiseSpec {
   std::string name{};  // what a profiler calls the kernel; see kernel_name()
 
   // The real and imaginary part of each output, then each reduction's term.
-  [[nodiscard]] std::vector<formula::Expr> roots() const;
+  [[nodiscard]] std::vector<Expr> roots() const;
   [[nodiscard]] std::vector<int> output_slots() const;
 };
 
@@ -56,7 +56,7 @@ struct StencilSpec {
   // read it, and at no offset. A stencil with temporaries has no reductions.
   PointwiseSpec map;
   // Each temporary may read the arrays and the earlier temporaries, at any offset.
-  std::vector<formula::Expr> temporaries{};
+  std::vector<Expr> temporaries{};
   // The arithmetic at a point, in multiplications, above which separate kernels would be no slower.
   int affordable_cost = 96;
   // Only the speed depends on `points` and `grid`, which may be left at 0.
@@ -69,9 +69,9 @@ struct StencilSpec {
   Index3 between_walls{};
 
   // Adds a temporary, and returns the formula that reads it.
-  formula::Expr add_temporary(const formula::Expr& value);
+  Expr add_temporary(const Expr& value);
   // The temporaries, and then the map's roots.
-  [[nodiscard]] std::vector<formula::Expr> roots() const;
+  [[nodiscard]] std::vector<Expr> roots() const;
   // How many points beyond the block the outputs depend on.
   [[nodiscard]] int reach() const;
 };
@@ -94,7 +94,7 @@ class SweepSpec {
   struct Step {
     enum class Kind : std::uint8_t { kAssign, kMultiply, kReduce, kStore, kForward, kInverse };
     Kind kind;
-    std::vector<formula::Value> values{};  // values and slots have one entry per carried value
+    std::vector<Value> values{};  // values and slots have one entry per carried value
     std::vector<int> slots{};
     std::vector<Reduction> reductions{};
     int carried = 1;  // how many values are carried after this step
@@ -102,7 +102,7 @@ class SweepSpec {
     [[nodiscard]] bool is_transform() const {
       return kind == Kind::kForward || kind == Kind::kInverse;
     }
-    [[nodiscard]] std::vector<formula::Expr> roots() const;
+    [[nodiscard]] std::vector<Expr> roots() const;
   };
 
   int axis = 0;
@@ -118,11 +118,11 @@ class SweepSpec {
   Index breadth = 1;
   std::string name{};  // what a profiler calls the kernel; see kernel_name()
 
-  SweepSpec& load(int slot) { return assign(formula::Value::load(slot, arrays.at(slot))); }
-  SweepSpec& assign(const formula::Value& value) { return assign(std::vector{value}); }
-  SweepSpec& assign(std::vector<formula::Value> values);
-  SweepSpec& multiply(const formula::Value& factor) { return multiply(std::vector{factor}); }
-  SweepSpec& multiply(std::vector<formula::Value> factors);
+  SweepSpec& load(int slot) { return assign(Value::load(slot, arrays.at(slot))); }
+  SweepSpec& assign(const Value& value) { return assign(std::vector{value}); }
+  SweepSpec& assign(std::vector<Value> values);
+  SweepSpec& multiply(const Value& factor) { return multiply(std::vector{factor}); }
+  SweepSpec& multiply(std::vector<Value> factors);
   SweepSpec& reduce(const std::vector<Reduction>& reductions);
   SweepSpec& store(int slot) { return store(std::vector{slot}); }
   SweepSpec& store(std::vector<int> slots) {
@@ -167,10 +167,8 @@ struct Launch {
 // so one that is not an identifier is a logic_error.
 std::string kernel_name(const std::string& name, const char* kind);
 
-std::set<int> slots_loaded(std::span<const formula::Expr> roots);
+std::set<int> slots_loaded(std::span<const Expr> roots);
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions);
-// Restricts reductions to the points where `part` is not 0.
-std::vector<Reduction> within(const formula::Expr& part, std::vector<Reduction> reductions);
 
 class Operation {
  public:

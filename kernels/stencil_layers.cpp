@@ -4,9 +4,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-
 std::optional<StencilSource> source_of(const Expr& node) {
   if (node.op() != Op::kLoad && node.op() != Op::kTemporary) return std::nullopt;
   return StencilSource{node.op(), static_cast<int>(node.leaf().id)};

@@ -10,8 +10,8 @@
 namespace quench {
 
 // An array or a temporary, as the kind of leaf that reads it and its number.
-using StencilSource = std::pair<formula::Op, int>;
-std::optional<StencilSource> source_of(const formula::Expr& node);
+using StencilSource = std::pair<Op, int>;
+std::optional<StencilSource> source_of(const Expr& node);
 
 // A number of points on each side of a block.
 struct Margin {

@@ -7,9 +7,6 @@
 namespace quench {
 namespace {
 
-using formula::Expr;
-using formula::Op;
-
 class UnfusedStencil final : public Operation {
  public:
   UnfusedStencil(Backend& backend, const StencilSpec& spec, const MapMaker& make_map)
@@ -19,7 +16,7 @@ class UnfusedStencil final : public Operation {
         type_{false, backend.is_gpu() ? spec.map.arithmetic : Precision::kDouble},
         first_slot_(spec.map.arrays.size()),
         views_(first_slot_ + spec.temporaries.size()) {
-    formula::Rewriter from_scratch([&](const Expr& node) -> std::optional<Expr> {
+    Rewriter from_scratch([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kTemporary) return std::nullopt;
       return Expr::load(slot_of(node.leaf().id), 0, kAllAxes, node.leaf().offset);
     });

@@ -15,7 +15,7 @@ double bytes_in(const std::set<int>& slots, std::span<const ArrayType> arrays, A
   return static_cast<double>(bytes);
 }
 
-double operations_in(const std::vector<formula::Expr>& roots) {
+double operations_in(const std::vector<Expr>& roots) {
   return formula::Program(formula::away_from_edges(roots)).cost();
 }
 

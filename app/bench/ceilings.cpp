@@ -3,8 +3,6 @@
 namespace quench::app {
 namespace {
 
-using formula::Expr;
-
 // The values are random, because a GPU draws less power on zeros and so runs faster.
 Buffer random_array(Backend& backend, const ArrayType& type, const Index3& points) {
   Buffer memory = backend.allocate(type.bytes(points));
@@ -26,7 +24,7 @@ double multiply_adds_per_second(Backend& backend, Precision precision) {
       polynomial = fma(polynomial, x, x);
       // The CPU back end stores every operation's result in cache, so only a costly operation is
       // bound by arithmetic.
-      if (!backend.is_gpu()) polynomial = Expr::apply(formula::Op::kSinPi, polynomial);
+      if (!backend.is_gpu()) polynomial = Expr::apply(Op::kSinPi, polynomial);
     }
     sum = sum + polynomial;
   }

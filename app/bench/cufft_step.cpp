@@ -8,7 +8,6 @@
 namespace quench::app {
 
 Timing time_cufft_step(const Problem& problem, Domain& domain, Field& psi) {
-  using formula::Value;
   const gpe::Model& model = dynamic_cast<const gpe::GpeProblem&>(problem).models.front();
   gpe::Hamiltonian hamiltonian(problem.stages.front(), model, domain);
   const double dt = problem.stages.front().dt();

@@ -10,7 +10,7 @@ Timing time_heat_loop(const Grid& grid, Backend& cpu) {
   const PaddedBox box{count, {1, count[1] > 1 ? 1 : 0, count[2] > 1 ? 1 : 0}};
   std::array memory{cpu.allocate(box.bytes(kRealDouble)), cpu.allocate(box.bytes(kRealDouble))};
   for (const Buffer& array : memory) {
-    cpu.prepare(PointwiseSpec{.arrays = {kRealDouble}, .outputs = {{0, formula::Expr::draw(1)}}})
+    cpu.prepare(PointwiseSpec{.arrays = {kRealDouble}, .outputs = {{0, Expr::draw(1)}}})
         ->run({{.count = count}, std::array{box.view(array.get(), kRealDouble)}, {}});
   }
 

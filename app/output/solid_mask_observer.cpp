@@ -14,7 +14,7 @@ class SolidMaskObserver final : public Observer {
   void write_at_start(RunFiles& files) override {
     const Stage& stage = monitor_.stage();
     Domain& domain = monitor_.domain();
-    const NamedFormula mask{kSolidMaskDataset, {select(stage.solid_mask, formula::Expr(1), 0), ""}};
+    const NamedFormula mask{kSolidMaskDataset, {select(stage.solid_mask, Expr(1), 0), ""}};
     const Index stride = files.deck.output.stride;
     const io::FileMetadata metadata{stage.start, 0, std::ssize(files.summary.stages),
                                     files.deck.text};

@@ -8,7 +8,6 @@
 
 namespace quench::io {
 
-using formula::Expr;
 using formula::LookupTable;
 
 namespace {
@@ -22,7 +21,7 @@ Expr at_nearest_cell(LookupTable table, const Grid& grid) {
     if (grid.points[axis] == 1) continue;
     const Expr cells_from_face =
         (Expr::coordinate(axis) - grid.lower[axis]) * (1 / grid.spacing(axis));
-    cell[axis] = clamp(Expr::apply(formula::Op::kFloor, cells_from_face), 0,
+    cell[axis] = clamp(Expr::apply(Op::kFloor, cells_from_face), 0,
                        static_cast<double>(grid.points[axis] - 1));
   }
   return Expr::lookup(std::make_shared<LookupTable>(std::move(table)), cell[0], cell[1], cell[2]);
@@ -30,7 +29,7 @@ Expr at_nearest_cell(LookupTable table, const Grid& grid) {
 
 }  // namespace
 
-formula::Value ArrayParameters::read(const Entry& entry) {
+Value ArrayParameters::read(const Entry& entry) {
   if (const auto known = files_.find(entry.key()); known != files_.end()) return known->second;
   StoredArray stored{folder_ / entry.require("file").text(),
                      entry.get("dataset", entry.name()).text(), entry.origin(), grid_, periodic_};
@@ -60,7 +59,7 @@ formula::Value ArrayParameters::read(const Entry& entry) {
   bytes_ += ArrayType{form.complex}.bytes(spanned.points);
   const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
   return files_[entry.key()] =
-             form.complex ? formula::Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
+             form.complex ? Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
 }
 
 Expr ArrayParameters::smooth_noise(const formula::Call& call) {

@@ -16,10 +16,10 @@ class ArrayParameters {
       : folder_(std::move(folder)), grid_(grid), periodic_(periodic) {}
 
   // Reads the parameter whose entry is { file = ..., dataset = ... }.
-  formula::Value read(const Entry& entry);
+  Value read(const Entry& entry);
 
   // The formula for noise(k_max): standard normal draws, low-pass filtered at k_max.
-  formula::Expr smooth_noise(const formula::Call& call);
+  Expr smooth_noise(const formula::Call& call);
 
   // The memory that the arrays read so far take on every rank.
   [[nodiscard]] Index bytes() const { return bytes_; }
@@ -31,8 +31,8 @@ class ArrayParameters {
   Grid grid_;
   AxisSet periodic_;
   std::map<std::string, StoredArray> stored_;
-  std::map<std::string, formula::Value> files_;                       // by the entry's key
-  std::map<std::pair<std::uint64_t, double>, formula::Expr> noises_;  // by key and k_max
+  std::map<std::string, Value> files_;                       // by the entry's key
+  std::map<std::pair<std::uint64_t, double>, Expr> noises_;  // by key and k_max
   Index bytes_ = 0;
 };
 

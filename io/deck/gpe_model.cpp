@@ -11,8 +11,6 @@
 
 namespace quench::io {
 
-using formula::Expr;
-
 namespace {
 
 constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
@@ -73,7 +71,7 @@ struct ModelReader {
   [[nodiscard]] Formula of_densities(const Entry& entry) const {
     Formula formula = scope.formula(entry, {.complex = false});
     if (depends_on(formula.value.re, [](const Expr& leaf) {
-          return leaf.op() == formula::Op::kVariable &&
+          return leaf.op() == Op::kVariable &&
                  leaf.leaf().id % gpe::kVariableKinds != gpe::kDensity;
         })) {
       entry.fail(
@@ -143,7 +141,7 @@ struct ModelReader {
     }
     if (frozen(length_squared, stage.clock_at(0)).is(0)) list.fail("a direction cannot be zero");
     for (Formula& along : direction)
-      along.value = along.value.re * (1 / Expr::apply(formula::Op::kSqrt, length_squared));
+      along.value = along.value.re * (1 / Expr::apply(Op::kSqrt, length_squared));
     return direction;
   }
 

@@ -6,9 +6,6 @@
 
 namespace quench::io {
 
-using formula::Expr;
-using formula::Value;
-
 formula::LookupTable low_pass_filtered(const Expr& formula, const Index3& points,
                                        const std::array<double, kAxes>& lengths, double k_max) {
   constexpr double kRounding = 1e-14;

@@ -9,7 +9,7 @@ namespace quench::io {
 
 // Evaluates a formula of the indices on a periodic box, and removes its wavenumbers above `k_max`.
 // The work is done on the host, so the result is the same for every device and rank.
-formula::LookupTable low_pass_filtered(const formula::Expr& formula, const Index3& points,
+formula::LookupTable low_pass_filtered(const Expr& formula, const Index3& points,
                                        const std::array<double, kAxes>& lengths, double k_max);
 
 }  // namespace quench::io

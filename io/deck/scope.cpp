@@ -11,10 +11,8 @@
 
 namespace quench::io {
 
-using formula::Expr;
 using formula::FormulaError;
 using formula::Term;
-using formula::Value;
 
 namespace {
 

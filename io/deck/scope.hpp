@@ -24,7 +24,7 @@ struct Allowed {
 constexpr Allowed kWithOperators{.operators = true};
 constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
 
-using Names = std::map<std::string, formula::Value>;
+using Names = std::map<std::string, Value>;
 
 // What differs from one equation to another, apart from the fields.
 struct Conventions {
@@ -72,8 +72,8 @@ class Scope {
     Entry entry;
     formula::Syntax syntax{};  // for a table, the terms of all its cells
     Kind kind = Kind::kFormula;
-    std::vector<Definition> cells{};                      // a table's cells, row by row
-    formula::Value array = formula::Expr::coordinate(0);  // a placeholder until the file is read
+    std::vector<Definition> cells{};    // a table's cells, row by row
+    Value array = Expr::coordinate(0);  // a placeholder until the file is read
   };
 
   static Definition parse(const Entry& entry);
@@ -87,9 +87,9 @@ class Scope {
                       formula::SizeLimit& limit);
   std::set<std::string> unbind(std::vector<std::string> names);
   void bind_parameters(std::vector<std::string> changed);
-  [[nodiscard]] formula::Value noise(const formula::Call& call) const;
-  [[nodiscard]] formula::Value bind(const Definition& definition, formula::SizeLimit& limit) const;
-  [[nodiscard]] formula::Value look_up(const formula::Term& name) const;
+  [[nodiscard]] Value noise(const formula::Call& call) const;
+  [[nodiscard]] Value bind(const Definition& definition, formula::SizeLimit& limit) const;
+  [[nodiscard]] Value look_up(const formula::Term& name) const;
 
   Names fields_;
   Names reserved_;

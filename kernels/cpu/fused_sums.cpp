@@ -5,7 +5,6 @@
 namespace quench::cpu {
 
 using formula::Instruction;
-using formula::Op;
 
 namespace {
 

@@ -2,9 +2,6 @@
 
 namespace quench::cpu {
 
-using formula::Expr;
-using formula::Op;
-
 Map::Map(PointwiseSpec spec) : spec_(std::move(spec)) {
   kernel_name(spec_.name, "");  // a bad name should fail without a GPU too
   for (const Expr& node : post_order(spec_.roots())) {
@@ -66,7 +63,7 @@ Map::Piece Map::piece(const Block& box, const Index3& edges) {
   const std::scoped_lock lock(mutex_);
   const std::pair key(axis, edges);
   if (!programs_.contains(key)) {
-    formula::Rewriter decided([&](const Expr& node) -> std::optional<Expr> {
+    Rewriter decided([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kEdge || edges.at(node.leaf().id) == kUnknown) return std::nullopt;
       return edges.at(node.leaf().id) == static_cast<Index>(node.constant()) ? 1 : 0;
     });

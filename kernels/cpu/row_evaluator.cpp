@@ -7,8 +7,6 @@
 
 namespace quench::cpu {
 
-using formula::Op;
-
 namespace {
 
 // Registers lie a little more than a row apart, so that neighbours do not share cache sets.
@@ -16,8 +14,7 @@ constexpr Index kRowPitch = kRowLength + 8;
 
 }  // namespace
 
-RowProgram::RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
-                       int axis)
+RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis)
     : program_(roots),
       uniform_values_(program_),
       arrays_(std::move(arrays)),

@@ -15,7 +15,7 @@ namespace quench::cpu {
 // The order of the instructions and their registers, which all threads share.
 class RowProgram {
  public:
-  RowProgram(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays, int axis);
+  RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis);
 
   // Call this once a launch, before any evaluator starts.
   void set_scalars(std::span<const double> scalars) { uniform_values_.update(scalars); }

@@ -108,10 +108,10 @@ double reduce(double start, const double* terms, Index n) {
 
 }  // namespace
 
-RowFunction row_function(formula::Op op) {
+RowFunction row_function(Op op) {
   switch (op) {
 #define QUENCH_CHOOSE_OP(name, arguments, cost, value) \
-  case formula::Op::k##name: return apply##name;
+  case Op::k##name: return apply##name;
     QUENCH_FORMULA_OPS(QUENCH_CHOOSE_OP)
 #undef QUENCH_CHOOSE_OP
     default: return nullptr;

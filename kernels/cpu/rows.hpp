@@ -39,7 +39,7 @@ struct ArrayRow {
 // The loop of one operation. row_function() gives null for an Op that is not in QUENCH_FORMULA_OPS.
 using RowFunction = void (*)(double* out, const double* a, const double* b, const double* c,
                              Index n);
-RowFunction row_function(formula::Op op);
+RowFunction row_function(Op op);
 
 // A RowSum is a FusedSum with the addresses of its rows and the values of its factors. The scaling
 // follows the terms in both arrays.

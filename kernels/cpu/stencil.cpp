@@ -16,9 +16,6 @@
 namespace quench::cpu {
 namespace {
 
-using formula::Expr;
-using formula::Op;
-
 constexpr Index kTileWidth = 256;
 
 // Whether rows and planes are large enough that their arithmetic outweighs the cost of starting
@@ -80,7 +77,7 @@ struct MarchPlan {
   }
 
   void read_through_windows(Layer& layer) {
-    formula::Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
+    Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kTemporary) return std::nullopt;
       const auto [dx, dy, dz] = node.leaf().offset;
       return Expr::load(window(layer, static_cast<int>(node.leaf().id), dz), 0, kAllAxes,

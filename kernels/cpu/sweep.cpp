@@ -14,12 +14,11 @@
 namespace quench::cpu {
 namespace {
 
-using formula::Op;
 using Kind = SweepSpec::Step::Kind;
 
 // The slots that `step` copies into the tiles, if it does nothing else.
 std::vector<int> plain_loads(const SweepSpec::Step& step, std::span<const ArrayType> arrays) {
-  const auto is_part = [](const formula::Expr& e, int part) {
+  const auto is_part = [](const Expr& e, int part) {
     return e.op() == Op::kLoad && e.leaf().re_or_im == part && e.uses().axes == kAllAxes;
   };
   if (step.kind != Kind::kAssign) return {};
@@ -93,8 +92,7 @@ class Sweep final : public Operation {
     int carried = 0;
     for (const SweepSpec::Step& step : spec.steps) {
       const std::vector<int> loads = plain_loads(step, spec.arrays);
-      const std::vector<formula::Expr> roots =
-          loads.empty() ? step.roots() : std::vector<formula::Expr>();
+      const std::vector<Expr> roots = loads.empty() ? step.roots() : std::vector<Expr>();
       plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
                         std::exchange(carried, step.carried), has_shared_factors(step, spec.axis),
                         first_reduction});

@@ -125,3 +125,10 @@ class Rewriter {
 Rewriter merger();
 
 }  // namespace quench::formula
+
+namespace quench {
+// Every layer writes formulas, so their types need no prefix.
+using formula::Expr;
+using formula::Op;
+using formula::Rewriter;
+}  // namespace quench

@@ -51,3 +51,7 @@ Value select(const Expr& condition, const Value& if_true, const Value& if_false)
 Value unit_phase(const Expr& half_turns);
 
 }  // namespace quench::formula
+
+namespace quench {
+using formula::Value;
+}  // namespace quench

@@ -4,13 +4,11 @@
 
 namespace quench {
 
-using formula::Expr;
-
 namespace {
 
 template <class Replace>
 Expr with_clock_replaced(const Expr& expr, Replace replace) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (!node.uses().scalars) return node;
     if (!kTime.is(node) && !kStageTime.is(node)) return std::nullopt;
     return replace(node);

@@ -23,12 +23,12 @@ constexpr ScalarArg kStageTime{"t_stage"};
 constexpr ScalarArg kDt = ScalarArg::parameter("dt");
 
 // `expr` as it will be `delay` later.
-formula::Expr delayed(const formula::Expr& expr, const formula::Expr& delay);
+Expr delayed(const Expr& expr, const Expr& delay);
 
 // `expr` with the clock stopped.
-formula::Expr frozen(const formula::Expr& expr, const Clock& clock);
+Expr frozen(const Expr& expr, const Clock& clock);
 
 // `expr` on the kernel's clock of that number.
-formula::Expr on_clock(const formula::Expr& expr, int number);
+Expr on_clock(const Expr& expr, int number);
 
 }  // namespace quench

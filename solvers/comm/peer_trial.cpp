@@ -20,7 +20,7 @@ double first_value(int writer, int owner, int ranks) {
 
 // The trial writes by a kernel, as transposes and halos do, because a copy may take another route.
 void write_rows(Backend& backend, std::span<const Buffer> memories, int writer) {
-  const formula::Expr value = formula::Expr::scalar(0) + formula::Expr::index(0);
+  const Expr value = Expr::scalar(0) + Expr::index(0);
   const auto write =
       backend.prepare(PointwiseSpec{.arrays = {kTrialType}, .outputs = {{0, value}}});
   const Block row{.count = {kTrialValues, 1, 1}};

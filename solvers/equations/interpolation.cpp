@@ -4,9 +4,6 @@
 
 namespace quench::equations {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
 // A point's own weight, and those of its ghosts.
@@ -25,9 +22,8 @@ Value sum_over_images(const Value& value, const Grid& grid, const Boundaries& bo
                       int axis) {
   Value sum = value * Expr(Interpolation::weight(axis, kOwn));
   for (int side = 0; side < 2 && boundaries[axis] == Boundary::kWall; ++side) {
-    formula::Rewriter at_ghost([&](const Expr& node) -> std::optional<Expr> {
-      if (node.op() != formula::Op::kIndex || node.uses().axes != axis_bit(axis))
-        return std::nullopt;
+    Rewriter at_ghost([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kIndex || node.uses().axes != axis_bit(axis)) return std::nullopt;
       return static_cast<double>(grid.points[axis] * 2 * side - 1) - node;
     });
     sum = sum + value.each_part(at_ghost) * Expr(Interpolation::weight(axis, kBelow + side));

@@ -8,6 +8,6 @@ namespace quench::equations {
 
 // The cubic goes through the ghosts beyond a wall, so that a Dirichlet face has its value exactly.
 Interpolation cubic_interpolation(const Grid& grid, const BoundaryConditions& conditions,
-                                  std::span<const formula::Value> fields);
+                                  std::span<const Value> fields);
 
 }  // namespace quench::equations

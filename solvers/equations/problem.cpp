@@ -13,9 +13,6 @@
 
 namespace quench::equations {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
 // Throws an InputError unless the Dirichlet and Neumann values are finite on their faces.
@@ -124,7 +121,7 @@ Variables EquationsProblem::variables() const {
 SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
   SemiDiscreteSystem result{
       {}, {models[stage].order, {stages[stage].boundaries, models[stage].walls}}, complex_fields()};
-  formula::Rewriter resolve = resolver(variables());
+  Rewriter resolve = resolver(variables());
   for (int field = 0; field < fields(); ++field) {
     const Value rate = models[stage].rates[field].value.each_part(resolve);
     result.rates.push_back(unknowns[field].is_complex(stage) ? Value(rate.re, rate.im) : rate.re);

@@ -23,7 +23,7 @@ struct Unknown {
 };
 
 // Field `number` as the deck's formulas see it. Each field has two variables, Re and Im.
-formula::Value field_value(int number, bool complex);
+Value field_value(int number, bool complex);
 
 enum class Method : std::uint8_t { kStencil, kSpectral };
 
@@ -50,7 +50,7 @@ class EquationsProblem final : public Problem {
 
   [[nodiscard]] int fields() const { return static_cast<int>(unknowns.size()); }
   // The fields' values in a stage. A field that becomes complex only later is still real in it.
-  [[nodiscard]] std::vector<formula::Value> loads(std::size_t stage) const;
+  [[nodiscard]] std::vector<Value> loads(std::size_t stage) const;
   [[nodiscard]] SemiDiscreteSystem system(std::size_t stage) const;
 };
 

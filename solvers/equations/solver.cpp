@@ -16,8 +16,6 @@
 
 namespace quench::equations {
 
-using formula::Expr;
-
 namespace {
 
 // Each result has a member for every field.
@@ -26,7 +24,7 @@ constexpr ResultName kMost{"most"};
 constexpr ResultName kSum{"sum"};
 
 // The minimum, maximum and sum of each field, or of its modulus if it is complex.
-KernelSpec measuring(std::span<const formula::Value> fields) {
+KernelSpec measuring(std::span<const Value> fields) {
   KernelSpec spec{"field_diagnostics"};
   for (Index i = 0; i < std::ssize(fields); ++i) {
     const Expr size = fields[i].complex ? abs(fields[i]) : fields[i].re;
@@ -125,7 +123,7 @@ class EquationsStepper final : public Stepper {
 // A formula that is finite wherever every part of the rate without derivatives is.
 Formula without_operators(const Formula& rate) {
   Expr faults = 0;
-  formula::Rewriter visit([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter visit([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().operators > 0) return std::nullopt;
     faults = faults + non_finite(node);
     return node;

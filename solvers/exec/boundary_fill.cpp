@@ -7,9 +7,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Value;
-
 BoundaryFill::BoundaryFill(Domain& domain, const BoundaryConditions& conditions,
                            std::vector<bool> complex, int depth, AxisSet skipped)
     : domain_(&domain),

@@ -37,8 +37,8 @@ class BoundaryFill {
 
   [[nodiscard]] StencilKernelSpec describe(const Filler& filler,
                                            const BoundaryConditions& conditions) const;
-  [[nodiscard]] formula::Value at(const Filler& filler, const BoundaryConditions& conditions,
-                                  std::size_t field, Index index) const;
+  [[nodiscard]] Value at(const Filler& filler, const BoundaryConditions& conditions,
+                         std::size_t field, Index index) const;
   void run(Filler& filler, std::span<const View> set, Bindings bindings);
 
   Domain* domain_;

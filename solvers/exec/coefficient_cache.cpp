@@ -6,9 +6,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
 constexpr std::size_t kMaxEntries = 24;
@@ -52,7 +49,7 @@ Value CoefficientCache::cached(const Value& value) {
   if (value.complex) {
     if (std::optional<Value> load = try_to_add(value)) return *load;
   }
-  formula::Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().axes == 0) return node;
     const std::optional<Value> load = try_to_add(node);
     return load ? std::optional(load->re) : std::nullopt;

@@ -21,11 +21,11 @@ class CoefficientCache {
   static CoefficientCache none(const Mesh& mesh);
 
   // `value` with its costly static parts replaced by loads.
-  formula::Value cached(const formula::Value& value);
-  formula::Expr cached(const formula::Expr& expr) { return cached(formula::Value(expr)).re; }
+  Value cached(const Value& value);
+  Expr cached(const Expr& expr) { return cached(Value(expr)).re; }
 
   // A load of the static `expr`, whatever it costs. One that is the same everywhere stays as it is.
-  formula::Expr stored(const formula::Expr& expr, Precision precision);
+  Expr stored(const Expr& expr, Precision precision);
 
   // A real array that fill() sets to 0, for its owner to work out. It is not in the budget.
   ArrayArg blank();
@@ -49,13 +49,13 @@ class CoefficientCache {
 
  private:
   struct Entry {
-    formula::Value value;
+    Value value;
     ArrayArg arg;
     std::array<View, 2> views{};  // by layout
   };
 
-  std::optional<formula::Value> try_to_add(const formula::Value& value);
-  formula::Value add(const formula::Value& value, const ArrayType& type);
+  std::optional<Value> try_to_add(const Value& value);
+  Value add(const Value& value, const ArrayType& type);
   [[nodiscard]] Index bytes_of(const ArrayType& type) const;
 
   Mesh mesh_;

@@ -14,7 +14,7 @@ class CoefficientCache;
 
 struct Assignment {
   ArrayArg target;
-  formula::Value value;
+  Value value;
 };
 
 // The name of a reduction's result.
@@ -23,22 +23,22 @@ using ResultName = ArgName;
 struct NamedReduction {
   ResultName name;
   ReduceOp op;
-  formula::Expr term;
+  Expr term;
 };
 using Reductions = std::vector<NamedReduction>;
 
-inline NamedReduction sum_of(ResultName name, formula::Expr term) {
+inline NamedReduction sum_of(ResultName name, Expr term) {
   return {name, ReduceOp::kSum, std::move(term)};
 }
-inline NamedReduction min_of(ResultName name, formula::Expr term) {
+inline NamedReduction min_of(ResultName name, Expr term) {
   return {name, ReduceOp::kMin, std::move(term)};
 }
-inline NamedReduction max_of(ResultName name, formula::Expr term) {
+inline NamedReduction max_of(ResultName name, Expr term) {
   return {name, ReduceOp::kMax, std::move(term)};
 }
 
 // The reductions over only the points where `mask` is not 0.
-inline Reductions within(const formula::Expr& mask, Reductions reductions) {
+inline Reductions within(const Expr& mask, Reductions reductions) {
   for (auto& [name, op, term] : reductions) term = select(mask, term, identity(op));
   return reductions;
 }
@@ -56,16 +56,16 @@ struct KernelSpec {
 // A stencil. The members mean what those of StencilSpec do.
 struct StencilKernelSpec {
   KernelSpec map;
-  std::vector<formula::Expr> temporaries{};
+  std::vector<Expr> temporaries{};
   int affordable_cost = StencilSpec().affordable_cost;
   Index points = 0;
   Index3 grid{};
   Index3 between_walls{};
 
   // Adds a temporary, and gives the formula that reads it.
-  formula::Expr add_temporary(const formula::Expr& value) {
+  Expr add_temporary(const Expr& value) {
     temporaries.push_back(value);
-    return formula::Expr::temporary(static_cast<int>(temporaries.size()) - 1);
+    return Expr::temporary(static_cast<int>(temporaries.size()) - 1);
   }
 };
 

@@ -9,9 +9,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-
 int Signature::slot_of(ArrayArg arg, bool Array::* use) {
   if (arg.is_field) arg.type.precision = mesh_->precision();
   auto known =
@@ -22,8 +19,8 @@ int Signature::slot_of(ArrayArg arg, bool Array::* use) {
   return static_cast<int>(known - arrays_.begin());
 }
 
-formula::Rewriter Signature::lowering() {
-  return formula::Rewriter(
+Rewriter Signature::lowering() {
+  return Rewriter(
       [this, locate = mesh_->grid().locator()](const Expr& node) mutable -> std::optional<Expr> {
         const formula::Leaf& leaf = node.leaf();
         if (node.op() == Op::kCoordinate) return locate(node);
@@ -44,7 +41,7 @@ PointwiseSpec Signature::lower(const KernelSpec& spec) {
 StencilSpec Signature::lower(const StencilKernelSpec& spec) {
   kernel_name_ = spec.map.name;
   cache_ = spec.map.cache;
-  formula::Rewriter with_slots = lowering();
+  Rewriter with_slots = lowering();
   StencilSpec lowered{{.arithmetic = spec.map.arithmetic, .name = spec.map.name},
                       {},
                       spec.affordable_cost,
@@ -65,10 +62,10 @@ StencilSpec Signature::lower(const StencilKernelSpec& spec) {
 SweepSpec Signature::lower(const SweepKernelSpec& spec) {
   kernel_name_ = spec.sweep.name;
   cache_ = spec.cache;
-  formula::Rewriter with_slots = lowering();
+  Rewriter with_slots = lowering();
   SweepSpec lowered = spec.sweep;
   for (SweepSpec::Step& step : lowered.steps) {
-    for (formula::Value& value : step.values) value = value.each_part(with_slots);
+    for (Value& value : step.values) value = value.each_part(with_slots);
     for (Reduction& reduction : step.reductions) reduction.term = with_slots(reduction.term);
     for (int& slot : step.slots) slot = slot_of(spec.targets.at(slot), &Array::is_written);
   }

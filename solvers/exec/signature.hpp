@@ -46,7 +46,7 @@ class Signature {
 
  private:
   int slot_of(ArrayArg arg, bool Array::* use);
-  formula::Rewriter lowering();
+  Rewriter lowering();
   [[nodiscard]] View view_of(const Array& array, const Bindings& bindings, const Block& part,
                              Layout layout) const;
   [[noreturn]] void fail(const ArgName& name, const char* fault) const;

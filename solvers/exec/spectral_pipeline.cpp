@@ -7,10 +7,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 using Step = SweepSpec::Step;
@@ -27,7 +23,7 @@ std::vector<Signature::Array> fields_of(const Mesh& mesh, const SweepKernelSpec&
 // The sweep of one carried value, if that value never looks at another.
 std::optional<SweepKernelSpec> sweep_of_one_value(SweepKernelSpec spec, int which) {
   bool meets_another = false;
-  formula::Rewriter as_first([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter as_first([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kCarried) return std::nullopt;
     meets_another |= static_cast<int>(node.leaf().id) != which;
     return Expr::carried(0, node.leaf().re_or_im);

@@ -13,7 +13,7 @@ namespace quench {
 
 class SpectralPipeline {
  public:
-  using Values = std::vector<formula::Value>;
+  using Values = std::vector<Value>;
   using Storage = std::vector<ArrayArg>;
 
   // `cache` must be filled before the first run, and outlive the pipeline. A first sweep without

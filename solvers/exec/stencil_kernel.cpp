@@ -42,7 +42,7 @@ StencilKernel::StencilKernel(Domain& domain, StencilKernelSpec spec, HaloExchang
   const StencilLayers layers(lowered_stencil());
   needed_ = {halos.id(), layers.reach()};
   for (const auto& [source, margin] : layers.margins) {
-    if (source.first != formula::Op::kLoad || margin == Margin{}) continue;
+    if (source.first != Op::kLoad || margin == Margin{}) continue;
     const ArrayArg& arg = signature().arrays()[source.second].arg;
     std::vector<ArgName> group(ghosts != nullptr ? ghosts->complex.size() : 1, arg.name);
     for (int i = 0; i < std::ssize(group) && ghosts != nullptr; ++i) group[i] = arg.name[i];

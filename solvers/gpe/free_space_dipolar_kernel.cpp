@@ -55,7 +55,7 @@ std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves
   const Value samples = of_order(1, Value(0, 2 * s * s * x), 2 * s * s * (1 - 2 * square(s * x))) *
                         (Expr::apply(Op::kExp, -square(s * x)) * select(x, Expr(2 * h), h)) *
                         unit_phase(Expr::index(0) * (-2 * FreeSpaceDipolarKernel::kShift / n));
-  const Expr k = formula::Rewriter([](const Expr& node) {
+  const Expr k = Rewriter([](const Expr& node) {
     return node.op() == Op::kIndex ? std::optional(Expr::index(0)) : std::nullopt;
   })(waves.wavenumber(axis, FreeSpaceDipolarKernel::kShift));
   const Expr exact = of_order(1, k, square(k)).re * std::sqrt(std::numbers::pi) / s *

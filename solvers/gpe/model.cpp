@@ -91,7 +91,7 @@ std::map<std::string, Value> fields(int components) {
 }
 
 Expr in_terms_of_psi(const Expr& formula) {
-  return formula::Rewriter([](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([](const Expr& node) -> std::optional<Expr> {
     const auto id = static_cast<int>(node.leaf().id);
     if (is_operator(node.op())) return node;
     if (node.op() != Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;

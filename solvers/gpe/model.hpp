@@ -12,10 +12,6 @@
 
 namespace quench::gpe {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 constexpr int kMaxComponents = kMaxCarried;
 
 using Values = std::vector<Value>;  // one for each component

@@ -45,7 +45,7 @@ std::array<Expr, 2> balance_range(const Face& face, double absolute_zero) {
   if (emissivity.is(0) || uses(emissivity, kTemperature)) return {-kFar, kFar};
   const Expr fourth =
       square(square(ambient - absolute_zero)) + max(flux, 0) / (kStefanBoltzmann * emissivity);
-  return {-kFar, select(emissivity, sqrt(sqrt(formula::Value(fourth))).re + absolute_zero, kFar)};
+  return {-kFar, select(emissivity, sqrt(sqrt(Value(fourth))).re + absolute_zero, kFar)};
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double 
   const Expr fall = sink_slope_of(inflow);
   const bool is_linear =
       !uses(half.conductance, kTemperature) &&
-      is_affine(inflow, [](const Expr& leaf) { return leaf.op() == formula::Op::kVariable; });
+      is_affine(inflow, [](const Expr& leaf) { return leaf.op() == Op::kVariable; });
   if (is_linear) return in_series(cell, half.conductance, at(inflow, cell), fall);
 
   // A nonlinear condition takes Newton's method, with bisection where a step would leave the

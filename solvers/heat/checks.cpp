@@ -193,7 +193,7 @@ std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std:
     faults.push_back({non_finite(value.re), origin + " is not finite"});
   }
   std::erase_if(faults, [](const Fault& fault) { return is_static(fault.where); });
-  formula::Rewriter resolve = resolver(problem.variables());
+  Rewriter resolve = resolver(problem.variables());
   for (Fault& fault : faults) {
     fault.where = resolve(select(non_finite(Expr::variable(kTemperature)), 0, fault.where));
   }

@@ -35,7 +35,7 @@ Expr Enthalpy::temperature(const Expr& u) const {
 Expr Enthalpy::liquid_at(const Expr& temperature, const Expr& liquid) const {
   const Expr above = temperature - solidus_;
   const Expr implied = select(range_, clamp(above / range_, 0, 1), less(0, above));
-  const Expr agrees = Expr::apply(formula::Op::kLessEqual, abs(above - liquid * range_),
+  const Expr agrees = Expr::apply(Op::kLessEqual, abs(above - liquid * range_),
                                   rounding_ * (abs(temperature) + std::fabs(reference_)));
   return select(agrees, liquid, implied);
 }

@@ -4,8 +4,6 @@
 
 namespace quench::heat {
 
-using formula::Op;
-
 namespace {
 
 // The cached coefficients of the materials and of the surface may take this many fields.
@@ -17,7 +15,7 @@ Expr at_edges(const Expr& expr) { return expr.op() == Op::kWhere ? expr.argument
 }  // namespace
 
 Expr at_state(const Expr& expr, const Expr& u, const Expr& peak, int clock) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (reads_state(node)) return shifted(kU.is_loaded_by(node) ? u : peak, node.leaf().offset);
     if (node.op() == Op::kScalar) return on_clock(node, clock);
     return std::nullopt;

@@ -131,8 +131,7 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
 Expr harmonic_mean(const Expr& a, const Expr& b) {
   if (a.identity() == b.identity()) return a;
   const Expr least = min(a, b);
-  return select(Expr::apply(formula::Op::kLessEqual, least, 0), 0,
-                2 * least * (max(a, b) / (a + b)));
+  return select(Expr::apply(Op::kLessEqual, least, 0), 0, 2 * least * (max(a, b) / (a + b)));
 }
 
 Materials::Materials(const CellCoordinates& cells, const Model& model,

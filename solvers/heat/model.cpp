@@ -7,13 +7,13 @@ namespace quench::heat {
 namespace {
 
 bool is_field(const Expr& leaf, VariableId field) {
-  return leaf.op() == formula::Op::kVariable && leaf.leaf().id == field;
+  return leaf.op() == Op::kVariable && leaf.leaf().id == field;
 }
 
 }  // namespace
 
 Expr with(const Expr& expr, VariableId field, const Expr& value) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (!node.uses().data) return node;
     return is_field(node, field) ? std::optional(value) : std::nullopt;
   })(expr);

@@ -15,8 +15,6 @@
 
 namespace quench::heat {
 
-using formula::Expr;
-
 // The fields that a deck's formulas may name.
 enum VariableId : std::uint8_t { kTemperature, kPeakTemperature, kLiquidFraction };
 constexpr std::array<const char*, 3> kFieldNames{"T", "T_peak", "liquid_fraction"};

@@ -81,8 +81,8 @@ class HeatStage final : public StageModel {
 
 }  // namespace
 
-std::map<std::string, formula::Value> fields() {
-  std::map<std::string, formula::Value> all;
+std::map<std::string, Value> fields() {
+  std::map<std::string, Value> all;
   for (int id = 0; id < std::ssize(kFieldNames); ++id)
     all.emplace(kFieldNames[id], Expr::variable(id));
   return all;

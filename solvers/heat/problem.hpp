@@ -9,7 +9,7 @@
 namespace quench::heat {
 
 // The fields as a deck's formulas name them.
-std::map<std::string, formula::Value> fields();
+std::map<std::string, Value> fields();
 
 // The name of the column for the heat flow through a face, such as "flow_x_min".
 inline std::string flow_column(int face) { return std::string("flow_") + kFaceNames.at(face); }

@@ -7,8 +7,6 @@
 
 namespace quench::heat {
 
-using formula::Op;
-
 namespace {
 
 constexpr int kRadius = 2;                                 // of the smoothing
@@ -74,7 +72,7 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
 
 // The mask, with the solid continued straight on beyond the faces of the box.
 Expr continued(const CellCoordinates& cells, const Expr& mask) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     const auto axis = static_cast<int>(node.leaf().id);
     if (node.op() != Op::kIndex || !cells.has_box_face(2 * axis)) return std::nullopt;
     return clamp(node, 0, static_cast<double>(cells.grid().points[axis] - 1));

@@ -20,16 +20,15 @@ constexpr std::string_view kRemainderSuffix = ".remainder";
 constexpr bool is_compensated(Precision precision) { return precision == Precision::kSingle; }
 
 struct CompensatedSum {
-  formula::Value sum;
-  formula::Value remainder;
+  Value sum;
+  Value remainder;
 };
 
 // `increment` must include the last remainder.
-inline CompensatedSum compensated_sum(const formula::Value& field,
-                                      const formula::Value& increment) {
+inline CompensatedSum compensated_sum(const Value& field, const Value& increment) {
   // The rounding is spelt out, because the CPU computes in double until it stores.
-  const formula::Value sum = (field + increment).each_part([](const formula::Expr& part) {
-    return formula::Expr::apply(formula::Op::kToSingle, part);
+  const Value sum = (field + increment).each_part([](const Expr& part) {
+    return Expr::apply(Op::kToSingle, part);
   });
   return {sum, increment - (sum - field)};
 }

@@ -7,10 +7,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 // A field's kernels read the whole state, and these arrays of the field's own.

@@ -23,7 +23,7 @@
 namespace quench {
 
 // E, Q, f1, f2 and f3 for that value of L dt, accurate near 0 too.
-std::vector<formula::Value> etdrk4_weights(const formula::Value& z, const formula::Expr& dt);
+std::vector<Value> etdrk4_weights(const Value& z, const Expr& dt);
 
 class Etdrk4 {
  public:
@@ -33,9 +33,9 @@ class Etdrk4 {
       bool complex;         // whether the field's rate is complex
       bool stored_complex;  // whether its arrays in real space are complex
       std::vector<LinearSplit::Term> rest;
-      std::vector<formula::Value> weights{};  // uniform values, or loads of the field's own arrays
-      std::vector<formula::Value> stored{};   // what those arrays hold
-      bool is_read = false;                   // whether any field's nonlinear rest reads it
+      std::vector<Value> weights{};  // uniform values, or loads of the field's own arrays
+      std::vector<Value> stored{};   // what those arrays hold
+      bool is_read = false;          // whether any field's nonlinear rest reads it
 
       [[nodiscard]] int kept_rates() const { return rest.empty() ? 0 : 3; }
     };

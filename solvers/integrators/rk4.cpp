@@ -9,10 +9,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 constexpr int kStages = Rk4::kStages;
@@ -35,7 +31,7 @@ using StageValues = std::vector<Value>;
 StageValues rates_at(const DiscretizedFormulas& rates, const StageValues& values, int stage,
                      StencilKernelSpec& spec) {
   const auto first_temporary = static_cast<int>(spec.temporaries.size());
-  formula::Rewriter move([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter move([&](const Expr& node) -> std::optional<Expr> {
     const formula::Leaf& leaf = node.leaf();
     if (node.op() == Op::kTemporary)
       return Expr::temporary(first_temporary + static_cast<int>(leaf.id), leaf.offset);

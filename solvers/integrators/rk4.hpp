@@ -24,7 +24,7 @@ namespace quench {
 // The equations du/dt = f(u, t), and how their operators are discretized.
 struct SemiDiscreteSystem {
   // Formulas of the state's fields, the clock, and any scalars that an Rk4::StageScalars binds.
-  std::vector<formula::Value> rates;
+  std::vector<Value> rates;
   DifferenceScheme scheme;
   std::vector<bool> complex;  // whether each field is stored complex, which its rate need not be
 
@@ -61,7 +61,7 @@ class Rk4 {
 
   // The arrays come in four sets, for u, a, b and c, each with an array for every field.
   [[nodiscard]] ArrayArg array(int set, int field) const;
-  [[nodiscard]] std::vector<formula::Value> loads(int set) const;
+  [[nodiscard]] std::vector<Value> loads(int set) const;
   // A sum of rates needs only the latest stage's values, so c takes the place of a, and leaves its
   // own set to the remainders.
   [[nodiscard]] int set_of_stage(int stage) const { return compensates_ && stage == 3 ? 1 : stage; }

@@ -11,10 +11,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 // A wave's phase advance from one point to the next, along each axis.
@@ -76,7 +72,7 @@ class Linearisation {
   std::unordered_map<const void*, Response> known_;
   // Freezes a coefficient as it is in a state without gradients, and with the stepper's own scalars
   // at 0.
-  formula::Rewriter flat_{[](const Expr& node) {
+  Rewriter flat_{[](const Expr& node) {
     const bool is_steppers = node.op() == Op::kScalar && !kTime.is(node) && !kStageTime.is(node);
     return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
   }};
@@ -106,7 +102,7 @@ Expr fastest_rate(const Grid& grid, const SemiDiscreteSystem& system) {
   // Beyond these sizes, compiling the analysis would take longer than a failed run.
   constexpr std::size_t kMostPairedParts = 16;
   constexpr std::size_t kMostNodes = 5000;
-  formula::Rewriter merge = formula::merger();
+  Rewriter merge = formula::merger();
   std::vector<Expr> rates;
   bool has_slopes = false;
   for (const Value& rate : system.rates)
@@ -166,7 +162,7 @@ std::vector<Warning> check_step(Domain& domain, const Stage& stage,
   const Expr rate = fastest_rate(stage.grid, system);
   Expr least = std::numeric_limits<double>::max();
   for (const double level : {0.0, 1.0, -1.0, 0.5}) {
-    least = min(least, formula::Rewriter([level](const Expr& node) {
+    least = min(least, Rewriter([level](const Expr& node) {
                   return node.op() == Op::kLoad ? std::optional<Expr>(level) : std::nullopt;
                 })(rate));
   }

@@ -9,7 +9,6 @@
 
 namespace quench {
 
-using formula::Expr;
 using formula::Offset;
 
 namespace {

@@ -7,8 +7,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 MultigridLevel::MultigridLevel(VectorSpace& space, Counts counts, bool is_finest)
     : space(space), counts(std::move(counts)), box(space.domain().box()) {
   const Index3 place = space.domain().split().place_of(space.domain().ranks().rank());

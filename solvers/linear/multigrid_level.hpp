@@ -37,8 +37,8 @@ struct MultigridLevel {
   void fill_matrix_halos(HaloExchange& halos) const;
 
   // The diagonal of A, and A x, as formulas of kConductances and kSinkSlope.
-  static formula::Expr diagonal(const Grid& grid);
-  static formula::Expr product(const Grid& grid, const formula::Expr& x);
+  static Expr diagonal(const Grid& grid);
+  static Expr product(const Grid& grid, const Expr& x);
 
   VectorSpace& space;
   Counts counts;

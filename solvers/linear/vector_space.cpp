@@ -2,8 +2,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 namespace {
 
 constexpr ArrayArg kX = ArrayArg::field("x", kReal);

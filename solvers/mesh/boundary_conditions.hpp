@@ -17,14 +17,13 @@ struct FaceCondition {
     kExtrapolate,  // the ghost continues the parabola through the last three points
   };
   Kind kind = Kind::kNeumann;
-  formula::Value given{};  // the gradient or the value, as a formula of position and time
+  Value given{};  // the gradient or the value, as a formula of position and time
 
   [[nodiscard]] bool is_insulated() const { return kind == Kind::kNeumann && given.is(0); }
 
   // The ghost of a Neumann or Dirichlet condition, from its mirror image, the value of `given` on
   // the face, and the distance between ghost and image.
-  [[nodiscard]] formula::Value ghost(const formula::Value& image, const formula::Value& on_face,
-                                     const formula::Expr& distance) const {
+  [[nodiscard]] Value ghost(const Value& image, const Value& on_face, const Expr& distance) const {
     return kind == Kind::kDirichlet ? on_face * 2.0 - image : image + on_face * distance;
   }
 };

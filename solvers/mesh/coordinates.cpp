@@ -5,9 +5,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-
 CellCoordinates::CellCoordinates(const Grid& grid, const Boundaries& boundaries)
     : grid_(grid),
       periodic_(periodic_axes(boundaries)),
@@ -22,8 +19,8 @@ CellCoordinates::CellCoordinates(const Grid& grid, const Boundaries& boundaries)
   }
 }
 
-formula::Rewriter CellCoordinates::placing(Displacement position) const {
-  return formula::Rewriter(
+Rewriter CellCoordinates::placing(Displacement position) const {
+  return Rewriter(
       [position = std::move(position), index = index_](const Expr& node) -> std::optional<Expr> {
         if (node.op() == Op::kCoordinate) return position.at(node.leaf().id);
         if (node.op() == Op::kIndex) return index.at(node.leaf().id);
@@ -57,7 +54,7 @@ Expr CellCoordinates::exposure(const Expr& mask, int side) const {
 Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
   const int axis = face / 2;
   const bool is_upper = face % 2 == 1;
-  formula::Rewriter onto_face([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter onto_face([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().axes != axis_bit(axis)) return std::nullopt;
     if (node.op() == Op::kCoordinate) return (is_upper ? grid_.upper : grid_.lower)[axis];
     if (node.op() == Op::kIndex) return is_upper ? static_cast<double>(grid_.points[axis] - 1) : 0;
@@ -67,7 +64,7 @@ Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
 }
 
 Expr CellCoordinates::mirrored(const Expr& placed, std::bitset<kBoxFaces> faces) const {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kIndex || (node.uses().axes & periodic_) != 0) return std::nullopt;
     const std::size_t axis = node.leaf().id;
     Expr index = node;
@@ -79,7 +76,7 @@ Expr CellCoordinates::mirrored(const Expr& placed, std::bitset<kBoxFaces> faces)
 }
 
 Expr CellCoordinates::continued(const Expr& placed) const {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().data) return std::nullopt;
     if ((node.uses().axes & ~periodic_) == 0 || !may_be_undefined(node)) return node;
     return select(non_finite(node), mirrored(node, std::bitset<kBoxFaces>().set()), node);

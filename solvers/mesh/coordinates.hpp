@@ -11,7 +11,7 @@ namespace quench {
 
 class CellCoordinates {
  public:
-  using Displacement = std::array<formula::Expr, kAxes>;
+  using Displacement = std::array<Expr, kAxes>;
 
   CellCoordinates(const Grid& grid, const Boundaries& boundaries);
 
@@ -21,35 +21,33 @@ class CellCoordinates {
   [[nodiscard]] bool has_box_face(int face) const;
 
   // A formula at the cell's centre, or displaced from it. Beyond a periodic seam it repeats.
-  [[nodiscard]] formula::Expr at_centre(const formula::Expr& expr) const { return centre_(expr); }
-  [[nodiscard]] formula::Expr displaced(const formula::Expr& expr, const Displacement& by) const;
+  [[nodiscard]] Expr at_centre(const Expr& expr) const { return centre_(expr); }
+  [[nodiscard]] Expr displaced(const Expr& expr, const Displacement& by) const;
   // A formula on a face of the box, for the cells that touch that face.
-  [[nodiscard]] formula::Expr on_box_face(const formula::Expr& expr, int face,
-                                          const Displacement& by = {}) const;
+  [[nodiscard]] Expr on_box_face(const Expr& expr, int face, const Displacement& by = {}) const;
   // A formula on a face of the box, for any cell or ghost in line with the place on that face.
-  [[nodiscard]] formula::Expr projected_on_face(const formula::Expr& expr, int face) const;
+  [[nodiscard]] Expr projected_on_face(const Expr& expr, int face) const;
 
   // A placed formula, replaced by its mirror image beyond those of `faces` that are walls.
-  [[nodiscard]] formula::Expr mirrored(const formula::Expr& placed,
-                                       std::bitset<kBoxFaces> faces) const;
+  [[nodiscard]] Expr mirrored(const Expr& placed, std::bitset<kBoxFaces> faces) const;
   // A placed formula in which each part that is undefined beyond a wall, such as sqrt(x), is
   // mirrored there.
-  [[nodiscard]] formula::Expr continued(const formula::Expr& placed) const;
+  [[nodiscard]] Expr continued(const Expr& placed) const;
 
   // 1 in the cells that touch a face of the box, unless it is periodic.
-  [[nodiscard]] const formula::Expr& edge(int face) const { return edges_.at(face); }
+  [[nodiscard]] const Expr& edge(int face) const { return edges_.at(face); }
   // 1 where a cell of `mask` meets one outside it on that side.
-  [[nodiscard]] formula::Expr exposure(const formula::Expr& mask, int side) const;
+  [[nodiscard]] Expr exposure(const Expr& mask, int side) const;
 
  private:
-  [[nodiscard]] formula::Rewriter placing(Displacement position) const;
+  [[nodiscard]] Rewriter placing(Displacement position) const;
 
   Grid grid_;
   AxisSet periodic_;
-  std::array<formula::Expr, kAxes> index_;
+  std::array<Expr, kAxes> index_;
   Displacement position_;
-  std::array<formula::Expr, kBoxFaces> edges_;
-  mutable formula::Rewriter centre_;  // kept, so that equal formulas stay one formula
+  std::array<Expr, kBoxFaces> edges_;
+  mutable Rewriter centre_;  // kept, so that equal formulas stay one formula
 };
 
 }  // namespace quench

@@ -6,8 +6,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 Expr Grid::coordinate(int axis, const Expr& index) const {
   const double middle_index = static_cast<double>(points[axis] - 1) / 2;
   return (index - middle_index) * spacing(axis) + (lower[axis] + upper[axis]) / 2;
@@ -18,7 +16,7 @@ Expr Grid::wrapped_index(int axis, AxisSet periodic) const {
   const auto n = static_cast<double>(points[axis]);
   Expr index = Expr::index(axis);
   if (!(periodic & axis_bit(axis))) return index;
-  return index - n * Expr::apply(formula::Op::kFloor, (index + 0.5) * (1 / n));
+  return index - n * Expr::apply(Op::kFloor, (index + 0.5) * (1 / n));
 }
 
 Expr Grid::waves(int axis, double shift) const {
@@ -27,9 +25,9 @@ Expr Grid::waves(int axis, double shift) const {
   return select(less(mode, n / 2), mode, mode - n);
 }
 
-formula::Rewriter Grid::locator() const {
-  return formula::Rewriter([grid = *this](const Expr& node) -> std::optional<Expr> {
-    if (node.op() != formula::Op::kCoordinate) return std::nullopt;
+Rewriter Grid::locator() const {
+  return Rewriter([grid = *this](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kCoordinate) return std::nullopt;
     const int axis = static_cast<int>(node.leaf().id);
     return grid.coordinate(axis, Expr::index(axis));
   });

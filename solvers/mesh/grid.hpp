@@ -65,9 +65,9 @@ struct Grid {
 
   // A point's coordinate. It is measured from the middle, so that a box about 0 is exactly
   // symmetric.
-  [[nodiscard]] formula::Expr coordinate(int axis, const formula::Expr& index) const;
+  [[nodiscard]] Expr coordinate(int axis, const Expr& index) const;
   [[nodiscard]] double coordinate(int axis, Index index) const {
-    return coordinate(axis, formula::Expr(static_cast<double>(index))).constant();
+    return coordinate(axis, Expr(static_cast<double>(index))).constant();
   }
 
   // The index at a coordinate, which need not be a whole number.
@@ -76,14 +76,14 @@ struct Grid {
   }
 
   // The point's index, repeating beyond the seam of a periodic axis.
-  [[nodiscard]] formula::Expr wrapped_index(int axis, AxisSet periodic) const;
+  [[nodiscard]] Expr wrapped_index(int axis, AxisSet periodic) const;
 
   // The signed Fourier mode number of the index along an axis, which is how many waves fit the box.
   // `shift` moves it by a fraction of the distance between modes.
-  [[nodiscard]] formula::Expr waves(int axis, double shift = 0) const;
+  [[nodiscard]] Expr waves(int axis, double shift = 0) const;
 
   // Replaces coordinates by formulas of the point's index.
-  [[nodiscard]] formula::Rewriter locator() const;
+  [[nodiscard]] Rewriter locator() const;
 
   // A point for messages, as in "x = 1.5, y = -2".
   [[nodiscard]] std::string describe_point(const Index3& point) const;

@@ -4,8 +4,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 namespace {
 
 constexpr int kNodes = Interpolation::kNodes;
@@ -55,7 +53,7 @@ Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
     : domain_(domain), stage_(stage), interpolation_(std::move(interpolation)) {
   if (stage.observables.probes.empty()) return;
   // sum = weight_x weight_y weight_z term, over the nodes around a probe
-  formula::Rewriter weigh(weight_in_run);
+  Rewriter weigh(weight_in_run);
   KernelSpec spec{.name = "probe", .cache = interpolation_.cache};
   for (const Expr& term : interpolation_.terms)
     spec.reductions.push_back(sum_of(kTerm[std::ssize(spec.reductions)], weigh(term)));

@@ -7,7 +7,7 @@ namespace {
 constexpr ResultName kColumn{"column"};
 
 KernelSpec reducing_columns(const Stage& stage, const Variables& variables) {
-  formula::Rewriter resolve = resolver(variables);
+  Rewriter resolve = resolver(variables);
   Reductions reductions;
   for (const ReducedColumn& column : stage.observables.columns)
     reductions.push_back(

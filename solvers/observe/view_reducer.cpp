@@ -9,8 +9,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 namespace {
 
 constexpr ArrayArg kPlanes{{"plane"}, kRealDouble};  // the running sum of each term
@@ -66,7 +64,7 @@ std::vector<NamedFormula> ViewReducer::plan_sum(const Stage& stage, const Variab
   for (int axis = 0; axis < kAxes; ++axis) {
     if (view_.axes & axis_bit(axis)) measure *= domain_.grid().spacing(axis);
   }
-  formula::Rewriter resolve = resolver(variables);
+  Rewriter resolve = resolver(variables);
   std::vector<NamedFormula> fields = view_.fields;
   for (NamedFormula& field : fields) {
     field.formula.value = field.formula.value.each_part([&](const Expr& part) {
@@ -83,9 +81,9 @@ std::vector<NamedFormula> ViewReducer::plan_slice(const Stage& stage) {
   for (int i = 0; i < std::ssize(sums); ++i) {
     if (!interpolation_.terms[i].is(0)) sums[i] = Expr::variable(i);
   }
-  formula::Rewriter resolve = resolver(interpolation_.variables(sums));
-  formula::Rewriter keep_terms([&](const Expr& node) -> std::optional<Expr> {
-    if (node.op() != formula::Op::kVariable) return std::nullopt;
+  Rewriter resolve = resolver(interpolation_.variables(sums));
+  Rewriter keep_terms([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kVariable) return std::nullopt;
     terms_.push_back(interpolation_.terms.at(node.leaf().id));
     return plane_of(terms_.size() - 1);
   });
@@ -105,7 +103,7 @@ std::vector<NamedFormula> ViewReducer::plan_slice(const Stage& stage) {
 // plane += the term here, and in the layers that follow.
 KernelSpec ViewReducer::adding(int layers) const {
   KernelSpec spec{.name = "view", .cache = interpolation_.cache};
-  formula::Rewriter locate = domain_.grid().locator();
+  Rewriter locate = domain_.grid().locator();
   for (const Expr& term : terms_) {
     const ArrayArg plane = kPlanes[std::ssize(spec.outputs)];
     Expr sum = 0;

@@ -44,7 +44,7 @@ class ViewReducer {
   Interpolation interpolation_;  // empty for a sum
   AxisSet collapsed_;            // on the device: a slice's axes, or a sum's slowest
   Block plane_;                  // the grid, with one point along the collapsed axes
-  std::vector<formula::Expr> terms_;
+  std::vector<Expr> terms_;
   std::optional<Kernel> add_layer_;
   std::optional<Kernel> add_layers_;
   std::vector<std::pair<std::string, OutputKernel>> finishers_;  // by field, on the root

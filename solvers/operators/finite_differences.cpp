@@ -13,10 +13,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 bool reads_elsewhere(const Expr& node) {
@@ -102,7 +98,7 @@ class Differences {
   [[nodiscard]] Expr safe_at_walls(const Expr& coefficient) const {
     const std::vector<Expr> nodes = formula::post_order({&coefficient, 1});
     if (std::ranges::any_of(nodes, reads_elsewhere)) return coefficient;
-    const Expr of_images = formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    const Expr of_images = Rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kLoad) return std::nullopt;
       Expr image = node;
       for (int face = 0; face < 2 * grid_.dimensions; ++face) {
@@ -176,9 +172,9 @@ class Differences {
   std::vector<Expr>& temporaries_;
   // By identity: each argument, which is held so that its identity is not reused, and its form.
   std::unordered_map<const void*, std::pair<Expr, Expr>> shiftable_;
-  formula::Rewriter merge_ = formula::merger();
-  formula::Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
-                             [this](const Expr& node) { return difference(node); }};
+  Rewriter merge_ = formula::merger();
+  Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
+                    [this](const Expr& node) { return difference(node); }};
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace quench {
 struct DifferenceScheme {
   int order = 4;  // 2, 4 or 6
   BoundaryConditions conditions;
-  formula::Expr solid_mask = 1;  // with order 2: where this is 0, the differences become one-sided
+  Expr solid_mask = 1;  // with order 2: where this is 0, the differences become one-sided
   // With order 2: a face takes the harmonic mean of its two cells' coefficients.
   bool in_series = false;
 };
@@ -29,15 +29,15 @@ struct DifferenceWeights {
 
 // Formulas of the state's fields, with their operators replaced by differences.
 struct DiscretizedFormulas {
-  DiscretizedFormulas(std::span<const formula::Value> given, const Grid& grid,
+  DiscretizedFormulas(std::span<const Value> given, const Grid& grid,
                       const DifferenceScheme& scheme, CoefficientCache& cache);
 
   // The depth of the halo that the differences of these formulas read.
-  static int reach_of(std::span<const formula::Value> given, const Grid& grid,
+  static int reach_of(std::span<const Value> given, const Grid& grid,
                       const DifferenceScheme& scheme);
 
-  std::vector<formula::Expr> temporaries;  // of the stencil that evaluates them
-  std::vector<formula::Value> values;
+  std::vector<Expr> temporaries;  // of the stencil that evaluates them
+  std::vector<Value> values;
 };
 
 }  // namespace quench

@@ -14,10 +14,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 using Number = std::complex<double>;
@@ -200,8 +196,8 @@ LinearSplit::LinearSplit(const Value& rate, int field) {
     if (term == rest.end()) term = rest.insert(term, {scaled, {}});
     term->inner = term->inner + value_of(leading) * inner;
   };
-  formula::Rewriter spell_out = without_diffusion();
-  formula::Rewriter merge = formula::merger();
+  Rewriter spell_out = without_diffusion();
+  Rewriter merge = formula::merger();
   Polynomial of_conjugate;
   for (auto& [atom, outer] : Expansion(rate.each_part(spell_out).each_part(merge)).atoms) {
     if (atom.uses().uniform())

@@ -16,16 +16,16 @@ using Polynomial = std::map<Monomial, std::complex<double>>;
 
 // The polynomial's Fourier symbol: the factor by which it multiplies the mode at the point's
 // indices.
-formula::Value symbol_of(const Polynomial& polynomial, const Grid& grid);
+Value symbol_of(const Polynomial& polynomial, const Grid& grid);
 
 struct LinearSplit {
   struct Term {
     Polynomial outer;
-    formula::Value inner;
+    Value inner;
   };
 
   // The rate reads the state's fields, and is complex if its own field is.
-  LinearSplit(const formula::Value& rate, int field);
+  LinearSplit(const Value& rate, int field);
 
   // A line for the user, such as "u: linear part, taken exactly: -u; rest, to fourth order:
   // dx(f(u))".

@@ -7,11 +7,7 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
-formula::Rewriter without_diffusion() {
+Rewriter without_diffusion() {
   const auto spell_out = [](const Expr& node) {
     if (node.op() != Op::kDiffusion) return node;
     Expr sum = 0;
@@ -23,7 +19,7 @@ formula::Rewriter without_diffusion() {
     }
     return sum;
   };
-  return formula::Rewriter([](const Expr& /*node*/) { return std::nullopt; }, spell_out);
+  return Rewriter([](const Expr& /*node*/) { return std::nullopt; }, spell_out);
 }
 
 Expr derived_value(int number, bool complex) {

@@ -9,10 +9,10 @@
 namespace quench {
 
 // Rewrites diffuse() in terms of first derivatives.
-formula::Rewriter without_diffusion();
+Rewriter without_diffusion();
 
 // The load of a stage's derivative of that number. A complex derived field holds two of them.
-formula::Expr derived_value(int number, bool complex);
+Expr derived_value(int number, bool complex);
 FieldCount derived_fields(std::size_t derivatives, bool complex);
 
 class SpectralDerivatives {
@@ -25,7 +25,7 @@ class SpectralDerivatives {
   ~SpectralDerivatives() = default;
 
   // A formula of the state's fields, with loads in place of its operators.
-  formula::Expr operator()(const formula::Expr& expr) { return replace_(merge_(spell_out_(expr))); }
+  Expr operator()(const Expr& expr) { return replace_(merge_(spell_out_(expr))); }
   [[nodiscard]] FieldCount fields() const { return derived_fields(operators_.size(), kComplex); }
 
   // The sweeps that compute all the operators so far.
@@ -33,19 +33,19 @@ class SpectralDerivatives {
 
  private:
   // Records an operator, and gives the load of its result. Other nodes stay as they are.
-  formula::Expr note(const formula::Expr& node);
+  Expr note(const Expr& node);
   // The wall axes along which the formula is odd about the faces.
-  [[nodiscard]] AxisSet odd_axes(const formula::Expr& expr) const;
+  [[nodiscard]] AxisSet odd_axes(const Expr& expr) const;
   void add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift, bool adds) const;
 
   Grid grid_;
   Boundaries boundaries_;
-  std::vector<formula::Expr> operators_;  // their arguments contain no operators
-  std::vector<AxisSet> odd_;              // the odd_axes() of each operator's result
-  formula::Rewriter spell_out_ = without_diffusion();
-  formula::Rewriter merge_ = formula::merger();
-  formula::Rewriter replace_{[](const formula::Expr& /*node*/) { return std::nullopt; },
-                             [this](const formula::Expr& node) { return note(node); }};
+  std::vector<Expr> operators_;  // their arguments contain no operators
+  std::vector<AxisSet> odd_;     // the odd_axes() of each operator's result
+  Rewriter spell_out_ = without_diffusion();
+  Rewriter merge_ = formula::merger();
+  Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
+                    [this](const Expr& node) { return note(node); }};
 };
 
 }  // namespace quench

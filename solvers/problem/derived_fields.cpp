@@ -6,13 +6,10 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
 std::vector<Value> of_fields(const Problem& problem, std::span<const Expr> operators) {
-  formula::Rewriter resolve = resolver(problem.variables());
+  Rewriter resolve = resolver(problem.variables());
   std::vector<Value> all;
   for (const Expr& node : operators) all.emplace_back(resolve(node));
   return all;

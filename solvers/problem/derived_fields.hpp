@@ -18,14 +18,14 @@ class DerivedFields {
   static constexpr int kMostFields = 128;
 
   // The fields that these operators take.
-  static FieldCount fields_for(std::span<const formula::Expr> operators, const Problem& problem,
+  static FieldCount fields_for(std::span<const Expr> operators, const Problem& problem,
                                std::size_t stage);
   // The fields and the halo that a stage must allow for, for its outputs and its `apply`.
   static FieldCount fields_needed(const Problem& problem, std::size_t stage);
   static Index3 halo(const Problem& problem, std::size_t stage, Index3 least);
 
   DerivedFields(Domain& domain, const Problem& problem, std::size_t stage,
-                std::span<const formula::Expr> operators);
+                std::span<const Expr> operators);
 
   // The problem's variables, and then one for each operator.
   [[nodiscard]] const Variables& variables() const { return variables_; }
@@ -36,7 +36,7 @@ class DerivedFields {
   State of(State state, const Clock& clock);
 
  private:
-  void prepare_differences(const std::vector<formula::Value>& operators, const Problem& problem,
+  void prepare_differences(const std::vector<Value>& operators, const Problem& problem,
                            const DifferenceScheme& scheme);
 
   Domain& domain_;
@@ -53,6 +53,6 @@ class DerivedFields {
 // domain must have the fields to spare.
 std::pair<Variables, State> initial_derived_fields(Domain& domain, const Problem& problem,
                                                    std::size_t stage, FieldSet fields,
-                                                   std::span<const formula::Expr> operators);
+                                                   std::span<const Expr> operators);
 
 }  // namespace quench

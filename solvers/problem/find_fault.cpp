@@ -8,8 +8,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
                                       const Clock& clock, const Block& block,
                                       const Bindings& fields) {

@@ -10,8 +10,8 @@
 namespace quench {
 
 struct Fault {
-  formula::Expr where;  // nonzero at the faulty points
-  std::string what;     // "deck.toml:7: heat.capacity is negative"
+  Expr where;        // nonzero at the faulty points
+  std::string what;  // "deck.toml:7: heat.capacity is negative"
 };
 
 // Says what the first fault on `block` is, and where and when it occurs. The fields must be in the

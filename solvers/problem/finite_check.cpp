@@ -10,9 +10,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-
 namespace {
 
 // Nonzero where `root` is not finite for any values of the variables.
@@ -44,7 +41,7 @@ Expr fails_in_any_state(const Expr& root) {
 }
 
 void require_finite_at(const Probe& probe, const Clock& clock) {
-  formula::Rewriter at_probe([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter at_probe([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kCoordinate) return std::nullopt;
     return probe.at.at(node.leaf().id);
   });
@@ -74,7 +71,7 @@ std::vector<Formula> slice_formulas(const Stage& stage) {
 std::optional<std::string> find_non_finite(Domain& domain, std::span<const Formula> formulas,
                                            const Clock& clock, Variables variables,
                                            const State& state) {
-  formula::Rewriter resolve = resolver(std::move(variables));
+  Rewriter resolve = resolver(std::move(variables));
   std::vector<Fault> faults;
   for (const auto& [value, origin] : formulas) {
     faults.push_back(

@@ -74,7 +74,7 @@ bool Problem::runs_on(const Domain& domain, std::size_t stage) const {
 }
 
 std::vector<Warning> Problem::warnings() const {
-  const auto is_index = [](const formula::Expr& leaf) { return leaf.op() == formula::Op::kIndex; };
+  const auto is_index = [](const Expr& leaf) { return leaf.op() == Op::kIndex; };
   std::vector<Warning> found;
   for (std::size_t stage = 1; stage < stages.size(); ++stage) {
     if (!has_new_grid(stage)) continue;

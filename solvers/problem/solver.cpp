@@ -34,14 +34,14 @@ std::vector<NamedFormula> Solver::read_initial_state() {
 }
 
 void Solver::assign(const std::vector<NamedFormula>& changes, std::size_t stage,
-                    std::span<const formula::Expr> operators) {
+                    std::span<const Expr> operators) {
   const auto [variables, state] =
       initial_derived_fields(domain_, problem_, stage, pointers_, operators);
   std::vector<Formula> formulas(changes.size());
   std::ranges::transform(changes, formulas.begin(), &NamedFormula::formula);
   if (checks_changes()) require_finite(domain_, formulas, problem_, stage, variables, state);
   KernelSpec spec{"assign"};
-  formula::Rewriter resolve = resolver(variables);
+  Rewriter resolve = resolver(variables);
   for (const auto& [name, formula] : completed(changes, stage)) {
     const int number = number_of(name);
     spec.outputs.push_back(

@@ -48,7 +48,7 @@ class Solver {
   // Changes the named fields at once, at the start of a stage. The formulas may use those
   // operators.
   void assign(const std::vector<NamedFormula>& changes, std::size_t stage,
-              std::span<const formula::Expr> operators = {});
+              std::span<const Expr> operators = {});
 
  private:
   // Gives the fields back the form that the deck's formulas know, if a stepper has changed it.

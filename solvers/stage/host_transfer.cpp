@@ -20,7 +20,7 @@ std::vector<Block> staged_chunks(Domain& domain, const Block& block, const Array
 Sampler::Sampler(Domain& domain, std::span<const NamedFormula> fields, Variables variables,
                  Precision precision, Index stride)
     : domain_(domain), sampled_(thinned(domain.block(), stride)) {
-  formula::Rewriter resolve = resolver(std::move(variables));
+  Rewriter resolve = resolver(std::move(variables));
   for (const auto& [name, formula] : fields)
     fields_.push_back({name, {domain, formula.value.each_part(resolve), precision}});
 }
@@ -62,7 +62,7 @@ RestartStateReader::RestartStateReader(Domain& domain, FieldCount expected) : do
 
 RestartStateReader::Kernels& RestartStateReader::kernels_for(bool complex) {
   if (kernels_.contains(complex)) return kernels_.at(complex);
-  const formula::Value field = kState.as(complex).value();
+  const Value field = kState.as(complex).value();
   const ArrayType type{complex, domain_.precision()};
   const KernelSpec counting{
       "count_non_finite", {}, {sum_of(kNonFinite, non_finite(field.re) + non_finite(field.im))}};

@@ -5,9 +5,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-
 namespace {
 
 // An array between its points, given its lookup at the nearest one. That value stands where a
@@ -72,7 +69,7 @@ std::vector<LagrangeNode> lagrange_nodes(double index, Index count, Index points
 
 Expr placed_at(const Expr& formula, const Stage& stage, AxisSet axes,
                const std::array<double, kAxes>& position, Index nodes) {
-  formula::Rewriter at_nearest_point([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter at_nearest_point([&](const Expr& node) -> std::optional<Expr> {
     const auto axis = static_cast<int>(node.leaf().id);
     if (node.op() != Op::kCoordinate && node.op() != Op::kIndex) return std::nullopt;
     if (!(axes & axis_bit(axis))) return node;
@@ -80,7 +77,7 @@ Expr placed_at(const Expr& formula, const Stage& stage, AxisSet axes,
     return std::clamp(std::round(stage.grid.index_of(axis, position.at(axis))), 0.0,
                       static_cast<double>(stage.grid.points.at(axis) - 1));
   });
-  const Expr with_arrays = formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  const Expr with_arrays = Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kLookup || !node.leaf().table->samples_field) return std::nullopt;
     return interpolated(node, stage, axes, position, nodes);
   })(formula);

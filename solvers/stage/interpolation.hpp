@@ -45,11 +45,11 @@ struct Interpolation {
   // The weights around a position along an axis. `index` need not be whole.
   std::function<Weights(int axis, double index)> weights;
   // What is summed over the points: formulas of the weights, the fields and the clock.
-  std::vector<formula::Expr> terms;
+  std::vector<Expr> terms;
   // The problem's variables, from the sums of the terms.
-  std::function<Variables(std::span<const formula::Expr> sums)> variables;
+  std::function<Variables(std::span<const Expr> sums)> variables;
   // With a solid mask: 1 where the variables come from points of the solid, and 0 elsewhere.
-  std::function<formula::Expr(std::span<const formula::Expr> sums)> reaches_solid{};
+  std::function<Expr(std::span<const Expr> sums)> reaches_solid{};
   // What the terms read apart from the state.
   Bindings other_fields{};
   const CoefficientCache* cache = nullptr;
@@ -69,7 +69,7 @@ struct Interpolation {
 
 // `formula` with its coordinates along `axes` fixed. Arrays are interpolated through so many nodes,
 // as the fields are. Random draws and labels take the nearest point.
-formula::Expr placed_at(const formula::Expr& formula, const Stage& stage, AxisSet axes,
-                        const std::array<double, kAxes>& position, Index nodes);
+Expr placed_at(const Expr& formula, const Stage& stage, AxisSet axes,
+               const std::array<double, kAxes>& position, Index nodes);
 
 }  // namespace quench

@@ -11,11 +11,11 @@ constexpr ResultName kLargest{"largest"};
 
 }  // namespace
 
-OutputKernel::OutputKernel(Domain& domain, formula::Value value, Precision wanted)
+OutputKernel::OutputKernel(Domain& domain, Value value, Precision wanted)
     : domain_(&domain), value_(std::move(value)), wanted_(wanted) {
   fit(0);
   if (wanted_ == Precision::kDouble) return;
-  const formula::Expr size = max(abs(formula::Value(value_.re)), abs(formula::Value(value_.im)));
+  const Expr size = max(abs(Value(value_.re)), abs(Value(value_.im)));
   find_largest_.emplace(
       domain,
       KernelSpec{"output_range", {}, {max_of(kLargest, select(non_finite(size), 0, size))}});

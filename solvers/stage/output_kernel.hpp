@@ -12,7 +12,7 @@ namespace quench {
 // written in double instead.
 class OutputKernel {
  public:
-  OutputKernel(Domain& domain, formula::Value value, Precision wanted);
+  OutputKernel(Domain& domain, Value value, Precision wanted);
 
   // The formula's largest finite magnitude on a block, or 0 if double is wanted anyway.
   double largest(const Block& block, const Bindings& bindings);
@@ -25,7 +25,7 @@ class OutputKernel {
 
  private:
   Domain* domain_;
-  formula::Value value_;
+  Value value_;
   Precision wanted_;
   ArrayType type_;
   std::map<Precision, Kernel> writers_;

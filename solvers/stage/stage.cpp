@@ -7,8 +7,6 @@
 
 namespace quench {
 
-using formula::Expr;
-
 Grid OutputView::grid_of(Grid grid) const {
   for (const int axis : axes_in(axes)) {
     grid.points[axis] = 1;
@@ -32,15 +30,13 @@ std::vector<Formula> Observables::formulas(const Expr& solid_mask) const {
   std::vector<Formula> all;
   all.reserve(columns.size() + snapshot_fields.size());
   for (const ReducedColumn& column : columns) {
-    all.push_back(
-        {select(solid_mask, column.formula.value, formula::Value()), column.formula.origin});
+    all.push_back({select(solid_mask, column.formula.value, Value()), column.formula.origin});
   }
   for (const NamedFormula& field : snapshot_fields) all.push_back(field.formula);
   if (vortices && vortices->where) all.push_back(*vortices->where);
   for (const OutputView& view : views) {
     for (const auto& [name, formula] : view.fields) {
-      if (view.is_sum)
-        all.push_back({select(solid_mask, formula.value, formula::Value()), formula.origin});
+      if (view.is_sum) all.push_back({select(solid_mask, formula.value, Value()), formula.origin});
     }
   }
   return all;
@@ -48,14 +44,14 @@ std::vector<Formula> Observables::formulas(const Expr& solid_mask) const {
 
 void Stage::extract_operators(int variables) {
   const auto extractor = [variables](std::vector<Expr>& operators) {
-    formula::Rewriter extract([&operators, variables](const Expr& node) -> std::optional<Expr> {
+    Rewriter extract([&operators, variables](const Expr& node) -> std::optional<Expr> {
       if (node.uses().operators == 0) return node;
       if (!is_operator(node.op())) return std::nullopt;
       operators.push_back(node);
       return Expr::variable(variables + static_cast<int>(operators.size()) - 1);
     });
     return [extract, merge = formula::merger()](Formula& formula) mutable {
-      formula::Value& value = formula.value;
+      Value& value = formula.value;
       if (value.uses().operators > 0) value = value.each_part(merge).each_part(extract);
     };
   };

@@ -19,7 +19,7 @@ namespace quench {
 
 // A deck's formula: of coordinates, the clock, random draws, and the problem's variables.
 struct Formula {
-  formula::Value value;
+  Value value;
   std::string origin;  // for messages: "deck.toml:12: gpe.potential"
 };
 
@@ -74,7 +74,7 @@ struct Observables {
   std::optional<VortexSearch> vortices;
   // The formulas that are evaluated at every point, which leaves out probes and slices. Columns and
   // sums are 0 outside the solid.
-  [[nodiscard]] std::vector<Formula> formulas(const formula::Expr& solid_mask) const;
+  [[nodiscard]] std::vector<Formula> formulas(const Expr& solid_mask) const;
 };
 
 // The three ways in which a stage proceeds.
@@ -99,7 +99,7 @@ struct Stage {
   std::string grid_origin;
   Boundaries boundaries{};
   // The mask is nonzero where the equation holds, and integrals and extremes cover only that.
-  formula::Expr solid_mask = 1;
+  Expr solid_mask = 1;
 
   double start = 0;
   double duration = 0;  // 0 for a stationary stage
@@ -108,8 +108,8 @@ struct Stage {
   std::vector<NamedFormula> apply;
   Observables observables;
   // The operators in `apply` and `observables`, which see them as variables after the problem's.
-  std::vector<formula::Expr> operators_in_apply;
-  std::vector<formula::Expr> operators_in_outputs;
+  std::vector<Expr> operators_in_apply;
+  std::vector<Expr> operators_in_outputs;
   std::optional<double> snapshot_every;
   std::optional<double> diagnostics_every;
 

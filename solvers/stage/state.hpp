@@ -32,16 +32,14 @@ struct State {
 
 // A deck's formulas see the state through numbered variables, such as Re psi or the density. This
 // list defines each in terms of the state's fields.
-using Variables = std::vector<formula::Expr>;
+using Variables = std::vector<Expr>;
 
 // Replaces variables by their definitions.
-inline formula::Rewriter resolver(Variables variables) {
-  using formula::Expr;
-  return formula::Rewriter(
-      [variables = std::move(variables)](const Expr& node) -> std::optional<Expr> {
-        if (node.op() != formula::Op::kVariable) return std::nullopt;
-        return variables.at(node.leaf().id);
-      });
+inline Rewriter resolver(Variables variables) {
+  return Rewriter([variables = std::move(variables)](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kVariable) return std::nullopt;
+    return variables.at(node.leaf().id);
+  });
 }
 
 }  // namespace quench

@@ -14,13 +14,11 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-
 void require(bool holds, const std::string& otherwise) {
   if (!holds) throw std::logic_error(otherwise);
 }
 
-formula::Value few_names(const formula::Term& term) {
+Value few_names(const formula::Term& term) {
   if (term.name == "x" || term.name == "y") return Expr::coordinate(term.name == "y" ? 1 : 0);
   if (term.name == "t") return Expr(kTime);
   if (term.name == "i") return {0, 1};
@@ -46,10 +44,9 @@ void try_formula(std::string_view text) try {
     return operators.contains(name) ? &operators.at(name) : nullptr;
   };
   formula::SizeLimit limit;
-  const formula::Value value =
-      bind_names(formula::parse(text), few_names, 0, find_operator, &limit);
+  const Value value = bind_names(formula::parse(text), few_names, 0, find_operator, &limit);
   if (value.uses().data) return;
-  const formula::Value placed = value.each_part(Grid{2, {4, 4, 1}}.locator());
+  const Value placed = value.each_part(Grid{2, {4, 4, 1}}.locator());
   require(formula::Program(std::array{placed.re, placed.im}).results.size() == 2, "no program");
 } catch (const formula::FormulaError& error) {
   require(error.position() <= text.size(), "a place beyond the formula");

@@ -8,9 +8,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-using formula::Value;
-
 // x = (3 x + addend + scalar) mod a prime, which a launch that is lost, stale or out of turn
 // spoils.
 class LaunchOrder : public OnDevice {
@@ -22,9 +19,8 @@ class LaunchOrder : public OnDevice {
     OnDevice::SetUp();
     if (IsSkipped()) return;
     const Expr sum = 3 * Value::load(0, kComplex).re + Value::load(1, kReal).re + Expr::scalar(0);
-    step_ = backend().prepare(
-        PointwiseSpec{.arrays = {kComplex, kReal},
-                      .outputs = {{0, Expr::apply(formula::Op::kMod, sum, double{kPrime})}}});
+    step_ = backend().prepare(PointwiseSpec{
+        .arrays = {kComplex, kReal}, .outputs = {{0, Expr::apply(Op::kMod, sum, double{kPrime})}}});
     x_ = std::make_unique<Array>(backend(), kComplex, kOnePoint, Values{0});
     set_addend(1);
   }

@@ -14,8 +14,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 // Binds the formula before x has a value, as a deck's is. `few` and `many` are tables.
@@ -23,12 +21,12 @@ double value_at(const std::string& text, double x) {
   const std::map<std::string, formula::Function> tables{
       {"few", formula::piecewise_linear({{0, 1}, {1, 2}})},
       {"many", formula::piecewise_linear({{0, 1}, {1, 2}, {2, 2}, {3, 2}, {4, 2}, {5, 2}})}};
-  const formula::Value bound = formula::bind_names(
+  const Value bound = formula::bind_names(
       formula::parse(text),
-      [](const formula::Term& /*name*/) { return formula::Value(Expr::coordinate(0)); }, 0,
+      [](const formula::Term& /*name*/) { return Value(Expr::coordinate(0)); }, 0,
       [&](const std::string& name) { return tables.contains(name) ? &tables.at(name) : nullptr; });
-  return formula::Rewriter([x](const Expr& node) {
-           return node.op() == formula::Op::kCoordinate ? std::optional<Expr>(x) : std::nullopt;
+  return Rewriter([x](const Expr& node) {
+           return node.op() == Op::kCoordinate ? std::optional<Expr>(x) : std::nullopt;
          })(bound.re)
       .constant();
 }

@@ -10,13 +10,9 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 // The value of `root` where array 0 holds `z` and scalar 0 is `scalar`, by constant folding.
 double folded(const Expr& root, const Index3& point, Complex z, double scalar) {
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
            if (node.op() == Op::kLoad) return node.leaf().re_or_im == 0 ? z.real() : z.imag();
            if (node.op() == Op::kIndex) return static_cast<double>(point[node.leaf().id]);
            if (node.op() == Op::kScalar) return scalar;

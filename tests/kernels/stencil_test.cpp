@@ -8,7 +8,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
 using formula::LookupTable;
 
 constexpr int kHalo = 4;

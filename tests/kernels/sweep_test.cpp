@@ -9,8 +9,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-using formula::Value;
 using enum Basis;
 using enum Precision;
 

@@ -13,9 +13,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
-using formula::Value;
-
 enum WideSlot : std::uint8_t { kWave, kLevel, kLine, kResult };
 
 struct RandomStencil {

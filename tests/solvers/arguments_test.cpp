@@ -11,7 +11,6 @@
 namespace quench::test {
 namespace {
 
-using formula::Expr;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -93,7 +92,7 @@ TEST_P(Arguments, ACachedCoefficientFollowsItsParameter) {
   domain.reserve_fields({.real = 1});
   Field field = domain.make_field(quench::kReal);
   CoefficientCache cache(domain);
-  const Expr decay = cache.cached(Expr::apply(formula::Op::kExp, -Expr::index(0) * kDt));
+  const Expr decay = cache.cached(Expr::apply(Op::kExp, -Expr::index(0) * kDt));
   ASSERT_GT(cache.bytes(), 0);
   GridKernel kernel(domain, KernelSpec{.name = "decay", .outputs = {{kU, decay}}, .cache = &cache});
 

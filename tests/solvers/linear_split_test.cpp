@@ -55,7 +55,7 @@ TEST(Etdrk4Weights, MatchContourIntegralsNearZeroAndFarFromIt) {
                               (-4.0 - 3.0 * w - w * w + e * (4.0 - w)) / (w * w * w)};
       for (std::size_t i = 0; i < values.size(); ++i) expected[i] += values[i] / double{kNodes};
     }
-    const std::vector<formula::Value> weights = etdrk4_weights({z.real(), z.imag()}, 1);
+    const std::vector<Value> weights = etdrk4_weights({z.real(), z.imag()}, 1);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       EXPECT_LT(std::abs(Number(weights[i].re.constant(), weights[i].im.constant()) - expected[i]),
                 5e-15)

@@ -12,7 +12,6 @@
 namespace quench::cuda {
 
 using formula::Instruction;
-using formula::Op;
 
 namespace {
 
@@ -34,7 +33,7 @@ std::string element_type(const ArrayType& type) {
   return type.complex ? "Complex<" + type_name(type.precision) + ">" : type_name(type.precision);
 }
 
-FormulaPrinter::FormulaPrinter(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
+FormulaPrinter::FormulaPrinter(std::span<const Expr> roots, std::vector<ArrayType> arrays,
                                std::span<const int> stored_slots, Precision arithmetic,
                                Contraction contraction)
     : program_(roots),

@@ -27,7 +27,7 @@ class FormulaPrinter {
   using Source = std::function<std::string(const formula::Instruction&)>;
   using TablePointer = std::shared_ptr<const formula::LookupTable>;
 
-  FormulaPrinter(std::span<const formula::Expr> roots, std::vector<ArrayType> arrays,
+  FormulaPrinter(std::span<const Expr> roots, std::vector<ArrayType> arrays,
                  std::span<const int> stored_slots, Precision arithmetic,
                  Contraction contraction = Contraction::kAllowed);
 

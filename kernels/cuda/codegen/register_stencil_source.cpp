@@ -8,9 +8,6 @@
 namespace quench::cuda {
 namespace {
 
-using formula::Expr;
-using formula::Op;
-
 std::string name_of(const StencilSource& source, int part = 0) {
   return fmt::format("{}{}{}", source.first == Op::kLoad ? "array" : "temporary", source.second,
                      part == 0 ? "" : "_im");

@@ -38,7 +38,7 @@ struct SharedStencilText {
     std::string first;
     std::string last;
     for (const auto& [source, ring] : plan.rings) {
-      if (source.first != formula::Op::kLoad) continue;
+      if (source.first != Op::kLoad) continue;
       (ring.margin == Margin{} ? first : last) +=
           fmt::format("  stencil.fetch<{}, {}>({}, z);\n", name_of(source),
                       ring.type.complex ? 1 : 2, printer.array(source.second));
@@ -52,7 +52,7 @@ struct SharedStencilText {
       const auto& [level, margin, temporaries] = plan.layers[i];
       std::string stores;
       for (const std::size_t temporary : temporaries) {
-        stores += fmt::format("  {} = {};\n", element({formula::Op::kTemporary, temporary}, {}),
+        stores += fmt::format("  {} = {};\n", element({Op::kTemporary, temporary}, {}),
                               printer.value(temporary));
       }
       text += over_plane(margin, temporaries, stores);

@@ -111,7 +111,7 @@ __device__ {} void step{}(const Args& args, At point, Reductions& reductions{}) 
 }
 
 FormulaPrinter sweep_printer(const SweepSpec& spec) {
-  std::vector<formula::Expr> roots;
+  std::vector<Expr> roots;
   std::vector<int> stored;
   for (const SweepSpec::Step& step : spec.steps) {
     std::ranges::copy(step.roots(), std::back_inserter(roots));

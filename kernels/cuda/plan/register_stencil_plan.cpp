@@ -13,8 +13,6 @@
 namespace quench::cuda {
 
 using device::kWarp;
-using formula::Expr;
-using formula::Op;
 
 namespace {
 
@@ -26,7 +24,7 @@ struct Read {
   formula::Leaf leaf;
 };
 
-std::vector<Read> reads_of(const formula::Value& root) {
+std::vector<Read> reads_of(const Value& root) {
   std::vector<Read> reads;
   for (const Expr& node : formula::post_order(std::array{root.re, root.im})) {
     if (const std::optional<StencilSource> source = source_of(node))

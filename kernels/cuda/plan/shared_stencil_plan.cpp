@@ -7,7 +7,6 @@
 namespace quench::cuda {
 namespace {
 
-using formula::Op;
 using TileShape = SharedStencilPlan::Shape;
 
 // The shapes of tile to try, the best first.

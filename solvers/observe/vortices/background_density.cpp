@@ -5,9 +5,6 @@
 namespace quench {
 namespace {
 
-using formula::Expr;
-using formula::Value;
-
 constexpr ArrayArg kResult = ArrayArg::field("result", kComplex);
 constexpr ArrayArg kSource = ArrayArg::field("source", kComplex);
 constexpr ScalarArg kReaches{"reach"};  // by axis

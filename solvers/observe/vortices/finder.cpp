@@ -10,10 +10,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Op;
-using formula::Value;
-
 namespace {
 
 constexpr ScalarArg kPeak{"peak"};  // the peak density of the component that is searched
@@ -68,7 +64,7 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
     const auto n = static_cast<double>(grid.points[axis]);
     return grid.coordinate(axis, select(less(index, n - 0.5), index, index - n));
   };
-  formula::Rewriter without_phases([&](const Expr& node) -> std::optional<Expr> {
+  Rewriter without_phases([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kLoad) return std::nullopt;
     const int field = ArgName::of(node).index;
     if (kDerived.is_loaded_by(node)) return mean_of(node);
@@ -78,7 +74,7 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
   });
   // Differentiation has paired derivatives with the field itself, which must then keep its phase.
   const bool has_derivatives = !faces.derived.empty();
-  return formula::Rewriter([&](const Expr& node) -> std::optional<Expr> {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
     if (node.op() != Op::kVariable) return std::nullopt;
     const Expr& value = variables.at(node.leaf().id);

@@ -4,9 +4,6 @@
 
 namespace quench {
 
-using formula::Expr;
-using formula::Value;
-
 namespace {
 
 Expr cross(const Value& a, const Value& b) { return a.re * b.im - a.im * b.re; }
@@ -70,7 +67,7 @@ Expr Plaquette::length() const {
   const Value across = (value_at(far_, place_) - value_at(near_, place_)) / spacing_[2];
   const Expr normal = square(cross(along_a, along_b));
   const Expr all = normal + square(cross(along_b, across)) + square(cross(across, along_a));
-  return spacing_[2] * select(all, Expr::apply(formula::Op::kSqrt, normal / all), 1);
+  return spacing_[2] * select(all, Expr::apply(Op::kSqrt, normal / all), 1);
 }
 
 Expr Plaquette::mean_density() const {
