@@ -19,7 +19,7 @@ SharedBuffer DeviceMemory::allocate_shared_uncounted(Index /*bytes*/) {
 }
 
 Buffer DeviceMemory::open_shared(const std::string& /*handle*/) {
-  throw std::runtime_error("this device cannot open shared memory");
+  throw std::runtime_error("this device cannot open another process's memory");
 }
 
 Buffer DeviceMemory::counted(Buffer buffer, Index bytes) {

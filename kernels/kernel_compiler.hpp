@@ -25,7 +25,7 @@ class KernelCompiler {
   virtual std::unique_ptr<Operation> prepare_copy(const ArrayType& to, const ArrayType& from);
 
   // Whether the back end can keep this stencil's temporaries on the chip, and gains by doing so.
-  [[nodiscard]] virtual bool can_tile(const StencilSpec& spec) = 0;
+  [[nodiscard]] virtual bool gains_by_fusing(const StencilSpec& spec) = 0;
 };
 
 }  // namespace quench

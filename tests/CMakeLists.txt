@@ -60,7 +60,7 @@ add_executable(unit_tests
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
   solvers/tuning_test.cpp
-  solvers/viewer_test.cpp)
+  solvers/view_reducer_test.cpp)
 if(QUENCH_HAS_CUDA)
   target_sources(unit_tests PRIVATE solvers/nvrtc_test.cpp)
 endif()

@@ -26,7 +26,7 @@ using Args = by_hand::Arguments;
 extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args) {{}}
 extern "C" __global__ __launch_bounds__(by_hand::kWidth * by_hand::kHeight)
 void QUENCH_RUN(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
+  await_previous_kernel();
   by_hand::stage<{}, {}>(args);
 }}
 )",

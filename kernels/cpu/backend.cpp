@@ -88,7 +88,9 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) override {
     return make_stencil(*this, spec);
   }
-  [[nodiscard]] bool can_tile(const StencilSpec& spec) override { return gains_by_marching(spec); }
+  [[nodiscard]] bool gains_by_fusing(const StencilSpec& spec) override {
+    return gains_by_marching(spec);
+  }
   std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> sweeps,
                                                          const Index3& count) override {
     return make_plane_fusion(sweeps, count);

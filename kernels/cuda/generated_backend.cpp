@@ -101,7 +101,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) 
   return prepare_map(spec, Contraction::kAllowed, kPointwiseThreads);
 }
 
-bool GeneratedBackend::can_tile(const StencilSpec& spec) {
+bool GeneratedBackend::gains_by_fusing(const StencilSpec& spec) {
   const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
   if ((in_shared.empty() || !in_shared.front().saves_passes) &&
       register_plans(spec, limits_).empty())

@@ -27,7 +27,7 @@ class GeneratedBackend : public Backend {
   using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) final;
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) final;
-  [[nodiscard]] bool can_tile(const StencilSpec& spec) final;
+  [[nodiscard]] bool gains_by_fusing(const StencilSpec& spec) final;
   std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> sweeps,
                                                          const Index3& count) final;
 

@@ -67,8 +67,9 @@ struct ArrayArg {
 
 struct ScalarArg {
   ArgName name;
-  // A parameter, such as dt, does not count as a dependence on time. Coefficients that use one may
-  // therefore be cached, and their cache is filled again when it changes.
+  // A kernel parameter, unlike a deck's [parameters], is a scalar such as dt that does not count as
+  // a dependence on time. Coefficients that use one may therefore be cached, and their cache is
+  // filled again when it changes.
   bool is_parameter = false;
 
   explicit constexpr ScalarArg(std::string_view text, bool is_parameter = false)

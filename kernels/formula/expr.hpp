@@ -37,7 +37,7 @@ class Expr {
   // 1 where the index along `axis` is `index`. Back ends run simpler code where all edges are 0.
   static Expr edge(int axis, Index index);
   static Expr draw(std::uint64_t key);
-  // For other whole numbers than the point's indices.
+  // A random draw that is keyed on whole numbers other than the point's indices.
   static Expr draw(std::uint64_t key, const std::array<Expr, kAxes>& counters);
   // An index outside the table gives one of its entries.
   static Expr lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j = {},

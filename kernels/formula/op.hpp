@@ -39,7 +39,7 @@ enum class Op : std::uint8_t {
   kParameter,  // a number given at each launch that is the same throughout a time step
   kVariable,
 
-  // Operators, which it must replace too. Each is a sum over a set of axes.
+  // Differential operators, which a solver must also replace. Each is a sum over a set of axes.
   kFirstDerivative,   // da/dx
   kSecondDerivative,  // d/dx da/dx
   kDiffusion,         // d/dx (b da/dx)
@@ -66,7 +66,7 @@ using Offset = std::array<int, kAxes>;
 
 // What a node holds apart from its arguments.
 struct Leaf {
-  double constant = 0;  // or an edge's index
+  double constant = 0;  // a constant's value, or an edge's index
   // The slot, axis, set of axes, key, first bit, variable or argument's index.
   std::uint64_t id = 0;
   int re_or_im = 0;  // 0 real, 1 imaginary

@@ -26,8 +26,8 @@ bool costs_at_least(const Value& value, int threshold) {
   return threshold <= 0;
 }
 
-// A split step holds two fields, and a third for transposes; its cache may take what is left of
-// three. A stencil's cache gets the memory of one real field.
+// A split step should hold under three fields. It needs two, or three with transposes, so its cache
+// may take 3/4 or 1/64 of a field. A stencil's cache may take one real field.
 Index budget_for(const Mesh& mesh) {
   constexpr Index kAlwaysAffordable = Index{16} << 20;
   if (!mesh.split().is_slabs()) return kAlwaysAffordable + mesh.field_bytes(kReal);

@@ -32,8 +32,8 @@ int reach_of(const StencilKernelSpec& spec) {
   return Signature(mesh).lower(spec).reach();
 }
 
-bool StencilKernel::can_tile(Domain& domain, StencilKernelSpec spec) {
-  return domain.backend().can_tile(Signature(domain).lower(on_grid(domain, spec)));
+bool StencilKernel::gains_by_fusing(Domain& domain, StencilKernelSpec spec) {
+  return domain.backend().gains_by_fusing(Signature(domain).lower(on_grid(domain, spec)));
 }
 
 StencilKernel::StencilKernel(Domain& domain, StencilKernelSpec spec, HaloExchange& halos,

@@ -25,7 +25,7 @@ class StencilKernel : public Kernel {
                 const Ghosts* ghosts = nullptr);
 
   // Whether the back end would keep the stencil's temporaries on the chip, and gain by it.
-  static bool can_tile(Domain& domain, StencilKernelSpec spec);
+  static bool gains_by_fusing(Domain& domain, StencilKernelSpec spec);
 
   // Collective.
   StencilKernel& run(const Bindings& bindings);

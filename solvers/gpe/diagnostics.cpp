@@ -39,7 +39,7 @@ KernelSpec local_sums(const Hamiltonian& hamiltonian) {
   Reductions sums{sum_of(kPotential, local.potential_energy(psi)),
                   sum_of(kInteraction, local.interaction_energy(psi)),
                   sum_of(kCoupling, local.coupling_energy(psi)),
-                  sum_of(kExpectation, real_dot(psi, local.times(psi))),
+                  sum_of(kExpectation, real_dot(psi, local.apply(psi))),
                   max_of(kPeakDensity, total_density(psi)),
                   max_of(kOnEdge, select(on_open_face(hamiltonian), total_density(psi), 0))};
   for (Index a = 0; const Expr& density : densities(psi))

@@ -51,7 +51,7 @@ Values GroundStateKernels::combination(const ScalarArg& of_psi,
 }
 
 Values GroundStateKernels::local_image(const Values& psi) const {
-  Values image = hamiltonian_.local.times(psi);
+  Values image = hamiltonian_.local.apply(psi);
   for (std::size_t a = 0; a < psi.size(); ++a) image[a] = image[a] + psi[a] * dipolar_potential_;
   return image;
 }
@@ -74,7 +74,8 @@ void GroundStateKernels::prepare_hamiltonian(SpectralPipeline& pipeline, int a,
     if (axis != kinetic_.axes().back()) pipeline.assign({carried + kHPsi[a].value()});
     if (axis == kinetic_.axes().front()) {
       const Expr n = abs_squared(psi_[a]);
-      const Expr strength = hamiltonian_.local.strength(a, psi_) + abs(Value(dipolar_potential_));
+      const Expr strength =
+          hamiltonian_.local.magnitude_bound(a, psi_) + abs(Value(dipolar_potential_));
       pipeline.assign({carried + local_image(psi_)[a]});
       pipeline.reduce({sum_of(kPsiPsi, n), sum_of(kPsiHPsi, real_dot(psi_[a], carried)),
                        sum_of(kStrength, strength * n)});

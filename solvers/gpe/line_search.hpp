@@ -6,8 +6,9 @@
 namespace quench::gpe {
 
 // The nearest minimum of a function that falls at 0, found from its slope, which unlike a
-// difference of energies stays sharp however small the step. Not the lowest: beyond it may lie a
-// collapse. Distances are relative changes of the state. Near convergence it asks for one slope.
+// difference of energies stays sharp however small the step. The search goes no further, because a
+// lower minimum may be a collapsed state. Distances are relative changes of the state. Near
+// convergence it asks for one slope.
 double first_minimum(const std::function<double(double)>& slope_at, double first_slope,
                      double guess);
 

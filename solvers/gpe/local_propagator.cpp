@@ -42,14 +42,14 @@ Expr LocalPropagator::detuning() const {
 }
 
 // exp(-i (1 - i damping) (energy - mu) t / hbar - loss t / 2), at the midpoint densities.
-Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const Rates& mu,
+Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const PerComponent& mu,
                                  double share) const {
   // The densities stay variables for now, because an integral over time would otherwise shift the
   // clock in the midpoint densities as well.
-  Rates n;
+  PerComponent n;
   for (int a = 0; a < std::ssize(psi); ++a) n.push_back(variable(a, kDensity));
-  Rates half_turns;
-  Rates growth;
+  PerComponent half_turns;
+  PerComponent growth;
   for (int a = 0; a < std::ssize(psi); ++a) {
     const Expr energy = local_.mean_field(a, n) +
                         (local_.coupling(a, a).re - (a == 0 ? 1 : -1) * detuning() - mu[a]);
@@ -61,10 +61,10 @@ Values LocalPropagator::diagonal(const Values& psi, const TimeSpan& span, const 
   // Second order needs only a rough midpoint. For the fourth, each Picard iteration gains an order
   // towards the implicit midpoint rule, which is symmetric in time.
   const bool is_fourth = hamiltonian_.model.method == Method::kSplitStep4;
-  const Rates start = densities(psi);
-  Rates middle = start;
+  const PerComponent start = densities(psi);
+  PerComponent middle = start;
   for (int iteration = 0; iteration < (is_fourth ? 3 : 1); ++iteration) {
-    const Rates guess = middle;
+    const PerComponent guess = middle;
     for (int a = 0; a < std::ssize(psi); ++a) {
       const Expr exponent = at_densities(growth[a], guess);
       middle[a] = start[a] * (is_fourth ? Expr::apply(Op::kExp, exponent) : rough_exp(exponent));
@@ -122,7 +122,7 @@ Values LocalPropagator::exchanged(const Values& psi, const TimeSpan& span) const
 }
 
 void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
-                             const Rates& mu) const {
+                             const PerComponent& mu) const {
   if (span.pieces.empty()) return;
   const Values psi = pipeline.carried();
   const bool exchanges = !local_.spin_exchange().is(0);

@@ -1,7 +1,7 @@
 // The factor N of a split step: all that happens at a point. It is a symmetric product of
 // propagators: for the diagonal terms, for the coupling of each pair of components, and for spin
-// exchange. Each is exact while it conserves the densities, or the spin, on which it depends. Under
-// loss or damping it does not, and takes them at its midpoint in time.
+// exchange. Each is exact while it conserves the densities, or the spin, on which it depends. Loss
+// and damping change those, so each propagator then evaluates them at its midpoint in time.
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"
@@ -11,7 +11,7 @@ namespace quench::gpe {
 
 class LocalPropagator {
  public:
-  using Rates = std::vector<Expr>;  // one for each component
+  using PerComponent = std::vector<Expr>;  // one for each component
 
   explicit LocalPropagator(const Hamiltonian& hamiltonian);
 
@@ -21,7 +21,7 @@ class LocalPropagator {
   [[nodiscard]] bool is_pure_phase() const { return is_unitary() && !hamiltonian_.model.mixes(); }
 
   // Appends N, without the dipoles, for the components that the pipeline carries.
-  void append(SpectralPipeline& pipeline, const TimeSpan& span, const Rates& mu) const;
+  void append(SpectralPipeline& pipeline, const TimeSpan& span, const PerComponent& mu) const;
   // Stores the carried components to `storage` and convolves their density, from and to `axis`.
   // Gives what the dipoles then do to the stored components, over that share of the span.
   [[nodiscard]] std::function<Value(const Expr& share)> prepare_dipoles(
@@ -29,7 +29,7 @@ class LocalPropagator {
       const TimeSpan& span) const;
 
   // The factors of the diagonal terms over that share of the span.
-  [[nodiscard]] Values diagonal(const Values& psi, const TimeSpan& span, const Rates& mu,
+  [[nodiscard]] Values diagonal(const Values& psi, const TimeSpan& span, const PerComponent& mu,
                                 double share) const;
 
  private:

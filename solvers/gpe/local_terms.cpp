@@ -57,7 +57,7 @@ Values LocalTerms::coupled(const Values& psi) const {
   return result;
 }
 
-Values LocalTerms::times(const Values& psi) const {
+Values LocalTerms::apply(const Values& psi) const {
   Values result = coupled(psi);
   Values exchanged(psi.size());
   if (!spin_exchange().is(0)) exchanged = Spin::of(psi).scaled(spin_exchange()).times(psi);
@@ -66,7 +66,7 @@ Values LocalTerms::times(const Values& psi) const {
   return result;
 }
 
-Expr LocalTerms::strength(int a, const Values& psi) const {
+Expr LocalTerms::magnitude_bound(int a, const Values& psi) const {
   const Densities n = densities(psi);
   Expr sum = abs(Value(of_extra_energy(extra_slopes_[a], n))) +
              abs(Value(spin_exchange())) * total_density(psi);

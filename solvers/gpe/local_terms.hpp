@@ -35,9 +35,9 @@ class LocalTerms {
   // V_a + sum_b g_ab n_b + d extra_energy / dn_a
   [[nodiscard]] Expr mean_field(int a, const Densities& n) const;
   // The local part of H, applied to psi.
-  [[nodiscard]] Values times(const Values& psi) const;
+  [[nodiscard]] Values apply(const Values& psi) const;
   // A bound on the terms other than V that act on a component, before any of them cancel.
-  [[nodiscard]] Expr strength(int a, const Values& psi) const;
+  [[nodiscard]] Expr magnitude_bound(int a, const Values& psi) const;
 
   // The energy densities of the terms.
   [[nodiscard]] Expr potential_energy(const Values& psi) const;

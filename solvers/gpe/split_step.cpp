@@ -140,9 +140,9 @@ bool SplitStep::merges_halves() const {
          (model.method == Method::kSplitStep && !model.dipolar && !norm_controller_);
 }
 
-LocalPropagator::Rates SplitStep::mu(bool after_step) const {
+LocalPropagator::PerComponent SplitStep::mu(bool after_step) const {
   if (norm_controller_) return norm_controller_->mu(after_step);
-  LocalPropagator::Rates given;
+  LocalPropagator::PerComponent given;
   for (const Formula& formula : hamiltonian_.model.chemical_potential)
     given.push_back(real(formula));
   return given;

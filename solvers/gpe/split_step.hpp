@@ -51,7 +51,7 @@ class SplitStep final : public GpeStepper {
                     const TimeSpan& before, const TimeSpan& after) const;
   // Whether the two halves of N between substeps are applied as one.
   [[nodiscard]] bool merges_halves() const;
-  [[nodiscard]] LocalPropagator::Rates mu(bool after_step) const;
+  [[nodiscard]] LocalPropagator::PerComponent mu(bool after_step) const;
   [[nodiscard]] Index substeps() const { return std::ssize(shares_); }
   // Binds the open psi, the scalars of the current step, and the given fields.
   [[nodiscard]] Bindings bindings(const FieldSet& work, const FieldSet& closed = {}) const;

@@ -39,7 +39,7 @@ class Operators {
 
   // H psi
   [[nodiscard]] Values all() const {
-    Values result = hamiltonian_.local.times(psi);
+    Values result = hamiltonian_.local.apply(psi);
     for (int a = 0; a < std::ssize(psi); ++a) {
       result[a] = result[a] + kinetic(a) + drift(a) -
                   angular_momentum(a) * real(hamiltonian_.model.rotation);

@@ -30,7 +30,7 @@ class GpeStepper : public Stepper {
   const Stage& stage_;
   FieldSet psi_;
   Hamiltonian hamiltonian_;
-  Index step_;                              // or the iteration of a ground state
+  Index step_;                              // a time step, or a ground state's iteration
   std::optional<Diagnostics> diagnostics_;  // each stepper makes these, with its own derivatives
 };
 

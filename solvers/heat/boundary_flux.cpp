@@ -26,17 +26,18 @@ Expr inflow_per_area(const Face& face, double absolute_zero) {
 }
 
 // A linear Robin condition in series with the half cell. Its inflow is `supply` if the face is at
-// the cell's temperature, and falls by `fall` for each degree above that.
+// the cell's temperature, and falls by `sink_slope` for each degree above that.
 BoundaryFlux in_series(const Expr& cell, const Expr& conductance, const Expr& supply,
-                       const Expr& fall) {
-  const Expr sum = conductance + fall;
+                       const Expr& sink_slope) {
+  const Expr sum = conductance + sink_slope;
   const Expr share = select(sum, conductance / sum, 1);
-  return {supply * share, max(fall, 0) * share, cell + supply * select(sum, 1 / sum, 0), 1 - share};
+  return {supply * share, max(sink_slope, 0) * share, cell + supply * select(sum, 1 / sum, 0),
+          1 - share};
 }
 
 // A bracket for Newton's method: the temperatures below which a face surely gains heat, and above
 // which it surely loses heat.
-std::array<Expr, 2> balance_range(const Face& face, double absolute_zero) {
+std::array<Expr, 2> newton_bracket(const Face& face, double absolute_zero) {
   const Expr& flux = face.flux.value.re;
   const Expr& ambient = face.ambient.value.re;
   const Expr& emissivity = face.emissivity.value.re;
@@ -66,15 +67,15 @@ BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double 
   }
 
   const Expr inflow = half.area * place(inflow_per_area(face, absolute_zero));
-  const Expr fall = sink_slope_of(inflow);
+  const Expr sink_slope = sink_slope_of(inflow);
   const bool is_linear =
       !uses(half.conductance, kTemperature) &&
       is_affine(inflow, [](const Expr& leaf) { return leaf.op() == Op::kVariable; });
-  if (is_linear) return in_series(cell, half.conductance, at(inflow, cell), fall);
+  if (is_linear) return in_series(cell, half.conductance, at(inflow, cell), sink_slope);
 
   // A nonlinear condition takes Newton's method, with bisection where a step would leave the
   // bracket or swing from one end of it to the other.
-  const auto [gaining, losing] = balance_range(face, absolute_zero);
+  const auto [gaining, losing] = newton_bracket(face, absolute_zero);
   Expr low = gaining.is(-kFar) ? gaining : min(cell, place(gaining) - reference);
   Expr high = losing.is(kFar) ? losing : max(cell, place(losing) - reference);
   const bool has_own_law = uses(face.flux.value.re + face.convection.value.re, kTemperature);
@@ -83,7 +84,7 @@ BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double 
     const Expr guess = flux.temperature;
     const Expr conductance = conductance_to(guess);
     // An inflow that rises with T must not reverse the step.
-    const Expr slope = max(at(fall, guess), has_own_law ? -0.9 * conductance : 0);
+    const Expr slope = max(at(sink_slope, guess), has_own_law ? -0.9 * conductance : 0);
     flux = in_series(cell, conductance, fma(slope, guess - cell, at(inflow, guess)), slope);
     const Expr next = flux.temperature;
     low = select(less(guess, next), guess, low);

@@ -1,7 +1,7 @@
 // Applies a boundary condition to the cell beside it. The face has a temperature of its own, at
 // which the conduction through the half cell equals the inflow that the condition gives.
 //
-// All kinds of condition end here as a BoundaryFlux. See Face, in model.hpp, for how to add one.
+// All kinds of condition end here as a BoundaryFlux.
 #pragma once
 
 #include <functional>

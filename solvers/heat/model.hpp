@@ -30,18 +30,8 @@ constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min", 
 //
 //   flux + convection (ambient - T) + emissivity sigma (ambient^4 - T^4).
 //
-// A new kind of boundary condition touches these places:
-//
-//   1. This struct, for its formulas. List them in formulas() and test them in is_insulated().
-//   2. read_face() in io/deck/heat_reader.cpp, for its keys.
-//   3. boundary_flux.cpp, for its physics. A law for the inflow is one more term in
-//      inflow_per_area(), which balance_range() must allow for; it is differentiated symbolically.
-//      Any other kind is one more case in solve_boundary_flux().
-//   4. face_faults() in checks.cpp, for the ranges of its coefficients.
-//
-// The steppers, the steady solve and the flow columns see only the resulting BoundaryFlux. A kind
-// that prescribes the face's temperature must also be treated like `temperature` in
-// for_differences(), FiniteVolumeBalance::add_conduction() and interpolation.cpp.
+// The steppers, the steady solve and the flow columns see only the BoundaryFlux that results.
+// docs/architecture.md says how to add a kind of condition.
 struct Face {
   std::optional<Formula> temperature;
   Formula flux;
@@ -58,8 +48,8 @@ struct Face {
     return !temperature && flux.value.re.is(0) && convection.value.re.is(0) &&
            emissivity.value.re.is(0);
   }
-  // The condition for derivatives in outputs. A given inflow has no simple ghost value, so there
-  // they extrapolate.
+  // The rule for ghost cells when outputs take derivatives. A given inflow has no simple ghost
+  // value, so its ghosts are extrapolated.
   [[nodiscard]] FaceCondition for_differences() const {
     if (temperature) return {FaceCondition::Kind::kDirichlet, temperature->value};
     return {is_insulated() ? FaceCondition::Kind::kNeumann : FaceCondition::Kind::kExtrapolate};

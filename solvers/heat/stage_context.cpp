@@ -94,12 +94,13 @@ FusedKernels StageContext::prepare_fused(const std::function<StencilKernelSpec(i
   }
   FusedKernels kernels;
   for (int depth = std::max(deepest, 1); depth > 0; --depth) {
-    // The deepest kernel leaves so few steps over that kernels of one or two will do for them.
+    // Few steps remain after the deepest kernel, so kernels of one and two steps suffice for them.
     if (!kernels.empty() && depth > 2) continue;
     StencilKernelSpec spec = describe(depth);
     for (int axis = 0; axis < kAxes; ++axis)
       spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
-    if (depth == 1 || StencilKernel::can_tile(domain_, spec)) kernels.emplace(depth, prepare(spec));
+    if (depth == 1 || StencilKernel::gains_by_fusing(domain_, spec))
+      kernels.emplace(depth, prepare(spec));
   }
   return kernels;
 }

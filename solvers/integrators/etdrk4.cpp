@@ -127,7 +127,7 @@ Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSyste
     std::vector<Value> weights = etdrk4_weights(z, kDt);
     if (plan.rest.empty()) weights.resize(1);
     // A growing mode beyond the dealiasing cutoff would never feel the terms that should stop it.
-    // The test leaves out dt, so that it folds to a constant where L is one.
+    // The test leaves out dt, so that it folds to a constant where L is constant.
     const Expr is_dropped = is_coupled ? less(0, symbol.re) * (1 - dealias_mask(stage.grid)) : 0;
     if (is_coupled) {
       weights[kHalfStep] = select(is_dropped, Value(0), weights[kHalfStep]);
@@ -151,7 +151,7 @@ Workspace Etdrk4::Plan::workspace() const {
     in_modes.complex += 1 + plan.kept_rates() + static_cast<int>(plan.stored.size());
   }
   const FieldCount restart = state + Remainders::count(state, cache.precision());
-  // Each restart field has a twin in its Track: `next` for the field, and `start` for its
+  // Each restart field has a twin in its FieldWork: `next` for the field, and `start` for its
   // remainder.
   const FieldCount all = 2 * restart + in_modes + operators.fields();
   return {all, all, restart};
@@ -166,25 +166,25 @@ Etdrk4::Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& sys
   if (plan_.needs_partial_sum) partial_sum_ = domain.make_field(kComplex);
   if (plan_.needs_complex_work) complex_work_ = domain.make_field(kComplex);
   for (int field = 0; field < std::ssize(plan_.of_fields); ++field)
-    tracks_.push_back(make_track(field));
+    work_.push_back(make_work(field));
   plan_.cache.fill(domain);
 }
 
-Etdrk4::Track Etdrk4::make_track(int field) {
+Etdrk4::FieldWork Etdrk4::make_work(int field) {
   const Plan::OfField& plan = plan_.of_fields[field];
-  Track track{domain_.make_field(plan.stored_complex), domain_.make_field(kComplex),
-              domain_.make_fields(plan.kept_rates(), kComplex),
-              domain_.make_fields(static_cast<int>(plan.stored.size()), kComplex)};
-  for (int phase = 0; phase < kPhases; ++phase) track.phases.push_back(prepare(field, phase));
+  FieldWork work{domain_.make_field(plan.stored_complex), domain_.make_field(kComplex),
+                 domain_.make_fields(plan.kept_rates(), kComplex),
+                 domain_.make_fields(static_cast<int>(plan.stored.size()), kComplex)};
+  for (int phase = 0; phase < kPhases; ++phase) work.phases.push_back(prepare(field, phase));
   if (plan_.compensates) {
-    track.start = domain_.make_field(plan.stored_complex);
-    track.add_change.emplace(domain_, adding_change(plan.stored_complex));
+    work.start = domain_.make_field(plan.stored_complex);
+    work.add_change.emplace(domain_, adding_change(plan.stored_complex));
   }
   KernelSpec filling{"etdrk4_weights"};
   for (const Value& weights : plan.stored)
     filling.outputs.push_back({kWeights[std::ssize(filling.outputs)], weights});
-  GridKernel(domain_, filling).run({{kWeights, pointers(track.weights)}, {kDt, stage_.dt()}});
-  return track;
+  GridKernel(domain_, filling).run({{kWeights, pointers(work.weights)}, {kDt, stage_.dt()}});
+  return work;
 }
 
 void Etdrk4::transform(SpectralPipeline& pipeline, int field, int phase) const {
@@ -234,30 +234,30 @@ void Etdrk4::advance(const FieldSet& u, const FieldSet& remainders, Index first,
   constexpr std::array<double, kPhases> kTimes{0, 0, 0.5, 0.5, 1};
   const Bindings shared{{kState, u}, {kDerived, pointers(derived_)}, {kDt, stage_.dt()}};
   std::vector<Bindings> own;
-  own.reserve(tracks_.size());
-  for (Track& track : tracks_) {
+  own.reserve(work_.size());
+  for (FieldWork& work : work_) {
     own.push_back({shared,
-                   {kNext, track.next},
+                   {kNext, work.next},
                    {kComplexWork, complex_work_},
                    {kPartialSum, partial_sum_},
-                   {kModes, track.modes},
-                   {kRates, pointers(track.rates)},
-                   {kWeights, pointers(track.weights)}});
+                   {kModes, work.modes},
+                   {kRates, pointers(work.rates)},
+                   {kWeights, pointers(work.weights)}});
   }
   for (Index step = first; step < end; ++step) {
     for (int phase = 0; phase < kPhases; ++phase) {
       const Clock clock = stage_.clock_at(static_cast<double>(step) + kTimes[phase]);
       if (phase > 0) derivatives_.run({shared, clock});
       for (std::size_t field = 0; field < u.size(); ++field)
-        tracks_[field].phases[phase].run({own[field], clock});
+        work_[field].phases[phase].run({own[field], clock});
       for (std::size_t field = 0; field < u.size(); ++field) {
-        std::swap(*u[field], tracks_[field].next);
-        if (phase == 0 && plan_.compensates) std::swap(tracks_[field].start, tracks_[field].next);
+        std::swap(*u[field], work_[field].next);
+        if (phase == 0 && plan_.compensates) std::swap(work_[field].start, work_[field].next);
       }
     }
     for (std::size_t field = 0; field < remainders.size(); ++field)
-      tracks_[field].add_change.value().run(
-          {{kState, u[field]}, {kStart, tracks_[field].start}, {kRemainder, remainders[field]}});
+      work_[field].add_change.value().run(
+          {{kState, u[field]}, {kStart, work_[field].start}, {kRemainder, remainders[field]}});
   }
 }
 

@@ -62,7 +62,7 @@ class Etdrk4 {
   static constexpr int kPhases = 5;  // the transform of u, and then each stage
 
   // The arrays and kernels of one field.
-  struct Track {
+  struct FieldWork {
     Field next;   // the field's next values in real space
     Field modes;  // v, the modes of the field as the step began
     std::vector<Field> rates;
@@ -72,7 +72,7 @@ class Etdrk4 {
     std::optional<GridKernel> add_change{};
   };
 
-  [[nodiscard]] Track make_track(int field);
+  [[nodiscard]] FieldWork make_work(int field);
   [[nodiscard]] SpectralPipeline prepare(int field, int phase) const;
   // Leaves the pipeline carrying the modes that the phase transforms: those of u, or of N.
   void transform(SpectralPipeline& pipeline, int field, int phase) const;
@@ -85,7 +85,7 @@ class Etdrk4 {
   std::vector<int> axes_;
   SpectralPipeline derivatives_ = plan_.operators.prepare(domain_);
   std::vector<Field> derived_ = domain_.make_fields(plan_.operators.fields().complex, kComplex);
-  std::vector<Track> tracks_;  // by field
+  std::vector<FieldWork> work_;  // by field
   Field partial_sum_;
   Field complex_work_;
 };

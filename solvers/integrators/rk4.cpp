@@ -120,7 +120,7 @@ bool Rk4::can_fuse(int count) const {
   const StencilKernelSpec spec = kernel_of(kStages - count, count);
   const Index3 needed = ghosts_.conditions.halo(domain_.grid(), reach_of(spec));
   return std::ranges::equal(needed, domain_.split().halo(), std::less_equal{}) &&
-         StencilKernel::can_tile(domain_, spec);
+         StencilKernel::gains_by_fusing(domain_, spec);
 }
 
 ArrayArg Rk4::array(int set, int field) const {

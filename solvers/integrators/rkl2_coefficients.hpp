@@ -3,6 +3,8 @@
 //
 //   D_0 = 0,   D_1 = first dt F(Y_0),
 //   D_j = previous D_(j-1) + earlier D_(j-2) + dt (rate F(Y_(j-1)) + start F(Y_0)).
+//
+// The paper calls the last four weights mu_j, nu_j, mu~_j and gamma~_j.
 #pragma once
 
 #include <algorithm>

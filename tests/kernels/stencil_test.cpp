@@ -66,7 +66,7 @@ void expect_as_maps(Backend& backend, const Index3& points, const Block& part, i
         {kOut, one_step(spec.add_temporary(spec.map.outputs.front().value.re), last)}};
   }
   if (tells_of_walls) spec.between_walls = points;
-  ASSERT_TRUE(backend.can_tile(spec));
+  ASSERT_TRUE(backend.gains_by_fusing(spec));
   const Array in(backend, kReal, padded.count, start);
   const Array out(backend, kReal, padded.count, start);
   run(*backend.prepare(spec), in, out, part);

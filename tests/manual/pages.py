@@ -68,7 +68,7 @@ def section(page, heading):
 
 
 def table_rows(text):
-    """Each as a dictionary, by the headings of its table."""
+    """Yields each row of the text's tables as a dictionary, by heading."""
     for table in re.findall(r"(?:^\|.*\n)+", text.replace("\\|", "¦"), flags=re.M):
         headings, _, *rows = (
             re.findall(r"(?<=\|) ?(.*?) ?\|", line) for line in table.splitlines()

@@ -69,7 +69,7 @@ TABLES = {
 # The sections of these have a table of keys of their own.
 LISTED = set(TABLES) - {"parameter", "boundary", "probe", "vortices"}
 LISTED -= {"heat boundary", "heat face", "heat initial"}
-# Which the manual gives their own headings or pages.
+# The deck's sections, to which the manual gives their own headings or pages.
 SECTIONS = re.findall(r"`\[+(\w+)\]+`", (ROOT / "docs/deck.md").read_text())
 
 

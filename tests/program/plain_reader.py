@@ -42,7 +42,7 @@ class Run:
 
     @property
     def diagnostics(self) -> dict[str, NDArray[np.float64]]:
-        """The columns of diagnostics.csv. CellCoordinates that do not apply to a stage are NaN."""
+        """The columns of diagnostics.csv. Cells that do not apply to a stage are NaN."""
         with (self.directory / "diagnostics.csv").open(newline="") as file:
             columns = zip(*csv.reader(file), strict=True)
             return {

@@ -110,7 +110,7 @@ def test_walls_that_change_in_time_are_second_order(work, dimensions, order, cro
 
 @pytest.mark.parametrize("order", ORDERS)
 def test_insulated_faces_and_zero_values_are_mirrors(work, order):
-    """So they keep the order, under nested operators too. v is left out, and so insulated."""
+    """The conditions keep the order, under nested operators too. v has none, so is insulated."""
     rates = {f: f"laplacian({f} + {f}^3/9 - laplacian({f})/50) - (u*v*w)^2*{f}" for f in "uvw"}
     shared = {
         "equations": rates,

@@ -16,7 +16,7 @@ def orders(errors):
     return np.log2(np.divide(errors[:-1], errors[1:]))
 
 
-# Each holds for the field `a`, at which `inflow` enters through the face.
+# Boundary conditions that the exact field `a` satisfies, given its `inflow` through the face.
 FACES = {
     "temperature": "{{temperature='a'}}",
     "flux": "{{flux='{inflow}'}}",

@@ -31,7 +31,8 @@ def test_iterations_hardly_grow_with_the_grid(heat, device, conductivity):
 
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_regions_that_nothing_reaches_keep_their_heat(heat, device, ranks):
-    # From the left: held, a wall, two materials, a wall, and a ring closed by the seam.
+    # From the left: a region at a fixed temperature, a gap, two materials, a gap, and a region
+    # that is joined across the periodic seam.
     run = heat.run(
         "grid={points=[40,16], x=[0,10], y=[0,1]}",
         "heat={conductivity='not (2 < x < 3 or 6 < x < 7 or x > 7 and 0.25 < y < 0.75)', "

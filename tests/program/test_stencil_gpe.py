@@ -135,7 +135,7 @@ def test_a_ground_state_stands_still_and_goes_back_to_the_split_step(work, ranks
 
 
 def test_vortices_are_found_across_the_ranks_blocks(work):
-    """They lie where four blocks meet, between two, and on the periodic seams."""
+    """The vortices lie where four blocks meet, between two, and on the periodic seams."""
     deck = {
         "grid": box(24, 24, ends=(-np.pi, np.pi)),
         "gpe": {"g": 1},

@@ -14,7 +14,8 @@ namespace {
 
 class StageFusion : public OnDevice {
  protected:
-  // Fused passes over all ranks must give the bits of single stages on one, and the CPU's values.
+  // Fused Runge-Kutta stages on all ranks must give the bits of single stages on one, and the CPU's
+  // values.
   void expect_sameness(const std::vector<std::string>& overrides, double tolerance = 1e-13) {
     const io::Deck deck = equations_deck(overrides);
     const std::optional<Communicator> ranks =
@@ -45,7 +46,7 @@ TEST_P(StageFusion, TwoFieldsInABox) {
   expect_sameness({"grid.points=[13,11,10]", "grid.z=[0,9]", "stage.1.order=2"});
 }
 
-// Large enough for a block to march with its interims in shared memory.
+// The grid is large enough for a block to march with its temporaries in shared memory.
 TEST_P(StageFusion, AComplexFieldInALargeBox) {
   if (GetParam() != Device::kGpu) GTEST_SKIP() << "only a GPU is quick enough";
   expect_sameness({"equations={u='(1 + i)*laplacian(u) - u^2*sin(z) + dx(u)'}",

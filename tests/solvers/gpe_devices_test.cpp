@@ -55,7 +55,7 @@ TEST_P(FusedDevices, SinglePrecisionAllButKeepsTheNorm) {
               10 * 4e-8);
 }
 
-// Each takes long to compile, so the emulator runs them in one order only.
+// A mixture's kernels take long to compile, so the emulator runs them in one order of threads only.
 class GpeMixtures : public GpeDevices {};
 QUENCH_ON_DEVICES(GpeMixtures, kCpuLibrary, kEmulatedReverse, kGpu, kGpuLibrary);
 

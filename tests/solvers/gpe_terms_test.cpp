@@ -46,7 +46,7 @@ dt = 0.02
 
 enum class Effect : std::uint8_t { kConserves, kProjects, kLoses, kDamps };
 
-// They depend on time through the parameter s.
+// A term of the equation, as overrides of a deck. Terms depend on time through the parameter s.
 struct Term {
   Settings settings;
   Effect effect = Effect::kConserves;
@@ -90,7 +90,7 @@ double measured_order(const Settings& settings, double dt) {
   return std::log2(relative_error(at(dt), middle) / relative_error(middle, at(dt / 4)));
 }
 
-// Each with even odds, frozen in time.
+// Picks each term with probability 1/2, frozen in time.
 Settings random_terms(std::mt19937& random, Effect most) {
   Settings settings{"parameters.s=0.3"};
   for (const Term& term : terms()) {

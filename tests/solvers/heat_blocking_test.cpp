@@ -12,7 +12,7 @@ using Overrides = std::vector<std::string>;
 
 class HeatBlocking : public OnDevice {
  protected:
-  // Deep passes over all ranks must give the bits of single steps on one, and the CPU's values.
+  // Fused steps on all ranks must give the bits of single steps on one, and the CPU's values.
   void expect_sameness(const Overrides& overrides, double tolerance = 1e-13) {
     const io::Deck deck = heat_deck(overrides);
     const std::optional<Communicator> ranks =
@@ -44,7 +44,7 @@ TEST_P(HeatBlocking, TheStagesOfRkl2) {
   expect_sameness({"grid.points=[11,13,9]", kRkl2});
 }
 
-// On several ranks, a CPU marches over the interior and stages the thin blocks around it.
+// On several ranks, a CPU marches over the interior and runs the thin blocks around it unfused.
 TEST_P(HeatBlocking, RowsLongEnoughForACpuToMarch) {
   expect_sameness({"grid.points=[45,41,43]", "grid.z=[0,3]", kRkl2});
   expect_sameness({"grid.points=[150,41,13]", "grid.x=[0,9]", "grid.z=[0,1]",

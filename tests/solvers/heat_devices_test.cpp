@@ -23,7 +23,8 @@ TEST_P(HeatDevices, APartThatMeltsUnderABoilingCurve) {
       backend(), 1e-12);
 }
 
-// As many as a palette holds, and unlike along each axis, so that a cell's code takes two words.
+// There are as many materials as a MaterialIndex holds, and they differ along each axis, so that a
+// cell's code takes two words.
 TEST_P(HeatDevices, EightMaterialsAroundAHole) {
   expect_as_on_the_cpu(
       *heat_deck({"grid.points=[13,11,6]", kPart,

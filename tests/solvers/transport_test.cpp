@@ -11,7 +11,7 @@ namespace {
 
 class Transports : public OnDevice {
  protected:
-  // Each must give the bits of the first, whole or in small chunks, and one rank's values.
+  // Every transport must give the first one's bits, whole or in small chunks, and match one rank.
   void expect_sameness(const io::Deck& deck) {
     const Communicator world = Communicator::world();
     if (world.size() == 1) GTEST_SKIP() << "needs mpirun";

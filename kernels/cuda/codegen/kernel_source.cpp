@@ -34,7 +34,7 @@ std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> ops) {
   return opening(header) + printer.declarations() + reductions_declaration(ops) + R"(
 extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args args) {
-  follow_earlier_kernel();
+  await_previous_kernel();
   Reductions::finish(args.header);
 }
 
@@ -75,7 +75,7 @@ KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction
   std::string text = preamble("pointwise.cuh", printer, ops_of(spec.reductions));
   text += fmt::format(R"(extern "C" __global__ __launch_bounds__({0})
 void QUENCH_RUN(const __grid_constant__ Args args) {{
-  follow_earlier_kernel();
+  await_previous_kernel();
   pointwise<Real, {0}, Reductions>(args.header, [&](auto point, Reductions& reductions) {{
 {1}  }});
 }}

@@ -33,7 +33,7 @@ std::string reductions_declaration(std::span<const ReduceOp> ops);
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> ops);
 
-constexpr const char* kAwaitPreviousKernel = "  follow_earlier_kernel();\n";
+constexpr const char* kAwaitPreviousKernel = "  await_previous_kernel();\n";
 
 // Defines the kernel QUENCH_RUN, with its dynamic shared memory as `tile`. The kernel begins with
 // kAwaitPreviousKernel, unless `body_awaits` says that the body has that call in a place of its

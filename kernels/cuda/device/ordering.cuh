@@ -6,7 +6,7 @@ namespace quench::device {
 // Waits for the previous kernel to finish. Every kernel calls this before it touches an array: with
 // programmatic dependent launch, a kernel starts while the previous one still runs, which hides the
 // launch.
-__device__ __forceinline__ void follow_earlier_kernel() {
+__device__ __forceinline__ void await_previous_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
   asm volatile("griddepcontrol.launch_dependents;");

@@ -62,7 +62,7 @@ class Stream {
   void prune_history();
 
   Owned<cudaStream_t> stream_;
-  bool dependent_launch_;  // see follow_earlier_kernel()
+  bool dependent_launch_;  // see await_previous_kernel()
   bool dependent_launch_in_graphs_;
   Batch pending_;
   std::size_t batch_size_ = 1;

@@ -1,9 +1,10 @@
-// The program's tests hold the CPU's views to snapshots and probes. These hold the GPU's to the
-// CPU.
+// The program's tests hold the CPU's views to snapshots and probes. The tests here hold the GPU's
+// to the CPU.
+#include "solvers/observe/view_reducer.hpp"
+
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/backend.hpp"
-#include "solvers/observe/view_reducer.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 class Views : public OnDevice {};
 QUENCH_ON_DEVICES(Views, kEmulatedReverse, kGpu);
 
-// Of the initial state, one after another.
+// Returns the values of every view of the initial state, concatenated.
 std::vector<double> all_views(const Problem& problem, Backend& backend) {
   Domain domain = problem.domain_on(backend, Communicator::self());
   const std::unique_ptr<Solver> solver = problem.make_solver(domain);
@@ -23,10 +24,10 @@ std::vector<double> all_views(const Problem& problem, Backend& backend) {
   const std::span<std::byte> staging = domain.exchanger().staging();
   std::vector<double> values;
   for (const OutputView& view : stage.observables.views) {
-    ViewReducer viewer(domain, stage, view, problem.variables(), stepper->interpolation(),
-                       Precision::kDouble);
-    EXPECT_TRUE(viewer.reduce(stepper->state(), {}));
-    for (const ArraySource& source : viewer.sources({}, std::ssize(staging))) {
+    ViewReducer reducer(domain, stage, view, problem.variables(), stepper->interpolation(),
+                        Precision::kDouble);
+    EXPECT_TRUE(reducer.reduce(stepper->state(), {}));
+    for (const ArraySource& source : reducer.sources({}, std::ssize(staging))) {
       for (const Block& piece : source.pieces) {
         source.fetch(piece, staging.data());
         const auto* const first = reinterpret_cast<const double*>(staging.data());
