@@ -85,7 +85,7 @@ bool Signature::reads(const ArgName& name) const {
 }
 
 Field& Signature::field(const Bindings& bindings, const ArgName& name) const {
-  Field* const* const bound = bindings.find<Field*>(name);
+  const auto* const bound = bindings.find<Field*>(name);
   if (bound == nullptr) fail(name, "is not bound");
   return **bound;
 }
