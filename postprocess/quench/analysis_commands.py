@@ -11,12 +11,11 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from quench.commands import picture_path, save_picture, snapshot_or_state
+from quench.commands import PICTURE_SUFFIXES, picture_path, save_picture, snapshot_or_state
 from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
-from quench.pictures.canvas import PICTURE_SUFFIXES
 from quench.pictures.scenes import Camera
-from quench.run import Run, load
+from quench.run import Run
 
 
 @dataclass(frozen=True)
@@ -42,46 +41,41 @@ class _Targets:
         return cls(output / f"{stem}.csv", output / f"{stem}.png", output)
 
 
-def vortices(options: Namespace) -> int:
+def vortices(run: Run, options: Namespace) -> None:
     """follow the vortices of a 2D run through time, or join those of a 3D run into lines"""
     from quench.analysis.faces import dimensions_of
 
-    run = load(options.run)
     (_tracks if dimensions_of(run) == 2 else _lines)(run, options)
-    return 0
 
 
-def momentum(options: Namespace) -> int:
+def momentum(run: Run, options: Namespace) -> None:
     """write and draw the momentum distribution of each component"""
     from quench.analysis import momentum_distribution, momentum_profiles
     from quench.pictures.wavenumbers import draw_momentum
 
-    run, frame, targets = _open(options, "momentum")
+    frame, targets = _frame_and_targets(run, options, "momentum")
     distribution = momentum_distribution(run, frame)
     profiles = momentum_profiles(distribution)
     _write_table(targets.table, profiles)
     if targets.picture:
         save_picture(draw_momentum(run, distribution, profiles), targets.picture, options)
-    return 0
 
 
-def spectrum(options: Namespace) -> int:
+def spectrum(run: Run, options: Namespace) -> None:
     """write and draw the kinetic energy's compressible, incompressible and quantum spectra"""
     from quench.analysis import kinetic_spectra
     from quench.pictures.wavenumbers import draw_spectra
 
-    run, frame, targets = _open(options, "spectrum")
+    frame, targets = _frame_and_targets(run, options, "spectrum")
     spectra = kinetic_spectra(run, frame)
     _write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
     if targets.picture:
         save_picture(draw_spectra(run, spectra), targets.picture, options)
-    return 0
 
 
-def _open(options: Namespace, what: str) -> tuple[Run, xr.Dataset, _Targets]:
-    run = load(options.run)
+def _frame_and_targets(run: Run, options: Namespace, what: str) -> tuple[xr.Dataset, _Targets]:
     frame = snapshot_or_state(run, options)
-    return run, frame, _Targets.of(run, options, f"{what}_{Path(frame.attrs['path']).stem}")
+    return frame, _Targets.of(run, options, f"{what}_{Path(frame.attrs['path']).stem}")
 
 
 def _tracks(run: Run, options: Namespace) -> None:

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from quench.pictures.canvas import DOTS_PER_INCH
 from quench.pictures.diagnostics import MAX_COLUMNS
 from quench.pictures.fields import MAX_FIELDS
 from quench.pictures.scenes import Camera
+from quench.run import load
 
 BAD_REQUEST = 2
 SYSTEM_FAILURE = 1
@@ -53,11 +55,9 @@ def _positive(text: str) -> float:
 
 def _place(text: str) -> tuple[str, float]:
     axis, _, value = (part.strip() for part in text.lower().partition("="))
-    try:
+    with suppress(ValueError):
         if axis in AXES:
             return axis, _number(value)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError("expected an axis and a place on it, as in z=0")
 
 
@@ -66,6 +66,7 @@ def _add_moment(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--time", type=_number, metavar="T", help="the nearest frame, not the last")
     group.add_argument("--frame", type=int, metavar="N", help="from 0, or back from -1")
     group.add_argument("--state", type=int, metavar="STAGE", help="state_STAGE.h5")
+    parser.set_defaults(view=None, start=None, end=None)  # for the commands without these options
 
 
 def _add_period(parser: argparse.ArgumentParser) -> None:
@@ -82,14 +83,9 @@ def _add_camera(parser: argparse.ArgumentParser) -> None:
 def _add_style(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--view", metavar="NAME", help="one of the deck's views, not the snapshots")
-    add("--at", type=_place, action="append", metavar="AXIS=PLACE", help="slice there; may repeat")
-    add(
-        "--sum",
-        type=str.lower,
-        choices=AXES,
-        action="append",
-        help="integrate along it; may repeat",
-    )
+    add_repeating = partial(add, action="append")
+    add_repeating("--at", type=_place, metavar="AXIS=PLACE", help="slice there; may repeat")
+    add_repeating("--sum", type=str.lower, choices=AXES, help="integrate along it; may repeat")
     add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
     _add_period(parser)
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
@@ -99,13 +95,10 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="quench-post", description="Pictures and analysis of a Quench run.")
     top.add_argument("--version", action="store_true", help="print the version")
     choices = top.add_subparsers(title="commands", metavar="COMMAND")
-    parsers = {}
 
-    def command(action: Callable[..., int], output: str | None) -> argparse.ArgumentParser:
+    def command(action: Callable[..., int | None], output: str | None) -> argparse.ArgumentParser:
         about = action.__doc__
-        parser = parsers[action.__name__] = choices.add_parser(
-            action.__name__, help=about, description=about
-        )
+        parser = choices.add_parser(action.__name__, help=about, description=about)
         parser.set_defaults(action=action)
         parser.add_argument("run", metavar="DIR", help="the run directory")
         if output:
@@ -152,8 +145,6 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     spectrum = command(analysis_commands.spectrum, results)
     _add_moment(spectrum)
 
-    for parser in (render, momentum, spectrum):
-        parser.set_defaults(view=None, start=None, end=None)
     for parser in (plot, movie, render, vortices, momentum, spectrum):
         dots = _number_in(20, 1200)
         parser.add_argument("--dpi", type=dots, default=DOTS_PER_INCH, help="default: %(default)s")
@@ -168,14 +159,14 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     compare.add_argument("--floor", type=_number, default=0, help="tolerate differences up to this")
 
     command(commands.paraview, "save the first view as a picture, with pvbatch, and open no window")
-    return top, parsers
+    return top, choices.choices
 
 
 def _run(words: Sequence[str]) -> int:
     top, parsers = _make_parsers()
     if words and words[0] in parsers:  # so that names may follow options
         options = parsers[words[0]].parse_intermixed_args(words[1:])
-        return int(options.action(options))
+        return options.action(load(options.run), options) or 0
     if top.parse_args(words).version:
         print(f"quench-post {__version__}")
         return 0

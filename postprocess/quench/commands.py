@@ -1,4 +1,7 @@
-"""The commands of quench-post that serve any run. Their docstrings are their help."""
+"""The commands of quench-post that serve any run. Their docstrings are their help.
+
+A command returns its exit status, or None for 0.
+"""
 
 import os
 import shutil
@@ -15,9 +18,8 @@ from matplotlib.figure import Figure
 from quench.columns import measured
 from quench.compare import compare as compare_runs
 from quench.errors import QuenchError, UnknownNameError
-from quench.files import require_not_of_a_run
+from quench.files import atomic_write, require_not_of_a_run
 from quench.movie import write_movie
-from quench.pictures.canvas import save
 from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_diagnostics
 from quench.pictures.fields import Style, draw_fields
@@ -27,68 +29,59 @@ from quench.report import write_report
 from quench.run import Run, load, require_series
 from quench.series import Series
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 MOMENT = ("time", "frame", "state")
 PERIOD = ("start", "end")
 FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history")
 
 
-def report(options: Namespace) -> int:
+def report(run: Run, options: Namespace) -> None:
     """write one page with the deck, warnings, pictures, conservation and speed"""
-    run = load(options.run)
     path = options.output or run.directory / "report.html"
     for fault in write_report(run, path):
         print(f"warning: {fault}", file=sys.stderr)
     print(f"The report is {path}; open it in a browser.")
-    return 0
 
 
-def plot(options: Namespace) -> int:
+def plot(run: Run, options: Namespace) -> None:
     """draw fields as lines, maps or slices, and diagnostics against time"""
-    run = load(options.run)
     for figure, stem in _plots(run, options):
         save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
-    return 0
 
 
-def movie(options: Namespace) -> int:
+def movie(run: Run, options: Namespace) -> None:
     """animate the snapshots or a view"""
     if options.every < 1:
         raise QuenchError("--every: expected a whole number from 1")
-    run = load(options.run)
     path = options.output or picture_path(run, _stem(options, options.names, "movie"), ".gif")
     series = _series(run, options)[:: options.every]
     style = replace(_style(options), rescale=options.rescale)
     write_movie(run, series, path, options.names, style, fps=options.fps, dpi=options.dpi)
     print(path)
-    return 0
 
 
-def render(options: Namespace) -> int:
+def render(run: Run, options: Namespace) -> None:
     """draw isosurfaces of a 3D field; it needs no display"""
     from quench.pictures.surfaces import draw_surfaces  # VTK is slow to import
 
-    run = load(options.run)
     frame = snapshot_or_state(run, options)
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
     stem = f"{options.name or 'surfaces'}_3d_{Path(frame.attrs['path']).stem}"
     save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
-    return 0
 
 
-def export(options: Namespace) -> int:
+def export(run: Run, options: Namespace) -> None:
     """convert the snapshots and views to .vti files with .pvd indices"""
     from quench.export import export as export_run  # VTK is slow to import
 
-    run = load(options.run)
     for index in export_run(run, options.output or run.directory / "export", options.names):
         print(index)
-    return 0
 
 
-def compare(options: Namespace) -> int:
+def compare(run: Run, options: Namespace) -> int:
     """print the largest differences between two runs"""
-    found = compare_runs(load(options.run), load(options.other))
+    found = compare_runs(run, load(options.other))
     table = found.table()
     formats = {"largest": "{:.3e}".format, "relative": "{:.3e}".format, "at t": "{:.6g}".format}
     print(table.to_string(index=False, formatters=formats))
@@ -105,32 +98,23 @@ def compare(options: Namespace) -> int:
     return 1 if found.is_partial or not beyond.empty else 0
 
 
-def paraview(options: Namespace) -> int:
+def paraview(run: Run, options: Namespace) -> None:
     """open the run in ParaView, with a first view that suits it"""
-    run = load(options.run)
     require_series(run)
+    script = Path(__file__).with_name("scripts") / "open_in_paraview.py"
+    directory = str(run.directory.resolve())
+    program, words = "paraview", [f"--script={script}"]
     if options.output:
         require_not_of_a_run(options.output)
-    program = "pvbatch" if options.output else "paraview"
+        program, words = "pvbatch", [str(script), directory, str(options.output.resolve())]
     if not shutil.which(program):
         raise QuenchError(
             f"{program} is not on the PATH; install ParaView, with its Python support"
         )
-    script = Path(__file__).with_name("scripts") / "open_in_paraview.py"
-    directory = str(run.directory.resolve())
-    words = (
-        [str(script), directory, str(options.output.resolve())]
-        if options.output
-        else [f"--script={script}"]
-    )
-    status = subprocess.run(
-        [program, *words], env=os.environ | {"QUENCH_RUN": directory}
-    ).returncode
-    if status != 0:
+    if status := subprocess.call([program, *words], env=os.environ | {"QUENCH_RUN": directory}):
         raise QuenchError(
             f"{program} failed with status {status}; it needs its Python support, and a display"
         )
-    return 0
 
 
 def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
@@ -224,5 +208,8 @@ def picture_path(run: Run, stem: str, suffix: str) -> Path:
 
 
 def save_picture(figure: Figure, path: Path, options: Namespace) -> None:
-    save(figure, path, options.dpi)
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
+    with atomic_write(path) as temp_path:
+        figure.savefig(temp_path, dpi=options.dpi)
     print(path)

@@ -1,6 +1,6 @@
 """The differences between two runs, wherever both have the same thing at the same time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,7 +67,7 @@ def compare(a: Run, b: Run) -> Comparison:
             found.left_out.append(f"{place}: only one run has them")
             continue
         series = ours[place], theirs[place]
-        pairs = list(matches(series[0].times, series[1].times))
+        pairs = matches(series[0].times, series[1].times)
         if unmatched := sum(map(len, series)) - 2 * len(pairs):
             found.left_out.append(f"{place}: {unmatched} frames at times that only one run has")
         frames = (
@@ -78,8 +78,7 @@ def compare(a: Run, b: Run) -> Comparison:
     found.left_out += [f"state_{n}: only one run has it" for n in sorted(stages[0] ^ stages[1])]
     for stage in sorted(stages[0] & stages[1]):
         states = a.state(stage), b.state(stage)
-        same_time = matches(*(np.atleast_1d(state.t.values) for state in states))
-        if any(same_time):
+        if matches(*(np.atleast_1d(state.t.values) for state in states)):
             _compare_frames(f"state_{stage}", [states], found)
         else:
             found.left_out.append(f"state_{stage}: the times differ")
@@ -88,14 +87,13 @@ def compare(a: Run, b: Run) -> Comparison:
     return found
 
 
-def matches(a: Array, b: Array) -> Iterator[tuple[int, int]]:
+def matches(a: Array, b: Array) -> list[tuple[int, int]]:
     """The pairs of indices at which two rising lists of times agree to rounding."""
-    if len(a) and len(b):
-        tolerance = 1e-12 * max(np.abs(a).max(), np.abs(b).max())
-        places = np.minimum(np.searchsorted(b, a - tolerance), len(b) - 1)
-        yield from (
-            (int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= tolerance)
-        )
+    if len(a) == 0 or len(b) == 0:
+        return []
+    tolerance = 1e-12 * max(np.abs(a).max(), np.abs(b).max())
+    places = np.minimum(np.searchsorted(b, a - tolerance), len(b) - 1)
+    return [(int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= tolerance)]
 
 
 def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Comparison) -> None:
@@ -105,13 +103,13 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Compariso
     if unshared := sorted({*a.columns} ^ {*b.columns}):
         found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
     ends = [table["t"].to_numpy()[-1:] for table in (a, b)]
-    if not any(matches(*ends)) or a["stage"].max() != b["stage"].max():
+    if not matches(*ends) or a["stage"].max() != b["stage"].max():
         found.left_out.append("diagnostics: one run goes further than the other")
         found.is_partial = True
     a, b = (table.drop_duplicates(["stage", "t"], keep="last") for table in (a, b))
     for stage in sorted({*a["stage"]} & {*b["stage"]}):
         ours, theirs = (table[table["stage"] == stage] for table in (a, b))
-        pairs = np.array(list(matches(ours["t"].to_numpy(), theirs["t"].to_numpy())))
+        pairs = np.array(matches(ours["t"].to_numpy(), theirs["t"].to_numpy()))
         if len(pairs) == 0:
             continue
         ours, theirs = ours.iloc[pairs[:, 0]], theirs.iloc[pairs[:, 1]]

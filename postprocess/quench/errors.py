@@ -1,6 +1,6 @@
 """The errors that a user can correct, each with a message of one line."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,6 +35,12 @@ def reading(path: Path) -> Iterator[None]:
     except (OSError, KeyError, ValueError, SyntaxError, RuntimeError) as error:
         cause = "it is gone" if isinstance(error, FileNotFoundError) else str(error)
         raise QuenchError(f"cannot read {path}: {' '.join(cause.split())}") from error
+
+
+def require_known(what: str, names: Iterable[str], known: Collection[Hashable]) -> None:
+    for name in names:
+        if name not in known:
+            raise UnknownNameError(what, name, known)
 
 
 def require_known_format(path: Path, number: int) -> None:

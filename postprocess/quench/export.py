@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from quench.errors import UnknownNameError
+from quench.errors import require_known
 from quench.files import with_progress
 from quench.frames import stored_in
 from quench.run import Run, require_series
@@ -14,9 +14,7 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
     """Returns the indices. `names` limits it to those fields, and to the series that have any."""
     everything = require_series(run)
     known = {name: None for series in everything.values() for name in series[-1].data_vars}
-    for name in names:
-        if name not in known:
-            raise UnknownNameError("field", name, known)
+    require_known("field", names, known)
 
     indices = []
     for place, series in everything.items():

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from quench.axes import AXES
-from quench.errors import UnknownNameError, require_known_format
+from quench.errors import require_known, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
 from quench.versions import OpenedFile
 
@@ -26,6 +26,8 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
             frame = open_pvti(source)
         else:
             frame = _open_hdf5(source)
+        about = {key: int(frame.attrs[key]) for key in ("stage", "step")}
+        frame.attrs = about | {"view": frame.attrs.get("view", "")}
     stored = " ".join(map(str, frame.data_vars))  # not every netCDF writer takes a list
     frame.attrs |= {"path": str(path), "stored": stored, "components": components}
     if components == 0:
@@ -44,8 +46,7 @@ def is_sum(frame: xr.Dataset) -> bool:
 
 
 def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
-    if name not in frame.data_vars:
-        raise UnknownNameError("field", name, frame.data_vars)
+    require_known("field", [name], frame.data_vars)
     return frame[name]
 
 
@@ -93,17 +94,9 @@ def _open_hdf5(source: OpenedFile) -> xr.Dataset:
             for name, stored in file.items()
             if name not in AXES
         }
-        return xr.Dataset(
-            fields,
-            {axis: (axis, file[axis][:], dict(file[axis].attrs)) for axis in axes}
-            | {axis: metadata[axis] for axis in AXES if axis in metadata}
-            | {"t": metadata["time"]},
-            {
-                "stage": int(metadata["stage"]),
-                "step": int(metadata["step"]),
-                "view": metadata.get("view", ""),
-            },
-        )
+        coordinates = {axis: (axis, file[axis][:], dict(file[axis].attrs)) for axis in axes}
+        coordinates |= {axis: metadata[axis] for axis in AXES if axis in metadata}
+        return xr.Dataset(fields, coordinates | {"t": metadata["time"]}, dict(metadata))
 
 
 def _density(psi: Array) -> Array:

@@ -11,21 +11,13 @@ from PIL import GifImagePlugin, Image, ImageChops
 
 from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
-from quench.pictures.canvas import DOTS_PER_INCH
 from quench.pictures.fields import FieldPicture, Style
 from quench.run import Run
 from quench.series import Series
 
 
 def write_movie(
-    run: Run,
-    series: Series,
-    path: Path,
-    names: Sequence[str] = (),
-    style: Style | None = None,
-    *,
-    fps: float = 15,
-    dpi: float = DOTS_PER_INCH,
+    run: Run, series: Series, path: Path, names: Sequence[str], style: Style, fps: float, dpi: float
 ) -> None:
     """Writes the movie. Unless the style rescales, all frames share the scales and the box."""
     kind = path.suffix.lower()
@@ -35,7 +27,7 @@ def write_movie(
         raise QuenchError(
             "an MP4 needs ffmpeg, which is not on the PATH; install it, or write a .gif"
         )
-    picture = FieldPicture(run, series[len(series) // 2], names, style or Style())
+    picture = FieldPicture(run, series[len(series) // 2], names, style)
     picture.fit(with_progress(series, "Finding the scales"))
     figure = picture.lay_out()
     figure.set_dpi(dpi)

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from html import escape
 from importlib.resources import files
@@ -91,13 +92,11 @@ def _pictures_of(run: Run) -> Iterator[Drawing]:
         count = len(series)
         shown = {0, count // 2, count - 1} if place == "snapshots" else {count - 1}
         for number in sorted(shown):
-            yield (
-                f"{place}, frame {number + 1} of {count}",
-                partial(_draw_frame, run, series, number),
-            )
+            caption = f"{place}, frame {number + 1} of {count}"
+            yield caption, partial(_draw_frame, run, series, number)
         yield f"{place}, over time", partial(_draw_course, run, series)
         yield f"{place}, last frame", partial(_draw_volume, run, series)
-    if not run.snapshots and run.stages_with_states():
+    if not run.snapshots and run.states:
         yield "The last state", lambda: draw_fields(run, run.state())
 
 
@@ -111,15 +110,12 @@ def _draw_course(run: Run, series: Series) -> Figure | None:
 
 
 def _draw_volume(run: Run, series: Series) -> Figure | None:
-    frame = series[-1]
-    if not is_volume(frame):
-        return None
-    from quench.pictures.surfaces import NoSurfaceError, draw_surfaces  # VTK is slow to import
+    if is_volume(frame := series[-1]):
+        from quench.pictures.surfaces import NoSurfaceError, draw_surfaces  # VTK is slow to import
 
-    try:
-        return draw_surfaces(run, frame)
-    except NoSurfaceError:
-        return None
+        with suppress(NoSurfaceError):
+            return draw_surfaces(run, frame)
+    return None
 
 
 def _figures(drawings: Sequence[Drawing], faults: list[str]) -> str:

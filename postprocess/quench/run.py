@@ -4,11 +4,11 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ Name = TypeVar("Name")
 Thing = TypeVar("Thing")
 
 
-class _Named(dict[Name, Thing], Generic[Name, Thing]):
+class _Named(dict[Name, Thing]):
     """A dictionary whose failure says what it does hold."""
 
     def __init__(self, what: str, items: Mapping[Name, Thing]) -> None:
@@ -49,10 +49,12 @@ class _States(Mapping[int, xr.Dataset]):
         return open_frame(path, self._run.components)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._run.stages_with_states())
+        names = (path.name for path in self._run.directory.iterdir())
+        found = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", name) for name in names)
+        return iter(sorted(int(match[1]) for match in found if match))
 
     def __len__(self) -> int:
-        return len(self._run.stages_with_states())
+        return sum(1 for _ in self)
 
     def __repr__(self) -> str:
         return f"<states of the stages {list(self)} in {self._run.directory}>"
@@ -100,10 +102,6 @@ class Run:
             raise QuenchError(f"{self.directory} has no state file")
         return self.states[stage]
 
-    def stages_with_states(self) -> list[int]:
-        names = (re.fullmatch(r"state_([1-9][0-9]*)\.h5", p.name) for p in self.directory.iterdir())
-        return sorted(int(name[1]) for name in names if name)
-
     def series(self) -> Iterator[tuple[str, Series]]:
         """Yields the series that have frames, each with its folder: "snapshots", "views/mid"."""
         if snapshots := self.snapshots:
@@ -116,19 +114,19 @@ class Run:
         """setup.json: the times, grid and constants of each stage, begun or not."""
         if not self._setup.exists():
             raise QuenchError(f"{self.directory} has no setup.json, which this needs")
-        return _cached(_stages_in, self._setup)
+        return _stages_in(self._setup, version_of(self._setup))
 
     @property
     def problem(self) -> str:
         """The section of the deck that states the equation: "gpe", "heat" or "equations"."""
-        return _cached(_problem_in, self.directory / "deck.toml")[0]
+        return _problem_of(self, version_of(self.directory / "deck.toml"))[0]
 
     @property
     def components(self) -> int:
         """The number of a condensate's components, or 0 for any other run."""
         if self._setup.exists():
             return len(self.stages[1].mass)
-        return _cached(_problem_in, self.directory / "deck.toml")[1]
+        return _problem_of(self, version_of(self.directory / "deck.toml"))[1]
 
     @property
     def hbar(self) -> float:
@@ -187,23 +185,16 @@ def require_series(run: Run) -> dict[str, Series]:
     return found
 
 
-def _cached(read: Callable[[Path], Thing], path: Path) -> Thing:
-    """Calls `read` only if the file has changed, since every frame asks for its content."""
-    return cast(Thing, _read_once(read, path, version_of(path)))
-
-
+# Every frame asks for the stages and the problem, so they are cached by their file's version.
 @lru_cache(maxsize=16)
-def _read_once(read: Callable[[Path], object], path: Path, version: tuple[int, ...]) -> object:
-    return read(path)
-
-
-def _stages_in(path: Path) -> Mapping[int, Stage]:
+def _stages_in(path: Path, version: tuple[int, ...]) -> Mapping[int, Stage]:
     return _Named("stage", read_stages(path))
 
 
-def _problem_in(path: Path) -> tuple[str, int]:
-    """The problem that a deck states, and its number of components."""
-    deck = Run(path.parent).deck
+@lru_cache(maxsize=16)
+def _problem_of(run: Run, version: tuple[int, ...]) -> tuple[str, int]:
+    """The problem that the run's deck states, and its number of components."""
+    deck = run.deck
     if "gpe" not in deck:
         return next((name for name in ("heat", "equations") if name in deck), ""), 0
     count = deck["gpe"].get("components")

@@ -70,10 +70,8 @@ class Series(Sequence[xr.Dataset]):
     def between(self, start: float | None, end: float | None) -> Self:
         """The frames from one time to another, both included to rounding."""
         tolerance = 1e-9 * np.abs(self.times).max(initial=0)
-        first = 0 if start is None else int(np.searchsorted(self.times, start - tolerance))
-        last = (
-            len(self) if end is None else int(np.searchsorted(self.times, end + tolerance, "right"))
-        )
+        first = None if start is None else np.searchsorted(self.times, start - tolerance)
+        last = None if end is None else np.searchsorted(self.times, end + tolerance, "right")
         return self[first:last]
 
     def of_stage(self, stage: int) -> Self:
@@ -118,14 +116,10 @@ class _NoSuchFrameError(QuenchError, IndexError):
 
 
 def same_grid(a: xr.DataArray, b: xr.DataArray) -> bool:
-    return (
-        a.dims == b.dims
-        and a.shape == b.shape
-        and all(
-            np.abs(a[axis].values - b[axis].values).max() <= 1e-9 * np.abs(a[axis].values).max()
-            for axis in a.dims
-        )
-    )
+    if a.dims != b.dims or a.shape != b.shape:
+        return False
+    places = ((a[axis].values, b[axis].values) for axis in a.dims)
+    return all(np.abs(ours - theirs).max() <= 1e-9 * np.abs(ours).max() for ours, theirs in places)
 
 
 def _frames_in(folder: Path) -> list[Path]:

@@ -96,12 +96,7 @@ def open_pvti(source: OpenedFile) -> xr.Dataset:
         fields[name] = on_demand(
             list(axes), shape, dtype, partial(_read, source, name, axes, shape)
         )
-    about = {
-        "stage": int(metadata["stage"]),
-        "step": int(metadata["step"]),
-        "view": metadata["view"],
-    }
-    return xr.Dataset(fields, coordinates, about)
+    return xr.Dataset(fields, coordinates, metadata)
 
 
 def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vtkImageData:
@@ -167,9 +162,8 @@ def _write(path: Path, writer: Any, data: Any, time: float | None) -> None:
 def as_block(image: Path) -> Path:
     """Wraps an image in a .vtm, since ParaView crops bare images to the first one's shape."""
     root = ET.Element("VTKFile", type="vtkMultiBlockDataSet", version="1.0")
-    ET.SubElement(
-        ET.SubElement(root, "vtkMultiBlockDataSet"), "DataSet", index="0", file=image.name
-    )
+    blocks = ET.SubElement(root, "vtkMultiBlockDataSet")
+    ET.SubElement(blocks, "DataSet", index="0", file=image.name)
     _write_xml(image.with_suffix(".vtm"), root)
     return image.with_suffix(".vtm")
 

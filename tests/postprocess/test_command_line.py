@@ -204,7 +204,7 @@ def test_no_command_overwrites_another_runs_files(runs, copy_of, post, tmp_path)
 
 
 def test_running_out_of_memory_says_so(post, monkeypatch):
-    monkeypatch.setattr("quench.commands.load", Mock(side_effect=MemoryError))
+    monkeypatch.setattr("quench.cli.load", Mock(side_effect=MemoryError))
     assert post("report", ".", status=1).err == "error: out of memory\n"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy import fft  # type: ignore[import-untyped, unused-ignore]
 
-from quench.analysis.waves import Shells, along, masses_in, read_psi, stage_of
+from quench.analysis.waves import Shells, masses_in, read_psi, stage_of
 from quench.errors import QuenchError
 from quench.lazy import Array
 from quench.run import Run
@@ -49,23 +49,21 @@ class _Modes:
     def __init__(self, stage: Stage) -> None:
         self.periodic = stage.periodic
         steps = np.where(stage.periodic, 2, 1) * np.pi / stage.sides
-        self.wavenumbers = [
+        wavenumbers = [
             step * (fft.fftfreq(count, 1 / count) if is_periodic else np.arange(count + 1))
             for step, count, is_periodic in zip(steps, stage.points, stage.periodic, strict=True)
         ]
+        self.k = np.meshgrid(*wavenumbers, indexing="ij", sparse=True)
         # Not finer between walls, where symmetry often leaves every other mode empty.
-        self.shells = Shells(self.wavenumbers, 2 * np.pi / stage.sides.max())
-
-    def k(self, axis: int) -> Array:
-        return along(axis, self.wavenumbers[axis], len(self.wavenumbers))
+        self.shells = Shells(wavenumbers, 2 * np.pi / stage.sides.max())
 
     def derivative(self, psi: Array, axis: int) -> Array:
         if self.periodic[axis]:
             series = fft.fft(psi, axis=axis)
-            series *= 1j * self.k(axis)
+            series *= 1j * self.k[axis]
             return np.asarray(fft.ifft(series, axis=axis, overwrite_x=True))
         series = _padded(fft.dst(psi, axis=axis), axis, (1, 0))
-        series *= self.k(axis)
+        series *= self.k[axis]
         # The inverse drops the last cosine, which is 0 at every point.
         return np.asarray(fft.idct(series, n=psi.shape[axis], axis=axis, overwrite_x=True))
 
@@ -77,7 +75,7 @@ class _Modes:
             count = values.shape[axis]
             weights = np.r_[4, np.full(count - 1, 2), 4] * count
             values = _padded(transform(values, axis=axis), axis, room)
-            values /= along(axis, np.sqrt(weights), values.ndim)
+            values /= np.sqrt(weights).reshape(self.k[axis].shape)
         periodic = np.flatnonzero(self.periodic).tolist()
         return np.asarray(fft.fftn(values, axes=periodic, norm="ortho")) if periodic else values
 
@@ -89,7 +87,7 @@ def _padded(values: Array, axis: int, room: tuple[int, int]) -> Array:
 def _split(psi: Array, modes: _Modes) -> tuple[Array, Array, Array]:
     """The spectra of PARTS, as shares of the sum of |grad(psi)|^2 over the points."""
     unwinding = np.exp(-1j * np.angle(psi))
-    shape = [len(k) for k in modes.wavenumbers]
+    shape = [k.size for k in modes.k]
     flow, divergence = np.zeros(shape), np.zeros(shape, complex)
     pressure = np.zeros(len(modes.shells.centres))
     for axis in range(psi.ndim):
@@ -98,9 +96,9 @@ def _split(psi: Array, modes: _Modes) -> tuple[Array, Array, Array]:
         pressure += modes.shells.spectrum(np.abs(modes.of_flow(slope.real, axis)) ** 2)
         coefficients = modes.of_flow(slope.imag, axis)
         flow += np.abs(coefficients) ** 2
-        divergence += (1j if modes.periodic[axis] else 1) * modes.k(axis) * coefficients
+        divergence += (1j if modes.periodic[axis] else 1) * modes.k[axis] * coefficients
         del slope, coefficients
-    k_squared = np.asarray(sum(modes.k(axis) ** 2 for axis in range(psi.ndim)))
+    k_squared = np.asarray(sum(k**2 for k in modes.k))
     k_squared.flat[0] = np.inf  # a uniform flow compresses nothing
     compressible = np.minimum(np.abs(divergence) ** 2 / k_squared, flow)
     return modes.shells.spectrum(flow - compressible), modes.shells.spectrum(compressible), pressure

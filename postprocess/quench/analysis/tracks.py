@@ -60,7 +60,7 @@ def vortex_tracks(
         tracks = np.full(len(now.charges), NO_MATCH)
         moment = _Moment(now, tracks, now.places.copy(), np.zeros((len(tracks), 3)), np.zeros(2))
         if moments:
-            moment = _continued(moments[-1], now, reach)
+            _continue_tracks(moments[-1], moment, reach)
         is_new = moment.tracks == NO_MATCH
         moment.tracks[is_new] = count + np.arange(is_new.sum())
         count += int(is_new.sum())
@@ -72,7 +72,9 @@ def vortex_tracks(
     table = pd.DataFrame(events, columns=EVENT_COLUMNS)
     table["partner"] = table["partner"].astype("Int64").mask(table["partner"] == NO_MATCH)
     stages = list(dict.fromkeys(moment.faces.stage for moment in moments))
-    return VortexTracks(_points(moments), table, _polylines(moments), stages)
+    points = _points(moments)
+    by_track = points.sort_values("track", kind="stable", ignore_index=True)
+    return VortexTracks(by_track, table, _polylines(moments, points), stages)
 
 
 def _default_reach(before: Faces, now: Faces, component: int) -> float:
@@ -81,14 +83,11 @@ def _default_reach(before: Faces, now: Faces, component: int) -> float:
     return float(max(4 * spread, 2 * before.stage.spacing.max(), 2 * now.stage.spacing.max()))
 
 
-def _continued(before: _Moment, now: Faces, reach: float | None) -> _Moment:
-    """Matches the vortices to those of the time before. A new one gets the track NO_MATCH."""
-    old, count = before.faces, len(now.charges)
+def _continue_tracks(before: _Moment, moment: _Moment, reach: float | None) -> None:
+    """Matches the vortices to those of the time before. A new one keeps the track NO_MATCH."""
+    old, now, periods = before.faces, moment.faces, moment.periods
     is_same = np.equal(old.stage.lower, now.stage.lower) & (old.stage.periods == now.stage.periods)
-    periods = np.where(is_same, now.stage.periods, 0)
-    moment = _Moment(
-        now, np.full(count, NO_MATCH), now.places.copy(), np.zeros((count, 3)), periods
-    )
+    periods[is_same] = now.stage.periods[is_same]
     for component in np.unique(now.components):
         limit = reach or _default_reach(old, now, component)
         for charge in (1, -1):
@@ -99,7 +98,6 @@ def _continued(before: _Moment, now: Faces, reach: float | None) -> _Moment:
             moment.tracks[are] = before.tracks[were]
             moment.unwrapped[are] = before.unwrapped[were] + steps
             moment.steps[are, :2], moment.steps[are, 2] = steps, now.time - old.time
-    return moment
 
 
 def _of_kind(faces: Faces, component: int, charge: int, among: Array | bool = True) -> Array:
@@ -143,22 +141,18 @@ def _points(moments: list[_Moment]) -> pd.DataFrame:
     )
     table["x"], table["y"] = np.concatenate([moment.faces.places for moment in moments]).T
     table["x_unwrapped"], table["y_unwrapped"] = np.concatenate([m.unwrapped for m in moments]).T
-    return table.sort_values("track", kind="stable", ignore_index=True)
+    return table
 
 
-def _polylines(moments: list[_Moment]) -> Polylines:
-    tracks = np.concatenate([moment.tracks for moment in moments])
+def _polylines(moments: list[_Moment], points: pd.DataFrame) -> Polylines:
+    """The tracks as lines in x, y and t. `points` has the moments' vortices, in order of time."""
+    tracks = points["track"].to_numpy()
     steps = np.concatenate([moment.steps for moment in moments])
     # A track's first row is no step, but it is all there is to draw of one that is seen once.
     drawn = np.flatnonzero((steps[:, 2] > 0) | (np.bincount(tracks)[tracks] == 1))
     drawn = drawn[np.argsort(tracks[drawn], kind="stable")]
     when = np.repeat(np.arange(len(moments)), [len(moment.tracks) for moment in moments])[drawn]
-    ends = np.column_stack(
-        [
-            np.concatenate([moment.faces.places for moment in moments])[drawn],
-            np.array([moment.faces.time for moment in moments])[when],
-        ]
-    )
+    ends = points[["x", "y", "t"]].to_numpy()[drawn]
     lower = np.array([(*moment.faces.stage.lower, 0) for moment in moments])[when]
     periods = np.array([(*moment.periods, 0) for moment in moments])[when]
     return wrap_into_box(ends - steps[drawn], steps[drawn], tracks[drawn], lower, periods)

@@ -49,17 +49,12 @@ def read_psi(frame: xr.Dataset, suffix: str) -> Array:
     return psi
 
 
-def along(axis: int, values: Array, dimensions: int) -> Array:
-    """Reshapes a vector so that it broadcasts along that axis."""
-    return values.reshape([-1 if i == axis else 1 for i in range(dimensions)])
-
-
 class Shells:
     """Spherical shells in k, centred on the multiples of their width, starting at k = 0."""
 
     def __init__(self, wavenumbers: Sequence[Array], width: float) -> None:
         """`wavenumbers` has an array for each axis."""
-        squares = (along(i, k / width, len(wavenumbers)) ** 2 for i, k in enumerate(wavenumbers))
+        squares = ((k / width) ** 2 for k in np.meshgrid(*wavenumbers, indexing="ij", sparse=True))
         # A mode half way between two shells must not hop with the rounding.
         self._shell_of_mode = (np.sqrt(sum(squares)) + 0.5 + 1e-9).astype(np.intp).ravel()
         self.width = width

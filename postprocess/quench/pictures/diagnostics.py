@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quench.columns import is_residual, kind_of, measured
-from quench.errors import QuenchError, UnknownNameError
+from quench.errors import QuenchError, require_known
 from quench.pictures.canvas import new_figure, set_heading
 from quench.run import Run
 
@@ -19,17 +19,13 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     """A panel for each column: against time, or against iterations where no time has passed."""
     table = _rows_of(run)
     known = measured(table.columns)
-    for name in names:
-        if name not in known:
-            raise UnknownNameError("column", name, known)
+    require_known("column", names, known)
     names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MAX_COLUMNS]
     figure, panels = _make_panels(len(names), run.title)
     solves, evolving = _split(run, table)
     for name, axes in zip(names, panels, strict=True):
-        is_timed = bool(evolving[name].notna().any())
-        for rows in _stages_of(evolving if is_timed else solves):
-            _draw_stage(axes, rows, "t" if is_timed else "step", rows[name])
-        axes.set(xlabel="t" if is_timed else "iteration", title=name)
+        rows, along = (evolving, "t") if evolving[name].notna().any() else (solves, "step")
+        _draw_stages(axes, rows, along, rows[name], name)
         is_tail = name == "spectral_tail" and run.problem == "gpe"
         if (is_tail or is_residual(run.problem, name)) and (table[name] > 0).any():
             axes.set_yscale("log")
@@ -51,23 +47,17 @@ def draw_conservation(run: Run) -> Figure | None:
         return None
     figure, panels = _make_panels(count, "")
     for name in conserved:
-        axes = panels.pop(0)
-        for rows in _stages_of(evolving):
-            start = rows[name].iloc[0]
-            scale = abs(start) if start and name != "T_mean" else 1
-            _draw_stage(axes, rows, "t", (rows[name] - start) / scale)
-        kind = "change" if name == "T_mean" else "relative change"
-        axes.set(xlabel="t", title=f"{name}: {kind} in each stage")
+        start = evolving.groupby("stage")[name].transform(lambda values: values.iloc[0])
+        change, kind = evolving[name] - start, "change"
+        if name != "T_mean":
+            change, kind = change / start.abs().replace(0, 1), "relative change"
+        _draw_stages(panels.pop(0), evolving, "t", change, f"{name}: {kind} in each stage")
     if flows:
-        axes = panels.pop(0)
         rows, along = (solves, "step") if evolving.empty else (evolving, "t")
-        for of_stage in _stages_of(rows):
-            _draw_stage(axes, of_stage, along, of_stage[flows].sum(axis=1))
-        axes.set(xlabel="t" if along == "t" else "iteration", title="power in through all faces")
+        power = rows[flows].sum(axis=1)
+        _draw_stages(panels.pop(0), rows, along, power, "power in through all faces")
     for axes in panels:
-        for rows in _stages_of(solves):
-            _draw_stage(axes, rows, "step", rows["residual"])
-        axes.set(xlabel="iteration", title="residual")
+        _draw_stages(axes, solves, "step", solves["residual"], "residual")
         if (solves["residual"] > 0).any():
             axes.set_yscale("log")
     _add_legend(figure)
@@ -97,17 +87,16 @@ def _make_panels(count: int, heading: str) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def _stages_of(table: pd.DataFrame) -> list[pd.DataFrame]:
-    return [rows for _, rows in table.groupby("stage")]
-
-
-def _draw_stage(axes: Axes, rows: pd.DataFrame, along: str, values: pd.Series) -> None:
-    stage = int(rows["stage"].iloc[0])
-    marker = "." if len(rows) < 20 else ""
-    colour = f"C{(stage - 1) % 10}"
-    axes.plot(rows[along].to_numpy(), values.to_numpy(), color=colour, marker=marker, label=stage)
-    axes.ticklabel_format(scilimits=(-3, 5))
-    axes.grid(alpha=0.3)
+def _draw_stages(axes: Axes, rows: pd.DataFrame, along: str, values: pd.Series, title: str) -> None:
+    """Draws a value for each row against the column `along`, with a line for each stage."""
+    for _, of_stage in rows.groupby("stage"):
+        stage = int(of_stage["stage"].iloc[0])
+        x, y = of_stage[along].to_numpy(), values.loc[of_stage.index].to_numpy()
+        marker = "." if len(x) < 20 else ""
+        axes.plot(x, y, color=f"C{(stage - 1) % 10}", marker=marker, label=stage)
+        axes.ticklabel_format(scilimits=(-3, 5))
+        axes.grid(alpha=0.3)
+    axes.set(xlabel="t" if along == "t" else "iteration", title=title)
 
 
 def _add_legend(figure: Figure) -> None:

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from quench.axes import spacing_of
-from quench.errors import QuenchError
+from quench.errors import QuenchError, require_known
 from quench.files import with_progress
 from quench.frames import density_for, field_of
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
@@ -28,8 +28,7 @@ def draw_history(
     if cut.of(field_of(last, names[0])).ndim != 1 or len(series) < 2:
         raise QuenchError("a history needs a line at several times; cut or sum the other axes")
     needed = list({*names, *filter(None, (density_for(last, name) for name in names))})
-    for name in needed:
-        field_of(last, name)
+    require_known("field", needed, last.data_vars)
 
     def line_of(array: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
         values = cut.of(array, mask)

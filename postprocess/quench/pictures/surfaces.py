@@ -203,13 +203,10 @@ def _outside_of(volume: xr.DataArray) -> Mesh:
 
     It lies half way to the next point, where the paint is 0, so the values are doubled.
     """
-    steps = {axis: spacing_of(volume[axis]) for axis in AXES}
-    padded = volume.pad(dict.fromkeys(AXES, 1)).assign_coords(
-        {
-            axis: float(volume[axis][0]) + step * np.arange(-1, volume.sizes[axis] + 1)
-            for axis, step in steps.items()
-        }
-    )
+    padded = volume.pad(dict.fromkeys(AXES, 1))
+    for axis in AXES:
+        places = volume[axis]
+        padded[axis] = float(places[0]) + spacing_of(places) * np.arange(-1, places.size + 1)
     return find_surface(padded.notnull().astype(float), 0.5, 2 * padded.fillna(0).values)
 
 

@@ -66,13 +66,13 @@ def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
         axes.plot(x, y, marker, color="black", markersize=1.5 * size, markeredgewidth=size / 4)
 
 
-def draw_lines(run: Run, found: VortexLines, camera: Camera | None = None) -> Figure:
+def draw_lines(run: Run, found: VortexLines, camera: Camera) -> Figure:
     """Draws the vortex lines in 3D, coloured by component, or by line if there is only one."""
     low, high = np.array(found.stage.lower), np.array(found.stage.upper)
     points = found.polylines.points
     if len(points) and np.ptp(points, axis=0).any():
         low, high = points.min(axis=0), points.max(axis=0)
-    figure, axes, unit = new_scene(low, high, camera or Camera())
+    figure, axes, unit = new_scene(low, high, camera)
     lines, owners = found.lines, found.polylines.owners
     if len(lines):
         hues = lines["component"].to_numpy()[owners] if run.components > 1 else owners + 1

@@ -11,7 +11,6 @@ from quench.axes import spacing_of
 from quench.frames import family_of
 from quench.lazy import Array
 from quench.pictures.canvas import new_figure, set_heading
-from quench.pictures.colours import colour_map
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, faces, thinned
 from quench.run import Run
 
@@ -96,7 +95,7 @@ def _draw_map(figure: Figure, axes: Axes, density: xr.DataArray) -> None:
         origin="lower",
         extent=(left, right, bottom, top),
         norm=LogNorm(floor, peak),
-        cmap=colour_map("magma"),
+        cmap="magma",
         aspect="equal" if 1 / 4 <= (top - bottom) / (right - left) <= 4 else "auto",
     )
     axes.set(xlabel="kx", ylabel="ky")
