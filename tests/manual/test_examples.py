@@ -82,7 +82,13 @@ class Reader:
             elif f"{name}.out" in example.text and not (self.work.path / f"{name}.out").exists():
                 run = miniature(name, self.factory).directory
                 shutil.copytree(run, self.work.path / f"{name}.out")
-        {"sh": self.command, "toml": self.deck, "python": self.python}[example.language](example)
+        ways = {"sh": self.command, "toml": self.deck, "python": self.python, "cpp": self.cpp}
+        ways[example.language](example)
+
+    def cpp(self, example):
+        """C++ is compiled and run as part of a unit test."""
+        test = (ROOT / "tests/solvers/arguments_test.cpp").read_text()
+        assert "".join(example.text.split()) in "".join(test.split())
 
     def shell(self, line):
         return subprocess.run(

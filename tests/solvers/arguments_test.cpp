@@ -117,5 +117,26 @@ TEST_P(Arguments, AReductionFeedsTheNextKernel) {
   EXPECT_EQ(values_in(domain, field)[3], 3.0 - kPoints * (kPoints - 1) / 2.0);
 }
 
+// tests/manual holds the example of docs/architecture.md to the middle of this test.
+TEST_P(Arguments, TheManualsExampleGivesTheMassBeforeTheDecay) {
+  using quench::kReal;
+  Domain domain = line_on(backend());
+  domain.reserve_fields({.real = 1});
+  Field u = domain.make_field(kReal);
+  count_up(domain, u);
+
+  constexpr ArrayArg kU = ArrayArg::field("u", kReal);
+  constexpr ScalarArg kRate("rate");
+  constexpr ResultName kMass{"mass"};
+
+  GridKernel decay(domain, KernelSpec{.name = "decay",
+                                      .outputs = {{kU, kU.re() * (1 - kRate)}},
+                                      .reductions = {sum_of(kMass, kU.re())}});
+  const double mass = decay.run({{kU, u}, {kRate, 0.01}}).results()[kMass];
+
+  EXPECT_EQ(mass, kPoints * (kPoints - 1) / 2.0);
+  EXPECT_DOUBLE_EQ(values_in(domain, u)[10].real(), 9.9);
+}
+
 }  // namespace
 }  // namespace quench::test
