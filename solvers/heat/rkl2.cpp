@@ -2,6 +2,8 @@
 // Rkl2Coefficients. Several stages are fused into one kernel where the back end gains by that. A
 // closing kernel adds the increment and finds the new rate, which starts the next step and gives
 // the error estimate.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>

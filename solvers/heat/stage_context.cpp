@@ -7,6 +7,7 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/exec/grid_kernel.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/surface_area.hpp"
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "solvers/stage/host_transfer.hpp"
+#include "solvers/stage/interpolation.hpp"
 
 namespace quench {
 
