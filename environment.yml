@@ -19,6 +19,7 @@ dependencies:
   - cuda-nvcc
   - cuda-cudart-static
   - cuda-nvrtc-dev
+  - cuda-nvtx-dev
   - libcufft-dev
   # The Python package
   - python>=3.11

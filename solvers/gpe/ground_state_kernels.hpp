@@ -30,7 +30,7 @@ constexpr ResultName kPsiPsi{"psi_psi"};
 constexpr ResultName kPsiTPsi{"psi_t_psi"};
 constexpr ResultName kPsiHPsi{"psi_h_psi"};
 constexpr ResultName kKineticSquared{"kinetic_squared"};  // <(k^2/2m)^2>, axis by axis
-constexpr ResultName kStrength{"strength"};               // see LocalTerms::strength()
+constexpr ResultName kStrength{"strength"};               // see LocalTerms::magnitude_bound()
 // The sums that come with z.
 constexpr ResultName kRPreviousZ{"r_previous_z"};
 constexpr ResultName kRZ{"r_z"};
