@@ -29,7 +29,7 @@ Json parse_json(const std::string& text) {
   return value;
 }
 
-const Json& member_of(const Json& object, const std::string& key) {
+const Json& member_of(const Json& object, std::string_view key) {
   static const Json null;
   return object.contains(key) ? object[key] : null;
 }

@@ -7,6 +7,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 namespace quench::io {
 
@@ -20,7 +21,7 @@ std::string print_json(const Json& value);
 Json parse_json(const std::string& text);
 
 // The member of that name, or null if there is none or `object` is not an object.
-const Json& member_of(const Json& object, const std::string& key);
+const Json& member_of(const Json& object, std::string_view key);
 
 // The members of an object that are strings.
 std::map<std::string, std::string> strings_in(const Json& object);
