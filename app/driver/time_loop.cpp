@@ -27,6 +27,7 @@ struct TimeLoop {
     DiagnosticsRow row =
         simulation.is_resumed() ? recorder.stage_summary().last.values : measure_and_write();
     progress.set_row(row);
+    say_notices();
     while (!stepper.finished()) {
       if (!advance_unless_stopped(next_output())) return false;
       const double now = stepper.position();
@@ -65,9 +66,15 @@ struct TimeLoop {
       stop_policy.note_progress(
           simulation.advance_towards(target, std::min(burst, stop_policy.steps_left())));
       if (stepper.position() < target) simulation.backend().synchronize();
+      say_notices();
       progress.update();
     }
     return true;
+  }
+
+  void say_notices() {
+    for (const std::string& line : simulation.solver().take_notices()) log.say("  " + line);
+    for (const std::string& line : stepper.take_notices()) log.say("  " + line);
   }
 
   // Measures even if no row is due, so that no snapshot of a diverged state is written.

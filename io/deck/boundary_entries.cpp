@@ -29,7 +29,9 @@ void BoundaryEntries::take(const Entry& table, const std::string& key, int first
   for (int face = first; face <= last; ++face) {
     if (is_given || !faces_[face]) faces_[face] = entry;
   }
-  if (is_given) last_set_[last / 2] = last;
+  if (!is_given) return;
+  last_set_[last / 2] = last;
+  unnamed_axes_ &= ~axis_bit(last / 2);
 }
 
 Boundaries BoundaryEntries::update(const Entry& table, int dimensions) {

@@ -27,7 +27,12 @@ class BoundaryEntries {
   // and `x_min` sets one and takes precedence.
   Boundaries update(const Entry& table, int dimensions);
   [[nodiscard]] const Entry& of(int face) const { return faces_.at(face).value(); }
-  void clear() { faces_ = {}; }
+  // The axes for which no table has had a key.
+  [[nodiscard]] AxisSet unnamed_axes() const { return unnamed_axes_; }
+  void clear() {
+    faces_ = {};
+    unnamed_axes_ = kAllAxes;
+  }
 
  private:
   [[nodiscard]] Boundary kind_of(int face) const;
@@ -38,6 +43,7 @@ class BoundaryEntries {
   std::string example_;
   bool has_surface_;
   std::array<std::optional<Entry>, kSurface + 1> faces_;
+  AxisSet unnamed_axes_ = kAllAxes;
   std::array<int, kAxes + 1> last_set_{};  // the face of each axis that a message should blame
 };
 

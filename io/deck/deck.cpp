@@ -89,6 +89,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
     stage.grid_origin = grid_origin;
     stage.start = time;
     stage.boundaries = boundaries;
+    stage.periodic_by_default = periodic_axes(boundaries) & faces.unnamed_axes();
+    stage.checks = read_checks(entry, scope, read_checks(root, scope));
     time += stage.duration;
     equation.read_stage(entry, scope);
     read_stage_output(root.section("output"), scope, problem, equation.output_defaults(), stage);
@@ -205,7 +207,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   toml::table& document = held->table;
   const Entry& root = held->root;
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
-                   "heat", "equations", "stage", "output", "checkpoint"});
+                   "heat", "equations", "stage", "output", "checkpoint", "checks"});
   const std::unique_ptr<EquationReader> equation = choose_equation(root);
 
   Deck deck;

@@ -40,7 +40,7 @@ class EquationsReader final : public EquationReader {
   }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {names_, names_.front()}; }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = std::nullopt, .chooses_steps = false, .complex = true};
+    return {.solve = std::nullopt, .complex = true};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }

@@ -45,7 +45,7 @@ class GpeReader final : public EquationReader {
     return defaults;
   }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = "ground_state", .chooses_steps = false, .complex = true};
+    return {.solve = "ground_state", .complex = true};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }

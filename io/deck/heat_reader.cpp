@@ -61,7 +61,7 @@ class HeatReader final : public EquationReader {
   [[nodiscard]] Names fields() const override { return heat::fields(); }
   [[nodiscard]] OutputDefaults output_defaults() const override { return {{"T"}, "T"}; }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = "steady_state", .chooses_steps = true, .complex = false, .has_order = false};
+    return {.solve = "steady_state", .complex = false, .has_order = false};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }

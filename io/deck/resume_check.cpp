@@ -22,7 +22,8 @@ using MaybeEntry = std::optional<Entry>;
 constexpr double kRoundingOfSteps = 1e-12;
 
 constexpr const char* kAdvice =
-    "--resume allows other output, other later stages, and another end of the current one at the "
+    "--resume allows other output, checks and later stages, and another end of the current one at "
+    "the "
     "same step. To start again, use --overwrite";
 
 // An entry's value in a canonical form, without differences of spelling. `deck` is any entry of the
@@ -236,7 +237,8 @@ void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
   const Entry& now = *deck.root;
   const Entry before(earlier);
   Comparison comparison(now, inputs, earlier_run.inputs);
-  comparison.compare_members(now, before, {"title", "parameters", "stage", "output", "checkpoint"});
+  comparison.compare_members(now, before,
+                             {"title", "parameters", "stage", "output", "checkpoint", "checks"});
   comparison.note_parameters(now.section("parameters"), before.section("parameters"));
   if (const auto rates = now.find("equations");
       rates && !deck.problem->stages.front().observables.probes.empty()) {
@@ -258,7 +260,8 @@ void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
     const bool is_last = i + 1 == earlier_run.stages.size();
     const bool is_blank = summary.kind.empty();
     const bool end_may_move = is_last && (!is_blank || earlier_run.elapsed);
-    std::set<std::string> free{"set", "max_iterations", "snapshot_every", "diagnostics_every"};
+    std::set<std::string> free{"set", "checks", "max_iterations", "snapshot_every",
+                               "diagnostics_every"};
     if (!is_blank || end_may_move) free.insert("duration");
     if (!is_blank) free.insert("dt");
     comparison.compare_members(stages[i], earlier_stages[i], free);

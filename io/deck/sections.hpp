@@ -14,12 +14,15 @@ Grid read_grid(const Entry& grid, const Scope& scope);
 Grid read_grid(const Entry& grid, const Scope& scope, Grid result);
 [[noreturn]] void refuse_missing_axis(const Entry& entry, int dimensions);
 
+// Reads the `checks` of the deck or of a stage. The checks that it does not name stay as given.
+Checks read_checks(const Entry& owner, const Scope& scope, Checks checks = {});
+
 // The kinds of stage, and their keys, that an equation allows.
 struct StageRules {
   std::optional<const char*> solve;  // the kind of its stationary stages, if it has any
-  bool chooses_steps;                // whether a stage without dt takes adaptive steps
   bool complex;                      // whether its fields may be complex
   bool has_order = true;
+  std::vector<std::string> solve_keys{};  // further keys of a stationary stage, for its own reader
 };
 
 // Reads a stage's kind, steps, tolerances and `apply`. The equation's reader reads its `method`.

@@ -30,11 +30,11 @@ void read_adaptive_steps(const Entry& entry, const Scope& scope, Precision preci
   if (is_adaptive) stage.stepping = steps;
 }
 
-void read_evolution(const Entry& entry, const Scope& scope, const StageRules& rules, Stage& stage) {
+void read_evolution(const Entry& entry, const Scope& scope, Stage& stage) {
   const Entry duration = entry.require("duration");
   stage.duration = scope.number(duration);
   if (stage.duration < 0) duration.fail("must not be negative");
-  if ((stage.duration == 0 || rules.chooses_steps) && !entry.find("dt")) return;
+  if (!entry.find("dt")) return;
 
   const Entry dt = entry.require("dt");
   const double steps = std::ceil(stage.duration / scope.positive(dt) - 1e-9);
@@ -61,18 +61,23 @@ int read_order(const Entry& stage, const Scope& scope) {
 
 Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
                  const StageRules& rules) {
-  std::vector<std::string> evolve_keys{"duration", "dt", "method"};
-  std::vector<std::string> solve_keys;
-  std::vector<std::string> keys{
-      "kind", "set", "boundary", "grid", "apply", "snapshot_every", "diagnostics_every"};
+  std::vector<std::string> evolve_keys{"duration", "dt", "max_dt", "method"};
+  std::vector<std::string> solve_keys = rules.solve_keys;
+  std::vector<std::string> keys{"kind",
+                                "set",
+                                "boundary",
+                                "grid",
+                                "checks",
+                                "apply",
+                                "tolerance",
+                                "snapshot_every",
+                                "diagnostics_every"};
   std::vector<std::string> kinds{kEvolveKind};
   if (rules.solve) {
     kinds.emplace_back(*rules.solve);
     solve_keys.emplace_back("max_iterations");
-    (rules.chooses_steps ? keys : solve_keys).emplace_back("tolerance");
   }
   if (rules.has_order) evolve_keys.emplace_back("order");
-  if (rules.chooses_steps) evolve_keys.emplace_back("max_dt");
   keys.insert(keys.end(), evolve_keys.begin(), evolve_keys.end());
   keys.insert(keys.end(), solve_keys.begin(), solve_keys.end());
   entry.allow_only(keys);
@@ -94,8 +99,8 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
   if (stage.is_stationary()) {
     read_solve(entry, scope, precision, std::get<Stationary>(stage.stepping));
   } else {
-    read_evolution(entry, scope, rules, stage);
-    if (rules.chooses_steps) read_adaptive_steps(entry, scope, precision, stage);
+    read_evolution(entry, scope, stage);
+    read_adaptive_steps(entry, scope, precision, stage);
   }
   for (const Entry& change : entry.section("apply").members()) {
     stage.apply.push_back(

@@ -4,6 +4,8 @@
 
 #include <memory>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "solvers/problem/stepper.hpp"
@@ -36,7 +38,11 @@ class Solver {
   // Between stages: the fields of a state file, under their names.
   RestartState restart_state();
 
+  // The lines for the log that have come up since the last call.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+
  protected:
+  void add_notice(std::string line) { notices_.push_back(std::move(line)); }
   [[nodiscard]] Domain& domain() const { return domain_; }
   [[nodiscard]] const FieldSet& fields() const { return pointers_; }
   [[nodiscard]] const std::vector<NamedFormula>& state_fields() const { return state_fields_; }
@@ -69,6 +75,7 @@ class Solver {
   std::vector<NamedFormula> state_fields_;
   std::vector<Field> fields_;
   FieldSet pointers_;
+  std::vector<std::string> notices_;
 };
 
 }  // namespace quench

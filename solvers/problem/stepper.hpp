@@ -2,6 +2,8 @@
 // collective.
 #pragma once
 
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "solvers/base/errors.hpp"
@@ -45,6 +47,12 @@ class Stepper : public Observable {
   virtual RestartState restart_state() = 0;
   // Throws a NumericalError if the finished stage failed.
   virtual void conclude(const DiagnosticsRow& /*last*/) const {}
+
+  // The lines for the log that have come up since the last call.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+
+ protected:
+  std::vector<std::string> notices_;
 };
 
 }  // namespace quench

@@ -12,7 +12,13 @@ std::string transposed_mark(const std::string& field) { return field + "_is_turn
 
 }  // namespace
 
+RestartState& RestartState::made_optional() {
+  for (const auto& [name, number] : numbers) optional.insert(name);
+  return *this;
+}
+
 RestartState& RestartState::add(RestartState more) {
+  optional.merge(more.optional);
   fields.merge(more.fields);
   numbers.merge(more.numbers);
   if (!more.fields.empty() || !more.numbers.empty()) throw std::logic_error("a name is used twice");
@@ -38,6 +44,7 @@ double SavedState::number(const std::string& name) const {
 
 void restore(Domain& domain, const SavedState& saved, const RestartState& state) {
   for (const auto& [name, number] : state.numbers) {
+    if (state.optional.contains(name) && !saved.numbers.contains(name)) continue;
     const double value = saved.number(name);
     std::visit([&]<class Type>(Type* place) { *place = static_cast<Type>(value); }, number);
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <variant>
 
 #include "solvers/fields/domain.hpp"
@@ -17,7 +18,12 @@ using Numbers = std::map<std::string, double>;
 struct RestartState {
   std::map<std::string, Field*> fields{};
   std::map<std::string, std::variant<double*, Index*, int*, bool*>> numbers{};
+  // The numbers that a file may lack, as one of an earlier format does. They then keep their
+  // values.
+  std::set<std::string> optional{};
 
+  // This state, with all its numbers optional.
+  RestartState& made_optional();
   RestartState& add(RestartState more);
   // The numbers, and the layouts of the fields, which decide the order of later sums.
   [[nodiscard]] Numbers values() const;

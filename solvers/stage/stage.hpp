@@ -14,6 +14,7 @@
 #include "kernels/operations.hpp"
 #include "solvers/base/clock.hpp"
 #include "solvers/mesh/grid.hpp"
+#include "solvers/stage/checks.hpp"
 
 namespace quench {
 
@@ -98,12 +99,15 @@ struct Stage {
   Grid grid;
   std::string grid_origin;
   Boundaries boundaries{};
+  // The axes that are periodic only because the deck names no boundary for them.
+  AxisSet periodic_by_default = 0;
   // The mask is nonzero where the equation holds, and integrals and extremes cover only that.
   Expr solid_mask = 1;
 
   double start = 0;
   double duration = 0;  // 0 for a stationary stage
   std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
+  Checks checks;
 
   std::vector<NamedFormula> apply;
   Observables observables;
@@ -118,6 +122,7 @@ struct Stage {
 
   [[nodiscard]] bool is_adaptive() const { return std::holds_alternative<AdaptiveSteps>(stepping); }
   [[nodiscard]] bool is_stationary() const { return std::holds_alternative<Stationary>(stepping); }
+  [[nodiscard]] bool evolves() const { return duration > 0; }
   [[nodiscard]] const AdaptiveSteps& adaptive() const { return std::get<AdaptiveSteps>(stepping); }
   [[nodiscard]] const Stationary& stationary() const { return std::get<Stationary>(stepping); }
   // The number and the length of the fixed steps. Other stages have none.
