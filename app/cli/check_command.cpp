@@ -24,7 +24,8 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Simulation simulation(problem, *cpu);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
-  if (is_whole && !problem.initial.empty()) {
+  const bool has_started = is_whole && !problem.initial.empty();
+  if (has_started) {
     start_checked(simulation, log, kMostCheckedPoints);
   } else {
     log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));
@@ -39,6 +40,10 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   if (const auto shortage = estimate.memory_shortage(hardware)) log.warn({"memory", *shortage});
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     log.say(describe_stage(problem, index));
+    std::vector<std::string> notices;
+    if (index == 0 && has_started) notices = simulation.stepper().take_notices();
+    if (const auto advice = problem.stage_model(index)->step_advice()) notices.push_back(*advice);
+    for (const std::string& line : notices) log.say("  " + line);
   }
   log.say(is_whole ? "The deck is valid."
                    : fmt::format("The deck is valid; its formulas were tried at {} of the points.",

@@ -2,10 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "app/driver/time_loop.hpp"
+#include "app/driver/verdict.hpp"
 #include "io/run/run_directory.hpp"
 
 namespace quench::app {
+namespace {
+
+// Whether the second grid is coarser along any axis, or leaves out a part of the first one's box.
+bool may_lose_detail(const Grid& before, const Grid& after) {
+  return std::ranges::any_of(axes_in(kAllAxes), [&](int axis) {
+    return after.spacing(axis) > before.spacing(axis) || after.lower[axis] > before.lower[axis] ||
+           after.upper[axis] < before.upper[axis];
+  });
+}
+
+}  // namespace
 
 Job::Job(Simulation& simulation, const io::Deck& deck, const Options& options, Index queue_bytes,
          Log& log, const io::Summary& earlier)
@@ -25,7 +40,9 @@ void Job::run_stages() {
     if (simulation_.needs_new_domain()) change_domain();
     const std::size_t index = simulation_.stage_index();
     attempted_stage_ = static_cast<Index>(index) + 1;
-    if (!run_stage(simulation_, *recorder_, stop_policy_, log_, options_.quiet)) return;
+    if (!run_stage(simulation_, *recorder_, stop_policy_, log_, options_.quiet,
+                   std::exchange(next_checks_, {})))
+      return;
     simulation_.end_stage();
     stop_policy_.note_progress(0);
     if (!simulation_.finished() && stop_policy_.poll(index, write_checkpoint)) return;
@@ -33,13 +50,21 @@ void Job::run_stages() {
 }
 
 void Job::change_domain() {
+  const Stage& stage = simulation_.stage();
+  const Grid& before = simulation_.domain().grid();
+  // The checks may refuse the new grid, and the run must then be able to go on from here.
+  if (!files_.deck.output.states && may_lose_detail(before, stage.grid))
+    recorder_->write_checkpoint_between_stages(simulation_.solver());
   recorder_->flush();
   recorder_.reset();
   attempted_stage_ = 0;
-  if (simulation_.problem().has_new_grid(simulation_.stage_index()))
-    log_.say(fmt::format("Resampling onto {} points", simulation_.stage().grid.describe_shape()));
-  log_.warn_all(simulation_.change_domain(files_.directory, files_.deck.output.states,
-                                          files_.summary.stages.back().last.values));
+  if (stage.grid != before)
+    log_.say(fmt::format("Resampling onto {} points", stage.grid.describe_shape()));
+  const std::vector<Finding> findings =
+      simulation_.change_domain(files_.directory, files_.deck.output.states,
+                                files_.summary.stages.back().last.values, next_checks_.memory);
+  if (const auto failure = judge(findings, stage.checks, stage.grid_origin, next_checks_))
+    throw NumericalError(*failure);
   recorder_.emplace(simulation_.domain(), files_, log_, queue_bytes_);
 }
 
@@ -76,7 +101,7 @@ bool Job::run() {
 
 void Job::write_summary(const char* status) {
   files_.summary.status = status;
-  files_.summary.peak_bytes = simulation_.backend().peak_bytes();
+  files_.note_job(simulation_.backend(), log_);
   io::write_atomically(files_.directory / io::kSummaryFile, io::print_summary(files_.summary));
 }
 

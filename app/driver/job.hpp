@@ -37,6 +37,7 @@ class Job {
   RunFiles files_;
   std::optional<Recorder> recorder_;  // empty while the domain changes
   Index attempted_stage_ = 0;         // the stage to blame for a numerical failure, from 1
+  io::CheckRecord next_checks_;       // what the checks have seen of the next stage's new grid
 };
 
 }  // namespace quench::app

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "app/driver/resume.hpp"
+#include "app/driver/verdict.hpp"
 #include "io/file/version.hpp"
 #include "kernels/cuda/plan/sweep_plan.hpp"
 #include "solvers/base/errors.hpp"
@@ -94,19 +95,23 @@ std::optional<Warning> unfused_sweep_warning(const Backend& backend) {
 
 void start_checked(Simulation& simulation, Log& log, Index most_points) {
   const Problem& problem = simulation.problem();
-  const std::vector<Warning> of_formulas =
-      check_formulas(problem, simulation.domain(), most_points);
+  log.warn_all(check_formulas(problem, simulation.domain(), most_points));
   simulation.start();
-  // A topic is warned of once, and the stepper's warning is the better one: it knows the state.
-  log.warn_all(simulation.stepper().warnings());
-  log.warn_all(of_formulas);
   if (!problem.initial.empty()) check_first_outputs(simulation.monitor());
+  if (simulation.stage().is_stationary()) return;
+  io::CheckRecord unused;
+  if (const auto failure = judge_state(simulation, unused)) throw InputError(*failure);
+  try {
+    simulation.stepper().plan_steps();
+  } catch (const NumericalError& error) {
+    throw InputError(error.what());
+  }
 }
 
 void resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log) {
   log.warn_all(check_formulas(simulation.problem(), simulation.domain()));
   const Stage& stage = simulation.stage();
-  const StartPoint start = start_point_of(simulation.problem(), point);
+  const StartPoint start = start_point_of(point);
   log.say(fmt::format("Resuming from {}: stage {}, {} {}, t = {:g}", point.file.string(),
                       simulation.stage_index() + 1, stage.is_stationary() ? "iteration" : "step",
                       start.step, stage.start + start.elapsed));

@@ -64,6 +64,7 @@ struct EarlierRun {
       log.warn({path, fault + "; the run goes on from an earlier point"});
     if (!plan.point) return plan;
     complete_summaries(plan.point->summary.stages);
+    if (!plan.point->is_checkpoint) plan.point->summary.warnings = last_summary.warnings;
     forget_frames_of_stationary_stages(*deck.problem, plan.point->summary);
     return plan;
   }
@@ -185,6 +186,7 @@ struct EarlierRun {
       if (last_rows.contains(last.stage)) last = last_rows.at(last.stage);
       if (is_in_last_summary) last = last_summary.stages[i].last;
       summary = {stage.kind_name(), stage.duration, stage.dt(), last.step, summary.seconds, last};
+      if (is_in_last_summary) summary.checks = last_summary.stages[i].checks;
     }
   }
 };
@@ -195,11 +197,8 @@ bool is_extended(const Problem& problem, const io::Summary& summary) {
   return problem.stages[summary.stages.size() - 1].duration > summary.stages.back().duration;
 }
 
-StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point) {
-  const Stage& stage = problem.stages[point.summary.stages.size() - 1];
-  const Index step = point.summary.stages.back().steps;
-  return {step, stage.is_adaptive() ? point.position.elapsed
-                                    : stage.clock_at(static_cast<double>(step)).stage_time};
+StartPoint start_point_of(const io::RestartPoint& point) {
+  return {point.summary.stages.back().steps, point.position.elapsed};
 }
 
 ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,

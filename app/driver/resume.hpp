@@ -23,6 +23,6 @@ ResumePlan plan_resume(const io::Deck& deck, const io::InputChecksums& inputs,
 bool is_extended(const Problem& problem, const io::Summary& summary);
 
 // The step and the time within its stage at which a restart point was written.
-StartPoint start_point_of(const Problem& problem, const io::RestartPoint& point);
+StartPoint start_point_of(const io::RestartPoint& point);
 
 }  // namespace quench::app

@@ -34,7 +34,7 @@ void Simulation::start() {
 void Simulation::resume(const io::RestartPoint& point) {
   const SavedState saved = point.saved(problem_, index_);
   solver_ = problem_.make_solver(*domain_);
-  resumed_at_ = start_point_of(problem_, point);
+  resumed_at_ = start_point_of(point);
   if (!point.position.between_stages) {
     begin_stage(&saved);
     return;
@@ -59,7 +59,7 @@ bool Simulation::has_reached(double position) {
 Index Simulation::advance_towards(double position, double most_steps) {
   if (has_reached(position)) return 0;
   stepper_->stop_at(std::min(position, stage().end()));
-  if (!stage().is_adaptive())
+  if (!stepper_->heeds_stops())
     most_steps = std::min(most_steps, std::ceil(position - stepper_->position()));
   const Index before = stepper_->step();
   stepper_->advance(static_cast<Index>(most_steps));
@@ -102,7 +102,8 @@ void Simulation::next_stage(const std::filesystem::path& scratch) {
   const DiagnosticsRow last_row = diagnostics();
   end_stage();
   if (finished()) return;
-  if (needs_new_domain()) change_domain(scratch, false, last_row);
+  Numbers unused;
+  if (needs_new_domain()) change_domain(scratch, false, last_row, unused);
   begin_stage();
 }
 
@@ -114,9 +115,9 @@ void Simulation::end_stage() {
   ++index_;
 }
 
-std::vector<Warning> Simulation::change_domain(const std::filesystem::path& directory,
-                                               bool has_state_file,
-                                               const DiagnosticsRow& last_row) {
+std::vector<Finding> Simulation::change_domain(const std::filesystem::path& directory,
+                                               bool has_state_file, const DiagnosticsRow& last_row,
+                                               Numbers& check_memory) {
   const auto last_number = static_cast<Index>(index_);
   const auto file = directory / (has_state_file ? io::state_file(last_number) : io::kHandoverFile);
   if (!has_state_file) {
@@ -138,7 +139,7 @@ std::vector<Warning> Simulation::change_domain(const std::filesystem::path& dire
           solver_->restart_state());
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
-  return solver_->note_new_grid(index_, last_row);
+  return solver_->note_new_grid(index_, last_row, check_memory);
 }
 
 void Simulation::begin_stage(const SavedState* saved) {

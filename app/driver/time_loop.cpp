@@ -4,6 +4,7 @@
 
 #include "app/driver/preflight.hpp"
 #include "app/driver/progress.hpp"
+#include "app/driver/verdict.hpp"
 #include "app/setup/output_schedule.hpp"
 #include "solvers/base/errors.hpp"
 
@@ -20,6 +21,7 @@ struct TimeLoop {
   Stepper& stepper = simulation.stepper();
   Schedule rows = Schedule::of_diagnostics(stage);
   Schedule snapshots = Schedule::of_frames(stage, stage.snapshot_every);
+  Schedule checks = Schedule::of_checks(stage);
   double earlier_seconds = recorder.stage_summary().seconds;  // spent by earlier jobs
 
   bool run() {
@@ -28,6 +30,9 @@ struct TimeLoop {
         simulation.is_resumed() ? recorder.stage_summary().last.values : measure_and_write();
     progress.set_row(row);
     say_notices();
+    if (!stage.is_stationary() &&
+        (!simulation.is_resumed() || needs_verdict(stage, recorder.stage_summary().checks)))
+      check();
     while (!stepper.finished()) {
       if (!advance_unless_stopped(next_output())) return false;
       const double now = stepper.position();
@@ -36,12 +41,14 @@ struct TimeLoop {
       } else {
         write_views();  // Views may be frequent, and cost less than a row of diagnostics.
       }
+      if (!stage.is_stationary() && checks.is_due(now)) check();
     }
     recorder.series().await_writes();
     update_stage_summary();
     progress.finish();
     try {
       stepper.conclude(row);
+      if (stage.is_stationary()) check();
     } catch (const NumericalError&) {
       recorder.write_state(io::kFailed);  // The user can inspect it, but no job resumes from it.
       throw;
@@ -72,6 +79,16 @@ struct TimeLoop {
     return true;
   }
 
+  // The output that is due comes first, so that a job which resumes from the checkpoint finds it.
+  void check() {
+    const std::optional<std::string> failure =
+        judge_state(simulation, recorder.stage_summary().checks);
+    if (!failure) return;
+    update_stage_summary();
+    recorder.write_checkpoint();
+    throw NumericalError(*failure);
+  }
+
   void say_notices() {
     for (const std::string& line : simulation.solver().take_notices()) log.say("  " + line);
     for (const std::string& line : stepper.take_notices()) log.say("  " + line);
@@ -86,7 +103,6 @@ struct TimeLoop {
     write_views();
     if (is_frame_due(snapshots)) recorder.write_snapshot();
     progress.set_row(row);
-    if (is_last || !stage.is_stationary()) log.warn_all(stepper.warnings());
     return row;
   }
 
@@ -106,7 +122,8 @@ struct TimeLoop {
 
   [[nodiscard]] double next_output() const {
     const double now = stepper.position();
-    double next = std::min(rows.next_after(now), snapshots.next_after(now));
+    double next =
+        std::min({rows.next_after(now), snapshots.next_after(now), checks.next_after(now)});
     for (const OutputView& view : stage.observables.views)
       next = std::min(next, Schedule::of_frames(stage, view.every).next_after(now));
     return next;
@@ -121,11 +138,13 @@ struct TimeLoop {
 }  // namespace
 
 bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
-               bool quiet) {
+               bool quiet, const io::CheckRecord& of_new_grid) {
   log.say(describe_stage(simulation.problem(), simulation.stage_index()));
   simulation.begin_stage();
   if (const auto warning = unfused_sweep_warning(simulation.backend())) log.warn(*warning);
   recorder.begin_stage(simulation.stage_index(), simulation.monitor());
+  if (!simulation.is_resumed()) recorder.stage_summary().checks = of_new_grid;
+  simulation.stepper().plan_steps();
   simulation.backend().synchronize();  // Compilation must not count towards the stage's time.
   return TimeLoop{simulation, recorder, stop_policy, log, {simulation, log, quiet}}.run();
 }

@@ -8,8 +8,9 @@
 namespace quench::app {
 
 // Collective. Begins or continues the simulation's stage, and records it. Returns true at the
-// stage's end, and false if the policy has stopped it at a checkpoint.
+// stage's end, and false if the policy has stopped it at a checkpoint. A check that fails writes a
+// checkpoint too, and throws a NumericalError. A new stage's record begins as `of_new_grid`.
 bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
-               bool quiet);
+               bool quiet, const io::CheckRecord& of_new_grid);
 
 }  // namespace quench::app

@@ -171,7 +171,7 @@ void Recorder::write_checkpoint(const RestartState& restart_state, const io::Fil
   std::filesystem::path path;
   const Numbers numbers = restart_state.values();
   restart_reader_.read(restart_state, [&](std::span<const ArraySource> arrays) {
-    files_.summary.peak_bytes = domain_.backend().peak_bytes();
+    files_.note_job(domain_.backend(), log_);
     path = io::write_checkpoint(domain_.exchanger(), files_.directory, metadata, files_.summary,
                                 position, numbers, arrays, deck_.checkpoint.keep);
   });

@@ -1,5 +1,7 @@
 #include "app/output/run_files.hpp"
 
+#include <algorithm>
+
 #include "io/run/run_directory.hpp"
 #include "io/run/setup.hpp"
 
@@ -17,7 +19,8 @@ RunFiles::RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::files
               .snapshots = earlier.snapshots,
               .views = earlier.views,
               .vortices = earlier.vortices,
-              .inputs = earlier.inputs} {
+              .inputs = earlier.inputs,
+              .warnings = earlier.warnings} {
   domain.ranks().on_root([&] {
     io::write_atomically(directory / io::kDeckFile, deck.text);
     io::write_atomically(directory / io::kSetupFile,
@@ -30,6 +33,13 @@ RunFiles::RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::files
     if (diagnostics.emplace(path, deck.columns(), earlier).is_continuous()) return;
     log.warn({"missing rows", path.string() + " lacks the last rows from before this point"});
   });
+}
+
+void RunFiles::note_job(const Backend& backend, const Log& log) {
+  summary.peak_bytes = backend.peak_bytes();
+  for (const std::string& warning : log.warnings()) {
+    if (std::ranges::count(summary.warnings, warning) == 0) summary.warnings.push_back(warning);
+  }
 }
 
 void RunFiles::sync() {

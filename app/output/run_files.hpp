@@ -18,6 +18,9 @@ struct RunFiles {
   RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::filesystem::path folder,
            Log& log, const io::Summary& earlier);
 
+  // Brings the summary's peak memory and warnings up to date.
+  void note_job(const Backend& backend, const Log& log);
+
   // Waits until the tables are on the disk. Only the root, which alone opens them, may call it.
   void sync();
 

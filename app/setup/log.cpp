@@ -54,8 +54,9 @@ void Log::say(const std::string& line) {
 }
 
 void Log::warn(const Warning& warning) {
-  if (world_.is_root() && warned_.insert(warning.topic).second)
-    print(stderr, "warning: " + warning.text);
+  if (!world_.is_root() || !warned_.insert(warning.topic).second) return;
+  print(stderr, "warning: " + warning.text);
+  warnings_.push_back(warning.text);
 }
 
 void Log::warn_all(const std::vector<Warning>& warnings) {

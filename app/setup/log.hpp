@@ -22,6 +22,8 @@ class Log {
   // Each topic is warned of only once.
   void warn(const Warning& warning);
   void warn_all(const std::vector<Warning>& warnings);
+  // The warnings so far, which only the root has.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   // From now on, lines also go to `file`, after those printed so far.
   void copy_to(io::File file);
@@ -43,7 +45,8 @@ class Log {
   bool live_;
   bool is_silent_;
   bool status_shown_ = false;
-  std::set<std::string> warned_;
+  std::set<std::string> warned_;  // the topics
+  std::vector<std::string> warnings_;
   std::string backlog_;
   std::optional<io::File> file_;
 };

@@ -7,6 +7,7 @@ namespace quench::app {
 namespace {
 
 constexpr double kRounding = 1e-12;
+constexpr double kRowsPerStage = 100;
 
 Schedule every(const Stage& stage, double time) {
   if (stage.is_adaptive()) return {time, stage.end(), false};
@@ -17,9 +18,21 @@ Schedule every(const Stage& stage, double time) {
 
 Schedule Schedule::of_diagnostics(const Stage& stage) {
   constexpr double kIterationsPerRow = 10;
-  constexpr double kRowsPerStage = 100;
   if (stage.is_stationary()) return {kIterationsPerRow, stage.end()};
   return every(stage, stage.diagnostics_every.value_or(stage.duration / kRowsPerStage));
+}
+
+// A check costs about three steps. A short stage has ten, and a long one has a hundred.
+Schedule Schedule::of_checks(const Stage& stage) {
+  constexpr double kStepsPerCheck = 256;
+  constexpr double kMostRowsPerCheck = 10;
+  constexpr double kRowsPerAdaptiveCheck = 2;
+  if (stage.is_stationary()) return {stage.end(), stage.end()};
+  const double rows =
+      stage.is_adaptive()
+          ? kRowsPerAdaptiveCheck
+          : std::min(std::ceil(kStepsPerCheck * kRowsPerStage / stage.end()), kMostRowsPerCheck);
+  return every(stage, rows * (stage.duration / kRowsPerStage));
 }
 
 Schedule Schedule::of_frames(const Stage& stage, std::optional<double> interval) {

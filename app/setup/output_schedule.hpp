@@ -1,4 +1,5 @@
-// Says when the rows of diagnostics, the snapshots and the frames of views are due in a stage.
+// Says when the rows of diagnostics, the snapshots, the frames of views and the checks are due in a
+// stage.
 #pragma once
 
 #include "solvers/stage/stage.hpp"
@@ -10,6 +11,9 @@ namespace quench::app {
 class Schedule {
  public:
   static Schedule of_diagnostics(const Stage& stage);
+  // The checks do not follow the deck's output, but fall on rows of the default diagnostics, whose
+  // measurements they share.
+  static Schedule of_checks(const Stage& stage);
   // The schedule of the snapshots or of a view. Without an interval, only the stage's ends are due.
   static Schedule of_frames(const Stage& stage, std::optional<double> interval);
 

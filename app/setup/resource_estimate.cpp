@@ -230,6 +230,7 @@ std::string describe_stage(const Problem& problem, std::size_t index) {
   std::string text = fmt::format("Stage {} of {}, {}: {}", index + 1, problem.stages.size(),
                                  stage.kind_name(), work);
   for (const std::string& line : problem.stage_model(index)->describe()) text += "\n  " + line;
+  if (stage.ignores_step_keys) text += "\n  The stage has a dt, so it ignores tolerance and max_dt";
   return text;
 }
 

@@ -216,6 +216,10 @@ struct ModelReader {
     if (!section.find("damping"))
       temperature.fail("a temperature needs gpe.damping, which sets the strength of the noise");
     if (model.damping.value.is(0)) model.temperature = {};
+    if (model.is_stochastic() && stage.is_adaptive() && stage.evolves()) {
+      temperature.fail(
+          fmt::format("the steps cannot adapt to thermal noise, so {} needs a dt", stage.origin));
+    }
   }
 };
 

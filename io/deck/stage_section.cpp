@@ -28,6 +28,7 @@ void read_adaptive_steps(const Entry& entry, const Scope& scope, Precision preci
     if (is_adaptive) require_countable(*most, stage.duration / steps.max_dt);
   }
   if (is_adaptive) stage.stepping = steps;
+  stage.ignores_step_keys = !is_adaptive && (entry.find("tolerance") || entry.find("max_dt"));
 }
 
 void read_evolution(const Entry& entry, const Scope& scope, Stage& stage) {

@@ -42,6 +42,35 @@ Measurement parse_measurement(const Json& object) {
   return row;
 }
 
+Json print_stage(const StageSummary& stage) {
+  Json object{{"kind", stage.kind},       {"duration", stage.duration},
+              {"dt", stage.dt},           {"steps", stage.steps},
+              {"seconds", stage.seconds}, {"final", print_measurement(stage.last)},
+              {"checks", Json::object()}, {"thresholds", Json::object()}};
+  for (const auto& [name, check] : stage.checks.by_name) {
+    object["checks"][name] = check.worst;
+    object["thresholds"][name] = check.threshold;
+  }
+  if (!stage.checks.memory.empty()) object["check_memory"] = stage.checks.memory;
+  return object;
+}
+
+StageSummary parse_stage(const Json& object) {
+  StageSummary stage{
+      required<std::string>(object, "kind"), required<double>(object, "duration"),
+      required<double>(object, "dt"),        required<Index>(object, "steps"),
+      required<double>(object, "seconds"),   parse_measurement(member_of(object, "final"))};
+  for (const char* name : kCheckNames) {
+    if (!member_of(member_of(object, "checks"), name).is_number()) continue;
+    stage.checks.by_name[name] = {required<double>(member_of(object, "checks"), name),
+                                  required<double>(member_of(object, "thresholds"), name)};
+  }
+  for (const auto& [name, value] : member_of(object, "check_memory").items()) {
+    if (value.is_number()) stage.checks.memory[name] = value.get<double>();
+  }
+  return stage;
+}
+
 Json print_length(const SeriesLength& length) {
   return {{"frames", length.count}, {"last_time", length.last_time}};
 }
@@ -62,15 +91,9 @@ std::string print_summary(const Summary& summary) {
             {"peak_bytes_per_rank", summary.peak_bytes},
             {"snapshots", summary.snapshots.count},
             {"last_snapshot_time", summary.snapshots.last_time},
+            {"warnings", summary.warnings},
             {"stages", Json::array()}};
-  for (const StageSummary& stage : summary.stages) {
-    root["stages"].push_back({{"kind", stage.kind},
-                              {"duration", stage.duration},
-                              {"dt", stage.dt},
-                              {"steps", stage.steps},
-                              {"seconds", stage.seconds},
-                              {"final", print_measurement(stage.last)}});
-  }
+  for (const StageSummary& stage : summary.stages) root["stages"].push_back(print_stage(stage));
   for (const auto& [name, length] : summary.views) root["views"][name] = print_length(length);
   if (summary.vortices.count > 0) root["vortices"] = print_length(summary.vortices);
   if (!summary.error.empty()) root["error"] = summary.error;
@@ -88,11 +111,9 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
                   .snapshots = {required<Index>(root, "snapshots"),
                                 required<double>(root, "last_snapshot_time")},
                   .inputs = strings_in(member_of(root, "inputs"))};
-  for (const Json& stage : member_of(root, "stages")) {
-    summary.stages.push_back({required<std::string>(stage, "kind"),
-                              required<double>(stage, "duration"), required<double>(stage, "dt"),
-                              required<Index>(stage, "steps"), required<double>(stage, "seconds"),
-                              parse_measurement(member_of(stage, "final"))});
+  for (const Json& stage : member_of(root, "stages")) summary.stages.push_back(parse_stage(stage));
+  for (const Json& warning : member_of(root, "warnings")) {
+    if (warning.is_string()) summary.warnings.push_back(warning.get<std::string>());
   }
   for (const auto& [name, view] : member_of(root, "views").items())
     summary.views[name] = parse_length(view);

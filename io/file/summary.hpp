@@ -21,13 +21,26 @@ struct Measurement {
   DiagnosticsRow values{};
 };
 
+// The worst value that a check has measured in a stage, and its threshold at the time.
+struct CheckSummary {
+  double worst = 0;
+  double threshold = 0;
+};
+
+// What the checks have seen of a stage.
+struct CheckRecord {
+  std::map<std::string, CheckSummary> by_name{};  // only the checks that apply and are on
+  Numbers memory{};                               // see Stepper::inspect
+};
+
 struct StageSummary {
   std::string kind;
   double duration = 0;
-  double dt = 0;  // 0 unless the steps are fixed
+  double dt = 0;  // before any division; 0 unless the steps are fixed
   Index steps = 0;
   double seconds = 0;
   Measurement last{};
+  CheckRecord checks{};
 };
 
 // How many frames a series has, and the time of the last one.
@@ -64,6 +77,7 @@ struct Summary {
   std::string stopped_by{};
   Index failed_stage = 0;  // from 1, if the run ended with a NumericalError
   InputChecksums inputs{};
+  std::vector<std::string> warnings{};
 };
 
 std::string print_summary(const Summary& summary);

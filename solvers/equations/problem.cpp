@@ -6,7 +6,8 @@
 
 #include "solvers/base/errors.hpp"
 #include "solvers/integrators/etdrk4.hpp"
-#include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/integrators/stability_limit.hpp"
+#include "solvers/integrators/von_neumann.hpp"
 #include "solvers/mesh/coordinates.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/find_fault.hpp"
@@ -45,10 +46,10 @@ class EquationsStage final : public StageModel {
   }
 
   [[nodiscard]] Workspace workspace() const override {
-    if (!is_spectral()) return Rk4::workspace(problem_.state_count(), problem_.precision);
+    if (!is_spectral()) return Rk4::workspace(stage_, problem_.state_count(), problem_.precision);
     const Mesh whole(stage_.grid, Decomposition::in_slabs(stage_.grid.points, 1),
                      problem_.precision);
-    return Etdrk4::Plan(whole, stage_, system_).workspace();
+    return Etdrk4::Plan(whole, stage_, system_).workspace(stage_);
   }
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
@@ -68,13 +69,16 @@ class EquationsStage final : public StageModel {
     return lines;
   }
 
+  [[nodiscard]] std::optional<std::string> step_advice() const override {
+    return stability_advice(stage_, fastest_rate(stage_, model_, system_));
+  }
+
   [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.rates; }
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
-    if (!is_spectral()) return check_step(domain, stage_, system_, sample);
-    if (Etdrk4::Plan(domain, stage_, system_).operators.fields().complex >
-        DerivedFields::kMostFields) {
+    if (is_spectral() && Etdrk4::Plan(domain, stage_, system_).operators.fields().complex >
+                             DerivedFields::kMostFields) {
       throw InputError(
           fmt::format("{}: the nonlinear terms hold more than {} different derivatives; use method "
                       "= \"stencil\"",
@@ -97,6 +101,12 @@ class EquationsStage final : public StageModel {
 Value field_value(int number, bool complex) {
   const Expr re = Expr::variable(2 * number);
   return complex ? Value(re, Expr::variable(2 * number + 1)) : re;
+}
+
+Expr fastest_rate(const Stage& stage, const Model& model, const SemiDiscreteSystem& system) {
+  if (model.method == Method::kStencil) return fastest_rate_of_differences(stage.grid, system);
+  const double longest = stage.is_adaptive() ? stage.duration : stage.dt();
+  return fastest_rate_of_spectral_rest(stage.grid, system, longest);
 }
 
 std::vector<Value> EquationsProblem::loads(std::size_t stage) const {

@@ -36,6 +36,9 @@ struct Model {
   std::vector<std::pair<int, Formula>> wall_formulas;  // the boundary values, each with its face
 };
 
+// The fastest rate that the stage's method takes explicitly; see von_neumann.hpp.
+Expr fastest_rate(const Stage& stage, const Model& model, const SemiDiscreteSystem& system);
+
 class EquationsProblem final : public Problem {
  public:
   std::vector<Unknown> unknowns;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <unordered_set>
 
+#include "kernels/formula/calculus.hpp"
+
 namespace quench {
 
 namespace {
@@ -61,7 +63,7 @@ std::optional<Value> CoefficientCache::try_to_add(const Value& value) {
   // What a load costs: from the last cache, and from memory.
   constexpr int kPlane = 20;
   constexpr int kWholeGrid = 40;
-  for (const auto& [held, arg, views] : entries_) {
+  for (const auto& [held, arg, views, is_final] : entries_) {
     if (!value.complex && !held.complex && held.re.identity() == value.re.identity())
       return arg.value();
   }
@@ -110,6 +112,10 @@ void CoefficientCache::fill(Domain& domain, const Bindings& parameters) {
   for (const Entry& entry : std::span(entries_).subspan(fillers_.size()))
     fillers_.emplace_back(domain, KernelSpec{"fill_cache", {{entry.arg, entry.value}}});
   for (std::size_t i = 0; i < entries_.size(); ++i) {
+    if (entries_[i].is_final) continue;
+    entries_[i].is_final =
+        !depends_on(entries_[i].value.re + entries_[i].value.im,
+                    [](const Expr& leaf) { return leaf.op() == Op::kParameter; });
     const ArrayType& type = entries_[i].arg.type;
     for (const Layout layout : layouts()) {
       const PaddedBox box = domain.box(layout);

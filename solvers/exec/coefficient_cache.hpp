@@ -39,7 +39,7 @@ class CoefficientCache {
   [[nodiscard]] Index bytes() const { return bytes_; }
 
   // Evaluates the entries, in double, in the halos too. Call it again when a parameter changes,
-  // which compiles and allocates nothing more.
+  // which evaluates only the entries that have one, and compiles and allocates nothing more.
   void fill(Domain& domain, const Bindings& parameters = {});
 
   [[nodiscard]] std::vector<Layout> layouts() const;
@@ -52,6 +52,7 @@ class CoefficientCache {
     Value value;
     ArrayArg arg;
     std::array<View, 2> views{};  // by layout
+    bool is_final = false;        // whether it has been filled and has no parameter
   };
 
   std::optional<Value> try_to_add(const Value& value);

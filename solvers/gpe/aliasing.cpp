@@ -31,7 +31,7 @@ Expr squared_densities(const Values& psi) {
 
 AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& model)
     : stage_(stage), model_(model) {
-  if (!model.cutoff || !model.interacts() || stage.steps() == 0) return;
+  if (!model.cutoff || !model.interacts() || !stage.evolves()) return;
   const Grid& grid = stage.grid;
   for (int axis = 0; axis < grid.dimensions; ++axis) {
     const auto points = static_cast<double>(grid.points[axis]);

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numbers>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/kinetic.hpp"
 #include "solvers/problem/find_fault.hpp"
 
 namespace quench::gpe {
@@ -14,12 +12,6 @@ namespace quench::gpe {
 namespace {
 
 constexpr double kRelativeRounding = 1e-12;
-
-// Whether any local term moves a wave to other wavenumbers.
-bool scatters(const Model& model) {
-  const auto varies = [](const Formula& formula) { return formula.value.uses().axes != 0; };
-  return std::ranges::any_of(model.coefficients(), varies) || model.interacts();
-}
 
 // Adds a fault for each entry that differs from the conjugate of its mirror image.
 void add_asymmetries(const FormulaMatrix& matrix, const char* fault, std::vector<Fault>& faults) {
@@ -40,30 +32,6 @@ void add_asymmetries(const FormulaMatrix& matrix, const char* fault, std::vector
 }
 
 }  // namespace
-
-std::vector<Warning> model_warnings(const Stage& stage, const Model& model) {
-  std::vector<Warning> found;
-  // A splitting resonates when the phase of the fastest mode advances by pi in a step.
-  const double limit = 0.8 * std::numbers::pi * model.hbar /
-                       Kinetic(stage.grid, stage.boundaries, model).highest_energy();
-  if (model.method != Method::kStencil && stage.dt() > limit && scatters(model)) {
-    found.push_back({stage.origin,
-                     fmt::format("{}: the split step may turn unstable at dt = {:g}; on this grid, "
-                                 "keep dt below {:.3g}",
-                                 stage.origin, stage.dt(), limit)});
-  }
-  const Grid& grid = stage.grid;
-  const double most = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2;
-  if (model.dipolar && model.dipolar->radius > most * (1 + kRelativeRounding)) {
-    found.push_back(
-        {"dipolar radius",
-         fmt::format("{}: {:g} is more than half of the box's shortest side, {:g}, so the "
-                     "cloud may feel its periodic images; use a larger box, or kernel = "
-                     "\"isolated\"",
-                     model.dipolar->origin, model.dipolar->radius, most)});
-  }
-  return found;
-}
 
 void check_model(const Stage& stage, const Model& model, Domain& domain, const Block& sample) {
   std::vector<Fault> faults;

@@ -7,9 +7,6 @@
 
 namespace quench::gpe {
 
-// Warns of a dt at which the split step resonates, and of a dipolar sphere wider than the box.
-std::vector<Warning> model_warnings(const Stage& stage, const Model& model);
-
 // Collective. Throws an InputError unless g is symmetric and the coupling Hermitian on `sample`,
 // and damping and temperature are not negative, at several times of the stage.
 void check_model(const Stage& stage, const Model& model, Domain& domain, const Block& sample);

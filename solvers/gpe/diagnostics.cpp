@@ -91,7 +91,8 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
         std::isfinite(norm) ? "the energy" : "psi", clock.time));
   }
   const auto per_particle = [&](double total) { return norm > 0 ? total / norm : 0; };
-  tail_ = per_particle(motion.tail.value_or(0));
+  tail_ = motion.tail.value_or(SpectralTail{});
+  tail_.norm = norm;
   edge_ = norm > 0 ? local[kOnEdge] / local[kPeakDensity] : 0;
   row.insert(
       {{"norm", norm},
@@ -102,28 +103,14 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
        {"energy_dipolar", dipolar},
        {"density_max", local[kPeakDensity]},
        {"chemical_potential", per_particle(of_motion + integral(kExpectation) + 2 * dipolar)}});
-  if (motion.tail) row["spectral_tail"] = tail_;
+  if (motion.tail) row["spectral_tail"] = per_particle(tail_.tail);
   if (domain_.grid().dimensions > 1) row["angular_momentum"] = motion.angular_momentum;
   return row;
 }
 
-std::vector<Warning> Diagnostics::warnings() const {
-  std::vector<Warning> found;
-  if (tail_ > kResolvedTail) {
-    found.push_back(
-        {"spectral_tail",
-         fmt::format("spectral_tail is {:.2g}: the grid is too coarse for this state, or the state "
-                     "is cut off by the box; use more points or a larger box",
-                     tail_)});
-  }
-  if (reaches_open_face()) {
-    found.push_back({"isolated box",
-                     fmt::format("the cloud reaches the edge of the box, with {:.2g} of its peak "
-                                 "density, but gpe.dipolar is \"isolated\"; use a larger box, or "
-                                 "kernel = \"periodic\" for a gas that fills it",
-                                 edge_)});
-  }
-  return found;
+double inner_energy(const DiagnosticsRow& row) {
+  return row.at("energy_kinetic") + std::fabs(row.at("energy_interaction")) +
+         std::fabs(row.at("energy_dipolar"));
 }
 
 }  // namespace quench::gpe

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"
+#include "solvers/observe/spectral_tail.hpp"
 #include "solvers/problem/stepper.hpp"
 
 namespace quench::gpe {
@@ -14,8 +15,8 @@ constexpr double kResolvedTail = 1e-4;
 struct KineticIntegrals {
   double kinetic = 0;
   double angular_momentum = 0;
-  double drift = 0;              // the energy -frame_velocity . p
-  std::optional<double> tail{};  // the norm in the outer wavenumbers, if the method is spectral
+  double drift = 0;                    // the energy -frame_velocity . p
+  std::optional<SpectralTail> tail{};  // in the outer third of the modes, if the method is spectral
 };
 
 // Measures KineticIntegrals with the derivatives of the stage's method, so that the energy is the
@@ -31,6 +32,10 @@ class KineticDiagnostics {
 std::unique_ptr<KineticDiagnostics> spectral_kinetic(Domain& domain,
                                                      const Hamiltonian& hamiltonian);
 
+// The size of a state's kinetic and interaction energies, which unlike the potential's have no
+// arbitrary zero.
+double inner_energy(const DiagnosticsRow& row);
+
 class Diagnostics {
  public:
   // The Hamiltonian must outlive the diagnostics, and be filled before the first measurement.
@@ -42,8 +47,8 @@ class Diagnostics {
 
   // Whether the last measured state has a noticeable density on the faces of an isolated box.
   [[nodiscard]] bool reaches_open_face() const { return edge_ > kFaintEdge; }
-  // Warnings about the last measured state.
-  [[nodiscard]] std::vector<Warning> warnings() const;
+  // The tail of the last measured state, if the method is spectral.
+  [[nodiscard]] const SpectralTail& tail() const { return tail_; }
 
  private:
   static constexpr double kFaintEdge = 1e-4;
@@ -53,7 +58,7 @@ class Diagnostics {
   GridKernel local_;
   std::unique_ptr<KineticDiagnostics> kinetic_;
   std::optional<SpectralPipeline> dipolar_;
-  double tail_ = 0;  // the share of the norm in the outer wavenumbers
+  SpectralTail tail_;
   double edge_ = 0;  // the density on the faces of an isolated box, over its peak
 };
 

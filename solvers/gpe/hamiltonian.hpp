@@ -22,7 +22,7 @@ struct Hamiltonian {
 
   [[nodiscard]] int components() const { return model.components(); }
 
-  // Call once all entries have been added to the cache.
+  // Call once all entries have been added to the cache. Another dt needs only the cache's fill().
   void fill(Domain& domain, double dt = 0) {
     cache.fill(domain, {kDt, dt});
     if (dipoles) dipoles->fill(domain);

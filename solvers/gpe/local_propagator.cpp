@@ -30,9 +30,7 @@ LocalPropagator::LocalPropagator(const Hamiltonian& hamiltonian)
 }
 
 bool LocalPropagator::is_unitary() const {
-  const Model& model = hamiltonian_.model;
-  return damping_.is(0) &&
-         std::ranges::all_of(model.loss, [](const Formula& loss) { return loss.value.is(0); });
+  return damping_.is(0) && !hamiltonian_.model.has_loss();
 }
 
 // Two levels rotate under their detuning and their coupling at once, which is exact.

@@ -4,6 +4,10 @@
 
 namespace quench::gpe {
 
+bool Model::has_loss() const {
+  return std::ranges::any_of(loss, [](const Formula& rate) { return !rate.value.is(0); });
+}
+
 bool Model::interacts() const {
   const auto has_entry = [](const std::vector<Formula>& row) {
     return std::ranges::any_of(row, [](const Formula& entry) { return !entry.value.is(0); });
@@ -52,8 +56,8 @@ Model Model::as_seen_by(const Stage& stage) const {
     // NormController infers the loss from what is left after half a step, which must not underflow.
     constexpr double kMostLossInStep = 60;
     for (Formula& rate : model.loss) {
-      if (holds_norm && stage.steps() > 0)
-        rate.value = min(real(rate), kMostLossInStep / stage.dt());
+      if (holds_norm && method != Method::kStencil && !rate.value.is(0))
+        rate.value = min(real(rate), kMostLossInStep / Expr(kDt));
     }
     return model;
   }

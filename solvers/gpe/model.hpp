@@ -69,6 +69,7 @@ struct Model {
 
   [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
   [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }
+  [[nodiscard]] bool has_loss() const;
   // Whether H depends on psi.
   [[nodiscard]] bool interacts() const;
   // Whether atoms pass from one component to another.

@@ -16,9 +16,8 @@ constexpr ScalarArg kMuAfter{"mu_after"};
 
 }  // namespace
 
-NormController::NormController(const Hamiltonian& hamiltonian, const Stage& stage)
+NormController::NormController(const Hamiltonian& hamiltonian)
     : hamiltonian_(hamiltonian),
-      stage_(stage),
       groups_(hamiltonian.model.holds_each_norm() ? hamiltonian.components() : 1) {}
 
 std::vector<Expr> NormController::mu(bool after_step) const {
@@ -54,12 +53,11 @@ Reductions NormController::sums(const Values& psi) const {
 }
 
 // Under a damping that is all but 0, it would take a vast mu to correct mere rounding.
-std::array<double, 2> NormController::gains(Index step) const {
+std::array<double, 2> NormController::gains(const Steps& steps) const {
   const double faintest = hamiltonian_.cache.precision() == Precision::kDouble ? 1e-8 : 1e-5;
   const auto at = [&](double share) {
-    const Clock clock = stage_.clock_at(static_cast<double>(step) + share);
-    const double damping = frozen(real(hamiltonian_.model.damping), clock).constant();
-    return damping < faintest ? 0 : damping * stage_.dt() / (2 * hamiltonian_.model.hbar);
+    const double damping = frozen(real(hamiltonian_.model.damping), steps.clock(share)).constant();
+    return damping < faintest ? 0 : damping * steps.dt() / (2 * hamiltonian_.model.hbar);
   };
   return {at(0.25), at(0.75)};
 }
@@ -68,9 +66,9 @@ void NormController::start(double mu) {
   for (Group& group : groups_) group = {.mu_before = mu, .mu_after = mu};
 }
 
-void NormController::update_mu(const Results& sums, Index step) {
-  const auto [past_first, past_second] = gains(std::max(step - 1, Index{0}));
-  const auto [first, second] = gains(step);
+void NormController::update_mu(const Results& sums, const Steps& steps) {
+  const auto [past_first, past_second] = gains(steps.after(steps.first > 0 ? -1 : 0));
+  const auto [first, second] = gains(steps);
   for (Index i = 0; i < std::ssize(groups_); ++i) {
     Group& group = groups_[i];
     if (sums[kNow[i]] == 0) continue;

@@ -6,13 +6,13 @@
 
 #include "solvers/exec/kernel.hpp"
 #include "solvers/gpe/hamiltonian.hpp"
-#include "solvers/stage/restart_state.hpp"
+#include "solvers/integrators/time_integrator.hpp"
 
 namespace quench::gpe {
 
 class NormController {
  public:
-  NormController(const Hamiltonian& hamiltonian, const Stage& stage);
+  explicit NormController(const Hamiltonian& hamiltonian);
 
   // Each component's mu, in the half of the local factor before a whole step or in that after it.
   [[nodiscard]] std::vector<Expr> mu(bool after_step) const;
@@ -22,7 +22,7 @@ class NormController {
   [[nodiscard]] Reductions sums(const Values& psi) const;
 
   void start(double mu);
-  void update_mu(const Results& sums, Index step);
+  void update_mu(const Results& sums, const Steps& steps);
 
   // What each component of a closed state must be multiplied by, given its sums.
   [[nodiscard]] std::vector<double> scales(const Results& sums) const;
@@ -40,12 +40,11 @@ class NormController {
   };
 
   [[nodiscard]] Index group_of(int component) const { return groups_.size() > 1 ? component : 0; }
-  // What a mu of 1 adds to the logarithm of the amplitude in the first half of that step, and in
-  // the second.
-  [[nodiscard]] std::array<double, 2> gains(Index step) const;
+  // What a mu of 1 adds to the logarithm of the amplitude in the first half of the next step, and
+  // in the second.
+  [[nodiscard]] std::array<double, 2> gains(const Steps& steps) const;
 
   const Hamiltonian& hamiltonian_;
-  const Stage& stage_;
   std::vector<Group> groups_;
 };
 

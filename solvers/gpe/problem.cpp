@@ -9,7 +9,8 @@
 #include "solvers/gpe/ground_state.hpp"
 #include "solvers/gpe/split_step.hpp"
 #include "solvers/gpe/stencil_step.hpp"
-#include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/integrators/stability_limit.hpp"
+#include "solvers/integrators/von_neumann.hpp"
 
 namespace quench::gpe {
 
@@ -28,8 +29,8 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] Workspace workspace() const override {
     if (stage_.is_stationary()) return GroundState::workspace(model_);
-    return is_stencil() ? Rk4::workspace({.complex = model_.components()}, precision_)
-                        : SplitStep::workspace(model_);
+    return is_stencil() ? Rk4::workspace(stage_, {.complex = model_.components()}, precision_)
+                        : SplitStep::workspace(stage_, model_);
   }
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
@@ -55,6 +56,12 @@ class GpeStage final : public StageModel {
     return {Rk4::describe(model_.order)};
   }
 
+  [[nodiscard]] std::optional<std::string> step_advice() const override {
+    if (!is_stencil()) return SplitStepLimit::advice(stage_, model_);
+    return stability_advice(
+        stage_, fastest_rate_of_differences(stage_.grid, stencil_system(stage_, model_)));
+  }
+
   [[nodiscard]] Constants constants() const override {
     return {{"hbar", model_.hbar}, {"mass", model_.mass}};
   }
@@ -63,8 +70,7 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
-    if (!is_stencil()) return {};
-    return check_step(domain, stage_, stencil_system(stage_, model_), sample);
+    return {};
   }
 
  private:
@@ -107,28 +113,6 @@ std::vector<std::string> GpeProblem::columns() const {
   names.insert(names.end(),
                {"density_max", "chemical_potential", "spectral_tail", kResidualColumn});
   return names;
-}
-
-std::vector<Warning> GpeProblem::warnings() const {
-  std::vector<Warning> found = Problem::warnings();
-  Index steps = 0;
-  Index substeps = 0;
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    std::ranges::copy(model_warnings(stages[i], models[i]), std::back_inserter(found));
-    if (models[i].method == Method::kStencil) continue;
-    steps += stages[i].steps();
-    substeps += stages[i].steps() * std::ssize(SplitStep::substep_shares(models[i]));
-  }
-  constexpr double kDriftPerAxisAndStep = 1e-7;  // with cuFFT; fused sweeps drift much less
-  constexpr double kNoticeableDrift = 1e-4;
-  const double drift = kDriftPerAxisAndStep * dimensions * static_cast<double>(substeps);
-  if (precision == Precision::kSingle && drift >= kNoticeableDrift) {
-    found.push_back({"single precision",
-                     fmt::format("in single precision, rounding may move the norm by about {:.0e} "
-                                 "of itself over these {} steps; watch the norm column",
-                                 drift, steps)});
-  }
-  return found;
 }
 
 }  // namespace quench::gpe

@@ -19,7 +19,6 @@ class GpeProblem final : public Problem {
     return {"norm", "energy", kResidualColumn};
   }
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
-  [[nodiscard]] std::vector<Warning> warnings() const override;
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 };

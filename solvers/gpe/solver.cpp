@@ -35,16 +35,28 @@ class GpeSolver final : public Solver {
     require_usable(origins, 0, true);
   }
 
-  std::vector<Warning> note_new_grid(std::size_t index, const DiagnosticsRow& before) override {
-    constexpr double kNoticeableChange = 1e-4;
+  // A coarser grid may also keep the norm and alias it. The stage's first check finds that, if it
+  // is told the tail that the state had before.
+  std::vector<Finding> note_new_grid(std::size_t index, const DiagnosticsRow& before,
+                                     Numbers& check_memory) override {
+    const Stage& stage = problem_.stages[index];
+    const Grid& old = problem_.grid(index - 1);
+    const double norm = before.at("norm");
+    if (stage.apply.empty() && before.contains("spectral_tail") && problem_.is_spectral(index))
+      remember_first_tail({norm, norm * before.at("spectral_tail")}, check_memory);
     const std::vector<double> norms = normalizer_.norms(fields());
-    const double kept = std::reduce(norms.begin(), norms.end()) / before.at("norm");
-    if (!(std::fabs(kept - 1) > kNoticeableChange)) return {};
-    const std::string& origin = problem_.stages[index].grid_origin;
-    return {
-        {origin, fmt::format("{}: the new grid {} {:.3g}% of the norm; its box may be too small "
-                             "for the state, or one of the grids too coarse",
-                             origin, kept < 1 ? "cuts off" : "adds", 100 * std::fabs(kept - 1))}};
+    const double lost = 1 - std::reduce(norms.begin(), norms.end()) / norm;
+    for (int axis = 0; axis < kAxes && lost > 0; ++axis) {
+      if (stage.grid.lower[axis] <= old.lower[axis] && stage.grid.upper[axis] >= old.upper[axis])
+        continue;
+      return {{Check::kEdge, lost,
+               fmt::format("the new box cuts off {:.2g} of the norm. Make it longer along {}", lost,
+                           kAxisNames[axis])}};
+    }
+    return {{Check::kSpectralTail, std::fabs(lost),
+             fmt::format("resampling changes the norm by {:.2g} of itself, so the old grid or the "
+                         "new one does not resolve psi. Use more points",
+                         std::fabs(lost))}};
   }
 
  private:

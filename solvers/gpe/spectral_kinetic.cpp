@@ -9,6 +9,7 @@ namespace {
 constexpr ArrayArg kSpectrum = ArrayArg::field("spectrum", kComplex);
 constexpr ResultName kWavenumberSquared{"wavenumber_squared"};
 constexpr ResultName kTail{"tail"};
+constexpr ResultName kTailOfAxis{"tail_of_axis"};
 
 class SpectralKineticDiagnostics final : public KineticDiagnostics {
  public:
@@ -39,7 +40,8 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
       sweep.reduce({sum_of(kWavenumberSquared, kinetic.wavenumber_squared(axis) * power),
                     sum_of(kAngularMomentum, angular_momentum * power),
                     sum_of(kDrift, kinetic.drift_energy(axis) * power),
-                    sum_of(kTail, last ? in_tail * power : 0)});
+                    sum_of(kTail, last ? in_tail * power : 0),
+                    sum_of(kTailOfAxis, kinetic.in_tail(axis) * power)});
       if (!last) sweep.store();
       weight /= kinetic.points(axis);
       spectrum_.push_back({std::move(sweep.end()), weight});
@@ -51,7 +53,7 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
     Field spare = may_spoil ? Field() : domain_.make_field(kComplex);
     const double hbar = hamiltonian_.model.hbar;
     KineticIntegrals motion;
-    double& tail = motion.tail.emplace(0);
+    SpectralTail& tail = motion.tail.emplace();
     for (int a = 0; a < hamiltonian_.components(); ++a) {
       Field* const psi = state.fields[a];
       const Bindings bindings{{kPsi, psi}, {kSpectrum, may_spoil ? psi : &spare}, clock};
@@ -59,12 +61,13 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
       for (Weighted& share : spectrum_) share.sweep.run(bindings);
       for (const auto& [sweep, weight] : momentum_)
         motion.angular_momentum += hbar * weight * sweep.results()[kAngularMomentum];
-      for (const auto& [sweep, weight] : spectrum_) {
+      for (std::size_t i = 0; const auto& [sweep, weight] : spectrum_) {
         const Results sums = sweep.results();
         motion.kinetic += hamiltonian_.kinetic.stiffness(a) * weight * sums[kWavenumberSquared];
         motion.angular_momentum += hbar * weight * sums[kAngularMomentum];
         motion.drift += weight * sums[kDrift];
-        tail += weight * sums[kTail];
+        tail.tail += weight * sums[kTail];
+        tail.along[hamiltonian_.kinetic.axes()[i++]] += weight * sums[kTailOfAxis];
       }
     }
     return motion;

@@ -19,8 +19,7 @@ constexpr ArrayArg kClosed = ArrayArg::field("closed_psi", kComplex);
 
 // Throws if projections that each remove this share of the norm add up to a visible loss. A
 // reservoir makes up for all but the latest few.
-void require_small_loss(const Stage& stage, const Model& model, double share, Index projections,
-                        double time) {
+void require_small_loss(const Model& model, double share, Index projections, const Steps& next) {
   constexpr double kMostLost = 0.01;
   constexpr Index kLatestFew = 10;
   const Index counted = real(model.damping).is(0) ? std::max(projections, kLatestFew) : kLatestFew;
@@ -28,71 +27,86 @@ void require_small_loss(const Stage& stage, const Model& model, double share, In
   throw NumericalError(fmt::format(
       "{}: the steps carry atoms beyond gpe.cutoff, where they are lost: {:.2g} of the norm in the "
       "last few, at t = {:g}. Use a smaller dt than {:g}; g n dt should be well below hbar",
-      stage.origin, share, time, stage.dt()));
+      next.stage->origin, share, next.clock().time, next.dt()));
 }
 
 }  // namespace
 
 // Suzuki's five substeps stay within the step, unlike a triple jump's three, and err far less. Each
-// must be symmetric in time, so under rotation, where Kx and Ky do not commute, each is a pair.
-std::vector<double> SplitStep::substep_shares(const Model& model) {
-  if (model.method == Method::kSplitStep) return {1};
-  const double outer = 1 / (4 - std::cbrt(4.0));
+// must be symmetric in time, so under rotation, where Kx and Ky do not commute, each is a pair. So
+// is a step whose error step doubling estimates.
+std::vector<double> SplitStep::substep_shares(const Stage& stage, const Model& model) {
   const int parts = real(model.rotation).is(0) ? 1 : 2;
+  if (model.method == Method::kSplitStep)
+    return stage.is_adaptive() ? std::vector(parts, 1.0 / parts) : std::vector{1.0};
+  const double outer = 1 / (4 - std::cbrt(4.0));
   std::vector<double> shares;
   for (const double share : {outer, outer, 1 - 4 * outer, outer, outer})
     shares.insert(shares.end(), parts, share / parts);
   return shares;
 }
 
-// Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks.
-Workspace SplitStep::workspace(const Model& model) {
+// Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks. An
+// estimate of a fixed step's error takes the place of that copy. Opening a step that holds the norm
+// takes a field for the diagnostics.
+Workspace SplitStep::workspace(const Stage& stage, const Model& model) {
   const FieldCount psi{.complex = model.components()};
-  return {.peak = 2 * psi + FieldCount{.complex = model.dipolar_work_fields()},
+  const int work =
+      std::max(model.dipolar_work_fields(), stage.is_adaptive() && model.holds_norm ? 1 : 0);
+  return {.peak = (1 + std::max(StepControl::copies(stage), 1)) * psi + FieldCount{.complex = work},
           .with_state = 2 * psi,
           .restart = psi};
 }
 
 SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
   KineticPropagators propagators;
-  if (stage.steps() == 0) return propagators;
-  for (const double share : substep_shares(hamiltonian.model))
+  if (!stage.evolves()) return propagators;
+  for (const double share : substep_shares(stage, hamiltonian.model))
     propagators.try_emplace(share, hamiltonian, stage.grid, share * kDt);
   return propagators;
 }
 
 SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
                      const StartPoint& start)
-    : GpeStepper(domain, stage, model, std::move(psi), start.step),
-      shares_(substep_shares(model)),
+    : Evolution(domain, stage, model, std::move(psi), start.step),
+      shares_(substep_shares(stage, model)),
       kinetic_propagators_(plan(hamiltonian_, stage)),
       local_propagator_(hamiltonian_),
-      aliasing_(domain, stage, hamiltonian_.model) {
+      aliasing_(domain, stage, hamiltonian_.model),
+      limit_(domain, stage, hamiltonian_),
+      dt_(stage.is_adaptive() ? stage.duration : stage.dt()),
+      restores_norm_(domain.precision() == Precision::kSingle && local_propagator_.is_unitary() &&
+                     !model.holds_norm) {
   diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
+  control_steps_of(*this, start);
   std::optional<SpectralPipeline> projection;
-  if (stage.steps() > 0) {
-    if (model.holds_norm) {
-      norm_controller_.emplace(hamiltonian_, stage);
-      normalizer_.emplace(domain);
-    }
+  if (stage.evolves()) {
+    if (model.holds_norm) norm_controller_.emplace(hamiltonian_);
+    if (model.holds_norm || restores_norm_) normalizer_.emplace(domain);
     const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
     const Index period = std::lcm(substeps(), kinetic.alternates() ? 2 : 1);
-    opening_ = prepare(step_ * substeps(), SubstepKind::kOpening);
     std::vector<SpectralPipeline> middles;
     for (Index substep = 0; substep < period; ++substep) {
       middles.push_back(prepare(substep, SubstepKind::kMiddle));
       if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
     }
     middles_.emplace(domain, std::move(middles));
-    if (model.cutoff && step_ == 0 && start.saved == nullptr) {
+    // A stage that has been made longer goes on as if it had never been closed.
+    if (start.step > 0 && start.saved == nullptr && !stage.is_adaptive() && merges_halves() &&
+        local_propagator_.is_unitary() && model.mixes() && !model.cutoff) {
+      continuation_ = prepare(start.step * substeps(), SubstepKind::kContinuation);
+    } else {
+      opening(control_->next());
+    }
+    if (model.cutoff && start.step == 0 && start.saved == nullptr) {
       kinetic.project(
           projection.emplace(domain, "project").load(members(kPsi, model.components())));
       projection->store().end();
     }
   }
-  hamiltonian_.fill(domain, stage.dt());
+  hamiltonian_.fill(domain, dt_);
   if (projection) projection->run({kPsi, psi_});
-  if (start.saved != nullptr && stage.steps() > 0) restore(domain, *start.saved, restart_state());
+  if (start.saved != nullptr && stage.evolves()) restore(domain, *start.saved, restart_state());
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
@@ -112,11 +126,9 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   pipeline.carry(loads(kPsi, hamiltonian_.components()), storage);
   TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
-  if (kind != SubstepKind::kOpening) {
+  if (kind == SubstepKind::kMiddle || kind == SubstepKind::kClosing) {
     ending.finish(pipeline, {time - earlier / 2, ending.alternates() && !backwards, -1});
-  } else if (substep > 0 && merges_halves() && local_propagator_.is_unitary() &&
-             hamiltonian_.model.mixes() && !hamiltonian_.model.cutoff) {
-    // A stage that has been made longer goes on as if it had never been closed.
+  } else if (kind == SubstepKind::kContinuation) {
     local_propagator_.append(pipeline, before.reversed(), mu(false));
   } else {
     before = {};
@@ -175,66 +187,116 @@ void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
   local_propagator_.append(pipeline, merges ? both : after, mu(true));
 }
 
-Bindings SplitStep::bindings(const FieldSet& work, const FieldSet& closed) const {
+SpectralPipeline& SplitStep::opening(const Steps& next) {
+  if (continuation_) return *continuation_;
+  const Index phase = next.number % std::ssize(closings_);
+  if (!openings_.contains(phase))
+    openings_.emplace(phase, prepare(phase * substeps(), SubstepKind::kOpening));
+  return openings_.at(phase);
+}
+
+void SplitStep::set_dt(double dt) {
+  if (std::exchange(dt_, dt) != dt) hamiltonian_.cache.fill(domain_, {kDt, dt});
+}
+
+Bindings SplitStep::bindings(const Steps& next, const FieldSet& work,
+                             const FieldSet& closed) const {
   Bindings all{{kPsi, psi_},         {kClosed, closed},
-               {kDipolarWork, work}, stage_.clock_at(position()),
-               {kDt, stage_.dt()},   {KineticPropagator::kStep, position()}};
+               {kDipolarWork, work}, next.clock(),
+               {kDt, dt_},           {KineticPropagator::kStep, static_cast<double>(next.number)}};
   if (norm_controller_) norm_controller_->bind_mu(all);
   return all;
 }
 
-void SplitStep::advance(Index steps) {
-  const Index last = std::min(step_ + steps, stage_.steps());
-  if (step_ == last) return;
-  if (norm_controller_ && !is_open_)
-    norm_controller_->start(diagnose({psi_}).at("chemical_potential"));
+void SplitStep::take(const Steps& steps, Index count) {
+  if (steps.dt() != dt_) continuation_.reset();
+  set_dt(steps.dt());
+  if (norm_controller_ && !is_open_) {
+    norm_controller_->start(
+        diagnostics_.value().measure({psi_}, steps.clock()).at("chemical_potential"));
+  }
   std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
   const FieldSet dipolar_work = pointers(work);
   PipelineCycle& middles = middles_.value();
-  for (; step_ < last; ++step_) {
-    if (hamiltonian_.model.cutoff) enforce_cutoff(dipolar_work);
-    for (Index substep = step_ * substeps(); substep < (step_ + 1) * substeps(); ++substep) {
-      const bool opens = !std::exchange(is_open_, true);
-      if (opens) opening_.value().run(bindings(dipolar_work), &middles.pipeline(substep + 1));
+  for (Steps next = steps; next.number < steps.number + count; next = next.after(1)) {
+    if (hamiltonian_.model.cutoff) enforce_cutoff(next, dipolar_work);
+    const Index first = next.number * substeps();
+    for (Index substep = first; substep < first + substeps(); ++substep) {
+      const Bindings bound = bindings(next, dipolar_work);
       const SpectralPipeline& pipeline =
-          opens ? opening_.value() : middles.run(substep, bindings(dipolar_work));
-      if (norm_controller_) norm_controller_->update_mu(pipeline.results(), step_);
+          std::exchange(is_open_, true) ? middles.run(substep, bound)
+                                        : opening(next).run(bound, &middles.pipeline(substep + 1));
+      if (norm_controller_) norm_controller_->update_mu(pipeline.results(), next);
     }
   }
   middles.flush();
-  work.clear();
-  if (!finished()) return;
-  close_into(psi_);
-  is_open_ = false;
+  if (continuation_) domain_.backend().synchronize();  // before its kernels go
+  continuation_.reset();
+}
+
+void SplitStep::close(const Steps& next) {
+  if (std::exchange(is_open_, false)) close_into(next, psi_);
+  if (restores_norm_ && control_->finished()) restore_norm();
+}
+
+StepLimit SplitStep::limit(const Steps& next, double wanted) {
+  constexpr double kStepsPerRestoring = 512;
+  StepLimit found = limit_.measure(psi_, next, wanted);
+  if (!restores_norm_) return found;
+  restore_norm();
+  found.horizon = std::min(found.horizon, kStepsPerRestoring * std::min(wanted, found.advised));
+  return found;
+}
+
+// Within the kinetic limit, a step is short beside all that the grid resolves. Noise, a projector
+// and the control of the norm make two half steps differ from a whole one for reasons of their own,
+// and so does the order of the axes under rotation.
+bool SplitStep::needs_error_estimate(double dt) const {
+  const Model& model = hamiltonian_.model;
+  return limit_.is_beyond_kinetic_limit(dt) && !model.cutoff && !model.holds_norm &&
+         (real(model.rotation).is(0) || order() > 2);
+}
+
+// In single precision, the rounded constants of the transforms move the norm the same way at every
+// step. A factor too close to 1 would itself be rounded away.
+void SplitStep::restore_norm() {
+  constexpr double kLeastCorrection = 1e-6;
+  for (Field* field : psi_) domain_.ensure_layout(*field, Layout::kPrimary);  // for the sums' order
+  const std::vector<double> norms = normalizer_.value().norms(psi_);
+  const double norm = std::accumulate(norms.begin(), norms.end(), 0.0);
+  if (kept_norm_ == 0) kept_norm_ = norm;
+  if (std::fabs(kept_norm_ / norm - 1) > kLeastCorrection)
+    normalizer_->scale(psi_, std::vector(psi_.size(), std::sqrt(kept_norm_ / norm)));
 }
 
 // Projects psi and checks for aliasing now and then. The schedule follows the step's number alone,
 // so that neither output nor a restart moves it.
-void SplitStep::enforce_cutoff(const FieldSet& work) {
+void SplitStep::enforce_cutoff(const Steps& next, const FieldSet& work) {
   // Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
   // the cutoff can grow by exp(g n dt) a step.
   constexpr Index kStepsPerProjection = 16;
   constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
-  if (step_ % kStepsPerProjection != 0) return;
-  const double time = stage_.clock_at(position()).time;
+  if (next.number % kStepsPerProjection != 0) return;
   if (std::exchange(is_open_, false)) {
     middles_.value().flush();
-    const Results powers = run_closing(psi_, work).results();
+    const Results powers = run_closing(next, psi_, work).results();
     require_small_loss(
-        stage_, hamiltonian_.model,
+        hamiltonian_.model,
         powers[KineticPropagator::kPowerBeyondCutoff] / powers[KineticPropagator::kPower],
-        step_ / kStepsPerProjection, time);
+        next.number / kStepsPerProjection, next);
   }
-  if (step_ % kStepsPerCheck == 0) aliasing_.run(psi_, time);
+  if (next.number % kStepsPerCheck == 0) aliasing_.run(psi_, next.clock().time);
 }
 
-const SpectralPipeline& SplitStep::run_closing(const FieldSet& closed, const FieldSet& work) {
-  return closings_[step_ % closings_.size()].run(bindings(work, closed));
+const SpectralPipeline& SplitStep::run_closing(const Steps& next, const FieldSet& closed,
+                                               const FieldSet& work) {
+  set_dt(next.dt());
+  return closings_[next.number % closings_.size()].run(bindings(next, work, closed));
 }
 
-void SplitStep::close_into(const FieldSet& closed) {
+void SplitStep::close_into(const Steps& next, const FieldSet& closed) {
   std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const SpectralPipeline& closing = run_closing(closed, pointers(work));
+  const SpectralPipeline& closing = run_closing(next, closed, pointers(work));
   if (norm_controller_)
     normalizer_.value().scale(closed, norm_controller_->scales(closing.results()));
 }
@@ -243,13 +305,16 @@ State SplitStep::state() {
   if (!is_open_) return {psi_};
   State state{{}, domain_.make_fields(hamiltonian_.components(), kComplex)};
   state.fields = pointers(state.copies);
-  close_into(state.fields);
+  close_into(control_->next(), state.fields);
   return state;
 }
 
 RestartState SplitStep::restart_state() {
   RestartState state = restart_state_of("psi", psi_);
   state.numbers["is_open"] = &is_open_;
+  state.add(control_->restart_state()).add(limit_.restart_state());
+  if (restores_norm_)
+    state.add(RestartState{.numbers = {{"kept_norm", &kept_norm_}}}.made_optional());
   return norm_controller_ ? state.add(norm_controller_->restart_state()) : state;
 }
 

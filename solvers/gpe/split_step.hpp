@@ -13,20 +13,21 @@
 
 #include "solvers/exec/pipeline_cycle.hpp"
 #include "solvers/gpe/aliasing.hpp"
+#include "solvers/gpe/evolution.hpp"
 #include "solvers/gpe/kinetic_propagator.hpp"
 #include "solvers/gpe/local_propagator.hpp"
 #include "solvers/gpe/norm_controller.hpp"
 #include "solvers/gpe/norms.hpp"
-#include "solvers/gpe/stepper.hpp"
+#include "solvers/gpe/split_step_limit.hpp"
 
 namespace quench::gpe {
 
-class SplitStep final : public GpeStepper {
+class SplitStep final : public Evolution, private TimeIntegrator {
  public:
-  static Workspace workspace(const Model& model);
+  static Workspace workspace(const Stage& stage, const Model& model);
 
   // The length of each substep, in steps.
-  static std::vector<double> substep_shares(const Model& model);
+  static std::vector<double> substep_shares(const Stage& stage, const Model& model);
 
   // K, by the share of a substep. Planning adds their factors to the Hamiltonian's cache.
   using KineticPropagators = std::map<double, KineticPropagator>;
@@ -36,12 +37,26 @@ class SplitStep final : public GpeStepper {
   SplitStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
             const StartPoint& start);
 
-  void advance(Index steps) override;
   State state() override;
   RestartState restart_state() override;
 
  private:
-  enum class SubstepKind : std::uint8_t { kOpening, kMiddle, kClosing };
+  // A continuation is the opening of a stage that has been made longer.
+  enum class SubstepKind : std::uint8_t { kOpening, kContinuation, kMiddle, kClosing };
+
+  [[nodiscard]] int order() const override {
+    return hamiltonian_.model.method == Method::kSplitStep4 ? 4 : 2;
+  }
+  [[nodiscard]] const FieldSet& state_fields() const override { return psi_; }
+  void take(const Steps& steps, Index count) override;
+  void close(const Steps& next) override;
+  StepLimit limit(const Steps& next, double wanted) override;
+  [[nodiscard]] bool needs_error_estimate(double dt) const override;
+  // An estimate costs about two adaptive steps, since it must close psi.
+  [[nodiscard]] Index most_unestimated_steps() const override { return 15; }
+
+  SpectralTail spectral_tail() override { return diagnostics_.value().tail(); }
+  bool is_unstable() override { return limit_.can_resonate(psi_, control_->next()); }
 
   // The pipeline from the last sweep of the substep before `substep` up to, but without, the last
   // sweep of `substep`. An opening has no substep before it, and a closing has none after it.
@@ -53,23 +68,35 @@ class SplitStep final : public GpeStepper {
   [[nodiscard]] bool merges_halves() const;
   [[nodiscard]] LocalPropagator::PerComponent mu(bool after_step) const;
   [[nodiscard]] Index substeps() const { return std::ssize(shares_); }
-  // Binds the open psi, the scalars of the current step, and the given fields.
-  [[nodiscard]] Bindings bindings(const FieldSet& work, const FieldSet& closed = {}) const;
-  void close_into(const FieldSet& closed);
+  // The pipeline that opens psi for the next step. Most runs need only their first.
+  SpectralPipeline& opening(const Steps& next);
+  void set_dt(double dt);
+  // Binds the open psi, the scalars of the next step, and the given fields.
+  [[nodiscard]] Bindings bindings(const Steps& next, const FieldSet& work,
+                                  const FieldSet& closed = {}) const;
+  void close_into(const Steps& next, const FieldSet& closed);
   // Runs the closing pipeline alone, which projects if there is a cutoff.
-  const SpectralPipeline& run_closing(const FieldSet& closed, const FieldSet& work);
-  void enforce_cutoff(const FieldSet& work);
+  const SpectralPipeline& run_closing(const Steps& next, const FieldSet& closed,
+                                      const FieldSet& work);
+  void enforce_cutoff(const Steps& next, const FieldSet& work);
+  void restore_norm();
 
   std::vector<double> shares_;  // the length of each substep, in steps
   KineticPropagators kinetic_propagators_;
   LocalPropagator local_propagator_;
   std::optional<NormController> norm_controller_;
   std::optional<Normalizer> normalizer_;
-  std::optional<SpectralPipeline> opening_;
+  std::map<Index, SpectralPipeline> openings_;  // by step, over the period of the closings
+  std::optional<SpectralPipeline> continuation_;
   std::optional<PipelineCycle> middles_;    // one period of the substeps and the axes' order
   std::vector<SpectralPipeline> closings_;  // by step, over the same period
   AliasingCheck aliasing_;
+  SplitStepLimit limit_;
+  double dt_ = 0;  // the step for which the cache has been filled
   bool is_open_ = false;
+  // Whether rounding must be kept from moving the norm, and that norm once it has been measured.
+  bool restores_norm_;
+  double kept_norm_ = 0;
 };
 
 }  // namespace quench::gpe

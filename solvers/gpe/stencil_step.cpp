@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "solvers/gpe/arguments.hpp"
-#include "solvers/integrators/compensated_sum.hpp"
-#include "solvers/integrators/rk4_stability.hpp"
+#include "solvers/integrators/method_of_lines.hpp"
+#include "solvers/integrators/von_neumann.hpp"
 
 namespace quench::gpe {
 
@@ -89,13 +89,15 @@ class StencilKineticDiagnostics final : public KineticDiagnostics {
   double cell_volume_;
 };
 
-class StencilStep final : public GpeStepper {
+class StencilStep final : public Evolution {
  public:
   StencilStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
               const StartPoint& start, int max_fused_stages)
-      : GpeStepper(domain, stage, model, std::move(psi), start.step),
-        remainders_(domain, psi_),
-        halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()) {
+      : Evolution(domain, stage, model, std::move(psi), start.step),
+        system_(stencil_system(stage, model)),
+        halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()),
+        integrator_(domain, stage, psi_, fastest_rate_of_differences(stage.grid, system_),
+                    [this](const auto&... arguments) { rk4_.value().advance(arguments...); }) {
     const Operators operators(stage, hamiltonian_);
     StencilKernel kinetic =
         summing({sum_of(kKinetic, operators.expectation(&Operators::kinetic)),
@@ -104,9 +106,12 @@ class StencilStep final : public GpeStepper {
     diagnostics_.emplace(
         domain, hamiltonian_,
         std::make_unique<StencilKineticDiagnostics>(std::move(kinetic), stage.grid.cell_volume()));
+    if (stage.checks[Check::kSpectralTail])
+      tail_.emplace(domain, system_.scheme, system_.complex, halos_);
+    control_steps_of(integrator_, start);
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
 
-    if (stage.steps() == 0) return;
+    if (!stage.evolves()) return;
     Rk4::StageScalars stage_scalars;
     if (model.holds_norm) {
       Reductions sums;
@@ -118,24 +123,19 @@ class StencilStep final : public GpeStepper {
       expectations_ = summing(sums);
       stage_scalars = std::bind_front(&StencilStep::norm_conserving_mu, this);
     }
-    const SemiDiscreteSystem system = stencil_system(stage, model);
-    rk4_.emplace(domain, stage, system, halos_, max_fused_stages, stage_scalars);
-    if (step_ == 0) warnings_ = check_step(domain, stage, system, psi_);
+    rk4_.emplace(domain, system_, halos_, max_fused_stages, stage_scalars);
   }
-
-  void advance(Index steps) override {
-    const Index end = std::min(step_ + steps, stage_.steps());
-    if (rk4_) rk4_->advance(psi_, remainders_.fields(), step_, end);
-    step_ = end;
-  }
-
-  [[nodiscard]] std::vector<Warning> warnings() const override { return warnings_; }
 
   RestartState restart_state() override {
-    return remainders_.added_to(restart_state_of("psi", psi_));
+    return integrator_.restart_state(restart_state_of("psi", psi_)).add(control_->restart_state());
   }
 
  private:
+  SpectralTail spectral_tail() override {
+    return tail_.value().measure(psi_, stage_.clock_at(position()));
+  }
+  bool is_unstable() override { return integrator_.is_unstable(control_->next()); }
+
   // A kernel of sums whose terms have derivatives.
   StencilKernel summing(Reductions sums) {
     const DifferenceScheme scheme = stencil_scheme(stage_, hamiltonian_.model);
@@ -166,11 +166,12 @@ class StencilStep final : public GpeStepper {
     return {kMu, mu};
   }
 
-  Remainders remainders_;
+  SemiDiscreteSystem system_;
   HaloExchange halos_;
+  MethodOfLines integrator_;
   std::optional<StencilKernel> expectations_;  // <psi|H|psi> and the norm, by component
   std::optional<Rk4> rk4_;
-  std::vector<Warning> warnings_;
+  std::optional<DifferenceTail> tail_;
 };
 
 }  // namespace

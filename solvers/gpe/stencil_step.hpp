@@ -1,7 +1,7 @@
 // The GPE on finite differences, as a system for Rk4. It needs halos and no transposes.
 #pragma once
 
-#include "solvers/gpe/stepper.hpp"
+#include "solvers/gpe/evolution.hpp"
 #include "solvers/integrators/rk4.hpp"
 
 namespace quench::gpe {

@@ -1,37 +1,44 @@
-// What the steppers of a condensate share: psi, the stage's Hamiltonian, and what outputs see.
+// What the steppers of a condensate share: psi, the stage's Hamiltonian, what outputs see, and the
+// checks of the state.
 #pragma once
 
 #include "solvers/fields/field_pool.hpp"
 #include "solvers/gpe/diagnostics.hpp"
+#include "solvers/gpe/edge_check.hpp"
 
 namespace quench::gpe {
 
 class GpeStepper : public Stepper {
  public:
-  [[nodiscard]] Index step() const final { return step_; }
-  [[nodiscard]] bool finished() const override { return step_ == stage_.steps(); }
+  [[nodiscard]] Index step() const override { return step_; }
   State state() override { return {psi_}; }
-  DiagnosticsRow diagnose(State state) override {
-    return diagnostics_->measure(std::move(state), stage_.clock_at(position()));
-  }
-  [[nodiscard]] std::vector<Warning> warnings() const override { return diagnostics_->warnings(); }
+  DiagnosticsRow diagnose(State state) override;
   // Cubic in each variable, with the nodes beyond the faces wrapped or reflected into the box.
   Interpolation interpolation() final;
 
+  // The box and the grid of a stationary state, for which the whole tail counts.
+  std::vector<Finding> inspect(Numbers& memory) override;
+
  protected:
-  GpeStepper(Domain& domain, const Stage& stage, const Model& model, FieldSet psi, Index step)
-      : domain_(domain),
-        stage_(stage),
-        psi_(std::move(psi)),
-        hamiltonian_(stage, model, domain),
-        step_(step) {}
+  GpeStepper(Domain& domain, const Stage& stage, const Model& model, FieldSet psi, Index step);
+
+  // The diagnostics of the present state. A row that output has just asked for serves again.
+  const DiagnosticsRow& present_row();
+  // Both add what their checks find to `findings`.
+  void inspect_box(Numbers& memory, std::vector<Finding>& findings);
+  void blame_grid(double tail, std::vector<Finding>& findings, const char* axis);
 
   Domain& domain_;
   const Stage& stage_;
   FieldSet psi_;
   Hamiltonian hamiltonian_;
-  Index step_;                              // a time step, or a ground state's iteration
+  Index step_;                              // a ground state's iteration
   std::optional<Diagnostics> diagnostics_;  // each stepper makes these, with its own derivatives
+
+ private:
+  EdgeCheck edges_;
+  DiagnosticsRow row_;
+  Index step_of_row_ = -1;
 };
 
 }  // namespace quench::gpe

@@ -36,6 +36,7 @@ class Euler final : public HeatStepper {
 
   [[nodiscard]] double position() const override { return position_after(taken_); }
 
+  [[nodiscard]] bool heeds_stops() const override { return stage_.is_adaptive(); }
   void stop_at(double position) override {
     if (stage_.is_adaptive() && position != stop_) plan_steps(position);
   }

@@ -76,6 +76,7 @@ class Rkl2 final : public HeatStepper {
   [[nodiscard]] double steps_per_evaluation() const override {
     return static_cast<double>(step_) / static_cast<double>(stages_taken_);
   }
+  [[nodiscard]] bool heeds_stops() const override { return stage_.is_adaptive(); }
   void stop_at(double position) override { stop_ = position; }
 
   void advance(Index steps) override {

@@ -25,7 +25,8 @@ class HeatSolver final : public Solver {
     assign(values, 0);
   }
 
-  std::vector<Warning> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/) override {
+  std::vector<Finding> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/,
+                                     Numbers& /*check_memory*/) override {
     assign({}, index);
     return {};
   }

@@ -1,8 +1,10 @@
 #include "solvers/integrators/etdrk4.hpp"
 
 #include <ranges>
+#include <utility>
 
 #include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/integrators/step_control.hpp"
 #include "solvers/mesh/grid.hpp"
 
 namespace quench {
@@ -143,7 +145,7 @@ Etdrk4::Plan::Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSyste
   }
 }
 
-Workspace Etdrk4::Plan::workspace() const {
+Workspace Etdrk4::Plan::workspace(const Stage& stage) const {
   FieldCount state;
   FieldCount in_modes{.complex = (needs_partial_sum ? 1 : 0) + (needs_complex_work ? 1 : 0)};
   for (const OfField& plan : of_fields) {
@@ -154,7 +156,7 @@ Workspace Etdrk4::Plan::workspace() const {
   // Each restart field has a twin in its FieldWork: `next` for the field, and `start` for its
   // remainder.
   const FieldCount all = 2 * restart + in_modes + operators.fields();
-  return {all, all, restart};
+  return {all + StepControl::copies(stage) * restart, all, restart};
 }
 
 Etdrk4::Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system)
@@ -183,8 +185,14 @@ Etdrk4::FieldWork Etdrk4::make_work(int field) {
   KernelSpec filling{"etdrk4_weights"};
   for (const Value& weights : plan.stored)
     filling.outputs.push_back({kWeights[std::ssize(filling.outputs)], weights});
-  GridKernel(domain_, filling).run({{kWeights, pointers(work.weights)}, {kDt, stage_.dt()}});
+  work.fill_weights.emplace(domain_, filling);
   return work;
+}
+
+void Etdrk4::set_dt(double dt) {
+  if (std::exchange(dt_, dt) == dt) return;
+  for (FieldWork& work : work_)
+    work.fill_weights.value().run({{kWeights, pointers(work.weights)}, {kDt, dt}});
 }
 
 void Etdrk4::transform(SpectralPipeline& pipeline, int field, int phase) const {
@@ -230,9 +238,11 @@ SpectralPipeline Etdrk4::prepare(int field, int phase) const {
   return pipeline;
 }
 
-void Etdrk4::advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end) {
+void Etdrk4::advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps,
+                     Index count) {
   constexpr std::array<double, kPhases> kTimes{0, 0, 0.5, 0.5, 1};
-  const Bindings shared{{kState, u}, {kDerived, pointers(derived_)}, {kDt, stage_.dt()}};
+  set_dt(steps.dt());
+  const Bindings shared{{kState, u}, {kDerived, pointers(derived_)}, {kDt, dt_}};
   std::vector<Bindings> own;
   own.reserve(work_.size());
   for (FieldWork& work : work_) {
@@ -244,9 +254,9 @@ void Etdrk4::advance(const FieldSet& u, const FieldSet& remainders, Index first,
                    {kRates, pointers(work.rates)},
                    {kWeights, pointers(work.weights)}});
   }
-  for (Index step = first; step < end; ++step) {
+  for (Index step = 0; step < count; ++step) {
     for (int phase = 0; phase < kPhases; ++phase) {
-      const Clock clock = stage_.clock_at(static_cast<double>(step) + kTimes[phase]);
+      const Clock clock = steps.clock(static_cast<double>(step) + kTimes[phase]);
       if (phase > 0) derivatives_.run({shared, clock});
       for (std::size_t field = 0; field < u.size(); ++field)
         work_[field].phases[phase].run({own[field], clock});

@@ -12,6 +12,7 @@
 // compensated sum.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "solvers/exec/spectral_pipeline.hpp"
@@ -42,8 +43,8 @@ class Etdrk4 {
 
     Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSystem& system);
 
-    // The workspace of a stepper with this plan, its remainders included.
-    [[nodiscard]] Workspace workspace() const;
+    // The workspace of a stepper with this plan, its remainders and its control of steps included.
+    [[nodiscard]] Workspace workspace(const Stage& stage) const;
 
     CoefficientCache cache;
     SpectralDerivatives operators;
@@ -55,8 +56,15 @@ class Etdrk4 {
 
   Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system);
 
-  // Collective. Takes the steps from `first` to `end`.
-  void advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end);
+  // Collective. Takes `count` steps.
+  void advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count);
+
+  // Whether no rate has a rest that depends on the state, so that every mode evolves exactly.
+  [[nodiscard]] bool is_linear() const {
+    return std::ranges::none_of(plan_.of_fields, &Plan::OfField::is_read);
+  }
+  // A complex field that holds nothing between steps.
+  Field& spare_field() { return work_.front().modes; }
 
  private:
   static constexpr int kPhases = 5;  // the transform of u, and then each stage
@@ -70,9 +78,11 @@ class Etdrk4 {
     Field start{};  // in a compensated step, the field as the step began
     std::vector<SpectralPipeline> phases{};
     std::optional<GridKernel> add_change{};
+    std::optional<GridKernel> fill_weights{};
   };
 
   [[nodiscard]] FieldWork make_work(int field);
+  void set_dt(double dt);
   [[nodiscard]] SpectralPipeline prepare(int field, int phase) const;
   // Leaves the pipeline carrying the modes that the phase transforms: those of u, or of N.
   void transform(SpectralPipeline& pipeline, int field, int phase) const;
@@ -88,6 +98,7 @@ class Etdrk4 {
   std::vector<FieldWork> work_;  // by field
   Field partial_sum_;
   Field complex_work_;
+  double dt_ = 0;  // the step for which the weights have been worked out
 };
 
 }  // namespace quench

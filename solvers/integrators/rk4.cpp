@@ -6,6 +6,8 @@
 #include <bit>
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/integrators/step_control.hpp"
+#include "solvers/observe/spectral_tail.hpp"
 
 namespace quench {
 
@@ -72,10 +74,11 @@ std::string Rk4::describe(int order) {
   return fmt::format("RK4 on differences of order {}", order);
 }
 
-Workspace Rk4::workspace(FieldCount state, Precision precision) {
+Workspace Rk4::workspace(const Stage& stage, FieldCount state, Precision precision) {
   const FieldCount lasting = state + Remainders::count(state, precision);
-  return {
-      .peak = static_cast<int>(kSets.size()) * state, .with_state = lasting, .restart = lasting};
+  return {.peak = static_cast<int>(kSets.size()) * state + StepControl::copies(stage) * lasting,
+          .with_state = lasting,
+          .restart = lasting};
 }
 
 Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
@@ -88,6 +91,7 @@ Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
   if (is_wide_and_flat && !conditions.has_walls(grid)) {
     for (int stages = 2; stages <= kStages && 2 * depth <= kDeepest; stages *= 2) depth *= 2;
   }
+  if (depth > 0) depth = std::max(depth, DifferenceTail::reach(system.scheme.order));
   return conditions.halo(grid, depth);
 }
 
@@ -97,10 +101,9 @@ Index Rk4::cache_bytes(const Mesh& mesh, const SemiDiscreteSystem& system) {
   return cache.bytes();
 }
 
-Rk4::Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, HaloExchange& halos,
+Rk4::Rk4(Domain& domain, const SemiDiscreteSystem& system, HaloExchange& halos,
          int max_fused_stages, StageScalars stage_scalars)
     : domain_(domain),
-      stage_(stage),
       fields_(static_cast<int>(system.rates.size())),
       ghosts_(system.ghosts()),
       stage_scalars_(std::move(stage_scalars)),
@@ -210,28 +213,28 @@ StencilKernelSpec Rk4::kernel_of(int first, int count) const {
   return spec;
 }
 
-void Rk4::advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end) {
-  const auto count = static_cast<int>(kStages / kernels_.size());
+void Rk4::advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
+  const auto together = static_cast<int>(kStages / kernels_.size());
   std::array<std::vector<Field>, kSets.size()> taken;
   std::array<FieldSet, kSets.size()> sets{u, {}, {}, remainders};
-  Bindings arrays(kDt, stage_.dt());
+  Bindings arrays(kDt, steps.dt());
   for (std::size_t set = 0; set < sets.size(); ++set) {
     if (sets[set].empty()) sets[set] = pointers(taken[set] = domain_.make_fields_like(u));
     arrays.add({kSets[set], sets[set]});
   }
-  for (Index step = first; step < end; ++step) {
+  for (Index step = 0; step < count; ++step) {
     const auto clock_of = [&](int stage) {
-      return stage_.clock_at(static_cast<double>(step) + kStageTimes[stage]);
+      return steps.clock(static_cast<double>(step) + kStageTimes[stage]);
     };
-    for (int stage = 0; stage < kStages; stage += count) {
+    for (int stage = 0; stage < kStages; stage += together) {
       Bindings bindings{arrays, clock_of(stage)};
-      for (int fused = stage; fused < stage + count; ++fused)
+      for (int fused = stage; fused < stage + together; ++fused)
         bindings.add({clock_of(fused), 1 + fused});
       if (stage_scalars_) bindings.add(stage_scalars_(sets[set_of_stage(stage)], clock_of(stage)));
-      kernels_[stage / count].run(bindings);
+      kernels_[stage / together].run(bindings);
     }
-    for (int field = 0; field < fields_ && count > 1; ++field)
-      std::swap(*u[field], *sets[set_of_result(count)][field]);
+    for (int field = 0; field < fields_ && together > 1; ++field)
+      std::swap(*u[field], *sets[set_of_result(together)][field]);
   }
 }
 

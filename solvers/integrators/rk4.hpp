@@ -15,6 +15,7 @@
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/fields/field_pool.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
+#include "solvers/integrators/time_integrator.hpp"
 #include "solvers/operators/finite_differences.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
@@ -39,18 +40,18 @@ class Rk4 {
   using StageScalars = std::function<Bindings(std::span<Field* const> values, const Clock& clock)>;
 
   static std::string describe(int order);
-  // The workspace of a stepper with that state, its remainders included.
-  static Workspace workspace(FieldCount state, Precision precision);
-  // A halo that is deep enough for as many fused stages as could pay.
+  // The workspace of a stepper with that state, its remainders and its control of steps included.
+  static Workspace workspace(const Stage& stage, FieldCount state, Precision precision);
+  // A halo that is deep enough for the spectral tail, and for as many fused stages as could pay.
   static Index3 halo(const Grid& grid, const SemiDiscreteSystem& system);
   static Index cache_bytes(const Mesh& mesh, const SemiDiscreteSystem& system);
 
   // `halos` must outlive the integrator.
-  Rk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system, HaloExchange& halos,
+  Rk4(Domain& domain, const SemiDiscreteSystem& system, HaloExchange& halos,
       int max_fused_stages = kStages, StageScalars stage_scalars = {});
 
-  // Collective. Takes the steps from `first` to `end`, with work fields from the domain's pool.
-  void advance(const FieldSet& u, const FieldSet& remainders, Index first, Index end);
+  // Collective. Takes `count` steps, with work fields from the domain's pool.
+  void advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count);
 
  private:
   // The kernel of `count` stages from `first` on.
@@ -69,7 +70,6 @@ class Rk4 {
   [[nodiscard]] int set_of_result(int count) const { return count == 1 ? 0 : set_of_stage(3); }
 
   Domain& domain_;
-  const Stage& stage_;
   bool compensates_ = is_compensated(domain_.precision());
   int fields_;
   Ghosts ghosts_;

@@ -185,6 +185,19 @@ Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
   return sum;
 }
 
+Number symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k) {
+  Number sum = 0;
+  for (const auto& [powers, coefficient] : polynomial) {
+    Number term =
+        coefficient * std::pow(-k[0] * k[0] - k[1] * k[1] - k[2] * k[2], powers[kLaplacian]);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      for (int power = 0; power < powers[axis]; ++power) term *= Number(0, k[axis]);
+    }
+    sum += term;
+  }
+  return sum;
+}
+
 LinearSplit::LinearSplit(const Value& rate, int field) {
   const auto add_term = [&](const Polynomial& outer, const Value& inner) {
     if (outer.empty() || inner.is(0)) return;
@@ -213,6 +226,30 @@ LinearSplit::LinearSplit(const Value& rate, int field) {
     }
   }
   add_term(of_conjugate, conj(kState.as(kComplex)[field].value()));
+}
+
+Value LinearSplit::rest_as_formula(int dimensions) const {
+  Value sum = 0;
+  for (const auto& [outer, inner] : rest) {
+    for (const auto& [powers, coefficient] : outer) {
+      Value term = inner;
+      for (int i = 0; i <= kLaplacian; ++i) {
+        const auto differentiated = [&](const Expr& part) {
+          return i == kLaplacian
+                     ? Expr::apply_operator(Op::kSecondDerivative, first_axes(dimensions), part)
+                     : Expr::apply_operator(Op::kFirstDerivative, axis_bit(i), part);
+        };
+        for (int power = 0; power < powers[i]; ++power) term = term.each_part(differentiated);
+      }
+      sum = sum + value_of(coefficient) * term;
+    }
+  }
+  return sum;
+}
+
+bool LinearSplit::is_divergence() const {
+  return !linear.contains({}) &&
+         std::ranges::none_of(rest, [](const Term& term) { return term.outer.contains({}); });
 }
 
 std::string LinearSplit::describe(std::span<const std::string> names, int field) const {

@@ -17,6 +17,8 @@ using Polynomial = std::map<Monomial, std::complex<double>>;
 // The polynomial's Fourier symbol: the factor by which it multiplies the mode at the point's
 // indices.
 Value symbol_of(const Polynomial& polynomial, const Grid& grid);
+// The symbol at one wave vector.
+std::complex<double> symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k);
 
 struct LinearSplit {
   struct Term {
@@ -30,6 +32,12 @@ struct LinearSplit {
   // A line for the user, such as "u: linear part, taken exactly: -u; rest, to fourth order:
   // dx(f(u))".
   [[nodiscard]] std::string describe(std::span<const std::string> names, int field) const;
+
+  // The sum of the P_j g_j, with operators for the polynomials.
+  [[nodiscard]] Value rest_as_formula(int dimensions) const;
+  // Whether every term stands under a derivative, so that a periodic box keeps the field's
+  // integral.
+  [[nodiscard]] bool is_divergence() const;
 
   Polynomial linear;
   std::vector<Term> rest;  // no two have the same polynomial

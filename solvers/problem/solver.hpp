@@ -25,8 +25,10 @@ class Solver {
   virtual void set_initial_state() { assign(read_initial_state(), 0); }
 
   // Call once the fields have been resampled onto that stage's grid, from a state with this row.
-  virtual std::vector<Warning> note_new_grid(std::size_t /*stage*/,
-                                             const DiagnosticsRow& /*before*/) {
+  // Returns what the checks find of the change, and may add to the memory of Stepper::inspect.
+  virtual std::vector<Finding> note_new_grid(std::size_t /*stage*/,
+                                             const DiagnosticsRow& /*before*/,
+                                             Numbers& /*check_memory*/) {
     return {};
   }
 

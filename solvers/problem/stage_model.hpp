@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -39,6 +40,8 @@ class StageModel {
 
   // Lines for the user about what the solver has made of the stage.
   [[nodiscard]] virtual std::vector<std::string> describe() const { return {}; }
+  // A line for `quench check` if the stage's dt will or may be divided, whatever the state.
+  [[nodiscard]] virtual std::optional<std::string> step_advice() const { return std::nullopt; }
   [[nodiscard]] virtual Constants constants() const { return {}; }
 
   // The equation's coefficients as the deck gave them.

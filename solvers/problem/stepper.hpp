@@ -26,8 +26,6 @@ class Observable {
   // The equation's own columns. May spoil the state's copies. Throws a NumericalError if the state
   // is not finite.
   virtual DiagnosticsRow diagnose(State state) = 0;
-  // Warnings about the stage's start, and about the state that was last diagnosed.
-  [[nodiscard]] virtual std::vector<Warning> warnings() const { return {}; }
   // The interpolation for probes and slices. It may refer to the stepper.
   virtual Interpolation interpolation() = 0;
 };
@@ -38,10 +36,18 @@ class Stepper : public Observable {
   [[nodiscard]] virtual bool finished() const = 0;
   // How far the stage has come: see Stage::end().
   [[nodiscard]] virtual double position() const { return static_cast<double>(step()); }
-  // Makes adaptive steps land on this position, and not pass it.
+  // Makes the choices about its steps that are due, which advance() would otherwise make.
+  virtual void plan_steps() {}
+  // Makes the next advance() land on this position, and not pass it. A stepper that does not heed
+  // stops must take one step for each unit of position.
   virtual void stop_at(double /*position*/) {}
+  [[nodiscard]] virtual bool heeds_stops() const { return false; }
   // Takes that many steps or iterations, or fewer if the stage ends or a stop is reached.
   virtual void advance(Index steps) = 0;
+
+  // Measures the checks that apply, without changing the trajectory. `memory` is empty at the first
+  // call in a stage, and holds what later calls compare with.
+  virtual std::vector<Finding> inspect(Numbers& /*memory*/) { return {}; }
 
   // Until the stage has finished: all that a later stepper needs, apart from the step and the time.
   virtual RestartState restart_state() = 0;

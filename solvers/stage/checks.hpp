@@ -32,6 +32,7 @@ struct Checks {
   [[nodiscard]] const std::optional<double>& operator[](Check check) const {
     return thresholds[static_cast<std::size_t>(check)];
   }
+  [[nodiscard]] bool are_off() const { return thresholds == decltype(thresholds){}; }
   [[nodiscard]] bool is_exceeded(Check check, double value) const {
     const std::optional<double>& threshold = (*this)[check];
     return threshold && value > *threshold;

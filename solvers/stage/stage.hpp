@@ -107,6 +107,7 @@ struct Stage {
   double start = 0;
   double duration = 0;  // 0 for a stationary stage
   std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
+  bool ignores_step_keys = false;  // whether it has a tolerance or a max_dt beside its dt
   Checks checks;
 
   std::vector<NamedFormula> apply;

@@ -1,0 +1,210 @@
+#include "solvers/equations/stepper.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "solvers/base/errors.hpp"
+#include "solvers/equations/interpolation.hpp"
+#include "solvers/integrators/etdrk4.hpp"
+#include "solvers/integrators/method_of_lines.hpp"
+#include "solvers/integrators/step_control.hpp"
+#include "solvers/observe/spectral_tail.hpp"
+#include "solvers/stage/formula_range.hpp"
+
+namespace quench::equations {
+
+namespace {
+
+// Each result has a member for every field.
+constexpr ResultName kLeast{"least"};
+constexpr ResultName kMost{"most"};
+constexpr ResultName kSum{"sum"};
+
+// The minimum, maximum and sum of each field, or of its modulus if it is complex.
+KernelSpec measuring(std::span<const Value> fields) {
+  KernelSpec spec{"field_diagnostics"};
+  for (Index i = 0; i < std::ssize(fields); ++i) {
+    const Expr size = fields[i].complex ? abs(fields[i]) : fields[i].re;
+    spec.reductions.insert(spec.reductions.end(), {min_of(kLeast[i], size), max_of(kMost[i], size),
+                                                   sum_of(kSum[i], size)});
+  }
+  return spec;
+}
+
+// All that a stage's steps evaluate: the rates, and the values on the faces.
+std::vector<Expr> formulas_of(const Model& model) {
+  std::vector<Formula> all = model.rates;
+  for (const auto& [face, formula] : model.wall_formulas) all.push_back(formula);
+  return parts_of(all);
+}
+
+class EquationsStepper final : public Stepper {
+ public:
+  EquationsStepper(const EquationsProblem& problem, std::size_t index, Domain& domain,
+                   FieldSet fields, RestartState named_fields, const StartPoint& start)
+      : problem_(problem),
+        index_(index),
+        domain_(domain),
+        fields_(std::move(fields)),
+        named_fields_(std::move(named_fields)),
+        integrator_(domain, stage_, fields_, fastest_rate(stage_, model_, system_),
+                    std::bind_front(&EquationsStepper::take, this)),
+        control_(
+            StepControl::make({domain, stage_, integrator_, formulas_of(model_), start, notices_})),
+        columns_(domain, measuring(problem.loads(index))) {
+    if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
+    if (!stage_.evolves()) return;
+    if (model_.method == Method::kSpectral) {
+      spectral_.emplace(domain, stage_, system_);
+    } else {
+      halos_.emplace(domain, periodic_axes(stage_.boundaries),
+                     ArrayType{problem.state_count().complex > 0, domain.precision()});
+      stencil_.emplace(domain, system_, *halos_, problem.execution.max_fused_steps);
+    }
+    prepare_checks();
+  }
+
+  [[nodiscard]] Index step() const override { return control_->step(); }
+  [[nodiscard]] double position() const override { return control_->position(); }
+  [[nodiscard]] bool finished() const override { return control_->finished(); }
+  [[nodiscard]] bool heeds_stops() const override { return true; }
+  void plan_steps() override { control_->plan(); }
+  void stop_at(double position) override { control_->stop_at(position); }
+  void advance(Index steps) override { control_->advance(steps); }
+
+  RestartState restart_state() override {
+    return integrator_.restart_state(named_fields_).add(control_->restart_state());
+  }
+
+  // The state is always in one layout, because the rounding of sums depends on that.
+  State state() override {
+    for (Field* field : fields_) domain_.ensure_layout(*field, Layout::kPrimary);
+    return {fields_};
+  }
+
+  DiagnosticsRow diagnose(State state) override {
+    const Results results = columns_.run(state.bindings()).results();
+    row_.clear();
+    step_of_row_ = step();
+    std::vector<std::string> broken;
+    for (Index i = 0; i < problem_.fields(); ++i) {
+      const std::string& name = problem_.unknowns[i].name;
+      const double mean = results[kSum[i]] / static_cast<double>(stage_.grid.whole().points());
+      if (!std::isfinite(mean)) broken.push_back(name);
+      row_.insert({{name + "_min", results[kLeast[i]]},
+                   {name + "_max", results[kMost[i]]},
+                   {name + "_mean", mean}});
+    }
+    if (broken.empty()) return row_;
+    throw NumericalError(
+        fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
+                    "try a smaller dt",
+                    stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
+                    stage_.clock_at(position()).time));
+  }
+
+  std::vector<Finding> inspect(Numbers& memory) override {
+    if (step_of_row_ != step()) diagnose(state());
+    std::vector<Finding> findings;
+    if (difference_tail_ || dealiased_tail_) inspect_tail(memory, findings);
+    for (const std::string& name : conserved_) findings.push_back(drift_of(name, memory));
+    return findings;
+  }
+
+  Interpolation interpolation() override {
+    return cubic_interpolation(stage_.grid, system_.scheme.conditions, problem_.loads(index_));
+  }
+
+ private:
+  void take(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
+    if (stencil_) stencil_->advance(u, remainders, steps, count);
+    if (spectral_) spectral_->advance(u, remainders, steps, count);
+  }
+
+  // The grid does not matter to equations without derivatives, nor to those that the spectral
+  // method takes exactly. A draw at each point fills the tail on purpose.
+  void prepare_checks() {
+    const std::vector<Expr> rates = parts_of(model_.rates);
+    const auto has_derivative = [](const Expr& rate) { return rate.uses().operators > 0; };
+    if (stage_.checks[Check::kSpectralTail] && std::ranges::any_of(rates, has_derivative) &&
+        !draws_at_each_point(rates)) {
+      if (halos_) difference_tail_.emplace(domain_, system_.scheme, system_.complex, *halos_);
+      if (spectral_ && !spectral_->is_linear()) dealiased_tail_.emplace(domain_, system_.complex);
+    }
+    for (int i = 0; i < problem_.fields() && !system_.scheme.conditions.has_walls(stage_.grid);
+         ++i) {
+      if (!system_.rates[i].complex && LinearSplit(system_.rates[i], i).is_divergence())
+        conserved_.push_back(problem_.unknowns[i].name);
+    }
+  }
+
+  void inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
+    const SpectralTail tail =
+        difference_tail_
+            ? difference_tail_->measure(fields_, stage_.clock_at(position()))
+            : dealiased_tail_.value().measure(fields_, spectral_.value().spare_field());
+    const std::optional<double> gain = tail_gain(tail, finished(), memory);
+    if (!gain) return;
+    if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) &&
+        integrator_.is_unstable(control_->next())) {
+      findings.push_back(unstable_step_finding(*gain, *control_));
+      return;
+    }
+    findings.push_back(
+        {Check::kSpectralTail, *gain,
+         fmt::format(
+             "the grid does not resolve the fields along {0}: {1:.2g} of their squared norm "
+             "has gone into its shortest waves. Use more points along {0}, unless the "
+             "solution itself forms a shock or blows up",
+             tail.worst_axis(), *gain)});
+  }
+
+  // The change in a field's mean, over the largest magnitude that the field has had.
+  Finding drift_of(const std::string& name, Numbers& memory) const {
+    const double mean = row_.at(name + "_mean");
+    const double first = memory.try_emplace(name + "_mean", mean).first->second;
+    double& largest = memory[name + "_largest"];
+    largest = std::max({largest, row_.at(name + "_max"), -row_.at(name + "_min")});
+    const double change = largest > 0 ? std::fabs(mean - first) / largest : 0;
+    return {
+        Check::kDrift, change,
+        fmt::format("the mean of {0}, whose rate is a divergence in a periodic box, has moved by "
+                    "{1:.2g} of the largest {0}. Check that what stands under its derivatives "
+                    "is periodic, or use double precision",
+                    name, change)};
+  }
+
+  const EquationsProblem& problem_;
+  std::size_t index_;
+  Domain& domain_;
+  const Stage& stage_ = problem_.stages[index_];
+  const Model& model_ = problem_.models[index_];
+  SemiDiscreteSystem system_ = problem_.system(index_);
+  FieldSet fields_;
+  RestartState named_fields_;
+  MethodOfLines integrator_;
+  std::unique_ptr<StepControl> control_;
+  std::optional<HaloExchange> halos_;
+  std::optional<Rk4> stencil_;
+  std::optional<Etdrk4> spectral_;
+
+  GridKernel columns_;
+  DiagnosticsRow row_;  // the last, which the checks share with the output
+  Index step_of_row_ = -1;
+  std::optional<DifferenceTail> difference_tail_;
+  std::optional<DealiasedTail> dealiased_tail_;
+  std::vector<std::string> conserved_;  // the fields whose amounts the stage should keep
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_stepper(const EquationsProblem& problem, std::size_t stage,
+                                      Domain& domain, FieldSet fields, RestartState named_fields,
+                                      const StartPoint& start) {
+  return std::make_unique<EquationsStepper>(problem, stage, domain, std::move(fields),
+                                            std::move(named_fields), start);
+}
+
+}  // namespace quench::equations

@@ -1,0 +1,220 @@
+#include "solvers/gpe/edge_check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "solvers/gpe/arguments.hpp"
+#include "solvers/stage/formula_range.hpp"
+
+namespace quench::gpe {
+namespace {
+
+constexpr Index kSlabs = 32;
+
+constexpr ScalarArg kLeastMismatch{"least_mismatch"};
+constexpr ScalarArg kSlabsPerCell{"slabs_per_cell"};  // by axis; 0 along all but one
+// The sums of the density. The first two have a member for each axis, and the last for each slab.
+constexpr ResultName kInSeam{"in_seam"};
+constexpr ResultName kAtKink{"at_kink"};
+constexpr ResultName kInEighth{"in_eighth"};    // 2 axis + side
+constexpr ResultName kInQuarter{"in_quarter"};  // 2 axis + side
+constexpr ResultName kInSlab{"in_slab"};
+
+// The cells at either end of an axis that make up so large a share of it, and at least one.
+double cells_in(double share, Index points) {
+  return std::max(std::round(share * static_cast<double>(points)), 1.0);
+}
+
+bool has_sphere(const Model& model) {
+  return model.dipolar && model.dipolar->kernel == Dipolar::Kernel::kSphere;
+}
+
+}  // namespace
+
+EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
+    : domain_(domain), stage_(stage), model_(model) {
+  for (const int axis : axes_in(stage.checks[Check::kEdge] ? grid_.long_axes() : 0)) {
+    if ((stage.periodic_by_default & axis_bit(axis)) || is_isolated_along(axis))
+      axes_.push_back(axis);
+  }
+  if (axes_.empty()) return;
+  const std::vector<Expr> n = densities(loads(kPsi, model.components()));
+  const Expr total = std::accumulate(n.begin(), n.end(), Expr(0));
+  KernelSpec spec{"edge_check", {}, {sum_of(kNorm, total)}};
+  for (const int axis : axes_) {
+    const Index points = grid_.points[axis];
+    const std::array depths{Expr::index(axis), static_cast<double>(points - 1) - Expr::index(axis)};
+    const Expr in_seam = less(min(depths[0], depths[1]), cells_in(0.5 / kSlabs, points));
+    Expr at_kink = 0;
+    for (int a = 0; a < model.components(); ++a) {
+      const Expr mismatch = mismatch_at_seam(axis, a);
+      if (!mismatch.is(0))
+        at_kink = at_kink + n[a] * max(less(kLeastMismatch, mismatch), non_finite(mismatch));
+    }
+    spec.reductions.push_back(sum_of(kInSeam[axis], in_seam * total));
+    spec.reductions.push_back(sum_of(kAtKink[axis], where(in_seam, at_kink, 0)));
+    for (const int side : {0, 1}) {
+      spec.reductions.insert(
+          spec.reductions.end(),
+          {sum_of(kInEighth[2 * axis + side], less(depths[side], cells_in(0.125, points)) * total),
+           sum_of(kInQuarter[2 * axis + side],
+                  less(depths[side], cells_in(0.25, points)) * total)});
+    }
+  }
+  near_faces_.emplace(domain, spec);
+}
+
+// Walls are left out, since they may well confine a cloud.
+bool EdgeCheck::is_isolated_along(int axis) const {
+  return model_.dipolar && model_.dipolar->is_isolated() &&
+         stage_.boundaries[axis] == Boundary::kPeriodic;
+}
+
+// How far the potential near one face differs from its own formula near the other: its jump, plus
+// what its kink amounts to across a slab. Rotation acts through x and y, which always jump.
+Expr EdgeCheck::mismatch_at_seam(int axis, int component) const {
+  constexpr double kStride = 1e-4;  // of the box's length
+  if (!(stage_.periodic_by_default & axis_bit(axis))) return 0;
+  const Expr& potential = real(model_.potential[component]);
+  const auto at = [&](double position) {
+    return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kCoordinate || static_cast<int>(node.leaf().id) != axis)
+        return std::nullopt;
+      return position;
+    })(potential);
+  };
+  const auto across = [&](double offset) {
+    return at(grid_.lower[axis] + offset) - at(grid_.upper[axis] + offset);
+  };
+  Expr mismatch = 0;
+  if (potential.uses().axes & axis_bit(axis)) {
+    const Expr above = across(kStride * grid_.length(axis));
+    const Expr below = across(-kStride * grid_.length(axis));
+    mismatch = (abs(Value(above + below)) + abs(Value(above - below)) / (kStride * kSlabs)) / 2;
+  }
+  const Expr& rotation = real(model_.rotation);
+  return axis < 2 ? select(rotation, Expr(std::numeric_limits<double>::max()), mismatch) : mismatch;
+}
+
+std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis) {
+  if (!slabs_) {
+    Expr place = 0;
+    for (int i = 0; i < kAxes; ++i) place = place + (Expr::index(i) + 0.5) * kSlabsPerCell[i];
+    const Expr slab = Expr::apply(Op::kFloor, place);
+    const Expr density = total_density(loads(kPsi, model_.components()));
+    KernelSpec spec{"density_profile"};
+    for (Index i = 0; i < kSlabs; ++i) {
+      spec.reductions.push_back(
+          sum_of(kInSlab[i], select(equal(slab, static_cast<double>(i)), density, 0)));
+    }
+    slabs_.emplace(domain_, spec);
+  }
+  std::vector<double> shares(std::min(kSlabs, grid_.points[axis]));
+  std::array<double, kAxes> slabs_per_cell{};
+  slabs_per_cell[axis] =
+      static_cast<double>(shares.size()) / static_cast<double>(grid_.points[axis]);
+  const Results sums = slabs_->run({{kPsi, psi}, {kSlabsPerCell, slabs_per_cell}}).results();
+  const double total = std::reduce(sums.values.begin(), sums.values.end());
+  for (Index i = 0; i < std::ssize(shares); ++i) shares[i] = sums[kInSlab[i]] / total;
+  return shares;
+}
+
+// A cloud begins clear of the box if it leaves the seam empty and, unlike a gas in a deep lattice,
+// one of the outer eighths nearly so. It meets itself if it then reaches the seam from both sides,
+// or leaves no slab empty. A soliton that crosses the seam does neither.
+std::optional<Finding> EdgeCheck::meeting(const FieldSet& psi, int axis, const NearFaces& near,
+                                          Numbers& memory) {
+  constexpr double kFilledEighth = 0.04;
+  const auto key = [&](const char* what) { return fmt::format("{}_{}", what, kAxisNames[axis]); };
+  const bool is_in_seam = stage_.checks.is_exceeded(Check::kEdge, near.seam);
+  const bool is_clear = !is_in_seam && near.in_eighths < kFilledEighth;
+  if (memory.try_emplace(key("began_clear"), is_clear ? 1 : 0).first->second == 0)
+    return std::nullopt;
+  double& on_both_sides = memory[key("on_both_sides")];
+  if (!is_in_seam)
+    on_both_sides = stage_.checks.is_exceeded(Check::kEdge, near.in_quarters) ? 1 : 0;
+  double share = on_both_sides != 0 ? near.seam : std::min(near.seam, near.in_quarters);
+  if (is_in_seam && on_both_sides == 0) share = std::ranges::min(profile(psi, axis));
+  return Finding{
+      Check::kEdge, share,
+      fmt::format(
+          "the box is too small along {0}: the cloud wraps round it and meets itself, with "
+          "{1:.2g} of the norm in the seam. Use a longer box along {0}, or if it is a ring, "
+          "set boundary.{0} = \"periodic\"",
+          kAxisNames[axis], share)};
+}
+
+// The share of the pairs of atoms that are further apart than the sphere reaches, or whose periodic
+// images are nearer.
+Finding EdgeCheck::beyond_sphere(const FieldSet& psi, int axis) {
+  const std::vector<double> shares = profile(psi, axis);
+  const double radius = model_.dipolar.value().radius;
+  const double reach = std::min(radius, grid_.length(axis) - radius) / grid_.length(axis) *
+                       static_cast<double>(shares.size());
+  double pairs = 0;
+  for (Index i = 0; i < std::ssize(shares); ++i) {
+    for (Index j = 0; j < i; ++j)
+      pairs += 2 * shares[i] * shares[j] * std::clamp(static_cast<double>(i - j) - reach, 0.0, 1.0);
+  }
+  if (reach <= 0) pairs = 1;
+  return {Check::kEdge, pairs,
+          fmt::format("the cloud is too long along {} for the dipolar kernel \"sphere\" of radius "
+                      "{:g}: {:.2g} of its pairs of atoms lie beyond that radius, or feel each "
+                      "other's periodic images. Use kernel = \"isolated\", or a larger box",
+                      kAxisNames[axis], radius, pairs)};
+}
+
+std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock, double energy,
+                                        Numbers& memory) {
+  constexpr double kNegligible = 0.01;
+  std::vector<Finding> findings;
+  if (stage_.checks[Check::kEdge] && has_sphere(model_)) {
+    for (const int axis : axes_in(grid_.long_axes())) findings.push_back(beyond_sphere(psi, axis));
+  }
+  if (!near_faces_) return findings;
+
+  double depth = 0;
+  for (const Formula& potential : model_.potential) {
+    const auto range = range_in_box(real(potential), stage_, clock.stage_time, clock.stage_time);
+    depth = std::max(depth, range.upper - range.lower);
+  }
+  const double least_mismatch = kNegligible * std::min(depth, energy);
+  const Results sums =
+      near_faces_->run({{kPsi, psi}, {kLeastMismatch, least_mismatch}, clock}).results();
+  for (const int axis : axes_) {
+    // The seam is a whole number of cells thick, so its sums are scaled to a slab's thickness.
+    const auto points = grid_.points[axis];
+    const double to_slab =
+        static_cast<double>(points) / (2 * kSlabs * cells_in(0.5 / kSlabs, points)) / sums[kNorm];
+    const auto emptier = [&](const ResultName& name) {
+      return std::min(sums[name[2 * axis]], sums[name[2 * axis + 1]]) / sums[kNorm];
+    };
+    const NearFaces near{sums[kInSeam[axis]] * to_slab, sums[kAtKink[axis]] * to_slab,
+                         emptier(kInEighth), emptier(kInQuarter)};
+    const char* const name = kAxisNames[axis];
+    if (is_isolated_along(axis)) {
+      findings.push_back(
+          {Check::kEdge, near.seam,
+           fmt::format("the box is too small along {0}: {1:.2g} of the norm lies at its faces, but "
+                       "gpe.dipolar is \"isolated\". Use a longer box along {0}, or kernel = "
+                       "\"periodic\" for a gas that fills it",
+                       name, near.seam)});
+      continue;
+    }
+    findings.push_back(
+        {Check::kEdge, near.at_kink,
+         fmt::format(
+             "the box is too small along {0}: {1:.2g} of the norm lies at its faces, across "
+             "which the {2} has a kink or a jump. Use a longer box along {0}, or set "
+             "boundary.{0} to \"wall\" or \"periodic\" if that is meant",
+             name, near.at_kink, real(model_.rotation).is(0) ? "potential" : "rotating trap")});
+    if (stage_.is_stationary()) continue;
+    if (auto finding = meeting(psi, axis, near, memory)) findings.push_back(*std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace quench::gpe

@@ -1,0 +1,49 @@
+// Checks that the box is large enough for a cloud. Each measure is a share of the norm, in slabs
+// that are 1/32 of the box thick. The seam is the slab around the two faces of a periodic axis.
+#pragma once
+
+#include <optional>
+
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/gpe/model.hpp"
+#include "solvers/stage/restart_state.hpp"
+
+namespace quench::gpe {
+
+class EdgeCheck {
+ public:
+  // The stage and the model must outlive the check.
+  EdgeCheck(Domain& domain, const Stage& stage, const Model& model);
+
+  // Collective. `energy` is the state's own energy for each particle, beside which a kink in the
+  // potential may be negligible. `memory` keeps where the cloud has been.
+  std::vector<Finding> inspect(const FieldSet& psi, const Clock& clock, double energy,
+                               Numbers& memory);
+
+ private:
+  // The shares of the norm near the faces of one axis.
+  struct NearFaces {
+    double seam;
+    double at_kink;     // in the seam, where the potential does not continue smoothly across it
+    double in_eighths;  // in the emptier of the two outer eighths
+    double in_quarters;
+  };
+
+  [[nodiscard]] bool is_isolated_along(int axis) const;
+  [[nodiscard]] Expr mismatch_at_seam(int axis, int component) const;
+  // The share of the norm in each slab along an axis.
+  std::vector<double> profile(const FieldSet& psi, int axis);
+  std::optional<Finding> meeting(const FieldSet& psi, int axis, const NearFaces& near,
+                                 Numbers& memory);
+  Finding beyond_sphere(const FieldSet& psi, int axis);
+
+  Domain& domain_;
+  const Stage& stage_;
+  const Model& model_;
+  const Grid& grid_ = stage_.grid;
+  std::vector<int> axes_;  // those that any of the checks watches
+  std::optional<GridKernel> near_faces_;
+  std::optional<GridKernel> slabs_;  // made on first use, as most runs never need it
+};
+
+}  // namespace quench::gpe

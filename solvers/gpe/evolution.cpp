@@ -1,0 +1,91 @@
+#include "solvers/gpe/evolution.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "solvers/stage/formula_range.hpp"
+
+namespace quench::gpe {
+
+void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& start) {
+  control_ = StepControl::make(
+      {domain_, stage_, integrator, parts_of(hamiltonian_.model.coefficients()), start, notices_});
+}
+
+std::vector<Finding> Evolution::inspect(Numbers& memory) {
+  std::vector<Finding> findings;
+  inspect_box(memory, findings);
+  if (stage_.checks[Check::kSpectralTail]) inspect_tail(memory, findings);
+  inspect_norm(memory, findings);
+  inspect_energy(memory, findings);
+  return findings;
+}
+
+// Thermal noise, and coefficients that are drawn at each point, fill the tail on purpose.
+void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
+  const Model& model = hamiltonian_.model;
+  if (model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()))) return;
+  const SpectralTail tail = spectral_tail();
+  const std::optional<double> gain = tail_gain(tail, finished(), memory);
+  if (!gain) return;
+  if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) && is_unstable()) {
+    findings.push_back(unstable_step_finding(*gain, *control_));
+  } else {
+    blame_grid(*gain, findings, tail.worst_axis());
+  }
+}
+
+// A projector takes a little of the norm at every step, and SplitStep watches that loss itself.
+void Evolution::inspect_norm(Numbers& memory, std::vector<Finding>& findings) {
+  constexpr double kWeightWithCutoff = 0.1;
+  const Model& model = hamiltonian_.model;
+  if (model.has_loss() || !(real(model.damping).is(0) || model.holds_norm)) return;
+  const double norm = present_row().at("norm");
+  const double first = memory.try_emplace("norm", norm).first->second;
+  if (first == 0) return;
+  const double change = std::fabs(norm / first - 1);
+  findings.push_back(
+      {Check::kDrift, change * (model.cutoff ? kWeightWithCutoff : 1),
+       fmt::format("the steps are too long: the norm, which this stage should keep, has moved by "
+                   "{:.2g} of itself. {}",
+                   change, control_->way_to_shorter_steps())});
+}
+
+// The energy is compared with its value when H last changed. It weights the shortest waves most,
+// and a split step's own error makes it wobble without growing, so it may move ten times as far as
+// the norm. Its scale leaves out the potential, whose zero is arbitrary; for the same reason, the
+// energy of any atoms that the steps have lost is taken off.
+void Evolution::inspect_energy(Numbers& memory, std::vector<Finding>& findings) {
+  constexpr double kWeight = 0.1;
+  constexpr double kRoundings = 1e4;
+  const Model& model = hamiltonian_.model;
+  if (model.has_loss() || !real(model.damping).is(0)) return;
+  const DiagnosticsRow& row = present_row();
+  const double norm = row.at("norm");
+  const double energy = row.at("energy");
+  if (norm == 0) return;
+  const double now = stage_.clock_at(position()).stage_time;
+  const auto since = memory.find("energy_since");
+  if (since == memory.end() ||
+      !stands_still(parts_of(model.coefficients()), stage_, since->second, now)) {
+    memory["energy_since"] = now;
+    memory["energy"] = energy / norm;
+    memory["energy_scale"] = 0;
+  }
+  const double of_couplings = energy - row.at("energy_kinetic") - row.at("energy_potential") -
+                              row.at("energy_interaction") - row.at("energy_dipolar");
+  double& scale = memory["energy_scale"];
+  scale = std::max({scale, (inner_energy(row) + std::fabs(of_couplings)) / norm,
+                    hamiltonian_.kinetic.lowest_energy(),
+                    kRoundings * epsilon(domain_.precision()) * std::fabs(energy / norm)});
+  const double change = std::fabs(energy / norm - memory["energy"]) / scale;
+  findings.push_back(
+      {Check::kDrift, kWeight * change,
+       fmt::format("the steps are too long: the energy, which this stage should keep, has moved by "
+                   "{:.2g} of its kinetic and interaction parts. {}",
+                   change, control_->way_to_shorter_steps())});
+}
+
+}  // namespace quench::gpe

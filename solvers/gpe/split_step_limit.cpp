@@ -1,0 +1,271 @@
+#include "solvers/gpe/split_step_limit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "solvers/base/errors.hpp"
+#include "solvers/gpe/arguments.hpp"
+#include "solvers/stage/formula_range.hpp"
+
+namespace quench::gpe {
+namespace {
+
+constexpr double kResonantPhase = 0.97 * std::numbers::pi;
+// Bounds on the steps between two measurements of the limit.
+constexpr double kShortestWatch = 16;
+constexpr double kUsualWatch = 256;
+constexpr double kLongestWatch = 4096;
+
+constexpr ArrayArg kLimitModes = ArrayArg::field("modes", kComplex);
+constexpr ScalarArg kStiffness{"stiffness"};
+constexpr ScalarArg kResonantEnergy{"resonant_energy"};  // by halving
+constexpr ScalarArg kReachedEnergy{"reached_energy"};
+constexpr ScalarArg kReachedDensity{"reached_density"};
+constexpr ResultName kResonant{"resonant"};  // by halving
+constexpr ResultName kLargest{"largest"};
+constexpr ResultName kLocalEnergy{"local_energy"};
+
+// Whether any local term moves a wave to other wavenumbers.
+bool scatters(const Model& model) {
+  const auto varies = [](const Formula& formula) { return formula.value.uses().axes != 0; };
+  return std::ranges::any_of(model.coefficients(), varies) || model.interacts();
+}
+
+Clock later(const Clock& clock, double span) {
+  return {clock.time + span, clock.stage_time + span};
+}
+
+}  // namespace
+
+SplitStepLimit::SplitStepLimit(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian)
+    : domain_(domain),
+      stage_(stage),
+      hamiltonian_(hamiltonian),
+      potentials_(parts_of(model_.potential)),
+      time_(potentials_, stage) {
+  if (!model_.interacts() || !stage.evolves()) return;
+  const Values psi = loads(kPsi, model_.components());
+  Expr most = 0;
+  for (int a = 0; a < model_.components(); ++a)
+    most = max(most, hamiltonian.local.magnitude_bound(a, psi));
+  if (model_.dipolar) most = most + abs(model_.dipolar->strength.value) * total_density(psi);
+  strength_.emplace(domain, KernelSpec{.name = "split_step_limit",
+                                       .reductions = {max_of(kLargest, most)},
+                                       .cache = &hamiltonian.cache});
+}
+
+double SplitStepLimit::resonant_dt(double strength) const {
+  return kResonantPhase * model_.hbar / (hamiltonian_.kinetic.highest_energy() + 2 * strength);
+}
+
+double SplitStepLimit::strength(const FieldSet& psi, const Clock& clock) {
+  const double most = strength_ ? strength_->run({{kPsi, psi}, clock}).results()[kLargest] : 0;
+  return std::isfinite(most) ? most : 0;  // The diagnostics will name what is not finite.
+}
+
+bool SplitStepLimit::can_resonate(const FieldSet& psi, const Steps& next) {
+  return scatters(model_) && next.dt() > resonant_dt(strength(psi, next.clock()));
+}
+
+SplitStepLimit::Spectrum SplitStepLimit::spectrum(const FieldSet& psi, double dt, double strength) {
+  const Kinetic& kinetic = hamiltonian_.kinetic;
+  if (!spectrum_) {
+    spectrum_.emplace(domain_, "resonant_modes").carry({kPsi.value()}, {kLimitModes});
+    Expr k2 = 0;
+    for (const int axis : kinetic.axes()) {
+      spectrum_->forward(axis, kinetic.basis(axis));
+      k2 = k2 + kinetic.wavenumber_squared(axis);
+    }
+    const Expr power = abs_squared(Value::carried());
+    const Expr energy = kStiffness * k2;
+    Reductions sums{sum_of(kNorm, power), sum_of(kKinetic, energy * power)};
+    for (int i = 0; i < kHalvings; ++i)
+      sums.push_back(sum_of(kResonant[i], select(less(energy, kResonantEnergy[i]), 0, power)));
+    spectrum_->reduce(sums).end();
+  }
+  std::array<double, kHalvings> energies{};
+  for (int i = 0; i < kHalvings; ++i)
+    energies[i] = std::ldexp(kResonantPhase * model_.hbar / dt, i) - 2 * strength;
+  Field modes = domain_.make_field(kComplex);
+  Results sums;
+  for (int a = 0; a < model_.components(); ++a) {
+    sums.add(spectrum_
+                 ->run({{kPsi, psi[a]},
+                        {kLimitModes, modes},
+                        {kStiffness, kinetic.stiffness(a)},
+                        {kResonantEnergy, energies}})
+                 .results());
+  }
+  Spectrum found;
+  if (!(sums[kNorm] > 0)) return found;
+  for (int i = 0; i < kHalvings; ++i) found.resonant[i] = sums[kResonant[i]] / sums[kNorm];
+  found.kinetic = sums[kKinetic] / sums[kNorm];
+  return found;
+}
+
+StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, double wanted) {
+  constexpr double kLongRun = 50;     // in e-foldings, after which even rounding has grown
+  constexpr double kFoldsUnseen = 2;  // the e-foldings that may pass between two measurements
+  constexpr double kFilledShare = 1e-6;
+  if (!scatters(model_)) return {};
+  const Clock clock = next.clock();
+  double most = strength(psi, clock);
+  // The watch is the closer, the less the interactions need to grow to reach the limit.
+  const auto watch = [&](double dt) {
+    if (!model_.interacts()) return StepLimit::kNone;
+    const double room = (kResonantPhase * model_.hbar / dt - hamiltonian_.kinetic.highest_energy());
+    const double growth = most > 0 ? room / (2 * most) : 0;
+    return dt * std::clamp(8 * growth * growth, 2 * kShortestWatch, kLongestWatch);
+  };
+  const double dt = std::min(wanted, next.dt() > 0 ? next.dt() : wanted);
+  double horizon = watch(std::min(dt, resonant_dt(most)));
+  if (std::ranges::any_of(model_.coefficients(),
+                          [](const Formula& formula) { return formula.value.uses().scalars; })) {
+    const double ahead = std::min(horizon, stage_.duration - clock.stage_time);
+    most = std::max(most, strength(psi, later(clock, ahead)));
+  }
+  StepLimit limit = StepLimit::of(resonant_dt(most), "resonate");
+  limit.horizon = std::min(horizon, watch(std::min(dt, limit.longest)));
+  if (wanted <= limit.longest) return limit;
+
+  // Damping takes more from the resonant modes than from any slower ones.
+  const double damping = frozen(real(model_.damping), clock).constant();
+  const double growth =
+      std::max(most / model_.hbar -
+                   damping * std::max(kResonantPhase / wanted - 2 * most / model_.hbar, 0.0),
+               0.0);
+  if (growth * stage_.duration > kLongRun) return limit;
+  const Spectrum modes = spectrum(psi, wanted, most);
+  const double unseen = std::min(kFoldsUnseen, growth * stage_.duration);
+  const auto is_empty = [&](double share) { return share * std::exp(2 * unseen) < kFilledShare; };
+  const auto halvings = std::ranges::find_if(modes.resonant, is_empty) - modes.resonant.begin();
+  const double harmless = std::ldexp(wanted, -static_cast<int>(halvings));
+  if (halvings == kHalvings || harmless <= limit.longest) return limit;
+  // A packet must not get far into a sharp potential, which fills the resonant modes, unseen.
+  constexpr double kRadiansUnseen = 8;
+  limit.longest = limit.advised = harmless;
+  limit.horizon = std::min(kFoldsUnseen / growth,
+                           std::clamp(kRadiansUnseen * model_.hbar / modes.kinetic,
+                                      kShortestWatch * harmless, 4 * kUsualWatch * harmless));
+  return limit;
+}
+
+// A wave gets about sqrt(hbar dt / m) into a wall in one step, so V is compared across a few such
+// distances, and across one cell for the sake of thin walls. The seam is the edge check's concern.
+double SplitStepLimit::highest_wall(const FieldSet& psi, const Clock& clock, double energy,
+                                    double density) {
+  if (!walls_) {
+    const Grid& grid = stage_.grid;
+    const double depth = std::sqrt(model_.hbar * stage_.dt() / std::ranges::min(model_.mass));
+    Expr highest = 0;
+    for (int a = 0; a < model_.components(); ++a) {
+      const Expr here = grid.locator()(potentials_[a]);
+      Expr rise = 0;
+      for (const int axis : axes_in(here.uses().axes & grid.long_axes())) {
+        const double cells = std::max(std::round(depth / grid.spacing(axis)), 1.0);
+        for (const double offset : {1.0, -1.0, 4 * cells, -4 * cells}) {
+          Rewriter moved([&](const Expr& node) -> std::optional<Expr> {
+            if (node.op() != Op::kIndex || node.uses().axes != axis_bit(axis)) return std::nullopt;
+            return clamp(node + offset, 0, static_cast<double>(grid.points[axis] - 1));
+          });
+          rise = max(rise, abs(Value(moved(here) - here)));
+        }
+      }
+      const Expr is_reached =
+          max(less(here, kReachedEnergy), less(kReachedDensity, abs_squared(kPsi[a].value())));
+      highest = max(highest, select(is_reached, rise, 0));
+    }
+    walls_.emplace(domain_, KernelSpec{"highest_wall", {}, {max_of(kLargest, highest)}});
+  }
+  return walls_->run({{kPsi, psi}, {kReachedEnergy, energy}, {kReachedDensity, density}, clock})
+      .results()[kLargest];
+}
+
+StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, double wanted,
+                                   double horizon) {
+  constexpr double kKineticSpread = 10;  // the fastest atoms that count, over the mean
+  constexpr double kFaintDensity = 1e-6;
+  constexpr double kHardestWall = 1e4;  // over the grid's highest kinetic energy
+  const double harmless = std::numbers::pi * model_.hbar / wanted;
+  const Clock clock = next.clock();
+  StepLimit limit;
+  if (!time_.is_constant()) limit.horizon = std::min(horizon, kLongestWatch * wanted);
+  const auto may_wrap = [&](const Expr& potential) {
+    const double end = std::min(clock.stage_time + limit.horizon, stage_.duration);
+    const auto range = range_in_box(potential, stage_, clock.stage_time, end);
+    return potential.uses().axes != 0 && !(range.upper - range.lower <= harmless);
+  };
+  if (std::ranges::none_of(potentials_, may_wrap)) return limit;
+
+  const double span = time_.longest_step(
+      clock.stage_time, std::min(kUsualWatch * wanted, stage_.duration - clock.stage_time));
+  const auto highest_ahead = [&](double energy, double density) {
+    double highest = highest_wall(psi, clock, energy, density);
+    for (const double ahead : {span / 2, std::max(span, wanted)}) {
+      if (time_.is_constant()) break;
+      highest = std::max(highest, highest_wall(psi, later(clock, ahead), energy, density));
+    }
+    return highest;
+  };
+  if (!time_.is_constant()) limit.horizon = std::max(span, wanted);
+  if (!time_.is_constant() || !highest_static_wall_)
+    highest_static_wall_ = highest_ahead(StepLimit::kNone, 0);
+  if (!(*highest_static_wall_ > harmless)) return limit;
+
+  if (!local_energy_) {
+    const Values all = loads(kPsi, model_.components());
+    const Reductions sums{sum_of(kNorm, total_density(all)), max_of(kLargest, total_density(all)),
+                          sum_of(kLocalEnergy, hamiltonian_.local.potential_energy(all))};
+    local_energy_.emplace(
+        domain_,
+        KernelSpec{.name = "potential_energy", .reductions = sums, .cache = &hamiltonian_.cache});
+  }
+  const Results local = local_energy_->run({{kPsi, psi}, clock}).results();
+  const double reached = local[kLocalEnergy] / local[kNorm] + strength(psi, clock) +
+                         kKineticSpread * spectrum(psi, wanted, 0).kinetic;
+  const double wall = highest_ahead(reached, kFaintDensity * local[kLargest]);
+  const double hardest = kHardestWall * hamiltonian_.kinetic.highest_energy();
+  if (wall > std::max(hardest, harmless)) {
+    throw NumericalError(fmt::format(
+        "{}: the cloud can reach a wall of height {:.3g} at t = {:g}, which lets it through at any "
+        "dt above {:.2g}. This grid cannot tell it from a wall of {:.2g}; lower it to that",
+        model_.potential.front().origin, wall, clock.time, std::numbers::pi * model_.hbar / wall,
+        hardest / 100));
+  }
+  StepLimit found = StepLimit::of(std::numbers::pi * model_.hbar / wall,
+                                  "wrap the potential's phase, and let the cloud through a wall");
+  found.horizon = std::max(span, wanted);
+  return found;
+}
+
+StepLimit SplitStepLimit::measure(const FieldSet& psi, const Steps& next, double wanted) {
+  StepLimit limit = resonance(psi, next, wanted);
+  const StepLimit of_walls = wrapping(psi, next, wanted, limit.horizon);
+  const double horizon = std::min(limit.horizon, of_walls.horizon);
+  if (of_walls.longest < limit.longest) limit = of_walls;
+  limit.horizon = horizon;
+  if (stage_.is_adaptive()) return limit;
+  if (limit.longest < std::min(wanted, next.dt()))
+    shortest_so_far_ = std::min(shortest_so_far_, limit.advised);
+  limit.advised = std::min(limit.advised, shortest_so_far_);
+  return limit;
+}
+
+RestartState SplitStepLimit::restart_state() {
+  return RestartState{.numbers = {{"limit.shortest", &shortest_so_far_}}}.made_optional();
+}
+
+std::optional<std::string> SplitStepLimit::advice(const Stage& stage, const Model& model) {
+  const double longest =
+      kResonantPhase * model.hbar / Kinetic(stage.grid, stage.boundaries, model).highest_energy();
+  if (stage.dt() <= longest || !scatters(model)) return std::nullopt;
+  return fmt::format(
+      "A step above {:.3g}, or less in a dense gas, can resonate on this grid; the run divides dt "
+      "if that would matter",
+      longest);
+}
+
+}  // namespace quench::gpe

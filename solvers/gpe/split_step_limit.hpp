@@ -1,0 +1,73 @@
+// The longest step that the split step can take from a state. There are two limits.
+//
+// - Resonance. Once dt (T + 2 g n) nears pi hbar for some mode, a step mistakes that mode for a
+// slow
+//   one, and it grows at a rate of up to g n / hbar. That does no harm while such modes are empty,
+//   so a linear or brief run keeps its step until they begin to fill.
+// - Wrapping. A potential acts only through its phase V dt / hbar, so a wall that is a multiple of
+//   2 pi hbar / dt high lets everything through. Only the walls that the state can reach matter.
+#pragma once
+
+#include "solvers/exec/spectral_pipeline.hpp"
+#include "solvers/gpe/hamiltonian.hpp"
+#include "solvers/integrators/time_integrator.hpp"
+#include "solvers/stage/time_resolution.hpp"
+
+namespace quench::gpe {
+
+// The methods that take psi are collective. Psi may be open, which changes its densities little and
+// the sizes of its modes hardly at all. They take at most one field from the domain.
+class SplitStepLimit {
+ public:
+  // The arguments must outlive the limit.
+  SplitStepLimit(Domain& domain, const Stage& stage, const Hamiltonian& hamiltonian);
+
+  StepLimit measure(const FieldSet& psi, const Steps& next, double wanted);
+  // Whether the next step is so long that the grid's fastest mode resonates.
+  bool can_resonate(const FieldSet& psi, const Steps& next);
+  // Whether the grid's fastest mode resonates at this step even in a vacuum.
+  [[nodiscard]] bool is_beyond_kinetic_limit(double dt) const { return dt > resonant_dt(0); }
+
+  RestartState restart_state();
+
+  // A line for `quench check`, if the stage's dt may have to be divided.
+  static std::optional<std::string> advice(const Stage& stage, const Model& model);
+
+ private:
+  static constexpr int kHalvings = 8;
+
+  // The shares of the norm in the modes that resonate at a step, at half of it, and so on.
+  struct Spectrum {
+    std::array<double, kHalvings> resonant{};
+    double kinetic = 0;  // the kinetic energy of a particle
+  };
+
+  [[nodiscard]] double resonant_dt(double strength) const;
+  // The most that the terms other than V and T add to a particle's energy anywhere.
+  double strength(const FieldSet& psi, const Clock& clock);
+  Spectrum spectrum(const FieldSet& psi, double dt, double strength);
+  StepLimit resonance(const FieldSet& psi, const Steps& next, double wanted);
+  StepLimit wrapping(const FieldSet& psi, const Steps& next, double wanted, double horizon);
+  // The largest rise of V beside the points at which V is below `energy` or the density is above
+  // `density`.
+  double highest_wall(const FieldSet& psi, const Clock& clock, double energy, double density);
+
+  Domain& domain_;
+  const Stage& stage_;
+  const Hamiltonian& hamiltonian_;
+  const Model& model_ = hamiltonian_.model;
+  std::vector<Expr> potentials_;
+  TimeResolution time_;
+
+  // All kernels but the first are made on first use, as most runs never need them.
+  std::optional<GridKernel> strength_;
+  std::optional<SpectralPipeline> spectrum_;
+  std::optional<GridKernel> local_energy_;
+  std::optional<GridKernel> walls_;
+
+  std::optional<double> highest_static_wall_;  // anywhere in the box
+  // Each change of a split step's length leaves a small error, so fixed steps never grow again.
+  double shortest_so_far_ = StepLimit::kNone;
+};
+
+}  // namespace quench::gpe

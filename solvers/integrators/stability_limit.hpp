@@ -1,0 +1,49 @@
+// Follows the CFL limit of an explicit method through a stage, as the state and the time move it.
+#pragma once
+
+#include <optional>
+
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/integrators/time_integrator.hpp"
+#include "solvers/stage/time_resolution.hpp"
+
+namespace quench {
+
+// Every method but restart_state() is collective.
+class StabilityLimit {
+ public:
+  // `fastest_rate` comes from von_neumann.hpp, and reads `fields` as kState.
+  StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_rate, FieldSet fields);
+
+  // The limit from now until its horizon, which is the nearer the faster the limit moves.
+  StepLimit measure(const Steps& next, double wanted);
+  // The longest stable step at one time. It leaves no trace.
+  double stable_dt(const Clock& clock);
+
+  RestartState restart_state();
+
+ private:
+  struct Sample {
+    double rate = 0;
+    double size = 0;    // the largest magnitude in any field
+    double spread = 0;  // the widest range of any field
+  };
+
+  Sample sample(const Clock& clock);
+  [[nodiscard]] double horizon(const Sample& now, double elapsed, double dt);
+
+  const Stage& stage_;
+  Expr rate_;
+  TimeResolution time_;
+  FieldSet fields_;
+  std::optional<GridKernel> kernel_;
+
+  Sample last_;
+  double last_elapsed_ = -1;  // the time of the last sample, if there is one
+  double variation_ = 0;      // how far the rate has lately moved from one sample to the next
+};
+
+// A line for `quench check`, if the rate is too fast for the stage's dt whatever the state.
+std::optional<std::string> stability_advice(const Stage& stage, const Expr& fastest_rate);
+
+}  // namespace quench

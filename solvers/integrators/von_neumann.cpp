@@ -1,0 +1,211 @@
+#include "solvers/integrators/von_neumann.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "kernels/formula/calculus.hpp"
+#include "kernels/formula/operators.hpp"
+#include "solvers/operators/linear_split.hpp"
+
+namespace quench {
+
+namespace {
+
+// What the derivatives along each axis do to one wave. A first derivative multiplies it by i times
+// `slope`, a second by `curvature`, and diffuse() by its coefficient times `diffusion`.
+struct Wave {
+  std::array<double, kAxes> slope{};
+  std::array<double, kAxes> curvature{};
+  std::array<double, kAxes> diffusion{};
+  std::vector<double> damping{};  // by field: the rate at which an exact linear part damps it
+};
+
+// A row of the Jacobian: the response to a wave in each real part of each field, by 2 field + part.
+using Response = std::map<int, Value>;
+
+class Linearisation {
+ public:
+  explicit Linearisation(const Wave& wave) : wave_(wave) {}
+
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than operators nest
+  Response of(const Expr& expr) {
+    if (const auto known = known_.find(expr.identity()); known != known_.end())
+      return known->second;
+    Response response;
+    if (expr.op() == Op::kLoad) {
+      response[2 * static_cast<int>(expr.leaf().id) + expr.leaf().re_or_im] = 1;
+    } else if (is_operator(expr.op())) {
+      for (const auto& [part, inner] : of(expr.arguments().front()))
+        response[part] = inner * symbol(expr);
+    } else {
+      for (const auto& [leaf, slope] : gradient(expr)) {
+        if (!leaf.uses().data) continue;
+        const Expr partial = flat_(slope);
+        for (const auto& [part, inner] : of(leaf))
+          response[part] = response[part] + inner * partial;
+      }
+    }
+    return known_[expr.identity()] = response;
+  }
+
+ private:
+  // The factor by which an operator multiplies the wave.
+  Value symbol(const Expr& node) {
+    const auto sum_of = [&](const std::array<double, kAxes>& factors) {
+      double sum = 0;
+      for (const int axis : axes_in(axes_of(node))) sum += factors[axis];
+      return sum;
+    };
+    if (node.op() == Op::kFirstDerivative) return {0, sum_of(wave_.slope)};
+    if (node.op() == Op::kSecondDerivative) return sum_of(wave_.curvature);
+    return sum_of(wave_.diffusion) * flat_(node.arguments()[1]);
+  }
+
+  const Wave& wave_;
+  std::unordered_map<const void*, Response> known_;
+  // Freezes a coefficient as it is in a state without gradients, and with the stepper's own scalars
+  // at 0.
+  Rewriter flat_{[](const Expr& node) {
+    const bool is_steppers = node.op() == Op::kScalar && !kTime.is(node) && !kStageTime.is(node);
+    return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
+  }};
+};
+
+Expr root(const Expr& square) { return Expr::apply(Op::kSqrt, max(square, 0)); }
+
+// The square of the spectral radius of the matrix [a b; c d], whose eigenvalues are mean +-
+// sqrt(spread).
+Expr squared_radius(const Value& a, const Value& b, const Value& c, const Value& d) {
+  const Value mean = (a + d) / 2.0;
+  const Value spread = (a - d) * (a - d) / 4.0 + b * c;
+  const Expr cross = (abs_squared(mean) * abs(spread) + real_dot(mean * mean, spread)) / 2;
+  return abs_squared(mean) + abs(spread) + 2 * root(cross);
+}
+
+// The real and imaginary part of each rate, with what they share merged.
+std::vector<Expr> merged_parts(std::span<const Value> rates) {
+  Rewriter merge = formula::merger();
+  std::vector<Expr> parts;
+  for (const Value& rate : rates) parts.insert(parts.end(), {merge(rate.re), merge(rate.im)});
+  return parts;
+}
+
+// The signs of a wave's direction along the axes. Only a first derivative tells them apart.
+std::vector<std::array<double, kAxes>> directions(std::span<const Expr> rates, int dimensions) {
+  const bool has_slopes =
+      std::ranges::count(post_order(rates), Op::kFirstDerivative, &Expr::op) > 0;
+  std::vector<std::array<double, kAxes>> all;
+  for (unsigned signs = 0; has_slopes && signs < 1U << (dimensions - 1); ++signs)
+    all.push_back({1, signs & 1U ? -1.0 : 1.0, signs & 2U ? -1.0 : 1.0});
+  return all;
+}
+
+// The fastest rate at a point. A frozen coefficient that is not finite says nothing.
+Expr fastest_rate(std::span<const Expr> rates, std::span<const Wave> waves) {
+  // Beyond these sizes, compiling the analysis would take longer than a failed run.
+  constexpr std::size_t kMostPairedParts = 16;
+  constexpr std::size_t kMostNodes = 5000;
+  // The squared share of the damping that holds off a rate which is not real.
+  constexpr double kAgainstOscillation = 0.5;
+  Expr fastest = 0;
+  for (const Wave& wave : waves) {
+    Linearisation linear(wave);
+    std::vector<Response> matrix;
+    matrix.reserve(rates.size());
+    for (const Expr& rate : rates) matrix.push_back(linear.of(rate));
+    const auto damping = [&](int part) {
+      return wave.damping.empty() ? 0 : std::pow(wave.damping[part / 2], 2);
+    };
+    for (int a = 0; a < std::ssize(matrix); ++a) {
+      const Value diagonal = matrix[a][a];
+      Expr own = abs_squared(diagonal) - (diagonal.im.is(0) ? 1 : kAgainstOscillation) * damping(a);
+      for (const auto& [b, across] : matrix[a]) {
+        const bool is_tried = rates.size() <= kMostPairedParts || a / 2 == b / 2;
+        if (b >= a || !is_tried || !matrix[b].contains(a)) continue;
+        own = max(own, squared_radius(diagonal, across, matrix[b][a], matrix[b][b]) -
+                           kAgainstOscillation * std::min(damping(a), damping(b)));
+      }
+      fastest = max(fastest, select(non_finite(own), 0, own));
+    }
+  }
+  fastest = formula::merger()(root(fastest));
+  return formula::post_order({&fastest, 1}).size() <= kMostNodes ? fastest : 0;
+}
+
+// The wave whose phase advances by `phases` from one point to the next, as differences see it.
+Wave on_differences(const Grid& grid, const DifferenceScheme& scheme,
+                    const std::array<double, kAxes>& phases) {
+  const DifferenceWeights& weights = DifferenceWeights::of_order(scheme.order);
+  Wave wave;
+  for (const int axis : axes_in(scheme.conditions.live_axes(grid))) {
+    const double h = grid.spacing(axis);
+    double on_face = 0;
+    for (std::size_t i = 0; i < weights.slope.size(); ++i) {
+      const double phase = static_cast<double>(i + 1) * phases[axis];
+      wave.slope[axis] += 2 * weights.slope[i] * std::sin(phase) / h;
+      wave.curvature[axis] += 2 * weights.curvature[i] * (std::cos(phase) - 1) / (h * h);
+      on_face += 2 * weights.face_slope[i] * std::sin(phase - phases[axis] / 2) / h;
+    }
+    wave.diffusion[axis] = -on_face * on_face;
+  }
+  return wave;
+}
+
+// The wave with these shares of the highest wavenumbers that dealiasing keeps.
+Wave in_modes(const Grid& grid, std::span<const LinearSplit> splits,
+              const std::array<double, kAxes>& direction, double share) {
+  Wave wave;
+  for (const int axis : axes_in(grid.long_axes())) {
+    wave.slope[axis] = direction[axis] * share * 2 / 3 * std::numbers::pi / grid.spacing(axis);
+    wave.curvature[axis] = -wave.slope[axis] * wave.slope[axis];
+  }
+  for (const LinearSplit& split : splits)
+    wave.damping.push_back(std::max(-symbol_at(split.linear, wave.slope).real(), 0.0));
+  return wave;
+}
+
+}  // namespace
+
+// Second differences amplify the sawtooth most, and first differences a longer wave.
+Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& system) {
+  constexpr double kPi = std::numbers::pi;
+  const std::vector<Expr> rates = merged_parts(system.rates);
+  const double steep = std::array{kPi / 2, 1.797, 1.936}.at(system.scheme.order / 2 - 1);
+  std::vector waves{on_differences(grid, system.scheme, {kPi, kPi, kPi})};
+  for (const auto& [x, y, z] : directions(rates, grid.dimensions))
+    waves.push_back(on_differences(grid, system.scheme, {x * steep, y * steep, z * steep}));
+  return fastest_rate(rates, waves);
+}
+
+// The rest is fastest at the highest wavenumber, but may first escape the damping at any lower one.
+// So the waves descend in steps of sqrt(2) until the damping no longer matters.
+Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& system, double dt) {
+  constexpr int kMostWaves = 16;
+  constexpr double kFaintDamping = 0.5;
+  constexpr std::array kDiagonal{1.0, 1.0, 1.0};
+  std::vector<LinearSplit> splits;
+  std::vector<Value> rests;
+  for (const Value& rate : system.rates) {
+    const LinearSplit& split = splits.emplace_back(rate, static_cast<int>(rests.size()));
+    const Value rest = split.rest_as_formula(grid.dimensions);
+    rests.push_back(rate.complex ? rest : rest.re);
+  }
+  const std::vector<Expr> rates = merged_parts(rests);
+  std::vector waves{in_modes(grid, splits, kDiagonal, 0)};
+  const bool has_derivatives =
+      std::ranges::any_of(rates, [](const Expr& rate) { return rate.uses().operators > 0; });
+  for (int i = 0; i < kMostWaves && has_derivatives; ++i) {
+    const double share = std::exp2(-i / 2.0);
+    waves.push_back(in_modes(grid, splits, kDiagonal, share));
+    const bool is_last = std::ranges::max(waves.back().damping) * dt < kFaintDamping;
+    if (i > 0 && !is_last) continue;
+    for (const auto& direction : directions(rates, grid.dimensions)) {
+      if (direction != kDiagonal) waves.push_back(in_modes(grid, splits, direction, share));
+    }
+    if (is_last) break;
+  }
+  return fastest_rate(rates, waves);
+}
+
+}  // namespace quench

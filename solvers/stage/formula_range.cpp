@@ -1,0 +1,50 @@
+#include "solvers/stage/formula_range.hpp"
+
+#include <algorithm>
+
+namespace quench {
+namespace {
+
+Bounds::Box whole_box(const Stage& stage, double from, double to) {
+  return [&stage, from, to](const Expr& leaf) -> formula::Interval {
+    const auto axis = static_cast<int>(leaf.leaf().id);
+    if (leaf.op() == Op::kCoordinate) return {stage.grid.lower[axis], stage.grid.upper[axis]};
+    if (leaf.op() == Op::kIndex) return {0, static_cast<double>(stage.grid.points[axis] - 1)};
+    if (kTime.is(leaf)) return {stage.start + from, stage.start + to};
+    if (kStageTime.is(leaf)) return {from, to};
+    return formula::Interval::all();
+  };
+}
+
+}  // namespace
+
+std::vector<Expr> parts_of(std::span<const Formula> formulas) {
+  std::vector<Expr> parts;
+  for (const Formula& formula : formulas) parts.push_back(formula.value.re);
+  for (const Formula& formula : formulas) {
+    if (!formula.value.im.is(0)) parts.push_back(formula.value.im);
+  }
+  return parts;
+}
+
+bool draws_at_each_point(std::span<const Expr> formulas) {
+  return std::ranges::count(formula::post_order(formulas), Op::kDraw, &Expr::op) > 0;
+}
+
+formula::Interval range_in_box(const Expr& formula, const Stage& stage, double from, double to) {
+  return Bounds(formula)(whole_box(stage, from, to)).range;
+}
+
+bool stands_still(std::span<const Expr> formulas, const Stage& stage, double from, double to) {
+  std::vector<Expr> of_time;
+  Rewriter collect([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().scalars) return node;
+    if (!node.uses().uniform()) return std::nullopt;
+    return of_time.emplace_back(node);
+  });
+  for (const Expr& formula : formulas) collect(formula);
+  return std::ranges::all_of(
+      of_time, [&](const Expr& part) { return range_in_box(part, stage, from, to).is_point(); });
+}
+
+}  // namespace quench
