@@ -1,5 +1,8 @@
 // Linear interpolation in a table, as a function that formulas can call.
+#include "kernels/formula/piecewise_linear.hpp"
+
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "kernels/formula/functions.hpp"
@@ -53,6 +56,35 @@ Function piecewise_linear(const std::vector<std::array<double, 2>>& rows) {
            count = std::ssize(rows)](const Call& call) {
             return nan_with(call[0].re, interpolate(shared, count, call[0].re));
           }};
+}
+
+std::optional<TableCall> as_table_call(const Expr& node) {
+  if (node.op() != Op::kFma || node.arguments()[1].op() != Op::kSubtract) return std::nullopt;
+  const Expr& slope = node.arguments()[0];
+  const std::span<const Expr> distance = node.arguments()[1].arguments();
+  const auto reads = [&](const Expr& entry, Column column) {
+    return entry.op() == Op::kLookup && entry.leaf().table == slope.leaf().table &&
+           entry.arguments()[0].is(column);
+  };
+  if (!reads(slope, kSlope) || !reads(distance[1], kStart) || !reads(node.arguments()[2], kValue))
+    return std::nullopt;
+  return TableCall{&slope.leaf(), distance.data()};
+}
+
+Index TableRows::row_at(double x) const {
+  Index row = 0;
+  for (Index step = table_.shape[1] / 2; step > 0; step /= 2) {
+    if (start(row + step) <= x) row += step;
+  }
+  return row;
+}
+
+double TableRows::start(Index row) const { return table_.values[kColumns * row + kStart]; }
+double TableRows::value(Index row) const { return table_.values[kColumns * row + kValue]; }
+
+double TableRows::at(double x) const {
+  const Index row = row_at(x);
+  return std::fma(table_.values[kColumns * row + kSlope], x - start(row), value(row));
 }
 
 }  // namespace quench::formula
