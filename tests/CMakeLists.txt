@@ -39,6 +39,7 @@ add_executable(unit_tests
   io/json_test.cpp
   io/series_test.cpp
   io/vtk_pieces_test.cpp
+  kernels/bounds_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/launch_order_test.cpp
@@ -57,6 +58,7 @@ add_executable(unit_tests
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
   solvers/linear_split_test.cpp
+  solvers/time_resolution_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
   solvers/tuning_test.cpp

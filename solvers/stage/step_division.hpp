@@ -1,0 +1,25 @@
+// Divides fixed steps that are too long for a signal. A step is steep if the signal, at its
+// fastest, would cross half of its amplitude in it, which for a sine is a radian a step. Steep
+// steps and their neighbours are divided until they are no longer steep, or else until
+//
+//   (the variation in steep steps) * (the length of a part) / 2  <=  1% of the integral of |f -
+//   f0|,
+//
+// where f0 is the signal's median. The left side bounds the error of the midpoint rule, also at a
+// jump. The integral covers enough steps on either side for a lone jump to pass undivided.
+#pragma once
+
+#include <array>
+
+#include "solvers/stage/time_signals.hpp"
+
+namespace quench {
+
+// Steps are judged in batches that begin at multiples of this number.
+constexpr Index kStepsInBatch = 256;
+using BatchParts = std::array<Index, kStepsInBatch>;
+
+// Raises the parts of each step of the batch that begins with step `first` to what `signal` needs.
+void divide_steps(TimeSignal& signal, double dt, Index first, BatchParts& parts);
+
+}  // namespace quench
