@@ -15,11 +15,13 @@ using Overrides = std::vector<std::string>;
 
 // grid_of adds each deck's grid, and sets the parameters r2 = x^2 + y^2 + z^2 and inverse_h2.
 
-// An off-centre cloud sloshing in a harmonic trap. The stage is longer than any measurement.
+// An off-centre cloud sloshing in a harmonic trap. The stage is longer than any measurement, and
+// its step too short to resonate.
 constexpr const char* kGpeDeck = R"toml(
 [parameters]
 r2 = 0
-step = 1e-4
+inverse_h2 = 0
+step = "min(1e-4, 100 / inverse_h2)"
 
 [gpe]
 potential = "r2/2"
@@ -220,7 +222,7 @@ Overrides grid_of(const Family& family, const std::vector<std::string>& counts) 
                       ? fmt::format("grid.{}={}", axes[axis], family.extent)
                       : fmt::format("grid.{}=[0,{}]", axes[axis], counts[axis]));
   }
-  if (family.deck == kHeatDeck) {
+  if (family.deck == kHeatDeck || family.deck == kGpeDeck) {
     all.push_back(fmt::format("parameters.inverse_h2={}^2", fmt::join(counts, "^2 + ")));
   }
   return all;

@@ -28,7 +28,7 @@ class Evolution : public GpeStepper {
 
  private:
   // The tail of the present state, which has been diagnosed.
-  virtual SpectralTail spectral_tail() = 0;
+  virtual SpectralTail spectral_tail(Numbers& memory) = 0;
   // Whether the steps are beyond the method's limit for the present state.
   virtual bool is_unstable() = 0;
 

@@ -11,6 +11,7 @@
 #include "solvers/gpe/stencil_step.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
 
@@ -85,6 +86,17 @@ class GpeStage final : public StageModel {
 
 std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
   return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
+}
+
+bool GpeProblem::starts_smooth(std::size_t stage) const {
+  std::vector<Formula> formulas = initial_formulas();
+  if (formulas.size() < initial.size()) return false;
+  for (std::size_t i = 0; i <= stage; ++i) {
+    if (models[i].is_stochastic()) return false;
+    for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
+  }
+  return std::ranges::all_of(parts_of(formulas),
+                             [&](const Expr& part) { return is_continuous(part, stages[stage]); });
 }
 
 Variables GpeProblem::variables() const {

@@ -21,6 +21,9 @@ class GpeProblem final : public Problem {
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
+
+  // Whether nothing up to a stage's start has made psi rough on purpose: no jump, file or noise.
+  [[nodiscard]] bool starts_smooth(std::size_t stage) const;
 };
 
 }  // namespace quench::gpe

@@ -79,7 +79,7 @@ class GpeSolver final : public Solver {
       return std::make_unique<GroundState>(domain(), stage, model, fields(), start);
     if (model.method == Method::kStencil)
       return make_stencil_step(domain(), stage, model, fields(), start,
-                               problem_.execution.max_fused_steps);
+                               problem_.execution.max_fused_steps, problem_.starts_smooth(index));
     return std::make_unique<SplitStep>(domain(), stage, model, fields(), start);
   }
 

@@ -55,7 +55,7 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   // An estimate costs about two adaptive steps, since it must close psi.
   [[nodiscard]] Index most_unestimated_steps() const override { return 15; }
 
-  SpectralTail spectral_tail() override { return diagnostics_.value().tail(); }
+  SpectralTail spectral_tail(Numbers& /*memory*/) override { return diagnostics_.value().tail(); }
   bool is_unstable() override { return limit_.can_resonate(psi_, control_->next()); }
 
   // The pipeline from the last sweep of the substep before `substep` up to, but without, the last

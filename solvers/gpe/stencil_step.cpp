@@ -92,8 +92,9 @@ class StencilKineticDiagnostics final : public KineticDiagnostics {
 class StencilStep final : public Evolution {
  public:
   StencilStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
-              const StartPoint& start, int max_fused_stages)
+              const StartPoint& start, int max_fused_stages, bool starts_smooth)
       : Evolution(domain, stage, model, std::move(psi), start.step),
+        starts_smooth_(starts_smooth),
         system_(stencil_system(stage, model)),
         halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()),
         integrator_(domain, stage, psi_, fastest_rate_of_differences(stage.grid, system_),
@@ -131,8 +132,14 @@ class StencilStep final : public Evolution {
   }
 
  private:
-  SpectralTail spectral_tail() override {
-    return tail_.value().measure(psi_, stage_.clock_at(position()));
+  // Differences move short waves at the wrong speed, so a smooth state may not begin with many.
+  SpectralTail spectral_tail(Numbers& memory) override {
+    constexpr double kThresholdsAtStart = 10;
+    const SpectralTail now = tail_.value().measure(psi_, stage_.clock_at(position()));
+    if (!starts_smooth_ || !stage_.evolves()) return now;
+    const double most = kThresholdsAtStart * stage_.checks[Check::kSpectralTail].value() * now.norm;
+    remember_first_tail({now.norm, std::min(now.tail, most)}, memory);
+    return now;
   }
   bool is_unstable() override { return integrator_.is_unstable(control_->next()); }
 
@@ -166,6 +173,7 @@ class StencilStep final : public Evolution {
     return {kMu, mu};
   }
 
+  bool starts_smooth_;
   SemiDiscreteSystem system_;
   HaloExchange halos_;
   MethodOfLines integrator_;
@@ -200,9 +208,9 @@ SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model) {
 
 std::unique_ptr<Stepper> make_stencil_step(Domain& domain, const Stage& stage, const Model& model,
                                            FieldSet psi, const StartPoint& start,
-                                           int max_fused_stages) {
+                                           int max_fused_stages, bool starts_smooth) {
   return std::make_unique<StencilStep>(domain, stage, model, std::move(psi), start,
-                                       max_fused_stages);
+                                       max_fused_stages, starts_smooth);
 }
 
 }  // namespace quench::gpe

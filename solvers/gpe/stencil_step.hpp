@@ -13,6 +13,6 @@ SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model);
 
 std::unique_ptr<Stepper> make_stencil_step(Domain& domain, const Stage& stage, const Model& model,
                                            FieldSet psi, const StartPoint& start,
-                                           int max_fused_stages);
+                                           int max_fused_stages, bool starts_smooth);
 
 }  // namespace quench::gpe

@@ -37,7 +37,7 @@ void GpeStepper::blame_grid(double tail, std::vector<Finding>& findings, const c
   const bool attracts = row.at("energy_interaction") + row.at("energy_dipolar") < 0;
   findings.push_back(
       {Check::kSpectralTail, tail,
-       fmt::format("the grid does not resolve psi along {0}: {1:.2g} of the norm has gone into its "
+       fmt::format("the grid does not resolve psi along {0}: {1:.2g} of the norm is in its "
                    "shortest waves. Use more points along {0}{2}",
                    axis, tail,
                    attracts ? ", unless the attraction makes the cloud collapse" : "")});

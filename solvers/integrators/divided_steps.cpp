@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "solvers/base/errors.hpp"
 #include "solvers/integrators/step_control.hpp"

@@ -93,7 +93,7 @@ DealiasedTail::DealiasedTail(Domain& domain, const std::vector<bool>& complex) {
   for (int axis = 0; axis < kAxes; ++axis) {
     const Expr in_tail = grid.points[axis] == 1 ? 0
                                                 : less(static_cast<double>(grid.points[axis]),
-                                                       4 * abs(Value(grid.waves(axis))));
+                                                       4.5 * abs(Value(grid.waves(axis))));
     sums.push_back(sum_of(kTailAlong[axis], in_tail * power));
     in_any = max(in_any, in_tail);
   }

@@ -48,8 +48,8 @@ class DifferenceTail {
   std::optional<StencilKernel> kernel_;
 };
 
-// The tail in a periodic box under the two-thirds rule: the modes beyond half of the largest
-// wavenumber, which are the last quarter of those that the nonlinear terms can fill.
+// The tail in a periodic box under the two-thirds rule: the outer third of the modes that the
+// nonlinear terms can fill, and all beyond them.
 class DealiasedTail {
  public:
   DealiasedTail(Domain& domain, const std::vector<bool>& complex);

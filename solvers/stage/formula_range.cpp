@@ -31,6 +31,11 @@ bool draws_at_each_point(std::span<const Expr> formulas) {
   return std::ranges::count(formula::post_order(formulas), Op::kDraw, &Expr::op) > 0;
 }
 
+bool is_continuous(const Expr& formula, const Stage& stage) {
+  return !draws_at_each_point({&formula, 1}) &&
+         Bounds(formula)(whole_box(stage, 0, 0)).switching != formula::Switching::kJump;
+}
+
 formula::Interval range_in_box(const Expr& formula, const Stage& stage, double from, double to) {
   return Bounds(formula)(whole_box(stage, from, to)).range;
 }

@@ -12,6 +12,9 @@ std::vector<Expr> parts_of(std::span<const Formula> formulas);
 // Whether any of the formulas has a random draw of its own at each point.
 bool draws_at_each_point(std::span<const Expr> formulas);
 
+// Whether a formula has no jump within the box at the stage's start. Draws and arrays have many.
+bool is_continuous(const Expr& formula, const Stage& stage);
+
 // The bounds between two times of the stage. They hold for any state.
 formula::Interval range_in_box(const Expr& formula, const Stage& stage, double from, double to);
 
