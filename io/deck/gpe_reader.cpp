@@ -6,6 +6,7 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
+#include "io/hdf5/stored_cloud.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/problem.hpp"
 
@@ -130,6 +131,7 @@ class GpeReader final : public EquationReader {
     }
     if (file && !reads_file)
       file->open(names_of("psi").front(), Extension::kZero);  // throws, naming the missing dataset
+    if (file) require_whole_cloud(file->opened(), problem_->stages.front());
     if (sources.size() == 1 && !file && !problem_->models.front().is_stochastic())
       refuse_zero(std::get<Formula>(sources.begin()->second));
   }

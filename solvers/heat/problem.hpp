@@ -35,6 +35,7 @@ class HeatProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override {
     return {"T_min", "T_max", kResidualColumn};
   }
+  [[nodiscard]] bool needs_resolved_formulas() const override { return false; }
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 

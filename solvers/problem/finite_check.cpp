@@ -7,6 +7,7 @@
 #include "solvers/base/errors.hpp"
 #include "solvers/mesh/chunks.hpp"
 #include "solvers/problem/find_fault.hpp"
+#include "solvers/problem/sampling.hpp"
 
 namespace quench {
 
@@ -121,6 +122,7 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
     require_finite(domain, slice_formulas(stage), stage.clock_at(0), sample);
     std::ranges::copy(model->check(domain, sample), std::back_inserter(warnings));
   }
+  check_sampling(problem);
   return warnings;
 }
 

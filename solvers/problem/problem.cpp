@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "kernels/formula/calculus.hpp"
 #include "solvers/observe/vortices/finder.hpp"
 #include "solvers/problem/derived_fields.hpp"
+#include "solvers/problem/sampling.hpp"
 
 namespace quench {
 
@@ -74,18 +74,10 @@ bool Problem::runs_on(const Domain& domain, std::size_t stage) const {
 }
 
 std::vector<Warning> Problem::warnings() const {
-  const auto is_index = [](const Expr& leaf) { return leaf.op() == Op::kIndex; };
   std::vector<Warning> found;
-  for (std::size_t stage = 1; stage < stages.size(); ++stage) {
-    if (!has_new_grid(stage)) continue;
-    for (const auto& [value, origin] : stage_model(stage)->coefficients()) {
-      if (!depends_on(value.re + value.im, is_index)) continue;
-      found.push_back(
-          {origin,
-           fmt::format("{} draws at each grid point, so it takes other values on the grid of {}; "
-                       "to keep them, read it from a file",
-                       origin, stages[stage].origin)});
-    }
+  for (const Redraw& redraw : redraws_of(*this)) {
+    if (!needs_resolved_formulas() || !stages[redraw.stage].checks[Check::kSampling])
+      found.push_back({redraw.origin, fmt::format("{} {}", redraw.origin, redraw.diagnosis)});
   }
   return found;
 }

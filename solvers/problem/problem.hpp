@@ -39,6 +39,8 @@ class Problem {
   // Whether the fields are 0 where a new grid's box is larger. Otherwise they keep their edge
   // values.
   [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }
+  // // Whether the sampling check refuses formulas with detail that the grid's points miss.
+  [[nodiscard]] virtual bool needs_resolved_formulas() const { return true; }
   // The warnings that the deck alone gives rise to. An equation adds its own to these.
   [[nodiscard]] virtual std::vector<Warning> warnings() const;
 

@@ -1,0 +1,152 @@
+#include "io/hdf5/stored_cloud.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "io/hdf5/input_dataset.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/mesh/chunks.hpp"
+
+namespace quench::io {
+namespace {
+
+// How the stored points along one axis lie on the grid.
+struct StoredAxis {
+  std::vector<double> lengths;  // of each point's cell
+  std::vector<bool> is_cut;
+  // If the file is finer: |second difference| / |value| for the shortest wave that the grid holds.
+  std::optional<double> most_curvature;
+
+  StoredAxis(const StoredArray& array, int axis, const hdf5::InputDataset& dataset)
+      : lengths(dataset.shape()[axis], 1), is_cut(lengths.size()) {
+    const std::vector<double>& at = dataset.coordinates()[axis];
+    const Grid& grid = array.grid;
+    if (at.size() < 2 || grid.points[axis] == 1) return;
+    const bool is_even = is_evenly_spaced(at);
+    const double spacing = (at.back() - at.front()) / static_cast<double>(at.size() - 1);
+    const bool repeats =
+        (array.periodic & axis_bit(axis)) != 0 && is_even &&
+        std::fabs(at.back() - at.front() + spacing - grid.length(axis)) <= 0.01 * spacing;
+    for (std::size_t i = 0; i < at.size(); ++i) {
+      const std::size_t below = i == 0 ? 0 : i - 1;
+      const std::size_t above = std::min(i + 1, at.size() - 1);
+      lengths[i] = (at[above] - at[below]) / static_cast<double>(above - below);
+      const double beyond = std::max(grid.lower[axis] - at[i], at[i] - grid.upper[axis]);
+      is_cut[i] = !repeats && beyond > lengths[i] / 4;
+    }
+    if (is_even && spacing < 0.99 * grid.spacing(axis))
+      most_curvature = 2 - 2 * std::cos(std::numbers::pi * spacing / grid.spacing(axis));
+  }
+
+  [[nodiscard]] bool may_lose() const { return most_curvature || is_cut.front() || is_cut.back(); }
+};
+
+// Sums of the norm.
+struct CloudLosses {
+  double total = 0;
+  double cut = 0;
+  std::array<double, kAxes> cut_along{};
+  std::array<double, kAxes> aliased_along{};
+
+  void add(const std::vector<StoredAxis>& axes, const Block& piece,
+           const AxisResampler::Values& values) {
+    const Index3 strides{1, piece.count[0], piece.count[0] * piece.count[1]};
+    for (Index i = 0; i < piece.points(); ++i) {
+      const Index3 local{i % strides[1], i % strides[2] / strides[1], i / strides[2]};
+      double norm = std::norm(values[i]);
+      for (int axis = 0; axis < kAxes; ++axis)
+        norm *= axes[axis].lengths[piece.first[axis] + local[axis]];
+      bool is_cut = false;
+      for (int axis = 0; axis < kAxes; ++axis) {
+        const StoredAxis& along = axes[axis];
+        if (along.is_cut[piece.first[axis] + local[axis]]) {
+          is_cut = true;
+          cut_along[axis] += norm;
+        } else if (along.most_curvature && local[axis] >= 2 &&
+                   local[axis] + 2 < piece.count[axis] &&
+                   is_short_wave(&values[i], strides[axis], *along.most_curvature)) {
+          aliased_along[axis] += norm;
+        }
+      }
+      total += norm;
+      cut += is_cut ? norm : 0;
+    }
+  }
+
+  // A jump is as sharply curved as a short wave, but at no more than two points in a row.
+  static bool is_short_wave(const std::complex<double>* value, Index stride, double curvature) {
+    return std::ranges::all_of(std::array{value, value - stride, value + stride}, [&](auto* at) {
+      return std::norm(at[-stride] - 2.0 * *at + at[stride]) >
+             curvature * curvature * std::norm(*at);
+    });
+  }
+};
+
+// Adds one component, and returns its coordinates.
+Coordinates add_component(const StoredArray& array, CloudLosses& losses) {
+  constexpr Index kValuesPerRead = Index{1} << 21;
+  constexpr Index kMostReads = 16;
+  const hdf5::Handle file = hdf5::open_to_read(array.path);
+  const hdf5::InputDataset dataset(file, array.dataset, array.grid.dimensions);
+  const std::vector<StoredAxis> axes{{array, 0, dataset}, {array, 1, dataset}, {array, 2, dataset}};
+  if (std::ranges::any_of(axes, &StoredAxis::may_lose)) {
+    const std::vector<Block> pieces = chunks_of({.count = dataset.shape()}, kValuesPerRead);
+    const Index reads = std::min(kMostReads, std::ssize(pieces));
+    for (Index i = 0; i < reads; ++i) {
+      const Block& piece = pieces[(2 * i + 1) * std::ssize(pieces) / (2 * reads)];
+      losses.add(axes, piece, dataset.read(piece));
+    }
+  }
+  return dataset.coordinates();
+}
+
+}  // namespace
+
+void require_whole_cloud(std::span<const StoredArray> components, const Stage& stage) {
+  const Checks& checks = stage.checks;
+  // What a stationary stage starts from is only a guess.
+  if (stage.is_stationary() || !(checks[Check::kEdge] || checks[Check::kSampling])) return;
+  const std::string origin =
+      fmt::format("{} ({})", components.front().origin, components.front().path.string());
+  CloudLosses losses;
+  Coordinates stored;
+  try {
+    for (const StoredArray& array : components) {
+      Coordinates own = add_component(array, losses);
+      for (int axis = 0; axis < kAxes; ++axis) {
+        if (own[axis].size() > stored[axis].size()) stored[axis] = std::move(own[axis]);
+      }
+    }
+  } catch (const std::runtime_error& error) {
+    throw InputError(fmt::format("{}: {}", origin, error.what()));
+  }
+  if (!(losses.total > 0)) return;
+
+  const auto worst_axis = [](const std::array<double, kAxes>& sums) {
+    return static_cast<int>(std::ranges::max_element(sums) - sums.begin());
+  };
+  if (const double share = losses.cut / losses.total; checks.is_exceeded(Check::kEdge, share)) {
+    const int axis = worst_axis(losses.cut_along);
+    throw InputError(checks.message(
+        origin,
+        {Check::kEdge, share,
+         fmt::format("the box is too small along {0}: it cuts off a share of {1:.2g} of the "
+                     "file's cloud. Widen it towards the file's {0} = [{2:.3g}, {3:.3g}]",
+                     kAxisNames[axis], share, stored[axis].front(), stored[axis].back())}));
+  }
+  const int axis = worst_axis(losses.aliased_along);
+  const double share = losses.aliased_along[axis] / losses.total;
+  if (!checks.is_exceeded(Check::kSampling, share)) return;
+  throw InputError(checks.message(
+      origin, {Check::kSampling, share,
+               fmt::format("the grid is too coarse along {0}: a share of {1:.2g} of the file's "
+                           "cloud lies in waves that the points alias. Use the file's spacing, "
+                           "which takes {2:.0f} points along {0}",
+                           kAxisNames[axis], share,
+                           stage.grid.length(axis) / (stored[axis][1] - stored[axis][0]))}));
+}
+
+}  // namespace quench::io

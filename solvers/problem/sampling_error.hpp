@@ -1,0 +1,33 @@
+// Measures what a grid's points make of a formula of position, along one axis:
+//
+// - the share of its power in waves that are shorter than two cells, which the points alias;
+// - the error of the points' sum over its narrow peaks and troughs, as a share of its whole weight.
+//
+// Both are shares of the whole box, so a vortex core or a softened pole counts for little. A step,
+// and the edges of anything several cells wide, count for nothing.
+#pragma once
+
+#include "solvers/problem/line_tracer.hpp"
+
+namespace quench {
+
+enum class Sampled : std::uint8_t {
+  kCoefficient,   // real; what counts is how it differs from its median
+  kWaveFunction,  // its weight is its norm
+  kFactor,        // it multiplies a wave function whose place in the box is not known
+};
+
+struct SamplingError {
+  double aliased = 0;
+  double wavenumber = 0;  // the largest among the aliased waves
+  double misweighed = 0;
+  double narrow_share = 0;  // of the weight, in narrow lobes
+  // The lobe that is misweighed most, and the cells across it that would weigh it well.
+  LineTracer::Point place{};
+  double width = 0;
+  double cells_needed = 0;
+};
+
+SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind);
+
+}  // namespace quench
