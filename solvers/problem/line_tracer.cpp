@@ -95,8 +95,14 @@ std::vector<LineTracer::Line> LineTracer::lines_through(const Box& box, int axis
     return Tube{part, area, is_even ? area : area * std::min(uncertainty(part), kWidest)};
   };
   std::vector<Tube> tubes{tube_of(box, 1)};
-  while (std::ssize(tubes) < count) {
+  // The tubes that the search for a tiny feature leaves behind do not count.
+  constexpr int kMostTubes = 512;
+  while (std::ssize(tubes) < kMostTubes) {
     Tube& first = *std::ranges::max_element(tubes, {}, &Tube::importance);
+    const auto matters = [&](const Tube& tube) {
+      return tube.importance > 1e-3 * first.importance;
+    };
+    if (std::ranges::count_if(tubes, matters) >= count) break;
     const auto halves = halves_of(first.box, axes_ & ~axis_bit(axis), grid_);
     if (!halves || first.importance == 0) break;
     const double area = first.area / 2;

@@ -48,7 +48,7 @@ class LineTracer {
   // Whether the bounds stay infinite around some point of the grid's box.
   bool has_pole();
 
-  // At most `count` lines that together stand for `box`, closest where the formula varies most.
+  // About `count` lines that together stand for `box`, closest where the formula varies most.
   // Those that matter most come first.
   std::vector<Line> lines_through(const Box& box, int axis, int count);
   // Bisects `span` until no piece can hide an eighth of the largest range that any trace has found.

@@ -86,8 +86,10 @@ std::vector<Lobe> lobes_of(const Curve& curve, double least_height) {
     const double height = std::fabs(rise) < std::fabs(fall) ? rise : fall;
     const double begin = crossing(curve, turns[i], turns[i - 1], top - height / 2);
     const double end = crossing(curve, turns[i], turns[i + 1], top - height / 2);
-    lobes.push_back(
-        {std::midpoint(begin, end), end - begin, top - height, height, std::sqrt(rise * fall)});
+    const double before = i >= 2 ? curve.places[turns[i - 2]] : curve.places.front();
+    const double after = i + 2 < turns.size() ? curve.places[turns[i + 2]] : curve.places.back();
+    lobes.push_back({std::midpoint(begin, end), end - begin, top - height, height,
+                     std::sqrt(rise * fall), (after - before) / 4});
   }
   return lobes;
 }

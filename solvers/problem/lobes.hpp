@@ -2,6 +2,7 @@
 // narrower than a cell, and their spacing shows what oscillates too fast. A lone step has none.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 namespace quench {
@@ -24,6 +25,9 @@ struct Lobe {
   double base;    // the nearer in value of the extremes on either side
   double height;  // above the base, and negative for a trough
   double swing;   // the geometric mean of the rise and the fall
+  double room;    // half the mean distance to the next extremes of its own sign
+
+  [[nodiscard]] double weight() const { return std::fabs(height) * width; }
 };
 
 // In order, so peaks and troughs alternate. Lobes that are lower than `least_height` are left out.

@@ -28,7 +28,7 @@ Finding aliasing_finding(const SamplingError& error, const Grid& grid, int axis)
   return {
       Check::kSampling, error.aliased,
       fmt::format("the grid is too coarse along {0}: a share of {1:.2g} of this formula lies in "
-                  "waves that the points alias. Its wavenumber reaches about {2:.3g}, and {3} "
+                  "waves that the points alias. Its wavenumber is about {2:.3g}, and {3} "
                   "points hold only those below {4:.3g}. Use at least {5:.0f} points along {0}",
                   kAxisNames[axis], error.aliased, error.wavenumber, grid.points[axis], limit,
                   round_points_up(points))};

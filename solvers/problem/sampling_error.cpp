@@ -5,15 +5,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "solvers/problem/lobes.hpp"
+#include "solvers/problem/lobe_on_grid.hpp"
 
 namespace quench {
 namespace {
-
-// A lobe is narrow below the first number of cells. Up to the second it counts only if the points
-// misweigh it by more than one part in that many, as they may a top hat.
-constexpr double kNarrowCells = 3;
-constexpr double kWideCells = 5;
 
 // Adds up the measures over the lines along one axis.
 class AxisSurvey {
@@ -36,9 +31,12 @@ class AxisSurvey {
     // A lens is aliased far from its centre, where there may be no atoms. A kick is so everywhere.
     const bool counts = kind_ != Sampled::kFactor || aliased_power_ > 0.9 * oscillating_power_;
     if (counts && power_ > 0) error_.aliased = std::min(aliased_power_ / power_, 1.0);
+    if (aliased_power_ > 0) error_.wavenumber = aliased_momentum_ / aliased_power_;
     if (weight_ > 0) {
-      error_.misweighed = misweight_ / weight_;
-      error_.narrow_share = narrow_weight_ / weight_;
+      // Any shape is narrow at its corners, which hold little of its weight.
+      const bool are_corners = varies_across() && edged_weight_ < 0.2 * weight_;
+      error_.misweighed = (smooth_misweight_ + (are_corners ? 0 : edged_misweight_)) / weight_;
+      error_.narrow_share = lone_weight_ / weight_;
     }
     return error_;
   }
@@ -90,7 +88,7 @@ class AxisSurvey {
     double largest = 0;
     for (const auto& [place, value] : trace.samples) {
       weighed.places.push_back(place);
-      weighed.values.push_back(weight_of(value));
+      weighed.values.push_back(weight_of(value, kind_));
       parts[0].values.push_back(value.real());
       parts[1].values.push_back(value.imag());
       largest = std::max(largest, std::fabs(value.real()) + std::fabs(value.imag()));
@@ -103,11 +101,8 @@ class AxisSurvey {
     }
     weight_ += line.area * weighed.weight_above(base);
     // A pole has no width to resolve, and decks place it between the points on purpose.
-    if (!has_pole_) add_narrow_lobes(line, weighed, significant_lobes(weighed, weight_of(largest)));
-  }
-
-  [[nodiscard]] double weight_of(std::complex<double> value) const {
-    return kind_ == Sampled::kCoefficient ? value.real() : std::norm(value);
+    if (!has_pole_)
+      add_narrow_lobes(line, weighed, significant_lobes(weighed, weight_of(largest, kind_)));
   }
 
   static std::vector<Lobe> significant_lobes(const Curve& curve, double magnitude) {
@@ -130,101 +125,61 @@ class AxisSurvey {
     const double limit = std::numbers::pi / spacing_;
     for (std::size_t i = 1; i + 1 < lobes.size(); ++i) {
       const double wavelength = lobes[i + 1].centre - lobes[i - 1].centre;
-      const double k = 2 * std::numbers::pi / wavelength;
+      // Where long waves beat, one pair of lobes may be closer than any of them would put it.
+      const std::size_t first = std::max(i, std::size_t{2}) - 2;
+      const std::size_t last = std::min(i + 2, lobes.size() - 1);
+      const double mean_wavelength =
+          2 * (lobes[last].centre - lobes[first].centre) / static_cast<double>(last - first);
+      const double k = 2 * std::numbers::pi / std::max(wavelength, mean_wavelength);
       const double spread = is_whole ? 0.5 / std::max(size, wavelength / 4) : 1e-3 * limit;
       const double beyond = std::erfc((limit - k) / (std::numbers::sqrt2 * spread)) / 2;
       const double power = line.area * lobes[i].swing * lobes[i].swing * wavelength / 16;
       oscillating_power_ += power;
       aliased_power_ += beyond * power;
-      if (beyond > 1e-3) error_.wavenumber = std::max(error_.wavenumber, k);
+      aliased_momentum_ += beyond * power * k;
     }
   }
 
   // Weighs the heaviest few of the narrow lobes, and takes the others to be like them.
   void add_narrow_lobes(const Line& line, const Curve& curve, std::vector<Lobe> lobes) {
     constexpr std::size_t kMostWeighed = 4;
-    const auto weight = [](const Lobe& lobe) { return std::fabs(lobe.height) * lobe.width; };
     std::erase_if(lobes, [&](const Lobe& lobe) { return !(lobe.width < kWideCells * spacing_); });
-    std::ranges::stable_sort(lobes, std::greater(), weight);
-    double all = 0;
-    double weighed = 0;
-    double narrow = 0;
-    double misweight = 0;
-    for (std::size_t i = 0; i < lobes.size(); ++i) {
-      const Lobe& lobe = lobes[i];
-      all += weight(lobe);
-      if (i >= kMostWeighed) continue;
-      weighed += weight(lobe);
-      if (is_grazed(line, lobe)) continue;
-      const double error = std::fabs(misweight_of(line, curve, lobe));
-      const bool is_narrow = lobe.width < kNarrowCells * spacing_;
-      if (!std::isfinite(error) || (!is_narrow && error * kWideCells <= weight(lobe))) continue;
-      narrow += weight(lobe);
-      misweight += error;
-      if (line.area * error <= worst_misweight_) continue;
-      worst_misweight_ = line.area * error;
-      error_.place = line.through;
-      error_.place[axis_] = lobe.centre;
-      error_.width = lobe.width;
-      const bool has_edges =
-          tracer_.may_switch(line, {lobe.centre - lobe.width, lobe.centre + lobe.width});
-      error_.cells_needed = has_edges || !is_narrow ? kWideCells : kNarrowCells;
-    }
-    if (weighed == 0) return;
-    narrow_weight_ += line.area * narrow * all / weighed;
-    misweight_ += line.area * misweight * all / weighed;
+    std::ranges::stable_sort(lobes, std::greater(), &Lobe::weight);
+    const auto weight_of_all = [&] {
+      double sum = 0;
+      for (const Lobe& lobe : lobes) sum += lobe.weight();
+      return sum;
+    };
+    const double all = weight_of_all();
+    lobes.resize(std::min(lobes.size(), kMostWeighed));
+    for (const Lobe& lobe : lobes) add_lobe(line, curve, lobe, line.area * all / weight_of_all());
   }
 
-  // Whether the line only clips something that is wide a little to one side, such as a disc.
-  bool is_grazed(const Line& line, const Lobe& lobe) {
-    const auto is_inside = [&](const Line& beside, double offset) {
-      const double value = weight_of(tracer_.at(beside, lobe.centre + offset));
-      return (value - lobe.base) / lobe.height > 0.5;
-    };
-    const double reach = (lobe.width + spacing_) / 2;
-    for (const int other : axes_in(tracer_.axes() & ~axis_bit(axis_))) {
-      for (const double cells : {-1.5, 1.5}) {
-        Line beside = line;
-        beside.through[other] += cells * tracer_.grid().spacing(other);
-        const double half = std::max(reach, kNarrowCells * spacing_ / 2);
-        if (is_inside(beside, -half) && is_inside(beside, 0) && is_inside(beside, half))
-          return true;
-      }
-    }
-    return false;
+  void add_lobe(const Line& line, const Curve& curve, const Lobe& lobe, double multiplicity) {
+    const LobeOnGrid on_grid{tracer_, line, lobe, kind_};
+    if (on_grid.is_grazed() || on_grid.is_softened_pole()) return;
+    const double error = std::fabs(on_grid.misweight(curve.places));
+    const bool is_narrow = lobe.width < kNarrowCells * spacing_;
+    const bool is_far_off = !varies_across() && error * kWideCells > lobe.weight();
+    if (!std::isfinite(error) || !(is_narrow || is_far_off)) return;
+
+    const bool has_edges =
+        tracer_.may_switch(line, {lobe.centre - lobe.width, lobe.centre + lobe.width});
+    // The windows of close lobes overlap, and would count one error several times.
+    const double own_share = std::min(1.0, lobe.room / (2 * kWindowCells * spacing_));
+    (has_edges ? edged_misweight_ : smooth_misweight_) += multiplicity * own_share * error;
+    if (has_edges) edged_weight_ += multiplicity * lobe.weight();
+    if (lobe.room > kNarrowCells * spacing_) lone_weight_ += multiplicity * lobe.weight();
+    if (line.area * error <= worst_misweight_) return;
+    worst_misweight_ = line.area * error;
+    error_.place = line.through;
+    error_.place[axis_] = lobe.centre;
+    error_.width = lobe.width;
+    error_.cells_needed = has_edges || !is_narrow ? kWideCells : kNarrowCells;
   }
 
-  // The points' sum less the integral, under a Gaussian window about the lobe. The window is wide
-  // enough for the two to agree for any wave that the grid can hold.
-  double misweight_of(const Line& line, const Curve& curve, const Lobe& lobe) {
-    constexpr double kWindowCells = 2.5;
-    constexpr int kReachCells = 12;
-    const auto windowed = [&](double place) {
-      const double distance = (place - lobe.centre) / (kWindowCells * spacing_);
-      const double value = weight_of(tracer_.at(line, place)) - lobe.base;
-      return std::isfinite(value) ? std::exp(-distance * distance / 2) * value : 0;
-    };
-    const Grid& grid = tracer_.grid();
-    const double first_face =
-        grid.lower[axis_] +
-        (std::round(grid.index_of(axis_, lobe.centre)) - kReachCells) * spacing_;
-    double sum = 0;
-    std::vector<double> ends{first_face};
-    for (int cell = 0; cell <= 2 * kReachCells; ++cell) {
-      const double middle = first_face + (cell + 0.5) * spacing_;
-      sum += spacing_ * windowed(middle);
-      ends.insert(ends.end(), {middle, middle + spacing_ / 2});
-    }
-    ends.insert(ends.end(), std::ranges::upper_bound(curve.places, ends.front()),
-                std::ranges::upper_bound(curve.places, ends.back()));
-    std::ranges::sort(ends);
-    for (std::size_t i = 1; i < ends.size(); ++i) {  // Gauss's rule with two nodes
-      const double half = (ends[i] - ends[i - 1]) / 2;
-      const double offset = half * std::numbers::inv_sqrt3;
-      sum -= half * (windowed(ends[i] - half - offset) + windowed(ends[i] - half + offset));
-    }
-    return sum;
-  }
+  // Whether the formula varies across the lines too.
+  [[nodiscard]] bool varies_across() const { return std::popcount(tracer_.axes()) > 1; }
 
   LineTracer& tracer_;
   int axis_;
@@ -237,9 +192,13 @@ class AxisSurvey {
   double power_ = 0;
   double oscillating_power_ = 0;
   double aliased_power_ = 0;
+  double aliased_momentum_ = 0;
   double weight_ = 0;
-  double narrow_weight_ = 0;
-  double misweight_ = 0;
+  // The next sums are over narrow lobes.
+  double lone_weight_ = 0;
+  double edged_weight_ = 0;
+  double edged_misweight_ = 0;
+  double smooth_misweight_ = 0;
   double worst_misweight_ = 0;
   SamplingError error_;
 };

@@ -19,9 +19,9 @@ enum class Sampled : std::uint8_t {
 
 struct SamplingError {
   double aliased = 0;
-  double wavenumber = 0;  // the largest among the aliased waves
+  double wavenumber = 0;  // the mean of the aliased waves
   double misweighed = 0;
-  double narrow_share = 0;  // of the weight, in narrow lobes
+  double narrow_share = 0;  // of the weight, in narrow lobes that stand alone
   // The lobe that is misweighed most, and the cells across it that would weigh it well.
   LineTracer::Point place{};
   double width = 0;

@@ -33,8 +33,9 @@ def test_a_box_that_cuts_the_cloud_draws_a_warning(work):
     assert "stage.2.grid: the new grid cuts off 50% of the norm" in log_of(run)
 
 
-def test_disorder_that_is_drawn_again_draws_a_warning(work):
-    run = work.run("gpe.potential=noise(2)", "stage=[{duration=0}, {duration=0, grid={x=[-7,7]}}]")
+def test_disorder_that_is_drawn_again_draws_a_warning_without_the_check(work):
+    stages = "stage=[{duration=0}, {duration=0, grid={x=[-7,7]}}]"
+    run = work.run("gpe.potential=noise(2)", stages, "checks.sampling=false")
     assert "gpe.potential draws at each grid point" in log_of(run)
 
 
