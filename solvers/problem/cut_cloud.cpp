@@ -13,14 +13,16 @@ CutCloud cut_cloud(LineTracer& wave_function, int axis) {
   constexpr int kPieces = 48;
   constexpr double kFaint = 1e-5;    // a density, as a share of the peak
   constexpr double kDiesAway = 0.1;  // the far copies' norm, as a share of the near ones'
+  constexpr double kUnmatched =
+      0.01;  // the share beyond the faces that differs from the box's image
   LineTracer::Box box = wave_function.box();
   const Interval inside = box[axis];
   const double length = inside.width();
   box[axis] = {inside.lower - length, inside.upper + length};
 
-  CutCloud cut{0, inside};
+  CutCloud cut{.extent = inside};
   std::array<double, kCopies + 1> norms{};  // by the distance from the box
-  double lost = 0;
+  std::array<double, 2> lost{};             // beyond the lower and the upper face
   double peak = 0;
   for (const LineTracer::Line& line : wave_function.lines_through(box, axis, kLines)) {
     for (const int copy : {0, -1, 1, -kCopies, kCopies}) {
@@ -40,10 +42,14 @@ CutCloud cut_cloud(LineTracer& wave_function, int axis) {
       }
       missing.places = density.places;
       norms[std::abs(copy)] += line.area * density.weight_above(0);
-      lost += line.area * missing.weight_above(0);
+      lost[copy < 0 ? 0 : 1] += line.area * missing.weight_above(0);
     }
   }
-  if (norms[2] < kDiesAway * norms[1]) cut.share = lost / (norms[0] + norms[1] + norms[2]);
+  if (norms[2] < kDiesAway * norms[1] && lost[0] + lost[1] > kUnmatched * norms[1]) {
+    const double total = norms[0] + norms[1] + norms[2];
+    cut.share = (norms[1] + norms[2]) / total;
+    cut.one_sided = std::fabs(lost[0] - lost[1]) / total;
+  }
   return cut;
 }
 

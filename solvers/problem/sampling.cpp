@@ -59,10 +59,24 @@ Finding weight_finding(const SamplingError& error, const LineTracer& tracer, int
                   round_points_up(error.cells_needed * grid.length(axis) / error.width))};
 }
 
+// // Without a derivative each point evolves alone and exactly, and only sums over points can err.
+bool couples_points(const Problem& problem) {
+  if (problem.vanishes_beyond_box()) return true;  // a wave function has kinetic energy
+  const auto has_operator = [](const Formula& rate) { return rate.value.uses().operators > 0; };
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    const Stage& stage = problem.stages[index];
+    if (!stage.operators_in_apply.empty() || !stage.operators_in_outputs.empty() ||
+        std::ranges::any_of(problem.stage_model(index)->coefficients(), has_operator))
+      return true;
+  }
+  return false;
+}
+
 // Judges formulas of position, and each only once on a grid.
 class SamplingJudge {
  public:
-  explicit SamplingJudge(const Problem& problem) : problem_(problem) {}
+  explicit SamplingJudge(const Problem& problem)
+      : problem_(problem), carries_waves_(couples_points(problem)) {}
 
   double worst_in(std::size_t index) {
     stage_ = &problem_.stages[index];
@@ -130,7 +144,8 @@ class SamplingJudge {
     LineTracer tracer(formula, grid_);
     Finding worst{Check::kSampling, 0, ""};
     for (const int axis : axes_in(tracer.axes())) {
-      const SamplingError error = sampling_error(tracer, axis, kind);
+      SamplingError error = sampling_error(tracer, axis, kind);
+      if (!carries_waves_) error.aliased = 0;
       // The crests of an aliased wave are misweighed too, but the wave is the cause.
       const bool is_wave = error.aliased > 0.25 || error.aliased >= error.misweighed;
       Finding finding = is_wave ? aliasing_finding(error, grid_, axis)
@@ -142,6 +157,7 @@ class SamplingJudge {
   }
 
   const Problem& problem_;
+  bool carries_waves_;
   const Stage* stage_ = nullptr;
   Grid grid_;
   double worst_ = 0;
@@ -155,8 +171,11 @@ void require_cloud_in_box(const Formula& psi, const Stage& stage) {
   if (formula.uses().axes == 0) return;
   LineTracer tracer(formula, stage.grid);
   for (const int axis : axes_in(tracer.axes() & stage.periodic_by_default)) {
-    const auto [share, extent] = cut_cloud(tracer, axis);
-    if (!stage.checks.is_exceeded(Check::kEdge, share)) continue;
+    // Tails that are cut alike on both sides join without a jump, as a gas that fills the box does.
+    constexpr double kLeniencyIfAlike = 30;
+    const auto [share, one_sided, extent] = cut_cloud(tracer, axis);
+    if (!stage.checks.is_exceeded(Check::kEdge, std::max(one_sided, share / kLeniencyIfAlike)))
+      continue;
     throw InputError(stage.checks.message(
         psi.origin,
         {Check::kEdge, share,

@@ -122,7 +122,11 @@ class AxisSurvey {
     }
     const double mean = moments[1] / moments[0];
     const double size = std::sqrt(std::max(moments[2] / moments[0] - mean * mean, 0.0));
-    const double limit = std::numbers::pi / spacing_;
+    const auto [least, most] =
+        std::ranges::minmax(std::span(lobes).subspan(1, lobes.size() - 2), {}, &Lobe::swing);
+    const bool is_packet = is_whole && least.swing < 0.8 * most.swing;
+    // The grid holds its own shortest wave, whose length the lobes give only to about a percent.
+    const double limit = (is_packet ? 1 : 1.02) * std::numbers::pi / spacing_;
     for (std::size_t i = 1; i + 1 < lobes.size(); ++i) {
       const double wavelength = lobes[i + 1].centre - lobes[i - 1].centre;
       // Where long waves beat, one pair of lobes may be closer than any of them would put it.
@@ -131,7 +135,7 @@ class AxisSurvey {
       const double mean_wavelength =
           2 * (lobes[last].centre - lobes[first].centre) / static_cast<double>(last - first);
       const double k = 2 * std::numbers::pi / std::max(wavelength, mean_wavelength);
-      const double spread = is_whole ? 0.5 / std::max(size, wavelength / 4) : 1e-3 * limit;
+      const double spread = is_packet ? 0.5 / std::max(size, wavelength / 4) : 1e-3 * limit;
       const double beyond = std::erfc((limit - k) / (std::numbers::sqrt2 * spread)) / 2;
       const double power = line.area * lobes[i].swing * lobes[i].swing * wavelength / 16;
       oscillating_power_ += power;
@@ -156,6 +160,8 @@ class AxisSurvey {
   }
 
   void add_lobe(const Line& line, const Curve& curve, const Lobe& lobe, double multiplicity) {
+    // The density of a standing wave ripples twice as fast as the wave, which add_waves judges.
+    if (kind_ != Sampled::kCoefficient && lobe.room < spacing_) return;
     const LobeOnGrid on_grid{tracer_, line, lobe, kind_};
     if (on_grid.is_grazed() || on_grid.is_softened_pole()) return;
     const double error = std::fabs(on_grid.misweight(curve.places));

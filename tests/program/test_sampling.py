@@ -73,6 +73,7 @@ def test_what_the_points_miss_is_refused_and_the_advice_cures_it(line, change):
         ["initial.psi=exp(-x^2/2 + i*x^3/3)", "stage.1.apply.psi=psi*exp(3*i*x^2)"],
         ["initial.psi=abs(x) < 1", "stage.1.apply.psi=psi*exp(i*pi*tanh(x/0.001)/2)"],
         ["initial.psi=cos(50*pi*x/8)"],
+        ["initial.psi=exp(-x^2/40)"],
         ["initial.psi=tanh(x/0.001) + exp(-(x - 8)^2)"],
         ["initial.psi=exp(-(x - 8)^2) + exp(-(x + 8)^2)"],
         ["initial.psi=exp(-(x - 8)^2)", "boundary.x=periodic"],
