@@ -102,8 +102,8 @@ class SamplingJudge {
   }
 
  private:
-  // In operations; a few seconds. Only a deck of very many stages or huge formulas comes near it.
-  static constexpr Index kMostWorkInDeck = 200'000'000;
+  // In operations; a second or two. Only a deck of very many stages or huge formulas comes near it.
+  static constexpr Index kMostWorkInDeck = 60'000'000;
 
   void judge_state(const Formula& state, Sampled as_wave) {
     const bool is_wave = state.value.complex || problem_.vanishes_beyond_box();
