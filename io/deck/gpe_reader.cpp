@@ -6,6 +6,7 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
+#include "io/deck/gpe_search.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/problem.hpp"
 
@@ -45,7 +46,7 @@ class GpeReader final : public EquationReader {
     return defaults;
   }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = "ground_state", .complex = true};
+    return {.solve = "ground_state", .complex = true, .solve_keys = {"symmetry", "starts"}};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }
@@ -64,6 +65,7 @@ class GpeReader final : public EquationReader {
     model.hbar = hbar_;
     model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
+    if (stage.is_stationary()) model.search = read_search(entry, scope, stage.grid, model);
     require_method_suits(method, model);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
       refuse_zero(stage.apply.front().formula);
@@ -83,6 +85,7 @@ class GpeReader final : public EquationReader {
       initial.fail(fmt::format(
           "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }
+    trace_starts(*problem_, has_formula || initial.find("file"));
     if (initial.get("normalize", true).boolean() && !problem_->initial.empty())
       problem_->initial_norms = read_norms(section_, scope, problem_->components);
   }

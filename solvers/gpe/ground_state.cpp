@@ -1,245 +1,324 @@
 #include "solvers/gpe/ground_state.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/line_search.hpp"
-#include "solvers/gpe/norms.hpp"
+#include "solvers/gpe/envelope.hpp"
+#include "solvers/gpe/further_guesses.hpp"
+#include "solvers/gpe/initial_guess.hpp"
+#include "solvers/gpe/state_symmetry.hpp"
+#include "solvers/gpe/symmetry_check.hpp"
 
 namespace quench::gpe {
 namespace {
 
-// The products of a new direction that follow from earlier sums, and so need no kernel.
-constexpr ResultName kPsiD{"psi_d"};
-constexpr ResultName kDTPsi{"d_t_psi"};
+RestartState numbers_of(Symmetry& symmetry, int components) {
+  RestartState state{.numbers = {{"has_winding", &symmetry.has_winding}}};
+  for (int a = 0; a < components; ++a)
+    state.numbers[component_name("winding", a, components)] = &symmetry.winding[a];
+  for (int axes = 1; axes < kAxisSets; ++axes)
+    state.numbers[fmt::format("odd_under_{}", axes)] = &symmetry.odd[axes];
+  return state;
+}
+
+void copy_state(Domain& domain, const FieldSet& from, const FieldSet& to) {
+  GridKernel copy(domain, KernelSpec{"copy_state", {{kZ, kPsi.value()}}});
+  for (std::size_t a = 0; a < from.size(); ++a) copy.run({{kPsi, from[a]}, {kZ, to[a]}});
+}
+
+// Whether the cloud is free to move along some axis, so that only the grid's points pin it.
+bool is_untrapped(const Model& model, const Grid& grid) {
+  AxisSet free = grid.long_axes();
+  for (const Formula& formula : model.coefficients()) free &= ~formula.value.uses().axes;
+  return free != 0;
+}
 
 }  // namespace
 
-// Each component has psi, z and the direction, and H psi for a while.
-Workspace GroundState::workspace(const Model& model) {
+// Each component has psi, z and the direction, H psi for a while, and the best of several starts.
+Workspace GroundState::workspace(const Stage& stage, const Model& model) {
   const FieldCount psi{.complex = model.components()};
-  return {.peak = 4 * psi + FieldCount{.complex = model.dipolar_work_fields()},
-          .with_state = 3 * psi,
-          .restart = 3 * psi};
+  const FieldCount lasting = (most_starts(model.as_seen_by(stage)) > 1 ? 4 : 3) * psi;
+  return {.peak = lasting + psi + FieldCount{.complex = model.dipolar_work_fields()},
+          .with_state = lasting,
+          .restart = lasting};
+}
+
+std::vector<std::string> GroundState::describe(const Model& model) {
+  const Search& search = model.search;
+  std::vector<std::string> lines;
+  if (!search.symmetry.is_empty())
+    lines.push_back("Holding " + search.symmetry.describe(model.components()));
+  if (!search.ignored_keys.empty())
+    lines.push_back(fmt::format("A ground state ignores {}", fmt::join(search.ignored_keys, ", ")));
+  return lines;
+}
+
+void GroundState::check(const Stage& stage, const Model& model, Domain& domain,
+                        const Block& sample) {
+  const Search& search = model.search;
+  if (const auto cause =
+          find_broken_symmetry(domain, model.as_seen_by(stage), search.symmetry, sample)) {
+    throw InputError(fmt::format("{}: {} cannot be held, because {}", search.symmetry_origin,
+                                 search.symmetry.describe(model.components()), *cause));
+  }
 }
 
 GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
                          const StartPoint& start)
     : GpeStepper(domain, stage, model, std::move(psi), start.step),
-      z_(domain.make_fields(model.components(), kComplex)),
-      direction_(domain.make_fields(model.components(), kComplex)),
-      kernels_(domain, hamiltonian_) {
+      symmetry_(symmetry_at(start)),
+      descent_(domain, hamiltonian_, symmetry_, psi_),
+      normalizer_(domain) {
   diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
-  for (int a = 0; a < model.components(); ++a) {
-    if (model.norms.each.empty() || model.norms.each[a] > 0) active_.push_back(a);
+  if (is_convex(model_) && symmetry_.is_empty()) {
+    node_test_.emplace(domain, hamiltonian_);
+  } else {
+    saddle_test();
   }
-
   hamiltonian_.fill(domain);
 
   if (start.saved != nullptr) {
+    if (start.saved->numbers.contains("best_energy"))
+      best_psi_ = domain.make_fields(model.components(), kComplex);
     restore(domain, *start.saved, restart_state());
-    return;
+  } else if (symmetry_.is_empty()) {
+    descent_.begin(step_);
+  } else {
+    begin_descent();
   }
-  set_to_zero(domain, pointers(z_));
-  set_to_zero(domain, pointers(direction_));
-  measure_residual();
-  best_residual_ = residual_;
+  decide();
+}
+
+Symmetry GroundState::symmetry_at(const StartPoint& start) {
+  if (start.saved != nullptr && start.saved->numbers.contains("has_winding")) {
+    Symmetry saved;
+    restore(domain_, *start.saved, numbers_of(saved, model_.components()));
+    return saved;
+  }
+  // A checkpoint that names no symmetry still has that of its start.
+  if (start.saved != nullptr) restore(domain_, *start.saved, restart_state_of("psi", psi_));
+  return choose_symmetry(domain_, model_, psi_, notices_);
+}
+
+// A convex energy seldom needs the test, so its kernels are then compiled only on demand.
+SaddleTest& GroundState::saddle_test() {
+  if (saddle_test_) return *saddle_test_;
+  return saddle_test_.emplace(domain_, hamiltonian_, symmetry_, psi_, descent_, test_progress_);
 }
 
 RestartState GroundState::restart_state() {
-  RestartState state = restart_state_of("psi", psi_);
-  state.add(restart_state_of("z", pointers(z_)));
-  state.add(restart_state_of("direction", pointers(direction_)));
-  state.numbers = {{"alpha", &alpha_},
-                   {"previous_r_z", &previous_r_z_},
-                   {"last_length", &last_length_},
-                   {"residual", &residual_},
-                   {"best_residual", &best_residual_},
-                   {"energy_lost", &energy_lost_},
-                   {"last_progress", &last_progress_}};
-  for (const ResultName& sum : {kPsiPsi, kPsiTPsi, kRPreviousZ, kRZ, kRDirection, kPsiZ,
-                                kPsiDirection, kZTPsi, kDirectionTPsi}) {
-    const std::string name(sum.text);
-    for (const int a : active_)
-      state.numbers[component_name(name, a, hamiltonian_.components())] = &values(sum)[a];
+  RestartState search{.numbers = {{"phase", &phase_},
+                                  {"start", &start_},
+                                  {"starts", &starts_},
+                                  {"saddles", &saddles_},
+                                  {"is_promising", &is_promising_},
+                                  {"outcome", &result_.outcome},
+                                  {"energy", &result_.energy}}};
+  search.add(numbers_of(symmetry_, model_.components()));
+  search.add(test_progress_.restart_state(model_.components())).made_optional();
+  if (!best_psi_.empty()) {
+    search.add(restart_state_of("best_psi", pointers(best_psi_)));
+    search.add({.numbers = {{"best_outcome", &best_.outcome},
+                            {"best_energy", &best_.energy},
+                            {"best_start", &best_start_},
+                            {"first_iterations", &first_iterations_}}});
   }
-  return state;
+  return search.add(restart_state_of("psi", psi_)).add(descent_.restart_state());
 }
 
-Bindings GroundState::bindings(const Bindings& work) {
-  Bindings all{{kPsi, psi_}, {kZ, pointers(z_)}, {kDirection, pointers(direction_)}, work};
-  all.add(kAlpha, alpha_);
-  for (const ScalarArg& scalar : {kMu, kOfPsi, kOfDirection, kRateOfPsi, kRateOfDirection})
-    all.add({scalar, values(scalar.name)});
-  return all;
+// The least difference of energies that is neither rounding nor a lack of convergence. A state must
+// gain this much to replace another, so that every device and rank count picks the same.
+double GroundState::least_gain() const {
+  const double share =
+      std::max({1e-10, 4 * epsilon(domain_.precision()), 10 * solve_.tolerance * solve_.tolerance});
+  return share * descent_.alpha() * model_.norms.total;
 }
 
-double GroundState::total(const ResultName& name) {
-  return std::accumulate(values(name).begin(), values(name).end(), 0.0);
+bool GroundState::beats_best() const {
+  return std::pair(result_.outcome, result_.energy + least_gain()) <
+         std::pair(best_.outcome, best_.energy);
 }
 
-void GroundState::run(SpectralPipeline& kernel, int a, const Bindings& work,
-                      std::initializer_list<ResultName> sums) {
-  const Results results = kernel.run(bindings(work)).results();
-  for (const ResultName& name : sums) values(name)[a] = results[name];
-}
-
-// Finds H psi, then alpha and mu, and then z.
-void GroundState::measure_residual() {
-  constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
-  std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components(), kComplex);
-  std::vector<Field> dipolar =
-      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const Bindings work{{kHPsi, pointers(h_psi)}, {kDipolarWork, pointers(dipolar)}};
-  for (const int a : active_) {
-    values(kOfPsi.name)[a] = 1;
-    values(kOfDirection.name)[a] = 0;
-  }
-  if (kernels_.convolve) kernels_.convolve->run(bindings(work));
-  for (const int a : active_)
-    run(kernels_.apply_hamiltonian[a], a, work,
-        {kPsiPsi, kPsiTPsi, kPsiHPsi, kKinetic, kKineticSquared, kStrength});
-  const double lowest = hamiltonian_.kinetic.lowest_energy();
-  const double sharpness = total(kKineticSquared) / (total(kKinetic) + lowest * total(kPsiPsi));
-  alpha_ = kSharpnessWeight * sharpness + total(kStrength) / total(kPsiPsi) + lowest;
-
-  values(kMu.name) = multipliers(constraints_, values(kPsiPsi), values(kPsiHPsi));
-  previous_r_z_ = total(kRZ);
-  for (const int a : active_)
-    run(kernels_.precondition[a], a, work,
-        {kRPreviousZ, kRZ, kRDirection, kPsiZ, kPsiDirection, kZZ, kZTPsi, kDirectionTPsi});
-  residual_ = std::sqrt(total(kZZ) / total(kPsiPsi));
-  if (std::isfinite(residual_)) return;
-  throw NumericalError(
-      fmt::format("the solve is no longer finite at iteration {}. Check the sizes of the terms of "
-                  "[gpe] and of the norm, or try double precision",
-                  step_));
-}
-
-// d = beta d - z, without the part that would change the constrained norms.
-void GroundState::update_direction(double beta, const Bindings& work) {
-  std::vector<double> overlaps(psi_.size());
-  for (const int a : active_) overlaps[a] = values(kPsiZ)[a] - beta * values(kPsiDirection)[a];
-  const std::vector<double> of_psi = multipliers(constraints_, values(kPsiPsi), overlaps);
-  for (const int a : active_) {
-    values(kOfPsi.name)[a] = of_psi[a];
-    values(kOfDirection.name)[a] = beta;
-    values(kPsiD)[a] = of_psi[a] * values(kPsiPsi)[a] - overlaps[a];
-    values(kDTPsi)[a] =
-        of_psi[a] * values(kPsiTPsi)[a] + beta * values(kDirectionTPsi)[a] - values(kZTPsi)[a];
-    run(kernels_.update_direction[a], a, work, {kDD, kDTD});
-  }
-}
-
-// Sets the trial state to psi + length d, with each component scaled to meet the constraints. Gives
-// the product of the trial state's derivative with T times that state.
-double GroundState::place_trial(double length) {
-  const double volume = domain_.grid().cell_volume();
-  std::vector<double> norms(psi_.size());
-  std::vector<double> growths(psi_.size());
-  for (const int a : active_) {
-    growths[a] = (values(kPsiD)[a] + length * values(kDD)[a]) * volume;
-    norms[a] = (values(kPsiPsi)[a] + length * values(kPsiD)[a]) * volume + length * growths[a];
-  }
-  const std::vector<double> scales = scales_to(constraints_, norms);
-  for (const int a : active_) {
-    norms[a] *= scales[a] * scales[a];
-    growths[a] *= scales[a] * scales[a];
-  }
-  const std::vector<double> shrinking = multipliers(constraints_, norms, growths);
-  double slope = 0;
-  for (const int a : active_) {
-    const double p = values(kOfPsi.name)[a] = scales[a];
-    const double q = values(kOfDirection.name)[a] = scales[a] * length;
-    const double dp = values(kRateOfPsi.name)[a] = -shrinking[a] * p;
-    const double dq = values(kRateOfDirection.name)[a] = p - shrinking[a] * q;
-    slope += p * dp * values(kPsiTPsi)[a] + (p * dq + q * dp) * values(kDTPsi)[a] +
-             q * dq * values(kDTD)[a];
-  }
-  return slope;
-}
-
-// |d| / |psi|. A component with a norm of its own counts in full, however small that norm is.
-double GroundState::relative_size() {
-  if (constraints_.each.empty()) return std::sqrt(total(kDD) / total(kPsiPsi));
-  double largest = 0;
-  for (const int a : active_) largest = std::max(largest, values(kDD)[a] / values(kPsiPsi)[a]);
-  return std::sqrt(largest);
-}
-
-// One iteration: a Polak-Ribiere direction, and a line search along it.
-void GroundState::move_to_minimum() {
-  std::vector<Field> dipolar =
-      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const Bindings work(kDipolarWork, pointers(dipolar));
-  const double r_z = total(kRZ);
-  const double r_direction = total(kRDirection);
-  double beta = step_ == 0 ? 0 : std::max((r_z - total(kRPreviousZ)) / previous_r_z_, 0.0);
-  if (!(beta * r_direction < r_z)) beta = 0;  // the direction would lead uphill
-  update_direction(beta, work);
-  const double size = relative_size();
-  const double first_slope = beta * r_direction - r_z;
-  // Without a way downhill, what is left of the residual is rounding along psi.
-  if (!std::isnormal(size) || first_slope >= 0) return;
-
-  const auto slope_at = [&](double distance) {
-    const double kinetic_slope = place_trial(distance / size);
-    if (kernels_.convolve) kernels_.convolve->run(bindings(work));
-    return kinetic_slope + kernels_.slope->run(bindings(work)).results()[kSlope];
-  };
-  last_length_ = first_minimum(slope_at, first_slope, last_length_ * size) / size;
-  const std::vector<double>& psi_psi = values(kPsiPsi);
-  energy_lost_ -= first_slope * last_length_ / std::reduce(psi_psi.begin(), psi_psi.end());
-  place_trial(last_length_);
-  for (const int a : active_) kernels_.move[a].run(bindings(work));
-}
-
-void GroundState::advance(Index steps) {
-  // Vortices can creep downhill for long while the residual rises, so a fall in either
-  // the residual or the energy counts as progress.
-  const double rounding = epsilon(domain_.precision());
-  for (; steps > 0 && !finished(); --steps) {
-    move_to_minimum();
-    ++step_;
-    measure_residual();
-    if (residual_ < 0.9 * best_residual_ || energy_lost_ > rounding * alpha_) {
-      best_residual_ = residual_;
-      energy_lost_ = 0;
-      last_progress_ = step_;
-    }
-  }
-}
-
-bool GroundState::finished() const {
-  return residual_ <= solve_.tolerance || step_ >= solve_.max_iterations || stalled();
-}
-
-DiagnosticsRow GroundState::diagnose(State state) {
-  DiagnosticsRow row = GpeStepper::diagnose(std::move(state));
-  row[kResidualColumn] = residual_;
+DiagnosticsRow GroundState::measure_result() {
+  DiagnosticsRow row = diagnostics_->measure({psi_}, {});
+  result_ = {diagnostics_->reaches_open_face() ? kReachesFace : kConverged, row.at("energy")};
+  if (!has_converged()) result_.outcome = kUnconverged;
+  if (has_collapsed(row)) result_.outcome = kCollapsed;
   return row;
 }
 
+void GroundState::begin_descent() {
+  impose_symmetry(domain_, symmetry_, psi_);
+  normalizer_.meet(model_.norms, psi_);
+  descent_.begin(step_);
+  phase_ = kDescending;
+}
+
+void GroundState::advance(Index steps) {
+  for (; steps > 0 && !finished(); --steps) {
+    // Output may have transposed psi, and its layout decides the order of sums.
+    for (Field* field : psi_) domain_.ensure_layout(*field, Layout::kPrimary);
+    if (phase_ == kDescending) {
+      descent_.iterate(step_++);
+    } else {
+      const SaddleTest::Verdict verdict = saddle_test().iterate();
+      ++step_;
+      if (verdict == SaddleTest::Verdict::kMinimum) end_start();
+      if (verdict == SaddleTest::Verdict::kSaddle) {
+        ++saddles_;
+        normalizer_.meet(model_.norms, psi_);
+        descent_.begin(step_);
+        phase_ = kDescending;
+      }
+    }
+    decide();
+  }
+}
+
+// Ends what has come to its end, until an iteration is due or the stage is over.
+void GroundState::decide() {
+  while (phase_ == kDescending) {
+    if (has_converged() || descent_.has_stalled(step_)) {
+      end_descent();
+    } else if (is_hopeless()) {
+      end_start();
+    } else {
+      break;
+    }
+  }
+  if (phase_ != kDescending || step_ < solve_.max_iterations || best_psi_.empty()) return;
+  take_best();
+  phase_ = kCutShort;
+}
+
+// A later start is given up if it is still above the best when it has all but converged, or when it
+// has taken far longer than the first.
+bool GroundState::is_hopeless() {
+  constexpr double kNearlyConverged = 1e-6;
+  constexpr Index kLeastAllowed = 1000;
+  if (is_promising_ || (descent_.residual() > kNearlyConverged &&
+                        descent_.iterations(step_) < kLeastAllowed + 2 * first_iterations_))
+    return false;
+  measure_result();
+  is_promising_ = best_.outcome != kConverged || result_.energy + least_gain() < best_.energy;
+  return !is_promising_;
+}
+
+void GroundState::end_descent() {
+  constexpr int kMostSaddles = 100;
+  const bool is_proved = node_test_ && has_converged() &&
+                         node_test_->is_nodeless(psi_, descent_.mu(), descent_.residual());
+  if (is_proved && saddles_ == 0 && most_starts(model_) == 1) {
+    phase_ = kDone;
+    return;
+  }
+  const double saddle_energy = result_.energy;
+  const DiagnosticsRow row = measure_result();
+  // A descent that ends at the energy of its saddle has only followed a flat direction.
+  const bool has_moved = saddles_ == 0 || std::fabs(result_.energy - saddle_energy) > least_gain();
+  if (saddles_ > 0 && has_moved) {
+    notices_.push_back(fmt::format("Left a saddle of energy {:.10g} for a state of energy {:.10g}",
+                                   saddle_energy, result_.energy));
+  }
+  if (is_proved || !has_moved || result_.outcome >= kUnconverged || !beats_best() ||
+      saddles_ == kMostSaddles) {
+    end_start();
+    return;
+  }
+  // A free phase, translation or rotation has a curvature of the size of the state's errors.
+  const double pinning = is_untrapped(model_, domain_.grid()) ? row.at("spectral_tail") : 0;
+  const double error =
+      std::max({1e-7, descent_.residual(), 10 * epsilon(domain_.precision()), pinning});
+  saddle_test().begin(10 * error, point_math::scramble(model_.noise_key + saddles_));
+  phase_ = kTesting;
+}
+
+void GroundState::end_start() {
+  if (start_ == 0) {
+    // A collapse means that the deck needs a change, which a higher minimum must not hide.
+    starts_ = result_.outcome == kCollapsed ? 1 : chosen_starts(domain_, model_, psi_);
+    first_iterations_ = step_;
+  }
+  phase_ = kDone;
+  if (starts_ == 1) return;
+  const char* remark = result_.outcome == kCollapsed ? ", but collapsed to the grid's scale" : "";
+  if (result_.outcome == kUnconverged) remark = ", where it was given up";
+  notices_.push_back(
+      fmt::format("Start {} of {}: energy {:.10g}{}", start_ + 1, starts_, result_.energy, remark));
+  if (beats_best()) {
+    if (best_psi_.empty()) best_psi_ = domain_.make_fields(model_.components(), kComplex);
+    copy_state(domain_, psi_, pointers(best_psi_));
+    best_ = result_;
+    best_start_ = start_;
+  }
+  if (++start_ == starts_) {
+    take_best();
+    return;
+  }
+  const int guess = model_.search.begins_with_guess ? start_ : start_ - 1;
+  if (guess == 0) {
+    make_initial_guess(domain_, hamiltonian_, *diagnostics_, psi_);
+  } else {
+    make_further_guess(domain_, hamiltonian_, *diagnostics_, guess, symmetry_.has_winding,
+                       pointers(best_psi_), psi_);
+  }
+  saddles_ = 0;
+  is_promising_ = false;
+  begin_descent();
+}
+
+void GroundState::take_best() {
+  notices_.push_back(fmt::format("Keeping start {}", best_start_ + 1));
+  copy_state(domain_, pointers(best_psi_), psi_);
+  descent_.begin(step_);
+}
+
+bool GroundState::finished() const { return phase_ >= kDone || step_ >= solve_.max_iterations; }
+
+DiagnosticsRow GroundState::diagnose(State state) {
+  DiagnosticsRow row = GpeStepper::diagnose(std::move(state));
+  row[kResidualColumn] = descent_.residual();
+  return row;
+}
+
+std::vector<Warning> GroundState::warnings() const {
+  constexpr double kNoticeableForce = 1e-3;
+  std::vector<Warning> found = GpeStepper::warnings();
+  if (!finished() || !has_converged()) return found;
+  if (phase_ != kDone) {
+    found.push_back({stage_.origin + " max_iterations",
+                     fmt::format("{}: max_iterations ended the search early, so the state is "
+                                 "stationary but may not be the lowest; raise it",
+                                 stage_.origin)});
+  }
+  if (descent_.held_back() > std::max(kNoticeableForce, solve_.tolerance)) {
+    found.push_back({stage_.origin + " winding",
+                     fmt::format("{}: without its winding held, the state would have a residual of "
+                                 "about {:.1g}. The cloud is not round, or it feels the box or the "
+                                 "grid; use a larger box or more points",
+                                 stage_.origin, descent_.held_back())});
+  }
+  return found;
+}
+
 void GroundState::conclude(const DiagnosticsRow& last) const {
-  if (last.at("spectral_tail") > kResolvedTail &&
-      last.at("energy_interaction") + last.at("energy_dipolar") < 0) {
+  if (has_collapsed(last)) {
     throw NumericalError(fmt::format(
         "the condensate collapsed to the scale of the grid (spectral_tail = {:.2g}). Either the "
         "attraction is too strong for a ground state to exist, or the grid needs more points",
         last.at("spectral_tail")));
   }
-  if (residual_ <= solve_.tolerance) return;
+  if (has_converged()) return;
   throw NumericalError(fmt::format(
       "the ground state did not converge: after {} iterations the residual is {:.2g}, above the "
       "tolerance {:g}. {}",
-      step_, residual_, solve_.tolerance,
-      stalled() ? "It has stopped falling; loosen the tolerance"
-                : "Raise max_iterations, or loosen the tolerance"));
+      step_, descent_.residual(), solve_.tolerance,
+      phase_ == kDone ? "It has stopped falling; loosen the tolerance"
+                      : "Raise max_iterations, or loosen the tolerance"));
 }
 
 }  // namespace quench::gpe

@@ -1,19 +1,24 @@
-// Minimises the energy at fixed norms by preconditioned conjugate gradients (Polak and Ribiere's).
-// There is no time step, and so no error from one.
+// The search for a ground state. Each start descends to a stationary state. If that is the lowest
+// so far, it is tested, and from a saddle it descends again. The lowest minimum ends the stage.
 //
-// The preconditioner's alpha is the state's own scale of energy: its interactions, plus <T^2>/<T>,
-// which unlike <T> grows where a hard wall bends psi sharply. So |z| / |psi| is a relative residual
-// that fine grids can bring down to rounding.
+// An iteration of the stage is one of a descent or one of a test. Every decision is taken between
+// two iterations, from numbers that a checkpoint holds.
 #pragma once
 
-#include "solvers/gpe/ground_state_kernels.hpp"
+#include "solvers/gpe/convexity.hpp"
+#include "solvers/gpe/descent.hpp"
+#include "solvers/gpe/norms.hpp"
+#include "solvers/gpe/saddle_test.hpp"
 #include "solvers/gpe/stepper.hpp"
 
 namespace quench::gpe {
 
 class GroundState final : public GpeStepper {
  public:
-  static Workspace workspace(const Model& model);
+  // These three serve the stage's StageModel.
+  static Workspace workspace(const Stage& stage, const Model& model);
+  static std::vector<std::string> describe(const Model& model);
+  static void check(const Stage& stage, const Model& model, Domain& domain, const Block& sample);
 
   // A state that begins the stage must already have the model's norms.
   GroundState(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
@@ -22,47 +27,57 @@ class GroundState final : public GpeStepper {
   [[nodiscard]] bool finished() const override;
   void advance(Index steps) override;
   DiagnosticsRow diagnose(State state) override;
+  [[nodiscard]] std::vector<Warning> warnings() const override;
   RestartState restart_state() override;
   void conclude(const DiagnosticsRow& last) const override;
 
  private:
-  static constexpr Index kPatience = 300;  // so many iterations without progress make a stall
+  // Checkpoints hold the numbers of these two enumerations.
+  enum Phase : std::uint8_t { kDescending, kTesting, kDone, kCutShort };
+  // What a start has come to, from the best outcome to the worst.
+  enum Outcome : std::uint8_t { kConverged, kReachesFace, kUnconverged, kCollapsed, kNothing };
 
-  // The latest values of one of the kernels' sums or scalars, by component. All start as 0.
-  std::vector<double>& values(const ArgName& name) {
-    return values_.try_emplace(name.text, psi_.size()).first->second;
-  }
-  // One of the sums, added up over the components.
-  double total(const ResultName& name);
-  // Runs a kernel of component `a`, and keeps the named sums.
-  void run(SpectralPipeline& kernel, int a, const Bindings& work,
-           std::initializer_list<ResultName> sums);
-  // Binds the lasting fields and the current scalars, followed by `work`.
-  [[nodiscard]] Bindings bindings(const Bindings& work);
+  struct Result {
+    int outcome = kNothing;
+    double energy = 0;
+  };
 
-  void measure_residual();
-  void update_direction(double beta, const Bindings& work);
-  double place_trial(double length);
-  double relative_size();
-  void move_to_minimum();
-  [[nodiscard]] bool stalled() const { return step_ - last_progress_ >= kPatience; }
+  Symmetry symmetry_at(const StartPoint& start);
+  SaddleTest& saddle_test();
+
+  [[nodiscard]] bool has_converged() const { return descent_.residual() <= solve_.tolerance; }
+  [[nodiscard]] double least_gain() const;
+  [[nodiscard]] bool beats_best() const;
+  DiagnosticsRow measure_result();
+
+  void begin_descent();
+  void decide();
+  bool is_hopeless();
+  void end_descent();
+  void end_start();
+  void take_best();
 
   const Stationary& solve_ = stage_.stationary();
-  const Norms& constraints_ = hamiltonian_.model.norms;
-  std::vector<Field> z_;
-  std::vector<Field> direction_;
-  GroundStateKernels kernels_;
-  std::vector<int> active_;  // the components that are not constrained to be empty
+  const Model& model_ = hamiltonian_.model;
+  Symmetry symmetry_;
+  Descent descent_;
+  Normalizer normalizer_;
+  std::optional<NodeTest> node_test_;
+  std::optional<SaddleTest> saddle_test_;
+  SaddleTest::Progress test_progress_;
 
-  std::map<std::string_view, std::vector<double>> values_;
-  double alpha_ = 0;
-  double previous_r_z_ = 0;
-  double last_length_ = 1;  // the last move, as a multiple of its direction
-  double residual_ = 0;
+  int phase_ = kDescending;
+  int start_ = 0;
+  int starts_ = 1;   // known once the first start has ended
+  int saddles_ = 0;  // how many this start has left
+  bool is_promising_ =
+      true;        // whether this start need not be compared with the best before its end
+  Result result_;  // of this start's last descent
 
-  double best_residual_ = 0;
-  double energy_lost_ = 0;  // per particle, since the last progress
-  Index last_progress_ = 0;
+  std::vector<Field> best_psi_;  // taken once a second start begins
+  Result best_;
+  int best_start_ = 0;
+  Index first_iterations_ = 0;  // those of the first start
 };
 
 }  // namespace quench::gpe

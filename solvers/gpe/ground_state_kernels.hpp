@@ -3,7 +3,7 @@
 //
 // With r = (H - mu) psi, the preconditioned residual is z = W (alpha + k^2/2m)^-1 W r. The factor W
 // damps regions where the local energy exceeds mu. T is the part of H that has derivatives, and d
-// is the search direction.
+// is the search direction. Both r and z are projected onto the symmetry that is held.
 #pragma once
 
 #include "solvers/gpe/hamiltonian.hpp"
@@ -18,6 +18,7 @@ constexpr ArrayArg kHPsi = ArrayArg::field("h_psi", kComplex);
 // All the scalars but alpha have a member for each component. The trial state is
 // of_psi psi + of_direction d, and the two rates give its derivative along the line.
 constexpr ScalarArg kAlpha{"alpha"};
+constexpr ScalarArg kMultiplier{"multiplier"};  // r = h_psi - multiplier psi
 constexpr ScalarArg kOfPsi{"of_psi"};
 constexpr ScalarArg kOfDirection{"of_direction"};
 constexpr ScalarArg kRateOfPsi{"rate_of_psi"};
@@ -33,6 +34,7 @@ constexpr ResultName kKineticSquared{"kinetic_squared"};  // <(k^2/2m)^2>, axis 
 constexpr ResultName kStrength{"strength"};               // see LocalTerms::magnitude_bound()
 // The sums that come with z.
 constexpr ResultName kRPreviousZ{"r_previous_z"};
+constexpr ResultName kHeldBack{"held_back"};  // |r|^2 for the part of r that lacks the winding
 constexpr ResultName kRZ{"r_z"};
 constexpr ResultName kRDirection{"r_direction"};
 constexpr ResultName kPsiZ{"psi_z"};
@@ -56,7 +58,12 @@ class GroundStateKernels {
   // Adds each component's terms to the Hamiltonian's cache.
   static std::vector<Terms> plan(Hamiltonian& hamiltonian);
 
-  GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian);
+  GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian, const Symmetry& symmetry);
+
+  // Leaves the pipeline carrying T times component `a` of `source`, with kHPsi as its storage.
+  void apply_kinetic(SpectralPipeline& pipeline, int a, const ArrayArg& source) const;
+  // (H - T) psi
+  [[nodiscard]] Values local_image(const Values& psi) const;
 
   // The dipolar potential of the trial state, which the kernels that apply H read.
   std::optional<SpectralPipeline> convolve;
@@ -70,14 +77,14 @@ class GroundStateKernels {
 
  private:
   [[nodiscard]] Values combination(const ScalarArg& of_psi, const ScalarArg& of_direction) const;
-  // (H - T) psi
-  [[nodiscard]] Values local_image(const Values& psi) const;
-  void prepare_hamiltonian(SpectralPipeline& pipeline, int a, const Terms& terms) const;
-  void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Terms& terms) const;
-  void prepare_direction(SpectralPipeline& pipeline, int a, const Terms& terms) const;
+  void prepare_hamiltonian(SpectralPipeline& pipeline, int a) const;
+  void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Symmetry& symmetry,
+                              const Grid& grid) const;
+  void prepare_direction(SpectralPipeline& pipeline, int a) const;
 
   const Hamiltonian& hamiltonian_;
   const Kinetic& kinetic_ = hamiltonian_.kinetic;
+  std::vector<Terms> terms_;
   Values psi_;
   Expr dipolar_potential_;
 };

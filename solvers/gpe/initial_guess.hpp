@@ -1,8 +1,7 @@
 // The state from which a ground state is sought, if the deck gives none.
 #pragma once
 
-#include "solvers/fields/domain.hpp"
-#include "solvers/gpe/model.hpp"
+#include "solvers/gpe/diagnostics.hpp"
 
 namespace quench::gpe {
 
@@ -10,6 +9,9 @@ namespace quench::gpe {
 // minimiser keeps those of its start, and under rotation it has vortices, which are slow to enter
 // by themselves. Takes fields from the domain as Diagnostics does.
 void make_initial_guess(Domain& domain, const Stage& stage, const Model& model,
-                        std::span<Field* const> psi);
+                        const FieldSet& psi);
+// The same guess, for a stage whose Hamiltonian has already been filled.
+void make_initial_guess(Domain& domain, const Hamiltonian& hamiltonian, Diagnostics& diagnostics,
+                        const FieldSet& psi);
 
 }  // namespace quench::gpe

@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "solvers/gpe/search.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
 
@@ -44,6 +45,7 @@ struct Model {
   Method method = Method::kSplitStep;
   int order = 4;  // the finite differences' order
   Norms norms;
+  Search search;  // of a ground state
 
   // The next four lists have an entry for each component.
   std::vector<double> mass;

@@ -46,6 +46,10 @@ void Normalizer::scale(std::span<Field* const> psi, std::span<const double> fact
     scaling_.run({{kPsi, psi[a]}, {kFactor, factors[a]}});
 }
 
+void Normalizer::meet(const Norms& constraints, std::span<Field* const> psi) {
+  scale(psi, scales_to(constraints, norms(psi)));
+}
+
 std::vector<double> scales_to(const Norms& constraints, std::span<const double> norms) {
   std::vector<double> scales(norms.size(), 1);
   if (!constraints.each.empty()) {

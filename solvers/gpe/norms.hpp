@@ -13,6 +13,8 @@ class Normalizer {
 
   std::vector<double> norms(std::span<Field* const> psi);
   void scale(std::span<Field* const> psi, std::span<const double> factors);
+  // Scales the components onto the constraints.
+  void meet(const Norms& constraints, std::span<Field* const> psi);
 
  private:
   double cell_volume_;

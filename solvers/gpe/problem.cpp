@@ -27,7 +27,7 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] Workspace workspace() const override {
-    if (stage_.is_stationary()) return GroundState::workspace(model_);
+    if (stage_.is_stationary()) return GroundState::workspace(stage_, model_);
     return is_stencil() ? Rk4::workspace({.complex = model_.components()}, precision_)
                         : SplitStep::workspace(model_);
   }
@@ -51,6 +51,7 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] std::vector<std::string> describe() const override {
+    if (stage_.is_stationary()) return GroundState::describe(model_);
     if (!is_stencil()) return {};
     return {Rk4::describe(model_.order)};
   }
@@ -63,6 +64,7 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
+    if (stage_.is_stationary()) GroundState::check(stage_, model_, domain, sample);
     if (!is_stencil()) return {};
     return check_step(domain, stage_, stencil_system(stage_, model_), sample);
   }

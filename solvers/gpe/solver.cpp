@@ -30,7 +30,7 @@ class GpeSolver final : public Solver {
       make_initial_guess(domain(), problem_.stages.front(), problem_.models.front(), fields());
     require_usable(origins, 0, problem_.initial_norms.has_value());
     if (!problem_.initial_norms) return;
-    scale_to(*problem_.initial_norms, 0);
+    scale_start_to(*problem_.initial_norms);
     for (std::string& origin : origins) origin += ", once scaled to gpe.norm,";
     require_usable(origins, 0, true);
   }
@@ -57,7 +57,12 @@ class GpeSolver final : public Solver {
     for (const auto& [name, formula] : stage.apply) origins[number_of(name)] = formula.origin;
     if (!stage.apply.empty() || stage.is_stationary())
       require_usable(origins, index, stage.is_stationary());
-    if (stage.is_stationary()) scale_to(problem_.models[index].norms, index);
+    if (!stage.is_stationary()) return;
+    if (index == 0 && stage.apply.empty()) {
+      scale_start_to(problem_.models[index].norms);
+    } else {
+      scale_to(problem_.models[index].norms, index);
+    }
   }
 
   std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
@@ -95,9 +100,29 @@ class GpeSolver final : public Solver {
                         : ""));
   }
 
-  // Scales psi to the given norms. Throws if that needs atoms in an empty component.
-  void scale_to(const Norms& wanted, std::size_t stage) {
-    const std::vector<double> norms = normalizer_.norms(fields());
+  // Scales the initial state. A file's norm may well have been meant, so a change of it gets a
+  // line.
+  void scale_start_to(const Norms& wanted) {
+    constexpr double kNoticeable = 1e-5;
+    const std::vector<double> before = scale_to(wanted, 0);
+    const std::vector<double> scales = scales_to(wanted, before);
+    for (std::size_t a = 0; a < before.size(); ++a) {
+      const auto source = problem_.initial.find(state_fields()[a].name);
+      if (source == problem_.initial.end() || before[a] == 0) continue;
+      const auto* const file = std::get_if<ArrayFile>(&source->second);
+      if (file == nullptr || std::fabs(scales[a] - 1) <= kNoticeable) continue;
+      add_notice(fmt::format(
+          "{}: {} is scaled from a norm of {:.6g} to {:.6g}, as gpe.norm asks{}", file->origin,
+          source->first, before[a], before[a] * scales[a] * scales[a],
+          problem_.stages.front().is_stationary() ? ""
+                                                  : "; initial.normalize = false would keep it"));
+    }
+  }
+
+  // Scales psi to the given norms, and gives those that it had. Throws if that needs atoms in an
+  // empty component.
+  std::vector<double> scale_to(const Norms& wanted, std::size_t stage) {
+    std::vector<double> norms = normalizer_.norms(fields());
     const std::vector<double> scales = scales_to(wanted, norms);
     if (!std::isfinite(std::reduce(scales.begin(), scales.end()))) {
       std::vector<std::string> empty;
@@ -111,6 +136,7 @@ class GpeSolver final : public Solver {
                       wanted.origin, fmt::join(empty, " or ")));
     }
     normalizer_.scale(fields(), scales);
+    return norms;
   }
 
   const GpeProblem& problem_;

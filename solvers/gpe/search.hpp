@@ -1,0 +1,26 @@
+// What a deck asks of the search for a ground state, beyond H and the tolerance.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "solvers/gpe/symmetry.hpp"
+
+namespace quench::gpe {
+
+struct Search {
+  Symmetry symmetry;  // as the stage spells it out
+  std::string symmetry_origin;
+  // Whether the symmetry is "auto", and a parity or a winding of the start would be the deck's
+  // doing.
+  bool keeps_parity = false;
+  bool keeps_winding = false;
+
+  std::optional<int> starts;
+  bool begins_with_guess = false;  // rather than with a state that the deck gives or inherits
+
+  std::vector<std::string> ignored_keys;  // the deck's keys that have no effect on this stage
+};
+
+}  // namespace quench::gpe
