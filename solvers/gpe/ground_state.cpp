@@ -1,19 +1,19 @@
 #include "solvers/gpe/ground_state.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "solvers/base/errors.hpp"
 #include "solvers/gpe/envelope.hpp"
 #include "solvers/gpe/further_guesses.hpp"
 #include "solvers/gpe/initial_guess.hpp"
 #include "solvers/gpe/state_symmetry.hpp"
-#include "solvers/gpe/symmetry_check.hpp"
 
 namespace quench::gpe {
 namespace {
+
+constexpr double kNearlyConverged = 1e-6;  // a residual at which the energy has all but settled
 
 RestartState numbers_of(Symmetry& symmetry, int components) {
   RestartState state{.numbers = {{"has_winding", &symmetry.has_winding}}};
@@ -29,43 +29,7 @@ void copy_state(Domain& domain, const FieldSet& from, const FieldSet& to) {
   for (std::size_t a = 0; a < from.size(); ++a) copy.run({{kPsi, from[a]}, {kZ, to[a]}});
 }
 
-// Whether the cloud is free to move along some axis, so that only the grid's points pin it.
-bool is_untrapped(const Model& model, const Grid& grid) {
-  AxisSet free = grid.long_axes();
-  for (const Formula& formula : model.coefficients()) free &= ~formula.value.uses().axes;
-  return free != 0;
-}
-
 }  // namespace
-
-// Each component has psi, z and the direction, H psi for a while, and the best of several starts.
-Workspace GroundState::workspace(const Stage& stage, const Model& model) {
-  const FieldCount psi{.complex = model.components()};
-  const FieldCount lasting = (most_starts(model.as_seen_by(stage)) > 1 ? 4 : 3) * psi;
-  return {.peak = lasting + psi + FieldCount{.complex = model.dipolar_work_fields()},
-          .with_state = lasting,
-          .restart = lasting};
-}
-
-std::vector<std::string> GroundState::describe(const Model& model) {
-  const Search& search = model.search;
-  std::vector<std::string> lines;
-  if (!search.symmetry.is_empty())
-    lines.push_back("Holding " + search.symmetry.describe(model.components()));
-  if (!search.ignored_keys.empty())
-    lines.push_back(fmt::format("A ground state ignores {}", fmt::join(search.ignored_keys, ", ")));
-  return lines;
-}
-
-void GroundState::check(const Stage& stage, const Model& model, Domain& domain,
-                        const Block& sample) {
-  const Search& search = model.search;
-  if (const auto cause =
-          find_broken_symmetry(domain, model.as_seen_by(stage), search.symmetry, sample)) {
-    throw InputError(fmt::format("{}: {} cannot be held, because {}", search.symmetry_origin,
-                                 search.symmetry.describe(model.components()), *cause));
-  }
-}
 
 GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
                          const StartPoint& start)
@@ -88,6 +52,7 @@ GroundState::GroundState(Domain& domain, const Stage& stage, const Model& model,
   } else if (symmetry_.is_empty()) {
     descent_.begin(step_);
   } else {
+    impose_symmetry(domain, symmetry_, psi_);
     begin_descent();
   }
   decide();
@@ -101,7 +66,7 @@ Symmetry GroundState::symmetry_at(const StartPoint& start) {
   }
   // A checkpoint that names no symmetry still has that of its start.
   if (start.saved != nullptr) restore(domain_, *start.saved, restart_state_of("psi", psi_));
-  return choose_symmetry(domain_, model_, psi_, notices_);
+  return choose_symmetry(domain_, stage_.boundaries, model_, psi_, notices_);
 }
 
 // A convex energy seldom needs the test, so its kernels are then compiled only on demand.
@@ -143,16 +108,14 @@ bool GroundState::beats_best() const {
          std::pair(best_.outcome, best_.energy);
 }
 
-DiagnosticsRow GroundState::measure_result() {
-  DiagnosticsRow row = diagnostics_->measure({psi_}, {});
+void GroundState::measure_result() {
+  const DiagnosticsRow row = diagnostics_->measure({psi_}, {});
   result_ = {diagnostics_->reaches_open_face() ? kReachesFace : kConverged, row.at("energy")};
   if (!has_converged()) result_.outcome = kUnconverged;
   if (has_collapsed(row)) result_.outcome = kCollapsed;
-  return row;
 }
 
 void GroundState::begin_descent() {
-  impose_symmetry(domain_, symmetry_, psi_);
   normalizer_.meet(model_.norms, psi_);
   descent_.begin(step_);
   phase_ = kDescending;
@@ -170,9 +133,7 @@ void GroundState::advance(Index steps) {
       if (verdict == SaddleTest::Verdict::kMinimum) end_start();
       if (verdict == SaddleTest::Verdict::kSaddle) {
         ++saddles_;
-        normalizer_.meet(model_.norms, psi_);
-        descent_.begin(step_);
-        phase_ = kDescending;
+        begin_descent();
       }
     }
     decide();
@@ -198,7 +159,6 @@ void GroundState::decide() {
 // A later start is given up if it is still above the best when it has all but converged, or when it
 // has taken far longer than the first.
 bool GroundState::is_hopeless() {
-  constexpr double kNearlyConverged = 1e-6;
   constexpr Index kLeastAllowed = 1000;
   if (is_promising_ || (descent_.residual() > kNearlyConverged &&
                         descent_.iterations(step_) < kLeastAllowed + 2 * first_iterations_))
@@ -206,6 +166,14 @@ bool GroundState::is_hopeless() {
   measure_result();
   is_promising_ = best_.outcome != kConverged || result_.energy + least_gain() < best_.energy;
   return !is_promising_;
+}
+
+// A guess's vortices lie at irregular places, so it is off along every soft mode. A long descent
+// from there has done what the test would, which takes about as long again.
+bool GroundState::has_tested_itself() const {
+  constexpr Index kLongDescent = 1000;
+  return (model_.search.begins_with_guess || start_ > 0) && !model_.rotation.value.is(0) &&
+         symmetry_.is_empty() && descent_.iterations(step_) >= kLongDescent;
 }
 
 void GroundState::end_descent() {
@@ -217,23 +185,19 @@ void GroundState::end_descent() {
     return;
   }
   const double saddle_energy = result_.energy;
-  const DiagnosticsRow row = measure_result();
+  measure_result();
   // A descent that ends at the energy of its saddle has only followed a flat direction.
   const bool has_moved = saddles_ == 0 || std::fabs(result_.energy - saddle_energy) > least_gain();
   if (saddles_ > 0 && has_moved) {
     notices_.push_back(fmt::format("Left a saddle of energy {:.10g} for a state of energy {:.10g}",
                                    saddle_energy, result_.energy));
   }
-  if (is_proved || !has_moved || result_.outcome >= kUnconverged || !beats_best() ||
-      saddles_ == kMostSaddles) {
+  if (is_proved || has_tested_itself() || !has_moved || result_.outcome >= kUnconverged ||
+      !beats_best() || saddles_ == kMostSaddles) {
     end_start();
     return;
   }
-  // A free phase, translation or rotation has a curvature of the size of the state's errors.
-  const double pinning = is_untrapped(model_, domain_.grid()) ? row.at("spectral_tail") : 0;
-  const double error =
-      std::max({1e-7, descent_.residual(), 10 * epsilon(domain_.precision()), pinning});
-  saddle_test().begin(10 * error, point_math::scramble(model_.noise_key + saddles_));
+  saddle_test().begin(point_math::scramble(model_.noise_key + saddles_));
   phase_ = kTesting;
 }
 
@@ -246,7 +210,9 @@ void GroundState::end_start() {
   phase_ = kDone;
   if (starts_ == 1) return;
   const char* remark = result_.outcome == kCollapsed ? ", but collapsed to the grid's scale" : "";
-  if (result_.outcome == kUnconverged) remark = ", where it was given up";
+  if (result_.outcome == kReachesFace) remark = ", but reaches the edge of the isolated box";
+  if (result_.outcome == kUnconverged && descent_.residual() > kNearlyConverged)
+    remark = ", where it was given up";
   notices_.push_back(
       fmt::format("Start {} of {}: energy {:.10g}{}", start_ + 1, starts_, result_.energy, remark));
   if (beats_best()) {
@@ -268,6 +234,7 @@ void GroundState::end_start() {
   }
   saddles_ = 0;
   is_promising_ = false;
+  impose_symmetry(domain_, symmetry_, psi_);
   begin_descent();
 }
 
@@ -278,47 +245,5 @@ void GroundState::take_best() {
 }
 
 bool GroundState::finished() const { return phase_ >= kDone || step_ >= solve_.max_iterations; }
-
-DiagnosticsRow GroundState::diagnose(State state) {
-  DiagnosticsRow row = GpeStepper::diagnose(std::move(state));
-  row[kResidualColumn] = descent_.residual();
-  return row;
-}
-
-std::vector<Warning> GroundState::warnings() const {
-  constexpr double kNoticeableForce = 1e-3;
-  std::vector<Warning> found = GpeStepper::warnings();
-  if (!finished() || !has_converged()) return found;
-  if (phase_ != kDone) {
-    found.push_back({stage_.origin + " max_iterations",
-                     fmt::format("{}: max_iterations ended the search early, so the state is "
-                                 "stationary but may not be the lowest; raise it",
-                                 stage_.origin)});
-  }
-  if (descent_.held_back() > std::max(kNoticeableForce, solve_.tolerance)) {
-    found.push_back({stage_.origin + " winding",
-                     fmt::format("{}: without its winding held, the state would have a residual of "
-                                 "about {:.1g}. The cloud is not round, or it feels the box or the "
-                                 "grid; use a larger box or more points",
-                                 stage_.origin, descent_.held_back())});
-  }
-  return found;
-}
-
-void GroundState::conclude(const DiagnosticsRow& last) const {
-  if (has_collapsed(last)) {
-    throw NumericalError(fmt::format(
-        "the condensate collapsed to the scale of the grid (spectral_tail = {:.2g}). Either the "
-        "attraction is too strong for a ground state to exist, or the grid needs more points",
-        last.at("spectral_tail")));
-  }
-  if (has_converged()) return;
-  throw NumericalError(fmt::format(
-      "the ground state did not converge: after {} iterations the residual is {:.2g}, above the "
-      "tolerance {:g}. {}",
-      step_, descent_.residual(), solve_.tolerance,
-      phase_ == kDone ? "It has stopped falling; loosen the tolerance"
-                      : "Raise max_iterations, or loosen the tolerance"));
-}
 
 }  // namespace quench::gpe

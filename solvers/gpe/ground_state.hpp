@@ -48,7 +48,8 @@ class GroundState final : public GpeStepper {
   [[nodiscard]] bool has_converged() const { return descent_.residual() <= solve_.tolerance; }
   [[nodiscard]] double least_gain() const;
   [[nodiscard]] bool beats_best() const;
-  DiagnosticsRow measure_result();
+  [[nodiscard]] bool has_tested_itself() const;
+  void measure_result();
 
   void begin_descent();
   void decide();

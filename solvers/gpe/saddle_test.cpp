@@ -5,6 +5,7 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/gpe/flat_curvature.hpp"
 #include "solvers/gpe/norms.hpp"
 #include "solvers/gpe/state_symmetry.hpp"
 
@@ -110,7 +111,7 @@ void SaddleTest::set_multipliers(std::span<const double> psi_r) {
 }
 
 // The noise leaves out the phases that cost nothing, which the iterations would be slow to fit.
-void SaddleTest::begin(double flat, std::uint64_t draw) {
+void SaddleTest::begin(std::uint64_t draw) {
   constexpr std::uint64_t kOffsets = 1 << 30;
   const FieldSet residual = descent_.z();
   const std::size_t count = psi_.size();
@@ -130,6 +131,7 @@ void SaddleTest::begin(double flat, std::uint64_t draw) {
   const Norms phases{.each = std::vector<double>(hamiltonian_.model.mixes() ? 0 : count, 1)};
   draw_without(multipliers(phases, descent_.psi_psi(), i_psi_r));
   project_parities(domain_, symmetry_, residual);
+  const double flat = flat_curvature(domain_, hamiltonian_, psi_, descent_.residual());
   progress_ = {.shift = flat * descent_.alpha()};
   set_multipliers(psi_r);
 }

@@ -31,9 +31,8 @@ class SaddleTest {
   SaddleTest(Domain& domain, const Hamiltonian& hamiltonian, const Symmetry& symmetry, FieldSet psi,
              Descent& descent, Progress& progress);
 
-  // Call when the descent has converged. A curvature above -`flat` alpha will count as none. `draw`
-  // picks the noise.
-  void begin(double flat, std::uint64_t draw);
+  // Call when the descent has converged. `draw` picks the noise.
+  void begin(std::uint64_t draw);
   // On finding a saddle, moves psi off it, which changes its norms.
   Verdict iterate();
 

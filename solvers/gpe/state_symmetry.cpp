@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "solvers/gpe/arguments.hpp"
+#include "solvers/gpe/convexity.hpp"
 #include "solvers/gpe/symmetry_check.hpp"
 
 namespace quench::gpe {
@@ -118,6 +119,16 @@ std::optional<Symmetry> windings_of(Domain& domain, std::span<Field* const> psi,
   return found;
 }
 
+// Whether a half turn should keep a vortex, rather than its winding. That is enough for a single
+// vortex in a repulsive gas, and it stays exact if the cloud touches walls, which are not round.
+bool suits_half_turn(const Grid& grid, const Boundaries& boundaries, const Model& model,
+                     const Symmetry& windings) {
+  const std::array middle{(grid.lower[0] + grid.upper[0]) / 2, (grid.lower[1] + grid.upper[1]) / 2};
+  return model.components() == 1 && std::abs(windings.winding[0]) == 1 && is_convex(model) &&
+         winding_centre(grid) == middle &&
+         (boundaries[0] == Boundary::kWall || boundaries[1] == Boundary::kWall);
+}
+
 // A bit for each component that is odd when these axes are reflected, or 0 if any has no parity.
 int odd_components(const std::vector<ParityShares>& shares, AxisSet axes) {
   int odd = 0;
@@ -157,8 +168,8 @@ AxisSet lacking_nodes(const Symmetry& symmetry, int component, const ParityShare
 
 }  // namespace
 
-Symmetry choose_symmetry(Domain& domain, const Model& model, std::span<Field* const> psi,
-                         std::vector<std::string>& notices) {
+Symmetry choose_symmetry(Domain& domain, const Boundaries& boundaries, const Model& model,
+                         std::span<Field* const> psi, std::vector<std::string>& notices) {
   const Search& search = model.search;
   if (!search.keeps_parity) return search.symmetry;
   const std::vector<Glance> glances = glance_at(domain, psi);
@@ -175,7 +186,9 @@ Symmetry choose_symmetry(Domain& domain, const Model& model, std::span<Field* co
   Symmetry held;
   const bool keeps_winding = search.keeps_winding && domain.grid().dimensions > 1;
   const auto windings = keeps_winding ? windings_of(domain, psi, glances) : std::nullopt;
-  if (windings && can_hold(*windings)) held = *windings;
+  if (windings && !suits_half_turn(domain.grid(), boundaries, model, *windings) &&
+      can_hold(*windings))
+    held = *windings;
 
   std::vector<ParityShares> shares;
   if (std::ranges::any_of(glances, &Glance::may_be_odd)) {

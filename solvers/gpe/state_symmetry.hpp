@@ -14,8 +14,8 @@ namespace quench::gpe {
 // The symmetry to hold in a search that starts from psi: the stage's own or, for "auto", the
 // winding and the odd parities that both psi and H have. Adds lines for the log to `notices`. The
 // model must be as a ground state sees it.
-Symmetry choose_symmetry(Domain& domain, const Model& model, std::span<Field* const> psi,
-                         std::vector<std::string>& notices);
+Symmetry choose_symmetry(Domain& domain, const Boundaries& boundaries, const Model& model,
+                         std::span<Field* const> psi, std::vector<std::string>& notices);
 
 // Makes psi symmetric, and changes its norms. A state with next to no part of the wanted kind gets
 // the nodes that it lacks.

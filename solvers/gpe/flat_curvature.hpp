@@ -1,0 +1,13 @@
+// How little curvature of the energy counts as none. A phase, a translation or a rotation that H
+// leaves free is flat only to within the state's errors, and no descent should follow it.
+#pragma once
+
+#include "solvers/gpe/hamiltonian.hpp"
+
+namespace quench::gpe {
+
+// Collective. That curvature over the preconditioner's alpha, for a state with this residual.
+double flat_curvature(Domain& domain, const Hamiltonian& hamiltonian, const FieldSet& psi,
+                      double residual);
+
+}  // namespace quench::gpe
