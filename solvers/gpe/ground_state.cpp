@@ -213,6 +213,7 @@ void GroundState::end_start() {
   if (result_.outcome == kReachesFace) remark = ", but reaches the edge of the isolated box";
   if (result_.outcome == kUnconverged && descent_.residual() > kNearlyConverged)
     remark = ", where it was given up";
+  if (result_.outcome == kUnconverged && descent_.has_stalled(step_)) remark = ", but stalled";
   notices_.push_back(
       fmt::format("Start {} of {}: energy {:.10g}{}", start_ + 1, starts_, result_.energy, remark));
   if (beats_best()) {

@@ -148,7 +148,7 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
     for key, row in key_rows(section(*table.sections[0])):
         value = literal(row.get("Default", ""))
         is_of_solve = (
-            key == "max_iterations"
+            key in ("max_iterations", "symmetry")
             or "residual" in row["Meaning"]
             or "For a steady" in row["Meaning"]
         )
