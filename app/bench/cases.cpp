@@ -263,6 +263,7 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
   }
   const bool writes_frames = has("snapshots") || has("vtk") || has("views");
   if (writes_frames) {
+    full.emplace_back("checks=false");  // The grid of a case need not resolve its cloud.
     plain = full;
     plain.insert(plain.end(), {"output.fields=[]", "output.views={}"});
   }

@@ -1,8 +1,8 @@
 // The baseline of a split step on a GPU.
 #include "app/bench/baselines.hpp"
-#include "solvers/gpe/arguments.hpp"
-#include "solvers/gpe/kinetic_propagator.hpp"
-#include "solvers/gpe/local_propagator.hpp"
+#include "solvers/gpe/core/arguments.hpp"
+#include "solvers/gpe/evolution/kinetic_propagator.hpp"
+#include "solvers/gpe/evolution/local_propagator.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::app {

@@ -31,6 +31,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
     log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));
     require_finite(simulation.domain(), problem.initial_formulas(),
                    problem.stages.front().clock_at(0), sample);
+    check_sampling(problem);
   }
 
   announce(options, deck, estimate, hardware, log);

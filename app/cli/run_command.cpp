@@ -42,12 +42,10 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
                         point ? point->summary.stages.size() - 1 : 0);
   announce(options, deck, estimate, hardware, log);
   announce_ranks(options, simulation.domain(), hardware, log);
-  if (point) {
-    resume_checked(simulation, *point, log);
-  } else {
-    if (options.resume) log.say("There is nothing to go on from, so the run starts afresh.");
-    start_checked(simulation, log);
-  }
+  if (!point && options.resume)
+    log.say("There is nothing to go on from, so the run starts afresh.");
+  const SamplingValues sampling =
+      point ? resume_checked(simulation, *point, log) : start_checked(simulation, log);
   if (const auto unfused = unfused_sweep_warning(*hardware.backend);
       unfused && options.fft == FftOption::kFused)
     throw InputError(fmt::format("--fft fused: {}. Use --fft auto", unfused->text));
@@ -65,7 +63,7 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
   io::Summary earlier = point ? point->summary : io::Summary{};
   inputs.merge(earlier.inputs);  // The earlier job may have read a file that is now gone.
   earlier.inputs = std::move(inputs);
-  Job job(simulation, deck, options, hardware.queue_bytes, log, earlier);
+  Job job(simulation, deck, options, hardware.queue_bytes, log, earlier, sampling);
   if (point && !point->is_checkpoint) {
     // The state file may not stay usable: one of format 1 needs summary.json, and an extended stage
     // replaces its own. A checkpoint takes its place.

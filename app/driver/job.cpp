@@ -23,14 +23,15 @@ bool may_lose_detail(const Grid& before, const Grid& after) {
 }  // namespace
 
 Job::Job(Simulation& simulation, const io::Deck& deck, const Options& options, Index queue_bytes,
-         Log& log, const io::Summary& earlier)
+         Log& log, const io::Summary& earlier, SamplingValues sampling)
     : simulation_(simulation),
       options_(options),
       queue_bytes_(queue_bytes),
       log_(log),
       stop_policy_(options, deck, simulation.domain().ranks()),
       files_(deck, simulation.domain(), options.output, log, earlier),
-      recorder_(std::in_place, simulation.domain(), files_, log, queue_bytes) {}
+      recorder_(std::in_place, simulation.domain(), files_, log, queue_bytes),
+      sampling_(std::move(sampling)) {}
 
 void Job::run_stages() {
   const auto write_checkpoint = [&] {
@@ -40,6 +41,10 @@ void Job::run_stages() {
     if (simulation_.needs_new_domain()) change_domain();
     const std::size_t index = simulation_.stage_index();
     attempted_stage_ = static_cast<Index>(index) + 1;
+    if (const auto value = index < sampling_.size() ? sampling_[index] : std::nullopt) {
+      const double threshold = simulation_.stage().checks[Check::kSampling].value_or(0);
+      next_checks_.by_name[name_of(Check::kSampling)] = {*value, threshold};
+    }
     if (!run_stage(simulation_, *recorder_, stop_policy_, log_, options_.quiet,
                    std::exchange(next_checks_, {})))
       return;

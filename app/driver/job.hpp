@@ -6,6 +6,7 @@
 #include "app/driver/stop_policy.hpp"
 #include "app/output/recorder.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/problem/sampling.hpp"
 
 namespace quench::app {
 
@@ -14,7 +15,7 @@ class Job {
   // The simulation must have been started or resumed, and the directory options.output claimed.
   // Output that is later than the summary `earlier` is deleted.
   Job(Simulation& simulation, const io::Deck& deck, const Options& options, Index queue_bytes,
-      Log& log, const io::Summary& earlier = {});
+      Log& log, const io::Summary& earlier = {}, SamplingValues sampling = {});
 
   Recorder& recorder() { return recorder_.value(); }
 
@@ -37,7 +38,8 @@ class Job {
   RunFiles files_;
   std::optional<Recorder> recorder_;  // empty while the domain changes
   Index attempted_stage_ = 0;         // the stage to blame for a numerical failure, from 1
-  io::CheckRecord next_checks_;       // what the checks have seen of the next stage's new grid
+  SamplingValues sampling_;
+  io::CheckRecord next_checks_;  // what the checks have seen of the next stage before it begins
 };
 
 }  // namespace quench::app

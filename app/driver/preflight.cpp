@@ -93,12 +93,13 @@ std::optional<Warning> unfused_sweep_warning(const Backend& backend) {
                              *length)};
 }
 
-void start_checked(Simulation& simulation, Log& log, Index most_points) {
+SamplingValues start_checked(Simulation& simulation, Log& log, Index most_points) {
   const Problem& problem = simulation.problem();
   log.warn_all(check_formulas(problem, simulation.domain(), most_points));
+  SamplingValues sampling = check_sampling(problem);
   simulation.start();
   if (!problem.initial.empty()) check_first_outputs(simulation.monitor());
-  if (simulation.stage().is_stationary()) return;
+  if (simulation.stage().is_stationary()) return sampling;
   io::CheckRecord unused;
   if (const auto failure = judge_state(simulation, unused)) throw InputError(*failure);
   try {
@@ -106,16 +107,19 @@ void start_checked(Simulation& simulation, Log& log, Index most_points) {
   } catch (const NumericalError& error) {
     throw InputError(error.what());
   }
+  return sampling;
 }
 
-void resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log) {
+SamplingValues resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log) {
   log.warn_all(check_formulas(simulation.problem(), simulation.domain()));
+  SamplingValues sampling = check_sampling(simulation.problem());
   const Stage& stage = simulation.stage();
   const StartPoint start = start_point_of(point);
   log.say(fmt::format("Resuming from {}: stage {}, {} {}, t = {:g}", point.file.string(),
                       simulation.stage_index() + 1, stage.is_stationary() ? "iteration" : "step",
                       start.step, stage.start + start.elapsed));
   simulation.resume(point);
+  return sampling;
 }
 
 }  // namespace quench::app

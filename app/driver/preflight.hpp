@@ -4,6 +4,7 @@
 
 #include "app/driver/simulation.hpp"
 #include "app/setup/resource_estimate.hpp"
+#include "solvers/problem/sampling.hpp"
 
 namespace quench::app {
 
@@ -21,10 +22,10 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
 
 // Starts the simulation. Throws an InputError if a formula or the initial state is not finite.
 // Formulas are tried at no more than `most_points` points of a rank.
-void start_checked(Simulation& simulation, Log& log,
-                   Index most_points = std::numeric_limits<Index>::max());
+SamplingValues start_checked(Simulation& simulation, Log& log,
+                             Index most_points = std::numeric_limits<Index>::max());
 // Checks the formulas like start_checked, and resumes the simulation from `point`.
-void resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log);
+SamplingValues resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log);
 
 // Warns if a stepper so far has had to leave a sweep to cuFFT because of its number of components,
 // which `announce` cannot foresee.

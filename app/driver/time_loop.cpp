@@ -21,7 +21,8 @@ struct TimeLoop {
   Stepper& stepper = simulation.stepper();
   Schedule rows = Schedule::of_diagnostics(stage);
   Schedule snapshots = Schedule::of_frames(stage, stage.snapshot_every);
-  Schedule checks = Schedule::of_checks(stage);
+  Schedule checks = simulation.problem().is_checked() ? Schedule::of_checks(stage)
+                                                      : Schedule::of_frames(stage, {});
   double earlier_seconds = recorder.stage_summary().seconds;  // spent by earlier jobs
 
   bool run() {
@@ -138,12 +139,12 @@ struct TimeLoop {
 }  // namespace
 
 bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
-               bool quiet, const io::CheckRecord& of_new_grid) {
+               bool quiet, const io::CheckRecord& so_far) {
   log.say(describe_stage(simulation.problem(), simulation.stage_index()));
   simulation.begin_stage();
   if (const auto warning = unfused_sweep_warning(simulation.backend())) log.warn(*warning);
   recorder.begin_stage(simulation.stage_index(), simulation.monitor());
-  if (!simulation.is_resumed()) recorder.stage_summary().checks = of_new_grid;
+  if (!simulation.is_resumed()) recorder.stage_summary().checks = so_far;
   simulation.stepper().plan_steps();
   simulation.backend().synchronize();  // Compilation must not count towards the stage's time.
   return TimeLoop{simulation, recorder, stop_policy, log, {simulation, log, quiet}}.run();

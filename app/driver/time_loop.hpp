@@ -9,8 +9,8 @@ namespace quench::app {
 
 // Collective. Begins or continues the simulation's stage, and records it. Returns true at the
 // stage's end, and false if the policy has stopped it at a checkpoint. A check that fails writes a
-// checkpoint too, and throws a NumericalError. A new stage's record begins as `of_new_grid`.
+// checkpoint too, and throws a NumericalError. A new stage's record begins as `so_far`.
 bool run_stage(Simulation& simulation, Recorder& recorder, StopPolicy& stop_policy, Log& log,
-               bool quiet, const io::CheckRecord& of_new_grid);
+               bool quiet, const io::CheckRecord& so_far);
 
 }  // namespace quench::app

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/deck/scope.hpp"
-#include "solvers/gpe/model.hpp"
+#include "solvers/gpe/core/model.hpp"
 
 namespace quench::io {
 

@@ -10,7 +10,7 @@
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
 #include "solvers/integrators/step_control.hpp"
-#include "solvers/observe/spectral_tail.hpp"
+#include "solvers/operators/spectral_tail.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::equations {
@@ -123,15 +123,15 @@ class EquationsStepper final : public Stepper {
     if (spectral_) spectral_->advance(u, remainders, steps, count);
   }
 
-  // The grid does not matter to equations without derivatives, nor to those that the spectral
-  // method takes exactly. A draw at each point fills the tail on purpose.
+  // The grid does not matter to equations without derivatives, nor to those whose modes the
+  // spectral method evolves each by itself. A draw at each point fills the tail on purpose.
   void prepare_checks() {
     const std::vector<Expr> rates = parts_of(model_.rates);
     const auto has_derivative = [](const Expr& rate) { return rate.uses().operators > 0; };
     if (stage_.checks[Check::kSpectralTail] && std::ranges::any_of(rates, has_derivative) &&
         !draws_at_each_point(rates)) {
       if (halos_) difference_tail_.emplace(domain_, system_.scheme, system_.complex, *halos_);
-      if (spectral_ && !spectral_->is_linear()) dealiased_tail_.emplace(domain_, system_.complex);
+      if (spectral_ && spectral_->scatters()) dealiased_tail_.emplace(domain_, system_.complex);
     }
     for (int i = 0; i < problem_.fields() && !system_.scheme.conditions.has_walls(stage_.grid);
          ++i) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solvers/fields/domain.hpp"
-#include "solvers/gpe/model.hpp"
+#include "solvers/gpe/core/model.hpp"
 #include "solvers/problem/stage_model.hpp"
 
 namespace quench::gpe {

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "solvers/gpe/arguments.hpp"
 #include "solvers/gpe/checks.hpp"
-#include "solvers/gpe/ground_state.hpp"
-#include "solvers/gpe/split_step.hpp"
-#include "solvers/gpe/stencil_step.hpp"
+#include "solvers/gpe/core/arguments.hpp"
+#include "solvers/gpe/evolution/split_step.hpp"
+#include "solvers/gpe/evolution/stencil_step.hpp"
+#include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
 #include "solvers/stage/formula_range.hpp"
@@ -29,7 +30,7 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] Workspace workspace() const override {
-    if (stage_.is_stationary()) return GroundState::workspace(model_);
+    if (stage_.is_stationary()) return GroundState::workspace(stage_, model_);
     return is_stencil() ? Rk4::workspace(stage_, {.complex = model_.components()}, precision_)
                         : SplitStep::workspace(stage_, model_);
   }
@@ -53,6 +54,7 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] std::vector<std::string> describe() const override {
+    if (stage_.is_stationary()) return GroundState::describe(model_);
     if (!is_stencil()) return {};
     return {Rk4::describe(model_.order)};
   }
@@ -71,6 +73,7 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
+    if (stage_.is_stationary()) GroundState::check(stage_, model_, domain, sample);
     return {};
   }
 
@@ -88,15 +91,16 @@ std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
   return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
 }
 
-bool GpeProblem::starts_smooth(std::size_t stage) const {
+void GpeProblem::find_smooth_starts() {
   std::vector<Formula> formulas = initial_formulas();
-  if (formulas.size() < initial.size()) return false;
-  for (std::size_t i = 0; i <= stage; ++i) {
-    if (models[i].is_stochastic()) return false;
+  if (formulas.size() < initial.size()) return;
+  for (std::size_t i = 0; i < stages.size() && !models[i].is_stochastic(); ++i) {
     for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
+    for (const Expr& part : parts_of(std::exchange(formulas, {}))) {
+      if (!is_continuous(part, stages[i])) return;
+    }
+    models[i].starts_smooth = true;
   }
-  return std::ranges::all_of(parts_of(formulas),
-                             [&](const Expr& part) { return is_continuous(part, stages[stage]); });
 }
 
 Variables GpeProblem::variables() const {

@@ -1,7 +1,7 @@
-// The Gross-Pitaevskii equation of solvers/gpe/model.hpp, as a Problem.
+// The Gross-Pitaevskii equation of solvers/gpe/core/model.hpp, as a Problem.
 #pragma once
 
-#include "solvers/gpe/model.hpp"
+#include "solvers/gpe/core/model.hpp"
 #include "solvers/problem/problem.hpp"
 
 namespace quench::gpe {
@@ -22,8 +22,8 @@ class GpeProblem final : public Problem {
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 
-  // Whether nothing up to a stage's start has made psi rough on purpose: no jump, file or noise.
-  [[nodiscard]] bool starts_smooth(std::size_t stage) const;
+  // Sets Model::starts_smooth, once the stages and the initial state have been read.
+  void find_smooth_starts();
 };
 
 }  // namespace quench::gpe

@@ -32,7 +32,7 @@ class DividedSteps final : public StepControl {
   void plan() override {
     if (finished()) return;
     if (step() >= next_look_) look();
-    if (part_ / parts_ >= for_time_.until) for_time_ = time_.division_at(part_ / parts_);
+    if (part_ / parts_ >= for_time_.until) resolve_time();
     const Index wanted = wanted_parts();
     const bool is_at_whole_step = part_ % parts_ == 0;
     if (wanted > parts_) {
@@ -95,6 +95,22 @@ class DividedSteps final : public StepControl {
     cause_ = limit.cause;
     const double steps = std::round(limit.horizon / dt * static_cast<double>(wanted_parts()));
     next_look_ = step() + static_cast<Index>(std::clamp(steps, 1.0, kMostSteps));
+  }
+
+  void resolve_time() {
+    constexpr Index kMostPartsForTime = 1'000'000;
+    for_time_ = time_.division_at(part_ / parts_);
+    if (for_time_.parts <= kMostPartsForTime) return;
+    if (!stage_.checks[Check::kSampling]) {
+      for_time_.parts = 1;
+      return;
+    }
+    throw NumericalError(stage_.checks.message(
+        stage_.origin,
+        {Check::kSampling, 1,
+         fmt::format("within the step from t = {:g}, a formula has a pole, or a feature under a "
+                     "millionth of dt. If it stays finite, leave dt out",
+                     next().clock().time)}));
   }
 
   void divide(Index parts) {

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "kernels/formula/calculus.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
 #include "solvers/integrators/step_control.hpp"
 #include "solvers/mesh/grid.hpp"
@@ -187,6 +188,18 @@ Etdrk4::FieldWork Etdrk4::make_work(int field) {
     filling.outputs.push_back({kWeights[std::ssize(filling.outputs)], weights});
   work.fill_weights.emplace(domain_, filling);
   return work;
+}
+
+bool Etdrk4::scatters() const {
+  for (const Plan::OfField& plan : plan_.of_fields) {
+    for (const LinearSplit::Term& term : plan.rest) {
+      for (const auto& [leaf, slope] : gradient(term.inner.re + term.inner.im)) {
+        const bool is_state = kState.is_loaded_by(leaf) || kDerived.is_loaded_by(leaf);
+        if (is_state && !slope.uses().uniform()) return true;
+      }
+    }
+  }
+  return false;
 }
 
 void Etdrk4::set_dt(double dt) {

@@ -12,7 +12,6 @@
 // compensated sum.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 
 #include "solvers/exec/spectral_pipeline.hpp"
@@ -59,10 +58,8 @@ class Etdrk4 {
   // Collective. Takes `count` steps.
   void advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count);
 
-  // Whether no rate has a rest that depends on the state, so that every mode evolves exactly.
-  [[nodiscard]] bool is_linear() const {
-    return std::ranges::none_of(plan_.of_fields, &Plan::OfField::is_read);
-  }
+  // Whether any rest moves a wave of the state to other wavenumbers.
+  [[nodiscard]] bool scatters() const;
   // A complex field that holds nothing between steps.
   Field& spare_field() { return work_.front().modes; }
 

@@ -7,7 +7,7 @@
 
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/integrators/step_control.hpp"
-#include "solvers/observe/spectral_tail.hpp"
+#include "solvers/operators/spectral_tail.hpp"
 
 namespace quench {
 

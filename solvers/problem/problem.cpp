@@ -76,7 +76,7 @@ bool Problem::runs_on(const Domain& domain, std::size_t stage) const {
 std::vector<Warning> Problem::warnings() const {
   std::vector<Warning> found;
   for (const Redraw& redraw : redraws_of(*this)) {
-    if (!needs_resolved_formulas() || !stages[redraw.stage].checks[Check::kSampling])
+    if (!is_checked() || !stages[redraw.stage].checks[Check::kSampling])
       found.push_back({redraw.origin, fmt::format("{} {}", redraw.origin, redraw.diagnosis)});
   }
   return found;

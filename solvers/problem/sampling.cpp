@@ -212,9 +212,9 @@ std::vector<Redraw> redraws_of(const Problem& problem) {
   return found;
 }
 
-std::vector<std::optional<double>> check_sampling(const Problem& problem) {
+SamplingValues check_sampling(const Problem& problem) {
   std::vector<std::optional<double>> worst(problem.stages.size());
-  if (!problem.needs_resolved_formulas()) return worst;
+  if (!problem.is_checked()) return worst;
   SamplingJudge judge(problem);
   for (std::size_t index = 0; index < worst.size(); ++index) {
     if (problem.stages[index].checks[Check::kSampling]) worst[index] = judge.worst_in(index);

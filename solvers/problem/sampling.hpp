@@ -12,9 +12,11 @@
 
 namespace quench {
 
+// Each stage's worst value of `sampling`, or nothing where that check is not made.
+using SamplingValues = std::vector<std::optional<double>>;
+
 // Throws an InputError if a stage fails checks.sampling, or the initial formulas fail checks.edge.
-// Returns each stage's worst value of `sampling`, or nothing where that check is not made.
-std::vector<std::optional<double>> check_sampling(const Problem& problem);
+SamplingValues check_sampling(const Problem& problem);
 
 // A coefficient that draws at each grid point, in a stage whose grid is not that of earlier draws.
 struct Redraw {

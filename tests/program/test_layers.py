@@ -26,6 +26,8 @@ FOLDERS = {
         "stage",
         "operators linear observe observe/vortices",
         "integrators problem",
+        "gpe/core",
+        "gpe/evolution gpe/ground_state",
         "gpe heat equations",
     ],
     "io": ["file resample", "hdf5 vtk", "series", "run deck"],

@@ -1,0 +1,38 @@
+// One stage's H, with the cached coefficients that its terms read. It takes no memory on the device
+// until fill().
+#pragma once
+
+#include "solvers/gpe/core/dipoles.hpp"
+#include "solvers/gpe/core/local_terms.hpp"
+
+namespace quench::gpe {
+
+struct Hamiltonian {
+  Hamiltonian(const Stage& stage, const Model& given, const Mesh& mesh)
+      : model(given.as_seen_by(stage)),
+        cache(model.method == Method::kStencil ? CoefficientCache::none(mesh)
+                                               : CoefficientCache(mesh)),
+        kinetic(stage.grid, stage.boundaries, model),
+        local(model, cache) {
+    if (model.dipolar) dipoles.emplace(stage.grid, model, cache);
+  }
+  Hamiltonian(const Hamiltonian&) = delete;
+  Hamiltonian& operator=(const Hamiltonian&) = delete;
+  ~Hamiltonian() = default;
+
+  [[nodiscard]] int components() const { return model.components(); }
+
+  // Call once all entries have been added to the cache. Another dt needs only the cache's fill().
+  void fill(Domain& domain, double dt = 0) {
+    cache.fill(domain, {kDt, dt});
+    if (dipoles) dipoles->fill(domain);
+  }
+
+  Model model;
+  CoefficientCache cache;  // empty for a stencil, because Rk4 has a cache of its own
+  Kinetic kinetic;
+  LocalTerms local;
+  std::optional<Dipoles> dipoles;
+};
+
+}  // namespace quench::gpe

@@ -1,0 +1,127 @@
+#include "solvers/gpe/core/model.hpp"
+
+#include <algorithm>
+
+namespace quench::gpe {
+
+bool Model::has_loss() const {
+  return std::ranges::any_of(loss, [](const Formula& rate) { return !rate.value.is(0); });
+}
+
+bool Model::interacts() const {
+  const auto has_entry = [](const std::vector<Formula>& row) {
+    return std::ranges::any_of(row, [](const Formula& entry) { return !entry.value.is(0); });
+  };
+  return std::ranges::any_of(g, has_entry) || dipolar || !real(spin_exchange).is(0) ||
+         real(extra_energy).uses().data;
+}
+
+bool Model::mixes() const {
+  for (int a = 0; a < components(); ++a) {
+    for (int b = 0; b < a; ++b) {
+      if (!coupling[a][b].value.is(0)) return true;
+    }
+  }
+  return !real(spin_exchange).is(0);
+}
+
+std::vector<Formula*> Model::formulas() {
+  std::vector all{&extra_energy, &spin_exchange, &rotation, &damping, &temperature};
+  const auto add = [&](std::span<Formula> list) {
+    for (Formula& formula : list) all.push_back(&formula);
+  };
+  for (auto* list : {&potential, &loss, &chemical_potential}) add(*list);
+  for (int a = 0; a < components(); ++a) {
+    add(g[a]);
+    add(coupling[a]);
+  }
+  add(frame_velocity);
+  if (dipolar) {
+    all.push_back(&dipolar->strength);
+    add(dipolar->direction);
+  }
+  return all;
+}
+
+std::vector<Formula> Model::coefficients() const {
+  Model copy = *this;
+  std::vector<Formula> all;
+  for (const Formula* formula : copy.formulas()) all.push_back(*formula);
+  return all;
+}
+
+Model Model::as_seen_by(const Stage& stage) const {
+  Model model = *this;
+  if (!stage.is_stationary()) {
+    // NormController infers the loss from what is left after half a step, which must not underflow.
+    constexpr double kMostLossInStep = 60;
+    for (Formula& rate : model.loss) {
+      if (holds_norm && method != Method::kStencil && !rate.value.is(0))
+        rate.value = min(real(rate), kMostLossInStep / Expr(kDt));
+    }
+    return model;
+  }
+  const Clock clock = stage.clock_at(0);
+  for (Formula* formula : model.formulas()) {
+    formula->value =
+        formula->value.each_part([&](const Expr& part) { return frozen(part, clock); });
+  }
+  model.loss.assign(loss.size(), {});
+  model.damping = model.temperature = {};
+  model.cutoff.reset();
+  return model;
+}
+
+std::string component_name(const std::string& name, int component, int components) {
+  return components == 1 ? name : name + std::to_string(component + 1);
+}
+
+Expr variable(int component, VariableKind kind) {
+  return Expr::variable(component * kVariableKinds + kind);
+}
+
+std::map<std::string, Value> fields(int components) {
+  std::map<std::string, Value> all;
+  Expr total = 0;
+  for (int a = 0; a < components; ++a) {
+    const Value psi(variable(a, kRePsi), variable(a, kImPsi));
+    all[component_name("psi", a, components)] = psi;
+    all[component_name("phase", a, components)] = arg(psi);
+    all[component_name("density", a, components)] = variable(a, kDensity);
+    total = total + variable(a, kDensity);
+  }
+  all["density"] = total;
+  return all;
+}
+
+Expr in_terms_of_psi(const Expr& formula) {
+  return Rewriter([](const Expr& node) -> std::optional<Expr> {
+    const auto id = static_cast<int>(node.leaf().id);
+    if (is_operator(node.op())) return node;
+    if (node.op() != Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;
+    return square(variable(id / kVariableKinds, kRePsi)) +
+           square(variable(id / kVariableKinds, kImPsi));
+  })(formula);
+}
+
+Expr at_densities(const Expr& formula, std::span<const Expr> n) {
+  Variables variables;
+  for (const Expr& density : n) variables.insert(variables.end(), {0, 0, density});
+  return resolver(variables)(formula);
+}
+
+std::vector<Expr> densities(const Values& psi) {
+  std::vector<Expr> all(psi.size());
+  std::ranges::transform(psi, all.begin(), formula::abs_squared);
+  return all;
+}
+
+Expr total_density(const Values& psi) { return real_dot(psi, psi); }
+
+Expr real_dot(const Values& a, const Values& b) {
+  Expr sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) sum = sum + real_dot(a[i], b[i]);
+  return sum;
+}
+
+}  // namespace quench::gpe

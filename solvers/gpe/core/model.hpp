@@ -1,0 +1,115 @@
+// The coefficients, during one stage, of
+//
+//   i hbar dpsi_a/dt = (1 - i damping) (H psi - mu psi)_a - i hbar (loss_a / 2) psi_a + noise.
+//
+// Kinetic, LocalTerms and Dipoles each say what their part of H is.
+#pragma once
+
+#include <map>
+
+#include "solvers/gpe/core/search.hpp"
+#include "solvers/stage/stage.hpp"
+#include "solvers/stage/state.hpp"
+
+namespace quench::gpe {
+
+constexpr int kMaxComponents = kMaxCarried;
+
+using Values = std::vector<Value>;  // one for each component
+using FormulaMatrix = std::vector<std::vector<Formula>>;
+
+enum class Method : std::uint8_t { kSplitStep, kSplitStep4, kStencil };
+
+struct Dipolar {
+  enum class Kernel : std::uint8_t { kIsolated, kSphere, kPeriodic };
+
+  Formula strength;
+  std::array<Formula, kAxes> direction;  // a unit vector
+  Kernel kernel = Kernel::kIsolated;
+  double radius = 0;   // where kSphere truncates the kernel
+  std::string origin;  // for messages: the radius's place in the deck, or else [gpe.dipolar]'s
+
+  [[nodiscard]] bool is_isolated() const { return kernel == Kernel::kIsolated; }
+};
+
+// The constraints of a ground state: the total norm, and either each norm or the magnetization.
+struct Norms {
+  double total = 1;
+  std::vector<double> each{};  // by component; empty if only the total is fixed
+  std::optional<double> magnetization{};
+  std::string origin{};
+};
+
+struct Model {
+  double hbar = 1;
+  Method method = Method::kSplitStep;
+  int order = 4;  // the finite differences' order
+  Norms norms;
+  Search search;  // of a ground state
+
+  // The next four lists have an entry for each component.
+  std::vector<double> mass;
+  std::vector<Formula> potential;
+  std::vector<Formula> loss;
+  std::vector<Formula> chemical_potential;
+
+  FormulaMatrix g;
+  FormulaMatrix coupling;  // the only coefficient that may be complex
+  Formula extra_energy;    // like the loss, it may depend on the densities
+  Formula spin_exchange;
+
+  // The next coefficients, like the chemical potentials, may depend on time but not on position.
+  Formula rotation;
+  std::array<Formula, kAxes> frame_velocity;
+  Formula damping;
+  Formula temperature;
+  std::optional<Dipolar> dipolar;
+
+  bool holds_norm = false;       // whether mu is adjusted so that damping conserves the norm
+  std::optional<double> cutoff;  // the largest wavenumber of the projected GPE or the SPGPE
+  std::uint64_t noise_key = 0;
+  // Whether nothing up to the stage's start has made psi rough on purpose: no jump, file or noise.
+  bool starts_smooth = false;
+
+  [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
+  [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }
+  [[nodiscard]] bool has_loss() const;
+  // Whether H depends on psi.
+  [[nodiscard]] bool interacts() const;
+  // Whether atoms pass from one component to another.
+  [[nodiscard]] bool mixes() const;
+  // Whether each component's norm is conserved by a mu of its own.
+  [[nodiscard]] bool holds_each_norm() const { return !norms.each.empty() && !mixes(); }
+  // The number of complex work fields that the dipolar convolution needs, bound to kDipolarWork.
+  [[nodiscard]] int dipolar_work_fields() const {
+    if (!dipolar) return 0;
+    return dipolar->is_isolated() ? 2 : 1;
+  }
+  // Every coefficient of the equation, for changing in place, and as copies.
+  std::vector<Formula*> formulas();
+  [[nodiscard]] std::vector<Formula> coefficients() const;
+
+  // The model as the stage's method uses it. A ground state sees H alone, with the clock stopped.
+  [[nodiscard]] Model as_seen_by(const Stage& stage) const;
+};
+
+inline const Expr& real(const Formula& formula) { return formula.value.re; }
+
+// The name of a component's quantity: "psi" if there is one, or else "psi1", "psi2", ...
+std::string component_name(const std::string& name, int component, int components);
+
+// The fields as a deck's formulas name them. Each component has three variables.
+std::map<std::string, Value> fields(int components);
+enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
+Expr variable(int component, VariableKind kind);
+// `formula` with each density outside a derivative spelt as |psi|^2.
+Expr in_terms_of_psi(const Expr& formula);
+// `formula` with its density variables replaced by `n`.
+Expr at_densities(const Expr& formula, std::span<const Expr> n);
+
+std::vector<Expr> densities(const Values& psi);
+Expr total_density(const Values& psi);
+// Re(conj(a) b), summed over the components.
+Expr real_dot(const Values& a, const Values& b);
+
+}  // namespace quench::gpe

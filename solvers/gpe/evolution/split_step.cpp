@@ -1,0 +1,323 @@
+#include "solvers/gpe/evolution/split_step.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "solvers/base/errors.hpp"
+#include "solvers/gpe/core/arguments.hpp"
+
+namespace quench::gpe {
+
+namespace {
+
+// Where a closing substep leaves psi. The open state is kPsi.
+constexpr ArrayArg kClosed = ArrayArg::field("closed_psi", kComplex);
+
+constexpr Index kStepsPerRestoring = 512;  // see SplitStep::restore_norm
+
+// Throws if projections that each remove this share of the norm add up to a visible loss. A
+// reservoir makes up for all but the latest few.
+void require_small_loss(const Model& model, double share, Index projections, const Steps& next) {
+  constexpr double kMostLost = 0.01;
+  constexpr Index kLatestFew = 10;
+  const Index counted = real(model.damping).is(0) ? std::max(projections, kLatestFew) : kLatestFew;
+  if (!(share * static_cast<double>(counted) > kMostLost)) return;
+  throw NumericalError(fmt::format(
+      "{}: the steps carry atoms beyond gpe.cutoff, where they are lost: {:.2g} of the norm in the "
+      "last few, at t = {:g}. Use a smaller dt than {:g}; g n dt should be well below hbar",
+      next.stage->origin, share, next.clock().time, next.dt()));
+}
+
+}  // namespace
+
+// Suzuki's five substeps stay within the step, unlike a triple jump's three, and err far less. Each
+// must be symmetric in time, so under rotation, where Kx and Ky do not commute, each is a pair. So
+// is a step whose error step doubling estimates.
+std::vector<double> SplitStep::substep_shares(const Stage& stage, const Model& model) {
+  const int parts = real(model.rotation).is(0) ? 1 : 2;
+  if (model.method == Method::kSplitStep)
+    return stage.is_adaptive() ? std::vector(parts, 1.0 / parts) : std::vector{1.0};
+  const double outer = 1 / (4 - std::cbrt(4.0));
+  std::vector<double> shares;
+  for (const double share : {outer, outer, 1 - 4 * outer, outer, outer})
+    shares.insert(shares.end(), parts, share / parts);
+  return shares;
+}
+
+// Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks. An
+// estimate of a fixed step's error takes the place of that copy. Opening a step that holds the norm
+// takes a field for the diagnostics.
+Workspace SplitStep::workspace(const Stage& stage, const Model& model) {
+  const FieldCount psi{.complex = model.components()};
+  const int work =
+      std::max(model.dipolar_work_fields(), stage.is_adaptive() && model.holds_norm ? 1 : 0);
+  return {.peak = (1 + std::max(StepControl::copies(stage), 1)) * psi + FieldCount{.complex = work},
+          .with_state = 2 * psi,
+          .restart = psi};
+}
+
+SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
+  KineticPropagators propagators;
+  if (!stage.evolves()) return propagators;
+  for (const double share : substep_shares(stage, hamiltonian.model))
+    propagators.try_emplace(share, hamiltonian, stage.grid, share * kDt);
+  return propagators;
+}
+
+SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, FieldSet psi,
+                     const StartPoint& start)
+    : Evolution(domain, stage, model, std::move(psi), start.step),
+      shares_(substep_shares(stage, model)),
+      kinetic_propagators_(plan(hamiltonian_, stage)),
+      local_propagator_(hamiltonian_),
+      aliasing_(domain, stage, hamiltonian_.model),
+      limit_(domain, stage, hamiltonian_),
+      dt_(stage.is_adaptive() ? stage.duration : stage.dt()),
+      restores_norm_(domain.precision() == Precision::kSingle && local_propagator_.is_unitary() &&
+                     !model.holds_norm) {
+  diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
+  control_steps_of(*this, start);
+  std::optional<SpectralPipeline> projection;
+  if (stage.evolves()) {
+    if (model.holds_norm) norm_controller_.emplace(hamiltonian_);
+    if (model.holds_norm || restores_norm_) normalizer_.emplace(domain);
+    const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
+    const Index period = std::lcm(substeps(), kinetic.alternates() ? 2 : 1);
+    std::vector<SpectralPipeline> middles;
+    for (Index substep = 0; substep < period; ++substep) {
+      middles.push_back(prepare(substep, SubstepKind::kMiddle));
+      if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
+    }
+    middles_.emplace(domain, std::move(middles));
+    // A stage that has been made longer goes on as if it had never been closed.
+    if (start.step > 0 && start.saved == nullptr && !stage.is_adaptive() && merges_halves() &&
+        local_propagator_.is_unitary() && model.mixes() && !model.cutoff) {
+      continuation_ = prepare(start.step * substeps(), SubstepKind::kContinuation);
+    } else {
+      opening(control_->next());
+    }
+    if (model.cutoff && start.step == 0 && start.saved == nullptr) {
+      kinetic.project(
+          projection.emplace(domain, "project").load(members(kPsi, model.components())));
+      projection->store().end();
+    }
+  }
+  hamiltonian_.fill(domain, dt_);
+  if (projection) projection->run({kPsi, psi_});
+  if (start.saved != nullptr && stage.evolves()) restore(domain, *start.saved, restart_state());
+}
+
+SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
+  const Index place = substep % substeps();
+  const double earlier_share = shares_[(place + substeps() - 1) % substeps()];
+  const Expr earlier = earlier_share * kDt;
+  const Expr later = shares_[place] * kDt;
+  Expr time = 0;
+  for (const double share : std::span(shares_).first(place)) time = time + share * kDt;
+  const KineticPropagator& ending = kinetic_propagators_.at(earlier_share);
+  const bool backwards = ending.alternates() && substep % 2 == 1;
+  const int axis = ending.first_axis(backwards);
+  const SpectralPipeline::Storage storage =
+      members(kind == SubstepKind::kClosing ? kClosed : kPsi, hamiltonian_.components());
+
+  SpectralPipeline pipeline(domain_, "split_step", &hamiltonian_.cache, axis);
+  pipeline.carry(loads(kPsi, hamiltonian_.components()), storage);
+  TimeSpan before{{{earlier / 2, time - earlier / 4}}};
+  TimeSpan after;
+  if (kind == SubstepKind::kMiddle || kind == SubstepKind::kClosing) {
+    ending.finish(pipeline, {time - earlier / 2, ending.alternates() && !backwards, -1});
+  } else if (kind == SubstepKind::kContinuation) {
+    local_propagator_.append(pipeline, before.reversed(), mu(false));
+  } else {
+    before = {};
+  }
+  if (kind != SubstepKind::kClosing) after = {{{later / 2, time + later / 4}}};
+  append_local(pipeline, axis, storage, before, after);
+  if (kind != SubstepKind::kClosing) {
+    kinetic_propagators_.at(shares_[place]).start(pipeline, {time + later / 2, backwards, 0});
+  } else {
+    if (hamiltonian_.model.cutoff) ending.project(pipeline);
+    if (norm_controller_) pipeline.reduce(norm_controller_->sums(pipeline.carried()));
+  }
+  pipeline.store().end();
+  return pipeline;
+}
+
+// An inexact propagator over both halves would spoil the cancellation that gives the fourth order.
+bool SplitStep::merges_halves() const {
+  const Model& model = hamiltonian_.model;
+  return local_propagator_.is_pure_phase() ||
+         (model.method == Method::kSplitStep && !model.dipolar && !norm_controller_);
+}
+
+LocalPropagator::PerComponent SplitStep::mu(bool after_step) const {
+  if (norm_controller_) return norm_controller_->mu(after_step);
+  LocalPropagator::PerComponent given;
+  for (const Formula& formula : hamiltonian_.model.chemical_potential)
+    given.push_back(real(formula));
+  return given;
+}
+
+// The dipolar factor goes between the halves of the rest of N. It keeps the density, so its own
+// halves always merge.
+void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
+                             const SpectralPipeline::Storage& storage, const TimeSpan& before,
+                             const TimeSpan& after) const {
+  const Model& model = hamiltonian_.model;
+  const TimeSpan both = before.joined(after);
+  const bool merges = merges_halves();
+  if (!merges) local_propagator_.append(pipeline, before, mu(false));
+
+  const bool measures = norm_controller_ && !after.pieces.empty();
+  if (model.dipolar) {
+    const auto factor = local_propagator_.prepare_dipoles(pipeline, axis, storage, both);
+    const auto times = [&](const Expr& share) {
+      Values psi = SpectralPipeline::values_of(storage);
+      for (Value& value : psi) value = value * factor(share);
+      return psi;
+    };
+    const Expr share_before = before.pieces.empty() ? 0 : before.duration() / both.duration();
+    if (measures) pipeline.reduce(norm_controller_->sums(times(share_before)));
+    pipeline.carry(times(1), storage);
+  } else if (measures) {
+    pipeline.reduce(norm_controller_->sums(pipeline.carried()));
+  }
+  local_propagator_.append(pipeline, merges ? both : after, mu(true));
+}
+
+SpectralPipeline& SplitStep::opening(const Steps& next) {
+  if (continuation_) return *continuation_;
+  const Index phase = next.number % std::ssize(closings_);
+  if (!openings_.contains(phase))
+    openings_.emplace(phase, prepare(phase * substeps(), SubstepKind::kOpening));
+  return openings_.at(phase);
+}
+
+void SplitStep::set_dt(double dt) {
+  if (std::exchange(dt_, dt) != dt) hamiltonian_.cache.fill(domain_, {kDt, dt});
+}
+
+Bindings SplitStep::bindings(const Steps& next, const FieldSet& work,
+                             const FieldSet& closed) const {
+  Bindings all{{kPsi, psi_},         {kClosed, closed},
+               {kDipolarWork, work}, next.clock(),
+               {kDt, dt_},           {KineticPropagator::kStep, static_cast<double>(next.number)}};
+  if (norm_controller_) norm_controller_->bind_mu(all);
+  return all;
+}
+
+void SplitStep::take(const Steps& steps, Index count) {
+  if (steps.dt() != dt_) continuation_.reset();
+  set_dt(steps.dt());
+  if (norm_controller_ && !is_open_) {
+    norm_controller_->start(
+        diagnostics_.value().measure({psi_}, steps.clock()).at("chemical_potential"));
+  }
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  const FieldSet dipolar_work = pointers(work);
+  PipelineCycle& middles = middles_.value();
+  for (Steps next = steps; next.number < steps.number + count; next = next.after(1)) {
+    if (hamiltonian_.model.cutoff) enforce_cutoff(next, dipolar_work);
+    const Index first = next.number * substeps();
+    for (Index substep = first; substep < first + substeps(); ++substep) {
+      const Bindings bound = bindings(next, dipolar_work);
+      const SpectralPipeline& pipeline =
+          std::exchange(is_open_, true) ? middles.run(substep, bound)
+                                        : opening(next).run(bound, &middles.pipeline(substep + 1));
+      if (norm_controller_) norm_controller_->update_mu(pipeline.results(), next);
+    }
+  }
+  middles.flush();
+  if (continuation_) domain_.backend().synchronize();  // before its kernels go
+  continuation_.reset();
+}
+
+void SplitStep::close(const Steps& next) {
+  if (std::exchange(is_open_, false)) close_into(next, psi_);
+  if (restores_norm_ && control_->finished()) restore_norm();
+}
+
+StepLimit SplitStep::limit(const Steps& next, double wanted) {
+  StepLimit found = limit_.measure(state_at_points().fields, next, wanted);
+  if (!restores_norm_ || (hamiltonian_.model.cutoff && is_open_)) return found;
+  restore_norm();
+  found.horizon = std::min(found.horizon, kStepsPerRestoring * std::min(wanted, found.advised));
+  return found;
+}
+
+// Within the kinetic limit, a step is short beside all that the grid resolves. Noise, a projector
+// and the control of the norm make two half steps differ from a whole one for reasons of their own,
+// and so does the order of the axes under rotation.
+bool SplitStep::needs_error_estimate(double dt) const {
+  const Model& model = hamiltonian_.model;
+  return limit_.is_beyond_kinetic_limit(dt) && !model.cutoff && !model.holds_norm &&
+         (real(model.rotation).is(0) || order() > 2);
+}
+
+// In single precision, the rounded constants of the transforms move the norm the same way at every
+// step. A factor too close to 1 would itself be rounded away.
+void SplitStep::restore_norm() {
+  constexpr double kLeastCorrection = 1e-6;
+  for (Field* field : psi_) domain_.ensure_layout(*field, Layout::kPrimary);  // for the sums' order
+  const std::vector<double> norms = normalizer_.value().norms(psi_);
+  const double norm = std::accumulate(norms.begin(), norms.end(), 0.0);
+  if (kept_norm_ == 0) kept_norm_ = norm;
+  if (std::fabs(kept_norm_ / norm - 1) > kLeastCorrection)
+    normalizer_->scale(psi_, std::vector(psi_.size(), std::sqrt(kept_norm_ / norm)));
+}
+
+// Projects psi and checks for aliasing now and then. The schedule follows the step's number alone,
+// so that neither output nor a restart moves it.
+void SplitStep::enforce_cutoff(const Steps& next, const FieldSet& work) {
+  // Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
+  // the cutoff can grow by exp(g n dt) a step.
+  constexpr Index kStepsPerProjection = 16;
+  constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
+  if (next.number % kStepsPerProjection != 0) return;
+  if (std::exchange(is_open_, false)) {
+    middles_.value().flush();
+    const Results powers = run_closing(next, psi_, work).results();
+    const double lost =
+        powers[KineticPropagator::kPowerBeyondCutoff] / powers[KineticPropagator::kPower];
+    require_small_loss(hamiltonian_.model, lost, next.number / kStepsPerProjection, next);
+    kept_norm_ *= 1 - lost;
+    if (restores_norm_ && next.number % kStepsPerRestoring == 0) restore_norm();
+  }
+  if (next.number % kStepsPerCheck == 0) aliasing_.run(psi_, next.clock().time);
+}
+
+const SpectralPipeline& SplitStep::run_closing(const Steps& next, const FieldSet& closed,
+                                               const FieldSet& work) {
+  set_dt(next.dt());
+  return closings_[next.number % closings_.size()].run(bindings(next, work, closed));
+}
+
+void SplitStep::close_into(const Steps& next, const FieldSet& closed) {
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  const SpectralPipeline& closing = run_closing(next, closed, pointers(work));
+  if (norm_controller_)
+    normalizer_.value().scale(closed, norm_controller_->scales(closing.results()));
+}
+
+State SplitStep::state() {
+  if (!is_open_) return {psi_};
+  State state{{}, domain_.make_fields(hamiltonian_.components(), kComplex)};
+  state.fields = pointers(state.copies);
+  close_into(control_->next(), state.fields);
+  return state;
+}
+
+RestartState SplitStep::restart_state() {
+  RestartState state = restart_state_of("psi", psi_);
+  state.numbers["is_open"] = &is_open_;
+  state.add(control_->restart_state()).add(limit_.restart_state());
+  if (restores_norm_)
+    state.add(RestartState{.numbers = {{"kept_norm", &kept_norm_}}}.made_optional());
+  return norm_controller_ ? state.add(norm_controller_->restart_state()) : state;
+}
+
+}  // namespace quench::gpe
