@@ -36,7 +36,7 @@ FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history")
 
 
 def report(run: Run, options: Namespace) -> None:
-    """write one page with the deck, warnings, pictures, conservation and speed"""
+    """write one page with the checks, warnings, pictures, conservation, speed and deck"""
     path = options.output or run.directory / "report.html"
     for fault in write_report(run, path):
         print(f"warning: {fault}", file=sys.stderr)

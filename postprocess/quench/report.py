@@ -13,6 +13,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from quench.checks import NAMES, StageChecks, checks_of, stopping_check
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write, with_progress
 from quench.pictures.cuts import is_volume
@@ -41,6 +42,7 @@ def _page(run: Run, faults: list[str]) -> str:
     summary, title = run.summary, escape(run.title)
     log = escape(_shortened(run.log))
     sections = {
+        "Checks": _checks(run, summary),
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
         "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
         "Conservation": _figures([(_CONSERVATION, partial(draw_conservation, run))], faults),
@@ -70,6 +72,10 @@ def _page(run: Run, faults: list[str]) -> str:
 """
 
 
+_CHECKS = (
+    "Each cell has the stage's worst value, and then the threshold. "
+    "A check is not measured where it does not apply."
+)
 _CONSERVATION = (
     "A closed system keeps its norm and its energy, or its heat. "
     "Sources, open faces and terms that depend on time change them."
@@ -82,9 +88,62 @@ def _outcome(summary: dict[str, Any]) -> str:
             return "Finished."
         case "stopped":
             return f"Stopped by {summary.get('stopped_by')}. Run again with --resume to go on."
+        case "failed" if name := stopping_check(summary):
+            return f"Stopped by the check {name}: {summary['error']}"
         case "failed":
             return f"Failed: {summary.get('error')}"
     return "The run is in progress, or was killed. This is what it has written so far."
+
+
+def _checks(run: Run, summary: dict[str, Any]) -> str:
+    if run.problem == "heat":
+        return _note("Nothing was checked: heat has no checks.")
+    if not summary:
+        return _note("The checks' values come when the run ends.")
+    if not any("checks" in stage for stage in summary.get("stages", [])):
+        return _note("Nothing was checked: the summary has no record of checks.")
+    stages = checks_of(run)
+    rows = [
+        [f"stage {number}", stage.kind, *(_check_cell(stage, name) for name in NAMES)]
+        for number, stage in stages.items()
+    ]
+    return f"{_verdicts(stages, summary)}\n{_table(['', 'kind', *NAMES], rows)}\n<p>{_CHECKS}</p>"
+
+
+def _verdicts(stages: dict[int, StageChecks], summary: dict[str, Any]) -> str:
+    """A sentence on each check that failed or was off, or else one on all of them."""
+    notes = []
+    culprit = stopping_check(summary)
+    if culprit:
+        notes.append(_note(f"The check {culprit} stopped the run.", "failed"))
+    for name in NAMES:
+        failed = [n for n, s in stages.items() if name in s.measured and s.measured[name].failed]
+        if failed and name != culprit:
+            notes.append(_note(f"The check {name} failed in {_stage_list(failed)}.", "failed"))
+        if off := [n for n, stage in stages.items() if name in stage.off]:
+            notes.append(_note(f"The check {name} was off in {_stage_list(off)}."))
+    if not any(stage.measured for stage in stages.values()):
+        notes.insert(0, _note("Nothing was checked."))
+    if notes:
+        return "\n".join(notes)
+    if summary.get("status") == "finished":
+        return _note("Every check that was measured passed.", "finished")
+    return _note("No check had failed where the run ended.")
+
+
+def _check_cell(stage: StageChecks, name: str) -> str:
+    if (found := stage.measured.get(name)) is None:
+        return "off" if name in stage.off else "not measured"
+    text = f"{found.worst:.3g} {'>' if found.failed else '≤'} {found.threshold:g}"
+    return f"{text}, then off" if name in stage.off else text
+
+
+def _stage_list(numbers: Sequence[int]) -> str:
+    return f"stage{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
+
+
+def _note(text: str, mood: str = "") -> str:
+    return f'<p class="status {mood}">{escape(text)}</p>'
 
 
 def _pictures_of(run: Run) -> Iterator[Drawing]:

@@ -171,7 +171,9 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(re.findall(r"^warning: (.*)", self.log, re.MULTILINE)))
+        """Those of the summary, and of the log, which alone has a live or an older run's."""
+        logged = re.findall(r"^warning: (.*)", self.log, re.MULTILINE)
+        return list(dict.fromkeys([*map(str, self.summary.get("warnings", [])), *logged]))
 
     def _text(self, name: str) -> str:
         with reading(self.directory / name):

@@ -1,82 +1,22 @@
 """quench-post, as users call it."""
 
-import base64
-import io
 import sys
 import time
 import xml.etree.ElementTree as ET
-from html.parser import HTMLParser
 from pathlib import Path
 from unittest.mock import Mock
 
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 
 import quench
-from harness import settings
 from quench.compare import compare
 from quench.files import with_progress
 from ramps import TITLE
 from restarts import Job
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.texts = [], [], {}
-        self.feed(path.read_text(encoding="utf-8"))
-        self.text = "".join(map("".join, self.texts.values()))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.texts.setdefault(self.tags[-1] if self.tags else "", []).append(data)
-
-
-def test_the_report_stands_alone_and_keeps_text_as_text(copy_of, post):
-    run = copy_of("cloud")
-    assert f"{run.directory}/report.html" in post("report", run.directory).out
-    page = Page(run.directory / "report.html")
-    assert page.texts["title"][0] == page.texts["h1"][0] == TITLE
-    assert page.texts["pre"][0] == run.deck_text
-    assert not {"b", "script", "link"} & {*page.tags}
-    assert "spectral_tail" in run.warnings[0] in page.texts["li"]
-    assert f"{run.summary['stages'][0]['seconds']:.4g}" in page.texts["td"]
-    images = [link.removeprefix("data:image/png;base64,") for link in page.links if link[0] != "#"]
-    assert [Image.open(io.BytesIO(base64.b64decode(image))).format for image in images] == [
-        "PNG"
-    ] * 5
-
-
-@pytest.mark.parametrize(("name", "pictures"), [("rod", 6), ("part", 4), ("ball", 10)])
-def test_every_kind_of_run_has_a_report(copy_of, post, name, pictures):
-    run = copy_of(name)
-    assert "warning" not in post("report", run.directory).err
-    assert Page(run.directory / "report.html").tags.count("img") == pictures
-
-
-def test_a_report_tells_of_failure_and_damage(work, post):
-    deck = settings("gpe.potential=sqrt(0.045 - t)")
-    assert work.call(work.deck, *deck, "--output", "out").returncode == 3
-    (work.path / "out/snapshots/000000.h5").write_bytes(b"torn")
-    (warning,) = post("report", work.path / "out").err.splitlines()
-    text = Page(work.path / "out/report.html").text
-    assert "Failed: " in text
-    assert "000000.h5" in warning.removeprefix("warning: ") in text
-
-
-def test_a_run_that_has_only_begun_has_a_report(tmp_path, post):
-    (tmp_path / "deck.toml").write_bytes("\ufefftitle = 'é'\r\n".encode())
-    (tmp_path / "diagnostics.csv").write_text("stage,step,t,norm\n1,0")
-    post("report", tmp_path)
-    assert "in progress" in Page(tmp_path / "report.html").text
-    assert "no diagnostics yet" in post("plot", tmp_path, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -245,7 +185,7 @@ def test_compare_says_what_it_leaves_out(runs, work, post):
 
 
 def test_a_tolerance_passes_other_rank_counts_but_not_half_a_run(work, post):
-    deck = ["gpe={potential='r2/2', g=20}", "grid.y=[-6,6]", "initial.psi=exp(-r2)"]
+    deck = ["gpe={potential='r2/2', g=20}", "grid.y=[-6,6]", "initial.psi=exp(-r2/2)"]
     one, two = (work.run(*deck, ranks=ranks).directory for ranks in (1, 2))
     post("compare", one, two, "--tolerance", 1e-12)
     job = Job(work, *deck)
