@@ -8,7 +8,7 @@ DECKS = {path.stem: path for path in sorted(ROOT.glob("inputs/*.toml"))}
 OVERRIDES = {
     "cahn_hilliard": ["grid={points=[48,48], x=[0,32], y=[0,32]}", "stage.1.duration=100"],
     "dysprosium_droplets": [
-        "grid.points=[32,32,32]",
+        "grid.points=[32,32,48]",
         "stage.1.tolerance=1e-4",
         "stage.2.duration=2e-4",
         "stage.2.dt=1e-5",
@@ -25,7 +25,7 @@ OVERRIDES = {
         "stage.2.duration=60",
         "stage.2.dt=0.04",
     ],
-    "kuramoto_sivashinsky": ["grid.points=[256]", "stage.1.duration=60"],
+    "kuramoto_sivashinsky": ["grid.points=[384]", "stage.1.duration=60"],
     "laser_track": ["grid.points=[40,8,8]"],
     "nafems_t3": [],
     "oil_quench": ["grid.points=[6,6,10]"],
@@ -38,7 +38,7 @@ OVERRIDES = {
     "stirred_lattice": ["grid.points=[64,64]", "stage.2.duration=6", "stage.2.dt=0.02"],
     "time_of_flight": [
         "grid.points=[32,20,20]",
-        "stage.2.grid={points=[32,48,48], x=[-12,12], y=[-11,11], z=[-11,11]}",
+        "stage.2.grid={points=[48,72,72], x=[-12,12], y=[-11,11], z=[-11,11]}",
         "stage.2.duration=1.5",
         "stage.2.dt=0.025",
     ],
