@@ -10,8 +10,8 @@ from pages import section, table_rows
 
 from harness import CLOUD, PLATE, ROOT, SPREAD, Workspace, errors, settings
 
-BOX = CLOUD.replace("[32, 24]", "[8, 6, 6]\nz = [-5, 5]").replace("exp(", "(9 + noise())*exp(")
-BOX = BOX.replace("rotation = 0.3", "dipolar = { strength = 1 }")
+BOX = CLOUD.replace("[32, 24]", "[24, 20, 20]\nz = [-5, 5]").replace("exp(", "(9 + noise())*exp(")
+BOX = BOX.replace("rotation = 0.3", "dipolar = { strength = 1 }").replace("y^2", "y^2 + z^2")
 SOLVE = 'stage=[{kind="%s"}]'
 HELD = "boundary.x={temperature='y'}"
 
@@ -43,6 +43,7 @@ TABLES = {
     "boundary": Table("boundary", BOX, [("deck.md", "`[boundary]`")]),
     "initial": Table("initial", BOX, [("deck.md", "`[initial]`")]),
     "stage": Table("stage.1", BOX, [STAGE]),
+    "checks": Table("checks", BOX, [("deck.md", "`[checks]`")]),
     "output": Table("output", BOX, [("deck.md", "`[output]`")]),
     "probe": Table("output.probes.p", BOX, [("deck.md", "`[output]`")]),
     "vortices": Table("output.vortices", BOX, [("condensates.md", "Vortices")]),
@@ -130,6 +131,7 @@ def test_the_manual_names_every_choice(tmp_path, name):
     ("name", "changes"),
     [
         *((name, []) for name in ["top level", "initial", "output", "gpe", "dipolar", "heat"]),
+        ("checks", []),
         ("stage", []),
         ("stage", [SOLVE % "ground_state"]),
         ("heat stage", []),
@@ -158,6 +160,10 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
     assert defaults
     spelt = work.run(*changes, *(f"{key}={value}" for key, value in defaults.items()))
     np.testing.assert_equal(spelt.diagnostics, plain.diagnostics)
+    thresholds = [
+        [stage["thresholds"] for stage in run.summary["stages"]] for run in (spelt, plain)
+    ]
+    assert thresholds[0] == thresholds[1]
     assert {path.name for path in spelt.directory.rglob("*")} == {
         path.name for path in plain.directory.rglob("*")
     }

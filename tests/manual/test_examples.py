@@ -22,6 +22,7 @@ import plain_reader
 from harness import CLOUD, MPIEXEC, PLATE, PROGRAM, ROOT, SPREAD, Workspace, final
 from restarts import STOPPED
 
+FAILED = 3  # the exit status of a run that a check has stopped
 NOT_RUN = {
     r"make\b|cmake -S|\.ci/run": "builds and tests, as CI itself does",
     r"cmake --install|pip install": "installs; see tests/installing",
@@ -112,7 +113,9 @@ class Reader:
         assert re.match(known, line), f"run this here, or say in NOT_RUN why not: {line}"
         result = self.shell(line)
         may_stop = re.search("--wall-time|--stop-after", line)
-        assert result.returncode in ([0, STOPPED] if may_stop else [0]), f"{line}\n{result.stderr}"
+        fails = any(text.startswith("error:") for text in example.shown)
+        statuses = {FAILED} if fails else {0, STOPPED} if may_stop else {0}
+        assert result.returncode in statuses, f"{line}\n{result.stderr}"
         printed = without_times(result.stdout + result.stderr).splitlines()
         for shown in example.shown:
             assert without_times(shown) in printed
@@ -127,7 +130,9 @@ class Reader:
             (deck,) = (Path(word) for word in words if word.endswith(".toml"))
             name = words[words.index("--output") + 1] if "--output" in words else f"{deck.stem}.out"
             status = plain_reader.load(self.work.path / name).summary["status"]
-            assert status == ("stopped" if result.returncode else "finished")
+            assert (
+                status == {0: "finished", FAILED: "failed", STOPPED: "stopped"}[result.returncode]
+            )
 
     def look_up(self, line):
         program, word = re.search(r"(quench(?:-post)?) \[?([a-z]*)", line).groups()
