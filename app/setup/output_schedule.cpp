@@ -52,6 +52,7 @@ double Schedule::position_of(Index output) const {
 }
 
 Index Schedule::first_output_after(double position) const {
+  if (counts_steps_) position = std::floor(position);  // It may lie within a divided step.
   auto output = static_cast<Index>(position / interval_);
   while (position_of(output) <= position + slack_) ++output;
   return output;

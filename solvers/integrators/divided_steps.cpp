@@ -108,7 +108,7 @@ class DividedSteps final : public StepControl {
     throw NumericalError(stage_.checks.message(
         stage_.origin,
         {Check::kSampling, 1,
-         fmt::format("within the step from t = {:g}, a formula has a pole, or a feature under a "
+         fmt::format("soon after t = {:g}, a formula has a pole, or a feature under a "
                      "millionth of dt. If it stays finite, leave dt out",
                      next().clock().time)}));
   }

@@ -19,9 +19,10 @@ struct SteepStep {
 
 class StepDivider {
  public:
-  StepDivider(TimeSignal& signal, double dt, Index first)
+  StepDivider(TimeSignal& signal, double dt, Index steps, Index first)
       : signal_(signal),
         dt_(dt),
+        steps_(steps),
         first_(first),
         begin_(std::max(first - kMarginSteps, Index{0})),
         end_(first + kStepsInBatch + kMarginSteps) {}
@@ -35,7 +36,8 @@ class StepDivider {
     if (nearby.empty()) return;
 
     const std::vector<SteepStep> all = steep_steps(begin_, end_);
-    const double weight = weight_in_steps(all);
+    const double weight =
+        std::min(weight_in_steps(all), amplitude_ * static_cast<double>(steps_) / 2);
     // A value that is taken at a single instant, as by t == 1, is no pulse.
     if (weight <= amplitude_ / kMostParts) return;
     double variation = 0;
@@ -147,6 +149,7 @@ class StepDivider {
 
   TimeSignal& signal_;
   double dt_;
+  Index steps_;  // of the stage
   Index first_;
   Index begin_;  // the batch with its margins
   Index end_;
@@ -155,8 +158,8 @@ class StepDivider {
 
 }  // namespace
 
-void divide_steps(TimeSignal& signal, double dt, Index first, BatchParts& parts) {
-  StepDivider(signal, dt, first).divide(parts);
+void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, BatchParts& parts) {
+  StepDivider(signal, dt, steps, first).divide(parts);
 }
 
 }  // namespace quench

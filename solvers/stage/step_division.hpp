@@ -2,11 +2,11 @@
 // fastest, would cross half of its amplitude in it, which for a sine is a radian a step. Steep
 // steps and their neighbours are divided until they are no longer steep, or else until
 //
-//   (the variation in steep steps) * (the length of a part) / 2  <=  1% of the integral of |f -
-//   f0|,
+//   (variation in steep steps) * (length of a part) / 2  <=  1% of the integral of |f - f0|,
 //
 // where f0 is the signal's median. The left side bounds the error of the midpoint rule, also at a
-// jump. The integral covers enough steps on either side for a lone jump to pass undivided.
+// jump. The integral covers enough steps on either side for a lone jump to pass undivided, unless
+// the whole stage has under a hundred steps.
 #pragma once
 
 #include <array>
@@ -19,7 +19,8 @@ namespace quench {
 constexpr Index kStepsInBatch = 256;
 using BatchParts = std::array<Index, kStepsInBatch>;
 
-// Raises the parts of each step of the batch that begins with step `first` to what `signal` needs.
-void divide_steps(TimeSignal& signal, double dt, Index first, BatchParts& parts);
+// Raises the parts of each step of the batch that begins with step `first` to what `signal` needs,
+// in a stage of so many `steps`.
+void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, BatchParts& parts);
 
 }  // namespace quench

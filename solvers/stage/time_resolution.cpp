@@ -80,11 +80,11 @@ struct TimeResolution::Signals {
   Index batch = -1;
   BatchParts parts{};
 
-  Index parts_of(Index step, double dt) {
+  Index parts_of(Index step, double dt, Index steps) {
     if (step / kStepsInBatch != batch) {
       batch = step / kStepsInBatch;
       parts.fill(1);
-      for (TimeSignal& signal : all) divide_steps(signal, dt, batch * kStepsInBatch, parts);
+      for (TimeSignal& signal : all) divide_steps(signal, dt, steps, batch * kStepsInBatch, parts);
     }
     return parts[step % kStepsInBatch];
   }
@@ -134,10 +134,10 @@ double TimeResolution::longest_step(double elapsed, double most) const {
 TimeResolution::Division TimeResolution::division_at(Index step) const {
   constexpr Index kLookAhead = 16 * kStepsInBatch;
   if (signals_->all.empty() || step >= steps_) return {1, std::max(steps_, step + 1)};
-  const Index parts = signals_->parts_of(step, dt_);
+  const Index parts = signals_->parts_of(step, dt_, steps_);
   const Index end = std::min(steps_, step - step % kStepsInBatch + kLookAhead);
   Index until = step + 1;
-  while (until < end && signals_->parts_of(until, dt_) == parts) ++until;
+  while (until < end && signals_->parts_of(until, dt_, steps_) == parts) ++until;
   return {parts, until};
 }
 

@@ -29,7 +29,7 @@ class TimeResolution {
 
   // For fixed steps: the equal parts into which a step must be divided, so that no pulse is
   // misweighed by more than about 1% and no oscillation turns by more than about a radian in one.
-  // A lone switch or kink divides nothing.
+  // A lone switch divides nothing in a stage of a hundred steps or more, nor does a kink.
   struct Division {
     Index parts;
     Index until;  // the first later step whose parts may differ, or the stage's number of steps

@@ -40,7 +40,7 @@ TEST(Calculus, AFormulaThatJumpsOrBendsIsNotAffine) {
     EXPECT_TRUE(is_affine(straight, is_variable));
   }
   for (const Expr& bent :
-       {x * x, other / x, less(x, 1), select(x, 1, 2), max(x, 0), fma(x, x, 1)}) {
+       {x * x, other / x, less(x, 1), select(x, Expr(1), 2), max(x, 0), fma(x, x, 1)}) {
     EXPECT_FALSE(is_affine(bent, is_variable));
   }
 }

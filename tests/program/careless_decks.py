@@ -17,6 +17,16 @@ class Deck:
     box_matters: bool = False  # whether the box is part of the problem, and not just room for it
 
     @property
+    def is_condensate(self):
+        return "[gpe]" in self.body
+
+    @property
+    def fields(self):
+        if self.is_condensate:
+            return ["psi1", "psi2"] if "psi2" in self.body else ["psi"]
+        return ["u", "v"] if "\nv = " in self.body else ["u"]
+
+    @property
     def text(self):
         step = f"dt = {self.dt}" if self.dt else ""
         return (
@@ -28,13 +38,12 @@ class Deck:
     def refined(self, finer, wider):
         """The deck with odd multiples of its points, so that it keeps the points it had."""
         wider = 1 if self.box_matters else wider
-        is_gpe = "[gpe]" in self.body
         return replace(
             self,
             points=self.points * finer * wider,
             half_box=self.half_box * wider,
             dt=self.duration / 4000,
-            method="split_step" if is_gpe else self.method,
+            method="split_step" if self.is_condensate else self.method,
         )
 
 

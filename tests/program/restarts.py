@@ -45,6 +45,7 @@ REACTING = [
     "initial.A=exp(i*y) + noise()/9",
     "output.integrals={steepness='dy(u)^2'}",
 ]
+TIGHTENING = ["equations.u=(2 + 60*t)*laplacian(u)"]
 HELD = ["gpe.damping=0.1", "gpe.chemical_potential=hold_norm", "boundary.x=wall"]
 NEW_GRID = "{duration=0.03, dt=0.004, grid={points=[36,27], y=[-7,7]}}"
 
@@ -65,6 +66,7 @@ CASES = {
             *MIXTURE,
             "grid.points=[12,8,7]",
             "gpe.norm=[1,2]",
+            "checks.spectral_tail=0.1",
             "stage=[{kind='ground_state', tolerance=1e-3}]",
         ],
     ),
@@ -88,6 +90,13 @@ CASES = {
     "single stencil": (SPREAD, [*REACTING, "precision=single"]),
     "single spectral": (SPREAD, [*REACTING, "precision=single", "stage.1.method=spectral"]),
     "stencil GPE": (CLOUD, [*HELD, "stage.1.method=stencil"]),
+    "divided split step": (CLOUD, ["gpe.rotation=0", "stage=[{duration=0.3, dt=0.1}]"]),
+    "divided stencil": (SPREAD, [*TIGHTENING, "stage.1.dt=0.05"]),
+    "adaptive split step": (CLOUD, ["stage=[{duration=0.05}]"]),
+    "adaptive single split step": (CLOUD, ["precision=single", "stage=[{duration=0.05}]"]),
+    "adaptive stencil GPE": (CLOUD, [*HELD, "stage=[{duration=0.05, method='stencil'}]"]),
+    "adaptive stencil": (SPREAD, [*REACTING, "stage=[{duration=0.05}]"]),
+    "adaptive spectral": (SPREAD, [*REACTING, "stage=[{duration=0.05, method='spectral'}]"]),
 }
 
 

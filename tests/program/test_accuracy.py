@@ -82,6 +82,7 @@ def test_a_free_mode_on_a_random_grid_turns_at_its_exact_rate(work, device, seed
         f"gpe={{mass={mass}}}",
         f"initial.psi={' * '.join(factors)}",
         "stage=[{duration=0}, {duration=0.7, dt=0.1}]",
+        "checks.sampling=false",  # The mode may be the grid's last.
         device=device,
     )
     expected = run.state(1)["psi"] * np.exp(-0.7j * energy)

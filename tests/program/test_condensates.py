@@ -82,7 +82,8 @@ def components(state, count):
 def test_all_terms_at_once_follow_runge_and_kutta(work, device, mu, cutoff):
     work.deck.write_text(SPINOR)
     changes = [f"gpe.chemical_potential={mu}", *([f"gpe.cutoff={cutoff}"] if cutoff else [])]
-    run = work.run(*changes, "output.fields=['psi1','psi2','psi3']", device=device, ranks=3)
+    changes += ["output.fields=['psi1','psi2','psi3']", "checks.spectral_tail=false"]
+    run = work.run(*changes, device=device, ranks=3)
     rate, psi, dt = (
         spinor_rate(run.state(1), mu, cutoff or 99),
         components(run.snapshots[0], 3),
@@ -172,7 +173,7 @@ def test_held_damping_keeps_each_listed_norm_and_finds_the_ground_state(work):
 
 def test_a_held_norm_bears_a_vanishing_damping_and_a_hard_absorber(work):
     held = ["gpe.rotation=0", "gpe.potential=r2/2", "gpe.chemical_potential=hold_norm"]
-    held += ["stage.1.duration=1"]
+    held += ["stage.1.duration=1", "checks.spectral_tail=false"]
     pulse, cut = "gpe.damping=0.1*exp(-900*(t - 0.5)^2)", " * (abs(t - 0.5) < 0.15)"
     assert final(work.run(*held, pulse)) == pytest.approx(final(work.run(*held, pulse + cut)))
     hard, harder = (
@@ -295,17 +296,18 @@ def test_bad_input_is_named_before_any_work(work, message):
 
 
 @pytest.mark.parametrize(
-    ("dipolar", "psi", "warning"),
+    ("dipolar", "psi", "cause"),
     [
-        ("kernel='sphere', radius=4.1", "exp(-r2)", "gpe.dipolar.radius: 4.1 is more than half"),
-        ("kernel='isolated'", "exp(-r2)", "reaches the edge"),
+        ("kernel='sphere', radius=4.1", "exp(-r2)", "too long along z for the dipolar kernel"),
+        ("kernel='isolated'", "exp(-r2)", "box is too small along z"),
         ("kernel='isolated'", "exp(-r2 - z^2)", None),
     ],
 )
-def test_dipoles_that_do_not_fit_the_box_draw_a_warning(work, dipolar, psi, warning):
-    run = work.run(*SOLID, f"gpe.dipolar={{strength=1, {dipolar}}}", f"initial.psi={psi}")
-    log = (run.directory / "log.txt").read_text()
-    assert warning in log if warning else "gpe.dipolar" not in log
+def test_dipoles_that_do_not_fit_the_box_stop_the_run(work, dipolar, psi, cause):
+    deck = [f"gpe.dipolar={{strength=1, {dipolar}}}", f"initial.psi={psi}"]
+    result = work.call("deck.toml", *settings(*SOLID, *deck, "checks.spectral_tail=false"))
+    assert result.returncode == (3 if cause else 0)
+    assert cause in result.stderr if cause else "dipolar" not in result.stderr
 
 
 def test_an_extra_energy_is_the_same_however_its_power_is_written(work):

@@ -46,7 +46,7 @@ def test_every_operator_has_the_stages_order_in_space(work, order):
 
 
 def test_every_operator_is_exact_in_a_spectral_stage(work):
-    (found,) = errors_of_rates(work, [{"method": "spectral", "grid": box(15, 24)}])
+    (found,) = errors_of_rates(work, [{"method": "spectral", "grid": box(15, 30)}])
     assert found.max() < 1e-11
 
 

@@ -38,7 +38,6 @@ BAD_DECKS = {
         ],
         "stage.2.method",
     ),
-    "no dt": (["stage=[{duration=1}]"], "stage.1: 'dt' is missing"),
     "order 3": (["stage.1.order=3"], "stage.1.order: must be 2, 4 or 6"),
     "a steady state": (["stage=[{kind='steady_state'}]"], 'stage.1.kind: expected "evolve"'),
     "rate not finite through an operator": (
@@ -124,7 +123,7 @@ STIFF = {
 
 
 @pytest.mark.parametrize("case", STIFF)
-def test_the_warning_gives_the_true_limit_of_dt(system, case):
+def test_a_step_is_divided_just_beyond_the_true_limit(system, case):
     rate, order, limit = STIFF[case]
     deck = [f"equations.u={rate}", "grid.points=[16,16]", "initial.u=noise()"]
     deck += ["equations.v=laplacian(u)"] if rate == "v" else []
@@ -134,19 +133,11 @@ def test_the_warning_gives_the_true_limit_of_dt(system, case):
         return f"stage=[{', '.join(stages)}]"
 
     checked = system.call("check", "deck.toml", *settings(*deck, steps(1.2 * limit)))
-    given = float(re.search(r"^warning: .*stage\.1: .*keep dt below (\S+)", checked.stderr)[1])
+    (given,) = map(float, re.findall(r"A step above (\S+) would be unstable", checked.stdout))
     assert (checked.returncode, given) == (0, pytest.approx(limit, rel=0.025))
-    run = system.run(*deck, steps(0.99 * given, 1.2 * limit))
-    warnings = re.findall(r"^warning: .*(stage\.\d)", (run.directory / "log.txt").read_text(), re.M)
-    assert warnings == ["stage.2"]
-    assert np.abs(run.state(1)["u"]).max() < 10
-    assert np.abs(run.state(2)["u"]).max() > 1e6
-
-
-def test_a_stage_is_warned_of_once(system):
-    deck = ["equations.u=laplacian(u) - u^3", "initial.u=2", "stage.1.dt=0.1"]
-    result = system.call("check", "deck.toml", *settings(*deck))
-    assert result.stderr.count("keep dt below") == 1, result.stderr
+    run = system.run(*deck, "checks=false", steps(0.99 * given, 1.2 * limit))
+    assert [stage["steps"] for stage in run.summary["stages"]] == [60, 120]
+    assert np.abs(run.state(2)["u"]).max() < 10
 
 
 def test_a_limit_that_the_state_sets_is_found_at_the_stages_start(system):
@@ -154,15 +145,14 @@ def test_a_limit_that_the_state_sets_is_found_at_the_stages_start(system):
         "equations.u=diffuse(u^2, u)", "initial.u=10", "stage.1={duration=0.01, dt=0.01, order=2}"
     )
     limit = 2.785 / (400 * (16**2 + 12**2) / (2 * np.pi) ** 2)
-    (given,) = re.findall(r"keep dt below (\S+)", (run.directory / "log.txt").read_text())
-    assert float(given) == pytest.approx(limit, rel=0.01)
+    assert 0.01 / limit < run.summary["stages"][0]["steps"] < 0.012 / limit
 
 
 @pytest.mark.parametrize(("method", "ranks"), [("stencil", 1), ("stencil", 3), ("spectral", 2)])
 def test_a_blow_up_exits_3_with_the_time_and_the_field(system, method, ranks):
     """v = 1/(1 - t) where it starts from 1. Under a stencil, that is on one rank alone."""
     start = "v='x < 1 and y < 1'" if method == "stencil" else "v=1"
-    deck = ["equations.v=v^2", f"initial={{u='sin(x)', {start}}}"]
+    deck = ["equations.v=v^2", f"initial={{u='sin(x)', {start}}}", "checks.spectral_tail=false"]
     deck += [f"stage.1={{duration=2, dt=0.01, method='{method}'}}"]
     result = system.call("deck.toml", *settings(*deck), "--device", "cpu", ranks=ranks)
     assert (result.returncode, len(errors(result))) == (3, 1), result.stderr

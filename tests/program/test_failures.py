@@ -135,10 +135,14 @@ def test_a_run_that_turns_non_finite_says_when_and_keeps_its_output(work, device
     assert np.isfinite(run.diagnostics["energy"]).all()
 
 
-def test_an_infinite_energy_is_a_failure(work):
-    result = work.call("deck.toml", "--set", "gpe.potential=1/(0.1 - t)")
+@pytest.mark.parametrize(
+    ("checks", "cause"),
+    [("true", "a formula has a pole"), ("false", "the energy is no longer finite at t = 0.1")],
+)
+def test_a_pole_in_time_is_a_failure(work, checks, cause):
+    result = work.call("deck.toml", "--set", "gpe.potential=1/(0.1 - t)", "--set", f"checks={checks}")
     assert result.returncode == 3
-    assert "the energy is no longer finite at t = 0.1" in result.stderr
+    assert cause in result.stderr
 
 
 def test_a_solve_that_does_not_converge_still_writes_its_state(work):

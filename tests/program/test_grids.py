@@ -28,9 +28,10 @@ def test_a_wave_moves_onto_a_larger_box_and_is_zero_beyond_the_old(work, device,
     assert (setup["points"], setup["lower"], setup["mass"]) == ([75, 40], [-15, -5], [1e15])
 
 
-def test_a_box_that_cuts_the_cloud_draws_a_warning(work):
-    run = work.run("stage=[{duration=0}, {duration=0, grid={x=[0,6]}}]")
-    assert "stage.2.grid: the new grid cuts off 50% of the norm" in log_of(run)
+def test_a_box_that_cuts_the_cloud_stops_the_run(work):
+    result = work.call("deck.toml", "--set", "stage=[{duration=0}, {duration=0, grid={x=[0,6]}}]")
+    assert result.returncode == 3
+    assert "stage.2.grid: the new box cuts off 0.5 of the norm" in result.stderr
 
 
 def test_disorder_that_is_drawn_again_draws_a_warning_without_the_check(work):

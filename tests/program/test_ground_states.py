@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+import plain_reader
 from harness import difference, errors, final, settings
 from restarts import Job, assert_identical
 
@@ -237,10 +238,12 @@ def test_a_search_resumes_bit_for_bit(ring, device, case, ranks, stride):
     assert_identical(job.finish(ranks=ranks), unbroken)
 
 
-def test_a_search_that_is_cut_short_keeps_its_best_and_warns(ring):
-    run = ring.run(*ROTATING, "stage.1.max_iterations=300")
-    assert final(run)["residual"] <= 1e-8
-    assert "max_iterations ended the search early" in log(run)
+def test_a_search_that_is_cut_short_stops_and_keeps_its_best(ring):
+    job = Job(ring, *ROTATING, "stage.1.max_iterations=300")
+    result = job.call()
+    assert result.returncode == 3
+    assert "max_iterations ended the search early" in result.stderr
+    assert plain_reader.load(job.directory).diagnostics["residual"][-1] <= 1e-8
 
 
 REFUSED = [

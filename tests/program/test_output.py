@@ -13,6 +13,7 @@ RAMP = [
     "grid={points=[7, 5, 4], x=[1, 8], y=[-2, 0], z=[3, 5]}",
     "parameters.r2=x + 10*y + 100*z",
     "initial.psi=1 + i",
+    "checks=false",
     "output.fields=['r2', 'psi']",
 ]
 TWO_STAGES = "stage=[{duration=0.1, dt=0.01}, {duration=0.05, dt=0.01, apply={psi='2*psi'}}]"

@@ -16,6 +16,7 @@ STAGES = [
     "stage=[{kind='ground_state'}, {duration=0.1, dt=0.01, apply={psi='psi*exp(i*x)'}}]",
     "output.snapshot_every=0.02",
 ]
+DRIFTING = "duration=0.4, dt=0.02, checks={drift=1e-6}"
 VORTEX = ["initial.psi=(x - 0.3 + i*y)*exp(-r2/2)", "output={vortices=true, snapshot_every=0.02}"]
 
 
@@ -82,7 +83,11 @@ def test_a_finished_run_gets_its_summary_back_without_a_step(work):
     job.finish()
     forget(job, "summary.json")
     assert "Stage " not in job.call().stdout
-    assert_identical(plain_reader.load(job.directory), work.run(*STAGES))
+    run, unbroken = plain_reader.load(job.directory), work.run(*STAGES)
+    assert_close(run, unbroken, tolerance=0)
+    # A state holds the worst values of its own stage's checks only.
+    first, last = (stage | {"seconds": 0} for stage in unbroken.summary["stages"])
+    assert run.summary["stages"] == [first | {"checks": {}, "thresholds": {}}, last]
 
 
 @pytest.mark.parametrize("lost", [["checkpoints"], ["checkpoints", "summary.json"]])
@@ -137,12 +142,13 @@ def test_another_deck_leaves_a_killed_run_alone(work, change, name, states):
     ("failing", "cure"),
     [
         ("kind='ground_state', max_iterations=5", "max_iterations=1000"),
-        ("kind='ground_state', max_iterations=5", "tolerance=0.5"),
-        ("method='stencil', duration=5, dt=0.1", "dt=0.01"),
+        ("kind='ground_state', max_iterations=60, tolerance=1e-17", "tolerance=1e-3"),
+        (DRIFTING, "dt=0.001"),
     ],
 )
 def test_after_a_failure_only_the_failed_stage_is_done_again(work, failing, cure, checkpoints):
     job = Job(work, *STAGES, third_stage(failing), f"checkpoint.every={checkpoints}")
+    job.assignments.append("gpe.potential=r2/2")
     assert job.call().returncode == 3
     assert "stage.2.apply" in refusal(job, f"stage.3.{cure}", "stage.2.apply.psi=psi")
     assert "gpe.g" in refusal(job, f"stage.3.{cure}", "gpe.g=7")
@@ -180,10 +186,10 @@ def test_a_solve_that_failed_does_not_pass_for_finished(work):
 
 
 def test_a_first_stage_that_failed_starts_again_with_a_smaller_step(work):
-    job = Job(work, "stage=[{method='stencil', duration=5, dt=0.1}]", "checkpoint.every=0s")
+    job = Job(work, "gpe.potential=r2/2", f"stage=[{{{DRIFTING}}}]", "checkpoint.every=0s")
     assert job.call().returncode == 3
     assert "gpe.g" in refusal(job, "gpe.g=7")
-    cure = ["stage.1.dt=0.01", "checkpoint.every=1h"]
+    cure = ["stage.1.dt=0.001", "checkpoint.every=1h"]
     assert_identical(job.finish(changes=cure), work.run(*job.assignments, *cure))
 
 

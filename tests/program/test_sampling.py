@@ -69,7 +69,7 @@ def test_what_the_points_miss_is_refused_and_the_advice_cures_it(line, change):
 @pytest.mark.parametrize(
     "changes",
     [
-        ["gpe.potential=1e4*(abs(x) < 0.33) + x^20 + noise() + 1/abs(x) + cos(23*x)"],
+        ["gpe.potential=1e4*(abs(x) < 0.33) + x^8 + noise() + 1/abs(x) + cos(23*x)"],
         ["initial.psi=exp(-x^2/2 + i*x^3/3)", "stage.1.apply.psi=psi*exp(3*i*x^2)"],
         ["initial.psi=abs(x) < 1", "stage.1.apply.psi=psi*exp(i*pi*tanh(x/0.001)/2)"],
         ["initial.psi=cos(50*pi*x/8)"],

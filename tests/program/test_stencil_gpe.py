@@ -155,7 +155,8 @@ def test_vortices_are_found_across_the_ranks_blocks(work):
 
 def test_rank_counts_change_no_bit(work):
     deck = [*CUBE, "stage.1.method=stencil", "boundary.x=wall", "initial.normalize=false"]
-    one, four = (work.run(*deck, "stage.1.dt=0.005", ranks=n).state(1)["psi"] for n in (1, 4))
+    deck += ["stage.1.dt=0.005", "checks.spectral_tail=0.1"]
+    one, four = (work.run(*deck, ranks=n).state(1)["psi"] for n in (1, 4))
     assert one.tobytes() == four.tobytes()
 
 
@@ -173,9 +174,9 @@ def test_terms_that_need_a_transform_are_refused_by_name(work, terms, name):
     assert (result.returncode, name in error, "needs an FFT" in error) == (2, True, True)
 
 
-def test_too_long_a_step_draws_a_warning_and_then_diverges(work):
+def test_check_gives_the_limit_beyond_which_a_step_is_divided(work):
     deck = ["gpe={potential=10}", "stage.1={method='stencil', order=2, duration=400, dt=0.2}"]
-    result = work.call("deck.toml", *settings(*deck), "--device", "cpu")
+    result = work.call("check", "deck.toml", *settings(*deck))
     limit = 8**0.5 / (10 + 2 / (12 / 32) ** 2 + 2 / (10.5 / 24) ** 2)
-    (given,) = re.findall(r"keep dt below (\S+)", result.stderr)
-    assert (result.returncode, float(given)) == (3, pytest.approx(limit, rel=0.025))
+    (given,) = re.findall(r"A step above (\S+) would be unstable", result.stdout)
+    assert (result.returncode, float(given)) == (0, pytest.approx(limit, rel=0.025))

@@ -1,9 +1,8 @@
 // The longest step that the split step can take from a state. There are two limits.
 //
 // - Resonance. Once dt (T + 2 g n) nears pi hbar for some mode, a step mistakes that mode for a
-// slow
-//   one, and it grows at a rate of up to g n / hbar. That does no harm while such modes are empty,
-//   so a linear or brief run keeps its step until they begin to fill.
+//   slow one, and it grows at a rate of up to g n / hbar. That does no harm while such modes are
+//   empty, so a linear or brief run keeps its step until they begin to fill.
 // - Wrapping. A potential acts only through its phase V dt / hbar, so a wall that is a multiple of
 //   2 pi hbar / dt high lets everything through. Only the walls that the state can reach matter.
 #pragma once

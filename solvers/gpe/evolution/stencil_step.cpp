@@ -131,12 +131,18 @@ class StencilStep final : public Evolution {
   }
 
  private:
-  // Differences move short waves at the wrong speed, so a smooth state may not begin with many.
+  // Differences move short waves at the wrong speed, so a smooth state may not begin with many,
+  // unless the stage is over before their phases have gone astray.
   SpectralTail spectral_tail(Numbers& memory) override {
     constexpr double kThresholdsAtStart = 10;
+    constexpr double kShareOfPhaseLost = 0.3;
     const SpectralTail now = tail_.value().measure(psi_, stage_.clock_at(position()));
     if (!hamiltonian_.model.starts_smooth || step() > 0 || !stage_.evolves()) return now;
-    const double most = kThresholdsAtStart * stage_.checks[Check::kSpectralTail].value() * now.norm;
+    const double astray = std::min(kShareOfPhaseLost * hamiltonian_.kinetic.highest_energy() *
+                                       stage_.duration / hamiltonian_.model.hbar,
+                                   1.0);
+    const double most = kThresholdsAtStart * stage_.checks[Check::kSpectralTail].value() *
+                        now.norm / (astray * astray);
     remember_first_tail({now.norm, std::min(now.tail, most)}, memory);
     return now;
   }

@@ -1,0 +1,214 @@
+"""Steps that the program divides, and steps that it chooses."""
+
+import numpy as np
+import pytest
+
+from harness import Workspace, difference, errors, final
+
+# The centre of a cloud in a harmonic trap follows cos t, whatever g is.
+SLOSHING = """\
+[grid]
+points = [128]
+x = [-10, 10]
+
+[gpe]
+potential = "x^2/2"
+g = 10
+
+[initial]
+psi = "exp(-(x - 1)^2/2)"
+
+[[stage]]
+duration = 2
+
+[output]
+integrals = { centre = "x*density" }
+diagnostics_every = 2
+"""
+
+DECAY = """\
+[grid]
+points = [32]
+x = [0, "2*pi"]
+
+[boundary]
+x = "periodic"
+
+[equations]
+u = "laplacian(u)"
+
+[initial]
+u = "sin(x)"
+
+[[stage]]
+duration = 2
+
+[output]
+integrals = { amplitude = "u*sin(x)/pi" }
+diagnostics_every = 2
+"""
+
+
+@pytest.fixture
+def cloud(tmp_path):
+    return Workspace(tmp_path, SLOSHING)
+
+
+@pytest.fixture
+def field(tmp_path):
+    return Workspace(tmp_path, DECAY)
+
+
+def steps(run):
+    return run.summary["stages"][-1]["steps"]
+
+
+def divisions(run):
+    log = (run.directory / "log.txt").read_text()
+    return [line for line in log.splitlines() if "is divided" in line]
+
+
+def test_a_step_that_is_short_enough_is_not_divided(cloud):
+    run = cloud.run("stage.1.dt=0.004")
+    assert (steps(run), divisions(run)) == (500, [])
+
+
+def test_a_resonant_step_is_divided_with_one_line_and_moves_no_output(cloud, device):
+    run = cloud.run(
+        "stage.1={duration=40, dt=0.1}", "output.diagnostics_every=10", device=device
+    )
+    (line,) = divisions(run)
+    assert "resonate" in line
+    assert run.diagnostics["t"] == pytest.approx([0, 10, 20, 30, 40])
+    assert run.diagnostics["centre"] == pytest.approx(np.cos(run.diagnostics["t"]), abs=2e-3)
+    assert np.ptp(run.diagnostics["energy"]) < 1e-2
+
+
+@pytest.mark.parametrize("switch", ["1", "(t > 0.5)"])
+def test_a_wall_whose_phase_would_wrap_holds_the_cloud(cloud, device, switch):
+    run = cloud.run(
+        "grid={points=[512], x=[-20, 20]}",
+        f"gpe={{potential='2*pi/0.004*{switch}*exp(-(x/1.5)^8)'}}",
+        "initial.psi=exp(-(x + 9)^2/4 + 5*i*x)",
+        "stage.1={duration=2.5, dt=0.004}",
+        "output.integrals={through='density*(x > 0)'}",
+        device=device,
+    )
+    assert "wall" in divisions(run)[0]
+    assert final(run)["through"] < 1e-5
+
+
+def test_a_limit_that_tightens_is_followed(field, device):
+    run = field.run("equations.u=t^3*laplacian(u)/4", "stage.1.dt=0.05", device=device)
+    assert len(divisions(run)) == 1
+    assert final(run)["amplitude"] == pytest.approx(np.exp(-1), abs=1e-4)
+    assert final(run)["u_max"] < np.exp(-1)
+
+
+def test_the_explicit_part_of_a_spectral_stage_is_kept_stable(field, device):
+    run = field.run(
+        "equations.u=(1 + cos(t))*laplacian(u)",
+        "initial.u=sin(x) + 1e-6*sin(9*x)",
+        "stage.1={duration=2, dt=0.25, method='spectral'}",
+        device=device,
+    )
+    assert divisions(run)
+    assert final(run)["amplitude"] == pytest.approx(np.exp(-2 - np.sin(2)), abs=1e-6)
+    assert final(run)["u_max"] < np.exp(-2 - np.sin(2))
+
+
+@pytest.mark.parametrize("stage", ["{duration=2}", "{duration=2, dt=0.5}"])
+@pytest.mark.parametrize(
+    ("rate", "gain"),
+    [
+        ("t > 1.3", 0.7),
+        ("t >= 1.3", 0.7),
+        ("t > 1", 1),
+        ("t <= 1", 1),
+        ("abs(t - 0.8) < 0.001", 0.002),
+        ("exp(-((t - 0.8)/0.001)^2)", 0.001 * np.sqrt(np.pi)),
+    ],
+)
+def test_no_step_misses_a_switch_or_a_pulse(field, stage, rate, gain):
+    run = field.run(f"equations.u='{rate}'", "initial.u=0", f"stage.1={stage}")
+    assert final(run)["u_mean"] == pytest.approx(gain, rel=0.02 if "dt" in stage else 1e-4)
+
+
+@pytest.mark.parametrize(("method", "order"), [("split_step", 2), ("split_step4", 4)])
+def test_chosen_steps_follow_the_tolerance_at_the_methods_order(cloud, method, order):
+    coarse = ["grid.points=[48]", "gpe.g=0", f"stage.1.method={method}"]
+    loose, tight = (cloud.run(*coarse, f"stage.1.tolerance={t}") for t in (1e-9, 1e-12))
+    assert steps(tight) / steps(loose) == pytest.approx(1000 ** (1 / (order + 1)), rel=0.25)
+    assert final(loose)["centre"] == pytest.approx(np.cos(2), abs=3e-9 * steps(loose))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        ["gpe.loss=density"],
+        ["gpe.damping=0.1", "gpe.chemical_potential=hold_norm"],
+        ["gpe.cutoff=100"],
+        ["gpe.potential=x^2/2 - x*sin(3*t)", "stage.1.method=split_step4"],
+        ["stage.1.method=stencil"],
+    ],
+)
+def test_chosen_steps_agree_with_short_ones(cloud, device, terms):
+    chosen = cloud.run(*terms, device=device)
+    short = cloud.run(*terms, "stage.1.dt=5e-4")
+    assert difference(chosen.state(1)["psi"], short.state(1)["psi"]) < 1e-3
+    assert steps(chosen) < 2000
+
+
+def test_chosen_steps_agree_with_short_ones_under_rotation(work, device):
+    chosen = work.run("stage=[{duration=0.1}]", device=device)
+    short = work.run("stage.1.dt=5e-4")
+    assert difference(chosen.state(1)["psi"], short.state(1)["psi"]) < 1e-4
+
+
+@pytest.mark.parametrize("method", ["stencil", "spectral"])
+def test_chosen_steps_solve_the_logistic_equation(field, device, method):
+    run = field.run(
+        "equations.u=5*u*(1 - u)",
+        "initial.u=0.01",
+        f"stage.1.method={method}",
+        "output.diagnostics_every=0.3",
+        device=device,
+    )
+    t = run.diagnostics["t"]
+    assert t[:4] == pytest.approx([0, 0.3, 0.6, 0.9], abs=1e-14)
+    assert run.diagnostics["u_mean"] == pytest.approx(1 / (1 + 99 * np.exp(-5 * t)), rel=5e-5)
+    assert steps(run) < 100
+
+
+def test_max_dt_caps_chosen_steps(field):
+    free, capped = (field.run("equations.u=-u", *cap) for cap in ([], ["stage.1.max_dt=0.01"]))
+    assert steps(free) < 60
+    assert 200 <= steps(capped) < 220
+
+
+@pytest.mark.long
+def test_chosen_steps_are_the_same_on_three_ranks(work, device):
+    one, three = (work.run("stage=[{duration=0.1}]", device=device, ranks=n) for n in (1, 3))
+    assert steps(one) == steps(three)
+    assert difference(three.state(1)["psi"], one.state(1)["psi"]) < 1e-11
+
+
+def test_chosen_steps_stop_where_the_solution_blows_up(field):
+    blowing_up = ["--set", "equations.u=u^2", "--set", "initial.u=1"]
+    result = field.call(field.deck, *blowing_up, "--output", "out")
+    assert result.returncode == 3
+    assert "at t = 1" in errors(result)[0] or "at t = 0.99999" in errors(result)[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        (["gpe.damping=0.1", "gpe.temperature=1", "gpe.cutoff=20"], "dt"),
+        (["stage.1.tolerance=0"], "tolerance"),
+        (["stage.1.max_dt=-1"], "max_dt"),
+    ],
+)
+def test_steps_that_cannot_be_chosen_are_refused(cloud, changes, words):
+    result = cloud.call("check", cloud.deck, *(word for c in changes for word in ("--set", c)))
+    assert result.returncode == 2
+    assert words in errors(result)[0]
