@@ -147,6 +147,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
     }
   }
   equation.read_initial(initial, scope, file);
+  if (problem.is_checked() && !initial.find("file")) problem.find_smooth_starts();
   if (file) deck.input_arrays[initial.key()] = file->opened();
   for (const ArrayParameters& of_grid : arrays) {
     deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());

@@ -89,7 +89,6 @@ class GpeReader final : public EquationReader {
     trace_starts(*problem_, has_formula || initial.find("file"));
     if (initial.get("normalize", true).boolean() && !problem_->initial.empty())
       problem_->initial_norms = read_norms(section_, scope, problem_->components);
-    problem_->find_smooth_starts();
   }
 
  private:

@@ -50,6 +50,8 @@ struct CloudLosses {
   double cut = 0;
   std::array<double, kAxes> cut_along{};
   std::array<double, kAxes> aliased_along{};
+  // What the total would be, were the density everywhere as in the file's first or last cell.
+  std::array<std::array<double, 2>, kAxes> as_at_ends{};
 
   void add(const std::vector<StoredAxis>& axes, const Block& piece,
            const AxisResampler::Values& values) {
@@ -62,7 +64,11 @@ struct CloudLosses {
       bool is_cut = false;
       for (int axis = 0; axis < kAxes; ++axis) {
         const StoredAxis& along = axes[axis];
-        if (along.is_cut[piece.first[axis] + local[axis]]) {
+        const Index place = piece.first[axis] + local[axis];
+        const auto points = static_cast<double>(along.lengths.size());
+        if (place == 0) as_at_ends[axis][0] += points * norm;
+        if (place == std::ssize(along.lengths) - 1) as_at_ends[axis][1] += points * norm;
+        if (along.is_cut[place]) {
           is_cut = true;
           cut_along[axis] += norm;
         } else if (along.most_curvature && local[axis] >= 2 &&
@@ -74,6 +80,15 @@ struct CloudLosses {
       total += norm;
       cut += is_cut ? norm : 0;
     }
+  }
+
+  // A gas that fills the file along an axis is no cloud, and any part of it may be taken.
+  void forgive_filled_axes() {
+    constexpr double kFilled = 0.5;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (std::ranges::min(as_at_ends[axis]) > kFilled * total) cut_along[axis] = 0;
+    }
+    cut = std::min(cut, cut_along[0] + cut_along[1] + cut_along[2]);
   }
 
   // A jump is as sharply curved as a short wave, but at no more than two points in a row.
@@ -124,6 +139,7 @@ void require_whole_cloud(std::span<const StoredArray> components, const Stage& s
     throw InputError(fmt::format("{}: {}", origin, error.what()));
   }
   if (!(losses.total > 0)) return;
+  losses.forgive_filled_axes();
 
   const auto worst_axis = [](const std::array<double, kAxes>& sums) {
     return static_cast<int>(std::ranges::max_element(sums) - sums.begin());

@@ -133,6 +133,10 @@ class EquationsStepper final : public Stepper {
       if (halos_) difference_tail_.emplace(domain_, system_.scheme, system_.complex, *halos_);
       if (spectral_ && spectral_->scatters()) dealiased_tail_.emplace(domain_, system_.complex);
     }
+    // A field whose rate is 0 may be a mask.
+    must_end_smooth_ =
+        stage_.starts_smooth &&
+        std::ranges::none_of(model_.rates, [](const Formula& rate) { return rate.value.is(0); });
     for (int i = 0; i < problem_.fields() && !system_.scheme.conditions.has_walls(stage_.grid);
          ++i) {
       if (!system_.rates[i].complex && LinearSplit(system_.rates[i], i).is_divergence())
@@ -147,6 +151,8 @@ class EquationsStepper final : public Stepper {
             : dealiased_tail_.value().measure(fields_, spectral_.value().spare_field());
     const std::optional<double> gain = tail_gain(tail, finished(), memory);
     if (!gain) return;
+    if (finished() && must_end_smooth_)
+      findings.push_back(lasting_tail(tail, memory.at("largest_norm")));
     if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) &&
         integrator_.is_unstable(control_->next())) {
       findings.push_back(unstable_step_finding(*gain, *control_));
@@ -159,6 +165,19 @@ class EquationsStepper final : public Stepper {
              "has gone into its shortest waves. Use more points along {0}, unless the "
              "solution itself forms a shock or blows up",
              tail.worst_axis(), *gain)});
+  }
+
+  // A narrow start may spread until the grid resolves it. One that never does has gained no tail,
+  // and is wrong all the same.
+  static Finding lasting_tail(const SpectralTail& tail, double largest_norm) {
+    constexpr double kWeight = 0.1;
+    constexpr double kDecayed = 1e-4;  // a share of the norm below which rounding may fill the tail
+    const double share =
+        largest_norm > 0 ? tail.tail / std::max(tail.norm, kDecayed * largest_norm) : 0;
+    return {Check::kSpectralTail, kWeight * share,
+            fmt::format("the grid does not resolve the fields along {0}: {1:.2g} of their squared "
+                        "norm has stayed in its shortest waves. Use more points along {0}",
+                        tail.worst_axis(), share)};
   }
 
   // The change in a field's mean, over the largest magnitude that the field has had.
@@ -195,6 +214,7 @@ class EquationsStepper final : public Stepper {
   Index step_of_row_ = -1;
   std::optional<DifferenceTail> difference_tail_;
   std::optional<DealiasedTail> dealiased_tail_;
+  bool must_end_smooth_ = false;
   std::vector<std::string> conserved_;  // the fields whose amounts the stage should keep
 };
 

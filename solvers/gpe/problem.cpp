@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "solvers/gpe/checks.hpp"
 #include "solvers/gpe/core/arguments.hpp"
@@ -12,7 +11,6 @@
 #include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
-#include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
 
@@ -47,6 +45,11 @@ class GpeStage final : public StageModel {
     const bool is_isolated = model_.dipolar && model_.dipolar->is_isolated();
     return hamiltonian.cache.bytes() +
            (is_isolated ? FreeSpaceDipolarKernel::filling_bytes(stage_.grid) : 0);
+  }
+
+  [[nodiscard]] bool is_stochastic() const override { return model_.is_stochastic(); }
+  [[nodiscard]] double tunnelling_scale() const override {
+    return model_.hbar * model_.hbar / (2 * std::ranges::min(model_.mass));
   }
 
   [[nodiscard]] DifferenceScheme difference_scheme() const override {
@@ -89,18 +92,6 @@ class GpeStage final : public StageModel {
 
 std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
   return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
-}
-
-void GpeProblem::find_smooth_starts() {
-  std::vector<Formula> formulas = initial_formulas();
-  if (formulas.size() < initial.size()) return;
-  for (std::size_t i = 0; i < stages.size() && !models[i].is_stochastic(); ++i) {
-    for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
-    for (const Expr& part : parts_of(std::exchange(formulas, {}))) {
-      if (!is_continuous(part, stages[i])) return;
-    }
-    models[i].starts_smooth = true;
-  }
 }
 
 Variables GpeProblem::variables() const {

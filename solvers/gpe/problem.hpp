@@ -21,9 +21,6 @@ class GpeProblem final : public Problem {
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
-
-  // Sets Model::starts_smooth, once the stages and the initial state have been read.
-  void find_smooth_starts();
 };
 
 }  // namespace quench::gpe

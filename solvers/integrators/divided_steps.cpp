@@ -133,8 +133,9 @@ class DividedSteps final : public StepControl {
     constexpr Index kMostPartsForError = 64;  // a formula that jumps is not cured by any number
     constexpr Index kLongestPause = 1024;
     const Steps steps = next();
-    const auto schedule = [&](Index growth) {
-      next_trial_ = step() + std::clamp(growth * step(), Index{1}, kLongestPause);
+    const auto schedule = [&](double growth) {
+      const auto pause = static_cast<Index>(growth * static_cast<double>(step()));
+      next_trial_ = step() + std::clamp(pause, Index{1}, kLongestPause);
     };
     if (!integrator_.needs_error_estimate(steps.dt())) {
       schedule(3);
@@ -155,7 +156,11 @@ class DividedSteps final : public StepControl {
       if (parts < static_cast<double>(for_error_))
         for_error_ = std::max(static_cast<Index>(parts), Index{1});
     }
-    schedule(excess < 1e-3 ? 3 : 1);
+    if (excess > 0.03) {
+      schedule(0.25);
+    } else {
+      schedule(excess < 1e-3 ? 3 : 1);
+    }
     ++part_;
     return true;
   }

@@ -33,6 +33,14 @@ const char* SpectralTail::worst_axis() const {
   return kAxisNames.at(std::ranges::max_element(along) - along.begin());
 }
 
+bool SpectralTail::dies_away(const Grid& grid) const {
+  constexpr double kFaint = 0.3;  // beside the mean of the tail, which is a third of the modes
+  double as_at_nyquist = 0;
+  for (int axis = 0; axis < kAxes; ++axis)
+    as_at_nyquist += at_nyquist[axis] * static_cast<double>(grid.points[axis]) / 3;
+  return as_at_nyquist > 0 && as_at_nyquist < kFaint * tail;
+}
+
 // A tail that is full from the start, as that of noise is, fluctuates by a share of itself. So what
 // it must pass to gain rises from its first value to twice that.
 void remember_first_tail(const SpectralTail& first, Numbers& memory) {

@@ -22,6 +22,8 @@ struct SpectralTail {
 
   // The axis with the largest tail.
   [[nodiscard]] const char* worst_axis() const;
+  // Whether the outermost modes are known to be faint beside the rest of the tail.
+  [[nodiscard]] bool dies_away(const Grid& grid) const;
 };
 
 // What the tail has gained since the first call, over the largest norm so far. `memory` keeps both.

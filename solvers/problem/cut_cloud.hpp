@@ -6,7 +6,7 @@
 namespace quench {
 
 struct CutCloud {
-  double share = 0;                    // // of the norm
+  double share = 0;                    // of the norm
   double one_sided = 0;                // the excess beyond one face over that beyond the other
   Interval extent = Interval::none();  // holds the box, and all but a trace of the cloud
 };

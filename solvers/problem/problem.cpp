@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "solvers/observe/vortices/finder.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/sampling.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench {
 
@@ -33,6 +36,17 @@ std::vector<Formula> Problem::initial_formulas() const {
     if (const auto* formula = std::get_if<Formula>(&source)) all.push_back(*formula);
   }
   return all;
+}
+
+void Problem::find_smooth_starts() {
+  std::vector<Formula> formulas = initial_formulas();
+  for (std::size_t i = 0; i < stages.size() && !stage_model(i)->is_stochastic(); ++i) {
+    for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
+    for (const Expr& part : parts_of(std::exchange(formulas, {}))) {
+      if (!is_continuous(part, stages[i])) return;
+    }
+    stages[i].starts_smooth = true;
+  }
 }
 
 Decomposition Problem::split(std::size_t stage, int offered_ranks) const {

@@ -68,6 +68,8 @@ class Problem {
   [[nodiscard]] std::vector<NamedFormula> state_datasets(std::size_t stage) const;
   // The formulas of the initial fields that no file gives.
   [[nodiscard]] std::vector<Formula> initial_formulas() const;
+  // Sets Stage::starts_smooth, for a problem whose initial state comes from no file.
+  void find_smooth_starts();
 
   [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const;
   // The most ranks that every stage can use.

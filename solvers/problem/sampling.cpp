@@ -59,7 +59,7 @@ Finding weight_finding(const SamplingError& error, const LineTracer& tracer, int
                   round_points_up(error.cells_needed * grid.length(axis) / error.width))};
 }
 
-// // Without a derivative each point evolves alone and exactly, and only sums over points can err.
+// Without a derivative each point evolves alone and exactly, and only sums over points can err.
 bool couples_points(const Problem& problem) {
   if (problem.vanishes_beyond_box()) return true;  // a wave function has kinetic energy
   const auto has_operator = [](const Formula& rate) { return rate.value.uses().operators > 0; };
@@ -94,7 +94,9 @@ class SamplingJudge {
                     change.formula.value.uses().data ? Sampled::kFactor : Sampled::kWaveFunction);
       }
     }
-    for (const Formula& coefficient : problem_.stage_model(index)->coefficients()) {
+    const std::unique_ptr<StageModel> model = problem_.stage_model(index);
+    tunnelling_scale_ = model->tunnelling_scale();
+    for (const Formula& coefficient : model->coefficients()) {
       judge_terms(coefficient.value.re, coefficient.origin);
       judge_terms(coefficient.value.im, coefficient.origin);
     }
@@ -144,7 +146,7 @@ class SamplingJudge {
     LineTracer tracer(formula, grid_);
     Finding worst{Check::kSampling, 0, ""};
     for (const int axis : axes_in(tracer.axes())) {
-      SamplingError error = sampling_error(tracer, axis, kind);
+      SamplingError error = sampling_error(tracer, axis, kind, tunnelling_scale_);
       if (!carries_waves_) error.aliased = 0;
       // The crests of an aliased wave are misweighed too, but the wave is the cause.
       const bool is_wave = error.aliased > 0.25 || error.aliased >= error.misweighed;
@@ -160,6 +162,7 @@ class SamplingJudge {
   bool carries_waves_;
   const Stage* stage_ = nullptr;
   Grid grid_;
+  double tunnelling_scale_ = 0;
   double worst_ = 0;
   Index work_ = 0;
   Rewriter merge_ = formula::merger();

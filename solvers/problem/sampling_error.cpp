@@ -13,10 +13,11 @@ namespace {
 // Adds up the measures over the lines along one axis.
 class AxisSurvey {
  public:
-  AxisSurvey(LineTracer& tracer, int axis, Sampled kind)
+  AxisSurvey(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale)
       : tracer_(tracer),
         axis_(axis),
         kind_(kind),
+        tunnelling_scale_(tunnelling_scale),
         spacing_(tracer.grid().spacing(axis)),
         has_pole_(tracer.has_pole()),
         most_splits_(std::clamp(kMostWork / (3 * tracer.size()), Index{32}, Index{4096})) {}
@@ -147,7 +148,8 @@ class AxisSurvey {
   // Weighs the heaviest few of the narrow lobes, and takes the others to be like them.
   void add_narrow_lobes(const Line& line, const Curve& curve, std::vector<Lobe> lobes) {
     constexpr std::size_t kMostWeighed = 4;
-    std::erase_if(lobes, [&](const Lobe& lobe) { return !(lobe.width < kWideCells * spacing_); });
+    std::erase_if(
+        lobes, [&](const Lobe& lobe) { return !(lobe.width < wide_cells(line, lobe) * spacing_); });
     std::ranges::stable_sort(lobes, std::greater(), &Lobe::weight);
     const auto weight_of_all = [&] {
       double sum = 0;
@@ -166,22 +168,37 @@ class AxisSurvey {
     if (on_grid.is_grazed() || on_grid.is_softened_pole()) return;
     const double error = std::fabs(on_grid.misweight(curve.places));
     const bool is_narrow = lobe.width < kNarrowCells * spacing_;
-    const bool is_far_off = !varies_across() && error * kWideCells > lobe.weight();
+    const bool is_far_off = !varies_across() && error * wide_cells(line, lobe) > lobe.weight();
     if (!std::isfinite(error) || !(is_narrow || is_far_off)) return;
 
-    const bool has_edges =
-        tracer_.may_switch(line, {lobe.centre - lobe.width, lobe.centre + lobe.width});
+    const bool is_edged = has_edges(line, lobe);
     // The windows of close lobes overlap, and would count one error several times.
     const double own_share = std::min(1.0, lobe.room / (2 * kWindowCells * spacing_));
-    (has_edges ? edged_misweight_ : smooth_misweight_) += multiplicity * own_share * error;
-    if (has_edges) edged_weight_ += multiplicity * lobe.weight();
+    (is_edged ? edged_misweight_ : smooth_misweight_) += multiplicity * own_share * error;
+    if (is_edged) edged_weight_ += multiplicity * lobe.weight();
     if (lobe.room > kNarrowCells * spacing_) lone_weight_ += multiplicity * lobe.weight();
     if (line.area * error <= worst_misweight_) return;
     worst_misweight_ = line.area * error;
     error_.place = line.through;
     error_.place[axis_] = lobe.centre;
     error_.width = lobe.width;
-    error_.cells_needed = has_edges || !is_narrow ? kWideCells : kNarrowCells;
+    error_.cells_needed = is_edged || !is_narrow ? wide_cells(line, lobe) : kNarrowCells;
+  }
+
+  [[nodiscard]] bool has_edges(const Line& line, const Lobe& lobe) {
+    return tracer_.may_switch(line, {lobe.centre - lobe.width, lobe.centre + lobe.width});
+  }
+
+  // What crosses a barrier depends strongly on its width, unless nearly all or nothing does.
+  [[nodiscard]] double wide_cells(const Line& line, const Lobe& lobe) {
+    constexpr double kTransparent = 0.5;
+    constexpr double kOpaque = 100;
+    constexpr double kCellsInBarrier = 24;
+    const double strength = lobe.weight() * lobe.width;
+    const bool is_crossed = kind_ == Sampled::kCoefficient && !varies_across() &&
+                            strength > kTransparent * tunnelling_scale_ &&
+                            strength < kOpaque * tunnelling_scale_ && has_edges(line, lobe);
+    return is_crossed ? kCellsInBarrier : kWideCells;
   }
 
   // Whether the formula varies across the lines too.
@@ -190,6 +207,7 @@ class AxisSurvey {
   LineTracer& tracer_;
   int axis_;
   Sampled kind_;
+  double tunnelling_scale_;
   double spacing_;
   bool has_pole_;
   Index most_splits_;
@@ -211,8 +229,8 @@ class AxisSurvey {
 
 }  // namespace
 
-SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind) {
-  return AxisSurvey(tracer, axis, kind).measure();
+SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale) {
+  return AxisSurvey(tracer, axis, kind, tunnelling_scale).measure();
 }
 
 }  // namespace quench

@@ -4,7 +4,8 @@
 // - the error of the points' sum over its narrow peaks and troughs, as a share of its whole weight.
 //
 // Both are shares of the whole box, so a vortex core or a softened pole counts for little. A step,
-// and the edges of anything several cells wide, count for nothing.
+// and the edges of anything several cells wide, count for nothing, except those of a barrier that
+// waves can cross.
 #pragma once
 
 #include "solvers/problem/line_tracer.hpp"
@@ -28,6 +29,7 @@ struct SamplingError {
   double cells_needed = 0;
 };
 
-SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind);
+// For `tunnelling_scale`, see StageModel.
+SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale);
 
 }  // namespace quench

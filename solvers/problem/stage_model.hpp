@@ -44,6 +44,11 @@ class StageModel {
   [[nodiscard]] virtual std::optional<std::string> step_advice() const { return std::nullopt; }
   [[nodiscard]] virtual Constants constants() const { return {}; }
 
+  [[nodiscard]] virtual bool is_stochastic() const { return false; }
+  // The height times the squared width of a barrier that a slow wave can just tunnel through, if
+  // the equation has such waves.
+  [[nodiscard]] virtual double tunnelling_scale() const { return 0; }
+
   // The equation's coefficients as the deck gave them.
   [[nodiscard]] virtual std::vector<Formula> coefficients() const = 0;
   // The coefficients at the places where the method evaluates them, and where they must be finite.

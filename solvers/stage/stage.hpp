@@ -111,6 +111,8 @@ struct Stage {
   Checks checks;
 
   std::vector<NamedFormula> apply;
+  // Whether nothing up to here has made the state rough on purpose: no jump, file or noise.
+  bool starts_smooth = false;
   Observables observables;
   // The operators in `apply` and `observables`, which see them as variables after the problem's.
   std::vector<Expr> operators_in_apply;

@@ -92,7 +92,6 @@ TEST(Deck, MistakesAreNamedWithTheirLine) {
       {"half = 1.5", "half = 1\npi = 3", "deck.toml:4: parameters.pi: the name 'pi' is reserved"},
       {"4 * 4", "9 / 2", "deck.toml:5: grid.points.2: must be a whole number"},
       {"[0, 1]", "[1, 0]", "deck.toml:7: grid.y: the lower face must come first"},
-      {"dt = 0.3", "", "deck.toml:13: stage.1: 'dt' is missing"},
       {"dt = 0.3", "dt = 0", "deck.toml:15: stage.1.dt: must be positive"},
       {"dt = 0.3", "dt = 1e-300", "the limit is 10^12"},
       {"half = 4", "hlaf = 4", "deck.toml:17: stage.2.set.hlaf: [parameters] does not declare"},

@@ -90,7 +90,7 @@ CASES = {
     "single stencil": (SPREAD, [*REACTING, "precision=single"]),
     "single spectral": (SPREAD, [*REACTING, "precision=single", "stage.1.method=spectral"]),
     "stencil GPE": (CLOUD, [*HELD, "stage.1.method=stencil"]),
-    "divided split step": (CLOUD, ["gpe.rotation=0", "stage=[{duration=0.3, dt=0.1}]"]),
+    "divided split step": (CLOUD, ["gpe.rotation=0", "stage=[{duration=0.8, dt=0.2}]"]),
     "divided stencil": (SPREAD, [*TIGHTENING, "stage.1.dt=0.05"]),
     "adaptive split step": (CLOUD, ["stage=[{duration=0.05}]"]),
     "adaptive single split step": (CLOUD, ["precision=single", "stage=[{duration=0.05}]"]),

@@ -1,4 +1,4 @@
-"""The checks that stop a run: what they blame, what they record, and how a run goes on after one."""
+"""The checks that stop a run: what they blame, what they record, and how a run goes on."""
 
 import numpy as np
 import pytest
@@ -69,6 +69,25 @@ def test_a_small_box_is_blamed_with_its_axis_its_value_and_its_key(flight, devic
     assert "checks.edge" in message
     assert f"{stage['checks']['edge']:.2g}" in message
     assert stage["checks"]["edge"] > stage["thresholds"]["edge"] == 1e-3
+
+
+def test_a_reflected_packet_may_not_come_round_behind_its_wall(flight):
+    message = stop(
+        flight,
+        "grid={points=[96], x=[-12,12]}",
+        "gpe.potential=900*exp(-x^2/2)",
+        "initial.psi=exp(-(x + 6)^2/2 + 1.3*i*x)",
+        "stage.1.duration=6",
+    )
+    assert "box is too small along x" in message
+
+
+@pytest.mark.parametrize("method", ["stencil", "spectral"])
+def test_a_start_that_the_grid_never_resolves_is_stopped(tmp_path, method):
+    work = Workspace(tmp_path, BURGERS)
+    narrow = ["initial.u=exp(-(x - 3)^2/0.022)", f"stage.1.method={method}"]
+    assert "has stayed in its shortest" in stop(work, *narrow, "equations.u=-dx(u) - u^2/99")
+    work.run(*narrow, "equations.u=0.1*laplacian(u) - u^2/99")
 
 
 def test_the_cure_that_a_message_names_works(flight):
@@ -150,7 +169,7 @@ def test_a_stages_own_checks_hold_for_it_alone(flight):
 
 def test_the_summary_lists_the_warnings(heat):
     assert heat.run().summary["warnings"] == []
-    (warning,) = heat.run(options=["--transport", "host"]).summary["warnings"]
+    (warning,) = heat.run(options=["--transport", "ipc"]).summary["warnings"]
     assert "--transport has no effect" in warning
 
 

@@ -52,7 +52,9 @@ def test_messages_and_writes_beyond_the_chunk_limit_go_in_parts(work, case):
 
 
 def test_a_long_series_is_indexed_to_its_end(work):
-    run = work.run("grid.points=[4,4]", "checks=false", "stage.1.duration=3", "output.snapshot_every=0.01")
+    run = work.run(
+        "grid.points=[4,4]", "checks=false", "stage.1.duration=3", "output.snapshot_every=0.01"
+    )
     assert (
         (run.directory / "snapshots.xmf").read_text().count("<Time ") == len(run.snapshots) == 301
     )

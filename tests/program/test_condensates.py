@@ -303,10 +303,10 @@ def test_bad_input_is_named_before_any_work(work, message):
         ("kernel='isolated'", "exp(-r2 - z^2)", None),
     ],
 )
-def test_dipoles_that_do_not_fit_the_box_stop_the_run(work, dipolar, psi, cause):
+def test_dipoles_that_do_not_fit_the_box_are_refused(work, dipolar, psi, cause):
     deck = [f"gpe.dipolar={{strength=1, {dipolar}}}", f"initial.psi={psi}"]
     result = work.call("deck.toml", *settings(*SOLID, *deck, "checks.spectral_tail=false"))
-    assert result.returncode == (3 if cause else 0)
+    assert result.returncode == (2 if cause else 0)
     assert cause in result.stderr if cause else "dipolar" not in result.stderr
 
 

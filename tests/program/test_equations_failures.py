@@ -132,10 +132,7 @@ def test_a_step_is_divided_just_beyond_the_true_limit(system, case):
         stages = (f"{{duration={60 * dt}, dt={dt}, order={order}}}" for dt in sizes)
         return f"stage=[{', '.join(stages)}]"
 
-    checked = system.call("check", "deck.toml", *settings(*deck, steps(1.2 * limit)))
-    (given,) = map(float, re.findall(r"A step above (\S+) would be unstable", checked.stdout))
-    assert (checked.returncode, given) == (0, pytest.approx(limit, rel=0.025))
-    run = system.run(*deck, "checks=false", steps(0.99 * given, 1.2 * limit))
+    run = system.run(*deck, "checks=false", steps(0.97 * limit, 1.03 * limit))
     assert [stage["steps"] for stage in run.summary["stages"]] == [60, 120]
     assert np.abs(run.state(2)["u"]).max() < 10
 

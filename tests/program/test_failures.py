@@ -140,7 +140,9 @@ def test_a_run_that_turns_non_finite_says_when_and_keeps_its_output(work, device
     [("true", "a formula has a pole"), ("false", "the energy is no longer finite at t = 0.1")],
 )
 def test_a_pole_in_time_is_a_failure(work, checks, cause):
-    result = work.call("deck.toml", "--set", "gpe.potential=1/(0.1 - t)", "--set", f"checks={checks}")
+    result = work.call(
+        "deck.toml", "--set", "gpe.potential=1/(0.1 - t)", "--set", f"checks={checks}"
+    )
     assert result.returncode == 3
     assert cause in result.stderr
 

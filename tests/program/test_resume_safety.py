@@ -16,7 +16,7 @@ STAGES = [
     "stage=[{kind='ground_state'}, {duration=0.1, dt=0.01, apply={psi='psi*exp(i*x)'}}]",
     "output.snapshot_every=0.02",
 ]
-DRIFTING = "duration=0.4, dt=0.02, checks={drift=1e-6}"
+DRIFTING = "duration=0.4, dt=0.02, checks={drift=1e-7}, apply={psi='psi*exp(i*y)'}"
 VORTEX = ["initial.psi=(x - 0.3 + i*y)*exp(-r2/2)", "output={vortices=true, snapshot_every=0.02}"]
 
 

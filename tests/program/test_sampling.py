@@ -54,6 +54,7 @@ def refusal(work, *changes):
         "gpe.potential=x^2 + t*exp(-x^2/1e-4)",
         "gpe.potential=abs(x - 0.0625) < 0.02",
         "gpe.potential=x^2 + 9*(x > 1) - 9*(x > 1.03)",
+        "gpe.potential=9*(abs(x) < 0.43)",
         "gpe.loss=density*sech(x/0.02)",
     ],
 )
@@ -146,6 +147,7 @@ def test_a_packet_across_the_face_of_the_box_is_refused(line):
         (lambda x: np.exp(-(x**2) / 2 + 40j * x), "sampling"),
         (lambda x: np.exp(-(x**2) / 2 + 15j * x), None),
         (lambda x: 1.0 * (abs(x) < 0.5), None),
+        (lambda x: np.exp(1j * np.pi * x), None),
     ],
 )
 def test_a_file_must_fit_the_box_and_the_grid(line, cloud, check):

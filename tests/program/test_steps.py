@@ -1,9 +1,12 @@
 """Steps that the program divides, and steps that it chooses."""
 
+import shutil
+
 import numpy as np
 import pytest
 
-from harness import Workspace, difference, errors, final
+from harness import ROOT, Workspace, difference, errors, final
+from restarts import Job
 
 # The centre of a cloud in a harmonic trap follows cos t, whatever g is.
 SLOSHING = """\
@@ -74,9 +77,7 @@ def test_a_step_that_is_short_enough_is_not_divided(cloud):
 
 
 def test_a_resonant_step_is_divided_with_one_line_and_moves_no_output(cloud, device):
-    run = cloud.run(
-        "stage.1={duration=40, dt=0.1}", "output.diagnostics_every=10", device=device
-    )
+    run = cloud.run("stage.1={duration=40, dt=0.1}", "output.diagnostics_every=10", device=device)
     (line,) = divisions(run)
     assert "resonate" in line
     assert run.diagnostics["t"] == pytest.approx([0, 10, 20, 30, 40])
@@ -103,6 +104,19 @@ def test_a_limit_that_tightens_is_followed(field, device):
     assert len(divisions(run)) == 1
     assert final(run)["amplitude"] == pytest.approx(np.exp(-1), abs=1e-4)
     assert final(run)["u_max"] < np.exp(-1)
+
+
+def test_a_checkpoint_of_format_1_goes_on_with_divided_steps(work, device):
+    stored = ROOT / "tests/samples/long_steps_in_format_1"
+    job = Job(work, device=device)
+    shutil.copytree(stored, job.directory)
+    work.deck = stored / "deck.toml"
+    run = job.finish()
+    assert "From t = 0.3," in divisions(run)[0]
+    assert list(run.diagnostics["t"]) == [0, 1, 2]
+    assert run.state(1)["u"][0, 0] == pytest.approx(
+        np.exp(-2) * np.sin(run.state(1)["x"]), abs=1e-5
+    )
 
 
 def test_the_explicit_part_of_a_spectral_stage_is_kept_stable(field, device):

@@ -124,7 +124,8 @@ std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis) {
 
 // A cloud begins clear of the box if it leaves the seam empty and, unlike a gas in a deep lattice,
 // one of the outer eighths nearly so. It meets itself if it then reaches the seam from both sides,
-// or leaves no slab empty. A soliton that crosses the seam does neither.
+// or leaves no slab empty. A barrier keeps some slabs empty, so with one, half of them are enough.
+// A soliton that crosses the seam does neither.
 //
 // A kink is also a fault for a ground state, and for a smooth cloud whose tails already lie on it.
 // It is none for a gas that the deck spreads over the whole box, or that noise does.
@@ -139,7 +140,7 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, int axis, const NearFaces& nea
   const bool is_in_seam = stage_.checks.is_exceeded(Check::kEdge, near.seam);
   const bool is_cloud = near.in_eighths < kFilledEighth;
   if (stage_.is_stationary() ||
-      began("as_cloud", is_cloud && (model_.starts_smooth || !is_in_seam))) {
+      began("as_cloud", is_cloud && (stage_.starts_smooth || !is_in_seam))) {
     findings.push_back(
         {Check::kEdge, near.at_kink,
          fmt::format(
@@ -154,7 +155,14 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, int axis, const NearFaces& nea
   if (!is_in_seam)
     on_both_sides = stage_.checks.is_exceeded(Check::kEdge, near.in_quarters) ? 1 : 0;
   double share = on_both_sides != 0 ? near.seam : std::min(near.seam, near.in_quarters);
-  if (is_in_seam && on_both_sides == 0) share = std::ranges::min(profile(psi, axis));
+  if (is_in_seam && on_both_sides == 0) {
+    const bool has_barrier = std::ranges::any_of(model_.potential, [&](const Formula& potential) {
+      return (potential.value.uses().axes & axis_bit(axis)) != 0;
+    });
+    std::vector<double> shares = profile(psi, axis);
+    std::ranges::sort(shares);
+    share = std::min(shares[has_barrier ? shares.size() / 2 : 0], near.seam);
+  }
   findings.push_back(
       {Check::kEdge, share,
        fmt::format(

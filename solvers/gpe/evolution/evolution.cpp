@@ -18,32 +18,33 @@ std::vector<Finding> Evolution::inspect(Numbers& memory) {
   std::vector<Finding> findings;
   inspect_box(memory, findings);
   if (stage_.checks[Check::kSpectralTail]) inspect_tail(memory, findings);
-  if (step() == 0 && stage_.evolves() && hamiltonian_.model.starts_smooth) inspect_start(findings);
+  if (step() == 0 && stage_.evolves() && stage_.starts_smooth) inspect_start(findings);
   inspect_norm(memory, findings);
   inspect_energy(memory, findings);
   return findings;
 }
 
 // The formulas of a start may each be resolved while their product is not, as when a kick adds to
-// a cloud's own momentum. What lies beyond the largest wavenumber cannot be seen, so this supposes
-// that the spectrum goes on at its height there for a sixteenth of the modes.
+// a cloud's own momentum. What lies beyond the largest wavenumber cannot be seen, so this measures
+// the spectrum's height there.
 void Evolution::inspect_start(std::vector<Finding>& findings) {
-  constexpr double kShareOfModes = 1.0 / 16;
   const SpectralTail& tail = diagnostics_.value().tail();
   for (const int axis : axes_in(stage_.grid.long_axes())) {
-    const double modes = kShareOfModes * static_cast<double>(stage_.grid.points[axis]);
-    const double share = std::min(tail.at_nyquist[axis] / tail.norm * modes, 1.0);
+    const double height =
+        tail.at_nyquist[axis] / tail.norm * static_cast<double>(stage_.grid.points[axis]);
     findings.push_back(
-        {Check::kSampling, share,
-         fmt::format("the grid is too coarse along {0} for the state that begins the stage: about "
-                     "{1:.2g} of its norm lies beyond the largest wavenumber. Use more points "
-                     "along {0}",
-                     kAxisNames[axis], share)});
+        {Check::kSampling, height,
+         fmt::format("the grid is too coarse along {0} for the state that begins the stage: at the "
+                     "largest wavenumber its spectrum is still {1:.2g} of its mean. Use more "
+                     "points along {0}",
+                     kAxisNames[axis], height)});
   }
 }
 
-// Thermal noise, and coefficients that are drawn at each point, fill the tail on purpose.
+// Thermal noise, and coefficients that are drawn at each point, fill the tail on purpose. A
+// spectral method is exact up to the largest wavenumber, so a tail that ends before it counts less.
 void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
+  constexpr double kWeightIfUnaliased = 0.5;
   const Model& model = hamiltonian_.model;
   if (model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()))) return;
   const SpectralTail tail = spectral_tail(memory);
@@ -53,6 +54,7 @@ void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
     findings.push_back(unstable_step_finding(*gain, *control_));
   } else {
     blame_grid(*gain, findings, tail.worst_axis());
+    if (tail.dies_away(stage_.grid)) findings.back().value *= kWeightIfUnaliased;
   }
 }
 

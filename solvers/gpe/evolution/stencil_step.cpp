@@ -134,15 +134,14 @@ class StencilStep final : public Evolution {
   // Differences move short waves at the wrong speed, so a smooth state may not begin with many,
   // unless the stage is over before their phases have gone astray.
   SpectralTail spectral_tail(Numbers& memory) override {
-    constexpr double kThresholdsAtStart = 10;
-    constexpr double kShareOfPhaseLost = 0.3;
+    constexpr double kLeastThresholds = 2;
+    constexpr double kHarmlessPhase = 18;  // of the shortest wave, for a tail at the threshold
     const SpectralTail now = tail_.value().measure(psi_, stage_.clock_at(position()));
-    if (!hamiltonian_.model.starts_smooth || step() > 0 || !stage_.evolves()) return now;
-    const double astray = std::min(kShareOfPhaseLost * hamiltonian_.kinetic.highest_energy() *
-                                       stage_.duration / hamiltonian_.model.hbar,
-                                   1.0);
-    const double most = kThresholdsAtStart * stage_.checks[Check::kSpectralTail].value() *
-                        now.norm / (astray * astray);
+    if (!stage_.starts_smooth || step() > 0 || !stage_.evolves()) return now;
+    const double phase =
+        hamiltonian_.kinetic.highest_energy() * stage_.duration / hamiltonian_.model.hbar;
+    const double most = std::max(std::pow(kHarmlessPhase / phase, 2), kLeastThresholds) *
+                        stage_.checks[Check::kSpectralTail].value() * now.norm;
     remember_first_tail({now.norm, std::min(now.tail, most)}, memory);
     return now;
   }
