@@ -83,7 +83,8 @@ std::vector<Expr> spatial_terms(const Expr& formula) {
       pending.emplace_back(a[1], factor);
     } else {
       sum = sum + factor * node;
-      if (terms.size() < kMostTerms && seen.insert(node.identity()).second) terms.push_back(node);
+      if (terms.size() < kMostTerms && seen.insert(node.identity()).second)
+        terms.push_back(factor * node);
     }
   }
   // Two steps, each harmless, may add up to a thin barrier.

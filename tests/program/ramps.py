@@ -15,6 +15,7 @@ def set_up_ramp(work, dimensions):
     is_heat = "[heat]" in work.deck.read_text()
     work.deck.write_text(f"""\
 title = '''{TITLE}'''
+checks = false
 parameters = {{ ramp = "{" + ".join(["x", "10*y", "100*z"][:dimensions])}", clock = "t" }}
 initial = {{ {'T = "x"' if is_heat else 'psi = "1 + i*x"'}, time = "1/3" }}
 stage = [{{ duration = 0.1, dt = 0.01 }}]

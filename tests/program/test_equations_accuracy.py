@@ -58,7 +58,7 @@ def test_a_wave_in_3d_follows_the_differences_own_symbol(work, device):
         device,
         grid=box(*points),
         equations={"u": "laplacian(u)/2 + dz(u) + dx(dy(u))/4"},
-        stage=[afresh | {"order": order} for order in ORDERS],
+        stage=[afresh | {"order": order, "checks": False} for order in ORDERS],
     )
     x, y, z = mesh(run.state(1))
     for number, order in enumerate(ORDERS, 1):

@@ -16,7 +16,7 @@ STAGES = [
     "stage=[{kind='ground_state'}, {duration=0.1, dt=0.01, apply={psi='psi*exp(i*x)'}}]",
     "output.snapshot_every=0.02",
 ]
-DRIFTING = "duration=0.4, dt=0.02, checks={drift=1e-7}, apply={psi='psi*exp(i*y)'}"
+DRIFTING = "duration=0.4, dt=0.02, checks={drift=1e-7}, apply={psi='psi*exp(i*y/2)'}"
 VORTEX = ["initial.psi=(x - 0.3 + i*y)*exp(-r2/2)", "output={vortices=true, snapshot_every=0.02}"]
 
 
@@ -186,7 +186,7 @@ def test_a_solve_that_failed_does_not_pass_for_finished(work):
 
 
 def test_a_first_stage_that_failed_starts_again_with_a_smaller_step(work):
-    job = Job(work, "gpe.potential=r2/2", f"stage=[{{{DRIFTING}}}]", "checkpoint.every=0s")
+    job = Job(work, "gpe={potential='r2/2', g=2}", f"stage=[{{{DRIFTING}}}]", "checkpoint.every=0s")
     assert job.call().returncode == 3
     assert "gpe.g" in refusal(job, "gpe.g=7")
     cure = ["stage.1.dt=0.001", "checkpoint.every=1h"]

@@ -114,9 +114,7 @@ def test_a_checkpoint_of_format_1_goes_on_with_divided_steps(work, device):
     run = job.finish()
     assert "From t = 0.3," in divisions(run)[0]
     assert list(run.diagnostics["t"]) == [0, 1, 2]
-    assert run.state(1)["u"][0, 0] == pytest.approx(
-        np.exp(-2) * np.sin(run.state(1)["x"]), abs=1e-5
-    )
+    assert run.state(1)["u"] == pytest.approx(np.exp(-2) * np.sin(run.state(1)["x"]), abs=1e-5)
 
 
 def test_the_explicit_part_of_a_spectral_stage_is_kept_stable(field, device):

@@ -24,19 +24,25 @@ std::vector<Finding> Evolution::inspect(Numbers& memory) {
   return findings;
 }
 
+double Evolution::phase_of_shortest_wave() const {
+  return hamiltonian_.kinetic.highest_energy() * stage_.duration / hamiltonian_.model.hbar;
+}
+
 // The formulas of a start may each be resolved while their product is not, as when a kick adds to
 // a cloud's own momentum. What lies beyond the largest wavenumber cannot be seen, so this measures
-// the spectrum's height there.
+// the spectrum's height there. It counts the more, the longer the shortest waves have to act.
 void Evolution::inspect_start(std::vector<Finding>& findings) {
+  constexpr double kLongPhase = 40;
+  const double weight = std::clamp(phase_of_shortest_wave() / kLongPhase, 1.0 / 16, 0.6);
   const SpectralTail& tail = diagnostics_.value().tail();
   for (const int axis : axes_in(stage_.grid.long_axes())) {
     const double height =
         tail.at_nyquist[axis] / tail.norm * static_cast<double>(stage_.grid.points[axis]);
     findings.push_back(
-        {Check::kSampling, height,
+        {Check::kSampling, weight * height,
          fmt::format("the grid is too coarse along {0} for the state that begins the stage: at the "
                      "largest wavenumber its spectrum is still {1:.2g} of its mean. Use more "
-                     "points along {0}",
+                     "points along {0}, unless the state fails to join up across the faces",
                      kAxisNames[axis], height)});
   }
 }

@@ -23,6 +23,8 @@ class Evolution : public GpeStepper {
 
   // Each method's constructor must call this before it restores a saved state.
   void control_steps_of(TimeIntegrator& integrator, const StartPoint& start);
+  // The angle by which the grid's shortest wave turns in the whole stage.
+  [[nodiscard]] double phase_of_shortest_wave() const;
 
   std::unique_ptr<StepControl> control_;
 

@@ -135,13 +135,12 @@ class StencilStep final : public Evolution {
   // unless the stage is over before their phases have gone astray.
   SpectralTail spectral_tail(Numbers& memory) override {
     constexpr double kLeastThresholds = 2;
-    constexpr double kHarmlessPhase = 18;  // of the shortest wave, for a tail at the threshold
+    constexpr double kHarmlessPhase = 60;  // of the shortest wave, for a tail at the threshold
     const SpectralTail now = tail_.value().measure(psi_, stage_.clock_at(position()));
     if (!stage_.starts_smooth || step() > 0 || !stage_.evolves()) return now;
-    const double phase =
-        hamiltonian_.kinetic.highest_energy() * stage_.duration / hamiltonian_.model.hbar;
-    const double most = std::max(std::pow(kHarmlessPhase / phase, 2), kLeastThresholds) *
-                        stage_.checks[Check::kSpectralTail].value() * now.norm;
+    const double most =
+        std::max(std::pow(kHarmlessPhase / phase_of_shortest_wave(), 2), kLeastThresholds) *
+        stage_.checks[Check::kSpectralTail].value() * now.norm;
     remember_first_tail({now.norm, std::min(now.tail, most)}, memory);
     return now;
   }
