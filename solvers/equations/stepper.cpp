@@ -144,7 +144,9 @@ class EquationsStepper final : public Stepper {
     }
   }
 
+  // A stencil's short waves count less, as they stay near the kink or the outflow that made them.
   void inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
+    constexpr double kWeightOnStencil = 0.4;
     const SpectralTail tail =
         difference_tail_
             ? difference_tail_->measure(fields_, stage_.clock_at(position()))
@@ -159,7 +161,7 @@ class EquationsStepper final : public Stepper {
       return;
     }
     findings.push_back(
-        {Check::kSpectralTail, *gain,
+        {Check::kSpectralTail, *gain * (stencil_ ? kWeightOnStencil : 1),
          fmt::format(
              "the grid does not resolve the fields along {0}: {1:.2g} of their squared norm "
              "has gone into its shortest waves. Use more points along {0}, unless the "
