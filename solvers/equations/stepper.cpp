@@ -144,9 +144,11 @@ class EquationsStepper final : public Stepper {
     }
   }
 
-  // A stencil's short waves count less, as they stay near the kink or the outflow that made them.
+  // These tails count less than a condensate's. A stencil's short waves stay near the kink or the
+  // outflow that made them, and most of the spectral method's are still evolved correctly.
   void inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
     constexpr double kWeightOnStencil = 0.4;
+    constexpr double kSpectralWeight = 0.2;
     const SpectralTail tail =
         difference_tail_
             ? difference_tail_->measure(fields_, stage_.clock_at(position()))
@@ -161,7 +163,7 @@ class EquationsStepper final : public Stepper {
       return;
     }
     findings.push_back(
-        {Check::kSpectralTail, *gain * (stencil_ ? kWeightOnStencil : 1),
+        {Check::kSpectralTail, *gain * (stencil_ ? kWeightOnStencil : kSpectralWeight),
          fmt::format(
              "the grid does not resolve the fields along {0}: {1:.2g} of their squared norm "
              "has gone into its shortest waves. Use more points along {0}, unless the "

@@ -38,7 +38,7 @@ class Euler final : public HeatStepper {
 
   [[nodiscard]] bool heeds_stops() const override { return stage_.is_adaptive(); }
   void stop_at(double position) override {
-    if (stage_.is_adaptive() && position != stop_) plan_steps(position);
+    if (stage_.is_adaptive() && position != stop_) plan_way_to(position);
   }
 
   void advance(Index steps) override {
@@ -95,7 +95,7 @@ class Euler final : public HeatStepper {
   }
 
   // Divides the way to `stop` into equal stable steps.
-  void plan_steps(double stop) {
+  void plan_way_to(double stop) {
     constexpr double kMostSteps = 1e12;
     from_ = position();
     const double longest = std::min(kShareOfLimit * 2 / stiffness_, stage_.adaptive().max_dt);
@@ -139,7 +139,7 @@ class Euler final : public HeatStepper {
         stiffness_ = std::min(stiffness_, kSharpestCut * 2 / dt_);
       }
       before = {};  // explaining a failure needs this memory
-      if (taken_ < planned_) plan_steps(stop_);
+      if (taken_ < planned_) plan_way_to(stop_);
     }
   }
 

@@ -38,6 +38,7 @@ class AdaptedSteps final : public StepControl {
                                    {"steps.taken", &taken_},
                                    {"steps.trusted", &trusted_},
                                    {"steps.run", &run_},
+                                   {"steps.tiny", &tiny_steps_},
                                    {"steps.error_constant", &error_constant_}}};
     for (std::size_t i = 0; i < foreseen_sizes_.size(); ++i)
       state.numbers[fmt::format("steps.foreseen_size{}", i + 1)] = &foreseen_sizes_[i];
@@ -86,6 +87,7 @@ class AdaptedSteps final : public StepControl {
       dt_ = factor == kFastestGrowth ? std::max(dt_, dt * factor) : dt * factor;
       if (excess <= 1) {
         taken_ = 1;
+        require_no_chatter(now);
         trust_further_steps(excess, dt);
         return;
       }
@@ -101,6 +103,19 @@ class AdaptedSteps final : public StepControl {
         "{}: the steps have shrunk to {:.2g} at t = {:g}. Either the solution blows up there, or a "
         "formula is no longer finite",
         stage_.origin, dt, stage_.start + now));
+  }
+
+  // A rate that jumps with the state may hold it on the jump, where no step is short enough.
+  void require_no_chatter(double now) {
+    constexpr double kTinyShare = 1e-8;  // of the stage
+    constexpr Index kMostTinySteps = 20'000;
+    const bool is_tiny = dt_ < kTinyShare * std::min(stage_.duration, now);
+    tiny_steps_ = is_tiny ? tiny_steps_ + 1 : std::max(tiny_steps_ - 1, Index{0});
+    if (tiny_steps_ <= kMostTinySteps) return;
+    throw NumericalError(fmt::format(
+        "{}: the steps have stayed near {:.2g} at t = {:g}, which is too short to go on. If a rate "
+        "jumps with the state, as sign() does, smooth it or give dt",
+        stage_.origin, dt_, stage_.start + now));
   }
 
   // Plans equal steps of at most `dt` from the origin. Those that may go without an estimate of
@@ -156,6 +171,7 @@ class AdaptedSteps final : public StepControl {
   Index planned_ = 1;
   Index taken_ = 0;
   Index trusted_ = 0;
+  Index tiny_steps_ = 0;                // how many more of the latest steps were tiny than not
   Index run_ = 0;                       // how many steps may follow the next estimate
   double error_constant_ = 0;           // the last excess, over the power of dt with which it grows
   std::vector<double> foreseen_sizes_;  // by field

@@ -137,7 +137,7 @@ class DividedSteps final : public StepControl {
       const auto pause = static_cast<Index>(growth * static_cast<double>(step()));
       next_trial_ = step() + std::clamp(pause, Index{1}, kLongestPause);
     };
-    if (!integrator_.needs_error_estimate(steps.dt())) {
+    if (!integrator_.needs_error_estimate(steps)) {
       schedule(3);
       return false;
     }
@@ -166,17 +166,17 @@ class DividedSteps final : public StepControl {
   }
 
   // The whole step's error in the worst field. A field that is faint beside the others is measured
-  // against a share of them, since it may hold nothing but their rounding.
+  // against a share of them: at first it may rise from 0, and later it may be their rounding.
   [[nodiscard]] double relative_error(const StepDoubling::Trial& trial) const {
-    constexpr double kFaint = 1e-3;
     constexpr double kRoundings = 16;
+    const double faint = step() == 0 ? 1e-3 : 1e-9;
     const double largest =
         std::ranges::max(trial.differences, {}, &StepDoubling::Difference::size).size;
     double worst = 0;
     for (const auto& [size, difference] : trial.differences) {
       const double error =
-          (difference - kRoundings * rounding_ * largest) / std::max(size, kFaint * largest);
-      if (error > worst) worst = error;
+          (difference - kRoundings * rounding_ * largest) / std::max(size, faint * largest);
+      worst = std::fmax(worst, error);
     }
     return worst;
   }

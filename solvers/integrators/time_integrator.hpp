@@ -65,8 +65,8 @@ class TimeIntegrator {
 
   // The limit for a step of at most `wanted`, where the steps so far would go on as `next`.
   virtual StepLimit limit(const Steps& next, double wanted) = 0;
-  // Whether a fixed step of this length should have its error estimated now and then.
-  [[nodiscard]] virtual bool needs_error_estimate(double /*dt*/) const { return true; }
+  // Whether fixed steps like the next should have their error estimated now and then.
+  [[nodiscard]] virtual bool needs_error_estimate(const Steps& /*next*/) const { return true; }
   // The most adaptive steps that may follow one estimate of the error without another.
   [[nodiscard]] virtual Index most_unestimated_steps() const { return 0; }
 };

@@ -109,7 +109,7 @@ std::vector<LineTracer::Line> LineTracer::lines_through(const Box& box, int axis
     first = tube_of((*halves)[0], area);
     tubes.push_back(tube_of((*halves)[1], area));
   }
-  std::ranges::stable_sort(tubes, std::greater(), &Tube::importance);
+  std::ranges::sort(tubes, std::greater(), &Tube::importance);
 
   std::vector<Line> lines;
   for (const Tube& tube : tubes) {

@@ -42,14 +42,15 @@ double LobeOnGrid::misweight(const std::vector<double>& places) const {
   const double spacing = grid.spacing(line.axis);
   const auto windowed = [&](double place) {
     const double distance = (place - lobe.centre) / (kWindowCells * spacing);
-    const double value = shape(line, place - lobe.centre);
+    const double value = (weight_of(tracer.at(line, place), kind) - lobe.base) / lobe.height;
     return std::isfinite(value) ? std::exp(-distance * distance / 2) * value : 0;
   };
   const double first_cell = std::round(grid.index_of(line.axis, lobe.centre)) - kReachCells;
   std::vector<double> ends{grid.lower[line.axis] + first_cell * spacing};
   double sum = 0;
   for (int cell = 0; cell <= 2 * kReachCells; ++cell) {
-    const double middle = ends.front() + (cell + 0.5) * spacing;
+    // An edge may lie on a point, so the point must round as it does in the kernels.
+    const double middle = grid.coordinate(line.axis, static_cast<Index>(first_cell) + cell);
     sum += spacing * windowed(middle);
     ends.insert(ends.end(), {middle, middle + spacing / 2});
   }

@@ -53,10 +53,11 @@ Finding weight_finding(const SamplingError& error, const LineTracer& tracer, int
       Check::kSampling, value,
       fmt::format("the grid is too coarse along {0}: near {1} this formula has a feature {2:.2g} "
                   "wide, and the points are {3:.3g} apart, so they get its {4} wrong by about "
-                  "{5:.2g} of the whole. Use at least {6:.0f} points along {0}, or widen it",
+                  "{5:.2g} of the whole. Use at least {6:.0f} points along {0}, or {7}",
                   kAxisNames[axis], fmt::join(place, ", "), error.width, spacing,
                   is_narrow_cloud ? "kinetic energy" : "weight", value,
-                  round_points_up(error.cells_needed * grid.length(axis) / error.width))};
+                  round_points_up(error.cells_needed * grid.length(axis) / error.width),
+                  error.has_edges ? "put its edges on the faces of cells" : "widen it")};
 }
 
 // Without a derivative each point evolves alone and exactly, and only sums over points can err.

@@ -150,7 +150,7 @@ class AxisSurvey {
     constexpr std::size_t kMostWeighed = 4;
     std::erase_if(
         lobes, [&](const Lobe& lobe) { return !(lobe.width < wide_cells(line, lobe) * spacing_); });
-    std::ranges::stable_sort(lobes, std::greater(), &Lobe::weight);
+    std::ranges::sort(lobes, std::greater(), &Lobe::weight);
     const auto weight_of_all = [&] {
       double sum = 0;
       for (const Lobe& lobe : lobes) sum += lobe.weight();
@@ -182,6 +182,7 @@ class AxisSurvey {
     error_.place = line.through;
     error_.place[axis_] = lobe.centre;
     error_.width = lobe.width;
+    error_.has_edges = is_edged;
     error_.cells_needed = is_edged || !is_narrow ? wide_cells(line, lobe) : kNarrowCells;
   }
 
@@ -192,7 +193,7 @@ class AxisSurvey {
   // What crosses a barrier depends strongly on its width, unless nearly all or nothing does.
   [[nodiscard]] double wide_cells(const Line& line, const Lobe& lobe) {
     constexpr double kTransparent = 0.5;
-    constexpr double kOpaque = 100;
+    constexpr double kOpaque = 300;
     constexpr double kCellsInBarrier = 24;
     const double strength = lobe.weight() * lobe.width;
     const bool is_crossed = kind_ == Sampled::kCoefficient && !varies_across() &&

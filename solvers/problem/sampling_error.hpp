@@ -27,6 +27,7 @@ struct SamplingError {
   LineTracer::Point place{};
   double width = 0;
   double cells_needed = 0;
+  bool has_edges = false;
 };
 
 // For `tunnelling_scale`, see StageModel.

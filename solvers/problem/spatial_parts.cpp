@@ -33,6 +33,31 @@ std::unordered_map<const void*, Detail> details_of(const Expr& formula) {
   return details;
 }
 
+using ScaledTerm = std::pair<Expr, Expr>;  // a node, and its constant factor
+
+// The parts of a term, the last first, or none if it cannot be split.
+std::vector<ScaledTerm> split_term(const Expr& node, const Expr& factor,
+                                   const std::unordered_map<const void*, Detail>& details) {
+  const Op op = node.op();
+  const std::span<const Expr> a = node.arguments();
+  const auto is_uniform = [&](int i) { return details.at(a[i].identity()) == Detail::kNone; };
+  const auto scaled = [&](const Expr& by) {
+    return by.is_constant() ? Expr::apply(op, factor, by) : factor;
+  };
+  if (op == Op::kAdd) return {{a[1], factor}, {a[0], factor}};
+  if (op == Op::kSubtract) return {{a[1], -factor}, {a[0], factor}};
+  if (op == Op::kNegate) return {{a[0], -factor}};
+  if ((op == Op::kMultiply || op == Op::kDivide) && is_uniform(1)) return {{a[0], scaled(a[1])}};
+  if (op == Op::kMultiply && is_uniform(0)) return {{a[1], scaled(a[0])}};
+  if ((op == Op::kSelect || op == Op::kWhere) && is_uniform(0))
+    return {{a[2], factor}, {a[1], factor}};
+  std::vector<ScaledTerm> parts;
+  if (is_operator(op)) {
+    for (const Expr& argument : a) parts.emplace_back(argument, factor);
+  }
+  return parts;
+}
+
 }  // namespace
 
 Value of_position_alone(const Value& formula, const Clock& clock) {
@@ -52,40 +77,22 @@ std::vector<Expr> spatial_terms(const Expr& formula) {
   constexpr std::size_t kMostTerms = 64;
   constexpr std::size_t kMostVisits = 4096;
   const auto details = details_of(formula);
-  const auto detail = [&](const Expr& node) { return details.at(node.identity()); };
 
   std::vector<Expr> terms;
   std::unordered_set<const void*> seen;
   Expr sum = 0;
-  std::vector<std::pair<Expr, Expr>> pending{{formula, 1}};  // a node, and its constant factor
+  std::vector<ScaledTerm> pending{{formula, 1}};
   for (std::size_t visits = 0; !pending.empty(); ++visits) {
     const auto [node, factor] = pending.back();
     pending.pop_back();
-    if (detail(node) != Detail::kAny) continue;
-    const Op op = visits < kMostVisits ? node.op() : Op::kConstant;
-    const std::span<const Expr> a = node.arguments();
-    const auto scaled = [&, &factor = factor](const Expr& by) {
-      return by.is_constant() ? Expr::apply(op, factor, by) : factor;
-    };
-    if (op == Op::kAdd || op == Op::kSubtract) {
-      pending.emplace_back(a[1], op == Op::kAdd ? factor : -factor);
-      pending.emplace_back(a[0], factor);
-    } else if (op == Op::kNegate) {
-      pending.emplace_back(a[0], -factor);
-    } else if (is_operator(op)) {
-      for (const Expr& argument : a) pending.emplace_back(argument, factor);
-    } else if ((op == Op::kMultiply || op == Op::kDivide) && detail(a[1]) == Detail::kNone) {
-      pending.emplace_back(a[0], scaled(a[1]));
-    } else if (op == Op::kMultiply && detail(a[0]) == Detail::kNone) {
-      pending.emplace_back(a[1], scaled(a[0]));
-    } else if ((op == Op::kSelect || op == Op::kWhere) && detail(a[0]) == Detail::kNone) {
-      pending.emplace_back(a[2], factor);
-      pending.emplace_back(a[1], factor);
-    } else {
-      sum = sum + factor * node;
-      if (terms.size() < kMostTerms && seen.insert(node.identity()).second)
-        terms.push_back(factor * node);
-    }
+    if (details.at(node.identity()) != Detail::kAny) continue;
+    const std::vector<ScaledTerm> parts =
+        visits < kMostVisits ? split_term(node, factor, details) : std::vector<ScaledTerm>{};
+    pending.insert(pending.end(), parts.begin(), parts.end());
+    if (!parts.empty()) continue;
+    sum = sum + factor * node;
+    if (terms.size() < kMostTerms && seen.insert(node.identity()).second)
+      terms.push_back(factor * node);
   }
   // Two steps, each harmless, may add up to a thin barrier.
   if (terms.size() > 1) terms.push_back(sum);

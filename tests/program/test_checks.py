@@ -90,6 +90,24 @@ def test_a_start_that_the_grid_never_resolves_is_stopped(tmp_path, method):
     work.run(*narrow, "equations.u=0.1*laplacian(u) - u^2/99")
 
 
+@pytest.mark.parametrize("norms", [[1, 1], [1e6, 1]])
+def test_one_component_may_not_wrap_in_a_bath_of_another(flight, device, norms):
+    mixture = [
+        f"gpe={{components=2, norm={norms}}}",
+        "initial={psi1=1, psi2='exp(-(x^2 + y^2)/2)'}",
+    ]
+    message = stop(flight, *mixture, device=device)
+    assert "box is too small along y" in message
+    assert "norm2" in message
+
+
+@pytest.mark.parametrize(("start", "status"), [("exp(-(x/9)^20)", 3), ("sin(pi*x/5.5)^6", 0)])
+def test_a_flat_cloud_is_watched_and_a_gas_in_a_lattice_is_not(flight, start, status):
+    deck = ["grid={points=[256], x=[-11,11]}", "gpe.g=100", f"initial.psi={start}"]
+    result = Job(flight, *deck, "stage.1.dt=0.002").call()
+    assert (result.returncode, "meets itself" in result.stderr) == (status, status == 3)
+
+
 def test_the_cure_that_a_message_names_works(flight):
     run = flight.run("grid.points=[64,96]", "grid.y=[-15,15]")
     assert run.summary["stages"][0]["checks"]["edge"] < 1e-5

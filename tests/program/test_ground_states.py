@@ -238,6 +238,11 @@ def test_a_search_resumes_bit_for_bit(ring, device, case, ranks, stride):
     assert_identical(job.finish(ranks=ranks), unbroken)
 
 
+def test_a_ring_in_a_moving_frame_takes_the_nearest_winding(ring):
+    run = ring.run("grid={points=[64], x=[0, '2*pi']}", "gpe={g=30, frame_velocity=[2.3]}")
+    assert final(run)["energy"] == pytest.approx(2**2 / 2 - 2 * 2.3 + 30 / (4 * np.pi), abs=1e-7)
+
+
 def test_a_search_that_is_cut_short_stops_and_keeps_its_best(ring):
     job = Job(ring, *ROTATING, "stage.1.max_iterations=300")
     result = job.call()

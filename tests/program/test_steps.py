@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from harness import ROOT, Workspace, difference, errors, final
+from harness import ROOT, Workspace, difference, errors, final, settings
 from restarts import Job
 
 # The centre of a cloud in a harmonic trap follows cos t, whatever g is.
@@ -97,6 +97,61 @@ def test_a_wall_whose_phase_would_wrap_holds_the_cloud(cloud, device, switch):
     )
     assert "wall" in divisions(run)[0]
     assert final(run)["through"] < 1e-5
+
+
+def test_a_sweep_through_resonance_follows_landau_and_zener(cloud, device):
+    """At dt = 0.01, a detuning of 628 would look like none."""
+    run = cloud.run(
+        "grid.points=[48]",
+        "gpe={components=2, potential=['x^2/2', 'x^2/2 + 100*(t - 10)'], coupling=[[0,4], [4,0]]}",
+        "initial={psi1='exp(-x^2/2)'}",
+        "stage.1={duration=20, dt=0.01}",
+        device=device,
+    )
+    assert "detuning" in divisions(run)[0]
+    assert final(run)["norm1"] == pytest.approx(np.exp(-2 * np.pi * 4**2 / 100), abs=0.015)
+
+
+def test_a_fast_gain_saturates_at_the_right_density(cloud, device):
+    run = cloud.run(
+        "grid.points=[8]",
+        "gpe={loss='30*(density - 1)'}",
+        "initial={psi=0.1, normalize=false}",
+        "stage.1.dt=0.1",
+        device=device,
+    )
+    assert "loss" in divisions(run)[0]
+    assert final(run)["norm"] == pytest.approx(20, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["grid.points=[40]", "stage.1={duration=300, dt=0.1}"],
+        [
+            "grid={points=[48,48], x=[-7,7], y=[-7,7]}",
+            "gpe={potential='(x^2 + y^2)/2', rotation=0.5}",
+            "initial.psi=exp(-((x - 1)^2 + y^2)/2)",
+            "stage.1={duration='20*pi', dt=0.2}",
+        ],
+    ],
+    ids=["at rest", "rotating"],
+)
+def test_the_errors_of_a_long_run_do_not_add_up(cloud, changes):
+    run = cloud.run("gpe.g=0", "output.diagnostics_every=1e3", *changes)
+    t = run.diagnostics["t"][-1]
+    turn = np.cos(t / 2) if len(changes) > 2 else 1
+    assert divisions(run)
+    assert final(run)["centre"] == pytest.approx(np.cos(t) * turn, abs=0.06)
+
+
+def test_a_small_field_beside_a_large_one_is_kept_accurate(field):
+    run = field.run(
+        "equations={u='0.4*u', v='-1e-9*u'}",
+        "initial={u=1e-2, v=1e6}",
+        "stage.1={duration=40, dt=3}",
+    )
+    assert final(run)["u_mean"] == pytest.approx(1e-2 * np.exp(16), rel=0.05)
 
 
 def test_a_limit_that_tightens_is_followed(field, device):
@@ -212,6 +267,14 @@ def test_chosen_steps_stop_where_the_solution_blows_up(field):
     assert "at t = 1" in errors(result)[0] or "at t = 0.99999" in errors(result)[0]
 
 
+def test_chosen_steps_stop_where_dry_friction_sticks(field):
+    sticking = ["equations={u='v', v='-u - 0.3*sign(v)'}", "initial={u=0.8, v=0}"]
+    changes = settings(*sticking, "grid.points=[1]", "stage.1.duration=9")
+    result = field.call(field.deck, *changes, "--device", "cpu")
+    assert result.returncode == 3
+    assert "smooth it or give dt" in errors(result)[0]
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -221,6 +284,6 @@ def test_chosen_steps_stop_where_the_solution_blows_up(field):
     ],
 )
 def test_steps_that_cannot_be_chosen_are_refused(cloud, changes, words):
-    result = cloud.call("check", cloud.deck, *(word for c in changes for word in ("--set", c)))
+    result = cloud.call("check", cloud.deck, *settings(*changes))
     assert result.returncode == 2
     assert words in errors(result)[0]

@@ -15,6 +15,7 @@ namespace {
 constexpr Index kSlabs = 32;
 
 constexpr ScalarArg kLeastMismatch{"least_mismatch"};
+constexpr ScalarArg kIsSelected{"is_selected"};       // by component
 constexpr ScalarArg kSlabsPerCell{"slabs_per_cell"};  // by axis; 0 along all but one
 // The sums of the density. The first two have a member for each axis, and the last for each slab.
 constexpr ResultName kInSeam{"in_seam"};
@@ -26,6 +27,12 @@ constexpr ResultName kInSlab{"in_slab"};
 // The cells at either end of an axis that make up so large a share of it, and at least one.
 double cells_in(double share, Index points) {
   return std::max(std::round(share * static_cast<double>(points)), 1.0);
+}
+
+std::vector<Expr> selected_densities(const Model& model) {
+  std::vector<Expr> n = densities(loads(kPsi, model.components()));
+  for (int a = 0; a < model.components(); ++a) n[a] = n[a] * kIsSelected[a];
+  return n;
 }
 
 bool has_sphere(const Model& model) {
@@ -41,7 +48,7 @@ EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
       axes_.push_back(axis);
   }
   if (axes_.empty()) return;
-  const std::vector<Expr> n = densities(loads(kPsi, model.components()));
+  const std::vector<Expr> n = selected_densities(model);
   const Expr total = std::accumulate(n.begin(), n.end(), Expr(0));
   KernelSpec spec{"edge_check", {}, {sum_of(kNorm, total)}};
   for (const int axis : axes_) {
@@ -99,12 +106,39 @@ Expr EdgeCheck::mismatch_at_seam(int axis, int component) const {
   return axis < 2 ? select(rotation, Expr(std::numeric_limits<double>::max()), mismatch) : mismatch;
 }
 
-std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis) {
+Bindings EdgeCheck::selecting(const FieldSet& psi, int component) const {
+  std::vector<double> is_selected(model_.components(), component == kAllComponents ? 1 : 0);
+  if (component != kAllComponents) is_selected[component] = 1;
+  return {{kPsi, psi}, {kIsSelected, is_selected}};
+}
+
+// The seam is a whole number of cells thick, so its sums are scaled to a slab's thickness.
+EdgeCheck::NearFaces EdgeCheck::near_faces(const Results& sums, int axis, int component,
+                                           double least_norm) const {
+  const double norm = std::max(sums[kNorm], least_norm);
+  const Index points = grid_.points[axis];
+  const double to_slab =
+      static_cast<double>(points) / (2 * kSlabs * cells_in(0.5 / kSlabs, points)) / norm;
+  const auto emptier = [&](const ResultName& name) {
+    const Index first = Index{2} * axis;
+    return std::min(sums[name[first]], sums[name[first + 1]]) / norm;
+  };
+  return {axis,
+          component,
+          sums[kInSeam[axis]] * to_slab,
+          sums[kAtKink[axis]] * to_slab,
+          emptier(kInEighth),
+          emptier(kInQuarter),
+          sums[kNorm] / norm};
+}
+
+std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis, int component) {
   if (!slabs_) {
     Expr place = 0;
     for (int i = 0; i < kAxes; ++i) place = place + (Expr::index(i) + 0.5) * kSlabsPerCell[i];
     const Expr slab = Expr::apply(Op::kFloor, place);
-    const Expr density = total_density(loads(kPsi, model_.components()));
+    const std::vector<Expr> n = selected_densities(model_);
+    const Expr density = std::accumulate(n.begin(), n.end(), Expr(0));
     KernelSpec spec{"density_profile"};
     for (Index i = 0; i < kSlabs; ++i) {
       spec.reductions.push_back(
@@ -116,42 +150,66 @@ std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis) {
   std::array<double, kAxes> slabs_per_cell{};
   slabs_per_cell[axis] =
       static_cast<double>(shares.size()) / static_cast<double>(grid_.points[axis]);
-  const Results sums = slabs_->run({{kPsi, psi}, {kSlabsPerCell, slabs_per_cell}}).results();
+  const Results sums =
+      slabs_->run({selecting(psi, component), {kSlabsPerCell, slabs_per_cell}}).results();
   const double total = std::reduce(sums.values.begin(), sums.values.end());
   for (Index i = 0; i < std::ssize(shares); ++i) shares[i] = sums[kInSlab[i]] / total;
   return shares;
 }
 
-// A cloud begins clear of the box if it leaves the seam empty and, unlike a gas in a deep lattice,
-// one of the outer eighths nearly so. It meets itself if it then reaches the seam from both sides,
-// or leaves no slab empty. A barrier keeps some slabs empty, so with one, half of them are enough.
-// A soliton that crosses the seam does neither.
+// Unlike a gas in a deep lattice, a cloud leaves one of the outer eighths nearly empty, or else the
+// seam and no slab in between.
+bool EdgeCheck::is_one_cloud(const FieldSet& psi, const NearFaces& near) {
+  constexpr double kFilledEighth = 0.04;
+  if (near.in_eighths < kFilledEighth) return true;
+  if (stage_.checks.is_exceeded(Check::kEdge, near.seam)) return false;
+  const std::vector<double> shares = profile(psi, near.axis, near.component);
+  const auto is_filled = [&](double share) {
+    return share * static_cast<double>(shares.size()) > 0.25;
+  };
+  const auto first = std::ranges::find_if(shares, is_filled);
+  const auto last = std::find_if_not(first, shares.end(), is_filled);
+  return first != shares.begin() && std::none_of(last, shares.end(), is_filled);
+}
+
+// A cloud begins clear of the box if it leaves the seam empty. It meets itself if it then reaches
+// the seam from both sides, or leaves no slab empty. A barrier keeps some slabs empty, so with one,
+// half of them are enough. A soliton that crosses the seam does neither.
 //
 // A kink is also a fault for a ground state, and for a smooth cloud whose tails already lie on it.
-// It is none for a gas that the deck spreads over the whole box, or that noise does.
-void EdgeCheck::inspect_seam(const FieldSet& psi, int axis, const NearFaces& near, Numbers& memory,
+// It is none for a gas that the deck spreads over the whole box, or that noise does. A component
+// that begins empty counts as a cloud if the whole does.
+void EdgeCheck::inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers& memory,
                              std::vector<Finding>& findings) {
-  constexpr double kFilledEighth = 0.04;
+  const int axis = near.axis;
   const char* const name = kAxisNames[axis];
+  const bool is_whole = near.component == kAllComponents;
+  const std::string suffix = is_whole ? "" : std::to_string(near.component + 1);
+  const std::string norm = is_whole ? "the norm" : "norm" + suffix;
+  const auto key = [&](const char* how) { return fmt::format("began_{}_{}", how, name); };
   const auto began = [&](const char* how, bool is_so) {
-    return memory.try_emplace(fmt::format("began_{}_{}", how, name), is_so ? 1 : 0).first->second !=
-           0;
+    const std::string of_whole = key(how);
+    if (memory.contains(of_whole + suffix)) return memory.at(of_whole + suffix) != 0;
+    if (near.fullness < 1) is_so = memory.at(of_whole) != 0;
+    memory[of_whole + suffix] = is_so ? 1 : 0;
+    return is_so;
   };
   const bool is_in_seam = stage_.checks.is_exceeded(Check::kEdge, near.seam);
-  const bool is_cloud = near.in_eighths < kFilledEighth;
+  const bool is_cloud =
+      !stage_.is_stationary() && !memory.contains(key("clear") + suffix) && is_one_cloud(psi, near);
   if (stage_.is_stationary() ||
       began("as_cloud", is_cloud && (stage_.starts_smooth || !is_in_seam))) {
     findings.push_back(
         {Check::kEdge, near.at_kink,
-         fmt::format(
-             "the box is too small along {0}: {1:.2g} of the norm lies at its faces, across "
-             "which the {2} has a kink or a jump. Use a longer box along {0}, or set "
-             "boundary.{0} to \"wall\" or \"periodic\" if that is meant",
-             name, near.at_kink,
-             real(model_.rotation).is(0) || axis == 2 ? "potential" : "rotating trap")});
+         fmt::format("the box is too small along {0}: {1:.2g} of {3} lies at its faces, across "
+                     "which the {2} has a kink or a jump. Use a longer box along {0}, or set "
+                     "boundary.{0} to \"wall\" or \"periodic\" if that is meant",
+                     name, near.at_kink,
+                     real(model_.rotation).is(0) || axis == 2 ? "potential" : "rotating trap",
+                     norm)});
   }
   if (stage_.is_stationary() || !began("clear", is_cloud && !is_in_seam)) return;
-  double& on_both_sides = memory[fmt::format("on_both_sides_{}", name)];
+  double& on_both_sides = memory[fmt::format("on_both_sides_{}{}", name, suffix)];
   if (!is_in_seam)
     on_both_sides = stage_.checks.is_exceeded(Check::kEdge, near.in_quarters) ? 1 : 0;
   double share = on_both_sides != 0 ? near.seam : std::min(near.seam, near.in_quarters);
@@ -159,7 +217,7 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, int axis, const NearFaces& nea
     const bool has_barrier = std::ranges::any_of(model_.potential, [&](const Formula& potential) {
       return (potential.value.uses().axes & axis_bit(axis)) != 0;
     });
-    std::vector<double> shares = profile(psi, axis);
+    std::vector<double> shares = profile(psi, axis, near.component);
     std::ranges::sort(shares);
     share = std::min(shares[has_barrier ? shares.size() / 2 : 0], near.seam);
   }
@@ -167,9 +225,9 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, int axis, const NearFaces& nea
       {Check::kEdge, share,
        fmt::format(
            "the box is too small along {0}: the cloud wraps round it and meets itself, with "
-           "{1:.2g} of the norm at its faces. Use a longer box along {0}, or if it is a "
+           "{1:.2g} of {2} at its faces. Use a longer box along {0}, or if it is a "
            "ring, set boundary.{0} = \"periodic\"",
-           name, share)});
+           name, share, norm)});
 }
 
 // The share of the pairs of atoms that are further apart than the sphere reaches, or whose periodic
@@ -207,28 +265,35 @@ std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
     depth = std::max(depth, range.upper - range.lower);
   }
   const double least_mismatch = kNegligible * std::min(depth, energy);
-  const Results sums =
-      near_faces_->run({{kPsi, psi}, {kLeastMismatch, least_mismatch}, clock}).results();
+  const auto measure = [&](int component) {
+    return near_faces_->run({selecting(psi, component), {kLeastMismatch, least_mismatch}, clock})
+        .results();
+  };
+  const Results whole = measure(kAllComponents);
+  const bool watches_seams =
+      !model_.is_stochastic() && (stage_.evolves() || stage_.is_stationary());
   for (const int axis : axes_) {
-    // The seam is a whole number of cells thick, so its sums are scaled to a slab's thickness.
-    const auto points = grid_.points[axis];
-    const double to_slab =
-        static_cast<double>(points) / (2 * kSlabs * cells_in(0.5 / kSlabs, points)) / sums[kNorm];
-    const auto emptier = [&](const ResultName& name) {
-      return std::min(sums[name[2 * axis]], sums[name[2 * axis + 1]]) / sums[kNorm];
-    };
-    const NearFaces near{sums[kInSeam[axis]] * to_slab, sums[kAtKink[axis]] * to_slab,
-                         emptier(kInEighth), emptier(kInQuarter)};
-    const char* const name = kAxisNames[axis];
+    const NearFaces near = near_faces(whole, axis, kAllComponents, 0);
     if (is_isolated_along(axis)) {
       findings.push_back(
           {Check::kEdge, near.seam,
            fmt::format("the box is too small along {0}: {1:.2g} of the norm lies at its faces, but "
                        "gpe.dipolar is \"isolated\". Use a longer box along {0}, or kernel = "
                        "\"periodic\" for a gas that fills it",
-                       name, near.seam)});
-    } else if (!model_.is_stochastic() && (stage_.evolves() || stage_.is_stationary())) {
-      inspect_seam(psi, axis, near, memory, findings);
+                       kAxisNames[axis], near.seam)});
+    } else if (watches_seams) {
+      inspect_seam(psi, near, memory, findings);
+    }
+  }
+  if (!watches_seams || model_.components() == 1) return findings;
+
+  // An impurity matters however small it is, but not a trace that the other components feed.
+  const double least_norm = (model_.mixes() ? kNegligible : 1e-12) * whole[kNorm];
+  for (int a = 0; a < model_.components(); ++a) {
+    const Results own = measure(a);
+    for (const int axis : axes_) {
+      if (!is_isolated_along(axis))
+        inspect_seam(psi, near_faces(own, axis, a, least_norm), memory, findings);
     }
   }
   return findings;

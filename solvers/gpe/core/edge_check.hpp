@@ -21,19 +21,29 @@ class EdgeCheck {
                                Numbers& memory);
 
  private:
-  // The shares of the norm near the faces of one axis.
+  static constexpr int kAllComponents = -1;
+
+  // The shares of the norm of one component, or of all, near the faces of one axis.
   struct NearFaces {
+    int axis;
+    int component;
     double seam;
     double at_kink;     // in the seam, where the potential does not continue smoothly across it
     double in_eighths;  // in the emptier of the two outer eighths
     double in_quarters;
+    // Below 1 for a component that is still nearly empty, and whose shares are scaled down by this.
+    double fullness;
   };
 
   [[nodiscard]] bool is_isolated_along(int axis) const;
   [[nodiscard]] Expr mismatch_at_seam(int axis, int component) const;
+  [[nodiscard]] Bindings selecting(const FieldSet& psi, int component) const;
+  [[nodiscard]] NearFaces near_faces(const Results& sums, int axis, int component,
+                                     double least_norm) const;
   // The share of the norm in each slab along an axis.
-  std::vector<double> profile(const FieldSet& psi, int axis);
-  void inspect_seam(const FieldSet& psi, int axis, const NearFaces& near, Numbers& memory,
+  std::vector<double> profile(const FieldSet& psi, int axis, int component = kAllComponents);
+  bool is_one_cloud(const FieldSet& psi, const NearFaces& near);
+  void inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers& memory,
                     std::vector<Finding>& findings);
   Finding beyond_sphere(const FieldSet& psi, int axis);
 

@@ -249,13 +249,17 @@ StepLimit SplitStep::limit(const Steps& next, double wanted) {
   return found;
 }
 
-// Within the kinetic limit, a step is short beside all that the grid resolves. Noise, a projector
-// and the control of the norm make two half steps differ from a whole one for reasons of their own,
-// and so does the order of the axes under rotation.
-bool SplitStep::needs_error_estimate(double dt) const {
+// Within the kinetic limit, a step is short beside all that the grid resolves, so only a long run's
+// errors add up; and the closing for an estimate is free of error only if N is a pure phase. Noise,
+// a projector and the control of the norm make two half steps differ from a whole one for reasons
+// of their own, and so does the order of the axes under rotation.
+bool SplitStep::needs_error_estimate(const Steps& next) const {
+  constexpr Index kLongRun = 1024;
   const Model& model = hamiltonian_.model;
-  return limit_.is_beyond_kinetic_limit(dt) && !model.cutoff && !model.holds_norm &&
-         (real(model.rotation).is(0) || order() > 2);
+  if (model.cutoff || model.holds_norm || !(real(model.rotation).is(0) || order() > 2))
+    return false;
+  return limit_.is_beyond_kinetic_limit(next.dt()) ||
+         (next.number >= kLongRun && local_propagator_.is_pure_phase());
 }
 
 // In single precision, the rounded constants of the transforms move the norm the same way at every

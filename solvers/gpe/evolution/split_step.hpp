@@ -22,6 +22,7 @@
 
 namespace quench::gpe {
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): TimeIntegrator has defaults, but no state.
 class SplitStep final : public Evolution, private TimeIntegrator {
  public:
   static Workspace workspace(const Stage& stage, const Model& model);
@@ -51,7 +52,7 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   void take(const Steps& steps, Index count) override;
   void close(const Steps& next) override;
   StepLimit limit(const Steps& next, double wanted) override;
-  [[nodiscard]] bool needs_error_estimate(double dt) const override;
+  [[nodiscard]] bool needs_error_estimate(const Steps& next) const override;
   // An estimate costs about two adaptive steps, since it must close psi.
   [[nodiscard]] Index most_unestimated_steps() const override { return 15; }
 

@@ -35,6 +35,41 @@ bool scatters(const Model& model) {
   return std::ranges::any_of(model.coefficients(), varies) || model.interacts();
 }
 
+// The differences of energy across which atoms are exchanged, and which a step takes as a phase
+// apart from that exchange. The coupling of two components takes its own diagonal along.
+std::vector<Expr> detunings_of(const Model& model) {
+  const int count = model.components();
+  const auto level = [&](int a) {
+    return real(model.potential[a]) + (count > 2 ? real(model.coupling[a][a]) : 0);
+  };
+  std::vector<Expr> all;
+  for (int a = 0; a < count; ++a) {
+    for (int b = 0; b < a; ++b) {
+      if (!model.coupling[a][b].value.is(0)) all.push_back(level(a) - level(b));
+    }
+  }
+  if (!model.spin_exchange.value.is(0)) all.push_back(level(0) + level(2) - 2 * level(1));
+  return all;
+}
+
+std::vector<Expr> joined(std::vector<Expr> first, const std::vector<Expr>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// How fast the loss answers to the density, which for a gain includes what will saturate it.
+Expr loss_rate(const Hamiltonian& hamiltonian) {
+  const int count = hamiltonian.components();
+  Expr most = 0;
+  for (int a = 0; a < count; ++a) {
+    if (!real(hamiltonian.model.loss[a]).uses().data) continue;
+    const Expr empty = hamiltonian.local.loss(a, std::vector<Expr>(count, 0));
+    const Expr full = hamiltonian.local.loss(a, densities(loads(kPsi, count)));
+    most = max(most, max(abs(Value(full - empty)), -empty));
+  }
+  return most;
+}
+
 Clock later(const Clock& clock, double span) {
   return {clock.time + span, clock.stage_time + span};
 }
@@ -46,8 +81,15 @@ SplitStepLimit::SplitStepLimit(Domain& domain, const Stage& stage, const Hamilto
       stage_(stage),
       hamiltonian_(hamiltonian),
       potentials_(parts_of(model_.potential)),
-      time_(potentials_, stage) {
-  if (!model_.interacts() || !stage.evolves()) return;
+      detunings_(detunings_of(model_)),
+      time_(joined(potentials_, detunings_), stage) {
+  if (!stage.evolves()) return;
+  if (const Expr rate = loss_rate(hamiltonian); !rate.is(0) && !stage.is_adaptive()) {
+    loss_rate_.emplace(domain, KernelSpec{.name = "loss_rate",
+                                          .reductions = {max_of(kLargest, rate)},
+                                          .cache = &hamiltonian.cache});
+  }
+  if (!model_.interacts()) return;
   const Values psi = loads(kPsi, model_.components());
   Expr most = 0;
   for (int a = 0; a < model_.components(); ++a)
@@ -144,6 +186,12 @@ StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, doub
                    damping * std::max(kResonantPhase / wanted - 2 * most / model_.hbar, 0.0),
                0.0);
   if (growth * stage_.duration > kLongRun) return limit;
+  // Under rotation no estimate of the error guards a long step.
+  constexpr double kMostTurn = 0.02;
+  const auto rotation = range_in_box(real(model_.rotation), stage_, 0, stage_.duration);
+  const double turn = std::max(rotation.upper, -rotation.lower) * wanted;
+  if (turn > kMostTurn && model_.method == Method::kSplitStep && !stage_.is_adaptive())
+    return limit;
   const Spectrum modes = spectrum(psi, wanted, most);
   const double unseen = std::min(kFoldsUnseen, growth * stage_.duration);
   const auto is_empty = [&](double share) { return share * std::exp(2 * unseen) < kFilledShare; };
@@ -180,6 +228,8 @@ double SplitStepLimit::highest_wall(const FieldSet& psi, const Clock& clock, dou
           rise = max(rise, abs(Value(moved(here) - here)));
         }
       }
+      for (const Expr& detuning : detunings_)
+        rise = max(rise, abs(Value(grid.locator()(detuning))));
       const Expr is_reached =
           max(less(here, kReachedEnergy), less(kReachedDensity, abs_squared(kPsi[a].value())));
       highest = max(highest, select(is_reached, rise, 0));
@@ -198,12 +248,17 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
   const Clock clock = next.clock();
   StepLimit limit;
   if (!time_.is_constant()) limit.horizon = std::min(horizon, kLongestWatch * wanted);
+  const double end = std::min(clock.stage_time + limit.horizon, stage_.duration);
   const auto may_wrap = [&](const Expr& potential) {
-    const double end = std::min(clock.stage_time + limit.horizon, stage_.duration);
     const auto range = range_in_box(potential, stage_, clock.stage_time, end);
     return potential.uses().axes != 0 && !(range.upper - range.lower <= harmless);
   };
-  if (std::ranges::none_of(potentials_, may_wrap)) return limit;
+  const auto may_alias = [&](const Expr& detuning) {
+    const auto range = range_in_box(detuning, stage_, clock.stage_time, end);
+    return !(std::max(range.upper, -range.lower) <= harmless);
+  };
+  if (std::ranges::none_of(potentials_, may_wrap) && std::ranges::none_of(detunings_, may_alias))
+    return limit;
 
   const double span = time_.longest_step(
       clock.stage_time, std::min(kUsualWatch * wanted, stage_.duration - clock.stage_time));
@@ -233,25 +288,40 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
                          kKineticSpread * spectrum(psi, wanted, 0).kinetic;
   const double wall = highest_ahead(reached, kFaintDensity * local[kLargest]);
   const double hardest = kHardestWall * hamiltonian_.kinetic.highest_energy();
-  if (wall > std::max(hardest, harmless)) {
+  if (wall > std::max(hardest, harmless) && detunings_.empty()) {
     throw NumericalError(fmt::format(
         "{}: the cloud can reach a wall of height {:.3g} at t = {:g}, which lets it through at any "
         "dt above {:.2g}. This grid cannot tell it from a wall of {:.2g}; lower it to that",
         model_.potential.front().origin, wall, clock.time, std::numbers::pi * model_.hbar / wall,
         hardest / 100));
   }
-  StepLimit found = StepLimit::of(std::numbers::pi * model_.hbar / wall,
-                                  "wrap the potential's phase, and let the cloud through a wall");
+  StepLimit found = StepLimit::of(
+      std::numbers::pi * model_.hbar / wall,
+      detunings_.empty() ? "wrap the potential's phase, and let the cloud through a wall"
+                         : "wrap the phase of a detuning or a wall");
   found.horizon = std::max(span, wanted);
   return found;
 }
 
+StepLimit SplitStepLimit::saturation(const FieldSet& psi, const Steps& next, double wanted) {
+  constexpr double kMostChange = 0.3;
+  if (!loss_rate_) return {};
+  const double rate =
+      loss_rate_->run({{kPsi, psi}, {kDt, wanted}, next.clock()}).results()[kLargest];
+  if (!std::isfinite(rate)) return {};
+  StepLimit limit = StepLimit::of(kMostChange / rate, "be too long for the loss");
+  limit.horizon = std::min(kUsualWatch * wanted, 4 * kShortestWatch * limit.longest);
+  return limit;
+}
+
 StepLimit SplitStepLimit::measure(const FieldSet& psi, const Steps& next, double wanted) {
   StepLimit limit = resonance(psi, next, wanted);
-  const StepLimit of_walls = wrapping(psi, next, wanted, limit.horizon);
-  const double horizon = std::min(limit.horizon, of_walls.horizon);
-  if (of_walls.longest < limit.longest) limit = of_walls;
-  limit.horizon = horizon;
+  for (const StepLimit& other :
+       {wrapping(psi, next, wanted, limit.horizon), saturation(psi, next, wanted)}) {
+    const double horizon = std::min(limit.horizon, other.horizon);
+    if (other.longest < limit.longest) limit = other;
+    limit.horizon = horizon;
+  }
   if (stage_.is_adaptive()) return limit;
   if (limit.longest < std::min(wanted, next.dt()))
     shortest_so_far_ = std::min(shortest_so_far_, limit.advised);

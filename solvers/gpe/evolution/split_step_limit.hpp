@@ -1,10 +1,12 @@
-// The longest step that the split step can take from a state. There are two limits.
+// The longest step that the split step can take from a state. There are three limits.
 //
 // - Resonance. Once dt (T + 2 g n) nears pi hbar for some mode, a step mistakes that mode for a
 //   slow one, and it grows at a rate of up to g n / hbar. That does no harm while such modes are
 //   empty, so a linear or brief run keeps its step until they begin to fill.
 // - Wrapping. A potential acts only through its phase V dt / hbar, so a wall that is a multiple of
 //   2 pi hbar / dt high lets everything through. Only the walls that the state can reach matter.
+//   Likewise, components that exchange atoms seem resonant at such a detuning.
+// - Loss that depends on the density is taken at a midpoint, which must not be far from the start.
 #pragma once
 
 #include "solvers/exec/spectral_pipeline.hpp"
@@ -47,8 +49,9 @@ class SplitStepLimit {
   Spectrum spectrum(const FieldSet& psi, double dt, double strength);
   StepLimit resonance(const FieldSet& psi, const Steps& next, double wanted);
   StepLimit wrapping(const FieldSet& psi, const Steps& next, double wanted, double horizon);
+  StepLimit saturation(const FieldSet& psi, const Steps& next, double wanted);
   // The largest rise of V beside the points at which V is below `energy` or the density is above
-  // `density`.
+  // `density`, or the largest detuning at them.
   double highest_wall(const FieldSet& psi, const Clock& clock, double energy, double density);
 
   Domain& domain_;
@@ -56,10 +59,12 @@ class SplitStepLimit {
   const Hamiltonian& hamiltonian_;
   const Model& model_ = hamiltonian_.model;
   std::vector<Expr> potentials_;
+  std::vector<Expr> detunings_;
   TimeResolution time_;
 
-  // All kernels but the first are made on first use, as most runs never need them.
   std::optional<GridKernel> strength_;
+  std::optional<GridKernel> loss_rate_;
+  // The next kernels are made on first use, as most runs never need them.
   std::optional<SpectralPipeline> spectrum_;
   std::optional<GridKernel> local_energy_;
   std::optional<GridKernel> walls_;

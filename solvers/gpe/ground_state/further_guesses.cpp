@@ -38,7 +38,8 @@ bool shares_norm(const Model& model) {
 
 int starts_without_vortices(const Model& model) {
   constexpr int kSeparations = 4;
-  int starts = 1;
+  const auto moves = [](const Formula& velocity) { return !velocity.value.is(0); };
+  int starts = std::ranges::any_of(model.frame_velocity, moves) ? 2 : 1;
   if (may_bind(model)) starts = model.dipolar ? kManyStarts : 1 + kSmoothGuesses;
   if (model.components() > 1 && model.interacts() && !is_convex(model))
     starts = std::max(starts, 1 + kSeparations + (shares_norm(model) ? model.components() : 0));
@@ -104,7 +105,7 @@ void imprint_cluster(Domain& domain, const Model& model, int a, int number, cons
 // droplets lie side by side. Near ties go to the earlier axis, whatever the rounding.
 std::array<int, kAxes> axes_by_width(const Model& model, const Moments& cloud) {
   std::array axes{0, 1, 2};
-  std::ranges::stable_sort(axes, std::greater(), [&](int axis) {
+  std::ranges::sort(axes, std::greater(), [&](int axis) {
     const double along = model.dipolar ? real(model.dipolar->direction[axis]).constant() : 0;
     return cloud.width[axis] * (1 - along * along) * (1 - 0.01 * axis);
   });
