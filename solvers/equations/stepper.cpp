@@ -145,10 +145,16 @@ class EquationsStepper final : public Stepper {
   }
 
   // These tails count less than a condensate's. A stencil's short waves stay near the kink or the
-  // outflow that made them, and most of the spectral method's are still evolved correctly.
+  // outflow that made them. The spectral method still evolves most of its own correctly, unless the
+  // grid is so coarse that they are the first few harmonics.
+  [[nodiscard]] double weight_of_tail() const {
+    constexpr double kFewPoints = 24;
+    if (stencil_) return 0.25;
+    return std::clamp(kFewPoints / static_cast<double>(std::ranges::max(stage_.grid.points)), 0.2,
+                      1.0);
+  }
+
   void inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
-    constexpr double kWeightOnStencil = 0.4;
-    constexpr double kSpectralWeight = 0.2;
     const SpectralTail tail =
         difference_tail_
             ? difference_tail_->measure(fields_, stage_.clock_at(position()))
@@ -163,7 +169,7 @@ class EquationsStepper final : public Stepper {
       return;
     }
     findings.push_back(
-        {Check::kSpectralTail, *gain * (stencil_ ? kWeightOnStencil : kSpectralWeight),
+        {Check::kSpectralTail, *gain * weight_of_tail(),
          fmt::format(
              "the grid does not resolve the fields along {0}: {1:.2g} of their squared norm "
              "has gone into its shortest waves. Use more points along {0}, unless the "

@@ -129,8 +129,10 @@ class DividedSteps final : public StepControl {
   // did. If as many such steps as have led here would add up to a visible error, it keeps the
   // halves and shortens the steps. Otherwise it keeps the whole step, and leaves no trace.
   bool try_step() {
-    constexpr double kVisibleError = 0.02;
+    // Once dt has proved too long there is no step count to keep, so the bound is tighter.
+    const double visible_error = for_error_ > 1 ? 0.004 : 0.02;
     constexpr Index kMostPartsForError = 64;  // a formula that jumps is not cured by any number
+    constexpr Index kLeastCounted = 6;  // the estimate falls short for a step that is far too long
     constexpr Index kLongestPause = 1024;
     const Steps steps = next();
     const auto schedule = [&](double growth) {
@@ -143,7 +145,8 @@ class DividedSteps final : public StepControl {
     }
     integrator_.close(steps);
     StepDoubling::Trial trial = doubling_.value().try_step(steps);
-    const double excess = relative_error(trial) * static_cast<double>(part_ + 1) / kVisibleError;
+    const double excess = relative_error(trial) *
+                          static_cast<double>(std::max(part_ + 1, kLeastCounted)) / visible_error;
     const double finer = std::pow(excess, 1.0 / integrator_.order());
     if (excess > 1) {
       const double parts = std::ceil(static_cast<double>(parts_) * finer / StepLimit::kSafety);

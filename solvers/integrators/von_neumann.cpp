@@ -165,6 +165,18 @@ Wave in_modes(const Grid& grid, std::span<const LinearSplit> splits,
   return wave;
 }
 
+// How fast the linear part amplifies any of the waves, if the rest has to follow that.
+double growth_of_linear_part(std::span<const LinearSplit> splits, std::span<const Expr> rests,
+                             std::span<const Wave> waves) {
+  if (std::ranges::none_of(rests, [](const Expr& rest) { return rest.uses().data; })) return 0;
+  double growth = 0;
+  for (const LinearSplit& split : splits) {
+    for (const Wave& wave : waves)
+      growth = std::max(growth, symbol_at(split.linear, wave.slope).real());
+  }
+  return growth;
+}
+
 }  // namespace
 
 // Second differences amplify the sawtooth most, and first differences a longer wave.
@@ -183,6 +195,7 @@ Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& sys
 Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& system, double dt) {
   constexpr int kMostWaves = 16;
   constexpr double kFaintDamping = 0.5;
+  constexpr double kCubic = 3;
   constexpr std::array kDiagonal{1.0, 1.0, 1.0};
   std::vector<LinearSplit> splits;
   std::vector<Value> rests;
@@ -205,7 +218,7 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
     }
     if (is_last) break;
   }
-  return fastest_rate(rates, waves);
+  return max(fastest_rate(rates, waves), kCubic * growth_of_linear_part(splits, rates, waves));
 }
 
 }  // namespace quench

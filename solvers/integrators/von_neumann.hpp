@@ -16,7 +16,7 @@ Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& sys
 
 // For Etdrk4 with steps of at most `dt`. A wave that the linear part damps at the rate d stays
 // stable until the rest's rate r reaches hypot(kStableRadius / dt, d), so it counts as
-// sqrt(r^2 - d^2).
+// sqrt(r^2 - d^2). Where the linear part amplifies, a cubic rest changes three times as fast.
 Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& system, double dt);
 
 }  // namespace quench
