@@ -19,12 +19,11 @@ class DividedSteps final : public StepControl {
  public:
   explicit DividedSteps(const Inputs& inputs)
       : StepControl(inputs),
+        domain_(inputs.domain),
         notices_(inputs.notices),
         time_(inputs.formulas, stage_),
         rounding_(epsilon(inputs.domain.precision())),
-        part_(stage_.evolves() ? std::llround(inputs.start.elapsed / stage_.dt()) : 0) {
-    if (copies(stage_) > 0) doubling_.emplace(inputs.domain, integrator_);
-  }
+        part_(stage_.evolves() ? std::llround(inputs.start.elapsed / stage_.dt()) : 0) {}
 
   [[nodiscard]] double position() const override { return next().position(); }
   [[nodiscard]] Steps next() const override { return {&stage_, 0, 1, parts_, part_, step()}; }
@@ -40,6 +39,8 @@ class DividedSteps final : public StepControl {
     } else if (wanted < parts_ && is_at_whole_step) {
       divide(wanted);
     }
+    if (has_trials_ && !doubling_ && integrator_.needs_error_estimate(next()))
+      doubling_.emplace(domain_, integrator_);
   }
 
   RestartState restart_state() override {
@@ -62,12 +63,12 @@ class DividedSteps final : public StepControl {
 
   Index take_some(Index most, double stop) override {
     plan();
-    if (doubling_ && step() >= next_trial_ && try_step()) return 1;
+    if (has_trials_ && step() >= next_trial_ && try_step()) return 1;
     const Index whole_step = part_ / parts_;
     const Index end = std::min(wanted_parts() < parts_ ? whole_step + 1 : for_time_.until,
                                static_cast<Index>(std::ceil(stop)));
     Index count = std::min({most, end * parts_ - part_, next_look_ - step()});
-    if (doubling_) count = std::min(count, next_trial_ - step());
+    if (has_trials_) count = std::min(count, next_trial_ - step());
     integrator_.take(next(), count);
     part_ += count;
     return count;
@@ -133,14 +134,9 @@ class DividedSteps final : public StepControl {
     const double visible_error = for_error_ > 1 ? 0.004 : 0.02;
     constexpr Index kMostPartsForError = 64;  // a formula that jumps is not cured by any number
     constexpr Index kLeastCounted = 6;  // the estimate falls short for a step that is far too long
-    constexpr Index kLongestPause = 1024;
     const Steps steps = next();
-    const auto schedule = [&](double growth) {
-      const auto pause = static_cast<Index>(growth * static_cast<double>(step()));
-      next_trial_ = step() + std::clamp(pause, Index{1}, kLongestPause);
-    };
     if (!integrator_.needs_error_estimate(steps)) {
-      schedule(3);
+      schedule_trial(3);
       return false;
     }
     integrator_.close(steps);
@@ -159,13 +155,20 @@ class DividedSteps final : public StepControl {
       if (parts < static_cast<double>(for_error_))
         for_error_ = std::max(static_cast<Index>(parts), Index{1});
     }
-    if (excess > 0.03) {
-      schedule(0.25);
+    if (excess < 1e-3) {
+      next_trial_ =
+          8 * step() + 1;  // On a GPU, a trial costs the graphs of a small grid's launches.
     } else {
-      schedule(excess < 1e-3 ? 3 : 1);
+      schedule_trial(excess < 0.03 ? 1 : 0.25);
     }
     ++part_;
     return true;
+  }
+
+  void schedule_trial(double share_of_steps_so_far) {
+    constexpr Index kLongestPause = 1024;
+    const auto pause = static_cast<Index>(share_of_steps_so_far * static_cast<double>(step()));
+    next_trial_ = step() + std::clamp(pause, Index{1}, kLongestPause);
   }
 
   // The whole step's error in the worst field. A field that is faint beside the others is measured
@@ -184,10 +187,12 @@ class DividedSteps final : public StepControl {
     return worst;
   }
 
+  Domain& domain_;
   std::vector<std::string>& notices_;
   TimeResolution time_;
   double rounding_;
-  std::optional<StepDoubling> doubling_;
+  bool has_trials_ = copies(stage_) > 0;
+  std::optional<StepDoubling> doubling_;  // made once the integrator has a use for it
 
   Index parts_ = 1;  // of each of the deck's steps
   Index part_;       // the position, in those parts

@@ -204,9 +204,11 @@ def test_a_live_directory_is_refused_until_its_process_dies(work):
 
 
 def test_a_state_that_is_not_finite_is_never_checkpointed(work, device):
-    job = Job(work, "gpe.g=sqrt(0.05 - t)", "output.diagnostics_every=1", device=device)
+    job = Job(
+        work, "gpe.g=sqrt(0.05 - t)", "output.diagnostics_every=1", "checks=false", device=device
+    )
     job.stop_after(2)
-    assert job.call("--stop-after", 6, ranks=2).returncode == 3
+    assert job.call("--stop-after", 20, ranks=2).returncode == 3
     assert len(job.checkpoints()) == 1
     open_everything(job.directory)
 

@@ -242,6 +242,10 @@ void SplitStep::close(const Steps& next) {
 }
 
 StepLimit SplitStep::limit(const Steps& next, double wanted) {
+  if (next.number == 0 && !stage_.is_adaptive() && !is_open_) {
+    const DiagnosticsRow& row = present_row();
+    if (row.at("norm") > 0) first_kinetic_energy_ = row.at("energy_kinetic") / row.at("norm");
+  }
   StepLimit found = limit_.measure(state_at_points().fields, next, wanted);
   if (!restores_norm_ || (hamiltonian_.model.cutoff && is_open_)) return found;
   restore_norm();
@@ -255,11 +259,16 @@ StepLimit SplitStep::limit(const Steps& next, double wanted) {
 // of their own, and so does the order of the axes under rotation.
 bool SplitStep::needs_error_estimate(const Steps& next) const {
   constexpr Index kLongRun = 1024;
+  constexpr double kFrequencyPerEnergy = 4;  // as for a harmonic trap's ground state
+  constexpr double kVisibleLag = 0.01;
   const Model& model = hamiltonian_.model;
   if (model.cutoff || model.holds_norm || !(real(model.rotation).is(0) || order() > 2))
     return false;
-  return limit_.is_beyond_kinetic_limit(next.dt()) ||
-         (next.number >= kLongRun && local_propagator_.is_pure_phase());
+  if (limit_.is_beyond_kinetic_limit(next.dt())) return true;
+  // An oscillation that turns by this angle in a step falls behind by its cube over 24.
+  const double angle = kFrequencyPerEnergy * first_kinetic_energy_ * next.dt() / model.hbar;
+  return next.number >= kLongRun && local_propagator_.is_pure_phase() &&
+         static_cast<double>(next.number) * std::pow(angle, 3) / 24 > kVisibleLag;
 }
 
 // In single precision, the rounded constants of the transforms move the norm the same way at every
@@ -319,6 +328,8 @@ RestartState SplitStep::restart_state() {
   RestartState state = restart_state_of("psi", psi_);
   state.numbers["is_open"] = &is_open_;
   state.add(control_->restart_state()).add(limit_.restart_state());
+  state.add(
+      RestartState{.numbers = {{"first_kinetic_energy", &first_kinetic_energy_}}}.made_optional());
   if (restores_norm_)
     state.add(RestartState{.numbers = {{"kept_norm", &kept_norm_}}}.made_optional());
   return norm_controller_ ? state.add(norm_controller_->restart_state()) : state;

@@ -102,6 +102,7 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   // Whether rounding must be kept from moving the norm, and that norm once it has been measured.
   bool restores_norm_;
   double kept_norm_ = 0;
+  double first_kinetic_energy_ = 0;  // of a particle, as the stage began
 };
 
 }  // namespace quench::gpe
