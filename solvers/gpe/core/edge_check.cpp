@@ -172,9 +172,25 @@ bool EdgeCheck::is_one_cloud(const FieldSet& psi, const NearFaces& near) {
   return first != shares.begin() && std::none_of(last, shares.end(), is_filled);
 }
 
-// A cloud begins clear of the box if it leaves the seam empty. It meets itself if it then reaches
-// the seam from both sides, or leaves no slab empty. A barrier keeps some slabs empty, so with one,
-// half of them are enough. A soliton that crosses the seam does neither.
+// A cloud meets itself if it reaches the seam from both sides, or leaves no slab empty. A barrier
+// keeps some slabs empty, so with one, half of them are enough. A soliton that crosses the seam
+// does neither.
+double EdgeCheck::share_that_meets(const FieldSet& psi, const NearFaces& near,
+                                   double& on_both_sides) {
+  const bool is_in_seam = stage_.checks.is_exceeded(Check::kEdge, near.seam);
+  if (!is_in_seam)
+    on_both_sides = stage_.checks.is_exceeded(Check::kEdge, near.in_quarters) ? 1 : 0;
+  if (on_both_sides != 0) return near.seam;
+  if (!is_in_seam) return std::min(near.seam, near.in_quarters);
+  const bool has_barrier = std::ranges::any_of(model_.potential, [&](const Formula& potential) {
+    return (potential.value.uses().axes & axis_bit(near.axis)) != 0;
+  });
+  std::vector<double> shares = profile(psi, near.axis, near.component);
+  std::ranges::sort(shares);
+  return std::min(shares[has_barrier ? shares.size() / 2 : 0], near.seam);
+}
+
+// A cloud that begins clear of the seam may neither meet itself nor reach a kink there.
 //
 // A kink is also a fault for a ground state, and for a smooth cloud whose tails already lie on it.
 // It is none for a gas that the deck spreads over the whole box, or that noise does. A component
@@ -209,18 +225,8 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers
                      norm)});
   }
   if (stage_.is_stationary() || !began("clear", is_cloud && !is_in_seam)) return;
-  double& on_both_sides = memory[fmt::format("on_both_sides_{}{}", name, suffix)];
-  if (!is_in_seam)
-    on_both_sides = stage_.checks.is_exceeded(Check::kEdge, near.in_quarters) ? 1 : 0;
-  double share = on_both_sides != 0 ? near.seam : std::min(near.seam, near.in_quarters);
-  if (is_in_seam && on_both_sides == 0) {
-    const bool has_barrier = std::ranges::any_of(model_.potential, [&](const Formula& potential) {
-      return (potential.value.uses().axes & axis_bit(axis)) != 0;
-    });
-    std::vector<double> shares = profile(psi, axis, near.component);
-    std::ranges::sort(shares);
-    share = std::min(shares[has_barrier ? shares.size() / 2 : 0], near.seam);
-  }
+  const double share =
+      share_that_meets(psi, near, memory[fmt::format("on_both_sides_{}{}", name, suffix)]);
   findings.push_back(
       {Check::kEdge, share,
        fmt::format(

@@ -43,6 +43,8 @@ class EdgeCheck {
   // The share of the norm in each slab along an axis.
   std::vector<double> profile(const FieldSet& psi, int axis, int component = kAllComponents);
   bool is_one_cloud(const FieldSet& psi, const NearFaces& near);
+  // `on_both_sides` remembers whether the cloud lay near both faces before it reached the seam.
+  double share_that_meets(const FieldSet& psi, const NearFaces& near, double& on_both_sides);
   void inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers& memory,
                     std::vector<Finding>& findings);
   Finding beyond_sphere(const FieldSet& psi, int axis);

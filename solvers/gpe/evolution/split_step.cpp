@@ -262,7 +262,7 @@ bool SplitStep::needs_error_estimate(const Steps& next) const {
   constexpr double kFrequencyPerEnergy = 4;  // as for a harmonic trap's ground state
   constexpr double kVisibleLag = 0.01;
   const Model& model = hamiltonian_.model;
-  if (model.cutoff || model.holds_norm || !(real(model.rotation).is(0) || order() > 2))
+  if (model.cutoff || model.holds_norm || (!real(model.rotation).is(0) && order() == 2))
     return false;
   if (limit_.is_beyond_kinetic_limit(next.dt())) return true;
   // An oscillation that turns by this angle in a step falls behind by its cube over 24.
