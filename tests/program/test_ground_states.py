@@ -229,6 +229,7 @@ SEARCHES = {
         ("a winding", 1, 2),
     ],
 )
+@pytest.mark.long
 def test_a_search_resumes_bit_for_bit(ring, device, case, ranks, stride):
     deck = [*SEARCHES[case], "checks=false"]
     unbroken = ring.run(*deck, device=device, ranks=ranks)

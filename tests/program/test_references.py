@@ -27,7 +27,8 @@ def cases():
             if expectations or number > 0:
                 options = shlex.split(text.splitlines()[0])
                 name = f"{deck.parent.name}/{deck.stem}-{number}"
-                yield pytest.param(deck, options, expectations, id=name)
+                marks = [pytest.mark.long] if deck.parent.name == "keep" else []
+                yield pytest.param(deck, options, expectations, id=name, marks=marks)
 
 
 @pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])

@@ -8,7 +8,7 @@ import pytest
 import plain_reader
 from careless_decks import careless_deck
 
-QUICK_SEEDS = 21
+QUICK_SEEDS = 14
 ALL_SEEDS = int(os.environ.get("QUENCH_SEEDS", 105))
 WIDER = 3
 

@@ -115,6 +115,7 @@ def test_a_view_follows_the_rules_of_snapshots_and_a_stages_parameters(heat):
 
 
 @pytest.mark.parametrize("problem", ["work", "heat"])
+@pytest.mark.long
 def test_resumed_views_are_identical(request, problem, device):
     work = request.getfixturevalue(problem)
     solve = (
