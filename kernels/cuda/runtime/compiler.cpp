@@ -70,7 +70,8 @@ CompiledKernel compile_for(int capability, const ModuleSource& source) {
       *std::prev(std::ranges::upper_bound(known, std::max(capability, known.front())));
   const bool native = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", native ? "sm" : "compute", target);
-  constexpr const char* kAllowUnusedVariables = "--diag-suppress=177";  // e.g. a real output's im
+  // For example, the imaginary part of a real output. NVRTC 12.0 has two warnings for these.
+  constexpr const char* kAllowUnusedVariables = "--diag-suppress=177,550";
   // Left to itself, the compiler would fuse different products in different plans of one kernel.
   constexpr const char* kFuseOnlyAsWritten = "-fmad=false";
   const std::string run = "-DQUENCH_RUN=" + entry_name(source.name, Module::Entry::kRun);
