@@ -196,7 +196,7 @@ Enclosure arithmetic(Op op, const Enclosure& a, const Enclosure& b, const Enclos
     result = of_numbers(op, a.range, b.range, c.range, &a == &b);
   }
   const bool has_nan = a.may_be_nan || b.may_be_nan || c.may_be_nan;
-  // These two can turn NaN into a number: pow(NaN, 0), pow(1, NaN) and hypot(NaN, infinity).
+  // pow(NaN, 0), pow(1, NaN) and hypot(NaN, infinity) are numbers, which the range must hold.
   if (has_nan && op == Op::kPower && (b.range.contains(0) || a.range.contains(1)))
     result.range.include(1);
   if (has_nan && op == Op::kHypot && is_unbounded(hull(a.range, b.range)))

@@ -8,7 +8,7 @@
 
 namespace quench::formula {
 
-// Both members point into the formula.
+// A lookup in a table. It points into the formula, which must outlive it.
 struct TableCall {
   const Leaf* leaf;      // holds the table
   const Expr* argument;  // already clamped to the table's range

@@ -144,9 +144,9 @@ class EquationsStepper final : public Stepper {
     }
   }
 
-  // These tails count less than a condensate's. A stencil's short waves stay near the kink or the
-  // outflow that made them. The spectral method still evolves most of its own correctly, unless the
-  // grid is so coarse that they are the first few harmonics.
+  // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
+  // stay near the kink or the outflow that made them. The spectral method still evolves most of its
+  // own correctly, unless the grid is so coarse that they are the first few harmonics.
   [[nodiscard]] double weight_of_tail() const {
     constexpr double kFewPoints = 24;
     if (stencil_) return 0.25;

@@ -156,8 +156,8 @@ class DividedSteps final : public StepControl {
         for_error_ = std::max(static_cast<Index>(parts), Index{1});
     }
     if (excess < 1e-3) {
-      next_trial_ =
-          8 * step() + 1;  // On a GPU, a trial costs the graphs of a small grid's launches.
+      // On a GPU, a trial moves the fields, so a small grid's launch graphs must be made again.
+      next_trial_ = 8 * step() + 1;
     } else {
       schedule_trial(excess < 0.03 ? 1 : 0.25);
     }

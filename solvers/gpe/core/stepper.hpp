@@ -26,8 +26,9 @@ class GpeStepper : public Stepper {
   const DiagnosticsRow& present_row();
   // Psi at the grid's points. It may lag behind the state by a part of a step, if that saves work.
   virtual State state_at_points() { return state(); }
-  // Both add what their checks find to `findings`.
+  // Adds what the edge check finds to `findings`.
   void inspect_box(Numbers& memory, std::vector<Finding>& findings);
+  // Adds a finding that blames the grid along `axis` for this spectral tail.
   void blame_grid(double tail, std::vector<Finding>& findings, const char* axis);
 
   Domain& domain_;

@@ -15,7 +15,7 @@ namespace quench::gpe {
 
 class GroundState final : public GpeStepper {
  public:
-  // These three serve the stage's StageModel.
+  // A ground state's memory, log lines and check of the deck, for its StageModel.
   static Workspace workspace(const Stage& stage, const Model& model);
   static std::vector<std::string> describe(const Model& model);
   static void check(const Stage& stage, const Model& model, Domain& domain, const Block& sample);

@@ -10,7 +10,7 @@ namespace quench::gpe {
 // by themselves. Takes fields from the domain as Diagnostics does.
 void make_initial_guess(Domain& domain, const Stage& stage, const Model& model,
                         const FieldSet& psi);
-// The same guess, for a stage whose Hamiltonian has already been filled.
+// Sets psi to the first guess of a stage whose Hamiltonian has already been filled.
 void make_initial_guess(Domain& domain, const Hamiltonian& hamiltonian, Diagnostics& diagnostics,
                         const FieldSet& psi);
 
