@@ -40,6 +40,7 @@ void Simulation::resume(const io::RestartPoint& point) {
     return;
   }
   restore(*domain_, saved, solver_->restart_state());
+  solver_->carry_on_from(point.summary.stages.back().last.values);
   if (!is_extended(problem_, point.summary)) end_stage();
 }
 
@@ -137,6 +138,7 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
   solver_ = problem_.make_solver(*domain_);
   restore(*domain_, io::RestartPoint{file, {}, {}, {}}.saved(problem_, index_),
           solver_->restart_state());
+  solver_->carry_on_from(last_row);
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
   return solver_->note_new_grid(index_, last_row, check_memory);

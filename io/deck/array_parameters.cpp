@@ -16,6 +16,7 @@ constexpr Index kMaxValues = Index{1} << 30;
 constexpr Index kValuesPerRead = Index{1} << 22;
 
 Expr at_nearest_cell(LookupTable table, const Grid& grid) {
+  table.is_cellwise = true;
   std::array<Expr, kAxes> cell;
   for (int axis = 0; axis < grid.dimensions; ++axis) {
     if (grid.points[axis] == 1) continue;

@@ -59,7 +59,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
                  const std::filesystem::path& folder, std::deque<ArrayParameters>& arrays) {
   Problem& problem = *equation.problem();
   Grid grid = read_grid(root.require("grid"), scope);
-  std::string grid_origin = root.require("grid").require("points").origin();
+  std::string grid_origin =
+      root.require("grid").find("points").value_or(root.require("grid")).origin();
   const std::optional<Entry> list = root.find("stage");
   if (!list) root.fail("the deck has no [[stage]]");
   if (!list->node().is_array_of_tables())
@@ -82,6 +83,8 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
     const Boundaries boundaries = faces.update(entry.section("boundary"), problem.dimensions);
     if (own_grid || arrays.empty())
       scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries)));
+    if (!grid.is_uniform() && !problem.has_finite_volumes())
+      throw InputError(grid_origin + ": only [heat] allows a graded axis or a curved geometry");
     require_exact_indices(grid, problem.precision, grid_origin);
     Stage& stage = problem.stages.emplace_back(
         read_stage(entry, scope, problem.precision, equation.stage_rules()));
@@ -181,6 +184,10 @@ std::vector<std::filesystem::path> make_paths_absolute(toml::table& document,
 std::vector<std::string> Deck::columns() const {
   std::vector<std::string> names = problem->columns();
   const Observables& observables = problem->stages.front().observables;
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::count(observables.columns, name, &ReducedColumn::name) > 0 ||
+           std::ranges::count(observables.probes, name, &Probe::name) > 0;
+  });
   if (observables.vortices) names.emplace_back(vortex_column(problem->dimensions));
   for (const ReducedColumn& column : observables.columns) names.push_back(column.name);
   for (const Probe& probe : observables.probes) names.push_back(probe.name);

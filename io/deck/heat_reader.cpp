@@ -76,7 +76,9 @@ class HeatReader final : public EquationReader {
     model.absolute_zero = scope.number(section_.get("absolute_zero", 0));
     for (int face = 0; face < heat::kFaces; ++face)
       model.faces[face] = read_face(faces_.of(face), scope);
-    model.method = static_cast<heat::Method>(stage.get("method", "rkl2").choice({"rkl2", "euler"}));
+    model.method = static_cast<heat::Method>(
+        stage.get("method", "rkl2").choice({"rkl2", "euler", "implicit"}));
+    if (!stage.find("method") && !stage.find("dt")) model.method = heat::Method::kCheaper;
     if (const auto dt = stage.find("dt")) model.dt_origin = dt->origin();
     check_field_keys(stage.section("apply"), {});
 

@@ -158,7 +158,9 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
     observables.vortices = read_vortices(*vortices, scope, stage.grid, defaults);
   std::set<std::string> taken(kLeadingColumns.begin(), kLeadingColumns.end());
   if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
-  for (const std::string& column : problem.columns()) taken.insert(column);
+  for (const std::string& column : problem.columns()) {
+    if (!problem.yields_column(column)) taken.insert(column);
+  }
   const auto new_columns = [&](const std::string& key) {
     constexpr std::size_t kMaxColumns = 1000;
     std::vector<Entry> members = output.section(key).members();

@@ -52,6 +52,7 @@ struct LookupTable {
   Index3 shape{1, 1, 1};
   std::vector<double> values;
   bool samples_field = false;  // it has an entry for each cell, and probes interpolate between them
+  bool is_cellwise = false;    // its lookups are constant within each cell of the grid
 
   [[nodiscard]] double at(double i, double j, double k) const {
     const auto place = [&](int axis, double index) -> Index {

@@ -62,7 +62,8 @@ struct Melting {
   Formula liquidus;
 };
 
-enum class Method : std::uint8_t { kRkl2, kEuler };
+// kCheaper stands for whichever of RKL2 and implicit steps costs less.
+enum class Method : std::uint8_t { kRkl2, kEuler, kImplicit, kCheaper };
 
 // All formulas are real.
 struct Model {

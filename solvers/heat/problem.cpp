@@ -38,7 +38,8 @@ class HeatStage final : public StageModel {
                                       cache);
     const Index surface =
         model_.has_surface() ? surface_work_bytes(stage_.grid, mesh.block().count) : 0;
-    return cache.bytes() + std::max(surface, stage_.is_stationary() ? coarse_bytes(mesh) : 0);
+    return cache.bytes() +
+           std::max(surface, recipe_of(problem_, index_).uses_multigrid ? coarse_bytes(mesh) : 0);
   }
 
   // The differences are those of the heat balance where that is simple, so that laplacian(T) is the
@@ -86,12 +87,6 @@ std::map<std::string, Value> fields() {
   for (int id = 0; id < std::ssize(kFieldNames); ++id)
     all.emplace(kFieldNames[id], Expr::variable(id));
   return all;
-}
-
-StepperRecipe recipe_of(const HeatProblem& problem, std::size_t stage) {
-  if (problem.stages[stage].is_stationary()) return steady_state_recipe();
-  const bool is_euler = problem.models[stage].method == Method::kEuler;
-  return is_euler ? euler_recipe(problem.keeps_peak) : rkl2_recipe();
 }
 
 void HeatProblem::add_model(Model model) {

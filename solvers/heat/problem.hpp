@@ -35,6 +35,7 @@ class HeatProblem final : public Problem {
   [[nodiscard]] std::vector<std::string> headline_columns() const override {
     return {"T_min", "T_max", kResidualColumn};
   }
+  [[nodiscard]] bool has_finite_volumes() const override { return true; }
   [[nodiscard]] bool is_checked() const override { return false; }
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;

@@ -52,6 +52,11 @@ class StageContext {
   double stiffness(const Clock& clock);
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
+  // Steppers call this once u holds the state after a step. If it watches each step, they may not
+  // fuse several.
+  void after_step(const Clock& /*clock*/) {}
+  [[nodiscard]] bool watches_each_step() const { return false; }
+
   RestartState restart_state();
   State state();
   // A steady solve may pass through states whose coefficients are out of range, so it checks only

@@ -331,7 +331,8 @@ StepperRecipe steady_state_recipe() {
   return {.held = MultigridLevel::kMatrixArrays + ConjugateGradients::kFields + 2,
           .temporary = 0,
           .restart = MultigridLevel::kMatrixArrays + ConjugateGradients::kRestartFields + 2,
-          .make = HeatStepper::make<SteadyState>};
+          .make = HeatStepper::make<SteadyState>,
+          .uses_multigrid = true};
 }
 
 }  // namespace quench::heat

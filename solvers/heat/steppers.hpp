@@ -12,6 +12,7 @@ struct StepperRecipe {
   int temporary;  // the further fields that it takes during a step
   int restart;    // how many of the held fields a checkpoint needs
   std::unique_ptr<Stepper> (*make)(StageContext& context, const StartPoint& start);
+  bool uses_multigrid = false;
 };
 
 StepperRecipe euler_recipe(bool keeps_peak);

@@ -1,8 +1,9 @@
-// A uniform Cartesian grid of cell centres, and the kinds of boundary that its box can have.
+// A rectilinear grid of cell centres, and the kinds of boundary that its box can have.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,20 +42,51 @@ constexpr Basis basis_of(Boundary boundary) {
   return boundary == Boundary::kWall ? Basis::kSine : Basis::kFourier;
 }
 
-// Points are cell centres. Axes beyond `dimensions` have one point and unit length.
+// In the curvilinear geometries x is the radius.
+enum class Geometry : std::uint8_t { kCartesian, kCylindrical, kSpherical };
+constexpr std::array<const char*, 3> kGeometryNames{"cartesian", "cylindrical", "spherical"};
+
+// The positions of the cells' faces along a graded axis. An axis of equal cells has none.
+class Grading {
+ public:
+  Grading() = default;
+  // The faces must rise, and include both ends of the axis.
+  explicit Grading(std::vector<double> faces);
+
+  explicit operator bool() const { return table_ != nullptr; }
+  bool operator==(const Grading& other) const;
+
+  [[nodiscard]] const std::vector<double>& faces() const { return table_->values; }
+  // The lower face of a cell. Beyond the ends, cells are as wide as the last one.
+  [[nodiscard]] Expr face(const Expr& index) const;
+
+ private:
+  std::shared_ptr<const formula::LookupTable> table_;
+};
+
+// Points are cell centres. Axes beyond `dimensions` have one point and unit length. Only heat may
+// have graded axes or a curvilinear geometry.
 struct Grid {
   int dimensions = 1;
   Index3 points{1, 1, 1};
   std::array<double, kAxes> lower{-0.5, -0.5, -0.5};
   std::array<double, kAxes> upper{0.5, 0.5, 0.5};
+  std::array<Grading, kAxes> grading{};
+  Geometry geometry = Geometry::kCartesian;
 
   bool operator==(const Grid&) const = default;
 
+  [[nodiscard]] bool is_graded() const { return grading[0] || grading[1] || grading[2]; }
+  // Whether all cells have the same shape and volume.
+  [[nodiscard]] bool is_uniform() const { return geometry == Geometry::kCartesian && !is_graded(); }
+
   [[nodiscard]] Block whole() const { return {.count = points}; }
   [[nodiscard]] double length(int axis) const { return upper[axis] - lower[axis]; }
+  // The mean width of the cells.
   [[nodiscard]] double spacing(int axis) const {
     return length(axis) / static_cast<double>(points[axis]);
   }
+  // The unit of relative_volume(), and on a uniform grid the volume of each cell.
   [[nodiscard]] double cell_volume() const { return spacing(0) * spacing(1) * spacing(2); }
   // The axes with more than one point.
   [[nodiscard]] AxisSet long_axes() const {
@@ -70,10 +102,23 @@ struct Grid {
     return coordinate(axis, Expr(static_cast<double>(index))).constant();
   }
 
-  // The index at a coordinate, which need not be a whole number.
-  [[nodiscard]] double index_of(int axis, double position) const {
-    return (position - lower[axis]) / spacing(axis) - 0.5;
+  // The position of a cell's lower face.
+  [[nodiscard]] Expr face(int axis, const Expr& index) const;
+  [[nodiscard]] double face(int axis, Index index) const {
+    return face(axis, Expr(static_cast<double>(index))).constant();
   }
+  [[nodiscard]] Expr width(int axis, const Expr& index) const;
+  // The factor by which the geometry enlarges areas and volumes at the radius x: 1, 2 pi x or
+  // 4 pi x^2.
+  [[nodiscard]] Expr metric(const Expr& x) const;
+  // A cell's extent along an axis, weighted by the metric along x, over spacing(axis).
+  [[nodiscard]] Expr relative_measure(int axis, const Expr& index) const;
+  // The volume of the point's cell over cell_volume(): the product of its relative measures.
+  [[nodiscard]] Expr relative_volume() const;
+
+  // The index at a coordinate, which need not be a whole number. It is linear between centres, and
+  // from the outermost centres to the faces of the box.
+  [[nodiscard]] double index_of(int axis, double position) const;
 
   // The point's index, repeating beyond the seam of a periodic axis.
   [[nodiscard]] Expr wrapped_index(int axis, AxisSet periodic) const;

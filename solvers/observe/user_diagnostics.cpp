@@ -6,12 +6,15 @@ namespace {
 
 constexpr ResultName kColumn{"column"};
 
-KernelSpec reducing_columns(const Stage& stage, const Variables& variables) {
+KernelSpec reducing_columns(const Stage& stage, const Variables& variables,
+                            const Interpolation& interpolation) {
+  const Expr volume = stage.grid.relative_volume() * interpolation.filling;
   Rewriter resolve = resolver(variables);
   Reductions reductions;
   for (const ReducedColumn& column : stage.observables.columns)
     reductions.push_back(
-        {kColumn[std::ssize(reductions)], column.op, resolve(column.formula.value.re)});
+        {kColumn[std::ssize(reductions)], column.op,
+         resolve(column.formula.value.re) * (column.op == ReduceOp::kSum ? volume : 1)});
   return {"user_columns", {}, within(stage.solid_mask, reductions)};
 }
 
@@ -21,7 +24,7 @@ UserDiagnostics::UserDiagnostics(Domain& domain, const Stage& stage, const Varia
                                  Interpolation interpolation)
     : columns_(stage.observables.columns),
       cell_volume_(domain.grid().cell_volume()),
-      reductions_(domain, reducing_columns(stage, variables)),
+      reductions_(domain, reducing_columns(stage, variables, interpolation)),
       probes_(domain, stage, std::move(interpolation)) {}
 
 DiagnosticsRow UserDiagnostics::measure(const State& state, const Clock& clock) {

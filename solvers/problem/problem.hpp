@@ -39,6 +39,11 @@ class Problem {
   // Whether the fields are 0 where a new grid's box is larger. Otherwise they keep their edge
   // values.
   [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }
+  // Whether the fields are amounts per volume, whose integrals a coarser grid must keep, and the
+  // grid may be graded or curvilinear.
+  [[nodiscard]] virtual bool has_finite_volumes() const { return false; }
+  // Whether one of the columns gives way to a user's column of the same name.
+  [[nodiscard]] virtual bool yields_column(const std::string& /*name*/) const { return false; }
   // Whether any of the checks of a stage apply.
   [[nodiscard]] virtual bool is_checked() const { return true; }
   // The warnings that the deck alone gives rise to. An equation adds its own to these.

@@ -54,7 +54,10 @@ std::unique_ptr<Stepper> Solver::begin_stage(std::size_t stage) {
   end_stage();
   domain_.reserve_fields(problem_.fields_needed(stage));
   const Stage& given = problem_.stages[stage];
-  if (!given.apply.empty()) assign(given.apply, stage, given.operators_in_apply);
+  if (!given.apply.empty()) {
+    before_apply(stage);
+    assign(given.apply, stage, given.operators_in_apply);
+  }
   prepare_stage(stage);
   return make_stepper(stage, {});
 }

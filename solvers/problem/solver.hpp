@@ -32,6 +32,9 @@ class Solver {
     return {};
   }
 
+  // Call once the fields have been read from a file, with the last row of the stage that wrote it.
+  virtual void carry_on_from(const DiagnosticsRow& /*last*/) {}
+
   // The last stepper must be gone before either call. Only begin_stage() applies the stage's
   // `apply`.
   std::unique_ptr<Stepper> begin_stage(std::size_t stage);
@@ -61,6 +64,8 @@ class Solver {
  private:
   // Gives the fields back the form that the deck's formulas know, if a stepper has changed it.
   virtual void end_stage() {}
+  // Sees the state before the stage's `apply` changes it.
+  virtual void before_apply(std::size_t /*stage*/) {}
   // Whether assign() must check that the new values are finite, or the equation does so afterwards.
   [[nodiscard]] virtual bool checks_changes() const { return true; }
   // The changes, with any more that keep the fields consistent with each other.
