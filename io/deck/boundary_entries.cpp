@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "io/deck/sections.hpp"
 #include "kernels/base/text.hpp"
 
@@ -9,7 +11,8 @@ namespace quench::io {
 
 Boundary BoundaryEntries::kind_of(int face) const {
   const Entry& entry = of(face);
-  if (!example_.empty() && entry.node().is_table()) return Boundary::kWall;
+  if (!example_.empty() && entry.node().is_table())
+    return has_surface_ && entry.find("periodic") ? Boundary::kPeriodic : Boundary::kWall;
   if (!example_.empty() && !entry.node().is_string()) {
     entry.fail(fmt::format(R"(expected "{}", or a table such as {})", fmt::join(words_, R"(", ")"),
                            example_));
@@ -34,11 +37,28 @@ void BoundaryEntries::take(const Entry& table, const std::string& key, int first
   unnamed_axes_ &= ~axis_bit(last / 2);
 }
 
+void BoundaryEntries::take_surfaces(const Entry& list) {
+  constexpr std::size_t kMostSurfaces = 64;
+  std::set<std::string> seen;
+  for (const Entry& item : list.items()) {
+    if (!item.node().is_table())
+      item.fail("each surface begins with [[boundary.surfaces]], in double brackets");
+    const std::string name = item.require("name").text();
+    if (!seen.insert(name).second) item.require("name").fail("another surface has this name");
+    const auto known = std::ranges::find(
+        surfaces_, name, [](const Entry& other) { return other.require("name").text(); });
+    (known == surfaces_.end() ? surfaces_.emplace_back(item) : *known) = item;
+    if (surfaces_.size() > kMostSurfaces)
+      item.fail(fmt::format("there may be at most {} surfaces", kMostSurfaces));
+  }
+}
+
 Boundaries BoundaryEntries::update(const Entry& table, int dimensions) {
   std::vector<std::string> keys{"x",     "y",     "z",     "x_min", "x_max",
                                 "y_min", "y_max", "z_min", "z_max"};
-  if (has_surface_) keys.emplace_back("surface");
+  if (has_surface_) keys.insert(keys.end(), {"surface", "surfaces"});
   table.allow_only(keys);
+  if (const auto list = table.find("surfaces")) take_surfaces(*list);
   if (has_surface_) take(table, "surface", kSurface, kSurface);
   Boundaries boundaries{};
   for (int axis = 0; axis < kAxes; ++axis) {

@@ -27,10 +27,13 @@ class BoundaryEntries {
   // and `x_min` sets one and takes precedence.
   Boundaries update(const Entry& table, int dimensions);
   [[nodiscard]] const Entry& of(int face) const { return faces_.at(face).value(); }
+  // The named pieces of the surface. A later table replaces those that it names again.
+  [[nodiscard]] const std::vector<Entry>& surfaces() const { return surfaces_; }
   // The axes for which no table has had a key.
   [[nodiscard]] AxisSet unnamed_axes() const { return unnamed_axes_; }
   void clear() {
     faces_ = {};
+    surfaces_.clear();
     unnamed_axes_ = kAllAxes;
   }
 
@@ -38,11 +41,13 @@ class BoundaryEntries {
   [[nodiscard]] Boundary kind_of(int face) const;
   // Sets the faces from `first` to `last`, if the table has that key.
   void take(const Entry& table, const std::string& key, int first, int last);
+  void take_surfaces(const Entry& list);
 
   std::vector<std::string> words_;
   std::string example_;
   bool has_surface_;
   std::array<std::optional<Entry>, kSurface + 1> faces_;
+  std::vector<Entry> surfaces_;
   AxisSet unnamed_axes_ = kAllAxes;
   std::array<int, kAxes + 1> last_set_{};  // the face of each axis that a message should blame
 };

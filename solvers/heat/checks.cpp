@@ -3,8 +3,12 @@
 #include <fmt/ranges.h>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/averaging/separation.hpp"
+#include "solvers/averaging/spatial_formula.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/heat/averaging.hpp"
 #include "solvers/heat/finite_volume.hpp"
+#include "solvers/heat/surface_area.hpp"
 #include "solvers/problem/find_fault.hpp"
 
 namespace quench::heat {
@@ -20,7 +24,7 @@ struct Placed {
 
   // Nonzero in the solid's cells that touch that boundary face.
   [[nodiscard]] Expr touching(int face) const {
-    if (face != kSurface) return inside * cells.edge(face);
+    if (face < kSurface) return inside * cells.edge(face);
     Expr faces = 0;
     for (int side = 0; side < kSurface; ++side) faces = faces + cells.exposure(inside, side);
     return faces;
@@ -29,9 +33,14 @@ struct Placed {
   [[nodiscard]] Expr in_solid(const Expr& expr) const {
     return select(inside, cells.at_centre(expr), 0);
   }
+  // On the solid's surface, the cell's centre and the normal of the staircase stand in.
   [[nodiscard]] Expr on(int face, const Expr& expr) const {
-    return where(touching(face),
-                 face == kSurface ? cells.at_centre(expr) : cells.on_box_face(expr, face), 0);
+    if (face < kSurface)
+      return where(touching(face), cells.on_box_face(with_normal(expr, normal_of(face)), face), 0);
+    const Expr own = cells.at_centre(select(equal(model.surface_number(), face), expr, 0));
+    return where(
+        touching(face),
+        depends_on(own, is_normal) ? with_normal(own, staircase_normal(cells, inside)) : own, 0);
   }
 
   const Model& model;
@@ -48,7 +57,7 @@ std::vector<Fault> face_faults(const Placed& placed, double slack) {
   const std::string below =
       fmt::format("below absolute zero (heat.absolute_zero is {:g})", model.absolute_zero);
   std::vector<Fault> faults;
-  for (int number = 0; number < kFaces; ++number) {
+  for (int number = 0; number < model.face_count(); ++number) {
     const Face& face = model.faces[number];
     const auto add = [&](const Expr& wrong, const std::string& what) {
       faults.push_back({placed.on(number, wrong), what});
@@ -64,7 +73,7 @@ std::vector<Fault> face_faults(const Placed& placed, double slack) {
     const Formula& k = model.conductivity[number / 2 % kAxes];
     if (!face.temperature || !uses(k.value.re, kTemperature)) continue;
     add(less(with(k.value.re, kTemperature, face.temperature->value.re), nearly_zero),
-        fmt::format("{}, at the temperature of {}, is negative", k.origin, kFaceNames[number]));
+        fmt::format("{}, at the temperature of {}, is negative", k.origin, face.name));
   }
   return faults;
 }
@@ -95,8 +104,8 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
   const Model& model = placed.model;
   const Face& surface = model.faces[kSurface];
   if (!model.solid) {
-    if (surface.is_insulated()) return {};
-    throw InputError(surface.origin +
+    if (surface.is_insulated() && model.face_count() == kSurface + 1) return {};
+    throw InputError((surface.is_insulated() ? model.faces.back() : surface).origin +
                      ": there is no heat.solid, so this would act on nothing. Give the part, or "
                      "name the box's faces: x, x_min and so on");
   }
@@ -106,26 +115,29 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
   constexpr ResultName kInside{"inside"};
   constexpr ResultName kTouches{"touches"};  // by face
   KernelSpec spec{"find_solid", {}, {max_of(kInside, placed.inside)}};
-  for (int face = 0; face < kFaces; ++face)
+  for (int face = 0; face < model.face_count(); ++face)
     spec.reductions.push_back(max_of(kTouches[face], placed.touching(face)));
   const Results found = Kernel(domain, spec).run_on(sample, Clock{}).results();
   const std::string& origin = model.solid->origin;
   if (found[kInside] == 0)
     throw InputError(origin + " is empty: it is 0 at every point of the grid");
-  std::vector<const char*> missed;
+  std::vector<std::string> missed;
   bool acts = false;
-  for (int face = 0; face < kFaces; ++face) {
+  for (int face = 0; face < model.face_count(); ++face) {
     if (model.faces[face].is_insulated()) continue;
     acts |= found[kTouches[face]] > 0;
-    if (found[kTouches[face]] == 0) missed.push_back(kFaceNames[face]);
+    if (found[kTouches[face]] == 0) missed.push_back(model.faces[face].name);
   }
   if (missed.empty()) return {};
-  if (!surface.is_insulated()) {
-    if (acts) return {};
+  if (model.has_surface()) {
+    // A surface may lie between the outermost centres and the box.
+    const CellBoxes boxes(placed.cells.grid(), placed.cells.periodic());
+    if (acts || (is_spatial(model.shape()) && SpatialFormula({model.shape()}, boxes).cuts_cells()))
+      return {};
     throw InputError(fmt::format(
         "{}: the part fills the box, so it has no surface of its own and {} would act on nothing. "
         "Name the box's faces: x, x_min and so on",
-        origin, surface.origin));
+        origin, (surface.is_insulated() ? model.faces.back() : surface).origin));
   }
   const std::string text = fmt::format(
       "{}: the part does not touch the box at {}, so no heat passes there, and its "
@@ -138,6 +150,8 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
 void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
                       const Block& sample) {
   if (stage.steps() == 0 || placed.model.method != Method::kEuler) return;
+  // Averaging moves the limit, and the stepper then checks it.
+  if (averaged_for_planning(placed.model, stage).cuts.has_averaged_materials) return;
   CoefficientCache none = CoefficientCache::none(domain);
   const Expr stiffness =
       FiniteVolumeBalance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
@@ -156,7 +170,7 @@ std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t
   for (const auto& [value, origin] : placed.model.volume_formulas()) {
     all.push_back({placed.in_solid(value.re), origin});
   }
-  for (int face = 0; face < kFaces; ++face) {
+  for (int face = 0; face < placed.model.face_count(); ++face) {
     for (const auto& [value, origin] : placed.model.faces[face].formulas()) {
       all.push_back({placed.on(face, value.re), origin});
     }

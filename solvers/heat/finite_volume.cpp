@@ -1,6 +1,9 @@
 #include "solvers/heat/finite_volume.hpp"
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/averaging/tiled_values.hpp"
+#include "solvers/heat/cell_geometry.hpp"
+#include "solvers/heat/surface_area.hpp"
 
 namespace quench::heat {
 
@@ -35,35 +38,40 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
     : reference(options.reference),
       enthalpy(cells, model, reference, cache),
       peak(options.keeps_peak ? max(kPeak.re(), temperature + reference) : 0) {
-  const Expr source = cache.cached(cells.at_centre(model.source.value.re));
+  const Expr given = cached_with_tiles(
+      cells.at_centre(model.source.value.re) * CellGeometry(cells).volume(), cache);
   cache.allow_fields(kMaterialFields);
-  const Materials materials(cells, model, options.material_index, cache);
+  const Materials materials(
+      cells, model, options.material_index,
+      [this](const Expr& expr) { return of_temperature(expr); }, cache);
   inside = materials.inside;
   capacity = materials.inverse_capacity ? materials.capacity
                                         : enthalpy.capacity(kU.re(), resolved(materials.capacity));
   inverse_capacity = materials.inverse_capacity.value_or(1 / capacity);
 
-  power = supply = select(inside, resolved(source), 0);
-  sink_slope = select(inside, max(resolved(sink_slope_of(source)), 0), 0);
-  boundary_fluxes.fill({0, 0, temperature, 0});
+  power = supply = source = select(inside, resolved(given), 0);
+  sink_slope = select(inside, max(resolved(sink_slope_of(given)), 0), 0);
+  boundary_fluxes.assign(model.faces.size(), {0, 0, temperature, 0});
+  flows.resize(model.faces.size());
   add_box_faces(cells, model, materials);
-  add_surface(cells, model, materials, options.measured_area, cache);
-  power = power + boundary_fluxes[kSurface].inflow;
+  add_surface(cells, model, options.measured_area, cache);
   stiffness = sink_slope;
   for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
     conductivity[axis] = resolved(materials.conductivity[axis]);
     add_conduction(cells, model, materials, axis);
   }
   finish_power();
-  stiffness = stiffness * inverse_capacity;
+  finish_flows(model);
+  stiffness = stiffness * inverse_capacity * enthalpy.steepest(kU.re());
 }
 
 // Adds the flux of a face, in the cells where `touches` is not 0.
 void FiniteVolumeBalance::add_boundary_flux(int face, const Expr& touches,
-                                            const BoundaryFlux& flux) {
-  boundary_fluxes[face] = {where(touches, flux.inflow, 0), where(touches, flux.sink_slope, 0),
-                           where(touches, flux.temperature, temperature),
-                           where(touches, flux.dirichlet_weight, 0)};
+                                            const BoundaryFlux& given) {
+  boundary_fluxes[face] = {where(touches, given.inflow, 0), where(touches, given.sink_slope, 0),
+                           where(touches, given.temperature, temperature),
+                           where(touches, given.dirichlet_weight, 0)};
+  flows[face] = boundary_fluxes[face].inflow;
   supply = supply + boundary_fluxes[face].inflow;
   sink_slope = sink_slope + boundary_fluxes[face].sink_slope;
 }
@@ -73,50 +81,48 @@ void FiniteVolumeBalance::add_box_faces(const CellCoordinates& cells, const Mode
   for (int face = 0; face < kSurface; ++face) {
     if (model.faces[face].is_insulated()) continue;
     const double spacing = cells.grid().spacing(face / 2);
-    const Expr k = of_temperature(materials.conductivity[face / 2]);
-    const BoundaryFlux flux = solve_boundary_flux(
-        model.faces[face], {temperature, 1 / spacing, 2 / (spacing * spacing) * k}, reference,
-        model.absolute_zero,
-        [&](const Expr& expr) { return of_temperature(cells.on_box_face(expr, face)); });
-    add_boundary_flux(face, cells.edge(face),
-                      {select(inside, flux.inflow, 0), select(inside, flux.sink_slope, 0),
-                       flux.temperature, flux.dirichlet_weight});
+    const CellGeometry geometry(cells);
+    const Expr& filling = model.cuts.face_filling[face];
+    const Expr conductance = 2 / (spacing * spacing) *
+                             (geometry.area(face) / geometry.width(face / 2) * filling) *
+                             materials.wall_conductivity[face];
+    const BoundaryFlux solved = solve_boundary_flux(
+        model.faces[face], {temperature, geometry.area(face) * (1 / spacing), conductance},
+        reference, model.absolute_zero, [&](const Expr& expr) {
+          return of_temperature(cells.on_box_face(with_normal(expr, normal_of(face)), face));
+        });
+    add_boundary_flux(
+        face, cells.edge(face),
+        {select(inside * filling, solved.inflow, 0), select(inside * filling, solved.sink_slope, 0),
+         select(filling, solved.temperature, temperature),
+         select(filling, solved.dirichlet_weight, 0)});
   }
 }
 
-// The boundary condition on the solid's surface. A cell's exposed faces act as one face, at their
-// mean position.
+// The conditions on the solid's surface. Each piece of it acts in a cell as one face, at its mean
+// position.
 void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model& model,
-                                      const Materials& materials, bool measured_area,
-                                      CoefficientCache& cache) {
+                                      bool measured_area, CoefficientCache& cache) {
   if (!model.has_surface()) return;
-  const Expr mask = cells.at_centre(model.inside());
-  Expr staircase_area = 0;
-  Expr faces = 0;
-  std::array<Expr, kAxes> displacement;
-  std::vector<std::pair<Expr, Expr>> terms;  // each is a conductivity and its geometric factor
-  for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
-    const double spacing = cells.grid().spacing(axis);
-    const Expr below = cells.exposure(mask, 2 * axis);
-    const Expr above = cells.exposure(mask, 2 * axis + 1);
-    faces = faces + (below + above);
-    staircase_area = staircase_area + (below + above) / spacing;
-    displacement[axis] = (above - below) * (spacing / 2);
-    if (axis == 0 || !model.is_isotropic) terms.emplace_back(materials.conductivity[axis], 0);
-    terms.back().second = terms.back().second + (below + above) * (2 / (spacing * spacing));
+  surfaces = model.cuts.surfaces.empty() ? staircase_surfaces(cells, model, measured_area)
+                                         : model.cuts.surfaces;
+  const Expr volume = CellGeometry(cells).volume();
+  for (int face = kSurface; face < model.face_count(); ++face) {
+    SurfaceCells& piece = surfaces[face - kSurface];
+    if (face == kSurface && model.faces[face].is_insulated()) piece.area = 0;
+    piece.area = cached_with_tiles(piece.area * volume, cache);
+    if (model.faces[face].is_insulated()) continue;
+    const auto place = [&](const Expr& expr) {
+      return of_temperature(
+          cache.cached(with_normal(cells.displaced(expr, piece.displacement), piece.normal)));
+    };
+    const HalfCell half{temperature, piece.area,
+                        of_temperature(cache.cached(piece.conductance * volume))};
+    add_boundary_flux(
+        face, piece.area,
+        solve_boundary_flux(model.faces[face], half, reference, model.absolute_zero, place));
+    power = power + boundary_fluxes[face].inflow;
   }
-  Expr conductance = 0;
-  for (const auto& [k, factor] : terms) conductance = conductance + k * factor;
-  for (Expr& along : displacement) along = along / max(faces, 1);
-
-  const Expr area = measured_area ? kArea.re() : staircase_area;
-  add_boundary_flux(
-      kSurface, area,
-      solve_boundary_flux(
-          model.faces[kSurface], {temperature, area, of_temperature(cache.cached(conductance))},
-          reference, model.absolute_zero, [&](const Expr& expr) {
-            return of_temperature(cache.cached(cells.displaced(expr, displacement)));
-          }));
 }
 
 // Adds the flows through the cell's two faces along an axis. At a face of the box, the boundary's
@@ -129,26 +135,29 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
                            boundary_fluxes[lower_face + 1].inflow};
   if (cells.grid().points[axis] == 1) {
     power = power + (inflows[0] + inflows[1]);
+    set_flux(cells, model, axis, inflows);
     return;
   }
-  const double spacing = cells.grid().spacing(axis);
-  const std::array beyond{shifted(temperature, axis, -1), shifted(temperature, axis, 1)};
-
-  // The conductances of the lower and the upper face, as formulas of T.
-  std::array<Expr, 2> faces;
-  if (materials.conductances[axis]) {
-    faces = *materials.conductances[axis];
-  } else {
-    const Expr k = of_temperature(materials.conductivity[axis]);
-    faces[0] = select(shifted(inside, axis, -1) * inside,
-                      harmonic_mean(shifted(k, axis, -1), k) * (1 / (spacing * spacing)), 0);
-    faces[1] = shifted(faces[0], axis, 1);
+  std::array beyond{shifted(temperature, axis, -1), shifted(temperature, axis, 1)};
+  std::array<Expr, 2> at_seam;
+  for (const int side : {0, 1}) {
+    const std::optional<Formula>& jump = model.jumps[axis];
+    if (!jump) break;
+    at_seam[side] = cells.at_centre(
+        equal(Expr::index(axis), static_cast<double>(side * (cells.grid().points[axis] - 1))));
+    beyond[side] = beyond[side] + (2 * side - 1) * jump->value.re * at_seam[side];
   }
+  const std::array<Expr, 2>& faces = materials.conductances[axis];
 
+  std::array<Expr, 2> through;
   Expr with_flows = power;
   std::array<Expr, 2> ghosts;
   for (const int side : {0, 1}) {
-    const Expr g = with(faces[side], kTemperature, (beyond[side] + temperature) / 2 + reference);
+    // Both cells of a seam take the conductivity at one temperature, so that their flows agree.
+    const Expr g = with(faces[side], kTemperature,
+                        (shifted(temperature, axis, 2 * side - 1) + temperature) / 2 + reference);
+    through[side] = where(edges[side], at_edges(inflows[side]), g * (beyond[side] - temperature));
+    if (model.jumps[axis]) flows[lower_face + side] = select(at_seam[side], through[side], 0);
     with_flows = where(edges[side], with_flows + at_edges(inflows[side]),
                        fma(g, beyond[side] - temperature, with_flows));
     const int face = lower_face + side;
@@ -164,11 +173,42 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
     const Expr steepest = uses(faces[side], kTemperature) ? max(g, resolved(faces[side])) : g;
     stiffness = stiffness + where(edges[side], 0, 2 * steepest);
   }
+  set_flux(cells, model, axis, through);
   // A uniform material needs only a second difference, with a ghost value beyond each face.
   if (faces[0].is_constant() && !faces[0].is(0)) {
     std::ranges::copy(ghosts, std::back_inserter(neighbours_[faces[0].constant()]));
   } else {
     power = with_flows;
+  }
+}
+
+// Beside the solid's surface, only the face within the solid counts.
+void FiniteVolumeBalance::set_flux(const CellCoordinates& cells, const Model& model, int axis,
+                                   const std::array<Expr, 2>& inflows) {
+  const Expr mask = cells.at_centre(model.inside());
+  Expr sum = 0;
+  Expr count = 0;
+  for (const int side : {0, 1}) {
+    const int face = 2 * axis + side;
+    const Expr aperture = select(cells.edge(face), model.cuts.face_filling[face],
+                                 shifted(model.cuts.aperture[axis], axis, side));
+    const Expr area = CellGeometry(cells).area(face) * aperture / cells.grid().spacing(axis);
+    sum = sum + select(area, (1 - 2 * side) * inflows[side] / area, 0);
+    count = count + (1 - cells.exposure(mask, face));
+  }
+  flux[axis] = select(inside, sum / max(count, 1), 0);
+}
+
+// A slowed cell gains less heat than its power. The surface that holds it has then given less.
+void FiniteVolumeBalance::finish_flows(const Model& model) {
+  if (model.cuts.slowing.is_constant()) return;
+  Expr held = 0;
+  for (int face = kSurface; face < model.face_count(); ++face)
+    held = held + (model.faces[face].temperature ? boundary_fluxes[face].sink_slope : 0);
+  const Expr withheld = select(held, power * (1 - 1 / model.cuts.slowing) / held, 0);
+  for (int face = kSurface; face < model.face_count(); ++face) {
+    if (model.faces[face].temperature)
+      flows[face] = flows[face] - withheld * boundary_fluxes[face].sink_slope;
   }
 }
 

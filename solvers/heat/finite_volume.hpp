@@ -2,9 +2,10 @@
 //
 //   capacity du/dt = sum over faces of conductance (T_beyond - T) + boundary inflows + source.
 //
-// Powers and conductances are per volume. The two cells of a face compute its flow from the same
-// two factors, so what one loses the other gains, to rounding. Every kernel of the heat solver is
-// built from these formulas, and boundary conditions enter them only as BoundaryFlux values.
+// Powers, conductances and capacities are per Grid::cell_volume(). The two cells of a face compute
+// its flow from the same two factors, so what one loses the other gains, to rounding. Every kernel
+// of the heat solver is built from these formulas, and boundary conditions enter them only as
+// BoundaryFlux values.
 #pragma once
 
 #include <map>
@@ -61,8 +62,13 @@ class FiniteVolumeBalance {
   std::array<Expr, kAxes> conductance;  // to the cell below; 0 at a face of the box
   Expr broken_faces;                    // how many of the faces to other cells conduct nothing
   // By face. In a cell that does not touch a face, the flux is that of an insulated one.
-  std::array<BoundaryFlux, kFaces> boundary_fluxes;
+  std::vector<BoundaryFlux> boundary_fluxes;
+  std::vector<SurfaceCells> surfaces;  // by face, from the solid's surface on
+  // By face: the power that enters. Periodic faces with a jump have one too.
+  std::vector<Expr> flows;
+  std::array<Expr, kAxes> flux;  // -conductivity grad T: the mean over the cell's two faces
 
+  Expr source;
   Expr supply;      // the boundary inflows and the source
   Expr sink_slope;  // -d supply / dT, the diagonal term of the Jacobian; never negative
   Expr power;       // the supply and the conduction
@@ -77,11 +83,14 @@ class FiniteVolumeBalance {
   // cell's.
   [[nodiscard]] Expr of_temperature(const Expr& expr) const;
   void add_box_faces(const CellCoordinates& cells, const Model& model, const Materials& materials);
-  void add_surface(const CellCoordinates& cells, const Model& model, const Materials& materials,
-                   bool measured_area, CoefficientCache& cache);
+  void add_surface(const CellCoordinates& cells, const Model& model, bool measured_area,
+                   CoefficientCache& cache);
   void add_conduction(const CellCoordinates& cells, const Model& model, const Materials& materials,
                       int axis);
+  void set_flux(const CellCoordinates& cells, const Model& model, int axis,
+                const std::array<Expr, 2>& inflows);
   void finish_power();
+  void finish_flows(const Model& model);
   void add_boundary_flux(int face, const Expr& touches, const BoundaryFlux& flux);
 
   // For each uniform conductance, the temperatures beyond the faces that have it.

@@ -10,6 +10,10 @@
 
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/program.hpp"
+#include "solvers/averaging/tiled_values.hpp"
+#include "solvers/heat/cell_geometry.hpp"
+#include "solvers/heat/enthalpy.hpp"
+#include "solvers/heat/face_conductivity.hpp"
 
 namespace quench::heat {
 
@@ -102,6 +106,9 @@ class Codes {
 
 std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model) {
+  if (!cells.grid().is_uniform() || model.cuts.has_averaged_materials || model.capacity_table ||
+      !model.cuts.filling.is_constant() || !model.cuts.slowing.is_constant())
+    return std::nullopt;
   const Expr inside = cells.at_centre(model.inside());
   std::vector<Expr> properties(kAxes + 1);  // the conductivities, and then the capacity
   for (int i = 0; i <= kAxes; ++i)
@@ -128,24 +135,30 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
   return index;
 }
 
-Expr harmonic_mean(const Expr& a, const Expr& b) {
-  if (a.identity() == b.identity()) return a;
-  const Expr least = min(a, b);
-  return select(Expr::apply(Op::kLessEqual, least, 0), 0, 2 * least * (max(a, b) / (a + b)));
-}
-
 Materials::Materials(const CellCoordinates& cells, const Model& model,
-                     const std::optional<MaterialIndex>& index, CoefficientCache& cache) {
+                     const std::optional<MaterialIndex>& index, const Resolver& of_cell,
+                     CoefficientCache& cache) {
   if (index) {
     look_up(cells, *index, cache);
-    return;
+  } else {
+    store(cells, model, of_cell, cache);
   }
+  for (int face = 0; face < kBoxFaces; ++face) {
+    const std::optional<FaceConductivity>& averaged = model.cuts.wall_conductivity[face];
+    wall_conductivity[face] = of_cell(averaged ? averaged->value() : conductivity[face / 2]);
+  }
+}
+
+void Materials::store(const CellCoordinates& cells, const Model& model, const Resolver& of_cell,
+                      CoefficientCache& cache) {
+  const CellGeometry geometry(cells);
+  const CutCells& cuts = model.cuts;
   const Expr mask = cells.at_centre(model.inside());
   inside = cache.stored(mask, kSmallNumbers);
 
-  capacity = cells.at_centre(model.capacity.value.re);
+  capacity = cells.at_centre(capacity_for_theta(model)) * (geometry.volume() * cuts.slowing);
   if (!is_static(capacity)) {
-    capacity = select(inside, cache.cached(capacity), 1);
+    capacity = select(inside, cached_with_tiles(capacity, cache), 1);
   } else {
     if (!capacity.is_constant()) capacity = select(mask, capacity, 1);
     inverse_capacity = cache.stored(1 / capacity, cache.precision());
@@ -154,11 +167,32 @@ Materials::Materials(const CellCoordinates& cells, const Model& model,
   for (int axis = 0; axis < kAxes; ++axis) {
     const Expr k = cells.at_centre(model.conductivity[axis].value.re);
     conductivity[axis] = is_static(k) ? k : cache.cached(k);
-    if (!is_static(k) || cells.grid().points[axis] == 1) continue;
-    const Expr masked = select(mask, k, 0);
-    const Expr lower = cache.stored(
-        harmonic_mean(shifted(masked, axis, -1), masked) * per_square_spacing(cells, axis),
-        cache.precision());
+    if (cells.grid().points[axis] == 1) continue;
+    // A face's coefficients are stored together if the conductivity is static, and otherwise apart.
+    const auto apart = [&](const Expr& coefficient) {
+      return is_static(k) ? coefficient : cached_with_tiles(coefficient, cache);
+    };
+    const Expr width = apart(geometry.width(axis));
+    const auto between_cells = [&](const Expr& own) {
+      return harmonic_mean(shifted(own, axis, -1), own, shifted(width, axis, -1), width);
+    };
+    const Expr& solid = is_static(k) ? mask : inside;
+    Expr on_face;
+    if (std::optional<FaceConductivity> averaged = cuts.conductivity[axis]) {
+      for (Expr& law : averaged->laws) law = between_cells(of_cell(apart(law)));
+      std::ranges::transform(averaged->parallel, averaged->parallel.begin(), apart);
+      std::ranges::transform(averaged->series, averaged->series.begin(), apart);
+      on_face = averaged->value();
+    } else {
+      on_face = between_cells(of_cell(conductivity[axis]));
+    }
+    if (!cuts.contact[axis].is(0))
+      on_face = on_face / (1 + on_face * apart(cuts.contact[axis] / (geometry.distance(axis) *
+                                                                     cells.grid().spacing(axis))));
+    const Expr shape = apart(geometry.area(2 * axis) / geometry.distance(axis) *
+                             cuts.aperture[axis] * per_square_spacing(cells, axis));
+    Expr lower = select(shifted(solid, axis, -1) * solid, on_face * shape, 0);
+    if (is_static(k)) lower = cache.stored(lower, cache.precision());
     conductances[axis] = {lower, shifted(lower, axis, 1)};
   }
 }

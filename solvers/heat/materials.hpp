@@ -26,23 +26,26 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
 
 // The properties as formulas, which may use the deck's fields.
 struct Materials {
+  // `of_cell` replaces all fields but T by the cell's own.
+  using Resolver = std::function<Expr(const Expr&)>;
   Materials(const CellCoordinates& cells, const Model& model,
-            const std::optional<MaterialIndex>& index, CoefficientCache& cache);
+            const std::optional<MaterialIndex>& index, const Resolver& of_cell,
+            CoefficientCache& cache);
 
   Expr inside = 1;                       // 1 in the solid
   std::array<Expr, kAxes> conductivity;  // valid only in the solid
-  Expr capacity;                         // 1 outside the solid
+  Expr capacity;                         // times the cell's relative volume; 1 outside the solid
+  std::optional<Expr> inverse_capacity;  // set only if the capacity does not change
 
-  // Set only if they do not change: 1 / capacity, and conductivity / spacing^2 on the cell's lower
-  // and upper face along each axis.
-  std::optional<Expr> inverse_capacity;
-  std::array<std::optional<std::array<Expr, 2>>, kAxes> conductances;
+  // These are formulas of T: the conductances of the cell's lower and upper face along each axis,
+  // and the conductivity between the cell's centre and each face of the box.
+  std::array<std::array<Expr, 2>, kAxes> conductances;
+  std::array<Expr, kBoxFaces> wall_conductivity;
 
  private:
   void look_up(const CellCoordinates& cells, const MaterialIndex& index, CoefficientCache& cache);
+  void store(const CellCoordinates& cells, const Model& model, const Resolver& of_cell,
+             CoefficientCache& cache);
 };
-
-// The conductivity of two half cells in series. It is symmetric in a and b, to the bit.
-Expr harmonic_mean(const Expr& a, const Expr& b);
 
 }  // namespace quench::heat

@@ -1,6 +1,7 @@
 #include "solvers/heat/model.hpp"
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/averaging/separation.hpp"
 
 namespace quench::heat {
 
@@ -21,6 +22,48 @@ Expr with(const Expr& expr, VariableId field, const Expr& value) {
 
 bool uses(const Expr& expr, VariableId field) {
   return depends_on(expr, [field](const Expr& leaf) { return is_field(leaf, field); });
+}
+
+bool is_normal(const Expr& leaf) {
+  return leaf.op() == Op::kVariable && leaf.leaf().id >= kNormal && leaf.leaf().id < kVariables;
+}
+
+Expr with_normal(const Expr& expr, const std::array<Expr, kAxes>& normal) {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().data) return node;
+    return is_normal(node) ? std::optional(normal.at(node.leaf().id - kNormal)) : std::nullopt;
+  })(expr);
+}
+
+Expr part_of(const Expr& shape, const Grid& grid) {
+  if (!is_spatial(shape)) return shape;
+  // The direction is one in which no usual surface runs.
+  constexpr std::array kDirection{1e-7, 1.41e-7, 1.73e-7};
+  const auto moved = [&](double sign) {
+    return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kCoordinate) return std::nullopt;
+      const auto axis = static_cast<int>(node.leaf().id);
+      return node + sign * kDirection.at(axis) * grid.spacing(axis);
+    })(shape);
+  };
+  return moved(-1) * moved(1);
+}
+
+Expr Model::surface_number() const {
+  Expr number = kSurface;
+  for (int face = kSurface + 1; face < face_count(); ++face)
+    number = select(faces[face].where.value().value.re, face, number);
+  return number;
+}
+
+Expr Model::contact_between(const Expr& first, const Expr& second) const {
+  Expr sum = 0;
+  for (const Contact& contact : contacts) {
+    const auto [lower, upper] = std::minmax(contact.between[0], contact.between[1]);
+    sum = sum +
+          contact.resistance * equal(min(first, second), lower) * equal(max(first, second), upper);
+  }
+  return sum;
 }
 
 Expr sink_slope_of(const Expr& expr) {

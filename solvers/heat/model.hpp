@@ -9,21 +9,40 @@
 #include <array>
 #include <optional>
 
+#include "solvers/heat/capacity_table.hpp"
+#include "solvers/heat/cut_cells.hpp"
 #include "solvers/mesh/boundary_conditions.hpp"
 #include "solvers/mesh/coordinates.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::heat {
 
-// The fields that a deck's formulas may name.
-enum VariableId : std::uint8_t { kTemperature, kPeakTemperature, kLiquidFraction };
-constexpr std::array<const char*, 3> kFieldNames{"T", "T_peak", "liquid_fraction"};
+// The variables that a deck's formulas may name. The first three are the state. Outputs may also
+// use those that follow from it, and boundary conditions the outward normal.
+enum VariableId : std::uint8_t {
+  kTemperature,
+  kPeakTemperature,
+  kLiquidFraction,
+  kFacePeak,                    // the highest temperature so far of a cell's boundary faces
+  kRate,                        // dT/dt
+  kFlux,                        // by axis
+  kGradient = kFlux + kAxes,    // by axis: minus the flux over the cell's conductivity
+  kNormal = kGradient + kAxes,  // by axis
+  kVariables = kNormal + kAxes,
+};
+constexpr int kDeckFields = 3;
+constexpr std::array<const char*, kDeckFields + 1> kFieldNames{"T", "T_peak", "liquid_fraction",
+                                                               "T_peak_of_faces"};
 
-// Faces are numbered as those of the box, followed by the surface of the solid.
+constexpr VariableId along(VariableId first, int axis) {
+  return static_cast<VariableId>(first + axis);
+}
+
+// Faces are numbered as those of the box, followed by the surface of the solid, and then by the
+// named pieces of that surface.
 constexpr int kSurface = kBoxFaces;
-constexpr int kFaces = kSurface + 1;
-constexpr std::array<const char*, kFaces> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
-                                                     "z_min", "z_max", "surface"};
+constexpr std::array<const char*, kSurface + 1> kFaceNames{"x_min", "x_max", "y_min",  "y_max",
+                                                           "z_min", "z_max", "surface"};
 
 // The boundary condition at a face: a given temperature (Dirichlet), or else a given inflow per
 // area (Neumann, or Robin if it depends on T),
@@ -39,7 +58,13 @@ struct Face {
   Formula emissivity;
   Formula ambient;
   std::string origin;
+  std::string name;
+  std::optional<Formula> where;  // of a named piece of the surface
 
+  [[nodiscard]] std::vector<Formula*> coefficients() {
+    if (temperature) return {&*temperature};
+    return {&flux, &convection, &emissivity, &ambient};
+  }
   [[nodiscard]] std::vector<Formula> formulas() const {
     if (temperature) return {*temperature};
     return {flux, convection, emissivity, ambient};
@@ -62,6 +87,19 @@ struct Melting {
   Formula liquidus;
 };
 
+// A total power, which is spread evenly over a region of the solid.
+struct RegionPower {
+  Expr region;
+  Formula power;
+};
+
+// A thermal resistance between two materials, by their numbers.
+struct Contact {
+  std::array<int, 2> between;
+  double resistance;
+  std::string origin;
+};
+
 // kCheaper stands for whichever of RKL2 and implicit steps costs less.
 enum class Method : std::uint8_t { kRkl2, kEuler, kImplicit, kCheaper };
 
@@ -73,8 +111,19 @@ struct Model {
   Formula source;
   std::optional<Formula> solid;
   std::optional<Melting> melting;
+  std::vector<RegionPower> powers;
+  Expr material = 0;  // the number of the material, from 1, or 0 in the background
+  std::vector<Contact> contacts;
   double absolute_zero = 0;
-  std::array<Face, kFaces> faces;  // a periodic face counts as insulated
+  bool has_absolute_zero = false;         // whether the deck gives it
+  std::vector<Face> faces{kSurface + 1};  // a periodic face counts as insulated
+  // For a periodic axis: T(x + L) - T(x), as a formula of time.
+  std::array<std::optional<Formula>, kAxes> jumps;
+
+  Expr part = 1;  // see inside()
+  // These two are set by averaged().
+  CutCells cuts;
+  std::optional<CapacityTable> capacity_table;
 
   Method method = Method::kRkl2;
   std::string dt_origin;
@@ -85,6 +134,7 @@ struct Model {
                              conductivity.begin() + (is_isotropic ? 1 : kAxes));
     all.insert(all.end(), {capacity, source});
     if (melting) all.insert(all.end(), {melting->latent_heat, melting->solidus, melting->liquidus});
+    for (const RegionPower& region : powers) all.push_back(region.power);
     return all;
   }
   // The volume formulas, the solid's mask, and the boundary conditions.
@@ -92,22 +142,46 @@ struct Model {
     std::vector<Formula> all = volume_formulas();
     if (solid) all.push_back(*solid);
     for (const Face& face : faces) std::ranges::copy(face.formulas(), std::back_inserter(all));
+    for (const std::optional<Formula>& jump : jumps) {
+      if (jump) all.push_back(*jump);
+    }
     return all;
   }
   [[nodiscard]] bool has_latent_heat() const {
     return melting && !melting->latent_heat.value.re.is(0);
   }
-  // Whether heat can cross a surface that is not the box's.
+  [[nodiscard]] int face_count() const { return static_cast<int>(faces.size()); }
+  // Whether the solid has a surface that heat can cross, or whose pieces have columns.
   [[nodiscard]] bool has_surface() const {
-    return !inside().is_constant() && !faces[kSurface].is_insulated();
+    return !inside().is_constant() &&
+           (!faces[kSurface].is_insulated() || face_count() > kSurface + 1);
   }
   // 1 in the solid and 0 elsewhere.
-  [[nodiscard]] Expr inside() const { return solid ? equal(equal(solid->value.re, 0), 0) : 1; }
+  [[nodiscard]] Expr shape() const { return solid ? equal(equal(solid->value.re, 0), 0) : 1; }
+  // 1 at the centres of the cells that have a temperature, and 0 at the others.
+  [[nodiscard]] const Expr& inside() const { return part; }
+  // The number of the face to which a point of the solid's surface belongs.
+  [[nodiscard]] Expr surface_number() const;
+  // The resistance between two materials, given by their numbers.
+  [[nodiscard]] Expr contact_between(const Expr& first, const Expr& second) const;
 };
 
 // `expr` with one of the deck's fields replaced by `value`.
 Expr with(const Expr& expr, VariableId field, const Expr& value);
 bool uses(const Expr& expr, VariableId field);
+
+// The outward normal of a face of the box.
+inline std::array<Expr, kAxes> normal_of(int face) {
+  std::array<Expr, kAxes> normal;
+  normal.at(face / 2) = face % 2 == 0 ? -1 : 1;
+  return normal;
+}
+bool is_normal(const Expr& leaf);
+Expr with_normal(const Expr& expr, const std::array<Expr, kAxes>& normal);
+
+// The mask of a shape at the centres of a grid. A centre that lies on the shape's surface is
+// outside, and one on a seam between two of its pieces is inside, however the coordinates round.
+Expr part_of(const Expr& shape, const Grid& grid);
 
 // Whether `expr` is the same at all times and in all states.
 inline bool is_static(const Expr& expr) { return !expr.uses().data && !expr.uses().scalars; }

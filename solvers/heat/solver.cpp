@@ -2,6 +2,9 @@
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/heat/averaging.hpp"
+#include "solvers/heat/cell_geometry.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/steppers.hpp"
 
@@ -19,10 +22,16 @@ class HeatSolver final : public Solver {
     std::vector<NamedFormula> values = read_initial_state();
     for (const VariableId id : problem_.stored_variables()) {
       if (problem_.initial.contains(kFieldNames[id])) continue;
-      const double value = id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0;
+      const double value =
+          id == kPeakTemperature || id == kFacePeak ? -std::numeric_limits<float>::max() : 0.0;
       values.push_back({kFieldNames[id], {value, "[initial]"}});
     }
     assign(values, 0);
+    stored_heat_ = 0;
+  }
+
+  void carry_on_from(const DiagnosticsRow& last) override {
+    if (last.contains(kStoredHeatColumn)) stored_heat_ = last.at(kStoredHeatColumn);
   }
 
   std::vector<Finding> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/,
@@ -33,20 +42,64 @@ class HeatSolver final : public Solver {
 
  private:
   void end_stage() override {
-    if (context_) context_->release_fields();
+    if (!context_) return;
+    stored_heat_ = context_->stored_heat(context_->stage().clock_at(context_->stage().end()));
+    context_->release_fields();
     context_.reset();
   }
+
+  // Collective. The stage's model as the cells see it.
+  const Model& averaged_model(std::size_t index) const {
+    if (averaged_ && averaged_index_ == index) return *averaged_;
+    const Stage& stage = problem_.stages[index];
+    const CellBoxes cells(stage.grid, periodic_axes(stage.boundaries));
+    if (!means_ || means_->cells() != cells) means_.emplace(cells, domain().block());
+    averaged_index_ = index;
+    return averaged_.emplace(averaged(problem_.models[index], stage, *means_, domain()));
+  }
+
+  // Measures the heat that the fields hold, which is what the run has stored so far.
+  HeatLedger open_ledger(std::size_t index) {
+    constexpr ScalarArg kBase{"base"};
+    constexpr ResultName kHeat{"heat"};
+    constexpr ResultName kSum{"sum"};
+    constexpr ResultName kCount{"count"};
+    const Model& model = averaged_model(index);
+    const CellCoordinates cells(domain().grid(), problem_.stages[index].boundaries);
+    const Expr heat = resolver(problem_.variables())(heat_content(cells, model, kBase)) *
+                      CellGeometry(cells).volume();
+    GridKernel measure(
+        domain(), KernelSpec{"heat_content",
+                             {},
+                             within(model.inside(), {sum_of(kHeat, heat), sum_of(kSum, kState.re()),
+                                                     sum_of(kCount, 1)})});
+    // The capacity is valid at the mean temperature, if anywhere. Rounding it makes it the same on
+    // any number of ranks.
+    const Results first = measure.run({{kState, fields()}, {kBase, 0}}).results();
+    const double base = static_cast<float>(first[kSum] / first[kCount]);
+    const double held = measure.run({{kState, fields()}, {kBase, base}}).results()[kHeat] *
+                        domain().grid().cell_volume();
+    return {base, stored_heat_.value_or(0) - held, stored_heat_.has_value()};
+  }
+
+  void before_apply(std::size_t index) override { ledger_ = open_ledger(index); }
 
   // Makes the peak and the liquid fraction agree with T.
   [[nodiscard]] std::vector<NamedFormula> completed(std::vector<NamedFormula> changes,
                                                     std::size_t index) const override {
     std::array<Expr, kFieldNames.size()> values;
     for (const VariableId id : problem_.stored_variables()) values[id] = Expr::variable(id);
+    const auto is_changed = [&](VariableId id) {
+      return std::ranges::count(changes, kFieldNames[id], &NamedFormula::name) > 0;
+    };
     for (const auto& [name, formula] : changes)
       values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
+    if (is_changed(kPeakTemperature)) values[kFacePeak] = values[kPeakTemperature];
+    if (is_changed(kTemperature) || is_changed(kPeakTemperature))
+      values[kFacePeak] = max(values[kFacePeak], values[kTemperature]);
     CoefficientCache none = CoefficientCache::none(domain());
     const Enthalpy enthalpy(CellCoordinates(domain().grid(), problem_.stages[index].boundaries),
-                            problem_.models[index], 0, none);
+                            averaged_model(index), 0, none);
     values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
     values[kLiquidFraction] =
         enthalpy.liquid_at(values[kTemperature], clamp(values[kLiquidFraction], 0, 1));
@@ -64,12 +117,21 @@ class HeatSolver final : public Solver {
   }
 
   std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
-    StageContext& context = context_.emplace(problem_, index, domain(), fields(), start.saved);
+    if (!ledger_ && start.saved == nullptr) ledger_ = open_ledger(index);
+    const HeatLedger ledger = std::exchange(ledger_, std::nullopt).value_or(HeatLedger{});
+    StageContext& context = context_.emplace(problem_, index, averaged_model(index), domain(),
+                                             fields(), ledger, start.saved);
     return recipe_of(problem_, index).make(context, start);
   }
 
   const HeatProblem& problem_;
   std::optional<StageContext> context_;
+  std::optional<double> stored_heat_;  // between stages
+  std::optional<HeatLedger> ledger_;   // of a stage that has begun, until it has its context
+  // Averaging is costly, so its results are kept.
+  mutable std::optional<PartMeans> means_;
+  mutable std::optional<Model> averaged_;
+  mutable std::size_t averaged_index_ = 0;
 };
 
 }  // namespace

@@ -20,38 +20,47 @@ constexpr ArrayArg kDeckTemperature = ArrayArg::field("temperature", kReal);
 constexpr ArrayArg kDeckPeak = ArrayArg::field("decoded_peak", kReal);
 constexpr ArrayArg kDeckLiquid = ArrayArg::field("liquid_fraction", kReal);
 
-// The results of the diagnostics.
-constexpr ResultName kColdest{"coldest"};
-constexpr ResultName kHottest{"hottest"};
-constexpr ResultName kTemperatures{"temperatures"};
-constexpr ResultName kCells{"cells"};
-constexpr ResultName kLeastConductivity{"least_conductivity"};
-constexpr ResultName kMostConductivity{"most_conductivity"};
-constexpr ResultName kLeastCapacity{"least_capacity"};
-constexpr ResultName kBadFaces{"bad_faces"};
-constexpr ResultName kFlows{"flow"};  // by face
+constexpr ArrayArg kFacePeakField = ArrayArg::field("face_peak", kReal);
+
+constexpr ResultName kLowest{"lowest"};
+constexpr ResultName kHighestValue{"highest"};
+
+// A checkpoint says so if its u holds the heat of a CapacityTable. One that does not goes on with
+// the u that it has.
+constexpr const char* kHasCapacityTable = "has_capacity_table";
+
+Model as_saved(Model model, const SavedState* saved) {
+  if (saved != nullptr && !saved->numbers.contains(kHasCapacityTable)) model.capacity_table.reset();
+  return model;
+}
 
 }  // namespace
 
-StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain,
-                           FieldSet fields, const SavedState* saved)
+StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model averaged,
+                           Domain& domain, FieldSet fields, const HeatLedger& ledger,
+                           const SavedState* saved)
     : problem_(problem),
       index_(stage),
       domain_(domain),
       fields_(std::move(fields)),
-      balance_(cells_, model(), choose_options(saved), cache_),
+      averaged_(as_saved(std::move(averaged), saved)),
+      has_capacity_table_(averaged_.capacity_table),
+      ledger_(ledger),
+      balance_(cells_, averaged_, choose_options(saved), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         depends_on(balance_.stiffness, reads_state)),
       stiffness_(prepare({{"heat_stiffness", {}, {max_of(kStiffness, balance_.stiffness)}}})) {
-  if (balance_.reference != 0 || fields_.size() > 1) {
+  if (balance_.reference != 0 || fields_.size() > 1 || has_capacity_table_) {
     // T = T(u) + reference, with the peak and the liquid fraction that go with it.
     KernelSpec spec{"heat_decode", {{kDeckTemperature, balance_.temperature + balance_.reference}}};
     if (keeps_peak()) spec.outputs.push_back({kDeckPeak, balance_.peak});
     if (problem.melts()) spec.outputs.push_back({kDeckLiquid, balance_.liquid_fraction});
     decoding_ = prepare({spec});
   }
+  if (problem.keeps_face_peak) face_peak_ = prepare({describe_face_peak()});
+  if (!problem.derived_variables.empty()) derived_ = prepare({describe_derived()});
   cache_.fill(domain);
-  if (model().has_surface()) area_ = measure_surface(domain, cells_, model());
+  if (has_staircase(model())) area_ = measure_surface(domain, cells_, model());
   if (!decoding_ || saved != nullptr) return;
   // u = u(T - reference, liquid fraction), in the field that has held T.
   const Expr melted = problem.melts() ? kDeckLiquid.re() : 0;
@@ -64,21 +73,21 @@ BalanceOptions StageContext::choose_options(const SavedState* saved) {
   BalanceOptions options{.keeps_peak = keeps_peak(), .measured_area = true};
   // The CPU streams an array faster than it gathers from a lookup table.
   if (domain_.backend().is_gpu())
-    options.material_index = find_material_index(domain_, cells_, model());
+    options.material_index = find_material_index(domain_, cells_, averaged_);
   if (problem_.precision == Precision::kDouble) return options;
   if (saved != nullptr) {
     options.reference = saved->number("reference");
     return options;
   }
   const KernelSpec spec{
-      "temperature_range", {}, {min_of(kColdest, kU.re()), max_of(kHottest, kU.re())}};
+      "temperature_range", {}, {min_of(kLowest, kU.re()), max_of(kHighestValue, kU.re())}};
   const Results range = GridKernel(domain_, spec).run({kU, u()}).results();
-  options.reference = static_cast<float>((range[kColdest] + range[kHottest]) / 2);
+  options.reference = static_cast<float>((range[kLowest] + range[kHighestValue]) / 2);
   return options;
 }
 
 Bindings StageContext::bindings(const Bindings& others) {
-  return {{kU, u()}, {kPeak, peak()}, {kArea, area_}, others};
+  return {{kU, u()}, {kPeak, peak()}, {kArea, area_}, {kFacePeakField, face_peak()}, others};
 }
 
 StencilKernel StageContext::prepare(StencilKernelSpec spec) {
@@ -118,14 +127,69 @@ void StageContext::release_fields() {
 RestartState StageContext::restart_state() {
   RestartState state{{{"u", &u()}}, {{"reference", &balance_.reference}}};
   if (keeps_peak()) state.fields[kFieldNames[kPeakTemperature]] = &peak();
+  if (problem_.keeps_face_peak) state.fields[kFieldNames[kFacePeak]] = face_peak();
+  if (has_capacity_table_) state.numbers[kHasCapacityTable] = &has_capacity_table_;
+  RestartState ledger{.numbers = {{"heat_base", &ledger_.base},
+                                  {"heat_offset", &ledger_.offset},
+                                  {"has_heat_offset", &ledger_.has_offset}}};
+  return state.add(ledger.made_optional());
+}
+
+// face_peak = max(face_peak, the hottest of the cell's open faces). A cell with none follows its
+// own T.
+KernelSpec StageContext::describe_face_peak() const {
+  constexpr double kNone = -1e30;
+  Expr hottest = kNone;
+  for (int face = 0; face < averaged_.face_count(); ++face) {
+    if (face < kSurface ? !problem_.is_ever_open(face) : balance_.surfaces.empty()) continue;
+    const Expr& touches =
+        face < kSurface ? cells_.edge(face) : balance_.surfaces[face - kSurface].area;
+    hottest = max(hottest, select(touches, balance_.boundary_fluxes[face].temperature, kNone));
+  }
+  hottest = select(balance_.inside * less(kNone / 2, hottest), hottest, balance_.temperature);
+  return {"heat_face_peak",
+          {{kFacePeakField, max(kFacePeakField.re(), hottest + balance_.reference)}}};
+}
+
+void StageContext::after_step(const Clock& clock) {
+  if (face_peak_) face_peak_->run(bindings(clock));
+}
+
+// dT/dt = dT/du du/dt, the flux, and the gradient -flux / conductivity.
+KernelSpec StageContext::describe_derived() const {
+  const Expr rate = balance_.rate_factor * balance_.scaled_rhs;
+  Variables all(kNormal);
+  all[kRate] = differential(balance_.temperature,
+                            [&](const Expr& leaf) { return kU.is_loaded_by(leaf) ? rate : 0; });
+  for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
+    const Expr& k = balance_.conductivity[axis];
+    all[along(kFlux, axis)] = balance_.flux[axis];
+    all[along(kGradient, axis)] = select(balance_.inside * less(0, k), -balance_.flux[axis] / k, 0);
+  }
+  KernelSpec spec{"heat_derived"};
+  for (const VariableId id : problem_.derived_variables)
+    spec.outputs.push_back({kState[std::ssize(spec.outputs)], all[id]});
+  return spec;
+}
+
+State StageContext::deck_fields() {
+  if (!decoding_) return {fields_};
+  State state{fields_, domain_.make_fields(keeps_peak() ? 2 : 1, kReal)};
+  state.copies.reserve(state.copies.size() + problem_.derived_variables.size());
+  std::ranges::copy(pointers(state.copies), state.fields.begin());
+  decode_into(state.copies.front(), keeps_peak() ? state.copies.back() : no_peak_);
   return state;
 }
 
-State StageContext::state() {
-  if (!decoding_) return {fields_};
-  State state{fields_, domain_.make_fields(keeps_peak() ? 2 : 1, kReal)};
-  std::ranges::copy(pointers(state.copies), state.fields.begin());
-  decode_into(state.copies.front(), keeps_peak() ? state.copies.back() : no_peak_);
+State StageContext::state(const Clock& clock) {
+  State state = deck_fields();
+  if (!derived_) return state;
+  FieldSet derived;
+  state.copies.reserve(state.copies.size() + problem_.derived_variables.size());
+  for (std::size_t i = 0; i < problem_.derived_variables.size(); ++i)
+    derived.push_back(&state.copies.emplace_back(domain_.make_field(kReal)));
+  derived_->run(bindings({{kState, derived}, clock}));
+  state.fields.insert(state.fields.end(), derived.begin(), derived.end());
   return state;
 }
 
@@ -133,54 +197,9 @@ double StageContext::stiffness(const Clock& clock) {
   return stiffness_.run(bindings(clock)).results()[kStiffness];
 }
 
-// The range and the sum of T, the inflow through each face, and the extremes of the coefficients
-// that can leave their ranges.
-StencilKernel StageContext::prepare_diagnostics() {
-  const FiniteVolumeBalance& b = balance_;
-  Expr least_k = b.conductivity[0];
-  Expr most_k = least_k;
-  for (int axis = 1; axis < domain_.grid().dimensions && !model().is_isotropic; ++axis) {
-    least_k = min(least_k, b.conductivity[axis]);
-    most_k = max(most_k, b.conductivity[axis]);
-  }
-  // Conductivities that do not change were checked before the stage began.
-  const bool k_changes = !std::ranges::all_of(
-      model().conductivity, [](const Formula& k) { return is_static(k.value.re); });
-  Reductions reductions =
-      within(b.inside, {min_of(kColdest, b.temperature), max_of(kHottest, b.temperature),
-                        sum_of(kTemperatures, b.temperature), sum_of(kCells, 1),
-                        min_of(kLeastConductivity, k_changes ? least_k : 0),
-                        max_of(kMostConductivity, k_changes ? most_k : 0),
-                        min_of(kLeastCapacity, b.inverse_capacity),
-                        sum_of(kBadFaces, b.resolved(faces_out_of_range(problem_, index_)))});
-  for (int face = 0; face < kFaces; ++face)
-    reductions.push_back(sum_of(kFlows[face], b.boundary_fluxes[face].inflow));
-  return prepare({{"heat_diagnostics", {}, reductions}});
-}
-
-DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
-  // A conductivity such as T may dip below 0 by rounding.
-  constexpr double kRounding = 1e-4;
-  const Results results = diagnostics_.run(bindings(clock)).results();
-  if (!std::isfinite(results[kTemperatures])) fail(clock, "T is no longer finite");
-  const bool in_range = results[kLeastConductivity] >= -kRounding * results[kMostConductivity] &&
-                        results[kLeastCapacity] > 0 && results[kBadFaces] == 0;
-  if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
-  DiagnosticsRow row{{"T_min", results[kColdest] + balance_.reference},
-                     {"T_max", results[kHottest] + balance_.reference},
-                     {"T_mean", results[kTemperatures] / results[kCells] + balance_.reference}};
-  for (int face = 0; face < kFaces; ++face) {
-    if (!problem_.has_flow(index_, face)) continue;
-    const double flow = results[kFlows[face]] * domain_.grid().cell_volume();
-    if (!std::isfinite(flow)) fail(clock, flow_column(face) + " is no longer finite");
-    row[flow_column(face)] = flow;
-  }
-  return row;
-}
-
 void StageContext::fail(const Clock& clock, const std::string& symptom) {
   const std::optional<std::string> cause =
-      find_bad_coefficient(problem_, index_, domain_, clock, state());
+      find_bad_coefficient(problem_, index_, domain_, clock, deck_fields());
   throw NumericalError(
       cause.value_or(fmt::format("{}: {} at t = {:g}", stage().origin, symptom, clock.time)) +
       ". Look for a thermal runaway, or a formula that does not hold that far");

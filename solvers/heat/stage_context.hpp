@@ -12,13 +12,22 @@ namespace quench::heat {
 // steps.
 using FusedKernels = std::map<Index, StencilKernel, std::greater<>>;
 
+// Turns the heat in the part into the column stored_heat, which adds `offset` to the heat above the
+// temperature `base`. A run that began in a version without that column has no offset.
+struct HeatLedger {
+  double base = 0;
+  double offset = 0;
+  bool has_offset = false;
+};
+
 // Every method is collective.
 class StageContext {
  public:
   // `fields` are those of the problem's state. While the context lives, the temperature's field
-  // holds u instead. With `saved`, the fields are left for the stepper to restore.
-  StageContext(const HeatProblem& problem, std::size_t stage, Domain& domain, FieldSet fields,
-               const SavedState* saved);
+  // holds u instead. With `saved`, the fields are left for the stepper to restore, and so is the
+  // ledger. `averaged` is the stage's model as the cells see it.
+  StageContext(const HeatProblem& problem, std::size_t stage, Model averaged, Domain& domain,
+               FieldSet fields, const HeatLedger& ledger, const SavedState* saved);
   StageContext(const StageContext&) = delete;
   StageContext& operator=(const StageContext&) = delete;
   ~StageContext() = default;
@@ -54,11 +63,13 @@ class StageContext {
 
   // Steppers call this once u holds the state after a step. If it watches each step, they may not
   // fuse several.
-  void after_step(const Clock& /*clock*/) {}
-  [[nodiscard]] bool watches_each_step() const { return false; }
+  void after_step(const Clock& clock);
+  [[nodiscard]] bool watches_each_step() const { return problem_.keeps_face_peak; }
 
   RestartState restart_state();
-  State state();
+  State state(const Clock& clock);
+  // The gain of enthalpy since the run began, if that is known.
+  std::optional<double> stored_heat(const Clock& clock);
   // A steady solve may pass through states whose coefficients are out of range, so it checks only
   // its last.
   DiagnosticsRow diagnose(const Clock& clock, bool checks_ranges = true);
@@ -70,13 +81,22 @@ class StageContext {
  private:
   [[nodiscard]] Field* liquid() const { return problem_.melts() ? fields_.back() : nullptr; }
   [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
+  [[nodiscard]] Field* face_peak() const { return problem_.keeps_face_peak ? fields_[2] : nullptr; }
+  State deck_fields();
+  [[nodiscard]] KernelSpec describe_face_peak() const;
+  [[nodiscard]] KernelSpec describe_derived() const;
   void decode_into(Field& temperature, Field& peak);
+  // These two are in diagnostics.cpp, with diagnose() and stored_heat().
   StencilKernel prepare_diagnostics();
+  Results run_diagnostics(const Clock& clock);
 
   const HeatProblem& problem_;
   std::size_t index_;
   Domain& domain_;
   FieldSet fields_;
+  Model averaged_;
+  bool has_capacity_table_;
+  HeatLedger ledger_;
   CellCoordinates cells_{domain_.grid(), stage().boundaries};
   CoefficientCache cache_{domain_};
   HaloExchange halos_{domain_, cells_.periodic(), u().type()};
@@ -85,6 +105,8 @@ class StageContext {
   Field no_peak_;
   bool stiffness_varies_;
   std::optional<StencilKernel> decoding_;  // absent if u is simply T, and the only field
+  std::optional<StencilKernel> face_peak_;
+  std::optional<StencilKernel> derived_;
   StencilKernel diagnostics_ = prepare_diagnostics();
   StencilKernel stiffness_;
 };

@@ -30,7 +30,7 @@ class HeatStepper : public Stepper {
 
   [[nodiscard]] Index step() const final { return step_; }
   [[nodiscard]] bool finished() const override { return position() >= stage_.end(); }
-  State state() final { return context_.state(); }
+  State state() final { return context_.state(clock()); }
   Interpolation interpolation() final { return context_.interpolation(); }
   DiagnosticsRow diagnose(State state) final {
     state = {};  // its copies are not needed, and explaining a failure takes their memory

@@ -1,7 +1,9 @@
 #include "solvers/heat/surface_area.hpp"
 
 #include "kernels/formula/neighbours.hpp"
+#include "solvers/averaging/separation.hpp"
 #include "solvers/exec/kernel.hpp"
+#include "solvers/heat/cell_geometry.hpp"
 #include "solvers/heat/finite_volume.hpp"
 #include "solvers/mesh/grid.hpp"
 
@@ -40,7 +42,9 @@ Expr near_a_step(int a, int b) {
 }
 
 // area = sum over exposed faces of |cos(face normal, gradient of the smoothed mask)| / spacing.
-Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
+Expr area_formula(const CellCoordinates& cells, const std::vector<int>& axes) {
+  const Grid& grid = cells.grid();
+  const CellGeometry geometry(cells);
   const Expr mask = kMask.re();
   const Expr smooth = kSmooth.re();
   Expr exposed_faces = 0;
@@ -49,7 +53,8 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
     for (const int side : {-1, 1}) {
       const Expr on_face = smooth + shifted(smooth, axis, side);
       const auto slope = [&](int along) {
-        return (shifted(on_face, along, 1) - shifted(on_face, along, -1)) / grid.spacing(along);
+        return (shifted(on_face, along, 1) - shifted(on_face, along, -1)) /
+               (grid.spacing(along) * geometry.width(along));
       };
       const Expr normal = abs(slope(axis));
       Expr squares = 0;
@@ -64,7 +69,7 @@ Expr area_formula(const Grid& grid, const std::vector<int>& axes) {
           squares, max(normal / Expr::apply(Op::kSqrt, square(normal) + squares), kLeastCosine), 1);
       const Expr exposed = mask * (1 - shifted(mask, axis, side));
       exposed_faces = exposed_faces + exposed;
-      area = area + exposed * cosine / grid.spacing(axis);
+      area = area + exposed * cosine * geometry.area_per_volume(2 * axis + (side + 1) / 2);
     }
   }
   return where(exposed_faces, area, 0);
@@ -81,6 +86,61 @@ Expr continued(const CellCoordinates& cells, const Expr& mask) {
 
 }  // namespace
 
+bool has_staircase(const Model& model) { return model.has_surface() && !is_spatial(model.shape()); }
+
+std::array<Expr, kAxes> staircase_normal(const CellCoordinates& cells, const Expr& mask) {
+  const std::vector<int> axes = axes_in(cells.grid().long_axes());
+  const Expr extended = continued(cells, mask);
+  std::array<Expr, kAxes> normal;
+  Expr squares = 0;
+  for (const int axis : axes) {
+    Expr slope = shifted(extended, axis, -1) - shifted(extended, axis, 1);  // Sobel's operator
+    for (const int other : axes) {
+      if (other != axis) slope = 2 * slope + (shifted(slope, other, -1) + shifted(slope, other, 1));
+    }
+    normal[axis] = slope / (cells.grid().spacing(axis) * CellGeometry(cells).width(axis));
+    squares = squares + square(normal[axis]);
+  }
+  for (Expr& part : normal) part = select(squares, part / Expr::apply(Op::kSqrt, squares), 0);
+  return normal;
+}
+
+std::vector<SurfaceCells> staircase_surfaces(const CellCoordinates& cells, const Model& model,
+                                             bool measured) {
+  const CellGeometry geometry(cells);
+  const Expr mask = cells.at_centre(model.inside());
+  SurfaceCells whole{.area = 0,
+                     .conductance = 0,
+                     .depth = 0.5,
+                     .displacement = {},
+                     .normal = staircase_normal(cells, mask)};
+  Expr faces = 0;
+  Expr factor = 0;
+  for (int face = 0; face < 2 * cells.grid().dimensions; ++face) {
+    const int axis = face / 2;
+    const Expr exposed = cells.exposure(mask, face);
+    const Expr half_width = geometry.width(axis) * (cells.grid().spacing(axis) / 2);
+    faces = faces + exposed;
+    whole.area = whole.area + exposed * geometry.area_per_volume(face);
+    whole.displacement[axis] =
+        whole.displacement[axis] + (2 * (face % 2) - 1) * exposed * half_width;
+    factor = factor + exposed * (geometry.area_per_volume(face) / half_width);
+    if (face + 1 == 2 * cells.grid().dimensions || (face % 2 == 1 && !model.is_isotropic))
+      whole.conductance =
+          whole.conductance +
+          std::exchange(factor, 0) * cells.at_centre(model.conductivity[axis].value.re);
+  }
+  for (Expr& part : whole.displacement) part = part / max(faces, 1);
+  if (measured) whole.area = kArea.re();
+
+  const Expr number =
+      with_normal(cells.displaced(model.surface_number(), whole.displacement), whole.normal);
+  std::vector pieces(model.face_count() - kSurface, whole);
+  for (int face = kSurface; face < model.face_count(); ++face)
+    pieces[face - kSurface].area = whole.area * equal(number, face);
+  return pieces;
+}
+
 Index surface_work_bytes(const Grid& grid, const Index3& count) {
   return kWorkArrays * work_box(grid, count).bytes(kWorkType);
 }
@@ -95,7 +155,7 @@ Field measure_surface(Domain& domain, const CellCoordinates& cells, const Model&
   for (const int axis : axes)
     region = region.slice(axis, -box.halo[axis], own.count[axis] + 2 * box.halo[axis]);
   Kernel sample(domain, KernelSpec{"sample_solid", {{kOut, continued(cells, mask)}}});
-  Kernel weigh(domain, KernelSpec{"surface_area", {{kArea, area_formula(cells.grid(), axes)}}});
+  Kernel weigh(domain, KernelSpec{"surface_area", {{kArea, area_formula(cells, axes)}}});
   std::vector<Kernel> smoothings;
   for (const int axis : axes) {
     // The filter is nearly flat, because the binomial filter of the same width gives a sphere 1%

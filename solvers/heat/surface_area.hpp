@@ -1,4 +1,4 @@
-// The true area of a solid that the grid sees as a staircase.
+// The surface of a solid that an array defines, of which only a staircase of cells is known.
 //
 // Each exposed face counts by the cosine between its normal and that of the smoothed mask; those
 // cosines sum to the area of the slope. Smoothing would also round off real corners, so it applies
@@ -9,6 +9,17 @@
 #include "solvers/heat/model.hpp"
 
 namespace quench::heat {
+
+// Whether the model's surface is such a staircase, and so needs measure_surface().
+bool has_staircase(const Model& model);
+
+// The pieces of the surface, by face. With `measured`, their areas are read from kArea, and are
+// otherwise those of the cells' faces.
+std::vector<SurfaceCells> staircase_surfaces(const CellCoordinates& cells, const Model& model,
+                                             bool measured);
+
+// The outward normal of a placed mask, from the cells within one step along each axis.
+std::array<Expr, kAxes> staircase_normal(const CellCoordinates& cells, const Expr& mask);
 
 // A field from the domain's pool, with each cell's exposed area over its volume.
 Field measure_surface(Domain& domain, const CellCoordinates& cells, const Model& model);

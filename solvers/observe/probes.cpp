@@ -60,13 +60,13 @@ Probes::Probes(Domain& domain, const Stage& stage, Interpolation interpolation)
   weighted_sums_.emplace(domain, spec);
 }
 
-std::vector<double> Probes::local_share(const Probe& probe, const Interpolation::Inputs& inputs) {
+std::vector<double> Probes::local_share(const Indices& indices,
+                                        const Interpolation::Inputs& inputs) {
   const Block& local = domain_.block(inputs.layout);
   std::array<std::vector<Run>, kAxes> runs;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const double index = domain_.grid().index_of(axis, probe.at[axis]);
-    runs[axis] =
-        runs_within(interpolation_.weights(axis, index), local.first[axis], local.count[axis]);
+    runs[axis] = runs_within(interpolation_.weights(axis, indices[axis]), local.first[axis],
+                             local.count[axis]);
   }
   std::vector<double> share(interpolation_.terms.size());
   const auto add_box = [&](const std::array<Run, kAxes>& box) {
@@ -92,21 +92,39 @@ std::vector<double> Probes::local_share(const Probe& probe, const Interpolation:
   return share;
 }
 
+std::vector<Variables> Probes::variables_at(std::span<const Indices> places,
+                                            const Interpolation::Inputs& inputs) {
+  std::vector<double> shares;
+  for (const Indices& indices : places)
+    std::ranges::copy(local_share(indices, inputs), std::back_inserter(shares));
+  const std::vector<double> sums =
+      domain_.ranks().allreduce(shares, std::vector(shares.size(), ReduceOp::kSum));
+  std::vector<Variables> all;
+  const Index terms = std::ssize(interpolation_.terms);
+  for (auto first = sums.begin(); first != sums.end(); first += terms)
+    all.push_back(interpolation_.variables(std::vector<Expr>(first, first + terms)));
+  return all;
+}
+
 void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row) {
   const std::vector<Probe>& probes = stage_.observables.probes;
   if (probes.empty()) return;
   const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state, clock);
-  std::vector<double> shares;
-  for (const Probe& probe : probes)
-    std::ranges::copy(local_share(probe, inputs), std::back_inserter(shares));
-  const std::vector<double> sums =
-      domain_.ranks().allreduce(shares, std::vector(shares.size(), ReduceOp::kSum));
-  for (std::span rest(sums); const Probe& probe : probes) {
-    const std::vector<Expr> own(rest.begin(), rest.begin() + std::ssize(interpolation_.terms));
+  std::vector<Indices> places(probes.size());
+  for (std::size_t i = 0; i < probes.size(); ++i) {
+    for (int axis = 0; axis < kAxes; ++axis)
+      places[i][axis] = domain_.grid().index_of(axis, probes[i].at[axis]);
+  }
+  std::vector<Variables> variables = variables_at(places, inputs);
+  if (interpolation_.probe_indices) {
+    for (std::size_t i = 0; i < probes.size(); ++i)
+      places[i] = interpolation_.probe_indices(probes[i], variables[i], clock);
+    variables = variables_at(places, inputs);
+  }
+  for (std::size_t i = 0; const Probe& probe : probes) {
     const Expr placed =
         placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
-    row[probe.name] = frozen(resolver(interpolation_.variables(own))(placed), clock).constant();
-    rest = rest.subspan(own.size());
+    row[probe.name] = frozen(resolver(variables[i++])(placed), clock).constant();
   }
 }
 

@@ -14,8 +14,12 @@ class Probes {
   void measure(const State& state, const Clock& clock, DiagnosticsRow& row);
 
  private:
+  using Indices = std::array<double, kAxes>;  // they need not be whole
+
+  std::vector<Variables> variables_at(std::span<const Indices> places,
+                                      const Interpolation::Inputs& inputs);
   // The sum of each term over this rank's points.
-  std::vector<double> local_share(const Probe& probe, const Interpolation::Inputs& inputs);
+  std::vector<double> local_share(const Indices& indices, const Interpolation::Inputs& inputs);
 
   Domain& domain_;
   const Stage& stage_;

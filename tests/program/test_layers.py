@@ -24,7 +24,7 @@ FOLDERS = {
         "fields",
         "exec",
         "stage",
-        "operators linear observe observe/vortices",
+        "averaging operators linear observe observe/vortices",
         "integrators problem",
         "gpe/core",
         "gpe/evolution gpe/ground_state",

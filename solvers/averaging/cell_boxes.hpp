@@ -1,0 +1,80 @@
+// The cells of a grid as boxes in space, for work on the host.
+#pragma once
+
+#include <optional>
+
+#include "kernels/formula/interval.hpp"
+#include "solvers/mesh/grid.hpp"
+
+namespace quench {
+
+using Point = std::array<double, kAxes>;
+// A box may be flat along some axes, and then stands for a face or a line.
+using Box = std::array<Interval, kAxes>;
+
+Point centre_of(const Box& box);
+Point between(const Point& from, const Point& to, double fraction);
+std::array<Box, 2> halves_of(const Box& box, int axis);
+// The box cut into `count` equal parts along each of those axes.
+std::vector<Box> subdivided(const Box& box, AxisSet axes, int count);
+// The two halves of a block along its longest axis.
+std::array<Block, 2> halves_of(const Block& block);
+
+// Calls visit(cell) for each cell of the block, x fastest.
+template <class Visit>
+void for_each_cell(const Block& block, const Visit& visit) {
+  for (Index z = block.first[2]; z < block.first[2] + block.count[2]; ++z) {
+    for (Index y = block.first[1]; y < block.first[1] + block.count[1]; ++y) {
+      for (Index x = block.first[0]; x < block.first[0] + block.count[0]; ++x)
+        visit(Index3{x, y, z});
+    }
+  }
+}
+
+inline bool holds(const Block& block, const Index3& cell) {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (cell[axis] < block.first[axis] || cell[axis] >= block.first[axis] + block.count[axis])
+      return false;
+  }
+  return true;
+}
+
+// The position of a cell in a list of the block's cells, x fastest.
+inline Index place_in(const Block& block, const Index3& cell) {
+  return cell[0] - block.first[0] +
+         block.count[0] * (cell[1] - block.first[1] + block.count[1] * (cell[2] - block.first[2]));
+}
+
+// The block with `margin` more cells on either side of those axes.
+Block widened(Block block, AxisSet axes, Index margin);
+
+class CellBoxes {
+ public:
+  CellBoxes(Grid grid, AxisSet periodic) : grid_(std::move(grid)), periodic_(periodic) {}
+
+  bool operator==(const CellBoxes&) const = default;
+
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  [[nodiscard]] AxisSet periodic() const { return periodic_; }
+
+  // All cells along those axes, and the first along the others, which stands for all of them.
+  [[nodiscard]] Block spanning(AxisSet axes) const;
+  // The part of the block that lies within the grid.
+  [[nodiscard]] Box box_of(const Block& block) const;
+  [[nodiscard]] Box box_of(const Index3& cell) const { return box_of(Block{cell, {1, 1, 1}}); }
+  // The cell itself, or its image if it lies beyond a periodic seam. There is none beyond a wall.
+  [[nodiscard]] std::optional<Index3> wrapped(Index3 cell) const;
+  // Whether the block touches the seam of one of those axes.
+  [[nodiscard]] bool meets_seam(const Block& block, AxisSet axes) const;
+
+  // The volume, area or length of a box, with the metric of the geometry.
+  [[nodiscard]] double measure(const Box& box) const;
+
+ private:
+  [[nodiscard]] double face(int axis, Index index) const;
+
+  Grid grid_;
+  AxisSet periodic_;
+};
+
+}  // namespace quench

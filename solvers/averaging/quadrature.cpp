@@ -1,0 +1,306 @@
+#include "solvers/averaging/quadrature.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <queue>
+#include <unordered_set>
+#include <utility>
+
+namespace quench {
+
+namespace {
+
+constexpr double kNegligibleShareOfPeak = 1e-9;
+
+double finite_or_zero(double value) { return std::isfinite(value) ? value : 0; }
+
+// A box or a block in a queue that gives the most important first, and of equals the newest.
+template <class Item>
+struct Ranked {
+  double rank;
+  Index number;
+  Item item;
+  double integral = 0;
+
+  bool operator<(const Ranked& other) const {
+    return std::pair(rank, number) < std::pair(other.rank, other.number);
+  }
+};
+
+// The axis whose halving narrows the bounds most. Of equals, it takes the longest in cells.
+int axis_to_halve(SpatialFormula& formula, const Box& box) {
+  const double width = formula.over(box).range.width();
+  int best = 0;
+  std::pair<double, double> most{-1, -1};
+  for (const int axis : axes_in(formula.axes())) {
+    if (box[axis].is_point()) continue;
+    double share = 0;
+    for (const Box& half : halves_of(box, axis)) {
+      const double own = formula.over(half).range.width();
+      share += std::isfinite(width) ? own / width : std::isfinite(own) ? 0 : 1;
+    }
+    const std::pair gain{std::round(10 * finite_or_zero(2 - share)),
+                         box[axis].width() / formula.cells().grid().spacing(axis)};
+    if (gain > most) std::tie(most, best) = std::pair(gain, axis);
+  }
+  return best;
+}
+
+}  // namespace
+
+bool is_piecewise_constant(const Expr& formula) {
+  std::unordered_set<const void*> varying;
+  const auto varies = [&](const Expr& node) { return varying.contains(node.identity()); };
+  for (const Expr& node : formula::post_order({&formula, 1})) {
+    const Op op = node.op();
+    if ((can_jump(node) && op != Op::kMod && op != Op::kAtan2) || op == Op::kNonFinite) continue;
+    const std::span<const Expr> values = node.arguments().subspan(op == Op::kSelect ? 1 : 0);
+    if (op == Op::kCoordinate || std::ranges::any_of(values, varies))
+      varying.insert(node.identity());
+  }
+  return !varies(formula);
+}
+
+bool VaryingCells::agree_with(std::span<const double> integrals, double scale) const {
+  constexpr double kShareOfTotal = 2e-3;
+  constexpr double kShareOfMagnitudes = 5e-2;  // catches features whose signs cancel
+  // Over a part of the cells, the errors of a resolved formula do not cancel.
+  if (!is_complete && !has_rough_cell) return true;
+  double sum = 0;
+  double magnitudes = 0;
+  for (const double integral : integrals) {
+    sum += finite_or_zero(integral);
+    magnitudes += std::fabs(finite_or_zero(integral));
+  }
+  return std::fabs(sum - total) <= kShareOfTotal * scale &&
+         std::fabs(magnitudes - absolute_total) <= kShareOfMagnitudes * scale;
+}
+
+Quadrature::Quadrature(const Expr& support, const Expr& profile, const CellBoxes& cells)
+    : integrand_({select(support, support * profile, 0)}, cells) {
+  constexpr int kMostHalvings = 16;
+  constexpr int kHalvingsUnderAPeak = 3;
+  constexpr Index kMostSurveyedCells = 40'000;
+  constexpr Index kBoxesInAll = 50'000'000;
+  constexpr Index kMostBoxesInACell = 20'000;
+  if (cuts_cells_) halvings_ = integrand_.halvings_for_curves(kMostHalvings);
+  if (is_piecewise_constant(profile)) return;
+  peak_ = find_peak();
+
+  // The profile is judged alone, in the cells that the support reaches.
+  SpatialFormula alone({profile}, cells);
+  SpatialFormula region({support}, cells);
+  most_boxes_ = kMostBoxesInACell;
+  Index work = 0;
+  std::vector<double> at_centres;
+  const VaryingCells varying = survey(alone, kMostSurveyedCells, [&](const Box& box) {
+    if (region.over(box).range.magnitude() == 0 || alone.jumps_in(box)) {
+      at_centres.push_back(0);
+      return Estimate{0, 0};
+    }
+    at_centres.push_back(alone.at(centre_of(box)) * cells.measure(box));
+    const Estimate first = gauss(alone, box);
+    if (first.uncertainty == 0) return first;
+    most_boxes_ = std::max(kMostBoxesInACell / ++work, Index{16});
+    return Estimate{adaptive(alone, box), first.uncertainty};
+  });
+  is_unresolved_ = !varying.agree_with(at_centres, varying.absolute_total + varying.elsewhere);
+  const Index count = varying.is_complete ? work + 1 : cells.spanning(alone.axes()).points();
+  most_boxes_ = std::clamp(kBoxesInAll / 50 / count, Index{16}, kMostBoxesInACell);
+  if (is_unresolved_) halvings_ = std::max(halvings_, kHalvingsUnderAPeak);
+}
+
+// Branch and bound, which finds a peak however narrow it is.
+double Quadrature::find_peak() {
+  constexpr Index kMostBoxes = 400;
+  const CellBoxes& cells = integrand_.cells();
+  std::priority_queue<Ranked<Box>> queue;
+  queue.push({Interval::all().upper, 0, cells.box_of(cells.grid().whole())});
+  double peak = 0;
+  for (Index count = 1; count < kMostBoxes && queue.top().rank > 2 * peak;) {
+    const Box box = queue.top().item;
+    queue.pop();
+    for (const Box& half : halves_of(box, axis_to_halve(integrand_, box))) {
+      peak = std::max(peak, std::fabs(finite_or_zero(integrand_.at(centre_of(half)))));
+      queue.push({integrand_.over(half).range.magnitude(), count++, half});
+    }
+  }
+  return peak;
+}
+
+// Gauss's rule of two points along each axis. It is good if its samples explain the bounds, and the
+// value at the centre shows little curvature.
+Quadrature::Estimate Quadrature::gauss(SpatialFormula& formula, const Box& box) const {
+  const Point centre = centre_of(box);
+  const double measure = formula.cells().measure(box);
+  const double middle = finite_or_zero(formula.at(centre));
+  const double width = formula.over(box).range.width();
+  if (width <= kNegligibleShareOfPeak * peak_) return {middle * measure, 0};
+  AxisSet axes = 0;
+  for (int axis = 0; axis < kAxes; ++axis)
+    axes |= box[axis].is_point() ? 0 : formula.axes() & axis_bit(axis);
+  Interval seen = Interval::point(middle);
+  double sum = 0;
+  double weights = 0;
+  for (AxisSet corner = 0; corner <= axes; ++corner) {
+    if ((corner & ~axes) != 0) continue;
+    Point point = centre;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      const double offset = box[axis].width() * std::numbers::inv_sqrt3 / 2;
+      if (axes & axis_bit(axis)) point[axis] += corner & axis_bit(axis) ? offset : -offset;
+    }
+    const double value = finite_or_zero(formula.at(point));
+    const double weight = formula.cells().measure({Interval::point(point[0])});
+    seen.include(value);
+    sum += weight * value;
+    weights += weight;
+  }
+  const double mean = weights > 0 ? sum / weights : 0;
+  const bool explains_bounds = width <= 5 * seen.width() + 0.1 * seen.magnitude();
+  const bool is_flat = std::fabs(mean - middle) <= 0.05 * seen.magnitude() + 1e-4 * peak_;
+  return {mean * measure, explains_bounds && is_flat ? 0 : width * measure};
+}
+
+double Quadrature::adaptive(SpatialFormula& formula, const Box& box) const {
+  constexpr double kSmallest = 1e-12;  // the share of the box at which a pole is left alone
+  std::priority_queue<Ranked<Box>> queue;
+  const double least_measure = kSmallest * formula.cells().measure(box);
+  double sum = 0;
+  Index count = 0;
+  const auto add = [&](const Box& part) {
+    const auto [integral, uncertainty] = gauss(formula, part);
+    if (uncertainty > 0 && formula.cells().measure(part) > least_measure) {
+      queue.push({uncertainty, count++, part, integral});
+    } else {
+      sum += integral;
+    }
+  };
+  for (add(box); !queue.empty();) {
+    const Ranked<Box> worst = queue.top();
+    queue.pop();
+    if (count >= most_boxes_) {
+      sum += worst.integral;
+      continue;
+    }
+    std::ranges::for_each(halves_of(worst.item, axis_to_halve(formula, worst.item)), add);
+  }
+  return sum;
+}
+
+double Quadrature::between_jumps(const Box& box) {
+  if (is_unresolved_) return adaptive(integrand_, box);
+  return finite_or_zero(integrand_.at(centre_of(box))) * integrand_.cells().measure(box);
+}
+
+// Each piece of a line across the jump stands for the whole cross-section of the box.
+double Quadrature::along_a_line(const Box& box) {
+  const int axis = integrand_.axis_across(box);
+  Point from = centre_of(box);
+  Point to = from;
+  from[axis] = box[axis].lower;
+  to[axis] = box[axis].upper;
+  std::vector<SpatialFormula::Crossing> ends = integrand_.crossings(from, to);
+  ends.push_back({1});
+  double sum = 0;
+  Box piece = box;
+  piece[axis].upper = from[axis];
+  for (const SpatialFormula::Crossing& end : ends) {
+    piece[axis] = {piece[axis].upper, between(from, to, end.at)[axis]};
+    if (piece[axis].width() == 0) continue;
+    Box line = piece;
+    for (const int other : other_axes(axis)) line[other] = Interval::point(from[other]);
+    const CellBoxes& cells = integrand_.cells();
+    sum += between_jumps(line) / cells.measure(line) * cells.measure(piece);
+  }
+  return sum;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once for each halving
+double Quadrature::integral(const Box& box, int halvings) {
+  const formula::Enclosure known = integrand_.over(box);
+  if (known.switching != formula::Switching::kJump) {
+    if (!known.range.is_point()) return between_jumps(box);
+    return finite_or_zero(known.range.lower) * integrand_.cells().measure(box);
+  }
+  std::vector<Box> parts = integrand_.cut_at_planes(box);
+  if (parts.size() == 1) {
+    if (halvings < halvings_) parts = subdivided(box, integrand_.curved_axes(), 2);
+    if (parts.size() == 1)
+      return integrand_.curved_axes() != 0 ? along_a_line(box) : between_jumps(box);
+    ++halvings;
+  }
+  double sum = 0;
+  for (const Box& part : parts) sum += integral(part, halvings);
+  return sum;
+}
+
+bool Quadrature::differs_in(const Box& box) {
+  const formula::Enclosure known = integrand_.over(box);
+  return known.switching == formula::Switching::kJump ||
+         (is_unresolved_ && known.range.width() > kNegligibleShareOfPeak * peak_);
+}
+
+// A block of many cells over which one rule of Gauss is good needs no closer look.
+template <class Integrate>
+VaryingCells Quadrature::survey(SpatialFormula& formula, Index most, const Integrate& integrate) {
+  constexpr Index kFewestCellsAcross = 8;
+  const CellBoxes& cells = formula.cells();
+  const Block whole = cells.spanning(formula.axes());
+  const auto reach_of = [&](const Block& block) {
+    Box box = cells.box_of(block);
+    for (const int axis : axes_in(kAllAxes & ~formula.axes()))
+      box[axis] = {cells.grid().lower[axis], cells.grid().upper[axis]};
+    return box;
+  };
+  VaryingCells found;
+  std::priority_queue<Ranked<Block>> queue;
+  Index count = 0;
+  const auto add = [&](const Block& block) {
+    const Box box = reach_of(block);
+    const double magnitude = integrand_.over(box).range.magnitude();
+    if (magnitude == 0) return;
+    const formula::Enclosure known = formula.over(reach_of(widened(block, formula.axes(), 1)));
+    const bool is_wide = std::ranges::all_of(
+        axes_in(formula.axes()), [&](int axis) { return block.count[axis] >= kFewestCellsAcross; });
+    const bool is_level = known.range.width() <= kNegligibleShareOfPeak * peak_;
+    if (known.switching != formula::Switching::kJump && (is_level || is_wide)) {
+      if (const Estimate estimate = gauss(formula, box); estimate.uncertainty == 0) {
+        found.elsewhere += std::fabs(estimate.integral);
+        return;
+      }
+    }
+    queue.push({magnitude, count++, block});
+  };
+  for (add(whole); !queue.empty() && std::ssize(found.cells) < most;) {
+    const Block block = queue.top().item;
+    queue.pop();
+    if (block.points() > 1) {
+      std::ranges::for_each(halves_of(block), add);
+      continue;
+    }
+    const Estimate estimate = integrate(reach_of(block));
+    found.cells.push_back(block.first);
+    found.total += estimate.integral;
+    found.absolute_total += std::fabs(estimate.integral);
+    found.has_rough_cell |= estimate.uncertainty > 0;
+  }
+  found.is_complete = queue.empty();
+  return found;
+}
+
+VaryingCells Quadrature::varying_cells(Index most) {
+  constexpr Index kBoxesInACell = 2000;
+  const bool was_unresolved = std::exchange(is_unresolved_, peak_ > 0);
+  most_boxes_ = std::max(most_boxes_, kBoxesInACell);
+  VaryingCells found = survey(integrand_, most, [&](const Box& box) {
+    return Estimate{integral(box),
+                    integrand_.jumps_in(box) ? 0 : gauss(integrand_, box).uncertainty};
+  });
+  is_unresolved_ = was_unresolved;
+  return found;
+}
+
+}  // namespace quench

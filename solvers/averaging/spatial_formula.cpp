@@ -1,0 +1,386 @@
+#include "solvers/averaging/spatial_formula.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "kernels/formula/piecewise_linear.hpp"
+
+namespace quench {
+
+namespace {
+
+// Jumps closer than this share of a box to its face count as lying on that face.
+constexpr double kSliver = 1e-9;
+
+double sliver_of(Interval span) { return kSliver * span.width() + 1e-14 * span.magnitude(); }
+
+Bounds::Box coordinates_in(const Box& box) {
+  return [&box](const Expr& leaf) {
+    return leaf.op() == Op::kCoordinate ? box[leaf.leaf().id] : Interval::all();
+  };
+}
+
+std::function<double(const Expr&)> coordinates_at(const Point& point) {
+  return [&point](const Expr& leaf) {
+    return leaf.op() == Op::kCoordinate ? point[leaf.leaf().id] : 0;
+  };
+}
+
+bool is_order(const Expr& node) { return node.op() == Op::kLess || node.op() == Op::kLessEqual; }
+
+// Adds the places along an axis where any of the formulas may jump. Too many are left out.
+void find_planes(std::span<const Expr> formulas, int axis, const Grid& grid,
+                 std::vector<double>& planes) {
+  constexpr Index kMostBounds = 4'000'000;
+  const Interval whole{grid.lower[axis], grid.upper[axis]};
+  const double precision = 4e-16 * whole.magnitude();
+  Index work = 0;
+  for (const Expr& formula : formulas) {
+    Bounds bounds(formula);
+    const std::size_t before = planes.size();
+    for (std::vector pending{whole}; !pending.empty() && ++work < kMostBounds;) {
+      const Interval span = pending.back();
+      pending.pop_back();
+      if (bounds(coordinates_in({span, span, span})).switching != formula::Switching::kJump)
+        continue;
+      const double middle = (span.lower + span.upper) / 2;
+      if (span.width() <= precision) {
+        planes.push_back(middle);
+      } else {
+        pending.insert(pending.end(), {{middle, span.upper}, {span.lower, middle}});
+      }
+    }
+    if (work >= kMostBounds) planes.resize(before);
+  }
+  std::ranges::sort(planes);
+  const auto are_one = [&](double a, double b) { return b - a < 64 * precision; };
+  planes.erase(std::unique(planes.begin(), planes.end(), are_one), planes.end());
+}
+
+// The nodes that can jump and depend on that many axes, or on more if `several`.
+std::vector<Expr> jumps_among(std::span<const Expr> roots, bool several) {
+  std::vector<Expr> found;
+  for (const formula::Tape::Entry& entry : formula::Tape(roots).entries) {
+    const int axes = std::popcount(entry.node.uses().axes);
+    if (entry.node.uses().data || axes == 0 || (axes > 1) != several) continue;
+    if (entry.kind == formula::Tape::Kind::kTableCall || can_jump(entry.node))
+      found.push_back(entry.node);
+  }
+  return found;
+}
+
+// A test for equality jumps only where its arguments do, but for a set of no volume.
+std::vector<Expr> curves_in(std::span<const Expr> roots) {
+  std::vector<Expr> curves = jumps_among(roots, true);
+  std::erase_if(curves, [](const Expr& node) { return node.op() == Op::kEqual; });
+  return curves;
+}
+
+std::vector<Expr> levels_of(std::span<const Expr> curves) {
+  std::vector<Expr> levels;
+  for (const Expr& node : curves) {
+    const std::span<const Expr> sides = node.arguments();
+    levels.push_back(is_order(node) ? sides[0] - sides[1] : node.op() == Op::kSign ? sides[0] : 0);
+  }
+  levels.emplace_back(0);  // a tape needs a root
+  return levels;
+}
+
+std::vector<Expr> joined(std::vector<Expr> first, std::span<const Expr> second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::vector<Expr> merged(std::vector<Expr> roots) {
+  std::ranges::transform(roots, roots.begin(), formula::merger());
+  return roots;
+}
+
+// not(not(c)) is c for a comparison, which shortens the chain that a long `or` leaves.
+Expr without_double_negation(const Expr& node) {
+  const auto is_negation = [](const Expr& e) {
+    return e.op() == Op::kEqual && e.arguments()[1].is(0);
+  };
+  if (!is_negation(node) || !is_negation(node.arguments()[0])) return node;
+  const Expr& inner = node.arguments()[0].arguments()[0];
+  return is_order(inner) || inner.op() == Op::kEqual ? inner : node;
+}
+
+}  // namespace
+
+bool can_jump(const Expr& node) {
+  constexpr std::array kJumps{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMod,
+                              Op::kSign, Op::kFloor,     Op::kCeil,  Op::kAtan2};
+  return std::ranges::count(kJumps, node.op()) > 0;
+}
+
+SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells)
+    : SpatialFormula(std::move(roots), cells, nullptr) {
+  auto planes = std::make_shared<Planes>();
+  const std::vector<Expr> flat = jumps_among(roots_, false);
+  for (const int axis : axes_in(axes_)) {
+    std::vector<Expr> own = flat;
+    std::erase_if(own, [&](const Expr& node) { return node.uses().axes != axis_bit(axis); });
+    find_planes(own, axis, cells.grid(), (*planes)[axis]);
+  }
+  planes_ = std::move(planes);
+}
+
+SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells,
+                               std::shared_ptr<const Planes> planes)
+    : cells_(&cells),
+      roots_(merged(std::move(roots))),
+      planes_(std::move(planes)),
+      curves_(curves_in(roots_)),
+      values_(roots_),
+      levels_(levels_of(curves_)),
+      bounds_(joined(roots_, curves_)) {
+  for (const Expr& node : formula::post_order(roots_)) {
+    if (node.op() == Op::kCoordinate) axes_ |= node.uses().axes;
+  }
+  for (const Expr& curve : curves_) curved_axes_ |= curve.uses().axes;
+}
+
+double SpatialFormula::at(const Point& point) { return values_(coordinates_at(point)); }
+
+formula::Enclosure SpatialFormula::over(const Box& box) {
+  Box open = box;
+  for (Interval& side : open) {
+    const double sliver = std::min(sliver_of(side), side.width() / 2);
+    side = {side.lower + sliver, std::max(side.upper - sliver, side.lower + sliver)};
+  }
+  formula::Enclosure first = bounds_(coordinates_in(open));
+  for (std::size_t root = 1; root < roots_.size(); ++root)
+    first.switching = std::max(first.switching, bounds_[root].switching);
+  return first;
+}
+
+bool SpatialFormula::cuts_cells() {
+  for (std::vector pending{cells_->spanning(axes_)}; !pending.empty();) {
+    const Block block = pending.back();
+    pending.pop_back();
+    const Box box = cells_->box_of(block);
+    if (!jumps_in(box)) continue;
+    if (block.points() == 1) return true;
+    std::ranges::copy(halves_of(block), std::back_inserter(pending));
+  }
+  return false;
+}
+
+bool SpatialFormula::is_curved_in(const Box& box) {
+  if (!jumps_in(box)) return false;
+  for (std::size_t curve = 0; curve < curves_.size(); ++curve) {
+    if (bounds_[roots_.size() + curve].switching == formula::Switching::kJump) return true;
+  }
+  return false;
+}
+
+int SpatialFormula::halvings_for_curves(int most) {
+  if (curves_.empty()) return 0;
+  const std::size_t enough = std::popcount(curved_axes_) == kAxes ? 8000 : 1000;
+  std::vector<Box> boxes;
+  for (std::vector pending{cells_->spanning(curved_axes_)}; !pending.empty();) {
+    const Block block = pending.back();
+    pending.pop_back();
+    Box box = cells_->box_of(block);
+    for (const int axis : axes_in(kAllAxes & ~curved_axes_))
+      box[axis] = {cells_->grid().lower[axis], cells_->grid().upper[axis]};
+    if (!is_curved_in(box)) continue;
+    if (block.points() > 1) std::ranges::copy(halves_of(block), std::back_inserter(pending));
+    if (block.points() == 1) boxes.push_back(box);
+    if (boxes.size() >= enough) return 1;
+  }
+  int halvings = 0;
+  for (; halvings < most && !boxes.empty() && boxes.size() < enough; ++halvings) {
+    std::vector<Box> finer;
+    for (const Box& box : boxes) {
+      std::ranges::copy_if(subdivided(box, curved_axes_, 2), std::back_inserter(finer),
+                           [&](const Box& part) { return is_curved_in(part); });
+    }
+    boxes = std::move(finer);
+  }
+  return std::max(halvings, 1);
+}
+
+std::span<const double> SpatialFormula::planes_within(int axis, Interval span) const {
+  const std::vector<double>& all = (*planes_)[axis];
+  const auto first = std::ranges::upper_bound(all, span.lower + sliver_of(span));
+  return {first, std::lower_bound(first, all.end(), span.upper - sliver_of(span))};
+}
+
+std::vector<Box> SpatialFormula::cut_at_planes(const Box& box) const {
+  std::vector<Box> parts{box};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const std::size_t count = parts.size();
+    for (const double plane : planes_within(axis, box[axis])) {
+      const std::size_t last = parts.size() - count;
+      for (std::size_t i = last; i < last + count; ++i) {
+        parts.push_back(parts[i]);
+        parts[i][axis].upper = parts.back()[axis].lower = plane;
+      }
+    }
+  }
+  return parts;
+}
+
+void SpatialFormula::evaluate_levels(const Point& point, std::vector<double>& levels) {
+  levels_(coordinates_at(point));
+  levels.resize(curves_.size());
+  for (std::size_t i = 0; i < levels.size(); ++i) levels[i] = levels_[i];
+}
+
+// Regula falsi, with a bisection in every third step, because a level may itself jump.
+double SpatialFormula::root_of(int level, const Point& from, const Point& to, Interval span,
+                               Interval values) {
+  constexpr double kPrecision = 1e-10;
+  const double negligible = kPrecision * std::fabs(values.upper - values.lower);
+  for (int step = 1; span.width() > kPrecision; ++step) {
+    const double share = values.lower / (values.lower - values.upper);
+    const bool bisects = (step > 4 && step % 3 != 0) || !std::isfinite(share);
+    const double guess = span.lower + (bisects ? 0.5 : share) * span.width();
+    levels_(coordinates_at(between(from, to, guess)));
+    const double value = levels_[level];
+    if (std::fabs(value) <= negligible) return guess;
+    // The rule of Anderson and Bjorck scales the value at the end that stays.
+    const bool is_low = (value < 0) == (values.lower < 0);
+    const double scale = 1 - value / (is_low ? values.lower : values.upper);
+    (is_low ? values.upper : values.lower) *= scale > 0 ? scale : 0.5;
+    (is_low ? values.lower : values.upper) = value;
+    (is_low ? span.lower : span.upper) = guess;
+  }
+  return (span.lower + span.upper) / 2;
+}
+
+void SpatialFormula::add_curved_crossings(const Point& from, const Point& to, Interval span,
+                                          std::vector<Crossing>& found) {
+  constexpr double kShortest = 0x1p-16;  // the bisection of a span whose ends show no jump
+  constexpr double kGap = 0x1p-6;        // beside a root, where bounds cannot rule out another
+  constexpr int kMostBounds = 400;
+  std::vector<double> before;
+  std::vector<double> after;
+  std::vector<Interval> pending{{span.lower + kSliver, span.upper - kSliver}};
+  for (int work = 0; work < std::ssize(pending) && work < kMostBounds; ++work) {
+    const Interval part = pending[work];
+    const Point start = between(from, to, part.lower);
+    const Point end = between(from, to, part.upper);
+    Box box{};
+    for (int axis = 0; axis < kAxes; ++axis)
+      box[axis] = {std::min(start[axis], end[axis]), std::max(start[axis], end[axis])};
+    if (part.is_empty() || !is_curved_in(box)) continue;
+    evaluate_levels(start, before);
+    evaluate_levels(end, after);
+    Interval roots = Interval::none();
+    for (int level = 0; level < std::ssize(before); ++level) {
+      if ((before[level] < 0) == (after[level] < 0) || std::isnan(before[level] + after[level]))
+        continue;
+      found.push_back({root_of(level, from, to, part, {before[level], after[level]}), -1, level});
+      roots.include(found.back().at);
+    }
+    const double middle = (part.lower + part.upper) / 2;
+    if (!roots.is_empty()) {
+      pending.insert(pending.end(),
+                     {{part.lower, roots.lower - kGap}, {roots.upper + kGap, part.upper}});
+    } else if (part.width() > kShortest) {
+      pending.insert(pending.end(), {{part.lower, middle}, {middle, part.upper}});
+    } else {
+      found.push_back({middle});
+    }
+  }
+}
+
+std::vector<SpatialFormula::Crossing> SpatialFormula::crossings(const Point& from,
+                                                                const Point& to) {
+  std::vector<Crossing> found;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const auto [lower, upper] = std::minmax(from[axis], to[axis]);
+    for (const double plane : planes_within(axis, {lower, upper}))
+      found.push_back({(plane - from[axis]) / (to[axis] - from[axis]), axis});
+  }
+  std::ranges::sort(found, {}, &Crossing::at);
+  if (curves_.empty()) return found;
+  const std::size_t planes = found.size();
+  for (std::size_t i = 0; i <= planes; ++i)
+    add_curved_crossings(from, to, {i > 0 ? found[i - 1].at : 0, i < planes ? found[i].at : 1},
+                         found);
+  std::ranges::sort(found, {}, [](const Crossing& c) { return std::pair(c.at, c.level); });
+  const auto are_one = [](const Crossing& a, const Crossing& b) {
+    return b.at - a.at < 8 * kSliver;
+  };
+  found.erase(std::unique(found.begin(), found.end(), are_one), found.end());
+  return found;
+}
+
+Point SpatialFormula::normal_at(const Crossing& crossing, const Point& from, const Point& to) {
+  Point along{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
+  const double length = std::hypot(along[0], along[1], along[2]);
+  Point normal{};
+  if (crossing.plane >= 0) normal[crossing.plane] = 1;
+  // The differences are taken beside the crossing, because the level may itself jump there.
+  const Point beside = between(from, to, crossing.at + 1e-4);
+  for (int axis = 0; axis < kAxes && crossing.level >= 0; ++axis) {
+    for (const int side : {-1, 1}) {
+      if (!(curved_axes_ & axis_bit(axis))) continue;
+      Point point = beside;
+      point[axis] += side * 1e-6 * length;
+      levels_(coordinates_at(point));
+      normal[axis] += side * levels_[crossing.level];
+    }
+  }
+  if (!std::isnormal(std::hypot(normal[0], normal[1], normal[2]))) normal = along;
+  const double sign = normal[0] * along[0] + normal[1] * along[1] + normal[2] * along[2];
+  const double norm = std::copysign(std::hypot(normal[0], normal[1], normal[2]), sign);
+  for (double& part : normal) part /= norm;
+  return normal;
+}
+
+int SpatialFormula::axis_across(const Box& box) {
+  over(box);
+  std::size_t curve = 0;
+  while (curve < curves_.size() &&
+         bounds_[roots_.size() + curve].switching != formula::Switching::kJump)
+    ++curve;
+  int best = std::countr_zero(curved_axes_);
+  double steepest = -1;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!(curved_axes_ & axis_bit(axis)) || box[axis].is_point()) continue;
+    double change = 0;
+    for (const Box& half : halves_of(box, axis)) {
+      levels_(coordinates_at(centre_of(half)));
+      change = levels_[curve] - change;
+    }
+    // The margin breaks a tie in the same way on either side of a plane of symmetry.
+    if (steepest >= 0 && !(std::fabs(change) > (1 + 1e-6) * steepest)) continue;
+    steepest = std::isnan(change) ? 0 : std::fabs(change);
+    best = axis;
+  }
+  return best;
+}
+
+SpatialFormula SpatialFormula::restricted_to(const Box& box) {
+  constexpr std::size_t kFewestCurves = 8;
+  if (curves_.size() < kFewestCurves) return *this;
+  bounds_(coordinates_in(box));
+  std::unordered_map<const void*, double> decided;
+  Rewriter merge = formula::merger();
+  for (std::size_t curve = 0; curve < curves_.size(); ++curve) {
+    const formula::Enclosure& known = bounds_[roots_.size() + curve];
+    if (known.range.is_point() && !known.may_be_nan)
+      decided.emplace(merge(curves_[curve]).identity(), known.range.lower);
+  }
+  Rewriter prune(
+      [&](const Expr& node) -> std::optional<Expr> {
+        const auto found = decided.find(node.identity());
+        return found == decided.end() ? std::nullopt : std::optional<Expr>(found->second);
+      },
+      without_double_negation);
+  std::vector<Expr> roots = roots_;
+  for (Expr& root : roots) root = prune(merge(root));
+  SpatialFormula restricted(std::move(roots), *cells_, planes_);
+  restricted.axes_ = axes_;
+  return restricted;
+}
+
+}  // namespace quench

@@ -1,0 +1,85 @@
+// Formulas of position on the host: their values, their bounds, and the places where they jump.
+//
+// A jump that depends on one coordinate alone is a plane, whose place is found once, to rounding.
+// Any other is called curved, and is found where a line crosses it.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "kernels/formula/bounds.hpp"
+#include "solvers/averaging/cell_boxes.hpp"
+
+namespace quench {
+
+// Each thread needs its own copy.
+class SpatialFormula {
+ public:
+  // A place along a segment where the formulas may jump.
+  struct Crossing {
+    double at;       // as a fraction of the segment
+    int plane = -1;  // the axis of a plane
+    int level = -1;  // or the comparison whose two sides are equal there, if that is known
+  };
+
+  // Leaves other than coordinates count as 0, and as unbounded.
+  SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells);
+
+  [[nodiscard]] const CellBoxes& cells() const { return *cells_; }
+  [[nodiscard]] AxisSet axes() const { return axes_; }
+  // The axes on which the curved jumps depend.
+  [[nodiscard]] AxisSet curved_axes() const { return curved_axes_; }
+
+  // Evaluates every root, and returns the first.
+  double at(const Point& point);
+  [[nodiscard]] double operator[](std::size_t root) const { return values_[root]; }
+  // Bounds the first root within the box, whose faces are left out. It jumps if any root does.
+  formula::Enclosure over(const Box& box);
+  bool jumps_in(const Box& box) { return over(box).switching == formula::Switching::kJump; }
+
+  // Whether any jump may lie within a cell, and not only on the cells' faces.
+  bool cuts_cells();
+  // How often cells must be halved, up to `most`, for some thousands of pieces to meet the curved
+  // jumps. So a small disc is followed as closely as a large one.
+  int halvings_for_curves(int most);
+
+  // The box cut at the planes.
+  [[nodiscard]] std::vector<Box> cut_at_planes(const Box& box) const;
+  // In rising order. A crossing need not change any root.
+  std::vector<Crossing> crossings(const Point& from, const Point& to);
+  // The unit normal of the jump at a crossing, which points the same way as the segment.
+  Point normal_at(const Crossing& crossing, const Point& from, const Point& to);
+  // The axis that is most nearly normal to a curved jump in the box.
+  int axis_across(const Box& box);
+
+  // The same formulas with the comparisons that are decided throughout the box taken out, if they
+  // are long enough to gain by that.
+  SpatialFormula restricted_to(const Box& box);
+
+ private:
+  using Planes = std::array<std::vector<double>, kAxes>;
+
+  SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells,
+                 std::shared_ptr<const Planes> planes);
+  [[nodiscard]] std::span<const double> planes_within(int axis, Interval span) const;
+  void evaluate_levels(const Point& point, std::vector<double>& levels);
+  double root_of(int level, const Point& from, const Point& to, Interval span, Interval values);
+  void add_curved_crossings(const Point& from, const Point& to, Interval span,
+                            std::vector<Crossing>& found);
+  bool is_curved_in(const Box& box);
+
+  const CellBoxes* cells_;
+  std::vector<Expr> roots_;
+  std::shared_ptr<const Planes> planes_;
+  std::vector<Expr> curves_;  // the nodes that may jump along a curve
+  AxisSet axes_ = 0;
+  AxisSet curved_axes_ = 0;
+  formula::PointValues values_;
+  formula::PointValues levels_;  // for each curve, a function that changes sign on it, or 0
+  Bounds bounds_;                // of the roots, and then of the curves
+};
+
+// Whether a node can jump where its arguments do not.
+bool can_jump(const Expr& node);
+
+}  // namespace quench

@@ -1,0 +1,234 @@
+#include "solvers/heat/averaging.hpp"
+
+#include <fmt/format.h>
+
+#include "solvers/averaging/moving_means.hpp"
+#include "solvers/base/errors.hpp"
+#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/heat/face_conductivity.hpp"
+#include "solvers/heat/surface_area.hpp"
+#include "solvers/heat/surface_means.hpp"
+
+namespace quench::heat {
+
+namespace {
+
+// The product of a mean and a factor that need be valid only where the mean is not 0.
+Expr where_present(const Expr& mean, const Expr& factor) {
+  return factor.uses().may_be_nan ? select(mean, mean * factor, 0) : mean * factor;
+}
+
+class Averaging {
+ public:
+  Averaging(const Model& model, const Stage& stage, PartMeans& means, Domain* domain)
+      : given_(model), stage_(stage), means_(means), domain_(domain) {
+    // A solid that an array defines is made of whole cells.
+    if (is_spatial(model.shape())) solid_ = {model.shape(), model.inside()};
+  }
+
+  Model model() && {
+    means_.begin_stage();
+    const Expr filling = mean_of({1, given_.solid ? given_.solid->origin : ""}, solid_, "volume");
+    model_.cuts.filling = cells_.at_centre(filling);
+    average_materials();
+    average_faces(given_, solid_, cells_, means_, model_.cuts);
+    add_powers();
+    for (int face = 0; face < kSurface; ++face) average_box_face(face);
+    if (given_.has_surface() && !solid_.shape.is_constant()) average_solid_surface();
+    if (has_staircase(given_) && given_.face_count() > kSurface + 1) {
+      for (int face = kSurface;
+           const SurfaceCells& piece : staircase_surfaces(cells_, given_, false))
+        require_area(given_.faces[face++], piece);
+    }
+    return std::move(model_);
+  }
+
+ private:
+  // Collective. The integral of a formula of position over the cells of the part.
+  [[nodiscard]] double integral_of(const Expr& density) const {
+    if (domain_ == nullptr) return 1;
+    constexpr ResultName kIntegral{"integral"};
+    const Expr term = select(given_.inside(), density * stage_.grid.relative_volume(), 0);
+    return GridKernel(*domain_, KernelSpec{"integrate", {}, {sum_of(kIntegral, term)}})
+               .run({})
+               .results()[kIntegral] *
+           stage_.grid.cell_volume();
+  }
+
+  void refuse(const std::string& origin, double value, std::string diagnosis) const {
+    if (domain_ != nullptr && stage_.checks.is_exceeded(Check::kSampling, value))
+      throw InputError(
+          stage_.checks.message(origin, {Check::kSampling, value, std::move(diagnosis)}));
+  }
+
+  // Collective. `kept` is the density of what the cells have taken.
+  void require_little_lost(const std::string& origin, double lost, const Expr& kept,
+                           const char* what) const {
+    if (domain_ == nullptr || (lost = domain_->ranks().allreduce(lost, ReduceOp::kSum)) == 0)
+      return;
+    const double share = lost / (lost + integral_of(kept));
+    refuse(
+        origin, share,
+        fmt::format(
+            "{:.2g}% of its {} lies in pieces of the part that are thinner than a cell and hold no "
+            "cell's centre. Add points, or grade the axis so that the cells follow those pieces",
+            100 * share, what));
+  }
+
+  // The mean of a factor that moves, over a share of the cell's extent.
+  [[nodiscard]] Expr mean_of_moving(const Expr& moving, const std::string& origin, bool& averages,
+                                    const std::array<Expr, kAxes>& extent = {1, 1, 1}) const {
+    if (moving.is_constant() || domain_ == nullptr) return moving;
+    const std::optional<MovingMean> fitted = MovingMean::fit(moving, means_.cells(), stage_);
+    if (!fitted) {
+      refuse(origin, 1,
+             fmt::format("it has a feature that moves and is so much narrower than a cell that {} "
+                         "points in each "
+                         "cell would not find its power. Add points along its path",
+                         kMostLatticePoints));
+      return moving;
+    }
+    averages |= fitted->averages();
+    return fitted->mean(extent);
+  }
+
+  // The formula itself, if the centres resolve it. `what` names its integral, if that must not be
+  // lost.
+  Expr mean_of(const Formula& formula, const Solid& solid, const char* what = nullptr) {
+    // A stage that takes no time sees nothing move.
+    const Expr& given = formula.value.re;
+    bool averages = false;
+    Expr sum = 0;
+    for (const Product& term :
+         separate(stage_.evolves() ? given : frozen(given, stage_.clock_at(0)))) {
+      const std::optional<PartMeans::Mean> mean = means_.of(term.support, term.profile, solid);
+      averages |= mean.has_value();
+      if (mean && what != nullptr)
+        require_little_lost(formula.origin, mean->lost, abs(mean->value), what);
+      sum = sum + where_present(mean ? mean->value : term.spatial(),
+                                where_present(mean_of_moving(term.moving, formula.origin, averages),
+                                              term.rest));
+    }
+    return averages ? sum : given;
+  }
+
+  // Replaces a formula by its mean, and says whether that is another formula.
+  bool average(Formula& formula, const Solid& solid, const char* what = nullptr) {
+    const Expr given = formula.value.re;
+    formula.value = mean_of(formula, solid, what);
+    return formula.value.re.identity() != given.identity();
+  }
+
+  void tabulate_capacity() {
+    if (!uses(given_.capacity.value.re, kTemperature)) return;
+    const std::vector<Product> products = separate_laws(given_.capacity.value.re);
+    std::vector<Expr> laws(products.size());
+    std::ranges::transform(products, laws.begin(), &Product::rest);
+    std::optional<CapacityTable>& table = model_.capacity_table = CapacityTable::of(laws);
+    for (std::size_t i = 0; table && i < laws.size(); ++i)
+      table->amounts.push_back(mean_of({products[i].spatial(), given_.capacity.origin}, solid_));
+  }
+
+  // A cell that holds several materials melts as the one that has the latent heat.
+  void average_materials() {
+    model_.cuts.has_averaged_materials = average(model_.capacity, solid_);
+    tabulate_capacity();
+    average(model_.source, solid_, "power");
+    if (!model_.melting || !average(model_.melting->latent_heat, solid_)) return;
+    const Expr& latent = model_.melting->latent_heat.value.re;
+    for (Formula* end : {&model_.melting->solidus, &model_.melting->liquidus}) {
+      if (end->value.re.is_constant()) continue;
+      const Expr weighted = mean_of(
+          {given_.melting.value().latent_heat.value.re * end->value.re, end->origin}, solid_);
+      const Expr mean = weighted / latent;
+      const Expr& own = end->value.re;
+      constexpr double kRounding = 1e-9;
+      end->value =
+          select(less(0, latent) * less(kRounding * abs(mean), abs(mean - own)), mean, own);
+    }
+  }
+
+  void add_powers() {
+    for (const auto& [region, power] : given_.powers) {
+      const Expr share = mean_of({region, power.origin}, solid_, "material");
+      const double volume = integral_of(share);
+      if (!(volume > 0))
+        throw InputError(power.origin +
+                         ": the material has no volume in the part, so its power would be lost");
+      model_.source.value = model_.source.value.re + share * (power.value.re / volume);
+    }
+    model_.powers.clear();
+  }
+
+  void require_area(const Face& face, const SurfaceCells& cells) const {
+    if (face.where && !(integral_of(cells.area) > 0))
+      throw InputError(face.where->origin +
+                       ": no part of the solid's surface lies there, or later surfaces take all of "
+                       "it. The faces of the box are not part of that surface");
+  }
+
+  void average_box_face(int number) {
+    if (given_.faces[number].is_insulated()) return;
+    const int axis = number / 2;
+    const Solid section = solid_.on_face(stage_.grid, number);
+    model_.cuts.face_filling[number] =
+        cells_.at_centre(section.shape.is_constant() ? section.shape : mean_of({1, ""}, section));
+    Face& face = model_.faces[number];
+    for (Formula* formula : face.coefficients()) {
+      const Expr given = with_normal(formula->value.re, normal_of(number));
+      const double wall = (number % 2 == 0 ? stage_.grid.lower : stage_.grid.upper)[axis];
+      const Formula on_face{with_coordinate(given, axis, wall), formula->origin};
+      // Temperatures are means over the face, and the others amounts that only the solid receives.
+      const bool is_amount = !face.temperature && formula != &face.ambient;
+      const Expr mean = mean_of(on_face, is_amount ? section : Solid{});
+      formula->value = mean.identity() == on_face.value.re.identity() ? given : mean;
+    }
+  }
+
+  void average_solid_surface() {
+    const SurfaceMeans surface =
+        average_surface(given_, solid_, cells_, means_, model_.cuts.filling);
+    if (stage_.evolves()) model_.cuts.slowing = surface.slowing;
+    for (int number = kSurface; const SurfaceMeans::Piece& piece : surface.pieces) {
+      Face& face = model_.faces[number++];
+      model_.cuts.surfaces.push_back(piece.cells);
+      require_area(face, piece.cells);
+      if (!face.is_insulated())
+        require_little_lost(face.origin, piece.lost, piece.cells.area, "area");
+      std::array<Expr, kAxes> tangent;
+      for (int axis = 0; axis < kAxes; ++axis)
+        tangent[axis] = Expr::apply(Op::kSqrt, max(1 - square(piece.cells.normal[axis]), 0));
+      for (std::size_t i = 0; Formula * formula : face.coefficients()) {
+        Expr sum = 0;
+        bool averages = true;
+        for (const auto& [mean, product] : piece.coefficients[i++])
+          sum = sum +
+                where_present(mean, where_present(mean_of_moving(product.moving, formula->origin,
+                                                                 averages, tangent),
+                                                  product.rest));
+        formula->value = sum;
+      }
+    }
+  }
+
+  const Model& given_;
+  const Stage& stage_;
+  PartMeans& means_;
+  Domain* domain_;  // null while planning
+  CellCoordinates cells_{stage_.grid, stage_.boundaries};
+  Solid solid_;
+  Model model_ = given_;
+};
+
+}  // namespace
+
+Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain& domain) {
+  return Averaging(model, stage, means, &domain).model();
+}
+
+Model averaged_for_planning(const Model& model, const Stage& stage) {
+  PartMeans means({stage.grid, periodic_axes(stage.boundaries)}, {.count = {0, 0, 0}});
+  return Averaging(model, stage, means, nullptr).model();
+}
+
+}  // namespace quench::heat

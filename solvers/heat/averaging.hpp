@@ -1,0 +1,18 @@
+// Turns a stage's model into the one that the cells see. A coefficient that the centres resolve
+// keeps its formula, and so its kernels. Any other becomes its mean over the solid in each cell.
+#pragma once
+
+#include "solvers/fields/domain.hpp"
+#include "solvers/heat/model.hpp"
+#include "solvers/heat/part_means.hpp"
+
+namespace quench::heat {
+
+// Collective, on the domain whose block `means` serves. Throws an InputError if the cells miss too
+// much of the solid, or cannot follow a feature that moves.
+Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain& domain);
+
+// A model with the same coefficients to store, but not their values. It needs no domain.
+Model averaged_for_planning(const Model& model, const Stage& stage);
+
+}  // namespace quench::heat

@@ -1,0 +1,64 @@
+// What the heat balance needs to know of the cells that the solid's surface, or a jump in a
+// material, cuts. The defaults describe a staircase of whole cells. All formulas are placed in the
+// cells.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "solvers/mesh/grid.hpp"
+
+namespace quench::heat {
+
+// The conductivity between a cell's centre and the one below it along an axis, or the wall. Lines
+// that run through one law conduct in parallel, and the others through the laws in series:
+//
+//   sum of parallel[i] law[i] + 1 / sum of (series[i] / law[i]).
+struct FaceConductivity {
+  std::vector<Expr> laws;  // formulas of the fields, at the cell's centre
+  std::vector<Expr> parallel;
+  std::vector<Expr> series;  // empty if there is only one law
+
+  [[nodiscard]] Expr value() const {
+    Expr sum = 0;
+    Expr resistance = 0;
+    for (std::size_t i = 0; i < laws.size(); ++i) {
+      sum = sum + (laws[i].is_constant() ? parallel[i] * laws[i]
+                                         : select(parallel[i], parallel[i] * laws[i], 0));
+      if (!series.empty()) resistance = resistance + select(series[i], series[i] / laws[i], 0);
+    }
+    return sum + select(resistance, 1 / resistance, 0);
+  }
+};
+
+// A piece of the solid's surface, within one cell. Amounts are per volume of that cell.
+struct SurfaceCells {
+  Expr area;
+  Expr conductance;  // from the cell's centre to the surface, as a formula of the fields
+  Expr depth;        // the distance between the two, as a share of the cell's width
+  std::array<Expr, kAxes> displacement;  // from the centre to the middle of the piece
+  std::array<Expr, kAxes> normal;
+};
+
+struct CutCells {
+  // The solid that a cell stands for, as a share of its volume. A cell takes on what lies in
+  // neighbours whose centres are outside the solid, so the share may exceed 1.
+  Expr filling = 1;
+  std::array<Expr, kBoxFaces> face_filling{1, 1, 1, 1, 1, 1};  // the same for the faces of the box
+  // A factor on the area of the cell's lower face.
+  std::array<Expr, kAxes> aperture{1, 1, 1};
+  // Set where the conductivities at the centres do not tell how the faces conduct.
+  std::array<std::optional<FaceConductivity>, kAxes> conductivity;
+  std::array<std::optional<FaceConductivity>, kBoxFaces> wall_conductivity;
+  // A resistance on the cell's lower face, between materials that arrays define.
+  std::array<Expr, kAxes> contact;
+  // By face, from the solid's surface on. If it is empty, the surface is that of the staircase.
+  std::vector<SurfaceCells> surfaces;
+  // A centre very near a surface of given temperature would need very short steps. Its rate is
+  // divided by this, which keeps the second order, since its T is tied to the surface's.
+  Expr slowing = 1;
+  bool has_averaged_materials = false;
+};
+
+}  // namespace quench::heat

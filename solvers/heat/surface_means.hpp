@@ -1,0 +1,34 @@
+// The pieces of a solid's true surface, summed for each cell: their area, their distance from the
+// centre, and the means of the boundary conditions over them.
+//
+// A given temperature acts where the lines between centres leave the solid, which is of second
+// order and keeps the matrix symmetric. Any other condition acts on the true area.
+#pragma once
+
+#include "solvers/averaging/separation.hpp"
+#include "solvers/heat/model.hpp"
+#include "solvers/heat/part_means.hpp"
+
+namespace quench::heat {
+
+struct SurfaceMeans {
+  // A term of a boundary condition, with the mean of its factors of position and of the normal.
+  struct Term {
+    Expr mean;
+    Product product;
+  };
+  struct Piece {
+    SurfaceCells cells;
+    std::vector<std::vector<Term>> coefficients;  // in the order of Face::formulas
+    double lost = 0;  // this rank's area that no cell of the part is near
+  };
+
+  std::vector<Piece> pieces;  // by face, from the solid's surface on
+  Expr slowing = 1;
+};
+
+// `filling` is that of CutCells.
+SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellCoordinates& cells,
+                             const PartMeans& means, const Expr& filling);
+
+}  // namespace quench::heat

@@ -1,0 +1,188 @@
+#include "solvers/heat/surface_tracer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace quench::heat {
+
+namespace {
+
+constexpr double kJustBeyond = 1e-8;  // as a share of a cell
+
+// The box of a cell beyond a periodic seam lies beyond the grid too.
+Box unwrapped_box(const CellBoxes& cells, const Index3& cell) {
+  const Index3 image = cells.wrapped(cell).value();
+  Box box = cells.box_of(image);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index periods = (cell[axis] - image[axis]) / cells.grid().points[axis];
+    const double shift = static_cast<double>(periods) * cells.grid().length(axis);
+    box[axis] = {box[axis].lower + shift, box[axis].upper + shift};
+  }
+  return box;
+}
+
+Patch patch_on(const CellBoxes& cells, Box outline, int axis, const Point& at,
+               const Point& normal) {
+  outline[axis] = Interval::point(at[axis]);
+  return {at, normal, cells.measure(outline), axis, outline};
+}
+
+Point reversed(Point vector) {
+  for (double& part : vector) part = -part;
+  return vector;
+}
+
+}  // namespace
+
+SurfaceTracer::SurfaceTracer(const Solid& solid, const CellBoxes& cells)
+    : shape_({solid.shape}, cells),
+      part_({solid.part}, cells),
+      lines_across_(
+          1 << shape_.halvings_for_curves(std::popcount(shape_.curved_axes()) == kAxes ? 3 : 5)) {}
+
+bool SurfaceTracer::comes_near(const Block& block) {
+  const Block around = widened(block, shape_.axes(), 2);
+  return shape_.cells().meets_seam(around, shape_.axes()) ||
+         shape_.jumps_in(shape_.cells().box_of(around));
+}
+
+PartCells SurfaceTracer::restrict_to(const Block& around) {
+  if (!shape_.cells().meets_seam(around, shape_.axes())) {
+    shape_ = shape_.restricted_to(shape_.cells().box_of(around));
+    part_ = part_.restricted_to(shape_.cells().box_of(around));
+  }
+  return {part_, around};
+}
+
+// Adds the patches within the cell, and on its upper face.
+void SurfaceTracer::add_patches(const Index3& cell, int axis, std::vector<Patch>& patches) {
+  const CellBoxes& cells = shape_.cells();
+  const Box box = cells.box_of(cell);
+  Index3 next = cell;
+  ++next[axis];
+  const std::optional<Index3> beyond = cells.wrapped(next);
+  Box reach = box;
+  if (beyond) reach[axis].upper += 2 * kJustBeyond * box[axis].width();
+  if (!shape_.jumps_in(reach) && beyond.value_or(next) == next) return;
+
+  Box face = box;
+  face[axis] = Interval::point(box[axis].lower);
+  for (const Box& section : shape_.cut_at_planes(face)) {
+    for (const Box& outline : subdivided(section, shape_.curved_axes(), lines_across_)) {
+      const Point from = centre_of(outline);
+      Point to = from;
+      to[axis] = box[axis].upper;
+      std::vector<SpatialFormula::Crossing> ends = shape_.crossings(from, to);
+      ends.push_back({1, axis});
+      bool is_in = shape_.at(between(from, to, ends.front().at / 2)) != 0;
+      for (std::size_t i = 0; i + (beyond ? 0 : 1) < ends.size(); ++i) {
+        Point after = to;
+        if (i + 1 < ends.size()) {
+          after = between(from, to, (ends[i].at + ends[i + 1].at) / 2);
+        } else if (beyond) {
+          const Interval span = cells.box_of(*beyond)[axis];
+          after[axis] = span.lower + kJustBeyond / 5 * span.width();
+        }
+        const bool was_in = std::exchange(is_in, shape_.at(after) != 0);
+        if (was_in == is_in) continue;
+        const Point normal = shape_.normal_at(ends[i], from, to);
+        patches.push_back(patch_on(cells, outline, axis, between(from, to, ends[i].at),
+                                   was_in ? normal : reversed(normal)));
+        patches.back().area *= normal[axis];
+      }
+    }
+  }
+}
+
+// A patch goes to the nearest centre of the part that lies on its inner side. `holder` is the cell
+// in which it was found, before any wrapping.
+void SurfaceTracer::assign(Patch& patch, const Index3& holder, PartCells& part) const {
+  const CellBoxes& cells = shape_.cells();
+  const Box box = unwrapped_box(cells, holder);
+  const Point centre = centre_of(cells.box_of(cells.wrapped(holder).value()));
+  patch.cell = holder;
+  patch.is_lost = true;
+  double least = Interval::all().upper;
+  for_each_cell(widened({holder, {1, 1, 1}}, shape_.axes(), 1), [&](const Index3& cell) {
+    if (!part.has(cell)) return;
+    const Point other = centre_of(unwrapped_box(cells, cell));
+    Point offset{};
+    double squares = 0;
+    double outward = 0;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      offset[axis] = (patch.at[axis] - centre[axis]) + (centre_of(box)[axis] - other[axis]);
+      squares += std::pow(offset[axis] / box[axis].width(), 2);
+      outward += offset[axis] * patch.normal[axis];
+    }
+    constexpr double kBehind = 100;  // more than any squared distance to a neighbour
+    const double cost = squares + (outward < 0 ? kBehind : 0);
+    if (!(cost < least - 1e-9)) return;
+    least = cost;
+    std::tie(patch.cell, patch.offset, patch.is_lost) = std::tuple(cell, offset, false);
+  });
+}
+
+std::vector<Patch> SurfaceTracer::patches_of(const Block& tile) {
+  PartCells part = restrict_to(widened(tile, shape_.axes(), 2));
+  std::vector<Patch> all;
+  std::vector<Patch> found;
+  for_each_cell(widened(tile, shape_.axes(), 1), [&](const Index3& cell) {
+    const std::optional<Index3> image = shape_.cells().wrapped(cell);
+    found.clear();
+    for (int axis = 0; axis < kAxes && image; ++axis) {
+      if (shape_.axes() & axis_bit(axis)) add_patches(*image, axis, found);
+    }
+    for (Patch& patch : found) {
+      assign(patch, cell, part);
+      if (holds(tile, patch.cell)) all.push_back(patch);
+    }
+  });
+  return all;
+}
+
+std::optional<Patch> SurfaceTracer::exit_from(const Index3& cell, int face, PartCells& part) {
+  const CellBoxes& cells = shape_.cells();
+  const int axis = face / 2;
+  Index3 next = cell;
+  next[axis] += face % 2 == 0 ? -1 : 1;
+  const std::optional<Index3> image = cells.wrapped(next);
+  const Box box = cells.box_of(cell);
+  const Point from = centre_of(box);
+  Point to = from;
+  to[axis] = face % 2 == 0 ? box[axis].lower : box[axis].upper;
+  const double to_face = to[axis] - from[axis];
+  // The line runs to the next centre, but not across a wall or a seam.
+  if (image == next) to = centre_of(cells.box_of(next));
+  if (image && part.has(next)) return std::nullopt;
+
+  std::vector<SpatialFormula::Crossing> ends = shape_.crossings(from, to);
+  ends.push_back({1, axis});
+  std::size_t first = 0;
+  while (first + 1 < ends.size() &&
+         shape_.at(between(from, to, (ends[first].at + ends[first + 1].at) / 2)) != 0)
+    ++first;
+  if (!image && first + 1 == ends.size()) return std::nullopt;
+  const Point at = between(from, to, ends[first].at);
+  Patch patch = patch_on(cells, box, axis, at, shape_.normal_at(ends[first], from, to));
+  Box outline = box;
+  outline[axis] = Interval::point(from[axis] + to_face);
+  patch.area = cells.measure(outline);
+  patch.cell = cell;
+  patch.offset[axis] = at[axis] - from[axis];
+  return patch;
+}
+
+std::vector<Patch> SurfaceTracer::exits_of(const Block& tile) {
+  PartCells part = restrict_to(widened(tile, shape_.axes(), 1));
+  std::vector<Patch> exits;
+  for_each_cell(tile, [&](const Index3& cell) {
+    for (int face = 0; face < kBoxFaces && part.has(cell); ++face) {
+      if (!(shape_.axes() & axis_bit(face / 2))) continue;
+      if (const std::optional<Patch> patch = exit_from(cell, face, part)) exits.push_back(*patch);
+    }
+  });
+  return exits;
+}
+
+}  // namespace quench::heat
