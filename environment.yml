@@ -14,6 +14,8 @@ dependencies:
   - cli11
   - tomlplusplus
   - nlohmann_json
+  - libboost-headers
+  - libiconv
   - vtk
   # The GPU back end; leave these out for the CPU alone
   - cuda-nvcc

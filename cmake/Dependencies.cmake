@@ -41,11 +41,17 @@ find_package(tomlplusplus 3.3 QUIET)
 quench_need(tomlplusplus_FOUND libtomlplusplus-dev)
 find_package(nlohmann_json 3.11 QUIET)
 quench_need(nlohmann_json_FOUND nlohmann-json3-dev)
+# Boost.Tokenizer, which has only headers, splits CSV files, and iconv decodes them.
+find_path(BOOST_INCLUDE_DIR boost/tokenizer.hpp HINTS ENV BOOST_ROOT PATH_SUFFIXES include)
+quench_need(BOOST_INCLUDE_DIR libboost-dev)
+find_package(Iconv QUIET)
+quench_need(Iconv_FOUND libc6-dev)
 
 # After HDF5, because VTK looks for a serial one.
 set(QUENCH_WANTED_PACKAGES)
 if(QUENCH_VTK OR NOT DEFINED QUENCH_VTK)
-  find_package(VTK 9 QUIET COMPONENTS CommonCore CommonDataModel CommonMisc IOXML)
+  find_package(VTK 9 QUIET COMPONENTS CommonCore CommonDataModel CommonMisc IOXML
+    CommonExecutionModel IOGeometry tiff)
   if(NOT VTK_FOUND)
     list(APPEND QUENCH_WANTED_PACKAGES libvtk9-dev)
   endif()

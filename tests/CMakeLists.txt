@@ -83,7 +83,7 @@ if(QUENCH_HAS_CUDA AND EXISTS "${QUENCH_OLDEST_NVRTC}")
 endif()
 
 # The program as a build without VTK makes it.
-add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
+add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp ../io/vtk/no_readers.cpp)
 target_link_libraries(quench_without_vtk PRIVATE quench_app)
 
 foreach(stand_in failing_writes network_disk old_driver sudden_death)

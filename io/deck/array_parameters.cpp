@@ -3,7 +3,13 @@
 #include <fmt/format.h>
 
 #include "io/deck/low_pass.hpp"
+#include "io/deck/parameter_files.hpp"
+#include "io/resample/block_resampling.hpp"
+#include "io/resample/signed_distance.hpp"
+#include "io/vtk/readers.hpp"
+#include "kernels/formula/multilinear.hpp"
 #include "kernels/formula/parser.hpp"
+#include "kernels/formula/piecewise_linear.hpp"
 #include "solvers/mesh/chunks.hpp"
 
 namespace quench::io {
@@ -15,43 +21,160 @@ namespace {
 constexpr Index kMaxValues = Index{1} << 30;
 constexpr Index kValuesPerRead = Index{1} << 22;
 
+// A table that gives the number of each of these rising coordinates.
+formula::Table numbering(std::span<const double> coordinates, formula::TableStyle style) {
+  std::vector<std::array<double, 2>> rows;
+  for (const double at : coordinates) rows.push_back({at, static_cast<double>(rows.size())});
+  return formula::Table(rows, style);
+}
+
+// The number of the cell that holds the point, or of the nearest one.
+Expr cell_along(const Grid& grid, int axis) {
+  const Expr at = Expr::coordinate(axis);
+  if (grid.grading[axis]) {
+    const auto lower_faces = std::span(grid.grading[axis].faces()).first(grid.points[axis]);
+    return numbering(lower_faces, {.has_steps = true})(at);
+  }
+  const Expr cells_from_face = (at - grid.lower[axis]) * (1 / grid.spacing(axis));
+  return clamp(Expr::apply(Op::kFloor, cells_from_face), 0,
+               static_cast<double>(grid.points[axis] - 1));
+}
+
 Expr at_nearest_cell(LookupTable table, const Grid& grid) {
   table.is_cellwise = true;
   std::array<Expr, kAxes> cell;
-  for (int axis = 0; axis < grid.dimensions; ++axis) {
-    if (grid.points[axis] == 1) continue;
-    const Expr cells_from_face =
-        (Expr::coordinate(axis) - grid.lower[axis]) * (1 / grid.spacing(axis));
-    cell[axis] = clamp(Expr::apply(Op::kFloor, cells_from_face), 0,
-                       static_cast<double>(grid.points[axis] - 1));
-  }
+  for (const int axis : axes_in(grid.long_axes())) cell[axis] = cell_along(grid, axis);
   return Expr::lookup(std::make_shared<LookupTable>(std::move(table)), cell[0], cell[1], cell[2]);
+}
+
+// 1 where the interpolated signed distance is negative, and 0 elsewhere.
+Expr inside_of(LookupTable distances, const Grid& grid) {
+  const Lattice nodes = nodes_with_ring(grid);
+  std::array<Expr, kAxes> indices;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Expr at = Expr::coordinate(axis);
+    indices[axis] = grid.grading[axis] ? numbering(nodes[axis], {})(at)
+                                       : (at - nodes[axis].front()) * (1 / grid.spacing(axis));
+  }
+  return less(formula::multilinear(std::make_shared<LookupTable>(std::move(distances)), indices),
+              0);
+}
+
+void require_room_for_array(const Entry& entry, const Grid& spanned) {
+  if (spanned.whole().points() <= kMaxValues) return;
+  entry.fail(
+      fmt::format("an array may cover at most 2^30 points, not {}", spanned.describe_shape()));
+}
+
+// The centres of the pixels, which fill the box.
+Coordinates pixel_centres(const Index3& shape, const Grid& grid) {
+  Coordinates centres;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    // One image may fill a 3D box only if that is one cell thick.
+    if (axis < grid.dimensions ? axis == 2 && shape[2] == 1 && grid.points[2] > 1
+                               : shape[axis] > 1) {
+      throw std::runtime_error(
+          fmt::format("it holds {} of {} x {} pixels, which cannot fill a {}D grid",
+                      shape[2] == 1 ? "one image" : fmt::format("{} images", shape[2]), shape[0],
+                      shape[1], grid.dimensions));
+    }
+    if (shape[axis] == grid.points[axis] && !grid.grading[axis]) continue;
+    Grid pixels = grid;
+    pixels.grading = {};
+    pixels.points = shape;
+    centres[axis] = coordinates_of(pixels, axis, 0, shape[axis]);
+  }
+  return centres;
+}
+
+AxisResampler::Values pixels_in(const vtk::ImageStack& stack, const Block& box) {
+  AxisResampler::Values values;
+  values.reserve(box.points());
+  for (Index row = 0; row < box.count[1] * box.count[2]; ++row) {
+    for (Index i = 0; i < box.count[0]; ++i) {
+      values.emplace_back(stack.at(box.first[0] + i, box.first[1] + row % box.count[1],
+                                   box.first[2] + row / box.count[1]));
+    }
+  }
+  return values;
+}
+
+// The checksum does not depend on the size of the pixels' numbers, or on their compression.
+Checksum checksum_of_images(const vtk::ImageStack& stack) {
+  std::vector<Checksum> parts(stack.shape.begin(), stack.shape.end());
+  parts.push_back(stack.has_integers ? 1 : 0);
+  for (const Block& piece : chunks_of({.count = stack.shape}, kValuesPerRead / 64)) {
+    const AxisResampler::Values values = pixels_in(stack, piece);
+    parts.push_back(checksum_of(std::as_bytes(std::span(values)), 0));
+  }
+  return checksum_of(std::as_bytes(std::span(parts)), 0);
 }
 
 }  // namespace
 
-Value ArrayParameters::read(const Entry& entry) {
-  if (const auto known = files_.find(entry.key()); known != files_.end()) return known->second;
+Value ArrayParameters::read(const Entry& entry, double scale) {
+  const std::pair key(entry.key(), scale);
+  if (const auto known = files_.find(key); known != files_.end()) return known->second;
+  switch (source_of(entry)) {
+    case ParameterSource::kStl: return files_[key] = read_part(entry, scale);
+    case ParameterSource::kTiff: return files_[key] = read_images(entry);
+    default: return files_[key] = read_hdf5(entry);
+  }
+}
+
+Value ArrayParameters::read_hdf5(const Entry& entry) {
   StoredArray stored{folder_ / entry.require("file").text(),
                      entry.get("dataset", entry.name()).text(), entry.origin(), grid_, periodic_};
   stored_[entry.key()] = stored;
   const ArrayForm form = find_array(stored).value_or(ArrayForm{});
   Grid& spanned = stored.grid;
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (!(form.axes & axis_bit(axis))) spanned.points[axis] = 1;
+    if (form.axes & axis_bit(axis)) continue;
+    spanned.points[axis] = 1;
+    spanned.grading[axis] = {};
   }
   const ArrayFile file = open_array_file(stored, Extension::kClamp);
-  if (spanned.whole().points() > kMaxValues) {
-    entry.fail(
-        fmt::format("an array may cover at most 2^30 points, not {}", spanned.describe_shape()));
-  }
+  require_room_for_array(entry, spanned);
+  return tabulate(file.open(), form, spanned);
+}
 
+Value ArrayParameters::read_images(const Entry& entry) {
+  require_room_for_array(entry, grid_);
+  return from_file(entry, folder_, [&](const std::filesystem::path& path) {
+    const vtk::ImageStack stack = vtk::read_tiff(path);
+    const Coordinates centres = pixel_centres(stack.shape, grid_);
+    checksums_[entry.key()] = checksum_of_images(stack);
+    const auto pixels = [&](const Block& box) { return pixels_in(stack, box); };
+    const Extension extension = stack.has_integers ? Extension::kNearest : Extension::kClamp;
+    const auto reader = [&](const Block& block, std::complex<double>* values) {
+      std::ranges::copy(resample_block(pixels, centres, periodic_, grid_, block, extension),
+                        values);
+    };
+    return tabulate(reader, {.has_labels = stack.has_integers}, grid_);
+  });
+}
+
+Value ArrayParameters::read_part(const Entry& entry, double scale) {
+  require_room_for_array(entry, grid_);
+  return from_file(entry, folder_, [&](const std::filesystem::path& path) {
+    if (grid_.dimensions != kAxes || grid_.geometry != Geometry::kCartesian)
+      throw std::runtime_error("a part from an STL file needs a 3D Cartesian grid");
+    ClosedSurface surface = closed_surface(vtk::read_stl(path));
+    checksums_[entry.key()] = checksum_of(std::as_bytes(std::span(surface.triangles)), 0);
+    surface.scale(scale);
+    LookupTable distances = signed_distance(surface, grid_);
+    bytes_ += ArrayType{false}.bytes(distances.shape);
+    return inside_of(std::move(distances), grid_);
+  });
+}
+
+Value ArrayParameters::tabulate(const ArrayFile::Reader& reader, const ArrayForm& form,
+                                const Grid& spanned) {
   std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}, !form.has_labels});
   for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
-  const ArrayFile::Reader read = file.open();
   for (const Block& piece : chunks_of(spanned.whole(), kValuesPerRead)) {
     std::vector<std::complex<double>> values(piece.points());
-    read(piece, values.data());
+    reader(piece, values.data());
     for (const std::complex<double>& value : values) {
       parts[0].values.push_back(value.real());
       if (form.complex) parts[1].values.push_back(value.imag());
@@ -59,14 +182,17 @@ Value ArrayParameters::read(const Entry& entry) {
   }
   bytes_ += ArrayType{form.complex}.bytes(spanned.points);
   const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
-  return files_[entry.key()] =
-             form.complex ? Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
+  return form.complex ? Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
 }
 
 Expr ArrayParameters::smooth_noise(const formula::Call& call) {
   const double k_max = call[0].re.constant();
   const auto [known, is_new] = noises_.try_emplace({call.key, k_max});
   if (!is_new) return known->second;
+  if (grid_.is_graded()) {
+    throw formula::FormulaError("noise(k_max) needs equal cells, but this grid has a graded axis",
+                                call.position);
+  }
   if (grid_.whole().points() > kMaxValues) {
     throw formula::FormulaError(
         fmt::format("noise(k_max) may cover at most 2^30 points, not {}", grid_.describe_shape()),

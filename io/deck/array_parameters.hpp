@@ -1,5 +1,5 @@
 // The arrays that a deck's formulas use: parameters from files, and smoothed noise. Each becomes a
-// formula of position that looks up the value of the nearest cell.
+// formula of position, which for all but an STL part looks up the value of the nearest cell.
 #pragma once
 
 #include <filesystem>
@@ -15,23 +15,30 @@ class ArrayParameters {
   ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic)
       : folder_(std::move(folder)), grid_(grid), periodic_(periodic) {}
 
-  // Reads the parameter whose entry is { file = ..., dataset = ... }.
-  Value read(const Entry& entry);
+  // Reads the parameter whose entry is { file = ... }. `scale` multiplies an STL file's lengths.
+  Value read(const Entry& entry, double scale);
 
   // The formula for noise(k_max): standard normal draws, low-pass filtered at k_max.
   Expr smooth_noise(const formula::Call& call);
 
   // The memory that the arrays read so far take on every rank.
   [[nodiscard]] Index bytes() const { return bytes_; }
-  // The arrays read from files so far, by their entries' keys.
+  // The HDF5 arrays read so far, and the checksums of the other files, by their entries' keys.
   [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }
+  [[nodiscard]] const std::map<std::string, Checksum>& checksums() const { return checksums_; }
 
  private:
+  Value read_hdf5(const Entry& entry);
+  Value read_images(const Entry& entry);
+  Value read_part(const Entry& entry, double scale);
+  Value tabulate(const ArrayFile::Reader& reader, const ArrayForm& form, const Grid& spanned);
+
   std::filesystem::path folder_;
   Grid grid_;
   AxisSet periodic_;
   std::map<std::string, StoredArray> stored_;
-  std::map<std::string, Value> files_;                       // by the entry's key
+  std::map<std::string, Checksum> checksums_;
+  std::map<std::pair<std::string, double>, Value> files_;    // by the entry's key and the scale
   std::map<std::pair<std::uint64_t, double>, Expr> noises_;  // by key and k_max
   Index bytes_ = 0;
 };

@@ -27,7 +27,7 @@ struct OwnedDocument {
   Entry root{table};
 };
 
-Scope read_scope(const Entry& root, EquationReader& equation) {
+Scope read_scope(const Entry& root, EquationReader& equation, TableFiles& tables) {
   constexpr Index kDefaultSeed = 1;
   constexpr Index kMaxSeed = Index{1} << 53;
   const Entry parameters = root.section("parameters");
@@ -35,10 +35,10 @@ Scope read_scope(const Entry& root, EquationReader& equation) {
   equation.count_fields([&](Names fields) {
     std::erase_if(fields,
                   [&](const auto& field) { return parameters.find(field.first).has_value(); });
-    return Scope(parameters, fields, dimensions, kDefaultSeed, equation.conventions());
+    return Scope(parameters, fields, dimensions, kDefaultSeed, equation.conventions(), tables);
   });
   const auto with_seed = [&](Index seed) {
-    return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions());
+    return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions(), tables);
   };
   // The seed may be a formula of parameters whose random draws need the seed, so it is evaluated
   // with the default one.
@@ -128,8 +128,8 @@ void extract_operators(Problem& problem) {
 }
 
 void read_problem(const Entry& root, EquationReader& equation, const std::filesystem::path& folder,
-                  bool resumes, Deck& deck) {
-  Scope scope = read_scope(root, equation);
+                  TableFiles& tables, bool resumes, Deck& deck) {
+  Scope scope = read_scope(root, equation, tables);
   Problem& problem = *equation.problem();
   problem.precision = read_precision(root.get("precision", "double"));
   problem.dimensions = read_dimensions(root.require("grid"));
@@ -152,8 +152,10 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   equation.read_initial(initial, scope, file);
   if (problem.is_checked() && !initial.find("file")) problem.find_smooth_starts();
   if (file) deck.input_arrays[initial.key()] = file->opened();
+  deck.input_checksums = tables.checksums();
   for (const ArrayParameters& of_grid : arrays) {
-    deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes());
+    deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes() + tables.bytes());
+    deck.input_checksums.insert(of_grid.checksums().begin(), of_grid.checksums().end());
     for (const auto& [key, array] : of_grid.stored()) deck.input_arrays[key] = {array};
   }
 }
@@ -222,8 +224,9 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   deck.problem = equation->problem();
   deck.root = {held, &root};
   if (const auto title = root.find("title")) deck.title = title->text();
+  TableFiles tables(path.parent_path());
   do {
-    read_problem(root, *equation, path.parent_path(), resumes, deck);
+    read_problem(root, *equation, path.parent_path(), tables, resumes, deck);
   } while (equation->start_over());
   extract_operators(*equation->problem());
   deck.input_files = make_paths_absolute(document, path.parent_path());

@@ -36,11 +36,13 @@ struct Deck {
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
-  // The arrays read from files, by the key of the table that names the file: "initial",
+  // The arrays read from HDF5 files, by the key of the table that names the file: "initial",
   // "parameters.k" or "stage.2.set.k".
   std::map<std::string, std::vector<StoredArray>> input_arrays;
+  // The checksums of what was read from other files, by the same keys.
+  std::map<std::string, Checksum> input_checksums;
   std::string missing_initial;  // if not empty, why the deck can only resume
-  Index array_bytes = 0;        // the memory that array parameters take on each rank
+  Index array_bytes = 0;        // the memory that arrays and tables from files take on each rank
 
   // The columns of diagnostics.csv, after the leading ones.
   [[nodiscard]] std::vector<std::string> columns() const;

@@ -139,8 +139,8 @@ class Comparison {
     }
   }
 
-  // Compares the arrays that a table names by their checksums, if both decks have one. Returns the
-  // keys that then need no comparison.
+  // Compares the arrays or rows that a table names by their checksums, if both decks have one.
+  // Returns the keys that then need no comparison.
   [[nodiscard]] std::set<std::string> compare_arrays(const Entry& table) const {
     const auto now = inputs_.find(table.key());
     const auto before = earlier_inputs_.find(table.key());
@@ -150,7 +150,7 @@ class Comparison {
           "the run began with other values than this file holds; restore them, or start again with "
           "--overwrite");
     }
-    return {"file", "dataset"};
+    return {"file", "dataset", "columns"};
   }
 
   void compare_values(const Entry& now, const Entry& before) {
@@ -288,6 +288,7 @@ InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks) 
     }
     checksums[key] = fmt::format("{:016x}", sum);
   }
+  for (const auto& [key, sum] : deck.input_checksums) checksums[key] = fmt::format("{:016x}", sum);
   return checksums;
 }
 

@@ -25,7 +25,7 @@ void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
 // Throws an InputError if the deck's stage ends before it has run for `elapsed`.
 void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed);
 
-// Collective. The checksums of the arrays that the deck reads from files.
+// Collective. The checksums of the arrays, tables and parts that the deck reads from files.
 InputChecksums checksums_of_inputs(const Deck& deck, const Communicator& ranks);
 
 }  // namespace quench::io

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "io/deck/document.hpp"
+#include "io/deck/parameter_files.hpp"
 #include "kernels/base/text.hpp"
 
 namespace quench::io {
@@ -67,12 +68,13 @@ bool Scope::is_reserved(const std::string& name) {
 }
 
 Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
-             const Conventions& conventions)
+             const Conventions& conventions, TableFiles& table_files)
     : fields_(std::move(fields)),
       reserved_(names_of_every_deck(conventions.hbar)),
       operators_(operator_functions(dimensions, conventions.spell_out)),
       dimensions_(dimensions),
-      seed_(seed) {
+      seed_(seed),
+      table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
@@ -88,10 +90,6 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
 
 void Scope::read_arrays(ArrayParameters& arrays) {
   arrays_ = &arrays;
-  for (auto& [name, definition] : definitions_) {
-    if (definition.kind == Definition::Kind::kArray)
-      definition.array = arrays.read(definition.entry);
-  }
   bind_parameters(names_in(definitions_));
 }
 
@@ -148,16 +146,19 @@ Scope::Definition Scope::parse_table(const Entry& rows) {
   return table;
 }
 
-Scope::Definition Scope::define(const Entry& parameter) const {
+Scope::Definition Scope::define(const Entry& parameter) {
   if (!parameter.node().is_table()) return parse(parameter);
-  parameter.allow_only({"table", "file", "dataset"});
-  if (const std::optional<Entry> rows = parameter.find("table")) {
-    if (parameter.members().size() > 1) parameter.fail("give either a table or a file, not both");
-    return parse_table(*rows);
+  const ParameterSource source = source_of(parameter);
+  const bool is_inline = source == ParameterSource::kInlineTable;
+  Definition own = is_inline ? parse_table(parameter.require("table")) : Definition{parameter};
+  own.entry = parameter;
+  own.kind = is_inline || source == ParameterSource::kCsv ? Definition::Kind::kTable
+                                                          : Definition::Kind::kArray;
+  for (const char* key : {"repeat", "scale"}) {
+    if (const std::optional<Entry> number = parameter.find(key))
+      std::ranges::copy(parse(*number).syntax, std::back_inserter(own.syntax));
   }
-  Definition array{.entry = parameter, .kind = Definition::Kind::kArray};
-  if (arrays_ != nullptr) array.array = arrays_->read(parameter);
-  return array;
+  return own;
 }
 
 const Scope::Definition* Scope::used_by(const Term& term) const {
@@ -168,7 +169,12 @@ const Scope::Definition* Scope::used_by(const Term& term) const {
                                                                             : nullptr;
 }
 
-formula::Function Scope::bind_table(const Definition& table) const {
+formula::Table Scope::bind_table(const Definition& table) const {
+  const std::optional<Entry> period = table.entry.find("repeat");
+  const formula::TableStyle style{
+      table.entry.get("interpolation", "linear").choice({"linear", "step"}) == 1,
+      period ? positive(*period) : 0};
+  if (table.cells.empty()) return table_files_->read(table.entry, style);
   std::vector<std::array<double, 2>> rows;
   for (std::size_t i = 0; i < table.cells.size(); i += 2) {
     const double x = constant(table.cells[i]);
@@ -179,15 +185,22 @@ formula::Function Scope::bind_table(const Definition& table) const {
     }
     rows.push_back({x, constant(table.cells[i + 1])});
   }
-  return formula::piecewise_linear(rows);
+  return make_table(table.entry, rows, style);
 }
 
-void Scope::bind_parameter(const std::string& name, const Definition& definition,
-                           formula::SizeLimit& limit) {
+void Scope::bind_parameter(const std::string& name, formula::SizeLimit& limit) {
+  Definition& definition = definitions_.at(name);
   switch (definition.kind) {
     case Definition::Kind::kFormula: values_.emplace(name, bind(definition, limit)); break;
-    case Definition::Kind::kTable: tables_.emplace(name, bind_table(definition)); break;
-    case Definition::Kind::kArray: values_.emplace(name, definition.array); break;
+    case Definition::Kind::kTable:
+      tables_.emplace(name, function_of(bind_table(definition)));
+      break;
+    case Definition::Kind::kArray:
+      if (arrays_ != nullptr)
+        definition.array =
+            arrays_->read(definition.entry, positive(definition.entry.get("scale", 1)));
+      values_.emplace(name, definition.array);
+      break;
   }
 }
 
@@ -221,7 +234,7 @@ void Scope::bind_parameters(std::vector<std::string> changed) {
     while (!visits.empty()) {
       const Definition& current = *visits.back().definition;
       if (visits.back().next_term == current.syntax.size()) {
-        bind_parameter(path.back(), current, limit);
+        bind_parameter(path.back(), limit);
         visits.pop_back();
         path.pop_back();
         continue;

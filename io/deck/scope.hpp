@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/deck/array_parameters.hpp"
+#include "io/deck/table_parameters.hpp"
 #include "kernels/formula/bind.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/stage/stage.hpp"
@@ -35,12 +36,12 @@ struct Conventions {
 class Scope {
  public:
   Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
-        const Conventions& conventions);
+        const Conventions& conventions, TableFiles& table_files);
 
   // Whether the name is reserved in every deck, whatever its equation.
   static bool is_reserved(const std::string& name);
 
-  // Reads the parameters that are in files, and from now on any that a stage sets. This must wait
+  // Reads the arrays that are in files, and from now on any that a stage sets. This must wait
   // for the grid, which may itself need other parameters.
   void read_arrays(ArrayParameters& arrays);
   // Stops reading arrays until read_arrays is called with the next grid.
@@ -70,21 +71,20 @@ class Scope {
     enum class Kind : std::uint8_t { kFormula, kTable, kArray };
 
     Entry entry;
-    formula::Syntax syntax{};  // for a table, the terms of all its cells
+    formula::Syntax syntax{};  // for a table or an array, the terms of all its numbers
     Kind kind = Kind::kFormula;
-    std::vector<Definition> cells{};    // a table's cells, row by row
+    std::vector<Definition> cells{};    // the cells of a table in the deck, row by row
     Value array = Expr::coordinate(0);  // a placeholder until the file is read
   };
 
   static Definition parse(const Entry& entry);
   static Definition parse_table(const Entry& rows);
-  [[nodiscard]] Definition define(const Entry& parameter) const;
+  static Definition define(const Entry& parameter);
   [[nodiscard]] const Definition* used_by(const formula::Term& term) const;
-  [[nodiscard]] formula::Function bind_table(const Definition& table) const;
+  [[nodiscard]] formula::Table bind_table(const Definition& table) const;
   [[nodiscard]] Formula checked(const Definition& definition, const Allowed& allowed) const;
   [[nodiscard]] double constant(const Definition& definition) const;
-  void bind_parameter(const std::string& name, const Definition& definition,
-                      formula::SizeLimit& limit);
+  void bind_parameter(const std::string& name, formula::SizeLimit& limit);
   std::set<std::string> unbind(std::vector<std::string> names);
   void bind_parameters(std::vector<std::string> changed);
   [[nodiscard]] Value noise(const formula::Call& call) const;
@@ -100,6 +100,7 @@ class Scope {
   std::map<std::string, std::set<std::string>> users_;  // the parameters that use each name
   Names values_;
   std::map<std::string, formula::Function> tables_;
+  TableFiles* table_files_;
   ArrayParameters* arrays_ = nullptr;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/formula/multilinear.hpp"
 #include "kernels/formula/piecewise_linear.hpp"
 
 namespace quench::formula {
@@ -31,16 +32,10 @@ Enclosure scanned(const LookupTable& table, const Block& block) {
 }
 
 Enclosure of_table_call(const TableRows& rows, const Enclosure& argument) {
-  const auto [lower, upper] = argument.range;
   if (argument.range.is_empty()) return argument;
-  Enclosure result{Interval::none(), argument.may_be_nan, argument.switching};
-  result.range.include(rows.at(lower));
-  result.range.include(rows.at(upper));
-  const Index last = rows.row_at(upper);
-  for (Index row = rows.row_at(lower) + 1; row <= last; ++row) {
-    result.range.include(rows.value(row));
-    result.switching = std::max(result.switching, Switching::kKink);
-  }
+  Enclosure result = rows.over(argument.range);
+  result.may_be_nan |= argument.may_be_nan;
+  result.switching = std::max(result.switching, argument.switching);
   if (result.range.is_point() && !result.may_be_nan) result.switching = Switching::kNone;
   return result;
 }
@@ -65,8 +60,10 @@ Enclosure Bounds::operator()(const Box& box) {
         break;
       case Tape::Kind::kOperation: own = of_operation(entry); break;
       case Tape::Kind::kTableCall:
-        own = of_table_call(TableRows(*entry.leaf->table), enclosures_[entry.operands[0]]);
+        own = of_table_call(TableRows(*entry.leaf->table, entry.period),
+                            enclosures_[entry.operands[0]]);
         break;
+      case Tape::Kind::kMultilinear: own = of_multilinear(entry); break;
     }
   }
   return (*this)[0];
@@ -85,6 +82,31 @@ Enclosure Bounds::of_operation(const Tape::Entry& entry) {
   if (entry.op == Op::kDraw) return {{0x1p-53, 1 - 0x1p-53}, false, Switching::kJump};
   if (entry.op == Op::kLookup) return of_entries(*entry.leaf->table, indices);
   return of_entries(*entry.leaf->table, {Interval::all(), Interval::all(), Interval::all()});
+}
+
+Enclosure Bounds::of_multilinear(const Tape::Entry& entry) {
+  constexpr double kMostExactEntries = 64;
+  const LookupTable& array = *entry.leaf->table;
+  std::array<Interval, kAxes> indices{};
+  std::array<Interval, kAxes> nodes{};
+  Enclosure result;
+  double entries = 1;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Enclosure& index = enclosures_[entry.operands[axis]];
+    if (index.range.is_empty()) return index;
+    indices[axis] = index.range;
+    nodes[axis] = {std::floor(index.range.lower), std::ceil(index.range.upper)};
+    entries *= nodes[axis].width() + 1;
+    result.may_be_nan |= index.may_be_nan;
+    result.switching = std::max({result.switching, index.switching,
+                                 nodes[axis].width() > 1 ? Switching::kKink : Switching::kNone});
+  }
+  const Enclosure around = of_entries(array, nodes);
+  const bool is_worth_refining = entries <= kMostExactEntries && !around.range.is_point();
+  result.range = is_worth_refining ? multilinear_range(array, indices) : around.range;
+  result.may_be_nan |= around.may_be_nan;
+  if (result.range.is_point() && !result.may_be_nan) result.switching = Switching::kNone;
+  return result;
 }
 
 Enclosure Bounds::of_entries(const LookupTable& table, const std::array<Interval, kAxes>& indices) {

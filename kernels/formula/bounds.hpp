@@ -28,6 +28,7 @@ class Bounds {
 
  private:
   [[nodiscard]] Enclosure of_operation(const Tape::Entry& entry);
+  [[nodiscard]] Enclosure of_multilinear(const Tape::Entry& entry);
   [[nodiscard]] Enclosure of_entries(const LookupTable& table,
                                      const std::array<Interval, kAxes>& indices);
 

@@ -31,6 +31,10 @@ struct Function {
 // The built-in functions by name, and the operators by their symbol.
 const std::map<std::string, Function>& functions();
 
+class Table;
+// The function that calls a table, and passes NaN on.
+Function function_of(const Table& table);
+
 // The function that is linear between the rows (x, y) and constant beyond them. x must rise.
 Function piecewise_linear(const std::vector<std::array<double, 2>>& rows);
 

@@ -4,22 +4,28 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "kernels/formula/multilinear.hpp"
 #include "kernels/formula/piecewise_linear.hpp"
 
 namespace quench::formula {
 namespace {
 
 // A node's entry without its operands, and the nodes that they will stand for.
-std::pair<Tape::Entry, std::span<const Expr>> entry_of(const Expr& node) {
+std::pair<Tape::Entry, std::vector<Expr>> entry_of(const Expr& node) {
   Tape::Entry entry{node, Tape::Kind::kOperation, node.op(), 0, {}, &node.leaf()};
-  std::span<const Expr> inputs = node.arguments();
+  std::vector<Expr> inputs(node.arguments().begin(), node.arguments().end());
   if (inputs.empty() || is_operator(node.op())) {
     entry.kind = node.is_constant() ? Tape::Kind::kConstant : Tape::Kind::kGiven;
-    inputs = {};
+    inputs.clear();
   } else if (const std::optional<TableCall> call = as_table_call(node)) {
     entry.kind = Tape::Kind::kTableCall;
     entry.leaf = call->leaf;
-    inputs = {call->argument, 1};
+    entry.period = call->period;
+    inputs = {*call->argument};
+  } else if (const std::optional<MultilinearCall> blend = as_multilinear_call(node)) {
+    entry.kind = Tape::Kind::kMultilinear;
+    entry.leaf = blend->leaf;
+    inputs.assign(blend->indices.begin(), blend->indices.end());
   }
   entry.arguments = static_cast<int>(inputs.size());
   return {entry, inputs};
@@ -65,7 +71,12 @@ double PointValues::operator()(const std::function<double(const Expr& leaf)>& gi
       case Tape::Kind::kOperation:
         values_[i] = evaluate(entry.op, *entry.leaf, values_[a], values_[b], values_[c]);
         break;
-      case Tape::Kind::kTableCall: values_[i] = TableRows(*entry.leaf->table).at(values_[a]); break;
+      case Tape::Kind::kTableCall:
+        values_[i] = TableRows(*entry.leaf->table, entry.period).at(values_[a]);
+        break;
+      case Tape::Kind::kMultilinear:
+        values_[i] = multilinear_value(*entry.leaf->table, {values_[a], values_[b], values_[c]});
+        break;
     }
   }
   return (*this)[0];

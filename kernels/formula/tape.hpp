@@ -15,7 +15,8 @@ struct Tape {
     kConstant,
     kGiven,  // a leaf, or an operator, whose arguments are left out
     kOperation,
-    kTableCall,  // a piecewise linear table of its one operand, without the search for the row
+    kTableCall,    // a piecewise linear table of its one operand, without the search for the row
+    kMultilinear,  // an array interpolated at its three operands
   };
   struct Entry {
     Expr node;
@@ -23,7 +24,8 @@ struct Tape {
     Op op;
     int arguments;
     std::array<int, 3> operands;  // earlier entries; the last is repeated to fill the array
-    const Leaf* leaf;             // the node's, or for a table call the one that holds the table
+    const Leaf* leaf;             // the node's, or for a call the one that holds the table
+    double period = 0;            // of a table call that repeats
   };
 
   // Parts that are spelt alike get one entry.

@@ -38,12 +38,26 @@ std::optional<double> first_switch(TimeSignal& signal, Interval span, double sta
   return std::nullopt;
 }
 
+// The next row of the signal's tables, if that is its first switch in `span`. This takes two
+// bounds, where the search for a switch takes over a hundred.
+std::optional<double> switch_at_row(TimeSignal& signal, Interval span, double start) {
+  constexpr double kRoundingOfRow = 0x1p-49;
+  const double row = signal.tables().next_row(span.lower);
+  const double margin = kRoundingOfRow * (std::fabs(start) + row);
+  const bool is_first = span.lower < row - margin && row < span.upper &&
+                        !signal.over({span.lower, row - margin}).may_switch() &&
+                        signal.over({row - margin, row + margin}).may_switch();
+  return is_first ? std::optional(row) : std::nullopt;
+}
+
 // Whether the samples at the ends and the middle of `span` misrepresent the signal by more than
 // `noise`.
 bool hides_feature(TimeSignal& signal, Interval span, double noise) {
   constexpr double kMostDeviation = 0.2;  // from the samples' parabola, as a share of the range
   constexpr double kMostVariation = 1.5;  // as a multiple of the samples' own
   constexpr double kRoundingOfBounds = 1e-6;
+  if (signal.tables().is_linear_between_rows() && signal.tables().next_row(span.lower) > span.upper)
+    return false;
   signal.watch(span);
   const double middle = std::midpoint(span.lower, span.upper);
   noise += std::min(signal.negligible(span.lower), signal.negligible(span.upper));
@@ -117,7 +131,9 @@ double TimeResolution::longest_step(double elapsed, double most) const {
 
   for (TimeSignal& signal : signals_->all) {
     if (signal.is_local() || !can_shrink()) continue;
-    if (const auto time = first_switch(signal, inside(), start_)) step = *time - elapsed;
+    std::optional<double> time = switch_at_row(signal, inside(), start_);
+    if (!time) time = first_switch(signal, inside(), start_);
+    if (time) step = *time - elapsed;
   }
   for (TimeSignal& signal : signals_->all) {
     constexpr int kMostHalvings = 40;

@@ -13,7 +13,8 @@ TimeSignal::TimeSignal(const Expr& formula, const Stage& stage)
       axes_(formula.uses().axes & stage.grid.long_axes()),
       values_(formula),
       bounds_(formula),
-      envelope_(envelope_of(formula)) {}
+      envelope_(envelope_of(formula)),
+      tables_(formula, stage.start) {}
 
 Interval TimeSignal::range_of(const Expr& leaf, Interval span, const Block& points) const {
   if (leaf.op() == Op::kScalar)
@@ -22,6 +23,11 @@ Interval TimeSignal::range_of(const Expr& leaf, Interval span, const Block& poin
   const auto first = static_cast<double>(points.first[axis]);
   const double last = first + static_cast<double>(points.count[axis] - 1);
   if (leaf.op() == Op::kIndex) return {first, last};
+  if (grid_.grading[axis]) {
+    const auto faces = std::span(grid_.grading[axis].faces()).subspan(points.first[axis]);
+    const Index count = points.count[axis];
+    return {std::midpoint(faces[0], faces[1]), std::midpoint(faces[count - 1], faces[count])};
+  }
   return {grid_.lower[axis] + (first + 0.5) * grid_.spacing(axis),
           grid_.lower[axis] + (last + 0.5) * grid_.spacing(axis)};
 }

@@ -7,6 +7,7 @@
 
 #include "kernels/formula/bounds.hpp"
 #include "solvers/stage/stage.hpp"
+#include "solvers/stage/time_tables.hpp"
 
 namespace quench {
 
@@ -37,6 +38,7 @@ class TimeSignal {
 
   // Whether the formula also depends on position. It is then watched at one grid point.
   [[nodiscard]] bool is_local() const { return axes_ != 0; }
+  [[nodiscard]] const TimeTables& tables() const { return tables_; }
   // Moves to a point at which the formula changes much during `span`.
   void watch(Interval span);
 
@@ -64,6 +66,7 @@ class TimeSignal {
   formula::PointValues values_;
   Bounds bounds_;
   Envelope envelope_;
+  TimeTables tables_;
 };
 
 // Whether a node is t or t_stage.
