@@ -36,6 +36,7 @@ add_executable(unit_tests
   io/deck_limits_test.cpp
   io/deck_test.cpp
   io/duration_test.cpp
+  io/graded_arrays_test.cpp
   io/json_test.cpp
   io/series_test.cpp
   io/vtk_pieces_test.cpp
@@ -58,6 +59,7 @@ add_executable(unit_tests
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
   solvers/linear_split_test.cpp
+  solvers/tables_test.cpp
   solvers/time_resolution_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp

@@ -3,11 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <span>
+#include <tuple>
 
 #include "io/file/csv_records.hpp"
 #include "kernels/base/text.hpp"
@@ -64,24 +67,39 @@ bool is_csv_comment(const CsvRecord& record) {
                                    std::islower(text[2] & 0x7f) != 0);
 }
 
-// The separator that finds numbers in most of the last records, where titles cannot mislead. Of
-// equals the first wins, because a comma may also be a decimal mark.
-char separator_of(std::span<const CsvRecord> records) {
+// How well a separator suits the last records, where titles cannot mislead.
+struct SeparatorFit {
+  int rows_with_numbers = 0;
+  bool leaves_numbers_whole = true;
+
+  bool operator<(const SeparatorFit& other) const {
+    return std::tie(rows_with_numbers, leaves_numbers_whole) <
+           std::tie(other.rows_with_numbers, other.leaves_numbers_whole);
+  }
+};
+
+SeparatorFit fit_of(std::span<const CsvRecord> records, char separator) {
   constexpr int kJudgedRecords = 5;
-  const auto rows_with_numbers = [&](char separator) {
-    int count = 0;
-    for (const CsvRecord& record : records | std::views::reverse |
-                                       std::views::filter(std::not_fn(is_csv_comment)) |
-                                       std::views::take(kJudgedRecords)) {
-      const Cells cells = cells_in(record, separator);
-      const auto is_number = [](const auto& cell) { return number_in_cell(cell).has_value(); };
-      if (cells.size() >= 2 && std::ranges::any_of(cells, is_number)) ++count;
-    }
-    return count;
-  };
+  const auto is_number = [](const std::string& cell) { return number_in_cell(cell).has_value(); };
+  // Spaces never win a tie, because they also stand before units and between thousands.
+  SeparatorFit fit{0, separator != ' '};
+  for (const CsvRecord& record : records | std::views::reverse |
+                                     std::views::filter(std::not_fn(is_csv_comment)) |
+                                     std::views::take(kJudgedRecords)) {
+    const Cells cells = cells_in(record, separator);
+    const auto numbers = std::ranges::count_if(cells, is_number);
+    if (cells.size() >= 2 && numbers > 0) ++fit.rows_with_numbers;
+    fit.leaves_numbers_whole &= numbers == std::ranges::count_if(cells, resembles_number);
+  }
+  return fit;
+}
+
+// Of separators that fit equally well the first wins, because a comma may also be a decimal mark.
+char separator_of(std::span<const CsvRecord> records) {
   constexpr std::array kCandidates{'\t', ';', ',', ' '};
-  const char best = std::ranges::max(kCandidates, {}, rows_with_numbers);
-  if (rows_with_numbers(best) > 0) return best;
+  const char best = std::ranges::max(kCandidates, std::less(),
+                                     [&](char separator) { return fit_of(records, separator); });
+  if (fit_of(records, best).rows_with_numbers > 0) return best;
   throw std::runtime_error(
       "the file does not end with two columns of numbers, separated by commas, semicolons, tabs or "
       "spaces");

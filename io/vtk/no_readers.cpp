@@ -1,5 +1,6 @@
 // Takes the place of stl_reader.cpp and tiff_reader.cpp in a build without VTK.
 #include <stdexcept>
+#include <string>
 
 #include "io/vtk/readers.hpp"
 
