@@ -36,6 +36,7 @@ add_executable(unit_tests
   io/deck_limits_test.cpp
   io/deck_test.cpp
   io/duration_test.cpp
+  io/graded_arrays_test.cpp
   io/json_test.cpp
   io/series_test.cpp
   io/vtk_pieces_test.cpp
@@ -58,6 +59,7 @@ add_executable(unit_tests
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
   solvers/linear_split_test.cpp
+  solvers/tables_test.cpp
   solvers/time_resolution_test.cpp
   solvers/transport_test.cpp
   solvers/transposer_test.cpp
@@ -83,7 +85,7 @@ if(QUENCH_HAS_CUDA AND EXISTS "${QUENCH_OLDEST_NVRTC}")
 endif()
 
 # The program as a build without VTK makes it.
-add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp)
+add_executable(quench_without_vtk ../app/main.cpp ../io/vtk/no_library.cpp ../io/vtk/no_readers.cpp)
 target_link_libraries(quench_without_vtk PRIVATE quench_app)
 
 foreach(stand_in failing_writes network_disk old_driver sudden_death)
