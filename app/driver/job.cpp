@@ -12,10 +12,12 @@
 namespace quench::app {
 namespace {
 
-// Whether the second grid is coarser along any axis, or leaves out a part of the first one's box.
+// Whether the second grid may be coarser along any axis, or leaves out a part of the first one's
+// box.
 bool may_lose_detail(const Grid& before, const Grid& after) {
   return std::ranges::any_of(axes_in(kAllAxes), [&](int axis) {
-    return after.spacing(axis) > before.spacing(axis) || after.lower[axis] > before.lower[axis] ||
+    return after.grading[axis] != before.grading[axis] ||
+           after.spacing(axis) > before.spacing(axis) || after.lower[axis] > before.lower[axis] ||
            after.upper[axis] < before.upper[axis];
   });
 }

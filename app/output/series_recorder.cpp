@@ -20,7 +20,8 @@ SeriesRecorder::SeriesRecorder(Domain& domain, RunFiles& files, Log& log, Index 
       summary_(files.summary),
       domain_(domain),
       queue_bytes_(queue_bytes),
-      settings_{files.directory, deck_.output.formats, deck_.title},
+      settings_{files.directory, deck_.output.formats, deck_.title,
+                std::ranges::any_of(deck_.problem->stages, &Grid::is_graded, &Stage::grid)},
       snapshots_(domain.exchanger(), settings_, SeriesName::of_snapshots(), summary_.snapshots) {
   const auto check_indices = [&](const SeriesName& name, const io::SeriesLength& length) {
     for (const io::OutputFormat* format : settings_.formats) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "app/setup/format.hpp"
@@ -18,11 +19,28 @@ double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Pr
   constexpr Index kMetadataBytes = 8 << 10;
   const Index3 points = grid.points();
   auto bytes = static_cast<double>(kMetadataBytes + std::ssize(deck.text));
-  for (const Index count : points) bytes += static_cast<double>(count) * sizeof(double);
+  for (int axis = 0; axis < kAxes; ++axis)
+    bytes += static_cast<double>(points[axis]) * (grid.grid.grading[axis] ? 2 : 1) * sizeof(double);
   for (const NamedFormula& field : fields) {
     bytes += static_cast<double>(ArrayType{field.formula.value.complex, precision}.bytes(points));
   }
   return bytes;
+}
+
+// What sets a grid apart from a uniform one, as in ", cylindrical, cells of 0.01 to 0.2 along x".
+std::string describe_cells(const Grid& grid) {
+  std::string text;
+  if (grid.geometry != Geometry::kCartesian)
+    text = fmt::format(", {}", io::OutputGrid{grid}.geometry_name());
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    if (!grid.grading[axis]) continue;
+    const std::vector<double>& faces = grid.grading[axis].faces();
+    std::vector<double> widths(faces.size());
+    std::adjacent_difference(faces.begin(), faces.end(), widths.begin());
+    const auto [least, most] = std::ranges::minmax(std::span(widths).subspan(1));
+    text += fmt::format(", cells of {:.3g} to {:.3g} along {}", least, most, kAxisNames[axis]);
+  }
+  return text;
 }
 
 struct SeriesSize {
@@ -171,7 +189,8 @@ std::string ResourceEstimate::describe_grid(const Backend& backend, std::size_t 
     method =
         fmt::format("{} along {}", backend.is_gpu() ? "cuFFT" : "FFTW", fmt::join(unfused, ", "));
   }
-  return fmt::format("{} points, {} precision, {}{}", problem_.grid(stage).describe_shape(),
+  return fmt::format("{} points{}, {} precision, {}{}", problem_.grid(stage).describe_shape(),
+                     describe_cells(problem_.grid(stage)),
                      problem_.precision == Precision::kDouble ? "double" : "single", method,
                      stage > 0 ? fmt::format(", from stage {}", stage + 1) : "");
 }

@@ -9,6 +9,7 @@ namespace quench::io {
 Precision read_precision(const Entry& entry);
 
 int read_dimensions(const Entry& grid);
+Geometry read_geometry(const Entry& grid);
 Grid read_grid(const Entry& grid, const Scope& scope);
 // Reads a stage's grid. The keys that it lacks keep their values from `result`.
 Grid read_grid(const Entry& grid, const Scope& scope, Grid result);

@@ -5,6 +5,9 @@
 
 namespace quench::io {
 
+// Added to an axis's name, it names the faces of its cells. No field can have such a name.
+constexpr const char* kFacesSuffix = ".faces";
+
 struct OutputGrid {
   Grid grid;
   Index stride = 1;
@@ -19,6 +22,14 @@ struct OutputGrid {
   [[nodiscard]] double coordinate(int axis, Index index) const {
     return grid.coordinate(axis, index * stride);
   }
+  [[nodiscard]] std::vector<double> coordinates(int axis) const;
+  // The bounds of the points along a graded axis, from one end of the box to the other. They are
+  // the cells' faces, or with a stride the midpoints between the points.
+  [[nodiscard]] std::vector<double> faces(int axis) const;
+  [[nodiscard]] const char* geometry_name() const {
+    return kGeometryNames.at(static_cast<std::size_t>(grid.geometry));
+  }
+  // These two place the points along the axes that are not graded.
   [[nodiscard]] std::array<double, kAxes> origin() const {
     return {coordinate(0, 0), coordinate(1, 0), coordinate(2, 0)};
   }

@@ -37,9 +37,12 @@ struct OpenArray {
 
 bool lie_on(const Grid& grid, int axis, const std::vector<double>& coordinates) {
   constexpr double kTolerance = 1e-3;  // in cells; coordinates may be in single precision
-  return std::ranges::equal(
-      coordinates, coordinates_of(grid, axis, 0, grid.points[axis]),
-      [&](double a, double b) { return std::fabs(a - b) <= kTolerance * grid.spacing(axis); });
+  if (std::ssize(coordinates) != grid.points[axis]) return false;
+  for (Index i = 0; i < grid.points[axis]; ++i) {
+    const double width = grid.width(axis, static_cast<double>(i)).constant();
+    if (std::fabs(coordinates[i] - grid.coordinate(axis, i)) > kTolerance * width) return false;
+  }
+  return true;
 }
 
 // The coordinates of the dataset's points, without those of any axis where they are the grid's.
@@ -88,8 +91,9 @@ void require_overlap(const Grid& grid, const Coordinates& stored, const InputDat
       continue;
     }
     last_axis = axis;
-    const double lower = at.front() - (at[1] - at.front()) / 2;
-    const double upper = at.back() + (at.back() - at[at.size() - 2]) / 2;
+    const std::vector<double> faces = dataset.cells(axis).faces;
+    const double lower = faces.front();
+    const double upper = faces.back();
     const auto points = static_cast<double>(grid.points[axis]);
     const double points_inside = std::min(std::floor(grid.index_of(axis, upper)), points - 1) -
                                  std::max(std::ceil(grid.index_of(axis, lower)), 0.0) + 1;
@@ -126,13 +130,16 @@ AxisSet repeating_axes(const StoredArray& array, const Coordinates& stored) {
   return axes & array.periodic;
 }
 
-// Resamples one block. Near the edge of a mask, a value is interpolated only from points inside the
-// mask, if there are any.
-AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
-                                AxisSet repeating, const Grid& grid, const Block& block,
-                                Extension extension) {
+// Interpolates one block. Near the edge of a mask, a value is interpolated only from points inside
+// the mask, if there are any.
+AxisResampler::Values interpolated(const OpenArray& array, const Coordinates& stored,
+                                   AxisSet repeating, const Grid& grid, const Block& block,
+                                   Extension extension) {
   if (extension == Extension::kClamp && array.values.encoding().has_labels())
     extension = Extension::kNearest;
+  for (const int axis : axes_in(repeating)) {
+    if (stored[axis].size() > 1 && !is_evenly_spaced(stored[axis])) repeating &= ~axis_bit(axis);
+  }
   const auto plain = [&](const Block& box) { return array.values.read(box); };
   AxisResampler::Values values = resample_block(plain, stored, repeating, grid, block, extension);
   if (!array.mask || stored == Coordinates{} || extension == Extension::kNearest) return values;
@@ -148,6 +155,48 @@ AxisResampler::Values resampled(const OpenArray& array, const Coordinates& store
       values.begin(),
       [](auto inside, auto any) { return std::isnan(inside.real()) ? any : inside; });
   return values;
+}
+
+// Remaps one block, leaving out NaN and the cells outside the mask. A cell that meets no other is
+// interpolated, and so takes the values of the nearest cells inside the mask.
+AxisResampler::Values remapped(const OpenArray& array, const Coordinates& stored, AxisSet repeating,
+                               const Grid& grid, const Block& block) {
+  CellsByAxis cells;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!stored[axis].empty()) cells[axis] = array.values.cells(axis);
+  }
+  const auto with_shares = [&](const Block& box) {
+    AxisResampler::Values values = array.values.read(box);
+    const AxisResampler::Values mask = array.mask ? array.mask->read(box) : AxisResampler::Values();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const bool is_missing = std::isnan(values[i].real()) || (!mask.empty() && mask[i] == 0.0);
+      values[i] = is_missing ? AxisResampler::kMissing : std::complex(values[i].real(), 1.0);
+    }
+    return values;
+  };
+  AxisResampler::Values means = remap_block(with_shares, cells, repeating, grid, block);
+  const bool has_gaps = std::ranges::any_of(means, [](auto mean) { return mean.imag() < 1; });
+  const AxisResampler::Values at_centres =
+      has_gaps ? interpolated(array, stored, repeating, grid, block, Extension::kClamp)
+               : AxisResampler::Values();
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    // A region of NaN keeps its shape, since it may mark where an array has no meaning.
+    const double share = means[i].imag();
+    const bool is_gap = share == 0 || (share < 1 && std::isnan(at_centres[i].real()));
+    means[i] = (is_gap ? at_centres[i] : means[i]).real();
+  }
+  return means;
+}
+
+AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
+                                AxisSet repeating, const Grid& grid, const Block& block,
+                                Extension extension) {
+  if (extension != Extension::kConserve)
+    return interpolated(array, stored, repeating, grid, block, extension);
+  const hdf5::Encoding& encoding = array.values.encoding();
+  if (stored == Coordinates{} || encoding.has_labels() || encoding.is_complex())
+    return interpolated(array, stored, repeating, grid, block, Extension::kClamp);
+  return remapped(array, stored, repeating, grid, block);
 }
 
 // This rank's share of the checksum of the values, as complex doubles with x fastest.
@@ -231,6 +280,10 @@ Checksum checksum_of(const Communicator& ranks, const StoredArray& array) {
       parts.assign(source.values.shape().begin(), source.values.shape().end());
       for (const std::vector<double>& along : source.values.coordinates())
         parts.push_back(checksum_of(std::as_bytes(std::span(along)), 0));
+      for (int axis = 0; axis < kAxes; ++axis) {
+        const std::vector<double>& faces = source.values.faces(axis);
+        if (!faces.empty()) parts.push_back(checksum_of(std::as_bytes(std::span(faces)), 0));
+      }
       parts.push_back(source.values.encoding().has_labels() ? 1 : 0);
     });
   });

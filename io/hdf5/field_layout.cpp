@@ -48,16 +48,22 @@ Handle create_dataset(hid_t file, const std::string& name, const ArrayType& type
           "to make a dataset"};
 }
 
-void write_coordinates(hid_t file, const OutputGrid& output_grid, int axis) {
-  std::vector<double> coordinates(output_grid.points()[axis]);
-  for (Index i = 0; i < std::ssize(coordinates); ++i) {
-    coordinates[i] = output_grid.coordinate(axis, i);
-  }
-  Handle dataset = create_dataset(file, kAxisNames[axis], {false}, {coordinates.size()});
-  check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, coordinates.data()),
+Handle write_list(hid_t file, const std::string& name, const std::vector<double>& values) {
+  Handle dataset = create_dataset(file, name, {false}, {values.size()});
+  check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()),
         "to write");
-  // A reader cannot work the spacing out from an axis of one point.
-  hdf5::write_attribute(dataset, "spacing", output_grid.spacing()[axis]);
+  return dataset;
+}
+
+void write_coordinates(hid_t file, const OutputGrid& output_grid, int axis) {
+  const std::string name = kAxisNames[axis];
+  Handle dataset = write_list(file, name, output_grid.coordinates(axis));
+  if (output_grid.grid.grading[axis]) {
+    write_list(file, name + kFacesSuffix, output_grid.faces(axis)).close();
+  } else {
+    // A reader cannot work the spacing out from an axis of one point.
+    hdf5::write_attribute(dataset, "spacing", output_grid.spacing()[axis]);
+  }
   dataset.close();
 }
 
@@ -71,6 +77,8 @@ std::vector<Index> create(const std::filesystem::path& path, const FileContents&
     Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT),
                 "to create the file");
     write_metadata(file, metadata);
+    if (output_grid.grid.geometry != Geometry::kCartesian)
+      hdf5::write_attribute(file, "geometry", std::string(output_grid.geometry_name()));
     for (int axis = 0; axis < kAxes; ++axis) {
       if (output_grid.axes() & axis_bit(axis)) write_coordinates(file, output_grid, axis);
       if (output_grid.dropped & axis_bit(axis))

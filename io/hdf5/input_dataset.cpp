@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "io/file/output_grid.hpp"
+#include "io/hdf5/attributes.hpp"
+
 namespace quench::io::hdf5 {
 namespace {
 
@@ -71,6 +74,23 @@ std::vector<double> read_coordinates(hid_t file, const Dimension& dimension) {
   return values;
 }
 
+// Reads the faces that are stored beside the rising coordinates `points`, if there are any.
+std::vector<double> read_faces(hid_t file, const Dimension& dimension,
+                               const std::vector<double>& points) {
+  const Dimension of_faces{.length = dimension.length + 1,
+                           .coordinates = dimension.coordinates + kFacesSuffix};
+  if (!has_object(file, of_faces.coordinates)) return {};
+  std::vector<double> faces = read_coordinates(file, of_faces);
+  if (faces.front() > faces.back()) std::ranges::reverse(faces);
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    if (faces[i] < points[i] && points[i] < faces[i + 1] && std::isfinite(faces[i + 1] - faces[i]))
+      continue;
+    throw std::runtime_error(fmt::format("each coordinate in {} must lie between two faces in {}",
+                                         dimension.coordinates, of_faces.coordinates));
+  }
+  return faces;
+}
+
 }  // namespace
 
 InputDataset::InputDataset(hid_t file, const std::string& name, int grid_dimensions)
@@ -94,7 +114,17 @@ InputDataset::InputDataset(hid_t file, const std::string& name, int grid_dimensi
       throw std::runtime_error(
           fmt::format("the coordinates in {} must rise or fall throughout", dimension.coordinates));
     }
+    faces_[axis] = read_faces(file, dimension, along);
+    if (has_attribute(open_dataset(file, dimension.coordinates), "spacing"))
+      with_spacing_ |= axis_bit(axis);
   }
+}
+
+StoredCells InputDataset::cells(int axis) const {
+  if (!faces_[axis].empty()) return {coordinates_[axis], faces_[axis]};
+  StoredCells cells = StoredCells::around(coordinates_[axis]);
+  cells.are_guessed = !(with_spacing_ & axis_bit(axis));
+  return cells;
 }
 
 AxisResampler::Values InputDataset::read(const Block& box) const {

@@ -19,6 +19,10 @@ class InputDataset {
   [[nodiscard]] const Index3& shape() const { return shape_; }
   // The rising coordinates along each axis, where the file has any.
   [[nodiscard]] const Coordinates& coordinates() const { return coordinates_; }
+  // The faces of the cells along an axis, if the file lists them.
+  [[nodiscard]] const std::vector<double>& faces(int axis) const { return faces_[axis]; }
+  // The cells along an axis that has coordinates.
+  [[nodiscard]] StoredCells cells(int axis) const;
 
   [[nodiscard]] AxisResampler::Values read(const Block& box) const;
 
@@ -30,6 +34,8 @@ class InputDataset {
   AxisSet falling_ = 0;  // the axes whose coordinates fall in the file
   Index3 shape_{1, 1, 1};
   Coordinates coordinates_;
+  Coordinates faces_;
+  AxisSet with_spacing_ = 0;  // the axes whose coordinates state the width of their cells
 };
 
 }  // namespace quench::io::hdf5

@@ -1,6 +1,7 @@
 #include "io/resample/block_resampling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 namespace quench::io {
@@ -24,6 +25,31 @@ ExtendedAxis extended_periodically(std::span<const double> points, double lower)
     all.points.push_back(points[nearest] + static_cast<double>(i - nearest) * spacing);
   }
   return all;
+}
+
+// The cells of a periodic array over all the periods that the box's axis touches, with a margin for
+// the stencils. Also gives the array's index of the first cell, before it is wrapped.
+std::pair<StoredCells, Index> repeated_cells(const StoredCells& cells, const Grid& grid, int axis) {
+  const Index count = std::ssize(cells.points);
+  const double period = cells.faces.back() - cells.faces.front();
+  const auto cell_at = [&](double x) {
+    const double periods = std::floor((x - cells.faces.front()) / period);
+    const auto above = std::ranges::upper_bound(cells.faces, x - periods * period);
+    return static_cast<Index>(periods) * count + (above - cells.faces.begin()) - 1;
+  };
+  const auto repeated = [&](const std::vector<double>& places, Index i) {
+    const Index own = (i % count + count) % count;
+    const Index periods = (i - own) / count;
+    return places[own] + static_cast<double>(periods) * period;
+  };
+  const Index first = cell_at(grid.lower[axis]) - kPeriodicMargin;
+  const Index last = cell_at(grid.upper[axis]) + kPeriodicMargin;
+  StoredCells all{{}, {repeated(cells.faces, first)}, cells.are_guessed};
+  for (Index i = first; i <= last; ++i) {
+    all.points.push_back(repeated(cells.points, i));
+    all.faces.push_back(repeated(cells.faces, i + 1));
+  }
+  return {std::move(all), first};
 }
 
 // Reads a plane that may reach beyond the array, which then repeats periodically.
@@ -50,6 +76,23 @@ AxisResampler::Values read_repeating(const BoxReader& read, const Block& plane,
   return values;
 }
 
+// Takes `box` of an array of that shape onto `block`. It reads one plane at a time, because the
+// array may be much finer than the grid.
+template <class AlongAxis>
+AxisResampler::Values axis_by_axis(const BoxReader& read, const Index3& shape, const Block& box,
+                                   const std::array<std::optional<AlongAxis>, kAxes>& along,
+                                   const Block& block) {
+  const auto& [along_x, along_y, along_z] = along;
+  AxisResampler::Values planes;
+  for (Index z = 0; z < box.count[2]; ++z) {
+    AxisResampler::Values plane = read_repeating(read, box.slice(2, z, 1), shape);
+    if (along_x) plane = along_x->apply(plane, 1);
+    if (along_y) plane = along_y->apply(plane, block.count[0]);
+    planes.insert(planes.end(), plane.begin(), plane.end());
+  }
+  return along_z ? along_z->apply(planes, block.count[0] * block.count[1]) : planes;
+}
+
 }  // namespace
 
 std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Index count) {
@@ -58,7 +101,6 @@ std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Inde
   return all;
 }
 
-// Reads one plane of the array at a time, because the array may be much finer than the grid.
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
                                      Extension extension) {
@@ -77,14 +119,30 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
     box.first[axis] = from.first + along.first();
     box.count[axis] = along.count();
   }
-  AxisResampler::Values planes;
-  for (Index z = 0; z < box.count[2]; ++z) {
-    AxisResampler::Values plane = read_repeating(read, box.slice(2, z, 1), shape);
-    if (resamplers[0]) plane = resamplers[0]->apply(plane, 1);
-    if (resamplers[1]) plane = resamplers[1]->apply(plane, block.count[0]);
-    planes.insert(planes.end(), plane.begin(), plane.end());
+  return axis_by_axis(read, shape, box, resamplers, block);
+}
+
+AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& stored, AxisSet periodic,
+                                 const Grid& grid, const Block& block) {
+  if (block.points() == 0) return {};
+  std::array<std::optional<AxisRemapper>, kAxes> remappers;
+  Index3 shape = grid.points;
+  Block box = block;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (stored[axis].points.empty()) continue;
+    shape[axis] = std::ssize(stored[axis].points);
+    const bool repeats = (periodic & axis_bit(axis)) != 0 && shape[axis] > 1;
+    const auto [from, first] =
+        repeats ? repeated_cells(stored[axis], grid, axis) : std::pair(stored[axis], Index{0});
+    std::vector<double> faces;
+    for (Index i = 0; i <= block.count[axis]; ++i)
+      faces.push_back(grid.face(axis, block.first[axis] + i));
+    const AxisRemapper& along =
+        remappers[axis].emplace(from, faces, axis == 0 ? grid.geometry : Geometry::kCartesian);
+    box.first[axis] = first + along.first();
+    box.count[axis] = along.count();
   }
-  return resamplers[2] ? resamplers[2]->apply(planes, block.count[0] * block.count[1]) : planes;
+  return axis_by_axis(read, shape, box, remappers, block);
 }
 
 }  // namespace quench::io

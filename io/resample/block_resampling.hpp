@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "io/resample/resampling.hpp"
+#include "io/resample/remapping.hpp"
 #include "solvers/mesh/grid.hpp"
 
 namespace quench::io {
@@ -21,5 +21,12 @@ using BoxReader = std::function<AxisResampler::Values(const Block& box)>;
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
                                      Extension extension);
+
+// The stored cells. An axis along which they are the grid's own has none.
+using CellsByAxis = std::array<StoredCells, kAxes>;
+
+// Remaps conservatively. The values that are read and returned are those of an AxisRemapper.
+AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& stored, AxisSet periodic,
+                                 const Grid& grid, const Block& block);
 
 }  // namespace quench::io

@@ -70,6 +70,32 @@ AxisResampler::Stencil AxisResampler::stencil_at(std::span<const double> from, d
   return stencil;
 }
 
+// The data jump where their third differences are large beside their first differences.
+bool AxisResampler::is_smooth(const Stencil& stencil, const std::complex<double>* line,
+                              Index stride) const {
+  const auto at = [&](Index i) { return line[i * stride].real(); };
+  const Index begin = std::max(stencil.start - 1, Index{0});
+  const Index end = std::min(stencil.start + stencil.nodes + 1, count_);
+  double steepest = 0;
+  double roughest = 0;
+  for (Index i = begin + 1; i < end; ++i) {
+    steepest = std::max(steepest, std::fabs(at(i) - at(i - 1)));
+    if (i < begin + 3) continue;
+    roughest = std::max(roughest, std::fabs(at(i) - 3 * (at(i - 1) - at(i - 2)) - at(i - 3)));
+  }
+  return roughest <= steepest / 2 && stencil.nodes == kNodes;
+}
+
+std::optional<double> AxisResampler::smooth_value(Index target, const std::complex<double>* line,
+                                                  Index stride) const {
+  const Stencil& stencil = stencils_[target];
+  if (!is_smooth(stencil, line, stride)) return std::nullopt;
+  for (Index i = stencil.start; i < stencil.start + stencil.nodes; ++i) {
+    if (std::isnan(line[i * stride].real())) return std::nullopt;
+  }
+  return value_at(stencil, line, stride).real();
+}
+
 std::complex<double> AxisResampler::value_at(const Stencil& stencil,
                                              const std::complex<double>* line, Index stride) const {
   if (stencil.nodes == 0) return 0;
@@ -91,18 +117,8 @@ std::complex<double> AxisResampler::value_at(const Stencil& stencil,
     for (Index i = 1; i < stencil.nodes; ++i) nearest = weight(i) > weight(nearest) ? i : nearest;
     return line[(stencil.start + nearest) * stride];
   }
-  // The limiter: where third differences are large beside first differences, the data jump, and the
-  // value is clamped between its two neighbours.
-  const Index begin = std::max(stencil.start - 1, Index{0});
-  const Index end = std::min(stencil.start + stencil.nodes + 1, count_);
-  double steepest = 0;
-  double roughest = 0;
-  for (Index i = begin + 1; i < end; ++i) {
-    steepest = std::max(steepest, std::fabs(at(i) - at(i - 1)));
-    if (i < begin + 3) continue;
-    roughest = std::max(roughest, std::fabs(at(i) - 3 * (at(i - 1) - at(i - 2)) - at(i - 3)));
-  }
-  if (roughest <= steepest / 2 && stencil.nodes == kNodes) return base + change;
+  // The limiter: where the data jump, the value is clamped between its two neighbours.
+  if (is_smooth(stencil, line, stride)) return base + change;
   const auto [least, most] = std::minmax({at(stencil.below), at(stencil.above)});
   return {std::clamp((base + change).real(), least, most), (base + change).imag()};
 }

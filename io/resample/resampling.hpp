@@ -6,6 +6,7 @@
 #include <array>
 #include <complex>
 #include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,7 @@ enum class Extension : std::uint8_t {
   kClamp,        // keeps its edge values outside, and is limited so as not to overshoot at a jump
   kClampMasked,  // as kClamp, but a point near a missing value takes the nearest one present
   kNearest,      // takes the nearest value everywhere, as integer labels must
+  kConserve,     // keeps its edge values outside, and its integral within; see remapping.hpp
 };
 
 bool is_evenly_spaced(std::span<const double> points);
@@ -43,6 +45,11 @@ class AxisResampler {
   // Resamples every line in `values`, whose shape is (any, count(), inner), with the last fastest.
   [[nodiscard]] Values apply(const Values& values, Index inner) const;
 
+  // The cubic's value at one target point, if the data around it are smooth. `line` begins at
+  // first().
+  [[nodiscard]] std::optional<double> smooth_value(Index target, const std::complex<double>* line,
+                                                   Index stride) const;
+
  private:
   static constexpr Index kNodes = 4;
 
@@ -57,6 +64,8 @@ class AxisResampler {
   };
 
   [[nodiscard]] Stencil stencil_at(std::span<const double> from, double x) const;
+  [[nodiscard]] bool is_smooth(const Stencil& stencil, const std::complex<double>* line,
+                               Index stride) const;
   [[nodiscard]] std::complex<double> value_at(const Stencil& stencil,
                                               const std::complex<double>* line, Index stride) const;
 

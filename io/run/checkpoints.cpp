@@ -71,7 +71,8 @@ fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileM
 }
 
 SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const {
-  const Extension extension = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
+  Extension extension = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
+  if (problem.has_finite_volumes()) extension = Extension::kConserve;
   const StoredArray any{file,
                         "",
                         "--resume",

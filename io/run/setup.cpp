@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <stdexcept>
 #include <variant>
 
@@ -25,6 +26,18 @@ Json read_setup(const std::filesystem::path& path) try {
   return nullptr;
 }
 
+// For each axis, its place among the distinct `gradings` so far, or null if its cells are equal.
+Json places_of_gradings(const Grid& grid, std::vector<Grading>& gradings) {
+  Json places = Json::array();
+  for (int axis = 0; axis < grid.dimensions; ++axis) {
+    const Grading& own = grid.grading[axis];
+    const Index place = std::ranges::find(gradings, own) - gradings.begin();
+    if (own && place == std::ssize(gradings)) gradings.push_back(own);
+    places.push_back(own ? Json(place) : Json());
+  }
+  return places;
+}
+
 }  // namespace
 
 bool is_setup(const std::filesystem::path& path) { return !read_setup(path).is_null(); }
@@ -35,6 +48,7 @@ InputChecksums inputs_in_setup(const std::filesystem::path& path) {
 
 std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
   Json setup{{"format", kFileFormat}, {"stages", Json::array()}};
+  std::vector<Grading> gradings;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
     Json object{{"kind", stage.kind_name()}, {"start", stage.start}, {"duration", stage.duration}};
@@ -44,10 +58,14 @@ std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
       object["upper"].push_back(stage.grid.upper[axis]);
       object["periodic"].push_back(stage.boundaries[axis] == Boundary::kPeriodic);
     }
+    if (stage.grid.is_graded()) object["graded"] = places_of_gradings(stage.grid, gradings);
+    if (stage.grid.geometry != Geometry::kCartesian)
+      object["geometry"] = kGeometryNames.at(static_cast<std::size_t>(stage.grid.geometry));
     for (const auto& [name, constant] : problem.stage_model(index)->constants())
       object[name] = std::visit([](const auto& value) { return Json(value); }, constant);
     setup["stages"].push_back(std::move(object));
   }
+  for (const Grading& grading : gradings) setup["faces"].push_back(grading.faces());
   if (!inputs.empty()) setup["inputs"] = inputs;
   return print_json(setup);
 }

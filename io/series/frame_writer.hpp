@@ -15,6 +15,7 @@ namespace quench::io {
 struct Frame : FileContents {
   const OutputFormat& format;
   std::filesystem::path path;  // the name that the frame gets once it is complete
+  bool is_rectilinear;         // see SeriesSettings
 };
 
 // A frame that is being written in the background.

@@ -31,24 +31,47 @@ std::string xml_escaped(std::string_view text) {
   return escaped;
 }
 
+template <class Values>
+std::string slowest_first(const Values& values) {
+  return fmt::format("{}", fmt::join(std::views::reverse(values), " "));
+}
+
+std::string xdmf_list(const char* format, Index count, const std::string& content) {
+  return fmt::format(
+      R"(          <DataItem Format="{}" NumberType="Float" Precision="8" Dimensions="{}">{}</DataItem>
+)",
+      format, count, content);
+}
+
+// The lists that place the points: the origin and the spacing, or the coordinates along each axis.
+std::string xdmf_geometry(const std::string& file, const Frame& frame) {
+  const OutputGrid& output_grid = frame.output_grid;
+  if (!frame.is_rectilinear) {
+    return xdmf_list("XML", kAxes, slowest_first(output_grid.origin())) +
+           xdmf_list("XML", kAxes, slowest_first(output_grid.spacing()));
+  }
+  std::string text;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    text += output_grid.axes() & axis_bit(axis)
+                ? xdmf_list("HDF", output_grid.points()[axis], file + ":/" + kAxisNames[axis])
+                : xdmf_list("XML", 1, fmt::format("{}", output_grid.coordinate(axis, 0)));
+  }
+  return text;
+}
+
 // The mesh is always 3D, in z y x order, because ParaView puts XDMF's 2D meshes in the wrong plane.
 // The names of fields and views are identifiers, so they need no escaping.
 std::string xdmf_grid(const std::string& file, const Frame& frame) {
-  const auto slowest_first = [](const auto& values) {
-    return fmt::format("{}", fmt::join(std::views::reverse(values), " "));
-  };
   const std::string shape = slowest_first(frame.output_grid.points());
   std::string text =
       fmt::format(R"(" GridType="Uniform">
         <Time Value="{}"/>
-        <Topology TopologyType="3DCoRectMesh" Dimensions="{}"/>
-        <Geometry GeometryType="ORIGIN_DXDYDZ">
-          <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{}</DataItem>
-          <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{}</DataItem>
-        </Geometry>
+        <Topology TopologyType="{}" Dimensions="{}"/>
+        <Geometry GeometryType="{}">
+{}        </Geometry>
 )",
-                  frame.metadata.time, shape, slowest_first(frame.output_grid.origin()),
-                  slowest_first(frame.output_grid.spacing()));
+                  frame.metadata.time, frame.is_rectilinear ? "3DRectMesh" : "3DCoRectMesh", shape,
+                  frame.is_rectilinear ? "VXVYVZ" : "ORIGIN_DXDYDZ", xdmf_geometry(file, frame));
   for (const ArraySource& array : frame.arrays) {
     if (array.type.complex) continue;  // XDMF has no such type
     text += fmt::format(R"(        <Attribute Name="{0}" AttributeType="Scalar" Center="Node">

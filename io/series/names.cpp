@@ -16,23 +16,31 @@ fs::path SeriesName::index(const OutputFormat& format) const {
   return folder_.string().append(format.index.extension);
 }
 
-fs::path SeriesName::frame(const OutputFormat& format, Index number) const {
-  return folder_ / fmt::format("{:06}{}", number, format.frame_extension);
+fs::path SeriesName::frame(const OutputFormat& format, Index number, bool is_rectilinear) const {
+  return folder_ /
+         fmt::format("{:06}{}", number,
+                     is_rectilinear ? format.rectilinear_frame_extension : format.frame_extension);
 }
 
 fs::path piece_file(const OutputFormat& format, const fs::path& frame, Index piece) {
+  const bool is_image = frame.extension() == format.frame_extension;
   return frame.parent_path() /
-         fmt::format("{}_{}{}", frame.stem().string(), piece, format.piece_extension);
+         fmt::format("{}_{}{}", frame.stem().string(), piece,
+                     is_image ? format.piece_extension : format.rectilinear_piece_extension);
 }
 
 std::optional<Index> SeriesName::frame_of(const OutputFormat& format, const fs::path& file) const {
   const std::string name = file.filename();
   char* rest = nullptr;
   const Index number = std::strtoll(name.c_str(), &rest, 10);
-  const fs::path frame_file = frame(format, number);
-  const bool is_piece = !format.piece_extension.empty() && *rest == '_' &&
-                        file == piece_file(format, frame_file, std::strtoll(rest + 1, nullptr, 10));
-  return is_piece || file == frame_file ? std::optional(number) : std::nullopt;
+  for (const bool is_rectilinear : {false, true}) {
+    const fs::path frame_file = frame(format, number, is_rectilinear);
+    const bool is_piece =
+        !format.piece_extension.empty() && *rest == '_' &&
+        file == piece_file(format, frame_file, std::strtoll(rest + 1, nullptr, 10));
+    if (is_piece || file == frame_file) return number;
+  }
+  return std::nullopt;
 }
 
 bool SeriesName::owns(const fs::path& file) const {

@@ -23,7 +23,8 @@ class SeriesName {
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] std::filesystem::path index(const OutputFormat& format) const;
-  [[nodiscard]] std::filesystem::path frame(const OutputFormat& format, Index number) const;
+  [[nodiscard]] std::filesystem::path frame(const OutputFormat& format, Index number,
+                                            bool is_rectilinear = false) const;
 
   // The number of the frame of that format which `file` is, or is a piece of.
   [[nodiscard]] std::optional<Index> frame_of(const OutputFormat& format,

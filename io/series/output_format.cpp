@@ -20,6 +20,8 @@ std::span<const OutputFormat> output_formats() {
       OutputFormat{.name = "vtk",
                    .frame_extension = ".pvti",
                    .piece_extension = ".vti",
+                   .rectilinear_frame_extension = ".pvtr",
+                   .rectilinear_piece_extension = ".vtr",
                    .index = pvd_index,
                    .make_writer = make_vtk_writer,
                    .why_unavailable = vtk::library_version().empty() ? kNoVtk : ""}};

@@ -19,7 +19,10 @@ struct OutputFormat {
   std::string_view name;  // the word in a deck's output.format
   std::string_view frame_extension;
   std::string_view piece_extension{};  // empty if a frame is a single file
-  const IndexSyntax& index;            // the file that lists the frames; see index.hpp
+  // The two extensions of a rectilinear frame, if they differ from those above.
+  std::string_view rectilinear_frame_extension = frame_extension;
+  std::string_view rectilinear_piece_extension = piece_extension;
+  const IndexSyntax& index;  // the file that lists the frames; see index.hpp
   std::unique_ptr<FrameWriter> (*make_writer)(Exchanger& exchanger);
   // The error for a deck, if this build cannot write the format.
   std::string_view why_unavailable{};

@@ -77,7 +77,8 @@ void Series::write(const OutputGrid& output_grid, const FileMetadata& metadata,
   for (const auto& [format, writer] : writers_) {
     const Frame frame{{output_grid, metadata, arrays},
                       *format,
-                      settings_.directory / name_.frame(*format, number)};
+                      settings_.directory / name_.frame(*format, number, settings_.is_rectilinear),
+                      settings_.is_rectilinear};
     pending_.push_back(
         {format, number, SeriesIndex::entry_for(number, frame), writer->start(frame)});
   }

@@ -20,6 +20,9 @@ struct SeriesSettings {
   std::filesystem::path directory;  // the run directory
   FormatSet formats;
   std::string title;
+  // Whether VTK and XDMF get a list of coordinates along each axis, as a graded one needs. The
+  // choice holds for a whole series, because ParaView cannot follow a change of the kind of mesh.
+  bool is_rectilinear = false;
 };
 
 // Deletes all but the first `count` frames, in every format. Only one rank may call it.

@@ -1,5 +1,6 @@
 // Writes each frame as VTK image data. Each rank's device fills a buffer for each piece, and a
 // thread compresses that and writes it as a .vti file. The root lists the pieces in a .pvti file.
+// A rectilinear frame has .vtr and .pvtr files instead.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -25,26 +26,47 @@ std::string extent_of(const Block& box) {
   return fmt::format("{}", fmt::join(ends, " "));
 }
 
-// The text of the .pvti file. VTK's own writer of such files would have to control the ranks. All
-// names are identifiers, so they need no escaping.
-std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
-  const OutputGrid& output_grid = frame.output_grid;
-  std::string axes;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (output_grid.axes() & axis_bit(axis)) axes += kAxisNames[axis];
+std::string field_data(const std::string& name, const std::vector<double>& values) {
+  return fmt::format(
+      R"(      <DataArray type="Float64" Name="{}" NumberOfTuples="{}" format="ascii">{}</DataArray>
+)",
+      name, values.size(), fmt::join(values, " "));
+}
+
+// The time, and the points and faces of each graded axis, so that a reader need open no piece.
+std::string field_data_of(const Frame& frame) {
+  std::string text = field_data("TimeValue", {frame.metadata.time});
+  for (const int axis : axes_in(frame.output_grid.axes())) {
+    if (!frame.output_grid.grid.grading[axis]) continue;
+    const std::string name = kAxisNames[axis];
+    text += field_data(name, frame.output_grid.coordinates(axis)) +
+            field_data(name + kFacesSuffix, frame.output_grid.faces(axis));
   }
+  return text;
+}
+
+// The text of the .pvti or .pvtr file. VTK's own writer of such files would have to control the
+// ranks. All names are identifiers, so they need no escaping.
+std::string print_list_of_pieces(const Frame& frame, std::span<const vtk::Piece> pieces) {
+  const OutputGrid& output_grid = frame.output_grid;
+  const char* const kind = frame.is_rectilinear ? "PRectilinearGrid" : "PImageData";
+  std::string axes;
+  for (const int axis : axes_in(output_grid.axes())) axes += kAxisNames[axis];
+  const std::string geometry = output_grid.grid.geometry == Geometry::kCartesian
+                                   ? ""
+                                   : fmt::format(" geometry=\"{}\"", output_grid.geometry_name());
   std::string text = fmt::format(
       R"(<?xml version="1.0" encoding="UTF-8"?>
-<VTKFile type="PImageData" version="1.0" format="{}" step="{}" stage="{}" axes="{}" view="{}">
-  <PImageData WholeExtent="{}" GhostLevel="0" Origin="{}" Spacing="{}">
+<VTKFile type="{}" version="1.0" format="{}" step="{}" stage="{}" axes="{}" view="{}"{}>
+  <{} WholeExtent="{}" GhostLevel="0" Origin="{}" Spacing="{}">
     <FieldData>
-      <DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii">{}</DataArray>
-    </FieldData>
+{}    </FieldData>
     <PPointData Scalars="{}">
 )",
-      kFileFormat, frame.metadata.step, frame.metadata.stage, axes, frame.metadata.view,
-      extent_of({.count = output_grid.points()}), fmt::join(output_grid.origin(), " "),
-      fmt::join(output_grid.spacing(), " "), frame.metadata.time, frame.arrays.front().name);
+      kind, kFileFormat, frame.metadata.step, frame.metadata.stage, axes, frame.metadata.view,
+      geometry, kind, extent_of({.count = output_grid.points()}),
+      fmt::join(output_grid.origin(), " "), fmt::join(output_grid.spacing(), " "),
+      field_data_of(frame), frame.arrays.front().name);
   for (const ArraySource& array : frame.arrays) {
     text +=
         fmt::format("      <PDataArray type=\"Float{}\" Name=\"{}\" NumberOfComponents=\"{}\"/>\n",
@@ -52,11 +74,39 @@ std::string print_pvti(const Frame& frame, std::span<const vtk::Piece> pieces) {
                     array.type.complex ? 2 : 1);
   }
   text += "    </PPointData>\n";
+  if (frame.is_rectilinear) {
+    text += "    <PCoordinates>\n";
+    for (const char* name : kAxisNames)
+      text += fmt::format("      <PDataArray type=\"Float64\" Name=\"{}\"/>\n", name);
+    text += "    </PCoordinates>\n";
+  }
   for (Index i = 0; i < std::ssize(pieces); ++i) {
     text += fmt::format("    <Piece Extent=\"{}\" Source=\"{}\"/>\n", extent_of(pieces[i].box),
                         piece_file(frame.format, frame.path, i).filename().string());
   }
-  return text + "  </PImageData>\n</VTKFile>\n";
+  return text + fmt::format("  </{}>\n</VTKFile>\n", kind);
+}
+
+vtk::Image image_without_arrays(const Frame& frame, const Block& box) {
+  const OutputGrid& output_grid = frame.output_grid;
+  vtk::Image image{box, output_grid.origin(), output_grid.spacing(), frame.metadata.time};
+  for (int axis = 0; axis < kAxes && frame.is_rectilinear; ++axis) {
+    for (Index i = 0; i < box.count[axis]; ++i)
+      image.coordinates[axis].push_back(output_grid.coordinate(axis, box.first[axis] + i));
+  }
+  return image;
+}
+
+// Deletes what is left of a frame that one of `count` pieces has replaced. It may have had more
+// pieces, or the other kind of mesh.
+void remove_replaced_files(const OutputFormat& format, const std::filesystem::path& frame,
+                           Index count) {
+  for (const std::string_view extension :
+       {format.frame_extension, format.rectilinear_frame_extension}) {
+    const std::filesystem::path old = std::filesystem::path(frame).replace_extension(extension);
+    if (old != frame) remove(old);
+    for (Index stale = old == frame ? count : 0; remove(piece_file(format, old, stale));) ++stale;
+  }
 }
 
 class VtkWriter final : public FrameWriter {
@@ -115,8 +165,7 @@ class VtkWriter final : public FrameWriter {
       frame.arrays[i].fetch(frame.output_grid.piece_at(own), slot.memory.get() + starts[i]);
 
     auto temp_file = std::make_shared<TempFile>(piece_file(frame.format, frame.path, number));
-    const vtk::Image empty{box, frame.output_grid.origin(), frame.output_grid.spacing(),
-                           frame.metadata.time};
+    const vtk::Image empty = image_without_arrays(frame, box);
     slot.emptied =
         std::async(std::launch::async, [=, path = temp_file->path(), values = slot.memory.get()] {
           vtk::Image image = empty;
@@ -142,10 +191,9 @@ class VtkWriter final : public FrameWriter {
       }
     };
     auto publish = [&format = frame.format, path = frame.path, count = std::ssize(pieces),
-                    text = print_pvti(frame, pieces)] {
+                    text = print_list_of_pieces(frame, pieces)] {
       write_atomically(path, text);
-      // A frame that this one replaces may have had more pieces.
-      for (Index stale = count; remove(piece_file(format, path, stale));) ++stale;
+      remove_replaced_files(format, path, count);
     };
     return {written, std::async(std::launch::async, std::move(sync)), std::move(publish)};
   }

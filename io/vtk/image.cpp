@@ -7,8 +7,10 @@
 #include <vtkImageData.h>
 #include <vtkNew.h>
 #include <vtkPointData.h>
+#include <vtkRectilinearGrid.h>
 #include <vtkVersion.h>
 #include <vtkXMLImageDataWriter.h>
+#include <vtkXMLRectilinearGridWriter.h>
 
 #include <stdexcept>
 
@@ -27,11 +29,43 @@ vtkSmartPointer<vtkDataArray> borrow(Array& array, Index points) {
   return borrowed;
 }
 
-void add_number(vtkImageData& data, const char* name, double value) {
+void add_number(vtkDataSet& data, const char* name, double value) {
   const vtkNew<vtkDoubleArray> number;
   number->SetName(name);
   number->InsertNextValue(value);
   data.GetFieldData()->AddArray(number);
+}
+
+vtkSmartPointer<vtkDataSet> mesh_of(Image& image) {
+  std::array<int, std::size_t{2} * kAxes> extent{};
+  for (std::size_t axis = 0; axis < kAxes; ++axis) {
+    extent[2 * axis] = static_cast<int>(image.box.first[axis]);
+    extent[2 * axis + 1] = static_cast<int>(image.box.first[axis] + image.box.count[axis] - 1);
+  }
+  if (image.coordinates.front().empty()) {
+    auto mesh = vtkSmartPointer<vtkImageData>::New();
+    mesh->SetExtent(extent.data());
+    mesh->SetOrigin(image.origin.data());
+    mesh->SetSpacing(image.spacing.data());
+    return mesh;
+  }
+  const auto along = [&](int axis, const char* name) {
+    auto list = vtkSmartPointer<vtkDoubleArray>::New();
+    list->SetName(name);
+    list->SetArray(image.coordinates[axis].data(), image.box.count[axis], /*save=*/1);
+    return list;
+  };
+  auto mesh = vtkSmartPointer<vtkRectilinearGrid>::New();
+  mesh->SetExtent(extent.data());
+  mesh->SetXCoordinates(along(0, "x"));
+  mesh->SetYCoordinates(along(1, "y"));
+  mesh->SetZCoordinates(along(2, "z"));
+  return mesh;
+}
+
+vtkSmartPointer<vtkXMLWriter> writer_for(vtkDataSet& mesh) {
+  if (mesh.IsA("vtkImageData") != 0) return vtkSmartPointer<vtkXMLImageDataWriter>::New();
+  return vtkSmartPointer<vtkXMLRectilinearGridWriter>::New();
 }
 
 }  // namespace
@@ -39,14 +73,7 @@ void add_number(vtkImageData& data, const char* name, double value) {
 std::string library_version() { return vtkVersion::GetVTKVersion(); }
 
 std::string encode(Image image) {
-  const auto first = [&](int axis) { return static_cast<int>(image.box.first[axis]); };
-  const auto last = [&](int axis) {
-    return static_cast<int>(image.box.first[axis] + image.box.count[axis] - 1);
-  };
-  const vtkNew<vtkImageData> data;
-  data->SetExtent(first(0), last(0), first(1), last(1), first(2), last(2));
-  data->SetOrigin(image.origin.data());
-  data->SetSpacing(image.spacing.data());
+  const vtkSmartPointer<vtkDataSet> data = mesh_of(image);
   add_number(*data, "TimeValue", image.time);
   add_number(*data, "format", static_cast<double>(kFileFormat));
   for (Array& array : image.arrays)
@@ -55,7 +82,7 @@ std::string encode(Image image) {
   // The writer encodes to memory, so that the caller does the I/O and can tell why it failed. zlib
   // shrinks fields no better than LZ4, and takes ten to thirty times as long.
   constexpr std::size_t kBlockBytes = 1 << 20;
-  const vtkNew<vtkXMLImageDataWriter> writer;
+  const vtkSmartPointer<vtkXMLWriter> writer = writer_for(*data);
   writer->SetInputData(data);
   writer->WriteToOutputStringOn();
   writer->EncodeAppendedDataOff();

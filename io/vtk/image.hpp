@@ -1,4 +1,5 @@
-// Encodes image data with the VTK library. No other part of Quench sees that library.
+// Encodes images and rectilinear grids with the VTK library. No other part of Quench sees that
+// library.
 #pragma once
 
 #include <array>
@@ -24,9 +25,12 @@ struct Image {
   std::array<double, kAxes> spacing;
   double time;
   std::vector<Array> arrays{};
+  // The coordinates of the box's points. If given, they take the place of the origin and spacing.
+  std::array<std::vector<double>, kAxes> coordinates{};
 };
 
-// Returns the bytes of a compressed .vti file. Several threads may call it at once.
+// Returns the bytes of a compressed .vti file, or with coordinates of a .vtr file. Several threads
+// may call it at once.
 std::string encode(Image image);
 
 }  // namespace quench::io::vtk

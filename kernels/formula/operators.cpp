@@ -21,6 +21,7 @@ bool is_nonsmooth(const Expr& node) {
 
 struct Calculus {
   SpellOut spell_out;
+  int radial_power;
 
   [[nodiscard]] Expr first_derivative(const Expr& given, AxisSet axis) const {
     const std::optional<Expr> f = differentiable(given);
@@ -43,6 +44,8 @@ struct Calculus {
       if (axes & axis_bit(axis))
         sum = sum + chain(factor * chain(*f, axis_bit(axis)), axis_bit(axis), joined);
     }
+    if (radial_power > 0)
+      sum = sum + radial_power * factor * chain(*f, axis_bit(0)) / Expr::coordinate(0);
     return guarded(sum, *f);
   }
 
@@ -101,8 +104,9 @@ Value within_depth(const Value& result, const Call& call) {
 
 }  // namespace
 
-std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out) {
-  const Calculus calculus{spell_out};
+std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out,
+                                                   int radial_power) {
+  const Calculus calculus{spell_out, radial_power};
   const auto diffuse = [=](const Value& coefficient, const Value& f, const Call& call) {
     const auto with = [&](const Expr& real) {
       return f.each_part(

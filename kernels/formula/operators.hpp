@@ -14,7 +14,9 @@ using SpellOut = std::function<Expr(const Expr&)>;
 // The derivative functions by name. The chain rule differentiates a smooth formula that has no
 // fields. A formula with fields stays whole under the operator, which keeps conservation laws. With
 // `spell_out`, the chain rule goes on down to the fields, so that dx(phase) meets no branch cut.
-std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {});
+// Areas grow as x to the `radial_power`: 1 in a cylinder, and 2 in a sphere.
+std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {},
+                                                   int radial_power = 0);
 
 // The axes that an operator sums over.
 inline AxisSet axes_of(const Expr& node) { return static_cast<AxisSet>(node.leaf().id); }

@@ -6,6 +6,20 @@
 #include "solvers/mesh/coordinates.hpp"
 
 namespace quench {
+namespace {
+
+// The distance, in mean widths, from the lower or upper wall to the centre of the cell that has
+// `cells` others between them. A ghost lies as far beyond the wall as its mirror image lies within.
+double depth_of_centre(const Grid& grid, int face, Index cells) {
+  const int axis = face / 2;
+  if (!grid.grading[axis]) return static_cast<double>(cells) + 0.5;
+  const double depth =
+      face % 2 == 0 ? grid.coordinate(axis, cells) - grid.lower[axis]
+                    : grid.upper[axis] - grid.coordinate(axis, grid.points[axis] - 1 - cells);
+  return depth / grid.spacing(axis);
+}
+
+}  // namespace
 
 BoundaryFill::BoundaryFill(Domain& domain, const BoundaryConditions& conditions,
                            std::vector<bool> complex, int depth, AxisSet skipped)
@@ -75,21 +89,26 @@ Value BoundaryFill::at(const Filler& filler, const BoundaryConditions& condition
   const FaceCondition& wall = conditions.walls[field][face];
   const Index end = index < 0 ? 0 : n - 1;
   const Index inward = index < 0 ? 1 : -1;
-  const auto beyond = static_cast<double>(std::abs(index - end));
+  const double beyond = depth_of_centre(grid, face, std::abs(index - end) - 1);
   if (wall.kind == FaceCondition::Kind::kExtrapolate) {
     // Newton's form of the parabola, of a lower degree if the axis is too short.
     const auto inside = [&](Index cell) {  // NOLINT(misc-no-recursion)
       return at(filler, conditions, field, end + inward * std::min(cell, n - 1));
     };
-    const Value slope = inside(0) - inside(1);
-    const Value bend = n > 2 ? slope - (inside(1) - inside(2)) : 0.0;
-    return inside(0) + slope * beyond + bend * (beyond * (beyond + 1) / 2);
+    const auto depth = [&](Index cell) { return depth_of_centre(grid, face, cell); };
+    const auto secant = [&](Index cell) {  // NOLINT(misc-no-recursion)
+      return (inside(cell) - inside(cell + 1)) * (1 / (depth(cell + 1) - depth(cell)));
+    };
+    const Value slope = secant(0);
+    const Value bend = n > 2 ? slope - secant(1) : 0.0;
+    const double reach = beyond + depth(0);
+    return inside(0) + slope * reach + bend * (reach * (beyond + depth(1)) / (depth(2) - depth(0)));
   }
   const CellCoordinates coordinates(grid, conditions.boundaries);
   return wall.ghost(
       at(filler, conditions, field, 2 * end - inward - index),
       wall.given.each_part([&](const Expr& e) { return coordinates.projected_on_face(e, face); }),
-      (2 * beyond - 1) * grid.spacing(axis));
+      2 * beyond * grid.spacing(axis));
 }
 
 void BoundaryFill::run(Filler& filler, std::span<const View> set, Bindings bindings) {

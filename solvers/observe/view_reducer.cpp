@@ -27,6 +27,12 @@ Block flattened(Block block, AxisSet axes) {
   return block;
 }
 
+Interpolation only_filling_of(const Interpolation& interpolation) {
+  Interpolation bare;
+  bare.filling = interpolation.filling;
+  return bare;
+}
+
 Expr plane_of(std::size_t term) { return kPlanes[static_cast<Index>(term)].re(); }
 
 }  // namespace
@@ -36,7 +42,7 @@ ViewReducer::ViewReducer(Domain& domain, const Stage& stage, const OutputView& v
                          Precision precision)
     : domain_(domain),
       view_(view),
-      interpolation_(view.is_sum ? Interpolation{} : interpolation),
+      interpolation_(view.is_sum ? only_filling_of(interpolation) : interpolation),
       collapsed_(collapsed_on_device(view)),
       plane_(flattened(domain.grid().whole(), collapsed_)) {
   const std::vector<NamedFormula> fields =
@@ -60,15 +66,18 @@ Index ViewReducer::device_bytes(const Grid& grid, const OutputView& view, Index 
 }
 
 std::vector<NamedFormula> ViewReducer::plan_sum(const Stage& stage, const Variables& variables) {
+  const Grid& grid = domain_.grid();
   double measure = 1;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (view_.axes & axis_bit(axis)) measure *= domain_.grid().spacing(axis);
+  Expr relative_measure = interpolation_.filling;
+  for (const int axis : axes_in(view_.axes)) {
+    measure *= grid.spacing(axis);
+    relative_measure = relative_measure * grid.relative_measure(axis, Expr::index(axis));
   }
   Rewriter resolve = resolver(variables);
   std::vector<NamedFormula> fields = view_.fields;
   for (NamedFormula& field : fields) {
     field.formula.value = field.formula.value.each_part([&](const Expr& part) {
-      terms_.push_back(select(stage.solid_mask, resolve(part), 0));
+      terms_.push_back(select(stage.solid_mask, resolve(part) * relative_measure, 0));
       return measure * plane_of(terms_.size() - 1);
     });
   }

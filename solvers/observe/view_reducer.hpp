@@ -42,7 +42,7 @@ class ViewReducer {
 
   Domain& domain_;
   const OutputView& view_;
-  Interpolation interpolation_;  // empty for a sum
+  Interpolation interpolation_;  // for a sum, only its filling
   AxisSet collapsed_;            // on the device: a slice's axes, or a sum's slowest
   Block plane_;                  // the grid, with one point along the collapsed axes
   std::vector<Expr> terms_;

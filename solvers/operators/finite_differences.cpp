@@ -61,11 +61,25 @@ class Differences {
     return known->second.second;
   }
 
+  // The width of the cell so many steps along an axis. A ghost is as wide as its mirror image.
+  [[nodiscard]] Expr width(int axis, int steps) const {
+    const Expr own = grid_.width(axis, grid_.wrapped_index(axis, coordinates_.periodic()));
+    return shifted(coordinates_.mirrored(own, Faces().set()), axis, steps);
+  }
+
+  // The distance to the next centre on one side, which is -1 or 1.
+  [[nodiscard]] Expr gap(int axis, int side) const {
+    return (width(axis, 0) + width(axis, side)) / 2;
+  }
+
   // f so many steps along an axis. A value outside the solid is extrapolated from inside.
   [[nodiscard]] Expr at(const Expr& f, int axis, int steps) const {
     if (solid_.is_constant() || steps == 0) return shifted(f, axis, steps);
-    const Expr from_inside =
-        select(shifted(solid_, axis, -steps), 2 * f - shifted(f, axis, -steps), f);
+    const Expr opposite = shifted(f, axis, -steps);
+    const Expr continued = grid_.grading[axis]
+                               ? f + (f - opposite) * (gap(axis, steps) / gap(axis, -steps))
+                               : 2 * f - opposite;
+    const Expr from_inside = select(shifted(solid_, axis, -steps), continued, f);
     return select(shifted(solid_, axis, steps), shifted(f, axis, steps), from_inside);
   }
 
@@ -135,6 +149,40 @@ class Differences {
         gradient * clamp(on_face, least - abs(Value(least)) / 2, most + abs(Value(most)) / 2));
   }
 
+  // The slope of f towards the next centre on one side, along the outward direction.
+  [[nodiscard]] Expr outward_slope(const Expr& f, int axis, int side) const {
+    return (at(f, axis, side) - f) / gap(axis, side);
+  }
+
+  // The slope of the parabola through three centres.
+  [[nodiscard]] Expr graded_slope(const Expr& f, int axis) const {
+    const Expr below = gap(axis, -1);
+    const Expr above = gap(axis, 1);
+    return (outward_slope(f, axis, 1) * below - outward_slope(f, axis, -1) * above) /
+           (below + above);
+  }
+
+  // What diffuses in through a cell's two faces, over its volume. The halves of neighbouring cells
+  // conduct in series, and a face of the solid's surface takes the cell's own coefficient.
+  [[nodiscard]] Expr finite_volume_balance(const Expr& f, const Expr& coefficient, int axis) const {
+    const Expr index = Expr::index(axis);
+    Expr sum = 0;
+    for (const int side : {-1, 1}) {
+      const Expr next =
+          select(shifted(solid_, axis, side), shifted(coefficient, axis, side), coefficient);
+      const Expr weighted = width(axis, 0) * next + width(axis, side) * coefficient;
+      const Expr on_face =
+          coefficient.is(1)
+              ? 1
+              : select(weighted, 2 * gap(axis, side) * coefficient * next / weighted, 0);
+      const Expr area = axis == 0 ? grid_.metric(grid_.face(0, index + (side > 0 ? 1 : 0))) : 1;
+      sum = sum + area * on_face * outward_slope(f, axis, side);
+    }
+    if (axis > 0 || grid_.geometry == Geometry::kCartesian) return sum / width(axis, 0);
+    const Expr volume = grid_.relative_measure(0, index) * grid_.spacing(0);
+    return select(volume, sum / volume, 0);  // a ghost's centre may lie on the axis
+  }
+
   Expr difference(const Expr& node) {
     if (!is_operator(node.op())) return node;
     const Expr f = shiftable(node.arguments().front());
@@ -143,12 +191,18 @@ class Differences {
         node.op() == Op::kDiffusion
             ? shiftable(coordinates_.mirrored(safe_at_walls(node.arguments()[1]),
                                               closed_faces(node.arguments()[0])))
-            : 0;
+            : 1;
     Expr sum = 0;
     for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
-      if (node.op() == Op::kFirstDerivative) {
+      const bool is_uneven =
+          grid_.grading[axis] || (axis == 0 && grid_.geometry != Geometry::kCartesian);
+      if (node.op() == Op::kFirstDerivative && grid_.grading[axis]) {
+        sum = sum + graded_slope(f, axis);
+      } else if (node.op() == Op::kFirstDerivative) {
         sum = add(sum, weights_.slope, axis, 1,
                   [&](int j) { return at(f, axis, j) - at(f, axis, -j); });
+      } else if (is_uneven || (node.op() == Op::kDiffusion && !solid_.is_constant())) {
+        sum = sum + finite_volume_balance(f, coefficient, axis);
       } else if (node.op() == Op::kSecondDerivative) {
         // Each term is exactly 0 in a uniform field.
         sum = add(sum, weights_.curvature, axis, 2,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/stage/grid_nodes.hpp"
+
 namespace quench {
 
 namespace {
@@ -21,8 +23,9 @@ Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(axes & axis_bit(axis)) || table->shape[axis] == 1) continue;
     std::map<Index, double> weights;
-    for (const LagrangeNode& node : lagrange_nodes(stage.grid.index_of(axis, position[axis]), nodes,
-                                                   table->shape[axis], stage.boundaries[axis]))
+    for (const LagrangeNode& node :
+         nodes_on_grid(stage.grid, axis, stage.grid.index_of(axis, position[axis]), nodes,
+                       stage.boundaries[axis]))
       weights[node.point] += node.weight;
     std::vector<Term> wider;
     for (const auto& [point, weight] : weights) {
@@ -39,6 +42,15 @@ Expr interpolated(const Expr& nearest, const Stage& stage, AxisSet axes,
   for (const auto& [at, weight] : terms)
     change = change + weight * (Expr::lookup(table, at[0], at[1], at[2]) - nearest);
   return nearest + select(non_finite(change), 0, change);
+}
+
+double cell_holding(const Grid& grid, int axis, double position) {
+  double cell = std::round(grid.index_of(axis, position));
+  if (grid.grading[axis]) {
+    const std::vector<double>& faces = grid.grading[axis].faces();
+    cell = static_cast<double>(std::ranges::upper_bound(faces, position) - faces.begin() - 1);
+  }
+  return std::clamp(cell, 0.0, static_cast<double>(grid.points[axis] - 1));
 }
 
 }  // namespace
@@ -74,8 +86,7 @@ Expr placed_at(const Expr& formula, const Stage& stage, AxisSet axes,
     if (node.op() != Op::kCoordinate && node.op() != Op::kIndex) return std::nullopt;
     if (!(axes & axis_bit(axis))) return node;
     if (node.op() == Op::kCoordinate) return position.at(axis);
-    return std::clamp(std::round(stage.grid.index_of(axis, position.at(axis))), 0.0,
-                      static_cast<double>(stage.grid.points.at(axis) - 1));
+    return cell_holding(stage.grid, axis, position.at(axis));
   });
   const Expr with_arrays = Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kLookup || !node.leaf().table->samples_field) return std::nullopt;

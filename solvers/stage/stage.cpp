@@ -10,6 +10,7 @@ namespace quench {
 Grid OutputView::grid_of(Grid grid) const {
   for (const int axis : axes_in(axes)) {
     grid.points[axis] = 1;
+    grid.grading[axis] = {};
     if (is_sum) continue;
     // The cell's thickness is chosen so that its middle is exactly the slice's coordinate.
     const double half = at[axis] == 0 ? grid.length(axis) / 2 : std::fabs(at[axis]);
