@@ -89,6 +89,8 @@ def _add_style(parser: argparse.ArgumentParser) -> None:
     add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
     _add_period(parser)
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
+    levels = "draw lines of equal T at these temperatures; without any, at round ones"
+    add("--isotherms", type=_number, nargs="*", metavar="T", help=levels)
 
 
 def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:

@@ -10,7 +10,6 @@ _KINDS = {
         "norm": "norm([1-9][0-9]*)?",
         "energy": "energy(_(kinetic|potential|interaction|dipolar))?",
     },
-    "heat": {"flow": "flow_([xyz]_(min|max)|surface)"},
 }
 
 
@@ -19,7 +18,7 @@ def measured(columns: Iterable[str]) -> list[str]:
 
 
 def kind_of(problem: str, column: str) -> str | None:
-    """The kind of one of the solver's columns: "norm", "energy" or "flow". Otherwise None."""
+    """The kind of one of a condensate's columns: "norm" or "energy". Otherwise None."""
     patterns = _KINDS.get(problem, {})
     return next((kind for kind in patterns if re.fullmatch(patterns[kind], column)), None)
 

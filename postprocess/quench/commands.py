@@ -32,7 +32,7 @@ from quench.series import Series
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 MOMENT = ("time", "frame", "state")
 PERIOD = ("start", "end")
-FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history")
+FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history", "isotherms")
 
 
 def report(run: Run, options: Namespace) -> None:
@@ -72,7 +72,7 @@ def render(run: Run, options: Namespace) -> None:
 
 
 def export(run: Run, options: Namespace) -> None:
-    """convert the snapshots and views to .vti files with .pvd indices"""
+    """convert the snapshots and views to .vti or .vtr files with .pvd indices"""
     from quench.export import export as export_run  # VTK is slow to import
 
     for index in export_run(run, options.output or run.directory / "export", options.names):
@@ -194,7 +194,9 @@ def _style(options: Namespace) -> Style:
         raise QuenchError("--range: expected the lower end first")
     is_cut = options.at or options.sum
     cut = Cut(dict(options.at or ()), tuple(options.sum or ())) if is_cut else None
-    return Style(cut, options.range and tuple(options.range), options.cmap)
+    return Style(
+        cut, options.range and tuple(options.range), options.cmap, isotherms=options.isotherms
+    )
 
 
 def _stem(options: Namespace, names: list[str], ending: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from quench.balance import power_columns
 from quench.columns import is_residual, kind_of, measured
 from quench.errors import QuenchError
 from quench.files import with_progress
@@ -99,6 +100,7 @@ def matches(a: Array, b: Array) -> list[tuple[int, int]]:
 def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Comparison) -> None:
     """Compares the diagnostics. Only the last row of a solve counts, and not its residual."""
     problem, hbar = run.problem, run.hbar
+    powers = power_columns(run, a.columns)
     names = [n for n in measured(a.columns) if n in b.columns and not is_residual(problem, n)]
     if unshared := sorted({*a.columns} ^ {*b.columns}):
         found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
@@ -119,7 +121,12 @@ def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Compariso
             difference = found.of("diagnostics", name)
             difference.include(x, y, float(ours["t"].iloc[worst]))
             difference.times.update(ours["t"])
-            difference.size = max(difference.size, _natural_size(name, ours, problem, hbar))
+            size = (
+                _largest(ours[powers])
+                if name in powers
+                else _natural_size(name, ours, problem, hbar)
+            )
+            difference.size = max(difference.size, size)
 
 
 def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -> float:
@@ -133,7 +140,11 @@ def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -
     if (kind := kind_of(problem, column)) is None:
         return 0
     alike = [name for name in table.columns if kind_of(problem, name) == kind]
-    return float(table[alike].abs().fillna(0).to_numpy().max(initial=0))
+    return _largest(table[alike])
+
+
+def _largest(table: pd.DataFrame) -> float:
+    return float(table.abs().fillna(0).to_numpy().max(initial=0))
 
 
 def _compare_frames(

@@ -1,13 +1,14 @@
-"""Exports a run's series as .vti files, each series with a .pvd index."""
+"""Exports a run's series as .vti or .vtr files, each series with a .pvd index."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from quench.axes import has_graded_axis
 from quench.errors import require_known
 from quench.files import with_progress
 from quench.frames import stored_in
 from quench.run import Run, require_series
-from quench.vtk_files import as_block, write_index, write_vti
+from quench.vtk_files import as_block, write_frame, write_index
 
 
 def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
@@ -16,13 +17,17 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
     known = {name: None for series in everything.values() for name in series[-1].data_vars}
     require_known("field", names, known)
 
+    # ParaView cannot follow a change of the kind of mesh, so one graded stage decides for all.
+    has_setup = (run.directory / "setup.json").exists()
+    is_graded = has_setup and any(stage.graded for stage in run.stages.values())
     indices = []
     for place, series in everything.items():
         entries, shapes = [], set()
         for frame in with_progress(series, f"Exporting {place}"):
             if fields := [n for n in names or stored_in(frame) if n in frame.data_vars]:
-                path = folder / place / f"{Path(frame.attrs['path']).stem}.vti"
-                write_vti(path, frame, fields)
+                suffix = ".vtr" if is_graded or has_graded_axis(frame) else ".vti"
+                path = folder / place / f"{Path(frame.attrs['path']).stem}{suffix}"
+                write_frame(path, frame, fields)
                 entries.append((float(frame.t), path))
                 shapes.add(frame[fields[0]].shape)
         if len(shapes) > 1:

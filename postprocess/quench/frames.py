@@ -7,27 +7,30 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from quench.axes import AXES
+from quench.axes import AXES, CARTESIAN, FACES_SUFFIX
 from quench.errors import require_known, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
 from quench.versions import OpenedFile
 
 
 def open_frame(path: Path, components: int = 1) -> xr.Dataset:
-    """Reads the metadata of an .h5 or .pvti file. The values are read when they are used.
+    """Reads the metadata of an .h5, .pvti or .pvtr file. Values are read when they are used.
 
     A run that is not a condensate has 0 components, so its `psi` or `phase` is an ordinary field.
     """
     source = OpenedFile(path)
     with source.reading():
-        if path.suffix == ".pvti":
-            from quench.vtk_files import open_pvti  # VTK is slow to import
+        if path.suffix in (".pvti", ".pvtr"):
+            from quench.vtk_files import open_pieces  # VTK is slow to import
 
-            frame = open_pvti(source)
+            frame = open_pieces(source)
         else:
             frame = _open_hdf5(source)
         about = {key: int(frame.attrs[key]) for key in ("stage", "step")}
-        frame.attrs = about | {"view": frame.attrs.get("view", "")}
+        geometry = str(frame.attrs.get("geometry", CARTESIAN))
+        frame.attrs = about | {"view": frame.attrs.get("view", ""), "geometry": geometry}
+        if geometry != CARTESIAN and "x" in frame.dims:
+            frame["x"].attrs["geometry"] = geometry
     stored = " ".join(map(str, frame.data_vars))  # not every netCDF writer takes a list
     frame.attrs |= {"path": str(path), "stored": stored, "components": components}
     if components == 0:
@@ -84,6 +87,13 @@ def _read_hdf5(source: OpenedFile, name: str, key: Key) -> Array:
         return np.asarray(file[name][key])
 
 
+def _read_axis(file: h5py.File, axis: str) -> xr.Variable:
+    about = dict(file[axis].attrs)
+    if axis + FACES_SUFFIX in file:
+        about["faces"] = file[axis + FACES_SUFFIX][:]
+    return xr.Variable(axis, file[axis][:], about)
+
+
 def _open_hdf5(source: OpenedFile) -> xr.Dataset:
     with h5py.File(source.path, locking=False) as file:
         metadata = file.attrs
@@ -92,9 +102,9 @@ def _open_hdf5(source: OpenedFile) -> xr.Dataset:
         fields = {
             name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, source, name))
             for name, stored in file.items()
-            if name not in AXES
+            if name.removesuffix(FACES_SUFFIX) not in AXES
         }
-        coordinates = {axis: (axis, file[axis][:], dict(file[axis].attrs)) for axis in axes}
+        coordinates = {axis: _read_axis(file, axis) for axis in axes}
         coordinates |= {axis: metadata[axis] for axis in AXES if axis in metadata}
         return xr.Dataset(fields, coordinates | {"t": metadata["time"]}, dict(metadata))
 

@@ -9,9 +9,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from quench.axes import AXES
+from quench.axes import AXES, FACES_SUFFIX, edges_of, is_graded
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write
+from quench.lazy import Array
 
 
 def write_arrays(
@@ -61,8 +62,17 @@ def write_arrays(
         file.attrs["format"] = FORMAT
         for axis in placed:
             file[axis] = data[axis].values.astype(float)
+            if is_graded(data[axis]) and _encloses(
+                faces := edges_of(data[axis]), data[axis].values
+            ):
+                file[axis + FACES_SUFFIX] = faces
         for name in labelled:
             file[name] = data[name].transpose(*order, missing_dims="ignore").values
+
+
+def _encloses(faces: Array, points: Array) -> bool:
+    """Whether the faces still belong to the points, which the user may have moved."""
+    return bool((faces[:-1] < points).all() and (points < faces[1:]).all())
 
 
 def _labelled(name: str, array: ArrayLike, axes: str | None) -> xr.DataArray:

@@ -11,8 +11,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 
+from quench.balance import REMAINDER, SOURCE, STORED, TOTAL, energy_balance
 from quench.checks import NAMES, StageChecks, checks_of, stopping_check
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write, with_progress
@@ -46,6 +48,7 @@ def _page(run: Run, faults: list[str]) -> str:
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
         "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
         "Conservation": _figures([(_CONSERVATION, partial(draw_conservation, run))], faults),
+        "Balance": _balances(run),
         "Diagnostics": _figures([("diagnostics.csv", partial(draw_diagnostics, run))], faults)
         + _last_rows(run),
         "Speed": _speed(run, summary),
@@ -79,6 +82,12 @@ _CHECKS = (
 _CONSERVATION = (
     "A closed system keeps its norm and its energy, or its heat. "
     "Sources, open faces and terms that depend on time change them."
+)
+_BALANCE = (
+    "Heat that enters counts as positive, so a steady state's powers add up to 0. "
+    "An energy is a power integrated over the rows of diagnostics.csv by the trapezoidal rule, "
+    "and the remainder is mostly that rule's error: where powers change quickly, "
+    "a smaller diagnostics_every reduces it."
 )
 
 
@@ -144,6 +153,34 @@ def _stage_list(numbers: Sequence[int]) -> str:
 
 def _note(text: str, mood: str = "") -> str:
     return f'<p class="status {mood}">{escape(text)}</p>'
+
+
+def _balances(run: Run) -> str:
+    balances = energy_balance(run)
+    if not balances:
+        return ""
+    parts = [f"<p>{_BALANCE}</p>"]
+    if not any(SOURCE in balance.index for balance in balances.values()):
+        parts.append(_note(f"This run lacks {SOURCE} and {STORED}, so only its flows are listed."))
+    for stage, balance in balances.items():
+        titles = {"power": "power at the end", "energy": "energy over the stage"}
+        rows = [
+            [name, *(_balance_cell(balance[column], name) for column in balance)]
+            for name in balance.index
+        ]
+        parts.append(_table([f"stage {stage}", *(titles[str(column)] for column in balance)], rows))
+    return "\n".join(parts)
+
+
+def _balance_cell(column: pd.Series, name: str) -> str:
+    """A number, and for a sum that may cancel, its share of the largest term."""
+    value = column[name]
+    if value != value:
+        return ""
+    largest = column.drop([TOTAL, REMAINDER], errors="ignore").abs().max()
+    may_cancel = name == REMAINDER or (name == TOTAL and column.name == "power")
+    share = f" ({100 * abs(value) / largest:.2g}% of the largest)" if may_cancel and largest else ""
+    return f"{value:.6g}{share}"
 
 
 def _pictures_of(run: Run) -> Iterator[Drawing]:

@@ -8,6 +8,7 @@ from typing import Self, overload
 import numpy as np
 import xarray as xr
 
+from quench.axes import geometry_of
 from quench.errors import QuenchError
 from quench.files import with_progress
 from quench.frames import field_of, open_frame
@@ -116,7 +117,7 @@ class _NoSuchFrameError(QuenchError, IndexError):
 
 
 def same_grid(a: xr.DataArray, b: xr.DataArray) -> bool:
-    if a.dims != b.dims or a.shape != b.shape:
+    if a.dims != b.dims or a.shape != b.shape or geometry_of(a) != geometry_of(b):
         return False
     places = ((a[axis].values, b[axis].values) for axis in a.dims)
     return all(np.abs(ours - theirs).max() <= 1e-9 * np.abs(ours).max() for ours, theirs in places)
@@ -126,7 +127,7 @@ def _frames_in(folder: Path) -> list[Path]:
     """The complete frames in a folder, in order. HDF5 is preferred where both formats exist."""
     found = {
         int(path.stem): path
-        for suffix in ("pvti", "h5")
+        for suffix in ("pvti", "pvtr", "h5")
         for path in folder.glob(f"*.{suffix}")
         if re.fullmatch("[0-9]{6,}", path.stem)
     }

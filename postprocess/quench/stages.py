@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from quench.axes import CARTESIAN
 from quench.errors import reading, require_known_format
 from quench.lazy import Array
 
@@ -24,6 +25,8 @@ class Stage:
     periodic: tuple[bool, ...]
     hbar: float = 1
     mass: tuple[float, ...] = ()  # empty unless the problem is a GPE
+    geometry: str = CARTESIAN
+    graded: tuple[tuple[float, ...] | None, ...] = ()  # each graded axis's faces, if there is one
 
     @property
     def end(self) -> float:
@@ -35,7 +38,18 @@ class Stage:
 
     @property
     def spacing(self) -> Array:
+        """The mean width of the cells along each axis."""
         return np.asarray(self.sides / self.points)
+
+    @property
+    def faces(self) -> tuple[Array, ...]:
+        """The faces of the cells along each axis."""
+        graded = self.graded or (None,) * len(self.points)
+        axes = zip(graded, self.lower, self.upper, self.points, strict=True)
+        return tuple(
+            np.array(own) if own else np.linspace(lower, upper, count + 1)
+            for own, lower, upper, count in axes
+        )
 
     @property
     def periods(self) -> Array:
@@ -49,15 +63,16 @@ def read_stages(path: Path) -> dict[int, Stage]:
         try:
             setup = json.loads(path.read_bytes())
             require_known_format(path, setup["format"])
-            stages = dict(enumerate(map(_stage_from, setup["stages"]), start=1))
-        except TypeError as error:
+            faces = [tuple(map(float, along)) for along in setup.get("faces", [])]
+            stages = {n: _stage_from(entry, faces) for n, entry in enumerate(setup["stages"], 1)}
+        except (TypeError, IndexError) as error:
             raise ValueError("it is not a list of stages") from error
         if not stages:
             raise ValueError("it lists no stage")
     return stages
 
 
-def _stage_from(entry: dict[str, Any]) -> Stage:
+def _stage_from(entry: dict[str, Any], faces: list[tuple[float, ...]]) -> Stage:
     axes = zip(entry["points"], entry["lower"], entry["upper"], entry["periodic"], strict=True)
     points, lower, upper, periodic = zip(*axes, strict=True)
     return Stage(
@@ -70,4 +85,6 @@ def _stage_from(entry: dict[str, Any]) -> Stage:
         periodic,
         float(entry.get("hbar", 1)),
         tuple(entry.get("mass", ())),
+        str(entry.get("geometry", CARTESIAN)),
+        tuple(None if place is None else faces[place] for place in entry.get("graded", ())),
     )

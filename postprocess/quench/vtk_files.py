@@ -1,4 +1,4 @@
-"""Reads the solver's .pvti files and writes .vti and .vtp files and their indices."""
+"""Reads the solver's VTK files, and writes .vti, .vtr and .vtp files and their indices."""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,10 +17,21 @@ from vtkmodules.vtkCommonCore import (
     vtkPoints,
     vtkStringOutputWindow,
 )
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
-from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLPImageDataReader, vtkXMLPolyDataWriter
+from vtkmodules.vtkCommonDataModel import (
+    vtkCellArray,
+    vtkImageData,
+    vtkPolyData,
+    vtkRectilinearGrid,
+)
+from vtkmodules.vtkIOXML import (
+    vtkXMLImageDataWriter,
+    vtkXMLPImageDataReader,
+    vtkXMLPolyDataWriter,
+    vtkXMLPRectilinearGridReader,
+    vtkXMLRectilinearGridWriter,
+)
 
-from quench.axes import AXES, spacing_of
+from quench.axes import AXES, FACES_SUFFIX, spacing_of
 from quench.errors import FORMAT, require_known_format
 from quench.files import atomic_write, fit_for_xml
 from quench.lazy import Array, Key, on_demand
@@ -51,7 +62,8 @@ def _read(source: OpenedFile, name: str, axes: str, shape: list[int], key: Key) 
     for axis, count, span in zip(axes, shape, spans, strict=True):
         first, last = (span, span) if isinstance(span, int) else (span[0], span[-1])
         ends[axis] = (max(first - 1, 0), min(last + 1, count - 1))  # VTK wants whole cells
-    reader = vtkXMLPImageDataReader()
+    is_image = source.path.suffix == ".pvti"
+    reader = vtkXMLPImageDataReader() if is_image else vtkXMLPRectilinearGridReader()
     with source.reading():
         with _raising("one of its pieces is missing or damaged"):
             reader.SetFileName(str(source.path))
@@ -72,7 +84,7 @@ def _read(source: OpenedFile, name: str, axes: str, shape: list[int], key: Key) 
     return np.asarray(values.reshape(box)[tuple(local)])
 
 
-def open_pvti(source: OpenedFile) -> xr.Dataset:
+def open_pieces(source: OpenedFile) -> xr.Dataset:
     root = ET.parse(source.path).getroot()
     metadata, image = root.attrib, root[0]
     require_known_format(source.path, int(metadata["format"]))
@@ -80,9 +92,17 @@ def open_pvti(source: OpenedFile) -> xr.Dataset:
         np.array(image.attrib[key].split(), float) for key in ("WholeExtent", "Origin", "Spacing")
     )
     axes = metadata["axes"][::-1]
-    coordinates: dict[str, Any] = {"t": np.float64(image.findtext("FieldData/DataArray", ""))}
+    lists = {
+        array.attrib["Name"]: np.array((array.text or "").split(), float)
+        for array in image.iterfind("FieldData/DataArray")
+    }
+    coordinates: dict[str, Any] = {"t": np.float64(lists["TimeValue"].item())}
     for i, axis in enumerate(AXES):
-        if axis in axes:
+        if axis in lists:
+            coordinates[axis] = xr.Variable(
+                axis, lists[axis], {"faces": lists[axis + FACES_SUFFIX]}
+            )
+        elif axis in axes:
             places = origin[i] + spacing[i] * np.arange(extent[2 * i + 1] + 1)
             coordinates[axis] = xr.Variable(axis, places, {"spacing": spacing[i]})
         elif axis in metadata["view"].replace(",", " ").split():
@@ -106,18 +126,38 @@ def as_image(like: xr.Dataset | xr.DataArray, arrays: Mapping[str, Array]) -> vt
     image.SetDimensions(*(along.size for along in places))
     image.SetOrigin(*(along.values.flat[0] for along in places))
     image.SetSpacing(*map(spacing_of, places))
+    _add_fields(image, arrays)
+    return image
+
+
+def _as_rectilinear_grid(like: xr.Dataset, arrays: Mapping[str, Array]) -> vtkRectilinearGrid:
+    places = [np.atleast_1d(like.coords.get(axis, xr.DataArray(0.0)).values) for axis in AXES]
+    grid = vtkRectilinearGrid()
+    grid.SetDimensions(*map(len, places))
+    setters = (grid.SetXCoordinates, grid.SetYCoordinates, grid.SetZCoordinates)
+    for set_along, along in zip(setters, places, strict=True):
+        set_along(numpy_to_vtk(along, deep=True))
+    _add_fields(grid, arrays)
+    return grid
+
+
+def _add_fields(mesh: Any, arrays: Mapping[str, Array]) -> None:
     for name, values in arrays.items():
         flat = np.ascontiguousarray(values).reshape(-1)
         array = numpy_to_vtk(flat.view(flat.real.dtype).reshape(len(flat), -1))
         array.SetName(name)
-        image.GetPointData().AddArray(array)
-    image.GetPointData().SetActiveScalars(next(iter(arrays)))
-    return image
+        mesh.GetPointData().AddArray(array)
+    mesh.GetPointData().SetActiveScalars(next(iter(arrays)))
 
 
-def write_vti(path: Path, frame: xr.Dataset, names: list[str]) -> None:
-    image = as_image(frame, {name: frame[name].values for name in names})
-    _write(path, vtkXMLImageDataWriter(), image, float(frame.t))
+def write_frame(path: Path, frame: xr.Dataset, names: list[str]) -> None:
+    """Writes an image or a rectilinear grid, as the path ends in .vti or .vtr."""
+    arrays = {name: frame[name].values for name in names}
+    if path.suffix == ".vti":
+        _write(path, vtkXMLImageDataWriter(), as_image(frame, arrays), float(frame.t))
+    else:
+        grid = _as_rectilinear_grid(frame, arrays)
+        _write(path, vtkXMLRectilinearGridWriter(), grid, float(frame.t))
 
 
 def write_vtp(
@@ -177,7 +217,7 @@ def write_index(path: Path, title: str, entries: Sequence[tuple[float, Path]]) -
         name = f"{file.parent.name}/{file.name}"
         ET.SubElement(collection, "DataSet", timestep=repr(time), file=name)
     listed = {file.stem for _, file in entries}
-    for file in entries[0][1].parent.glob("[0-9]" * 6 + ".vt[imp]"):
+    for file in entries[0][1].parent.glob("[0-9]" * 6 + ".vt[imrp]"):
         if file.stem not in listed:
             file.unlink()
     _write_xml(path, root)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import xarray as xr
 
-from quench.axes import AXES, spacing_of
+from quench.axes import AXES, cell_measures, edges_of, is_graded
 from quench.errors import QuenchError
 from quench.frames import is_sum, open_frame
 from quench.pictures.colours import Span
@@ -53,7 +53,7 @@ class Cut:
         most = MAX_POINTS_OF_LINE if len(kept) == 1 else MAX_POINTS_ACROSS_MAP
         array = thinned(array, most, kept).compute()
         for axis in self.sums:
-            array = array.sum(axis) * spacing_of(array[axis])
+            array = (array * cell_measures(array, axis)).sum(axis)
         wide = [axis for axis in kept if array.sizes[axis] > 1] or kept[-1:]
         return array.squeeze([axis for axis in kept if axis not in wide])
 
@@ -69,8 +69,9 @@ class Cut:
 
 
 def faces(centres: xr.DataArray) -> tuple[float, float]:
-    half = spacing_of(centres) / 2
-    return float(centres[0]) - half, float(centres[-1]) + half
+    """The two ends of the axis."""
+    edges = edges_of(centres)
+    return float(edges[0]), float(edges[-1])
 
 
 def _is_between(place: float, low: float, high: float) -> bool:
@@ -121,11 +122,17 @@ def inside(values: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
     return values.copy(data=np.where(there.values != 0, values.values, np.nan))
 
 
+def _middle_point(centres: xr.DataArray) -> float:
+    if is_graded(centres):
+        return float(centres[int(np.abs(centres.values - np.mean(faces(centres))).argmin())])
+    return float(centres[centres.size // 2])
+
+
 def default_cuts(run: Run, frame: xr.Dataset) -> list[Cut]:
     """For a volume, three planes through its middle or its hottest point. Otherwise, no cut."""
     if not is_volume(frame):
         return [Cut()]
-    focus = {axis: float(frame[axis][frame.sizes[axis] // 2]) for axis in AXES}
+    focus = {axis: _middle_point(frame[axis]) for axis in AXES}
     if run.problem == "heat" and "T" in frame:
         sample = inside(sampled(frame["T"]), solid_mask_of(run, frame))
         if float(sample.max()) > float(sample.min()):

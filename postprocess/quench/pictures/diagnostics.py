@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from quench.columns import is_residual, kind_of, measured
+from quench.balance import SOURCE, power_columns
+from quench.columns import is_residual, measured
 from quench.errors import QuenchError, require_known
 from quench.pictures.canvas import new_figure, set_heading
 from quench.run import Run
@@ -41,7 +42,7 @@ def draw_conservation(run: Run) -> Figure | None:
     solves, evolving = _split(run, table)
     kept = ["T_mean"] if run.problem == "heat" else ["norm", "energy"]
     conserved = [name for name in kept if name in table and not evolving.empty]
-    flows = [name for name in table.columns if kind_of(run.problem, name) == "flow"]
+    flows = [name for name in power_columns(run, table.columns) if name != SOURCE]
     count = len(conserved) + bool(flows) + (not solves.empty)
     if count == 0:
         return None

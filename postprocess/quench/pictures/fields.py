@@ -8,20 +8,25 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.image import PcolorImage
 
-from quench.axes import AXES
+from quench.axes import AXES, CARTESIAN, edges_of, has_graded_axis
 from quench.errors import QuenchError
-from quench.frames import density_for, family_of, field_of, is_phase, stored_in
+from quench.frames import density_for, family_of, field_of, is_phase, is_sum, stored_in
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
 from quench.pictures.cuts import Cut, box_of, default_cuts, faces, solid_mask_of, widen
+from quench.pictures.isotherms import TEMPERATURE, draw_isotherms, round_levels
+from quench.pictures.proportions import Proportions
 from quench.run import Run
 
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
 MAX_FIELDS = 12
 OWN_FIELDS = ("density", "phase", "T")
 MASKS = ("solid", "part")  # these show anyway, as the shape of the other fields
+METRICS = {"cylindrical": "2πx ", "spherical": "4πx² "}
+FLAT = 0.25  # a lower map has its colour bar beneath it
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Style:
     limits: tuple[float, float] | None = None  # by default, those of the values
     cmap: str | None = None
     rescale: bool = False  # each frame sets its own scales and box
+    isotherms: Sequence[float] | None = None  # their temperatures; if empty, round ones
 
 
 @dataclass
@@ -73,6 +79,12 @@ class FieldPicture:
             _Quantity(name, is_phase(frame, name) or field_of(frame, name).dtype.kind == "c")
             for name in names or default_fields(run, frame, summed=bool(self._cuts[0].sums))
         ]
+        self._temperature = None if style.isotherms is None else _Quantity(TEMPERATURE, False)
+        if self._temperature and (
+            TEMPERATURE not in frame.data_vars or is_sum(frame) or self._cuts[0].sums
+        ):
+            raise QuenchError(f"isotherms need the field {TEMPERATURE}, and not a sum of it")
+        self._fitted = [*self._quantities, *filter(None, [self._temperature])]
         self._box = box_of(frame)
         self.fit([frame])
         self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
@@ -80,33 +92,46 @@ class FieldPicture:
     def fit(self, frames: Iterable[xr.Dataset]) -> None:
         """Widens the scales and the box to these frames. Call it before `lay_out`."""
         for frame in frames:
-            require_alike(frame, self._example, [quantity.name for quantity in self._quantities])
+            require_alike(frame, self._example, [quantity.name for quantity in self._fitted])
             widen(self._box, frame)
             mask = solid_mask_of(self._run, frame)
-            for quantity in self._quantities:
+            for quantity in self._fitted:
                 for cut in self._cuts:
                     quantity.span.include(quantity.read(frame, cut, mask)[1])
 
     def lay_out(self) -> Figure:
         self._cuts[0].require_within(self._box)
         samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
-        shapes = [self._proportion(sample) for sample in samples]
-        figure, grid = _make_grid(len(self._quantities), shapes, is_line=samples[0].ndim == 1)
+        if self._temperature and samples[0].ndim == 1:
+            raise QuenchError("isotherms need a map, and this is a line; a --history has them")
+        shapes = [self._proportions(sample) for sample in samples]
+        is_flat = len(shapes) == 1 and shapes[0] is not None and shapes[0].shape < FLAT
+        geometry = str(self._example.attrs.get("geometry", CARTESIAN))
+        figure, grid = _make_grid(len(self._quantities), shapes, samples[0].ndim == 1, is_flat)
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
             place = self._cuts[0].describe(self._example)
-            label = _label_of(quantity.name, self._example[quantity.name].dtype.kind == "c", place)
+            is_complex = self._example[quantity.name].dtype.kind == "c"
+            label = _label_of(quantity.name, is_complex, place, geometry)
             for cut, sample, shape, axes in zip(self._cuts, samples, shapes, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
-                axes.set_xlabel(str(sample.dims[-1]))
+                names = [_name_of(str(axis), geometry) for axis in reversed(sample.dims)]
                 axes.ticklabel_format(scilimits=(-3, 5))
                 if sample.ndim == 1:
-                    axes.set_ylabel(label)
+                    axes.set(xlabel=names[0], ylabel=label)
                     _frame_line(axes, quantity)
                 else:
-                    _frame_map(axes, str(sample.dims[0]), shape)
+                    _frame_map(axes, names, shape)
             if samples[0].ndim == 2:
-                bar = figure.colorbar(scale, ax=row, label=label, shrink=0.85)
+                side = "bottom" if is_flat else "right"
+                bar = figure.colorbar(
+                    scale,
+                    ax=row,
+                    label=label,
+                    shrink=0.85,
+                    location=side,
+                    aspect=40 if is_flat else 20,
+                )
                 if quantity.is_angle:
                     bar.set_ticks(list(PHASE_TICKS), labels=list(PHASE_TICKS.values()))
         self._figure = figure
@@ -123,6 +148,8 @@ class FieldPicture:
             axes.set_title(cut.describe(frame), fontsize="medium")
             for artist in [*axes.images, *axes.lines, *axes.collections]:
                 artist.remove()
+            for text in list(axes.texts):  # some versions of matplotlib keep a contour's labels
+                text.remove()
             values, weights = quantity.read(frame, cut, mask)
             light = (
                 colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
@@ -131,10 +158,13 @@ class FieldPicture:
             if values.ndim == 2:
                 axes.set_ylim(self._box[values.dims[0]].ends())
             (_draw_line if values.ndim == 1 else _draw_map)(axes, values, scale, light)
+            if self._temperature:
+                levels = self._style.isotherms or round_levels(self._temperature.span)
+                draw_isotherms(axes, self._temperature.read(frame, cut, mask)[0], levels)
 
     def _rescale_to(self, frame: xr.Dataset) -> None:
         self._box = box_of(frame)
-        for quantity in self._quantities:
+        for quantity in self._fitted:
             quantity.span = colours.Span()
         self.fit([frame])
         for quantity, _, _, scale in self._panels:
@@ -143,12 +173,12 @@ class FieldPicture:
                 scale.set_cmap(wanted.get_cmap())
                 scale.set_norm(wanted.norm)  # a colour bar would widen ends that are set one by one
 
-    def _proportion(self, sample: xr.DataArray) -> float | None:
-        """A map's height over its width, if it is drawn to scale."""
+    def _proportions(self, sample: xr.DataArray) -> Proportions | None:
+        """Those of a map whose axes are both lengths."""
         if sample.ndim == 1 or "t" in sample.dims:
             return None
         height, width = (self._box[axis].high - self._box[axis].low for axis in sample.dims)
-        return height / width if 1 / 8 <= height / width <= 8 else None
+        return Proportions.of_box(width, height)
 
     def _scale_of(self, quantity: _Quantity) -> ScalarMappable:
         if quantity.is_angle:
@@ -185,18 +215,24 @@ def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) 
         )
 
 
-def _label_of(name: str, is_complex: bool, place: str) -> str:
+def _name_of(axis: str, geometry: str) -> str:
+    return "x (radius)" if axis == "x" and geometry != CARTESIAN else axis
+
+
+def _label_of(name: str, is_complex: bool, place: str, geometry: str) -> str:
     """The label of a field's axis or colour bar. `place` describes the cut."""
     if summed := place.partition("sum over ")[2]:
-        name = f"∫ {name} " + " ".join(f"d{axis}" for axis in summed.split(", ") if axis in AXES)
+        axes = [axis for axis in summed.split(", ") if axis in AXES]
+        metric = METRICS.get(geometry, "") if "x" in axes else ""
+        name = f"∫ {name} {metric}" + " ".join(f"d{axis}" for axis in axes)
     return f"phase of {name}" if is_complex else name
 
 
 def _make_grid(
-    fields: int, proportions: Sequence[float | None], is_line: bool
+    fields: int, proportions: Sequence[Proportions | None], is_line: bool, is_flat: bool
 ) -> tuple[Figure, list[list[Axes]]]:
     """Returns a figure and its axes, by field and then by cut."""
-    shapes = [proportion or (0.35 if is_line else 0.75) for proportion in proportions]
+    shapes = [own.shape if own else (0.35 if is_line else 0.75) for own in proportions]
     if len(shapes) > 1:
         widths = [min(max(1 / shape, 0.4), 3) for shape in shapes]
         height = min(3.2, 9 / sum(widths))
@@ -207,7 +243,8 @@ def _make_grid(
     columns = 1 if is_wide else min(fields, 2 if fields == 4 else 3)
     rows = -(-fields // columns)
     width = 6.6 if is_wide else min(3.7, 4.5 / shapes[0])
-    figure = new_figure(max(columns * (width + 1.6), 5), rows * (width * shapes[0] + 0.8) + 0.4)
+    height = width * shapes[0] + (1.7 if is_flat else 0.8)
+    figure = new_figure(max(columns * (width + 1.6), 5), rows * height + 0.4)
     return figure, [[figure.add_subplot(rows, columns, i + 1)] for i in range(fields)]
 
 
@@ -217,11 +254,13 @@ def _frame_line(axes: Axes, quantity: _Quantity) -> None:
         axes.set_yticks(list(PHASE_TICKS), list(PHASE_TICKS.values()))
 
 
-def _frame_map(axes: Axes, upright: str, proportion: float | None) -> None:
-    axes.set_ylabel(upright)
-    axes.set_aspect("equal" if proportion else "auto")
-    axes.locator_params("x", nbins=2 if (proportion or 1) > 2 else 5)
-    axes.locator_params("y", nbins=2 if (proportion or 1) < 0.3 else 5)
+def _frame_map(axes: Axes, names: Sequence[str], proportions: Proportions | None) -> None:
+    across, upwards = proportions.labels(*names) if proportions else names
+    axes.set(xlabel=across, ylabel=upwards, aspect=proportions.aspect if proportions else "auto")
+    shape = proportions.shape if proportions else 1
+    axes.locator_params("x", nbins=2 if shape > 2 else 5)
+    axes.tick_params("x", labelrotation=90 if shape > 4 else 0)
+    axes.locator_params("y", nbins=2 if shape < 0.3 else 5)
     axes.set_facecolor("0.88")  # outside the solid, or this frame's box
 
 
@@ -249,5 +288,11 @@ def _draw_map(axes: Axes, values: xr.DataArray, scale: ScalarMappable, light: Ar
         times = np.linspace(float(rows[0]), float(rows[-1]), 1000)
         pixels = pixels[np.abs(rows.values - times[:, None]).argmin(axis=1)]
         axes.set_ylim(times[0], times[-1])
-    extent = (*faces(columns), *(axes.get_ylim() if rows.name == "t" else faces(rows)))
+    bottom, top = axes.get_ylim() if rows.name == "t" else faces(rows)
+    if has_graded_axis(values):
+        heights = np.linspace(bottom, top, len(pixels) + 1) if rows.name == "t" else edges_of(rows)
+        image = PcolorImage(axes, edges_of(columns), heights, pixels)
+        axes.add_image(image).set(extent=(*faces(columns), bottom, top), in_layout=False)
+        return
+    extent = (*faces(columns), bottom, top)
     axes.imshow(pixels, origin="lower", extent=extent, aspect=axes.get_aspect())

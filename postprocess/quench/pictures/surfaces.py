@@ -15,7 +15,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityFilter
 
-from quench.axes import AXES, spacing_of
+from quench.axes import AXES, edges_of, has_graded_axis, spacing_of
 from quench.errors import QuenchError
 from quench.frames import field_of, is_phase, suffixes
 from quench.lazy import Array
@@ -48,6 +48,9 @@ class Mesh:
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
     """The isosurface at `level`. Its values are those of `paint` on it, or else the level."""
+    if has_graded_axis(volume):
+        centres = [volume[axis].values for axis in AXES]
+        return _placed(find_surface(_by_index(volume), level, paint), centres, first=0)
     arrays = {"field": volume.values} | ({} if paint is None else {"paint": paint})
     contour = vtkFlyingEdges3D()
     contour.SetInputData(as_image(volume, arrays))
@@ -79,6 +82,25 @@ def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None)
         np.full(len(triangles), level) if paint is None else at_corners("paint").mean(axis=1),
         region == np.bincount(region).argmax(),
     )
+
+
+def _by_index(volume: xr.DataArray) -> xr.DataArray:
+    """The volume with its points' indices as coordinates, since VTK's contours need even ones."""
+    return volume.assign_coords({axis: np.arange(float(volume.sizes[axis])) for axis in AXES})
+
+
+def _placed(mesh: Mesh, places: Sequence[Array], first: float) -> Mesh:
+    """Moves a mesh from indices to coordinates. Each axis's `places` lie at `first` and onwards."""
+    corners, normals = mesh.corners.astype(float), mesh.normals.astype(float)
+    for i, along in enumerate(places):
+        indices = mesh.corners[..., i] - first
+        corners[..., i] = np.interp(indices, np.arange(len(along)), along)
+        if len(along) > 1:
+            normals[:, i] /= np.diff(along)[
+                np.clip(indices.mean(axis=1).astype(int), 0, len(along) - 2)
+            ]
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    return replace(mesh, corners=corners, normals=normals / np.where(lengths > 0, lengths, 1))
 
 
 def draw_surfaces(
@@ -203,6 +225,9 @@ def _outside_of(volume: xr.DataArray) -> Mesh:
 
     It lies half way to the next point, where the paint is 0, so the values are doubled.
     """
+    if has_graded_axis(volume):
+        faces = [edges_of(volume[axis]) for axis in AXES]
+        return _placed(_outside_of(_by_index(volume)), faces, first=-0.5)
     padded = volume.pad(dict.fromkeys(AXES, 1))
     for axis in AXES:
         places = volume[axis]

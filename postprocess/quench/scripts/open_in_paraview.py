@@ -22,9 +22,18 @@ SHADED = "Cool to Warm"  # light enough to show a surface's shape
 COMPONENT_COLOURS = [(0.2, 0.6, 1.0), (1.0, 0.55, 0.1), (0.3, 0.8, 0.3), (0.9, 0.3, 0.7)]
 
 
-def grid_changes(directory: Path) -> bool:
+def stages_of(directory: Path) -> list[dict[str, Any]]:
     setup = directory / "setup.json"
-    stages = json.loads(setup.read_bytes())["stages"] if setup.exists() else []
+    return list(json.loads(setup.read_bytes())["stages"]) if setup.exists() else []
+
+
+def title_of(axis: str, directory: Path) -> str:
+    is_radius = axis == "x" and any("geometry" in stage for stage in stages_of(directory))
+    return "x (radius)" if is_radius else axis
+
+
+def grid_changes(directory: Path) -> bool:
+    stages = stages_of(directory)
     return any(stage["points"] != stages[0]["points"] for stage in stages)
 
 
@@ -126,6 +135,7 @@ def open_run(directory: Path) -> Proxy:
     scene.AnimationTime = view.ViewTime = last
     if len(wide) == 1:
         show_line(reader, view, components or [name], wide[0])
+        view.BottomAxisTitle = title_of(wide[0], directory)
     else:
         view.CameraFocalPoint = [0, 0, 0]
         if flat := {*"xyz"} - {*wide}:
@@ -138,7 +148,8 @@ def open_run(directory: Path) -> Proxy:
             else:
                 show_volume(reader, view, name)
         view.AxesGrid.Visibility = 1
-        view.AxesGrid.XTitle, view.AxesGrid.YTitle, view.AxesGrid.ZTitle = "xyz"
+        view.AxesGrid.XTitle = title_of("x", directory)
+        view.AxesGrid.YTitle, view.AxesGrid.ZTitle = "yz"
         simple.Show(simple.AnnotateTimeFilter(Input=reader, Format="t = {time:g}"), view)
         simple.ResetCamera(view)
     scene.AnimationTime = view.ViewTime = last  # a new view or filter sets it back
