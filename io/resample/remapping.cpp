@@ -27,6 +27,13 @@ Moments moments_of(double lower, double upper, Geometry geometry) {
   return {width * mean_square, middle + 2 * middle * variance / mean_square};
 }
 
+// Where a cell's profile has the cell's value: at the centroid for a mean, and at its point for a
+// sample.
+double anchor_of(const StoredCells& cells, Index i, Geometry geometry) {
+  return cells.are_guessed ? cells.points[i]
+                           : moments_of(cells.faces[i], cells.faces[i + 1], geometry).centroid;
+}
+
 // The number nearest to 0 if all have one sign, and otherwise 0. A NaN counts as of neither sign.
 double minmod(std::initializer_list<double> slopes) {
   if (std::ranges::all_of(slopes, [](double s) { return s > 0; })) return std::min(slopes);
@@ -67,14 +74,14 @@ class AxisRemapper::Line {
     const double above = value(i + 1);
     if (std::isnan(below) || std::isnan(above)) return slope_at_end(i, std::isnan(below) ? 1 : -1);
     const Source& cell = cells_[i];
-    return minmod({secant(i - 1, i + 1), (value(i) - below) / (cell.centroid - cell.lower),
-                   (above - value(i)) / (cell.upper - cell.centroid)});
+    return minmod({secant(i - 1, i + 1), (value(i) - below) / (cell.anchor - cell.lower),
+                   (above - value(i)) / (cell.upper - cell.anchor)});
   }
 
  private:
   [[nodiscard]] double secant(Index i, Index j) const {
     const double rise = value(j) - value(i);
-    return std::isnan(rise) ? rise : rise / (cells_[j].centroid - cells_[i].centroid);
+    return std::isnan(rise) ? rise : rise / (cells_[j].anchor - cells_[i].anchor);
   }
 
   // No neighbour bounds the profile at the end of a line, so the slope is 0 unless the next three
@@ -99,11 +106,8 @@ AxisRemapper::AxisRemapper(const StoredCells& from, std::span<const double> to, 
   first_ = std::max(targets_.front().overlaps.front().source - kReachOfSlopes, Index{0});
   const Index end = std::min(targets_.back().overlaps.back().source + kReachOfSlopes + 1,
                              std::ssize(from.points));
-  for (Index i = first_; i < end; ++i) {
-    const double lower = from.faces[i];
-    const double upper = from.faces[i + 1];
-    sources_.push_back({lower, moments_of(lower, upper, geometry).centroid, upper});
-  }
+  for (Index i = first_; i < end; ++i)
+    sources_.push_back({from.faces[i], anchor_of(from, i, geometry), from.faces[i + 1]});
   if (from.are_guessed) cubic_.emplace(from.points, centres, Extension::kClamp);
 }
 
@@ -119,8 +123,8 @@ AxisRemapper::Target AxisRemapper::target_between(double lower, double upper,
     const double width = faces[source + 1] - faces[source];
     if (end - begin <= rounding * std::min(width, upper - lower)) return;
     const Moments part = moments_of(begin, end, geometry);
-    const double centroid = moments_of(faces[source], faces[source + 1], geometry).centroid;
-    target.overlaps.push_back({source, part.volume, is_inside ? part.centroid - centroid : 0});
+    const double offset = part.centroid - anchor_of(from, source, geometry);
+    target.overlaps.push_back({source, part.volume, is_inside ? offset : 0});
     target.may_interpolate &= upper - lower <= (1 + 10 * rounding) * width;
   };
   add(0, lower, std::min(upper, faces.front()), false);

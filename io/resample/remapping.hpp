@@ -40,14 +40,14 @@ class AxisRemapper {
  private:
   struct Source {
     double lower;
-    double centroid;
+    double anchor;  // where the profile has the cell's value
     double upper;
   };
   // The part of a target cell that lies in one source cell.
   struct Overlap {
     Index source;
     double volume;
-    double offset;  // of its centroid from the source cell's
+    double offset;  // of its centroid from the source cell's anchor
   };
   struct Target {
     std::vector<Overlap> overlaps;

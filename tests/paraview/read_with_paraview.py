@@ -3,14 +3,15 @@
 import json
 import sys
 
-from paraview import servermanager, simple
+from paraview import simple
 
 
 def frames_of(reader):
     reader.UpdatePipelineInformation()
     for time in list(reader.TimestepValues):
         reader.UpdatePipeline(time)
-        data = servermanager.Fetch(reader)
+        # servermanager.Fetch garbles the coordinates of a rectilinear grid.
+        data = reader.GetClientSideObject().GetOutputDataObject(0)
         if data.IsA("vtkCompositeDataSet"):
             leaves = data.NewIterator()
             leaves.InitTraversal()

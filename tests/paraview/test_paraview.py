@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from graded import X, Y, Z, grid_of, stretched
 from harness import PROGRAM, ROOT
 from quench.cli import main
 from ramps import TIMES, centres, set_up_ramp
@@ -81,7 +82,36 @@ def test_paraview_puts_views_where_they_lie(heat):
         assert_ramp(frames, places, label)
 
 
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_paraview_puts_graded_points_where_they_lie(heat, dimensions):
+    axes = [X, Y, Z][:dimensions]
+    views = ["output.views.v.y=0.25"] if dimensions > 1 else []
+    directory = (
+        set_up_ramp(heat, dimensions).run("grid=" + grid_of(*axes), *views, ranks=3).directory
+    )
+    assert main(["export", str(directory)]) == 0
+    indices = [*directory.rglob("*.xmf"), *directory.rglob("*.pvd")]
+    assert len(indices) == 3 * (1 + len(views))
+    for label, frames in read(*indices).items():
+        places = [axis.centres for axis in axes] + [[0]] * (3 - dimensions)
+        if "views/v." in label:
+            places[1] = [0.25]
+        assert_ramp(frames, places, label)
+
+
+def test_paraview_follows_a_plain_axis_that_becomes_graded(heat):
+    stages = f"stage=[{{duration=0}}, {{duration=0.01, grid={{x={stretched(14).text}}}}}]"
+    directory = set_up_ramp(heat, 2).run(stages).directory
+    assert main(["export", str(directory)]) == 0
+    for label, frames in read(*directory.rglob("*.xmf"), *directory.rglob("*.pvd")).items():
+        for frame in frames:
+            assert frame["ramp"] == pytest.approx(np.dot(frame["points"], [1, 10, 0])), label
+        assert frames[0]["points"] != frames[-1]["points"], label
+
+
 FIRST_VIEWS = {
+    "cylinder": ("heat", ["grid=" + grid_of(X, Y, geometry="cylindrical"), "stage.1.duration=0"]),
+    "graded": ("heat", ["grid=" + grid_of(X, Y, Z), "stage.1.duration=0", "output.format=vtk"]),
     "line": ("heat", ["grid={points=[30], x=[0, 1]}", "output.format=vtk"]),
     "map": ("work", []),
     "cloud": ("work", ["grid.z=[-4,4]", "grid.points=[20,18,16]", "parameters.r2=x^2+y^2+z^2"]),

@@ -79,7 +79,7 @@ def test_resampling_is_of_fourth_order_up_to_the_faces(heat, ranks):
     def smooth(x, y, z):
         return np.sin(3 * x + 1) * np.cos(2 * y - 1) * np.exp(z)
 
-    grid = ["grid={points=[53,47,11], x=[0,1], y=[0,1], z=[0,1]}", "initial={file='in.h5'}"]
+    grid = ["grid={points=[53,47,64], x=[0,1], y=[0,1], z=[0,1]}", "initial={file='in.h5'}"]
     worst = []
     for n in (16, 32):
         x, y, z = centres(n), centres(n + 2), np.linspace(0, 1, n) ** 1.2

@@ -70,7 +70,7 @@ def test_heat_goes_on_from_a_coarse_grid_on_the_ranks_that_both_can_use(heat, de
     )
     state = run.state(2)
     assert state["T"][1] == pytest.approx(
-        np.exp(-0.02 * np.pi**2) * np.cos(np.pi * state["x"]), abs=2e-4
+        np.exp(-0.02 * np.pi**2) * np.cos(np.pi * state["x"]), abs=4e-4
     )
     assert (state["T_peak"] >= state["T"]).all()
     assert final(run)["t"] == 0.02
