@@ -133,7 +133,7 @@ Value ArrayParameters::read_hdf5(const Entry& entry) {
     spanned.points[axis] = 1;
     spanned.grading[axis] = {};
   }
-  const ArrayFile file = open_array_file(stored, Extension::kClamp);
+  const ArrayFile file = open_array_file(stored, extension_);
   require_room_for_array(entry, spanned);
   return tabulate(file.open(), form, spanned);
 }

@@ -12,8 +12,9 @@ namespace quench::io {
 
 class ArrayParameters {
  public:
-  ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic)
-      : folder_(std::move(folder)), grid_(grid), periodic_(periodic) {}
+  ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic,
+                  Extension extension)
+      : folder_(std::move(folder)), grid_(grid), periodic_(periodic), extension_(extension) {}
 
   // Reads the parameter whose entry is { file = ... }. `scale` multiplies an STL file's lengths.
   Value read(const Entry& entry, double scale);
@@ -36,6 +37,7 @@ class ArrayParameters {
   std::filesystem::path folder_;
   Grid grid_;
   AxisSet periodic_;
+  Extension extension_;
   std::map<std::string, StoredArray> stored_;
   std::map<std::string, Checksum> checksums_;
   std::map<std::pair<std::string, double>, Value> files_;    // by the entry's key and the scale

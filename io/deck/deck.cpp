@@ -37,8 +37,10 @@ Scope read_scope(const Entry& root, EquationReader& equation, TableFiles& tables
                   [&](const auto& field) { return parameters.find(field.first).has_value(); });
     return Scope(parameters, fields, dimensions, kDefaultSeed, equation.conventions(), tables);
   });
+  Conventions conventions = equation.conventions();
+  conventions.radial_power = static_cast<int>(read_geometry(root.require("grid")));
   const auto with_seed = [&](Index seed) {
-    return Scope(parameters, equation.fields(), dimensions, seed, equation.conventions(), tables);
+    return Scope(parameters, equation.fields(), dimensions, seed, conventions, tables);
   };
   // The seed may be a formula of parameters whose random draws need the seed, so it is evaluated
   // with the default one.
@@ -81,10 +83,15 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
       grid_origin = own_grid->origin();
     }
     const Boundaries boundaries = faces.update(entry.section("boundary"), problem.dimensions);
-    if (own_grid || arrays.empty())
-      scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries)));
+    if (own_grid || arrays.empty()) {
+      scope.read_arrays(arrays.emplace_back(
+          folder, grid, periodic_axes(boundaries),
+          problem.has_finite_volumes() ? Extension::kConserve : Extension::kClamp));
+    }
     if (!grid.is_uniform() && !problem.has_finite_volumes())
       throw InputError(grid_origin + ": only [heat] allows a graded axis or a curved geometry");
+    if (grid.geometry != Geometry::kCartesian && boundaries[0] == Boundary::kPeriodic)
+      root.require("grid").require("geometry").fail("x is the radius, so it cannot be periodic");
     require_exact_indices(grid, problem.precision, grid_origin);
     Stage& stage = problem.stages.emplace_back(
         read_stage(entry, scope, problem.precision, equation.stage_rules()));

@@ -51,7 +51,6 @@ std::optional<Formula> read_jump(const BoundaryEntries& entries, const Scope& sc
                                  const Grid& grid, int axis) {
   const Entry& entry = entries.of(2 * axis);
   const Entry& upper = entries.of(2 * axis + 1);
-  if (axis == 0 && grid.geometry != Geometry::kCartesian) entry.fail("a radius cannot be periodic");
   if (!entry.node().is_table() && !upper.node().is_table()) return std::nullopt;
   if (&entry.node() != &upper.node())
     (entry.node().is_table() ? entry : upper)

@@ -64,7 +64,7 @@ class HeatReader final : public EquationReader {
         if (form && form->complex)
           initial.require("file").fail(fmt::format("/{} is complex", name));
         if (form || id == heat::kTemperature) {
-          problem_->initial[name] = file->open(name, Extension::kClamp, kSolidMaskDataset);
+          problem_->initial[name] = file->open(name, Extension::kConserve, kSolidMaskDataset);
         }
       }
     }

@@ -71,7 +71,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
              const Conventions& conventions, TableFiles& table_files)
     : fields_(std::move(fields)),
       reserved_(names_of_every_deck(conventions.hbar)),
-      operators_(operator_functions(dimensions, conventions.spell_out)),
+      operators_(operator_functions(dimensions, conventions.spell_out, conventions.radial_power)),
       dimensions_(dimensions),
       seed_(seed),
       table_files_(&table_files) {

@@ -31,6 +31,7 @@ using Names = std::map<std::string, Value>;
 struct Conventions {
   double hbar = 1;
   formula::SpellOut spell_out{};
+  int radial_power = 0;  // see operator_functions
 };
 
 class Scope {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solvers/operators/spectral_derivatives.hpp"
+#include "solvers/stage/grid_nodes.hpp"
 
 namespace quench {
 
@@ -88,8 +89,8 @@ Interpolation DerivedFields::extended(Interpolation own) const {
   all.weights = [of_own = own.weights, &stage = stage_, nodes](int axis, double index) {
     Interpolation::Weights weights = of_own(axis, index);
     // A derivative has no condition at a wall, so its nodes stay inside.
-    for (const LagrangeNode& node : lagrange_nodes(index, nodes, stage.grid.points[axis],
-                                                   stage.boundaries[axis], AtWall::kStayInside))
+    for (const LagrangeNode& node :
+         nodes_on_grid(stage.grid, axis, index, nodes, stage.boundaries[axis], AtWall::kStayInside))
       weights[node.point][Interpolation::kOfDerived] += node.weight;
     return weights;
   };
