@@ -28,7 +28,7 @@ formula::PointValues parameter_from(const std::string& name, const std::string& 
   const std::string own_name = std::to_string(getpid()) + name;
   std::ofstream(folder / own_name, std::ios::binary) << content;
   const toml::table entry{{"file", own_name}};
-  const Value value = ArrayParameters(folder, grid, 0).read(Entry(entry), 1);
+  const Value value = ArrayParameters(folder, grid, 0, Extension::kClamp).read(Entry(entry), 1);
   std::filesystem::remove(folder / own_name);
   return formula::PointValues(value.re);
 }
@@ -75,7 +75,7 @@ TEST(GradedAxes, GiveEachCellThePixelAtItsCentre) {
 
 TEST(GradedAxes, RefuseSmoothNoise) {
   const Value k_max = 3;
-  EXPECT_THROW(ArrayParameters("", widening_grid(), 0).smooth_noise({{&k_max, 1}, 0}),
+  EXPECT_THROW(ArrayParameters("", widening_grid(), 0, Extension::kClamp).smooth_noise({{&k_max, 1}, 0}),
                formula::FormulaError);
 }
 
