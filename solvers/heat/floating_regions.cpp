@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/heat/steady_accuracy.hpp"
 
 namespace quench::heat {
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr ArrayArg kStart = ArrayArg::field("start", kReal);
 constexpr ArrayArg kWork = ArrayArg::field("work", kReal);
+constexpr ResultName kSquaredShifts{"squared_shifts"};
 
 // The faces that conduct, as ConnectedComponents takes them.
 Expr links_of(const FiniteVolumeBalance& balance) {
@@ -20,17 +22,6 @@ Expr links_of(const FiniteVolumeBalance& balance) {
     bits = bits + static_cast<double>(axis_bit(axis)) * less(0, kConductances[axis].re());
   }
   return select(balance.inside, bits, -1);
-}
-
-// The sum of the magnitudes of the supply's terms, against which a net supply counts as rounding.
-Expr gross_supply_of(const FiniteVolumeBalance& balance) {
-  Expr source = balance.supply;
-  Expr gross = 0;
-  for (const BoundaryFlux& flux : balance.boundary_fluxes) {
-    source = source - flux.inflow;
-    gross = gross + abs(flux.inflow);
-  }
-  return gross + abs(source);
 }
 
 // The heat lost since the start: the integral of the capacity from u back to the initial u, by
@@ -55,10 +46,11 @@ KernelSpec pinning(const Mesh& mesh) {
 
 }  // namespace
 
-FloatingRegions::FloatingRegions(StageContext& context, MultigridLevel& matrix, Field& work,
-                                 Field& start)
+FloatingRegions::FloatingRegions(StageContext& context, MultigridLevel& matrix,
+                                 StepLimiter& limiter, Field& work, Field& start)
     : context_(context),
       matrix_(matrix),
+      limiter_(limiter),
       work_(work),
       start_(start),
       links_(storing(kWork, links_of(context.balance()))),
@@ -66,7 +58,9 @@ FloatingRegions::FloatingRegions(StageContext& context, MultigridLevel& matrix, 
       gross_supply_(storing(kWork, gross_supply_of(context.balance()))),
       lost_heat_(storing(kWork, lost_heat_of(context.balance()))),
       capacity_(storing(kWork, context.balance().capacity)),
-      move_(storing(kU, kU.re() + kWork.re())),
+      move_(context.prepare({{"shift_regions",
+                              {{kU, kU.re() + kWork.re()}},
+                              {sum_of(kSquaredShifts, square(kWork.re()))}}})),
       pin_(context.domain(), pinning(context.domain())) {}
 
 StencilKernel FloatingRegions::storing(const ArrayArg& target, const Expr& value) {
@@ -113,12 +107,13 @@ FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
       shifts[i] = std::copysign(distance, net[i]);
     } else if (keep_heat) {
       shifts[i] = lost[i] / capacity[i];
-      survey.largest_shift = std::max(survey.largest_shift, std::fabs(shifts[i]));
     }
   }
   regions_->spread(shifts, work_);
+  if (survey.gains_heat) limiter_.shorten(work_);
   run(move_);
-  survey.largest_shift = domain.ranks().allreduce(survey.largest_shift, ReduceOp::kMax);
+  if (depends_on(context_.balance().capacity, reads_state))
+    survey.inexact_shifts = std::sqrt(move_.results()[kSquaredShifts]);
   return survey;
 }
 

@@ -4,7 +4,7 @@
 // state.
 #pragma once
 
-#include "solvers/heat/stage_context.hpp"
+#include "solvers/heat/step_limiter.hpp"
 #include "solvers/linear/connected_components.hpp"
 #include "solvers/linear/multigrid_level.hpp"
 
@@ -15,12 +15,14 @@ class FloatingRegions {
  public:
   struct Survey {
     double count = 0;  // over all ranks; a region counts once on each rank if it spans several
-    bool gains_heat = false;   // whether some region has a net inflow or outflow
-    double largest_shift = 0;  // the largest change of u that restoring their heat took
+    bool gains_heat = false;  // whether some region has a net inflow or outflow
+    // The 2-norm of the shifts that restored their heat, if another pass could refine them.
+    double inexact_shifts = 0;
   };
 
   // `start` is the state whose heat the regions keep.
-  FloatingRegions(StageContext& context, MultigridLevel& matrix, Field& work, Field& start);
+  FloatingRegions(StageContext& context, MultigridLevel& matrix, StepLimiter& limiter, Field& work,
+                  Field& start);
 
   // Finds the floating regions of the assembled matrix. With `keep_heat`, shifts the u of each so
   // that it has its initial heat. A region that is out of balance is instead shifted the way that
@@ -38,6 +40,7 @@ class FloatingRegions {
 
   StageContext& context_;
   MultigridLevel& matrix_;
+  StepLimiter& limiter_;
   Field& work_;
   Field& start_;
   StencilKernel links_;

@@ -11,6 +11,7 @@
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/floating_regions.hpp"
+#include "solvers/heat/steady_accuracy.hpp"
 #include "solvers/heat/steppers.hpp"
 #include "solvers/linear/conjugate_gradients.hpp"
 #include "solvers/linear/multigrid.hpp"
@@ -24,12 +25,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr ArrayArg kPower = ArrayArg::field("power", kReal);
 constexpr ArrayArg kCorrection = ArrayArg::field("correction", kReal);
 constexpr ArrayArg kLastCorrection = ArrayArg::field("last_correction", kReal);
+constexpr ArrayArg kLimitedStep = ArrayArg::field("limited_step", kReal);
 constexpr ScalarArg kRelaxation{"relaxation"};
 
 // The results of the assembly.
-constexpr ResultName kUnknowns{"unknowns"};
-constexpr ResultName kSquares{"squares"};
-constexpr ResultName kHighest{"highest"};
 constexpr ResultName kSinkSlopes{"sink_slopes"};
 constexpr ResultName kLooseEnds{"loose_ends"};  // broken faces of cells that have no sink slope
 
@@ -47,24 +46,25 @@ class SteadyState final : public HeatStepper {
       return;
     }
     copy(start_, context.u());
-    begin_outer_iteration();
+    begin_outer_iteration(0);
   }
 
   [[nodiscard]] bool finished() const override { return finished_; }
 
   void advance(Index steps) override {
-    constexpr int kMostInnerIterations = 500;
     for (; steps > 0 && !finished_; --steps) {
       ++step_;
+      double left_over = 0;
       if (shift_ == 0) {
         solver_.iterate();
-        residual_ = solver_.error() / size_;
-        const bool goes_on =
-            ++inner_iterations_ < kMostInnerIterations && step_ < solve_.max_iterations;
-        if (residual_ > inner_goal_ && goes_on) continue;
+        ++inner_iterations_;
+        left_over = understatement() * solver_.error();
+        residual_ = left_over / size_;
+        if (inner_solve_goes_on()) continue;
+        understatement_ = understatement();
         end_outer_iteration();
       }
-      begin_outer_iteration();
+      begin_outer_iteration(left_over);
     }
   }
 
@@ -92,7 +92,11 @@ class SteadyState final : public HeatStepper {
                {"was_nudged", &was_shifted_},
                {"best_residual", &best_residual_},
                {"fewest_floating", &fewest_floating_},
-               {"rounds_without_progress", &outer_iterations_without_progress_}}});
+               {"rounds_without_progress", &outer_iterations_without_progress_}}})
+        .add(RestartState{.numbers = {{"first_error", &first_error_},
+                                      {"understatement", &understatement_},
+                                      {"best_error", &best_error_}}}
+                 .made_optional());
   }
 
   void conclude(const DiagnosticsRow& /*last*/) const override {
@@ -101,10 +105,7 @@ class SteadyState final : public HeatStepper {
     throw NumericalError(fmt::format(
         "{}: the steady state did not converge: the residual is {:.2g} after {} iterations, above "
         "the tolerance of {:g}. {}",
-        stage_.origin, residual_, step_, solve_.tolerance,
-        step_ >= solve_.max_iterations
-            ? "Raise max_iterations"
-            : "It has stalled; loosen the tolerance, or evolve towards the steady state first"));
+        stage_.origin, residual_, step_, solve_.tolerance, advice()));
   }
 
  private:
@@ -114,6 +115,29 @@ class SteadyState final : public HeatStepper {
     return row;
   }
 
+  [[nodiscard]] const char* advice() const {
+    if (step_ >= solve_.max_iterations) return "Raise max_iterations";
+    return "It has stalled; loosen the tolerance, or evolve towards the steady state first";
+  }
+
+  // The preconditioned residual understates the error by up to the condition number that the
+  // preconditioner leaves, which is large on porous samples. Conjugate gradients gain a factor of e
+  // in about sqrt(condition) / 2 iterations, so their pace tells it.
+  [[nodiscard]] double understatement() const {
+    const double gain = std::log(first_error_ / solver_.error());
+    const double pace = inner_iterations_ / (gain > 1 ? gain : 1);
+    return std::max(understatement_, pace * pace);
+  }
+
+  // One linear solve cannot gain more digits than the precision has. The next starts afresh from
+  // the true residual.
+  [[nodiscard]] bool inner_solve_goes_on() const {
+    const int most_iterations = is_linear_ ? 3000 : 500;
+    return residual_ > inner_goal_ &&
+           solver_.error() > 100 * epsilon(domain_.precision()) * first_error_ &&
+           inner_iterations_ < most_iterations && step_ < solve_.max_iterations;
+  }
+
   void copy(Field& to, const Field& from) {
     to.view_for_writing();
     domain_.backend().copy(to.memory(), from.memory(), domain_.box().bytes(from.type()));
@@ -121,7 +145,6 @@ class SteadyState final : public HeatStepper {
 
   // The Jacobian's conductances and sink slopes, and the power as the right-hand side.
   [[nodiscard]] StencilKernelSpec describe_assembly() const {
-    const Expr temperature = balance_.temperature + balance_.reference;
     // Radiation from near absolute zero has so small a slope that the correction would overflow, so
     // such slopes count as 0.
     const double spacing = domain_.grid().spacing(0);
@@ -134,12 +157,10 @@ class SteadyState final : public HeatStepper {
       spec.outputs.push_back({kConductances[axis], max(balance_.conductance[axis], 0)});
     spec.outputs.insert(spec.outputs.end(), {{kSinkSlope, sink_slope}, {kPower, balance_.power}});
     // No region floats if some cell has a sink slope, and so has every cell beside a broken face.
-    spec.reductions = within(
-        balance_.inside, {sum_of(kUnknowns, 1),
-                          sum_of(kSquares, max(square(temperature), square(balance_.temperature))),
-                          max_of(kHighest, abs(temperature - context_.model().absolute_zero)),
-                          sum_of(kSinkSlopes, sink_slope),
-                          sum_of(kLooseEnds, balance_.broken_faces * equal(sink_slope, 0))});
+    spec.reductions =
+        within(balance_.inside, {sum_of(kSinkSlopes, sink_slope),
+                                 sum_of(kLooseEnds, balance_.broken_faces * equal(sink_slope, 0))});
+    std::ranges::copy(SteadyAccuracy::reductions(context_), std::back_inserter(spec.reductions));
     return {spec};
   }
 
@@ -154,9 +175,11 @@ class SteadyState final : public HeatStepper {
               sum_of(kChangeSquared, square(correction - last))}}};
   }
 
-  // T' = T + relaxation correction.
+  // T' = T + relaxation correction, or else the step that the limiter has left of that.
   [[nodiscard]] StencilKernelSpec describe_update() const {
-    const Expr corrected = fma(kRelaxation, kCorrection.re(), balance_.temperature);
+    const Expr corrected = limiter_.is_needed()
+                               ? balance_.temperature + kLimitedStep.re()
+                               : fma(kRelaxation, kCorrection.re(), balance_.temperature);
     return {{"steady_update",
              {{kU, balance_.enthalpy.encode(corrected, balance_.liquid_fraction)},
               {kLastCorrection, kCorrection.re()}}}};
@@ -169,7 +192,11 @@ class SteadyState final : public HeatStepper {
 
   // The state of a failed search means nothing, so the initial state is put back.
   void give_up(const std::string& why) {
-    failure_ = "there is no steady state: " + why;
+    failure_ = limiter_.met_pole()
+                   ? "no steady state was found: T runs into a pole of the source or of a boundary "
+                     "condition, or out of its domain. If the steady state lies beyond, start from "
+                     "an initial T on that side"
+                   : "there is no steady state: " + why;
     copy(context_.u(), start_);
     residual_ = 1;
     finished_ = true;
@@ -186,7 +213,7 @@ class SteadyState final : public HeatStepper {
       shift_ = std::copysign(distance, direction);
       return is_linear_ ? 0 : distance;
     };
-    if (!floating_) floating_.emplace(context_, matrix_, solver_.work(), start_);
+    if (!floating_) floating_.emplace(context_, matrix_, limiter_, solver_.work(), start_);
     const FloatingRegions::Survey survey =
         floating_->settle(!is_linear_, next_shift, !was_shifted_);
     if (!survey.gains_heat) return survey;
@@ -201,8 +228,9 @@ class SteadyState final : public HeatStepper {
     return survey;
   }
 
-  // Assembles the linear system at the present state, and tests for convergence.
-  void begin_outer_iteration() {
+  // Assembles the linear system at the present state, and tests for convergence. `left_over` is the
+  // error that the last linear solve left.
+  void begin_outer_iteration(double left_over) {
     Results results = assemble();
     FloatingRegions::Survey survey;
     const double last_shift = std::exchange(shift_, 0);
@@ -216,50 +244,72 @@ class SteadyState final : public HeatStepper {
     }
     multigrid_.coarsen();
     solver_.start();
-    if (!std::isfinite(solver_.error() + results[kSquares])) {
+    if (!std::isfinite(solver_.error() + SteadyAccuracy::norm(results))) {
       give_up(
           "the search ran away. Look for a source that grows with T faster than heat can leave");
       return;
     }
-
-    // A state that tends to 0 has no size of its own to be measured against.
-    constexpr double kLeastShareOfFirstSize = 1e-6;
-    if (step_ == 0) first_size_ = std::sqrt(results[kSquares]);
-    size_ = std::max({std::sqrt(results[kSquares]), solver_.error(),
-                      kLeastShareOfFirstSize * first_size_, std::numeric_limits<double>::min()});
-    hottest_ = results[kHighest];
-    residual_ =
-        std::max(solver_.error(), survey.largest_shift * std::sqrt(results[kUnknowns])) / size_;
-    const double reachable = is_linear_ ? 100 * epsilon(domain_.precision()) : 0.03;
-    inner_goal_ = std::max(solve_.tolerance / 4, reachable * solver_.error() / size_);
-    inner_iterations_ = 0;
-    finished_ = residual_ <= solve_.tolerance || step_ >= solve_.max_iterations;
-    if (!finished_) note_progress(survey.count);
+    if (step_ == 0) first_size_ = SteadyAccuracy::norm(results);
+    SteadyAccuracy accuracy(context_, results, first_size_);
+    const double error = std::max({solver_.error(), left_over, survey.inexact_shifts});
+    const auto converges = [&] {
+      size_ = std::max(accuracy.scale(), solver_.error());
+      residual_ = std::max(error / size_, accuracy.imbalance());
+      return residual_ <= solve_.tolerance;
+    };
+    finished_ = converges() || step_ >= solve_.max_iterations;
+    if (!finished_ && has_stalled(error, survey.count)) {
+      finished_ = true;
+      accuracy.allow_for_noise();
+      constexpr double kFarFromSolved = 0.1;
+      if (!converges() && !is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
+        give_up(
+            "the search does not settle. Look for a source that grows with T faster than heat can "
+            "leave");
+      }
+    }
+    if (residual_ <= solve_.tolerance && accuracy.flows_are_lost_in_rounding())
+      failure_ = explain_lost_flows();
+    hottest_ = accuracy.hottest();
+    aim_inner_solve(error);
   }
 
-  // Ends the solve if the residual has stopped falling.
-  void note_progress(double floating_regions) {
+  [[nodiscard]] std::string explain_lost_flows() const {
+    return fmt::format(
+        "the flows of the steady state are lost in the rounding of T, which differs too little "
+        "between the boundaries and the cells beside them. {}",
+        domain_.precision() == Precision::kSingle
+            ? "Use double precision, or an initial T close to the boundaries' temperatures"
+            : "Lessen the contrast of the conductivities; that of a perfect insulator may be 0");
+  }
+
+  // If only the flows are still out of balance, the error must fall by as much as they must.
+  void aim_inner_solve(double error) {
+    constexpr double kNonlinearGain = 0.03;
+    const bool only_flows = error / size_ <= solve_.tolerance && residual_ > solve_.tolerance;
+    first_error_ = solver_.error();
+    inner_goal_ = solve_.tolerance / 4 * (only_flows ? first_error_ / size_ / residual_ : 1);
+    if (!is_linear_) inner_goal_ = std::max(inner_goal_, kNonlinearGain * first_error_ / size_);
+    inner_iterations_ = 0;
+  }
+
+  // Whether the residual has stopped falling. The error counts too, because the span of a state
+  // that tends to a uniform one shrinks with it.
+  bool has_stalled(double error, double floating_regions) {
     constexpr double kImprovement = 0.98;
-    constexpr double kFarFromSolved = 0.1;
     ++outer_iterations_without_progress_;
-    if (residual_ < kImprovement * best_residual_) {
-      best_residual_ = residual_;
-      outer_iterations_without_progress_ = 0;
-    }
     // Heat that spreads into cells that did not conduct reaches one more of them in each outer
     // iteration, which counts as progress.
     if (floating_regions < fewest_floating_) {
       fewest_floating_ = floating_regions;
-      best_residual_ = residual_;
+      best_residual_ = best_error_ = kInfinity;
+    }
+    for (const auto& [best, now] : {std::pair{&best_residual_, residual_}, {&best_error_, error}}) {
+      if (!(now < kImprovement * *best)) continue;
+      *best = now;
       outer_iterations_without_progress_ = 0;
     }
-    if (outer_iterations_without_progress_ < (is_linear_ ? 4 : 50)) return;
-    finished_ = true;
-    if (!is_linear_ && residual_ > kFarFromSolved) {
-      give_up(
-          "the search does not settle. Look for a source that grows with T faster than heat can "
-          "leave");
-    }
+    return outer_iterations_without_progress_ >= (is_linear_ ? 4 : 50);
   }
 
   // Aitken's relaxation factor, from the last two corrections: it damps corrections that oscillate
@@ -283,14 +333,23 @@ class SteadyState final : public HeatStepper {
   }
 
   void end_outer_iteration() {
+    const double factor = relaxation();
+    Field& step = solver_.work();
+    if (limiter_.is_needed()) {
+      copy(step, solver_.answer());
+      space_.scale_and_add(step, factor - 1, solver_.answer());
+      if (limiter_.shorten(step)) relaxation_ = 0;
+    }
     update_.run(context_.bindings({{kCorrection, solver_.answer()},
                                    {kLastCorrection, last_correction_},
-                                   {kRelaxation, relaxation()}}));
+                                   {kLimitedStep, step},
+                                   {kRelaxation, factor}}));
   }
 
   const Stationary& solve_ = stage_.stationary();
   bool is_linear_ = is_affine(balance_.power, reads_state) &&
                     !uses(context_.model().source.value.re, kTemperature);
+  StepLimiter limiter_{context_};
   StencilKernel assembly_ = context_.prepare(describe_assembly());
   StencilKernel comparison_ = context_.prepare(describe_comparison());
   StencilKernel update_ = context_.prepare(describe_update());
@@ -306,12 +365,14 @@ class SteadyState final : public HeatStepper {
   std::string failure_;
   double residual_ = 1;
 
-  double first_size_ = 0;  // the 2-norm of the initial T
-  double size_ = 0;        // the norm that residuals are relative to
-  double hottest_ = 0;     // measured from absolute zero
-  double inner_goal_ = 0;  // the residual at which the linear solve ends
+  double first_size_ = 0;   // the 2-norm of the initial u
+  double size_ = 0;         // the norm that residuals are relative to
+  double hottest_ = 0;      // measured from absolute zero
+  double inner_goal_ = 0;   // the residual at which the linear solve ends
+  double first_error_ = 0;  // the error at which it began
   int inner_iterations_ = 0;
-  double relaxation_ = 0;      // the last factor, or 0 if the trust radius cut it short
+  double understatement_ = 1;  // the largest that any linear solve has ended with
+  double relaxation_ = 0;      // the last factor, or 0 if the step was cut short
   double radius_ = kInfinity;  // the trust radius: the most that any cell's T may change
   double last_move_ = 0;
   double shift_ = 0;  // signed; 0 unless this outer iteration had to shift a floating region
@@ -319,6 +380,7 @@ class SteadyState final : public HeatStepper {
   bool was_shifted_ = false;
 
   double best_residual_ = kInfinity;
+  double best_error_ = kInfinity;
   double fewest_floating_ = kInfinity;
   int outer_iterations_without_progress_ = 0;
 };

@@ -43,16 +43,19 @@ void CoarseSolver::factorise(const MultigridLevel& level) {
   }
   std::vector<double> sink_slopes = gather(level, level.sink_slope);
   inverse_pivots_.assign(n, 0);
+  row_ends_.assign(n, n);
   for (Index k = 0; k < n; ++k) {
     const double* const row = &couplings_[k * n];
-    const double pivot = std::accumulate(row + k + 1, row + n, sink_slopes[k]);
+    Index& end = row_ends_[k];
+    while (end > k + 1 && row[end - 1] == 0) --end;
+    const double pivot = std::accumulate(row + k + 1, row + end, sink_slopes[k]);
     if (pivot <= 0) continue;
     inverse_pivots_[k] = 1 / pivot;
-    for (Index i = k + 1; i < n; ++i) {
+    for (Index i = k + 1; i < end; ++i) {
       const double share = row[i] / pivot;
       if (share == 0) continue;
       sink_slopes[i] += share * sink_slopes[k];
-      for (Index j = i + 1; j < n; ++j) couplings_[i * n + j] += share * row[j];
+      for (Index j = i + 1; j < end; ++j) couplings_[i * n + j] += share * row[j];
     }
   }
 }
@@ -62,10 +65,10 @@ void CoarseSolver::solve(const MultigridLevel& level, const Field& rhs, Field& s
   std::vector<double> x = gather(level, rhs);
   for (Index k = 0; k < n; ++k) {
     const double passed_on = x[k] * inverse_pivots_[k];
-    for (Index i = k + 1; i < n; ++i) x[i] += couplings_[k * n + i] * passed_on;
+    for (Index i = k + 1; i < row_ends_[k]; ++i) x[i] += couplings_[k * n + i] * passed_on;
   }
   for (Index k = n - 1; k >= 0; --k) {
-    for (Index j = k + 1; j < n; ++j) x[k] += couplings_[k * n + j] * x[j];
+    for (Index j = k + 1; j < row_ends_[k]; ++j) x[k] += couplings_[k * n + j] * x[j];
     x[k] *= inverse_pivots_[k];
   }
   std::ranges::copy(x, reinterpret_cast<double*>(host_.get()));

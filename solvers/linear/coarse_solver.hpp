@@ -26,6 +26,7 @@ class CoarseSolver {
   Buffer host_;  // a value for each cell of all ranks
   Index cells_ = 0;
   std::vector<double> couplings_;  // [i][j] for j > i, as the elimination leaves them
+  std::vector<Index> row_ends_;    // the column beyond the last coupling of each row
   std::vector<double> inverse_pivots_;
 };
 

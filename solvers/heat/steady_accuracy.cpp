@@ -1,0 +1,93 @@
+#include "solvers/heat/steady_accuracy.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/formula/neighbours.hpp"
+
+namespace quench::heat {
+
+namespace {
+
+constexpr ResultName kUnknowns{"unknowns"};
+constexpr ResultName kSquares{"squares"};
+constexpr ResultName kLowest{"lowest"};
+constexpr ResultName kHighest{"highest"};
+constexpr ResultName kSquaredSteps{"squared_steps"};
+constexpr ResultName kNetSupply{"net_supply"};
+constexpr ResultName kGrossSupply{"gross_supply"};
+constexpr ResultName kSlopesTimesSize{"slopes_times_size"};
+
+// How many times its bound a rounding error may be.
+constexpr double kRoundings = 4;
+
+}  // namespace
+
+Expr gross_supply_of(const FiniteVolumeBalance& balance) {
+  Expr source = balance.supply;
+  Expr gross = 0;
+  for (const BoundaryFlux& flux : balance.boundary_fluxes) {
+    source = source - flux.inflow;
+    gross = gross + abs(flux.inflow);
+  }
+  return gross + abs(source);
+}
+
+Reductions SteadyAccuracy::reductions(const StageContext& context) {
+  const FiniteVolumeBalance& b = context.balance();
+  Expr steps = 0;
+  for (const int axis : axes_in(context.domain().grid().long_axes())) {
+    steps = steps + select(less(0, b.conductance[axis]),
+                           square(b.temperature - shifted(b.temperature, axis, -1)), 0);
+  }
+  return within(b.inside, {sum_of(kUnknowns, 1), sum_of(kSquares, square(kU.re())),
+                           min_of(kLowest, b.temperature), max_of(kHighest, b.temperature),
+                           sum_of(kSquaredSteps, steps), sum_of(kNetSupply, b.supply),
+                           sum_of(kGrossSupply, gross_supply_of(b)),
+                           sum_of(kSlopesTimesSize, b.sink_slope * abs(kU.re()))});
+}
+
+double SteadyAccuracy::norm(const Results& results) { return std::sqrt(results[kSquares]); }
+
+SteadyAccuracy::SteadyAccuracy(const StageContext& context, const Results& results,
+                               double first_norm)
+    : tolerance_(context.stage().stationary().tolerance),
+      epsilon_(epsilon(context.domain().precision())),
+      hottest_(context.balance().reference - context.model().absolute_zero),
+      span_((results[kHighest] - results[kLowest]) * std::sqrt(results[kUnknowns])),
+      norm_(norm(results)),
+      least_scale_(std::max(1e-6 * first_norm, std::numeric_limits<double>::min())),
+      rounding_(std::max(kRoundings * epsilon_ * norm_, tolerance_ * least_scale_)),
+      steps_(std::sqrt(results[kSquaredSteps])),
+      net_(std::fabs(results[kNetSupply])),
+      gross_(results[kGrossSupply]),
+      flow_rounding_(epsilon_ / 2 * results[kSlopesTimesSize]),
+      allowed_share_(std::max(30 * tolerance_, 1e-10)) {
+  hottest_ =
+      std::max(std::fabs(results[kLowest] + hottest_), std::fabs(results[kHighest] + hottest_));
+}
+
+// A tolerance below the precision's own is not met by rounding.
+double SteadyAccuracy::scale() const {
+  return std::max({span_, least_scale_, rounding_ / std::max(tolerance_, epsilon_)});
+}
+
+double SteadyAccuracy::imbalance() const {
+  if (net_ == 0 || is_level()) return 0;
+  return tolerance_ * net_ / std::max(allowed_share_ * gross_, kRoundings * flow_rounding_);
+}
+
+bool SteadyAccuracy::flows_are_lost_in_rounding() const {
+  constexpr double kNotable = 5e-3;
+  return !is_level() &&
+         std::max(net_, flow_rounding_) > std::max(kNotable, allowed_share_) * gross_;
+}
+
+void SteadyAccuracy::allow_for_noise() {
+  constexpr double kMostNoise = 1e-9;
+  constexpr double kMostNoisyShare = 1e-3;
+  rounding_ = std::max(rounding_, std::min(tolerance_, kMostNoise) * norm_);
+  allowed_share_ = std::max(allowed_share_, kMostNoisyShare);
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,170 @@
+#include "solvers/heat/step_limiter.hpp"
+
+#include <unordered_map>
+
+#include "kernels/formula/calculus.hpp"
+
+namespace quench::heat {
+
+namespace {
+
+constexpr ArrayArg kProposedStep = ArrayArg::field("step", kReal);
+constexpr ResultName kAtPoles{"at_poles"};
+constexpr ResultName kAtPeaks{"at_peaks"};
+
+// The way that a step takes a law's T, on the deck's scale.
+struct Passage {
+  Expr from;
+  Expr change;
+
+  [[nodiscard]] Expr at(const Expr& expr, double share) const {
+    return with(expr, kTemperature, from + share * change);
+  }
+};
+
+// Whether a step makes a formula negative that was positive.
+Expr turns_negative(const Expr& expr, const Passage& way) {
+  return less(0, way.at(expr, 0)) * less(way.at(expr, 1), 0);
+}
+
+// Whether a divisor changes its sign, or falls and rises again, as an even power does at its root.
+// A shallow dip does not count, so a cell that has come close to a harmless one can pass it.
+Expr passes_root_of(const Expr& divisor, const Passage& way) {
+  constexpr double kShallow = 0.05;
+  const Expr first = way.at(divisor, 0);
+  const auto relative_fall = [&](double share) {
+    return way.at(sink_slope_of(divisor), share) * way.change / first;
+  };
+  const Expr flips = Expr::apply(Op::kLessEqual, way.at(divisor, 1) / first, 0);
+  return select(first, max(flips, less(kShallow, relative_fall(0)) * less(relative_fall(1), 0)), 0);
+}
+
+// Whether a step passes a point where this one operation is not defined.
+Expr passes_singularity(const Expr& node, const Passage& way) {
+  const std::span<const Expr> arguments = node.arguments();
+  switch (node.op()) {
+    case Op::kDivide:
+      return uses(arguments[1], kTemperature) ? passes_root_of(arguments[1], way) : 0;
+    case Op::kTan: return passes_root_of(Expr::apply(Op::kCos, arguments[0]), way);
+    case Op::kSqrt:
+    case Op::kLog:
+    case Op::kLog10: return turns_negative(arguments[0], way);
+    case Op::kPower: {
+      const Expr exponent = way.at(arguments[1], 0);
+      const Expr is_whole = equal(exponent, Expr::apply(Op::kFloor, exponent));
+      return select(less(exponent, 0), passes_root_of(arguments[0], way),
+                    select(is_whole, 0, turns_negative(arguments[0], way)));
+    }
+    default: return 0;
+  }
+}
+
+// Whether an operation's value depends on one of its arguments during a step. A branch must be
+// taken at both ends, so that a law may keep its own poles out of reach with if().
+Expr heeds_argument(const Expr& node, std::size_t index, const Passage& way) {
+  const std::span<const Expr> arguments = node.arguments();
+  const auto is_zero = [&](const Expr& expr, double share) {
+    return equal(way.at(expr, share), 0);
+  };
+  if ((node.op() == Op::kSelect || node.op() == Op::kWhere) && index > 0) {
+    const Expr zeros = is_zero(arguments[0], 0) + is_zero(arguments[0], 1);
+    return equal(zeros, index == 1 ? 0 : 2);
+  }
+  if (node.op() != Op::kMultiply) return 1;
+  const Expr& factor = arguments[1 - index];
+  return 1 - is_zero(factor, 0) * is_zero(factor, 1);
+}
+
+// Whether a step passes a singularity of any operation that the law's value depends on.
+Expr passes_pole(const Expr& law, const Passage& way) {
+  std::unordered_map<const void*, Expr> passes;  // for each node that depends on T
+  for (const Expr& node : formula::post_order({&law, 1})) {
+    if (node.op() == Op::kVariable) passes[node.identity()] = 0;
+    std::optional<Expr> any;
+    for (std::size_t index = 0; index < node.arguments().size(); ++index) {
+      const auto found = passes.find(node.arguments()[index].identity());
+      if (found == passes.end()) continue;
+      if (!any) any = passes_singularity(node, way);
+      if (found->second.is(0)) continue;
+      const Expr within = select(heeds_argument(node, index, way), found->second, 0);
+      any = any->is(0) ? within : max(*any, within);
+    }
+    if (!any) continue;
+    // A quotient has no pole where a mask makes its numerator 0.
+    if (node.op() == Op::kDivide && !any->is(0)) {
+      const Expr& numerator = node.arguments()[0];
+      any = select(abs(way.at(numerator, 0)) + abs(way.at(numerator, 1)), *any, 0);
+    }
+    passes[node.identity()] = *any;
+  }
+  return passes[law.identity()];
+}
+
+// Whether the law resists a step more on its way than at either end. A peak that is low beside the
+// law's values does not count, so a cell that has come close to one can pass it.
+Expr passes_peak(const Expr& law, const Passage& way) {
+  constexpr int kSamples = 16;
+  constexpr double kLow = 0.02;
+  const Expr against = -Expr::apply(Op::kSign, way.change);
+  const Expr first = against * way.at(law, 0);
+  const Expr last = against * way.at(law, 1);
+  Expr peak = first;
+  for (int sample = 1; sample < kSamples; ++sample)
+    peak = max(peak, against * way.at(law, static_cast<double>(sample) / kSamples));
+  return less(kLow * max(abs(peak), max(abs(first), abs(last))), peak - max(first, last));
+}
+
+}  // namespace
+
+// step' = step / 2 in the cells where it passes a pole or a peak.
+StepLimiter::StepLimiter(StageContext& context) : context_(context) {
+  const FiniteVolumeBalance& balance = context.balance();
+  const Expr step = kProposedStep.re();
+  Expr at_pole = 0;
+  Expr at_peak = 0;
+  bool is_needed = false;
+  const auto watch = [&](const Expr& formula, const Expr& acts, const Passage& way) {
+    if (is_affine(formula, [](const Expr& leaf) {
+          return leaf.op() == Op::kVariable && leaf.leaf().id == kTemperature;
+        })) {
+      return;
+    }
+    const Expr law = with(with(context.cells().at_centre(formula), kPeakTemperature, balance.peak),
+                          kLiquidFraction, balance.liquid_fraction);
+    at_pole = max(at_pole, where(acts, passes_pole(law, way), 0));
+    at_peak = max(at_peak, where(acts, passes_peak(law, way), 0));
+    is_needed = true;
+  };
+
+  const Model& model = context.model();
+  watch(model.source.value.re, balance.inside, {balance.temperature + balance.reference, step});
+  // Radiation has neither poles nor peaks. A face follows its cell by 1 - dirichlet_weight.
+  for (std::size_t index = 0; const Face& face : model.faces) {
+    const BoundaryFlux& flux = balance.boundary_fluxes.at(index++);
+    if (face.temperature) continue;
+    const Expr excess = Expr::variable(kTemperature) - face.ambient.value.re;
+    watch(face.flux.value.re - face.convection.value.re * excess,
+          less(0, abs(flux.inflow) + flux.sink_slope),
+          {flux.temperature + balance.reference, (1 - flux.dirichlet_weight) * step});
+  }
+  if (!is_needed) return;
+  halving_ = context.prepare({{"steady_limit_step",
+                               {{kProposedStep, select(at_pole + at_peak, step / 2, step)}},
+                               {max_of(kAtPoles, at_pole), max_of(kAtPeaks, at_peak)}}});
+}
+
+bool StepLimiter::shorten(Field& step) {
+  constexpr int kMostHalvings = 100;
+  met_pole_ = false;
+  if (!halving_) return false;
+  const Bindings arguments{{kProposedStep, step}, context_.stage().clock_at(0)};
+  int halvings = 0;
+  for (; halvings < kMostHalvings; ++halvings) {
+    const Results results = halving_->run(context_.bindings(arguments)).results();
+    met_pole_ = met_pole_ || results[kAtPoles] > 0;
+    if (!(results[kAtPoles] + results[kAtPeaks] > 0)) break;
+  }
+  return halvings > 0;
+}
+
+}  // namespace quench::heat
