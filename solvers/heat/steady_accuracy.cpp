@@ -20,6 +20,8 @@ constexpr ResultName kSlopesTimesSize{"slopes_times_size"};
 
 // How many times its bound a rounding error may be.
 constexpr double kRoundings = 4;
+// The share of the gross supply beyond which rounding is no excuse.
+constexpr double kNotableShare = 5e-3;
 
 }  // namespace
 
@@ -72,15 +74,19 @@ double SteadyAccuracy::scale() const {
   return std::max({span_, least_scale_, rounding_ / std::max(tolerance_, epsilon_)});
 }
 
+// Flows that are lost in rounding may be on their way to 0, as in a sample that does not percolate,
+// so the solve goes on towards a level state.
 double SteadyAccuracy::imbalance() const {
-  if (net_ == 0 || is_level()) return 0;
-  return tolerance_ * net_ / std::max(allowed_share_ * gross_, kRoundings * flow_rounding_);
+  constexpr double kLargestAim = 1e3;
+  if (is_level()) return 0;
+  if (flows_are_lost_in_rounding()) return tolerance_ * std::min(steps_ / rounding_, kLargestAim);
+  if (net_ == 0) return 0;
+  const double excused = std::min(kRoundings * flow_rounding_, kNotableShare * gross_);
+  return tolerance_ * net_ / std::max(allowed_share_ * gross_, excused);
 }
 
 bool SteadyAccuracy::flows_are_lost_in_rounding() const {
-  constexpr double kNotable = 5e-3;
-  return !is_level() &&
-         std::max(net_, flow_rounding_) > std::max(kNotable, allowed_share_) * gross_;
+  return !is_level() && flow_rounding_ > std::max(kNotableShare, allowed_share_) * gross_;
 }
 
 void SteadyAccuracy::allow_for_noise() {

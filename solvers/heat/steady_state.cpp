@@ -13,6 +13,7 @@
 #include "solvers/heat/floating_regions.hpp"
 #include "solvers/heat/steady_accuracy.hpp"
 #include "solvers/heat/steppers.hpp"
+#include "solvers/linear/cluster_correction.hpp"
 #include "solvers/linear/conjugate_gradients.hpp"
 #include "solvers/linear/multigrid.hpp"
 
@@ -42,7 +43,7 @@ class SteadyState final : public HeatStepper {
  public:
   SteadyState(StageContext& context, const StartPoint& start) : HeatStepper(context, start.step) {
     if (restores(start)) {
-      multigrid_.coarsen();
+      renew_preconditioner();
       return;
     }
     copy(start_, context.u());
@@ -60,8 +61,10 @@ class SteadyState final : public HeatStepper {
         ++inner_iterations_;
         left_over = understatement() * solver_.error();
         residual_ = left_over / size_;
-        if (inner_solve_goes_on()) continue;
+        const bool is_slow = needs_clusters();
+        if (inner_solve_goes_on() && !is_slow) continue;
         understatement_ = understatement();
+        if (is_slow) turn_to_clusters();
         end_outer_iteration();
       }
       begin_outer_iteration(left_over);
@@ -95,6 +98,7 @@ class SteadyState final : public HeatStepper {
                {"rounds_without_progress", &outer_iterations_without_progress_}}})
         .add(RestartState{.numbers = {{"first_error", &first_error_},
                                       {"understatement", &understatement_},
+                                      {"uses_clusters", &uses_clusters_},
                                       {"best_error", &best_error_}}}
                  .made_optional());
   }
@@ -136,6 +140,26 @@ class SteadyState final : public HeatStepper {
     return residual_ > inner_goal_ &&
            solver_.error() > 100 * epsilon(domain_.precision()) * first_error_ &&
            inner_iterations_ < most_iterations && step_ < solve_.max_iterations;
+  }
+
+  // Whether the linear solve is slow for want of the clusters' correction. That is made on the
+  // host, which on a GPU takes as long as dozens of iterations.
+  bool needs_clusters() {
+    const int slowest_pace = domain_.backend().is_gpu() ? 100 : 6;
+    return !uses_clusters_ && inner_iterations_ % (5 * slowest_pace) == 0 &&
+           understatement() > slowest_pace * slowest_pace && preconditioner_.can_help();
+  }
+
+  // The estimates of the error change with the preconditioner.
+  void turn_to_clusters() {
+    uses_clusters_ = true;
+    understatement_ = 1;
+    best_residual_ = best_error_ = kInfinity;
+  }
+
+  void renew_preconditioner() {
+    multigrid_.coarsen();
+    preconditioner_.reset(uses_clusters_);
   }
 
   void copy(Field& to, const Field& from) {
@@ -208,8 +232,10 @@ class SteadyState final : public HeatStepper {
     constexpr double kShiftRange = 1e12;
     const auto next_shift = [&](double direction) {
       bisecting_ = last_shift != 0 && (bisecting_ || direction * last_shift < 0);
+      // The first shift is shorter than the move that led here, or the two could alternate.
+      const double first = last_move_ > 0 ? std::clamp(last_move_ / 2, 1e-6, 1.0) : 1;
       const double distance =
-          bisecting_ ? std::fabs(last_shift) / 2 : std::max(2 * std::fabs(last_shift), 1.0);
+          bisecting_ ? std::fabs(last_shift) / 2 : std::max(2 * std::fabs(last_shift), first);
       shift_ = std::copysign(distance, direction);
       return is_linear_ ? 0 : distance;
     };
@@ -232,6 +258,7 @@ class SteadyState final : public HeatStepper {
   // error that the last linear solve left.
   void begin_outer_iteration(double left_over) {
     Results results = assemble();
+    if (step_ == 0) first_size_ = SteadyAccuracy::norm(results);
     FloatingRegions::Survey survey;
     const double last_shift = std::exchange(shift_, 0);
     if (results[kSinkSlopes] == 0 || results[kLooseEnds] > 0) {
@@ -242,14 +269,13 @@ class SteadyState final : public HeatStepper {
         floating_->pin();
       }
     }
-    multigrid_.coarsen();
+    renew_preconditioner();
     solver_.start();
     if (!std::isfinite(solver_.error() + SteadyAccuracy::norm(results))) {
       give_up(
           "the search ran away. Look for a source that grows with T faster than heat can leave");
       return;
     }
-    if (step_ == 0) first_size_ = SteadyAccuracy::norm(results);
     SteadyAccuracy accuracy(context_, results, first_size_);
     const double error = std::max({solver_.error(), left_over, survey.inexact_shifts});
     const auto converges = [&] {
@@ -258,18 +284,22 @@ class SteadyState final : public HeatStepper {
       return residual_ <= solve_.tolerance;
     };
     finished_ = converges() || step_ >= solve_.max_iterations;
-    if (!finished_ && has_stalled(error, survey.count)) {
-      finished_ = true;
+    if (!finished_) note_progress(error, survey.count);
+    if (!finished_ && outer_iterations_without_progress_ >= 3) {
       accuracy.allow_for_noise();
+      finished_ = converges();
+    }
+    if (!finished_ && outer_iterations_without_progress_ >= (is_linear_ ? 4 : 50)) {
+      finished_ = true;
       constexpr double kFarFromSolved = 0.1;
-      if (!converges() && !is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
+      if (error / size_ < kFarFromSolved && accuracy.flows_are_lost_in_rounding()) {
+        failure_ = explain_lost_flows();
+      } else if (!is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
         give_up(
             "the search does not settle. Look for a source that grows with T faster than heat can "
             "leave");
       }
     }
-    if (residual_ <= solve_.tolerance && accuracy.flows_are_lost_in_rounding())
-      failure_ = explain_lost_flows();
     hottest_ = accuracy.hottest();
     aim_inner_solve(error);
   }
@@ -293,9 +323,9 @@ class SteadyState final : public HeatStepper {
     inner_iterations_ = 0;
   }
 
-  // Whether the residual has stopped falling. The error counts too, because the span of a state
-  // that tends to a uniform one shrinks with it.
-  bool has_stalled(double error, double floating_regions) {
+  // Counts the outer iterations since the residual last fell. The error counts too, because the
+  // span of a state that tends to a uniform one shrinks with it.
+  void note_progress(double error, double floating_regions) {
     constexpr double kImprovement = 0.98;
     ++outer_iterations_without_progress_;
     // Heat that spreads into cells that did not conduct reaches one more of them in each outer
@@ -309,7 +339,6 @@ class SteadyState final : public HeatStepper {
       *best = now;
       outer_iterations_without_progress_ = 0;
     }
-    return outer_iterations_without_progress_ >= (is_linear_ ? 4 : 50);
   }
 
   // Aitken's relaxation factor, from the last two corrections: it damps corrections that oscillate
@@ -356,7 +385,9 @@ class SteadyState final : public HeatStepper {
   VectorSpace space_{domain_};
   DiffusionMatrix matrix_{space_, context_.halos()};
   Multigrid multigrid_{matrix_, context_.halos()};
-  ConjugateGradients solver_{space_, matrix_, multigrid_};
+  ClusterCorrection preconditioner_{multigrid_, matrix_, context_.halos(),
+                                    context_.cells().periodic()};
+  ConjugateGradients solver_{space_, matrix_, preconditioner_};
   Field start_ = domain_.make_field(kReal);  // the initial u
   Field last_correction_ = space_.make_vector();
   std::optional<FloatingRegions> floating_;
@@ -372,6 +403,7 @@ class SteadyState final : public HeatStepper {
   double first_error_ = 0;  // the error at which it began
   int inner_iterations_ = 0;
   double understatement_ = 1;  // the largest that any linear solve has ended with
+  bool uses_clusters_ = false;
   double relaxation_ = 0;      // the last factor, or 0 if the step was cut short
   double radius_ = kInfinity;  // the trust radius: the most that any cell's T may change
   double last_move_ = 0;

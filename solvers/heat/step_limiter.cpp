@@ -12,6 +12,9 @@ constexpr ArrayArg kProposedStep = ArrayArg::field("step", kReal);
 constexpr ResultName kAtPoles{"at_poles"};
 constexpr ResultName kAtPeaks{"at_peaks"};
 
+// A pole counts as passed from this share of a step on, so that no step ends right beside one.
+constexpr double kBeyondEnd = 1.0625;
+
 // The way that a step takes a law's T, on the deck's scale.
 struct Passage {
   Expr from;
@@ -24,19 +27,20 @@ struct Passage {
 
 // Whether a step makes a formula negative that was positive.
 Expr turns_negative(const Expr& expr, const Passage& way) {
-  return less(0, way.at(expr, 0)) * less(way.at(expr, 1), 0);
+  return less(0, way.at(expr, 0)) * less(way.at(expr, kBeyondEnd), 0);
 }
 
 // Whether a divisor changes its sign, or falls and rises again, as an even power does at its root.
 // A shallow dip does not count, so a cell that has come close to a harmless one can pass it.
 Expr passes_root_of(const Expr& divisor, const Passage& way) {
-  constexpr double kShallow = 0.05;
+  constexpr double kShallow = 1e-5;
   const Expr first = way.at(divisor, 0);
   const auto relative_fall = [&](double share) {
     return way.at(sink_slope_of(divisor), share) * way.change / first;
   };
-  const Expr flips = Expr::apply(Op::kLessEqual, way.at(divisor, 1) / first, 0);
-  return select(first, max(flips, less(kShallow, relative_fall(0)) * less(relative_fall(1), 0)), 0);
+  const Expr flips = Expr::apply(Op::kLessEqual, way.at(divisor, kBeyondEnd) / first, 0);
+  return select(
+      first, max(flips, less(kShallow, relative_fall(0)) * less(relative_fall(kBeyondEnd), 0)), 0);
 }
 
 // Whether a step passes a point where this one operation is not defined.
@@ -109,9 +113,25 @@ Expr passes_peak(const Expr& law, const Passage& way) {
   const Expr first = against * way.at(law, 0);
   const Expr last = against * way.at(law, 1);
   Expr peak = first;
-  for (int sample = 1; sample < kSamples; ++sample)
-    peak = max(peak, against * way.at(law, static_cast<double>(sample) / kSamples));
+  for (int sample = 1; sample < kSamples; ++sample) {
+    const double even = static_cast<double>(sample) / kSamples;
+    peak = max(peak, against * way.at(law, even * even));  // closest where the step begins
+  }
   return less(kLow * max(abs(peak), max(abs(first), abs(last))), peak - max(first, last));
+}
+
+// Whether a source ends up resisting far more than the cell's conduction and the source's own slope
+// could balance. Newton's method would creep back from there, if the source is an exponential.
+Expr overshoots(const Expr& source, const Expr& diagonal, const Passage& way) {
+  constexpr double kFarMore = 10;
+  return less(kFarMore * (abs(way.at(source, 0)) + diagonal * abs(way.change)),
+              -Expr::apply(Op::kSign, way.change) * way.at(source, 1));
+}
+
+bool is_straight(const Expr& law) {
+  return is_affine(law, [](const Expr& leaf) {
+    return leaf.op() == Op::kVariable && leaf.leaf().id == kTemperature;
+  });
 }
 
 }  // namespace
@@ -120,34 +140,36 @@ Expr passes_peak(const Expr& law, const Passage& way) {
 StepLimiter::StepLimiter(StageContext& context) : context_(context) {
   const FiniteVolumeBalance& balance = context.balance();
   const Expr step = kProposedStep.re();
+  const auto placed = [&](const Expr& formula) {
+    return with(with(context.cells().at_centre(formula), kPeakTemperature, balance.peak),
+                kLiquidFraction, balance.liquid_fraction);
+  };
+  const Model& model = context.model();
+  const Passage of_cell{balance.temperature + balance.reference, step};
   Expr at_pole = 0;
   Expr at_peak = 0;
-  bool is_needed = false;
-  const auto watch = [&](const Expr& formula, const Expr& acts, const Passage& way) {
-    if (is_affine(formula, [](const Expr& leaf) {
-          return leaf.op() == Op::kVariable && leaf.leaf().id == kTemperature;
-        })) {
-      return;
-    }
-    const Expr law = with(with(context.cells().at_centre(formula), kPeakTemperature, balance.peak),
-                          kLiquidFraction, balance.liquid_fraction);
-    at_pole = max(at_pole, where(acts, passes_pole(law, way), 0));
-    at_peak = max(at_peak, where(acts, passes_peak(law, way), 0));
-    is_needed = true;
-  };
-
-  const Model& model = context.model();
-  watch(model.source.value.re, balance.inside, {balance.temperature + balance.reference, step});
-  // Radiation has neither poles nor peaks. A face follows its cell by 1 - dirichlet_weight.
+  if (!is_straight(model.source.value.re)) {
+    const Expr law = placed(model.source.value.re);
+    const Expr diagonal = balance.stiffness * balance.capacity;
+    at_pole = select(balance.inside, passes_pole(law, of_cell), 0);
+    at_peak = select(balance.inside,
+                     max(passes_peak(law, of_cell), overshoots(law, diagonal, of_cell)), 0);
+  }
+  // Radiation has neither poles nor peaks. The search for a face's T starts from its cell's, so
+  // neither of them may pass a pole.
   for (std::size_t index = 0; const Face& face : model.faces) {
     const BoundaryFlux& flux = balance.boundary_fluxes.at(index++);
-    if (face.temperature) continue;
     const Expr excess = Expr::variable(kTemperature) - face.ambient.value.re;
-    watch(face.flux.value.re - face.convection.value.re * excess,
-          less(0, abs(flux.inflow) + flux.sink_slope),
-          {flux.temperature + balance.reference, (1 - flux.dirichlet_weight) * step});
+    const Expr inflow = face.flux.value.re - face.convection.value.re * excess;
+    if (face.temperature || is_straight(inflow)) continue;
+    const Expr law = placed(inflow);
+    const Expr acts = less(0, abs(flux.inflow) + flux.sink_slope);
+    const Passage of_face{flux.temperature + balance.reference, (1 - flux.dirichlet_weight) * step};
+    at_pole =
+        max(at_pole, where(acts, max(passes_pole(law, of_cell), passes_pole(law, of_face)), 0));
+    at_peak = max(at_peak, where(acts, passes_peak(law, of_face), 0));
   }
-  if (!is_needed) return;
+  if (at_pole.is(0) && at_peak.is(0)) return;
   halving_ = context.prepare({{"steady_limit_step",
                                {{kProposedStep, select(at_pole + at_peak, step / 2, step)}},
                                {max_of(kAtPoles, at_pole), max_of(kAtPeaks, at_peak)}}});
