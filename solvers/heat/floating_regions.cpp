@@ -73,12 +73,34 @@ Field& FloatingRegions::run(StencilKernel& kernel) {
   return work_;
 }
 
+void FloatingRegions::find_regions(bool links_may_differ) {
+  if (!regions_ || links_may_differ)
+    regions_.emplace(context_.domain(), context_.cells().periodic(), run(links_));
+}
+
+double FloatingRegions::unevenness(bool links_may_differ) {
+  find_regions(links_may_differ);
+  const FiniteVolumeBalance& balance = context_.balance();
+  const auto sums = [&](const Expr& term) {
+    StencilKernel kernel = storing(kWork, term);
+    return regions_->sums(run(kernel));
+  };
+  std::vector<double> means = sums(balance.temperature);
+  const std::vector<double> cells = sums(1);
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] /= cells[i];
+  regions_->spread(means, work_);
+  const Expr departure = select(balance.inside, balance.temperature - kWork.re(), 0);
+  StencilKernel measure =
+      context_.prepare({{"regions_unevenness", {}, {sum_of(kSquaredShifts, square(departure))}}});
+  run(measure);
+  return std::sqrt(measure.results()[kSquaredShifts]);
+}
+
 FloatingRegions::Survey FloatingRegions::settle(bool links_may_differ,
                                                 const std::function<double(double)>& shift,
                                                 bool keep_heat) {
   Domain& domain = context_.domain();
-  if (!regions_ || links_may_differ)
-    regions_.emplace(domain, context_.cells().periodic(), run(links_));
+  find_regions(links_may_differ);
   floating_ = regions_->sums(matrix_.sink_slope);
   for (double& sink_slope : floating_) sink_slope = sink_slope > 0 ? 0 : 1;
   Survey survey{

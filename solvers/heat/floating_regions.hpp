@@ -33,7 +33,11 @@ class FloatingRegions {
   // Gives one cell of each floating region a sink slope, so that the matrix has an inverse.
   void pin();
 
+  // The 2-norm of T's departure from its mean over each region, whether that floats or not.
+  double unevenness(bool links_may_differ);
+
  private:
+  void find_regions(bool links_may_differ);
   StencilKernel storing(const ArrayArg& target, const Expr& value);
   // Runs the kernel, and gives the work field.
   Field& run(StencilKernel& kernel);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/formula/neighbours.hpp"
-
 namespace quench::heat {
 
 namespace {
@@ -13,7 +11,6 @@ constexpr ResultName kUnknowns{"unknowns"};
 constexpr ResultName kSquares{"squares"};
 constexpr ResultName kLowest{"lowest"};
 constexpr ResultName kHighest{"highest"};
-constexpr ResultName kSquaredSteps{"squared_steps"};
 constexpr ResultName kNetSupply{"net_supply"};
 constexpr ResultName kGrossSupply{"gross_supply"};
 constexpr ResultName kSlopesTimesSize{"slopes_times_size"};
@@ -35,17 +32,20 @@ Expr gross_supply_of(const FiniteVolumeBalance& balance) {
   return gross + abs(source);
 }
 
+std::string explain_lost_flows(Precision precision) {
+  return std::string(
+             "the flows of the steady state are lost in the rounding of T, which differs too "
+             "little between the boundaries and the cells beside them. ") +
+         (precision == Precision::kSingle
+              ? "Use double precision"
+              : "Lessen the contrast of the conductivities; that of a perfect insulator may be 0");
+}
+
 Reductions SteadyAccuracy::reductions(const StageContext& context) {
   const FiniteVolumeBalance& b = context.balance();
-  Expr steps = 0;
-  for (const int axis : axes_in(context.domain().grid().long_axes())) {
-    steps = steps + select(less(0, b.conductance[axis]),
-                           square(b.temperature - shifted(b.temperature, axis, -1)), 0);
-  }
   return within(b.inside, {sum_of(kUnknowns, 1), sum_of(kSquares, square(kU.re())),
                            min_of(kLowest, b.temperature), max_of(kHighest, b.temperature),
-                           sum_of(kSquaredSteps, steps), sum_of(kNetSupply, b.supply),
-                           sum_of(kGrossSupply, gross_supply_of(b)),
+                           sum_of(kNetSupply, b.supply), sum_of(kGrossSupply, gross_supply_of(b)),
                            sum_of(kSlopesTimesSize, b.sink_slope * abs(kU.re()))});
 }
 
@@ -60,7 +60,7 @@ SteadyAccuracy::SteadyAccuracy(const StageContext& context, const Results& resul
       norm_(norm(results)),
       least_scale_(std::max(1e-6 * first_norm, std::numeric_limits<double>::min())),
       rounding_(std::max(kRoundings * epsilon_ * norm_, tolerance_ * least_scale_)),
-      steps_(std::sqrt(results[kSquaredSteps])),
+      unevenness_(span_),
       net_(std::fabs(results[kNetSupply])),
       gross_(results[kGrossSupply]),
       flow_rounding_(epsilon_ / 2 * results[kSlopesTimesSize]),
@@ -79,7 +79,8 @@ double SteadyAccuracy::scale() const {
 double SteadyAccuracy::imbalance() const {
   constexpr double kLargestAim = 1e3;
   if (is_level()) return 0;
-  if (flows_are_lost_in_rounding()) return tolerance_ * std::min(steps_ / rounding_, kLargestAim);
+  if (flows_are_lost_in_rounding())
+    return tolerance_ * std::min(unevenness_ / rounding_, kLargestAim);
   if (net_ == 0) return 0;
   const double excused = std::min(kRoundings * flow_rounding_, kNotableShare * gross_);
   return tolerance_ * net_ / std::max(allowed_share_ * gross_, excused);
@@ -87,6 +88,10 @@ double SteadyAccuracy::imbalance() const {
 
 bool SteadyAccuracy::flows_are_lost_in_rounding() const {
   return !is_level() && flow_rounding_ > std::max(kNotableShare, allowed_share_) * gross_;
+}
+
+bool SteadyAccuracy::may_be_level() const {
+  return flows_are_lost_in_rounding() || (!is_level() && net_ > kNotableShare * gross_);
 }
 
 void SteadyAccuracy::allow_for_noise() {

@@ -10,6 +10,9 @@ namespace quench::heat {
 // The sum of the magnitudes of the terms of a cell's supply.
 Expr gross_supply_of(const FiniteVolumeBalance& balance);
 
+// Why flows can be lost in rounding, and the remedy.
+std::string explain_lost_flows(Precision precision);
+
 // Norms are 2-norms over the cells of the solid.
 class SteadyAccuracy {
  public:
@@ -31,13 +34,18 @@ class SteadyAccuracy {
   // Whether heat flows, but the last digit of T is worth a notable share of it.
   [[nodiscard]] bool flows_are_lost_in_rounding() const;
 
+  // Whether the flows look like the noise of a state in which each connected region is uniform.
+  // Only the norm of T's departure from its regions' means can tell.
+  [[nodiscard]] bool may_be_level() const;
+  void note_unevenness(double norm) { unevenness_ = norm; }
+
   // Allows for the rounding of the balance itself, which a fine grid or a weak boundary magnifies.
   // Call it when iterations have stopped gaining.
   void allow_for_noise();
 
  private:
   // Whether the cells that exchange heat agree to rounding, so that no flow is to be expected.
-  [[nodiscard]] bool is_level() const { return steps_ <= rounding_; }
+  [[nodiscard]] bool is_level() const { return unevenness_ <= rounding_; }
 
   double tolerance_;
   double epsilon_;
@@ -46,7 +54,7 @@ class SteadyAccuracy {
   double norm_;           // of u
   double least_scale_;    // for a state that tends to 0, and so has no size of its own
   double rounding_;       // the norm of an error that counts as rounding
-  double steps_;          // the norm of the differences of T across the faces that conduct
+  double unevenness_;     // bounds the norm of T's departure from its regions' means
   double net_;            // the magnitude of the net supply
   double gross_;          // the gross supply
   double flow_rounding_;  // the most that rounding T can change the supply

@@ -13,9 +13,7 @@
 #include "solvers/heat/floating_regions.hpp"
 #include "solvers/heat/steady_accuracy.hpp"
 #include "solvers/heat/steppers.hpp"
-#include "solvers/linear/cluster_correction.hpp"
-#include "solvers/linear/conjugate_gradients.hpp"
-#include "solvers/linear/multigrid.hpp"
+#include "solvers/linear/diffusion_solver.hpp"
 
 namespace quench::heat {
 
@@ -43,7 +41,7 @@ class SteadyState final : public HeatStepper {
  public:
   SteadyState(StageContext& context, const StartPoint& start) : HeatStepper(context, start.step) {
     if (restores(start)) {
-      renew_preconditioner();
+      solver_.renew_preconditioner();
       return;
     }
     copy(start_, context.u());
@@ -58,13 +56,10 @@ class SteadyState final : public HeatStepper {
       double left_over = 0;
       if (shift_ == 0) {
         solver_.iterate();
-        ++inner_iterations_;
-        left_over = understatement() * solver_.error();
+        left_over = solver_.likely_error();
         residual_ = left_over / size_;
-        const bool is_slow = needs_clusters();
-        if (inner_solve_goes_on() && !is_slow) continue;
-        understatement_ = understatement();
-        if (is_slow) turn_to_clusters();
+        if (inner_solve_goes_on()) continue;
+        if (solver_.finish()) best_residual_ = best_error_ = kInfinity;
         end_outer_iteration();
       }
       begin_outer_iteration(left_over);
@@ -75,18 +70,12 @@ class SteadyState final : public HeatStepper {
   RestartState restart_state() override {
     return context_.restart_state()
         .add(solver_.restart_state())
-        .add({{{"conductance_x", &matrix_.conductances.at(0)},
-               {"conductance_y", &matrix_.conductances.at(1)},
-               {"conductance_z", &matrix_.conductances.at(2)},
-               {"anchor", &matrix_.sink_slope},
-               {"start", &start_},
-               {"last_correction", &last_correction_}},
+        .add({{{"start", &start_}, {"last_correction", &last_correction_}},
               {{"residual", &residual_},
                {"first_size", &first_size_},
                {"size", &size_},
                {"hottest", &hottest_},
                {"round_goal", &inner_goal_},
-               {"round_iterations", &inner_iterations_},
                {"relaxation", &relaxation_},
                {"radius", &radius_},
                {"last_move", &last_move_},
@@ -96,11 +85,7 @@ class SteadyState final : public HeatStepper {
                {"best_residual", &best_residual_},
                {"fewest_floating", &fewest_floating_},
                {"rounds_without_progress", &outer_iterations_without_progress_}}})
-        .add(RestartState{.numbers = {{"first_error", &first_error_},
-                                      {"understatement", &understatement_},
-                                      {"uses_clusters", &uses_clusters_},
-                                      {"best_error", &best_error_}}}
-                 .made_optional());
+        .add(RestartState{.numbers = {{"best_error", &best_error_}}}.made_optional());
   }
 
   void conclude(const DiagnosticsRow& /*last*/) const override {
@@ -109,7 +94,10 @@ class SteadyState final : public HeatStepper {
     throw NumericalError(fmt::format(
         "{}: the steady state did not converge: the residual is {:.2g} after {} iterations, above "
         "the tolerance of {:g}. {}",
-        stage_.origin, residual_, step_, solve_.tolerance, advice()));
+        stage_.origin, residual_, step_, solve_.tolerance,
+        step_ >= solve_.max_iterations
+            ? "Raise max_iterations"
+            : "It has stalled; loosen the tolerance, or evolve towards the steady state first"));
   }
 
  private:
@@ -119,47 +107,10 @@ class SteadyState final : public HeatStepper {
     return row;
   }
 
-  [[nodiscard]] const char* advice() const {
-    if (step_ >= solve_.max_iterations) return "Raise max_iterations";
-    return "It has stalled; loosen the tolerance, or evolve towards the steady state first";
-  }
-
-  // The preconditioned residual understates the error by up to the condition number that the
-  // preconditioner leaves, which is large on porous samples. Conjugate gradients gain a factor of e
-  // in about sqrt(condition) / 2 iterations, so their pace tells it.
-  [[nodiscard]] double understatement() const {
-    const double gain = std::log(first_error_ / solver_.error());
-    const double pace = inner_iterations_ / (gain > 1 ? gain : 1);
-    return std::max(understatement_, pace * pace);
-  }
-
-  // One linear solve cannot gain more digits than the precision has. The next starts afresh from
-  // the true residual.
   [[nodiscard]] bool inner_solve_goes_on() const {
     const int most_iterations = is_linear_ ? 3000 : 500;
-    return residual_ > inner_goal_ &&
-           solver_.error() > 100 * epsilon(domain_.precision()) * first_error_ &&
-           inner_iterations_ < most_iterations && step_ < solve_.max_iterations;
-  }
-
-  // Whether the linear solve is slow for want of the clusters' correction. That is made on the
-  // host, which on a GPU takes as long as dozens of iterations.
-  bool needs_clusters() {
-    const int slowest_pace = domain_.backend().is_gpu() ? 100 : 6;
-    return !uses_clusters_ && inner_iterations_ % (5 * slowest_pace) == 0 &&
-           understatement() > slowest_pace * slowest_pace && preconditioner_.can_help();
-  }
-
-  // The estimates of the error change with the preconditioner.
-  void turn_to_clusters() {
-    uses_clusters_ = true;
-    understatement_ = 1;
-    best_residual_ = best_error_ = kInfinity;
-  }
-
-  void renew_preconditioner() {
-    multigrid_.coarsen();
-    preconditioner_.reset(uses_clusters_);
+    return residual_ > inner_goal_ && !solver_.is_spent() &&
+           solver_.iterations() < most_iterations && step_ < solve_.max_iterations;
   }
 
   void copy(Field& to, const Field& from) {
@@ -226,6 +177,11 @@ class SteadyState final : public HeatStepper {
     finished_ = true;
   }
 
+  FloatingRegions& regions() {
+    if (!floating_) floating_.emplace(context_, matrix_, limiter_, solver_.work(), start_);
+    return *floating_;
+  }
+
   // A floating region that is out of balance is shifted twice as far in each outer iteration until
   // its imbalance changes sign, and then by bisection.
   FloatingRegions::Survey settle_floating_regions(double last_shift) {
@@ -239,9 +195,7 @@ class SteadyState final : public HeatStepper {
       shift_ = std::copysign(distance, direction);
       return is_linear_ ? 0 : distance;
     };
-    if (!floating_) floating_.emplace(context_, matrix_, limiter_, solver_.work(), start_);
-    const FloatingRegions::Survey survey =
-        floating_->settle(!is_linear_, next_shift, !was_shifted_);
+    const FloatingRegions::Survey survey = regions().settle(!is_linear_, next_shift, !was_shifted_);
     if (!survey.gains_heat) return survey;
     was_shifted_ = true;
     residual_ = 1;
@@ -266,61 +220,55 @@ class SteadyState final : public HeatStepper {
       if (survey.gains_heat) return;
       if (survey.count > 0) {
         results = assemble();
-        floating_->pin();
+        regions().pin();
       }
     }
-    renew_preconditioner();
     solver_.start();
-    if (!std::isfinite(solver_.error() + SteadyAccuracy::norm(results))) {
+    if (!std::isfinite(solver_.apparent_error() + SteadyAccuracy::norm(results))) {
       give_up(
           "the search ran away. Look for a source that grows with T faster than heat can leave");
       return;
     }
-    SteadyAccuracy accuracy(context_, results, first_size_);
-    const double error = std::max({solver_.error(), left_over, survey.inexact_shifts});
+    const double error = std::max({solver_.apparent_error(), left_over, survey.inexact_shifts});
+    judge({context_, results, first_size_}, error, survey.count);
+    aim_inner_solve(error);
+  }
+
+  // Sets the residual, and ends the solve if it has converged or stalled.
+  void judge(SteadyAccuracy accuracy, double error, double floating_regions) {
+    hottest_ = accuracy.hottest();
     const auto converges = [&] {
-      size_ = std::max(accuracy.scale(), solver_.error());
+      size_ = std::max(accuracy.scale(), solver_.apparent_error());
+      if (error / size_ <= solve_.tolerance && accuracy.may_be_level())
+        accuracy.note_unevenness(regions().unevenness(!is_linear_));
       residual_ = std::max(error / size_, accuracy.imbalance());
       return residual_ <= solve_.tolerance;
     };
     finished_ = converges() || step_ >= solve_.max_iterations;
-    if (!finished_) note_progress(error, survey.count);
-    if (!finished_ && outer_iterations_without_progress_ >= 3) {
-      accuracy.allow_for_noise();
-      finished_ = converges();
+    if (finished_) return;
+    note_progress(error, floating_regions);
+    if (outer_iterations_without_progress_ < 3) return;
+    accuracy.allow_for_noise();
+    finished_ = converges();
+    if (finished_ || outer_iterations_without_progress_ < (is_linear_ ? 4 : 50)) return;
+    finished_ = true;
+    constexpr double kFarFromSolved = 0.1;
+    if (error / size_ < kFarFromSolved && accuracy.flows_are_lost_in_rounding()) {
+      failure_ = explain_lost_flows(domain_.precision());
+    } else if (!is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
+      give_up(
+          "the search does not settle. Look for a source that grows with T faster than heat can "
+          "leave");
     }
-    if (!finished_ && outer_iterations_without_progress_ >= (is_linear_ ? 4 : 50)) {
-      finished_ = true;
-      constexpr double kFarFromSolved = 0.1;
-      if (error / size_ < kFarFromSolved && accuracy.flows_are_lost_in_rounding()) {
-        failure_ = explain_lost_flows();
-      } else if (!is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
-        give_up(
-            "the search does not settle. Look for a source that grows with T faster than heat can "
-            "leave");
-      }
-    }
-    hottest_ = accuracy.hottest();
-    aim_inner_solve(error);
-  }
-
-  [[nodiscard]] std::string explain_lost_flows() const {
-    return fmt::format(
-        "the flows of the steady state are lost in the rounding of T, which differs too little "
-        "between the boundaries and the cells beside them. {}",
-        domain_.precision() == Precision::kSingle
-            ? "Use double precision, or an initial T close to the boundaries' temperatures"
-            : "Lessen the contrast of the conductivities; that of a perfect insulator may be 0");
   }
 
   // If only the flows are still out of balance, the error must fall by as much as they must.
   void aim_inner_solve(double error) {
     constexpr double kNonlinearGain = 0.03;
     const bool only_flows = error / size_ <= solve_.tolerance && residual_ > solve_.tolerance;
-    first_error_ = solver_.error();
-    inner_goal_ = solve_.tolerance / 4 * (only_flows ? first_error_ / size_ / residual_ : 1);
-    if (!is_linear_) inner_goal_ = std::max(inner_goal_, kNonlinearGain * first_error_ / size_);
-    inner_iterations_ = 0;
+    const double first = solver_.apparent_error() / size_;
+    inner_goal_ = solve_.tolerance / 4 * (only_flows ? first / residual_ : 1);
+    if (!is_linear_) inner_goal_ = std::max(inner_goal_, kNonlinearGain * first);
   }
 
   // Counts the outer iterations since the residual last fell. The error counts too, because the
@@ -383,11 +331,8 @@ class SteadyState final : public HeatStepper {
   StencilKernel comparison_ = context_.prepare(describe_comparison());
   StencilKernel update_ = context_.prepare(describe_update());
   VectorSpace space_{domain_};
-  DiffusionMatrix matrix_{space_, context_.halos()};
-  Multigrid multigrid_{matrix_, context_.halos()};
-  ClusterCorrection preconditioner_{multigrid_, matrix_, context_.halos(),
-                                    context_.cells().periodic()};
-  ConjugateGradients solver_{space_, matrix_, preconditioner_};
+  DiffusionSolver solver_{space_, context_.halos(), context_.cells().periodic()};
+  MultigridLevel& matrix_ = solver_.matrix();
   Field start_ = domain_.make_field(kReal);  // the initial u
   Field last_correction_ = space_.make_vector();
   std::optional<FloatingRegions> floating_;
@@ -396,14 +341,10 @@ class SteadyState final : public HeatStepper {
   std::string failure_;
   double residual_ = 1;
 
-  double first_size_ = 0;   // the 2-norm of the initial u
-  double size_ = 0;         // the norm that residuals are relative to
-  double hottest_ = 0;      // measured from absolute zero
-  double inner_goal_ = 0;   // the residual at which the linear solve ends
-  double first_error_ = 0;  // the error at which it began
-  int inner_iterations_ = 0;
-  double understatement_ = 1;  // the largest that any linear solve has ended with
-  bool uses_clusters_ = false;
+  double first_size_ = 0;      // the 2-norm of the initial u
+  double size_ = 0;            // the norm that residuals are relative to
+  double hottest_ = 0;         // measured from absolute zero
+  double inner_goal_ = 0;      // the residual at which the linear solve ends
   double relaxation_ = 0;      // the last factor, or 0 if the step was cut short
   double radius_ = kInfinity;  // the trust radius: the most that any cell's T may change
   double last_move_ = 0;
@@ -422,9 +363,9 @@ class SteadyState final : public HeatStepper {
 // The solve holds the matrix, the linear solver's vectors, the initial state and the last
 // correction. The multigrid's coarser levels do not come from the domain's pool.
 StepperRecipe steady_state_recipe() {
-  return {.held = MultigridLevel::kMatrixArrays + ConjugateGradients::kFields + 2,
+  return {.held = DiffusionSolver::kFields + 2,
           .temporary = 0,
-          .restart = MultigridLevel::kMatrixArrays + ConjugateGradients::kRestartFields + 2,
+          .restart = DiffusionSolver::kRestartFields + 2,
           .make = HeatStepper::make<SteadyState>,
           .uses_multigrid = true};
 }
