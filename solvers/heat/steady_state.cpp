@@ -11,9 +11,9 @@
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/floating_regions.hpp"
+#include "solvers/heat/steady_accuracy.hpp"
 #include "solvers/heat/steppers.hpp"
-#include "solvers/linear/conjugate_gradients.hpp"
-#include "solvers/linear/multigrid.hpp"
+#include "solvers/linear/diffusion_solver.hpp"
 
 namespace quench::heat {
 
@@ -24,12 +24,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr ArrayArg kPower = ArrayArg::field("power", kReal);
 constexpr ArrayArg kCorrection = ArrayArg::field("correction", kReal);
 constexpr ArrayArg kLastCorrection = ArrayArg::field("last_correction", kReal);
+constexpr ArrayArg kLimitedStep = ArrayArg::field("limited_step", kReal);
 constexpr ScalarArg kRelaxation{"relaxation"};
 
 // The results of the assembly.
-constexpr ResultName kUnknowns{"unknowns"};
-constexpr ResultName kSquares{"squares"};
-constexpr ResultName kHighest{"highest"};
 constexpr ResultName kSinkSlopes{"sink_slopes"};
 constexpr ResultName kLooseEnds{"loose_ends"};  // broken faces of cells that have no sink slope
 
@@ -43,28 +41,28 @@ class SteadyState final : public HeatStepper {
  public:
   SteadyState(StageContext& context, const StartPoint& start) : HeatStepper(context, start.step) {
     if (restores(start)) {
-      multigrid_.coarsen();
+      solver_.renew_preconditioner();
       return;
     }
     copy(start_, context.u());
-    begin_outer_iteration();
+    begin_outer_iteration(0);
   }
 
   [[nodiscard]] bool finished() const override { return finished_; }
 
   void advance(Index steps) override {
-    constexpr int kMostInnerIterations = 500;
     for (; steps > 0 && !finished_; --steps) {
       ++step_;
+      double left_over = 0;
       if (shift_ == 0) {
         solver_.iterate();
-        residual_ = solver_.error() / size_;
-        const bool goes_on =
-            ++inner_iterations_ < kMostInnerIterations && step_ < solve_.max_iterations;
-        if (residual_ > inner_goal_ && goes_on) continue;
+        left_over = solver_.likely_error();
+        residual_ = left_over / size_;
+        if (inner_solve_goes_on()) continue;
+        if (solver_.finish()) best_residual_ = best_error_ = kInfinity;
         end_outer_iteration();
       }
-      begin_outer_iteration();
+      begin_outer_iteration(left_over);
     }
   }
 
@@ -72,18 +70,12 @@ class SteadyState final : public HeatStepper {
   RestartState restart_state() override {
     return context_.restart_state()
         .add(solver_.restart_state())
-        .add({{{"conductance_x", &matrix_.conductances.at(0)},
-               {"conductance_y", &matrix_.conductances.at(1)},
-               {"conductance_z", &matrix_.conductances.at(2)},
-               {"anchor", &matrix_.sink_slope},
-               {"start", &start_},
-               {"last_correction", &last_correction_}},
+        .add({{{"start", &start_}, {"last_correction", &last_correction_}},
               {{"residual", &residual_},
                {"first_size", &first_size_},
                {"size", &size_},
                {"hottest", &hottest_},
                {"round_goal", &inner_goal_},
-               {"round_iterations", &inner_iterations_},
                {"relaxation", &relaxation_},
                {"radius", &radius_},
                {"last_move", &last_move_},
@@ -92,7 +84,8 @@ class SteadyState final : public HeatStepper {
                {"was_nudged", &was_shifted_},
                {"best_residual", &best_residual_},
                {"fewest_floating", &fewest_floating_},
-               {"rounds_without_progress", &outer_iterations_without_progress_}}});
+               {"rounds_without_progress", &outer_iterations_without_progress_}}})
+        .add(RestartState{.numbers = {{"best_error", &best_error_}}}.made_optional());
   }
 
   void conclude(const DiagnosticsRow& /*last*/) const override {
@@ -114,6 +107,12 @@ class SteadyState final : public HeatStepper {
     return row;
   }
 
+  [[nodiscard]] bool inner_solve_goes_on() const {
+    const int most_iterations = is_linear_ ? 3000 : 500;
+    return residual_ > inner_goal_ && !solver_.is_spent() &&
+           solver_.iterations() < most_iterations && step_ < solve_.max_iterations;
+  }
+
   void copy(Field& to, const Field& from) {
     to.view_for_writing();
     domain_.backend().copy(to.memory(), from.memory(), domain_.box().bytes(from.type()));
@@ -121,7 +120,6 @@ class SteadyState final : public HeatStepper {
 
   // The Jacobian's conductances and sink slopes, and the power as the right-hand side.
   [[nodiscard]] StencilKernelSpec describe_assembly() const {
-    const Expr temperature = balance_.temperature + balance_.reference;
     // Radiation from near absolute zero has so small a slope that the correction would overflow, so
     // such slopes count as 0.
     const double spacing = domain_.grid().spacing(0);
@@ -134,12 +132,10 @@ class SteadyState final : public HeatStepper {
       spec.outputs.push_back({kConductances[axis], max(balance_.conductance[axis], 0)});
     spec.outputs.insert(spec.outputs.end(), {{kSinkSlope, sink_slope}, {kPower, balance_.power}});
     // No region floats if some cell has a sink slope, and so has every cell beside a broken face.
-    spec.reductions = within(
-        balance_.inside, {sum_of(kUnknowns, 1),
-                          sum_of(kSquares, max(square(temperature), square(balance_.temperature))),
-                          max_of(kHighest, abs(temperature - context_.model().absolute_zero)),
-                          sum_of(kSinkSlopes, sink_slope),
-                          sum_of(kLooseEnds, balance_.broken_faces * equal(sink_slope, 0))});
+    spec.reductions =
+        within(balance_.inside, {sum_of(kSinkSlopes, sink_slope),
+                                 sum_of(kLooseEnds, balance_.broken_faces * equal(sink_slope, 0))});
+    std::ranges::copy(SteadyAccuracy::reductions(context_), std::back_inserter(spec.reductions));
     return {spec};
   }
 
@@ -154,9 +150,11 @@ class SteadyState final : public HeatStepper {
               sum_of(kChangeSquared, square(correction - last))}}};
   }
 
-  // T' = T + relaxation correction.
+  // T' = T + relaxation correction, or else the step that the limiter has left of that.
   [[nodiscard]] StencilKernelSpec describe_update() const {
-    const Expr corrected = fma(kRelaxation, kCorrection.re(), balance_.temperature);
+    const Expr corrected = limiter_.is_needed()
+                               ? balance_.temperature + kLimitedStep.re()
+                               : fma(kRelaxation, kCorrection.re(), balance_.temperature);
     return {{"steady_update",
              {{kU, balance_.enthalpy.encode(corrected, balance_.liquid_fraction)},
               {kLastCorrection, kCorrection.re()}}}};
@@ -169,10 +167,19 @@ class SteadyState final : public HeatStepper {
 
   // The state of a failed search means nothing, so the initial state is put back.
   void give_up(const std::string& why) {
-    failure_ = "there is no steady state: " + why;
+    failure_ = limiter_.met_pole()
+                   ? "no steady state was found: T runs into a pole of the source or of a boundary "
+                     "condition, or out of its domain. If the steady state lies beyond, start from "
+                     "an initial T on that side"
+                   : "there is no steady state: " + why;
     copy(context_.u(), start_);
     residual_ = 1;
     finished_ = true;
+  }
+
+  FloatingRegions& regions() {
+    if (!floating_) floating_.emplace(context_, matrix_, limiter_, solver_.work(), start_);
+    return *floating_;
   }
 
   // A floating region that is out of balance is shifted twice as far in each outer iteration until
@@ -181,14 +188,14 @@ class SteadyState final : public HeatStepper {
     constexpr double kShiftRange = 1e12;
     const auto next_shift = [&](double direction) {
       bisecting_ = last_shift != 0 && (bisecting_ || direction * last_shift < 0);
+      // The first shift is shorter than the move that led here, or the two could alternate.
+      const double first = last_move_ > 0 ? std::clamp(last_move_ / 2, 1e-6, 1.0) : 1;
       const double distance =
-          bisecting_ ? std::fabs(last_shift) / 2 : std::max(2 * std::fabs(last_shift), 1.0);
+          bisecting_ ? std::fabs(last_shift) / 2 : std::max(2 * std::fabs(last_shift), first);
       shift_ = std::copysign(distance, direction);
       return is_linear_ ? 0 : distance;
     };
-    if (!floating_) floating_.emplace(context_, matrix_, solver_.work(), start_);
-    const FloatingRegions::Survey survey =
-        floating_->settle(!is_linear_, next_shift, !was_shifted_);
+    const FloatingRegions::Survey survey = regions().settle(!is_linear_, next_shift, !was_shifted_);
     if (!survey.gains_heat) return survey;
     was_shifted_ = true;
     residual_ = 1;
@@ -201,9 +208,11 @@ class SteadyState final : public HeatStepper {
     return survey;
   }
 
-  // Assembles the linear system at the present state, and tests for convergence.
-  void begin_outer_iteration() {
+  // Assembles the linear system at the present state, and tests for convergence. `left_over` is the
+  // error that the last linear solve left.
+  void begin_outer_iteration(double left_over) {
     Results results = assemble();
+    if (step_ == 0) first_size_ = SteadyAccuracy::norm(results);
     FloatingRegions::Survey survey;
     const double last_shift = std::exchange(shift_, 0);
     if (results[kSinkSlopes] == 0 || results[kLooseEnds] > 0) {
@@ -211,54 +220,72 @@ class SteadyState final : public HeatStepper {
       if (survey.gains_heat) return;
       if (survey.count > 0) {
         results = assemble();
-        floating_->pin();
+        regions().pin();
       }
     }
-    multigrid_.coarsen();
     solver_.start();
-    if (!std::isfinite(solver_.error() + results[kSquares])) {
+    if (!std::isfinite(solver_.apparent_error() + SteadyAccuracy::norm(results))) {
       give_up(
           "the search ran away. Look for a source that grows with T faster than heat can leave");
       return;
     }
-
-    // A state that tends to 0 has no size of its own to be measured against.
-    constexpr double kLeastShareOfFirstSize = 1e-6;
-    if (step_ == 0) first_size_ = std::sqrt(results[kSquares]);
-    size_ = std::max({std::sqrt(results[kSquares]), solver_.error(),
-                      kLeastShareOfFirstSize * first_size_, std::numeric_limits<double>::min()});
-    hottest_ = results[kHighest];
-    residual_ =
-        std::max(solver_.error(), survey.largest_shift * std::sqrt(results[kUnknowns])) / size_;
-    const double reachable = is_linear_ ? 100 * epsilon(domain_.precision()) : 0.03;
-    inner_goal_ = std::max(solve_.tolerance / 4, reachable * solver_.error() / size_);
-    inner_iterations_ = 0;
-    finished_ = residual_ <= solve_.tolerance || step_ >= solve_.max_iterations;
-    if (!finished_) note_progress(survey.count);
+    const double error = std::max({solver_.apparent_error(), left_over, survey.inexact_shifts});
+    judge({context_, results, first_size_}, error, survey.count);
+    aim_inner_solve(error);
   }
 
-  // Ends the solve if the residual has stopped falling.
-  void note_progress(double floating_regions) {
-    constexpr double kImprovement = 0.98;
+  // Sets the residual, and ends the solve if it has converged or stalled.
+  void judge(SteadyAccuracy accuracy, double error, double floating_regions) {
+    hottest_ = accuracy.hottest();
+    const auto converges = [&] {
+      size_ = std::max(accuracy.scale(), solver_.apparent_error());
+      if (error / size_ <= solve_.tolerance && accuracy.may_be_level())
+        accuracy.note_unevenness(regions().unevenness(!is_linear_));
+      residual_ = std::max(error / size_, accuracy.imbalance());
+      return residual_ <= solve_.tolerance;
+    };
+    finished_ = converges() || step_ >= solve_.max_iterations;
+    if (finished_) return;
+    note_progress(error, floating_regions);
+    if (outer_iterations_without_progress_ < 3) return;
+    accuracy.allow_for_noise();
+    finished_ = converges();
+    if (finished_ || outer_iterations_without_progress_ < (is_linear_ ? 4 : 50)) return;
+    finished_ = true;
     constexpr double kFarFromSolved = 0.1;
-    ++outer_iterations_without_progress_;
-    if (residual_ < kImprovement * best_residual_) {
-      best_residual_ = residual_;
-      outer_iterations_without_progress_ = 0;
+    if (error / size_ < kFarFromSolved && accuracy.flows_are_lost_in_rounding()) {
+      failure_ = explain_lost_flows(domain_.precision());
+    } else if (!is_linear_ && (residual_ > kFarFromSolved || limiter_.met_pole())) {
+      give_up(
+          "the search does not settle. Look for a source that grows with T faster than heat can "
+          "leave");
     }
+  }
+
+  // If only the flows are still out of balance, the error must fall by as much as they must.
+  void aim_inner_solve(double error) {
+    constexpr double kNonlinearGain = 0.03;
+    const bool only_flows = error / size_ <= solve_.tolerance && residual_ > solve_.tolerance;
+    const double first = solver_.apparent_error() / size_;
+    inner_goal_ = solve_.tolerance / 4 * (only_flows ? first / residual_ : 1);
+    if (!is_linear_) inner_goal_ = std::max(inner_goal_, kNonlinearGain * first);
+  }
+
+  // Counts the outer iterations since the residual last fell. The error counts too, because the
+  // span of a state that tends to a uniform one shrinks with it.
+  void note_progress(double error, double floating_regions) {
+    constexpr double kImprovement = 0.98;
+    ++outer_iterations_without_progress_;
     // Heat that spreads into cells that did not conduct reaches one more of them in each outer
     // iteration, which counts as progress.
     if (floating_regions < fewest_floating_) {
       fewest_floating_ = floating_regions;
-      best_residual_ = residual_;
-      outer_iterations_without_progress_ = 0;
+      best_residual_ = best_error_ = kInfinity;
     }
-    if (outer_iterations_without_progress_ < (is_linear_ ? 4 : 50)) return;
-    finished_ = true;
-    if (!is_linear_ && residual_ > kFarFromSolved) {
-      give_up(
-          "the search does not settle. Look for a source that grows with T faster than heat can "
-          "leave");
+    for (const auto& [best, now] : {std::pair{&best_residual_, residual_}, {&best_error_, error}}) {
+      if (!(now < kImprovement * *best)) continue;
+      *best = now;
+      outer_iterations_without_progress_ = 0;
     }
   }
 
@@ -283,21 +310,29 @@ class SteadyState final : public HeatStepper {
   }
 
   void end_outer_iteration() {
+    const double factor = relaxation();
+    Field& step = solver_.work();
+    if (limiter_.is_needed()) {
+      copy(step, solver_.answer());
+      space_.scale_and_add(step, factor - 1, solver_.answer());
+      if (limiter_.shorten(step)) relaxation_ = 0;
+    }
     update_.run(context_.bindings({{kCorrection, solver_.answer()},
                                    {kLastCorrection, last_correction_},
-                                   {kRelaxation, relaxation()}}));
+                                   {kLimitedStep, step},
+                                   {kRelaxation, factor}}));
   }
 
   const Stationary& solve_ = stage_.stationary();
   bool is_linear_ = is_affine(balance_.power, reads_state) &&
                     !uses(context_.model().source.value.re, kTemperature);
+  StepLimiter limiter_{context_};
   StencilKernel assembly_ = context_.prepare(describe_assembly());
   StencilKernel comparison_ = context_.prepare(describe_comparison());
   StencilKernel update_ = context_.prepare(describe_update());
   VectorSpace space_{domain_};
-  DiffusionMatrix matrix_{space_, context_.halos()};
-  Multigrid multigrid_{matrix_, context_.halos()};
-  ConjugateGradients solver_{space_, matrix_, multigrid_};
+  DiffusionSolver solver_{space_, context_.halos(), context_.cells().periodic()};
+  MultigridLevel& matrix_ = solver_.matrix();
   Field start_ = domain_.make_field(kReal);  // the initial u
   Field last_correction_ = space_.make_vector();
   std::optional<FloatingRegions> floating_;
@@ -306,12 +341,11 @@ class SteadyState final : public HeatStepper {
   std::string failure_;
   double residual_ = 1;
 
-  double first_size_ = 0;  // the 2-norm of the initial T
-  double size_ = 0;        // the norm that residuals are relative to
-  double hottest_ = 0;     // measured from absolute zero
-  double inner_goal_ = 0;  // the residual at which the linear solve ends
-  int inner_iterations_ = 0;
-  double relaxation_ = 0;      // the last factor, or 0 if the trust radius cut it short
+  double first_size_ = 0;      // the 2-norm of the initial u
+  double size_ = 0;            // the norm that residuals are relative to
+  double hottest_ = 0;         // measured from absolute zero
+  double inner_goal_ = 0;      // the residual at which the linear solve ends
+  double relaxation_ = 0;      // the last factor, or 0 if the step was cut short
   double radius_ = kInfinity;  // the trust radius: the most that any cell's T may change
   double last_move_ = 0;
   double shift_ = 0;  // signed; 0 unless this outer iteration had to shift a floating region
@@ -319,6 +353,7 @@ class SteadyState final : public HeatStepper {
   bool was_shifted_ = false;
 
   double best_residual_ = kInfinity;
+  double best_error_ = kInfinity;
   double fewest_floating_ = kInfinity;
   int outer_iterations_without_progress_ = 0;
 };
@@ -328,9 +363,9 @@ class SteadyState final : public HeatStepper {
 // The solve holds the matrix, the linear solver's vectors, the initial state and the last
 // correction. The multigrid's coarser levels do not come from the domain's pool.
 StepperRecipe steady_state_recipe() {
-  return {.held = MultigridLevel::kMatrixArrays + ConjugateGradients::kFields + 2,
+  return {.held = DiffusionSolver::kFields + 2,
           .temporary = 0,
-          .restart = MultigridLevel::kMatrixArrays + ConjugateGradients::kRestartFields + 2,
+          .restart = DiffusionSolver::kRestartFields + 2,
           .make = HeatStepper::make<SteadyState>,
           .uses_multigrid = true};
 }
