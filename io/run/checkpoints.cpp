@@ -86,7 +86,8 @@ SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const 
     StoredArray array = any;
     array.dataset = dataset_for(name, in_checkpoint);
     // A run that has not kept the peaks of heat's faces goes on from those of the cells.
-    if (name == "T_peak_of_faces" && !find_array(array)) array.dataset = dataset_for("T_peak", in_checkpoint);
+    if (name == "T_peak_of_faces" && !find_array(array))
+      array.dataset = dataset_for("T_peak", in_checkpoint);
     if (!find_array(array)) {
       throw InputError(
           fmt::format("{}: the deck now uses {}, which the run has not kept from its start",

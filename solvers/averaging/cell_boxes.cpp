@@ -20,6 +20,13 @@ Point between(const Point& from, const Point& to, double fraction) {
   return point;
 }
 
+Box box_around(const Point& a, const Point& b) {
+  Box box{};
+  for (int axis = 0; axis < kAxes; ++axis)
+    box[axis] = {std::min(a[axis], b[axis]), std::max(a[axis], b[axis])};
+  return box;
+}
+
 std::array<Box, 2> halves_of(const Box& box, int axis) {
   std::array halves{box, box};
   halves[0][axis].upper = halves[1][axis].lower = (box[axis].lower + box[axis].upper) / 2;

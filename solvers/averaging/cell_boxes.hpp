@@ -14,6 +14,7 @@ using Box = std::array<Interval, kAxes>;
 
 Point centre_of(const Box& box);
 Point between(const Point& from, const Point& to, double fraction);
+Box box_around(const Point& a, const Point& b);
 std::array<Box, 2> halves_of(const Box& box, int axis);
 // The box cut into `count` equal parts along each of those axes.
 std::vector<Box> subdivided(const Box& box, AxisSet axes, int count);

@@ -180,7 +180,7 @@ bool SpatialFormula::is_curved_in(const Box& box) {
 
 int SpatialFormula::halvings_for_curves(int most) {
   if (curves_.empty()) return 0;
-  const std::size_t enough = std::popcount(curved_axes_) == kAxes ? 8000 : 1000;
+  const std::size_t enough = std::popcount(curved_axes_) == kAxes ? 8000 : 2000;
   std::vector<Box> boxes;
   for (std::vector pending{cells_->spanning(curved_axes_)}; !pending.empty();) {
     const Block block = pending.back();
@@ -191,7 +191,7 @@ int SpatialFormula::halvings_for_curves(int most) {
     if (!is_curved_in(box)) continue;
     if (block.points() > 1) std::ranges::copy(halves_of(block), std::back_inserter(pending));
     if (block.points() == 1) boxes.push_back(box);
-    if (boxes.size() >= enough) return 1;
+    if (boxes.size() >= 2 * enough) return 0;
   }
   int halvings = 0;
   for (; halvings < most && !boxes.empty() && boxes.size() < enough; ++halvings) {
@@ -266,10 +266,7 @@ void SpatialFormula::add_curved_crossings(const Point& from, const Point& to, In
     const Interval part = pending[work];
     const Point start = between(from, to, part.lower);
     const Point end = between(from, to, part.upper);
-    Box box{};
-    for (int axis = 0; axis < kAxes; ++axis)
-      box[axis] = {std::min(start[axis], end[axis]), std::max(start[axis], end[axis])};
-    if (part.is_empty() || !is_curved_in(box)) continue;
+    if (part.is_empty() || !is_curved_in(box_around(start, end))) continue;
     evaluate_levels(start, before);
     evaluate_levels(end, after);
     Interval roots = Interval::none();

@@ -40,7 +40,7 @@ class SpatialFormula {
   // Whether any jump may lie within a cell, and not only on the cells' faces.
   bool cuts_cells();
   // How often cells must be halved, up to `most`, for some thousands of pieces to meet the curved
-  // jumps. So a small disc is followed as closely as a large one.
+  // jumps. So a small disc is followed as closely as a large one, which needs no halving.
   int halvings_for_curves(int most);
 
   // The box cut at the planes.

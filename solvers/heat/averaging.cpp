@@ -40,6 +40,8 @@ class Averaging {
            const SurfaceCells& piece : staircase_surfaces(cells_, given_, false))
         require_area(given_.faces[face++], piece);
     }
+    for (const ReducedColumn& column : stage_.observables.columns)
+      model_.integrands.push_back(integrand_of(column, filling));
     return std::move(model_);
   }
 
@@ -92,15 +94,18 @@ class Averaging {
     return fitted->mean(extent);
   }
 
-  // The formula itself, if the centres resolve it. `what` names its integral, if that must not be
-  // lost.
+  // The formula itself, if the centres resolve it. Only what must not be lost is worth separating
+  // for the sake of a small feature beside a large one. `what` names its integral, if that must not
+  // be lost.
   Expr mean_of(const Formula& formula, const Solid& solid, const char* what = nullptr) {
     // A stage that takes no time sees nothing move.
     const Expr& given = formula.value.re;
     bool averages = false;
     Expr sum = 0;
-    for (const Product& term :
-         separate(stage_.evolves() ? given : frozen(given, stage_.clock_at(0)))) {
+    const Expr now = stage_.evolves() ? given : frozen(given, stage_.clock_at(0));
+    const bool is_whole =
+        what == nullptr && !now.is_constant() && is_spatial(now) && is_piecewise_constant(now);
+    for (const Product& term : is_whole ? std::vector<Product>{{now}} : separate(now)) {
       const std::optional<PartMeans::Mean> mean = means_.of(term.support, term.profile, solid);
       averages |= mean.has_value();
       if (mean && what != nullptr)
@@ -117,6 +122,17 @@ class Averaging {
     const Expr given = formula.value.re;
     formula.value = mean_of(formula, solid, what);
     return formula.value.re.identity() != given.identity();
+  }
+
+  // An integral such as that of capacity times T then agrees with the solver's own. The square of a
+  // difference is not expanded, because it would gain the variance within each cell.
+  Expr integrand_of(const ReducedColumn& column, const Expr& filling) {
+    const Expr& given = column.formula.value.re;
+    if (column.op != ReduceOp::kSum || domain_ == nullptr) return given;
+    const auto is_variable = [](const Expr& leaf) { return leaf.op() == Op::kVariable; };
+    if (!formula::is_affine(given, is_variable) && separate(given).size() > 1)
+      return filling * given;
+    return mean_of(column.formula, solid_);
   }
 
   void tabulate_capacity() {

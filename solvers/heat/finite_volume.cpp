@@ -42,7 +42,7 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
       cells.at_centre(model.source.value.re) * CellGeometry(cells).volume(), cache);
   cache.allow_fields(kMaterialFields);
   const Materials materials(
-      cells, model, options.material_index,
+      cells, model, options.material_codes,
       [this](const Expr& expr) { return of_temperature(expr); }, cache);
   inside = materials.inside;
   capacity = materials.inverse_capacity ? materials.capacity

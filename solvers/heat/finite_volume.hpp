@@ -37,7 +37,7 @@ struct BalanceOptions {
   double reference = 0;        // the temperature that u is measured from
   bool keeps_peak = false;     // whether kPeak exists
   bool measured_area = false;  // whether kArea does; if not, the surface has the staircase's area
-  std::optional<MaterialIndex> material_index{};
+  MaterialCodes material_codes{};
 };
 
 class FiniteVolumeBalance {

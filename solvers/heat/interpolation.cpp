@@ -173,7 +173,7 @@ Interpolation StageContext::interpolation() {
     return variables_from(sums, problem_.derived_variables);
   };
   Interpolation result{weights,    terms,   of_sums,     reaches_solid,
-                       bindings(), &cache_, /*nodes=*/2, averaged_.cuts.filling};
+                       bindings(), &cache_, /*nodes=*/2, averaged_.integrands};
   if (has_jump_in_conductivity(model())) result.probe_indices = FluxFollower(model(), stage());
   return result;
 }

@@ -66,6 +66,15 @@ double per_square_spacing(const CellCoordinates& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
+// The entry of `values` that the bits of `code` select, from `first_bit` up.
+Expr decoded(const Expr& code, int first_bit, std::vector<double> values) {
+  values.resize(std::bit_ceil(values.size()), values.front());
+  const Index3 shape{std::ssize(values), 1, 1};
+  return Expr::decode(
+      std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}), code,
+      first_bit);
+}
+
 // Packs the indices for several lookup tables into the bits of a few cached words.
 class Codes {
  public:
@@ -88,12 +97,8 @@ class Codes {
   // The entry of `values` that a bit field selects. Call store() first.
   [[nodiscard]] Expr entry(std::size_t field, std::vector<double> values) const {
     if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
-    values.resize(std::bit_ceil(values.size()), values.front());
     const auto [word, first_bit] = fields_[field];
-    const Index3 shape{std::ssize(values), 1, 1};
-    return Expr::decode(
-        std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}),
-        words_[word], first_bit);
+    return decoded(words_[word], first_bit, std::move(values));
   }
 
  private:
@@ -106,9 +111,6 @@ class Codes {
 
 std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model) {
-  if (!cells.grid().is_uniform() || model.cuts.has_averaged_materials || model.capacity_table ||
-      !model.cuts.filling.is_constant() || !model.cuts.slowing.is_constant())
-    return std::nullopt;
   const Expr inside = cells.at_centre(model.inside());
   std::vector<Expr> properties(kAxes + 1);  // the conductivities, and then the capacity
   for (int i = 0; i <= kAxes; ++i)
@@ -135,11 +137,12 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
   return index;
 }
 
-Materials::Materials(const CellCoordinates& cells, const Model& model,
-                     const std::optional<MaterialIndex>& index, const Resolver& of_cell,
-                     CoefficientCache& cache) {
-  if (index) {
+Materials::Materials(const CellCoordinates& cells, const Model& model, const MaterialCodes& codes,
+                     const Resolver& of_cell, CoefficientCache& cache) {
+  if (const auto* index = std::get_if<MaterialIndex>(&codes)) {
     look_up(cells, *index, cache);
+  } else if (const auto* rows = std::get_if<MaterialRows>(&codes)) {
+    look_up(cells, model, *rows, cache);
   } else {
     store(cells, model, of_cell, cache);
   }
@@ -194,6 +197,20 @@ void Materials::store(const CellCoordinates& cells, const Model& model, const Re
     Expr lower = select(shifted(solid, axis, -1) * solid, on_face * shape, 0);
     if (is_static(k)) lower = cache.stored(lower, cache.precision());
     conductances[axis] = {lower, shifted(lower, axis, 1)};
+  }
+}
+
+// A rank's rows may all be alike, but its kernels must still be those of the others.
+void Materials::look_up(const CellCoordinates& cells, const Model& model, const MaterialRows& rows,
+                        CoefficientCache& cache) {
+  const Expr code = cache.stored(rows.row, kSmallNumbers);
+  const auto entry = [&](int column) { return decoded(code, 0, rows.columns.at(column)); };
+  inverse_capacity = entry(MaterialRows::kInverseCapacity);
+  capacity = 1 / *inverse_capacity;
+  if (!model.inside().is_constant()) inside = entry(MaterialRows::kInside);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    conductivity[axis] = cells.at_centre(model.conductivity[axis].value.re);
+    if (cells.grid().points[axis] > 1) conductances[axis] = {entry(2 * axis), entry(2 * axis + 1)};
   }
 }
 

@@ -2,6 +2,8 @@
 // for a solid of a few materials, as small indices into lookup tables, which moves less memory.
 #pragma once
 
+#include <variant>
+
 #include "solvers/exec/coefficient_cache.hpp"
 #include "solvers/heat/model.hpp"
 
@@ -20,6 +22,18 @@ struct MaterialIndex {
   Expr inside;
 };
 
+// The same for a solid with cut cells: a table of coefficients, and the row of each cell.
+struct MaterialRows {
+  // The conductances of the cell's six faces come first.
+  enum Column : std::uint8_t { kInverseCapacity = kBoxFaces, kInside, kColumns };
+
+  Expr row;
+  std::array<std::vector<double>, kColumns> columns{};
+};
+
+// With neither, the properties are arrays.
+using MaterialCodes = std::variant<std::monostate, MaterialIndex, MaterialRows>;
+
 // Collective. Gives nothing if the material is uniform, changes, or takes many values.
 std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model);
@@ -28,9 +42,8 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
 struct Materials {
   // `of_cell` replaces all fields but T by the cell's own.
   using Resolver = std::function<Expr(const Expr&)>;
-  Materials(const CellCoordinates& cells, const Model& model,
-            const std::optional<MaterialIndex>& index, const Resolver& of_cell,
-            CoefficientCache& cache);
+  Materials(const CellCoordinates& cells, const Model& model, const MaterialCodes& codes,
+            const Resolver& of_cell, CoefficientCache& cache);
 
   Expr inside = 1;                       // 1 in the solid
   std::array<Expr, kAxes> conductivity;  // valid only in the solid
@@ -44,6 +57,8 @@ struct Materials {
 
  private:
   void look_up(const CellCoordinates& cells, const MaterialIndex& index, CoefficientCache& cache);
+  void look_up(const CellCoordinates& cells, const Model& model, const MaterialRows& rows,
+               CoefficientCache& cache);
   void store(const CellCoordinates& cells, const Model& model, const Resolver& of_cell,
              CoefficientCache& cache);
 };

@@ -121,7 +121,8 @@ struct Model {
   std::array<std::optional<Formula>, kAxes> jumps;
 
   Expr part = 1;  // see inside()
-  // These two are set by averaged().
+  // These are set by averaged().
+  std::vector<Expr> integrands;  // see Interpolation
   CutCells cuts;
   std::optional<CapacityTable> capacity_table;
 

@@ -9,7 +9,9 @@
 #include "solvers/base/errors.hpp"
 #include "solvers/exec/grid_kernel.hpp"
 #include "solvers/heat/checks.hpp"
+#include "solvers/heat/material_rows.hpp"
 #include "solvers/heat/surface_area.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::heat {
 
@@ -28,6 +30,18 @@ constexpr ResultName kHighestValue{"highest"};
 // A checkpoint says so if its u holds the heat of a CapacityTable. One that does not goes on with
 // the u that it has.
 constexpr const char* kHasCapacityTable = "has_capacity_table";
+
+// The range of the temperatures that the faces are held at, or else of their ambients.
+Interval range_outside(const Model& model, const Stage& stage) {
+  Interval held = Interval::none();
+  Interval ambient = Interval::none();
+  for (const Face& face : model.faces) {
+    if (face.temperature) held = hull(held, range_in_box(face.temperature->value.re, stage, 0, 0));
+    if (face.convection.value.re.is(0) && face.emissivity.value.re.is(0)) continue;
+    ambient = hull(ambient, range_in_box(face.ambient.value.re, stage, 0, 0));
+  }
+  return held.is_empty() ? ambient : held;
+}
 
 Model as_saved(Model model, const SavedState* saved) {
   if (saved != nullptr && !saved->numbers.contains(kHasCapacityTable)) model.capacity_table.reset();
@@ -68,15 +82,33 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
       .run(bindings({kDeckLiquid, liquid()}));
 }
 
-// In single precision, the reference temperature is the middle of the stage's initial range.
+MaterialCodes StageContext::find_material_codes() {
+  if (!domain_.grid().is_uniform()) return {};
+  const std::optional<MaterialIndex> index = find_material_index(domain_, cells_, model());
+  if (!index) return {};
+  const CutCells& cuts = averaged_.cuts;
+  if (!cuts.has_averaged_materials && cuts.filling.is_constant() && cuts.slowing.is_constant())
+    return *index;
+  std::optional<MaterialRows> rows =
+      find_material_rows(domain_, cells_, model(), averaged_, *index);
+  if (domain_.ranks().allreduce(rows ? 1 : 0, ReduceOp::kMin) == 0 || !rows) return {};
+  return *std::move(rows);
+}
+
+// In single precision, the reference temperature is the middle of the stage's initial range. A
+// steady state lies nearer to the temperatures outside, if there are any.
 BalanceOptions StageContext::choose_options(const SavedState* saved) {
   BalanceOptions options{.keeps_peak = keeps_peak(), .measured_area = true};
   // The CPU streams an array faster than it gathers from a lookup table.
-  if (domain_.backend().is_gpu())
-    options.material_index = find_material_index(domain_, cells_, averaged_);
+  if (domain_.backend().is_gpu()) options.material_codes = find_material_codes();
   if (problem_.precision == Precision::kDouble) return options;
   if (saved != nullptr) {
     options.reference = saved->number("reference");
+    return options;
+  }
+  if (const Interval outside = range_outside(model(), stage());
+      stage().is_stationary() && std::isfinite(outside.lower + outside.upper)) {
+    options.reference = static_cast<float>((outside.lower + outside.upper) / 2);
     return options;
   }
   const KernelSpec spec{

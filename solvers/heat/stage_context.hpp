@@ -80,6 +80,7 @@ class StageContext {
 
  private:
   [[nodiscard]] Field* liquid() const { return problem_.melts() ? fields_.back() : nullptr; }
+  [[nodiscard]] MaterialCodes find_material_codes();
   [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
   [[nodiscard]] Field* face_peak() const { return problem_.keeps_face_peak ? fields_[2] : nullptr; }
   State deck_fields();

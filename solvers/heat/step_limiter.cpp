@@ -157,12 +157,16 @@ StepLimiter::StepLimiter(StageContext& context) : context_(context) {
   }
   // Radiation has neither poles nor peaks. The search for a face's T starts from its cell's, so
   // neither of them may pass a pole.
-  for (std::size_t index = 0; const Face& face : model.faces) {
-    const BoundaryFlux& flux = balance.boundary_fluxes.at(index++);
+  for (int index = 0; index < model.face_count(); ++index) {
+    const Face& face = model.faces[index];
+    const BoundaryFlux& flux = balance.boundary_fluxes.at(index);
     const Expr excess = Expr::variable(kTemperature) - face.ambient.value.re;
     const Expr inflow = face.flux.value.re - face.convection.value.re * excess;
     if (face.temperature || is_straight(inflow)) continue;
-    const Expr law = placed(inflow);
+    if (index >= kSurface && balance.surfaces.empty()) break;
+    const Expr law =
+        with_normal(placed(inflow), index < kSurface ? normal_of(index)
+                                                     : balance.surfaces[index - kSurface].normal);
     const Expr acts = less(0, abs(flux.inflow) + flux.sink_slope);
     const Passage of_face{flux.temperature + balance.reference, (1 - flux.dirichlet_weight) * step};
     at_pole =

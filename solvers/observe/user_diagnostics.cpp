@@ -8,13 +8,14 @@ constexpr ResultName kColumn{"column"};
 
 KernelSpec reducing_columns(const Stage& stage, const Variables& variables,
                             const Interpolation& interpolation) {
-  const Expr volume = stage.grid.relative_volume() * interpolation.filling;
   Rewriter resolve = resolver(variables);
   Reductions reductions;
-  for (const ReducedColumn& column : stage.observables.columns)
-    reductions.push_back(
-        {kColumn[std::ssize(reductions)], column.op,
-         resolve(column.formula.value.re) * (column.op == ReduceOp::kSum ? volume : 1)});
+  for (const ReducedColumn& column : stage.observables.columns) {
+    Expr term = interpolation.integrands.empty() ? column.formula.value.re
+                                                 : interpolation.integrands.at(reductions.size());
+    if (column.op == ReduceOp::kSum) term = term * stage.grid.relative_volume();
+    reductions.push_back({kColumn[std::ssize(reductions)], column.op, resolve(term)});
+  }
   return {"user_columns", {}, within(stage.solid_mask, reductions)};
 }
 

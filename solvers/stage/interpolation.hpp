@@ -54,8 +54,9 @@ struct Interpolation {
   Bindings other_fields{};
   const CoefficientCache* cache = nullptr;
   Index nodes = kNodes;  // along each axis: 4 if it is cubic, and 2 if linear
-  // A factor on each cell's volume in integrals, where cells hold more or less than their own.
-  Expr filling = 1;
+  // If set, it has for each of the stage's columns the mean of its formula over the solid in a
+  // cell.
+  std::vector<Expr> integrands{};
   // If set, it moves a probe to the fractional indices at which the weights give its value. It is
   // given the variables as the weights at the probe's own place give them.
   std::function<std::array<double, kAxes>(const Probe&, const Variables&, const Clock&)>

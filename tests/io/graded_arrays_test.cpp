@@ -75,8 +75,9 @@ TEST(GradedAxes, GiveEachCellThePixelAtItsCentre) {
 
 TEST(GradedAxes, RefuseSmoothNoise) {
   const Value k_max = 3;
-  EXPECT_THROW(ArrayParameters("", widening_grid(), 0, Extension::kClamp).smooth_noise({{&k_max, 1}, 0}),
-               formula::FormulaError);
+  EXPECT_THROW(
+      ArrayParameters("", widening_grid(), 0, Extension::kClamp).smooth_noise({{&k_max, 1}, 0}),
+      formula::FormulaError);
 }
 
 }  // namespace

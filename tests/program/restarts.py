@@ -83,7 +83,12 @@ CASES = {
     "steady state": (PLATE, [*PART, "stage=[{kind='steady_state'}, {duration=0.002}]"]),
     "floating steady state": (
         PLATE,
-        ["heat.conductivity=(x < 0.4 or x > 0.6)*(2 + T)", "stage=[{kind='steady_state'}]"],
+        [
+            "heat.conductivity=(x < 0.4 or x > 0.6)*(2 + T)",
+            "stage=[{kind='steady_state'}]",
+            "heat.capacity=1 + T^2",
+            "grid.points=[32,24]",
+        ],
     ),
     "stencil": (SPREAD, [*REACTING, "boundary.x={u={value='t*y'}, A={gradient=1}}"]),
     "spectral": (SPREAD, [*REACTING, "stage.1.method=spectral"]),

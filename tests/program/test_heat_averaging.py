@@ -79,6 +79,22 @@ def test_a_layer_with_a_law_of_its_own_conducts_at_its_temperature(heat, device)
     assert row["flow_x_min"] == pytest.approx(1 / 1.999, rel=1e-6)
 
 
+@pytest.mark.parametrize("thickness", [1e-4, 0.008])
+def test_no_heat_leaks_round_a_thin_curved_layer(heat, device, thickness):
+    r2 = "(x - 0.5)^2 + (y - 0.5)^2"
+    deck = ["grid.points=[48,48]", f"heat.source={r2} < 0.04", "boundary.x={temperature=0}", STEADY]
+    layer = f"heat.conductivity=if(0.09 < {r2} < (0.3 + {thickness})^2, {thickness}/1000, 1)"
+    expected = 0.02 * math.log(1 + thickness / 0.3) * 1000 / thickness
+    assert final(heat.run(*deck, layer, device=device))["T_max"] == pytest.approx(
+        expected, rel=0.02
+    )
+
+
+def test_a_thin_via_bridges_a_thin_layer(heat):
+    k = "heat.conductivity=if(0.4 < y < 0.401, 1e6, if(0.5 < x < 0.501, 1e-9, 1e6))"
+    assert final(heat.run(BAR[1], k, STEADY))["flow_x_min"] > 1000
+
+
 def test_a_thin_strip_conducts_in_parallel(heat, device):
     strip = "heat.conductivity=if(0.4 < y < 0.401, 1001, 1)"
     row = final(heat.run(BAR[1], strip, STEADY, device=device))
@@ -146,11 +162,16 @@ def test_a_resolved_source_keeps_its_point_values(heat):
 
 
 def test_means_do_not_depend_on_the_ranks(heat, device):
-    deck = ["grid.points=[70,9]", "boundary={x='periodic', surface={convection='1 + x', ambient=3}}"]
+    deck = [
+        "grid.points=[70,9]",
+        "boundary={x='periodic', surface={convection='1 + x', ambient=3}}",
+    ]
     deck += ["heat.solid=(x - 0.05)^2 + (y - 0.5)^2 > 0.1", "stage.1={duration=0.01, dt=0.005}"]
     deck += ["heat.conductivity=if(x + y < 1.2, 1 + T^2, 4)", "heat.source=x > 0.987"]
     alone = heat.run(*deck, device=device)
-    assert np.array_equal(heat.run(*deck, device=device, ranks=3).state(1)["T"], alone.state(1)["T"])
+    assert np.array_equal(
+        heat.run(*deck, device=device, ranks=3).state(1)["T"], alone.state(1)["T"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_both_geometries_are_of_second_order(heat, device, grid, exact, volume):
     for n in (6, 12, 24):
         deck = [f"grid={{{grid.format(x=graded(n))}}}", f"parameters.a={exact}", "initial.T=a"]
         deck += ["boundary.x={temperature='a'}", "stage.1.tolerance=1e-8", ERROR]
-        deck += ["boundary.y_max={temperature='a'}"] * ("y=" in grid)
+        deck += ["boundary.y_max={temperature='a'}"] * (" y=" in grid)
         row = final(heat.run(*deck, "output.integrals={volume='1'}", device=device))
         assert row["volume"] == pytest.approx(volume, rel=1e-13)
         found.append(row["error"])

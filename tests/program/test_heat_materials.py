@@ -74,7 +74,7 @@ def test_stored_heat_goes_on_through_stages_changes_and_restarts(heat, device):
     stored = [stage["final"]["stored_heat"] for stage in whole.summary["stages"]]
     assert stored == pytest.approx([2, 4, 0, 2], abs=1e-4)
     options = [heat.deck, *settings(*deck), "--device", device, "--output", "parts"]
-    assert heat.call(*options, "--max-steps", 150).returncode != 2
+    assert heat.call(*options, "--stop-after", 150).returncode != 2
     assert heat.call(*options, "--resume").returncode == 0
     table = (heat.path / "parts/diagnostics.csv").read_text()
     assert table == (whole.path / "diagnostics.csv").read_text()
@@ -99,7 +99,7 @@ def test_a_jump_drives_a_periodic_composite(heat, device):
 
 
 def test_new_names_give_way_to_a_decks_own(heat):
-    deck = ["parameters={flux_x=3, normal_y=2}", "heat.source=flux_x*normal_y"]
+    deck = ["parameters.flux_x=3", "parameters.normal_y=2", "heat.source=flux_x*normal_y"]
     row = final(heat.run(*deck, "output.integrals={stored_heat='7'}"))
     assert (row["source_power"], row["stored_heat"]) == pytest.approx((6, 7))
 

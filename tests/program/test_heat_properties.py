@@ -30,6 +30,7 @@ def random_body(draw):
     deck += ["initial.T=1 + uniform()", f"heat.conductivity={draw.choice(CONDUCTIVITIES)}"]
     if draw.random() < 0.4:
         deck.append("heat.solid=" + " + ".join(f"({axis} - 0.4)^2" for axis in axes) + " > 0.15")
+        deck.append("checks.sampling=false")  # a hole may leave slivers on an axis of few cells
     walls = [axis for axis in axes if draw.random() < 0.7]
     return deck + [f"boundary.{axis}=periodic" for axis in axes if axis not in walls], walls
 

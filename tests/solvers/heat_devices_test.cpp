@@ -35,6 +35,17 @@ TEST_P(HeatDevices, EightMaterialsAroundAHole) {
       backend(), 1e-13);
 }
 
+TEST_P(HeatDevices, CutCellsOfTwoMaterialsWithAContact) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[21,11,6]", kPart, "boundary.surface={temperature='x*t'}",
+                  "heat.materials=[{name='a', where='x + y < 1.3', capacity=3}, {name='b', "
+                  "where='x + y > 1.3'}]",
+                  "heat.contacts=[{between=['a', 'b'], resistance=0.1}]",
+                  "stage=[{duration=0.002, dt=0.001}]"})
+           .problem,
+      backend(), 1e-12);
+}
+
 TEST_P(HeatDevices, ASteadyStateOfTwoMaterials) {
   expect_as_on_the_cpu(
       *heat_deck({"grid.points=[15,11,3]", kPart, "stage=[{kind='steady_state', tolerance=1e-13}]"})

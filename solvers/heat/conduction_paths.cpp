@@ -1,0 +1,212 @@
+#include "solvers/heat/conduction_paths.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace quench::heat {
+
+namespace {
+
+std::vector<Expr> roots_of(const std::vector<Product>& laws, const Solid& solid,
+                           const Expr& material) {
+  std::vector<Expr> roots;
+  for (const Product& law : laws) roots.insert(roots.end(), {law.support, law.spatial()});
+  roots.insert(roots.end(), {solid.shape, material});
+  return roots;
+}
+
+}  // namespace
+
+std::vector<Box> halves_beside(const CellBoxes& cells, Index3 cell, int axis) {
+  std::vector<Box> halves;
+  --cell[axis];
+  for (const int half : {1, 0}) {
+    if (const auto image = cells.wrapped(cell))
+      halves.push_back(halves_of(cells.box_of(*image), axis)[half]);
+    ++cell[axis];
+  }
+  return halves;
+}
+
+std::array<Point, 2> segment_through(const Box& half, int axis, const Point& line) {
+  std::array ends{line, line};
+  ends[0][axis] = half[axis].lower;
+  ends[1][axis] = half[axis].upper;
+  return ends;
+}
+
+bool jumps_near(SpatialFormula& formula, const Block& block, int axis) {
+  const CellBoxes& cells = formula.cells();
+  return cells.meets_seam(block, formula.axes() & axis_bit(axis)) ||
+         formula.jumps_in(cells.box_of(widened(block, axis_bit(axis), 1)));
+}
+
+ConductionPaths::ConductionPaths(const Model& model, const Solid& solid,
+                                 const std::vector<Product>& laws, const CellBoxes& cells,
+                                 bool has_contacts)
+    : laws_(laws.size()),
+      formula_(roots_of(laws, solid, has_contacts ? model.material : 0), cells) {
+  if (has_contacts) contacts_ = model.contacts;
+  for (const Product& law : laws) {
+    const Expr support = solid.shape * law.support;
+    cuts_cells_ |=
+        !law.spatial().is_constant() && SpatialFormula({law.spatial()}, cells).cuts_cells();
+    const Quadrature& resistivity = resistivities_.emplace_back(support, 1 / law.profile, cells);
+    is_unresolved_ |=
+        resistivity.is_unresolved() || Quadrature(support, law.profile, cells).is_unresolved();
+  }
+  constexpr int kMostHalvings = 4;
+  lines_across_ =
+      1 << (is_unresolved_ ? kMostHalvings - 1 : formula_.halvings_for_curves(kMostHalvings));
+}
+
+bool ConductionPaths::are_needed_in(const Block& block, int axis) {
+  const Box box = formula_.cells().box_of(widened(block, axis_bit(axis), 1));
+  const auto varies = [&](Quadrature& rule) {
+    return !rule.integrand().over(box).range.is_point();
+  };
+  return jumps_near(formula_, block, axis) ||
+         (is_unresolved_ && std::ranges::any_of(resistivities_, varies));
+}
+
+std::vector<ConductionPaths::Piece> ConductionPaths::Path::barriers() const {
+  std::vector<Piece> found;
+  std::ranges::copy_if(pieces, std::back_inserter(found), [&](const Piece& piece) {
+    return piece.length == 0 ||
+           std::ranges::all_of(std::array{pieces.front(), pieces.back()}, [&](const Piece& end) {
+             return piece.law != end.law ||
+                    piece.resistance * end.length > 2 * end.resistance * piece.length;
+           });
+  });
+  return found;
+}
+
+std::vector<double> ConductionPaths::Path::mean_resistivities(std::size_t laws) const {
+  std::vector<double> means(laws);
+  double length = 0;
+  for (const Piece& piece : pieces) length += piece.length;
+  for (const Piece& piece : pieces) means[piece.law] += length > 0 ? piece.resistance / length : 0;
+  return means;
+}
+
+double ConductionPaths::resistance_between(double first, double second) const {
+  for (const Contact& contact : contacts_) {
+    const auto [a, b] = contact.between;
+    if ((a == first && b == second) || (a == second && b == first)) return contact.resistance;
+  }
+  return 0;
+}
+
+// Adds the solid that a segment meets.
+void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
+  const Point way{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
+  const double length = std::hypot(way[0], way[1], way[2]);
+  std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
+  ends.push_back({1});
+  SpatialFormula::Crossing begin{0};
+  for (const SpatialFormula::Crossing& end : ends) {
+    const SpatialFormula::Crossing entry = std::exchange(begin, end);
+    formula_.at(between(from, to, (entry.at + end.at) / 2));
+    if (formula_[2 * laws_] == 0) continue;
+    const double material = formula_[2 * laws_ + 1];
+    std::size_t law = 0;
+    while (law + 1 < laws_ && formula_[2 * law] == 0) ++law;
+    const double profile = formula_[2 * law + 1];
+    if (std::isnan(profile)) continue;
+    Piece piece{law, 1 / std::fabs(profile), (end.at - entry.at) * length};
+    if (resistivities_[law].is_unresolved() && profile > 0)
+      piece.resistance = resistivities_[law].mean(
+          box_around(between(from, to, entry.at), between(from, to, end.at)));
+    const bool is_new = !path.pieces.empty() &&
+                        (path.pieces.back().law != law ||
+                         std::fabs(path.pieces.back().resistance / path.pieces.back().length -
+                                   piece.resistance) > 0.01 * piece.resistance);
+    piece.resistance *= piece.length;
+
+    const double contact = resistance_between(
+        std::exchange(path.last_material, material).value_or(material), material);
+    path.crosses_curve |= (is_new || contact > 0) && entry.at > 0 && entry.plane < 0;
+    if (contact > 0) {
+      // A line carries only its component of the flux through a slanted contact.
+      constexpr double kLeastCosine = 0.01;
+      const Point normal = formula_.normal_at(entry, from, to);
+      const double cosine = (normal[0] * way[0] + normal[1] * way[1] + normal[2] * way[2]) / length;
+      path.pieces.push_back({laws_ - 1, contact / std::max(cosine, kLeastCosine), 0});
+    }
+    path.pieces.push_back(piece);
+  }
+}
+
+ConductionPaths::Path ConductionPaths::path_along(std::span<const Box> halves, int axis,
+                                                  const Point& line) {
+  Path path;
+  for (const Box& half : halves) {
+    const auto [from, to] = segment_through(half, axis, line);
+    extend(path, from, to);
+  }
+  return path;
+}
+
+// Whether the way from either centre to the line crosses a barrier. If neither does, the line is a
+// true bridge, such as a via.
+bool ConductionPaths::is_behind_barrier(std::span<const Box> halves, int axis, const Point& line) {
+  constexpr double kJustWithin = 1e-6;
+  for (const int side : {0, 1}) {
+    const auto end_of = [&](const Point& place) {
+      const auto [from, to] =
+          segment_through(side == 0 ? halves.front() : halves.back(), axis, place);
+      return between(from, to, side == 0 ? kJustWithin : 1 - kJustWithin);
+    };
+    Path leg;
+    extend(leg, end_of(centre_of(halves.back())), end_of(line));
+    if (!leg.barriers().empty()) return true;
+  }
+  return false;
+}
+
+// The face, cut into parts that one line each can stand for.
+std::vector<Box> ConductionPaths::sections_of(std::span<const Box> halves, int axis) {
+  Box face = halves.back();
+  face[axis] = Interval::point(centre_of(face)[axis]);
+  const auto is_cut = [&](const Box& half) { return formula_.jumps_in(half); };
+  if (!is_unresolved_ && std::ranges::none_of(halves, is_cut)) return {face};
+  const AxisSet divided = is_unresolved_ ? formula_.axes() : formula_.curved_axes();
+  std::vector<Box> sections;
+  for (const Box& part : formula_.cut_at_planes(face))
+    std::ranges::copy(subdivided(part, divided, lines_across_), std::back_inserter(sections));
+  return sections;
+}
+
+std::vector<double> ConductionPaths::coefficients(const Index3& cell, int axis) {
+  const std::vector<Box> halves = halves_beside(formula_.cells(), cell, axis);
+  const Path central = path_along(halves, axis, centre_of(halves.back()));
+  const std::vector<Piece> barriers = central.barriers();
+  const std::vector<Box> sections =
+      central.crosses_curve ? std::vector{halves.back()} : sections_of(halves, axis);
+  std::vector<double> sums(2 * laws_);
+  double all = 0;
+  double mixed = 0;
+  for (const Box& section : sections) {
+    const double weight = formula_.cells().measure(section);
+    Path path = sections.size() == 1 ? central : path_along(halves, axis, centre_of(section));
+    if (!barriers.empty() && !path.pieces.empty() && path.barriers().empty() &&
+        is_behind_barrier(halves, axis, centre_of(section)))
+      path.pieces.insert(path.pieces.end(), barriers.begin(), barriers.end());
+    const std::vector<double> resistivity = path.mean_resistivities(laws_);
+    const auto present = std::ranges::count_if(resistivity, [](double r) { return r != 0; });
+    all += present > 0 ? weight : 0;
+    mixed += present > 1 ? weight : 0;
+    for (std::size_t law = 0; law < laws_; ++law) {
+      if (resistivity[law] != 0 && present == 1) sums[law] += weight / resistivity[law];
+      if (present > 1) sums[laws_ + law] += weight * resistivity[law];
+    }
+  }
+  for (std::size_t law = 0; law < laws_ && all > 0; ++law) {
+    sums[law] /= all;
+    if (mixed > 0) sums[laws_ + law] *= all / (mixed * mixed);
+  }
+  return sums;
+}
+
+}  // namespace quench::heat

@@ -1,0 +1,72 @@
+// Integrates the resistivity along lines between the centres of two cells.
+//
+// Several lines conduct in parallel, unless that would let heat round a barrier: a cell has one
+// temperature, so a line on the far side of a layer from its centre would bridge the layer. Across
+// a curved jump, the line through the centres therefore stands for the whole face.
+#pragma once
+
+#include "solvers/averaging/separation.hpp"
+#include "solvers/heat/model.hpp"
+#include "solvers/heat/part_means.hpp"
+
+namespace quench::heat {
+
+// The halves of the cells on either side of a cell's lower face. A wall has only one.
+std::vector<Box> halves_beside(const CellBoxes& cells, Index3 cell, int axis);
+// The segment along an axis through a half cell, at the place of `line` along the other axes.
+std::array<Point, 2> segment_through(const Box& half, int axis, const Point& line);
+// Whether a jump may lie within the block's cells, or on the faces below them.
+bool jumps_near(SpatialFormula& formula, const Block& block, int axis);
+
+// Each thread needs its own copy.
+class ConductionPaths {
+ public:
+  // The last law must be 1 if there are contacts.
+  ConductionPaths(const Model& model, const Solid& solid, const std::vector<Product>& laws,
+                  const CellBoxes& cells, bool has_contacts);
+
+  // Whether the conductivities at the centres would not do, anywhere or in a block.
+  [[nodiscard]] bool are_needed() const {
+    return cuts_cells_ || is_unresolved_ || !contacts_.empty();
+  }
+  bool are_needed_in(const Block& block, int axis);
+  [[nodiscard]] AxisSet axes() const { return formula_.axes(); }
+  void restrict_to(const Box& box) { formula_ = formula_.restricted_to(box); }
+
+  // The coefficients of FaceConductivity for a cell's lower face: those in parallel, and then those
+  // in series.
+  std::vector<double> coefficients(const Index3& cell, int axis);
+
+ private:
+  // A stretch of one material, or a contact, which has no length.
+  struct Piece {
+    std::size_t law;
+    double resistance;  // if the law is 1
+    double length;
+  };
+  struct Path {
+    std::vector<Piece> pieces;
+    std::optional<double> last_material;
+    bool crosses_curve = false;
+
+    // The contacts, and the layers that conduct worse than both ends or by another law.
+    [[nodiscard]] std::vector<Piece> barriers() const;
+    [[nodiscard]] std::vector<double> mean_resistivities(std::size_t laws) const;
+  };
+
+  std::vector<Box> sections_of(std::span<const Box> halves, int axis);
+  Path path_along(std::span<const Box> halves, int axis, const Point& line);
+  void extend(Path& path, const Point& from, const Point& to);
+  bool is_behind_barrier(std::span<const Box> halves, int axis, const Point& line);
+  [[nodiscard]] double resistance_between(double first, double second) const;
+
+  std::size_t laws_;
+  SpatialFormula formula_;  // each law's support and profile, the solid, and the material's number
+  std::vector<Quadrature> resistivities_;
+  std::vector<Contact> contacts_;
+  bool cuts_cells_ = false;
+  bool is_unresolved_ = false;
+  int lines_across_ = 1;
+};
+
+}  // namespace quench::heat
