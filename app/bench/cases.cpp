@@ -61,6 +61,28 @@ duration = "1e9 * step"
 dt = "step"
 )toml";
 
+// A day of a heated copper block in foam, whose diffusivities differ by a factor of 130 and whose
+// conductivities differ by one of 10^4.
+constexpr const char* kCopperDeck = R"toml(
+[parameters]
+r2 = 0
+along_x = 1
+along_y = 1
+along_z = 1
+copper = "along_x and along_y and along_z"
+
+[heat]
+conductivity = "if(copper, 400, 0.035)"
+capacity = "if(copper, 3.45e6, 4e4)"
+source = "copper*1e5"
+
+[initial]
+T = 20
+
+[[stage]]
+duration = 86400
+)toml";
+
 // A rough start, in a box that is as many cells wide as it has points. gray_scott.cpp has the same
 // four constants.
 constexpr const char* kGrayScottDeck = R"toml(
@@ -100,7 +122,9 @@ constexpr char kEachAxis = '@';
 struct Family {
   const char* deck;
   const char* extent;  // the interval of each axis; null for cells of unit size
-  std::map<std::string, Overrides> variants;  // kEachAxis in a key stands for each axis
+  std::map<std::string, Overrides> variants;  // kEachAxis in an override stands for each axis
+  Overrides always{};
+  bool is_timed_whole = false;
 };
 
 std::map<std::string, Family> make_families() {
@@ -119,6 +143,12 @@ std::map<std::string, Family> make_families() {
   std::map<std::string, Family> all{
       {"grayscott", {kGrayScottDeck, nullptr, of_equations}},
       {"cahnhilliard", {kCahnHilliardDeck, nullptr, of_equations}},
+      {"copper",
+       {kCopperDeck,
+        "[0,0.05]",
+        {{"implicit", {"stage.1.method=implicit"}}, {"rkl2", {"stage.1.method=rkl2"}}},
+        {"parameters.along_@=@ < 0.005", "boundary.@_max={convection=8, ambient=20}"},
+        true}},
       {"gpe",
        {kGpeDeck,
         "[-10,10]",
@@ -229,11 +259,9 @@ Overrides grid_of(const Family& family, const std::vector<std::string>& counts) 
 }
 
 void add_change(Overrides& all, const std::string& change, std::size_t axes) {
-  const std::size_t place = change.find(kEachAxis);
-  if (place == std::string::npos) all.push_back(change);
-  for (std::size_t i = 0; i < axes && place != std::string::npos; ++i) {
-    all.push_back(std::string(change).replace(place, 1, kAxisNames[i]));
-  }
+  const bool names_axes = change.find(kEachAxis) != std::string::npos;
+  for (std::size_t i = 0; i < (names_axes ? axes : 1); ++i)
+    std::ranges::replace(all.emplace_back(change), kEachAxis, *kAxisNames[i]);
 }
 
 }  // namespace
@@ -250,6 +278,7 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
 
   Overrides plain = grid_of(family, counts);
+  for (const std::string& change : family.always) add_change(plain, change, counts.size());
   for (const char* word : {"single", "order2", "order6"}) {
     if (has(word) && family.variants.contains(word))
       plain.push_back(family.variants.at(word).front());
@@ -277,13 +306,14 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
           has("cpu"),
           writes_frames,
           has("weak"),
-          rows};
+          rows,
+          family.is_timed_whole || has("ground") || has("steady")};
 }
 
 std::vector<std::string> default_cases(bool has_gpu, int ranks) {
   if (ranks > 1 && has_gpu) return {"gpe-256^3", "heat-512^3"};
   if (ranks > 1) return {"gpe-256^3", "gpe-128^3-weak", "heat-384^3", "heat-192^3-weak"};
-  if (!has_gpu) return {"gpe-128^3-cpu", "heat-256^3-cpu"};
+  if (!has_gpu) return {"gpe-128^3-cpu", "heat-256^3-cpu", "copper-50^2-cpu"};
   return {"gpe-256^3",
           "gpe-512^3",
           "gpe-512^3-single",
@@ -308,7 +338,9 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "heat-512^3-rkl2",
           "heat-64^3-materials-steady",
           "heat-256^3-materials-steady",
-          "heat-256^3-cpu"};
+          "heat-256^3-cpu",
+          "copper-200^3",
+          "copper-50^2-cpu"};
 }
 
 }  // namespace quench::app

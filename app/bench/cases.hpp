@@ -17,6 +17,7 @@ struct BenchCase {
   bool writes_frames = false;
   bool weak = false;
   std::string rows{};  // the layout of a sweep's rows in shared memory, if not the usual one
+  bool is_timed_whole = false;  // whether the time is that of the stage, and not of a step
 };
 
 // An unknown name throws an InputError that lists the choices. For weak scaling the grid is

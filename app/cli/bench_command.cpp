@@ -7,6 +7,7 @@
 #include "app/bench/tuner.hpp"
 #include "app/cli/commands.hpp"
 #include "app/setup/format.hpp"
+#include "app/setup/output_schedule.hpp"
 #include "app/setup/resource_estimate.hpp"
 #include "app/setup/tuning_file.hpp"
 #include "io/file/files.hpp"
@@ -36,6 +37,31 @@ io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   return io::Json{{"solve_seconds", seconds}, {"iterations", iterations}};
 }
 
+// Times a stage from nothing to its end, with its rows of diagnostics. On a GPU, the first row
+// of an earlier run compiles the kernels.
+io::Json bench_run(const BenchCase& bench, Backend& backend, Log& log) {
+  Index steps = 0;
+  const auto run = [&](double share) {
+    const Stopwatch stopwatch;
+    Simulation simulation(*bench.deck.problem, backend);
+    simulation.start();
+    Stepper& stepper = simulation.stepper();
+    const Schedule rows = Schedule::of_diagnostics(simulation.stage());
+    while (stepper.position() < share * simulation.stage().end()) {
+      simulation.advance_to(rows.next_after(stepper.position()));
+      stepper.diagnose(stepper.state());
+    }
+    steps = stepper.step();
+    return stopwatch.seconds();
+  };
+  constexpr double kShareThatCompiles = 0.01;
+  if (backend.is_gpu()) run(kShareThatCompiles);
+  const double seconds = run(1);
+  log.say(fmt::format("{:<30}{:>10.4g} for the whole run, {}", bench.name, 1e3 * seconds,
+                      counted(steps, "step")));
+  return io::Json{{"run_seconds", seconds}, {"steps", steps}};
+}
+
 io::Json bench_alone(const BenchCase& bench, const Hardware& hardware, StepReport& report,
                      Log& log) {
   hardware.backend->release_scratch();
@@ -46,6 +72,7 @@ io::Json bench_alone(const BenchCase& bench, const Hardware& hardware, StepRepor
   if (bench.writes_frames) return bench_frames(bench, hardware, log);
   if (bench.deck.problem->stages.front().is_stationary())
     return bench_solve(bench, *hardware.backend, log);
+  if (bench.is_timed_whole) return bench_run(bench, *hardware.backend, log);
   cuda::Tuning* const tuning = hardware.tuning();
   if (tuning != nullptr && !bench.rows.empty()) tuning->choices[cuda::kRowsTopic] = bench.rows;
   io::Json result = report.measure(bench, hardware);
@@ -59,7 +86,7 @@ void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) 
   std::set<std::string> settled;
   for (const BenchCase& bench : cases) {
     const Problem& problem = *bench.deck.problem;
-    if (bench.cpu || bench.writes_frames || problem.stages.front().is_stationary() ||
+    if (bench.cpu || bench.writes_frames || bench.is_timed_whole ||
         ResourceEstimate(bench.deck, 1).memory_shortage(hardware)) {
       continue;
     }
@@ -91,11 +118,11 @@ void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
   const bool is_stationary = bench.deck.problem->stages.front().is_stationary();
   if (is_stationary && bench.writes_frames)
     throw InputError(bench.name + ": a solve writes no series");
-  if (ranks > 1 && (is_stationary || bench.writes_frames)) {
+  if (ranks > 1 && (bench.is_timed_whole || bench.writes_frames)) {
     throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
   if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");
-  if (ranks == 1 && !is_stationary && !bench.writes_frames)
+  if (ranks == 1 && !bench.is_timed_whole && !bench.writes_frames)
     require_baseline(bench, has_gpu && !bench.cpu);
 }
 

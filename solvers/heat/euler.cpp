@@ -1,13 +1,18 @@
 // Forward Euler, with several steps fused into one kernel where the back end gains by that.
-// Adaptive steps follow the CFL limit, dt < 2 / stiffness.
+// Adaptive steps follow the CFL limit, dt < 2 / stiffness, and what the formulas do in time. They
+// take the formulas at their middle, as do the parts of a fixed step that is divided, so that the
+// heat of a pulse is right to second order.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/steppers.hpp"
+#include "solvers/integrators/forcing.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::heat {
 
@@ -29,7 +34,7 @@ class Euler final : public HeatStepper {
         stop_(stage_.is_adaptive() ? start.elapsed : stage_.end()),
         taken_(stage_.is_adaptive() ? 0 : start.step) {
     if (restores(start)) return;
-    stiffness_ = context.stiffness(clock());
+    stiffness_ = context.stiffness(forcing_.after(clock().stage_time));
     if (const auto message = unstable_step(stage_, context.model(), stiffness_))
       throw InputError(*message);
   }
@@ -37,21 +42,25 @@ class Euler final : public HeatStepper {
   [[nodiscard]] double position() const override { return position_after(taken_); }
 
   [[nodiscard]] bool heeds_stops() const override { return stage_.is_adaptive(); }
-  void stop_at(double position) override {
-    if (stage_.is_adaptive() && position != stop_) plan_way_to(position);
-  }
+  void stop_at(double position) override { goal_ = position; }
 
   void advance(Index steps) override {
-    for (; has_moving_limit_ && steps > 0 && taken_ < planned_; --steps) step_within_moving_limit();
-    while (steps > 0 && taken_ < planned_) {
-      const Index depth = kernels_.lower_bound(std::min(steps, planned_ - taken_))->first;
-      run(depth);
-      steps -= depth;
+    const Index last = step_ + steps;
+    while (step_ < last && position() < goal_) {
+      if (stage_.is_adaptive()) {
+        take_adaptive_steps(last - step_);
+      } else {
+        take_fixed_steps(last - step_);
+      }
     }
   }
 
   RestartState restart_state() override {
-    if (!stage_.is_adaptive()) return context_.restart_state();
+    if (!stage_.is_adaptive()) {
+      return context_.restart_state().add(RestartState{
+          .numbers = {{"steps.told_of_division",
+                       &told_of_division_}}}.made_optional());
+    }
     return context_.restart_state().add({.numbers = {{"stiffness", &stiffness_},
                                                      {"from", &from_},
                                                      {"stop", &stop_},
@@ -108,29 +117,88 @@ class Euler final : public HeatStepper {
     dt_ = (stop - from_) / static_cast<double>(planned_);
   }
 
+  // The end of the longest span towards `goal` that the formulas allow.
+  double end_of_span(double from, double goal) {
+    const double span = forcing_.longest_step(from, goal - from);
+    return span < goal - from ? std::min(from + span, goal) : goal;
+  }
+
   void exchange_state(std::array<Field, 2>& other) {
     std::swap(context_.u(), other[0]);
     std::swap(context_.peak(), other[1]);
   }
 
-  // Takes `depth` steps in one kernel, and gives the u and the peak that they replaced.
-  std::array<Field, 2> run(Index depth) {
+  // Runs the kernel of `depth` steps, and gives the u and the peak that it replaced.
+  std::array<Field, 2> run(Index depth, double dt, const Bindings& clocks) {
     std::array other{domain_.make_field(kReal), context_.make_peak()};
-    Bindings bindings = context_.bindings({{kNext, other[0]}, {kNextPeak, other[1]}, {kDt, dt_}});
-    for (int step = 0; step < depth; ++step)
-      bindings.add({stage_.clock_at(position_after(taken_ + step)), step});
-    kernels_.at(depth).run(bindings);
+    kernels_.at(depth).run(
+        context_.bindings({{kNext, other[0]}, {kNextPeak, other[1]}, {kDt, dt}, clocks}));
     exchange_state(other);
+    return other;
+  }
+
+  // Takes `depth` of the planned steps in one kernel.
+  std::array<Field, 2> run_planned(Index depth) {
+    const double delay = stage_.is_adaptive() ? dt_ / 2 : 0;
+    Bindings clocks;
+    for (int step = 0; step < depth; ++step)
+      clocks.add({stage_.clock_at(position_after(taken_ + step) + delay), step});
     taken_ += depth;
     step_ += depth;
-    return other;
+    return run(depth, dt_, clocks);
+  }
+
+  void report_step(double elapsed) {
+    context_.after_step(context_.watches_each_step() ? forcing_.before(elapsed)
+                                                     : Clock{stage_.start + elapsed, elapsed});
+  }
+
+  void take_planned_steps(Index count) {
+    while (count > 0) {
+      const Index depth = kernels_.lower_bound(count)->first;
+      run_planned(depth);
+      report_step(clock().stage_time);
+      count -= depth;
+    }
+  }
+
+  // Takes at least one step, and at most `most`.
+  void take_adaptive_steps(Index most) {
+    // A job that resumes with other output may have to stop short of the plan.
+    if (taken_ == planned_ || stop_ > goal_) plan_way_to(end_of_span(position(), goal_));
+    if (has_moving_limit_) {
+      step_within_moving_limit();
+    } else {
+      take_planned_steps(std::min(most, planned_ - taken_));
+    }
+  }
+
+  // Likewise. The parts of a divided step count as one.
+  void take_fixed_steps(Index most) {
+    const Index whole = forcing_.whole_steps(step_);
+    if (whole > 0) {
+      take_planned_steps(std::min({most, whole, static_cast<Index>(std::ceil(goal_)) - step_}));
+      return;
+    }
+    const double goal = stage_.clock_at(position() + 1).stage_time;
+    for (double from = clock().stage_time; from < goal;) {
+      const double end = end_of_span(from, goal);
+      if (end < goal && !std::exchange(told_of_division_, true))
+        notices_.push_back(forcing_.division_notice(step_));
+      const double middle = (from + end) / 2;
+      run(1, end - from, Clock{stage_.start + middle, middle});
+      report_step(end);
+      from = end;
+    }
+    ++taken_;
+    ++step_;
   }
 
   // A step that turns out to exceed the CFL limit of its new state is taken again, shorter.
   void step_within_moving_limit() {
     for (bool stable = false; !stable;) {
-      std::array<Field, 2> before = run(1);
-      stiffness_ = context_.stiffness(clock());
+      std::array<Field, 2> before = run_planned(1);
+      stiffness_ = context_.stiffness(forcing_.before(position()));
       stable = !(stiffness_ * dt_ > 2 / kShareOfLimit);
       if (!stable) {
         exchange_state(before);
@@ -141,11 +209,16 @@ class Euler final : public HeatStepper {
       before = {};  // explaining a failure needs this memory
       if (taken_ < planned_) plan_way_to(stop_);
     }
+    report_step(position());
   }
 
   bool has_moving_limit_ = stage_.is_adaptive() && context_.stiffness_varies();
-  FusedKernels kernels_ = context_.prepare_fused([this](int depth) { return describe(depth); },
-                                                 has_moving_limit_ ? 1 : kDeepestHalo);
+  FusedKernels kernels_ =
+      context_.prepare_fused([this](int depth) { return describe(depth); },
+                             has_moving_limit_ || context_.watches_each_step() ? 1 : kDeepestHalo);
+  Forcing forcing_{parts_of(context_.model().formulas()), stage_};
+  bool told_of_division_ = false;
+  double goal_ = stage_.end();  // the position that no step may pass
   double stiffness_ = 0;
 
   // The equal steps from one position to the next stop.

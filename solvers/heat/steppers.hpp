@@ -1,6 +1,9 @@
-// The three methods of a heat stage: forward Euler (euler.cpp), RKL2 (rkl2.cpp), and the steady
-// solve (steady_state.cpp). All of them build their kernels from the stage's FiniteVolumeBalance.
+// The steppers of a heat stage: forward Euler (euler.cpp), RKL2 and implicit steps
+// (second_order_steps.cpp), and the steady solve (steady_state.cpp). All of them build their
+// kernels from the stage's FiniteVolumeBalance.
 #pragma once
+
+#include <functional>
 
 #include "solvers/heat/stage_context.hpp"
 
@@ -11,12 +14,12 @@ struct StepperRecipe {
   int held;       // the fields that the stepper keeps, apart from the state
   int temporary;  // the further fields that it takes during a step
   int restart;    // how many of the held fields a checkpoint needs
-  std::unique_ptr<Stepper> (*make)(StageContext& context, const StartPoint& start);
+  std::function<std::unique_ptr<Stepper>(StageContext& context, const StartPoint& start)> make;
   bool uses_multigrid = false;
 };
 
 StepperRecipe euler_recipe(bool keeps_peak);
-StepperRecipe rkl2_recipe();
+StepperRecipe second_order_recipe(const HeatProblem& problem, std::size_t stage);
 StepperRecipe steady_state_recipe();
 // The recipe for the method that the deck gives a stage.
 StepperRecipe recipe_of(const HeatProblem& problem, std::size_t stage);

@@ -1,0 +1,298 @@
+// Chooses the steps of RKL2 and of the implicit method, and which of the two takes each. Both carry
+// the same state from step to step, so either can follow the other, also across a checkpoint.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "solvers/heat/chatter.hpp"
+#include "solvers/heat/implicit_step.hpp"
+#include "solvers/heat/rkl2.hpp"
+#include "solvers/heat/steppers.hpp"
+#include "solvers/integrators/forcing.hpp"
+#include "solvers/stage/formula_range.hpp"
+
+namespace quench::heat {
+
+namespace {
+
+class SecondOrderSteps final : public HeatStepper {
+ public:
+  // `reserved` are the fields that the domain has been asked for.
+  SecondOrderSteps(StageContext& context, const StartPoint& start, FieldCount reserved)
+      : HeatStepper(context, start.step), reserved_(reserved), elapsed_(start.elapsed) {
+    if (is_implicit_) {
+      implicit_.emplace(context);
+    } else {
+      rkl2_.emplace(context);
+    }
+    if (start.saved != nullptr) rate_ = domain_.make_field(kReal);
+    if (restores(start)) {
+      control_.set_looseness(chatter_.looseness());
+      return;
+    }
+    stiffness_ = context.stiffness(forcing_.after(elapsed_));
+    find_rate();
+  }
+
+  [[nodiscard]] double position() const override {
+    return stage_.is_adaptive() ? elapsed_ : static_cast<double>(step_);
+  }
+  [[nodiscard]] double steps_per_evaluation() const override {
+    return rkl2_ ? static_cast<double>(step_) / static_cast<double>(stages_taken_) : 1;
+  }
+  [[nodiscard]] bool heeds_stops() const override { return stage_.is_adaptive(); }
+  void stop_at(double position) override { stop_ = position; }
+
+  void advance(Index steps) override {
+    for (; steps > 0 && position() < stop_; --steps, ++step_) {
+      if (stage_.is_adaptive()) {
+        step_towards(stop_, true);
+        continue;
+      }
+      const double goal = stage_.clock_at(position() + 1).stage_time;
+      const bool follows_forcing = forcing_.whole_steps(step_) == 0;
+      while (elapsed_ < goal) step_towards(goal, follows_forcing);
+    }
+  }
+
+  RestartState restart_state() override {
+    RestartState own{{{"rate", &rate_}}, {{"stiffness", &stiffness_}}};
+    RestartState choices{.numbers = {{"steps.is_implicit", &is_implicit_},
+                                     {"steps.rate_is_implied", &rate_is_implied_},
+                                     {"steps.converging_dt", &converging_dt_},
+                                     {"steps.told_of_implicit", &told_of_implicit_},
+                                     {"steps.told_of_division", &told_of_division_}}};
+    return own.add(choices.made_optional())
+        .add(context_.restart_state())
+        .add(control_.restart_state())
+        .add(chatter_.restart_state());
+  }
+
+ private:
+  // With a fixed dt, this is the tolerance of the implicit stages alone.
+  static constexpr double kToleranceOfFixedSteps = 1e-8;
+
+  [[nodiscard]] Clock now() const { return {stage_.start + elapsed_, elapsed_}; }
+  [[nodiscard]] double margin() const { return context_.stiffness_varies() ? 1.2 : 1.02; }
+  // Rounding errors grow as the square of RKL2's number of stages, so a longer step is split.
+  [[nodiscard]] Rkl2Coefficients widest_scheme() const {
+    return Rkl2Coefficients(domain_.precision() == Precision::kDouble ? 201 : 41);
+  }
+
+  void take(StepTrial trial) {
+    context_.u() = std::move(trial.u);
+    rate_ = std::move(trial.rate);
+    context_.peak() = std::move(trial.peak);
+    if (is_implicit_ || stage_.is_adaptive())
+      control_.note_values(trial.results[kLeastState], trial.results[kMostState]);
+    if (!is_implicit_ && context_.stiffness_varies()) stiffness_ = trial.results[kStiffness];
+  }
+
+  // Finds the rate with which the next step begins.
+  void find_rate() {
+    const Clock clock = forcing_.after(elapsed_);
+    take(is_implicit_ ? implicit_.value().stand(clock) : rkl2_.value().stand(clock));
+    rate_is_implied_ = false;
+  }
+
+  // The stages that RKL2 needs to cover that time.
+  [[nodiscard]] double stages_for(double dt) const {
+    const Rkl2Coefficients widest = widest_scheme();
+    const double stiff_step = margin() * stiffness_ * dt;
+    return std::max(std::sqrt(2 * stiff_step), widest.stages() * stiff_step / widest.reach());
+  }
+
+  // The cost of an implicit step, in stages of RKL2, is a constant, so that the choice is the same
+  // on every device. The way back is at half that cost, because implicit steps are also longer.
+  bool is_implicit_cheaper(double goal) {
+    constexpr double kLeastSaving = 5000;  // in stages, which pays for the set-up
+    const double cost = has_nonlinear_enthalpy(balance_) ? 400 : 160;
+    // Before the first step, no error has been measured.
+    if (!std::isfinite(control_.next_dt()) || stages_for(control_.next_dt()) < cost / 2)
+      return false;
+    const double dt = forcing_.longest_step(
+        elapsed_, std::min({control_.next_dt(), stage_.adaptive().max_dt, goal - elapsed_}));
+    if (is_implicit_) return stages_for(dt) > cost / 2;
+    const double saving = stages_for(dt) - cost;
+    return saving > 0 &&
+           (told_of_implicit_ || saving * (stage_.duration - elapsed_) / dt > kLeastSaving);
+  }
+
+  // A stage that names no method takes the memory for implicit steps only once it wants them, and
+  // stays with RKL2 if that memory is not there.
+  bool prepares_implicit() {
+    constexpr Index kHeadroom = Index{256} << 20;
+    if (implicit_ || lacks_memory_) return !lacks_memory_;
+    const int fields = ImplicitStep::kHeldFields;
+    const Index bytes = (fields + Multigrid::kArraysOfCoarseLevel) * domain_.field_bytes(kReal);
+    const int sharers = domain_.backend().is_gpu() ? 1 : domain_.ranks().on_this_node().size();
+    const bool fits = sharers * bytes + kHeadroom <= domain_.backend().available_bytes();
+    lacks_memory_ = domain_.ranks().allreduce(fits ? 1 : 0, ReduceOp::kMin) == 0;
+    if (lacks_memory_) {
+      notices_.push_back(fmt::format(
+          "From t = {:g}, implicit steps would cost less than RKL2's, but do not fit in memory",
+          now().time));
+      return false;
+    }
+    domain_.reserve_fields(reserved_ + FieldCount{fields});
+    implicit_.emplace(context_);
+    return true;
+  }
+
+  void choose_method(double goal) {
+    if (method_ != Method::kCheaper || !stage_.is_adaptive()) {
+      is_implicit_ = method_ == Method::kImplicit;
+    } else {
+      is_implicit_ = is_implicit_cheaper(goal) && prepares_implicit();
+      if (is_implicit_ && !std::exchange(told_of_implicit_, true)) {
+        notices_.push_back(
+            fmt::format("From t = {:g}, the steps are implicit wherever that costs less than RKL2",
+                        now().time));
+      }
+    }
+    if (!is_implicit_ && rate_is_implied_) find_rate();
+  }
+
+  // The next step, of at most `longest`. Its length divides the way to the goal evenly, unless the
+  // formulas ask for less. The second number is where it ends.
+  std::pair<StepSpan, double> plan(double goal, double longest, bool follows_forcing) {
+    if (stage_.is_adaptive())
+      longest = std::min({longest, control_.next_dt(), stage_.adaptive().max_dt});
+    const double shortest = 8 * epsilon(Precision::kDouble) * std::max(elapsed_, 1e-12 * goal);
+    if (!(longest > shortest)) fail();
+    const double steps = std::max(std::ceil((goal - elapsed_) / longest * (1 - 1e-12)), 1.0);
+    const double even = (goal - elapsed_) / steps;
+    const double dt = follows_forcing ? forcing_.longest_step(elapsed_, even) : even;
+    const double end = steps == 1 && dt == even ? goal : elapsed_ + dt;
+    if (dt < even && !stage_.is_adaptive() && !std::exchange(told_of_division_, true))
+      notices_.push_back(forcing_.division_notice(step_));
+    return {{elapsed_, dt, forcing_.before(end)}, end};
+  }
+
+  [[noreturn]] void fail() { context_.fail(now(), "no step is short enough to follow T"); }
+
+  void note_trial(bool is_rough) {
+    if (!switches_) return;
+    if (auto notice = chatter_.note_trial(is_rough, elapsed_)) notices_.push_back(*notice);
+    control_.set_looseness(chatter_.looseness());
+  }
+
+  // Takes the step if its error is small enough, and says whether it did.
+  bool judge(StepTrial trial, const StepSpan& span, double end) {
+    if (stage_.is_adaptive()) {
+      const Results& results = trial.results;
+      const bool accepted = control_.accepts(
+          {span.dt, ErrorNorm(balance_)(results), results[kLeastState], results[kMostState]});
+      note_trial(ErrorNorm::is_rough(results));
+      if (!accepted) return false;
+    }
+    take(std::move(trial));
+    elapsed_ = end;
+    rate_is_implied_ = is_implicit_;
+    context_.after_step(span.end);
+    return true;
+  }
+
+  // `stiffness` is what the step is made stable for, and rises if that proves too little.
+  bool try_rkl2(double goal, bool follows_forcing, double& stiffness) {
+    const auto [span, end] =
+        plan(goal, widest_scheme().reach() / (margin() * stiffness), follows_forcing);
+    const Rkl2Coefficients scheme = Rkl2Coefficients::stable_for(margin() * stiffness * span.dt);
+    StepTrial trial = rkl2_.value().attempt(span, scheme, rate_);
+    stages_taken_ += scheme.stages();
+    if (context_.stiffness_varies() && !(trial.results[kStiffness] * span.dt <= scheme.reach())) {
+      // The material stiffened during the step. The stiffness after an unstable step may be wildly
+      // high or NaN, so it is capped.
+      const double most = 4 * scheme.reach() / span.dt;
+      stiffness = trial.results[kStiffness] < most ? trial.results[kStiffness] : most;
+      return false;
+    }
+    return judge(std::move(trial), span, end);
+  }
+
+  [[nodiscard]] ImplicitStep::Accuracy accuracy() const {
+    constexpr double kShareOfError = 0.1;
+    const double allowed = control_.allowed_error();
+    const bool takes_ripple = switches_ && !stage_.is_adaptive();
+    return {kShareOfError * allowed, kShareOfError * control_.tolerance(),
+            takes_ripple ? allowed * Chatter::kLoosestTolerance / control_.tolerance() : allowed};
+  }
+
+  bool try_implicit(double goal, bool follows_forcing) {
+    constexpr double kCut = 0.25;
+    constexpr double kRegrowth = 1.25;
+    const auto [span, end] = plan(goal, converging_dt_, follows_forcing);
+    std::optional<StepTrial> trial =
+        implicit_.value().attempt(span, rate_, rate_is_implied_, accuracy());
+    if (!trial) {
+      converging_dt_ = kCut * span.dt;
+      control_.note_failure(span.dt);
+      note_trial(true);
+      return false;
+    }
+    if (!stage_.is_adaptive()) note_trial(false);
+    if (!judge(std::move(*trial), span, end)) return false;
+    converging_dt_ = std::min(kRegrowth * converging_dt_, kNoLimit);
+    if (rkl2_ && context_.stiffness_varies()) stiffness_ = context_.stiffness(span.end);
+    return true;
+  }
+
+  // Takes one step, after any that are rejected.
+  void step_towards(double goal, bool follows_forcing) {
+    constexpr int kMostFixedRetries = 12;
+    choose_method(goal);
+    if (forcing_.jumps_at(elapsed_)) find_rate();
+    double stiffness = stiffness_;
+    for (int retries = 0; is_implicit_ ? !try_implicit(goal, follows_forcing)
+                                       : !try_rkl2(goal, follows_forcing, stiffness);
+         ++retries) {
+      if (!stage_.is_adaptive() && !is_implicit_ && retries >= kMostFixedRetries) fail();
+    }
+  }
+
+  static constexpr double kNoLimit = std::numeric_limits<double>::max();
+
+  FieldCount reserved_;
+  Method method_ = context_.model().method;
+  std::optional<Rkl2Step> rkl2_;
+  std::optional<ImplicitStep> implicit_;
+  Forcing forcing_{parts_of(context_.model().formulas()), stage_};
+  StepController control_{
+      stage_.is_adaptive() ? stage_.adaptive().tolerance : kToleranceOfFixedSteps,
+      balance_.reference, domain_.precision(), stage_.duration};
+  bool switches_ = switches_with_state(context_.model(), stage_);
+  Chatter chatter_{stage_,
+                   stage_.is_adaptive() ? control_.tolerance() : Chatter::kLoosestTolerance};
+
+  Field rate_;                    // du/dt in the present state
+  bool rate_is_implied_ = false;  // whether it comes from an implicit stage, and not from the flows
+  bool is_implicit_ = method_ == Method::kImplicit;
+  double stiffness_ = 0;
+  double converging_dt_ = kNoLimit;  // the longest implicit step that is expected to converge
+  double elapsed_;
+  double stop_ = stage_.end();
+  Index stages_taken_ = 0;
+  bool lacks_memory_ = false;
+  bool told_of_implicit_ = false;
+  bool told_of_division_ = false;
+};
+
+}  // namespace
+
+// The rate lasts from step to step.
+StepperRecipe second_order_recipe(const HeatProblem& problem, std::size_t stage) {
+  const auto make = [&problem, stage](StageContext& context, const StartPoint& start) {
+    return std::make_unique<SecondOrderSteps>(context, start, problem.fields_needed(stage));
+  };
+  if (problem.models[stage].method != Method::kImplicit)
+    return {.held = 1, .temporary = Rkl2Step::kTemporaryFields, .restart = 1, .make = make};
+  return {.held = 1 + ImplicitStep::kHeldFields,
+          .temporary = ImplicitStep::kTemporaryFields,
+          .restart = 1,
+          .make = make,
+          .uses_multigrid = true};
+}
+
+}  // namespace quench::heat
