@@ -27,7 +27,7 @@ std::optional<std::string> Chatter::note_trial(bool is_rough, double elapsed) {
   constexpr int kTrialsInBatch = 400;
   constexpr double kFactor = 10;
   constexpr double kManyTrials = 2e4;  // in the whole stage
-  constexpr double kHopelessTrials = 1e8;
+  constexpr double kHopelessTrials = 2e7;
   constexpr int kMostHopelessBatches = 25;
   if (trials_ == 0) batch_start_ = elapsed;
   rough_trials_ += is_rough ? 1 : 0;

@@ -14,7 +14,7 @@ bool switches_with_state(const Model& model, const Stage& stage);
 class Chatter {
  public:
   // The ripple that is tolerated at most, as a share of the span of T.
-  static constexpr double kLoosestTolerance = 1e-4;
+  static constexpr double kLoosestTolerance = 1e-3;
 
   Chatter(const Stage& stage, double tolerance) : stage_(stage), tolerance_(tolerance) {}
 

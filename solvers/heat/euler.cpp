@@ -25,6 +25,13 @@ constexpr ArrayArg kNextPeak = ArrayArg::field("next_peak", kReal);
 constexpr double kShareOfLimit = 0.95;
 constexpr double kSharpestCut = 4;  // the factor by which a rejected step shrinks at most
 
+// Whether any formula but a held temperature depends on time.
+bool has_supply_of_time(Model model) {
+  for (Face& face : model.faces) face.temperature.reset();
+  return std::ranges::any_of(
+      model.formulas(), [](const Formula& formula) { return formula.value.re.uses().scalars; });
+}
+
 class Euler final : public HeatStepper {
  public:
   // Throws an InputError if the stage's fixed dt is unstable.
@@ -139,7 +146,7 @@ class Euler final : public HeatStepper {
 
   // Takes `depth` of the planned steps in one kernel.
   std::array<Field, 2> run_planned(Index depth) {
-    const double delay = stage_.is_adaptive() ? dt_ / 2 : 0;
+    const double delay = samples_middle_ ? dt_ / 2 : 0;
     Bindings clocks;
     for (int step = 0; step < depth; ++step)
       clocks.add({stage_.clock_at(position_after(taken_ + step) + delay), step});
@@ -217,6 +224,8 @@ class Euler final : public HeatStepper {
       context_.prepare_fused([this](int depth) { return describe(depth); },
                              has_moving_limit_ || context_.watches_each_step() ? 1 : kDeepestHalo);
   Forcing forcing_{parts_of(context_.model().formulas()), stage_};
+  bool samples_middle_ =
+      stage_.is_adaptive() && (!forcing_.is_plain() || has_supply_of_time(context_.model()));
   bool told_of_division_ = false;
   double goal_ = stage_.end();  // the position that no step may pass
   double stiffness_ = 0;

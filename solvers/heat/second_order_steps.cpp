@@ -62,6 +62,8 @@ class SecondOrderSteps final : public HeatStepper {
     RestartState choices{.numbers = {{"steps.is_implicit", &is_implicit_},
                                      {"steps.rate_is_implied", &rate_is_implied_},
                                      {"steps.converging_dt", &converging_dt_},
+                                     {"steps.next_try", &next_try_},
+                                     {"steps.end_of_try", &end_of_try_},
                                      {"steps.told_of_implicit", &told_of_implicit_},
                                      {"steps.told_of_division", &told_of_division_}}};
     return own.add(choices.made_optional())
@@ -104,20 +106,37 @@ class SecondOrderSteps final : public HeatStepper {
     return std::max(std::sqrt(2 * stiff_step), widest.stages() * stiff_step / widest.reach());
   }
 
-  // The cost of an implicit step, in stages of RKL2, is a constant, so that the choice is the same
-  // on every device. The way back is at half that cost, because implicit steps are also longer.
-  bool is_implicit_cheaper(double goal) {
-    constexpr double kLeastSaving = 5000;  // in stages, which pays for the set-up
-    const double cost = has_nonlinear_enthalpy(balance_) ? 400 : 160;
-    // Before the first step, no error has been measured.
-    if (!std::isfinite(control_.next_dt()) || stages_for(control_.next_dt()) < cost / 2)
-      return false;
-    const double dt = forcing_.longest_step(
-        elapsed_, std::min({control_.next_dt(), stage_.adaptive().max_dt, goal - elapsed_}));
-    if (is_implicit_) return stages_for(dt) > cost / 2;
-    const double saving = stages_for(dt) - cost;
-    return saving > 0 &&
-           (told_of_implicit_ || saving * (stage_.duration - elapsed_) / dt > kLeastSaving);
+  // The cost of an implicit step, in stages of RKL2. It is a constant, so that the choice is the
+  // same on every device.
+  [[nodiscard]] double implicit_cost() const {
+    return has_nonlinear_enthalpy(balance_) ? 400 : 160;
+  }
+
+  // Whether implicit steps of up to `dt` save enough in the rest of the stage to pay for their
+  // set-up. The way back to RKL2 is at half their cost, because they are also longer than its own.
+  bool is_implicit_cheaper(double dt, double goal) {
+    constexpr double kSetUp = 5000;  // in stages
+    const double cost = is_implicit_ ? implicit_cost() / 2 : implicit_cost();
+    dt = std::min({dt, stage_.adaptive().max_dt, goal - elapsed_});
+    if (!(stages_for(dt) > cost)) return false;
+    dt = forcing_.longest_step(elapsed_, dt);
+    const double saving = (stages_for(dt) - cost) * (stage_.duration - elapsed_) / dt;
+    return saving > (told_of_implicit_ ? 0 : kSetUp);
+  }
+
+  // In single precision, rounding swamps the error estimate of RKL2 long before its steps cost as
+  // much as implicit ones. So a few of those are tried, ever more rarely, to see how long they get.
+  bool tries_implicit(double goal) {
+    constexpr double kStagesThatRound = 16;
+    constexpr Index kTriedSteps = 6;
+    constexpr Index kRarer = 4;
+    if (domain_.precision() == Precision::kDouble) return false;
+    if (!is_implicit_ && step_ >= next_try_ && stages_for(control_.next_dt()) > kStagesThatRound &&
+        is_implicit_cheaper(stage_.duration, goal)) {
+      end_of_try_ = step_ + kTriedSteps;
+      next_try_ = kRarer * step_;
+    }
+    return step_ < end_of_try_;
   }
 
   // A stage that names no method takes the memory for implicit steps only once it wants them, and
@@ -145,7 +164,10 @@ class SecondOrderSteps final : public HeatStepper {
     if (method_ != Method::kCheaper || !stage_.is_adaptive()) {
       is_implicit_ = method_ == Method::kImplicit;
     } else {
-      is_implicit_ = is_implicit_cheaper(goal) && prepares_implicit();
+      const bool has_measured_error = std::isfinite(control_.next_dt());
+      is_implicit_ = has_measured_error &&
+                     (tries_implicit(goal) || is_implicit_cheaper(control_.next_dt(), goal)) &&
+                     prepares_implicit();
       if (is_implicit_ && !std::exchange(told_of_implicit_, true)) {
         notices_.push_back(
             fmt::format("From t = {:g}, the steps are implicit wherever that costs less than RKL2",
@@ -230,9 +252,14 @@ class SecondOrderSteps final : public HeatStepper {
       converging_dt_ = kCut * span.dt;
       control_.note_failure(span.dt);
       note_trial(true);
+      if (!stage_.is_adaptive() && !std::exchange(told_of_division_, true)) {
+        notices_.push_back(fmt::format(
+            "From t = {:g}, dt = {:g} is divided wherever an implicit step does not converge",
+            now().time, stage_.dt()));
+      }
       return false;
     }
-    if (!stage_.is_adaptive()) note_trial(false);
+    if (!stage_.is_adaptive()) note_trial(converging_dt_ < stage_.dt());
     if (!judge(std::move(*trial), span, end)) return false;
     converging_dt_ = std::min(kRegrowth * converging_dt_, kNoLimit);
     if (rkl2_ && context_.stiffness_varies()) stiffness_ = context_.stiffness(span.end);
@@ -274,6 +301,8 @@ class SecondOrderSteps final : public HeatStepper {
   double elapsed_;
   double stop_ = stage_.end();
   Index stages_taken_ = 0;
+  Index next_try_ = 100;  // the steps at which implicit ones are next tried, and at which that ends
+  Index end_of_try_ = 0;
   bool lacks_memory_ = false;
   bool told_of_implicit_ = false;
   bool told_of_division_ = false;

@@ -279,8 +279,8 @@ std::optional<double> StageEquations::solve(Field& change, Field& known, const C
     const double goal = noise + std::clamp(kGain * first_error, allowed * few, allowed * many);
     if (iteration > 0 && error <= goal) return shift;
     progress.note(error);
-    if (progress.has_stalled())
-      return error <= accuracy.error_at_jump * few ? std::optional(shift) : std::nullopt;
+    if (progress.has_faltered() && error <= accuracy.error_at_jump * few) return shift;
+    if (progress.has_stalled()) return std::nullopt;
 
     const double reachable =
         solver_.error() * (is_linear_ ? std::max(accuracy.share, 32 * rounding) : kGain);

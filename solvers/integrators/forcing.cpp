@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace quench {
 namespace {
@@ -24,10 +25,13 @@ Forcing::Forcing(std::span<const Expr> formulas, const Stage& stage)
   if (resolution_.is_constant() || !stage.evolves()) return;
   const Interval whole{0, stage.duration};
   for (TimeSignal& signal : time_signals(formulas, stage)) {
-    signal.watch(whole);
     const double amplitude =
-        signal.trace(whole, {.first_pieces = 7, .most_splits = 96}).range.width();
-    signals_.push_back({std::move(signal), amplitude});
+        signal.is_local()
+            ? 0
+            : signal.trace(whole, {.first_pieces = 7, .most_splits = 96}).range.width();
+    signal.watch(whole);
+    const bool has_edge = signal.over(whole).switching == formula::Switching::kJump;
+    signals_.push_back({std::move(signal), amplitude, has_edge});
   }
 }
 
@@ -39,35 +43,68 @@ double Forcing::rounding_at(double elapsed) const {
          (std::fabs(stage_.start) + std::max(elapsed, kLeastShareOfStage * stage_.duration));
 }
 
-// The signal's second difference over a step, relative to what is allowed.
-double Forcing::bend(Signal& signal, double elapsed, double step) const {
+// The factor by which a step must shrink for the signal's second difference over it, or 1.
+double Forcing::cut_for_bend(Signal& signal, Interval span) const {
   constexpr double kFaint = 0.01;  // of the amplitude, below which a tail is weighed more coarsely
   constexpr double kOfNegligible = 1e4;
   TimeSignal& values = signal.values;
-  const double margin = rounding_at(elapsed + step);
-  const Interval span{elapsed + margin, elapsed + step - margin};
-  values.watch(span);
-  // A moving edge passes some point in any step.
-  if (values.is_local() && values.over(span).may_switch()) return 0;
   const double first = values.at(span.lower);
-  const double centre = values.at(elapsed + step / 2);
+  const double centre = values.at(std::midpoint(span.lower, span.upper));
   const double last = values.at(span.upper);
   const double size =
       std::max({std::fabs(first), std::fabs(centre), std::fabs(last)}) +
-      std::max(kFaint * signal.amplitude, kOfNegligible * values.negligible(elapsed));
-  return size > 0 ? std::fabs(first - 2 * centre + last) / (most_bend_ * size) : 0;
+      std::max(kFaint * signal.amplitude, kOfNegligible * values.negligible(span.lower));
+  const double bend = std::fabs(first - 2 * centre + last);
+  return bend > most_bend_ * size ? std::max(0.9 * std::sqrt(most_bend_ * size / bend), 0.1) : 1;
+}
+
+// Likewise for a moving feature, which must take many steps to come and go at a point that it is
+// passing. Its bend says too little, because an edge crosses some point in any step.
+double Forcing::cut_for_passage(Signal& signal, Interval span) const {
+  constexpr double kOfNegligible = 10;
+  constexpr double kRoundingOfBounds = 1e-6;
+  constexpr double kCut = 0.7;
+  TimeSignal& values = signal.values;
+  const auto around = [&](double share) -> Interval {
+    const double reach = share / std::sqrt(most_bend_) * span.width();
+    return {span.lower - reach, span.upper + reach};
+  };
+  // Moves to a point that changes in that time, and gives its bounds if there is one.
+  const auto watch = [&](Interval time) -> std::optional<formula::Enclosure> {
+    values.watch(time);
+    const formula::Enclosure bounds = values.over(time);
+    if (bounds.range.width() <= kOfNegligible * values.negligible(span.lower)) return std::nullopt;
+    return bounds;
+  };
+  const Interval for_edge = around(1.5);
+  std::optional<formula::Enclosure> bounds = watch(span);
+  // In a short time, the search may end beside an edge but on a point that it does not cross.
+  if (!bounds && signal.has_edge) bounds = watch(for_edge);
+  if (!bounds) return 1;
+
+  const TimeSignal::Trace trace = values.trace(bounds->may_switch() ? for_edge : around(0.5),
+                                               {.first_pieces = 8, .most_splits = 64});
+  double way_back = -trace.range.width();
+  for (const TimeSignal::Piece& piece : trace.pieces)
+    way_back += std::fabs(piece.last - piece.first);
+  // Where large terms cancel, the values are only their rounding, and far within their bounds.
+  const double size = std::max(trace.range.magnitude(), kRoundingOfBounds * bounds->range.width());
+  return way_back > size / 2 ? kCut : 1;
 }
 
 double Forcing::longest_step(double elapsed, double most) {
-  constexpr int kMostCuts = 12;
+  constexpr int kMostCuts = 24;
   constexpr double kShortestStep = 0x1p10;  // in roundings
   if (is_plain()) return most;
   double step = resolution_.longest_step(elapsed, most);
   for (Signal& signal : signals_) {
-    for (int cut = 0; cut < kMostCuts && step > kShortestStep * rounding_at(elapsed); ++cut) {
-      const double excess = bend(signal, elapsed, step);
-      if (!(excess > 1)) break;
-      step *= std::max(0.9 / std::sqrt(excess), 0.1);
+    for (int cuts = 0; cuts < kMostCuts && step > kShortestStep * rounding_at(elapsed); ++cuts) {
+      const double margin = rounding_at(elapsed + step);
+      const Interval span{elapsed + margin, elapsed + step - margin};
+      const double cut =
+          signal.values.is_local() ? cut_for_passage(signal, span) : cut_for_bend(signal, span);
+      if (cut == 1) break;
+      step *= cut;
     }
   }
   return step;

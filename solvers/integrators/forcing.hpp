@@ -16,7 +16,7 @@ class Forcing {
   [[nodiscard]] bool is_plain() const { return signals_.empty(); }
 
   // The longest step, up to `most`, from the stage time `elapsed`. It ends at or before the next
-  // switch, and no formula bends much in it.
+  // switch, no formula bends much in it, and no feature moves far beside its own size.
   double longest_step(double elapsed, double most);
 
   // How many of the stage's fixed steps, from this one on, can be taken whole. If none, this one
@@ -35,12 +35,14 @@ class Forcing {
  private:
   struct Signal {
     TimeSignal values;
-    double amplitude;  // over the whole stage
+    double amplitude;  // over the whole stage, unless the signal moves
+    bool has_edge;
   };
 
   [[nodiscard]] double rounding_at(double elapsed) const;
   Clock beside(double elapsed, double side);
-  double bend(Signal& signal, double elapsed, double step) const;
+  double cut_for_bend(Signal& signal, Interval span) const;
+  double cut_for_passage(Signal& signal, Interval span) const;
   bool may_jump(Interval span);
   Index steps_without_jump(Index step, Index most);
 
