@@ -109,7 +109,7 @@ class SecondOrderSteps final : public HeatStepper {
   // The cost of an implicit step, in stages of RKL2. It is a constant, so that the choice is the
   // same on every device.
   [[nodiscard]] double implicit_cost() const {
-    return has_nonlinear_enthalpy(balance_) ? 400 : 160;
+    return has_nonlinear_enthalpy(balance_) ? 300 : 120;
   }
 
   // Whether implicit steps of up to `dt` save enough in the rest of the stage to pay for their
@@ -209,6 +209,10 @@ class SecondOrderSteps final : public HeatStepper {
           {span.dt, ErrorNorm(balance_)(results), results[kLeastState], results[kMostState]});
       note_trial(ErrorNorm::is_rough(results));
       if (!accepted) return false;
+      // Far beyond this, the squares of the errors would overflow, and the steps would creep.
+      constexpr double kRunaway = 1e100;
+      if (std::max(results[kMostState], -results[kLeastState]) > kRunaway)
+        context_.fail(now(), "T grows without bound");
     }
     take(std::move(trial));
     elapsed_ = end;

@@ -12,13 +12,14 @@ namespace quench::heat::implicit {
 namespace {
 
 constexpr ArrayArg kMeanCapacity = ArrayArg::field("mean_capacity", kReal);
-constexpr ArrayArg kMasked = ArrayArg::field("masked", kReal);
-constexpr ScalarArg kHasCycled{"has_cycled"};
+constexpr ScalarArg kFalseRate{"false_rate"};
 
 // The results of finding the residual.
 constexpr ResultName kCellCount{"cells"};
 constexpr ResultName kHeavyCells{"heavy_cells"};
 constexpr ResultName kImbalance{"imbalance"};
+constexpr ResultName kResidualSum{"residual_sum"};
+constexpr ResultName kCapacitySum{"capacity_sum"};
 constexpr ResultName kUptake{"uptake"};  // what the imbalance loses for each unit of shift
 constexpr ResultName kLocalErrors{"local_errors"};  // squared, as each cell alone would see them
 constexpr ResultName kLargestChange{"largest_change"};
@@ -28,59 +29,35 @@ Expr at_change(const Expr& expr, double share = 1) {
   return at_state(expr, kU.re() + share * kChange.re());
 }
 
-// The sum of the conductances of a cell's faces, as a formula of the matrix.
-Expr conduction(const Grid& grid) {
-  return Rewriter([](const Expr& node) -> std::optional<Expr> {
-    return kSinkSlope.is_loaded_by(node) ? std::optional<Expr>(0) : std::nullopt;
-  })(MultigridLevel::diagonal(grid));
-}
+constexpr double kGain = 0.01;  // the reduction of an error that is worth a linear solve
 
-Kernel masking(Domain& domain) {
-  const Expr light = select(SplitPreconditioner::is_heavy(domain.grid()), 0, kResidual.re());
-  return {domain, KernelSpec{"implicit_mask", {{kMasked, light}}, {}, domain.precision()}};
-}
+// What the iteration must reach. Its errors are 2-norms, so that of a few cells stands for their
+// worst one.
+struct Goals {
+  Goals(const Results& sums, const StageEquations::Accuracy& accuracy, Precision precision)
+      : many(std::sqrt(sums[kCellCount])),
+        few(std::min(many, ErrorNorm::kWorstCell)),
+        allowed(std::max(accuracy.error, std::max(accuracy.share, kRoundings * epsilon(precision)) *
+                                             sums[kLargestChange])),
+        noise(std::min(kRoundings * sums[kFlowRounding] / sums[kUptake],
+                       kMostNoise * allowed * many)) {}
 
-// z = r / diagonal in the heavy cells. The others keep the V-cycle's z.
-Kernel dividing(Domain& domain) {
-  const Expr z = select(SplitPreconditioner::is_heavy(domain.grid()),
-                        kResidual.re() / MultigridLevel::diagonal(domain.grid()),
-                        select(kHasCycled, kCorrectionOfT.re(), 0));
-  return {domain, KernelSpec{"implicit_jacobi", {{kCorrectionOfT, z}}, {}, domain.precision()}};
-}
+  [[nodiscard]] double for_shift() const { return allowed + noise / many; }
+  // An error that is spread over the part may be larger than one that may lie in a few cells.
+  [[nodiscard]] double for_error(double first_error) const {
+    return noise + std::clamp(kGain * first_error, allowed * few, allowed * many);
+  }
+
+  static constexpr double kRoundings = 4;
+  static constexpr double kMostNoise = 10;  // in units of the allowed error
+
+  double many;
+  double few;
+  double allowed;  // in a cell
+  double noise;    // what rounding leaves of the error
+};
 
 }  // namespace
-
-SplitPreconditioner::SplitPreconditioner(DiffusionMatrix& matrix, HaloExchange& halos)
-    : matrix_(matrix),
-      multigrid_(matrix, halos),
-      mask_(masking(domain_)),
-      jacobi_(dividing(domain_)) {}
-
-Expr SplitPreconditioner::is_heavy(const Grid& grid) {
-  constexpr double kHeavy = 8;
-  return less(kHeavy * conduction(grid), kSinkSlope.re());
-}
-
-void SplitPreconditioner::update(double heavy_share) {
-  heavy_share_ = heavy_share;
-  if (heavy_share < 1) multigrid_.coarsen();
-}
-
-void SplitPreconditioner::apply(Field& r, Field& z, Field& work) {
-  if (heavy_share_ == 0) {
-    multigrid_.apply(r, z, work);
-    return;
-  }
-  const Bindings system{matrix_.matrix(), {kResidual, r.view()}};
-  const bool cycles = heavy_share_ < 1;
-  if (cycles) {
-    mask_.run_on(matrix_.local(), {system, {kMasked, masked_.view()}});
-    multigrid_.apply(masked_, z, work);
-  }
-  jacobi_.run_on(
-      matrix_.local(),
-      {system, {kCorrectionOfT, z.view_for_writing()}, {kHasCycled, cycles ? 1.0 : 0.0}});
-}
 
 // Follows the errors of the outer iterations.
 class StageEquations::Progress {
@@ -93,8 +70,9 @@ class StageEquations::Progress {
     idle_ = error < kImprovement * best_ ? 0 : idle_ + 1;
     best_ = std::min(best_, error);
     has_faltered_ |= idle_ > 0;
-    ++iterations_;
+    if (iterations_++ == 0) first_error_ = error;
   }
+  [[nodiscard]] double first_error() const { return first_error_; }
   [[nodiscard]] bool has_faltered() const { return has_faltered_; }
   [[nodiscard]] bool has_stalled() const {
     constexpr int kMostIterations = 40;
@@ -105,6 +83,7 @@ class StageEquations::Progress {
   int patience_;
   int iterations_ = 0;
   int idle_ = 0;
+  double first_error_ = 0;
   double best_ = std::numeric_limits<double>::infinity();
   bool has_faltered_ = false;
 };
@@ -154,12 +133,13 @@ StencilKernelSpec StageEquations::describe_assembly() const {
 }
 
 // residual = power(u + D) - (mean_capacity D - known) / h. The arithmetic is in double, because a
-// long step multiplies the rounding of the flows.
+// long step multiplies the rounding of the flows. For that reason too, the imbalance leaves out the
+// flows between cells, which cancel.
 StencilKernelSpec StageEquations::describe_residual() const {
   const Grid& grid = domain_.grid();
   const Expr change = kChange.re();
-  const Expr residual =
-      at_change(balance_.power) - (mean_capacity_ * change - kKnown.re()) * kInverseH;
+  const Expr stored = (mean_capacity_ * change - kKnown.re()) * kInverseH;
+  const Expr residual = at_change(balance_.power) - stored;
   const bool has_front = has_nonlinear_enthalpy(balance_);
   const Expr uptake =
       has_front ? mean_capacity_ * kInverseH + temperature_slope_ * at_change(balance_.sink_slope)
@@ -171,10 +151,18 @@ StencilKernelSpec StageEquations::describe_residual() const {
            {{kResidual, select(balance_.inside, residual, 0)}},
            within(balance_.inside,
                   {sum_of(kCellCount, 1), sum_of(kHeavyCells, SplitPreconditioner::is_heavy(grid)),
-                   sum_of(kImbalance, residual), sum_of(kUptake, uptake),
+                   sum_of(kImbalance, at_change(balance_.supply) - stored), sum_of(kUptake, uptake),
+                   sum_of(kResidualSum, residual), sum_of(kCapacitySum, mean_capacity_),
                    sum_of(kLocalErrors, has_front ? square(local_error) : 0),
                    max_of(kLargestChange, abs(change)),
                    sum_of(kFlowRounding, conduction(grid) * rounding)})}};
+}
+
+// residual' = residual - false_rate mean_capacity. This takes out what the flows between cells add
+// up to by rounding, which a very long step would turn into a large uniform correction.
+StencilKernelSpec StageEquations::describe_cleaning() const {
+  const Expr cleaned = kResidual.re() - kFalseRate * mean_capacity_;
+  return {{"implicit_clean", {{kResidual, select(balance_.inside, cleaned, 0)}}}};
 }
 
 // D' = D + correction / (dT/du).
@@ -234,61 +222,70 @@ Results StageEquations::find_residual(const Bindings& stage, bool assembles) {
   return results;
 }
 
-// Takes at least one iteration of conjugate gradients, and says whether they reached the goal.
+// Takes at least one iteration of conjugate gradients, and says whether they reached the goal. The
+// preconditioned residual understates the error by up to the condition number, which grows as the
+// square of the iterations needed. That matters where islands conduct far better than the rest.
 bool StageEquations::iterate_to(double goal) {
-  constexpr int kMostIterations = 200;
-  for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+  constexpr int kMostIterations = 500;
+  constexpr double kUsualIterations = 4;
+  for (int taken = 1; taken <= kMostIterations; ++taken) {
     solver_.iterate();
-    if (!(solver_.error() > goal)) return true;
+    const double slowness = std::max(taken / kUsualIterations, 1.0);
+    if (!(solver_.error() * slowness * slowness > goal)) return true;
   }
   return false;
 }
 
+// Begins the linear solve, and gives the error of the present increment.
+double StageEquations::start_solver(const Bindings& stage, const Results& sums, double allowed) {
+  const double false_power = sums[kResidualSum] - sums[kImbalance];
+  if (std::fabs(false_power) > kGain * allowed * sums[kUptake])
+    cleaning_.run({stage, {kFalseRate, false_power / sums[kCapacitySum]}});
+  solver_.start();
+  return std::max({solver_.error(), std::sqrt(sums[kLocalErrors]),
+                   std::fabs(sums[kImbalance] / sums[kUptake]) * std::sqrt(sums[kCellCount])});
+}
+
+// Finishes the linear solve and corrects the increment. Says whether that has solved the stage. A
+// linear stage may need a second solve, from the true residual, to get past rounding.
+bool StageEquations::correct(const Bindings& stage, double goal, double share, bool is_second) {
+  constexpr double kLeastReduction = 128;  // in roundings
+  const double reduction =
+      is_linear_ ? std::max(share, kLeastReduction * epsilon(domain_.precision())) : kGain;
+  // At a melting front, a small error in T is a large one in u.
+  double enough = is_linear_ ? goal : goal / 2;
+  if (has_nonlinear_enthalpy(balance_)) enough = 0;
+  const bool has_converged = iterate_to(std::max(enough, reduction * solver_.error()));
+  update_.run({stage, {kCorrectionOfT, solver_.answer()}});
+  return is_linear_ && has_converged && (solver_.error() <= goal || is_second);
+}
+
 std::optional<double> StageEquations::solve(Field& change, Field& known, const Clock& clock,
                                             const Accuracy& accuracy) {
-  constexpr double kGain = 0.01;  // of the linear solve within a nonlinear one
-  constexpr double kRoundings = 4;
   Bindings stage =
       bindings({{kChange, change}, {kKnown, known}, {kSinkSlope, matrix_.sink_slope}, clock});
   for (int axis = 0; axis < kAxes; ++axis)
     stage.add({kConductances[axis], matrix_.conductances[axis]});
-  const double rounding = kRoundings * epsilon(domain_.precision());
   Progress progress(has_nonlinear_enthalpy(balance_));
-  bool is_solved = false;  // whether the last correction has solved a linear stage
-  double first_error = 0;
-  for (int iteration = 0;; ++iteration) {
+  bool is_solved = false;
+  for (int iteration = 0; !progress.has_stalled(); ++iteration) {
     // A capacity that jumps may leave no solution, unless its mean stops following the iteration.
     if (averaging_ && !progress.has_faltered()) averaging_->run(stage);
     const Results sums = find_residual(stage, needs_assembly(iteration));
     const double shift = sums[kImbalance] / sums[kUptake];
-    if (!std::isfinite(shift + sums[kLocalErrors])) return std::nullopt;
+    if (!std::isfinite(shift + sums[kLocalErrors])) break;
+    const Goals goals(sums, accuracy, domain_.precision());
+    if (is_solved && std::fabs(shift) <= goals.for_shift()) return shift;
 
-    // The errors are 2-norms. That of a few cells stands for their worst one.
-    const double many = std::sqrt(sums[kCellCount]);
-    const double few = std::min(many, ErrorNorm::kWorstCell);
-    const double noise = kRoundings * sums[kFlowRounding] / sums[kUptake];
-    const double allowed =
-        std::max(accuracy.error, std::max(accuracy.share, rounding) * sums[kLargestChange]);
-    if (is_solved && std::fabs(shift) * many <= allowed * many + noise) return shift;
-
-    solver_.start();
-    const double error =
-        std::max({solver_.error(), std::sqrt(sums[kLocalErrors]), std::fabs(shift) * many});
-    if (!std::isfinite(error)) return std::nullopt;
-    if (iteration == 0) first_error = error;
-    const double goal = noise + std::clamp(kGain * first_error, allowed * few, allowed * many);
-    if (iteration > 0 && error <= goal) return shift;
+    const double error = start_solver(stage, sums, goals.allowed);
+    if (!std::isfinite(error)) break;
     progress.note(error);
-    if (progress.has_faltered() && error <= accuracy.error_at_jump * few) return shift;
-    if (progress.has_stalled()) return std::nullopt;
-
-    const double reachable =
-        solver_.error() * (is_linear_ ? std::max(accuracy.share, 32 * rounding) : kGain);
-    const double enough = is_linear_ ? goal : has_nonlinear_enthalpy(balance_) ? 0 : goal / 2;
-    is_solved = iterate_to(std::max(enough, reachable)) && is_linear_ &&
-                (solver_.error() <= goal || iteration > 0);
-    update_.run({stage, {kCorrectionOfT, solver_.answer()}});
+    const double goal = goals.for_error(progress.first_error());
+    const bool is_on_jump = progress.has_faltered() && error <= accuracy.error_at_jump * goals.few;
+    if ((iteration > 0 && error <= goal) || is_on_jump) return shift;
+    is_solved = correct(stage, goal, accuracy.share, iteration > 0);
   }
+  return std::nullopt;
 }
 
 Field& StageEquations::filter() {

@@ -9,41 +9,16 @@
 // Every method is collective.
 #pragma once
 
+#include "solvers/heat/split_preconditioner.hpp"
 #include "solvers/heat/step_trial.hpp"
 #include "solvers/linear/conjugate_gradients.hpp"
-#include "solvers/linear/multigrid.hpp"
 
 namespace quench::heat::implicit {
 
 constexpr ArrayArg kChange = ArrayArg::field("change", kReal);  // D, before the shift
 constexpr ArrayArg kKnown = ArrayArg::field("known", kReal);
-constexpr ArrayArg kResidual = ArrayArg::field("residual", kReal);
-constexpr ArrayArg kCorrectionOfT = ArrayArg::field("correction", kReal);
 constexpr ScalarArg kShift{"shift"};
 constexpr ScalarArg kInverseH{"inverse_h"};
-
-// A V-cycle for the cells that conduct, and Jacobi's method for those whose capacity far outweighs
-// their conduction, where the coarser levels could only overshoot.
-class SplitPreconditioner final : public Preconditioner {
- public:
-  SplitPreconditioner(DiffusionMatrix& matrix, HaloExchange& halos);
-
-  // 1 in the cells that are left to Jacobi's method, as a formula of the matrix.
-  static Expr is_heavy(const Grid& grid);
-
-  // Call it whenever the matrix has changed, with the share of the part's cells that are heavy.
-  void update(double heavy_share);
-  void apply(Field& r, Field& z, Field& work) override;
-
- private:
-  DiffusionMatrix& matrix_;
-  Domain& domain_ = matrix_.space.domain();
-  Multigrid multigrid_;
-  Kernel mask_;
-  Kernel jacobi_;
-  Field masked_ = matrix_.space.make_vector();
-  double heavy_share_ = 0;
-};
 
 class StageEquations {
  public:
@@ -83,10 +58,13 @@ class StageEquations {
   [[nodiscard]] StencilKernelSpec describe_averaging() const;
   [[nodiscard]] StencilKernelSpec describe_assembly() const;
   [[nodiscard]] StencilKernelSpec describe_residual() const;
+  [[nodiscard]] StencilKernelSpec describe_cleaning() const;
   [[nodiscard]] StencilKernelSpec describe_update() const;
   [[nodiscard]] bool needs_assembly(int iteration) const;
   Results find_residual(const Bindings& stage, bool assembles);
+  double start_solver(const Bindings& stage, const Results& sums, double allowed);
   bool iterate_to(double goal);
+  bool correct(const Bindings& stage, double goal, double share, bool is_second);
 
   StageContext& context_;
   Domain& domain_ = context_.domain();
@@ -99,6 +77,7 @@ class StageEquations {
   std::optional<StencilKernel> averaging_;
   StencilKernel assembly_ = context_.prepare(describe_assembly());
   StencilKernel residual_ = context_.prepare(describe_residual());
+  StencilKernel cleaning_ = context_.prepare(describe_cleaning());
   StencilKernel update_ = context_.prepare(describe_update());
   VectorSpace space_{domain_};
   DiffusionMatrix matrix_{space_, context_.halos()};

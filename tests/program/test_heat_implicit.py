@@ -89,6 +89,12 @@ def test_heat_is_conserved_at_a_loose_tolerance(heat, device, material, stored, 
     assert np.diff(run.diagnostics["b"]) == pytest.approx([4], rel=rel)
 
 
+def test_rounding_adds_no_heat_in_steps_of_any_length(heat):
+    run = heat.run("grid.points=[100,3]", "initial.T=300 + x", "stage.1.duration=1e12")
+    assert run.state(1)["T"] == pytest.approx(300.5, abs=1e-9)
+    assert final(run)["step"] < 1000
+
+
 def test_a_capacity_that_jumps_does_not_stall_the_steps(heat):
     run = heat.run(
         "heat={conductivity=1, capacity='if(T < 0, 1, 2)'}",
@@ -114,7 +120,9 @@ def test_a_fixed_step_is_cut_until_it_converges(heat):
     assert final(run)["T_mean"] == pytest.approx(final(heat.run(*deck))["T_mean"], abs=5)
 
 
-@pytest.mark.parametrize("more", [[], ["stage.1.dt=0.01"]])
+@pytest.mark.parametrize(
+    "more", [[], ["stage.1.dt=0.01"], ["heat.source=1e3*T", "stage.1.tolerance=1e-3"]]
+)
 def test_a_runaway_stops_with_its_cause(heat, more):
     options = settings("heat.source=exp(5*T)", "stage.1.duration=1", IMPLICIT, *more)
     result = heat.call("deck.toml", *options, "--device", "cpu")

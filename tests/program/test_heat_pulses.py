@@ -65,7 +65,7 @@ def test_a_passing_beam_leaves_its_heat(heat, shape, area, rel, method, dt):
     assert final(run)["T_mean"] == pytest.approx(area, rel=rel)
 
 
-@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize("precision", ["double", pytest.param("single", marks=pytest.mark.long)])
 @pytest.mark.parametrize("dt", [[], ["stage.1.dt=0.125"]], ids=["adaptive", "fixed"])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_switch_on_the_end_of_a_step_counts_on_its_own_side(heat, device, method, dt, precision):

@@ -35,6 +35,17 @@ TEST_P(HeatDevices, EightMaterialsAroundAHole) {
       backend(), 1e-13);
 }
 
+// The grid is too large for the multigrid's coarsest level, and its melting cells are left to
+// Jacobi's method.
+TEST_P(HeatDevices, ImplicitStepsOfAPartThatMelts) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[11,8,2]", kPart, "heat.capacity=1 + T^2", "heat.latent_heat=2",
+                  "heat.melting_range=[0.5, 0.5]", "output.maxima={peak='T_peak'}",
+                  "stage=[{duration=0.002, tolerance=0.1, method='implicit'}]"})
+           .problem,
+      backend(), 1e-6);
+}
+
 TEST_P(HeatDevices, ASteadyStateOfTwoMaterials) {
   expect_as_on_the_cpu(
       *heat_deck({"grid.points=[15,11,3]", kPart, "stage=[{kind='steady_state', tolerance=1e-13}]"})
