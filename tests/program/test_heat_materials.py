@@ -57,7 +57,7 @@ def test_later_materials_win_and_a_power_is_a_total(heat, device):
 def test_only_the_material_with_latent_heat_melts(heat, device):
     materials = (
         "heat={materials=[{name='shell', where='x < 0.9', conductivity=100}, {name='wax', "
-        "where='0.2 < x < 0.51', conductivity=100, latent_heat=10, melting_range=[1, 1]}], source=1}"
+        "where='0.2 < x < 0.51', conductivity=100, latent_heat=10, melting_range=[1,1]}], source=1}"
     )
     deck = [materials, "grid={points=[9], x=[0,1]}", "initial.T=0", "stage.1.duration=6"]
     row = final(heat.run(*deck, "stage.1.tolerance=1e-4", device=device))
