@@ -30,21 +30,39 @@ struct Ranked {
   }
 };
 
-// The axis whose halving narrows the bounds most. Of equals, it takes the longest in cells.
+// How far the mean over the box lies above the value at its centre.
+double curvature_by_simpson(SpatialFormula& formula, const Box& box, AxisSet axes, double middle) {
+  constexpr double kToFace = 0.5 - 1e-6;  // the face itself may lie on a jump
+  double sum = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    for (int side = -1; side <= 1 && (axes & axis_bit(axis)) != 0; side += 2) {
+      Point point = centre_of(box);
+      point[axis] += side * kToFace * box[axis].width();
+      sum += (finite_or_zero(formula.at(point)) - middle) / 6;
+    }
+  }
+  return sum;
+}
+
+// The longest axis, in cells, of those along which the formula varies much. A sheet is then not cut
+// along its own plane.
 int axis_to_halve(SpatialFormula& formula, const Box& box) {
-  const double width = formula.over(box).range.width();
+  const Interval whole = formula.over(box).range;
   int best = 0;
-  std::pair<double, double> most{-1, -1};
+  std::pair<bool, double> most{false, -1};
   for (const int axis : axes_in(formula.axes())) {
     if (box[axis].is_point()) continue;
-    double share = 0;
-    for (const Box& half : halves_of(box, axis)) {
-      const double own = formula.over(half).range.width();
-      share += std::isfinite(width) ? own / width : std::isfinite(own) ? 0 : 1;
+    bool varies = false;
+    for (const double share : {0.01, 0.99}) {
+      Box section = box;
+      section[axis] = Interval::point(box[axis].lower + share * box[axis].width());
+      const Interval own = formula.over(section).range;
+      const double change = (own.lower - whole.lower) + (whole.upper - own.upper);
+      varies |=
+          std::isfinite(whole.width()) ? change > 0.2 * whole.width() : std::isfinite(own.width());
     }
-    const std::pair gain{std::round(10 * finite_or_zero(2 - share)),
-                         box[axis].width() / formula.cells().grid().spacing(axis)};
-    if (gain > most) std::tie(most, best) = std::pair(gain, axis);
+    const std::pair rank{varies, box[axis].width() / formula.cells().grid().spacing(axis)};
+    if (rank > most) std::tie(most, best) = std::pair(rank, axis);
   }
   return best;
 }
@@ -131,8 +149,8 @@ double Quadrature::find_peak() {
   return peak;
 }
 
-// Gauss's rule of two points along each axis. It is good if its samples explain the bounds, and the
-// value at the centre shows little curvature.
+// Gauss's rule of two points along each axis. It is good if its samples explain the bounds, the
+// value at the centre shows little curvature, and Simpson's rule along each axis agrees.
 Quadrature::Estimate Quadrature::gauss(SpatialFormula& formula, const Box& box) const {
   const Point centre = centre_of(box);
   const double measure = formula.cells().measure(box);
@@ -145,6 +163,7 @@ Quadrature::Estimate Quadrature::gauss(SpatialFormula& formula, const Box& box) 
   Interval seen = Interval::point(middle);
   double sum = 0;
   double weights = 0;
+  double plain_sum = 0;
   for (AxisSet corner = 0; corner <= axes; ++corner) {
     if ((corner & ~axes) != 0) continue;
     Point point = centre;
@@ -156,12 +175,17 @@ Quadrature::Estimate Quadrature::gauss(SpatialFormula& formula, const Box& box) 
     const double weight = formula.cells().measure({Interval::point(point[0])});
     seen.include(value);
     sum += weight * value;
+    plain_sum += value;
     weights += weight;
   }
   const double mean = weights > 0 ? sum / weights : 0;
   const bool explains_bounds = width <= 5 * seen.width() + 0.1 * seen.magnitude();
-  const bool is_flat = std::fabs(mean - middle) <= 0.05 * seen.magnitude() + 1e-4 * peak_;
-  return {mean * measure, explains_bounds && is_flat ? 0 : width * measure};
+  const double curvature = std::ldexp(plain_sum, -std::popcount(axes)) - middle;
+  const double size = seen.magnitude() + 1e-3 * peak_;
+  const bool is_good =
+      explains_bounds && std::fabs(curvature) <= 0.05 * size &&
+      std::fabs(curvature_by_simpson(formula, box, axes, middle) - curvature) <= 5e-4 * size;
+  return {mean * measure, is_good ? 0 : width * measure};
 }
 
 double Quadrature::adaptive(SpatialFormula& formula, const Box& box) const {

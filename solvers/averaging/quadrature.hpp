@@ -34,6 +34,8 @@ class Quadrature {
   // Whether the mean of any cell in the box may differ from the value at its centre.
   bool differs_in(const Box& box);
 
+  bool is_smooth_in(const Box& box) { return gauss(integrand_, box).uncertainty == 0; }
+
   // Values that are not finite count as 0. An integrand that is resolved takes the midpoint rule
   // between its jumps, so that a cell which none cuts keeps its point value.
   double integral(const Box& box) { return integral(box, 0); }

@@ -170,12 +170,14 @@ bool SpatialFormula::cuts_cells() {
   return false;
 }
 
-bool SpatialFormula::is_curved_in(const Box& box) {
-  if (!jumps_in(box)) return false;
+AxisSet SpatialFormula::curved_axes_in(const Box& box) {
+  if (curves_.empty() || !jumps_in(box)) return 0;
+  AxisSet axes = 0;
   for (std::size_t curve = 0; curve < curves_.size(); ++curve) {
-    if (bounds_[roots_.size() + curve].switching == formula::Switching::kJump) return true;
+    if (bounds_[roots_.size() + curve].switching == formula::Switching::kJump)
+      axes |= curves_[curve].uses().axes;
   }
-  return false;
+  return axes;
 }
 
 int SpatialFormula::halvings_for_curves(int most) {

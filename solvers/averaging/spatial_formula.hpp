@@ -37,6 +37,9 @@ class SpatialFormula {
   formula::Enclosure over(const Box& box);
   bool jumps_in(const Box& box) { return over(box).switching == formula::Switching::kJump; }
 
+  // The axes on which the curved jumps within the box depend.
+  AxisSet curved_axes_in(const Box& box);
+
   // Whether any jump may lie within a cell, and not only on the cells' faces.
   bool cuts_cells();
   // How often cells must be halved, up to `most`, for some thousands of pieces to meet the curved
@@ -66,7 +69,7 @@ class SpatialFormula {
   double root_of(int level, const Point& from, const Point& to, Interval span, Interval values);
   void add_curved_crossings(const Point& from, const Point& to, Interval span,
                             std::vector<Crossing>& found);
-  bool is_curved_in(const Box& box);
+  bool is_curved_in(const Box& box) { return curved_axes_in(box) != 0; }
 
   const CellBoxes* cells_;
   std::vector<Expr> roots_;

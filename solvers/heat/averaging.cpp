@@ -105,7 +105,10 @@ class Averaging {
     const Expr now = stage_.evolves() ? given : frozen(given, stage_.clock_at(0));
     const bool is_whole =
         what == nullptr && !now.is_constant() && is_spatial(now) && is_piecewise_constant(now);
-    for (const Product& term : is_whole ? std::vector<Product>{{now}} : separate(now)) {
+    std::vector<Product> terms(1);
+    terms.front().support = now;
+    if (!is_whole) terms = separate(now);
+    for (const Product& term : terms) {
       const std::optional<PartMeans::Mean> mean = means_.of(term.support, term.profile, solid);
       averages |= mean.has_value();
       if (mean && what != nullptr)

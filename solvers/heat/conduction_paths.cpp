@@ -118,15 +118,10 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
     if (resistivities_[law].is_unresolved() && profile > 0)
       piece.resistance = resistivities_[law].mean(
           box_around(between(from, to, entry.at), between(from, to, end.at)));
-    const bool is_new = !path.pieces.empty() &&
-                        (path.pieces.back().law != law ||
-                         std::fabs(path.pieces.back().resistance / path.pieces.back().length -
-                                   piece.resistance) > 0.01 * piece.resistance);
     piece.resistance *= piece.length;
 
     const double contact = resistance_between(
         std::exchange(path.last_material, material).value_or(material), material);
-    path.crosses_curve |= (is_new || contact > 0) && entry.at > 0 && entry.plane < 0;
     if (contact > 0) {
       // A line carries only its component of the flux through a slanted contact.
       constexpr double kLeastCosine = 0.01;
@@ -170,6 +165,10 @@ std::vector<Box> ConductionPaths::sections_of(std::span<const Box> halves, int a
   Box face = halves.back();
   face[axis] = Interval::point(centre_of(face)[axis]);
   const auto is_cut = [&](const Box& half) { return formula_.jumps_in(half); };
+  const auto is_slanted = [&](const Box& half) {
+    return (formula_.curved_axes_in(half) & axis_bit(axis)) != 0;
+  };
+  if (std::ranges::any_of(halves, is_slanted)) return {face};
   if (!is_unresolved_ && std::ranges::none_of(halves, is_cut)) return {face};
   const AxisSet divided = is_unresolved_ ? formula_.axes() : formula_.curved_axes();
   std::vector<Box> sections;
@@ -182,8 +181,7 @@ std::vector<double> ConductionPaths::coefficients(const Index3& cell, int axis) 
   const std::vector<Box> halves = halves_beside(formula_.cells(), cell, axis);
   const Path central = path_along(halves, axis, centre_of(halves.back()));
   const std::vector<Piece> barriers = central.barriers();
-  const std::vector<Box> sections =
-      central.crosses_curve ? std::vector{halves.back()} : sections_of(halves, axis);
+  const std::vector<Box> sections = sections_of(halves, axis);
   std::vector<double> sums(2 * laws_);
   double all = 0;
   double mixed = 0;

@@ -1,8 +1,8 @@
 // Integrates the resistivity along lines between the centres of two cells.
 //
 // Several lines conduct in parallel, unless that would let heat round a barrier: a cell has one
-// temperature, so a line on the far side of a layer from its centre would bridge the layer. Across
-// a curved jump, the line through the centres therefore stands for the whole face.
+// temperature, so a line on the far side of a layer from its centre would bridge the layer. Where a
+// curved jump is not parallel to the lines, the one through the centres therefore stands for all.
 #pragma once
 
 #include "solvers/averaging/separation.hpp"
@@ -47,7 +47,6 @@ class ConductionPaths {
   struct Path {
     std::vector<Piece> pieces;
     std::optional<double> last_material;
-    bool crosses_curve = false;
 
     // The contacts, and the layers that conduct worse than both ends or by another law.
     [[nodiscard]] std::vector<Piece> barriers() const;

@@ -146,7 +146,7 @@ void average_faces(const Model& model, const Solid& solid, const CellCoordinates
     // Two cells are filled alike where the surface runs along the axis, and the face between them
     // then carries the flow of all that they stand for. Across a slanted surface whole faces are
     // the more accurate, because the staircase's flows then cancel.
-    constexpr double kAlike = 1e-3;
+    constexpr double kAlike = 1e-6;
     const Expr below = shifted(cuts.filling, axis, -1);
     const Expr mean = (below + cuts.filling) / 2;
     cuts.aperture[axis] = select(less(abs(below - cuts.filling), kAlike * mean), mean, 1) *

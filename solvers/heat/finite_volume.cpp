@@ -109,7 +109,7 @@ void FiniteVolumeBalance::add_surface(const CellCoordinates& cells, const Model&
   const Expr volume = CellGeometry(cells).volume();
   for (int face = kSurface; face < model.face_count(); ++face) {
     SurfaceCells& piece = surfaces[face - kSurface];
-    if (face == kSurface && model.faces[face].is_insulated()) piece.area = 0;
+    if (!model.is_traced(face)) piece.area = 0;
     piece.area = cached_with_tiles(piece.area * volume, cache);
     if (model.faces[face].is_insulated()) continue;
     const auto place = [&](const Expr& expr) {

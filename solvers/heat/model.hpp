@@ -120,6 +120,7 @@ struct Model {
   // For a periodic axis: T(x + L) - T(x), as a formula of time.
   std::array<std::optional<Formula>, kAxes> jumps;
 
+  bool keeps_surface_peak = false;
   Expr part = 1;  // see inside()
   // These are set by averaged().
   std::vector<Expr> integrands;  // see Interpolation
@@ -152,10 +153,12 @@ struct Model {
     return melting && !melting->latent_heat.value.re.is(0);
   }
   [[nodiscard]] int face_count() const { return static_cast<int>(faces.size()); }
-  // Whether the solid has a surface that heat can cross, or whose pieces have columns.
+  // Whether heat crosses that piece of the solid's surface, or outputs read its temperature.
+  [[nodiscard]] bool is_traced(int face) const {
+    return face > kSurface || !faces[face].is_insulated() || keeps_surface_peak;
+  }
   [[nodiscard]] bool has_surface() const {
-    return !inside().is_constant() &&
-           (!faces[kSurface].is_insulated() || face_count() > kSurface + 1);
+    return !inside().is_constant() && is_traced(face_count() - 1);
   }
   // 1 in the solid and 0 elsewhere.
   [[nodiscard]] Expr shape() const { return solid ? equal(equal(solid->value.re, 0), 0) : 1; }

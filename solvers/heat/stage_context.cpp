@@ -24,8 +24,8 @@ constexpr ArrayArg kDeckLiquid = ArrayArg::field("liquid_fraction", kReal);
 
 constexpr ArrayArg kFacePeakField = ArrayArg::field("face_peak", kReal);
 
-constexpr ResultName kLowest{"lowest"};
-constexpr ResultName kHighestValue{"highest"};
+constexpr ResultName kLeastOfState{"lowest"};
+constexpr ResultName kMostOfState{"highest"};
 
 // A checkpoint says so if its u holds the heat of a CapacityTable. One that does not goes on with
 // the u that it has.
@@ -112,9 +112,9 @@ BalanceOptions StageContext::choose_options(const SavedState* saved) {
     return options;
   }
   const KernelSpec spec{
-      "temperature_range", {}, {min_of(kLowest, kU.re()), max_of(kHighestValue, kU.re())}};
+      "temperature_range", {}, {min_of(kLeastOfState, kU.re()), max_of(kMostOfState, kU.re())}};
   const Results range = GridKernel(domain_, spec).run({kU, u()}).results();
-  options.reference = static_cast<float>((range[kLowest] + range[kHighestValue]) / 2);
+  options.reference = static_cast<float>((range[kLeastOfState] + range[kMostOfState]) / 2);
   return options;
 }
 

@@ -55,7 +55,11 @@ class PatchSums {
   // of position, for layers between a centre and the surface.
   PatchSums(const Model& model, const std::vector<std::vector<Product>>& products,
             const Expr& conductivity, const CellBoxes& cells)
-      : model_(&model), conductivity_({conductivity}, cells), marks_({0}, cells), values_(Expr()) {
+      : model_(&model),
+        conductivity_({conductivity}, cells),
+        marks_({0}, cells),
+        values_(Expr()),
+        axes_(model.shape().uses().axes) {
     std::vector<Expr> roots{model.surface_number()};
     std::size_t quantity = 0;
     for (int face = kSurface; face < model.face_count(); ++face) {
@@ -101,20 +105,24 @@ class PatchSums {
     }));
   }
 
-  // Cuts the patch where a condition jumps, and calls add(piece) for each piece.
+  // Cuts the patch where a condition jumps or peaks, and calls add(piece) for each piece.
   template <class Add>
-  void divide(const Patch& whole, const Add& add) {
-    for (std::vector pending{std::pair(whole.outline, 0)}; !pending.empty();) {
-      const auto [outline, halvings] = pending.back();
+  void divide(const Patch& whole, SurfaceTracer& tracer, const Add& add) {
+    for (std::vector pending{std::pair(whole, 0)}; !pending.empty();) {
+      const auto [patch, halvings] = pending.back();
       pending.pop_back();
-      std::vector<Box> parts{outline};
-      if (marks_.axes() != 0 && marks_.jumps_in(outline)) parts = marks_.cut_at_planes(outline);
-      const bool halves = parts.size() == 1 && halvings < halvings_ && marks_.curved_axes() != 0 &&
-                          marks_.jumps_in(outline);
-      if (halves) parts = subdivided(outline, marks_.curved_axes(), 2);
-      if (parts.size() == 1) add(piece_of(whole, outline));
-      for (std::size_t i = 0; i < parts.size() && parts.size() > 1; ++i)
-        pending.emplace_back(parts[i], halvings + (halves ? 1 : 0));
+      const Box box = patch.surroundings();
+      const bool jumps = marks_.axes() != 0 && marks_.jumps_in(box);
+      std::vector<Box> parts =
+          jumps ? marks_.cut_at_planes(patch.outline) : std::vector{patch.outline};
+      const bool halves = parts.size() == 1 && ((jumps && halvings < halvings_) ||
+                                                (!patch.is_flat() && peaks_in(box, halvings)));
+      if (halves) parts = subdivided(patch.outline, axes_, 2);
+      if (parts.size() == 1) add(patch);
+      for (std::size_t i = 0; i < parts.size() && parts.size() > 1; ++i) {
+        if (const std::optional<Patch> piece = tracer.piece_of(patch, parts[i]))
+          pending.emplace_back(*piece, halvings + (halves ? 1 : 0));
+      }
     }
   }
 
@@ -157,23 +165,14 @@ class PatchSums {
   }
 
  private:
-  // The piece lies in the patch's tangent plane.
-  [[nodiscard]] Patch piece_of(Patch patch, const Box& outline) const {
-    const CellBoxes& cells = marks_.cells();
-    patch.area *= cells.measure(outline) / cells.measure(patch.outline);
-    Point shift{};
-    for (const int axis : other_axes(patch.axis)) {
-      shift[axis] = centre_of(outline)[axis] - centre_of(patch.outline)[axis];
-      constexpr double kSteepest = 4;
-      shift[patch.axis] -= shift[axis] * std::clamp(patch.normal[axis] / patch.normal[patch.axis],
-                                                    -kSteepest, kSteepest);
-    }
-    for (int axis = 0; axis < kAxes; ++axis) {
-      patch.at[axis] += shift[axis];
-      patch.offset[axis] += shift[axis];
-    }
-    patch.outline = outline;
-    return patch;
+  bool peaks_in(const Box& box, int halvings) {
+    constexpr int kMostHalvings = 12;
+    return halvings < kMostHalvings && std::ranges::any_of(
+                                           factors_,
+                                           [&](Factor& factor) {
+                                             return factor.profile &&
+                                                    !factor.profile->is_smooth_in(box);
+                                           });
   }
 
   // The mean of 1 / conductivity on the way from the centre to the patch.
@@ -199,7 +198,7 @@ class PatchSums {
   formula::PointValues values_;
   std::vector<Factor> factors_;
   std::vector<std::size_t> first_;  // each face's first quantity, and the number of all
-  AxisSet axes_ = 0;
+  AxisSet axes_;
   int halvings_ = 0;
 };
 
@@ -247,7 +246,7 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
   std::array<bool, 2> has{};  // a face of given temperature, and one with any other condition
   for (int face = kSurface; face < model.face_count(); ++face) {
     const Face& own = model.faces[face];
-    if (face > kSurface || !own.is_insulated()) has.at(own.temperature ? 0 : 1) = true;
+    if (model.is_traced(face)) has.at(own.temperature ? 0 : 1) = true;
     SurfaceMeans::Piece& piece = result.pieces.emplace_back();
     varying.emplace_back();
     for (const Formula& formula : own.formulas()) {
@@ -263,7 +262,7 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
   const Product k = conductivity_near_surface(model, solid, boxes);
   SurfaceTracer tracer(solid, boxes);
   const PatchSums sums(model, varying, k.profile, boxes);
-  const AxisSet axes = sums.axes() | solid.shape.uses().axes;
+  const AxisSet axes = sums.axes();
   std::mutex of_lost;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
     PatchSums own = sums;
@@ -281,9 +280,9 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
     };
     for (const Patch& exit : has[0] ? SurfaceTracer(tracer).exits_of(tile) : std::vector<Patch>())
       add(exit, true);
-    for (const Patch& patch :
-         has[1] ? SurfaceTracer(tracer).patches_of(tile) : std::vector<Patch>())
-      own.divide(patch, [&](const Patch& piece) { add(piece, false); });
+    SurfaceTracer in_tile = tracer;
+    for (const Patch& patch : has[1] ? in_tile.patches_of(tile) : std::vector<Patch>())
+      own.divide(patch, in_tile, [&](const Patch& piece) { add(piece, false); });
     for_each_cell(tile, [&](const Index3& cell) {
       for (int face = kSurface; face < model.face_count(); ++face)
         finish_sums(values, place_in(tile, cell), own.first_of(face), own.first_of(face + 1),

@@ -35,6 +35,18 @@ Point reversed(Point vector) {
 
 }  // namespace
 
+Box Patch::surroundings() const {
+  constexpr double kSteepest = 8;
+  Box box = outline;
+  for (const int other : other_axes(axis)) {
+    if (normal[other] == 0) continue;
+    const double rise =
+        std::min(std::fabs(normal[other] / normal[axis]), kSteepest) * outline[other].width();
+    box[axis] = {box[axis].lower - 0.7 * rise, box[axis].upper + 0.7 * rise};
+  }
+  return box;
+}
+
 SurfaceTracer::SurfaceTracer(const Solid& solid, const CellBoxes& cells)
     : shape_({solid.shape}, cells),
       part_({solid.part}, cells),
@@ -139,6 +151,34 @@ std::vector<Patch> SurfaceTracer::patches_of(const Block& tile) {
     }
   });
   return all;
+}
+
+std::optional<Patch> SurfaceTracer::piece_of(const Patch& whole, const Box& outline) {
+  const int axis = whole.axis;
+  Point at = centre_of(outline);
+  Point normal = whole.normal;
+  if (!whole.is_flat()) {
+    const Interval reach = whole.surroundings()[axis];
+    Point from = at;
+    Point to = at;
+    from[axis] = reach.lower - reach.width();
+    to[axis] = reach.upper + reach.width();
+    if (whole.normal[axis] < 0) std::swap(from, to);
+    const std::vector<SpatialFormula::Crossing> ends = shape_.crossings(from, to);
+    const auto leaves = [&](const SpatialFormula::Crossing& end) {
+      return shape_.at(between(from, to, end.at - 1e-6)) != 0 &&
+             shape_.at(between(from, to, end.at + 1e-6)) == 0;
+    };
+    const auto exit = std::ranges::find_if(ends, leaves);
+    if (exit == ends.end()) return std::nullopt;
+    at = between(from, to, exit->at);
+    normal = shape_.normal_at(*exit, from, to);
+  }
+  Patch piece = patch_on(shape_.cells(), outline, axis, at, normal);
+  piece.area *= std::fabs(normal[axis]);
+  std::tie(piece.cell, piece.is_lost) = std::pair(whole.cell, whole.is_lost);
+  for (int i = 0; i < kAxes; ++i) piece.offset[i] = whole.offset[i] + (at[i] - whole.at[i]);
+  return piece;
 }
 
 std::optional<Patch> SurfaceTracer::exit_from(const Index3& cell, int face, PartCells& part) {

@@ -16,6 +16,10 @@ struct Patch {
   Index3 cell{};
   bool is_lost = false;
   Point offset{};  // from the cell's centre, which may lie across a periodic seam
+
+  [[nodiscard]] bool is_flat() const { return std::abs(normal[axis]) == 1; }
+  // A box that holds the piece.
+  [[nodiscard]] Box surroundings() const;
 };
 
 // Each tile needs its own copy.
@@ -31,6 +35,8 @@ class SurfaceTracer {
   std::vector<Patch> patches_of(const Block& tile);
   // The places where the lines between centres leave the solid. Each has the area of a whole face.
   std::vector<Patch> exits_of(const Block& tile);
+  // The piece of a patch that has a smaller outline, if the surface is still there.
+  std::optional<Patch> piece_of(const Patch& whole, const Box& outline);
 
  private:
   PartCells restrict_to(const Block& around);

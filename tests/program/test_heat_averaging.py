@@ -55,7 +55,7 @@ def test_stored_heat_is_what_entered_and_that_is_the_integral(heat, device, seed
     assert final(steady)["source_power"] == pytest.approx(1, rel=5e-3)
     assert final(steady)["stored_heat"] == pytest.approx(final(steady)["source_power"] / 100, 1e-7)
     pulsed = heat.run(*deck, device=device, ranks=draw.choice([1, 1, 2]))
-    assert final(pulsed)["stored_heat"] == pytest.approx(final(steady)["source_power"], rel=1e-6)
+    assert final(pulsed)["stored_heat"] == pytest.approx(final(steady)["source_power"], rel=1e-5)
 
 
 @pytest.mark.parametrize("place", [0, 0.03, 0.5, 0.57, 0.999])

@@ -52,14 +52,14 @@ def test_graded_cells_are_of_second_order(heat, device):
 )
 def test_both_geometries_are_of_second_order(heat, device, grid, exact, volume):
     found = []
-    for n in (6, 12, 24):
+    for n in (10, 20, 40):
         deck = [f"grid={{{grid.format(x=graded(n))}}}", f"parameters.a={exact}", "initial.T=a"]
         deck += ["boundary.x={temperature='a'}", "stage.1.tolerance=1e-8", ERROR]
         deck += ["boundary.y_max={temperature='a'}"] * (" y=" in grid)
         row = final(heat.run(*deck, "output.integrals={volume='1'}", device=device))
         assert row["volume"] == pytest.approx(volume, rel=1e-13)
         found.append(row["error"])
-    assert order((6, 12, 24), found) > 1.8
+    assert order((10, 20, 40), found) > 1.8
 
 
 def test_a_shell_of_two_materials_carries_its_exact_flow(heat, device):
@@ -85,13 +85,14 @@ def test_a_ball_cut_from_a_cylindrical_grid_has_its_volume_and_area(heat, device
     ids=["steady", "evolving"],
 )
 def test_a_held_curved_surface_is_of_second_order(heat, device, exact, stage):
-    counts = (15, 30, 60, 120)
+    counts = (30, 60, 120)
     deck = ["heat.solid=(x - 0.51)^2 + 1.3*(y - 0.48)^2 < 0.2", f"parameters.a={exact}"]
-    deck += ["boundary.surface={temperature='a'}", "initial.T=a", stage, ERROR]
+    deck += ["boundary.surface={temperature='a'}", "initial.T=a", stage]
+    deck += ["output.integrals={error='abs(T - a)'}"]
     found = [
         final(heat.run(*deck, f"grid.points=[{n},{n}]", device=device))["error"] for n in counts
     ]
-    assert order(counts, found) > 1.8
+    assert order(counts, found) > 1.9
 
 
 @pytest.mark.parametrize("method", ["euler", "rkl2"])

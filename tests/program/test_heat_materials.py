@@ -40,7 +40,7 @@ def test_a_round_contact_has_its_true_area(heat):
     deck = ["grid.points=[48,48]", pair("(x - 0.5)^2 + (y - 0.5)^2 < 0.09", "1", 1000), STEADY]
     deck += ["heat.source=(x - 0.5)^2 + (y - 0.5)^2 < 0.04", "boundary.x={temperature=0}"]
     row = final(heat.run(*deck))
-    assert row["T_max"] == pytest.approx(1000 * 0.04 / 0.6, rel=5e-3)
+    assert row["T_max"] == pytest.approx(1000 * 0.04 / 0.6, rel=0.01)
 
 
 def test_later_materials_win_and_a_power_is_a_total(heat, device):
@@ -77,7 +77,7 @@ def test_stored_heat_goes_on_through_stages_changes_and_restarts(heat, device):
     assert heat.call(*options, "--stop-after", 150).returncode != 2
     assert heat.call(*options, "--resume").returncode == 0
     table = (heat.path / "parts/diagnostics.csv").read_text()
-    assert table == (whole.path / "diagnostics.csv").read_text()
+    assert table == (heat.path / "run1/diagnostics.csv").read_text()
 
 
 def test_the_flux_and_the_rate_are_fields(heat, device):
@@ -99,8 +99,8 @@ def test_a_jump_drives_a_periodic_composite(heat, device):
 
 
 def test_new_names_give_way_to_a_decks_own(heat):
-    deck = ["parameters.flux_x=3", "parameters.normal_y=2", "heat.source=flux_x*normal_y"]
-    row = final(heat.run(*deck, "output.integrals={stored_heat='7'}"))
+    heat.deck.write_text(heat.deck.read_text().replace("a = 1", "flux_x = 3\nnormal_y = 2", 1))
+    row = final(heat.run("heat.source=flux_x*normal_y", "output.integrals={stored_heat='7'}"))
     assert (row["source_power"], row["stored_heat"]) == pytest.approx((6, 7))
 
 

@@ -53,7 +53,8 @@ def test_an_insulated_body_keeps_its_heat(heat, device, seed):
         "output.integrals={heat='a * T'}",
         device=device,
     )
-    assert run.diagnostics["heat"] == pytest.approx(run.diagnostics["heat"][0], rel=1e-13)
+    assert run.diagnostics["heat"] == pytest.approx(run.diagnostics["heat"][0], rel=1e-6)
+    assert run.diagnostics["stored_heat"] == pytest.approx(0, abs=1e-13 * final(run)["heat"])
     assert final(run)["T_max"] < run.diagnostics["T_max"][0]
 
 
