@@ -99,12 +99,9 @@ bool VaryingCells::agree_with(std::span<const double> integrals, double scale) c
 
 Quadrature::Quadrature(const Expr& support, const Expr& profile, const CellBoxes& cells)
     : integrand_({select(support, support * profile, 0)}, cells) {
-  constexpr int kMostHalvings = 16;
-  constexpr int kHalvingsUnderAPeak = 3;
   constexpr Index kMostSurveyedCells = 40'000;
   constexpr Index kBoxesInAll = 50'000'000;
   constexpr Index kMostBoxesInACell = 20'000;
-  if (cuts_cells_) halvings_ = integrand_.halvings_for_curves(kMostHalvings);
   if (is_piecewise_constant(profile)) return;
   peak_ = find_peak();
 
@@ -128,6 +125,12 @@ Quadrature::Quadrature(const Expr& support, const Expr& profile, const CellBoxes
   is_unresolved_ = !varying.agree_with(at_centres, varying.absolute_total + varying.elsewhere);
   const Index count = varying.is_complete ? work + 1 : cells.spanning(alone.axes()).points();
   most_boxes_ = std::clamp(kBoxesInAll / 50 / count, Index{16}, kMostBoxesInACell);
+}
+
+void Quadrature::follow_curves() {
+  constexpr int kMostHalvings = 16;
+  constexpr int kHalvingsUnderAPeak = 3;
+  if (cuts_cells_) halvings_ = integrand_.halvings_for_curves(kMostHalvings);
   if (is_unresolved_) halvings_ = std::max(halvings_, kHalvingsUnderAPeak);
 }
 
@@ -251,9 +254,9 @@ double Quadrature::integral(const Box& box, int halvings) {
   }
   std::vector<Box> parts = integrand_.cut_at_planes(box);
   if (parts.size() == 1) {
-    if (halvings < halvings_) parts = subdivided(box, integrand_.curved_axes(), 2);
-    if (parts.size() == 1)
-      return integrand_.curved_axes() != 0 ? along_a_line(box) : between_jumps(box);
+    const AxisSet curved = integrand_.curved_axes_in(box);
+    if (halvings < halvings_) parts = subdivided(box, curved, 2);
+    if (parts.size() == 1) return curved != 0 ? along_a_line(box) : between_jumps(box);
     ++halvings;
   }
   double sum = 0;
@@ -317,6 +320,7 @@ VaryingCells Quadrature::survey(SpatialFormula& formula, Index most, const Integ
 
 VaryingCells Quadrature::varying_cells(Index most) {
   constexpr Index kBoxesInACell = 2000;
+  follow_curves();
   const bool was_unresolved = std::exchange(is_unresolved_, peak_ > 0);
   most_boxes_ = std::max(most_boxes_, kBoxesInACell);
   VaryingCells found = survey(integrand_, most, [&](const Box& box) {

@@ -31,6 +31,8 @@ class Quadrature {
   // jump cuts, or in all of them.
   [[nodiscard]] bool cuts_cells() const { return cuts_cells_; }
   [[nodiscard]] bool is_unresolved() const { return is_unresolved_; }
+  // Call once before integrating over cells that a curved jump cuts.
+  void follow_curves();
   // Whether the mean of any cell in the box may differ from the value at its centre.
   bool differs_in(const Box& box);
 

@@ -31,8 +31,9 @@ std::function<double(const Expr&)> coordinates_at(const Point& point) {
 
 bool is_order(const Expr& node) { return node.op() == Op::kLess || node.op() == Op::kLessEqual; }
 
-// Adds the places along an axis where any of the formulas may jump. Too many are left out.
-void find_planes(std::span<const Expr> formulas, int axis, const Grid& grid,
+// Adds the places along an axis where any of the formulas may jump. Says whether it has
+// found them all, since too many are left out.
+bool find_planes(std::span<const Expr> formulas, int axis, const Grid& grid,
                  std::vector<double>& planes) {
   constexpr Index kMostBounds = 4'000'000;
   const Interval whole{grid.lower[axis], grid.upper[axis]};
@@ -58,6 +59,12 @@ void find_planes(std::span<const Expr> formulas, int axis, const Grid& grid,
   std::ranges::sort(planes);
   const auto are_one = [&](double a, double b) { return b - a < 64 * precision; };
   planes.erase(std::unique(planes.begin(), planes.end(), are_one), planes.end());
+  return work < kMostBounds;
+}
+
+std::span<const double> strictly_within(const std::vector<double>& sorted, Interval span) {
+  const auto first = std::ranges::upper_bound(sorted, span.lower + sliver_of(span));
+  return {first, std::lower_bound(first, sorted.end(), span.upper - sliver_of(span))};
 }
 
 // The nodes that can jump and depend on that many axes, or on more if `several`.
@@ -124,7 +131,16 @@ SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells)
   for (const int axis : axes_in(axes_)) {
     std::vector<Expr> own = flat;
     std::erase_if(own, [&](const Expr& node) { return node.uses().axes != axis_bit(axis); });
-    find_planes(own, axis, cells.grid(), (*planes)[axis]);
+    planes->are_complete &= find_planes(own, axis, cells.grid(), planes->all[axis]);
+    std::ranges::copy_if(planes->all[axis], std::back_inserter(planes->within_cells[axis]),
+                         [&](double plane) {
+                           Index3 cell{};
+                           cell[axis] = std::llround(cells.grid().index_of(axis, plane));
+                           // On a graded axis the nearest centre may be that of a neighbour.
+                           if (plane < cells.box_of(cell)[axis].lower) --cell[axis];
+                           if (plane > cells.box_of(cell)[axis].upper) ++cell[axis];
+                           return !strictly_within({plane}, cells.box_of(cell)[axis]).empty();
+                         });
   }
   planes_ = std::move(planes);
 }
@@ -163,7 +179,11 @@ bool SpatialFormula::cuts_cells() {
     const Block block = pending.back();
     pending.pop_back();
     const Box box = cells_->box_of(block);
-    if (!jumps_in(box)) continue;
+    const auto has_plane = [&](int axis) {
+      return !strictly_within(planes_->within_cells[axis], box[axis]).empty();
+    };
+    const bool may_be_flat = !planes_->are_complete || has_plane(0) || has_plane(1) || has_plane(2);
+    if (may_be_flat ? !jumps_in(box) : !is_curved_in(box)) continue;
     if (block.points() == 1) return true;
     std::ranges::copy(halves_of(block), std::back_inserter(pending));
   }
@@ -182,7 +202,11 @@ AxisSet SpatialFormula::curved_axes_in(const Box& box) {
 
 int SpatialFormula::halvings_for_curves(int most) {
   if (curves_.empty()) return 0;
-  const std::size_t enough = std::popcount(curved_axes_) == kAxes ? 8000 : 2000;
+  // A curve that is extruded through many cells makes do with fewer pieces in each.
+  const auto layers = static_cast<std::size_t>(cells_->spanning(axes_ & ~curved_axes_).points());
+  const std::size_t enough = std::popcount(curved_axes_) == kAxes
+                                 ? 8000
+                                 : std::clamp<std::size_t>(10'000 / layers, 200, 2000);
   std::vector<Box> boxes;
   for (std::vector pending{cells_->spanning(curved_axes_)}; !pending.empty();) {
     const Block block = pending.back();
@@ -208,9 +232,12 @@ int SpatialFormula::halvings_for_curves(int most) {
 }
 
 std::span<const double> SpatialFormula::planes_within(int axis, Interval span) const {
-  const std::vector<double>& all = (*planes_)[axis];
-  const auto first = std::ranges::upper_bound(all, span.lower + sliver_of(span));
-  return {first, std::lower_bound(first, all.end(), span.upper - sliver_of(span))};
+  return strictly_within(planes_->all[axis], span);
+}
+
+bool SpatialFormula::has_plane_in(int axis, Interval span) const {
+  return !planes_->are_complete ||
+         !planes_within(axis, {span.lower, span.upper + 4 * sliver_of(span)}).empty();
 }
 
 std::vector<Box> SpatialFormula::cut_at_planes(const Box& box) const {

@@ -46,6 +46,8 @@ class SpatialFormula {
   // jumps. So a small disc is followed as closely as a large one, which needs no halving.
   int halvings_for_curves(int most);
 
+  // Whether a plane may lie within the span, or at its upper end.
+  [[nodiscard]] bool has_plane_in(int axis, Interval span) const;
   // The box cut at the planes.
   [[nodiscard]] std::vector<Box> cut_at_planes(const Box& box) const;
   // In rising order. A crossing need not change any root.
@@ -60,7 +62,11 @@ class SpatialFormula {
   SpatialFormula restricted_to(const Box& box);
 
  private:
-  using Planes = std::array<std::vector<double>, kAxes>;
+  struct Planes {
+    std::array<std::vector<double>, kAxes> all;
+    std::array<std::vector<double>, kAxes> within_cells;
+    bool are_complete = true;
+  };
 
   SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells,
                  std::shared_ptr<const Planes> planes);

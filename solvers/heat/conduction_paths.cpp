@@ -52,9 +52,12 @@ ConductionPaths::ConductionPaths(const Model& model, const Solid& solid,
     const Expr support = solid.shape * law.support;
     cuts_cells_ |=
         !law.spatial().is_constant() && SpatialFormula({law.spatial()}, cells).cuts_cells();
-    const Quadrature& resistivity = resistivities_.emplace_back(support, 1 / law.profile, cells);
-    is_unresolved_ |=
-        resistivity.is_unresolved() || Quadrature(support, law.profile, cells).is_unresolved();
+    std::optional<Quadrature>& resistivity = resistivities_.emplace_back();
+    if (is_piecewise_constant(law.profile)) continue;
+    resistivity.emplace(support, 1 / law.profile, cells);
+    if (!resistivity->is_unresolved() && !Quadrature(support, law.profile, cells).is_unresolved())
+      resistivity.reset();
+    is_unresolved_ |= resistivity.has_value();
   }
   constexpr int kMostHalvings = 4;
   lines_across_ =
@@ -63,8 +66,8 @@ ConductionPaths::ConductionPaths(const Model& model, const Solid& solid,
 
 bool ConductionPaths::are_needed_in(const Block& block, int axis) {
   const Box box = formula_.cells().box_of(widened(block, axis_bit(axis), 1));
-  const auto varies = [&](Quadrature& rule) {
-    return !rule.integrand().over(box).range.is_point();
+  const auto varies = [&](std::optional<Quadrature>& rule) {
+    return rule && !rule->integrand().over(box).range.is_point();
   };
   return jumps_near(formula_, block, axis) ||
          (is_unresolved_ && std::ranges::any_of(resistivities_, varies));
@@ -115,9 +118,9 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
     const double profile = formula_[2 * law + 1];
     if (std::isnan(profile)) continue;
     Piece piece{law, 1 / std::fabs(profile), (end.at - entry.at) * length};
-    if (resistivities_[law].is_unresolved() && profile > 0)
-      piece.resistance = resistivities_[law].mean(
-          box_around(between(from, to, entry.at), between(from, to, end.at)));
+    if (std::optional<Quadrature>& rough = resistivities_[law]; rough && profile > 0)
+      piece.resistance =
+          rough->mean(box_around(between(from, to, entry.at), between(from, to, end.at)));
     piece.resistance *= piece.length;
 
     const double contact = resistance_between(

@@ -61,7 +61,7 @@ class ConductionPaths {
 
   std::size_t laws_;
   SpatialFormula formula_;  // each law's support and profile, the solid, and the material's number
-  std::vector<Quadrature> resistivities_;
+  std::vector<std::optional<Quadrature>> resistivities_;  // of the laws that are not resolved
   std::vector<Contact> contacts_;
   bool cuts_cells_ = false;
   bool is_unresolved_ = false;

@@ -78,6 +78,7 @@ std::optional<PartMeans::Mean> PartMeans::work_out(const Expr& support, const Ex
   if ((support.uses().axes | profile.uses().axes) == 0) return std::nullopt;
   Quadrature quadrature(support, profile, cells_);
   if (!quadrature.cuts_cells() && !quadrature.is_unresolved()) return std::nullopt;
+  if (own_.points() > 0) quadrature.follow_curves();
   const SpatialFormula part({solid.part}, cells_);
   const AxisSet merged = part.axes();
   const AxisSet axes = quadrature.integrand().axes() | merged;

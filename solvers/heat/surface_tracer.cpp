@@ -28,6 +28,11 @@ Patch patch_on(const CellBoxes& cells, Box outline, int axis, const Point& at,
   return {at, normal, cells.measure(outline), axis, outline};
 }
 
+Box with_upper_faces(Box box) {
+  for (Interval& side : box) side.upper += 2 * kJustBeyond * side.width();
+  return box;
+}
+
 Point reversed(Point vector) {
   for (double& part : vector) part = -part;
   return vector;
@@ -76,12 +81,15 @@ void SurfaceTracer::add_patches(const Index3& cell, int axis, std::vector<Patch>
   const std::optional<Index3> beyond = cells.wrapped(next);
   Box reach = box;
   if (beyond) reach[axis].upper += 2 * kJustBeyond * box[axis].width();
-  if (!shape_.jumps_in(reach) && beyond.value_or(next) == next) return;
+  const AxisSet curved = shape_.curved_axes_in(reach);
+  const bool may_cross = (curved & axis_bit(axis)) != 0 ||
+                         (shape_.has_plane_in(axis, box[axis]) && shape_.jumps_in(reach));
+  if (!may_cross && beyond.value_or(next) == next) return;
 
   Box face = box;
   face[axis] = Interval::point(box[axis].lower);
   for (const Box& section : shape_.cut_at_planes(face)) {
-    for (const Box& outline : subdivided(section, shape_.curved_axes(), lines_across_)) {
+    for (const Box& outline : subdivided(section, curved, lines_across_)) {
       const Point from = centre_of(outline);
       Point to = from;
       to[axis] = box[axis].upper;
@@ -109,47 +117,57 @@ void SurfaceTracer::add_patches(const Index3& cell, int axis, std::vector<Patch>
 
 // A patch goes to the nearest centre of the part that lies on its inner side. `holder` is the cell
 // in which it was found, before any wrapping.
-void SurfaceTracer::assign(Patch& patch, const Index3& holder, PartCells& part) const {
+void SurfaceTracer::assign(std::span<Patch> patches, const Index3& holder, PartCells& part) const {
   const CellBoxes& cells = shape_.cells();
   const Box box = unwrapped_box(cells, holder);
-  const Point centre = centre_of(cells.box_of(cells.wrapped(holder).value()));
-  patch.cell = holder;
-  patch.is_lost = true;
-  double least = Interval::all().upper;
+  const Point image = centre_of(cells.box_of(cells.wrapped(holder).value()));
+  const Point centre = centre_of(box);
+  std::vector<double> costs(patches.size(), Interval::all().upper);
+  for (Patch& patch : patches) std::tie(patch.cell, patch.is_lost) = std::pair(holder, true);
   for_each_cell(widened({holder, {1, 1, 1}}, shape_.axes(), 1), [&](const Index3& cell) {
     if (!part.has(cell)) return;
     const Point other = centre_of(unwrapped_box(cells, cell));
-    Point offset{};
-    double squares = 0;
-    double outward = 0;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      offset[axis] = (patch.at[axis] - centre[axis]) + (centre_of(box)[axis] - other[axis]);
-      squares += std::pow(offset[axis] / box[axis].width(), 2);
-      outward += offset[axis] * patch.normal[axis];
+    for (std::size_t i = 0; i < patches.size(); ++i) {
+      Patch& patch = patches[i];
+      Point offset{};
+      double squares = 0;
+      double outward = 0;
+      for (int axis = 0; axis < kAxes; ++axis) {
+        offset[axis] = (patch.at[axis] - image[axis]) + (centre[axis] - other[axis]);
+        squares += offset[axis] * offset[axis] / (box[axis].width() * box[axis].width());
+        outward += offset[axis] * patch.normal[axis];
+      }
+      constexpr double kBehind = 100;  // more than any squared distance to a neighbour
+      const double cost = squares + (outward < 0 ? kBehind : 0);
+      if (!(cost < costs[i] - 1e-9)) continue;
+      std::tie(costs[i], patch.cell, patch.offset, patch.is_lost) =
+          std::tuple(cost, cell, offset, false);
     }
-    constexpr double kBehind = 100;  // more than any squared distance to a neighbour
-    const double cost = squares + (outward < 0 ? kBehind : 0);
-    if (!(cost < least - 1e-9)) return;
-    least = cost;
-    std::tie(patch.cell, patch.offset, patch.is_lost) = std::tuple(cell, offset, false);
   });
 }
 
 std::vector<Patch> SurfaceTracer::patches_of(const Block& tile) {
   PartCells part = restrict_to(widened(tile, shape_.axes(), 2));
+  const CellBoxes& cells = shape_.cells();
   std::vector<Patch> all;
   std::vector<Patch> found;
-  for_each_cell(widened(tile, shape_.axes(), 1), [&](const Index3& cell) {
-    const std::optional<Index3> image = shape_.cells().wrapped(cell);
+  for (std::vector pending{widened(tile, shape_.axes(), 1)}; !pending.empty();) {
+    const Block block = pending.back();
+    pending.pop_back();
+    if (!cells.meets_seam(block, shape_.axes()) &&
+        !shape_.jumps_in(with_upper_faces(cells.box_of(block))))
+      continue;
+    if (block.points() > 1) std::ranges::copy(halves_of(block), std::back_inserter(pending));
+    const std::optional<Index3> image = cells.wrapped(block.first);
+    if (block.points() > 1 || !image) continue;
     found.clear();
-    for (int axis = 0; axis < kAxes && image; ++axis) {
+    for (int axis = 0; axis < kAxes; ++axis) {
       if (shape_.axes() & axis_bit(axis)) add_patches(*image, axis, found);
     }
-    for (Patch& patch : found) {
-      assign(patch, cell, part);
-      if (holds(tile, patch.cell)) all.push_back(patch);
-    }
-  });
+    if (!found.empty()) assign(found, block.first, part);
+    std::ranges::copy_if(found, std::back_inserter(all),
+                         [&](const Patch& patch) { return holds(tile, patch.cell); });
+  }
   return all;
 }
 

@@ -41,7 +41,7 @@ class SurfaceTracer {
  private:
   PartCells restrict_to(const Block& around);
   void add_patches(const Index3& cell, int axis, std::vector<Patch>& patches);
-  void assign(Patch& patch, const Index3& holder, PartCells& part) const;
+  void assign(std::span<Patch> patches, const Index3& holder, PartCells& part) const;
   std::optional<Patch> exit_from(const Index3& cell, int face, PartCells& part);
 
   SpatialFormula shape_;
