@@ -1,12 +1,21 @@
 """The decks of inputs/, made small enough to run in about a second."""
 
+import shutil
+
 from harness import ROOT, Workspace
 
 DECKS = {path.stem: path for path in sorted(ROOT.glob("inputs/*.toml"))}
+TABLES = sorted(ROOT.glob("inputs/*.csv"))
 
 # Each keeps all its stages, and the times at which the manual looks at it.
 OVERRIDES = {
     "cahn_hilliard": ["grid={points=[48,48], x=[0,32], y=[0,32]}", "stage.1.duration=100"],
+    "chip_stack": [
+        "grid.x.cells=[2,5,2]",
+        "grid.y.cells=[2,5,2]",
+        "grid.z.cells=[1,2,3]",
+        "stage.2.duration=0.2",
+    ],
     "dysprosium_droplets": [
         "grid.points=[32,32,48]",
         "stage.1.tolerance=1e-4",
@@ -18,7 +27,8 @@ OVERRIDES = {
         "grid={points=[40,40], x=[-0.15,0.15], y=[-0.15,0.15]}",
         "stage.1.duration=500",
     ],
-    "heat_sink": ["grid.points=[40,42,54]"],
+    "heat_sink": ["grid.points=[40,21,27]"],
+    "iso10211_case2": [],
     "kibble_zurek": [
         "grid={points=[64,64], x=[0,40], y=[0,40]}",
         "stage.1.duration=5",
@@ -67,5 +77,7 @@ def miniature(name, tmp_path_factory):
     assert name in OVERRIDES, f"say in {__file__} how to make {name}.toml small"
     if name not in _runs:
         work = Workspace(tmp_path_factory.mktemp(name), DECKS[name].read_text())
+        for table in TABLES:
+            shutil.copy(table, work.path)
         _runs[name] = work.run(*OVERRIDES[name])
     return _runs[name]

@@ -21,6 +21,7 @@ class Example:
     text: str
     shown: list[str] = field(default_factory=list)  # lines of a command's output
     name: str = ""  # of the file that the reader is told to save
+    edits: str = ""  # the deck whose sections this one replaces
 
 
 def commands_in(block):
@@ -52,8 +53,12 @@ def examples(page):
         elif match["language"] == "sh":
             found += commands_in(match["fenced"])
         else:
-            name = re.search(r"ave this as `(\S+)`:\s*\Z", text[: match.start()])
-            found.append(Example(match["language"], match["fenced"], name=name[1] if name else ""))
+            before = text[: match.start()]
+            name = re.search(r"ave this as `(\S+)`:\s*\Z", before)
+            edits = re.search(r"Replace \w+ sections? of `(\S+)`:\s*\Z", before)
+            example = Example(match["language"], match["fenced"])
+            example.name, example.edits = name[1] if name else "", edits[1] if edits else ""
+            found.append(example)
     return found
 
 

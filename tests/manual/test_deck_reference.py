@@ -14,6 +14,22 @@ BOX = CLOUD.replace("[32, 24]", "[24, 20, 20]\nz = [-5, 5]").replace("exp(", "(9
 BOX = BOX.replace("rotation = 0.3", "dipolar = { strength = 1 }").replace("y^2", "y^2 + z^2")
 SOLVE = 'stage=[{kind="%s"}]'
 HELD = "boundary.x={temperature='y'}"
+PAIR = """
+[[heat.materials]]
+name = "a"
+where = "x < 0.5"
+[[heat.materials]]
+name = "b"
+where = "x > 0.5"
+[[heat.contacts]]
+between = ["a", "b"]
+resistance = 1
+"""
+PIECE = """
+[[boundary.surfaces]]
+name = "a"
+where = "x < 0.5"
+"""
 
 
 @dataclass
@@ -59,6 +75,9 @@ TABLES = {
     ),
     "dipolar": Table("gpe.dipolar", BOX, [("condensates.md", "Dipoles")]),
     "heat": Table("heat", PLATE, [("heat.md", "`[heat]`")]),
+    "material": Table("heat.materials.1", PLATE + PAIR, [("heat.md", "Materials")]),
+    "contact": Table("heat.contacts.1", PLATE + PAIR, [("heat.md", "Contacts")]),
+    "surface": Table("boundary.surfaces.1", PLATE + PIECE, [("heat.md", "Named surfaces")]),
     "heat boundary": Table(
         "boundary", PLATE, [("heat.md", "Boundary conditions"), ("deck.md", "`[boundary]`")]
     ),

@@ -105,7 +105,27 @@ def test_spin_exchange_makes_pairs(small):
 
 def test_the_heat_sink_sheds_the_chips_power(work, device):
     work.deck = DECKS["heat_sink"]
-    assert final(work.run(device=device, ranks=2))["flow_surface"] == pytest.approx(-25, rel=1e-6)
+    last = final(work.run(device=device, ranks=2))
+    assert last["flow_surface"] == pytest.approx(-25, rel=1e-6)
+    assert last["junction"] == pytest.approx(72.40, abs=0.01)
+
+
+def test_the_chip_takes_the_heat_of_its_trace(small):
+    run = small("chip_stack")
+    t, flow, stored = (in_stage(run, 2, name) for name in ("t", "flow_z_max", "stored_heat"))
+    cooled = -np.diff(t) @ (flow[1:] + flow[:-1]) / 2
+    assert stored[-1] - stored[0] + cooled == pytest.approx(2.862, rel=1e-3)
+
+
+def test_iso_10211_gives_the_values_in_its_comment(small):
+    given = dict(
+        re.findall(r"(\w+) = (\d+\.\d)", DECKS["iso10211_case2"].read_text().split("title")[0])
+    )
+    assert len(given) == 10
+    last = final(small("iso10211_case2"))
+    assert [last[name] for name in given] == pytest.approx(
+        list(map(float, given.values())), abs=0.1
+    )
 
 
 def test_the_laser_leaves_a_track_that_freezes(small):

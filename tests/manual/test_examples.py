@@ -15,7 +15,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from miniatures import DECKS, miniature
+from miniatures import DECKS, TABLES, miniature
 from pages import PAGES, Example, examples
 
 import plain_reader
@@ -52,6 +52,14 @@ def without_times(text):
     return re.sub(r"in [\d.]+ s", "in a moment", text)
 
 
+def with_sections(deck, text):
+    """The deck, with the sections of the text in place of its own."""
+    sections = tomllib.loads(text)
+    parts = re.split(r"^(?=\[)", deck, flags=re.M)
+    kept = [part for part in parts if part.lstrip("[").partition("]")[0] not in sections]
+    return "".join(kept) + "\n" + text
+
+
 class Reader:
     def __init__(self, page, work, tmp_path_factory, capsys):
         self.page, self.work, self.factory, self.capsys = page, work, tmp_path_factory, capsys
@@ -66,8 +74,8 @@ class Reader:
         for name, words in programs.items():
             (work.path / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
             (work.path / name).chmod(0o755)
-        for script in ROOT.glob("inputs/*.sh"):
-            shutil.copy(script, work.path / "inputs")
+        for file in [*ROOT.glob("inputs/*.sh"), *TABLES]:
+            shutil.copy(file, work.path / "inputs")
         (work.path / "tests").symlink_to(ROOT / "tests")
         self.environment = os.environ | {
             "PATH": f"{work.path / 'build'}:{os.environ['PATH']}",
@@ -84,7 +92,10 @@ class Reader:
                 run = miniature(name, self.factory).directory
                 shutil.copytree(run, self.work.path / f"{name}.out")
         ways = {"sh": self.command, "toml": self.deck, "python": self.python, "cpp": self.cpp}
-        ways[example.language](example)
+        (ways | {"csv": self.table})[example.language](example)
+
+    def table(self, example):
+        (self.work.path / example.name).write_text(example.text)
 
     def cpp(self, example):
         """C++ is compiled and run as part of a unit test."""
@@ -161,13 +172,16 @@ class Reader:
             (self.work.path / example.name).write_text(example.text.replace(slow, quick))
             self.command(Example("sh", f"quench check {example.name}"))
             return
+        if example.edits:
+            deck = self.work.path / example.edits
+            deck.write_text(with_sections(deck.read_text(), example.text))
+            return
         (self.work.path / "shown.toml").write_text(example.text)
-        if "grid" in (sections := tomllib.loads(example.text)):
+        if "grid" in tomllib.loads(example.text):
             self.command(Example("sh", "quench shown.toml --overwrite"))
             return
-        around = re.split(r"^(?=\[)", SURROUNDINGS[self.page.name], flags=re.M)
-        kept = [part for part in around if part[1:].partition("]")[0] not in sections]
-        (self.work.path / "shown.toml").write_text("".join(kept) + "\n" + example.text)
+        whole = with_sections(SURROUNDINGS[self.page.name], example.text)
+        (self.work.path / "shown.toml").write_text(whole)
         self.command(Example("sh", "quench shown.toml --overwrite --stop-after 10"))
 
     def python(self, example):

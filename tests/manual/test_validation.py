@@ -28,7 +28,13 @@ TEST_OF_METHOD = {
     "Heat, with a Dirichlet, Neumann, Robin or radiation condition": (
         "test_each_boundary_is_of_second_order"
     ),
+    "Heat, on graded cells": "test_graded_cells_are_of_second_order",
+    "Heat, on cylindrical and spherical grids": "test_both_geometries_are_of_second_order",
+    "Heat, with a given temperature on a curved surface": (
+        "test_a_held_curved_surface_is_of_second_order"
+    ),
     "RKL2": "test_order_in_time",
+    "Implicit steps": "test_implicit_steps_are_of_second_order",
     "Euler": "test_order_in_time",
     "The operators of `[equations]` on a stencil": (
         "test_every_operator_has_the_stages_order_in_space"
