@@ -120,12 +120,17 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
                                                bool has_state_file, const DiagnosticsRow& last_row,
                                                Numbers& check_memory) {
   const auto last_number = static_cast<Index>(index_);
-  const auto file = directory / (has_state_file ? io::state_file(last_number) : io::kHandoverFile);
-  if (!has_state_file) {
+  auto* const giver = dynamic_cast<ConservingSolver*>(solver_.get());
+  const Handover handover =
+      giver != nullptr && problem_.has_new_grid(index_) ? giver->hand_over(index_ - 1) : Handover{};
+  const bool needs_file = !has_state_file || !handover.arrays.empty();
+  const auto file = directory / (needs_file ? io::kHandoverFile : io::state_file(last_number));
+  if (needs_file) {
     const Stage& last = problem_.stages.at(index_ - 1);
     const Clock end = last.clock_at(last.end());
-    Sampler sampler(*domain_, problem_.state_datasets(index_ - 1), problem_.variables(),
-                    problem_.precision, 1);
+    std::vector<NamedFormula> arrays = problem_.state_datasets(index_ - 1);
+    arrays.insert(arrays.end(), handover.arrays.begin(), handover.arrays.end());
+    Sampler sampler(*domain_, arrays, problem_.variables(), problem_.precision, 1);
     io::write_field_file(domain_->exchanger(), file,
                          {{domain_->grid()},
                           {end.time, 0, last_number, ""},
@@ -136,9 +141,13 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
   backend_.release_scratch();
   make_domain();
   solver_ = problem_.make_solver(*domain_);
-  restore(*domain_, io::RestartPoint{file, {}, {}, {}}.saved(problem_, index_),
-          solver_->restart_state());
+  const io::RestartPoint point{file, {}, {}, {}};
+  restore(*domain_, point.saved(problem_, index_), solver_->restart_state());
   solver_->carry_on_from(last_row);
+  if (!handover.arrays.empty()) {
+    dynamic_cast<ConservingSolver&>(*solver_).take_over(index_, handover.numbers,
+                                                        point.remap(problem_, index_));
+  }
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
   return solver_->note_new_grid(index_, last_row, check_memory);

@@ -65,8 +65,8 @@ class Simulation {
   [[nodiscard]] bool needs_new_domain() const { return !problem_.runs_on(*domain_, index_); }
   // Moves the fields onto the next stage's grid and split. They pass through a file in `directory`,
   // so that the two domains never hold memory together: the last stage's state file if there is
-  // one, or else a temporary file. `last_row` is that stage's last row of diagnostics. For the
-  // result and `check_memory`, see Solver::note_new_grid.
+  // one and no Handover, or else a temporary file. `last_row` is that stage's last row of
+  // diagnostics. For the result and `check_memory`, see Solver::note_new_grid.
   std::vector<Finding> change_domain(const std::filesystem::path& directory, bool has_state_file,
                                      const DiagnosticsRow& last_row, Numbers& check_memory);
   // Makes the stepper, unless the stage is already running. `saved` is that of a checkpoint within

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "io/deck/low_pass.hpp"
 #include "io/deck/parameter_files.hpp"
 #include "io/resample/block_resampling.hpp"
@@ -19,6 +22,7 @@ using formula::LookupTable;
 namespace {
 
 constexpr Index kMaxValues = Index{1} << 30;
+constexpr Index kMaxValuesOfConductivity = Index{1} << 27;
 constexpr Index kValuesPerRead = Index{1} << 22;
 
 // A table that gives the number of each of these rising coordinates.
@@ -41,10 +45,13 @@ Expr cell_along(const Grid& grid, int axis) {
 }
 
 Expr at_nearest_cell(LookupTable table, const Grid& grid) {
-  table.is_cellwise = true;
   std::array<Expr, kAxes> cell;
   for (const int axis : axes_in(grid.long_axes())) cell[axis] = cell_along(grid, axis);
   return Expr::lookup(std::make_shared<LookupTable>(std::move(table)), cell[0], cell[1], cell[2]);
+}
+
+const LookupTable* table_of(const Expr& node) {
+  return node.op() == Op::kLookup ? node.leaf().table.get() : nullptr;
 }
 
 // 1 where the interpolated signed distance is negative, and 0 elsewhere.
@@ -99,6 +106,39 @@ AxisResampler::Values pixels_in(const vtk::ImageStack& stack, const Block& box) 
   return values;
 }
 
+CellsByAxis pixel_cells(const Coordinates& centres) {
+  CellsByAxis cells;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (!centres[axis].empty()) cells[axis] = StoredCells::around(centres[axis]);
+  }
+  return cells;
+}
+
+ArrayFile::Reader reader_of(std::shared_ptr<const vtk::ImageStack> stack, const Grid& grid,
+                            AxisSet periodic, Extension extension) {
+  const Coordinates centres = pixel_centres(stack->shape, grid);
+  return [=, stack = std::move(stack)](const Block& block, std::complex<double>* values) {
+    const auto pixels = [&](const Block& box) { return pixels_in(*stack, box); };
+    const auto interpolate = [&] {
+      return resample_block(pixels, centres, periodic, grid, block,
+                            stack->has_integers ? Extension::kNearest : Extension::kClamp);
+    };
+    if (stack->has_integers || extension != Extension::kConserve || centres == Coordinates{}) {
+      std::ranges::copy(interpolate(), values);
+      return;
+    }
+    const auto with_shares = [&](const Block& box) {
+      AxisResampler::Values all = pixels(box);
+      for (std::complex<double>& value : all) value = with_share(value.real(), 1);
+      return all;
+    };
+    std::ranges::copy(
+        with_gaps_filled(remap_block(with_shares, pixel_cells(centres), periodic, grid, block),
+                         interpolate),
+        values);
+  };
+}
+
 // The checksum does not depend on the size of the pixels' numbers, or on their compression.
 Checksum checksum_of_images(const vtk::ImageStack& stack) {
   std::vector<Checksum> parts(stack.shape.begin(), stack.shape.end());
@@ -135,22 +175,29 @@ Value ArrayParameters::read_hdf5(const Entry& entry) {
   }
   const ArrayFile file = open_array_file(stored, extension_);
   require_room_for_array(entry, spanned);
-  return tabulate(file.open(), form, spanned);
+  const Value means = tabulate(file.open(), form, spanned);
+  if (extension_ != Extension::kConserve || form.has_labels || form.complex) return means;
+  StoredArray own = stored;
+  own.grid = grid_that_resolves(stored);
+  note_if_finer(means, spanned, {entry, own.grid, [own] {
+                                   return open_array_file(own, Extension::kConserve).open();
+                                 }});
+  return means;
 }
 
 Value ArrayParameters::read_images(const Entry& entry) {
   require_room_for_array(entry, grid_);
   return from_file(entry, folder_, [&](const std::filesystem::path& path) {
-    const vtk::ImageStack stack = vtk::read_tiff(path);
-    const Coordinates centres = pixel_centres(stack.shape, grid_);
-    checksums_[entry.key()] = checksum_of_images(stack);
-    const auto pixels = [&](const Block& box) { return pixels_in(stack, box); };
-    const Extension extension = stack.has_integers ? Extension::kNearest : Extension::kClamp;
-    const auto reader = [&](const Block& block, std::complex<double>* values) {
-      std::ranges::copy(resample_block(pixels, centres, periodic_, grid_, block, extension),
-                        values);
-    };
-    return tabulate(reader, {.has_labels = stack.has_integers}, grid_);
+    const auto stack = std::make_shared<const vtk::ImageStack>(vtk::read_tiff(path));
+    const ArrayFile::Reader reader = reader_of(stack, grid_, periodic_, extension_);
+    checksums_[entry.key()] = checksum_of_images(*stack);
+    const Value means = tabulate(reader, {.has_labels = stack->has_integers}, grid_);
+    if (extension_ != Extension::kConserve || stack->has_integers) return means;
+    const Grid own = at_stored_resolution(grid_, pixel_cells(pixel_centres(stack->shape, grid_)));
+    note_if_finer(means, grid_, {entry, own, [stack, own, periodic = periodic_] {
+                                   return reader_of(stack, own, periodic, Extension::kConserve);
+                                 }});
+    return means;
   });
 }
 
@@ -170,7 +217,8 @@ Value ArrayParameters::read_part(const Entry& entry, double scale) {
 
 Value ArrayParameters::tabulate(const ArrayFile::Reader& reader, const ArrayForm& form,
                                 const Grid& spanned) {
-  std::vector<LookupTable> parts(form.complex ? 2 : 1, {spanned.points, {}, !form.has_labels});
+  std::vector<LookupTable> parts(form.complex ? 2 : 1,
+                                 {spanned.points, {}, !form.has_labels, true});
   for (LookupTable& part : parts) part.values.reserve(spanned.whole().points());
   for (const Block& piece : chunks_of(spanned.whole(), kValuesPerRead)) {
     std::vector<std::complex<double>> values(piece.points());
@@ -183,6 +231,51 @@ Value ArrayParameters::tabulate(const ArrayFile::Reader& reader, const ArrayForm
   bytes_ += ArrayType{form.complex}.bytes(spanned.points);
   const Expr re = at_nearest_cell(std::move(parts[0]), spanned);
   return form.complex ? Value(re, at_nearest_cell(std::move(parts[1]), spanned)) : re;
+}
+
+void ArrayParameters::note_if_finer(const Value& means, const Grid& spanned, FinerArray array) {
+  if (array.grid != spanned && table_of(means.re) != nullptr)
+    finer_.emplace(table_of(means.re), std::move(array));
+}
+
+Expr ArrayParameters::at_own_resolution(const Expr& formula) {
+  const auto is_finer = [&](const Expr& node) { return finer_.contains(table_of(node)); };
+  if (finer_.empty() || std::ranges::none_of(formula::post_order({&formula, 1}), is_finer))
+    return formula;
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    const LookupTable* const table = table_of(node);
+    if (table == nullptr || !table->is_cellwise) return std::nullopt;
+    if (!between_own_faces_.contains(table))
+      between_own_faces_.emplace(table, between_own_faces(node));
+    return between_own_faces_.at(table);
+  })(formula);
+}
+
+// An array as a formula of position that jumps at the faces of its cells. The other arrays of a
+// formula take this form too, because one that is cellwise would hide the position from the rest.
+Expr ArrayParameters::between_own_faces(const Expr& lookup) {
+  const auto as_formula = [&](const Expr& cellwise) {
+    auto table = std::make_shared<LookupTable>(
+        LookupTable{table_of(cellwise)->shape, table_of(cellwise)->values});
+    const std::span<const Expr> at = cellwise.arguments();
+    return Expr::lookup(std::move(table), at[0], at[1], at[2]);
+  };
+  const auto finer = finer_.find(table_of(lookup));
+  if (finer == finer_.end()) {
+    bytes_ += ArrayType{false}.bytes(table_of(lookup)->shape);
+    return as_formula(lookup);
+  }
+  const auto& [entry, grid, open] = finer->second;
+  if (grid.whole().points() > kMaxValuesOfConductivity) {
+    entry.fail(fmt::format(
+        "a conductivity reads this array at its own resolution, which may be at most 2^27 values, "
+        "not {}. Coarsen the file, or give the grid its cells",
+        grid.describe_shape()));
+  }
+  const Expr own = as_formula(tabulate(open(), {}, grid).re);
+  const auto is_nan = [](double value) { return std::isnan(value); };
+  if (std::ranges::none_of(table_of(own)->values, is_nan)) return own;
+  return select(equal(own, own), own, as_formula(lookup));
 }
 
 Expr ArrayParameters::smooth_noise(const formula::Call& call) {

@@ -19,6 +19,10 @@ class ArrayParameters {
   // Reads the parameter whose entry is { file = ... }. `scale` multiplies an STL file's lengths.
   Value read(const Entry& entry, double scale);
 
+  // The formula with each real array that is finer than the grid read at its own resolution, in
+  // place of the means over the cells.
+  Expr at_own_resolution(const Expr& formula);
+
   // The formula for noise(k_max): standard normal draws, low-pass filtered at k_max.
   Expr smooth_noise(const formula::Call& call);
 
@@ -29,6 +33,15 @@ class ArrayParameters {
   [[nodiscard]] const std::map<std::string, Checksum>& checksums() const { return checksums_; }
 
  private:
+  // A real array that is finer than the grid.
+  struct FinerArray {
+    Entry entry;
+    Grid grid;  // that resolves it
+    std::function<ArrayFile::Reader()> open;
+  };
+
+  void note_if_finer(const Value& means, const Grid& spanned, FinerArray array);
+  Expr between_own_faces(const Expr& lookup);
   Value read_hdf5(const Entry& entry);
   Value read_images(const Entry& entry);
   Value read_part(const Entry& entry, double scale);
@@ -42,6 +55,9 @@ class ArrayParameters {
   std::map<std::string, Checksum> checksums_;
   std::map<std::pair<std::string, double>, Value> files_;    // by the entry's key and the scale
   std::map<std::pair<std::uint64_t, double>, Expr> noises_;  // by key and k_max
+  // Both are by the table of the cells' values.
+  std::map<const formula::LookupTable*, FinerArray> finer_;
+  std::map<const formula::LookupTable*, Expr> between_own_faces_;
   Index bytes_ = 0;
 };
 

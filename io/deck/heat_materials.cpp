@@ -123,6 +123,16 @@ void require_capacities(const Entry& heat, std::span<const Entry> materials) {
   lacking->fail("this needs a 'capacity', as the other materials have, or one in [heat]");
 }
 
+bool stores_heat_anew(const Entry& table, const Scope& scope) {
+  const auto is_set = [&](const Entry& formula) { return scope.is_set_with_grid(formula); };
+  return std::ranges::any_of(
+      std::array{"solid", "where", "capacity", "latent_heat", "melting_range"},
+      [&](const char* key) {
+        const std::optional<Entry> entry = table.find(key);
+        return entry && std::ranges::any_of(entry->items(), is_set);
+      });
+}
+
 }  // namespace
 
 void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& stage,
@@ -172,6 +182,15 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
                    model.solid ? model.solid->origin : heat.require("materials").origin()};
 
   model.conductivity = all.conductivity.value();
+  // A mean over each cell would lose the layers of a finer array.
+  for (int axis = 0; axis < dimensions; ++axis) {
+    Value& k = model.conductivity[axis].value;
+    k = all.is_isotropic && axis > 0 ? model.conductivity[0].value : scope.at_own_resolution(k.re);
+  }
+  model.has_new_materials =
+      stores_heat_anew(heat, scope) || std::ranges::any_of(materials, [&](const Entry& own) {
+        return stores_heat_anew(own, scope);
+      });
   model.is_isotropic = all.is_isotropic;
   model.capacity = all.capacity;
   model.source = all.source;

@@ -112,7 +112,13 @@ void Scope::redefine(const Entry& set) {
     declared->second = define(change);
     changed.push_back(change.name());
   }
+  if (arrays_ == nullptr) set_with_grid_ = unbind(changed);
   bind_parameters(std::move(changed));
+}
+
+bool Scope::is_set_with_grid(const Entry& entry) const {
+  return std::ranges::any_of(parse(entry).syntax,
+                             [&](const Term& term) { return set_with_grid_.contains(term.name); });
 }
 
 Scope::Definition Scope::parse(const Entry& entry) {

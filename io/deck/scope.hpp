@@ -46,7 +46,16 @@ class Scope {
   // for the grid, which may itself need other parameters.
   void read_arrays(ArrayParameters& arrays);
   // Stops reading arrays until read_arrays is called with the next grid.
-  void suspend_arrays() { arrays_ = nullptr; }
+  void suspend_arrays() {
+    arrays_ = nullptr;
+    set_with_grid_.clear();
+  }
+  // See ArrayParameters::at_own_resolution.
+  [[nodiscard]] Expr at_own_resolution(const Expr& formula) const {
+    return arrays_ != nullptr ? arrays_->at_own_resolution(formula) : formula;
+  }
+  // Whether the formula depends on a parameter that was set along with the latest grid.
+  [[nodiscard]] bool is_set_with_grid(const Entry& entry) const;
 
   // Gives the fields new values, as when one turns complex.
   void redefine_fields(const Names& fields);
@@ -99,6 +108,7 @@ class Scope {
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;
   std::map<std::string, std::set<std::string>> users_;  // the parameters that use each name
+  std::set<std::string> set_with_grid_;
   Names values_;
   std::map<std::string, formula::Function> tables_;
   TableFiles* table_files_;

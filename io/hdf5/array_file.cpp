@@ -157,46 +157,50 @@ AxisResampler::Values interpolated(const OpenArray& array, const Coordinates& st
   return values;
 }
 
-// Remaps one block, leaving out NaN and the cells outside the mask. A cell that meets no other is
-// interpolated, and so takes the values of the nearest cells inside the mask.
-AxisResampler::Values remapped(const OpenArray& array, const Coordinates& stored, AxisSet repeating,
-                               const Grid& grid, const Block& block) {
+CellsByAxis cells_to_remap(const InputDataset& dataset, const Coordinates& stored) {
   CellsByAxis cells;
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (!stored[axis].empty()) cells[axis] = array.values.cells(axis);
+    if (!stored[axis].empty()) cells[axis] = dataset.cells(axis);
   }
+  return cells;
+}
+
+// Remaps one block, leaving out NaN and the cells outside the mask. The mean of a cell that meets
+// no other is interpolated, and so takes the values of the nearest cells inside the mask.
+AxisResampler::Values remapped(const OpenArray& array, const Coordinates& stored, AxisSet repeating,
+                               const Grid& grid, const Block& block, Extension extension) {
+  const double sign = extension == Extension::kHighest ? -1 : 1;
   const auto with_shares = [&](const Block& box) {
     AxisResampler::Values values = array.values.read(box);
     const AxisResampler::Values mask = array.mask ? array.mask->read(box) : AxisResampler::Values();
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const bool is_missing = std::isnan(values[i].real()) || (!mask.empty() && mask[i] == 0.0);
-      values[i] = is_missing ? AxisResampler::kMissing : std::complex(values[i].real(), 1.0);
+      const double weight = mask.empty() ? 1 : mask[i].real();
+      const bool is_weighted = extension == Extension::kWeighted || weight == 0;
+      values[i] = with_share(sign * values[i].real(), is_weighted ? weight : 1);
     }
     return values;
   };
-  AxisResampler::Values means = remap_block(with_shares, cells, repeating, grid, block);
-  const bool has_gaps = std::ranges::any_of(means, [](auto mean) { return mean.imag() < 1; });
-  const AxisResampler::Values at_centres =
-      has_gaps ? interpolated(array, stored, repeating, grid, block, Extension::kClamp)
-               : AxisResampler::Values();
-  for (std::size_t i = 0; i < means.size(); ++i) {
-    // A region of NaN keeps its shape, since it may mark where an array has no meaning.
-    const double share = means[i].imag();
-    const bool is_gap = share == 0 || (share < 1 && std::isnan(at_centres[i].real()));
-    means[i] = (is_gap ? at_centres[i] : means[i]).real();
+  const CellsByAxis cells = cells_to_remap(array.values, stored);
+  if (extension == Extension::kConserve || extension == Extension::kWeighted) {
+    return with_gaps_filled(remap_block(with_shares, cells, repeating, grid, block), [&] {
+      return interpolated(array, stored, repeating, grid, block, Extension::kClamp);
+    });
   }
-  return means;
+  AxisResampler::Values extremes =
+      remap_block(with_shares, cells, repeating, grid, block, AxisRemapper::Takes::kLowest);
+  for (std::complex<double>& value : extremes) value = sign * value.real();
+  return extremes;
 }
 
 AxisResampler::Values resampled(const OpenArray& array, const Coordinates& stored,
                                 AxisSet repeating, const Grid& grid, const Block& block,
                                 Extension extension) {
-  if (extension != Extension::kConserve)
+  if (extension < Extension::kConserve)
     return interpolated(array, stored, repeating, grid, block, extension);
   const hdf5::Encoding& encoding = array.values.encoding();
   if (stored == Coordinates{} || encoding.has_labels() || encoding.is_complex())
     return interpolated(array, stored, repeating, grid, block, Extension::kClamp);
-  return remapped(array, stored, repeating, grid, block);
+  return remapped(array, stored, repeating, grid, block, extension);
 }
 
 // This rank's share of the checksum of the values, as complex doubles with x fastest.
@@ -267,6 +271,14 @@ ArrayFile open_array_file(const StoredArray& array, Extension extension) {
     };
   };
   return {origin_of(array), open};
+}
+
+Grid grid_that_resolves(const StoredArray& array) {
+  return with_origin_in_errors(array, [&] {
+    const OpenArray source(array);
+    const Coordinates stored = coordinates_to_resample(array, source.values);
+    return at_stored_resolution(array.grid, cells_to_remap(source.values, stored));
+  });
 }
 
 Checksum checksum_of(const Communicator& ranks, const StoredArray& array) {

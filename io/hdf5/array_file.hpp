@@ -38,6 +38,9 @@ std::optional<ArrayForm> find_array(const StoredArray& array);
 // resample it. The values are read later, block by block.
 ArrayFile open_array_file(const StoredArray& array, Extension extension);
 
+// The array's grid, with the file's cells along the axes where they are finer.
+Grid grid_that_resolves(const StoredArray& array);
+
 // Collective. A checksum of the array's shape, coordinates and values, however they are stored.
 Checksum checksum_of(const Communicator& ranks, const StoredArray& array);
 

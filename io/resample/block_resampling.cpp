@@ -93,6 +93,22 @@ AxisResampler::Values axis_by_axis(const BoxReader& read, const Index3& shape, c
   return along_z ? along_z->apply(planes, block.count[0] * block.count[1]) : planes;
 }
 
+// The share of a cell by which coordinates in single precision may be off.
+constexpr double kRoundingOfCells = 1e-3;
+
+// Whether a stored cell is narrower than the grid's cell in which its middle lies.
+bool has_finer_cell(const std::vector<double>& faces, const Grid& grid, int axis) {
+  for (std::size_t i = 1; i < faces.size(); ++i) {
+    const double middle = (faces[i - 1] + faces[i]) / 2;
+    if (middle < grid.lower[axis] || middle > grid.upper[axis]) continue;
+    const double cell = std::clamp(std::round(grid.index_of(axis, middle)), 0.0,
+                                   static_cast<double>(grid.points[axis] - 1));
+    if (faces[i] - faces[i - 1] < (1 - kRoundingOfCells) * grid.width(axis, cell).constant())
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<double> coordinates_of(const Grid& grid, int axis, Index first, Index count) {
@@ -123,7 +139,7 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
 }
 
 AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& stored, AxisSet periodic,
-                                 const Grid& grid, const Block& block) {
+                                 const Grid& grid, const Block& block, AxisRemapper::Takes takes) {
   if (block.points() == 0) return {};
   std::array<std::optional<AxisRemapper>, kAxes> remappers;
   Index3 shape = grid.points;
@@ -137,12 +153,49 @@ AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& store
     std::vector<double> faces;
     for (Index i = 0; i <= block.count[axis]; ++i)
       faces.push_back(grid.face(axis, block.first[axis] + i));
-    const AxisRemapper& along =
-        remappers[axis].emplace(from, faces, axis == 0 ? grid.geometry : Geometry::kCartesian);
+    const AxisRemapper& along = remappers[axis].emplace(
+        from, faces, axis == 0 ? grid.geometry : Geometry::kCartesian, takes);
     box.first[axis] = first + along.first();
     box.count[axis] = along.count();
   }
   return axis_by_axis(read, shape, box, remappers, block);
+}
+
+std::complex<double> with_share(double value, double share) {
+  return std::isnan(value) || share == 0 ? AxisResampler::kMissing : std::complex(value, share);
+}
+
+AxisResampler::Values with_gaps_filled(AxisRemapper::Values means,
+                                       const std::function<AxisResampler::Values()>& interpolate) {
+  const bool has_gaps = std::ranges::any_of(means, [](auto mean) { return mean.imag() < 1; });
+  const AxisResampler::Values at_centres = has_gaps ? interpolate() : AxisResampler::Values();
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    const double share = means[i].imag();
+    const bool is_gap = share == 0 || (share < 1 && std::isnan(at_centres[i].real()));
+    means[i] = (is_gap ? at_centres[i] : means[i]).real();
+  }
+  return means;
+}
+
+Grid at_stored_resolution(Grid grid, const CellsByAxis& stored) {
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const std::vector<double>& all = stored[axis].faces;
+    if (all.size() < 3 || !has_finer_cell(all, grid, axis)) continue;
+    std::vector<double> faces{grid.lower[axis]};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const double sliver = kRoundingOfCells * std::fabs(all[i] - all[i == 0 ? 1 : i - 1]);
+      if (all[i] > grid.lower[axis] + sliver && all[i] < grid.upper[axis] - sliver)
+        faces.push_back(all[i]);
+    }
+    faces.push_back(grid.upper[axis]);
+    grid.points[axis] = std::ssize(faces) - 1;
+    grid.grading[axis] = {};
+    const double rounding = kRoundingOfCells * grid.spacing(axis);
+    for (Index i = 1; i < grid.points[axis] && !grid.grading[axis]; ++i) {
+      if (std::fabs(faces[i] - grid.face(axis, i)) > rounding) grid.grading[axis] = Grading(faces);
+    }
+  }
+  return grid;
 }
 
 }  // namespace quench::io

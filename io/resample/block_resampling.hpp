@@ -27,6 +27,18 @@ using CellsByAxis = std::array<StoredCells, kAxes>;
 
 // Remaps conservatively. The values that are read and returned are those of an AxisRemapper.
 AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& stored, AxisSet periodic,
-                                 const Grid& grid, const Block& block);
+                                 const Grid& grid, const Block& block,
+                                 AxisRemapper::Takes takes = AxisRemapper::Takes::kMean);
+
+// A value with its share of a cell, as remap_block reads it.
+std::complex<double> with_share(double value, double share);
+
+// The real values of a remapped block. A cell that meets no value takes the one that `interpolate`
+// gives. So does a cell where that is NaN, since NaN may mark where an array has no meaning.
+AxisResampler::Values with_gaps_filled(AxisRemapper::Values means,
+                                       const std::function<AxisResampler::Values()>& interpolate);
+
+// The grid with the stored cells in place of its own, along the axes where any of those is finer.
+Grid at_stored_resolution(Grid grid, const CellsByAxis& stored);
 
 }  // namespace quench::io

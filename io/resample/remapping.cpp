@@ -97,7 +97,9 @@ class AxisRemapper::Line {
   Index stride_;
 };
 
-AxisRemapper::AxisRemapper(const StoredCells& from, std::span<const double> to, Geometry geometry) {
+AxisRemapper::AxisRemapper(const StoredCells& from, std::span<const double> to, Geometry geometry,
+                           Takes takes)
+    : takes_(takes) {
   std::vector<double> centres;
   for (std::size_t i = 1; i < to.size(); ++i) {
     targets_.push_back(target_between(to[i - 1], to[i], from, geometry));
@@ -108,7 +110,8 @@ AxisRemapper::AxisRemapper(const StoredCells& from, std::span<const double> to, 
                              std::ssize(from.points));
   for (Index i = first_; i < end; ++i)
     sources_.push_back({from.faces[i], anchor_of(from, i, geometry), from.faces[i + 1]});
-  if (from.are_guessed) cubic_.emplace(from.points, centres, Extension::kClamp);
+  if (from.are_guessed && takes == Takes::kMean)
+    cubic_.emplace(from.points, centres, Extension::kClamp);
 }
 
 AxisRemapper::Target AxisRemapper::target_between(double lower, double upper,
@@ -155,6 +158,13 @@ std::complex<double> AxisRemapper::mean_over(const Target& target, const Line& l
   return {base + change / covered, covered / volume};
 }
 
+std::complex<double> AxisRemapper::lowest_near(const Target& target, const Line& line) const {
+  double lowest = AxisResampler::kMissing.real();
+  for (Index i = target.overlaps.front().source - 1; i <= target.overlaps.back().source + 1; ++i)
+    lowest = std::fmin(lowest, line.value(i - first_));
+  return {lowest, std::isnan(lowest) ? 0.0 : 1.0};
+}
+
 AxisRemapper::Values AxisRemapper::apply(const Values& values, Index inner) const {
   Values result;
   result.reserve(values.size() / sources_.size() * targets_.size());
@@ -162,8 +172,10 @@ AxisRemapper::Values AxisRemapper::apply(const Values& values, Index inner) cons
     for (Index target = 0; target < std::ssize(targets_); ++target) {
       for (Index i = 0; i < inner; ++i) {
         const std::complex<double>* const line = &values[start + i];
+        const Line cells(sources_, line, inner);
         std::complex<double>& mean =
-            result.emplace_back(mean_over(targets_[target], {sources_, line, inner}));
+            result.emplace_back(takes_ == Takes::kMean ? mean_over(targets_[target], cells)
+                                                       : lowest_near(targets_[target], cells));
         if (!cubic_ || !targets_[target].may_interpolate || mean.imag() == 0) continue;
         mean.real(cubic_->smooth_value(target, line + (cubic_->first() - first_) * inner, inner)
                       .value_or(mean.real()));

@@ -25,10 +25,14 @@ class AxisRemapper {
   // holds. Where the share is 0 the value is NaN.
   using Values = AxisResampler::Values;
 
+  // What a target cell takes: the mean, or the lowest value among the cells that it overlaps and
+  // their neighbours.
+  enum class Takes : std::uint8_t { kMean, kLowest };
+
   // Remaps onto the cells between the faces `to`. In a curvilinear `geometry` the axis is the
   // radius. Guessed cells that are no narrower than the target's give the cubic through their
   // points instead, wherever their values are smooth.
-  AxisRemapper(const StoredCells& from, std::span<const double> to, Geometry geometry);
+  AxisRemapper(const StoredCells& from, std::span<const double> to, Geometry geometry, Takes takes);
 
   // The range of source cells that are read.
   [[nodiscard]] Index first() const { return first_; }
@@ -58,7 +62,9 @@ class AxisRemapper {
   static Target target_between(double lower, double upper, const StoredCells& from,
                                Geometry geometry);
   [[nodiscard]] std::complex<double> mean_over(const Target& target, const Line& line) const;
+  [[nodiscard]] std::complex<double> lowest_near(const Target& target, const Line& line) const;
 
+  Takes takes_;
   Index first_ = 0;
   std::vector<Source> sources_;
   std::vector<Target> targets_;

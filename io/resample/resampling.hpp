@@ -21,6 +21,9 @@ enum class Extension : std::uint8_t {
   kClampMasked,  // as kClamp, but a point near a missing value takes the nearest one present
   kNearest,      // takes the nearest value everywhere, as integer labels must
   kConserve,     // keeps its edge values outside, and its integral within; see remapping.hpp
+  kWeighted,     // as kConserve, but keeps the integral of its product with its mask
+  kLowest,       // each cell takes the extreme of those that it overlaps, and of their neighbours
+  kHighest,
 };
 
 bool is_evenly_spaced(std::span<const double> points);

@@ -41,6 +41,17 @@ AxisSet axes_that_stay_periodic(const Problem& problem, std::size_t stage) {
   return axes;
 }
 
+// An array of a file of this run, as that stage wants it. The dataset is left to be named.
+StoredArray array_of_run(const fs::path& file, const Problem& problem, std::size_t stage) {
+  return {file,
+          "",
+          "--resume",
+          problem.grid(stage),
+          axes_that_stay_periodic(problem, stage),
+          kSolidMaskDataset,
+          true};
+}
+
 }  // namespace
 
 fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileMetadata metadata,
@@ -73,13 +84,7 @@ fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileM
 SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const {
   Extension extension = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
   if (problem.has_finite_volumes()) extension = Extension::kConserve;
-  const StoredArray any{file,
-                        "",
-                        "--resume",
-                        problem.grid(stage),
-                        axes_that_stay_periodic(problem, stage),
-                        kSolidMaskDataset,
-                        true};
+  const StoredArray any = array_of_run(file, problem, stage);
   const auto open = [any, extension, in_checkpoint = is_checkpoint,
                      version = format](const std::string& name) {
     if (version == 1 && name.ends_with(kRemainderSuffix)) return zeros(any.origin);
@@ -96,6 +101,17 @@ SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const 
     return open_array_file(array, extension);
   };
   return {file.string(), numbers, open};
+}
+
+Handover::Remap RestartPoint::remap(const Problem& problem, std::size_t stage) const {
+  return [any = array_of_run(file, problem, stage)](const std::string& name, Handover::Rule rule) {
+    constexpr std::array kExtensions{Extension::kConserve, Extension::kWeighted, Extension::kLowest,
+                                     Extension::kHighest};
+    StoredArray array = any;
+    array.dataset = name;
+    if (rule == Handover::Rule::kWeightedMean) array.mask = Handover::kWeight;
+    return open_array_file(array, kExtensions.at(static_cast<std::size_t>(rule)));
+  };
 }
 
 RestartPoint read_checkpoint(const fs::path& path) {

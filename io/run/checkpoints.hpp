@@ -3,6 +3,7 @@
 
 #include "io/file/summary.hpp"
 #include "io/hdf5/field_layout.hpp"
+#include "solvers/problem/handover.hpp"
 
 namespace quench::io {
 
@@ -36,6 +37,8 @@ struct RestartPoint {
   // The saved arrays and numbers. The arrays are resampled if the grid of `stage` is not the
   // file's.
   [[nodiscard]] SavedState saved(const Problem& problem, std::size_t stage) const;
+  // The arrays of a file that holds a Handover, on the grid of `stage`.
+  [[nodiscard]] Handover::Remap remap(const Problem& problem, std::size_t stage) const;
 };
 
 // Not collective. The file must have passed find_damage.

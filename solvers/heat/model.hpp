@@ -114,6 +114,8 @@ struct Model {
   std::vector<RegionPower> powers;
   Expr material = 0;  // the number of the material, from 1, or 0 in the background
   std::vector<Contact> contacts;
+  // Whether a stage with its own grid also sets the solid, or what stores heat in it.
+  bool has_new_materials = false;
   double absolute_zero = 0;
   bool has_absolute_zero = false;         // whether the deck gives it
   std::vector<Face> faces{kSurface + 1};  // a periodic face counts as insulated

@@ -2,17 +2,16 @@
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/exec/grid_kernel.hpp"
 #include "solvers/heat/averaging.hpp"
-#include "solvers/heat/cell_geometry.hpp"
 #include "solvers/heat/checks.hpp"
+#include "solvers/heat/heat_remap.hpp"
 #include "solvers/heat/steppers.hpp"
 
 namespace quench::heat {
 
 namespace {
 
-class HeatSolver final : public Solver {
+class HeatSolver final : public Solver, public ConservingSolver {
  public:
   HeatSolver(const HeatProblem& problem, Domain& domain)
       : Solver(problem, domain), problem_(problem) {}
@@ -40,7 +39,45 @@ class HeatSolver final : public Solver {
     return {};
   }
 
+  Handover hand_over(std::size_t index) override {
+    end_stage();
+    const Model& model = problem_.models[index];
+    if (model.capacity.value.re.is_constant() && !model.melting && !model.solid) return {};
+    return hand_over_heat(on_grid(index, averaged_model(index)));
+  }
+
+  // The grid changes first, and then whatever the stage sets. Another box is another part, whose
+  // heat cannot be compared.
+  void take_over(std::size_t index, const Numbers& numbers, const Handover::Remap& remap) override {
+    const Grid& before = problem_.grid(index - 1);
+    const Grid& grid = domain().grid();
+    const bool is_same_box = before.lower == grid.lower && before.upper == grid.upper;
+    const Model model =
+        problem_.models[index].has_new_materials ? earlier_materials(index) : averaged_model(index);
+    take_over_heat(on_grid(index, model), numbers, remap, is_same_box);
+    if (is_same_box && stored_heat_) *stored_heat_ += heat_gained(on_grid(index, model), numbers);
+  }
+
  private:
+  [[nodiscard]] HeatOnGrid on_grid(std::size_t index, const Model& model) const {
+    return {problem_, problem_.stages[index], model, domain(), fields()};
+  }
+
+  // Collective. What stores heat in the stage before, as the cells of this one see it.
+  [[nodiscard]] Model earlier_materials(std::size_t index) const {
+    const Model& earlier = problem_.models[index - 1];
+    Stage stage = problem_.stages[index];
+    stage.observables = {};
+    stage.checks.thresholds = {};
+    Model model;
+    model.capacity = earlier.capacity;
+    model.melting = earlier.melting;
+    model.solid = earlier.solid;
+    model.part = part_of(model.shape(), stage.grid);
+    PartMeans means({stage.grid, periodic_axes(stage.boundaries)}, domain().block());
+    return averaged(model, stage, means, domain());
+  }
+
   void end_stage() override {
     if (!context_) return;
     stored_heat_ = context_->stored_heat(context_->stage().clock_at(context_->stage().end()));
@@ -60,26 +97,9 @@ class HeatSolver final : public Solver {
 
   // Measures the heat that the fields hold, which is what the run has stored so far.
   HeatLedger open_ledger(std::size_t index) {
-    constexpr ScalarArg kBase{"base"};
-    constexpr ResultName kHeat{"heat"};
-    constexpr ResultName kSum{"sum"};
-    constexpr ResultName kCount{"count"};
-    const Model& model = averaged_model(index);
-    const CellCoordinates cells(domain().grid(), problem_.stages[index].boundaries);
-    const Expr heat = resolver(problem_.variables())(heat_content(cells, model, kBase)) *
-                      CellGeometry(cells).volume();
-    GridKernel measure(
-        domain(), KernelSpec{"heat_content",
-                             {},
-                             within(model.inside(), {sum_of(kHeat, heat), sum_of(kSum, kState.re()),
-                                                     sum_of(kCount, 1)})});
-    // The capacity is valid at the mean temperature, if anywhere. Rounding it makes it the same on
-    // any number of ranks.
-    const Results first = measure.run({{kState, fields()}, {kBase, 0}}).results();
-    const double base = static_cast<float>(first[kSum] / first[kCount]);
-    const double held = measure.run({{kState, fields()}, {kBase, base}}).results()[kHeat] *
-                        domain().grid().cell_volume();
-    return {base, stored_heat_.value_or(0) - held, stored_heat_.has_value()};
+    const HeatOnGrid state = on_grid(index, averaged_model(index));
+    const double base = base_temperature(state);
+    return {base, stored_heat_.value_or(0) - heat_above(state, base), stored_heat_.has_value()};
   }
 
   void before_apply(std::size_t index) override { ledger_ = open_ledger(index); }

@@ -6,6 +6,8 @@ import pytest
 
 from graded import AT_ONCE, Axis, X, Y, Z, grid_of, stretched
 from harness import errors, settings
+from input_files import write_tiff
+from restarts import Job
 
 
 def even(cells, low=0, high=1):
@@ -126,3 +128,117 @@ def test_faces_that_miss_their_points_are_refused(heat):
     store(heat, **{"x": [0.2, 0.8], "x.faces": [0, 0.9, 1], "a": [1.0, 2.0]})
     result = heat.call("check", heat.deck, *settings("parameters.a={file='in.h5'}"))
     assert "must lie between two faces in /x.faces" in errors(result)[0]
+
+
+BAR = "(x > 0.31 and x < 0.47)"
+WAX = ["heat.latent_heat=3", "heat.melting_range=[0.5,0.5]"]
+ROUGH = f"0.3*sin(9*x*y)^2 + 0.7*{BAR}"
+# The settings, and the heat per volume.
+MATERIALS = {
+    "bar in foam": ([f"heat.capacity=1 + 999*{BAR}"], f"(1 + 999*{BAR})*T"),
+    "cut cells": (["heat.solid=x > 0.13 and y < 0.77"], "T"),
+    "capacity of T": (["heat.capacity=1 + 30*T^2"], "T + 10*T^3"),
+    "peak": (["heat.capacity=1 + 50*(T > 0.4 and T < 0.5)"], "T + 50*min(max(T - 0.4, 0), 0.1)"),
+    "wax": (WAX, "T + 3*liquid_fraction"),
+    "bar in wax": (
+        [*WAX, f"heat.latent_heat=3*(not {BAR})", f"heat.capacity=1 + 9*{BAR}"],
+        f"(1 + 9*{BAR})*T + 3*(not {BAR})*liquid_fraction",
+    ),
+}
+
+
+def regridding(points, *more):
+    second = ", ".join([f"duration=0, grid={{points={points}}}", *more])
+    return [f"stage=[{{duration=0}}, {{{second}}}]", f"initial.T={ROUGH}"]
+
+
+@pytest.mark.parametrize("points", [[7, 5], [37, 29]], ids=["coarser", "finer"])
+@pytest.mark.parametrize("case", MATERIALS)
+def test_a_new_grid_keeps_the_enthalpy(heat, device, case, points):
+    materials, density = MATERIALS[case]
+    integral = f"output.integrals={{H='{density}'}}"
+    rows = heat.run(*materials, *regridding(points), integral, device=device).diagnostics
+    assert rows["H"][-1] == pytest.approx(rows["H"][0], rel=1e-10)
+    assert rows["stored_heat"][-1] == pytest.approx(0, abs=1e-10 * rows["H"][0])
+    assert rows["T_min"][0] <= rows["T_min"][-1] < rows["T_max"][-1] <= rows["T_max"][0]
+
+
+@pytest.mark.parametrize("points", [[11, 5], [37, 5]], ids=["coarser", "finer"])
+def test_each_bar_keeps_its_own_heat(heat, points):
+    capacity = "1 + 999*(abs(abs(x - 0.5) - 0.3) < 0.04)"
+    halves = f"output.integrals={{left='({capacity})*T*(x < 0.5)'}}"
+    deck = [f"heat.capacity={capacity}", *regridding(points), "initial.T=abs(x - 0.2) < 0.04"]
+    run = heat.run(*deck, halves)
+    assert run.diagnostics["left"][-1] == pytest.approx(run.diagnostics["left"][0], rel=1e-9)
+    assert not run.state(2)["T"][:, points[0] // 2 :].any()
+
+
+def test_a_smooth_temperature_stays_smooth_across_materials(heat):
+    error = (
+        move(heat, [even(40)], [even(97)], "x", *MATERIALS["bar in foam"][0])[1] - even(97).centres
+    )
+    assert np.abs(error).max() < 1 / 40
+    assert np.abs(error[np.r_[3:25, 52:94]]).max() < 1e-12
+
+
+def test_a_new_staircase_keeps_the_mean_temperature(heat):
+    x = even(200).centres
+    store(heat, x=x, y=x, a=np.hypot(x - 0.5, x[:, None] - 0.5) < 0.4)
+    deck = ["parameters.a={file='in.h5'}", "heat.solid=a", *regridding([23, 9])]
+    rows = heat.run(*deck).diagnostics
+    assert rows["T_mean"][-1] == pytest.approx(rows["T_mean"][0], rel=1e-7)
+
+
+def test_a_material_changes_after_the_grid(heat):
+    deck = [f"heat.capacity=1 + 99*a*{BAR}"]
+    same = heat.run(*deck, *regridding([37, 29])).state(2)["T"]
+    changed = heat.run(*deck, *regridding([37, 29], "set={a=0}")).state(2)["T"]
+    assert np.array_equal(changed, same)
+
+
+def test_the_enthalpy_is_remapped_alike_on_any_ranks_and_after_a_restart(heat):
+    deck = [*MATERIALS["bar in wax"][0], "heat.solid=x^2 + y^2 < 0.9", *regridding([37, 29])]
+    unbroken = heat.run(*deck)
+    assert np.array_equal(heat.run(*deck, ranks=3).state(2)["T"], unbroken.state(2)["T"])
+    job = Job(heat, *deck)
+    job.finish(changes=["stage=[{duration=0}]"])
+    resumed = job.finish()
+    assert resumed.state(2).path.read_bytes() == unbroken.state(2).path.read_bytes()
+
+
+def flows_through(heat, file, conductivity="a"):
+    """The steady flows across the unit square, along x and along y."""
+    deck = [f"parameters.a={{file='{file}'}}", f"heat.conductivity={conductivity}"]
+    ends = "boundary={{{0}_min={{temperature=1}}, {0}_max={{temperature=0}}}}"
+    steady = "stage=[{kind='steady_state', tolerance=1e-10}]"
+    return [
+        heat.run(*deck, ends.format(axis), steady).diagnostics[f"flow_{axis}_min"][-1]
+        for axis in "xy"
+    ]
+
+
+@pytest.mark.parametrize("axis", [even(300), stretched(200)], ids=["even", "graded"])
+def test_the_layers_of_a_finer_array_conduct_in_series_and_in_parallel(heat, axis):
+    k = np.where(np.arange(axis.centres.size) % 97 == 50, 1e-3, 2.0)
+    store(heat, **{"x": axis.centres, "x.faces": axis.faces, "a": k})
+    exact = [1 / (axis.widths @ (1 / k)), axis.widths @ k]
+    assert flows_through(heat, "in.h5") == pytest.approx(exact, rel=1e-7)
+
+
+def test_a_finer_array_keeps_its_layer_beside_labels(heat):
+    x = even(320).centres
+    k = np.where(np.arange(320) == 67, 1e-3, 1.0)
+    store(heat, x=x, a=k, b=(x > 0.5) * 1)
+    heat.deck.write_text(heat.deck.read_text().replace("a = 1", "a = 1\nb = {file = 'in.h5'}"))
+    flow = flows_through(heat, "in.h5", "if(b, 4, a)")[0]
+    assert flow == pytest.approx(1 / np.mean(1 / np.where(x > 0.5, 4, k)), rel=1e-7)
+
+
+def test_a_finer_image_keeps_its_power_and_its_layers(heat, needs_vtk):
+    pixels = np.ones((1, 50, 90), "f4")
+    pixels[:, :, 41] = 2**-10
+    write_tiff(heat.path / "in.tif", pixels)
+    image = heat.run("parameters.a={file='in.tif'}", "initial.T=1 - a", AT_ONCE).state(1)["T"]
+    assert image.mean() == pytest.approx((1 - 2**-10) / 90, rel=1e-12)
+    exact = [90 / (89 + 2**10), (89 + 2**-10) / 90]
+    assert flows_through(heat, "in.tif") == pytest.approx(exact, rel=1e-7)
