@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 set_target_properties(quench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS quench)
 install(DIRECTORY inputs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/quench/examples USE_SOURCE_PERMISSIONS
-        FILES_MATCHING PATTERN *.toml PATTERN *.sh PATTERN *.out EXCLUDE)
+        FILES_MATCHING PATTERN *.toml PATTERN *.csv PATTERN *.sh PATTERN *.out EXCLUDE)
 install(FILES postprocess/quench/scripts/open_in_paraview.py DESTINATION ${CMAKE_INSTALL_DATADIR}/quench)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/quench)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/quench)

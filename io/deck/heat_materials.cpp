@@ -5,6 +5,8 @@
 
 #include "io/deck/heat_sections.hpp"
 #include "kernels/base/text.hpp"
+#include "solvers/averaging/separation.hpp"
+#include "solvers/averaging/spatial_formula.hpp"
 
 namespace quench::io {
 namespace {
@@ -12,9 +14,6 @@ namespace {
 constexpr Allowed kOfAnything{.complex = false};
 constexpr Allowed kOfSpaceAndFields{.time = false, .complex = false};
 constexpr Allowed kOfSpace{.time = false, .fields = false, .complex = false};
-
-// The ends of the melting range of a material that does not melt.
-constexpr double kNeverMelts = 1e30;
 
 // The coefficients of [heat] itself, or of one material.
 struct Coefficients {
@@ -86,7 +85,7 @@ void overlay(Coefficients& all, const Coefficients& own, const Expr& where,
   choose(all.capacity, own.capacity, "capacity");
   choose(all.source, own.source, "source");
   if (!all.melting && !own.melting) return;
-  const heat::Melting none{{0, origin}, {kNeverMelts, origin}, {kNeverMelts, origin}};
+  const heat::Melting none{{0, origin}, {heat::kNeverMelts, origin}, {heat::kNeverMelts, origin}};
   const heat::Melting inside = own.melting.value_or(none);
   all.melting = all.melting.value_or(none);
   choose(all.melting->latent_heat, inside.latent_heat, "latent_heat");
@@ -152,6 +151,8 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
 
   Coefficients all = background;
   std::vector<std::string> names;
+  const CellBoxes cells(stage.grid, 0);
+  std::vector<Box> extents;  // of the regions with a power
   Expr in_none = 1;
   for (const Entry& material : materials) {
     material.allow_only({"name", "where", "conductivity", "capacity", "source", "power",
@@ -164,9 +165,15 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
     const Expr where = equal(outside, 0);
     Coefficients own = read_coefficients(material, scope, dimensions, background);
     if (!own.conductivity) material.fail("this needs a 'conductivity', because [heat] has none");
-    for (heat::RegionPower& earlier : model.powers) earlier.region = earlier.region * outside;
+    // Leaving out the materials that cannot overlap a region keeps its formula short.
+    const Box extent = is_spatial(where) ? SpatialFormula({where}, cells).support()
+                                         : cells.box_of(stage.grid.whole());
+    for (std::size_t i = 0; i < model.powers.size(); ++i) {
+      if (overlap(extents[i], extent)) model.powers[i].region = model.powers[i].region * outside;
+    }
     if (const auto power = material.find("power")) {
       if (material.find("source")) power->fail("give either 'power' or 'source', not both");
+      extents.push_back(extent);
       own.source = {0, power->origin()};
       model.powers.push_back(
           {where, scope.formula(*power, {.position = false, .fields = false, .complex = false})});

@@ -68,6 +68,9 @@ class HeatReader final : public EquationReader {
         }
       }
     }
+    const std::string of_faces = heat::kFieldNames[heat::kFacePeak];
+    if (problem_->keeps_face_peak && file && !initial.find("T_peak") && file->find(of_faces))
+      problem_->initial[of_faces] = file->open(of_faces, Extension::kConserve, kSolidMaskDataset);
   }
 
  private:

@@ -20,6 +20,12 @@ Point between(const Point& from, const Point& to, double fraction) {
   return point;
 }
 
+bool overlap(const Box& a, const Box& b) {
+  return std::ranges::equal(a, b, [](Interval one, Interval other) {
+    return one.lower <= other.upper && other.lower <= one.upper;
+  });
+}
+
 Box box_around(const Point& a, const Point& b) {
   Box box{};
   for (int axis = 0; axis < kAxes; ++axis)

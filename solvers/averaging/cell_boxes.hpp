@@ -14,6 +14,7 @@ using Box = std::array<Interval, kAxes>;
 
 Point centre_of(const Box& box);
 Point between(const Point& from, const Point& to, double fraction);
+bool overlap(const Box& a, const Box& b);
 Box box_around(const Point& a, const Point& b);
 std::array<Box, 2> halves_of(const Box& box, int axis);
 // The box cut into `count` equal parts along each of those axes.
@@ -65,6 +66,10 @@ class CellBoxes {
   [[nodiscard]] Box box_of(const Index3& cell) const { return box_of(Block{cell, {1, 1, 1}}); }
   // The cell itself, or its image if it lies beyond a periodic seam. There is none beyond a wall.
   [[nodiscard]] std::optional<Index3> wrapped(Index3 cell) const;
+  // Whether the block has cells beyond a periodic seam.
+  [[nodiscard]] bool crosses_seam(const Block& block) const {
+    return meets_seam(widened(block, kAllAxes, -1), kAllAxes);
+  }
   // Whether the block touches the seam of one of those axes.
   [[nodiscard]] bool meets_seam(const Block& block, AxisSet axes) const;
 

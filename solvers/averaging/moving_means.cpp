@@ -52,6 +52,7 @@ std::vector<Clock> times_in_view(const Expr& formula, const CellBoxes& cells, co
   constexpr std::size_t kTimes = 12;
   const Box box = cells.box_of(cells.grid().whole());
   Bounds bounds(formula);
+  if (!formula.uses().scalars) return {stage.clock_at(0)};
   std::vector<std::pair<Clock, double>> candidates;
   double largest = 0;
   for (int i = 0; i < kCandidates; ++i) {
@@ -92,31 +93,36 @@ std::vector<double> integrals_by(formula::PointValues& rule, const VaryingCells&
 
 }  // namespace
 
-std::optional<MovingMean> MovingMean::fit(const Expr& formula, const CellBoxes& cells,
-                                          const Stage& stage) {
+std::optional<MovingMean> MovingMean::fit(const Expr& formula, const Expr& typical,
+                                          const CellBoxes& cells, const Stage& stage) {
   constexpr Index kMostCells = 4000;
   constexpr double kRefinement = 1.25;
-  const AxisSet axes = formula.uses().axes;
+  // Smooth laws of position and the fields are common, and should keep their kernels on coarse
+  // grids.
+  const double tolerance = formula.uses().data ? 0.02 : 2e-3;
+  const AxisSet axes = typical.uses().axes;
   std::vector<std::pair<Clock, VaryingCells>> samples;
   double scale = 0;
-  for (const Clock& clock : times_in_view(formula, cells, stage)) {
-    const Expr now = frozen(formula, clock);
+  for (const Clock& clock : times_in_view(typical, cells, stage)) {
+    const Expr now = frozen(typical, clock);
     if (now.uses().axes != axes) continue;
     const VaryingCells& varying =
         samples.emplace_back(clock, Quadrature(1, now, cells).varying_cells(kMostCells)).second;
     scale = std::max(scale, varying.absolute_total + varying.elsewhere);
   }
 
-  MovingMean fitted(formula, cells.grid());
-  fitted.has_ramps_ = has_moving_edge(formula);
-  const auto finds_totals = [&] {
+  MovingMean fitted(typical, cells.grid());
+  fitted.has_ramps_ = has_moving_edge(typical);
+  const auto finds_totals = [&](double within) {
     formula::PointValues rule(fitted.mean());
-    return std::ranges::all_of(samples, [&](const auto& sample) {
+    const bool agrees = std::ranges::all_of(samples, [&](const auto& sample) {
       const auto& [clock, varying] = sample;
-      return varying.agree_with(integrals_by(rule, varying, axes, cells, clock), scale);
+      return varying.agree_with(integrals_by(rule, varying, axes, cells, clock), scale, within);
     });
+    if (agrees) fitted.formula_ = formula;
+    return agrees;
   };
-  if (finds_totals()) return fitted;
+  if (finds_totals(tolerance)) return fitted;
   double width = 0;
   for (const int axis : axes_in(axes)) width = std::max(width, cells.grid().spacing(axis));
   while (true) {
@@ -125,7 +131,7 @@ std::optional<MovingMean> MovingMean::fit(const Expr& formula, const CellBoxes& 
     for (const int axis : axes_in(axes))
       fitted.counts_[axis] = static_cast<Index>(std::ceil(cells.grid().spacing(axis) / width));
     if (Block{.count = fitted.counts_}.points() > kMostLatticePoints) return std::nullopt;
-    if (fitted.counts_ != before && finds_totals()) return fitted;
+    if (fitted.counts_ != before && finds_totals(2e-3)) return fitted;
   }
 }
 
@@ -141,7 +147,7 @@ Expr MovingMean::mean(const std::array<Expr, kAxes>& extent) const {
                                 (static_cast<double>(i) - (count - 1) / 2) * widths[axis]);
   }
   const Expr smooth = has_ramps_ ? with_ramps(formula_, widths) : formula_;
-  const bool is_radial = (formula_.uses().axes & axis_bit(0)) != 0 && counts_[0] > 1;
+  const bool is_radial = counts_[0] > 1;
   Expr sum = 0;
   Expr weights = 0;
   for_each_cell({.count = counts_}, [&](const Index3& node) {

@@ -1,5 +1,6 @@
-// The cell means of a feature that moves, such as a beam. Kernels take them at each step, by the
-// midpoint rule on a lattice within the cell, and an edge becomes a ramp across one lattice cell.
+// The cell means of a feature that moves, such as a beam, or whose shape depends on the fields.
+// Kernels take them at each step, by the midpoint rule on a lattice within the cell, and an edge
+// becomes a ramp across one lattice cell.
 #pragma once
 
 #include <optional>
@@ -15,9 +16,10 @@ constexpr Index kMostLatticePoints = 1024;
 class MovingMean {
  public:
   // Finds the coarsest lattice that gives the formula's total throughout the stage. There is none
-  // if that would need too many points.
-  static std::optional<MovingMean> fit(const Expr& formula, const CellBoxes& cells,
-                                       const Stage& stage);
+  // if that would need too many points. `typical` is the formula with typical values for any
+  // fields.
+  static std::optional<MovingMean> fit(const Expr& formula, const Expr& typical,
+                                       const CellBoxes& cells, const Stage& stage);
 
   // Whether the values at the centres do not suffice.
   [[nodiscard]] bool averages() const { return has_ramps_ || counts_ != Index3{1, 1, 1}; }

@@ -82,18 +82,19 @@ bool is_piecewise_constant(const Expr& formula) {
   return !varies(formula);
 }
 
-bool VaryingCells::agree_with(std::span<const double> integrals, double scale) const {
-  constexpr double kShareOfTotal = 2e-3;
+bool VaryingCells::agree_with(std::span<const double> integrals, double scale,
+                              double tolerance) const {
   constexpr double kShareOfMagnitudes = 5e-2;  // catches features whose signs cancel
   // Over a part of the cells, the errors of a resolved formula do not cancel.
   if (!is_complete && !has_rough_cell) return true;
+  if (!std::isfinite(scale)) return false;
   double sum = 0;
   double magnitudes = 0;
   for (const double integral : integrals) {
     sum += finite_or_zero(integral);
     magnitudes += std::fabs(finite_or_zero(integral));
   }
-  return std::fabs(sum - total) <= kShareOfTotal * scale &&
+  return std::fabs(sum - total) <= tolerance * scale &&
          std::fabs(magnitudes - absolute_total) <= kShareOfMagnitudes * scale;
 }
 
@@ -118,6 +119,9 @@ Quadrature::Quadrature(const Expr& support, const Expr& profile, const CellBoxes
     }
     at_centres.push_back(alone.at(centre_of(box)) * cells.measure(box));
     const Estimate first = gauss(alone, box);
+    // Beyond the support, a profile such as an exponential may overflow.
+    if (!std::isfinite(alone.over(box).range.width()) && region.jumps_in(box))
+      return Estimate{Interval::all().upper, 1};
     if (first.uncertainty == 0) return first;
     most_boxes_ = std::max(kMostBoxesInACell / ++work, Index{16});
     return Estimate{adaptive(alone, box), first.uncertainty};

@@ -16,7 +16,8 @@ struct VaryingCells {
   bool has_rough_cell = false;
 
   // Whether a rule that gives these values of the integral, by cell, finds the total.
-  [[nodiscard]] bool agree_with(std::span<const double> integrals, double scale) const;
+  [[nodiscard]] bool agree_with(std::span<const double> integrals, double scale,
+                                double tolerance = 2e-3) const;
 };
 
 // Each thread needs its own copy.
@@ -45,6 +46,7 @@ class Quadrature {
 
   // Lists up to `most` cells. Those beside a jump are among them.
   VaryingCells varying_cells(Index most);
+  [[nodiscard]] bool is_long() const { return integrand_.is_long(); }
   void restrict_to(const Box& box) { integrand_ = integrand_.restricted_to(box); }
 
  private:

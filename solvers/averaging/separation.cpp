@@ -122,6 +122,38 @@ class Separator {
     return a;
   }
 
+  // exp(a + b) is exp(a) exp(b), if a is of position alone and b is of the other axes and of more.
+  // Other splits could overflow where the whole does not.
+  std::optional<Sum> factors_of_exponential(const Expr& exponent) {
+    std::vector<Expr> addends;
+    for (std::vector pending{std::pair(exponent, 1.0)};
+         !pending.empty() && addends.size() < kMostTerms;) {
+      const auto [node, sign] = pending.back();
+      pending.pop_back();
+      const bool is_sum =
+          node.op() == Op::kAdd || node.op() == Op::kSubtract || node.op() == Op::kNegate;
+      if (!is_sum || !is_mixed(node)) {
+        addends.push_back(sign * node);
+        continue;
+      }
+      if (node.op() != Op::kNegate) pending.emplace_back(node.arguments().front(), sign);
+      pending.emplace_back(node.arguments().back(), node.op() == Op::kAdd ? sign : -sign);
+    }
+    AxisSet others = 0;
+    for (const Expr& addend : addends) {
+      if (dependence_(addend) == kOnTime || addends.size() >= kMostTerms) return std::nullopt;
+      if (dependence_(addend) != kOnPosition) others |= coordinates_in(addend);
+    }
+    std::array<Expr, 2> parts;
+    for (const Expr& addend : addends) {
+      Expr& part = parts.at(
+          dependence_(addend) == kOnPosition && (coordinates_in(addend) & others) == 0 ? 0 : 1);
+      part = part + addend;
+    }
+    return product_of(as_one_factor(Expr::apply(Op::kExp, parts[0])),
+                      as_one_factor(Expr::apply(Op::kExp, parts[1])));
+  }
+
   // Sums of position alone are split too if `splits`, so that a small feature is not judged beside
   // a large one. Within a product of such sums they are not, since that would only expand it.
   // NOLINTNEXTLINE(misc-no-recursion): kDeepest limits it
@@ -142,6 +174,8 @@ class Separator {
       if (left.size() * right.size() <= kMostTerms) all = product_of(left, right);
     } else if (node.op() == Op::kDivide && (is_mixed(node) || of[1].is_constant())) {
       all = product_of(part(0), as_one_factor(1 / of[1]));
+    } else if (node.op() == Op::kExp && is_mixed(node)) {
+      all = factors_of_exponential(of[0]);
     } else if (node.op() == Op::kNegate) {
       all = product_of(minus, part(0));
     } else if (splits && (node.op() == Op::kAdd || node.op() == Op::kSubtract)) {
@@ -178,6 +212,13 @@ Product as_one_law(const Expr& formula) {
 }
 
 }  // namespace
+
+AxisSet coordinates_in(const Expr& formula) {
+  AxisSet axes = 0;
+  for (const Expr& node : formula::post_order({&formula, 1}))
+    axes |= node.op() == Op::kCoordinate ? node.uses().axes : 0;
+  return axes;
+}
 
 bool is_spatial(const Expr& formula) { return (Dependences()(formula) & ~kOnPosition) == 0; }
 

@@ -27,6 +27,9 @@ std::vector<Product> separate(const Expr& formula, const formula::LeafTest& is_n
 // many materials stays one law.
 std::vector<Product> separate_laws(const Expr& formula);
 
+// The axes whose coordinates a formula names.
+AxisSet coordinates_in(const Expr& formula);
+
 // Whether a formula depends on the coordinates alone, and not on arrays or random draws.
 bool is_spatial(const Expr& formula);
 

@@ -125,7 +125,17 @@ bool can_jump(const Expr& node) {
 }
 
 SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells)
-    : SpatialFormula(std::move(roots), cells, nullptr) {
+    : cells_(&cells),
+      roots_(merged(std::move(roots))),
+      curves_(curves_in(roots_)),
+      jumps_(joined(joined(curves_, jumps_among(roots_, false)), jumps_among(roots_, true))),
+      values_(roots_),
+      levels_(levels_of(curves_)),
+      bounds_(joined(roots_, jumps_)) {
+  for (const Expr& node : formula::post_order(roots_)) {
+    if (node.op() == Op::kCoordinate) axes_ |= node.uses().axes;
+  }
+  for (const Expr& curve : curves_) curved_axes_ |= curve.uses().axes;
   auto planes = std::make_shared<Planes>();
   const std::vector<Expr> flat = jumps_among(roots_, false);
   for (const int axis : axes_in(axes_)) {
@@ -143,21 +153,6 @@ SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells)
                          });
   }
   planes_ = std::move(planes);
-}
-
-SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells,
-                               std::shared_ptr<const Planes> planes)
-    : cells_(&cells),
-      roots_(merged(std::move(roots))),
-      planes_(std::move(planes)),
-      curves_(curves_in(roots_)),
-      values_(roots_),
-      levels_(levels_of(curves_)),
-      bounds_(joined(roots_, curves_)) {
-  for (const Expr& node : formula::post_order(roots_)) {
-    if (node.op() == Op::kCoordinate) axes_ |= node.uses().axes;
-  }
-  for (const Expr& curve : curves_) curved_axes_ |= curve.uses().axes;
 }
 
 double SpatialFormula::at(const Point& point) { return values_(coordinates_at(point)); }
@@ -385,16 +380,32 @@ int SpatialFormula::axis_across(const Box& box) {
   return best;
 }
 
+Box SpatialFormula::support() {
+  constexpr int kBisections = 12;
+  Box box = cells_->box_of(cells_->grid().whole());
+  for (int face = 0; face < kBoxFaces; ++face) {
+    Interval& side = box[face / 2];
+    for (int i = 0; i < kBisections; ++i) {
+      const double step = std::ldexp(side.width(), -1 - i / 2);
+      Box slab = box;
+      slab[face / 2] = face % 2 == 0 ? Interval{side.lower, side.lower + step}
+                                     : Interval{side.upper - step, side.upper};
+      if (over(slab).range.magnitude() > 0) continue;
+      (face % 2 == 0 ? side.lower : side.upper) += face % 2 == 0 ? step : -step;
+    }
+  }
+  return box;
+}
+
 SpatialFormula SpatialFormula::restricted_to(const Box& box) {
-  constexpr std::size_t kFewestCurves = 8;
-  if (curves_.size() < kFewestCurves) return *this;
+  if (!is_long()) return *this;
   bounds_(coordinates_in(box));
   std::unordered_map<const void*, double> decided;
   Rewriter merge = formula::merger();
-  for (std::size_t curve = 0; curve < curves_.size(); ++curve) {
-    const formula::Enclosure& known = bounds_[roots_.size() + curve];
+  for (std::size_t jump = 0; jump < jumps_.size(); ++jump) {
+    const formula::Enclosure& known = bounds_[roots_.size() + jump];
     if (known.range.is_point() && !known.may_be_nan)
-      decided.emplace(merge(curves_[curve]).identity(), known.range.lower);
+      decided.emplace(merge(jumps_[jump]).identity(), known.range.lower);
   }
   Rewriter prune(
       [&](const Expr& node) -> std::optional<Expr> {
@@ -404,7 +415,7 @@ SpatialFormula SpatialFormula::restricted_to(const Box& box) {
       without_double_negation);
   std::vector<Expr> roots = roots_;
   for (Expr& root : roots) root = prune(merge(root));
-  SpatialFormula restricted(std::move(roots), *cells_, planes_);
+  SpatialFormula restricted(std::move(roots), *cells_);
   restricted.axes_ = axes_;
   return restricted;
 }

@@ -60,6 +60,9 @@ class SpatialFormula {
   // The same formulas with the comparisons that are decided throughout the box taken out, if they
   // are long enough to gain by that.
   SpatialFormula restricted_to(const Box& box);
+  [[nodiscard]] bool is_long() const { return jumps_.size() >= 24; }
+  // A box outside which the first root is 0.
+  Box support();
 
  private:
   struct Planes {
@@ -68,8 +71,6 @@ class SpatialFormula {
     bool are_complete = true;
   };
 
-  SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells,
-                 std::shared_ptr<const Planes> planes);
   [[nodiscard]] std::span<const double> planes_within(int axis, Interval span) const;
   void evaluate_levels(const Point& point, std::vector<double>& levels);
   double root_of(int level, const Point& from, const Point& to, Interval span, Interval values);
@@ -81,12 +82,31 @@ class SpatialFormula {
   std::vector<Expr> roots_;
   std::shared_ptr<const Planes> planes_;
   std::vector<Expr> curves_;  // the nodes that may jump along a curve
+  std::vector<Expr> jumps_;   // those, and then all others that may jump
   AxisSet axes_ = 0;
   AxisSet curved_axes_ = 0;
   formula::PointValues values_;
   formula::PointValues levels_;  // for each curve, a function that changes sign on it, or 0
-  Bounds bounds_;                // of the roots, and then of the curves
+  Bounds bounds_;                // of the roots, and then of the jumps
 };
+
+// Calls visit(worker, cell) for each cell of a block. A worker whose formulas are long is
+// restricted to ever smaller parts of the block, each with a margin of one cell along `margin`.
+template <class Worker, class Visit>
+// NOLINTNEXTLINE(misc-no-recursion): once for each halving
+void for_each_cell(Worker& worker, const CellBoxes& cells, const Block& block, AxisSet margin,
+                   const Visit& visit) {
+  if (!worker.is_long() || block.points() == 1) {
+    for_each_cell(block, [&](const Index3& cell) { visit(worker, cell); });
+    return;
+  }
+  for (const Block& half : halves_of(block)) {
+    Worker restricted = worker;
+    const Block around = widened(half, margin, 1);
+    if (!cells.crosses_seam(around)) restricted.restrict_to(cells.box_of(around));
+    for_each_cell(restricted, cells, half, margin, visit);
+  }
+}
 
 // Whether a node can jump where its arguments do not.
 bool can_jump(const Expr& node);

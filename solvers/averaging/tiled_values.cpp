@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <map>
 
 namespace quench {
 
@@ -92,7 +93,7 @@ std::vector<Expr> TiledValues::formulas(const CellBoxes& cells, const Block& own
   }
 
   std::vector<Block> tiles;
-  std::vector<double> slots(all_tiles.points());  // 0, or the tile's place in `tiles` from 1
+  std::vector<Index> places;  // of those tiles among all
   for (std::vector pending(own.points() > 0 ? 1 : 0, all_tiles); !pending.empty();) {
     const Block group = pending.back();
     pending.pop_back();
@@ -103,27 +104,42 @@ std::vector<Expr> TiledValues::formulas(const CellBoxes& cells, const Block& own
       continue;
     }
     tiles.push_back(*block);
-    slots[place_in(all_tiles, group.first)] = static_cast<double>(tiles.size());
+    places.push_back(place_in(all_tiles, group.first));
   }
 
-  const Index3 shape{side.points(), std::ssize(tiles) + 1, 1};
-  Quantities tables(elsewhere.size(), std::vector<double>(shape[0] * shape[1]));
+  // By quantity and then by tile. A tile of zeros stays empty if the other tiles are 0 too.
+  std::vector found(elsewhere.size(), Quantities(tiles.size()));
   in_parallel(std::ssize(tiles), [&](Index number) {
     const Block& tile = tiles[number];
     Quantities values(elsewhere.size(), std::vector<double>(tile.points()));
     fill(tile, values);
-    for_each_cell(tile, [&](const Index3& cell) {
-      const Index place = (number + 1) * shape[0] + place_in({tile.first, side.count}, cell);
-      for (std::size_t q = 0; q < values.size(); ++q)
-        tables[q][place] = values[q][place_in(tile, cell)];
-    });
+    for (std::size_t q = 0; q < values.size(); ++q) {
+      if (elsewhere[q].is(0) && std::ranges::count(values[q], 0.0) == tile.points()) continue;
+      found[q][number].resize(side.points());
+      for_each_cell(tile, [&](const Index3& cell) {
+        found[q][number][place_in({tile.first, side.count}, cell)] =
+            values[q][place_in(tile, cell)];
+      });
+    }
   });
 
-  const Expr slot = lookup_in(all_tiles.count, std::move(slots), tile_of_point);
+  std::map<std::vector<double>, Expr> known_slots;
   std::vector<Expr> result;
-  for (std::size_t q = 0; q < tables.size(); ++q) {
-    const Expr stored = lookup_in(shape, std::move(tables[q]), {place_in_tile, slot, 0});
-    result.push_back(select(slot, stored, elsewhere[q]));
+  for (std::size_t q = 0; q < found.size(); ++q) {
+    std::vector<double> slots(all_tiles.points());  // 0, or the tile's place in the table
+    std::vector<double> table(side.points());
+    for (std::size_t number = 0; number < tiles.size(); ++number) {
+      const std::vector<double> values = std::move(found[q][number]);
+      const Index next = std::ssize(table) / side.points();
+      if (!values.empty()) slots[places[number]] = static_cast<double>(next);
+      table.insert(table.end(), values.begin(), values.end());
+    }
+    const auto [slot, is_new] = known_slots.try_emplace(slots);
+    if (is_new) slot->second = lookup_in(all_tiles.count, std::move(slots), tile_of_point);
+    const Index3 shape{side.points(), std::ssize(table) / side.points(), 1};
+    result.push_back(select(slot->second,
+                            lookup_in(shape, std::move(table), {place_in_tile, slot->second, 0}),
+                            elsewhere[q]));
   }
   return result;
 }

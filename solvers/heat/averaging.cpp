@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "solvers/averaging/moving_means.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/exec/grid_kernel.hpp"
@@ -16,6 +18,37 @@ namespace {
 // The product of a mean and a factor that need be valid only where the mean is not 0.
 Expr where_present(const Expr& mean, const Expr& factor) {
   return factor.uses().may_be_nan ? select(mean, mean * factor, 0) : mean * factor;
+}
+
+// The weight of a face's ambient, whose mean matters only where heat is exchanged with it.
+Expr weight_of_ambient(const Face& face) {
+  const Expr& exchange =
+      (face.convection.value.re.is(0) ? face.emissivity : face.convection).value.re;
+  if (face.temperature || coordinates_in(face.ambient.value.re) == 0 ||
+      coordinates_in(exchange) == 0)
+    return 1;
+  if (is_spatial(exchange)) return exchange;
+  Expr weight = 0;
+  for (const Product& term : separate(exchange)) weight = weight + term.spatial();
+  return weight;
+}
+
+// The state at which a law of position and the fields is judged.
+Expr at_typical_state(const Expr& formula) {
+  constexpr double kRoomTemperature = 300;
+  return Rewriter([](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kVariable) return std::nullopt;
+    return node.leaf().id <= kPeakTemperature ? kRoomTemperature : 0.5;
+  })(formula);
+}
+
+// Whether a formula of the fields also varies within a cell, and smoothly.
+bool is_smooth_law_of_position(const Expr& formula) {
+  return coordinates_in(formula) != 0 &&
+         std::ranges::none_of(formula::post_order({&formula, 1}), [](const Expr& node) {
+           return can_jump(node) || node.op() == Op::kDraw ||
+                  (node.op() == Op::kLookup && node.leaf().table->is_cellwise);
+         });
 }
 
 class Averaging {
@@ -45,6 +78,29 @@ class Averaging {
     return std::move(model_);
   }
 
+  // A term takes its mean, weighted by the capacity, if the centres would miss a good share of it.
+  Expr temperature(const Formula& formula) {
+    constexpr double kMostMissed = 0.05;
+    const Expr& capacity = given_.capacity.value.re;
+    const Expr weight = is_spatial(capacity) && !capacity.is_constant() ? capacity : 1;
+    bool averages = false;
+    Expr sum = 0;
+    for (const Product& term : separate(frozen(formula.value.re, stage_.clock_at(0)))) {
+      Expr spatial = term.spatial();
+      const std::optional<PartMeans::Mean> mean =
+          spatial.is_constant() ? std::nullopt
+                                : means_.of(weight * term.support, term.profile, solid_);
+      const Expr weights = mean ? mean_of({weight, formula.origin}, solid_) : 1;
+      const double heat = mean ? integral_of(abs(mean->value)) : 0;
+      if (mean && std::fabs(integral_of(abs(weights * spatial)) - heat) > kMostMissed * heat) {
+        spatial = select(given_.inside(), mean->value / weights, spatial);
+        averages = true;
+      }
+      sum = sum + where_present(spatial, term.rest);
+    }
+    return averages ? sum : formula.value.re;
+  }
+
  private:
   // Collective. The integral of a formula of position over the cells of the part.
   [[nodiscard]] double integral_of(const Expr& density) const {
@@ -69,25 +125,26 @@ class Averaging {
     if (domain_ == nullptr || (lost = domain_->ranks().allreduce(lost, ReduceOp::kSum)) == 0)
       return;
     const double share = lost / (lost + integral_of(kept));
-    refuse(
-        origin, share,
-        fmt::format(
-            "{:.2g}% of its {} lies in pieces of the part that are thinner than a cell and hold no "
-            "cell's centre. Add points, or grade the axis so that the cells follow those pieces",
-            100 * share, what));
+    refuse(origin, share,
+           fmt::format(
+               "{:.3g}% of its {} lies in pieces or holes that are thinner than a cell and hold no "
+               "cell's centre. Add points, or grade the axis so that the cells follow them",
+               100 * share, what));
   }
 
   // The mean of a factor that moves, over a share of the cell's extent.
   [[nodiscard]] Expr mean_of_moving(const Expr& moving, const std::string& origin, bool& averages,
                                     const std::array<Expr, kAxes>& extent = {1, 1, 1}) const {
     if (moving.is_constant() || domain_ == nullptr) return moving;
-    const std::optional<MovingMean> fitted = MovingMean::fit(moving, means_.cells(), stage_);
+    const std::optional<MovingMean> fitted =
+        MovingMean::fit(moving, at_typical_state(moving), means_.cells(), stage_);
     if (!fitted) {
-      refuse(origin, 1,
-             fmt::format("it has a feature that moves and is so much narrower than a cell that {} "
-                         "points in each "
-                         "cell would not find its power. Add points along its path",
-                         kMostLatticePoints));
+      refuse(
+          origin, 1,
+          fmt::format(
+              "it has a feature that moves, or follows the fields, and is so much narrower than a "
+              "cell that {} points in each cell would not find its power. Add points where it lies",
+              kMostLatticePoints));
       return moving;
     }
     averages |= fitted->averages();
@@ -113,9 +170,12 @@ class Averaging {
       averages |= mean.has_value();
       if (mean && what != nullptr)
         require_little_lost(formula.origin, mean->lost, abs(mean->value), what);
-      sum = sum + where_present(mean ? mean->value : term.spatial(),
-                                where_present(mean_of_moving(term.moving, formula.origin, averages),
-                                              term.rest));
+      const Expr rest = what != nullptr && is_smooth_law_of_position(term.rest)
+                            ? mean_of_moving(term.rest, formula.origin, averages)
+                            : term.rest;
+      sum = sum + where_present(
+                      mean ? mean->value : term.spatial(),
+                      where_present(mean_of_moving(term.moving, formula.origin, averages), rest));
     }
     return averages ? sum : given;
   }
@@ -132,10 +192,20 @@ class Averaging {
   Expr integrand_of(const ReducedColumn& column, const Expr& filling) {
     const Expr& given = column.formula.value.re;
     if (column.op != ReduceOp::kSum || domain_ == nullptr) return given;
+    if (!uses(given, kLiquidFraction) || !given_.melting)
+      return integrand_of(column.formula, filling);
+    // In a cell of several materials, only some melt.
+    const Expr melts = less(given_.melting->solidus.value.re, kNeverMelts / 2);
+    const Expr of_melt = with(given, kLiquidFraction, melts * Expr::variable(kLiquidFraction));
+    return integrand_of(Formula{of_melt, column.formula.origin}, filling);
+  }
+
+  Expr integrand_of(const Formula& formula, const Expr& filling) {
+    const Expr& given = formula.value.re;
     const auto is_variable = [](const Expr& leaf) { return leaf.op() == Op::kVariable; };
     if (!formula::is_affine(given, is_variable) && separate(given).size() > 1)
       return filling * given;
-    return mean_of(column.formula, solid_);
+    return mean_of(formula, solid_);
   }
 
   void tabulate_capacity() {
@@ -170,7 +240,10 @@ class Averaging {
   void add_powers() {
     for (const auto& [region, power] : given_.powers) {
       const Expr share = mean_of({region, power.origin}, solid_, "material");
-      const double volume = integral_of(share);
+      // Rounding makes the volume the same on any number of ranks.
+      int exponent = 0;
+      const double digits = std::frexp(integral_of(share), &exponent);
+      const double volume = std::ldexp(std::round(std::ldexp(digits, 36)), exponent - 36);
       if (!(volume > 0))
         throw InputError(power.origin +
                          ": the material has no volume in the part, so its power would be lost");
@@ -193,39 +266,60 @@ class Averaging {
     model_.cuts.face_filling[number] =
         cells_.at_centre(section.shape.is_constant() ? section.shape : mean_of({1, ""}, section));
     Face& face = model_.faces[number];
+    const Expr of_ambient = with_normal(weight_of_ambient(face), normal_of(number));
     for (Formula* formula : face.coefficients()) {
       const Expr given = with_normal(formula->value.re, normal_of(number));
       const double wall = (number % 2 == 0 ? stage_.grid.lower : stage_.grid.upper)[axis];
-      const Formula on_face{with_coordinate(given, axis, wall), formula->origin};
+      const Expr weight = formula == &face.ambient ? with_coordinate(of_ambient, axis, wall) : 1;
+      const Formula on_face{weight * with_coordinate(given, axis, wall), formula->origin};
       // Temperatures are means over the face, and the others amounts that only the solid receives.
       const bool is_amount = !face.temperature && formula != &face.ambient;
-      const Expr mean = mean_of(on_face, is_amount ? section : Solid{});
-      formula->value = mean.identity() == on_face.value.re.identity() ? given : mean;
+      const Expr mean = mean_of(on_face, is_amount ? section : Solid{},
+                                formula == &face.flux ? "power" : nullptr);
+      const Expr total = mean_of({weight, formula->origin}, {});
+      formula->value = mean.identity() == on_face.value.re.identity()
+                           ? given
+                           : select(total, mean / total, given);
     }
   }
 
   void average_solid_surface() {
-    const SurfaceMeans surface =
-        average_surface(given_, solid_, cells_, means_, model_.cuts.filling);
+    // The weight of each ambient comes after the coefficients.
+    std::vector<std::vector<Expr>> coefficients;
+    for (Face& face : std::span(model_.faces).subspan(kSurface)) {
+      std::vector<Expr>& own = coefficients.emplace_back();
+      const Expr weight = weight_of_ambient(face);
+      for (const Formula* formula : face.coefficients())
+        own.push_back(formula->value.re * (formula == &face.ambient ? weight : 1));
+      own.push_back(weight);
+    }
+    Model with_cuts = given_;
+    with_cuts.cuts = model_.cuts;
+    const SurfaceMeans surface = average_surface(with_cuts, solid_, cells_, means_, coefficients);
     if (stage_.evolves()) model_.cuts.slowing = surface.slowing;
     for (int number = kSurface; const SurfaceMeans::Piece& piece : surface.pieces) {
       Face& face = model_.faces[number++];
       model_.cuts.surfaces.push_back(piece.cells);
-      require_area(face, piece.cells);
       if (!face.is_insulated())
         require_little_lost(face.origin, piece.lost, piece.cells.area, "area");
+      require_area(face, piece.cells);
       std::array<Expr, kAxes> tangent;
       for (int axis = 0; axis < kAxes; ++axis)
         tangent[axis] = Expr::apply(Op::kSqrt, max(1 - square(piece.cells.normal[axis]), 0));
-      for (std::size_t i = 0; Formula * formula : face.coefficients()) {
+      const auto sum_of = [&](const std::vector<SurfaceMeans::Term>& terms) {
         Expr sum = 0;
         bool averages = true;
-        for (const auto& [mean, product] : piece.coefficients[i++])
-          sum = sum +
-                where_present(mean, where_present(mean_of_moving(product.moving, formula->origin,
-                                                                 averages, tangent),
-                                                  product.rest));
-        formula->value = sum;
+        for (const auto& [mean, product] : terms)
+          sum = sum + where_present(mean, where_present(mean_of_moving(product.moving, face.origin,
+                                                                       averages, tangent),
+                                                        product.rest));
+        return sum;
+      };
+      const Expr weight = sum_of(piece.coefficients.back());
+      for (std::size_t i = 0; Formula * formula : face.coefficients()) {
+        const Expr sum = sum_of(piece.coefficients[i++]);
+        formula->value =
+            formula == &face.ambient ? select(weight, sum / weight, formula->value.re) : sum;
       }
     }
   }
@@ -243,6 +337,11 @@ class Averaging {
 
 Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain& domain) {
   return Averaging(model, stage, means, &domain).model();
+}
+
+Expr averaged_temperature(const Formula& formula, const Model& model, const Stage& stage,
+                          PartMeans& means, Domain& domain) {
+  return Averaging(model, stage, means, &domain).temperature(formula);
 }
 
 Model averaged_for_planning(const Model& model, const Stage& stage) {

@@ -12,6 +12,10 @@ namespace quench::heat {
 // much of the solid, or cannot follow a feature that moves.
 Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain& domain);
 
+// Collective. A formula that sets T, with its means in place of any features that the centres miss.
+Expr averaged_temperature(const Formula& formula, const Model& model, const Stage& stage,
+                          PartMeans& means, Domain& domain);
+
 // A model with the same coefficients to store, but not their values. It needs no domain.
 Model averaged_for_planning(const Model& model, const Stage& stage);
 

@@ -16,6 +16,14 @@ std::vector<Expr> roots_of(const std::vector<Product>& laws, const Solid& solid,
   return roots;
 }
 
+std::vector<Product> laws_of(const Expr& conductivity, bool has_contacts) {
+  std::vector<Product> laws = separate_laws(conductivity);
+  const auto is_plain = [](const Product& law) { return law.rest.is(1); };
+  if (has_contacts && std::ranges::none_of(laws, is_plain)) laws.push_back({.support = 0});
+  if (has_contacts) std::swap(*std::ranges::find_if(laws, is_plain), laws.back());
+  return laws;
+}
+
 }  // namespace
 
 std::vector<Box> halves_beside(const CellBoxes& cells, Index3 cell, int axis) {
@@ -42,13 +50,12 @@ bool jumps_near(SpatialFormula& formula, const Block& block, int axis) {
          formula.jumps_in(cells.box_of(widened(block, axis_bit(axis), 1)));
 }
 
-ConductionPaths::ConductionPaths(const Model& model, const Solid& solid,
-                                 const std::vector<Product>& laws, const CellBoxes& cells,
-                                 bool has_contacts)
-    : laws_(laws.size()),
-      formula_(roots_of(laws, solid, has_contacts ? model.material : 0), cells) {
-  if (has_contacts) contacts_ = model.contacts;
-  for (const Product& law : laws) {
+ConductionPaths::ConductionPaths(const Model& model, const Solid& solid, int axis,
+                                 const CellBoxes& cells)
+    : contacts_(is_spatial(model.material) ? model.contacts : std::vector<Contact>()),
+      products_(laws_of(model.conductivity[axis].value.re, !contacts_.empty())),
+      formula_(roots_of(products_, solid, contacts_.empty() ? 0 : model.material), cells) {
+  for (const Product& law : products_) {
     const Expr support = solid.shape * law.support;
     cuts_cells_ |=
         !law.spatial().is_constant() && SpatialFormula({law.spatial()}, cells).cuts_cells();
@@ -102,7 +109,12 @@ double ConductionPaths::resistance_between(double first, double second) const {
 }
 
 // Adds the solid that a segment meets.
-void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
+void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
+                             std::optional<double> radius) {
+  const auto narrowing = [&](double at) {
+    const auto area = [&](double x) { return formula_.cells().measure({Interval::point(x)}); };
+    return radius ? area(*radius) / area(between(from, to, at)[0]) : 1;
+  };
   const Point way{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
   const double length = std::hypot(way[0], way[1], way[2]);
   std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
@@ -121,7 +133,7 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
     if (std::optional<Quadrature>& rough = resistivities_[law]; rough && profile > 0)
       piece.resistance =
           rough->mean(box_around(between(from, to, entry.at), between(from, to, end.at)));
-    piece.resistance *= piece.length;
+    piece.resistance *= piece.length * narrowing((entry.at + end.at) / 2);
 
     const double contact = resistance_between(
         std::exchange(path.last_material, material).value_or(material), material);
@@ -130,20 +142,49 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to) {
       constexpr double kLeastCosine = 0.01;
       const Point normal = formula_.normal_at(entry, from, to);
       const double cosine = (normal[0] * way[0] + normal[1] * way[1] + normal[2] * way[2]) / length;
-      path.pieces.push_back({laws_ - 1, contact / std::max(cosine, kLeastCosine), 0});
+      path.pieces.push_back(
+          {laws_ - 1, contact * narrowing(entry.at) / std::max(cosine, kLeastCosine), 0});
     }
     path.pieces.push_back(piece);
   }
 }
 
+// A centre may lie on a contact. All lines then give it the material that lies just beyond it in
+// one direction, so that the contact counts on exactly one of them.
+void ConductionPaths::add_centre(Path& path, Point centre) {
+  if (contacts_.empty()) return;
+  for (int axis = 0; axis < kAxes; ++axis)
+    centre[axis] += kOffCentre[axis] * formula_.cells().grid().spacing(axis);
+  formula_.at(centre);
+  if (formula_[2 * laws_] == 0) return;
+  const double material = formula_[2 * laws_ + 1];
+  const double contact =
+      resistance_between(std::exchange(path.last_material, material).value_or(material), material);
+  if (contact > 0) path.pieces.push_back({laws_ - 1, contact, 0});
+}
+
 ConductionPaths::Path ConductionPaths::path_along(std::span<const Box> halves, int axis,
                                                   const Point& line) {
+  // The only half at a wall begins or ends on it.
+  const Grid& grid = formula_.cells().grid();
+  const bool is_lower_wall = halves.size() == 1 && halves.front()[axis].lower == grid.lower[axis];
+  const double face = is_lower_wall ? halves.front()[axis].lower : halves.front()[axis].upper;
   Path path;
+  if (!is_lower_wall) add_centre(path, segment_through(halves.front(), axis, line)[0]);
   for (const Box& half : halves) {
     const auto [from, to] = segment_through(half, axis, line);
-    extend(path, from, to);
+    extend(path, from, to, axis == 0 && face > 0 ? std::optional(face) : std::nullopt);
   }
+  if (halves.size() == 2 || is_lower_wall)
+    add_centre(path, segment_through(halves.back(), axis, line)[1]);
   return path;
+}
+
+std::vector<double> ConductionPaths::resistivities_from(const Point& centre, const Point& to) {
+  Path path;
+  add_centre(path, centre);
+  extend(path, centre, to, to[0] > 0 && to[0] != centre[0] ? std::optional(to[0]) : std::nullopt);
+  return path.mean_resistivities(laws_);
 }
 
 // Whether the way from either centre to the line crosses a barrier. If neither does, the line is a

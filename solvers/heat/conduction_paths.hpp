@@ -21,9 +21,11 @@ bool jumps_near(SpatialFormula& formula, const Block& block, int axis);
 // Each thread needs its own copy.
 class ConductionPaths {
  public:
-  // The last law must be 1 if there are contacts.
-  ConductionPaths(const Model& model, const Solid& solid, const std::vector<Product>& laws,
-                  const CellBoxes& cells, bool has_contacts);
+  // For the conductivity along that axis.
+  ConductionPaths(const Model& model, const Solid& solid, int axis, const CellBoxes& cells);
+
+  // The materials' laws. Contacts count under the last, which is then 1.
+  [[nodiscard]] const std::vector<Product>& laws() const { return products_; }
 
   // Whether the conductivities at the centres would not do, anywhere or in a block.
   [[nodiscard]] bool are_needed() const {
@@ -31,11 +33,14 @@ class ConductionPaths {
   }
   bool are_needed_in(const Block& block, int axis);
   [[nodiscard]] AxisSet axes() const { return formula_.axes(); }
+  [[nodiscard]] bool is_long() const { return formula_.is_long(); }
   void restrict_to(const Box& box) { formula_ = formula_.restricted_to(box); }
 
   // The coefficients of FaceConductivity for a cell's lower face: those in parallel, and then those
   // in series.
   std::vector<double> coefficients(const Index3& cell, int axis);
+  // For each law, the mean resistivity on the way from a centre to the surface, if the law is 1.
+  std::vector<double> resistivities_from(const Point& centre, const Point& to);
 
  private:
   // A stretch of one material, or a contact, which has no length.
@@ -55,14 +60,17 @@ class ConductionPaths {
 
   std::vector<Box> sections_of(std::span<const Box> halves, int axis);
   Path path_along(std::span<const Box> halves, int axis, const Point& line);
-  void extend(Path& path, const Point& from, const Point& to);
+  // Resistances are for the area at the radius `radius`, if that is set.
+  void extend(Path& path, const Point& from, const Point& to, std::optional<double> radius = {});
+  void add_centre(Path& path, Point centre);
   bool is_behind_barrier(std::span<const Box> halves, int axis, const Point& line);
   [[nodiscard]] double resistance_between(double first, double second) const;
 
-  std::size_t laws_;
+  std::vector<Contact> contacts_;
+  std::vector<Product> products_;
+  std::size_t laws_ = products_.size();
   SpatialFormula formula_;  // each law's support and profile, the solid, and the material's number
   std::vector<std::optional<Quadrature>> resistivities_;  // of the laws that are not resolved
-  std::vector<Contact> contacts_;
   bool cuts_cells_ = false;
   bool is_unresolved_ = false;
   int lines_across_ = 1;

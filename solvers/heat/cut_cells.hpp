@@ -46,6 +46,9 @@ struct CutCells {
   // neighbours whose centres are outside the solid, so the share may exceed 1.
   Expr filling = 1;
   std::array<Expr, kBoxFaces> face_filling{1, 1, 1, 1, 1, 1};  // the same for the faces of the box
+  // The same for the plane through the centre that is normal to each axis, unless the surface
+  // slants.
+  std::array<Expr, kAxes> section{1, 1, 1};
   // A factor on the area of the cell's lower face.
   std::array<Expr, kAxes> aperture{1, 1, 1};
   // Set where the conductivities at the centres do not tell how the faces conduct.

@@ -28,26 +28,20 @@ Expr at_index(const Expr& formula, int axis, Index index) {
 
 void average_conductivity(const Model& model, const Solid& solid, const CellCoordinates& cells,
                           const PartMeans& means, int axis, CutCells& cuts) {
-  const bool has_contacts = !model.contacts.empty() && is_spatial(model.material);
-  std::vector<Product> laws = separate_laws(model.conductivity[axis].value.re);
-  const auto is_plain = [](const Product& law) { return law.rest.is(1); };
-  if (has_contacts && std::ranges::none_of(laws, is_plain)) laws.push_back({.support = 0});
-  if (has_contacts) std::swap(*std::ranges::find_if(laws, is_plain), laws.back());
-  ConductionPaths lines(model, solid, laws, means.cells(), has_contacts);
+  ConductionPaths lines(model, solid, axis, means.cells());
+  const std::vector<Product>& laws = lines.laws();
   if (!lines.are_needed()) return;
 
   const std::size_t count = laws.size() > 1 ? 2 * laws.size() : 1;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
-    ConductionPaths own = lines;
-    const Block around = widened(tile, axis_bit(axis), 1);
-    if (!means.cells().meets_seam(tile, axis_bit(axis)))
-      own.restrict_to(means.cells().box_of(around));
-    for_each_cell(tile, [&](const Index3& cell) {
-      const std::vector<double> coefficients = own.are_needed_in({cell, {1, 1, 1}}, axis)
-                                                   ? own.coefficients(cell, axis)
-                                                   : std::vector(count, std::nan(""));
-      for (std::size_t i = 0; i < count; ++i) values[i][place_in(tile, cell)] = coefficients[i];
-    });
+    ConductionPaths whole = lines;
+    for_each_cell(
+        whole, means.cells(), tile, axis_bit(axis), [&](ConductionPaths& own, const Index3& cell) {
+          const std::vector<double> coefficients = own.are_needed_in({cell, {1, 1, 1}}, axis)
+                                                       ? own.coefficients(cell, axis)
+                                                       : std::vector(count, std::nan(""));
+          for (std::size_t i = 0; i < count; ++i) values[i][place_in(tile, cell)] = coefficients[i];
+        });
   };
   // NaN marks the faces that no jump comes near, whose formulas are placed already.
   const std::vector<Expr> unset(count, std::nan(""));
@@ -106,8 +100,7 @@ Expr unsevered(const Solid& solid, const PartMeans& means, int axis) {
     const Block around = widened(tile, axis_bit(axis), 1);
     std::array own{shape, part};
     for (SpatialFormula& formula : own) {
-      if (!cells.meets_seam(tile, axis_bit(axis)))
-        formula = formula.restricted_to(cells.box_of(around));
+      if (!cells.crosses_seam(around)) formula = formula.restricted_to(cells.box_of(around));
     }
     PartCells inside(own[1], around);
     for_each_cell(tile, [&](const Index3& cell) {
@@ -143,14 +136,20 @@ void average_faces(const Model& model, const Solid& solid, const CellCoordinates
     if (!is_spatial(model.material))
       cuts.contact[axis] = model.contact_between(shifted(material, axis, -1), material);
     if (cuts.filling.is_constant()) continue;
-    // Two cells are filled alike where the surface runs along the axis, and the face between them
-    // then carries the flow of all that they stand for. Across a slanted surface whole faces are
-    // the more accurate, because the staircase's flows then cancel.
+    // A face carries the flow of all that its two cells stand for, where the surface runs along the
+    // axis. If some of the surface is slanted, equal fillings show where that is so; elsewhere
+    // whole faces are the more accurate, because the staircase's flows then cancel.
     constexpr double kAlike = 1e-6;
-    const Expr below = shifted(cuts.filling, axis, -1);
-    const Expr mean = (below + cuts.filling) / 2;
-    cuts.aperture[axis] = select(less(abs(below - cuts.filling), kAlike * mean), mean, 1) *
-                          cells.at_centre(unsevered(solid, means, axis));
+    if (SpatialFormula({solid.shape}, means.cells()).curved_axes() & axis_bit(axis)) {
+      const Expr below = shifted(cuts.filling, axis, -1);
+      const Expr mean = (below + cuts.filling) / 2;
+      cuts.aperture[axis] = select(less(abs(below - cuts.filling), kAlike * mean), mean, 1);
+    } else {
+      cuts.section[axis] = cells.at_centre(means.section(solid, axis));
+      cuts.aperture[axis] =
+          harmonic_mean(shifted(cuts.section[axis], axis, -1), cuts.section[axis]);
+    }
+    cuts.aperture[axis] = cuts.aperture[axis] * cells.at_centre(unsevered(solid, means, axis));
   }
 }
 

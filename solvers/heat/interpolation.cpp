@@ -172,15 +172,10 @@ Interpolation StageContext::interpolation() {
   const auto of_sums = [this](std::span<const Expr> sums) {
     return variables_from(sums, problem_.derived_variables);
   };
-  Interpolation result{weights,
-                       terms,
-                       of_sums,
-                       reaches_solid,
-                       bindings(),
-                       &cache_,
-                       /*nodes=*/2,
-                       averaged_.cuts.filling,
-                       averaged_.integrands};
+  Interpolation result{weights,     terms,
+                       of_sums,     reaches_solid,
+                       bindings(),  &cache_,
+                       /*nodes=*/2, averaged_.integrands};
   if (has_jump_in_conductivity(model())) result.probe_indices = FluxFollower(model(), stage());
   return result;
 }

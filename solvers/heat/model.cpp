@@ -37,13 +37,11 @@ Expr with_normal(const Expr& expr, const std::array<Expr, kAxes>& normal) {
 
 Expr part_of(const Expr& shape, const Grid& grid) {
   if (!is_spatial(shape)) return shape;
-  // The direction is one in which no usual surface runs.
-  constexpr std::array kDirection{1e-7, 1.41e-7, 1.73e-7};
   const auto moved = [&](double sign) {
     return Rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kCoordinate) return std::nullopt;
       const auto axis = static_cast<int>(node.leaf().id);
-      return node + sign * kDirection.at(axis) * grid.spacing(axis);
+      return node + sign * kOffCentre.at(axis) * grid.spacing(axis);
     })(shape);
   };
   return moved(-1) * moved(1);

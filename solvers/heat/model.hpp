@@ -81,6 +81,9 @@ struct Face {
   }
 };
 
+// The ends of the melting range of a material that does not melt.
+constexpr double kNeverMelts = 1e30;
+
 struct Melting {
   Formula latent_heat;
   Formula solidus;
@@ -184,6 +187,9 @@ inline std::array<Expr, kAxes> normal_of(int face) {
 }
 bool is_normal(const Expr& leaf);
 Expr with_normal(const Expr& expr, const std::array<Expr, kAxes>& normal);
+
+// A tiny step from a centre, as a share of a cell, in a direction in which no usual surface runs.
+constexpr std::array kOffCentre{1e-7, 1.41e-7, 1.73e-7};
 
 // The mask of a shape at the centres of a grid. A centre that lies on the shape's surface is
 // outside, and one on a seam between two of its pieces is inside, however the coordinates round.

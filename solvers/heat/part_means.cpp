@@ -73,43 +73,54 @@ std::optional<PartMeans::Mean> PartMeans::of(const Expr& support, const Expr& pr
   return known_.at(key).mean;
 }
 
+Expr PartMeans::section(const Solid& solid, int axis) const {
+  return work_out(solid.shape, 1, solid, axis_bit(axis)).value_or(Mean{1}).value;
+}
+
 std::optional<PartMeans::Mean> PartMeans::work_out(const Expr& support, const Expr& profile,
-                                                   const Solid& solid) const {
+                                                   const Solid& solid, AxisSet flat) const {
   if ((support.uses().axes | profile.uses().axes) == 0) return std::nullopt;
   Quadrature quadrature(support, profile, cells_);
   if (!quadrature.cuts_cells() && !quadrature.is_unresolved()) return std::nullopt;
   if (own_.points() > 0) quadrature.follow_curves();
   const SpatialFormula part({solid.part}, cells_);
-  const AxisSet merged = part.axes();
-  const AxisSet axes = quadrature.integrand().axes() | merged;
+  const AxisSet merged = part.axes() & ~flat;
+  const AxisSet axes = quadrature.integrand().axes() | part.axes();
+  const auto box_of = [&](const Index3& cell) {
+    constexpr double kBesideCentre = 0.5 + 1e-7;  // the centre may lie on a seam between two pieces
+    Box box = cells_.box_of(cell);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (flat & axis_bit(axis))
+        box[axis] = Interval::point(box[axis].lower + kBesideCentre * box[axis].width());
+    }
+    return box;
+  };
 
   Mean mean;
   std::mutex of_lost;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
-    Quadrature rule = quadrature;
+    Quadrature whole = quadrature;
     SpatialFormula mask = part;
     const Block around = widened(tile, merged, 2);
-    if (!cells_.meets_seam(around, merged)) {
-      rule.restrict_to(cells_.box_of(around));
-      mask = mask.restricted_to(cells_.box_of(around));
-    }
+    if (!cells_.crosses_seam(around)) mask = mask.restricted_to(cells_.box_of(around));
     PartCells inside(std::move(mask), around);
-    for_each_cell(widened(tile, merged, 1), [&](const Index3& cell) {
-      const std::optional<Index3> image = cells_.wrapped(cell);
-      if (!image || (inside.has(cell) && !holds(tile, cell))) return;
-      const double amount = rule.integral(cells_.box_of(*image));
-      if (amount == 0) return;
-      const std::vector<Index3> takers =
-          inside.has(cell) ? std::vector{cell} : nearest_in_part(inside, cell, merged);
-      for (const Index3& taker : takers) {
-        if (!holds(tile, taker)) continue;
-        values[0][place_in(tile, taker)] +=
-            amount / static_cast<double>(takers.size()) / cells_.measure(cells_.box_of(taker));
-      }
-      if (!takers.empty() || !holds(tile, cell)) return;
-      const std::scoped_lock lock(of_lost);
-      mean.lost += std::fabs(amount) * share_in_block(cells_, own_, axes, cell);
-    });
+    for_each_cell(
+        whole, cells_, widened(tile, merged, 1), 0, [&](Quadrature& rule, const Index3& cell) {
+          const std::optional<Index3> image = cells_.wrapped(cell);
+          if (!image || (inside.has(cell) && !holds(tile, cell))) return;
+          const double amount = rule.integral(box_of(*image));
+          if (amount == 0) return;
+          const std::vector<Index3> takers =
+              inside.has(cell) ? std::vector{cell} : nearest_in_part(inside, cell, merged);
+          for (const Index3& taker : takers) {
+            if (!holds(tile, taker)) continue;
+            values[0][place_in(tile, taker)] +=
+                amount / static_cast<double>(takers.size()) / cells_.measure(box_of(taker));
+          }
+          if (!takers.empty() || !holds(tile, cell)) return;
+          const std::scoped_lock lock(of_lost);
+          mean.lost += std::fabs(amount) * share_in_block(cells_, own_, axes, cell);
+        });
   };
   const auto is_needed = [&](const Block& block) {
     return cells_.meets_seam(block, merged) ||

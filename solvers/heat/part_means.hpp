@@ -62,6 +62,9 @@ class PartMeans {
   // The mean of `support` times `profile`, or nothing if the values at the centres will do.
   std::optional<Mean> of(const Expr& support, const Expr& profile, const Solid& solid);
 
+  // The same for the solid itself, in the plane through each centre that is normal to an axis.
+  [[nodiscard]] Expr section(const Solid& solid, int axis) const;
+
   // Means are kept from stage to stage. This drops those that the last stage did not ask for.
   void begin_stage();
 
@@ -73,7 +76,7 @@ class PartMeans {
   };
 
   [[nodiscard]] std::optional<Mean> work_out(const Expr& support, const Expr& profile,
-                                             const Solid& solid) const;
+                                             const Solid& solid, AxisSet flat = 0) const;
 
   CellBoxes cells_;
   Block own_;

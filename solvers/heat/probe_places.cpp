@@ -101,7 +101,7 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
   SpatialFormula line({mean, material}, cell);
   const double place = (probe.at[axis] - from[axis]) / (to[axis] - from[axis]);
   std::vector<SpatialFormula::Crossing> ends = line.crossings(from, to);
-  if (ends.empty()) return index;
+  if (ends.empty() && model_->contacts.empty()) return index;
   ends.push_back({1});
   double before = 0;
   double all = 0;
@@ -119,6 +119,13 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
               std::clamp(place - begin, 0.0, end.at - begin) / k;
     all += contact + (end.at - std::exchange(begin, end.at)) / k;
   }
+  // A contact on the upper centre lies below that cell.
+  Point beyond = to;
+  beyond[axis] += kOffCentre[axis] * grid.spacing(axis);
+  line.at(beyond);
+  if (nodes.upper <= last)
+    all += model_->contact_between(last_material.value_or(line[1]), line[1]).constant() /
+           (to[axis] - from[axis]);
   return nodes.lower + before / all * nodes.width();
 }
 

@@ -1,6 +1,7 @@
 // Holds the temperature from stage to stage, and makes each stage's context and stepper.
 #include <algorithm>
 
+#include "solvers/averaging/separation.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/averaging.hpp"
 #include "solvers/heat/checks.hpp"
@@ -20,9 +21,8 @@ class HeatSolver final : public Solver, public ConservingSolver {
   void set_initial_state() override {
     std::vector<NamedFormula> values = read_initial_state();
     for (const VariableId id : problem_.stored_variables()) {
-      if (problem_.initial.contains(kFieldNames[id])) continue;
-      const double value =
-          id == kPeakTemperature || id == kFacePeak ? -std::numeric_limits<float>::max() : 0.0;
+      if (problem_.initial.contains(kFieldNames[id]) || id == kFacePeak) continue;
+      const double value = id == kPeakTemperature ? -std::numeric_limits<float>::max() : 0.0;
       values.push_back({kFieldNames[id], {value, "[initial]"}});
     }
     assign(values, 0);
@@ -114,12 +114,19 @@ class HeatSolver final : public Solver, public ConservingSolver {
     };
     for (const auto& [name, formula] : changes)
       values.at(std::ranges::find(kFieldNames, name) - kFieldNames.begin()) = formula.value.re;
-    if (is_changed(kPeakTemperature)) values[kFacePeak] = values[kPeakTemperature];
-    if (is_changed(kTemperature) || is_changed(kPeakTemperature))
+    const Model& model = averaged_model(index);
+    if (is_changed(kTemperature) && coordinates_in(values[kTemperature]) != 0)
+      values[kTemperature] =
+          averaged_temperature({values[kTemperature], ""}, problem_.models[index],
+                               problem_.stages[index], means_.value(), domain());
+    // Faces start from the peaks of their cells, unless a file has their own.
+    if (!is_changed(kFacePeak) && is_changed(kPeakTemperature))
+      values[kFacePeak] = values[kPeakTemperature];
+    if (!is_changed(kFacePeak) && (is_changed(kTemperature) || is_changed(kPeakTemperature)))
       values[kFacePeak] = max(values[kFacePeak], values[kTemperature]);
     CoefficientCache none = CoefficientCache::none(domain());
     const Enthalpy enthalpy(CellCoordinates(domain().grid(), problem_.stages[index].boundaries),
-                            averaged_model(index), 0, none);
+                            model, 0, none);
     values[kPeakTemperature] = max(values[kPeakTemperature], values[kTemperature]);
     values[kLiquidFraction] =
         enthalpy.liquid_at(values[kTemperature], clamp(values[kLiquidFraction], 0, 1));

@@ -80,6 +80,7 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
   const Expr melted = problem.melts() ? kDeckLiquid.re() : 0;
   prepare({{"heat_encode", {{kU, balance_.enthalpy.encode(kU.re() - balance_.reference, melted)}}}})
       .run(bindings({kDeckLiquid, liquid()}));
+  if (this->stage().evolves()) after_step(this->stage().clock_at(0));
 }
 
 MaterialCodes StageContext::find_material_codes() {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "solvers/averaging/tiled_values.hpp"
+#include "solvers/heat/conduction_paths.hpp"
 #include "solvers/heat/surface_tracer.hpp"
 
 namespace quench::heat {
@@ -12,17 +13,18 @@ namespace quench::heat {
 namespace {
 
 // The sums over a cell's patches of one face. Means are weighted by the area, or for a given
-// temperature by the conductance. The sums for the terms of the conditions follow.
+// temperature by the conductance. The resistivities of the layers on the way to the
+// surface follow, and then the terms of the conditions.
 enum PatchSum : std::uint8_t {
   kPatchArea,
   kPatchWeight,
-  kPatchResistance,  // the mean of the distance over the conductivity's factor of position
+  kPatchDistance,
   kPatchDepth,
   kPatchStiffening,  // the conductance to a given temperature, over that of the staircase
   kPatchOffset,
   kPatchNormal = kPatchOffset + kAxes,
   kPatchSquaredNormal = kPatchNormal + kAxes,
-  kPatchTerms = kPatchSquaredNormal + kAxes,
+  kPatchLayers = kPatchSquaredNormal + kAxes,
 };
 
 // Conditions on a surface often compare the very coordinate that defines it. A strict comparison is
@@ -51,12 +53,12 @@ class PatchSums {
     std::optional<Quadrature> profile;  // if the centres of the patches would not resolve it
   };
 
-  // `products` are the terms of each face that vary over the surface. `conductivity` is a factor
-  // of position, for layers between a centre and the surface.
+  // `products` are the terms of each face that vary over the surface. `layers` has the paths for
+  // each distinct axis of the conductivity, if they are needed.
   PatchSums(const Model& model, const std::vector<std::vector<Product>>& products,
-            const Expr& conductivity, const CellBoxes& cells)
+            std::vector<ConductionPaths> layers, const CellBoxes& cells)
       : model_(&model),
-        conductivity_({conductivity}, cells),
+        layers_(std::move(layers)),
         marks_({0}, cells),
         values_(Expr()),
         axes_(model.shape().uses().axes) {
@@ -64,7 +66,8 @@ class PatchSums {
     std::size_t quantity = 0;
     for (int face = kSurface; face < model.face_count(); ++face) {
       first_.push_back(quantity);
-      quantity += kPatchTerms;
+      quantity += kPatchLayers;
+      for (const ConductionPaths& paths : layers_) quantity += paths.laws().size();
       for (const Product& product : products[face - kSurface]) {
         Quadrature profile(1, product.profile, cells);
         const bool is_rough = profile.is_unresolved();
@@ -82,6 +85,7 @@ class PatchSums {
     }
     for (Factor& factor : factors_)
       axes_ |= factor.profile ? factor.profile->integrand().axes() : 0;
+    for (const ConductionPaths& paths : layers_) axes_ |= paths.axes();
     marks_ = SpatialFormula(marks, cells);
     constexpr int kMostHalvings = 16;
     halvings_ = std::max(marks_.halvings_for_curves(kMostHalvings), 2);
@@ -89,7 +93,10 @@ class PatchSums {
     values_ = formula::PointValues(roots);
   }
 
-  [[nodiscard]] AxisSet axes() const { return axes_ | conductivity_.axes(); }
+  [[nodiscard]] AxisSet axes() const { return axes_; }
+  void restrict_to(const Box& box) {
+    for (ConductionPaths& paths : layers_) paths.restrict_to(box);
+  }
   [[nodiscard]] std::size_t quantities() const { return first_.back(); }
   [[nodiscard]] std::size_t first_of(int face) const { return first_[face - kSurface]; }
 
@@ -141,14 +148,21 @@ class PatchSums {
       distance += patch.offset[axis] * direction[axis];
       width += box[axis].width() * direction[axis] * direction[axis];
     }
-    // The least distances bound the stiffness, which a held surface makes up for by slowing.
-    distance = std::max(distance, (is_held ? 1e-4 : 0.05) * width);
-    const double resistance = distance * resistivity_towards(patch, centre_of(box));
-    const double weight = is_held ? patch.area / resistance : patch.area;
+    // The least distances bound the stiffness, which a held surface makes up for by slowing. They
+    // would thicken a coating, which bounds it anyway.
+    distance = std::max(distance, (is_held || !layers_.empty() ? 1e-4 : 0.05) * width);
+    const double weight = is_held ? patch.area / distance : patch.area;
     const auto sum = [&](int which) -> double& { return sum_of(first_of(face) + which); };
     sum(kPatchArea) += patch.area;
     sum(kPatchWeight) += weight;
-    sum(kPatchResistance) += is_held ? 0 : patch.area * resistance;
+    sum(kPatchDistance) += is_held ? 0 : patch.area * distance;
+    const Point centre = centre_of(box);
+    const Point end{centre[0] + patch.offset[0], centre[1] + patch.offset[1],
+                    centre[2] + patch.offset[2]};
+    for (int next = kPatchLayers; ConductionPaths & paths : layers_) {
+      for (const double resistivity : paths.resistivities_from(centre, end))
+        sum(next++) += (is_held ? weight : weight * distance) * resistivity;
+    }
     sum(kPatchDepth) += patch.area * distance / width;
     sum(kPatchStiffening) += is_held ? patch.area * width / (2 * distance) : 0;
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -175,25 +189,8 @@ class PatchSums {
                                            });
   }
 
-  // The mean of 1 / conductivity on the way from the centre to the patch.
-  double resistivity_towards(const Patch& patch, const Point& centre) {
-    const double at_centre = conductivity_.at(centre);
-    if (conductivity_.axes() == 0) return 1 / at_centre;
-    const Point end{centre[0] + patch.offset[0], centre[1] + patch.offset[1],
-                    centre[2] + patch.offset[2]};
-    std::vector<SpatialFormula::Crossing> ends = conductivity_.crossings(centre, end);
-    ends.push_back({1});
-    double sum = 0;
-    double begin = 0;
-    for (const SpatialFormula::Crossing& crossing : ends) {
-      const double value = conductivity_.at(between(centre, end, (begin + crossing.at) / 2));
-      sum += (crossing.at - std::exchange(begin, crossing.at)) / (value > 0 ? value : at_centre);
-    }
-    return sum;
-  }
-
   const Model* model_;
-  SpatialFormula conductivity_;
+  std::vector<ConductionPaths> layers_;
   SpatialFormula marks_;  // the jumps of the conditions and of the named pieces
   formula::PointValues values_;
   std::vector<Factor> factors_;
@@ -205,17 +202,19 @@ class PatchSums {
 // Turns the sums of one face in one cell into means, and amounts per volume. The weight becomes the
 // conductance.
 void finish_sums(TiledValues::Quantities& sums, Index place, std::size_t first, std::size_t end,
-                 double volume) {
+                 std::size_t layers, double volume) {
   const auto sum = [&](std::size_t which) -> double& { return sums[first + which][place]; };
   const double area = sum(kPatchArea);
   if (area == 0) return;
   const double weight = sum(kPatchWeight);
-  for (std::size_t which = kPatchOffset; first + which < end && weight > 0; ++which)
-    sum(which) /= weight;
+  const double distances = sum(kPatchDistance);
+  for (std::size_t which = kPatchOffset; first + which < end; ++which)
+    sum(which) /= distances > 0 && which >= kPatchLayers && which < kPatchLayers + layers
+                      ? distances
+                      : weight;
   sum(kPatchDepth) /= area;
   sum(kPatchStiffening) /= area;
-  sum(kPatchWeight) =
-      (sum(kPatchResistance) > 0 ? area * area / sum(kPatchResistance) : weight) / volume;
+  sum(kPatchWeight) = (distances > 0 ? area * area / distances : weight) / volume;
   sum(kPatchArea) /= volume;
 }
 
@@ -223,35 +222,47 @@ bool varies_over_surface(const Product& product) {
   return !(product.support * product.profile * product.facing).is_constant();
 }
 
-// The conductivity as a factor of position, if the way to the surface must follow that, and the
-// rest.
-Product conductivity_near_surface(const Model& model, const Solid& solid, const CellBoxes& cells) {
-  const Expr& k = model.conductivity[0].value.re;
-  const std::vector<Product> laws = separate_laws(k);
-  if (!model.is_isotropic || laws.size() != 1 || laws[0].spatial().is_constant())
-    return {.rest = k};
-  const Expr factor = select(solid.shape, laws[0].spatial(), 0);
-  return SpatialFormula({factor}, cells).cuts_cells()
-             ? Product{.profile = factor, .rest = laws[0].rest}
-             : Product{.rest = k};
+std::vector<ConductionPaths> layers_of(const Model& model, const Solid& solid,
+                                       const CellBoxes& cells) {
+  std::vector<ConductionPaths> layers;
+  for (int axis = 0; axis < (model.is_isotropic ? 1 : cells.grid().dimensions); ++axis)
+    layers.emplace_back(model, solid, axis, cells);
+  if (std::ranges::none_of(layers, &ConductionPaths::are_needed)) layers.clear();
+  return layers;
+}
+
+// The conductivity along each axis between a centre and the surface. mean(i) gives a PatchSum.
+std::array<Expr, kAxes> conductivity_to_surface(const Model& model,
+                                                std::span<const ConductionPaths> layers,
+                                                const std::function<Expr(int)>& mean) {
+  std::array<Expr, kAxes> k;
+  for (int axis = 0, next = kPatchLayers; axis < kAxes; ++axis) {
+    k[axis] = model.is_isotropic && axis > 0 ? k[0] : model.conductivity[axis].value.re;
+    if (axis >= std::ssize(layers)) continue;
+    Expr resistivity = 0;
+    for (const Product& law : layers[axis].laws()) {
+      const Expr share = mean(next++);
+      resistivity = resistivity + select(share, share / law.rest, 0);
+    }
+    k[axis] = select(resistivity, 1 / resistivity, k[axis]);
+  }
+  return k;
 }
 
 }  // namespace
 
 SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellCoordinates& cells,
-                             const PartMeans& means, const Expr& filling) {
+                             const PartMeans& means,
+                             const std::vector<std::vector<Expr>>& coefficients) {
   const CellBoxes& boxes = means.cells();
   SurfaceMeans result;
   std::vector<std::vector<Product>> varying;
-  std::array<bool, 2> has{};  // a face of given temperature, and one with any other condition
-  for (int face = kSurface; face < model.face_count(); ++face) {
-    const Face& own = model.faces[face];
-    if (model.is_traced(face)) has.at(own.temperature ? 0 : 1) = true;
+  for (const std::vector<Expr>& of_face : coefficients) {
     SurfaceMeans::Piece& piece = result.pieces.emplace_back();
     varying.emplace_back();
-    for (const Formula& formula : own.formulas()) {
+    for (const Expr& formula : of_face) {
       piece.coefficients.emplace_back();
-      for (const Product& product : separate(formula.value.re, is_normal)) {
+      for (const Product& product : separate(formula, is_normal)) {
         piece.coefficients.back().push_back(
             {product.support * product.profile * product.facing, product});
         if (varies_over_surface(product)) varying.back().push_back(product);
@@ -259,34 +270,44 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
     }
   }
 
-  const Product k = conductivity_near_surface(model, solid, boxes);
+  const std::vector<ConductionPaths> layers = layers_of(model, solid, boxes);
+  int resistivities = 0;
+  for (const ConductionPaths& paths : layers)
+    resistivities += static_cast<int>(paths.laws().size());
+  const bool any_is_held =
+      std::ranges::any_of(std::span(model.faces).subspan(kSurface),
+                          [](const Face& face) { return face.temperature.has_value(); });
   SurfaceTracer tracer(solid, boxes);
-  const PatchSums sums(model, varying, k.profile, boxes);
+  const PatchSums sums(model, varying, layers, boxes);
   const AxisSet axes = sums.axes();
   std::mutex of_lost;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
     PatchSums own = sums;
-    const auto add = [&](const Patch& patch, bool to_held_faces) {
-      const int face = own.face_of(patch);
-      if (model.faces[face].temperature.has_value() != to_held_faces) return;
-      if (!patch.is_lost) {
-        own.add(patch, face,
-                [&](std::size_t q) -> double& { return values[q][place_in(tile, patch.cell)]; });
-        return;
-      }
-      const std::scoped_lock lock(of_lost);
-      result.pieces[face - kSurface].lost +=
-          patch.area * share_in_block(boxes, means.own(), axes, patch.cell);
-    };
-    for (const Patch& exit : has[0] ? SurfaceTracer(tracer).exits_of(tile) : std::vector<Patch>())
-      add(exit, true);
     SurfaceTracer in_tile = tracer;
-    for (const Patch& patch : has[1] ? in_tile.patches_of(tile) : std::vector<Patch>())
-      own.divide(patch, in_tile, [&](const Patch& piece) { add(piece, false); });
+    if (!boxes.crosses_seam(widened(tile, axes, 2)))
+      own.restrict_to(boxes.box_of(widened(tile, axes, 2)));
+    const auto add = [&](const Patch& patch, int face) {
+      own.add(patch, face,
+              [&](std::size_t q) -> double& { return values[q][place_in(tile, patch.cell)]; });
+    };
+    for (const Patch& exit : any_is_held ? in_tile.exits_of(tile) : std::vector<Patch>()) {
+      if (const int face = own.face_of(exit); model.faces[face].temperature) add(exit, face);
+    }
+    in_tile.find_patches(tile, [&](SurfaceTracer& near, const Patch& patch) {
+      own.divide(patch, near, [&](const Patch& piece) {
+        const int face = own.face_of(piece);
+        const bool is_held = model.faces[face].temperature.has_value();
+        if (!is_held && !piece.is_lost) add(piece, face);
+        if (!piece.is_lost && (!is_held || patch.is_near_exit)) return;
+        const std::scoped_lock lock(of_lost);
+        result.pieces[face - kSurface].lost +=
+            piece.area * share_in_block(boxes, means.own(), axes, piece.cell);
+      });
+    });
     for_each_cell(tile, [&](const Index3& cell) {
       for (int face = kSurface; face < model.face_count(); ++face)
         finish_sums(values, place_in(tile, cell), own.first_of(face), own.first_of(face + 1),
-                    boxes.measure(boxes.box_of(cell)));
+                    resistivities, boxes.measure(boxes.box_of(cell)));
     });
   };
   const auto is_needed = [&](const Block& block) { return tracer.comes_near(block); };
@@ -298,25 +319,30 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
     const auto mean = [&](int which) { return tiled[sums.first_of(face) + which]; };
     const auto placed = [&](int which) { return cells.at_centre(mean(which)); };
     SurfaceMeans::Piece& piece = result.pieces[face - kSurface];
-    Expr law = model.is_isotropic ? k.rest : 0;
+    const bool is_held = model.faces[face].temperature.has_value();
+    const std::array<Expr, kAxes> k = conductivity_to_surface(model, layers, mean);
+    Expr law = 0;
     for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
       piece.cells.displacement[axis] = placed(kPatchOffset + axis);
       piece.cells.normal[axis] = placed(kPatchNormal + axis);
-      if (!model.is_isotropic)
-        law = law + mean(kPatchSquaredNormal + axis) * model.conductivity[axis].value.re;
+      const Expr share =
+          placed(kPatchSquaredNormal + axis) * (is_held ? model.cuts.section[axis] : 1);
+      law = law + (model.is_isotropic ? share : share * cells.at_centre(k[axis]));
     }
+    if (model.is_isotropic) law = (is_held ? law : 1) * cells.at_centre(k[0]);
     piece.cells.area = placed(kPatchArea);
-    piece.cells.conductance = placed(kPatchWeight) * cells.at_centre(law);
+    piece.cells.conductance = placed(kPatchWeight) * law;
     piece.cells.depth = placed(kPatchDepth);
-    int next = kPatchTerms;
+    int next = kPatchLayers + resistivities;
     for (std::vector<SurfaceMeans::Term>& terms : piece.coefficients) {
       for (SurfaceMeans::Term& term : terms) {
         if (varies_over_surface(term.product)) term.mean = mean(next++);
       }
     }
     constexpr double kRounding = 1e-6;
+    const Expr& filling = model.cuts.filling;
     const Expr stiffening = select(less(0, filling), placed(kPatchStiffening) / filling, 1);
-    if (model.faces[face].temperature)
+    if (is_held)
       result.slowing = max(result.slowing, select(less(1 + kRounding, stiffening), stiffening, 1));
   }
   return result;

@@ -19,7 +19,7 @@ struct SurfaceMeans {
   };
   struct Piece {
     SurfaceCells cells;
-    std::vector<std::vector<Term>> coefficients;  // in the order of Face::formulas
+    std::vector<std::vector<Term>> coefficients;
     double lost = 0;  // this rank's area that no cell of the part is near
   };
 
@@ -27,8 +27,10 @@ struct SurfaceMeans {
   Expr slowing = 1;
 };
 
-// `filling` is that of CutCells.
+// `coefficients` are the formulas to average, by face from the solid's surface on. The model must
+// have the fillings and the sections of its cut cells.
 SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellCoordinates& cells,
-                             const PartMeans& means, const Expr& filling);
+                             const PartMeans& means,
+                             const std::vector<std::vector<Expr>>& coefficients);
 
 }  // namespace quench::heat

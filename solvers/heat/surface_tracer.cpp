@@ -64,12 +64,9 @@ bool SurfaceTracer::comes_near(const Block& block) {
          shape_.jumps_in(shape_.cells().box_of(around));
 }
 
-PartCells SurfaceTracer::restrict_to(const Block& around) {
-  if (!shape_.cells().meets_seam(around, shape_.axes())) {
-    shape_ = shape_.restricted_to(shape_.cells().box_of(around));
-    part_ = part_.restricted_to(shape_.cells().box_of(around));
-  }
-  return {part_, around};
+PartCells SurfaceTracer::part_around(const Block& around) {
+  const CellBoxes& cells = shape_.cells();
+  return {cells.crosses_seam(around) ? part_ : part_.restricted_to(cells.box_of(around)), around};
 }
 
 // Adds the patches within the cell, and on its upper face.
@@ -122,9 +119,11 @@ void SurfaceTracer::assign(std::span<Patch> patches, const Index3& holder, PartC
   const Box box = unwrapped_box(cells, holder);
   const Point image = centre_of(cells.box_of(cells.wrapped(holder).value()));
   const Point centre = centre_of(box);
+  bool is_near_exit = false;
   std::vector<double> costs(patches.size(), Interval::all().upper);
   for (Patch& patch : patches) std::tie(patch.cell, patch.is_lost) = std::pair(holder, true);
   for_each_cell(widened({holder, {1, 1, 1}}, shape_.axes(), 1), [&](const Index3& cell) {
+    is_near_exit |= !part.has(cell);
     if (!part.has(cell)) return;
     const Point other = centre_of(unwrapped_box(cells, cell));
     for (std::size_t i = 0; i < patches.size(); ++i) {
@@ -144,31 +143,29 @@ void SurfaceTracer::assign(std::span<Patch> patches, const Index3& holder, PartC
           std::tuple(cost, cell, offset, false);
     }
   });
+  for (Patch& patch : patches) patch.is_near_exit = is_near_exit;
 }
 
-std::vector<Patch> SurfaceTracer::patches_of(const Block& tile) {
-  PartCells part = restrict_to(widened(tile, shape_.axes(), 2));
+void SurfaceTracer::find_patches(const Block& tile,
+                                 const std::function<void(SurfaceTracer&, const Patch&)>& take) {
+  PartCells part = part_around(widened(tile, shape_.axes(), 2));
   const CellBoxes& cells = shape_.cells();
-  std::vector<Patch> all;
   std::vector<Patch> found;
-  for (std::vector pending{widened(tile, shape_.axes(), 1)}; !pending.empty();) {
-    const Block block = pending.back();
-    pending.pop_back();
-    if (!cells.meets_seam(block, shape_.axes()) &&
-        !shape_.jumps_in(with_upper_faces(cells.box_of(block))))
-      continue;
-    if (block.points() > 1) std::ranges::copy(halves_of(block), std::back_inserter(pending));
-    const std::optional<Index3> image = cells.wrapped(block.first);
-    if (block.points() > 1 || !image) continue;
-    found.clear();
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (shape_.axes() & axis_bit(axis)) add_patches(*image, axis, found);
-    }
-    if (!found.empty()) assign(found, block.first, part);
-    std::ranges::copy_if(found, std::back_inserter(all),
-                         [&](const Patch& patch) { return holds(tile, patch.cell); });
-  }
-  return all;
+  for_each_cell(*this, cells, widened(tile, shape_.axes(), 1), shape_.axes(),
+                [&](SurfaceTracer& near, const Index3& cell) {
+                  const std::optional<Index3> image = cells.wrapped(cell);
+                  if (!image || (!cells.meets_seam({cell}, shape_.axes()) &&
+                                 !near.shape_.jumps_in(with_upper_faces(cells.box_of(cell)))))
+                    return;
+                  found.clear();
+                  for (int axis = 0; axis < kAxes; ++axis) {
+                    if (shape_.axes() & axis_bit(axis)) near.add_patches(*image, axis, found);
+                  }
+                  if (!found.empty()) assign(found, cell, part);
+                  for (const Patch& patch : found) {
+                    if (holds(tile, patch.cell)) take(near, patch);
+                  }
+                });
 }
 
 std::optional<Patch> SurfaceTracer::piece_of(const Patch& whole, const Box& outline) {
@@ -209,7 +206,6 @@ std::optional<Patch> SurfaceTracer::exit_from(const Index3& cell, int face, Part
   const Point from = centre_of(box);
   Point to = from;
   to[axis] = face % 2 == 0 ? box[axis].lower : box[axis].upper;
-  const double to_face = to[axis] - from[axis];
   // The line runs to the next centre, but not across a wall or a seam.
   if (image == next) to = centre_of(cells.box_of(next));
   if (image && part.has(next)) return std::nullopt;
@@ -224,7 +220,7 @@ std::optional<Patch> SurfaceTracer::exit_from(const Index3& cell, int face, Part
   const Point at = between(from, to, ends[first].at);
   Patch patch = patch_on(cells, box, axis, at, shape_.normal_at(ends[first], from, to));
   Box outline = box;
-  outline[axis] = Interval::point(from[axis] + to_face);
+  outline[axis] = Interval::point((from[axis] + at[axis]) / 2);
   patch.area = cells.measure(outline);
   patch.cell = cell;
   patch.offset[axis] = at[axis] - from[axis];
@@ -232,14 +228,16 @@ std::optional<Patch> SurfaceTracer::exit_from(const Index3& cell, int face, Part
 }
 
 std::vector<Patch> SurfaceTracer::exits_of(const Block& tile) {
-  PartCells part = restrict_to(widened(tile, shape_.axes(), 1));
+  PartCells part = part_around(widened(tile, shape_.axes(), 1));
   std::vector<Patch> exits;
-  for_each_cell(tile, [&](const Index3& cell) {
-    for (int face = 0; face < kBoxFaces && part.has(cell); ++face) {
-      if (!(shape_.axes() & axis_bit(face / 2))) continue;
-      if (const std::optional<Patch> patch = exit_from(cell, face, part)) exits.push_back(*patch);
-    }
-  });
+  for_each_cell(*this, shape_.cells(), tile, shape_.axes(),
+                [&](SurfaceTracer& near, const Index3& cell) {
+                  for (int face = 0; face < kBoxFaces && part.has(cell); ++face) {
+                    if (!(shape_.axes() & axis_bit(face / 2))) continue;
+                    if (const std::optional<Patch> patch = near.exit_from(cell, face, part))
+                      exits.push_back(*patch);
+                  }
+                });
   return exits;
 }
 

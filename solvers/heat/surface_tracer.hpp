@@ -15,7 +15,8 @@ struct Patch {
   // If no cell of the part is near, `cell` is the one that holds the piece.
   Index3 cell{};
   bool is_lost = false;
-  Point offset{};  // from the cell's centre, which may lie across a periodic seam
+  bool is_near_exit = true;  // whether a line between centres leaves the solid nearby
+  Point offset{};            // from the cell's centre, which may lie across a periodic seam
 
   [[nodiscard]] bool is_flat() const { return std::abs(normal[axis]) == 1; }
   // A box that holds the piece.
@@ -32,14 +33,20 @@ class SurfaceTracer {
 
   // Patches that cover the surface. Lines along each axis find them, and each counts by the square
   // of its normal's component along the line, so the three sets add up to the true area.
-  std::vector<Patch> patches_of(const Block& tile);
-  // The places where the lines between centres leave the solid. Each has the area of a whole face.
+  // Calls take(tracer, patch) for each, with a tracer that holds near the patch.
+  void find_patches(const Block& tile,
+                    const std::function<void(SurfaceTracer&, const Patch&)>& take);
+  // The places where the lines between centres leave the solid. Each has the area of a whole face,
+  // half-way to the surface.
   std::vector<Patch> exits_of(const Block& tile);
   // The piece of a patch that has a smaller outline, if the surface is still there.
   std::optional<Patch> piece_of(const Patch& whole, const Box& outline);
 
+  [[nodiscard]] bool is_long() const { return shape_.is_long(); }
+  void restrict_to(const Box& box) { shape_ = shape_.restricted_to(box); }
+
  private:
-  PartCells restrict_to(const Block& around);
+  PartCells part_around(const Block& around);
   void add_patches(const Index3& cell, int axis, std::vector<Patch>& patches);
   void assign(std::span<Patch> patches, const Index3& holder, PartCells& part) const;
   std::optional<Patch> exit_from(const Index3& cell, int face, PartCells& part);

@@ -27,12 +27,6 @@ Block flattened(Block block, AxisSet axes) {
   return block;
 }
 
-Interpolation only_filling_of(const Interpolation& interpolation) {
-  Interpolation bare;
-  bare.filling = interpolation.filling;
-  return bare;
-}
-
 Expr plane_of(std::size_t term) { return kPlanes[static_cast<Index>(term)].re(); }
 
 }  // namespace
@@ -42,7 +36,7 @@ ViewReducer::ViewReducer(Domain& domain, const Stage& stage, const OutputView& v
                          Precision precision)
     : domain_(domain),
       view_(view),
-      interpolation_(view.is_sum ? only_filling_of(interpolation) : interpolation),
+      interpolation_(view.is_sum ? Interpolation{} : interpolation),
       collapsed_(collapsed_on_device(view)),
       plane_(flattened(domain.grid().whole(), collapsed_)) {
   const std::vector<NamedFormula> fields =
@@ -68,7 +62,7 @@ Index ViewReducer::device_bytes(const Grid& grid, const OutputView& view, Index 
 std::vector<NamedFormula> ViewReducer::plan_sum(const Stage& stage, const Variables& variables) {
   const Grid& grid = domain_.grid();
   double measure = 1;
-  Expr relative_measure = interpolation_.filling;
+  Expr relative_measure = 1;
   for (const int axis : axes_in(view_.axes)) {
     measure *= grid.spacing(axis);
     relative_measure = relative_measure * grid.relative_measure(axis, Expr::index(axis));

@@ -54,8 +54,6 @@ struct Interpolation {
   Bindings other_fields{};
   const CoefficientCache* cache = nullptr;
   Index nodes = kNodes;  // along each axis: 4 if it is cubic, and 2 if linear
-  // The solid that a cell stands for, as a share of its volume.
-  Expr filling = 1;
   // If set, it has for each of the stage's columns the mean of its formula over the solid in a
   // cell.
   std::vector<Expr> integrands{};

@@ -61,7 +61,8 @@ def test_a_part_from_a_file_is_like_its_formula(heat, device):
     deck = ["heat={solid='a', conductivity='a * (1 + (x > 0.5))'}", "stage.1.dt=0.01"]
     deck += ["boundary={surface={convection=2, ambient=3}, y='periodic'}"]
     stored = heat.run(*deck, "parameters.a={file='in.h5'}", device=device, ranks=2)
-    written = heat.run(*deck, "parameters.a=x + y < 1.2", device=device)
+    # A random draw, like an array, makes a formula one of whole cells.
+    written = heat.run(*deck, "parameters.a=x + y < 1.2 + 1e-9*uniform()", device=device)
     assert np.array_equal(stored.state(1)["T"], written.state(1)["T"])
     heat.deck = stored.directory / "deck.toml"  # from another folder
     assert np.array_equal(heat.run(device=device).state(1)["T"], written.state(1)["T"])

@@ -57,8 +57,7 @@ def test_a_stored_deck_still_gives_its_files(work, finished):
 def test_a_stored_state_still_starts_a_run(work, finished):
     old = finished.state(1)
     started = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
-    # A new run takes the peaks of the faces from those of the cells.
-    for name in set(datasets(old)) - {"T_peak_of_faces"}:
+    for name in datasets(old):
         assert difference(started[name], old[name]) < 1e-14, name
 
 

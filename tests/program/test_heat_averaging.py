@@ -119,6 +119,45 @@ def test_a_coating_on_the_surface_conducts_in_series(heat):
     assert row["flow_x_min"] == pytest.approx(1 / (0.829 + 1 + 0.5), rel=1e-8)
 
 
+@pytest.mark.parametrize("k", ["'if(x < 0.829, 1 + 1e-12*T, 1e-3)'", "['if(x < 0.829, 1, 1e-3)']"])
+def test_so_does_a_coating_of_any_material_on_a_held_surface(heat, k):
+    deck = ["heat.solid=x < 0.83", f"heat.conductivity={k}"]
+    deck += ["boundary={x_min={temperature=1}, surface={temperature=0}}"]
+    assert final(heat.run(BAR[0], *deck, STEADY))["flow_x_min"] == pytest.approx(
+        1 / 1.829, rel=1e-8
+    )
+
+
+def test_a_bar_that_misses_the_cells_all_round_carries_its_exact_flow(heat, device):
+    deck = ["heat.solid=0.1 < x < 0.85 and 0.21 < y < 0.57", STEADY]
+    deck += ["boundary.surfaces=[{name='ends', where='normal_x != 0', temperature='x'}]"]
+    row = final(heat.run(*deck, "output.integrals={q='flux_x'}", "output.minima={m='flux_x'}"))
+    assert (row["q"], row["m"]) == pytest.approx((-0.27, -1), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "deck",
+    [
+        ["heat.solid=x < 0.83", "heat.source=1e8*exp(1e8*(x - 0.83))"],
+        ["parameters.a=100 + T/10", "heat.source=a*exp(-a*x)"],
+        ["heat.source=exp(-(x - 0.5)^2/1e-6 - 1/(T + 1e6)) / sqrt(1e-6*pi)"],
+        ["heat.source=3000*exp(-(x - 0.5 - t)^2/0.01 - 300*y) / sqrt(pi)"],
+        ["boundary.y_min={convection='(x < 0.01)/100', ambient='(x < 0.01)*1e4'}"],
+    ],
+    ids=["absorption", "absorption that follows T", "one exponential", "beam", "hot patch"],
+)
+def test_a_narrow_supply_is_found_however_it_is_written(heat, deck):
+    row = final(heat.run(*deck, "initial.T=0", "stage.1.duration=1e-4"))
+    assert row["stored_heat"] == pytest.approx(1e-4, rel=5e-3)
+
+
+def test_a_hot_spot_that_the_centres_miss_keeps_its_heat(heat):
+    deck = ["initial.T=exp(-((x - 0.5)^2 + (y - 0.5)^2)/1e-4) / (pi*1e-4)"]
+    run = heat.run(*deck, "stage=[{duration=0}, {duration=0, apply={T='T + 1e3*(x < 2e-3)'}}]")
+    means = [stage["final"]["T_mean"] for stage in run.summary["stages"]]
+    assert means == pytest.approx([1, 3], rel=1e-3)
+
+
 BEAMS = {
     "narrow": "exp(-((x - 0.3 - 40*t)^2 + (y - 0.47)^2)/0.02^2) / (pi*0.02^2)",
     "disc": "((x - 0.3 - 40*t)^2 + (y - 0.4 - 9*t)^2 < 0.1^2) / (pi*0.01)",
@@ -179,6 +218,10 @@ def test_means_do_not_depend_on_the_ranks(heat, device):
     [
         (["heat.solid=x < 0.2 or 0.5 < y < 0.52"], "thinner than a cell"),
         (["heat.source=exp(-((x - t - 0.3)^2 + (y - 0.5)^2)/1e-8)"], "a feature that moves"),
+        (
+            ["heat.solid=(x - 0.5)^2 + (y - 0.5)^2 > 1e-4", "boundary.surface={temperature=1}"],
+            "holes",
+        ),
     ],
 )
 def test_what_the_cells_cannot_follow_is_refused(heat, deck, cause):

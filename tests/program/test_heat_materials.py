@@ -19,7 +19,7 @@ def pair(where, second="2", contact=0.25):
     )
 
 
-@pytest.mark.parametrize("place", [0.5, 0.43, 0.01])
+@pytest.mark.parametrize("place", [0.5, 0.43, 0.01, 0.53125])
 @pytest.mark.parametrize("second", ["2", "2 + 1e-12*T"])
 def test_a_contact_adds_its_resistance(heat, device, place, second):
     probes = f"output.probes={{before=[{place - 0.005}, 0.5], after=[{place + 0.005}, 0.5]}}"
@@ -60,7 +60,9 @@ def test_only_the_material_with_latent_heat_melts(heat, device):
         "where='0.2 < x < 0.51', conductivity=100, latent_heat=10, melting_range=[1,1]}], source=1}"
     )
     deck = [materials, "grid={points=[9], x=[0,1]}", "initial.T=0", "stage.1.duration=6"]
-    row = final(heat.run(*deck, "stage.1.tolerance=1e-4", device=device))
+    deck += ["stage.1.tolerance=1e-4", "output.integrals={melt='liquid_fraction'}"]
+    row = final(heat.run(*deck, device=device))
+    assert row["melt"] == pytest.approx(0.31)
     assert (row["stored_heat"], row["T_mean"]) == pytest.approx((5.4, 2.3 / 0.9), rel=1e-6)
 
 

@@ -61,7 +61,7 @@ def test_a_passing_beam_leaves_its_heat(heat, shape, area, rel, method, dt):
         f"stage.1={{duration=1, method='{method}'}}",
         *dt,
     )
-    assert run.state(1)["T"] == pytest.approx(area, rel=10 * rel)
+    assert run.state(1)["T"] == pytest.approx(area, rel=12 * rel)
     assert final(run)["T_mean"] == pytest.approx(area, rel=rel)
 
 

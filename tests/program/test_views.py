@@ -83,7 +83,15 @@ def test_a_slice_holds_what_probes_find(request, case, device):
 
     kept = [axis for axis in "zyx" if axis not in cut]
     random = np.random.default_rng(5)
-    places = [tuple(random.integers(len(frame[axis])) for axis in kept) for _ in range(12)]
+    # A probe must lie in the part.
+    allowed = frame["solid"] > 0 if problem == "heat" else np.ones(frame[name].shape, bool)
+    if problem == "heat":
+        at = dict(
+            zip(kept, np.meshgrid(*(frame[axis] for axis in kept), indexing="ij"), strict=True)
+        )
+        at |= cut
+        allowed &= (at["x"] - 0.4) ** 2 + (at["y"] - 0.5) ** 2 < 0.3
+    places = [tuple(place) for place in random.choice(np.argwhere(allowed), 12)]
     probes = []
     for number, place in enumerate(places):
         at = cut | {axis: float(frame[axis][i]) for axis, i in zip(kept, place, strict=True)}
