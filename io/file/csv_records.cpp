@@ -1,5 +1,6 @@
 #include "io/file/csv_records.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/tokenizer.hpp>
 #include <fmt/format.h>
 #include <iconv.h>
@@ -58,8 +59,7 @@ std::size_t end_of_record(std::string_view text, std::size_t begin, Index line) 
 void trim_cell(std::string& cell) {
   constexpr std::string_view kNoBreakSpace = "\u00a0";
   constexpr std::string_view kSpaces = " \t\r\n";
-  for (auto at = cell.find(kNoBreakSpace); at != std::string::npos; at = cell.find(kNoBreakSpace))
-    cell.replace(at, kNoBreakSpace.size(), " ");
+  boost::algorithm::replace_all(cell, kNoBreakSpace, " ");
   cell.erase(cell.find_last_not_of(kSpaces) + 1);
   cell.erase(0, cell.find_first_not_of(kSpaces));
 }
