@@ -24,8 +24,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Simulation simulation(problem, *cpu);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
-  const bool has_started = is_whole && !problem.initial.empty();
-  if (has_started) {
+  if (is_whole) {
     start_checked(simulation, log, kMostCheckedPoints);
   } else {
     log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));
@@ -42,7 +41,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     log.say(describe_stage(problem, index));
     std::vector<std::string> notices;
-    if (index == 0 && has_started) notices = simulation.stepper().take_notices();
+    if (index == 0 && is_whole) notices = simulation.stepper().take_notices();
     if (const auto advice = problem.stage_model(index)->step_advice()) notices.push_back(*advice);
     for (const std::string& line : notices) log.say("  " + line);
   }

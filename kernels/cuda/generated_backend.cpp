@@ -38,7 +38,7 @@ std::vector<RegisterStencilPlan> register_plans(const StencilSpec& spec,
                                                 const DeviceLimits& limits) {
   const FormulaPrinter printer = stencil_printer(spec);
   Index entries = 0;
-  for (const auto& table : printer.tables()) entries += std::ssize(table->values);
+  for (const auto& table : printer.tables()) entries += table->cached_entries();
   return plan_register_stencil(spec, entries, limits);
 }
 

@@ -53,7 +53,13 @@ struct LookupTable {
   std::vector<double> values;
   bool samples_field = false;  // it has an entry for each cell, and probes interpolate between them
   bool is_cellwise = false;    // its lookups are constant within each cell of the grid
+  // If this is not 0, few points read any entry after that many.
+  Index frequent_entries = 0;
 
+  // How many of the first entries are worth keeping in fast memory.
+  [[nodiscard]] Index cached_entries() const {
+    return frequent_entries > 0 ? frequent_entries : std::ssize(values);
+  }
   [[nodiscard]] double at(double i, double j, double k) const {
     const auto place = [&](int axis, double index) -> Index {
       return point_math::clamped_index(static_cast<unsigned>(shape[axis]), index);

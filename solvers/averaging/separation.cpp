@@ -14,10 +14,12 @@ namespace {
 
 enum Dependence : std::uint8_t { kOnPosition = 1, kOnNormal = 2, kOnTime = 4, kOnOthers = 8 };
 
-// What each node of some formulas depends on. An array hides the position at which it is read.
+// What each node of some formulas depends on.
 class Dependences {
  public:
-  explicit Dependences(formula::LeafTest is_normal = {}) : is_normal_(std::move(is_normal)) {}
+  explicit Dependences(formula::LeafTest is_normal = {}, Arrays arrays = Arrays::kStayInRest)
+      : is_normal_(std::move(is_normal)),
+        of_arrays_(arrays == Arrays::kStayInRest ? kOnOthers : kOnPosition) {}
 
   unsigned operator()(const Expr& root) {
     if (const auto known = known_.find(root.identity()); known != known_.end())
@@ -32,7 +34,7 @@ class Dependences {
     const Op op = node.op();
     if (op == Op::kCoordinate) return kOnPosition;
     if (op == Op::kScalar) return kOnTime;
-    if (op == Op::kDraw || (op == Op::kLookup && node.leaf().table->is_cellwise)) return kOnOthers;
+    if (op == Op::kDraw || (op == Op::kLookup && node.leaf().table->is_cellwise)) return of_arrays_;
     if (node.arguments().empty() && !node.is_constant())
       return is_normal_ && is_normal_(node) ? kOnNormal : kOnOthers;
     unsigned all = 0;
@@ -41,6 +43,7 @@ class Dependences {
   }
 
   formula::LeafTest is_normal_;
+  Dependence of_arrays_;
   std::unordered_map<const void*, std::pair<Expr, unsigned>> known_;
 };
 
@@ -76,7 +79,7 @@ class Separator {
  public:
   using Sum = std::vector<Product>;
 
-  explicit Separator(const formula::LeafTest& is_normal) : dependence_(is_normal) {}
+  explicit Separator(Dependences dependence) : dependence_(std::move(dependence)) {}
 
   Sum operator()(const Expr& formula) {
     const auto is_whole = [&](const Expr& node) {
@@ -204,9 +207,10 @@ std::optional<Expr> outermost_condition(const Expr& formula, Dependences& depend
 }
 
 // A formula without conditions on position, as one product with its constants in the profile.
-Product as_one_law(const Expr& formula) {
-  if (is_spatial(formula)) return {.profile = formula};
-  const std::vector<Product> terms = separate(formula);
+Product as_one_law(const Expr& formula, Arrays arrays) {
+  Dependences dependence({}, arrays);
+  if ((dependence(formula) & ~kOnPosition) == 0) return {.profile = formula};
+  const std::vector<Product> terms = Separator(std::move(dependence))(formula);
   if (terms.size() != 1) return {.rest = formula};
   return {.profile = terms[0].spatial(), .rest = terms[0].moving * terms[0].rest};
 }
@@ -263,21 +267,21 @@ Expr as_arithmetic(const Expr& formula, const formula::LeafTest& is_whole) {
 }
 
 std::vector<Product> separate(const Expr& formula, const formula::LeafTest& is_normal) {
-  return Separator(is_normal)(formula);
+  return Separator(Dependences(is_normal))(formula);
 }
 
 // Shannon's expansion: the formula with a condition true, and with it false.
-std::vector<Product> separate_laws(const Expr& formula) {
+std::vector<Product> separate_laws(const Expr& formula, Arrays arrays) {
   constexpr int kMostCases = 128;
   Rewriter merge = formula::merger();
-  Dependences dependence;
+  Dependences dependence({}, arrays);
   std::vector<Product> laws;
   std::vector<std::pair<Expr, Expr>> pending{{1, merge(unguarded(formula))}};
   for (int cases = 0; !pending.empty(); ++cases) {
     if (cases > kMostCases) return {{.rest = formula}};
     const auto [support, value] = pending.back();
     pending.pop_back();
-    Product law = as_one_law(value);
+    Product law = as_one_law(value, arrays);
     if (const auto condition = outermost_condition(law.rest, dependence)) {
       for (const double truth : {0, 1}) {
         const Expr known = merge(*condition);

@@ -22,10 +22,14 @@ struct Product {
 // `is_normal` picks the leaves that are components of a normal.
 std::vector<Product> separate(const Expr& formula, const formula::LeafTest& is_normal = {});
 
-// The same for a formula that is a choice between materials: the supports do not overlap, and the
-// spatial factor of each product is paired with a law of its own, in `rest`. A formula with too
-// many materials stays one law.
-std::vector<Product> separate_laws(const Expr& formula);
+// An array or a random draw has no values between the centres, so it cannot be averaged like a
+// formula of position.
+enum class Arrays : std::uint8_t { kStayInRest, kCountAsPosition };
+
+// Like separate(), for a formula that is a choice between materials: the supports do not overlap,
+// and the spatial factor of each product is paired with a law of its own, in `rest`. A formula with
+// too many materials stays one law.
+std::vector<Product> separate_laws(const Expr& formula, Arrays arrays = Arrays::kStayInRest);
 
 // The axes whose coordinates a formula names.
 AxisSet coordinates_in(const Expr& formula);

@@ -155,6 +155,11 @@ SpatialFormula::SpatialFormula(std::vector<Expr> roots, const CellBoxes& cells)
   planes_ = std::move(planes);
 }
 
+bool SpatialFormula::has_curve_along(int axis) const {
+  return std::ranges::any_of(
+      curves_, [&](const Expr& curve) { return !(curve.uses().axes & axis_bit(axis)); });
+}
+
 double SpatialFormula::at(const Point& point) { return values_(coordinates_at(point)); }
 
 formula::Enclosure SpatialFormula::over(const Box& box) {

@@ -29,6 +29,8 @@ class SpatialFormula {
   [[nodiscard]] AxisSet axes() const { return axes_; }
   // The axes on which the curved jumps depend.
   [[nodiscard]] AxisSet curved_axes() const { return curved_axes_; }
+  // Whether some curved jump is extruded along that axis.
+  [[nodiscard]] bool has_curve_along(int axis) const;
 
   // Evaluates every root, and returns the first.
   double at(const Point& point);
@@ -60,6 +62,7 @@ class SpatialFormula {
   // The same formulas with the comparisons that are decided throughout the box taken out, if they
   // are long enough to gain by that.
   SpatialFormula restricted_to(const Box& box);
+  void restrict_to(const Box& box) { *this = restricted_to(box); }
   [[nodiscard]] bool is_long() const { return jumps_.size() >= 24; }
   // A box outside which the first root is 0.
   Box support();
@@ -90,22 +93,33 @@ class SpatialFormula {
   Bounds bounds_;                // of the roots, and then of the jumps
 };
 
-// Calls visit(worker, cell) for each cell of a block. A worker whose formulas are long is
-// restricted to ever smaller parts of the block, each with a margin of one cell along `margin`.
-template <class Worker, class Visit>
+// Calls visit(worker, cell) for the cells of a block, but skips any part of it for which
+// is_wanted(worker, part) fails. A worker whose formulas are long is restricted to ever smaller
+// parts of the block, each with a margin of two cells along `margin`.
+template <class Worker, class Test, class Visit>
 // NOLINTNEXTLINE(misc-no-recursion): once for each halving
 void for_each_cell(Worker& worker, const CellBoxes& cells, const Block& block, AxisSet margin,
-                   const Visit& visit) {
-  if (!worker.is_long() || block.points() == 1) {
-    for_each_cell(block, [&](const Index3& cell) { visit(worker, cell); });
+                   const Test& is_wanted, const Visit& visit) {
+  if (!is_wanted(worker, block)) return;
+  if (block.points() == 1) {
+    visit(worker, block.first);
     return;
   }
   for (const Block& half : halves_of(block)) {
-    Worker restricted = worker;
-    const Block around = widened(half, margin, 1);
-    if (!cells.crosses_seam(around)) restricted.restrict_to(cells.box_of(around));
-    for_each_cell(restricted, cells, half, margin, visit);
+    std::optional<Worker> restricted;
+    if (worker.is_long()) {
+      const Block around = widened(half, margin, 2);
+      if (!cells.crosses_seam(around)) restricted.emplace(worker).restrict_to(cells.box_of(around));
+    }
+    for_each_cell(restricted ? *restricted : worker, cells, half, margin, is_wanted, visit);
   }
+}
+
+template <class Worker, class Visit>
+void for_each_cell(Worker& worker, const CellBoxes& cells, const Block& block, AxisSet margin,
+                   const Visit& visit) {
+  const auto everywhere = [](Worker& /*worker*/, const Block& /*part*/) { return true; };
+  for_each_cell(worker, cells, block, margin, everywhere, visit);
 }
 
 // Whether a node can jump where its arguments do not.

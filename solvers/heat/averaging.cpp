@@ -7,6 +7,7 @@
 #include "solvers/averaging/moving_means.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/exec/grid_kernel.hpp"
+#include "solvers/heat/capacity_laws.hpp"
 #include "solvers/heat/face_conductivity.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/heat/surface_means.hpp"
@@ -31,15 +32,6 @@ Expr weight_of_ambient(const Face& face) {
   Expr weight = 0;
   for (const Product& term : separate(exchange)) weight = weight + term.spatial();
   return weight;
-}
-
-// The state at which a law of position and the fields is judged.
-Expr at_typical_state(const Expr& formula) {
-  constexpr double kRoomTemperature = 300;
-  return Rewriter([](const Expr& node) -> std::optional<Expr> {
-    if (node.op() != Op::kVariable) return std::nullopt;
-    return node.leaf().id <= kPeakTemperature ? kRoomTemperature : 0.5;
-  })(formula);
 }
 
 // Whether a formula of the fields also varies within a cell, and smoothly.
@@ -209,13 +201,11 @@ class Averaging {
   }
 
   void tabulate_capacity() {
-    if (!uses(given_.capacity.value.re, kTemperature)) return;
-    const std::vector<Product> products = separate_laws(given_.capacity.value.re);
-    std::vector<Expr> laws(products.size());
-    std::ranges::transform(products, laws.begin(), &Product::rest);
-    std::optional<CapacityTable>& table = model_.capacity_table = CapacityTable::of(laws);
-    for (std::size_t i = 0; table && i < laws.size(); ++i)
-      table->amounts.push_back(mean_of({products[i].spatial(), given_.capacity.origin}, solid_));
+    std::optional<CapacityLaws> laws = capacity_laws(given_);
+    if (!laws) return;
+    for (const Expr& amount : laws->amounts)
+      laws->table.amounts.push_back(mean_of({amount, given_.capacity.origin}, solid_));
+    model_.capacity_table = std::move(laws->table);
   }
 
   // A cell that holds several materials melts as the one that has the latent heat.

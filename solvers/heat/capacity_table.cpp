@@ -66,15 +66,21 @@ class Law {
     return true;
   }
 
-  // The value beside a peak or a jump at that temperature, or 0 if there is none.
-  double foot_at(double temperature) {
+  // The value beside a peak of that relative height at a temperature, or 0 if there is none.
+  double foot_of_peak(double temperature, double height) {
     const double top = at(temperature);
     const double widest = std::max(0.1 * std::fabs(temperature), 10.0);
     for (int halvings = 0; halvings < 12; ++halvings) {
       const double width = std::ldexp(widest, -halvings);
       const auto [low, high] = std::minmax({at(temperature - width), at(temperature + width)});
-      if (low > 0 && top > 1.25 * high) return low;
+      if (low > 0 && top > height * high) return low;
     }
+    return 0;
+  }
+
+  // The same for any peak or jump that a step should not pass over.
+  double foot_at(double temperature) {
+    if (const double foot = foot_of_peak(temperature, 1.25); foot > 0) return foot;
     const double close = 8 * narrowest(temperature);
     const auto [low, high] = std::minmax({at(temperature - close), at(temperature + close)});
     return low > 1e-3 * high && high > 1.02 * low && std::fabs(temperature) > 100 * close ? low : 0;
@@ -140,6 +146,16 @@ std::optional<CapacityTable> CapacityTable::of(std::span<const Expr> laws) {
       values.push_back(std::max(all[i].at(temperature) / table.bases_[i], 1e-9));
   }
   return table;
+}
+
+std::optional<double> CapacityTable::high_peak_of(const Expr& formula) {
+  if (!is_of_temperature_alone(formula)) return std::nullopt;
+  Law law(formula);
+  std::vector<double> temperatures;
+  law.add_temperatures(temperatures);
+  std::erase_if(temperatures, [&](double at) { return law.foot_of_peak(at, 2) == 0; });
+  if (temperatures.empty()) return std::nullopt;
+  return std::ranges::max(temperatures, {}, [&](double at) { return law.at(at); });
 }
 
 Expr CapacityTable::base() const {

@@ -16,6 +16,8 @@ class CapacityTable {
  public:
   // Gives nothing unless the laws depend on T alone, and one of them has a peak or a jump.
   static std::optional<CapacityTable> of(std::span<const Expr> laws);
+  // The temperature at which a law of T alone rises to twice its values on either side.
+  static std::optional<double> high_peak_of(const Expr& law);
 
   // Formulas of position. The caller sets them, one for each law.
   std::vector<Expr> amounts;

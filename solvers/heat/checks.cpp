@@ -99,6 +99,10 @@ std::vector<Fault> range_faults(const Placed& placed) {
   return faults;
 }
 
+bool is_whole(const Block& sample, Domain& domain) {
+  return domain.ranks().allreduce(sample.step != Index3{1, 1, 1} ? 1 : 0, ReduceOp::kMax) == 0;
+}
+
 // Throws if the deck's boundary conditions would act on nothing.
 std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Block& sample) {
   const Model& model = placed.model;
@@ -109,9 +113,7 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
                      ": there is no heat.solid, so this would act on nothing. Give the part, or "
                      "name the box's faces: x, x_min and so on");
   }
-  // A sample may miss a small solid.
-  if (domain.ranks().allreduce(sample.step != Index3{1, 1, 1} ? 1 : 0, ReduceOp::kMax) > 0)
-    return {};
+  if (!is_whole(sample, domain)) return {};  // a sample may miss a small solid
   constexpr ResultName kInside{"inside"};
   constexpr ResultName kTouches{"touches"};  // by face
   KernelSpec spec{"find_solid", {}, {max_of(kInside, placed.inside)}};
@@ -161,6 +163,19 @@ void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
   if (const auto message = unstable_step(stage, placed.model, most)) throw InputError(*message);
 }
 
+// Averaging refuses what the cells cannot follow. It is too slow to try ahead for every stage, so
+// this tries it for those with other cells or another part than the stage before.
+void check_later_cells(const HeatProblem& problem, std::size_t index, Domain& domain) {
+  const Stage& stage = problem.stages[index];
+  const Model& model = problem.models[index];
+  Rewriter merge = formula::merger();
+  if (!problem.has_new_grid(index) &&
+      merge(model.shape()).identity() == merge(problem.models[index - 1].shape()).identity())
+    return;
+  PartMeans means({stage.grid, periodic_axes(stage.boundaries)}, domain.block());
+  averaged(model, stage, means, domain);
+}
+
 }  // namespace
 
 std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t stage) {
@@ -196,6 +211,7 @@ std::vector<Warning> check_stage(const HeatProblem& problem, std::size_t stage, 
     throw InputError(*message);
   }
   check_fixed_step(problem.stages[stage], placed, domain, sample);
+  if (stage > 0 && is_whole(sample, domain)) check_later_cells(problem, stage, domain);
   return warnings;
 }
 

@@ -67,8 +67,11 @@ ConductionPaths::ConductionPaths(const Model& model, const Solid& solid, int axi
     is_unresolved_ |= resistivity.has_value();
   }
   constexpr int kMostHalvings = 4;
-  lines_across_ =
-      1 << (is_unresolved_ ? kMostHalvings - 1 : formula_.halvings_for_curves(kMostHalvings));
+  if (is_unresolved_) {
+    lines_across_ = 1 << (kMostHalvings - 1);
+  } else if (formula_.has_curve_along(axis)) {
+    lines_across_ = 1 << formula_.halvings_for_curves(kMostHalvings);
+  }
 }
 
 bool ConductionPaths::are_needed_in(const Block& block, int axis) {

@@ -35,11 +35,12 @@ void average_conductivity(const Model& model, const Solid& solid, const CellCoor
   const std::size_t count = laws.size() > 1 ? 2 * laws.size() : 1;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
     ConductionPaths whole = lines;
+    for (std::vector<double>& quantity : values) std::ranges::fill(quantity, std::nan(""));
     for_each_cell(
-        whole, means.cells(), tile, axis_bit(axis), [&](ConductionPaths& own, const Index3& cell) {
-          const std::vector<double> coefficients = own.are_needed_in({cell, {1, 1, 1}}, axis)
-                                                       ? own.coefficients(cell, axis)
-                                                       : std::vector(count, std::nan(""));
+        whole, means.cells(), tile, axis_bit(axis),
+        [&](ConductionPaths& own, const Block& block) { return own.are_needed_in(block, axis); },
+        [&](ConductionPaths& own, const Index3& cell) {
+          const std::vector<double> coefficients = own.coefficients(cell, axis);
           for (std::size_t i = 0; i < count; ++i) values[i][place_in(tile, cell)] = coefficients[i];
         });
   };

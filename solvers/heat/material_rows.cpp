@@ -1,8 +1,8 @@
 #include "solvers/heat/material_rows.hpp"
 
 #include <cmath>
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "solvers/averaging/quadrature.hpp"
 #include "solvers/averaging/separation.hpp"
@@ -13,6 +13,12 @@ namespace quench::heat {
 namespace {
 
 using Row = std::array<double, MaterialRows::kColumns>;
+
+struct HashOfRow {
+  std::size_t operator()(const Row& row) const {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(row.data()), sizeof(row)});
+  }
+};
 
 std::vector<Expr> columns_of(const Mesh& mesh, const CellCoordinates& cells,
                              const Model& averaged) {
@@ -66,7 +72,9 @@ std::optional<MaterialRows> find_material_rows(const Mesh& mesh, const CellCoord
   const formula::PointValues columns(columns_of(mesh, cells, averaged));
 
   std::vector<Row> rows = uncut_rows(cells.grid(), index);
-  std::map<Row, std::size_t> numbers;
+  std::unordered_map<Row, std::size_t, HashOfRow> numbers;
+  for (std::size_t number = 0; number < rows.size(); ++number)
+    numbers.emplace(rows[number], number);
   std::mutex of_rows;
   constexpr double kUncut = -1;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
@@ -74,14 +82,14 @@ std::optional<MaterialRows> find_material_rows(const Mesh& mesh, const CellCoord
     formula::PointValues own_columns = columns;
     std::ranges::fill(values[0], kUncut);
     std::vector<std::pair<Index, Row>> found;
-    for_each_cell(tile, [&](const Index3& cell) {
-      if (!is_near(own_jumps, {cell, {1, 1, 1}})) return;
+    const auto add_row = [&](SpatialFormula& /*jumps*/, const Index3& cell) {
       own_columns([&](const Expr& leaf) { return static_cast<double>(cell[leaf.leaf().id]); });
       Row& row = found.emplace_back(place_in(tile, cell), Row{}).second;
       // The conductance of a wall is never used, and may be anything.
       for (std::size_t column = 0; column < row.size(); ++column)
         row[column] = std::isnan(own_columns[column]) ? 0 : own_columns[column];
-    });
+    };
+    for_each_cell(own_jumps, boxes, tile, jumps.axes(), is_near, add_row);
     const std::scoped_lock lock(of_rows);
     for (const auto& [place, row] : found) {
       const auto [known, is_new] = numbers.try_emplace(row, rows.size());
@@ -97,12 +105,16 @@ std::optional<MaterialRows> find_material_rows(const Mesh& mesh, const CellCoord
       index.conductivity[0].place +
       static_cast<double>(index.conductivity[0].values.size()) * index.capacity.place;
   if (rows.size() > std::size_t{1} << point_math::kCodeBits) return std::nullopt;
-  MaterialRows result{select(less(cut, 0), uncut, cut)};
-  for (const Row& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      result.columns[column].push_back(row[column]);
-  }
-  return result;
+  // The first rows, of uncut cells, are read most. All ranks keep equally many in fast memory, so
+  // that they choose the same kernels.
+  constexpr std::size_t kFrequentRows = 128;
+  rows.resize(std::max(rows.size(), kFrequentRows));
+  auto table = std::make_shared<formula::LookupTable>();
+  table->shape = {MaterialRows::kColumns, std::ssize(rows), 1};
+  table->frequent_entries = MaterialRows::kColumns * kFrequentRows;
+  table->values.reserve(MaterialRows::kColumns * rows.size());
+  for (const Row& row : rows) table->values.insert(table->values.end(), row.begin(), row.end());
+  return MaterialRows{select(less(cut, 0), uncut, cut), std::move(table)};
 }
 
 }  // namespace quench::heat

@@ -204,7 +204,7 @@ void Materials::store(const CellCoordinates& cells, const Model& model, const Re
 void Materials::look_up(const CellCoordinates& cells, const Model& model, const MaterialRows& rows,
                         CoefficientCache& cache) {
   const Expr code = cache.stored(rows.row, kSmallNumbers);
-  const auto entry = [&](int column) { return decoded(code, 0, rows.columns.at(column)); };
+  const auto entry = [&](int column) { return Expr::lookup(rows.table, column, code); };
   inverse_capacity = entry(MaterialRows::kInverseCapacity);
   capacity = 1 / *inverse_capacity;
   if (!model.inside().is_constant()) inside = entry(MaterialRows::kInside);

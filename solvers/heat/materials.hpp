@@ -28,7 +28,7 @@ struct MaterialRows {
   enum Column : std::uint8_t { kInverseCapacity = kBoxFaces, kInside, kColumns };
 
   Expr row;
-  std::array<std::vector<double>, kColumns> columns{};
+  std::shared_ptr<const formula::LookupTable> table;
 };
 
 // With neither, the properties are arrays.

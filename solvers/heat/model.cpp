@@ -24,6 +24,14 @@ bool uses(const Expr& expr, VariableId field) {
   return depends_on(expr, [field](const Expr& leaf) { return is_field(leaf, field); });
 }
 
+Expr at_typical_state(const Expr& formula) {
+  constexpr double kRoomTemperature = 300;
+  return Rewriter([](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kVariable) return std::nullopt;
+    return node.leaf().id <= kPeakTemperature ? kRoomTemperature : 0.5;
+  })(formula);
+}
+
 bool is_normal(const Expr& leaf) {
   return leaf.op() == Op::kVariable && leaf.leaf().id >= kNormal && leaf.leaf().id < kVariables;
 }

@@ -178,6 +178,8 @@ struct Model {
 // `expr` with one of the deck's fields replaced by `value`.
 Expr with(const Expr& expr, VariableId field, const Expr& value);
 bool uses(const Expr& expr, VariableId field);
+// A law of position and the fields, in the state at which the cells' view of it is judged.
+Expr at_typical_state(const Expr& formula);
 
 // The outward normal of a face of the box.
 inline std::array<Expr, kAxes> normal_of(int face) {

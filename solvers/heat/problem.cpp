@@ -4,6 +4,7 @@
 
 #include "solvers/heat/averaging.hpp"
 #include "solvers/heat/checks.hpp"
+#include "solvers/heat/sampling.hpp"
 #include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/linear/multigrid.hpp"
@@ -57,6 +58,9 @@ class HeatStage final : public StageModel {
     return {2, conditions, stage_.solid_mask, true};
   }
 
+  [[nodiscard]] std::vector<std::pair<std::string, Finding>> unfollowed_formulas() const override {
+    return heat::unfollowed_formulas(problem_, index_);
+  }
   [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.formulas(); }
   [[nodiscard]] std::vector<Formula> placed_coefficients() const override {
     return heat::placed_coefficients(problem_, index_);

@@ -90,6 +90,8 @@ MaterialCodes StageContext::find_material_codes() {
   const CutCells& cuts = averaged_.cuts;
   if (!cuts.has_averaged_materials && cuts.filling.is_constant() && cuts.slowing.is_constant())
     return *index;
+  // A steady state reads its coefficients too seldom to repay the search for rows.
+  if (stage().is_stationary()) return {};
   std::optional<MaterialRows> rows =
       find_material_rows(domain_, cells_, model(), averaged_, *index);
   if (domain_.ranks().allreduce(rows ? 1 : 0, ReduceOp::kMin) == 0 || !rows) return {};

@@ -9,6 +9,8 @@
 namespace quench {
 namespace {
 
+constexpr double kShortestStep = 0x1p10;  // in roundings
+
 // The second difference of a signal over a step, as a share of its size. The midpoint rule errs by
 // a sixth of that, and RKL2 by at most a third. A loose tolerance allows more.
 double most_bend_in(const Stage& stage) {
@@ -25,13 +27,15 @@ Forcing::Forcing(std::span<const Expr> formulas, const Stage& stage)
   if (resolution_.is_constant() || !stage.evolves()) return;
   const Interval whole{0, stage.duration};
   for (TimeSignal& signal : time_signals(formulas, stage)) {
-    const double amplitude =
-        signal.is_local()
-            ? 0
-            : signal.trace(whole, {.first_pieces = 7, .most_splits = 96}).range.width();
+    const TimeSignal::Trace trace =
+        signal.is_local() ? TimeSignal::Trace{{}, Interval::point(0)}
+                          : signal.trace(whole, {.first_pieces = 7, .most_splits = 96});
+    double integral = 0;
+    for (const TimeSignal::Piece& piece : trace.pieces)
+      integral += piece.span.width() * (std::fabs(piece.first) + std::fabs(piece.last)) / 2;
     signal.watch(whole);
     const bool has_edge = signal.over(whole).switching == formula::Switching::kJump;
-    signals_.push_back({std::move(signal), amplitude, has_edge});
+    signals_.push_back({std::move(signal), trace.range.width(), integral, has_edge});
   }
 }
 
@@ -51,9 +55,12 @@ double Forcing::cut_for_bend(Signal& signal, Interval span) const {
   const double first = values.at(span.lower);
   const double centre = values.at(std::midpoint(span.lower, span.upper));
   const double last = values.at(span.upper);
-  const double size =
-      std::max({std::fabs(first), std::fabs(centre), std::fabs(last)}) +
-      std::max(kFaint * signal.amplitude, kOfNegligible * values.negligible(span.lower));
+  const double negligible = values.negligible(span.lower);
+  // A faint tail that is long, as that of 1/sqrt(t), may still hold most of the integral.
+  const double faint =
+      std::min(std::max(kFaint * signal.amplitude, kOfNegligible * negligible),
+               std::max(kFaint * signal.integral / span.width(), negligible / kOfNegligible));
+  const double size = std::max({std::fabs(first), std::fabs(centre), std::fabs(last)}) + faint;
   const double bend = std::fabs(first - 2 * centre + last);
   return bend > most_bend_ * size ? std::max(0.9 * std::sqrt(most_bend_ * size / bend), 0.1) : 1;
 }
@@ -94,7 +101,6 @@ double Forcing::cut_for_passage(Signal& signal, Interval span) const {
 
 double Forcing::longest_step(double elapsed, double most) {
   constexpr int kMostCuts = 24;
-  constexpr double kShortestStep = 0x1p10;  // in roundings
   if (is_plain()) return most;
   double step = resolution_.longest_step(elapsed, most);
   for (Signal& signal : signals_) {
@@ -108,6 +114,40 @@ double Forcing::longest_step(double elapsed, double most) {
     }
   }
   return step;
+}
+
+// Bisection by the bounds finds the peak. No step begins closer to it than the shortest, unless it
+// lies at the start.
+Forcing::Spike Forcing::sharpest_spike() {
+  Spike sharpest;
+  for (Signal& signal : signals_) {
+    TimeSignal& values = signal.values;
+    if (values.is_local()) continue;
+    const auto height = [&](Interval span) {
+      return std::pair(values.over(span).range.magnitude(),
+                       std::fabs(values.at(std::midpoint(span.lower, span.upper))));
+    };
+    Interval top{0, stage_.duration};
+    while (top.width() > rounding_at(top.lower)) {
+      const Interval early{top.lower, std::midpoint(top.lower, top.upper)};
+      const Interval late{early.upper, top.upper};
+      top = height(late) > height(early) ? late : early;
+    }
+    const auto weight_within = [&](double reach) {
+      const auto size_at = [&](double time) {
+        return 0 <= time && time <= stage_.duration ? std::fabs(values.at(time)) : 0;
+      };
+      return reach * std::max(size_at(top.lower - reach), size_at(top.lower + reach));
+    };
+    const double shortest = kShortestStep * rounding_at(top.lower);
+    const double in_step =
+        top.lower == 0 ? shortest * std::fabs(values.at(0)) : weight_within(shortest);
+    double in_all = in_step;
+    for (int doublings = 1; std::ldexp(shortest, doublings) < stage_.duration; ++doublings)
+      in_all = std::max(in_all, weight_within(std::ldexp(shortest, doublings)));
+    if (in_step > sharpest.share * in_all) sharpest = {in_step / in_all, top.lower};
+  }
+  return sharpest;
 }
 
 bool Forcing::may_jump(Interval span) {

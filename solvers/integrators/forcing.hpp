@@ -32,10 +32,19 @@ class Forcing {
   Clock before(double elapsed) { return beside(elapsed, -1); }
   Clock after(double elapsed) { return beside(elapsed, 1); }
 
+  // The highest peak of a formula, and the share of its integral that one shortest step there
+  // holds. That share is of order 1 at a pole that has no integral.
+  struct Spike {
+    double share = 0;
+    double elapsed = 0;
+  };
+  Spike sharpest_spike();
+
  private:
   struct Signal {
     TimeSignal values;
     double amplitude;  // over the whole stage, unless the signal moves
+    double integral;   // of its magnitude, likewise, and roughly
     bool has_edge;
   };
 

@@ -90,7 +90,7 @@ bool Problem::runs_on(const Domain& domain, std::size_t stage) const {
 std::vector<Warning> Problem::warnings() const {
   std::vector<Warning> found;
   for (const Redraw& redraw : redraws_of(*this)) {
-    if (!is_checked() || !stages[redraw.stage].checks[Check::kSampling])
+    if (!stages[redraw.stage].checks[Check::kSampling])
       found.push_back({redraw.origin, fmt::format("{} {}", redraw.origin, redraw.diagnosis)});
   }
   return found;

@@ -44,7 +44,7 @@ class Problem {
   [[nodiscard]] virtual bool has_finite_volumes() const { return false; }
   // Whether one of the columns gives way to a user's column of the same name.
   [[nodiscard]] virtual bool yields_column(const std::string& /*name*/) const { return false; }
-  // Whether any of the checks of a stage apply.
+  // Whether the state is checked as it evolves.
   [[nodiscard]] virtual bool is_checked() const { return true; }
   // The warnings that the deck alone gives rise to. An equation adds its own to these.
   [[nodiscard]] virtual std::vector<Warning> warnings() const;

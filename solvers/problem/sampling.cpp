@@ -82,6 +82,11 @@ class SamplingJudge {
   double worst_in(std::size_t index) {
     stage_ = &problem_.stages[index];
     worst_ = 0;
+    const std::unique_ptr<StageModel> model = problem_.stage_model(index);
+    if (problem_.has_finite_volumes()) {
+      for (const auto& [origin, finding] : model->unfollowed_formulas()) note(finding, origin);
+      return worst_;
+    }
     if (stage_->grid != grid_) known_.clear();
     grid_ = stage_->grid;
     // What a stationary stage starts from is only a guess.
@@ -95,7 +100,6 @@ class SamplingJudge {
                     change.formula.value.uses().data ? Sampled::kFactor : Sampled::kWaveFunction);
       }
     }
-    const std::unique_ptr<StageModel> model = problem_.stage_model(index);
     tunnelling_scale_ = model->tunnelling_scale();
     for (const Formula& coefficient : model->coefficients()) {
       judge_terms(coefficient.value.re, coefficient.origin);
@@ -134,6 +138,10 @@ class SamplingJudge {
         {merged.re.identity(), merged.im.identity(), kind}, Finding{Check::kSampling, 0, ""});
     Finding& finding = entry->second;
     if (is_new) finding = measure(merged, kind);
+    note(finding, origin);
+  }
+
+  void note(const Finding& finding, const std::string& origin) {
     if (stage_->checks.is_exceeded(Check::kSampling, finding.value)) {
       const bool is_first = stage_ == problem_.stages.data();
       throw InputError(stage_->checks.message(
@@ -218,7 +226,6 @@ std::vector<Redraw> redraws_of(const Problem& problem) {
 
 SamplingValues check_sampling(const Problem& problem) {
   std::vector<std::optional<double>> worst(problem.stages.size());
-  if (!problem.is_checked()) return worst;
   SamplingJudge judge(problem);
   for (std::size_t index = 0; index < worst.size(); ++index) {
     if (problem.stages[index].checks[Check::kSampling]) worst[index] = judge.worst_in(index);

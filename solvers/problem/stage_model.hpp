@@ -49,6 +49,12 @@ class StageModel {
   // the equation has such waves.
   [[nodiscard]] virtual double tunnelling_scale() const { return 0; }
 
+  // For finite volumes, which average their formulas: what `sampling` finds of those that averaging
+  // cannot follow, by their origins. Any formula that the stage before has too may be left out.
+  [[nodiscard]] virtual std::vector<std::pair<std::string, Finding>> unfollowed_formulas() const {
+    return {};
+  }
+
   // The equation's coefficients as the deck gave them.
   [[nodiscard]] virtual std::vector<Formula> coefficients() const = 0;
   // The coefficients at the places where the method evaluates them, and where they must be finite.

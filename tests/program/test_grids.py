@@ -40,11 +40,12 @@ def test_disorder_that_is_drawn_again_draws_a_warning_without_the_check(work):
     assert "gpe.potential draws at each grid point" in log_of(run)
 
 
-def test_so_does_a_random_material(heat):
+def test_a_random_material_that_is_drawn_again_is_refused(heat):
     stages = "stage=[{duration=0}, {duration=0, grid={points=[8,8]}}]"
     assert "draws at each" not in log_of(heat.run("heat.conductivity=1 + x", stages))
-    run = heat.run("heat.conductivity=1 + uniform()", stages)
-    assert "heat.conductivity draws at each grid point" in log_of(run)
+    result = heat.call("deck.toml", *settings("heat.conductivity=1 + uniform()", stages))
+    assert result.returncode == 2
+    assert "heat.conductivity: it draws at each grid point" in result.stderr
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

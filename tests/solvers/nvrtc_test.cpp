@@ -145,7 +145,7 @@ TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
 
 TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
   for (const auto& [name, depth] :
-       {std::pair{"heat-4^3", 4}, {"heat-4^3-materials", 3}, {"heat-4^3-rkl2", 3}}) {
+       {std::pair{"heat-4^3", 4}, {"heat-32^3-materials", 3}, {"heat-4^3-rkl2", 3}}) {
     const app::BenchCase bench = app::make_case(name);
     app::Simulation simulation(*bench.deck.problem, backend_);
     sources_.clear();

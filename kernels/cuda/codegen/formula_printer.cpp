@@ -110,8 +110,8 @@ std::string FormulaPrinter::element_name(const formula::Leaf& leaf) const {
 
 std::string FormulaPrinter::table(const TablePointer& which) const {
   std::size_t number = 0;
-  std::size_t entries_before = 0;
-  for (; tables_.at(number) != which; ++number) entries_before += tables_[number]->values.size();
+  Index entries_before = 0;
+  for (; tables_.at(number) != which; ++number) entries_before += tables_[number]->cached_entries();
   return fmt::format("args.uniforms[{}].table, {}",
                      uniform_places_.size() + key_places_.size() + number, entries_before);
 }
@@ -154,8 +154,9 @@ std::string FormulaPrinter::expression(int instruction) const {
                              : fmt::format("{}ULL", leaf.id),
                          arguments);
     case Op::kLookup:
-      return fmt::format("point.entry({}, table_index<{}>({}))", table(leaf.table),
-                         fmt::join(leaf.table->shape, ", "), arguments);
+      return fmt::format("point.entry({}, table_index<{}>({}), {})", table(leaf.table),
+                         fmt::join(leaf.table->shape, ", "), arguments,
+                         leaf.table->frequent_entries);
     case Op::kDecode:
       return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}))", table(leaf.table),
                          arguments, leaf.id, leaf.table->values.size());

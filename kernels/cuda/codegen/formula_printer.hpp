@@ -52,8 +52,8 @@ class FormulaPrinter {
 
   // The lookup tables that the kernel reads.
   [[nodiscard]] const std::vector<TablePointer>& tables() const { return tables_; }
-  // The text of two arguments: a table's address, and the number of entries in the tables before
-  // it.
+  // The text of two arguments: a table's address, and the number of cached entries in the tables
+  // before it.
   [[nodiscard]] std::string table(const TablePointer& which) const;
 
   [[nodiscard]] std::size_t argument_bytes() const { return std::span(packed_).size_bytes(); }

@@ -69,8 +69,8 @@ struct RegisterStencilText {
     for (const auto& [axis, index] : all)
       text += fmt::format("  tile.note_edge({}, {});\n", axis, index);
     for (const auto& table : printer.tables()) {
-      text +=
-          fmt::format("  tile.cache_table({}, {});\n", printer.table(table), table->values.size());
+      text += fmt::format("  tile.cache_table({}, {});\n", printer.table(table),
+                          table->cached_entries());
     }
     return text;
   }

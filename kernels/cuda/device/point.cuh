@@ -47,9 +47,9 @@ struct Point {
     return (static_cast<Element*>(array.data) + base)[offset];
   }
 
-  // An entry of a lookup table. `before` counts the entries of the kernel's earlier tables.
+  // An entry of a lookup table. The other arguments serve a TilePoint.
   __device__ __forceinline__ static double entry(const double* table, int /*before*/,
-                                                 unsigned place) {
+                                                 unsigned place, unsigned /*frequent*/ = 0) {
     return __ldg(table + place);
   }
 };

@@ -73,9 +73,12 @@ struct TilePoint {
     return Real(global[axis]);
   }
 
-  [[nodiscard]] __device__ __forceinline__ double entry(const double* /*table*/, int before,
-                                                        unsigned place) const {
-    return (tables + before)[place];
+  // Shared memory holds the table after `before` other entries, or only its `frequent` first ones.
+  [[nodiscard]] __device__ __forceinline__ double entry(const double* table, int before,
+                                                        unsigned place,
+                                                        unsigned frequent = 0) const {
+    if (frequent == 0) return (tables + before)[place];
+    return place < frequent ? (tables + before)[place] : __ldg(table + place);
   }
 
   [[nodiscard]] __device__ __forceinline__ bool on_edge(const LaunchHeader& /*header*/, int axis,

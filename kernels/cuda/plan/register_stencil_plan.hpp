@@ -26,7 +26,7 @@ struct RegisterStencilPlan {
   AxisSet axes = 0;  // the axes along which neighbours are read
   int march_axis = 2;
   int reach = 0;
-  Index table_entries = 0;  // the size of the lookup tables, which lie in shared memory
+  Index table_entries = 0;  // the entries of lookup tables that lie in shared memory
   Precision arithmetic = Precision::kDouble;
   Index3 between_walls{};
 

@@ -1,0 +1,21 @@
+// Separates a capacity into the laws of T that a CapacityTable needs.
+#pragma once
+
+#include "solvers/averaging/separation.hpp"
+#include "solvers/heat/model.hpp"
+
+namespace quench::heat {
+
+struct CapacityLaws {
+  CapacityTable table;          // without its amounts
+  std::vector<Expr> amounts{};  // formulas of position, one for each law
+};
+
+// Gives nothing unless the capacity has a peak or a jump, and each material's is a factor of
+// position times a law of T.
+std::optional<CapacityLaws> capacity_laws(const Model& model);
+
+// The temperature of a high peak in a capacity that has no such laws.
+std::optional<double> untabulated_peak(const Model& model, const Grid& grid);
+
+}  // namespace quench::heat
