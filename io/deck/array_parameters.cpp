@@ -67,6 +67,21 @@ Expr inside_of(LookupTable distances, const Grid& grid) {
               0);
 }
 
+// Interpolation rounds off a part's edges, which costs area. Finite volumes see within their cells,
+// so a small grid of them has the distances on a finer one.
+Grid finer_for_edges(Grid grid) {
+  constexpr double kAffordablePoints = 0x1p22;
+  constexpr double kMostRefinement = 4;
+  const double refinement =
+      std::clamp(std::cbrt(kAffordablePoints / static_cast<double>(grid.whole().points())), 1.0,
+                 kMostRefinement);
+  for (const int axis : axes_in(grid.long_axes())) {
+    if (!grid.grading[axis])
+      grid.points[axis] = std::llround(refinement * static_cast<double>(grid.points[axis]));
+  }
+  return grid;
+}
+
 void require_room_for_array(const Entry& entry, const Grid& spanned) {
   if (spanned.whole().points() <= kMaxValues) return;
   entry.fail(
@@ -209,9 +224,10 @@ Value ArrayParameters::read_part(const Entry& entry, double scale) {
     ClosedSurface surface = closed_surface(vtk::read_stl(path));
     checksums_[entry.key()] = checksum_of(std::as_bytes(std::span(surface.triangles)), 0);
     surface.scale(scale);
-    LookupTable distances = signed_distance(surface, grid_);
+    const Grid lattice = extension_ == Extension::kConserve ? finer_for_edges(grid_) : grid_;
+    LookupTable distances = signed_distance(surface, lattice);
     bytes_ += ArrayType{false}.bytes(distances.shape);
-    return inside_of(std::move(distances), grid_);
+    return inside_of(std::move(distances), lattice);
   });
 }
 
