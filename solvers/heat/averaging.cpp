@@ -70,21 +70,27 @@ class Averaging {
     return std::move(model_);
   }
 
-  // A term takes its mean, weighted by the capacity, if the centres would miss a good share of it.
+  // A term takes its mean, weighted by the capacity, if the centres would miss a good share of its
+  // heat, and that matters beside the variation of the whole formula.
   Expr temperature(const Formula& formula) {
-    constexpr double kMostMissed = 0.05;
+    constexpr double kShareOfTerm = 0.05;
+    constexpr double kShareOfVariation = 2e-3;
     const Expr& capacity = given_.capacity.value.re;
     const Expr weight = is_spatial(capacity) && !capacity.is_constant() ? capacity : 1;
+    const Expr whole = frozen(formula.value.re, stage_.clock_at(0));
     bool averages = false;
     Expr sum = 0;
-    for (const Product& term : separate(frozen(formula.value.re, stage_.clock_at(0)))) {
+    for (const Product& term : separate(whole)) {
       Expr spatial = term.spatial();
       const std::optional<PartMeans::Mean> mean =
           spatial.is_constant() ? std::nullopt
                                 : means_.of(weight * term.support, term.profile, solid_);
       const Expr weights = mean ? mean_of({weight, formula.origin}, solid_) : 1;
-      const double heat = mean ? integral_of(abs(mean->value)) : 0;
-      if (mean && std::fabs(integral_of(abs(weights * spatial)) - heat) > kMostMissed * heat) {
+      const double missed = mean ? std::fabs(integral_of(weights * spatial - mean->value)) : 0;
+      if (mean && missed > kShareOfTerm * integral_of(abs(mean->value)) &&
+          !(is_spatial(whole) && term.rest.is_constant() &&
+            missed * std::fabs(term.rest.constant()) <
+                kShareOfVariation * variation_of(whole, weight))) {
         spatial = select(given_.inside(), mean->value / weights, spatial);
         averages = true;
       }
@@ -94,6 +100,11 @@ class Averaging {
   }
 
  private:
+  // Collective. The weighted integral of a formula's distance from its mean.
+  [[nodiscard]] double variation_of(const Expr& formula, const Expr& weight) const {
+    return integral_of(weight * abs(formula - integral_of(weight * formula) / integral_of(weight)));
+  }
+
   // Collective. The integral of a formula of position over the cells of the part.
   [[nodiscard]] double integral_of(const Expr& density) const {
     if (domain_ == nullptr) return 1;

@@ -254,6 +254,9 @@ bool StageEquations::correct(const Bindings& stage, double goal, double share, b
       is_linear_ ? std::max(share, kLeastReduction * epsilon(domain_.precision())) : kGain;
   // At a melting front, a small error in T is a large one in u.
   double enough = is_linear_ ? goal : goal / 2;
+  // The next step's first guess magnifies what is left, which would keep a state from settling.
+  constexpr double kSettlingGain = 0.05;
+  enough = std::min(enough, kSettlingGain * solver_.error());
   if (has_nonlinear_enthalpy(balance_)) enough = 0;
   const bool has_converged = iterate_to(std::max(enough, reduction * solver_.error()));
   update_.run({stage, {kCorrectionOfT, solver_.answer()}});

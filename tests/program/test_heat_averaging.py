@@ -236,6 +236,12 @@ PEAKS = {
     "smooth": ["heat.capacity=2 + 30*exp(-((T - 5.75)/0.01)^2)/(0.01*sqrt(pi))"],
     "jumps": ["heat.capacity=if(5.7 < T < 5.8, 302, 2)"],
     "in a layer": ["heat.capacity=if(0.31 < x < 0.41 and 5.7 < T < 5.8, 3002, 2)"],
+    "in random cells": ["heat.capacity=if(uniform() < 2 and 5.7 < T < 5.8, 302, 2)"],
+    "before melting": [
+        "heat.capacity=2 + (1 - liquid_fraction) * 200*(5.7 < T < 5.8)",
+        "heat.latent_heat=10",
+        "heat.melting_range=[9, 9]",
+    ],
 }
 
 

@@ -74,7 +74,7 @@ def test_rays_through_corners_edges_and_faces_keep_their_signs(part):
     level = np.abs(np.indices((20, 20, 20)) - 9).sum(axis=0)
     assert inside[level < 8].all()
     assert not inside[level > 8].any()
-    write_stl(part.path / "p.STL", cuboid([2.5] * 3, [14.5] * 3))
+    write_stl(part.path / "p.STL", cuboid([2.125] * 3, [14.125] * 3))
     assert part.run(*exact).snapshots[0]["a"].sum() == 12**3
 
 
@@ -107,7 +107,7 @@ def test_a_part_that_is_flush_with_the_box_reaches_its_faces_and_corners(part):
         (CUBE * np.nan, [], "finite"),
         (CUBE[:0], [], "cannot be read as STL"),
         (
-            np.concatenate([cuboid([2, 2, z], [18, 18, z + 0.4]) for z in (3.3, 7.8, 12.8)]),
+            np.concatenate([cuboid([2, 2, z], [18, 18, z + 0.1]) for z in (3.325, 7.95, 12.95)]),
             [],
             "too thin for the cells",
         ),
@@ -215,3 +215,12 @@ def test_a_build_without_vtk_says_what_it_lacks(part, name):
     )
     assert result.returncode == 2
     assert f"{name}): this build has no VTK" in result.stderr
+
+
+def test_a_box_on_a_coarse_grid_keeps_its_area_and_volume(part):
+    write_stl(part.path / "p.STL", cuboid([2.6, 4.2, 3.4], [16.2, 15.4, 18]))
+    deck = ["grid.points=[10,10,10]", "heat.solid=p", "heat.source=1", "boundary.surface={flux=1}"]
+    row = final(part.run(*deck))
+    a, b, c = 13.6e-3, 11.2e-3, 14.6e-3
+    assert row["source_power"] == pytest.approx(a * b * c, rel=5e-3)
+    assert row["flow_surface"] == pytest.approx(2 * (a * b + b * c + c * a), rel=0.03)

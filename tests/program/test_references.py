@@ -33,8 +33,10 @@ def cases():
 
 @pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])
 @pytest.mark.parametrize(("deck", "options", "expectations"), list(cases()))
-def test_reference(work, device, ranks, deck, options, expectations):
+def test_reference(request, work, device, ranks, deck, options, expectations):
     assert expectations
+    if ".stl" in deck.read_text():
+        request.getfixturevalue("needs_vtk")
     result = work.call(deck, *options, "--device", device, "--output", "out", ranks=ranks)
     exits = [int(line.split()[2]) for line in expectations if line.startswith("expect exit")]
     if f"or exit {result.returncode}" not in expectations:
