@@ -69,8 +69,11 @@ void average_conductivity(const Model& model, const Solid& solid, const CellCoor
     return result;
   };
   cuts.conductivity[axis] = assembled(std::nullopt);
-  for (const int side : {0, 1})
-    cuts.wall_conductivity[2 * axis + side] = assembled(side * cells.grid().points[axis]);
+  for (const int side : {0, 1}) {
+    const Index points = cells.grid().points[axis];
+    if (lines.are_needed_in(cells.grid().whole().slice(axis, side * (points - 1), 1), axis))
+      cuts.wall_conductivity[2 * axis + side] = assembled(side * points);
+  }
 }
 
 // Whether a gap in the solid cuts every line between the centres of two cells.

@@ -105,16 +105,12 @@ std::optional<MaterialRows> find_material_rows(const Mesh& mesh, const CellCoord
       index.conductivity[0].place +
       static_cast<double>(index.conductivity[0].values.size()) * index.capacity.place;
   if (rows.size() > std::size_t{1} << point_math::kCodeBits) return std::nullopt;
-  // The first rows, of uncut cells, are read most. All ranks keep equally many in fast memory, so
-  // that they choose the same kernels.
-  constexpr std::size_t kFrequentRows = 128;
-  rows.resize(std::max(rows.size(), kFrequentRows));
-  auto table = std::make_shared<formula::LookupTable>();
-  table->shape = {MaterialRows::kColumns, std::ssize(rows), 1};
-  table->frequent_entries = MaterialRows::kColumns * kFrequentRows;
-  table->values.reserve(MaterialRows::kColumns * rows.size());
-  for (const Row& row : rows) table->values.insert(table->values.end(), row.begin(), row.end());
-  return MaterialRows{select(less(cut, 0), uncut, cut), std::move(table)};
+  MaterialRows result{select(less(cut, 0), uncut, cut)};
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      result.columns[column].push_back(row[column]);
+  }
+  return result;
 }
 
 }  // namespace quench::heat

@@ -67,12 +67,13 @@ double per_square_spacing(const CellCoordinates& cells, int axis) {
 }
 
 // The entry of `values` that the bits of `code` select, from `first_bit` up.
-Expr decoded(const Expr& code, int first_bit, std::vector<double> values) {
-  values.resize(std::bit_ceil(values.size()), values.front());
+Expr decoded(const Expr& code, int first_bit, std::vector<double> values, Index frequent = 0) {
+  values.resize(std::bit_ceil(std::max<std::size_t>(values.size(), frequent)), values.front());
   const Index3 shape{std::ssize(values), 1, 1};
   return Expr::decode(
-      std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)}), code,
-      first_bit);
+      std::make_shared<formula::LookupTable>(formula::LookupTable{
+          .shape = shape, .values = std::move(values), .frequent_entries = frequent}),
+      code, first_bit);
 }
 
 // Packs the indices for several lookup tables into the bits of a few cached words.
@@ -204,7 +205,10 @@ void Materials::store(const CellCoordinates& cells, const Model& model, const Re
 void Materials::look_up(const CellCoordinates& cells, const Model& model, const MaterialRows& rows,
                         CoefficientCache& cache) {
   const Expr code = cache.stored(rows.row, kSmallNumbers);
-  const auto entry = [&](int column) { return Expr::lookup(rows.table, column, code); };
+  constexpr Index kFrequentRows = 256;  // those of the uncut cells come first
+  const auto entry = [&](int column) {
+    return decoded(code, 0, rows.columns.at(column), kFrequentRows);
+  };
   inverse_capacity = entry(MaterialRows::kInverseCapacity);
   capacity = 1 / *inverse_capacity;
   if (!model.inside().is_constant()) inside = entry(MaterialRows::kInside);

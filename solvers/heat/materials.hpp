@@ -28,7 +28,7 @@ struct MaterialRows {
   enum Column : std::uint8_t { kInverseCapacity = kBoxFaces, kInside, kColumns };
 
   Expr row;
-  std::shared_ptr<const formula::LookupTable> table;
+  std::array<std::vector<double>, kColumns> columns{};
 };
 
 // With neither, the properties are arrays.

@@ -144,7 +144,9 @@ FusedKernels StageContext::prepare_fused(const std::function<StencilKernelSpec(i
     StencilKernelSpec spec = describe(depth);
     for (int axis = 0; axis < kAxes; ++axis)
       spec.between_walls[axis] = cells_.has_box_face(2 * axis) ? domain_.grid().points[axis] : 0;
-    if (depth == 1 || StencilKernel::gains_by_fusing(domain_, spec))
+    // Ranks have their own cut cells, but must exchange halos at the same steps.
+    const bool gains = depth == 1 || StencilKernel::gains_by_fusing(domain_, spec);
+    if (domain_.ranks().allreduce(gains ? 1 : 0, ReduceOp::kMin) > 0)
       kernels.emplace(depth, prepare(spec));
   }
   return kernels;

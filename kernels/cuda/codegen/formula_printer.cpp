@@ -158,8 +158,9 @@ std::string FormulaPrinter::expression(int instruction) const {
                          fmt::join(leaf.table->shape, ", "), arguments,
                          leaf.table->frequent_entries);
     case Op::kDecode:
-      return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}))", table(leaf.table),
-                         arguments, leaf.id, leaf.table->values.size());
+      return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}), {})",
+                         table(leaf.table), arguments, leaf.id, leaf.table->values.size(),
+                         leaf.table->frequent_entries);
     case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,

@@ -73,10 +73,10 @@ struct TilePoint {
     return Real(global[axis]);
   }
 
-  // Shared memory holds the table after `before` other entries, or only its `frequent` first ones.
+  // Shared memory holds the table after `before` other entries, or only its `frequent` first ones
+  // if that is not 0.
   [[nodiscard]] __device__ __forceinline__ double entry(const double* table, int before,
-                                                        unsigned place,
-                                                        unsigned frequent = 0) const {
+                                                        unsigned place, unsigned frequent) const {
     if (frequent == 0) return (tables + before)[place];
     return place < frequent ? (tables + before)[place] : __ldg(table + place);
   }
