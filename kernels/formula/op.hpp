@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -53,12 +54,15 @@ struct LookupTable {
   std::vector<double> values;
   bool samples_field = false;  // it has an entry for each cell, and probes interpolate between them
   bool is_cellwise = false;    // its lookups are constant within each cell of the grid
-  // If this is not 0, few points read any entry after that many.
-  Index frequent_entries = 0;
+  // If this is set, it is 0 or a power of two, and few points read an entry after that many.
+  std::optional<Index> frequent_entries{};
 
   // How many of the first entries are worth keeping in fast memory.
   [[nodiscard]] Index cached_entries() const {
-    return frequent_entries > 0 ? frequent_entries : std::ssize(values);
+    return frequent_entries.value_or(std::ssize(values));
+  }
+  [[nodiscard]] bool is_partly_cached() const {
+    return 0 < cached_entries() && cached_entries() < std::ssize(values);
   }
   [[nodiscard]] double at(double i, double j, double k) const {
     const auto place = [&](int axis, double index) -> Index {

@@ -51,7 +51,7 @@ Expr lookup_in(Index3 shape, std::vector<double> values, const std::array<Expr, 
   auto table =
       std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)});
   table->is_cellwise = true;
-  table->frequent_entries = 1;  // a kernel that reads tiles does so only at a boundary
+  table->frequent_entries = 0;  // a kernel that reads tiles does so only at a boundary
   return Expr::lookup(std::move(table), at[0], at[1], at[2]);
 }
 

@@ -67,8 +67,10 @@ double per_square_spacing(const CellCoordinates& cells, int axis) {
 }
 
 // The entry of `values` that the bits of `code` select, from `first_bit` up.
-Expr decoded(const Expr& code, int first_bit, std::vector<double> values, Index frequent = 0) {
-  values.resize(std::bit_ceil(std::max<std::size_t>(values.size(), frequent)), values.front());
+Expr decoded(const Expr& code, int first_bit, std::vector<double> values,
+             std::optional<Index> frequent = std::nullopt) {
+  values.resize(std::bit_ceil(std::max<std::size_t>(values.size(), frequent.value_or(0))),
+                values.front());
   const Index3 shape{std::ssize(values), 1, 1};
   return Expr::decode(
       std::make_shared<formula::LookupTable>(formula::LookupTable{

@@ -32,6 +32,12 @@ template <class Real>
 static Real __shfl_up_sync(unsigned mask, Real value, int distance) {
   return __shfl_down_sync(mask, value, -distance);
 }
+static inline bool __any_sync(unsigned mask, bool holds) {
+  double any = holds ? 1 : 0;
+  for (int distance = 1; distance < 32; distance *= 2)
+    any += __shfl_down_sync(mask, any, distance) + __shfl_up_sync(mask, any, distance);
+  return any > 0;
+}
 static inline unsigned atomicInc(unsigned* address, unsigned last) {
   const unsigned old = *address;
   *address = old >= last ? 0 : old + 1;

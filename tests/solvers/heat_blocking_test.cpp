@@ -39,6 +39,14 @@ TEST_P(HeatBlocking, TwoMaterialsAcrossPeriodicSeams) {
                    "heat={conductivity='if(uniform() < 0.4, 0.1, 1)', capacity='1 + (x > 1)'}"});
 }
 
+// A GPU keeps only some of these cut cells' coefficients in shared memory, and a rank may have
+// none.
+TEST_P(HeatBlocking, ABallThatCutsCellsAndAWall) {
+  expect_sameness(
+      {"grid.points=[12,11,20]", "grid.z=[0,4]", "boundary.z_min={temperature=1}",
+       "heat={conductivity='if((x - 1.4)^2 + (y - 1.1)^2 + (z - 0.6)^2 < 0.7, 9, 1)'}"});
+}
+
 TEST_P(HeatBlocking, TheStagesOfRkl2) {
   expect_sameness({"grid.points=[11,13,9]", kRkl2, "boundary.x_min={temperature=1}"});
   expect_sameness({"grid.points=[11,13,9]", kRkl2});

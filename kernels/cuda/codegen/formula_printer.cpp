@@ -116,6 +116,11 @@ std::string FormulaPrinter::table(const TablePointer& which) const {
                      uniform_places_.size() + key_places_.size() + number, entries_before);
 }
 
+std::string FormulaPrinter::entry(const TablePointer& of, const std::string& place) const {
+  return fmt::format("point.entry({}, {}, {}, {})", table(of), place, of->cached_entries(),
+                     of->values.size());
+}
+
 std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) const {
   if (contraction_ == Contraction::kForbidden || (sum.op != Op::kAdd && sum.op != Op::kSubtract))
     return std::nullopt;
@@ -154,13 +159,11 @@ std::string FormulaPrinter::expression(int instruction) const {
                              : fmt::format("{}ULL", leaf.id),
                          arguments);
     case Op::kLookup:
-      return fmt::format("point.entry({}, table_index<{}>({}), {})", table(leaf.table),
-                         fmt::join(leaf.table->shape, ", "), arguments,
-                         leaf.table->frequent_entries);
+      return entry(leaf.table, fmt::format("table_index<{}>({})",
+                                           fmt::join(leaf.table->shape, ", "), arguments));
     case Op::kDecode:
-      return fmt::format("point.entry({}, point_math::bit_field({}, {}, {}), {})",
-                         table(leaf.table), arguments, leaf.id, leaf.table->values.size(),
-                         leaf.table->frequent_entries);
+      return entry(leaf.table, fmt::format("point_math::bit_field({}, {}, {})", arguments, leaf.id,
+                                           leaf.table->values.size()));
     case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,

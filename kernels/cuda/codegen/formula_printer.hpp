@@ -64,6 +64,7 @@ class FormulaPrinter {
                                       std::span<const std::shared_ptr<std::byte>> tables);
 
  private:
+  [[nodiscard]] std::string entry(const TablePointer& of, const std::string& place) const;
   void choose_uniform_arguments();
   [[nodiscard]] std::size_t uniform_count() const;
   [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;

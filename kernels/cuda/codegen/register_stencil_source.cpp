@@ -1,6 +1,7 @@
 // The text of a stencil that keeps its temporaries in registers; see device/register_stencil.cuh.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "kernels/cuda/codegen/kernel_source.hpp"
@@ -19,15 +20,18 @@ struct RegisterStencilText {
   const FormulaPrinter& printer;
 
   [[nodiscard]] std::string shape() const {
-    return fmt::format(R"(struct Shape {{
+    return fmt::format(
+        R"(struct Shape {{
   static constexpr int kMarchAxis = {}, kRows = {}, kWarps = {}, kShared = {}, kArrays = {};
   static constexpr int kReach = {}, kOverlapColumns = {}, kOverlapRows = {}, kAhead = {};
   static constexpr int kUnrolled = {}, kAxes = {};
+  static constexpr bool kMayMiss = {};
 }};
 )",
-                       plan.march_axis, plan.rows, plan.warps, plan.shared.size(), plan.arrays(),
-                       plan.reach, plan.overlap_columns(), plan.overlap_rows(), plan.ahead,
-                       plan.unrolled, spec.map.arrays[spec.map.outputs.front().slot].axes);
+        plan.march_axis, plan.rows, plan.warps, plan.shared.size(), plan.arrays(), plan.reach,
+        plan.overlap_columns(), plan.overlap_rows(), plan.ahead, plan.unrolled,
+        spec.map.arrays[spec.map.outputs.front().slot].axes,
+        std::ranges::any_of(printer.tables(), &formula::LookupTable::is_partly_cached));
   }
 
   [[nodiscard]] std::string march() const {

@@ -49,7 +49,8 @@ struct Point {
 
   // An entry of a lookup table. The other arguments serve a TilePoint.
   __device__ __forceinline__ static double entry(const double* table, int /*before*/,
-                                                 unsigned place, unsigned /*frequent*/) {
+                                                 unsigned place, unsigned /*cached*/,
+                                                 unsigned /*all*/) {
     return __ldg(table + place);
   }
 };

@@ -60,25 +60,36 @@ struct RegisterQueue {
   }
 };
 
+// Where a point reads a table that is only partly cached. A dry run only finds out which of the two
+// will do.
+enum class Entries : unsigned char { kShared, kGlobal, kDryRun };
+
 // A point of a thread's patch. Along the axes that are not in the set `Edges`, the point is known
 // to lie on no edge. Unless `Edges` has all axes, the first column is known to have an even index.
-template <class Real, unsigned Edges>
+template <class Real, unsigned Edges, Entries From>
 struct TilePoint {
+  static constexpr bool kIsDryRun = From == Entries::kDryRun;
+
   int global[3];
   int row;
   int column;
   const double* tables;
+  unsigned* misses;  // a dry run makes this nonzero if it needs an entry that is not cached
 
   __device__ __forceinline__ Real index(const LaunchHeader& /*header*/, int axis) const {
     return Real(global[axis]);
   }
 
-  // Shared memory holds the table after `before` other entries, or only its `frequent` first ones
-  // if that is not 0.
+  // Shared memory holds the first `cached` entries of the table, after `before` other entries. If
+  // it does not hold all, their number is 0 or a power of two.
   [[nodiscard]] __device__ __forceinline__ double entry(const double* table, int before,
-                                                        unsigned place, unsigned frequent) const {
-    if (frequent == 0) return (tables + before)[place];
-    return place < frequent ? (tables + before)[place] : __ldg(table + place);
+                                                        unsigned place, unsigned cached,
+                                                        unsigned all) const {
+    if (cached == all) return (tables + before)[place];
+    if (cached == 0 || From == Entries::kGlobal) return __ldg(table + place);
+    if constexpr (From == Entries::kShared) return (tables + before)[place];
+    *misses |= place & ~(cached - 1);
+    return (tables + before)[place & (cached - 1)];
   }
 
   [[nodiscard]] __device__ __forceinline__ bool on_edge(const LaunchHeader& /*header*/, int axis,

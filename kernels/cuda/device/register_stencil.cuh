@@ -93,8 +93,8 @@ class RegisterStencil {
     }
   }
 
-  // Copies a lookup table into shared memory. Global loads return in order, so an entry in global
-  // memory would wait for the plane that is being fetched.
+  // Copies the first entries of a lookup table into shared memory. Global loads return in order, so
+  // an entry in global memory would wait for the plane that is being fetched.
   __device__ __forceinline__ void cache_table(const double* table, int before, int entries) const {
 #pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x); i < entries; i += kThreads) {
@@ -202,20 +202,37 @@ class RegisterStencil {
     for (int r = 0; r < kRows; ++r) into.row[r] = fetched<Element>(Number, r);
   }
 
+  // A warp that needs an entry of a table which is not cached reads them all from global memory.
+  // That is rare, and a choice at each entry would take half as many instructions again.
   template <int Edges, class Formula>
-  __device__ __forceinline__ void compute(Constant<Edges> /*edges*/, Values& into, int z,
+  __device__ __forceinline__ void compute(Constant<Edges> edges, Values& into, int z,
                                           Formula formula) const {
+    if constexpr (Shape::kMayMiss) {
+      unsigned misses = 0;
+      evaluate<Entries::kDryRun>(edges, into, z, formula, &misses);
+      if (__any_sync(~0U, misses != 0)) {
+        evaluate<Entries::kGlobal>(edges, into, z, formula);
+        return;
+      }
+    }
+    evaluate<Entries::kShared>(edges, into, z, formula);
+  }
+
+  template <Entries From, int Edges, class Formula>
+  __device__ __forceinline__ void evaluate(Constant<Edges> /*edges*/, Values& into, int z,
+                                           Formula formula, unsigned* misses = nullptr) const {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
 #pragma unroll
       for (int c = 0; c < 2; ++c) {
         const int y = header_.first[kAcross] + y_ + r;
         const int plane = header_.first[kMarch] + z;
-        into.row[r].column[c] = formula(TilePoint<Real, Edges>{
+        into.row[r].column[c] = formula(TilePoint<Real, Edges, From>{
             {header_.first[0] + x_ + c, kMarch == 1 ? plane : y, kMarch == 1 ? y : plane},
             r,
             c,
-            tables()});
+            tables(),
+            misses});
       }
     }
   }
@@ -227,6 +244,8 @@ class RegisterStencil {
     const int row = at.row + Dy;
     const int column = at.column + Dx;
     const Element for_others = plane.row[at.row].column[column & 1];
+    // The compiler could not drop a dry run's shuffles, on which no entry's place depends.
+    if (At::kIsDryRun && Dx != 0) return for_others;
     if (column < 0) return __shfl_up_sync(~0U, for_others, (1 - column) / 2);
     if (column > 1) return __shfl_down_sync(~0U, for_others, column / 2);
     if (row >= 0 && row < kRows) return plane.row[row].column[column];

@@ -92,6 +92,14 @@ bool is_within_reach(const Read& read, const StencilSpec& spec, const RegisterSt
   return type.precision <= plan.arithmetic && (!type.complex || type.axes == kAllAxes);
 }
 
+// The dry run of RegisterStencil::compute has no neighbours along x.
+bool finds_rare_entries_by_neighbours(const Expr& node) {
+  const bool is_entry = node.op() == Op::kLookup || node.op() == Op::kDecode;
+  return is_entry && node.leaf().table->is_partly_cached() &&
+         std::ranges::any_of(reads_of(node),
+                             [](const Read& read) { return read.leaf.offset[0] != 0; });
+}
+
 // An estimate of a thread's registers: the planes that outlast a step of the march, addresses, and
 // room to work.
 int registers_needed(const RegisterStencilPlan& plan) {
@@ -191,6 +199,7 @@ std::vector<RegisterStencilPlan> plan_register_stencil(const StencilSpec& spec, 
   if (!(plan.axes & axis_bit(0)) || plan.axes == axis_bit(0) ||
       !std::ranges::all_of(std::views::join(reads),
                            [&](const Read& read) { return is_within_reach(read, spec, plan); }) ||
+      std::ranges::any_of(formula::post_order(spec.roots()), finds_rare_entries_by_neighbours) ||
       !is_memory_bound(spec.roots(), spec.affordable_cost)) {
     return {};
   }
