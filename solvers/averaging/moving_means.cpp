@@ -45,31 +45,99 @@ Expr with_ramps(const Expr& formula, const std::array<Expr, kAxes>& widths) {
   }));
 }
 
-// A dozen times at which the feature is in the box. Their irrational spacing keeps them from
-// finding it at the same place in a cell.
+// The greatest magnitude that a formula may have in the box at some time.
+class Magnitudes {
+ public:
+  Magnitudes(const Expr& formula, const CellBoxes& cells)
+      : bounds_(formula), box_(cells.box_of(cells.grid().whole())) {}
+
+  double at(const Clock& clock) {
+    return bounds_([&](const Expr& leaf) {
+             if (leaf.op() == Op::kCoordinate) return box_[leaf.leaf().id];
+             return Interval::point(kTime.is(leaf) ? clock.time : clock.stage_time);
+           })
+        .range.magnitude();
+  }
+
+ private:
+  Bounds bounds_;
+  Box box_;
+};
+
+// Times at which the feature is in the box. Their irrational spacing keeps them from finding it at
+// the same place in a cell.
 std::vector<Clock> times_in_view(const Expr& formula, const CellBoxes& cells, const Stage& stage) {
   constexpr int kCandidates = 512;
-  constexpr std::size_t kTimes = 12;
-  const Box box = cells.box_of(cells.grid().whole());
-  Bounds bounds(formula);
   if (!formula.uses().scalars) return {stage.clock_at(0)};
-  std::vector<std::pair<Clock, double>> candidates;
+  Magnitudes magnitudes(formula, cells);
+  std::vector<Clock> times;
   double largest = 0;
   for (int i = 0; i < kCandidates; ++i) {
     const double elapsed = std::fmod(i * std::numbers::phi, 1) * stage.duration;
-    const Clock clock{stage.start + elapsed, elapsed};
-    const double magnitude = bounds([&](const Expr& leaf) {
-                               if (leaf.op() == Op::kCoordinate) return box[leaf.leaf().id];
-                               return Interval::point(kTime.is(leaf) ? clock.time : elapsed);
-                             }).range.magnitude();
-    candidates.emplace_back(clock, magnitude);
+    const double magnitude = magnitudes.at(times.emplace_back(stage.start + elapsed, elapsed));
     if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
   }
-  std::vector<Clock> times;
-  for (const auto& [clock, magnitude] : candidates) {
-    if (magnitude >= largest / 2 && times.size() < kTimes) times.push_back(clock);
-  }
+  std::erase_if(times, [&](const Clock& clock) { return !(magnitudes.at(clock) >= largest / 2); });
   return times;
+}
+
+// A few of those times at which the feature is far steeper than usual, as a beam is in its focus.
+std::vector<Clock> times_in_focus(const Expr& formula, const CellBoxes& cells,
+                                  std::vector<Clock> times) {
+  constexpr double kFarSteeper = 2.5;
+  const auto along_diagonal = [](const Expr& leaf) { return leaf.op() == Op::kCoordinate ? 1 : 0; };
+  Magnitudes slopes(formula::differential(formula, along_diagonal), cells);
+  std::vector<std::pair<double, std::size_t>> ranked;
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    if (const double slope = slopes.at(times[i]); std::isfinite(slope))
+      ranked.emplace_back(slope, i);
+  }
+  std::ranges::sort(ranked, std::greater());
+  std::vector<Clock> found;
+  for (std::size_t rank = 1; rank < ranked.size(); rank *= 3) {
+    if (ranked[rank].first > kFarSteeper * ranked[ranked.size() / 2].first)
+      found.push_back(times[ranked[rank].second]);
+  }
+  return found;
+}
+
+// A time at which a lattice must find the formula's integrals, to within a share of `scale`.
+struct Sample {
+  Clock clock;
+  VaryingCells varying;
+  double scale;
+};
+
+// A feature that leaves the box is judged beside its largest total, and one in focus beside the
+// total that would give as much power at its amplitude.
+std::vector<Sample> samples_of(const Expr& formula, const Expr& amplitude, const CellBoxes& cells,
+                               const Stage& stage) {
+  constexpr Index kMostCells = 4000;
+  constexpr std::size_t kUsualTimes = 12;
+  std::vector<Sample> samples;
+  const auto add = [&](const Clock& clock) {
+    const Expr now = frozen(formula, clock);
+    if (now.uses().axes != formula.uses().axes) return;
+    VaryingCells varying = Quadrature(1, now, cells).varying_cells(kMostCells);
+    const double total = varying.absolute_total + varying.elsewhere;
+    samples.push_back({clock, std::move(varying), total});
+  };
+  const std::vector<Clock> times = times_in_view(formula, cells, stage);
+  std::ranges::for_each(std::span(times).first(std::min(times.size(), kUsualTimes)), add);
+  Magnitudes amplitudes(amplitude, cells);
+  double most_total = 0;
+  double most_power = 0;
+  for (const Sample& sample : samples) {
+    most_total = std::max(most_total, sample.scale);
+    most_power = std::max(most_power, sample.scale * amplitudes.at(sample.clock));
+  }
+  for (Sample& sample : samples) sample.scale = most_total;
+  const std::size_t usual = samples.size();
+  std::ranges::for_each(times_in_focus(formula, cells, times), add);
+  for (Sample& sample : std::span(samples).subspan(usual))
+    sample.scale =
+        std::max(sample.scale, std::min(most_total, most_power / amplitudes.at(sample.clock)));
+  return samples;
 }
 
 // The integrals that a formula of the cell's centre and index gives to those cells.
@@ -94,29 +162,21 @@ std::vector<double> integrals_by(formula::PointValues& rule, const VaryingCells&
 }  // namespace
 
 std::optional<MovingMean> MovingMean::fit(const Expr& formula, const Expr& typical,
-                                          const CellBoxes& cells, const Stage& stage) {
-  constexpr Index kMostCells = 4000;
+                                          const Expr& amplitude, const CellBoxes& cells,
+                                          const Stage& stage) {
   constexpr double kRefinement = 1.25;
   // Smooth laws of position and the fields are common, and should keep their kernels on coarse
   // grids.
   const double tolerance = formula.uses().data ? 0.02 : 2e-3;
   const AxisSet axes = typical.uses().axes;
-  std::vector<std::pair<Clock, VaryingCells>> samples;
-  double scale = 0;
-  for (const Clock& clock : times_in_view(typical, cells, stage)) {
-    const Expr now = frozen(typical, clock);
-    if (now.uses().axes != axes) continue;
-    const VaryingCells& varying =
-        samples.emplace_back(clock, Quadrature(1, now, cells).varying_cells(kMostCells)).second;
-    scale = std::max(scale, varying.absolute_total + varying.elsewhere);
-  }
+  const std::vector<Sample> samples = samples_of(typical, amplitude, cells, stage);
 
   MovingMean fitted(typical, cells.grid());
   fitted.has_ramps_ = has_moving_edge(typical);
   const auto finds_totals = [&](double within) {
     formula::PointValues rule(fitted.mean());
     const bool agrees = std::ranges::all_of(samples, [&](const auto& sample) {
-      const auto& [clock, varying] = sample;
+      const auto& [clock, varying, scale] = sample;
       return varying.agree_with(integrals_by(rule, varying, axes, cells, clock), scale, within);
     });
     if (agrees) fitted.formula_ = formula;

@@ -17,9 +17,10 @@ class MovingMean {
  public:
   // Finds the coarsest lattice that gives the formula's total throughout the stage. There is none
   // if that would need too many points. `typical` is the formula with typical values for any
-  // fields.
+  // fields, and `amplitude` is the formula of time that multiplies it.
   static std::optional<MovingMean> fit(const Expr& formula, const Expr& typical,
-                                       const CellBoxes& cells, const Stage& stage);
+                                       const Expr& amplitude, const CellBoxes& cells,
+                                       const Stage& stage);
 
   // Whether the values at the centres do not suffice.
   [[nodiscard]] bool averages() const { return has_ramps_ || counts_ != Index3{1, 1, 1}; }

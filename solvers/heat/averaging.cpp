@@ -136,11 +136,13 @@ class Averaging {
   }
 
   // The mean of a factor that moves, over a share of the cell's extent.
-  [[nodiscard]] Expr mean_of_moving(const Expr& moving, const std::string& origin, bool& averages,
+  [[nodiscard]] Expr mean_of_moving(const Expr& moving, const Expr& amplitude,
+                                    const std::string& origin, bool& averages,
                                     const std::array<Expr, kAxes>& extent = {1, 1, 1}) const {
     if (moving.is_constant() || domain_ == nullptr) return moving;
-    const std::optional<MovingMean> fitted =
-        MovingMean::fit(moving, at_typical_state(moving), means_.cells(), stage_);
+    const std::optional<MovingMean> fitted = MovingMean::fit(
+        moving, at_typical_state(moving),
+        amplitude.uses().axes == 0 ? at_typical_state(amplitude) : 1, means_.cells(), stage_);
     if (!fitted) {
       refuse(
           origin, 1,
@@ -174,11 +176,12 @@ class Averaging {
       if (mean && what != nullptr)
         require_little_lost(formula.origin, mean->lost, abs(mean->value), what);
       const Expr rest = what != nullptr && is_smooth_law_of_position(term.rest)
-                            ? mean_of_moving(term.rest, formula.origin, averages)
+                            ? mean_of_moving(term.rest, 1, formula.origin, averages)
                             : term.rest;
       sum = sum + where_present(
                       mean ? mean->value : term.spatial(),
-                      where_present(mean_of_moving(term.moving, formula.origin, averages), rest));
+                      where_present(
+                          mean_of_moving(term.moving, term.rest, formula.origin, averages), rest));
     }
     return averages ? sum : given;
   }
@@ -311,9 +314,10 @@ class Averaging {
         Expr sum = 0;
         bool averages = true;
         for (const auto& [mean, product] : terms)
-          sum = sum + where_present(mean, where_present(mean_of_moving(product.moving, face.origin,
-                                                                       averages, tangent),
-                                                        product.rest));
+          sum = sum +
+                where_present(mean, where_present(mean_of_moving(product.moving, product.rest,
+                                                                 face.origin, averages, tangent),
+                                                  product.rest));
         return sum;
       };
       const Expr weight = sum_of(piece.coefficients.back());

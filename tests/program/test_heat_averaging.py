@@ -165,6 +165,13 @@ BEAMS = {
 }
 
 
+@pytest.mark.parametrize("width", ["0.1*(1 - 0.97*t)", "sqrt(0.004^2 + (0.3*(t - 0.43))^2)"])
+def test_a_beam_keeps_its_power_through_its_focus(heat, width):
+    deck = [f"parameters.a={width}", "heat.source=exp(-((x - 0.47)^2 + (y - 0.52)^2)/a^2)/(pi*a^2)"]
+    row = final(heat.run(*deck, "stage.1.duration=1"))
+    assert row["stored_heat"] == pytest.approx(1, rel=3e-3)
+
+
 @pytest.mark.parametrize("beam", BEAMS)
 @pytest.mark.parametrize("place", ["source", "face", "surface"])
 def test_a_moving_beam_delivers_its_power_all_the_way(heat, device, beam, place):
