@@ -1,6 +1,7 @@
 // The cells of a grid as boxes in space, for work on the host.
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 
 #include "kernels/formula/interval.hpp"
@@ -31,6 +32,15 @@ void for_each_cell(const Block& block, const Visit& visit) {
         visit(Index3{x, y, z});
     }
   }
+}
+
+inline Index3 stepped(const Index3& cell, const Index3& step) {
+  return {cell[0] + step[0], cell[1] + step[1], cell[2] + step[2]};
+}
+
+// The number of faces that a step from cell to cell crosses.
+inline Index length_of(const Index3& step) {
+  return std::abs(step[0]) + std::abs(step[1]) + std::abs(step[2]);
 }
 
 inline bool holds(const Block& block, const Index3& cell) {

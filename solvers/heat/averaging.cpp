@@ -49,6 +49,7 @@ class Averaging {
       : given_(model), stage_(stage), means_(means), domain_(domain) {
     // A solid that an array defines is made of whole cells.
     if (is_spatial(model.shape())) solid_ = {model.shape(), model.inside()};
+    lumped_ = {solid_.shape, solid_.part, Conduction::of(model, stage.clock_at(0))};
   }
 
   Model model() && {
@@ -84,13 +85,15 @@ class Averaging {
       Expr spatial = term.spatial();
       const std::optional<PartMeans::Mean> mean =
           spatial.is_constant() ? std::nullopt
-                                : means_.of(weight * term.support, term.profile, solid_);
-      const Expr weights = mean ? mean_of({weight, formula.origin}, solid_) : 1;
+                                : means_.of(weight * term.support, term.profile, lumped_);
+      const Expr weights = mean ? mean_of({weight, formula.origin}, lumped_) : 1;
       const double missed = mean ? std::fabs(integral_of(weights * spatial - mean->value)) : 0;
-      if (mean && missed > kShareOfTerm * integral_of(abs(mean->value)) &&
-          !(is_spatial(whole) && term.rest.is_constant() &&
-            missed * std::fabs(term.rest.constant()) <
-                kShareOfVariation * variation_of(whole, weight))) {
+      const auto is_negligible = [&] {
+        return is_spatial(whole) && term.rest.is_constant() &&
+               missed * std::fabs(term.rest.constant()) <
+                   kShareOfVariation * variation_of(whole, weight);
+      };
+      if (mean && missed > kShareOfTerm * integral_of(abs(mean->value)) && !is_negligible()) {
         spatial = select(given_.inside(), mean->value / weights, spatial);
         averages = true;
       }
@@ -125,8 +128,9 @@ class Averaging {
   // Collective. `kept` is the density of what the cells have taken.
   void require_little_lost(const std::string& origin, double lost, const Expr& kept,
                            const char* what) const {
-    if (domain_ == nullptr || (lost = domain_->ranks().allreduce(lost, ReduceOp::kSum)) == 0)
-      return;
+    if (domain_ == nullptr) return;
+    lost = domain_->ranks().allreduce(lost, ReduceOp::kSum);
+    if (lost == 0) return;
     const double share = lost / (lost + integral_of(kept));
     refuse(origin, share,
            fmt::format(
@@ -211,31 +215,55 @@ class Averaging {
     const auto is_variable = [](const Expr& leaf) { return leaf.op() == Op::kVariable; };
     if (!formula::is_affine(given, is_variable) && separate(given).size() > 1)
       return filling * given;
-    return mean_of(formula, solid_);
+    return mean_of(formula, lumped_);
   }
 
   void tabulate_capacity() {
     std::optional<CapacityLaws> laws = capacity_laws(given_);
     if (!laws) return;
     for (const Expr& amount : laws->amounts)
-      laws->table.amounts.push_back(mean_of({amount, given_.capacity.origin}, solid_));
+      laws->table.amounts.push_back(mean_of({amount, given_.capacity.origin}, lumped_));
     model_.capacity_table = std::move(laws->table);
+  }
+
+  // Collective. The share counts a fifth, because such a cell still takes up all its latent heat.
+  void require_one_range_in_each_cell(const Expr& solidus) {
+    constexpr double kWeight = 0.2;
+    constexpr double kRounding = 1e-3;
+    const auto& [given_latent, given_solidus, liquidus] = given_.melting.value();
+    const Expr& latent = model_.melting.value().latent_heat.value.re;
+    const Expr& own = given_solidus.value.re;
+    const Expr squares =
+        mean_of({given_latent.value.re * square(own), given_solidus.origin}, lumped_);
+    const Expr harmless = kRounding * abs(solidus) + (liquidus.value.re - own) / 2;
+    const Expr is_mixed =
+        less(0, latent) * less(square(harmless), squares / latent - square(solidus));
+    const double share = integral_of(select(is_mixed, latent, 0)) / integral_of(latent);
+    refuse(
+        given_solidus.origin, kWeight * share,
+        fmt::format(
+            "{:.3g}% of the latent heat lies in cells that hold two melting ranges, and would melt "
+            "between them. Add points, or put the materials' edge on a face of the cells",
+            100 * share));
   }
 
   // A cell that holds several materials melts as the one that has the latent heat.
   void average_materials() {
-    model_.cuts.has_averaged_materials = average(model_.capacity, solid_);
+    // Lumping is costly, and a steady state does not depend on where the capacity lies.
+    model_.cuts.has_averaged_materials =
+        average(model_.capacity, stage_.is_stationary() ? solid_ : lumped_);
     tabulate_capacity();
-    average(model_.source, solid_, "power");
-    if (!model_.melting || !average(model_.melting->latent_heat, solid_)) return;
+    average(model_.source, lumped_, "power");
+    if (!model_.melting || !average(model_.melting->latent_heat, lumped_)) return;
     const Expr& latent = model_.melting->latent_heat.value.re;
     for (Formula* end : {&model_.melting->solidus, &model_.melting->liquidus}) {
       if (end->value.re.is_constant()) continue;
       const Expr weighted = mean_of(
-          {given_.melting.value().latent_heat.value.re * end->value.re, end->origin}, solid_);
+          {given_.melting.value().latent_heat.value.re * end->value.re, end->origin}, lumped_);
       const Expr mean = weighted / latent;
       const Expr& own = end->value.re;
       constexpr double kRounding = 1e-9;
+      if (end == &model_.melting->solidus) require_one_range_in_each_cell(mean);
       end->value =
           select(less(0, latent) * less(kRounding * abs(mean), abs(mean - own)), mean, own);
     }
@@ -243,7 +271,7 @@ class Averaging {
 
   void add_powers() {
     for (const auto& [region, power] : given_.powers) {
-      const Expr share = mean_of({region, power.origin}, solid_, "material");
+      const Expr share = mean_of({region, power.origin}, lumped_, "material");
       // Rounding makes the volume the same on any number of ranks.
       int exponent = 0;
       const double digits = std::frexp(integral_of(share), &exponent);
@@ -278,7 +306,7 @@ class Averaging {
       const Formula on_face{weight * with_coordinate(given, axis, wall), formula->origin};
       // Temperatures are means over the face, and the others amounts that only the solid receives.
       const bool is_amount = !face.temperature && formula != &face.ambient;
-      const Expr mean = mean_of(on_face, is_amount ? section : Solid{},
+      const Expr mean = mean_of(on_face, is_amount ? lumped_.on_face(stage_.grid, number) : Solid{},
                                 formula == &face.flux ? "power" : nullptr);
       const Expr total = mean_of({weight, formula->origin}, {});
       formula->value = mean.identity() == on_face.value.re.identity()
@@ -335,6 +363,7 @@ class Averaging {
   Domain* domain_;  // null while planning
   CellCoordinates cells_{stage_.grid, stage_.boundaries};
   Solid solid_;
+  Solid lumped_;  // the same, for amounts that belong where they are in thermal contact
   Model model_ = given_;
 };
 

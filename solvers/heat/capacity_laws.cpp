@@ -6,16 +6,22 @@ namespace quench::heat {
 
 namespace {
 
-std::optional<CapacityLaws> laws_in_capacity(const Expr& capacity) {
+std::optional<CapacityLaws> tabulated(const std::vector<Product>& products) {
   std::vector<Expr> laws;
   std::vector<Expr> amounts;
-  for (const Product& product : separate_laws(capacity, Arrays::kCountAsPosition)) {
-    laws.push_back(product.rest);
+  for (const Product& product : products) {
+    laws.push_back(product.facing * product.moving * product.rest);
     amounts.push_back(product.spatial());
   }
   std::optional<CapacityTable> table = CapacityTable::of(laws);
   if (!table) return std::nullopt;
   return CapacityLaws{*std::move(table), std::move(amounts)};
+}
+
+// A capacity may be a choice between materials, or a mixture of them.
+std::optional<CapacityLaws> laws_in_capacity(const Expr& capacity) {
+  std::optional<CapacityLaws> chosen = tabulated(separate_laws(capacity, Arrays::kCountAsPosition));
+  return chosen ? chosen : tabulated(separate(capacity));
 }
 
 // At a sharp melting point the fraction is arbitrary, and holds no sensible heat.
@@ -48,7 +54,8 @@ std::optional<CapacityLaws> capacity_laws(const Model& model) {
       with(capacity, kLiquidFraction, liquid_fraction_of_temperature(*model.melting)));
 }
 
-std::optional<double> untabulated_peak(const Model& model, const Grid& grid) {
+std::optional<double> untabulated_peak(const Model& model, const Grid& grid,
+                                       CapacityTable::Steps steps) {
   constexpr int kCells = 16;
   constexpr Point kIrrationals{0.8191725133961645, 0.6710436067037893, 0.5497004779019703};
   const Expr& capacity = model.capacity.value.re;
@@ -61,7 +68,7 @@ std::optional<double> untabulated_peak(const Model& model, const Grid& grid) {
       cell[axis] = static_cast<Index>(std::fmod(sample * kIrrationals[axis], 1) *
                                       static_cast<double>(grid.points[axis]));
     }
-    if (const auto peak = CapacityTable::high_peak_of(in_cell(on_first_heating, grid, cell)))
+    if (const auto peak = CapacityTable::missed_in(in_cell(on_first_heating, grid, cell), steps))
       return peak;
   }
   return std::nullopt;

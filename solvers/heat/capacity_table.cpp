@@ -66,10 +66,11 @@ class Law {
     return true;
   }
 
-  // The value beside a peak of that relative height at a temperature, or 0 if there is none.
-  double foot_of_peak(double temperature, double height) {
+  // The value beside a peak of that relative height at a temperature, or 0 if there is none. The
+  // peak's half-width is at most `share` of the temperature, or of 100 if that is more.
+  double foot_of_peak(double temperature, double height, double share = 0.1) {
     const double top = at(temperature);
-    const double widest = std::max(0.1 * std::fabs(temperature), 10.0);
+    const double widest = share * std::max(std::fabs(temperature), 100.0);
     for (int halvings = 0; halvings < 12; ++halvings) {
       const double width = std::ldexp(widest, -halvings);
       const auto [low, high] = std::minmax({at(temperature - width), at(temperature + width)});
@@ -78,12 +79,18 @@ class Law {
     return 0;
   }
 
-  // The same for any peak or jump that a step should not pass over.
-  double foot_at(double temperature) {
-    if (const double foot = foot_of_peak(temperature, 1.25); foot > 0) return foot;
+  // The same for a jump.
+  double foot_of_jump(double temperature, double height) {
     const double close = 8 * narrowest(temperature);
     const auto [low, high] = std::minmax({at(temperature - close), at(temperature + close)});
-    return low > 1e-3 * high && high > 1.02 * low && std::fabs(temperature) > 100 * close ? low : 0;
+    return low > 1e-3 * high && high > height * low && std::fabs(temperature) > 100 * close ? low
+                                                                                            : 0;
+  }
+
+  // The same for any peak or jump that a step should not pass over.
+  double foot_at(double temperature) {
+    const double foot = foot_of_peak(temperature, 1.25);
+    return foot > 0 ? foot : foot_of_jump(temperature, 1.02);
   }
 
  private:
@@ -128,7 +135,8 @@ std::optional<CapacityTable> CapacityTable::of(std::span<const Expr> laws) {
     if (!law.add_temperatures(own)) return std::nullopt;
     double foot = 0;
     for (std::size_t i = 0; i < own.size() && foot == 0; ++i) {
-      if ((foot = law.foot_at(own[i])) > 0) place_of_peak = own[i];
+      foot = law.foot_at(own[i]);
+      if (foot > 0) place_of_peak = own[i];
     }
     table.bases_.push_back(foot);
     table.temperatures_.insert(table.temperatures_.end(), own.begin(), own.end());
@@ -148,12 +156,15 @@ std::optional<CapacityTable> CapacityTable::of(std::span<const Expr> laws) {
   return table;
 }
 
-std::optional<double> CapacityTable::high_peak_of(const Expr& formula) {
+std::optional<double> CapacityTable::missed_in(const Expr& formula, Steps steps) {
   if (!is_of_temperature_alone(formula)) return std::nullopt;
   Law law(formula);
   std::vector<double> temperatures;
   law.add_temperatures(temperatures);
-  std::erase_if(temperatures, [&](double at) { return law.foot_of_peak(at, 2) == 0; });
+  std::erase_if(temperatures, [&](double at) {
+    if (steps == Steps::kAdaptive) return law.foot_of_peak(at, 2, 0.01) == 0;
+    return law.foot_of_peak(at, 2) == 0 && law.foot_of_jump(at, 3) == 0;
+  });
   if (temperatures.empty()) return std::nullopt;
   return std::ranges::max(temperatures, {}, [&](double at) { return law.at(at); });
 }

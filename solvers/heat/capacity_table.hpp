@@ -16,8 +16,10 @@ class CapacityTable {
  public:
   // Gives nothing unless the laws depend on T alone, and one of them has a peak or a jump.
   static std::optional<CapacityTable> of(std::span<const Expr> laws);
-  // The temperature at which a law of T alone rises to twice its values on either side.
-  static std::optional<double> high_peak_of(const Expr& law);
+  // The temperature of what steps in T could get wrong in a law of T alone. Adaptive ones miss only
+  // a narrow peak, and fixed ones any high peak or jump.
+  enum class Steps : std::uint8_t { kAdaptive, kFixed };
+  static std::optional<double> missed_in(const Expr& formula, Steps steps);
 
   // Formulas of position. The caller sets them, one for each law.
   std::vector<Expr> amounts;

@@ -103,14 +103,6 @@ std::vector<double> ConductionPaths::Path::mean_resistivities(std::size_t laws) 
   return means;
 }
 
-double ConductionPaths::resistance_between(double first, double second) const {
-  for (const Contact& contact : contacts_) {
-    const auto [a, b] = contact.between;
-    if ((a == first && b == second) || (a == second && b == first)) return contact.resistance;
-  }
-  return 0;
-}
-
 // Adds the solid that a segment meets.
 void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
                              std::optional<double> radius) {
@@ -138,8 +130,8 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
           rough->mean(box_around(between(from, to, entry.at), between(from, to, end.at)));
     piece.resistance *= piece.length * narrowing((entry.at + end.at) / 2);
 
-    const double contact = resistance_between(
-        std::exchange(path.last_material, material).value_or(material), material);
+    const double contact = contact_resistance(
+        contacts_, std::exchange(path.last_material, material).value_or(material), material);
     if (contact > 0) {
       // A line carries only its component of the flux through a slanted contact.
       constexpr double kLeastCosine = 0.01;
@@ -161,8 +153,8 @@ void ConductionPaths::add_centre(Path& path, Point centre) {
   formula_.at(centre);
   if (formula_[2 * laws_] == 0) return;
   const double material = formula_[2 * laws_ + 1];
-  const double contact =
-      resistance_between(std::exchange(path.last_material, material).value_or(material), material);
+  const double contact = contact_resistance(
+      contacts_, std::exchange(path.last_material, material).value_or(material), material);
   if (contact > 0) path.pieces.push_back({laws_ - 1, contact, 0});
 }
 

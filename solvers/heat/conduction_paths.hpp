@@ -64,7 +64,6 @@ class ConductionPaths {
   void extend(Path& path, const Point& from, const Point& to, std::optional<double> radius = {});
   void add_centre(Path& path, Point centre);
   bool is_behind_barrier(std::span<const Box> halves, int axis, const Point& line);
-  [[nodiscard]] double resistance_between(double first, double second) const;
 
   std::vector<Contact> contacts_;
   std::vector<Product> products_;

@@ -19,6 +19,25 @@ Expr integral_over_temperature(const Expr& formula, const Expr& from, const Expr
   return select(to - from, sum * (to - from) / (2 * kPanels), 0);
 }
 
+// The heat that a placed capacity takes up between two temperatures.
+Expr sensible_heat(const CellCoordinates& cells, const Model& model, const Expr& capacity,
+                   const Expr& from, const Expr& to) {
+  if (!model.melting || !uses(capacity, kLiquidFraction)) {
+    return uses(capacity, kTemperature) ? integral_over_temperature(capacity, from, to)
+                                        : capacity * (to - from);
+  }
+  // The capacity has a kink or a jump at either end of the melting range.
+  const Expr solidus = cells.at_centre(model.melting->solidus.value.re);
+  const Expr liquidus = cells.at_centre(model.melting->liquidus.value.re);
+  const Expr melted = (Expr::variable(kTemperature) - solidus) / (liquidus - solidus);
+  return integral_over_temperature(with(capacity, kLiquidFraction, 0), min(from, solidus),
+                                   min(to, solidus)) +
+         integral_over_temperature(with(capacity, kLiquidFraction, melted),
+                                   clamp(from, solidus, liquidus), clamp(to, solidus, liquidus)) +
+         integral_over_temperature(with(capacity, kLiquidFraction, 1), max(from, liquidus),
+                                   max(to, liquidus));
+}
+
 }  // namespace
 
 Expr capacity_for_theta(const Model& model) {
@@ -36,22 +55,13 @@ Expr heat_content(const CellCoordinates& cells, const Model& model, const Expr& 
         model.capacity_table->in_cell(0, [&](const Expr& share) { return cells.at_centre(share); });
     return latent + capacity * (table.theta(temperature) - table.theta(base));
   }
-  if (!uses(capacity, kTemperature) && !(model.melting && uses(capacity, kLiquidFraction)))
-    return latent + capacity * (temperature - base);
-  if (!model.melting || !uses(capacity, kLiquidFraction))
-    return latent + integral_over_temperature(capacity, base, temperature);
-  // The capacity has a kink or a jump at either end of the melting range.
-  const Expr solidus = cells.at_centre(model.melting->solidus.value.re);
-  const Expr liquidus = cells.at_centre(model.melting->liquidus.value.re);
-  const Expr melted = (temperature - solidus) / (liquidus - solidus);
+  if (!uses(capacity, kPeakTemperature))
+    return latent + sensible_heat(cells, model, capacity, base, temperature);
+  // The cell has warmed to its peak with T_peak = T, and has then cooled with T_peak fixed.
+  const Expr peak = Expr::variable(kPeakTemperature);
   return latent +
-         integral_over_temperature(with(capacity, kLiquidFraction, 0), min(base, solidus),
-                                   min(temperature, solidus)) +
-         integral_over_temperature(with(capacity, kLiquidFraction, melted),
-                                   clamp(base, solidus, liquidus),
-                                   clamp(temperature, solidus, liquidus)) +
-         integral_over_temperature(with(capacity, kLiquidFraction, 1), max(base, liquidus),
-                                   max(temperature, liquidus));
+         sensible_heat(cells, model, with(capacity, kPeakTemperature, temperature), base, peak) +
+         sensible_heat(cells, model, capacity, peak, temperature);
 }
 
 Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double reference,

@@ -154,8 +154,9 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
   std::array<Expr, 2> ghosts;
   for (const int side : {0, 1}) {
     // Both cells of a seam take the conductivity at one temperature, so that their flows agree.
-    const Expr g = with(faces[side], kTemperature,
-                        (shifted(temperature, axis, 2 * side - 1) + temperature) / 2 + reference);
+    const Expr other = shifted(temperature, axis, 2 * side - 1);
+    const Expr g = with(with(faces[side], kSpanOfT, abs(other - temperature)), kTemperature,
+                        (other + temperature) / 2 + reference);
     through[side] = where(edges[side], at_edges(inflows[side]), g * (beyond[side] - temperature));
     if (model.jumps[axis]) flows[lower_face + side] = select(at_seam[side], through[side], 0);
     with_flows = where(edges[side], with_flows + at_edges(inflows[side]),
@@ -170,7 +171,8 @@ void FiniteVolumeBalance::add_conduction(const CellCoordinates& cells, const Mod
     if (side == 0) conductance[axis] = where(edges[side], 0, g);
     broken_faces = broken_faces + where(edges[side], 0, equal(g, 0));
     // A cell far hotter than the next responds with the conductivity at its own temperature.
-    const Expr steepest = uses(faces[side], kTemperature) ? max(g, resolved(faces[side])) : g;
+    const Expr steepest =
+        uses(faces[side], kTemperature) ? max(g, resolved(with(faces[side], kSpanOfT, 0))) : g;
     stiffness = stiffness + where(edges[side], 0, 2 * steepest);
   }
   set_flux(cells, model, axis, through);

@@ -91,7 +91,7 @@ class FiniteVolumeBalance {
                 const std::array<Expr, 2>& inflows);
   void finish_power();
   void finish_flows(const Model& model);
-  void add_boundary_flux(int face, const Expr& touches, const BoundaryFlux& flux);
+  void add_boundary_flux(int face, const Expr& touches, const BoundaryFlux& given);
 
   // For each uniform conductance, the temperatures beyond the faces that have it.
   std::map<double, std::vector<Expr>> neighbours_;

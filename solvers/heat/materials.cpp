@@ -66,6 +66,16 @@ double per_square_spacing(const CellCoordinates& cells, int axis) {
   return 1 / (cells.grid().spacing(axis) * cells.grid().spacing(axis));
 }
 
+// A law's mean over kSpanOfT around T, by Gauss's rule of three points. A thin layer may take the
+// whole difference between two cells, and then conducts by that mean (Kirchhoff's transformation).
+Expr mean_over_span(const Expr& law) {
+  if (!uses(law, kTemperature)) return law;
+  const auto at = [&](double share) {
+    return with(law, kTemperature, Expr::variable(kTemperature) + share * Expr::variable(kSpanOfT));
+  };
+  return (8 * law + 5 * (at(-std::sqrt(0.15)) + at(std::sqrt(0.15)))) * (1.0 / 18);
+}
+
 // The entry of `values` that the bits of `code` select, from `first_bit` up.
 Expr decoded(const Expr& code, int first_bit, std::vector<double> values,
              std::optional<Index> frequent = std::nullopt) {
@@ -185,7 +195,7 @@ void Materials::store(const CellCoordinates& cells, const Model& model, const Re
     const Expr& solid = is_static(k) ? mask : inside;
     Expr on_face;
     if (std::optional<FaceConductivity> averaged = cuts.conductivity[axis]) {
-      for (Expr& law : averaged->laws) law = between_cells(of_cell(apart(law)));
+      for (Expr& law : averaged->laws) law = between_cells(mean_over_span(of_cell(apart(law))));
       std::ranges::transform(averaged->parallel, averaged->parallel.begin(), apart);
       std::ranges::transform(averaged->series, averaged->series.begin(), apart);
       on_face = averaged->value();

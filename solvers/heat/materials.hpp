@@ -51,7 +51,8 @@ struct Materials {
   std::optional<Expr> inverse_capacity;  // set only if the capacity does not change
 
   // These are formulas of T: the conductances of the cell's lower and upper face along each axis,
-  // and the conductivity between the cell's centre and each face of the box.
+  // and the conductivity between the cell's centre and each face of the box. The former may also
+  // use kSpanOfT.
   std::array<std::array<Expr, 2>, kAxes> conductances;
   std::array<Expr, kBoxFaces> wall_conductivity;
 

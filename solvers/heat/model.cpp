@@ -13,6 +13,14 @@ bool is_field(const Expr& leaf, VariableId field) {
 
 }  // namespace
 
+double contact_resistance(std::span<const Contact> contacts, double first, double second) {
+  for (const Contact& contact : contacts) {
+    const auto [a, b] = contact.between;
+    if ((a == first && b == second) || (a == second && b == first)) return contact.resistance;
+  }
+  return 0;
+}
+
 Expr with(const Expr& expr, VariableId field, const Expr& value) {
   return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (!node.uses().data) return node;

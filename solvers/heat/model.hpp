@@ -30,6 +30,8 @@ enum VariableId : std::uint8_t {
   kNormal = kGradient + kAxes,  // by axis
   kVariables = kNormal + kAxes,
 };
+// The difference in T between the two cells of a face, which no deck can name.
+constexpr VariableId kSpanOfT = kVariables;
 constexpr int kDeckFields = 3;
 constexpr std::array<const char*, kDeckFields + 1> kFieldNames{"T", "T_peak", "liquid_fraction",
                                                                "T_peak_of_faces"};
@@ -102,6 +104,9 @@ struct Contact {
   double resistance;
   std::string origin;
 };
+
+// The resistance between two materials, by their numbers, or 0.
+double contact_resistance(std::span<const Contact> contacts, double first, double second);
 
 // kCheaper stands for whichever of RKL2 and implicit steps costs less.
 enum class Method : std::uint8_t { kRkl2, kEuler, kImplicit, kCheaper };

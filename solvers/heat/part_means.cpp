@@ -9,17 +9,83 @@ namespace quench::heat {
 
 namespace {
 
-// The cells of the part that share a face with `cell`, or else an edge, or else a corner.
-std::vector<Index3> nearest_in_part(PartCells& part, const Index3& cell, AxisSet axes) {
+// The steps to the cells of the part that share a face with `cell`, or else an edge, or else a
+// corner.
+std::vector<Index3> steps_to_part(PartCells& part, const Index3& cell, AxisSet axes) {
   std::vector<Index3> nearest;
   for (Index steps = 1; steps <= kAxes && nearest.empty(); ++steps) {
-    for_each_cell(widened({cell, {1, 1, 1}}, axes, 1), [&](const Index3& other) {
-      const auto apart = [&](int axis) { return std::abs(other[axis] - cell[axis]); };
-      if (apart(0) + apart(1) + apart(2) == steps && part.has(other)) nearest.push_back(other);
+    for_each_cell(widened({.count = {1, 1, 1}}, axes, 1), [&](const Index3& step) {
+      if (length_of(step) == steps && part.has(stepped(cell, step))) nearest.push_back(step);
     });
   }
   return nearest;
 }
+
+// Works out the means of one tile, and is then spent.
+struct TileAverager {
+  Quadrature quadrature;
+  SpatialFormula part;
+  std::optional<Lumping> lumping;
+  AxisSet flat;  // along these axes, a cell is the plane through its centre
+
+  // The axes along which an amount may pass to another cell.
+  [[nodiscard]] AxisSet merged_axes() const {
+    return (part.axes() & ~flat) | (lumping ? lumping->axes() : 0);
+  }
+
+  [[nodiscard]] Box box_of(const Index3& cell) const {
+    constexpr double kBesideCentre = 0.5 + 1e-7;  // the centre may lie on a seam between two pieces
+    Box box = part.cells().box_of(cell);
+    for (const int axis : axes_in(flat))
+      box[axis] = Interval::point(box[axis].lower + kBesideCentre * box[axis].width());
+    return box;
+  }
+
+  // The cells that take the amount of `cell`, whose image within the grid is `image`.
+  std::vector<Lumping::Share> takers_of(const Index3& cell, const Index3& image, bool is_cut,
+                                        PartCells& inside) {
+    std::vector<Lumping::Share> shares;
+    if (!inside.has(cell)) {
+      const std::vector<Index3> nearest = steps_to_part(inside, cell, part.axes() & ~flat);
+      for (const Index3& step : nearest)
+        shares.emplace_back(step, 1 / static_cast<double>(nearest.size()));
+      return shares;
+    }
+    if (lumping && is_cut) {
+      shares = lumping->shares_of(
+          image, [&](const Index3& step) { return inside.has(stepped(cell, step)); });
+    }
+    if (shares.empty()) shares.emplace_back(Index3{}, 1);
+    return shares;
+  }
+
+  // Calls lose(cell, amount) for each cell of the tile whose amount no cell takes.
+  void fill(const Block& tile, std::vector<double>& means,
+            const std::function<void(const Index3&, double)>& lose) {
+    const CellBoxes& cells = part.cells();
+    const Block around = widened(tile, merged_axes(), 2);
+    if (!cells.crosses_seam(around)) {
+      part.restrict_to(cells.box_of(around));
+      if (lumping) lumping->restrict_to(cells.box_of(around));
+    }
+    PartCells inside(part, around);
+    const auto add = [&](Quadrature& rule, const Index3& cell) {
+      const std::optional<Index3> image = cells.wrapped(cell);
+      if (!image) return;
+      const bool is_cut = lumping && rule.differs_in(box_of(*image));
+      if (!is_cut && !holds(tile, cell) && inside.has(cell)) return;
+      const double amount = rule.integral(box_of(*image));
+      if (amount == 0) return;
+      const std::vector<Lumping::Share> shares = takers_of(cell, *image, is_cut, inside);
+      for (const auto& [step, share] : shares) {
+        if (const Index3 taker = stepped(cell, step); holds(tile, taker))
+          means[place_in(tile, taker)] += amount * share / cells.measure(box_of(taker));
+      }
+      if (shares.empty() && holds(tile, cell)) lose(cell, amount);
+    };
+    for_each_cell(quadrature, cells, widened(tile, merged_axes(), 1), 0, add);
+  }
+};
 
 }  // namespace
 
@@ -35,8 +101,15 @@ Solid Solid::on_face(const Grid& grid, int face) const {
   const int axis = face / 2;
   const double centre = grid.coordinate(axis, face % 2 == 0 ? 0 : grid.points[axis] - 1);
   const double wall = face % 2 == 0 ? grid.lower[axis] : grid.upper[axis];
-  return {with_coordinate(shape, axis, wall + kJustInside * (centre - wall)),
-          with_coordinate(part, axis, centre)};
+  const auto at_wall = [&](const Expr& formula) {
+    return with_coordinate(formula, axis, wall + kJustInside * (centre - wall));
+  };
+  Solid section{at_wall(shape), with_coordinate(part, axis, centre), conduction};
+  if (std::optional<Conduction>& there = section.conduction) {
+    std::ranges::transform(there->conductivity, there->conductivity.begin(), at_wall);
+    there->material = at_wall(there->material);
+  }
+  return section;
 }
 
 bool PartCells::has(const Index3& cell) {
@@ -65,8 +138,10 @@ void PartMeans::begin_stage() {
 std::optional<PartMeans::Mean> PartMeans::of(const Expr& support, const Expr& profile,
                                              const Solid& solid) {
   const std::array formulas{merge_(select(solid.shape, support, 0)), merge_(profile),
-                            merge_(solid.part)};
-  const Key key{formulas[0].identity(), formulas[1].identity(), formulas[2].identity()};
+                            merge_(solid.part),
+                            merge_(solid.conduction ? solid.conduction->signature() : 0)};
+  Key key{};
+  std::ranges::transform(formulas, key.begin(), &Expr::identity);
   if (auto kept = earlier_.extract(key)) known_.insert(std::move(kept));
   if (!known_.contains(key))
     known_.emplace(key, Entry{formulas, work_out(formulas[0], profile, solid)});
@@ -74,7 +149,9 @@ std::optional<PartMeans::Mean> PartMeans::of(const Expr& support, const Expr& pr
 }
 
 Expr PartMeans::section(const Solid& solid, int axis) const {
-  return work_out(solid.shape, 1, solid, axis_bit(axis)).value_or(Mean{1}).value;
+  return work_out(solid.shape, 1, {solid.shape, solid.part}, axis_bit(axis))
+      .value_or(Mean{1})
+      .value;
 }
 
 std::optional<PartMeans::Mean> PartMeans::work_out(const Expr& support, const Expr& profile,
@@ -83,44 +160,20 @@ std::optional<PartMeans::Mean> PartMeans::work_out(const Expr& support, const Ex
   Quadrature quadrature(support, profile, cells_);
   if (!quadrature.cuts_cells() && !quadrature.is_unresolved()) return std::nullopt;
   if (own_.points() > 0) quadrature.follow_curves();
-  const SpatialFormula part({solid.part}, cells_);
-  const AxisSet merged = part.axes() & ~flat;
-  const AxisSet axes = quadrature.integrand().axes() | part.axes();
-  const auto box_of = [&](const Index3& cell) {
-    constexpr double kBesideCentre = 0.5 + 1e-7;  // the centre may lie on a seam between two pieces
-    Box box = cells_.box_of(cell);
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (flat & axis_bit(axis))
-        box[axis] = Interval::point(box[axis].lower + kBesideCentre * box[axis].width());
-    }
-    return box;
-  };
+  TileAverager averager{quadrature, SpatialFormula({solid.part}, cells_), std::nullopt, flat};
+  if (solid.conduction)
+    averager.lumping.emplace(*solid.conduction, solid.shape, select(support, support * profile, 0),
+                             cells_);
+  const AxisSet merged = averager.merged_axes();
+  const AxisSet axes = quadrature.integrand().axes() | averager.part.axes() | merged;
 
   Mean mean;
   std::mutex of_lost;
   const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
-    Quadrature whole = quadrature;
-    SpatialFormula mask = part;
-    const Block around = widened(tile, merged, 2);
-    if (!cells_.crosses_seam(around)) mask = mask.restricted_to(cells_.box_of(around));
-    PartCells inside(std::move(mask), around);
-    for_each_cell(
-        whole, cells_, widened(tile, merged, 1), 0, [&](Quadrature& rule, const Index3& cell) {
-          const std::optional<Index3> image = cells_.wrapped(cell);
-          if (!image || (inside.has(cell) && !holds(tile, cell))) return;
-          const double amount = rule.integral(box_of(*image));
-          if (amount == 0) return;
-          const std::vector<Index3> takers =
-              inside.has(cell) ? std::vector{cell} : nearest_in_part(inside, cell, merged);
-          for (const Index3& taker : takers) {
-            if (!holds(tile, taker)) continue;
-            values[0][place_in(tile, taker)] +=
-                amount / static_cast<double>(takers.size()) / cells_.measure(box_of(taker));
-          }
-          if (!takers.empty() || !holds(tile, cell)) return;
-          const std::scoped_lock lock(of_lost);
-          mean.lost += std::fabs(amount) * share_in_block(cells_, own_, axes, cell);
-        });
+    TileAverager(averager).fill(tile, values[0], [&](const Index3& cell, double amount) {
+      const std::scoped_lock lock(of_lost);
+      mean.lost += std::fabs(amount) * share_in_block(cells_, own_, axes, cell);
+    });
   };
   const auto is_needed = [&](const Block& block) {
     return cells_.meets_seam(block, merged) ||

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "solvers/averaging/quadrature.hpp"
+#include "solvers/heat/lumping.hpp"
 
 namespace quench::heat {
 
@@ -12,6 +13,8 @@ namespace quench::heat {
 struct Solid {
   Expr shape = 1;
   Expr part = 1;
+  // If this is set, the means are lumped by it.
+  std::optional<Conduction> conduction{};
 
   // The solid at a face of the box, for the cells that touch it.
   [[nodiscard]] Solid on_face(const Grid& grid, int face) const;
@@ -69,9 +72,9 @@ class PartMeans {
   void begin_stage();
 
  private:
-  using Key = std::array<const void*, 3>;
+  using Key = std::array<const void*, 4>;
   struct Entry {
-    std::array<Expr, 3> formulas;
+    std::array<Expr, 4> formulas;
     std::optional<Mean> mean;
   };
 

@@ -63,6 +63,7 @@ bool is_in_part(const Probe& probe, const Model& model, const Stage& stage) {
 
 bool has_jump_in_conductivity(const Model& model) {
   std::vector<Expr> formulas;
+  formulas.reserve(kAxes);
   for (const Formula& k : model.conductivity) formulas.push_back(k.value.re);
   return !model.contacts.empty() ||
          std::ranges::any_of(formula::post_order(formulas), [](const Expr& node) {

@@ -27,19 +27,26 @@ Finding thin_conductor_finding(const Expr& conductivity, const Stage& stage) {
       find_thin_conductors(conductivity, {stage.grid, periodic_axes(stage.boundaries)});
   return {Check::kSampling, kWeight * found.share,
           fmt::format("a slanted or curved conductor near ({:.3g}) is only {:.2g} thick, so the "
-                      "cells would lose the heat that flows along it. Such layers hold {:.2g}% of "
+                      "cells would lose the heat that flows along it. Such layers hold {:.3g}% of "
                       "the conductivity. Use cells of at most {:.2g}, unless heat only crosses it",
                       fmt::join(std::span(found.place).first(stage.grid.dimensions), ", "),
-                      found.thickness, 100 * found.share, found.thickness / 2)};
+                      found.thickness, 100 * found.share, found.thickness / 8)};
 }
 
-Finding capacity_peak_finding(const Model& model, const Grid& grid) {
-  const std::optional<double> peak = untabulated_peak(model, grid);
+bool estimates_errors(const HeatProblem& problem, std::size_t stage) {
+  return problem.stages[stage].is_adaptive() && problem.models[stage].method != Method::kEuler;
+}
+
+Finding capacity_peak_finding(const Model& model, const Grid& grid, bool is_adaptive) {
+  using Steps = CapacityTable::Steps;
+  const std::optional<double> peak =
+      untabulated_peak(model, grid, is_adaptive ? Steps::kAdaptive : Steps::kFixed);
   return {Check::kSampling, peak ? 1.0 : 0.0,
-          fmt::format("its peak near T = {:.4g} varies with position or T_peak, so a step could "
-                      "skip it. Give the peak's heat as latent_heat, whose melting_range may vary, "
-                      "or give each material a law of T alone",
-                      peak.value_or(0))};
+          fmt::format(
+              "its peak or jump near T = {:.4g} varies with position or T_peak, so a step could "
+              "skip it. Give a peak's heat as latent_heat, whose melting_range may vary, or {}",
+              peak.value_or(0),
+              is_adaptive ? "give each material a law of T alone" : "take adaptive steps")};
 }
 
 Finding pole_finding(const Formula& formula, const Stage& stage) {
@@ -75,9 +82,12 @@ std::vector<std::pair<std::string, Finding>> unfollowed_formulas(const HeatProbl
   }
   if (stage.is_stationary()) return found;
 
-  if (is_new || !are_same(model.capacity.value.re, problem.models[index - 1].capacity.value.re))
-    found.emplace_back(model.capacity.origin, capacity_peak_finding(model, stage.grid));
-  if (stage.is_adaptive() && model.method != Method::kEuler) return found;
+  const bool is_adaptive = estimates_errors(problem, index);
+  if (is_new || is_adaptive != estimates_errors(problem, index - 1) ||
+      !are_same(model.capacity.value.re, problem.models[index - 1].capacity.value.re))
+    found.emplace_back(model.capacity.origin,
+                       capacity_peak_finding(model, stage.grid, is_adaptive));
+  if (is_adaptive) return found;
   for (const Formula& formula : model.formulas()) {
     if (formula.value.re.uses().scalars)
       found.emplace_back(formula.origin, pole_finding(formula, stage));

@@ -8,6 +8,6 @@ namespace quench::heat {
 
 // See StageModel::unfollowed_formulas.
 std::vector<std::pair<std::string, Finding>> unfollowed_formulas(const HeatProblem& problem,
-                                                                 std::size_t stage);
+                                                                 std::size_t index);
 
 }  // namespace quench::heat

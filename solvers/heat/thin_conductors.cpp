@@ -20,9 +20,9 @@ Point moved(const Point& from, const Point& direction, double distance) {
           from[2] + distance * direction[2]};
 }
 
-// The unit vector along what `direction` has across a unit normal.
-Point across(const Point& direction, const Point& normal) {
-  const Point rest = moved(direction, normal, -dot(direction, normal));
+// The unit vector along what `way` has across a unit normal.
+Point across(const Point& way, const Point& normal) {
+  const Point rest = moved(way, normal, -dot(way, normal));
   return moved({}, rest, 1 / std::sqrt(dot(rest, rest)));
 }
 
@@ -38,7 +38,7 @@ class ConductorSearch {
   // Lines along the axes, spread evenly by Kronecker's sequence, sample the volume.
   ThinConductors run() && {
     constexpr std::array kIrrationals{0.7548776662466927, 0.5698402909980532};
-    const int lines = std::popcount(formula_.axes()) < kAxes ? 48 : formula_.is_long() ? 64 : 400;
+    const int lines = std::popcount(formula_.axes()) < kAxes || formula_.is_long() ? 56 : 400;
     for (const int axis : axes_in(formula_.curved_axes())) {
       for (int line = 1; line <= lines; ++line) {
         Point from = grid_.lower;
@@ -91,7 +91,7 @@ class ConductorSearch {
   [[nodiscard]] std::optional<Point> widths_at(const Point& point) const {
     Point widths{};
     for (const int axis : axes_in(formula_.axes())) {
-      if (!(grid_.lower[axis] < point[axis] && point[axis] < grid_.upper[axis]))
+      if (!Interval{grid_.lower[axis], grid_.upper[axis]}.contains(point[axis]))
         return std::nullopt;
       Index3 cell{};
       cell[axis] = std::clamp<Index>(std::llround(grid_.index_of(axis, point[axis])), 0,

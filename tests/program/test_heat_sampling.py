@@ -35,7 +35,18 @@ REFUSED = {
     "a pole at the start": (fixed_steps("1/sqrt(t + 1e-30)"), "near t = 0 it has a pole"),
     "a peak that moves": (
         ["heat.capacity=1 + 300*exp(-((T - 2 - x)/0.01)^2)"],
-        "heat.capacity: its peak near T = 2.",
+        "heat.capacity: its peak or jump near T = 2.",
+    ),
+    "a jump that moves": (
+        ["heat.capacity=if(T < 30 + x, 1, 10)", "stage.1.dt=0.01"],
+        "or take adaptive steps",
+    ),
+    "two melting ranges in a cell": (
+        [
+            "heat.latent_heat=5 + (x < 0.53)",
+            "heat.melting_range=['if(x < 0.53, 1, 8)', 'if(x < 0.53, 2, 9)']",
+        ],
+        "cells that hold two melting ranges",
     ),
     "a fin that a later grid misses": (
         [

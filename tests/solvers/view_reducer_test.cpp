@@ -39,7 +39,7 @@ std::vector<double> all_views(const Problem& problem, Backend& backend) {
 }
 
 TEST_P(Views, OfAPartAreThoseOfTheCpu) {
-  const io::Deck deck = heat_deck({"grid.points=[35,5,18]", "heat.solid=x + y < 3",
+  const io::Deck deck = heat_deck({"grid.points=[35,5,18]", "heat.solid=x + y < 3", "checks=false",
                                    "output.views={a={sum='x'}, b={sum=['y','z']}, c={x=0}}"});
   const std::vector<double> expected =
       all_views(*deck.problem, *cpu::make_backend(FftChoice::kAuto));

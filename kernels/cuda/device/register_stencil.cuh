@@ -219,6 +219,7 @@ class RegisterStencil {
   }
 
   template <Entries From, int Edges, class Formula>
+  // NOLINTNEXTLINE(readability-non-const-parameter): the points write to `misses`
   __device__ __forceinline__ void evaluate(Constant<Edges> /*edges*/, Values& into, int z,
                                            Formula formula, unsigned* misses = nullptr) const {
 #pragma unroll
