@@ -36,19 +36,21 @@ bool LobeOnGrid::is_softened_pole() const {
   return std::popcount(tracer.axes()) > 1 && has_tail(-3 * lobe.width) && has_tail(3 * lobe.width);
 }
 
-double LobeOnGrid::misweight(const std::vector<double>& places) const {
-  constexpr int kReachCells = 18;
+double LobeOnGrid::misweight(const std::vector<double>& places, double flat_width) const {
+  constexpr int kFlankCells = 18;
   const Grid& grid = tracer.grid();
   const double spacing = grid.spacing(line.axis);
+  const int reach = kFlankCells + static_cast<int>(std::ceil(flat_width / (2 * spacing)));
   const auto windowed = [&](double place) {
-    const double distance = (place - lobe.centre) / (kWindowCells * spacing);
+    const double distance =
+        std::fdim(std::fabs(place - lobe.centre), flat_width / 2) / (kWindowCells * spacing);
     const double value = (weight_of(tracer.at(line, place), kind) - lobe.base) / lobe.height;
     return std::isfinite(value) ? std::exp(-distance * distance / 2) * value : 0;
   };
-  const double first_cell = std::round(grid.index_of(line.axis, lobe.centre)) - kReachCells;
+  const double first_cell = std::round(grid.index_of(line.axis, lobe.centre)) - reach;
   std::vector<double> ends{grid.lower[line.axis] + first_cell * spacing};
   double sum = 0;
-  for (int cell = 0; cell <= 2 * kReachCells; ++cell) {
+  for (int cell = 0; cell <= 2 * reach; ++cell) {
     // An edge may lie on a point, so the point must round as it does in the kernels.
     const double middle = grid.coordinate(line.axis, static_cast<Index>(first_cell) + cell);
     sum += spacing * windowed(middle);

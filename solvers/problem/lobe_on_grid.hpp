@@ -29,9 +29,10 @@ struct LobeOnGrid {
   // Whether the lobe falls off as slowly as 1 / r. In a plane or a volume, the weight of such a
   // peak lies in its tails, however narrow its core is.
   [[nodiscard]] bool is_softened_pole() const;
-  // The points' sum less the integral, under a Gaussian window about the lobe. The window is wide
-  // enough for the two to agree for the waves that the grid holds. `places` resolve the line.
-  [[nodiscard]] double misweight(const std::vector<double>& places) const;
+  // The points' sum less the integral, under a window about the lobe with a flat top and Gaussian
+  // flanks. They are wide enough for the two to agree for the waves that the grid holds. `places`
+  // resolve the line.
+  [[nodiscard]] double misweight(const std::vector<double>& places, double flat_width) const;
 
  private:
   // The formula above the lobe's base, as a share of its height, at a distance from its centre.

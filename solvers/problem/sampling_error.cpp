@@ -166,7 +166,9 @@ class AxisSurvey {
     if (kind_ != Sampled::kCoefficient && lobe.room < spacing_) return;
     const LobeOnGrid on_grid{tracer_, line, lobe, kind_};
     if (on_grid.is_grazed() || on_grid.is_softened_pole()) return;
-    const double error = std::fabs(on_grid.misweight(curve.places));
+    // A wide barrier's error lies at its edges, which the window's flanks would hide.
+    const double flat_width = lobe.width < kWideCells * spacing_ ? 0 : lobe.width;
+    const double error = std::fabs(on_grid.misweight(curve.places, flat_width));
     const bool is_narrow = lobe.width < kNarrowCells * spacing_;
     const bool is_far_off = !varies_across() && error * wide_cells(line, lobe) > lobe.weight();
     if (!std::isfinite(error) || !(is_narrow || is_far_off)) return;

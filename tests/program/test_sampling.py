@@ -56,6 +56,7 @@ def refusal(work, *changes):
         "gpe.potential=x^2 + 9*(x > 1) - 9*(x > 1.03)",
         "gpe.potential=9*(abs(x) < 0.43)",
         "gpe.potential=30*(abs(x) < 0.3125)",
+        "gpe.potential=4*(abs(x) < 0.94)",
         "gpe.loss=density*sech(x/0.02)",
     ],
 )
