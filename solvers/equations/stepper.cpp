@@ -40,6 +40,28 @@ std::vector<Expr> formulas_of(const Model& model) {
   return parts_of(all);
 }
 
+// The speed along `axis` of the slowest field, or 0 unless every Fourier mode evolves by itself.
+// Only then must a wave's lag add up: a source, a wall or a nonlinear term can renew the wave or
+// hold it in place.
+double speed_of_free_waves(const Grid& grid, const SemiDiscreteSystem& system, int axis) {
+  if (system.scheme.conditions.has_walls(grid)) return 0;
+  Monomial slope{};
+  slope[axis] = 1;
+  std::vector<double> speeds;
+  for (int i = 0; i < std::ssize(system.rates); ++i) {
+    const LinearSplit split(system.rates[i], i);
+    if (!split.rest.empty() || !split.linear.contains(slope)) return 0;
+    speeds.push_back(std::fabs(split.linear.at(slope).real()));
+  }
+  return std::ranges::min(speeds);
+}
+
+// A part of the tail, as a share of the fields' squared norm.
+double share_of_norm(double part, const SpectralTail& tail, double largest_norm) {
+  constexpr double kDecayed = 1e-4;  // a share of the norm below which rounding may fill the tail
+  return largest_norm > 0 ? part / std::max(tail.norm, kDecayed * largest_norm) : 0;
+}
+
 class EquationsStepper final : public Stepper {
  public:
   EquationsStepper(const EquationsProblem& problem, std::size_t index, Domain& domain,
@@ -161,8 +183,10 @@ class EquationsStepper final : public Stepper {
             : dealiased_tail_.value().measure(fields_, spectral_.value().spare_field());
     const std::optional<double> gain = tail_gain(tail, finished(), memory);
     if (!gain) return;
-    if (finished() && must_end_smooth_)
+    if (finished() && must_end_smooth_) {
       findings.push_back(lasting_tail(tail, memory.at("largest_norm")));
+      if (stencil_) inspect_lag(tail, memory.at("largest_norm"), findings);
+    }
     if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) &&
         integrator_.is_unstable(control_->next())) {
       findings.push_back(unstable_step_finding(*gain, *control_));
@@ -181,13 +205,37 @@ class EquationsStepper final : public Stepper {
   // and is wrong all the same.
   static Finding lasting_tail(const SpectralTail& tail, double largest_norm) {
     constexpr double kWeight = 0.1;
-    constexpr double kDecayed = 1e-4;  // a share of the norm below which rounding may fill the tail
-    const double share =
-        largest_norm > 0 ? tail.tail / std::max(tail.norm, kDecayed * largest_norm) : 0;
+    const double share = share_of_norm(tail.tail, tail, largest_norm);
     return {Check::kSpectralTail, kWeight * share,
             fmt::format("the grid does not resolve the fields along {0}: {1:.2g} of their squared "
                         "norm has stayed in its shortest waves. Use more points along {0}",
                         tail.worst_axis(), share)};
+  }
+
+  // Differences carry short waves too slowly. After n cells, a pulse's squared error is about
+  // (n / 2)^2 times its tail, so the weight puts the default threshold at an error of 3 to 5%. It
+  // is bounded because a wave can be no worse than out of phase: a tail that is too faint to make
+  // an error of 0.1% passes. Only the end counts, as diffusion may yet remove the waves that lag.
+  void inspect_lag(const SpectralTail& tail, double largest_norm,
+                   std::vector<Finding>& findings) const {
+    constexpr double kCellsOfUnitWeight = 3;
+    constexpr double kMostWeight = 1000;
+    const Grid& grid = stage_.grid;
+    for (const int axis : axes_in(grid.long_axes())) {
+      const double cells =
+          speed_of_free_waves(grid, system_, axis) * stage_.duration / grid.spacing(axis);
+      if (cells == 0) continue;
+      const double weight = std::min(std::pow(cells / kCellsOfUnitWeight, 2), kMostWeight);
+      const double share = share_of_norm(tail.along[axis], tail, largest_norm);
+      findings.push_back(
+          {Check::kSpectralTail, weight * share,
+           fmt::format(
+               "the grid is too coarse along {0} for so long a stage: {1:.2g} of the fields' "
+               "squared norm lies in short waves, which differences carry too slowly, and "
+               "they have travelled {2:.0f} cells. Use more points along {0}, or method = "
+               "\"spectral\"",
+               kAxisNames[axis], share, cells)});
+    }
   }
 
   // The change in a field's mean, over the largest magnitude that the field has had.

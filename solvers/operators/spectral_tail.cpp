@@ -49,6 +49,10 @@ void remember_first_tail(const SpectralTail& first, Numbers& memory) {
   memory.try_emplace("tail", first.tail * (1 + fullness));
 }
 
+void remember_smooth_tail(const SpectralTail& first, Numbers& memory) {
+  memory.try_emplace("tail", first.tail);
+}
+
 std::optional<double> tail_gain(const SpectralTail& now, bool is_last, Numbers& memory) {
   constexpr double kFastGrowth = 1.5;
   remember_first_tail(now, memory);

@@ -90,6 +90,40 @@ def test_a_start_that_the_grid_never_resolves_is_stopped(tmp_path, method):
     work.run(*narrow, "equations.u=0.1*laplacian(u) - u^2/99")
 
 
+def test_any_rise_counts_in_the_full_tail_of_a_smooth_start(flight):
+    fast = [
+        "grid={points=[64], x=[-17,17]}",
+        "initial.psi=exp(-(x + 6)^2/2 + 3.4*i*x)",
+        "stage.1.duration=2.3",
+    ]
+    assert "does not resolve psi" in stop(flight, *fast, "gpe.potential=40*exp(-x^2/0.2)")
+    flight.run(*fast)
+
+
+# A pulse five cells wide crosses its box ten times.
+CROSSINGS = ["initial.u=exp(-(x - 3)^2/0.155)", "equations.u=-dx(u)", "stage.1.duration=63"]
+
+
+def test_a_pulse_that_a_stencil_disperses_is_stopped(tmp_path):
+    message = stop(Workspace(tmp_path, BURGERS), *CROSSINGS)
+    assert "along x for so long a stage" in message
+    assert "travelled 481 cells" in message
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "stage.1.duration=1",
+        "stage.1.method=spectral",
+        "grid.points=[192]",
+        "equations.u=0.02*laplacian(u) - dx(u)",
+        "equations.u=exp(-(x - 3)^2/0.155) - u - dx(u)",
+    ],
+)
+def test_a_pulse_that_gathers_little_lag_passes(tmp_path, change):
+    Workspace(tmp_path, BURGERS).run(*CROSSINGS, change)
+
+
 @pytest.mark.parametrize("norms", [[1, 1], [1e6, 1]])
 def test_one_component_may_not_wrap_in_a_bath_of_another(flight, device, norms):
     mixture = [

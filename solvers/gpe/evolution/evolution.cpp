@@ -54,6 +54,7 @@ void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
   const Model& model = hamiltonian_.model;
   if (model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()))) return;
   const SpectralTail tail = spectral_tail(memory);
+  if (stage_.starts_smooth) remember_smooth_tail(tail, memory);
   const std::optional<double> gain = tail_gain(tail, finished(), memory);
   if (!gain) return;
   if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) && is_unstable()) {
