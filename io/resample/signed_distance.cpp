@@ -13,17 +13,6 @@ namespace {
 
 constexpr int kBandNodes = 2;
 
-// Calls visit(node) for each node of a block, with x fastest.
-template <class Visit>
-void each_node_of(const Block& block, const Visit& visit) {
-  for (Index k = block.first[2]; k < block.first[2] + block.count[2]; ++k) {
-    for (Index j = block.first[1]; j < block.first[1] + block.count[1]; ++j) {
-      for (Index i = block.first[0]; i < block.first[0] + block.count[0]; ++i)
-        visit(Index3{i, j, k});
-    }
-  }
-}
-
 class DistanceSampler {
  public:
   DistanceSampler(const ClosedSurface& surface, const Grid& grid)
@@ -86,8 +75,8 @@ class DistanceSampler {
 
   void require_surface_in_box(const Interior& interior) const {
     Index inside = 0;
-    each_node_of({{1, 1, 1}, grid_.points},
-                 [&](const Index3& node) { inside += interior.has_node[place(node)]; });
+    for_each_cell({{1, 1, 1}, grid_.points},
+                  [&](const Index3& node) { inside += interior.has_node[place(node)]; });
     const bool is_held = is_wholly_in_box();
     if (inside > 0 && (is_held || inside < grid_.whole().points())) return;
     const Extent extent = extent_of(surface_.triangles);
@@ -114,12 +103,12 @@ class DistanceSampler {
       step[axis] = 1;
       const Index stride = place(step);
       const std::vector<std::uint8_t> before = sides;
-      each_node_of(Block{.count = table_.shape}.slice(axis, 1, table_.shape[axis] - 1),
-                   [&](const Index3& node) {
-                     const Index own = place(node);
-                     sides[own] |= before[own - stride];
-                     sides[own - stride] |= before[own];
-                   });
+      for_each_cell(Block{.count = table_.shape}.slice(axis, 1, table_.shape[axis] - 1),
+                    [&](const Index3& node) {
+                      const Index own = place(node);
+                      sides[own] |= before[own - stride];
+                      sides[own - stride] |= before[own];
+                    });
     }
     return sides;
   }
@@ -130,7 +119,7 @@ class DistanceSampler {
     const double least = 1e-7 * std::ranges::min(slack_);
     const std::vector<std::uint8_t> sides = sides_nearby(interior);
     table_.values.reserve(sides.size());
-    each_node_of({.count = table_.shape}, [&](const Index3& node) {
+    for_each_cell({.count = table_.shape}, [&](const Index3& node) {
       const Index own = place(node);
       const double distance =
           sides[own] == kBothSides ? std::max(walls.distance(position(node), band_), least) : band_;
@@ -146,7 +135,7 @@ class DistanceSampler {
     const Block ring =
         Block{.count = table_.shape}.slice(axis, is_lower ? 0 : table_.shape[axis] - 1, 1);
     std::vector<Index3> continued;
-    each_node_of(ring, [&](const Index3& node) {
+    for_each_cell(ring, [&](const Index3& node) {
       Index3 judged = node;  // the ring's own edges follow their neighbours
       for (const int other : other_axes(axis))
         judged[other] = std::clamp(node[other], Index{1}, grid_.points[other]);
@@ -165,8 +154,8 @@ class DistanceSampler {
   [[nodiscard]] double volume_after(const Index3& node) const {
     constexpr Index kSamples = 4;
     Interval corners = Interval::none();
-    each_node_of({node, {2, 2, 2}},
-                 [&](const Index3& corner) { corners.include(table_.values[place(corner)]); });
+    for_each_cell({node, {2, 2, 2}},
+                  [&](const Index3& corner) { corners.include(table_.values[place(corner)]); });
     if (corners.lower >= 0) return 0;
     double volume = 1;
     std::array<Interval, kAxes> indices{};
@@ -180,7 +169,7 @@ class DistanceSampler {
     // The samples are shifted against each other, so that a flat wall meets them one by one.
     constexpr Index kAll = kSamples * kSamples * kSamples;
     double inside = 0;
-    each_node_of({.count = {kSamples, kSamples, kSamples}}, [&](const Index3& sample) {
+    for_each_cell({.count = {kSamples, kSamples, kSamples}}, [&](const Index3& sample) {
       Position at{};
       for (int axis = 0; axis < kAxes; ++axis) {
         const auto [i, j] = other_axes(axis);
@@ -196,8 +185,8 @@ class DistanceSampler {
   void require_volume(double enclosed) const {
     constexpr double kMostError = 0.1;
     double volume = 0;
-    each_node_of({.count = {grid_.points[0] + 1, grid_.points[1] + 1, grid_.points[2] + 1}},
-                 [&](const Index3& node) { volume += volume_after(node); });
+    for_each_cell({.count = {grid_.points[0] + 1, grid_.points[1] + 1, grid_.points[2] + 1}},
+                  [&](const Index3& node) { volume += volume_after(node); });
     if (std::fabs(volume - enclosed) <= kMostError * enclosed) return;
     throw std::runtime_error(fmt::format(
         "the surface encloses a volume of {:.3g}, but on {} points the part has {:.3g}. Its walls "

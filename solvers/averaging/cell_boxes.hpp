@@ -22,17 +22,6 @@ std::vector<Box> subdivided(const Box& box, AxisSet axes, int count);
 // The two halves of a block along its longest axis.
 std::array<Block, 2> halves_of(const Block& block);
 
-// Calls visit(cell) for each cell of the block, x fastest.
-template <class Visit>
-void for_each_cell(const Block& block, const Visit& visit) {
-  for (Index z = block.first[2]; z < block.first[2] + block.count[2]; ++z) {
-    for (Index y = block.first[1]; y < block.first[1] + block.count[1]; ++y) {
-      for (Index x = block.first[0]; x < block.first[0] + block.count[0]; ++x)
-        visit(Index3{x, y, z});
-    }
-  }
-}
-
 inline bool holds(const Block& block, const Index3& cell) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (cell[axis] < block.first[axis] || cell[axis] >= block.first[axis] + block.count[axis])

@@ -26,6 +26,17 @@ inline std::vector<int> axes_in(AxisSet set) {
   return axes;
 }
 
+// Calls visit(cell) for each cell of the block, x fastest.
+template <class Visit>
+void for_each_cell(const Block& block, const Visit& visit) {
+  for (Index z = block.first[2]; z < block.first[2] + block.count[2]; ++z) {
+    for (Index y = block.first[1]; y < block.first[1] + block.count[1]; ++y) {
+      for (Index x = block.first[0]; x < block.first[0] + block.count[0]; ++x)
+        visit(Index3{x, y, z});
+    }
+  }
+}
+
 // A wall is any face that is not periodic; the equation says what happens there.
 enum class Boundary : std::uint8_t { kPeriodic, kWall };
 using Boundaries = std::array<Boundary, kAxes>;
