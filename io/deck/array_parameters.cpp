@@ -288,7 +288,7 @@ Expr ArrayParameters::between_own_faces(const Expr& lookup) {
         "not {}. Coarsen the file, or give the grid its cells",
         grid.describe_shape()));
   }
-  const Expr own = as_formula(tabulate(open(), {}, grid).re);
+  Expr own = as_formula(tabulate(open(), {}, grid).re);
   const auto is_nan = [](double value) { return std::isnan(value); };
   if (std::ranges::none_of(table_of(own)->values, is_nan)) return own;
   return select(equal(own, own), own, as_formula(lookup));

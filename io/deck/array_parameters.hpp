@@ -12,9 +12,11 @@ namespace quench::io {
 
 class ArrayParameters {
  public:
-  ArrayParameters(std::filesystem::path folder, const Grid& grid, AxisSet periodic,
-                  Extension extension)
-      : folder_(std::move(folder)), grid_(grid), periodic_(periodic), extension_(extension) {}
+  ArrayParameters(std::filesystem::path folder, Grid grid, AxisSet periodic, Extension extension)
+      : folder_(std::move(folder)),
+        grid_(std::move(grid)),
+        periodic_(periodic),
+        extension_(extension) {}
 
   // Reads the parameter whose entry is { file = ... }. `scale` multiplies an STL file's lengths.
   Value read(const Entry& entry, double scale);

@@ -93,6 +93,29 @@ void overlay(Coefficients& all, const Coefficients& own, const Expr& where,
   choose(all.melting->liquidus, inside.liquidus, "liquidus");
 }
 
+// Takes a material out of the earlier regions with a power, which lie within `extents`. Leaving out
+// the materials that cannot overlap a region keeps its formula short.
+void cut_out_of_powers(const Expr& outside, const Box& extent, std::span<const Box> extents,
+                       heat::Model& model) {
+  for (std::size_t i = 0; i < model.powers.size(); ++i) {
+    if (overlap(extents[i], extent)) model.powers[i].region = model.powers[i].region * outside;
+  }
+}
+
+void set_coefficients(const Coefficients& all, const Scope& scope, int dimensions,
+                      heat::Model& model) {
+  model.conductivity = all.conductivity.value();
+  // A mean over each cell would lose the layers of a finer array.
+  for (int axis = 0; axis < dimensions; ++axis) {
+    Value& k = model.conductivity[axis].value;
+    k = all.is_isotropic && axis > 0 ? model.conductivity[0].value : scope.at_own_resolution(k.re);
+  }
+  model.is_isotropic = all.is_isotropic;
+  model.capacity = all.capacity;
+  model.source = all.source;
+  model.melting = all.melting;
+}
+
 heat::Contact read_contact(const Entry& entry, const Scope& scope,
                            const std::vector<std::string>& names) {
   entry.allow_only({"between", "resistance"});
@@ -110,6 +133,16 @@ heat::Contact read_contact(const Entry& entry, const Scope& scope,
   std::ranges::sort(contact.between);
   if (contact.between[0] == contact.between[1]) between.fail("expected two different materials");
   return contact;
+}
+
+void read_contacts(const Entry& heat, const Scope& scope, const std::vector<std::string>& names,
+                   heat::Model& model) {
+  for (const Entry& entry : tables_in(heat, "contacts")) {
+    const heat::Contact contact = read_contact(entry, scope, names);
+    if (std::ranges::count(model.contacts, contact.between, &heat::Contact::between) > 0)
+      entry.fail("these two materials already have a contact");
+    model.contacts.push_back(contact);
+  }
 }
 
 // A capacity of 1 beside those of real materials can only be an oversight.
@@ -165,12 +198,9 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
     const Expr where = equal(outside, 0);
     Coefficients own = read_coefficients(material, scope, dimensions, background);
     if (!own.conductivity) material.fail("this needs a 'conductivity', because [heat] has none");
-    // Leaving out the materials that cannot overlap a region keeps its formula short.
     const Box extent = is_spatial(where) ? SpatialFormula({where}, cells).support()
                                          : cells.box_of(stage.grid.whole());
-    for (std::size_t i = 0; i < model.powers.size(); ++i) {
-      if (overlap(extents[i], extent)) model.powers[i].region = model.powers[i].region * outside;
-    }
+    cut_out_of_powers(outside, extent, extents, model);
     if (const auto power = material.find("power")) {
       if (material.find("source")) power->fail("give either 'power' or 'source', not both");
       extents.push_back(extent);
@@ -188,26 +218,12 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
     model.solid = {model.shape() * equal(in_none, 0),
                    model.solid ? model.solid->origin : heat.require("materials").origin()};
 
-  model.conductivity = all.conductivity.value();
-  // A mean over each cell would lose the layers of a finer array.
-  for (int axis = 0; axis < dimensions; ++axis) {
-    Value& k = model.conductivity[axis].value;
-    k = all.is_isotropic && axis > 0 ? model.conductivity[0].value : scope.at_own_resolution(k.re);
-  }
+  set_coefficients(all, scope, dimensions, model);
   model.has_new_materials =
       stores_heat_anew(heat, scope) || std::ranges::any_of(materials, [&](const Entry& own) {
         return stores_heat_anew(own, scope);
       });
-  model.is_isotropic = all.is_isotropic;
-  model.capacity = all.capacity;
-  model.source = all.source;
-  model.melting = all.melting;
-  for (const Entry& entry : tables_in(heat, "contacts")) {
-    const heat::Contact contact = read_contact(entry, scope, names);
-    if (std::ranges::count(model.contacts, contact.between, &heat::Contact::between) > 0)
-      entry.fail("these two materials already have a contact");
-    model.contacts.push_back(contact);
-  }
+  read_contacts(heat, scope, names, model);
 }
 
 }  // namespace quench::io

@@ -40,6 +40,16 @@ std::optional<std::string> converted_to_utf8(std::string& bytes, const char* enc
   return text;
 }
 
+// Where the cell that a quote opens is closed. Two quotes in a row stand for one within the cell.
+std::size_t closing_quote(std::string_view text, std::size_t opening, Index line) {
+  std::size_t quote = text.find('"', opening + 1);
+  while (quote != std::string_view::npos && text.substr(quote).starts_with("\"\""))
+    quote = text.find('"', quote + 2);
+  if (quote == std::string_view::npos)
+    throw std::runtime_error(fmt::format("line {}: a quote is never closed", line));
+  return quote;
+}
+
 // Where the record that begins at `begin` ends. A quote opens a cell only at the cell's start, so
 // that a title such as 5" pipe swallows nothing.
 std::size_t end_of_record(std::string_view text, std::size_t begin, Index line) {
@@ -47,11 +57,7 @@ std::size_t end_of_record(std::string_view text, std::size_t begin, Index line) 
     if (text[i] == '\n' || text[i] == '\r') return i;
     if (text[i] != '"') continue;
     if (i > begin && kCsvSeparators.find(text[i - 1]) == std::string_view::npos) continue;
-    do {
-      i = text.find('"', i + 1);
-      if (i == std::string_view::npos)
-        throw std::runtime_error(fmt::format("line {}: a quote is never closed", line));
-    } while (text.substr(i).starts_with("\"\"") && ++i < text.size());
+    i = closing_quote(text, i, line);
   }
   return text.size();
 }

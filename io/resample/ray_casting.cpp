@@ -13,10 +13,6 @@ struct Crossing {
   std::size_t ray;
   double x;
   std::size_t shell;
-
-  bool operator<(const Crossing& other) const {
-    return std::tie(ray, x, shell) < std::tie(other.ray, other.x, other.shell);
-  }
 };
 
 // The numbers of the coordinates that lie in [lower, upper).
@@ -53,7 +49,7 @@ std::vector<Crossing> crossings_of(const ClosedSurface& surface, const Lattice& 
       }
     }
   }
-  std::sort(crossings.begin(), crossings.end());
+  std::ranges::sort(crossings, {}, [](const Crossing& c) { return std::tie(c.ray, c.x, c.shell); });
   return crossings;
 }
 

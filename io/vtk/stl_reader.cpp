@@ -5,6 +5,7 @@
 #include <vtkPolyData.h>
 #include <vtkSTLReader.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "io/vtk/readers.hpp"
@@ -21,7 +22,8 @@ void keep_complaint(vtkObject* /*source*/, unsigned long /*event*/, void* kept, 
   text.erase(text.find_last_not_of(" \n") + 1);
   const std::size_t after_address = text.find("): ");
   complaint = after_address == std::string::npos ? text : text.substr(after_address + 3);
-  complaint.resize(std::min(complaint.find('\n'), std::min<std::size_t>(complaint.size(), 300)));
+  constexpr std::size_t kMostCharacters = 300;
+  complaint.resize(std::min({complaint.find('\n'), complaint.size(), kMostCharacters}));
 }
 
 }  // namespace

@@ -138,19 +138,19 @@ void read_page(TIFF* file, const PageForm& form, Index pixel_bytes, std::byte* p
   const Index height =
       field_of<std::uint32_t>(file, is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
   const Index row_bytes = ceil_div(width * form.bits, 8);
-  const Index tile_bytes = is_tiled ? TIFFTileSize(file) : TIFFStripSize(file);
-  require_readable(width > 0 && height > 0 && tile_bytes > 0);
-  require_room_for(static_cast<double>(tile_bytes));
-  std::vector<std::byte> tile(tile_bytes);
-  std::uint32_t number = 0;
+  const Index buffer_size = is_tiled ? TIFFTileSize(file) : TIFFStripSize(file);
+  require_readable(width > 0 && height > 0 && buffer_size > 0);
+  require_room_for(static_cast<double>(buffer_size));
+  std::vector<std::byte> buffer(buffer_size);
+  std::uint32_t tile = 0;
   for (Index top = 0; top < form.rows; top += height) {
-    for (Index left = 0; left < form.columns; left += width, ++number) {
+    for (Index left = 0; left < form.columns; left += width, ++tile) {
       const Index rows = std::min(height, form.rows - top);
-      const Index found = is_tiled ? TIFFReadEncodedTile(file, number, tile.data(), tile_bytes)
-                                   : TIFFReadEncodedStrip(file, number, tile.data(), tile_bytes);
+      const Index found = is_tiled ? TIFFReadEncodedTile(file, tile, buffer.data(), buffer_size)
+                                   : TIFFReadEncodedStrip(file, tile, buffer.data(), buffer_size);
       require_readable(found >= rows * row_bytes);
       for (Index row = 0; row < rows; ++row) {
-        unpack_row(&tile[row * row_bytes], std::min(width, form.columns - left), form.bits,
+        unpack_row(&buffer[row * row_bytes], std::min(width, form.columns - left), form.bits,
                    pixels + pixel_bytes * (left + form.columns * (top + row)));
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -200,8 +201,8 @@ class Separator {
 // The outermost condition on position alone, if there is one.
 std::optional<Expr> outermost_condition(const Expr& formula, Dependences& dependence) {
   const std::vector<Expr> nodes = formula::post_order({&formula, 1});
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (is_comparison(*node) && dependence(*node) == kOnPosition) return *node;
+  for (const Expr& node : std::views::reverse(nodes)) {
+    if (is_comparison(node) && dependence(node) == kOnPosition) return node;
   }
   return std::nullopt;
 }

@@ -58,7 +58,7 @@ bool find_planes(std::span<const Expr> formulas, int axis, const Grid& grid,
   }
   std::ranges::sort(planes);
   const auto are_one = [&](double a, double b) { return b - a < 64 * precision; };
-  planes.erase(std::unique(planes.begin(), planes.end(), are_one), planes.end());
+  planes.erase(std::ranges::unique(planes, are_one).begin(), planes.end());
   return work < kMostBounds;
 }
 
@@ -86,12 +86,16 @@ std::vector<Expr> curves_in(std::span<const Expr> roots) {
   return curves;
 }
 
+// A formula that changes its sign where the node jumps, or 0 if none is known.
+Expr level_set_of(const Expr& node) {
+  const std::span<const Expr> sides = node.arguments();
+  if (is_order(node)) return sides[0] - sides[1];
+  return node.op() == Op::kSign ? sides[0] : 0;
+}
+
 std::vector<Expr> levels_of(std::span<const Expr> curves) {
-  std::vector<Expr> levels;
-  for (const Expr& node : curves) {
-    const std::span<const Expr> sides = node.arguments();
-    levels.push_back(is_order(node) ? sides[0] - sides[1] : node.op() == Op::kSign ? sides[0] : 0);
-  }
+  std::vector<Expr> levels(curves.size());
+  std::ranges::transform(curves, levels.begin(), level_set_of);
   levels.emplace_back(0);  // a tape needs a root
   return levels;
 }
@@ -335,7 +339,7 @@ std::vector<SpatialFormula::Crossing> SpatialFormula::crossings(const Point& fro
   const auto are_one = [](const Crossing& a, const Crossing& b) {
     return b.at - a.at < 8 * kSliver;
   };
-  found.erase(std::unique(found.begin(), found.end(), are_one), found.end());
+  found.erase(std::ranges::unique(found, are_one).begin(), found.end());
   return found;
 }
 

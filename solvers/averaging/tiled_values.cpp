@@ -47,6 +47,29 @@ std::optional<Block> cells_in(const Ranges& ranges, const Block& tiles) {
   return block;
 }
 
+struct NeededTile {
+  Block cells;
+  Index place;  // among all of this rank's tiles
+};
+
+// Finds the tiles by bisection, so that one test can rule out a large block of them.
+std::vector<NeededTile> needed_tiles(const Ranges& ranges, const Block& all_tiles,
+                                     const std::function<bool(const Block&)>& is_needed) {
+  std::vector<NeededTile> tiles;
+  for (std::vector pending{all_tiles}; !pending.empty();) {
+    const Block group = pending.back();
+    pending.pop_back();
+    const std::optional<Block> block = cells_in(ranges, group);
+    if (block && !is_needed(*block)) continue;
+    if (!block || group.points() > 1) {
+      std::ranges::copy(halves_of(group), std::back_inserter(pending));
+      continue;
+    }
+    tiles.push_back({*block, place_in(all_tiles, group.first)});
+  }
+  return tiles;
+}
+
 Expr lookup_in(Index3 shape, std::vector<double> values, const std::array<Expr, kAxes>& at) {
   auto table =
       std::make_shared<formula::LookupTable>(formula::LookupTable{shape, std::move(values)});
@@ -93,25 +116,13 @@ std::vector<Expr> TiledValues::formulas(const CellBoxes& cells, const Block& own
           tile_of_point[axis] + static_cast<double>(range.all()) * less(tile_of_point[axis], 0);
   }
 
-  std::vector<Block> tiles;
-  std::vector<Index> places;  // of those tiles among all
-  for (std::vector pending(own.points() > 0 ? 1 : 0, all_tiles); !pending.empty();) {
-    const Block group = pending.back();
-    pending.pop_back();
-    const std::optional<Block> block = cells_in(ranges, group);
-    if (block && !is_needed(*block)) continue;
-    if (!block || group.points() > 1) {
-      std::ranges::copy(halves_of(group), std::back_inserter(pending));
-      continue;
-    }
-    tiles.push_back(*block);
-    places.push_back(place_in(all_tiles, group.first));
-  }
+  const std::vector<NeededTile> tiles =
+      own.points() > 0 ? needed_tiles(ranges, all_tiles, is_needed) : std::vector<NeededTile>();
 
   // By quantity and then by tile. A tile of zeros stays empty if the other tiles are 0 too.
   std::vector found(elsewhere.size(), Quantities(tiles.size()));
   in_parallel(std::ssize(tiles), [&](Index number) {
-    const Block& tile = tiles[number];
+    const Block& tile = tiles[number].cells;
     Quantities values(elsewhere.size(), std::vector<double>(tile.points()));
     fill(tile, values);
     for (std::size_t q = 0; q < values.size(); ++q) {
@@ -132,7 +143,7 @@ std::vector<Expr> TiledValues::formulas(const CellBoxes& cells, const Block& own
     for (std::size_t number = 0; number < tiles.size(); ++number) {
       const std::vector<double> values = std::move(found[q][number]);
       const Index next = std::ssize(table) / side.points();
-      if (!values.empty()) slots[places[number]] = static_cast<double>(next);
+      if (!values.empty()) slots[tiles[number].place] = static_cast<double>(next);
       table.insert(table.end(), values.begin(), values.end());
     }
     const auto [slot, is_new] = known_slots.try_emplace(slots);

@@ -120,9 +120,9 @@ class HeatTaker {
     KernelSpec spec{"set_remapped_state"};
     for (Index field = 0; const VariableId id : state_.problem.stored_variables()) {
       const Expr own = Expr::variable(id);
-      const Expr value = id == kTemperature ? clamp(enthalpy.temperature(u), coldest_, hottest_)
-                         : id == kLiquidFraction ? enthalpy.liquid_fraction(u)
-                                                 : own;
+      Expr value = own;
+      if (id == kTemperature) value = clamp(enthalpy.temperature(u), coldest_, hottest_);
+      if (id == kLiquidFraction) value = enthalpy.liquid_fraction(u);
       spec.outputs.push_back(
           {kState[field++], heat_.resolved(select(state_.model.inside(), value, own))});
     }

@@ -18,15 +18,15 @@ enum Kind : std::uint8_t { kOwn, kToLowerFace, kToUpperFace };
 
 // The positions of the sums. Each field is summed over the solid's cells, and again over all cells.
 enum Sum : std::uint8_t {
-  kWeight,
-  kFirstInside,
+  kWeight = 0,
+  kFirstInside = kWeight + 1,
   kFirstAnywhere = kFirstInside + kDeckFields,
   // These are over the cells at the solid's surface.
   kWeightAtSurface = kFirstAnywhere + kDeckFields,
-  kDepthOfSurface,
-  kToSurface,
-  kPeakToSurface,
-  kFirstDerived,
+  kDepthOfSurface = kWeightAtSurface + 1,
+  kToSurface = kDepthOfSurface + 1,
+  kPeakToSurface = kToSurface + 1,
+  kFirstDerived = kPeakToSurface + 1,
 };
 
 Interpolation::Weights linear_weights(double index, Index n, bool periodic) {

@@ -20,12 +20,12 @@ namespace quench::heat {
 // The variables that a deck's formulas may name. The first three are the state. Outputs may also
 // use those that follow from it, and boundary conditions the outward normal.
 enum VariableId : std::uint8_t {
-  kTemperature,
-  kPeakTemperature,
-  kLiquidFraction,
-  kFacePeak,                    // the highest temperature so far of a cell's boundary faces
-  kRate,                        // dT/dt
-  kFlux,                        // by axis
+  kTemperature = 0,
+  kPeakTemperature = 1,
+  kLiquidFraction = 2,
+  kFacePeak = 3,                // the highest temperature so far of a cell's boundary faces
+  kRate = 4,                    // dT/dt
+  kFlux = 5,                    // by axis
   kGradient = kFlux + kAxes,    // by axis: minus the flux over the cell's conductivity
   kNormal = kGradient + kAxes,  // by axis
   kVariables = kNormal + kAxes,

@@ -13,6 +13,8 @@ namespace {
 
 std::vector<Formula*> outputs_of(Observables& observables) {
   std::vector<Formula*> all;
+  all.reserve(observables.columns.size() + observables.probes.size() +
+              observables.snapshot_fields.size());
   for (ReducedColumn& column : observables.columns) all.push_back(&column.formula);
   for (Probe& probe : observables.probes) all.push_back(&probe.formula);
   for (NamedFormula& field : observables.snapshot_fields) all.push_back(&field.formula);

@@ -86,29 +86,37 @@ void SurfaceTracer::add_patches(const Index3& cell, int axis, std::vector<Patch>
   Box face = box;
   face[axis] = Interval::point(box[axis].lower);
   for (const Box& section : shape_.cut_at_planes(face)) {
-    for (const Box& outline : subdivided(section, curved, lines_across_)) {
-      const Point from = centre_of(outline);
-      Point to = from;
-      to[axis] = box[axis].upper;
-      std::vector<SpatialFormula::Crossing> ends = shape_.crossings(from, to);
-      ends.push_back({1, axis});
-      bool is_in = shape_.at(between(from, to, ends.front().at / 2)) != 0;
-      for (std::size_t i = 0; i + (beyond ? 0 : 1) < ends.size(); ++i) {
-        Point after = to;
-        if (i + 1 < ends.size()) {
-          after = between(from, to, (ends[i].at + ends[i + 1].at) / 2);
-        } else if (beyond) {
-          const Interval span = cells.box_of(*beyond)[axis];
-          after[axis] = span.lower + kJustBeyond / 5 * span.width();
-        }
-        const bool was_in = std::exchange(is_in, shape_.at(after) != 0);
-        if (was_in == is_in) continue;
-        const Point normal = shape_.normal_at(ends[i], from, to);
-        patches.push_back(patch_on(cells, outline, axis, between(from, to, ends[i].at),
-                                   was_in ? normal : reversed(normal)));
-        patches.back().area *= normal[axis];
-      }
+    for (const Box& outline : subdivided(section, curved, lines_across_))
+      add_patches_on_line(outline, axis, box[axis].upper, beyond, patches);
+  }
+}
+
+// Adds a patch wherever the line from the outline's centre to `upper` enters or leaves the solid.
+// The line's end counts too if a cell lies `beyond` it.
+void SurfaceTracer::add_patches_on_line(const Box& outline, int axis, double upper,
+                                        const std::optional<Index3>& beyond,
+                                        std::vector<Patch>& patches) {
+  const CellBoxes& cells = shape_.cells();
+  const Point from = centre_of(outline);
+  Point to = from;
+  to[axis] = upper;
+  std::vector<SpatialFormula::Crossing> ends = shape_.crossings(from, to);
+  ends.push_back({1, axis});
+  bool is_in = shape_.at(between(from, to, ends.front().at / 2)) != 0;
+  for (std::size_t i = 0; i + (beyond ? 0 : 1) < ends.size(); ++i) {
+    Point after = to;
+    if (i + 1 < ends.size()) {
+      after = between(from, to, (ends[i].at + ends[i + 1].at) / 2);
+    } else if (beyond) {
+      const Interval span = cells.box_of(*beyond)[axis];
+      after[axis] = span.lower + kJustBeyond / 5 * span.width();
     }
+    const bool was_in = std::exchange(is_in, shape_.at(after) != 0);
+    if (was_in == is_in) continue;
+    const Point normal = shape_.normal_at(ends[i], from, to);
+    patches.push_back(patch_on(cells, outline, axis, between(from, to, ends[i].at),
+                               was_in ? normal : reversed(normal)));
+    patches.back().area *= normal[axis];
   }
 }
 

@@ -48,6 +48,8 @@ class SurfaceTracer {
  private:
   PartCells part_around(const Block& around);
   void add_patches(const Index3& cell, int axis, std::vector<Patch>& patches);
+  void add_patches_on_line(const Box& outline, int axis, double upper,
+                           const std::optional<Index3>& beyond, std::vector<Patch>& patches);
   void assign(std::span<Patch> patches, const Index3& holder, PartCells& part) const;
   std::optional<Patch> exit_from(const Index3& cell, int face, PartCells& part);
 

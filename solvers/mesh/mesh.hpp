@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "kernels/operations.hpp"
 #include "solvers/mesh/decomposition.hpp"
@@ -12,8 +13,8 @@ namespace quench {
 
 class Mesh {
  public:
-  Mesh(const Grid& grid, const Decomposition& split, Precision precision, int rank = 0)
-      : grid_(grid),
+  Mesh(Grid grid, const Decomposition& split, Precision precision, int rank = 0)
+      : grid_(std::move(grid)),
         split_(split),
         precision_(precision),
         blocks_{split.block(Layout::kPrimary, rank), split.block(Layout::kTransposed, rank)} {}

@@ -18,8 +18,8 @@ FieldCount derived_fields(std::size_t derivatives, bool complex);
 class SpectralDerivatives {
  public:
   // Takes no memory on the device.
-  SpectralDerivatives(const Grid& grid, const Boundaries& boundaries)
-      : grid_(grid), boundaries_(boundaries) {}
+  SpectralDerivatives(Grid grid, const Boundaries& boundaries)
+      : grid_(std::move(grid)), boundaries_(boundaries) {}
   SpectralDerivatives(const SpectralDerivatives&) = delete;
   SpectralDerivatives& operator=(const SpectralDerivatives&) = delete;
   ~SpectralDerivatives() = default;

@@ -36,10 +36,11 @@ TEST_P(HeatDevices, EightMaterialsAroundAHole) {
 }
 
 TEST_P(HeatDevices, CutCellsOfTwoMaterialsWithAContact) {
+  const char* const materials =
+      "heat.materials=[{name='a', where='x + y < 1.3', capacity=3}, "
+      "{name='b', where='x + y > 1.3', capacity=1}]";
   expect_as_on_the_cpu(
-      *heat_deck({"grid.points=[21,11,6]", kPart, "boundary.surface={temperature='x*t'}",
-                  "heat.materials=[{name='a', where='x + y < 1.3', capacity=3}, {name='b', "
-                  "where='x + y > 1.3', capacity=1}]",
+      *heat_deck({"grid.points=[21,11,6]", kPart, "boundary.surface={temperature='x*t'}", materials,
                   "heat.contacts=[{between=['a', 'b'], resistance=0.1}]",
                   "stage=[{duration=0.002, dt=0.001}]"})
            .problem,

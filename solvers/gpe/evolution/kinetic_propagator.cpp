@@ -9,10 +9,10 @@ namespace quench::gpe {
 
 using StepKind = SweepSpec::Step::Kind;
 
-KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration)
+KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, Grid grid, Expr duration)
     : model_(hamiltonian.model),
       kinetic_(hamiltonian.kinetic),
-      grid_(grid),
+      grid_(std::move(grid)),
       precision_(hamiltonian.cache.precision()),
       duration_(std::move(duration)) {
   for (const int axis : kinetic_.axes()) {

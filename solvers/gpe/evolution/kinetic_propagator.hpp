@@ -24,7 +24,7 @@ class KineticPropagator {
   };
 
   // Adds its factors to the Hamiltonian's cache. The duration is a multiple of kDt.
-  KineticPropagator(Hamiltonian& hamiltonian, const Grid& grid, Expr duration);
+  KineticPropagator(Hamiltonian& hamiltonian, Grid grid, Expr duration);
 
   // Whether K ends on another axis than it starts on, so that the next K must go backwards.
   [[nodiscard]] bool alternates() const;
