@@ -36,6 +36,26 @@ std::vector<std::pair<double, double>> centres_around(const Stage& stage, int ax
   return centres;
 }
 
+// The conductivity and the material along an axis through a probe, continued across a seam. The
+// lines through the centres around the probe conduct in parallel.
+std::array<Expr, 2> line_through(const Probe& probe, int axis, Expr conductivity, Expr material,
+                                 const Stage& stage) {
+  for (const int other : other_axes(axis)) {
+    Expr sum = 0;
+    for (const auto& [centre, weight] : centres_around(stage, other, probe.at[other]))
+      sum = sum + weight * with_coordinate(conductivity, other, centre);
+    conductivity = sum;
+    material = with_coordinate(material, other, probe.at[other]);
+  }
+  if (stage.boundaries[axis] != Boundary::kPeriodic) return {conductivity, material};
+  const Grid& grid = stage.grid;
+  Rewriter into_box([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kCoordinate) return std::nullopt;
+    return node + grid.length(axis) * (less(node, grid.lower[axis]) - less(grid.upper[axis], node));
+  });
+  return {into_box(conductivity), into_box(material)};
+}
+
 }  // namespace
 
 bool is_in_part(const Probe& probe, const Model& model, const Stage& stage) {
@@ -75,24 +95,20 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
   const Grid& grid = stage_->grid;
   const double index = grid.index_of(axis, probe.at[axis]);
   const auto last = static_cast<double>(grid.points[axis] - 1);
-  const Interval nodes{std::max(std::floor(index), -0.5),
-                       std::min(std::floor(index) + 1, last + 0.5)};
-  if (stage_->boundaries[axis] == Boundary::kPeriodic && (index < 0 || index > last)) return index;
+  const bool is_periodic = stage_->boundaries[axis] == Boundary::kPeriodic;
+  const double beyond_last = is_periodic ? 1 : 0.5;
+  const Interval nodes{std::max(std::floor(index), -beyond_last),
+                       std::min(std::floor(index) + 1, last + beyond_last)};
   const auto position = [&](double node) {
+    if (node < 0 && is_periodic)
+      return grid.coordinate(axis, grid.points[axis] - 1) - grid.length(axis);
+    if (node > last && is_periodic) return grid.coordinate(axis, Index{0}) + grid.length(axis);
     if (node < 0) return grid.lower[axis];
     return node > last ? grid.upper[axis] : grid.coordinate(axis, static_cast<Index>(node));
   };
 
-  // The lines through the centres around the probe conduct in parallel.
-  Expr mean = select(model_->shape(), conductivity, 0);
-  Expr material = model_->material;
-  for (const int other : other_axes(axis)) {
-    Expr sum = 0;
-    for (const auto& [centre, weight] : centres_around(*stage_, other, probe.at[other]))
-      sum = sum + weight * with_coordinate(mean, other, centre);
-    mean = sum;
-    material = with_coordinate(material, other, probe.at[other]);
-  }
+  auto [mean, material] = line_through(probe, axis, select(model_->shape(), conductivity, 0),
+                                       model_->material, *stage_);
   Grid between_nodes;
   Point from = probe.at;
   Point to = probe.at;
@@ -124,7 +140,7 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
   Point beyond = to;
   beyond[axis] += kOffCentre[axis] * grid.spacing(axis);
   line.at(beyond);
-  if (nodes.upper <= last)
+  if (nodes.upper <= last || is_periodic)
     all += model_->contact_between(last_material.value_or(line[1]), line[1]).constant() /
            (to[axis] - from[axis]);
   return nodes.lower + before / all * nodes.width();

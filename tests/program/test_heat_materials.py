@@ -148,3 +148,17 @@ def test_refusals(heat, section, cause):
     result = heat.call(heat.deck, *settings(f"heat={{{section}}}"))
     assert result.returncode == 2
     assert cause in errors(result)[0]
+
+
+def test_a_probe_follows_the_flux_across_a_jump_on_a_periodic_seam(heat):
+    run = heat.run(
+        "grid={points=[20], x=[0,1]}",
+        "heat.conductivity=if(x < 0.3, 10, 1)",
+        "boundary.x={periodic=true, jump=1}",
+        "stage=[{kind='steady_state'}]",
+        "output.probes={start=[0], centre=[0.025], near_end=[0.99], end=[1]}",
+    )
+    row, flux = final(run), 1 / (0.03 + 0.7)
+    assert row["centre"] - row["start"] == pytest.approx(0.025 * flux / 10, rel=1e-5)
+    assert row["end"] - row["near_end"] == pytest.approx(0.01 * flux, rel=1e-5)
+    assert row["end"] - row["start"] == pytest.approx(1)
