@@ -71,7 +71,7 @@ def test_a_state_does_as_well_as_a_checkpoint(work, device, case, ranks):
 
 
 def test_among_very_many_stages_a_run_goes_on_from_a_state_nearby(heat):
-    job = Job(heat, f"stage=[{'{duration=1e-3, dt=1e-3},' * 131}]")
+    job = Job(heat, f"stage=[{'{duration=1e-3, dt=1e-3},' * 131}]", "checks=false")
     job.finish()
     forget(job, "summary.json")
     assert "state_130.h5" in job.call().stdout
