@@ -207,21 +207,20 @@ class RegisterStencil {
   template <int Edges, class Formula>
   __device__ __forceinline__ void compute(Constant<Edges> edges, Values& into, int z,
                                           Formula formula) const {
+    unsigned misses = 0;
     if constexpr (Shape::kMayMiss) {
-      unsigned misses = 0;
-      evaluate<Entries::kDryRun>(edges, into, z, formula, &misses);
+      evaluate<Entries::kDryRun>(edges, into, z, formula, misses);
       if (__any_sync(~0U, misses != 0)) {
-        evaluate<Entries::kGlobal>(edges, into, z, formula);
+        evaluate<Entries::kGlobal>(edges, into, z, formula, misses);
         return;
       }
     }
-    evaluate<Entries::kShared>(edges, into, z, formula);
+    evaluate<Entries::kShared>(edges, into, z, formula, misses);
   }
 
   template <Entries From, int Edges, class Formula>
-  // NOLINTNEXTLINE(readability-non-const-parameter): the points write to `misses`
   __device__ __forceinline__ void evaluate(Constant<Edges> /*edges*/, Values& into, int z,
-                                           Formula formula, unsigned* misses = nullptr) const {
+                                           Formula formula, unsigned& misses) const {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
 #pragma unroll
@@ -233,7 +232,7 @@ class RegisterStencil {
             r,
             c,
             tables(),
-            misses});
+            &misses});
       }
     }
   }
