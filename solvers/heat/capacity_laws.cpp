@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solvers/averaging/cell_boxes.hpp"
+
 namespace quench::heat {
 
 namespace {
