@@ -7,6 +7,12 @@
 
 namespace quench {
 
+double dot(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
+
+double distance_between(const Point& a, const Point& b) {
+  return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
+}
+
 Point centre_of(const Box& box) {
   Point centre{};
   for (int axis = 0; axis < kAxes; ++axis) centre[axis] = (box[axis].lower + box[axis].upper) / 2;

@@ -13,6 +13,8 @@ using Point = std::array<double, kAxes>;
 // A box may be flat along some axes, and then stands for a face or a line.
 using Box = std::array<Interval, kAxes>;
 
+double dot(const Point& a, const Point& b);
+double distance_between(const Point& a, const Point& b);
 Point centre_of(const Box& box);
 Point between(const Point& from, const Point& to, double fraction);
 bool overlap(const Box& a, const Box& b);

@@ -345,7 +345,7 @@ std::vector<SpatialFormula::Crossing> SpatialFormula::crossings(const Point& fro
 
 Point SpatialFormula::normal_at(const Crossing& crossing, const Point& from, const Point& to) {
   Point along{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
-  const double length = std::hypot(along[0], along[1], along[2]);
+  const double length = distance_between(from, to);
   Point normal{};
   if (crossing.plane >= 0) normal[crossing.plane] = 1;
   // The differences are taken beside the crossing, because the level may itself jump there.
@@ -360,7 +360,7 @@ Point SpatialFormula::normal_at(const Crossing& crossing, const Point& from, con
     }
   }
   if (!std::isnormal(std::hypot(normal[0], normal[1], normal[2]))) normal = along;
-  const double sign = normal[0] * along[0] + normal[1] * along[1] + normal[2] * along[2];
+  const double sign = dot(normal, along);
   const double norm = std::copysign(std::hypot(normal[0], normal[1], normal[2]), sign);
   for (double& part : normal) part /= norm;
   return normal;

@@ -168,9 +168,7 @@ void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
 void check_later_cells(const HeatProblem& problem, std::size_t index, Domain& domain) {
   const Stage& stage = problem.stages[index];
   const Model& model = problem.models[index];
-  Rewriter merge = formula::merger();
-  if (!problem.has_new_grid(index) &&
-      merge(model.shape()).identity() == merge(problem.models[index - 1].shape()).identity())
+  if (!problem.has_new_grid(index) && are_same(model.shape(), problem.models[index - 1].shape()))
     return;
   PartMeans means({stage.grid, periodic_axes(stage.boundaries)}, domain.block());
   averaged(model, stage, means, domain);

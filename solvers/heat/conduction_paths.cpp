@@ -111,7 +111,7 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
     return radius ? area(*radius) / area(between(from, to, at)[0]) : 1;
   };
   const Point way{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
-  const double length = std::hypot(way[0], way[1], way[2]);
+  const double length = distance_between(from, to);
   std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
   ends.push_back({1});
   SpatialFormula::Crossing begin{0};
@@ -136,7 +136,7 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
       // A line carries only its component of the flux through a slanted contact.
       constexpr double kLeastCosine = 0.01;
       const Point normal = formula_.normal_at(entry, from, to);
-      const double cosine = (normal[0] * way[0] + normal[1] * way[1] + normal[2] * way[2]) / length;
+      const double cosine = dot(normal, way) / length;
       path.pieces.push_back(
           {laws_ - 1, contact * narrowing(entry.at) / std::max(cosine, kLeastCosine), 0});
     }

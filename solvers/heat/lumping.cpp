@@ -23,10 +23,6 @@ std::vector<Expr> lumping_roots(const Conduction& conduction, const Expr& shape,
   return {select(shape, (x + y + z) / kAxes, 0), density, conduction.material, x, y, z};
 }
 
-double distance_between(const Point& a, const Point& b) {
-  return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
-}
-
 }  // namespace
 
 std::optional<Conduction> Conduction::of(const Model& model, const Clock& clock) {

@@ -40,6 +40,11 @@ Expr at_typical_state(const Expr& formula) {
   })(formula);
 }
 
+bool are_same(const Expr& a, const Expr& b) {
+  Rewriter merge = formula::merger();
+  return merge(a).identity() == merge(b).identity();
+}
+
 bool is_normal(const Expr& leaf) {
   return leaf.op() == Op::kVariable && leaf.leaf().id >= kNormal && leaf.leaf().id < kVariables;
 }

@@ -186,6 +186,9 @@ bool uses(const Expr& expr, VariableId field);
 // A law of position and the fields, in the state at which the cells' view of it is judged.
 Expr at_typical_state(const Expr& formula);
 
+// Whether two formulas are written alike, as those of two stages may be.
+bool are_same(const Expr& a, const Expr& b);
+
 // The outward normal of a face of the box.
 inline std::array<Expr, kAxes> normal_of(int face) {
   std::array<Expr, kAxes> normal;

@@ -66,10 +66,6 @@ std::vector<std::pair<std::string, Finding>> unfollowed_formulas(const HeatProbl
   const Stage& stage = problem.stages[index];
   const bool is_new = problem.has_new_grid(index) || problem.stages[index - 1].duration == 0 ||
                       problem.stages[index - 1].checks.thresholds != stage.checks.thresholds;
-  Rewriter merge = formula::merger();
-  const auto are_same = [&](const Expr& a, const Expr& b) {
-    return merge(a).identity() == merge(b).identity();
-  };
   std::vector<std::pair<std::string, Finding>> found;
   if (!stage.evolves() && !stage.is_stationary()) return found;
 

@@ -11,10 +11,6 @@ namespace {
 
 constexpr double kGoodContrast = 3;  // of a good conductor with what lies on either side of it
 
-double dot(const Point& a, const Point& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
 Point moved(const Point& from, const Point& direction, double distance) {
   return {from[0] + distance * direction[0], from[1] + distance * direction[1],
           from[2] + distance * direction[2]};
