@@ -29,7 +29,7 @@ struct OutputGrid {
   [[nodiscard]] const char* geometry_name() const {
     return kGeometryNames.at(static_cast<std::size_t>(grid.geometry));
   }
-  // These two place the points along the axes that are not graded.
+  // The origin and the spacing place the points along the axes that are not graded.
   [[nodiscard]] std::array<double, kAxes> origin() const {
     return {coordinate(0, 0), coordinate(1, 0), coordinate(2, 0)};
   }

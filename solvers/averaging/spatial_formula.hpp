@@ -59,8 +59,8 @@ class SpatialFormula {
   // The axis that is most nearly normal to a curved jump in the box.
   int axis_across(const Box& box);
 
-  // The same formulas with the comparisons that are decided throughout the box taken out, if they
-  // are long enough to gain by that.
+  // A copy for use within the box. If the formulas are long, it lacks the comparisons that are
+  // decided throughout the box.
   SpatialFormula restricted_to(const Box& box);
   void restrict_to(const Box& box) { *this = restricted_to(box); }
   [[nodiscard]] bool is_long() const { return jumps_.size() >= 24; }

@@ -79,7 +79,7 @@ class Law {
     return 0;
   }
 
-  // The same for a jump.
+  // The lower value at a jump of that relative height at a temperature, or 0 if there is none.
   double foot_of_jump(double temperature, double height) {
     const double close = 8 * narrowest(temperature);
     const auto [low, high] = std::minmax({at(temperature - close), at(temperature + close)});
@@ -87,7 +87,7 @@ class Law {
                                                                                             : 0;
   }
 
-  // The same for any peak or jump that a step should not pass over.
+  // The value beside any peak or jump that a step should not pass over, or 0 if there is none.
   double foot_at(double temperature) {
     const double foot = foot_of_peak(temperature, 1.25);
     return foot > 0 ? foot : foot_of_jump(temperature, 1.02);
