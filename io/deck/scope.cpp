@@ -9,6 +9,7 @@
 #include "io/deck/document.hpp"
 #include "io/deck/parameter_files.hpp"
 #include "kernels/base/text.hpp"
+#include "kernels/formula/multipliers.hpp"
 
 namespace quench::io {
 
@@ -72,10 +73,12 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
     : fields_(std::move(fields)),
       reserved_(names_of_every_deck(conventions.hbar)),
       operators_(operator_functions(dimensions, conventions.spell_out, conventions.radial_power)),
+      wavenumbers_(formula::wavenumber_names(dimensions)),
       dimensions_(dimensions),
       seed_(seed),
       table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
+  operators_.merge(formula::multiplier_functions(dimensions));
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
     const std::string& name = parameter.name();
@@ -297,7 +300,7 @@ Value Scope::look_up(const Term& name) const {
     throw FormulaError(fmt::format("a {}D grid has no coordinate '{}'", dimensions_, name.name),
                        name.position);
   }
-  for (const auto* names : {&reserved_, &values_, &physical_constants()}) {
+  for (const auto* names : {&reserved_, &values_, &physical_constants(), &wavenumbers_}) {
     if (const auto found = names->find(name.name); found != names->end()) return found->second;
   }
   if (definitions_.contains(name.name)) {
@@ -322,6 +325,11 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   formula::SizeLimit limit;
   Value value = bind(definition, limit);
   const formula::Uses uses = value.uses();
+  if (uses.wavenumbers) {
+    entry.fail(
+        "kx, ky, kz and k2 are unknown here. They may stand in the symbol of fourier(), or be "
+        "declared in [parameters]");
+  }
   if (uses.operators > 0 && !allowed.operators) {
     entry.fail(
         "a derivative of a field, an array, or a formula that jumps or is very long, may stand "

@@ -104,6 +104,7 @@ class Scope {
   Names fields_;
   Names reserved_;
   std::map<std::string, formula::Function> operators_;
+  Names wavenumbers_;
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;

@@ -161,20 +161,24 @@ Expr Expr::coordinate(int axis) { return {Op::kCoordinate, leaf_with(axis), {axi
 Expr Expr::variable(int id) {
   return {Op::kVariable, leaf_with(id), {.axes = kAllAxes, .data = true}};
 }
+Expr Expr::wavenumber(int axis) {
+  return {Op::kWavenumber, leaf_with(axis), {.wavenumbers = true}};
+}
 
 Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
   return apply(op, Leaf{}, a, b, c);
 }
 
-Expr Expr::apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b) {
-  return apply(op, Leaf{.id = axes}, a, b, {});
+Expr Expr::apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b, const Expr& c) {
+  return apply(op, Leaf{.id = axes}, a, b, c);
 }
 
 Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Expr& c) {
-  if (is_operator(op) && (a.uses().axes & leaf.id) == 0) return 0;
+  if (is_derivative(op) && (a.uses().axes & leaf.id) == 0) return 0;
+  if (op == Op::kFourier && a.is(0)) return 0;
   std::vector<Expr> arguments{a, b, c};
   arguments.resize(info(op).arguments);
-  if (std::ranges::all_of(arguments, &Expr::is_constant)) {
+  if (!is_operator(op) && std::ranges::all_of(arguments, &Expr::is_constant)) {
     return evaluate(op, leaf, a.constant(), b.constant(), c.constant());
   }
   if (std::optional<Expr> simpler = simplify(op, a, b, c)) return *std::move(simpler);
@@ -183,10 +187,16 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
     uses.axes |= argument.uses().axes;
     uses.scalars |= argument.uses().scalars;
     uses.data |= argument.uses().data;
+    uses.wavenumbers |= argument.uses().wavenumbers;
     uses.may_be_nan |= argument.uses().may_be_nan;
     uses.operators = std::max(uses.operators, argument.uses().operators);
   }
-  if (is_operator(op)) uses = {kAllAxes, uses.scalars, true, uses.operators + 1, uses.may_be_nan};
+  if (op == Op::kFourier) uses.wavenumbers = false;
+  if (is_operator(op)) {
+    uses.axes = kAllAxes;
+    uses.data = true;
+    ++uses.operators;
+  }
   return {op, leaf, uses, std::move(arguments)};
 }
 

@@ -20,9 +20,10 @@ namespace quench::formula {
 struct Uses {
   AxisSet axes = 0;
   bool scalars = false;
-  bool data = false;        // arrays, the carried value, variables, or operators
-  int operators = 0;        // how deep they nest
-  bool may_be_nan = false;  // even where the fields are finite, as sqrt(x) and 1/x - 1/x may
+  bool data = false;         // arrays, the carried value, variables, or operators
+  int operators = 0;         // how deep they nest
+  bool may_be_nan = false;   // even where the fields are finite, as sqrt(x) and 1/x - 1/x may
+  bool wavenumbers = false;  // outside the symbol of a multiplier
 
   // Whether the value is the same at every point.
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
@@ -52,8 +53,10 @@ class Expr {
   static Expr carried(int which, int part);
   static Expr coordinate(int axis);
   static Expr variable(int id);
+  static Expr wavenumber(int axis);
   static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});
-  static Expr apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b = {});
+  static Expr apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b = {},
+                             const Expr& c = {});
 
   [[nodiscard]] Op op() const;
   [[nodiscard]] const Leaf& leaf() const;

@@ -17,6 +17,7 @@ OpInfo info(Op op) {
     case Op::kFirstDerivative:
     case Op::kSecondDerivative: return {"", 1, 0};
     case Op::kDiffusion: return {"", 2, 0};
+    case Op::kFourier: return {"", 3, 0};
     default: return {"", 0, 0};
   }
 }

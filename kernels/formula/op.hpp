@@ -39,14 +39,17 @@ enum class Op : std::uint8_t {
   kCoordinate,
   kParameter,  // a number given at each launch that is the same throughout a time step
   kVariable,
+  kWavenumber,  // along an axis, in the symbol of a kFourier
 
-  // Differential operators, which a solver must also replace. Each is a sum over a set of axes.
+  // Operators, which a solver must also replace. A derivative is a sum over a set of axes.
   kFirstDerivative,   // da/dx
   kSecondDerivative,  // d/dx da/dx
   kDiffusion,         // d/dx (b da/dx)
+  kFourier,  // the modes of a times b + i c, where b is even in the wavenumbers and c is odd
 };
 
 constexpr bool is_operator(Op op) { return op >= Op::kFirstDerivative; }
+constexpr bool is_derivative(Op op) { return is_operator(op) && op <= Op::kDiffusion; }
 
 // Numbers that belong to a formula, the first index fastest. Every rank holds all of them.
 struct LookupTable {

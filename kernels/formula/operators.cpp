@@ -96,13 +96,13 @@ struct Calculus {
   }
 };
 
+}  // namespace
+
 Value within_depth(const Value& result, const Call& call) {
   if (result.uses().operators <= kMaxOperatorDepth) return result;
   throw FormulaError(fmt::format("derivatives nest more than {} deep", kMaxOperatorDepth),
                      call.position);
 }
-
-}  // namespace
 
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out,
                                                    int radial_power) {

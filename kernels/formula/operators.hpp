@@ -18,6 +18,9 @@ using SpellOut = std::function<Expr(const Expr&)>;
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {},
                                                    int radial_power = 0);
 
+// Gives the result of a call, or throws a FormulaError if its operators nest too deep.
+Value within_depth(const Value& result, const Call& call);
+
 // The axes that an operator sums over.
 inline AxisSet axes_of(const Expr& node) { return static_cast<AxisSet>(node.leaf().id); }
 
