@@ -3,22 +3,32 @@
 #include <fmt/format.h>
 
 #include "kernels/base/text.hpp"
+#include "kernels/formula/bessel.hpp"
 #include "kernels/formula/logic.hpp"
 #include "kernels/formula/operators.hpp"
 
 namespace quench::formula {
 namespace {
 
-const Function& find_function(const std::string& name, std::size_t position) {
-  if (const auto found = functions().find(name); found != functions().end()) return found->second;
+std::string advice_on_function(const std::string& name) {
+  const std::string lower = lower_case(name);
+  // The nearest name would be another function.
+  if (lower == "besselk" || lower == "bessel_k")
+    return "; the Bessel functions are bessel_j, bessel_y and bessel_i";
   std::vector<std::string> known;
   for (const auto& [candidate, function] : functions()) {
+    // g0(1 + x) is a product without its sign, and not a misspelt j0.
+    if (is_short_bessel_name(candidate) && candidate != lower) continue;
     if (is_identifier(candidate)) known.push_back(candidate);
   }
   for (const auto& [candidate, function] : operator_functions(kAxes)) known.push_back(candidate);
   const std::string advice = did_you_mean(name, known);
-  throw FormulaError(fmt::format("unknown function '{}'{}", name,
-                                 advice.empty() ? "; a product needs '*'" : advice),
+  return advice.empty() ? "; a product needs '*'" : advice;
+}
+
+const Function& find_function(const std::string& name, std::size_t position) {
+  if (const auto found = functions().find(name); found != functions().end()) return found->second;
+  throw FormulaError(fmt::format("unknown function '{}'{}", name, advice_on_function(name)),
                      position);
 }
 

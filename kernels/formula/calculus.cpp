@@ -4,12 +4,21 @@
 #include <numbers>
 #include <ranges>
 
+#include "kernels/formula/bessel.hpp"
+
 namespace quench::formula {
 namespace {
 
 using Three = std::array<Expr, 3>;
 
-// The derivative of a function of one argument.
+// The recurrence that does not divide by x, and so holds at x = 0.
+Expr derivative_of_bessel(const Expr& f, const Expr& x) {
+  const int order = point_math::bessel_order(f.arguments()[1].constant());
+  const Expr above = (f.op() == Op::kBesselI ? 1 : -1) * bessel(f.op(), order + 1, x);
+  return order == 0 ? above : (bessel(f.op(), order - 1, x) + above) / 2;
+}
+
+// The derivative of a function of one variable.
 Expr derivative_of(const Expr& f, const Expr& a) {
   const auto of = [](Op op, const Expr& x) { return Expr::apply(op, x); };
   constexpr double kErfFactor = 2 * std::numbers::inv_sqrtpi;
@@ -34,6 +43,9 @@ Expr derivative_of(const Expr& f, const Expr& a) {
     case Op::kTanh: return 1 - square(f);
     case Op::kErf: return kErfFactor * of(Op::kExp, -square(a));
     case Op::kErfc: return -kErfFactor * of(Op::kExp, -square(a));
+    case Op::kBesselJ:
+    case Op::kBesselY:
+    case Op::kBesselI: return derivative_of_bessel(f, a);
     default: return 0;
   }
 }
@@ -171,8 +183,8 @@ std::vector<Partial> gradient(const Expr& expr) {
 
 bool may_be_undefined(const Expr& expr) {
   return std::ranges::any_of(post_order({&expr, 1}), [](const Expr& node) {
-    constexpr std::array kPartial{Op::kSqrt,  Op::kLog,  Op::kLog10,
-                                  Op::kPower, Op::kAsin, Op::kAcos};
+    constexpr std::array kPartial{Op::kSqrt, Op::kLog,  Op::kLog10,  Op::kPower,
+                                  Op::kAsin, Op::kAcos, Op::kBesselY};
     if (node.op() == Op::kDivide) return !node.arguments()[1].uses().uniform();
     return !node.uses().uniform() && std::ranges::count(kPartial, node.op()) > 0;
   });

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "kernels/formula/bessel.hpp"
 #include "kernels/formula/logic.hpp"
 
 namespace quench::formula {
@@ -95,10 +96,8 @@ Function of_several_reals(Op op, int most_arguments) {
           }};
 }
 
-}  // namespace
-
-const std::map<std::string, Function>& functions() {
-  static const std::map<std::string, Function> table{
+std::map<std::string, Function> elementary_functions() {
+  return {
       {"+", {2, 2, 0, [](const Call& a) { return a[0] + a[1]; }}},
       {"-", {1, 2, 0, [](const Call& a) { return a.arguments.size() > 1 ? a[0] - a[1] : -a[0]; }}},
       {"*", {2, 2, 0, [](const Call& a) { return guarded_product(a[0], a[1]); }}},
@@ -146,6 +145,16 @@ const std::map<std::string, Function>& functions() {
       {"noise", {0, 0, 0, standard_normal}},
       {"uniform", {0, 0, 0, [](const Call& call) { return Expr::draw(call.key); }}},
   };
+}
+
+}  // namespace
+
+const std::map<std::string, Function>& functions() {
+  static const std::map<std::string, Function> table = [] {
+    std::map<std::string, Function> all = elementary_functions();
+    all.merge(bessel_functions());
+    return all;
+  }();
   return table;
 }
 

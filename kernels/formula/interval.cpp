@@ -112,6 +112,36 @@ Enclosure interval_angle(Interval y, Interval x) {
   return {at_corners(Op::kAtan2, y, x)};
 }
 
+// J_n or Y_n where x is not negative. J_n rises up to x = n at least, and Y_n up to n + 2. Beyond
+// that, the modulus of order n + 2, which falls with x, bounds the function and its second
+// derivative, and so how far it strays from a chord.
+Interval bessel_range(Op op, Interval x, int order) {
+  const Interval n = Interval::point(order);
+  const double turn = op == Op::kBesselJ ? order : order + 2;
+  if (x.is_empty()) return Interval::none();
+  if (x.upper <= turn) return at_corners(op, x, n);
+  const Interval waves{std::max(x.lower, turn), x.upper};
+  const double amplitude =
+      std::min(1.0, std::hypot(value_of(Op::kBesselJ, waves.lower, order + 2),
+                               value_of(Op::kBesselY, waves.lower, order + 2)));
+  const double sag = amplitude * waves.width() * waves.width() / 8;
+  const Interval chord = at_corners(op, waves, n);
+  Interval range{std::max(chord.lower - sag, -amplitude), std::min(chord.upper + sag, amplitude)};
+  range.include(value_of(op, x.lower, order));
+  return range;
+}
+
+Enclosure interval_bessel(Op op, Interval x, Interval n) {
+  if (!n.is_point()) return {Interval::all(), true, Switching::kJump};
+  const int order = point_math::bessel_order(n.lower);
+  const bool is_odd = order % 2 != 0;
+  if (op == Op::kBesselI) return {at_corners(op, is_odd ? x : absolute(x), n)};
+  const Interval right = bessel_range(op, {std::max(x.lower, 0.0), x.upper}, order);
+  if (op == Op::kBesselY) return {right, x.lower < 0};
+  const Interval left = bessel_range(op, {std::max(-x.upper, 0.0), -x.lower}, order);
+  return {hull(right, is_odd ? negated(left) : left)};
+}
+
 // The operation's own range, failures and switches, where no argument is NaN.
 Enclosure of_numbers(Op op, Interval a, Interval b, Interval c, bool are_same) {
   switch (op) {
@@ -153,6 +183,9 @@ Enclosure of_numbers(Op op, Interval a, Interval b, Interval c, bool are_same) {
       if (!meets(a, kHalfTurn / 2, kHalfTurn)) return monotonic(op, a);
       return {Interval::all(), is_unbounded(a), Switching::kJump};
     case Op::kAtan2: return interval_angle(a, b);
+    case Op::kBesselJ:
+    case Op::kBesselY:
+    case Op::kBesselI: return interval_bessel(op, a, b);
     case Op::kToSingle:
     case Op::kExp:
     case Op::kAtan:

@@ -97,6 +97,43 @@ inline Real floored_remainder(Real a, Real b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
+// An order as the libraries take it. Theirs must not be negative, and their time grows with it.
+template <class Real>
+inline int bessel_order(Real order) {
+  return order > 0 && order < 1000 ? static_cast<int>(order) : 0;
+}
+
+inline double bessel_j(int n, double x) { return jn(n, x); }
+inline float bessel_j(int n, float x) { return jnf(n, x); }
+inline double bessel_y(int n, double x) { return yn(n, x); }
+inline float bessel_y(int n, float x) { return ynf(n, x); }
+
+#ifdef __CUDACC_RTC__
+inline double bessel_i0(double x) { return cyl_bessel_i0(x); }
+inline float bessel_i0(float x) { return cyl_bessel_i0f(x); }
+#else
+template <class Real>
+inline Real bessel_i0(Real x) {
+  return static_cast<Real>(std::cyl_bessel_i(0.0, fabs(static_cast<double>(x))));
+}
+#endif
+
+// CUDA has no I_n above n = 1. So I_0 is multiplied by the ratios I_k / I_(k-1), whose recurrence
+// is stable downwards and forgets its start (Miller's algorithm).
+template <class Real>
+inline Real bessel_i(int n, Real x) {
+  constexpr Real kOverflows = 714;  // beyond this I_0 is infinite, and libstdc++ may throw
+  if (!(fabs(x) < kOverflows)) return (n % 2 == 0 ? fabs(x) : x) * exp(fabs(x));
+  Real value = bessel_i0(x);
+  if (n == 0) return value;
+  Real ratio = 0;
+  for (int k = n + 10 + static_cast<int>(sqrt(40 * fabs(x))); k > 0; --k) {
+    ratio = x / (static_cast<Real>(2 * k) + x * ratio);
+    if (k <= n) value *= ratio;
+  }
+  return value;
+}
+
 // The output function of SplitMix64: a bijection whose every output bit depends on every input bit.
 inline Word scramble(Word h) {
   h += 0x9E3779B97F4A7C15ULL;
@@ -176,7 +213,10 @@ inline unsigned bit_field(Real code, unsigned first_bit, unsigned count) {
   X(Cosh,       1, 40, cosh(a))                               \
   X(Tanh,       1, 40, tanh(a))                               \
   X(Erf,        1, 50, erf(a))                                \
-  X(Erfc,       1, 70, erfc(a))
+  X(Erfc,       1, 70, erfc(a))                               \
+  X(BesselJ,    2, 200, bessel_j(bessel_order(b), a))         \
+  X(BesselY,    2, 200, bessel_y(bessel_order(b), a))         \
+  X(BesselI,    2, 400, bessel_i(bessel_order(b), a))
 // clang-format on
 
 // One function object per operation: Add::of(a, b), and so on.

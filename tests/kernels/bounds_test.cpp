@@ -47,7 +47,9 @@ Expr random_graph(std::mt19937& random, int operations) {
     const auto op = static_cast<Op>(random() % static_cast<unsigned>(Op::kIndex));
     const std::array a{i == 0 ? nodes[0] : nodes.back(), any(), any()};
     const std::size_t first = random() % 2;
-    if (op < Op::kDraw) {
+    if (op == Op::kBesselJ || op == Op::kBesselY || op == Op::kBesselI) {
+      nodes.push_back(Expr::apply(op, a[0], static_cast<double>(random() % 4)));
+    } else if (op < Op::kDraw) {
       nodes.push_back(Expr::apply(op, a[first], a[1 - first], a[2]));
     } else if (op == Op::kDraw) {
       nodes.push_back(Expr::draw(1, {less(a[0], 1), 0, 0}));
@@ -117,6 +119,27 @@ TEST(Bounds, ShrinkWithTheBox) {
   }
   // The rest lie on a switch everywhere, as x < x and mod(x, x) do.
   EXPECT_GT(tight, 0.96 * regular);
+}
+
+TEST(Bounds, OfBesselFunctionsHoldAtHighOrdersAndFarOut) {
+  std::mt19937 random(3);
+  std::uniform_real_distribution<double> unit;
+  for (int trial = 0; trial < 3000; ++trial) {
+    const Op op = std::array{Op::kBesselJ, Op::kBesselY, Op::kBesselI}[trial % 3];
+    const Expr formula =
+        Expr::apply(op, Expr::coordinate(0), std::floor(100 * std::pow(unit(random), 4)));
+    const double lower = 150 * std::pow(unit(random), 3) - 5;
+    const Interval box{lower, lower + 20 * std::pow(unit(random), 3)};
+    const Enclosure found = over(formula, box);
+    for (int sample = 0; sample < 10; ++sample) {
+      const double value = folded_at(formula, {std::lerp(box.lower, box.upper, unit(random)), 0});
+      const double slack = std::isfinite(value) ? 1e-12 * std::fabs(value) : 0;
+      ASSERT_TRUE(std::isnan(value)
+                      ? found.may_be_nan
+                      : found.range.lower <= value + slack && value - slack <= found.range.upper)
+          << trial;
+    }
+  }
 }
 
 TEST(Bounds, TellWhereAFormulaMaySwitch) {

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "kernels/formula/bessel.hpp"
+
 namespace quench::formula {
 namespace {
 
@@ -30,6 +32,22 @@ TEST(Calculus, EveryOperationsDerivativeMatchesADifferenceQuotient) {
           << info(static_cast<Op>(op)).name;
     }
   }
+}
+
+TEST(Calculus, BesselFunctionsSolveTheirEquations) {
+  const Expr x = Expr::variable(0);
+  const auto slope = [](const Expr& f) {
+    return differential(f, [](const Expr& leaf) { return is_variable(leaf) ? 1 : 0; });
+  };
+  for (const Op family : {Op::kBesselJ, Op::kBesselY, Op::kBesselI}) {
+    for (const int n : {-3, -1, 0, 1, 2, 7}) {
+      const Expr f = bessel(family, n, x);
+      const Expr factor = (family == Op::kBesselI ? -1 : 1) * x * x - n * n;
+      const Expr ratio = (x * x * slope(slope(f)) + x * slope(f)) / (factor * f);
+      for (const double at : {0.4, 11.0}) EXPECT_NEAR(value_at(ratio, at), -1, 1e-12) << n;
+    }
+  }
+  EXPECT_EQ(value_at(slope(bessel(Op::kBesselJ, 1, x)), 0), 0.5);
 }
 
 TEST(Calculus, AFormulaThatJumpsOrBendsIsNotAffine) {

@@ -68,6 +68,18 @@ TEST(Formula, FollowsTheRulesOfArithmetic) {
   }
 }
 
+TEST(Formula, TheModifiedBesselFunctionAgreesWithTheStandardLibrary) {
+  for (const int order : {0, 1, 5, 100}) {
+    for (const double x : {0.1, 3.0, 60.0, 700.0}) {
+      const double value = value_of("bessel_i(" + std::to_string(order) + ", z)", x).real();
+      EXPECT_NEAR(value / std::cyl_bessel_i(order, x), 1, 1e-12) << order << " at " << x;
+    }
+  }
+  EXPECT_EQ(value_of("bessel_i(3, 0)").real(), 0);
+  EXPECT_EQ(value_of("bessel_i(3, -1e9)").real(), -HUGE_VAL);
+  EXPECT_TRUE(std::isnan(value_of("bessel_i(3, sqrt(-1))").real()));
+}
+
 TEST(Formula, RealArgumentsGiveRealResults) {
   EXPECT_TRUE(std::isnan(value_of("sqrt(-1)").real()));
   EXPECT_NEAR(std::abs(value_of("sqrt(-1 + 0*i)") - Complex(0, 1)), 0, 1e-15);
