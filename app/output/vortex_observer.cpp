@@ -10,7 +10,7 @@ class VortexObserver final : public Observer {
   explicit VortexObserver(StageMonitor& monitor)
       : monitor_(monitor),
         finder_(monitor.domain(), monitor.stage(), monitor.variables(),
-                static_cast<int>(monitor.problem().state_fields().size())) {}
+                monitor.problem().state_fields()) {}
 
   void measure(const State& state, DiagnosticsRow& row) override {
     row[vortex_column(monitor_.problem().dimensions)] = finder_.amount(state, monitor_.clock());

@@ -1,5 +1,5 @@
 // Reads [output] and [checkpoint].
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "io/deck/duration.hpp"
 #include "io/deck/sections.hpp"
 #include "io/file/summary.hpp"
+#include "kernels/base/text.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/observe/vortices/finder.hpp"
 
@@ -43,17 +44,45 @@ FormatSet read_formats(const Entry& list) {
   return formats;
 }
 
-std::optional<VortexSearch> read_vortices(const Entry& entry, const Scope& scope, const Grid& grid,
-                                          const OutputDefaults& defaults) {
+std::optional<VortexSearch> read_vortices(const Entry& entry, const Scope& scope,
+                                          const Grid& grid) {
   if (!entry.node().is_table() && !entry.boolean()) return std::nullopt;
-  if (!defaults.has_vortices) entry.fail("only [gpe] has vortices");
   if (grid.dimensions < 2) entry.fail("vortices need a 2D or 3D grid");
   VortexSearch search;
   if (!entry.node().is_table()) return search;
-  entry.allow_only({"where"});
+  entry.allow_only({"where", "fields"});
   if (const auto where = entry.find("where"))
     search.where = scope.formula(*where, {.complex = false, .operators = true});
   return search;
+}
+
+// The places in the state of the fields that `vortices` lists, or else of all complex fields.
+std::vector<int> read_vortex_fields(const Entry& vortices, const std::vector<NamedFormula>& state) {
+  constexpr const char* kWhy = "a vortex is a point about which a complex field's phase winds";
+  std::vector<std::string> names;
+  std::set<int> complex;
+  for (const auto& [name, formula] : state) {
+    if (formula.value.complex) complex.insert(static_cast<int>(names.size()));
+    names.push_back(name);
+  }
+  const std::optional<Entry> list =
+      vortices.node().is_table() ? vortices.find("fields") : std::nullopt;
+  if (!list) {
+    if (complex.empty()) vortices.fail(fmt::format("no field is complex, and {}", kWhy));
+    return {complex.begin(), complex.end()};
+  }
+  std::set<int> listed;
+  for (const Entry& item : list->items()) {
+    const auto place = static_cast<int>(std::ranges::find(names, item.text()) - names.begin());
+    if (place == std::ssize(names)) {
+      item.fail(fmt::format("'{}' is none of the fields that evolve ({}){}", item.text(),
+                            fmt::join(names, ", "), formula::did_you_mean(item.text(), names)));
+    }
+    if (!complex.contains(place)) item.fail(fmt::format("{} is real, and {}", item.text(), kWhy));
+    listed.insert(place);
+  }
+  if (listed.empty()) list->fail("expected a field; to search none, use vortices = false");
+  return {listed.begin(), listed.end()};
 }
 
 // Refuses an interval that would flood the disk. Adaptive steps land on every output time, whereas
@@ -155,7 +184,7 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
 
   Observables& observables = stage.observables;
   if (const auto vortices = output.find("vortices"))
-    observables.vortices = read_vortices(*vortices, scope, stage.grid, defaults);
+    observables.vortices = read_vortices(*vortices, scope, stage.grid);
   std::set<std::string> taken(kLeadingColumns.begin(), kLeadingColumns.end());
   if (observables.vortices) taken.insert(vortex_column(problem.dimensions));
   for (const std::string& column : problem.columns()) {
@@ -190,6 +219,13 @@ void read_stage_output(const Entry& output, const Scope& scope, const Problem& p
       fields ? read_fields(*fields, scope) : default_fields(scope, defaults);
   observables.views = read_views(output.section("views"), scope, defaults, stage);
   require_few_outputs(stage);
+}
+
+void choose_vortex_fields(const Entry& output, Problem& problem) {
+  for (Stage& stage : problem.stages) {
+    if (std::optional<VortexSearch>& search = stage.observables.vortices)
+      search->fields = read_vortex_fields(output.require("vortices"), problem.state_fields());
+  }
 }
 
 }  // namespace quench::io

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from harness import errors, final, settings
+from harness import SPREAD, Workspace, errors, final, settings
 from restarts import Job
 
 AT_ONCE = "stage.1.duration=0"
@@ -113,4 +113,57 @@ def test_a_solve_that_has_become_the_last_stage_lists_its_vortices(work):
 def test_heat_has_no_vortices(heat):
     result = heat.call(heat.deck, *settings("output.vortices=true"))
     assert result.returncode == 2
-    assert "output.vortices: only [gpe]" in errors(result)[0]
+    assert "output.vortices: no field is complex" in errors(result)[0]
+
+
+# Only the start makes A and B complex. Their zeros lie at multiples of pi from these offsets.
+OWN_FIELDS = [
+    "grid.points=[33,27]",
+    "equations={n='laplacian(n)', A='-A', m=0, B='laplacian(B)'}",
+    "initial={n='cos(x - 1)', A='sin(x - 1) + i*sin(y - 2)', B='sin(x - 2) - i*sin(y - 0.1)'}",
+    "stage.1.duration=0.02",
+]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("method", ["stencil", "spectral"])
+def test_every_complex_field_of_equations_has_vortices(tmp_path, device, method, ranks):
+    work = Workspace(tmp_path, SPREAD)
+    changes = [*OWN_FIELDS, f"stage.1.method={method}", "output.vortices=true"]
+    run = work.run(*changes, device=device, ranks=ranks)
+    expected = [
+        (0.02, component, x + i * np.pi, y + j * np.pi, 0, sign * (-1) ** (i + j))
+        for component, x, y, sign in [(2, 1, 2, 1), (4, 2, 0.1, -1)]
+        for j in (0, 1)
+        for i in (0, 1)
+    ]
+    found = np.array(vortices(run).tolist())[8:]
+    in_order = found[np.lexsort([found[:, 2].round(), found[:, 3].round(), found[:, 1]])]
+    assert in_order == pytest.approx(np.array(expected), abs=2e-3)
+    assert final(run)["vortex_count"] == 8
+
+
+@pytest.mark.parametrize("method", ["stencil", "spectral"])
+@pytest.mark.parametrize("where", ["n < -0.9", "dx(dx(n)) > 0.9 and abs(A) > 0"])
+def test_a_search_may_name_its_field_and_read_a_real_one(tmp_path, device, method, where):
+    search = f"output.vortices={{fields='A', where='{where}'}}"
+    changes = [*OWN_FIELDS, f"stage.1.method={method}", AT_ONCE, search]
+    found = vortices(Workspace(tmp_path, SPREAD).run(*changes, device=device, ranks=3))
+    assert found["component"].tolist() == [2, 2]
+    assert found["x"] == pytest.approx(1 + np.pi, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (["output.vortices=true"], "no field is complex"),
+        ([*OWN_FIELDS, "output.vortices.fields=['A', 'n']"], "n is real"),
+        ([*OWN_FIELDS, "output.vortices.fields=psi"], "that evolve (n, A, m, B)"),
+        ([*OWN_FIELDS, "output.vortices.fields=[]"], "expected a field"),
+    ],
+)
+def test_only_a_complex_field_can_be_searched(tmp_path, changes, cause):
+    work = Workspace(tmp_path, SPREAD)
+    result = work.call("check", work.deck, *settings(*changes))
+    assert result.returncode == 2
+    assert cause in errors(result)[0]

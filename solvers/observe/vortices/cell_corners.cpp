@@ -14,19 +14,20 @@ void CellCorners::take(std::span<Field* const> fields) {
   }
   if (domain_.ranks().size() == 1) return;
   if (!domain_.split().is_slabs()) {
-    if (!halos_) halos_.emplace(domain_, periodic_axes(boundaries_), fields.front()->type());
+    if (!halos_)
+      halos_.emplace(domain_, periodic_axes(boundaries_), ArrayType{kComplex, domain_.precision()});
     halos_->fill(fields_, own_.count, 1);
     return;
   }
   cut_axis_ = domain_.split().split_axis(layout);
-  fetch_next_layers();
+  fetch_next_layers(fields);
 }
 
-void CellCorners::fetch_next_layers() {
-  const ArrayType type{kComplex, domain_.precision()};
+void CellCorners::fetch_next_layers(std::span<Field* const> fields) {
   const Block layer = own_.slice(cut_axis_.value(), 0, 1);
-  const Index bytes = type.bytes(layer.count) * std::ssize(fields_);
-  if (!copy_) copy_ = domain_.backend().prepare_copy(type, type);
+  // A real layer gets the room of a complex one, which keeps the next one aligned.
+  const Index room = ArrayType{kComplex, domain_.precision()}.bytes(layer.count);
+  const Index bytes = room * std::ssize(fields_);
   domain_.backend().synchronize();
   if (bytes > staging_bytes_) {
     mpi_staging_ = domain_.transport().allocate_mpi_staging(2 * bytes);
@@ -35,12 +36,16 @@ void CellCorners::fetch_next_layers() {
   const std::span send_buffer(mpi_staging_.get(), bytes);
   const std::span recv_buffer(mpi_staging_.get() + bytes, bytes);
   next_layers_.clear();
-  for (Index offset = 0; const View& field : fields_) {
-    copy_->run(
-        {layer, std::array{View::dense(&send_buffer[offset], type, layer.count), field}, {}});
+  for (Index offset = 0; Field * field : fields) {
+    const ArrayType type = field->type();
+    std::unique_ptr<Operation>& copy = copies_[type.complex];
+    if (!copy) copy = domain_.backend().prepare_copy(type, type);
+    copy->run({layer,
+               std::array{View::dense(&send_buffer[offset], type, layer.count), field->view()},
+               {}});
     next_layers_.push_back(
         View::dense(&recv_buffer[offset], type, layer.count).strided(cut_axis_.value(), 0));
-    offset += type.bytes(layer.count);
+    offset += room;
   }
   domain_.backend().synchronize();
   const int rank = domain_.ranks().rank();

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <complex>
 #include <limits>
-#include <set>
 
 #include "solvers/observe/vortices/plaquette.hpp"
 
@@ -32,14 +31,15 @@ Value offset_above_rounding(Precision precision) {
   return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, kPeakOfAll);
 }
 
-std::vector<int> derived_read_by_where(const Stage& stage, const Variables& variables) {
+std::map<int, bool> derived_read_by_where(const Stage& stage, const Variables& variables) {
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
   if (!where) return {};
-  std::set<int> read;
+  std::map<int, bool> read;
   for (const Expr& node : formula::post_order(std::array{resolver(variables)(where->value.re)})) {
-    if (kDerived.is_loaded_by(node)) read.insert(ArgName::of(node).index);
+    if (kDerived.is_loaded_by(node))
+      read.emplace(ArgName::of(node).index, node.leaf().type.complex);
   }
-  return {read.begin(), read.end()};
+  return read;
 }
 
 // One plaquette, in each of the fields.
@@ -67,7 +67,7 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
   Rewriter without_phases([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kLoad) return std::nullopt;
     const int field = ArgName::of(node).index;
-    if (kDerived.is_loaded_by(node)) return mean_of(node);
+    if (kDerived.is_loaded_by(node) || !node.leaf().type.complex) return mean_of(node);
     if (node.leaf().re_or_im != 0) return 0;
     return Expr::apply(Op::kSqrt,
                        field == component ? background : faces.components.at(field).mean_density());
@@ -106,40 +106,42 @@ const char* vortex_column(int dimensions) {
 }
 
 VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& variables,
-                           int components)
+                           std::span<const NamedFormula> state)
     : domain_(domain),
       corners_(domain, stage.boundaries),
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
+      searched_(stage.observables.vortices.value().fields),
       derived_read_(derived_read_by_where(stage, variables)),
       background_(domain) {
   // The corners are those of the components, then the background density, then the derived fields.
-  const auto face_of = [&](int field, int normal, const Value& offset = 0) {
-    return Plaquette(stage.grid, field, normal, offset);
+  const auto components = static_cast<int>(state.size());
+  const auto face_of = [&](int field, bool complex, int normal, const Value& offset = 0) {
+    return Plaquette(stage.grid, field, complex, normal, offset);
   };
   KernelSpec extremes{"vortex_extremes"};
-  for (int a = 0; a < components; ++a) {
+  for (const int a : searched_) {
     KernelSpec marking{"vortex_marks"};
     Expr steepest = 0;
     Expr amount = 0;
     for (const int normal : normals_) {
       Plaquettes faces;
       for (int field = 0; field < components; ++field)
-        faces.components.push_back(face_of(field, normal));
-      for (int field = components; const int derived : derived_read_)
-        faces.derived.emplace(derived, face_of(++field, normal));
+        faces.components.push_back(face_of(field, state[field].formula.value.complex, normal));
+      for (int field = components; const auto& [derived, complex] : derived_read_)
+        faces.derived.emplace(derived, face_of(++field, complex, normal));
       steepest = max(steepest, faces.components[a].gradient_squared());
       const Plaquette& face = faces.components[a] =
-          face_of(a, normal, offset_above_rounding(domain.precision()));
+          face_of(a, kComplex, normal, offset_above_rounding(domain.precision()));
       const Expr winding = face.winding();
       const Expr counted =
-          is_counted(stage, variables, faces, face_of(components, normal), a, normal);
+          is_counted(stage, variables, faces, face_of(components, kComplex, normal), a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
       marking.outputs.push_back({kMarks[std::ssize(marking.outputs)],
                                  {where(winding, counted * winding * face.place()[0], 0),
                                   where(winding, face.place()[1], 0)}});
     }
-    counters_.emplace_back(domain, KernelSpec{"vortex_count", {}, {sum_of(kAmount, amount)}});
-    markers_.emplace_back(domain, marking);
+    counters_.try_emplace(a, domain, KernelSpec{"vortex_count", {}, {sum_of(kAmount, amount)}});
+    markers_.try_emplace(a, domain, marking);
     for (const Expr& term : {abs_squared(CellCorners::corner_of(a, 0).value()), steepest})
       extremes.reductions.push_back(max_of(kExtreme[std::ssize(extremes.reductions)], term));
   }
@@ -152,8 +154,8 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
                           const Visit& visit) {
   constexpr double kReachesInBox = 16;  // at least
   const Grid& grid = domain_.grid();
-  // For each component: its peak density, and then the peak of its gradient's square.
-  std::vector<double> most(2 * state.fields.size());
+  // For each searched component: its peak density, and then the peak of its gradient's square.
+  std::vector<double> most(2 * searched_.size());
   corners_.take(state.fields);
   corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
     const Results found = extremes_->run_on(chunk, corners).local_results();
@@ -165,10 +167,11 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
   Field work = domain_.make_field(kComplex);
   FieldSet fields = state.fields;
   fields.push_back(&work);
-  for (const int derived : derived_read_) fields.push_back(&state.derived.at(derived));
-  for (std::size_t a = 0; a < state.fields.size(); ++a) {
-    const double peak = most[2 * a];
-    const double steepest = most[2 * a + 1];
+  for (const auto& [derived, complex] : derived_read_) fields.push_back(&state.derived.at(derived));
+  for (std::size_t i = 0; i < searched_.size(); ++i) {
+    const int a = searched_[i];
+    const double peak = most[2 * i];
+    const double steepest = most[2 * i + 1];
     if (!(steepest > 0)) continue;
     const Bindings scalars{clock, {kPeak, peak}, {kPeakOfAll, peak_of_all}};
     std::array<double, kAxes> reaches{};
@@ -179,7 +182,7 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
     background_.find(*fields[a], reaches, work);
     corners_.take(fields);
     corners_.visit(most_points, [&](const Block& chunk, Bindings& corners) {
-      visit(static_cast<int>(a), chunk, corners.add(scalars));
+      visit(a, chunk, corners.add(scalars));
     });
   }
 }
@@ -187,7 +190,7 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
 double VortexFinder::amount(const State& state, const Clock& clock) {
   double sum = 0;
   search(state, clock, kAllPoints, [&](int a, const Block& chunk, const Bindings& bindings) {
-    sum += counters_[a].run_on(chunk, bindings).local_results()[kAmount];
+    sum += counters_.at(a).run_on(chunk, bindings).local_results()[kAmount];
   });
   return domain_.ranks().allreduce(sum, ReduceOp::kSum);
 }
@@ -226,7 +229,7 @@ std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
     for (Index i = 0; i < std::ssize(normals_); ++i)
       bindings.add(kMarks[i],
                    View::dense(marks_.get() + i * kMark.bytes(chunk.count), kMark, chunk.count));
-    markers_[a].run_on(chunk, bindings);
+    markers_.at(a).run_on(chunk, bindings);
     domain_.backend().synchronize();
     read_marks(a, chunk, found);
   });

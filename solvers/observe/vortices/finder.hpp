@@ -8,7 +8,7 @@
 namespace quench {
 
 struct Vortex {
-  int component;
+  int component;  // the field's place in the state
   std::array<double, kAxes> at;
   int charge;  // the winding number about the plaquette's normal
 };
@@ -22,8 +22,10 @@ class VortexFinder {
   // The number of complex work fields that the search takes from the domain.
   static int work_fields(bool is_spectral) { return is_spectral ? 1 : 3; }
 
-  // The stage must look for vortices. The state's fields are the components.
-  VortexFinder(Domain& domain, const Stage& stage, const Variables& variables, int components);
+  // The stage must look for vortices. `state` describes the state's fields, which are the
+  // components.
+  VortexFinder(Domain& domain, const Stage& stage, const Variables& variables,
+               std::span<const NamedFormula> state);
 
   // The number of vortices in 2D, and the length of their lines in 3D.
   double amount(const State& state, const Clock& clock);
@@ -40,11 +42,13 @@ class VortexFinder {
   Domain& domain_;
   CellCorners corners_;
   std::vector<int> normals_;
-  std::vector<int> derived_read_;  // the derived fields that `where` reads
+  std::vector<int> searched_;  // the components
+  std::map<int, bool>
+      derived_read_;  // the derived fields that `where` reads: whether each is complex
   std::optional<Kernel> extremes_;
   BackgroundDensity background_;
-  std::vector<Kernel> counters_;  // by component
-  std::vector<Kernel> markers_;   // by component
+  std::map<int, Kernel> counters_;  // by component
+  std::map<int, Kernel> markers_;   // by component
   Buffer marks_;
 };
 

@@ -20,15 +20,15 @@ Expr crossing(const Value& a, const Value& b) {
 
 }  // namespace
 
-Plaquette::Plaquette(const Grid& grid, int field, int normal, const Value& offset) {
+Plaquette::Plaquette(const Grid& grid, int field, bool complex, int normal, const Value& offset) {
   constexpr int kNewtonSteps = 3;
   constexpr double kMargin = 1e-3;
   const auto [a, b] = axes_of(normal);
   spacing_ = {grid.spacing(a), grid.spacing(b), grid.spacing(normal)};
   for (AxisSet i = 0; i < near_.size(); ++i) {
     const AxisSet corner = i % 2 * axis_bit(a) | i / 2 * axis_bit(b);
-    near_[i] = CellCorners::corner_of(field, corner).value() - offset;
-    far_[i] = CellCorners::corner_of(field, corner | axis_bit(normal)).value() - offset;
+    near_[i] = CellCorners::corner_of(field, corner).as(complex).value() - offset;
+    far_[i] = CellCorners::corner_of(field, corner | axis_bit(normal)).as(complex).value() - offset;
   }
   // Newton's method finds the zero of the bilinear field.
   for (int step = 0; step < kNewtonSteps; ++step) {

@@ -8,7 +8,7 @@ namespace quench {
 class Plaquette {
  public:
   // `offset` is subtracted from the field.
-  Plaquette(const Grid& grid, int field, int normal, const Value& offset);
+  Plaquette(const Grid& grid, int field, bool complex, int normal, const Value& offset);
 
   // The face's two axes, in right-handed order with its normal.
   static std::array<int, 2> axes_of(int normal) {
