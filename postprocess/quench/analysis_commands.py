@@ -1,4 +1,4 @@
-"""The commands of quench-post that analyse a condensate. Their docstrings are their help.
+"""The commands of quench-post for vortices, momenta and spectra. Their docstrings are their help.
 
 Each command imports what it needs itself, since SciPy and VTK are slow to import.
 """
@@ -16,6 +16,8 @@ from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
 from quench.pictures.scenes import Camera
 from quench.run import Run
+
+SPECTRA = ("kinetic", "power", "energy")
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,13 @@ def vortices(run: Run, options: Namespace) -> None:
 
 
 def momentum(run: Run, options: Namespace) -> None:
-    """write and draw the momentum distribution of each component"""
+    """write and draw the momentum distribution of each component, or of a complex field"""
     from quench.analysis import momentum_distribution, momentum_profiles
     from quench.pictures.wavenumbers import draw_momentum
 
-    frame, targets = _frame_and_targets(run, options, "momentum")
-    distribution = momentum_distribution(run, frame)
+    frame = snapshot_or_state(run, options)
+    targets = _targets_for(run, options, frame, "momentum")
+    distribution = momentum_distribution(run, frame, options.name)
     profiles = momentum_profiles(distribution)
     _write_table(targets.table, profiles)
     if targets.picture:
@@ -62,20 +65,36 @@ def momentum(run: Run, options: Namespace) -> None:
 
 
 def spectrum(run: Run, options: Namespace) -> None:
-    """write and draw the kinetic energy's compressible, incompressible and quantum spectra"""
-    from quench.analysis import kinetic_spectra
-    from quench.pictures.wavenumbers import draw_spectra
+    """write and draw a field's power spectrum, a 2D flow's E(k), or a wave's kinetic spectra"""
+    from quench.analysis import energy_spectrum, kinetic_spectra, power_spectrum
+    from quench.pictures.wavenumbers import draw_field_spectra, draw_spectra
 
-    frame, targets = _frame_and_targets(run, options, "spectrum")
-    spectra = kinetic_spectra(run, frame)
+    frame = snapshot_or_state(run, options)
+    kind = options.kind or _usual_spectrum(run, frame, options.name)
+    analyse, draw, stem = {
+        "kinetic": (kinetic_spectra, draw_spectra, "spectrum"),
+        "power": (power_spectrum, draw_field_spectra, "power_spectrum"),
+        "energy": (energy_spectrum, draw_field_spectra, "energy_spectrum"),
+    }[kind]
+    targets = _targets_for(run, options, frame, stem)
+    spectra = analyse(run, frame, options.name)
     _write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
     if targets.picture:
-        save_picture(draw_spectra(run, spectra), targets.picture, options)
+        save_picture(draw(run, spectra), targets.picture, options)
 
 
-def _frame_and_targets(run: Run, options: Namespace, what: str) -> tuple[xr.Dataset, _Targets]:
-    frame = snapshot_or_state(run, options)
-    return frame, _Targets.of(run, options, f"{what}_{Path(frame.attrs['path']).stem}")
+def _usual_spectrum(run: Run, frame: xr.Dataset, name: str | None) -> str:
+    from quench.analysis.waves import complex_fields, is_complex
+
+    if run.components and name is None:
+        return "kinetic"
+    has_phase = is_complex(frame, name) if name else bool(complex_fields(frame))
+    return "kinetic" if has_phase and len(frame.dims) > 1 else "power"
+
+
+def _targets_for(run: Run, options: Namespace, frame: xr.Dataset, what: str) -> _Targets:
+    parts = (what, options.name, Path(frame.attrs["path"]).stem)
+    return _Targets.of(run, options, "_".join(filter(None, parts)))
 
 
 def _tracks(run: Run, options: Namespace) -> None:

@@ -136,15 +136,26 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     results = "a directory, or one .csv or picture; default: in DIR/analysis and DIR/pictures"
     vortices = command(analysis_commands.vortices, results)
     _add_period(vortices)
-    reach = "2D: the furthest that a vortex moves between two times; default: 4 sqrt(hbar dt/mass)"
+    reach = (
+        "2D: the furthest that a vortex moves between two times; default: 4 sqrt(hbar dt/mass) "
+        "in a condensate, and otherwise half the mean distance between vortices"
+    )
     vortices.add_argument("--reach", type=_positive, metavar="LENGTH", help=reach)
     time = "3D: draw the lines nearest to it, not the last"
     vortices.add_argument("--time", type=_number, metavar="T", help=time)
     _add_camera(vortices)
 
     momentum = command(analysis_commands.momentum, results)
+    waves = "default: a condensate's components, or the only complex field"
+    momentum.add_argument("name", nargs="?", metavar="FIELD", help=waves)
     _add_moment(momentum)
     spectrum = command(analysis_commands.spectrum, results)
+    spectrum.add_argument("name", nargs="?", metavar="FIELD", help=f"{waves}, or the only field")
+    kinds = (
+        "kinetic: of sound, vortices and quantum pressure, the default for a complex field in 2D "
+        "or 3D; power: of any field, the default for others; energy: E(k), if FIELD is a vorticity"
+    )
+    spectrum.add_argument("--kind", choices=analysis_commands.SPECTRA, help=kinds)
     _add_moment(spectrum)
 
     for parser in (plot, movie, render, vortices, momentum, spectrum):

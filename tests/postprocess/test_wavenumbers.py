@@ -122,7 +122,6 @@ def test_what_cannot_be_transformed_says_why(runs, work, post, tmp_path):
     strided = work.run("output.stride=2").directory
     refusals = {
         "is strided": strided,
-        "not a GPE run": runs("rod").directory,
         "no setup.json": ROOT / "tests/formats/1/gpe",
         "neither psi nor": work.run("output.fields=['density']").directory,
     }

@@ -32,9 +32,17 @@ def dimensions_of(run: Run) -> int:
     """The number of the grid's axes. Raises QuenchError unless the run lists its vortices."""
     if not (run.directory / "vortices.csv").is_file():
         raise QuenchError(
-            f"{run.directory} has no vortices.csv; a 2D or 3D GPE needs output.vortices = true"
+            f"{run.directory} has no vortices.csv; a complex field in 2D or 3D "
+            "needs output.vortices = true"
         )
     return len(run.stages[1].points)
+
+
+def component_names(run: Run) -> dict[int, str]:
+    """What each number in the column `component` stands for."""
+    if run.problem == "equations":
+        return dict(enumerate(run.deck["equations"], start=1))
+    return {number: f"component {number}" for number in range(1, run.components + 1)}
 
 
 def in_cells(places: Array, stage: Stage) -> Array:
@@ -45,6 +53,7 @@ def in_cells(places: Array, stage: Stage) -> Array:
 def read_faces(run: Run, start: float | None = None, end: float | None = None) -> Iterator[Faces]:
     """Yields the faces of each time at which the solver searched, even if it found none."""
     dimensions, stages = dimensions_of(run), run.stages
+    count = len(component_names(run))
     path = run.directory / "vortices.csv"
     tolerance = 1e-12 * max(
         abs(time) for stage in stages.values() for time in (stage.start, stage.end)
@@ -57,7 +66,7 @@ def read_faces(run: Run, start: float | None = None, end: float | None = None) -
         components, places = rows[:, 1].astype(int), rows[:, 2 : 2 + dimensions]
         candidates = _stages_at(stages, time, tolerance)
         stage = next((stage for stage in candidates if _fits(places, stage)), None)
-        if stage is None or ((components < 1) | (components > len(stage.mass))).any():
+        if stage is None or ((components < 1) | (components > count)).any():
             raise QuenchError(f"{path}: the rows at t = {time:g} fit no stage of setup.json")
         yield Faces(time, stage, components, places, rows[:, 5].astype(int))
 

@@ -5,25 +5,31 @@ import pandas as pd
 import xarray as xr
 from scipy import fft  # type: ignore[import-untyped, unused-ignore]
 
-from quench.analysis.waves import Shells, masses_in, read_psi, stage_of
+from quench.analysis.waves import Shells, name_of, read_field, stage_of, waves_in
 from quench.axes import AXES
 from quench.run import Run
 
 
-def momentum_distribution(run: Run, frame: xr.Dataset) -> xr.Dataset:
-    """Returns `density`, `density1` and so on over kx, ky and kz. Each integrates to its norm."""
+def momentum_distribution(run: Run, frame: xr.Dataset, field: str | None = None) -> xr.Dataset:
+    """Returns `density`, `density1` and so on over kx, ky and kz. Each integrates to its norm.
+
+    `field` names a complex field. The default is a condensate's components, or the only one.
+    """
     stage = stage_of(run, frame)
+    waves = waves_in(frame, stage, field)
     # Between walls the distribution is continuous, and it takes twice the points to hold it.
     shape = np.where(stage.periodic, 1, 2) * stage.points
     steps = 2 * np.pi / (shape * stage.spacing)
     names = [f"k{axis}" for axis in AXES[: len(shape)]]
-    found = xr.Dataset(coords={"t": float(frame.t)})
+    found = xr.Dataset(coords={"t": float(frame.t)}, attrs={"field": name_of(waves)})
     for name, count, step in zip(names, shape, steps, strict=True):
         found.coords[name] = (name, step * (np.arange(count) - count // 2), {"spacing": step})
-    for suffix in masses_in(frame, stage):
-        density = np.abs(fft.fftn(read_psi(frame, suffix), shape.tolist(), overwrite_x=True)) ** 2
+    for wave in waves:
+        density = (
+            np.abs(fft.fftn(read_field(frame, wave.field), shape.tolist(), overwrite_x=True)) ** 2
+        )
         density *= np.prod(stage.spacing**2 / (2 * np.pi))
-        found[f"density{suffix}"] = (names[::-1], fft.fftshift(density).T)
+        found[f"density{wave.suffix}"] = (names[::-1], fft.fftshift(density).T)
     if 1 < len(stage.mass) == len(found):
         found["density"] = sum(found.data_vars.values())
     return found

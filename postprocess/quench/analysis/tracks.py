@@ -49,7 +49,8 @@ def vortex_tracks(
 ) -> VortexTracks:
     """Links the vortices into tracks. A vortex moves at most `reach` from one time to the next.
 
-    By default `reach` is 4 sqrt(hbar dt / mass), and at least two cells.
+    By default `reach` is 4 sqrt(hbar dt / mass) in a condensate, and otherwise half the mean
+    distance between the vortices. It is at least two cells.
     """
     if dimensions_of(run) != 2:
         raise QuenchError("vortices have tracks only in 2D; in 3D they form lines")
@@ -78,9 +79,14 @@ def vortex_tracks(
 
 
 def _default_reach(before: Faces, now: Faces, component: int) -> float:
-    """The furthest move in dt: a pair that annihilates then starts sqrt(hbar dt / mass) apart."""
-    spread = np.sqrt(now.stage.hbar * (now.time - before.time) / now.stage.mass[component - 1])
-    return float(max(4 * spread, 2 * before.stage.spacing.max(), 2 * now.stage.spacing.max()))
+    """The furthest that a vortex is taken to move between two times."""
+    stage = now.stage
+    if stage.mass:  # a pair that annihilates within dt starts sqrt(hbar dt / mass) apart
+        reach = 4 * np.sqrt(stage.hbar * (now.time - before.time) / stage.mass[component - 1])
+    else:  # no speed is known, but a longer move could not be told from a neighbour's
+        count = max(np.count_nonzero(faces.components == component) for faces in (before, now))
+        reach = np.sqrt(stage.sides.prod() / count) / 2
+    return float(max(reach, 2 * before.stage.spacing.max(), 2 * now.stage.spacing.max()))
 
 
 def _continue_tracks(before: _Moment, moment: _Moment, reach: float | None) -> None:

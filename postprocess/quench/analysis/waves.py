@@ -1,23 +1,24 @@
-"""What the Fourier analyses share: a frame's wave functions, and shells of wavenumbers."""
+"""What the Fourier analyses share: a frame's fields, and shells of wavenumbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from quench.axes import AXES
+from quench.axes import AXES, CARTESIAN
 from quench.errors import QuenchError
-from quench.frames import suffixes
+from quench.frames import field_of, stored_in, suffixes
 from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
 
 
 def stage_of(run: Run, frame: xr.Dataset) -> Stage:
-    """The frame's stage. Raises QuenchError unless the frame has a condensate's whole grid."""
-    if run.problem != "gpe":
-        raise QuenchError(f"{run.directory} is not a GPE run, so it has no wave function")
+    """The frame's stage. Raises QuenchError unless the frame has all of a uniform grid."""
     stage = run.stages[frame.attrs["stage"]]
+    if any(stage.graded) or stage.geometry != CARTESIAN:
+        raise QuenchError("a Fourier transform needs equal cells and a Cartesian grid")
     if frame.attrs["view"]:
         raise QuenchError("a view lacks axes that this needs; take a snapshot or a state")
     if tuple(frame.sizes.get(axis) for axis in AXES[: len(stage.points)]) != stage.points:
@@ -28,25 +29,67 @@ def stage_of(run: Run, frame: xr.Dataset) -> Stage:
     return stage
 
 
-def masses_in(frame: xr.Dataset, stage: Stage) -> dict[str, float]:
-    """The masses of the components whose wave functions the frame has, by their suffix."""
-    everything = dict(zip(suffixes(len(stage.mass)), stage.mass, strict=True))
-    found = {suffix: mass for suffix, mass in everything.items() if f"psi{suffix}" in frame}
-    if not found:
-        raise QuenchError(
-            f"{frame.attrs['path']} has neither psi nor density and phase; take a state (--state)"
-        )
-    return found
+def is_complex(frame: xr.Dataset, field: str) -> bool:
+    return field_of(frame, field).dtype.kind == "c"
 
 
-def read_psi(frame: xr.Dataset, suffix: str) -> Array:
-    """A copy of a wave function with x as its first axis, in the double precision that SI needs."""
-    psi = np.array(
-        frame[f"psi{suffix}"].transpose(*AXES, missing_dims="ignore"), complex, order="C"
-    )
-    if not np.isfinite(psi).all():
-        raise QuenchError(f"psi{suffix} in {frame.attrs['path']} is not finite")
-    return psi
+def complex_fields(frame: xr.Dataset) -> list[str]:
+    return [name for name in map(str, frame.data_vars) if is_complex(frame, name)]
+
+
+def sole_field(frame: xr.Dataset) -> str:
+    """For a request that names no field: the frame's only complex field, or its only field."""
+    if len(names := complex_fields(frame)) == 1:
+        return names[0]
+    return _sole(frame, [name for name in stored_in(frame) if name != "solid"], "fields")
+
+
+def _sole(frame: xr.Dataset, names: list[str], what: str) -> str:
+    if len(names) != 1:
+        listed = ", ".join(names)
+        raise QuenchError(f"{frame.attrs['path']} has the {what} {listed}; name one of them")
+    return names[0]
+
+
+@dataclass(frozen=True)
+class Wave:
+    """A complex field that is analysed as a wave function."""
+
+    field: str
+    suffix: str = ""  # of the results' names
+    mass: float = 1
+
+
+def waves_in(frame: xr.Dataset, stage: Stage, field: str | None) -> list[Wave]:
+    """The named field; or a condensate's components; or the frame's only complex field."""
+    masses = zip(suffixes(len(stage.mass)), stage.mass, strict=False)
+    components = [Wave(f"psi{suffix}", suffix, mass) for suffix, mass in masses]
+    path = frame.attrs["path"]
+    if field is not None:
+        if not is_complex(frame, field):
+            raise QuenchError(f"{field} is real, so it has no phase; take its power spectrum")
+        own = [wave for wave in components if wave.field == field]
+        return own or [Wave(field, mass=stage.mass[0] if stage.mass else 1)]
+    if components:
+        if found := [wave for wave in components if wave.field in frame]:
+            return found
+        raise QuenchError(f"{path} has neither psi nor density and phase; take a state (--state)")
+    if names := complex_fields(frame):
+        return [Wave(_sole(frame, names, "complex fields"))]
+    raise QuenchError(f"{path} has no complex field; a real one has only a power spectrum")
+
+
+def name_of(waves: Sequence[Wave]) -> str:
+    return ", ".join(wave.field for wave in waves)
+
+
+def read_field(frame: xr.Dataset, field: str) -> Array:
+    """A copy of a field with x as its first axis, in the double precision that SI needs."""
+    kind = complex if is_complex(frame, field) else float
+    values = np.array(frame[field].transpose(*AXES, missing_dims="ignore"), kind, order="C")
+    if not np.isfinite(values).all():
+        raise QuenchError(f"{field} in {frame.attrs['path']} is not finite")
+    return values
 
 
 class Shells:
@@ -63,3 +106,13 @@ class Shells:
     def spectrum(self, of_modes: Array) -> Array:
         """Bins a value for each mode into shells, so that the integral over k is their sum."""
         return np.bincount(self._shell_of_mode, of_modes.ravel()) / self.width
+
+    def dataset(
+        self, spectra: Mapping[str, Array], integral: str, frame: xr.Dataset, field: str
+    ) -> xr.Dataset:
+        """The spectra over k. `integral` names the attribute that holds each one's integral."""
+        return xr.Dataset(
+            {name: ("k", own, {integral: own.sum() * self.width}) for name, own in spectra.items()},
+            {"k": ("k", self.centres, {"spacing": self.width}), "t": float(frame.t)},
+            {"field": field},
+        )

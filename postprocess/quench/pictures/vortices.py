@@ -1,5 +1,7 @@
 """Pictures of vortex tracks and lines."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -9,6 +11,7 @@ from matplotlib.patches import Rectangle
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from quench.analysis import VortexLines, VortexTracks
+from quench.analysis.faces import component_names
 from quench.pictures.canvas import new_figure, set_heading
 from quench.pictures.colours import of_component
 from quench.pictures.scenes import Camera, new_scene
@@ -18,25 +21,34 @@ CHARGES = {1: ("tab:red", "charge +1"), -1: ("tab:blue", "charge \N{MINUS SIGN}1
 EVENTS = {"birth": "*", "annihilation": "x"}
 
 
+def _shown_components(run: Run, with_vortices: Iterable[int]) -> dict[int, str]:
+    """A condensate's components, or those fields of [equations] that have vortices, by number."""
+    names = component_names(run)
+    if run.components == 1:
+        return {1: ""}
+    return names if run.components else {n: names[n] for n in sorted(set(with_vortices))}
+
+
 def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     """A map for each component. A dot marks where a vortex was last seen."""
     low = np.min([stage.lower for stage in found.stages], axis=0)
     high = np.max([stage.upper for stage in found.stages], axis=0)
     shape = (high - low)[1] / (high - low)[0]
-    count = run.components
+    titles = _shown_components(run, found.points["component"]) or {1: ""}
+    count = len(titles)
     columns = min(count, 3)
     rows, width = -(-count // columns), 5.5 if count == 1 else 4
     height = width * float(np.clip(shape, 0.3, 1.4))
     figure = new_figure(columns * (width + 0.7) + 1.4, rows * (height + 0.7) + 0.8)
-    for number in range(1, count + 1):
-        axes = figure.add_subplot(rows, columns, number)
+    for place, (number, title) in enumerate(titles.items(), start=1):
+        axes = figure.add_subplot(rows, columns, place)
         _draw_tracks_of(axes, found, number)
         for stage in found.stages:
             (x, y), (across, up) = stage.lower, stage.sides
             axes.add_patch(Rectangle((x, y), across, up, fill=False, edgecolor="0.7"))
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x", ylabel="y")
         axes.set_aspect("equal" if 1 / 8 <= shape <= 8 else "auto")
-        axes.set_title(f"component {number}" if count > 1 else "", fontsize="medium")
+        axes.set_title(title, fontsize="medium")
     keys = [Line2D([], [], color=colour, label=label) for colour, label in CHARGES.values()]
     for event, marker in EVENTS.items():
         if (found.events["event"] == event).any():
@@ -74,17 +86,17 @@ def draw_lines(run: Run, found: VortexLines, camera: Camera) -> Figure:
         low, high = points.min(axis=0), points.max(axis=0)
     figure, axes, unit = new_scene(low, high, camera)
     lines, owners = found.lines, found.polylines.owners
+    labels = _shown_components(run, lines["component"])
     if len(lines):
-        hues = lines["component"].to_numpy()[owners] if run.components > 1 else owners + 1
+        hues = lines["component"].to_numpy()[owners] if len(labels) > 1 else owners + 1
         paths = [piece / unit for piece in found.polylines.pieces()]
         width = float(np.clip(10 / np.sqrt(len(lines)), 0.4, 2))
         colours = list(map(of_component, hues))
         axes.add_collection(
             Line3DCollection(paths, colors=colours, linewidths=width), autolim=False
         )
-    if run.components > 1:
-        numbers = range(1, run.components + 1)
-        keys = [Line2D([], [], color=of_component(n), label=f"component {n}") for n in numbers]
+    if len(labels) > 1:
+        keys = [Line2D([], [], color=of_component(n), label=labels[n]) for n in labels]
         axes.legend(handles=keys, fontsize="small", loc="upper left")
     about = f"lines: {len(lines)}, closed: {lines['closed'].sum()}"
     axes.set_title(f"{about}, total length: {lines['length'].sum():.4g}", fontsize="medium")

@@ -1,4 +1,4 @@
-"""Pictures of momentum distributions and energy spectra."""
+"""Pictures of momentum distributions and spectra."""
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from quench.run import Run
 # How far below its peak a logarithmic scale goes. Further down lies mostly rounding.
 DEPTH_OF_MOMENTA = 1e-6
 DEPTH_OF_SPECTRA = 1e-10
+DEPTH_OF_FIELD_SPECTRA = 1e-14
 
 
 def draw_momentum(run: Run, distribution: xr.Dataset, profiles: pd.DataFrame) -> Figure:
@@ -29,7 +30,7 @@ def draw_momentum(run: Run, distribution: xr.Dataset, profiles: pd.DataFrame) ->
         _draw_profiles(row[-1], profiles[profiles["along"] != "radial"], name)
         if has_map:
             _draw_map(figure, row[0], distribution[name])
-    set_heading(figure, f"{run.title}, t = {float(distribution.t):.6g}")
+    _set_heading(figure, run, distribution)
     return figure
 
 
@@ -50,8 +51,30 @@ def draw_spectra(run: Run, spectra: xr.Dataset) -> Figure:
         axes.set(xscale="log", xlabel="k", ylabel="kinetic energy per unit of k")
         axes.set_title(f"component {number}" if number else "", fontsize="medium")
         axes.legend(fontsize="small", loc="lower left")
-    set_heading(figure, f"{run.title}, t = {float(spectra.t):.6g}")
+    _set_heading(figure, run, spectra)
     return figure
+
+
+def draw_field_spectra(run: Run, spectra: xr.Dataset) -> Figure:
+    """A panel for each variable of a power spectrum or an energy spectrum, with its integral."""
+    figure = new_figure(5.2 * len(spectra), 4.4)
+    for place, (name, values) in enumerate(spectra.isel(k=slice(1, None)).items(), start=1):
+        axes = figure.add_subplot(1, len(spectra), place)
+        shown = values.dropna("k")  # a shell without modes has no mean
+        axes.plot(shown.k.values, shown.values, ".-", markersize=3)
+        _set_log_scale(axes, shown.values, DEPTH_OF_FIELD_SPECTRA)
+        label = str(name).replace("_", " ")
+        if "total" in values.attrs:
+            axes.set_title(f"mean {label}: {values.attrs['total']:.4g}", fontsize="medium")
+            label += " per unit of k"
+        axes.set(xscale="log", xlabel="k", ylabel=label)
+    _set_heading(figure, run, spectra)
+    return figure
+
+
+def _set_heading(figure: Figure, run: Run, data: xr.Dataset) -> None:
+    parts = (run.title, data.attrs.get("field"), f"t = {float(data.t):.6g}")
+    set_heading(figure, ", ".join(filter(None, parts)))
 
 
 def _of_components(data: xr.Dataset) -> list[str]:
