@@ -19,6 +19,7 @@ from quench.columns import measured
 from quench.compare import compare as compare_runs
 from quench.errors import QuenchError, UnknownNameError
 from quench.files import atomic_write, require_not_of_a_run
+from quench.frames import has_field
 from quench.movie import write_movie
 from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_diagnostics
@@ -136,7 +137,7 @@ def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
 
     frame, style = _frame(run, options), _style(options)
     for name in names:
-        if name not in frame.data_vars:
+        if not has_field(frame, name):
             others = [column for column in columns if column != name]
             raise UnknownNameError("field or column", name, [*frame.data_vars, *others])
     if options.history:

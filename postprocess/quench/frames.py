@@ -1,5 +1,7 @@
 """Opens a snapshot, a view's frame or a state as an xarray Dataset."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from quench.axes import AXES, CARTESIAN, FACES_SUFFIX
 from quench.errors import require_known, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
 from quench.versions import OpenedFile
+
+_PARTS: dict[str, Callable[[Array], Array]] = {"abs": np.abs, "re": np.real, "im": np.imag}
+_PART_OF_FIELD = re.compile(rf"({'|'.join(_PARTS)})\((\w+)\)")
 
 
 def open_frame(path: Path, components: int = 1) -> xr.Dataset:
@@ -48,9 +53,18 @@ def is_sum(frame: xr.Dataset) -> bool:
     return str(frame.attrs["view"]).startswith("sum")
 
 
+def has_field(frame: xr.Dataset, name: str) -> bool:
+    part = _PART_OF_FIELD.fullmatch(name)
+    return name in frame.data_vars or (part is not None and part[2] in frame.data_vars)
+
+
 def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
-    require_known("field", [name], frame.data_vars)
-    return frame[name]
+    """A field, or a part of one: `abs(A)`, `re(A)` or `im(A)`."""
+    if name in frame.data_vars or not (part := _PART_OF_FIELD.fullmatch(name)):
+        require_known("field", [name], frame.data_vars)
+        return frame[name]
+    whole = field_of(frame, part[2])
+    return xr.DataArray(derived(_PARTS[part[1]], whole.variable), whole.coords, name=name)
 
 
 def density_for(frame: xr.Dataset, name: str) -> str | None:

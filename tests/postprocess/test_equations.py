@@ -37,6 +37,16 @@ def test_a_line_has_a_history_of_each_field(runs):
     assert labels(draw_history(run, run.snapshots)) == {"u", "phase of A"}
 
 
+def test_the_parts_of_a_complex_field_can_be_drawn(runs, post, tmp_path):
+    run = runs("own_line")
+    figure = draw_fields(run, run.snapshots[0], ["abs(A)", "im(A)"])
+    (modulus,), (imaginary,) = (axes.lines for axes in figure.axes)
+    assert modulus.get_ydata() == pytest.approx(1)
+    assert imaginary.get_ydata() == pytest.approx(np.sin(imaginary.get_xdata()))
+    post("plot", run.directory, "re(A)", "--history", "-o", tmp_path / "a.png", "--dpi", 30)
+    assert "no field" in post("plot", run.directory, "abs(B)", status=2).err
+
+
 def test_a_stencil_has_no_spectral_tail_to_draw(runs):
     run = runs("stencil_cloud")
     assert run.diagnostics["spectral_tail"].isna().all()

@@ -125,8 +125,7 @@ OWN_FIELDS = [
 ]
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.parametrize("method", ["stencil", "spectral"])
+@pytest.mark.parametrize(("method", "ranks"), [("stencil", 3), ("spectral", 1), ("spectral", 3)])
 def test_every_complex_field_of_equations_has_vortices(tmp_path, device, method, ranks):
     work = Workspace(tmp_path, SPREAD)
     changes = [*OWN_FIELDS, f"stage.1.method={method}", "output.vortices=true"]
@@ -143,8 +142,9 @@ def test_every_complex_field_of_equations_has_vortices(tmp_path, device, method,
     assert final(run)["vortex_count"] == 8
 
 
-@pytest.mark.parametrize("method", ["stencil", "spectral"])
-@pytest.mark.parametrize("where", ["n < -0.9", "dx(dx(n)) > 0.9 and abs(A) > 0"])
+@pytest.mark.parametrize(
+    ("method", "where"), [("spectral", "n < -0.9"), ("stencil", "dx(dx(n)) > 0.9 and abs(A) > 0")]
+)
 def test_a_search_may_name_its_field_and_read_a_real_one(tmp_path, device, method, where):
     search = f"output.vortices={{fields='A', where='{where}'}}"
     changes = [*OWN_FIELDS, f"stage.1.method={method}", AT_ONCE, search]

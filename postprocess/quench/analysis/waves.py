@@ -86,7 +86,8 @@ def name_of(waves: Sequence[Wave]) -> str:
 def read_field(frame: xr.Dataset, field: str) -> Array:
     """A copy of a field with x as its first axis, in the double precision that SI needs."""
     kind = complex if is_complex(frame, field) else float
-    values = np.array(frame[field].transpose(*AXES, missing_dims="ignore"), kind, order="C")
+    ordered = field_of(frame, field).transpose(*AXES, missing_dims="ignore")
+    values = np.array(ordered, kind, order="C")
     if not np.isfinite(values).all():
         raise QuenchError(f"{field} in {frame.attrs['path']} is not finite")
     return values

@@ -12,7 +12,7 @@ from matplotlib.image import PcolorImage
 
 from quench.axes import AXES, CARTESIAN, edges_of, has_graded_axis
 from quench.errors import QuenchError
-from quench.frames import density_for, family_of, field_of, is_phase, is_sum, stored_in
+from quench.frames import density_for, family_of, field_of, has_field, is_phase, is_sum, stored_in
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
@@ -111,7 +111,7 @@ class FieldPicture:
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
             place = self._cuts[0].describe(self._example)
-            is_complex = self._example[quantity.name].dtype.kind == "c"
+            is_complex = field_of(self._example, quantity.name).dtype.kind == "c"
             label = _label_of(quantity.name, is_complex, place, geometry)
             for cut, sample, shape, axes in zip(self._cuts, samples, shapes, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
@@ -207,7 +207,7 @@ def draw_fields(
 
 def require_alike(frame: xr.Dataset, example: xr.Dataset, names: Sequence[str]) -> None:
     """Raises QuenchError if a frame lacks the example's fields or axes, as after a resume."""
-    lacking = [f"no field {name}" for name in names if name not in frame.data_vars]
+    lacking = [f"no field {name}" for name in names if not has_field(frame, name)]
     if lacking or set(frame.dims) != set(example.dims):
         raise QuenchError(
             f"{frame.attrs['path']}, at t = {float(frame.t):g}, has "

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from quench.axes import edges_of, is_graded, spacing_of
 from quench.errors import QuenchError, require_known
 from quench.files import with_progress
-from quench.frames import density_for, field_of
+from quench.frames import density_for, field_of, has_field
 from quench.lazy import Array
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
 from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
@@ -35,7 +35,7 @@ def draw_history(
         raise QuenchError(f"isotherms need the field {TEMPERATURE}, and not a sum of it")
     if style.isotherms is not None and TEMPERATURE not in needed:
         needed.append(TEMPERATURE)
-    require_known("field", needed, last.data_vars)
+    require_known("field", (name for name in needed if not has_field(last, name)), last.data_vars)
 
     def line_of(array: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
         values = cut.of(array, mask)
@@ -47,7 +47,7 @@ def draw_history(
         widen(box, frame)
         places.add(cut.describe(frame))
         mask = solid_mask_of(run, frame)
-        lines.append(xr.Dataset({name: line_of(frame[name], mask) for name in needed}))
+        lines.append(xr.Dataset({name: line_of(field_of(frame, name), mask) for name in needed}))
     cut.require_within(box)
     lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
