@@ -235,6 +235,7 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   do {
     read_problem(root, *equation, path.parent_path(), tables, resumes, deck);
   } while (equation->start_over());
+  choose_vortex_fields(root.section("output"), *equation->problem());
   extract_operators(*equation->problem());
   deck.input_files = make_paths_absolute(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);

@@ -40,7 +40,7 @@ class GpeReader final : public EquationReader {
   [[nodiscard]] Conventions conventions() const override { return {hbar_, gpe::in_terms_of_psi}; }
 
   [[nodiscard]] OutputDefaults output_defaults() const override {
-    OutputDefaults defaults{{}, "density", names_of("phase"), true};
+    OutputDefaults defaults{{}, "density", names_of("phase")};
     for (int a = 0; a < problem_->components; ++a)
       defaults.snapshot_fields.insert(defaults.snapshot_fields.end(),
                                       {names_of("density")[a], defaults.angles[a]});

@@ -9,6 +9,7 @@
 #include "io/deck/document.hpp"
 #include "io/deck/parameter_files.hpp"
 #include "kernels/base/text.hpp"
+#include "kernels/formula/bessel.hpp"
 #include "kernels/formula/multipliers.hpp"
 
 namespace quench::io {
@@ -279,6 +280,15 @@ Value Scope::bind(const Definition& definition, formula::SizeLimit& limit) const
   const formula::Function any_noise{0, 1, 1,
                                     [this](const formula::Call& call) { return noise(call); }};
   try {
+    for (const Term& term : definition.syntax) {
+      if (term.kind == Term::Kind::kCall && formula::is_short_bessel_name(term.name) &&
+          !tables_.contains(term.name) &&
+          (definitions_.contains(term.name) || fields_.contains(term.name)))
+        throw FormulaError(
+            fmt::format("the deck's own '{}' hides the Bessel function; a product needs '*'",
+                        term.name),
+            term.position);
+    }
     return formula::bind_names(
         definition.syntax, [this](const Term& name) { return look_up(name); },
         stream_of(definition.entry),
@@ -309,7 +319,8 @@ Value Scope::look_up(const Term& name) const {
         name.position);
   }
   const std::string advice =
-      formula::functions().contains(name.name) || operators_.contains(name.name)
+      (formula::functions().contains(name.name) && !formula::is_short_bessel_name(name.name)) ||
+              operators_.contains(name.name)
           ? "; a function needs brackets"
           : formula::did_you_mean(name.name,
                                   names_in(definitions_, reserved_, physical_constants()));

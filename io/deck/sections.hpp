@@ -41,7 +41,6 @@ struct OutputDefaults {
   std::vector<std::string> snapshot_fields;
   std::string probed_field;
   std::vector<std::string> angles{};  // phases, which a view that sums leaves out
-  bool has_vortices = false;
 };
 
 std::vector<NamedFormula> default_fields(const Scope& scope, const OutputDefaults& defaults);
@@ -58,5 +57,9 @@ std::vector<OutputView> read_views(const Entry& views, const Scope& scope,
 // Sets the stage's observables, and the intervals that it does not set itself.
 void read_stage_output(const Entry& output, const Scope& scope, const Problem& problem,
                        const OutputDefaults& defaults, Stage& stage);
+
+// Completes the search for vortices. Which fields are complex is known only once the whole deck is
+// read.
+void choose_vortex_fields(const Entry& output, Problem& problem);
 
 }  // namespace quench::io

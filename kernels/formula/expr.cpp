@@ -106,8 +106,9 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
 // Whether an operation can turn finite arguments into NaN, or into an infinity that a later one may
 // turn into NaN.
 bool can_fail(Op op, const Expr& b) {
-  constexpr std::array kPartial{Op::kSqrt, Op::kLog, Op::kLog10, Op::kPower, Op::kAsin,
-                                Op::kAcos, Op::kExp, Op::kSinh,  Op::kCosh,  Op::kLookup};
+  constexpr std::array kPartial{Op::kSqrt, Op::kLog,    Op::kLog10,   Op::kPower,
+                                Op::kAsin, Op::kAcos,   Op::kExp,     Op::kSinh,
+                                Op::kCosh, Op::kLookup, Op::kBesselY, Op::kBesselI};
   if (op == Op::kDivide || op == Op::kMod) return !b.is_constant() || b.is(0);
   return std::ranges::count(kPartial, op) > 0;
 }

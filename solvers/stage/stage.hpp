@@ -64,6 +64,7 @@ struct OutputView {
 };
 
 struct VortexSearch {
+  std::vector<int> fields;  // their places in the state, in rising order
   std::optional<Formula> where;
 };
 

@@ -111,6 +111,16 @@ TEST_F(Nvrtc, CompilesEveryKernelOfARunWithoutWarnings) {
   }
 }
 
+TEST_F(Nvrtc, CompilesBesselFunctionsInEachPrecision) {
+  const Expr x = Expr::index(0);
+  const Expr sum = Expr::apply(Op::kBesselJ, x, 3) + Expr::apply(Op::kBesselY, x, 1) +
+                   Expr::apply(Op::kBesselI, x, 2);
+  for (const Precision precision : {Precision::kDouble, Precision::kSingle})
+    backend_.prepare(PointwiseSpec{.arithmetic = precision, .reductions = {{ReduceOp::kSum, sum}}});
+  for (const cuda::CompiledKernel& kernel : compile_all(kHopper))
+    EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
+}
+
 TEST_F(Nvrtc, ServesTheOldestCardAndOneNewerThanTheToolkit) {
   prepare_split_step({});
   for (const auto& kernel : compile_all(cuda::oldest_supported_capability())) {
