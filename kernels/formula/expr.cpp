@@ -90,6 +90,10 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
       if (has_exact_reciprocal(b)) return a * (1 / b.constant());
       break;
     case Op::kPower: return simplify_power(a, b);
+    case Op::kMean:
+    case Op::kIntegral:
+      if (a.is(0) || (op == Op::kMean && a.uses().axes == 0)) return a;
+      break;
     case Op::kFma:
       if (c.is(0) || a.is(0) || b.is(0) || a.is(1) || b.is(1)) return a * b + c;
       break;
@@ -164,6 +168,9 @@ Expr Expr::variable(int id) {
 Expr Expr::wavenumber(int axis) {
   return {Op::kWavenumber, leaf_with(axis), {.wavenumbers = true}};
 }
+Expr Expr::white_noise(std::uint64_t key) {
+  return {Op::kWhiteNoise, {.id = key}, {.axes = kAllAxes, .data = true, .white_noise = true}};
+}
 
 Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
   return apply(op, Leaf{}, a, b, c);
@@ -188,12 +195,15 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
     uses.scalars |= argument.uses().scalars;
     uses.data |= argument.uses().data;
     uses.wavenumbers |= argument.uses().wavenumbers;
+    uses.white_noise |= argument.uses().white_noise;
+    uses.integrals |= argument.uses().integrals;
     uses.may_be_nan |= argument.uses().may_be_nan;
     uses.operators = std::max(uses.operators, argument.uses().operators);
   }
   if (op == Op::kFourier) uses.wavenumbers = false;
   if (is_operator(op)) {
-    uses.axes = kAllAxes;
+    uses.axes = is_integral(op) ? 0 : kAllAxes;
+    uses.integrals |= is_integral(op);
     uses.data = true;
     ++uses.operators;
   }

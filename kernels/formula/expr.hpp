@@ -20,10 +20,12 @@ namespace quench::formula {
 struct Uses {
   AxisSet axes = 0;
   bool scalars = false;
-  bool data = false;         // arrays, the carried value, variables, or operators
+  bool data = false;         // arrays, the carried value, variables, white noise or operators
   int operators = 0;         // how deep they nest
   bool may_be_nan = false;   // even where the fields are finite, as sqrt(x) and 1/x - 1/x may
   bool wavenumbers = false;  // outside the symbol of a multiplier
+  bool white_noise = false;
+  bool integrals = false;  // or means
 
   // Whether the value is the same at every point.
   [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
@@ -54,6 +56,7 @@ class Expr {
   static Expr coordinate(int axis);
   static Expr variable(int id);
   static Expr wavenumber(int axis);
+  static Expr white_noise(std::uint64_t key);
   static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});
   static Expr apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b = {},
                              const Expr& c = {});

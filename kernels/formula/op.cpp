@@ -14,6 +14,8 @@ OpInfo info(Op op) {
     case Op::kLookup: return {"", 3, 3};
     case Op::kDecode: return {"", 1, 2};
     case Op::kCoordinate: return {"", 0, 1};
+    case Op::kMean:
+    case Op::kIntegral:
     case Op::kFirstDerivative:
     case Op::kSecondDerivative: return {"", 1, 0};
     case Op::kDiffusion: return {"", 2, 0};

@@ -40,16 +40,20 @@ enum class Op : std::uint8_t {
   kParameter,  // a number given at each launch that is the same throughout a time step
   kVariable,
   kWavenumber,  // along an axis, in the symbol of a kFourier
+  kWhiteNoise,  // in space and time, fixed by a key
 
   // Operators, which a solver must also replace. A derivative is a sum over a set of axes.
   kFirstDerivative,   // da/dx
   kSecondDerivative,  // d/dx da/dx
   kDiffusion,         // d/dx (b da/dx)
-  kFourier,  // the modes of a times b + i c, where b is even in the wavenumbers and c is odd
+  kFourier,   // the modes of a times b + i c, where b is even in the wavenumbers and c is odd
+  kMean,      // of a, over the box or the part
+  kIntegral,  // likewise
 };
 
 constexpr bool is_operator(Op op) { return op >= Op::kFirstDerivative; }
 constexpr bool is_derivative(Op op) { return is_operator(op) && op <= Op::kDiffusion; }
+constexpr bool is_integral(Op op) { return op == Op::kMean || op == Op::kIntegral; }
 
 // Numbers that belong to a formula, the first index fastest. Every rank holds all of them.
 struct LookupTable {

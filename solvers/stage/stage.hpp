@@ -108,6 +108,7 @@ struct Stage {
   double duration = 0;  // 0 for a stationary stage
   std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
   bool ignores_step_keys = false;  // whether it has a tolerance or a max_dt beside its dt
+  bool has_white_noise = false;    // in its rates
   Checks checks;
 
   std::vector<NamedFormula> apply;
