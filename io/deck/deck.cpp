@@ -10,6 +10,7 @@
 
 #include "io/deck/document.hpp"
 #include "io/deck/equation_reader.hpp"
+#include "io/deck/special_terms.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/observe/vortices/finder.hpp"
 #include "solvers/problem/derived_fields.hpp"
@@ -84,9 +85,10 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
     }
     const Boundaries boundaries = faces.update(entry.section("boundary"), problem.dimensions);
     if (own_grid || arrays.empty()) {
-      scope.read_arrays(arrays.emplace_back(
-          folder, grid, periodic_axes(boundaries),
-          problem.has_finite_volumes() ? Extension::kConserve : Extension::kClamp));
+      scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries),
+                                            problem.has_finite_volumes() ? Extension::kConserve
+                                                                         : Extension::kClamp),
+                        grid);
     }
     if (!grid.is_uniform() && !problem.has_finite_volumes())
       throw InputError(grid_origin + ": only [heat] allows a graded axis or a curved geometry");
@@ -144,7 +146,8 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
   std::deque<ArrayParameters> arrays;
   read_stages(root, scope, equation, folder, arrays);
-  scope.read_arrays(arrays.front());
+  check_special_terms(problem);
+  scope.read_arrays(arrays.front(), problem.grid());
 
   const Entry initial = root.section("initial");
   std::optional<InitialFile> file;

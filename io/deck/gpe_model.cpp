@@ -8,6 +8,7 @@
 
 #include "kernels/base/text.hpp"
 #include "kernels/formula/calculus.hpp"
+#include "solvers/base/errors.hpp"
 
 namespace quench::io {
 
@@ -30,6 +31,10 @@ std::vector<Entry> one_or_each(const Entry& entry, int components) {
       fmt::format("one value, or a list of {} for gpe.components = {}", components, components));
 }
 
+bool is_part_of_psi(const Expr& leaf) {
+  return leaf.op() == Op::kVariable && leaf.leaf().id % gpe::kVariableKinds != gpe::kDensity;
+}
+
 struct ModelReader {
   const Entry& section;
   const Scope& scope;
@@ -43,8 +48,7 @@ struct ModelReader {
     read_magnetization(model.norms);
     for (const Entry& one : one_or_each(section.get("mass", 1), components))
       model.mass.push_back(scope.positive(one));
-    model.potential =
-        each("potential", [&](const Entry& one) { return scope.formula(one, kOfSpaceAndTime); });
+    model.potential = each("potential", [&](const Entry& one) { return read_potential(one); });
     model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
     model.g = matrix("g", kOfSpaceAndTime);
     model.coupling = matrix("coupling", {.fields = false});
@@ -54,7 +58,37 @@ struct ModelReader {
     if (const auto dipolar = section.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
     read_frame(model);
     read_reservoir(model);
+    for (const Formula& potential : model.potential) check_integrals(potential, model);
     return model;
+  }
+
+  [[nodiscard]] Formula read_potential(const Entry& entry) const {
+    Formula formula = scope.formula(entry, {.fields = false, .complex = false, .integrals = true});
+    formula.value = gpe::in_terms_of_densities(formula.value.re);
+    return formula;
+  }
+
+  // A split step takes the integrals once for each local factor, which must therefore keep them.
+  void check_integrals(const Formula& potential, const gpe::Model& model) const {
+    const Expr& formula = potential.value.re;
+    if (!formula.uses().integrals) return;
+    const auto refuse = [&](const char* what, const char* way_out) {
+      throw InputError(
+          fmt::format("{}: {} cannot take {}. {}", potential.origin, stage.origin, what, way_out));
+    };
+    if (stage.is_stationary()) {
+      refuse("integral() or mean(), as it seeks a ground state",
+             "Multiply that term by a parameter which is 0 there, and which a later stage sets");
+    }
+    if (model.method == gpe::Method::kStencil) return;
+    constexpr const char* kUseStencil = "Give that stage method = \"stencil\"";
+    if (has_other_operators(formula) || depends_on(formula, is_part_of_psi))
+      refuse("an integral of psi, its phase or a derivative in a split step, but only of densities",
+             kUseStencil);
+    if (integrates_fields(formula) &&
+        (model.has_loss() || model.mixes() || !model.damping.value.is(0)))
+      refuse("an integral of the densities in a split step with loss, damping or coupling",
+             kUseStencil);
   }
 
   // Reads a formula for each component. A single value is read once, so that the components share
@@ -70,10 +104,7 @@ struct ModelReader {
 
   [[nodiscard]] Formula of_densities(const Entry& entry) const {
     Formula formula = scope.formula(entry, {.complex = false});
-    if (depends_on(formula.value.re, [](const Expr& leaf) {
-          return leaf.op() == Op::kVariable &&
-                 leaf.leaf().id % gpe::kVariableKinds != gpe::kDensity;
-        })) {
+    if (depends_on(formula.value.re, is_part_of_psi)) {
       entry.fail(
           "this may depend on the densities, but not on psi or its phase; write density for "
           "abs(psi)^2");

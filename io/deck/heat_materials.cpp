@@ -12,6 +12,8 @@ namespace quench::io {
 namespace {
 
 constexpr Allowed kOfAnything{.complex = false};
+constexpr Allowed kOfSource{.complex = false, .integrals = true};
+constexpr Allowed kOfPower{.position = false, .fields = false, .complex = false, .integrals = true};
 constexpr Allowed kOfSpaceAndFields{.time = false, .complex = false};
 constexpr Allowed kOfSpace{.time = false, .fields = false, .complex = false};
 
@@ -41,7 +43,7 @@ Coefficients read_coefficients(const Entry& table, const Scope& scope, int dimen
     read_conductivity(*entry, scope, dimensions, own);
   if (const auto entry = table.find("capacity"))
     own.capacity = scope.formula(*entry, kOfSpaceAndFields);
-  if (const auto entry = table.find("source")) own.source = scope.formula(*entry, kOfAnything);
+  if (const auto entry = table.find("source")) own.source = scope.formula(*entry, kOfSource);
   if (const std::optional<Entry> range = table.find("melting_range")) {
     const std::vector<Entry> ends = range->items();
     if (ends.size() != 2) range->fail("expected [solidus, liquidus]; the two may be equal");
@@ -178,7 +180,7 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
                         {{},
                          true,
                          scope.formula(heat.get("capacity", 1), kOfSpaceAndFields),
-                         scope.formula(heat.get("source", 0), kOfAnything),
+                         scope.formula(heat.get("source", 0), kOfSource),
                          {}});
   if (const auto solid = heat.find("solid")) model.solid = scope.formula(*solid, kOfSpace);
 
@@ -205,8 +207,7 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
       if (material.find("source")) power->fail("give either 'power' or 'source', not both");
       extents.push_back(extent);
       own.source = {0, power->origin()};
-      model.powers.push_back(
-          {where, scope.formula(*power, {.position = false, .fields = false, .complex = false})});
+      model.powers.push_back({where, scope.formula(*power, kOfPower)});
     }
     // With no background, the first material also stands wherever none does.
     if (all.conductivity) overlay(all, own, where, heat.require("materials").origin());

@@ -5,6 +5,7 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/heat_sections.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/heat/outputs.hpp"
 #include "solvers/heat/problem.hpp"
 
@@ -12,6 +13,22 @@ namespace quench::io {
 namespace {
 
 static_assert(heat::kSurface == BoundaryEntries::kSurface);
+
+void check_integrals(const Formula& source, const Stage& stage) {
+  const Expr& formula = source.value.re;
+  if (!formula.uses().integrals) return;
+  if (has_other_operators(formula)) {
+    throw InputError(source.origin +
+                     ": a source may hold no derivative of a field, even within integral() or "
+                     "mean(). State the problem in [equations] instead");
+  }
+  if (stage.is_stationary() && integrates_fields(formula)) {
+    throw InputError(fmt::format(
+        "{}: the steady state of {} cannot follow an integral() or mean() of the fields. Evolve "
+        "for a long duration instead",
+        source.origin, stage.origin));
+  }
+}
 
 class HeatReader final : public EquationReader {
  public:
@@ -38,6 +55,7 @@ class HeatReader final : public EquationReader {
     const Stage& own = problem_->stages.back();
     heat::Model model;
     read_heat_materials(section_, scope, own, model);
+    for (const Formula& formula : model.volume_formulas()) check_integrals(formula, own);
     model.absolute_zero = scope.number(section_.get("absolute_zero", 0));
     model.has_absolute_zero = section_.find("absolute_zero").has_value();
     read_heat_faces(faces_, scope, own, model);

@@ -8,6 +8,7 @@
 
 #include "io/deck/document.hpp"
 #include "io/deck/parameter_files.hpp"
+#include "io/deck/special_terms.hpp"
 #include "kernels/base/text.hpp"
 #include "kernels/formula/multipliers.hpp"
 
@@ -36,6 +37,41 @@ Names names_of_every_deck(double hbar) {
               {"hbar", hbar}};
   for (int axis = 0; axis < kAxes; ++axis) names.emplace(kAxisNames[axis], Expr::coordinate(axis));
   return names;
+}
+
+// The functions whose values a solver supplies, apart from derivatives and multipliers.
+std::map<std::string, formula::Function> integrals_and_noise() {
+  const auto over_box = [](Op op) {
+    return formula::Function{1, 1, 0, [op](const formula::Call& call) {
+                               const auto of = [op](const Expr& part) {
+                                 return Expr::apply(op, part);
+                               };
+                               return within_depth(call[0].each_part(of), call);
+                             }};
+  };
+  const auto white_noise = [](const formula::Call& call) { return Expr::white_noise(call.key); };
+  return {{"integral", over_box(Op::kIntegral)},
+          {"mean", over_box(Op::kMean)},
+          {"white_noise", {0, 0, 0, white_noise}}};
+}
+
+// What a formula depends on outside its integrals. Fails if it may not have them, or its noise.
+formula::Uses uses_outside_integrals(const Value& value, const Entry& entry,
+                                     const Allowed& allowed) {
+  const formula::Uses uses = value.uses();
+  if (allowed.operators) return uses;
+  if (uses.white_noise) entry.fail(kNoiseOutsideRate);
+  if (!uses.integrals) return uses;
+  if (!allowed.integrals) {
+    entry.fail(
+        "integral() and mean() may stand only in [equations], in a source of heat, in "
+        "gpe.potential, in apply and in [output]. For an initial state, use the first stage's "
+        "apply");
+  }
+  Rewriter hide([](const Expr& node) {
+    return is_integral(node.op()) ? std::optional<Expr>(kTime) : std::nullopt;
+  });
+  return value.each_part(hide).uses();
 }
 
 template <class... Maps>
@@ -79,6 +115,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
       table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
   operators_.merge(formula::multiplier_functions(dimensions));
+  operators_.merge(integrals_and_noise());
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
     const std::string& name = parameter.name();
@@ -91,8 +128,9 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
   bind_parameters(names_in(definitions_));
 }
 
-void Scope::read_arrays(ArrayParameters& arrays) {
+void Scope::read_arrays(ArrayParameters& arrays, const Grid& grid) {
   arrays_ = &arrays;
+  cell_volume_ = grid.cell_volume() * grid.relative_volume();
   bind_parameters(names_in(definitions_));
 }
 
@@ -308,6 +346,7 @@ Value Scope::look_up(const Term& name) const {
         fmt::format("'{}' is a table, so it needs an argument in brackets", name.name),
         name.position);
   }
+  if (name.name == "cell_volume") return cell_volume_;
   const std::string advice =
       formula::functions().contains(name.name) || operators_.contains(name.name)
           ? "; a function needs brackets"
@@ -324,8 +363,8 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   const Entry& entry = definition.entry;
   formula::SizeLimit limit;
   Value value = bind(definition, limit);
-  const formula::Uses uses = value.uses();
-  if (uses.wavenumbers) {
+  const formula::Uses uses = uses_outside_integrals(value, entry, allowed);
+  if (value.uses().wavenumbers) {
     entry.fail(
         "kx, ky, kz and k2 are unknown here. They may stand in the symbol of fourier(), or be "
         "declared in [parameters]");

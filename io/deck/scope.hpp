@@ -20,6 +20,7 @@ struct Allowed {
   bool fields = true;
   bool complex = true;
   bool operators = false;  // derivatives that cannot be taken symbolically
+  bool integrals = false;  // of anything, counted as formulas of time; `operators` allows them too
 };
 
 constexpr Allowed kWithOperators{.operators = true};
@@ -44,10 +45,11 @@ class Scope {
 
   // Reads the arrays that are in files, and from now on any that a stage sets. This must wait
   // for the grid, which may itself need other parameters.
-  void read_arrays(ArrayParameters& arrays);
+  void read_arrays(ArrayParameters& arrays, const Grid& grid);
   // Stops reading arrays until read_arrays is called with the next grid.
   void suspend_arrays() {
     arrays_ = nullptr;
+    cell_volume_ = Expr::coordinate(0);
     set_with_grid_.clear();
   }
   // See ArrayParameters::at_own_resolution.
@@ -105,6 +107,7 @@ class Scope {
   Names reserved_;
   std::map<std::string, formula::Function> operators_;
   Names wavenumbers_;
+  Expr cell_volume_ = Expr::coordinate(0);  // a placeholder until the grid is known
   int dimensions_;
   std::uint64_t seed_;
   std::map<std::string, Definition> definitions_;

@@ -21,6 +21,14 @@ Formula without_operators(const Formula& rate) {
   return {select(faults, Expr(std::numeric_limits<double>::infinity()), 0), rate.origin};
 }
 
+// A rate that is finite where this one is, with 1 for its noise.
+Formula with_unit_noise(const Formula& rate) {
+  return {rate.value.each_part(Rewriter([](const Expr& node) {
+            return node.op() == Op::kWhiteNoise ? std::optional<Expr>(1) : std::nullopt;
+          })),
+          rate.origin};
+}
+
 class EquationsSolver final : public Solver {
  public:
   EquationsSolver(const EquationsProblem& problem, Domain& domain)
@@ -45,7 +53,8 @@ class EquationsSolver final : public Solver {
     };
     std::vector<Formula> tried;
     std::vector<Expr> whole;
-    for (const Formula& rate : problem_.models[index].rates) {
+    for (const Formula& given : problem_.models[index].rates) {
+      const Formula rate = with_unit_noise(given);
       tried.push_back(without_operators(rate));
       const Expr sum = rate.value.re + rate.value.im;
       if (sum.uses().operators == 0 || !may_be_undefined(sum)) continue;

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <functional>
+#include <memory>
 
 #include "solvers/averaging/moving_means.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/exec/grid_kernel.hpp"
 #include "solvers/heat/capacity_laws.hpp"
 #include "solvers/heat/face_conductivity.hpp"
+#include "solvers/heat/integral_coupling.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/heat/surface_means.hpp"
 
@@ -54,8 +57,10 @@ class Averaging {
 
   Model model() && {
     means_.begin_stage();
-    const Expr filling = mean_of({1, given_.solid ? given_.solid->origin : ""}, solid_, "volume");
-    model_.cuts.filling = cells_.at_centre(filling);
+    model_.cuts.filling = cells_.at_centre(filling());
+    model_.integrals = Integrals(stage_.grid, given_.inside());
+    model_.coupling = mean_of({with_loads(integral_coupling(given_.source.value.re)), ""}, lumped_);
+    model_.source.value = with_loads(given_.source.value.re);
     average_materials();
     average_faces(given_, solid_, cells_, means_, model_.cuts);
     add_powers();
@@ -67,8 +72,13 @@ class Averaging {
         require_area(given_.faces[face++], piece);
     }
     for (const ReducedColumn& column : stage_.observables.columns)
-      model_.integrands.push_back(integrand_of(column, filling));
+      model_.integrands.push_back(integrand_of(column, filling()));
     return std::move(model_);
+  }
+
+  // The integrand of integral() or mean(), which agree with a column of integrals.
+  Expr cell_mean(const Expr& formula) {
+    return integrand_of(ReducedColumn{"", {formula, stage_.origin}, ReduceOp::kSum}, filling());
   }
 
   // A term takes its mean, weighted by the capacity, if the centres would miss a good share of its
@@ -103,6 +113,16 @@ class Averaging {
   }
 
  private:
+  const Expr& filling() {
+    if (!filling_)
+      filling_ = mean_of({1, given_.solid ? given_.solid->origin : ""}, solid_, "volume");
+    return *filling_;
+  }
+
+  Expr with_loads(const Expr& source) {
+    return model_.integrals(source, std::bind_front(&Averaging::cell_mean, this));
+  }
+
   // Collective. The weighted integral of a formula's distance from its mean.
   [[nodiscard]] double variation_of(const Expr& formula, const Expr& weight) const {
     return integral_of(weight * abs(formula - integral_of(weight * formula) / integral_of(weight)));
@@ -279,7 +299,9 @@ class Averaging {
       if (!(volume > 0))
         throw InputError(power.origin +
                          ": the material has no volume in the part, so its power would be lost");
-      model_.source.value = model_.source.value.re + share * (power.value.re / volume);
+      model_.source.value = model_.source.value.re + share * (with_loads(power.value.re) / volume);
+      model_.coupling =
+          model_.coupling + share * (with_loads(integral_coupling(power.value.re) / volume));
     }
     model_.powers.clear();
   }
@@ -365,6 +387,7 @@ class Averaging {
   Solid solid_;
   Solid lumped_;  // the same, for amounts that belong where they are in thermal contact
   Model model_ = given_;
+  std::optional<Expr> filling_;
 };
 
 }  // namespace
@@ -376,6 +399,22 @@ Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain&
 Expr averaged_temperature(const Formula& formula, const Model& model, const Stage& stage,
                           PartMeans& means, Domain& domain) {
   return Averaging(model, stage, means, &domain).temperature(formula);
+}
+
+// Most outputs have no integrals, so the averaging begins only at the first call.
+Integrals::CellMean cell_mean_of(const Model& model, const Stage& stage, Domain& domain) {
+  struct Work {
+    std::optional<PartMeans> means;
+    std::optional<Averaging> averaging;
+  };
+  return [&model, &stage, &domain, work = std::make_shared<Work>()](const Expr& formula) {
+    if (!work->averaging) {
+      PartMeans& means = work->means.emplace(CellBoxes(stage.grid, periodic_axes(stage.boundaries)),
+                                             domain.block());
+      work->averaging.emplace(model, stage, means, &domain);
+    }
+    return work->averaging->cell_mean(formula);
+  };
 }
 
 Model averaged_for_planning(const Model& model, const Stage& stage) {

@@ -16,6 +16,9 @@ Model averaged(const Model& model, const Stage& stage, PartMeans& means, Domain&
 Expr averaged_temperature(const Formula& formula, const Model& model, const Stage& stage,
                           PartMeans& means, Domain& domain);
 
+// How the stage's cells weigh an integrand. The arguments must outlive the result.
+Integrals::CellMean cell_mean_of(const Model& model, const Stage& stage, Domain& domain);
+
 // A model with the same coefficients to store, but not their values. It needs no domain.
 Model averaged_for_planning(const Model& model, const Stage& stage);
 

@@ -153,7 +153,8 @@ void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
                       const Block& sample) {
   if (stage.steps() == 0 || placed.model.method != Method::kEuler) return;
   // Averaging moves the limit, and the stepper then checks it.
-  if (averaged_for_planning(placed.model, stage).cuts.has_averaged_materials) return;
+  const Model planned = averaged_for_planning(placed.model, stage);
+  if (planned.cuts.has_averaged_materials || !planned.integrals.empty()) return;
   CoefficientCache none = CoefficientCache::none(domain);
   const Expr stiffness =
       FiniteVolumeBalance(placed.cells, placed.model, {.keeps_peak = true}, none).stiffness;
@@ -220,7 +221,9 @@ std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std:
   for (const auto& [value, origin] : placed_coefficients(problem, stage)) {
     faults.push_back({non_finite(value.re), origin + " is not finite"});
   }
-  std::erase_if(faults, [](const Fault& fault) { return is_static(fault.where); });
+  std::erase_if(faults, [](const Fault& fault) {
+    return is_static(fault.where) || fault.where.uses().integrals;
+  });
   Rewriter resolve = resolver(problem.variables());
   for (Fault& fault : faults) {
     fault.where = resolve(select(non_finite(Expr::variable(kTemperature)), 0, fault.where));

@@ -71,6 +71,7 @@ StencilKernel StageContext::prepare_diagnostics() {
 }
 
 Results StageContext::run_diagnostics(const Clock& clock) {
+  integrate(clock);
   return diagnostics_.run(bindings({clock, {kBaseOfHeat, ledger_.base}})).results();
 }
 

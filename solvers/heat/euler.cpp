@@ -138,6 +138,7 @@ class Euler final : public HeatStepper {
   // Runs the kernel of `depth` steps, and gives the u and the peak that it replaced.
   std::array<Field, 2> run(Index depth, double dt, const Bindings& clocks) {
     std::array other{domain_.make_field(kReal), context_.make_peak()};
+    context_.integrate(clocks);
     kernels_.at(depth).run(
         context_.bindings({{kNext, other[0]}, {kNextPeak, other[1]}, {kDt, dt}, clocks}));
     exchange_state(other);

@@ -55,7 +55,8 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
   flows.resize(model.faces.size());
   add_box_faces(cells, model, materials);
   add_surface(cells, model, options.measured_area, cache);
-  stiffness = sink_slope;
+  const Expr coupling = cells.at_centre(model.coupling) * CellGeometry(cells).volume();
+  stiffness = sink_slope + select(inside, resolved(coupling), 0);
   for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
     conductivity[axis] = resolved(materials.conductivity[axis]);
     add_conduction(cells, model, materials, axis);

@@ -95,6 +95,7 @@ StepTrial ImplicitStep::stand(const Clock& clock) {
   using namespace implicit;
   StepTrial trial{domain_.make_field(kReal), domain_.make_field(kReal), context_.make_peak()};
   const Bindings ends{{kChange, trial.u}, {kKnown, trial.rate}, {kLastPeak, trial.peak}, clock};
+  context_.integrate(clock);
   trial.results = standing_.run(context_.bindings(ends)).results();
   return trial;
 }

@@ -35,6 +35,7 @@ bool uses(const Expr& expr, VariableId field) {
 Expr at_typical_state(const Expr& formula) {
   constexpr double kRoomTemperature = 300;
   return Rewriter([](const Expr& node) -> std::optional<Expr> {
+    if (Integrals::kSums.is_loaded_by(node)) return 1;
     if (node.op() != Op::kVariable) return std::nullopt;
     return node.leaf().id <= kPeakTemperature ? kRoomTemperature : 0.5;
   })(formula);

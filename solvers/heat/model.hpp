@@ -13,6 +13,7 @@
 #include "solvers/heat/cut_cells.hpp"
 #include "solvers/mesh/boundary_conditions.hpp"
 #include "solvers/mesh/coordinates.hpp"
+#include "solvers/stage/integrals.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::heat {
@@ -134,6 +135,8 @@ struct Model {
   Expr part = 1;  // see inside()
   // These are set by averaged().
   std::vector<Expr> integrands;  // see Interpolation
+  Integrals integrals;           // the source loads these
+  Expr coupling = 0;             // see integral_coupling.hpp
   CutCells cuts;
   std::optional<CapacityTable> capacity_table;
 

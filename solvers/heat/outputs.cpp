@@ -11,19 +11,6 @@ namespace quench::heat {
 
 namespace {
 
-std::vector<Formula*> outputs_of(Observables& observables) {
-  std::vector<Formula*> all;
-  all.reserve(observables.columns.size() + observables.probes.size() +
-              observables.snapshot_fields.size());
-  for (ReducedColumn& column : observables.columns) all.push_back(&column.formula);
-  for (Probe& probe : observables.probes) all.push_back(&probe.formula);
-  for (NamedFormula& field : observables.snapshot_fields) all.push_back(&field.formula);
-  for (OutputView& view : observables.views) {
-    for (NamedFormula& field : view.fields) all.push_back(&field.formula);
-  }
-  return all;
-}
-
 bool names(const Formula& formula, VariableId id) {
   return uses(formula.value.re + formula.value.im, id);
 }
@@ -41,7 +28,7 @@ void refuse_misplaced(const Formula& formula, bool is_output, bool is_of_face) {
   if (!is_output && names_any(formula.value, kRate, kNormal))
     throw InputError(formula.origin + ": the flux and dT_dt may stand only in [output]");
   for (const Expr& node : formula::post_order(std::array{formula.value.re, formula.value.im})) {
-    if (is_operator(node.op()) && names_any(node, kRate, kNormal))
+    if (is_derivative(node.op()) && names_any(node, kRate, kNormal))
       throw InputError(formula.origin + ": the flux and dT_dt have no derivatives");
   }
 }
@@ -50,7 +37,7 @@ void refuse_misplaced(const Formula& formula, bool is_output, bool is_of_face) {
 void follow_flux(Formula& formula, const Model& model) {
   const bool has_jump = has_jump_in_conductivity(model);
   formula.value = formula.value.each_part(Rewriter([&](const Expr& node) -> std::optional<Expr> {
-    if (!is_operator(node.op())) return std::nullopt;
+    if (!is_derivative(node.op())) return std::nullopt;
     const Expr& argument = node.arguments()[0];
     const int axis = std::countr_zero(formula::axes_of(node));
     const bool is_slope = node.op() == Op::kFirstDerivative && argument.op() == Op::kVariable &&
@@ -116,7 +103,7 @@ void prepare_outputs(HeatProblem& problem) {
   for (std::size_t i = 0; i < problem.stages.size(); ++i) {
     Stage& stage = problem.stages[i];
     const Model& model = problem.models[i];
-    for (Formula* formula : outputs_of(stage.observables)) {
+    for (Formula* formula : stage.observables.all_formulas()) {
       if (formula->value.uses().operators > 0) follow_flux(*formula, model);
       note(*formula, true, false);
     }

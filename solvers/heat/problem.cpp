@@ -58,6 +58,10 @@ class HeatStage final : public StageModel {
     return {2, conditions, stage_.solid_mask, true};
   }
 
+  [[nodiscard]] Integrals::CellMean cell_mean(Domain& domain) const override {
+    return cell_mean_of(model_, stage_, domain);
+  }
+
   [[nodiscard]] std::vector<std::pair<std::string, Finding>> unfollowed_formulas() const override {
     return heat::unfollowed_formulas(problem_, index_);
   }

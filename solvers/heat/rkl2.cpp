@@ -39,7 +39,8 @@ constexpr ScalarArg kOfIncrement{"of_increment"};
 std::optional<Expr> Rkl2Step::change_of_rhs() const {
   const Expr rate = balance_.rate_factor * balance_.scaled_rhs;
   const auto is_peak = [](const Expr& leaf) { return kPeak.is_loaded_by(leaf); };
-  if (rate.uses().scalars || depends_on(rate, is_peak) || !is_affine(rate, reads_state)) {
+  if (rate.uses().scalars || context_.integrals().varies() || depends_on(rate, is_peak) ||
+      !is_affine(rate, reads_state)) {
     return std::nullopt;
   }
   return differential(balance_.scaled_rhs,
@@ -110,6 +111,8 @@ Field Rkl2Step::increment_over(const StepSpan& span, const Rkl2Coefficients& sch
   Field earlier;
   for (int j = 2; j <= scheme.stages();) {
     auto& [depth, kernel] = *kernels_.lower_bound(scheme.stages() - j + 1);
+    context_.integrate(span.clock_at(context_.stage(), scheme.of_stage(j).time),
+                       *or_start_rate(previous), scale(j - 1));
     Bindings bindings = context_.bindings();
     for (int fused = 0; fused < depth; ++fused, ++j) {
       const Rkl2Coefficients::Weights w = scheme.of_stage(j);
@@ -136,6 +139,7 @@ Field Rkl2Step::increment_over(const StepSpan& span, const Rkl2Coefficients& sch
 StepTrial Rkl2Step::close(Field& increment, Field& rate, double of_increment,
                           const StepSpan& span) {
   StepTrial trial{domain_.make_field(kReal), domain_.make_field(kReal), context_.make_peak()};
+  context_.integrate(span.end, increment, of_increment);
   closing_.run(context_.bindings({{kStartRate, rate},
                                   {kIncrement, increment},
                                   {kNewState, trial.u},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
@@ -23,6 +24,9 @@ constexpr ArrayArg kDeckPeak = ArrayArg::field("decoded_peak", kReal);
 constexpr ArrayArg kDeckLiquid = ArrayArg::field("liquid_fraction", kReal);
 
 constexpr ArrayArg kFacePeakField = ArrayArg::field("face_peak", kReal);
+
+constexpr ArrayArg kIntegratedChange = ArrayArg::field("integrated_change", kReal);
+constexpr ScalarArg kScaleOfChange{"scale_of_change"};
 
 constexpr ResultName kLeastOfState{"lowest"};
 constexpr ResultName kMostOfState{"highest"};
@@ -62,6 +66,7 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
       ledger_(ledger),
       balance_(cells_, averaged_, choose_options(saved), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
+                        integrals().varies(balance_.stiffness) ||
                         depends_on(balance_.stiffness, reads_state)),
       stiffness_(prepare({{"heat_stiffness", {}, {max_of(kStiffness, balance_.stiffness)}}})) {
   if (balance_.reference != 0 || fields_.size() > 1 || has_capacity_table_) {
@@ -75,12 +80,31 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
   if (!problem.derived_variables.empty()) derived_ = prepare({describe_derived()});
   cache_.fill(domain);
   if (has_staircase(model())) area_ = measure_surface(domain, cells_, model());
+  prepare_integrals();
   if (!decoding_ || saved != nullptr) return;
   // u = u(T - reference, liquid fraction), in the field that has held T.
   const Expr melted = problem.melts() ? kDeckLiquid.re() : 0;
   prepare({{"heat_encode", {{kU, balance_.enthalpy.encode(kU.re() - balance_.reference, melted)}}}})
       .run(bindings({kDeckLiquid, liquid()}));
   if (this->stage().evolves()) after_step(this->stage().clock_at(0));
+}
+
+// The first run gives the results their places, and is the only one that a steady state needs.
+void StageContext::prepare_integrals() {
+  const Expr state = fma(kScaleOfChange, kIntegratedChange.re(), kU.re());
+  averaged_.integrals.prepare([&](Reductions sums) -> Integrals::Round {
+    for (NamedReduction& sum : sums)
+      sum.term = at_state(balance_.resolved(cells_.at_centre(sum.term)), state);
+    return [kernel = std::make_shared<StencilKernel>(prepare({{"heat_integrals", {}, sums}}))](
+               const Bindings& given) -> Kernel& { return kernel->run(given); };
+  });
+  integrate(stage().clock_at(0));
+}
+
+void StageContext::integrate(const Bindings& clock, Field& change, double scale) {
+  if (integrals().empty()) return;
+  averaged_.integrals.run(
+      {{kU, u()}, {kPeak, peak()}, {kIntegratedChange, change}, {kScaleOfChange, scale}, clock});
 }
 
 MaterialCodes StageContext::find_material_codes() {
@@ -122,7 +146,8 @@ BalanceOptions StageContext::choose_options(const SavedState* saved) {
 }
 
 Bindings StageContext::bindings(const Bindings& others) {
-  return {{kU, u()}, {kPeak, peak()}, {kArea, area_}, {kFacePeakField, face_peak()}, others};
+  return {{kU, u()}, {kPeak, peak()},           {kArea, area_}, {kFacePeakField, face_peak()},
+          others,    integrals().last_results()};
 }
 
 StencilKernel StageContext::prepare(StencilKernelSpec spec) {
@@ -132,7 +157,7 @@ StencilKernel StageContext::prepare(StencilKernelSpec spec) {
 
 FusedKernels StageContext::prepare_fused(const std::function<StencilKernelSpec(int)>& describe,
                                          int deepest) {
-  deepest = std::min(deepest, problem_.execution.max_fused_steps);
+  deepest = integrals().varies() ? 1 : std::min(deepest, problem_.execution.max_fused_steps);
   for (int axis = 0; axis < kAxes; ++axis) {
     const Index points = domain_.grid().points[axis];
     if (points > 1 && points < deepest) deepest = static_cast<int>(points);
@@ -225,12 +250,14 @@ State StageContext::state(const Clock& clock) {
   state.copies.reserve(state.copies.size() + problem_.derived_variables.size());
   for (std::size_t i = 0; i < problem_.derived_variables.size(); ++i)
     derived.push_back(&state.copies.emplace_back(domain_.make_field(kReal)));
+  integrate(clock);
   derived_->run(bindings({{kState, derived}, clock}));
   state.fields.insert(state.fields.end(), derived.begin(), derived.end());
   return state;
 }
 
 double StageContext::stiffness(const Clock& clock) {
+  integrate(clock);
   return stiffness_.run(bindings(clock)).results()[kStiffness];
 }
 

@@ -50,6 +50,13 @@ class StageContext {
 
   // Binds the fields that the balance reads, followed by `others`.
   [[nodiscard]] Bindings bindings(const Bindings& others = {});
+  // The integrals in the source. bindings() binds those of the last call of integrate(), which
+  // takes them at the state u + scale change, or at u. Each stage of a step needs that call if they
+  // vary.
+  [[nodiscard]] const Integrals& integrals() const { return averaged_.integrals; }
+  void integrate(const Bindings& clock, Field& change, double scale);
+  void integrate(const Bindings& clock) { integrate(clock, u(), 0); }
+
   // Compiles a kernel that may use the balance's formulas.
   StencilKernel prepare(StencilKernelSpec spec);
 
@@ -84,6 +91,7 @@ class StageContext {
   [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
   [[nodiscard]] Field* face_peak() const { return problem_.keeps_face_peak ? fields_[2] : nullptr; }
   State deck_fields();
+  void prepare_integrals();
   [[nodiscard]] KernelSpec describe_face_peak() const;
   [[nodiscard]] KernelSpec describe_derived() const;
   void decode_into(Field& temperature, Field& peak);

@@ -274,6 +274,7 @@ std::optional<double> StageEquations::solve(Field& change, Field& known, const C
   for (int iteration = 0; !progress.has_stalled(); ++iteration) {
     // A capacity that jumps may leave no solution, unless its mean stops following the iteration.
     if (averaging_ && !progress.has_faltered()) averaging_->run(stage);
+    context_.integrate(clock, change, 1);
     const Results sums = find_residual(stage, needs_assembly(iteration));
     const double shift = sums[kImbalance] / sums[kUptake];
     if (!std::isfinite(shift + sums[kLocalErrors])) break;

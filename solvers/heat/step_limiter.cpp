@@ -148,8 +148,9 @@ StepLimiter::StepLimiter(StageContext& context) : context_(context) {
   const Passage of_cell{balance.temperature + balance.reference, step};
   Expr at_pole = 0;
   Expr at_peak = 0;
-  if (!is_straight(model.source.value.re)) {
-    const Expr law = placed(model.source.value.re);
+  const Expr source = Integrals(context.integrals())(model.source.value.re);
+  if (!is_straight(source)) {
+    const Expr law = placed(source);
     const Expr diagonal = balance.stiffness * balance.capacity;
     at_pole = select(balance.inside, passes_pole(law, of_cell), 0);
     at_peak = select(balance.inside,

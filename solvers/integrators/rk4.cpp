@@ -8,6 +8,7 @@
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/integrators/step_control.hpp"
 #include "solvers/operators/spectral_tail.hpp"
+#include "solvers/stage/white_noise.hpp"
 
 namespace quench {
 
@@ -68,6 +69,14 @@ CoefficientCache cache_for(const Mesh& mesh) {
   return cache;
 }
 
+DiscretizedFormulas deterministic_rates(const SemiDiscreteSystem& system, const Grid& grid,
+                                        Integrals& integrals, CoefficientCache& cache) {
+  std::vector<Value> rates;
+  rates.reserve(system.rates.size());
+  for (const Value& rate : system.rates) rates.push_back(without_noise(rate).each_part(integrals));
+  return on_stencil(rates, grid, system.scheme, cache);
+}
+
 }  // namespace
 
 std::string Rk4::describe(int order) {
@@ -76,7 +85,8 @@ std::string Rk4::describe(int order) {
 
 Workspace Rk4::workspace(const Stage& stage, FieldCount state, Precision precision) {
   const FieldCount lasting = state + Remainders::count(state, precision);
-  return {.peak = static_cast<int>(kSets.size()) * state + StepControl::copies(stage) * lasting,
+  const int sets = static_cast<int>(kSets.size()) + (stage.has_white_noise ? 1 : 0);
+  return {.peak = sets * state + StepControl::copies(stage) * lasting,
           .with_state = lasting,
           .restart = lasting};
 }
@@ -85,7 +95,7 @@ Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
   constexpr int kDeepest = 8;
   constexpr Index kFewestPoints = 128;  // so that the deeper halo leaves no rank idle
   const BoundaryConditions& conditions = system.scheme.conditions;
-  int depth = DiscretizedFormulas::reach_of(system.rates, grid, system.scheme);
+  int depth = reach_on_stencil(system.rates, grid, system.scheme);
   const bool is_wide_and_flat =
       std::min(grid.points[0], grid.points[1]) >= kFewestPoints && grid.points[2] == 1;
   if (is_wide_and_flat && !conditions.has_walls(grid)) {
@@ -97,7 +107,8 @@ Index3 Rk4::halo(const Grid& grid, const SemiDiscreteSystem& system) {
 
 Index Rk4::cache_bytes(const Mesh& mesh, const SemiDiscreteSystem& system) {
   CoefficientCache cache = cache_for(mesh);
-  const DiscretizedFormulas rates(system.rates, mesh.grid(), system.scheme, cache);
+  Integrals integrals(mesh.grid());
+  deterministic_rates(system, mesh.grid(), integrals, cache);
   return cache.bytes();
 }
 
@@ -108,7 +119,15 @@ Rk4::Rk4(Domain& domain, const SemiDiscreteSystem& system, HaloExchange& halos,
       ghosts_(system.ghosts()),
       stage_scalars_(std::move(stage_scalars)),
       cache_(cache_for(domain)),
-      rates_(system.rates, domain.grid(), system.scheme, cache_) {
+      integrals_(domain.grid()),
+      rates_(deterministic_rates(system, domain.grid(), integrals_, cache_)) {
+  integrals_.prepare(sums_by_differences(domain, system.scheme, system.complex, halos));
+  if (std::ranges::any_of(system.rates,
+                          [](const Value& rate) { return rate.uses().white_noise; })) {
+    noise_.emplace(domain, system.rates, system.scheme, system.complex, halos);
+    for (int field = 0; field < fields_; ++field)
+      rates_.values[field] = rates_.values[field] + noise_->forcing(field);
+  }
   auto count = static_cast<int>(std::bit_floor<unsigned>(std::min(max_fused_stages, kStages)));
   while (count > 1 && !can_fuse(count)) count /= 2;
   for (int first = 0; first < kStages; first += count)
@@ -119,7 +138,8 @@ Rk4::Rk4(Domain& domain, const SemiDiscreteSystem& system, HaloExchange& halos,
 // Stages are not fused between walls, where a later stage's ghosts would need values that are not
 // in memory.
 bool Rk4::can_fuse(int count) const {
-  if (stage_scalars_ || ghosts_.conditions.has_walls(domain_.grid())) return false;
+  if (stage_scalars_ || integrals_.varies() || ghosts_.conditions.has_walls(domain_.grid()))
+    return false;
   const StencilKernelSpec spec = kernel_of(kStages - count, count);
   const Index3 needed = ghosts_.conditions.halo(domain_.grid(), reach_of(spec));
   return std::ranges::equal(needed, domain_.split().halo(), std::less_equal{}) &&
@@ -222,15 +242,21 @@ void Rk4::advance(const FieldSet& u, const FieldSet& remainders, const Steps& st
     if (sets[set].empty()) sets[set] = pointers(taken[set] = domain_.make_fields_like(u));
     arrays.add({kSets[set], sets[set]});
   }
+  std::vector<Field> forcings;
+  if (noise_) forcings = domain_.make_fields_like(u);
   for (Index step = 0; step < count; ++step) {
+    const Bindings noise =
+        noise_ ? noise_->draw(u, pointers(forcings), steps.after(step)) : Bindings();
     const auto clock_of = [&](int stage) {
       return steps.clock(static_cast<double>(step) + kStageTimes[stage]);
     };
     for (int stage = 0; stage < kStages; stage += together) {
-      Bindings bindings{arrays, clock_of(stage)};
+      const FieldSet& values = sets[set_of_stage(stage)];
+      Bindings bindings{arrays, noise, clock_of(stage)};
       for (int fused = stage; fused < stage + together; ++fused)
         bindings.add({clock_of(fused), 1 + fused});
-      if (stage_scalars_) bindings.add(stage_scalars_(sets[set_of_stage(stage)], clock_of(stage)));
+      if (stage_scalars_) bindings.add(stage_scalars_(values, clock_of(stage)));
+      if (!integrals_.empty()) bindings.add(integrals_.run({{kState, values}, clock_of(stage)}));
       kernels_[stage / together].run(bindings);
     }
     for (int field = 0; field < fields_ && together > 1; ++field)

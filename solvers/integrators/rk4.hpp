@@ -8,6 +8,7 @@
 // dt (f(u) + 2 f(a) + 2 f(b) + f(c)) / 6, onto the remainder of a compensated sum.
 //
 // A kernel fuses one, two or all four of the stages, which changes no bit of the result.
+// Integrals in the rates are taken of each stage's values, and white noise is drawn once a step.
 #pragma once
 
 #include <functional>
@@ -15,8 +16,7 @@
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/fields/field_pool.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
-#include "solvers/integrators/time_integrator.hpp"
-#include "solvers/operators/finite_differences.hpp"
+#include "solvers/integrators/stencil_noise.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
 
@@ -75,7 +75,9 @@ class Rk4 {
   Ghosts ghosts_;
   StageScalars stage_scalars_;
   CoefficientCache cache_;
+  Integrals integrals_;
   DiscretizedFormulas rates_;
+  std::optional<StencilNoise> noise_;
   std::vector<StencilKernel> kernels_;
 };
 

@@ -17,6 +17,21 @@ constexpr ResultName kHighest{"highest"};
 
 constexpr double kLongestHorizon = 1024;  // in steps
 
+// Noise keeps the fastest waves alive, so its steps must follow them and not only damp them. Their
+// variance falls short by (rate dt)^2 / 12: by 4% at this limit, and by 2% at the step advised.
+constexpr double kRadiusWithNoise = 0.7;
+constexpr double kAdvisedWithNoise = 0.5;
+
+double radius_in(const Stage& stage) {
+  return stage.has_white_noise ? kRadiusWithNoise : kStableRadius;
+}
+
+StepLimit limit_at_rate(const Stage& stage, double rate) {
+  if (!stage.has_white_noise) return StepLimit::of(kStableRadius / rate, "be unstable");
+  return {kRadiusWithNoise / rate, kAdvisedWithNoise / rate,
+          "misjudge the noise in the fastest waves"};
+}
+
 }  // namespace
 
 StabilityLimit::StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_rate,
@@ -26,7 +41,8 @@ StabilityLimit::StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_
       time_({&rate_, 1}, stage),
       fields_(std::move(fields)) {
   if (rate_.is_constant()) return;
-  KernelSpec spec{"stability_limit", {}, {max_of(kFastest, rate_)}};
+  KernelSpec spec{"stability_limit", {}, {max_of(kFastest, integrals_(rate_))}};
+  integrals_.prepare(Integrals::of_point_values(domain));
   for (Index i = 0; i < std::ssize(fields_) && rate_.uses().data; ++i) {
     const Value field = kState.as(fields_[i]->is_complex())[i].value();
     const Expr size = field.complex ? abs_squared(field) : field.re;
@@ -38,7 +54,8 @@ StabilityLimit::StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_
 
 StabilityLimit::Sample StabilityLimit::sample(const Clock& clock) {
   if (!kernel_) return {rate_.constant()};
-  const Results found = kernel_->run({{kState, fields_}, clock}).results();
+  const Bindings given{{kState, fields_}, clock};
+  const Results found = kernel_->run({given, integrals_.run(given)}).results();
   Sample now{found[kFastest]};
   for (Index i = 0; i < std::ssize(fields_) && rate_.uses().data; ++i) {
     now.size = std::max({now.size, found[kHighest[i]], -found[kLowest[i]]});
@@ -59,7 +76,7 @@ double StabilityLimit::horizon(const Sample& now, double elapsed, double dt) {
   const double since = elapsed - std::exchange(last_elapsed_, elapsed);
   if (since > elapsed || since <= 0) return dt;
 
-  const double room = kStableRadius / dt - now.rate;
+  const double room = radius_in(stage_) / dt - now.rate;
   const double rise = now.rate - last.rate;
   variation_ = std::max(std::fabs(rise), variation_ / 2);
   double span = std::min(2 * since, kLongestHorizon * dt);
@@ -75,12 +92,12 @@ double StabilityLimit::horizon(const Sample& now, double elapsed, double dt) {
 StepLimit StabilityLimit::measure(const Steps& next, double wanted) {
   const Clock clock = next.clock();
   const Sample now = sample(clock);
-  const double stable = kStableRadius / now.rate;
+  const StepLimit present = limit_at_rate(stage_, now.rate);
   // The step that will be taken, which is the present one or else the division that is advised.
   double dt = wanted;
-  if (wanted > stable) {
-    dt = wanted / std::ceil(wanted / (StepLimit::kSafety * stable));
-    if (next.dt() <= stable) dt = std::max(dt, next.dt());
+  if (wanted > present.longest) {
+    dt = wanted / std::ceil(wanted / present.advised);
+    if (next.dt() <= present.longest) dt = std::max(dt, next.dt());
   }
   double span = horizon(now, clock.stage_time, dt);
   double rate = now.rate;
@@ -90,7 +107,7 @@ StepLimit StabilityLimit::measure(const Steps& next, double wanted) {
     for (const double ahead : {span / 2, span})
       rate = std::max(rate, sample({clock.time + ahead, clock.stage_time + ahead}).rate);
   }
-  StepLimit limit = StepLimit::of(kStableRadius / rate, "be unstable");
+  StepLimit limit = limit_at_rate(stage_, rate);
   limit.horizon = span;
   return limit;
 }
@@ -112,9 +129,11 @@ std::optional<std::string> stability_advice(const Stage& stage, const Expr& fast
                   return node.op() == Op::kLoad ? std::optional<Expr>(level) : std::nullopt;
                 })(frozen(fastest_rate, stage.clock_at(0))));
   }
-  if (!least.is_constant() || stage.dt() * least.constant() <= kStableRadius) return std::nullopt;
-  return fmt::format("A step above {:.3g} would be unstable on this grid, so the run divides dt",
-                     kStableRadius / least.constant());
+  if (!least.is_constant() || stage.dt() * least.constant() <= radius_in(stage))
+    return std::nullopt;
+  const StepLimit limit = limit_at_rate(stage, least.constant());
+  return fmt::format("A step above {:.3g} would {} on this grid, so the run divides dt",
+                     limit.longest, limit.cause);
 }
 
 }  // namespace quench

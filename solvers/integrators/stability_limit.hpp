@@ -5,6 +5,7 @@
 
 #include "solvers/exec/grid_kernel.hpp"
 #include "solvers/integrators/time_integrator.hpp"
+#include "solvers/stage/integrals.hpp"
 #include "solvers/stage/time_resolution.hpp"
 
 namespace quench {
@@ -36,6 +37,7 @@ class StabilityLimit {
   Expr rate_;
   TimeResolution time_;
   FieldSet fields_;
+  Integrals integrals_{stage_.grid};
   std::optional<GridKernel> kernel_;
 
   Sample last_;

@@ -11,7 +11,8 @@ std::unique_ptr<StepControl> StepControl::make(const Inputs& inputs) {
 }
 
 int StepControl::copies(const Stage& stage) {
-  if (!stage.evolves()) return 0;
+  // Noise would make two half steps differ from a whole one, so its steps have no trials.
+  if (!stage.evolves() || stage.has_white_noise) return 0;
   if (stage.is_adaptive()) return 2;
   return stage.checks[Check::kDrift] ? 1 : 0;
 }

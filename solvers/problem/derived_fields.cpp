@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "solvers/operators/spectral_derivatives.hpp"
+#include "solvers/operators/spectral_integrals.hpp"
+#include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/stage/grid_nodes.hpp"
 
 namespace quench {
@@ -16,6 +18,18 @@ std::vector<Value> of_fields(const Problem& problem, std::span<const Expr> opera
   return all;
 }
 
+// Gives a formula the derived field's place of that number, and returns the load from there.
+Expr add_derived_output(KernelSpec& spec, int number, bool complex, const Expr& formula) {
+  Expr place = derived_value(number, complex);
+  if (place.leaf().re_or_im == 0) spec.outputs.push_back({ArrayArg::of(place), {0, 0}});
+  Value& output = spec.outputs.back().value;
+  (place.leaf().re_or_im == 0 ? output.re : output.im) = formula;
+  return place;
+}
+
+// In a spectral stage, an operator that is the same at every point takes no transform of its own.
+bool is_spread(const Value& result) { return result.uses().axes == 0 && result.uses().data; }
+
 }  // namespace
 
 FieldCount DerivedFields::fields_for(std::span<const Expr> operators, const Problem& problem,
@@ -24,8 +38,13 @@ FieldCount DerivedFields::fields_for(std::span<const Expr> operators, const Prob
   if (!problem.is_spectral(stage))
     return derived_fields(operators.size(), problem.state_count().complex > 0);
   SpectralDerivatives spectral(problem.grid(stage), problem.stages[stage].boundaries);
-  for (const Value& value : of_fields(problem, operators)) spectral(value.re);
-  return spectral.fields();
+  Integrals integrals(problem.grid(stage));
+  std::size_t spread = 0;
+  for (const Value& value : of_fields(problem, operators))
+    spread += is_spread(spectral(integrals(value.re))) ? 1 : 0;
+  return max(
+      spectral.fields() + derived_fields(spread, kComplex),
+      fields_for_transforms(integrals, problem.grid(stage), problem.stages[stage].boundaries));
 }
 
 FieldCount DerivedFields::fields_needed(const Problem& problem, std::size_t stage) {
@@ -40,9 +59,9 @@ Index3 DerivedFields::halo(const Problem& problem, std::size_t stage, Index3 lea
   if (operators.empty()) return least;
   const DifferenceScheme scheme = problem.stage_model(stage)->difference_scheme();
   const Grid& grid = problem.grid(stage);
-  std::ranges::transform(
-      least, scheme.conditions.halo(grid, DiscretizedFormulas::reach_of(operators, grid, scheme)),
-      least.begin(), std::ranges::max);
+  std::ranges::transform(least,
+                         scheme.conditions.halo(grid, reach_on_stencil(operators, grid, scheme)),
+                         least.begin(), std::ranges::max);
   return least;
 }
 
@@ -54,31 +73,50 @@ DerivedFields::DerivedFields(Domain& domain, const Problem& problem, std::size_t
       variables_(problem.variables()),
       fields_(fields_for(operators, problem, stage)) {
   if (operators.empty()) return;
-  if (!problem.is_spectral(stage)) {
-    prepare_differences(of_fields(problem, operators), problem,
-                        problem.stage_model(stage)->difference_scheme());
-    return;
+  if (problem.is_spectral(stage)) {
+    prepare_transforms(of_fields(problem, operators));
+  } else {
+    prepare_differences(operators, problem, *problem.stage_model(stage));
   }
-  SpectralDerivatives spectral(stage_.grid, stage_.boundaries);
-  for (const Value& value : of_fields(problem, operators)) variables_.push_back(spectral(value.re));
-  transforms_ = spectral.prepare(domain);
 }
 
-void DerivedFields::prepare_differences(const std::vector<Value>& operators, const Problem& problem,
-                                        const DifferenceScheme& scheme) {
-  const bool complex = fields_.complex > 0;
-  CoefficientCache none = CoefficientCache::none(domain_);
-  const DiscretizedFormulas discretized(operators, stage_.grid, scheme, none);
-  StencilKernelSpec spec{{"derivatives"}, discretized.temporaries};
-  for (int i = 0; i < std::ssize(operators); ++i) {
-    const Expr& place = variables_.emplace_back(derived_value(i, complex));
-    if (place.leaf().re_or_im == 0) spec.map.outputs.push_back({ArrayArg::of(place), {0, 0}});
-    Value& output = spec.map.outputs.back().value;
-    (place.leaf().re_or_im == 0 ? output.re : output.im) = discretized.values[i].re;
+void DerivedFields::prepare_transforms(const std::vector<Value>& operators) {
+  SpectralDerivatives spectral(stage_.grid, stage_.boundaries);
+  for (const Value& value : operators) variables_.push_back(spectral(integrals_(value.re)));
+  transforms_ = spectral.prepare(domain_);
+  integrals_.prepare(sums_by_transforms(domain_, stage_.boundaries));
+  KernelSpec spec{"spread_integrals"};
+  int number = 2 * spectral.fields().complex;
+  for (Expr& result : std::span(variables_).last(count_)) {
+    if (is_spread(result)) result = add_derived_output(spec, number++, kComplex, result);
   }
+  if (!spec.outputs.empty()) spreading_.emplace(domain_, spec);
+}
+
+// The integrals come out first, because cells weigh an integrand as the deck wrote it.
+void DerivedFields::prepare_differences(std::span<const Expr> operators, const Problem& problem,
+                                        const StageModel& model) {
+  const bool complex = fields_.complex > 0;
+  const DifferenceScheme scheme = model.difference_scheme();
   const Ghosts ghosts{scheme.conditions, problem.complex_fields()};
   halos_.emplace(domain_, periodic_axes(stage_.boundaries),
                  ArrayType{complex, domain_.precision()});
+
+  const Integrals::CellMean cell_mean = model.cell_mean(domain_);
+  std::vector<Expr> local;
+  for (const Expr& node : operators) local.push_back(integrals_(node, cell_mean));
+  Rewriter resolve = resolver(problem.variables());
+  integrals_.prepare([&](Reductions sums) {
+    for (NamedReduction& sum : sums) sum.term = resolve(sum.term);
+    return sums_by_differences(domain_, scheme, ghosts.complex, *halos_)(sums);
+  });
+
+  CoefficientCache none = CoefficientCache::none(domain_);
+  const DiscretizedFormulas discretized =
+      on_stencil(of_fields(problem, local), stage_.grid, scheme, none);
+  StencilKernelSpec spec{{"derivatives"}, discretized.temporaries};
+  for (int i = 0; i < std::ssize(operators); ++i)
+    variables_.push_back(add_derived_output(spec.map, i, complex, discretized.values[i].re));
   stencil_.emplace(domain_, spec, *halos_, &ghosts);
 }
 
@@ -116,9 +154,11 @@ State DerivedFields::of(State state, const Clock& clock) {
   std::vector<Layout> layouts(state.fields.size());
   std::ranges::transform(state.fields, layouts.begin(), &Field::layout);
   state.derived = domain_.make_fields(fields_.real + fields_.complex, fields_.complex > 0);
-  const Bindings bindings{state.bindings(), clock};
+  Bindings bindings{state.bindings(), clock};
+  bindings.add(integrals_.run(bindings));
   if (stencil_) stencil_->run(bindings);
   if (transforms_) transforms_->run(bindings);
+  if (spreading_) spreading_->run(bindings);
   for (std::size_t i = 0; i < layouts.size(); ++i)
     domain_.ensure_layout(*state.fields[i], layouts[i]);
   return state;

@@ -36,8 +36,9 @@ class DerivedFields {
   State of(State state, const Clock& clock);
 
  private:
-  void prepare_differences(const std::vector<Value>& operators, const Problem& problem,
-                           const DifferenceScheme& scheme);
+  void prepare_transforms(const std::vector<Value>& operators);
+  void prepare_differences(std::span<const Expr> operators, const Problem& problem,
+                           const StageModel& model);
 
   Domain& domain_;
   const Stage& stage_;
@@ -47,6 +48,8 @@ class DerivedFields {
   std::optional<SpectralPipeline> transforms_;
   std::optional<HaloExchange> halos_;
   std::optional<StencilKernel> stencil_;
+  Integrals integrals_{stage_.grid, stage_.solid_mask};
+  std::optional<GridKernel> spreading_;  // fills a spectral stage's fields for its integrals
 };
 
 // Collective. The variables and the state at a stage's start, with those operators worked out. The

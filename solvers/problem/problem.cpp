@@ -40,7 +40,8 @@ std::vector<Formula> Problem::initial_formulas() const {
 
 void Problem::find_smooth_starts() {
   std::vector<Formula> formulas = initial_formulas();
-  for (std::size_t i = 0; i < stages.size() && !stage_model(i)->is_stochastic(); ++i) {
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    if (stages[i].has_white_noise || stage_model(i)->is_stochastic()) return;
     for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
     for (const Expr& part : parts_of(std::exchange(formulas, {}))) {
       if (!is_continuous(part, stages[i])) return;

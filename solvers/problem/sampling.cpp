@@ -119,7 +119,8 @@ class SamplingJudge {
   }
 
   void judge_terms(const Expr& coefficient, const std::string& origin) {
-    if (coefficient.uses().axes == 0 || work_ > kMostWorkInDeck) return;
+    if ((coefficient.uses().axes == 0 && !coefficient.uses().integrals) || work_ > kMostWorkInDeck)
+      return;
     for (const Expr& term : spatial_terms(coefficient)) {
       for (const double share : {0.0, 0.382, 1.0}) {
         const double elapsed = share * stage_->duration;

@@ -10,6 +10,7 @@
 #include "solvers/base/errors.hpp"
 #include "solvers/fields/field_pool.hpp"
 #include "solvers/operators/finite_differences.hpp"
+#include "solvers/stage/integrals.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench {
@@ -37,6 +38,10 @@ class StageModel {
   [[nodiscard]] virtual Index other_bytes(const Mesh& mesh) const = 0;
   // How outputs take derivatives, if the stage is a stencil.
   [[nodiscard]] virtual DifferenceScheme difference_scheme() const = 0;
+
+  // How integrals weigh a formula in the cells that the part's surface or a feature cuts. Calls of
+  // the result are collective.
+  [[nodiscard]] virtual Integrals::CellMean cell_mean(Domain& /*domain*/) const { return {}; }
 
   // Lines for the user about what the solver has made of the stage.
   [[nodiscard]] virtual std::vector<std::string> describe() const { return {}; }

@@ -28,7 +28,9 @@ std::vector<Expr> parts_of(std::span<const Formula> formulas) {
 }
 
 bool draws_at_each_point(std::span<const Expr> formulas) {
-  return std::ranges::count(formula::post_order(formulas), Op::kDraw, &Expr::op) > 0;
+  return std::ranges::any_of(formula::post_order(formulas), [](const Expr& node) {
+    return node.op() == Op::kDraw || node.op() == Op::kWhiteNoise;
+  });
 }
 
 bool is_continuous(const Expr& formula, const Stage& stage) {

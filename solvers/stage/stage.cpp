@@ -43,6 +43,19 @@ std::vector<Formula> Observables::formulas(const Expr& solid_mask) const {
   return all;
 }
 
+std::vector<Formula*> Observables::all_formulas() {
+  std::vector<Formula*> all;
+  all.reserve(columns.size() + probes.size() + snapshot_fields.size());
+  for (ReducedColumn& column : columns) all.push_back(&column.formula);
+  for (Probe& probe : probes) all.push_back(&probe.formula);
+  for (NamedFormula& field : snapshot_fields) all.push_back(&field.formula);
+  for (OutputView& view : views) {
+    for (NamedFormula& field : view.fields) all.push_back(&field.formula);
+  }
+  if (vortices && vortices->where) all.push_back(&*vortices->where);
+  return all;
+}
+
 void Stage::extract_operators(int variables) {
   const auto extractor = [variables](std::vector<Expr>& operators) {
     Rewriter extract([&operators, variables](const Expr& node) -> std::optional<Expr> {
@@ -58,14 +71,7 @@ void Stage::extract_operators(int variables) {
   };
   std::ranges::for_each(apply, extractor(operators_in_apply), &NamedFormula::formula);
   auto from_output = extractor(operators_in_outputs);
-  for (ReducedColumn& column : observables.columns) from_output(column.formula);
-  for (Probe& probe : observables.probes) from_output(probe.formula);
-  for (NamedFormula& field : observables.snapshot_fields) from_output(field.formula);
-  for (OutputView& view : observables.views) {
-    for (NamedFormula& field : view.fields) from_output(field.formula);
-  }
-  if (observables.vortices && observables.vortices->where)
-    from_output(*observables.vortices->where);
+  for (Formula* formula : observables.all_formulas()) from_output(*formula);
 }
 
 }  // namespace quench

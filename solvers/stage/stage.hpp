@@ -76,6 +76,8 @@ struct Observables {
   // The formulas that are evaluated at every point, which leaves out probes and slices. Columns and
   // sums are 0 outside the solid.
   [[nodiscard]] std::vector<Formula> formulas(const Expr& solid_mask) const;
+  // Every formula, for changing in place.
+  std::vector<Formula*> all_formulas();
 };
 
 // The three ways in which a stage proceeds.

@@ -63,7 +63,7 @@ Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
 }
 
 DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
-  local_.run({{kPsi, state.fields}, clock});
+  local_.run(hamiltonian_.bindings(state.fields, clock));
   const double volume = domain_.grid().cell_volume();
   double dipolar = 0;
   if (dipolar_) {

@@ -256,7 +256,8 @@ Finding EdgeCheck::beyond_sphere(const FieldSet& psi, int axis) {
                       kAxisNames[axis], radius, pairs)};
 }
 
-std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock, double energy,
+std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
+                                        const Bindings& of_potential, double energy,
                                         Numbers& memory) {
   constexpr double kNegligible = 0.01;
   std::vector<Finding> findings;
@@ -272,7 +273,8 @@ std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
   }
   const double least_mismatch = kNegligible * std::min(depth, energy);
   const auto measure = [&](int component) {
-    return near_faces_->run({selecting(psi, component), {kLeastMismatch, least_mismatch}, clock})
+    return near_faces_
+        ->run({selecting(psi, component), {kLeastMismatch, least_mismatch}, of_potential})
         .results();
   };
   const Results whole = measure(kAllComponents);

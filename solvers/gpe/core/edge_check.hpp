@@ -15,10 +15,11 @@ class EdgeCheck {
   // The stage and the model must outlive the check.
   EdgeCheck(Domain& domain, const Stage& stage, const Model& model);
 
-  // Collective. `energy` is the state's own energy for each particle, beside which a kink in the
-  // potential may be negligible. `memory` keeps where the cloud has been.
-  std::vector<Finding> inspect(const FieldSet& psi, const Clock& clock, double energy,
-                               Numbers& memory);
+  // Collective. `of_potential` binds what the potential reads. `energy` is the state's own energy
+  // for each particle, beside which a kink in the potential may be negligible. `memory` keeps where
+  // the cloud has been.
+  std::vector<Finding> inspect(const FieldSet& psi, const Clock& clock,
+                               const Bindings& of_potential, double energy, Numbers& memory);
 
  private:
   static constexpr int kAllComponents = -1;

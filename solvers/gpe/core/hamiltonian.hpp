@@ -9,7 +9,8 @@ namespace quench::gpe {
 
 struct Hamiltonian {
   Hamiltonian(const Stage& stage, const Model& given, const Mesh& mesh)
-      : model(given.as_seen_by(stage)),
+      : integrals(stage.grid),
+        model(given.as_seen_by(stage).loading(integrals)),
         cache(model.method == Method::kStencil ? CoefficientCache::none(mesh)
                                                : CoefficientCache(mesh)),
         kinetic(stage.grid, stage.boundaries, model),
@@ -28,6 +29,13 @@ struct Hamiltonian {
     if (dipoles) dipoles->fill(domain);
   }
 
+  // Collective. Binds psi, the clock, and the integrals that the potentials take of that psi.
+  [[nodiscard]] Bindings bindings(const FieldSet& psi, const Clock& clock) const {
+    Bindings all{{kState, psi}, clock};
+    return all.add(integrals.run(all));
+  }
+
+  mutable Integrals integrals;  // which the stepper prepares
   Model model;
   CoefficientCache cache;  // empty for a stencil, because Rk4 has a cache of its own
   Kinetic kinetic;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "solvers/gpe/core/arguments.hpp"
+
 namespace quench::gpe {
 
 bool Model::has_loss() const {
@@ -72,6 +74,16 @@ Model Model::as_seen_by(const Stage& stage) const {
   return model;
 }
 
+Model Model::loading(Integrals& integrals) const {
+  Variables variables;
+  for (const Value& psi : loads(kPsi, components()))
+    variables.insert(variables.end(), {psi.re, psi.im, abs_squared(psi)});
+  Rewriter resolve = resolver(variables);
+  Model model = *this;
+  for (Formula& formula : model.potential) formula.value = integrals(resolve(real(formula)));
+  return model;
+}
+
 std::string component_name(const std::string& name, int component, int components) {
   return components == 1 ? name : name + std::to_string(component + 1);
 }
@@ -101,6 +113,22 @@ Expr in_terms_of_psi(const Expr& formula) {
     if (node.op() != Op::kVariable || id % kVariableKinds != kDensity) return std::nullopt;
     return square(variable(id / kVariableKinds, kRePsi)) +
            square(variable(id / kVariableKinds, kImPsi));
+  })(formula);
+}
+
+Expr in_terms_of_densities(const Expr& formula) {
+  const auto squared_variable = [](const Expr& term) {
+    const std::span<const Expr> of = term.arguments();
+    const bool is_square = term.op() == Op::kMultiply && of[0].op() == Op::kVariable &&
+                           of[1].op() == Op::kVariable && of[0].leaf().id == of[1].leaf().id;
+    return is_square ? static_cast<int>(of[0].leaf().id) : -1;
+  };
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (node.op() != Op::kAdd) return std::nullopt;
+    const int first = squared_variable(node.arguments()[0]);
+    if (first % kVariableKinds != kRePsi || squared_variable(node.arguments()[1]) != first + 1)
+      return std::nullopt;
+    return variable(first / kVariableKinds, kDensity);
   })(formula);
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "solvers/gpe/core/search.hpp"
+#include "solvers/stage/integrals.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
 
@@ -89,6 +90,8 @@ struct Model {
 
   // The model as the stage's method uses it. A ground state sees H alone, with the clock stopped.
   [[nodiscard]] Model as_seen_by(const Stage& stage) const;
+  // The model with loads of `integrals` in place of those in its potentials.
+  [[nodiscard]] Model loading(Integrals& integrals) const;
 };
 
 inline const Expr& real(const Formula& formula) { return formula.value.re; }
@@ -102,6 +105,8 @@ enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
 Expr variable(int component, VariableKind kind);
 // `formula` with each density outside a derivative spelt as |psi|^2.
 Expr in_terms_of_psi(const Expr& formula);
+// `formula` with each |psi|^2 spelt as the density.
+Expr in_terms_of_densities(const Expr& formula);
 // `formula` with its density variables replaced by `n`.
 Expr at_densities(const Expr& formula, std::span<const Expr> n);
 

@@ -28,7 +28,8 @@ void GpeStepper::inspect_box(Numbers& memory, std::vector<Finding>& findings) {
   const DiagnosticsRow& row = present_row();
   if (row.at("norm") == 0 || !stage_.checks[Check::kEdge]) return;
   const State now = state_at_points();
-  std::ranges::copy(edges_.inspect(now.fields, stage_.clock_at(position()),
+  const Clock clock = stage_.clock_at(position());
+  std::ranges::copy(edges_.inspect(now.fields, clock, hamiltonian_.bindings(now.fields, clock),
                                    inner_energy(row) / row.at("norm"), memory),
                     std::back_inserter(findings));
 }

@@ -10,8 +10,9 @@
 namespace quench::gpe {
 
 void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& start) {
-  control_ = StepControl::make(
-      {domain_, stage_, integrator, parts_of(hamiltonian_.model.coefficients()), start, notices_});
+  std::vector<Expr> formulas = parts_of(hamiltonian_.model.coefficients());
+  for (Expr& formula : formulas) formula = hamiltonian_.integrals.restored(formula);
+  control_ = StepControl::make({domain_, stage_, integrator, formulas, start, notices_});
 }
 
 std::vector<Finding> Evolution::inspect(Numbers& memory) {
@@ -89,7 +90,7 @@ void Evolution::inspect_energy(Numbers& memory, std::vector<Finding>& findings) 
   constexpr double kWeight = 0.1;
   constexpr double kRoundings = 1e4;
   const Model& model = hamiltonian_.model;
-  if (model.has_loss() || !real(model.damping).is(0)) return;
+  if (model.has_loss() || !real(model.damping).is(0) || hamiltonian_.integrals.varies()) return;
   const DiagnosticsRow& row = present_row();
   const double norm = row.at("norm");
   const double energy = row.at("energy");

@@ -79,6 +79,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
       dt_(stage.is_adaptive() ? stage.duration : stage.dt()),
       restores_norm_(domain.precision() == Precision::kSingle && local_propagator_.is_unitary() &&
                      !model.holds_norm) {
+  hamiltonian_.integrals.prepare(Integrals::of_point_values(domain));
   diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
   control_steps_of(*this, start);
   std::optional<SpectralPipeline> projection;
@@ -89,7 +90,8 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
     const Index period = std::lcm(substeps(), kinetic.alternates() ? 2 : 1);
     std::vector<SpectralPipeline> middles;
     for (Index substep = 0; substep < period; ++substep) {
-      middles.push_back(prepare(substep, SubstepKind::kMiddle));
+      (hamiltonian_.integrals.varies() ? integrating_middles_ : middles)
+          .push_back(prepare(substep, SubstepKind::kMiddle));
       if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
     }
     middles_.emplace(domain, std::move(middles));
@@ -109,6 +111,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
   hamiltonian_.fill(domain, dt_);
   if (projection) projection->run({kPsi, psi_});
   if (start.saved != nullptr && stage.evolves()) restore(domain, *start.saved, restart_state());
+  hamiltonian_.integrals.run({{kPsi, psi_}, stage.clock_at(0)});  // gives the results their places
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
@@ -130,6 +133,7 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   TimeSpan after;
   if (kind == SubstepKind::kMiddle || kind == SubstepKind::kClosing) {
     ending.finish(pipeline, {time - earlier / 2, ending.alternates() && !backwards, -1});
+    if (hamiltonian_.integrals.varies()) pipeline.store().end().load(storage);
   } else if (kind == SubstepKind::kContinuation) {
     local_propagator_.append(pipeline, before.reversed(), mu(false));
   } else {
@@ -207,7 +211,43 @@ Bindings SplitStep::bindings(const Steps& next, const FieldSet& work,
                {kDipolarWork, work}, next.clock(),
                {kDt, dt_},           {KineticPropagator::kStep, static_cast<double>(next.number)}};
   if (norm_controller_) norm_controller_->bind_mu(all);
-  return all;
+  return all.add(hamiltonian_.integrals.last_results());
+}
+
+// N keeps the densities, so their integrals are taken just before it, and hold throughout it.
+const SpectralPipeline& SplitStep::run_integrating(SpectralPipeline& pipeline, const Steps& next,
+                                                   Index place, const FieldSet& psi,
+                                                   const Bindings& bound) {
+  Integrals& integrals = hamiltonian_.integrals;
+  bool is_due = true;
+  for (std::size_t i = 0; i < pipeline.sweeps(); ++i) {
+    if (is_due && integrals.are_read_by(pipeline.sweep(i))) {
+      // The layout decides how sums round, and an output may have moved a closed psi.
+      for (Field* field : psi) {
+        if (i == 0) domain_.ensure_layout(*field, Layout::kPrimary);
+      }
+      integrals.run(
+          {{kPsi, psi}, next.clock(std::reduce(shares_.begin(), shares_.begin() + place))});
+      is_due = false;
+    }
+    pipeline.run_sweep(i, bound, nullptr);
+  }
+  return pipeline;
+}
+
+const SpectralPipeline& SplitStep::run_substep(const Steps& next, Index place,
+                                               const FieldSet& work) {
+  const Index substep = next.number * substeps() + place;
+  const Bindings bound = bindings(next, work);
+  const bool was_open = std::exchange(is_open_, true);
+  if (!integrating_middles_.empty()) {
+    return run_integrating(
+        was_open ? integrating_middles_[substep % integrating_middles_.size()] : opening(next),
+        next, place, psi_, bound);
+  }
+  PipelineCycle& middles = middles_.value();
+  return was_open ? middles.run(substep, bound)
+                  : opening(next).run(bound, &middles.pipeline(substep + 1));
 }
 
 void SplitStep::take(const Steps& steps, Index count) {
@@ -219,19 +259,14 @@ void SplitStep::take(const Steps& steps, Index count) {
   }
   std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
   const FieldSet dipolar_work = pointers(work);
-  PipelineCycle& middles = middles_.value();
   for (Steps next = steps; next.number < steps.number + count; next = next.after(1)) {
     if (hamiltonian_.model.cutoff) enforce_cutoff(next, dipolar_work);
-    const Index first = next.number * substeps();
-    for (Index substep = first; substep < first + substeps(); ++substep) {
-      const Bindings bound = bindings(next, dipolar_work);
-      const SpectralPipeline& pipeline =
-          std::exchange(is_open_, true) ? middles.run(substep, bound)
-                                        : opening(next).run(bound, &middles.pipeline(substep + 1));
+    for (Index place = 0; place < substeps(); ++place) {
+      const SpectralPipeline& pipeline = run_substep(next, place, dipolar_work);
       if (norm_controller_) norm_controller_->update_mu(pipeline.results(), next);
     }
   }
-  middles.flush();
+  middles_.value().flush();
   if (continuation_) domain_.backend().synchronize();  // before its kernels go
   continuation_.reset();
 }
@@ -306,7 +341,10 @@ void SplitStep::enforce_cutoff(const Steps& next, const FieldSet& work) {
 const SpectralPipeline& SplitStep::run_closing(const Steps& next, const FieldSet& closed,
                                                const FieldSet& work) {
   set_dt(next.dt());
-  return closings_[next.number % closings_.size()].run(bindings(next, work, closed));
+  SpectralPipeline& closing = closings_[next.number % closings_.size()];
+  const Bindings bound = bindings(next, work, closed);
+  return integrating_middles_.empty() ? closing.run(bound)
+                                      : run_integrating(closing, next, 0, closed, bound);
 }
 
 void SplitStep::close_into(const Steps& next, const FieldSet& closed) {

@@ -79,6 +79,10 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   // Binds the open psi, the scalars of the next step, and the given fields.
   [[nodiscard]] Bindings bindings(const Steps& next, const FieldSet& work,
                                   const FieldSet& closed = {}) const;
+  // Runs the pipeline of that substep, for a potential with integrals. `psi` is where it stores.
+  const SpectralPipeline& run_integrating(SpectralPipeline& pipeline, const Steps& next,
+                                          Index place, const FieldSet& psi, const Bindings& bound);
+  const SpectralPipeline& run_substep(const Steps& next, Index place, const FieldSet& work);
   void close_into(const Steps& next, const FieldSet& closed);
   // Runs the closing pipeline alone, which projects if there is a cutoff.
   const SpectralPipeline& run_closing(const Steps& next, const FieldSet& closed,
@@ -93,8 +97,9 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   std::optional<Normalizer> normalizer_;
   std::map<Index, SpectralPipeline> openings_;  // by step, over the period of the closings
   std::optional<SpectralPipeline> continuation_;
-  std::optional<PipelineCycle> middles_;    // one period of the substeps and the axes' order
-  std::vector<SpectralPipeline> closings_;  // by step, over the same period
+  std::optional<PipelineCycle> middles_;  // one period of the substeps and the axes' order
+  std::vector<SpectralPipeline> integrating_middles_;  // take that period's place, with integrals
+  std::vector<SpectralPipeline> closings_;             // by step, over the same period
   AliasingCheck aliasing_;
   SplitStepLimit limit_;
   double dt_ = 0;  // the step for which the cache has been filled

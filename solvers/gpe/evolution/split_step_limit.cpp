@@ -236,7 +236,9 @@ double SplitStepLimit::highest_wall(const FieldSet& psi, const Clock& clock, dou
     }
     walls_.emplace(domain_, KernelSpec{"highest_wall", {}, {max_of(kLargest, highest)}});
   }
-  return walls_->run({{kPsi, psi}, {kReachedEnergy, energy}, {kReachedDensity, density}, clock})
+  return walls_
+      ->run(
+          {hamiltonian_.bindings(psi, clock), {kReachedEnergy, energy}, {kReachedDensity, density}})
       .results()[kLargest];
 }
 
@@ -246,8 +248,9 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
   constexpr double kHardestWall = 1e4;  // over the grid's highest kinetic energy
   const double harmless = std::numbers::pi * model_.hbar / wanted;
   const Clock clock = next.clock();
+  const bool moves = !time_.is_constant() || hamiltonian_.integrals.varies();
   StepLimit limit;
-  if (!time_.is_constant()) limit.horizon = std::min(horizon, kLongestWatch * wanted);
+  if (moves) limit.horizon = std::min(horizon, kLongestWatch * wanted);
   const double end = std::min(clock.stage_time + limit.horizon, stage_.duration);
   const auto may_wrap = [&](const Expr& potential) {
     const auto range = range_in_box(potential, stage_, clock.stage_time, end);
@@ -270,9 +273,8 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
     }
     return highest;
   };
-  if (!time_.is_constant()) limit.horizon = std::max(span, wanted);
-  if (!time_.is_constant() || !highest_static_wall_)
-    highest_static_wall_ = highest_ahead(StepLimit::kNone, 0);
+  if (moves) limit.horizon = std::max(span, wanted);
+  if (moves || !highest_static_wall_) highest_static_wall_ = highest_ahead(StepLimit::kNone, 0);
   if (!(*highest_static_wall_ > harmless)) return limit;
 
   if (!local_energy_) {
@@ -283,7 +285,7 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
         domain_,
         KernelSpec{.name = "potential_energy", .reductions = sums, .cache = &hamiltonian_.cache});
   }
-  const Results local = local_energy_->run({{kPsi, psi}, clock}).results();
+  const Results local = local_energy_->run(hamiltonian_.bindings(psi, clock)).results();
   const double reached = local[kLocalEnergy] / local[kNorm] + strength(psi, clock) +
                          kKineticSpread * spectrum(psi, wanted, 0).kinetic;
   const double wall = highest_ahead(reached, kFaintDensity * local[kLargest]);

@@ -98,6 +98,8 @@ class StencilStep final : public Evolution {
         halos_(domain, periodic_axes(stage.boundaries), psi_.front()->type()),
         integrator_(domain, stage, psi_, fastest_rate_of_differences(stage.grid, system_),
                     [this](const auto&... arguments) { rk4_.value().advance(arguments...); }) {
+    hamiltonian_.integrals.prepare(
+        sums_by_differences(domain, system_.scheme, system_.complex, halos_));
     const Operators operators(stage, hamiltonian_);
     StencilKernel kinetic =
         summing({sum_of(kKinetic, operators.expectation(&Operators::kinetic)),
@@ -152,7 +154,7 @@ class StencilStep final : public Evolution {
     CoefficientCache none = CoefficientCache::none(domain_);
     Values terms(sums.size());
     std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
-    const DiscretizedFormulas discretized(terms, stage_.grid, scheme, none);
+    const DiscretizedFormulas discretized = on_stencil(terms, stage_.grid, scheme, none);
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = discretized.values[i].re;
     const Ghosts ghosts{scheme.conditions, std::vector(psi_.size(), kComplex)};
     return {domain_, {{"stencil_sums", {}, sums}, discretized.temporaries}, halos_, &ghosts};
@@ -161,7 +163,8 @@ class StencilStep final : public Evolution {
   // mu = <psi|H|psi> / <psi|psi>, with which damping conserves the norm. The sums cover all
   // components, or one at a time if each has its own norm.
   Bindings norm_conserving_mu(std::span<Field* const> psi, const Clock& clock) {
-    const Results sums = expectations_.value().run({{kPsi, psi}, clock}).results();
+    const Results sums =
+        expectations_.value().run(hamiltonian_.bindings({psi.begin(), psi.end()}, clock)).results();
     std::vector<double> mu(psi.size());
     for (Index a = 0; a < std::ssize(mu); ++a) {
       double energy = 0;
@@ -203,6 +206,8 @@ SemiDiscreteSystem stencil_system(const Stage& stage, const Model& model) {
     const Expr mu = model.holds_norm ? kMu[a] : real(model.chemical_potential[a]);
     rates[a] = factor * (rates[a] - psi * mu) -
                psi * (hamiltonian.local.loss(a, densities(operators.psi)) / 2);
+    rates[a] =
+        rates[a].each_part([&](const Expr& part) { return hamiltonian.integrals.restored(part); });
     ++a;
   }
   return {rates, stencil_scheme(stage, model), std::vector(rates.size(), kComplex)};

@@ -1,0 +1,152 @@
+#include "solvers/operators/stencil_formulas.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/formula/neighbours.hpp"
+#include "kernels/formula/operators.hpp"
+#include "solvers/mesh/coordinates.hpp"
+#include "solvers/stage/white_noise.hpp"
+
+namespace quench {
+namespace {
+
+// DiscretizedFormulas takes every load for a field, and numbers its own temporaries from 0. So
+// while it works, an integral is a scalar, and a draw is a temporary with a number beyond its own.
+constexpr ScalarArg kIntegralAsScalar{"integral_as_scalar"};
+constexpr int kFirstDraw = 1 << 24;
+
+bool is_draw(const Expr& node) {
+  return node.op() == Op::kTemporary && node.leaf().id >= kFirstDraw;
+}
+
+class StandIns {
+ public:
+  StandIns(const Grid& grid, const DifferenceScheme& scheme) : grid_(grid), scheme_(scheme) {}
+
+  Expr put_in(const Expr& formula) { return put_in_(formula); }
+
+  // The draws become the first temporaries.
+  void take_out(DiscretizedFormulas& formulas) const {
+    Rewriter restore([&](const Expr& node) -> std::optional<Expr> {
+      const auto id = static_cast<int>(node.leaf().id);
+      if (kIntegralAsScalar.is(node)) return Integrals::kSums[id].re();
+      if (node.op() != Op::kTemporary || keys_.empty()) return std::nullopt;
+      const auto draws = static_cast<int>(keys_.size());
+      return Expr::temporary(is_draw(node) ? id - kFirstDraw : id + draws, node.leaf().offset);
+    });
+    std::vector<Expr> temporaries;
+    for (const std::uint64_t key : keys_) {
+      temporaries.push_back(cells_.mirrored(cells_.at_centre(with_draws(Expr::white_noise(key))),
+                                            std::bitset<kBoxFaces>().set()));
+    }
+    for (const Expr& temporary : formulas.temporaries) temporaries.push_back(restore(temporary));
+    formulas.temporaries = std::move(temporaries);
+    for (Value& value : formulas.values) value = value.each_part(restore);
+  }
+
+ private:
+  std::optional<Expr> stand_in_for(const Expr& node) {
+    const std::uint64_t id = node.leaf().id;
+    if (Integrals::kSums.is_loaded_by(node)) return Expr(kIntegralAsScalar[static_cast<Index>(id)]);
+    if (node.op() != Op::kWhiteNoise) return std::nullopt;
+    if (std::ranges::count(keys_, id) == 0) keys_.push_back(id);
+    return Expr::temporary(kFirstDraw +
+                           static_cast<int>(std::ranges::find(keys_, id) - keys_.begin()));
+  }
+
+  [[nodiscard]] Expr differenced_if_noisy(const Expr& node) const {
+    if (node.op() != Op::kFirstDerivative ||
+        std::ranges::none_of(formula::post_order(node.arguments()), is_draw))
+      return node;
+    Expr sum = 0;
+    for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
+      const Expr flux = through_upper_face(cells_.at_centre(node.arguments().front()), axis);
+      sum = sum + (flux - shifted(flux, axis, -1)) / grid_.spacing(axis);
+    }
+    return sum;
+  }
+
+  // A face has the draws of the cell below it, and the mean of both cells' factors. Neighbouring
+  // faces are blended so that the difference of two is the scheme's own, of any order.
+  [[nodiscard]] Expr through_upper_face(const Expr& noise, int axis) const {
+    const Expr from_above = Rewriter([axis](const Expr& node) {
+      return is_draw(node) ? std::optional(shifted(node, axis, -1)) : std::nullopt;
+    })(noise);
+    const Expr on_face = within_walls((noise + shifted(from_above, axis, 1)) / 2, axis);
+    const std::vector<double>& weights = DifferenceWeights::of_order(scheme_.order).face_slope;
+    Expr blend = 0;
+    double weight = 0;
+    for (auto away = static_cast<int>(weights.size()) - 1; away >= 0; --away) {
+      weight += weights[away];
+      const Expr faces = shifted(on_face, axis, away);
+      blend = blend + weight * (away == 0 ? faces : faces + shifted(on_face, axis, -away));
+    }
+    return within_walls(blend, axis);
+  }
+
+  [[nodiscard]] Expr within_walls(const Expr& on_upper_face, int axis) const {
+    if (scheme_.conditions.boundaries[axis] == Boundary::kPeriodic) return on_upper_face;
+    const Expr index = Expr::index(axis);
+    const auto last = static_cast<double>(grid_.points[axis] - 1);
+    return select(less(-1, index) * less(index, last), on_upper_face, 0);
+  }
+
+  const Grid& grid_;
+  const DifferenceScheme& scheme_;
+  CellCoordinates cells_{grid_, scheme_.conditions.boundaries};
+  std::vector<std::uint64_t> keys_;
+  Rewriter put_in_{
+      [this](const Expr& node) { return stand_in_for(node); },
+      [this](const Expr& node) { return keys_.empty() ? node : differenced_if_noisy(node); }};
+};
+
+std::vector<Value> terms_of_sums(const Reductions& sums) {
+  std::vector<Value> terms(sums.size());
+  std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
+  return terms;
+}
+
+}  // namespace
+
+DiscretizedFormulas on_stencil(std::span<const Value> given, const Grid& grid,
+                               const DifferenceScheme& scheme, CoefficientCache& cache) {
+  StandIns stand_ins(grid, scheme);
+  std::vector<Value> plain;
+  for (const Value& value : given)
+    plain.push_back(value.each_part([&](const Expr& part) { return stand_ins.put_in(part); }));
+  DiscretizedFormulas formulas(plain, grid, scheme, cache);
+  stand_ins.take_out(formulas);
+  return formulas;
+}
+
+int reach_on_stencil(std::span<const Value> given, const Grid& grid,
+                     const DifferenceScheme& scheme) {
+  Integrals integrals(grid);
+  std::vector<Value> all;
+  for (const Value& value : given) all.push_back(value.each_part(integrals));
+  for (const Reductions& sums : integrals.rounds())
+    std::ranges::copy(terms_of_sums(sums), std::back_inserter(all));
+  CoefficientCache none =
+      CoefficientCache::none({grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble});
+  const DiscretizedFormulas formulas = on_stencil(all, grid, scheme, none);
+  StencilKernelSpec spec{{}, formulas.temporaries};
+  for (const Value& value : formulas.values)
+    spec.map.outputs.push_back({ArrayArg::field("result", kComplex), value});
+  return reach_of(spec);
+}
+
+Integrals::MakeRound sums_by_differences(Domain& domain, const DifferenceScheme& scheme,
+                                         const std::vector<bool>& complex, HaloExchange& halos) {
+  return [&domain, scheme, complex, &halos](Reductions sums) -> Integrals::Round {
+    CoefficientCache none = CoefficientCache::none(domain);
+    const DiscretizedFormulas terms = on_stencil(terms_of_sums(sums), domain.grid(), scheme, none);
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = terms.values[i].re;
+    const Ghosts ghosts{scheme.conditions, complex};
+    const StencilKernelSpec spec{{"integrals", {}, sums}, terms.temporaries};
+    return [kernel = std::make_shared<StencilKernel>(domain, spec, halos, &ghosts)](
+               const Bindings& given) -> Kernel& { return kernel->run(given); };
+  };
+}
+
+}  // namespace quench
