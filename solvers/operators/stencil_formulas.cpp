@@ -1,7 +1,10 @@
 #include "solvers/operators/stencil_formulas.hpp"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
@@ -20,26 +23,43 @@ bool is_draw(const Expr& node) {
   return node.op() == Op::kTemporary && node.leaf().id >= kFirstDraw;
 }
 
+std::set<std::size_t> shared_draws(const DiscretizedFormulas& formulas) {
+  std::vector<Expr> roots = formulas.temporaries;
+  for (const Value& value : formulas.values) roots.insert(roots.end(), {value.re, value.im});
+  std::set<std::size_t> numbers;
+  for (const Expr& node : formula::post_order(roots)) {
+    if (is_draw(node) && node.leaf().offset != formula::Offset{})
+      numbers.insert(node.leaf().id - kFirstDraw);
+  }
+  return numbers;
+}
+
 class StandIns {
  public:
   StandIns(const Grid& grid, const DifferenceScheme& scheme) : grid_(grid), scheme_(scheme) {}
 
   Expr put_in(const Expr& formula) { return put_in_(formula); }
 
-  // The draws become the first temporaries.
+  // The draws that neighbours read become the first temporaries.
   void take_out(DiscretizedFormulas& formulas) const {
+    std::vector<Expr> temporaries;
+    std::vector<Expr> draws;
+    const std::set<std::size_t> shared = shared_draws(formulas);
+    for (const std::uint64_t key : keys_) {
+      Expr draw = cells_.mirrored(cells_.at_centre(with_draws(Expr::white_noise(key))),
+                                  std::bitset<kBoxFaces>().set());
+      if (shared.contains(draws.size()))
+        temporaries.push_back(
+            std::exchange(draw, Expr::temporary(static_cast<int>(temporaries.size()))));
+      draws.push_back(draw);
+    }
     Rewriter restore([&](const Expr& node) -> std::optional<Expr> {
       const auto id = static_cast<int>(node.leaf().id);
       if (kIntegralAsScalar.is(node)) return Integrals::kSums[id].re();
-      if (node.op() != Op::kTemporary || keys_.empty()) return std::nullopt;
-      const auto draws = static_cast<int>(keys_.size());
-      return Expr::temporary(is_draw(node) ? id - kFirstDraw : id + draws, node.leaf().offset);
+      if (is_draw(node)) return shifted(draws[id - kFirstDraw], node.leaf().offset);
+      if (node.op() != Op::kTemporary || shared.empty()) return std::nullopt;
+      return Expr::temporary(id + static_cast<int>(shared.size()), node.leaf().offset);
     });
-    std::vector<Expr> temporaries;
-    for (const std::uint64_t key : keys_) {
-      temporaries.push_back(cells_.mirrored(cells_.at_centre(with_draws(Expr::white_noise(key))),
-                                            std::bitset<kBoxFaces>().set()));
-    }
     for (const Expr& temporary : formulas.temporaries) temporaries.push_back(restore(temporary));
     formulas.temporaries = std::move(temporaries);
     for (Value& value : formulas.values) value = value.each_part(restore);
@@ -101,6 +121,26 @@ class StandIns {
       [this](const Expr& node) { return keys_.empty() ? node : differenced_if_noisy(node); }};
 };
 
+// Writes temporaries out where they are read, since a stencil that has any cannot reduce.
+class Inliner {
+ public:
+  explicit Inliner(const std::vector<Expr>& temporaries) : temporaries_(temporaries) {}
+
+  Expr operator()(const Expr& formula) {
+    return Rewriter([this](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kTemporary) return std::nullopt;
+      const std::pair place(node.leaf().id, node.leaf().offset);
+      if (!known_.contains(place))
+        known_.emplace(place, (*this)(shifted(temporaries_[place.first], place.second)));
+      return known_.at(place);
+    })(formula);
+  }
+
+ private:
+  const std::vector<Expr>& temporaries_;
+  std::map<std::pair<std::uint64_t, formula::Offset>, Expr> known_;
+};
+
 std::vector<Value> terms_of_sums(const Reductions& sums) {
   std::vector<Value> terms(sums.size());
   std::ranges::transform(sums, terms.begin(), &NamedReduction::term);
@@ -141,9 +181,10 @@ Integrals::MakeRound sums_by_differences(Domain& domain, const DifferenceScheme&
   return [&domain, scheme, complex, &halos](Reductions sums) -> Integrals::Round {
     CoefficientCache none = CoefficientCache::none(domain);
     const DiscretizedFormulas terms = on_stencil(terms_of_sums(sums), domain.grid(), scheme, none);
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = terms.values[i].re;
+    Inliner inlined(terms.temporaries);
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].term = inlined(terms.values[i].re);
     const Ghosts ghosts{scheme.conditions, complex};
-    const StencilKernelSpec spec{{"integrals", {}, sums}, terms.temporaries};
+    const StencilKernelSpec spec{{"integrals", {}, sums}};
     return [kernel = std::make_shared<StencilKernel>(domain, spec, halos, &ghosts)](
                const Bindings& given) -> Kernel& { return kernel->run(given); };
   };
