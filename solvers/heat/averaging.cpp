@@ -59,8 +59,9 @@ class Averaging {
     means_.begin_stage();
     model_.cuts.filling = cells_.at_centre(filling());
     model_.integrals = Integrals(stage_.grid, given_.inside());
-    model_.coupling = mean_of({with_loads(integral_coupling(given_.source.value.re)), ""}, lumped_);
-    model_.source.value = with_loads(given_.source.value.re);
+    const auto& [source, origin] = given_.source;
+    model_.source.value = with_loads(source.re);
+    model_.coupling = mean_of({with_loads(integral_coupling(source.re)), origin}, lumped_);
     average_materials();
     average_faces(given_, solid_, cells_, means_, model_.cuts);
     add_powers();

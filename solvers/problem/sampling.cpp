@@ -63,10 +63,13 @@ Finding weight_finding(const SamplingError& error, const LineTracer& tracer, int
 // Without a derivative each point evolves alone and exactly, and only sums over points can err.
 bool couples_points(const Problem& problem) {
   if (problem.vanishes_beyond_box()) return true;  // a wave function has kinetic energy
-  const auto has_operator = [](const Formula& rate) { return rate.value.uses().operators > 0; };
+  const auto has_operator = [](const Formula& rate) {
+    return has_other_operators(rate.value.re + rate.value.im);
+  };
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
-    if (!stage.operators_in_apply.empty() || !stage.operators_in_outputs.empty() ||
+    if (std::ranges::any_of(stage.operators_in_apply, has_other_operators) ||
+        std::ranges::any_of(stage.operators_in_outputs, has_other_operators) ||
         std::ranges::any_of(problem.stage_model(index)->coefficients(), has_operator))
       return true;
   }
@@ -200,10 +203,20 @@ void require_cloud_in_box(const Formula& psi, const Stage& stage) {
   }
 }
 
+// Apart from draws, only the volume of an uneven cell goes by the point's index.
+bool has_draws(const Value& value, const Grid& grid) {
+  Rewriter merge = formula::merger();
+  const Expr volume = merge(grid.relative_volume());
+  Rewriter without_volume([&](const Expr& node) {
+    return node.identity() == volume.identity() ? std::optional<Expr>(1) : std::nullopt;
+  });
+  return depends_on(without_volume(merge(value.re + value.im)),
+                    [](const Expr& leaf) { return leaf.op() == Op::kIndex; });
+}
+
 }  // namespace
 
 std::vector<Redraw> redraws_of(const Problem& problem) {
-  const auto is_index = [](const Expr& leaf) { return leaf.op() == Op::kIndex; };
   std::vector<Redraw> found;
   const auto has_first_grid = [&](const Stage& stage) { return stage.grid == problem.grid(); };
   if (std::ranges::all_of(problem.stages, has_first_grid)) return found;
@@ -212,7 +225,7 @@ std::vector<Redraw> redraws_of(const Problem& problem) {
     const Stage& stage = problem.stages[index];
     const bool is_new = last != nullptr && *last != stage.grid;
     for (const auto& [value, origin] : problem.stage_model(index)->coefficients()) {
-      if (!depends_on(value.re + value.im, is_index)) continue;
+      if (!has_draws(value, stage.grid)) continue;
       last = &stage.grid;
       if (!is_new) continue;
       found.push_back(

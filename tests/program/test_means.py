@@ -52,7 +52,8 @@ def test_means_in_apply_and_outputs(spread, device, method):
     run = spread.run(
         f"stage=[{{duration=0, method='{method}', apply={{u='u/mean(u)'}}}}]",
         "initial.u=2 + 2*sin(x)",
-        "parameters.a=u - mean(u)", "parameters.b=dx(u*mean(dx(u)^2))",
+        "parameters.a=u - mean(u)",
+        "parameters.b=dx(u*mean(dx(u)^2))",
         "output.maxima={variance='mean(a^2)', volume='integral(1)/cell_volume'}",
         "output.probes={slope={at=[0, 1], of='b'}, sum={at=[1, 1], of='integral(u)'}}",
         "output.fields=['u', 'a']",
