@@ -94,12 +94,7 @@ std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
   return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
 }
 
-Variables GpeProblem::variables() const {
-  Variables all;
-  for (const Value& psi : loads(kPsi, components))
-    all.insert(all.end(), {psi.re, psi.im, abs_squared(psi)});
-  return all;
-}
+Variables GpeProblem::variables() const { return variables_of(components); }
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
   std::vector<NamedFormula> all;

@@ -106,7 +106,8 @@ def test_a_stiff_thermostat_is_stable(heat, method):
 
 def test_heat_integrates_over_the_whole_body_of_its_part(heat, device):
     run = heat.run(
-        "grid={points=[16, 12], x=[0, 1], y=[-1, 1], geometry='cylindrical'}",
+        "grid={x={faces=[0, 1], cells=[16], growth=[1.05]}, y={faces=[-1, 1], cells=[12]}}",
+        "grid.geometry=cylindrical",
         "parameters.a=exp(-((x - 0.3)^2 + y^2)/0.03^2)",
         "heat={conductivity=1, solid='x^2 + y^2 < 0.64', source='7*a/integral(a)'}",
         "boundary.surface={temperature=0}",

@@ -75,10 +75,7 @@ Model Model::as_seen_by(const Stage& stage) const {
 }
 
 Model Model::loading(Integrals& integrals) const {
-  Variables variables;
-  for (const Value& psi : loads(kPsi, components()))
-    variables.insert(variables.end(), {psi.re, psi.im, abs_squared(psi)});
-  Rewriter resolve = resolver(variables);
+  Rewriter resolve = resolver(variables_of(components()));
   Model model = *this;
   for (Formula& formula : model.potential) formula.value = integrals(resolve(real(formula)));
   return model;
@@ -90,6 +87,13 @@ std::string component_name(const std::string& name, int component, int component
 
 Expr variable(int component, VariableKind kind) {
   return Expr::variable(component * kVariableKinds + kind);
+}
+
+Variables variables_of(int components) {
+  Variables all;
+  for (const Value& psi : loads(kPsi, components))
+    all.insert(all.end(), {psi.re, psi.im, abs_squared(psi)});
+  return all;
 }
 
 std::map<std::string, Value> fields(int components) {

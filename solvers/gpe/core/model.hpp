@@ -103,6 +103,7 @@ std::string component_name(const std::string& name, int component, int component
 std::map<std::string, Value> fields(int components);
 enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
 Expr variable(int component, VariableKind kind);
+Variables variables_of(int components);  // their definitions
 // `formula` with each density outside a derivative spelt as |psi|^2.
 Expr in_terms_of_psi(const Expr& formula);
 // `formula` with each |psi|^2 spelt as the density.
