@@ -10,6 +10,7 @@
 #include "io/deck/parameter_files.hpp"
 #include "io/deck/special_terms.hpp"
 #include "kernels/base/text.hpp"
+#include "kernels/formula/integrals_and_noise.hpp"
 #include "kernels/formula/multipliers.hpp"
 
 namespace quench::io {
@@ -37,22 +38,6 @@ Names names_of_every_deck(double hbar) {
               {"hbar", hbar}};
   for (int axis = 0; axis < kAxes; ++axis) names.emplace(kAxisNames[axis], Expr::coordinate(axis));
   return names;
-}
-
-// The functions whose values a solver supplies, apart from derivatives and multipliers.
-std::map<std::string, formula::Function> integrals_and_noise() {
-  const auto over_box = [](Op op) {
-    return formula::Function{1, 1, 0, [op](const formula::Call& call) {
-                               const auto of = [op](const Expr& part) {
-                                 return Expr::apply(op, part);
-                               };
-                               return within_depth(call[0].each_part(of), call);
-                             }};
-  };
-  const auto white_noise = [](const formula::Call& call) { return Expr::white_noise(call.key); };
-  return {{"integral", over_box(Op::kIntegral)},
-          {"mean", over_box(Op::kMean)},
-          {"white_noise", {0, 0, 0, white_noise}}};
 }
 
 // What a formula depends on outside its integrals. Fails if it may not have them, or its noise.
@@ -115,7 +100,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
       table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
   operators_.merge(formula::multiplier_functions(dimensions));
-  operators_.merge(integrals_and_noise());
+  operators_.merge(formula::integrals_and_noise());
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
     const std::string& name = parameter.name();

@@ -87,14 +87,7 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
     if (model.holds_norm) norm_controller_.emplace(hamiltonian_);
     if (model.holds_norm || restores_norm_) normalizer_.emplace(domain);
     const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
-    const Index period = std::lcm(substeps(), kinetic.alternates() ? 2 : 1);
-    std::vector<SpectralPipeline> middles;
-    for (Index substep = 0; substep < period; ++substep) {
-      (hamiltonian_.integrals.varies() ? integrating_middles_ : middles)
-          .push_back(prepare(substep, SubstepKind::kMiddle));
-      if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
-    }
-    middles_.emplace(domain, std::move(middles));
+    prepare_period(kinetic.alternates());
     // A stage that has been made longer goes on as if it had never been closed.
     if (start.step > 0 && start.saved == nullptr && !stage.is_adaptive() && merges_halves() &&
         local_propagator_.is_unitary() && model.mixes() && !model.cutoff) {
@@ -112,6 +105,17 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
   if (projection) projection->run({kPsi, psi_});
   if (start.saved != nullptr && stage.evolves()) restore(domain, *start.saved, restart_state());
   hamiltonian_.integrals.run({{kPsi, psi_}, stage.clock_at(0)});  // gives the results their places
+}
+
+void SplitStep::prepare_period(bool alternates) {
+  const Index period = std::lcm(substeps(), alternates ? 2 : 1);
+  std::vector<SpectralPipeline> middles;
+  for (Index substep = 0; substep < period; ++substep) {
+    middles.push_back(prepare(substep, SubstepKind::kMiddle));
+    if (substep % substeps() == 0) closings_.push_back(prepare(substep, SubstepKind::kClosing));
+  }
+  if (hamiltonian_.integrals.varies()) std::swap(middles, integrating_middles_);
+  middles_.emplace(domain_, std::move(middles));
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {

@@ -63,6 +63,8 @@ class SplitStep final : public Evolution, private TimeIntegrator {
     return limit_.can_resonate(state_at_points().fields, control_->next());
   }
 
+  // Makes the middles and the closings.
+  void prepare_period(bool alternates);
   // The pipeline from the last sweep of the substep before `substep` up to, but without, the last
   // sweep of `substep`. An opening has no substep before it, and a closing has none after it.
   [[nodiscard]] SpectralPipeline prepare(Index substep, SubstepKind kind) const;
@@ -79,7 +81,8 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   // Binds the open psi, the scalars of the next step, and the given fields.
   [[nodiscard]] Bindings bindings(const Steps& next, const FieldSet& work,
                                   const FieldSet& closed = {}) const;
-  // Runs the pipeline of that substep, for a potential with integrals. `psi` is where it stores.
+  // Runs a pipeline whose potential has integrals. `place` counts the substeps within the step, and
+  // `psi` is where the pipeline stores.
   const SpectralPipeline& run_integrating(SpectralPipeline& pipeline, const Steps& next,
                                           Index place, const FieldSet& psi, const Bindings& bound);
   const SpectralPipeline& run_substep(const Steps& next, Index place, const FieldSet& work);
