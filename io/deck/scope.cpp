@@ -8,8 +8,10 @@
 
 #include "io/deck/document.hpp"
 #include "io/deck/parameter_files.hpp"
+#include "io/deck/special_terms.hpp"
 #include "kernels/base/text.hpp"
 #include "kernels/formula/bessel.hpp"
+#include "kernels/formula/integrals_and_noise.hpp"
 #include "kernels/formula/multipliers.hpp"
 
 namespace quench::io {
@@ -37,6 +39,25 @@ Names names_of_every_deck(double hbar) {
               {"hbar", hbar}};
   for (int axis = 0; axis < kAxes; ++axis) names.emplace(kAxisNames[axis], Expr::coordinate(axis));
   return names;
+}
+
+// What a formula depends on outside its integrals. Fails if it may not have them, or its noise.
+formula::Uses uses_outside_integrals(const Value& value, const Entry& entry,
+                                     const Allowed& allowed) {
+  const formula::Uses uses = value.uses();
+  if (allowed.operators) return uses;
+  if (uses.white_noise) entry.fail(kNoiseOutsideRate);
+  if (!uses.integrals) return uses;
+  if (!allowed.integrals) {
+    entry.fail(
+        "integral() and mean() may stand only in [equations], in a source of heat, in "
+        "gpe.potential, in apply and in [output]. For an initial state, use the first stage's "
+        "apply");
+  }
+  Rewriter hide([](const Expr& node) {
+    return is_integral(node.op()) ? std::optional<Expr>(kTime) : std::nullopt;
+  });
+  return value.each_part(hide).uses();
 }
 
 template <class... Maps>
@@ -80,6 +101,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
       table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
   operators_.merge(formula::multiplier_functions(dimensions));
+  operators_.merge(formula::integrals_and_noise());
   for (const Entry& parameter : parameters.members()) {
     parameter.require_identifier();
     const std::string& name = parameter.name();
@@ -92,8 +114,9 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
   bind_parameters(names_in(definitions_));
 }
 
-void Scope::read_arrays(ArrayParameters& arrays) {
+void Scope::read_arrays(ArrayParameters& arrays, const Grid& grid) {
   arrays_ = &arrays;
+  cell_volume_ = grid.cell_volume() * grid.relative_volume();
   bind_parameters(names_in(definitions_));
 }
 
@@ -318,6 +341,7 @@ Value Scope::look_up(const Term& name) const {
         fmt::format("'{}' is a table, so it needs an argument in brackets", name.name),
         name.position);
   }
+  if (name.name == "cell_volume") return cell_volume_;
   const std::string advice =
       (formula::functions().contains(name.name) && !formula::is_short_bessel_name(name.name)) ||
               operators_.contains(name.name)
@@ -335,8 +359,8 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   const Entry& entry = definition.entry;
   formula::SizeLimit limit;
   Value value = bind(definition, limit);
-  const formula::Uses uses = value.uses();
-  if (uses.wavenumbers) {
+  const formula::Uses uses = uses_outside_integrals(value, entry, allowed);
+  if (value.uses().wavenumbers) {
     entry.fail(
         "kx, ky, kz and k2 are unknown here. They may stand in the symbol of fourier(), or be "
         "declared in [parameters]");

@@ -47,8 +47,9 @@ RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> array
 RowProgram::Phase RowProgram::phase_of(int instruction) const {
   const formula::Uses uses = program_.instructions[instruction].uses;
   if (uses.uniform()) return kUniform;
-  if (!(uses.axes & axis_bit(axis_))) return kAcross;
-  return uses.axes == axis_bit(axis_) ? kAlong : kEveryPoint;
+  // A device scalar has no axis. It belongs to the first phase, so that all the others can read it.
+  if (!(uses.axes & ~axis_bit(axis_))) return kAlong;
+  return uses.axes & axis_bit(axis_) ? kEveryPoint : kAcross;
 }
 
 std::vector<int> RowProgram::rows_read_by(int instruction) const {

@@ -149,8 +149,7 @@ class EquationsStepper final : public Stepper {
   // spectral method evolves each by itself. A draw at each point fills the tail on purpose.
   void prepare_checks() {
     const std::vector<Expr> rates = parts_of(model_.rates);
-    const auto has_derivative = [](const Expr& rate) { return rate.uses().operators > 0; };
-    if (stage_.checks[Check::kSpectralTail] && std::ranges::any_of(rates, has_derivative) &&
+    if (stage_.checks[Check::kSpectralTail] && std::ranges::any_of(rates, has_other_operators) &&
         !draws_at_each_point(rates)) {
       if (halos_) difference_tail_.emplace(domain_, system_.scheme, system_.complex, *halos_);
       if (spectral_ && spectral_->scatters()) dealiased_tail_.emplace(domain_, system_.complex);

@@ -7,6 +7,7 @@
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/operators/linear_split.hpp"
+#include "solvers/stage/white_noise.hpp"
 
 namespace quench {
 
@@ -19,6 +20,7 @@ struct Wave {
   std::array<double, kAxes> curvature{};
   std::array<double, kAxes> diffusion{};
   std::vector<double> damping{};  // by field: the rate at which an exact linear part damps it
+  bool is_uniform = false;        // integrals and means see no other wave
 };
 
 // A row of the Jacobian: the response to a wave in each real part of each field, by 2 field + part.
@@ -35,6 +37,10 @@ class Linearisation {
     Response response;
     if (expr.op() == Op::kLoad) {
       response[2 * static_cast<int>(expr.leaf().id) + expr.leaf().re_or_im] = 1;
+    } else if (is_integral(expr.op())) {
+      const auto over_box = [&](const Expr& part) { return Expr::apply(expr.op(), part); };
+      for (const auto& [part, inner] : wave_.is_uniform ? of(expr.arguments()[0]) : Response())
+        response[part] = inner.each_part(over_box);
     } else if (is_operator(expr.op())) {
       for (const auto& [part, inner] : of(expr.arguments().front()))
         response[part] = inner * symbol(expr);
@@ -68,7 +74,8 @@ class Linearisation {
   // at 0.
   Rewriter flat_{[](const Expr& node) {
     const bool is_steppers = node.op() == Op::kScalar && !kTime.is(node) && !kStageTime.is(node);
-    return is_operator(node.op()) || is_steppers ? std::optional<Expr>(0) : std::nullopt;
+    const bool is_gradient = is_operator(node.op()) && !is_integral(node.op());
+    return is_gradient || is_steppers ? std::optional<Expr>(0) : std::nullopt;
   }};
 };
 
@@ -87,7 +94,10 @@ Expr squared_radius(const Value& a, const Value& b, const Value& c, const Value&
 std::vector<Expr> merged_parts(std::span<const Value> rates) {
   Rewriter merge = formula::merger();
   std::vector<Expr> parts;
-  for (const Value& rate : rates) parts.insert(parts.end(), {merge(rate.re), merge(rate.im)});
+  for (const Value& noisy : rates) {
+    const Value rate = without_noise(noisy);
+    parts.insert(parts.end(), {merge(rate.re), merge(rate.im)});
+  }
   return parts;
 }
 
@@ -187,6 +197,8 @@ Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& sys
   std::vector waves{on_differences(grid, system.scheme, {kPi, kPi, kPi})};
   for (const auto& [x, y, z] : directions(rates, grid.dimensions))
     waves.push_back(on_differences(grid, system.scheme, {x * steep, y * steep, z * steep}));
+  if (std::ranges::any_of(rates, [](const Expr& rate) { return rate.uses().integrals; }))
+    waves.push_back({.is_uniform = true});
   return fastest_rate(rates, waves);
 }
 
@@ -206,6 +218,7 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
   }
   const std::vector<Expr> rates = merged_parts(rests);
   std::vector waves{in_modes(grid, splits, kDiagonal, 0)};
+  waves.front().is_uniform = true;
   const bool has_derivatives =
       std::ranges::any_of(rates, [](const Expr& rate) { return rate.uses().operators > 0; });
   for (int i = 0; i < kMostWaves && has_derivatives; ++i) {

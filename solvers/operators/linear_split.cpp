@@ -108,7 +108,7 @@ class Expansion {
   // Hands the polynomial that acts on a node down to its arguments, or makes the node an atom.
   void pass_on(const Expr& node, const Polynomial& outer) {
     const std::span<const Expr> arguments = node.arguments();
-    if (is_operator(node.op())) {
+    if (is_derivative(node.op())) {
       add_to(outer_[arguments[0].identity()], outer, 1,
              node.op() == Op::kFirstDerivative ? std::countr_zero(axes_of(node)) : kLaplacian);
       return;

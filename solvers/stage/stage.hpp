@@ -77,6 +77,8 @@ struct Observables {
   // The formulas that are evaluated at every point, which leaves out probes and slices. Columns and
   // sums are 0 outside the solid.
   [[nodiscard]] std::vector<Formula> formulas(const Expr& solid_mask) const;
+  // Every formula, for changing in place.
+  std::vector<Formula*> all_formulas();
 };
 
 // The three ways in which a stage proceeds.
@@ -109,6 +111,7 @@ struct Stage {
   double duration = 0;  // 0 for a stationary stage
   std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
   bool ignores_step_keys = false;  // whether it has a tolerance or a max_dt beside its dt
+  bool has_white_noise = false;    // in its rates
   Checks checks;
 
   std::vector<NamedFormula> apply;
