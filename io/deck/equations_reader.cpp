@@ -5,7 +5,7 @@
 #include <map>
 
 #include "io/deck/equation_reader.hpp"
-#include "kernels/base/text.hpp"
+#include "io/deck/equations_faces.hpp"
 #include "solvers/equations/problem.hpp"
 
 namespace quench::io {
@@ -51,14 +51,13 @@ class EquationsReader final : public EquationReader {
     entry.section("apply").allow_only(names_);
     for (const auto& [name, formula] : stage.apply) track_complex(name, formula);
 
-    equations::Model model{
-        .order = read_order(entry, scope), .rates = {}, .walls = {}, .wall_formulas = {}};
+    equations::Model model{.order = read_order(entry, scope)};
     for (const std::string& name : names_)
       model.rates.push_back(
           track_complex(name, scope.formula(section_.require(name), kWithOperators)));
     const Entry method = entry.get("method", "stencil");
     model.method = static_cast<equations::Method>(method.choice({"stencil", "spectral"}));
-    model.walls.resize(names_.size());
+    model.requests.resize(names_.size());
     for (int face = 0; face < kBoxFaces; ++face) {
       const Entry& wall = faces_.of(face);
       if (stage.boundaries[face / 2] == Boundary::kPeriodic) continue;
@@ -66,8 +65,12 @@ class EquationsReader final : public EquationReader {
         method.fail(fmt::format(
             R"("spectral" needs a periodic box, but {} is a wall; use "stencil")", wall.key()));
       }
-      if (wall.node().is_table()) read_wall(wall, face, scope, model);
+      read_wall(wall, face, scope, model);
     }
+    // A field that turns out to be complex may yet give another's rate its flux.
+    model.walls = now_complex_.empty()
+                      ? equations::settle_walls(stage, names_, model.rates, model.requests)
+                      : std::vector<FaceConditions>(names_.size());
     problem_->models.push_back(std::move(model));
   }
 
@@ -117,25 +120,13 @@ class EquationsReader final : public EquationReader {
     return formula;
   }
 
-  void read_wall(const Entry& table, int face, const Scope& scope, equations::Model& model) {
-    for (const std::string& name : names_) table.note_default(name, "insulated");
-    for (const Entry& entry : table.members()) {
-      const auto field = std::ranges::find(names_, entry.name());
-      if (field == names_.end()) {
-        entry.fail(
-            fmt::format("'{}' is not a field{}; a face is given as {{ {} = {{ value = 1 }} }}",
-                        entry.name(), formula::did_you_mean(entry.name(), names_), names_.front()));
+  void read_wall(const Entry& wall, int face, const Scope& scope, equations::Model& model) {
+    const std::vector<equations::WallRequest> requests = read_wall_requests(wall, names_, scope);
+    for (std::size_t field = 0; field < names_.size(); ++field) {
+      const equations::WallRequest& request = model.requests[field][face] = requests[field];
+      for (const std::optional<Formula>& given : {request.value, request.gradient, request.flux}) {
+        if (given) model.wall_formulas.emplace_back(face, track_complex(names_[field], *given));
       }
-      if (entry.node().is_string() && formula::lower_case(entry.text()) == "insulated") continue;
-      if (!entry.node().is_table() || entry.members().size() != 1)
-        entry.fail(R"(expected { value = ... }, { gradient = ... } or "insulated")");
-      entry.allow_only({"value", "gradient"});
-      const Entry given = entry.members().front();
-      const Formula formula = track_complex(*field, scope.formula(given, {.fields = false}));
-      model.walls[field - names_.begin()][face] = {
-          given.name() == "value" ? FaceCondition::Kind::kDirichlet : FaceCondition::Kind::kNeumann,
-          formula.value};
-      model.wall_formulas.emplace_back(face, formula);
     }
   }
 
@@ -144,7 +135,7 @@ class EquationsReader final : public EquationReader {
   std::size_t stage_ = 0;  // the stage whose formulas are being read
   // The fields that this reading took for real but found complex, each with the first such stage.
   std::map<std::string, std::size_t> now_complex_;
-  BoundaryEntries faces_{{"periodic", "insulated"}, "{ u = { value = 1 } }"};
+  BoundaryEntries faces_{{"periodic", "insulated", "closed", "open"}, "{ u = { value = 1 } }"};
   std::shared_ptr<equations::EquationsProblem> problem_ =
       std::make_shared<equations::EquationsProblem>();
 };

@@ -53,7 +53,9 @@ bool has_default_value(const Entry& entry, const Entry& default_entry) {
   const Entry& deck = default_entry;
   const auto meaning = [&](const Entry& any_entry) { return meaning_of(any_entry, deck); };
   if (entry.node().is_table()) {  // a boundary's conditions, which may amount to an insulated wall
-    return meaning(default_entry) == "insulated" &&
+    // Heat's flux of 0 is an insulated face. That of a field of [equations] is a closed one.
+    const bool is_face = entry.key().ends_with("boundary." + entry.name());
+    return is_face && meaning(default_entry) == "insulated" &&
            std::ranges::all_of(entry.members(), [&](const Entry& condition) {
              return meaning(condition) == (condition.name() == "flux" ? "0" : "insulated");
            });

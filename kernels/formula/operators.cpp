@@ -29,6 +29,15 @@ struct Calculus {
              : Expr::apply_operator(Op::kFirstDerivative, axis, given);
   }
 
+  // Along a radius, the operator of the Laplacian would add the curvature's term.
+  [[nodiscard]] Expr second_derivative(const Expr& given, int axis) const {
+    const AxisSet along = axis_bit(axis);
+    const Expr compact = Calculus{spell_out, 0}.diffusion(1, given, along);
+    if (axis > 0 || radial_power == 0 || compact.uses().operators == 0) return compact;
+    return diffusion(1, given, along) -
+           radial_power * first_derivative(given, along) / Expr::coordinate(0);
+  }
+
   // The divergence of `coefficient` times the gradient.
   [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& given, AxisSet axes) const {
     const std::optional<Expr> f = differentiable(given);
@@ -96,6 +105,12 @@ struct Calculus {
   }
 };
 
+[[noreturn]] void refuse_missing_axis(const std::string& name, int dimensions, const Call& call) {
+  throw FormulaError(
+      fmt::format("a {}D grid has no axis {}, so there is no '{}'", dimensions, name[1], name),
+      call.position);
+}
+
 }  // namespace
 
 Value within_depth(const Value& result, const Call& call) {
@@ -121,18 +136,16 @@ std::map<std::string, Function> operator_functions(int dimensions, const SpellOu
       {"diffuse", {2, 2, 0, [=](const Call& a) { return diffuse(a[0], a[1], a); }}}};
   for (int axis = 0; axis < kAxes; ++axis) {
     const std::string name{'d', static_cast<char>('x' + axis)};
-    const auto first_derivative = [=](const Call& a) {
-      if (axis >= dimensions) {
-        throw FormulaError(fmt::format("a {}D grid has no axis {}, so there is no '{}'", dimensions,
-                                       name[1], name),
-                           a.position);
-      }
-      return within_depth(a[0].each_part([&](const Expr& part) {
-        return calculus.first_derivative(part, axis_bit(axis));
-      }),
-                          a);
+    const auto along_axis = [=](const std::string& called, const auto& derivative) {
+      return Function{1, 1, 0, [=](const Call& a) {
+                        if (axis >= dimensions) refuse_missing_axis(called, dimensions, a);
+                        return within_depth(a[0].each_part(derivative), a);
+                      }};
     };
-    all.emplace(name, Function{1, 1, 0, first_derivative});
+    const auto first = [=](const Expr& f) { return calculus.first_derivative(f, axis_bit(axis)); };
+    const auto second = [=](const Expr& f) { return calculus.second_derivative(f, axis); };
+    all.emplace(name, along_axis(name, first));
+    all.emplace(name + name[1], along_axis(name + name[1], second));
   }
   return all;
 }

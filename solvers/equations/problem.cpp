@@ -9,6 +9,8 @@
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
 #include "solvers/mesh/coordinates.hpp"
+#include "solvers/operators/coefficient_jumps.hpp"
+#include "solvers/operators/seams.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/find_fault.hpp"
 
@@ -16,12 +18,13 @@ namespace quench::equations {
 
 namespace {
 
-// Throws an InputError unless the Dirichlet and Neumann values are finite on their faces.
+// Throws an InputError unless the conditions without fields are finite on their faces.
 void require_finite_boundary_values(const Stage& stage, const Model& model, Domain& domain,
                                     const Block& sample) {
   const CellCoordinates coordinates(stage.grid, stage.boundaries);
   std::vector<Fault> faults;
   for (const auto& [face, formula] : model.wall_formulas) {
+    if (formula.value.uses().data) continue;
     const auto last = static_cast<double>(stage.grid.points[face / 2] - 1);
     const Expr given = coordinates.projected_on_face(formula.value.re + formula.value.im, face);
     faults.push_back({equal(Expr::index(face / 2), face % 2 * last) * non_finite(given),
@@ -29,6 +32,23 @@ void require_finite_boundary_values(const Stage& stage, const Model& model, Doma
   }
   if (const auto message = find_fault(domain, faults, stage.clock_at(0), sample))
     throw InputError(*message);
+}
+
+// The rates, and the reciprocal of each coefficient of diffusion that jumps. Layers conduct in
+// series, so a thin one that hardly counts in the coefficient may decide the flux.
+std::vector<Formula> sampled_formulas(const Model& model) {
+  constexpr double kBarrier = 1e30;
+  std::vector<Formula> all = model.rates;
+  for (const auto& [rate, origin] : model.rates) {
+    const Expr paired = with_compact_pairs(rate.re + rate.im, kAllAxes);
+    for (const Expr& node : formula::post_order({&paired, 1})) {
+      if (node.op() != Op::kDiffusion || !may_jump(node.arguments()[1])) continue;
+      const Expr size = abs(Value(node.arguments()[1]));
+      all.push_back(
+          {select(size, 1 / size, Expr(kBarrier)), origin + ", in the reciprocal of its D"});
+    }
+  }
+  return all;
 }
 
 class EquationsStage final : public StageModel {
@@ -57,7 +77,11 @@ class EquationsStage final : public StageModel {
                          : Rk4::cache_bytes(mesh, system_);
   }
 
-  [[nodiscard]] DifferenceScheme difference_scheme() const override { return system_.scheme; }
+  [[nodiscard]] DifferenceScheme difference_scheme() const override {
+    DifferenceScheme scheme = system_.scheme;
+    scheme.of_rates = false;
+    return scheme;
+  }
 
   [[nodiscard]] std::vector<std::string> describe() const override {
     if (!is_spectral()) return {Rk4::describe(model_.order)};
@@ -73,7 +97,9 @@ class EquationsStage final : public StageModel {
     return stability_advice(stage_, fastest_rate(stage_, model_, system_));
   }
 
-  [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.rates; }
+  [[nodiscard]] std::vector<Formula> coefficients() const override {
+    return sampled_formulas(model_);
+  }
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
@@ -129,12 +155,25 @@ Variables EquationsProblem::variables() const {
 }
 
 SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
+  const Model& model = models[stage];
+  const Boundaries& boundaries = stages[stage].boundaries;
+  const AxisSet periodic = periodic_axes(boundaries);
   SemiDiscreteSystem result{
-      {}, {models[stage].order, {stages[stage].boundaries, models[stage].walls}}, complex_fields()};
+      {},
+      {.order = model.order, .conditions = {boundaries, model.walls}, .of_rates = true},
+      complex_fields()};
   Rewriter resolve = resolver(variables());
+  const auto prepared = [&](const Expr& part) {
+    return model.method == Method::kSpectral
+               ? without_ramps(resolve(part), grid(stage), periodic)
+               : with_compact_pairs(resolve(part), kAllAxes & ~periodic);
+  };
   for (int field = 0; field < fields(); ++field) {
-    const Value rate = models[stage].rates[field].value.each_part(resolve);
+    const Value rate = model.rates[field].value.each_part(prepared);
     result.rates.push_back(unknowns[field].is_complex(stage) ? Value(rate.re, rate.im) : rate.re);
+    for (FaceCondition& wall : result.scheme.conditions.walls[field]) {
+      if (wall.flux) wall.flux = wall.flux->each_part(resolve);
+    }
   }
   return result;
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "solvers/equations/walls.hpp"
 #include "solvers/integrators/rk4.hpp"
 #include "solvers/problem/problem.hpp"
 
@@ -31,9 +32,10 @@ enum class Method : std::uint8_t { kStencil, kSpectral };
 struct Model {
   Method method = Method::kStencil;
   int order = 4;
-  std::vector<Formula> rates;                          // by field
-  std::vector<FaceConditions> walls;                   // by field
-  std::vector<std::pair<int, Formula>> wall_formulas;  // the boundary values, each with its face
+  std::vector<Formula> rates{};                          // by field
+  std::vector<WallRequests> requests{};                  // by field
+  std::vector<FaceConditions> walls{};                   // by field
+  std::vector<std::pair<int, Formula>> wall_formulas{};  // the boundary values, each with its face
 };
 
 // The fastest rate that the stage's method takes explicitly; see von_neumann.hpp.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/equations/drift_check.hpp"
 #include "solvers/equations/interpolation.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
@@ -38,6 +39,18 @@ std::vector<Expr> formulas_of(const Model& model) {
   std::vector<Formula> all = model.rates;
   for (const auto& [face, formula] : model.wall_formulas) all.push_back(formula);
   return parts_of(all);
+}
+
+// A Robin condition without a solution makes its ghosts infinite.
+std::string advice_on_walls(const Model& model) {
+  for (const WallRequests& requests : model.requests) {
+    for (const WallRequest& request : requests) {
+      if (!request.gradient || !request.gradient->value.uses().data) continue;
+      return fmt::format(". Or no value on the face meets {}; then try more points, or a flux",
+                         request.gradient->origin);
+    }
+  }
+  return "";
 }
 
 // The speed along `axis` of the slowest field, or 0 unless every Fourier mode evolves by itself.
@@ -122,16 +135,16 @@ class EquationsStepper final : public Stepper {
     if (broken.empty()) return row_;
     throw NumericalError(
         fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
-                    "try a smaller dt",
+                    "try a smaller dt{}",
                     stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
-                    stage_.clock_at(position()).time));
+                    stage_.clock_at(position()).time, advice_on_walls(model_)));
   }
 
   std::vector<Finding> inspect(Numbers& memory) override {
     if (step_of_row_ != step()) diagnose(state());
     std::vector<Finding> findings;
     if (difference_tail_ || dealiased_tail_) inspect_tail(memory, findings);
-    for (const std::string& name : conserved_) findings.push_back(drift_of(name, memory));
+    if (drift_) drift_->inspect(fields_, row_, stage_.clock_at(position()), memory, findings);
     return findings;
   }
 
@@ -159,11 +172,7 @@ class EquationsStepper final : public Stepper {
     must_end_smooth_ =
         stage_.starts_smooth &&
         std::ranges::none_of(model_.rates, [](const Formula& rate) { return rate.value.is(0); });
-    for (int i = 0; i < problem_.fields() && !system_.scheme.conditions.has_walls(stage_.grid);
-         ++i) {
-      if (!system_.rates[i].complex && LinearSplit(system_.rates[i], i).is_divergence())
-        conserved_.push_back(problem_.unknowns[i].name);
-    }
+    drift_.emplace(problem_, index_, domain_, halos_ ? &*halos_ : nullptr);
   }
 
   // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
@@ -238,21 +247,6 @@ class EquationsStepper final : public Stepper {
     }
   }
 
-  // The change in a field's mean, over the largest magnitude that the field has had.
-  Finding drift_of(const std::string& name, Numbers& memory) const {
-    const double mean = row_.at(name + "_mean");
-    const double first = memory.try_emplace(name + "_mean", mean).first->second;
-    double& largest = memory[name + "_largest"];
-    largest = std::max({largest, row_.at(name + "_max"), -row_.at(name + "_min")});
-    const double change = largest > 0 ? std::fabs(mean - first) / largest : 0;
-    return {
-        Check::kDrift, change,
-        fmt::format("the mean of {0}, whose rate is a divergence in a periodic box, has moved by "
-                    "{1:.2g} of the largest {0}. Check that what stands under its derivatives "
-                    "is periodic, or use double precision",
-                    name, change)};
-  }
-
   const EquationsProblem& problem_;
   std::size_t index_;
   Domain& domain_;
@@ -273,7 +267,7 @@ class EquationsStepper final : public Stepper {
   std::optional<DifferenceTail> difference_tail_;
   std::optional<DealiasedTail> dealiased_tail_;
   bool must_end_smooth_ = false;
-  std::vector<std::string> conserved_;  // the fields whose amounts the stage should keep
+  std::optional<DriftCheck> drift_;
 };
 
 }  // namespace

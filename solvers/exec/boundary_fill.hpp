@@ -35,10 +35,11 @@ class BoundaryFill {
   [[nodiscard]] ArrayArg end_of(std::size_t field, int side) const;
   [[nodiscard]] ArrayArg ghost_of(std::size_t field, int side, int distance) const;
 
+  // The formulas of one launch.
+  class GhostFormulas;
+
   [[nodiscard]] StencilKernelSpec describe(const Filler& filler,
                                            const BoundaryConditions& conditions) const;
-  [[nodiscard]] Value at(const Filler& filler, const BoundaryConditions& conditions,
-                         std::size_t field, Index index) const;
   void run(Filler& filler, std::span<const View> set, Bindings bindings);
 
   Domain* domain_;

@@ -6,11 +6,15 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/operators.hpp"
+#include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/linear_split.hpp"
 
 namespace quench {
 
 namespace {
+
+// A row of the Jacobian: the response to a wave in each real part of each field, by 2 field + part.
+using Response = std::map<int, Value>;
 
 // What the derivatives along each axis do to one wave. A first derivative multiplies it by i times
 // `slope`, a second by `curvature`, and diffuse() by its coefficient times `diffusion`.
@@ -18,11 +22,9 @@ struct Wave {
   std::array<double, kAxes> slope{};
   std::array<double, kAxes> curvature{};
   std::array<double, kAxes> diffusion{};
-  std::vector<double> damping{};  // by field: the rate at which an exact linear part damps it
+  std::vector<double> damping{};       // by field: the rate at which an exact linear part damps it
+  std::map<int, Response> coupling{};  // by part: what a wall adds to it from other fields
 };
-
-// A row of the Jacobian: the response to a wave in each real part of each field, by 2 field + part.
-using Response = std::map<int, Value>;
 
 class Linearisation {
  public:
@@ -34,11 +36,13 @@ class Linearisation {
       return known->second;
     Response response;
     if (expr.op() == Op::kLoad) {
-      response[2 * static_cast<int>(expr.leaf().id) + expr.leaf().re_or_im] = 1;
-    } else if (is_operator(expr.op())) {
+      const int part = 2 * static_cast<int>(expr.leaf().id) + expr.leaf().re_or_im;
+      if (wave_.coupling.contains(part)) response = wave_.coupling.at(part);
+      response[part] = 1;
+    } else if (is_derivative(expr.op()) || expr.op() == Op::kFourier) {
       for (const auto& [part, inner] : of(expr.arguments().front()))
         response[part] = inner * symbol(expr);
-    } else {
+    } else if (!is_operator(expr.op())) {
       for (const auto& [leaf, slope] : gradient(expr)) {
         if (!leaf.uses().data) continue;
         const Expr partial = flat_(slope);
@@ -177,6 +181,118 @@ double growth_of_linear_part(std::span<const LinearSplit> splits, std::span<cons
   return growth;
 }
 
+// The fastest rate in the cells that touch one face, where a condition can raise it.
+class RateAtWall {
+ public:
+  RateAtWall(const Grid& grid, const SemiDiscreteSystem& system, int face)
+      : grid_(grid), system_(system), face_(face) {}
+
+  // That of the differences, with the fields at their held values, which a dry medium has yet to
+  // reach. It is 0 if the wall changes nothing.
+  [[nodiscard]] Expr with_held_values(const Expr& interior) const {
+    const Expr held = Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (!kState.is_loaded_by(node)) return std::nullopt;
+      const FaceCondition& own = wall(node.leaf().id);
+      if (own.kind != Kind::kDirichlet && own.kind != Kind::kClamped) return node;
+      return on_face(node.leaf().re_or_im == 0 ? own.given.re : own.given.im);
+    })(interior);
+    return held.identity() == interior.identity() ? 0 : held;
+  }
+
+  // A Robin gradient is implicit in its own field, and never stiffer there than a held value. What
+  // it takes from other fields acts on the last cell as a sawtooth of h/4 times that gradient
+  // would.
+  [[nodiscard]] Expr with_coupled_gradients(std::span<const Expr> rates,
+                                            std::span<const Wave> waves) const {
+    std::vector<Wave> coupled(waves.begin(), waves.end());
+    const double h = grid_.spacing(face_ / 2);
+    for (int part = 0; part < 2 * std::ssize(system_.rates); ++part) {
+      const FaceCondition& own = wall(part / 2);
+      if (!own.is_robin()) continue;
+      Response slopes = slopes_of(part % 2 == 0 ? own.given.re : own.given.im);
+      const Expr implicit = 1 + h / 2 * (abs(slopes[part]) + abs(slopes[part ^ 1]));
+      for (const auto& [other, slope] : slopes) {
+        for (Wave& wave : coupled) {
+          if (other / 2 != part / 2) wave.coupling[part][other] = slope * (-h / 4) / implicit;
+        }
+      }
+    }
+    return coupled.front().coupling.empty() ? 0 : fastest_rate(rates, coupled);
+  }
+
+  // Gershgorin's bound on what given fluxes add. A value on the face is up to twice the last
+  // cell's.
+  [[nodiscard]] Expr of_fluxes() const {
+    Expr most = 0;
+    for (std::size_t field = 0; field < system_.rates.size(); ++field) {
+      const Value flux = wall(field).flux.value_or(0.0);
+      for (const Expr& part : {flux.re, flux.im}) {
+        Expr sum = 0;
+        for (const auto& [other, slope] : slopes_of(part)) sum = sum + abs(slope);
+        most = most.is(0) ? sum : max(most, sum);
+      }
+    }
+    return most * (2 / grid_.spacing(face_ / 2));
+  }
+
+  // `rate` in the cells that touch the face, and 0 elsewhere.
+  [[nodiscard]] Expr confined(const Expr& rate) const {
+    const auto last = static_cast<double>(grid_.points[face_ / 2] - 1);
+    return where(equal(Expr::index(face_ / 2), face_ % 2 * last), select(non_finite(rate), 0, rate),
+                 0);
+  }
+
+ private:
+  using Kind = FaceCondition::Kind;
+
+  [[nodiscard]] const FaceCondition& wall(std::size_t field) const {
+    return system_.scheme.conditions.walls[field][face_];
+  }
+
+  [[nodiscard]] Expr on_face(const Expr& given) const {
+    return CellCoordinates(grid_, system_.scheme.conditions.boundaries).on_box_face(given, face_);
+  }
+
+  // The derivatives of a condition by the parts of the fields, at the last cell's values.
+  [[nodiscard]] Response slopes_of(const Expr& given) const {
+    const Expr of_loads = Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (node.op() != Op::kVariable) return std::nullopt;
+      const auto number = static_cast<int>(node.leaf().id);
+      return kState.as(system_.complex[number / 2])[number / 2].load(number % 2);
+    })(on_face(given));
+    const Wave flat;
+    return Linearisation(flat).of(of_loads);
+  }
+
+  const Grid& grid_;
+  const SemiDiscreteSystem& system_;
+  int face_;
+};
+
+Expr with_walls(const Grid& grid, const SemiDiscreteSystem& system, std::span<const Expr> rates,
+                std::span<const Wave> waves) {
+  // The ghosts of a clamped face raise the largest eigenvalue of a fourth difference by this much.
+  const double clamped = std::array{1.8, 1.4, 1.2}.at(system.scheme.order / 2 - 1);
+  const BoundaryConditions& conditions = system.scheme.conditions;
+  const Expr interior = fastest_rate(rates, waves);
+  Expr fastest = interior;
+  Expr added = 0;
+  double factor = 1;
+  for (int face = 0; face < kBoxFaces; ++face) {
+    if (conditions.boundaries[face / 2] == Boundary::kPeriodic) continue;
+    const RateAtWall wall(grid, system, face);
+    for (const Expr& rate :
+         {wall.with_held_values(interior), wall.with_coupled_gradients(rates, waves)}) {
+      if (!rate.is(0)) fastest = max(fastest, wall.confined(rate));
+    }
+    added = added + wall.confined(wall.of_fluxes());
+    for (const FaceConditions& own : conditions.walls) {
+      if (own[face].kind == FaceCondition::Kind::kClamped) factor = clamped;
+    }
+  }
+  return factor * fastest + added;
+}
+
 }  // namespace
 
 // Second differences amplify the sawtooth most, and first differences a longer wave.
@@ -187,7 +303,7 @@ Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& sys
   std::vector waves{on_differences(grid, system.scheme, {kPi, kPi, kPi})};
   for (const auto& [x, y, z] : directions(rates, grid.dimensions))
     waves.push_back(on_differences(grid, system.scheme, {x * steep, y * steep, z * steep}));
-  return fastest_rate(rates, waves);
+  return with_walls(grid, system, rates, waves);
 }
 
 // The rest is fastest at the highest wavenumber, but may first escape the damping at any lower one.

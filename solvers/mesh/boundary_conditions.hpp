@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "kernels/formula/value.hpp"
@@ -15,11 +16,23 @@ struct FaceCondition {
     kNeumann,      // the ghost is its mirror image, plus the outward gradient times their distance
     kDirichlet,    // the mean of the ghost and its mirror image is the given value
     kExtrapolate,  // the ghost continues the parabola through the last three points
+    kClamped,      // the ghost follows the cubic that has both the given value and `gradient`
   };
   Kind kind = Kind::kNeumann;
-  Value given{};  // the gradient or the value, as a formula of position and time
+  // The gradient or the value, as a formula of position and time. A gradient may also read the
+  // fields on the face, as the variables 2 field + part, which makes it a Robin condition.
+  Value given{};
+  Value gradient{};
+  // The inward flux that replaces the differences' own in the field's rate. It may read the fields.
+  std::optional<Value> flux{};
 
-  [[nodiscard]] bool is_insulated() const { return kind == Kind::kNeumann && given.is(0); }
+  [[nodiscard]] bool is_mirror() const { return kind == Kind::kNeumann && given.is(0); }
+  [[nodiscard]] bool is_insulated() const { return is_mirror() && !flux; }
+  [[nodiscard]] bool is_robin() const { return kind == Kind::kNeumann && given.uses().data; }
+  // Whether ghost() serves, with `given` as it stands.
+  [[nodiscard]] bool reflects() const {
+    return kind == Kind::kDirichlet || (kind == Kind::kNeumann && !is_robin());
+  }
 
   // The ghost of a Neumann or Dirichlet condition, from its mirror image, the value of `given` on
   // the face, and the distance between ghost and image.

@@ -14,6 +14,8 @@ struct DifferenceScheme {
   Expr solid_mask = 1;  // with order 2: where this is 0, the differences become one-sided
   // With order 2: a face takes the harmonic mean of its two cells' coefficients.
   bool in_series = false;
+  // Formula i is the rate of field i, and takes the fluxes that the field's conditions give.
+  bool of_rates = false;
 };
 
 // The weights of central differences, from the nearest neighbours outwards, in units of the

@@ -68,6 +68,11 @@ OVERRIDES = {
         "stage.2.duration=4",
         "stage.2.dt=0.04",
     ],
+    "wetting_droplet": [
+        "grid={points=[32,16], x=[-12,12], y=[0,12]}",
+        "parameters.radius=7",
+        "stage.1.duration=20",
+    ],
 }
 _runs = {}
 

@@ -151,6 +151,12 @@ def test_the_mixture_separates_downhill_and_keeps_its_amount(small):
     assert [columns["c_min"][-1], columns["c_max"][-1]] == pytest.approx([-1, 1], abs=0.05)
 
 
+def test_the_droplet_spreads_and_keeps_its_amount(small):
+    columns = small("wetting_droplet").diagnostics
+    assert columns["height"][-1] < 0.98 * columns["height"][0]
+    assert columns["amount"] == pytest.approx(columns["amount"][0], abs=1e-9)
+
+
 @pytest.mark.parametrize(
     ("name", "column", "factor"),
     [

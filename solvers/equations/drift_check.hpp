@@ -1,0 +1,41 @@
+// The `drift` check of a deck's own equations. A periodic box keeps the amount of a field whose
+// rate is a divergence, and a user who writes "insulated" or "closed" expects the walls to keep it
+// too.
+#pragma once
+
+#include "solvers/equations/problem.hpp"
+#include "solvers/exec/grid_kernel.hpp"
+
+namespace quench::equations {
+
+class DriftCheck {
+ public:
+  // `halos` must outlive the check. Only a stage on a stencil has them.
+  DriftCheck(const EquationsProblem& problem, std::size_t stage, Domain& domain,
+             HaloExchange* halos);
+
+  // Collective. `row` describes the fields at that time.
+  void inspect(const FieldSet& fields, const DiagnosticsRow& row, const Clock& clock,
+               Numbers& memory, std::vector<Finding>& findings);
+
+ private:
+  // A field whose amount may change through walls that seem to hold it in.
+  struct Leak {
+    int field;
+    bool is_closed;
+    bool has_sources;
+    StencilKernel inflow;  // gives a field whose sum is the rate of that change
+    GridKernel sums;
+  };
+
+  void watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange& halos);
+  Finding through_walls(Leak& leak, const FieldSet& fields, const Clock& clock, Numbers& memory);
+
+  const EquationsProblem& problem_;
+  const Model& model_;
+  Domain& domain_;
+  std::vector<std::string> periodic_;  // the fields whose amounts a periodic box should keep
+  std::vector<Leak> leaks_;
+};
+
+}  // namespace quench::equations

@@ -1,0 +1,33 @@
+// Turns what a deck asks of a field at a wall into the ghosts and the flux that differences impose.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "solvers/mesh/boundary_conditions.hpp"
+#include "solvers/operators/rate_terms.hpp"
+#include "solvers/stage/stage.hpp"
+
+namespace quench::equations {
+
+// The conditions on one field at one face, as the deck states them.
+struct WallRequest {
+  enum class Kind : std::uint8_t { kInsulated, kOpen, kClosed, kFormulas };
+  Kind kind = Kind::kInsulated;
+  std::string origin{};
+  std::optional<Formula> value{};
+  std::optional<Formula> gradient{};  // outwards
+  std::optional<Formula> flux{};      // inwards
+};
+using WallRequests = std::array<WallRequest, kBoxFaces>;
+
+// The conditions by field. Throws an InputError if a request does not suit its field's rate.
+std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std::string> names,
+                                         std::span<const Formula> rates,
+                                         std::span<const WallRequests> requests);
+
+// Whether the ghosts' symmetry alone lets nothing through the face, under this derivative.
+bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls);
+
+}  // namespace quench::equations
