@@ -119,6 +119,16 @@ bool has_sources(const Value& rate) {
   });
 }
 
+// Whether a formula reads something that only a step provides, such as an integral.
+bool needs_a_step(const Value& value) {
+  return std::ranges::any_of(formula::post_order(std::array{value.re, value.im}),
+                             [](const Expr& node) {
+                               if (is_operator(node.op())) return !is_derivative(node.op());
+                               return !node.leaf().name.empty() && !kState.is_loaded_by(node) &&
+                                      !kTime.is(node) && !kStageTime.is(node);
+                             });
+}
+
 // Adds what has flowed in since the last check. Of the two rates it takes the smaller, so that a
 // brief flow is not mistaken for a lasting one.
 double accumulate_inflow(const std::string& key, double rate, double elapsed, Numbers& memory) {
@@ -147,16 +157,13 @@ void DriftCheck::watch_walls(const SemiDiscreteSystem& system, int field, HaloEx
   const LeakFinder finder(model_, domain_.grid(), system.scheme.conditions, field);
   const bool is_closed = finder.has_only(WallRequest::Kind::kClosed);
   if (!is_closed && !finder.has_only(WallRequest::Kind::kInsulated)) return;
-  const Value inflow = system.rates[field].each_part([&](const Expr& rate) {
+  const Value leaking = system.rates[field].each_part([&](const Expr& rate) {
     return is_closed ? finder.carried_past_flux(rate) : finder.open_divergences(rate);
   });
-  // A factor that is an integral has no value outside a step.
-  const auto is_integral = [](const Expr& node) {
-    return is_operator(node.op()) && !is_derivative(node.op());
-  };
-  if (inflow.is(0) ||
-      std::ranges::any_of(formula::post_order(std::array{inflow.re, inflow.im}), is_integral))
-    return;
+  // Without sources, the amount itself says what has flowed in.
+  const bool is_fed = has_sources(system.rates[field]);
+  const Value inflow = is_fed ? leaking : 0.0;
+  if (leaking.is(0) || needs_a_step(inflow)) return;
 
   DifferenceScheme scheme = system.scheme;
   scheme.of_rates = false;
@@ -172,8 +179,8 @@ void DriftCheck::watch_walls(const SemiDiscreteSystem& system, int field, HaloEx
       {sum_of(kNetInflow[0], work.value().re), sum_of(kNetInflow[1], work.value().im),
        sum_of(kAmount[0], own.re), sum_of(kAmount[1], own.im), sum_of(kMagnitude, abs(own))}};
   const Ghosts ghosts = system.ghosts();
-  leaks_.push_back({field, is_closed, has_sources(system.rates[field]),
-                    StencilKernel(domain_, spec, halos, &ghosts), GridKernel(domain_, sums)});
+  leaks_.push_back({field, is_closed, is_fed, StencilKernel(domain_, spec, halos, &ghosts),
+                    GridKernel(domain_, sums)});
 }
 
 // What has crossed the walls, over the largest integral of the field's magnitude so far.

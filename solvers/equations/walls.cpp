@@ -86,10 +86,10 @@ struct RateAlong {
       for (const ScaledTerm& term : terms_of_rate(part)) {
         const bool is_divergence = term.is_divergence_along(axis);
         int& order = is_divergence ? order_of_divergences : order_of_others;
-        order = std::max(order, order_along(term.node, axis, field));
         for (const Expr& node : outermost_derivatives(term.node)) {
-          if (axes_of(node) & axis_bit(axis))
-            (is_divergence ? divergences : others).push_back(node);
+          if (!(axes_of(node) & axis_bit(axis))) continue;
+          (is_divergence ? divergences : others).push_back(node);
+          order = std::max(order, order_along(node, axis, field));
         }
       }
     }

@@ -1,5 +1,5 @@
 // Where a coefficient of diffusion jumps with position, and what the face there conducts. The
-// halves of the two cells conduct in series, so a layer with a coefficient of 0 passes nothing.
+// two materials conduct in series, so a layer with a coefficient of 0 passes nothing.
 #pragma once
 
 #include "solvers/mesh/grid.hpp"

@@ -256,7 +256,7 @@ class Differences {
   Expr narrow_coefficient(const Operands& operands, int axis) {
     const Expr mean = (operands.coefficient + at(operands.coefficient, axis, 1)) / 2;
     if (!operands.jumping) return mean;
-    const Expr in_series = in_series_above(coordinates_.continued(*operands.jumping), axis);
+    const Expr in_series = in_series_above(*operands.jumping, axis);
     return where(jumps_within(operands, axis, 0, 0), select(non_finite(in_series), mean, in_series),
                  mean);
   }

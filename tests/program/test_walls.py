@@ -205,15 +205,15 @@ def test_a_stiff_condition_is_stable(work, rates, face):
 
 @pytest.mark.parametrize("order", ORDERS)
 def test_layers_conduct_in_series_across_a_seam(work, order):
-    """u + x carries a uniform flux, the harmonic mean of k."""
+    """u + x carries a uniform flux, the harmonic mean of k. The layer ends inside a cell."""
     state = solve(
         work,
         grid=box(20, ends=(0, 1)),
-        equations={"u": "diffuse(if(0.25 < x < 0.5, 1, 4), u + x)"},
+        equations={"u": "diffuse(if(0.25 < x < 0.6125, 1, 4), u + x)"},
         stage=[{"duration": 0.5, "dt": 0.5, "order": order}],
     ).state(1)
     slopes = 1 + np.diff(state["u"]) * 20
-    assert slopes[[0, 7, 15]] == pytest.approx(np.array([1, 4, 1]) / 1.75, rel=1e-6)
+    assert slopes[[0, 7, 15]] == pytest.approx(np.array([1, 4, 1]) / 2.0875, rel=1e-6)
 
 
 def test_a_ramp_under_a_derivative_is_right_in_a_spectral_stage(work):
