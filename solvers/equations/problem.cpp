@@ -61,8 +61,15 @@ class EquationsStage final : public StageModel {
 
   [[nodiscard]] Requirements requirements() const override {
     if (is_spectral()) return {Discretization::kSpectral};
-    return {Discretization::kStencil, periodic_axes(stage_.boundaries),
-            Rk4::halo(stage_.grid, system_)};
+    // The checks difference the rates without their given fluxes, which may reach further.
+    Index3 halo = Rk4::halo(stage_.grid, system_);
+    if (system_.scheme.conditions.has_walls(stage_.grid)) {
+      const int reach =
+          DiscretizedFormulas::reach_of(system_.rates, stage_.grid, difference_scheme());
+      std::ranges::transform(halo, system_.scheme.conditions.halo(stage_.grid, reach), halo.begin(),
+                             std::ranges::max);
+    }
+    return {Discretization::kStencil, periodic_axes(stage_.boundaries), halo};
   }
 
   [[nodiscard]] Workspace workspace() const override {

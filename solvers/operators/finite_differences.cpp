@@ -1,18 +1,12 @@
 #include "solvers/operators/finite_differences.hpp"
 
-#include <algorithm>
-#include <bitset>
-#include <cmath>
-#include <map>
-#include <numeric>
-#include <set>
 #include <unordered_map>
 
+#include "kernels/formula/calculus.hpp"
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
-#include "solvers/mesh/coordinates.hpp"
-#include "solvers/mesh/grid.hpp"
+#include "solvers/operators/central_differences.hpp"
 #include "solvers/operators/coefficient_jumps.hpp"
 #include "solvers/operators/rate_terms.hpp"
 #include "solvers/operators/seams.hpp"
@@ -23,36 +17,15 @@ namespace quench {
 
 namespace {
 
-bool reads_elsewhere(const Expr& node) {
-  return node.op() == Op::kTemporary || node.leaf().offset != formula::Offset{};
-}
-
-// Whether `expr` is so cheap that each neighbour may as well compute it again.
-bool is_cheap(const Expr& expr) {
-  constexpr int kMostOnData = 3;
-  constexpr int kMostInAll = 16;
-  int on_data = 0;
-  int in_all = 0;
-  for (const Expr& node : formula::post_order({&expr, 1})) {
-    if (reads_elsewhere(node)) return false;
-    if (node.uses().data) on_data += info(node.op()).cost;
-    if (!node.uses().uniform()) in_all += info(node.op()).cost;
-  }
-  return on_data <= kMostOnData && in_all <= kMostInAll;
-}
-
-// The sums of the weights from each one outwards. They turn a central difference into a flux
-// through a face.
-std::vector<double> outer_sums(std::vector<double> weights) {
-  std::partial_sum(weights.rbegin(), weights.rend(), weights.rbegin());
-  return weights;
-}
-
+// Walks through formulas, and readies the arguments of each derivative for its stencils.
 class Differences {
  public:
   Differences(const Grid& grid, const DifferenceScheme& scheme, CoefficientCache& cache,
               std::vector<Expr>& temporaries)
-      : grid_(grid), scheme_(scheme), cache_(cache), temporaries_(temporaries) {}
+      : grid_(grid),
+        scheme_(scheme),
+        cache_(cache),
+        central_(coordinates_, scheme, cache, temporaries) {}
 
   Expr operator()(const Expr& expr) { return cache_.cached(replace_(prepared(expr))); }
 
@@ -78,79 +51,13 @@ class Differences {
   }
 
  private:
-  using Faces = std::bitset<kBoxFaces>;
-
-  // The walls beyond which a derivative reads no ghosts of its argument.
-  struct Closure {
-    Faces faces;
-    bool extrapolates = false;  // the flux through those walls, which is otherwise 0
-  };
-
-  // A derivative's arguments, in forms that may be shifted.
-  struct Operands {
-    Expr f;
-    Expr ramp;  // a further term of f, in coordinates that are not yet placed
-    Expr coefficient = 1;
-    std::optional<Expr> jumping{};  // the coefficient before any caching, if it may jump
-    std::map<int, Expr> through{};  // by axis: the diffusive flux through the face above
-  };
+  using Faces = CentralDifferences::Faces;
+  using Closure = CentralDifferences::Closure;
+  using Operands = CentralDifferences::Operands;
 
   Expr prepared(const Expr& expr) {
     return merge_(
         scheme_.in_series ? expr : with_compact_pairs(expr, kAllAxes & ~coordinates_.periodic()));
-  }
-
-  Expr add_temporary(const Expr& expr) {
-    temporaries_.push_back(expr);
-    return Expr::temporary(static_cast<int>(temporaries_.size()) - 1);
-  }
-
-  // An operator's argument in a form that may be shifted to the neighbours.
-  Expr shiftable(const Expr& argument) {
-    const auto [known, is_new] = shiftable_.try_emplace(argument.identity(), argument, 0);
-    if (is_new) {
-      const Expr everywhere = cache_.cached(coordinates_.continued(argument));
-      known->second.second = is_cheap(everywhere) ? everywhere : add_temporary(everywhere);
-    }
-    return known->second.second;
-  }
-
-  // The width of the cell so many steps along an axis. A ghost is as wide as its mirror image.
-  [[nodiscard]] Expr width(int axis, int steps) const {
-    const Expr own = grid_.width(axis, grid_.wrapped_index(axis, coordinates_.periodic()));
-    return shifted(coordinates_.mirrored(own, Faces().set()), axis, steps);
-  }
-
-  // The distance to the next centre on one side, which is -1 or 1.
-  [[nodiscard]] Expr gap(int axis, int side) const {
-    return (width(axis, 0) + width(axis, side)) / 2;
-  }
-
-  // f so many steps along an axis. A value outside the solid is extrapolated from inside.
-  [[nodiscard]] Expr at(const Expr& f, int axis, int steps) const {
-    if (solid_.is_constant() || steps == 0) return shifted(f, axis, steps);
-    const Expr opposite = shifted(f, axis, -steps);
-    const Expr continued = grid_.grading[axis]
-                               ? f + (f - opposite) * (gap(axis, steps) / gap(axis, -steps))
-                               : 2 * f - opposite;
-    const Expr from_inside = select(shifted(solid_, axis, -steps), continued, f);
-    return select(shifted(solid_, axis, steps), shifted(f, axis, steps), from_inside);
-  }
-
-  [[nodiscard]] Expr at(const Operands& operands, int axis, int steps) const {
-    CellCoordinates::Displacement by;
-    by[axis] = steps * grid_.spacing(axis);
-    return at(operands.f, axis, steps) +
-           coordinates_.continued(coordinates_.displaced(operands.ramp, by));
-  }
-
-  // Adds weight j times term(j), from j = 1, over a power of the spacing.
-  template <class Term>
-  [[nodiscard]] Expr add(Expr sum, const std::vector<double>& weights, int axis, int power,
-                         const Term& term) const {
-    for (auto j = static_cast<int>(weights.size()); j > 0; --j)
-      sum = fma(weights[j - 1] / std::pow(grid_.spacing(axis), power), term(j), sum);
-    return sum;
   }
 
   // A condition's formula in the cells that touch its face, with the fields' values on the face.
@@ -171,15 +78,20 @@ class Differences {
     return faces;
   }
 
-  // The walls at which `f` has no ghosts that could be trusted. A field's ghosts know nothing of
-  // its given flux, and neither do the second derivatives that are computed from them.
-  [[nodiscard]] Faces without_ghosts(const Expr& f) const {
+  // The walls at which a derivative that is no flux must do without ghosts. Those of a field know
+  // nothing of its given flux, and neither do the second derivatives that are computed from them.
+  // Extrapolated ones may also leave the range in which a function is defined.
+  [[nodiscard]] Faces without_ghosts(const Expr& node) const {
     constexpr Index kFewestPoints = 4;
     Faces faces;
     for (int field = 0; field < std::ssize(scheme_.conditions.walls); ++field) {
       for (int face = 0; face < kBoxFaces; ++face) {
-        if (scheme_.conditions.walls[field][face].flux && grid_.points[face / 2] >= kFewestPoints &&
-            order_along(f, face / 2, field) >= 2)
+        const FaceCondition& wall = scheme_.conditions.walls[field][face];
+        if (!wall.flux || grid_.points[face / 2] < kFewestPoints) continue;
+        const bool is_risky = wall.kind == FaceCondition::Kind::kExtrapolate &&
+                              formula::may_be_undefined(node) &&
+                              reads_field(node, [field](int read) { return read == field; });
+        if (is_risky || order_along(node.arguments().front(), face / 2, field) >= 2)
           faces.set(face);
       }
     }
@@ -223,202 +135,32 @@ class Differences {
     const auto [periodic, ramp] =
         split_ramp(node.arguments().front(), grid_,
                    scheme_.in_series ? 0 : axes_of(node) & coordinates_.periodic());
-    Operands operands{shiftable(beyond_walls(periodic,
-                                             [&](const Expr& f) {
-                                               if (scheme_.in_series) return f;
-                                               return node.op() == Op::kFirstDerivative
-                                                          ? value_walls_.defined(f)
-                                                          : value_walls_.reflected(f);
-                                             })),
-                      ramp};
+    // A first derivative takes the mean of f on the wall, which its own ghosts give well enough.
+    const auto at_held_values = [&](const Expr& f) {
+      if (scheme_.in_series) return f;
+      return node.op() == Op::kFirstDerivative ? value_walls_.defined(f)
+                                               : value_walls_.reflected(f);
+    };
+    Operands operands{central_.shiftable(beyond_walls(periodic, at_held_values)), ramp};
     if (is_diffusion) {
       const bool is_local = node.arguments()[1].uses().operators == 0;
       const Expr safe = is_local ? value_walls_.of_one_sign(material) : material;
-      operands.coefficient = shiftable(safe);
+      operands.coefficient = central_.shiftable(safe);
       if (!scheme_.in_series && may_jump(node.arguments()[1])) operands.jumping = material;
     }
     return operands_.emplace(node.identity(), operands).first->second;
-  }
-
-  // Nonzero if the coefficient jumps at any of the faces from `first` to `last` above the point's.
-  Expr jumps_within(const Operands& operands, int axis, int first, int last) {
-    if (!operands.jumping) return 0;
-    const Expr jumps = shiftable(merge_(jumps_above(*operands.jumping, axis)));
-    Expr count = 0;
-    for (int steps = first; steps <= last; ++steps) count = count + shifted(jumps, axis, steps);
-    return count;
-  }
-
-  // The slope and the coefficient on the face above the point, from its two cells alone.
-  [[nodiscard]] Expr narrow_slope(const Operands& operands, int axis) const {
-    return (at(operands, axis, 1) - at(operands, axis, 0)) / grid_.spacing(axis);
-  }
-  Expr narrow_coefficient(const Operands& operands, int axis) {
-    const Expr mean = (operands.coefficient + at(operands.coefficient, axis, 1)) / 2;
-    if (!operands.jumping) return mean;
-    const Expr in_series = in_series_above(*operands.jumping, axis);
-    return where(jumps_within(operands, axis, 0, 0), select(non_finite(in_series), mean, in_series),
-                 mean);
-  }
-
-  // Raises a slope or a flux of second order to the scheme's order, from its values on the faces
-  // around. Faces with a jump between them do not see each other, which keeps the matrix symmetric.
-  Expr widened(const Expr& narrow, const Operands& operands, int axis) {
-    const std::vector<double> weights = outer_sums(weights_.face_slope);
-    Expr sum = narrow;
-    for (int j = 1; j < std::ssize(weights); ++j) {
-      for (const int steps : {-j, j}) {
-        const Expr is_cut = jumps_within(operands, axis, std::min(steps, 0), std::max(steps, 0));
-        sum = sum + select(is_cut, 0, weights[j] * (shifted(narrow, axis, steps) - narrow));
-      }
-    }
-    return sum;
-  }
-
-  // The diffusive flux through the face above the point. The coefficient there keeps the sign of
-  // its two cells, so that a steep change cannot make a mode grow.
-  Expr flux(const Operands& operands, int axis) {
-    const Expr& coefficient = operands.coefficient;
-    const Expr gradient = add(0, weights_.face_slope, axis, 1, [&](int j) {
-      return at(operands, axis, j) - at(operands, axis, 1 - j);
-    });
-    const Expr on_face = add(0, weights_.face_value, axis, 0, [&](int j) {
-      return at(coefficient, axis, j) + at(coefficient, axis, 1 - j);
-    });
-    const Expr next = at(coefficient, axis, 1);
-    if (scheme_.in_series) return select(on_face, coefficient * next / on_face, 0) * gradient;
-    if (scheme_.order == 2)
-      return (operands.jumping ? narrow_coefficient(operands, axis) : on_face) * gradient;
-    const Expr least = min(coefficient, next);
-    const Expr most = max(coefficient, next);
-    const Expr wide = clamp(on_face, least - abs(Value(least)) / 2, most + abs(Value(most)) / 2);
-    if (!operands.jumping) return add_temporary(gradient * wide);
-    const int around = scheme_.order / 2 - 1;
-    return add_temporary(widened(narrow_slope(operands, axis), operands, axis) *
-                         select(jumps_within(operands, axis, -around, around),
-                                narrow_coefficient(operands, axis), wide));
-  }
-
-  Expr through(Operands& operands, int axis) {
-    if (!operands.through.contains(axis)) operands.through[axis] = flux(operands, axis);
-    return operands.through[axis];
-  }
-
-  // What stands under the derivative, on the face above the point. Its differences between a cell's
-  // faces give the central difference.
-  Expr wide_flux(Op op, Operands& operands, int axis) {
-    if (op == Op::kDiffusion) return widened(through(operands, axis), operands, axis);
-    const bool is_first = op == Op::kFirstDerivative;
-    return add(0, outer_sums(is_first ? weights_.slope : weights_.curvature), axis,
-               is_first ? 0 : 1, [&](int j) {
-                 return at(operands, axis, j) + (is_first ? 1 : -1) * at(operands, axis, 1 - j);
-               });
-  }
-
-  // The same to second order, from the face's two cells.
-  Expr narrow_flux(Op op, const Operands& operands, int axis) {
-    if (op == Op::kFirstDerivative) return (at(operands, axis, 0) + at(operands, axis, 1)) / 2;
-    return narrow_coefficient(operands, axis) * narrow_slope(operands, axis);
-  }
-
-  // The difference in the cells whose `central` one would read beyond a wall of the closure. Each
-  // face has one flux for both of its cells, so the sum over the cells is exact.
-  Expr closed(Expr central, Op op, Operands& operands, int axis, const Closure& closure) {
-    const Index n = grid_.points[axis];
-    const Index reach = op == Op::kDiffusion ? scheme_.order - 1 : scheme_.order / 2;
-    const bool lower = closure.faces[std::size_t{2} * axis];
-    const bool upper = closure.faces[std::size_t{2} * axis + 1];
-    if (!lower && !upper) return central;
-    const Expr narrow = narrow_flux(op, operands, axis);
-    const Expr wide = wide_flux(op, operands, axis);
-    // Face i lies below cell i.
-    const auto flux_at = [&](Index face, Index cell) -> Expr {
-      const auto steps = static_cast<int>(face - cell - 1);
-      const Index depth = std::min(lower ? face : reach, upper ? n - face : reach);
-      if (depth > 0) return shifted(depth < reach ? narrow : wide, axis, steps);
-      if (!closure.extrapolates) return 0;
-      const int inward = face == 0 ? 1 : -1;
-      return 2 * shifted(narrow, axis, steps + inward) - shifted(narrow, axis, steps + 2 * inward);
-    };
-    std::set<Index> cells;
-    for (Index depth = 0; depth < std::min(reach, n); ++depth) {
-      if (lower) cells.insert(depth);
-      if (upper) cells.insert(n - 1 - depth);
-    }
-    for (const Index cell : cells) {
-      central =
-          where(Expr::edge(axis, cell),
-                (flux_at(cell + 1, cell) - flux_at(cell, cell)) / grid_.spacing(axis), central);
-    }
-    return central;
-  }
-
-  // The slope of f towards the next centre on one side, along the outward direction.
-  [[nodiscard]] Expr outward_slope(const Expr& f, int axis, int side) const {
-    return (at(f, axis, side) - f) / gap(axis, side);
-  }
-
-  // The slope of the parabola through three centres.
-  [[nodiscard]] Expr graded_slope(const Expr& f, int axis) const {
-    const Expr below = gap(axis, -1);
-    const Expr above = gap(axis, 1);
-    return (outward_slope(f, axis, 1) * below - outward_slope(f, axis, -1) * above) /
-           (below + above);
-  }
-
-  // What diffuses in through a cell's two faces, over its volume. The halves of neighbouring cells
-  // conduct in series, and a face of the solid's surface takes the cell's own coefficient.
-  [[nodiscard]] Expr finite_volume_balance(const Expr& f, const Expr& coefficient, int axis) const {
-    const Expr index = Expr::index(axis);
-    Expr sum = 0;
-    for (const int side : {-1, 1}) {
-      const Expr next =
-          select(shifted(solid_, axis, side), shifted(coefficient, axis, side), coefficient);
-      const Expr weighted = width(axis, 0) * next + width(axis, side) * coefficient;
-      const Expr on_face =
-          coefficient.is(1)
-              ? 1
-              : select(weighted, 2 * gap(axis, side) * coefficient * next / weighted, 0);
-      const Expr area = axis == 0 ? grid_.metric(grid_.face(0, index + (side > 0 ? 1 : 0))) : 1;
-      sum = sum + area * on_face * outward_slope(f, axis, side);
-    }
-    if (axis > 0 || grid_.geometry == Geometry::kCartesian) return sum / width(axis, 0);
-    const Expr volume = grid_.relative_measure(0, index) * grid_.spacing(0);
-    return select(volume, sum / volume, 0);  // a ghost's centre may lie on the axis
-  }
-
-  // Adds the central difference along one axis.
-  Expr add_central(const Expr& sum, Op op, Operands& operands, int axis) {
-    const bool is_uneven =
-        grid_.grading[axis] || (axis == 0 && grid_.geometry != Geometry::kCartesian);
-    const auto f = [&](int steps) { return at(operands, axis, steps); };
-    if (op == Op::kFirstDerivative) {
-      if (grid_.grading[axis]) return sum + graded_slope(operands.f, axis);
-      return add(sum, weights_.slope, axis, 1, [&](int j) { return f(j) - f(-j); });
-    }
-    if (is_uneven || (op == Op::kDiffusion && !solid_.is_constant()))
-      return sum + finite_volume_balance(operands.f, operands.coefficient, axis);
-    // Each term is exactly 0 in a uniform field.
-    if (op == Op::kSecondDerivative) {
-      return add(sum, weights_.curvature, axis, 2,
-                 [&](int j) { return fma(-2, f(0), f(j) + f(-j)); });
-    }
-    if (operands.jumping) {
-      const Expr above = wide_flux(op, operands, axis);
-      return sum + (above - shifted(above, axis, -1)) / grid_.spacing(axis);
-    }
-    const Expr above = through(operands, axis);
-    return add(sum, weights_.face_slope, axis, 1,
-               [&](int j) { return shifted(above, axis, j - 1) - shifted(above, axis, -j); });
   }
 
   Expr difference(const Expr& node, const Closure& closure) {
     Operands& operands = operands_of(node);
     Expr sum = 0;
     for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
-      sum = closure.faces.none() ? add_central(sum, node.op(), operands, axis)
-                                 : sum + closed(add_central(0, node.op(), operands, axis),
-                                                node.op(), operands, axis, closure);
+      if (closure.faces.none()) {
+        sum = central_.add_central(sum, node.op(), operands, axis);
+        continue;
+      }
+      const Expr interior = central_.add_central(0, node.op(), operands, axis);
+      sum = sum + central_.closed(interior, node.op(), operands, axis, closure);
     }
     return sum;
   }
@@ -427,20 +169,15 @@ class Differences {
     if (node.uses().operators == 0) return merge_(coordinates_.at_centre(node));
     if (!is_derivative(node.op()))
       return is_operator(node.op()) ? std::optional(node) : std::nullopt;
-    return difference(
-        node, {scheme_.of_rates ? Faces() : without_ghosts(node.arguments().front()), true});
+    return difference(node, {scheme_.of_rates ? Faces() : without_ghosts(node), true});
   }
 
   const Grid& grid_;
   const DifferenceScheme& scheme_;
-  const DifferenceWeights& weights_ = DifferenceWeights::of_order(scheme_.order);
   CellCoordinates coordinates_{grid_, scheme_.conditions.boundaries};
-  Expr solid_ = coordinates_.mirrored(coordinates_.at_centre(scheme_.solid_mask), Faces().set());
   ValueWalls value_walls_{coordinates_, scheme_.conditions};
   CoefficientCache& cache_;
-  std::vector<Expr>& temporaries_;
-  // By identity: each argument, which is held so that its identity is not reused, and its form.
-  std::unordered_map<const void*, std::pair<Expr, Expr>> shiftable_;
+  CentralDifferences central_;
   std::unordered_map<const void*, Operands> operands_;  // by the identity of a merged derivative
   Rewriter merge_ = formula::merger();
   Rewriter replace_{[this](const Expr& node) { return replaced(node); }};

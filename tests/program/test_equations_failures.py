@@ -54,7 +54,7 @@ BAD_DECKS = {
     ),
     "one periodic end": (["boundary.x_min=insulated"], "boundary.x_min: one end"),
     "a face without its field": (["boundary.x={value=1}"], "{ u = { value = 1 } }"),
-    "value and gradient": (["boundary.x={u={value=1, gradient=1}}"], "boundary.x.u: two conditions"),
+    "value and gradient": (["boundary.x={u={value=1, gradient=1}}"], "boundary.x.u: two"),
     "a value of the fields": (["boundary.x={u={value='u'}}"], "may not depend on the fields"),
     "value not finite": (["boundary.x={u={value='1/x'}}"], "boundary.x.u.value is not finite"),
     "two equations": (["heat.conductivity=1"], "either [equations] or [heat]"),

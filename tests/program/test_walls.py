@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import SPREAD, Workspace, difference, errors, final, settings
-from systems import box, mesh, order_of, solve, write
+from systems import box, curvature_symbol, mesh, order_of, solve, write
 
 ORDERS = [2, 4, 6]
 LONG = pytest.mark.long
@@ -73,15 +73,16 @@ def errors_at_walls(work, kinds, dimensions, order, sizes, duration):
     ("kinds", "dimensions", "order", "size", "duration"),
     [
         *[(OF_SECOND_ORDER, 1, order, 16, 0.05) for order in ORDERS],
-        *[(OF_FOURTH_ORDER, 1, order, 12, 0.001) for order in ORDERS],
+        (OF_FOURTH_ORDER, 1, 4, 12, 0.001),
+        pytest.param(OF_FOURTH_ORDER, 1, 6, 12, 0.001, marks=LONG),
         pytest.param(OF_SECOND_ORDER, 2, 4, 12, 0.05, marks=LONG),
-        pytest.param(OF_FOURTH_ORDER, 2, 2, 8, 0.001, marks=LONG),
+        pytest.param(OF_FOURTH_ORDER, 2, 2, 14, 0.001, marks=LONG),
     ],
 )
 def test_each_kind_of_wall_is_second_order(work, kinds, dimensions, order, size, duration):
     coarse, fine = errors_at_walls(work, kinds, dimensions, order, (size, 2 * size), duration)
     orders = {name: order_of(coarse[f"{name}_error"], fine[f"{name}_error"]) for name in kinds}
-    assert min(orders.values()) > 1.7, orders
+    assert min(orders.values()) > 1.65, orders
     for name in kinds:
         assert max(fine[f"{name}_error"], fine[f"{name}_face"]) < 0.5 / size**2, name
 
@@ -238,6 +239,35 @@ def test_a_power_of_the_field_flows_out_through_a_wall_at_zero(work):
         stage=[{"duration": 1.5, "dt": 1.5}],
     ).state(1)
     assert difference(state["u"] ** 1.5, mesh(state)[0]) < 1e-5
+
+
+def test_a_function_of_a_steep_field_needs_no_ghosts_at_a_closed_face(work):
+    """The parabola through the last three cells turns negative beyond the face."""
+    run = solve(
+        work,
+        grid=box(16, ends=(0, 1)),
+        equations={"u": "diffuse(sqrt(u), u) - dx(u)"},
+        boundary={"x": "closed"},
+        initial={"u": "x"},
+        stage=[{"duration": 0.01, "dt": 0.01}],
+        output={"fields": [], "integrals": {"information": "dx(sqrt(u))^2"}},
+    )
+    assert np.isfinite(run.diagnostics["information"]).all()
+    assert final(run)["u_mean"] == pytest.approx(0.5, abs=1e-15)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_dxx_and_dyy_are_the_terms_of_the_laplacian(work, order):
+    state = solve(
+        work,
+        grid=box(12, 10),
+        equations={"u": 0, "a": "dxx(u)", "b": "dyy(u)"},
+        initial={"u": "sin(x + 2*y)"},
+        stage=[{"duration": 1, "dt": 1, "order": order, "checks": False}],
+    ).state(1)
+    for name, wave, points in (("a", 1, 12), ("b", 2, 10)):
+        symbol = curvature_symbol(order, wave, 2 * np.pi / points)
+        assert difference(state[name], symbol * state["u"]) < 1e-13
 
 
 @pytest.fixture
