@@ -1,5 +1,5 @@
-// The functions laplacian, dx, dy, dz and diffuse. A derivative that cannot be taken symbolically
-// stays in the formula as an operator, for a solver to discretise on its grid.
+// The functions laplacian, diffuse, dx, dxx and their like. A derivative that cannot be taken
+// symbolically stays in the formula as an operator, for a solver to discretise on its grid.
 #pragma once
 
 #include "kernels/formula/functions.hpp"

@@ -96,13 +96,7 @@ class LeakFinder {
       const Expr velocity = term.factor * factored(term.node, node).cofactor;
       if (velocity.uses().operators == 0) sum = sum + velocity * node.arguments().front();
     }
-    const Expr on_face = Rewriter([&](const Expr& node) -> std::optional<Expr> {
-      const std::optional<int> field = field_read_by(node);
-      if (!field || model_.walls[*field][face].kind != FaceCondition::Kind::kDirichlet)
-        return std::nullopt;
-      const Value& given = model_.walls[*field][face].given;
-      return node.leaf().re_or_im == 0 ? given.re : given.im;
-    })(sum);
+    const Expr on_face = with_held_values(sum, face, model_.walls);
     const double outward = (face % 2 == 0 ? -1 : 1) / coordinates_.grid().spacing(axis);
     return where(coordinates_.edge(face), outward * coordinates_.on_box_face(on_face, face), 0);
   }

@@ -11,7 +11,9 @@
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
 #include "solvers/integrators/step_control.hpp"
+#include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/spectral_tail.hpp"
+#include "solvers/problem/find_fault.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::equations {
@@ -91,6 +93,7 @@ class EquationsStepper final : public Stepper {
         columns_(domain, measuring(problem.loads(index))) {
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
     if (!stage_.evolves()) return;
+    if (start.saved == nullptr) require_finite_conditions();
     if (model_.method == Method::kSpectral) {
       spectral_.emplace(domain, stage_, system_);
     } else {
@@ -156,6 +159,24 @@ class EquationsStepper final : public Stepper {
   void take(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
     if (stencil_) stencil_->advance(u, remainders, steps, count);
     if (spectral_) spectral_->advance(u, remainders, steps, count);
+  }
+
+  // Throws an InputError unless the conditions that read the fields are finite in the first state.
+  void require_finite_conditions() {
+    const CellCoordinates coordinates(stage_.grid, stage_.boundaries);
+    Rewriter resolve = resolver(problem_.variables());
+    std::vector<Fault> faults;
+    for (const auto& [face, formula] : model_.wall_formulas) {
+      if (!formula.value.uses().data) continue;
+      const Expr held = with_held_values(formula.value.re + formula.value.im, face, model_.walls);
+      faults.push_back(
+          {coordinates.edge(face) * non_finite(coordinates.on_box_face(resolve(held), face)),
+           formula.origin + " is not finite on the outer face of the cell"});
+    }
+    if (faults.empty()) return;
+    if (const auto message = find_fault(domain_, faults, stage_.clock_at(0), stage_.grid.whole(),
+                                        state().bindings()))
+      throw InputError(*message);
   }
 
   // The grid does not matter to equations without derivatives, nor to those whose modes the

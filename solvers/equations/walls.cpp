@@ -232,6 +232,17 @@ std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std
   return walls;
 }
 
+Expr with_held_values(const Expr& expr, int face, std::span<const FaceConditions> walls) {
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    const std::optional<int> field = field_read_by(node);
+    if (!field || !walls[*field][face].holds_value()) return std::nullopt;
+    const Value& given = walls[*field][face].given;
+    const bool is_real =
+        node.op() == Op::kVariable ? node.leaf().id % 2 == 0 : node.leaf().re_or_im == 0;
+    return is_real ? given.re : given.im;
+  })(expr);
+}
+
 bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls) {
   return Mirror(face, walls).of_flux(derivative) == Parity::kOdd;
 }

@@ -27,6 +27,9 @@ std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std
                                          std::span<const Formula> rates,
                                          std::span<const WallRequests> requests);
 
+// `expr` with the values of the fields that the face holds in place of those fields.
+Expr with_held_values(const Expr& expr, int face, std::span<const FaceConditions> walls);
+
 // Whether the ghosts' symmetry alone lets nothing through the face, under this derivative.
 bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls);
 

@@ -193,7 +193,7 @@ class RateAtWall {
     const Expr held = Rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (!kState.is_loaded_by(node)) return std::nullopt;
       const FaceCondition& own = wall(node.leaf().id);
-      if (own.kind != Kind::kDirichlet && own.kind != Kind::kClamped) return node;
+      if (!own.holds_value()) return node;
       return on_face(node.leaf().re_or_im == 0 ? own.given.re : own.given.im);
     })(interior);
     return held.identity() == interior.identity() ? 0 : held;
@@ -243,8 +243,6 @@ class RateAtWall {
   }
 
  private:
-  using Kind = FaceCondition::Kind;
-
   [[nodiscard]] const FaceCondition& wall(std::size_t field) const {
     return system_.scheme.conditions.walls[field][face_];
   }

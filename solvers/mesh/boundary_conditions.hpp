@@ -26,6 +26,9 @@ struct FaceCondition {
   // The inward flux that replaces the differences' own in the field's rate. It may read the fields.
   std::optional<Value> flux{};
 
+  [[nodiscard]] bool holds_value() const {
+    return kind == Kind::kDirichlet || kind == Kind::kClamped;
+  }
   [[nodiscard]] bool is_mirror() const { return kind == Kind::kNeumann && given.is(0); }
   [[nodiscard]] bool is_insulated() const { return is_mirror() && !flux; }
   [[nodiscard]] bool is_robin() const { return kind == Kind::kNeumann && given.uses().data; }

@@ -1,6 +1,6 @@
 // Differential operators as central differences. An argument that is costly, or has operators of
 // its own, becomes a temporary of the stencil. Beyond a wall it is computed from the fields'
-// ghosts.
+// ghosts, unless the wall's flux is given.
 #pragma once
 
 #include "solvers/exec/coefficient_cache.hpp"

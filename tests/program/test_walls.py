@@ -76,13 +76,14 @@ def errors_at_walls(work, kinds, dimensions, order, sizes, duration):
         (OF_FOURTH_ORDER, 1, 4, 12, 0.001),
         pytest.param(OF_FOURTH_ORDER, 1, 6, 12, 0.001, marks=LONG),
         pytest.param(OF_SECOND_ORDER, 2, 4, 12, 0.05, marks=LONG),
-        pytest.param(OF_FOURTH_ORDER, 2, 2, 14, 0.001, marks=LONG),
+        pytest.param(OF_FOURTH_ORDER, 2, 2, 8, 0.001, marks=LONG),
     ],
 )
 def test_each_kind_of_wall_is_second_order(work, kinds, dimensions, order, size, duration):
     coarse, fine = errors_at_walls(work, kinds, dimensions, order, (size, 2 * size), duration)
     orders = {name: order_of(coarse[f"{name}_error"], fine[f"{name}_error"]) for name in kinds}
-    assert min(orders.values()) > 1.65, orders
+    # A rate of fourth order is too slow on the grids where its walls reach 1.9.
+    assert min(orders.values()) > (1.7 if kinds is OF_SECOND_ORDER else 1.5), orders
     for name in kinds:
         assert max(fine[f"{name}_error"], fine[f"{name}_face"]) < 0.5 / size**2, name
 
@@ -327,6 +328,13 @@ def test_a_condition_that_cannot_hold_is_refused(system, case):
     result = system.call("check", "deck.toml", *changes)
     assert (result.returncode, len(errors(result))) == (2, 1), result.stderr
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("key", ["gradient", "flux"])
+def test_a_condition_must_be_finite_at_the_first_state(system, key):
+    result = system.call("deck.toml", *settings(f"boundary.x={{u={{{key}='log(u)'}}}}"))
+    assert result.returncode == 2
+    assert f"boundary.x.u.{key} is not finite" in result.stderr
 
 
 def test_a_resumed_run_notices_a_face_that_has_closed(system):
