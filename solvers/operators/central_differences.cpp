@@ -105,7 +105,7 @@ Expr CentralDifferences::narrow_slope(const Operands& operands, int axis) const 
 }
 
 Expr CentralDifferences::narrow_coefficient(const Operands& operands, int axis) {
-  const Expr mean = (operands.coefficient + at(operands.coefficient, axis, 1)) / 2;
+  Expr mean = (operands.coefficient + at(operands.coefficient, axis, 1)) / 2;
   if (!operands.jumping) return mean;
   const Expr in_series = cache_.cached(merge_(in_series_above(*operands.jumping, axis)));
   return where(jumps_within(operands, axis, 0, 0), select(non_finite(in_series), mean, in_series),

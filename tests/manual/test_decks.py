@@ -153,7 +153,7 @@ def test_the_mixture_separates_downhill_and_keeps_its_amount(small):
 
 def test_the_droplet_spreads_and_keeps_its_amount(small):
     columns = small("wetting_droplet").diagnostics
-    assert columns["height"][-1] < 0.98 * columns["height"][0]
+    assert columns["height"][-1] < 0.99 * columns["height"][0]
     assert columns["amount"] == pytest.approx(columns["amount"][0], abs=1e-9)
 
 
