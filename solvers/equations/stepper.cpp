@@ -6,11 +6,14 @@
 #include <cmath>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/equations/drift_check.hpp"
 #include "solvers/equations/interpolation.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
 #include "solvers/integrators/step_control.hpp"
+#include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/spectral_tail.hpp"
+#include "solvers/problem/find_fault.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::equations {
@@ -38,6 +41,18 @@ std::vector<Expr> formulas_of(const Model& model) {
   std::vector<Formula> all = model.rates;
   for (const auto& [face, formula] : model.wall_formulas) all.push_back(formula);
   return parts_of(all);
+}
+
+// A Robin condition without a solution makes its ghosts infinite.
+std::string advice_on_walls(const Model& model) {
+  for (const WallRequests& requests : model.requests) {
+    for (const WallRequest& request : requests) {
+      if (!request.gradient || !request.gradient->value.uses().data) continue;
+      return fmt::format(". Or no value on the face meets {}; then try more points, or a flux",
+                         request.gradient->origin);
+    }
+  }
+  return "";
 }
 
 // The speed along `axis` of the slowest field, or 0 unless every Fourier mode evolves by itself.
@@ -78,6 +93,7 @@ class EquationsStepper final : public Stepper {
         columns_(domain, measuring(problem.loads(index))) {
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
     if (!stage_.evolves()) return;
+    if (start.saved == nullptr) require_finite_conditions();
     if (model_.method == Method::kSpectral) {
       spectral_.emplace(domain, stage_, system_);
     } else {
@@ -122,16 +138,16 @@ class EquationsStepper final : public Stepper {
     if (broken.empty()) return row_;
     throw NumericalError(
         fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
-                    "try a smaller dt",
+                    "try a smaller dt{}",
                     stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
-                    stage_.clock_at(position()).time));
+                    stage_.clock_at(position()).time, advice_on_walls(model_)));
   }
 
   std::vector<Finding> inspect(Numbers& memory) override {
     if (step_of_row_ != step()) diagnose(state());
     std::vector<Finding> findings;
     if (difference_tail_ || dealiased_tail_) inspect_tail(memory, findings);
-    for (const std::string& name : conserved_) findings.push_back(drift_of(name, memory));
+    if (drift_) drift_->inspect(fields_, row_, stage_.clock_at(position()), memory, findings);
     return findings;
   }
 
@@ -143,6 +159,24 @@ class EquationsStepper final : public Stepper {
   void take(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
     if (stencil_) stencil_->advance(u, remainders, steps, count);
     if (spectral_) spectral_->advance(u, remainders, steps, count);
+  }
+
+  // Throws an InputError unless the conditions that read the fields are finite in the first state.
+  void require_finite_conditions() {
+    const CellCoordinates coordinates(stage_.grid, stage_.boundaries);
+    Rewriter resolve = resolver(problem_.variables());
+    std::vector<Fault> faults;
+    for (const auto& [face, formula] : model_.wall_formulas) {
+      if (!formula.value.uses().data) continue;
+      const Expr held = with_held_values(formula.value.re + formula.value.im, face, model_.walls);
+      faults.push_back(
+          {coordinates.edge(face) * non_finite(coordinates.on_box_face(resolve(held), face)),
+           formula.origin + " is not finite on the outer face of the cell"});
+    }
+    if (faults.empty()) return;
+    if (const auto message = find_fault(domain_, faults, stage_.clock_at(0), stage_.grid.whole(),
+                                        state().bindings()))
+      throw InputError(*message);
   }
 
   // The grid does not matter to equations without derivatives, nor to those whose modes the
@@ -158,11 +192,7 @@ class EquationsStepper final : public Stepper {
     must_end_smooth_ =
         stage_.starts_smooth &&
         std::ranges::none_of(model_.rates, [](const Formula& rate) { return rate.value.is(0); });
-    for (int i = 0; i < problem_.fields() && !system_.scheme.conditions.has_walls(stage_.grid);
-         ++i) {
-      if (!system_.rates[i].complex && LinearSplit(system_.rates[i], i).is_divergence())
-        conserved_.push_back(problem_.unknowns[i].name);
-    }
+    drift_.emplace(problem_, index_, domain_, halos_ ? &*halos_ : nullptr);
   }
 
   // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
@@ -237,21 +267,6 @@ class EquationsStepper final : public Stepper {
     }
   }
 
-  // The change in a field's mean, over the largest magnitude that the field has had.
-  Finding drift_of(const std::string& name, Numbers& memory) const {
-    const double mean = row_.at(name + "_mean");
-    const double first = memory.try_emplace(name + "_mean", mean).first->second;
-    double& largest = memory[name + "_largest"];
-    largest = std::max({largest, row_.at(name + "_max"), -row_.at(name + "_min")});
-    const double change = largest > 0 ? std::fabs(mean - first) / largest : 0;
-    return {
-        Check::kDrift, change,
-        fmt::format("the mean of {0}, whose rate is a divergence in a periodic box, has moved by "
-                    "{1:.2g} of the largest {0}. Check that what stands under its derivatives "
-                    "is periodic, or use double precision",
-                    name, change)};
-  }
-
   const EquationsProblem& problem_;
   std::size_t index_;
   Domain& domain_;
@@ -272,7 +287,7 @@ class EquationsStepper final : public Stepper {
   std::optional<DifferenceTail> difference_tail_;
   std::optional<DealiasedTail> dealiased_tail_;
   bool must_end_smooth_ = false;
-  std::vector<std::string> conserved_;  // the fields whose amounts the stage should keep
+  std::optional<DriftCheck> drift_;
 };
 
 }  // namespace

@@ -1,234 +1,186 @@
 #include "solvers/operators/finite_differences.hpp"
 
-#include <algorithm>
-#include <bitset>
-#include <cmath>
 #include <unordered_map>
 
+#include "kernels/formula/calculus.hpp"
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
-#include "solvers/mesh/coordinates.hpp"
-#include "solvers/mesh/grid.hpp"
+#include "solvers/operators/central_differences.hpp"
+#include "solvers/operators/coefficient_jumps.hpp"
+#include "solvers/operators/rate_terms.hpp"
+#include "solvers/operators/seams.hpp"
+#include "solvers/operators/value_walls.hpp"
+#include "solvers/stage/state.hpp"
 
 namespace quench {
 
 namespace {
 
-bool reads_elsewhere(const Expr& node) {
-  return node.op() == Op::kTemporary || node.leaf().offset != formula::Offset{};
-}
-
-// Whether `expr` is so cheap that each neighbour may as well compute it again.
-bool is_cheap(const Expr& expr) {
-  constexpr int kMostOnData = 3;
-  constexpr int kMostInAll = 16;
-  int on_data = 0;
-  int in_all = 0;
-  for (const Expr& node : formula::post_order({&expr, 1})) {
-    if (reads_elsewhere(node)) return false;
-    if (node.uses().data) on_data += info(node.op()).cost;
-    if (!node.uses().uniform()) in_all += info(node.op()).cost;
-  }
-  return on_data <= kMostOnData && in_all <= kMostInAll;
-}
-
+// Walks through formulas, and readies the arguments of each derivative for its stencils.
 class Differences {
  public:
   Differences(const Grid& grid, const DifferenceScheme& scheme, CoefficientCache& cache,
               std::vector<Expr>& temporaries)
-      : grid_(grid), scheme_(scheme), cache_(cache), temporaries_(temporaries) {}
+      : grid_(grid),
+        scheme_(scheme),
+        cache_(cache),
+        central_(coordinates_, scheme, cache, temporaries) {}
 
-  Expr operator()(const Expr& expr) {
-    return cache_.cached(replace_(merge_(coordinates_.at_centre(expr))));
+  Expr operator()(const Expr& expr) { return cache_.cached(replace_(prepared(expr))); }
+
+  // One part of a field's rate, with the fluxes that its walls give.
+  Expr rate(const Expr& expr, const FaceConditions& walls, Expr Value::* part) {
+    Faces given;
+    for (int face = 0; face < kBoxFaces; ++face) given[face] = walls[face].flux.has_value();
+    if (given.none()) return (*this)(expr);
+    Expr sum = 0;
+    for (const ScaledTerm& term : terms_of_rate(prepared(expr))) {
+      Faces closed;
+      for (int face = 0; face < kBoxFaces; ++face)
+        closed[face] = given[face] && term.is_divergence_along(face / 2);
+      const Expr node = closed.any() ? difference(term.node, {closed}) : replace_(term.node);
+      sum = sum + ScaledTerm{replace_(term.factor), node}.value();
+    }
+    for (int face = 0; face < kBoxFaces; ++face) {
+      if (!given[face]) continue;
+      const Expr inflow = on_face(walls[face].flux.value().*part, face) / grid_.spacing(face / 2);
+      sum = where(coordinates_.edge(face), sum + inflow, sum);
+    }
+    return cache_.cached(sum);
   }
 
  private:
-  using Faces = std::bitset<kBoxFaces>;
+  using Faces = CentralDifferences::Faces;
+  using Closure = CentralDifferences::Closure;
+  using Operands = CentralDifferences::Operands;
 
-  Expr add_temporary(const Expr& expr) {
-    temporaries_.push_back(expr);
-    return Expr::temporary(static_cast<int>(temporaries_.size()) - 1);
+  Expr prepared(const Expr& expr) {
+    return merge_(
+        scheme_.in_series ? expr : with_compact_pairs(expr, kAllAxes & ~coordinates_.periodic()));
   }
 
-  // An operator's argument in a form that may be shifted to the neighbours.
-  Expr shiftable(const Expr& argument) {
-    const auto [known, is_new] = shiftable_.try_emplace(argument.identity(), argument, 0);
-    if (is_new) {
-      const Expr everywhere = cache_.cached(coordinates_.continued(argument));
-      known->second.second = is_cheap(everywhere) ? everywhere : add_temporary(everywhere);
+  // A condition's formula in the cells that touch its face, with the fields' values on the face.
+  [[nodiscard]] Expr on_face(const Expr& given, int face) const {
+    return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (!kState.is_loaded_by(node)) return std::nullopt;
+      return (node + shifted(node, face / 2, face % 2 == 0 ? -1 : 1)) / 2;
+    })(coordinates_.projected_on_face(given, face));
+  }
+
+  // The faces of the box at which all the fields in `f` are mirrored.
+  [[nodiscard]] Faces mirrors_of(const Expr& f) const {
+    Faces faces;
+    for (int face = 0; face < kBoxFaces; ++face) {
+      faces[face] = !reads_field(
+          f, [&](int field) { return !scheme_.conditions.walls.at(field)[face].is_mirror(); });
     }
-    return known->second.second;
+    return faces;
   }
 
-  // The width of the cell so many steps along an axis. A ghost is as wide as its mirror image.
-  [[nodiscard]] Expr width(int axis, int steps) const {
-    const Expr own = grid_.width(axis, grid_.wrapped_index(axis, coordinates_.periodic()));
-    return shifted(coordinates_.mirrored(own, Faces().set()), axis, steps);
-  }
-
-  // The distance to the next centre on one side, which is -1 or 1.
-  [[nodiscard]] Expr gap(int axis, int side) const {
-    return (width(axis, 0) + width(axis, side)) / 2;
-  }
-
-  // f so many steps along an axis. A value outside the solid is extrapolated from inside.
-  [[nodiscard]] Expr at(const Expr& f, int axis, int steps) const {
-    if (solid_.is_constant() || steps == 0) return shifted(f, axis, steps);
-    const Expr opposite = shifted(f, axis, -steps);
-    const Expr continued = grid_.grading[axis]
-                               ? f + (f - opposite) * (gap(axis, steps) / gap(axis, -steps))
-                               : 2 * f - opposite;
-    const Expr from_inside = select(shifted(solid_, axis, -steps), continued, f);
-    return select(shifted(solid_, axis, steps), shifted(f, axis, steps), from_inside);
-  }
-
-  // Adds weight j times term(j), from j = 1, over a power of the spacing.
-  template <class Term>
-  [[nodiscard]] Expr add(Expr sum, const std::vector<double>& weights, int axis, int power,
-                         const Term& term) const {
-    for (auto j = static_cast<int>(weights.size()); j > 0; --j)
-      sum = fma(weights[j - 1] / std::pow(grid_.spacing(axis), power), term(j), sum);
-    return sum;
-  }
-
-  // The faces of the box at which all the fields in `f` are insulated.
-  [[nodiscard]] Faces closed_faces(const Expr& f) const {
-    Faces faces = Faces().set();
-    for (const Expr& node : formula::post_order({&f, 1})) {
-      if (node.leaf().name == CoefficientCache::kName) continue;
-      for (std::size_t field = 0; field < scheme_.conditions.walls.size(); ++field) {
-        if (node.op() != Op::kTemporary && (node.op() != Op::kLoad || node.leaf().id != field))
-          continue;
-        for (int face = 0; face < kBoxFaces; ++face)
-          faces[face] = faces[face] && scheme_.conditions.walls[field][face].is_insulated();
+  // The walls at which a derivative that is no flux must do without ghosts. Those of a field know
+  // nothing of its given flux, and neither do the second derivatives that are computed from them.
+  // Extrapolated ones may also leave the range in which a function is defined.
+  [[nodiscard]] Faces without_ghosts(const Expr& node) const {
+    constexpr Index kFewestPoints = 4;
+    Faces faces;
+    for (int field = 0; field < std::ssize(scheme_.conditions.walls); ++field) {
+      for (int face = 0; face < kBoxFaces; ++face) {
+        const FaceCondition& wall = scheme_.conditions.walls[field][face];
+        if (!wall.flux || grid_.points[face / 2] < kFewestPoints) continue;
+        const bool is_risky = wall.kind == FaceCondition::Kind::kExtrapolate &&
+                              formula::may_be_undefined(node) &&
+                              reads_field(node, [field](int read) { return read == field; });
+        if (is_risky || order_along(node.arguments().front(), face / 2, field) >= 2)
+          faces.set(face);
       }
     }
     return faces;
   }
 
-  // Beyond a Dirichlet face, a ghost may leave the range in which a coefficient such as u
-  // or sqrt(u) is positive. Its mirror image then stands in, or no flux would cross the face.
-  [[nodiscard]] Expr safe_at_walls(const Expr& coefficient) const {
-    const std::vector<Expr> nodes = formula::post_order({&coefficient, 1});
-    if (std::ranges::any_of(nodes, reads_elsewhere)) return coefficient;
-    const Expr of_images = Rewriter([&](const Expr& node) -> std::optional<Expr> {
-      if (node.op() != Op::kLoad) return std::nullopt;
-      Expr image = node;
-      for (int face = 0; face < 2 * grid_.dimensions; ++face) {
-        const FaceCondition& wall = scheme_.conditions.walls.at(node.leaf().id)[face];
-        if (wall.kind != FaceCondition::Kind::kDirichlet ||
-            scheme_.conditions.boundaries[face / 2] != Boundary::kWall)
-          continue;
-        const Expr index = Expr::index(face / 2);
-        const auto last = static_cast<double>(grid_.points[face / 2] - 1);
-        const Expr given = coordinates_.projected_on_face(
-            node.leaf().re_or_im == 0 ? wall.given.re : wall.given.im, face);
-        image = where(face % 2 == 0 ? less(index, 0) : less(last, index), 2 * given - image, image);
-      }
-      return image;
-    })(coefficient);
-    if (of_images.identity() == coefficient.identity()) return coefficient;
-    return select(less(0, coefficient * of_images), coefficient, of_images);
+  // Places an argument and replaces its operators. `treat` sets its values beyond the walls, and
+  // sees variables in place of the inner differences, which have seen to their own ghosts.
+  template <class Treat>
+  Expr beyond_walls(const Expr& argument, const Treat& treat) {
+    std::vector<Expr> inner;
+    const Expr outer = Rewriter([&](const Expr& node) -> std::optional<Expr> {
+      if (!node.uses().data) return replace_(node);
+      if (!is_operator(node.op())) return std::nullopt;
+      inner.push_back(replace_(node));
+      return Expr::variable(static_cast<int>(inner.size()) - 1);
+    })(argument);
+    const Expr treated = treat(outer);
+    if (treated.identity() == outer.identity()) return replace_(argument);
+    return merge_(resolver(inner)(treated));
   }
 
-  // The diffusive flux through the face above the point. The coefficient there keeps the sign of
-  // its two cells, so that a jump cannot make a mode grow.
-  Expr flux(const Expr& f, const Expr& coefficient, int axis) {
-    const Expr gradient = add(0, weights_.face_slope, axis, 1,
-                              [&](int j) { return at(f, axis, j) - at(f, axis, 1 - j); });
-    const Expr on_face = add(0, weights_.face_value, axis, 0, [&](int j) {
-      return at(coefficient, axis, j) + at(coefficient, axis, 1 - j);
+  // A mirrored coefficient lets no flux through an insulated face, at any order. A material that
+  // ends at a wall does not jump there.
+  Expr coefficient_of(const Expr& node) {
+    Rewriter same_material([&](const Expr& part) -> std::optional<Expr> {
+      if (!is_spatial_switch(part)) return std::nullopt;
+      return coordinates_.mirrored(part, Faces().set());
     });
-    const Expr next = at(coefficient, axis, 1);
-    if (scheme_.in_series) return select(on_face, coefficient * next / on_face, 0) * gradient;
-    if (scheme_.order == 2) return on_face * gradient;
-    const Expr least = min(coefficient, next);
-    const Expr most = max(coefficient, next);
-    return add_temporary(
-        gradient * clamp(on_face, least - abs(Value(least)) / 2, most + abs(Value(most)) / 2));
+    const Faces mirrors = mirrors_of(node.arguments()[0]);
+    return beyond_walls(node.arguments()[1], [&](const Expr& placed) {
+      return coordinates_.mirrored(same_material(placed), mirrors);
+    });
   }
 
-  // The slope of f towards the next centre on one side, along the outward direction.
-  [[nodiscard]] Expr outward_slope(const Expr& f, int axis, int side) const {
-    return (at(f, axis, side) - f) / gap(axis, side);
-  }
-
-  // The slope of the parabola through three centres.
-  [[nodiscard]] Expr graded_slope(const Expr& f, int axis) const {
-    const Expr below = gap(axis, -1);
-    const Expr above = gap(axis, 1);
-    return (outward_slope(f, axis, 1) * below - outward_slope(f, axis, -1) * above) /
-           (below + above);
-  }
-
-  // What diffuses in through a cell's two faces, over its volume. The halves of neighbouring cells
-  // conduct in series, and a face of the solid's surface takes the cell's own coefficient.
-  [[nodiscard]] Expr finite_volume_balance(const Expr& f, const Expr& coefficient, int axis) const {
-    const Expr index = Expr::index(axis);
-    Expr sum = 0;
-    for (const int side : {-1, 1}) {
-      const Expr next =
-          select(shifted(solid_, axis, side), shifted(coefficient, axis, side), coefficient);
-      const Expr weighted = width(axis, 0) * next + width(axis, side) * coefficient;
-      const Expr on_face =
-          coefficient.is(1)
-              ? 1
-              : select(weighted, 2 * gap(axis, side) * coefficient * next / weighted, 0);
-      const Expr area = axis == 0 ? grid_.metric(grid_.face(0, index + (side > 0 ? 1 : 0))) : 1;
-      sum = sum + area * on_face * outward_slope(f, axis, side);
+  Operands& operands_of(const Expr& node) {
+    if (const auto known = operands_.find(node.identity()); known != operands_.end())
+      return known->second;
+    const bool is_diffusion = node.op() == Op::kDiffusion;
+    const Expr material = is_diffusion ? coefficient_of(node) : 1;
+    const auto [periodic, ramp] =
+        split_ramp(node.arguments().front(), grid_,
+                   scheme_.in_series ? 0 : axes_of(node) & coordinates_.periodic());
+    // A first derivative takes the mean of f on the wall, which its own ghosts give well enough.
+    const auto at_held_values = [&](const Expr& f) {
+      if (scheme_.in_series) return f;
+      return node.op() == Op::kFirstDerivative ? value_walls_.defined(f)
+                                               : value_walls_.reflected(f);
+    };
+    Operands operands{central_.shiftable(beyond_walls(periodic, at_held_values)), ramp};
+    if (is_diffusion) {
+      const bool is_local = node.arguments()[1].uses().operators == 0;
+      const Expr safe = is_local ? value_walls_.of_one_sign(material) : material;
+      operands.coefficient = central_.shiftable(safe);
+      if (!scheme_.in_series && may_jump(node.arguments()[1])) operands.jumping = material;
     }
-    if (axis > 0 || grid_.geometry == Geometry::kCartesian) return sum / width(axis, 0);
-    const Expr volume = grid_.relative_measure(0, index) * grid_.spacing(0);
-    return select(volume, sum / volume, 0);  // a ghost's centre may lie on the axis
+    return operands_.emplace(node.identity(), operands).first->second;
   }
 
-  Expr difference(const Expr& node) {
-    if (!is_operator(node.op())) return node;
-    const Expr f = shiftable(node.arguments().front());
-    // A mirrored coefficient lets no flux through an insulated face, at any order.
-    const Expr coefficient =
-        node.op() == Op::kDiffusion
-            ? shiftable(coordinates_.mirrored(safe_at_walls(node.arguments()[1]),
-                                              closed_faces(node.arguments()[0])))
-            : 1;
+  Expr difference(const Expr& node, const Closure& closure) {
+    Operands& operands = operands_of(node);
     Expr sum = 0;
     for (const int axis : axes_in(axes_of(node) & scheme_.conditions.live_axes(grid_))) {
-      const bool is_uneven =
-          grid_.grading[axis] || (axis == 0 && grid_.geometry != Geometry::kCartesian);
-      if (node.op() == Op::kFirstDerivative && grid_.grading[axis]) {
-        sum = sum + graded_slope(f, axis);
-      } else if (node.op() == Op::kFirstDerivative) {
-        sum = add(sum, weights_.slope, axis, 1,
-                  [&](int j) { return at(f, axis, j) - at(f, axis, -j); });
-      } else if (is_uneven || (node.op() == Op::kDiffusion && !solid_.is_constant())) {
-        sum = sum + finite_volume_balance(f, coefficient, axis);
-      } else if (node.op() == Op::kSecondDerivative) {
-        // Each term is exactly 0 in a uniform field.
-        sum = add(sum, weights_.curvature, axis, 2,
-                  [&](int j) { return fma(-2, f, at(f, axis, j) + at(f, axis, -j)); });
-      } else {
-        const Expr through = flux(f, coefficient, axis);
-        sum = add(sum, weights_.face_slope, axis, 1, [&](int j) {
-          return shifted(through, axis, j - 1) - shifted(through, axis, -j);
-        });
+      if (closure.faces.none()) {
+        sum = central_.add_central(sum, node.op(), operands, axis);
+        continue;
       }
+      const Expr interior = central_.add_central(0, node.op(), operands, axis);
+      sum = sum + central_.closed(interior, node.op(), operands, axis, closure);
     }
     return sum;
   }
 
+  std::optional<Expr> replaced(const Expr& node) {
+    if (node.uses().operators == 0) return merge_(coordinates_.at_centre(node));
+    if (!is_derivative(node.op()))
+      return is_operator(node.op()) ? std::optional(node) : std::nullopt;
+    return difference(node, {scheme_.of_rates ? Faces() : without_ghosts(node), true});
+  }
+
   const Grid& grid_;
   const DifferenceScheme& scheme_;
-  const DifferenceWeights& weights_ = DifferenceWeights::of_order(scheme_.order);
   CellCoordinates coordinates_{grid_, scheme_.conditions.boundaries};
-  Expr solid_ = coordinates_.mirrored(coordinates_.at_centre(scheme_.solid_mask), Faces().set());
+  ValueWalls value_walls_{coordinates_, scheme_.conditions};
   CoefficientCache& cache_;
-  std::vector<Expr>& temporaries_;
-  // By identity: each argument, which is held so that its identity is not reused, and its form.
-  std::unordered_map<const void*, std::pair<Expr, Expr>> shiftable_;
+  CentralDifferences central_;
+  std::unordered_map<const void*, Operands> operands_;  // by the identity of a merged derivative
   Rewriter merge_ = formula::merger();
-  Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
-                    [this](const Expr& node) { return difference(node); }};
+  Rewriter replace_{[this](const Expr& node) { return replaced(node); }};
 };
 
 }  // namespace
@@ -247,7 +199,16 @@ const DifferenceWeights& DifferenceWeights::of_order(int order) {
 DiscretizedFormulas::DiscretizedFormulas(std::span<const Value> given, const Grid& grid,
                                          const DifferenceScheme& scheme, CoefficientCache& cache) {
   Differences differences(grid, scheme, cache, temporaries);
-  for (const Value& value : given) values.push_back(value.each_part(differences));
+  for (const Value& value : given) {
+    if (!scheme.of_rates) {
+      values.push_back(value.each_part(differences));
+      continue;
+    }
+    const FaceConditions& walls = scheme.conditions.walls.at(values.size());
+    Value& rate = values.emplace_back(value);
+    rate.re = differences.rate(value.re, walls, &Value::re);
+    if (value.complex) rate.im = differences.rate(value.im, walls, &Value::im);
+  }
 }
 
 // This leaves the cache out, which could only shorten the reach.
