@@ -52,6 +52,8 @@ class LibrarySweep final : public Operation {
       if (last) break;
       begin = end + 1;
     }
+    if (spec.modes() < spec.length)
+      clear_ = backend.prepare(PointwiseSpec{spec.arithmetic, {type_}, {{0, 0.0}}, {}, "clear"});
   }
 
   void run(const Launch& launch) override {
@@ -188,12 +190,17 @@ class LibrarySweep final : public Operation {
             scratch.shifted(spec_.axis, padded_length() - 1).strided(spec_.axis, -1);
         views_[slot(i, kZeroBin)] = scratch.strided(spec_.axis, 0);
       }
-      segment.map->run({batch, views_, scalars});
+      const Index length = segment.at_modes ? spec_.modes() : spec_.length;
+      segment.map->run({batch.slice(spec_.axis, 0, length), views_, scalars});
       for (const double part : segment.reduces ? segment.map->results() : std::vector<double>()) {
         results_[reduction] = combine(ops_[reduction], results_[reduction], part);
         ++reduction;
       }
       for (int i = 0; i < segment.transformed; ++i) {
+        if (length < spec_.length) {
+          const View rest = scratch_view(batch, i).shifted(spec_.axis, length);
+          clear_->run({batch.slice(spec_.axis, length, spec_.length - length), {&rest, 1}, {}});
+        }
         transform.run(scratch_view(batch, i).data,
                       segment.at_modes ? Direction::kInverse : Direction::kForward);
       }
@@ -210,6 +217,7 @@ class LibrarySweep final : public Operation {
   std::vector<double> results_ = std::vector<double>(ops_.size());
   Buffer device_results_;
   std::vector<Segment> segments_;
+  std::unique_ptr<Operation> clear_;            // sets the modes that are not kept to 0
   std::map<Index, std::unique_ptr<Fft>> ffts_;  // by the number of lines
   std::vector<View> views_;
 };

@@ -117,6 +117,10 @@ class SweepSpec {
   // the speed and the rounding depend on the number.
   Index breadth = 1;
   std::string name{};  // what a profiler calls the kernel; see kernel_name()
+  // With the Fourier basis, if this is not 0: the steps at modes see only so many of the first, and
+  // an inverse transform takes the others as 0. The arrays of those steps need be no longer. This
+  // makes the real transforms, since a real line's negative modes repeat its positive ones.
+  Index kept_modes = 0;
 
   SweepSpec& load(int slot) { return assign(Value::load(slot, arrays.at(slot))); }
   SweepSpec& assign(const Value& value) { return assign(std::vector{value}); }
@@ -133,6 +137,7 @@ class SweepSpec {
 
   // Whether the steps before the first transform see modes.
   [[nodiscard]] bool starts_at_modes() const;
+  [[nodiscard]] Index modes() const { return kept_modes > 0 ? kept_modes : length; }
   [[nodiscard]] std::vector<ReduceOp> reduce_ops() const;
   [[nodiscard]] int most_carried() const;
   [[nodiscard]] std::set<int> slots_read() const;

@@ -1,6 +1,7 @@
 #include "kernels/workload.hpp"
 
 #include <cmath>
+#include <map>
 
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/program.hpp"
@@ -31,22 +32,30 @@ Workload workload_of(const StencilSpec& spec, AxisSet axes) {
 Workload workload_of(std::span<const SweepSpec> sweeps, AxisSet axes) {
   constexpr double kForLevelOfTransform = 2.7;
   constexpr double kForComplexProduct = 4;
-  std::set<int> read;
-  std::set<int> stored;
+  std::map<int, double> read;  // the share of each slot's lines
+  std::map<int, double> stored;
   double operations = 0;
   for (const SweepSpec& spec : sweeps) {
-    read.merge(spec.slots_read());
-    stored.merge(spec.slots_stored());
+    bool at_modes = spec.starts_at_modes();
     for (const SweepSpec::Step& step : spec.steps) {
-      operations += operations_in(step.roots());
+      at_modes ^= step.is_transform();
+      const double share =
+          at_modes ? static_cast<double>(spec.modes()) / static_cast<double>(spec.length) : 1;
+      for (const int slot : slots_loaded(step.roots())) read[slot] = share;
+      for (const int slot : step.slots) stored[slot] = share;
+      operations += share * operations_in(step.roots());
       if (step.is_transform())
         operations += step.carried * kForLevelOfTransform * std::log2(spec.length);
       if (step.kind == SweepSpec::Step::Kind::kMultiply)
         operations += step.carried * kForComplexProduct;
     }
   }
-  const std::vector<ArrayType>& arrays = sweeps.front().arrays;
-  return {bytes_in(read, arrays, axes) + bytes_in(stored, arrays, axes), operations};
+  double bytes = 0;
+  for (const auto* moved : {&read, &stored}) {
+    for (const auto& [slot, share] : *moved)
+      bytes += share * bytes_in({slot}, sweeps.front().arrays, axes);
+  }
+  return {bytes, operations};
 }
 
 }  // namespace quench

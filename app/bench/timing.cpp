@@ -59,9 +59,9 @@ Timing time_steps(const Problem& problem, Backend& backend, int batches) {
 
 Workload work_of_step(Simulation& simulation) {
   constexpr Index kSteps = 48;  // a multiple of every number of steps that a kernel may fuse
-  simulation.domain().work_done.emplace();
+  simulation.domain().work_done().emplace();
   simulation.stepper().advance(kSteps);
-  const Workload done = std::exchange(simulation.domain().work_done, std::nullopt).value();
+  const Workload done = std::exchange(simulation.domain().work_done(), std::nullopt).value();
   const double share = share_of_step(simulation.stepper()) / kSteps;
   return {done.bytes * share, done.operations * share};
 }

@@ -105,6 +105,11 @@ class FftwTile final : public Tile {
     active_ = other;
   }
 
+  void clear_modes(Index first) override {
+    for (Index i = 0; i < active_lines_; ++i)
+      std::fill_n(active_ + i * pitch_ + first, transform_.length() - first, 0);
+  }
+
   void multiply(Space /*space*/, Index position, const double* re, const double* im,
                 Index n) override {
     for (Index i = 0; i < active_lines_; ++i)
@@ -139,7 +144,7 @@ class FftwTile final : public Tile {
   // Calls move(tile element, array element), walking the array in the order of its memory.
   template <class Move>
   void for_each_element(ArrayLines lines, Move move) {
-    const Index length = transform_.length();
+    const Index length = lines.length;
     const Index pitch = pitch_;
     Complex* const values = values_.get();
     lines.with_elements([&](auto* array) {

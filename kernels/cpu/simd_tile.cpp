@@ -186,6 +186,13 @@ class SimdTile final : public Tile {
 
   void transform(Direction direction) override { transform_.run(direction, active_); }
 
+  void clear_modes(Index first) override {
+    on_lanes(lanes_, active_, [&, slots = transform_.slots(Space::kModes)](auto* values) {
+      for (Index i = first; i < transform_.length(); ++i)
+        values[slots[i]].re = values[slots[i]].im = decltype(values->re){};
+    });
+  }
+
   void multiply(Space space, Index position, const double* re, const double* im, Index n) override {
     on_lanes(lanes_, active_, [=, slots = transform_.slots(space) + position](auto* values) {
       for (Index i = 0; i < n; ++i) values[slots[i]] = values[slots[i]] * Complex(re[i], im[i]);
@@ -210,7 +217,7 @@ class SimdTile final : public Tile {
 
   template <Transfer Way>
   void move(std::byte* first_batch, const ArrayLines& lines, Space space) const {
-    const BatchLayout layout{transform_.length(), pitch_, transform_.slots(space)};
+    const BatchLayout layout{lines.length, pitch_, transform_.slots(space)};
     lines.with_elements([&](auto* array) {
       on_lanes(lanes_, first_batch, [&](auto* values) {
         if (lines.along == 1) {

@@ -159,6 +159,10 @@ class Sweep final : public Operation {
     return !plans_[step].loads.empty() || !spec_.steps[step].slots.empty();
   }
 
+  [[nodiscard]] Index length_at(std::size_t step) const {
+    return plans_[step].space == Space::kModes ? spec_.modes() : spec_.length;
+  }
+
   void run_task(Worker& worker, Index task) {
     const auto [near, far] = other_axes(spec_.axis);
     Lines lines{task, {}, 0};
@@ -184,8 +188,9 @@ class Sweep final : public Operation {
   void copy(Worker& worker, std::size_t number, const Lines& lines) const {
     const auto in_array = [&](int slot) {
       const View& view = worker.launch.arrays[slot];
-      return ArrayLines{view.at(lines.start), spec_.arrays[slot], lines.count,
-                        view.stride[spec_.axis], view.stride[other_axes(spec_.axis)[0]]};
+      return ArrayLines{
+          view.at(lines.start), spec_.arrays[slot],      lines.count,
+          length_at(number),    view.stride[spec_.axis], view.stride[other_axes(spec_.axis)[0]]};
     };
     const StepPlan& plan = plans_[number];
     for (std::size_t i = 0; const int slot : plan.loads)
@@ -196,15 +201,18 @@ class Sweep final : public Operation {
 
   void run_on_active_lines(Worker& worker, std::size_t number, const Lines& lines) {
     const SweepSpec::Step& step = spec_.steps[number];
+    const Index length = length_at(number);
     if (step.is_transform()) {
-      for (const auto& tile : std::span(worker.tiles).first(step.carried))
+      for (const auto& tile : std::span(worker.tiles).first(step.carried)) {
+        if (length < spec_.length) tile->clear_modes(length);
         tile->transform(step.kind == Kind::kForward ? Direction::kForward : Direction::kInverse);
+      }
       return;
     }
     const Index row_length = row_length_for(spec_.length);
-    for (Lines rows = lines; rows.start[spec_.axis] < spec_.length;
+    for (Lines rows = lines; rows.start[spec_.axis] < length;
          rows.start[spec_.axis] += row_length) {
-      const Index n = std::min(row_length, spec_.length - rows.start[spec_.axis]);
+      const Index n = std::min(row_length, length - rows.start[spec_.axis]);
       if (plans_[number].has_shared_factors) {
         multiply_all(worker, number, rows.start, n);
       } else {

@@ -28,6 +28,7 @@ struct ArrayLines {
   std::byte* first;
   ArrayType type;
   Index count;
+  Index length;  // of the part of each line that the array holds
   Index along;
   Index across;
 
@@ -72,12 +73,14 @@ class Tile {
   virtual void load(const ArrayLines& lines, Space space) = 0;
   virtual void store(const ArrayLines& lines, Space space) = 0;
 
-  // Picks the lines on which transform(), multiply(), unpack() and pack() work until deactivate().
+  // Picks the lines on which the methods below work until deactivate().
   // They are few enough to stay in the first-level cache.
   virtual void activate(Index first, Index count) = 0;
   virtual void deactivate() = 0;
 
   virtual void transform(Direction direction) = 0;
+  // Sets the modes from `first` on to 0.
+  virtual void clear_modes(Index first) = 0;
   // Multiplies `n` values from `position` on, by the same factors in every line.
   virtual void multiply(Space space, Index position, const double* re, const double* im,
                         Index n) = 0;

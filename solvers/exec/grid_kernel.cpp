@@ -6,7 +6,8 @@ namespace quench {
 
 GridKernel::GridKernel(Domain& domain, const SweepKernelSpec& spec)
     : Kernel(domain, spec),
-      required_layout_(domain.split().layout_for(spec.sweep.axis)),
+      required_layout_(spec.sweep.kept_modes > 0 ? Layout::kPrimary
+                                                 : domain.split().layout_for(spec.sweep.axis)),
       has_destination_(std::ranges::count(spec.targets, kDestination.name, &ArrayArg::name) > 0) {
   if (spec.sweep.axis < 2 && !reduces() && !domain.split().transposes() &&
       domain.backend().fuses(spec.sweep))

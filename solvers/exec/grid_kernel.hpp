@@ -36,6 +36,9 @@ class GridKernel : public Kernel {
     return fusable_sweep_;
   }
   [[nodiscard]] bool reads(const ArgName& name) const { return signature().reads(name); }
+  [[nodiscard]] Field& field(const Bindings& bindings, const ArgName& name) const {
+    return signature().field(bindings, name);
+  }
 
  private:
   void run_counted(const Block& part, const Bindings& bindings, Layout layout);

@@ -65,12 +65,12 @@ Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layou
 }
 
 void Kernel::count_work(Index points) {
-  if (!domain_->work_done) return;
+  std::optional<Workload>& done = domain_->work_done();
+  if (!done) return;
   const AxisSet axes = domain_->grid().long_axes();
   const SweepSpec* const sweep = std::get_if<SweepSpec>(&lowered_);
-  domain_->work_done->add(
-      sweep != nullptr ? workload_of({sweep, 1}, axes) : workload_of(lowered_stencil(), axes),
-      points);
+  done->add(sweep != nullptr ? workload_of({sweep, 1}, axes) : workload_of(lowered_stencil(), axes),
+            points);
 }
 
 std::vector<double> Kernel::local_values() const {

@@ -62,7 +62,7 @@ bool PipelineCycle::defer(GridKernel& sweep, const Bindings& bindings) {
     launches.push_back({domain_.block(), values.arrays, values.scalars});
   }
   group.fused->run(launches);
-  if (domain_.work_done) domain_.work_done->add(group.workload, domain_.block().points());
+  if (auto& done = domain_.work_done()) done->add(group.workload, domain_.block().points());
   deferred_.clear();
   return true;
 }

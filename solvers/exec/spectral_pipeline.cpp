@@ -91,7 +91,8 @@ SpectralPipeline& SpectralPipeline::transform(int axis, Basis basis, Step::Kind 
     store().end().load(Storage(storage_));
   if (narrowing_ && narrowing_->axis == axis) narrowing_.reset();
   std::vector<Step> steps = std::move(sweep.steps);
-  sweep = domain_->sweep(axis, basis);
+  sweep = domain_along(axis).sweep(axis, basis);
+  if (axis == 0 && spectrum_ != domain_) sweep.kept_modes = spectrum_->grid().points[0];
   sweep.steps = std::move(steps);
   sweep.add({direction});
   return *this;
@@ -146,16 +147,22 @@ SpectralPipeline& SpectralPipeline::end() {
 }
 
 void SpectralPipeline::add_segment(SweepKernelSpec spec) {
-  const Decomposition& split = domain_->split();
+  Domain& domain = domain_along(spec.sweep.axis);
+  const Decomposition& split = domain.split();
   std::optional<ArgName> only_field;
-  if (split.transposes() && spec.results.empty() &&
+  if (split.transposes() && spec.results.empty() && spec.sweep.kept_modes == 0 &&
       std::ranges::count(spec.sweep.steps, Step::Kind::kStore, &Step::kind) == 1) {
     const std::vector<Signature::Array> fields = fields_of(*domain_, spec);
     if (fields.size() == 1 && fields[0].is_read) only_field = fields[0].arg.name;
     if (only_field && spec.sweep.axis == 1 && split.whole_axis() == 1)
       std::ranges::fill(spec.targets, GridKernel::kDestination.as(fields[0].arg.type.complex));
   }
-  segments_.push_back({GridKernel(*domain_, spec), only_field});
+  segments_.push_back({GridKernel(domain, spec), only_field, spectrum_});
+  if (spec.sweep.kept_modes > 0 && spec.sweep.starts_at_modes()) {
+    for (const Expr& node : post_order(spec.sweep.steps.front().roots())) {
+      if (node.op() == Op::kLoad) segments_.back().modes_read.push_back(ArgName::of(node));
+    }
+  }
   if (narrowing_ && narrowing_->axis != spec.sweep.axis)
     segments_.back().kernel.narrow(narrowing_->axis, narrowing_->count);
 }
@@ -174,7 +181,9 @@ SpectralPipeline& SpectralPipeline::run(const Bindings& bindings, const Spectral
 
 void SpectralPipeline::run_sweep(std::size_t i, const Bindings& bindings,
                                  const SpectralPipeline* next) {
-  auto& [kernel, only_field] = segments_[i];
+  auto& [kernel, only_field, spectrum, modes_read] = segments_[i];
+  for (const ArgName& name : modes_read)
+    spectrum->ensure_layout(kernel.field(bindings, name), Layout::kPrimary);
   if (!only_field) {
     kernel.run(bindings);
     return;

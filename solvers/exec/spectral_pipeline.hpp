@@ -21,6 +21,14 @@ class SpectralPipeline {
   SpectralPipeline(Domain& domain, std::string name, const CoefficientCache* cache = nullptr,
                    int axis = 0);
 
+  // From here on, transforms along x keep only as many modes as `spectrum` has points along x. The
+  // storage must then be fields of that domain, and the sweeps along y and z run on it. Its primary
+  // layout must be split as the pipeline's own. It may also be the pipeline's own domain.
+  SpectralPipeline& keep_modes_in(Domain& spectrum) {
+    spectrum_ = &spectrum;
+    return *this;
+  }
+
   // From here on, carries these values. What was carried is dropped unless it has been stored.
   SpectralPipeline& carry(Values values, Storage storage);
   SpectralPipeline& load(const Storage& storage) { return carry(values_of(storage), storage); }
@@ -61,6 +69,9 @@ class SpectralPipeline {
   struct Segment {
     GridKernel kernel;
     std::optional<ArgName> only_field;  // set if the sweep works on one field, in place
+    // The domain and the fields of the modes that a real transform reads.
+    Domain* spectrum;
+    std::vector<ArgName> modes_read{};
   };
   struct Narrowing {
     int axis;
@@ -68,10 +79,12 @@ class SpectralPipeline {
   };
 
   SpectralPipeline& transform(int axis, Basis basis, SweepSpec::Step::Kind direction);
+  [[nodiscard]] Domain& domain_along(int axis) const { return axis == 0 ? *domain_ : *spectrum_; }
   void add_segment(SweepKernelSpec spec);
   [[nodiscard]] const GridKernel* next_reader(const ArgName& field, std::size_t from) const;
 
   Domain* domain_;
+  Domain* spectrum_ = domain_;
   std::string name_;
   SweepKernelSpec open_;  // the sweep that is not yet ended
   Storage storage_;

@@ -1,6 +1,7 @@
 // One rank's share of a run: a mesh, with the memory for its fields and the means to move them.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,12 @@ class Domain : public Mesh {
       : Mesh(grid, split, precision, ranks.rank()),
         exchanger_(backend, ranks, *this, transport),
         pool_(*this, exchanger_.transport()) {}
+  // Another mesh on the ranks of `parent`, with which it shares its routes and its count of work.
+  Domain(const Domain& parent, const Grid& grid, const Decomposition& split)
+      : Mesh(grid, split, parent.precision(), parent.ranks().rank()),
+        exchanger_(*this, parent.transport()),
+        pool_(*this, exchanger_.transport()),
+        work_done_(parent.work_done_) {}
 
   [[nodiscard]] Exchanger& exchanger() { return exchanger_; }
   [[nodiscard]] Backend& backend() const { return exchanger_.backend(); }
@@ -42,11 +49,12 @@ class Domain : public Mesh {
 
   // While the benchmark keeps this set, kernels that run on the whole grid add their work to it.
   // Estimating that work is slow, so other runs do not.
-  std::optional<Workload> work_done;
+  std::optional<Workload>& work_done() { return *work_done_; }
 
  private:
   Exchanger exchanger_;
   FieldPool pool_;
+  std::shared_ptr<std::optional<Workload>> work_done_ = std::make_shared<std::optional<Workload>>();
 };
 
 }  // namespace quench

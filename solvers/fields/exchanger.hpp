@@ -20,6 +20,9 @@ class Exchanger {
       : mesh_(mesh), transport_(backend, ranks, options) {
     if (mesh.split().ranks() != ranks.size()) throw std::logic_error("a mesh has no idle ranks");
   }
+  // An exchanger on routes that are already open.
+  Exchanger(const Mesh& mesh, Transport transport)
+      : mesh_(mesh), transport_(std::move(transport)) {}
   Exchanger(const Exchanger&) = delete;
   Exchanger& operator=(const Exchanger&) = delete;
 

@@ -149,6 +149,32 @@ TEST_P(Sweep, AnyLengthWorks) {
       {{1, 0}, {1, 1, kSine}, {2, 2}, {7, 0, kSine}, {13, 1}, {34, 2, kSine}, {97, 0}, {4100, 0}});
 }
 
+TEST_P(Sweep, AHalfSpectrumHoldsOnlyTheFirstModes) {
+  for (const Lines& lines : {Lines{48, 0}, Lines{256, 0, kFourier, kSingle}, Lines{26, 0}}) {
+    SCOPED_TRACE(lines.name());
+    const Block block = lines.block();
+    SweepSpec there = lines.spec();
+    there.kept_modes = lines.length / 3 + 1;
+    SweepSpec back = there;
+    there.load(0).forward().store(1);
+    back.load(1).inverse().multiply(1 / static_cast<double>(lines.length)).store(0);
+
+    const Values input = random_values(block.points(), 1);
+    Values all = direct_transform(lines, input);
+    Values kept;
+    for_each_point(block.count, [&](const Index3& p, Index i) {
+      if (p[0] < there.kept_modes) kept.push_back(all[i]);
+      if (p[0] >= there.kept_modes) all[i] = 0;
+    });
+    const Array points(backend(), lines.type(), block.count, input);
+    const Array modes(backend(), lines.type(), block.slice(0, 0, there.kept_modes).count);
+    for (const SweepSpec& spec : {there, back})
+      backend().prepare(spec)->run({block, std::array{points.view(), modes.view()}, {}});
+    EXPECT_LT(relative_error(modes.values(), kept), lines.tolerance());
+    EXPECT_LT(relative_error(direct_transform(lines, points.values()), all), lines.tolerance());
+  }
+}
+
 TEST_P(Sweep, FormulasSeeGlobalPointsModesAndScalars) {
   for (const Lines& lines : {Lines{40, 0}, Lines{64, 1}, Lines{36, 2, kSine}, Lines{26, 1}}) {
     SCOPED_TRACE(lines.name());

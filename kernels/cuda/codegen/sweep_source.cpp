@@ -51,6 +51,7 @@ std::string shape_declaration(const SweepSpec& spec, const SweepPlan& plan) {
 struct Shape {{
   static constexpr int kAxis = {}, kLength = {}, kStages = {}, kThreads = {}, kLines = {};
   static constexpr int kElements = {}, kRowPitch = {}, kLinePitch = {}, kBlockThreads = {};
+  static constexpr int kModes = {};
   static constexpr bool kSine = {}, kSkewed = {}, kPreloadsTwiddles = {};
   static constexpr int radix(int stage) {{
     constexpr int kRadices[] = {{{}}};
@@ -63,7 +64,7 @@ struct Shape {{
 )",
                             spec.axis, spec.length, plan.radices.size(), plan.threads, plan.lines,
                             plan.elements(), plan.row_pitch(), plan.line_pitch(),
-                            plan.block_threads(), spec.basis == Basis::kSine,
+                            plan.block_threads(), spec.modes(), spec.basis == Basis::kSine,
                             plan.rows == RowLayout::kSkewed, plan.preloads_twiddles,
                             fmt::join(plan.radices, ", "));
 }

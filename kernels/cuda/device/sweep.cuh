@@ -60,6 +60,7 @@ class Sweep {
   template <class Step>
   __device__ __forceinline__ void at_modes(Step step) {
     fft_.template for_each_element<typename Fft::Last>([&](int element, int base, int ahead) {
+      if (!is_kept(base + ahead)) return;
       step(Shape::kSine ? point(kLength - 1 - base, -ahead) : point(base, ahead), element);
     });
   }
@@ -78,6 +79,9 @@ class Sweep {
       fft_.mix_opposite_modes(
           [](auto own, auto opposite, auto u) { return conj(u) * (own + times_i<-1>(opposite)); });
     }
+    fft_.template for_each_element<typename Fft::Last>([&](int element, int base, int ahead) {
+      if (!is_kept(base + ahead)) fft_[element] = {0, 0};
+    });
     fft_.inverse();
     if constexpr (Shape::kSine) negate_odd_points();
   }
@@ -100,6 +104,10 @@ class Sweep {
     constexpr int kBusy = Shape::kThreads * Shape::kLines;
     if (kBusy < Shape::kBlockThreads && threadIdx.x >= kBusy) return kLength;
     return kAxis == 0 ? threadIdx.x % Shape::kThreads : threadIdx.x / Shape::kLines;
+  }
+
+  __device__ __forceinline__ static bool is_kept(int mode) {
+    return Shape::kModes == kLength || mode < Shape::kModes;
   }
 
   __device__ __forceinline__ static bool is_odd_point(int element) {
