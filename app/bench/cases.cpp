@@ -333,6 +333,7 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "gpe-128^3-cpu",
           "grayscott-256^3",
           "cahnhilliard-2048^2-spectral",
+          "cahnhilliard-256^3-spectral",
           "heat-512^3",
           "heat-512^3-materials",
           "heat-512^3-rkl2",

@@ -38,7 +38,8 @@ std::vector<WallRequest> read_wall_requests(const Entry& face,
                                             const std::vector<std::string>& names,
                                             const Scope& scope) {
   const bool is_table = face.node().is_table();
-  std::vector requests(names.size(), is_table ? WallRequest{} : read_wall_request(face, scope));
+  std::vector requests(names.size(), is_table ? WallRequest{.origin = face.origin()}
+                                              : read_wall_request(face, scope));
   if (!is_table) return requests;
   for (const std::string& name : names) face.note_default(name, "insulated");
   for (const Entry& entry : face.members()) {

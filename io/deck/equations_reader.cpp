@@ -61,16 +61,11 @@ class EquationsReader final : public EquationReader {
     for (int face = 0; face < kBoxFaces; ++face) {
       const Entry& wall = faces_.of(face);
       if (stage.boundaries[face / 2] == Boundary::kPeriodic) continue;
-      if (model.method == equations::Method::kSpectral) {
-        method.fail(fmt::format(
-            R"("spectral" needs a periodic box, but {} is a wall; use "stencil")", wall.key()));
-      }
       read_wall(wall, face, scope, model);
     }
     // A field that turns out to be complex may yet give another's rate its flux.
-    model.walls = now_complex_.empty()
-                      ? equations::settle_walls(stage, names_, model.rates, model.requests)
-                      : std::vector<FaceConditions>(names_.size());
+    model.walls.resize(names_.size());
+    if (now_complex_.empty()) settle_walls(stage, scope, model);
     problem_->models.push_back(std::move(model));
   }
 
@@ -128,6 +123,22 @@ class EquationsReader final : public EquationReader {
         if (given) model.wall_formulas.emplace_back(face, track_complex(names_[field], *given));
       }
     }
+  }
+
+  void settle_walls(const Stage& stage, const Scope& scope, equations::Model& model) const {
+    model.walls = equations::settle_walls(stage, names_, model.rates, model.requests);
+    std::optional<Scope> literal;
+    for (std::size_t field = 0; field < names_.size(); ++field) {
+      if (!sets_flux(model.walls[field], model.requests[field])) continue;
+      if (!literal) literal = scope.without_chain_rule();
+      const Value written = literal->formula(section_.require(names_[field]), kWithOperators).value;
+      Value& rate = model.rates[field].value;
+      rate.re = equations::with_every_divergence(rate.re, written.re);
+      rate.im = equations::with_every_divergence(rate.im, written.im);
+    }
+    if (literal) model.walls = equations::settle_walls(stage, names_, model.rates, model.requests);
+    if (model.method == equations::Method::kSpectral)
+      equations::require_walls_of_series(stage, names_, model.walls, model.requests);
   }
 
   Entry section_;

@@ -143,6 +143,14 @@ void Scope::redefine(const Entry& set) {
   bind_parameters(std::move(changed));
 }
 
+Scope Scope::without_chain_rule() const {
+  Scope literal = *this;
+  for (const auto& [name, function] : formula::literal_operator_functions(dimensions_))
+    literal.operators_.at(name) = function;
+  literal.bind_parameters(names_in(definitions_));
+  return literal;
+}
+
 bool Scope::is_set_with_grid(const Entry& entry) const {
   return std::ranges::any_of(parse(entry).syntax,
                              [&](const Term& term) { return set_with_grid_.contains(term.name); });

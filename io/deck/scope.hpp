@@ -64,6 +64,9 @@ class Scope {
   // Gives declared parameters the new values in a stage's `set`.
   void redefine(const Entry& set);
 
+  // This scope, but with every derivative left as an operator.
+  [[nodiscard]] Scope without_chain_rule() const;
+
   // Each of these four methods evaluates an entry, and fails if the value is not of its kind.
   [[nodiscard]] Formula formula(const Entry& entry, const Allowed& allowed = {}) const;
   [[nodiscard]] double number(const Entry& entry) const;

@@ -67,9 +67,14 @@ std::map<std::string, Function> multiplier_functions(int dimensions) {
       {"inverse_laplacian", {1, 1, 0, [=](const Call& a) { return fourier(inverse, a[0], a); }}}};
 }
 
-bool is_even_along(const Value& symbol, int axis) {
-  return parity_in_wavenumbers(symbol.re, axis_bit(axis)) == Parity::kEven &&
-         parity_in_wavenumbers(symbol.im, axis_bit(axis)) == Parity::kEven;
+AxisSet uneven_axes(const Value& symbol) {
+  AxisSet axes = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    for (const Expr& part : {symbol.re, symbol.im}) {
+      if (parity_in_wavenumbers(part, axis_bit(axis)) != Parity::kEven) axes |= axis_bit(axis);
+    }
+  }
+  return axes;
 }
 
 }  // namespace quench::formula

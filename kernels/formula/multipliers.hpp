@@ -14,8 +14,8 @@ std::map<std::string, Function> multiplier_functions(int dimensions);
 // The symbol of a kFourier node.
 inline Value symbol_in(const Expr& node) { return {node.arguments()[1], node.arguments()[2]}; }
 
-// Whether the form of a symbol shows that it keeps its value when the wavenumber along `axis`
-// changes sign.
-bool is_even_along(const Value& symbol, int axis);
+// The axes along which a symbol may change with the sign of the wavenumber, as far as its form
+// shows.
+AxisSet uneven_axes(const Value& symbol);
 
 }  // namespace quench::formula

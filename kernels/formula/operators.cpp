@@ -22,6 +22,7 @@ bool is_nonsmooth(const Expr& node) {
 struct Calculus {
   SpellOut spell_out;
   int radial_power;
+  bool is_literal = false;
 
   [[nodiscard]] Expr first_derivative(const Expr& given, AxisSet axis) const {
     const std::optional<Expr> f = differentiable(given);
@@ -32,7 +33,7 @@ struct Calculus {
   // Along a radius, the operator of the Laplacian would add the curvature's term.
   [[nodiscard]] Expr second_derivative(const Expr& given, int axis) const {
     const AxisSet along = axis_bit(axis);
-    const Expr compact = Calculus{spell_out, 0}.diffusion(1, given, along);
+    const Expr compact = Calculus{spell_out, 0, is_literal}.diffusion(1, given, along);
     if (axis > 0 || radial_power == 0 || compact.uses().operators == 0) return compact;
     return diffusion(1, given, along) -
            radial_power * first_derivative(given, along) / Expr::coordinate(0);
@@ -62,7 +63,7 @@ struct Calculus {
   // operator.
   [[nodiscard]] std::optional<Expr> differentiable(const Expr& given) const {
     constexpr std::size_t kMostNodes = 5000;  // each derivative multiplies the nodes
-    if (given.uses().data && !spell_out) return std::nullopt;
+    if (is_literal || (given.uses().data && !spell_out)) return std::nullopt;
     Expr f = unguarded(spell_out ? spell_out(given) : given);
     if (f.op() == Op::kVariable || is_operator(f.op())) return std::nullopt;
     const std::vector<Expr> nodes = post_order({&f, 1});
@@ -111,17 +112,7 @@ struct Calculus {
       call.position);
 }
 
-}  // namespace
-
-Value within_depth(const Value& result, const Call& call) {
-  if (result.uses().operators <= kMaxOperatorDepth) return result;
-  throw FormulaError(fmt::format("derivatives nest more than {} deep", kMaxOperatorDepth),
-                     call.position);
-}
-
-std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out,
-                                                   int radial_power) {
-  const Calculus calculus{spell_out, radial_power};
+std::map<std::string, Function> functions_of(const Calculus& calculus, int dimensions) {
   const auto diffuse = [=](const Value& coefficient, const Value& f, const Call& call) {
     const auto with = [&](const Expr& real) {
       return f.each_part(
@@ -148,6 +139,33 @@ std::map<std::string, Function> operator_functions(int dimensions, const SpellOu
     all.emplace(name + name[1], along_axis(name + name[1], second));
   }
   return all;
+}
+
+}  // namespace
+
+Value within_depth(const Value& result, const Call& call) {
+  if (result.uses().operators <= kMaxOperatorDepth) return result;
+  throw FormulaError(fmt::format("derivatives nest more than {} deep", kMaxOperatorDepth),
+                     call.position);
+}
+
+std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out,
+                                                   int radial_power) {
+  return functions_of({spell_out, radial_power}, dimensions);
+}
+
+std::map<std::string, Function> literal_operator_functions(int dimensions) {
+  return functions_of({{}, 0, true}, dimensions);
+}
+
+Expr with_chain_rule(const Expr& formula) {
+  const auto differentiate = [calculus = Calculus{{}, 0}](const Expr& node) {
+    if (!is_derivative(node.op())) return node;
+    const std::span<const Expr> of = node.arguments();
+    if (node.op() == Op::kFirstDerivative) return calculus.first_derivative(of[0], axes_of(node));
+    return calculus.diffusion(node.op() == Op::kDiffusion ? of[1] : 1, of[0], axes_of(node));
+  };
+  return Rewriter([](const Expr& /*node*/) { return std::nullopt; }, differentiate)(formula);
 }
 
 }  // namespace quench::formula

@@ -18,6 +18,10 @@ using SpellOut = std::function<Expr(const Expr&)>;
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {},
                                                    int radial_power = 0);
 
+// The same functions without the chain rule, and the Cartesian chain rule that they leave out.
+std::map<std::string, Function> literal_operator_functions(int dimensions);
+Expr with_chain_rule(const Expr& formula);
+
 // Gives the result of a call, or throws a FormulaError if its operators nest too deep.
 Value within_depth(const Value& result, const Call& call);
 

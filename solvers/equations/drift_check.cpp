@@ -9,6 +9,8 @@
 #include "kernels/formula/operators.hpp"
 #include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/linear_split.hpp"
+#include "solvers/operators/spectral_derivatives.hpp"
+#include "solvers/stage/white_noise.hpp"
 
 namespace quench::equations {
 namespace {
@@ -134,57 +136,67 @@ double accumulate_inflow(const std::string& key, double rate, double elapsed, Nu
 }  // namespace
 
 DriftCheck::DriftCheck(const EquationsProblem& problem, std::size_t stage, Domain& domain,
-                       HaloExchange* halos)
-    : problem_(problem), model_(problem.models[stage]), domain_(domain) {
+                       HaloExchange* halos, FieldSet spare)
+    : problem_(problem), model_(problem.models[stage]), domain_(domain), spare_(std::move(spare)) {
   const SemiDiscreteSystem system = problem.system(stage);
   for (int i = 0; i < problem.fields(); ++i) {
     if (system.scheme.conditions.has_walls(domain.grid())) {
-      if (halos != nullptr && problem.stages[stage].checks[Check::kDrift])
-        watch_walls(system, i, *halos);
-    } else if (!system.rates[i].complex && LinearSplit(system.rates[i], i).is_divergence()) {
+      if (problem.stages[stage].checks[Check::kDrift]) watch_walls(system, i, halos);
+    } else if (!system.rates[i].complex &&
+               LinearSplit(system.rates[i], i, domain.grid().dimensions).is_divergence()) {
       periodic_.push_back(problem.unknowns[i].name);
     }
   }
 }
 
-void DriftCheck::watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange& halos) {
+void DriftCheck::watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange* halos) {
   const LeakFinder finder(model_, domain_.grid(), system.scheme.conditions, field);
   const bool is_closed = finder.has_only(WallRequest::Kind::kClosed);
   if (!is_closed && !finder.has_only(WallRequest::Kind::kInsulated)) return;
-  const Value leaking = system.rates[field].each_part([&](const Expr& rate) {
+  const Value leaking = without_noise(system.rates[field]).each_part([&](const Expr& rate) {
     return is_closed ? finder.carried_past_flux(rate) : finder.open_divergences(rate);
   });
   // Without sources, the amount itself says what has flowed in.
   const bool is_fed = has_sources(system.rates[field]);
-  const Value inflow = is_fed ? leaking : 0.0;
+  Value inflow = is_fed ? leaking : 0.0;
   if (leaking.is(0) || needs_a_step(inflow)) return;
 
-  DifferenceScheme scheme = system.scheme;
-  scheme.of_rates = false;
-  CoefficientCache none = CoefficientCache::none(domain_);
-  const DiscretizedFormulas discretized({&inflow, 1}, domain_.grid(), scheme, none);
-  const ArrayArg work = kInflow.as(system.complex[field]);
-  const StencilKernelSpec spec{{"wall_inflow", {{work, discretized.values.front()}}},
-                               discretized.temporaries};
+  Leak leak{field, is_closed, is_fed};
+  if (halos != nullptr) {
+    CoefficientCache none = CoefficientCache::none(domain_);
+    const DiscretizedFormulas terms({&inflow, 1}, domain_.grid(), system.scheme.of_other_formulas(),
+                                    none);
+    const ArrayArg work = kInflow.as(system.complex[field]);
+    const StencilKernelSpec spec{{"wall_inflow", {{work, terms.values.front()}}},
+                                 terms.temporaries};
+    const Ghosts ghosts = system.ghosts();
+    leak.differences.emplace(domain_, spec, *halos, &ghosts);
+    inflow = work.value();
+  } else {
+    SpectralDerivatives derivatives(domain_.grid(), system.scheme.conditions);
+    inflow = inflow.each_part(derivatives);
+    if (derivatives.fields().complex > std::ssize(spare_)) return;
+    leak.transforms = derivatives.prepare(domain_);
+  }
   const Value own = kState.as(system.complex[field])[field].value();
-  const KernelSpec sums{
-      "wall_drift",
-      {},
-      {sum_of(kNetInflow[0], work.value().re), sum_of(kNetInflow[1], work.value().im),
-       sum_of(kAmount[0], own.re), sum_of(kAmount[1], own.im), sum_of(kMagnitude, abs(own))}};
-  const Ghosts ghosts = system.ghosts();
-  leaks_.push_back({field, is_closed, is_fed, StencilKernel(domain_, spec, halos, &ghosts),
-                    GridKernel(domain_, sums)});
+  leak.sums.emplace(domain_,
+                    KernelSpec{"wall_drift",
+                               {},
+                               {sum_of(kNetInflow[0], inflow.re), sum_of(kNetInflow[1], inflow.im),
+                                sum_of(kAmount[0], own.re), sum_of(kAmount[1], own.im),
+                                sum_of(kMagnitude, abs(own))}});
+  leaks_.push_back(std::move(leak));
 }
 
 // What has crossed the walls, over the largest integral of the field's magnitude so far.
 Finding DriftCheck::through_walls(Leak& leak, const FieldSet& fields, const Clock& clock,
                                   Numbers& memory) {
   const std::string& name = problem_.unknowns[leak.field].name;
-  Field work = domain_.make_field(fields[leak.field]->is_complex());
-  const Bindings bindings{{kState, fields}, {kInflow, work}, clock};
-  leak.inflow.run(bindings);
-  const Results sums = leak.sums.run(bindings).results();
+  Field work = leak.differences ? domain_.make_field(fields[leak.field]->is_complex()) : Field();
+  const Bindings bindings{{kState, fields}, {kInflow, work}, {kDerived, spare_}, clock};
+  if (leak.differences) leak.differences->run(bindings);
+  if (leak.transforms) leak.transforms->run(bindings);
+  const Results sums = leak.sums.value().run(bindings).results();
 
   double& last_time = memory.try_emplace(name + "_time", clock.stage_time).first->second;
   const double elapsed = clock.stage_time - std::exchange(last_time, clock.stage_time);

@@ -4,15 +4,16 @@
 #pragma once
 
 #include "solvers/equations/problem.hpp"
-#include "solvers/exec/grid_kernel.hpp"
+#include "solvers/exec/spectral_pipeline.hpp"
 
 namespace quench::equations {
 
 class DriftCheck {
  public:
-  // `halos` must outlive the check. Only a stage on a stencil has them.
+  // A stage on a stencil lends `halos`, and a spectral one `spare` fields for its derivatives. Both
+  // must outlive the check.
   DriftCheck(const EquationsProblem& problem, std::size_t stage, Domain& domain,
-             HaloExchange* halos);
+             HaloExchange* halos, FieldSet spare);
 
   // Collective. `row` describes the fields at that time.
   void inspect(const FieldSet& fields, const DiagnosticsRow& row, const Clock& clock,
@@ -24,16 +25,19 @@ class DriftCheck {
     int field;
     bool is_closed;
     bool has_sources;
-    StencilKernel inflow;  // gives a field whose sum is the rate of that change
-    GridKernel sums;
+    // One of these two prepares a field whose sum is the rate of that change.
+    std::optional<StencilKernel> differences{};
+    std::optional<SpectralPipeline> transforms{};
+    std::optional<GridKernel> sums{};
   };
 
-  void watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange& halos);
+  void watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange* halos);
   Finding through_walls(Leak& leak, const FieldSet& fields, const Clock& clock, Numbers& memory);
 
   const EquationsProblem& problem_;
   const Model& model_;
   Domain& domain_;
+  FieldSet spare_;
   std::vector<std::string> periodic_;  // the fields whose amounts a periodic box should keep
   std::vector<Leak> leaks_;
 };

@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
-#include "solvers/integrators/etdrk4.hpp"
+#include "solvers/integrators/etdrk4_plan.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
 #include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/coefficient_jumps.hpp"
 #include "solvers/operators/seams.hpp"
+#include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/find_fault.hpp"
 
@@ -64,8 +65,7 @@ class EquationsStage final : public StageModel {
     // The checks difference the rates without their given fluxes, which may reach further.
     Index3 halo = Rk4::halo(stage_.grid, system_);
     if (system_.scheme.conditions.has_walls(stage_.grid)) {
-      const int reach =
-          DiscretizedFormulas::reach_of(system_.rates, stage_.grid, difference_scheme());
+      const int reach = reach_on_stencil(system_.rates, stage_.grid, difference_scheme());
       std::ranges::transform(halo, system_.scheme.conditions.halo(stage_.grid, reach), halo.begin(),
                              std::ranges::max);
     }
@@ -76,18 +76,16 @@ class EquationsStage final : public StageModel {
     if (!is_spectral()) return Rk4::workspace(stage_, problem_.state_count(), problem_.precision);
     const Mesh whole(stage_.grid, Decomposition::in_slabs(stage_.grid.points, 1),
                      problem_.precision);
-    return Etdrk4::Plan(whole, stage_, system_).workspace(stage_);
+    return Etdrk4Plan(whole, stage_, system_).workspace(stage_);
   }
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
-    return is_spectral() ? Etdrk4::Plan(mesh, stage_, system_).cache.bytes()
+    return is_spectral() ? Etdrk4Plan(mesh, stage_, system_).other_bytes()
                          : Rk4::cache_bytes(mesh, system_);
   }
 
   [[nodiscard]] DifferenceScheme difference_scheme() const override {
-    DifferenceScheme scheme = system_.scheme;
-    scheme.of_rates = false;
-    return scheme;
+    return system_.scheme.of_other_formulas();
   }
 
   [[nodiscard]] std::vector<std::string> describe() const override {
@@ -96,7 +94,7 @@ class EquationsStage final : public StageModel {
     std::ranges::transform(problem_.unknowns, names.begin(), &Unknown::name);
     std::vector<std::string> lines(names.size());
     for (int field = 0; field < problem_.fields(); ++field)
-      lines[field] = LinearSplit(system_.rates[field], field).describe(names, field);
+      lines[field] = spectral_split(stage_.grid, system_, field).describe(names, field);
     return lines;
   }
 
@@ -110,8 +108,8 @@ class EquationsStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
-    if (is_spectral() && Etdrk4::Plan(domain, stage_, system_).operators.fields().complex >
-                             DerivedFields::kMostFields) {
+    if (is_spectral() &&
+        Etdrk4Plan(domain, stage_, system_).derived_fields().complex > DerivedFields::kMostFields) {
       throw InputError(
           fmt::format("{}: the nonlinear terms hold more than {} different derivatives; use method "
                       "= \"stencil\"",

@@ -14,7 +14,7 @@ Formula without_operators(const Formula& rate) {
   Expr faults = 0;
   Rewriter visit([&](const Expr& node) -> std::optional<Expr> {
     if (node.uses().operators > 0) return std::nullopt;
-    faults = faults + non_finite(node);
+    if (!node.uses().wavenumbers) faults = faults + non_finite(node);
     return node;
   });
   static_cast<void>(rate.value.each_part(visit));

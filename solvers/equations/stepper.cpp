@@ -8,11 +8,12 @@
 #include "solvers/base/errors.hpp"
 #include "solvers/equations/drift_check.hpp"
 #include "solvers/equations/interpolation.hpp"
+#include "solvers/equations/rounding_growth.hpp"
+#include "solvers/equations/tail_check.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
 #include "solvers/integrators/step_control.hpp"
 #include "solvers/mesh/coordinates.hpp"
-#include "solvers/operators/spectral_tail.hpp"
 #include "solvers/problem/find_fault.hpp"
 #include "solvers/stage/formula_range.hpp"
 
@@ -55,28 +56,6 @@ std::string advice_on_walls(const Model& model) {
   return "";
 }
 
-// The speed along `axis` of the slowest field, or 0 unless every Fourier mode evolves by itself.
-// Only then must a wave's lag add up: a source, a wall or a nonlinear term can renew the wave or
-// hold it in place.
-double speed_of_free_waves(const Grid& grid, const SemiDiscreteSystem& system, int axis) {
-  if (system.scheme.conditions.has_walls(grid)) return 0;
-  Monomial slope{};
-  slope[axis] = 1;
-  std::vector<double> speeds;
-  for (int i = 0; i < std::ssize(system.rates); ++i) {
-    const LinearSplit split(system.rates[i], i);
-    if (!split.rest.empty() || !split.linear.contains(slope)) return 0;
-    speeds.push_back(std::fabs(split.linear.at(slope).real()));
-  }
-  return std::ranges::min(speeds);
-}
-
-// A part of the tail, as a share of the fields' squared norm.
-double share_of_norm(double part, const SpectralTail& tail, double largest_norm) {
-  constexpr double kDecayed = 1e-4;  // a share of the norm below which rounding may fill the tail
-  return largest_norm > 0 ? part / std::max(tail.norm, kDecayed * largest_norm) : 0;
-}
-
 class EquationsStepper final : public Stepper {
  public:
   EquationsStepper(const EquationsProblem& problem, std::size_t index, Domain& domain,
@@ -91,17 +70,26 @@ class EquationsStepper final : public Stepper {
         control_(
             StepControl::make({domain, stage_, integrator_, formulas_of(model_), start, notices_})),
         columns_(domain, measuring(problem.loads(index))) {
+    if (stage_.evolves() && model_.method == Method::kSpectral) {
+      spectral_.emplace(domain, stage_, system_);
+      if (stage_.checks[Check::kSpectralTail])
+        rounding_.emplace(domain, problem, index, fields_, *control_, *spectral_);
+    }
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
     if (!stage_.evolves()) return;
     if (start.saved == nullptr) require_finite_conditions();
-    if (model_.method == Method::kSpectral) {
-      spectral_.emplace(domain, stage_, system_);
-    } else {
+    if (!spectral_) {
       halos_.emplace(domain, periodic_axes(stage_.boundaries),
                      ArrayType{problem.state_count().complex > 0, domain.precision()});
       stencil_.emplace(domain, system_, *halos_, problem.execution.max_fused_steps);
     }
-    prepare_checks();
+    HaloExchange* const halos = halos_ ? &*halos_ : nullptr;
+    Etdrk4* const spectral = spectral_ ? &*spectral_ : nullptr;
+    tail_.emplace(
+        TailCheck::Inputs{domain, stage_, system_, integrator_, *control_, halos, spectral},
+        model_);
+    drift_.emplace(problem, index, domain, halos,
+                   spectral != nullptr ? spectral->spare_derived() : FieldSet());
   }
 
   [[nodiscard]] Index step() const override { return control_->step(); }
@@ -109,11 +97,22 @@ class EquationsStepper final : public Stepper {
   [[nodiscard]] bool finished() const override { return control_->finished(); }
   [[nodiscard]] bool heeds_stops() const override { return true; }
   void plan_steps() override { control_->plan(); }
-  void stop_at(double position) override { control_->stop_at(position); }
-  void advance(Index steps) override { control_->advance(steps); }
+  void stop_at(double position) override { stop_ = position; }
+
+  void advance(Index steps) override {
+    const double stop = std::exchange(stop_, stage_.end());
+    while (steps > 0 && position() < stop) {
+      const Index before = step();
+      control_->stop_at(stop);
+      control_->advance(rounding_ ? std::min(steps, rounding_->keep_up()) : steps);
+      steps -= step() - before;
+    }
+    if (rounding_ && finished()) rounding_->keep_up();
+  }
 
   RestartState restart_state() override {
-    return integrator_.restart_state(named_fields_).add(control_->restart_state());
+    RestartState state = integrator_.restart_state(named_fields_).add(control_->restart_state());
+    return rounding_ ? state.add(rounding_->restart_state()) : state;
   }
 
   // The state is always in one layout, because the rounding of sums depends on that.
@@ -145,9 +144,10 @@ class EquationsStepper final : public Stepper {
 
   std::vector<Finding> inspect(Numbers& memory) override {
     if (step_of_row_ != step()) diagnose(state());
-    std::vector<Finding> findings;
-    if (difference_tail_ || dealiased_tail_) inspect_tail(memory, findings);
-    if (drift_) drift_->inspect(fields_, row_, stage_.clock_at(position()), memory, findings);
+    std::vector<Finding> findings = rounding_ ? rounding_->findings() : std::vector<Finding>();
+    const Clock clock = stage_.clock_at(position());
+    if (tail_) tail_->inspect(state(), memory, findings);
+    if (drift_) drift_->inspect(fields_, row_, clock, memory, findings);
     return findings;
   }
 
@@ -179,94 +179,6 @@ class EquationsStepper final : public Stepper {
       throw InputError(*message);
   }
 
-  // The grid does not matter to equations without derivatives, nor to those whose modes the
-  // spectral method evolves each by itself. A draw at each point fills the tail on purpose.
-  void prepare_checks() {
-    const std::vector<Expr> rates = parts_of(model_.rates);
-    if (stage_.checks[Check::kSpectralTail] && std::ranges::any_of(rates, has_other_operators) &&
-        !draws_at_each_point(rates)) {
-      if (halos_) difference_tail_.emplace(domain_, system_.scheme, system_.complex, *halos_);
-      if (spectral_ && spectral_->scatters()) dealiased_tail_.emplace(domain_, system_.complex);
-    }
-    // A field whose rate is 0 may be a mask.
-    must_end_smooth_ =
-        stage_.starts_smooth &&
-        std::ranges::none_of(model_.rates, [](const Formula& rate) { return rate.value.is(0); });
-    drift_.emplace(problem_, index_, domain_, halos_ ? &*halos_ : nullptr);
-  }
-
-  // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
-  // stay near the kink or the outflow that made them. The spectral method still evolves most of its
-  // own correctly, unless the grid is so coarse that they are the first few harmonics.
-  [[nodiscard]] double weight_of_tail() const {
-    constexpr double kFewPoints = 24;
-    if (stencil_) return 0.25;
-    return std::clamp(kFewPoints / static_cast<double>(std::ranges::max(stage_.grid.points)), 0.2,
-                      1.0);
-  }
-
-  void inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
-    const SpectralTail tail =
-        difference_tail_
-            ? difference_tail_->measure(fields_, stage_.clock_at(position()))
-            : dealiased_tail_.value().measure(fields_, spectral_.value().spare_field());
-    const std::optional<double> gain = tail_gain(tail, finished(), memory);
-    if (!gain) return;
-    if (finished() && must_end_smooth_) {
-      findings.push_back(lasting_tail(tail, memory.at("largest_norm")));
-      if (stencil_) inspect_lag(tail, memory.at("largest_norm"), findings);
-    }
-    if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) &&
-        integrator_.is_unstable(control_->next())) {
-      findings.push_back(unstable_step_finding(*gain, *control_));
-      return;
-    }
-    findings.push_back(
-        {Check::kSpectralTail, *gain * weight_of_tail(),
-         fmt::format(
-             "the grid does not resolve the fields along {0}: {1:.2g} of their squared norm "
-             "has gone into its shortest waves. Use more points along {0}, unless the "
-             "solution itself forms a shock or blows up",
-             tail.worst_axis(), *gain)});
-  }
-
-  // A narrow start may spread until the grid resolves it. One that never does has gained no tail,
-  // and is wrong all the same.
-  static Finding lasting_tail(const SpectralTail& tail, double largest_norm) {
-    constexpr double kWeight = 0.1;
-    const double share = share_of_norm(tail.tail, tail, largest_norm);
-    return {Check::kSpectralTail, kWeight * share,
-            fmt::format("the grid does not resolve the fields along {0}: {1:.2g} of their squared "
-                        "norm has stayed in its shortest waves. Use more points along {0}",
-                        tail.worst_axis(), share)};
-  }
-
-  // Differences carry short waves too slowly. After n cells, a pulse's squared error is about
-  // (n / 2)^2 times its tail, so the weight puts the default threshold at an error of 3 to 5%. It
-  // is bounded because a wave can be no worse than out of phase: a tail that is too faint to make
-  // an error of 0.1% passes. Only the end counts, as diffusion may yet remove the waves that lag.
-  void inspect_lag(const SpectralTail& tail, double largest_norm,
-                   std::vector<Finding>& findings) const {
-    constexpr double kCellsOfUnitWeight = 3;
-    constexpr double kMostWeight = 1000;
-    const Grid& grid = stage_.grid;
-    for (const int axis : axes_in(grid.long_axes())) {
-      const double cells =
-          speed_of_free_waves(grid, system_, axis) * stage_.duration / grid.spacing(axis);
-      if (cells == 0) continue;
-      const double weight = std::min(std::pow(cells / kCellsOfUnitWeight, 2), kMostWeight);
-      const double share = share_of_norm(tail.along[axis], tail, largest_norm);
-      findings.push_back(
-          {Check::kSpectralTail, weight * share,
-           fmt::format(
-               "the grid is too coarse along {0} for so long a stage: {1:.2g} of the fields' "
-               "squared norm lies in short waves, which differences carry too slowly, and "
-               "they have travelled {2:.0f} cells. Use more points along {0}, or method = "
-               "\"spectral\"",
-               kAxisNames[axis], share, cells)});
-    }
-  }
-
   const EquationsProblem& problem_;
   std::size_t index_;
   Domain& domain_;
@@ -277,6 +189,7 @@ class EquationsStepper final : public Stepper {
   RestartState named_fields_;
   MethodOfLines integrator_;
   std::unique_ptr<StepControl> control_;
+  double stop_ = stage_.end();
   std::optional<HaloExchange> halos_;
   std::optional<Rk4> stencil_;
   std::optional<Etdrk4> spectral_;
@@ -284,9 +197,8 @@ class EquationsStepper final : public Stepper {
   GridKernel columns_;
   DiagnosticsRow row_;  // the last, which the checks share with the output
   Index step_of_row_ = -1;
-  std::optional<DifferenceTail> difference_tail_;
-  std::optional<DealiasedTail> dealiased_tail_;
-  bool must_end_smooth_ = false;
+  std::optional<TailCheck> tail_;
+  std::optional<RoundingGrowth> rounding_;
   std::optional<DriftCheck> drift_;
 };
 

@@ -8,6 +8,7 @@
 #include "kernels/formula/operators.hpp"
 #include "kernels/formula/parity.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/stage/white_noise.hpp"
 
 namespace quench::equations {
 namespace {
@@ -222,8 +223,9 @@ std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std
   const auto walled = static_cast<AxisSet>(kAllAxes & ~periodic_axes(stage.boundaries));
   std::vector<Value> paired;
   for (const Formula& rate : rates) {
-    paired.push_back(
-        rate.value.each_part([&](const Expr& part) { return with_compact_pairs(part, walled); }));
+    paired.push_back(without_noise(rate.value).each_part([&](const Expr& part) {
+      return with_compact_pairs(part, walled);
+    }));
   }
   for (const int axis : axes_in(walled)) {
     for (const int face : {2 * axis, 2 * axis + 1})
@@ -241,6 +243,52 @@ Expr with_held_values(const Expr& expr, int face, std::span<const FaceConditions
         node.op() == Op::kVariable ? node.leaf().id % 2 == 0 : node.leaf().re_or_im == 0;
     return is_real ? given.re : given.im;
   })(expr);
+}
+
+bool sets_flux(const FaceConditions& walls, const WallRequests& requests) {
+  return std::ranges::any_of(walls,
+                             [](const FaceCondition& wall) { return wall.flux.has_value(); }) ||
+         std::ranges::any_of(requests, [](const WallRequest& request) {
+           return request.kind == WallRequest::Kind::kClosed || request.flux;
+         });
+}
+
+Expr with_every_divergence(const Expr& rate, const Expr& literal) {
+  Expr sum = 0;
+  bool has_gained = false;
+  for (const ScaledTerm& written : terms_of_rate(literal)) {
+    const auto& [factor, node] = written;
+    const bool is_divergence = std::ranges::any_of(
+        axes_in(kAllAxes), [&](int axis) { return written.is_divergence_along(axis); });
+    Expr term = with_chain_rule(node);
+    if (is_divergence && term.uses().operators == 0 && !term.is(0)) {
+      const std::span<const Expr> of = node.arguments();
+      term = Expr::apply_operator(node.op(), axes_of(node), with_chain_rule(of.front()),
+                                  with_chain_rule(of.back()));
+      has_gained = true;
+    }
+    sum = sum + ScaledTerm{with_chain_rule(factor), term}.value();
+  }
+  return has_gained ? sum : rate;
+}
+
+void require_walls_of_series(const Stage& stage, std::span<const std::string> names,
+                             std::span<const FaceConditions> walls,
+                             std::span<const WallRequests> requests) {
+  for (std::size_t field = 0; field < walls.size(); ++field) {
+    for (int face = 0; face < kBoxFaces; ++face) {
+      if (stage.boundaries[face / 2] == Boundary::kPeriodic) continue;
+      const FaceCondition& wall = walls[field][face];
+      const bool fits =
+          wall.kind == Kind::kDirichlet ? wall.given.is(0) && !wall.flux : wall.is_insulated();
+      if (fits && wall.kind == walls[field][face - face % 2].kind) continue;
+      throw InputError(
+          fmt::format("{}: {} is \"spectral\", which takes only walls that are insulated or hold "
+                      "0, with the same "
+                      "condition on {} at both faces of an axis. Use method = \"stencil\"",
+                      requests[field][face].origin, stage.origin, names[field]));
+    }
+  }
 }
 
 bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls) {

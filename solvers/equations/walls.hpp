@@ -30,6 +30,18 @@ std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std
 // `expr` with the values of the fields that the face holds in place of those fields.
 Expr with_held_values(const Expr& expr, int face, std::span<const FaceConditions> walls);
 
+// Whether a wall sets the field's flux, or would if its rate had one.
+bool sets_flux(const FaceConditions& walls, const WallRequests& requests);
+
+// `rate`, but with terms such as dx(V) as operators, so that they count towards the flux. `literal`
+// is the same rate as written, without the chain rule.
+Expr with_every_divergence(const Expr& rate, const Expr& literal);
+
+// Throws an InputError unless each field is a cosine or a sine series between each pair of walls.
+void require_walls_of_series(const Stage& stage, std::span<const std::string> names,
+                             std::span<const FaceConditions> walls,
+                             std::span<const WallRequests> requests);
+
 // Whether the ghosts' symmetry alone lets nothing through the face, under this derivative.
 bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls);
 

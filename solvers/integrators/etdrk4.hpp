@@ -4,98 +4,86 @@
 //   a = E v + Q N(v),   b = E v + Q N(a),   c = E a + Q (2 N(b) - N(v)),
 //   v' = E^2 v + f1 N(v) + f2 (N(a) + N(b)) + f3 N(c).
 //
-// N is dealiased by the two-thirds rule along each axis. A step starts and ends in real space,
-// because modes that were kept between steps would let a real field grow an imaginary part wherever
-// L is unstable.
+// White noise W adds S W to c and v', and half of that to a and b. With z = L dt, the weight
+// S = dt sqrt(phi_1(2 Re z)) exp(i Im z / 2) gives each mode the variance that it gains under L.
 //
-// In single precision the last stage gives v' - v, which is added to u in real space by a
-// compensated sum.
+// The sweep that ends the transform of N also forms the next stage, and begins its way back. For a
+// single field, the sweep that ends that way also evaluates N and begins its transform.
+//
+// A step starts and ends at the points, because modes that were kept between steps would let a real
+// field grow an imaginary part wherever L is unstable. In single precision the last stage gives
+// v' - v, which is added to u by a compensated sum.
 #pragma once
 
 #include <optional>
 
 #include "solvers/exec/spectral_pipeline.hpp"
-#include "solvers/integrators/rk4.hpp"
-#include "solvers/operators/linear_split.hpp"
-#include "solvers/operators/spectral_derivatives.hpp"
+#include "solvers/integrators/etdrk4_plan.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench {
 
-// E, Q, f1, f2 and f3 for that value of L dt, accurate near 0 too.
-std::vector<Value> etdrk4_weights(const Value& z, const Expr& dt);
-
 class Etdrk4 {
  public:
-  // The split of each rate, and its weights. Making a plan takes no memory on the device.
-  struct Plan {
-    struct OfField {
-      bool complex;         // whether the field's rate is complex
-      bool stored_complex;  // whether its arrays in real space are complex
-      std::vector<LinearSplit::Term> rest;
-      std::vector<Value> weights{};  // uniform values, or loads of the field's own arrays
-      std::vector<Value> stored{};   // what those arrays hold
-      bool is_read = false;          // whether any field's nonlinear rest reads it
-
-      [[nodiscard]] int kept_rates() const { return rest.empty() ? 0 : 3; }
-    };
-
-    Plan(const Mesh& mesh, const Stage& stage, const SemiDiscreteSystem& system);
-
-    // The workspace of a stepper with this plan, its remainders and its control of steps included.
-    [[nodiscard]] Workspace workspace(const Stage& stage) const;
-
-    CoefficientCache cache;
-    SpectralDerivatives operators;
-    std::vector<OfField> of_fields;
-    bool compensates;
-    bool needs_partial_sum = false;   // some rest has several terms, which are added up in an array
-    bool needs_complex_work = false;  // some field is real, and is transformed in a complex array
-  };
-
+  // Collective.
   Etdrk4(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system);
 
-  // Collective. Takes `count` steps.
+  // Collective. Takes `count` steps. The first of a stage removes the modes that a series lacks.
   void advance(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count);
 
-  // Whether any rest moves a wave of the state to other wavenumbers.
-  [[nodiscard]] bool scatters() const;
-  // A complex field that holds nothing between steps.
-  Field& spare_field() { return work_.front().modes; }
+  [[nodiscard]] const Series& series(int field) const { return plan_.of_fields[field].series; }
+  // The domain of a field's modes, and an array of them that holds nothing between steps.
+  [[nodiscard]] Domain& spectrum(int field) const {
+    return series(field).is_half_spectrum ? *half_spectrum_ : domain_;
+  }
+  Field& spare_modes(int field) { return work_[field].in_transit; }
+  // Fields for kDerived that hold nothing between steps.
+  FieldSet spare_derived() { return pointers(derived_); }
 
  private:
-  static constexpr int kPhases = 5;  // the transform of u, and then each stage
+  static constexpr int kStages = 4;
 
   // The arrays and kernels of one field.
   struct FieldWork {
-    Field next;   // the field's next values in real space
-    Field modes;  // v, the modes of the field as the step began
+    Field modes;       // v, the modes of the field as the step began
+    Field in_transit;  // what is being transformed
     std::vector<Field> rates;
     std::vector<Field> weights;
-    Field start{};  // in a compensated step, the field as the step began
-    std::vector<SpectralPipeline> phases{};
+    Field partial_sum{};  // of the terms of N
+    Field noise{};        // S W
+    Field stage{};        // in a compensated step: the field at a stage, and then its change
+    std::optional<SpectralPipeline> truncate{};
+    std::optional<SpectralPipeline> find_modes{};
+    std::optional<SpectralPipeline> draw_noise{};
+    // By stage. All fields' rates are gathered before any field is overwritten.
+    std::vector<SpectralPipeline> gather{};
+    std::vector<SpectralPipeline> update{};
     std::optional<GridKernel> add_change{};
     std::optional<GridKernel> fill_weights{};
   };
 
   [[nodiscard]] FieldWork make_work(int field);
+  [[nodiscard]] SpectralPipeline make_pipeline(int field) const;
+  [[nodiscard]] SpectralPipeline prepare_noise(int field) const;
+  void prepare_stage(int field, int stage, FieldWork& work) const;
+  // Appends all of N's transform but its last sweep, which leaves the pipeline carrying the result.
+  void append_rest(SpectralPipeline& pipeline, int field, int stage) const;
+  // Appends that last sweep, and the way back with the values of the next stage.
+  void append_update(SpectralPipeline& pipeline, int field, int stage) const;
+  // Whether a stage leaves its last sweep to the next, which evaluates N in it.
+  [[nodiscard]] bool joins_stages() const;
+
   void set_dt(double dt);
-  [[nodiscard]] SpectralPipeline prepare(int field, int phase) const;
-  // Leaves the pipeline carrying the modes that the phase transforms: those of u, or of N.
-  void transform(SpectralPipeline& pipeline, int field, int phase) const;
+  [[nodiscard]] std::vector<Bindings> bindings(const FieldSet& read, const FieldSet& written);
+  void run_stage(int stage, const std::vector<Bindings>& arrays, const Clock& clock);
+  void draw_noise(const std::vector<Bindings>& arrays, const Steps& next);
 
   Domain& domain_;
-  const Stage& stage_;
-  Plan plan_;
-  // The axes of the transforms. They run forward from z to x, so that the sweep with the most
-  // arrays reads them in order.
-  std::vector<int> axes_;
-  SpectralPipeline derivatives_ = plan_.operators.prepare(domain_);
-  std::vector<Field> derived_ = domain_.make_fields(plan_.operators.fields().complex, kComplex);
+  Etdrk4Plan plan_;
+  std::unique_ptr<Domain> half_spectrum_;
+  std::vector<Field> derived_ = domain_.make_fields(plan_.derived_fields().complex, kComplex);
   std::vector<FieldWork> work_;  // by field
-  Field partial_sum_;
-  Field complex_work_;
-  double dt_ = 0;  // the step for which the weights have been worked out
+  double dt_ = 0;                // the step for which the weights have been worked out
 };
 
 }  // namespace quench

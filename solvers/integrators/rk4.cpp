@@ -121,10 +121,11 @@ Rk4::Rk4(Domain& domain, const SemiDiscreteSystem& system, HaloExchange& halos,
       cache_(cache_for(domain)),
       integrals_(domain.grid()),
       rates_(deterministic_rates(system, domain.grid(), integrals_, cache_)) {
-  integrals_.prepare(sums_by_differences(domain, system.scheme, system.complex, halos));
+  integrals_.prepare(
+      sums_by_differences(domain, system.scheme.of_other_formulas(), system.complex, halos));
   if (std::ranges::any_of(system.rates,
                           [](const Value& rate) { return rate.uses().white_noise; })) {
-    noise_.emplace(domain, system.rates, system.scheme, system.complex, halos);
+    noise_.emplace(domain, system.rates, system.scheme.of_other_formulas(), system.complex, halos);
     for (int field = 0; field < fields_; ++field)
       rates_.values[field] = rates_.values[field] + noise_->forcing(field);
   }

@@ -5,9 +5,10 @@
 #include <numbers>
 
 #include "kernels/formula/calculus.hpp"
+#include "kernels/formula/multipliers.hpp"
 #include "kernels/formula/operators.hpp"
+#include "solvers/integrators/etdrk4_plan.hpp"
 #include "solvers/mesh/coordinates.hpp"
-#include "solvers/operators/linear_split.hpp"
 #include "solvers/stage/white_noise.hpp"
 
 namespace quench {
@@ -25,7 +26,7 @@ struct Wave {
   std::array<double, kAxes> diffusion{};
   std::vector<double> damping{};       // by field: the rate at which an exact linear part damps it
   std::map<int, Response> coupling{};  // by part: what a wall adds to it from other fields
-  bool is_uniform = false;        // integrals and means see no other wave
+  bool is_uniform = false;             // integrals and means see no other wave
 };
 
 class Linearisation {
@@ -48,7 +49,7 @@ class Linearisation {
     } else if (is_operator(expr.op())) {
       for (const auto& [part, inner] : of(expr.arguments().front()))
         response[part] = inner * symbol(expr);
-    } else if (!is_operator(expr.op())) {
+    } else {
       for (const auto& [leaf, slope] : gradient(expr)) {
         if (!leaf.uses().data) continue;
         const Expr partial = flat_(slope);
@@ -69,6 +70,8 @@ class Linearisation {
     };
     if (node.op() == Op::kFirstDerivative) return {0, sum_of(wave_.slope)};
     if (node.op() == Op::kSecondDerivative) return sum_of(wave_.curvature);
+    const auto [kx, ky, kz] = wave_.slope;
+    if (node.op() == Op::kFourier) return WaveVector{{kx, ky, kz}}.value_of(symbol_in(node));
     return sum_of(wave_.diffusion) * flat_(node.arguments()[1]);
   }
 
@@ -166,12 +169,12 @@ Wave on_differences(const Grid& grid, const DifferenceScheme& scheme,
   return wave;
 }
 
-// The wave with these shares of the highest wavenumbers that dealiasing keeps.
+// The wave with these shares of the grid's highest wavenumbers.
 Wave in_modes(const Grid& grid, std::span<const LinearSplit> splits,
               const std::array<double, kAxes>& direction, double share) {
   Wave wave;
   for (const int axis : axes_in(grid.long_axes())) {
-    wave.slope[axis] = direction[axis] * share * 2 / 3 * std::numbers::pi / grid.spacing(axis);
+    wave.slope[axis] = direction[axis] * share * std::numbers::pi / grid.spacing(axis);
     wave.curvature[axis] = -wave.slope[axis] * wave.slope[axis];
   }
   for (const LinearSplit& split : splits)
@@ -326,8 +329,9 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
   std::vector<LinearSplit> splits;
   std::vector<Value> rests;
   for (const Value& rate : system.rates) {
-    const LinearSplit& split = splits.emplace_back(rate, static_cast<int>(rests.size()));
-    const Value rest = split.rest_as_formula(grid.dimensions);
+    const LinearSplit& split =
+        splits.emplace_back(spectral_split(grid, system, static_cast<int>(rests.size())));
+    const Value rest = split.rest_as_formula();
     rests.push_back(rate.complex ? rest : rest.re);
   }
   const std::vector<Expr> rates = merged_parts(rests);
@@ -335,8 +339,10 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
   waves.front().is_uniform = true;
   const bool has_derivatives =
       std::ranges::any_of(rates, [](const Expr& rate) { return rate.uses().operators > 0; });
+  const double highest =
+      std::ranges::all_of(series_of_fields(grid, system), &Series::is_dealiased) ? 2.0 / 3 : 1;
   for (int i = 0; i < kMostWaves && has_derivatives; ++i) {
-    const double share = std::exp2(-i / 2.0);
+    const double share = highest * std::exp2(-i / 2.0);
     waves.push_back(in_modes(grid, splits, kDiagonal, share));
     const bool is_last = std::ranges::max(waves.back().damping) * dt < kFaintDamping;
     if (i > 0 && !is_last) continue;

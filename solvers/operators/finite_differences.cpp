@@ -5,7 +5,6 @@
 #include "kernels/formula/calculus.hpp"
 #include "kernels/formula/neighbours.hpp"
 #include "kernels/formula/operators.hpp"
-#include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/operators/central_differences.hpp"
 #include "solvers/operators/coefficient_jumps.hpp"
 #include "solvers/operators/rate_terms.hpp"
@@ -71,6 +70,7 @@ class Differences {
   // The faces of the box at which all the fields in `f` are mirrored.
   [[nodiscard]] Faces mirrors_of(const Expr& f) const {
     Faces faces;
+    if (scheme_.of_rates && !f.uses().data) return faces;
     for (int face = 0; face < kBoxFaces; ++face) {
       faces[face] = !reads_field(
           f, [&](int field) { return !scheme_.conditions.walls.at(field)[face].is_mirror(); });
@@ -209,18 +209,6 @@ DiscretizedFormulas::DiscretizedFormulas(std::span<const Value> given, const Gri
     rate.re = differences.rate(value.re, walls, &Value::re);
     if (value.complex) rate.im = differences.rate(value.im, walls, &Value::im);
   }
-}
-
-// This leaves the cache out, which could only shorten the reach.
-int DiscretizedFormulas::reach_of(std::span<const Value> given, const Grid& grid,
-                                  const DifferenceScheme& scheme) {
-  CoefficientCache none =
-      CoefficientCache::none({grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble});
-  const DiscretizedFormulas discretized(given, grid, scheme, none);
-  StencilKernelSpec spec{{}, discretized.temporaries};
-  for (const Value& value : discretized.values)
-    spec.map.outputs.push_back({ArrayArg::field("result", kComplex), value});
-  return quench::reach_of(spec);
 }
 
 }  // namespace quench

@@ -16,6 +16,12 @@ struct DifferenceScheme {
   bool in_series = false;
   // Formula i is the rate of field i, and takes the fluxes that the field's conditions give.
   bool of_rates = false;
+
+  [[nodiscard]] DifferenceScheme of_other_formulas() const {
+    DifferenceScheme other = *this;
+    other.of_rates = false;
+    return other;
+  }
 };
 
 // The weights of central differences, from the nearest neighbours outwards, in units of the
@@ -33,10 +39,6 @@ struct DifferenceWeights {
 struct DiscretizedFormulas {
   DiscretizedFormulas(std::span<const Value> given, const Grid& grid,
                       const DifferenceScheme& scheme, CoefficientCache& cache);
-
-  // The depth of the halo that the differences of these formulas read.
-  static int reach_of(std::span<const Value> given, const Grid& grid,
-                      const DifferenceScheme& scheme);
 
   std::vector<Expr> temporaries;  // of the stencil that evaluates them
   std::vector<Value> values;

@@ -3,11 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
-#include <numbers>
 #include <ranges>
-#include <set>
 
+#include "kernels/formula/multipliers.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/state.hpp"
@@ -22,12 +20,12 @@ constexpr int kLaplacian = kAxes;
 
 Value value_of(Number z) { return z.imag() == 0 ? Value(z.real()) : Value(z.real(), z.imag()); }
 
-// sum += factor terms, times one more derivative along `raised` if that is given.
-void add_to(Polynomial& sum, const Polynomial& terms, Number factor,
-            std::optional<int> raised = {}) {
-  for (const auto& [powers, coefficient] : terms) {
-    Monomial monomial = powers;
-    if (raised) ++monomial[*raised];
+// sum += factor times terms
+void add_to(Polynomial& sum, const Polynomial& terms, Number factor, const Monomial& times = {}) {
+  for (const auto& [own, coefficient] : terms) {
+    Monomial monomial = times;
+    std::ranges::transform(own.powers, times.powers, monomial.powers.begin(), std::plus{});
+    monomial.multipliers.insert(own.multipliers.begin(), own.multipliers.end());
     sum[monomial] += factor * coefficient;
     if (sum[monomial] == 0.0) sum.erase(monomial);
   }
@@ -41,7 +39,7 @@ class Expansion {
     Polynomial outer;
   };
 
-  explicit Expansion(const Value& rate) {
+  Expansion(const Value& rate, int dimensions) : dimensions_(dimensions) {
     const std::vector<Expr> nodes = formula::post_order(std::array{rate.re, rate.im});
     for (const Expr& node : nodes) shapes_[node.identity()] = shape_of(node);
     add_to(outer_[rate.re.identity()], {{{}, 1}}, 1);
@@ -105,12 +103,29 @@ class Expansion {
     return sum;
   }
 
+  // The terms of an operator with constant coefficients. Other nodes have none.
+  std::vector<Monomial> monomials_of(const Expr& node) {
+    std::vector<Monomial> terms;
+    if (node.op() == Op::kSecondDerivative && axes_of(node) == first_axes(dimensions_)) {
+      terms.emplace_back().powers[kLaplacian] = 1;
+    } else if (is_derivative(node.op())) {
+      for (const int axis : axes_in(axes_of(node)))
+        terms.emplace_back().powers[axis] = node.op() == Op::kFirstDerivative ? 1 : 2;
+    } else if (node.op() == Op::kFourier && !symbol_in(node).uses().scalars) {
+      const Value symbol = symbol_in(node);
+      const auto known =
+          symbols_.try_emplace({symbol.re.identity(), symbol.im.identity()}, symbols_.size()).first;
+      terms.emplace_back().multipliers.insert({known->second, symbol});
+    }
+    return terms;
+  }
+
   // Hands the polynomial that acts on a node down to its arguments, or makes the node an atom.
   void pass_on(const Expr& node, const Polynomial& outer) {
     const std::span<const Expr> arguments = node.arguments();
-    if (is_derivative(node.op())) {
-      add_to(outer_[arguments[0].identity()], outer, 1,
-             node.op() == Op::kFirstDerivative ? std::countr_zero(axes_of(node)) : kLaplacian);
+    if (const std::vector<Monomial> applied = monomials_of(node); !applied.empty()) {
+      for (const Monomial& monomial : applied)
+        add_to(outer_[arguments[0].identity()], outer, 1, monomial);
       return;
     }
     const std::vector<std::pair<std::size_t, double>> terms = summands(node);
@@ -123,6 +138,8 @@ class Expansion {
     }
   }
 
+  int dimensions_;
+  std::map<std::pair<const void*, const void*>, int> symbols_;  // the numbers of the multipliers
   std::unordered_map<const void*, Shape> shapes_;
   std::unordered_map<const void*, Polynomial> outer_;
 };
@@ -130,8 +147,10 @@ class Expansion {
 std::string describe_polynomial(const Polynomial& polynomial, const std::string& argument) {
   constexpr std::array kNames{"dx", "dy", "dz", "laplacian"};
   std::string text;
-  for (const auto& [powers, coefficient] : polynomial) {
+  for (const auto& [monomial, coefficient] : polynomial) {
+    const auto& [powers, multipliers] = monomial;
     std::string term = argument;
+    for (std::size_t i = 0; i < multipliers.size(); ++i) term = fmt::format("fourier({})", term);
     for (std::size_t i = 0; i < powers.size(); ++i) {
       for (int power = 0; power < powers[i]; ++power) term = fmt::format("{}({})", kNames[i], term);
     }
@@ -159,46 +178,66 @@ std::string describe_inner(const Value& inner, std::span<const std::string> name
   return arguments.empty() ? "a source" : fmt::format("f({})", fmt::join(arguments, ", "));
 }
 
+// The polynomial applied to a formula, as operators.
+Value applied(const Polynomial& polynomial, const Value& argument, int dimensions) {
+  Value sum = 0;
+  for (const auto& [monomial, coefficient] : polynomial) {
+    const auto apply = [&, &monomial = monomial](Expr part) {
+      const AxisSet all = first_axes(dimensions);
+      for (const auto& [number, symbol] : monomial.multipliers)
+        part = Expr::apply_operator(Op::kFourier, all, part, symbol.re, symbol.im);
+      for (int i = 0; i <= kLaplacian; ++i) {
+        const int order = i == kLaplacian ? 2 * monomial.powers[i] : monomial.powers[i];
+        const AxisSet axes = i == kLaplacian ? all : axis_bit(i);
+        for (int done = 0; done < order; done += 2) {
+          const Op op = done + 1 == order ? Op::kFirstDerivative : Op::kSecondDerivative;
+          part = Expr::apply_operator(op, axes, part);
+        }
+      }
+      return part;
+    };
+    sum = sum + value_of(coefficient) * argument.each_part(apply);
+  }
+  return sum;
+}
+
 }  // namespace
 
-Value symbol_of(const Polynomial& polynomial, const Grid& grid) {
-  std::array<Expr, kAxes> k;
-  Expr laplacian = 0;
-  for (const int axis : axes_in(grid.long_axes())) {
-    k[axis] = grid.waves(axis) * (2 * std::numbers::pi / grid.length(axis));
-    laplacian = laplacian - square(k[axis]);
-  }
+Value symbol_of(const Polynomial& polynomial, const WaveVector& wave) {
+  const Expr laplacian = -wave.squared();
   Value sum = 0;
-  for (const auto& [powers, coefficient] : polynomial) {
+  for (const auto& [monomial, coefficient] : polynomial) {
+    const auto& [powers, multipliers] = monomial;
     Number factor = coefficient;
     Expr size = Expr::apply(Op::kPower, laplacian, powers[kLaplacian]);
     for (int axis = 0; axis < kAxes; ++axis) {
       for (int power = 0; power < powers[axis]; ++power) factor *= Number(0, 1);
-      size = size * Expr::apply(Op::kPower, k[axis], powers[axis]);
+      size = size * Expr::apply(Op::kPower, wave.k[axis], powers[axis]);
       // An odd derivative of the Nyquist mode is 0, as that mode moves as much left as right.
-      if (powers[axis] % 2 == 1 && grid.points[axis] % 2 == 0)
-        size =
-            select(equal(Expr::index(axis), static_cast<double>(grid.points[axis]) / 2), 0, size);
+      if (powers[axis] % 2 == 1) size = select(wave.is_nyquist[axis], 0, size);
     }
-    sum = sum + value_of(factor) * size;
+    Value term = value_of(factor) * size;
+    for (const Multiplier& multiplier : multipliers) term = term * wave.value_of(multiplier.symbol);
+    sum = sum + term;
   }
   return sum;
 }
 
 Number symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k) {
-  Number sum = 0;
-  for (const auto& [powers, coefficient] : polynomial) {
-    Number term =
-        coefficient * std::pow(-k[0] * k[0] - k[1] * k[1] - k[2] * k[2], powers[kLaplacian]);
-    for (int axis = 0; axis < kAxes; ++axis) {
-      for (int power = 0; power < powers[axis]; ++power) term *= Number(0, k[axis]);
-    }
-    sum += term;
-  }
-  return sum;
+  const Value symbol = symbol_of(polynomial, {{k[0], k[1], k[2]}});
+  return {symbol.re.constant(), symbol.im.constant()};
 }
 
-LinearSplit::LinearSplit(const Value& rate, int field) {
+AxisSet uneven_axes(const Polynomial& polynomial) {
+  AxisSet axes = 0;
+  for (const auto& [monomial, coefficient] : polynomial) {
+    for (int axis = 0; axis < kAxes; ++axis) axes |= monomial.powers[axis] % 2 * axis_bit(axis);
+    for (const auto& [number, symbol] : monomial.multipliers) axes |= formula::uneven_axes(symbol);
+  }
+  return axes;
+}
+
+LinearSplit::LinearSplit(const Value& rate, int field, int dimensions) : dimensions_(dimensions) {
   const auto add_term = [&](const Polynomial& outer, const Value& inner) {
     if (outer.empty() || inner.is(0)) return;
     const Number leading = outer.begin()->second;
@@ -212,9 +251,10 @@ LinearSplit::LinearSplit(const Value& rate, int field) {
   Rewriter spell_out = without_diffusion();
   Rewriter merge = formula::merger();
   Polynomial of_conjugate;
-  for (auto& [atom, outer] : Expansion(rate.each_part(spell_out).each_part(merge)).atoms) {
+  for (auto& [atom, outer] :
+       Expansion(rate.each_part(spell_out).each_part(merge), dimensions).atoms) {
     if (atom.uses().uniform())
-      std::erase_if(outer, [](const auto& term) { return term.first != Monomial{}; });
+      std::erase_if(outer, [](const auto& term) { return term.first.powers != Monomial{}.powers; });
     if (atom.op() != Op::kLoad || static_cast<int>(atom.leaf().id) != field) {
       add_term(outer, atom);
     } else if (rate.complex) {
@@ -228,28 +268,27 @@ LinearSplit::LinearSplit(const Value& rate, int field) {
   add_term(of_conjugate, conj(kState.as(kComplex)[field].value()));
 }
 
-Value LinearSplit::rest_as_formula(int dimensions) const {
+void LinearSplit::confine_to_walls(AxisSet walls, const Value& field) {
+  if (walls == 0) return;
+  Polynomial uneven = linear;
+  std::erase_if(uneven, [&](const auto& term) { return (uneven_axes({term}) & walls) == 0; });
+  add_to(linear, uneven, -1);
+  const Value others = rest_as_formula() + applied(uneven, field, dimensions_);
+  rest.clear();
+  if (!others.is(0)) rest.push_back({{{{}, 1}}, others});
+}
+
+Value LinearSplit::rest_as_formula() const {
   Value sum = 0;
-  for (const auto& [outer, inner] : rest) {
-    for (const auto& [powers, coefficient] : outer) {
-      Value term = inner;
-      for (int i = 0; i <= kLaplacian; ++i) {
-        const auto differentiated = [&](const Expr& part) {
-          return i == kLaplacian
-                     ? Expr::apply_operator(Op::kSecondDerivative, first_axes(dimensions), part)
-                     : Expr::apply_operator(Op::kFirstDerivative, axis_bit(i), part);
-        };
-        for (int power = 0; power < powers[i]; ++power) term = term.each_part(differentiated);
-      }
-      sum = sum + value_of(coefficient) * term;
-    }
-  }
+  for (const auto& [outer, inner] : rest) sum = sum + applied(outer, inner, dimensions_);
   return sum;
 }
 
 bool LinearSplit::is_divergence() const {
-  return !linear.contains({}) &&
-         std::ranges::none_of(rest, [](const Term& term) { return term.outer.contains({}); });
+  const auto spares_mean = [](const Polynomial& polynomial) {
+    return symbol_at(polynomial, {}) == 0.0;
+  };
+  return spares_mean(linear) && std::ranges::all_of(rest, spares_mean, &Term::outer);
 }
 
 std::string LinearSplit::describe(std::span<const std::string> names, int field) const {

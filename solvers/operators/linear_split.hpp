@@ -1,24 +1,39 @@
 // Splits a rate for an exponential integrator, as L u + sum_j P_j g_j. L and the P_j are
-// polynomials in the derivatives with constant coefficients, and the g_j are whatever is left.
+// polynomials in the derivatives and Fourier multipliers, with constant coefficients, and the g_j
+// are whatever is left.
 #pragma once
 
 #include <complex>
 #include <map>
+#include <set>
 #include <string>
 
-#include "solvers/mesh/grid.hpp"
+#include "solvers/operators/wave_vector.hpp"
 
 namespace quench {
 
-// The powers of dx, dy, dz and the Laplacian.
-using Monomial = std::array<int, kAxes + 1>;
+// The symbol of a fourier() that does not depend on time.
+struct Multiplier {
+  int number;  // counts the symbols of one rate, which gives them the same order on every rank
+  Value symbol;
+
+  auto operator<=>(const Multiplier& other) const { return number <=> other.number; }
+  bool operator==(const Multiplier& other) const { return number == other.number; }
+};
+
+struct Monomial {
+  std::array<int, kAxes + 1> powers{};  // of dx, dy, dz and the Laplacian
+  std::multiset<Multiplier> multipliers{};
+
+  auto operator<=>(const Monomial&) const = default;
+};
 using Polynomial = std::map<Monomial, std::complex<double>>;
 
-// The polynomial's Fourier symbol: the factor by which it multiplies the mode at the point's
-// indices.
-Value symbol_of(const Polynomial& polynomial, const Grid& grid);
-// The symbol at one wave vector.
+// The polynomial's symbol: the factor by which it multiplies a mode.
+Value symbol_of(const Polynomial& polynomial, const WaveVector& wave);
 std::complex<double> symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k);
+// The axes along which the polynomial tells a wave from its mirror image.
+AxisSet uneven_axes(const Polynomial& polynomial);
 
 struct LinearSplit {
   struct Term {
@@ -27,20 +42,27 @@ struct LinearSplit {
   };
 
   // The rate reads the state's fields, and is complex if its own field is.
-  LinearSplit(const Value& rate, int field);
+  LinearSplit(const Value& rate, int field, int dimensions);
+
+  // Keeps only what a cosine or sine series along `walls` can take: the linear terms that are even
+  // along them. All the others become one term of the rest, without a polynomial.
+  void confine_to_walls(AxisSet walls, const Value& field);
 
   // A line for the user, such as "u: linear part, taken exactly: -u; rest, to fourth order:
   // dx(f(u))".
   [[nodiscard]] std::string describe(std::span<const std::string> names, int field) const;
 
   // The sum of the P_j g_j, with operators for the polynomials.
-  [[nodiscard]] Value rest_as_formula(int dimensions) const;
+  [[nodiscard]] Value rest_as_formula() const;
   // Whether every term stands under a derivative, so that a periodic box keeps the field's
   // integral.
   [[nodiscard]] bool is_divergence() const;
 
   Polynomial linear;
   std::vector<Term> rest;  // no two have the same polynomial
+
+ private:
+  int dimensions_;
 };
 
 }  // namespace quench

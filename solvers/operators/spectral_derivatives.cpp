@@ -1,11 +1,25 @@
 #include "solvers/operators/spectral_derivatives.hpp"
 
+#include <algorithm>
 #include <numbers>
 
+#include "kernels/formula/multipliers.hpp"
 #include "kernels/formula/operators.hpp"
-#include "solvers/mesh/grid.hpp"
+#include "kernels/formula/parity.hpp"
+#include "solvers/stage/white_noise.hpp"
 
 namespace quench {
+namespace {
+
+// Ends a sweep by storing an operator's result. The real part of its field is written first.
+void store_derived(SpectralPipeline& pipeline, int number, const Expr& result) {
+  const ArrayArg target = kDerived.as(kComplex)[number / 2];
+  pipeline.carry({number % 2 == 0 ? Value(result) : Value(target.re(), result)}, {target})
+      .store()
+      .end();
+}
+
+}  // namespace
 
 Rewriter without_diffusion() {
   const auto spell_out = [](const Expr& node) {
@@ -32,36 +46,64 @@ FieldCount derived_fields(std::size_t derivatives, bool complex) {
       complex, static_cast<int>(ceil_div(static_cast<Index>(derivatives), complex ? 2 : 1)));
 }
 
+FieldCount SpectralDerivatives::fields() const {
+  // A multiplier needs a field in which its modes rest between sweeps.
+  const auto is_multiplier = [](const Noted& noted) { return noted.node.op() == Op::kFourier; };
+  return derived_fields(operators_.size(), kComplex) +
+         FieldCount::of(kComplex, std::ranges::any_of(operators_, is_multiplier) ? 1 : 0);
+}
+
 Expr SpectralDerivatives::note(const Expr& node) {
-  if (!is_operator(node.op())) return node;
-  AxisSet axes = axes_of(node);
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (grid_.points[axis] == 1 && boundaries_[axis] == Boundary::kPeriodic)
-      axes &= ~axis_bit(axis);
-  }
-  Expr live = Expr::apply_operator(node.op(), axes, node.arguments().front());
+  if (!is_derivative(node.op()) && node.op() != Op::kFourier) return node;
+  const Expr& argument = node.arguments().front();
+  const AxisSet axes = axes_of(node) & (grid_.long_axes() | walls_);
+  const Expr live =
+      is_derivative(node.op()) ? Expr::apply_operator(node.op(), axes, argument) : node;
   if (live.is_constant()) return live;
-  odd_.push_back(odd_axes(live.arguments().front()) ^
-                 (node.op() == Op::kFirstDerivative ? axes : 0));
-  operators_.push_back(live);
+  Continuation from = continuation_of(argument);
+  if (argument.uses().white_noise) from = {node.op() == Op::kFirstDerivative ? axes & walls_ : 0};
+  Continuation to = from;
+  AxisSet unfit = from.broken & axes;
+  if (node.op() == Op::kFirstDerivative) {
+    to.odd ^= axes & walls_;
+  } else if (node.op() == Op::kSecondDerivative) {
+    unfit |= from.kinked & ~from.odd & axes;
+  } else {
+    unfit |= formula::uneven_axes(symbol_in(node)) & walls_;
+    // A formula that only looks even would get a cosine series, although its fields are held.
+    for (std::size_t field = 0; field < conditions_.walls.size(); ++field)
+      unfit |= held_axes(conditions_, field) & from.kinked & ~from.odd;
+    to.kinked = 0;
+  }
+  to.broken |= to.kinked & axes;
+  unfit_walls_ |= unfit;
+  operators_.push_back({live, from, to});
   return derived_value(static_cast<int>(operators_.size()) - 1, kComplex);
 }
 
-// A formula that is neither odd nor even counts as even, since its mirror image at least has no
-// jump.
-AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
-  std::unordered_map<const void*, AxisSet> odd;
-  for (const Expr& node : formula::post_order({&expr, 1})) {
-    const auto of = [&](std::size_t i) { return odd.at(node.arguments()[i].identity()); };
-    AxisSet axes = 0;
-    if (kState.is_loaded_by(node)) axes = kAllAxes;
-    if (kDerived.is_loaded_by(node)) axes = odd_.at(2 * node.leaf().id + node.leaf().re_or_im);
-    if (node.op() == Op::kNegate) axes = of(0);
-    if (node.op() == Op::kAdd || node.op() == Op::kSubtract) axes = of(0) & of(1);
-    if (node.op() == Op::kMultiply || node.op() == Op::kDivide) axes = of(0) ^ of(1);
-    odd[node.identity()] = axes;
+SpectralDerivatives::Continuation SpectralDerivatives::continuation_of_leaf(
+    const Expr& leaf) const {
+  if (kState.is_loaded_by(leaf)) return {held_axes(conditions_, leaf.leaf().id) & walls_};
+  if (kDerived.is_loaded_by(leaf))
+    return operators_.at(2 * leaf.leaf().id + leaf.leaf().re_or_im).result;
+  return {.kinked = leaf.uses().axes & walls_};
+}
+
+// A formula that is neither odd nor even goes on as its mirror image, which at least has no jump.
+SpectralDerivatives::Continuation SpectralDerivatives::continuation_of(const Expr& expr) const {
+  using formula::Parity;
+  Continuation all;
+  for (const int axis : axes_in(walls_)) {
+    const Parity parity = parity_of(expr, [&](const Expr& leaf) {
+      const Continuation own = continuation_of_leaf(leaf);
+      all.kinked |= own.kinked;
+      all.broken |= own.broken;
+      return own.odd & axis_bit(axis) ? Parity::kOdd : Parity::kEven;
+    });
+    if (parity == Parity::kOdd) all.odd |= axis_bit(axis);
+    if (parity == Parity::kNeither) all.kinked |= axis_bit(axis);
   }
-  return odd.at(expr.identity());
+  return all;
 }
 
 // One sweep of a derivative: forward transform, multiplication by i k or -k^2, and inverse
@@ -70,32 +112,58 @@ AxisSet SpectralDerivatives::odd_axes(const Expr& expr) const {
 // cell further on.
 void SpectralDerivatives::add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift,
                                     bool adds) const {
-  const Expr& node = operators_[number];
-  const Expr& argument = node.arguments().front();
+  const Expr& node = operators_[number].node;
+  const Expr argument = with_draws(node.arguments().front());
   const auto n = static_cast<double>(grid_.points[axis]);
   const Expr waves = grid_.waves(axis, shift);
   const Expr k = waves * (2 * std::numbers::pi / grid_.length(axis));
   Value modes = Value::carried() * (1 / n);
-  if (boundaries_[axis] == Boundary::kWall) {
-    const double sign = odd_axes(argument) & axis_bit(axis) ? -1 : 1;
+  if (walls_ & axis_bit(axis)) {
+    const double sign = operators_[number].argument.odd & axis_bit(axis) ? -1 : 1;
     modes = (modes + unit_phase(waves * (2 / n)) * conj(modes) * sign) / 2.0;
   }
   const Value phase = unit_phase(Expr::index(axis) * (2 * shift / n));
-  const ArrayArg target = kDerived.as(kComplex)[number / 2];
   const Expr result = (Value::carried() * phase).re + (adds ? derived_value(number, kComplex) : 0);
-  pipeline.carry({conj(phase) * argument}, {target}).forward(axis);
+  pipeline.carry({conj(phase) * argument}, {kDerived.as(kComplex)[number / 2]}).forward(axis);
   pipeline.assign({modes * (node.op() == Op::kFirstDerivative ? Value(0, k) : Value(-square(k)))})
       .inverse(axis);
-  pipeline.assign({number % 2 == 0 ? Value(result) : Value(target.re(), result)}).store().end();
+  store_derived(pipeline, number, result);
+}
+
+std::vector<SpectralDerivatives::Symbol> SpectralDerivatives::symbols() const {
+  std::vector<Symbol> all;
+  for (const auto& [node, argument, result] : operators_) {
+    if (node.op() != Op::kFourier) continue;
+    const WaveVector wave = Series{grid_, walls_, argument.odd}.wave_vector();
+    all.push_back({wave.value_of(symbol_in(node)), wave.squared()});
+  }
+  return all;
+}
+
+void SpectralDerivatives::add_multiplier(SpectralPipeline& pipeline, int number) const {
+  const Noted& noted = operators_[number];
+  const Series series{grid_, walls_, noted.argument.odd};
+  pipeline.carry({series.alternated(with_draws(noted.node.arguments().front()))},
+                 {kDerived.as(kComplex)[fields().complex - 1]});
+  series.forward(pipeline, series.axes());
+  pipeline.multiply(
+      {series.wave_vector().value_of(symbol_in(noted.node)) * series.normalisation()});
+  series.inverse(pipeline, series.axes());
+  store_derived(pipeline, number, series.alternated(Value::carried().re).re);
 }
 
 SpectralPipeline SpectralDerivatives::prepare(Domain& domain) const {
   SpectralPipeline pipeline(domain, "derivative");
   for (int number = 0; number < std::ssize(operators_); ++number) {
+    const Expr& node = operators_[number].node;
+    if (node.op() == Op::kFourier) {
+      add_multiplier(pipeline, number);
+      continue;
+    }
     const std::size_t first = pipeline.sweeps();
-    for (const int axis : axes_in(axes_of(operators_[number]))) {
+    for (const int axis : axes_in(axes_of(node))) {
       add_sweep(pipeline, number, axis, 0, pipeline.sweeps() > first);
-      if (boundaries_[axis] == Boundary::kWall) add_sweep(pipeline, number, axis, 0.5, true);
+      if (walls_ & axis_bit(axis)) add_sweep(pipeline, number, axis, 0.5, true);
     }
   }
   return pipeline;

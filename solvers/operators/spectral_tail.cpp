@@ -12,8 +12,10 @@ namespace {
 
 constexpr ArrayArg kTailModes = ArrayArg::field("modes", kComplex);
 constexpr ResultName kSquaredNorm{"squared_norm"};
+constexpr ResultName kNormAtPoints{"norm_at_points"};
 constexpr ResultName kWholeTail{"tail"};
-constexpr ResultName kTailAlong{"tail_along"};  // by axis
+constexpr ResultName kTailAlong{"tail_along"};  // this and the next by axis
+constexpr ResultName kOutermost{"outermost"};
 
 // The central difference that reads `reach` points either way, scaled so that it keeps a sawtooth.
 Value high_pass(const Value& field, int axis, int reach) {
@@ -28,6 +30,16 @@ Value high_pass(const Value& field, int axis, int reach) {
 }
 
 }  // namespace
+
+SpectralTail& SpectralTail::operator+=(const SpectralTail& more) {
+  norm += more.norm;
+  tail += more.tail;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    along[axis] += more.along[axis];
+    at_nyquist[axis] += more.at_nyquist[axis];
+  }
+  return *this;
+}
 
 const char* SpectralTail::worst_axis() const {
   return kAxisNames.at(std::ranges::max_element(along) - along.begin());
@@ -96,37 +108,36 @@ SpectralTail DifferenceTail::measure(const FieldSet& fields, const Clock& clock)
   return found;
 }
 
-DealiasedTail::DealiasedTail(Domain& domain, const std::vector<bool>& complex) {
-  const Grid& grid = domain.grid();
-  const Expr power = abs_squared(Value::carried()) *
-                     (grid.cell_volume() / static_cast<double>(grid.whole().points()));
+SeriesTail::SeriesTail(Domain& domain, Domain& spectrum, const Series& series, const Value& formula)
+    : pipeline_(domain, "spectral_tail") {
+  const Grid& grid = series.grid;
+  const Expr power = abs_squared(Value::carried()) * series.multiplicity() *
+                     (grid.cell_volume() * series.normalisation());
   Reductions sums{sum_of(kSquaredNorm, power)};
   Expr in_any = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
-    const Expr in_tail = grid.points[axis] == 1 ? 0
-                                                : less(static_cast<double>(grid.points[axis]),
-                                                       4.5 * abs(Value(grid.waves(axis))));
+    const auto n = static_cast<double>(grid.points[axis]);
+    const Expr waves = abs(Value(series.waves(axis)));
+    const Expr in_tail = n > 1 ? less(n, (series.is_dealiased ? 4.5 : 3) * waves) : 0;
+    const double highest = n / (series.is_dealiased ? 3 : 2);
+    sums.push_back(sum_of(kOutermost[axis], in_tail * less(highest - 1.5, waves) * power));
     sums.push_back(sum_of(kTailAlong[axis], in_tail * power));
     in_any = max(in_any, in_tail);
   }
   sums.push_back(sum_of(kWholeTail, in_any * power));
-  for (const bool is_complex : complex) {
-    if (pipelines_.contains(is_complex)) continue;
-    SpectralPipeline pipeline(domain, "spectral_tail");
-    pipeline.carry({kState.as(is_complex).value()}, {kTailModes});
-    for (const int axis : axes_in(grid.long_axes() | axis_bit(0))) pipeline.forward(axis);
-    pipelines_.emplace(is_complex, std::move(pipeline.reduce(sums).end()));
-  }
+  pipeline_.keep_modes_in(spectrum).carry({series.alternated(formula)}, {kTailModes});
+  pipeline_.reduce({sum_of(kNormAtPoints, abs_squared(Value::carried()) * grid.cell_volume())});
+  series.forward(pipeline_, series.axes());
+  pipeline_.reduce(sums).end();
 }
 
-SpectralTail DealiasedTail::measure(const FieldSet& fields, Field& spare) {
-  SpectralTail found;
-  for (Field* field : fields) {
-    const Results sums =
-        pipelines_.at(field->is_complex()).run({{kState, field}, {kTailModes, spare}}).results();
-    found.norm += sums[kSquaredNorm];
-    found.tail += sums[kWholeTail];
-    for (int axis = 0; axis < kAxes; ++axis) found.along[axis] += sums[kTailAlong[axis]];
+SeriesTail::Measured SeriesTail::measure(const Bindings& state, Field& spare) {
+  const Results sums = pipeline_.run({state, {kTailModes, spare}}).results();
+  Measured found{{sums[kSquaredNorm], sums[kWholeTail]},
+                 std::max(sums[kNormAtPoints] - sums[kSquaredNorm], 0.0)};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    found.kept.along[axis] = sums[kTailAlong[axis]];
+    found.kept.at_nyquist[axis] = sums[kOutermost[axis]];
   }
   return found;
 }

@@ -8,6 +8,7 @@
 #include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/operators/finite_differences.hpp"
+#include "solvers/operators/series.hpp"
 #include "solvers/stage/restart_state.hpp"
 
 namespace quench {
@@ -20,6 +21,7 @@ struct SpectralTail {
   // In the outermost one or two modes of each axis, where a method has measured that.
   std::array<double, kAxes> at_nyquist{};
 
+  SpectralTail& operator+=(const SpectralTail& more);
   // The axis with the largest tail.
   [[nodiscard]] const char* worst_axis() const;
   // Whether the outermost modes are known to be faint beside the rest of the tail.
@@ -55,16 +57,21 @@ class DifferenceTail {
   std::optional<StencilKernel> kernel_;
 };
 
-// The tail in a periodic box under the two-thirds rule: the outer third of the modes that the
-// nonlinear terms can fill, and all beyond them.
-class DealiasedTail {
+// The tail of a formula's series: the outer third of the modes that it has along any axis.
+class SeriesTail {
  public:
-  DealiasedTail(Domain& domain, const std::vector<bool>& complex);
-  // Collective. Overwrites `spare`, a complex field.
-  SpectralTail measure(const FieldSet& fields, Field& spare);
+  struct Measured {
+    SpectralTail kept;
+    double left_out = 0;  // the squared norm in the modes that the series lacks
+  };
+
+  // The formula may read the state and the clock. `spectrum` is the domain of the series' modes.
+  SeriesTail(Domain& domain, Domain& spectrum, const Series& series, const Value& formula);
+  // Collective. Overwrites `spare`, a complex field of the spectrum.
+  Measured measure(const Bindings& state, Field& spare);
 
  private:
-  std::map<bool, SpectralPipeline> pipelines_;  // for real fields and for complex ones
+  SpectralPipeline pipeline_;
 };
 
 }  // namespace quench

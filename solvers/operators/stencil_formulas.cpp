@@ -147,6 +147,18 @@ std::vector<Value> terms_of_sums(const Reductions& sums) {
   return terms;
 }
 
+// This leaves the cache out, which could only shorten the reach.
+int reach_without_integrals(std::span<const Value> all, const Grid& grid,
+                            const DifferenceScheme& scheme) {
+  CoefficientCache none =
+      CoefficientCache::none({grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble});
+  const DiscretizedFormulas formulas = on_stencil(all, grid, scheme, none);
+  StencilKernelSpec spec{{}, formulas.temporaries};
+  for (const Value& value : formulas.values)
+    spec.map.outputs.push_back({ArrayArg::field("result", kComplex), value});
+  return reach_of(spec);
+}
+
 }  // namespace
 
 DiscretizedFormulas on_stencil(std::span<const Value> given, const Grid& grid,
@@ -165,15 +177,11 @@ int reach_on_stencil(std::span<const Value> given, const Grid& grid,
   Integrals integrals(grid);
   std::vector<Value> all;
   for (const Value& value : given) all.push_back(value.each_part(integrals));
+  int reach = reach_without_integrals(all, grid, scheme);
   for (const Reductions& sums : integrals.rounds())
-    std::ranges::copy(terms_of_sums(sums), std::back_inserter(all));
-  CoefficientCache none =
-      CoefficientCache::none({grid, Decomposition::in_slabs(grid.points, 1), Precision::kDouble});
-  const DiscretizedFormulas formulas = on_stencil(all, grid, scheme, none);
-  StencilKernelSpec spec{{}, formulas.temporaries};
-  for (const Value& value : formulas.values)
-    spec.map.outputs.push_back({ArrayArg::field("result", kComplex), value});
-  return reach_of(spec);
+    reach = std::max(
+        reach, reach_without_integrals(terms_of_sums(sums), grid, scheme.of_other_formulas()));
+  return reach;
 }
 
 Integrals::MakeRound sums_by_differences(Domain& domain, const DifferenceScheme& scheme,

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "solvers/operators/spectral_derivatives.hpp"
-#include "solvers/operators/spectral_integrals.hpp"
 #include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/stage/grid_nodes.hpp"
 
@@ -37,14 +35,12 @@ FieldCount DerivedFields::fields_for(std::span<const Expr> operators, const Prob
   if (operators.empty()) return {};
   if (!problem.is_spectral(stage))
     return derived_fields(operators.size(), problem.state_count().complex > 0);
-  SpectralDerivatives spectral(problem.grid(stage), problem.stages[stage].boundaries);
-  Integrals integrals(problem.grid(stage));
+  SpectralOperators spectral(problem.grid(stage),
+                             problem.stage_model(stage)->difference_scheme().conditions);
   std::size_t spread = 0;
   for (const Value& value : of_fields(problem, operators))
-    spread += is_spread(spectral(integrals(value.re))) ? 1 : 0;
-  return max(
-      spectral.fields() + derived_fields(spread, kComplex),
-      fields_for_transforms(integrals, problem.grid(stage), problem.stages[stage].boundaries));
+    spread += is_spread(spectral(value.re)) ? 1 : 0;
+  return max(spectral.results() + derived_fields(spread, kComplex), spectral.fields());
 }
 
 FieldCount DerivedFields::fields_needed(const Problem& problem, std::size_t stage) {
@@ -74,19 +70,20 @@ DerivedFields::DerivedFields(Domain& domain, const Problem& problem, std::size_t
       fields_(fields_for(operators, problem, stage)) {
   if (operators.empty()) return;
   if (problem.is_spectral(stage)) {
-    prepare_transforms(of_fields(problem, operators));
+    prepare_transforms(of_fields(problem, operators), *problem.stage_model(stage));
   } else {
     prepare_differences(operators, problem, *problem.stage_model(stage));
   }
 }
 
-void DerivedFields::prepare_transforms(const std::vector<Value>& operators) {
-  SpectralDerivatives spectral(stage_.grid, stage_.boundaries);
-  for (const Value& value : operators) variables_.push_back(spectral(integrals_(value.re)));
-  transforms_ = spectral.prepare(domain_);
-  integrals_.prepare(sums_by_transforms(domain_, stage_.boundaries));
+void DerivedFields::prepare_transforms(const std::vector<Value>& operators,
+                                       const StageModel& model) {
+  transforms_ =
+      std::make_unique<SpectralOperators>(stage_.grid, model.difference_scheme().conditions);
+  for (const Value& value : operators) variables_.push_back((*transforms_)(value.re));
+  transforms_->prepare(domain_);
   KernelSpec spec{"spread_integrals"};
-  int number = 2 * spectral.fields().complex;
+  int number = 2 * transforms_->results().complex;
   for (Expr& result : std::span(variables_).last(count_)) {
     if (is_spread(result)) result = add_derived_output(spec, number++, kComplex, result);
   }
@@ -157,7 +154,7 @@ State DerivedFields::of(State state, const Clock& clock) {
   Bindings bindings{state.bindings(), clock};
   bindings.add(integrals_.run(bindings));
   if (stencil_) stencil_->run(bindings);
-  if (transforms_) transforms_->run(bindings);
+  if (transforms_) bindings.add(transforms_->run(bindings));
   if (spreading_) spreading_->run(bindings);
   for (std::size_t i = 0; i < layouts.size(); ++i)
     domain_.ensure_layout(*state.fields[i], layouts[i]);

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
+#include "solvers/operators/spectral_operators.hpp"
 #include "solvers/problem/problem.hpp"
 
 namespace quench {
@@ -36,7 +36,7 @@ class DerivedFields {
   State of(State state, const Clock& clock);
 
  private:
-  void prepare_transforms(const std::vector<Value>& operators);
+  void prepare_transforms(const std::vector<Value>& operators, const StageModel& model);
   void prepare_differences(std::span<const Expr> operators, const Problem& problem,
                            const StageModel& model);
 
@@ -45,10 +45,10 @@ class DerivedFields {
   std::size_t count_;
   Variables variables_;
   FieldCount fields_;
-  std::optional<SpectralPipeline> transforms_;
+  std::unique_ptr<SpectralOperators> transforms_;
   std::optional<HaloExchange> halos_;
   std::optional<StencilKernel> stencil_;
-  Integrals integrals_{stage_.grid, stage_.solid_mask};
+  Integrals integrals_{stage_.grid, stage_.solid_mask};  // of a stencil
   std::optional<GridKernel> spreading_;  // fills a spectral stage's fields for its integrals
 };
 

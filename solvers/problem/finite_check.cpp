@@ -7,6 +7,7 @@
 #include "solvers/base/errors.hpp"
 #include "solvers/mesh/chunks.hpp"
 #include "solvers/problem/find_fault.hpp"
+#include "solvers/problem/spectral_faults.hpp"
 
 namespace quench {
 
@@ -120,6 +121,7 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
     require_finite(domain, slice_formulas(stage), stage.clock_at(0), sample);
     std::ranges::copy(model->check(domain, sample), std::back_inserter(warnings));
+    if (problem.is_spectral(index)) require_spectral_fit(domain, problem, index, sample);
   }
   return warnings;
 }

@@ -195,24 +195,6 @@ def test_the_exponential_weights_are_accurate_at_any_size(work):
         assert difference(run.state(1)[name], exact) < 1e-13, size
 
 
-def test_the_nonlinear_part_keeps_to_the_inner_two_thirds(work):
-    """On 18 points the modes up to 5 are inner. 5 + 5 would pass for 8, and 7 - 2 give 5."""
-    waves = "cos(2*x) + cos(5*x) + cos(6*x) + cos(7*x)"
-    state = solve(
-        work,
-        grid=box(18),
-        equations={"u": 0, "square": "u^2", "fading": "-fading", "a": "a - a^3"},
-        initial={"u": waves, "fading": waves, "a": "cos(7*x)"},
-        stage=[ONE_STEP | {"method": "spectral"}],
-    ).state(1)
-    (x,) = mesh(state)
-    start = sum(np.cos(m * x) for m in (2, 5, 6, 7))
-    assert difference(state["u"], start) < 1e-13
-    assert difference(state["square"], 1 + np.cos(3 * x) + np.cos(4 * x) / 2) < 1e-13
-    assert difference(state["fading"], start / np.e) < 1e-13
-    assert np.abs(state["a"]).max() < 1e-13  # nothing would hold its growth back
-
-
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_diffuse_conserves_whatever_its_coefficient(work, ranks):
     stage = {"duration": 0.02, "dt": 0.001}

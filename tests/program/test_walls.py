@@ -31,7 +31,10 @@ OF_FOURTH_ORDER = {
 
 
 def errors_at_walls(work, kinds, dimensions, order, sizes, duration):
-    """Sources make E the solution for each kind of wall. A probe reads each field on a face."""
+    """Sources make E the solution for each kind of wall. A probe reads each field on a face.
+
+    A factor of position keeps a source's derivatives out of the flux.
+    """
     axes = "xyz"[:dimensions]
     boundary = {}
     for axis in axes:
@@ -52,10 +55,10 @@ def errors_at_walls(work, kinds, dimensions, order, sizes, duration):
     on_face = [0, 0.4, 0.4][:dimensions]
     run = solve(
         work,
-        parameters={"E": f"(2 + sin(0.4 + {phase}))*exp(-t_stage)"},
+        parameters={"E": f"(2 + sin(0.4 + {phase}))*exp(-t_stage)", "inside": f"{phase} > -1"},
         grid=grids[0],
         equations={
-            name: f"{rate.replace('F', name)} - ({rate.replace('F', 'E')}) - E"
+            name: f"{rate.replace('F', name)} - ({rate.replace('F', 'E')} + E)*inside"
             for name, (rate, _) in kinds.items()
         },
         boundary=boundary,
@@ -345,3 +348,17 @@ def test_a_resumed_run_notices_a_face_that_has_closed(system):
     assert call("{}").returncode == 0
     assert "the run began without this key" in call("{u={flux=0}}", "--resume").stderr
     assert call("{u='insulated'}", "--resume").returncode == 0
+
+
+def test_a_term_without_fields_is_part_of_the_flux(work):
+    """The steady state of u_t = u_xx + V_xx between closed faces is u = mean(V) - V."""
+    state = solve(
+        work,
+        parameters={"V": "x^3", "push": "dx(V)"},
+        grid=box(32, ends=(0, 1)),
+        equations={"u": "laplacian(u) + dx(push)"},
+        boundary={"x": "closed"},
+        stage=[{"duration": 1.5, "dt": 4e-4}],
+    ).state(1)
+    assert abs(state["u"].mean()) < 1e-13
+    assert np.abs(state["u"] - (0.25 - state["x"] ** 3)).max() < 2e-3

@@ -102,6 +102,32 @@ TEST_P(EquationsDevices, ASpectralStepWithDerivativesInItsOutput) {
                        backend(), 1e-12);
 }
 
+TEST_P(EquationsDevices, ClosedAndRobinWallsWithAMembrane) {
+  expect_as_on_the_cpu(*equations_deck({"grid.points=[18,12]", "boundary.y=closed",
+                                        "boundary.x={u={gradient='-u^3'}}", "stage.1.order=2",
+                                        "equations={u='diffuse(1 + (x > 2), u) - dy(u^2)'}",
+                                        "initial={u='uniform()'}"})
+                            .problem,
+                       backend(), 1e-12);
+}
+
+TEST_P(EquationsDevices, NoiseAndAMeanInARate) {
+  for (const char* method : {"stage.1.method=stencil", "stage.1.method=spectral"}) {
+    expect_as_on_the_cpu(*equations_deck({"grid.points=[16,16]", method, "initial={u='uniform()'}",
+                                          "equations={u='dx(white_noise()) - u*mean(u)'}"})
+                              .problem,
+                         backend(), 1e-12);
+  }
+}
+
+TEST_P(EquationsDevices, ARealFieldsHalfSpectrumBetweenWalls) {
+  expect_as_on_the_cpu(*equations_deck({"grid.points=[32,16]", "boundary.y=insulated",
+                                        "equations={u='laplacian(u^3 - u - laplacian(u))/10'}",
+                                        "initial={u='uniform()'}", "stage.1.method=spectral"})
+                            .problem,
+                       backend(), 1e-12);
+}
+
 TEST_P(EquationsDevices, TheCondensatesStencilWithWallsAndAHeldNorm) {
   expect_as_on_the_cpu(*busy_deck({"stage.1.method=stencil", "boundary.x=wall", "gpe.damping=0.1",
                                    "gpe.chemical_potential=hold_norm",

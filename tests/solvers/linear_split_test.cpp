@@ -13,16 +13,16 @@ using Number = std::complex<double>;
 
 LinearSplit split_of(const std::string& rate) {
   const io::Deck deck = test::equations_deck({"equations.u=" + rate});
-  return {dynamic_cast<const EquationsProblem&>(*deck.problem).system(0).rates.front(), 0};
+  return {dynamic_cast<const EquationsProblem&>(*deck.problem).system(0).rates.front(), 0, 2};
 }
 
 TEST(LinearSplit, FindsLinearTermsHoweverTheyAreNested) {
   const LinearSplit split =
       split_of("laplacian(u^3 - u - laplacian(u)/4) - dx(2*(dy(u) + v)) + 0.5*u*(1 - u)");
-  EXPECT_EQ(
-      split.linear,
-      (Polynomial{
-          {{0, 0, 0, 0}, 0.5}, {{0, 0, 0, 1}, -1}, {{0, 0, 0, 2}, -0.25}, {{1, 1, 0, 0}, -2}}));
+  EXPECT_EQ(split.linear, (Polynomial{{{{0, 0, 0, 0}}, 0.5},
+                                      {{{0, 0, 0, 1}}, -1},
+                                      {{{0, 0, 0, 2}}, -0.25},
+                                      {{{1, 1, 0, 0}}, -2}}));
   EXPECT_EQ(split.rest.size(), 3);
 }
 
@@ -35,7 +35,7 @@ TEST(LinearSplit, InventsNoTermThatTheRestWouldHaveToCancel) {
 
 TEST(LinearSplit, AComplexFieldsConjugateBelongsToTheRest) {
   const LinearSplit split = split_of("(1 + 2*i)*laplacian(u) + 3*conj(u)");
-  EXPECT_EQ(split.linear, (Polynomial{{{0, 0, 0, 1}, {1, 2}}}));
+  EXPECT_EQ(split.linear, (Polynomial{{{{0, 0, 0, 1}}, {1, 2}}}));
   EXPECT_EQ(split.rest.size(), 1);
   EXPECT_TRUE(split_of("i*dx(u) - u").rest.empty());
 }

@@ -1,0 +1,148 @@
+#include "solvers/equations/rounding_growth.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/formula/calculus.hpp"
+
+namespace quench::equations {
+namespace {
+
+// Each of these has a member for every watched field.
+constexpr ScalarArg kFaintBelow("faint_below");
+constexpr ResultName kLargest{"largest"};
+constexpr ResultName kFaintPoints{"faint_points"};
+constexpr ResultName kSumOfLogarithms{"sum_of_logarithms"};
+constexpr ResultName kFastestGrowth{"fastest_growth"};
+
+// Collective. The fastest growth of any mode under a linear part.
+double growth_of_modes(Domain& domain, const Polynomial& linear, Series series) {
+  series.is_half_spectrum = false;
+  const Expr growth = symbol_of(linear, series.wave_vector()).re;
+  if (growth.is_constant()) return growth.constant();
+  const KernelSpec spec{
+      "linear_growth", {}, within(series.multiplicity(), {max_of(kFastestGrowth, growth)})};
+  return GridKernel(domain, spec).run({}).results()[kFastestGrowth];
+}
+
+// What the terms of the rest without derivatives add to that growth at a point.
+Expr growth_by_reaction(const LinearSplit& split, int field) {
+  const auto term = std::ranges::find(split.rest, Polynomial{{{}, 1}}, &LinearSplit::Term::outer);
+  if (term == split.rest.end()) return 0;
+  const Expr slope = differential(term->inner.re, [&](const Expr& leaf) {
+    const bool is_own = kState.is_loaded_by(leaf) && std::cmp_equal(leaf.leaf().id, field);
+    return is_own && leaf.leaf().re_or_im == 0 ? 1 : 0;
+  });
+  return Rewriter([](const Expr& node) {
+    return is_operator(node.op()) ? std::optional<Expr>(0) : std::nullopt;
+  })(slope);
+}
+
+}  // namespace
+
+RoundingGrowth::RoundingGrowth(Domain& domain, const EquationsProblem& problem, std::size_t stage,
+                               FieldSet fields, const StepControl& control, Etdrk4& method)
+    : domain_(domain), fields_(std::move(fields)), control_(control), method_(method) {
+  const SemiDiscreteSystem system = problem.system(stage);
+  const std::vector<Value> loads = problem.loads(stage);
+  KernelSpec spec{"rounding_growth"};
+  for (int field = 0; field < problem.fields(); ++field) {
+    const LinearSplit split = spectral_split(domain.grid(), system, field);
+    const Expr growth = growth_of_modes(domain, split.linear, method.series(field)) +
+                        growth_by_reaction(split, field);
+    if (growth.is_constant() && growth.constant() <= 0) continue;
+    const Index i = std::ssize(watched_);
+    watched_.push_back({field,
+                        problem.unknowns[field].name,
+                        {domain, method.spectrum(field), method.series(field), loads[field]}});
+    const Expr size = abs(loads[field]);
+    const Expr floored = max(size, kFaintBelow[i] * epsilon(domain.precision()));
+    spec.reductions.push_back(max_of(kLargest[i], size));
+    std::ranges::copy(within(less(size, kFaintBelow[i]) * less(0, growth),
+                             {sum_of(kFaintPoints[i], 1),
+                              sum_of(kSumOfLogarithms[i], Expr::apply(Op::kLog, floored)),
+                              max_of(kFastestGrowth[i], growth)}),
+                      std::back_inserter(spec.reductions));
+  }
+  if (!watched_.empty()) kernel_.emplace(domain, spec);
+}
+
+Index RoundingGrowth::keep_up() {
+  if (!kernel_) return std::numeric_limits<Index>::max();
+  if (control_.step() >= due_step_ || control_.finished()) measure();
+  return due_step_ - control_.step();
+}
+
+// The root mean square of the field's outermost modes.
+double RoundingGrowth::ringing(Watched& one, const Bindings& state) {
+  const auto [x, y, z] =
+      one.spectrum.measure(state, method_.spare_modes(one.field)).kept.at_nyquist;
+  const Grid& grid = domain_.grid();
+  return std::sqrt((x + y + z) / (grid.length(0) * grid.length(1) * grid.length(2)));
+}
+
+void RoundingGrowth::measure() {
+  constexpr double kFewestFaint = 0.01;  // of all points
+  constexpr double kFaintUpTo = 10;      // times the level or the ringing
+  constexpr double kMostRinging = 1e-5;  // of the field; more would take any node for faint
+  constexpr double kMostOverTypical = 30;
+  constexpr double kGrowthBetweenLooks = 2;  // in factors of e
+  constexpr double kMostSteps = 256;
+  const Clock clock = control_.next().clock();
+  const double passed = clock.stage_time - std::exchange(last_time_, clock.stage_time);
+  const Bindings state{State{fields_}.bindings_in(domain_, Layout::kPrimary), clock};
+  std::vector<double> faint_below(watched_.size());
+  const Results sizes = kernel_.value().run({state, {kFaintBelow, faint_below}}).results();
+  for (Index i = 0; i < std::ssize(watched_); ++i) {
+    Watched& one = watched_[i];
+    const double largest = sizes[kLargest[i]];
+    const double rings = std::min(ringing(one, state) / largest, kMostRinging);
+    const double grown = one.growth > 0 ? one.level * std::exp(one.growth * passed) : 0;
+    // A quadratic term turns ringing into a smooth error.
+    one.level = std::max(grown, std::fmax(epsilon(domain_.precision()), rings * rings) * largest);
+    faint_below[i] = kFaintUpTo * std::fmax(one.level, rings * largest);
+  }
+  const Results found = kernel_.value().run({state, {kFaintBelow, faint_below}}).results();
+  const auto points = static_cast<double>(domain_.grid().whole().points());
+  double steps = kMostSteps;
+  for (Index i = 0; i < std::ssize(watched_); ++i) {
+    Watched& one = watched_[i];
+    const double faint = found[kFaintPoints[i]];
+    one.growth = faint > std::max(kFewestFaint * points, 2.0) ? found[kFastestGrowth[i]] : 0;
+    if (one.growth == 0) continue;
+    one.level =
+        std::min(one.level, kMostOverTypical * std::exp(found[kSumOfLogarithms[i]] / faint));
+    one.worst = std::max(one.worst, std::min(one.level / found[kLargest[i]], 1.0));
+    steps = std::min(steps, kGrowthBetweenLooks / (one.growth * control_.next().dt()));
+  }
+  due_step_ = control_.step() + static_cast<Index>(std::max(steps, 1.0));
+}
+
+std::vector<Finding> RoundingGrowth::findings() const {
+  std::vector<Finding> all;
+  all.reserve(watched_.size());
+  for (const Watched& one : watched_) {
+    all.push_back(
+        {Check::kSpectralTail, one.worst,
+         fmt::format("the rounding errors of the transforms have grown to about {:.1g} of "
+                     "the largest {}, in a region where {} is near 0 and that is unstable. "
+                     "No dt or grid cures this. Use method = \"stencil\", which keeps "
+                     "small values exact",
+                     one.worst, one.name, one.name)});
+  }
+  return all;
+}
+
+RestartState RoundingGrowth::restart_state() {
+  RestartState state{{}, {{"rounding_due_step", &due_step_}, {"rounding_time", &last_time_}}};
+  for (Watched& one : watched_) {
+    state.numbers.insert({{one.name + ".rounding_level", &one.level},
+                          {one.name + ".rounding_growth", &one.growth},
+                          {one.name + ".rounding_worst", &one.worst}});
+  }
+  return state.made_optional();
+}
+
+}  // namespace quench::equations

@@ -1,0 +1,52 @@
+// Watches for a fault of the spectral method. Its transforms leave rounding errors everywhere, even
+// where a field is far smaller than they are. Where 0 is unstable, as ahead of a Fisher front,
+// those errors grow until they are all that is seen.
+//
+// The watch follows the level of the errors. That is at most what the linearised rate has made of
+// them, and at most a little more than the field's typical size at the faint, unstable points. The
+// level starts afresh once hardly any such point is left. A point is faint if it is near that
+// level, or near the ringing that the series' last modes spread over the box.
+#pragma once
+
+#include "solvers/equations/problem.hpp"
+#include "solvers/integrators/etdrk4.hpp"
+#include "solvers/integrators/step_control.hpp"
+#include "solvers/operators/spectral_tail.hpp"
+
+namespace quench::equations {
+
+class RoundingGrowth {
+ public:
+  // Collective. `control` and `method` must outlive the watch.
+  RoundingGrowth(Domain& domain, const EquationsProblem& problem, std::size_t stage,
+                 FieldSet fields, const StepControl& control, Etdrk4& method);
+
+  // Collective. Measures, if that is due. Gives the number of steps until it is next due.
+  Index keep_up();
+  [[nodiscard]] std::vector<Finding> findings() const;
+  RestartState restart_state();
+
+ private:
+  struct Watched {
+    int field;
+    std::string name;
+    SeriesTail spectrum;
+    double level = 0;
+    double growth = 0;  // the fastest at any faint point, or 0 if there are too few
+    double worst = 0;   // the largest size of the errors so far, beside that of the field
+  };
+
+  void measure();
+  double ringing(Watched& one, const Bindings& state);
+
+  Domain& domain_;
+  FieldSet fields_;
+  const StepControl& control_;
+  Etdrk4& method_;
+  std::vector<Watched> watched_;
+  std::optional<GridKernel> kernel_;
+  Index due_step_ = 0;
+  double last_time_ = 0;
+};
+
+}  // namespace quench::equations

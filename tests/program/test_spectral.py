@@ -1,0 +1,323 @@
+"""The spectral method of [equations]: real transforms, dealiasing, multipliers, walls and noise."""
+
+import numpy as np
+import pytest
+
+from harness import difference, errors, settings
+from systems import box, mesh, order_of, solve, write
+
+ONE_STEP = {"duration": 1, "dt": 1, "method": "spectral"}
+NO_TIME = {"duration": 0, "dt": 1, "method": "spectral"}
+
+
+def spectral(duration, dt):
+    return {"duration": duration, "dt": dt, "method": "spectral"}
+
+
+def waves(shape):
+    """The mode numbers of an array, x first."""
+    return np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in shape), indexing="ij")[::-1]
+
+
+def integrating_factor(u, linear, rest, duration, steps=200):
+    """RK4 on exp(-L t) u, as a method that shares nothing with ETDRK4."""
+    dt, v = duration / steps, np.fft.fftn(u)
+    e = np.exp(linear * dt / 2)
+    for _ in range(steps):
+        a = rest(v)
+        b = rest(e * (v + dt / 2 * a))
+        c = rest(e * v + dt / 2 * b)
+        d = rest(e * (e * v + dt * c))
+        v = e * (e * (v + dt / 6 * a) + dt / 3 * (b + c)) + dt / 6 * d
+    return np.fft.ifftn(v).real
+
+
+@pytest.mark.parametrize(
+    ("points", "ranks", "fft"),
+    [
+        ((48, 16), 1, "auto"),
+        ((35, 9), 3, "auto"),
+        ((32, 18, 16), 3, "auto"),
+        ((30, 5, 4), 1, "library"),
+        ((4, 18), 3, "auto"),
+        ((20, 1, 16), 2, "auto"),
+    ],
+)
+def test_real_transforms_agree_with_numpy(work, device, points, ranks, fft):
+    """One field is dealiased, and the other keeps all its modes."""
+    rates = {"c": "laplacian(c^3 - c)/50 + dx(c) - c^3", "u": "laplacian(u)/50 - u^3"}
+    k = waves(points[::-1])
+    k2 = sum(m**2 for m in k)
+    inner = np.all([3 * abs(m) < n for m, n in zip(k, points, strict=True)], axis=0)
+
+    def cube(v):
+        return np.fft.fftn(np.fft.ifftn(v).real ** 3)
+
+    for name, rate in rates.items():
+        write(
+            work,
+            checks=False,
+            grid=box(*points),
+            equations={name: rate},
+            initial={name: "uniform() - 0.5"},
+            stage=[NO_TIME, spectral(0.02, 0.001)],
+        )
+        run = work.run(device=device, ranks=ranks, fft=fft)
+        start = run.state(1)[name]
+        if name == "c":
+            start = np.fft.ifftn(inner * np.fft.fftn(start)).real
+            terms = k2 / 50 + 1j * k[0], lambda v: -(1 + k2 / 50) * inner * cube(v)
+        else:
+            terms = -k2 / 50, lambda v: -cube(v)
+        assert difference(run.state(2)[name], integrating_factor(start, *terms, 0.02, 40)) < 1e-8
+
+
+def test_only_nonlinear_terms_with_derivatives_are_dealiased(work):
+    """On 18 points the modes up to 5 are inner, and 5 + 5 would pass for 8."""
+    start = "cos(2*x) + cos(5*x)"
+    rates = {"u": 0, "square": "u^2", "slope": "dx(u^2)", "wave": "x*dx(u) + sin(8*x)"}
+    deck = {"grid": box(18), "equations": rates, "initial": {"u": start, "slope": "cos(7*x)"}}
+    state = solve(work, checks=False, stage=[ONE_STEP], **deck).state(1)
+    (x,) = mesh(state)
+    assert difference(state["square"], (np.cos(2 * x) + np.cos(5 * x)) ** 2) < 1e-13
+    assert difference(state["slope"], -3 * np.sin(3 * x) - 2 * np.sin(4 * x)) < 1e-13
+    wave = np.fft.rfft(x * (-2 * np.sin(2 * x) - 5 * np.sin(5 * x)) + np.sin(8 * x))
+    assert difference(state["wave"], np.fft.irfft(np.append(wave[:-1], 0))) < 1e-13
+
+
+def test_an_ideal_fluid_keeps_its_energy_and_enstrophy(work, device):
+    table = solve(
+        work,
+        device,
+        checks=False,
+        parameters={"psi": "-inverse_laplacian(w)"},
+        grid=box(32, 24),
+        equations={"w": "dx(psi)*dy(w) - dy(psi)*dx(w)"},
+        initial={"w": "10*noise(6)"},
+        stage=[spectral(1, 0.005)],
+        output={"integrals": {"energy": "psi*w", "enstrophy": "w^2"}, "fields": []},
+    ).diagnostics
+    assert np.ptp(table["w_max"]) > 1
+    for name in ("energy", "enstrophy"):
+        assert table[name] == pytest.approx(table[name][0], rel=1e-8)
+
+
+# Of u = 2 + cos(3x + 4y), where the phase is p.
+MULTIPLIERS = {
+    "fourier(sqrt(k2), u)": lambda p: 5 * np.cos(p),
+    "fourier(1/(1 + k2), u)": lambda p: 2 + np.cos(p) / 26,
+    "fourier(-i*sign(kx), u)": np.sin,
+    "fourier(i*ky/k2, u)": lambda p: -4 / 25 * np.sin(p),
+    "inverse_laplacian(dxx(u))": lambda p: 9 / 25 * np.cos(p),
+    "fourier(kx > 0, u)": lambda p: np.exp(1j * p) / 2,
+    "fourier(ky, i*u)": lambda p: -4 * np.sin(p),
+    "fourier(2*t*k2, u)": lambda p: 25 * np.cos(p),
+    "u*fourier(k2 < 1, u)": lambda p: 4 + 2 * np.cos(p),
+}
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_multipliers_are_exact_in_rates_and_outputs(work, device, ranks):
+    rates = {f"r{number}": rate for number, rate in enumerate(MULTIPLIERS)}
+    run = solve(
+        work,
+        device,
+        ranks,
+        checks=False,
+        grid=box(16, 18),
+        equations={"u": 0} | rates,
+        initial={"u": "2 + cos(3*x + 4*y)"},
+        stage=[ONE_STEP],
+        output={"integrals": {"bound": "u*inverse_laplacian(u)"}, "fields": []},
+    )
+    state = run.state(1)
+    x, y = mesh(state)
+    for name, exact in zip(rates, MULTIPLIERS.values(), strict=True):
+        assert difference(state[name], exact(3 * x + 4 * y)) < 1e-12, rates[name]
+    assert [name for name in rates if np.iscomplexobj(state[name])] == ["r5"]
+    assert run.diagnostics["bound"][-1] == pytest.approx(-2 * np.pi**2 / 25, rel=1e-12)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_walls_mirror_a_periodic_box(work, device, ranks):
+    """A box twice as long along y and z holds the even and odd continuations of the fields."""
+    deck = {
+        "checks": False,
+        "equations": {
+            "c": "laplacian(c^3 - c - laplacian(c)/20)/10 + dy(w*c) + dx(c)",
+            "w": "laplacian(w)/10 - w*dy(w) + dy(c) + inverse_laplacian(w)*c",
+        },
+        "initial": {"c": "cos(y)*cos(2*z)/2 + sin(x)/4", "w": "sin(y)*cos(z + 0*x)*(1 + cos(x))"},
+        "stage": [spectral(0.05, 0.01)],
+    }
+    half = {"points": [16, 18, 16], "x": [0, 2 * np.pi], "y": [0, np.pi], "z": [0, np.pi]}
+    walls = {"y": {"w": {"value": 0}}, "z": "insulated"}
+    found = solve(work, device, ranks, grid=half, boundary=walls, **deck).state(1)
+    whole = solve(work, grid=box(16, 36, 32), **deck).state(1)
+    for name in deck["equations"]:
+        assert difference(found[name], whole[name][:16, :18]) < 1e-11
+
+
+def test_burgers_between_held_walls_is_spectrally_accurate(work, device):
+    state = solve(
+        work,
+        device,
+        grid=box(32, ends=(0, np.pi)),
+        boundary={"x": {"u": {"value": 0}}},
+        equations={"u": "laplacian(u) - u*dx(u)"},
+        initial={"u": "2*sin(x)/(3 + cos(x))"},
+        stage=[spectral(0.5, 0.005)],
+    ).state(1)
+    x = state["x"]
+    assert difference(state["u"], 2 * np.sin(x) / (3 * np.e**0.5 + np.cos(x))) < 1e-9
+
+
+def test_a_drift_between_walls_converges(work):
+    """The steady state of u_t = u_xx - 2 u_x + 1 has no symmetry at the walls."""
+
+    def error(points):
+        state = solve(
+            work,
+            grid=box(points, ends=(0, 1)),
+            boundary={"x": {"u": {"value": 0}}},
+            equations={"u": "laplacian(u) - 2*dx(u) + 1"},
+            stage=[spectral(2, 0.01)],
+        ).state(1)
+        x = state["x"]
+        return difference(state["u"], (x - np.expm1(2 * x) / np.expm1(2)) / 2)
+
+    assert order_of(error(16), error(32)) > 1.8
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_noise_gives_every_mode_its_variance_at_any_step(work, device, precision):
+    """The stiffest mode decays 40-fold faster than a step."""
+    state = solve(
+        work,
+        device,
+        precision=precision,
+        grid=box(128, 128, ends=(0, 128)),
+        equations={
+            "u": "laplacian(u) - u + sqrt(2)*white_noise()",
+            "v": "laplacian(v) + dx(white_noise()) + dy(white_noise())",
+        },
+        stage=[spectral(40, 2)],
+    ).state(1)
+    k2 = sum((2 * np.pi * m / 128) ** 2 for m in waves((128, 128)))
+    power = {name: abs(np.fft.fft2(state[name])) ** 2 / 128**2 for name in "uv"}
+    for band in (k2 < 2, k2 > 10):
+        assert (power["u"] * (1 + k2))[band].mean() == pytest.approx(1, abs=0.08)
+    assert power["v"][(k2 > 0.1) & (k2 < 9)].mean() == pytest.approx(0.5, abs=0.03)
+    assert abs(state["v"].mean()) < 1e-6
+
+
+def test_noise_is_read_after_ito_on_any_split(work):
+    deck = {
+        "grid": box(96, 96, ends=(0, 96)),
+        "equations": {"u": "u*white_noise()/2 - (u - mean(u))/1e9"},
+        "initial": {"u": 1},
+        "stage": [spectral(1, 0.02)],
+    }
+    one, three = (solve(work, ranks=ranks, **deck).state(1)["u"] for ranks in (1, 3))
+    assert one.mean() == pytest.approx(1, abs=0.02)
+    assert one.var() == pytest.approx(np.expm1(0.25), rel=0.1)
+    assert difference(three, one) < 1e-12
+
+
+def test_a_mean_in_a_rate_keeps_the_fourth_order(work, device):
+    """The mean obeys m' = -m^2, and the wave decays at the rate 1 + m."""
+
+    def error(dt):
+        state = solve(
+            work,
+            device,
+            grid=box(16, 16),
+            equations={"u": "laplacian(u) - u*mean(u)"},
+            initial={"u": "1 + cos(x)"},
+            stage=[spectral(1, dt)],
+        ).state(1)
+        return difference(state["u"], (1 + np.cos(mesh(state)[0]) / np.e) / 2)
+
+    assert order_of(error(0.1), error(0.05)) == pytest.approx(4, abs=0.3)
+
+
+def test_a_coordinate_goes_on_across_the_seam(work):
+    table = solve(
+        work,
+        grid=box(32, ends=(0, 1)),
+        parameters={"k": "2 + sin(2*pi*x)"},
+        equations={"u": "diffuse(k, u + x)"},
+        stage=[spectral(0.4, 1e-4)],
+        output={"integrals": {"flux": "k*dx(u + x)"}, "fields": []},
+    ).diagnostics
+    assert table["flux"][-1] == pytest.approx(3**0.5, rel=1e-8)
+
+
+def test_a_parameter_hides_a_wavenumber(work):
+    deck = {"parameters": {"k2": 3}, "grid": box(4), "equations": {"u": "k2"}}
+    assert solve(work, stage=[ONE_STEP], **deck).state(1)["u"] == pytest.approx(3)
+
+
+FRONT = {
+    "grid": box(256, ends=(-100, 100)),
+    "equations": {"u": "laplacian(u) + u - u^3"},
+    "initial": {"u": "exp(-x^2/8)"},
+    "stage": [spectral(600, 0.25)],
+}
+HELD = "boundary.x={u={value=0}}"
+# The changes to FRONT, the exit status, and a part of the message.
+OUTCOMES = {
+    "rounding that saturates between checks": ([], 3, 'Use method = "stencil"'),
+    "a front that stops in time": (["stage.1.duration=20"], 0, ""),
+    "a front that fills the box in time": (["grid.x=[-30,30]"], 0, ""),
+    "growth that diffusion defeats": (
+        ["equations.u=5*laplacian(u) + (0.4*exp(-(x - 60)^2/4) - 0.2)*u + exp(-x^2/8) - u^3"],
+        0,
+        "",
+    ),
+    "a start that dealiasing removes": (
+        ["equations.u=-u*dx(u)/1e6", "initial.u=cos(pi*x)"],
+        2,
+        "does not resolve the start",
+    ),
+    "a source that dealiasing removes": (
+        ["equations.u=laplacian(u) - u*dx(u) + 10*cos(pi*x)", "stage.1.duration=1"],
+        3,
+        "does not resolve the sources",
+    ),
+    "a wall with a value": (["boundary.x={u={value=1}}"], 2, "insulated or hold 0"),
+    "unlike walls": (["boundary={x_min={u={value=0}}, x_max='insulated'}"], 2, "both faces"),
+    "a drift against a closed wall": (
+        ["boundary.x=closed", "equations.u=laplacian(u) - dx(u)"],
+        2,
+        "insulated or hold 0",
+    ),
+    "diffusion between closed walls": (["boundary.x=closed", "stage.1.duration=1"], 0, ""),
+    "a drift through insulated walls": (
+        ["boundary.x=insulated", "equations.u=laplacian(u) - dx(u)", "initial.u=1 + x/100"],
+        3,
+        '"closed"',
+    ),
+    "a kink at a wall": (
+        ["boundary.x=insulated", "equations.u=laplacian(u*(2 + x/100))"],
+        2,
+        "no cosine or sine series",
+    ),
+    "an odd symbol between walls": (
+        [HELD, "output.maxima={h='fourier(i*sign(kx), u)'}"],
+        2,
+        "no cosine or sine series",
+    ),
+    "a symbol with a pole": (["equations.u=fourier(log(kx^2 - 1), u)"], 2, "symbol"),
+    "a symbol of position": (["equations.u=fourier(x*k2, u)"], 2, "may depend only on kx"),
+    "a wavenumber outside a symbol": (["equations.u=-k2*u"], 2, "in the symbol of fourier()"),
+}
+
+
+@pytest.mark.parametrize("case", OUTCOMES)
+def test_what_the_series_cannot_get_right_is_stopped(work, case):
+    changes, status, message = OUTCOMES[case]
+    write(work, output={"fields": []}, **FRONT)
+    result = work.call(work.deck, *settings(*changes), "--device", "cpu")
+    assert result.returncode == status, result.stderr
+    assert message in "".join(errors(result))
