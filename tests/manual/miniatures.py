@@ -35,6 +35,7 @@ OVERRIDES = {
         "stage.2.duration=60",
         "stage.2.dt=0.04",
     ],
+    "kpz_growth": ["grid={points=[4096], x=[0,2048]}", "stage.1.duration=20", "stage.1.dt=0.02"],
     "kuramoto_sivashinsky": ["grid.points=[384]", "stage.1.duration=60"],
     "laser_track": ["grid.points=[40,8,8]"],
     "nafems_t3": [],
@@ -52,6 +53,7 @@ OVERRIDES = {
         "stage.2.duration=1.5",
         "stage.2.dt=0.025",
     ],
+    "turbulence": ["grid.points=[96,96]", "parameters.nu=5e-3", "stage.1.duration=1"],
     "vortex_lattice": [
         "grid.points=[64,64]",
         "gpe.g=200",

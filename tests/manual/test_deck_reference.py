@@ -191,11 +191,10 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
 def test_the_manual_and_the_reader_have_the_same_functions():
     cells = " ".join(row["Functions"] for row in table_rows(section("formulas.md", "Functions")))
     documented = set(re.findall(r"\w+", re.sub(r"\(.*?\)", "", cells))) - {"name"}
-    source = "".join(
-        (ROOT / f"kernels/formula/{name}.cpp").read_text() for name in ("functions", "operators")
-    )
-    built_in = set(re.findall(r'"([a-z]\w*)"', source)) - {"and", "or", "not"}
-    built_in |= {f"d{axis}" for axis in "xyz"}  # whose names a loop makes
+    files = ("functions", "operators", "multipliers", "integrals_and_noise", "bessel")
+    source = "".join((ROOT / f"kernels/formula/{name}.cpp").read_text() for name in files)
+    built_in = set(re.findall(r'"([a-z]\w*)"', source)) - {"and", "or", "not", "k2"}
+    built_in |= {f"d{axis * n}" for axis in "xyz" for n in (1, 2)}  # whose names a loop makes
     assert built_in == documented
 
 

@@ -151,6 +151,26 @@ def test_the_mixture_separates_downhill_and_keeps_its_amount(small):
     assert [columns["c_min"][-1], columns["c_max"][-1]] == pytest.approx([-1, 1], abs=0.05)
 
 
+def test_turbulence_loses_its_energy_to_viscosity_alone(small):
+    columns = small("turbulence").diagnostics
+    lost = (
+        2
+        * 5e-3
+        * np.diff(columns["t"])
+        @ (columns["enstrophy"][1:] + columns["enstrophy"][:-1])
+        / 2
+    )
+    assert columns["energy"][0] == pytest.approx(np.pi**2 / 2)
+    assert columns["energy"][0] - columns["energy"][-1] == pytest.approx(lost, rel=1e-3)
+
+
+def test_the_interface_roughens_as_the_cube_root_of_time(small):
+    columns = small("kpz_growth").diagnostics
+    late = columns["t"] >= 2
+    slope = np.polyfit(np.log(columns["t"][late]), np.log(columns["width"][late]), 1)[0]
+    assert slope == pytest.approx(1 / 3, abs=0.04)
+
+
 def test_the_droplet_spreads_and_keeps_its_amount(small):
     columns = small("wetting_droplet").diagnostics
     assert columns["height"][-1] < 0.99 * columns["height"][0]

@@ -28,15 +28,15 @@ BAD_DECKS = {
     "diffuse alone": (["equations.u=diffuse(u)"], "equations.u: 'diffuse' takes 2 arguments"),
     "rate not finite": (["equations.u=dx(log(u))"], "equations.u is not finite at x = 3.3"),
     "spectral with walls": (
-        [SPECTRAL, "boundary.y=insulated"],
-        'stage.1.method: "spectral" needs a periodic box, but boundary.y is a wall',
+        [SPECTRAL, "boundary.y={u={gradient=1}}"],
+        "takes only walls that are insulated or hold 0",
     ),
     "spectral with an earlier stage's walls": (
         [
-            "stage=[{duration=0, dt=1, boundary={x='insulated'}},"
+            "stage=[{duration=0, dt=1, boundary={x={u={value=1}}}},"
             "{duration=1, dt=1, method='spectral'}]"
         ],
-        "stage.2.method",
+        'stage.2 is "spectral"',
     ),
     "order 3": (["stage.1.order=3"], "stage.1.order: must be 2, 4 or 6"),
     "a steady state": (["stage=[{kind='steady_state'}]"], 'stage.1.kind: expected "evolve"'),
