@@ -236,7 +236,7 @@ def test_every_reason_not_to_run_is_still_needed():
 
 
 def test_check_prints_the_split_that_the_manual_shows(work):
-    page = (ROOT / "docs/equations.md").read_text()
+    page = (ROOT / "docs/spectral.md").read_text()
     assert (
         re.search(r"c: linear part.*", page)[0] in work.call("check", DECKS["cahn_hilliard"]).stdout
     )
