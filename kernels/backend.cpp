@@ -5,20 +5,29 @@
 #include <stdexcept>
 
 #include "kernels/library_sweep.hpp"
+#include "kernels/shared_pages.hpp"
 
 namespace quench {
 
-SharedBuffer DeviceMemory::allocate_shared(Index bytes) {
-  SharedBuffer shared = allocate_shared_uncounted(bytes);
-  shared.memory = counted(std::move(shared.memory), bytes);
-  return shared;
+SharedBuffer DeviceMemory::allocate_shared(Index bytes, MemoryKind kind) {
+  if (kind == MemoryKind::kHost) {
+    auto [pages, handle] = make_shared_pages(bytes);
+    return {pinned(std::move(pages), bytes), handle};
+  }
+  auto [memory, handle] = allocate_shared_uncounted(bytes);
+  return {counted(std::move(memory), bytes), handle};
+}
+
+Buffer DeviceMemory::open_shared(const std::string& handle, MemoryKind kind) {
+  if (kind == MemoryKind::kDevice) return open_device_memory(handle);
+  return pinned(open_shared_pages(handle), bytes_of_shared_pages(handle));
 }
 
 SharedBuffer DeviceMemory::allocate_shared_uncounted(Index /*bytes*/) {
   throw std::runtime_error("this device cannot share its memory");
 }
 
-Buffer DeviceMemory::open_shared(const std::string& /*handle*/) {
+Buffer DeviceMemory::open_device_memory(const std::string& /*handle*/) {
   throw std::runtime_error("this device cannot open another process's memory");
 }
 

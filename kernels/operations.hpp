@@ -157,7 +157,7 @@ struct FftSpec {
 enum class Direction : std::uint8_t { kForward, kInverse };
 
 struct Launch {
-  Block block;
+  Block block;  // A sweep's must begin at 0 along its axis.
   std::span<const View> arrays;
   std::span<const double> scalars;
   // For a stencil: the local points at which the arrays exist, halos included. Along x they come in

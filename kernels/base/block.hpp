@@ -102,6 +102,12 @@ struct View {
     return data + element_bytes * (p[0] * stride[0] + p[1] * stride[1] + p[2] * stride[2]);
   }
 
+  // Whether a box of `count` points is one run of memory.
+  [[nodiscard]] bool is_dense(const Index3& count) const {
+    return (count[0] == 1 || stride[0] == 1) && (count[1] == 1 || stride[1] == count[0]) &&
+           (count[2] == 1 || stride[2] == count[0] * count[1]);
+  }
+
   // A view of this array that starts `points` further along `axis`.
   [[nodiscard]] View shifted(int axis, Index points) const {
     return {data + element_bytes * points * stride[axis], stride, element_bytes};

@@ -75,8 +75,9 @@ class CpuBackend final : public Backend {
   [[nodiscard]] Index available_bytes() const override { return available_host_bytes(); }
   Buffer allocate_host(Index bytes) override { return map_pages(bytes); }
 
-  void copy(std::byte* to, const std::byte* from, Index bytes) override {
-    copy_rows({to, {}, 1}, {const_cast<std::byte*>(from), {}, 1}, {bytes, 1, 1});
+  void copy_box(const View& to, const View& from, const Index3& count,
+                StreamId /*stream*/) override {
+    copy_rows(to, from, count);
   }
 
   void synchronize() override {}

@@ -30,16 +30,26 @@ DeviceLimits limits_of(int ordinal) {
           attribute(cudaDevAttrL2CacheSize, ordinal)};
 }
 
+cudaEvent_t create_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | flags), "to create an event");
+  return event;
+}
+
+cudaPitchedPtr pitched(const View& view) {
+  const auto pitch = static_cast<std::size_t>(view.stride[1] * view.element_bytes);
+  return {view.data, pitch, pitch, static_cast<std::size_t>(view.stride[2] / view.stride[1])};
+}
+
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(Stream& stream) : stream_(stream) {
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "to create an event");
-    event_.reset(event);
-  }
+  CudaEvent(Stream& stream, cudaEvent_t owned) : stream_(stream), event_(owned) {}
 
-  void record() override {
-    check(cudaEventRecord(event_.get(), stream_.flush()), "to record an event");
+  void record(StreamId id) override {
+    check(cudaEventRecord(event_.get(), stream_.handle_of(id)), "to record an event");
+  }
+  void hold_back(StreamId id) override {
+    check(cudaStreamWaitEvent(stream_.handle_of(id), event_.get()), "to wait for an event");
   }
   [[nodiscard]] bool query() const override {
     stream_.flush();
@@ -82,20 +92,42 @@ class CudaBackend final : public GeneratedBackend {
     return owning(data, cudaFreeHost);
   }
 
-  Buffer open_shared(const std::string& handle) override {
-    cudaIpcMemHandle_t opaque{};
+  void copy_box(const View& to, const View& from, const Index3& count, StreamId id) override {
+    const auto size = [](Index number) { return static_cast<std::size_t>(number); };
+    const Index row_bytes = count[0] * to.element_bytes;
+    if (to.is_dense(count) && from.is_dense(count)) {
+      check(cudaMemcpyAsync(to.data, from.data, row_bytes * count[1] * count[2], cudaMemcpyDefault,
+                            stream_->handle_of(id)),
+            "to copy");
+      return;
+    }
+    cudaMemcpy3DParms box{};
+    box.srcPtr = pitched(from);
+    box.dstPtr = pitched(to);
+    box.extent = {size(row_bytes), size(count[1]), size(count[2])};
+    box.kind = cudaMemcpyDefault;
+    check(cudaMemcpy3DAsync(&box, stream_->handle_of(id)), "to copy a box");
+  }
+
+  std::unique_ptr<Event> make_event() override {
+    return std::make_unique<CudaEvent>(*stream_, create_event(cudaEventDefault));
+  }
+
+  SharedEvent make_shared_event() override {
+    cudaEvent_t event = create_event(cudaEventInterprocess);
+    auto owner = std::make_unique<CudaEvent>(*stream_, event);
+    cudaIpcEventHandle_t opaque{};
+    check(cudaIpcGetEventHandle(&opaque, event), "to share an event");
+    return {std::move(owner), {opaque.reserved, sizeof opaque.reserved}};
+  }
+
+  std::unique_ptr<Event> open_event(const std::string& handle) override {
+    cudaIpcEventHandle_t opaque{};
     handle.copy(opaque.reserved, sizeof opaque.reserved);
-    void* data = nullptr;
-    check(cudaIpcOpenMemHandle(&data, opaque, cudaIpcMemLazyEnablePeerAccess),
-          "to open another rank's memory");
-    return owning(data, cudaIpcCloseMemHandle);
+    cudaEvent_t event = nullptr;
+    check(cudaIpcOpenEventHandle(&event, opaque), "to open another rank's event");
+    return std::make_unique<CudaEvent>(*stream_, event);
   }
-
-  void copy(std::byte* to, const std::byte* from, Index bytes) override {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_->flush()), "to copy");
-  }
-
-  std::unique_ptr<Event> make_event() override { return std::make_unique<CudaEvent>(*stream_); }
 
   void wait() override { check(cudaStreamSynchronize(stream_->flush()), "while running kernels"); }
 
@@ -128,6 +160,27 @@ class CudaBackend final : public GeneratedBackend {
     cudaIpcMemHandle_t opaque{};
     check(cudaIpcGetMemHandle(&opaque, memory.get()), "to share memory");
     return {std::move(memory), {opaque.reserved, sizeof opaque.reserved}};
+  }
+
+  Buffer open_device_memory(const std::string& handle) override {
+    cudaIpcMemHandle_t opaque{};
+    handle.copy(opaque.reserved, sizeof opaque.reserved);
+    void* data = nullptr;
+    check(cudaIpcOpenMemHandle(&data, opaque, cudaIpcMemLazyEnablePeerAccess),
+          "to open another rank's memory");
+    return owning(data, cudaIpcCloseMemHandle);
+  }
+
+  // Unlike freeing, unpinning need not wait for the device by itself.
+  Buffer pinned(Buffer pages, Index bytes) override {
+    check(cudaHostRegister(pages.get(), std::max(bytes, Index{1}), cudaHostRegisterDefault),
+          "to pin shared memory");
+    auto release = [unmap = pages.get_deleter()](std::byte* memory) {
+      cudaDeviceSynchronize();
+      cudaHostUnregister(memory);
+      unmap(memory);
+    };
+    return {pages.release(), std::move(release)};
   }
 
   std::unique_ptr<Module> compile(const ModuleSource& source) override {

@@ -36,6 +36,9 @@ class MpiSession {
   long tasks_of_srun_;  // 0 unless srun started this very process
 };
 
+// Tags for the messages that may be on their way beside others. A stencil's halos have lower ones.
+enum MessageTag : std::uint8_t { kHandshakeTag = 32, kFilledTag, kEmptiedTag };
+
 struct Message {
   std::span<std::byte> bytes;
   int peer;

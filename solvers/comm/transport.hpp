@@ -1,13 +1,11 @@
-// How data gets from one rank's device to another's. Between the GPUs of a node it goes directly:
-// kernels write into the other rank's memory, which CUDA IPC has opened. Elsewhere it is staged:
-// kernels fill and empty buffers that MPI carries, on the device if MPI can read that and in pinned
-// host memory if not.
+// How data gets from one rank's device to another's. There are three routes.
+//
+// - Direct. Kernels and copies write into the other GPU's memory, which CUDA IPC has opened.
+// - Shared host memory. Two GPUs of a node copy to and from pinned memory that both ranks map.
+// - MPI. It carries device memory if it can read that, and pinned host memory if not.
 #pragma once
 
-#include <map>
-
-#include "kernels/backend.hpp"
-#include "solvers/comm/communicator.hpp"
+#include "solvers/comm/peers.hpp"
 
 namespace quench {
 
@@ -19,32 +17,6 @@ struct TransportOptions {
   int ranks_per_node = 0;              // if not 0, a node counts as several
 };
 
-// Device memory of the same size on every rank, which a rank's direct peers can write.
-class PeerBuffer {
- public:
-  // A buffer that no peer can write.
-  explicit PeerBuffer(Buffer memory) : memory_(std::move(memory)) {}
-  // Collective over `node`. Opens the memory of `peers`, which maps their ranks to their places in
-  // the node. Fails on all of the node or on none.
-  PeerBuffer(Backend& backend, const Communicator& node, const std::map<int, int>& peers,
-             Index bytes);
-  PeerBuffer(const PeerBuffer&) = delete;
-  PeerBuffer& operator=(const PeerBuffer&) = delete;
-  // The destructor is collective, unless a failure is ending the job.
-  ~PeerBuffer();
-
-  [[nodiscard]] std::byte* data() const { return memory_.get(); }
-  [[nodiscard]] std::byte* of(int peer) const { return peers_.at(peer).get(); }
-
- private:
-  void close_peers();
-
-  Backend* backend_ = nullptr;
-  std::optional<Communicator> node_;
-  Buffer memory_;
-  std::map<int, Buffer> peers_;
-};
-
 class Transport {
  public:
   // Collective. Throws an InputError if the choice is not available.
@@ -54,18 +26,20 @@ class Transport {
   [[nodiscard]] const Communicator& ranks() const { return ranks_; }
   [[nodiscard]] Index chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string description() const;
+  // Why some pair of the job's ranks failed the trial of a route; empty if none did.
+  [[nodiscard]] const std::string& why_not_direct() const { return why_not_direct_; }
+  [[nodiscard]] const std::string& why_not_shared() const { return why_not_shared_; }
+  // The name of the route to another rank.
+  [[nodiscard]] const char* route_to(int rank) const;
 
-  [[nodiscard]] bool spans_nodes() const { return spans_nodes_; }
-  [[nodiscard]] bool is_direct(int peer) const { return direct_peers_.contains(peer); }
-  // Whether any two ranks of this node are direct peers. All its ranks then make each
-  // PeerBuffer together.
-  [[nodiscard]] bool has_direct_peers() const { return node_.size() > 1; }
-  [[nodiscard]] bool has_mpi_peers() const { return std::ssize(direct_peers_) + 1 < ranks_.size(); }
-
-  // Collective.
-  [[nodiscard]] std::unique_ptr<PeerBuffer> make_peer_buffer(Index bytes) const;
-  // Collective. Waits until the devices of all direct peers, and this one, have done their work.
-  void sync_node() const;
+  [[nodiscard]] bool spans_nodes() const { return !direct_.is_whole_job; }
+  [[nodiscard]] const Peers& direct_peers() const { return direct_; }
+  [[nodiscard]] const Peers& host_peers() const { return through_host_; }
+  [[nodiscard]] bool is_direct(int rank) const { return direct_.contains(rank); }
+  [[nodiscard]] bool has_indirect_peers() const {
+    return std::ssize(direct_.places) + 1 < ranks_.size();
+  }
+  [[nodiscard]] bool mpi_reads_device() const { return mpi_reads_device_; }
 
   // Memory that both operations and MPI can use.
   [[nodiscard]] Buffer allocate_mpi_staging(Index bytes) const;
@@ -75,19 +49,32 @@ class Transport {
     return ranks_.post(outgoing, incoming, chunk_bytes_);
   }
 
+  // The bytes of fields that this rank has sent to others. A copy of a transport shares the count.
+  [[nodiscard]] Index bytes_sent() const { return *bytes_sent_; }
+  void count_sent(Index bytes) const { *bytes_sent_ += bytes; }
+
  private:
-  void connect(const Communicator& node, TransportChoice choice);
+  // Adds the ranks of `node` that pass a trial to `peers`. Gives the job's first failure, if any.
+  std::string connect(Peers& peers, const Communicator& node) const;
+  void choose_staging(const Communicator& node, TransportChoice choice);
+  [[nodiscard]] bool on_any_rank(bool holds) const {
+    return ranks_.allreduce(holds ? 1 : 0, ReduceOp::kMax) > 0;
+  }
 
   Backend& backend_;
   Communicator ranks_;
   Index chunk_bytes_;
-  Communicator node_ = Communicator::self();  // the node's ranks, if any two are direct peers
-  std::map<int, int> direct_peers_;           // each peer's place in the node, by its rank
-  bool spans_nodes_ = false;
-  bool any_direct_ = false;       // whether any two ranks of the job are direct peers
-  bool any_through_mpi_ = false;  // whether any two are not
+  Peers direct_{&backend_, MemoryKind::kDevice};
+  Peers through_host_{&backend_, MemoryKind::kHost};
+  bool mpi_reads_device_ = !backend_.is_gpu();
+  // Whether any two ranks of the job are direct peers, any two share host memory, and any two are
+  // neither.
+  bool any_direct_ = false;
+  bool any_through_host_ = false;
+  bool any_through_mpi_ = false;
   std::string why_not_direct_;
-  bool staging_is_on_device_ = false;
+  std::string why_not_shared_;
+  std::shared_ptr<Index> bytes_sent_ = std::make_shared<Index>(0);
 };
 
 }  // namespace quench

@@ -6,12 +6,23 @@ namespace quench {
 
 GridKernel::GridKernel(Domain& domain, const SweepKernelSpec& spec)
     : Kernel(domain, spec),
-      required_layout_(spec.sweep.kept_modes > 0 ? Layout::kPrimary
-                                                 : domain.split().layout_for(spec.sweep.axis)),
-      has_destination_(std::ranges::count(spec.targets, kDestination.name, &ArrayArg::name) > 0) {
-  if (spec.sweep.axis < 2 && !reduces() && !domain.split().transposes() &&
-      domain.backend().fuses(spec.sweep))
+      required_layout_(spec.sweep.kept_modes > 0 || spec.on_padded_slabs
+                           ? Layout::kPrimary
+                           : domain.split().layout_for(spec.sweep.axis)),
+      has_destination_(std::ranges::count(spec.targets, kDestination.name, &ArrayArg::name) > 0),
+      reads_halos_(spec.on_padded_slabs && spec.sweep.axis == domain.split().padding()->axis) {
+  const bool stays_on_rank = spec.on_padded_slabs ? !reads_halos_ : !domain.split().transposes();
+  if (spec.sweep.axis < 2 && !reduces() && stays_on_rank && domain.backend().fuses(spec.sweep))
     fusable_sweep_ = spec;
+}
+
+FieldSet GridKernel::fields_read(const Bindings& bindings) const {
+  FieldSet fields;
+  for (const auto& [name, value] : bindings.entries()) {
+    Field* const* const field = std::get_if<Field*>(&value);
+    if (field != nullptr && reads(name)) fields.push_back(*field);
+  }
+  return fields;
 }
 
 void GridKernel::run_counted(const Block& part, const Bindings& bindings, Layout layout) {
@@ -21,14 +32,16 @@ void GridKernel::run_counted(const Block& part, const Bindings& bindings, Layout
 
 GridKernel& GridKernel::run(const Bindings& bindings) {
   std::optional<Layout> layout = required_layout_;
-  for (const auto& [name, value] : bindings.entries()) {
-    if (!domain().split().transposes()) break;
-    Field* const* const field = std::get_if<Field*>(&value);
-    if (field == nullptr || !reads(name)) continue;
-    if (!layout) layout = (*field)->layout();
-    domain().ensure_layout(**field, *layout);
+  const FieldSet fields = domain().split().transposes() ? fields_read(bindings) : FieldSet();
+  for (Field* field : fields) {
+    if (!layout) layout = field->layout();
+    domain().ensure_layout(*field, *layout);
   }
   Block block = domain().block(layout.value_or(Layout::kPrimary));
+  if (reads_halos_) {
+    domain().slab_halos().fill(fields);
+    block = domain().padded_block();
+  }
   std::ranges::transform(block.count, most_points_, block.count.begin(), std::ranges::min);
   run_counted(block, bindings, layout.value_or(Layout::kPrimary));
   return *this;

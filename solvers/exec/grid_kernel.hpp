@@ -1,5 +1,5 @@
-// A map or a sweep over the whole grid. It transposes its fields when it must, so solvers are
-// written as if there were one rank.
+// A map or a sweep over the whole grid. It transposes its fields or fills their halos when it must,
+// so solvers are written as if there were one rank.
 #pragma once
 
 #include <optional>
@@ -25,6 +25,9 @@ class GridKernel : public Kernel {
   // kDestination writes straight into the other layout, so the transpose needs no copy.
   void run_before(const GridKernel& next, const ArgName& field, const Bindings& bindings);
 
+  // Not collective. Runs on a part of this rank's block, and counts that work.
+  void run_counted(const Block& part, const Bindings& bindings, Layout layout = Layout::kPrimary);
+
   // Makes run() leave out the indices from `count` on. The axis must be whole on each rank.
   void narrow(int axis, Index count) {
     most_points_[axis] = count;
@@ -36,17 +39,19 @@ class GridKernel : public Kernel {
     return fusable_sweep_;
   }
   [[nodiscard]] bool reads(const ArgName& name) const { return signature().reads(name); }
+  [[nodiscard]] bool reads_halos() const { return reads_halos_; }
+  // In the order of their bindings.
+  [[nodiscard]] FieldSet fields_read(const Bindings& bindings) const;
   [[nodiscard]] Field& field(const Bindings& bindings, const ArgName& name) const {
     return signature().field(bindings, name);
   }
 
  private:
-  void run_counted(const Block& part, const Bindings& bindings, Layout layout);
-
   std::optional<Layout> required_layout_;
   Index3 most_points_{kMaxPointsOnAxis, kMaxPointsOnAxis, kMaxPointsOnAxis};
   std::optional<SweepKernelSpec> fusable_sweep_;
   bool has_destination_ = false;
+  bool reads_halos_ = false;
 };
 
 // Collective. Sets the fields to 0.

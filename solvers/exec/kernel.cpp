@@ -4,12 +4,23 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace quench {
 
 void Results::add(const Results& more) {
   names.insert(names.end(), more.names.begin(), more.names.end());
   values.insert(values.end(), more.values.begin(), more.values.end());
+  ops.insert(ops.end(), more.ops.begin(), more.ops.end());
+}
+
+void reduce_together(const Communicator& ranks, std::span<Results> shares) {
+  Results all;
+  for (const Results& share : shares) all.add(share);
+  all = all.over(ranks);
+  for (auto next = all.values.begin(); Results & share : shares) {
+    for (double& value : share.values) value = *next++;
+  }
 }
 
 double Results::operator[](const ResultName& name) const {
@@ -59,8 +70,12 @@ void Kernel::note_reductions(const Reductions& reductions) {
 Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layout,
                        const Block& readable, AxisSet wraps) {
   signature_.resolve(bindings, part, layout, values_);
+  is_reduced_ = false;
+  Block block = part;
+  if (const SweepSpec* const sweep = std::get_if<SweepSpec>(&lowered_))
+    block.first[sweep->axis] = 0;
   for (const std::unique_ptr<Operation>& operation : operations_)
-    operation->run({part, values_.arrays, values_.scalars, readable, wraps});
+    operation->run({block, values_.arrays, values_.scalars, readable, wraps});
   return *this;
 }
 
@@ -86,13 +101,14 @@ View Kernel::result_on_device(const ResultName& name) {
   if (domain_->ranks().size() == 1)
     return operations_[number / kMaxReductions]->result_on_device(number % kMaxReductions);
   constexpr Index kBytes = sizeof(double);
-  if (!reduced_over_ranks_)
-    reduced_over_ranks_ = domain_->backend().allocate(std::ssize(names_) * kBytes);
-  const double value = results()[name];
-  std::byte* const place = reduced_over_ranks_.get() + number * kBytes;
-  domain_->backend().copy(place, reinterpret_cast<const std::byte*>(&value), kBytes);
-  domain_->backend().synchronize();  // before `value` goes
-  return {place, {}, kBytes};
+  const Index bytes = std::ssize(names_) * kBytes;
+  if (!reduced_on_device_) reduced_on_device_ = domain_->backend().allocate(bytes);
+  if (!std::exchange(is_reduced_, true)) {
+    reduced_ = results().values;  // which waits for the last copy too
+    domain_->backend().copy(reduced_on_device_.get(), std::as_bytes(std::span(reduced_)).data(),
+                            bytes);
+  }
+  return {reduced_on_device_.get() + number * kBytes, {}, kBytes};
 }
 
 }  // namespace quench

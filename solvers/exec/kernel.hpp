@@ -15,11 +15,19 @@ namespace quench {
 struct Results {
   std::vector<ResultName> names;
   std::vector<double> values;
+  std::vector<ReduceOp> ops{};
 
   void add(const Results& more);
+  // Collective. Reduces this rank's shares over all ranks, in one message.
+  [[nodiscard]] Results over(const Communicator& ranks) const {
+    return {names, values.empty() ? values : ranks.allreduce(values, ops), ops};
+  }
   // Sums that share a name, such as one from each sweep of a pipeline, are added up.
   double operator[](const ResultName& name) const;
 };
+
+// Collective. Results::over() for each of them, still in one message.
+void reduce_together(const Communicator& ranks, std::span<Results> shares);
 
 class Kernel {
  public:
@@ -35,14 +43,14 @@ class Kernel {
 
   [[nodiscard]] bool reduces() const { return !ops_.empty(); }
   // The reductions of the last run, over this rank's points. Waits for the device.
-  [[nodiscard]] Results local_results() const { return {names_, local_values()}; }
+  [[nodiscard]] Results local_results() const { return {names_, local_values(), ops_}; }
   // Collective. The reductions of the last run, over all ranks. Waits for the device.
   [[nodiscard]] Results results() const {
-    return reduces() ? Results{names_, domain_->ranks().allreduce(local_values(), ops_)}
-                     : Results();
+    return reduces() ? local_results().over(domain_->ranks()) : Results();
   }
   // Collective. One reduction over all ranks, for binding to an ArrayArg::device_scalar of a later
-  // kernel. On one rank the host neither sees it nor waits.
+  // kernel. On one rank the host neither sees it nor waits. On several, the first call after a run
+  // reduces them all.
   [[nodiscard]] View result_on_device(const ResultName& name);
 
  protected:
@@ -67,7 +75,10 @@ class Kernel {
   std::variant<StencilSpec, SweepSpec> lowered_;
   // There are several operations if one cannot hold all the reductions.
   std::vector<std::unique_ptr<Operation>> operations_;
-  Buffer reduced_over_ranks_;
+  // The last run's reductions over all ranks, once result_on_device() has asked for them.
+  std::vector<double> reduced_;
+  Buffer reduced_on_device_;
+  bool is_reduced_ = false;
 };
 
 }  // namespace quench

@@ -75,6 +75,7 @@ struct SweepKernelSpec {
   std::vector<ArrayArg> targets{};    // the slots of the sweep's stores count these
   std::vector<ResultName> results{};  // one for each reduction, in order
   const CoefficientCache* cache = nullptr;
+  bool on_padded_slabs = false;  // whether it takes halos in place of a transpose
 };
 
 }  // namespace quench

@@ -12,33 +12,46 @@ PipelineCycle::PipelineCycle(Domain& domain, std::vector<SpectralPipeline> pipel
   for (SpectralPipeline& pipeline : pipelines_) {
     for (std::size_t i = 0; i < pipeline.sweeps(); ++i) kernels.push_back(&pipeline.sweep(i));
   }
-  const auto stands_alone = [](const GridKernel* kernel) { return !kernel->fusable_sweep(); };
+  const auto stands_alone = [&](const GridKernel* kernel) {
+    return domain.split().padding() ? kernel->reads_halos() || kernel->reduces()
+                                    : !kernel->fusable_sweep();
+  };
   const auto start = std::ranges::find_if(kernels, stands_alone);
-  if (start == kernels.end() || domain.grid().points[2] == 1) return;
-  std::ranges::rotate(kernels, start);
+  if (start == kernels.end()) return;
+  std::ranges::rotate(kernels, start + 1);
 
   std::vector<GridKernel*> sweeps;
   for (GridKernel* kernel : kernels) {
     if (stands_alone(kernel) || sweeps.size() == PlaneFusedSweeps::kMostSweeps)
-      add_group(std::exchange(sweeps, {}));
+      add_group(std::exchange(sweeps, {}), kernel->reads_halos());
     if (!stands_alone(kernel)) sweeps.push_back(kernel);
   }
-  add_group(std::move(sweeps));
 }
 
-void PipelineCycle::add_group(std::vector<GridKernel*> sweeps) {
-  if (sweeps.size() < 2) return;
-  Signature signature(domain_);
+void PipelineCycle::add_group(std::vector<GridKernel*> sweeps, bool precedes_halos) {
+  if (sweeps.empty()) return;
+  Group group{std::move(sweeps), precedes_halos, Signature(domain_)};
+  for (const Block& part :
+       precedes_halos ? domain_.slab_halos().edges() : std::vector{domain_.block()})
+    group.fused[part.count] = nullptr;
+  if (precedes_halos && domain_.slab_halos().interior().points() > 0)
+    group.fused[domain_.slab_halos().interior().count] = nullptr;
+  fuse(group);
+  if (precedes_halos || group.fused.begin()->second)
+    groups_.emplace(group.sweeps.front(), std::move(group));
+}
+
+void PipelineCycle::fuse(Group& group) {
+  if (group.sweeps.size() < 2 || domain_.grid().points[2] == 1) return;
   std::vector<SweepSpec> specs;
-  specs.reserve(sweeps.size());
-  for (const GridKernel* sweep : sweeps)
-    specs.push_back(signature.lower(sweep->fusable_sweep().value()));
-  for (SweepSpec& spec : specs) spec.arrays = signature.types();
-  std::unique_ptr<PlaneFusedSweeps> fused =
-      domain_.backend().prepare_plane_fusion(specs, domain_.block().count);
-  if (!fused) return;
-  groups_.emplace(sweeps.front(), FusedGroup{sweeps, signature, std::move(fused),
-                                             workload_of(specs, domain_.grid().long_axes())});
+  for (const GridKernel* sweep : group.sweeps) {
+    if (!sweep->fusable_sweep()) return;
+    specs.push_back(group.signature.lower(*sweep->fusable_sweep()));
+  }
+  for (SweepSpec& spec : specs) spec.arrays = group.signature.types();
+  for (auto& [count, fused] : group.fused)
+    fused = domain_.backend().prepare_plane_fusion(specs, count);
+  group.workload = workload_of(specs, domain_.grid().long_axes());
 }
 
 const SpectralPipeline& PipelineCycle::run(Index position, const Bindings& bindings) {
@@ -52,19 +65,48 @@ const SpectralPipeline& PipelineCycle::run(Index position, const Bindings& bindi
 bool PipelineCycle::defer(GridKernel& sweep, const Bindings& bindings) {
   const auto found = groups_.find(deferred_.empty() ? &sweep : deferred_.front().sweep);
   if (found == groups_.end()) return false;
-  const FusedGroup& group = found->second;
+  const Group& group = found->second;
   if (group.sweeps[deferred_.size()] != &sweep) throw std::logic_error("a cycle runs out of order");
   deferred_.push_back({&sweep, bindings});
   if (deferred_.size() < group.sweeps.size()) return true;
-  std::vector<Launch> launches;
-  for (auto& [kernel, bound, values] : deferred_) {
-    group.signature.resolve(bound, domain_.block(), Layout::kPrimary, values);
-    launches.push_back({domain_.block(), values.arrays, values.scalars});
-  }
-  group.fused->run(launches);
-  if (auto& done = domain_.work_done()) done->add(group.workload, domain_.block().points());
+  run_deferred(group);
   deferred_.clear();
   return true;
+}
+
+void PipelineCycle::run_deferred(const Group& group) {
+  FieldSet fields;
+  for (const Deferred& deferred : deferred_) {
+    if (!domain_.split().padding()) break;
+    for (Field* field : deferred.sweep->fields_read(deferred.bindings)) {
+      domain_.ensure_layout(*field, Layout::kPrimary);
+      if (std::ranges::count(fields, field) == 0) fields.push_back(field);
+    }
+  }
+  if (!group.precedes_halos) {
+    run_deferred_on(domain_.block(), group);
+    return;
+  }
+  SlabHalos& halos = domain_.slab_halos();
+  for (const Block& edge : halos.edges()) run_deferred_on(edge, group);
+  halos.start(std::move(fields));
+  if (halos.interior().points() > 0) run_deferred_on(halos.interior(), group);
+  halos.finish();
+}
+
+void PipelineCycle::run_deferred_on(const Block& part, const Group& group) {
+  PlaneFusedSweeps* const fused = group.fused.at(part.count).get();
+  if (fused == nullptr) {
+    for (const Deferred& deferred : deferred_) deferred.sweep->run_counted(part, deferred.bindings);
+    return;
+  }
+  std::vector<Launch> launches;
+  for (auto& [kernel, bound, values] : deferred_) {
+    group.signature.resolve(bound, part, Layout::kPrimary, values);
+    launches.push_back({part, values.arrays, values.scalars});
+  }
+  fused->run(launches);
+  if (auto& done = domain_.work_done()) done->add(group.workload, part.points());
 }
 
 void PipelineCycle::flush() {

@@ -1,6 +1,9 @@
-// Pipelines that run one after another, over and over, on the same fields. Sweeps along x and y
-// that follow each other, also from one pipeline to the next, are fused by planes where the back
-// end gains by that.
+// Pipelines that run one after another, over and over, on the same fields. Sweeps that follow each
+// other, also from one pipeline to the next, run as a group where that gains something:
+//
+// - Sweeps along x and y are fused by planes, if the back end finds that faster.
+// - On padded slabs, the sweeps before one that needs halos do the slab's edges first. Those then
+//   travel while the interior is swept.
 #pragma once
 
 #include <map>
@@ -25,11 +28,13 @@ class PipelineCycle {
   }
 
  private:
-  struct FusedGroup {
+  struct Group {
     std::vector<GridKernel*> sweeps;
-    Signature signature;  // shared by the sweeps
-    std::unique_ptr<PlaneFusedSweeps> fused;
-    Workload workload;
+    bool precedes_halos;
+    Signature signature;  // shared by the fused sweeps
+    // By the size of the part that they run on. Null where the sweeps run apart.
+    std::map<Index3, std::unique_ptr<PlaneFusedSweeps>> fused{};
+    Workload workload{};
   };
   struct Deferred {
     GridKernel* sweep;
@@ -37,13 +42,16 @@ class PipelineCycle {
     Signature::Values values{};
   };
 
-  void add_group(std::vector<GridKernel*> sweeps);
+  void add_group(std::vector<GridKernel*> sweeps, bool precedes_halos);
+  void fuse(Group& group);
   // Says whether the sweep has joined a group, which runs once it is complete.
   bool defer(GridKernel& sweep, const Bindings& bindings);
+  void run_deferred(const Group& group);
+  void run_deferred_on(const Block& part, const Group& group);
 
   Domain& domain_;
   std::vector<SpectralPipeline> pipelines_;
-  std::map<const GridKernel*, FusedGroup> groups_;  // by their first sweeps
+  std::map<const GridKernel*, Group> groups_;  // by their first sweeps
   std::vector<Deferred> deferred_;
 };
 

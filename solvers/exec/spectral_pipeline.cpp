@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "solvers/exec/padded_lines.hpp"
+
 namespace quench {
 
 namespace {
@@ -150,8 +152,10 @@ void SpectralPipeline::add_segment(SweepKernelSpec spec) {
   Domain& domain = domain_along(spec.sweep.axis);
   const Decomposition& split = domain.split();
   std::optional<ArgName> only_field;
-  if (split.transposes() && spec.results.empty() && spec.sweep.kept_modes == 0 &&
-      std::ranges::count(spec.sweep.steps, Step::Kind::kStore, &Step::kind) == 1) {
+  if (spec.on_padded_slabs) {
+    if (spec.sweep.axis == split.padding()->axis) spec = on_padded_lines(domain, std::move(spec));
+  } else if (split.transposes() && spec.results.empty() && spec.sweep.kept_modes == 0 &&
+             std::ranges::count(spec.sweep.steps, Step::Kind::kStore, &Step::kind) == 1) {
     const std::vector<Signature::Array> fields = fields_of(*domain_, spec);
     if (fields.size() == 1 && fields[0].is_read) only_field = fields[0].arg.name;
     if (only_field && spec.sweep.axis == 1 && split.whole_axis() == 1)
@@ -193,12 +197,14 @@ void SpectralPipeline::run_sweep(std::size_t i, const Bindings& bindings,
   kernel.run_before(reader != nullptr ? *reader : kernel, *only_field, bindings);
 }
 
-Results SpectralPipeline::results() const {
+Results SpectralPipeline::local_results() const {
   Results all;
   for (const Segment& segment : segments_) {
-    if (segment.kernel.reduces()) all.add(segment.kernel.results());
+    if (segment.kernel.reduces()) all.add(segment.kernel.local_results());
   }
   return all;
 }
+
+Results SpectralPipeline::results() const { return local_results().over(domain_->ranks()); }
 
 }  // namespace quench

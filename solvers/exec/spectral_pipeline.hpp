@@ -29,6 +29,13 @@ class SpectralPipeline {
     return *this;
   }
 
+  // On padded slabs, sweeps along the cut axis then take halos in place of a transpose. See
+  // padded_lines.hpp for what their formulas must allow for.
+  SpectralPipeline& use_halos() {
+    open_.on_padded_slabs = domain_->split().padding().has_value();
+    return *this;
+  }
+
   // From here on, carries these values. What was carried is dropped unless it has been stored.
   SpectralPipeline& carry(Values values, Storage storage);
   SpectralPipeline& load(const Storage& storage) { return carry(values_of(storage), storage); }
@@ -60,8 +67,9 @@ class SpectralPipeline {
   [[nodiscard]] GridKernel& sweep(std::size_t i) { return segments_[i].kernel; }
   void run_sweep(std::size_t i, const Bindings& bindings, const SpectralPipeline* next);
 
-  // Collective. The reductions of the last run.
+  // Collective. The reductions of the last run, in one message, and this rank's share of them.
   [[nodiscard]] Results results() const;
+  [[nodiscard]] Results local_results() const;
 
   static Values values_of(const Storage& storage);
 

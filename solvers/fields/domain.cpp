@@ -9,6 +9,7 @@ void Domain::reserve_fields(FieldCount count) {
     // A transposer that is made now is compiled beside the other kernels, and not during a step.
     if (count[complex] > 0 && split().transposes()) exchanger_.transposer(complex);
   }
+  if (split().padding()) slab_halos();
   pool_.reserve(count);
 }
 
@@ -31,13 +32,13 @@ void Domain::ensure_layout(Field& field, Layout layout) {
 
 void Domain::transpose(Field& field, const Transposer::Source& source) {
   const bool complex = field.is_complex();
-  if (!pool_.next_is_idle(complex)) transport().sync_node();
+  const bool is_idle = pool_.next_is_idle(complex);
   const PeerBuffer& target = pool_.next(complex);
   Field transposed = make_field(complex);
-  exchanger_.transposer(complex).run(source, field.layout(), target);
+  exchanger_.transposer(complex).run(source, field.layout(), target, is_idle);
   transposed.view_for_writing(other(field.layout()));
   field = std::move(transposed);
-  pool_.note_next_is_idle(complex);  // the old memory, since a transpose ends by syncing the node
+  pool_.note_next_is_idle(complex);  // the old memory: see Transposer::run
 }
 
 }  // namespace quench

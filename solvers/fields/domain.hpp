@@ -8,6 +8,7 @@
 #include "kernels/workload.hpp"
 #include "solvers/fields/exchanger.hpp"
 #include "solvers/fields/field_pool.hpp"
+#include "solvers/fields/slab_halos.hpp"
 
 namespace quench {
 
@@ -47,6 +48,11 @@ class Domain : public Mesh {
     return exchanger_.transposer(field.is_complex()).copy_of(field.view(), field.layout());
   }
 
+  // Collective on first use. The split must be padded.
+  SlabHalos& slab_halos() {
+    return slab_halos_ ? *slab_halos_ : slab_halos_.emplace(*this, transport(), pool_);
+  }
+
   // While the benchmark keeps this set, kernels that run on the whole grid add their work to it.
   // Estimating that work is slow, so other runs do not.
   std::optional<Workload>& work_done() { return *work_done_; }
@@ -54,6 +60,7 @@ class Domain : public Mesh {
  private:
   Exchanger exchanger_;
   FieldPool pool_;
+  std::optional<SlabHalos> slab_halos_;
   std::shared_ptr<std::optional<Workload>> work_done_ = std::make_shared<std::optional<Workload>>();
 };
 

@@ -1,5 +1,6 @@
 #include "solvers/fields/field_pool.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace quench {
@@ -33,7 +34,7 @@ void FieldPool::reserve(FieldCount count) {
     const Index bytes = mesh_.field_bytes(complex);
     while (std::ssize(all) < with_spare(mesh_, count[complex])) {
       all.push_back(mesh_.split().transposes()
-                        ? transport_.make_peer_buffer(bytes)
+                        ? make_peer_buffer(transport_.direct_peers(), bytes)
                         : std::make_unique<PeerBuffer>(transport_.backend().allocate(bytes)));
       unused.push_back(all.back().get());
     }
@@ -46,14 +47,21 @@ const PeerBuffer& FieldPool::next(bool complex) const {
   return *unused.back();
 }
 
+const PeerBuffer& FieldPool::buffer_of(const Field& field) const {
+  const auto& all = buffers_[field.is_complex() ? 1 : 0].all;
+  const auto found = std::ranges::find(all, field.memory(), &PeerBuffer::own);
+  if (found == all.end()) throw std::logic_error("a field is not from this pool");
+  return **found;
+}
+
 Field FieldPool::take(bool complex) {
   if (next_is_idle(complex)) idle_ = nullptr;
   std::vector<PeerBuffer*>& unused = buffers_[complex ? 1 : 0].unused;
   PeerBuffer* const buffer = unused.back();
   unused.pop_back();
   const ArrayType type{complex, mesh_.precision()};
-  const auto view = [&](Layout layout) { return mesh_.box(layout).view(buffer->data(), type); };
-  return {{buffer->data(), [&unused, buffer](std::byte* /*memory*/) { unused.push_back(buffer); }},
+  const auto view = [&](Layout layout) { return mesh_.box(layout).view(buffer->own(), type); };
+  return {{buffer->own(), [&unused, buffer](std::byte* /*memory*/) { unused.push_back(buffer); }},
           type,
           {view(Layout::kPrimary), view(Layout::kTransposed)}};
 }

@@ -25,9 +25,10 @@ class FieldPool {
   // must take and drop their fields in the same order, so that peers find each other's.
   Field take(bool complex);
 
+  [[nodiscard]] const PeerBuffer& buffer_of(const Field& field) const;
   // The memory that take() will give next.
   [[nodiscard]] const PeerBuffer& next(bool complex) const;
-  // Whether no device on the node has work left on that memory.
+  // Whether the peers' streams already wait for all work on that memory.
   [[nodiscard]] bool next_is_idle(bool complex) const { return idle_ == &next(complex); }
   void note_next_is_idle(bool complex) { idle_ = &next(complex); }
 

@@ -94,8 +94,11 @@ void HaloExchange::reserve(Index layers) {
   const Transport& transport = domain_.transport();
   const Index bytes = 2 * recv_points_ * layers * type_.element_bytes();
   direct_.reset();
-  if (transport.has_direct_peers()) direct_ = transport.make_peer_buffer(bytes);
-  if (transport.has_mpi_peers()) mpi_staging_ = transport.allocate_mpi_staging(bytes);
+  if (const Peers& peers = transport.direct_peers(); peers.exist()) {
+    direct_ = make_peer_buffer(peers, bytes);
+    if (!written_) written_.emplace(peers, transport.ranks());
+  }
+  if (transport.has_indirect_peers()) mpi_staging_ = transport.allocate_mpi_staging(bytes);
 }
 
 bool HaloExchange::faces_rank(int axis, int side) const {
@@ -138,10 +141,11 @@ void HaloExchange::start_exchange(std::span<const View> arrays, const Block& box
   const Index set_bytes = recv_points_ * unit;
   buffer_parity_ = 1 - buffer_parity_;
 
+  std::set<int> direct_neighbours;
   for (const auto& [direction, rank, recv_buffer, their_recv_buffer] : neighbours_) {
     const bool is_direct = domain_.transport().is_direct(rank);
     std::byte* const in =
-        (is_direct ? direct_->data() + buffer_parity_ * set_bytes : mpi_staging_.get()) +
+        (is_direct ? direct_->own() + buffer_parity_ * set_bytes : mpi_staging_.get()) +
         recv_buffer * unit;
     std::byte* const out =
         is_direct ? direct_->of(rank) + buffer_parity_ * set_bytes + their_recv_buffer * unit
@@ -158,13 +162,18 @@ void HaloExchange::start_exchange(std::span<const View> arrays, const Block& box
       // Rounded up, so that a complex array after a real one is aligned.
       bytes += ceil_div(type.bytes(inside.count), type_.element_bytes()) * type_.element_bytes();
     }
-    const auto size = static_cast<std::size_t>(is_direct ? 0 : bytes);
-    outgoing_.push_back({{size > 0 ? out : nullptr, size}, rank, number_of(direction)});
-    incoming_.push_back(
-        {{size > 0 ? in : nullptr, size}, rank, kDirections - 1 - number_of(direction)});
+    domain_.transport().count_sent(bytes);
+    if (is_direct) {
+      direct_neighbours.insert(rank);
+    } else {
+      outgoing_.push_back({std::span(out, bytes), rank, number_of(direction)});
+      incoming_.push_back({std::span(in, bytes), rank, kDirections - 1 - number_of(direction)});
+    }
   }
+  if (written_) written_->signal(std::move(direct_neighbours));
+  if (outgoing_.empty()) return;
   // A device that is still packing gets the caller's work first, to do while the messages travel.
-  packed_->record();
+  packed_->record(StreamId::kMain);
   if (packed_->query()) post();
 }
 
@@ -179,6 +188,7 @@ void HaloExchange::post() {
 void HaloExchange::finish() {
   post();
   transfers_.wait();
+  if (written_) written_->await({StreamId::kMain});
   for (const auto& [halo, message, count] : unpacks_) copy(halo, message, count);
   unpacks_.clear();
 }

@@ -68,6 +68,7 @@ class HaloExchange {
   // Direct peers write into two sets of buffers alternately. A neighbour's signal for one
   // exchange then also says that it has emptied the set that the next one uses.
   std::unique_ptr<PeerBuffer> direct_;
+  std::optional<Handshake> written_;
   Index buffer_parity_ = 0;
   Buffer mpi_staging_;  // a set of receive buffers, then a set of send buffers
 

@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace quench {
+namespace {
+
+// The first multiple of 8 from `least` on that has no prime factor above 5.
+Index fast_length(Index least) {
+  for (Index length = ceil_div(least, 8) * 8;; length += 8) {
+    Index rest = length;
+    for (const Index prime : {2, 3, 5}) {
+      while (rest % prime == 0) rest /= prime;
+    }
+    if (rest == 1) return length;
+  }
+}
+
+}  // namespace
 
 Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
   Decomposition split(points, true);
@@ -19,6 +33,34 @@ Decomposition Decomposition::in_slabs(const Index3& points, int offered_ranks) {
   const Index ranks = split.ranks();
   if (split.process_grids_[0][2] > 1 && points[0] >= kThinnestAlongX * ranks)
     split.process_grids_[1] = {ranks, 1, 1};
+  return split;
+}
+
+Decomposition Decomposition::in_padded_slabs(const Index3& points, int offered_ranks,
+                                             AxisSet periodic, const Index3& depth) {
+  const auto longest_beside = [&](int axis) {
+    const auto [near, far] = other_axes(axis);
+    return points[near] > points[far] ? near : far;
+  };
+  const auto ranks_along = [&](int axis) {
+    return std::min(
+        {Index{offered_ranks}, points[axis] / depth[axis], points[longest_beside(axis)]});
+  };
+  // The best cut uses the most ranks, and then sends the least. A cut across x leaves halos
+  // scattered in memory, and the middle axis of three needs them twice as often.
+  const auto merit = [&](int axis) {
+    const std::array cost_of_cut{1.8, points[0] > 1 && points[2] > 1 ? 2.2 : 1.0, 1.0};
+    return std::pair(ranks_along(axis), -cost_of_cut[axis] * static_cast<double>(depth[axis]) /
+                                            static_cast<double>(points[axis]));
+  };
+  const int axis = std::ranges::max({2, 1, 0}, {}, merit);
+  const Index ranks = ranks_along(axis);
+  Decomposition split(points, true);
+  if (ranks < 2) return split;
+  split.process_grids_[0][axis] = split.process_grids_[1][longest_beside(axis)] = ranks;
+  const Index length = fast_length(ceil_div(points[axis], ranks) + 2 * depth[axis]);
+  split.padding_ = {axis, (periodic & axis_bit(axis)) != 0, depth[axis], length};
+  split.halo_[axis] = ceil_div(length - points[axis] / ranks, 2);
   return split;
 }
 
@@ -76,6 +118,27 @@ Block Decomposition::block(Layout layout, int rank) const {
                       share + (place[axis] < left_over ? 1 : 0));
   }
   return part;
+}
+
+std::optional<int> Decomposition::slab_beside(int rank, int side) const {
+  const int next = side == 0 ? rank - 1 : rank + 1;
+  if ((next < 0 || next == ranks()) && !padding_.value().is_periodic) return std::nullopt;
+  return (next + ranks()) % ranks();
+}
+
+// The first rank's slabs are the thickest. It keeps what they have in common.
+Index Decomposition::points_in_transpose() const {
+  const Block primary = block(Layout::kPrimary, 0);
+  const Block transposed = block(Layout::kTransposed, 0);
+  Block kept;
+  std::ranges::transform(primary.count, transposed.count, kept.count.begin(), std::ranges::min);
+  return (primary.points() + transposed.points()) / 2 - kept.points();
+}
+
+Index Decomposition::points_in_halos() const {
+  if (!padding_) return 0;
+  const Index sides = ranks() == 2 && !padding_->is_periodic ? 1 : 2;
+  return sides * block(Layout::kPrimary, 0).slice(padding_->axis, 0, padding_->depth).points();
 }
 
 Index Decomposition::bytes(const ArrayType& type) const {

@@ -1,6 +1,7 @@
 // The split of a grid over ranks. Spectral methods take slabs, in two layouts cut along different
-// axes, so that every axis is whole on each rank in at least one of them. Stencils take Cartesian
-// blocks with halos, the same in either layout.
+// axes, so that every axis is whole on each rank in at least one of them. Those of the local split
+// step are padded with halos in the primary layout. Stencils take Cartesian blocks with halos, the
+// same in either layout.
 #pragma once
 
 #include <array>
@@ -20,10 +21,23 @@ constexpr Layout other(Layout layout) {
 // The halo where a block has a neighbour, unless more is asked for. No block is cut thinner.
 constexpr int kDeepestHalo = 4;
 
+// What padded slabs have along the axis that they cut.
+struct Padding {
+  int axis;
+  bool is_periodic;
+  Index depth;   // of the halo on either side
+  Index length;  // of any slab with its halos, rounded up to one that transforms fast
+
+  bool operator==(const Padding&) const = default;
+};
+
 class Decomposition {
  public:
   // A split uses fewer ranks than are offered if some would get too few points.
   static Decomposition in_slabs(const Index3& points, int offered_ranks);
+  // `depth` has the halo that a cut across each axis would need. No slab is thinner than that.
+  static Decomposition in_padded_slabs(const Index3& points, int offered_ranks, AxisSet periodic,
+                                       const Index3& depth);
   static Decomposition in_blocks(const Index3& points, int offered_ranks, AxisSet periodic,
                                  const Index3& least_halo = {});
 
@@ -33,7 +47,11 @@ class Decomposition {
     return static_cast<int>(Block{.count = process_grid()}.points());
   }
   [[nodiscard]] bool is_slabs() const { return is_slabs_; }
-  [[nodiscard]] const Index3& halo() const { return halo_; }
+  [[nodiscard]] const std::optional<Padding>& padding() const { return padding_; }
+  // The spare points on either side of a block in memory.
+  [[nodiscard]] Index3 halo(Layout layout = Layout::kPrimary) const {
+    return is_slabs_ && layout == Layout::kTransposed ? Index3{} : halo_;
+  }
   [[nodiscard]] bool transposes() const { return process_grids_[0] != process_grids_[1]; }
 
   // How many ranks there are along each axis. Their numbers run x fastest.
@@ -50,8 +68,15 @@ class Decomposition {
 
   [[nodiscard]] Block block(Layout layout, int rank) const;
   [[nodiscard]] PaddedBox box(Layout layout, int rank) const {
-    return {block(layout, rank).count, halo_};
+    return {block(layout, rank).count, halo(layout)};
   }
+  // The rank beyond the lower (0) or upper (1) side of a padded slab; nothing at a wall.
+  [[nodiscard]] std::optional<int> slab_beside(int rank, int side) const;
+
+  // The most points that a rank sends in one transpose of a field, or in one exchange of the halos
+  // of padded slabs.
+  [[nodiscard]] Index points_in_transpose() const;
+  [[nodiscard]] Index points_in_halos() const;
 
   // The most that any rank holds of such an array, in the given layout or in either.
   [[nodiscard]] Index bytes(const ArrayType& type, Layout layout) const {
@@ -69,6 +94,7 @@ class Decomposition {
   bool is_slabs_;
   std::array<Index3, 2> process_grids_{{{1, 1, 1}, {1, 1, 1}}};
   Index3 halo_{0, 0, 0};
+  std::optional<Padding> padding_;
 };
 
 }  // namespace quench

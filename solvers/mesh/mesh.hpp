@@ -28,7 +28,14 @@ class Mesh {
     return blocks_[static_cast<int>(layout)];
   }
   [[nodiscard]] PaddedBox box(Layout layout = Layout::kPrimary) const {
-    return {block(layout).count, split_.halo()};
+    return {block(layout).count, split_.halo(layout)};
+  }
+
+  // This rank's slab with its padding. The split must have one.
+  [[nodiscard]] Block padded_block() const {
+    const Padding& padding = split_.padding().value();
+    const Index spare = padding.length - block().count[padding.axis];
+    return block().slice(padding.axis, -spare / 2, padding.length);
   }
 
   // The most that any rank holds of one field.

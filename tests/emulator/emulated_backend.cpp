@@ -1,14 +1,12 @@
 #include "tests/emulator/emulated_backend.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
 
 #include "kernels/cpu/backend.hpp"
+#include "kernels/shared_pages.hpp"
 #include "tests/emulator/host_compiler.hpp"
 
 namespace quench::emulator {
@@ -36,18 +34,6 @@ class EmulatedModule final : public cuda::Module {
   Order order_;
 };
 
-// Maps a whole file into memory. The buffer owns the descriptor.
-Buffer map_file(int file) {
-  if (file < 0) throw std::system_error(errno, std::generic_category(), "opening shared memory");
-  const off_t bytes = lseek(file, 0, SEEK_END);
-  void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  if (data == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "sharing memory");
-  return {static_cast<std::byte*>(data), [=](std::byte* pages) {
-            munmap(pages, bytes);
-            close(file);
-          }};
-}
-
 }  // namespace
 
 EmulatedBackend::EmulatedBackend(Order order, FftChoice fft, const cuda::DeviceLimits& limits)
@@ -71,17 +57,13 @@ Buffer EmulatedBackend::allocate_uncounted(Index bytes) {
 }
 
 SharedBuffer EmulatedBackend::allocate_shared_uncounted(Index bytes) {
-  const int file = memfd_create("emulated device memory", MFD_CLOEXEC);
-  if (ftruncate(file, std::max(bytes, Index{1})) != 0) {
-    throw std::system_error(errno, std::generic_category(), "sharing memory");
-  }
-  SharedBuffer shared{map_file(file), fmt::format("/proc/{}/fd/{}", getpid(), file)};
+  SharedBuffer shared = make_shared_pages(bytes);
   std::fill_n(shared.memory.get(), bytes, std::byte{0xFF});
   return shared;
 }
 
-Buffer EmulatedBackend::open_shared(const std::string& handle) {
-  Buffer memory = map_file(open(handle.c_str(), O_RDWR | O_CLOEXEC));
+Buffer EmulatedBackend::open_device_memory(const std::string& handle) {
+  Buffer memory = open_shared_pages(handle);
   if (on_open) on_open(memory);
   return memory;
 }

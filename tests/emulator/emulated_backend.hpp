@@ -19,13 +19,15 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
   std::function<void(cuda::ModuleSource& source)> on_source;
   // Sees the memory of another rank's that has just been opened, and may replace it or throw.
   std::function<void(Buffer& memory)> on_open;
+  // Sees where a copy has gone, and may change that.
+  std::function<void(const View& to, StreamId stream)> on_copy;
 
   [[nodiscard]] std::string description() const override { return "emulated GPU"; }
   [[nodiscard]] Index available_bytes() const override { return host_->available_bytes(); }
   Buffer allocate_host(Index bytes) override { return allocate_uncounted(bytes); }
-  Buffer open_shared(const std::string& handle) override;
-  void copy(std::byte* to, const std::byte* from, Index bytes) override {
-    host_->copy(to, from, bytes);
+  void copy_box(const View& to, const View& from, const Index3& count, StreamId stream) override {
+    host_->copy_box(to, from, count, stream);
+    if (on_copy) on_copy(to, stream);
   }
   void wait() override {}
 
@@ -35,6 +37,7 @@ class EmulatedBackend final : public cuda::GeneratedBackend {
  private:
   Buffer allocate_uncounted(Index bytes) override;
   SharedBuffer allocate_shared_uncounted(Index bytes) override;
+  Buffer open_device_memory(const std::string& handle) override;
   std::unique_ptr<cuda::Module> compile(const cuda::ModuleSource& source) override;
 
   Order order_;

@@ -9,7 +9,10 @@ namespace quench::test {
 inline std::vector<TransportOptions> transports_of(const Backend& backend) {
   using enum TransportChoice;
   if (!backend.is_gpu()) return {{}};
-  std::vector<TransportOptions> all{{kHost}, {kIpc}, {.choice = kIpc, .ranks_per_node = 2}};
+  std::vector<TransportOptions> all{{kHost},
+                                    {.choice = kHost, .ranks_per_node = 2},
+                                    {kIpc},
+                                    {.choice = kIpc, .ranks_per_node = 2}};
   if (MpiSession::is_cuda_aware().value_or(false)) all.push_back({kCudaAware});
   return all;
 }

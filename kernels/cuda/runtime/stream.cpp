@@ -23,16 +23,19 @@ int driver_version() {
   return version;
 }
 
+Owned<cudaStream_t> make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "to create a stream");
+  return Owned<cudaStream_t>(stream);
+}
+
 }  // namespace
 
 Stream::Stream(int capability)
-    : dependent_launch_(capability >= kFirstCardWithDependentLaunch),
+    : stream_(make_stream()),
+      dependent_launch_(capability >= kFirstCardWithDependentLaunch),
       dependent_launch_in_graphs_(dependent_launch_ &&
-                                  driver_version() >= kFirstDriverWithDependentGraphs) {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "to create a stream");
-  stream_.reset(stream);
-}
+                                  driver_version() >= kFirstDriverWithDependentGraphs) {}
 
 // The card may be idle after a flush, so batches start small, and grow while the card works on
 // them.
@@ -54,6 +57,14 @@ cudaStream_t Stream::flush() {
   batch_size_ = 1;
   send_pending();
   return stream_.get();
+}
+
+cudaStream_t Stream::handle_of(StreamId id) {
+  cudaStream_t main = flush();
+  if (id == StreamId::kMain) return main;
+  Owned<cudaStream_t>& stream = for_copies_[id == StreamId::kOutbound ? 0 : 1];
+  if (!stream) stream = make_stream();
+  return stream.get();
 }
 
 void Stream::flush_quietly() noexcept {

@@ -1,10 +1,12 @@
-// A back end's one CUDA stream. A launch-bound kernel runs in less time than the host takes to
-// launch it, so such launches are deferred and sent in batches. A batch that keeps coming back with
-// the same arguments becomes a CUDA graph, which the host launches at the price of one kernel.
+// A back end's main CUDA stream, with its two for copies beside it. A launch-bound kernel runs in
+// less time than the host takes to launch it, so such launches are deferred and sent in batches. A
+// batch that keeps coming back with the same arguments becomes a CUDA graph, which the host
+// launches at the price of one kernel.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <exception>
 #include <map>
 #include <memory>
@@ -13,6 +15,7 @@
 
 #include "kernels/cuda/plan/launch_geometry.hpp"
 #include "kernels/cuda/runtime/driver.hpp"
+#include "kernels/queue.hpp"
 
 namespace quench::cuda {
 
@@ -36,6 +39,7 @@ class Stream {
 
   // Sends the pending launches, and returns the stream for any other use.
   cudaStream_t flush();
+  cudaStream_t handle_of(StreamId id);
 
   // A flush() for the destructors of things that a pending launch may use. A failure shows in the
   // next flush().
@@ -62,7 +66,8 @@ class Stream {
   void prune_history();
 
   Owned<cudaStream_t> stream_;
-  bool dependent_launch_;  // see await_previous_kernel()
+  std::array<Owned<cudaStream_t>, 2> for_copies_;  // made on first use, as one rank needs none
+  bool dependent_launch_;                          // see await_previous_kernel()
   bool dependent_launch_in_graphs_;
   Batch pending_;
   std::size_t batch_size_ = 1;

@@ -48,6 +48,7 @@ void CellCorners::fetch_next_layers(std::span<Field* const> fields) {
     offset += room;
   }
   domain_.backend().synchronize();
+  domain_.transport().count_sent(bytes);
   const int rank = domain_.ranks().rank();
   const int size = domain_.ranks().size();
   domain_.transport()
