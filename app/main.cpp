@@ -16,13 +16,15 @@ int main(int argc, char** argv) try {
   Log log(world);
   return log.reporting_failure([&] {
     const Options options = parse_command_line({argv + 1, argv + argc});
-    if (options.command == Command::kRun || options.command == Command::kBench)
+    if (options.command == Command::kRun || options.command == Command::kBench ||
+        options.command == Command::kSelftest)
       mpi.require_whole_launch();
     if (options.command != Command::kRun) release_signals();
     switch (options.command) {
       case Command::kRun: return run_command(options, world, log);
       case Command::kCheck: check_command(options, world, log); break;
       case Command::kBench: bench_command(options, world, log); break;
+      case Command::kSelftest: return selftest_command(options, world, log);
       case Command::kInfo: info_command(world, log); break;
       case Command::kPrint: log.say(options.text); break;
     }

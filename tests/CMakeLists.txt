@@ -30,6 +30,7 @@ target_link_libraries(quench_test_support PUBLIC quench_app GTest::gmock ${CMAKE
 
 add_executable(unit_tests
   app/schedule_test.cpp
+  app/selftest_test.cpp
   app/simulation_test.cpp
   fuzz/kept_inputs_test.cpp
   io/checksum_test.cpp

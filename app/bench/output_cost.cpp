@@ -2,36 +2,13 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <cstdlib>
-#include <system_error>
-
 #include "app/bench/reports.hpp"
 #include "app/driver/job.hpp"
 #include "app/driver/preflight.hpp"
+#include "app/setup/scratch_folder.hpp"
 
 namespace quench::app {
 namespace {
-
-// A new folder in the working directory, which is deleted with this object.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    if (mkdtemp(name_.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make a folder here");
-    }
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code left_behind;
-    std::filesystem::remove_all(name_, left_behind);
-  }
-
-  [[nodiscard]] const std::string& name() const { return name_; }
-
- private:
-  std::string name_ = "quench-bench-XXXXXX";
-};
 
 struct StageTime {
   double step;       // seconds, as summary.json counts them
@@ -39,7 +16,7 @@ struct StageTime {
 };
 
 StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
-  const ScratchFolder folder;
+  const ScratchFolder folder("quench-bench");
   const Options options{.output = folder.name(), .quiet = true};
   Log log(Communicator::self(), /*is_silent=*/true);
   Simulation simulation(*deck.problem, *hardware.backend);

@@ -137,10 +137,7 @@ void bench_command(const Options& options, const Communicator& world, Log& log) 
        options.cases.empty() ? default_cases(has_gpu, world.size()) : options.cases) {
     require_runnable(cases.emplace_back(make_case(name)), has_gpu, world.size());
   }
-  world.on_root([&] {
-    if (options.json.empty() || is_directory(absolute(options.json).parent_path())) return;
-    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
-  });
+  require_json_directory(options, world);
 
   if (options.tune) require_tunable(chosen, world.size());
 

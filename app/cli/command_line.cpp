@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "app/setup/options.hpp"
+#include "app/cli/commands.hpp"
 #include "io/deck/duration.hpp"
 #include "io/file/version.hpp"
 #include "kernels/base/text.hpp"
@@ -53,7 +53,7 @@ constexpr const char* kExitStatuses =
 
 // The names are in the order of the Command enumeration.
 const std::vector<std::string>& command_names() {
-  static const std::vector<std::string> names{"run", "check", "bench", "info"};
+  static const std::vector<std::string> names{"run", "check", "bench", "selftest", "info"};
   return names;
 }
 
@@ -166,6 +166,12 @@ void add_commands(CLI::App& program, Options& options) {
   add_hardware(bench, options);
   add_transport(bench, options.transport);
 
+  CLI::App& selftest = *program.add_subcommand(
+      "selftest", "Under mpirun, prove this machine's links, small runs and checkpoints");
+  add_path(selftest, "--json", options.json, "FILE", "Also write the results there");
+  add_hardware(selftest, options);
+  add_transport(selftest, options.transport);
+
   program.add_subcommand("info", "Show the version, the build, the devices and what MPI can do");
 }
 
@@ -193,6 +199,13 @@ void refuse_extras(const CLI::App& command) {
 }
 
 }  // namespace
+
+void require_json_directory(const Options& options, const Communicator& world) {
+  world.on_root([&] {
+    if (options.json.empty() || is_directory(absolute(options.json).parent_path())) return;
+    throw InputError(fmt::format("--json {}: there is no such directory", options.json.string()));
+  });
+}
 
 Options parse_command_line(std::vector<std::string> arguments) {
   Options options;

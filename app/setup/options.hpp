@@ -11,7 +11,7 @@
 
 namespace quench::app {
 
-enum class Command : std::uint8_t { kRun, kCheck, kBench, kInfo, kPrint };
+enum class Command : std::uint8_t { kRun, kCheck, kBench, kSelftest, kInfo, kPrint };
 enum class DeviceOption : std::uint8_t { kAuto, kGpu, kCpu };
 enum class FftOption : std::uint8_t { kAuto, kFused, kLibrary };
 

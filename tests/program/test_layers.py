@@ -31,7 +31,7 @@ FOLDERS = {
         "gpe heat equations",
     ],
     "io": ["file resample", "hdf5 vtk", "series", "run deck"],
-    "app": ["setup", "output", "driver", "bench", "cli", "."],
+    "app": ["setup", "output", "driver", "bench", "selftest", "cli", "."],
 }
 LEVELS = {
     ROOT / layer / folder: level
