@@ -170,6 +170,7 @@ std::map<std::string, Family> make_families() {
           {"gpe.damping=0.03", "gpe.chemical_potential=7", "gpe.temperature=1e-4",
            "gpe.cutoff=20"}},
          {"fourth", {"stage.1.method=split_step4"}},
+         {"local", {"stage.1.method=local_split_step"}},
          {"stencil", {"stage.1.method=stencil", "parameters.step=1e-6"}},
          {"order2", {"stage.1.order=2"}},
          {"order6", {"stage.1.order=6"}},
@@ -311,8 +312,9 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
 }
 
 std::vector<std::string> default_cases(bool has_gpu, int ranks) {
-  if (ranks > 1 && has_gpu) return {"gpe-256^3", "heat-512^3"};
-  if (ranks > 1) return {"gpe-256^3", "gpe-128^3-weak", "heat-384^3", "heat-192^3-weak"};
+  if (ranks > 1 && has_gpu) return {"gpe-512^3", "gpe-512^3-local", "heat-512^3"};
+  if (ranks > 1)
+    return {"gpe-256^3", "gpe-256^3-local", "gpe-128^3-weak", "heat-384^3", "heat-192^3-weak"};
   if (!has_gpu) return {"gpe-128^3-cpu", "heat-256^3-cpu", "copper-50^2-cpu"};
   return {"gpe-256^3",
           "gpe-512^3",

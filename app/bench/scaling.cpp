@@ -16,6 +16,18 @@ std::vector<int> rank_counts(int most, bool is_weak) {
   return counts;
 }
 
+// The most that any rank sends.
+double bytes_in_step(Simulation& simulation) {
+  constexpr Index kSteps = 4;  // a whole number of the cycles of any method
+  const Transport& transport = simulation.domain().transport();
+  simulation.stepper().advance(kSteps);  // Diagnostics have left the halos fresh.
+  const Index before = transport.bytes_sent();
+  simulation.stepper().advance(kSteps);
+  const auto sent = static_cast<double>(transport.bytes_sent() - before);
+  return simulation.ranks().allreduce(sent, ReduceOp::kMax) / kSteps *
+         share_of_step(simulation.stepper());
+}
+
 // The s that best fits Amdahl's law, time(p) / time(1) = s + (1 - s) / p, by least squares.
 double serial_fraction(const std::map<int, double>& seconds) {
   double products = 0;
@@ -34,8 +46,8 @@ io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const C
                        const TransportOptions& transport, Log& log) {
   // A transport that cannot work is refused here, where all ranks learn of it.
   static_cast<void>(Transport(*hardware.backend, world, transport));
-  log.say(fmt::format("{:<30}{:>6}{:>11}{:>10}{:>12}  {}", bench.name, "ranks", "ms a step",
-                      "speed-up", "efficiency", "grid, transport"));
+  log.say(fmt::format("{:<30}{:>6}{:>11}{:>10}{:>12}{:>12}  {}", bench.name, "ranks", "ms a step",
+                      "speed-up", "efficiency", "MB a rank", "grid, transport"));
   std::map<int, double> seconds;
   io::Json runs = io::Json::array();
   for (const int count : rank_counts(world.size(), bench.weak)) {
@@ -51,16 +63,19 @@ io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const C
       Simulation simulation(*deck.problem, *hardware.backend, *ranks, transport);
       simulation.start();
       const Timing step = time_steps(simulation);
+      const double bytes = bytes_in_step(simulation);
       seconds[count] = step.median;
       const double speed_up = seconds[1] / step.median * (bench.weak ? count : 1);
       const std::string grid = deck.problem->grid().describe_shape();
       const std::string route = count > 1 ? simulation.domain().transport().description() : "none";
-      log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%  {}, {}", count, 1e3 * step.median,
-                          speed_up, 100 * speed_up / count, grid, route));
+      log.say(fmt::format("{:>36}{:>11.4g}{:>10.2f}{:>11.0f}%{:>12.4g}  {}, {}", count,
+                          1e3 * step.median, speed_up, 100 * speed_up / count, bytes / 1e6, grid,
+                          route));
       runs.push_back({{"ranks", count},
                       {"grid", grid},
                       {"transport", route},
                       {"step_seconds", to_json(step)},
+                      {"bytes_sent_per_step", bytes},
                       {"speed_up", speed_up}});
     }
     static_cast<void>(world.await_root(0));

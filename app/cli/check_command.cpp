@@ -1,6 +1,9 @@
 // `quench check`: validates a deck on the CPU of one rank, and says what a run would need.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "app/cli/commands.hpp"
 #include "app/driver/preflight.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -43,6 +46,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
     std::vector<std::string> notices;
     if (index == 0 && is_whole) notices = simulation.stepper().take_notices();
     if (const auto advice = problem.stage_model(index)->step_advice()) notices.push_back(*advice);
+    std::ranges::copy(estimate.describe_traffic(index), std::back_inserter(notices));
     for (const std::string& line : notices) log.say("  " + line);
   }
   log.say(is_whole ? "The deck is valid."

@@ -24,6 +24,9 @@ struct TimeLoop {
   Schedule checks = simulation.problem().is_checked() ? Schedule::of_checks(stage)
                                                       : Schedule::of_frames(stage, {});
   double earlier_seconds = recorder.stage_summary().seconds;  // spent by earlier jobs
+  Index earlier_bytes = recorder.stage_summary().bytes_sent;
+  const Transport& transport = simulation.domain().transport();
+  Index bytes_at_start = transport.bytes_sent();
 
   bool run() {
     // The job that began a resumed stage has written the output that is due at its start.
@@ -119,6 +122,9 @@ struct TimeLoop {
   void update_stage_summary() const {
     recorder.stage_summary().steps = stepper.step();
     recorder.stage_summary().seconds = earlier_seconds + progress.seconds();
+    const auto sent = static_cast<double>(transport.bytes_sent() - bytes_at_start);
+    recorder.stage_summary().bytes_sent =
+        earlier_bytes + static_cast<Index>(simulation.ranks().allreduce(sent, ReduceOp::kMax));
   }
 
   [[nodiscard]] double next_output() const {

@@ -114,7 +114,9 @@ void Recorder::write_state(const State& state, io::FileMetadata metadata, const 
   if (syncs) flush();
   io::Summary summary = stage().is_stationary() ? output_before_stage_ : output_so_far();
   summary.status = syncs ? status : io::kUnsynced;
-  summary.stages.emplace_back(stage_summary()).seconds = 0;
+  io::StageSummary& own = summary.stages.emplace_back(stage_summary());
+  own.seconds = 0;  // These two depend on the machine and on the run's breaks.
+  own.bytes_sent = 0;
   metadata.summary = io::print_summary(summary);
   io::write_field_file(domain_.exchanger(), files_.directory / io::state_file(metadata.stage),
                        {{domain_.grid()}, metadata, state_sampler_->sample(state, clock)});

@@ -116,7 +116,8 @@ Index ResourceEstimate::peak_bytes(const Backend& backend) const {
 
 std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& hardware) const {
   constexpr Index kHeadroom = Index{64} << 20;  // for kernels, FFT plans and partial sums
-  // MPI staging buffers hold two sets of a few arrays' halos, or the chunks of a transpose.
+  // MPI staging buffers hold two sets of a few arrays' halos, or the chunks of a transpose and
+  // of a slab's halos.
   constexpr Index kStagedHalos = 6;
   std::pair<Index, std::size_t> largest{};
   for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage) {
@@ -124,7 +125,8 @@ std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& har
     const Decomposition split = split_of(stage);
     const Index halos =
         split.bytes(type, Layout::kPrimary) - type.bytes(split.block(Layout::kPrimary, 0).count);
-    const Index staging = ranks_ > 1 ? kHeadroom + kStagedHalos * halos : 0;
+    const Index staging =
+        ranks_ > 1 ? kHeadroom + (split.padding() ? kHeadroom : kStagedHalos * halos) : 0;
     largest =
         std::max(largest, {stage_bytes(*hardware.backend, stage) + staging + kHeadroom, stage});
   }
@@ -175,10 +177,55 @@ std::string ResourceEstimate::describe_split(std::size_t stage) const {
   const int axis = split.split_axis(Layout::kPrimary);
   const Index most = split.block(Layout::kPrimary, 0).count[axis];
   const Index least = split.block(Layout::kPrimary, split.ranks() - 1).count[axis];
-  return fmt::format("{} ranks, in slabs of {}{} along {}, transposed to slabs along {}",
-                     split.ranks(), least == most ? "" : fmt::format("{} or ", least),
-                     counted(most, "point"), kAxisNames[axis],
-                     kAxisNames[split.split_axis(Layout::kTransposed)]);
+  const std::optional<Padding>& padding = split.padding();
+  return fmt::format(
+      "{} ranks, in slabs of {}{} along {}, {}", split.ranks(),
+      least == most ? "" : fmt::format("{} or ", least), counted(most, "point"), kAxisNames[axis],
+      padding ? fmt::format("with halos of {}, padded to {}", padding->depth, padding->length)
+              : fmt::format("transposed to slabs along {}",
+                            kAxisNames[split.split_axis(Layout::kTransposed)]));
+}
+
+std::vector<std::string> ResourceEstimate::describe_traffic(std::size_t stage) const {
+  constexpr double kFarFewer = 0.5;
+  if (offered_ranks_ == 1) return {};
+  const std::vector<Traffic> methods = problem_.stage_model(stage)->traffic(offered_ranks_);
+  if (methods.empty())
+    return ranks_ > 1 ? std::vector{describe_exchange(stage)} : std::vector<std::string>{};
+  const Traffic own = problem_.stage_model(stage)->traffic(ranks_).front();
+  const auto on_ranks = [&](const Traffic& traffic) {
+    return traffic.ranks == offered_ranks_ ? "" : ", on " + counted(traffic.ranks, "rank");
+  };
+  std::vector lines{fmt::format("A rank sends {} in a step of \"{}\"{}", format_bytes(own.bytes),
+                                own.method, on_ranks(own))};
+  for (const Traffic& other : std::span(methods).subspan(1)) {
+    const bool is_better = other.ranks >= own.ranks && other.bytes < kFarFewer * own.bytes;
+    lines.push_back(fmt::format("With method = \"{}\" it would send {}{}{}", other.method,
+                                format_bytes(other.bytes), on_ranks(other),
+                                is_better ? ", which is far fewer bytes" : ""));
+  }
+  return lines;
+}
+
+std::string ResourceEstimate::describe_exchange(std::size_t stage) const {
+  const Decomposition split = split_of(stage);
+  const ArrayType type{problem_.state_count().complex > 0, problem_.precision};
+  const auto bytes = [&](Index points) {
+    return format_bytes(static_cast<double>(points * type.element_bytes()));
+  };
+  if (split.is_slabs())
+    return fmt::format("A rank sends {} in each transpose of a field",
+                       bytes(split.points_in_transpose()));
+  const AxisSet periodic = problem_.stage_model(stage)->requirements().periodic;
+  const Block largest = split.block(Layout::kPrimary, 0);
+  Index on_faces = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Index parts = split.process_grid()[axis];
+    const Index faces =
+        parts > 1 && (periodic & axis_bit(axis)) ? 2 : std::min(parts - 1, Index{2});
+    on_faces += faces * largest.slice(axis, 0, 1).points();
+  }
+  return fmt::format("A rank sends {} for each layer of a field's halo", bytes(on_faces));
 }
 
 std::string ResourceEstimate::describe_grid(const Backend& backend, std::size_t stage) const {
@@ -224,10 +271,21 @@ std::vector<Warning> ResourceEstimate::warnings() const {
   for (std::size_t stage = 0; stage < problem_.stages.size(); ++stage)
     fewest = std::min(fewest, {problem_.split(stage, offered_ranks_).ranks(), stage});
   const Stage& smallest = problem_.stages[fewest.second];
+  const Requirements needs = problem_.stage_model(fewest.second)->requirements();
+  const bool is_padded =
+      needs.discretization == Discretization::kSpectral && needs.halo != Index3{} &&
+      Decomposition::in_slabs(smallest.grid.points, offered_ranks_).ranks() > ranks_;
+  const auto longest =
+      std::ranges::max_element(smallest.grid.points) - smallest.grid.points.begin();
+  const Decomposition split = split_of(fewest.second);
+  const std::string reason =
+      is_padded ? fmt::format(", as no slab may be thinner than its halo of {} points",
+                              split.padding() ? split.padding()->depth : needs.halo[longest])
+                : "";
   found.push_back(
-      {"idle ranks",
-       fmt::format("a grid of {} points can use {} of the {}; the rest stay idle",
-                   smallest.grid.describe_shape(), ranks_, counted(offered_ranks_, "rank"))});
+      {"idle ranks", fmt::format("a grid of {} points can use {} of the {}{}; the rest stay idle",
+                                 smallest.grid.describe_shape(), ranks_,
+                                 counted(offered_ranks_, "rank"), reason)});
   return found;
 }
 

@@ -36,6 +36,8 @@ class ResourceEstimate {
 
   // Lines for the user: the grid, the split, the transforms, memory and disk use.
   [[nodiscard]] std::vector<std::string> describe(const Backend& backend) const;
+  // Lines about what the ranks send each other in a stage.
+  [[nodiscard]] std::vector<std::string> describe_traffic(std::size_t stage) const;
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
@@ -49,6 +51,7 @@ class ResourceEstimate {
   [[nodiscard]] Index stage_bytes(const Backend& backend, std::size_t stage) const;
   [[nodiscard]] std::string describe_grid(const Backend& backend, std::size_t stage) const;
   [[nodiscard]] std::string describe_split(std::size_t stage) const;
+  [[nodiscard]] std::string describe_exchange(std::size_t stage) const;
 
   const io::Deck& deck_;
   const Problem& problem_;

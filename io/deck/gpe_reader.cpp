@@ -9,6 +9,7 @@
 #include "io/deck/gpe_search.hpp"
 #include "io/hdf5/stored_cloud.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/gpe/evolution/propagator_reach.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::io {
@@ -60,14 +61,17 @@ class GpeReader final : public EquationReader {
     const Stage& stage = problem_->stages.back();
     entry.section("apply").allow_only(names_of("psi"));
     const Entry method = entry.get("method", "split_step");
-    gpe::Model model = read_gpe_model(
-        section_, scope, problem_->components, stage,
-        static_cast<gpe::Method>(method.choice({"split_step", "split_step4", "stencil"})));
+    const auto choice = method.choice({"split_step", "split_step4", "stencil", "local_split_step"});
+    const bool is_local = choice == 3;
+    gpe::Model model =
+        read_gpe_model(section_, scope, problem_->components, stage,
+                       is_local ? gpe::Method::kSplitStep : static_cast<gpe::Method>(choice));
     model.hbar = hbar_;
     model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
     if (stage.is_stationary()) model.search = read_search(entry, scope, stage.grid, model);
-    require_method_suits(method, model);
+    require_method_suits(method, model, is_local);
+    if (is_local) model.halo = gpe::halo_of_local_steps(stage, model, problem_->precision);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
       refuse_zero(stage.apply.front().formula);
     problem_->models.push_back(std::move(model));
@@ -99,17 +103,20 @@ class GpeReader final : public EquationReader {
     return names;
   }
 
-  static void require_method_suits(const Entry& method, const gpe::Model& model) {
+  static void require_method_suits(const Entry& method, const gpe::Model& model, bool is_local) {
     if (model.method == gpe::Method::kSplitStep4 && !model.damping.value.is(0)) {
       method.fail(
           "\"split_step4\" steps backwards in time, which gpe.damping and noise do not allow; "
           "use \"split_step\"");
     }
-    if (model.method != gpe::Method::kStencil || !(model.dipolar || model.cutoff)) return;
+    if (!(is_local || model.method == gpe::Method::kStencil) || !(model.dipolar || model.cutoff))
+      return;
     const char* const filtered =
         model.is_stochastic() ? "gpe.temperature, with its gpe.cutoff," : "gpe.cutoff";
-    method.fail(fmt::format(R"({} needs an FFT, which "stencil" does not take; use "split_step")",
-                            model.dipolar ? "gpe.dipolar" : filtered));
+    method.fail(fmt::format(
+        R"({} {}; use "split_step")", model.dipolar ? "gpe.dipolar" : filtered,
+        is_local ? R"(acts across the whole grid, and "local_split_step" takes only local terms)"
+                 : R"(needs an FFT, which "stencil" does not take)"));
   }
 
   // The solver finds any zero state, but a plain 0 need not wait for it.

@@ -47,6 +47,7 @@ Json print_stage(const StageSummary& stage) {
               {"dt", stage.dt},           {"steps", stage.steps},
               {"seconds", stage.seconds}, {"final", print_measurement(stage.last)},
               {"checks", Json::object()}, {"thresholds", Json::object()}};
+  object["bytes_sent"] = stage.bytes_sent;
   for (const auto& [name, check] : stage.checks.by_name) {
     object["checks"][name] = check.worst;
     object["thresholds"][name] = check.threshold;
@@ -60,6 +61,8 @@ StageSummary parse_stage(const Json& object) {
       required<std::string>(object, "kind"), required<double>(object, "duration"),
       required<double>(object, "dt"),        required<Index>(object, "steps"),
       required<double>(object, "seconds"),   parse_measurement(member_of(object, "final"))};
+  if (const Json& sent = member_of(object, "bytes_sent"); sent.is_number_integer())
+    stage.bytes_sent = sent.get<Index>();
   for (const char* name : kCheckNames) {
     if (!member_of(member_of(object, "checks"), name).is_number()) continue;
     stage.checks.by_name[name] = {required<double>(member_of(object, "checks"), name),

@@ -41,6 +41,7 @@ struct StageSummary {
   double seconds = 0;
   Measurement last{};
   CheckRecord checks{};
+  Index bytes_sent = 0;  // the most of any rank
 };
 
 // How many frames a series has, and the time of the last one.

@@ -8,6 +8,7 @@
 #include "solvers/gpe/core/arguments.hpp"
 #include "solvers/gpe/evolution/split_step.hpp"
 #include "solvers/gpe/evolution/stencil_step.hpp"
+#include "solvers/gpe/evolution/traffic.hpp"
 #include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
@@ -22,6 +23,8 @@ class GpeStage final : public StageModel {
       : stage_(stage), model_(model), precision_(precision) {}
 
   [[nodiscard]] Requirements requirements() const override {
+    if (model_.halo)
+      return {Discretization::kSpectral, periodic_axes(stage_.boundaries), model_.halo->depth};
     if (!is_stencil()) return {Discretization::kSpectral};
     return {Discretization::kStencil, periodic_axes(stage_.boundaries),
             Rk4::halo(stage_.grid, stencil_system(stage_, model_))};
@@ -66,6 +69,11 @@ class GpeStage final : public StageModel {
     if (!is_stencil()) return SplitStepLimit::advice(stage_, model_);
     return stability_advice(
         stage_, fastest_rate_of_differences(stage_.grid, stencil_system(stage_, model_)));
+  }
+
+  [[nodiscard]] std::vector<Traffic> traffic(int ranks) const override {
+    if (is_stencil() || !stage_.evolves()) return {};
+    return split_step_traffic(stage_, model_, precision_, ranks);
   }
 
   [[nodiscard]] Constants constants() const override {

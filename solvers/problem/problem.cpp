@@ -52,8 +52,11 @@ void Problem::find_smooth_starts() {
 
 Decomposition Problem::split(std::size_t stage, int offered_ranks) const {
   const auto [discretization, periodic, halo] = stage_model(stage)->requirements();
-  if (discretization == Discretization::kSpectral)
-    return Decomposition::in_slabs(grid(stage).points, offered_ranks);
+  if (discretization == Discretization::kSpectral) {
+    return halo == Index3{}
+               ? Decomposition::in_slabs(grid(stage).points, offered_ranks)
+               : Decomposition::in_padded_slabs(grid(stage).points, offered_ranks, periodic, halo);
+  }
   return Decomposition::in_blocks(grid(stage).points, offered_ranks, periodic,
                                   DerivedFields::halo(*this, stage, halo));
 }

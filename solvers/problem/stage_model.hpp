@@ -25,7 +25,14 @@ enum class Discretization : std::uint8_t { kSpectral, kStencil };
 struct Requirements {
   Discretization discretization;
   AxisSet periodic = 0;  // the axes along which the first and last block are neighbours
-  Index3 halo{};
+  Index3 halo{};         // a spectral method with one takes padded slabs
+};
+
+// What a method sends between ranks.
+struct Traffic {
+  std::string method;
+  int ranks;     // how many of them it can use
+  double bytes;  // the most that one sends in a step
 };
 
 class StageModel {
@@ -47,6 +54,8 @@ class StageModel {
   [[nodiscard]] virtual std::vector<std::string> describe() const { return {}; }
   // A line for `quench check` if the stage's dt will or may be divided, whatever the state.
   [[nodiscard]] virtual std::optional<std::string> step_advice() const { return std::nullopt; }
+  // The traffic of the stage's method, if it can tell, and then that of any that could replace it.
+  [[nodiscard]] virtual std::vector<Traffic> traffic(int /*ranks*/) const { return {}; }
   [[nodiscard]] virtual Constants constants() const { return {}; }
 
   [[nodiscard]] virtual bool is_stochastic() const { return false; }

@@ -53,6 +53,10 @@ NEW_GRID = "{duration=0.03, dt=0.004, grid={points=[36,27], y=[-7,7]}}"
 CASES = {
     "split step 2D": (CLOUD, ["stage.1.dt=0.004"]),
     "split step 3D": (CLOUD, [*CUBE, "stage.1.dt=0.004"]),
+    "local split step": (
+        CLOUD,
+        ["grid={points=[24,112], x=[-6,6], y=[-9,9]}", "stage.1.method=local_split_step"],
+    ),
     "ground state": (
         CLOUD,
         [*CUBE, "gpe.rotation=0", "stage=[{kind='ground_state'}, {duration=0.02, dt=0.01}]"],
@@ -165,7 +169,8 @@ def results(run):
     names += ["views/*.*", "views/*/*", "vortices.csv", "setup.json"]
     paths = [path for name in names for path in run.directory.glob(name)]
     found = {str(path.relative_to(run.directory)): path.read_bytes() for path in paths}
-    return found | {"stages": [stage | {"seconds": 0} for stage in run.summary["stages"]]}
+    costs = {"seconds": 0, "bytes_sent": 0}
+    return found | {"stages": [stage | costs for stage in run.summary["stages"]]}
 
 
 def assert_identical(run, unbroken):

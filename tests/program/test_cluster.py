@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from harness import MPIEXEC, PROGRAM, ROOT, command, errors, settings
 from restarts import CASES, OUTPUT, STOPPED, Job, assert_close, assert_identical
 
 EXCHANGING = ["split step 2D", "split step 3D", "ground state", "adaptive rkl2", "steady state"]
+EXCHANGING += ["local split step"]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +69,7 @@ def test_the_mpirun_script_starts_and_goes_on(work):
     assert statuses == [STOPPED, 0, 0]
 
 
-def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
+def with_stand_ins_for_slurm(work):
     stand_ins = {
         "squeue": "cat time_left",
         "srun": 'echo "$@" > launch; while [ "${1#--}" != "$1" ]; do shift; done\n'
@@ -78,7 +80,11 @@ def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
         (work.path / name).write_text(f"#!/bin/sh\n{body}\n")
         (work.path / name).chmod(0o755)
     path = f"{work.path}:{os.environ['PATH']}"
-    environment = os.environ | {"QUENCH": str(PROGRAM), "PATH": path, "SLURM_JOB_ID": "7"}
+    return os.environ | {"QUENCH": str(PROGRAM), "PATH": path, "SLURM_JOB_ID": "7"}
+
+
+def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
+    environment = with_stand_ins_for_slurm(work)
 
     def slot(time_left):
         (work.path / "time_left").write_text(time_left)
@@ -93,6 +99,39 @@ def test_the_slurm_script_requeues_itself_unless_told_to_stop(work):
     assert all(word in launch for word in ("--mpi=pmix", "--wait=60", "--device gpu"))
     assert (work.path / "requests").read_text() == "requeue 7\n"
     assert plain_reader.load(work.path / "deck.out").summary["status"] == "finished"
+
+
+@pytest.mark.long
+def test_the_large_tangle_is_tested_and_then_run_with_a_cube_for_each_task(work):
+    for name in ("large_tangle.toml", "slurm_job.sh"):
+        shutil.copy(ROOT / "inputs" / name, work.path)
+    (work.path / "time_left").write_text("1:00:00")
+    small = settings("parameters.side=32", "stage.1.duration=4", "stage.2.duration=0.1")
+    environment = with_stand_ins_for_slurm(work) | {"SLURM_NTASKS": "2"}
+    script = [ROOT / "inputs/large_tangle_job.sh", *small]
+    assert subprocess.call(script, cwd=work.path, env=environment) == 0
+    assert json.loads((work.path / "selftest-7.json").read_text())["passed"]
+    assert "32 x 32 x 64 points" in (work.path / "large_tangle.out/log.txt").read_text()
+
+
+def test_the_selftest_proves_each_link_and_each_kind_of_run(work, device):
+    before = set(work.contents())
+    result = work.call("selftest", "--device", device, "--json", "found.json", ranks=3)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert set(work.contents()) == before | {work.path / "found.json"}
+    found = json.loads((work.path / "found.json").read_text())
+    assert found["passed"]
+    assert len({(link["from"], link["to"]) for link in found["links"]}) == 6
+    assert all(link["bytes_per_second"] > 0 < link["latency_seconds"] for link in found["links"])
+    assert [run["ranks"] for run in found["runs"]] == [3] * 6
+
+
+@pytest.mark.long
+def test_the_selftest_fails_where_no_checkpoint_can_be_written():
+    arguments = command("selftest", "--device", "cpu", ranks=2)
+    result = subprocess.run(arguments, cwd="/proc", capture_output=True, text=True, timeout=300)
+    assert result.returncode == 1
+    assert "FAILED, checkpoint: cannot make a folder here" in result.stdout
 
 
 def test_tasks_that_srun_has_not_joined_are_refused(work):

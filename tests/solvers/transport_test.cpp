@@ -12,7 +12,7 @@ namespace {
 class Transports : public OnDevice {
  protected:
   // Every transport must give the first one's bits, whole or in small chunks, and match one rank.
-  void expect_sameness(const io::Deck& deck) {
+  void expect_sameness(const io::Deck& deck, double tolerance = 1e-13) {
     const Communicator world = Communicator::world();
     if (world.size() == 1) GTEST_SKIP() << "needs mpirun";
     const std::optional<Communicator> ranks = world.first(deck.problem->usable_ranks(world.size()));
@@ -26,7 +26,7 @@ class Transports : public OnDevice {
           << static_cast<int>(transport.choice);
     }
     if (!ranks->is_root()) return;
-    EXPECT_LT(relative_error(first.state, run_problem(*deck.problem, backend()).state), 1e-13);
+    EXPECT_LT(relative_error(first.state, run_problem(*deck.problem, backend()).state), tolerance);
   }
 };
 QUENCH_ON_DEVICES(Transports, kCpu, kEmulatedForward, kGpu);
@@ -42,6 +42,22 @@ TEST_P(Transports, CarryChunksAsASweepFinishesThem) {
   for (const char* points : {"grid.points=[16,36,20]", "grid.points=[60,48,2]"}) {
     expect_sameness(busy_deck({points}));
   }
+}
+
+// The slabs have two thicknesses, and are thick enough to have an interior.
+TEST_P(Transports, CarryTheHalosOfPaddedSlabs) {
+  const auto deck_with = [](const char* boundary) {
+    return io::parse_deck(R"toml(
+      checks = false
+      grid = { points = [16, 16, 242], x = [0, 8], y = [0, 8], z = [0, 121] }
+      gpe = { potential = "sin(z/9 + t)", g = 1000 }
+      initial = { psi = "1 + uniform()" }
+      stage = [{ method = "local_split_step", duration = 0.05, dt = 0.01 }]
+    )toml",
+                          "deck.toml", std::array{std::string(boundary)});
+  };
+  expect_sameness(deck_with("boundary.z=periodic"), 1e-12);
+  if (GetParam() != Device::kEmulatedForward) expect_sameness(deck_with("boundary.z=wall"), 1e-12);
 }
 
 TEST_P(Transports, CarryHalosAcrossPeriodicSeams) {

@@ -2,6 +2,7 @@
 // until fill().
 #pragma once
 
+#include "solvers/exec/padded_lines.hpp"
 #include "solvers/gpe/core/dipoles.hpp"
 #include "solvers/gpe/core/local_terms.hpp"
 
@@ -14,7 +15,8 @@ struct Hamiltonian {
         cache(model.method == Method::kStencil ? CoefficientCache::none(mesh)
                                                : CoefficientCache(mesh)),
         kinetic(stage.grid, stage.boundaries, model),
-        local(model, cache) {
+        swept_kinetic(kinetic.on_lines_of(mesh)),
+        local(model.rewritten(continuation_into_padding(mesh)), cache) {
     if (model.dipolar) dipoles.emplace(stage.grid, model, cache);
   }
   Hamiltonian(const Hamiltonian&) = delete;
@@ -39,6 +41,7 @@ struct Hamiltonian {
   Model model;
   CoefficientCache cache;  // empty for a stencil, because Rk4 has a cache of its own
   Kinetic kinetic;
+  Kinetic swept_kinetic;  // for pipelines that use halos
   LocalTerms local;
   std::optional<Dipoles> dipoles;
 };

@@ -74,6 +74,12 @@ Model Model::as_seen_by(const Stage& stage) const {
   return model;
 }
 
+Model Model::rewritten(Rewriter rewriter) const {
+  Model model = *this;
+  for (Formula* formula : model.formulas()) formula->value = formula->value.each_part(rewriter);
+  return model;
+}
+
 Model Model::loading(Integrals& integrals) const {
   Rewriter resolve = resolver(variables_of(components()));
   Model model = *this;

@@ -21,6 +21,12 @@ using FormulaMatrix = std::vector<std::vector<Formula>>;
 
 enum class Method : std::uint8_t { kSplitStep, kSplitStep4, kStencil };
 
+// What the local split step needs of padded slabs.
+struct Halo {
+  Index3 depth;       // for a cut across each axis
+  double longest_dt;  // the step for which that suffices
+};
+
 struct Dipolar {
   enum class Kernel : std::uint8_t { kIsolated, kSphere, kPeriodic };
 
@@ -44,7 +50,8 @@ struct Norms {
 struct Model {
   double hbar = 1;
   Method method = Method::kSplitStep;
-  int order = 4;  // the finite differences' order
+  std::optional<Halo> halo;  // set if the split step is the local one
+  int order = 4;             // the finite differences' order
   Norms norms;
   Search search;  // of a ground state
 
@@ -92,6 +99,7 @@ struct Model {
   [[nodiscard]] Model as_seen_by(const Stage& stage) const;
   // The model with loads of `integrals` in place of those in its potentials.
   [[nodiscard]] Model loading(Integrals& integrals) const;
+  [[nodiscard]] Model rewritten(Rewriter rewriter) const;
 };
 
 inline const Expr& real(const Formula& formula) { return formula.value.re; }

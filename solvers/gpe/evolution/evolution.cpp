@@ -50,19 +50,25 @@ void Evolution::inspect_start(std::vector<Finding>& findings) {
 
 // Thermal noise, and coefficients that are drawn at each point, fill the tail on purpose. A
 // spectral method is exact up to the largest wavenumber, so a tail that ends before it counts less.
+// The local split step moves the tail wrongly, so there it counts even if it was there at first.
 void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
   constexpr double kWeightIfUnaliased = 0.5;
   const Model& model = hamiltonian_.model;
   if (model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()))) return;
   const SpectralTail tail = spectral_tail(memory);
-  if (stage_.starts_smooth) remember_smooth_tail(tail, memory);
+  if (stage_.starts_smooth) remember_smooth_tail(model.halo ? SpectralTail{} : tail, memory);
   const std::optional<double> gain = tail_gain(tail, finished(), memory);
   if (!gain) return;
   if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) && is_unstable()) {
     findings.push_back(unstable_step_finding(*gain, *control_));
   } else {
     blame_grid(*gain, findings, tail.worst_axis());
-    if (tail.dies_away(stage_.grid)) findings.back().value *= kWeightIfUnaliased;
+    if (model.halo) {
+      findings.back().diagnosis +=
+          R"(. "local_split_step" needs those waves empty, and "split_step" does not)";
+    } else if (tail.dies_away(stage_.grid)) {
+      findings.back().value *= kWeightIfUnaliased;
+    }
   }
 }
 

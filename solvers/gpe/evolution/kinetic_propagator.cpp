@@ -11,7 +11,7 @@ using StepKind = SweepSpec::Step::Kind;
 
 KineticPropagator::KineticPropagator(Hamiltonian& hamiltonian, Grid grid, Expr duration)
     : model_(hamiltonian.model),
-      kinetic_(hamiltonian.kinetic),
+      kinetic_(hamiltonian.swept_kinetic),
       grid_(std::move(grid)),
       precision_(hamiltonian.cache.precision()),
       duration_(std::move(duration)) {

@@ -132,7 +132,7 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
       members(kind == SubstepKind::kClosing ? kClosed : kPsi, hamiltonian_.components());
 
   SpectralPipeline pipeline(domain_, "split_step", &hamiltonian_.cache, axis);
-  pipeline.carry(loads(kPsi, hamiltonian_.components()), storage);
+  pipeline.use_halos().carry(loads(kPsi, hamiltonian_.components()), storage);
   TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
   if (kind == SubstepKind::kMiddle || kind == SubstepKind::kClosing) {

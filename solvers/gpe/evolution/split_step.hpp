@@ -8,6 +8,9 @@
 // Between steps psi stays "open": it stops just before a reversal, short of its last Kz and N/2.
 // Output "closes" it, by applying those to a copy.
 //
+// The local split step differs only in its symbols for k and k^2, with which K has a short reach.
+// On padded slabs, [Kz N Kz] then needs only halos, once in two steps.
+//
 // A step of fourth order is several such substeps of different lengths.
 #pragma once
 

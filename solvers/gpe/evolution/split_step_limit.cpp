@@ -318,12 +318,15 @@ StepLimit SplitStepLimit::saturation(const FieldSet& psi, const Steps& next, dou
 
 StepLimit SplitStepLimit::measure(const FieldSet& psi, const Steps& next, double wanted) {
   StepLimit limit = resonance(psi, next, wanted);
+  const double within_halo = model_.halo ? model_.halo->longest_dt : StepLimit::kNone;
   for (const StepLimit& other :
-       {wrapping(psi, next, wanted, limit.horizon), saturation(psi, next, wanted)}) {
+       {wrapping(psi, next, wanted, limit.horizon), saturation(psi, next, wanted),
+        StepLimit{within_halo, within_halo, "reach beyond the halo"}}) {
     const double horizon = std::min(limit.horizon, other.horizon);
     if (other.longest < limit.longest) limit = other;
     limit.horizon = horizon;
   }
+  limit.advised = std::min(limit.advised, within_halo);
   if (stage_.is_adaptive()) return limit;
   if (limit.longest < std::min(wanted, next.dt()))
     shortest_so_far_ = std::min(shortest_so_far_, limit.advised);

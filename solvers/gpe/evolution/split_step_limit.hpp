@@ -1,4 +1,4 @@
-// The longest step that the split step can take from a state. There are three limits.
+// The longest step that the split step can take from a state. There are four limits.
 //
 // - Resonance. Once dt (T + 2 g n) nears pi hbar for some mode, a step mistakes that mode for a
 //   slow one, and it grows at a rate of up to g n / hbar. That does no harm while such modes are
@@ -7,6 +7,7 @@
 //   2 pi hbar / dt high lets everything through. Only the walls that the state can reach matter.
 //   Likewise, components that exchange atoms seem resonant at such a detuning.
 // - Loss that depends on the density is taken at a midpoint, which must not be far from the start.
+// - The local split step must stay within its halo, on one rank as on many.
 #pragma once
 
 #include "solvers/exec/spectral_pipeline.hpp"
