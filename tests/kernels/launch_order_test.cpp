@@ -70,7 +70,7 @@ TEST_P(LaunchOrder, HoldsAmongEventsAndArraysThatComeAndGo) {
     for (auto left = random() % 40; left > 0; --left) step(2);
     switch (random() % 4) {
       case 0: set_addend(round % 3); break;
-      case 1: event->record(); break;
+      case 1: event->record(StreamId::kMain); break;
       case 2: event->wait(); break;
       default: expect_in_step();
     }
