@@ -37,7 +37,7 @@ OVERRIDES = {
     ],
     "kpz_growth": ["grid={points=[4096], x=[0,2048]}", "stage.1.duration=20", "stage.1.dt=0.02"],
     "kuramoto_sivashinsky": ["grid.points=[384]", "stage.1.duration=60"],
-    "large_tangle": ["parameters.side=40", "stage.1.duration=4", "stage.2.duration=1"],
+    "large_tangle": ["parameters.side=20", "parameters.cubes=2", "stage.2.duration=1"],
     "laser_track": ["grid.points=[40,8,8]"],
     "nafems_t3": [],
     "oil_quench": ["grid.points=[6,6,10]"],

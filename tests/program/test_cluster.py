@@ -106,12 +106,12 @@ def test_the_large_tangle_is_tested_and_then_run_with_a_cube_for_each_task(work)
     for name in ("large_tangle.toml", "slurm_job.sh"):
         shutil.copy(ROOT / "inputs" / name, work.path)
     (work.path / "time_left").write_text("1:00:00")
-    small = settings("parameters.side=32", "stage.1.duration=4", "stage.2.duration=0.1")
+    small = settings("parameters.side=20", "stage.2.duration=0.1")
     environment = with_stand_ins_for_slurm(work) | {"SLURM_NTASKS": "2"}
     script = [ROOT / "inputs/large_tangle_job.sh", *small]
     assert subprocess.call(script, cwd=work.path, env=environment) == 0
     assert json.loads((work.path / "selftest-7.json").read_text())["passed"]
-    assert "32 x 32 x 64 points" in (work.path / "large_tangle.out/log.txt").read_text()
+    assert "20 x 20 x 40 points" in (work.path / "large_tangle.out/log.txt").read_text()
 
 
 def test_the_selftest_proves_each_link_and_each_kind_of_run(work, device):
