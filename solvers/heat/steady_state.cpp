@@ -315,7 +315,10 @@ class SteadyState final : public HeatStepper {
     if (limiter_.is_needed()) {
       copy(step, solver_.answer());
       space_.scale_and_add(step, factor - 1, solver_.answer());
-      if (limiter_.shorten(step)) relaxation_ = 0;
+      if (limiter_.shorten(step)) {
+        relaxation_ = 0;
+        last_move_ = limiter_.longest_step();
+      }
     }
     update_.run(context_.bindings({{kCorrection, solver_.answer()},
                                    {kLastCorrection, last_correction_},

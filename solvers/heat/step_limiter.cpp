@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/heat/landmarks.hpp"
 
 namespace quench::heat {
 
@@ -11,19 +12,10 @@ namespace {
 constexpr ArrayArg kProposedStep = ArrayArg::field("step", kReal);
 constexpr ResultName kAtPoles{"at_poles"};
 constexpr ResultName kAtPeaks{"at_peaks"};
+constexpr ResultName kLongestStep{"longest_step"};
 
 // A pole counts as passed from this share of a step on, so that no step ends right beside one.
 constexpr double kBeyondEnd = 1.0625;
-
-// The way that a step takes a law's T, on the deck's scale.
-struct Passage {
-  Expr from;
-  Expr change;
-
-  [[nodiscard]] Expr at(const Expr& expr, double share) const {
-    return with(expr, kTemperature, from + share * change);
-  }
-};
 
 // Whether a step makes a formula negative that was positive.
 Expr turns_negative(const Expr& expr, const Passage& way) {
@@ -117,6 +109,8 @@ Expr passes_peak(const Expr& law, const Passage& way) {
     const double even = static_cast<double>(sample) / kSamples;
     peak = max(peak, against * way.at(law, even * even));  // closest where the step begins
   }
+  for (const auto& [is_passed, value] : landmarks_of(law, way))
+    peak = max(peak, where(is_passed, select(non_finite(value), first, against * value), first));
   return less(kLow * max(abs(peak), max(abs(first), abs(last))), peak - max(first, last));
 }
 
@@ -126,12 +120,6 @@ Expr overshoots(const Expr& source, const Expr& diagonal, const Passage& way) {
   constexpr double kFarMore = 10;
   return less(kFarMore * (abs(way.at(source, 0)) + diagonal * abs(way.change)),
               -Expr::apply(Op::kSign, way.change) * way.at(source, 1));
-}
-
-bool is_straight(const Expr& law) {
-  return is_affine(law, [](const Expr& leaf) {
-    return leaf.op() == Op::kVariable && leaf.leaf().id == kTemperature;
-  });
 }
 
 }  // namespace
@@ -175,9 +163,10 @@ StepLimiter::StepLimiter(StageContext& context) : context_(context) {
     at_peak = max(at_peak, where(acts, passes_peak(law, of_face), 0));
   }
   if (at_pole.is(0) && at_peak.is(0)) return;
-  halving_ = context.prepare({{"steady_limit_step",
-                               {{kProposedStep, select(at_pole + at_peak, step / 2, step)}},
-                               {max_of(kAtPoles, at_pole), max_of(kAtPeaks, at_peak)}}});
+  halving_ = context.prepare(
+      {{"steady_limit_step",
+        {{kProposedStep, select(at_pole + at_peak, step / 2, step)}},
+        {max_of(kAtPoles, at_pole), max_of(kAtPeaks, at_peak), max_of(kLongestStep, abs(step))}}});
 }
 
 bool StepLimiter::shorten(Field& step) {
@@ -189,6 +178,7 @@ bool StepLimiter::shorten(Field& step) {
   for (; halvings < kMostHalvings; ++halvings) {
     const Results results = halving_->run(context_.bindings(arguments)).results();
     met_pole_ = met_pole_ || results[kAtPoles] > 0;
+    longest_step_ = results[kLongestStep];
     if (!(results[kAtPoles] + results[kAtPeaks] > 0)) break;
   }
   return halvings > 0;

@@ -20,11 +20,14 @@ class StepLimiter {
   bool shorten(Field& step);
   // Whether a pole, or the end of a domain, cut the last step short.
   [[nodiscard]] bool met_pole() const { return met_pole_; }
+  // The largest change of T that the last step has kept.
+  [[nodiscard]] double longest_step() const { return longest_step_; }
 
  private:
   StageContext& context_;
   std::optional<StencilKernel> halving_;
   bool met_pole_ = false;
+  double longest_step_ = 0;
 };
 
 }  // namespace quench::heat

@@ -142,6 +142,28 @@ def test_a_pole_that_does_not_act_may_be_passed(heat, source):
     assert final(heat.run(*deck))["T_mean"] == pytest.approx(-0.5, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("sink", "end"),
+    [
+        ("50*exp(-((T - 3)/1e-4)^2)", 3),
+        ("50*exp(-(log((T + 1)/4)/1e-4)^2)", 3),
+        ("50*exp(-(T*T - 6*T + 9)/1e-8)", 3),
+        ("50*exp(-((T - 3 - 1e-4*x)/1e-4)^2)", 3),
+        ("25*(tanh((T - 3)/1e-4) - tanh((T - 3.0004)/1e-4))", 3),
+        ("short(T)", 3),
+        ("long(T)", 3),
+        ("5*exp(-((T - 3)/1e-4)^2)", 10),
+    ],
+)
+def test_the_search_stops_at_a_narrow_peak_if_evolution_would(heat, device, sink, end):
+    spike = "[2.9999, 0], [3, 50], [3.0001, 0]"
+    ripples = "[1, 0], [2.6, 0.1], [2.7, 0], [2.8, 0.2]"
+    tables = f"short = {{table=[{spike}]}}\nlong = {{table=[{ripples}, {spike}, [5, 0.3], [6, 0]]}}"
+    heat.deck.write_text(heat.deck.read_text().replace("a = 1", tables))
+    deck = ["grid={points=[8], x=[0,1]}", "initial.T=0", STEADY, f"heat.source=10 - T - {sink}"]
+    assert final(heat.run(*deck, device=device))["T_mean"] == pytest.approx(end, abs=1e-3)
+
+
 def test_a_source_that_runs_into_its_pole_has_no_steady_state(heat):
     deck = [*ROD, "heat.source=5/(2 - T)^2"]
     result = heat.call("deck.toml", *settings(*deck), "--device", "cpu")
