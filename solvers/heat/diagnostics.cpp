@@ -4,6 +4,7 @@
 
 #include "solvers/heat/cell_geometry.hpp"
 #include "solvers/heat/checks.hpp"
+#include "solvers/heat/rounding_check.hpp"
 #include "solvers/heat/stage_context.hpp"
 
 namespace quench::heat {
@@ -28,6 +29,12 @@ constexpr ResultName kColdestOfFace{"coldest_of_face"};
 constexpr ResultName kHottestOfFace{"hottest_of_face"};
 
 }  // namespace
+
+bool StageContext::checks_rounding() const {
+  return domain_.precision() == Precision::kSingle && stage().evolves() &&
+         std::ranges::any_of(model().conductivity,
+                             [](const Formula& k) { return k.value.re.uses().axes != 0; });
+}
 
 // The range and the integral of T, the heat and its sources, the inflow through each face, and the
 // extremes of the coefficients that can leave their ranges.
@@ -67,6 +74,8 @@ StencilKernel StageContext::prepare_diagnostics() {
                {min_of(kColdestOfFace[face], on_face), max_of(kHottestOfFace[face], on_face)}),
         std::back_inserter(reductions));
   }
+  if (checks_rounding())
+    std::ranges::copy(rounding_reductions(b, stage()), std::back_inserter(reductions));
   return prepare({{"heat_diagnostics", {}, within(b.inside, reductions)}});
 }
 
@@ -88,6 +97,7 @@ DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
   const bool in_range = results[kLeastConductivity] >= -kRounding * results[kMostConductivity] &&
                         results[kLeastCapacity] > 0 && results[kBadFaces] == 0;
   if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
+  if (checks_rounding()) require_enough_digits(results, stage(), clock);
   if (checks_ranges && stage().is_stationary()) after_step(clock);
   const double volume = domain_.grid().cell_volume();
   DiagnosticsRow row{{"T_min", results[kColdest] + balance_.reference},

@@ -95,7 +95,8 @@ class StageContext {
   [[nodiscard]] KernelSpec describe_face_peak() const;
   [[nodiscard]] KernelSpec describe_derived() const;
   void decode_into(Field& temperature, Field& peak);
-  // These two are in diagnostics.cpp, with diagnose() and stored_heat().
+  // These are in diagnostics.cpp, with diagnose() and stored_heat().
+  [[nodiscard]] bool checks_rounding() const;
   StencilKernel prepare_diagnostics();
   Results run_diagnostics(const Clock& clock);
 

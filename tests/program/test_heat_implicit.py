@@ -139,6 +139,37 @@ def test_a_long_transient_turns_implicit(heat, device, precision):
     assert log_of(run).count(CHOSEN) == 1
 
 
+def layers_in_single_precision(conductivity):
+    return [
+        "grid={points=[100], x=[0,1]}",
+        f"heat.conductivity={conductivity}",
+        "boundary={x_min={temperature=1}, x_max={temperature=0}}",
+        "initial.T=0",
+        "stage=[{duration=1, dt=0.1, method='implicit'}]",
+        "precision=single",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("conductivity", "cause"),
+    [("if(x < 0.5, 1e6, 1)", "flows through"), ("if(0.3 < x < 0.8, 1e8, 1)", "spoil the steps")],
+)
+def test_a_contrast_beyond_single_precision_stops_the_run(heat, conductivity, cause):
+    result = heat.call(heat.deck, *settings(*layers_in_single_precision(conductivity)))
+    assert result.returncode == 3
+    assert cause in result.stderr
+    assert "Use double precision" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("conductivity", "flow"),
+    [("if(x < 0.5, 100, 1)", 1.98), ("if(0.3 < x < 0.8, 1e6, 1)", 2), ("if(x < 0.1, 1, 1e-12)", 0)],
+)
+def test_a_contrast_within_single_precision_passes(heat, device, conductivity, flow):
+    row = final(heat.run(*layers_in_single_precision(conductivity), device=device))
+    assert row["flow_x_min"] == pytest.approx(flow, abs=5e-3)
+
+
 def test_a_short_transient_stays_with_rkl2(heat):
     run = heat.run()
     assert CHOSEN not in log_of(run)
