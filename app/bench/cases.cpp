@@ -185,7 +185,7 @@ std::map<std::string, Family> make_families() {
         "[-0.5,0.5]",
         {{"materials",
           {"heat.conductivity=if(ball, 1000, 1)", "heat.capacity=if(ball, 2, 1)",
-           "parameters.most_diffusivity=500"}},
+           "parameters.most_diffusivity=1000"}},
          {"graded", {"heat.conductivity=exp(-r2)"}},
          {"nonlinear", {"heat.conductivity=1 - T/200"}},
          {"periodic", {"boundary={}", "boundary.@=periodic"}},

@@ -12,6 +12,7 @@
 #include "solvers/heat/capacity_laws.hpp"
 #include "solvers/heat/face_conductivity.hpp"
 #include "solvers/heat/integral_coupling.hpp"
+#include "solvers/heat/slanted_edges.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/heat/surface_means.hpp"
 
@@ -63,10 +64,18 @@ class Averaging {
     model_.source.value = with_loads(source.re);
     model_.coupling = mean_of({with_loads(integral_coupling(source.re)), origin}, lumped_);
     average_materials();
-    average_faces(given_, solid_, cells_, means_, model_.cuts);
+    const std::optional<SlantedEdges> edges =
+        find_slanted_edges(given_, solid_, stage_.clock_at(0), cells_, means_);
+    average_faces(given_, solid_, cells_, means_, edges.value_or(SlantedEdges{}), model_.cuts);
+    for (int axis = 0; axis < stage_.grid.dimensions; ++axis) {
+      if (given_.keeps_gradient[axis])
+        model_.cuts.section_conductivity[axis] =
+            section_conductivity(given_, solid_, cells_, means_, axis);
+    }
     add_powers();
     for (int face = 0; face < kSurface; ++face) average_box_face(face);
     if (given_.has_surface() && !solid_.shape.is_constant()) average_solid_surface();
+    if (edges) stretch_faces(*edges, given_, cells_, model_.cuts);
     if (has_staircase(given_) && given_.face_count() > kSurface + 1) {
       for (int face = kSurface;
            const SurfaceCells& piece : staircase_surfaces(cells_, given_, false))

@@ -83,6 +83,21 @@ bool ConductionPaths::are_needed_in(const Block& block, int axis) {
          (is_unresolved_ && std::ranges::any_of(resistivities_, varies));
 }
 
+// The lines run from centre to centre, and a jump on a centre counts.
+bool ConductionPaths::are_needed_below(const Block& block, int axis) {
+  constexpr double kMargin = 1e-3;
+  const CellBoxes& cells = formula_.cells();
+  const Index last = block.count[axis] - 1;
+  if (is_unresolved_ || block.first[axis] == 0 ||
+      block.first[axis] + last >= cells.grid().points[axis])
+    return are_needed_in(block, axis);
+  const Interval below = cells.box_of(block.slice(axis, -1, 1))[axis];
+  Box box = cells.box_of(block.slice(axis, last, 1));
+  box[axis] = {std::lerp(below.lower, below.upper, 0.5 - kMargin),
+               std::lerp(box[axis].lower, box[axis].upper, 0.5 + kMargin)};
+  return formula_.jumps_in(box);
+}
+
 std::vector<ConductionPaths::Piece> ConductionPaths::Path::barriers() const {
   std::vector<Piece> found;
   std::ranges::copy_if(pieces, std::back_inserter(found), [&](const Piece& piece) {
@@ -204,16 +219,33 @@ std::vector<Box> ConductionPaths::sections_of(std::span<const Box> halves, int a
   Box face = halves.back();
   face[axis] = Interval::point(centre_of(face)[axis]);
   const auto is_cut = [&](const Box& half) { return formula_.jumps_in(half); };
-  const auto is_slanted = [&](const Box& half) {
-    return (formula_.curved_axes_in(half) & axis_bit(axis)) != 0;
-  };
-  if (std::ranges::any_of(halves, is_slanted)) return {face};
+  AxisSet curved = 0;
+  for (const Box& half : halves) curved |= formula_.curved_axes_in(half);
+  if (curved & axis_bit(axis)) {
+    for (const int other : axes_in(curved)) face[other] = Interval::point(centre_of(face)[other]);
+    return formula_.cut_at_planes(face);
+  }
   if (!is_unresolved_ && std::ranges::none_of(halves, is_cut)) return {face};
   const AxisSet divided = is_unresolved_ ? formula_.axes() : formula_.curved_axes();
   std::vector<Box> sections;
   for (const Box& part : formula_.cut_at_planes(face))
     std::ranges::copy(subdivided(part, divided, lines_across_), std::back_inserter(sections));
   return sections;
+}
+
+std::vector<double> ConductionPaths::section_means(const Index3& cell, int axis) {
+  std::vector<double> means(laws_);
+  double all = 0;
+  const Box whole = formula_.cells().box_of(cell);
+  for (const Box& section : sections_of({&whole, 1}, axis)) {
+    formula_.at(centre_of(section));
+    if (formula_[2 * laws_] == 0) continue;
+    const double weight = formula_.cells().measure(section);
+    all += weight;
+    for (std::size_t law = 0; law < laws_; ++law) means[law] += weight * formula_[2 * law + 1];
+  }
+  for (double& mean : means) mean /= all;
+  return means;
 }
 
 std::vector<double> ConductionPaths::coefficients(const Index3& cell, int axis) {

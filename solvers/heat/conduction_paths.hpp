@@ -2,7 +2,8 @@
 //
 // Several lines conduct in parallel, unless that would let heat round a barrier: a cell has one
 // temperature, so a line on the far side of a layer from its centre would bridge the layer. Where a
-// curved jump is not parallel to the lines, the one through the centres therefore stands for all.
+// curved jump is not parallel to the lines, the one through the centres therefore stands for all,
+// apart from the slices that planes cut along an axis on which the curve does not depend.
 #pragma once
 
 #include "solvers/averaging/separation.hpp"
@@ -32,6 +33,8 @@ class ConductionPaths {
     return cuts_cells_ || is_unresolved_ || !contacts_.empty();
   }
   bool are_needed_in(const Block& block, int axis);
+  // Like that, but only for the lower faces of the block's cells.
+  bool are_needed_below(const Block& block, int axis);
   [[nodiscard]] AxisSet axes() const { return formula_.axes(); }
   [[nodiscard]] bool is_long() const { return formula_.is_long(); }
   void restrict_to(const Box& box) { formula_ = formula_.restricted_to(box); }
@@ -39,6 +42,8 @@ class ConductionPaths {
   // The coefficients of FaceConductivity for a cell's lower face: those in parallel, and then those
   // in series.
   std::vector<double> coefficients(const Index3& cell, int axis);
+  // For each law, the mean of its factor of position over a cell's section across the axis.
+  std::vector<double> section_means(const Index3& cell, int axis);
   // For each law, the mean resistivity on the way from a centre to the surface, if the law is 1.
   std::vector<double> resistivities_from(const Point& centre, const Point& to);
 

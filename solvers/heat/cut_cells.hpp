@@ -41,6 +41,14 @@ struct SurfaceCells {
   std::array<Expr, kAxes> normal;
 };
 
+// What makes up for the staircase along a slanted edge; see slanted_edges.hpp.
+struct SlantedEdges {
+  // Factors on the area of the cell's lower face: for slanted edges, and for planes of the solid.
+  std::array<Expr, kAxes> stretch{1, 1, 1};
+  std::array<Expr, kAxes> thickness{1, 1, 1};
+  std::array<Expr, kAxes> normal;  // 0 unless a face of the cell is stretched
+};
+
 struct CutCells {
   // The solid that a cell stands for, as a share of its volume. A cell takes on what lies in
   // neighbours whose centres are outside the solid, so the share may exceed 1.
@@ -51,9 +59,13 @@ struct CutCells {
   std::array<Expr, kAxes> section{1, 1, 1};
   // A factor on the area of the cell's lower face.
   std::array<Expr, kAxes> aperture{1, 1, 1};
+  std::optional<SlantedEdges> edges;  // the apertures include their factors
   // Set where the conductivities at the centres do not tell how the faces conduct.
   std::array<std::optional<FaceConductivity>, kAxes> conductivity;
   std::array<std::optional<FaceConductivity>, kBoxFaces> wall_conductivity;
+  // The mean conductivity over the plane through the centre that is normal to each axis, where
+  // materials conduct in parallel. It is set only if an output needs it.
+  std::array<std::optional<Expr>, kAxes> section_conductivity;
   // A resistance on the cell's lower face, between materials that arrays define.
   std::array<Expr, kAxes> contact;
   // By face, from the solid's surface on. If it is empty, the surface is that of the staircase.

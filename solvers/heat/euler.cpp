@@ -40,8 +40,12 @@ class Euler final : public HeatStepper {
         from_(stage_.is_adaptive() ? start.elapsed : 0),
         stop_(stage_.is_adaptive() ? start.elapsed : stage_.end()),
         taken_(stage_.is_adaptive() ? 0 : start.step) {
-    if (restores(start)) return;
-    stiffness_ = context.stiffness(forcing_.after(clock().stage_time));
+    if (restores(start) && context.stiffness_varies()) return;
+    // A checkpoint of another version may have planned with a lesser stiffness.
+    const double saved =
+        std::exchange(stiffness_, context.stiffness(forcing_.after(clock().stage_time)));
+    if (stage_.is_adaptive() && taken_ < planned_ && stiffness_ * kShareOfLimit > saved)
+      plan_way_to(stop_);
     if (const auto message = unstable_step(stage_, context.model(), stiffness_))
       throw InputError(*message);
   }

@@ -38,7 +38,7 @@ void average_conductivity(const Model& model, const Solid& solid, const CellCoor
     for (std::vector<double>& quantity : values) std::ranges::fill(quantity, std::nan(""));
     for_each_cell(
         whole, means.cells(), tile, axis_bit(axis),
-        [&](ConductionPaths& own, const Block& block) { return own.are_needed_in(block, axis); },
+        [&](ConductionPaths& own, const Block& block) { return own.are_needed_below(block, axis); },
         [&](ConductionPaths& own, const Index3& cell) {
           const std::vector<double> coefficients = own.coefficients(cell, axis);
           for (std::size_t i = 0; i < count; ++i) values[i][place_in(tile, cell)] = coefficients[i];
@@ -131,8 +131,38 @@ Expr harmonic_mean(const Expr& a, const Expr& b, const Expr& width_a, const Expr
   return select(Expr::apply(Op::kLessEqual, least, 0), 0, mean);
 }
 
+std::optional<Expr> section_conductivity(const Model& model, const Solid& solid,
+                                         const CellCoordinates& cells, const PartMeans& means,
+                                         int axis) {
+  ConductionPaths lines(model, solid, axis, means.cells());
+  if (!lines.are_needed()) return std::nullopt;
+  const auto is_cut = [&](ConductionPaths& own, const Block& block) {
+    return own.are_needed_in(block, axis);
+  };
+  const auto fill = [&](const Block& tile, TiledValues::Quantities& values) {
+    ConductionPaths whole = lines;
+    for (std::vector<double>& quantity : values) std::ranges::fill(quantity, std::nan(""));
+    for_each_cell(whole, means.cells(), tile, axis_bit(axis), is_cut,
+                  [&](ConductionPaths& own, const Index3& cell) {
+                    for (std::size_t law = 0; const double mean : own.section_means(cell, axis))
+                      values[law++][place_in(tile, cell)] = mean;
+                  });
+  };
+  const std::vector<Expr> tiled =
+      TiledValues{lines.axes(), std::vector<Expr>(lines.laws().size(), std::nan("")),
+                  [&](const Block& block) { return is_cut(lines, block); }, fill}
+          .formulas(means.cells(), means.own());
+  Expr sum = 0;
+  for (auto stored = tiled.begin(); const Product& law : lines.laws()) {
+    const Expr mean = select(non_finite(*stored), law.spatial(), *stored);
+    sum = sum + select(mean, mean * law.rest, 0);
+    ++stored;
+  }
+  return cells.at_centre(sum);
+}
+
 void average_faces(const Model& model, const Solid& solid, const CellCoordinates& cells,
-                   const PartMeans& means, CutCells& cuts) {
+                   const PartMeans& means, const SlantedEdges& edges, CutCells& cuts) {
   const Expr material = cells.at_centre(model.material);
   for (int axis = 0; axis < cells.grid().dimensions; ++axis) {
     average_conductivity(model, solid, cells, means, axis, cuts);
@@ -141,13 +171,15 @@ void average_faces(const Model& model, const Solid& solid, const CellCoordinates
       cuts.contact[axis] = model.contact_between(shifted(material, axis, -1), material);
     if (cuts.filling.is_constant()) continue;
     // A face carries the flow of all that its two cells stand for, where the surface runs along the
-    // axis. If some of the surface is slanted, equal fillings show where that is so; elsewhere
-    // whole faces are the more accurate, because the staircase's flows then cancel.
+    // axis. If some of the surface is slanted, equal fillings show where that is so.
+    // stretch_faces() sees to the rest.
     constexpr double kAlike = 1e-6;
     if (SpatialFormula({solid.shape}, means.cells()).curved_axes() & axis_bit(axis)) {
       const Expr below = shifted(cuts.filling, axis, -1);
       const Expr mean = (below + cuts.filling) / 2;
-      cuts.aperture[axis] = select(less(abs(below - cuts.filling), kAlike * mean), mean, 1);
+      const Expr runs_along =
+          less(abs(below - cuts.filling), kAlike * mean) * less(abs(edges.normal[axis]), kAlike);
+      cuts.aperture[axis] = select(runs_along, mean, edges.thickness[axis]);
     } else {
       cuts.section[axis] = cells.at_centre(means.section(solid, axis));
       cuts.aperture[axis] =

@@ -10,10 +10,15 @@ namespace quench::heat {
 
 // Sets the conductivities, contacts and apertures of `cuts`, whose filling must be known.
 void average_faces(const Model& model, const Solid& solid, const CellCoordinates& cells,
-                   const PartMeans& means, CutCells& cuts);
+                   const PartMeans& means, const SlantedEdges& edges, CutCells& cuts);
 
 // The conductivity of two half cells of those relative widths, in series. It is symmetric in the
 // two, to the bit.
 Expr harmonic_mean(const Expr& a, const Expr& b, const Expr& width_a = 1, const Expr& width_b = 1);
+
+// See CutCells::section_conductivity. Gives nothing if the values at the centres will do.
+std::optional<Expr> section_conductivity(const Model& model, const Solid& solid,
+                                         const CellCoordinates& cells, const PartMeans& means,
+                                         int axis);
 
 }  // namespace quench::heat

@@ -3,6 +3,7 @@
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/averaging/tiled_values.hpp"
 #include "solvers/heat/cell_geometry.hpp"
+#include "solvers/heat/slanted_edges.hpp"
 #include "solvers/heat/surface_area.hpp"
 
 namespace quench::heat {
@@ -61,6 +62,7 @@ FiniteVolumeBalance::FiniteVolumeBalance(const CellCoordinates& cells, const Mod
     conductivity[axis] = resolved(materials.conductivity[axis]);
     add_conduction(cells, model, materials, axis);
   }
+  if (model.cuts.edges) flux = flux_beside_edge(flux, shrinking_, model.cuts.edges->normal);
   finish_power();
   finish_flows(model);
   stiffness = stiffness * inverse_capacity * enthalpy.steepest(kU.re());
@@ -191,14 +193,21 @@ void FiniteVolumeBalance::set_flux(const CellCoordinates& cells, const Model& mo
   const Expr mask = cells.at_centre(model.inside());
   Expr sum = 0;
   Expr count = 0;
+  Expr lost = 0;
   for (const int side : {0, 1}) {
     const int face = 2 * axis + side;
     const Expr aperture = select(cells.edge(face), model.cuts.face_filling[face],
                                  shifted(model.cuts.aperture[axis], axis, side));
     const Expr area = CellGeometry(cells).area(face) * aperture / cells.grid().spacing(axis);
     sum = sum + select(area, (1 - 2 * side) * inflows[side] / area, 0);
-    count = count + (1 - cells.exposure(mask, face));
+    const Expr counts = 1 - cells.exposure(mask, face);
+    count = count + counts;
+    if (!model.cuts.edges) continue;
+    const Expr stretch =
+        select(cells.edge(face), 1, shifted(model.cuts.edges->stretch[axis], axis, side));
+    lost = lost + counts * (1 - 1 / stretch);
   }
+  shrinking_[axis] = 1 - lost / max(count, 1);
   flux[axis] = select(inside, sum / max(count, 1), 0);
 }
 

@@ -95,6 +95,7 @@ class FiniteVolumeBalance {
 
   // For each uniform conductance, the temperatures beyond the faces that have it.
   std::map<double, std::vector<Expr>> neighbours_;
+  std::array<Expr, kAxes> shrinking_{1, 1, 1};  // see flux_beside_edge
 };
 
 }  // namespace quench::heat

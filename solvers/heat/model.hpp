@@ -132,7 +132,8 @@ struct Model {
   std::array<std::optional<Formula>, kAxes> jumps;
 
   bool keeps_surface_peak = false;
-  Expr part = 1;  // see inside()
+  std::array<bool, kAxes> keeps_gradient{};  // whether an output reads kGradient
+  Expr part = 1;                             // see inside()
   // These are set by averaged().
   std::vector<Expr> integrands;  // see Interpolation
   Integrals integrals;           // the source loads these

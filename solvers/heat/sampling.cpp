@@ -30,7 +30,7 @@ Finding thin_conductor_finding(const Expr& conductivity, const Stage& stage) {
                       "cells would lose the heat that flows along it. Such layers hold {:.3g}% of "
                       "the conductivity. Use cells of at most {:.2g}, unless heat only crosses it",
                       fmt::join(std::span(found.place).first(stage.grid.dimensions), ", "),
-                      found.thickness, 100 * found.share, found.thickness / 8)};
+                      found.thickness, 100 * found.share, found.thickness / 4)};
 }
 
 bool estimates_errors(const HeatProblem& problem, std::size_t stage) {

@@ -30,6 +30,8 @@ class SecondOrderSteps final : public HeatStepper {
     if (start.saved != nullptr) rate_ = domain_.make_field(kReal);
     if (restores(start)) {
       control_.set_looseness(chatter_.looseness());
+      // A checkpoint of another version may hold a lesser stiffness.
+      if (!context.stiffness_varies()) stiffness_ = context.stiffness(now());
       return;
     }
     stiffness_ = context.stiffness(forcing_.after(elapsed_));

@@ -224,7 +224,8 @@ KernelSpec StageContext::describe_derived() const {
   all[kRate] = differential(balance_.temperature,
                             [&](const Expr& leaf) { return kU.is_loaded_by(leaf) ? rate : 0; });
   for (int axis = 0; axis < domain_.grid().dimensions; ++axis) {
-    const Expr& k = balance_.conductivity[axis];
+    const std::optional<Expr>& section = averaged_.cuts.section_conductivity[axis];
+    const Expr k = section ? balance_.resolved(*section) : balance_.conductivity[axis];
     all[along(kFlux, axis)] = balance_.flux[axis];
     all[along(kGradient, axis)] = select(balance_.inside * less(0, k), -balance_.flux[axis] / k, 0);
   }

@@ -10,10 +10,16 @@ namespace quench::heat {
 namespace {
 
 constexpr double kGoodContrast = 3;  // of a good conductor with what lies on either side of it
+// The cells follow a round wire less well than a foil, so it must be this many times as thick.
+constexpr double kMarginOfWire = 2.2;
 
 Point moved(const Point& from, const Point& direction, double distance) {
   return {from[0] + distance * direction[0], from[1] + distance * direction[1],
           from[2] + distance * direction[2]};
+}
+
+Point cross_product(const Point& a, const Point& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
 // The unit vector along what `way` has across a unit normal.
@@ -98,12 +104,12 @@ class ConductorSearch {
   }
 
   // A good layer near the point, if it is so thin that the cells whose centres it holds need not
-  // share their faces.
-  std::optional<Section> thin_section(const Point& near, const Point& normal) {
+  // share their faces, or less than `margin` times that.
+  std::optional<Section> thin_section(const Point& near, const Point& normal, double margin) {
     std::optional<Point> widths = widths_at(near);
     if (!widths) return std::nullopt;
     for (int axis = 0; axis < kAxes; ++axis) (*widths)[axis] *= std::fabs(normal[axis]);
-    const double enough = dot(*widths, {1, 1, 1}) - std::ranges::min(*widths);
+    const double enough = margin * (dot(*widths, {1, 1, 1}) - std::ranges::min(*widths));
     // The point may lie on a side of the layer, so it must be no place of bisection.
     const Point from = moved(near, normal, -1.4142 * enough);
     const Point to = moved(from, normal, 3 * enough);
@@ -119,7 +125,7 @@ class ConductorSearch {
   }
 
   // Whether the layer stays thin for several cells in that direction, as a grain does not.
-  bool goes_on(Section section, Point direction) {
+  bool goes_on(Section section, Point direction, double margin) {
     constexpr int kSteps = 4;
     const Point start = section.middle;
     double way = 0;
@@ -133,7 +139,7 @@ class ConductorSearch {
         cells_per_length = std::hypot(cells_per_length, direction[axis] / (*widths)[axis]);
       way += 1 / cells_per_length;
       const std::optional<Section> next =
-          thin_section(moved(section.middle, direction, 1 / cells_per_length), normal);
+          thin_section(moved(section.middle, direction, 1 / cells_per_length), normal, margin);
       if (!next) return false;
       section = *next;
     }
@@ -141,16 +147,27 @@ class ConductorSearch {
     return std::sqrt(dot(chord, chord)) > 0.75 * way;
   }
 
+  bool is_long(const Section& section, const Point& direction, double margin) {
+    return goes_on(section, direction, margin) ||
+           goes_on(section, moved({}, direction, -1), margin);
+  }
+
   // `normals` are those where a line enters and leaves the layer. A wire runs across both, and a
   // foil in any direction across one.
-  bool is_long_and_slanted(const Section& section, const std::array<Point, 2>& normals) {
-    const auto& [a, b] = normals;
-    std::vector<Point> directions{
-        {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]}};
-    for (const int axis : axes_in(formula_.curved_axes())) directions.emplace_back()[axis] = 1;
-    return std::ranges::any_of(directions, [&](const Point& direction) {
-      return goes_on(section, direction) || goes_on(section, moved({}, direction, -1));
-    });
+  std::optional<Section> slanted_section(const Point& entry, const std::array<Point, 2>& normals) {
+    const Point along = cross_product(normals[0], normals[1]);
+    if (const std::optional<Section> thin = thin_section(entry, normals[0], 1)) {
+      std::vector<Point> directions{along};
+      for (const int axis : axes_in(formula_.curved_axes())) directions.emplace_back()[axis] = 1;
+      if (std::ranges::any_of(directions, [&](const Point& way) { return is_long(*thin, way, 1); }))
+        return thin;
+    }
+    if (formula_.curved_axes() != kAllAxes || dot(along, along) < 1e-4) return std::nullopt;
+    const std::optional<Section> wire = thin_section(entry, normals[0], kMarginOfWire);
+    const Point sideways = across(cross_product(along, normals[0]), normals[0]);
+    const bool is_wire = wire && thin_section(wire->middle, sideways, kMarginOfWire) &&
+                         is_long(*wire, along, kMarginOfWire);
+    return is_wire ? wire : std::nullopt;
   }
 
   void weigh_line(const Point& from, const Point& to) {
@@ -162,8 +179,8 @@ class ConductorSearch {
                                formula_.normal_at(layer.exit, from, to)};
       if (is_along_an_axis(normals.front())) continue;
       const std::optional<Section> section =
-          thin_section(between(from, to, layer.entry.at), normals.front());
-      if (!section || !is_long_and_slanted(*section, normals)) continue;
+          slanted_section(between(from, to, layer.entry.at), normals);
+      if (!section) continue;
       in_thin_ += weight;
       found_ = {0, section->middle, section->thickness};
     }

@@ -84,5 +84,5 @@ def test_a_checkpoint_still_resumes(work, stored):
     shutil.copytree(stored, job.directory)
     work.deck = stored / "deck.toml"
     began_as_staircase = SLANTED in work.deck.read_text()
-    assert_close(job.finish(), work.run(), tolerance=1e-3 if began_as_staircase else 1e-9)
+    assert_close(job.finish(), work.run(), tolerance=0.05 if began_as_staircase else 1e-9)
     assert "Resuming from" in (job.directory / "log.txt").read_text()

@@ -26,6 +26,10 @@ REFUSED = {
         [CUBE, copper("(y - 0.2 - x/2)^2 + (z - 0.3 - x/5)^2 < 0.02^2")],
         "slanted or curved",
     ),
+    "a wire two cells thick": (
+        [CUBE, copper("(y - 0.2 - x/2)^2 + (z - 0.3 - x/3)^2 < 0.08^2")],
+        "slanted or curved",
+    ),
     "a slanted fin": (
         ["heat.solid=x < 0.1 or abs(y - 0.2 - x/2) < 0.04"],
         "heat.solid: a slanted or curved conductor",
