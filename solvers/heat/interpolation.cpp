@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/heat/probe_gradient.hpp"
 #include "solvers/heat/probe_places.hpp"
 #include "solvers/heat/stage_context.hpp"
 
@@ -176,7 +177,10 @@ Interpolation StageContext::interpolation() {
                        of_sums,     reaches_solid,
                        bindings(),  &cache_,
                        /*nodes=*/2, averaged_.integrands};
-  if (has_jump_in_conductivity(model())) result.probe_indices = FluxFollower(model(), stage());
+  if (has_jump_in_conductivity(model())) {
+    result.probe_indices = FluxFollower(model(), stage());
+    result.finish_probe = ProbeGradient(model(), stage());
+  }
   return result;
 }
 

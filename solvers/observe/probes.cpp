@@ -121,7 +121,9 @@ void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row
       places[i] = interpolation_.probe_indices(probes[i], variables[i], clock);
     variables = variables_at(places, inputs);
   }
+  const auto read = [&](std::span<const Indices> others) { return variables_at(others, inputs); };
   for (std::size_t i = 0; const Probe& probe : probes) {
+    if (interpolation_.finish_probe) interpolation_.finish_probe(probe, clock, read, variables[i]);
     const Expr placed =
         placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
     row[probe.name] = frozen(resolver(variables[i++])(placed), clock).constant();

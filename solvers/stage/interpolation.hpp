@@ -61,6 +61,10 @@ struct Interpolation {
   // given the variables as the weights at the probe's own place give them.
   std::function<std::array<double, kAxes>(const Probe&, const Variables&, const Clock&)>
       probe_indices{};
+  // Collective. The variables at some fractional indices.
+  using Reader = std::function<std::vector<Variables>(std::span<const std::array<double, kAxes>>)>;
+  // Collective. If set, it may then replace some of a probe's variables.
+  std::function<void(const Probe&, const Clock&, const Reader&, Variables&)> finish_probe{};
 
   struct Inputs {
     Layout layout;
