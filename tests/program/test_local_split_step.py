@@ -54,7 +54,7 @@ MIXTURE = [
 CASES = {
     "plain": [],
     "along z": ALONG_Z,
-    "rotation": [*IN_A_TRAP, "gpe.rotation=0.1 + t"],
+    "rotation": [*IN_A_TRAP, "gpe.rotation=0.1 + t", "output.vortices=true"],
     "walls": ["boundary={x='wall', y='wall'}", BETWEEN_WALLS, "gpe.potential=sin(pi*y/26)"],
     "mixture": MIXTURE,
     "along x": ALONG_X,
@@ -243,6 +243,7 @@ def test_the_bytes_that_check_counts_are_those_that_a_run_sends(flow, changes):
 
 def test_a_row_of_diagnostics_costs_halos_and_no_transpose(flow):
     long = ["grid.points=[40,1040]", "grid.y=[-130,130]", "output.diagnostics_every=0.005"]
+    long += ["output.vortices=true"]
     local, plain = (
         flow.run(*long, f"stage.1.method={method}", ranks=2)
         for method in ("local_split_step", "split_step")

@@ -19,12 +19,15 @@ Value raised_by(const Value& result, const Value& sides) {
 }
 
 // Fourier's shift theorem fetches the densities on both sides, along one axis after another.
-SpectralPipeline shifting_by_transforms(Domain& domain) {
+SpectralPipeline shifting_by_transforms(Domain& domain, bool uses_halos) {
   SpectralPipeline pipeline(domain, "background_density");
+  if (uses_halos) pipeline.use_halos();
   const Value result = kResult.value();
   for (int axis = 0; axis < domain.grid().dimensions; ++axis) {
-    const auto n = static_cast<double>(domain.grid().points[axis]);
-    const Value ahead = unit_phase(Expr::index(axis) * kReaches[axis] * (2 / n));
+    const Block lines = uses_halos ? domain.padded_block() : domain.grid().whole();
+    const auto n = static_cast<double>(lines.count[axis]);
+    const Expr mode = Expr::index(axis) - static_cast<double>(lines.first[axis]);
+    const Value ahead = unit_phase(mode * kReaches[axis] * (2 / n));
     pipeline.carry({result.im}, {kResult}).forward(axis);
     pipeline.multiply({(ahead + Value(0, 1) * conj(ahead)) * (1 / n)}).inverse(axis);
     pipeline.assign({raised_by(result, Value::carried())}).store().end();
@@ -38,7 +41,10 @@ BackgroundDensity::BackgroundDensity(Domain& domain)
     : domain_(domain),
       density_(domain, setting_result(domain, Value(0, abs_squared(kSource.value())))) {
   if (domain.split().is_slabs()) {
-    transforms_ = shifting_by_transforms(domain);
+    transforms_ = shifting_by_transforms(domain, false);
+    // At a wall, the halos would not wrap round the box as the transforms do.
+    if (const auto& padding = domain.split().padding(); padding && padding->is_periodic)
+      within_halos_ = shifting_by_transforms(domain, true);
     return;
   }
   // The steps wrap round the box even between walls, as the transforms do.
@@ -55,7 +61,10 @@ BackgroundDensity::BackgroundDensity(Domain& domain)
 void BackgroundDensity::find(Field& psi, const std::array<double, kAxes>& reaches, Field& result) {
   density_.run({{kResult, result}, {kSource, psi}});
   if (transforms_) {
-    transforms_->run({{kResult, result}, {kReaches, reaches}});
+    const std::optional<Padding>& padding = domain_.split().padding();
+    const bool halos_suffice =
+        within_halos_ && reaches[padding->axis] <= static_cast<double>(padding->depth);
+    (halos_suffice ? within_halos_ : transforms_)->run({{kResult, result}, {kReaches, reaches}});
     return;
   }
   Field sides = domain_.make_field(kComplex);

@@ -21,6 +21,7 @@ class BackgroundDensity {
   GridKernel density_;
   // Transforms and stencils alike fetch the two sides as the two parts of one complex value.
   std::optional<SpectralPipeline> transforms_;
+  std::optional<SpectralPipeline> within_halos_;  // the same on padded slabs, with no transpose
   std::optional<HaloExchange> halos_;
   std::vector<StencilKernel> steps_;  // by axis: a cell further to each side
   std::optional<GridKernel> opening_;
