@@ -17,6 +17,12 @@ constexpr ResultName kFaintPoints{"faint_points"};
 constexpr ResultName kSumOfLogarithms{"sum_of_logarithms"};
 constexpr ResultName kFastestGrowth{"fastest_growth"};
 
+constexpr double kNever = std::numeric_limits<double>::max();
+
+std::string key_of_share(const std::string& field) {
+  return fmt::format("{}{}_rounding", kLastingMemory, field);
+}
+
 // Collective. The fastest growth of any mode under a linear part.
 double growth_of_modes(Domain& domain, const Polynomial& linear, Series series) {
   series.is_half_spectrum = false;
@@ -43,20 +49,25 @@ Expr growth_by_reaction(const LinearSplit& split, int field) {
 }  // namespace
 
 RoundingGrowth::RoundingGrowth(Domain& domain, const EquationsProblem& problem, std::size_t stage,
-                               FieldSet fields, const StepControl& control, Etdrk4& method)
-    : domain_(domain), fields_(std::move(fields)), control_(control), method_(method) {
+                               FieldSet fields, const StepControl& control, Etdrk4* method)
+    : domain_(domain),
+      fields_(std::move(fields)),
+      control_(control),
+      is_adaptive_(problem.stages[stage].is_adaptive()),
+      method_(method) {
   const SemiDiscreteSystem system = problem.system(stage);
   const std::vector<Value> loads = problem.loads(stage);
+  const std::vector<Series> series = series_of_fields(domain.grid(), system);
   KernelSpec spec{"rounding_growth"};
   for (int field = 0; field < problem.fields(); ++field) {
     const LinearSplit split = spectral_split(domain.grid(), system, field);
-    const Expr growth = growth_of_modes(domain, split.linear, method.series(field)) +
-                        growth_by_reaction(split, field);
+    const Expr growth =
+        growth_of_modes(domain, split.linear, series[field]) + growth_by_reaction(split, field);
     if (growth.is_constant() && growth.constant() <= 0) continue;
     const Index i = std::ssize(watched_);
-    watched_.push_back({field,
-                        problem.unknowns[field].name,
-                        {domain, method.spectrum(field), method.series(field), loads[field]}});
+    Watched& one = watched_.emplace_back(Watched{field, problem.unknowns[field].name});
+    if (method != nullptr)
+      one.spectrum.emplace(domain, method->spectrum(field), series[field], loads[field]);
     const Expr size = abs(loads[field]);
     const Expr floored = max(size, kFaintBelow[i] * epsilon(domain.precision()));
     spec.reductions.push_back(max_of(kLargest[i], size));
@@ -71,14 +82,16 @@ RoundingGrowth::RoundingGrowth(Domain& domain, const EquationsProblem& problem, 
 
 Index RoundingGrowth::keep_up() {
   if (!kernel_) return std::numeric_limits<Index>::max();
-  if (control_.step() >= due_step_ || control_.finished()) measure();
-  return due_step_ - control_.step();
+  if (control_.step() >= due_step_ || control_.position() >= due_time_ || control_.finished())
+    measure();
+  return due_time_ < kNever ? 1 : due_step_ - control_.step();
 }
 
 // The root mean square of the field's outermost modes.
 double RoundingGrowth::ringing(Watched& one, const Bindings& state) {
+  if (!one.spectrum) return 0;
   const auto [x, y, z] =
-      one.spectrum.measure(state, method_.spare_modes(one.field)).kept.at_nyquist;
+      one.spectrum->measure(state, method_->spare_modes(one.field)).kept.at_nyquist;
   const Grid& grid = domain_.grid();
   return std::sqrt((x + y + z) / (grid.length(0) * grid.length(1) * grid.length(2)));
 }
@@ -99,25 +112,43 @@ void RoundingGrowth::measure() {
     Watched& one = watched_[i];
     const double largest = sizes[kLargest[i]];
     const double rings = std::min(ringing(one, state) / largest, kMostRinging);
-    const double grown = one.growth > 0 ? one.level * std::exp(one.growth * passed) : 0;
+    const double inherited = one.share * largest;
+    const double grown = one.growth > 0 ? one.level * std::exp(one.growth * passed) : inherited;
     // A quadratic term turns ringing into a smooth error.
-    one.level = std::max(grown, std::fmax(epsilon(domain_.precision()), rings * rings) * largest);
+    const double fresh = one.spectrum ? std::fmax(epsilon(domain_.precision()), rings * rings) : 0;
+    one.level = std::max(grown, fresh * largest);
     faint_below[i] = kFaintUpTo * std::fmax(one.level, rings * largest);
   }
   const Results found = kernel_.value().run({state, {kFaintBelow, faint_below}}).results();
   const auto points = static_cast<double>(domain_.grid().whole().points());
-  double steps = kMostSteps;
+  double fastest = 0;
   for (Index i = 0; i < std::ssize(watched_); ++i) {
     Watched& one = watched_[i];
     const double faint = found[kFaintPoints[i]];
     one.growth = faint > std::max(kFewestFaint * points, 2.0) ? found[kFastestGrowth[i]] : 0;
+    one.share = 0;
     if (one.growth == 0) continue;
     one.level =
         std::min(one.level, kMostOverTypical * std::exp(found[kSumOfLogarithms[i]] / faint));
-    one.worst = std::max(one.worst, std::min(one.level / found[kLargest[i]], 1.0));
-    steps = std::min(steps, kGrowthBetweenLooks / (one.growth * control_.next().dt()));
+    one.share = std::min(one.level / found[kLargest[i]], 1.0);
+    one.worst = std::max(one.worst, one.share);
+    fastest = std::max(fastest, one.growth);
   }
-  due_step_ = control_.step() + static_cast<Index>(std::max(steps, 1.0));
+  const double wait = fastest > 0 ? kGrowthBetweenLooks / fastest : kNever;
+  const double steps = is_adaptive_ ? kMostSteps : wait / control_.next().dt();
+  due_step_ = control_.step() + static_cast<Index>(std::clamp(steps, 1.0, kMostSteps));
+  due_time_ = is_adaptive_ ? control_.position() + wait : kNever;
+}
+
+void RoundingGrowth::inherit(const Numbers& memory) {
+  for (Watched& one : watched_) {
+    if (const auto found = memory.find(key_of_share(one.name)); found != memory.end())
+      one.share = found->second;
+  }
+}
+
+void RoundingGrowth::bequeath(Numbers& memory) const {
+  for (const Watched& one : watched_) memory[key_of_share(one.name)] = one.share;
 }
 
 std::vector<Finding> RoundingGrowth::findings() const {
@@ -128,17 +159,22 @@ std::vector<Finding> RoundingGrowth::findings() const {
         {Check::kSpectralTail, one.worst,
          fmt::format("the rounding errors of the transforms have grown to about {:.1g} of "
                      "the largest {}, in a region where {} is near 0 and that is unstable. "
-                     "No dt or grid cures this. Use method = \"stencil\", which keeps "
+                     "No dt or grid cures this. Use method = \"stencil\"{}, which keeps "
                      "small values exact",
-                     one.worst, one.name, one.name)});
+                     one.worst, one.name, one.name,
+                     one.spectrum ? "" : " in the earlier stages too")});
   }
   return all;
 }
 
 RestartState RoundingGrowth::restart_state() {
-  RestartState state{{}, {{"rounding_due_step", &due_step_}, {"rounding_time", &last_time_}}};
+  RestartState state{{},
+                     {{"rounding_due_step", &due_step_},
+                      {"rounding_due_time", &due_time_},
+                      {"rounding_time", &last_time_}}};
   for (Watched& one : watched_) {
     state.numbers.insert({{one.name + ".rounding_level", &one.level},
+                          {one.name + ".rounding_share", &one.share},
                           {one.name + ".rounding_growth", &one.growth},
                           {one.name + ".rounding_worst", &one.worst}});
   }

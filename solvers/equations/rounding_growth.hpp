@@ -5,7 +5,8 @@
 // The watch follows the level of the errors. That is at most what the linearised rate has made of
 // them, and at most a little more than the field's typical size at the faint, unstable points. The
 // level starts afresh once hardly any such point is left. A point is faint if it is near that
-// level, or near the ringing that the series' last modes spread over the box.
+// level, or near the ringing that the series' last modes spread over the box. The next stage
+// takes the level over, even on a stencil, which adds no errors but lets these grow.
 #pragma once
 
 #include "solvers/equations/problem.hpp"
@@ -17,21 +18,25 @@ namespace quench::equations {
 
 class RoundingGrowth {
  public:
-  // Collective. `control` and `method` must outlive the watch.
+  // Collective. `control` and `method` must outlive the watch. A stencil has no `method`.
   RoundingGrowth(Domain& domain, const EquationsProblem& problem, std::size_t stage,
-                 FieldSet fields, const StepControl& control, Etdrk4& method);
+                 FieldSet fields, const StepControl& control, Etdrk4* method);
 
   // Collective. Measures, if that is due. Gives the number of steps until it is next due.
   Index keep_up();
   [[nodiscard]] std::vector<Finding> findings() const;
+  // Takes over the last stage's levels from the checks' memory, or leaves its own there.
+  void inherit(const Numbers& memory);
+  void bequeath(Numbers& memory) const;
   RestartState restart_state();
 
  private:
   struct Watched {
     int field;
     std::string name;
-    SeriesTail spectrum;
+    std::optional<SeriesTail> spectrum{};
     double level = 0;
+    double share = 0;   // the level beside the field's size, while it grows
     double growth = 0;  // the fastest at any faint point, or 0 if there are too few
     double worst = 0;   // the largest size of the errors so far, beside that of the field
   };
@@ -42,10 +47,12 @@ class RoundingGrowth {
   Domain& domain_;
   FieldSet fields_;
   const StepControl& control_;
-  Etdrk4& method_;
+  bool is_adaptive_;
+  Etdrk4* method_;
   std::vector<Watched> watched_;
   std::optional<GridKernel> kernel_;
   Index due_step_ = 0;
+  double due_time_ = std::numeric_limits<double>::max();  // for adaptive steps, which may lengthen
   double last_time_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "solvers/base/errors.hpp"
 #include "solvers/equations/drift_check.hpp"
@@ -70,11 +71,11 @@ class EquationsStepper final : public Stepper {
         control_(
             StepControl::make({domain, stage_, integrator_, formulas_of(model_), start, notices_})),
         columns_(domain, measuring(problem.loads(index))) {
-    if (stage_.evolves() && model_.method == Method::kSpectral) {
+    if (stage_.evolves() && model_.method == Method::kSpectral)
       spectral_.emplace(domain, stage_, system_);
-      if (stage_.checks[Check::kSpectralTail])
-        rounding_.emplace(domain, problem, index, fields_, *control_, *spectral_);
-    }
+    Etdrk4* const spectral = spectral_ ? &*spectral_ : nullptr;
+    if (stage_.evolves() && stage_.checks[Check::kSpectralTail] && has_taken_transforms())
+      rounding_.emplace(domain, problem, index, fields_, *control_, spectral);
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
     if (!stage_.evolves()) return;
     if (start.saved == nullptr) require_finite_conditions();
@@ -84,7 +85,6 @@ class EquationsStepper final : public Stepper {
       stencil_.emplace(domain, system_, *halos_, problem.execution.max_fused_steps);
     }
     HaloExchange* const halos = halos_ ? &*halos_ : nullptr;
-    Etdrk4* const spectral = spectral_ ? &*spectral_ : nullptr;
     tail_.emplace(
         TailCheck::Inputs{domain, stage_, system_, integrator_, *control_, halos, spectral},
         model_);
@@ -104,7 +104,12 @@ class EquationsStepper final : public Stepper {
     while (steps > 0 && position() < stop) {
       const Index before = step();
       control_->stop_at(stop);
-      control_->advance(rounding_ ? std::min(steps, rounding_->keep_up()) : steps);
+      try {
+        control_->advance(rounding_ ? std::min(steps, rounding_->keep_up()) : steps);
+      } catch (const NumericalError&) {
+        blame_rounding();
+        throw;
+      }
       steps -= step() - before;
     }
     if (rounding_ && finished()) rounding_->keep_up();
@@ -135,6 +140,7 @@ class EquationsStepper final : public Stepper {
                    {name + "_mean", mean}});
     }
     if (broken.empty()) return row_;
+    blame_rounding();
     throw NumericalError(
         fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
                     "try a smaller dt{}",
@@ -144,6 +150,8 @@ class EquationsStepper final : public Stepper {
 
   std::vector<Finding> inspect(Numbers& memory) override {
     if (step_of_row_ != step()) diagnose(state());
+    if (rounding_ && step() == 0) rounding_->inherit(memory);
+    if (rounding_ && finished()) rounding_->bequeath(memory);
     std::vector<Finding> findings = rounding_ ? rounding_->findings() : std::vector<Finding>();
     const Clock clock = stage_.clock_at(position());
     if (tail_) tail_->inspect(state(), memory, findings);
@@ -159,6 +167,24 @@ class EquationsStepper final : public Stepper {
   void take(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
     if (stencil_) stencil_->advance(u, remainders, steps, count);
     if (spectral_) spectral_->advance(u, remainders, steps, count);
+  }
+
+  // Whether this stage or an earlier one steps by the spectral method.
+  [[nodiscard]] bool has_taken_transforms() const {
+    return std::ranges::any_of(std::views::iota(std::size_t{0}, index_ + 1), [&](std::size_t i) {
+      return problem_.stages[i].evolves() && problem_.models[i].method == Method::kSpectral;
+    });
+  }
+
+  // Rounding errors may blow the fields up before the next check. This names that cause.
+  void blame_rounding() const {
+    if (!rounding_) return;
+    const std::string origin =
+        fmt::format("{}, at t = {:g}", stage_.origin, stage_.clock_at(position()).time);
+    for (const Finding& finding : rounding_->findings()) {
+      if (stage_.checks.is_exceeded(finding.check, finding.value))
+        throw NumericalError(stage_.checks.message(origin, finding));
+    }
   }
 
   // Throws an InputError unless the conditions that read the fields are finite in the first state.

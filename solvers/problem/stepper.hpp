@@ -30,6 +30,9 @@ class Observable {
   virtual Interpolation interpolation() = 0;
 };
 
+// The start of the names in the checks' memory that pass on to the next stage.
+constexpr std::string_view kLastingMemory = "lasting.";
+
 class Stepper : public Observable {
  public:
   [[nodiscard]] virtual Index step() const = 0;
@@ -45,8 +48,8 @@ class Stepper : public Observable {
   // Takes that many steps or iterations, or fewer if the stage ends or a stop is reached.
   virtual void advance(Index steps) = 0;
 
-  // Measures the checks that apply, without changing the trajectory. `memory` is empty at the first
-  // call in a stage, and holds what later calls compare with.
+  // Measures the checks that apply, without changing the trajectory. `memory` holds what later
+  // calls compare with. At the first call in a stage it has only the last stage's kLastingMemory.
   virtual std::vector<Finding> inspect(Numbers& /*memory*/) { return {}; }
 
   // Until the stage has finished: all that a later stepper needs, apart from the step and the time.
