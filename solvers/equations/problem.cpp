@@ -168,10 +168,11 @@ SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
       {.order = model.order, .conditions = {boundaries, model.walls}, .of_rates = true},
       complex_fields()};
   Rewriter resolve = resolver(variables());
+  // Noise would feed the shortest wave, which the wide stencil of dx(dx(u)) does not damp.
+  const AxisSet compact = stages[stage].has_white_noise ? kAllAxes : kAllAxes & ~periodic;
   const auto prepared = [&](const Expr& part) {
-    return model.method == Method::kSpectral
-               ? without_ramps(resolve(part), grid(stage), periodic)
-               : with_compact_pairs(resolve(part), kAllAxes & ~periodic);
+    return model.method == Method::kSpectral ? without_ramps(resolve(part), grid(stage), periodic)
+                                             : with_compact_pairs(resolve(part), compact);
   };
   for (int field = 0; field < fields(); ++field) {
     const Value rate = model.rates[field].value.each_part(prepared);

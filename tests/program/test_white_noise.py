@@ -58,6 +58,12 @@ def test_multiplicative_noise_is_read_after_ito(line, device):
     assert np.log(u).var() == pytest.approx(0.25 / WIDTH, rel=0.06)
 
 
+def test_a_flux_with_noise_and_a_gradient_damps_the_shortest_wave(line, device):
+    changes = ["equations.u=dx(dx(u) + white_noise())", "stage.1.duration=2", "stage.1.dt=0.02"]
+    u = line.run(*changes, device=device).state(1)["u"]
+    assert u.var() == pytest.approx(1 / (2 * WIDTH), rel=0.12)
+
+
 def test_each_occurrence_and_stage_draws_anew_but_a_parameter_is_one(line, device):
     rates = "equations={u='a', v='-a', w='white_noise() - white_noise()', c='(1 + i)*a'}"
     stages = "stage=[{duration=1, dt=0.5}, {duration=1, dt=0.5}]"
