@@ -126,7 +126,12 @@ class EquationsReader final : public EquationReader {
   }
 
   void settle_walls(const Stage& stage, const Scope& scope, equations::Model& model) const {
-    model.walls = equations::settle_walls(stage, names_, model.rates, model.requests);
+    const bool is_spectral = model.method == equations::Method::kSpectral;
+    const auto settle = [&] {
+      model.walls =
+          equations::settle_walls(stage, is_spectral, names_, model.rates, model.requests);
+    };
+    settle();
     std::optional<Scope> literal;
     for (std::size_t field = 0; field < names_.size(); ++field) {
       if (!sets_flux(model.walls[field], model.requests[field])) continue;
@@ -136,9 +141,8 @@ class EquationsReader final : public EquationReader {
       rate.re = equations::with_every_divergence(rate.re, written.re);
       rate.im = equations::with_every_divergence(rate.im, written.im);
     }
-    if (literal) model.walls = equations::settle_walls(stage, names_, model.rates, model.requests);
-    if (model.method == equations::Method::kSpectral)
-      equations::require_walls_of_series(stage, names_, model.walls, model.requests);
+    if (literal) settle();
+    if (is_spectral) equations::require_walls_of_series(stage, names_, model.walls, model.requests);
   }
 
   Entry section_;

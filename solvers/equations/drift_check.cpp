@@ -9,6 +9,7 @@
 #include "kernels/formula/operators.hpp"
 #include "solvers/mesh/coordinates.hpp"
 #include "solvers/operators/linear_split.hpp"
+#include "solvers/operators/seams.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/white_noise.hpp"
 
@@ -142,9 +143,12 @@ DriftCheck::DriftCheck(const EquationsProblem& problem, std::size_t stage, Domai
   for (int i = 0; i < problem.fields(); ++i) {
     if (system.scheme.conditions.has_walls(domain.grid())) {
       if (problem.stages[stage].checks[Check::kDrift]) watch_walls(system, i, halos);
-    } else if (!system.rates[i].complex &&
-               LinearSplit(system.rates[i], i, domain.grid().dimensions).is_divergence()) {
-      periodic_.push_back(problem.unknowns[i].name);
+    } else if (!system.rates[i].complex) {
+      // The slope of a ramp, as in dx(u + x), is a source.
+      const Expr rate = without_ramps(system.rates[i].re, domain.grid(),
+                                      periodic_axes(system.scheme.conditions.boundaries));
+      if (LinearSplit(rate, i, domain.grid().dimensions).is_divergence())
+        periodic_.push_back(problem.unknowns[i].name);
     }
   }
 }

@@ -8,6 +8,7 @@
 #include "kernels/formula/operators.hpp"
 #include "kernels/formula/parity.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/operators/series.hpp"
 #include "solvers/stage/white_noise.hpp"
 
 namespace quench::equations {
@@ -36,6 +37,7 @@ class Mirror {
   Parity of(const Expr& expr, bool has_mirrored_position = false) {
     return parity_of(expr, [&](const Expr& leaf) {
       if (is_derivative(leaf.op())) return of_derivative(leaf);
+      if (leaf.op() == Op::kFourier) return of_multiplier(leaf);
       if (const std::optional<int> field = field_read_by(leaf)) {
         const FaceCondition& wall = walls_[*field][face_];
         if (wall.kind == Kind::kDirichlet && wall.given.is(0)) return Parity::kOdd;
@@ -54,6 +56,12 @@ class Mirror {
       return known_[node.identity()] = of_second_derivative(node);
     const Parity inner = of(node.arguments().front());
     return known_[node.identity()] = axes_of(node) == axis_bit(face_ / 2) ? flipped(inner) : inner;
+  }
+
+  Parity of_multiplier(const Expr& node) {
+    const Expr& argument = node.arguments().front();
+    if (held_axes_of(argument, walls_) & axis_bit(face_ / 2)) return Parity::kOdd;
+    return of(argument);
   }
 
   // Differences reflect a function of a held field about its value on the wall, and mirror the
@@ -116,9 +124,10 @@ class FaceSettler {
     }
   }
 
-  void settle(Index points) {
-    // On a shorter axis, a coefficient's image in one face may lie beyond the other.
+  void settle(Index points, bool is_spectral) {
+    // On a shorter axis, a coefficient's image in a ghost cell may lie beyond the other face.
     constexpr Index kFewestMirroredPoints = 8;
+    const bool can_mirror = is_spectral || points >= kFewestMirroredPoints || points == 1;
     const auto fields = static_cast<int>(rates_.size());
     for (int field = 0; field < fields; ++field) take_request(field, points);
     // A field that loses its mirror may take another's symmetry with it.
@@ -128,8 +137,7 @@ class FaceSettler {
     }
     for (int field = 0; field < fields; ++field) {
       require_fitting_rate(field);
-      if (is_closed_by_symmetry(field) && (points >= kFewestMirroredPoints || points == 1))
-        wall(field).flux.reset();
+      if (is_closed_by_symmetry(field) && can_mirror) wall(field).flux.reset();
     }
   }
 
@@ -216,7 +224,8 @@ class FaceSettler {
 
 }  // namespace
 
-std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std::string> names,
+std::vector<FaceConditions> settle_walls(const Stage& stage, bool is_spectral,
+                                         std::span<const std::string> names,
                                          std::span<const Formula> rates,
                                          std::span<const WallRequests> requests) {
   std::vector<FaceConditions> walls(rates.size());
@@ -229,7 +238,8 @@ std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std
   }
   for (const int axis : axes_in(walled)) {
     for (const int face : {2 * axis, 2 * axis + 1})
-      FaceSettler(face, names, paired, requests, walls).settle(stage.grid.points[axis]);
+      FaceSettler(face, names, paired, requests, walls)
+          .settle(stage.grid.points[axis], is_spectral);
   }
   return walls;
 }

@@ -23,7 +23,8 @@ struct WallRequest {
 using WallRequests = std::array<WallRequest, kBoxFaces>;
 
 // The conditions by field. Throws an InputError if a request does not suit its field's rate.
-std::vector<FaceConditions> settle_walls(const Stage& stage, std::span<const std::string> names,
+std::vector<FaceConditions> settle_walls(const Stage& stage, bool is_spectral,
+                                         std::span<const std::string> names,
                                          std::span<const Formula> rates,
                                          std::span<const WallRequests> requests);
 

@@ -64,7 +64,7 @@ bool can_alias(const Value& rest) {
 }
 
 // The axes along which the rest has an odd derivative of the fields. That cannot see the Nyquist
-// mode, which would therefore stand still.
+// mode, or the last sine between walls, which would therefore stand still.
 AxisSet blind_to_nyquist(const Value& rest) {
   AxisSet axes = 0;
   for (const Expr& node : post_order(std::array{rest.re, rest.im})) {
@@ -109,8 +109,13 @@ void set_weights(const Polynomial& linear, bool compensates, Etdrk4Plan::OfField
 LinearSplit split_between_walls(const Value& terms, const Grid& grid,
                                 const SemiDiscreteSystem& system, int field) {
   const Value load = kState.as(system.complex[field])[field].value();
-  LinearSplit split(terms, field, grid.dimensions);
-  split.confine_to_walls(wall_axes(grid, system.scheme.conditions), terms.complex ? load : load.re);
+  const AxisSet axes = wall_axes(grid, system.scheme.conditions);
+  SeriesWalls walls{axes != 0};
+  for (int other = 0; other < std::ssize(system.rates); ++other) {
+    if (held_axes(system.scheme.conditions, other) & axes) walls.held_fields.insert(other);
+  }
+  LinearSplit split(terms, field, grid.dimensions, walls);
+  split.confine_to_walls(axes, terms.complex ? load : load.re);
   return split;
 }
 
@@ -149,7 +154,7 @@ std::vector<Series> series_of_fields(const Grid& grid, const SemiDiscreteSystem&
     const Value& rest = rests.emplace_back(spectral_split(grid, system, field).rest_as_formula());
     all.push_back({grid, walls, held_axes(conditions, field) & walls,
                    can_halve && !system.rates[field].complex, can_alias(rest),
-                   blind_to_nyquist(rest) & ~walls});
+                   blind_to_nyquist(rest)});
   }
   // A field without a rest keeps all its modes, which its linear part moves exactly.
   for (const std::vector<Series> own = all; std::size_t field : std::views::iota(0U, all.size())) {

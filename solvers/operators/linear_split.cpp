@@ -7,6 +7,7 @@
 
 #include "kernels/formula/multipliers.hpp"
 #include "kernels/formula/operators.hpp"
+#include "solvers/operators/rate_terms.hpp"
 #include "solvers/operators/spectral_derivatives.hpp"
 #include "solvers/stage/state.hpp"
 
@@ -39,7 +40,8 @@ class Expansion {
     Polynomial outer;
   };
 
-  Expansion(const Value& rate, int dimensions) : dimensions_(dimensions) {
+  Expansion(const Value& rate, int dimensions, bool has_held_fields)
+      : dimensions_(dimensions), has_held_fields_(has_held_fields) {
     const std::vector<Expr> nodes = formula::post_order(std::array{rate.re, rate.im});
     for (const Expr& node : nodes) shapes_[node.identity()] = shape_of(node);
     add_to(outer_[rate.re.identity()], {{{}, 1}}, 1);
@@ -57,6 +59,7 @@ class Expansion {
     double constant = 0;  // the constant among its summands
     bool has_linear_term = false;
     bool is_polynomial = false;  // in the fields, without derivatives
+    bool is_linear = false;      // in the fields and their derivatives, without a source
   };
 
   [[nodiscard]] const Shape& shape(const Expr& node, std::size_t argument) const {
@@ -92,18 +95,24 @@ class Expansion {
 
   [[nodiscard]] Shape shape_of(const Expr& node) const {
     if (node.is_constant()) return {node.constant(), false, true};
-    if (node.op() == Op::kLoad) return {0, true, true};
+    if (node.op() == Op::kLoad) return {0, true, true, true};
     Shape sum{.is_polynomial = node.op() == Op::kMultiply || !summands(node).empty()};
     for (std::size_t i = 0; i < node.arguments().size(); ++i)
       sum.is_polynomial &= shape(node, i).is_polynomial;
+    sum.is_linear = is_derivative(node.op()) || node.op() == Op::kFourier ? shape(node, 0).is_linear
+                                                                          : !summands(node).empty();
+    if (const auto factor = scaling_factor(node))
+      sum.is_linear = node.arguments()[*factor].is_constant();
     for (const auto& [argument, factor] : summands(node)) {
+      sum.is_linear &= shape(node, argument).is_linear;
       sum.constant += factor * shape(node, argument).constant;
       sum.has_linear_term |= shape(node, argument).has_linear_term;
     }
     return sum;
   }
 
-  // The terms of an operator with constant coefficients. Other nodes have none.
+  // The terms of an operator with constant coefficients. Other nodes have none. Where fields are
+  // held, the parts of a multiplier's argument might take other series than the whole does.
   std::vector<Monomial> monomials_of(const Expr& node) {
     std::vector<Monomial> terms;
     if (node.op() == Op::kSecondDerivative && axes_of(node) == first_axes(dimensions_)) {
@@ -111,7 +120,8 @@ class Expansion {
     } else if (is_derivative(node.op())) {
       for (const int axis : axes_in(axes_of(node)))
         terms.emplace_back().powers[axis] = node.op() == Op::kFirstDerivative ? 1 : 2;
-    } else if (node.op() == Op::kFourier && !symbol_in(node).uses().scalars) {
+    } else if (node.op() == Op::kFourier && !symbol_in(node).uses().scalars &&
+               (!has_held_fields_ || shape(node, 0).is_linear)) {
       const Value symbol = symbol_in(node);
       const auto known =
           symbols_.try_emplace({symbol.re.identity(), symbol.im.identity()}, symbols_.size()).first;
@@ -139,6 +149,7 @@ class Expansion {
   }
 
   int dimensions_;
+  bool has_held_fields_;
   std::map<std::pair<const void*, const void*>, int> symbols_;  // the numbers of the multipliers
   std::unordered_map<const void*, Shape> shapes_;
   std::unordered_map<const void*, Polynomial> outer_;
@@ -237,14 +248,22 @@ AxisSet uneven_axes(const Polynomial& polynomial) {
   return axes;
 }
 
-LinearSplit::LinearSplit(const Value& rate, int field, int dimensions) : dimensions_(dimensions) {
+LinearSplit::LinearSplit(const Value& rate, int field, int dimensions, const SeriesWalls& walls)
+    : dimensions_(dimensions) {
+  // The sum of an even and an odd formula would be neither, and so fit no series.
+  const auto may_be_odd = [&](const Value& inner) {
+    const auto is_held = [&](int read) { return walls.held_fields.contains(read); };
+    return walls.exist && (inner.uses().operators > 0 || reads_field(inner.re + inner.im, is_held));
+  };
   const auto add_term = [&](const Polynomial& outer, const Value& inner) {
     if (outer.empty() || inner.is(0)) return;
     const Number leading = outer.begin()->second;
     Polynomial scaled = outer;
     for (auto& [powers, coefficient] : scaled) coefficient /= leading;
     scaled.begin()->second = 1;
-    auto term = std::ranges::find(rest, scaled, &Term::outer);
+    auto term = std::ranges::find_if(rest, [&](const Term& other) {
+      return other.outer == scaled && !may_be_odd(other.inner) && !may_be_odd(inner);
+    });
     if (term == rest.end()) term = rest.insert(term, {scaled, {}});
     term->inner = term->inner + value_of(leading) * inner;
   };
@@ -252,7 +271,8 @@ LinearSplit::LinearSplit(const Value& rate, int field, int dimensions) : dimensi
   Rewriter merge = formula::merger();
   Polynomial of_conjugate;
   for (auto& [atom, outer] :
-       Expansion(rate.each_part(spell_out).each_part(merge), dimensions).atoms) {
+       Expansion(rate.each_part(spell_out).each_part(merge), dimensions, !walls.held_fields.empty())
+           .atoms) {
     if (atom.uses().uniform())
       std::erase_if(outer, [](const auto& term) { return term.first.powers != Monomial{}.powers; });
     if (atom.op() != Op::kLoad || static_cast<int>(atom.leaf().id) != field) {

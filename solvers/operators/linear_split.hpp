@@ -35,6 +35,12 @@ std::complex<double> symbol_at(const Polynomial& polynomial, const std::array<do
 // The axes along which the polynomial tells a wave from its mirror image.
 AxisSet uneven_axes(const Polynomial& polynomial);
 
+// What a split must know of the walls. There, an operator takes its whole argument for one series.
+struct SeriesWalls {
+  bool exist = false;
+  std::set<int> held_fields{};
+};
+
 struct LinearSplit {
   struct Term {
     Polynomial outer;
@@ -42,7 +48,7 @@ struct LinearSplit {
   };
 
   // The rate reads the state's fields, and is complex if its own field is.
-  LinearSplit(const Value& rate, int field, int dimensions);
+  LinearSplit(const Value& rate, int field, int dimensions, const SeriesWalls& walls = {});
 
   // Keeps only what a cosine or sine series along `walls` can take: the linear terms that are even
   // along them. All the others become one term of the rest, without a polynomial.
@@ -59,7 +65,7 @@ struct LinearSplit {
   [[nodiscard]] bool is_divergence() const;
 
   Polynomial linear;
-  std::vector<Term> rest;  // no two have the same polynomial
+  std::vector<Term> rest;  // without walls, no two have the same polynomial
 
  private:
   int dimensions_;

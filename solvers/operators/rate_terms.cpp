@@ -9,14 +9,12 @@
 namespace quench {
 namespace {
 
-bool is_opaque(const Expr& node) { return is_operator(node.op()) && !is_derivative(node.op()); }
-
 // What `expr` depends on, where an integral counts as a number.
 formula::Uses local_uses(const Expr& expr) {
   if (expr.uses().operators == 0) return expr.uses();
   return Rewriter([](const Expr& node) -> std::optional<Expr> {
            if (node.uses().operators == 0) return node;
-           return is_opaque(node) ? std::optional(Expr::scalar(0)) : std::nullopt;
+           return is_integral(node.op()) ? std::optional(Expr::scalar(0)) : std::nullopt;
          })(expr)
       .uses();
 }
@@ -87,7 +85,7 @@ class CompactPairs {
 
  private:
   std::optional<Expr> paired(const Expr& node) {
-    if (node.uses().operators < 2 || is_opaque(node)) return node;
+    if (node.uses().operators < 2 || is_integral(node.op())) return node;
     if (node.op() != Op::kFirstDerivative || (axes_of(node) & axes_) == 0) return std::nullopt;
     const AxisSet along = axes_of(node);
     const int axis = axes_in(along).front();
@@ -126,7 +124,7 @@ bool reads_field(const Expr& expr, const std::function<bool(int)>& chosen) {
   bool found = false;
   Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (const std::optional<int> field = field_read_by(node)) found = found || chosen(*field);
-    return is_opaque(node) ? std::optional(node) : std::nullopt;
+    return is_integral(node.op()) ? std::optional(node) : std::nullopt;
   })(expr);
   return found;
 }
@@ -143,7 +141,7 @@ int order_along(const Expr& expr, int axis, std::optional<int> field) {
       ++of[1];
     }
     const int own = !field || field_read_by(node) == field ? 0 : kAbsent;
-    orders[node.identity()] = is_opaque(node) ? own : std::max(own, std::ranges::max(of));
+    orders[node.identity()] = is_integral(node.op()) ? own : std::max(own, std::ranges::max(of));
   }
   return std::max(orders.at(expr.identity()), 0);
 }
@@ -153,7 +151,7 @@ bool ScaledTerm::is_divergence_along(int axis) const {
 }
 
 std::vector<ScaledTerm> uniformly_scaled_terms(const Expr& expr) {
-  const auto is_uniform = [](const Expr& node) { return node.uses().uniform(); };
+  const auto is_uniform = [](const Expr& node) { return node.uses().axes == 0; };
   return scaled_terms(expr, is_uniform, is_uniform);
 }
 

@@ -30,7 +30,7 @@ struct ScaledTerm {
   [[nodiscard]] bool is_divergence_along(int axis) const;
 };
 
-// A sum whose factors are the same at every point.
+// A sum whose factors are the same at every point, as an integral is.
 std::vector<ScaledTerm> uniformly_scaled_terms(const Expr& expr);
 // A sum whose factors have no fields. Only what holds a derivative is taken apart.
 std::vector<ScaledTerm> terms_of_rate(const Expr& rate);

@@ -4,19 +4,45 @@
 #include <numbers>
 #include <ranges>
 
+#include "solvers/operators/rate_terms.hpp"
+#include "solvers/stage/state.hpp"
+
 namespace quench {
+namespace {
+
+AxisSet axes_with_value(const FaceConditions& faces) {
+  AxisSet axes = 0;
+  for (int face = 0; face < kBoxFaces; ++face) {
+    if (faces[face].kind == FaceCondition::Kind::kDirichlet) axes |= axis_bit(face / 2);
+  }
+  return axes;
+}
+
+}  // namespace
 
 AxisSet wall_axes(const Grid& grid, const BoundaryConditions& conditions) {
   return first_axes(grid.dimensions) & ~periodic_axes(conditions.boundaries);
 }
 
 AxisSet held_axes(const BoundaryConditions& conditions, std::size_t field) {
-  AxisSet axes = 0;
-  for (int face = 0; face < kBoxFaces; ++face) {
-    if (conditions.walls.at(field)[face].kind == FaceCondition::Kind::kDirichlet)
-      axes |= axis_bit(face / 2);
-  }
-  return axes & ~periodic_axes(conditions.boundaries);
+  return axes_with_value(conditions.walls.at(field)) & ~periodic_axes(conditions.boundaries);
+}
+
+AxisSet held_axes_of(const Expr& argument, std::span<const FaceConditions> walls) {
+  AxisSet axes = walls.empty() ? 0 : kAllAxes;
+  bool has_fields = false;
+  Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (is_integral(node.op())) return node;
+    if (is_operator(node.op()) || kDerived.is_loaded_by(node)) axes = 0;
+    if (const std::optional<int> field = field_read_by(node)) {
+      axes &= axes_with_value(walls[*field]);
+      has_fields = true;
+    }
+    return std::nullopt;
+  })(argument);
+  if (has_fields) return axes;
+  for (const FaceConditions& faces : walls) axes &= axes_with_value(faces);
+  return axes;
 }
 
 std::vector<int> Series::axes() const {

@@ -18,6 +18,10 @@ namespace quench {
 // The axes of the grid that end in walls, and those at which a field is held at a value.
 AxisSet wall_axes(const Grid& grid, const BoundaryConditions& conditions);
 AxisSet held_axes(const BoundaryConditions& conditions, std::size_t field);
+// The axes at whose walls a multiplier takes its argument for a sine series, whatever its parity:
+// those that hold all the fields that it reads, or all fields if it reads none. There are none for
+// an argument with a derivative or a multiplier, which goes by its parity alone.
+AxisSet held_axes_of(const Expr& argument, std::span<const FaceConditions> walls);
 
 struct Series {
   Grid grid;

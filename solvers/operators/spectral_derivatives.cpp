@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <numbers>
 
+#include "kernels/formula/calculus.hpp"
 #include "kernels/formula/multipliers.hpp"
 #include "kernels/formula/operators.hpp"
 #include "kernels/formula/parity.hpp"
+#include "solvers/operators/coefficient_jumps.hpp"
 #include "solvers/stage/white_noise.hpp"
 
 namespace quench {
@@ -17,6 +19,21 @@ void store_derived(SpectralPipeline& pipeline, int number, const Expr& result) {
   pipeline.carry({number % 2 == 0 ? Value(result) : Value(target.re(), result)}, {target})
       .store()
       .end();
+}
+
+// Whether a formula has no jump or kink in space, and a finite slope for any values of the fields.
+bool is_smooth(const Expr& expr) {
+  constexpr std::array kRough{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kSign, Op::kFloor,
+                              Op::kCeil, Op::kMod,       Op::kAbs,   Op::kMin,  Op::kMax};
+  const auto is_rough = [&](const Expr& node) {
+    return node.uses().axes != 0 && std::ranges::count(kRough, node.op()) > 0;
+  };
+  const Expr of_fields = Rewriter([](const Expr& node) -> std::optional<Expr> {
+    if (node.uses().data && node.uses().axes != 0) return std::nullopt;
+    return node.is_constant() ? node : Expr::scalar(0);
+  })(expr);
+  return !may_jump(expr) && !may_be_undefined(of_fields) &&
+         std::ranges::none_of(formula::post_order({&expr, 1}), is_rough);
 }
 
 }  // namespace
@@ -53,15 +70,27 @@ FieldCount SpectralDerivatives::fields() const {
          FieldCount::of(kComplex, std::ranges::any_of(operators_, is_multiplier) ? 1 : 0);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the chain rule leaves derivatives only of leaves
 Expr SpectralDerivatives::note(const Expr& node) {
   if (!is_derivative(node.op()) && node.op() != Op::kFourier) return node;
   const Expr& argument = node.arguments().front();
   const AxisSet axes = axes_of(node) & (grid_.long_axes() | walls_);
   const Expr live =
-      is_derivative(node.op()) ? Expr::apply_operator(node.op(), axes, argument) : node;
+      merge_(is_derivative(node.op()) ? Expr::apply_operator(node.op(), axes, argument) : node);
   if (live.is_constant()) return live;
+  for (int number = 0; number < std::ssize(operators_); ++number) {
+    if (operators_[number].node.identity() == live.identity())
+      return derived_value(number, kComplex);
+  }
   Continuation from = continuation_of(argument);
-  if (argument.uses().white_noise) from = {node.op() == Op::kFirstDerivative ? axes & walls_ : 0};
+  if (from.has_noise) {
+    from = {.odd = node.op() == Op::kFirstDerivative ? axes & walls_ : 0, .has_noise = true};
+  } else if (node.op() == Op::kFourier) {
+    from.odd |= held_axes_of(argument, conditions_.walls) & walls_;
+  } else if (node.op() == Op::kFirstDerivative && (from.kinked & ~from.odd & axes) != 0 &&
+             suits_chain_rule(argument, axes)) {
+    return by_chain_rule(argument, axes);
+  }
   Continuation to = from;
   AxisSet unfit = from.broken & axes;
   if (node.op() == Op::kFirstDerivative) {
@@ -81,12 +110,31 @@ Expr SpectralDerivatives::note(const Expr& node) {
   return derived_value(static_cast<int>(operators_.size()) - 1, kComplex);
 }
 
+// The diffusion of a held field stays in conservative form, which is more robust. Its wall takes
+// up the error in the flux.
+bool SpectralDerivatives::suits_chain_rule(const Expr& argument, AxisSet along) const {
+  const auto is_slope_of_held = [&](const Expr& leaf) {
+    return kDerived.is_loaded_by(leaf) && noted_by(leaf).node.op() == Op::kFirstDerivative &&
+           (axes_of(noted_by(leaf).node) & noted_by(leaf).argument.odd & along) != 0;
+  };
+  return kinks_ == Kinks::kExpanded && !argument.arguments().empty() && is_smooth(argument) &&
+         !depends_on(argument, is_slope_of_held);
+}
+
+// The series of a kink would misjudge the flux through the wall, to first order.
+// NOLINTNEXTLINE(misc-no-recursion): as for note()
+Expr SpectralDerivatives::by_chain_rule(const Expr& argument, AxisSet along) {
+  return differential(argument, [&](const Expr& leaf) -> Expr {
+    if (leaf.op() == Op::kCoordinate) return leaf.uses().axes == along ? 1 : 0;
+    return note(Expr::apply_operator(Op::kFirstDerivative, along, leaf));
+  });
+}
+
 SpectralDerivatives::Continuation SpectralDerivatives::continuation_of_leaf(
     const Expr& leaf) const {
   if (kState.is_loaded_by(leaf)) return {held_axes(conditions_, leaf.leaf().id) & walls_};
-  if (kDerived.is_loaded_by(leaf))
-    return operators_.at(2 * leaf.leaf().id + leaf.leaf().re_or_im).result;
-  return {.kinked = leaf.uses().axes & walls_};
+  if (kDerived.is_loaded_by(leaf)) return noted_by(leaf).result;
+  return {.kinked = leaf.uses().axes & walls_, .has_noise = leaf.uses().white_noise};
 }
 
 // A formula that is neither odd nor even goes on as its mirror image, which at least has no jump.
@@ -98,6 +146,7 @@ SpectralDerivatives::Continuation SpectralDerivatives::continuation_of(const Exp
       const Continuation own = continuation_of_leaf(leaf);
       all.kinked |= own.kinked;
       all.broken |= own.broken;
+      all.has_noise |= own.has_noise;
       return own.odd & axis_bit(axis) ? Parity::kOdd : Parity::kEven;
     });
     if (parity == Parity::kOdd) all.odd |= axis_bit(axis);

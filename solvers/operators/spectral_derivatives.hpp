@@ -2,8 +2,8 @@
 // is real, and fills one part of a complex field of the family kDerived.
 //
 // Beyond a wall, a field goes on as its mirror image, negated if it is held at 0 there. An
-// operator's argument then goes on with the parity that its form shows. No white noise crosses a
-// wall.
+// operator's argument then goes on with the parity that its form shows, except that a multiplier of
+// held fields gives a held result. No white noise crosses a wall.
 #pragma once
 
 #include "solvers/exec/spectral_pipeline.hpp"
@@ -27,9 +27,13 @@ class SpectralDerivatives {
     Expr squared_wavenumber;
   };
 
+  // What becomes of a first derivative whose argument has a kink at a wall. To judge whether a
+  // formula fits the walls they must be kept, because a split may join two such derivatives.
+  enum class Kinks : std::uint8_t { kExpanded, kKept };
+
   // Takes no memory on the device.
-  SpectralDerivatives(Grid grid, BoundaryConditions conditions)
-      : grid_(std::move(grid)), conditions_(std::move(conditions)) {}
+  SpectralDerivatives(Grid grid, BoundaryConditions conditions, Kinks kinks = Kinks::kExpanded)
+      : grid_(std::move(grid)), conditions_(std::move(conditions)), kinks_(kinks) {}
   SpectralDerivatives(const SpectralDerivatives&) = delete;
   SpectralDerivatives& operator=(const SpectralDerivatives&) = delete;
   ~SpectralDerivatives() = default;
@@ -51,6 +55,7 @@ class SpectralDerivatives {
     AxisSet odd = 0;
     AxisSet kinked = 0;  // it is continuous, but its form shows no parity
     AxisSet broken = 0;  // it holds a derivative of such a formula
+    bool has_noise = false;
   };
   struct Noted {
     Expr node;  // its argument contains no operators
@@ -60,6 +65,11 @@ class SpectralDerivatives {
 
   // Records an operator, and gives the load of its result. Other nodes stay as they are.
   Expr note(const Expr& node);
+  [[nodiscard]] bool suits_chain_rule(const Expr& argument, AxisSet along) const;
+  Expr by_chain_rule(const Expr& argument, AxisSet along);
+  [[nodiscard]] const Noted& noted_by(const Expr& load) const {
+    return operators_.at(2 * load.leaf().id + load.leaf().re_or_im);
+  }
   [[nodiscard]] Continuation continuation_of(const Expr& expr) const;
   [[nodiscard]] Continuation continuation_of_leaf(const Expr& leaf) const;
   void add_sweep(SpectralPipeline& pipeline, int number, int axis, double shift, bool adds) const;
@@ -67,6 +77,7 @@ class SpectralDerivatives {
 
   Grid grid_;
   BoundaryConditions conditions_;
+  Kinks kinks_;
   AxisSet walls_ = wall_axes(grid_, conditions_);
   AxisSet unfit_walls_ = 0;
   std::vector<Noted> operators_;

@@ -13,7 +13,7 @@ Expr SpectralOperators::operator()(const Expr& expr) {
 void SpectralOperators::for_each_set(
     const std::function<void(const SpectralDerivatives&)>& visit) const {
   for (const Reductions& sums : integrals_.rounds()) {
-    SpectralDerivatives in_round(grid_, conditions_);
+    SpectralDerivatives in_round(grid_, conditions_, kinks_);
     for (const NamedReduction& sum : sums) in_round(sum.term);
     visit(in_round);
   }
@@ -29,7 +29,7 @@ FieldCount SpectralOperators::fields() const {
 void SpectralOperators::prepare(Domain& domain) {
   transforms_ = derivatives_.prepare(domain);
   integrals_.prepare([&](Reductions sums) -> Integrals::Round {
-    SpectralDerivatives in_round(grid_, conditions_);
+    SpectralDerivatives in_round(grid_, conditions_, kinks_);
     for (NamedReduction& sum : sums) sum.term = with_draws(in_round(sum.term));
     return [transforms = std::make_shared<SpectralPipeline>(in_round.prepare(domain)),
             add_up = Integrals::of_point_values(domain)(sums)](const Bindings& given) -> Kernel& {

@@ -13,8 +13,13 @@ namespace quench {
 class SpectralOperators {
  public:
   // Takes no memory on the device.
-  SpectralOperators(const Grid& grid, const BoundaryConditions& conditions)
-      : grid_(grid), conditions_(conditions), integrals_(grid), derivatives_(grid, conditions) {}
+  SpectralOperators(const Grid& grid, const BoundaryConditions& conditions,
+                    SpectralDerivatives::Kinks kinks = SpectralDerivatives::Kinks::kExpanded)
+      : grid_(grid),
+        conditions_(conditions),
+        kinks_(kinks),
+        integrals_(grid),
+        derivatives_(grid, conditions, kinks) {}
 
   // A formula of the state's fields, with loads in place of its operators and draws in place of its
   // white noise.
@@ -37,6 +42,7 @@ class SpectralOperators {
  private:
   Grid grid_;
   BoundaryConditions conditions_;
+  SpectralDerivatives::Kinks kinks_;
   Integrals integrals_;
   SpectralDerivatives derivatives_;
   std::optional<SpectralPipeline> transforms_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/formula/calculus.hpp"
 #include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/stage/grid_nodes.hpp"
 
@@ -25,8 +26,12 @@ Expr add_derived_output(KernelSpec& spec, int number, bool complex, const Expr& 
   return place;
 }
 
-// In a spectral stage, an operator that is the same at every point takes no transform of its own.
-bool is_spread(const Value& result) { return result.uses().axes == 0 && result.uses().data; }
+// In a spectral stage, a result that reads an integral must be written to a field, because only
+// the transforms' own bindings hold that integral.
+bool is_spread(const Expr& result) {
+  return formula::depends_on(
+      result, [](const Expr& leaf) { return leaf.uses().axes == 0 && leaf.uses().data; });
+}
 
 }  // namespace
 

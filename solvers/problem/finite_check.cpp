@@ -121,7 +121,9 @@ std::vector<Warning> check_formulas(const Problem& problem, Domain& given, Index
     for (const Probe& probe : stage.observables.probes) require_finite_at(probe, stage.clock_at(0));
     require_finite(domain, slice_formulas(stage), stage.clock_at(0), sample);
     std::ranges::copy(model->check(domain, sample), std::back_inserter(warnings));
-    if (problem.is_spectral(index)) require_spectral_fit(domain, problem, index, sample);
+    if (!problem.is_spectral(index)) continue;
+    std::ranges::copy(require_spectral_fit(domain, problem, index, sample),
+                      std::back_inserter(warnings));
   }
   return warnings;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "solvers/base/errors.hpp"
+#include "kernels/formula/multipliers.hpp"
 #include "solvers/operators/spectral_operators.hpp"
 
 namespace quench {
@@ -46,14 +46,54 @@ void require_finite_symbols(Domain& domain, const std::vector<SpectralDerivative
   }
 }
 
+// The limit at k = 0 of a symbol that is 0/0 there, as sin(kx)/kx is, if it has one that is not 0.
+std::optional<double> lost_limit(const Expr& symbol, const Grid& grid) {
+  constexpr double kNear = 1e-3;  // over the length of the box
+  constexpr double kAgreement = 1e-3;
+  const auto at = [&](const std::array<double, kAxes>& k) {
+    return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+             if (node.op() != Op::kWavenumber) return std::nullopt;
+             const auto axis = static_cast<int>(node.leaf().id);
+             return k.at(axis) * kNear / grid.length(axis);
+           })(symbol)
+        .constant();
+  };
+  const double limit = at({1, 1, 1});
+  const auto agrees = [&](double value) {
+    return std::fabs(value - limit) < kAgreement * std::fabs(limit);
+  };
+  if (std::isfinite(at({})) || !agrees(at({2, 3, 5}))) return std::nullopt;
+  return limit;
+}
+
+// The mean of a kernel's convolution would silently be 0.
+void warn_of_lost_limits(const Formula& formula, const Stage& stage,
+                         std::vector<Warning>& warnings) {
+  for (const Expr& node : post_order(std::array{formula.value.re, formula.value.im})) {
+    if (node.op() != Op::kFourier) continue;
+    const Expr symbol = frozen(formula::symbol_in(node).re, stage.clock_at(stage.end()));
+    if (const std::optional<double> limit = lost_limit(symbol, stage.grid)) {
+      warnings.push_back(
+          {"symbol of " + formula.origin,
+           fmt::format(
+               "{0}: the symbol of fourier() is not finite at k = 0, so it counts as 0 there, "
+               "although it tends to {1:.3g}. To keep the mean, write if(k2 > 0, symbol, {1:.3g})",
+               formula.origin, *limit)});
+    }
+  }
+}
+
 }  // namespace
 
-void require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
-                          const Block& sample) {
+std::vector<Warning> require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
+                                          const Block& sample) {
   const Stage& stage = problem.stages[index];
+  std::vector<Warning> warnings;
   for (const Formula& formula : formulas_with_operators(problem, index)) {
+    warn_of_lost_limits(formula, stage, warnings);
     SpectralOperators operators(stage.grid,
-                                problem.stage_model(index)->difference_scheme().conditions);
+                                problem.stage_model(index)->difference_scheme().conditions,
+                                SpectralDerivatives::Kinks::kKept);
     static_cast<void>(formula.value.each_part(operators));
     operators.for_each_set([&](const SpectralDerivatives& set) {
       const std::vector<SpectralDerivatives::Symbol> symbols = set.symbols();
@@ -70,6 +110,7 @@ void require_spectral_fit(Domain& domain, const Problem& problem, std::size_t in
       require_finite_symbols(domain, symbols, formula.origin, stage.clock_at(0), sample);
     });
   }
+  return warnings;
 }
 
 }  // namespace quench

@@ -1,13 +1,15 @@
 // Refuses the operators that a spectral stage cannot take.
 #pragma once
 
+#include "solvers/base/errors.hpp"
 #include "solvers/problem/problem.hpp"
 
 namespace quench {
 
 // Collective. Throws an InputError if the symbol of a multiplier is not finite at a mode of
-// `sample`, or if the series between the stage's walls would get an operator wrong.
-void require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
-                          const Block& sample);
+// `sample`, or if the series between the stage's walls would get an operator wrong. Warns of
+// a symbol whose limit at k = 0 is lost.
+std::vector<Warning> require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
+                                          const Block& sample);
 
 }  // namespace quench

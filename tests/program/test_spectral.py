@@ -253,6 +253,89 @@ def test_a_coordinate_goes_on_across_the_seam(work):
     assert table["flux"][-1] == pytest.approx(3**0.5, rel=1e-8)
 
 
+def test_a_rate_may_divide_by_a_mean(work):
+    deck = {"grid": box(8), "equations": {"u": "u/mean(u)"}, "initial": {"u": "2 + cos(x)"}}
+    state = solve(work, stage=[spectral(1, 0.1)], **deck).state(1)
+    assert difference(state["u"], 3 + 1.5 * np.cos(mesh(state)[0])) < 1e-12
+
+
+@pytest.mark.parametrize("method", ["spectral", "stencil"])
+def test_a_ramp_may_be_scaled_by_a_mean_and_act_as_a_source(work, method):
+    deck = {"grid": box(8), "equations": {"u": "dx(u + x*mean(v))", "v": 0}, "initial": {"v": 2}}
+    state = solve(work, stage=[{"duration": 1, "dt": 0.5, "method": method}], **deck).state(1)
+    assert state["u"] == pytest.approx(2)
+
+
+ZERO = {"value": 0}
+# What stands in the rate of q, where w = sin(x) is held and c = cos(x) is not, and its value.
+BETWEEN_WALLS = {
+    "inverse_laplacian(w^2)": lambda x: x * (x - np.pi) / 4 + (np.cos(2 * x) - 1) / 8,
+    "dx(inverse_laplacian(w + 1))": lambda x: x - np.pi / 2 - np.cos(x),
+    "inverse_laplacian(w) + inverse_laplacian(c)": lambda x: -np.sin(x) - np.cos(x),
+    "laplacian(w) + laplacian(c)": lambda x: -np.sin(x) - np.cos(x),
+    "dx(w) + dx(c)": lambda x: np.cos(x) - np.sin(x),
+    "dx(x*c)": lambda x: np.cos(x) - x * np.sin(x),
+}
+
+
+@pytest.mark.parametrize("rate", BETWEEN_WALLS)
+def test_each_operator_between_walls_takes_the_series_of_its_argument(work, rate):
+    state = solve(
+        work,
+        grid=box(64, ends=(0, np.pi)),
+        equations={"w": 0, "c": 0, "q": rate},
+        initial={"w": "sin(x)", "c": "cos(x)"},
+        boundary={"x": {"w": ZERO, "q": "open"}},
+        stage=[ONE_STEP],
+    ).state(1)
+    assert difference(state["q"], BETWEEN_WALLS[rate](mesh(state)[0])) < 5e-3
+
+
+def test_a_varying_coefficient_between_held_walls_agrees_with_the_stencil(work):
+    deck = {"equations": {"u": "diffuse(1 + x, u)"}, "boundary": {"x": {"u": ZERO}}}
+    deck |= {"grid": box(32, ends=(0, np.pi)), "initial": {"u": "sin(x)"}}
+    series, differences = (
+        solve(work, stage=[{"duration": 1, "dt": 1, "method": method}], **deck).state(1)["u"]
+        for method in ("spectral", "stencil")
+    )
+    assert difference(series, differences) < 2e-3
+
+
+def test_a_source_under_an_inverse_laplacian_sees_held_walls(work):
+    deck = {"equations": {"u": "inverse_laplacian(1)"}, "boundary": {"x": {"u": ZERO}}}
+    state = solve(work, grid=box(64, ends=(0, 1)), stage=[ONE_STEP], **deck).state(1)
+    (x,) = mesh(state)
+    assert difference(state["u"], x * (x - 1) / 2) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        "dy(dx(s)*c) - dx(dy(s)*c)",
+        "dx(s)*dy(c) - dy(s)*dx(c)",
+        "dx(fourier(exp(-k2/9), white_noise()))",
+    ],
+)
+def test_neither_a_flow_nor_smoothed_noise_crosses_closed_walls(work, rate):
+    wall = {"w": ZERO, "c": "closed"}
+    state = solve(
+        work,
+        parameters={"s": "inverse_laplacian(w)"},
+        grid=box(16, 7, ends=(0, np.pi)),
+        equations={"w": 0, "c": f"laplacian(c) + {rate}"},
+        initial={"w": "sin(x)*sin(y)", "c": "1 + cos(x)"},
+        boundary={"x": wall, "y": wall},
+        stage=[spectral(0.2, 0.05)],
+    ).state(1)
+    assert state["c"].mean() == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(("symbol", "warns"), [("sin(kx)/kx", 1), ("1/k2", 0), ("k2 > 0", 0)])
+def test_a_symbol_that_loses_its_limit_at_zero_is_warned_of(work, symbol, warns):
+    run = solve(work, grid=box(8), equations={"u": f"fourier({symbol}, u)"}, stage=[ONE_STEP])
+    assert sum("tends to 1" in text for text in run.summary.get("warnings", [])) == warns
+
+
 def test_a_parameter_hides_a_wavenumber(work):
     deck = {"parameters": {"k2": 3}, "grid": box(4), "equations": {"u": "k2"}}
     assert solve(work, stage=[ONE_STEP], **deck).state(1)["u"] == pytest.approx(3)
@@ -268,6 +351,21 @@ HELD = "boundary.x={u={value=0}}"
 # The changes to FRONT, the exit status, and a part of the message.
 OUTCOMES = {
     "rounding that saturates between checks": ([], 3, 'Use method = "stencil"'),
+    "rounding under adaptive steps": (
+        ["stage=[{duration=50, method='spectral'}]"],
+        3,
+        'Use method = "stencil"',
+    ),
+    "rounding that blows up between checks": (
+        ["equations.u=laplacian(u) + u - u^2", "stage.1.dt=2"],
+        3,
+        'Use method = "stencil"',
+    ),
+    "rounding that grows on in a later stage": (
+        ["stage=[{duration=20, dt=0.25, method='spectral'}, {duration=20, dt=0.25}]"],
+        3,
+        "in the earlier stages too",
+    ),
     "a front that stops in time": (["stage.1.duration=20"], 0, ""),
     "a front that fills the box in time": (["grid.x=[-30,30]"], 0, ""),
     "growth that diffusion defeats": (
@@ -300,6 +398,11 @@ OUTCOMES = {
     ),
     "a kink at a wall": (
         ["boundary.x=insulated", "equations.u=laplacian(u*(2 + x/100))"],
+        2,
+        "no cosine or sine series",
+    ),
+    "a kink under two first derivatives": (
+        ["boundary.x=open", "equations.u=dx(dx(u*(2 + x/100)))"],
         2,
         "no cosine or sine series",
     ),
