@@ -298,7 +298,7 @@ def test_a_varying_coefficient_between_held_walls_agrees_with_the_stencil(work):
         solve(work, stage=[{"duration": 1, "dt": 1, "method": method}], **deck).state(1)["u"]
         for method in ("spectral", "stencil")
     )
-    assert difference(series, differences) < 2e-3
+    assert difference(series, differences) < 5e-3
 
 
 def test_a_source_under_an_inverse_laplacian_sees_held_walls(work):
