@@ -200,8 +200,8 @@ class EquationsStepper final : public Stepper {
            formula.origin + " is not finite on the outer face of the cell"});
     }
     if (faults.empty()) return;
-    if (const auto message = find_fault(domain_, faults, stage_.clock_at(0), stage_.grid.whole(),
-                                        state().bindings()))
+    if (const auto message =
+            find_fault(domain_, faults, stage_.clock_at(0), domain_.block(), state().bindings()))
       throw InputError(*message);
   }
 
