@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs large_tangle.toml with one cube of the box for each GPU. Submit it from the folder that holds
+# Runs large_tangle.toml with a cube of 1024^3 points for each GPU. Submit it from the folder with
 # the deck and slurm_job.sh, and change the count of nodes at will:
 #
 #     sbatch large_tangle_job.sh [other options]
@@ -18,4 +18,5 @@ set -eu
 srun --mpi="${SLURM_MPI_TYPE:-pmix}" --gpu-bind=none "${QUENCH:-quench}" selftest --device gpu \
   --json "selftest-$SLURM_JOB_ID.json"
 
-exec bash slurm_job.sh large_tangle.toml --set "parameters.cubes=$SLURM_NTASKS" "$@"
+exec bash slurm_job.sh large_tangle.toml --set parameters.side=1024 \
+  --set "parameters.cubes=$SLURM_NTASKS" "$@"

@@ -55,7 +55,7 @@ CASES = {
     "split step 3D": (CLOUD, [*CUBE, "stage.1.dt=0.004"]),
     "local split step": (
         CLOUD,
-        ["grid={points=[24,112], x=[-6,6], y=[-9,9]}", "stage.1.method=local_split_step"],
+        ["grid={points=[24,120], x=[-6,6], y=[-14,14]}", "stage.1.method=local_split_step"],
     ),
     "ground state": (
         CLOUD,

@@ -20,7 +20,8 @@ FOLDERS = {
     ],
     "solvers": [
         "base",
-        "mesh comm",
+        "mesh",
+        "comm",
         "fields",
         "exec",
         "stage",
