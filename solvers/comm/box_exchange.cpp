@@ -28,8 +28,8 @@ BoxExchange::BoxExchange(const Transport& transport, const ArrayType& type, Inde
   const Index bytes = chunk_points * type.element_bytes();
   for (int number = 0; Slot & slot : slots_) {
     slot.number = number++;
-    slot.on_device = transport.backend().allocate(bytes);
-    if (!transport.mpi_reads_device()) slot.send_buffer = transport.allocate_mpi_staging(bytes);
+    if (!transport.mpi_reads_device()) slot.on_device = transport.backend().allocate(bytes);
+    slot.send_buffer = transport.allocate_mpi_staging(bytes);
     slot.receive_buffer = transport.allocate_mpi_staging(bytes);
     if (sharers.exist()) slot.shared = make_peer_buffer(sharers, bytes);
     slot.filled = make_peer_event(sharers);
@@ -133,7 +133,8 @@ void BoxExchange::fill(const Outgoing& chunk, Slot& slot) {
   const auto& [rank, box, values, landing] = chunk;
   Event& filled = *slot.filled->own();
   if (box.points() > 0) {
-    View from = View::dense(slot.on_device.get(), type_, box.count);
+    View from =
+        View::dense((slot.on_device ? slot.on_device : slot.send_buffer).get(), type_, box.count);
     if (const View* const view = std::get_if<View>(&values)) {
       from = *view;
     } else {
@@ -143,8 +144,7 @@ void BoxExchange::fill(const Outgoing& chunk, Slot& slot) {
     }
     std::byte* buffer = from.data;
     if (!is_message(from, box)) {
-      buffer = is_shared(rank) ? slot.shared->own()
-                               : (slot.send_buffer ? slot.send_buffer : slot.on_device).get();
+      buffer = is_shared(rank) ? slot.shared->own() : slot.send_buffer.get();
       transport_.backend().copy_box(View::dense(buffer, type_, box.count), from, box.count,
                                     kOutbound);
     }

@@ -55,8 +55,8 @@ class BoxExchange {
   // The buffers and the messages of one chunk in each direction.
   struct Slot {
     int number = 0;
-    Buffer on_device;
-    Buffer send_buffer;  // in pinned memory, if MPI cannot read the device
+    Buffer on_device;  // where kernels write, if the send buffer is in pinned memory
+    Buffer send_buffer;
     Buffer receive_buffer;
     std::unique_ptr<PeerBuffer> shared;
     std::unique_ptr<PeerEvent> filled;

@@ -90,7 +90,8 @@ const char* Transport::route_to(int rank) const {
 }
 
 Buffer Transport::allocate_mpi_staging(Index bytes) const {
-  return mpi_reads_device_ ? backend_.allocate(bytes) : backend_.allocate_host(bytes);
+  return mpi_reads_device_ && backend_.is_gpu() ? backend_.allocate(bytes)
+                                                : backend_.allocate_host(bytes);
 }
 
 }  // namespace quench
