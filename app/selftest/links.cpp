@@ -163,11 +163,13 @@ LinkSurvey survey_links(Backend& backend, const Communicator& ranks, Index chunk
         try_distance(transport, ring, distance, survey);
     }
   }
-  // Two choices of transport may give a link the same route.
+  // Two choices of transport may give a link the same route. The worse report stands.
   const auto identity = [](const LinkReport& link) {
     return std::tie(link.route, link.from, link.to);
   };
-  std::ranges::stable_sort(survey.links, {}, identity);
+  std::ranges::sort(survey.links, {}, [&](const LinkReport& link) {
+    return std::pair(identity(link), -link.wrong_values);
+  });
   const auto repeats = std::ranges::unique(survey.links, {}, identity);
   survey.links.erase(repeats.begin(), repeats.end());
   return survey;

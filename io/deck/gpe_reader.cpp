@@ -109,8 +109,8 @@ class GpeReader final : public EquationReader {
           "\"split_step4\" steps backwards in time, which gpe.damping and noise do not allow; "
           "use \"split_step\"");
     }
-    if (!(is_local || model.method == gpe::Method::kStencil) || !(model.dipolar || model.cutoff))
-      return;
+    if (!is_local && model.method != gpe::Method::kStencil) return;
+    if (!model.dipolar && !model.cutoff) return;
     const char* const filtered =
         model.is_stochastic() ? "gpe.temperature, with its gpe.cutoff," : "gpe.cutoff";
     method.fail(fmt::format(

@@ -72,6 +72,12 @@ std::optional<Expr> simplify_product(const Expr& a, const Expr& b) {
   return std::nullopt;
 }
 
+std::optional<Expr> simplify_selection(const Expr& condition, const Expr& yes, const Expr& no) {
+  if (condition.is_constant()) return condition.is(0) ? no : yes;
+  if (yes.is_constant() && no.is(yes.constant())) return yes;
+  return std::nullopt;
+}
+
 std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c) {
   switch (op) {
     case Op::kNegate:
@@ -98,10 +104,7 @@ std::optional<Expr> simplify(Op op, const Expr& a, const Expr& b, const Expr& c)
       if (c.is(0) || a.is(0) || b.is(0) || a.is(1) || b.is(1)) return a * b + c;
       break;
     case Op::kSelect:
-    case Op::kWhere:
-      if (a.is_constant()) return a.is(0) ? c : b;
-      if (b.is_constant() && c.is(b.constant())) return b;
-      break;
+    case Op::kWhere: return simplify_selection(a, b, c);
     default: break;
   }
   return std::nullopt;

@@ -33,7 +33,7 @@ struct Calculus {
   // Along a radius, the operator of the Laplacian would add the curvature's term.
   [[nodiscard]] Expr second_derivative(const Expr& given, int axis) const {
     const AxisSet along = axis_bit(axis);
-    const Expr compact = Calculus{spell_out, 0, is_literal}.diffusion(1, given, along);
+    Expr compact = Calculus{spell_out, 0, is_literal}.diffusion(1, given, along);
     if (axis > 0 || radial_power == 0 || compact.uses().operators == 0) return compact;
     return diffusion(1, given, along) -
            radial_power * first_derivative(given, along) / Expr::coordinate(0);

@@ -75,6 +75,7 @@ void Handshake::signal(std::set<int> partners) {
   if (partners_.empty()) return;
   event_->own()->record(StreamId::kMain);
   std::vector<Message> empty;
+  empty.reserve(partners_.size());
   for (const int partner : partners_) empty.push_back({{}, partner, kHandshakeTag});
   signals_ = ranks_.post(empty, empty, 1);
 }

@@ -21,8 +21,8 @@ class Exchanger {
     if (mesh.split().ranks() != ranks.size()) throw std::logic_error("a mesh has no idle ranks");
   }
   // An exchanger on routes that are already open.
-  Exchanger(const Mesh& mesh, Transport transport)
-      : mesh_(mesh), transport_(std::move(transport)) {}
+  Exchanger(Mesh mesh, Transport transport)
+      : mesh_(std::move(mesh)), transport_(std::move(transport)) {}
   Exchanger(const Exchanger&) = delete;
   Exchanger& operator=(const Exchanger&) = delete;
 

@@ -89,6 +89,16 @@ void require_probes_in_part(const HeatProblem& problem) {
   }
 }
 
+void keep_what_is_named(HeatProblem& problem, const std::set<VariableId>& named) {
+  for (Model& model : problem.models) {
+    model.keeps_surface_peak = problem.keeps_face_peak && problem.is_ever_open(kSurface);
+    for (int axis = 0; axis < kAxes; ++axis)
+      model.keeps_gradient[axis] = named.contains(along(kGradient, axis));
+  }
+  problem.keeps_peak = named.contains(kPeakTemperature);
+  problem.derived_variables.assign(named.lower_bound(kRate), named.lower_bound(kNormal));
+}
+
 }  // namespace
 
 void prepare_outputs(HeatProblem& problem) {
@@ -114,13 +124,7 @@ void prepare_outputs(HeatProblem& problem) {
     }
     problem.keeps_face_peak |= reads_peak_of_face(problem, stage);
   }
-  for (Model& model : problem.models) {
-    model.keeps_surface_peak = problem.keeps_face_peak && problem.is_ever_open(kSurface);
-    for (int axis = 0; axis < kAxes; ++axis)
-      model.keeps_gradient[axis] = named.contains(along(kGradient, axis));
-  }
-  problem.keeps_peak = named.contains(kPeakTemperature);
-  problem.derived_variables.assign(named.lower_bound(kRate), named.lower_bound(kNormal));
+  keep_what_is_named(problem, named);
   require_probes_in_part(problem);
 }
 

@@ -85,7 +85,8 @@ void store_weights(const std::vector<Value*>& weights, Etdrk4Plan::OfField& plan
     if (!has_room || value.complex) plan.stored.push_back(value);
     const Value array = Etdrk4Plan::kWeights[std::ssize(plan.stored) - 1].value();
     if (has_room && !value.complex) plan.stored.back() = {plan.stored.back().re, value.re};
-    *weight = value.complex ? array : has_room ? array.im : array.re;
+    const Expr& real_place = has_room ? array.im : array.re;
+    *weight = value.complex ? array : Value(real_place);
     has_room = !has_room && !value.complex;
   }
 }

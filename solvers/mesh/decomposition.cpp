@@ -1,13 +1,17 @@
 #include "solvers/mesh/decomposition.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace quench {
 namespace {
 
-// The first multiple of 8 from `least` on that has no prime factor above 5.
+// A length from `least` on that has no prime factor above 5, and many factors of 2. Without those,
+// a shorter line is no faster, as 1080 is not beside 1152.
 Index fast_length(Index least) {
-  for (Index length = ceil_div(least, 8) * 8;; length += 8) {
+  const auto unit = std::max<Index>(
+      8, static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(least))) / 32);
+  for (Index length = ceil_div(least, unit) * unit;; length += unit) {
     Index rest = length;
     for (const Index prime : {2, 3, 5}) {
       while (rest % prime == 0) rest /= prime;

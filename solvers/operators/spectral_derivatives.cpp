@@ -75,7 +75,7 @@ Expr SpectralDerivatives::note(const Expr& node) {
   if (!is_derivative(node.op()) && node.op() != Op::kFourier) return node;
   const Expr& argument = node.arguments().front();
   const AxisSet axes = axes_of(node) & (grid_.long_axes() | walls_);
-  const Expr live =
+  Expr live =
       merge_(is_derivative(node.op()) ? Expr::apply_operator(node.op(), axes, argument) : node);
   if (live.is_constant()) return live;
   for (int number = 0; number < std::ssize(operators_); ++number) {

@@ -49,6 +49,7 @@ struct StepFactor {
   [[nodiscard]] std::vector<double> weights() const {
     const std::vector<SampledMode>& modes = sampled_modes();
     std::vector<std::complex<double>> factors;
+    factors.reserve(modes.size());
     for (const SampledMode& mode : modes) {
       factors.push_back(
           std::exp(-std::complex(damping, 1.0) * (spread * mode.square - drift * mode.wavenumber)));
