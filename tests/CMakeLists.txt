@@ -139,7 +139,7 @@ if(QUENCH_HAS_CUDA)
 endif()
 quench_test(program ${pytest} tests/program -m "not gpu and not large and not long" --ignore tests/program/test_references.py)
 quench_test(references ${pytest} tests/program/test_references.py -m "not gpu and not long")
-quench_test(references_on_three_ranks ${pytest} tests/program/test_references.py -m "long and not gpu")
+quench_test(references_on_three_ranks ${pytest} tests/program/test_references.py -m "long and not gpu and not slow")
 set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
 foreach(folder postprocess manual)
   if(QUENCH_PACKAGE_PYTHON)
@@ -165,7 +165,7 @@ set_tests_properties(cuda_oldest installing paraview PROPERTIES LABELS fetches)
 
 quench_test(gpu_units unit_tests "--gtest_filter=*/Gpu*-*Transp*")
 quench_test(gpu_units_on_three_ranks ${on_three_ranks} "--gtest_filter=*Transp*/Gpu:*HeatBlocking*/Gpu:*StageFusion*/Gpu")
-quench_test(gpu_program ${pytest} tests/program tests/manual/test_decks.py -m gpu)
+quench_test(gpu_program ${pytest} tests/program tests/manual/test_decks.py -m "gpu and not slow")
 quench_test(gpu_large_grids ${pytest} tests/program -m large)
 set(gpu_tests gpu_units gpu_units_on_three_ranks gpu_program gpu_large_grids)
 

@@ -34,7 +34,7 @@ NOT_RUN = {
 }
 # A synopsis, or a command that is only named. Its options must be in the help.
 INCOMPLETE = re.compile(
-    r".*(\bDIR\b|\bDECK\b|\[CASE)|(quench (check|bench)|quench-post \w+)( --[\w-]+)*$"
+    r".*(\bDIR\b|\bDECK\b|\[CASE|\[--json)|(quench (check|bench)|quench-post \w+)( --[\w-]+)*$"
 )
 # For decks that a page has its reader save, and that are too slow as they stand.
 SHORTER = {"spots.toml": ("duration = 5000", "duration = 100")}

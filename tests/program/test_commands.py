@@ -98,6 +98,7 @@ def test_a_tuning_is_stored_and_changes_no_bit(heat, device):
 
 
 @pytest.mark.parametrize("variant", ["", "-materials", "-rkl2"])
+@pytest.mark.long
 def test_bench_times_heat_beside_a_copy(work, device, variant):
     result = work.call("bench", f"heat-24^3{variant}", "--device", device, "--json", "out.json")
     assert result.returncode == 0, result.stderr
@@ -144,6 +145,7 @@ def test_a_terminal_gets_a_live_bar(work, ranks):
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.long
 def test_a_batch_log_gets_plain_lines(work, ranks):
     endless = command("deck.toml", "--device", "cpu", "--set", "stage.1.duration=1e6", ranks=ranks)
     with subprocess.Popen(endless, cwd=work.path, stdout=subprocess.PIPE) as run:

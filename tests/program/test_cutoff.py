@@ -53,6 +53,7 @@ def test_a_plane_wave_stays_exact(ring, device, method):
         (["grid.points=[48,32]", "grid.y=[0,'2*pi']", "initial.psi=exp(10*i*y)+exp(-6*i*y)"], "y"),
     ],
 )
+@pytest.mark.long
 def test_a_run_that_aliases_stops_and_names_the_grid_that_would_do(ring, device, changes, axis):
     result = ring.call(ring.deck, *settings(*changes), "--device", device, ranks=2)
     assert result.returncode == 3, result.stderr

@@ -35,7 +35,7 @@ BAD_DECKS = {
 }
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])
 @pytest.mark.parametrize("case", BAD_DECKS)
 def test_a_bad_deck_is_refused_once_and_changes_nothing(work, case, ranks):
     overrides, message = BAD_DECKS[case]

@@ -93,6 +93,7 @@ BAD_DECKS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", BAD_DECKS)
 def test_a_bad_deck_is_refused_by_run_and_check(heat, case):
     overrides, message = BAD_DECKS[case]
@@ -130,6 +131,7 @@ def test_celsius_may_radiate_below_its_zero(heat):
         (["heat.conductivity=1 + t", "stage.1.method=euler", "stage.1.dt=1e-3"], "is unstable"),
     ],
 )
+@pytest.mark.long
 def test_a_run_that_goes_wrong_exits_3_and_keeps_its_rows(heat, device, deck, message):
     options = settings("stage.1.duration=1", *deck)
     result = heat.call("deck.toml", *options, "--device", device, ranks=1 if device == "gpu" else 2)

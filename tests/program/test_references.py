@@ -17,6 +17,17 @@ from harness import ROOT, errors
 
 VALUE = re.compile(r"expect stage (\d+): (\w+) (?:= (\S+) \+- (\S+)|<= (\S+))")
 
+# These take seconds on one rank.
+LONG = re.compile(r"keep/|.*/(heat_sink_on_other_grids-[12]|frozen_noise|part_from_stl)")
+# These take 10^5 to 10^6 exchanges on a few points, which is minutes on ranks that share a device.
+SLOW_ON_RANKS = re.compile(r"equations/(frozen_noise|frozen_mobility|porous_value|membrane-[123])")
+
+
+def marks_of(name, ranks):
+    if ranks > 1 and SLOW_ON_RANKS.match(name):
+        return [pytest.mark.long, pytest.mark.slow]
+    return [pytest.mark.long] if ranks > 1 or LONG.match(name) else []
+
 
 def cases():
     for deck in sorted(ROOT.glob("tests/reference/*/*.toml")):
@@ -27,12 +38,14 @@ def cases():
             if expectations or number > 0:
                 options = shlex.split(text.splitlines()[0])
                 name = f"{deck.parent.name}/{deck.stem}-{number}"
-                marks = [pytest.mark.long] if deck.parent.name == "keep" else []
-                yield pytest.param(deck, options, expectations, id=name, marks=marks)
+                for ranks in (1, 3):
+                    marks = marks_of(name, ranks)
+                    yield pytest.param(
+                        deck, options, expectations, ranks, id=f"{name}-{ranks}", marks=marks
+                    )
 
 
-@pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.long)])
-@pytest.mark.parametrize(("deck", "options", "expectations"), list(cases()))
+@pytest.mark.parametrize(("deck", "options", "expectations", "ranks"), list(cases()))
 def test_reference(request, work, device, ranks, deck, options, expectations):
     assert expectations
     if ".stl" in deck.read_text():
