@@ -12,7 +12,9 @@ from test_references import cases
 ROWS = list(table_rows((ROOT / "docs/validation.md").read_text()))
 # The test that measures each order of convergence in the manual.
 TEST_OF_METHOD = {
-    '`"local_split_step"`, for a moving soliton': "test_a_soliton_on_a_line_converges_at_second_order",
+    '`"local_split_step"`, for a moving soliton': (
+        "test_a_soliton_on_a_line_converges_at_second_order"
+    ),
     "The split step, in a moving trap under changing rotation": (
         "test_second_order_in_a_moving_trap_under_changing_rotation"
     ),
@@ -63,8 +65,8 @@ def test_a_row_has_its_decks_value_and_the_programs(work, row):
 
     (expectations,) = (
         lines
-        for deck, options, lines, _ in (case.values for case in cases())
-        if (deck, options) == (work.deck, settings(*overrides))
+        for deck, options, lines, ranks in (case.values for case in cases())
+        if (deck, options, ranks) == (work.deck, settings(*overrides), 1)
     )
     pattern = rf"stage {len(run.summary['stages'])}: {column} = (\S+) \+- (\S+)"
     expected, tolerance = map(float, re.search(pattern, "\n".join(expectations)).groups())

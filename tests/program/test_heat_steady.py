@@ -125,6 +125,7 @@ def test_single_precision_reaches_its_own_tolerance(heat, device):
         (["boundary.x={temperature='sin(y)'}", "stage.1.tolerance=1e-30"], "stalled"),
     ],
 )
+@pytest.mark.long
 def test_a_failed_solve_exits_3_and_writes_its_state(heat, ranks, deck, message):
     result = heat.call("deck.toml", *settings(STEADY, *deck), "--device", "cpu", ranks=ranks)
     assert (result.returncode, len(errors(result))) == (3, 1), result.stderr

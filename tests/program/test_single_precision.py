@@ -30,6 +30,7 @@ def spread(work):
     ids=["periodic", "walls", "spectral", "wide"],
 )
 @pytest.mark.parametrize("factor", [1, 1j], ids=["real", "complex"])
+@pytest.mark.long
 def test_small_steps_add_up(spread, device, changes, factor):
     rate = f"equations.u=a*laplacian(u) + 1e-3*{'i' if factor == 1j else 1}"
     state = spread.run(*SLOW_DECAY, rate, *changes, device=device).state(1)

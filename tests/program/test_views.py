@@ -70,6 +70,7 @@ SLICED = {
 
 
 @pytest.mark.parametrize("case", SLICED)
+@pytest.mark.long
 def test_a_slice_holds_what_probes_find(request, case, device):
     problem, deck, formula, cut = SLICED[case]
     work = request.getfixturevalue(problem)
