@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "kernels/formula/neighbours.hpp"
 #include "solvers/averaging/separation.hpp"
 #include "solvers/averaging/tiled_values.hpp"
 
