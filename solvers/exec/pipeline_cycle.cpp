@@ -49,9 +49,12 @@ void PipelineCycle::fuse(Group& group) {
     specs.push_back(group.signature.lower(*sweep->fusable_sweep()));
   }
   for (SweepSpec& spec : specs) spec.arrays = group.signature.types();
-  for (auto& [count, fused] : group.fused)
+  bool is_any_fused = false;
+  for (auto& [count, fused] : group.fused) {
     fused = domain_.backend().prepare_plane_fusion(specs, count);
-  group.workload = workload_of(specs, domain_.grid().long_axes());
+    is_any_fused |= fused != nullptr;
+  }
+  if (is_any_fused) group.workload = workload_of(specs, domain_.grid().long_axes());
 }
 
 const SpectralPipeline& PipelineCycle::run(Index position, const Bindings& bindings) {
