@@ -15,11 +15,11 @@ struct RunReport {
   std::string fault{};  // empty if it has passed
 };
 
-// Both are collective, and give their report on the root.
+// Collective. Runs each small deck on all the ranks and on one. Only the root's reports are whole.
 std::vector<RunReport> compare_with_one_rank(Backend& backend, const Communicator& world,
                                              const TransportOptions& transport);
-// Stops a run with a checkpoint in the working directory, resumes from that, and compares it with
-// one that went straight on.
+// Collective. Stops a run with a checkpoint in the working directory, resumes from that, and
+// compares it with one that went straight on. Only the root's report is whole.
 RunReport try_checkpoint(Backend& backend, const Communicator& world,
                          const TransportOptions& transport);
 

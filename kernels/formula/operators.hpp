@@ -18,8 +18,9 @@ using SpellOut = std::function<Expr(const Expr&)>;
 std::map<std::string, Function> operator_functions(int dimensions, const SpellOut& spell_out = {},
                                                    int radial_power = 0);
 
-// The same functions without the chain rule, and the Cartesian chain rule that they leave out.
+// A deck's derivatives as operator nodes, even of formulas that the chain rule could differentiate.
 std::map<std::string, Function> literal_operator_functions(int dimensions);
+// Applies the Cartesian chain rule that literal_operator_functions() leaves out.
 Expr with_chain_rule(const Expr& formula);
 
 // Gives the result of a call, or throws a FormulaError if its operators nest too deep.

@@ -67,8 +67,9 @@ class SpectralPipeline {
   [[nodiscard]] GridKernel& sweep(std::size_t i) { return segments_[i].kernel; }
   void run_sweep(std::size_t i, const Bindings& bindings, const SpectralPipeline* next);
 
-  // Collective. The reductions of the last run, in one message, and this rank's share of them.
+  // Collective. The reductions of the last run over all ranks, in one message.
   [[nodiscard]] Results results() const;
+  // The reductions of the last run, over this rank's points.
   [[nodiscard]] Results local_results() const;
 
   static Values values_of(const Storage& storage);

@@ -22,8 +22,8 @@ constexpr ResultName kAllSupplies{"all_supplies"};
 constexpr ResultName kSensitivity{"sensitivity"};
 constexpr ResultName kWeightedSensitivity{"weighted_sensitivity"};
 
-// The equations of a step hold the flows that the rounding of T causes, and round those in turn.
-// That error is second order in epsilon, and shows only once the contrast has used up the digits.
+// Whether rounding spoils the steps. A step rounds the flows that the rounding of T causes, which
+// is an error of second order in epsilon, and shows only once the contrast has used up the digits.
 bool spoils_steps(const Results& results, const Stage& stage) {
   constexpr double kHarmless = 1e-4;
   const double rounding = epsilon(Precision::kSingle);

@@ -95,7 +95,7 @@ class StageContext {
   [[nodiscard]] KernelSpec describe_face_peak() const;
   [[nodiscard]] KernelSpec describe_derived() const;
   void decode_into(Field& temperature, Field& peak);
-  // These are in diagnostics.cpp, with diagnose() and stored_heat().
+  // The helpers of diagnose() and stored_heat(), which diagnostics.cpp defines.
   [[nodiscard]] bool checks_rounding() const;
   StencilKernel prepare_diagnostics();
   Results run_diagnostics(const Clock& clock);

@@ -28,7 +28,7 @@ struct Etdrk4Plan {
     Series series;
     std::vector<LinearSplit::Term> rest{};
     std::vector<LinearSplit::Term> noise{};
-    // These weights are uniform values, or loads of kWeights.
+    // ETDRK4's weights for each mode: uniform values, or loads of kWeights.
     Value half_step{};            // E
     Value half_gain{};            // Q
     Value of_first{};             // f1

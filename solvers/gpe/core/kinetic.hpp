@@ -17,7 +17,7 @@ class Kinetic {
   // The model must outlive this object.
   Kinetic(const Grid& grid, const Boundaries& boundaries, const Model& model);
 
-  // The same for the sweeps on a mesh's padded lines, if it has those.
+  // The kinetic terms as sweeps on a mesh's padded lines see them. Without padding, a plain copy.
   [[nodiscard]] Kinetic on_lines_of(const Mesh& mesh) const;
 
   // The axes in ascending order, without periodic ones of one point, where T is 0. Never empty.
