@@ -29,6 +29,7 @@ dependencies:
   - h5py
   - matplotlib-base
   - scipy
+  - tomli-w
   - tqdm
   - xarray
   - ffmpeg

@@ -1,4 +1,4 @@
-"""Reads the run directories that Quench writes, and writes the arrays that its decks read.
+"""Runs Quench's decks, writes the arrays that they read, and reads their run directories.
 
 run = quench.load("vortex_pair.out")
 run.diagnostics.plot(x="t", y="energy")
@@ -7,21 +7,27 @@ run.snapshots.at(2.5).density.plot()
 
 from quench.axes import cell_volumes, cell_widths
 from quench.balance import energy_balance
-from quench.errors import QuenchError
+from quench.convergence import Convergence, converge
+from quench.errors import QuenchError, SimulationError
 from quench.inputs import write_arrays
 from quench.run import Run, load
 from quench.series import Series
+from quench.simulation import simulate
 from quench.stages import Stage
 
 __all__ = [
+    "Convergence",
     "QuenchError",
     "Run",
     "Series",
+    "SimulationError",
     "Stage",
     "cell_volumes",
     "cell_widths",
+    "converge",
     "energy_balance",
     "load",
+    "simulate",
     "write_arrays",
 ]
 __version__ = "0.1.0"

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from quench import __version__, analysis_commands, commands
+from quench import __version__, analysis_commands, commands, converge_command
 from quench.axes import AXES
 from quench.errors import QuenchError
 from quench.pictures.canvas import DOTS_PER_INCH
@@ -171,6 +171,9 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     compare.add_argument("--tolerance", type=_number_in(0, math.inf), help=limit)
     compare.add_argument("--floor", type=_number, default=0, help="tolerate differences up to this")
 
+    about = converge_command.ABOUT
+    converge_command.add_options(choices.add_parser("converge", help=about, description=about))
+
     command(commands.paraview, "save the first view as a picture, with pvbatch, and open no window")
     return top, choices.choices
 
@@ -179,6 +182,8 @@ def _run(words: Sequence[str]) -> int:
     top, parsers = _make_parsers()
     if words and words[0] in parsers:  # so that names may follow options
         options = parsers[words[0]].parse_intermixed_args(words[1:])
+        if "deck" in options:
+            return options.action(options) or 0
         return options.action(load(options.run), options) or 0
     if top.parse_args(words).version:
         print(f"quench-post {__version__}")

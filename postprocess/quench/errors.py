@@ -12,6 +12,15 @@ class QuenchError(Exception):
     """What was asked for is missing, damaged, or makes no sense."""
 
 
+class SimulationError(QuenchError):
+    """The program did not finish a run. `directory` holds its output so far, if it began."""
+
+    def __init__(self, message: str, status: int = 1, directory: Path | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.directory = directory
+
+
 class UnknownNameError(QuenchError, KeyError):
     """No field, column, view or stage has that name."""
 
