@@ -21,8 +21,9 @@ set(CMAKE_OPTIMIZE_DEPENDENCIES ON)  # the layers compile side by side
 include(cmake/Dependencies.cmake)
 if(QUENCH_MISSING_PACKAGES)
   list(JOIN QUENCH_MISSING_PACKAGES " " missing)
-  message(FATAL_ERROR "Some libraries were not found. Load their modules, or on Debian and Ubuntu "
-                      "run `make` or `apt-get install ${missing}`.")
+  list(JOIN QUENCH_MISSING_LIBRARIES "\n  " libraries)
+  message(FATAL_ERROR "These libraries were not found:\n  ${libraries}\n"
+                      "Load their modules, or on Debian and Ubuntu run:\n  apt-get install ${missing}")
 endif()
 
 add_library(quench_options INTERFACE)

@@ -1,5 +1,9 @@
-# `cmake --install`, and the packages that `cpack` makes of the same files.
+# `cmake --install`, and the packages that `cpack` and pip make of the same files.
 include(GNUInstallDirs)
+if(SKBUILD)  # pip moves these folders of a wheel to bin/ and share/ of the Python environment
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+  set(CMAKE_INSTALL_DATADIR ${SKBUILD_DATA_DIR}/share)
+endif()
 
 # Kernels are embedded, so the program needs only its libraries, which it finds where the build did.
 set_target_properties(quench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
