@@ -158,6 +158,9 @@ class Reader:
         if words[1] == "compare":
             assert "state_" in printed
             return
+        if words[1] == "converge":
+            assert "no result" not in printed
+            return
         files = [self.work.path / name for name in re.findall(r"\S+\.out/\S*\w", printed)]
         assert files, words
         for file in files:
@@ -200,6 +203,7 @@ class Reader:
 def reader_of(tmp_path, tmp_path_factory, capsys, monkeypatch):
     plt.switch_backend("agg")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("QUENCH", str(PROGRAM))
     return lambda page: Reader(page, Workspace(tmp_path, CLOUD), tmp_path_factory, capsys)
 
 
