@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "kernels/launch_loops.hpp"
 #include "kernels/library_sweep.hpp"
 #include "kernels/shared_pages.hpp"
 
@@ -42,6 +43,12 @@ Buffer DeviceMemory::counted(Buffer buffer, Index bytes) {
 }
 
 std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
+  if (spec.members > 1) return in_turn(*this, spec);
+  if (spec.repeats) {
+    SweepSpec once = spec;
+    once.repeats = false;
+    return repeated(prepare(once));
+  }
   if (fuses(spec)) return prepare_fused(spec);
   SweepSpec of_one_value = spec;
   of_one_value.steps.clear();

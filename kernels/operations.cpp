@@ -9,10 +9,12 @@
 
 namespace quench {
 
-View result_view(void* results, std::size_t count, std::size_t reduction) {
+View result_view(void* results, std::size_t count, std::size_t reduction, Index members) {
   if (reduction >= count) throw std::logic_error("the operation has no such reduction");
-  return View::dense(static_cast<std::byte*>(results) + reduction * sizeof(double), kResultType,
-                     {});
+  View view =
+      View::dense(static_cast<std::byte*>(results) + reduction * sizeof(double), kResultType, {});
+  view.member_stride = members > 1 ? static_cast<Index>(count) : 0;
+  return view;
 }
 
 std::string kernel_name(const std::string& name, const char* kind) {

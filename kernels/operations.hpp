@@ -23,8 +23,9 @@ constexpr std::size_t kMaxReductions = 32;
 
 // The type of Operation::result_on_device(): one double, the same at every point.
 constexpr ArrayType kResultType{.complex = false, .axes = 0};
-// The view of one entry in an array of `count` results. Throws if there is no such entry.
-View result_view(void* results, std::size_t count, std::size_t reduction);
+// The view of one entry in an array of `count` results for each member. Throws if there is no such
+// entry.
+View result_view(void* results, std::size_t count, std::size_t reduction, Index members = 1);
 
 struct Output {
   int slot;
@@ -40,6 +41,9 @@ struct PointwiseSpec {
   std::vector<Output> outputs{};
   std::vector<Reduction> reductions{};
   std::string name{};  // what a profiler calls the kernel; see kernel_name()
+  // Every launch covers so many members of an ensemble, each on the whole block. They find their
+  // arrays by View::member_stride, and share the scalars.
+  Index members = 1;
 
   // The real and imaginary part of each output, then each reduction's term.
   [[nodiscard]] std::vector<Expr> roots() const;
@@ -60,7 +64,7 @@ struct StencilSpec {
   // The arithmetic at a point, in multiplications, above which separate kernels would be no slower.
   int affordable_cost = 96;
   // Only the speed depends on `points` and `grid`, which may be left at 0.
-  Index points = 0;  // about how many points a launch has
+  Index points = 0;  // about how many points each member has in a launch
   Index3 grid{};     // the points of the whole grid
 
   // The grid's points along each axis where the formulas discard all that lies beyond both ends,
@@ -121,6 +125,10 @@ class SweepSpec {
   // an inverse transform takes the others as 0. The arrays of those steps need be no longer. This
   // makes the real transforms, since a real line's negative modes repeat its positive ones.
   Index kept_modes = 0;
+  Index members = 1;  // as in a PointwiseSpec; `lines` and `breadth` are those of one member
+  // Whether launches may have Launch::repetitions. The sweep must have no reductions. It is fastest
+  // if it begins by loading the arrays that it ends by storing, and touches them nowhere else.
+  bool repeats = false;
 
   SweepSpec& load(int slot) { return assign(Value::load(slot, arrays.at(slot))); }
   SweepSpec& assign(const Value& value) { return assign(std::vector{value}); }
@@ -166,6 +174,8 @@ struct Launch {
   // For a stencil that can_wrap(): the axes along which the block is periodic, so that fields need
   // no halo. The block must be at least as long as the reach there, and of even length along x.
   AxisSet wraps = 0;
+  // For a sweep that `repeats`: the launch acts as so many launches in a row, and at least one.
+  Index repetitions = 1;
 };
 
 // A spec's name, or `kind` if it has none. Names are constants of the program, never a user's text,
@@ -183,12 +193,13 @@ class Operation {
   virtual void run(const Launch& launch) = 0;
 
   // Waits for the reductions of the last run, and returns them in the order in which they were
-  // given.
+  // given, for one member after another.
   virtual std::vector<double> results() { return {}; }
 
-  // One reduction as an array of kResultType in device memory, which later operations can load with
-  // no wait on the host. The view lasts as long as this operation, and shows its latest run. Unlike
-  // a scalar, the value is rounded to the reader's precision before any arithmetic on it.
+  // One reduction as an array of kResultType in device memory, from which each member of a later
+  // operation can load its own with no wait on the host. The view lasts as long as this operation,
+  // and shows its latest run. Unlike a scalar, the value is rounded to the reader's precision
+  // before any arithmetic on it.
   virtual View result_on_device(std::size_t which) { return result_view(nullptr, 0, which); }
 
   [[nodiscard]] virtual bool can_wrap() const { return false; }

@@ -55,8 +55,8 @@ class ArrayParameters {
   Extension extension_;
   std::map<std::string, StoredArray> stored_;
   std::map<std::string, Checksum> checksums_;
-  std::map<std::pair<std::string, double>, Value> files_;    // by the entry's key and the scale
-  std::map<std::pair<std::uint64_t, double>, Expr> noises_;  // by key and k_max
+  std::map<std::pair<std::string, double>, Value> files_;   // by the entry's key and the scale
+  std::map<std::pair<formula::Key, double>, Expr> noises_;  // by key and k_max
   // The finer arrays, and the formulas that read them, by the table of the cells' values.
   std::map<const formula::LookupTable*, FinerArray> finer_;
   std::map<const formula::LookupTable*, Expr> between_own_faces_;

@@ -291,10 +291,12 @@ void Scope::bind_parameters(std::vector<std::string> changed) {
   }
 }
 
-std::uint64_t Scope::stream_of(const Entry& entry) const {
-  std::uint64_t hash = point_math::scramble(seed_);
-  for (const unsigned char c : entry.key()) hash = point_math::scramble(hash ^ c);
-  return hash;
+formula::Key Scope::stream_of(const Entry& entry) const {
+  return formula::Key(seed_).derived([name = entry.key()](std::uint64_t seed) {
+    std::uint64_t hash = point_math::scramble(seed);
+    for (const unsigned char c : name) hash = point_math::scramble(hash ^ c);
+    return hash;
+  });
 }
 
 // Builds noise() or noise(k_max). Until the grid is known, an unfiltered draw stands in for the

@@ -75,7 +75,7 @@ class Scope {
 
   // The key of an entry's random draws. It depends only on the seed and the entry's key, so other
   // edits to the deck leave the draws alone.
-  [[nodiscard]] std::uint64_t stream_of(const Entry& entry) const;
+  [[nodiscard]] formula::Key stream_of(const Entry& entry) const;
 
   // The field or parameter that the entry's text names.
   [[nodiscard]] NamedFormula named(const Entry& entry) const;

@@ -85,6 +85,7 @@ struct View {
   std::byte* data = nullptr;
   Index3 stride{0, 0, 0};
   Index element_bytes = 0;
+  Index member_stride = 0;  // the elements from one member's array to the next; 0 if they share one
 
   // A dense array on a box of `count` points, x fastest.
   static View dense(std::byte* data, const ArrayType& type, const Index3& count) {
@@ -110,7 +111,12 @@ struct View {
 
   // A view of this array that starts `points` further along `axis`.
   [[nodiscard]] View shifted(int axis, Index points) const {
-    return {data + element_bytes * points * stride[axis], stride, element_bytes};
+    return {data + element_bytes * points * stride[axis], stride, element_bytes, member_stride};
+  }
+
+  // A view of one member's array alone.
+  [[nodiscard]] View of_member(Index member) const {
+    return {data + element_bytes * member * member_stride, stride, element_bytes};
   }
 
   // A view of every `step`-th point along `axis`, which runs backwards if `step` is negative.

@@ -14,6 +14,7 @@
 
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/tasks.hpp"
+#include "kernels/launch_loops.hpp"
 
 namespace quench::cpu {
 namespace {
@@ -84,9 +85,11 @@ class CpuBackend final : public Backend {
 
   using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) override {
+    if (spec.members > 1) return in_turn(*this, spec);
     return make_pointwise(spec);
   }
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) override {
+    if (spec.map.members > 1) return in_turn(*this, spec);
     return make_stencil(*this, spec);
   }
   [[nodiscard]] bool gains_by_fusing(const StencilSpec& spec) override {
@@ -94,6 +97,7 @@ class CpuBackend final : public Backend {
   }
   std::unique_ptr<PlaneFusedSweeps> prepare_plane_fusion(std::span<const SweepSpec> sweeps,
                                                          const Index3& count) override {
+    if (sweeps.front().members > 1) return nullptr;
     return make_plane_fusion(sweeps, count);
   }
   std::unique_ptr<Fft> prepare(const FftSpec& spec) override { return make_fft(spec); }

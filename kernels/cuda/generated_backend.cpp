@@ -8,6 +8,7 @@
 
 #include "kernels/cuda/kernel.hpp"
 #include "kernels/cuda/plan/twiddle_tables.hpp"
+#include "kernels/launch_loops.hpp"
 #include "kernels/unfused_stencil.hpp"
 
 namespace quench::cuda {
@@ -98,6 +99,7 @@ auto GeneratedBackend::build_chosen(const std::string& topic, const std::vector<
 }
 
 std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) {
+  if (spec.members > 1) return in_turn(*this, spec);
   return prepare_map(spec, Contraction::kAllowed, kPointwiseThreads);
 }
 
@@ -113,6 +115,7 @@ bool GeneratedBackend::gains_by_fusing(const StencilSpec& spec) {
 
 // Temporaries that fit in neither registers nor shared memory go through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
+  if (spec.map.members > 1) return in_turn(*this, spec);
   const std::vector<RegisterStencilPlan> in_registers = register_plans(spec, limits_);
   const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
   const auto build = [&](const auto& plan) {
@@ -179,6 +182,7 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec
 
 std::unique_ptr<PlaneFusedSweeps> GeneratedBackend::prepare_plane_fusion(
     std::span<const SweepSpec> sweeps, const Index3& count) {
+  if (sweeps.front().members > 1) return nullptr;
   std::vector<SweepPlan> sweep_plans;
   std::string axes;
   for (const SweepSpec& sweep : sweeps) {

@@ -84,10 +84,12 @@ void SizeLimit::admit(const Value& value, std::size_t position) {
       position);
 }
 
-Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
+Value bind_names(const Syntax& syntax, const Lookup& lookup, const Key& stream,
                  const FindFunction& find_own, SizeLimit* limit) {
   std::vector<Value> stack;
   std::uint64_t draws = 0;
+  const auto of_draw = [&](std::uint64_t word) { return point_math::scramble(word + draws); };
+  Key key;
   for (const Term& term : syntax) {
     const std::span<const Value> arguments = std::span(stack).last(term.arguments);
     Value result;
@@ -97,9 +99,11 @@ Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t strea
       case Term::Kind::kComparisons: result = compare_chain(term, arguments); break;
       case Term::Kind::kCall:
         // Only the draws are counted, so that editing the rest of a formula keeps its noise.
-        if (arguments.empty() || term.name == "noise") ++draws;
-        result = call(term.name, term.position,
-                      {arguments, point_math::scramble(stream + draws), term.position},
+        if (arguments.empty() || term.name == "noise") {
+          ++draws;
+          key = stream.derived(of_draw);
+        }
+        result = call(term.name, term.position, {arguments, key, term.position},
                       find_own ? find_own(term.name) : nullptr);
         break;
     }

@@ -34,7 +34,7 @@ class SizeLimit {
 };
 
 // Builds the formula. `stream` sets its random draws apart from those of every other formula.
-Value bind_names(const Syntax& syntax, const Lookup& lookup, std::uint64_t stream,
+Value bind_names(const Syntax& syntax, const Lookup& lookup, const Key& stream,
                  const FindFunction& find_own = {}, SizeLimit* limit = nullptr);
 
 }  // namespace quench::formula

@@ -45,7 +45,12 @@ Enclosure of_table_call(const TableRows& rows, const Enclosure& argument) {
 Bounds::Bounds(std::span<const Expr> roots) : tape_(roots) {
   for (const Tape::Entry& entry : tape_.entries) {
     const bool is_constant = entry.kind == Tape::Kind::kConstant;
-    enclosures_.push_back(is_constant ? exactly(entry.leaf->constant) : Enclosure{});
+    Enclosure& own = enclosures_.emplace_back();
+    if (is_constant) own = exactly(entry.leaf->constant);
+    if (entry.op == Op::kMember) own.range.lower = 0;
+    if (entry.node.member_values().empty()) continue;
+    own = scanned(*entry.leaf->table, {.count = entry.leaf->table->shape});
+    own.switching = Switching::kNone;  // each member keeps its value throughout the box
   }
 }
 
@@ -56,9 +61,11 @@ Enclosure Bounds::operator()(const Box& box) {
     switch (entry.kind) {
       case Tape::Kind::kConstant: break;
       case Tape::Kind::kGiven:
-        if (!is_operator(entry.op)) own.range = box(entry.node);
+        if (!is_operator(entry.op) && entry.op != Op::kMember) own.range = box(entry.node);
         break;
-      case Tape::Kind::kOperation: own = of_operation(entry); break;
+      case Tape::Kind::kOperation:
+        if (entry.op != Op::kLookup || !entry.leaf->table->is_of_members) own = of_operation(entry);
+        break;
       case Tape::Kind::kTableCall:
         own = of_table_call(TableRows(*entry.leaf->table, entry.period),
                             enclosures_[entry.operands[0]]);
@@ -77,9 +84,11 @@ Enclosure Bounds::of_operation(const Tape::Entry& entry) {
 
   const auto known = [](const Enclosure& e) { return e.may_be_nan ? Interval::all() : e.range; };
   const std::array indices{known(a), known(b), known(c)};
-  if (std::ranges::all_of(indices, &Interval::is_point))
+  const bool is_point = std::ranges::all_of(indices, &Interval::is_point);
+  if (entry.op == Op::kDraw && (!is_point || Key::of(*entry.leaf).is_per_member()))
+    return {{0x1p-53, 1 - 0x1p-53}, false, is_point ? Switching::kNone : Switching::kJump};
+  if (is_point)
     return exactly(evaluate(entry.op, *entry.leaf, a.range.lower, b.range.lower, c.range.lower));
-  if (entry.op == Op::kDraw) return {{0x1p-53, 1 - 0x1p-53}, false, Switching::kJump};
   if (entry.op == Op::kLookup) return of_entries(*entry.leaf->table, indices);
   return of_entries(*entry.leaf->table, {Interval::all(), Interval::all(), Interval::all()});
 }

@@ -15,6 +15,7 @@ namespace quench::formula {
 class Bounds {
  public:
   // The range of a leaf that is not a constant. Operators are not asked for: they are unbounded.
+  // Nor is the member: the bounds cover all members.
   using Box = std::function<Interval(const Expr& leaf)>;
 
   explicit Bounds(std::span<const Expr> roots);

@@ -147,7 +147,7 @@ Expr differential(const Expr& expr, const std::function<Expr(const Expr& leaf)>&
       theirs[i] = changes.at(arguments[i].identity());
     }
     const bool is_given = node.arguments().empty() || is_operator(node.op());
-    Expr own = is_given ? change(node) : 0;
+    Expr own = is_given && node.op() != Op::kMember ? change(node) : 0;
     if (!is_given && !std::ranges::all_of(theirs, [](const Expr& d) { return d.is(0); })) {
       const std::optional<Expr> slope = derivative_of_half_power(node);
       own = slope ? *slope * changes.at(arguments[1].arguments()[0].identity())
@@ -165,6 +165,7 @@ std::vector<Partial> gradient(const Expr& expr) {
   for (const Expr& node : std::views::reverse(nodes)) {
     const Expr slope = slopes[node.identity()];
     if (slope.is(0) || node.is_constant()) continue;
+    if (node.op() == Op::kMember || !node.member_values().empty()) continue;
     if (node.arguments().empty() || is_operator(node.op())) {
       partials.push_back({node, slope});
       continue;
@@ -185,8 +186,8 @@ bool may_be_undefined(const Expr& expr) {
   return std::ranges::any_of(post_order({&expr, 1}), [](const Expr& node) {
     constexpr std::array kPartial{Op::kSqrt, Op::kLog,  Op::kLog10,  Op::kPower,
                                   Op::kAsin, Op::kAcos, Op::kBesselY};
-    if (node.op() == Op::kDivide) return !node.arguments()[1].uses().uniform();
-    return !node.uses().uniform() && std::ranges::count(kPartial, node.op()) > 0;
+    if (node.op() == Op::kDivide) return !node.arguments()[1].uses().uniform_in_space();
+    return !node.uses().uniform_in_space() && std::ranges::count(kPartial, node.op()) > 0;
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <stdexcept>
 #include <unordered_set>
 #include <utility>
 
@@ -120,6 +121,28 @@ bool can_fail(Op op, const Expr& b) {
   return std::ranges::count(kPartial, op) > 0;
 }
 
+// An operation on constants and members' values, worked out for each member.
+std::optional<Expr> fold_members(Op op, const Leaf& leaf, std::span<const Expr> arguments) {
+  std::size_t members = 0;
+  for (const Expr& argument : arguments) {
+    if (argument.is_constant()) continue;
+    const std::size_t own = argument.member_values().size();
+    if (own == 0) return std::nullopt;
+    if (members != 0 && members != own)
+      throw std::logic_error("a formula mixes ensembles of different sizes");
+    members = own;
+  }
+  std::vector<double> values(members);
+  for (std::size_t member = 0; member < members; ++member) {
+    std::array<double, 3> own{};
+    std::ranges::transform(arguments, own.begin(), [member](const Expr& argument) {
+      return argument.is_constant() ? argument.constant() : argument.member_values()[member];
+    });
+    values[member] = evaluate(op, leaf, own[0], own[1], own[2]);
+  }
+  return Expr::of_members(std::move(values));
+}
+
 Leaf leaf_with(int id, int part = 0, const Offset& offset = {}) {
   return {0, static_cast<std::uint64_t>(id), part, offset};
 }
@@ -138,9 +161,23 @@ Expr Expr::index(int axis) { return {Op::kIndex, leaf_with(axis), {axis_bit(axis
 Expr Expr::edge(int axis, Index index) {
   return {Op::kEdge, {static_cast<double>(index), leaf_with(axis).id}, {axis_bit(axis)}};
 }
-Expr Expr::draw(std::uint64_t key) { return draw(key, {index(0), index(1), index(2)}); }
-Expr Expr::draw(std::uint64_t key, const std::array<Expr, kAxes>& counters) {
-  return apply(Op::kDraw, {.id = key}, counters[0], counters[1], counters[2]);
+Expr Expr::member() { return {Op::kMember, {}, {.members = true}}; }
+Expr Expr::of_members(std::vector<double> values) {
+  for (double& value : values) value += 0.0;  // as for a constant
+  const double first = values.at(0);
+  const auto is_first = [&](double v) {
+    return v == first || (std::isnan(v) && std::isnan(first));
+  };
+  if (std::ranges::all_of(values, is_first)) return first;
+  const bool is_finite = std::ranges::all_of(values, [](double v) { return std::isfinite(v); });
+  return {Op::kLookup,
+          {.table = member_table(std::move(values))},
+          {.may_be_nan = !is_finite, .members = true},
+          {member(), 0, 0}};
+}
+Expr Expr::draw(const Key& key) { return draw(key, {index(0), index(1), index(2)}); }
+Expr Expr::draw(const Key& key, const std::array<Expr, kAxes>& counters) {
+  return apply(Op::kDraw, key.leaf(), counters[0], counters[1], counters[2]);
 }
 Expr Expr::lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j,
                   const Expr& k) {
@@ -172,8 +209,10 @@ Expr Expr::variable(int id) {
 Expr Expr::wavenumber(int axis) {
   return {Op::kWavenumber, leaf_with(axis), {.wavenumbers = true}};
 }
-Expr Expr::white_noise(std::uint64_t key) {
-  return {Op::kWhiteNoise, {.id = key}, {.axes = kAllAxes, .data = true, .white_noise = true}};
+Expr Expr::white_noise(const Key& key) {
+  return {Op::kWhiteNoise,
+          key.leaf(),
+          {.axes = kAllAxes, .data = true, .white_noise = true, .members = key.is_per_member()}};
 }
 
 Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
@@ -189,11 +228,15 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
   if (op == Op::kFourier && a.is(0)) return 0;
   std::vector<Expr> arguments{a, b, c};
   arguments.resize(info(op).arguments);
-  if (!is_operator(op) && std::ranges::all_of(arguments, &Expr::is_constant)) {
+  const bool has_member_keys = op == Op::kDraw && leaf.table != nullptr;
+  const bool folds = !is_operator(op) && !has_member_keys;
+  if (folds && std::ranges::all_of(arguments, &Expr::is_constant)) {
     return evaluate(op, leaf, a.constant(), b.constant(), c.constant());
   }
   if (std::optional<Expr> simpler = simplify(op, a, b, c)) return *std::move(simpler);
-  Uses uses{.may_be_nan = can_fail(op, b)};
+  if (std::optional<Expr> folded = folds ? fold_members(op, leaf, arguments) : std::nullopt)
+    return *std::move(folded);
+  Uses uses{.may_be_nan = can_fail(op, b), .members = has_member_keys};
   for (const Expr& argument : arguments) {
     uses.axes |= argument.uses().axes;
     uses.scalars |= argument.uses().scalars;
@@ -201,6 +244,7 @@ Expr Expr::apply(Op op, const Leaf& leaf, const Expr& a, const Expr& b, const Ex
     uses.wavenumbers |= argument.uses().wavenumbers;
     uses.white_noise |= argument.uses().white_noise;
     uses.integrals |= argument.uses().integrals;
+    uses.members |= argument.uses().members;
     uses.may_be_nan |= argument.uses().may_be_nan;
     uses.operators = std::max(uses.operators, argument.uses().operators);
   }
@@ -218,6 +262,11 @@ Op Expr::op() const { return node_->op; }
 const Leaf& Expr::leaf() const { return node_->leaf; }
 Uses Expr::uses() const { return node_->uses; }
 std::span<const Expr> Expr::arguments() const { return node_->arguments; }
+
+std::span<const double> Expr::member_values() const {
+  if (op() != Op::kLookup || !leaf().table->is_of_members) return {};
+  return leaf().table->values;
+}
 
 Expr operator-(const Expr& a) { return Expr::apply(Op::kNegate, a); }
 Expr operator+(const Expr& a, const Expr& b) { return Expr::apply(Op::kAdd, a, b); }
@@ -290,14 +339,30 @@ Expr Rewriter::operator()(const Expr& root) {
 }
 
 Rewriter merger() {
-  using Key = std::pair<decltype(Leaf{}.key()), std::pair<Op, std::array<const void*, 3>>>;
+  using Spelling = std::pair<decltype(Leaf{}.key()), std::pair<Op, std::array<const void*, 3>>>;
   return Rewriter([](const Expr& /*node*/) { return std::nullopt; },
-                  [known = std::map<Key, Expr>()](const Expr& node) mutable {
+                  [known = std::map<Spelling, Expr>()](const Expr& node) mutable {
                     std::array<const void*, 3> arguments{};
                     std::ranges::transform(node.arguments(), arguments.begin(), &Expr::identity);
-                    const Key key{node.leaf().key(), {node.op(), arguments}};
+                    const Spelling key{node.leaf().key(), {node.op(), arguments}};
                     return known.try_emplace(key, node).first->second;
                   });
+}
+
+Rewriter of_member(Index member) {
+  return Rewriter(
+      [member](const Expr& node) -> std::optional<Expr> {
+        if (!node.uses().members) return node;
+        if (node.op() == Op::kMember) return static_cast<double>(member);
+        if (node.member_values().empty()) return std::nullopt;
+        return node.leaf().table->values.at(member);
+      },
+      [member](const Expr& node) {
+        if (node.op() != Op::kDraw && node.op() != Op::kWhiteNoise) return node;
+        const Key key = Key::of(node.leaf()).of_member(member);
+        const std::span<const Expr> of = node.arguments();
+        return of.empty() ? Expr::white_noise(key) : Expr::draw(key, {of[0], of[1], of[2]});
+      });
 }
 
 }  // namespace quench::formula

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "kernels/base/block.hpp"
+#include "kernels/formula/members.hpp"
 #include "kernels/formula/op.hpp"
 
 namespace quench::formula {
@@ -26,9 +27,12 @@ struct Uses {
   bool wavenumbers = false;  // outside the symbol of a multiplier
   bool white_noise = false;
   bool integrals = false;  // or means
+  bool members = false;    // the member's number, or a key for each member
 
-  // Whether the value is the same at every point.
-  [[nodiscard]] bool uniform() const { return axes == 0 && !data; }
+  // Whether the value is the same at every point of one member.
+  [[nodiscard]] bool uniform_in_space() const { return axes == 0 && !data; }
+  // Whether the value is the same at every point of every member.
+  [[nodiscard]] bool uniform() const { return uniform_in_space() && !members; }
 };
 
 class Expr {
@@ -39,9 +43,13 @@ class Expr {
   static Expr index(int axis);
   // 1 where the index along `axis` is `index`. Back ends run simpler code where all edges are 0.
   static Expr edge(int axis, Index index);
-  static Expr draw(std::uint64_t key);
+  static Expr member();
+  // Each member's own value, or a constant if all are equal. Arithmetic on such values and
+  // constants is folded into one such value.
+  static Expr of_members(std::vector<double> values);
+  static Expr draw(const Key& key);
   // A random draw that is keyed on whole numbers other than the point's indices.
-  static Expr draw(std::uint64_t key, const std::array<Expr, kAxes>& counters);
+  static Expr draw(const Key& key, const std::array<Expr, kAxes>& counters);
   // An index outside the table gives one of its entries.
   static Expr lookup(std::shared_ptr<const LookupTable> table, const Expr& i, const Expr& j = {},
                      const Expr& k = {});
@@ -56,7 +64,7 @@ class Expr {
   static Expr coordinate(int axis);
   static Expr variable(int id);
   static Expr wavenumber(int axis);
-  static Expr white_noise(std::uint64_t key);
+  static Expr white_noise(const Key& key);
   static Expr apply(Op op, const Expr& a, const Expr& b = {}, const Expr& c = {});
   static Expr apply_operator(Op op, AxisSet axes, const Expr& a, const Expr& b = {},
                              const Expr& c = {});
@@ -69,6 +77,8 @@ class Expr {
   [[nodiscard]] bool is_constant() const { return op() == Op::kConstant; }
   [[nodiscard]] bool is(double value) const { return is_constant() && constant() == value; }
   [[nodiscard]] double constant() const { return leaf().constant; }
+  // The values that of_members() was given, or none for any other formula.
+  [[nodiscard]] std::span<const double> member_values() const;
 
   // Two formulas have the same identity only if one is a copy of the other.
   [[nodiscard]] const void* identity() const { return node_.get(); }
@@ -129,6 +139,9 @@ class Rewriter {
 
 // Makes formulas that are spelt alike one formula.
 Rewriter merger();
+
+// Turns an ensemble's formulas into the plain ones of one member.
+Rewriter of_member(Index member);
 
 }  // namespace quench::formula
 

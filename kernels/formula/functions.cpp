@@ -63,7 +63,7 @@ Expr both_equal(const Call& a) {
 // The Box-Muller transform of two independent draws.
 Value standard_normal(const Call& call) {
   const Expr radius = Expr::apply(Op::kSqrt, -2 * Expr::apply(Op::kLog, Expr::draw(call.key)));
-  return radius * Expr::apply(Op::kCosPi, 2 * Expr::draw(point_math::scramble(call.key)));
+  return radius * Expr::apply(Op::kCosPi, 2 * Expr::draw(call.key.derived(point_math::scramble)));
 }
 
 Function of_any(Unary build) {

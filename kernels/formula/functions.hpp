@@ -13,7 +13,7 @@ namespace quench::formula {
 
 struct Call {
   std::span<const Value> arguments;
-  std::uint64_t key;         // seeds random draws; different at each occurrence
+  Key key;                   // seeds random draws; different at each occurrence
   std::size_t position = 0;  // the call's place in the text
 
   const Value& operator[](std::size_t i) const { return arguments[i]; }

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "kernels/formula/members.hpp"
+
 namespace quench::formula {
 
 OpInfo info(Op op) {
@@ -30,7 +32,7 @@ double evaluate(Op op, const Leaf& leaf, double a, double b, double c) {
   case Op::k##name: return point_math::name::of(a, b, c);
     QUENCH_FORMULA_OPS(QUENCH_EVALUATE_OP)
 #undef QUENCH_EVALUATE_OP
-    case Op::kDraw: return point_math::uniform_draw(leaf.id, a, b, c);
+    case Op::kDraw: return point_math::uniform_draw(Key::of(leaf).word(), a, b, c);
     case Op::kLookup: return leaf.table->at(a, b, c);
     case Op::kDecode:
       return leaf.table->values[point_math::bit_field(a, leaf.id, leaf.table->values.size())];

@@ -30,6 +30,7 @@ enum class Op : std::uint8_t {
   kConstant,
   kScalar,     // a number given at each run of an operation, such as the time
   kIndex,      // the point's global index along an axis
+  kMember,     // the number of the ensemble's member, from 0
   kEdge,       // whether that index has one given value
   kLoad,       // one part of an array's element at or near the point
   kTemporary,  // a field that a stencil works out on its way, at or near the point
@@ -63,6 +64,7 @@ struct LookupTable {
   bool is_cellwise = false;    // its lookups are constant within each cell of the grid
   // If this is set, it is 0 or a power of two, and few points read an entry after that many.
   std::optional<Index> frequent_entries{};
+  bool is_of_members = false;  // it has an entry for each member; see members.hpp
 
   // How many of the first entries are worth keeping in fast memory.
   [[nodiscard]] Index cached_entries() const {

@@ -16,7 +16,7 @@ bool is_nonsmooth(const Expr& node) {
   constexpr std::array kNonsmooth{Op::kLess, Op::kLessEqual, Op::kEqual, Op::kMin,   Op::kMax,
                                   Op::kMod,  Op::kAbs,       Op::kSign,  Op::kFloor, Op::kCeil,
                                   Op::kDraw, Op::kLookup,    Op::kDecode};
-  return !node.uses().uniform() && std::ranges::count(kNonsmooth, node.op()) > 0;
+  return !node.uses().uniform_in_space() && std::ranges::count(kNonsmooth, node.op()) > 0;
 }
 
 struct Calculus {
@@ -42,7 +42,7 @@ struct Calculus {
   // The divergence of `coefficient` times the gradient.
   [[nodiscard]] Expr diffusion(const Expr& coefficient, const Expr& given, AxisSet axes) const {
     const std::optional<Expr> f = differentiable(given);
-    if (coefficient.uses().uniform() && !f)
+    if (coefficient.uses().uniform_in_space() && !f)
       return coefficient * Expr::apply_operator(Op::kSecondDerivative, axes, given);
     if (!f || !differentiable(coefficient * *f))
       return Expr::apply_operator(Op::kDiffusion, axes, given, coefficient);

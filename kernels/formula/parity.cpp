@@ -41,7 +41,8 @@ Parity parity_of(const Expr& expr, const std::function<Parity(const Expr&)>& of_
     std::ranges::transform(node.arguments(), of.begin(),
                            [&](const Expr& argument) { return known.at(argument.identity()); });
     Parity own = Parity::kEven;
-    if (is_operator(node.op()) || (node.arguments().empty() && !node.is_constant())) {
+    const bool is_fixed = node.is_constant() || node.op() == Op::kMember;
+    if (is_operator(node.op()) || (node.arguments().empty() && !is_fixed)) {
       own = of_leaf(node);
     } else if (std::ranges::count(of, Parity::kEven) < std::ssize(of)) {
       own = parity_of_operation(node, of);

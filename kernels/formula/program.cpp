@@ -32,8 +32,8 @@ void find_guards(Program& program) {
 }  // namespace
 
 Program::Program(std::span<const Expr> roots) {
-  using Key = std::tuple<Op, decltype(Leaf{}.key()), std::array<int, 3>>;
-  std::map<Key, int> by_content;
+  using Content = std::tuple<Op, decltype(Leaf{}.key()), std::array<int, 3>>;
+  std::map<Content, int> by_content;
   std::unordered_map<const void*, int> by_identity;
   for (const Expr& node : post_order(roots)) {
     if (node.op() >= Op::kCoordinate) {
@@ -44,7 +44,7 @@ Program::Program(std::span<const Expr> roots) {
       std::ranges::fill(std::span(instruction.operands).subspan(i),
                         by_identity.at(node.arguments()[i].identity()));
     }
-    const Key key{node.op(), node.leaf().key(), instruction.operands};
+    const Content key{node.op(), node.leaf().key(), instruction.operands};
     const auto [entry, is_new] = by_content.try_emplace(key, static_cast<int>(instructions.size()));
     if (is_new) instructions.push_back(instruction);
     by_identity.emplace(node.identity(), entry->second);

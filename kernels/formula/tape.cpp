@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <stdexcept>
 #include <unordered_set>
 
 #include "kernels/formula/multilinear.hpp"
@@ -67,7 +68,10 @@ double PointValues::operator()(const std::function<double(const Expr& leaf)>& gi
     const auto [a, b, c] = entry.operands;
     switch (entry.kind) {
       case Tape::Kind::kConstant: break;
-      case Tape::Kind::kGiven: values_[i] = given(entry.node); break;
+      case Tape::Kind::kGiven:
+        if (entry.op == Op::kMember) throw std::logic_error("a formula needs to know its member");
+        values_[i] = given(entry.node);
+        break;
       case Tape::Kind::kOperation:
         values_[i] = evaluate(entry.op, *entry.leaf, values_[a], values_[b], values_[c]);
         break;

@@ -45,7 +45,7 @@ class StandIns {
     std::vector<Expr> temporaries;
     std::vector<Expr> draws;
     const std::set<std::size_t> shared = shared_draws(formulas);
-    for (const std::uint64_t key : keys_) {
+    for (const formula::Key& key : keys_) {
       Expr draw = cells_.mirrored(cells_.at_centre(with_draws(Expr::white_noise(key))),
                                   std::bitset<kBoxFaces>().set());
       if (shared.contains(draws.size()))
@@ -70,9 +70,10 @@ class StandIns {
     const std::uint64_t id = node.leaf().id;
     if (Integrals::kSums.is_loaded_by(node)) return Expr(kIntegralAsScalar[static_cast<Index>(id)]);
     if (node.op() != Op::kWhiteNoise) return std::nullopt;
-    if (std::ranges::count(keys_, id) == 0) keys_.push_back(id);
+    const auto key = formula::Key::of(node.leaf());
+    if (std::ranges::count(keys_, key) == 0) keys_.push_back(key);
     return Expr::temporary(kFirstDraw +
-                           static_cast<int>(std::ranges::find(keys_, id) - keys_.begin()));
+                           static_cast<int>(std::ranges::find(keys_, key) - keys_.begin()));
   }
 
   [[nodiscard]] Expr differenced_if_noisy(const Expr& node) const {
@@ -115,7 +116,7 @@ class StandIns {
   const Grid& grid_;
   const DifferenceScheme& scheme_;
   CellCoordinates cells_{grid_, scheme_.conditions.boundaries};
-  std::vector<std::uint64_t> keys_;
+  std::vector<formula::Key> keys_;
   Rewriter put_in_{
       [this](const Expr& node) { return stand_in_for(node); },
       [this](const Expr& node) { return keys_.empty() ? node : differenced_if_noisy(node); }};

@@ -72,7 +72,8 @@ Expr with_draws(const Expr& formula) {
   });
   return Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (node.op() != Op::kWhiteNoise) return unless_noisy(node);
-    const Value normal = formula::functions().at("noise").build({{}, node.leaf().id});
+    const Value normal =
+        formula::functions().at("noise").build({{}, formula::Key::of(node.leaf())});
     return kNoiseAmplitude * from_origin(normal.re);
   })(formula);
 }

@@ -75,7 +75,7 @@ struct Model {
 
   bool holds_norm = false;       // whether mu is adjusted so that damping conserves the norm
   std::optional<double> cutoff;  // the largest wavenumber of the projected GPE or the SPGPE
-  std::uint64_t noise_key = 0;
+  formula::Key noise_key{};
 
   [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
   [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }

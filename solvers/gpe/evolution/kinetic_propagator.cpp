@@ -68,7 +68,10 @@ Value KineticPropagator::noise(int component, int step) const {
     rest = Expr::apply(Op::kFloor, rest / digits);
   }
   const auto draw = [&](int part) {
-    return Expr::draw(point_math::scramble(model_.noise_key + 2ULL * component + part), counters);
+    const auto of_part = [&](std::uint64_t key) {
+      return point_math::scramble(key + 2ULL * component + part);
+    };
+    return Expr::draw(model_.noise_key.derived(of_part), counters);
   };
   return unit_phase(2 * draw(0)) * Expr::apply(Op::kSqrt, -Expr::apply(Op::kLog, draw(1)));
 }

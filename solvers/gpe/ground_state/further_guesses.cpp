@@ -214,8 +214,8 @@ void make_further_guess(Domain& domain, const Hamiltonian& hamiltonian, Diagnost
     envelopes.set_wide();
   }
   const Moments cloud = moments_of(domain, psi);
-  const Draws shared{model.noise_key, -number};
-  Draws draws{model.noise_key, number};
+  const Draws shared{model.noise_key.word(), -number};
+  Draws draws{model.noise_key.word(), number};
   for (int a = 0; a < model.components(); ++a) {
     Pattern pattern = pattern_of(model, a, number, cloud, shared);
     pattern.momentum = comoving_momentum(model, a, domain.grid());

@@ -197,7 +197,7 @@ void GroundState::end_descent() {
     end_start();
     return;
   }
-  saddle_test().begin(point_math::scramble(model_.noise_key + saddles_));
+  saddle_test().begin(point_math::scramble(model_.noise_key.word() + saddles_));
   phase_ = kTesting;
 }
 
