@@ -8,7 +8,9 @@ run.snapshots.at(2.5).density.plot()
 from quench.axes import cell_volumes, cell_widths
 from quench.balance import energy_balance
 from quench.convergence import Convergence, converge
+from quench.ensemble import Ensemble
 from quench.errors import QuenchError, SimulationError
+from quench.fits import fit_power_law
 from quench.inputs import write_arrays
 from quench.run import Run, load
 from quench.series import Series
@@ -17,6 +19,7 @@ from quench.stages import Stage
 
 __all__ = [
     "Convergence",
+    "Ensemble",
     "QuenchError",
     "Run",
     "Series",
@@ -26,6 +29,7 @@ __all__ = [
     "cell_widths",
     "converge",
     "energy_balance",
+    "fit_power_law",
     "load",
     "simulate",
     "write_arrays",

@@ -1,9 +1,10 @@
-"""The commands of quench-post for vortices, momenta and spectra. Their docstrings are their help.
+"""The commands of quench-post that analyse fields. Their docstrings are their help.
 
 Each command imports what it needs itself, since SciPy and VTK are slow to import.
 """
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,9 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from quench.commands import PICTURE_SUFFIXES, picture_path, save_picture, snapshot_or_state
+from quench.axes import AXES
+from quench.commands import PICTURE_SUFFIXES, picture_path, save_picture, snapshot_or_state, tagged
+from quench.ensemble import COMBINATION
 from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
 from quench.pictures.scenes import Camera
@@ -31,9 +34,10 @@ class _Targets:
     @classmethod
     def of(cls, run: Run, options: Namespace, stem: str) -> "_Targets":
         output: Path | None = options.output
+        usual_picture, stem = picture_path(run, stem, ".png"), tagged(run, stem)
         if output is None:
             folder = run.directory / "analysis"
-            return cls(folder / f"{stem}.csv", picture_path(run, stem, ".png"), folder)
+            return cls(folder / f"{stem}.csv", usual_picture, folder)
         if output.suffix.lower() in PICTURE_SUFFIXES:
             return cls(None, output, None)
         if output.suffix.lower() == ".csv":
@@ -55,9 +59,9 @@ def momentum(run: Run, options: Namespace) -> None:
     from quench.analysis import momentum_distribution, momentum_profiles
     from quench.pictures.wavenumbers import draw_momentum
 
-    frame = snapshot_or_state(run, options)
+    frame = _members_frame(run, options)
     targets = _targets_for(run, options, frame, "momentum")
-    distribution = momentum_distribution(run, frame, options.name)
+    distribution = momentum_distribution(run, frame, options.name, wigner=options.wigner)
     profiles = momentum_profiles(distribution)
     _write_table(targets.table, profiles)
     if targets.picture:
@@ -69,7 +73,7 @@ def spectrum(run: Run, options: Namespace) -> None:
     from quench.analysis import energy_spectrum, kinetic_spectra, power_spectrum
     from quench.pictures.wavenumbers import draw_field_spectra, draw_spectra
 
-    frame = snapshot_or_state(run, options)
+    frame = _members_frame(run, options)
     kind = options.kind or _usual_spectrum(run, frame, options.name)
     analyse, draw, stem = {
         "kinetic": (kinetic_spectra, draw_spectra, "spectrum"),
@@ -83,13 +87,77 @@ def spectrum(run: Run, options: Namespace) -> None:
         save_picture(draw(run, spectra), targets.picture, options)
 
 
+def correlations(run: Run, options: Namespace) -> None:
+    """write and draw g1 and g2 against distance, from an ensemble's members"""
+    from quench import analysis
+
+    _correlate(run, options, analysis.correlations)
+
+
+def structure(run: Run, options: Namespace) -> None:
+    """write and draw the structure factor and the modes' occupations, from an ensemble's members"""
+    from quench import analysis
+
+    _correlate(run, options, analysis.structure_factor)
+
+
+def condensate(run: Run, options: Namespace) -> None:
+    """write the condensate fraction of an ensemble, and draw its mode or its scan"""
+    from quench.analysis import condensate_fraction
+    from quench.pictures.fields import draw_fields
+    from quench.pictures.scans import MAX_PARAMETERS, draw_scan
+
+    frame = _members_frame(run, options, may_scan=True)
+    targets = _targets_for(run, options, frame, "condensate")
+    found = condensate_fraction(run, frame, options.name, wigner=options.wigner)
+    table = _as_table(found.drop_vars(["mode", *AXES], errors="ignore"))
+    print(table.to_string(index=False))
+    _write_table(targets.table, table)
+    if not targets.picture or (found["fraction"].ndim > MAX_PARAMETERS and targets.table):
+        return
+    if "mode" in found.data_vars:
+        mode = found[["mode"]].assign_attrs(frame.attrs, stored="mode")
+        figure = draw_fields(run, mode, ["abs(mode)", "mode"])
+    else:
+        figure = draw_scan(run, found)
+    save_picture(figure, targets.picture, options)
+
+
+def _correlate(run: Run, options: Namespace, analyse: Callable[..., xr.Dataset]) -> None:
+    from quench.pictures.correlations import draw_correlations
+
+    frame = _members_frame(run, options, may_scan=True)
+    targets = _targets_for(run, options, frame, analyse.__name__)
+    found = analyse(run, frame, options.name, wigner=options.wigner)
+    _write_table(targets.table, _as_table(found))
+    if targets.picture:
+        save_picture(draw_correlations(run, found), targets.picture, options)
+
+
+def _as_table(data: xr.Dataset) -> pd.DataFrame:
+    data = data.drop_vars(["t", COMBINATION], errors="ignore")
+    if not data.dims:
+        return pd.DataFrame({name: [values.item()] for name, values in data.items()})
+    return data.to_dataframe(next(iter(data.data_vars.values())).dims).reset_index()
+
+
+def _members_frame(run: Run, options: Namespace, may_scan: bool = False) -> xr.Dataset:
+    """The frame that the options choose. Where snapshots hold means, the default is a state."""
+    ensemble = run.ensemble
+    if ensemble and not may_scan:
+        ensemble.require_one_combination()
+    if ensemble and ensemble.frames_hold_means and options.time is None and options.frame is None:
+        return run.state(options.state)
+    return snapshot_or_state(run, options)
+
+
 def _usual_spectrum(run: Run, frame: xr.Dataset, name: str | None) -> str:
     from quench.analysis.waves import complex_fields, is_complex
 
     if run.components and name is None:
         return "kinetic"
     has_phase = is_complex(frame, name) if name else bool(complex_fields(frame))
-    return "kinetic" if has_phase and len(frame.dims) > 1 else "power"
+    return "kinetic" if has_phase and len({*frame.dims} & {*AXES}) > 1 else "power"
 
 
 def _targets_for(run: Run, options: Namespace, frame: xr.Dataset, what: str) -> _Targets:

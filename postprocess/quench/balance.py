@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from quench.columns import measured
 from quench.run import Run
 
 SOURCE = "source_power"
@@ -23,8 +24,11 @@ def energy_balance(run: Run) -> dict[int, pd.DataFrame]:
 
     `power` is that of the stage's last row. A stage that takes time also has `energy`: the powers
     integrated over its rows, and if the run has `stored_heat`, the gain and what it leaves over.
+    For an ensemble, it is the balance of one combination's means.
     """
     table = run.diagnostics
+    if ensemble := run.ensemble:
+        ensemble.require_one_combination()
     powers = power_columns(run, table.columns)
     stores = STORED in _not_the_decks(run, table.columns)
     balances = {}
@@ -52,4 +56,4 @@ def _not_the_decks(run: Run, columns: Iterable[str]) -> list[str]:
     output = run.deck.get("output", {})
     kinds = ("integrals", "maxima", "minima", "probes")
     taken = {name for kind in kinds for name in output.get(kind, {})}
-    return [name for name in columns if name not in taken]
+    return [name for name in measured(columns, run.ensemble) if name not in taken]

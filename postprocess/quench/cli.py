@@ -19,6 +19,7 @@ from quench.pictures.diagnostics import MAX_COLUMNS
 from quench.pictures.fields import MAX_FIELDS
 from quench.pictures.scenes import Camera
 from quench.run import load
+from quench.selecting import add_selection, selected
 
 BAD_REQUEST = 2
 SYSTEM_FAILURE = 1
@@ -103,6 +104,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
         parser = choices.add_parser(action.__name__, help=about, description=about)
         parser.set_defaults(action=action)
         parser.add_argument("run", metavar="DIR", help="the run directory")
+        add_selection(parser)
         if output:
             parser.add_argument("-o", "--output", type=Path, metavar="PATH", help=output)
         return parser
@@ -119,6 +121,9 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     plot.add_argument(
         "--history", action="store_const", const=True, help="a line at all times, as one map"
     )
+    against = "columns against an ensemble's scanned parameters, at the end or at --time or --state"
+    plot.add_argument("--scan", action="store_true", help=against)
+    plot.add_argument("--fit", action="store_true", help="the same, with a power law for each")
 
     movie = command(commands.movie, ".gif, or .mp4 with ffmpeg; default: in DIR/pictures")
     movie.add_argument("names", nargs="*", metavar="FIELD", help=f"default: {fields}")
@@ -158,7 +163,22 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     spectrum.add_argument("--kind", choices=analysis_commands.SPECTRA, help=kinds)
     _add_moment(spectrum)
 
-    for parser in (plot, movie, render, vortices, momentum, spectrum):
+    actions = (
+        analysis_commands.correlations,
+        analysis_commands.structure,
+        analysis_commands.condensate,
+    )
+    statistics = [command(action, results) for action in actions]
+    for parser in statistics:
+        parser.add_argument(
+            "name", nargs="?", metavar="FIELD", help="default: the only complex one"
+        )
+        _add_moment(parser)
+    for parser in (momentum, *statistics):
+        vacuum = "subtract half a particle from each mode; default: if the deck added vacuum noise"
+        parser.add_argument("--wigner", action=argparse.BooleanOptionalAction, help=vacuum)
+
+    for parser in (plot, movie, render, vortices, momentum, spectrum, *statistics):
         dots = _number_in(20, 1200)
         parser.add_argument("--dpi", type=dots, default=DOTS_PER_INCH, help="default: %(default)s")
 
@@ -184,7 +204,10 @@ def _run(words: Sequence[str]) -> int:
         options = parsers[words[0]].parse_intermixed_args(words[1:])
         if "deck" in options:
             return options.action(options) or 0
-        return options.action(load(options.run), options) or 0
+        run = load(options.run)
+        if options.action is not commands.compare:  # for which either run may be the ensemble
+            (run,) = selected(options, run)
+        return options.action(run, options) or 0
     if top.parse_args(words).version:
         print(f"quench-post {__version__}")
         return 0

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from quench.ensemble import MEMBER, Ensemble
+
 LEADING = ("stage", "step", "t")
+MEMBERS = "members"  # how many are in an ensemble's mean
+ERROR_SUFFIX = "_error"  # after the name of a mean, for its standard error
 # The solver's own columns that are of one kind, by the problem.
 _KINDS = {
     "gpe": {
@@ -13,8 +17,14 @@ _KINDS = {
 }
 
 
-def measured(columns: Iterable[str]) -> list[str]:
-    return [name for name in columns if name not in LEADING]
+def measured(columns: Iterable[str], ensemble: Ensemble | None) -> list[str]:
+    """The columns without those that label a row, and without the errors of means."""
+    names = [name for name in columns if name not in LEADING]
+    if ensemble is None:
+        return names
+    if MEMBERS in names:
+        return names[names.index(MEMBERS) + 1 :: 2]
+    return [name for name in names if name not in (MEMBER, *ensemble.scan)]
 
 
 def kind_of(problem: str, column: str) -> str | None:

@@ -17,17 +17,21 @@ from matplotlib.figure import Figure
 
 from quench.columns import measured
 from quench.compare import compare as compare_runs
+from quench.ensemble import COMBINATION, MEMBER
 from quench.errors import QuenchError, UnknownNameError
 from quench.files import atomic_write, require_not_of_a_run
+from quench.fits import fit_power_law
 from quench.frames import has_field
 from quench.movie import write_movie
 from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_diagnostics
 from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
+from quench.pictures.scans import MAX_PARAMETERS, draw_scan, scan_of
 from quench.pictures.scenes import Camera
 from quench.report import write_report
 from quench.run import Run, load, require_series
+from quench.selecting import selected
 from quench.series import Series
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -38,14 +42,14 @@ FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history",
 
 def report(run: Run, options: Namespace) -> None:
     """write one page with the checks, warnings, pictures, conservation, speed and deck"""
-    path = options.output or run.directory / "report.html"
+    path = options.output or run.directory / f"{tagged(run, 'report')}.html"
     for fault in write_report(run, path):
         print(f"warning: {fault}", file=sys.stderr)
     print(f"The report is {path}; open it in a browser.")
 
 
 def plot(run: Run, options: Namespace) -> None:
-    """draw fields as lines, maps or slices, and diagnostics against time"""
+    """draw fields as lines, maps or slices, and diagnostics against time or a scan"""
     for figure, stem in _plots(run, options):
         save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
 
@@ -54,6 +58,7 @@ def movie(run: Run, options: Namespace) -> None:
     """animate the snapshots or a view"""
     if options.every < 1:
         raise QuenchError("--every: expected a whole number from 1")
+    run = run.averaged()
     path = options.output or picture_path(run, _stem(options, options.names, "movie"), ".gif")
     series = _series(run, options)[:: options.every]
     style = replace(_style(options), rescale=options.rescale)
@@ -65,6 +70,7 @@ def render(run: Run, options: Namespace) -> None:
     """draw isosurfaces of a 3D field; it needs no display"""
     from quench.pictures.surfaces import draw_surfaces  # VTK is slow to import
 
+    run = run.averaged()
     frame = snapshot_or_state(run, options)
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
@@ -76,13 +82,14 @@ def export(run: Run, options: Namespace) -> None:
     """convert the snapshots and views to .vti or .vtr files with .pvd indices"""
     from quench.export import export as export_run  # VTK is slow to import
 
-    for index in export_run(run, options.output or run.directory / "export", options.names):
+    folder = options.output or run.directory / tagged(run, "export")
+    for index in export_run(run, folder, options.names):
         print(index)
 
 
 def compare(run: Run, options: Namespace) -> int:
     """print the largest differences between two runs"""
-    found = compare_runs(run, load(options.other))
+    found = compare_runs(*selected(options, run, load(options.other)))
     table = found.table()
     formats = {"largest": "{:.3e}".format, "relative": "{:.3e}".format, "at t": "{:.6g}".format}
     print(table.to_string(index=False, formatters=formats))
@@ -112,7 +119,13 @@ def paraview(run: Run, options: Namespace) -> None:
         raise QuenchError(
             f"{program} is not on the PATH; install ParaView, with its Python support"
         )
-    if status := subprocess.call([program, *words], env=os.environ | {"QUENCH_RUN": directory}):
+    settings = {"QUENCH_RUN": directory}
+    if ensemble := run.ensemble:
+        what = MEMBER if ensemble.frames_hold_members else COMBINATION
+        settings["QUENCH_NUMBER"] = str(ensemble.first(what))
+        if ensemble.scan or ensemble.frames_hold_members:
+            print(f"ParaView opens with {what} {ensemble.first(what)}.")
+    if status := subprocess.call([program, *words], env=os.environ | settings):
         raise QuenchError(
             f"{program} failed with status {status}; it needs its Python support, and a display"
         )
@@ -120,13 +133,20 @@ def paraview(run: Run, options: Namespace) -> None:
 
 def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
     """Yields the figures that `plot` should save, each with the stem of its file's name."""
-    names, columns = options.names, measured(run.diagnostics.columns)
+    names, columns = options.names, measured(run.diagnostics.columns, run.ensemble)
+    chosen = [] if names == ["diagnostics"] else names
+    if options.scan or options.fit:
+        yield _scan_plot(run, options, chosen)
+        return
+    varying = ensemble.varying if (ensemble := run.ensemble) else []
     has_fields = bool(dict(run.series()) or run.states)
     option = _first_given(options, FOR_FIELDS)
     are_columns = bool(names) and all(name in columns for name in names)
-    if not option and (are_columns or names == ["diagnostics"] or not has_fields):
-        chosen = [] if names == ["diagnostics"] else names
+    is_overview = names == ["diagnostics"] or bool(varying and not names)
+    if not option and (are_columns or is_overview or not has_fields):
         yield draw_diagnostics(run, chosen), "_".join(chosen) or "diagnostics"
+        if 0 < len(varying) <= MAX_PARAMETERS and not options.output:
+            yield _scan_plot(run, options, chosen)
         return
     for name in names:
         if name in (*columns, "diagnostics") and not _is_field(run, name):
@@ -135,19 +155,32 @@ def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
     if options.history and (option := _first_given(options, MOMENT)):
         raise QuenchError(f"a history is of many frames; leave out {option} or --history")
 
-    frame, style = _frame(run, options), _style(options)
+    shown = run.averaged()
+    frame, style = _frame(shown, options), _style(options)
     for name in names:
         if not has_field(frame, name):
             others = [column for column in columns if column != name]
             raise UnknownNameError("field or column", name, [*frame.data_vars, *others])
     if options.history:
-        figure = draw_history(run, _series(run, options), names, style)
+        figure = draw_history(shown, _series(shown, options), names, style)
         yield figure, _stem(options, names, "history")
         return
     moment = Path(frame.attrs["path"]).stem
-    yield draw_fields(run, frame, names, style), _stem(options, names, moment)
+    yield draw_fields(shown, frame, names, style), _stem(options, names, moment)
     if not names and not options.output and not options.view:
         yield draw_diagnostics(run), "diagnostics"
+
+
+def _scan_plot(run: Run, options: Namespace, names: list[str]) -> tuple[Figure, str]:
+    if option := _first_given(options, tuple(n for n in FOR_FIELDS if n not in ("time", "state"))):
+        raise QuenchError(f"a scan is drawn from diagnostics.csv; {option} is only for fields")
+    if options.fit and not names:
+        raise QuenchError("name the columns to --fit")
+    data = scan_of(run, names, options.time, options.state)
+    fits = {name: fit_power_law(data, name) for name in names if options.fit}
+    for name, fit in fits.items():
+        print(f"{name}: {fit.describe()}")
+    return draw_scan(run, data, fits), "_".join([*names, "fit" if fits else "scan"])
 
 
 def _first_given(options: Namespace, names: tuple[str, ...]) -> str | None:
@@ -161,9 +194,10 @@ def _is_field(run: Run, name: str) -> bool:
 
 def snapshot_or_state(run: Run, options: Namespace) -> xr.Dataset:
     """The snapshot or state that the options choose, for commands that a view cannot serve."""
-    if not run.snapshots and (options.time is not None or options.frame is not None):
+    if (options.time is not None or options.frame is not None) and not run.snapshots:
         raise QuenchError(f"{run.directory} has no snapshots; take a state with --state")
-    return _frame(run, options) if run.snapshots else run.state(options.state)
+    has_snapshots = run.has_own_frames and run.snapshots
+    return _frame(run, options) if has_snapshots else run.state(options.state)
 
 
 def _series(run: Run, options: Namespace) -> Series:
@@ -206,8 +240,13 @@ def _stem(options: Namespace, names: list[str], ending: str) -> str:
     return "_".join(filter(None, [options.view, *(names or ["fields"]), *cuts, *sums, ending]))
 
 
+def tagged(run: Run, stem: str) -> str:
+    """The stem of a file's name, with what is selected of an ensemble."""
+    return f"{stem}_{ensemble.tag}" if (ensemble := run.ensemble) and ensemble.tag else stem
+
+
 def picture_path(run: Run, stem: str, suffix: str) -> Path:
-    return run.directory / "pictures" / (stem[-200:] + suffix)
+    return run.directory / "pictures" / (tagged(run, stem)[-200:] + suffix)
 
 
 def save_picture(figure: Figure, path: Path, options: Namespace) -> None:

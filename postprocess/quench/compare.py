@@ -1,6 +1,7 @@
 """The differences between two runs, wherever both have the same thing at the same time."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,11 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from quench.balance import power_columns
-from quench.columns import is_residual, kind_of, measured
+from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, kind_of, measured
+from quench.ensemble import MEMBER
 from quench.errors import QuenchError
 from quench.files import with_progress
-from quench.frames import density_for, is_phase, of_components
-from quench.lazy import Array
+from quench.frames import density_for, is_mean, is_phase, of_components
+from quench.lazy import Array, Key
 from quench.run import Run
 from quench.series import same_grid
 
@@ -61,7 +63,15 @@ class Comparison:
 
 def compare(a: Run, b: Run) -> Comparison:
     found = Comparison()
-    _compare_tables(a.diagnostics, b.diagnostics, a, found)
+    if (scan := _scan_of(a)) != _scan_of(b):
+        raise QuenchError(
+            f"{a.directory} and {b.directory} do not have the same members; "
+            "select what they share, with --member or --where"
+        )
+    keys = [name for name in scan if name != MEMBER]
+    _compare_tables("diagnostics", a.diagnostics, b.diagnostics, keys, a, found)
+    if scan:
+        _compare_tables("members", _by_place(a), _by_place(b), list(scan), a, found)
     ours, theirs = dict(a.series()), dict(b.series())
     for place in dict.fromkeys([*ours, *theirs]):
         if place not in ours or place not in theirs:
@@ -88,6 +98,22 @@ def compare(a: Run, b: Run) -> Comparison:
     return found
 
 
+def _scan_of(run: Run) -> dict[str, tuple[float, ...]]:
+    """The values along each of an ensemble's dimensions that is not selected."""
+    if (ensemble := run.ensemble) is None or ensemble.member:
+        return {}
+    scan = {name: own for name, own in ensemble.scan.items() if name not in ensemble.places}
+    return scan | {MEMBER: tuple(range(ensemble.count))}
+
+
+def _by_place(run: Run) -> pd.DataFrame:
+    """The members' rows, with each member's place in its combination instead of its number."""
+    table = run.members
+    if table.empty:
+        return table
+    return table.assign(**{MEMBER: (table[MEMBER] - 1) % len(_scan_of(run)[MEMBER])})
+
+
 def matches(a: Array, b: Array) -> list[tuple[int, int]]:
     """The pairs of indices at which two rising lists of times agree to rounding."""
     if len(a) == 0 or len(b) == 0:
@@ -97,36 +123,60 @@ def matches(a: Array, b: Array) -> list[tuple[int, int]]:
     return [(int(i), int(places[i])) for i in np.flatnonzero(np.abs(b[places] - a) <= tolerance)]
 
 
-def _compare_tables(a: pd.DataFrame, b: pd.DataFrame, run: Run, found: Comparison) -> None:
-    """Compares the diagnostics. Only the last row of a solve counts, and not its residual."""
+def _compare_tables(
+    place: str, a: pd.DataFrame, b: pd.DataFrame, keys: list[str], run: Run, found: Comparison
+) -> None:
+    """Compares rows of one time and the same `keys`.
+
+    Only the last row of a solve counts, and not its residual.
+    """
     problem, hbar = run.problem, run.hbar
     powers = power_columns(run, a.columns)
-    names = [n for n in measured(a.columns) if n in b.columns and not is_residual(problem, n)]
-    if unshared := sorted({*a.columns} ^ {*b.columns}):
-        found.left_out.append(f"diagnostics: only one run has {', '.join(unshared)}")
+    own = measured(a.columns, run.ensemble)
+    names = [name for name in own if name in b.columns and not is_residual(problem, name)]
+    if unshared := sorted({*own} ^ {*measured(b.columns, run.ensemble)}):
+        found.left_out.append(f"{place}: only one run has {', '.join(unshared)}")
     ends = [table["t"].to_numpy()[-1:] for table in (a, b)]
     if not matches(*ends) or a["stage"].max() != b["stage"].max():
-        found.left_out.append("diagnostics: one run goes further than the other")
+        found.left_out.append(f"{place}: one run goes further than the other")
         found.is_partial = True
-    a, b = (table.drop_duplicates(["stage", "t"], keep="last") for table in (a, b))
+    are_means = bool(_scan_of(run)) and MEMBERS in a
     for stage in sorted({*a["stage"]} & {*b["stage"]}):
-        ours, theirs = (table[table["stage"] == stage] for table in (a, b))
-        pairs = np.array(matches(ours["t"].to_numpy(), theirs["t"].to_numpy()))
-        if len(pairs) == 0:
+        ours, theirs = _paired(a[a["stage"] == stage], b[b["stage"] == stage], keys)
+        if ours.empty:
             continue
-        ours, theirs = ours.iloc[pairs[:, 0]], theirs.iloc[pairs[:, 1]]
+        if are_means:
+            _compare_column(ours, theirs, MEMBERS, found.of(place, MEMBERS))
         for name in names:
-            x, y = ours[name].to_numpy(), theirs[name].to_numpy()
-            worst = np.where(np.isnan(x) ^ np.isnan(y), np.inf, np.nan_to_num(abs(x - y))).argmax()
-            difference = found.of("diagnostics", name)
-            difference.include(x, y, float(ours["t"].iloc[worst]))
-            difference.times.update(ours["t"])
+            difference = found.of(place, name)
+            _compare_column(ours, theirs, name, difference)
             size = (
                 _largest(ours[powers])
                 if name in powers
                 else _natural_size(name, ours, problem, hbar)
             )
             difference.size = max(difference.size, size)
+            if are_means:  # an error may be only the rounding of its column
+                of_error = found.of(place, name + ERROR_SUFFIX)
+                _compare_column(ours, theirs, name + ERROR_SUFFIX, of_error)
+                of_error.size = max(of_error.size, difference.size)
+
+
+def _paired(a: pd.DataFrame, b: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that both tables have, in one order."""
+    ours, theirs = np.unique(a["t"]), np.unique(b["t"])
+    b = b.assign(t=b["t"].map({theirs[j]: ours[i] for i, j in matches(ours, theirs)}))
+    index = ["t", *keys]
+    a, b = (t.drop_duplicates(index, keep="last").set_index(index, drop=False) for t in (a, b))
+    shared = a.index[a.index.isin(b.index)]
+    return a.loc[shared], b.loc[shared]
+
+
+def _compare_column(a: pd.DataFrame, b: pd.DataFrame, name: str, difference: Difference) -> None:
+    x, y = a[name].to_numpy(), b[name].to_numpy()
+    worst = np.where(np.isnan(x) ^ np.isnan(y), np.inf, np.nan_to_num(abs(x - y))).argmax()
+    difference.include(x, y, float(a["t"].iloc[worst]))
+    difference.times.update(a["t"])
 
 
 def _natural_size(column: str, table: pd.DataFrame, problem: str, hbar: float) -> float:
@@ -147,6 +197,16 @@ def _largest(table: pd.DataFrame) -> float:
     return float(table.abs().fillna(0).to_numpy().max(initial=0))
 
 
+def _blocks(shape: tuple[int, ...]) -> Iterator[Key]:
+    """Cuts an array into blocks of at most POINTS_AT_ONCE."""
+    layer = math.prod(shape[1:])
+    if layer > POINTS_AT_ONCE:
+        yield from ((first, *rest) for first in range(shape[0]) for rest in _blocks(shape[1:]))
+        return
+    layers = POINTS_AT_ONCE // layer
+    yield from ((slice(first, first + layers),) for first in range(0, shape[0], layers))
+
+
 def _compare_frames(
     place: str, pairs: Iterable[tuple[xr.Dataset, xr.Dataset]], found: Comparison
 ) -> None:
@@ -154,6 +214,9 @@ def _compare_frames(
     notes: dict[str, None] = {}
     families: list[list[str]] = []
     for a, b in pairs:
+        if is_mean(a) != is_mean(b):
+            notes["one run has means, and the other each member"] = None
+            break
         if a.attrs["components"]:
             families = [of_components(a, "psi"), ["density", *of_components(a, "density")]]
         if unshared := sorted(map(str, {*a.data_vars} ^ {*b.data_vars})):
@@ -165,10 +228,8 @@ def _compare_frames(
                 notes["the grids differ"] = None
                 found.is_partial = True
                 break
-            count = a[name].shape[0]
-            layers = max(POINTS_AT_ONCE * count // a[name].size, 1)
-            for first in range(0, count, layers):
-                x, y = (frame[name].variable[first : first + layers].values for frame in (a, b))
+            for block in _blocks(a[name].shape):
+                x, y = (frame[name].variable[block].values for frame in (a, b))
                 found.of(place, name).include(x, y, float(a.t), is_phase(a, name))
     found.left_out += [f"{place}: {note}" for note in notes]
     # A component may be empty but for rounding.

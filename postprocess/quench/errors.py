@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-# The newest format of Quench's files that this package reads, and the one that it writes.
-FORMAT = 2
+FORMAT = 2  # of the files that this package writes
+NEWEST_FORMAT = 3  # that it reads, which is that of ensembles
 
 
 class QuenchError(Exception):
@@ -53,7 +53,8 @@ def require_known(what: str, names: Iterable[str], known: Collection[Hashable]) 
 
 
 def require_known_format(path: Path, number: int) -> None:
-    if number > FORMAT:
+    if number > NEWEST_FORMAT:
         raise QuenchError(
-            f"{path} has format {number}, and this package reads up to {FORMAT}; use a newer one"
+            f"{path} has format {number}, and this package reads up to {NEWEST_FORMAT}; "
+            "use a newer one"
         )

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import xarray as xr
+
 from quench.axes import has_graded_axis
+from quench.ensemble import COMBINATION, MEMBER, MEMBER_NUMBER
 from quench.errors import require_known
 from quench.files import with_progress
-from quench.frames import stored_in
+from quench.frames import ensemble_dims, stored_in
+from quench.lazy import Array
 from quench.run import Run, require_series
 from quench.vtk_files import as_block, write_frame, write_index
 
@@ -27,7 +31,7 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
             if fields := [n for n in names or stored_in(frame) if n in frame.data_vars]:
                 suffix = ".vtr" if is_graded or has_graded_axis(frame) else ".vti"
                 path = folder / place / f"{Path(frame.attrs['path']).stem}{suffix}"
-                write_frame(path, frame, fields)
+                write_frame(path, frame, _arrays_of(frame, fields))
                 entries.append((float(frame.t), path))
                 shapes.add(frame[fields[0]].shape)
         if len(shapes) > 1:
@@ -36,3 +40,17 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
             indices.append(folder / f"{place}.pvd")
             write_index(indices[-1], run.title, entries)
     return indices
+
+
+def _arrays_of(frame: xr.Dataset, names: Sequence[str]) -> dict[str, Array]:
+    """The fields. Those of several members or combinations become NAME.1, NAME.2 and so on."""
+    arrays = {}
+    for name in names:
+        field = frame[name]
+        if not {*field.dims} & {*ensemble_dims(frame)}:
+            arrays[name] = field.values
+            continue
+        numbers = field[MEMBER_NUMBER if MEMBER in field.dims else COMBINATION].values.ravel()
+        parts = field.values.reshape(len(numbers), -1)
+        arrays |= {f"{name}.{n}": part for n, part in zip(numbers, parts, strict=True)}
+    return arrays

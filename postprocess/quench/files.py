@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 # What the solver writes, relative to a run directory.
 RUN_FILES = re.compile(
-    r"deck\.toml|log\.txt|(diagnostics|vortices)\.csv|(setup|summary)\.json"
+    r"deck\.toml|log\.txt|(diagnostics|members|vortices)\.csv|(setup|summary)\.json"
     r"|(state_[0-9]+|solid_[0-9]+|handover)\.h5"
     r"|snapshots\.(xmf|pvd)|(snapshots|views|checkpoints)(/.*)?"
 )

@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 
 from quench.axes import AXES, CARTESIAN, FACES_SUFFIX
-from quench.errors import require_known, require_known_format
+from quench.ensemble import MEMBER, Ensemble
+from quench.ensemble_frames import labelled, mean_of_members, with_numbered_arrays_joined
+from quench.errors import QuenchError, reading, require_known, require_known_format
 from quench.lazy import Array, Key, derived, on_demand
 from quench.versions import OpenedFile
 
@@ -18,7 +20,7 @@ _PARTS: dict[str, Callable[[Array], Array]] = {"abs": np.abs, "re": np.real, "im
 _PART_OF_FIELD = re.compile(rf"({'|'.join(_PARTS)})\((\w+)\)")
 
 
-def open_frame(path: Path, components: int = 1) -> xr.Dataset:
+def open_frame(path: Path, components: int = 1, ensemble: Ensemble | None = None) -> xr.Dataset:
     """Reads the metadata of an .h5, .pvti or .pvtr file. Values are read when they are used.
 
     A run that is not a condensate has 0 components, so its `psi` or `phase` is an ordinary field.
@@ -29,6 +31,7 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
             from quench.vtk_files import open_pieces  # VTK is slow to import
 
             frame = open_pieces(source)
+            frame = with_numbered_arrays_joined(frame, ensemble) if ensemble else frame
         else:
             frame = _open_hdf5(source)
         about = {key: int(frame.attrs[key]) for key in ("stage", "step")}
@@ -36,12 +39,23 @@ def open_frame(path: Path, components: int = 1) -> xr.Dataset:
         frame.attrs = about | {"view": frame.attrs.get("view", ""), "geometry": geometry}
         if geometry != CARTESIAN and "x" in frame.dims:
             frame["x"].attrs["geometry"] = geometry
+    if ensemble:  # a scanned parameter's name belongs to its dimension
+        frame = frame.rename_vars({n: f"{n}_field" for n in ensemble.scan if n in frame.data_vars})
     stored = " ".join(map(str, frame.data_vars))  # not every netCDF writer takes a list
     frame.attrs |= {"path": str(path), "stored": stored, "components": components}
-    if components == 0:
+    if ensemble and ensemble.count > 1 and MEMBER not in frame.dims:
+        frame.attrs["mean"] = 1
+    if components:
+        frame = frame if is_sum(frame) or is_mean(frame) else _with_both_forms_of_psi(frame)
+        frame = _with_total_density(frame)
+    if ensemble is None:
         return frame
-    frame = frame if is_sum(frame) else _with_both_forms_of_psi(frame)
-    return _with_total_density(frame)
+    with reading(path):
+        frame = labelled(frame, ensemble)
+    if ensemble.selection.averaged and MEMBER in frame.dims:
+        phases = [name for name in of_components(frame, "phase") if name in frame]
+        return mean_of_members(frame.drop_vars(phases)).assign_attrs(mean=1)
+    return frame
 
 
 def stored_in(frame: xr.Dataset) -> list[str]:
@@ -51,6 +65,24 @@ def stored_in(frame: xr.Dataset) -> list[str]:
 
 def is_sum(frame: xr.Dataset) -> bool:
     return str(frame.attrs["view"]).startswith("sum")
+
+
+def is_mean(frame: xr.Dataset) -> bool:
+    """Whether the fields are means over several members, which are no member's state."""
+    return "mean" in frame.attrs
+
+
+def ensemble_dims(frame: xr.Dataset) -> list[str]:
+    """`member` and the scanned parameters, as far as they are dimensions of the frame."""
+    return [str(name) for name in frame.dims if name not in (*AXES, "t")]
+
+
+def require_single(frame: xr.Dataset) -> None:
+    if dims := ensemble_dims(frame):
+        raise QuenchError(
+            f"the frame still varies with {', '.join(dims)}; take it from run.select(...), "
+            "or from run.averaged() for the mean of the members"
+        )
 
 
 def has_field(frame: xr.Dataset, name: str) -> bool:
@@ -113,10 +145,17 @@ def _open_hdf5(source: OpenedFile) -> xr.Dataset:
         metadata = file.attrs
         require_known_format(source.path, metadata["format"])
         axes = [axis for axis in reversed(AXES) if axis in file]
+        first_axis = [metadata["first_axis"]] if "first_axis" in metadata else []
         fields = {
-            name: on_demand(axes, stored.shape, stored.dtype, partial(_read_hdf5, source, name))
+            name: on_demand(
+                first_axis + axes if stored.ndim > len(axes) else axes,
+                stored.shape,
+                stored.dtype,
+                partial(_read_hdf5, source, name),
+            )
             for name, stored in file.items()
-            if name.removesuffix(FACES_SUFFIX) not in AXES
+            if isinstance(stored, h5py.Dataset)
+            and name.removesuffix(FACES_SUFFIX) not in (*AXES, *first_axis)
         }
         coordinates = {axis: _read_axis(file, axis) for axis in axes}
         coordinates |= {axis: metadata[axis] for axis in AXES if axis in metadata}

@@ -16,18 +16,21 @@ from matplotlib.figure import Figure
 
 from quench.balance import REMAINDER, SOURCE, STORED, TOTAL, energy_balance
 from quench.checks import NAMES, StageChecks, checks_of, stopping_check
+from quench.ensemble import describe, listed
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write, with_progress
 from quench.pictures.cuts import is_volume
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
 from quench.pictures.fields import default_fields, draw_fields
 from quench.pictures.history import draw_history
+from quench.pictures.scans import MAX_PARAMETERS, draw_scan, scan_of
 from quench.run import Run
 from quench.series import Series
 
 # The solver knows a report by this opening, and deletes it with the run.
 OPENING = f"<!DOCTYPE html><!-- quench-post report, format {FORMAT} -->"
 MAX_LOG_LINES = 400
+MAX_FAILED_MEMBERS = 100
 
 Drawing = tuple[str, Callable[[], Figure | None]]  # a caption, and what draws it
 
@@ -44,6 +47,7 @@ def _page(run: Run, faults: list[str]) -> str:
     summary, title = run.summary, escape(run.title)
     log = escape(_shortened(run.log))
     sections = {
+        "Ensemble": _ensemble(run, summary, faults),
         "Checks": _checks(run, summary),
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
         "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
@@ -83,6 +87,7 @@ _CONSERVATION = (
     "A closed system keeps its norm and its energy, or its heat. "
     "Sources, open faces and terms that depend on time change them."
 )
+_ERRORS = "Columns are means over the members. Bands and bars show one standard error."
 _BALANCE = (
     "Heat that enters counts as positive, so a steady state's powers add up to 0. "
     "An energy is a power integrated over the rows of diagnostics.csv by the trapezoidal rule, "
@@ -97,11 +102,55 @@ def _outcome(summary: dict[str, Any]) -> str:
             return "Finished."
         case "stopped":
             return f"Stopped by {summary.get('stopped_by')}. Run again with --resume to go on."
+        case "failed" if failed := summary.get("failed_members"):
+            return f"{len(failed)} of the members failed: {summary.get('error')}"
         case "failed" if name := stopping_check(summary):
             return f"Stopped by the check {name}: {summary['error']}"
         case "failed":
             return f"Failed: {summary.get('error')}"
     return "The run is in progress, or was killed. This is what it has written so far."
+
+
+def _ensemble(run: Run, summary: dict[str, Any], faults: list[str]) -> str:
+    if (ensemble := run.ensemble) is None:
+        return ""
+    each = f", {ensemble.count} for each combination" if ensemble.scan else ""
+    facts = [f"{ensemble.size} members{each}."]
+    facts += [f"{name} takes {listed(values)}." for name, values in ensemble.scan.items()]
+    parts = [_list(facts), "" if ensemble.member else f"<p>{_ERRORS}</p>"]
+    if failed := summary.get("failed_members", []):
+        shown = failed[:MAX_FAILED_MEMBERS]
+        rest = f" The table has the first {len(shown)}." if len(shown) < len(failed) else ""
+        rows = [
+            [
+                f["member"],
+                describe(ensemble.values_of(f["member"])),
+                f["stage"],
+                f"{f['t']:g}",
+                f["error"],
+            ]
+            for f in shown
+        ]
+        parts.append(
+            _note(f"Failed members are left out of the means from then on.{rest}", "failed")
+        )
+        parts.append(_table(["failed member", "parameters", "stage", "t", "error"], rows))
+    if varying := ensemble.varying:
+        plane = run.select(**{name: ensemble.scan[name][0] for name in varying[MAX_PARAMETERS:]})
+        drawing = "The scan, in the last row", lambda: draw_scan(plane, scan_of(plane))
+        parts.append(_figures([drawing], faults))
+    return "\n".join(parts)
+
+
+def _some_combinations(run: Run) -> list[Run]:
+    """The first, middle and last combination of a scan, or else the run, ready to be drawn."""
+    if (ensemble := run.ensemble) is None:
+        return [run]
+    scan = {name: ensemble.scan[name] for name in ensemble.varying}
+    picks = [
+        {n: own[int(share * (len(own) - 1))] for n, own in scan.items()} for share in (0, 0.5, 1)
+    ]
+    return list(dict.fromkeys(run.select(**values).averaged() for values in picks))
 
 
 def _checks(run: Run, summary: dict[str, Any]) -> str:
@@ -156,10 +205,13 @@ def _note(text: str, mood: str = "") -> str:
 
 
 def _balances(run: Run) -> str:
+    run = _some_combinations(run)[0]
     balances = energy_balance(run)
     if not balances:
         return ""
     parts = [f"<p>{_BALANCE}</p>"]
+    if (ensemble := run.ensemble) and ensemble.label:
+        parts.append(f"<p>This is for {escape(ensemble.label)}.</p>")
     if not any(SOURCE in balance.index for balance in balances.values()):
         parts.append(_note(f"This run lacks {SOURCE} and {STORED}, so only its flows are listed."))
     for stage, balance in balances.items():
@@ -184,15 +236,24 @@ def _balance_cell(column: pd.Series, name: str) -> str:
 
 
 def _pictures_of(run: Run) -> Iterator[Drawing]:
-    for place, series in run.series():
+    runs = _some_combinations(run)
+    for own in runs:
+        yield from _pictures_of_one(own, only_last=len(runs) > 1)
+
+
+def _pictures_of_one(run: Run, only_last: bool) -> Iterator[Drawing]:
+    every = dict(run.series())
+    for place, series in every.items():
         count = len(series)
-        shown = {0, count // 2, count - 1} if place == "snapshots" else {count - 1}
+        shown = (
+            {0, count // 2, count - 1} if place == "snapshots" and not only_last else {count - 1}
+        )
         for number in sorted(shown):
             caption = f"{place}, frame {number + 1} of {count}"
             yield caption, partial(_draw_frame, run, series, number)
         yield f"{place}, over time", partial(_draw_course, run, series)
         yield f"{place}, last frame", partial(_draw_volume, run, series)
-    if not run.snapshots and run.states:
+    if "snapshots" not in every and run.states:
         yield "The last state", lambda: draw_fields(run, run.state())
 
 
@@ -249,7 +310,11 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def _last_rows(run: Run) -> str:
-    last = run.diagnostics.drop_duplicates("stage", keep="last").set_index("stage")
+    last = (
+        _some_combinations(run)[0]
+        .diagnostics.drop_duplicates("stage", keep="last")
+        .set_index("stage")
+    )
     rows = [
         [name, *("" if value != value else f"{value:.12g}" for value in last[name])]
         for name in last.columns

@@ -5,20 +5,20 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from quench.columns import LEADING
+from quench.ensemble import COMBINATION, MEMBER, Ensemble, Selection, read_ensemble
 from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
 from quench.frames import open_frame
 from quench.series import Series
 from quench.stages import Stage, read_stages
+from quench.tables import as_arrays, read_table
 from quench.versions import version_of
 
 Name = TypeVar("Name")
@@ -46,7 +46,7 @@ class _States(Mapping[int, xr.Dataset]):
         path = self._run.directory / f"state_{stage}.h5"
         if not path.exists():
             raise UnknownNameError("state", stage, self)
-        return open_frame(path, self._run.components)
+        return open_frame(path, self._run.components, self._run.ensemble)
 
     def __iter__(self) -> Iterator[int]:
         names = (path.name for path in self._run.directory.iterdir())
@@ -65,31 +65,84 @@ class Run:
     """A run directory. Every property reads it anew, and so follows a run in progress."""
 
     directory: Path
+    selection: Selection = field(default_factory=Selection, repr=False)
+
+    @property
+    def ensemble(self) -> Ensemble | None:
+        """The members and the scan, or None for a single run."""
+        found = _ensemble_in(self._setup, version_of(self._setup)) if self._setup.exists() else None
+        return found and replace(found, selection=self.selection)
+
+    def select(self, /, member: Any = None, **values: float) -> Self:
+        """A part of an ensemble: one member, by its number, or values of scanned parameters."""
+        return replace(self, selection=self._require_ensemble().select(member, values).selection)
+
+    def averaged(self) -> Self:
+        """The run with frames that can be drawn: each the mean of one combination's members."""
+        if (ensemble := self.ensemble) is None:
+            return self
+        ensemble.require_one_combination()
+        return replace(self, selection=replace(self.select().selection, averaged=True))
 
     @property
     def diagnostics(self) -> pd.DataFrame:
-        """diagnostics.csv. Cells that do not apply to a stage are NaN."""
-        path = self.directory / "diagnostics.csv"
-        with reading(path):
-            *whole_lines, _ = path.read_text(encoding="utf-8-sig").split("\n")
-            header, *rows = whole_lines or [",".join(LEADING)]
-            names = header.split(",")
-            # pandas' own parser may lose the last bit.
-            cells = (float(cell or "nan") for row in rows for cell in row.split(","))
-            table = pd.DataFrame(
-                np.fromiter(cells, float).reshape(len(rows), len(names)), columns=names
+        """diagnostics.csv, or a selected member's own rows. Cells that do not apply are NaN."""
+        if (ensemble := self.ensemble) and ensemble.member:
+            return self.members.drop(columns=[MEMBER, *ensemble.scan], errors="ignore")
+        return read_table(self.directory / "diagnostics.csv", ensemble)
+
+    @property
+    def members(self) -> pd.DataFrame:
+        """members.csv, which has the diagnostics of each member of an ensemble."""
+        return read_table(self.directory / "members.csv", self._require_ensemble())
+
+    def columns(self, stage: int | None = None) -> xr.Dataset:
+        """A stage's diagnostics over the scanned parameters and `t`; by default the last's."""
+        return self._arrays_of(self.diagnostics, stage)
+
+    def member_columns(self, stage: int | None = None) -> xr.Dataset:
+        """Each member's diagnostics in a stage, over the scanned parameters, `member` and `t`."""
+        return self._arrays_of(self.members, stage)
+
+    def _arrays_of(self, table: pd.DataFrame, stage: int | None) -> xr.Dataset:
+        if table.empty:
+            raise QuenchError(f"{self.directory} has no diagnostics yet")
+        stages = table["stage"].unique().tolist()
+        if stage is not None and stage not in stages:
+            raise UnknownNameError("stage", stage, stages)
+        return as_arrays(table[table["stage"] == (stage or max(stages))], self.ensemble)
+
+    def _require_ensemble(self) -> Ensemble:
+        if (ensemble := self.ensemble) is None:
+            raise QuenchError(f"{self.directory} is a single run, not an ensemble")
+        return ensemble
+
+    @property
+    def has_own_frames(self) -> bool:
+        """False for a selected member, if the snapshots and views hold only means."""
+        ensemble = self.ensemble
+        return not (ensemble and ensemble.member and ensemble.frames_hold_means)
+
+    def require_own_frames(self) -> None:
+        if not self.has_own_frames:
+            raise QuenchError(
+                f"the snapshots and views of {self.directory} hold means, and only its states "
+                "hold each member; take a state, or run with output.members = true"
             )
-            return table.astype({"stage": "int64", "step": "int64"})
 
     @property
     def snapshots(self) -> Series:
-        return Series(self.directory / "snapshots", components=self.components)
+        self.require_own_frames()
+        return self._series_in(self.directory / "snapshots")
 
     @property
     def views(self) -> Mapping[str, Series]:
-        folders = sorted(self.directory.glob("views/*/"))
-        found = (Series(folder, components=self.components) for folder in folders)
+        self.require_own_frames()
+        found = map(self._series_in, sorted(self.directory.glob("views/*/")))
         return _Named("view", {series.folder.name: series for series in found if series})
+
+    def _series_in(self, folder: Path) -> Series:
+        return Series(folder, components=self.components, ensemble=self.ensemble)
 
     @property
     def states(self) -> Mapping[int, xr.Dataset]:
@@ -104,6 +157,8 @@ class Run:
 
     def series(self) -> Iterator[tuple[str, Series]]:
         """Yields the series that have frames, each with its folder: "snapshots", "views/mid"."""
+        if not self.has_own_frames:
+            return
         if snapshots := self.snapshots:
             yield "snapshots", snapshots
         for name, view in self.views.items():
@@ -114,7 +169,11 @@ class Run:
         """setup.json: the times, grid and constants of each stage, begun or not."""
         if not self._setup.exists():
             raise QuenchError(f"{self.directory} has no setup.json, which this needs")
-        return _stages_in(self._setup, version_of(self._setup))
+        stages = _stages_in(self._setup, version_of(self._setup))
+        if (ensemble := self.ensemble) is None:
+            return stages
+        combination = ensemble.first(COMBINATION)
+        return _Named("stage", {n: ensemble.stage_for(combination, n, stages[n]) for n in stages})
 
     @property
     def problem(self) -> str:
@@ -131,6 +190,13 @@ class Run:
     @property
     def hbar(self) -> float:
         return self.stages[1].hbar if self._setup.exists() else 1
+
+    @property
+    def has_vacuum_noise(self) -> bool:
+        if not self._setup.exists():
+            return False
+        with reading(self._setup):
+            return bool(json.loads(self._setup.read_bytes()).get("vacuum_noise"))
 
     @property
     def _setup(self) -> Path:
@@ -163,7 +229,9 @@ class Run:
 
     @property
     def title(self) -> str:
-        return str(self.deck.get("title") or self.directory.resolve().name)
+        """The deck's title, and what is selected of an ensemble."""
+        title, ensemble = self.deck.get("title") or self.directory.resolve().name, self.ensemble
+        return f"{title}, {ensemble.label}" if ensemble and ensemble.label else str(title)
 
     @property
     def log(self) -> str:
@@ -182,6 +250,7 @@ class Run:
 
 def require_series(run: Run) -> dict[str, Series]:
     """The series that have frames, by their folder. Raises QuenchError if there is none."""
+    run.require_own_frames()
     if not (found := dict(run.series())):
         raise QuenchError(f"{run.directory} has no snapshots or views")
     return found
@@ -191,6 +260,11 @@ def require_series(run: Run) -> dict[str, Series]:
 @lru_cache(maxsize=16)
 def _stages_in(path: Path, version: tuple[int, ...]) -> Mapping[int, Stage]:
     return _Named("stage", read_stages(path))
+
+
+@lru_cache(maxsize=16)
+def _ensemble_in(path: Path, version: tuple[int, ...]) -> Ensemble | None:
+    return read_ensemble(path)
 
 
 @lru_cache(maxsize=16)

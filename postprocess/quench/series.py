@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from quench.axes import geometry_of
+from quench.ensemble import Ensemble
 from quench.errors import QuenchError
 from quench.files import with_progress
 from quench.frames import field_of, open_frame
@@ -24,10 +25,15 @@ class Series(Sequence[xr.Dataset]):
     """
 
     def __init__(
-        self, folder: Path, paths: Sequence[Path] | None = None, components: int = 1
+        self,
+        folder: Path,
+        paths: Sequence[Path] | None = None,
+        components: int = 1,
+        ensemble: Ensemble | None = None,
     ) -> None:
         self.folder = folder
         self._components = components
+        self._ensemble = ensemble
         self.paths = list(_frames_in(folder) if paths is None else paths)
         self._times: tuple[list[tuple[int, ...]], Array] | None = None
 
@@ -35,7 +41,7 @@ class Series(Sequence[xr.Dataset]):
         return len(self.paths)
 
     def __iter__(self) -> Iterator[xr.Dataset]:
-        return (open_frame(path, self._components) for path in self.paths)
+        return (open_frame(path, self._components, self._ensemble) for path in self.paths)
 
     def __repr__(self) -> str:
         return f"<quench.Series of {len(self)} frames in {self.folder}>"
@@ -50,10 +56,10 @@ class Series(Sequence[xr.Dataset]):
         if isinstance(key, str):
             return self._stack(key)
         if isinstance(key, slice):
-            return type(self)(self.folder, self.paths[key], self._components)
+            return self._of(self.paths[key])
         if not -len(self) <= key < len(self):
             raise _NoSuchFrameError(f"{self.folder} has {len(self)} frames, so no frame {key}")
-        return open_frame(self.paths[key], self._components)
+        return open_frame(self.paths[key], self._components, self._ensemble)
 
     @property
     def times(self) -> Array:
@@ -79,7 +85,10 @@ class Series(Sequence[xr.Dataset]):
         """The frames that a stage wrote, which share its grid."""
         frames = zip(self.paths, with_progress(self, "Reading stages"), strict=True)
         paths = [path for path, frame in frames if frame.attrs["stage"] == stage]
-        return type(self)(self.folder, paths, self._components)
+        return self._of(paths)
+
+    def _of(self, paths: Sequence[Path]) -> Self:
+        return type(self)(self.folder, paths, self._components, self._ensemble)
 
     def _stack(self, name: str) -> xr.DataArray:
         first = field_of(self[0], name).drop_vars("t")

@@ -27,6 +27,7 @@ class Stage:
     mass: tuple[float, ...] = ()  # empty unless the problem is a GPE
     geometry: str = CARTESIAN
     graded: tuple[tuple[float, ...] | None, ...] = ()  # each graded axis's faces, if there is one
+    cutoff: float | None = None  # the largest wavenumber of a projected GPE
 
     @property
     def end(self) -> float:
@@ -87,4 +88,5 @@ def _stage_from(entry: dict[str, Any], faces: list[tuple[float, ...]]) -> Stage:
         tuple(entry.get("mass", ())),
         str(entry.get("geometry", CARTESIAN)),
         tuple(None if place is None else faces[place] for place in entry.get("graded", ())),
+        entry.get("cutoff"),
     )

@@ -150,9 +150,8 @@ def _add_fields(mesh: Any, arrays: Mapping[str, Array]) -> None:
     mesh.GetPointData().SetActiveScalars(next(iter(arrays)))
 
 
-def write_frame(path: Path, frame: xr.Dataset, names: list[str]) -> None:
-    """Writes an image or a rectilinear grid, as the path ends in .vti or .vtr."""
-    arrays = {name: frame[name].values for name in names}
+def write_frame(path: Path, frame: xr.Dataset, arrays: Mapping[str, Array]) -> None:
+    """Writes arrays on the frame's grid, as an image (.vti) or a rectilinear grid (.vtr)."""
     if path.suffix == ".vti":
         _write(path, vtkXMLImageDataWriter(), as_image(frame, arrays), float(frame.t))
     else:

@@ -154,8 +154,8 @@ def test_what_is_missing_is_named_with_what_there_is(runs):
 def test_a_newer_format_is_refused(copy_of):
     run = copy_of("rod")
     with h5py.File(run.snapshots.paths[0], "r+") as file:
-        file.attrs["format"] = 3
-    with pytest.raises(quench.QuenchError, match="format 3"):
+        file.attrs["format"] = 4
+    with pytest.raises(quench.QuenchError, match="format 4"):
         run.snapshots[0]
 
 

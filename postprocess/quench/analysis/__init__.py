@@ -1,5 +1,7 @@
-"""Vortices, momentum distributions and spectra. They need SciPy."""
+"""Vortices, momentum distributions, spectra and correlations. They need SciPy."""
 
+from quench.analysis.coherence import correlations, structure_factor
+from quench.analysis.condensate import condensate_fraction
 from quench.analysis.lines import VortexLines, vortex_lines
 from quench.analysis.momentum import momentum_distribution, momentum_profiles
 from quench.analysis.power import energy_spectrum, power_spectrum
@@ -9,11 +11,14 @@ from quench.analysis.tracks import VortexTracks, vortex_tracks
 __all__ = [
     "VortexLines",
     "VortexTracks",
+    "condensate_fraction",
+    "correlations",
     "energy_spectrum",
     "kinetic_spectra",
     "momentum_distribution",
     "momentum_profiles",
     "power_spectrum",
+    "structure_factor",
     "vortex_lines",
     "vortex_tracks",
 ]

@@ -30,6 +30,11 @@ class Faces:
 
 def dimensions_of(run: Run) -> int:
     """The number of the grid's axes. Raises QuenchError unless the run lists its vortices."""
+    if run.ensemble:
+        raise QuenchError(
+            "an ensemble only counts its vortices; to follow those of member m, "
+            "run the deck without [ensemble], with seed + m - 1 and that member's parameters"
+        )
     if not (run.directory / "vortices.csv").is_file():
         raise QuenchError(
             f"{run.directory} has no vortices.csv; a complex field in 2D or 3D "

@@ -5,16 +5,30 @@ import pandas as pd
 import xarray as xr
 from scipy import fft  # type: ignore[import-untyped, unused-ignore]
 
+from quench.analysis.samples import mean_over_members
+from quench.analysis.vacuum import holds_vacuum, vacuum_occupation
 from quench.analysis.waves import Shells, name_of, read_field, stage_of, waves_in
 from quench.axes import AXES
+from quench.ensemble import MEMBER
 from quench.run import Run
 
 
-def momentum_distribution(run: Run, frame: xr.Dataset, field: str | None = None) -> xr.Dataset:
+def momentum_distribution(
+    run: Run, frame: xr.Dataset, field: str | None = None, *, wigner: bool | None = None
+) -> xr.Dataset:
     """Returns `density`, `density1` and so on over kx, ky and kz. Each integrates to its norm.
 
     `field` names a complex field. The default is a condensate's components, or the only one.
+    Several members give their mean, less any vacuum noise unless `wigner` says otherwise.
     """
+    wigner = wigner if MEMBER in frame.dims else bool(wigner)
+    stage = stage_of(run, frame)
+    fields = [wave.field for wave in waves_in(frame, stage, field)]
+    noisy = [name for name in fields if holds_vacuum(run, frame, name, wigner)]
+    return mean_over_members(lambda own: _distribution(run, own, field, noisy), frame)
+
+
+def _distribution(run: Run, frame: xr.Dataset, field: str | None, noisy: list[str]) -> xr.Dataset:
     stage = stage_of(run, frame)
     waves = waves_in(frame, stage, field)
     # Between walls the distribution is continuous, and it takes twice the points to hold it.
@@ -29,7 +43,11 @@ def momentum_distribution(run: Run, frame: xr.Dataset, field: str | None = None)
             np.abs(fft.fftn(read_field(frame, wave.field), shape.tolist(), overwrite_x=True)) ** 2
         )
         density *= np.prod(stage.spacing**2 / (2 * np.pi))
-        found[f"density{wave.suffix}"] = (names[::-1], fft.fftshift(density).T)
+        density = fft.fftshift(density)
+        if wave.field in noisy:
+            vacuum = vacuum_occupation(stage, [found[name].values for name in names], True)
+            density -= vacuum * np.prod(stage.sides / (2 * np.pi))
+        found[f"density{wave.suffix}"] = (names[::-1], density.T)
     if 1 < len(stage.mass) == len(found):
         found["density"] = sum(found.data_vars.values())
     return found

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from quench.analysis.modes import Modes
+from quench.analysis.samples import mean_over_members
 from quench.analysis.waves import is_complex, read_field, sole_field, stage_of
 from quench.errors import QuenchError
 from quench.run import Run
@@ -15,6 +16,10 @@ def power_spectrum(run: Run, frame: xr.Dataset, field: str | None = None) -> xr.
     `power` sums each shell, and integrates to its attribute `total`, the mean of |field|^2.
     `structure_factor` is the mean over a shell's modes of |Fourier integral|^2 / volume.
     """
+    return mean_over_members(lambda own: _power_spectrum(run, own, field), frame)
+
+
+def _power_spectrum(run: Run, frame: xr.Dataset, field: str | None) -> xr.Dataset:
     stage, field = stage_of(run, frame), field or sole_field(frame)
     modes = Modes(stage)
     sums = modes.shells.spectrum(np.abs(modes.coefficients(read_field(frame, field))) ** 2)
@@ -30,6 +35,10 @@ def energy_spectrum(run: Run, frame: xr.Dataset, vorticity: str | None = None) -
 
     They integrate to their attributes `total`, the means of |u|^2 / 2 and of vorticity^2 / 2.
     """
+    return mean_over_members(lambda own: _energy_spectrum(run, own, vorticity), frame)
+
+
+def _energy_spectrum(run: Run, frame: xr.Dataset, vorticity: str | None) -> xr.Dataset:
     stage = stage_of(run, frame)
     if len(stage.points) != 2:
         raise QuenchError("an energy spectrum needs a 2D run, whose vorticity is a single field")

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from quench.analysis.modes import Modes
+from quench.analysis.samples import mean_over_members
 from quench.analysis.waves import name_of, read_field, stage_of, waves_in
 from quench.errors import QuenchError
 from quench.lazy import Array
@@ -23,6 +24,10 @@ def kinetic_spectra(run: Run, frame: xr.Dataset, field: str | None = None) -> xr
     Each spectrum has the attribute `energy`, which is its sum times the spacing of k. Outside a
     condensate, hbar and the mass are 1, and `field` chooses among several complex fields.
     """
+    return mean_over_members(lambda own: _kinetic_spectra(run, own, field), frame)
+
+
+def _kinetic_spectra(run: Run, frame: xr.Dataset, field: str | None) -> xr.Dataset:
     stage = stage_of(run, frame)
     if len(stage.points) == 1:
         raise QuenchError("spectra need a run in 2D or 3D, since all flow in 1D is compressible")

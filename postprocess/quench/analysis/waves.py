@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 
 from quench.axes import AXES, CARTESIAN
+from quench.ensemble import COMBINATION
 from quench.errors import QuenchError
-from quench.frames import field_of, stored_in, suffixes
+from quench.frames import field_of, is_mean, stored_in, suffixes
 from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
@@ -17,6 +18,13 @@ from quench.stages import Stage
 def stage_of(run: Run, frame: xr.Dataset) -> Stage:
     """The frame's stage. Raises QuenchError unless the frame has all of a uniform grid."""
     stage = run.stages[frame.attrs["stage"]]
+    if (ensemble := run.ensemble) and COMBINATION in frame.coords:
+        stage = ensemble.stage_for(int(frame[COMBINATION].min()), frame.attrs["stage"], stage)
+    if is_mean(frame):
+        raise QuenchError(
+            f"{frame.attrs['path']} holds means, and this needs each member; "
+            "take a state (--state), or run with output.members = true"
+        )
     if any(stage.graded) or stage.geometry != CARTESIAN:
         raise QuenchError("a Fourier transform needs equal cells and a Cartesian grid")
     if frame.attrs["view"]:

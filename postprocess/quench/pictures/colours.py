@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import matplotlib
 import numpy as np
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Colormap, ListedColormap, Normalize
+from matplotlib.colors import Colormap, ListedColormap, Normalize, to_hex
 
 from quench.errors import QuenchError
 from quench.lazy import Array
@@ -63,6 +63,13 @@ def scale_for(
 
 def of_component(number: int) -> str:
     return f"C{(number - 1) % 10}"
+
+
+def of_series(place: int, count: int) -> str:
+    """The colour of one of several lines that have an order."""
+    return (
+        "C0" if count == 1 else to_hex(matplotlib.colormaps["viridis"](0.9 * place / (count - 1)))
+    )
 
 
 def phase_scale() -> ScalarMappable:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from quench.axes import AXES, cell_measures, edges_of, is_graded
+from quench.ensemble import COMBINATION
 from quench.errors import QuenchError
 from quench.frames import is_sum, open_frame
 from quench.pictures.colours import Span
@@ -111,7 +112,10 @@ def solid_mask_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
     if "solid" in frame:
         return frame["solid"]
     path = run.directory / f"solid_{frame.attrs['stage']}.h5"
-    return open_frame(path, 0)["solid"] if path.exists() and not frame.attrs["view"] else None
+    if not path.exists() or frame.attrs["view"]:
+        return None
+    mask = open_frame(path, 0)["solid"]
+    return mask[int(frame[COMBINATION]) - 1] if COMBINATION in mask.dims else mask
 
 
 def inside(values: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:

@@ -1,6 +1,8 @@
 """Plots of diagnostics.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -8,29 +10,37 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quench.balance import SOURCE, power_columns
-from quench.columns import is_residual, measured
+from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, measured
+from quench.ensemble import describe
 from quench.errors import QuenchError, require_known
-from quench.pictures.canvas import new_figure, set_heading
+from quench.lazy import Array
+from quench.pictures.canvas import new_panels
+from quench.pictures.colours import of_series
 from quench.run import Run
 
 MAX_COLUMNS = 36
+MAX_LINES = 10  # that a legend names
+
+Item = TypeVar("Item")
 
 
 def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     """A panel for each column: against time, or against iterations where no time has passed."""
     table = _rows_of(run)
-    known = measured(table.columns)
+    known = measured(table.columns, run.ensemble)
     require_known("column", names, known)
     names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MAX_COLUMNS]
-    figure, panels = _make_panels(len(names), run.title)
+    figure, panels = new_panels(len(names), run.title)
     solves, evolving = _split(run, table)
+    lines = _Lines.of(run, table)
     for name, axes in zip(names, panels, strict=True):
         rows, along = (evolving, "t") if evolving[name].notna().any() else (solves, "step")
-        _draw_stages(axes, rows, along, rows[name], name)
+        errors = rows[name + ERROR_SUFFIX] if run.ensemble and MEMBERS in rows else None
+        lines.draw(axes, rows, along, rows[name], name, errors)
         is_tail = name == "spectral_tail" and run.problem == "gpe"
         if (is_tail or is_residual(run.problem, name)) and (table[name] > 0).any():
             axes.set_yscale("log")
-    _add_legend(figure)
+    lines.add_legend(figure)
     return figure
 
 
@@ -40,28 +50,29 @@ def draw_conservation(run: Run) -> Figure | None:
     if run.problem == "equations":  # only the user knows what these conserve
         return None
     solves, evolving = _split(run, table)
+    lines = _Lines.of(run, table)
     kept = ["T_mean"] if run.problem == "heat" else ["norm", "energy"]
     conserved = [name for name in kept if name in table and not evolving.empty]
     flows = [name for name in power_columns(run, table.columns) if name != SOURCE]
     count = len(conserved) + bool(flows) + (not solves.empty)
     if count == 0:
         return None
-    figure, panels = _make_panels(count, "")
+    figure, panels = new_panels(count, "")
     for name in conserved:
-        start = evolving.groupby("stage")[name].transform(lambda values: values.iloc[0])
+        start = evolving.groupby(["stage", *lines.scanned])[name].transform(lambda own: own.iloc[0])
         change, kind = evolving[name] - start, "change"
         if name != "T_mean":
             change, kind = change / start.abs().replace(0, 1), "relative change"
-        _draw_stages(panels.pop(0), evolving, "t", change, f"{name}: {kind} in each stage")
+        lines.draw(panels.pop(0), evolving, "t", change, f"{name}: {kind} in each stage")
     if flows:
         rows, along = (solves, "step") if evolving.empty else (evolving, "t")
         power = rows[flows].sum(axis=1)
-        _draw_stages(panels.pop(0), rows, along, power, "power in through all faces")
+        lines.draw(panels.pop(0), rows, along, power, "power in through all faces")
     for axes in panels:
-        _draw_stages(axes, solves, "step", solves["residual"], "residual")
+        lines.draw(axes, solves, "step", solves["residual"], "residual")
         if (solves["residual"] > 0).any():
             axes.set_yscale("log")
-    _add_legend(figure)
+    lines.add_legend(figure)
     return figure
 
 
@@ -79,30 +90,76 @@ def _split(run: Run, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table[solving], table[~solving]
 
 
-def _make_panels(count: int, heading: str) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 3)
-    rows = -(-count // columns)
-    figure = new_figure(max(3.9 * columns, 6), (2.6 if count > 1 else 3.4) * rows + 0.7)
-    if heading:
-        set_heading(figure, heading)
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+def spread_over(items: list[Item]) -> list[Item]:
+    """As many of the items as one panel has lines for, from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(len(items), MAX_LINES))
+    return [items[round(place)] for place in places]
 
 
-def _draw_stages(axes: Axes, rows: pd.DataFrame, along: str, values: pd.Series, title: str) -> None:
-    """Draws a value for each row against the column `along`, with a line for each stage."""
-    for _, of_stage in rows.groupby("stage"):
-        stage = int(of_stage["stage"].iloc[0])
-        x, y = of_stage[along].to_numpy(), values.loc[of_stage.index].to_numpy()
-        marker = "." if len(x) < 20 else ""
-        axes.plot(x, y, color=f"C{(stage - 1) % 10}", marker=marker, label=stage)
-        axes.ticklabel_format(scilimits=(-3, 5))
-        axes.grid(alpha=0.3)
-    axes.set(xlabel="t" if along == "t" else "iteration", title=title)
+def draw_mean(
+    axes: Axes, x: Array, y: Array, errors: Array | None, colour: str, label: str
+) -> None:
+    """Draws a line, in a band of one standard error if it has errors."""
+    axes.plot(x, y, color=colour, marker="." if len(x) < 20 else "", label=label)
+    if errors is not None and np.isfinite(errors).any():
+        if len(x) > 1:
+            axes.fill_between(x, y - errors, y + errors, color=colour, alpha=0.25, linewidth=0)
+        else:
+            axes.vlines(x, y - errors, y + errors, color=colour)
+    axes.ticklabel_format(scilimits=(-3, 5))
+    axes.grid(alpha=0.3)
 
 
-def _add_legend(figure: Figure) -> None:
-    lines = {int(str(line.get_label())): line for axes in figure.axes for line in axes.lines}
-    if 1 < len(lines) <= 10:
-        stages = sorted(lines)
-        names = [f"stage {stage}" for stage in stages]
-        figure.axes[0].legend([lines[stage] for stage in stages], names, fontsize="small")
+@dataclass(frozen=True)
+class _Lines:
+    """How rows make lines: one for each stage, and in a scan for each of some combinations."""
+
+    scanned: list[str]
+    combinations: list[tuple[float, ...]]  # those that are drawn
+    count: int  # of all combinations
+
+    @classmethod
+    def of(cls, run: Run, table: pd.DataFrame) -> "_Lines":
+        scanned = ensemble.varying if (ensemble := run.ensemble) else []
+        every = sorted({*table[scanned].itertuples(index=False, name=None)})
+        return cls(scanned, spread_over(every), len(every))
+
+    def draw(
+        self,
+        axes: Axes,
+        rows: pd.DataFrame,
+        along: str,
+        values: pd.Series,
+        title: str,
+        errors: pd.Series | None = None,
+    ) -> None:
+        """Draws a value for each row against the column `along`."""
+        for own, colour, label in self._each(rows):
+            x, y = own[along].to_numpy(), values.loc[own.index].to_numpy()
+            spread = None if errors is None else errors.loc[own.index].to_numpy()
+            draw_mean(axes, x, y, spread, colour, label)
+        axes.set(xlabel="t" if along == "t" else "iteration", title=title)
+
+    def _each(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str, str]]:
+        """Yields each line's rows, colour and label."""
+        for _, of_stage in rows.groupby("stage"):
+            stage = int(of_stage["stage"].iloc[0])
+            if not self.scanned:
+                yield of_stage, f"C{(stage - 1) % 10}", f"stage {stage}"
+            for place, values in enumerate(self.combinations):
+                own = of_stage[(of_stage[self.scanned] == values).all(axis=1)]
+                label = describe(dict(zip(self.scanned, values, strict=True)))
+                yield own, of_series(place, len(self.combinations)), label
+
+    def add_legend(self, figure: Figure) -> None:
+        lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
+        if not 1 < len(lines) <= MAX_LINES:
+            return
+        names = list(lines) if self.scanned else sorted(lines, key=lambda name: (len(name), name))
+        figure.axes[0].legend(
+            [lines[name] for name in names],
+            names,
+            fontsize="x-small" if self.scanned else "small",
+            title=f"{len(names)} of {self.count}" if self.count > len(names) else None,
+            title_fontsize="x-small",
+        )

@@ -12,7 +12,17 @@ from matplotlib.image import PcolorImage
 
 from quench.axes import AXES, CARTESIAN, edges_of, has_graded_axis
 from quench.errors import QuenchError
-from quench.frames import density_for, family_of, field_of, has_field, is_phase, is_sum, stored_in
+from quench.frames import (
+    density_for,
+    family_of,
+    field_of,
+    has_field,
+    is_mean,
+    is_phase,
+    is_sum,
+    require_single,
+    stored_in,
+)
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
@@ -70,6 +80,7 @@ class FieldPicture:
 
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
         """`frame` sets the layout. Without names, the fields that the frame stores are drawn."""
+        require_single(frame)
         self._run, self._title = run, run.title
         self._style = style
         self._example = frame
@@ -191,7 +202,8 @@ def default_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[st
     names = [str(name) for name in frame.data_vars]
     names = [n for n in names if not (n.startswith("psi") and density_for(frame, n))]
     masks = () if solid_mask_of(run, frame) is None else MASKS
-    names = [n for n in names if not (summed and is_phase(frame, n)) and n not in masks] or names
+    has_phase = not (summed or is_mean(frame))
+    names = [n for n in names if (has_phase or not is_phase(frame, n)) and n not in masks] or names
     if run.components > 1 and "density" not in stored_in(frame):
         names = [name for name in names if name != "density"]
     own = [name for name in names if family_of(name) in OWN_FIELDS]

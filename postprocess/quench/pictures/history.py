@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from quench.axes import edges_of, is_graded, spacing_of
 from quench.errors import QuenchError, require_known
 from quench.files import with_progress
-from quench.frames import density_for, field_of, has_field
+from quench.frames import density_for, field_of, has_field, require_single
 from quench.lazy import Array
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
 from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
@@ -26,6 +26,7 @@ def draw_history(
 ) -> Figure:
     style = style or Style()
     cut, last = style.cut or Cut(), series[-1]
+    require_single(last)
     cut.check(last)
     names = list(names or default_fields(run, last, summed=bool(cut.sums)))
     if cut.of(field_of(last, names[0])).ndim != 1 or len(series) < 2:

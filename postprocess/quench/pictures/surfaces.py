@@ -17,7 +17,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityF
 
 from quench.axes import AXES, edges_of, has_graded_axis, spacing_of
 from quench.errors import QuenchError
-from quench.frames import field_of, is_phase, suffixes
+from quench.frames import field_of, is_phase, require_single, suffixes
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import set_heading
@@ -114,6 +114,7 @@ def draw_surfaces(
 
     Without a name, each component of a mixture gets a surface of its own colour.
     """
+    require_single(frame)
     if not is_volume(frame):
         raise QuenchError("isosurfaces need a 3D field; use plot")
     camera = camera or Camera()

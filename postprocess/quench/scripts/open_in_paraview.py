@@ -5,7 +5,8 @@ It needs nothing but ParaView's own Python:
     QUENCH_RUN=vortex_pair.out paraview --script=open_in_paraview.py
     pvbatch open_in_paraview.py vortex_pair.out first_view.png
 
-Without QUENCH_RUN or an argument, it opens the run in the working directory.
+Without QUENCH_RUN or an argument, it opens the run in the working directory. Of an ensemble's
+arrays NAME.1, NAME.2 and so on, it shows those that QUENCH_NUMBER names, or the first.
 """
 
 import json
@@ -78,7 +79,7 @@ def show_plane(reader: Proxy, view: Proxy, name: str, normal: str) -> None:
     display = simple.Show(reader, view)
     display.Representation = "Surface"
     display.Ambient, display.Diffuse = 1, 0
-    preset = "Inferno (matplotlib)" if name == "T" else "Viridis (matplotlib)"
+    preset = "Inferno (matplotlib)" if name.partition(".")[0] == "T" else "Viridis (matplotlib)"
     colour(display, view, name, reader.PointData[name].GetRange(), preset)
     view.InteractionMode = "2D"
     view.CameraPosition = {"x": [1, 0, 0], "y": [0, -1, 0], "z": [0, 0, 1]}[normal]
@@ -95,9 +96,9 @@ def show_mixture(reader: Proxy, view: Proxy, names: list[str]) -> None:
         display.Opacity = 0.45
 
 
-def show_volume(reader: Proxy, view: Proxy, name: str) -> None:
+def show_volume(reader: Proxy, view: Proxy, name: str, suffix: str) -> None:
     """Shows a condensate as a clear shell, a solid by its surface, and the rest as contours."""
-    if masks := {"solid", "part"} & {*reader.PointData.keys()}:
+    if masks := {"solid", "part", "solid" + suffix, "part" + suffix} & {*reader.PointData.keys()}:
         solid = simple.Threshold(Input=reader, Scalars=["POINTS", masks.pop()])
         solid.ThresholdMethod, solid.UpperThreshold = "Above Upper Threshold", 0.5
         solid.UpdatePipeline(view.ViewTime)
@@ -123,9 +124,14 @@ def open_run(directory: Path) -> Proxy:
     names = list(reader.PointData.keys())
     if not names:
         sys.exit("error: XDMF cannot show complex fields; use quench-post export")
-    components = [name for name in names if re.fullmatch("density[0-9]+", name)]
+    is_numbered = any("." in name for name in names)
+    suffix = "." + os.environ.get("QUENCH_NUMBER", "1") if is_numbered else ""
+    names = [name for name in names if name.endswith(suffix)]
+    if not names:
+        sys.exit(f"error: no array's name ends in {suffix}")
+    components = [name for name in names if re.fullmatch(r"density[0-9]+(\.[0-9]+)?", name)]
     densest = max(components, key=lambda n: reader.PointData[n].GetRange()[1], default=names[0])
-    name = next((name for name in ("density", "T") if name in names), densest)
+    name = next((name for name in ("density" + suffix, "T" + suffix) if name in names), densest)
     bounds = reader.GetDataInformation().GetBounds()
     wide = [axis for i, axis in enumerate("xyz") if bounds[2 * i + 1] > bounds[2 * i]] or ["x"]
 
@@ -146,7 +152,7 @@ def open_run(directory: Path) -> Proxy:
             if len(components) > 1:
                 show_mixture(reader, view, components)
             else:
-                show_volume(reader, view, name)
+                show_volume(reader, view, name, suffix)
         view.AxesGrid.Visibility = 1
         view.AxesGrid.XTitle = title_of("x", directory)
         view.AxesGrid.YTitle, view.AxesGrid.ZTitle = "yz"
