@@ -144,7 +144,7 @@ def _final_values(run: Run, deck: Deck) -> pd.DataFrame:
     keys = ["stage", *deck.get("ensemble", {}).get("scan", {})]
     last = rows.drop_duplicates(keys, keep="last").set_index(keys)
     errors = [n + ERROR for n in last.columns if "ensemble" in deck and n + ERROR in last.columns]
-    names = [n for n in measured(last.columns) if n not in errors]
+    names = [n for n in measured(last.columns, None) if n not in errors]
     names = [n for n in names if not is_residual(run.problem, n)]
     places = [
         (*place, name) for place in last.index.to_frame().itertuples(index=False) for name in names
