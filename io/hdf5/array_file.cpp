@@ -264,7 +264,10 @@ ArrayFile open_array_file(const StoredArray& array, Extension extension) {
     const auto source =
         with_origin_in_errors(array, [&] { return std::make_shared<OpenArray>(array); });
     return [=](const Block& block, std::complex<double>* values) {
+      const auto stored_values = [&](const Block& box) { return source->values.read(box); };
       const auto read = [&] {
+        if (array.series)
+          return resample_series(stored_values, stored, *array.series, array.grid, block);
         return resampled(*source, stored, repeating, array.grid, block, extension);
       };
       std::ranges::copy(with_origin_in_errors(array, read), values);

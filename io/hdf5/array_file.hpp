@@ -7,6 +7,7 @@
 
 #include "io/file/checksum.hpp"
 #include "io/resample/resampling.hpp"
+#include "solvers/operators/series.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::io {
@@ -23,6 +24,7 @@ struct StoredArray {
   // Whether an earlier stage of this run wrote the array. Such an array repeats along every
   // periodic axis, and its box need not overlap the grid's.
   bool is_from_this_run = false;
+  std::optional<Series> series{};  // if set, the array is resampled by this series of its own
 };
 
 struct ArrayForm {

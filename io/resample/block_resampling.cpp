@@ -4,6 +4,8 @@
 #include <cmath>
 #include <optional>
 
+#include "io/resample/series_resampling.hpp"
+
 namespace quench::io {
 namespace {
 
@@ -136,6 +138,21 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
     box.count[axis] = along.count();
   }
   return axis_by_axis(read, shape, box, resamplers, block);
+}
+
+AxisResampler::Values resample_series(const BoxReader& read, const Coordinates& stored,
+                                      const Series& series, const Grid& grid, const Block& block) {
+  if (stored == Coordinates{} || block.points() == 0) return read(block);
+  std::array<std::optional<SeriesResampler>, kAxes> resamplers;
+  Block box = block;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (stored[axis].empty()) continue;
+    const SeriesResampler& along = resamplers[axis].emplace(
+        series, axis, coordinates_of(grid, axis, block.first[axis], block.count[axis]));
+    box.first[axis] = along.first();
+    box.count[axis] = along.count();
+  }
+  return axis_by_axis(read, series.grid.points, box, resamplers, block);
 }
 
 AxisRemapper::Values remap_block(const BoxReader& read, const CellsByAxis& stored, AxisSet periodic,

@@ -5,6 +5,7 @@
 
 #include "io/resample/remapping.hpp"
 #include "solvers/mesh/grid.hpp"
+#include "solvers/operators/series.hpp"
 
 namespace quench::io {
 
@@ -21,6 +22,10 @@ using BoxReader = std::function<AxisResampler::Values(const Block& box)>;
 AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& stored,
                                      AxisSet periodic, const Grid& grid, const Block& block,
                                      Extension extension);
+
+// The same for an array that is known between its points by a series on its own grid.
+AxisResampler::Values resample_series(const BoxReader& read, const Coordinates& stored,
+                                      const Series& series, const Grid& grid, const Block& block);
 
 // The stored cells. An axis along which they are the grid's own has none.
 using CellsByAxis = std::array<StoredCells, kAxes>;

@@ -85,11 +85,12 @@ SavedState RestartPoint::saved(const Problem& problem, std::size_t stage) const 
   Extension extension = problem.vanishes_beyond_box() ? Extension::kZero : Extension::kClamp;
   if (problem.has_finite_volumes()) extension = Extension::kConserve;
   const StoredArray any = array_of_run(file, problem, stage);
-  const auto open = [any, extension, in_checkpoint = is_checkpoint,
+  const auto open = [&problem, stage, any, extension, in_checkpoint = is_checkpoint,
                      version = format](const std::string& name) {
     if (version == 1 && name.ends_with(kRemainderSuffix)) return zeros(any.origin);
     StoredArray array = any;
     array.dataset = dataset_for(name, in_checkpoint);
+    if (stage > 0 && problem.has_new_grid(stage)) array.series = problem.series_of(name, stage - 1);
     // A run that has not kept the peaks of heat's faces goes on from those of the cells.
     if (name == "T_peak_of_faces" && !find_array(array))
       array.dataset = dataset_for("T_peak", in_checkpoint);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/equations/barriers.hpp"
 #include "solvers/integrators/etdrk4_plan.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
@@ -14,6 +15,7 @@
 #include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/find_fault.hpp"
+#include "solvers/stage/integrals.hpp"
 
 namespace quench::equations {
 
@@ -41,10 +43,8 @@ std::vector<Formula> sampled_formulas(const Model& model) {
   constexpr double kBarrier = 1e30;
   std::vector<Formula> all = model.rates;
   for (const auto& [rate, origin] : model.rates) {
-    const Expr paired = with_compact_pairs(rate.re + rate.im, kAllAxes);
-    for (const Expr& node : formula::post_order({&paired, 1})) {
-      if (node.op() != Op::kDiffusion || !may_jump(node.arguments()[1])) continue;
-      const Expr size = abs(Value(node.arguments()[1]));
+    for (const Expr& coefficient : jumping_diffusivities(rate)) {
+      const Expr size = abs(Value(coefficient));
       all.push_back(
           {select(size, 1 / size, Expr(kBarrier)), origin + ", in the reciprocal of its D"});
     }
@@ -108,6 +108,7 @@ class EquationsStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
+    if (is_spectral()) require_no_barriers(domain, stage_, model_, sample);
     if (is_spectral() &&
         Etdrk4Plan(domain, stage_, system_).derived_fields().complex > DerivedFields::kMostFields) {
       throw InputError(
@@ -186,6 +187,17 @@ SemiDiscreteSystem EquationsProblem::system(std::size_t stage) const {
 
 std::unique_ptr<StageModel> EquationsProblem::stage_model(std::size_t stage) const {
   return std::make_unique<EquationsStage>(*this, stage);
+}
+
+// A field whose rate has no derivative may keep a jump, as a mask does. Its series would ring.
+std::optional<Series> EquationsProblem::series_of(const std::string& name,
+                                                  std::size_t stage) const {
+  const auto field = std::ranges::find(unknowns, name, &Unknown::name) - unknowns.begin();
+  if (field == fields() || models[stage].method != Method::kSpectral) return std::nullopt;
+  const Expr rate = models[stage].rates[field].value.re + models[stage].rates[field].value.im;
+  const bool is_smooth = stages[stage].starts_smooth && !may_jump(rate);
+  if (!is_smooth && !(stages[stage].evolves() && has_other_operators(rate))) return std::nullopt;
+  return series_of_fields(grid(stage), system(stage))[field];
 }
 
 std::vector<NamedFormula> EquationsProblem::state_fields() const {

@@ -50,6 +50,8 @@ class EquationsProblem final : public Problem {
   [[nodiscard]] Variables variables() const override;
   [[nodiscard]] std::vector<std::string> columns() const override;
   [[nodiscard]] std::vector<std::string> headline_columns() const override;
+  [[nodiscard]] std::optional<Series> series_of(const std::string& name,
+                                                std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;
 

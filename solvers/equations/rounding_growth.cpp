@@ -33,17 +33,35 @@ double growth_of_modes(Domain& domain, const Polynomial& linear, Series series) 
   return GridKernel(domain, spec).run({}).results()[kFastestGrowth];
 }
 
-// What the terms of the rest without derivatives add to that growth at a point.
-Expr growth_by_reaction(const LinearSplit& split, int field) {
+// The terms of the rest that stand under no derivative, for fields that are uniform.
+Expr reaction_in(const LinearSplit& split) {
   const auto term = std::ranges::find(split.rest, Polynomial{{{}, 1}}, &LinearSplit::Term::outer);
   if (term == split.rest.end()) return 0;
-  const Expr slope = differential(term->inner.re, [&](const Expr& leaf) {
+  return Rewriter([](const Expr& node) {
+    const bool vanishes = is_operator(node.op()) || node.op() == Op::kWhiteNoise;
+    return vanishes ? std::optional<Expr>(0) : std::nullopt;
+  })(term->inner.re);
+}
+
+// What a reaction adds to the growth of the modes at a point.
+Expr growth_by(const Expr& reaction, int field) {
+  return differential(reaction, [&](const Expr& leaf) {
     const bool is_own = kState.is_loaded_by(leaf) && std::cmp_equal(leaf.leaf().id, field);
     return is_own && leaf.leaf().re_or_im == 0 ? 1 : 0;
   });
-  return Rewriter([](const Expr& node) {
-    return is_operator(node.op()) ? std::optional<Expr>(0) : std::nullopt;
-  })(slope);
+}
+
+// How far a field is from 0, or from a uniform steady state if that is nearer. Newton's step gives
+// the distance from the latter, which rounding blurs as it does the field.
+Expr distance_from_rest(const Value& value, const LinearSplit& split, int field, double rounding) {
+  Expr size = abs(value);
+  const Expr reaction = reaction_in(split);
+  if (value.complex || reaction.is(0)) return size;
+  const auto constant = split.linear.find({});
+  const double linear = constant != split.linear.end() ? constant->second.real() : 0;
+  const Expr step =
+      abs(Value((linear * value.re + reaction) / (linear + growth_by(reaction, field))));
+  return select(less(step, size), max(step, rounding * size), size);
 }
 
 }  // namespace
@@ -62,15 +80,15 @@ RoundingGrowth::RoundingGrowth(Domain& domain, const EquationsProblem& problem, 
   for (int field = 0; field < problem.fields(); ++field) {
     const LinearSplit split = spectral_split(domain.grid(), system, field);
     const Expr growth =
-        growth_of_modes(domain, split.linear, series[field]) + growth_by_reaction(split, field);
+        growth_of_modes(domain, split.linear, series[field]) + growth_by(reaction_in(split), field);
     if (growth.is_constant() && growth.constant() <= 0) continue;
     const Index i = std::ssize(watched_);
     Watched& one = watched_.emplace_back(Watched{field, problem.unknowns[field].name});
     if (method != nullptr)
       one.spectrum.emplace(domain, method->spectrum(field), series[field], loads[field]);
-    const Expr size = abs(loads[field]);
+    const Expr size = distance_from_rest(loads[field], split, field, epsilon(domain.precision()));
     const Expr floored = max(size, kFaintBelow[i] * epsilon(domain.precision()));
-    spec.reductions.push_back(max_of(kLargest[i], size));
+    spec.reductions.push_back(max_of(kLargest[i], abs(loads[field])));
     std::ranges::copy(within(less(size, kFaintBelow[i]) * less(0, growth),
                              {sum_of(kFaintPoints[i], 1),
                               sum_of(kSumOfLogarithms[i], Expr::apply(Op::kLog, floored)),
@@ -158,9 +176,9 @@ std::vector<Finding> RoundingGrowth::findings() const {
     all.push_back(
         {Check::kSpectralTail, one.worst,
          fmt::format("the rounding errors of the transforms have grown to about {:.1g} of "
-                     "the largest {}, in a region where {} is near 0 and that is unstable. "
+                     "the largest {}, in a region where {} is near an unstable state. "
                      "No dt or grid cures this. Use method = \"stencil\"{}, which keeps "
-                     "small values exact",
+                     "such a state exact",
                      one.worst, one.name, one.name,
                      one.spectrum ? "" : " in the earlier stages too")});
   }

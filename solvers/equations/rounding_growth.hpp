@@ -1,12 +1,13 @@
 // Watches for a fault of the spectral method. Its transforms leave rounding errors everywhere, even
-// where a field is far smaller than they are. Where 0 is unstable, as ahead of a Fisher front,
-// those errors grow until they are all that is seen.
+// where a field is far smaller than they are. Where a uniform state is unstable, as ahead of a
+// Fisher front, those errors grow until they are all that is seen.
 //
 // The watch follows the level of the errors. That is at most what the linearised rate has made of
-// them, and at most a little more than the field's typical size at the faint, unstable points. The
-// level starts afresh once hardly any such point is left. A point is faint if it is near that
-// level, or near the ringing that the series' last modes spread over the box. The next stage
-// takes the level over, even on a stencil, which adds no errors but lets these grow.
+// them, and at most a little more than the field's typical distance from that state at the faint,
+// unstable points. The level starts afresh once hardly any such point is left. A point is faint if
+// that distance is near the level, or near the ringing that the series' last modes spread over the
+// box. The next stage takes the level over, even on a stencil, which adds no errors but lets these
+// grow.
 #pragma once
 
 #include "solvers/equations/problem.hpp"

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "solvers/operators/series.hpp"
 #include "solvers/problem/solver.hpp"
 #include "solvers/problem/stage_model.hpp"
 
@@ -39,6 +40,11 @@ class Problem {
   // Whether the fields are 0 where a new grid's box is larger. Otherwise they keep their edge
   // values.
   [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }
+  // The series that gives a field's values between the points as a stage ends, if it has one.
+  [[nodiscard]] virtual std::optional<Series> series_of(const std::string& /*name*/,
+                                                        std::size_t /*stage*/) const {
+    return std::nullopt;
+  }
   // Whether the fields are amounts per volume, whose integrals a coarser grid must keep, and the
   // grid may be graded or curvilinear.
   [[nodiscard]] virtual bool has_finite_volumes() const { return false; }

@@ -185,6 +185,28 @@ def test_waves_that_it_would_move_wrongly_stop_the_run(flow):
     assert "more points along y" in errors(result)[0]
 
 
+NOISY_STARTS = {
+    "loud": (["initial.psi=1 + noise()/2"], 2),
+    "faint": (["initial.psi=1 + noise()/1000"], 0),
+    "without short waves": (["initial.psi=1 + noise(6)/2"], 0),
+    "damped away": (["initial.psi=1 + noise()/2", "gpe.damping=0.5"], 0),
+    "hardly damped": (["initial.psi=1 + noise()/2", "gpe.damping=1e-3"], 3),
+    "scattered by disorder": (["initial.psi=1", "gpe.potential=10*noise()"], 3),
+}
+
+
+@pytest.mark.parametrize("case", NOISY_STARTS)
+def test_noise_is_moved_rightly_or_stops_the_run(flow, case):
+    changes, status = NOISY_STARTS[case]
+    changes = ["grid.points=[1,104]", "gpe={}", "stage.1.duration=1", *changes]
+    exact = psi_of(flow.run(*changes, "stage.1.method=split_step"))
+    error = difference(psi_of(flow.run(*changes, "checks=false")), exact)
+    assert error > 0.03 if status else error < 0.003
+    result = flow.call(flow.deck, *settings(*changes), "--device", "cpu")
+    assert result.returncode == status, result.stderr
+    assert ("moves wrongly" in result.stderr) == (status != 0)
+
+
 @pytest.mark.parametrize(
     ("changes", "name"),
     [

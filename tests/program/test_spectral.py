@@ -341,6 +341,31 @@ def test_a_parameter_hides_a_wavenumber(work):
     assert solve(work, stage=[ONE_STEP], **deck).state(1)["u"] == pytest.approx(3)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "ranks"),
+    [((16, 16), (40, 27), 1), ((15, 9), (14, 64), 3), ((96, 80), (100, 128), 3)],
+)
+def test_a_new_grid_takes_the_values_of_the_series(work, old, new, ranks):
+    """The fields hold waves of up to 2/3 of the largest wavenumber, and the mask has a jump."""
+    m, n = old[0] // 3, old[1] // 3
+    wave = f"sin({m}*x + 1)"
+    run = solve(
+        work,
+        ranks=ranks,
+        checks=False,
+        grid=box(*old),
+        boundary={"y": {"s": ZERO}},
+        equations={"c": "dx(c)", "s": "dx(s)", "mask": 0},
+        initial={"c": f"2 + {wave}*cos({n}*y)", "s": f"{wave}*sin({n}*y)", "mask": "x > 3"},
+        stage=[spectral(1, 1), NO_TIME | {"grid": {"points": list(new)}}],
+    )
+    state = run.state(2)
+    x, y = mesh(state)
+    assert difference(state["c"], 2 + np.sin(m * (x + 1) + 1) * np.cos(n * y)) < 1e-9
+    assert difference(state["s"], np.sin(m * (x + 1) + 1) * np.sin(n * y)) < 1e-9
+    assert (state["mask"].min(), state["mask"].max()) == pytest.approx((0, 1), abs=1e-12)
+
+
 FRONT = {
     "grid": box(256, ends=(-100, 100)),
     "equations": {"u": "laplacian(u) + u - u^3"},
@@ -365,6 +390,49 @@ OUTCOMES = {
         ["stage=[{duration=20, dt=0.25, method='spectral'}, {duration=20, dt=0.25}]"],
         3,
         "in the earlier stages too",
+    ),
+    "rounding about a state other than 0": (
+        [
+            "equations.u=laplacian(u) - u*(1 - u)",
+            "initial.u=1 - exp(-x^2/8)",
+            "stage.1.duration=45",
+        ],
+        3,
+        "near an unstable state",
+    ),
+    "rounding about a state between two others": (
+        ["equations.u=laplacian(u) + sin(u - 0.7)", "initial.u=0.7 + exp(-x^2/8)"],
+        3,
+        "near an unstable state",
+    ),
+    "a front into 1 that stops in time": (
+        [
+            "equations.u=laplacian(u) - u*(1 - u)",
+            "initial.u=1 - exp(-x^2/8)",
+            "stage.1.duration=20",
+        ],
+        0,
+        "",
+    ),
+    "a state that a second field keeps stable": (
+        [
+            "equations={u='laplacian(u) + 1 - 2.5*u + u^2*v', v='laplacian(v) + 1.5*u - u^2*v'}",
+            "initial={u='1 + exp(-x^2/8)/4', v=1.5}",
+            "stage.1.duration=200",
+        ],
+        0,
+        "",
+    ),
+    "a membrane": (["equations.u=diffuse(abs(x - 5) > 2, u)"], 2, "leaks through such a barrier"),
+    "a membrane that closes later": (
+        ["equations.u=dx(if(t > 1, abs(x - 5) > 2, 1)*(1 + u)*dx(u))"],
+        2,
+        "leaks through such a barrier",
+    ),
+    "a layer that conducts less": (
+        ["equations.u=diffuse(if(abs(x - 9) > 4, 1, 0.2), u)", "stage.1.duration=10"],
+        0,
+        "",
     ),
     "a front that stops in time": (["stage.1.duration=20"], 0, ""),
     "a front that fills the box in time": (["grid.x=[-30,30]"], 0, ""),

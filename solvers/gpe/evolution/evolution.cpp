@@ -54,8 +54,12 @@ void Evolution::inspect_start(std::vector<Finding>& findings) {
 void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
   constexpr double kWeightIfUnaliased = 0.5;
   const Model& model = hamiltonian_.model;
-  if (model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()))) return;
+  const bool is_filled =
+      model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()));
+  if (is_filled && !model.halo) return;
   const SpectralTail tail = spectral_tail(memory);
+  if (model.halo && (is_filled || !stage_.starts_smooth)) inspect_rough_tail(tail, findings);
+  if (is_filled) return;
   if (stage_.starts_smooth) remember_smooth_tail(model.halo ? SpectralTail{} : tail, memory);
   const std::optional<double> gain = tail_gain(tail, finished(), memory);
   if (!gain) return;
@@ -70,6 +74,26 @@ void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
       findings.back().value *= kWeightIfUnaliased;
     }
   }
+}
+
+// The local split step gets the energy of the shortest waves wrong by about a tenth, so the tail of
+// noise or of a jump counts as far as its phase goes wrong. Damping may yet remove that tail, and
+// then only the end counts.
+void Evolution::inspect_rough_tail(const SpectralTail& tail, std::vector<Finding>& findings) {
+  constexpr double kErrorOfEnergy = 0.1;
+  if (tail.norm == 0 || (!real(hamiltonian_.model.damping).is(0) && !finished())) return;
+  double share = 0;
+  for (const int axis : axes_in(stage_.grid.long_axes())) {
+    if (Kinetic::can_be_cut(stage_.grid, axis)) share += tail.along[axis] / tail.norm;
+  }
+  const double weight = std::min(std::pow(kErrorOfEnergy * phase_of_shortest_wave(), 2), 1.0);
+  findings.push_back(
+      {Check::kSpectralTail, weight * share,
+       fmt::format(
+           "{:.2g} of the norm lies in the shortest waves, which \"local_split_step\" moves "
+           "wrongly. Use method = \"split_step\", or leave those waves empty: give noise a "
+           "k_max, or smooth a jump",
+           std::min(share, 1.0))});
 }
 
 // A projector takes a little of the norm at every step, and SplitStep watches that loss itself.

@@ -36,6 +36,7 @@ class Evolution : public GpeStepper {
 
   void inspect_start(std::vector<Finding>& findings);
   void inspect_tail(Numbers& memory, std::vector<Finding>& findings);
+  void inspect_rough_tail(const SpectralTail& tail, std::vector<Finding>& findings);
   void inspect_norm(Numbers& memory, std::vector<Finding>& findings);
   void inspect_energy(Numbers& memory, std::vector<Finding>& findings);
 };
