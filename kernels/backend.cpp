@@ -4,11 +4,28 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "kernels/launch_loops.hpp"
 #include "kernels/library_sweep.hpp"
 #include "kernels/shared_pages.hpp"
 
 namespace quench {
+namespace {
+
+// Repeats a sweep whose lines must go through memory between repetitions.
+class RepeatedLaunches final : public Operation {
+ public:
+  explicit RepeatedLaunches(std::unique_ptr<Operation> sweep) : sweep_(std::move(sweep)) {}
+
+  void run(const Launch& launch) override {
+    Launch once = launch;
+    once.repetitions = 1;
+    for (Index i = 0; i < launch.repetitions; ++i) sweep_->run(once);
+  }
+
+ private:
+  std::unique_ptr<Operation> sweep_;
+};
+
+}  // namespace
 
 SharedBuffer DeviceMemory::allocate_shared(Index bytes, MemoryKind kind) {
   if (kind == MemoryKind::kHost) {
@@ -43,11 +60,12 @@ Buffer DeviceMemory::counted(Buffer buffer, Index bytes) {
 }
 
 std::unique_ptr<Operation> Backend::prepare(const SweepSpec& spec) {
-  if (spec.members > 1) return in_turn(*this, spec);
-  if (spec.repeats) {
+  if (spec.repeats && !spec.reduce_ops().empty())
+    throw std::logic_error("a sweep that repeats can have no reductions");
+  if (spec.repeats && !(fuses(spec) && spec.ends_as_it_begins())) {
     SweepSpec once = spec;
     once.repeats = false;
-    return repeated(prepare(once));
+    return std::make_unique<RepeatedLaunches>(prepare(once));
   }
   if (fuses(spec)) return prepare_fused(spec);
   SweepSpec of_one_value = spec;

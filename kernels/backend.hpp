@@ -49,6 +49,7 @@ class Backend : public DeviceMemory, public Queue, public KernelCompiler {
  private:
   [[nodiscard]] virtual bool can_fuse(const SweepSpec& spec) const = 0;
   [[nodiscard]] virtual Index fused_working_bytes(const SweepSpec& /*spec*/) const { return 0; }
+  // The spec `repeats` only if it ends_as_it_begins().
   virtual std::unique_ptr<Operation> prepare_fused(const SweepSpec& spec) = 0;
 
   FftChoice fft_;

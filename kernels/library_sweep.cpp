@@ -1,5 +1,6 @@
 // The steps between two transforms become one map, and the carried values wait in scratch memory
-// while the library transforms them. Lines go through in batches that a large cache holds.
+// while the library transforms them. Lines go through in batches that a large cache holds, and
+// a batch has the same lines of every member.
 //
 // A sine transform is the Fourier transform of the line's odd extension: entry 2n-1-p holds minus
 // point p. Bin m+1 of that is -i sqrt(2) exp(i pi (m+1) / 2n) times mode m (2 for the last mode),
@@ -27,6 +28,12 @@ Index scratch_pitch(Index bytes) {
   return ceil_div(bytes, kAlignment) * kAlignment;
 }
 
+// The scratch memory that one line takes in all members together.
+Index bytes_for_line(const SweepSpec& spec) {
+  return (spec.basis == Basis::kSine ? 2 : 1) * spec.length * spec.most_carried() * spec.members *
+         ArrayType{true, spec.arithmetic}.element_bytes();
+}
+
 // Replaces the carried values, and loads of what has been stored, by their formulas.
 Rewriter inlining(const std::vector<Value>& carried, const std::map<int, Value>& stored) {
   return Rewriter([=](const Expr& node) -> std::optional<Expr> {
@@ -48,20 +55,20 @@ class LibrarySweep final : public Operation {
       const bool last = end == spec.steps.end();
       const int transformed = last ? 0 : end->carried;
       const PointwiseSpec map = fuse({begin, end}, at_modes, transformed);
-      segments_.push_back({backend.prepare(map), at_modes, !map.reductions.empty(), transformed});
+      segments_.push_back({backend.prepare(map), at_modes, map.reductions.size(), transformed});
       if (last) break;
       begin = end + 1;
     }
     if (spec.modes() < spec.length)
-      clear_ = backend.prepare(PointwiseSpec{spec.arithmetic, {type_}, {{0, 0.0}}, {}, "clear"});
+      clear_ = backend.prepare(
+          PointwiseSpec{spec.arithmetic, {type_}, {{0, 0.0}}, {}, "clear", spec.members});
   }
 
   void run(const Launch& launch) override {
-    std::ranges::transform(ops_, results_.begin(), identity);
+    for (std::size_t i = 0; i < results_.size(); ++i) results_[i] = identity(ops_[i % ops_.size()]);
     const auto [near, far] = other_axes(spec_.axis);
     const Index3& count = launch.block.count;
-    const Index lines =
-        std::max(Index{1}, kBatchBytes / (carried_ * padded_length() * type_.element_bytes()));
+    const Index lines = std::max(Index{1}, kBatchBytes / bytes_for_line(spec_));
     const Index width = std::min(count[near], lines);
     const Index depth = lines / width;
     for (Index b = 0; b < count[far]; b += depth) {
@@ -87,16 +94,26 @@ class LibrarySweep final : public Operation {
       device_results_ = backend_.allocate(std::ssize(results_) * Index{sizeof(double)});
       upload_results();
     }
-    return result_view(device_results_.get(), results_.size(), which);
+    return result_view(device_results_.get(), ops_.size(), which, spec_.members);
   }
 
  private:
   struct Segment {
     std::unique_ptr<Operation> map;
     bool at_modes;
-    bool reduces;
+    std::size_t reductions;
     int transformed;  // how many carried values are transformed after the map
   };
+
+  // The segment's reductions are the sweep's from `first` on.
+  void add_results(const Segment& segment, std::size_t first) {
+    const std::vector<double> parts = segment.map->results();
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const std::size_t which = first + i % segment.reductions;
+      double& result = results_[i / segment.reductions * ops_.size() + which];
+      result = combine(ops_[which], result, parts[i]);
+    }
+  }
 
   void upload_results() {
     const auto bytes = std::as_bytes(std::span(results_));
@@ -121,6 +138,7 @@ class LibrarySweep final : public Operation {
                                    int kept) const {
     PointwiseSpec map{spec_.arithmetic, spec_.arrays};
     map.name = kernel_name(spec_.name, "sweep");
+    map.members = spec_.members;
     map.arrays.resize(slot(carried_), type_);
     std::vector<Value> carried(carried_);
     for (int i = 0; i < carried_; ++i) {
@@ -162,12 +180,13 @@ class LibrarySweep final : public Operation {
   // stays the fastest axis.
   [[nodiscard]] View scratch_view(const Block& batch, int which) const {
     const auto [near, far] = other_axes(spec_.axis);
-    const Index lines = batch.count[near] * batch.count[far];
+    const Index lines = batch.count[near] * batch.count[far] * spec_.members;
     const Index bytes = scratch_pitch(lines * padded_length() * type_.element_bytes());
     View view{backend_.scratch(carried_ * bytes) + which * bytes, {}, type_.element_bytes()};
     view.stride[spec_.axis] = spec_.axis == 0 ? 1 : lines;
     view.stride[near] = spec_.axis == 0 ? padded_length() : 1;
     view.stride[far] = view.stride[near] * batch.count[near];
+    view.member_stride = view.stride[far] * batch.count[far];
     return view;
   }
 
@@ -179,7 +198,7 @@ class LibrarySweep final : public Operation {
   }
 
   void run_batch(const Block& batch, std::span<const double> scalars) {
-    Fft& transform = fft(batch.points() / spec_.length);
+    Fft& transform = fft(batch.points() / spec_.length * spec_.members);
     views_.resize(slot(carried_));
     std::size_t reduction = 0;
     for (const Segment& segment : segments_) {
@@ -192,10 +211,8 @@ class LibrarySweep final : public Operation {
       }
       const Index length = segment.at_modes ? spec_.modes() : spec_.length;
       segment.map->run({batch.slice(spec_.axis, 0, length), views_, scalars});
-      for (const double part : segment.reduces ? segment.map->results() : std::vector<double>()) {
-        results_[reduction] = combine(ops_[reduction], results_[reduction], part);
-        ++reduction;
-      }
+      if (segment.reductions > 0) add_results(segment, reduction);
+      reduction += segment.reductions;
       for (int i = 0; i < segment.transformed; ++i) {
         if (length < spec_.length) {
           const View rest = scratch_view(batch, i).shifted(spec_.axis, length);
@@ -214,7 +231,7 @@ class LibrarySweep final : public Operation {
   int carried_ = spec_.most_carried();
   int first_scratch_slot_ = static_cast<int>(spec_.arrays.size());
   std::vector<ReduceOp> ops_ = spec_.reduce_ops();
-  std::vector<double> results_ = std::vector<double>(ops_.size());
+  std::vector<double> results_ = std::vector<double>(spec_.members * ops_.size());
   Buffer device_results_;
   std::vector<Segment> segments_;
   std::unique_ptr<Operation> clear_;            // sets the modes that are not kept to 0
@@ -225,8 +242,7 @@ class LibrarySweep final : public Operation {
 }  // namespace
 
 Index library_scratch_bytes(const SweepSpec& spec) {
-  const Index line = (spec.basis == Basis::kSine ? 2 : 1) * spec.length * spec.most_carried() *
-                     ArrayType{true, spec.arithmetic}.element_bytes();
+  const Index line = bytes_for_line(spec);
   return line * std::max(Index{1}, std::min(spec.lines, kBatchBytes / line));
 }
 

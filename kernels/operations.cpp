@@ -24,6 +24,15 @@ std::string kernel_name(const std::string& name, const char* kind) {
   return name;
 }
 
+void check_members(std::span<const Expr> roots, Index members) {
+  if (std::ranges::none_of(roots, [](const Expr& root) { return root.uses().members; })) return;
+  for (const Expr& node : post_order(roots)) {
+    const auto& table = node.leaf().table;
+    if (table && table->is_of_members && std::ssize(table->values) != members)
+      throw std::logic_error("a formula is for another number of members than its operation");
+  }
+}
+
 std::set<int> slots_loaded(std::span<const Expr> roots) {
   std::set<int> slots;
   for (const Expr& node : post_order(roots)) {
@@ -106,6 +115,36 @@ SweepSpec& SweepSpec::add(Step step) {
 bool SweepSpec::starts_at_modes() const {
   const auto first = std::ranges::find_if(steps, &Step::is_transform);
   return first != steps.end() && first->kind == Step::Kind::kInverse;
+}
+
+std::vector<int> SweepSpec::plain_loads(const Step& step) const {
+  const auto is_part = [](const Expr& e, int part) {
+    return e.op() == Op::kLoad && e.leaf().re_or_im == part && e.uses().axes == kAllAxes;
+  };
+  if (step.kind != Step::Kind::kAssign) return {};
+  std::vector<int> slots;
+  for (const auto& [re, im, complex] : step.values) {
+    if (!is_part(re, 0)) return {};
+    const bool is_whole =
+        arrays[re.leaf().id].complex ? is_part(im, 1) && re.leaf().id == im.leaf().id : !complex;
+    if (!is_whole) return {};
+    slots.push_back(static_cast<int>(re.leaf().id));
+  }
+  return slots;
+}
+
+bool SweepSpec::ends_as_it_begins() const {
+  if (steps.size() < 2 || std::ranges::count_if(steps, &Step::is_transform) % 2 != 0) return false;
+  const std::vector<int>& kept = steps.back().slots;
+  const auto is_exact = [&](int slot) { return arrays[slot] == ArrayType{true, arithmetic}; };
+  const auto leaves_them_alone = [&](const Step& step) {
+    const std::set<int> read = slots_loaded(step.roots());
+    return step.slots.empty() &&
+           std::ranges::none_of(kept, [&](int slot) { return read.contains(slot); });
+  };
+  return !kept.empty() && plain_loads(steps.front()) == kept &&
+         std::ranges::all_of(kept, is_exact) &&
+         std::all_of(steps.begin() + 1, steps.end() - 1, leaves_them_alone);
 }
 
 int SweepSpec::most_carried() const {

@@ -126,8 +126,8 @@ class SweepSpec {
   // makes the real transforms, since a real line's negative modes repeat its positive ones.
   Index kept_modes = 0;
   Index members = 1;  // as in a PointwiseSpec; `lines` and `breadth` are those of one member
-  // Whether launches may have Launch::repetitions. The sweep must have no reductions. It is fastest
-  // if it begins by loading the arrays that it ends by storing, and touches them nowhere else.
+  // Whether launches may have Launch::repetitions. The sweep must have no reductions. Its lines
+  // stay on the chip throughout if it ends_as_it_begins().
   bool repeats = false;
 
   SweepSpec& load(int slot) { return assign(Value::load(slot, arrays.at(slot))); }
@@ -145,6 +145,12 @@ class SweepSpec {
 
   // Whether the steps before the first transform see modes.
   [[nodiscard]] bool starts_at_modes() const;
+  // The slots that a step copies to the carried values, if it does nothing else.
+  [[nodiscard]] std::vector<int> plain_loads(const Step& step) const;
+  // Whether the last step stores, unrounded, just what the first would load again, and no step
+  // between them reads those arrays or stores any.
+  [[nodiscard]] bool ends_as_it_begins() const;
+  [[nodiscard]] Index all_lines() const { return members * lines; }
   [[nodiscard]] Index modes() const { return kept_modes > 0 ? kept_modes : length; }
   [[nodiscard]] std::vector<ReduceOp> reduce_ops() const;
   [[nodiscard]] int most_carried() const;
@@ -169,7 +175,7 @@ struct Launch {
   std::span<const View> arrays;
   std::span<const double> scalars;
   // For a stencil: the local points at which the arrays exist, halos included. Along x they come in
-  // pairs that are aligned in memory.
+  // pairs that are aligned in memory, in every member.
   Block readable{};
   // For a stencil that can_wrap(): the axes along which the block is periodic, so that fields need
   // no halo. The block must be at least as long as the reach there, and of even length along x.
@@ -181,6 +187,9 @@ struct Launch {
 // A spec's name, or `kind` if it has none. Names are constants of the program, never a user's text,
 // so one that is not an identifier is a logic_error.
 std::string kernel_name(const std::string& name, const char* kind);
+
+// Throws a logic_error if the formulas have values or keys for another number of members.
+void check_members(std::span<const Expr> roots, Index members);
 
 std::set<int> slots_loaded(std::span<const Expr> roots);
 std::vector<ReduceOp> ops_of(std::span<const Reduction> reductions);

@@ -13,6 +13,7 @@ class UnfusedStencil final : public Operation {
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
+        members_(spec.map.members),
         type_{false, backend.is_gpu() ? spec.map.arithmetic : Precision::kDouble},
         first_slot_(spec.map.arrays.size()),
         views_(first_slot_ + spec.temporaries.size()) {
@@ -22,6 +23,7 @@ class UnfusedStencil final : public Operation {
     });
     PointwiseSpec map{spec.map.arithmetic, spec.map.arrays};
     map.name = kernel_name(spec.map.name, "stencil");
+    map.members = members_;
     map.arrays.resize(views_.size(), type_);
     for (const StencilLayers::Layer& layer : plan_.layers) {
       for (const std::size_t i : layer.temporaries)
@@ -37,7 +39,7 @@ class UnfusedStencil final : public Operation {
   void run(const Launch& launch) override {
     // A piece should be large enough to fill a card, or on the CPU small enough to stay in the
     // last-level cache.
-    const Index most_points = backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17;
+    const Index most_points = (backend_.is_gpu() ? Index{1} << 21 : Index{1} << 17) / members_;
     constexpr Index kThinnestInReaches = 8;  // a piece's margins are computed twice
     constexpr Index kLongestRow = 4096;
     const Index3& count = launch.block.count;
@@ -70,14 +72,15 @@ class UnfusedStencil final : public Operation {
     Index bytes = 0;
     for (const StencilLayers::Layer& layer : plan_.layers)
       bytes += std::ssize(layer.temporaries) * type_.bytes(layer.margin.around(piece).count);
-    std::byte* place = backend_.scratch(bytes);
+    std::byte* place = backend_.scratch(members_ * bytes);
     std::vector<View> arrays(launch.arrays.begin(), launch.arrays.end());
     arrays.resize(views_.size());
     for (const StencilLayers::Layer& layer : plan_.layers) {
       const Block box = layer.margin.around(piece);
       for (const std::size_t i : layer.temporaries) {
         arrays[slot_of(i)] = View::dense(place, type_, box.count).narrowed(box, {});
-        place += type_.bytes(box.count);
+        arrays[slot_of(i)].member_stride = box.points();
+        place += members_ * type_.bytes(box.count);
       }
     }
     for (std::size_t i = 0; i < maps_.size(); ++i) {
@@ -97,6 +100,7 @@ class UnfusedStencil final : public Operation {
   Backend& backend_;
   StencilLayers plan_;
   Index3 between_walls_;
+  Index members_;
   ArrayType type_;  // the type of the temporaries
   std::size_t first_slot_;
   std::vector<View> views_;

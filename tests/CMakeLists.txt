@@ -46,6 +46,7 @@ add_executable(unit_tests
   kernels/formula_test.cpp
   kernels/launch_order_test.cpp
   kernels/logic_test.cpp
+  kernels/members_test.cpp
   kernels/operators_test.cpp
   kernels/pointwise_test.cpp
   kernels/stencil_test.cpp

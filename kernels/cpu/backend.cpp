@@ -14,7 +14,6 @@
 
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/tasks.hpp"
-#include "kernels/launch_loops.hpp"
 
 namespace quench::cpu {
 namespace {
@@ -85,11 +84,9 @@ class CpuBackend final : public Backend {
 
   using Backend::prepare;
   std::unique_ptr<Operation> prepare(const PointwiseSpec& spec) override {
-    if (spec.members > 1) return in_turn(*this, spec);
     return make_pointwise(spec);
   }
   std::unique_ptr<Operation> prepare(const StencilSpec& spec) override {
-    if (spec.map.members > 1) return in_turn(*this, spec);
     return make_stencil(*this, spec);
   }
   [[nodiscard]] bool gains_by_fusing(const StencilSpec& spec) override {

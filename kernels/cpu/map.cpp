@@ -4,6 +4,7 @@ namespace quench::cpu {
 
 Map::Map(PointwiseSpec spec) : spec_(std::move(spec)) {
   kernel_name(spec_.name, "");  // a bad name should fail without a GPU too
+  check_members(spec_.roots(), spec_.members);
   for (const Expr& node : post_order(spec_.roots())) {
     if (node.op() == Op::kEdge)
       edges_.at(node.leaf().id).insert(static_cast<Index>(node.constant()));
@@ -69,7 +70,8 @@ Map::Piece Map::piece(const Block& box, const Index3& edges) {
     });
     std::vector<Expr> roots = spec_.roots();
     for (Expr& root : roots) root = decided(root);
-    programs_.try_emplace(key, roots, spec_.arrays, axis).first->second.set_scalars(scalars_);
+    programs_.try_emplace(key, roots, spec_.arrays, axis, spec_.members)
+        .first->second.set_scalars(scalars_);
   }
   return {box, axis, &programs_.at(key)};
 }
@@ -81,14 +83,16 @@ void Map::run_row(RowEvaluator& evaluator, const Launch& launch, int axis, const
     const ArrayType& type = spec_.arrays[slot];
     if (!type.complex && type.precision == Precision::kDouble &&
         launch.arrays[slot].stride[axis] == 1) {
-      evaluator.set_destination(reinterpret_cast<double*>(launch.arrays[slot].at(start)));
+      evaluator.set_destination(
+          reinterpret_cast<double*>(launch.arrays[slot].of_member(evaluator.member()).at(start)));
     }
   }
   evaluator.evaluate(start, n);
   std::size_t root = 0;
   for (const Output& output : spec_.outputs) {
     const View& view = launch.arrays[output.slot];
-    const ArrayRow row{view.at(start), view.stride[axis], spec_.arrays[output.slot]};
+    const ArrayRow row{view.of_member(evaluator.member()).at(start), view.stride[axis],
+                       spec_.arrays[output.slot]};
     if (static_cast<const void*>(evaluator.result(root)) != row.data) {
       store_row(row, evaluator.result(root), evaluator.result(root + 1), n);
     }

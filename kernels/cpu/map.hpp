@@ -29,8 +29,8 @@ class Map {
     return edges_[axis].contains(global);
   }
 
-  // Evaluates `n` points from `start` and stores the outputs. The terms of the reductions are then
-  // the evaluator's results from first_term() on.
+  // Evaluates `n` points from `start`, in the evaluator's member, and stores the outputs. The terms
+  // of the reductions are then the evaluator's results from first_term() on.
   void run_row(RowEvaluator& evaluator, const Launch& launch, int axis, const Index3& start,
                Index n) const;
   [[nodiscard]] std::size_t first_term() const { return 2 * spec_.outputs.size(); }

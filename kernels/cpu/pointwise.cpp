@@ -1,5 +1,5 @@
 // A map on the CPU: outputs(p) = f(inputs(p)), and results = the sums or extremes of g(inputs(p)).
-// A task is a run of rows.
+// A task is a run of rows of one member.
 #include "kernels/cpu/map.hpp"
 #include "kernels/cpu/operations.hpp"
 #include "kernels/cpu/tasks.hpp"
@@ -53,7 +53,7 @@ struct Part : Map::Piece {
 class Pointwise final : public Operation {
  public:
   explicit Pointwise(const PointwiseSpec& spec)
-      : map_(spec), reductions_(ops_of(spec.reductions)) {}
+      : map_(spec), members_(spec.members), reductions_(ops_of(spec.reductions), spec.members) {}
 
   void run(const Launch& launch) override {
     map_.set_scalars(launch.scalars);
@@ -64,18 +64,22 @@ class Pointwise final : public Operation {
     reductions_.reset(tasks);
     Index first_task = 0;
     for (const Part& part : parts) {
-      run_tasks(part.tasks(), part.box.points(), [&](Index begin, Index end) {
+      const Index of_member = part.tasks();
+      run_tasks(members_ * of_member, members_ * part.box.points(), [&](Index begin, Index end) {
         RowEvaluator evaluator(*part.program, launch);
-        for (Index task = begin; task < end; ++task) {
+        for (Index number = begin; number < end; ++number) {
+          const Index member = number / of_member;
+          const Index task = number % of_member;
+          evaluator.set_member(member);
           part.for_each_row(task, [&](const Index3& start, Index n) {
             map_.run_row(evaluator, launch, part.axis, start, n);
-            for (std::size_t term = 0; term < reductions_.results().size(); ++term)
-              reductions_.add(first_task + task, term, evaluator.result(map_.first_term() + term),
-                              n);
+            for (std::size_t term = 0; term < reductions_.count(); ++term)
+              reductions_.add(member, first_task + task, term,
+                              evaluator.result(map_.first_term() + term), n);
           });
         }
       });
-      first_task += part.tasks();
+      first_task += of_member;
     }
     reductions_.finish();
   }
@@ -85,6 +89,7 @@ class Pointwise final : public Operation {
 
  private:
   Map map_;
+  Index members_;
   TaskReductions reductions_;
 };
 

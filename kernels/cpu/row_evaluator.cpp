@@ -14,11 +14,13 @@ constexpr Index kRowPitch = kRowLength + 8;
 
 }  // namespace
 
-RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis)
+RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis,
+                       Index members)
     : program_(roots),
       uniform_values_(program_),
       arrays_(std::move(arrays)),
       axis_(axis),
+      has_members_(members > 1),
       needed_as_row_(program_.instructions.size()),
       needs_register_(program_.instructions.size()),
       offsets_(program_.instructions.size()) {
@@ -34,7 +36,7 @@ RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> array
     if (absorbed[i]) continue;
     const Phase phase = phase_of(i);
     phases_[phase].push_back(i);
-    if (phase != kAlong && phase != kEveryPoint) continue;
+    if (phase != kAlong && phase != kAlongMember && phase != kEveryPoint) continue;
     needed_as_row_[i] = true;
     for (const int argument : rows_read_by(i)) needed_as_row_[argument] = true;
   }
@@ -47,9 +49,10 @@ RowProgram::RowProgram(std::span<const Expr> roots, std::vector<ArrayType> array
 RowProgram::Phase RowProgram::phase_of(int instruction) const {
   const formula::Uses uses = program_.instructions[instruction].uses;
   if (uses.uniform()) return kUniform;
-  // A device scalar has no axis. It belongs to the first phase, so that all the others can read it.
-  if (!(uses.axes & ~axis_bit(axis_))) return kAlong;
-  return uses.axes & axis_bit(axis_) ? kEveryPoint : kAcross;
+  if (uses.axes & ~axis_bit(axis_)) return uses.axes & axis_bit(axis_) ? kEveryPoint : kAcross;
+  // A device scalar has no axis. It belongs to an early phase, so that the others can read it.
+  if (!has_members_ || !(uses.members || uses.data)) return kAlong;
+  return uses.axes == 0 ? kOfMember : kAlongMember;
 }
 
 std::vector<int> RowProgram::rows_read_by(int instruction) const {
@@ -106,6 +109,8 @@ RowEvaluator::RowEvaluator(const RowProgram& program, const Launch& launch)
       const formula::Instruction& instruction = program.program_.instructions[i];
       double* const row = registers_.get() + program.offsets_[i];
       rows_[i] = row;
+      if (phase == RowProgram::kOfMember || phase == RowProgram::kAlongMember)
+        members_agree_ &= !differs_by_member(i);
       if (phase == RowProgram::kUniform) {
         fill_row(row, program.uniform_values_[i], 0, program.needed_as_row_[i] ? longest : 1);
       } else if (instruction.op == Op::kCarried && !program.needs_register_[i]) {
@@ -144,6 +149,12 @@ void RowEvaluator::execute_fused_sum(const Call& call, Index n) {
   sum_rows(call.out, rows, n);
 }
 
+bool RowEvaluator::differs_by_member(int instruction) const {
+  const formula::Instruction& self = program_->program_.instructions[instruction];
+  return self.uses.members ||
+         (self.op == Op::kLoad && launch_->arrays[self.leaf.id].member_stride != 0);
+}
+
 bool RowEvaluator::reads_in_place(int instruction) const {
   const formula::Instruction& load = program_->program_.instructions[instruction];
   if (load.op != Op::kLoad || program_->needs_register_[instruction]) return false;
@@ -164,18 +175,31 @@ inline void RowEvaluator::execute(const Call& call, const Index3& start, Interva
   call.function(call.out + i, rows_[a] + i, rows_[b] + i, rows_[c] + i, part.end - i);
 }
 
+// Runs a phase whose values are constant along a row.
+inline void RowEvaluator::execute_once_and_fill(RowProgram::Phase phase, const Index3& start,
+                                                Index n) {
+  for (const Call& call : calls_[phase]) {
+    execute(call, start, {0, 1}, {});
+    if (program_->needed_as_row_[call.instruction]) fill_row(call.out, *call.out, 0, n);
+  }
+}
+
 void RowEvaluator::evaluate(const Index3& start, Index n, Carried carried) {
-  if (start[program_->axis_] != last_start_ || n != last_length_) {
+  const bool has_moved = start[program_->axis_] != last_start_ || n != last_length_;
+  if (has_moved) {
     last_start_ = start[program_->axis_];
     last_length_ = n;
     for (const Call& call : calls_[RowProgram::kAlong]) execute(call, start, {0, n}, carried);
   }
-  for (const Call& call : calls_[RowProgram::kAcross]) {
-    execute(call, start, {0, 1}, carried);
-    if (program_->needed_as_row_[call.instruction]) fill_row(call.out, *call.out, 0, n);
+  if (has_moved || (!members_agree_ && member_ != last_member_)) {
+    last_member_ = member_;
+    execute_once_and_fill(RowProgram::kOfMember, start, n);
+    for (const Call& call : calls_[RowProgram::kAlongMember]) execute(call, start, {0, n}, carried);
   }
+  execute_once_and_fill(RowProgram::kAcross, start, n);
   for (const auto& [instruction, view, offset_bytes] : in_place_) {
-    rows_[instruction] = reinterpret_cast<const double*>(view->at(start) + offset_bytes);
+    rows_[instruction] =
+        reinterpret_cast<const double*>(view->of_member(member_).at(start) + offset_bytes);
   }
   for (const int instruction : carried_in_place_) {
     const formula::Leaf& leaf = program_->program_.instructions[instruction].leaf;
@@ -220,8 +244,8 @@ void RowEvaluator::load(const Call& call, const Index3& start, Index n) {
     if (type.coarser & axis_bit(a)) element[a] /= 2;
     element[a] += leaf.offset[a];
   }
-  const ArrayRow row{view.at(element), view.stride[axis] * (type.finer & axis_bit(axis) ? 2 : 1),
-                     type};
+  const ArrayRow row{view.of_member(member_).at(element),
+                     view.stride[axis] * (type.finer & axis_bit(axis) ? 2 : 1), type};
   if (type.coarser & axis_bit(axis)) {
     const Index odd = start[axis] % 2;
     load_row(call.out, row, leaf.re_or_im, (n - 1 + odd) / 2 + 1);
@@ -255,7 +279,12 @@ void RowEvaluator::execute_special(const Call& call, const Index3& start, Interv
     case Op::kLookup:
       each_point([&](double i, double j, double k) { return leaf.table->at(i, j, k); });
       break;
+    case Op::kMember: fill_row(call.out, static_cast<double>(member_), 0, n); break;
     case Op::kDraw:
+      each_point([key = formula::Key::of(leaf).of_member(member_)](double x, double y, double z) {
+        return point_math::uniform_draw(key, x, y, z);
+      });
+      break;
     case Op::kDecode:
       each_point([&](double a, double b, double c) {
         return formula::evaluate(instruction.op, leaf, a, b, c);

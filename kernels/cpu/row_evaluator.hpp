@@ -1,7 +1,7 @@
 // The CPU's interpreter of formulas, which works on a row of points at a time. Each instruction
 // runs as seldom as it can: once a launch if it is uniform, once for all rows if it varies only
-// along them, and on one number if it is constant along a row. The rare side of a where() runs only
-// on the intervals that need it.
+// along them, once a member if that is all that it depends on, and on one number if it is constant
+// along a row. The rare side of a where() runs only on the intervals that need it.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ namespace quench::cpu {
 // The order of the instructions and their registers, which all threads share.
 class RowProgram {
  public:
-  RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis);
+  RowProgram(std::span<const Expr> roots, std::vector<ArrayType> arrays, int axis, Index members);
 
   // Call this once a launch, before any evaluator starts.
   void set_scalars(std::span<const double> scalars) { uniform_values_.update(scalars); }
@@ -23,7 +23,16 @@ class RowProgram {
  private:
   friend class RowEvaluator;
 
-  enum Phase : std::uint8_t { kUniform, kAlong, kAcross, kEveryPoint, kPhases };
+  // The two phases of a member are kAlong for what may differ between several members.
+  enum Phase : std::uint8_t {
+    kUniform,
+    kAlong,
+    kOfMember,
+    kAlongMember,
+    kAcross,
+    kEveryPoint,
+    kPhases
+  };
 
   [[nodiscard]] Phase phase_of(int instruction) const;
   [[nodiscard]] std::vector<int> rows_read_by(int instruction) const;
@@ -33,6 +42,7 @@ class RowProgram {
   formula::UniformValues uniform_values_;
   std::vector<ArrayType> arrays_;
   int axis_;
+  bool has_members_;
   std::map<int, FusedSum> fused_sums_;
   std::array<std::vector<int>, kPhases> phases_;
   std::vector<bool> needed_as_row_;
@@ -48,6 +58,12 @@ class RowEvaluator {
 
   // The arrays of `launch` may move between evaluations, but must keep their strides.
   RowEvaluator(const RowProgram& program, const Launch& launch);
+
+  // Chooses the member of the evaluations that follow.
+  void set_member(Index member) { member_ = member; }
+  [[nodiscard]] Index member() const { return member_; }
+  // Whether what is the same for all rows of a member is also the same for all members.
+  [[nodiscard]] bool members_agree() const { return members_agree_; }
 
   // Evaluates `n` points from the local point `start`. `carried` holds a sweep's values there.
   void evaluate(const Index3& start, Index n, Carried carried = {});
@@ -82,6 +98,8 @@ class RowEvaluator {
 
   void execute(const Call& call, const Index3& start, Interval part, Carried carried);
   void execute_special(const Call& call, const Index3& start, Interval part, Carried carried);
+  void execute_once_and_fill(RowProgram::Phase phase, const Index3& start, Index n);
+  [[nodiscard]] bool differs_by_member(int instruction) const;
   [[nodiscard]] bool reads_in_place(int instruction) const;
   void execute_fused_sum(const Call& call, Index n);
   void load(const Call& call, const Index3& start, Index n);
@@ -98,6 +116,9 @@ class RowEvaluator {
   // The start and the length of the row for which the kAlong results were computed.
   Index last_start_ = -1;
   Index last_length_ = 0;
+  Index member_ = 0;
+  Index last_member_ = 0;  // the one for which the phases of a member were computed
+  bool members_agree_ = true;
 };
 
 }  // namespace quench::cpu

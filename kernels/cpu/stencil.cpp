@@ -1,7 +1,7 @@
 // A stencil with temporaries on the CPU, by 2.5D blocking. Each thread marches tiles along z. A
 // temporary is a ring buffer of the latest planes of the tile and its margin, which stays in the
 // thread's cache, and runs as many planes ahead of the outputs as that margin is deep. A task is
-// one plane of one tile.
+// one plane of one tile of one member.
 #include <cmath>
 #include <deque>
 
@@ -59,6 +59,7 @@ struct MarchPlan {
     for (const StencilLayers::Layer& layer : all.layers) {
       Layer& added =
           layers.emplace_back(Layer{layer.margin, {spec.map.arithmetic, spec.map.arrays}});
+      added.map.members = spec.map.members;
       for (const std::size_t i : layer.temporaries)
         added.map.outputs.push_back({window(added, static_cast<int>(i), 0), spec.temporaries[i]});
     }
@@ -127,7 +128,8 @@ class Marcher {
     return sum;
   }
 
-  void march(const Block& tile) {
+  void march(Index member, const Block& tile) {
+    member_ = member;
     for (Index z = -2 * plan_.reach; z < tile.count[2]; ++z) {
       prefetch_for(tile, z + 1);
       for (std::size_t i = 0; i < maps_.size(); ++i) {
@@ -153,7 +155,8 @@ class Marcher {
     for (const auto& [slot, margin] : plan_.streams) {
       const Block box = margin.around(tile);
       const Index plane = z + margin.below[2] + margin.above[2];
-      if (plane >= 0 && plane < box.count[2]) prefetcher_.add(views_[slot], box.slice(2, plane, 1));
+      if (plane >= 0 && plane < box.count[2])
+        prefetcher_.add(views_[slot].of_member(member_), box.slice(2, plane, 1));
     }
   }
 
@@ -176,6 +179,7 @@ class Marcher {
       pieces_[layer] = map.cut(plane, block_);
     for (const auto& [box, axis, program] : pieces_[layer]) {
       RowEvaluator& evaluator = evaluators_.try_emplace(program, *program, launch_).first->second;
+      evaluator.set_member(member_);
       const Index length = row_length_for(box.count[axis]);
       for (Index row = 0; row < box.count[1 - axis]; ++row) {
         for (Index along = 0; along < box.count[axis]; along += length) {
@@ -195,6 +199,7 @@ class Marcher {
   Index3 between_walls_;
   std::vector<View> views_;
   Launch launch_;
+  Index member_ = 0;
   std::map<int, View> planes_;                   // the storage of each ring buffer
   std::vector<std::vector<Map::Piece>> pieces_;  // each layer's latest plane, cut at the edges
   std::map<const RowProgram*, RowEvaluator> evaluators_;
@@ -207,6 +212,7 @@ class Stencil final : public Operation {
       : backend_(backend),
         plan_(spec),
         between_walls_(spec.between_walls),
+        members_(spec.map.members),
         unfused_(make_unfused_stencil(backend, spec, make_pointwise)) {
     for (const MarchPlan::Layer& layer : plan_.layers) maps_.emplace_back(layer.map);
   }
@@ -219,23 +225,24 @@ class Stencil final : public Operation {
     }
     const Index3 size = tile_size(count);
     const Index columns = ceil_div(count[0], size[0]);
-    const Index tasks = columns * ceil_div(count[1], size[1]) * count[2];
+    const Index tiles = columns * ceil_div(count[1], size[1]);
     const Index bytes = Marcher::bytes(plan_, size);
     std::byte* const memory = backend_.scratch(bytes * omp_get_max_threads());
     for (Map& map : maps_) map.set_scalars(launch.scalars);
-    run_tasks(tasks, launch.block.points(), [&](Index begin, Index end) {
-      Marcher marcher(plan_, maps_, launch, between_walls_, size,
-                      memory + bytes * omp_get_thread_num());
-      while (begin < end) {
-        const Index number = begin / count[2];
-        Block tile{{number % columns * size[0], number / columns * size[1], begin % count[2]}};
-        const Index3 most{size[0], size[1], end - begin};
-        for (int axis = 0; axis < kAxes; ++axis)
-          tile.count[axis] = std::min(most[axis], count[axis] - tile.first[axis]);
-        marcher.march(tile);
-        begin += tile.count[2];
-      }
-    });
+    run_tasks(
+        members_ * tiles * count[2], members_ * launch.block.points(), [&](Index begin, Index end) {
+          Marcher marcher(plan_, maps_, launch, between_walls_, size,
+                          memory + bytes * omp_get_thread_num());
+          while (begin < end) {
+            const Index number = begin / count[2] % tiles;
+            Block tile{{number % columns * size[0], number / columns * size[1], begin % count[2]}};
+            const Index3 most{size[0], size[1], end - begin};
+            for (int axis = 0; axis < kAxes; ++axis)
+              tile.count[axis] = std::min(most[axis], count[axis] - tile.first[axis]);
+            marcher.march(begin / count[2] / tiles, tile);
+            begin += tile.count[2];
+          }
+        });
   }
 
  private:
@@ -244,7 +251,7 @@ class Stencil final : public Operation {
     const Index width = even_piece(count[0], count[2] > 1 ? kTileWidth : 4 * kTileWidth);
     // A thread's share of the rows has the least margin when it is as deep as it is high.
     const Index share =
-        ceil_div(ceil_div(count[0], width) * count[1] * count[2], omp_get_max_threads());
+        ceil_div(ceil_div(count[0], width) * count[1] * count[2] * members_, omp_get_max_threads());
     const Index square = std::max<Index>(std::llround(std::sqrt(share)), ceil_div(share, count[2]));
     // Tiles may spill into the shared cache, which costs less than the margins of low tiles do.
     constexpr Index kOfSharedCache = Index{4} << 20;
@@ -256,6 +263,7 @@ class Stencil final : public Operation {
   Backend& backend_;
   MarchPlan plan_;
   Index3 between_walls_;
+  Index members_;
   std::deque<Map> maps_;
   std::unique_ptr<Operation> unfused_;
 };

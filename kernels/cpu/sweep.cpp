@@ -1,5 +1,6 @@
 // A sweep on the CPU: its steps run one after another on a tile of lines that stays in cache. A
-// task is one group of neighbouring lines, with a tile for each carried value.
+// task is one group of neighbouring lines, with a tile for each carried value. Where the members of
+// an ensemble have few lines, a group is the same line of neighbouring members.
 #include <bit>
 #include <deque>
 #include <utility>
@@ -16,23 +17,6 @@ namespace {
 
 using Kind = SweepSpec::Step::Kind;
 
-// The slots that `step` copies into the tiles, if it does nothing else.
-std::vector<int> plain_loads(const SweepSpec::Step& step, std::span<const ArrayType> arrays) {
-  const auto is_part = [](const Expr& e, int part) {
-    return e.op() == Op::kLoad && e.leaf().re_or_im == part && e.uses().axes == kAllAxes;
-  };
-  if (step.kind != Kind::kAssign) return {};
-  std::vector<int> slots;
-  for (const auto& [re, im, complex] : step.values) {
-    if (!is_part(re, 0)) return {};
-    const bool is_whole =
-        arrays[re.leaf().id].complex ? is_part(im, 1) && re.leaf().id == im.leaf().id : !complex;
-    if (!is_whole) return {};
-    slots.push_back(static_cast<int>(re.leaf().id));
-  }
-  return slots;
-}
-
 // Whether `step` multiplies every line by the same factors.
 bool has_shared_factors(const SweepSpec::Step& step, int axis) {
   return step.kind == Kind::kMultiply && std::ranges::all_of(step.roots(), [&](const auto& root) {
@@ -40,12 +24,17 @@ bool has_shared_factors(const SweepSpec::Step& step, int axis) {
          });
 }
 
+bool groups_members(const SweepSpec& spec) {
+  return spec.axis == 0 && spec.breadth < std::min<Index>(spec.members, widest_lanes());
+}
+
 // The width of the SIMD vectors, which hold a line in each lane. A width of 1 means that FFTW
 // transforms the lines.
 int lanes_for(const SweepSpec& spec) {
   constexpr Index kLongestInSimd = 4096;  // a longer batch leaves the cache
   if (spec.length > kLongestInSimd || !SimdFft::takes(spec.length)) return 1;
-  return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(spec.breadth, widest_lanes())));
+  const Index neighbours = groups_members(spec) ? spec.members : spec.breadth;
+  return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(neighbours, widest_lanes())));
 }
 
 // How many lines are worked on together, so that they stay in the first-level cache. Even long
@@ -85,15 +74,17 @@ class Sweep final : public Operation {
       : spec_(spec),
         tiling_(tiling_for(spec)),
         most_width_(lines_per_tile(spec)),
-        reductions_(spec.reduce_ops()) {
+        groups_members_(groups_members(spec)),
+        reductions_(spec.reduce_ops(), spec.members) {
     kernel_name(spec.name, "");  // a bad name should fail without a GPU too
     Space space = spec.starts_at_modes() ? Space::kModes : Space::kPoints;
     std::size_t first_reduction = 0;
     int carried = 0;
     for (const SweepSpec::Step& step : spec.steps) {
-      const std::vector<int> loads = plain_loads(step, spec.arrays);
+      const std::vector<int> loads = spec.plain_loads(step);
+      check_members(step.roots(), spec.members);
       const std::vector<Expr> roots = loads.empty() ? step.roots() : std::vector<Expr>();
-      plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis), space,
+      plans_.push_back({loads, RowProgram(roots, spec.arrays, spec.axis, spec.members), space,
                         std::exchange(carried, step.carried), has_shared_factors(step, spec.axis),
                         first_reduction});
       first_reduction += step.reductions.size();
@@ -102,10 +93,11 @@ class Sweep final : public Operation {
   }
 
   void run(const Launch& launch) override {
-    run_tasks(begin(launch), launch.block.points(), [&](Index first, Index end) {
-      Worker worker = make_worker(launch);
-      for (Index task = first; task < end; ++task) run_task(worker, task);
-    });
+    run_tasks(begin(launch), launch.block.points() * spec_.members * launch.repetitions,
+              [&](Index first, Index end) {
+                Worker worker = make_worker(launch);
+                for (Index task = first; task < end; ++task) run_task(worker, task);
+              });
     reductions_.finish();
   }
 
@@ -115,11 +107,12 @@ class Sweep final : public Operation {
   // Sets up a launch, and returns its number of tasks.
   Index begin(const Launch& launch) {
     const auto [near, far] = other_axes(spec_.axis);
-    width_ = std::min(most_width_, launch.block.count[near]);
-    tasks_in_plane_ = ceil_div(launch.block.count[near], width_);
+    width_ = std::min(most_width_, groups_members_ ? spec_.members : launch.block.count[near]);
+    tasks_in_plane_ = ceil_div(launch.block.count[near], groups_members_ ? 1 : width_);
+    tasks_of_member_ = tasks_in_plane_ * launch.block.count[far];
     for (StepPlan& plan : plans_) plan.program.set_scalars(launch.scalars);
-    reductions_.reset(tasks_in_plane_ * launch.block.count[far]);
-    return tasks_in_plane_ * launch.block.count[far];
+    reductions_.reset(tasks_of_member_);
+    return tasks_of_member_ * ceil_div(spec_.members, groups_members_ ? width_ : 1);
   }
 
   [[nodiscard]] Worker make_worker(const Launch& launch) const {
@@ -148,12 +141,18 @@ class Sweep final : public Operation {
     std::size_t first_reduction;
   };
 
-  // Neighbouring lines of a task, the first of which begins at the local point `start`.
+  // Neighbouring lines of a task, the first of which begins at the local point `start` of `member`.
   struct Lines {
-    Index task;
+    Index task;  // among those of a member
+    Index member;
     Index3 start;
     Index count;
   };
+
+  // The index that tells the lines of a group apart.
+  Index& across(Lines& lines) const {
+    return groups_members_ ? lines.member : lines.start[other_axes(spec_.axis)[0]];
+  }
 
   [[nodiscard]] bool copies(std::size_t step) const {
     return !plans_[step].loads.empty() || !spec_.steps[step].slots.empty();
@@ -165,23 +164,31 @@ class Sweep final : public Operation {
 
   void run_task(Worker& worker, Index task) {
     const auto [near, far] = other_axes(spec_.axis);
-    Lines lines{task, {}, 0};
-    lines.start[near] = task % tasks_in_plane_ * width_;
-    lines.start[far] = task / tasks_in_plane_;
-    lines.count = std::min(width_, worker.launch.block.count[near] - lines.start[near]);
+    Lines lines{task % tasks_of_member_, task / tasks_of_member_, {}, 0};
+    lines.start[near] = lines.task % tasks_in_plane_;
+    lines.start[far] = lines.task / tasks_in_plane_;
+    across(lines) *= width_;
+    const Index end = groups_members_ ? spec_.members : worker.launch.block.count[near];
+    lines.count = std::min(width_, end - across(lines));
     for (std::size_t i = 0; i < spec_.steps.size();) {
       if (copies(i)) copy(worker, i++, lines);
       const std::size_t first_step = i;
       while (i < spec_.steps.size() && !copies(i)) ++i;
       for (Index first = 0; first < lines.count && first_step < i; first += tiling_.active_lines) {
         Lines active = lines;
-        active.start[near] += first;
+        across(active) += first;
         active.count = std::min(tiling_.active_lines, lines.count - first);
         for (const auto& tile : worker.tiles) tile->activate(first, active.count);
-        for (std::size_t step = first_step; step < i; ++step)
-          run_on_active_lines(worker, step, active);
+        run_steps(worker, first_step, i, active);
         for (const auto& tile : worker.tiles) tile->deactivate();
       }
+    }
+  }
+
+  // In a sweep that repeats, these are all the steps between the load and the store.
+  void run_steps(Worker& worker, std::size_t first, std::size_t end, const Lines& active) {
+    for (Index left = spec_.repeats ? worker.launch.repetitions : 1; left > 0; --left) {
+      for (std::size_t step = first; step < end; ++step) run_on_active_lines(worker, step, active);
     }
   }
 
@@ -189,8 +196,12 @@ class Sweep final : public Operation {
     const auto in_array = [&](int slot) {
       const View& view = worker.launch.arrays[slot];
       return ArrayLines{
-          view.at(lines.start), spec_.arrays[slot],      lines.count,
-          length_at(number),    view.stride[spec_.axis], view.stride[other_axes(spec_.axis)[0]]};
+          view.of_member(lines.member).at(lines.start),
+          spec_.arrays[slot],
+          lines.count,
+          length_at(number),
+          view.stride[spec_.axis],
+          groups_members_ ? view.member_stride : view.stride[other_axes(spec_.axis)[0]]};
     };
     const StepPlan& plan = plans_[number];
     for (std::size_t i = 0; const int slot : plan.loads)
@@ -210,23 +221,26 @@ class Sweep final : public Operation {
       return;
     }
     const Index row_length = row_length_for(spec_.length);
+    const bool shares_factors = plans_[number].has_shared_factors &&
+                                (!groups_members_ || worker.evaluators[number].members_agree());
     for (Lines rows = lines; rows.start[spec_.axis] < length;
          rows.start[spec_.axis] += row_length) {
       const Index n = std::min(row_length, length - rows.start[spec_.axis]);
-      if (plans_[number].has_shared_factors) {
-        multiply_all(worker, number, rows.start, n);
+      if (shares_factors) {
+        multiply_all(worker, number, rows, n);
       } else {
         run_formulas(worker, number, rows, n);
       }
     }
   }
 
-  void multiply_all(Worker& worker, std::size_t number, const Index3& start, Index n) const {
+  void multiply_all(Worker& worker, std::size_t number, const Lines& lines, Index n) const {
     RowEvaluator& evaluator = worker.evaluators[number];
-    evaluator.evaluate(start, n);
+    evaluator.set_member(lines.member);
+    evaluator.evaluate(lines.start, n);
     for (std::size_t i = 0; i < spec_.steps[number].values.size(); ++i) {
-      worker.tiles[i]->multiply(plans_[number].space, start[spec_.axis], evaluator.result(2 * i),
-                                evaluator.result(2 * i + 1), n);
+      worker.tiles[i]->multiply(plans_[number].space, lines.start[spec_.axis],
+                                evaluator.result(2 * i), evaluator.result(2 * i + 1), n);
     }
   }
 
@@ -242,11 +256,12 @@ class Sweep final : public Operation {
       worker.tiles[i]->unpack(plan.space, position, rows_of(i));
 
     std::array<std::array<double*, 2>, kMaxCarried> parts;
-    Index3 start = lines.start;
-    for (Index line = 0; line < lines.count; ++line, ++start[other_axes(spec_.axis)[0]]) {
+    Lines one = lines;
+    for (Index line = 0; line < lines.count; ++line, ++across(one)) {
       for (std::size_t i = 0; i < worker.rows.size(); ++i)
         parts[i] = {rows_of(i).row(line, 0), rows_of(i).row(line, 1)};
-      evaluator.evaluate(start, n, parts);
+      evaluator.set_member(one.member);
+      evaluator.evaluate(one.start, n, parts);
       for (std::size_t i = 0; i < step.values.size(); ++i) {
         const double* const re = evaluator.result(2 * i);
         const double* const im = evaluator.result(2 * i + 1);
@@ -258,7 +273,8 @@ class Sweep final : public Operation {
         }
       }
       for (std::size_t term = 0; term < step.reductions.size(); ++term)
-        reductions_.add(lines.task, plan.first_reduction + term, evaluator.result(term), n);
+        reductions_.add(one.member, lines.task, plan.first_reduction + term, evaluator.result(term),
+                        n);
     }
     for (std::size_t i = 0; i < step.values.size(); ++i)
       worker.tiles[i]->pack(plan.space, position, rows_of(i));
@@ -267,10 +283,12 @@ class Sweep final : public Operation {
   SweepSpec spec_;
   Tiling tiling_;
   Index most_width_;
+  bool groups_members_;
   std::vector<StepPlan> plans_;
   TaskReductions reductions_;
   Index width_ = 0;  // the lines of a tile in this launch
   Index tasks_in_plane_ = 0;
+  Index tasks_of_member_ = 0;
 };
 
 // Plane fusion on the CPU: a thread takes each of its planes through all the sweeps.
@@ -303,7 +321,7 @@ class CpuPlaneFusion final : public PlaneFusedSweeps {
 // lines.
 Index sweep_working_bytes(const SweepSpec& spec) {
   const Index threads = omp_get_max_threads();
-  const Index lines = std::min(spec.lines, threads * lines_per_tile(spec));
+  const Index lines = std::min(spec.all_lines(), threads * lines_per_tile(spec));
   const Index spare = lanes_for(spec) > 1 ? 0 : std::min(lines, threads * active_lines(spec));
   return (lines + spare) * spec.length * spec.most_carried() * Index{sizeof(Complex)};
 }

@@ -38,36 +38,48 @@ void run_tasks(Index tasks, Index points, const Work& work) {
 
 class TaskReductions {
  public:
-  explicit TaskReductions(std::vector<ReduceOp> ops)
-      : ops_(std::move(ops)), results_(ops_.size()) {}
+  TaskReductions(std::vector<ReduceOp> ops, Index members)
+      : ops_(std::move(ops)), members_(members), results_(members * ops_.size()) {}
 
+  // Makes room for so many tasks of each member.
   void reset(Index tasks) {
-    partials_.resize(tasks * ops_.size());
-    for (std::size_t i = 0; i < partials_.size(); ++i)
-      partials_[i] = identity(ops_[i % ops_.size()]);
+    tasks_ = tasks;
+    partials_.resize(members_ * tasks * ops_.size());
+    set_to_identity(partials_);
   }
 
-  void add(Index task, std::size_t reduction, const double* terms, Index n) {
-    double& partial = partials_[task * ops_.size() + reduction];
+  void add(Index member, Index task, std::size_t reduction, const double* terms, Index n) {
+    double& partial = partials_[(member * tasks_ + task) * ops_.size() + reduction];
     partial = combine(ops_[reduction], partial, reduce_row(ops_[reduction], terms, n));
   }
 
   // Combines the tasks' partial results. Until then, the results are those of the run before.
   void finish() {
-    std::ranges::transform(ops_, results_.begin(), identity);
-    for (std::size_t i = 0; i < partials_.size(); ++i) {
-      const std::size_t which = i % ops_.size();
-      results_[which] = combine(ops_[which], results_[which], partials_[i]);
+    set_to_identity(results_);
+    auto partial = partials_.begin();
+    for (std::size_t first = 0; first < results_.size(); first += ops_.size()) {
+      for (Index task = 0; task < tasks_; ++task) {
+        for (std::size_t i = 0; i < ops_.size(); ++i)
+          results_[first + i] = combine(ops_[i], results_[first + i], *partial++);
+      }
     }
   }
 
+  [[nodiscard]] std::size_t count() const { return ops_.size(); }
   [[nodiscard]] const std::vector<double>& results() const { return results_; }
   View view(std::size_t reduction) {
-    return result_view(results_.data(), results_.size(), reduction);
+    return result_view(results_.data(), ops_.size(), reduction, members_);
   }
 
  private:
+  void set_to_identity(std::vector<double>& values) const {
+    for (auto next = values.begin(); next != values.end();)
+      next = std::ranges::transform(ops_, next, identity).out;
+  }
+
   std::vector<ReduceOp> ops_;
+  Index members_;
+  Index tasks_ = 0;
   std::vector<double> partials_;
   std::vector<double> results_;
 };

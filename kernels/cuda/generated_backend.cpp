@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 #include "kernels/cuda/kernel.hpp"
 #include "kernels/cuda/plan/twiddle_tables.hpp"
-#include "kernels/launch_loops.hpp"
 #include "kernels/unfused_stencil.hpp"
 
 namespace quench::cuda {
@@ -22,7 +20,7 @@ std::string topic_of(const SweepSpec& spec, const SweepPlan& plan) {
   return fmt::format("{} {} transforms of {} along {}, {} carried, {} lines",
                      std::ranges::count_if(spec.steps, &SweepSpec::Step::is_transform),
                      spec.basis == Basis::kSine ? "sine" : "Fourier", fmt::join(plan.radices, "x"),
-                     "xyz"[spec.axis], plan.carried, magnitude(spec.lines)) +
+                     "xyz"[spec.axis], plan.carried, magnitude(spec.all_lines())) +
          ", " + type_name(spec.arithmetic);
 }
 
@@ -99,7 +97,6 @@ auto GeneratedBackend::build_chosen(const std::string& topic, const std::vector<
 }
 
 std::unique_ptr<Operation> GeneratedBackend::prepare(const PointwiseSpec& spec) {
-  if (spec.members > 1) return in_turn(*this, spec);
   return prepare_map(spec, Contraction::kAllowed, kPointwiseThreads);
 }
 
@@ -115,14 +112,14 @@ bool GeneratedBackend::gains_by_fusing(const StencilSpec& spec) {
 
 // Temporaries that fit in neither registers nor shared memory go through scratch memory.
 std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
-  if (spec.map.members > 1) return in_turn(*this, spec);
   const std::vector<RegisterStencilPlan> in_registers = register_plans(spec, limits_);
   const std::vector<SharedStencilPlan> in_shared = plan_shared_stencil(spec, limits_);
   const auto build = [&](const auto& plan) {
     return std::make_unique<MarchingStencilKernel>(
         *this, stencil_source(spec, plan),
-        [this, plan](const Launch& launch, device::LaunchHeader& header) {
-          return stencil_geometry(launch, plan, limits_, header);
+        [this, plan, members = spec.map.members](const Launch& launch,
+                                                 device::LaunchHeader& header) {
+          return stencil_geometry(launch, members, plan, limits_, header);
         });
   };
   if (!in_registers.empty() && (in_shared.empty() || !in_shared.front().saves_passes)) {
@@ -139,16 +136,11 @@ std::unique_ptr<Operation> GeneratedBackend::prepare(const StencilSpec& spec) {
 std::unique_ptr<Operation> GeneratedBackend::prepare_map(const PointwiseSpec& spec,
                                                          Contraction contraction,
                                                          Index most_threads_along_x) {
-  // Each block pays for a reduction once, so such a map takes only enough blocks to keep the card
-  // evenly busy.
-  constexpr Index kReducingBlocksPerMultiprocessor = 32;
-  const Index most_blocks = spec.reductions.empty()
-                                ? std::numeric_limits<int>::max()
-                                : kReducingBlocksPerMultiprocessor * limits_.multiprocessors;
   return std::make_unique<Kernel>(
       *this, pointwise_source(spec, contraction),
-      [=](const Launch& launch, device::LaunchHeader& /*header*/) {
-        return pointwise_geometry(launch.block, most_blocks, most_threads_along_x);
+      [=, this, members = spec.members, reduces = !spec.reductions.empty()](
+          const Launch& launch, device::LaunchHeader& /*header*/) {
+        return pointwise_geometry({launch.block, members, reduces}, limits_, most_threads_along_x);
       },
       spec.reductions.size());
 }
@@ -171,10 +163,10 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec
         upload(twiddle_table(plan, spec.basis, spec.arithmetic));
     return std::make_unique<Kernel>(
         *this, sweep_source(spec, plan),
-        [plan, twiddles, precision = spec.arithmetic](const Launch& launch,
-                                                      device::LaunchHeader& header) {
+        [plan, twiddles, precision = spec.arithmetic, members = spec.members,
+         reduces = !spec.reduce_ops().empty()](const Launch& launch, device::LaunchHeader& header) {
           header.twiddles = twiddles.get();
-          return sweep_geometry(launch.block, plan, precision);
+          return sweep_geometry({launch.block, members, reduces}, plan, precision);
         },
         spec.reduce_ops().size());
   });
@@ -182,7 +174,8 @@ std::unique_ptr<Operation> GeneratedBackend::prepare_fused(const SweepSpec& spec
 
 std::unique_ptr<PlaneFusedSweeps> GeneratedBackend::prepare_plane_fusion(
     std::span<const SweepSpec> sweeps, const Index3& count) {
-  if (sweeps.front().members > 1) return nullptr;
+  if (sweeps.front().members > 1 || std::ranges::any_of(sweeps, &SweepSpec::repeats))
+    return nullptr;
   std::vector<SweepPlan> sweep_plans;
   std::string axes;
   for (const SweepSpec& sweep : sweeps) {

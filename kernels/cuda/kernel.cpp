@@ -22,8 +22,9 @@ Kernel::Kernel(GeneratedBackend& backend, KernelSource source, Layout layout,
   if (reduction_count > kMaxReductions)
     throw std::length_error("too many reductions in one kernel");
   if (reduction_count == 0) return;
-  host_results_ = backend.allocate_host(reduction_count_ * Index{sizeof(double)});
-  device_results_ = backend.allocate(reduction_count_ * Index{sizeof(double)});
+  const Index bytes = printer_.members() * reduction_count_ * Index{sizeof(double)};
+  host_results_ = backend.allocate_host(bytes);
+  device_results_ = backend.allocate(bytes);
 }
 
 void Kernel::run(const Launch& launch) {
@@ -31,36 +32,43 @@ void Kernel::run(const Launch& launch) {
   if (has_run_ != nullptr) *has_run_ = true;
   device::LaunchHeader header{};
   Geometry geometry = layout_(launch, header);
-  geometry.launch_bound = launch.block.points() <= kMostLaunchBoundPoints;
+  const Index members = printer_.members();
+  geometry.launch_bound =
+      launch.block.points() * members * launch.repetitions <= kMostLaunchBoundPoints;
   if (reduction_count_ > 0) {
-    header.blocks = static_cast<int>(geometry.blocks[0] * geometry.blocks[1] * geometry.blocks[2]);
+    header.blocks =
+        static_cast<int>(geometry.blocks[0] / members * geometry.blocks[1] * geometry.blocks[2]);
     if (header.blocks > partial_blocks_) {
-      partials_ = backend_.allocate(header.blocks * reduction_count_ * Index{sizeof(double)});
+      partials_ =
+          backend_.allocate(members * header.blocks * reduction_count_ * Index{sizeof(double)});
       partial_blocks_ = header.blocks;
     }
     header.partials = reinterpret_cast<double*>(partials_.get());
     header.host_results = reinterpret_cast<double*>(host_results_.get());
     header.device_results = reinterpret_cast<double*>(device_results_.get());
   }
-  const auto arguments = std::as_bytes(printer_.pack(header, launch, tables_));
-  module_.launch(Module::Entry::kRun, geometry, arguments);
+  // Only the members of a marching stencil can be too many for one launch.
+  std::span<const std::byte> arguments;
+  for (Index first = 0, all = geometry.blocks[2]; first < all; first += kMaxBlocksAlongAxis) {
+    geometry.blocks[2] = static_cast<unsigned>(std::min(all - first, kMaxBlocksAlongAxis));
+    arguments = std::as_bytes(printer_.pack(header, launch, tables_, first));
+    module_.launch(Module::Entry::kRun, geometry, arguments);
+  }
   if (reduction_count_ > 0) {
-    module_.launch(Module::Entry::kFinish,
-                   {.blocks = {static_cast<unsigned>(reduction_count_), 1, 1},
-                    .threads = {device::kFinishThreads, 1, 1},
-                    .launch_bound = geometry.launch_bound},
-                   arguments);
+    Geometry finish = finish_geometry(reduction_count_, members, header.blocks);
+    finish.launch_bound = geometry.launch_bound;
+    module_.launch(Module::Entry::kFinish, finish, arguments);
   }
 }
 
 std::vector<double> Kernel::results() {
   backend_.wait();
   const auto* const first = reinterpret_cast<const double*>(host_results_.get());
-  return {first, first + reduction_count_};
+  return {first, first + printer_.members() * reduction_count_};
 }
 
 View Kernel::result_on_device(std::size_t which) {
-  return result_view(device_results_.get(), reduction_count_, which);
+  return result_view(device_results_.get(), reduction_count_, which, printer_.members());
 }
 
 std::unique_ptr<PlaneFusionKernel> PlaneFusionKernel::make(GeneratedBackend& backend,

@@ -27,7 +27,7 @@ class Kernel : public Operation {
   Module& module_;
   FormulaPrinter printer_;
   Layout layout_;
-  Index reduction_count_;
+  Index reduction_count_;  // of each member
   std::vector<std::shared_ptr<std::byte>> tables_;
   Buffer host_results_;
   Buffer device_results_;

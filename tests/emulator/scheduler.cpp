@@ -126,6 +126,8 @@ void run_grid(const EmulatedKernel& kernel, cuda::Module::Entry entry,
   if (thread_count % kWarp != 0 || shared_bytes > kMaxSharedBytes) {
     throw std::logic_error("the launch has part of a warp, or too much shared memory");
   }
+  if (std::max(blocks[1], blocks[2]) > cuda::kMaxBlocksAlongAxis)
+    throw std::logic_error("the launch has too many blocks along y or z");
   while (std::ssize(machine.fibres) < thread_count) {
     machine.fibres.push_back(std::make_unique<Fibre>());
   }

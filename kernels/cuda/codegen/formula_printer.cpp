@@ -35,12 +35,14 @@ std::string element_type(const ArrayType& type) {
 
 FormulaPrinter::FormulaPrinter(std::span<const Expr> roots, std::vector<ArrayType> arrays,
                                std::span<const int> stored_slots, Precision arithmetic,
-                               Contraction contraction)
+                               Multiplicity multiplicity, Contraction contraction)
     : program_(roots),
       uniform_values_(program_),
       arrays_(std::move(arrays)),
       arithmetic_(arithmetic),
+      multiplicity_(multiplicity),
       contraction_(contraction) {
+  check_members(roots, members());
   for (const int slot : stored_slots) array_places_.try_emplace(slot, array_places_.size());
   for (const Instruction& instruction : program_.instructions) {
     if (instruction.op == Op::kLoad)
@@ -66,7 +68,7 @@ void FormulaPrinter::choose_uniform_arguments() {
   };
   for (const Instruction& instruction : all) {
     if (instruction.uses.uniform()) continue;
-    if (instruction.op == Op::kDraw)
+    if (instruction.op == Op::kDraw && !formula::Key::of(instruction.leaf).is_per_member())
       key_places_.try_emplace(instruction.leaf.id, key_places_.size());
     std::ranges::for_each(instruction.arguments(), pass_if_uniform);
   }
@@ -80,8 +82,17 @@ void FormulaPrinter::choose_uniform_arguments() {
   }
 }
 
+std::size_t FormulaPrinter::first_count() const {
+  return uniform_places_.size() + key_places_.size() + tables_.size();
+}
+
 std::size_t FormulaPrinter::uniform_count() const {
-  return array_size(uniform_places_.size() + key_places_.size() + tables_.size());
+  return array_size(first_count() + (has_counts() ? kCounts + array_places_.size() : 0));
+}
+
+std::string FormulaPrinter::count(Count which) const {
+  return fmt::format("args.uniforms[{}].{}", first_count() + which,
+                     which == kRepetitions ? "repetitions" : "members");
 }
 
 std::string FormulaPrinter::declarations() const {
@@ -89,8 +100,15 @@ std::string FormulaPrinter::declarations() const {
                      type_name(arithmetic_), array_size(array_places_.size()), uniform_count());
 }
 
-std::string FormulaPrinter::array(int slot) const {
+std::string FormulaPrinter::first_array(int slot) const {
   return fmt::format("args.arrays[{}]", array_places_.at(slot));
+}
+
+std::string FormulaPrinter::array(int slot) const {
+  if (!has_members()) return first_array(slot);
+  return fmt::format("of_member<{}>({}, args.uniforms[{}].member_stride, member)",
+                     element_type(arrays_.at(slot)), first_array(slot),
+                     first_count() + kCounts + array_places_.at(slot));
 }
 
 std::string FormulaPrinter::element(int slot, const formula::Offset& offset) const {
@@ -119,6 +137,13 @@ std::string FormulaPrinter::table(const TablePointer& which) const {
 std::string FormulaPrinter::entry(const TablePointer& of, const std::string& place) const {
   return fmt::format("point.entry({}, {}, {}, {})", table(of), place, of->cached_entries(),
                      of->values.size());
+}
+
+std::string FormulaPrinter::key_of(const formula::Leaf& draw) const {
+  if (formula::Key::of(draw).is_per_member())
+    return fmt::format("point_math::bit_cast<point_math::Word>({})", entry(draw.table, "member"));
+  if (!key_places_.contains(draw.id)) return fmt::format("{}ULL", draw.id);
+  return fmt::format("args.uniforms[{}].key", uniform_places_.size() + key_places_.at(draw.id));
 }
 
 std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) const {
@@ -151,13 +176,7 @@ std::string FormulaPrinter::expression(int instruction) const {
     case Op::kConstant:
       return fmt::format("point_math::bit_cast<double>({:#x}ULL)",
                          std::bit_cast<std::uint64_t>(leaf.constant));
-    case Op::kDraw:
-      return fmt::format("point_math::uniform_draw({}, {})",
-                         key_places_.contains(leaf.id)
-                             ? fmt::format("args.uniforms[{}].key",
-                                           uniform_places_.size() + key_places_.at(leaf.id))
-                             : fmt::format("{}ULL", leaf.id),
-                         arguments);
+    case Op::kDraw: return fmt::format("point_math::uniform_draw({}, {})", key_of(leaf), arguments);
     case Op::kLookup:
       return entry(leaf.table, fmt::format("table_index<{}>({})",
                                            fmt::join(leaf.table->shape, ", "), arguments));
@@ -165,6 +184,7 @@ std::string FormulaPrinter::expression(int instruction) const {
       return entry(leaf.table, fmt::format("point_math::bit_field({}, {}, {})", arguments, leaf.id,
                                            leaf.table->values.size()));
     case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
+    case Op::kMember: return has_members() ? "Real(member)" : "0";
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,
                          static_cast<Index>(leaf.constant));
@@ -245,7 +265,7 @@ std::string FormulaPrinter::store(int slot, const std::string& re, const std::st
 
 std::span<const std::uint64_t> FormulaPrinter::pack(
     device::LaunchHeader header, const Launch& launch,
-    std::span<const std::shared_ptr<std::byte>> tables) {
+    std::span<const std::shared_ptr<std::byte>> tables, Index first_member) {
   for (int axis = 0; axis < kAxes; ++axis) {
     header.first[axis] = static_cast<int>(launch.block.first[axis]);
     header.count[axis] = static_cast<int>(launch.block.count[axis]);
@@ -276,6 +296,14 @@ std::span<const std::uint64_t> FormulaPrinter::pack(
   std::ranges::transform(tables, keys + key_places_.size(), [](const auto& table) {
     return std::bit_cast<std::uint64_t>(table.get());
   });
+  if (has_counts()) {
+    std::uint64_t* const counts = uniforms + first_count();
+    counts[kMembers] = members();
+    counts[kFirstMember] = first_member;
+    counts[kRepetitions] = launch.repetitions;
+    for (const auto& [slot, place] : array_places_)
+      counts[kCounts + place] = launch.arrays[slot].member_stride;
+  }
   return packed_;
 }
 

@@ -4,6 +4,15 @@
 #include <fmt/ranges.h>
 
 namespace quench::cuda {
+namespace {
+
+// The first arguments of those device functions that have an overload for several members.
+std::string header_and_members(const FormulaPrinter& printer) {
+  return printer.has_members() ? "args.header, " + printer.count(FormulaPrinter::kMembers)
+                               : "args.header";
+}
+
+}  // namespace
 
 std::string add_terms(const FormulaPrinter& printer, std::size_t first_root,
                       std::size_t first_reduction, std::size_t count) {
@@ -32,13 +41,15 @@ using namespace quench::device;
 
 std::string preamble(std::string_view header, const FormulaPrinter& printer,
                      std::span<const ReduceOp> ops) {
-  return opening(header) + printer.declarations() + reductions_declaration(ops) + R"(
-extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args args) {
+  return opening(header) + printer.declarations() + reductions_declaration(ops) +
+         fmt::format(R"(
+extern "C" __global__ void QUENCH_FINISH(const __grid_constant__ Args args) {{
   await_previous_kernel();
-  Reductions::finish(args.header);
-}
+  Reductions::finish({});
+}}
 
-)";
+)",
+                     header_and_members(printer));
 }
 
 std::string entry_point(int threads, int blocks, const std::string& body, bool body_awaits) {
@@ -52,6 +63,12 @@ void QUENCH_RUN(const __grid_constant__ Args args) {{
                      threads, blocks, body_awaits ? "" : kAwaitPreviousKernel, body);
 }
 
+std::string member_of_block(const FormulaPrinter& printer) {
+  if (!printer.has_members()) return "";
+  return fmt::format("  const unsigned member = {} + blockIdx.z;\n",
+                     printer.count(FormulaPrinter::kFirstMember));
+}
+
 std::string store_outputs(const FormulaPrinter& printer, std::span<const Output> outputs,
                           std::size_t root) {
   std::string text;
@@ -63,7 +80,8 @@ std::string store_outputs(const FormulaPrinter& printer, std::span<const Output>
 }
 
 FormulaPrinter stencil_printer(const StencilSpec& spec, Contraction contraction) {
-  return {spec.roots(), spec.map.arrays, spec.map.output_slots(), spec.map.arithmetic, contraction};
+  return {spec.roots(),        spec.map.arrays,    spec.map.output_slots(),
+          spec.map.arithmetic, {spec.map.members}, contraction};
 }
 
 KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction) {
@@ -76,11 +94,12 @@ KernelSource pointwise_source(const PointwiseSpec& spec, Contraction contraction
   text += fmt::format(R"(extern "C" __global__ __launch_bounds__({0})
 void QUENCH_RUN(const __grid_constant__ Args args) {{
   await_previous_kernel();
-  pointwise<Real, {0}, Reductions>(args.header, [&](auto point, Reductions& reductions) {{
+  pointwise<Real, {0}, Reductions>({2}, [&](auto point, Reductions& reductions{3}) {{
 {1}  }});
 }}
 )",
-                      kPointwiseThreads, body);
+                      kPointwiseThreads, body, header_and_members(printer),
+                      printer.has_members() ? ", unsigned member" : "");
   return {std::move(printer), {kernel_name(spec.name, "map"), std::move(text)}};
 }
 

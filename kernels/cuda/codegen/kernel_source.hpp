@@ -40,6 +40,9 @@ constexpr const char* kAwaitPreviousKernel = "  await_previous_kernel();\n";
 // own.
 std::string entry_point(int threads, int blocks, const std::string& body, bool body_awaits = false);
 
+// The statement that gives a marching stencil its `member`, if there are several.
+std::string member_of_block(const FormulaPrinter& printer);
+
 // Statements that add `count` roots to as many reductions.
 std::string add_terms(const FormulaPrinter& printer, std::size_t first_root,
                       std::size_t first_reduction, std::size_t count);

@@ -132,8 +132,9 @@ KernelSource stencil_source(const StencilSpec& spec, const RegisterStencilPlan& 
   const RegisterStencilText parts{spec, plan, printer};
   std::string text = preamble("register_stencil.cuh", printer, {}) + parts.shape();
   const std::string body =
+      member_of_block(printer) +
       fmt::format("  RegisterStencil<Real, Shape> tile(args.header, {}, ::tile);\n",
-                  printer.array(spec.map.outputs.front().slot)) +
+                  printer.first_array(spec.map.outputs.front().slot)) +
       parts.opening() + parts.march();
   text += entry_point(plan.warps * device::kWarp, plan.warps > 1 ? plan.blocks : 1, body);
   return {std::move(printer),

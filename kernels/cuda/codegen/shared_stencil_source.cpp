@@ -97,6 +97,7 @@ KernelSource stencil_source(const StencilSpec& spec, const SharedStencilPlan& pl
   const SharedStencilText parts{spec, plan, printer};
   std::string text = preamble("shared_stencil.cuh", printer, {}) + parts.types();
   const std::string body =
+      member_of_block(printer) +
       fmt::format(R"(  const SharedStencil<Real, Shape> stencil(args.header, tile);
   const auto fetch = [&](int z) {{
 {}  }};

@@ -96,19 +96,21 @@ std::string step_body(const FormulaPrinter& printer, const SweepSpec::Step& step
   return text + add_terms(printer, first_root, first_reduction, step.reductions.size());
 }
 
-std::string step_function(std::size_t number, int carried, const std::string& body) {
+std::string step_function(std::size_t number, int carried, bool has_members,
+                          const std::string& body) {
   // A step is repeated for each of a thread's elements, so inlining a long one would take minutes
   // to compile.
   constexpr Index kMostInlinedLines = 250;
   return fmt::format(
       R"(template <class At>
-__device__ {} void step{}(const Args& args, At point, Reductions& reductions{}) {{
+__device__ {} void step{}(const Args& args, At point, Reductions& reductions{}{}) {{
 {}}}
 
 )",
       std::ranges::count(body, '\n') > kMostInlinedLines * carried ? "__noinline__"
                                                                    : "__forceinline__",
-      number, for_each_carried(carried, ", Complex<Real>& carried{0}"), body);
+      number, has_members ? ", unsigned member" : "",
+      for_each_carried(carried, ", Complex<Real>& carried{0}"), body);
 }
 
 FormulaPrinter sweep_printer(const SweepSpec& spec) {
@@ -118,7 +120,7 @@ FormulaPrinter sweep_printer(const SweepSpec& spec) {
     std::ranges::copy(step.roots(), std::back_inserter(roots));
     std::ranges::copy(step.slots, std::back_inserter(stored));
   }
-  return {roots, spec.arrays, stored, spec.arithmetic};
+  return {roots, spec.arrays, stored, spec.arithmetic, {spec.members, spec.repeats}};
 }
 
 // A sweep's statements. There is one more run of formulas than there are transforms.
@@ -155,13 +157,41 @@ struct Calls {
   }
 };
 
+// Whether a block may take lines of several members.
+bool stacks_members(const SweepSpec& spec) { return spec.members > 1 && spec.reduce_ops().empty(); }
+
+// The statements before a sweep's steps, which find each thread's line and member.
+std::string sweep_opening(const SweepSpec& spec, const SweepPlan& plan) {
+  std::string text = for_each_carried(
+      plan.carried, "  Sweep<Real, Shape> sweep{0}(args.header, lines, tile, {0});\n");
+  if (stacks_members(spec)) {
+    text += "  unsigned member = 0;\n" +
+            for_each_carried(plan.carried, "  member = sweep{0}.unstack(args.header);\n");
+  } else if (spec.members > 1) {
+    text += "  const unsigned member = blockIdx.x / args.header.blocks;\n";
+  }
+  return text;
+}
+
+// The text of a block's LineGroup.
+std::string lines_of_block(const SweepSpec& spec, const FormulaPrinter& printer) {
+  const std::string planes = fmt::format("args.header.count[{}]", other_axes(spec.axis)[1]);
+  if (stacks_members(spec)) {
+    return fmt::format("{{blockIdx.x, 0, {} * int({})}}", planes,
+                       printer.count(FormulaPrinter::kMembers));
+  }
+  return fmt::format("{{blockIdx.x{}, 0, {}}}", spec.members > 1 ? " % args.header.blocks" : "",
+                     planes);
+}
+
 // Defines sweep(args, lines, tile), which does one block's work.
 std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
                            const FormulaPrinter& printer) {
   std::string text = shape_declaration(spec, plan);
   std::map<std::string, std::size_t> functions;  // each step function's number, by its body
   Calls calls;
-  if (plan.preloads_twiddles) calls.formulas.front() = kAwaitPreviousKernel;
+  std::string load;  // these two stand outside the loop of a sweep that repeats
+  std::string store;
   bool at_modes = spec.starts_at_modes();
   std::size_t first_root = 0;
   std::size_t first_reduction = 0;
@@ -175,31 +205,45 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
     }
     const auto [function, is_new] = functions.try_emplace(
         step_body(printer, step, first_root, first_reduction), functions.size());
-    if (is_new) text += step_function(function->second, plan.carried, function->first);
+    if (is_new)
+      text += step_function(function->second, plan.carried, printer.has_members(), function->first);
     first_root += step.roots().size();
     first_reduction += step.reductions.size();
-    std::string& run = calls.formulas.back();
+    const bool is_store = step.kind == Kind::kStore;
+    const bool is_outside = spec.repeats && (is_store || load.empty());
+    std::string& outside = is_store ? store : load;
+    std::string& run = is_outside ? outside : calls.formulas.back();
     // Without this barrier, the compiler moves each element's formulas next to its store, and
     // spills.
-    if (step.kind == Kind::kStore && !run.empty()) run += "  __syncwarp();\n";
-    const bool has_effect = step.kind == Kind::kStore || step.kind == Kind::kReduce;
+    if (is_store && !run.empty()) run += "  __syncwarp();\n";
+    const bool has_effect = is_store || step.kind == Kind::kReduce;
     run += fmt::format(
-        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, reductions{}); }});\n",
+        "  {}sweep0.at_{}([&](auto point, int e) {{ step{}(args, point, reductions{}{}); }});\n",
         has_effect ? "if (sweep0.owns_line()) " : "", at_modes ? "modes" : "points",
-        function->second, for_each_carried(plan.carried, ", sweep{0}[e]"));
+        function->second, printer.has_members() ? ", member" : "",
+        for_each_carried(plan.carried, ", sweep{0}[e]"));
   }
   constexpr int kFewestLoopedValues = 32;  // shorter code is faster unrolled
   const bool is_long = plan.elements() * plan.carried >= kFewestLoopedValues;
+  std::string steps =
+      is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_sequence();
+  if (spec.repeats) {
+    steps = fmt::format(R"({}#pragma unroll 1
+  for (auto left = {}; left > 0; --left) {{
+{}  }}
+{})",
+                        load, printer.count(FormulaPrinter::kRepetitions), steps, store);
+  }
+  const bool sums_by_member = spec.members > 1 && !stacks_members(spec);
   return text +
          fmt::format(
              R"(__device__ __forceinline__ void sweep(const Args& args, LineGroup lines, Complex<Real>* tile) {{
 {}  Reductions reductions;
-{}  reductions.store_partials<Shape::kBlockThreads>(args.header, threadIdx.x, blockIdx.x);
+{}{}  reductions.store_partials<Shape::kBlockThreads>(args.header, threadIdx.x, {});
 }}
 )",
-             for_each_carried(plan.carried,
-                              "  Sweep<Real, Shape> sweep{0}(args.header, lines, tile, {0});\n"),
-             is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_sequence());
+             sweep_opening(spec, plan), plan.preloads_twiddles ? kAwaitPreviousKernel : "", steps,
+             sums_by_member ? "lines.block, member" : "blockIdx.x");
 }
 
 }  // namespace
@@ -208,11 +252,9 @@ KernelSource sweep_source(const SweepSpec& spec, const SweepPlan& plan) {
   FormulaPrinter printer = sweep_printer(spec);
   std::string text =
       preamble("sweep.cuh", printer, spec.reduce_ops()) + sweep_function(spec, plan, printer);
-  text +=
-      entry_point(plan.block_threads(), plan.blocks,
-                  fmt::format("  sweep(args, {{blockIdx.x, 0, args.header.count[{}]}}, tile);\n",
-                              other_axes(spec.axis)[1]),
-                  plan.preloads_twiddles);
+  text += entry_point(plan.block_threads(), plan.blocks,
+                      fmt::format("  sweep(args, {}, tile);\n", lines_of_block(spec, printer)),
+                      plan.preloads_twiddles);
   return {std::move(printer),
           {kernel_name(spec.name, "sweep"), std::move(text), plan.shared_bytes(spec.arithmetic)}};
 }

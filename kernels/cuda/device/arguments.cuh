@@ -6,6 +6,9 @@ namespace quench::device {
 constexpr int kWarp = 32;
 constexpr int kFinishThreads = 256;  // the block size of the second stage of reductions
 
+// The threads that finish one reduction of one member, given the number of its partial results.
+constexpr int finishing_threads(int partials) { return partials > kWarp ? kWarp : 1; }
+
 // Hands a compile-time number to a generic lambda, as std::integral_constant would.
 template <int Value>
 struct Constant {
@@ -20,9 +23,9 @@ struct LaunchHeader {
   int first[3];  // first, count and step are Launch::block
   int count[3];
   int step[3];
-  int blocks;            // the number of blocks that write partial reductions
+  int blocks;            // the number of a member's blocks that write partial reductions
   const void* twiddles;  // the twiddle table of a sweep
-  double* partials;      // [reduction][block]
+  double* partials;      // [member][reduction][block]
   double* host_results;  // in pinned memory, for Operation::results()
   double* device_results;
   int readable_first[3];  // a stencil's Launch::readable
@@ -44,6 +47,9 @@ union Uniform {
   Real value;
   unsigned long long key;
   const double* table;
+  unsigned members;
+  long long repetitions;
+  long long member_stride;
 };
 
 template <class Real, int Arrays, int Uniforms>

@@ -55,6 +55,14 @@ struct Point {
   }
 };
 
+// One member's array, given the first member's.
+template <class Element>
+__device__ __forceinline__ ArrayArgument of_member(ArrayArgument array, long long member_stride,
+                                                   unsigned member) {
+  array.data = static_cast<Element*>(array.data) + member * member_stride;
+  return array;
+}
+
 // Wraps a local index into the block if the axis is periodic. The index must lie within one period
 // of the block.
 __device__ __forceinline__ int wrapped(const LaunchHeader& header, int axis, int local) {

@@ -26,15 +26,18 @@ __device__ __forceinline__ double across_warps(ReduceOp op, const double* of_war
 template <ReduceOp... Ops>
 class Reducer {
  public:
+  static constexpr int kCount = sizeof...(Ops);
+
   __device__ __forceinline__ void add(int which, double term) {
     values_[which] = combine(op_of(which), values_[which], term);
   }
 
   // Reduces over the block, and stores its partial results. Every thread of the block must call
-  // this. `Threads` is a whole number of warps.
+  // this. `Threads` is a whole number of warps, and at least the block's `warps`.
   template <int Threads>
-  __device__ __forceinline__ void store_partials(const LaunchHeader& header, int thread,
-                                                 int block) const {
+  __device__ __forceinline__ void store_partials(const LaunchHeader& header, int thread, int block,
+                                                 unsigned member = 0,
+                                                 int warps = Threads / kWarp) const {
     if constexpr (kCount > 0) {
       __shared__ double of_warps[kCount][Threads / kWarp];
 #pragma unroll
@@ -44,8 +47,9 @@ class Reducer {
       }
       __syncthreads();
       if (thread < kCount) {
-        header.partials[static_cast<long long>(thread) * header.blocks + block] =
-            across_warps(op_of(thread), of_warps[thread], Threads / kWarp);
+        header
+            .partials[(static_cast<long long>(member) * kCount + thread) * header.blocks + block] =
+            across_warps(op_of(thread), of_warps[thread], warps);
       }
     }
   }
@@ -70,9 +74,26 @@ class Reducer {
     }
   }
 
- private:
-  static constexpr int kCount = sizeof...(Ops);
+  // The second stage for several members. Each reduction of each member takes one thread, or a warp
+  // that strides over b.
+  __device__ static void finish(const LaunchHeader& header, unsigned members) {
+    if constexpr (kCount > 0) {
+      const int threads = finishing_threads(header.blocks);
+      const unsigned thread = blockIdx.x * kFinishThreads + threadIdx.x;
+      const unsigned result = thread / threads;
+      if (result >= members * kCount) return;
+      const ReduceOp op = op_of(static_cast<int>(result % kCount));
+      const double* partials = header.partials + static_cast<long long>(result) * header.blocks;
+      const int first = static_cast<int>(thread % threads);
+      double value = identity(op);
+      for (int block = first; block < header.blocks; block += threads)
+        value = combine(op, value, partials[block]);
+      if (threads > 1) value = across_warp(op, value);
+      if (first == 0) header.host_results[result] = header.device_results[result] = value;
+    }
+  }
 
+ private:
   // The operator of one reduction. Indexing an array instead would cost the kernel a stack frame.
   __device__ __forceinline__ static ReduceOp op_of([[maybe_unused]] int which) {
     ReduceOp found = ReduceOp::kSum;

@@ -11,7 +11,7 @@
 // arrays' planes are prefetched into shared memory too, Shape::kAhead planes before their use.
 //
 // Each step to a neighbour invalidates one more layer at the tile's border, except at a wall. So
-// tiles overlap, and store only their cores.
+// tiles overlap, and store only their cores. In an ensemble, blockIdx.z counts the members.
 #pragma once
 
 #include "kernels/cuda/device/async_copy.cuh"

@@ -5,7 +5,7 @@
 // is a ring buffer of the latest planes in shared memory, padded by the margin that its readers
 // need, and runs as many planes ahead of the outputs as that margin is deep. Threads stride over
 // the points of a padded plane, x fastest. The arrays' planes are fetched Shape::kAhead steps
-// before their use.
+// before their use. In an ensemble, blockIdx.z counts the members.
 #pragma once
 
 #include "kernels/cuda/device/async_copy.cuh"

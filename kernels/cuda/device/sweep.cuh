@@ -7,6 +7,10 @@
 //
 // Where a line carries several values, each has a Sweep, and with it a tile, of its own.
 //
+// The planes of an ensemble's members are stacked, so that a block may take lines of several. With
+// reductions each member has blocks of its own instead. A sweep that repeats loops over all that
+// lies between its load and its store.
+//
 // kernels/twiddles.hpp explains the sine transform.
 #pragma once
 
@@ -40,6 +44,15 @@ class Sweep {
     const unsigned plane = lines.planes == 1 ? 0 : taken / width;
     near_ = taken - plane * width;
     far_ = lines.first_plane + plane;
+  }
+
+  // Where the LineGroup stacks the members' planes: returns this line's member, and from then on
+  // counts planes within that member.
+  __device__ __forceinline__ unsigned unstack(const LaunchHeader& header) {
+    const unsigned planes = header.count[kFar];
+    const unsigned member = planes == 1 ? far_ : far_ / planes;
+    far_ -= member * planes;
+    return member;
   }
 
   [[nodiscard]] __device__ __forceinline__ bool owns_line() const { return owns_line_; }

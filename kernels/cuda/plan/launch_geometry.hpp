@@ -23,13 +23,24 @@ struct Geometry {
   auto operator<=>(const Geometry&) const = default;
 };
 
-Geometry pointwise_geometry(const Block& block, Index most_blocks, Index most_threads_along_x);
-Geometry sweep_geometry(const Block& block, const SweepPlan& plan, Precision precision);
+// What a launch covers.
+struct Work {
+  Block block;  // of each member
+  Index members = 1;
+  bool reduces = false;
+};
 
-// The geometry of each kind of stencil. Each function also tells `header` where the tiles lie.
-Geometry stencil_geometry(const Launch& launch, const RegisterStencilPlan& plan,
+Geometry pointwise_geometry(const Work& work, const DeviceLimits& limits,
+                            Index most_threads_along_x);
+Geometry sweep_geometry(const Work& work, const SweepPlan& plan, Precision precision);
+// The second stage of `reductions` for each member, each over so many partial results.
+Geometry finish_geometry(Index reductions, Index members, int partials);
+
+// The geometry of each kind of stencil. Each function also tells `header` where the tiles lie. The
+// blocks along z count the members, and may be more than one launch can hold.
+Geometry stencil_geometry(const Launch& launch, Index members, const RegisterStencilPlan& plan,
                           const DeviceLimits& limits, device::LaunchHeader& header);
-Geometry stencil_geometry(const Launch& launch, const SharedStencilPlan& plan,
+Geometry stencil_geometry(const Launch& launch, Index members, const SharedStencilPlan& plan,
                           const DeviceLimits& limits, device::LaunchHeader& header);
 
 }  // namespace quench::cuda

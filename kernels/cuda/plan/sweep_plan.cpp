@@ -53,7 +53,7 @@ double cost(const SweepPlan& plan, int most_elements) {
 // line is spread over more threads.
 int most_elements(const SweepSpec& spec, const DeviceLimits& limits) {
   const Index points_per_multiprocessor =
-      spec.lines * spec.length * spec.most_carried() / limits.multiprocessors;
+      spec.all_lines() * spec.length * spec.most_carried() / limits.multiprocessors;
   if (points_per_multiprocessor < 1024) return 4;
   if (points_per_multiprocessor < 4096) return 8;
   // Sums and the sine transform need registers of their own.
@@ -135,6 +135,11 @@ int SweepPlan::block_threads() const {
                   least_block_threads);
 }
 
+Index SweepPlan::blocks_for(Index lines_of_member, Index members, bool reduces) const {
+  return reduces ? members * ceil_div(lines_of_member, lines)
+                 : ceil_div(members * lines_of_member, lines);
+}
+
 Index SweepPlan::shared_bytes(Precision precision) const {
   return Index{lines} * carried * line_pitch() * ArrayType{true, precision}.element_bytes();
 }
@@ -163,13 +168,18 @@ std::optional<SweepPlan> plan_sweep(const SweepSpec& spec, const DeviceLimits& l
   // Halve the lines of a block until blocks can overlap each other's loads and every multiprocessor
   // has work.
   const auto blocks_at_once = [&] { return occupancy(*plan, spec, limits); };
+  const bool shares_blocks = spec.members == 1 || spec.reduce_ops().empty();
   const auto too_many = [&] {
     if (plan->lines <= fewest) return blocks_at_once() == 0;
-    return blocks_at_once() < 2 || (plan->block_threads() > kWarp &&
-                                    spec.lines / plan->lines < limits.multiprocessors * 9 / 10);
+    if (!shares_blocks && plan->block_threads() > kWarp && plan->lines >= 2 * spec.lines)
+      return true;
+    return blocks_at_once() < 2 ||
+           (plan->block_threads() > kWarp &&
+            spec.all_lines() / plan->lines < limits.multiprocessors * 9 / 10);
   };
   while (plan->lines > 1 && too_many()) plan->lines /= 2;
-  const Index launched = ceil_div(spec.lines, Index{plan->lines} * limits.multiprocessors);
+  const Index launched =
+      ceil_div(plan->blocks_for(spec.lines, spec.members, !shares_blocks), limits.multiprocessors);
   plan->blocks = static_cast<int>(std::min<Index>(blocks_at_once(), launched));
   if (plan->blocks == 0) return std::nullopt;
 

@@ -48,6 +48,8 @@ struct SweepPlan {
   [[nodiscard]] int length() const;
   [[nodiscard]] int elements() const;  // the most that a thread holds of each carried value
   [[nodiscard]] int block_threads() const;
+  // The blocks of a launch. Members share blocks unless the sweep reduces.
+  [[nodiscard]] Index blocks_for(Index lines_of_member, Index members, bool reduces) const;
   [[nodiscard]] int row_pitch() const {
     return length() / radices[0] | (rows == RowLayout::kPadded ? 1 : 0);
   }
