@@ -213,6 +213,19 @@ TEST_P(Members, DrawsHaveTheBitsOfEachKey) {
     EXPECT_EQ(draw.real(), point_math::uniform_draw(key.of_member(member++), 0, 0, 0));
 }
 
+TEST_P(Members, FunctionsOfTimeKeepTheirPhaseInSinglePrecision) {
+  constexpr std::array kTime{12345.6789};
+  const std::vector<double> frequencies{100.1, 200.2};
+  const Expr wave = Expr::apply(Op::kCos, Expr::of_members(frequencies) * Expr::scalar(0));
+  const std::unique_ptr<Operation> sum =
+      backend().prepare(PointwiseSpec{.arithmetic = Precision::kSingle,
+                                      .reductions = {{ReduceOp::kSum, wave * Expr::index(0)}},
+                                      .members = 2});
+  sum->run({{.count = {2, 1, 1}}, {}, kTime});
+  for (std::size_t member = 0; const double frequency : frequencies)
+    EXPECT_NEAR(sum->results().at(member++), std::cos(frequency * kTime[0]), 1e-6);
+}
+
 TEST_P(Members, StencilsAreThoseOfEachAlone) {
   constexpr Index kMembers = 3;
   for (const auto& [count, dimensions, is_diagonal] :

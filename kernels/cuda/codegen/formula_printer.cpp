@@ -49,6 +49,7 @@ FormulaPrinter::FormulaPrinter(std::span<const Expr> roots, std::vector<ArrayTyp
       array_places_.try_emplace(static_cast<int>(instruction.leaf.id), array_places_.size());
   }
   choose_uniform_arguments();
+  find_unrounded();
   for (const Instruction& instruction : program_.instructions) {
     const TablePointer& table = instruction.leaf.table;
     const bool on_host = instruction.uses.uniform() && uniforms_on_host_;
@@ -80,6 +81,23 @@ void FormulaPrinter::choose_uniform_arguments() {
   for (int i = 0; i < std::ssize(all); ++i) {
     if (all[i].op == Op::kScalar) pass_if_uniform(i);
   }
+}
+
+// A run alone has the host work out a function of time, such as cos(omega t), in double. So where
+// each member has its own omega, the kernel does that in double too.
+void FormulaPrinter::find_unrounded() {
+  unrounded_.resize(program_.instructions.size());
+  if (arithmetic_ == Precision::kDouble) return;
+  for (int i = static_cast<int>(unrounded_.size()) - 1; i >= 0; --i) {
+    const Instruction& instruction = program_.instructions[i];
+    if (instruction.uses.members && instruction.uses.uniform_in_space()) unrounded_[i] = true;
+    if (!unrounded_[i] || uniform_places_.contains(i)) continue;
+    for (const int argument : instruction.arguments()) unrounded_[argument] = true;
+  }
+}
+
+const char* FormulaPrinter::type_of(int instruction) const {
+  return unrounded_[instruction] ? "double" : "Real";
 }
 
 std::size_t FormulaPrinter::first_count() const {
@@ -146,7 +164,8 @@ std::string FormulaPrinter::key_of(const formula::Leaf& draw) const {
   return fmt::format("args.uniforms[{}].key", uniform_places_.size() + key_places_.at(draw.id));
 }
 
-std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) const {
+std::optional<std::string> FormulaPrinter::contracted(int instruction) const {
+  const Instruction& sum = program_.instructions[instruction];
   if (contraction_ == Contraction::kForbidden || (sum.op != Op::kAdd && sum.op != Op::kSubtract))
     return std::nullopt;
   const std::array<std::string_view, 2> signs{"", sum.op == Op::kSubtract ? "-" : ""};
@@ -156,8 +175,8 @@ std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) co
     // Leave a product unfused if it is constant along an axis of the sum, because a thread's points
     // can then often share it.
     if (product.uses.axes != sum.uses.axes) continue;
-    return fmt::format("point_math::Fma::of<Real>({}v{}, v{}, {}v{})", signs[side],
-                       product.operands[0], product.operands[1], signs[1 - side],
+    return fmt::format("point_math::Fma::of<{}>({}v{}, v{}, {}v{})", type_of(instruction),
+                       signs[side], product.operands[0], product.operands[1], signs[1 - side],
                        sum.operands[1 - side]);
   }
   return std::nullopt;
@@ -165,13 +184,14 @@ std::optional<std::string> FormulaPrinter::contracted(const Instruction& sum) co
 
 std::string FormulaPrinter::expression(int instruction) const {
   if (const auto place = uniform_places_.find(instruction); place != uniform_places_.end()) {
-    return fmt::format("args.uniforms[{}].value", place->second);
+    return fmt::format("args.uniforms[{}].{}", place->second,
+                       unrounded_[instruction] ? "unrounded" : "value");
   }
   const Instruction& self = program_.instructions[instruction];
   const formula::Leaf& leaf = self.leaf;
   const std::string arguments = fmt::format("v{}", fmt::join(self.arguments(), ", v"));
   const char* const part = leaf.re_or_im == 0 ? ".re" : ".im";
-  if (std::optional<std::string> text = contracted(self)) return *text;
+  if (std::optional<std::string> text = contracted(instruction)) return *text;
   switch (self.op) {
     case Op::kConstant:
       return fmt::format("point_math::bit_cast<double>({:#x}ULL)",
@@ -184,13 +204,15 @@ std::string FormulaPrinter::expression(int instruction) const {
       return entry(leaf.table, fmt::format("point_math::bit_field({}, {}, {})", arguments, leaf.id,
                                            leaf.table->values.size()));
     case Op::kIndex: return fmt::format("point.index(args.header, {})", leaf.id);
-    case Op::kMember: return has_members() ? "Real(member)" : "0";
+    case Op::kMember: return has_members() ? "member" : "0";
     case Op::kEdge:
       return fmt::format("point.on_edge(args.header, {}, {})", leaf.id,
                          static_cast<Index>(leaf.constant));
     case Op::kCarried: return fmt::format("carried{}{}", leaf.id, part);
     case Op::kLoad: return element_name(leaf) + (arrays_.at(leaf.id).complex ? part : "");
-    default: return fmt::format("point_math::{}::of<Real>({})", info(self.op).name, arguments);
+    default:
+      return fmt::format("point_math::{}::of<{}>({})", info(self.op).name, type_of(instruction),
+                         arguments);
   }
 }
 
@@ -233,7 +255,7 @@ std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
     }
     guard = instruction.guard;
     if (guard != Instruction::kUnguarded) {
-      text += fmt::format("  Real v{} = 0;\n", i);
+      text += fmt::format("  {} v{} = 0;\n", type_of(i), i);
       guarded += fmt::format("    v{} = {};\n", i, expression(i));
       continue;
     }
@@ -246,14 +268,15 @@ std::string FormulaPrinter::statements(std::span<const std::size_t> roots,
                           element(static_cast<int>(instruction.leaf.id), instruction.leaf.offset));
     }
     // A value that a stencil holds keeps its array's type, in which it is cheaper as a table index.
-    text += held.empty() ? fmt::format("  const Real v{} = {};\n", i, expression(i))
+    text += held.empty() ? fmt::format("  const {} v{} = {};\n", type_of(i), i, expression(i))
                          : fmt::format("  const auto v{} = {};\n", i, held);
   }
   return text;
 }
 
 std::string FormulaPrinter::value(std::size_t root) const {
-  return fmt::format("v{}", program_.results.at(root));
+  const int result = program_.results.at(root);
+  return unrounded_[result] ? fmt::format("Real(v{})", result) : fmt::format("v{}", result);
 }
 
 std::string FormulaPrinter::store(int slot, const std::string& re, const std::string& im) const {
@@ -287,7 +310,7 @@ std::span<const std::uint64_t> FormulaPrinter::pack(
   uniform_values_.update(launch.scalars);
   for (const auto& [instruction, place] : uniform_places_) {
     const double value = uniform_values_[instruction];
-    uniforms[place] = arithmetic_ == Precision::kDouble
+    uniforms[place] = arithmetic_ == Precision::kDouble || unrounded_[instruction]
                           ? std::bit_cast<std::uint64_t>(value)
                           : std::bit_cast<std::uint32_t>(static_cast<float>(value));
   }

@@ -80,6 +80,8 @@ class FormulaPrinter {
 
  private:
   [[nodiscard]] std::string entry(const TablePointer& of, const std::string& place) const;
+  void find_unrounded();
+  [[nodiscard]] const char* type_of(int instruction) const;
   void choose_uniform_arguments();
   [[nodiscard]] std::size_t uniform_count() const;
   // The Counts come after the tables in Args::uniforms, and then each array's member stride.
@@ -88,7 +90,7 @@ class FormulaPrinter {
   [[nodiscard]] std::string key_of(const formula::Leaf& draw) const;
   [[nodiscard]] std::string element(int slot, const formula::Offset& offset) const;
   [[nodiscard]] std::string element_name(const formula::Leaf& leaf) const;
-  [[nodiscard]] std::optional<std::string> contracted(const formula::Instruction& sum) const;
+  [[nodiscard]] std::optional<std::string> contracted(int instruction) const;
   [[nodiscard]] std::string expression(int instruction) const;
   [[nodiscard]] std::vector<int> needed_for(std::span<const std::size_t> roots) const;
 
@@ -99,8 +101,9 @@ class FormulaPrinter {
   Multiplicity multiplicity_;
   Contraction contraction_;
   bool uniforms_on_host_ = true;
-  std::map<int, int> array_places_;          // from slot to index in Args::arrays
-  std::map<int, int> uniform_places_;        // from instruction to index in Args::uniforms
+  std::vector<bool> unrounded_;        // the instructions that are in double although Real is float
+  std::map<int, int> array_places_;    // from slot to index in Args::arrays
+  std::map<int, int> uniform_places_;  // from instruction to index in Args::uniforms
   std::map<std::uint64_t, int> key_places_;  // the keys of draws, after the uniform values
   std::vector<TablePointer> tables_;         // their addresses come after the keys
   std::vector<std::uint64_t> packed_;

@@ -45,6 +45,7 @@ struct ArrayArgument {
 template <class Real>
 union Uniform {
   Real value;
+  double unrounded;
   unsigned long long key;
   const double* table;
   unsigned members;
