@@ -12,7 +12,7 @@ import pandas as pd
 
 from quench import variations
 from quench.axes import AXES
-from quench.columns import is_residual, measured
+from quench.columns import ERROR_SUFFIX, is_residual, measured
 from quench.decks import Deck, DeckSource, make_deck
 from quench.errors import QuenchError, SimulationError
 from quench.program import STOPPED
@@ -20,7 +20,6 @@ from quench.run import Run
 from quench.simulation import new_directory, remove_if_empty, require_output_for, simulate
 
 BASE = "base"
-ERROR = "_error"
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def converge(
         if output is None:
             remove_if_empty(folder, with_parent=True)
         raise
-    table = _final_values(base, content)
+    table = final_values(base)
     planned = [
         variations.shorter_steps(content, base),
         variations.finer_grid(content, base),
@@ -114,7 +113,7 @@ def converge(
             notes[name] = f"{variation.about}; no result: {error}"
             continue
         notes[name] = variation.about
-        table[name] = _final_values(runs[name], content)["value"] - table["value"]
+        table[name] = final_values(runs[name])["value"] - table["value"]
         table.loc[table.index.get_level_values(-1).isin(variation.incomparable), name] = np.nan
     if is_random:
         chance = "`seed`" if "error" not in table else "`error`"
@@ -138,22 +137,18 @@ def _lean_output(deck: Deck) -> dict[str, None]:
     return dict.fromkeys(keys)
 
 
-def _final_values(run: Run, deck: Deck) -> pd.DataFrame:
-    """The last row of each stage and combination, with one row for each column that applies."""
-    rows = run.diagnostics
-    keys = ["stage", *deck.get("ensemble", {}).get("scan", {})]
-    last = rows.drop_duplicates(keys, keep="last").set_index(keys)
-    errors = [n + ERROR for n in last.columns if "ensemble" in deck and n + ERROR in last.columns]
-    names = [n for n in measured(last.columns, None) if n not in errors]
-    names = [n for n in names if not is_residual(run.problem, n)]
-    places = [
-        (*place, name) for place in last.index.to_frame().itertuples(index=False) for name in names
-    ]
-    table = pd.DataFrame(
-        {
-            "value": last[names].to_numpy().ravel(),
-            "error": last.reindex(columns=[n + ERROR for n in names]).to_numpy(float).ravel(),
-        },
-        index=pd.MultiIndex.from_tuples(places, names=[*keys, "column"]),
-    ).dropna(subset="value")
-    return table if errors and (table["error"] > 0).any() else table[["value"]].copy()
+def final_values(run: Run) -> pd.DataFrame:
+    """The last row of each stage and combination, as one row for each column that applies.
+
+    Only an ensemble with several members in a combination has the column `error`.
+    """
+    rows, ensemble = run.diagnostics, run.ensemble
+    keys = ["stage", *(ensemble.scan if ensemble else ())]
+    last = rows.drop_duplicates(keys, keep="last")
+    names = [n for n in measured(rows.columns, ensemble) if not is_residual(run.problem, n)]
+    places = [(*place, name) for place in last[keys].itertuples(index=False) for name in names]
+    index = pd.MultiIndex.from_tuples(places, names=[*keys, "column"])
+    table = pd.DataFrame({"value": last[names].to_numpy().ravel()}, index)
+    if ensemble and ensemble.count > 1:
+        table["error"] = last[[name + ERROR_SUFFIX for name in names]].to_numpy().ravel()
+    return table.dropna(subset="value")

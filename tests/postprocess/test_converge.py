@@ -4,10 +4,12 @@ import tomllib
 
 import numpy as np
 import pytest
+from made_ensembles import make_ensemble
 
 import quench
 from harness import PLATE, PROGRAM, SPREAD
 from quench import variations
+from quench.convergence import final_values
 
 TRAP = {
     "parameters": {"L": 3, "n": 24},
@@ -99,6 +101,29 @@ def test_the_command_reports_noise_and_a_variation_that_is_refused(heat, post):
     mean = next(line.split() for line in lines if "T_mean" in line)
     assert abs(float(mean[3])) < 1e-12 < 1e-4 < abs(float(mean[4]))
     assert "earlier run" in post("converge", heat.deck, "-o", "study", status=2).err
+
+
+def test_a_scan_shows_each_column_where_it_moves_most(tmp_path):
+    run = make_ensemble(tmp_path, [], np.zeros(4), scan={"g": [1, 2]})
+    (tmp_path / "diagnostics.csv").write_text(
+        "stage,step,t,g,members,a,a_error,b,b_error,c,c_error\n"
+        "1,0,0,1,2,9,9,9,9,,\n1,0,0,2,2,9,9,9,9,,\n"
+        "1,5,1,1,2,10,0.1,20,0.2,,\n1,5,1,2,2,30,0.3,40,0.4,,\n"
+    )
+    table = final_values(run)
+    assert table["value"].to_dict() == {
+        (1, 1, "a"): 10,
+        (1, 1, "b"): 20,
+        (1, 2, "a"): 30,
+        (1, 2, "b"): 40,
+    }
+    study = quench.Convergence(table.assign(step=[1, -3, 2, 1]), {}, {"base": run, "step": run})
+    assert [line.split() for line in str(study).splitlines()[:4]] == [
+        ["stage", "g", "column", "value", "error", "step"],
+        ["1", "2.0", "a", "30", "3.0e-01", "+2.0e+00"],
+        ["1", "1.0", "b", "20", "2.0e-01", "-3.0e+00"],
+        [],
+    ]
 
 
 @pytest.mark.parametrize(
