@@ -25,7 +25,7 @@ void check_first_outputs(StageMonitor& monitor) {
     throw InputError(*message);
   }
   DiagnosticsRow row;
-  Probes(domain, stage, monitor.interpolation()).measure(state, clock, row);
+  Probes(domain, stage, monitor.interpolation()).measure(state, clock, {&row, 1});
   for (const Probe& probe : stage.observables.probes) {
     if (std::isfinite(row.at(probe.name))) continue;
     throw InputError(probe.formula.origin + " is not finite at the probe in the initial state");

@@ -32,16 +32,23 @@ void Simulation::start() {
 }
 
 void Simulation::resume(const io::RestartPoint& point) {
-  const SavedState saved = point.saved(problem_, index_);
+  const bool between_stages = point.position.between_stages;
+  resume(point.saved(problem_, index_), start_point_of(point), between_stages,
+         {&point.summary.stages.back().last.values, 1},
+         between_stages && is_extended(problem_, point.summary));
+}
+
+void Simulation::resume(const SavedState& saved, const StartPoint& start, bool between_stages,
+                        std::span<const DiagnosticsRow> last_rows, bool is_extended) {
   solver_ = problem_.make_solver(*domain_);
-  resumed_at_ = start_point_of(point);
-  if (!point.position.between_stages) {
+  resumed_at_ = start;
+  if (!between_stages) {
     begin_stage(&saved);
     return;
   }
   restore(*domain_, saved, solver_->restart_state());
-  solver_->carry_on_from(point.summary.stages.back().last.values);
-  if (!is_extended(problem_, point.summary)) end_stage();
+  solver_->carry_on_from(last_rows);
+  if (!is_extended) end_stage();
 }
 
 Stepper& Simulation::stepper() {
@@ -80,13 +87,14 @@ std::vector<std::complex<double>> Simulation::field(const std::string& name) {
   const State state = stepper_ ? stepper_->state() : state_between_stages(problem_, *solver_);
   const ArraySource source = sampler.sample(state, {}).front();
   const Index3& points = domain_->grid().points;
-  std::vector<std::complex<double>> values(domain_->grid().whole().points());
+  std::vector<std::complex<double>> values(problem_.members * domain_->grid().whole().points());
   for (const Block& piece : source.pieces) {
     source.fetch(piece, domain_->exchanger().staging().data());
     const auto* next = reinterpret_cast<const double*>(domain_->exchanger().staging().data());
-    for (Index row = 0; row < piece.count[1] * piece.count[2]; ++row) {
+    const Index rows = piece.count[1] * piece.count[2];
+    for (Index row = 0; row < problem_.members * rows; ++row) {
       const Index y = piece.first[1] + row % piece.count[1];
-      const Index z = piece.first[2] + row / piece.count[1];
+      const Index z = piece.first[2] + row % rows / piece.count[1] + row / rows * points[2];
       std::complex<double>* const line = &values[piece.first[0] + points[0] * (y + points[1] * z)];
       for (Index x = 0; x < piece.count[0]; ++x, next += source.type.complex ? 2 : 1)
         line[x] = {next[0], source.type.complex ? next[1] : 0};
@@ -100,11 +108,17 @@ std::vector<std::complex<double>> Simulation::field(const std::string& name) {
 }
 
 void Simulation::next_stage(const std::filesystem::path& scratch) {
-  const DiagnosticsRow last_row = diagnostics();
+  const ByMember<DiagnosticsRow> last_rows = monitor().measure_members();
   end_stage();
   if (finished()) return;
-  Numbers unused;
-  if (needs_new_domain()) change_domain(scratch, false, last_row, unused);
+  if (needs_new_domain()) {
+    Numbers unused;
+    if (problem_.members > 1) {
+      change_split(last_rows);
+    } else {
+      change_domain(scratch, false, last_rows.front(), unused);
+    }
+  }
   begin_stage();
 }
 
@@ -119,6 +133,7 @@ void Simulation::end_stage() {
 std::vector<Finding> Simulation::change_domain(const std::filesystem::path& directory,
                                                bool has_state_file, const DiagnosticsRow& last_row,
                                                Numbers& check_memory) {
+  require_one_member(problem_.members);
   const auto last_number = static_cast<Index>(index_);
   auto* const giver = dynamic_cast<ConservingSolver*>(solver_.get());
   const Handover handover =
@@ -143,7 +158,7 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
   solver_ = problem_.make_solver(*domain_);
   const io::RestartPoint point{file, {}, {}, {}};
   restore(*domain_, point.saved(problem_, index_), solver_->restart_state());
-  solver_->carry_on_from(last_row);
+  solver_->carry_on_from({&last_row, 1});
   if (!handover.arrays.empty()) {
     dynamic_cast<ConservingSolver&>(*solver_).take_over(index_, handover.numbers,
                                                         point.remap(problem_, index_));
@@ -151,6 +166,20 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
   return solver_->note_new_grid(index_, last_row, check_memory);
+}
+
+void Simulation::change_split(std::span<const DiagnosticsRow> last_rows) {
+  if (problem_.has_new_grid(index_)) throw std::logic_error("a batch cannot change its grid");
+  std::map<std::string, std::vector<std::complex<double>>> arrays;
+  for (const NamedFormula& own : problem_.state_fields()) arrays[own.name] = field(own.name);
+  solver_.reset();
+  domain_.reset();
+  backend_.release_scratch();
+  make_domain();
+  solver_ = problem_.make_solver(*domain_);
+  for (const auto& [name, own] : solver_->restart_state().fields)
+    read_field(*domain_, array_in_memory(arrays.at(name), domain_->grid().points), *own);
+  solver_->carry_on_from(last_rows);
 }
 
 void Simulation::begin_stage(const SavedState* saved) {

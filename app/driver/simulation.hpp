@@ -29,6 +29,10 @@ class Simulation {
   // Loads a checkpoint or a state file of the constructor's stage. Call begin_stage() next, unless
   // the simulation has finished or needs a new domain.
   void resume(const io::RestartPoint& point);
+  // Does the same from any saved state. One that was saved between stages comes with each member's
+  // last row of diagnostics, and ends the constructor's stage unless that has been made longer.
+  void resume(const SavedState& saved, const StartPoint& start, bool between_stages,
+              std::span<const DiagnosticsRow> last_rows, bool is_extended);
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const Communicator& ranks() const { return ranks_; }
@@ -54,7 +58,8 @@ class Simulation {
   // Measures the stage's columns of diagnostics.csv. Throws a NumericalError if the state is not
   // finite.
   DiagnosticsRow diagnostics() { return monitor().measure(); }
-  // Gives every rank a field of the state file, such as "psi", over the whole grid with x fastest.
+  // Gives every rank a field of the state file, such as "psi", over the whole grid with x fastest,
+  // and for one member after another.
   std::vector<std::complex<double>> field(const std::string& name);
 
   // Ends the stage and begins the next, if there is one. See change_domain() for `scratch`.
@@ -69,6 +74,9 @@ class Simulation {
   // diagnostics. For the result and `check_memory`, see Solver::note_new_grid.
   std::vector<Finding> change_domain(const std::filesystem::path& directory, bool has_state_file,
                                      const DiagnosticsRow& last_row, Numbers& check_memory);
+  // Moves a batch onto the next stage's split of the same grid, through the host's memory.
+  void change_split(std::span<const DiagnosticsRow> last_rows);
+
   // Makes the stepper, unless the stage is already running. `saved` is that of a checkpoint within
   // the stage.
   void begin_stage(const SavedState* saved = nullptr);

@@ -17,8 +17,9 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  // Adds the observer's columns, which Deck::columns must list, to a row of diagnostics.
-  virtual void measure(const State& /*state*/, DiagnosticsRow& /*row*/) {}
+  // Adds the observer's columns, which Deck::columns must list, to each member's row of
+  // diagnostics.
+  virtual void measure(const State& /*state*/, std::span<DiagnosticsRow> /*rows*/) {}
   // Called once when a job begins or resumes the stage.
   virtual void write_at_start(RunFiles& /*files*/) {}
   // Called at each time at which a snapshot is due, even if the deck lists no snapshot fields.

@@ -16,15 +16,18 @@ StageMonitor::StageMonitor(Domain& domain, const Problem& problem, std::size_t i
   if (stage_.observables.vortices) observers_.push_back(make_vortex_observer(*this));
 }
 
-DiagnosticsRow StageMonitor::measure() {
+ByMember<DiagnosticsRow> StageMonitor::measure_members() {
   const ProfilerRange range("diagnostics");
   State now = state();
-  DiagnosticsRow row = user_diagnostics_.measure(now, clock());
-  for (const auto& observer : observers_) observer->measure(now, row);
+  ByMember<DiagnosticsRow> rows = user_diagnostics_.measure(now, clock());
+  for (const auto& observer : observers_) observer->measure(now, rows);
   // The stepper comes last, because it may overwrite the copies and needs the pool's spare fields.
   now.derived.clear();
-  row.merge(stepper_.diagnose(std::move(now)));
-  return row;
+  ByMember<DiagnosticsRow> own = stepper_.diagnose_members(std::move(now));
+  for (std::size_t member = 0; member < rows.size(); ++member) {
+    for (auto& [name, value] : rows[member]) own[member].insert_or_assign(name, value);
+  }
+  return own;
 }
 
 State state_between_stages(const Problem& problem, Solver& solver) {

@@ -26,8 +26,10 @@ class StageMonitor {
   Interpolation interpolation() { return derived_.extended(stepper_.interpolation()); }
   State state() { return derived_.of(stepper_.state(), clock()); }
 
-  // Collective. Measures every column. Throws a NumericalError if the state is not finite.
-  DiagnosticsRow measure();
+  // Collective. Measures every column. Throws a NumericalError if the state of any member is not
+  // finite.
+  ByMember<DiagnosticsRow> measure_members();
+  DiagnosticsRow measure() { return only(measure_members()); }
 
  private:
   Domain& domain_;

@@ -12,8 +12,9 @@ class VortexObserver final : public Observer {
         finder_(monitor.domain(), monitor.stage(), monitor.variables(),
                 monitor.problem().state_fields()) {}
 
-  void measure(const State& state, DiagnosticsRow& row) override {
-    row[vortex_column(monitor_.problem().dimensions)] = finder_.amount(state, monitor_.clock());
+  void measure(const State& state, std::span<DiagnosticsRow> rows) override {
+    for (std::size_t member = 0; const double amount : finder_.amounts(state, monitor_.clock()))
+      rows[member++][vortex_column(monitor_.problem().dimensions)] = amount;
   }
 
   // A time that is already listed keeps its vortices, unless a stationary stage replaces them.

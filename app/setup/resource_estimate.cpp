@@ -102,7 +102,8 @@ Index ResourceEstimate::stage_bytes(const Backend& backend, std::size_t stage) c
   const Index variables =
       std::ssize(problem_.variables()) + std::ssize(problem_.stages[stage].operators_in_outputs);
   for (const OutputView& view : observables.views) {
-    scratch = std::max(scratch, ViewReducer::device_bytes(problem_.grid(stage), view, variables));
+    scratch = std::max(scratch, problem_.members * ViewReducer::device_bytes(problem_.grid(stage),
+                                                                             view, variables));
   }
   return problem_.stage_bytes(stage, mesh_of(stage)) + scratch + deck_.array_bytes;
 }

@@ -112,7 +112,7 @@ class LeakFinder {
 
 bool has_sources(const Value& rate) {
   return std::ranges::any_of(terms_of_rate(rate.re + rate.im), [](const ScaledTerm& term) {
-    return !is_derivative(term.node.op()) || !term.factor.uses().uniform();
+    return !is_derivative(term.node.op()) || !term.factor.uses().uniform_in_space();
   });
 }
 
@@ -192,15 +192,18 @@ void DriftCheck::watch_walls(const SemiDiscreteSystem& system, int field, HaloEx
   leaks_.push_back(std::move(leak));
 }
 
-// What has crossed the walls, over the largest integral of the field's magnitude so far.
-Finding DriftCheck::through_walls(Leak& leak, const FieldSet& fields, const Clock& clock,
-                                  Numbers& memory) {
-  const std::string& name = problem_.unknowns[leak.field].name;
+Results DriftCheck::measure(Leak& leak, const FieldSet& fields, const Clock& clock) {
   Field work = leak.differences ? domain_.make_field(fields[leak.field]->is_complex()) : Field();
   const Bindings bindings{{kState, fields}, {kInflow, work}, {kDerived, spare_}, clock};
   if (leak.differences) leak.differences->run(bindings);
   if (leak.transforms) leak.transforms->run(bindings);
-  const Results sums = leak.sums.value().run(bindings).results();
+  return leak.sums.value().run(bindings).results();
+}
+
+// What has crossed the walls, over the largest integral of the field's magnitude so far.
+Finding DriftCheck::through_walls(const Leak& leak, const MemberResults& sums, const Clock& clock,
+                                  Numbers& memory) const {
+  const std::string& name = problem_.unknowns[leak.field].name;
 
   double& last_time = memory.try_emplace(name + "_time", clock.stage_time).first->second;
   const double elapsed = clock.stage_time - std::exchange(last_time, clock.stage_time);
@@ -231,11 +234,18 @@ Finding DriftCheck::through_walls(Leak& leak, const FieldSet& fields, const Cloc
                   name, change)};
 }
 
-void DriftCheck::inspect(const FieldSet& fields, const DiagnosticsRow& row, const Clock& clock,
-                         Numbers& memory, std::vector<Finding>& findings) {
-  for (const std::string& name : periodic_)
-    findings.push_back(drift_in_periodic_box(name, row, memory));
-  for (Leak& leak : leaks_) findings.push_back(through_walls(leak, fields, clock, memory));
+void DriftCheck::inspect(const FieldSet& fields, std::span<const DiagnosticsRow> rows,
+                         const Clock& clock, std::span<Numbers> memories,
+                         std::span<std::vector<Finding>> findings) {
+  for (const std::string& name : periodic_) {
+    for (Index member = 0; member < domain_.members(); ++member)
+      findings[member].push_back(drift_in_periodic_box(name, rows[member], memories[member]));
+  }
+  for (Leak& leak : leaks_) {
+    const Results sums = measure(leak, fields, clock);
+    for (Index member = 0; member < domain_.members(); ++member)
+      findings[member].push_back(through_walls(leak, sums.of(member), clock, memories[member]));
+  }
 }
 
 }  // namespace quench::equations

@@ -15,9 +15,9 @@ class DriftCheck {
   DriftCheck(const EquationsProblem& problem, std::size_t stage, Domain& domain,
              HaloExchange* halos, FieldSet spare);
 
-  // Collective. `row` describes the fields at that time.
-  void inspect(const FieldSet& fields, const DiagnosticsRow& row, const Clock& clock,
-               Numbers& memory, std::vector<Finding>& findings);
+  // Collective. `rows` describe the members' fields at that time.
+  void inspect(const FieldSet& fields, std::span<const DiagnosticsRow> rows, const Clock& clock,
+               std::span<Numbers> memories, std::span<std::vector<Finding>> findings);
 
  private:
   // A field whose amount may change through walls that seem to hold it in.
@@ -32,7 +32,9 @@ class DriftCheck {
   };
 
   void watch_walls(const SemiDiscreteSystem& system, int field, HaloExchange* halos);
-  Finding through_walls(Leak& leak, const FieldSet& fields, const Clock& clock, Numbers& memory);
+  Results measure(Leak& leak, const FieldSet& fields, const Clock& clock);
+  Finding through_walls(const Leak& leak, const MemberResults& sums, const Clock& clock,
+                        Numbers& memory) const;
 
   const EquationsProblem& problem_;
   const Model& model_;

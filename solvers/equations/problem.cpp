@@ -6,6 +6,7 @@
 
 #include "solvers/base/errors.hpp"
 #include "solvers/equations/barriers.hpp"
+#include "solvers/equations/batching.hpp"
 #include "solvers/integrators/etdrk4_plan.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
@@ -101,6 +102,8 @@ class EquationsStage final : public StageModel {
   [[nodiscard]] std::optional<std::string> step_advice() const override {
     return stability_advice(stage_, fastest_rate(stage_, model_, system_));
   }
+
+  [[nodiscard]] bool can_batch() const override { return has_one_method(stage_, model_, system_); }
 
   [[nodiscard]] std::vector<Formula> coefficients() const override {
     return sampled_formulas(model_);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "solvers/equations/problem.hpp"
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/integrators/etdrk4.hpp"
 #include "solvers/integrators/step_control.hpp"
 #include "solvers/operators/spectral_tail.hpp"
@@ -25,10 +26,10 @@ class RoundingGrowth {
 
   // Collective. Measures, if that is due. Gives the number of steps until it is next due.
   Index keep_up();
-  [[nodiscard]] std::vector<Finding> findings() const;
+  [[nodiscard]] std::vector<Finding> findings(Index member) const;
   // Takes over the last stage's levels from the checks' memory, or leaves its own there.
-  void inherit(const Numbers& memory);
-  void bequeath(Numbers& memory) const;
+  void inherit(std::span<const Numbers> memories);
+  void bequeath(std::span<Numbers> memories) const;
   RestartState restart_state();
 
  private:
@@ -36,14 +37,29 @@ class RoundingGrowth {
     int field;
     std::string name;
     std::optional<SeriesTail> spectrum{};
+  };
+
+  // The errors of one watched field, in one member.
+  struct Errors {
     double level = 0;
     double share = 0;   // the level beside the field's size, while it grows
     double growth = 0;  // the fastest at any faint point, or 0 if there are too few
     double worst = 0;   // the largest size of the errors so far, beside that of the field
   };
 
-  void measure();
-  double ringing(Watched& one, const Bindings& state);
+  // Each member is measured when its own run would be.
+  struct Member {
+    std::vector<Errors> errors;  // by watched field
+    Index due_step = 0;
+    double due_time = std::numeric_limits<double>::max();  // for adaptive steps, which may lengthen
+    double last_time = 0;
+  };
+
+  // Collective. Measures the members that have these numbers.
+  void measure(std::span<const Index> due);
+  // Takes in what has been found at a member's faint points.
+  void update(Member& member, const MemberResults& found);
+  ByMember<double> ringing(Watched& one, const Bindings& state);
 
   Domain& domain_;
   FieldSet fields_;
@@ -52,9 +68,8 @@ class RoundingGrowth {
   Etdrk4* method_;
   std::vector<Watched> watched_;
   std::optional<GridKernel> kernel_;
-  Index due_step_ = 0;
-  double due_time_ = std::numeric_limits<double>::max();  // for adaptive steps, which may lengthen
-  double last_time_ = 0;
+  MemberScalars faint_below_;  // by watched field
+  ByMember<Member> members_;
 };
 
 }  // namespace quench::equations

@@ -9,15 +9,15 @@
 namespace quench::equations {
 namespace {
 
-double damping_at_cutoff(const Polynomial& linear, const Series& series) {
+Expr damping_at_cutoff(const Polynomial& linear, const Series& series) {
   const double share = series.is_dealiased ? 2.0 / 3 : 1;
-  double least = std::numeric_limits<double>::max();
+  Expr least = std::numeric_limits<double>::max();
   for (const int axis : series.axes()) {
     std::array<double, kAxes> k{};
     k[axis] = share * std::numbers::pi / series.grid.spacing(axis);
-    least = std::min(least, -symbol_at(linear, k).real());
+    least = min(least, -symbol_at(linear, k).re);
   }
-  return std::max(least, 0.0);
+  return max(least, 0);
 }
 
 // The terms of a rest that stand under no operator and hold no field.
@@ -39,7 +39,7 @@ bool scatters(const Expr& rest) {
       gradient(rest), [](const formula::Partial& partial) {  // NOLINT(misc-no-recursion)
         const auto& [leaf, slope] = partial;
         if (!leaf.uses().data) return false;
-        return !slope.uses().uniform() ||
+        return !slope.uses().uniform_in_space() ||
                (is_operator(leaf.op()) && scatters(leaf.arguments().front()));
       });
 }
@@ -72,15 +72,21 @@ SpectralResolution::SpectralResolution(Domain& domain, const Stage& stage,
   }
 }
 
-SpectralResolution::Measured SpectralResolution::measure(const Bindings& state) {
-  Measured all;
+ByMember<SpectralResolution::Measured> SpectralResolution::measure(const Bindings& state) {
+  ByMember<Measured> all;
   for (int number = 0; auto& [field, damping, source] : of_fields_) {
     Field& spare = method_.spare_modes(number++);
-    const auto [kept, left_out] = field.measure(state, spare);
-    all.tail += kept;
-    all.lost_of_fields += left_out * std::exp(-2 * damping * duration_);
-    const double time = duration_ / std::max(damping * duration_, 1.0);
-    if (source) all.lost_of_sources += source->measure(state, spare).left_out * time * time;
+    const ByMember<SeriesTail::Measured> of_field = field.measure(state, spare);
+    all.resize(of_field.size());
+    const auto of_source =
+        source ? source->measure(state, spare) : ByMember<SeriesTail::Measured>(all.size());
+    for (Index member = 0; member < std::ssize(all); ++member) {
+      const double decay = number_in(damping, member) * duration_;
+      const double time = duration_ / std::max(decay, 1.0);
+      all[member].tail += of_field[member].kept;
+      all[member].lost_of_fields += of_field[member].left_out * std::exp(-2 * decay);
+      all[member].lost_of_sources += of_source[member].left_out * time * time;
+    }
   }
   return all;
 }

@@ -26,12 +26,12 @@ class SpectralResolution {
                      Etdrk4& method);
 
   // Collective.
-  Measured measure(const Bindings& state);
+  ByMember<Measured> measure(const Bindings& state);
 
  private:
   struct OfField {
     SeriesTail field;
-    double damping;  // the least rate at which the linear part damps a mode at the cutoff
+    Expr damping;  // the least rate at which the linear part damps a mode at the cutoff
     std::optional<SeriesTail> source{};
   };
 

@@ -126,36 +126,24 @@ class EquationsStepper final : public Stepper {
     return {fields_};
   }
 
-  DiagnosticsRow diagnose(State state) override {
-    const Results results = columns_.run(state.bindings()).results();
-    row_.clear();
-    step_of_row_ = step();
-    std::vector<std::string> broken;
-    for (Index i = 0; i < problem_.fields(); ++i) {
-      const std::string& name = problem_.unknowns[i].name;
-      const double mean = results[kSum[i]] / static_cast<double>(stage_.grid.whole().points());
-      if (!std::isfinite(mean)) broken.push_back(name);
-      row_.insert({{name + "_min", results[kLeast[i]]},
-                   {name + "_max", results[kMost[i]]},
-                   {name + "_mean", mean}});
-    }
-    if (broken.empty()) return row_;
-    blame_rounding();
-    throw NumericalError(
-        fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
-                    "try a smaller dt{}",
-                    stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
-                    stage_.clock_at(position()).time, advice_on_walls(model_)));
+  ByMember<DiagnosticsRow> diagnose_members(State state) override {
+    rows_ = columns_.run(state.bindings())
+                .results()
+                .each(std::bind_front(&EquationsStepper::row_of, this));
+    step_of_rows_ = step();
+    return rows_;
   }
 
-  std::vector<Finding> inspect(Numbers& memory) override {
-    if (step_of_row_ != step()) diagnose(state());
-    if (rounding_ && step() == 0) rounding_->inherit(memory);
-    if (rounding_ && finished()) rounding_->bequeath(memory);
-    std::vector<Finding> findings = rounding_ ? rounding_->findings() : std::vector<Finding>();
+  ByMember<std::vector<Finding>> inspect_members(std::span<Numbers> memories) override {
+    if (step_of_rows_ != step()) diagnose_members(state());
+    if (rounding_ && step() == 0) rounding_->inherit(memories);
+    if (rounding_ && finished()) rounding_->bequeath(memories);
+    ByMember<std::vector<Finding>> findings = for_members(domain_.members(), [&](Index member) {
+      return rounding_ ? rounding_->findings(member) : std::vector<Finding>();
+    });
     const Clock clock = stage_.clock_at(position());
-    if (tail_) tail_->inspect(state(), memory, findings);
-    if (drift_) drift_->inspect(fields_, row_, clock, memory, findings);
+    if (tail_) tail_->inspect(state(), memories, findings);
+    if (drift_) drift_->inspect(fields_, rows_, clock, memories, findings);
     return findings;
   }
 
@@ -164,6 +152,26 @@ class EquationsStepper final : public Stepper {
   }
 
  private:
+  [[nodiscard]] DiagnosticsRow row_of(const MemberResults& results) const {
+    DiagnosticsRow row;
+    std::vector<std::string> broken;
+    for (Index i = 0; i < problem_.fields(); ++i) {
+      const std::string& name = problem_.unknowns[i].name;
+      const double mean = results[kSum[i]] / static_cast<double>(stage_.grid.whole().points());
+      if (!std::isfinite(mean)) broken.push_back(name);
+      row.insert({{name + "_min", results[kLeast[i]]},
+                  {name + "_max", results[kMost[i]]},
+                  {name + "_mean", mean}});
+    }
+    if (broken.empty()) return row;
+    blame_rounding();
+    throw NumericalError(
+        fmt::format("{}: {} {} no longer finite at t = {:g}. Unless the solution itself blows up, "
+                    "try a smaller dt{}",
+                    stage_.origin, fmt::join(broken, ", "), broken.size() == 1 ? "is" : "are",
+                    stage_.clock_at(position()).time, advice_on_walls(model_)));
+  }
+
   void take(const FieldSet& u, const FieldSet& remainders, const Steps& steps, Index count) {
     if (stencil_) stencil_->advance(u, remainders, steps, count);
     if (spectral_) spectral_->advance(u, remainders, steps, count);
@@ -181,9 +189,11 @@ class EquationsStepper final : public Stepper {
     if (!rounding_) return;
     const std::string origin =
         fmt::format("{}, at t = {:g}", stage_.origin, stage_.clock_at(position()).time);
-    for (const Finding& finding : rounding_->findings()) {
-      if (stage_.checks.is_exceeded(finding.check, finding.value))
-        throw NumericalError(stage_.checks.message(origin, finding));
+    for (Index member = 0; member < domain_.members(); ++member) {
+      for (const Finding& finding : rounding_->findings(member)) {
+        if (stage_.checks.is_exceeded(finding.check, finding.value))
+          throw NumericalError(stage_.checks.message(origin, finding));
+      }
     }
   }
 
@@ -221,8 +231,8 @@ class EquationsStepper final : public Stepper {
   std::optional<Etdrk4> spectral_;
 
   GridKernel columns_;
-  DiagnosticsRow row_;  // the last, which the checks share with the output
-  Index step_of_row_ = -1;
+  ByMember<DiagnosticsRow> rows_;  // the last, which the checks share with the output
+  Index step_of_rows_ = -1;
   std::optional<TailCheck> tail_;
   std::optional<RoundingGrowth> rounding_;
   std::optional<DriftCheck> drift_;

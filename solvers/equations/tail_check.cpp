@@ -13,17 +13,17 @@ namespace {
 // The speed along `axis` of the slowest field, or 0 unless every Fourier mode evolves by itself.
 // Only then must a wave's lag add up: a source, a wall or a nonlinear term can renew the wave or
 // hold it in place.
-double speed_of_free_waves(const Grid& grid, const SemiDiscreteSystem& system, int axis) {
+Expr speed_of_free_waves(const Grid& grid, const SemiDiscreteSystem& system, int axis) {
   if (system.scheme.conditions.has_walls(grid)) return 0;
   Monomial slope{};
   slope.powers[axis] = 1;
-  std::vector<double> speeds;
+  Expr slowest = std::numeric_limits<double>::max();
   for (int i = 0; i < std::ssize(system.rates); ++i) {
     const LinearSplit split(system.rates[i], i, grid.dimensions);
     if (!split.rest.empty() || !split.linear.contains(slope)) return 0;
-    speeds.push_back(std::fabs(split.linear.at(slope).real()));
+    slowest = min(slowest, abs(Value(split.linear.at(slope).value().re)));
   }
-  return std::ranges::min(speeds);
+  return slowest;
 }
 
 // A part of the tail, as a share of the fields' squared norm.
@@ -67,10 +67,19 @@ TailCheck::TailCheck(const Inputs& inputs, const Model& model)
   }
 }
 
-void TailCheck::inspect(const State& state, Numbers& memory, std::vector<Finding>& findings) {
+void TailCheck::inspect(const State& state, std::span<Numbers> memories,
+                        std::span<std::vector<Finding>> findings) {
   const Clock clock = control_.next().clock();
-  if (on_stencil_) inspect_tail(on_stencil_->measure(state.fields, clock), memory, findings);
-  if (in_series_) inspect_series(in_series_->measure({state.bindings(), clock}), memory, findings);
+  unstable_.clear();
+  if (on_stencil_) {
+    const ByMember<SpectralTail> tails = on_stencil_->measure(state.fields, clock);
+    for (Index member = 0; member < std::ssize(tails); ++member)
+      inspect_tail(member, tails[member], memories[member], findings[member]);
+  } else if (in_series_) {
+    const auto found = in_series_->measure({state.bindings(), clock});
+    for (Index member = 0; member < std::ssize(found); ++member)
+      inspect_series(member, found[member], memories[member], findings[member]);
+  }
 }
 
 // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
@@ -84,8 +93,8 @@ double TailCheck::weight_of_tail() const {
 }
 
 // A rough start loses its shortest waves on purpose, and a smooth one should have none to lose.
-void TailCheck::inspect_series(const SpectralResolution::Measured& found, Numbers& memory,
-                               std::vector<Finding>& findings) {
+void TailCheck::inspect_series(Index member, const SpectralResolution::Measured& found,
+                               Numbers& memory, std::vector<Finding>& findings) {
   constexpr double kWeight = 0.1;
   const auto note = [&](double lost, double kept, const char* what) {
     const double share = lost > 0 ? lost / (lost + kept) : 0;
@@ -95,7 +104,7 @@ void TailCheck::inspect_series(const SpectralResolution::Measured& found, Number
                      "waves that are too short for the rates' terms. Use more points",
                      what, share)});
   };
-  inspect_tail(found.tail, memory, findings);
+  inspect_tail(member, found.tail, memory, findings);
   if (control_.step() == 0 && stage_.starts_smooth)
     note(found.lost_of_fields, found.tail.norm, "the start");
   double& of_sources = memory["lost_of_sources"];
@@ -103,16 +112,17 @@ void TailCheck::inspect_series(const SpectralResolution::Measured& found, Number
   if (control_.finished()) note(of_sources, memory.at("largest_norm"), "the sources");
 }
 
-void TailCheck::inspect_tail(const SpectralTail& tail, Numbers& memory,
+void TailCheck::inspect_tail(Index member, const SpectralTail& tail, Numbers& memory,
                              std::vector<Finding>& findings) {
   const std::optional<double> gain = tail_gain(tail, control_.finished(), memory);
   if (!gain) return;
   if (control_.finished() && must_end_smooth_) {
     findings.push_back(lasting_tail(tail, memory.at("largest_norm")));
-    if (on_stencil_) inspect_lag(tail, memory.at("largest_norm"), findings);
+    if (on_stencil_) inspect_lag(member, tail, memory.at("largest_norm"), findings);
   }
-  if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) &&
-      integrator_.is_unstable(control_.next())) {
+  const bool is_exceeded = stage_.checks.is_exceeded(Check::kSpectralTail, *gain);
+  if (is_exceeded && unstable_.empty()) unstable_ = integrator_.are_unstable(control_.next());
+  if (is_exceeded && unstable_[member]) {
     findings.push_back(unstable_step_finding(*gain, control_));
     return;
   }
@@ -128,14 +138,14 @@ void TailCheck::inspect_tail(const SpectralTail& tail, Numbers& memory,
 // (n / 2)^2 times its tail, so the weight puts the default threshold at an error of 3 to 5%. It
 // is bounded because a wave can be no worse than out of phase: a tail that is too faint to make
 // an error of 0.1% passes. Only the end counts, as diffusion may yet remove the waves that lag.
-void TailCheck::inspect_lag(const SpectralTail& tail, double largest_norm,
-                            std::vector<Finding>& findings) const {
+void TailCheck::inspect_lag(Index member, const SpectralTail& tail, double largest_norm,
+                            std::vector<Finding>& findings) {
   constexpr double kCellsOfUnitWeight = 3;
   constexpr double kMostWeight = 1000;
   const Grid& grid = stage_.grid;
   for (const int axis : axes_in(grid.long_axes())) {
-    const double cells =
-        speed_of_free_waves(grid, system_, axis) * stage_.duration / grid.spacing(axis);
+    if (!speeds_.contains(axis)) speeds_[axis] = speed_of_free_waves(grid, system_, axis);
+    const double cells = number_in(speeds_[axis], member) * stage_.duration / grid.spacing(axis);
     if (cells == 0) continue;
     const double weight = std::min(std::pow(cells / kCellsOfUnitWeight, 2), kMostWeight);
     const double share = share_of_norm(tail.along[axis], tail, largest_norm);

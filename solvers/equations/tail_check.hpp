@@ -23,15 +23,18 @@ class TailCheck {
   TailCheck(const Inputs& inputs, const Model& model);
 
   // Collective.
-  void inspect(const State& state, Numbers& memory, std::vector<Finding>& findings);
+  void inspect(const State& state, std::span<Numbers> memories,
+               std::span<std::vector<Finding>> findings);
 
  private:
   [[nodiscard]] double weight_of_tail() const;
-  void inspect_tail(const SpectralTail& tail, Numbers& memory, std::vector<Finding>& findings);
-  void inspect_series(const SpectralResolution::Measured& found, Numbers& memory,
+  // The next three inspect one member.
+  void inspect_tail(Index member, const SpectralTail& tail, Numbers& memory,
+                    std::vector<Finding>& findings);
+  void inspect_series(Index member, const SpectralResolution::Measured& found, Numbers& memory,
                       std::vector<Finding>& findings);
-  void inspect_lag(const SpectralTail& tail, double largest_norm,
-                   std::vector<Finding>& findings) const;
+  void inspect_lag(Index member, const SpectralTail& tail, double largest_norm,
+                   std::vector<Finding>& findings);
 
   const Stage& stage_;
   const SemiDiscreteSystem& system_;
@@ -40,6 +43,8 @@ class TailCheck {
   std::optional<DifferenceTail> on_stencil_;
   std::optional<SpectralResolution> in_series_;
   bool must_end_smooth_;
+  std::map<int, Expr> speeds_;  // of free waves, by axis, once they are needed
+  ByMember<bool> unstable_;     // measured once any member needs it in an inspection
 };
 
 }  // namespace quench::equations

@@ -72,10 +72,13 @@ std::optional<Value> CoefficientCache::try_to_add(const Value& value) {
     return std::nullopt;
 
   const ArrayType type{value.complex, precision(), uses.axes};
-  const int rank = std::popcount(uses.axes);
+  const Index members = members_of(value);
+  // The members' own lines or planes outgrow the hardware's caches, as the grid does.
+  const int rank = members > 1 ? kAxes : std::popcount(uses.axes);
   const int load_cost = std::array{cost_of_line_, mesh_.grid().dimensions > 2 ? kPlane : kWholeGrid,
                                    kWholeGrid}[rank - 1];
-  if (bytes_ + bytes_of(type) > budget_ || !costs_at_least(value, load_cost)) return std::nullopt;
+  if (bytes_ + bytes_of(type, members) > budget_ || !costs_at_least(value, load_cost))
+    return std::nullopt;
   return add(value, type);
 }
 
@@ -86,11 +89,12 @@ Expr CoefficientCache::stored(const Expr& expr, Precision precision) {
 
 ArrayArg CoefficientCache::blank() {
   const ArrayType type{kReal, precision()};
-  budget_ += bytes_of(type);
+  budget_ += bytes_of(type, 1);
   return ArrayArg::of(add(0, type).re);
 }
 
-Index CoefficientCache::bytes_of(const ArrayType& type) const {
+Index CoefficientCache::bytes_of(const ArrayType& type, Index members) const {
+  if (members > 1) return mesh_.box().bytes(type, members);
   Index bytes = 0;
   for (const Layout layout : layouts()) bytes += mesh_.split().bytes(type, layout);
   return bytes;
@@ -98,7 +102,7 @@ Index CoefficientCache::bytes_of(const ArrayType& type) const {
 
 Value CoefficientCache::add(const Value& value, const ArrayType& type) {
   if (!stores_) return value;
-  bytes_ += bytes_of(type);
+  bytes_ += bytes_of(type, members_of(value));
   return entries_.emplace_back(Entry{value, {{kName, static_cast<int>(entries_.size())}, type}})
       .arg.value();
 }
@@ -110,19 +114,23 @@ std::vector<Layout> CoefficientCache::layouts() const {
 
 void CoefficientCache::fill(Domain& domain, const Bindings& parameters) {
   for (const Entry& entry : std::span(entries_).subspan(fillers_.size()))
-    fillers_.emplace_back(domain, KernelSpec{"fill_cache", {{entry.arg, entry.value}}});
+    fillers_.emplace_back(domain, KernelSpec{.name = "fill_cache",
+                                             .outputs = {{entry.arg, entry.value}},
+                                             .is_shared = members_of(entry.value) == 1});
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     if (entries_[i].is_final) continue;
     entries_[i].is_final =
         !depends_on(entries_[i].value.re + entries_[i].value.im,
                     [](const Expr& leaf) { return leaf.op() == Op::kParameter; });
     const ArrayType& type = entries_[i].arg.type;
+    const Index members = members_of(entries_[i].value);
     for (const Layout layout : layouts()) {
       const PaddedBox box = domain.box(layout);
       View& view = entries_[i].views[static_cast<int>(layout)];
       if (view.data == nullptr)
-        view =
-            box.view(memory_.emplace_back(domain.backend().allocate(box.bytes(type))).get(), type);
+        view = box.view(
+            memory_.emplace_back(domain.backend().allocate(box.bytes(type, members))).get(), type,
+            members);
       const Block& own = domain.block(layout);
       Block all = box.readable();
       for (int axis = 0; axis < kAxes; ++axis) {

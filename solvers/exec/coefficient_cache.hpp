@@ -57,7 +57,11 @@ class CoefficientCache {
 
   std::optional<Value> try_to_add(const Value& value);
   Value add(const Value& value, const ArrayType& type);
-  [[nodiscard]] Index bytes_of(const ArrayType& type) const;
+  [[nodiscard]] Index bytes_of(const ArrayType& type, Index members) const;
+  // How many arrays an entry has: one for each member, or one that they share.
+  [[nodiscard]] Index members_of(const Value& value) const {
+    return value.re.uses().members || value.im.uses().members ? mesh_.members() : 1;
+  }
 
   Mesh mesh_;
   bool stores_ = true;

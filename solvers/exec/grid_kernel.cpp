@@ -30,7 +30,7 @@ void GridKernel::run_counted(const Block& part, const Bindings& bindings, Layout
   count_work(part.points());
 }
 
-GridKernel& GridKernel::run(const Bindings& bindings) {
+GridKernel& GridKernel::run(const Bindings& bindings, Index repetitions) {
   std::optional<Layout> layout = required_layout_;
   const FieldSet fields = domain().split().transposes() ? fields_read(bindings) : FieldSet();
   for (Field* field : fields) {
@@ -43,7 +43,8 @@ GridKernel& GridKernel::run(const Bindings& bindings) {
     block = domain().padded_block();
   }
   std::ranges::transform(block.count, most_points_, block.count.begin(), std::ranges::min);
-  run_counted(block, bindings, layout.value_or(Layout::kPrimary));
+  run_on(block, bindings, layout.value_or(Layout::kPrimary), {}, 0, repetitions);
+  count_work(block.points() * repetitions);
   return *this;
 }
 

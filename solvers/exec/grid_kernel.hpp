@@ -17,8 +17,8 @@ class GridKernel : public Kernel {
   GridKernel(Domain& domain, const SweepKernelSpec& spec);
 
   // Collective. A kernel that can work in either layout takes that of the first bound field that it
-  // reads. The layout decides the order of its sums.
-  GridKernel& run(const Bindings& bindings);
+  // reads. The layout decides the order of its sums. For `repetitions`, see SweepSpec::repeats.
+  GridKernel& run(const Bindings& bindings, Index repetitions = 1);
 
   // Collective, for a sweep of one field that `next` follows. If `next` needs the other layout, the
   // sweep goes in chunks, each of which leaves as soon as it is done. One that stores to

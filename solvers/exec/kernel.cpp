@@ -9,12 +9,14 @@
 namespace quench {
 
 void Results::add(const Results& more) {
+  members = more.members;
   names.insert(names.end(), more.names.begin(), more.names.end());
   values.insert(values.end(), more.values.begin(), more.values.end());
   ops.insert(ops.end(), more.ops.begin(), more.ops.end());
 }
 
 void reduce_together(const Communicator& ranks, std::span<Results> shares) {
+  if (ranks.size() == 1) return;
   Results all;
   for (const Results& share : shares) all.add(share);
   all = all.over(ranks);
@@ -23,10 +25,12 @@ void reduce_together(const Communicator& ranks, std::span<Results> shares) {
   }
 }
 
-double Results::operator[](const ResultName& name) const {
+double MemberResults::operator[](const ResultName& name) const {
   std::optional<double> total;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] == name) total = total ? *total + values[i] : values[i];
+  for (Index i = 0; i < std::ssize(batch.names); ++i) {
+    if (batch.names[i] != name) continue;
+    const double value = batch.values[i * batch.members + member];
+    total = total ? *total + value : value;
   }
   if (total) return *total;
   throw std::logic_error(fmt::format("no reduction is named {}[{}]", name.text, name.index));
@@ -35,6 +39,7 @@ double Results::operator[](const ResultName& name) const {
 Kernel::Kernel(Domain& domain, const KernelSpec& spec) : domain_(&domain), signature_(domain) {
   note_reductions(spec.reductions);
   PointwiseSpec lowered = signature_.lower(spec);
+  members_ = lowered.members;
   lowered_ = StencilSpec{lowered};
   const std::vector<Reduction> all = std::move(lowered.reductions);
   for (std::span rest(all); !rest.empty() || (operations_.empty() && !lowered.outputs.empty());) {
@@ -68,14 +73,14 @@ void Kernel::note_reductions(const Reductions& reductions) {
 }
 
 Kernel& Kernel::run_on(const Block& part, const Bindings& bindings, Layout layout,
-                       const Block& readable, AxisSet wraps) {
+                       const Block& readable, AxisSet wraps, Index repetitions) {
   signature_.resolve(bindings, part, layout, values_);
   is_reduced_ = false;
   Block block = part;
   if (const SweepSpec* const sweep = std::get_if<SweepSpec>(&lowered_))
     block.first[sweep->axis] = 0;
   for (const std::unique_ptr<Operation>& operation : operations_)
-    operation->run({block, values_.arrays, values_.scalars, readable, wraps});
+    operation->run({block, values_.arrays, values_.scalars, readable, wraps, repetitions});
   return *this;
 }
 
@@ -85,13 +90,20 @@ void Kernel::count_work(Index points) {
   const AxisSet axes = domain_->grid().long_axes();
   const SweepSpec* const sweep = std::get_if<SweepSpec>(&lowered_);
   done->add(sweep != nullptr ? workload_of({sweep, 1}, axes) : workload_of(lowered_stencil(), axes),
-            points);
+            points * members_);
 }
 
 std::vector<double> Kernel::local_values() const {
   std::vector<double> values;
-  for (const std::unique_ptr<Operation>& operation : operations_)
-    std::ranges::copy(operation->results(), std::back_inserter(values));
+  values.reserve(names_.size() * members_);
+  for (const std::unique_ptr<Operation>& operation : operations_) {
+    const std::vector<double> by_member = operation->results();
+    const Index count = std::ssize(by_member) / members_;
+    for (Index i = 0; i < count; ++i) {
+      for (Index member = 0; member < members_; ++member)
+        values.push_back(by_member[member * count + i]);
+    }
+  }
   return values;
 }
 

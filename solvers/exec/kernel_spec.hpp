@@ -51,6 +51,7 @@ struct KernelSpec {
   Precision arithmetic = Precision::kDouble;
   // Where cached coefficients lie. It must be filled before the first run, and outlive the kernel.
   const CoefficientCache* cache = nullptr;
+  bool is_shared = false;  // whether it runs once for a whole batch, and not for each member
 };
 
 // A stencil. The members mean what those of StencilSpec do.

@@ -27,6 +27,12 @@ class PipelineCycle {
     return pipelines_[position % pipelines_.size()];
   }
 
+  // A cycle of one pipeline, which repeats(), can run so many times in one launch.
+  [[nodiscard]] bool repeats() const {
+    return pipelines_.size() == 1 && pipelines_.front().repeats();
+  }
+  void repeat(const Bindings& bindings, Index count) { pipelines_.front().repeat(bindings, count); }
+
  private:
   struct Group {
     std::vector<GridKernel*> sweeps;

@@ -56,6 +56,7 @@ StencilSpec Signature::lower(const StencilKernelSpec& spec) {
   for (const auto& [name, op, term] : spec.map.reductions)
     lowered.map.reductions.push_back({op, with_slots(term)});
   lowered.map.arrays = types();
+  lowered.map.members = spec.map.is_shared ? 1 : mesh_->members();
   return lowered;
 }
 

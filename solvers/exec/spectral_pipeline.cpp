@@ -148,6 +148,21 @@ SpectralPipeline& SpectralPipeline::end() {
   return *this;
 }
 
+SpectralPipeline& SpectralPipeline::allow_repeats() {
+  const auto has_scalars = [](const Step& step) {
+    return std::ranges::any_of(step.roots(), [](const Expr& root) { return root.uses().scalars; });
+  };
+  open_.sweep.repeats = segments_.empty() && open_.results.empty() &&
+                        domain_->ranks().size() == 1 && !open_.on_padded_slabs &&
+                        std::ranges::none_of(open_.sweep.steps, has_scalars);
+  return *this;
+}
+
+// The segments of a single sweep are those of values that never meet.
+void SpectralPipeline::repeat(const Bindings& bindings, Index count) {
+  for (Segment& segment : segments_) segment.kernel.run(bindings, count);
+}
+
 void SpectralPipeline::add_segment(SweepKernelSpec spec) {
   Domain& domain = domain_along(spec.sweep.axis);
   const Decomposition& split = domain.split();
@@ -198,7 +213,7 @@ void SpectralPipeline::run_sweep(std::size_t i, const Bindings& bindings,
 }
 
 Results SpectralPipeline::local_results() const {
-  Results all;
+  Results all{{}, {}, {}, domain_->members()};
   for (const Segment& segment : segments_) {
     if (segment.kernel.reduces()) all.add(segment.kernel.local_results());
   }

@@ -59,6 +59,13 @@ class SpectralPipeline {
   // Ends the sweep, without storing. The last sweep must be ended too.
   SpectralPipeline& end();
 
+  // Call before the last end(). Makes the pipeline one that repeats(), if it is a single sweep that
+  // reduces nothing and has no scalars but its parameters.
+  SpectralPipeline& allow_repeats();
+  [[nodiscard]] bool repeats() const { return open_.sweep.repeats; }
+  // Does what so many calls of run() would, while each line stays on the chip.
+  void repeat(const Bindings& bindings, Index count);
+
   // Collective. With `next`, a field may leave for the layout that it needs there.
   SpectralPipeline& run(const Bindings& bindings, const SpectralPipeline* next = nullptr);
 

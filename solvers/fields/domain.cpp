@@ -26,6 +26,15 @@ std::vector<Field> Domain::make_fields_like(std::span<Field* const> fields) {
   return made;
 }
 
+std::unique_ptr<Operation> Domain::prepare_copy(const ArrayType& type) const {
+  if (members() == 1) return backend().prepare_copy(type, type);
+  return backend().prepare(PointwiseSpec{.arithmetic = type.precision,
+                                         .arrays = {type, type},
+                                         .outputs = {{0, Value::load(1, type)}},
+                                         .name = "copy",
+                                         .members = members()});
+}
+
 void Domain::ensure_layout(Field& field, Layout layout) {
   if (field.layout() != layout && split().transposes()) transpose(field, copy_of(field));
 }

@@ -16,13 +16,13 @@ class Domain : public Mesh {
  public:
   // Collective. `ranks` must be as many as the split uses.
   Domain(Backend& backend, const Communicator& ranks, const Grid& grid, const Decomposition& split,
-         Precision precision, const TransportOptions& transport = {})
-      : Mesh(grid, split, precision, ranks.rank()),
+         Precision precision, const TransportOptions& transport = {}, Index members = 1)
+      : Mesh(grid, split, precision, ranks.rank(), members),
         exchanger_(backend, ranks, *this, transport),
         pool_(*this, exchanger_.transport()) {}
   // Another mesh on the ranks of `parent`, with which it shares its routes and its count of work.
   Domain(const Domain& parent, const Grid& grid, const Decomposition& split)
-      : Mesh(grid, split, parent.precision(), parent.ranks().rank()),
+      : Mesh(grid, split, parent.precision(), parent.ranks().rank(), parent.members()),
         exchanger_(*this, parent.transport()),
         pool_(*this, exchanger_.transport()),
         work_done_(parent.work_done_) {}
@@ -47,6 +47,9 @@ class Domain : public Mesh {
   Transposer::Source copy_of(const Field& field) {
     return exchanger_.transposer(field.is_complex()).copy_of(field.view(), field.layout());
   }
+
+  // A map that copies each member's array in slot 1 to that in slot 0.
+  [[nodiscard]] std::unique_ptr<Operation> prepare_copy(const ArrayType& type) const;
 
   // Collective on first use. The split must be padded.
   SlabHalos& slab_halos() {

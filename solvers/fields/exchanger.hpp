@@ -19,6 +19,7 @@ class Exchanger {
             const TransportOptions& options = {})
       : mesh_(mesh), transport_(backend, ranks, options) {
     if (mesh.split().ranks() != ranks.size()) throw std::logic_error("a mesh has no idle ranks");
+    if (mesh.members() > 1 && ranks.size() > 1) throw std::logic_error("a batch takes one rank");
   }
   // An exchanger on routes that are already open.
   Exchanger(Mesh mesh, Transport transport)
@@ -38,9 +39,12 @@ class Exchanger {
         .first->second;
   }
 
-  // Host memory for one chunk of a field on its way to or from a file.
+  // Host memory for one chunk of a field on its way to or from a file. A chunk has at least one
+  // point of each member.
   std::span<std::byte> staging() {
-    const Index bytes = std::min(transport_.chunk_bytes(), mesh_.split().bytes(ArrayType{}));
+    const Index bytes =
+        std::clamp(transport_.chunk_bytes(), mesh_.members() * ArrayType{}.element_bytes(),
+                   mesh_.members() * mesh_.split().bytes(ArrayType{}));
     if (!staging_) staging_ = backend().allocate_host(bytes);
     return {staging_.get(), static_cast<std::size_t>(bytes)};
   }

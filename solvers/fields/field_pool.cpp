@@ -60,7 +60,9 @@ Field FieldPool::take(bool complex) {
   PeerBuffer* const buffer = unused.back();
   unused.pop_back();
   const ArrayType type{complex, mesh_.precision()};
-  const auto view = [&](Layout layout) { return mesh_.box(layout).view(buffer->own(), type); };
+  const auto view = [&](Layout layout) {
+    return mesh_.box(layout).view(buffer->own(), type, mesh_.members());
+  };
   return {{buffer->own(), [&unused, buffer](std::byte* /*memory*/) { unused.push_back(buffer); }},
           type,
           {view(Layout::kPrimary), view(Layout::kTransposed)}};

@@ -56,7 +56,7 @@ HaloExchange::HaloExchange(Domain& domain, AxisSet periodic, const ArrayType& ty
       neighbours_.push_back({direction_of(number), *rank});
   }
   if (wrapped_ == 0 && neighbours_.empty()) return;
-  copies_[type_.element_bytes()] = domain.backend().prepare_copy(type_, type_);
+  copies_[type_.element_bytes()] = domain.prepare_copy(type_);
   packed_ = domain.backend().make_event();
   place_recv_buffers();
 }
@@ -110,7 +110,7 @@ bool HaloExchange::faces_rank(int axis, int side) const {
 void HaloExchange::copy(const View& to, const View& from, const Index3& count) {
   std::unique_ptr<Operation>& copy = copies_[to.element_bytes];
   const ArrayType real{kReal, type_.precision};
-  if (!copy) copy = domain_.backend().prepare_copy(real, real);
+  if (!copy) copy = domain_.prepare_copy(real);
   copy->run({{.count = count}, std::array{to, from}, {}});
 }
 

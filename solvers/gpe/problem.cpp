@@ -12,10 +12,35 @@
 #include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
+#include "solvers/stage/formula_range.hpp"
+#include "solvers/stage/variants.hpp"
 
 namespace quench::gpe {
 
 namespace {
+
+// Whether all members take the same kind of step, with the same checks. The host reads some
+// coefficients as plain numbers, and the presence of others changes how a step is split.
+bool has_one_method(const Model& model) {
+  std::vector read_by_host{model.rotation, model.damping};
+  if (model.dipolar) {
+    read_by_host.push_back(model.dipolar->strength);
+    std::ranges::copy(model.dipolar->direction, std::back_inserter(read_by_host));
+  }
+  if (std::ranges::any_of(parts_of(read_by_host),
+                          [](const Expr& part) { return part.uses().members; }))
+    return false;
+  std::vector<Formula> switches = model.loss;
+  switches.push_back(model.temperature);
+  if (model.has_loss() || !real(model.damping).is(0) || model.holds_norm || model.dipolar ||
+      model.components() > 2) {
+    switches.push_back(model.spin_exchange);
+    for (const std::vector<Formula>& row : model.coupling)
+      std::ranges::copy(row, std::back_inserter(switches));
+  }
+  return std::ranges::none_of(
+      switches, [](const Formula& formula) { return vanishes_for_some(parts_of({&formula, 1})); });
+}
 
 class GpeStage final : public StageModel {
  public:
@@ -51,6 +76,10 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] bool is_stochastic() const override { return model_.is_stochastic(); }
+  [[nodiscard]] bool can_batch() const override {
+    return !model_.halo && !(is_stencil() && model_.holds_norm) && has_one_method(model_);
+  }
+
   [[nodiscard]] double tunnelling_scale() const override {
     return model_.hbar * model_.hbar / (2 * std::ranges::min(model_.mass));
   }

@@ -91,7 +91,12 @@ class GpeSolver final : public Solver {
   // Throws unless the components, which `origins` have just set, have a finite norm, and unless
   // that is positive or noise can fill them.
   void require_usable(std::span<const std::string> origins, std::size_t stage, bool will_scale) {
-    const std::vector<double> norms = normalizer_.norms(fields());
+    for (const std::vector<double>& norms : normalizer_.norms_of_members(fields()))
+      require_usable_norms(norms, origins, stage, will_scale);
+  }
+
+  void require_usable_norms(std::span<const double> norms, std::span<const std::string> origins,
+                            std::size_t stage, bool will_scale) {
     for (std::size_t a = 0; a < norms.size(); ++a) {
       if (std::isfinite(norms[a])) continue;
       const Formula psi{state_fields()[a].formula.value, origins[a]};
@@ -131,11 +136,20 @@ class GpeSolver final : public Solver {
     }
   }
 
-  // Scales psi to the given norms, and gives those that it had. Throws if that needs atoms in an
-  // empty component.
+  // Scales psi to the given norms, and gives those that the first member had.
   std::vector<double> scale_to(const Norms& wanted, std::size_t stage) {
-    std::vector<double> norms = normalizer_.norms(fields());
-    const std::vector<double> scales = scales_to(wanted, norms);
+    const ByMember<std::vector<double>> norms = normalizer_.norms_of_members(fields());
+    normalizer_.scale(fields(), for_members(std::ssize(norms), [&](Index member) {
+                        return finite_scales_to(wanted, norms[member], stage);
+                      }));
+    return norms.front();
+  }
+
+  // Throws if the wanted norms need atoms in an empty component.
+  [[nodiscard]] std::vector<double> finite_scales_to(const Norms& wanted,
+                                                     std::span<const double> norms,
+                                                     std::size_t stage) const {
+    std::vector<double> scales = scales_to(wanted, norms);
     if (!std::isfinite(std::reduce(scales.begin(), scales.end()))) {
       std::vector<std::string> empty;
       for (std::size_t a = 0; a < norms.size(); ++a) {
@@ -147,8 +161,7 @@ class GpeSolver final : public Solver {
           fmt::format("{}: the state cannot be scaled to this, as it has no atoms in {}",
                       wanted.origin, fmt::join(empty, " or ")));
     }
-    normalizer_.scale(fields(), scales);
-    return norms;
+    return scales;
   }
 
   const GpeProblem& problem_;

@@ -143,7 +143,9 @@ class Averaging {
     if (domain_ == nullptr) return 1;
     constexpr ResultName kIntegral{"integral"};
     const Expr term = select(given_.inside(), density * stage_.grid.relative_volume(), 0);
-    return GridKernel(*domain_, KernelSpec{"integrate", {}, {sum_of(kIntegral, term)}})
+    return GridKernel(*domain_, KernelSpec{.name = "integrate",
+                                           .reductions = {sum_of(kIntegral, term)},
+                                           .is_shared = !term.uses().members})
                .run({})
                .results()[kIntegral] *
            stage_.grid.cell_volume();

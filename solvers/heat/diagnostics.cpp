@@ -11,8 +11,6 @@ namespace quench::heat {
 
 namespace {
 
-constexpr ScalarArg kBaseOfHeat{"base_of_heat"};
-
 constexpr ResultName kColdest{"coldest"};
 constexpr ResultName kHottest{"hottest"};
 constexpr ResultName kTemperatures{"temperatures"};
@@ -64,7 +62,7 @@ StencilKernel StageContext::prepare_diagnostics() {
       min_of(kLeastCapacity, capacity),
       sum_of(kBadFaces, b.resolved(faces_out_of_range(problem_, index_))),
       sum_of(kSourcePower, b.source),
-      sum_of(kHeatContent, volume * b.resolved(heat_content(cells_, averaged_, kBaseOfHeat)))};
+      sum_of(kHeatContent, volume * b.resolved(heat_content(cells_, averaged_, base_of_heat_[0])))};
   for (int face = 0; face < model().face_count(); ++face) {
     reductions.push_back(sum_of(kFlows[face], b.flows[face]));
     if (face <= kSurface) continue;
@@ -81,24 +79,37 @@ StencilKernel StageContext::prepare_diagnostics() {
 
 Results StageContext::run_diagnostics(const Clock& clock) {
   integrate(clock);
-  return diagnostics_.run(bindings({clock, {kBaseOfHeat, ledger_.base}})).results();
+  for (Index member = 0; member < domain_.members(); ++member)
+    base_of_heat_.value(member) = ledgers_[member].base;
+  return diagnostics_.run(bindings({clock, base_of_heat_.bindings()})).results();
 }
 
-std::optional<double> StageContext::stored_heat(const Clock& clock) {
-  if (!ledger_.has_offset) return std::nullopt;
-  return run_diagnostics(clock)[kHeatContent] * domain_.grid().cell_volume() + ledger_.offset;
+ByMember<std::optional<double>> StageContext::stored_heat(const Clock& clock) {
+  if (!ledgers_.front().has_offset) return ByMember<std::optional<double>>(ledgers_.size());
+  return run_diagnostics(clock).each([&](const MemberResults& own) {
+    return std::optional(own[kHeatContent] * domain_.grid().cell_volume() +
+                         ledgers_[own.member].offset);
+  });
 }
 
-DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
+ByMember<DiagnosticsRow> StageContext::diagnose(const Clock& clock, bool checks_ranges) {
   // A conductivity such as T may dip below 0 by rounding.
   constexpr double kRounding = 1e-4;
   const Results results = run_diagnostics(clock);
-  if (!std::isfinite(results[kTemperatures])) fail(clock, "T is no longer finite");
-  const bool in_range = results[kLeastConductivity] >= -kRounding * results[kMostConductivity] &&
-                        results[kLeastCapacity] > 0 && results[kBadFaces] == 0;
-  if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
+  for (Index member = 0; member < results.members; ++member) {
+    const MemberResults own = results.of(member);
+    if (!std::isfinite(own[kTemperatures])) fail(clock, "T is no longer finite");
+    const bool in_range = own[kLeastConductivity] >= -kRounding * own[kMostConductivity] &&
+                          own[kLeastCapacity] > 0 && own[kBadFaces] == 0;
+    if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
+  }
   if (checks_rounding()) require_enough_digits(results, stage(), clock);
   if (checks_ranges && stage().is_stationary()) after_step(clock);
+  return results.each([&](const MemberResults& own) { return row_of(own, clock); });
+}
+
+DiagnosticsRow StageContext::row_of(const MemberResults& results, const Clock& clock) {
+  const HeatLedger& ledger = ledgers_[results.member];
   const double volume = domain_.grid().cell_volume();
   DiagnosticsRow row{{"T_min", results[kColdest] + balance_.reference},
                      {"T_max", results[kHottest] + balance_.reference},
@@ -116,8 +127,8 @@ DiagnosticsRow StageContext::diagnose(const Clock& clock, bool checks_ranges) {
   }
   add(kSourcePowerColumn, results[kSourcePower] * volume);
   // The capacity need not be defined between the base and a state that a solve passes through.
-  const double stored = results[kHeatContent] * volume + ledger_.offset;
-  if (ledger_.has_offset && std::isfinite(stored)) row[kStoredHeatColumn] = stored;
+  const double stored = results[kHeatContent] * volume + ledger.offset;
+  if (ledger.has_offset && std::isfinite(stored)) row[kStoredHeatColumn] = stored;
   return row;
 }
 

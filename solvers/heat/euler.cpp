@@ -81,12 +81,12 @@ class Euler final : public HeatStepper {
   }
 
  private:
-  DiagnosticsRow measure() override {
-    DiagnosticsRow row = context_.diagnose(clock());
-    if (stage_.is_adaptive() || !context_.stiffness_varies() || finished()) return row;
+  ByMember<DiagnosticsRow> measure() override {
+    ByMember<DiagnosticsRow> rows = context_.diagnose(clock());
+    if (stage_.is_adaptive() || !context_.stiffness_varies() || finished()) return rows;
     if (const auto message = unstable_step(stage_, context_.model(), context_.stiffness(clock())))
       throw NumericalError(fmt::format("at t = {:g}, {}", clock().time, *message));
-    return row;
+    return rows;
   }
 
   // u' = u + dt rate(u, t) and peak' = max(peak, T), `depth` times over.

@@ -16,7 +16,7 @@ constexpr const char* kShareOfSpan = "share_of_span";
 // The heat of a cell in any state, as placed formulas of the deck's fields.
 class CellHeat {
  public:
-  CellHeat(const HeatOnGrid& state, double base)
+  CellHeat(const HeatOnGrid& state, const Expr& base)
       : state_(state), held_(heat_content(cells_, state.model, base)) {}
 
   [[nodiscard]] const Enthalpy& enthalpy() const { return enthalpy_; }
@@ -33,11 +33,16 @@ class CellHeat {
   }
   // Collective. The integral over the part.
   [[nodiscard]] double integral(const Expr& density, const Bindings& bindings) const {
+    return only(integrals(density, bindings));
+  }
+  [[nodiscard]] ByMember<double> integrals(const Expr& density, const Bindings& bindings) const {
     constexpr ResultName kHeat{"heat"};
     const Expr term = resolved(density) * CellGeometry(cells_).volume();
     const KernelSpec spec{"heat_content", {}, within(state_.model.inside(), {sum_of(kHeat, term)})};
-    return GridKernel(state_.domain, spec).run(bindings).results()[kHeat] *
-           cells_.grid().cell_volume();
+    return GridKernel(state_.domain, spec)
+        .run(bindings)
+        .results()
+        .each([&](const MemberResults& own) { return own[kHeat] * cells_.grid().cell_volume(); });
   }
 
  private:
@@ -178,7 +183,7 @@ class HeatTaker {
 }  // namespace
 
 // Rounding makes the mean the same on any number of ranks.
-double base_temperature(const HeatOnGrid& state) {
+ByMember<double> base_temperatures(const HeatOnGrid& state) {
   constexpr ResultName kSum{"sum"};
   constexpr ResultName kCount{"count"};
   const KernelSpec spec{
@@ -186,12 +191,14 @@ double base_temperature(const HeatOnGrid& state) {
       {},
       within(state.model.inside(), {sum_of(kSum, kState.re()), sum_of(kCount, 1)})};
   const Results sums = GridKernel(state.domain, spec).run({{kState, state.fields}}).results();
-  return static_cast<float>(sums[kSum] / sums[kCount]);
+  return sums.each([&](const MemberResults& own) -> double {
+    return static_cast<float>(own[kSum] / own[kCount]);
+  });
 }
 
-double heat_above(const HeatOnGrid& state, double base) {
+ByMember<double> heat_above(const HeatOnGrid& state, const Expr& base) {
   const CellHeat heat(state, base);
-  return heat.integral(heat.held(), {{kState, state.fields}});
+  return heat.integrals(heat.held(), {{kState, state.fields}});
 }
 
 Handover hand_over_heat(const HeatOnGrid& state) {
@@ -205,7 +212,7 @@ Handover hand_over_heat(const HeatOnGrid& state) {
       {},
       within(inside, {min_of(kColdest, kState.re()), max_of(kHottest, kState.re())})};
   const Results range = GridKernel(state.domain, spec).run(fields).results();
-  const double base = std::clamp(base_temperature(state), range[kColdest], range[kHottest]);
+  const double base = std::clamp(only(base_temperatures(state)), range[kColdest], range[kHottest]);
   const CellHeat heat(state, base);
   const Expr least = heat.at(range[kColdest], 0);
   const Expr span = heat.at(range[kHottest], 1) - least;
@@ -230,7 +237,7 @@ void take_over_heat(const HeatOnGrid& state, const Numbers& numbers, const Hando
 }
 
 double heat_gained(const HeatOnGrid& state, const Numbers& numbers) {
-  return without_noise(heat_above(state, numbers.at("base")) - numbers.at("heat"), numbers);
+  return without_noise(only(heat_above(state, numbers.at("base"))) - numbers.at("heat"), numbers);
 }
 
 }  // namespace quench::heat

@@ -6,6 +6,7 @@
 // place a material differently, a little heat is left over, and goes to the cells where they do.
 #pragma once
 
+#include "solvers/base/members.hpp"
 #include "solvers/heat/problem.hpp"
 #include "solvers/problem/handover.hpp"
 
@@ -24,8 +25,8 @@ struct HeatOnGrid {
 
 // The temperature above which heat is measured. The capacity is valid at the mean temperature, if
 // anywhere.
-double base_temperature(const HeatOnGrid& state);
-double heat_above(const HeatOnGrid& state, double base);
+ByMember<double> base_temperatures(const HeatOnGrid& state);
+ByMember<double> heat_above(const HeatOnGrid& state, const Expr& base);
 
 Handover hand_over_heat(const HeatOnGrid& state);
 // Sets T and the liquid fraction. The total is kept only if `keeps_total`.

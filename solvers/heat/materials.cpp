@@ -31,10 +31,11 @@ std::vector<double> values_in_solid(Domain& domain, const Expr& property, const 
   constexpr ResultName kLeast{"least"};
   constexpr ResultName kMost{"most"};
   const Expr between = inside * less(kAbove, property) * less(property, kBelow);
-  Kernel search(domain, KernelSpec{"find_materials",
-                                   {},
-                                   {min_of(kLeast, select(between, property, kInfinity)),
-                                    max_of(kMost, select(between, property, -kInfinity))}});
+  Kernel search(domain,
+                KernelSpec{.name = "find_materials",
+                           .reductions = {min_of(kLeast, select(between, property, kInfinity)),
+                                          max_of(kMost, select(between, property, -kInfinity))},
+                           .is_shared = true});
   Block block = domain.block();
   for (int axis = 0; axis < kAxes; ++axis) {
     if (!(between.uses().axes & axis_bit(axis))) block.count[axis] = 1;
@@ -130,7 +131,10 @@ std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoord
     properties[i] = cells.at_centre((i < kAxes ? model.conductivity[i] : model.capacity).value.re);
   const bool is_uniform =
       inside.is_constant() && std::ranges::all_of(properties, &Expr::is_constant);
-  if (is_uniform || !std::ranges::all_of(properties, is_static)) return std::nullopt;
+  const auto is_fixed = [](const Expr& property) {
+    return is_static(property) && !property.uses().members;
+  };
+  if (is_uniform || !std::ranges::all_of(properties, is_fixed)) return std::nullopt;
 
   const std::vector<int> same = formula::Program(properties).results;
   std::map<int, MaterialIndex::Property> distinct;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "solvers/heat/averaging.hpp"
+#include "solvers/heat/batching.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/sampling.hpp"
 #include "solvers/heat/steppers.hpp"
@@ -65,6 +66,8 @@ class HeatStage final : public StageModel {
   [[nodiscard]] std::vector<std::pair<std::string, Finding>> unfollowed_formulas() const override {
     return heat::unfollowed_formulas(problem_, index_);
   }
+  [[nodiscard]] bool can_batch() const override { return can_share_cells(problem_, index_); }
+
   [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.formulas(); }
   [[nodiscard]] std::vector<Formula> placed_coefficients() const override {
     return heat::placed_coefficients(problem_, index_);

@@ -15,7 +15,7 @@ namespace {
 class HeatSolver final : public Solver, public ConservingSolver {
  public:
   HeatSolver(const HeatProblem& problem, Domain& domain)
-      : Solver(problem, domain), problem_(problem) {}
+      : Solver(problem, domain), problem_(problem), stored_heat_(domain.members()) {}
 
   // A peak that is not given starts as the lowest float, which completed() raises to T.
   void set_initial_state() override {
@@ -26,11 +26,14 @@ class HeatSolver final : public Solver, public ConservingSolver {
       values.push_back({kFieldNames[id], {value, "[initial]"}});
     }
     assign(values, 0);
-    stored_heat_ = 0;
+    std::ranges::fill(stored_heat_, 0);
   }
 
-  void carry_on_from(const DiagnosticsRow& last) override {
-    if (last.contains(kStoredHeatColumn)) stored_heat_ = last.at(kStoredHeatColumn);
+  void carry_on_from(std::span<const DiagnosticsRow> last) override {
+    for (std::size_t member = 0; member < last.size(); ++member) {
+      if (last[member].contains(kStoredHeatColumn))
+        stored_heat_.at(member) = last[member].at(kStoredHeatColumn);
+    }
   }
 
   std::vector<Finding> note_new_grid(std::size_t index, const DiagnosticsRow& /*before*/,
@@ -55,7 +58,8 @@ class HeatSolver final : public Solver, public ConservingSolver {
     const Model model =
         problem_.models[index].has_new_materials ? earlier_materials(index) : averaged_model(index);
     take_over_heat(on_grid(index, model), numbers, remap, is_same_box);
-    if (is_same_box && stored_heat_) *stored_heat_ += heat_gained(on_grid(index, model), numbers);
+    std::optional<double>& stored = stored_heat_.front();
+    if (is_same_box && stored) *stored += heat_gained(on_grid(index, model), numbers);
   }
 
  private:
@@ -96,13 +100,17 @@ class HeatSolver final : public Solver, public ConservingSolver {
   }
 
   // Measures the heat that the fields hold, which is what the run has stored so far.
-  HeatLedger open_ledger(std::size_t index) {
+  ByMember<HeatLedger> open_ledgers(std::size_t index) {
     const HeatOnGrid state = on_grid(index, averaged_model(index));
-    const double base = base_temperature(state);
-    return {base, stored_heat_.value_or(0) - heat_above(state, base), stored_heat_.has_value()};
+    const ByMember<double> bases = base_temperatures(state);
+    const ByMember<double> held = heat_above(state, Expr::of_members(bases));
+    return for_members(domain().members(), [&](Index member) {
+      const std::optional<double>& stored = stored_heat_[member];
+      return HeatLedger{bases[member], stored.value_or(0) - held[member], stored.has_value()};
+    });
   }
 
-  void before_apply(std::size_t index) override { ledger_ = open_ledger(index); }
+  void before_apply(std::size_t index) override { ledgers_ = open_ledgers(index); }
 
   // Makes the peak and the liquid fraction agree with T.
   [[nodiscard]] std::vector<NamedFormula> completed(std::vector<NamedFormula> changes,
@@ -144,17 +152,17 @@ class HeatSolver final : public Solver, public ConservingSolver {
   }
 
   std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
-    if (!ledger_ && start.saved == nullptr) ledger_ = open_ledger(index);
-    const HeatLedger ledger = std::exchange(ledger_, std::nullopt).value_or(HeatLedger{});
+    if (ledgers_.empty() && start.saved == nullptr) ledgers_ = open_ledgers(index);
+    ledgers_.resize(domain().members());
     StageContext& context = context_.emplace(problem_, index, averaged_model(index), domain(),
-                                             fields(), ledger, start.saved);
+                                             fields(), std::exchange(ledgers_, {}), start.saved);
     return recipe_of(problem_, index).make(context, start);
   }
 
   const HeatProblem& problem_;
   std::optional<StageContext> context_;
-  std::optional<double> stored_heat_;  // between stages
-  std::optional<HeatLedger> ledger_;   // of a stage that has begun, until it has its context
+  ByMember<std::optional<double>> stored_heat_;  // between stages
+  ByMember<HeatLedger> ledgers_;  // of a stage that has begun, until it has its context
   // Averaging is costly, so its results are kept.
   mutable std::optional<PartMeans> means_;
   mutable std::optional<Model> averaged_;

@@ -48,14 +48,15 @@ Interval range_outside(const Model& model, const Stage& stage) {
 }
 
 Model as_saved(Model model, const SavedState* saved) {
-  if (saved != nullptr && !saved->numbers.contains(kHasCapacityTable)) model.capacity_table.reset();
+  if (saved != nullptr && !saved->numbers_of().contains(kHasCapacityTable))
+    model.capacity_table.reset();
   return model;
 }
 
 }  // namespace
 
 StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model averaged,
-                           Domain& domain, FieldSet fields, const HeatLedger& ledger,
+                           Domain& domain, FieldSet fields, ByMember<HeatLedger> ledgers,
                            const SavedState* saved)
     : problem_(problem),
       index_(stage),
@@ -63,7 +64,7 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
       fields_(std::move(fields)),
       averaged_(as_saved(std::move(averaged), saved)),
       has_capacity_table_(averaged_.capacity_table),
-      ledger_(ledger),
+      ledgers_(std::move(ledgers)),
       balance_(cells_, averaged_, choose_options(saved), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         integrals().varies(balance_.stiffness) ||
@@ -191,10 +192,11 @@ RestartState StageContext::restart_state() {
   if (keeps_peak()) state.fields[kFieldNames[kPeakTemperature]] = &peak();
   if (problem_.keeps_face_peak) state.fields[kFieldNames[kFacePeak]] = face_peak();
   if (has_capacity_table_) state.numbers[kHasCapacityTable] = &has_capacity_table_;
-  RestartState ledger{.numbers = {{"heat_base", &ledger_.base},
-                                  {"heat_offset", &ledger_.offset},
-                                  {"has_heat_offset", &ledger_.has_offset}}};
-  return state.add(ledger.made_optional());
+  RestartState own;
+  for (auto& [base, offset, has_offset] : ledgers_)
+    own.add_member(
+        {{"heat_base", &base}, {"heat_offset", &offset}, {"has_heat_offset", &has_offset}});
+  return state.add(own.made_optional());
 }
 
 // face_peak = max(face_peak, the hottest of the cell's open faces). A cell with none follows its
@@ -259,7 +261,7 @@ State StageContext::state(const Clock& clock) {
 
 double StageContext::stiffness(const Clock& clock) {
   integrate(clock);
-  return stiffness_.run(bindings(clock)).results()[kStiffness];
+  return largest_of(stiffness_.run(bindings(clock)).results().all(kStiffness));
 }
 
 void StageContext::fail(const Clock& clock, const std::string& symptom) {

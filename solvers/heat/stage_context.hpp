@@ -2,6 +2,7 @@
 // coefficients, and the diagnostics.
 #pragma once
 
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/heat/finite_volume.hpp"
 #include "solvers/heat/problem.hpp"
@@ -24,10 +25,10 @@ struct HeatLedger {
 class StageContext {
  public:
   // `fields` are those of the problem's state. While the context lives, the temperature's field
-  // holds u instead. With `saved`, the fields are left for the stepper to restore, and so is the
-  // ledger. `averaged` is the stage's model as the cells see it.
+  // holds u instead. With `saved`, the fields are left for the stepper to restore, and so are the
+  // ledgers. `averaged` is the stage's model as the cells see it.
   StageContext(const HeatProblem& problem, std::size_t stage, Model averaged, Domain& domain,
-               FieldSet fields, const HeatLedger& ledger, const SavedState* saved);
+               FieldSet fields, ByMember<HeatLedger> ledgers, const SavedState* saved);
   StageContext(const StageContext&) = delete;
   StageContext& operator=(const StageContext&) = delete;
   ~StageContext() = default;
@@ -64,7 +65,8 @@ class StageContext {
   // describe(n) gives the kernel of n steps.
   FusedKernels prepare_fused(const std::function<StencilKernelSpec(int)>& describe, int deepest);
 
-  // A bound on the fastest rate of decay: the CFL limit of forward Euler is 2 / stiffness.
+  // A bound on the fastest rate of decay: the CFL limit of forward Euler is 2 / stiffness. A batch
+  // has the largest of its members'.
   double stiffness(const Clock& clock);
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
@@ -76,10 +78,10 @@ class StageContext {
   RestartState restart_state();
   State state(const Clock& clock);
   // The gain of enthalpy since the run began, if that is known.
-  std::optional<double> stored_heat(const Clock& clock);
+  ByMember<std::optional<double>> stored_heat(const Clock& clock);
   // A steady solve may pass through states whose coefficients are out of range, so it checks only
   // its last.
-  DiagnosticsRow diagnose(const Clock& clock, bool checks_ranges = true);
+  ByMember<DiagnosticsRow> diagnose(const Clock& clock, bool checks_ranges = true);
   Interpolation interpolation();  // in interpolation.cpp
 
   // Throws a NumericalError that names a coefficient which has gone wrong, or else says `symptom`.
@@ -99,6 +101,7 @@ class StageContext {
   [[nodiscard]] bool checks_rounding() const;
   StencilKernel prepare_diagnostics();
   Results run_diagnostics(const Clock& clock);
+  DiagnosticsRow row_of(const MemberResults& results, const Clock& clock);
 
   const HeatProblem& problem_;
   std::size_t index_;
@@ -106,7 +109,8 @@ class StageContext {
   FieldSet fields_;
   Model averaged_;
   bool has_capacity_table_;
-  HeatLedger ledger_;
+  ByMember<HeatLedger> ledgers_;
+  MemberScalars base_of_heat_{domain_, ScalarArg("base_of_heat")};
   CellCoordinates cells_{domain_.grid(), stage().boundaries};
   CoefficientCache cache_{domain_};
   HaloExchange halos_{domain_, cells_.periodic(), u().type()};

@@ -101,10 +101,10 @@ class SteadyState final : public HeatStepper {
   }
 
  private:
-  DiagnosticsRow measure() override {
-    DiagnosticsRow row = context_.diagnose(clock(), finished_);
+  ByMember<DiagnosticsRow> measure() override {
+    DiagnosticsRow row = only(context_.diagnose(clock(), finished_));
     row[kResidualColumn] = residual_;
-    return row;
+    return {row};
   }
 
   [[nodiscard]] bool inner_solve_goes_on() const {

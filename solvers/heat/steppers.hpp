@@ -35,7 +35,7 @@ class HeatStepper : public Stepper {
   [[nodiscard]] bool finished() const override { return position() >= stage_.end(); }
   State state() final { return context_.state(clock()); }
   Interpolation interpolation() final { return context_.interpolation(); }
-  DiagnosticsRow diagnose(State state) final {
+  ByMember<DiagnosticsRow> diagnose_members(State state) final {
     state = {};  // its copies are not needed, and explaining a failure takes their memory
     return measure();
   }
@@ -51,7 +51,7 @@ class HeatStepper : public Stepper {
     if (start.saved != nullptr) restore(domain_, *start.saved, restart_state());
     return start.saved != nullptr;
   }
-  virtual DiagnosticsRow measure() { return context_.diagnose(clock()); }
+  virtual ByMember<DiagnosticsRow> measure() { return context_.diagnose(clock()); }
   [[nodiscard]] Clock clock() const { return stage_.clock_at(position()); }
 
   StageContext& context_;

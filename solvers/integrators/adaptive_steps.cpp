@@ -144,10 +144,10 @@ class AdaptedSteps final : public StepControl {
   // longer trial has shown it to reach.
   double excess_of(const StepDoubling::Trial& trial) {
     constexpr double kForeseenShare = 1e-3;
-    const double largest =
-        std::ranges::max(trial.differences, {}, &StepDoubling::Difference::size).size;
+    const StepDoubling::Differences differences = only(trial.differences);
+    const double largest = std::ranges::max(differences, {}, &StepDoubling::Difference::size).size;
     double worst = 0;
-    for (std::size_t i = 0; const auto& [size, difference] : trial.differences) {
+    for (std::size_t i = 0; const auto& [size, difference] : differences) {
       if (!std::isfinite(size + difference)) return StepLimit::kNone;
       double& foreseen = foreseen_sizes_[i++];
       if (foreseen == 0 && difference < size) foreseen = kForeseenShare * size;

@@ -128,7 +128,8 @@ class DividedSteps final : public StepControl {
 
   // Takes one step by step doubling, unless the method has no use for that, and says whether it
   // did. If as many such steps as have led here would add up to a visible error, it keeps the
-  // halves and shortens the steps. Otherwise it keeps the whole step, and leaves no trace.
+  // halves and shortens the steps. Otherwise it keeps the whole step, and leaves no trace but that
+  // of closing the state.
   bool try_step() {
     // Once dt has proved too long there is no step count to keep, so the bound is tighter.
     const double visible_error = for_error_ > 1 ? 0.004 : 0.02;
@@ -136,13 +137,16 @@ class DividedSteps final : public StepControl {
     constexpr Index kLeastCounted = 6;  // the estimate falls short for a step that is far too long
     const Steps steps = next();
     if (!integrator_.needs_error_estimate(steps)) {
-      schedule_trial(3);
+      next_trial_ = after_pause(3);
       return false;
     }
     integrator_.close(steps);
     StepDoubling::Trial trial = doubling_.value().try_step(steps);
-    const double excess = relative_error(trial) *
-                          static_cast<double>(std::max(part_ + 1, kLeastCounted)) / visible_error;
+    const ByMember<double> excesses = for_members(domain_.members(), [&](Index member) {
+      return relative_error(trial.differences[member]) *
+             static_cast<double>(std::max(part_ + 1, kLeastCounted)) / visible_error;
+    });
+    const double excess = largest_of(excesses);
     const double finer = std::pow(excess, 1.0 / integrator_.order());
     if (excess > 1) {
       const double parts = std::ceil(static_cast<double>(parts_) * finer / StepLimit::kSafety);
@@ -155,31 +159,36 @@ class DividedSteps final : public StepControl {
       if (parts < static_cast<double>(for_error_))
         for_error_ = std::max(static_cast<Index>(parts), Index{1});
     }
-    if (excess < 1e-3) {
-      // On a GPU, a trial moves the fields, so a small grid's launch graphs must be made again.
-      next_trial_ = 8 * step() + 1;
-    } else {
-      schedule_trial(excess < 0.03 ? 1 : 0.25);
-    }
+    next_trial_ = trial_after(excess);
+    // Each member must have its trials where its own run would, if they leave a trace in it.
+    if (wanted_parts() == 1 && integrator_.closing_leaves_trace() &&
+        trial_after(std::ranges::min(excesses)) != next_trial_)
+      throw NumericalError(stage_.origin + ": the members of a batch need steps of their own");
     ++part_;
     return true;
   }
 
-  void schedule_trial(double share_of_steps_so_far) {
+  // The step of the next trial, given the excess of this one's error.
+  [[nodiscard]] Index trial_after(double excess) const {
+    // On a GPU, a trial moves the fields, so a small grid's launch graphs must be made again.
+    if (excess < 1e-3) return 8 * step() + 1;
+    return after_pause(excess < 0.03 ? 1 : 0.25);
+  }
+
+  [[nodiscard]] Index after_pause(double share_of_steps_so_far) const {
     constexpr Index kLongestPause = 1024;
     const auto pause = static_cast<Index>(share_of_steps_so_far * static_cast<double>(step()));
-    next_trial_ = step() + std::clamp(pause, Index{1}, kLongestPause);
+    return step() + std::clamp(pause, Index{1}, kLongestPause);
   }
 
   // The whole step's error in the worst field. A field that is faint beside the others is measured
   // against a share of them: at first it may rise from 0, and later it may be their rounding.
-  [[nodiscard]] double relative_error(const StepDoubling::Trial& trial) const {
+  [[nodiscard]] double relative_error(const StepDoubling::Differences& differences) const {
     constexpr double kRoundings = 16;
     const double faint = step() == 0 ? 1e-3 : 1e-9;
-    const double largest =
-        std::ranges::max(trial.differences, {}, &StepDoubling::Difference::size).size;
+    const double largest = std::ranges::max(differences, {}, &StepDoubling::Difference::size).size;
     double worst = 0;
-    for (const auto& [size, difference] : trial.differences) {
+    for (const auto& [size, difference] : differences) {
       const double error =
           (difference - kRoundings * rounding_ * largest) / std::max(size, faint * largest);
       worst = std::fmax(worst, error);

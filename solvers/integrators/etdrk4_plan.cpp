@@ -128,7 +128,7 @@ Mesh mesh_of_half_spectrum(const Mesh& mesh, Index modes) {
   const Index padded =
       ceil_div(std::max<Index>(modes, ranks), kModesInCacheLine) * kModesInCacheLine;
   grid.points[0] = std::min(grid.points[0], padded);
-  return {grid, Decomposition::in_slabs(grid.points, ranks), mesh.precision()};
+  return {grid, Decomposition::in_slabs(grid.points, ranks), mesh.precision(), 0, mesh.members()};
 }
 
 }  // namespace

@@ -36,7 +36,11 @@ class MethodOfLines final : public TimeIntegrator {
   }
 
   // Whether the next step is beyond the stability limit.
-  bool is_unstable(const Steps& next) { return next.dt() > stability_.stable_dt(next.clock()); }
+  ByMember<bool> are_unstable(const Steps& next) {
+    const ByMember<double> stable = stability_.stable_dt(next.clock());
+    return for_members(std::ssize(stable),
+                       [&](Index member) { return next.dt() > stable[member]; });
+  }
 
   // `named_fields` must list the fields.
   RestartState restart_state(RestartState named_fields) {

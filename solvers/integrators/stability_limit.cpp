@@ -39,7 +39,8 @@ StabilityLimit::StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_
     : stage_(stage),
       rate_(std::move(fastest_rate)),
       time_({&rate_, 1}, stage),
-      fields_(std::move(fields)) {
+      fields_(std::move(fields)),
+      histories_(domain.members()) {
   if (rate_.is_constant()) return;
   KernelSpec spec{"stability_limit", {}, {max_of(kFastest, integrals_(rate_))}};
   integrals_.prepare(Integrals::of_point_values(domain));
@@ -52,37 +53,55 @@ StabilityLimit::StabilityLimit(Domain& domain, const Stage& stage, Expr fastest_
   kernel_.emplace(domain, spec);
 }
 
-StabilityLimit::Sample StabilityLimit::sample(const Clock& clock) {
-  if (!kernel_) return {rate_.constant()};
+ByMember<StabilityLimit::Sample> StabilityLimit::sample(const Clock& clock) {
+  if (!kernel_) return ByMember<Sample>(histories_.size(), {rate_.constant()});
   const Bindings given{{kState, fields_}, clock};
-  const Results found = kernel_->run({given, integrals_.run(given)}).results();
-  Sample now{found[kFastest]};
-  for (Index i = 0; i < std::ssize(fields_) && rate_.uses().data; ++i) {
-    now.size = std::max({now.size, found[kHighest[i]], -found[kLowest[i]]});
-    now.spread = std::max(now.spread, found[kHighest[i]] - found[kLowest[i]]);
-  }
-  return now;
+  return kernel_->run({given, integrals_.run(given)})
+      .results()
+      .each([&](const MemberResults& found) {
+        Sample now{found[kFastest]};
+        for (Index i = 0; i < std::ssize(fields_) && rate_.uses().data; ++i) {
+          now.size = std::max({now.size, found[kHighest[i]], -found[kLowest[i]]});
+          now.spread = std::max(now.spread, found[kHighest[i]] - found[kLowest[i]]);
+        }
+        return now;
+      });
 }
 
-double StabilityLimit::stable_dt(const Clock& clock) { return kStableRadius / sample(clock).rate; }
+double StabilityLimit::fastest_of(std::span<const Sample> samples) {
+  return largest_of(
+      for_members(std::ssize(samples), [&](Index member) { return samples[member].rate; }));
+}
+
+ByMember<double> StabilityLimit::stable_dt(const Clock& clock) {
+  const ByMember<Sample> now = sample(clock);
+  return for_members(std::ssize(now),
+                     [&](Index member) { return kStableRadius / now[member].rate; });
+}
+
+double StabilityLimit::horizon(std::span<const Sample> now, double elapsed, double dt) {
+  if (!rate_.uses().data) return rate_.uses().scalars ? kLongestHorizon * dt : StepLimit::kNone;
+  const double since = elapsed - std::exchange(last_elapsed_, elapsed);
+  return std::ranges::min(for_members(std::ssize(now), [&](Index member) {
+    const Sample last = std::exchange(histories_[member].last, now[member]);
+    if (since > elapsed || since <= 0) return dt;
+    return horizon_of(now[member], last, histories_[member].variation, since, dt);
+  }));
+}
 
 // The horizon at most doubles from one sample to the next. It ends before the rate, at its present
 // pace, has used half of its room, and before a seed that is too small to move the rate has grown
 // tenfold. A rate that wanders by a large share of its room is watched closely.
-double StabilityLimit::horizon(const Sample& now, double elapsed, double dt) {
+double StabilityLimit::horizon_of(const Sample& now, const Sample& last, double& variation,
+                                  double since, double dt) const {
   constexpr double kCloseWatch = 16;  // in steps
-  if (!rate_.uses().data) return rate_.uses().scalars ? kLongestHorizon * dt : StepLimit::kNone;
-  const Sample last = std::exchange(last_, now);
-  const double since = elapsed - std::exchange(last_elapsed_, elapsed);
-  if (since > elapsed || since <= 0) return dt;
-
   const double room = radius_in(stage_) / dt - now.rate;
   const double rise = now.rate - last.rate;
-  variation_ = std::max(std::fabs(rise), variation_ / 2);
+  variation = std::max(std::fabs(rise), variation / 2);
   double span = std::min(2 * since, kLongestHorizon * dt);
   if (rise > 0) span = std::min(span, since * room / (2 * rise));
-  if (variation_ > 0)
-    span = std::min(span, kCloseWatch * dt * std::max(std::pow(room / variation_, 2), 1.0));
+  if (variation > 0)
+    span = std::min(span, kCloseWatch * dt * std::max(std::pow(room / variation, 2), 1.0));
   for (const double growth : {now.size / last.size, now.spread / last.spread}) {
     if (growth > 1) span = std::min(span, since / std::log10(growth));
   }
@@ -91,8 +110,9 @@ double StabilityLimit::horizon(const Sample& now, double elapsed, double dt) {
 
 StepLimit StabilityLimit::measure(const Steps& next, double wanted) {
   const Clock clock = next.clock();
-  const Sample now = sample(clock);
-  const StepLimit present = limit_at_rate(stage_, now.rate);
+  const ByMember<Sample> now = sample(clock);
+  double rate = fastest_of(now);
+  const StepLimit present = limit_at_rate(stage_, rate);
   // The step that will be taken, which is the present one or else the division that is advised.
   double dt = wanted;
   if (wanted > present.longest) {
@@ -100,12 +120,12 @@ StepLimit StabilityLimit::measure(const Steps& next, double wanted) {
     if (next.dt() <= present.longest) dt = std::max(dt, next.dt());
   }
   double span = horizon(now, clock.stage_time, dt);
-  double rate = now.rate;
+
   if (rate_.uses().scalars) {
     span = std::min(stage_.is_adaptive() ? 2 * dt : span, stage_.duration - clock.stage_time);
     span = std::max(time_.longest_step(clock.stage_time, span), dt);
     for (const double ahead : {span / 2, span})
-      rate = std::max(rate, sample({clock.time + ahead, clock.stage_time + ahead}).rate);
+      rate = std::max(rate, fastest_of(sample({clock.time + ahead, clock.stage_time + ahead})));
   }
   StepLimit limit = limit_at_rate(stage_, rate);
   limit.horizon = span;
@@ -113,12 +133,13 @@ StepLimit StabilityLimit::measure(const Steps& next, double wanted) {
 }
 
 RestartState StabilityLimit::restart_state() {
-  return RestartState{.numbers = {{"limit.rate", &last_.rate},
-                                  {"limit.size", &last_.size},
-                                  {"limit.spread", &last_.spread},
-                                  {"limit.elapsed", &last_elapsed_},
-                                  {"limit.variation", &variation_}}}
-      .made_optional();
+  RestartState state{.numbers = {{"limit.elapsed", &last_elapsed_}}};
+  for (auto& [last, variation] : histories_)
+    state.add_member({{"limit.rate", &last.rate},
+                      {"limit.size", &last.size},
+                      {"limit.spread", &last.spread},
+                      {"limit.variation", &variation}});
+  return state.made_optional();
 }
 
 std::optional<std::string> stability_advice(const Stage& stage, const Expr& fastest_rate) {

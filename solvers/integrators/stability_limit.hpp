@@ -19,7 +19,7 @@ class StabilityLimit {
   // The limit from now until its horizon, which is the nearer the faster the limit moves.
   StepLimit measure(const Steps& next, double wanted);
   // The longest stable step at one time. It leaves no trace.
-  double stable_dt(const Clock& clock);
+  ByMember<double> stable_dt(const Clock& clock);
 
   RestartState restart_state();
 
@@ -30,8 +30,18 @@ class StabilityLimit {
     double spread = 0;  // the widest range of any field
   };
 
-  Sample sample(const Clock& clock);
-  [[nodiscard]] double horizon(const Sample& now, double elapsed, double dt);
+  // What is remembered of a member.
+  struct History {
+    Sample last;
+    double variation = 0;  // how far the rate has lately moved from one sample to the next
+  };
+
+  ByMember<Sample> sample(const Clock& clock);
+  [[nodiscard]] static double fastest_of(std::span<const Sample> samples);
+  [[nodiscard]] double horizon(std::span<const Sample> now, double elapsed, double dt);
+  // One member's horizon, given the time since its last sample.
+  [[nodiscard]] double horizon_of(const Sample& now, const Sample& last, double& variation,
+                                  double since, double dt) const;
 
   const Stage& stage_;
   Expr rate_;
@@ -40,9 +50,8 @@ class StabilityLimit {
   Integrals integrals_{stage_.grid};
   std::optional<GridKernel> kernel_;
 
-  Sample last_;
+  ByMember<History> histories_;
   double last_elapsed_ = -1;  // the time of the last sample, if there is one
-  double variation_ = 0;      // how far the rate has lately moved from one sample to the next
 };
 
 // A line for `quench check`, if the rate is too fast for the stage's dt whatever the state.

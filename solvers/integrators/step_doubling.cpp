@@ -41,7 +41,7 @@ void StepDoubling::exchange(std::vector<Field>& copy) {
 }
 
 StepDoubling::Trial StepDoubling::try_step(const Steps& whole) {
-  Trial trial{{}, copy()};
+  Trial trial{ByMember<Differences>(domain_.members()), copy()};
   integrator_.take(whole, 1);
   integrator_.close(whole.after(1));
   exchange(trial.whole);
@@ -52,8 +52,11 @@ StepDoubling::Trial StepDoubling::try_step(const Steps& whole) {
     const Results sums = kernels_.at(field->is_complex())
                              .compare.run({{kOriginal, field}, {kCopy, trial.whole[i++]}})
                              .results();
-    trial.differences.push_back(
-        {std::sqrt(sums[kSquaredSize]), std::sqrt(sums[kSquaredDifference])});
+    for (Index member = 0; member < sums.members; ++member) {
+      const MemberResults own = sums.of(member);
+      trial.differences[member].push_back(
+          {std::sqrt(own[kSquaredSize]), std::sqrt(own[kSquaredDifference])});
+    }
   }
   return trial;
 }

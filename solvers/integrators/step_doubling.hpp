@@ -18,9 +18,10 @@ class StepDoubling {
     double size;
     double of_results;
   };
+  using Differences = std::vector<Difference>;  // by field of the state
   struct Trial {
-    std::vector<Difference> differences;  // by field of the state
-    std::vector<Field> whole;             // the carried fields after the whole step
+    ByMember<Differences> differences;
+    std::vector<Field> whole;  // the carried fields after the whole step
   };
 
   StepDoubling(Domain& domain, TimeIntegrator& integrator);

@@ -2,6 +2,7 @@
 // TimeIntegrator is collective.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 #include "solvers/stage/restart_state.hpp"
@@ -47,6 +48,13 @@ struct StepLimit {
   static StepLimit of(double longest, const char* cause) {
     return {longest, kSafety * longest, cause};
   }
+
+  // The tighter of two limits, up to the nearer of their horizons.
+  [[nodiscard]] StepLimit joined(const StepLimit& other) const {
+    StepLimit tighter = other.longest < longest ? other : *this;
+    tighter.horizon = std::min(horizon, other.horizon);
+    return tighter;
+  }
 };
 
 class TimeIntegrator {
@@ -62,8 +70,11 @@ class TimeIntegrator {
   // Completes the last step, if the method leaves a part of it to merge with the next. The fields
   // then hold the state, and the next step may have another length.
   virtual void close(const Steps& /*next*/) {}
+  // Whether that changes the later steps by more than rounding.
+  [[nodiscard]] virtual bool closing_leaves_trace() const { return false; }
 
-  // The limit for a step of at most `wanted`, where the steps so far would go on as `next`.
+  // The limit for a step of at most `wanted`, where the steps so far would go on as `next`. A batch
+  // has the tightest of its members' limits.
   virtual StepLimit limit(const Steps& next, double wanted) = 0;
   // Whether fixed steps like the next should have their error estimated now and then.
   [[nodiscard]] virtual bool needs_error_estimate(const Steps& /*next*/) const { return true; }

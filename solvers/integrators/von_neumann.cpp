@@ -24,7 +24,7 @@ struct Wave {
   std::array<double, kAxes> slope{};
   std::array<double, kAxes> curvature{};
   std::array<double, kAxes> diffusion{};
-  std::vector<double> damping{};       // by field: the rate at which an exact linear part damps it
+  std::vector<Expr> damping{};         // by field: the rate at which an exact linear part damps it
   std::map<int, Response> coupling{};  // by part: what a wall adds to it from other fields
   bool is_uniform = false;             // integrals and means see no other wave
 };
@@ -132,7 +132,7 @@ Expr fastest_rate(std::span<const Expr> rates, std::span<const Wave> waves) {
     matrix.reserve(rates.size());
     for (const Expr& rate : rates) matrix.push_back(linear.of(rate));
     const auto damping = [&](int part) {
-      return wave.damping.empty() ? 0 : std::pow(wave.damping[part / 2], 2);
+      return wave.damping.empty() ? 0 : square(wave.damping[part / 2]);
     };
     for (int a = 0; a < std::ssize(matrix); ++a) {
       const Value diagonal = matrix[a][a];
@@ -141,7 +141,7 @@ Expr fastest_rate(std::span<const Expr> rates, std::span<const Wave> waves) {
         const bool is_tried = rates.size() <= kMostPairedParts || a / 2 == b / 2;
         if (b >= a || !is_tried || !matrix[b].contains(a)) continue;
         own = max(own, squared_radius(diagonal, across, matrix[b][a], matrix[b][b]) -
-                           kAgainstOscillation * std::min(damping(a), damping(b)));
+                           kAgainstOscillation * min(damping(a), damping(b)));
       }
       fastest = max(fastest, select(non_finite(own), 0, own));
     }
@@ -178,18 +178,17 @@ Wave in_modes(const Grid& grid, std::span<const LinearSplit> splits,
     wave.curvature[axis] = -wave.slope[axis] * wave.slope[axis];
   }
   for (const LinearSplit& split : splits)
-    wave.damping.push_back(std::max(-symbol_at(split.linear, wave.slope).real(), 0.0));
+    wave.damping.push_back(max(-symbol_at(split.linear, wave.slope).re, 0));
   return wave;
 }
 
 // How fast the linear part amplifies any of the waves, if the rest has to follow that.
-double growth_of_linear_part(std::span<const LinearSplit> splits, std::span<const Expr> rests,
-                             std::span<const Wave> waves) {
+Expr growth_of_linear_part(std::span<const LinearSplit> splits, std::span<const Expr> rests,
+                           std::span<const Wave> waves) {
   if (std::ranges::none_of(rests, [](const Expr& rest) { return rest.uses().data; })) return 0;
-  double growth = 0;
+  Expr growth = 0;
   for (const LinearSplit& split : splits) {
-    for (const Wave& wave : waves)
-      growth = std::max(growth, symbol_at(split.linear, wave.slope).real());
+    for (const Wave& wave : waves) growth = max(growth, symbol_at(split.linear, wave.slope).re);
   }
   return growth;
 }
@@ -344,7 +343,9 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
   for (int i = 0; i < kMostWaves && has_derivatives; ++i) {
     const double share = highest * std::exp2(-i / 2.0);
     waves.push_back(in_modes(grid, splits, kDiagonal, share));
-    const bool is_last = std::ranges::max(waves.back().damping) * dt < kFaintDamping;
+    const bool is_last = std::ranges::all_of(waves.back().damping, [&](const Expr& damping) {
+      return less(damping * dt, kFaintDamping).is(1);
+    });
     if (i > 0 && !is_last) continue;
     for (const auto& direction : directions(rates, grid.dimensions)) {
       if (direction != kDiagonal) waves.push_back(in_modes(grid, splits, direction, share));

@@ -13,15 +13,25 @@ namespace quench {
 
 class Mesh {
  public:
-  Mesh(Grid grid, const Decomposition& split, Precision precision, int rank = 0)
+  Mesh(Grid grid, const Decomposition& split, Precision precision, int rank = 0, Index members = 1)
       : grid_(std::move(grid)),
         split_(split),
         precision_(precision),
+        members_(members),
         blocks_{split.block(Layout::kPrimary, rank), split.block(Layout::kTransposed, rank)} {}
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Decomposition& split() const { return split_; }
   [[nodiscard]] Precision precision() const { return precision_; }
+
+  // How many members of an ensemble each field holds, one after another. A batch of several needs
+  // a split over one rank.
+  [[nodiscard]] Index members() const { return members_; }
+  [[nodiscard]] Mesh with_members(Index members) const {
+    Mesh batch = *this;
+    batch.members_ = members;
+    return batch;
+  }
 
   // This rank's points, and how an array on them lies in memory.
   [[nodiscard]] const Block& block(Layout layout = Layout::kPrimary) const {
@@ -40,7 +50,8 @@ class Mesh {
 
   // The most that any rank holds of one field.
   [[nodiscard]] Index field_bytes(bool complex) const {
-    return split_.bytes({complex, precision_});
+    const ArrayType type{complex, precision_};
+    return members_ == 1 ? split_.bytes(type) : box().bytes(type, members_);
   }
 
   // The shape of a sweep along `axis`, with no steps yet. It is the same on every rank.
@@ -52,6 +63,7 @@ class Mesh {
     spec.breadth = grid_.points[other_axes(axis)[0]];
     spec.basis = basis;
     spec.arithmetic = precision_;
+    spec.members = members_;
     return spec;
   }
 
@@ -59,6 +71,7 @@ class Mesh {
   Grid grid_;
   Decomposition split_;
   Precision precision_;
+  Index members_;
   std::array<Block, 2> blocks_;  // by layout
 };
 

@@ -21,12 +21,14 @@ struct PaddedBox {
     return all;
   }
 
-  [[nodiscard]] Index bytes(const ArrayType& type) const {
-    return type.bytes(pitches()) + lead(type) * type.element_bytes();
+  // The array of a batch holds such a box for each member.
+  [[nodiscard]] Index bytes(const ArrayType& type, Index members = 1) const {
+    return ((members - 1) * member_stride(type) + elements(type)) * type.element_bytes();
   }
 
-  [[nodiscard]] View view(std::byte* memory, const ArrayType& type) const {
+  [[nodiscard]] View view(std::byte* memory, const ArrayType& type, Index members = 1) const {
     View array = View::dense(memory + lead(type) * type.element_bytes(), type, pitches());
+    if (members > 1) array.member_stride = member_stride(type);
     return array.narrowed(readable(), {.count = count});
   }
 
@@ -38,6 +40,13 @@ struct PaddedBox {
     Index3 extents = readable().count;
     if (halo[0] > 0) extents[0] = round_up(extents[0], kSector);
     return extents;
+  }
+
+  [[nodiscard]] Index elements(const ArrayType& type) const {
+    return type.bytes(pitches()) / type.element_bytes() + lead(type);
+  }
+  [[nodiscard]] Index member_stride(const ArrayType& type) const {
+    return round_up(elements(type), halo[0] > 0 ? kSector : 1);
   }
 
   // The elements before the first readable one.

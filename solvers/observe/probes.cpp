@@ -68,7 +68,8 @@ std::vector<double> Probes::local_share(const Indices& indices,
     runs[axis] = runs_within(interpolation_.weights(axis, indices[axis]), local.first[axis],
                              local.count[axis]);
   }
-  std::vector<double> share(interpolation_.terms.size());
+  const Index terms = std::ssize(interpolation_.terms);
+  std::vector<double> share(terms * domain_.members());
   const auto add_box = [&](const std::array<Run, kAxes>& box) {
     Block block;
     Bindings bindings = inputs.bindings;
@@ -82,7 +83,7 @@ std::vector<double> Probes::local_share(const Indices& indices,
     }
     bindings.add({kWeightsOfRun, weights});
     const Results sums = weighted_sums_->run_on(block, bindings, inputs.layout).local_results();
-    for (Index term = 0; term < std::ssize(share); ++term) share[term] += sums[kTerm[term]];
+    for (Index i = 0; i < std::ssize(share); ++i) share[i] += sums.of(i / terms)[kTerm[i % terms]];
   };
   for (const Run& z : runs[2]) {
     for (const Run& y : runs[1]) {
@@ -92,41 +93,58 @@ std::vector<double> Probes::local_share(const Indices& indices,
   return share;
 }
 
-std::vector<Variables> Probes::variables_at(std::span<const Indices> places,
-                                            const Interpolation::Inputs& inputs) {
-  std::vector<double> shares;
-  for (const Indices& indices : places)
-    std::ranges::copy(local_share(indices, inputs), std::back_inserter(shares));
-  const std::vector<double> sums =
-      domain_.ranks().allreduce(shares, std::vector(shares.size(), ReduceOp::kSum));
+std::vector<Variables> Probes::variables_at(std::span<const Indices> places, Index member,
+                                            Reading& reading) {
+  const auto [known, is_new] = reading.sums.try_emplace({places.begin(), places.end()});
+  std::vector<double>& sums = known->second;
+  if (is_new) {
+    for (const Indices& indices : places)
+      std::ranges::copy(local_share(indices, reading.inputs), std::back_inserter(sums));
+    sums = domain_.ranks().allreduce(sums, std::vector(sums.size(), ReduceOp::kSum));
+  }
   std::vector<Variables> all;
   const Index terms = std::ssize(interpolation_.terms);
-  for (auto first = sums.begin(); first != sums.end(); first += terms)
+  for (Index place = 0; place < std::ssize(places); ++place) {
+    const auto first = sums.begin() + (place * domain_.members() + member) * terms;
     all.push_back(interpolation_.variables(std::vector<Expr>(first, first + terms)));
+  }
   return all;
 }
 
-void Probes::measure(const State& state, const Clock& clock, DiagnosticsRow& row) {
+std::vector<Variables> Probes::variables_of(Index member, std::vector<Indices> places,
+                                            const Clock& clock, Reading& reading) {
   const std::vector<Probe>& probes = stage_.observables.probes;
-  if (probes.empty()) return;
-  const Interpolation::Inputs inputs = interpolation_.inputs(domain_, state, clock);
-  std::vector<Indices> places(probes.size());
-  for (std::size_t i = 0; i < probes.size(); ++i) {
-    for (int axis = 0; axis < kAxes; ++axis)
-      places[i][axis] = domain_.grid().index_of(axis, probes[i].at[axis]);
-  }
-  std::vector<Variables> variables = variables_at(places, inputs);
+  const auto read = [&](std::span<const Indices> at) { return variables_at(at, member, reading); };
+  std::vector<Variables> variables = read(places);
   if (interpolation_.probe_indices) {
     for (std::size_t i = 0; i < probes.size(); ++i)
       places[i] = interpolation_.probe_indices(probes[i], variables[i], clock);
-    variables = variables_at(places, inputs);
+    variables = read(places);
   }
-  const auto read = [&](std::span<const Indices> others) { return variables_at(others, inputs); };
-  for (std::size_t i = 0; const Probe& probe : probes) {
-    if (interpolation_.finish_probe) interpolation_.finish_probe(probe, clock, read, variables[i]);
-    const Expr placed =
-        placed_at(probe.formula.value.re, stage_, kAllAxes, probe.at, interpolation_.nodes);
-    row[probe.name] = frozen(resolver(variables[i++])(placed), clock).constant();
+  for (std::size_t i = 0; i < probes.size() && interpolation_.finish_probe; ++i)
+    interpolation_.finish_probe(probes[i], clock, read, variables[i]);
+  return variables;
+}
+
+void Probes::measure(const State& state, const Clock& clock, std::span<DiagnosticsRow> rows) {
+  const std::vector<Probe>& probes = stage_.observables.probes;
+  if (probes.empty()) return;
+  Reading reading{interpolation_.inputs(domain_, state, clock)};
+  std::vector<Indices> places(probes.size());
+  std::vector<Expr> placed;
+  for (std::size_t i = 0; i < probes.size(); ++i) {
+    for (int axis = 0; axis < kAxes; ++axis)
+      places[i][axis] = domain_.grid().index_of(axis, probes[i].at[axis]);
+    placed.push_back(placed_at(probes[i].formula.value.re, stage_, kAllAxes, probes[i].at,
+                               interpolation_.nodes));
+  }
+  for (Index member = 0; member < std::ssize(rows); ++member) {
+    std::vector<Variables> variables = variables_of(member, places, clock, reading);
+    for (std::size_t i = 0; i < probes.size(); ++i) {
+      Expr value = frozen(resolver(std::move(variables[i]))(placed[i]), clock);
+      if (value.uses().members) value = formula::of_member(member)(value);
+      rows[member][probes[i].name] = value.constant();
+    }
   }
 }
 

@@ -28,13 +28,16 @@ UserDiagnostics::UserDiagnostics(Domain& domain, const Stage& stage, const Varia
       reductions_(domain, reducing_columns(stage, variables, interpolation)),
       probes_(domain, stage, std::move(interpolation)) {}
 
-DiagnosticsRow UserDiagnostics::measure(const State& state, const Clock& clock) {
-  DiagnosticsRow row;
+ByMember<DiagnosticsRow> UserDiagnostics::measure(const State& state, const Clock& clock) {
   const Results results = reductions_.run({state.bindings(), clock}).results();
-  for (Index i = 0; const ReducedColumn& column : columns_)
-    row[column.name] = results[kColumn[i++]] * (column.op == ReduceOp::kSum ? cell_volume_ : 1);
-  probes_.measure(state, clock, row);
-  return row;
+  ByMember<DiagnosticsRow> rows = results.each([&](const MemberResults& own) {
+    DiagnosticsRow row;
+    for (Index i = 0; const ReducedColumn& column : columns_)
+      row[column.name] = own[kColumn[i++]] * (column.op == ReduceOp::kSum ? cell_volume_ : 1);
+    return row;
+  });
+  probes_.measure(state, clock, rows);
+  return rows;
 }
 
 }  // namespace quench

@@ -12,7 +12,7 @@ class UserDiagnostics {
                   Interpolation interpolation);
 
   // Collective.
-  DiagnosticsRow measure(const State& state, const Clock& clock);
+  ByMember<DiagnosticsRow> measure(const State& state, const Clock& clock);
 
  private:
   const std::vector<ReducedColumn>& columns_;

@@ -44,8 +44,9 @@ ViewReducer::ViewReducer(Domain& domain, const Stage& stage, const OutputView& v
   if (!terms_.empty()) add_layer_.emplace(domain, adding(1));
   if (view.is_sum) add_layers_.emplace(domain, adding(kLayersPerLaunch));
   domain.ranks().run_or_fail_together([&] {
-    host_planes_ = domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) *
-                                                  kRealDouble.bytes(plane_.count));
+    host_planes_ =
+        domain.backend().allocate_host(std::max(std::ssize(terms_), Index{1}) * domain.members() *
+                                       kRealDouble.bytes(plane_.count));
   });
   if (!domain.ranks().is_root()) return;
   for (const auto& [name, formula] : fields)
@@ -120,8 +121,10 @@ KernelSpec ViewReducer::adding(int layers) const {
 Bindings ViewReducer::bound_planes(std::byte* memory, const Block& part) const {
   Bindings bindings;
   for (Index term = 0; term < std::ssize(terms_); ++term) {
+    const PaddedBox box{plane_.count};
+    const Index members = domain_.members();
     const View plane =
-        View::dense(memory + term * kRealDouble.bytes(plane_.count), kRealDouble, plane_.count);
+        box.view(memory + term * box.bytes(kRealDouble, members), kRealDouble, members);
     bindings.add(kPlanes[term], plane.narrowed(plane_, flattened(part, collapsed_)));
   }
   return bindings;
@@ -171,7 +174,8 @@ void ViewReducer::add_slice(const Interpolation::Inputs& inputs, std::byte* plan
 }
 
 std::span<double> ViewReducer::host_planes() const {
-  return {reinterpret_cast<double*>(host_planes_.get()), terms_.size() * plane_.points()};
+  return {reinterpret_cast<double*>(host_planes_.get()),
+          terms_.size() * domain_.members() * plane_.points()};
 }
 
 // Adds up the second axis of a sum on the host, into the first layer along that axis.
@@ -223,7 +227,8 @@ std::vector<ArraySource> ViewReducer::sources(const Clock& clock, Index piece_by
     };
     const ArrayType& type = kernel.type();
     all.push_back({name, type,
-                   chunks_of(flattened(plane_, view_.axes), piece_bytes / type.element_bytes()),
+                   chunks_of(flattened(plane_, view_.axes),
+                             piece_bytes / (type.element_bytes() * domain_.members())),
                    fetch});
   }
   return all;

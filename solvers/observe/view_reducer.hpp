@@ -16,7 +16,7 @@ class ViewReducer {
   ViewReducer(Domain& domain, const Stage& stage, const OutputView& view,
               const Variables& variables, const Interpolation& interpolation, Precision precision);
 
-  // The most that a reducer takes of the back end's scratch memory.
+  // The most that a reducer takes of the back end's scratch memory, for each member.
   static Index device_bytes(const Grid& grid, const OutputView& view, Index variables);
 
   // Collective. Says whether the whole view is finite.
@@ -49,7 +49,7 @@ class ViewReducer {
   std::optional<Kernel> add_layer_;
   std::optional<Kernel> add_layers_;
   std::vector<std::pair<std::string, OutputKernel>> finishers_;  // by field, on the root
-  Buffer host_planes_;                                           // a plane for each term
+  Buffer host_planes_;                                           // a plane for each term and member
 };
 
 }  // namespace quench

@@ -24,7 +24,7 @@ bool is_cheap(const Expr& expr) {
   for (const Expr& node : formula::post_order({&expr, 1})) {
     if (reads_elsewhere(node)) return false;
     if (node.uses().data) on_data += info(node.op()).cost;
-    if (!node.uses().uniform()) in_all += info(node.op()).cost;
+    if (!node.uses().uniform_in_space()) in_all += info(node.op()).cost;
   }
   return on_data <= kMostOnData && in_all <= kMostInAll;
 }

@@ -15,19 +15,16 @@ namespace quench {
 
 namespace {
 
-using Number = std::complex<double>;
-
 constexpr int kLaplacian = kAxes;
 
-Value value_of(Number z) { return z.imag() == 0 ? Value(z.real()) : Value(z.real(), z.imag()); }
-
 // sum += factor times terms
-void add_to(Polynomial& sum, const Polynomial& terms, Number factor, const Monomial& times = {}) {
+void add_to(Polynomial& sum, const Polynomial& terms, const Coefficient& factor,
+            const Monomial& times = {}) {
   for (const auto& [own, coefficient] : terms) {
     Monomial monomial = times;
     std::ranges::transform(own.powers, times.powers, monomial.powers.begin(), std::plus{});
     monomial.multipliers.insert(own.multipliers.begin(), own.multipliers.end());
-    sum[monomial] += factor * coefficient;
+    sum[monomial] = sum[monomial] + factor * coefficient;
     if (sum[monomial] == 0.0) sum.erase(monomial);
   }
 }
@@ -56,7 +53,7 @@ class Expansion {
 
  private:
   struct Shape {
-    double constant = 0;  // the constant among its summands
+    Coefficient constant{};  // the constant among its summands
     bool has_linear_term = false;
     bool is_polynomial = false;  // in the fields, without derivatives
     bool is_linear = false;      // in the fields and their derivatives, without a source
@@ -72,7 +69,7 @@ class Expansion {
   [[nodiscard]] std::optional<std::size_t> scaling_factor(const Expr& node) const {
     for (std::size_t i = 0; i < 2 && node.op() == Op::kMultiply; ++i) {
       const Shape& other = shape(node, 1 - i);
-      if (node.arguments()[i].is_constant() ||
+      if (is_number(node.arguments()[i]) ||
           (shape(node, i).is_polynomial && other.is_polynomial && shape(node, i).constant != 0 &&
            other.constant == 0 && other.has_linear_term))
         return i;
@@ -82,19 +79,19 @@ class Expansion {
 
   // The arguments of which a node is a linear combination, with their factors. For a product, this
   // leaves out the part that is not linear.
-  [[nodiscard]] std::vector<std::pair<std::size_t, double>> summands(const Expr& node) const {
+  [[nodiscard]] std::vector<std::pair<std::size_t, Coefficient>> summands(const Expr& node) const {
     if (node.op() == Op::kNegate) return {{0, -1}};
     if (node.op() == Op::kAdd) return {{0, 1}, {1, 1}};
     if (node.op() == Op::kSubtract) return {{0, 1}, {1, -1}};
-    if (node.op() == Op::kDivide && node.arguments()[1].is_constant())
-      return {{0, 1 / node.arguments()[1].constant()}};
+    if (node.op() == Op::kDivide && is_number(node.arguments()[1]))
+      return {{0, Coefficient::of(1 / node.arguments()[1])}};
     if (const auto factor = scaling_factor(node))
       return {{1 - *factor, shape(node, *factor).constant}};
     return {};
   }
 
   [[nodiscard]] Shape shape_of(const Expr& node) const {
-    if (node.is_constant()) return {node.constant(), false, true};
+    if (is_number(node)) return {Coefficient::of(node), false, true};
     if (node.op() == Op::kLoad) return {0, true, true, true};
     Shape sum{.is_polynomial = node.op() == Op::kMultiply || !summands(node).empty()};
     for (std::size_t i = 0; i < node.arguments().size(); ++i)
@@ -102,10 +99,10 @@ class Expansion {
     sum.is_linear = is_derivative(node.op()) || node.op() == Op::kFourier ? shape(node, 0).is_linear
                                                                           : !summands(node).empty();
     if (const auto factor = scaling_factor(node))
-      sum.is_linear = node.arguments()[*factor].is_constant();
+      sum.is_linear = is_number(node.arguments()[*factor]);
     for (const auto& [argument, factor] : summands(node)) {
       sum.is_linear &= shape(node, argument).is_linear;
-      sum.constant += factor * shape(node, argument).constant;
+      sum.constant = sum.constant + factor * shape(node, argument).constant;
       sum.has_linear_term |= shape(node, argument).has_linear_term;
     }
     return sum;
@@ -138,13 +135,14 @@ class Expansion {
         add_to(outer_[arguments[0].identity()], outer, 1, monomial);
       return;
     }
-    const std::vector<std::pair<std::size_t, double>> terms = summands(node);
+    const std::vector<std::pair<std::size_t, Coefficient>> terms = summands(node);
     for (const auto& [argument, factor] : terms)
       add_to(outer_[arguments[argument].identity()], outer, factor);
     if (terms.empty()) atoms.push_back({node, outer});
     if (const auto factor = scaling_factor(node)) {
       atoms.push_back(
-          {(arguments[*factor] - shape(node, *factor).constant) * arguments[1 - *factor], outer});
+          {(arguments[*factor] - shape(node, *factor).constant.value().re) * arguments[1 - *factor],
+           outer});
     }
   }
 
@@ -158,15 +156,16 @@ class Expansion {
 std::string describe_polynomial(const Polynomial& polynomial, const std::string& argument) {
   constexpr std::array kNames{"dx", "dy", "dz", "laplacian"};
   std::string text;
-  for (const auto& [monomial, coefficient] : polynomial) {
+  for (const auto& [monomial, of_members] : polynomial) {
     const auto& [powers, multipliers] = monomial;
+    const std::complex<double> coefficient = of_members.of_member(0);
     std::string term = argument;
     for (std::size_t i = 0; i < multipliers.size(); ++i) term = fmt::format("fourier({})", term);
     for (std::size_t i = 0; i < powers.size(); ++i) {
       for (int power = 0; power < powers[i]; ++power) term = fmt::format("{}({})", kNames[i], term);
     }
     const bool is_negative = coefficient.imag() == 0 && coefficient.real() < 0;
-    const Number size = is_negative ? -coefficient : coefficient;
+    const std::complex<double> size = is_negative ? -coefficient : coefficient;
     std::string factor = size == 1.0 ? "" : fmt::format("{:g}*", size.real());
     if (size.imag() != 0) factor = fmt::format("({:g}{:+g}*i)*", size.real(), size.imag());
     if (!text.empty()) text += is_negative ? " - " : " + ";
@@ -207,7 +206,7 @@ Value applied(const Polynomial& polynomial, const Value& argument, int dimension
       }
       return part;
     };
-    sum = sum + value_of(coefficient) * argument.each_part(apply);
+    sum = sum + coefficient.value() * argument.each_part(apply);
   }
   return sum;
 }
@@ -219,24 +218,23 @@ Value symbol_of(const Polynomial& polynomial, const WaveVector& wave) {
   Value sum = 0;
   for (const auto& [monomial, coefficient] : polynomial) {
     const auto& [powers, multipliers] = monomial;
-    Number factor = coefficient;
+    Coefficient factor = coefficient;
     Expr size = Expr::apply(Op::kPower, laplacian, powers[kLaplacian]);
     for (int axis = 0; axis < kAxes; ++axis) {
-      for (int power = 0; power < powers[axis]; ++power) factor *= Number(0, 1);
+      for (int power = 0; power < powers[axis]; ++power) factor = factor * Coefficient(0, 1);
       size = size * Expr::apply(Op::kPower, wave.k[axis], powers[axis]);
       // An odd derivative of the Nyquist mode is 0, as that mode moves as much left as right.
       if (powers[axis] % 2 == 1) size = select(wave.is_nyquist[axis], 0, size);
     }
-    Value term = value_of(factor) * size;
+    Value term = factor.value() * size;
     for (const Multiplier& multiplier : multipliers) term = term * wave.value_of(multiplier.symbol);
     sum = sum + term;
   }
   return sum;
 }
 
-Number symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k) {
-  const Value symbol = symbol_of(polynomial, {{k[0], k[1], k[2]}});
-  return {symbol.re.constant(), symbol.im.constant()};
+Value symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k) {
+  return symbol_of(polynomial, {{k[0], k[1], k[2]}});
 }
 
 AxisSet uneven_axes(const Polynomial& polynomial) {
@@ -257,15 +255,19 @@ LinearSplit::LinearSplit(const Value& rate, int field, int dimensions, const Ser
   };
   const auto add_term = [&](const Polynomial& outer, const Value& inner) {
     if (outer.empty() || inner.is(0)) return;
-    const Number leading = outer.begin()->second;
+    Coefficient leading = outer.begin()->second;
     Polynomial scaled = outer;
-    for (auto& [powers, coefficient] : scaled) coefficient /= leading;
-    scaled.begin()->second = 1;
+    if (outer.size() > 1 && leading.is_ever_zero()) {
+      leading = 1;
+    } else {
+      for (auto& [powers, coefficient] : scaled) coefficient = coefficient / leading;
+      scaled.begin()->second = 1;
+    }
     auto term = std::ranges::find_if(rest, [&](const Term& other) {
       return other.outer == scaled && !may_be_odd(other.inner) && !may_be_odd(inner);
     });
     if (term == rest.end()) term = rest.insert(term, {scaled, {}});
-    term->inner = term->inner + value_of(leading) * inner;
+    term->inner = term->inner + leading.value() * inner;
   };
   Rewriter spell_out = without_diffusion();
   Rewriter merge = formula::merger();
@@ -273,14 +275,14 @@ LinearSplit::LinearSplit(const Value& rate, int field, int dimensions, const Ser
   for (auto& [atom, outer] :
        Expansion(rate.each_part(spell_out).each_part(merge), dimensions, !walls.held_fields.empty())
            .atoms) {
-    if (atom.uses().uniform())
+    if (atom.uses().uniform_in_space())
       std::erase_if(outer, [](const auto& term) { return term.first.powers != Monomial{}.powers; });
     if (atom.op() != Op::kLoad || static_cast<int>(atom.leaf().id) != field) {
       add_term(outer, atom);
     } else if (rate.complex) {
-      const Number share = atom.leaf().re_or_im == 0 ? Number(0.5) : Number(0, -0.5);
-      add_to(linear, outer, share);
-      add_to(of_conjugate, outer, conj(share));
+      const bool is_re = atom.leaf().re_or_im == 0;
+      add_to(linear, outer, is_re ? Coefficient(0.5) : Coefficient(0, -0.5));
+      add_to(of_conjugate, outer, is_re ? Coefficient(0.5) : Coefficient(0, 0.5));
     } else {
       add_to(linear, outer, 1);
     }
@@ -306,7 +308,7 @@ Value LinearSplit::rest_as_formula() const {
 
 bool LinearSplit::is_divergence() const {
   const auto spares_mean = [](const Polynomial& polynomial) {
-    return symbol_at(polynomial, {}) == 0.0;
+    return symbol_at(polynomial, {}).is(0);
   };
   return spares_mean(linear) && std::ranges::all_of(rest, spares_mean, &Term::outer);
 }

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "solvers/operators/coefficient.hpp"
 #include "solvers/operators/wave_vector.hpp"
 
 namespace quench {
@@ -27,11 +28,12 @@ struct Monomial {
 
   auto operator<=>(const Monomial&) const = default;
 };
-using Polynomial = std::map<Monomial, std::complex<double>>;
+using Polynomial = std::map<Monomial, Coefficient>;
 
 // The polynomial's symbol: the factor by which it multiplies a mode.
 Value symbol_of(const Polynomial& polynomial, const WaveVector& wave);
-std::complex<double> symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k);
+// The symbol at given wavenumbers. Its parts are numbers.
+Value symbol_at(const Polynomial& polynomial, const std::array<double, kAxes>& k);
 // The axes along which the polynomial tells a wave from its mirror image.
 AxisSet uneven_axes(const Polynomial& polynomial);
 

@@ -99,7 +99,7 @@ class CompactPairs {
         continue;
       const Factored parts = factored(rest, inner);
       const Expr f = rewrite_(inner.arguments().front());
-      sum = sum + (local_uses(parts.cofactor).uniform()
+      sum = sum + (local_uses(parts.cofactor).uniform_in_space()
                        ? parts.cofactor * Expr::apply_operator(Op::kSecondDerivative, along, f)
                        : Expr::apply_operator(Op::kDiffusion, along, f, rewrite_(parts.cofactor)));
       rest = parts.rest;

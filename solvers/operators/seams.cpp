@@ -45,7 +45,7 @@ Expr slope_along(const Expr& expr, int axis) {
 
 Expr derivative_of_ramp(const Expr& node, const Expr& ramp) {
   const Expr coefficient = node.op() == Op::kDiffusion ? node.arguments()[1] : 1;
-  const bool is_symbolic = coefficient.uses().uniform() || is_smooth_shape(coefficient);
+  const bool is_symbolic = coefficient.uses().uniform_in_space() || is_smooth_shape(coefficient);
   Expr sum = 0;
   for (const int axis : axes_in(axes_of(node))) {
     const Expr flux = coefficient * slope_along(ramp, axis);
@@ -85,6 +85,17 @@ Expr without_ramps(const Expr& expr, const Grid& grid, AxisSet periodic) {
            derivative_of_ramp(node, ramp);
   };
   return Rewriter([](const Expr& /*node*/) { return std::nullopt; }, separated)(expr);
+}
+
+bool has_scanned_ramp(const Expr& expr) {
+  if (!expr.uses().members) return false;
+  return std::ranges::any_of(formula::post_order({&expr, 1}), [](const Expr& node) {
+    if (!is_derivative(node.op())) return false;
+    return std::ranges::any_of(uniformly_scaled_terms(node.arguments().front()),
+                               [](const ScaledTerm& term) {
+                                 return is_smooth_shape(term.node) && term.value().uses().members;
+                               });
+  });
 }
 
 }  // namespace quench

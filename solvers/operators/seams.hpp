@@ -18,4 +18,7 @@ RampSplit split_ramp(const Expr& argument, const Grid& grid, AxisSet axes);
 // cannot look beyond the seam.
 Expr without_ramps(const Expr& expr, const Grid& grid, AxisSet periodic);
 
+// Whether a scanned parameter may decide which terms are ramps.
+bool has_scanned_ramp(const Expr& expr);
+
 }  // namespace quench

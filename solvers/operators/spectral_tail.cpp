@@ -100,12 +100,16 @@ DifferenceTail::DifferenceTail(Domain& domain, const DifferenceScheme& scheme,
   kernel_.emplace(domain, spec, halos, &ghosts);
 }
 
-SpectralTail DifferenceTail::measure(const FieldSet& fields, const Clock& clock) {
-  const Results sums = kernel_.value().run({{kState, fields}, clock}).results();
-  SpectralTail found{sums[kSquaredNorm] * cell_volume_};
-  for (int axis = 0; axis < kAxes; ++axis)
-    found.tail += found.along[axis] = sums[kTailAlong[axis]] * cell_volume_;
-  return found;
+ByMember<SpectralTail> DifferenceTail::measure(const FieldSet& fields, const Clock& clock) {
+  return kernel_.value()
+      .run({{kState, fields}, clock})
+      .results()
+      .each([&](const MemberResults& sums) {
+        SpectralTail found{sums[kSquaredNorm] * cell_volume_};
+        for (int axis = 0; axis < kAxes; ++axis)
+          found.tail += found.along[axis] = sums[kTailAlong[axis]] * cell_volume_;
+        return found;
+      });
 }
 
 SeriesTail::SeriesTail(Domain& domain, Domain& spectrum, const Series& series, const Value& formula)
@@ -131,15 +135,16 @@ SeriesTail::SeriesTail(Domain& domain, Domain& spectrum, const Series& series, c
   pipeline_.reduce(sums).end();
 }
 
-SeriesTail::Measured SeriesTail::measure(const Bindings& state, Field& spare) {
-  const Results sums = pipeline_.run({state, {kTailModes, spare}}).results();
-  Measured found{{sums[kSquaredNorm], sums[kWholeTail]},
-                 std::max(sums[kNormAtPoints] - sums[kSquaredNorm], 0.0)};
-  for (int axis = 0; axis < kAxes; ++axis) {
-    found.kept.along[axis] = sums[kTailAlong[axis]];
-    found.kept.at_nyquist[axis] = sums[kOutermost[axis]];
-  }
-  return found;
+ByMember<SeriesTail::Measured> SeriesTail::measure(const Bindings& state, Field& spare) {
+  return pipeline_.run({state, {kTailModes, spare}}).results().each([](const MemberResults& sums) {
+    Measured found{{sums[kSquaredNorm], sums[kWholeTail]},
+                   std::max(sums[kNormAtPoints] - sums[kSquaredNorm], 0.0)};
+    for (int axis = 0; axis < kAxes; ++axis) {
+      found.kept.along[axis] = sums[kTailAlong[axis]];
+      found.kept.at_nyquist[axis] = sums[kOutermost[axis]];
+    }
+    return found;
+  });
 }
 
 }  // namespace quench

@@ -50,7 +50,7 @@ class DifferenceTail {
   DifferenceTail(Domain& domain, const DifferenceScheme& scheme, const std::vector<bool>& complex,
                  HaloExchange& halos);
   // Collective.
-  SpectralTail measure(const FieldSet& fields, const Clock& clock);
+  ByMember<SpectralTail> measure(const FieldSet& fields, const Clock& clock);
 
  private:
   double cell_volume_;
@@ -68,7 +68,7 @@ class SeriesTail {
   // The formula may read the state and the clock. `spectrum` is the domain of the series' modes.
   SeriesTail(Domain& domain, Domain& spectrum, const Series& series, const Value& formula);
   // Collective. Overwrites `spare`, a complex field of the spectrum.
-  Measured measure(const Bindings& state, Field& spare);
+  ByMember<Measured> measure(const Bindings& state, Field& spare);
 
  private:
   SpectralPipeline pipeline_;

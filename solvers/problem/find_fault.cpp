@@ -26,8 +26,9 @@ std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> fau
   }
   const Results places = Kernel(domain, spec).run_on(block, {fields, clock}).results();
   for (const NamedReduction& fault : spec.reductions) {
-    if (places[fault.name] == kNowhere) continue;
-    const auto found = static_cast<Index>(places[fault.name]);
+    const double first = std::ranges::min(places.all(fault.name));
+    if (first == kNowhere) continue;
+    const auto found = static_cast<Index>(first);
     return fmt::format("{} at {}, t = {:g}", faults[fault.name.index].what,
                        grid.describe_point({found % nx, found / nx % ny, found / nx / ny}),
                        clock.time);

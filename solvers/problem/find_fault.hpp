@@ -14,8 +14,8 @@ struct Fault {
   std::string what;  // "deck.toml:7: heat.capacity is negative"
 };
 
-// Says what the first fault on `block` is, and where and when it occurs. The fields must be in the
-// primary layout.
+// Says what the first fault on `block` is, and where and when it occurs, in any member. The fields
+// must be in the primary layout.
 std::optional<std::string> find_fault(Domain& domain, std::span<const Fault> faults,
                                       const Clock& clock, const Block& block,
                                       const Bindings& fields = {});

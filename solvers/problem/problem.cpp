@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "solvers/observe/vortices/finder.hpp"
+#include "solvers/operators/seams.hpp"
 #include "solvers/problem/derived_fields.hpp"
 #include "solvers/problem/sampling.hpp"
 #include "solvers/stage/formula_range.hpp"
@@ -40,14 +41,39 @@ std::vector<Formula> Problem::initial_formulas() const {
 
 void Problem::find_smooth_starts() {
   std::vector<Formula> formulas = initial_formulas();
+  ByMember<bool> is_smooth(members, true);
   for (std::size_t i = 0; i < stages.size(); ++i) {
     if (stages[i].has_white_noise || stage_model(i)->is_stochastic()) return;
     for (const NamedFormula& change : stages[i].apply) formulas.push_back(change.formula);
     for (const Expr& part : parts_of(std::exchange(formulas, {}))) {
-      if (!is_continuous(part, stages[i])) return;
+      if (is_continuous(part, stages[i])) continue;
+      const Variants variants({&part, 1});
+      std::vector<bool> of_variants;
+      for (const Index member : variants.first_members())
+        of_variants.push_back(is_continuous(formula::of_member(member)(part), stages[i]));
+      for (Index member = 0; member < members; ++member)
+        is_smooth[member] = is_smooth[member] && of_variants[variants.of(member)];
     }
-    stages[i].starts_smooth = true;
+    const Index smooth = std::ranges::count(is_smooth, true);
+    if (smooth == 0) return;
+    stages[i].starts_smooth = smooth == members;
+    if (smooth < members) mixed_starts_.insert(i);
   }
+}
+
+// The checks are stricter with a smooth start, so a batch cannot mix the two kinds.
+bool Problem::can_batch(std::size_t stage) const {
+  const Stage& own = stages[stage];
+  if (!std::holds_alternative<FixedSteps>(own.stepping)) return false;
+  if (stage == 0 ? initial.empty() : has_new_grid(stage)) return false;
+  if (is_checked() && !own.checks.are_off() && mixed_starts_.contains(stage)) return false;
+  const std::unique_ptr<StageModel> model = stage_model(stage);
+  std::vector<Expr> formulas = parts_of(model->coefficients());
+  if (draws_at_each_point(formulas) && !is_alike_in_all(formulas, draws_at_each_point))
+    return false;
+  for (const auto* operators : {&own.operators_in_apply, &own.operators_in_outputs})
+    formulas.insert(formulas.end(), operators->begin(), operators->end());
+  return std::ranges::none_of(formulas, has_scanned_ramp) && model->can_batch();
 }
 
 Decomposition Problem::split(std::size_t stage, int offered_ranks) const {
@@ -70,7 +96,8 @@ FieldCount Problem::fields_needed(std::size_t stage) const {
 }
 
 Index Problem::stage_bytes(std::size_t stage, const Mesh& mesh) const {
-  return FieldPool::bytes_for(mesh, fields_needed(stage)) + stage_model(stage)->other_bytes(mesh);
+  const Mesh batch = mesh.with_members(members);
+  return FieldPool::bytes_for(batch, fields_needed(stage)) + stage_model(stage)->other_bytes(batch);
 }
 
 int Problem::usable_ranks(int offered) const {
@@ -84,7 +111,7 @@ int Problem::usable_ranks(int offered) const {
 
 Domain Problem::domain_on(Backend& backend, const Communicator& ranks,
                           const TransportOptions& transport, std::size_t stage) const {
-  return {backend, ranks, grid(stage), split(stage, ranks.size()), precision, transport};
+  return {backend, ranks, grid(stage), split(stage, ranks.size()), precision, transport, members};
 }
 
 bool Problem::runs_on(const Domain& domain, std::size_t stage) const {

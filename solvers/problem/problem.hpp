@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -26,6 +27,9 @@ class Problem {
 
   int dimensions = 1;
   Precision precision = Precision::kDouble;
+  // How many members of an ensemble are solved together, as a batch. The formulas hold what differs
+  // between them; see kernels/formula/members.hpp.
+  Index members = 1;
   std::vector<Stage> stages;
   // The initial state, by the name of the field. If it is empty, the solver makes a guess.
   std::map<std::string, std::variant<Formula, ArrayFile>> initial;
@@ -82,12 +86,16 @@ class Problem {
   // Sets Stage::starts_smooth, for a problem whose initial state comes from no file.
   void find_smooth_starts();
 
+  // Whether a stage can take the members together, from its `apply` or the initial state to its
+  // outputs. If not, each needs a problem of its own.
+  [[nodiscard]] bool can_batch(std::size_t stage) const;
+
   [[nodiscard]] Decomposition split(std::size_t stage, int offered_ranks) const;
   // The most ranks that every stage can use.
   [[nodiscard]] int usable_ranks(int offered) const;
   // The most fields that a stage holds at once, for its stepper and its outputs.
   [[nodiscard]] FieldCount fields_needed(std::size_t stage) const;
-  // The most that a rank holds on its device during a stage.
+  // The most that a rank holds on its device during a stage, for all the members.
   [[nodiscard]] Index stage_bytes(std::size_t stage, const Mesh& mesh) const;
 
   // Collective.
@@ -96,6 +104,9 @@ class Problem {
                                  std::size_t stage = 0) const;
   // Whether the stage has the domain's grid and split.
   [[nodiscard]] bool runs_on(const Domain& domain, std::size_t stage) const;
+
+ private:
+  std::set<std::size_t> mixed_starts_;  // the stages that start smooth for only some members
 };
 
 }  // namespace quench

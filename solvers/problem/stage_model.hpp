@@ -59,6 +59,10 @@ class StageModel {
   [[nodiscard]] virtual Constants constants() const { return {}; }
 
   [[nodiscard]] virtual bool is_stochastic() const { return false; }
+
+  // Whether the stage's fixed steps, its start and its checks give each member of a batch what its
+  // own run would.
+  [[nodiscard]] virtual bool can_batch() const { return false; }
   // The height times the squared width of a barrier that a slow wave can just tunnel through, if
   // the equation has such waves.
   [[nodiscard]] virtual double tunnelling_scale() const { return 0; }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/base/members.hpp"
 #include "solvers/stage/interpolation.hpp"
 #include "solvers/stage/restart_state.hpp"
 #include "solvers/stage/state.hpp"
@@ -24,8 +25,9 @@ class Observable {
   // Drop the result before the next call to the stepper.
   virtual State state() = 0;
   // The equation's own columns. May spoil the state's copies. Throws a NumericalError if the state
-  // is not finite.
-  virtual DiagnosticsRow diagnose(State state) = 0;
+  // of any member is not finite.
+  virtual ByMember<DiagnosticsRow> diagnose_members(State state) = 0;
+  DiagnosticsRow diagnose(State state) { return only(diagnose_members(std::move(state))); }
   // The interpolation for probes and slices. It may refer to the stepper.
   virtual Interpolation interpolation() = 0;
 };
@@ -48,9 +50,13 @@ class Stepper : public Observable {
   // Takes that many steps or iterations, or fewer if the stage ends or a stop is reached.
   virtual void advance(Index steps) = 0;
 
-  // Measures the checks that apply, without changing the trajectory. `memory` holds what later
-  // calls compare with. At the first call in a stage it has only the last stage's kLastingMemory.
-  virtual std::vector<Finding> inspect(Numbers& /*memory*/) { return {}; }
+  // Measures the checks that apply, without changing the trajectory. Each member's memory holds
+  // what later calls compare with. At the first call in a stage it has only the last stage's
+  // kLastingMemory.
+  virtual ByMember<std::vector<Finding>> inspect_members(std::span<Numbers> memories) {
+    return ByMember<std::vector<Finding>>(memories.size());
+  }
+  std::vector<Finding> inspect(Numbers& memory) { return only(inspect_members({&memory, 1})); }
 
   // Until the stage has finished: all that a later stepper needs, apart from the step and the time.
   virtual RestartState restart_state() = 0;

@@ -16,6 +16,17 @@ Bounds::Box whole_box(const Stage& stage, double from, double to) {
   };
 }
 
+std::vector<Expr> parts_of_time_alone(const std::vector<Expr>& formulas) {
+  std::vector<Expr> of_time;
+  Rewriter collect([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().scalars) return node;
+    if (!node.uses().uniform()) return std::nullopt;
+    return of_time.emplace_back(node);
+  });
+  for (const Expr& formula : formulas) collect(formula);
+  return of_time;
+}
+
 }  // namespace
 
 std::vector<Expr> parts_of(std::span<const Formula> formulas) {
@@ -42,16 +53,35 @@ formula::Interval range_in_box(const Expr& formula, const Stage& stage, double f
   return Bounds(formula)(whole_box(stage, from, to)).range;
 }
 
-bool stands_still(std::span<const Expr> formulas, const Stage& stage, double from, double to) {
-  std::vector<Expr> of_time;
-  Rewriter collect([&](const Expr& node) -> std::optional<Expr> {
-    if (!node.uses().scalars) return node;
-    if (!node.uses().uniform()) return std::nullopt;
-    return of_time.emplace_back(node);
-  });
-  for (const Expr& formula : formulas) collect(formula);
-  return std::ranges::all_of(
-      of_time, [&](const Expr& part) { return range_in_box(part, stage, from, to).is_point(); });
+MemberRanges::MemberRanges(std::span<const Expr> formulas, const Stage& stage, const Parts& parts)
+    : stage_(stage), variants_(formulas) {
+  for (const Index member : variants_.first_members()) {
+    const std::vector<Expr> own = parts(as_in_member(formulas, member));
+    of_variants_.push_back({Bounds(own), std::vector<formula::Interval>(own.size())});
+  }
+}
+
+std::span<const formula::Interval> MemberRanges::operator()(Index member, double from, double to) {
+  auto& [bounds, ranges, times] = of_variants_[variants_.of(member)];
+  if (ranges.empty() || times == std::pair(from, to)) return ranges;
+  times = {from, to};
+  bounds(whole_box(stage_, from, to));
+  for (std::size_t i = 0; i < ranges.size(); ++i) ranges[i] = bounds[i].range;
+  return ranges;
+}
+
+Stillness::Stillness(std::span<const Expr> formulas, const Stage& stage)
+    : ranges_(with_scalars(formulas), stage, parts_of_time_alone) {}
+
+bool Stillness::holds(Index member, double from, double to) {
+  return std::ranges::all_of(ranges_(member, from, to), &formula::Interval::is_point);
+}
+
+std::vector<Expr> with_scalars(std::span<const Expr> formulas) {
+  std::vector<Expr> found;
+  std::ranges::copy_if(formulas, std::back_inserter(found),
+                       [](const Expr& formula) { return formula.uses().scalars; });
+  return found;
 }
 
 }  // namespace quench

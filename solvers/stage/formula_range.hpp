@@ -3,6 +3,7 @@
 
 #include "kernels/formula/bounds.hpp"
 #include "solvers/stage/stage.hpp"
+#include "solvers/stage/variants.hpp"
 
 namespace quench {
 
@@ -18,8 +19,42 @@ bool is_continuous(const Expr& formula, const Stage& stage);
 // The bounds between two times of the stage. They hold for any state.
 formula::Interval range_in_box(const Expr& formula, const Stage& stage, double from, double to);
 
-// Whether every part of the formulas that depends on time alone keeps its value between two times
-// of the stage, as min(t, 1) does after 1.
-bool stands_still(std::span<const Expr> formulas, const Stage& stage, double from, double to);
+// range_in_box() of some formulas, as each member of a batch has them, prepared once.
+class MemberRanges {
+ public:
+  using Parts = std::function<std::vector<Expr>(std::vector<Expr> own)>;
+
+  // `parts` picks what is bounded from a member's own formulas. The stage must outlive the ranges.
+  MemberRanges(std::span<const Expr> formulas, const Stage& stage,
+               const Parts& parts = std::identity());
+
+  std::span<const formula::Interval> operator()(Index member, double from, double to);
+
+ private:
+  struct OfVariant {
+    Bounds bounds;
+    std::vector<formula::Interval> ranges;
+    std::optional<std::pair<double, double>> times{};  // for which the ranges hold
+  };
+
+  const Stage& stage_;
+  Variants variants_;
+  std::vector<OfVariant> of_variants_;
+};
+
+// Tells whether every part of some formulas that depends on time alone keeps its value between two
+// times of the stage, as min(t, 1) does after 1.
+class Stillness {
+ public:
+  Stillness(std::span<const Expr> formulas, const Stage& stage);
+
+  bool holds(Index member, double from, double to);
+
+ private:
+  MemberRanges ranges_;
+};
+
+// Those of the formulas that have a scalar, such as the time.
+std::vector<Expr> with_scalars(std::span<const Expr> formulas);
 
 }  // namespace quench

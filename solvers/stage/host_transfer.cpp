@@ -12,7 +12,8 @@ namespace {
 constexpr ResultName kNonFinite{"non_finite"};
 
 std::vector<Block> staged_chunks(Domain& domain, const Block& block, const ArrayType& type) {
-  return chunks_of(block, std::ssize(domain.exchanger().staging()) / type.element_bytes());
+  return chunks_of(
+      block, std::ssize(domain.exchanger().staging()) / (type.element_bytes() * domain.members()));
 }
 
 }  // namespace
@@ -66,17 +67,17 @@ RestartStateReader::Kernels& RestartStateReader::kernels_for(bool complex) {
   const ArrayType type{complex, domain_.precision()};
   const KernelSpec counting{
       "count_non_finite", {}, {sum_of(kNonFinite, non_finite(field.re) + non_finite(field.im))}};
-  return kernels_
-      .emplace(complex, Kernels{{domain_, counting}, domain_.backend().prepare_copy(type, type)})
+  return kernels_.emplace(complex, Kernels{{domain_, counting}, domain_.prepare_copy(type)})
       .first->second;
 }
 
 bool RestartStateReader::is_finite(const RestartState& state) {
   return std::ranges::all_of(state.fields, [&](const auto& named) {
     Field& field = *named.second;
-    return kernels_for(field.is_complex())
-               .count_non_finite.run({kState, field})
-               .results()[kNonFinite] == 0;
+    return largest_of(kernels_for(field.is_complex())
+                          .count_non_finite.run({kState, field})
+                          .results()
+                          .all(kNonFinite)) == 0;
   });
 }
 
@@ -89,7 +90,7 @@ void RestartStateReader::read(const RestartState& state,
     domain_.ensure_layout(*field, Layout::kPrimary);
     const auto fetch = [this, type = field->type(), view = field->view()](const Block& chunk,
                                                                           std::byte* host) {
-      const std::array arrays{View::dense(host, type, chunk.count),
+      const std::array arrays{PaddedBox{chunk.count}.view(host, type, domain_.members()),
                               view.narrowed(domain_.block(), chunk)};
       kernels_for(type.complex).copy->run({chunk, arrays, {}});
       domain_.backend().synchronize();
@@ -110,11 +111,27 @@ void read_field(Domain& domain, const ArrayFile& file, Field& field) {
     const ArrayFile::Reader read = file.open();
     for (const Block& chunk : staged_chunks(domain, domain.block(), kStaged.type)) {
       read(chunk, reinterpret_cast<std::complex<double>*>(host));
-      convert.run_on(chunk,
-                     {{kState, field}, {kStaged, View::dense(host, kStaged.type, chunk.count)}});
+      const View staged =
+          PaddedBox{chunk.count}.view(host, kStaged.type, file.has_members ? domain.members() : 1);
+      convert.run_on(chunk, {{kState, field}, {kStaged, staged}});
       domain.backend().synchronize();
     }
   });
+}
+
+ArrayFile array_in_memory(std::span<const std::complex<double>> values, const Index3& points) {
+  const Index size = Block{.count = points}.points();
+  const auto read = [=](const Block& block, std::complex<double>* to) {
+    for (Index member = 0; member < std::ssize(values) / size; ++member) {
+      for (Index row = 0; row < block.count[1] * block.count[2]; ++row) {
+        const Index y = block.first[1] + row % block.count[1];
+        const Index z = block.first[2] + row / block.count[1];
+        const Index first = member * size + block.first[0] + points[0] * (y + points[1] * z);
+        to = std::ranges::copy(values.subspan(first, block.count[0]), to).out;
+      }
+    }
+  };
+  return {"memory", [read]() -> ArrayFile::Reader { return read; }, std::ssize(values) > size};
 }
 
 }  // namespace quench

@@ -19,7 +19,8 @@ struct ArraySource {
   ArrayType type;
   std::vector<Block> pieces;
   // Writes the values of any box of these points, x fastest, to memory from Backend::allocate_host.
-  // The values of one of `pieces` fit the exchanger's staging memory.
+  // A batch writes the box for one member after another. The values of one of `pieces` fit the
+  // exchanger's staging memory.
   std::function<void(const Block& piece, std::byte* host)> fetch;
 };
 
@@ -72,5 +73,9 @@ class RestartStateReader {
 
 // Collective. Sets a field from a stored array.
 void read_field(Domain& domain, const ArrayFile& file, Field& field);
+
+// The array that `values` hold for a grid of so many points: x fastest, and one member after
+// another. The values must outlive it.
+ArrayFile array_in_memory(std::span<const std::complex<double>> values, const Index3& points);
 
 }  // namespace quench

@@ -9,6 +9,11 @@ namespace {
 constexpr ArgName kOutput{"output"};
 constexpr ResultName kLargest{"largest"};
 
+bool fits_single(double largest) {
+  using Single = std::numeric_limits<float>;
+  return largest == 0 || (largest >= Single::min() && largest <= Single::max());
+}
+
 }  // namespace
 
 OutputKernel::OutputKernel(Domain& domain, Value value, Precision wanted)
@@ -23,20 +28,20 @@ OutputKernel::OutputKernel(Domain& domain, Value value, Precision wanted)
 
 double OutputKernel::largest(const Block& block, const Bindings& bindings) {
   if (!find_largest_ || block.points() == 0) return 0;
-  return find_largest_->run_on(block, bindings).local_results()[kLargest];
+  const ByMember<double> all = find_largest_->run_on(block, bindings).local_results().all(kLargest);
+  const auto unfit = std::ranges::find_if_not(all, fits_single);
+  return unfit != all.end() ? *unfit : all.front();
 }
 
 void OutputKernel::fit(double largest) {
-  using Single = std::numeric_limits<float>;
-  const bool fits = largest == 0 || (largest >= Single::min() && largest <= Single::max());
-  type_ = {value_.complex, fits ? wanted_ : Precision::kDouble};
+  type_ = {value_.complex, fits_single(largest) ? wanted_ : Precision::kDouble};
   writers_.try_emplace(type_.precision, *domain_,
                        KernelSpec{"output", {{{kOutput, type_}, value_}}});
 }
 
 void OutputKernel::write(const Block& chunk, const Bindings& bindings, std::byte* host) {
-  writers_.at(type_.precision)
-      .run_on(chunk, {{ArrayArg{kOutput, type_}, View::dense(host, type_, chunk.count)}, bindings});
+  const View dense = PaddedBox{chunk.count}.view(host, type_, domain_->members());
+  writers_.at(type_.precision).run_on(chunk, {{ArrayArg{kOutput, type_}, dense}, bindings});
   domain_->backend().synchronize();
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 #include <variant>
 
+#include "solvers/base/members.hpp"
 #include "solvers/fields/domain.hpp"
 #include "solvers/stage/stage.hpp"
 
@@ -16,17 +17,23 @@ using Numbers = std::map<std::string, double>;
 
 // References to a solver's or a stepper's fields and numbers.
 struct RestartState {
+  using Place = std::variant<double*, Index*, int*, bool*>;
+
   std::map<std::string, Field*> fields{};
-  std::map<std::string, std::variant<double*, Index*, int*, bool*>> numbers{};
+  std::map<std::string, Place> numbers{};  // those that the members of a batch share
   // The numbers that a file may lack, as one of an earlier format does. They then keep their
   // values.
   std::set<std::string> optional{};
+  std::map<std::string, ByMember<Place>> of_members{};  // the numbers that each has for itself
 
   // This state, with all its numbers optional.
   RestartState& made_optional();
   RestartState& add(RestartState more);
-  // The numbers, and the layouts of the fields, which decide the order of later sums.
-  [[nodiscard]] Numbers values() const;
+  // Adds the numbers of the next member, which must have the same names as those of the others.
+  RestartState& add_member(std::initializer_list<std::pair<std::string, Place>> own);
+  // The shared numbers and that member's own, and the layouts of the fields, which decide the order
+  // of later sums.
+  [[nodiscard]] Numbers values(Index member = 0) const;
 };
 
 // A restart state as a file holds it. Asking for what it lacks throws an InputError.
@@ -35,7 +42,13 @@ struct SavedState {
   Numbers numbers;
   std::function<ArrayFile(const std::string& name)> array;
 
-  [[nodiscard]] double number(const std::string& name) const;
+  // RestartState::values() of each member. If there are none, `numbers` serves all.
+  ByMember<Numbers> of_members{};
+
+  [[nodiscard]] const Numbers& numbers_of(Index member = 0) const {
+    return of_members.empty() ? numbers : of_members.at(member);
+  }
+  [[nodiscard]] double number(const std::string& name, Index member = 0) const;
 };
 
 // Collective. Sets the fields and numbers of `state` from a file.

@@ -167,6 +167,9 @@ struct ArrayFile {
   using Reader = std::function<void(const Block& block, std::complex<double>* values)>;
   // Not collective. The file stays open while the reader lives.
   std::function<Reader()> open;
+  // Whether the reader fills the block for one member of a batch after another. Otherwise all
+  // members get the same array.
+  bool has_members = false;
 };
 
 }  // namespace quench

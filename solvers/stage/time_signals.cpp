@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench {
 namespace {
@@ -130,13 +131,10 @@ class SignalFinder {
   }};
 };
 
-}  // namespace
-
-bool is_clock(const Expr& node) { return kTime.is(node) || kStageTime.is(node); }
-
-std::vector<TimeSignal> time_signals(std::span<const Expr> formulas, const Stage& stage) {
+// The signals of formulas that scan nothing.
+std::vector<Expr> signals_in(std::span<const Expr> formulas) {
   const SignalFinder finder(formulas);
-  std::vector<TimeSignal> signals;
+  std::vector<Expr> signals;
   std::array<Expr, 2> rests;  // of the signals without and with a position
   for (std::size_t i = 0; i < finder.found().size(); ++i) {
     const Expr& signal = finder.found()[i];
@@ -144,11 +142,28 @@ std::vector<TimeSignal> time_signals(std::span<const Expr> formulas, const Stage
       Expr& rest = rests[signal.uses().axes == 0 ? 0 : 1];
       rest = rest + std::sqrt(static_cast<double>(i)) * signal;  // unequal, so that none cancel
     } else if (!formula::is_affine(signal, is_clock)) {
-      signals.emplace_back(signal, stage);
+      signals.push_back(signal);
     }
   }
   for (const Expr& rest : rests) {
-    if (!rest.is_constant()) signals.emplace_back(rest, stage);
+    if (!rest.is_constant()) signals.push_back(rest);
+  }
+  return signals;
+}
+
+}  // namespace
+
+bool is_clock(const Expr& node) { return kTime.is(node) || kStageTime.is(node); }
+
+std::vector<TimeSignal> time_signals(std::span<const Expr> formulas, const Stage& stage) {
+  std::vector<TimeSignal> signals;
+  Rewriter merge = formula::merger();
+  std::unordered_set<const void*> known;
+  const Variants variants(with_scalars(formulas));
+  for (const Index member : variants.first_members()) {
+    for (const Expr& signal : signals_in(as_in_member(formulas, member))) {
+      if (known.insert(merge(signal).identity()).second) signals.emplace_back(signal, stage);
+    }
   }
   return signals;
 }

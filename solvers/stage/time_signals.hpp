@@ -74,6 +74,7 @@ bool is_clock(const Expr& node);
 
 // The signals that could hide something from a step: the largest parts that depend on time alone,
 // their terms, and the parts that move through the grid. Those linear in time are left out.
+// A batch has the signals of all its members.
 std::vector<TimeSignal> time_signals(std::span<const Expr> formulas, const Stage& stage);
 
 }  // namespace quench

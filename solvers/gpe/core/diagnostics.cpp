@@ -54,7 +54,9 @@ Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
     : domain_(domain),
       hamiltonian_(hamiltonian),
       local_(domain, local_sums(hamiltonian)),
-      kinetic_(std::move(kinetic)) {
+      kinetic_(std::move(kinetic)),
+      tails_(domain.members()),
+      edges_(domain.members()) {
   if (!hamiltonian.dipoles) return;
   const Expr density = total_density(loads(kPsi, hamiltonian.components()));
   SpectralPipeline& pipeline = dipolar_.emplace(domain, "dipolar_energy", &hamiltonian.cache);
@@ -62,25 +64,36 @@ Diagnostics::Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
   pipeline.reduce({sum_of(kDipolar, potential * density)}).end();
 }
 
-DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
+ByMember<DiagnosticsRow> Diagnostics::measure_members(State state, const Clock& clock) {
   local_.run(hamiltonian_.bindings(state.fields, clock));
   const double volume = domain_.grid().cell_volume();
-  double dipolar = 0;
+  ByMember<double> dipolar(domain_.members());
   if (dipolar_) {
     std::vector<Field> work =
         domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
     dipolar_->run({{kPsi, state.fields}, {kDipolarWork, pointers(work)}, clock});
-    dipolar = dipolar_->results()[kDipolar] * volume / 2;
+    dipolar = dipolar_->results().each(
+        [&](const MemberResults& own) { return own[kDipolar] * volume / 2; });
   }
-  const KineticIntegrals motion = kinetic_->measure(state, clock);
-  const Results local = local_.results();
+  const ByMember<KineticIntegrals> motion = kinetic_->measure(state, clock);
+  const double rotation = frozen(real(hamiltonian_.model.rotation), clock).constant();
+  return local_.results().each([&](const MemberResults& local) {
+    return row_of({local, motion[local.member], dipolar[local.member]}, rotation, clock);
+  });
+}
+
+DiagnosticsRow Diagnostics::row_of(const Measured& measured, double rotation, const Clock& clock) {
+  const MemberResults& local = measured.local;
+  const KineticIntegrals& motion = measured.motion;
+  const double dipolar = measured.dipolar;
+  const double volume = domain_.grid().cell_volume();
   const auto integral = [&](const ResultName& name) { return local[name] * volume; };
 
   DiagnosticsRow row;
   double norm = 0;
   for (int a = 0; a < hamiltonian_.components(); ++a)
     norm += row[component_name("norm", a, hamiltonian_.components())] = integral(kNorm[a]);
-  const double rotation = frozen(real(hamiltonian_.model.rotation), clock).constant();
+
   const double of_motion = motion.kinetic + motion.drift - rotation * motion.angular_momentum;
   const double energy =
       of_motion + integral(kPotential) + integral(kInteraction) + integral(kCoupling) + dipolar;
@@ -91,9 +104,10 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
         std::isfinite(norm) ? "the energy" : "psi", clock.time));
   }
   const auto per_particle = [&](double total) { return norm > 0 ? total / norm : 0; };
-  tail_ = motion.tail.value_or(SpectralTail{});
-  tail_.norm = norm;
-  edge_ = norm > 0 ? local[kOnEdge] / local[kPeakDensity] : 0;
+  SpectralTail& tail = tails_[local.member];
+  tail = motion.tail.value_or(SpectralTail{});
+  tail.norm = norm;
+  edges_[local.member] = norm > 0 ? local[kOnEdge] / local[kPeakDensity] : 0;
   row.insert(
       {{"norm", norm},
        {"energy", energy},
@@ -103,7 +117,7 @@ DiagnosticsRow Diagnostics::measure(State state, const Clock& clock) {
        {"energy_dipolar", dipolar},
        {"density_max", local[kPeakDensity]},
        {"chemical_potential", per_particle(of_motion + integral(kExpectation) + 2 * dipolar)}});
-  if (motion.tail) row["spectral_tail"] = per_particle(tail_.tail);
+  if (motion.tail) row["spectral_tail"] = per_particle(tail.tail);
   if (domain_.grid().dimensions > 1) row["angular_momentum"] = motion.angular_momentum;
   return row;
 }

@@ -24,7 +24,7 @@ struct KineticIntegrals {
 class KineticDiagnostics {
  public:
   virtual ~KineticDiagnostics() = default;
-  virtual KineticIntegrals measure(State& state, const Clock& clock) = 0;
+  virtual ByMember<KineticIntegrals> measure(State& state, const Clock& clock) = 0;
 };
 
 // Derivatives by transforms. This spoils a state that is a copy, and otherwise takes one field from
@@ -43,23 +43,36 @@ class Diagnostics {
               std::unique_ptr<KineticDiagnostics> kinetic);
 
   // Collective. Takes the dipolar work fields from the domain, and then those of `kinetic`.
-  DiagnosticsRow measure(State state, const Clock& clock);
+  ByMember<DiagnosticsRow> measure_members(State state, const Clock& clock);
+  DiagnosticsRow measure(State state, const Clock& clock) {
+    return only(measure_members(std::move(state), clock));
+  }
 
   // Whether the last measured state has a noticeable density on the faces of an isolated box.
-  [[nodiscard]] bool reaches_open_face() const { return edge_ > kFaintEdge; }
-  // The tail of the last measured state, if the method is spectral.
-  [[nodiscard]] const SpectralTail& tail() const { return tail_; }
+  [[nodiscard]] bool reaches_open_face() const { return only(edges_) > kFaintEdge; }
+  // The tails of the last measured state, if the method is spectral.
+  [[nodiscard]] const ByMember<SpectralTail>& tails() const { return tails_; }
 
  private:
   static constexpr double kFaintEdge = 1e-4;
+
+  // What has been measured of one member.
+  struct Measured {
+    MemberResults local;
+    const KineticIntegrals& motion;
+    double dipolar;
+  };
+
+  // Also notes the member's tail and edge.
+  DiagnosticsRow row_of(const Measured& measured, double rotation, const Clock& clock);
 
   Domain& domain_;
   const Hamiltonian& hamiltonian_;
   GridKernel local_;
   std::unique_ptr<KineticDiagnostics> kinetic_;
   std::optional<SpectralPipeline> dipolar_;
-  SpectralTail tail_;
-  double edge_ = 0;  // the density on the faces of an isolated box, over its peak
+  ByMember<SpectralTail> tails_;
+  ByMember<double> edges_;  // the density on the faces of an isolated box, over its peak
 };
 
 }  // namespace quench::gpe

@@ -13,6 +13,7 @@ namespace quench::gpe {
 namespace {
 
 constexpr Index kSlabs = 32;
+constexpr double kNegligibleShare = 0.01;
 
 constexpr ScalarArg kLeastMismatch{"least_mismatch"};
 constexpr ScalarArg kIsSelected{"is_selected"};       // by component
@@ -42,7 +43,7 @@ bool has_sphere(const Model& model) {
 }  // namespace
 
 EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
-    : domain_(domain), stage_(stage), model_(model) {
+    : domain_(domain), stage_(stage), model_(model), least_mismatch_(domain, kLeastMismatch) {
   for (const int axis : axes_in(stage.checks[Check::kEdge] ? grid_.long_axes() : 0)) {
     if ((stage.periodic_by_default & axis_bit(axis)) || is_isolated_along(axis))
       axes_.push_back(axis);
@@ -59,7 +60,7 @@ EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
     for (int a = 0; a < model.components(); ++a) {
       const Expr mismatch = mismatch_at_seam(axis, a);
       if (!mismatch.is(0))
-        at_kink = at_kink + n[a] * max(less(kLeastMismatch, mismatch), non_finite(mismatch));
+        at_kink = at_kink + n[a] * max(less(least_mismatch_[0], mismatch), non_finite(mismatch));
     }
     spec.reductions.push_back(sum_of(kInSeam[axis], in_seam * total));
     spec.reductions.push_back(sum_of(kAtKink[axis], where(in_seam, at_kink, 0)));
@@ -72,6 +73,7 @@ EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
     }
   }
   near_faces_.emplace(domain, spec);
+  potentials_.emplace(parts_of(model.potential), stage);
 }
 
 // Walls are left out, since they may well confine a cloud.
@@ -113,7 +115,7 @@ Bindings EdgeCheck::selecting(const FieldSet& psi, int component) const {
 }
 
 // The seam is a whole number of cells thick, so its sums are scaled to a slab's thickness.
-EdgeCheck::NearFaces EdgeCheck::near_faces(const Results& sums, int axis, int component,
+EdgeCheck::NearFaces EdgeCheck::near_faces(const MemberResults& sums, int axis, int component,
                                            double least_norm) const {
   const double norm = std::max(sums[kNorm], least_norm);
   const Index points = grid_.points[axis];
@@ -123,7 +125,8 @@ EdgeCheck::NearFaces EdgeCheck::near_faces(const Results& sums, int axis, int co
     const Index first = Index{2} * axis;
     return std::min(sums[name[first]], sums[name[first + 1]]) / norm;
   };
-  return {axis,
+  return {sums.member,
+          axis,
           component,
           sums[kInSeam[axis]] * to_slab,
           sums[kAtKink[axis]] * to_slab,
@@ -132,7 +135,7 @@ EdgeCheck::NearFaces EdgeCheck::near_faces(const Results& sums, int axis, int co
           sums[kNorm] / norm};
 }
 
-std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis, int component) {
+std::vector<double> EdgeCheck::profile(const FieldSet& psi, Index member, int axis, int component) {
   if (!slabs_) {
     Expr place = 0;
     for (int i = 0; i < kAxes; ++i) place = place + (Expr::index(i) + 0.5) * kSlabsPerCell[i];
@@ -150,10 +153,14 @@ std::vector<double> EdgeCheck::profile(const FieldSet& psi, int axis, int compon
   std::array<double, kAxes> slabs_per_cell{};
   slabs_per_cell[axis] =
       static_cast<double>(shares.size()) / static_cast<double>(grid_.points[axis]);
-  const Results sums =
-      slabs_->run({selecting(psi, component), {kSlabsPerCell, slabs_per_cell}}).results();
-  const double total = std::reduce(sums.values.begin(), sums.values.end());
-  for (Index i = 0; i < std::ssize(shares); ++i) shares[i] = sums[kInSlab[i]] / total;
+  const auto [known, is_new] = profiles_.try_emplace({axis, component});
+  if (is_new)
+    known->second =
+        slabs_->run({selecting(psi, component), {kSlabsPerCell, slabs_per_cell}}).results();
+  std::array<double, kSlabs> sums{};
+  for (Index i = 0; i < kSlabs; ++i) sums[i] = known->second.of(member)[kInSlab[i]];
+  const double total = std::reduce(sums.begin(), sums.end());
+  for (Index i = 0; i < std::ssize(shares); ++i) shares[i] = sums[i] / total;
   return shares;
 }
 
@@ -163,7 +170,7 @@ bool EdgeCheck::is_one_cloud(const FieldSet& psi, const NearFaces& near) {
   constexpr double kFilledEighth = 0.04;
   if (near.in_eighths < kFilledEighth) return true;
   if (stage_.checks.is_exceeded(Check::kEdge, near.seam)) return false;
-  const std::vector<double> shares = profile(psi, near.axis, near.component);
+  const std::vector<double> shares = profile(psi, near.member, near.axis, near.component);
   const auto is_filled = [&](double share) {
     return share * static_cast<double>(shares.size()) > 0.25;
   };
@@ -183,9 +190,10 @@ double EdgeCheck::share_that_meets(const FieldSet& psi, const NearFaces& near,
   if (on_both_sides != 0) return near.seam;
   if (!is_in_seam) return std::min(near.seam, near.in_quarters);
   const bool has_barrier = std::ranges::any_of(model_.potential, [&](const Formula& potential) {
-    return (potential.value.uses().axes & axis_bit(near.axis)) != 0;
+    return (formula::of_member(near.member)(real(potential)).uses().axes & axis_bit(near.axis)) !=
+           0;
   });
-  std::vector<double> shares = profile(psi, near.axis, near.component);
+  std::vector<double> shares = profile(psi, near.member, near.axis, near.component);
   std::ranges::sort(shares);
   return std::min(shares[has_barrier ? shares.size() / 2 : 0], near.seam);
 }
@@ -238,8 +246,8 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers
 
 // The share of the pairs of atoms that are further apart than the sphere reaches, or whose periodic
 // images are nearer.
-Finding EdgeCheck::beyond_sphere(const FieldSet& psi, int axis) {
-  const std::vector<double> shares = profile(psi, axis);
+Finding EdgeCheck::beyond_sphere(const FieldSet& psi, Index member, int axis) {
+  const std::vector<double> shares = profile(psi, member, axis);
   const double radius = model_.dipolar.value().radius;
   const double reach = std::min(radius, grid_.length(axis) - radius) / grid_.length(axis) *
                        static_cast<double>(shares.size());
@@ -256,30 +264,9 @@ Finding EdgeCheck::beyond_sphere(const FieldSet& psi, int axis) {
                       kAxisNames[axis], radius, pairs)};
 }
 
-std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
-                                        const Bindings& of_potential, double energy,
-                                        Numbers& memory) {
-  constexpr double kNegligible = 0.01;
-  std::vector<Finding> findings;
-  if (stage_.checks[Check::kEdge] && has_sphere(model_)) {
-    for (const int axis : axes_in(grid_.long_axes())) findings.push_back(beyond_sphere(psi, axis));
-  }
-  if (!near_faces_) return findings;
-
-  double depth = 0;
-  for (const Formula& potential : model_.potential) {
-    const auto range = range_in_box(real(potential), stage_, clock.stage_time, clock.stage_time);
-    depth = std::max(depth, range.upper - range.lower);
-  }
-  const double least_mismatch = kNegligible * std::min(depth, energy);
-  const auto measure = [&](int component) {
-    return near_faces_
-        ->run({selecting(psi, component), {kLeastMismatch, least_mismatch}, of_potential})
-        .results();
-  };
-  const Results whole = measure(kAllComponents);
-  const bool watches_seams =
-      !model_.is_stochastic() && (stage_.evolves() || stage_.is_stationary());
+void EdgeCheck::inspect_faces(const FieldSet& psi, std::span<const Results> sums, Index member,
+                              Numbers& memory, std::vector<Finding>& findings) {
+  const MemberResults whole = sums.front().of(member);
   for (const int axis : axes_) {
     const NearFaces near = near_faces(whole, axis, kAllComponents, 0);
     if (is_isolated_along(axis)) {
@@ -289,22 +276,49 @@ std::vector<Finding> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
                        "gpe.dipolar is \"isolated\". Use a longer box along {0}, or kernel = "
                        "\"periodic\" for a gas that fills it",
                        kAxisNames[axis], near.seam)});
-    } else if (watches_seams) {
+    } else if (watches_seams()) {
       inspect_seam(psi, near, memory, findings);
     }
   }
-  if (!watches_seams || model_.components() == 1) return findings;
 
   // An impurity matters however small it is, but not a trace that the other components feed.
-  const double least_norm = (model_.mixes() ? kNegligible : 1e-12) * whole[kNorm];
-  for (int a = 0; a < model_.components(); ++a) {
-    const Results own = measure(a);
+  const double least_norm = (model_.mixes() ? kNegligibleShare : 1e-12) * whole[kNorm];
+  for (int a = 0; a + 1 < std::ssize(sums); ++a) {
+    const MemberResults own = sums[a + 1].of(member);
     for (const int axis : axes_) {
       if (!is_isolated_along(axis))
         inspect_seam(psi, near_faces(own, axis, a, least_norm), memory, findings);
     }
   }
-  return findings;
+}
+
+ByMember<std::vector<Finding>> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
+                                                  const Bindings& of_potential,
+                                                  std::span<const std::optional<double>> energies,
+                                                  std::span<Numbers> memories) {
+  profiles_.clear();
+  std::vector<Results> sums;
+  if (near_faces_) {
+    const Bindings least =
+        least_mismatch_.bindings(for_members(domain_.members(), [&](Index member) {
+          double depth = 0;
+          for (const formula::Interval& range :
+               potentials_.value()(member, clock.stage_time, clock.stage_time))
+            depth = std::max(depth, range.upper - range.lower);
+          return kNegligibleShare * std::min(depth, energies[member].value_or(0));
+        }));
+    const int watched = watches_seams() && model_.components() > 1 ? model_.components() : 0;
+    for (int component = kAllComponents; component < watched; ++component)
+      sums.push_back(near_faces_->run({selecting(psi, component), least, of_potential}).results());
+  }
+  return for_members(domain_.members(), [&](Index member) {
+    std::vector<Finding> findings;
+    if (!energies[member]) return findings;
+    for (const int axis : axes_in(has_sphere(model_) ? grid_.long_axes() : 0))
+      findings.push_back(beyond_sphere(psi, member, axis));
+    if (near_faces_) inspect_faces(psi, sums, member, memories[member], findings);
+    return findings;
+  });
 }
 
 }  // namespace quench::gpe

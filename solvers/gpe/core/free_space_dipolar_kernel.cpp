@@ -114,7 +114,9 @@ KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
       sum = sum + term;
     }
   }
-  return {"dipolar_kernel", {{part.array, part.array.re() + sum}}};
+  return {.name = "dipolar_kernel",
+          .outputs = {{part.array, part.array.re() + sum}},
+          .is_shared = true};
 }
 
 void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {

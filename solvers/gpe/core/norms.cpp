@@ -31,23 +31,32 @@ std::vector<double> magnetizing_weights(double share, std::span<const double> no
 
 Normalizer::Normalizer(Domain& domain)
     : cell_volume_(domain.grid().cell_volume()),
+      members_(domain.members()),
+      factor_(domain, kFactor),
       measuring_(domain, KernelSpec{"norm", {}, {sum_of(kNorm, abs_squared(kPsi.value()))}}),
-      scaling_(domain, KernelSpec{"normalize", {{kPsi, kPsi.value() * Expr(kFactor)}}}) {}
+      scaling_(domain, KernelSpec{"normalize", {{kPsi, kPsi.value() * factor_[0]}}}) {}
 
-std::vector<double> Normalizer::norms(std::span<Field* const> psi) {
-  std::vector<double> all;
-  for (Field* field : psi)
-    all.push_back(measuring_.run({kPsi, field}).results()[kNorm] * cell_volume_);
+ByMember<Normalizer::ByComponent> Normalizer::norms_of_members(std::span<Field* const> psi) {
+  ByMember<ByComponent> all(members_);
+  for (Field* field : psi) {
+    const Results sums = measuring_.run({kPsi, field}).results();
+    for (Index member = 0; member < members_; ++member)
+      all[member].push_back(sums.of(member)[kNorm] * cell_volume_);
+  }
   return all;
 }
 
-void Normalizer::scale(std::span<Field* const> psi, std::span<const double> factors) {
-  for (std::size_t a = 0; a < psi.size(); ++a)
-    scaling_.run({{kPsi, psi[a]}, {kFactor, factors[a]}});
+void Normalizer::scale(std::span<Field* const> psi,
+                       std::span<const ByComponent> factors_of_members) {
+  for (std::size_t a = 0; a < psi.size(); ++a) {
+    for (Index member = 0; member < members_; ++member)
+      factor_.value(member) = factors_of_members[member][a];
+    scaling_.run({{kPsi, psi[a]}, factor_.bindings()});
+  }
 }
 
 void Normalizer::meet(const Norms& constraints, std::span<Field* const> psi) {
-  scale(psi, scales_to(constraints, norms(psi)));
+  scale(psi, std::array{scales_to(constraints, norms(psi))});
 }
 
 std::vector<double> scales_to(const Norms& constraints, std::span<const double> norms) {

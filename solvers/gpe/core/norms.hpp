@@ -2,6 +2,7 @@
 #pragma once
 
 #include "solvers/exec/grid_kernel.hpp"
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/gpe/core/model.hpp"
 
 namespace quench::gpe {
@@ -11,13 +12,18 @@ class Normalizer {
  public:
   explicit Normalizer(Domain& domain);
 
-  std::vector<double> norms(std::span<Field* const> psi);
-  void scale(std::span<Field* const> psi, std::span<const double> factors);
+  using ByComponent = std::vector<double>;
+
+  ByMember<ByComponent> norms_of_members(std::span<Field* const> psi);
+  ByComponent norms(std::span<Field* const> psi) { return only(norms_of_members(psi)); }
+  void scale(std::span<Field* const> psi, std::span<const ByComponent> factors_of_members);
   // Scales the components onto the constraints.
   void meet(const Norms& constraints, std::span<Field* const> psi);
 
  private:
   double cell_volume_;
+  Index members_;
+  MemberScalars factor_;
   GridKernel measuring_;
   GridKernel scaling_;
 };

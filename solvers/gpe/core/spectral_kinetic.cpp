@@ -25,7 +25,7 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
     }
   }
 
-  KineticIntegrals measure(State& state, const Clock& clock) override {
+  ByMember<KineticIntegrals> measure(State& state, const Clock& clock) override {
     const bool may_spoil = !state.copies.empty();
     Field spare = may_spoil ? Field() : domain_.make_field(kComplex);
     std::vector<Results> results;
@@ -38,15 +38,23 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
     }
     reduce_together(domain_.ranks(), results);
 
+    return for_members(domain_.members(),
+                       [&](Index member) { return integrals_of(results, member); });
+  }
+
+ private:
+  // `results` has those of each component's sweeps.
+  [[nodiscard]] KineticIntegrals integrals_of(std::span<const Results> results,
+                                              Index member) const {
     const double hbar = hamiltonian_.model.hbar;
     KineticIntegrals motion;
     SpectralTail& tail = motion.tail.emplace();
     auto next = results.begin();
     for (int a = 0; a < hamiltonian_.components(); ++a) {
       for (const auto& [sweep, weight] : momentum_)
-        motion.angular_momentum += hbar * weight * (*next++)[kAngularMomentum];
+        motion.angular_momentum += hbar * weight * (next++)->of(member)[kAngularMomentum];
       for (std::size_t i = 0; const auto& [sweep, weight] : spectrum_) {
-        const Results& sums = *next++;
+        const MemberResults sums = (next++)->of(member);
         motion.kinetic += hamiltonian_.kinetic.stiffness(a) * weight * sums[kWavenumberSquared];
         motion.angular_momentum += hbar * weight * sums[kAngularMomentum];
         motion.drift += weight * sums[kDrift];
@@ -60,7 +68,6 @@ class SpectralKineticDiagnostics final : public KineticDiagnostics {
     return motion;
   }
 
- private:
   // A sweep, and the factor that turns its sums into integrals.
   struct Weighted {
     SpectralPipeline sweep;

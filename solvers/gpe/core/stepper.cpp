@@ -13,43 +13,47 @@ GpeStepper::GpeStepper(Domain& domain, const Stage& stage, const Model& model, F
       step_(step),
       edges_(domain, stage, hamiltonian_.model) {}
 
-DiagnosticsRow GpeStepper::diagnose(State state) {
-  row_ = diagnostics_.value().measure(std::move(state), stage_.clock_at(position()));
-  step_of_row_ = step();
-  return row_;
+ByMember<DiagnosticsRow> GpeStepper::diagnose_members(State state) {
+  rows_ = diagnostics_.value().measure_members(std::move(state), stage_.clock_at(position()));
+  step_of_rows_ = step();
+  return rows_;
 }
 
-const DiagnosticsRow& GpeStepper::present_row() {
-  if (step_of_row_ != step()) GpeStepper::diagnose(state());
-  return row_;
+const ByMember<DiagnosticsRow>& GpeStepper::present_rows() {
+  if (step_of_rows_ != step()) GpeStepper::diagnose_members(state());
+  return rows_;
 }
 
-void GpeStepper::inspect_box(Numbers& memory, std::vector<Finding>& findings) {
-  const DiagnosticsRow& row = present_row();
-  if (row.at("norm") == 0 || !stage_.checks[Check::kEdge]) return;
+ByMember<std::vector<Finding>> GpeStepper::inspect_box(std::span<Numbers> memories) {
+  ByMember<std::optional<double>> energies;
+  for (const DiagnosticsRow& row : present_rows()) {
+    const double norm = row.at("norm");
+    energies.push_back(norm == 0 ? std::nullopt : std::optional(inner_energy(row) / norm));
+  }
+  if (!stage_.checks[Check::kEdge] ||
+      std::ranges::none_of(energies, [](const auto& energy) { return energy.has_value(); }))
+    return ByMember<std::vector<Finding>>(memories.size());
   const State now = state_at_points();
   const Clock clock = stage_.clock_at(position());
-  std::ranges::copy(edges_.inspect(now.fields, clock, hamiltonian_.bindings(now.fields, clock),
-                                   inner_energy(row) / row.at("norm"), memory),
-                    std::back_inserter(findings));
+  return edges_.inspect(now.fields, clock, hamiltonian_.bindings(now.fields, clock), energies,
+                        memories);
 }
 
-void GpeStepper::blame_grid(double tail, std::vector<Finding>& findings, const char* axis) {
-  const DiagnosticsRow& row = present_row();
+Finding GpeStepper::blame_grid(double tail, const DiagnosticsRow& row, const char* axis) {
   const bool attracts = row.at("energy_interaction") + row.at("energy_dipolar") < 0;
-  findings.push_back(
-      {Check::kSpectralTail, tail,
-       fmt::format("the grid does not resolve psi along {0}: {1:.2g} of the norm is in its "
-                   "shortest waves. Use more points along {0}{2}",
-                   axis, tail,
-                   attracts ? ", unless the attraction makes the cloud collapse" : "")});
+  return {
+      Check::kSpectralTail, tail,
+      fmt::format("the grid does not resolve psi along {0}: {1:.2g} of the norm is in its "
+                  "shortest waves. Use more points along {0}{2}",
+                  axis, tail, attracts ? ", unless the attraction makes the cloud collapse" : "")};
 }
 
-std::vector<Finding> GpeStepper::inspect(Numbers& memory) {
-  std::vector<Finding> findings;
-  inspect_box(memory, findings);
-  const SpectralTail& tail = diagnostics_.value().tail();
-  blame_grid(tail.tail / tail.norm, findings, tail.worst_axis());
+ByMember<std::vector<Finding>> GpeStepper::inspect_members(std::span<Numbers> memories) {
+  ByMember<std::vector<Finding>> findings = inspect_box(memories);
+  for (std::size_t member = 0; const SpectralTail& tail : diagnostics_.value().tails()) {
+    findings[member].push_back(blame_grid(tail.tail / tail.norm, rows_[member], tail.worst_axis()));
+    ++member;
+  }
   return findings;
 }
 

@@ -12,24 +12,24 @@ class GpeStepper : public Stepper {
  public:
   [[nodiscard]] Index step() const override { return step_; }
   State state() override { return {psi_}; }
-  DiagnosticsRow diagnose(State state) override;
+  ByMember<DiagnosticsRow> diagnose_members(State state) override;
   // Cubic in each variable, with the nodes beyond the faces wrapped or reflected into the box.
   Interpolation interpolation() final;
 
   // The box and the grid of a stationary state, for which the whole tail counts.
-  std::vector<Finding> inspect(Numbers& memory) override;
+  ByMember<std::vector<Finding>> inspect_members(std::span<Numbers> memories) override;
 
  protected:
   GpeStepper(Domain& domain, const Stage& stage, const Model& model, FieldSet psi, Index step);
 
-  // The diagnostics of the present state. A row that output has just asked for serves again.
-  const DiagnosticsRow& present_row();
+  // The diagnostics of the present state. Rows that output has just asked for serve again.
+  const ByMember<DiagnosticsRow>& present_rows();
   // Psi at the grid's points. It may lag behind the state by a part of a step, if that saves work.
   virtual State state_at_points() { return state(); }
-  // Adds what the edge check finds to `findings`.
-  void inspect_box(Numbers& memory, std::vector<Finding>& findings);
-  // Adds a finding that blames the grid along `axis` for this spectral tail.
-  void blame_grid(double tail, std::vector<Finding>& findings, const char* axis);
+  // What the edge check finds.
+  ByMember<std::vector<Finding>> inspect_box(std::span<Numbers> memories);
+  // A finding that blames the grid along `axis` for the spectral tail of a member with that row.
+  static Finding blame_grid(double tail, const DiagnosticsRow& row, const char* axis);
 
   Domain& domain_;
   const Stage& stage_;
@@ -40,8 +40,8 @@ class GpeStepper : public Stepper {
 
  private:
   EdgeCheck edges_;
-  DiagnosticsRow row_;
-  Index step_of_row_ = -1;
+  ByMember<DiagnosticsRow> rows_;
+  Index step_of_rows_ = -1;
 };
 
 }  // namespace quench::gpe

@@ -27,6 +27,18 @@ Expr squared_densities(const Values& psi) {
   return sum;
 }
 
+// The amplitude of the aliased wave, as a share of the interaction.
+double aliased_share(const MemberResults& sums) {
+  double total = 0;
+  std::complex<double> wave = 0;
+  for (int i = 0; i < kShifts; ++i) {
+    const double sum = sums[kSquares[i]];
+    total += sum;
+    wave += sum * std::polar(2.0, 2 * std::numbers::pi * i / kShifts);
+  }
+  return total > 0 ? std::abs(wave) / total : 0;
+}
+
 }  // namespace
 
 AliasingCheck::AliasingCheck(Domain& domain, const Stage& stage, const Model& model)
@@ -54,22 +66,15 @@ void AliasingCheck::run(const FieldSet& psi, double time) {
   // and the reservoir takes up momentum anyway.
   const double most = model_.is_stochastic() ? 0.2 : 0.01;
   for (auto& [axis, pipeline] : pipelines_) {
-    const Results sums = pipeline.run({kPsi, psi}).results();
-    double total = 0;
-    std::complex<double> wave = 0;
-    for (int i = 0; i < kShifts; ++i) {
-      const double sum = sums[kSquares[i]];
-      total += sum;
-      wave += sum * std::polar(2.0, 2 * std::numbers::pi * i / kShifts);
-    }
-    if (!(std::abs(wave) > most * total)) continue;
+    const double share = std::ranges::max(pipeline.run({kPsi, psi}).results().each(aliased_share));
+    if (!(share > most)) continue;
     const Grid& grid = stage_.grid;
     const double cutoff = model_.cutoff.value();
     throw NumericalError(fmt::format(
         "{0}: {1:.2g}% of the interaction is aliased along {2} at t = {3:g}, because gpe.cutoff = "
         "{4:g} is not below half of the grid's largest wavenumber. Use at least {5:.0f} points "
         "along {2}, or a cutoff below {6:.4g}",
-        stage_.origin, 100 * std::abs(wave) / total, kAxisNames[axis], time, cutoff,
+        stage_.origin, 100 * share, kAxisNames[axis], time, cutoff,
         std::floor(points_that_alias(grid, axis, cutoff)) + 1,
         std::numbers::pi / (2 * grid.spacing(axis))));
   }

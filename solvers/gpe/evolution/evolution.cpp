@@ -15,13 +15,16 @@ void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& s
   control_ = StepControl::make({domain_, stage_, integrator, formulas, start, notices_});
 }
 
-std::vector<Finding> Evolution::inspect(Numbers& memory) {
-  std::vector<Finding> findings;
-  inspect_box(memory, findings);
-  if (stage_.checks[Check::kSpectralTail]) inspect_tail(memory, findings);
-  if (step() == 0 && stage_.evolves() && stage_.starts_smooth) inspect_start(findings);
-  inspect_norm(memory, findings);
-  inspect_energy(memory, findings);
+ByMember<std::vector<Finding>> Evolution::inspect_members(std::span<Numbers> memories) {
+  ByMember<Findings> findings = inspect_box(memories);
+  if (stage_.checks[Check::kSpectralTail]) inspect_tails(memories, findings);
+  way_to_shorter_steps_ = control_->way_to_shorter_steps();
+  for (Index member = 0; member < domain_.members(); ++member) {
+    if (step() == 0 && stage_.evolves() && stage_.starts_smooth)
+      inspect_start(member, findings[member]);
+    inspect_norm(member, memories[member], findings[member]);
+    inspect_energy(member, memories[member], findings[member]);
+  }
   return findings;
 }
 
@@ -32,10 +35,10 @@ double Evolution::phase_of_shortest_wave() const {
 // The formulas of a start may each be resolved while their product is not, as when a kick adds to
 // a cloud's own momentum. What lies beyond the largest wavenumber cannot be seen, so this measures
 // the spectrum's height there. It counts the more, the longer the shortest waves have to act.
-void Evolution::inspect_start(std::vector<Finding>& findings) {
+void Evolution::inspect_start(Index member, Findings& findings) {
   constexpr double kLongPhase = 40;
   const double weight = std::clamp(phase_of_shortest_wave() / kLongPhase, 1.0 / 16, 0.6);
-  const SpectralTail& tail = diagnostics_.value().tail();
+  const SpectralTail& tail = diagnostics_.value().tails()[member];
   for (const int axis : axes_in(stage_.grid.long_axes())) {
     const double height =
         tail.at_nyquist[axis] / tail.norm * static_cast<double>(stage_.grid.points[axis]);
@@ -51,27 +54,36 @@ void Evolution::inspect_start(std::vector<Finding>& findings) {
 // Thermal noise, and coefficients that are drawn at each point, fill the tail on purpose. A
 // spectral method is exact up to the largest wavenumber, so a tail that ends before it counts less.
 // The local split step moves the tail wrongly, so there it counts even if it was there at first.
-void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
+void Evolution::inspect_tails(std::span<Numbers> memories, std::span<Findings> findings) {
   constexpr double kWeightIfUnaliased = 0.5;
   const Model& model = hamiltonian_.model;
   const bool is_filled =
       model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()));
   if (is_filled && !model.halo) return;
-  const SpectralTail tail = spectral_tail(memory);
-  if (model.halo && (is_filled || !stage_.starts_smooth)) inspect_rough_tail(tail, findings);
-  if (is_filled) return;
-  if (stage_.starts_smooth) remember_smooth_tail(model.halo ? SpectralTail{} : tail, memory);
-  const std::optional<double> gain = tail_gain(tail, finished(), memory);
-  if (!gain) return;
-  if (stage_.checks.is_exceeded(Check::kSpectralTail, *gain) && is_unstable()) {
-    findings.push_back(unstable_step_finding(*gain, *control_));
-  } else {
-    blame_grid(*gain, findings, tail.worst_axis());
+  const ByMember<SpectralTail> tails = spectral_tails(memories);
+  ByMember<bool> unstable;  // measured once any member needs it
+  for (std::size_t member = 0; member < tails.size(); ++member) {
+    const SpectralTail& tail = tails[member];
+    if (model.halo && (is_filled || !stage_.starts_smooth))
+      inspect_rough_tail(tail, findings[member]);
+    if (is_filled) continue;
+    if (stage_.starts_smooth)
+      remember_smooth_tail(model.halo ? SpectralTail{} : tail, memories[member]);
+    const std::optional<double> gain = tail_gain(tail, finished(), memories[member]);
+    if (!gain) continue;
+    const bool is_exceeded = stage_.checks.is_exceeded(Check::kSpectralTail, *gain);
+    if (is_exceeded && unstable.empty()) unstable = are_unstable();
+    if (is_exceeded && unstable[member]) {
+      findings[member].push_back(unstable_step_finding(*gain, *control_));
+      continue;
+    }
+    Finding& finding =
+        findings[member].emplace_back(blame_grid(*gain, present_rows()[member], tail.worst_axis()));
     if (model.halo) {
-      findings.back().diagnosis +=
+      finding.diagnosis +=
           R"(. "local_split_step" needs those waves empty, and "split_step" does not)";
     } else if (tail.dies_away(stage_.grid)) {
-      findings.back().value *= kWeightIfUnaliased;
+      finding.value *= kWeightIfUnaliased;
     }
   }
 }
@@ -79,7 +91,7 @@ void Evolution::inspect_tail(Numbers& memory, std::vector<Finding>& findings) {
 // The local split step gets the energy of the shortest waves wrong by about a tenth, so the tail of
 // noise or of a jump counts as far as its phase goes wrong. Damping may yet remove that tail, and
 // then only the end counts.
-void Evolution::inspect_rough_tail(const SpectralTail& tail, std::vector<Finding>& findings) {
+void Evolution::inspect_rough_tail(const SpectralTail& tail, Findings& findings) {
   constexpr double kErrorOfEnergy = 0.1;
   if (tail.norm == 0 || (!real(hamiltonian_.model.damping).is(0) && !finished())) return;
   double share = 0;
@@ -97,11 +109,11 @@ void Evolution::inspect_rough_tail(const SpectralTail& tail, std::vector<Finding
 }
 
 // A projector takes a little of the norm at every step, and SplitStep watches that loss itself.
-void Evolution::inspect_norm(Numbers& memory, std::vector<Finding>& findings) {
+void Evolution::inspect_norm(Index member, Numbers& memory, Findings& findings) {
   constexpr double kWeightWithCutoff = 0.1;
   const Model& model = hamiltonian_.model;
   if (model.has_loss() || !(real(model.damping).is(0) || model.holds_norm)) return;
-  const double norm = present_row().at("norm");
+  const double norm = present_rows()[member].at("norm");
   const double first = memory.try_emplace("norm", norm).first->second;
   if (first == 0) return;
   const double change = std::fabs(norm / first - 1);
@@ -109,26 +121,25 @@ void Evolution::inspect_norm(Numbers& memory, std::vector<Finding>& findings) {
       {Check::kDrift, change * (model.cutoff ? kWeightWithCutoff : 1),
        fmt::format("the steps are too long: the norm, which this stage should keep, has moved by "
                    "{:.2g} of itself. {}",
-                   change, control_->way_to_shorter_steps())});
+                   change, way_to_shorter_steps_)});
 }
 
 // The energy is compared with its value when H last changed. It weights the shortest waves most,
 // and a split step's own error makes it wobble without growing, so it may move ten times as far as
 // the norm. Its scale leaves out the potential, whose zero is arbitrary; for the same reason, the
 // energy of any atoms that the steps have lost is taken off.
-void Evolution::inspect_energy(Numbers& memory, std::vector<Finding>& findings) {
+void Evolution::inspect_energy(Index member, Numbers& memory, Findings& findings) {
   constexpr double kWeight = 0.1;
   constexpr double kRoundings = 1e4;
   const Model& model = hamiltonian_.model;
   if (model.has_loss() || !real(model.damping).is(0) || hamiltonian_.integrals.varies()) return;
-  const DiagnosticsRow& row = present_row();
+  const DiagnosticsRow& row = present_rows()[member];
   const double norm = row.at("norm");
   const double energy = row.at("energy");
   if (norm == 0) return;
   const double now = stage_.clock_at(position()).stage_time;
   const auto since = memory.find("energy_since");
-  if (since == memory.end() ||
-      !stands_still(parts_of(model.coefficients()), stage_, since->second, now)) {
+  if (since == memory.end() || !stillness_.holds(member, since->second, now)) {
     memory["energy_since"] = now;
     memory["energy"] = energy / norm;
     memory["energy_scale"] = 0;
@@ -144,7 +155,7 @@ void Evolution::inspect_energy(Numbers& memory, std::vector<Finding>& findings) 
       {Check::kDrift, kWeight * change,
        fmt::format("the steps are too long: the energy, which this stage should keep, has moved by "
                    "{:.2g} of its kinetic and interaction parts. {}",
-                   change, control_->way_to_shorter_steps())});
+                   change, way_to_shorter_steps_)});
 }
 
 }  // namespace quench::gpe

@@ -4,6 +4,7 @@
 
 #include "solvers/gpe/core/stepper.hpp"
 #include "solvers/integrators/step_control.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
 
@@ -16,7 +17,7 @@ class Evolution : public GpeStepper {
   void plan_steps() final { control_->plan(); }
   void stop_at(double position) final { control_->stop_at(position); }
   void advance(Index steps) final { control_->advance(steps); }
-  std::vector<Finding> inspect(Numbers& memory) final;
+  ByMember<std::vector<Finding>> inspect_members(std::span<Numbers> memories) final;
 
  protected:
   using GpeStepper::GpeStepper;
@@ -29,16 +30,22 @@ class Evolution : public GpeStepper {
   std::unique_ptr<StepControl> control_;
 
  private:
-  // The tail of the present state, which has been diagnosed.
-  virtual SpectralTail spectral_tail(Numbers& memory) = 0;
-  // Whether the steps are beyond the method's limit for the present state.
-  virtual bool is_unstable() = 0;
+  using Findings = std::vector<Finding>;
 
-  void inspect_start(std::vector<Finding>& findings);
-  void inspect_tail(Numbers& memory, std::vector<Finding>& findings);
-  void inspect_rough_tail(const SpectralTail& tail, std::vector<Finding>& findings);
-  void inspect_norm(Numbers& memory, std::vector<Finding>& findings);
-  void inspect_energy(Numbers& memory, std::vector<Finding>& findings);
+  // The tails of the present state, which has been diagnosed.
+  virtual ByMember<SpectralTail> spectral_tails(std::span<Numbers> memories) = 0;
+  // Whether the steps are beyond the method's limit for the present state.
+  virtual ByMember<bool> are_unstable() = 0;
+
+  void inspect_tails(std::span<Numbers> memories, std::span<Findings> findings);
+  // The next four inspect one member.
+  void inspect_rough_tail(const SpectralTail& tail, Findings& findings);
+  void inspect_start(Index member, Findings& findings);
+  void inspect_norm(Index member, Numbers& memory, Findings& findings);
+  void inspect_energy(Index member, Numbers& memory, Findings& findings);
+
+  Stillness stillness_{parts_of(hamiltonian_.model.coefficients()), stage_};
+  std::string way_to_shorter_steps_;  // as of this inspection
 };
 
 }  // namespace quench::gpe

@@ -11,31 +11,35 @@ namespace {
 constexpr ResultName kNow{"norm"};
 constexpr ResultName kEarlier{"earlier_norm"};
 constexpr ResultName kLater{"later_norm"};
-constexpr ScalarArg kMuBefore{"mu_before"};
-constexpr ScalarArg kMuAfter{"mu_after"};
 
 }  // namespace
 
-NormController::NormController(const Hamiltonian& hamiltonian)
+NormController::NormController(Domain& domain, const Hamiltonian& hamiltonian)
     : hamiltonian_(hamiltonian),
-      groups_(hamiltonian.model.holds_each_norm() ? hamiltonian.components() : 1) {}
+      count_(hamiltonian.model.holds_each_norm() ? hamiltonian.components() : 1),
+      groups_(domain.members(), std::vector<Group>(count_)),
+      mu_(domain, kMu, 2 * count_) {}
 
 std::vector<Expr> NormController::mu(bool after_step) const {
   std::vector<Expr> all(hamiltonian_.components());
-  for (int a = 0; a < std::ssize(all); ++a)
-    all[a] = (after_step ? kMuAfter : kMuBefore)[group_of(a)];
+  for (int a = 0; a < std::ssize(all); ++a) all[a] = mu_[2 * group_of(a) + (after_step ? 1 : 0)];
   return all;
 }
 
-void NormController::bind_mu(Bindings& bindings) const {
-  for (Index i = 0; i < std::ssize(groups_); ++i)
-    bindings.add({{kMuBefore[i], groups_[i].mu_before}, {kMuAfter[i], groups_[i].mu_after}});
+void NormController::bind_mu(Bindings& bindings) {
+  for (Index member = 0; member < std::ssize(groups_); ++member) {
+    for (Index i = 0; i < count_; ++i) {
+      mu_.value(member, 2 * i) = groups_[member][i].mu_before;
+      mu_.value(member, 2 * i + 1) = groups_[member][i].mu_after;
+    }
+  }
+  bindings.add(mu_.bindings());
 }
 
 Reductions NormController::sums(const Values& psi) const {
   const std::vector<Expr> n = densities(psi);
   Reductions all;
-  for (Index group = 0; group < std::ssize(groups_); ++group) {
+  for (Index group = 0; group < count_; ++group) {
     Expr now = 0;
     Expr earlier = 0;
     Expr later = 0;
@@ -62,15 +66,18 @@ std::array<double, 2> NormController::gains(const Steps& steps) const {
   return {at(0.25), at(0.75)};
 }
 
-void NormController::start(double mu) {
-  for (Group& group : groups_) group = {.mu_before = mu, .mu_after = mu};
+void NormController::start(std::span<const double> mu_of_members) {
+  for (std::size_t member = 0; const double mu : mu_of_members)
+    std::ranges::fill(groups_[member++], Group{.mu_before = mu, .mu_after = mu});
 }
 
-void NormController::update_mu(const Results& sums, const Steps& steps) {
+void NormController::update_mu(const Results& results, const Steps& steps) {
   const auto [past_first, past_second] = gains(steps.after(steps.first > 0 ? -1 : 0));
   const auto [first, second] = gains(steps);
-  for (Index i = 0; i < std::ssize(groups_); ++i) {
-    Group& group = groups_[i];
+  for (Index place = 0; place < results.members * count_; ++place) {
+    const MemberResults sums = results.of(place / count_);
+    const Index i = place % count_;
+    Group& group = groups_[sums.member][i];
     if (sums[kNow[i]] == 0) continue;
     const double error = group.goal > 0 ? std::log(sums[kEarlier[i]] / group.goal) / 2 : 0;
     double needed = group.mu_after;  // what would have kept the norm over the last step
@@ -84,24 +91,30 @@ void NormController::update_mu(const Results& sums, const Steps& steps) {
   }
 }
 
-std::vector<double> NormController::scales(const Results& sums) const {
-  std::vector<double> all(hamiltonian_.components(), 1);
-  for (int a = 0; a < std::ssize(all); ++a) {
-    const double norm = sums[kEarlier[group_of(a)]];
-    if (norm > 0) all[a] = std::sqrt(groups_[group_of(a)].goal / norm);
-  }
-  return all;
+ByMember<std::vector<double>> NormController::scales(const Results& sums) const {
+  return sums.each([&](const MemberResults& own) {
+    std::vector<double> all(hamiltonian_.components(), 1);
+    for (int a = 0; a < std::ssize(all); ++a) {
+      const double norm = own[kEarlier[group_of(a)]];
+      if (norm > 0) all[a] = std::sqrt(groups_[own.member][group_of(a)].goal / norm);
+    }
+    return all;
+  });
 }
 
 RestartState NormController::restart_state() {
   RestartState state;
-  const auto count = static_cast<int>(groups_.size());
-  for (int i = 0; i < count; ++i) {
-    state.numbers[component_name("norm_goal", i, count)] = &groups_[i].goal;
-    state.numbers[component_name("norm_error", i, count)] = &groups_[i].error;
-    state.numbers[component_name("norm_given", i, count)] = &groups_[i].given;
-    state.numbers[component_name("mu_before", i, count)] = &groups_[i].mu_before;
-    state.numbers[component_name("mu_after", i, count)] = &groups_[i].mu_after;
+  for (int i = 0; i < count_; ++i) {
+    const auto name = [&](const char* stem) {
+      return component_name(stem, i, static_cast<int>(count_));
+    };
+    for (std::vector<Group>& own : groups_) {
+      state.add_member({{name("norm_goal"), &own[i].goal},
+                        {name("norm_error"), &own[i].error},
+                        {name("norm_given"), &own[i].given},
+                        {name("mu_before"), &own[i].mu_before},
+                        {name("mu_after"), &own[i].mu_after}});
+    }
   }
   return state;
 }

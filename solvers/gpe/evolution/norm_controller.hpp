@@ -5,6 +5,7 @@
 #pragma once
 
 #include "solvers/exec/kernel.hpp"
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/gpe/core/hamiltonian.hpp"
 #include "solvers/integrators/time_integrator.hpp"
 
@@ -12,20 +13,21 @@ namespace quench::gpe {
 
 class NormController {
  public:
-  explicit NormController(const Hamiltonian& hamiltonian);
+  NormController(Domain& domain, const Hamiltonian& hamiltonian);
 
   // Each component's mu, in the half of the local factor before a whole step or in that after it.
   [[nodiscard]] std::vector<Expr> mu(bool after_step) const;
-  void bind_mu(Bindings& bindings) const;
+  // Earlier bindings of mu no longer hold.
+  void bind_mu(Bindings& bindings);
 
   // The sums over the state at a whole step that update_mu() and scales() need.
   [[nodiscard]] Reductions sums(const Values& psi) const;
 
-  void start(double mu);
+  void start(std::span<const double> mu_of_members);
   void update_mu(const Results& sums, const Steps& steps);
 
   // What each component of a closed state must be multiplied by, given its sums.
-  [[nodiscard]] std::vector<double> scales(const Results& sums) const;
+  [[nodiscard]] ByMember<std::vector<double>> scales(const Results& sums) const;
 
   RestartState restart_state();
 
@@ -39,13 +41,15 @@ class NormController {
     double mu_after = 0;
   };
 
-  [[nodiscard]] Index group_of(int component) const { return groups_.size() > 1 ? component : 0; }
+  [[nodiscard]] Index group_of(int component) const { return count_ > 1 ? component : 0; }
   // What a mu of 1 adds to the logarithm of the amplitude in the first half of the next step, and
   // in the second.
   [[nodiscard]] std::array<double, 2> gains(const Steps& steps) const;
 
   const Hamiltonian& hamiltonian_;
-  std::vector<Group> groups_;
+  Index count_;  // of groups
+  ByMember<std::vector<Group>> groups_;
+  MemberScalars mu_;  // for each group, before the step and after it
 };
 
 }  // namespace quench::gpe

@@ -18,6 +18,9 @@ namespace {
 constexpr ArrayArg kClosed = ArrayArg::field("closed_psi", kComplex);
 
 constexpr Index kStepsPerRestoring = 512;  // see SplitStep::restore_norm
+// Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
+// the cutoff can grow by exp(g n dt) a step.
+constexpr Index kStepsPerProjection = 16;
 
 // Throws if projections that each remove this share of the norm add up to a visible loss. A
 // reservoir makes up for all but the latest few.
@@ -78,13 +81,15 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
       limit_(domain, stage, hamiltonian_),
       dt_(stage.is_adaptive() ? stage.duration : stage.dt()),
       restores_norm_(domain.precision() == Precision::kSingle && local_propagator_.is_unitary() &&
-                     !model.holds_norm) {
+                     !model.holds_norm),
+      kept_norms_(domain.members()),
+      first_kinetic_energies_(domain.members()) {
   hamiltonian_.integrals.prepare(Integrals::of_point_values(domain));
   diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
   control_steps_of(*this, start);
   std::optional<SpectralPipeline> projection;
   if (stage.evolves()) {
-    if (model.holds_norm) norm_controller_.emplace(hamiltonian_);
+    if (model.holds_norm) norm_controller_.emplace(domain, hamiltonian_);
     if (model.holds_norm || restores_norm_) normalizer_.emplace(domain);
     const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
     prepare_period(kinetic.alternates());
@@ -116,9 +121,44 @@ void SplitStep::prepare_period(bool alternates) {
   }
   if (hamiltonian_.integrals.varies()) std::swap(middles, integrating_middles_);
   middles_.emplace(domain_, std::move(middles));
+  // Joining the substeps takes one more kernel, which only a batch has the work to repay.
+  if (substeps() == 1 || domain_.members() == 1 || hamiltonian_.kinetic.axes().size() > 1 ||
+      !integrating_middles_.empty() || hamiltonian_.model.dipolar)
+    return;
+  SpectralPipeline whole = pipeline_for(0, SubstepKind::kMiddle);
+  for (Index place = 0; place < substeps(); ++place)
+    append_substep(whole, place, SubstepKind::kMiddle);
+  if (whole.store().allow_repeats().repeats()) whole_step_ = std::move(whole.end());
+}
+
+std::pair<int, bool> SplitStep::direction_of(Index substep) const {
+  const KineticPropagator& kinetic = kinetic_propagators_.begin()->second;
+  const bool backwards = kinetic.alternates() && substep % 2 == 1;
+  return {kinetic.first_axis(backwards), backwards};
+}
+
+SpectralPipeline::Storage SplitStep::storage_of(SubstepKind kind) const {
+  return members(kind == SubstepKind::kClosing ? kClosed : kPsi, hamiltonian_.components());
+}
+
+SpectralPipeline SplitStep::pipeline_for(Index substep, SubstepKind kind) const {
+  SpectralPipeline pipeline(domain_, "split_step", &hamiltonian_.cache,
+                            direction_of(substep).first);
+  pipeline.use_halos().carry(loads(kPsi, hamiltonian_.components()), storage_of(kind));
+  return pipeline;
 }
 
 SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
+  SpectralPipeline pipeline = pipeline_for(substep, kind);
+  append_substep(pipeline, substep, kind);
+  pipeline.store();
+  if (kind == SubstepKind::kMiddle && substeps() == 1 && hamiltonian_.kinetic.axes().size() == 1)
+    pipeline.allow_repeats();
+  pipeline.end();
+  return pipeline;
+}
+
+void SplitStep::append_substep(SpectralPipeline& pipeline, Index substep, SubstepKind kind) const {
   const Index place = substep % substeps();
   const double earlier_share = shares_[(place + substeps() - 1) % substeps()];
   const Expr earlier = earlier_share * kDt;
@@ -126,13 +166,8 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
   Expr time = 0;
   for (const double share : std::span(shares_).first(place)) time = time + share * kDt;
   const KineticPropagator& ending = kinetic_propagators_.at(earlier_share);
-  const bool backwards = ending.alternates() && substep % 2 == 1;
-  const int axis = ending.first_axis(backwards);
-  const SpectralPipeline::Storage storage =
-      members(kind == SubstepKind::kClosing ? kClosed : kPsi, hamiltonian_.components());
-
-  SpectralPipeline pipeline(domain_, "split_step", &hamiltonian_.cache, axis);
-  pipeline.use_halos().carry(loads(kPsi, hamiltonian_.components()), storage);
+  const auto [axis, backwards] = direction_of(substep);
+  const SpectralPipeline::Storage storage = storage_of(kind);
   TimeSpan before{{{earlier / 2, time - earlier / 4}}};
   TimeSpan after;
   if (kind == SubstepKind::kMiddle || kind == SubstepKind::kClosing) {
@@ -151,8 +186,6 @@ SpectralPipeline SplitStep::prepare(Index substep, SubstepKind kind) const {
     if (hamiltonian_.model.cutoff) ending.project(pipeline);
     if (norm_controller_) pipeline.reduce(norm_controller_->sums(pipeline.carried()));
   }
-  pipeline.store().end();
-  return pipeline;
 }
 
 // An inexact propagator over both halves would spoil the cancellation that gives the fourth order.
@@ -209,8 +242,7 @@ void SplitStep::set_dt(double dt) {
   if (std::exchange(dt_, dt) != dt) hamiltonian_.cache.fill(domain_, {kDt, dt});
 }
 
-Bindings SplitStep::bindings(const Steps& next, const FieldSet& work,
-                             const FieldSet& closed) const {
+Bindings SplitStep::bindings(const Steps& next, const FieldSet& work, const FieldSet& closed) {
   Bindings all{{kPsi, psi_},         {kClosed, closed},
                {kDipolarWork, work}, next.clock(),
                {kDt, dt_},           {KineticPropagator::kStep, static_cast<double>(next.number)}};
@@ -254,22 +286,39 @@ const SpectralPipeline& SplitStep::run_substep(const Steps& next, Index place,
                   : opening(next).run(bound, &middles.pipeline(substep + 1));
 }
 
+Index SplitStep::take_some(const Steps& next, Index most, const FieldSet& work) {
+  if (hamiltonian_.model.cutoff) {
+    enforce_cutoff(next, work);
+    most = std::min(most, kStepsPerProjection - next.number % kStepsPerProjection);
+  }
+  if (is_open_ && middles_.value().repeats()) {
+    middles_->repeat(bindings(next, work), most);
+    return most;
+  }
+  if (is_open_ && whole_step_) {
+    whole_step_->repeat(bindings(next, work), most);
+    return most;
+  }
+  for (Index place = 0; place < substeps(); ++place) {
+    const SpectralPipeline& pipeline = run_substep(next, place, work);
+    if (norm_controller_) norm_controller_->update_mu(pipeline.results(), next);
+  }
+  return 1;
+}
+
 void SplitStep::take(const Steps& steps, Index count) {
   if (steps.dt() != dt_) continuation_.reset();
   set_dt(steps.dt());
   if (norm_controller_ && !is_open_) {
-    norm_controller_->start(
-        diagnostics_.value().measure({psi_}, steps.clock()).at("chemical_potential"));
+    const ByMember<DiagnosticsRow> rows =
+        diagnostics_.value().measure_members({psi_}, steps.clock());
+    norm_controller_->start(for_members(
+        std::ssize(rows), [&](Index member) { return rows[member].at("chemical_potential"); }));
   }
   std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
   const FieldSet dipolar_work = pointers(work);
-  for (Steps next = steps; next.number < steps.number + count; next = next.after(1)) {
-    if (hamiltonian_.model.cutoff) enforce_cutoff(next, dipolar_work);
-    for (Index place = 0; place < substeps(); ++place) {
-      const SpectralPipeline& pipeline = run_substep(next, place, dipolar_work);
-      if (norm_controller_) norm_controller_->update_mu(pipeline.results(), next);
-    }
-  }
+  for (Index taken = 0; taken < count;)
+    taken += take_some(steps.after(taken), count - taken, dipolar_work);
   middles_.value().flush();
   if (continuation_) domain_.backend().synchronize();  // before its kernels go
   continuation_.reset();
@@ -282,8 +331,11 @@ void SplitStep::close(const Steps& next) {
 
 StepLimit SplitStep::limit(const Steps& next, double wanted) {
   if (next.number == 0 && !stage_.is_adaptive() && !is_open_) {
-    const DiagnosticsRow& row = present_row();
-    if (row.at("norm") > 0) first_kinetic_energy_ = row.at("energy_kinetic") / row.at("norm");
+    for (std::size_t member = 0; const DiagnosticsRow& row : present_rows()) {
+      if (row.at("norm") > 0)
+        first_kinetic_energies_[member] = row.at("energy_kinetic") / row.at("norm");
+      ++member;
+    }
   }
   StepLimit found = limit_.measure(state_at_points().fields, next, wanted);
   if (!restores_norm_ || (hamiltonian_.model.cutoff && is_open_)) return found;
@@ -305,7 +357,8 @@ bool SplitStep::needs_error_estimate(const Steps& next) const {
     return false;
   if (limit_.is_beyond_kinetic_limit(next.dt())) return true;
   // An oscillation that turns by this angle in a step falls behind by its cube over 24.
-  const double angle = kFrequencyPerEnergy * first_kinetic_energy_ * next.dt() / model.hbar;
+  const double angle =
+      kFrequencyPerEnergy * largest_of(first_kinetic_energies_) * next.dt() / model.hbar;
   return next.number >= kLongRun && local_propagator_.is_pure_phase() &&
          static_cast<double>(next.number) * std::pow(angle, 3) / 24 > kVisibleLag;
 }
@@ -315,28 +368,34 @@ bool SplitStep::needs_error_estimate(const Steps& next) const {
 void SplitStep::restore_norm() {
   constexpr double kLeastCorrection = 1e-6;
   for (Field* field : psi_) domain_.ensure_layout(*field, Layout::kPrimary);  // for the sums' order
-  const std::vector<double> norms = normalizer_.value().norms(psi_);
-  const double norm = std::accumulate(norms.begin(), norms.end(), 0.0);
-  if (kept_norm_ == 0) kept_norm_ = norm;
-  if (std::fabs(kept_norm_ / norm - 1) > kLeastCorrection)
-    normalizer_->scale(psi_, std::vector(psi_.size(), std::sqrt(kept_norm_ / norm)));
+  const ByMember<std::vector<double>> norms = normalizer_.value().norms_of_members(psi_);
+  bool corrects = false;
+  const auto factors = for_members(domain_.members(), [&](Index member) {
+    const double norm = std::accumulate(norms[member].begin(), norms[member].end(), 0.0);
+    double& kept = kept_norms_[member];
+    if (kept == 0) kept = norm;
+    const bool has_moved = std::fabs(kept / norm - 1) > kLeastCorrection;
+    corrects |= has_moved;
+    return std::vector(psi_.size(), has_moved ? std::sqrt(kept / norm) : 1);
+  });
+  if (corrects) normalizer_->scale(psi_, factors);
 }
 
 // Projects psi and checks for aliasing now and then. The schedule follows the step's number alone,
 // so that neither output nor a restart moves it.
 void SplitStep::enforce_cutoff(const Steps& next, const FieldSet& work) {
-  // Each projection loses O(dt^4) of the norm and costs about a step. Between two, what lies beyond
-  // the cutoff can grow by exp(g n dt) a step.
-  constexpr Index kStepsPerProjection = 16;
   constexpr Index kStepsPerCheck = 2 * kStepsPerProjection;
   if (next.number % kStepsPerProjection != 0) return;
   if (std::exchange(is_open_, false)) {
     middles_.value().flush();
     const Results powers = run_closing(next, psi_, work).results();
-    const double lost =
-        powers[KineticPropagator::kPowerBeyondCutoff] / powers[KineticPropagator::kPower];
-    require_small_loss(hamiltonian_.model, lost, next.number / kStepsPerProjection, next);
-    kept_norm_ *= 1 - lost;
+    for (Index member = 0; member < powers.members; ++member) {
+      const MemberResults own = powers.of(member);
+      const double lost =
+          own[KineticPropagator::kPowerBeyondCutoff] / own[KineticPropagator::kPower];
+      require_small_loss(hamiltonian_.model, lost, next.number / kStepsPerProjection, next);
+      kept_norms_[member] *= 1 - lost;
+    }
     if (restores_norm_ && next.number % kStepsPerRestoring == 0) restore_norm();
   }
   if (next.number % kStepsPerCheck == 0) aliasing_.run(psi_, next.clock().time);
@@ -370,10 +429,12 @@ RestartState SplitStep::restart_state() {
   RestartState state = restart_state_of("psi", psi_);
   state.numbers["is_open"] = &is_open_;
   state.add(control_->restart_state()).add(limit_.restart_state());
-  state.add(
-      RestartState{.numbers = {{"first_kinetic_energy", &first_kinetic_energy_}}}.made_optional());
-  if (restores_norm_)
-    state.add(RestartState{.numbers = {{"kept_norm", &kept_norm_}}}.made_optional());
+  RestartState own;
+  for (Index member = 0; member < domain_.members(); ++member) {
+    own.add_member({{"first_kinetic_energy", &first_kinetic_energies_[member]}});
+    if (restores_norm_) own.add_member({{"kept_norm", &kept_norms_[member]}});
+  }
+  state.add(own.made_optional());
   return norm_controller_ ? state.add(norm_controller_->restart_state()) : state;
 }
 

@@ -12,6 +12,8 @@
 // On padded slabs, [Kz N Kz] then needs only halos, once in two steps.
 //
 // A step of fourth order is several such substeps of different lengths.
+//
+// In 1D a step is one sweep. If it does not follow the time, one launch takes many steps.
 #pragma once
 
 #include "solvers/exec/pipeline_cycle.hpp"
@@ -54,6 +56,9 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   [[nodiscard]] const FieldSet& state_fields() const override { return psi_; }
   void take(const Steps& steps, Index count) override;
   void close(const Steps& next) override;
+  [[nodiscard]] bool closing_leaves_trace() const override {
+    return merges_halves() && !local_propagator_.is_pure_phase();
+  }
   StepLimit limit(const Steps& next, double wanted) override;
   [[nodiscard]] bool needs_error_estimate(const Steps& next) const override;
   // An estimate costs about two adaptive steps, since it must close psi.
@@ -61,16 +66,25 @@ class SplitStep final : public Evolution, private TimeIntegrator {
 
   // With a cutoff, the open psi is still transformed along an axis.
   State state_at_points() override { return hamiltonian_.model.cutoff ? state() : State{psi_}; }
-  SpectralTail spectral_tail(Numbers& /*memory*/) override { return diagnostics_.value().tail(); }
-  bool is_unstable() override {
+  ByMember<SpectralTail> spectral_tails(std::span<Numbers> /*memories*/) override {
+    return diagnostics_.value().tails();
+  }
+  ByMember<bool> are_unstable() override {
     return limit_.can_resonate(state_at_points().fields, control_->next());
   }
 
   // Makes the middles and the closings.
   void prepare_period(bool alternates);
+  // A pipeline that carries the open psi into that substep.
+  [[nodiscard]] SpectralPipeline pipeline_for(Index substep, SubstepKind kind) const;
   // The pipeline from the last sweep of the substep before `substep` up to, but without, the last
   // sweep of `substep`. An opening has no substep before it, and a closing has none after it.
   [[nodiscard]] SpectralPipeline prepare(Index substep, SubstepKind kind) const;
+  // Appends that pipeline's steps to one that carries psi.
+  void append_substep(SpectralPipeline& pipeline, Index substep, SubstepKind kind) const;
+  // The axis of that pipeline's first sweep, and whether the substep takes the axes backwards.
+  [[nodiscard]] std::pair<int, bool> direction_of(Index substep) const;
+  [[nodiscard]] SpectralPipeline::Storage storage_of(SubstepKind kind) const;
   // Appends N, over the end of one substep and the start of the next.
   void append_local(SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
                     const TimeSpan& before, const TimeSpan& after) const;
@@ -83,12 +97,14 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   void set_dt(double dt);
   // Binds the open psi, the scalars of the next step, and the given fields.
   [[nodiscard]] Bindings bindings(const Steps& next, const FieldSet& work,
-                                  const FieldSet& closed = {}) const;
+                                  const FieldSet& closed = {});
   // Runs a pipeline whose potential has integrals. `place` counts the substeps within the step, and
   // `psi` is where the pipeline stores.
   const SpectralPipeline& run_integrating(SpectralPipeline& pipeline, const Steps& next,
                                           Index place, const FieldSet& psi, const Bindings& bound);
   const SpectralPipeline& run_substep(const Steps& next, Index place, const FieldSet& work);
+  // Takes at least one step and at most `most`, and gives their number.
+  Index take_some(const Steps& next, Index most, const FieldSet& work);
   void close_into(const Steps& next, const FieldSet& closed);
   // Runs the closing pipeline alone, which projects if there is a cutoff.
   const SpectralPipeline& run_closing(const Steps& next, const FieldSet& closed,
@@ -103,7 +119,8 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   std::optional<Normalizer> normalizer_;
   std::map<Index, SpectralPipeline> openings_;  // by step, over the period of the closings
   std::optional<SpectralPipeline> continuation_;
-  std::optional<PipelineCycle> middles_;  // one period of the substeps and the axes' order
+  std::optional<PipelineCycle> middles_;        // one period of the substeps and the axes' order
+  std::optional<SpectralPipeline> whole_step_;  // all the middles of a step, if they can repeat
   std::vector<SpectralPipeline> integrating_middles_;  // take that period's place, with integrals
   std::vector<SpectralPipeline> closings_;             // by step, over the same period
   AliasingCheck aliasing_;
@@ -112,8 +129,8 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   bool is_open_ = false;
   // Whether rounding must be kept from moving the norm, and that norm once it has been measured.
   bool restores_norm_;
-  double kept_norm_ = 0;
-  double first_kinetic_energy_ = 0;  // of a particle, as the stage began
+  ByMember<double> kept_norms_;
+  ByMember<double> first_kinetic_energies_;  // of a particle, as the stage began
 };
 
 }  // namespace quench::gpe

@@ -23,8 +23,7 @@ constexpr double kLongestWatch = 4096;
 constexpr ArrayArg kLimitModes = ArrayArg::field("modes", kComplex);
 constexpr ScalarArg kStiffness{"stiffness"};
 constexpr ScalarArg kResonantEnergy{"resonant_energy"};  // by halving
-constexpr ScalarArg kReachedEnergy{"reached_energy"};
-constexpr ScalarArg kReachedDensity{"reached_density"};
+constexpr ScalarArg kReached{"reached"};
 constexpr ResultName kResonant{"resonant"};  // by halving
 constexpr ResultName kLargest{"largest"};
 constexpr ResultName kLocalEnergy{"local_energy"};
@@ -82,7 +81,9 @@ SplitStepLimit::SplitStepLimit(Domain& domain, const Stage& stage, const Hamilto
       hamiltonian_(hamiltonian),
       potentials_(parts_of(model_.potential)),
       detunings_(detunings_of(model_)),
-      time_(joined(potentials_, detunings_), stage) {
+      time_(joined(potentials_, detunings_), stage),
+      resonant_energies_(domain, kResonantEnergy, kHalvings),
+      reached_(domain, kReached, 2) {
   if (!stage.evolves()) return;
   if (const Expr rate = loss_rate(hamiltonian); !rate.is(0) && !stage.is_adaptive()) {
     loss_rate_.emplace(domain, KernelSpec{.name = "loss_rate",
@@ -104,21 +105,28 @@ double SplitStepLimit::resonant_dt(double strength) const {
   return kResonantPhase * model_.hbar / (hamiltonian_.kinetic.highest_energy() + 2 * strength);
 }
 
-double SplitStepLimit::strength(const FieldSet& psi, const Clock& clock) {
-  const double most = strength_ ? strength_->run({{kPsi, psi}, clock}).results()[kLargest] : 0;
-  return std::isfinite(most) ? most : 0;  // The diagnostics will name what is not finite.
+ByMember<double> SplitStepLimit::strengths(const FieldSet& psi, const Clock& clock) {
+  if (!strength_) return ByMember<double>(domain_.members());
+  return strength_->run({{kPsi, psi}, clock}).results().each([](const MemberResults& own) {
+    const double most = own[kLargest];
+    return std::isfinite(most) ? most : 0;  // The diagnostics will name what is not finite.
+  });
 }
 
-bool SplitStepLimit::can_resonate(const FieldSet& psi, const Steps& next) {
-  return scatters(model_) && next.dt() > resonant_dt(strength(psi, next.clock()));
+ByMember<bool> SplitStepLimit::can_resonate(const FieldSet& psi, const Steps& next) {
+  if (!scatters(model_)) return ByMember<bool>(domain_.members());
+  const ByMember<double> most = strengths(psi, next.clock());
+  return for_members(domain_.members(),
+                     [&](Index member) { return next.dt() > resonant_dt(most[member]); });
 }
 
-SplitStepLimit::Spectrum SplitStepLimit::spectrum(const FieldSet& psi, double dt, double strength) {
+ByMember<SplitStepLimit::Spectrum> SplitStepLimit::spectra(const FieldSet& psi, double dt,
+                                                           std::span<const double> strengths) {
   const Kinetic& kinetic = hamiltonian_.kinetic;
   if (model_.cutoff) {  // A projected gas may well fill all its modes.
     Spectrum full{.kinetic = kinetic.highest_energy() / kKineticSpread};
     full.resonant.fill(1);
-    return full;
+    return for_members(domain_.members(), [&](Index /*member*/) { return full; });
   }
   if (!spectrum_) {
     spectrum_.emplace(domain_, "resonant_modes").carry({kPsi.value()}, {kLimitModes});
@@ -131,86 +139,113 @@ SplitStepLimit::Spectrum SplitStepLimit::spectrum(const FieldSet& psi, double dt
     const Expr energy = kStiffness * k2;
     Reductions sums{sum_of(kNorm, power), sum_of(kKinetic, energy * power)};
     for (int i = 0; i < kHalvings; ++i)
-      sums.push_back(sum_of(kResonant[i], select(less(energy, kResonantEnergy[i]), 0, power)));
+      sums.push_back(sum_of(kResonant[i], select(less(energy, resonant_energies_[i]), 0, power)));
     spectrum_->reduce(sums).end();
   }
-  std::array<double, kHalvings> energies{};
-  for (int i = 0; i < kHalvings; ++i)
-    energies[i] = std::ldexp(kResonantPhase * model_.hbar / dt, i) - 2 * strength;
-  Field modes = domain_.make_field(kComplex);
-  Results sums;
-  for (int a = 0; a < model_.components(); ++a) {
-    sums.add(spectrum_
-                 ->run({{kPsi, psi[a]},
-                        {kLimitModes, modes},
-                        {kStiffness, kinetic.stiffness(a)},
-                        {kResonantEnergy, energies}})
-                 .results());
+  for (Index member = 0; member < domain_.members(); ++member) {
+    for (int i = 0; i < kHalvings; ++i)
+      resonant_energies_.value(member, i) =
+          std::ldexp(kResonantPhase * model_.hbar / dt, i) - 2 * strengths[member];
   }
-  Spectrum found;
-  if (!(sums[kNorm] > 0)) return found;
-  for (int i = 0; i < kHalvings; ++i) found.resonant[i] = sums[kResonant[i]] / sums[kNorm];
-  found.kinetic = sums[kKinetic] / sums[kNorm];
-  return found;
+  const Bindings energies = resonant_energies_.bindings();
+  Field modes = domain_.make_field(kComplex);
+  Results results;
+  for (int a = 0; a < model_.components(); ++a) {
+    results.add(spectrum_
+                    ->run({{kPsi, psi[a]},
+                           {kLimitModes, modes},
+                           {kStiffness, kinetic.stiffness(a)},
+                           energies})
+                    .results());
+  }
+  return results.each([](const MemberResults& sums) {
+    Spectrum found;
+    if (!(sums[kNorm] > 0)) return found;
+    for (int i = 0; i < kHalvings; ++i) found.resonant[i] = sums[kResonant[i]] / sums[kNorm];
+    found.kinetic = sums[kKinetic] / sums[kNorm];
+    return found;
+  });
 }
 
-StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, double wanted) {
-  constexpr double kLongRun = 50;     // in e-foldings, after which even rounding has grown
-  constexpr double kFoldsUnseen = 2;  // the e-foldings that may pass between two measurements
-  constexpr double kFilledShare = 1e-6;
-  if (!scatters(model_)) return {};
-  const Clock clock = next.clock();
-  double most = strength(psi, clock);
-  // The watch is the closer, the less the interactions need to grow to reach the limit.
-  const auto watch = [&](double dt) {
-    if (!model_.interacts()) return StepLimit::kNone;
-    const double room = (kResonantPhase * model_.hbar / dt - hamiltonian_.kinetic.highest_energy());
-    const double growth = most > 0 ? room / (2 * most) : 0;
-    return dt * std::clamp(8 * growth * growth, 2 * kShortestWatch, kLongestWatch);
-  };
-  const double dt = std::min(wanted, next.dt() > 0 ? next.dt() : wanted);
-  double horizon = watch(std::min(dt, resonant_dt(most)));
-  if (std::ranges::any_of(model_.coefficients(),
-                          [](const Formula& formula) { return formula.value.uses().scalars; })) {
-    const double ahead = std::min(horizon, stage_.duration - clock.stage_time);
-    most = std::max(most, strength(psi, later(clock, ahead)));
-  }
-  StepLimit limit = StepLimit::of(resonant_dt(most), "resonate");
-  limit.horizon = std::min(horizon, watch(std::min(dt, limit.longest)));
-  if (wanted <= limit.longest) return limit;
+// The watch is the closer, the less the interactions need to grow to reach the limit.
+double SplitStepLimit::watch(double dt, double strength) const {
+  if (!strength_) return StepLimit::kNone;
+  const double room = (kResonantPhase * model_.hbar / dt - hamiltonian_.kinetic.highest_energy());
+  const double growth = strength > 0 ? room / (2 * strength) : 0;
+  return dt * std::clamp(8 * growth * growth, 2 * kShortestWatch, kLongestWatch);
+}
 
+std::optional<double> SplitStepLimit::harmless_growth(double strength, double wanted,
+                                                      double damping, double rotation) const {
+  constexpr double kLongRun = 50;  // in e-foldings, after which even rounding has grown
   // Damping takes more from the resonant modes than from any slower ones.
-  const double damping = frozen(real(model_.damping), clock).constant();
   const double growth =
-      std::max(most / model_.hbar -
-                   damping * std::max(kResonantPhase / wanted - 2 * most / model_.hbar, 0.0),
+      std::max(strength / model_.hbar -
+                   damping * std::max(kResonantPhase / wanted - 2 * strength / model_.hbar, 0.0),
                0.0);
-  if (growth * stage_.duration > kLongRun) return limit;
+  if (growth * stage_.duration > kLongRun) return std::nullopt;
   // Under rotation no estimate of the error guards a long step.
   constexpr double kMostTurn = 0.02;
-  const auto rotation = range_in_box(real(model_.rotation), stage_, 0, stage_.duration);
-  const double turn = std::max(rotation.upper, -rotation.lower) * wanted;
-  if (turn > kMostTurn && model_.method == Method::kSplitStep && !stage_.is_adaptive())
-    return limit;
-  const Spectrum modes = spectrum(psi, wanted, most);
+  if (rotation * wanted > kMostTurn && model_.method == Method::kSplitStep && !stage_.is_adaptive())
+    return std::nullopt;
+  return growth;
+}
+
+void SplitStepLimit::relax(StepLimit& limit, const Spectrum& modes, double growth,
+                           double wanted) const {
+  constexpr double kFoldsUnseen = 2;  // the e-foldings that may pass between two measurements
+  constexpr double kFilledShare = 1e-6;
   const double unseen = std::min(kFoldsUnseen, growth * stage_.duration);
   const auto is_empty = [&](double share) { return share * std::exp(2 * unseen) < kFilledShare; };
   const auto halvings = std::ranges::find_if(modes.resonant, is_empty) - modes.resonant.begin();
   const double harmless = std::ldexp(wanted, -static_cast<int>(halvings));
-  if (halvings == kHalvings || harmless <= limit.longest) return limit;
+  if (halvings == kHalvings || harmless <= limit.longest) return;
   // A packet must not get far into a sharp potential, which fills the resonant modes, unseen.
   constexpr double kRadiansUnseen = 8;
   limit.longest = limit.advised = harmless;
   limit.horizon = std::min(kFoldsUnseen / growth,
                            std::clamp(kRadiansUnseen * model_.hbar / modes.kinetic,
                                       kShortestWatch * harmless, 4 * kUsualWatch * harmless));
-  return limit;
+}
+
+StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, double wanted) {
+  if (!scatters(model_)) return {};
+  const Clock clock = next.clock();
+  ByMember<double> most = strengths(psi, clock);
+  const double dt = std::min(wanted, next.dt() > 0 ? next.dt() : wanted);
+  const auto watch_of = [&](Index member) {
+    return watch(std::min(dt, resonant_dt(most[member])), most[member]);
+  };
+  const double horizon = std::ranges::min(for_members(domain_.members(), watch_of));
+  if (std::ranges::any_of(model_.coefficients(),
+                          [](const Formula& formula) { return formula.value.uses().scalars; })) {
+    const double ahead = std::min(horizon, stage_.duration - clock.stage_time);
+    std::ranges::transform(most, strengths(psi, later(clock, ahead)), most.begin(),
+                           std::ranges::max);
+  }
+
+  const double damping = frozen(real(model_.damping), clock).constant();
+  const auto rotation = range_in_box(real(model_.rotation), stage_, 0, stage_.duration);
+  ByMember<Spectrum> modes;  // measured once any member needs them
+  StepLimit tightest;
+  for (Index member = 0; member < domain_.members(); ++member) {
+    StepLimit limit = StepLimit::of(resonant_dt(most[member]), "resonate");
+    limit.horizon = std::min(horizon, watch_of(member));
+    const std::optional<double> growth =
+        wanted <= limit.longest ? std::nullopt
+                                : harmless_growth(most[member], wanted, damping,
+                                                  std::max(rotation.upper, -rotation.lower));
+    if (growth && modes.empty()) modes = spectra(psi, wanted, most);
+    if (growth) relax(limit, modes[member], *growth, wanted);
+    tightest = member == 0 ? limit : tightest.joined(limit);
+  }
+  return tightest;
 }
 
 // A wave gets about sqrt(hbar dt / m) into a wall in one step, so V is compared across a few such
 // distances, and across one cell for the sake of thin walls. The seam is the edge check's concern.
-double SplitStepLimit::highest_wall(const FieldSet& psi, const Clock& clock, double energy,
-                                    double density) {
+ByMember<double> SplitStepLimit::highest_walls(const FieldSet& psi, const Clock& clock,
+                                               const Bindings& reached) {
   if (!walls_) {
     const Grid& grid = stage_.grid;
     const double depth = std::sqrt(model_.hbar * stage_.dt() / std::ranges::min(model_.mass));
@@ -231,15 +266,12 @@ double SplitStepLimit::highest_wall(const FieldSet& psi, const Clock& clock, dou
       for (const Expr& detuning : detunings_)
         rise = max(rise, abs(Value(grid.locator()(detuning))));
       const Expr is_reached =
-          max(less(here, kReachedEnergy), less(kReachedDensity, abs_squared(kPsi[a].value())));
+          max(less(here, reached_[0]), less(reached_[1], abs_squared(kPsi[a].value())));
       highest = max(highest, select(is_reached, rise, 0));
     }
     walls_.emplace(domain_, KernelSpec{"highest_wall", {}, {max_of(kLargest, highest)}});
   }
-  return walls_
-      ->run(
-          {hamiltonian_.bindings(psi, clock), {kReachedEnergy, energy}, {kReachedDensity, density}})
-      .results()[kLargest];
+  return walls_->run({hamiltonian_.bindings(psi, clock), reached}).results().all(kLargest);
 }
 
 StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, double wanted,
@@ -265,16 +297,22 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
 
   const double span = time_.longest_step(
       clock.stage_time, std::min(kUsualWatch * wanted, stage_.duration - clock.stage_time));
-  const auto highest_ahead = [&](double energy, double density) {
-    double highest = highest_wall(psi, clock, energy, density);
+  // `reached_by` gives a member's energy and density for highest_walls().
+  const auto highest_ahead = [&](const auto& reached_by) {
+    for (Index member = 0; member < domain_.members(); ++member)
+      std::tie(reached_.value(member, 0), reached_.value(member, 1)) = reached_by(member);
+    const Bindings reached = reached_.bindings();
+    double highest = largest_of(highest_walls(psi, clock, reached));
     for (const double ahead : {span / 2, std::max(span, wanted)}) {
       if (time_.is_constant()) break;
-      highest = std::max(highest, highest_wall(psi, later(clock, ahead), energy, density));
+      highest = std::max(highest, largest_of(highest_walls(psi, later(clock, ahead), reached)));
     }
     return highest;
   };
   if (moves) limit.horizon = std::max(span, wanted);
-  if (moves || !highest_static_wall_) highest_static_wall_ = highest_ahead(StepLimit::kNone, 0);
+  if (moves || !highest_static_wall_)
+    highest_static_wall_ =
+        highest_ahead([](Index /*member*/) { return std::pair(StepLimit::kNone, 0.0); });
   if (!(*highest_static_wall_ > harmless)) return limit;
 
   if (!local_energy_) {
@@ -286,9 +324,14 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
         KernelSpec{.name = "potential_energy", .reductions = sums, .cache = &hamiltonian_.cache});
   }
   const Results local = local_energy_->run(hamiltonian_.bindings(psi, clock)).results();
-  const double reached = local[kLocalEnergy] / local[kNorm] + strength(psi, clock) +
-                         kKineticSpread * spectrum(psi, wanted, 0).kinetic;
-  const double wall = highest_ahead(reached, kFaintDensity * local[kLargest]);
+  const ByMember<double> most = strengths(psi, clock);
+  const ByMember<Spectrum> modes = spectra(psi, wanted, ByMember<double>(domain_.members()));
+  const double wall = highest_ahead([&](Index member) {
+    const MemberResults own = local.of(member);
+    return std::pair(
+        own[kLocalEnergy] / own[kNorm] + most[member] + kKineticSpread * modes[member].kinetic,
+        kFaintDensity * own[kLargest]);
+  });
   const double hardest = kHardestWall * hamiltonian_.kinetic.highest_energy();
   if (wall > std::max(hardest, harmless) && detunings_.empty()) {
     throw NumericalError(fmt::format(
@@ -308,8 +351,8 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
 StepLimit SplitStepLimit::saturation(const FieldSet& psi, const Steps& next, double wanted) {
   constexpr double kMostChange = 0.3;
   if (!loss_rate_) return {};
-  const double rate =
-      loss_rate_->run({{kPsi, psi}, {kDt, wanted}, next.clock()}).results()[kLargest];
+  const double rate = largest_of(
+      loss_rate_->run({{kPsi, psi}, {kDt, wanted}, next.clock()}).results().all(kLargest));
   if (!std::isfinite(rate)) return {};
   StepLimit limit = StepLimit::of(kMostChange / rate, "be too long for the loss");
   limit.horizon = std::min(kUsualWatch * wanted, 4 * kShortestWatch * limit.longest);
@@ -321,11 +364,8 @@ StepLimit SplitStepLimit::measure(const FieldSet& psi, const Steps& next, double
   const double within_halo = model_.halo ? model_.halo->longest_dt : StepLimit::kNone;
   for (const StepLimit& other :
        {wrapping(psi, next, wanted, limit.horizon), saturation(psi, next, wanted),
-        StepLimit{within_halo, within_halo, "reach beyond the halo"}}) {
-    const double horizon = std::min(limit.horizon, other.horizon);
-    if (other.longest < limit.longest) limit = other;
-    limit.horizon = horizon;
-  }
+        StepLimit{within_halo, within_halo, "reach beyond the halo"}})
+    limit = limit.joined(other);
   limit.advised = std::min(limit.advised, within_halo);
   if (stage_.is_adaptive()) return limit;
   if (limit.longest < std::min(wanted, next.dt()))

@@ -10,6 +10,7 @@
 // - The local split step must stay within its halo, on one rank as on many.
 #pragma once
 
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/gpe/core/hamiltonian.hpp"
 #include "solvers/integrators/time_integrator.hpp"
@@ -26,7 +27,7 @@ class SplitStepLimit {
 
   StepLimit measure(const FieldSet& psi, const Steps& next, double wanted);
   // Whether the next step is so long that the grid's fastest mode resonates.
-  bool can_resonate(const FieldSet& psi, const Steps& next);
+  ByMember<bool> can_resonate(const FieldSet& psi, const Steps& next);
   // Whether the grid's fastest mode resonates at this step even in a vacuum.
   [[nodiscard]] bool is_beyond_kinetic_limit(double dt) const { return dt > resonant_dt(0); }
 
@@ -46,14 +47,22 @@ class SplitStepLimit {
 
   [[nodiscard]] double resonant_dt(double strength) const;
   // The most that the terms other than V and T add to a particle's energy anywhere.
-  double strength(const FieldSet& psi, const Clock& clock);
-  Spectrum spectrum(const FieldSet& psi, double dt, double strength);
+  ByMember<double> strengths(const FieldSet& psi, const Clock& clock);
+  ByMember<Spectrum> spectra(const FieldSet& psi, double dt, std::span<const double> strengths);
+  // The time for which steps of `dt` may go unwatched.
+  [[nodiscard]] double watch(double dt, double strength) const;
+  // The rate at which resonant modes grow, if a step of `wanted` is too long but may yet be taken
+  // while those modes are empty.
+  [[nodiscard]] std::optional<double> harmless_growth(double strength, double wanted,
+                                                      double damping, double rotation) const;
+  // Lengthens a limit to the step whose resonant modes are still empty.
+  void relax(StepLimit& limit, const Spectrum& modes, double growth, double wanted) const;
   StepLimit resonance(const FieldSet& psi, const Steps& next, double wanted);
   StepLimit wrapping(const FieldSet& psi, const Steps& next, double wanted, double horizon);
   StepLimit saturation(const FieldSet& psi, const Steps& next, double wanted);
-  // The largest rise of V beside the points at which V is below `energy` or the density is above
-  // `density`, or the largest detuning at them.
-  double highest_wall(const FieldSet& psi, const Clock& clock, double energy, double density);
+  // The largest rise of V beside the points at which V is below the energy or the density is above
+  // the density that `reached` binds, or the largest detuning at them.
+  ByMember<double> highest_walls(const FieldSet& psi, const Clock& clock, const Bindings& reached);
 
   Domain& domain_;
   const Stage& stage_;
@@ -62,6 +71,8 @@ class SplitStepLimit {
   std::vector<Expr> potentials_;
   std::vector<Expr> detunings_;
   TimeResolution time_;
+  MemberScalars resonant_energies_;  // by halving
+  MemberScalars reached_;            // an energy and a density
 
   std::optional<GridKernel> strength_;
   std::optional<GridKernel> loss_rate_;

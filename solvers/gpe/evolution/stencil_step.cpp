@@ -77,11 +77,12 @@ class StencilKineticDiagnostics final : public KineticDiagnostics {
   StencilKineticDiagnostics(StencilKernel sums, double cell_volume)
       : sums_(std::move(sums)), cell_volume_(cell_volume) {}
 
-  KineticIntegrals measure(State& state, const Clock& clock) override {
-    const Results sums = sums_.run({{kPsi, state.fields}, clock}).results();
-    return {.kinetic = sums[kKinetic] * cell_volume_,
-            .angular_momentum = sums[kAngularMomentum] * cell_volume_,
-            .drift = sums[kDrift] * cell_volume_};
+  ByMember<KineticIntegrals> measure(State& state, const Clock& clock) override {
+    return sums_.run({{kPsi, state.fields}, clock}).results().each([&](const MemberResults& sums) {
+      return KineticIntegrals{.kinetic = sums[kKinetic] * cell_volume_,
+                              .angular_momentum = sums[kAngularMomentum] * cell_volume_,
+                              .drift = sums[kDrift] * cell_volume_};
+    });
   }
 
  private:
@@ -135,18 +136,19 @@ class StencilStep final : public Evolution {
  private:
   // Differences move short waves at the wrong speed, so a smooth state may not begin with many,
   // unless the stage is over before their phases have gone astray.
-  SpectralTail spectral_tail(Numbers& memory) override {
+  ByMember<SpectralTail> spectral_tails(std::span<Numbers> memories) override {
     constexpr double kLeastThresholds = 2;
     constexpr double kHarmlessPhase = 60;  // of the shortest wave, for a tail at the threshold
-    const SpectralTail now = tail_.value().measure(psi_, stage_.clock_at(position()));
+    ByMember<SpectralTail> now = tail_.value().measure(psi_, stage_.clock_at(position()));
     if (!stage_.starts_smooth || step() > 0 || !stage_.evolves()) return now;
     const double most =
         std::max(std::pow(kHarmlessPhase / phase_of_shortest_wave(), 2), kLeastThresholds) *
-        stage_.checks[Check::kSpectralTail].value() * now.norm;
-    remember_first_tail({now.norm, std::min(now.tail, most)}, memory);
+        stage_.checks[Check::kSpectralTail].value();
+    for (std::size_t member = 0; const SpectralTail& own : now)
+      remember_first_tail({own.norm, std::min(own.tail, most * own.norm)}, memories[member++]);
     return now;
   }
-  bool is_unstable() override { return integrator_.is_unstable(control_->next()); }
+  ByMember<bool> are_unstable() override { return integrator_.are_unstable(control_->next()); }
 
   // A kernel of sums whose terms have derivatives.
   StencilKernel summing(Reductions sums) {

@@ -26,7 +26,7 @@ class GroundState final : public GpeStepper {
 
   [[nodiscard]] bool finished() const override;
   void advance(Index steps) override;
-  DiagnosticsRow diagnose(State state) override;
+  ByMember<DiagnosticsRow> diagnose_members(State state) override;
   RestartState restart_state() override;
   void conclude(const DiagnosticsRow& last) const override;
 

@@ -40,10 +40,10 @@ void GroundState::check(const Stage& stage, const Model& model, Domain& domain,
   }
 }
 
-DiagnosticsRow GroundState::diagnose(State state) {
-  DiagnosticsRow row = GpeStepper::diagnose(std::move(state));
+ByMember<DiagnosticsRow> GroundState::diagnose_members(State state) {
+  DiagnosticsRow row = only(GpeStepper::diagnose_members(std::move(state)));
   row[kResidualColumn] = descent_.residual();
-  return row;
+  return {row};
 }
 
 void GroundState::require_minimum() const {

@@ -3,6 +3,7 @@
 // is found on both sides of a point, some way off along any one axis.
 #pragma once
 
+#include "solvers/exec/member_scalars.hpp"
 #include "solvers/exec/spectral_pipeline.hpp"
 #include "solvers/exec/stencil_kernel.hpp"
 
@@ -10,14 +11,17 @@ namespace quench {
 
 class BackgroundDensity {
  public:
+  using Reaches = std::array<double, kAxes>;
+
   explicit BackgroundDensity(Domain& domain);
 
   // Collective. Leaves the background in Re `result`, and the point's own density in Im `result`.
-  // The reaches are whole cells. On Cartesian blocks the search takes two more fields.
-  void find(Field& psi, const std::array<double, kAxes>& reaches, Field& result);
+  // Each member's reaches are whole cells. On Cartesian blocks the search takes two more fields.
+  void find(Field& psi, std::span<const Reaches> reaches, Field& result);
 
  private:
   Domain& domain_;
+  MemberScalars reaches_;  // by axis
   GridKernel density_;
   // Transforms and stencils alike fetch the two sides as the two parts of one complex value.
   std::optional<SpectralPipeline> transforms_;

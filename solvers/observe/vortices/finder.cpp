@@ -11,8 +11,7 @@ namespace quench {
 
 namespace {
 
-constexpr ScalarArg kPeak{"peak"};  // the peak density of the component that is searched
-constexpr ScalarArg kPeakOfAll{"peak_of_all"};
+constexpr ScalarArg kPeaks{"peak"};
 constexpr ResultName kAmount{"amount"};
 constexpr ResultName kExtreme{"extreme"};
 
@@ -26,9 +25,9 @@ constexpr std::size_t kNumbersOfVortex = 5;
 
 // A small offset to psi, so that a real field has no vortices in the rounding of its imaginary
 // part.
-Value offset_above_rounding(Precision precision) {
+Value offset_above_rounding(Precision precision, const Expr& peak_of_all) {
   const double share = precision == Precision::kDouble ? 1e-9 : 1e-5;
-  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, kPeakOfAll);
+  return Value(0.788 * share, 0.616 * share) * Expr::apply(Op::kSqrt, peak_of_all);
 }
 
 std::map<int, bool> derived_read_by_where(const Stage& stage, const Variables& variables) {
@@ -84,7 +83,7 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
 
 // Whether the deck counts a vortex of that component.
 Expr is_counted(const Stage& stage, const Variables& variables, const Plaquettes& faces,
-                const Plaquette& work, int component, int normal) {
+                const Plaquette& work, const Expr& peak, int component, int normal) {
   constexpr double kFaint = 1e-3;
   const Expr background = max(faces.components.at(component).mean_density(), work.mean().re);
   Expr exists = 1;
@@ -93,7 +92,7 @@ Expr is_counted(const Stage& stage, const Variables& variables, const Plaquettes
       exists = exists * less(Expr::index(axis), static_cast<double>(stage.grid.points[axis] - 1));
   }
   const std::optional<Formula>& where = stage.observables.vortices.value().where;
-  if (!where) return exists * less(kFaint * kPeak, background);
+  if (!where) return exists * less(kFaint * peak, background);
   return select(
       at_vortex(where->value.re, stage.grid, variables, faces, background, component, normal),
       exists, 0);
@@ -112,6 +111,7 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
       normals_(stage.grid.dimensions == 2 ? std::vector{2} : std::vector{0, 1, 2}),
       searched_(stage.observables.vortices.value().fields),
       derived_read_(derived_read_by_where(stage, variables)),
+      peaks_(domain, kPeaks, 2),
       background_(domain) {
   // The corners are those of the components, then the background density, then the derived fields.
   const auto components = static_cast<int>(state.size());
@@ -131,10 +131,10 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
         faces.derived.emplace(derived, face_of(++field, complex, normal));
       steepest = max(steepest, faces.components[a].gradient_squared());
       const Plaquette& face = faces.components[a] =
-          face_of(a, kComplex, normal, offset_above_rounding(domain.precision()));
+          face_of(a, kComplex, normal, offset_above_rounding(domain.precision(), peaks_[1]));
       const Expr winding = face.winding();
-      const Expr counted =
-          is_counted(stage, variables, faces, face_of(components, kComplex, normal), a, normal);
+      const Expr counted = is_counted(stage, variables, faces,
+                                      face_of(components, kComplex, normal), peaks_[0], a, normal);
       amount = amount + where(winding, normals_.size() == 1 ? counted : counted * face.length(), 0);
       marking.outputs.push_back({kMarks[std::ssize(marking.outputs)],
                                  {where(winding, counted * winding * face.place()[0], 0),
@@ -148,37 +148,54 @@ VortexFinder::VortexFinder(Domain& domain, const Stage& stage, const Variables& 
   extremes_.emplace(domain, extremes);
 }
 
+ByMember<std::vector<double>> VortexFinder::find_extremes(const State& state) {
+  const Index count = 2 * std::ssize(searched_);
+  ByMember<std::vector<double>> most(domain_.members(), std::vector<double>(count));
+  corners_.take(state.fields);
+  corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
+    const Results found = extremes_->run_on(chunk, corners).local_results();
+    for (Index member = 0; member < found.members; ++member) {
+      for (Index i = 0; i < count; ++i)
+        most[member][i] = std::max(most[member][i], found.of(member)[kExtreme[i]]);
+    }
+  });
+  for (std::vector<double>& own : most)
+    own = domain_.ranks().allreduce(own, std::vector(count, ReduceOp::kMax));
+  return most;
+}
+
 // The background density's reach is the component's finest scale, which is the healing length if
 // it has vortices, in whole cells.
 void VortexFinder::search(const State& state, const Clock& clock, Index most_points,
                           const Visit& visit) {
   constexpr double kReachesInBox = 16;  // at least
   const Grid& grid = domain_.grid();
-  // For each searched component: its peak density, and then the peak of its gradient's square.
-  std::vector<double> most(2 * searched_.size());
-  corners_.take(state.fields);
-  corners_.visit(kAllPoints, [&](const Block& chunk, const Bindings& corners) {
-    const Results found = extremes_->run_on(chunk, corners).local_results();
-    for (Index i = 0; i < std::ssize(most); ++i) most[i] = std::max(most[i], found[kExtreme[i]]);
-  });
-  most = domain_.ranks().allreduce(most, std::vector(most.size(), ReduceOp::kMax));
-  double peak_of_all = 0;
-  for (std::size_t i = 0; i < most.size(); i += 2) peak_of_all = std::max(peak_of_all, most[i]);
+  const ByMember<std::vector<double>> extremes = find_extremes(state);
+
   Field work = domain_.make_field(kComplex);
   FieldSet fields = state.fields;
   fields.push_back(&work);
   for (const auto& [derived, complex] : derived_read_) fields.push_back(&state.derived.at(derived));
   for (std::size_t i = 0; i < searched_.size(); ++i) {
     const int a = searched_[i];
-    const double peak = most[2 * i];
-    const double steepest = most[2 * i + 1];
-    if (!(steepest > 0)) continue;
-    const Bindings scalars{clock, {kPeak, peak}, {kPeakOfAll, peak_of_all}};
-    std::array<double, kAxes> reaches{};
-    for (int axis = 0; axis < grid.dimensions; ++axis) {
-      const double reach = std::min(std::sqrt(peak / steepest), grid.length(axis) / kReachesInBox);
-      reaches[axis] = std::floor(reach / grid.spacing(axis) + 0.4);
-    }
+    bool has_gradient = false;
+    const auto reaches = for_members(domain_.members(), [&](Index member) {
+      const std::vector<double>& most = extremes[member];
+      const double peak = peaks_.value(member, 0) = most[2 * i];
+      double& peak_of_all = peaks_.value(member, 1) = 0;
+      for (std::size_t j = 0; j < most.size(); j += 2) peak_of_all = std::max(peak_of_all, most[j]);
+      const double steepest = most[2 * i + 1];
+      has_gradient |= steepest > 0;
+      BackgroundDensity::Reaches own{};
+      for (int axis = 0; axis < grid.dimensions && steepest > 0; ++axis) {
+        const double reach =
+            std::min(std::sqrt(peak / steepest), grid.length(axis) / kReachesInBox);
+        own[axis] = std::floor(reach / grid.spacing(axis) + 0.4);
+      }
+      return own;
+    });
+    if (!has_gradient) continue;
+    const Bindings scalars{clock, peaks_.bindings()};
     background_.find(*fields[a], reaches, work);
     corners_.take(fields);
     corners_.visit(most_points, [&](const Block& chunk, Bindings& corners) {
@@ -187,12 +204,14 @@ void VortexFinder::search(const State& state, const Clock& clock, Index most_poi
   }
 }
 
-double VortexFinder::amount(const State& state, const Clock& clock) {
-  double sum = 0;
+ByMember<double> VortexFinder::amounts(const State& state, const Clock& clock) {
+  ByMember<double> sums(domain_.members());
   search(state, clock, kAllPoints, [&](int a, const Block& chunk, const Bindings& bindings) {
-    sum += counters_.at(a).run_on(chunk, bindings).local_results()[kAmount];
+    const ByMember<double> found =
+        counters_.at(a).run_on(chunk, bindings).local_results().all(kAmount);
+    std::ranges::transform(sums, found, sums.begin(), std::plus{});
   });
-  return domain_.ranks().allreduce(sum, ReduceOp::kSum);
+  return domain_.ranks().allreduce(sums, std::vector(sums.size(), ReduceOp::kSum));
 }
 
 // Appends the component, z, y, x and charge of each vortex that is marked.
@@ -220,6 +239,7 @@ void VortexFinder::read_marks(int component, const Block& chunk, std::vector<dou
 }
 
 std::vector<Vortex> VortexFinder::list(const State& state, const Clock& clock) {
+  require_one_member(domain_.members());
   const Index most_points = std::min(kMarkedPoints, domain_.grid().whole().points());
   if (!marks_)
     marks_ =

@@ -28,8 +28,8 @@ class VortexFinder {
                std::span<const NamedFormula> state);
 
   // The number of vortices in 2D, and the length of their lines in 3D.
-  double amount(const State& state, const Clock& clock);
-  // The vortices, on the root alone, sorted by component and then by z, y and x.
+  ByMember<double> amounts(const State& state, const Clock& clock);
+  // The vortices of a batch of one, on the root alone, sorted by component and then by z, y and x.
   std::vector<Vortex> list(const State& state, const Clock& clock);
 
  private:
@@ -37,6 +37,8 @@ class VortexFinder {
 
   // Calls `visit` for each component and chunk, with all that the kernels read bound.
   void search(const State& state, const Clock& clock, Index most_points, const Visit& visit);
+  // For each searched component: its peak density, and then the peak of its gradient's square.
+  ByMember<std::vector<double>> find_extremes(const State& state);
   void read_marks(int component, const Block& chunk, std::vector<double>& found) const;
 
   Domain& domain_;
@@ -44,7 +46,8 @@ class VortexFinder {
   std::vector<int> normals_;
   std::vector<int> searched_;  // the components
   std::map<int, bool>
-      derived_read_;  // the derived fields that `where` reads: whether each is complex
+      derived_read_;     // the derived fields that `where` reads: whether each is complex
+  MemberScalars peaks_;  // the peak density of the searched component, and that of all
   std::optional<Kernel> extremes_;
   BackgroundDensity background_;
   std::map<int, Kernel> counters_;  // by component

@@ -1,0 +1,11 @@
+// Whether the members of a batch can share a stage of heat. They share what the host works out for
+// the cells, so whatever differs between them must need no averaging of its own.
+#pragma once
+
+#include "solvers/heat/problem.hpp"
+
+namespace quench::heat {
+
+bool can_share_cells(const HeatProblem& problem, std::size_t stage);
+
+}  // namespace quench::heat
