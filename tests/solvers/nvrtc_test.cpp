@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <future>
+#include <numeric>
 #include <random>
 #include <regex>
 
 #include "app/bench/cases.hpp"
 #include "app/driver/simulation.hpp"
 #include "kernels/cuda/runtime/compiler.hpp"
+#include "kernels/formula/neighbours.hpp"
 #include "solvers/gpe/evolution/split_step.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "tests/emulator/emulated_backend.hpp"
@@ -53,9 +55,15 @@ class Nvrtc : public testing::Test {
     }
   }
 
-  void prepare_split_step(const std::vector<std::string>& overrides) {
+  // Several members each get their own g.
+  void prepare_split_step(const std::vector<std::string>& overrides, Index members = 1) {
     const io::Deck deck = busy_deck(overrides);
-    const auto& problem = dynamic_cast<const gpe::GpeProblem&>(*deck.problem);
+    auto problem = dynamic_cast<const gpe::GpeProblem&>(*deck.problem);
+    problem.members = members;
+    std::vector<double> factors(members);
+    std::iota(factors.begin(), factors.end(), 1);
+    Value& g = problem.models.front().g[0][0].value;
+    g = g * Value(Expr::of_members(factors));
     const Stage& stage = problem.stages.front();
     Domain domain = problem.domain_on(backend_, Communicator::self());
     const gpe::SplitStep step(domain, stage, problem.models.front(), {}, {});
@@ -121,6 +129,21 @@ TEST_F(Nvrtc, CompilesBesselFunctionsInEachPrecision) {
     EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
 }
 
+TEST_F(Nvrtc, CompilesKernelsForSeveralMembersWithoutWarnings) {
+  const Expr own = Expr::of_members({1, 2}) * Expr::scalar(0);
+  const Expr value = own * Expr::load(0, 0, kAllAxes) + Expr::draw(formula::Key({3, 4}));
+  constexpr ArrayType kField{false, Precision::kSingle};
+  StencilSpec stencil{{.arithmetic = kField.precision, .arrays = {kField, kField}, .members = 2}};
+  PointwiseSpec sum = stencil.map;
+  sum.reductions = {{ReduceOp::kSum, value}};
+  backend_.prepare(sum);
+  const Expr temporary = stencil.add_temporary(value);
+  stencil.map.outputs = {{1, shifted(temporary, 0, 1) + shifted(temporary, 1, 1)}};
+  backend_.prepare(stencil);
+  for (const cuda::CompiledKernel& kernel : compile_all(kHopper))
+    EXPECT_EQ(kernel.log.find("warning"), std::string::npos) << kernel.log;
+}
+
 TEST_F(Nvrtc, ServesTheOldestCardAndOneNewerThanTheToolkit) {
   prepare_split_step({});
   for (const auto& kernel : compile_all(cuda::oldest_supported_capability())) {
@@ -151,6 +174,17 @@ TEST_F(Nvrtc, TheSplitStepKeepsItsLinesInRegisters) {
     prepare_split_step({points, "boundary={}", "gpe={potential='(x^2 + y^2 + z^2)/2', g=500}"});
   }
   expect_few_spills(kMostSpilledBytes);
+}
+
+TEST_F(Nvrtc, AnEnsembleOfShortLinesTakesManyStepsInRegisters) {
+  prepare_split_step({"grid={points=[256], x=[-8,8]}", "boundary={}", "initial.psi=exp(-x^2)",
+                      "gpe={potential='x^2/2', g=5}", "output={}"},
+                     4096);
+  std::erase_if(sources_, [](const cuda::ModuleSource& source) {
+    return source.text.find("repetitions") == std::string::npos;
+  });
+  ASSERT_FALSE(sources_.empty());
+  expect_few_spills(64);
 }
 
 TEST_F(Nvrtc, TheHeatBenchmarksAreBlockedAndKeepTheirQueuesInRegisters) {
