@@ -125,8 +125,28 @@ FormulaPrinter sweep_printer(const SweepSpec& spec) {
 
 // A sweep's statements. There is one more run of formulas than there are transforms.
 struct Calls {
+  bool repeats;
   std::vector<std::string> formulas{""};
-  std::vector<std::string> transforms;
+  std::vector<std::string> transforms{};
+  // The first and the last step of a sweep that repeats, which stand outside its loop.
+  std::string load{};
+  std::string store{};
+
+  // The statements that the next step joins.
+  std::string& run_for(bool is_store) {
+    if (repeats && is_store) return store;
+    return repeats && load.empty() ? load : formulas.back();
+  }
+
+  [[nodiscard]] std::string repeated(const FormulaPrinter& printer,
+                                     const std::string& steps) const {
+    if (!repeats) return steps;
+    return fmt::format(R"({}#pragma unroll 1
+  for (auto left = {}; left > 0; --left) {{
+{}  }}
+{})",
+                       load, printer.count(FormulaPrinter::kRepetitions), steps, store);
+  }
 
   [[nodiscard]] std::string in_sequence() const {
     std::string text = formulas.front();
@@ -189,9 +209,7 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
                            const FormulaPrinter& printer) {
   std::string text = shape_declaration(spec, plan);
   std::map<std::string, std::size_t> functions;  // each step function's number, by its body
-  Calls calls;
-  std::string load;  // these two stand outside the loop of a sweep that repeats
-  std::string store;
+  Calls calls{spec.repeats};
   bool at_modes = spec.starts_at_modes();
   std::size_t first_root = 0;
   std::size_t first_reduction = 0;
@@ -210,9 +228,7 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
     first_root += step.roots().size();
     first_reduction += step.reductions.size();
     const bool is_store = step.kind == Kind::kStore;
-    const bool is_outside = spec.repeats && (is_store || load.empty());
-    std::string& outside = is_store ? store : load;
-    std::string& run = is_outside ? outside : calls.formulas.back();
+    std::string& run = calls.run_for(is_store);
     // Without this barrier, the compiler moves each element's formulas next to its store, and
     // spills.
     if (is_store && !run.empty()) run += "  __syncwarp();\n";
@@ -225,15 +241,9 @@ std::string sweep_function(const SweepSpec& spec, const SweepPlan& plan,
   }
   constexpr int kFewestLoopedValues = 32;  // shorter code is faster unrolled
   const bool is_long = plan.elements() * plan.carried >= kFewestLoopedValues;
-  std::string steps =
-      is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds() : calls.in_sequence();
-  if (spec.repeats) {
-    steps = fmt::format(R"({}#pragma unroll 1
-  for (auto left = {}; left > 0; --left) {{
-{}  }}
-{})",
-                        load, printer.count(FormulaPrinter::kRepetitions), steps, store);
-  }
+  const std::string steps =
+      calls.repeated(printer, is_long && calls.has_two_equal_rounds() ? calls.in_two_rounds()
+                                                                      : calls.in_sequence());
   const bool sums_by_member = spec.members > 1 && !stacks_members(spec);
   return text +
          fmt::format(
