@@ -13,6 +13,7 @@
 #include "solvers/heat/face_conductivity.hpp"
 #include "solvers/heat/integral_coupling.hpp"
 #include "solvers/heat/slanted_edges.hpp"
+#include "solvers/heat/stretched_faces.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/heat/surface_means.hpp"
 

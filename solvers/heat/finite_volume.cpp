@@ -3,7 +3,7 @@
 #include "kernels/formula/neighbours.hpp"
 #include "solvers/averaging/tiled_values.hpp"
 #include "solvers/heat/cell_geometry.hpp"
-#include "solvers/heat/slanted_edges.hpp"
+#include "solvers/heat/stretched_faces.hpp"
 #include "solvers/heat/surface_area.hpp"
 
 namespace quench::heat {

@@ -6,6 +6,7 @@
 #include "kernels/formula/operators.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/heat/probe_places.hpp"
+#include "solvers/heat/slanted_edges.hpp"
 
 namespace quench::heat {
 
@@ -34,8 +35,9 @@ void refuse_misplaced(const Formula& formula, bool is_output, bool is_of_face) {
 }
 
 // A difference across a jump in the conductivity, or in T at a seam, would mix the two sides.
-void follow_flux(Formula& formula, const Model& model) {
-  const bool has_jump = has_jump_in_conductivity(model);
+// One along a slanted surface would follow the staircase.
+void follow_flux(Formula& formula, const Model& model, const Stage& stage) {
+  const bool has_jump = has_jump_in_conductivity(model) || has_slanted_edges(model, stage);
   formula.value = formula.value.each_part(Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (!is_derivative(node.op())) return std::nullopt;
     const Expr& argument = node.arguments()[0];
@@ -114,7 +116,7 @@ void prepare_outputs(HeatProblem& problem) {
     Stage& stage = problem.stages[i];
     const Model& model = problem.models[i];
     for (Formula* formula : stage.observables.all_formulas()) {
-      if (formula->value.uses().operators > 0) follow_flux(*formula, model);
+      if (formula->value.uses().operators > 0) follow_flux(*formula, model, stage);
       note(*formula, true, false);
     }
     for (const NamedFormula& change : stage.apply) note(change.formula, false, false);

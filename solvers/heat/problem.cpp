@@ -6,6 +6,8 @@
 #include "solvers/heat/batching.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/sampling.hpp"
+#include "solvers/heat/slanted_edges.hpp"
+#include "solvers/heat/slanted_gradient.hpp"
 #include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/linear/multigrid.hpp"
@@ -31,8 +33,11 @@ class HeatStage final : public StageModel {
     const int stored = problem_.state_count().real;
     const int held = stored + (has_staircase(model_) ? 1 : 0) + stepper.held;
     const int encoded = problem_.keeps_peak ? 2 : 1;
+    const bool marks_links = problem_.derives_gradient() && has_slanted_edges(model_, stage_);
+    const int derived = static_cast<int>(problem_.derived_variables.size()) +
+                        (marks_links ? SlantedGradient::work_fields(stage_.grid) : 0);
     return {.peak = {held + stepper.temporary},
-            .with_state = {held + encoded + static_cast<int>(problem_.derived_variables.size())},
+            .with_state = {held + encoded + derived},
             .restart = {
                 std::max(encoded + (problem_.keeps_face_peak ? 1 : 0) + stepper.restart, stored)}};
   }

@@ -30,6 +30,10 @@ class HeatProblem final : public Problem {
   // Adds the model of the last stage, which must already have its boundaries.
   void add_model(Model model);
 
+  // Whether an output reads the flux or the gradient that follows it.
+  [[nodiscard]] bool derives_gradient() const {
+    return std::ranges::any_of(derived_variables, [](VariableId id) { return id >= kFlux; });
+  }
   [[nodiscard]] bool melts() const { return models.front().melting.has_value(); }
   // Whether the face exists in that stage, and so has a flow column.
   [[nodiscard]] bool has_flow(std::size_t stage, int face) const;

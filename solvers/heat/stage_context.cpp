@@ -11,6 +11,7 @@
 #include "solvers/exec/grid_kernel.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/material_rows.hpp"
+#include "solvers/heat/slanted_gradient.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/stage/formula_range.hpp"
 
@@ -78,6 +79,8 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
     decoding_ = prepare({spec});
   }
   if (problem.keeps_face_peak) face_peak_ = prepare({describe_face_peak()});
+  if (problem.derives_gradient() && averaged_.cuts.edges)
+    links_ = prepare({SlantedGradient(balance_, averaged_, cells_).marking_links()});
   if (!problem.derived_variables.empty()) derived_ = prepare({describe_derived()});
   cache_.fill(domain);
   if (has_staircase(model())) area_ = measure_surface(domain, cells_, model());
@@ -230,6 +233,11 @@ KernelSpec StageContext::describe_derived() const {
     const Expr k = section ? balance_.resolved(*section) : balance_.conductivity[axis];
     all[along(kFlux, axis)] = balance_.flux[axis];
     all[along(kGradient, axis)] = select(balance_.inside * less(0, k), -balance_.flux[axis] / k, 0);
+    if (!links_) continue;
+    const SlantedGradient slanted(balance_, averaged_, cells_);
+    all[along(kFlux, axis)] =
+        slanted.or_else(axis, -balance_.conductivity[axis], balance_.flux[axis]);
+    all[along(kGradient, axis)] = slanted.or_else(axis, 1, all[along(kGradient, axis)]);
   }
   KernelSpec spec{"heat_derived"};
   for (const VariableId id : problem_.derived_variables)
@@ -254,7 +262,11 @@ State StageContext::state(const Clock& clock) {
   for (std::size_t i = 0; i < problem_.derived_variables.size(); ++i)
     derived.push_back(&state.copies.emplace_back(domain_.make_field(kReal)));
   integrate(clock);
-  derived_->run(bindings({{kState, derived}, clock}));
+  std::vector<Field> links =
+      domain_.make_fields(links_ ? SlantedGradient::work_fields(domain_.grid()) : 0, kReal);
+  const Bindings all = bindings({{kState, derived}, {kLinks, pointers(links)}, clock});
+  if (links_) links_->run(all);
+  derived_->run(all);
   state.fields.insert(state.fields.end(), derived.begin(), derived.end());
   return state;
 }

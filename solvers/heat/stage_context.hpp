@@ -120,6 +120,7 @@ class StageContext {
   bool stiffness_varies_;
   std::optional<StencilKernel> decoding_;  // absent if u is simply T, and the only field
   std::optional<StencilKernel> face_peak_;
+  std::optional<StencilKernel> links_;  // for the gradient near slanted edges
   std::optional<StencilKernel> derived_;
   StencilKernel diagnostics_ = prepare_diagnostics();
   StencilKernel stiffness_;

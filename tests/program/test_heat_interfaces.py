@@ -135,3 +135,36 @@ def test_a_probe_reads_the_gradient_on_its_side_of_a_slanted_interface(heat):
     deck.append(f"boundary={{x={held}, y={held}}}")
     values = probed(heat, deck, [(0.5, 0.5), (0.5, 0.52)], ["dx(T)", "dy(T)"])
     assert values == pytest.approx([0.86, -0.52, 1.4, 0.2], abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("around", "across", "depth", "ranks"),
+    [
+        (0, False, "(0.48*x + 0.877*y - 0.71)", 1),
+        (0.01, False, "(0.48*x + 0.877*y - 0.71)", 3),
+        (0.01, True, "(0.2*x + 0.98*y - 0.61)", 1),
+        pytest.param(0.1, False, "(0.48*x + 0.6*y + 0.64*z - 0.85)", 1, marks=pytest.mark.long),
+    ],
+)
+def test_the_flux_is_smooth_along_a_slanted_edge(heat, device, around, across, depth, ranks):
+    """T rises with a slope of 1 along the edge, or carries a flux of 1 across it."""
+    a, b = (float(term.split("*")[0]) for term in depth[1:].split(" + ")[:2])
+    k = f"if({depth} < 0, 1, {around})"
+    exact, slope = (f"{depth}/{k}", f"{a}/{k}") if across else (f"{b}*x - {a}*y", b)
+    held = f"{{temperature='{exact}'}}"
+    axes = "xyz" if "z" in depth else "xy"
+    inner = "*".join(f"(abs({axis} - 0.5) < 0.35)" for axis in axes)
+    scale = f"{inner}*{k}" if across else inner
+    row = final(
+        heat.run(
+            CUBE if "z" in depth else "grid.points=[24,24]",
+            material(f"{depth} < 0", around),
+            f"boundary={{{', '.join(f'{axis}={held}' for axis in axes)}}}",
+            STEADY,
+            f"output.maxima={{slope='{scale}*abs(dx(T) - {slope})',"
+            f" flux='{scale}*abs(flux_x/{k} + {slope})'}}",
+            device=device,
+            ranks=ranks,
+        )
+    )
+    assert max(row["slope"], row["flux"]) < 0.06
