@@ -61,6 +61,7 @@ SpectralResolution::SpectralResolution(Domain& domain, const Stage& stage,
     : duration_(stage.duration), method_(method) {
   for (int field = 0; field < std::ssize(system.rates); ++field) {
     const Series& series = method.series(field);
+    is_dealiased_ |= series.is_dealiased;
     const LinearSplit split = spectral_split(stage.grid, system, field);
     const auto tail_of = [&](const Value& formula) {
       return SeriesTail(domain, method.spectrum(field), series, formula);

@@ -25,6 +25,9 @@ class SpectralResolution {
   SpectralResolution(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system,
                      Etdrk4& method);
 
+  // Whether any field's series is.
+  [[nodiscard]] bool is_dealiased() const { return is_dealiased_; }
+
   // Collective.
   ByMember<Measured> measure(const Bindings& state);
 
@@ -36,6 +39,7 @@ class SpectralResolution {
   };
 
   double duration_;
+  bool is_dealiased_ = false;
   Etdrk4& method_;
   std::vector<OfField> of_fields_;
 };

@@ -84,12 +84,13 @@ void TailCheck::inspect(const State& state, std::span<Numbers> memories,
 
 // The tail of a deck's own equations counts less than a condensate's. A stencil's short waves
 // stay near the kink or the outflow that made them. The spectral method still evolves most of its
-// own correctly, unless the grid is so coarse that they are the first few harmonics.
+// own correctly, unless the grid is so coarse that they are the first few harmonics, or a
+// reaction that is not dealiased folds them back, which pins a front to the points.
 double TailCheck::weight_of_tail() const {
   constexpr double kFewPoints = 24;
   if (on_stencil_) return 0.25;
-  return std::clamp(kFewPoints / static_cast<double>(std::ranges::max(stage_.grid.points)), 0.2,
-                    1.0);
+  return std::clamp(kFewPoints / static_cast<double>(std::ranges::max(stage_.grid.points)),
+                    in_series_.value().is_dealiased() ? 0.2 : 0.5, 1.0);
 }
 
 // A rough start loses its shortest waves on purpose, and a smooth one should have none to lose.

@@ -112,10 +112,14 @@ Expr jumps_above(const Expr& coefficient, int axis) {
   return count;
 }
 
+Expr place_of_jump_above(const Expr& coefficient, int axis) {
+  return JumpSources(coefficient, axis).place();
+}
+
 Expr in_series_above(const Expr& coefficient, int axis) {
   const Expr below = (coefficient + shifted(in_material_at(coefficient, axis, -1), axis, 1)) / 2;
   const Expr above = (in_material_at(coefficient, axis, 1) + shifted(coefficient, axis, 1)) / 2;
-  const Expr share = JumpSources(coefficient, axis).place();
+  const Expr share = place_of_jump_above(coefficient, axis);
   const Expr signs = Expr::apply(Op::kSign, below) * Expr::apply(Op::kSign, above);
   return select(less(0, signs), below * (above / (share * above + (1 - share) * below)),
                 abs(Value(signs)) * (below + above) / 2);

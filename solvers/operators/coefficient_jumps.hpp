@@ -15,6 +15,9 @@ bool may_jump(const Expr& expr);
 // Nonzero where a placed coefficient jumps at the face above the point. Its fields do not count.
 Expr jumps_above(const Expr& coefficient, int axis);
 
+// The share of the way to the point above at which it jumps, or 1/2 if no switch changes there.
+Expr place_of_jump_above(const Expr& coefficient, int axis);
+
 // The coefficient on that face. Each cell's material is taken at the fields of both cells, so that
 // a front can enter a material that conducts only when wet.
 Expr in_series_above(const Expr& coefficient, int axis);

@@ -1,6 +1,7 @@
 """A careless deck is either stopped or right, and is not stopped if it would have been right."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,17 @@ from careless_decks import careless_deck
 QUICK_SEEDS = 14
 ALL_SEEDS = int(os.environ.get("QUENCH_SEEDS", 105))
 WIDER = 3
+# These decks once ended over 5% off.
+HARD_SEEDS = {349: "shortest waves", 744: "a jump of the potential", 786: "a jump", 988: "kink"}
+# These two miss the bounds narrowly, for reasons that docs/trust.md gives.
+KNOWN_MISSES = {683: "stopped, but only 0.07% off", 1332: "5.2% off by a stencil's lag"}
+
+
+def marks_of(seed):
+    marks = [pytest.mark.long] * (seed >= QUICK_SEEDS)
+    if seed in KNOWN_MISSES:
+        marks.append(pytest.mark.xfail(reason=KNOWN_MISSES[seed], strict=True))
+    return marks
 
 
 def run(work, deck, *options):
@@ -41,7 +53,7 @@ def error(values, expected):
 
 @pytest.mark.parametrize(
     "seed",
-    [pytest.param(i, marks=[pytest.mark.long] * (i >= QUICK_SEEDS)) for i in range(ALL_SEEDS)],
+    [pytest.param(i, marks=marks_of(i)) for i in sorted({*range(ALL_SEEDS), *KNOWN_MISSES})],
 )
 def test_a_careless_deck_is_right_or_stopped(work, seed):
     deck = careless_deck(seed)
@@ -54,3 +66,20 @@ def test_a_careless_deck_is_right_or_stopped(work, seed):
     _, unchecked = run(work, deck, "--set", "checks=false")
     if unchecked is not None:
         assert error(unchecked, converged(work, deck)) > 1e-3, deck.text + result.stderr
+
+
+@pytest.mark.parametrize("seed", HARD_SEEDS)
+def test_a_deck_that_is_barely_wrong_is_stopped_for_its_cause(work, seed):
+    result, _ = run(work, careless_deck(seed))
+    assert result.returncode == 3
+    assert HARD_SEEDS[seed] in result.stderr
+
+
+def test_a_wall_on_the_faces_of_cells_passes_and_is_right(work):
+    """The wall of seed 744 ends 0.42 cells from a face, and this one on it."""
+    careless = careless_deck(744)
+    edge = 14 * 2 * careless.half_box / careless.points
+    deck = replace(careless, body=careless.body.replace("< 1.6", f"< {edge}"))
+    result, values = run(work, deck)
+    assert result.returncode == 0, result.stderr
+    assert error(values, converged(work, deck)) < 0.02

@@ -223,14 +223,16 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers
       !stage_.is_stationary() && !memory.contains(key("clear") + suffix) && is_one_cloud(psi, near);
   if (stage_.is_stationary() ||
       began("as_cloud", is_cloud && (stage_.starts_smooth || !is_in_seam))) {
+    // What the kink sends back beats with the cloud, and interactions amplify that disturbance.
+    const bool counts_twice = stage_.evolves() && model_.interacts();
     findings.push_back(
-        {Check::kEdge, near.at_kink,
+        {Check::kEdge, (counts_twice ? 2 : 1) * near.at_kink,
          fmt::format("the box is too small along {0}: {1:.2g} of {3} lies at its faces, across "
-                     "which the {2} has a kink or a jump. Use a longer box along {0}, or set "
+                     "which the {2} has a kink or a jump{4}. Use a longer box along {0}, or set "
                      "boundary.{0} to \"wall\" or \"periodic\" if that is meant",
                      name, near.at_kink,
-                     real(model_.rotation).is(0) || axis == 2 ? "potential" : "rotating trap",
-                     norm)});
+                     real(model_.rotation).is(0) || axis == 2 ? "potential" : "rotating trap", norm,
+                     counts_twice ? "; with interactions that counts twice" : "")});
   }
   if (stage_.is_stationary() || !began("clear", is_cloud && !is_in_seam)) return;
   const double share =

@@ -18,6 +18,7 @@ void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& s
 ByMember<std::vector<Finding>> Evolution::inspect_members(std::span<Numbers> memories) {
   ByMember<Findings> findings = inspect_box(memories);
   if (stage_.checks[Check::kSpectralTail]) inspect_tails(memories, findings);
+  if (top_hats_.applies() && step() > 0) inspect_top_hats(findings);
   way_to_shorter_steps_ = control_->way_to_shorter_steps();
   for (Index member = 0; member < domain_.members(); ++member) {
     if (step() == 0 && stage_.evolves() && stage_.starts_smooth)
@@ -30,6 +31,16 @@ ByMember<std::vector<Finding>> Evolution::inspect_members(std::span<Numbers> mem
 
 double Evolution::phase_of_shortest_wave() const {
   return hamiltonian_.kinetic.highest_energy() * stage_.duration / hamiltonian_.model.hbar;
+}
+
+// A start need not fit the walls yet, so only later states count.
+void Evolution::inspect_top_hats(std::span<Findings> findings) {
+  ByMember<double> energies;
+  for (const DiagnosticsRow& row : present_rows()) energies.push_back(inner_energy(row));
+  const Bindings state =
+      hamiltonian_.bindings(state_at_points().fields, stage_.clock_at(position()));
+  for (std::size_t member = 0; const Finding& finding : top_hats_.inspect(state, energies))
+    findings[member++].push_back(finding);
 }
 
 // The formulas of a start may each be resolved while their product is not, as when a kick adds to

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "solvers/gpe/core/stepper.hpp"
+#include "solvers/gpe/evolution/top_hat_check.hpp"
 #include "solvers/integrators/step_control.hpp"
 #include "solvers/stage/formula_range.hpp"
 
@@ -38,12 +39,14 @@ class Evolution : public GpeStepper {
   virtual ByMember<bool> are_unstable() = 0;
 
   void inspect_tails(std::span<Numbers> memories, std::span<Findings> findings);
+  void inspect_top_hats(std::span<Findings> findings);
   // The next four inspect one member.
   void inspect_rough_tail(const SpectralTail& tail, Findings& findings);
   void inspect_start(Index member, Findings& findings);
   void inspect_norm(Index member, Numbers& memory, Findings& findings);
   void inspect_energy(Index member, Numbers& memory, Findings& findings);
 
+  TopHatCheck top_hats_{domain_, stage_, hamiltonian_.model};
   Stillness stillness_{parts_of(hamiltonian_.model.coefficients()), stage_};
   std::string way_to_shorter_steps_;  // as of this inspection
 };
