@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "kernels/formula/piecewise_linear.hpp"
-#include "solvers/averaging/spatial_formula.hpp"
+#include "solvers/heat/line_layers.hpp"
 
 namespace quench::heat {
 
@@ -56,20 +55,15 @@ class Layers {
       formula_.at(centre);
       if (formula_[kPartRoot] == 0) return std::nullopt;
     }
-    std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
+    const std::vector<LineLayer> layers =
+        layers_between(formula_, {axis, kNumberRoot, kShapeRoot}, model_->contacts, from, to);
+    if (layers.empty()) return std::nullopt;
     const std::optional<Point> normal = normal_near(from, to);
-    ends.push_back({1});
     double resistivity = 0;
     double contacts = 0;
-    double begin = 0;
-    std::optional<double> material;
-    for (const SpatialFormula::Crossing& end : ends) {
-      formula_.at(between(from, to, std::midpoint(begin, end.at)));
-      if (formula_[kShapeRoot] == 0 || !(formula_[axis] > 0)) return std::nullopt;
-      resistivity += (end.at - std::exchange(begin, end.at)) / formula_[axis];
-      const double next = formula_[kNumberRoot];
-      contacts +=
-          contact_resistance(model_->contacts, std::exchange(material, next).value_or(next), next);
+    for (const LineLayer& layer : layers) {
+      resistivity += layer.span.width() / layer.conductivity;
+      contacts += layer.contact;
     }
     Point response{};
     response[axis] = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/heat/line_layers.hpp"
 #include "solvers/heat/part_means.hpp"
 
 namespace quench::heat {
@@ -117,32 +118,26 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
   const CellBoxes cell(between_nodes, 0);
   SpatialFormula line({mean, material}, cell);
   const double place = (probe.at[axis] - from[axis]) / (to[axis] - from[axis]);
-  std::vector<SpatialFormula::Crossing> ends = line.crossings(from, to);
-  if (ends.empty() && model_->contacts.empty()) return index;
-  ends.push_back({1});
+  // The mean is 0 outside the solid, and so serves as its shape too.
+  const std::vector<LineLayer> layers = layers_between(
+      line, {.conductivity = 0, .material = 1, .shape = 0}, model_->contacts, from, to);
+  if (layers.empty() || (layers.size() == 1 && model_->contacts.empty())) return index;
+  const double length = to[axis] - from[axis];
   double before = 0;
   double all = 0;
-  double begin = 0;
-  std::optional<double> last_material;
-  for (const SpatialFormula::Crossing& end : ends) {
-    const double k = line.at(between(from, to, (begin + end.at) / 2));
-    if (!(k > 0)) return index;
-    const double contact =
-        model_->contact_between(last_material.value_or(line[1]), line[1]).constant() /
-        (to[axis] - from[axis]);
-    last_material = line[1];
+  for (const LineLayer& layer : layers) {
+    const double depth = place - layer.span.lower;
     // A probe on a contact reads the mean of its two sides.
-    before += contact * std::clamp(0.5 + (place - begin) * 1e6, 0.0, 1.0) +
-              std::clamp(place - begin, 0.0, end.at - begin) / k;
-    all += contact + (end.at - std::exchange(begin, end.at)) / k;
+    before += layer.contact / length * std::clamp(0.5 + depth * 1e6, 0.0, 1.0) +
+              std::clamp(depth, 0.0, layer.span.width()) / layer.conductivity;
+    all += layer.contact / length + layer.span.width() / layer.conductivity;
   }
   // A contact on the upper centre lies below that cell.
   Point beyond = to;
   beyond[axis] += kOffCentre[axis] * grid.spacing(axis);
   line.at(beyond);
   if (nodes.upper <= last || is_periodic)
-    all += model_->contact_between(last_material.value_or(line[1]), line[1]).constant() /
-           (to[axis] - from[axis]);
+    all += contact_resistance(model_->contacts, layers.back().material, line[1]) / length;
   return nodes.lower + before / all * nodes.width();
 }
 
