@@ -99,6 +99,9 @@ void keep_what_is_named(HeatProblem& problem, const std::set<VariableId>& named)
   }
   problem.keeps_peak = named.contains(kPeakTemperature);
   problem.derived_variables.assign(named.lower_bound(kRate), named.lower_bound(kNormal));
+  if (named.lower_bound(kFlux) == named.lower_bound(kNormal)) return;
+  for (std::size_t i = 0; i < problem.stages.size() && !problem.has_slanted_gradient; ++i)
+    problem.has_slanted_gradient = has_slanted_edges(problem.models[i], problem.stages[i]);
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "solvers/heat/batching.hpp"
 #include "solvers/heat/checks.hpp"
 #include "solvers/heat/sampling.hpp"
-#include "solvers/heat/slanted_edges.hpp"
 #include "solvers/heat/slanted_gradient.hpp"
 #include "solvers/heat/steppers.hpp"
 #include "solvers/heat/surface_area.hpp"
@@ -24,7 +23,10 @@ class HeatStage final : public StageModel {
 
   // All stages have the same split, which must suit every axis that is periodic in any of them.
   [[nodiscard]] Requirements requirements() const override {
-    return {Discretization::kStencil, problem_.ever_periodic};
+    Index3 halo{};
+    for (const int axis : axes_in(problem_.has_slanted_gradient ? stage_.grid.long_axes() : 0))
+      halo[axis] = SlantedGradient::kReach;
+    return {Discretization::kStencil, problem_.ever_periodic, halo};
   }
 
   // The StageContext holds the surface's area, and decodes u and the peak into copies for output.
@@ -33,9 +35,9 @@ class HeatStage final : public StageModel {
     const int stored = problem_.state_count().real;
     const int held = stored + (has_staircase(model_) ? 1 : 0) + stepper.held;
     const int encoded = problem_.keeps_peak ? 2 : 1;
-    const bool marks_links = problem_.derives_gradient() && has_slanted_edges(model_, stage_);
-    const int derived = static_cast<int>(problem_.derived_variables.size()) +
-                        (marks_links ? SlantedGradient::work_fields(stage_.grid) : 0);
+    const int derived =
+        static_cast<int>(problem_.derived_variables.size()) +
+        (problem_.has_slanted_gradient ? SlantedGradient::work_fields(stage_.grid) : 0);
     return {.peak = {held + stepper.temporary},
             .with_state = {held + encoded + derived},
             .restart = {

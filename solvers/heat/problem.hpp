@@ -25,15 +25,12 @@ class HeatProblem final : public Problem {
   bool keeps_peak = false;       // whether any formula names T_peak
   bool keeps_face_peak = false;  // whether a probe or a slice reads T_peak beside a face
   std::vector<VariableId> derived_variables;  // those from kRate on that any output names
+  bool has_slanted_gradient = false;          // whether an output needs one in any stage
   AxisSet ever_periodic = 0;                  // the axes that are periodic in any stage
 
   // Adds the model of the last stage, which must already have its boundaries.
   void add_model(Model model);
 
-  // Whether an output reads the flux or the gradient that follows it.
-  [[nodiscard]] bool derives_gradient() const {
-    return std::ranges::any_of(derived_variables, [](VariableId id) { return id >= kFlux; });
-  }
   [[nodiscard]] bool melts() const { return models.front().melting.has_value(); }
   // Whether the face exists in that stage, and so has a flow column.
   [[nodiscard]] bool has_flow(std::size_t stage, int face) const;

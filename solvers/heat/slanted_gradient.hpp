@@ -14,6 +14,8 @@ constexpr ArrayArg kLinks = ArrayArg::field("links", kReal);
 
 class SlantedGradient {
  public:
+  static constexpr Index kReach = 2;  // in cells, for which the fields need halos even at walls
+
   // The model must have slanted edges. All three must outlive this object.
   SlantedGradient(const FiniteVolumeBalance& balance, const Model& model,
                   const CellCoordinates& cells);

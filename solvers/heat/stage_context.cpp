@@ -79,7 +79,7 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
     decoding_ = prepare({spec});
   }
   if (problem.keeps_face_peak) face_peak_ = prepare({describe_face_peak()});
-  if (problem.derives_gradient() && averaged_.cuts.edges)
+  if (problem.has_slanted_gradient && averaged_.cuts.edges)
     links_ = prepare({SlantedGradient(balance_, averaged_, cells_).marking_links()});
   if (!problem.derived_variables.empty()) derived_ = prepare({describe_derived()});
   cache_.fill(domain);

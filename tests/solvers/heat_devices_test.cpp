@@ -47,6 +47,14 @@ TEST_P(HeatDevices, CutCellsOfTwoMaterialsWithAContact) {
       backend(), 1e-12);
 }
 
+TEST_P(HeatDevices, TheGradientNearASlantedEdge) {
+  expect_as_on_the_cpu(
+      *heat_deck({"grid.points=[13,11,4]", kPart, "stage=[{duration=0.001, dt=0.001}]",
+                  "output.integrals={steep='dx(T)^2', flow='flux_y^2 + flux_z^2'}"})
+           .problem,
+      backend(), 1e-11);
+}
+
 // The grid is too large for the multigrid's coarsest level, and its melting cells are left to
 // Jacobi's method.
 TEST_P(HeatDevices, ImplicitStepsOfAPartThatMelts) {
