@@ -42,6 +42,7 @@ add_executable(unit_tests
   io/series_test.cpp
   io/vtk_pieces_test.cpp
   kernels/bounds_test.cpp
+  kernels/buffer_recycler_test.cpp
   kernels/calculus_test.cpp
   kernels/formula_test.cpp
   kernels/launch_order_test.cpp

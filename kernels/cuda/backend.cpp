@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/buffer_recycler.hpp"
 #include "kernels/cuda/generated_backend.hpp"
 #include "kernels/cuda/runtime/check.hpp"
 #include "kernels/cuda/runtime/compiler.hpp"
@@ -67,13 +68,19 @@ class CudaEvent final : public Event {
   Owned<cudaEvent_t> event_;
 };
 
+// The unit in which the driver maps device memory.
+constexpr Index kDevicePageBytes = Index{2} << 20;
+
+// Selects the GPU, and makes a stream on it.
+std::shared_ptr<Stream> stream_on(const Gpu& gpu) {
+  check(cudaSetDevice(gpu.ordinal), "to select the device");
+  return std::make_shared<Stream>(gpu.capability);
+}
+
 class CudaBackend final : public GeneratedBackend {
  public:
   CudaBackend(const Gpu& gpu, FftChoice fft)
-      : GeneratedBackend(fft, limits_of(gpu.ordinal)), gpu_(gpu) {
-    check(cudaSetDevice(gpu.ordinal), "to select the device");
-    stream_ = std::make_shared<Stream>(gpu.capability);
-  }
+      : GeneratedBackend(fft, limits_of(gpu.ordinal)), gpu_(gpu), stream_(stream_on(gpu)) {}
 
   [[nodiscard]] std::string description() const override {
     return fmt::format("GPU {}, {}", gpu_.ordinal, gpu_.name);
@@ -86,11 +93,7 @@ class CudaBackend final : public GeneratedBackend {
     return static_cast<Index>(free);
   }
 
-  Buffer allocate_host(Index bytes) override {
-    void* data = nullptr;
-    check(cudaMallocHost(&data, std::max(bytes, Index{1})), "to allocate pinned memory");
-    return owning(data, cudaFreeHost);
-  }
+  Buffer allocate_host(Index bytes) override { return pinned_memory_.take(bytes); }
 
   void copy_box(const View& to, const View& from, const Index3& count, StreamId id) override {
     const auto size = [](Index number) { return static_cast<std::size_t>(number); };
@@ -145,18 +148,29 @@ class CudaBackend final : public GeneratedBackend {
             }};
   }
 
-  Buffer allocate_uncounted(Index bytes) override {
-    void* data = nullptr;
-    check(cudaMalloc(&data, std::max(bytes, Index{1})), "to allocate device memory");
-    return owning(data, cudaFree);
+  // Small buffers are kept for reuse. Those of whole pages are not, as they may be shared.
+  BufferRecycler recycling(cudaError_t (*allocate)(void**, std::size_t),
+                           cudaError_t (*release)(void*), const char* action, Index largest) {
+    constexpr Index kMostKeptBytes = Index{32} << 20;
+    const auto fresh = [=, this](Index bytes) {
+      void* data = nullptr;
+      check(allocate(&data, std::max(bytes, Index{1})), action);
+      return owning(data, release);
+    };
+    const auto await_work = [stream = stream_] {
+      stream->flush_quietly();
+      cudaDeviceSynchronize();  // a fault that it reports also fails the next call that is checked
+    };
+    return {fresh, await_work, largest, kMostKeptBytes};
   }
+
+  Buffer allocate_uncounted(Index bytes) override { return device_memory_.take(bytes); }
 
   // Rounds the size up to whole pages. Smaller allocations share a page, and an IPC handle would
   // open all of it.
   SharedBuffer allocate_shared_uncounted(Index bytes) override {
-    constexpr Index kPageBytes = Index{2} << 20;
-    Buffer memory =
-        allocate_uncounted(ceil_div(std::max(bytes, Index{1}), kPageBytes) * kPageBytes);
+    Buffer memory = allocate_uncounted(ceil_div(std::max(bytes, Index{1}), kDevicePageBytes) *
+                                       kDevicePageBytes);
     cudaIpcMemHandle_t opaque{};
     check(cudaIpcGetMemHandle(&opaque, memory.get()), "to share memory");
     return {std::move(memory), {opaque.reserved, sizeof opaque.reserved}};
@@ -189,6 +203,10 @@ class CudaBackend final : public GeneratedBackend {
 
   Gpu gpu_;
   std::shared_ptr<Stream> stream_;  // shared with buffers and modules, which outlive this class
+  BufferRecycler device_memory_ =
+      recycling(cudaMalloc, cudaFree, "to allocate device memory", kDevicePageBytes);
+  BufferRecycler pinned_memory_ =
+      recycling(cudaMallocHost, cudaFreeHost, "to allocate pinned memory", 8 * kDevicePageBytes);
 };
 
 // Whether any driver is installed. The runtime gives no version for a driver that is too old to

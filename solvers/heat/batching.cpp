@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/formula/calculus.hpp"
 #include "solvers/averaging/separation.hpp"
+#include "solvers/averaging/spatial_formula.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/stage/formula_range.hpp"
 
@@ -10,7 +12,12 @@ namespace quench::heat {
 namespace {
 
 bool differs_by_member(const Formula& formula) { return formula.value.re.uses().members; }
-bool varies_in_space(const Formula& formula) { return formula.value.re.uses().axes != 0; }
+
+bool varies_in_space(const Formula& formula) {
+  return depends_on(formula.value.re, [](const Expr& leaf) {
+    return leaf.op() == Op::kCoordinate || leaf.op() == Op::kIndex;
+  });
+}
 
 // Whether the scan at most scales a shape that all members share.
 bool is_averaged_alike(const Formula& formula) {
@@ -18,6 +25,16 @@ bool is_averaged_alike(const Formula& formula) {
   if (!is_scanned(given) || coordinates_in(given) == 0) return true;
   const std::vector<Product> terms = separate(given);
   return terms.size() == 1 && coordinates_in(terms.front().rest) == 0;
+}
+
+// Whether a column is summed at the centres in every member, as the square of a difference is.
+bool is_never_averaged(const Formula& column) {
+  const auto is_left = [](std::span<const Expr> given) {
+    const auto is_variable = [](const Expr& leaf) { return leaf.op() == Op::kVariable; };
+    return !formula::is_affine(given.front(), is_variable) && separate(given.front()).size() > 1;
+  };
+  const std::array given{column.value.re};
+  return is_left(given) && is_alike_in_all(given, is_left);
 }
 
 // The materials may differ only in a plain box of one material that has no table of its heat.
@@ -56,6 +73,20 @@ bool has_shared_faces(const Model& model) {
   return true;
 }
 
+// A step that holds a jump in time takes all formulas at its middle, and any other at its start.
+// So the members must have their jumps at the same times.
+bool has_shared_jumps(const Model& model) {
+  const auto is_jump = [](const Expr& node) { return can_jump(node) && node.uses().scalars; };
+  const auto has_jump = [&](std::span<const Expr> formulas) {
+    return std::ranges::any_of(formula::post_order(formulas), is_jump);
+  };
+  const std::vector<Expr> formulas = with_scalars(parts_of(model.formulas()));
+  for (const Expr& node : formula::post_order(formulas)) {
+    if (is_jump(node) && is_scanned(node)) return false;
+  }
+  return !has_jump(formulas) || is_alike_in_all(formulas, has_jump);
+}
+
 }  // namespace
 
 // In single precision, each member would need a reference temperature of its own.
@@ -69,14 +100,15 @@ bool can_share_cells(const HeatProblem& problem, std::size_t stage) {
   averaged.push_back(model.source);
   for (const NamedFormula& change : own.apply) averaged.push_back(change.formula);
   for (const ReducedColumn& column : own.observables.columns) {
-    if (column.op == ReduceOp::kSum) averaged.push_back(column.formula);
+    if (column.op == ReduceOp::kSum && !is_never_averaged(column.formula))
+      averaged.push_back(column.formula);
   }
   for (const auto* operators : {&own.operators_in_apply, &own.operators_in_outputs}) {
     for (const Expr& node : *operators) {
       if (node.uses().integrals) averaged.push_back({node, ""});
     }
   }
-  return has_shared_materials(model) && has_shared_faces(model) &&
+  return has_shared_materials(model) && has_shared_faces(model) && has_shared_jumps(model) &&
          std::ranges::all_of(averaged, is_averaged_alike);
 }
 

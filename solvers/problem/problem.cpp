@@ -64,7 +64,7 @@ void Problem::find_smooth_starts() {
 // The checks are stricter with a smooth start, so a batch cannot mix the two kinds.
 bool Problem::can_batch(std::size_t stage) const {
   const Stage& own = stages[stage];
-  if (!std::holds_alternative<FixedSteps>(own.stepping)) return false;
+  if (own.is_stationary() || (own.is_adaptive() && own.evolves())) return false;
   if (stage == 0 ? initial.empty() : has_new_grid(stage)) return false;
   if (is_checked() && !own.checks.are_off() && mixed_starts_.contains(stage)) return false;
   const std::unique_ptr<StageModel> model = stage_model(stage);

@@ -213,10 +213,10 @@ StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, doub
   const Clock clock = next.clock();
   ByMember<double> most = strengths(psi, clock);
   const double dt = std::min(wanted, next.dt() > 0 ? next.dt() : wanted);
-  const auto watch_of = [&](Index member) {
-    return watch(std::min(dt, resonant_dt(most[member])), most[member]);
+  const auto watch_at = [&](double strength) {
+    return watch(std::min(dt, resonant_dt(strength)), strength);
   };
-  const double horizon = std::ranges::min(for_members(domain_.members(), watch_of));
+  const double horizon = watch_at(largest_of(most));
   if (std::ranges::any_of(model_.coefficients(),
                           [](const Formula& formula) { return formula.value.uses().scalars; })) {
     const double ahead = std::min(horizon, stage_.duration - clock.stage_time);
@@ -224,13 +224,19 @@ StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, doub
                            std::ranges::max);
   }
 
+  const auto limit_at = [&](double strength) {
+    StepLimit limit = StepLimit::of(resonant_dt(strength), "resonate");
+    limit.horizon = std::min(horizon, watch_at(strength));
+    return limit;
+  };
+  if (const StepLimit limit = limit_at(largest_of(most)); wanted <= limit.longest) return limit;
+
   const double damping = frozen(real(model_.damping), clock).constant();
   const auto rotation = range_in_box(real(model_.rotation), stage_, 0, stage_.duration);
   ByMember<Spectrum> modes;  // measured once any member needs them
   StepLimit tightest;
   for (Index member = 0; member < domain_.members(); ++member) {
-    StepLimit limit = StepLimit::of(resonant_dt(most[member]), "resonate");
-    limit.horizon = std::min(horizon, watch_of(member));
+    StepLimit limit = limit_at(most[member]);
     const std::optional<double> growth =
         wanted <= limit.longest ? std::nullopt
                                 : harmless_growth(most[member], wanted, damping,
