@@ -60,6 +60,8 @@ std::array<Expr, 2> line_through(const Probe& probe, int axis, Expr conductivity
 }  // namespace
 
 bool is_in_part(const Probe& probe, const Model& model, const Stage& stage) {
+  // Members with parts of their own form no batch, and each one's problem is checked by itself.
+  if (model.shape().uses().members) return true;
   const Grid& grid = stage.grid;
   formula::PointValues shape(model.shape());
   formula::PointValues part(model.inside());

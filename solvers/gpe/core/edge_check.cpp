@@ -73,6 +73,7 @@ EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
     }
   }
   near_faces_.emplace(domain, spec);
+  interacts_ = model.members_interact(domain.members());
   potentials_.emplace(parts_of(model.potential), stage);
 }
 
@@ -224,7 +225,7 @@ void EdgeCheck::inspect_seam(const FieldSet& psi, const NearFaces& near, Numbers
   if (stage_.is_stationary() ||
       began("as_cloud", is_cloud && (stage_.starts_smooth || !is_in_seam))) {
     // What the kink sends back beats with the cloud, and interactions amplify that disturbance.
-    const bool counts_twice = stage_.evolves() && model_.interacts();
+    const bool counts_twice = stage_.evolves() && interacts_[near.member];
     findings.push_back(
         {Check::kEdge, (counts_twice ? 2 : 1) * near.at_kink,
          fmt::format("the box is too small along {0}: {1:.2g} of {3} lies at its faces, across "

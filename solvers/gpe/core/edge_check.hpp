@@ -68,6 +68,7 @@ class EdgeCheck {
   const Grid& grid_ = stage_.grid;
   std::vector<int> axes_;  // those that any of the checks watches
   MemberScalars least_mismatch_;
+  ByMember<bool> interacts_;
   std::optional<MemberRanges> potentials_;
   std::optional<GridKernel> near_faces_;
   std::optional<GridKernel> slabs_;  // made on first use, as most runs never need it

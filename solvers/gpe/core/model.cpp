@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solvers/gpe/core/arguments.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
 
@@ -16,6 +17,17 @@ bool Model::interacts() const {
   };
   return std::ranges::any_of(g, has_entry) || dipolar || !real(spin_exchange).is(0) ||
          real(extra_energy).uses().data;
+}
+
+ByMember<bool> Model::members_interact(Index members) const {
+  std::vector<Formula> terms{extra_energy, spin_exchange};
+  for (const std::vector<Formula>& row : g) std::ranges::copy(row, std::back_inserter(terms));
+  const Variants variants(parts_of(terms));
+  std::vector<bool> of_variants;
+  for (const Index member : variants.first_members())
+    of_variants.push_back(rewritten(formula::of_member(member)).interacts());
+  return for_members(members,
+                     [&](Index member) -> bool { return of_variants[variants.of(member)]; });
 }
 
 bool Model::mixes() const {

@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "solvers/base/members.hpp"
 #include "solvers/gpe/core/search.hpp"
 #include "solvers/stage/integrals.hpp"
 #include "solvers/stage/stage.hpp"
@@ -82,6 +83,8 @@ struct Model {
   [[nodiscard]] bool has_loss() const;
   // Whether H depends on psi.
   [[nodiscard]] bool interacts() const;
+  // Whether it does in each member of a batch, since a scan may pass through an ideal gas.
+  [[nodiscard]] ByMember<bool> members_interact(Index members) const;
   // Whether atoms pass from one component to another.
   [[nodiscard]] bool mixes() const;
   // Whether each component's norm is conserved by a mu of its own.
