@@ -22,10 +22,11 @@ constexpr const char* kGpeDeck = R"toml(
 r2 = 0
 inverse_h2 = 0
 step = "min(1e-4, 100 / inverse_h2)"
+g = 500
 
 [gpe]
 potential = "r2/2"
-g = 500
+g = "g"
 
 [initial]
 psi = "exp(-r2/8 + x/4)"
@@ -206,7 +207,8 @@ std::map<std::string, Family> make_families() {
     for (const auto& [word, overrides] : family.variants) choices += " -" + word;
   }
   throw InputError(
-      fmt::format("unknown benchmark '{}'; with a GRID such as 256^3 or 320x320x96, a name is{}",
+      fmt::format("unknown benchmark '{}'; with a GRID such as 256^3 or 320x320x96, a name is{}\n"
+                  "  and may end in an ensemble's size, as in -64members, or for gpe -64values",
                   name, choices));
 }
 
@@ -259,6 +261,19 @@ Overrides grid_of(const Family& family, const std::vector<std::string>& counts) 
   return all;
 }
 
+// The ensemble that a word such as 64members or 64values asks for, if the word is one of those.
+std::optional<Overrides> ensemble_of(const Family& family, const std::string& word) {
+  const std::size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  const std::string count = word.substr(0, digits);
+  const bool is_gpe = family.deck == kGpeDeck;
+  if (digits > 0 && word.substr(digits) == "values" && is_gpe)
+    return Overrides{fmt::format("ensemble.scan.g={{from=400, to=600, count={}}}", count)};
+  if (digits == 0 || word.substr(digits) != "members") return std::nullopt;
+  Overrides all{"ensemble.count=" + count};
+  if (is_gpe) all.emplace_back("initial.psi=exp(-r2/8 + x/4) * (1 + noise()/1000)");
+  return all;
+}
+
 void add_change(Overrides& all, const std::string& change, std::size_t axes) {
   const bool names_axes = change.find(kEachAxis) != std::string::npos;
   for (std::size_t i = 0; i < (names_axes ? axes : 1); ++i)
@@ -287,8 +302,9 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
 
   Overrides full = plain;
   for (const std::string& word : std::span(words).subspan(2)) {
-    if (!family.variants.contains(word)) refuse(name);
-    for (const std::string& change : family.variants.at(word))
+    const std::optional<Overrides> ensemble = ensemble_of(family, word);
+    if (!ensemble && !family.variants.contains(word)) refuse(name);
+    for (const std::string& change : ensemble ? *ensemble : family.variants.at(word))
       add_change(full, change, counts.size());
   }
   const bool writes_frames = has("snapshots") || has("vtk") || has("views");
@@ -332,6 +348,9 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "gpe-256^3-snapshots",
           "gpe-256^3-ground",
           "gpe-2048^2-stencil-order2",
+          "gpe-256-4096members",
+          "gpe-128^2-256members",
+          "gpe-32^3-128members",
           "gpe-128^3-cpu",
           "grayscott-256^3",
           "cahnhilliard-2048^2-spectral",

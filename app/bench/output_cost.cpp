@@ -21,7 +21,7 @@ StageTime time_stage(const io::Deck& deck, const Hardware& hardware) {
   Log log(Communicator::self(), /*is_silent=*/true);
   Simulation simulation(*deck.problem, *hardware.backend);
   start_checked(simulation, log);
-  Job job(simulation, deck, options, hardware.queue_bytes, log);
+  Job job(simulation, {deck, options, hardware.queue_bytes, log});
   job.run_stages();
   const Stopwatch sync;
   job.recorder().series().flush();

@@ -39,4 +39,7 @@ io::Json bench_frames(const BenchCase& bench, const Hardware& hardware, Log& log
 io::Json bench_scaling(const BenchCase& bench, const Hardware& hardware, const Communicator& world,
                        const TransportOptions& transport, Log& log);
 
+// Times a step of all members of an ensemble.
+io::Json bench_ensemble(const BenchCase& bench, Backend& backend, Log& log);
+
 }  // namespace quench::app

@@ -69,6 +69,7 @@ io::Json bench_alone(const BenchCase& bench, const Hardware& hardware, StepRepor
     log.say(fmt::format("{:<30} skipped: it does not fit in memory", bench.name));
     return {};
   }
+  if (bench.deck.ensemble) return bench_ensemble(bench, *hardware.backend, log);
   if (bench.writes_frames) return bench_frames(bench, hardware, log);
   if (bench.deck.problem->stages.front().is_stationary())
     return bench_solve(bench, *hardware.backend, log);
@@ -86,7 +87,7 @@ void tune(std::span<const BenchCase> cases, const Hardware& hardware, Log& log) 
   std::set<std::string> settled;
   for (const BenchCase& bench : cases) {
     const Problem& problem = *bench.deck.problem;
-    if (bench.cpu || bench.writes_frames || bench.is_timed_whole ||
+    if (bench.cpu || bench.writes_frames || bench.is_timed_whole || bench.deck.ensemble ||
         ResourceEstimate(bench.deck, 1).memory_shortage(hardware)) {
       continue;
     }
@@ -118,7 +119,9 @@ void require_runnable(const BenchCase& bench, bool has_gpu, int ranks) {
   const bool is_stationary = bench.deck.problem->stages.front().is_stationary();
   if (is_stationary && bench.writes_frames)
     throw InputError(bench.name + ": a solve writes no series");
-  if (ranks > 1 && (bench.is_timed_whole || bench.writes_frames)) {
+  if (bench.deck.ensemble && (bench.is_timed_whole || bench.writes_frames))
+    throw InputError(bench.name + ": an ensemble is timed by its steps alone");
+  if (ranks > 1 && (bench.is_timed_whole || bench.writes_frames || bench.deck.ensemble)) {
     throw InputError(bench.name + ": this case times one rank; start it without mpirun");
   }
   if (ranks == 1 && bench.weak) throw InputError(bench.name + ": this case needs mpirun");

@@ -6,6 +6,8 @@
 
 #include "app/cli/commands.hpp"
 #include "app/driver/preflight.hpp"
+#include "app/ensemble/ensemble_checks.hpp"
+#include "app/ensemble/partition.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "solvers/mesh/chunks.hpp"
 #include "solvers/problem/finite_check.hpp"
@@ -36,6 +38,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
     check_sampling(problem);
   }
 
+  if (deck.ensemble) check_combinations(deck, *cpu, self, log, kMostCheckedPoints);
   announce(options, deck, estimate, hardware, log);
   log.warn_all(hardware.warnings);
   // A shortage is only a warning, because a deck is often checked on another machine than it runs
@@ -46,6 +49,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
     std::vector<std::string> notices;
     if (index == 0 && is_whole) notices = simulation.stepper().take_notices();
     if (const auto advice = problem.stage_model(index)->step_advice()) notices.push_back(*advice);
+    if (deck.ensemble) notices.push_back(Partition(deck, *hardware.backend, index).describe());
     std::ranges::copy(estimate.describe_traffic(index), std::back_inserter(notices));
     for (const std::string& line : notices) log.say("  " + line);
   }

@@ -17,7 +17,7 @@ void info_command(const Communicator& world, Log& log) {
   world.on_root([&] {
     const std::string toolkit = cuda::toolkit_version();
     const std::string vtk = io::vtk::library_version();
-    log.say(fmt::format("Quench {}, file format {}", io::kVersion, io::kFileFormat));
+    log.say(fmt::format("Quench {}, file format {}", io::kVersion, io::kEnsembleFormat));
     log.say(fmt::format(
         "Build:   {}, {}", QUENCH_BUILD,
         toolkit.empty() ? "CPU back end only" : "CPU and GPU back ends, CUDA " + toolkit));

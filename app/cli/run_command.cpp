@@ -5,6 +5,7 @@
 #include "app/driver/job.hpp"
 #include "app/driver/preflight.hpp"
 #include "app/driver/resume.hpp"
+#include "app/ensemble/ensemble_job.hpp"
 #include "io/deck/resume_check.hpp"
 #include "io/run/run_directory.hpp"
 
@@ -19,11 +20,73 @@ io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
   return options.overwrite ? kOverwrite : kRefuse;
 }
 
+// A run that has passed the checks of its deck, its directory and its hardware.
+struct CheckedRun {
+  const Options& options;
+  const io::Deck& deck;
+  const Communicator& ranks;
+  Log& log;
+  std::optional<io::RunDirectory>& directory;  // Only the root has it.
+  const ResumePlan& plan;
+  const io::InputChecksums& inputs;
+  const Hardware& hardware;
+  const std::optional<io::RestartPoint>& point = plan.point;
+
+  // Claiming the directory is the first change to any file.
+  [[nodiscard]] JobInputs claim_directory() const {
+    ranks.on_root([&] {
+      if (point) {
+        io::File file = directory->claim_to_resume(std::ssize(point->summary.stages),
+                                                   plan.superseded, plan.damaged);
+        if (point->is_checkpoint || deck.ensemble) directory->remove_summary();
+        log.copy_to(std::move(file));
+      } else if (std::optional<io::File> file = directory->claim_afresh()) {
+        log.copy_to(*std::move(file));
+      }
+    });
+    io::Summary earlier = point ? point->summary : io::Summary{};
+    io::InputChecksums all = inputs;
+    all.merge(earlier.inputs);  // The earlier job may have read a file that is now gone.
+    earlier.inputs = std::move(all);
+    return {deck, options, hardware.queue_bytes, log, std::move(earlier)};
+  }
+
+  [[nodiscard]] bool run_alone() const {
+    Simulation simulation(*deck.problem, *hardware.backend, ranks, options.transport,
+                          point ? point->summary.stages.size() - 1 : 0);
+    announce_ranks(options, simulation.domain(), hardware, log);
+    const SamplingValues sampling =
+        point ? resume_checked(simulation, *point, log) : start_checked(simulation, log);
+    if (const auto unfused = unfused_sweep_warning(*hardware.backend);
+        unfused && options.fft == FftOption::kFused)
+      throw InputError(fmt::format("--fft fused: {}. Use --fft auto", unfused->text));
+
+    Job job(simulation, claim_directory(), sampling);
+    if (point && !point->is_checkpoint) {
+      // The state file may not stay usable: one of format 1 needs summary.json, and an extended
+      // stage replaces its own. A checkpoint takes its place.
+      job.recorder().write_checkpoint_between_stages(simulation.solver());
+      ranks.on_root([&] { directory->remove_summary(); });
+    }
+    if (point && !simulation.is_resumed() && (point->is_checkpoint || simulation.finished()))
+      job.recorder().complete_stage(simulation.solver());
+    return job.run();
+  }
+
+  [[nodiscard]] bool run_ensemble() const {
+    log.warn_all(hardware.warnings);
+    if (point) require_resumable_members(deck, *point, ranks);
+    const CheckedEnsemble checked = check_combinations(deck, *hardware.backend, ranks, log);
+    if (!point) check_first_member(deck, *hardware.backend, ranks, log);
+    return EnsembleJob(claim_directory(), *hardware.backend, ranks, point, checked).run();
+  }
+};
+
 int run(const Options& options, const io::Deck& deck, const ResourceEstimate& estimate,
         const Communicator& ranks, Log& log) {
-  std::optional<io::RunDirectory> directory;  // Only the root has it.
+  std::optional<io::RunDirectory> directory;
   ranks.on_root([&] { directory.emplace(options.output, treatment_of_earlier_run(options)); });
-  io::InputChecksums inputs = io::checksums_of_inputs(deck, ranks);
+  const io::InputChecksums inputs = io::checksums_of_inputs(deck, ranks);
   const ResumePlan plan =
       options.resume ? plan_resume(deck, inputs, options.output, ranks, log) : ResumePlan{};
   if (plan.is_finished) {
@@ -31,48 +94,17 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
                         options.output.string()));
     return 0;
   }
-  const std::optional<io::RestartPoint>& point = plan.point;
-  if (!point) ranks.on_root([&] { directory->protect(deck.input_files); });
+  if (!plan.point) ranks.on_root([&] { directory->protect(deck.input_files); });
 
   const Hardware hardware = claim_hardware(ranks, options.device, options.fft);
   ranks.run_or_fail_together([&] {
     if (const auto shortage = estimate.memory_shortage(hardware)) throw InputError(*shortage);
   });
-  Simulation simulation(*deck.problem, *hardware.backend, ranks, options.transport,
-                        point ? point->summary.stages.size() - 1 : 0);
   announce(options, deck, estimate, hardware, log);
-  announce_ranks(options, simulation.domain(), hardware, log);
-  if (!point && options.resume)
+  if (!plan.point && options.resume)
     log.say("There is nothing to go on from, so the run starts afresh.");
-  const SamplingValues sampling =
-      point ? resume_checked(simulation, *point, log) : start_checked(simulation, log);
-  if (const auto unfused = unfused_sweep_warning(*hardware.backend);
-      unfused && options.fft == FftOption::kFused)
-    throw InputError(fmt::format("--fft fused: {}. Use --fft auto", unfused->text));
-
-  ranks.on_root([&] {
-    if (point) {
-      io::File file = directory->claim_to_resume(std::ssize(point->summary.stages), plan.superseded,
-                                                 plan.damaged);
-      if (point->is_checkpoint) directory->remove_summary();
-      log.copy_to(std::move(file));
-    } else if (std::optional<io::File> file = directory->claim_afresh()) {
-      log.copy_to(*std::move(file));
-    }
-  });
-  io::Summary earlier = point ? point->summary : io::Summary{};
-  inputs.merge(earlier.inputs);  // The earlier job may have read a file that is now gone.
-  earlier.inputs = std::move(inputs);
-  Job job(simulation, deck, options, hardware.queue_bytes, log, earlier, sampling);
-  if (point && !point->is_checkpoint) {
-    // The state file may not stay usable: one of format 1 needs summary.json, and an extended stage
-    // replaces its own. A checkpoint takes its place.
-    job.recorder().write_checkpoint_between_stages(simulation.solver());
-    ranks.on_root([&] { directory->remove_summary(); });
-  }
-  if (point && !simulation.is_resumed() && (point->is_checkpoint || simulation.finished()))
-    job.recorder().complete_stage(simulation.solver());
-  return job.run() ? 0 : kStoppedEarly;
+  const CheckedRun checked{options, deck, ranks, log, directory, plan, inputs, hardware};
+  return (deck.ensemble ? checked.run_ensemble() : checked.run_alone()) ? 0 : kStoppedEarly;
 }
 
 }  // namespace

@@ -24,15 +24,10 @@ bool may_lose_detail(const Grid& before, const Grid& after) {
 
 }  // namespace
 
-Job::Job(Simulation& simulation, const io::Deck& deck, const Options& options, Index queue_bytes,
-         Log& log, const io::Summary& earlier, SamplingValues sampling)
-    : simulation_(simulation),
-      options_(options),
-      queue_bytes_(queue_bytes),
-      log_(log),
-      stop_policy_(options, deck, simulation.domain().ranks()),
-      files_(deck, simulation.domain(), options.output, log, earlier),
-      recorder_(std::in_place, simulation.domain(), files_, log, queue_bytes),
+Job::Job(Simulation& simulation, const JobInputs& inputs, SamplingValues sampling)
+    : RecordedJob(inputs, simulation.backend(), simulation.ranks()),
+      simulation_(simulation),
+      recorder_(std::in_place, simulation.domain(), files_, log_, queue_bytes_),
       sampling_(std::move(sampling)) {}
 
 void Job::run_stages() {
@@ -78,53 +73,6 @@ void Job::change_domain() {
   if (const auto failure = judge(findings, stage.checks, stage.grid_origin, next_checks_))
     throw NumericalError(*failure);
   recorder_.emplace(simulation_.domain(), files_, log_, queue_bytes_);
-}
-
-bool Job::run() {
-  const std::string& stopped_by = stop_policy_.stopped_by();
-  try {
-    run_stages();
-    recorder_->flush();
-    files_.summary.stopped_by = stopped_by;
-    simulation_.ranks().on_root([&] {
-      write_summary(stopped_by.empty() ? io::kFinished : io::kStopped);
-      // The STOP file has been obeyed, and must not stop the next job too.
-      if (stopped_by == io::kStopFile) remove(files_.directory / io::kStopFile);
-    });
-  } catch (const SharedError& error) {
-    // All ranks are here, so the frames that are on their way can still be saved.
-    try {
-      if (recorder_) recorder_->series().flush();
-    } catch (const SharedError&) {  // NOLINT(bugprone-empty-catch): the first failure is reported
-    }
-    record_failure(error.what(), error.failure());
-    throw;
-  } catch (const std::exception& error) {
-    record_failure(error.what(), Failure::kSystem);
-    throw;
-  }
-  const std::optional<std::filesystem::path> index = recorder_->series().main_index();
-  log_.say(stopped_by.empty()
-               ? fmt::format("Finished. The results are in {}{}", files_.directory.string(),
-                             index ? fmt::format("; open {} in ParaView.", index->string()) : "")
-               : fmt::format("Stopped by {}. Run again with --resume to go on.", stopped_by));
-  return stopped_by.empty();
-}
-
-void Job::write_summary(const char* status) {
-  files_.summary.status = status;
-  files_.note_job(simulation_.backend(), log_);
-  io::write_atomically(files_.directory / io::kSummaryFile, io::print_summary(files_.summary));
-}
-
-// Not collective, because the other ranks may not know of the failure.
-void Job::record_failure(const std::string& error, Failure failure) noexcept {
-  try {
-    files_.summary.error = error;
-    if (failure == Failure::kNumerical) files_.summary.failed_stage = attempted_stage_;
-    if (simulation_.ranks().is_root()) write_summary(io::kFailed);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is reported
-  }
 }
 
 }  // namespace quench::app

@@ -16,11 +16,48 @@ constexpr double kLongestPause = 600;
 
 }  // namespace
 
+ProgressLine::ProgressLine(Log& log, bool quiet, std::size_t stage, std::size_t stages)
+    : log_(log),
+      quiet_(quiet),
+      stage_(fmt::format("{}/{}", stage + 1, stages)),
+      next_report_(log.is_live() ? 0 : kShortestPause) {}
+
+void ProgressLine::show(double fraction, const std::string& status) {
+  constexpr int kBarWidth = 10;
+  const double now = seconds();
+  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * fraction), status);
+  if (log_.is_live()) {
+    const std::string bar(static_cast<std::size_t>(fraction * kBarWidth), '#');
+    log_.show_status(fmt::format("{} [{:<{}}]{}", stage_, bar, kBarWidth, rest));
+    next_report_ = now + kRedrawSeconds / 2;
+  } else {
+    log_.say(fmt::format("  stage {} {}", stage_, rest));
+    next_report_ = now + std::clamp(now / 5, kShortestPause, kLongestPause);
+  }
+}
+
+void ProgressLine::update(double fraction) {
+  if (!first_) first_ = {seconds(), fraction};
+  if (!is_due()) return;
+  const double left = (seconds() - first_->first) * (1 - fraction) / (fraction - first_->second);
+  show(fraction, fraction > first_->second ? format_duration(left) + " left" : "");
+}
+
+std::string describe_headlines(const Problem& problem, const DiagnosticsRow& row, int digits) {
+  std::string text;
+  for (const std::string& column : problem.headline_columns()) {
+    const auto value = row.find(column);
+    if (value == row.end() || std::isnan(value->second)) continue;
+    text +=
+        fmt::format(" {}={:.{}g}", column, value->second, column == kResidualColumn ? 2 : digits);
+  }
+  return text;
+}
+
 Progress::Progress(Simulation& simulation, Log& log, bool quiet)
     : simulation_(simulation),
       log_(log),
-      quiet_(quiet),
-      next_report_(log.is_live() ? 0 : kShortestPause) {}
+      line_(log, quiet, simulation.stage_index(), simulation.problem().stages.size()) {}
 
 double Progress::rate() const {
   return static_cast<double>(stepper_.step() - first_step_) / seconds();
@@ -49,45 +86,22 @@ double Progress::fraction() const {
                     0.0, 1.0);
 }
 
-std::string Progress::values(int digits) const {
-  std::string text;
-  for (const std::string& column : simulation_.problem().headline_columns()) {
-    const auto value = row_.find(column);
-    if (value == row_.end()) continue;
-    text +=
-        fmt::format(" {}={:.{}g}", column, value->second, column == kResidualColumn ? 2 : digits);
-  }
-  return text;
-}
-
 std::string Progress::status() const {
   constexpr int kDigits = 6;
   const Index step = stepper_.step();
   const std::string speed = fmt::format("{:.{}f}", rate(), rate() < 10 ? 2 : 0);
   if (stage_.is_stationary())
-    return fmt::format("iteration {}{} {}/s", step, values(kDigits), speed);
+    return fmt::format("iteration {}{} {}/s", step,
+                       describe_headlines(simulation_.problem(), row_, kDigits), speed);
   const double position = stepper_.position();
   const double left = seconds() * (stage_.end() - position) / (position - first_position_);
   return fmt::format("t={:.4g}{} {} steps/s {} left", stage_.clock_at(position).time,
-                     values(kDigits), speed, format_duration(left));
+                     describe_headlines(simulation_.problem(), row_, kDigits), speed,
+                     format_duration(left));
 }
 
 void Progress::update() {
-  constexpr int kBarWidth = 10;
-  const double now = seconds();
-  if (quiet_ || now < next_report_) return;
-  const double done = fraction();
-  const std::string stage =
-      fmt::format("{}/{}", simulation_.stage_index() + 1, simulation_.problem().stages.size());
-  const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * done), status());
-  if (log_.is_live()) {
-    const std::string bar(static_cast<std::size_t>(done * kBarWidth), '#');
-    log_.show_status(fmt::format("{} [{:<{}}]{}", stage, bar, kBarWidth, rest));
-    next_report_ = now + kRedrawSeconds / 2;
-  } else {
-    log_.say(fmt::format("  stage {} {}", stage, rest));
-    next_report_ = now + std::clamp(now / 5, kShortestPause, kLongestPause);
-  }
+  if (line_.is_due()) line_.show(fraction(), status());
 }
 
 void Progress::finish() {
@@ -95,7 +109,7 @@ void Progress::finish() {
   log_.say(fmt::format(
       "  {} in {}:{}",
       counted(stepper_.step() - first_step_, stage_.is_stationary() ? "iteration" : "step"),
-      format_duration(seconds()), values(kDigits)));
+      format_duration(seconds()), describe_headlines(simulation_.problem(), row_, kDigits)));
 }
 
 }  // namespace quench::app

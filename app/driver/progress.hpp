@@ -6,12 +6,36 @@
 
 namespace quench::app {
 
+// The line itself, and the pauses between lines.
+class ProgressLine {
+ public:
+  ProgressLine(Log& log, bool quiet, std::size_t stage, std::size_t stages);
+
+  [[nodiscard]] double seconds() const { return stopwatch_.seconds(); }
+  [[nodiscard]] bool is_due() const { return !quiet_ && seconds() >= next_report_; }
+  void show(double fraction, const std::string& status);
+  // If a line is due, shows one whose status is the time that is left.
+  void update(double fraction);
+
+ private:
+  Log& log_;
+  bool quiet_;
+  std::string stage_;
+  Stopwatch stopwatch_;
+  double next_report_;                              // seconds on the stopwatch
+  std::optional<std::pair<double, double>> first_;  // the seconds and fraction of the first update
+};
+
+// The values of the problem's headline columns in a row, as in " norm=1 energy=6.25".
+std::string describe_headlines(const Problem& problem, const DiagnosticsRow& row, int digits);
+
+// The progress of a Simulation.
 class Progress {
  public:
   // Starts timing the simulation's running stage.
   Progress(Simulation& simulation, Log& log, bool quiet);
 
-  [[nodiscard]] double seconds() const { return stopwatch_.seconds(); }
+  [[nodiscard]] double seconds() const { return line_.seconds(); }
   // The length of the next burst of steps, on this rank: about a tenth of a second of work.
   [[nodiscard]] double steps_between_updates() const;
 
@@ -25,18 +49,15 @@ class Progress {
  private:
   [[nodiscard]] double rate() const;  // steps per second
   [[nodiscard]] double fraction() const;
-  [[nodiscard]] std::string values(int digits) const;
   [[nodiscard]] std::string status() const;
 
   Simulation& simulation_;
   const Stage& stage_ = simulation_.stage();
   const Stepper& stepper_ = simulation_.stepper();
   Log& log_;
-  bool quiet_;
-  Stopwatch stopwatch_;
+  ProgressLine line_;
   Index first_step_ = stepper_.step();  // not 0 in a resumed stage
   double first_position_ = stepper_.position();
-  double next_report_;  // seconds on the stopwatch
   DiagnosticsRow row_;
   double first_residual_ = 0;
 };

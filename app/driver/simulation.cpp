@@ -40,15 +40,20 @@ void Simulation::resume(const io::RestartPoint& point) {
 
 void Simulation::resume(const SavedState& saved, const StartPoint& start, bool between_stages,
                         std::span<const DiagnosticsRow> last_rows, bool is_extended) {
-  solver_ = problem_.make_solver(*domain_);
   resumed_at_ = start;
   if (!between_stages) {
+    solver_ = problem_.make_solver(*domain_);
     begin_stage(&saved);
     return;
   }
+  take_over(saved, last_rows);
+  if (!is_extended) end_stage();
+}
+
+void Simulation::take_over(const SavedState& saved, std::span<const DiagnosticsRow> last_rows) {
+  solver_ = problem_.make_solver(*domain_);
   restore(*domain_, saved, solver_->restart_state());
   solver_->carry_on_from(last_rows);
-  if (!is_extended) end_stage();
 }
 
 Stepper& Simulation::stepper() {

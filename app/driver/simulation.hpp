@@ -33,6 +33,9 @@ class Simulation {
   // last row of diagnostics, and ends the constructor's stage unless that has been made longer.
   void resume(const SavedState& saved, const StartPoint& start, bool between_stages,
               std::span<const DiagnosticsRow> last_rows, bool is_extended);
+  // Loads the fields with which the last stage ended, on the grid of the constructor's stage, with
+  // each member's last row of diagnostics. Call begin_stage() next.
+  void take_over(const SavedState& saved, std::span<const DiagnosticsRow> last_rows);
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const Communicator& ranks() const { return ranks_; }

@@ -86,7 +86,7 @@ bool StopPolicy::decide(double bytes) {
 
 bool StopPolicy::poll(std::size_t stage, const std::function<void()>& write_checkpoint) {
   if (since_poll_) longest_gap_ = std::max(longest_gap_, since_poll_->seconds());
-  const double bytes = checkpoint_bytes(*deck_.problem, stage);
+  const double bytes = checkpoint_bytes(deck_, stage);
   if (decide(bytes)) {
     const Stopwatch stopwatch;
     write_checkpoint();

@@ -25,15 +25,30 @@ std::optional<std::string> judge(std::span<const Finding> findings, const Checks
 }
 
 std::optional<std::string> judge_state(Simulation& simulation, io::CheckRecord& record) {
+  const std::map<std::size_t, std::string> failures = judge_members(simulation, {&record, 1});
+  return failures.empty() ? std::nullopt : std::optional(failures.at(0));
+}
+
+std::map<std::size_t, std::string> judge_members(Simulation& simulation,
+                                                 std::span<io::CheckRecord> records) {
   const Stage& stage = simulation.stage();
-  if (stage.checks.are_off()) return std::nullopt;
+  if (stage.checks.are_off()) return {};
   const ProfilerRange range("checks");
   Stepper& stepper = simulation.stepper();
   const std::string origin =
       stage.is_stationary()
           ? stage.origin
           : fmt::format("{}, at t = {:g}", stage.origin, stage.clock_at(stepper.position()).time);
-  return judge(stepper.inspect(record.memory), stage.checks, origin, record);
+  std::vector<Numbers> memories(records.size());
+  for (std::size_t i = 0; i < records.size(); ++i) memories[i] = std::move(records[i].memory);
+  const std::vector<std::vector<Finding>> findings = stepper.inspect_members(memories);
+  std::map<std::size_t, std::string> failures;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    records[i].memory = std::move(memories[i]);
+    if (const auto failure = judge(findings[i], stage.checks, origin, records[i]))
+      failures[i] = *failure;
+  }
+  return failures;
 }
 
 bool needs_verdict(const Stage& stage, const io::CheckRecord& record) {

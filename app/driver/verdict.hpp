@@ -16,6 +16,10 @@ std::optional<std::string> judge(std::span<const Finding> findings, const Checks
 // Collective. Inspects the running stage's present state, and judges that.
 std::optional<std::string> judge_state(Simulation& simulation, io::CheckRecord& record);
 
+// The same for each member of a batch. Returns the messages by the members' places.
+std::map<std::size_t, std::string> judge_members(Simulation& simulation,
+                                                 std::span<io::CheckRecord> records);
+
 // Whether a job must check the state with which it resumes a stage: the checks have nothing to
 // compare with yet, or one of them has stopped the run and would do so again.
 bool needs_verdict(const Stage& stage, const io::CheckRecord& record);

@@ -174,8 +174,11 @@ void Recorder::write_checkpoint(const RestartState& restart_state, const io::Fil
   const Numbers numbers = restart_state.values();
   restart_reader_.read(restart_state, [&](std::span<const ArraySource> arrays) {
     files_.note_job(domain_.backend(), log_);
-    path = io::write_checkpoint(domain_.exchanger(), files_.directory, metadata, files_.summary,
-                                position, numbers, arrays, deck_.checkpoint.keep);
+    path = io::write_checkpoint(
+        domain_.ranks(), files_.directory, metadata, files_.summary, position, numbers,
+        deck_.checkpoint.keep, [&](const std::filesystem::path& file, const io::FileMetadata& own) {
+          io::write_field_file(domain_.exchanger(), file, {{domain_.grid()}, own, arrays});
+        });
   });
   log_.say(fmt::format("{}{}, in {}: {}", io::kCheckpointNotice, metadata.step,
                        format_duration(stopwatch.seconds()), path.string()));

@@ -15,8 +15,10 @@ namespace quench::app {
 struct RunFiles {
   // Collective. The directory must have been claimed. Writes the deck and its setup, and drops the
   // rows that were written after the summary `earlier`.
-  RunFiles(const io::Deck& deck_to_run, const Domain& domain, std::filesystem::path folder,
-           Log& log, const io::Summary& earlier);
+  // An ensemble gives the root each combination's `constants`, stage by stage.
+  RunFiles(const io::Deck& deck_to_run, const Backend& backend, const Communicator& ranks,
+           std::filesystem::path folder, Log& log, const io::Summary& earlier,
+           std::span<const std::vector<Constants>> constants);
 
   // Brings the summary's peak memory and warnings up to date.
   void note_job(const Backend& backend, const Log& log);
@@ -28,6 +30,7 @@ struct RunFiles {
   std::filesystem::path directory;
   io::Summary summary;  // how far the run has come
   std::optional<io::DiagnosticsTable> diagnostics;
+  std::optional<io::DiagnosticsTable> members;  // only for an ensemble
   std::optional<io::VortexTable> vortices;
 };
 

@@ -118,6 +118,21 @@ void SeriesRecorder::write_views(std::span<const std::size_t> views, StageMonito
   }
 }
 
+void SeriesRecorder::write_from_host(const OutputView* view, const io::OutputGrid& grid,
+                                     io::FileMetadata metadata, bool replaces,
+                                     const std::function<std::vector<ArraySource>(Index)>& arrays) {
+  io::SeriesLength& length = view != nullptr ? summary_.views.at(view->name) : summary_.snapshots;
+  if (length.has(metadata.time) && !replaces) return;
+  ViewSeries* const of_view = view != nullptr ? &view_series_.at(view->name) : nullptr;
+  io::Series& series = of_view != nullptr ? of_view->series : snapshots_;
+  Exchanger& exchanger = of_view != nullptr ? of_view->exchanger : domain_.exchanger();
+  if (view != nullptr) metadata.view = view->describe();
+  constexpr Index kFewPieces = 8;  // no device waits for the buffers
+  series.reserve(kFewPieces, queue_bytes_);
+  series.write(grid, metadata, arrays(std::ssize(exchanger.staging())));
+  length = series.length();
+}
+
 void SeriesRecorder::on_all(void (io::Series::*action)()) {
   (snapshots_.*action)();
   if (summary_.views.empty()) return;

@@ -26,6 +26,13 @@ class SeriesRecorder {
   void write_views(std::span<const std::size_t> views, StageMonitor& monitor,
                    const io::FileMetadata& metadata);
 
+  // Writes arrays that lie on the host as a frame of the view, or without one as a snapshot. A time
+  // that has a frame keeps it, unless this one `replaces` it. `arrays` is given the most bytes that
+  // a piece may have. The domain must have one rank.
+  void write_from_host(const OutputView* view, const io::OutputGrid& grid,
+                       io::FileMetadata metadata, bool replaces,
+                       const std::function<std::vector<ArraySource>(Index)>& arrays);
+
   // Each calls the io::Series method of the same name, for the snapshots and for every view.
   void collect() { on_all(&io::Series::collect); }
   void await_writes() { on_all(&io::Series::await_writes); }

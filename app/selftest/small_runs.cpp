@@ -163,7 +163,7 @@ RunReport try_checkpoint(Backend& backend, const Communicator& world,
     Log log(ranks, /*is_silent=*/true);
     Simulation stopped(*deck.problem, backend, ranks, transport);
     stopped.start();
-    Job(stopped, deck, options, kQueueBytes, log).run();
+    Job(stopped, {deck, options, kQueueBytes, log}).run();
 
     const ResumePlan plan = plan_resume(deck, {}, options.output, ranks, log);
     if (!plan.point) throw SharedError(Failure::kSystem, "the run has left no checkpoint");

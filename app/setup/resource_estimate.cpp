@@ -14,15 +14,21 @@
 namespace quench::app {
 namespace {
 
+Index members_of(const io::Deck& deck) { return deck.ensemble ? deck.ensemble->members() : 1; }
+Index combinations_of(const io::Deck& deck) {
+  return deck.ensemble ? deck.ensemble->combinations() : 1;
+}
+
 double file_bytes(const io::Deck& deck, std::span<const NamedFormula> fields, Precision precision,
-                  const io::OutputGrid& grid) {
+                  const io::OutputGrid& grid, Index layers) {
   constexpr Index kMetadataBytes = 8 << 10;
   const Index3 points = grid.points();
   auto bytes = static_cast<double>(kMetadataBytes + std::ssize(deck.text));
   for (int axis = 0; axis < kAxes; ++axis)
     bytes += static_cast<double>(points[axis]) * (grid.grid.grading[axis] ? 2 : 1) * sizeof(double);
   for (const NamedFormula& field : fields) {
-    bytes += static_cast<double>(ArrayType{field.formula.value.complex, precision}.bytes(points));
+    bytes += static_cast<double>(layers) *
+             static_cast<double>(ArrayType{field.formula.value.complex, precision}.bytes(points));
   }
   return bytes;
 }
@@ -50,6 +56,8 @@ struct SeriesSize {
 
 // The size of the view with that index, or without an index of the snapshots, over all stages.
 SeriesSize size_of_series(const io::Deck& deck, std::optional<std::size_t> view_index = {}) {
+  const bool holds_members = deck.ensemble && deck.ensemble->frames_hold_members;
+  const Index layers = holds_members ? members_of(deck) : combinations_of(deck);
   SeriesSize size;
   for (std::size_t index = 0; index < deck.problem->stages.size(); ++index) {
     const Stage& stage = deck.problem->stages[index];
@@ -63,7 +71,7 @@ SeriesSize size_of_series(const io::Deck& deck, std::optional<std::size_t> view_
                                      : io::OutputGrid{stage.grid, deck.output.stride};
     size.frames += frames;
     size.bytes +=
-        static_cast<double>(frames) * file_bytes(deck, fields, deck.output.precision, grid);
+        static_cast<double>(frames) * file_bytes(deck, fields, deck.output.precision, grid, layers);
   }
   return size;
 }
@@ -73,8 +81,9 @@ SeriesSize size_of_series(const io::Deck& deck, std::optional<std::size_t> view_
 ResourceEstimate::ResourceEstimate(const io::Deck& deck, int offered_ranks)
     : deck_(deck),
       problem_(*deck.problem),
-      offered_ranks_(offered_ranks),
-      ranks_(problem_.usable_ranks(offered_ranks)) {}
+      sharing_ranks_(static_cast<int>(std::min<Index>(offered_ranks, members_of(deck)))),
+      offered_ranks_(deck.ensemble ? 1 : offered_ranks),
+      ranks_(problem_.usable_ranks(offered_ranks_)) {}
 
 std::vector<SweepSpec> ResourceEstimate::sweeps(std::size_t stage) const {
   const Mesh mesh = mesh_of(stage);
@@ -105,7 +114,9 @@ Index ResourceEstimate::stage_bytes(const Backend& backend, std::size_t stage) c
     scratch = std::max(scratch, problem_.members * ViewReducer::device_bytes(problem_.grid(stage),
                                                                              view, variables));
   }
-  return problem_.stage_bytes(stage, mesh_of(stage)) + scratch + deck_.array_bytes;
+  return members_in_batch(deck_, backend, stage) *
+             (problem_.stage_bytes(stage, mesh_of(stage)) + scratch) +
+         deck_.array_bytes;
 }
 
 Index ResourceEstimate::peak_bytes(const Backend& backend) const {
@@ -131,16 +142,18 @@ std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& har
     largest =
         std::max(largest, {stage_bytes(*hardware.backend, stage) + staging + kHeadroom, stage});
   }
-  const Index needed = std::min(hardware.sharers, ranks_) * largest.first;
+  const Index needed = std::min(hardware.sharers, ranks()) * largest.first;
   if (needed <= hardware.available_bytes) return std::nullopt;
   const Stage& stage = problem_.stages[largest.second];
   const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
   return fmt::format(
       "{}: a grid of {} points does not fit in memory: it needs {} on this {}, which has {} free. "
-      "Use fewer points{}, or ranks on more {}s",
+      "Use fewer points{}, or {}",
       stage.grid_origin, stage.grid.describe_shape(), format_bytes(static_cast<double>(needed)),
       device, format_bytes(static_cast<double>(hardware.available_bytes)),
-      problem_.precision == Precision::kDouble ? ", single precision" : "", device);
+      problem_.precision == Precision::kDouble ? ", single precision" : "",
+      deck_.ensemble ? "run the members as decks of their own, which ranks can divide"
+                     : fmt::format("ranks on more {}s", device));
 }
 
 double ResourceEstimate::disk_bytes() const {
@@ -150,14 +163,17 @@ double ResourceEstimate::disk_bytes() const {
   for (std::size_t i = 0; i < problem_.stages.front().observables.views.size(); ++i)
     bytes += size_of_series(deck_, i).bytes;
   bytes *= static_cast<double>(output.formats.size());
-  const double row = kBytesPerCell * static_cast<double>(deck_.columns().size());
+  // An ensemble has a row for each member, and one of means and errors for each combination.
+  const Index rows = deck_.ensemble ? members_of(deck_) + 2 * combinations_of(deck_) : 1;
+  const double row = kBytesPerCell * static_cast<double>(rows * std::ssize(deck_.columns()));
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
     const Stage& stage = problem_.stages[index];
     if (deck_.output.states)
-      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {stage.grid});
+      bytes += file_bytes(deck_, problem_.state_datasets(index), problem_.precision, {stage.grid},
+                          members_of(deck_));
     if (stage.has_solid_mask_file()) {
       bytes += file_bytes(deck_, std::array{NamedFormula{}}, Precision::kSingle,
-                          {stage.grid, output.stride});
+                          {stage.grid, output.stride}, combinations_of(deck_));
     }
     if (!stage.is_stationary())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());
@@ -167,6 +183,13 @@ double ResourceEstimate::disk_bytes() const {
 
 std::string ResourceEstimate::describe_split(std::size_t stage) const {
   const Decomposition split = split_of(stage);
+  if (const std::optional<io::Ensemble>& ensemble = deck_.ensemble) {
+    return fmt::format("{}{} on {}", counted(ensemble->members(), "member"),
+                       ensemble->scans.empty()
+                           ? ""
+                           : " in " + counted(ensemble->combinations(), "combination") + ",",
+                       counted(ranks(), "rank"));
+  }
   if (split.ranks() == 1) return "1 rank holds the whole grid";
   if (!split.is_slabs()) {
     const Index3 largest = split.block(Layout::kPrimary, 0).count;
@@ -247,7 +270,7 @@ std::vector<std::string> ResourceEstimate::describe(const Backend& backend) cons
   std::vector<std::string> lines;
   double checkpoint = 0;
   for (std::size_t index = 0; index < problem_.stages.size(); ++index) {
-    checkpoint = std::max(checkpoint, checkpoint_bytes(problem_, index));
+    checkpoint = std::max(checkpoint, checkpoint_bytes(deck_, index));
     if (!has_new_split(index)) continue;
     lines.push_back("Grid:    " + describe_grid(backend, index));
     lines.push_back("Split:   " + describe_split(index));
@@ -290,9 +313,16 @@ std::vector<Warning> ResourceEstimate::warnings() const {
   return found;
 }
 
-double checkpoint_bytes(const Problem& problem, std::size_t stage) {
+Index members_in_batch(const io::Deck& deck, const Backend& backend, std::size_t stage) {
+  const Index points = Index{1} << (backend.is_gpu() ? 20 : 14);
+  return std::clamp(points / deck.problem->grid(stage).whole().points(), Index{1},
+                    members_of(deck));
+}
+
+double checkpoint_bytes(const io::Deck& deck, std::size_t stage) {
+  const Problem& problem = *deck.problem;
   const FieldCount fields = problem.stage_model(stage)->workspace().restart;
-  return (fields.real + 2 * fields.complex) *
+  return static_cast<double>(members_of(deck) * (fields.real + 2 * fields.complex)) *
          static_cast<double>(ArrayType{kReal, problem.precision}.bytes(problem.grid(stage).points));
 }
 

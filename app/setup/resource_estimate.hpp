@@ -14,8 +14,9 @@ class ResourceEstimate {
  public:
   ResourceEstimate(const io::Deck& deck, int offered_ranks);
 
-  // The number of ranks that have work. Any others stay idle.
-  [[nodiscard]] int ranks() const { return ranks_; }
+  // The number of ranks that have work. Any others stay idle. An ensemble's ranks each hold whole
+  // members, so all else is estimated for one rank.
+  [[nodiscard]] int ranks() const { return deck_.ensemble ? sharing_ranks_ : ranks_; }
 
   // Whether the stage is the first, or has another grid or split than the one before.
   [[nodiscard]] bool has_new_split(std::size_t stage) const {
@@ -55,12 +56,17 @@ class ResourceEstimate {
 
   const io::Deck& deck_;
   const Problem& problem_;
+  int sharing_ranks_;  // among which an ensemble's members are shared out
   int offered_ranks_;
   int ranks_;
 };
 
 // The size of the largest checkpoint of a stage.
-double checkpoint_bytes(const Problem& problem, std::size_t stage);
+double checkpoint_bytes(const io::Deck& deck, std::size_t stage);
+
+// The most members of an ensemble that take a stage together: enough to fill the device, and few
+// enough to stay in its cache. It is 1 for a deck without an ensemble.
+Index members_in_batch(const io::Deck& deck, const Backend& backend, std::size_t stage);
 
 // Returns a line such as "Stage 2 of 3, evolve: 2000 steps of 0.001, from t = 0 to 2", followed by
 // any lines about the stage's method.

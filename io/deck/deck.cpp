@@ -8,6 +8,7 @@
 #include <deque>
 #include <fstream>
 
+#include "io/deck/dependencies.hpp"
 #include "io/deck/document.hpp"
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/special_terms.hpp"
@@ -28,7 +29,24 @@ struct OwnedDocument {
   Entry root{table};
 };
 
-Scope read_scope(const Entry& root, EquationReader& equation, TableFiles& tables) {
+MemberValues values_of(const Ensemble& ensemble, std::span<const Index> members, Index first_seed) {
+  std::vector<std::uint64_t> seeds;
+  std::vector<std::vector<double>> scanned(ensemble.scans.size());
+  for (const Index member : members) {
+    seeds.push_back(static_cast<std::uint64_t>(first_seed + member));
+    for (auto list = scanned.begin();
+         const double value : ensemble.values_of(ensemble.combination_of(member)))
+      list++->push_back(value);
+  }
+  MemberValues values{formula::Key(seeds)};
+  for (std::size_t i = 0; i < scanned.size(); ++i)
+    values.scanned.emplace(ensemble.scans[i].name, Expr::of_members(std::move(scanned[i])));
+  return values;
+}
+
+// The scope of these members. Reads the ensemble, unless that is known or the deck has none.
+Scope read_scope(const Entry& root, EquationReader& equation, TableFiles& tables,
+                 std::span<const Index> members, std::optional<Ensemble>& ensemble) {
   constexpr Index kDefaultSeed = 1;
   constexpr Index kMaxSeed = Index{1} << 53;
   const Entry parameters = root.section("parameters");
@@ -36,18 +54,20 @@ Scope read_scope(const Entry& root, EquationReader& equation, TableFiles& tables
   equation.count_fields([&](Names fields) {
     std::erase_if(fields,
                   [&](const auto& field) { return parameters.find(field.first).has_value(); });
-    return Scope(parameters, fields, dimensions, kDefaultSeed, equation.conventions(), tables);
+    return Scope(parameters, fields, dimensions, {kDefaultSeed}, equation.conventions(), tables);
   });
   Conventions conventions = equation.conventions();
   conventions.radial_power = static_cast<int>(read_geometry(root.require("grid")));
-  const auto with_seed = [&](Index seed) {
-    return Scope(parameters, equation.fields(), dimensions, seed, conventions, tables);
+  const auto with = [&](const MemberValues& values) {
+    return Scope(parameters, equation.fields(), dimensions, values, conventions, tables);
   };
   // The seed may be a formula of parameters whose random draws need the seed, so it is evaluated
   // with the default one.
-  Scope scope = with_seed(kDefaultSeed);
+  Scope scope = with({kDefaultSeed});
   const Index seed = scope.whole(root.get("seed", kDefaultSeed), -kMaxSeed, kMaxSeed);
-  return seed == kDefaultSeed ? scope : with_seed(seed);
+  if (!ensemble) ensemble = read_ensemble(root, scope);
+  if (ensemble) return with(values_of(*ensemble, members, seed));
+  return seed == kDefaultSeed ? scope : with({static_cast<std::uint64_t>(seed)});
 }
 
 // A GPU's kernels hold the indices of points and of sine modes in the run's precision.
@@ -137,9 +157,10 @@ void extract_operators(Problem& problem) {
 }
 
 void read_problem(const Entry& root, EquationReader& equation, const std::filesystem::path& folder,
-                  TableFiles& tables, bool resumes, Deck& deck) {
-  Scope scope = read_scope(root, equation, tables);
+                  TableFiles& tables, bool resumes, std::span<const Index> members, Deck& deck) {
+  Scope scope = read_scope(root, equation, tables, members, deck.ensemble);
   Problem& problem = *equation.problem();
+  problem.members = std::ssize(members);
   problem.precision = read_precision(root.get("precision", "double"));
   problem.dimensions = read_dimensions(root.require("grid"));
   deck.output = read_output_settings(root.section("output"), scope, problem.precision);
@@ -168,6 +189,38 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
     deck.input_checksums.insert(of_grid.checksums().begin(), of_grid.checksums().end());
     for (const auto& [key, array] : of_grid.stored()) deck.input_arrays[key] = {array};
   }
+}
+
+void find_vacuum_noise(const Entry& root, Problem& problem) {
+  Dependencies dependencies(root.section("parameters"));
+  const auto is_in = [&](const Entry& entry) {
+    return dependencies.of(entry).functions.contains("vacuum_noise");
+  };
+  const Entry initial = root.section("initial");
+  problem.stages.front().adds_vacuum_noise = is_in(initial);
+  if (is_in(initial) && root.find("gpe") && !initial.find("normalize")) {
+    initial.fail(
+        "scaling to gpe.norm would spoil vacuum_noise(). Give the cloud its atoms in the formula, "
+        "and set normalize = false; or add the noise in the first stage's apply");
+  }
+  for (auto stage = problem.stages.begin(); const Entry& entry : root.require("stage").items()) {
+    dependencies.redefine(entry.section("set"));
+    stage++->adds_vacuum_noise |= is_in(entry.section("apply"));
+  }
+}
+
+// Reads the problem of these members, and the settings, into `deck`.
+void read_members(const Entry& root, const std::filesystem::path& folder, bool resumes,
+                  std::span<const Index> members, Deck& deck) {
+  const std::unique_ptr<EquationReader> equation = choose_equation(root);
+  deck.problem = equation->problem();
+  TableFiles tables(folder);
+  do {
+    read_problem(root, *equation, folder, tables, resumes, members, deck);
+  } while (equation->start_over());
+  choose_vortex_fields(root.section("output"), *equation->problem());
+  extract_operators(*equation->problem());
+  find_vacuum_noise(root, *equation->problem());
 }
 
 // Makes the paths in a valid deck absolute, and returns the files that they name.
@@ -227,19 +280,22 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
   toml::table& document = held->table;
   const Entry& root = held->root;
   root.allow_only({"title", "precision", "seed", "parameters", "grid", "boundary", "initial", "gpe",
-                   "heat", "equations", "stage", "output", "checkpoint", "checks"});
-  const std::unique_ptr<EquationReader> equation = choose_equation(root);
-
+                   "heat", "equations", "stage", "output", "checkpoint", "checks", "ensemble"});
   Deck deck;
-  deck.problem = equation->problem();
   deck.root = {held, &root};
+  read_members(root, path.parent_path(), resumes, std::array{Index{0}}, deck);
   if (const auto title = root.find("title")) deck.title = title->text();
-  TableFiles tables(path.parent_path());
-  do {
-    read_problem(root, *equation, path.parent_path(), tables, resumes, deck);
-  } while (equation->start_over());
-  choose_vortex_fields(root.section("output"), *equation->problem());
-  extract_operators(*equation->problem());
+  if (deck.ensemble) {
+    complete_ensemble(root, *deck.problem, deck.columns(), *deck.ensemble);
+    deck.problem_of = [held, path, resumes,
+                       ensemble = deck.ensemble](std::span<const Index> members) {
+      Deck own;
+      own.ensemble = ensemble;
+      // A new root keeps the defaults of these members out of the record for --resume.
+      read_members(Entry(held->table), path.parent_path(), resumes, members, own);
+      return own.problem;
+    };
+  }
   deck.input_files = make_paths_absolute(document, path.parent_path());
   deck.text = overrides.empty() && deck.input_files.empty() ? text : print_document(document);
   if (deck.text != text) deck.input_files.push_back(path);  // a run must not write over it

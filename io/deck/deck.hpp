@@ -2,12 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "io/file/ensemble.hpp"
 #include "io/hdf5/array_file.hpp"
 #include "io/series/output_format.hpp"
 #include "solvers/problem/problem.hpp"
@@ -32,7 +34,8 @@ struct Deck {
   std::string title;
   std::string text;                   // the deck as run, with the overrides and with absolute paths
   std::shared_ptr<const Entry> root;  // the parsed text, with line numbers for messages
-  std::shared_ptr<const Problem> problem;
+  std::shared_ptr<const Problem> problem;  // in an ensemble, that of the first member
+  std::optional<Ensemble> ensemble;
   OutputSettings output;
   CheckpointSettings checkpoint;
   std::vector<std::filesystem::path> input_files;
@@ -43,6 +46,10 @@ struct Deck {
   std::map<std::string, Checksum> input_checksums;
   std::string missing_initial;  // if not empty, why the deck can only resume
   Index array_bytes = 0;        // the memory that arrays and tables from files take on each rank
+
+  // For an ensemble: reads the problem of some members, which run as one batch. Throws an
+  // InputError if the deck is not valid for them, as when they differ in what must be one number.
+  std::function<std::shared_ptr<const Problem>(std::span<const Index> members)> problem_of;
 
   // The columns of diagnostics.csv, after the leading ones.
   [[nodiscard]] std::vector<std::string> columns() const;

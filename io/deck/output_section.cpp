@@ -155,7 +155,7 @@ OutputSettings read_output_settings(const Entry& output, const Scope& scope, Pre
   constexpr Index kMaxStride = Index{1} << 26;
   output.allow_only({"snapshot_every", "diagnostics_every", "fields", "format", "precision",
                      "stride", "integrals", "maxima", "minima", "probes", "views", "vortices",
-                     "states"});
+                     "states", "members"});
   OutputSettings settings{.precision = precision};
   settings.formats = read_formats(output.get("format", output_formats().front().name));
   if (const auto entry = output.find("precision")) settings.precision = read_precision(*entry);

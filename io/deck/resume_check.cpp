@@ -86,8 +86,9 @@ bool is_same_file(const std::filesystem::path& now, const std::filesystem::path&
 // Compares the current deck with the earlier one, and throws at the first difference that matters.
 class Comparison {
  public:
-  Comparison(const Entry& deck, const InputChecksums& inputs, const InputChecksums& earlier_inputs)
-      : deck_(deck), inputs_(inputs), earlier_inputs_(earlier_inputs) {}
+  Comparison(const Entry& deck, const InputChecksums& inputs, const InputChecksums& earlier_inputs,
+             const char* advice = kAdvice)
+      : deck_(deck), inputs_(inputs), earlier_inputs_(earlier_inputs), advice_(advice) {}
 
   // Compares the members of two tables, apart from the `free` ones.
   void compare_members(const MaybeEntry& now, const MaybeEntry& before,
@@ -135,9 +136,9 @@ class Comparison {
                !default_entry && either.node().is_table()) {
       compare_members(now, before);
     } else if (!default_entry || !has_default_value(either, *default_entry)) {
-      if (now) now->fail(fmt::format("the run began without this key; {}", kAdvice));
+      if (now) now->fail(fmt::format("the run began without this key; {}", advice_));
       throw InputError(fmt::format("{}: the run began with this key, which the deck now lacks; {}",
-                                   either.key(), kAdvice));
+                                   either.key(), advice_));
     }
   }
 
@@ -170,7 +171,7 @@ class Comparison {
       std::ostringstream was;
       was << toml::node_view(before.node());
       now.fail(fmt::format("the run began with {}; {}",
-                           before.node().is_value() ? was.str() : "something else", kAdvice));
+                           before.node().is_value() ? was.str() : "something else", advice_));
     }
     if (now.node().is_string()) note_names(now.text());
   }
@@ -185,6 +186,7 @@ class Comparison {
   const Entry& deck_;
   const InputChecksums& inputs_;
   const InputChecksums& earlier_inputs_;
+  const char* advice_;
   std::multimap<std::string, Pair> parameters_;
   std::set<std::string> names_;
 };
@@ -275,6 +277,22 @@ void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
     if (is_last) require_unreached_end(stages[i], stage, summary, earlier_run.elapsed);
     compare_steps(stages[i], stage, summary, is_last);
   }
+  comparison.compare_parameters();
+}
+
+void require_same_output(const Deck& deck, const std::string& earlier_deck, std::size_t stage) {
+  const toml::table earlier = parse_document(earlier_deck, "the earlier deck", {});
+  const Entry& now = *deck.root;
+  const Entry before(earlier);
+  const InputChecksums none;
+  Comparison comparison(now, none, none,
+                        "the members stopped at different times, so their output and this stage "
+                        "must stay as they are until it has ended");
+  comparison.compare_members(now.section("output"), before.section("output"), {"states", "format"});
+  comparison.compare_members(now.require("stage").items().at(stage),
+                             before.require("stage").items().at(stage),
+                             {"set", "checks", "max_iterations", "apply", "boundary", "grid"});
+  comparison.note_parameters(now.section("parameters"), before.section("parameters"));
   comparison.compare_parameters();
 }
 

@@ -22,6 +22,10 @@ struct EarlierRun {
 void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
                              const EarlierRun& earlier_run);
 
+// Throws an InputError that names the key, unless `deck` asks for the same output of that stage as
+// the earlier deck, up to the same end.
+void require_same_output(const Deck& deck, const std::string& earlier_deck, std::size_t stage);
+
 // Throws an InputError if the deck's stage ends before it has run for `elapsed`.
 void require_stage_to_last(const Deck& deck, std::size_t stage, double elapsed);
 

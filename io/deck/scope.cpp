@@ -90,14 +90,14 @@ bool Scope::is_reserved(const std::string& name) {
   return names_of_every_deck(1).contains(name) || name == "and" || name == "or" || name == "not";
 }
 
-Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
+Scope::Scope(const Entry& parameters, Names fields, int dimensions, const MemberValues& members,
              const Conventions& conventions, TableFiles& table_files)
     : fields_(std::move(fields)),
       reserved_(names_of_every_deck(conventions.hbar)),
       operators_(operator_functions(dimensions, conventions.spell_out, conventions.radial_power)),
       wavenumbers_(formula::wavenumber_names(dimensions)),
       dimensions_(dimensions),
-      seed_(seed),
+      seeds_(members.seeds),
       table_files_(&table_files) {
   reserved_.insert(fields_.begin(), fields_.end());
   operators_.merge(formula::multiplier_functions(dimensions));
@@ -109,7 +109,12 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_
       parameter.fail(fmt::format("the name '{}' is reserved{}", name,
                                  fields_.contains(name) ? " for a field" : ""));
     }
-    definitions_.emplace(name, define(parameter));
+    const auto scanned = members.scanned.find(name);
+    definitions_.emplace(name, scanned == members.scanned.end()
+                                   ? define(parameter)
+                                   : Definition{.entry = parameter,
+                                                .kind = Definition::Kind::kScanned,
+                                                .value = scanned->second});
   }
   bind_parameters(names_in(definitions_));
 }
@@ -238,10 +243,10 @@ void Scope::bind_parameter(const std::string& name, formula::SizeLimit& limit) {
       break;
     case Definition::Kind::kArray:
       if (arrays_ != nullptr)
-        definition.array =
+        definition.value =
             arrays_->read(definition.entry, positive(definition.entry.get("scale", 1)));
-      values_.emplace(name, definition.array);
-      break;
+      [[fallthrough]];
+    case Definition::Kind::kScanned: values_.emplace(name, definition.value); break;
   }
 }
 
@@ -292,7 +297,7 @@ void Scope::bind_parameters(std::vector<std::string> changed) {
 }
 
 formula::Key Scope::stream_of(const Entry& entry) const {
-  return formula::Key(seed_).derived([name = entry.key()](std::uint64_t seed) {
+  return seeds_.derived([name = entry.key()](std::uint64_t seed) {
     std::uint64_t hash = point_math::scramble(seed);
     for (const unsigned char c : name) hash = point_math::scramble(hash ^ c);
     return hash;
@@ -306,12 +311,24 @@ Value Scope::noise(const formula::Call& call) const {
   if (!call[0].re.is_constant() || !(call[0].re.constant() >= 0))
     throw FormulaError("the k_max of 'noise' must be a constant that is not negative",
                        call.position);
+  if (call.key.is_per_member())
+    throw FormulaError("noise(k_max) is made for one member at a time", call.position);
   return arrays_ != nullptr ? arrays_->smooth_noise(call) : Expr::draw(call.key);
+}
+
+// Half a particle in each cell is half a particle in each mode of any orthonormal basis. A stage
+// with a cutoff removes the modes beyond it as it begins.
+Value Scope::vacuum_noise(const formula::Call& call) const {
+  const Expr particles = -Expr::apply(Op::kLog, Expr::draw(call.key)) / 2;
+  return unit_phase(2 * Expr::draw(call.key.derived(point_math::scramble))) *
+         Expr::apply(Op::kSqrt, particles / cell_volume_);
 }
 
 Value Scope::bind(const Definition& definition, formula::SizeLimit& limit) const {
   const formula::Function any_noise{0, 1, 1,
                                     [this](const formula::Call& call) { return noise(call); }};
+  const formula::Function vacuum{0, 0, 0,
+                                 [this](const formula::Call& call) { return vacuum_noise(call); }};
   try {
     for (const Term& term : definition.syntax) {
       if (term.kind == Term::Kind::kCall && formula::is_short_bessel_name(term.name) &&
@@ -329,6 +346,7 @@ Value Scope::bind(const Definition& definition, formula::SizeLimit& limit) const
           for (const auto* own : {&tables_, &operators_}) {
             if (const auto found = own->find(name); found != own->end()) return &found->second;
           }
+          if (name == "vacuum_noise") return &vacuum;
           return name == "noise" ? &any_noise : nullptr;
         },
         &limit);
@@ -386,6 +404,7 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   }
   if (uses.axes != 0 && !allowed.position)
     entry.fail("this may not depend on position or on random draws");
+  if (uses.members && !allowed.position) entry.fail("this may not differ between members");
   if (uses.scalars && !allowed.time) entry.fail("this may not depend on time");
   if (!allowed.complex) {
     if (!value.im.is(0)) entry.fail("this must be real, but the formula is complex");

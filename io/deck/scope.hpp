@@ -35,9 +35,16 @@ struct Conventions {
   int radial_power = 0;  // see operator_functions
 };
 
+// What sets the members of a batch apart. A run without an ensemble has one seed, and scans
+// nothing.
+struct MemberValues {
+  formula::Key seeds;
+  std::map<std::string, Expr> scanned{};
+};
+
 class Scope {
  public:
-  Scope(const Entry& parameters, Names fields, int dimensions, std::uint64_t seed,
+  Scope(const Entry& parameters, Names fields, int dimensions, const MemberValues& members,
         const Conventions& conventions, TableFiles& table_files);
 
   // Whether the name is reserved in every deck, whatever its equation.
@@ -83,13 +90,13 @@ class Scope {
 
  private:
   struct Definition {
-    enum class Kind : std::uint8_t { kFormula, kTable, kArray };
+    enum class Kind : std::uint8_t { kFormula, kTable, kArray, kScanned };
 
     Entry entry;
     formula::Syntax syntax{};  // for a table or an array, the terms of all its numbers
     Kind kind = Kind::kFormula;
     std::vector<Definition> cells{};    // the cells of a table in the deck, row by row
-    Value array = Expr::coordinate(0);  // a placeholder until the file is read
+    Value value = Expr::coordinate(0);  // an array's is a placeholder until the file is read
   };
 
   static Definition parse(const Entry& entry);
@@ -103,6 +110,7 @@ class Scope {
   std::set<std::string> unbind(std::vector<std::string> names);
   void bind_parameters(std::vector<std::string> changed);
   [[nodiscard]] Value noise(const formula::Call& call) const;
+  [[nodiscard]] Value vacuum_noise(const formula::Call& call) const;
   [[nodiscard]] Value bind(const Definition& definition, formula::SizeLimit& limit) const;
   [[nodiscard]] Value look_up(const formula::Term& name) const;
 
@@ -112,7 +120,7 @@ class Scope {
   Names wavenumbers_;
   Expr cell_volume_ = Expr::coordinate(0);  // a placeholder until the grid is known
   int dimensions_;
-  std::uint64_t seed_;
+  formula::Key seeds_;
   std::map<std::string, Definition> definitions_;
   std::map<std::string, std::set<std::string>> users_;  // the parameters that use each name
   std::set<std::string> set_with_grid_;

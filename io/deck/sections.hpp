@@ -36,6 +36,12 @@ OutputSettings read_output_settings(const Entry& output, const Scope& scope, Pre
 
 CheckpointSettings read_checkpoint_settings(const Entry& checkpoint, const Scope& scope);
 
+// Reads [ensemble], if the deck has one. Once the problem of its first member is read, which has
+// these columns, complete_ensemble finds what the members differ in.
+std::optional<Ensemble> read_ensemble(const Entry& root, const Scope& scope);
+void complete_ensemble(const Entry& root, const Problem& problem,
+                       std::span<const std::string> columns, Ensemble& ensemble);
+
 // What a problem measures and writes when the deck does not say.
 struct OutputDefaults {
   std::vector<std::string> snapshot_fields;

@@ -21,6 +21,25 @@ inline std::string dataset_for(const std::string& array, bool in_checkpoint) {
   return in_checkpoint ? std::string(kRestartGroup) + "/" + array : array;
 }
 
+// The axis that an ensemble's file has before those of the grid. The file's contents then list an
+// array for each layer along it, dataset by dataset.
+struct FirstAxis {
+  std::string name;  // "member" or "combination"
+  Index layers;
+};
+
+// The name of a dataset's layer, which counts from 0, and the way back from that name.
+inline std::string layer_name(const std::string& dataset, Index layer) {
+  return dataset + "." + std::to_string(layer + 1);
+}
+inline std::string dataset_of_layer(const std::string& name) {
+  return name.substr(0, name.rfind('.'));
+}
+
+// Lists of numbers by name, which an ensemble's states and checkpoints keep in this group.
+using Lists = std::map<std::string, std::vector<double>>;
+constexpr const char* kEnsembleGroup = "ensemble";
+
 struct FileMetadata {
   double time;
   Index step;
@@ -31,6 +50,8 @@ struct FileMetadata {
   std::string summary{};
   std::optional<Numbers> restart{};  // the scalars of a checkpoint's restart state
   Index format = kFileFormat;
+  std::optional<FirstAxis> first_axis{};
+  Lists lists{};
 };
 
 // All that goes into the file of a snapshot, a view's frame, a state or a checkpoint.

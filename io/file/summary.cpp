@@ -82,10 +82,28 @@ SeriesLength parse_length(const Json& series) {
   return {required<Index>(series, "frames"), required<double>(series, "last_time")};
 }
 
+void print_ensemble(const EnsembleSummary& ensemble, Json& root) {
+  root["member_rows"] = ensemble.member_rows;
+  root["mean_rows"] = ensemble.mean_rows;
+  Json& failed = root["failed_members"] = Json::array();
+  for (const auto& [member, stage, time, error] : ensemble.failed)
+    failed.push_back({{"member", member}, {"stage", stage}, {"t", time}, {"error", error}});
+}
+
+EnsembleSummary parse_ensemble(const Json& root) {
+  EnsembleSummary ensemble{required<Index>(root, "member_rows"),
+                           required<Index>(root, "mean_rows")};
+  for (const Json& one : member_of(root, "failed_members")) {
+    ensemble.failed.push_back({required<Index>(one, "member"), required<Index>(one, "stage"),
+                               required<double>(one, "t"), required<std::string>(one, "error")});
+  }
+  return ensemble;
+}
+
 }  // namespace
 
 std::string print_summary(const Summary& summary) {
-  Json root{{"format", kFileFormat},
+  Json root{{"format", summary.ensemble ? kEnsembleFormat : kFileFormat},
             {"status", summary.status},
             {"version", kVersion},
             {"device", summary.device},
@@ -103,13 +121,14 @@ std::string print_summary(const Summary& summary) {
   if (!summary.stopped_by.empty()) root["stopped_by"] = summary.stopped_by;
   if (summary.failed_stage > 0) root["failed_stage"] = summary.failed_stage;
   if (!summary.inputs.empty()) root["inputs"] = summary.inputs;
+  if (summary.ensemble) print_ensemble(*summary.ensemble, root);
   return print_json(root);
 }
 
 Summary parse_summary(const std::string& text, const std::string& origin) try {
   const Json root = parse_json(text);
   const auto format = required<Index>(root, "format");
-  if (format > kFileFormat) throw std::runtime_error("a newer Quench wrote it");
+  if (format > kEnsembleFormat) throw std::runtime_error("a newer Quench wrote it");
   Summary summary{.status = required<std::string>(root, "status"),
                   .snapshots = {required<Index>(root, "snapshots"),
                                 required<double>(root, "last_snapshot_time")},
@@ -122,6 +141,7 @@ Summary parse_summary(const std::string& text, const std::string& origin) try {
     summary.views[name] = parse_length(view);
   if (const Json& vortices = member_of(root, "vortices"); !vortices.is_null())
     summary.vortices = parse_length(vortices);
+  if (format == kEnsembleFormat) summary.ensemble = parse_ensemble(root);
   // Format 1 does not say which stage failed, nor how.
   if (format == 1 && summary.status == kFailed) summary.failed_stage = std::ssize(summary.stages);
   if (const Json& failed = member_of(root, "failed_stage"); failed.is_number_integer())

@@ -54,6 +54,19 @@ struct SeriesLength {
   [[nodiscard]] SeriesLength with(double time) const { return {count + (has(time) ? 0 : 1), time}; }
 };
 
+struct FailedMember {
+  Index member = 0;  // from 1, as is the stage
+  Index stage = 0;
+  double time = 0;
+  std::string error{};
+};
+
+struct EnsembleSummary {
+  Index member_rows = 0;  // in members.csv
+  Index mean_rows = 0;    // in diagnostics.csv
+  std::vector<FailedMember> failed{};
+};
+
 // The values of Summary::status.
 constexpr const char* kFinished = "finished";
 constexpr const char* kStopped = "stopped";
@@ -79,6 +92,7 @@ struct Summary {
   Index failed_stage = 0;  // from 1, if the run ended with a NumericalError
   InputChecksums inputs{};
   std::vector<std::string> warnings{};
+  std::optional<EnsembleSummary> ensemble{};
 };
 
 std::string print_summary(const Summary& summary);

@@ -85,13 +85,33 @@ Checksum checksum_of_layout(const LaidOutFile& target, Index begin, const FileCo
   return sum;
 }
 
-}  // namespace
+// Writes this rank's pieces straight to their offsets, and returns its share of their checksum.
+// Collective calls of HDF5 would take minutes for thousands of small layers.
+Checksum write_layers(const LaidOutFile& target, const FileContents& contents) {
+  File file(target.path, File::Mode::kUpdate);
+  Checksum checksum = 0;
+  std::vector<std::byte> values;
+  for (auto start = target.starts.begin(); const ArraySource& array : contents.arrays) {
+    for (const Block& piece : array.pieces) {
+      values.resize(array.type.bytes(piece.count));
+      array.fetch(piece, values.data());
+      for_each_extent(contents.output_grid, *start, array.type, piece, values.data(),
+                      [&](Index offset, std::span<const std::byte> bytes) {
+                        checksum += checksum_of(bytes, offset);
+                        file.write_at(offset, bytes);
+                      });
+    }
+    ++start;
+  }
+  file.close();
+  return checksum;
+}
 
 // MPI-IO can lose a failed write, or its cause. So each rank first shows that it can write the
 // file, and afterwards the file is read back.
-void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
-                      const FileContents& contents) {
-  const Communicator& ranks = exchanger.ranks();
+void write_and_publish(const Communicator& ranks, const std::filesystem::path& path,
+                       const FileContents& contents,
+                       const std::function<Checksum(const LaidOutFile&)>& fill) {
   const FileMetadata& metadata = contents.metadata;
   const LaidOutFile temp_file = lay_out(ranks, path, contents);
   ranks.on_root([&] { File(temp_file.path, File::Mode::kUpdate).reserve(); });
@@ -99,8 +119,7 @@ void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
   ranks.run_or_fail_together(
       [&] { file.emplace(temp_file.path, File::Mode::kUpdate).require_room(); });
 
-  Checksum checksum = hdf5::with_path_in_errors(
-      temp_file.path, [&] { return write_arrays(exchanger, temp_file, contents); });
+  Checksum checksum = fill(temp_file);
   ranks.run_or_fail_together([&] { file->sync(); });
   const Index begin = metadata.summary.empty() ? 0 : kChecksumHeaderBytes;
   ranks.on_root([&] { checksum += checksum_of_layout(temp_file, begin, contents); });
@@ -115,6 +134,25 @@ void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
     const auto kind = metadata.restart ? RestartFileKind::kCheckpoint : RestartFileKind::kState;
     if (begin > 0) write_checksum_header(temp_file.path, kind, checksum);
     temp_file.on_root->publish();
+  });
+}
+
+}  // namespace
+
+void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
+                      const FileContents& contents) {
+  write_and_publish(exchanger.ranks(), path, contents, [&](const LaidOutFile& target) {
+    return hdf5::with_path_in_errors(target.path,
+                                     [&] { return write_arrays(exchanger, target, contents); });
+  });
+}
+
+void write_layered_file(const Communicator& ranks, const std::filesystem::path& path,
+                        const FileContents& contents) {
+  write_and_publish(ranks, path, contents, [&](const LaidOutFile& target) {
+    Checksum checksum = 0;
+    ranks.run_or_fail_together([&] { checksum = write_layers(target, contents); });
+    return checksum;
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "io/file/checksum.hpp"
 #include "io/file/version.hpp"
 #include "io/hdf5/attributes.hpp"
@@ -67,6 +69,45 @@ void write_coordinates(hid_t file, const OutputGrid& output_grid, int axis) {
   dataset.close();
 }
 
+void write_ensemble(hid_t file, const FileMetadata& metadata) {
+  if (const std::optional<FirstAxis>& axis = metadata.first_axis) {
+    hdf5::write_attribute(file, "first_axis", axis->name);
+    std::vector<Index> numbers(axis->layers);
+    std::iota(numbers.begin(), numbers.end(), 1);
+    const Handle dataset(
+        H5Dcreate2(file, axis->name.c_str(), H5T_STD_I64LE, hdf5::make_space({numbers.size()}),
+                   H5P_DEFAULT, without_times(H5P_DATASET_CREATE), H5P_DEFAULT),
+        "to make a dataset");
+    check(H5Dwrite(dataset, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()),
+          "to write");
+  }
+  if (metadata.lists.empty()) return;
+  const Handle group(
+      H5Gcreate2(file, kEnsembleGroup, H5P_DEFAULT, without_times(H5P_GROUP_CREATE), H5P_DEFAULT),
+      "to make a group");
+  for (const auto& [name, values] : metadata.lists) write_list(group, name, values).close();
+}
+
+// Makes the datasets, and returns the offset of each array.
+std::vector<Index> place_arrays(hid_t file, const FileContents& contents) {
+  const std::optional<FirstAxis>& first_axis = contents.metadata.first_axis;
+  const Index layers = first_axis ? first_axis->layers : 1;
+  const Index3 points = contents.output_grid.points();
+  std::vector<hsize_t> shape = hdf5::in_file_order(points, contents.output_grid.axes());
+  if (first_axis) shape.insert(shape.begin(), layers);
+  std::vector<Index> starts;
+  while (starts.size() < contents.arrays.size()) {
+    const ArraySource& array = contents.arrays[starts.size()];
+    const std::string name = first_axis ? dataset_of_layer(array.name) : array.name;
+    const Handle dataset = create_dataset(
+        file, dataset_for(name, contents.metadata.restart.has_value()), array.type, shape);
+    const Index start = check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset");
+    for (Index layer = 0; layer < layers; ++layer)
+      starts.push_back(start + layer * array.type.bytes(points));
+  }
+  return starts;
+}
+
 std::vector<Index> create(const std::filesystem::path& path, const FileContents& contents) {
   const OutputGrid& output_grid = contents.output_grid;
   const FileMetadata& metadata = contents.metadata;
@@ -84,13 +125,8 @@ std::vector<Index> create(const std::filesystem::path& path, const FileContents&
       if (output_grid.dropped & axis_bit(axis))
         hdf5::write_attribute(file, kAxisNames[axis], output_grid.coordinate(axis, 0));
     }
-    std::vector<Index> starts;
-    for (const ArraySource& array : contents.arrays) {
-      const Handle dataset =
-          create_dataset(file, dataset_for(array.name, metadata.restart.has_value()), array.type,
-                         hdf5::in_file_order(output_grid.points(), output_grid.axes()));
-      starts.push_back(check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset"));
-    }
+    write_ensemble(file, metadata);
+    std::vector<Index> starts = place_arrays(file, contents);
     file.close();
     return starts;
   });
@@ -115,10 +151,10 @@ FileMetadata read_metadata(const std::filesystem::path& path) {
     const auto whole = [&](const char* name) {
       return static_cast<Index>(hdf5::read_number(file, name));
     };
-    if (whole("format") > kFileFormat) {
+    if (whole("format") > kEnsembleFormat) {
       throw InputError(
           fmt::format("{}: it has format {}, and Quench {} reads up to {}; use a newer one",
-                      path.string(), whole("format"), kVersion, kFileFormat));
+                      path.string(), whole("format"), kVersion, kEnsembleFormat));
     }
     FileMetadata metadata{hdf5::read_number(file, "time"), whole("step"), whole("stage"),
                           hdf5::read_text(file, "deck")};

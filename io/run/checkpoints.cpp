@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "io/hdf5/array_file.hpp"
-#include "io/hdf5/field_file.hpp"
 #include "io/run/run_directory.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
@@ -54,10 +53,10 @@ StoredArray array_of_run(const fs::path& file, const Problem& problem, std::size
 
 }  // namespace
 
-fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileMetadata metadata,
-                          const Summary& summary, const StagePosition& position, Numbers numbers,
-                          std::span<const ArraySource> arrays, Index keep) {
-  const Communicator& ranks = exchanger.ranks();
+fs::path write_checkpoint(const Communicator& ranks, const fs::path& directory,
+                          FileMetadata metadata, const Summary& summary,
+                          const StagePosition& position, Numbers numbers, Index keep,
+                          const FileWriter& write) {
   // Only the root lists the directory, because other nodes may see its changes late.
   std::vector<Index> earlier;
   ranks.on_root([&] { earlier = checkpoint_numbers(directory); });
@@ -71,7 +70,7 @@ fs::path write_checkpoint(Exchanger& exchanger, const fs::path& directory, FileM
     fs::create_directories(directory / kCheckpointFolder);
     sync_path(directory);
   });
-  write_field_file(exchanger, path, {{exchanger.mesh().grid()}, metadata, arrays});
+  write(path, metadata);
   ranks.on_root([&] {
     sync_path(directory / kCheckpointFolder);
     for (Index i = 0; i <= std::ssize(earlier) - keep; ++i) {

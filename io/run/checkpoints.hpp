@@ -14,12 +14,15 @@ struct StagePosition {
   double elapsed;  // the time since the stage began
 };
 
-// Collective. Writes a checkpoint and returns its path. Only once it is on the disk are all but the
-// newest `keep` checkpoints deleted.
-std::filesystem::path write_checkpoint(Exchanger& exchanger, const std::filesystem::path& directory,
+using FileWriter = std::function<void(const std::filesystem::path&, const FileMetadata&)>;
+
+// Collective. Has `write` write a checkpoint, and returns its path. Only once it is on the disk are
+// all but the newest `keep` checkpoints deleted.
+std::filesystem::path write_checkpoint(const Communicator& ranks,
+                                       const std::filesystem::path& directory,
                                        FileMetadata metadata, const Summary& summary,
-                                       const StagePosition& position, Numbers numbers,
-                                       std::span<const ArraySource> arrays, Index keep);
+                                       const StagePosition& position, Numbers numbers, Index keep,
+                                       const FileWriter& write);
 
 // A point from which a run can resume.
 struct RestartPoint {

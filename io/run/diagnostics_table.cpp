@@ -1,11 +1,10 @@
 #include "io/run/diagnostics_table.hpp"
 
+#include <fmt/compile.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
-
-#include "io/run/table_reader.hpp"
 
 namespace quench::io {
 namespace {
@@ -44,10 +43,32 @@ DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
                                    std::vector<std::string> columns, const Summary& earlier)
     : columns_(std::move(columns)),
       is_continuous_(earlier.stages.empty()),
-      file_(start(path, earlier)) {}
+      file_(start(path, is_continuous_ ? Filter() : up_to_last_row(earlier))) {}
 
-File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& earlier) {
-  TableReader table(earlier.stages.empty() ? "" : path, kLeadingColumns);
+DiagnosticsTable::DiagnosticsTable(const std::filesystem::path& path,
+                                   std::vector<std::string> columns, Index earlier_rows)
+    : columns_(std::move(columns)),
+      is_continuous_(earlier_rows == 0),
+      file_(start(path, is_continuous_ ? Filter() : first_rows(earlier_rows))) {}
+
+DiagnosticsTable::Filter DiagnosticsTable::up_to_last_row(const Summary& earlier) {
+  const Measurement& last = earlier.stages.back().last;
+  const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
+  return [this, end](const TableReader::Line& row) {
+    is_continuous_ |= stage_and_step(row) == end;
+    return stage_and_step(row) <= end;
+  };
+}
+
+DiagnosticsTable::Filter DiagnosticsTable::first_rows(Index count) {
+  return [this, count](const TableReader::Line& /*row*/) mutable {
+    is_continuous_ = --count <= 0;
+    return count >= 0;
+  };
+}
+
+File DiagnosticsTable::start(const std::filesystem::path& path, const Filter& keeps) {
+  TableReader table(keeps ? path : "", kLeadingColumns);
   const std::vector<std::string>& header = table.header();
   std::vector<std::size_t> places;  // where each earlier column lies among the new ones
   for (std::size_t i = kLeadingColumns.size(); i < header.size(); ++i) {
@@ -58,10 +79,7 @@ File DiagnosticsTable::start(const std::filesystem::path& path, const Summary& e
   AtomicFile kept(path);
   kept.add(fmt::format("{},{}\n", header_opening(), fmt::join(columns_, ",")));
   while (const std::optional<TableReader::Line> row = table.next()) {
-    const Measurement& last = earlier.stages.back().last;
-    const std::pair end(static_cast<double>(last.stage), static_cast<double>(last.step));
-    if (stage_and_step(*row) > end) continue;
-    is_continuous_ |= stage_and_step(*row) == end;
+    if (!keeps(*row)) continue;
     const std::vector<std::string>& cells = row->cells;
     std::vector<std::string_view> moved(columns_.size());
     for (std::size_t i = 0; i < places.size(); ++i)
@@ -79,6 +97,20 @@ void DiagnosticsTable::append(const Measurement& measurement) {
     line += value == measurement.values.end() ? "," : fmt::format(",{}", value->second);
   }
   file_.append(line + "\n");
+}
+
+void DiagnosticsTable::append(Index stage, std::span<const double> rows) {
+  std::string text;
+  const auto end = std::back_inserter(text);
+  for (; !rows.empty(); rows = rows.subspan(2 + own_columns_)) {
+    fmt::format_to(end, "{},{},{}", stage, static_cast<Index>(rows[0]), rows[1]);
+    for (const double value : rows.subspan(2, own_columns_)) {
+      text += ',';
+      if (!std::isnan(value)) fmt::format_to(end, FMT_COMPILE("{}"), value);
+    }
+    text.append(columns_.size() - own_columns_, ',').push_back('\n');
+  }
+  file_.append(text);
 }
 
 }  // namespace quench::io

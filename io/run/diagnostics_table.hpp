@@ -3,6 +3,7 @@
 
 #include "io/file/files.hpp"
 #include "io/file/summary.hpp"
+#include "io/run/table_reader.hpp"
 
 namespace quench::io {
 
@@ -20,17 +21,28 @@ class DiagnosticsTable {
   // `columns` lacks.
   DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,
                    const Summary& earlier);
+  // The same, but keeps the first so many rows. The steps of an ensemble's rows need not rise.
+  DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,
+                   Index earlier_rows);
 
   // Whether the earlier table had the summary's last row.
   [[nodiscard]] bool is_continuous() const { return is_continuous_; }
 
   void append(const Measurement& measurement);
+  // Adds rows of one stage. Each is its step, its time and a value for each column, where NaN
+  // leaves the cell empty.
+  void append(Index stage, std::span<const double> rows);
   void sync() { file_.sync(); }
 
  private:
-  File start(const std::filesystem::path& path, const Summary& earlier);
+  using Filter = std::function<bool(const TableReader::Line&)>;
+  // Rewrites the table with the rows that `keeps`. With no filter, the old table is not read.
+  File start(const std::filesystem::path& path, const Filter& keeps);
+  Filter up_to_last_row(const Summary& earlier);
+  Filter first_rows(Index count);
 
   std::vector<std::string> columns_;
+  std::size_t own_columns_ = columns_.size();  // the rest are an earlier job's
   bool is_continuous_;
   File file_;
 };

@@ -39,6 +39,7 @@ bool is_ours(std::string name, std::span<const SeriesName> series) {
          name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
          name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
          name == kSetupFile || name == kVortexFile || name == kHandoverFile ||
+         name == kMembersFile ||
          std::ranges::any_of(series, [&](const SeriesName& one) { return one.owns(name); });
 }
 

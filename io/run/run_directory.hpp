@@ -14,6 +14,7 @@ namespace quench::io {
 constexpr const char* kDeckFile = "deck.toml";
 constexpr const char* kLogFile = "log.txt";
 constexpr const char* kDiagnosticsFile = "diagnostics.csv";
+constexpr const char* kMembersFile = "members.csv";
 constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kSetupFile = "setup.json";
 constexpr const char* kVortexFile = "vortices.csv";

@@ -38,6 +38,30 @@ Json places_of_gradings(const Grid& grid, std::vector<Grading>& gradings) {
   return places;
 }
 
+Json print_constant(const Constants::mapped_type& constant) {
+  return std::visit([](const auto& value) { return Json(value); }, constant);
+}
+
+// A constant is listed for each combination only if they differ in it.
+Json print_members(const Ensemble& ensemble, std::span<const std::vector<Constants>> constants) {
+  Json object{{"count", ensemble.count},
+              {"scan", Json::array()},
+              {"frames_hold_members", ensemble.frames_hold_members}};
+  for (const auto& [name, values] : ensemble.scans)
+    object["scan"].push_back({{"name", name}, {"values", values}});
+  for (std::size_t stage = 0; stage < ensemble.variations.size(); ++stage) {
+    Json differing = Json::object();
+    for (const auto& [name, first] : constants.front()[stage]) {
+      Json all = Json::array();
+      for (const std::vector<Constants>& own : constants)
+        all.push_back(print_constant(own[stage].at(name)));
+      if (std::count(all.begin(), all.end(), all.front()) < std::ssize(all)) differing[name] = all;
+    }
+    object["constants"].push_back(std::move(differing));
+  }
+  return object;
+}
+
 }  // namespace
 
 bool is_setup(const std::filesystem::path& path) { return !read_setup(path).is_null(); }
@@ -46,8 +70,12 @@ InputChecksums inputs_in_setup(const std::filesystem::path& path) {
   return strings_in(member_of(read_setup(path), "inputs"));
 }
 
-std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
-  Json setup{{"format", kFileFormat}, {"stages", Json::array()}};
+std::string print_setup(const Problem& problem, const InputChecksums& inputs,
+                        const std::optional<Ensemble>& ensemble,
+                        std::span<const std::vector<Constants>> constants) {
+  Json setup{{"format", ensemble ? kEnsembleFormat : kFileFormat}, {"stages", Json::array()}};
+  if (ensemble) setup["ensemble"] = print_members(*ensemble, constants);
+  if (std::ranges::any_of(problem.stages, &Stage::adds_vacuum_noise)) setup["vacuum_noise"] = true;
   std::vector<Grading> gradings;
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     const Stage& stage = problem.stages[index];
@@ -62,7 +90,7 @@ std::string print_setup(const Problem& problem, const InputChecksums& inputs) {
     if (stage.grid.geometry != Geometry::kCartesian)
       object["geometry"] = kGeometryNames.at(static_cast<std::size_t>(stage.grid.geometry));
     for (const auto& [name, constant] : problem.stage_model(index)->constants())
-      object[name] = std::visit([](const auto& value) { return Json(value); }, constant);
+      object[name] = print_constant(constant);
     setup["stages"].push_back(std::move(object));
   }
   for (const Grading& grading : gradings) setup["faces"].push_back(grading.faces());

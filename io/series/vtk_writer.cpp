@@ -63,8 +63,8 @@ std::string print_list_of_pieces(const Frame& frame, std::span<const vtk::Piece>
 {}    </FieldData>
     <PPointData Scalars="{}">
 )",
-      kind, kFileFormat, frame.metadata.step, frame.metadata.stage, axes, frame.metadata.view,
-      geometry, kind, extent_of({.count = output_grid.points()}),
+      kind, frame.metadata.format, frame.metadata.step, frame.metadata.stage, axes,
+      frame.metadata.view, geometry, kind, extent_of({.count = output_grid.points()}),
       fmt::join(output_grid.origin(), " "), fmt::join(output_grid.spacing(), " "),
       field_data_of(frame), frame.arrays.front().name);
   for (const ArraySource& array : frame.arrays) {

@@ -244,6 +244,21 @@ std::vector<std::string> Communicator::gather(const std::string& text) const {
   return all;
 }
 
+std::vector<std::string> Communicator::gather(const std::vector<std::string>& texts) const {
+  std::vector<double> lengths;
+  std::string joined;
+  for (const std::string& text : texts) {
+    lengths.push_back(static_cast<double>(text.size()));
+    joined += text;
+  }
+  const std::vector<char> characters =
+      gather_all(*this, std::span<const char>(joined), MPI_CHAR).first;
+  std::vector<std::string> all;
+  for (const char* next = characters.data(); const double length : gather(lengths))
+    next += all.emplace_back(next, static_cast<std::size_t>(length)).size();
+  return all;
+}
+
 std::uint64_t Communicator::sum(std::uint64_t value) const {
   check(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_UINT64_T, MPI_SUM, handle()), "to add");
   return value;

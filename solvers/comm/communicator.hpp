@@ -94,6 +94,8 @@ class Communicator {
   // Every rank's text, in rank order.
   [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
 
+  // Every rank's texts, however many, in rank order.
+  [[nodiscard]] std::vector<std::string> gather(const std::vector<std::string>& texts) const;
   // The sum over the ranks modulo 2^64, in which the order plays no part.
   [[nodiscard]] std::uint64_t sum(std::uint64_t value) const;
 

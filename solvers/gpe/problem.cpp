@@ -106,7 +106,9 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] Constants constants() const override {
-    return {{"hbar", model_.hbar}, {"mass", model_.mass}};
+    Constants all{{"hbar", model_.hbar}, {"mass", model_.mass}};
+    if (model_.cutoff) all["cutoff"] = *model_.cutoff;
+    return all;
   }
 
   [[nodiscard]] std::vector<Formula> coefficients() const override { return model_.coefficients(); }

@@ -65,7 +65,7 @@ void Problem::find_smooth_starts() {
 bool Problem::can_batch(std::size_t stage) const {
   const Stage& own = stages[stage];
   if (own.is_stationary() || (own.is_adaptive() && own.evolves())) return false;
-  if (stage == 0 ? initial.empty() : has_new_grid(stage)) return false;
+  if (stage == 0 && initial.empty()) return false;
   if (is_checked() && !own.checks.are_off() && mixed_starts_.contains(stage)) return false;
   const std::unique_ptr<StageModel> model = stage_model(stage);
   std::vector<Expr> formulas = parts_of(model->coefficients());

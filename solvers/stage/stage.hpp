@@ -112,6 +112,7 @@ struct Stage {
   std::variant<FixedSteps, AdaptiveSteps, Stationary> stepping;
   bool ignores_step_keys = false;  // whether it has a tolerance or a max_dt beside its dt
   bool has_white_noise = false;    // in its rates
+  bool adds_vacuum_noise = false;  // in its `apply`, or in the initial state before it
   Checks checks;
 
   std::vector<NamedFormula> apply;

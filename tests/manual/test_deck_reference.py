@@ -65,6 +65,7 @@ TABLES = {
     "vortices": Table("output.vortices", BOX, [("condensates.md", "Vortices")]),
     "view": Table("output.views.v", BOX, [("deck.md", "Views")], ("output.views.v.z=0",)),
     "checkpoint": Table("checkpoint", BOX, [("deck.md", "`[checkpoint]`")]),
+    "ensemble": Table("ensemble", BOX, [("ensembles.md", "`[ensemble]`")]),
     "gpe": Table(
         "gpe",
         BOX,

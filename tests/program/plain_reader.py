@@ -43,7 +43,15 @@ class Run:
     @property
     def diagnostics(self) -> dict[str, NDArray[np.float64]]:
         """The columns of diagnostics.csv. Cells that do not apply to a stage are NaN."""
-        with (self.directory / "diagnostics.csv").open(newline="") as file:
+        return self._table("diagnostics.csv")
+
+    @property
+    def members(self) -> dict[str, NDArray[np.float64]]:
+        """The columns of an ensemble's members.csv."""
+        return self._table("members.csv")
+
+    def _table(self, file_name: str) -> dict[str, NDArray[np.float64]]:
+        with (self.directory / file_name).open(newline="") as file:
             columns = zip(*csv.reader(file), strict=True)
             return {
                 name: np.array([float(cell or "nan") for cell in cells]) for name, *cells in columns

@@ -32,7 +32,7 @@ FOLDERS = {
         "gpe heat equations",
     ],
     "io": ["file resample", "hdf5 vtk", "series", "run deck"],
-    "app": ["setup", "output", "driver", "bench", "selftest", "cli", "."],
+    "app": ["setup", "output", "driver", "ensemble", "bench", "selftest", "cli", "."],
 }
 LEVELS = {
     ROOT / layer / folder: level

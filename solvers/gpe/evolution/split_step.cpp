@@ -65,7 +65,7 @@ Workspace SplitStep::workspace(const Stage& stage, const Model& model) {
 
 SplitStep::KineticPropagators SplitStep::plan(Hamiltonian& hamiltonian, const Stage& stage) {
   KineticPropagators propagators;
-  if (!stage.evolves()) return propagators;
+  if (!stage.evolves() && !stage.adds_vacuum_noise) return propagators;
   for (const double share : substep_shares(stage, hamiltonian.model))
     propagators.try_emplace(share, hamiltonian, stage.grid, share * kDt);
   return propagators;
@@ -87,7 +87,6 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
   hamiltonian_.integrals.prepare(Integrals::of_point_values(domain));
   diagnostics_.emplace(domain, hamiltonian_, spectral_kinetic(domain, hamiltonian_));
   control_steps_of(*this, start);
-  std::optional<SpectralPipeline> projection;
   if (stage.evolves()) {
     if (model.holds_norm) norm_controller_.emplace(domain, hamiltonian_);
     if (model.holds_norm || restores_norm_) normalizer_.emplace(domain);
@@ -100,11 +99,13 @@ SplitStep::SplitStep(Domain& domain, const Stage& stage, const Model& model, Fie
     } else {
       opening(control_->next());
     }
-    if (model.cutoff && start.step == 0 && start.saved == nullptr) {
-      kinetic.project(
-          projection.emplace(domain, "project").load(members(kPsi, model.components())));
-      projection->store().end();
-    }
+  }
+  std::optional<SpectralPipeline> projection;
+  if (model.cutoff && start.step == 0 && start.saved == nullptr &&
+      (stage.evolves() || stage.adds_vacuum_noise)) {
+    kinetic_propagators_.begin()->second.project(
+        projection.emplace(domain, "project").load(members(kPsi, model.components())));
+    projection->store().end();
   }
   hamiltonian_.fill(domain, dt_);
   if (projection) projection->run({kPsi, psi_});
