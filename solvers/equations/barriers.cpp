@@ -22,7 +22,7 @@ constexpr ResultName kLargestAtBarrier{"at_barrier"};
 // law vanishes.
 Expr size_in_material(const Expr& coefficient) {
   constexpr double kAnyValue = 0.618;
-  return abs(Value(Rewriter([](const Expr& node) -> std::optional<Expr> {
+  return abs(Value(Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (is_operator(node.op()) || (node.uses().data && node.arguments().empty())) return kAnyValue;
     return std::nullopt;
   })(coefficient)));

@@ -26,7 +26,7 @@ std::string key_of_share(const std::string& field) {
 // Collective. The fastest growth of any mode under a linear part.
 Expr growth_of_modes(Domain& domain, const Polynomial& linear, Series series) {
   series.is_half_spectrum = false;
-  const Expr growth = symbol_of(linear, series.wave_vector()).re;
+  Expr growth = symbol_of(linear, series.wave_vector()).re;
   if (is_number(growth)) return growth;
   const KernelSpec spec{
       "linear_growth", {}, within(series.multiplicity(), {max_of(kFastestGrowth, growth)})};
