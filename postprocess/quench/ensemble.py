@@ -136,7 +136,7 @@ class Ensemble:
         if self.member is not None:
             return f"member{self.member}"
         fixed = self.fixed.items()
-        return "_".join(f"{name}{value:.9g}" for name, value in fixed if len(self.scan[name]) > 1)
+        return "_".join(f"{name}={value:.9g}" for name, value in fixed if len(self.scan[name]) > 1)
 
     def stage_for(self, combination: int, number: int, stage: Stage) -> Stage:
         """The stage of that number, with the constants that it has in that combination."""

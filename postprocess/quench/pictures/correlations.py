@@ -9,6 +9,7 @@ from quench.ensemble import describe
 from quench.pictures.canvas import new_panels
 from quench.pictures.colours import of_series
 from quench.pictures.diagnostics import draw_mean, spread_over
+from quench.pictures.wavenumbers import DEPTH_OF_MOMENTA
 from quench.run import Run
 
 
@@ -28,6 +29,9 @@ def draw_correlations(run: Run, data: xr.Dataset) -> Figure:
             errors = own[name + ERROR_SUFFIX].values
             draw_mean(axes, own[along].values, own[name].values, errors, colour, label)
         axes.set(xlabel=along, title=name.replace("_", " "))
+        if name == "occupation" and (data[name] > 0).any():
+            axes.set_yscale("log")
+            axes.set_ylim(max(DEPTH_OF_MOMENTA * float(data[name].max()), axes.get_ylim()[0]))
     if scanned:
         panels[0].legend(fontsize="x-small")
     return figure

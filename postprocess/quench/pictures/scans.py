@@ -18,6 +18,7 @@ from quench.pictures.diagnostics import MAX_COLUMNS
 from quench.run import Run
 
 MAX_PARAMETERS = 2
+MAX_TICKS = 7
 
 
 def scan_of(
@@ -63,12 +64,14 @@ def _draw_curve(
 ) -> None:
     along = means[means.dims[0]]
     style = "o" if fit else "o-"
-    axes.errorbar(along.values, means.values, errors.values, fmt=style, markersize=3, capsize=2)
+    axes.plot(along.values, means.values, style, color="C0", markersize=3)
+    known = errors.notnull().values
+    axes.vlines(along.values[known], (means - errors)[known], (means + errors)[known], color="C0")
     axes.ticklabel_format(scilimits=(-3, 5))
-    axes.set(xlabel=along.name, xscale="log" if fit or _is_geometric(along) else "linear")
+    _set_axis(axes, "x", along, is_logarithmic=bool(fit) or _is_geometric(along))
     axes.grid(alpha=0.3, which="both")
     if fit:
-        axes.plot(along.values, fit(along.values), label=fit.describe())
+        axes.plot(along.values, fit(along.values), color="C1", label=fit.describe())
         axes.set_yscale("log")
         axes.legend(fontsize="small")
 
@@ -83,10 +86,17 @@ def _draw_map(figure: Figure, axes: Axes, means: xr.DataArray) -> None:
         *edges, means.values.T, norm=Normalize(*scale.get_clim()), cmap=scale.get_cmap()
     )
     for axis, along in (("x", across), ("y", upwards)):
-        kind = "log" if _is_geometric(along) else "linear"
-        axes.set(**{f"{axis}label": along.name, f"{axis}scale": kind})
+        _set_axis(axes, axis, along, _is_geometric(along))
     axes.set_facecolor("0.88")  # where every member has failed
     figure.colorbar(scale, ax=axes)
+
+
+def _set_axis(axes: Axes, name: str, along: xr.DataArray, is_logarithmic: bool) -> None:
+    axes.set(**{f"{name}label": along.name, f"{name}scale": "log" if is_logarithmic else "linear"})
+    if is_logarithmic and along.size <= MAX_TICKS:  # which may span a single power of ten
+        axis = axes.xaxis if name == "x" else axes.yaxis
+        axis.set_ticks(along.values, labels=[f"{value:.3g}" for value in along.values])
+        axis.set_ticks([], minor=True)
 
 
 def _is_geometric(along: xr.DataArray) -> bool:
