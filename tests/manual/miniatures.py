@@ -35,6 +35,11 @@ OVERRIDES = {
         "stage.2.duration=60",
         "stage.2.dt=0.04",
     ],
+    "kibble_zurek_scan": [
+        "grid={points=[40,40], x=[0,40], y=[0,40]}",
+        "parameters.t_end=100",
+        "ensemble={count=3, scan={tau=[32,64,128]}}",
+    ],
     "kpz_growth": ["grid={points=[4096], x=[0,2048]}", "stage.1.duration=20", "stage.1.dt=0.02"],
     "kuramoto_sivashinsky": ["grid.points=[384]", "stage.1.duration=60"],
     "large_tangle": ["parameters.side=20", "parameters.cubes=2", "stage.2.duration=1"],
@@ -76,6 +81,7 @@ OVERRIDES = {
         "parameters.radius=7",
         "stage.1.duration=20",
     ],
+    "wigner_quench": ["ensemble.count=300", "stage.1.duration=1", "stage.1.dt=0.02"],
 }
 _runs = {}
 

@@ -9,7 +9,9 @@ import pytest
 from miniatures import DECKS, OVERRIDES, miniature
 
 import plain_reader
+import quench
 from harness import final
+from quench import analysis
 
 
 @pytest.fixture
@@ -95,6 +97,22 @@ def test_the_quenched_gas_fills_and_sheds_vortices(small):
     norm, count = (in_stage(small("kibble_zurek"), 2, name) for name in ("norm", "vortex_count"))
     assert norm[-1] > 10 * norm[0]
     assert 0 < count[-1] < count[0] / 3
+
+
+def test_a_slower_quench_leaves_fewer_vortices(small):
+    last = quench.load(small("kibble_zurek_scan").directory).columns().isel(t=-1)
+    assert -1 < quench.fit_power_law(last, "vortex_count").exponent < -0.2
+
+
+def test_the_wigner_run_follows_bogoliubov(small):
+    run = quench.load(small("wigner_quench").directory)
+    found = analysis.structure_factor(run, run.state()).sel(k=slice(0.1, 4))
+    energy = found.k**2 / 2
+    frequency = np.sqrt(energy * (energy + 2))
+    atoms = (np.sin(frequency) / frequency) ** 2  # at t = 1
+    for name, exact in {"occupation": atoms, "structure_factor": 1 - 2 * energy * atoms}.items():
+        assert (abs(found[name] - exact) < 4.5 * found[name + "_error"]).all()
+        assert found[name + "_error"].max() < 0.1
 
 
 def test_spin_exchange_makes_pairs(small):
