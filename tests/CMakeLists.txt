@@ -55,6 +55,7 @@ add_executable(unit_tests
   kernels/sweep_test.cpp
   kernels/wide_stencil_test.cpp
   solvers/arguments_test.cpp
+  solvers/batch_test.cpp
   solvers/blocks_test.cpp
   solvers/equations_devices_test.cpp
   solvers/gpe_devices_test.cpp
