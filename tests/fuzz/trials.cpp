@@ -70,7 +70,7 @@ void try_deck(std::string_view text) {
   const std::vector<std::string> overrides{"title=printed"};
   const io::Deck again =
       io::parse_deck(io::parse_deck(std::string(text), "deck.toml", overrides).text, "again.toml");
-  require(io::print_setup(*again.problem, {}) == io::print_setup(*deck.problem, {}),
+  require(io::print_setup(*again.problem, {}, {}, {}) == io::print_setup(*deck.problem, {}, {}, {}),
           "the deck as run is another deck");
 }
 
