@@ -74,7 +74,7 @@ double Batch::next_output() const {
 }
 
 Index Batch::advance(double end, double most_steps) {
-  constexpr double kBurstSeconds = 0.05;
+  constexpr double kBurstSeconds = 0.005;  // when the ranks meet, all wait for the last burst
   const double output = next_output();
   const Stopwatch stopwatch;
   const Index steps =

@@ -165,7 +165,8 @@ std::vector<const toml::key*> keys_as_written(const toml::table& table) {
   return keys;
 }
 
-// The fields of [equations] keep their order, since probes take the first.
+// The fields of [equations] keep their order, since probes take the first. So do the scanned
+// parameters, whose order numbers the members.
 std::string print_document(const toml::table& document) {
   std::ostringstream text;
   const auto print = [&](const toml::table& table) {
@@ -173,12 +174,19 @@ std::string print_document(const toml::table& document) {
   };
   toml::table others = document;
   others.erase("equations");
+  if (toml::table* const ensemble = others["ensemble"].as_table()) {
+    ensemble->erase("scan");
+    ensemble->is_inline(false);
+  }
   print(others);
-  if (const toml::table* rates = document["equations"].as_table()) {
-    text << "\n[equations]\n";
-    for (const toml::key* field : keys_as_written(*rates)) {
+  for (const char* name : {"equations", "ensemble.scan"}) {
+    const toml::table* const ordered = document.at_path(name).as_table();
+    if (ordered == nullptr) continue;
+    text << "\n[" << name << "]\n";
+    for (const toml::key* key : keys_as_written(*ordered)) {
       toml::table one;
-      one.insert(*field, *rates->get(*field));
+      toml::node& value = one.insert(*key, *ordered->get(*key)).first->second;
+      if (value.is_table()) value.as_table()->is_inline(true);
       print(one);
     }
   }

@@ -251,6 +251,10 @@ void require_compatible_deck(const Deck& deck, const InputChecksums& inputs,
       rates->fail(fmt::format("the run began with {} as the first field, which probes read; {}",
                               first, kAdvice));
   }
+  if (const Entry scan = now.section("ensemble").section("scan");
+      !std::ranges::equal(scan.members(), before.section("ensemble").section("scan").members(), {},
+                          &Entry::name, &Entry::name))
+    scan.fail(fmt::format("the run began with these in another order; {}", kAdvice));
 
   const std::vector<Entry> stages = now.require("stage").items();
   const std::vector<Entry> earlier_stages = before.require("stage").items();

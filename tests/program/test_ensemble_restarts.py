@@ -121,3 +121,17 @@ def test_a_deck_that_cannot_take_up_the_members_is_refused(work, change, cause):
     assert result.returncode == 2
     assert cause in errors(result)[0]
     assert work.contents() == before
+
+
+def test_the_order_of_the_scanned_parameters_lasts(work):
+    scan = "[ensemble]\nscan = { z0 = { from = 0, to = 1, count = 2 }, a = [1, 2] }\n"
+    deck = LINE.replace("a = 1", "a = 1\nz0 = 0").replace('"x^2/2"', '"x^2/2 + z0"')
+    work.deck.write_text(deck + scan)
+    _, run = attempt(work, "title=stopped", options=("--stop-after", 5))
+    work.deck.write_text(deck + "[ensemble]\nscan = { a = [1, 2], z0 = {from=0, to=1, count=2} }")
+    result, _ = attempt(work, options=("--resume",))
+    assert "another order" in errors(result)[0]
+    work.deck.write_text((run.directory / "deck.toml").read_text())
+    result, _ = attempt(work, options=("--resume",))
+    assert result.returncode == 0, result.stderr
+    assert list(run.members["a"][-4:]) == [1, 2, 1, 2]
