@@ -13,9 +13,15 @@ QUICK_SEEDS = 14
 ALL_SEEDS = int(os.environ.get("QUENCH_SEEDS", 105))
 WIDER = 3
 # These decks once ended over 5% off.
-HARD_SEEDS = {349: "shortest waves", 744: "a jump of the potential", 786: "a jump", 988: "kink"}
-# These two miss the bounds narrowly, for reasons that docs/trust.md gives.
-KNOWN_MISSES = {683: "stopped, but only 0.07% off", 1332: "5.2% off by a stencil's lag"}
+HARD_SEEDS = {
+    349: "shortest waves",
+    744: "a jump of the potential",
+    786: "a jump",
+    988: "kink",
+    1332: "its lag",
+}
+# This one misses the bound narrowly, for the reason that docs/trust.md gives.
+KNOWN_MISSES = {683: "stopped, but only 0.07% off"}
 
 
 def marks_of(seed):

@@ -180,3 +180,22 @@ def test_check_gives_the_limit_beyond_which_a_step_is_divided(work):
     limit = 8**0.5 / (10 + 2 / (12 / 32) ** 2 + 2 / (10.5 / 24) ** 2)
     (given,) = re.findall(r"A step above (\S+) would be unstable", result.stdout)
     assert (result.returncode, float(given)) == (0, pytest.approx(limit, rel=0.025))
+
+
+@pytest.mark.parametrize("order", [2, 4, 6])
+def test_a_lag_stops_a_cloud_that_sloshes_but_not_one_that_rests(work, device, order):
+    points = {2: 160, 4: 48, 6: 36}[order]
+    work.deck.write_text(f"""
+        grid = {{ points = [{points}], x = [-8, 8] }}
+        gpe.potential = "x^2/2"
+        initial.psi = "exp(-(x - 1.5)^2/2)"
+        stage = [{{ method = "stencil", order = {order}, duration = 25, dt = 0.004 }}]
+    """)
+    result = work.call(work.deck, "--device", device, "--output", "out")
+    assert result.returncode == 3
+    stop, estimate = re.search(r"t = ([\d.]+):.* about (\S+)\. Use", result.stderr).groups()
+    state = work.run("checks=false", f"stage.1.duration={stop}").state(1)
+    exact = np.exp(-((state["x"] - 1.5 * np.cos(float(stop))) ** 2)) / np.sqrt(np.pi)
+    error = np.linalg.norm(np.abs(state["psi"]) ** 2 - exact) / np.linalg.norm(exact)
+    assert error < float(estimate) < 4 * error
+    work.run("initial.psi=exp(-x^2/2)", device=device)

@@ -18,6 +18,7 @@ void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& s
 ByMember<std::vector<Finding>> Evolution::inspect_members(std::span<Numbers> memories) {
   ByMember<Findings> findings = inspect_box(memories);
   if (stage_.checks[Check::kSpectralTail]) inspect_tails(memories, findings);
+  inspect_method(memories, findings);
   if (top_hats_.applies() && step() > 0) inspect_top_hats(findings);
   way_to_shorter_steps_ = control_->way_to_shorter_steps();
   for (Index member = 0; member < domain_.members(); ++member) {

@@ -37,6 +37,8 @@ class Evolution : public GpeStepper {
   virtual ByMember<SpectralTail> spectral_tails(std::span<Numbers> memories) = 0;
   // Whether the steps are beyond the method's limit for the present state.
   virtual ByMember<bool> are_unstable() = 0;
+  // Adds what only this method checks.
+  virtual void inspect_method(std::span<Numbers> /*memories*/, std::span<Findings> /*findings*/) {}
 
   void inspect_tails(std::span<Numbers> memories, std::span<Findings> findings);
   void inspect_top_hats(std::span<Findings> findings);

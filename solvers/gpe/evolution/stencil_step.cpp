@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solvers/gpe/core/arguments.hpp"
+#include "solvers/gpe/evolution/stencil_lag.hpp"
 #include "solvers/integrators/method_of_lines.hpp"
 #include "solvers/integrators/von_neumann.hpp"
 
@@ -111,6 +112,9 @@ class StencilStep final : public Evolution {
         std::make_unique<StencilKineticDiagnostics>(std::move(kinetic), stage.grid.cell_volume()));
     if (stage.checks[Check::kSpectralTail])
       tail_.emplace(domain, system_.scheme, system_.complex, halos_);
+    if (StencilLag::applies(stage, model))
+      lag_.emplace(stage, model,
+                   summing(StencilLag::sums(stage, model, operators.psi, operators.all())));
     control_steps_of(integrator_, start);
     if (start.saved != nullptr) restore(domain, *start.saved, restart_state());
 
@@ -149,6 +153,12 @@ class StencilStep final : public Evolution {
     return now;
   }
   ByMember<bool> are_unstable() override { return integrator_.are_unstable(control_->next()); }
+  void inspect_method(std::span<Numbers> memories,
+                      std::span<std::vector<Finding>> findings) override {
+    const Clock clock = stage_.clock_at(position());
+    if (lag_)
+      lag_->inspect(hamiltonian_.bindings(psi_, clock), clock.stage_time, memories, findings);
+  }
 
   // A kernel of sums whose terms have derivatives.
   StencilKernel summing(Reductions sums) {
@@ -187,6 +197,7 @@ class StencilStep final : public Evolution {
   std::optional<StencilKernel> expectations_;  // <psi|H|psi> and the norm, by component
   std::optional<Rk4> rk4_;
   std::optional<DifferenceTail> tail_;
+  std::optional<StencilLag> lag_;
 };
 
 }  // namespace
