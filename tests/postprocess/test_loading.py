@@ -167,7 +167,9 @@ def test_a_newer_format_is_refused(copy_of):
 def test_runs_of_every_format_load_whole(stored):
     run = quench.load(stored)
     name = next(name for name in run.state().data_vars if name in run.snapshots[-1])
-    assert difference(run.snapshots[name][-1].values, run.state()[name].values) < 1e-15
+    state = run.state()[name]
+    state = state if state.ndim == run.snapshots[name][-1].ndim else state.mean("member")
+    assert difference(run.snapshots[name][-1].values, state.values) < 1e-15
     for _, series in run.series():
         assert series.times[-1] == run.diagnostics["t"].iloc[-1]
         assert all(np.isfinite(values).all() for frame in series for values in frame.values())

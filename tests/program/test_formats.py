@@ -22,7 +22,7 @@ def name_of(stored):
 
 def datasets(stored):
     with h5py.File(stored.path) as file:
-        return list(file)
+        return [name for name in file if isinstance(file[name], h5py.Dataset)]
 
 
 @pytest.fixture(params=FINISHED, ids=name_of)
@@ -59,6 +59,8 @@ def test_a_stored_deck_still_gives_its_files(work, finished):
 
 
 def test_a_stored_state_still_starts_a_run(work, finished):
+    if "[ensemble]" in work.deck.read_text():
+        pytest.skip("a state of many members starts no run")
     old = finished.state(1)
     started = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
     for name in datasets(old):
