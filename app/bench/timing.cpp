@@ -46,7 +46,8 @@ Timing time_steps(Simulation& simulation, int batches) {
   const Timing timing = time_repeated(
       simulation.backend(), [&](Index steps) { stepper.advance(steps); }, simulation.ranks(),
       batches);
-  stepper.diagnose(stepper.state());  // throws if the state has diverged, which voids the timing
+  stepper.diagnose_members(
+      stepper.state());  // throws if the state has diverged, which voids the timing
   const double share = share_of_step(stepper);
   return {timing.median * share, timing.least * share, timing.most * share};
 }

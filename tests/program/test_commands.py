@@ -152,3 +152,11 @@ def test_a_batch_log_gets_plain_lines(work, ranks):
         line = next(line for line in run.stdout if b"left" in line)
         run.terminate()
     assert re.fullmatch(rb"  stage 1/1 +0% t=[ -~]* steps/s [ -~]* left\r?\n", line)
+
+
+def test_bench_times_an_ensemble_beside_its_members_alone(work, device):
+    result = work.call("bench", "gpe-64-8values", "--device", device, "--json", "out.json")
+    assert result.returncode == 0, result.stderr
+    (found,) = json.loads((work.path / "out.json").read_text())["cases"]
+    assert found["batches"] == 1
+    assert found["points_per_second"] * found["step_seconds"] == pytest.approx(8 * 64)
