@@ -15,6 +15,9 @@ namespace quench::io {
 namespace {
 
 constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
+// For a coefficient that only kernels evaluate, so that each member of a batch may have its own.
+constexpr Allowed kOfTimeAndMember{
+    .position = false, .fields = false, .complex = false, .members = true};
 
 std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected) {
   std::vector<Entry> items = list.items();
@@ -221,22 +224,23 @@ struct ModelReader {
         items_of(velocity, dimensions,
                  fmt::format("a list of {}, one for each axis of the grid", dimensions));
     for (int axis = 0; axis < dimensions; ++axis) {
-      model.frame_velocity[axis] = scope.formula(items[axis], kOfTime);
+      model.frame_velocity[axis] = scope.formula(items[axis], kOfTimeAndMember);
       if (!model.frame_velocity[axis].value.is(0)) require_periodic(velocity, axis, model.method);
     }
   }
 
   void read_reservoir(gpe::Model& model) const {
     model.damping = scope.formula(section.get("damping", 0), kOfTime);
-    model.temperature = scope.formula(section.get("temperature", 0), kOfTime);
+    model.temperature = scope.formula(section.get("temperature", 0), kOfTimeAndMember);
     if (const auto cutoff = section.find("cutoff")) model.cutoff = scope.positive(*cutoff);
     const Entry mu = section.get("chemical_potential", 0);
     if (mu.node().is_string() && formula::lower_case(mu.text()) == "hold_norm") {
       model.holds_norm = !model.damping.value.is(0);
       model.chemical_potential.resize(components);
     } else {
-      model.chemical_potential =
-          each("chemical_potential", [&](const Entry& one) { return scope.formula(one, kOfTime); });
+      model.chemical_potential = each("chemical_potential", [&](const Entry& one) {
+        return scope.formula(one, kOfTimeAndMember);
+      });
     }
     // A stage may switch the reservoir off by setting the damping to 0.
     if (!model.is_stochastic()) return;

@@ -404,7 +404,8 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   }
   if (uses.axes != 0 && !allowed.position)
     entry.fail("this may not depend on position or on random draws");
-  if (uses.members && !allowed.position) entry.fail("this may not differ between members");
+  if (uses.members && !allowed.position && !allowed.members)
+    entry.fail("this may not differ between members");
   if (uses.scalars && !allowed.time) entry.fail("this may not depend on time");
   if (!allowed.complex) {
     if (!value.im.is(0)) entry.fail("this must be real, but the formula is complex");

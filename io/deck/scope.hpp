@@ -21,6 +21,7 @@ struct Allowed {
   bool complex = true;
   bool operators = false;  // derivatives that cannot be taken symbolically
   bool integrals = false;  // of anything, counted as formulas of time; `operators` allows them too
+  bool members = false;    // a batch's scanned values; `position` allows them too
 };
 
 constexpr Allowed kWithOperators{.operators = true};

@@ -15,6 +15,7 @@ x = [-8, 8]
 [gpe]
 potential = "x^2/2"
 g = "a"
+frame_velocity = ["a/10"]
 [initial]
 psi = "exp(-x^2/2) * (1 + 0.01*noise())"
 [[stage]]
@@ -37,7 +38,7 @@ y = [0, 6]
 [gpe]
 g = 1
 damping = 0.1
-chemical_potential = 1
+chemical_potential = "1 + a*t"
 temperature = "0.01*a"
 cutoff = 2.5
 [initial]

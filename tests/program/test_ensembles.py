@@ -39,6 +39,9 @@ def test_each_member_is_its_own_run(work, device, name):
     work.deck.write_text(DECKS[name])
     tolerance = 1e-8 if name == "chain" else 1e-11
     run = work.run(*ENSEMBLE, device=device)
+    assert (
+        "The members run in 1 batch" in (run.directory / "log.txt").read_text() or name == "chain"
+    )
     alone = [own_run(work, member) for member in MEMBERS]
     last_stage = len(run.summary["stages"])
     for member, own in enumerate(alone):
