@@ -105,12 +105,12 @@ add_library(compiled_only OBJECT emulator/device_code.cpp fuzz/deck_fuzzer.cpp
 target_compile_options(compiled_only PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(compiled_only PRIVATE quench_options)
 
-# Tests start more ranks than there are cores, perhaps as root. The last four settings save time.
+# Tests start more ranks than there are cores, perhaps as root. The last five settings save time.
 set(mpi_settings
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMP_NUM_THREADS=1
   OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_odls_base_sigkill_timeout=0
-  HWLOC_PLUGINS_PATH=/nonexistent)
+  HWLOC_PLUGINS_PATH=/nonexistent HWLOC_COMPONENTS=-linux:pci,-linux:io,-pci)
 
 function(quench_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

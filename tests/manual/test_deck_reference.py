@@ -196,6 +196,7 @@ def test_the_manual_and_the_reader_have_the_same_functions():
     source = "".join((ROOT / f"kernels/formula/{name}.cpp").read_text() for name in files)
     built_in = set(re.findall(r'"([a-z]\w*)"', source)) - {"and", "or", "not", "k2"}
     built_in |= {f"d{axis * n}" for axis in "xyz" for n in (1, 2)}  # whose names a loop makes
+    built_in.add("vacuum_noise")  # which the deck's reader makes, as it needs the grid
     assert built_in == documented
 
 

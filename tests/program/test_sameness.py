@@ -19,7 +19,10 @@ CASES = {
     "13x10x7 on 4": (4, [*SPACE, "grid.points=[13,10,7]"]),
     "16x16x1 on 4": (4, [*SPACE, "grid.points=[16,16,1]"]),
     "4x4x4 on 7": (7, [*SPACE, "grid.points=[4,4,4]", "checks=false"]),
-    "fused 3D on 3": (3, [*SPACE, "grid.points=[32,20,18]", "stage.1.duration=0.11"]),
+    "fused 3D on 3": (
+        3,
+        [*SPACE, "grid.points=[32,20,18]", "stage.1.duration=0.11", "checks.edge=2e-3"],
+    ),
     "walls on 2": (2, [*SPACE, *WALLS, "grid.points=[16,11,24]"]),
     "2D on 5": (5, ["output.probes={edge=[6, -5]}", "output.stride=3"]),
     "1D on 2": (2, LINE),
