@@ -6,6 +6,11 @@ import sys
 from paraview import simple
 
 
+def array_of(arrays, name):
+    """An ensemble's is that of its second combination."""
+    return arrays.GetArray(name if arrays.HasArray(name) else f"{name}.2")
+
+
 def frames_of(reader):
     reader.UpdatePipelineInformation()
     for time in list(reader.TimestepValues):
@@ -18,7 +23,7 @@ def frames_of(reader):
             data = leaves.GetCurrentDataObject()
         count, arrays = data.GetNumberOfPoints(), data.GetPointData()
         yield {"time": time, "points": [data.GetPoint(i) for i in range(count)]} | {
-            name: [arrays.GetArray(name).GetValue(i) for i in range(count)]
+            name: [array_of(arrays, name).GetValue(i) for i in range(count)]
             for name in ("ramp", "clock")
         }
 

@@ -55,6 +55,15 @@ def test_paraview_reads_every_point_at_the_true_times(request, problem, dimensio
         assert_ramp(frames, centres(dimensions), label)
 
 
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_paraview_reads_each_layer_of_an_ensemble(heat, dimensions):
+    deck = set_up_ramp(heat, dimensions).deck
+    deck.write_text(deck.read_text().replace('ramp = "', 'lift = 0, ramp = "lift + '))
+    directory = heat.run("ensemble.scan.lift=[7, 0, 9]").directory
+    for label, frames in read(directory / "snapshots.xmf", directory / "snapshots.pvd").items():
+        assert_ramp(frames, centres(dimensions), label)
+
+
 @pytest.mark.parametrize("points", [[19, 3], [14, 11]])
 def test_paraview_follows_a_series_onto_a_new_grid(heat, points):
     set_up_ramp(heat, 2)
