@@ -49,7 +49,7 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
     std::vector<std::string> notices;
     if (index == 0 && is_whole) notices = simulation.stepper().take_notices();
     if (const auto advice = problem.stage_model(index)->step_advice()) notices.push_back(*advice);
-    if (deck.ensemble) notices.push_back(Partition(deck, *hardware.backend, index).describe());
+    if (deck.ensemble) notices.push_back(Partition(deck, *hardware.backend, index).describe(ranks));
     std::ranges::copy(estimate.describe_traffic(index), std::back_inserter(notices));
     for (const std::string& line : notices) log.say("  " + line);
   }

@@ -104,7 +104,8 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
   if (!plan.point && options.resume)
     log.say("There is nothing to go on from, so the run starts afresh.");
   const CheckedRun checked{options, deck, ranks, log, directory, plan, inputs, hardware};
-  return (deck.ensemble ? checked.run_ensemble() : checked.run_alone()) ? 0 : kStoppedEarly;
+  const bool has_finished = deck.ensemble ? checked.run_ensemble() : checked.run_alone();
+  return has_finished ? 0 : kStoppedEarly;
 }
 
 }  // namespace

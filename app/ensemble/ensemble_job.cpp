@@ -72,7 +72,8 @@ void EnsembleJob::run_stages() {
     if (!run_stage()) return;
     end_stage();
     stop_policy_.note_progress(0);
-    if (++index_ < stages && stop_policy_.poll(index_ - 1, [&] { write_checkpoint(); })) return;
+    const std::size_t ended = index_++;
+    if (index_ < stages && stop_policy_.poll(ended, [&] { write_checkpoint(); })) return;
   }
   if (files_.summary.ensemble.value().failed.empty()) return;
   flush();
@@ -88,7 +89,7 @@ void EnsembleJob::begin_stage() {
     frames_.reset();
     stage_.reset();
     const Partition partition(deck, backend_, index_);
-    log_.say("  " + partition.describe());
+    log_.say("  " + partition.describe(ranks_.size()));
     load_members(stage_.emplace(deck, backend_, index_, scratch()), partition, source_, ranks_,
                  scratch());
     if (ranks_.is_root()) frames_.emplace(*stage_, files_, log_, queue_bytes_);

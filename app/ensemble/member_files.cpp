@@ -45,7 +45,8 @@ void write_members(const EnsembleStage& stage, const Communicator& ranks,
           stage.fields.layer(is_here ? std::optional(own->first) : std::nullopt, name, type));
       layer.name = io::layer_name(name, member);
       // The root fills in for the members that have failed.
-      if (!is_here && !(ranks.is_root() && table.phase(member) == kFailed)) layer.pieces.clear();
+      const bool fills_in = ranks.is_root() && table.phase(member) == kFailed;
+      if (!is_here && !fills_in) layer.pieces.clear();
     }
   }
   metadata.format = io::kEnsembleFormat;

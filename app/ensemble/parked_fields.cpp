@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index kPointsAtOnce = Index{1} << 19;
 
-const std::filesystem::path& emptied(const std::filesystem::path& path) {
+std::filesystem::path emptied(const std::filesystem::path& path) {
   io::File(path, io::File::Mode::kAppend).truncate(0);
   return path;
 }

@@ -47,16 +47,21 @@ std::vector<std::vector<Index>> Partition::cut(std::span<const Index> members) c
   return batches;
 }
 
-std::string Partition::describe() const {
+std::string Partition::describe(int ranks) const {
   const Index distinct = std::ssize(representatives_);
   if (distinct == 1) return "The members are the same so far, so one is computed";
   const std::vector<std::vector<Index>> all = batches();
+  const Index count = std::ssize(all);
   const std::string which = distinct < ensemble_.members()
                                 ? fmt::format("Only {} members differ so far. They", distinct)
                                 : "The members";
-  if (std::ssize(all) == distinct) return which + " take turns";
-  return fmt::format("{} run in {} {} of up to {}", which, all.size(),
-                     all.size() == 1 ? "batch" : "batches", all.front().size());
+  const std::string how = count == distinct
+                              ? "take turns"
+                              : fmt::format("run in {} {} of up to {}", count,
+                                            count == 1 ? "batch" : "batches", all.front().size());
+  const std::string idle =
+      count < ranks ? fmt::format(", which leaves {} idle", counted(ranks - count, "rank")) : "";
+  return fmt::format("{} {}{}", which, how, idle);
 }
 
 }  // namespace quench::app

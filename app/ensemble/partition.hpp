@@ -19,8 +19,8 @@ class Partition {
   [[nodiscard]] std::vector<std::vector<Index>> cut(std::span<const Index> members) const;
   // The batches while no member has failed.
   [[nodiscard]] std::vector<std::vector<Index>> batches() const { return cut(representatives_); }
-  // A line for the user about them.
-  [[nodiscard]] std::string describe() const;
+  // A line for the user about them, and about those of the ranks that get none.
+  [[nodiscard]] std::string describe(int ranks) const;
 
  private:
   const io::Ensemble& ensemble_;

@@ -246,6 +246,20 @@ AxisSet uneven_axes(const Polynomial& polynomial) {
   return axes;
 }
 
+namespace {
+
+// Divides a polynomial by its first coefficient, and returns that. One that is 0 for some member
+// divides no others, and stays.
+Coefficient take_out_leading(Polynomial& polynomial) {
+  Coefficient leading = polynomial.begin()->second;
+  if (polynomial.size() > 1 && leading.is_ever_zero()) return 1;
+  for (auto& [powers, coefficient] : polynomial) coefficient = coefficient / leading;
+  polynomial.begin()->second = 1;
+  return leading;
+}
+
+}  // namespace
+
 LinearSplit::LinearSplit(const Value& rate, int field, int dimensions, const SeriesWalls& walls)
     : dimensions_(dimensions) {
   // The sum of an even and an odd formula would be neither, and so fit no series.
@@ -255,14 +269,8 @@ LinearSplit::LinearSplit(const Value& rate, int field, int dimensions, const Ser
   };
   const auto add_term = [&](const Polynomial& outer, const Value& inner) {
     if (outer.empty() || inner.is(0)) return;
-    Coefficient leading = outer.begin()->second;
     Polynomial scaled = outer;
-    if (outer.size() > 1 && leading.is_ever_zero()) {
-      leading = 1;
-    } else {
-      for (auto& [powers, coefficient] : scaled) coefficient = coefficient / leading;
-      scaled.begin()->second = 1;
-    }
+    const Coefficient leading = take_out_leading(scaled);
     auto term = std::ranges::find_if(rest, [&](const Term& other) {
       return other.outer == scaled && !may_be_odd(other.inner) && !may_be_odd(inner);
     });

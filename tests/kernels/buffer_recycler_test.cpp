@@ -18,7 +18,9 @@ TEST(BufferRecycler, ReusesSmallBuffersOnceTheirWorkIsDoneAndFreesAllInTheEnd) {
   Buffer survivor;
   {
     BufferRecycler recycler(allocate, [&] { ++waits; }, 100, 150);
-    const std::byte* const first = recycler.take(80).get();
+    survivor = recycler.take(80);
+    const std::byte* const first = survivor.get();
+    survivor.reset();
     EXPECT_EQ(waits, 1);
     survivor = recycler.take(80);
     EXPECT_EQ(survivor.get(), first);

@@ -8,6 +8,21 @@
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
+namespace {
+
+// What the method makes of a finding that blames the grid for this tail.
+Finding weighed(Finding finding, const SpectralTail& tail, const Model& model, const Grid& grid) {
+  constexpr double kWeightIfUnaliased = 0.5;
+  if (model.halo) {
+    finding.diagnosis +=
+        R"(. "local_split_step" needs those waves empty, and "split_step" does not)";
+  } else if (tail.dies_away(grid)) {
+    finding.value *= kWeightIfUnaliased;
+  }
+  return finding;
+}
+
+}  // namespace
 
 void Evolution::control_steps_of(TimeIntegrator& integrator, const StartPoint& start) {
   std::vector<Expr> formulas = parts_of(hamiltonian_.model.coefficients());
@@ -67,7 +82,6 @@ void Evolution::inspect_start(Index member, Findings& findings) {
 // spectral method is exact up to the largest wavenumber, so a tail that ends before it counts less.
 // The local split step moves the tail wrongly, so there it counts even if it was there at first.
 void Evolution::inspect_tails(std::span<Numbers> memories, std::span<Findings> findings) {
-  constexpr double kWeightIfUnaliased = 0.5;
   const Model& model = hamiltonian_.model;
   const bool is_filled =
       model.is_stochastic() || draws_at_each_point(parts_of(model.coefficients()));
@@ -89,14 +103,8 @@ void Evolution::inspect_tails(std::span<Numbers> memories, std::span<Findings> f
       findings[member].push_back(unstable_step_finding(*gain, *control_));
       continue;
     }
-    Finding& finding =
-        findings[member].emplace_back(blame_grid(*gain, present_rows()[member], tail.worst_axis()));
-    if (model.halo) {
-      finding.diagnosis +=
-          R"(. "local_split_step" needs those waves empty, and "split_step" does not)";
-    } else if (tail.dies_away(stage_.grid)) {
-      finding.value *= kWeightIfUnaliased;
-    }
+    findings[member].push_back(weighed(blame_grid(*gain, present_rows()[member], tail.worst_axis()),
+                                       tail, model, stage_.grid));
   }
 }
 

@@ -24,7 +24,7 @@ class NormController {
   [[nodiscard]] Reductions sums(const Values& psi) const;
 
   void start(std::span<const double> mu_of_members);
-  void update_mu(const Results& sums, const Steps& steps);
+  void update_mu(const Results& results, const Steps& steps);
 
   // What each component of a closed state must be multiplied by, given its sums.
   [[nodiscard]] ByMember<std::vector<double>> scales(const Results& sums) const;
