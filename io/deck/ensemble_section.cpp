@@ -7,6 +7,7 @@
 #include "io/deck/dependencies.hpp"
 #include "io/deck/sections.hpp"
 #include "io/file/summary.hpp"
+#include "io/hdf5/field_layout.hpp"
 #include "kernels/base/text.hpp"
 
 namespace quench::io {
@@ -110,6 +111,19 @@ void require_distinct_members(const Entry& section, const Ensemble& ensemble) {
       "vacuum_noise(), white_noise() or a temperature, or scan a parameter");
 }
 
+// An ensemble's files have datasets and groups of these names beside the fields.
+void require_free_field_names(const Problem& problem, const Entry& section) {
+  std::vector<NamedFormula> fields = problem.state_fields();
+  const Observables& observables = problem.stages.front().observables;
+  std::ranges::copy(observables.snapshot_fields, std::back_inserter(fields));
+  for (const OutputView& view : observables.views)
+    std::ranges::copy(view.fields, std::back_inserter(fields));
+  for (const char* name : {kMemberColumn, "combination", kEnsembleGroup, kLayerGroup}) {
+    if (std::ranges::count(fields, name, &NamedFormula::name) > 0)
+      section.fail(fmt::format("its files need the name '{}'; rename that field", name));
+  }
+}
+
 void require_distinct_columns(const Entry& section, std::span<const std::string> columns) {
   std::set<std::string> taken(kLeadingColumns.begin(), kLeadingColumns.end());
   taken.insert({kMemberColumn, kCountColumn});
@@ -180,6 +194,7 @@ void complete_ensemble(const Entry& root, const Problem& problem,
   }
   require_distinct_members(root.require("ensemble"), ensemble);
   require_distinct_columns(root.require("ensemble"), columns);
+  require_free_field_names(problem, root.require("ensemble"));
 }
 
 }  // namespace quench::io

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <ranges>
 
 #include "io/file/checksum.hpp"
 #include "io/file/version.hpp"
@@ -88,6 +89,30 @@ void write_ensemble(hid_t file, const FileMetadata& metadata) {
   for (const auto& [name, values] : metadata.lists) write_list(group, name, values).close();
 }
 
+// Makes the virtual datasets that show one dataset's layers, which are `arrays`.
+void name_layers(hid_t file, hid_t dataset, std::span<const ArraySource> arrays) {
+  if (!hdf5::has_object(file, kLayerGroup)) {
+    Handle(H5Gcreate2(file, kLayerGroup, H5P_DEFAULT, without_times(H5P_GROUP_CREATE), H5P_DEFAULT),
+           "to make a group")
+        .close();
+  }
+  std::vector<hsize_t> count = hdf5::shape_of(dataset);
+  count.front() = 1;
+  const Handle space = hdf5::make_space({count.begin() + 1, count.end()});
+  std::vector<hsize_t> first(count.size());
+  for (const ArraySource& layer : arrays | std::views::take(kMostNamedLayers)) {
+    const Handle properties = without_times(H5P_DATASET_CREATE);
+    check(H5Pset_virtual(properties, space, ".", dataset_of_layer(layer.name).c_str(),
+                         hdf5::select_box(dataset, first, count)),
+          "to set a property");
+    Handle(H5Dcreate2(file, fmt::format("{}/{}", kLayerGroup, layer.name).c_str(),
+                      hdf5::make_type(layer.type), space, H5P_DEFAULT, properties, H5P_DEFAULT),
+           "to make a dataset")
+        .close();
+    ++first.front();
+  }
+}
+
 // Makes the datasets, and returns the offset of each array.
 std::vector<Index> place_arrays(hid_t file, const FileContents& contents) {
   const std::optional<FirstAxis>& first_axis = contents.metadata.first_axis;
@@ -102,6 +127,8 @@ std::vector<Index> place_arrays(hid_t file, const FileContents& contents) {
     const Handle dataset = create_dataset(
         file, dataset_for(name, contents.metadata.restart.has_value()), array.type, shape);
     const Index start = check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset");
+    if (first_axis && contents.metadata.lists.empty())
+      name_layers(file, dataset, contents.arrays.subspan(starts.size(), layers));
     for (Index layer = 0; layer < layers; ++layer)
       starts.push_back(start + layer * array.type.bytes(points));
   }

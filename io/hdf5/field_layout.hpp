@@ -10,6 +10,11 @@
 
 namespace quench::io {
 
+// Not all of ParaView's readers can take a part of a dataset. So in an ensemble's frame, this group
+// has a virtual dataset for each of the first few layers. More would swamp ParaView's menus.
+constexpr const char* kLayerGroup = "layers";
+constexpr Index kMostNamedLayers = 256;
+
 // A temporary file that has its metadata and datasets, but no values yet.
 struct LaidOutFile {
   std::filesystem::path path;

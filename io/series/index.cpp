@@ -9,7 +9,7 @@
 
 #include "io/file/files.hpp"
 #include "io/file/version.hpp"
-#include "io/hdf5/handle.hpp"
+#include "io/hdf5/field_layout.hpp"
 
 namespace quench::io {
 namespace {
@@ -60,28 +60,6 @@ std::string xdmf_geometry(const std::string& file, const Frame& frame) {
   return text;
 }
 
-// An array's dataset, or its layer of one.
-std::string xdmf_values(const std::string& file, const Frame& frame, const ArraySource& array,
-                        Index layer) {
-  const std::string shape = slowest_first(frame.output_grid.points());
-  const auto item = [&](const std::string& dimensions, const std::string& dataset) {
-    return fmt::format(
-        R"(<DataItem Format="HDF" NumberType="Float" Precision="{}" Dimensions="{}">{}:/{}</DataItem>)",
-        array.type.element_bytes(), dimensions, file, dataset);
-  };
-  if (!frame.metadata.first_axis) return item(shape, array.name);
-  const std::vector<hsize_t> own =
-      hdf5::in_file_order(frame.output_grid.points(), frame.output_grid.axes());
-  const auto repeated = [&](int number) { return std::vector(own.size(), number); };
-  return fmt::format(
-      R"(<DataItem ItemType="HyperSlab" Dimensions="{}"><DataItem Format="XML" Dimensions="3 {}">)"
-      "{} {} 1 {} 1 {}</DataItem>{}</DataItem>",
-      shape, own.size() + 1, layer, fmt::join(repeated(0), " "), fmt::join(repeated(1), " "),
-      fmt::join(own, " "),
-      item(fmt::format("{} {}", frame.metadata.first_axis->layers, fmt::join(own, " ")),
-           dataset_of_layer(array.name)));
-}
-
 // The mesh is always 3D, in z y x order, because ParaView puts XDMF's 2D meshes in the wrong plane.
 // The names of fields and views are identifiers, so they need no escaping.
 std::string xdmf_grid(const std::string& file, const Frame& frame) {
@@ -95,17 +73,17 @@ std::string xdmf_grid(const std::string& file, const Frame& frame) {
 )",
                   frame.metadata.time, frame.is_rectilinear ? "3DRectMesh" : "3DCoRectMesh", shape,
                   frame.is_rectilinear ? "VXVYVZ" : "ORIGIN_DXDYDZ", xdmf_geometry(file, frame));
-  const Index layers = frame.metadata.first_axis ? frame.metadata.first_axis->layers : 1;
+  const std::optional<FirstAxis>& axis = frame.metadata.first_axis;
   for (Index i = 0; i < std::ssize(frame.arrays); ++i) {
-    constexpr Index kMostListedLayers = 256;  // more would swamp ParaView's menus, and the index
     const ArraySource& array = frame.arrays[i];
-    if (array.type.complex || i % layers >= kMostListedLayers)
-      continue;  // XDMF has no complex type
-    text += fmt::format(R"(        <Attribute Name="{}" AttributeType="Scalar" Center="Node">
-          {}
+    if (array.type.complex) continue;  // XDMF has no such type
+    if (axis && i % axis->layers >= kMostNamedLayers) continue;
+    text += fmt::format(R"(        <Attribute Name="{0}" AttributeType="Scalar" Center="Node">
+          <DataItem Format="HDF" NumberType="Float" Precision="{1}" Dimensions="{2}">{3}:/{4}{0}</DataItem>
         </Attribute>
 )",
-                        array.name, xdmf_values(file, frame, array, i % layers));
+                        array.name, array.type.element_bytes(), shape, file,
+                        axis ? std::string(kLayerGroup) + "/" : "");
   }
   return text;
 }

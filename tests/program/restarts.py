@@ -186,7 +186,7 @@ def assert_close(run, unbroken, tolerance=1e-12):
     )
     for ours, theirs in pairs:
         with h5py.File(theirs.path) as file:
-            for name in set(file) - {"phase", "ensemble"}:
+            for name in set(file) - {"phase", "ensemble", "layers"}:
                 scale = max(np.abs(file[name]).max(), 1e-300)
                 assert np.abs(ours[name] - file[name]).max() <= tolerance * scale, (ours.path, name)
 
