@@ -44,6 +44,8 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   // A shortage is only a warning, because a deck is often checked on another machine than it runs
   // on.
   if (const auto shortage = estimate.memory_shortage(hardware)) log.warn({"memory", *shortage});
+  if (const auto shortage = deck.ensemble ? shortage_for_frames(deck) : std::nullopt)
+    log.warn({"memory", *shortage});
   for (std::size_t index = 0; index < problem.stages.size(); ++index) {
     log.say(describe_stage(problem, index));
     std::vector<std::string> notices;

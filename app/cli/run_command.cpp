@@ -75,6 +75,9 @@ struct CheckedRun {
 
   [[nodiscard]] bool run_ensemble() const {
     log.warn_all(hardware.warnings);
+    ranks.on_root([&] {
+      if (const auto shortage = shortage_for_frames(deck)) throw InputError(*shortage);
+    });
     if (point) require_resumable_members(deck, *point, ranks);
     const CheckedEnsemble checked = check_combinations(deck, *hardware.backend, ranks, log);
     if (!point) check_first_member(deck, *hardware.backend, ranks, log);
@@ -93,6 +96,11 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
     log.say(fmt::format("The run in {} has finished, and the deck goes no further.",
                         options.output.string()));
     return 0;
+  }
+  if (plan.point && plan.point->summary.ensemble.has_value() != deck.ensemble.has_value()) {
+    throw InputError(
+        fmt::format("ensemble: the run began {} this section. To start again, use --overwrite",
+                    deck.ensemble ? "without" : "with"));
   }
   if (!plan.point) ranks.on_root([&] { directory->protect(deck.input_files); });
 

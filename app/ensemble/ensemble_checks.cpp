@@ -4,6 +4,7 @@
 
 #include "app/driver/preflight.hpp"
 #include "app/ensemble/frame_shape.hpp"
+#include "app/setup/format.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/problem/finite_check.hpp"
@@ -127,6 +128,24 @@ CheckedEnsemble check_combinations(const io::Deck& deck, Backend& backend,
   for (std::size_t next = 0; std::vector<Constants> & of_stages : checked.constants)
     for_each_number(of_stages, [&](double& number) { number = numbers.at(next++); });
   return checked;
+}
+
+std::optional<std::string> shortage_for_frames(const io::Deck& deck) {
+  constexpr double kBytesPerValue = 32;  // a sum and its error, and their copy from another rank
+  const auto available = static_cast<double>(cpu::available_host_bytes());
+  for (std::size_t stage = 0; stage < deck.problem->stages.size(); ++stage) {
+    const Stage& own = deck.problem->stages[stage];
+    double bytes = 0;
+    for (const Index series : series_of(own))
+      bytes += kBytesPerValue * FrameShape(deck, *deck.problem, stage, series).values();
+    if (bytes <= available) continue;
+    return fmt::format(
+        "{}: the frames of all {} need {} on this node, which has {} free. Use a stride, views or "
+        "fewer fields; the states hold every member in any case",
+        own.origin, deck.ensemble.value().frames_hold_members ? "members" : "combinations",
+        format_bytes(bytes), format_bytes(available));
+  }
+  return std::nullopt;
 }
 
 void check_first_member(const io::Deck& deck, Backend& backend, const Communicator& ranks,

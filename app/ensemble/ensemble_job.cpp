@@ -23,8 +23,6 @@ constexpr const char* kLegEnd = "leg_end";
 void require_resumable_members(const io::Deck& deck, const io::RestartPoint& point,
                                const Communicator& ranks) {
   ranks.on_root([&] {
-    if (!point.summary.ensemble)
-      throw InputError(point.file.string() + " is not an ensemble's; start again with --overwrite");
     if (point.numbers.contains(kLegEnd))
       io::require_same_output(deck, point.deck, point.summary.stages.size() - 1);
     if (!point.position.between_stages) return;
@@ -168,7 +166,7 @@ void EnsembleJob::work(ProgressLine& progress) {
 
 void EnsembleJob::end_leg() {
   EnsembleStage& stage = stage_.value();
-  const PendingOutput output = std::exchange(stage.output, {}).gathered(ranks_);
+  const PendingOutput output = PendingOutput::gathered(std::exchange(stage.output, {}), ranks_);
   ranks_.on_root([&] {
     write_rows(stage, output.rows, files_);
     frames_.value().write(output.frames);

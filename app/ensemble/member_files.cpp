@@ -52,7 +52,8 @@ void write_members(const EnsembleStage& stage, const Communicator& ranks,
   metadata.format = io::kEnsembleFormat;
   metadata.first_axis = {io::kMemberColumn, ensemble.members()};
   metadata.lists = std::move(table).for_file();
-  if (metadata.restart) metadata.lists.merge(stage.output.gathered(ranks).for_file());
+  if (metadata.restart)
+    metadata.lists.merge(PendingOutput::gathered(stage.output, ranks).for_file());
   io::write_layered_file(ranks, path, {{stage.stage.grid}, metadata, layers});
 }
 

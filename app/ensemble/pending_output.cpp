@@ -67,10 +67,13 @@ void PendingOutput::add_flat_frames(std::span<const double> flat) {
   }
 }
 
-PendingOutput PendingOutput::gathered(const Communicator& ranks) const {
-  PendingOutput all{ranks.gather_on_root(rows)};
-  all.add_flat_frames(ranks.gather_on_root(flat_frames()));
-  return all;
+PendingOutput PendingOutput::gathered(PendingOutput own, const Communicator& ranks) {
+  own.rows = ranks.gather_on_root(std::move(own.rows));
+  if (ranks.is_root()) {
+    own.add_flat_frames(ranks.gather_on_root({}));
+    return own;
+  }
+  return {ranks.gather_on_root(own.flat_frames())};
 }
 
 io::Lists PendingOutput::for_file() && {

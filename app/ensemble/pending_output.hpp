@@ -46,7 +46,7 @@ struct PendingOutput {
 
   void add(PendingOutput more);
   // Collective. The root gets the output of all ranks, and the others get none.
-  [[nodiscard]] PendingOutput gathered(const Communicator& ranks) const;
+  static PendingOutput gathered(PendingOutput own, const Communicator& ranks);
 
   // The form in a checkpoint.
   static constexpr const char* kPrefix = "pending.";

@@ -233,6 +233,7 @@ def test_a_scanned_mass_is_listed_for_each_combination(work):
         (["ensemble.count=1000", "ensemble.scan.a={from=0, to=1, count=101}"], "at most 100000"),
         (["ensemble.count=2", "initial.psi=exp(-x^2)"], "would all be the same"),
         (["ensemble.count=2", "output.maxima.norm_error=x"], "two columns named 'norm_error'"),
+        (["ensemble.count=1e5", "output.members=true", "grid.points=[1e6]"], "frames of all"),
         (["ensemble.cuont=2"], "count"),
         (["output.members=true"], "the deck has no [ensemble]"),
         (["initial.psi=1 + vacuum_noise()"], "normalize = false"),
