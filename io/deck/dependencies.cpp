@@ -1,6 +1,7 @@
 #include "io/deck/dependencies.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/formula/parser.hpp"
 

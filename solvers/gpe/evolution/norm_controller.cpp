@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solvers/gpe/core/arguments.hpp"
+
 namespace quench::gpe {
 
 namespace {

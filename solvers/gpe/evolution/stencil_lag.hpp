@@ -8,6 +8,7 @@
 #include "solvers/exec/stencil_kernel.hpp"
 #include "solvers/gpe/core/model.hpp"
 #include "solvers/stage/formula_range.hpp"
+#include "solvers/stage/restart_state.hpp"
 
 namespace quench::gpe {
 
