@@ -6,7 +6,7 @@
 #   make test-long       runs the long tests: of mishaps, several ranks and generated CUDA
 #   make test-fetched    runs the tests that fetch packages: of installing, ParaView and NVRTC 12.0
 #   make test-sanitized  runs the unit tests under AddressSanitizer and UBSan, and the fuzzers
-#   make separately      compiles each file on its own, which shows that it includes what it needs
+#   make separately      compiles each file on its own, which shows that it includes the headers it needs
 #   make lint            runs the formatters' checks and the linters
 #
 # Pass options to CMake as in `make CMAKE_FLAGS=-DQUENCH_CUDA=OFF`.
@@ -63,8 +63,10 @@ test-sanitized:
 # Only the compiler's verdict matters, so it makes no code. Generated sources do not exist yet.
 separately:
 	cmake -S . -B $(BUILD)/separately -DQUENCH_UNITY=OFF -DCMAKE_BUILD_TYPE=None $(CMAKE_FLAGS)
+	cp cmake/common_headers.hpp $(BUILD)/separately
+	$(CXX) -std=c++20 -fopenmp -DFMT_SHARED $(BUILD)/separately/common_headers.hpp
 	python3 -c 'import json, os, sys; print(*(entry["command"] + " -fsyntax-only" \
-	  for entry in json.load(sys.stdin) if os.path.exists(entry["file"])), sep="\n")' \
+	  " -include $(BUILD)/separately/common_headers.hpp" for entry in json.load(sys.stdin) if os.path.exists(entry["file"])), sep="\n")' \
 	  < $(BUILD)/separately/compile_commands.json | xargs -d '\n' -n 1 -P $(JOBS) sh -c
 
 lint:

@@ -19,9 +19,10 @@ VALUE = re.compile(r"expect stage (\d+): (\w+) (?:= (\S+) \+- (\S+)|<= (\S+))")
 
 # These take seconds on one rank.
 LONG = re.compile(r"keep/|.*/(heat_sink_on_other_grids-[12]|frozen_noise|part_from_stl)")
-# These take 10^5 to 10^6 exchanges on a few points, which is minutes on ranks that share a device.
+# These take 10^5 exchanges or more on a few points, or much work, on ranks that share a device.
 SLOW_ON_RANKS = re.compile(
-    r"equations/(frozen_noise|frozen_mobility|porous_value|membrane-[123])|keep/(polariton|pfhub_1b)"
+    r"equations/(frozen_noise|frozen_mobility|porous_value|membrane-[123])"
+    r"|keep/(polariton|pfhub_1b)|faults/cutoff_trap-[12]|heat/heat_sink_on_other_grids-[12]"
 )
 
 
