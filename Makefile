@@ -3,7 +3,7 @@
 #   make                 builds build/quench
 #   make run             builds it, runs an example, and makes its report
 #   make test            builds and runs the tests
-#   make test-long       runs the long tests: of mishaps, several ranks and generated CUDA
+#   make test-long       runs the long tests: of mishaps, several ranks, the manual and generated CUDA
 #   make test-fetched    runs the tests that fetch packages: of installing, ParaView and NVRTC 12.0
 #   make test-sanitized  runs the unit tests under AddressSanitizer and UBSan, and the fuzzers
 #   make separately      compiles each file on its own, which shows that it includes the headers it needs

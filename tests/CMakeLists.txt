@@ -140,10 +140,13 @@ if(QUENCH_HAS_CUDA)
   quench_test(cuda_spills ${politely} $<TARGET_FILE:unit_tests> "--gtest_filter=Nvrtc.*InRegisters")
   set_tests_properties(cuda_compiled cuda_spills PROPERTIES LABELS long)
 endif()
-quench_test(program ${pytest} tests/program -m "not gpu and not large and not long" --ignore tests/program/test_references.py)
+# The program's tests come in two parts, so that both cores stay busy.
+set(quick_tests tests/program -m "not gpu and not large and not long" --ignore tests/program/test_references.py)
+quench_test(program ${pytest} ${quick_tests} "--ignore-glob=*/test_[a-g]*.py")
+quench_test(program_a_to_g ${pytest} ${quick_tests} "--ignore-glob=*/test_[h-z]*.py")
 quench_test(references ${pytest} tests/program/test_references.py -m "not gpu and not long")
 quench_test(references_on_three_ranks ${pytest} tests/program/test_references.py -m "long and not gpu and not slow")
-set_tests_properties(program PROPERTIES COST 1000)  # the longest starts first
+set_tests_properties(program program_a_to_g PROPERTIES COST 1000)  # the longest start first
 foreach(folder postprocess manual)
   if(QUENCH_PACKAGE_PYTHON)
     quench_test(${folder} ${politely} ${pytest} tests/${folder} -m "not gpu")
@@ -153,7 +156,7 @@ foreach(folder postprocess manual)
   endif()
 endforeach()
 quench_test(mishaps ${pytest} tests/program -m "long and not gpu" --ignore tests/program/test_references.py)
-set_tests_properties(long_runs mishaps references_on_three_ranks cuda_emulated_solvers cuda_emulated_on_four_ranks
+set_tests_properties(long_runs manual mishaps references_on_three_ranks cuda_emulated_solvers cuda_emulated_on_four_ranks
   PROPERTIES LABELS long)
 
 quench_test(installing ${pytest} tests/installing)
