@@ -6,7 +6,7 @@
 
 namespace quench::app {
 
-// The line itself, and the pauses between lines.
+// Prints lines of progress, and decides when the next one is due.
 class ProgressLine {
  public:
   ProgressLine(Log& log, bool quiet, std::size_t stage, std::size_t stages);

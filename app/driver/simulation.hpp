@@ -29,7 +29,7 @@ class Simulation {
   // Loads a checkpoint or a state file of the constructor's stage. Call begin_stage() next, unless
   // the simulation has finished or needs a new domain.
   void resume(const io::RestartPoint& point);
-  // Does the same from any saved state. One that was saved between stages comes with each member's
+  // Resumes from any saved state. One that was saved between stages comes with each member's
   // last row of diagnostics, and ends the constructor's stage unless that has been made longer.
   void resume(const SavedState& saved, const StartPoint& start, bool between_stages,
               std::span<const DiagnosticsRow> last_rows, bool is_extended);

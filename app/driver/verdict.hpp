@@ -16,7 +16,8 @@ std::optional<std::string> judge(std::span<const Finding> findings, const Checks
 // Collective. Inspects the running stage's present state, and judges that.
 std::optional<std::string> judge_state(Simulation& simulation, io::CheckRecord& record);
 
-// The same for each member of a batch. Returns the messages by the members' places.
+// Collective. Inspects and judges each member of a batch. Returns the messages of those that fail,
+// by their places in the batch.
 std::map<std::size_t, std::string> judge_members(Simulation& simulation,
                                                  std::span<io::CheckRecord> records);
 

@@ -10,8 +10,8 @@ namespace quench::io {
 void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
                       const FileContents& contents);
 
-// Collective. The same for an ensemble, whose ranks each have some of the arrays, and no pieces of
-// the others.
+// Collective. Writes an ensemble's file, as safely as write_field_file. Each rank has some of the
+// arrays, and no pieces of the others.
 void write_layered_file(const Communicator& ranks, const std::filesystem::path& path,
                         const FileContents& contents);
 

@@ -23,7 +23,7 @@ class LayeredFile {
     file_.read_at(array.start + layer * array.layer_bytes + offset, bytes);
   }
 
-  // Those of FileMetadata::lists whose names begin with `prefix`, named without it.
+  // Reads the FileMetadata::lists whose names begin with `prefix`, and names them without it.
   [[nodiscard]] Lists lists(std::string_view prefix) const;
 
  private:

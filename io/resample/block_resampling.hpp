@@ -23,7 +23,7 @@ AxisResampler::Values resample_block(const BoxReader& read, const Coordinates& s
                                      AxisSet periodic, const Grid& grid, const Block& block,
                                      Extension extension);
 
-// The same for an array that is known between its points by a series on its own grid.
+// Resamples one block of an array that a series on its own grid gives between its points.
 AxisResampler::Values resample_series(const BoxReader& read, const Coordinates& stored,
                                       const Series& series, const Grid& grid, const Block& block);
 

@@ -1,6 +1,6 @@
 // Resamples a field of a spectral stage along one axis by its own Fourier, cosine or sine series.
-// That is exact on a short axis. On a long one a window confines the weights, which leaves an error
-// of about 1e-10 in waves of up to 2/3 of the largest wavenumber.
+// The result is exact on a short axis. On a long one a window confines the weights, which leaves an
+// error of about 1e-10 in waves of up to 2/3 of the largest wavenumber.
 #pragma once
 
 #include "io/resample/resampling.hpp"

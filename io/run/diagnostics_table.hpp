@@ -21,7 +21,7 @@ class DiagnosticsTable {
   // `columns` lacks.
   DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,
                    const Summary& earlier);
-  // The same, but keeps the first so many rows. The steps of an ensemble's rows need not rise.
+  // Keeps an earlier table's first so many rows, since the steps of an ensemble's need not rise.
   DiagnosticsTable(const std::filesystem::path& path, std::vector<std::string> columns,
                    Index earlier_rows);
 

@@ -54,7 +54,7 @@ class Stillness {
   MemberRanges ranges_;
 };
 
-// Those of the formulas that have a scalar, such as the time.
+// Returns the formulas that depend on a scalar, such as the time.
 std::vector<Expr> with_scalars(std::span<const Expr> formulas);
 
 }  // namespace quench
