@@ -21,11 +21,13 @@ inline std::string dataset_for(const std::string& array, bool in_checkpoint) {
   return in_checkpoint ? std::string(kRestartGroup) + "/" + array : array;
 }
 
-// The axis that an ensemble's file has before those of the grid. The file's contents then list an
-// array for each layer along it, dataset by dataset.
+// The axis that a file of an ensemble or of modes has before those of the grid. The file's contents
+// then list an array for each layer along it, dataset by dataset. An array whose name is not that
+// of a layer makes a dataset without this axis.
 struct FirstAxis {
-  std::string name;  // "member" or "combination"
+  std::string name;  // "member", "combination" or "mode"
   Index layers;
+  std::vector<Index> numbers{};  // of the layers, unless they count up from 1
 };
 
 // The name of a dataset's layer, which counts from 0, and the way back from that name.

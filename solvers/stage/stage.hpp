@@ -93,6 +93,9 @@ struct Stationary {
   const char* kind = "";  // the deck's name for it, such as "ground_state"
   double tolerance = 0;   // on the residual
   Index max_iterations = 0;
+  // How many modes of the state the stage finds. If none, it changes the state instead.
+  int modes = 0;
+  std::string modes_origin{};
 };
 
 constexpr const char* kEvolveKind = "evolve";
@@ -130,6 +133,8 @@ struct Stage {
 
   [[nodiscard]] bool is_adaptive() const { return std::holds_alternative<AdaptiveSteps>(stepping); }
   [[nodiscard]] bool is_stationary() const { return std::holds_alternative<Stationary>(stepping); }
+  [[nodiscard]] bool finds_modes() const { return is_stationary() && stationary().modes > 0; }
+  [[nodiscard]] bool relaxes() const { return is_stationary() && !finds_modes(); }
   [[nodiscard]] bool evolves() const { return duration > 0; }
   [[nodiscard]] const AdaptiveSteps& adaptive() const { return std::get<AdaptiveSteps>(stepping); }
   [[nodiscard]] const Stationary& stationary() const { return std::get<Stationary>(stepping); }
