@@ -116,7 +116,7 @@ def condensate(run: Run, options: Namespace) -> None:
     if not targets.picture or (found["fraction"].ndim > MAX_PARAMETERS and targets.table):
         return
     if "mode" in found.data_vars:
-        mode = found[["mode"]].assign_attrs(frame.attrs, stored="mode")
+        mode = found[["mode"]].assign_attrs(frame.attrs, stored="mode", like_psi="mode")
         figure = draw_fields(run, mode, ["abs(mode)", "mode"])
     else:
         figure = draw_scan(run, found)

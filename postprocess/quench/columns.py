@@ -12,7 +12,7 @@ ERROR_SUFFIX = "_error"  # after the name of a mean, for its standard error
 _KINDS = {
     "gpe": {
         "norm": "norm([1-9][0-9]*)?",
-        "energy": "energy(_(kinetic|potential|interaction|dipolar))?",
+        "energy": "energy(_(kinetic|potential|interaction|dipolar|nonlocal))?",
     },
 }
 

@@ -99,6 +99,11 @@ def field_of(frame: xr.Dataset, name: str) -> xr.DataArray:
     return xr.DataArray(derived(_PARTS[part[1]], whole.variable), whole.coords, name=name)
 
 
+def whole_of(name: str) -> str:
+    """The field that a name such as `abs(A)` is a part of, or else the name itself."""
+    return part[2] if (part := _PART_OF_FIELD.fullmatch(name)) else name
+
+
 def density_for(frame: xr.Dataset, name: str) -> str | None:
     """The density that goes with a phase or a wave function, if the frame has it."""
     for prefix in ("phase", "psi"):

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from quench.balance import REMAINDER, SOURCE, STORED, TOTAL, energy_balance
 from quench.checks import NAMES, StageChecks, checks_of, stopping_check
+from quench.columns import ERROR_SUFFIX
 from quench.ensemble import describe, listed
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write, with_progress
@@ -26,6 +27,7 @@ from quench.pictures.history import draw_history
 from quench.pictures.scans import MAX_PARAMETERS, draw_scan, scan_of
 from quench.run import Run
 from quench.series import Series
+from quench.units import Units
 
 # The solver knows a report by this opening, and deletes it with the run.
 OPENING = f"<!DOCTYPE html><!-- quench-post report, format {FORMAT} -->"
@@ -126,7 +128,7 @@ def _ensemble(run: Run, summary: dict[str, Any], faults: list[str]) -> str:
                 f["member"],
                 describe(ensemble.values_of(f["member"])),
                 f["stage"],
-                f"{f['t']:g}",
+                Units(run).time.text(f["t"]),
                 f["error"],
             ]
             for f in shown
@@ -315,10 +317,11 @@ def _last_rows(run: Run) -> str:
         .diagnostics.drop_duplicates("stage", keep="last")
         .set_index("stage")
     )
-    rows = [
-        [name, *("" if value != value else f"{value:.12g}" for value in last[name])]
-        for name in last.columns
-    ]
+    rows, units = [], Units(run)
+    for name in last.columns:
+        unit = units.of_column(name.removesuffix(ERROR_SUFFIX) if run.ensemble else name)
+        cells = ("" if value != value else f"{value / unit.size:.12g}" for value in last[name])
+        rows.append([unit.label(name), *cells])
     return _table(["last row of", *(f"stage {n}" for n in last.index)], rows) if len(last) else ""
 
 

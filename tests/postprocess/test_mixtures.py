@@ -54,10 +54,10 @@ def test_a_movie_covers_every_box_or_follows_each(runs, rescale):
     axes, bar = picture.lay_out().axes
     for frame, half in ((run.snapshots[-1], 16), (run.snapshots[0], 8)):
         picture.show(frame)
-        assert axes.images[0].get_extent()[1] * 1e6 == pytest.approx(half)
-        assert axes.get_xlim()[1] * 1e6 == pytest.approx(half if rescale else 16)
+        assert axes.images[0].get_extent()[1] == pytest.approx(half)
+        assert axes.get_xlim()[1] == pytest.approx(half if rescale else 16)
         peak = (frame if rescale else run.snapshots[0]).density2.max()
-        assert bar.get_ylim() == pytest.approx((0, float(peak)))
+        assert bar.get_ylim() == pytest.approx((0, float(peak) / 1e12))
 
 
 def test_a_history_is_blank_beyond_each_box(runs):
@@ -76,9 +76,14 @@ def test_a_cut_is_blank_while_the_box_lacks_its_place(runs):
     picture = FieldPicture(run, run.snapshots[0], ["density2"], style)
     picture.fit(run.snapshots)
     (axes,) = picture.lay_out().axes
-    assert (axes.get_title(), np.isnan(axes.lines[0].get_ydata()).all()) == ("y = 1e-05", True)
+    assert (axes.get_title(), np.isnan(axes.lines[0].get_ydata()).all()) == ("y = 10 µm", True)
     picture.show(last := run.snapshots[-1])
-    assert np.array_equal(axes.lines[0].get_ydata(), last.density2.sel(y=10e-6, method="nearest"))
+    assert (
+        difference(
+            axes.lines[0].get_ydata() * 1e12, last.density2.sel(y=10e-6, method="nearest").values
+        )
+        < 1e-14
+    )
     with pytest.raises(quench.QuenchError, match=r"outside the box, \[-1.5e-05, 1.5e-05\]"):
         draw_history(run, run.snapshots, ["density2"], Style(Cut({"y": 16e-6})))
 

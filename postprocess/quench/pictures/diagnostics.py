@@ -17,6 +17,7 @@ from quench.lazy import Array
 from quench.pictures.canvas import new_panels
 from quench.pictures.colours import of_series
 from quench.run import Run
+from quench.units import Unit, Units
 
 MAX_COLUMNS = 36
 MAX_LINES = 10  # that a legend names
@@ -32,11 +33,12 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MAX_COLUMNS]
     figure, panels = new_panels(len(names), run.title)
     solves, evolving = _split(run, table)
-    lines = _Lines.of(run, table)
+    lines, units = _Lines.of(run, table), Units(run)
     for name, axes in zip(names, panels, strict=True):
         rows, along = (evolving, "t") if evolving[name].notna().any() else (solves, "step")
-        errors = rows[name + ERROR_SUFFIX] if run.ensemble and MEMBERS in rows else None
-        lines.draw(axes, rows, along, rows[name], name, errors)
+        unit = units.of_column(name)
+        errors = rows[name + ERROR_SUFFIX] / unit.size if run.ensemble and MEMBERS in rows else None
+        lines.draw(axes, rows, along, rows[name] / unit.size, unit.label(name), errors)
         is_tail = name == "spectral_tail" and run.problem == "gpe"
         if (is_tail or is_residual(run.problem, name)) and (table[name] > 0).any():
             axes.set_yscale("log")
@@ -117,12 +119,13 @@ class _Lines:
     scanned: list[str]
     combinations: list[tuple[float, ...]]  # those that are drawn
     count: int  # of all combinations
+    time: Unit
 
     @classmethod
     def of(cls, run: Run, table: pd.DataFrame) -> "_Lines":
         scanned = ensemble.varying if (ensemble := run.ensemble) else []
         every = sorted({*table[scanned].itertuples(index=False, name=None)})
-        return cls(scanned, spread_over(every), len(every))
+        return cls(scanned, spread_over(every), len(every), Units(run).time)
 
     def draw(
         self,
@@ -134,11 +137,12 @@ class _Lines:
         errors: pd.Series | None = None,
     ) -> None:
         """Draws a value for each row against the column `along`."""
+        unit = self.time if along == "t" else Unit()
         for own, colour, label in self._each(rows):
-            x, y = own[along].to_numpy(), values.loc[own.index].to_numpy()
+            x, y = own[along].to_numpy() / unit.size, values.loc[own.index].to_numpy()
             spread = None if errors is None else errors.loc[own.index].to_numpy()
             draw_mean(axes, x, y, spread, colour, label)
-        axes.set(xlabel="t" if along == "t" else "iteration", title=title)
+        axes.set(xlabel=unit.label("t") if along == "t" else "iteration", title=title)
 
     def _each(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str, str]]:
         """Yields each line's rows, colour and label."""

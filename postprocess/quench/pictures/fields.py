@@ -1,5 +1,6 @@
 """Lines and maps of a frame's fields."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -30,6 +31,7 @@ from quench.pictures.cuts import Cut, box_of, default_cuts, faces, solid_mask_of
 from quench.pictures.isotherms import TEMPERATURE, draw_isotherms, round_levels
 from quench.pictures.proportions import Proportions
 from quench.run import Run
+from quench.units import Unit, Units
 
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
 MAX_FIELDS = 12
@@ -42,7 +44,7 @@ FLAT = 0.25  # a lower map has its colour bar beneath it
 @dataclass(frozen=True)
 class Style:
     cut: Cut | None = None  # by default, three planes of a volume
-    limits: tuple[float, float] | None = None  # by default, those of the values
+    limits: tuple[float, float] | None = None  # in the data's units; by default the values' own
     cmap: str | None = None
     rescale: bool = False  # each frame sets its own scales and box
     isotherms: Sequence[float] | None = None  # their temperatures; if empty, round ones
@@ -54,6 +56,7 @@ class _Quantity:
 
     name: str
     is_angle: bool
+    unit: Unit
     span: colours.Span = field(default_factory=colours.Span)  # for an angle, its density's
 
     def read(
@@ -70,6 +73,7 @@ class _Quantity:
         if values.dtype.kind == "c":
             return values.copy(data=np.angle(values.values)), np.abs(values.values) ** 2
         if not self.is_angle:
+            values = values.copy(data=values.values / self.unit.size)
             return values, values.values
         density = density_for(frame, self.name)
         return values, cut.of(frame[density]).values if density else np.ones(values.shape)
@@ -81,16 +85,19 @@ class FieldPicture:
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
         """`frame` sets the layout. Without names, the fields that the frame stores are drawn."""
         require_single(frame)
-        self._run, self._title = run, run.title
+        self._run, self._title, self._units = run, run.title, Units(run)
         self._style = style
         self._example = frame
         self._cuts = [style.cut] if style.cut else default_cuts(run, frame)
         self._cuts[0].check(frame)
+        self._summed = _summed_axes(self._cuts[0].describe(frame))
         self._quantities = [
-            _Quantity(name, is_phase(frame, name) or field_of(frame, name).dtype.kind == "c")
+            self._quantity_for(name)
             for name in names or default_fields(run, frame, summed=bool(self._cuts[0].sums))
         ]
-        self._temperature = None if style.isotherms is None else _Quantity(TEMPERATURE, False)
+        self._temperature = (
+            None if style.isotherms is None else _Quantity(TEMPERATURE, False, Unit())
+        )
         if self._temperature and (
             TEMPERATURE not in frame.data_vars or is_sum(frame) or self._cuts[0].sums
         ):
@@ -99,6 +106,12 @@ class FieldPicture:
         self._box = box_of(frame)
         self.fit([frame])
         self._panels: list[tuple[_Quantity, Cut, Axes, ScalarMappable]] = []
+
+    def _quantity_for(self, name: str) -> _Quantity:
+        frame = self._example
+        if is_phase(frame, name) or field_of(frame, name).dtype.kind == "c":
+            return _Quantity(name, True, Unit())
+        return _Quantity(name, False, self._units.of_field(name, 1, len(self._summed), frame))
 
     def fit(self, frames: Iterable[xr.Dataset]) -> None:
         """Widens the scales and the box to these frames. Call it before `lay_out`."""
@@ -121,12 +134,16 @@ class FieldPicture:
         figure, grid = _make_grid(len(self._quantities), shapes, samples[0].ndim == 1, is_flat)
         for quantity, row in zip(self._quantities, grid, strict=True):
             scale = self._scale_of(quantity)
-            place = self._cuts[0].describe(self._example)
             is_complex = field_of(self._example, quantity.name).dtype.kind == "c"
-            label = _label_of(quantity.name, is_complex, place, geometry)
+            label = quantity.unit.label(
+                _label_of(quantity.name, is_complex, self._summed, geometry)
+            )
             for cut, sample, shape, axes in zip(self._cuts, samples, shapes, row, strict=True):
                 self._panels.append((quantity, cut, axes, scale))
-                names = [_name_of(str(axis), geometry) for axis in reversed(sample.dims)]
+                names = [
+                    self._units.of_axis(axis).label(_name_of(axis, geometry))
+                    for axis in map(str, reversed(sample.dims))
+                ]
                 axes.ticklabel_format(scilimits=(-3, 5))
                 if sample.ndim == 1:
                     axes.set(xlabel=names[0], ylabel=label)
@@ -150,13 +167,13 @@ class FieldPicture:
         return figure
 
     def show(self, frame: xr.Dataset) -> None:
-        when = f", t = {float(frame.t):.6g}" if frame.t.ndim == 0 else ""
+        when = f", {self._units.moment(float(frame.t))}" if frame.t.ndim == 0 else ""
         set_heading(self._figure, self._title + when)
         if self._style.rescale:
             self._rescale_to(frame)
         mask = solid_mask_of(self._run, frame)
         for quantity, cut, axes, scale in self._panels:
-            axes.set_title(cut.describe(frame), fontsize="medium")
+            axes.set_title(self._units.place(cut.describe(frame)), fontsize="medium")
             for artist in [*axes.images, *axes.lines, *axes.collections]:
                 artist.remove()
             for text in list(axes.texts):  # some versions of matplotlib keep a contour's labels
@@ -165,13 +182,19 @@ class FieldPicture:
             light = (
                 colours.brightness(weights, quantity.span.high or 1) if quantity.is_angle else None
             )
-            axes.set_xlim(self._box[values.dims[-1]].ends())
+            axes.set_xlim(self._ends_of(str(values.dims[-1])))
             if values.ndim == 2:
-                axes.set_ylim(self._box[values.dims[0]].ends())
+                axes.set_ylim(self._ends_of(str(values.dims[0])))
+            values = self._units.with_axes(values)
             (_draw_line if values.ndim == 1 else _draw_map)(axes, values, scale, light)
             if self._temperature:
                 levels = self._style.isotherms or round_levels(self._temperature.span)
-                draw_isotherms(axes, self._temperature.read(frame, cut, mask)[0], levels)
+                temperature = self._units.with_axes(self._temperature.read(frame, cut, mask)[0])
+                draw_isotherms(axes, temperature, levels)
+
+    def _ends_of(self, axis: str) -> tuple[float, float]:
+        (low, high), size = self._box[axis].ends(), self._units.of_axis(axis).size
+        return low / size, high / size
 
     def _rescale_to(self, frame: xr.Dataset) -> None:
         self._box = box_of(frame)
@@ -194,7 +217,9 @@ class FieldPicture:
     def _scale_of(self, quantity: _Quantity) -> ScalarMappable:
         if quantity.is_angle:
             return colours.phase_scale()
-        return colours.scale_for(quantity.name, quantity.span, self._style.limits, self._style.cmap)
+        limits, size = self._style.limits, quantity.unit.size
+        limits = (limits[0] / size, limits[1] / size) if limits else None
+        return colours.scale_for(quantity.name, quantity.span, limits, self._style.cmap)
 
 
 def default_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[str]:
@@ -231,12 +256,16 @@ def _name_of(axis: str, geometry: str) -> str:
     return "x (radius)" if axis == "x" and geometry != CARTESIAN else axis
 
 
-def _label_of(name: str, is_complex: bool, place: str, geometry: str) -> str:
-    """The label of a field's axis or colour bar. `place` describes the cut."""
-    if summed := place.partition("sum over ")[2]:
-        axes = [axis for axis in summed.split(", ") if axis in AXES]
-        metric = METRICS.get(geometry, "") if "x" in axes else ""
-        name = f"∫ {name} {metric}" + " ".join(f"d{axis}" for axis in axes)
+def _summed_axes(place: str) -> list[str]:
+    """The axes that a view and a cut integrate along, from their description."""
+    return [part for part in re.split(", |sum over ", place) if part in AXES]
+
+
+def _label_of(name: str, is_complex: bool, summed: Sequence[str], geometry: str) -> str:
+    """The label of a field's axis or colour bar."""
+    if summed:
+        metric = METRICS.get(geometry, "") if "x" in summed else ""
+        name = f"∫ {name} {metric}" + " ".join(f"d{axis}" for axis in summed)
     return f"phase of {name}" if is_complex else name
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from quench.axes import edges_of, is_graded, spacing_of
 from quench.errors import QuenchError, require_known
 from quench.files import with_progress
-from quench.frames import density_for, field_of, has_field, require_single
+from quench.frames import density_for, field_of, has_field, is_sum, require_single
 from quench.lazy import Array
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
 from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
@@ -94,7 +94,6 @@ def _on_all_faces(lines: list[xr.Dataset], axis: str) -> list[xr.Dataset]:
 
 def _rough_place(cut: Cut, frame: xr.Dataset) -> str:
     """Describes a cut whose nearest points move with the grid, or a view that a resume moved."""
-    if not cut.at:
-        return "a moving cut"
-    parts = [f"{axis} ≈ {place:.4g}" for axis, place in cut.at.items()]
-    return ", ".join(filter(None, [*parts, Cut(sums=cut.sums).describe(frame)]))
+    parts = [f"{axis} ≈ {place:.4g}" for axis, place in cut.at.items()] or ["a moving cut"]
+    steady = frame if cut.at or is_sum(frame) else frame.assign_attrs(view="")
+    return ", ".join(filter(None, [*parts, Cut(sums=cut.sums).describe(steady)]))

@@ -1,6 +1,7 @@
 """Draws results against an ensemble's scanned parameters: curves for one, and maps for two."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -16,6 +17,7 @@ from quench.pictures import colours
 from quench.pictures.canvas import new_panels
 from quench.pictures.diagnostics import MAX_COLUMNS
 from quench.run import Run
+from quench.units import Units
 
 MAX_PARAMETERS = 2
 MAX_TICKS = 7
@@ -49,13 +51,16 @@ def draw_scan(run: Run, data: xr.Dataset, fits: Mapping[str, PowerLaw] | None = 
             f"fix the others, as with --where {dims[-1]}={float(data[dims[-1]][0]):g}"
         )
     data = data.sortby(dims)
-    figure, panels = new_panels(len(names), f"{run.title}, t = {float(data.t):.6g}")
+    units = Units(run)
+    figure, panels = new_panels(len(names), f"{run.title}, {units.moment(float(data.t))}")
     for name, axes in zip(names, panels, strict=True):
+        unit, fit = units.of_column(name), (fits or {}).get(name)
+        means, errors = data[name] / unit.size, data[name + ERROR_SUFFIX] / unit.size
         if len(dims) == 1:
-            _draw_curve(axes, data[name], data[name + ERROR_SUFFIX], (fits or {}).get(name))
+            _draw_curve(axes, means, errors, fit and replace(fit, factor=fit.factor / unit.size))
         else:
-            _draw_map(figure, axes, data[name])
-        axes.set_title(name)
+            _draw_map(figure, axes, means)
+        axes.set_title(unit.label(name))
     return figure
 
 

@@ -9,6 +9,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from quench.axes import AXES
 from quench.lazy import Array
 from quench.pictures.canvas import new_figure
+from quench.units import Unit
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,11 @@ class Camera:
         return np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
 
-def new_scene(low: Array, high: Array, camera: Camera) -> tuple[Figure, Axes3D, float]:
-    """A figure, axes to scale around the box, and the power of ten that is their unit."""
+def new_scene(
+    low: Array, high: Array, camera: Camera, length: Unit
+) -> tuple[Figure, Axes3D, float]:
+    """A figure, axes to scale around the box, and their unit: `length` times a power of ten."""
+    low, high = low / length.size, high / length.size
     reach = np.abs([low, high]).max()
     power = 3 * int(np.floor(np.log10(reach) / 3))
     power = 0 if power == -3 and reach > 0.2 else power
@@ -35,8 +39,9 @@ def new_scene(low: Array, high: Array, camera: Camera) -> tuple[Figure, Axes3D, 
     axes.view_init(camera.elevation, camera.azimuth)
     for axis, middle, side in zip(AXES, (low + high) / 2, sides, strict=True):
         label = f"{axis} / $10^{{{power}}}$" if power else axis
+        label = length.label(label)
         axes.set(**{f"{axis}lim": (middle - side / 2, middle + side / 2), f"{axis}label": label})
         axes.locator_params(axis, nbins=max(2, round(6 * side / sides.max())))
         getattr(axes, f"{axis}axis").labelpad = 8
     axes.set_box_aspect(sides, zoom=0.85)
-    return figure, axes, 10.0**power
+    return figure, axes, 10.0**power * length.size

@@ -25,6 +25,7 @@ from quench.pictures.cuts import inside, is_volume, sampled, solid_mask_of
 from quench.pictures.fields import default_fields
 from quench.pictures.scenes import Camera, new_scene
 from quench.run import Run
+from quench.units import Units
 from quench.vtk_files import as_image
 
 MAX_TRIANGLES = 400_000
@@ -126,11 +127,13 @@ def draw_surfaces(
     if is_phase(frame, name):
         raise QuenchError("a phase has no isosurfaces, because of its cut; render the density")
     volume = inside(sampled(field_of(frame, name)), mask)
+    unit = Units(run).of_field(name, frame=frame)
     if volume.dtype.kind == "c":
         volume, name = abs(volume), f"|{name}|"
     span = colours.Span()
     span.include(volume.values)
-    scale = colours.scale_for(name, span, cmap="coolwarm")  # light enough to take shading
+    shown = colours.Span(span.low / unit.size, span.high / unit.size)
+    scale = colours.scale_for(name, shown, cmap="coolwarm")  # light enough to take shading
     if mask is not None and not levels:
         meshes, opacities = [_outside_of(volume)], [1.0]
     else:
@@ -147,14 +150,14 @@ def draw_surfaces(
         raise NoSurfaceError(f"{name} has no surface at those levels; it {found}{where}")
 
     lit = [
-        _lit(mesh, np.asarray(scale.to_rgba(mesh.values)), opacity, camera)
+        _lit(mesh, np.asarray(scale.to_rgba(mesh.values / unit.size)), opacity, camera)
         for mesh, opacity in zip(meshes, opacities, strict=True)
         if len(mesh.values)
     ]
     figure = _draw_meshes(run, frame, meshes, lit, camera, points / volume.size)
-    bar = figure.colorbar(scale, ax=figure.axes[0], label=name, shrink=0.6, pad=0.1)
+    bar = figure.colorbar(scale, ax=figure.axes[0], label=unit.label(name), shrink=0.6, pad=0.1)
     for level in levels:
-        bar.ax.axhline(level, color="black", linewidth=2)
+        bar.ax.axhline(level / unit.size, color="black", linewidth=2)
     return figure
 
 
@@ -162,6 +165,7 @@ def _draw_mixture(
     run: Run, frame: xr.Dataset, names: Sequence[str], levels: Sequence[float], camera: Camera
 ) -> Figure:
     peaks = {name: float(sampled(frame[name]).max()) for name in names}
+    unit = Units(run).of_field("density")
     meshes, lit, legend = [], [], []
     for name in names:
         if not levels and peaks[name] <= EMPTY * max(peaks.values()):
@@ -172,7 +176,7 @@ def _draw_mixture(
             if len((mesh := find_surface(volume, level)).values):
                 meshes.append(mesh)
                 lit.append(_lit(mesh, np.tile(colour, (len(mesh.values), 1)), 0.4, camera))
-                legend.append(Patch(color=colour, label=f"{name} = {level:.3g}"))
+                legend.append(Patch(color=colour, label=f"{name} = {unit.text(level, 3)}"))
     if not meshes:
         raise NoSurfaceError(
             f"no component has a surface at those levels; they reach {max(peaks.values()):g}"
@@ -192,7 +196,8 @@ def _draw_meshes(
 ) -> Figure:
     """Draws lit meshes, which were found from one in `sampling` of the frame's points."""
     corners, colour = np.concatenate([mesh.corners for mesh in meshes]), np.concatenate(lit)
-    figure, axes, unit = new_scene(corners.min(axis=(0, 1)), corners.max(axis=(0, 1)), camera)
+    units, low, high = Units(run), corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    figure, axes, unit = new_scene(low, high, camera, units.length)
     # An outline hides the seams between solid triangles, but would show through clear ones.
     outline = colour * [1, 1, 1, 0] + (colour[:, 3:] == 1) * [0, 0, 0, 1]
     axes.add_collection3d(
@@ -200,7 +205,7 @@ def _draw_meshes(
     )
     share = max(mesh.thinning for mesh in meshes) * sampling
     note = f" (from 1 point in {share:.3g})" if share > 1 else ""
-    set_heading(figure, f"{run.title}, t = {float(frame.t):.6g}{note}")
+    set_heading(figure, f"{run.title}, {units.moment(float(frame.t))}{note}")
     return figure
 
 

@@ -16,6 +16,7 @@ from quench.pictures.canvas import new_figure, set_heading
 from quench.pictures.colours import of_component
 from quench.pictures.scenes import Camera, new_scene
 from quench.run import Run
+from quench.units import Units
 
 CHARGES = {1: ("tab:red", "charge +1"), -1: ("tab:blue", "charge \N{MINUS SIGN}1")}
 EVENTS = {"birth": "*", "annihilation": "x"}
@@ -31,8 +32,10 @@ def _shown_components(run: Run, with_vortices: Iterable[int]) -> dict[int, str]:
 
 def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     """A map for each component. A dot marks where a vortex was last seen."""
-    low = np.min([stage.lower for stage in found.stages], axis=0)
-    high = np.max([stage.upper for stage in found.stages], axis=0)
+    units = Units(run)
+    length = units.length
+    low = np.min([stage.lower for stage in found.stages], axis=0) / length.size
+    high = np.max([stage.upper for stage in found.stages], axis=0) / length.size
     shape = (high - low)[1] / (high - low)[0]
     titles = _shown_components(run, found.points["component"]) or {1: ""}
     count = len(titles)
@@ -42,11 +45,12 @@ def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     figure = new_figure(columns * (width + 0.7) + 1.4, rows * (height + 0.7) + 0.8)
     for place, (number, title) in enumerate(titles.items(), start=1):
         axes = figure.add_subplot(rows, columns, place)
-        _draw_tracks_of(axes, found, number)
+        _draw_tracks_of(axes, found, number, length.size)
         for stage in found.stages:
-            (x, y), (across, up) = stage.lower, stage.sides
+            (x, y), (across, up) = np.array([stage.lower, stage.sides]) / length.size
             axes.add_patch(Rectangle((x, y), across, up, fill=False, edgecolor="0.7"))
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x", ylabel="y")
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        axes.set(xlabel=length.label("x"), ylabel=length.label("y"))
         axes.set_aspect("equal" if 1 / 8 <= shape <= 8 else "auto")
         axes.set_title(title, fontsize="medium")
     keys = [Line2D([], [], color=colour, label=label) for colour, label in CHARGES.values()]
@@ -56,12 +60,12 @@ def draw_tracks(run: Run, found: VortexTracks) -> Figure:
     beside = figure.axes[columns - 1]
     beside.legend(handles=keys, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     times = found.points["t"]
-    when = f"vortices from t = {times.min():.6g} to {times.max():.6g}" if len(times) else ""
-    set_heading(figure, f"{run.title}, {when or 'no vortices'}")
+    when = f"vortices from {units.moment(times.min())} to {units.time.text(times.max())}"
+    set_heading(figure, f"{run.title}, {when if len(times) else 'no vortices'}")
     return figure
 
 
-def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
+def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int, unit: float) -> None:
     lasts = found.points.drop_duplicates("track", keep="last")
     lasts = lasts[lasts["component"] == component]
     size = float(np.clip(30 / np.sqrt(len(lasts) + 1), 0.3, 4))
@@ -69,12 +73,13 @@ def _draw_tracks_of(axes: Axes, found: VortexTracks, component: int) -> None:
     for charge, (colour, _) in CHARGES.items():
         alike = lasts[lasts["charge"] == charge]
         chosen = np.flatnonzero(np.isin(found.polylines.owners, alike["track"]))
-        paths = [pieces[i][:, :2] for i in chosen]
+        paths = [pieces[i][:, :2] / unit for i in chosen]
         axes.add_collection(LineCollection(paths, colors=colour, linewidths=size / 3))
-        axes.plot(alike["x"].to_numpy(), alike["y"].to_numpy(), "o", color=colour, markersize=size)
+        x, y = alike[["x", "y"]].to_numpy(float).T / unit
+        axes.plot(x, y, "o", color=colour, markersize=size)
     events = found.events[found.events["track"].isin(lasts["track"])]
     for event, marker in EVENTS.items():
-        x, y = events[events["event"] == event][["x", "y"]].to_numpy(float).T
+        x, y = events[events["event"] == event][["x", "y"]].to_numpy(float).T / unit
         axes.plot(x, y, marker, color="black", markersize=1.5 * size, markeredgewidth=size / 4)
 
 
@@ -84,7 +89,8 @@ def draw_lines(run: Run, found: VortexLines, camera: Camera) -> Figure:
     points = found.polylines.points
     if len(points) and np.ptp(points, axis=0).any():
         low, high = points.min(axis=0), points.max(axis=0)
-    figure, axes, unit = new_scene(low, high, camera)
+    units = Units(run)
+    figure, axes, unit = new_scene(low, high, camera, units.length)
     lines, owners = found.lines, found.polylines.owners
     labels = _shown_components(run, lines["component"])
     if len(lines):
@@ -99,6 +105,7 @@ def draw_lines(run: Run, found: VortexLines, camera: Camera) -> Figure:
         keys = [Line2D([], [], color=of_component(n), label=labels[n]) for n in labels]
         axes.legend(handles=keys, fontsize="small", loc="upper left")
     about = f"lines: {len(lines)}, closed: {lines['closed'].sum()}"
-    axes.set_title(f"{about}, total length: {lines['length'].sum():.4g}", fontsize="medium")
-    set_heading(figure, f"{run.title}, t = {found.time:.6g}")
+    length = units.length.text(lines["length"].sum(), 4)
+    axes.set_title(f"{about}, total length: {length}", fontsize="medium")
+    set_heading(figure, f"{run.title}, {units.moment(found.time)}")
     return figure
