@@ -10,6 +10,7 @@ from quench.balance import energy_balance
 from quench.convergence import Convergence, converge
 from quench.ensemble import Ensemble
 from quench.errors import QuenchError, SimulationError
+from quench.excitations import Excitation, write_excited_state
 from quench.fits import fit_power_law
 from quench.inputs import write_arrays
 from quench.run import Run, load
@@ -20,6 +21,7 @@ from quench.stages import Stage
 __all__ = [
     "Convergence",
     "Ensemble",
+    "Excitation",
     "QuenchError",
     "Run",
     "Series",
@@ -33,5 +35,6 @@ __all__ = [
     "load",
     "simulate",
     "write_arrays",
+    "write_excited_state",
 ]
 __version__ = "0.1.0"

@@ -24,7 +24,7 @@ SPECTRA = ("kinetic", "power", "energy")
 
 
 @dataclass(frozen=True)
-class _Targets:
+class Targets:
     """The paths of a command's results. A result without a path is not wanted."""
 
     table: Path | None
@@ -32,7 +32,7 @@ class _Targets:
     folder: Path | None  # for all else
 
     @classmethod
-    def of(cls, run: Run, options: Namespace, stem: str) -> "_Targets":
+    def of(cls, run: Run, options: Namespace, stem: str) -> "Targets":
         output: Path | None = options.output
         usual_picture, stem = picture_path(run, stem, ".png"), tagged(run, stem)
         if output is None:
@@ -63,7 +63,7 @@ def momentum(run: Run, options: Namespace) -> None:
     targets = _targets_for(run, options, frame, "momentum")
     distribution = momentum_distribution(run, frame, options.name, wigner=options.wigner)
     profiles = momentum_profiles(distribution)
-    _write_table(targets.table, profiles)
+    write_table(targets.table, profiles)
     if targets.picture:
         save_picture(draw_momentum(run, distribution, profiles), targets.picture, options)
 
@@ -82,7 +82,7 @@ def spectrum(run: Run, options: Namespace) -> None:
     }[kind]
     targets = _targets_for(run, options, frame, stem)
     spectra = analyse(run, frame, options.name)
-    _write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
+    write_table(targets.table, spectra.drop_vars("t").to_dataframe().reset_index())
     if targets.picture:
         save_picture(draw(run, spectra), targets.picture, options)
 
@@ -112,7 +112,7 @@ def condensate(run: Run, options: Namespace) -> None:
     found = condensate_fraction(run, frame, options.name, wigner=options.wigner)
     table = _as_table(found.drop_vars(["mode", *AXES], errors="ignore"))
     print(table.to_string(index=False))
-    _write_table(targets.table, table)
+    write_table(targets.table, table)
     if not targets.picture or (found["fraction"].ndim > MAX_PARAMETERS and targets.table):
         return
     if "mode" in found.data_vars:
@@ -129,7 +129,7 @@ def _correlate(run: Run, options: Namespace, analyse: Callable[..., xr.Dataset])
     frame = _members_frame(run, options, may_scan=True)
     targets = _targets_for(run, options, frame, analyse.__name__)
     found = analyse(run, frame, options.name, wigner=options.wigner)
-    _write_table(targets.table, _as_table(found))
+    write_table(targets.table, _as_table(found))
     if targets.picture:
         save_picture(draw_correlations(run, found), targets.picture, options)
 
@@ -160,9 +160,9 @@ def _usual_spectrum(run: Run, frame: xr.Dataset, name: str | None) -> str:
     return "kinetic" if has_phase and len({*frame.dims} & {*AXES}) > 1 else "power"
 
 
-def _targets_for(run: Run, options: Namespace, frame: xr.Dataset, what: str) -> _Targets:
+def _targets_for(run: Run, options: Namespace, frame: xr.Dataset, what: str) -> Targets:
     parts = (what, options.name, Path(frame.attrs["path"]).stem)
-    return _Targets.of(run, options, "_".join(filter(None, parts)))
+    return Targets.of(run, options, "_".join(filter(None, parts)))
 
 
 def _tracks(run: Run, options: Namespace) -> None:
@@ -172,11 +172,11 @@ def _tracks(run: Run, options: Namespace) -> None:
 
     if options.time is not None:
         raise QuenchError("--time picks the lines of a 3D run; for tracks, give --start and --end")
-    targets = _Targets.of(run, options, "vortex_tracks")
+    targets = Targets.of(run, options, "vortex_tracks")
     found = vortex_tracks(run, options.start, options.end, options.reach)
-    _write_table(targets.table, found.points)
+    write_table(targets.table, found.points)
     if targets.folder:
-        _write_table(targets.folder / "vortex_events.csv", found.events)
+        write_table(targets.folder / "vortex_events.csv", found.events)
         write_tracks(path := targets.folder / "vortex_tracks.vtp", found)
         print(path)
     if targets.picture:
@@ -190,7 +190,7 @@ def _lines(run: Run, options: Namespace) -> None:
 
     if options.reach is not None:
         raise QuenchError("--reach is for the tracks of a 2D run")
-    targets = _Targets.of(run, options, "vortex_lines")
+    targets = Targets.of(run, options, "vortex_lines")
     moments = vortex_lines(run, options.start, options.end)
     if (shown := next(moments, None)) is None:
         raise QuenchError(f"{run.directory} has no list of vortices at those times")
@@ -211,7 +211,7 @@ def _lines(run: Run, options: Namespace) -> None:
         save_picture(draw_lines(run, shown, camera), targets.picture, options)
 
 
-def _write_table(path: Path | None, table: pd.DataFrame) -> None:
+def write_table(path: Path | None, table: pd.DataFrame) -> None:
     if path:
         with atomic_write(path) as temp_path:
             table.to_csv(temp_path, index=False)

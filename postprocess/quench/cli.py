@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from quench import __version__, analysis_commands, commands, converge_command
+from quench import __version__, analysis_commands, commands, converge_command, mode_commands
 from quench.axes import AXES
 from quench.errors import QuenchError
 from quench.pictures.canvas import DOTS_PER_INCH
@@ -75,6 +75,17 @@ def _add_period(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--end", type=_number, metavar="T", help="leave out later frames")
 
 
+def _add_mode_stage(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--stage", type=int, metavar="N", help="of the modes; default: the last")
+
+
+def _add_mode(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    add = parser.add_argument
+    add("--mode", type=int, required=required, metavar="N", help="a Bogoliubov mode, from 1")
+    _add_mode_stage(parser)
+    add("--phase", type=_number, help="of the mode, in radians after the density's crest")
+
+
 def _add_camera(parser: argparse.ArgumentParser) -> None:
     about = "degrees; default: %(default)s"
     parser.add_argument("--azimuth", type=_number, default=Camera.azimuth, help=about)
@@ -122,8 +133,11 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
         "--history", action="store_const", const=True, help="a line at all times, as one map"
     )
     against = "columns against an ensemble's scanned parameters, at the end or at --time or --state"
-    plot.add_argument("--scan", action="store_true", help=against)
-    plot.add_argument("--fit", action="store_true", help="the same, with a power law for each")
+    plot.add_argument("--scan", action="store_const", const=True, help=against)
+    plot.add_argument(
+        "--fit", action="store_const", const=True, help="the same, with a power law for each"
+    )
+    _add_mode(plot)
 
     movie = command(commands.movie, ".gif, or .mp4 with ffmpeg; default: in DIR/pictures")
     movie.add_argument("names", nargs="*", metavar="FIELD", help=f"default: {fields}")
@@ -131,6 +145,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     movie.add_argument("--fps", type=_number_in(0.1, 240), default=15, help="default: 15")
     movie.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth frame")
     movie.add_argument("--rescale", action="store_true", help="fit scales and box to each frame")
+    _add_mode(movie)
 
     render = command(commands.render, "default: in DIR/pictures")
     render.add_argument("name", nargs="?", metavar="FIELD", help="default: each density, or T")
@@ -178,7 +193,23 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
         vacuum = "subtract half a particle from each mode; default: if the deck added vacuum noise"
         parser.add_argument("--wigner", action=argparse.BooleanOptionalAction, help=vacuum)
 
-    for parser in (plot, movie, render, vortices, momentum, spectrum, *statistics):
+    modes = command(
+        mode_commands.modes, "a directory, a .csv or a picture; default: in DIR/pictures"
+    )
+    _add_mode_stage(modes)
+    response = command(mode_commands.response, results)
+    _add_mode_stage(response)
+    along = "the direction of k; default: the longest axis"
+    response.add_argument("--along", type=str.lower, choices=AXES, help=along)
+    width = "of the lines, as an angular frequency; default: 1/80 of the largest"
+    response.add_argument("--width", type=_positive, help=width)
+    excite = command(mode_commands.excite, "an HDF5 file; default: in DIR/analysis")
+    _add_mode(excite, required=True)
+    amplitude = "the factor of u and conj(v), whose square is the number of quanta"
+    excite.add_argument("--amplitude", type=_number, required=True, metavar="A", help=amplitude)
+    excite.set_defaults(phase=0)
+
+    for parser in (plot, movie, render, vortices, momentum, spectrum, *statistics, modes, response):
         dots = _number_in(20, 1200)
         parser.add_argument("--dpi", type=dots, default=DOTS_PER_INCH, help="default: %(default)s")
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,12 +19,14 @@ from quench.columns import measured
 from quench.compare import compare as compare_runs
 from quench.ensemble import COMBINATION, MEMBER
 from quench.errors import QuenchError, UnknownNameError
+from quench.excitations import Excitation
 from quench.files import atomic_write, require_not_of_a_run
 from quench.fits import fit_power_law
 from quench.frames import has_field
 from quench.movie import write_movie
 from quench.pictures.cuts import Cut
 from quench.pictures.diagnostics import draw_diagnostics
+from quench.pictures.excitations import shown_as_mode
 from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
 from quench.pictures.scans import MAX_PARAMETERS, draw_scan, scan_of
@@ -49,20 +51,29 @@ def report(run: Run, options: Namespace) -> None:
 
 
 def plot(run: Run, options: Namespace) -> None:
-    """draw fields as lines, maps or slices, and diagnostics against time or a scan"""
-    for figure, stem in _plots(run, options):
+    """draw fields or a mode as lines, maps or slices, and diagnostics against time or a scan"""
+    excitation = _excitation(run, options)
+    for figure, stem in (
+        [_mode_plot(run, excitation, options)] if excitation else _plots(run, options)
+    ):
         save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
 
 
 def movie(run: Run, options: Namespace) -> None:
-    """animate the snapshots or a view"""
+    """animate the snapshots, a view or a mode"""
     if options.every < 1:
         raise QuenchError("--every: expected a whole number from 1")
-    run = run.averaged()
-    path = options.output or picture_path(run, _stem(options, options.names, "movie"), ".gif")
-    series = _series(run, options)[:: options.every]
-    style = replace(_style(options), rescale=options.rescale)
-    write_movie(run, series, path, options.names, style, fps=options.fps, dpi=options.dpi)
+    names, style = options.names, replace(_style(options), rescale=options.rescale)
+    frames: Sequence[xr.Dataset]
+    if excitation := _excitation(run, options):
+        names, style = shown_as_mode(run, excitation, names, style)
+        frames = excitation.period(options.phase or 0)
+        stem = _stem(options, names, f"{_mode_tag(run, options)}_movie")
+    else:
+        run = run.averaged()
+        frames, stem = _series(run, options), _stem(options, names, "movie")
+    path = options.output or picture_path(run, stem, ".gif")
+    write_movie(run, frames[:: options.every], path, names, style, fps=options.fps, dpi=options.dpi)
     print(path)
 
 
@@ -171,6 +182,31 @@ def _plots(run: Run, options: Namespace) -> Iterator[tuple[Figure, str]]:
         yield draw_diagnostics(run), "diagnostics"
 
 
+def _excitation(run: Run, options: Namespace) -> Excitation | None:
+    """The Bogoliubov mode that the options choose, if they choose one."""
+    if options.mode is None:
+        if option := _first_given(options, ("stage", "phase")):
+            raise QuenchError(f"{option} needs --mode")
+        return None
+    if option := _first_given(options, (*MOMENT, *PERIOD, "view", "scan", "fit")):
+        raise QuenchError(f"a mode belongs to no series; leave out --mode or {option}")
+    return Excitation(run.modes(options.stage), options.mode)
+
+
+def _mode_plot(run: Run, excitation: Excitation, options: Namespace) -> tuple[Figure, str]:
+    names, style = shown_as_mode(run, excitation, options.names, _style(options))
+    phase, tag = options.phase or 0, _mode_tag(run, options)
+    if options.history:
+        figure = draw_history(run, excitation.period(phase), names, style)
+        return figure, _stem(options, names, f"{tag}_history")
+    return draw_fields(run, excitation.frame(0, phase), names, style), _stem(options, names, tag)
+
+
+def _mode_tag(run: Run, options: Namespace) -> str:
+    phase = f"_phase{options.phase:g}" if options.phase else ""
+    return f"mode_{options.mode}_of_stage_{run.mode_stage(options.stage)}{phase}"
+
+
 def _scan_plot(run: Run, options: Namespace, names: list[str]) -> tuple[Figure, str]:
     if option := _first_given(options, tuple(n for n in FOR_FIELDS if n not in ("time", "state"))):
         raise QuenchError(f"a scan is drawn from diagnostics.csv; {option} is only for fields")
@@ -184,7 +220,7 @@ def _scan_plot(run: Run, options: Namespace, names: list[str]) -> tuple[Figure, 
 
 
 def _first_given(options: Namespace, names: tuple[str, ...]) -> str | None:
-    return next((f"--{name}" for name in names if getattr(options, name) is not None), None)
+    return next((f"--{name}" for name in names if getattr(options, name, None) is not None), None)
 
 
 def _is_field(run: Run, name: str) -> bool:

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 # What the solver writes, relative to a run directory.
 RUN_FILES = re.compile(
     r"deck\.toml|log\.txt|(diagnostics|members|vortices)\.csv|(setup|summary)\.json"
-    r"|(state_[0-9]+|solid_[0-9]+|handover)\.h5"
+    r"|(state_[0-9]+|solid_[0-9]+|handover)\.h5|modes_[0-9]+\.(csv|h5)"
     r"|snapshots\.(xmf|pvd)|(snapshots|views|checkpoints)(/.*)?"
 )
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -20,10 +20,13 @@ _PARTS: dict[str, Callable[[Array], Array]] = {"abs": np.abs, "re": np.real, "im
 _PART_OF_FIELD = re.compile(rf"({'|'.join(_PARTS)})\((\w+)\)")
 
 
-def open_frame(path: Path, components: int = 1, ensemble: Ensemble | None = None) -> xr.Dataset:
+def open_frame(
+    path: Path, components: int = 1, ensemble: Ensemble | None = None, first_axis: str = ""
+) -> xr.Dataset:
     """Reads the metadata of an .h5, .pvti or .pvtr file. Values are read when they are used.
 
     A run that is not a condensate has 0 components, so its `psi` or `phase` is an ordinary field.
+    `first_axis` names an axis before the grid's, if the file itself does not.
     """
     source = OpenedFile(path)
     with source.reading():
@@ -33,7 +36,7 @@ def open_frame(path: Path, components: int = 1, ensemble: Ensemble | None = None
             frame = open_pieces(source)
             frame = with_numbered_arrays_joined(frame, ensemble) if ensemble else frame
         else:
-            frame = _open_hdf5(source)
+            frame = _open_hdf5(source, first_axis)
         about = {key: int(frame.attrs[key]) for key in ("stage", "step")}
         geometry = str(frame.attrs.get("geometry", CARTESIAN))
         frame.attrs = about | {"view": frame.attrs.get("view", ""), "geometry": geometry}
@@ -145,12 +148,12 @@ def _read_axis(file: h5py.File, axis: str) -> xr.Variable:
     return xr.Variable(axis, file[axis][:], about)
 
 
-def _open_hdf5(source: OpenedFile) -> xr.Dataset:
+def _open_hdf5(source: OpenedFile, usual_first_axis: str) -> xr.Dataset:
     with h5py.File(source.path, locking=False) as file:
         metadata = file.attrs
         require_known_format(source.path, metadata["format"])
         axes = [axis for axis in reversed(AXES) if axis in file]
-        first_axis = [metadata["first_axis"]] if "first_axis" in metadata else []
+        first_axis = list(filter(None, [metadata.get("first_axis", usual_first_axis)]))
         fields = {
             name: on_demand(
                 first_axis + axes if stored.ndim > len(axes) else axes,

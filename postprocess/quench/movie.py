@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import GifImagePlugin, Image, ImageChops
 
@@ -13,11 +14,16 @@ from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
 from quench.pictures.fields import FieldPicture, Style
 from quench.run import Run
-from quench.series import Series
 
 
 def write_movie(
-    run: Run, series: Series, path: Path, names: Sequence[str], style: Style, fps: float, dpi: float
+    run: Run,
+    series: Sequence[xr.Dataset],
+    path: Path,
+    names: Sequence[str],
+    style: Style,
+    fps: float,
+    dpi: float,
 ) -> None:
     """Writes the movie. Unless the style rescales, all frames share the scales and the box."""
     kind = path.suffix.lower()

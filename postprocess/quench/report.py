@@ -20,8 +20,10 @@ from quench.columns import ERROR_SUFFIX
 from quench.ensemble import describe, listed
 from quench.errors import FORMAT, QuenchError
 from quench.files import atomic_write, with_progress
+from quench.mode_files import mode_stages
 from quench.pictures.cuts import is_volume
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
+from quench.pictures.excitations import draw_mode_spectrum
 from quench.pictures.fields import default_fields, draw_fields
 from quench.pictures.history import draw_history
 from quench.pictures.scans import MAX_PARAMETERS, draw_scan, scan_of
@@ -53,6 +55,7 @@ def _page(run: Run, faults: list[str]) -> str:
         "Checks": _checks(run, summary),
         "Warnings": _list(run.warnings) if run.warnings else "<p>None.</p>",
         "Pictures": _figures(list(_pictures_of(run)), faults) or "<p>The run has no fields.</p>",
+        "Modes": _modes(run, faults),
         "Conservation": _figures([(_CONSERVATION, partial(draw_conservation, run))], faults),
         "Balance": _balances(run),
         "Diagnostics": _figures([("diagnostics.csv", partial(draw_diagnostics, run))], faults)
@@ -204,6 +207,30 @@ def _stage_list(numbers: Sequence[int]) -> str:
 
 def _note(text: str, mood: str = "") -> str:
     return f'<p class="status {mood}">{escape(text)}</p>'
+
+
+def _modes(run: Run, faults: list[str]) -> str:
+    """The spectrum and the table of each modes stage. Of a scan, one parameter varies."""
+    if not (run.directory / "setup.json").exists():
+        return ""
+    if (ensemble := run.ensemble) and (others := ensemble.varying[1:]):
+        run = run.select(**{name: ensemble.scan[name][0] for name in others})
+    parts = []
+    for stage in mode_stages(run.stages):
+        try:
+            table = Units(run).with_columns(_some_combinations(run)[0].mode_table(stage))
+        except QuenchError as error:
+            if run.status == "finished":
+                faults.append(str(error))
+            parts.append(_note(str(error), "failed" if run.status == "finished" else ""))
+            continue
+        if table.empty:
+            parts.append(_note(f"No mode of stage {stage} converged.", "failed"))
+            continue
+        drawing = f"The modes of stage {stage}", partial(draw_mode_spectrum, run, stage)
+        rows = [[f"mode {n}", *(f"{x:.7g}" for x in row)] for n, row in table.iterrows()]
+        parts += [_figures([drawing], faults), _table([f"stage {stage}", *table.columns], rows)]
+    return "\n".join(parts)
 
 
 def _balances(run: Run) -> str:

@@ -16,6 +16,7 @@ import xarray as xr
 from quench.ensemble import COMBINATION, MEMBER, Ensemble, Selection, read_ensemble
 from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
 from quench.frames import open_frame
+from quench.mode_files import mode_stages, open_modes, read_mode_table, scanned_mode_table
 from quench.series import Series
 from quench.stages import Stage, read_stages
 from quench.tables import as_arrays, read_table
@@ -154,6 +155,36 @@ class Run:
         if stage is None and not (stage := max(self.states, default=0)):
             raise QuenchError(f"{self.directory} has no state file")
         return self.states[stage]
+
+    def modes(self, stage: int | None = None) -> xr.Dataset:
+        """The Bogoliubov modes of a stage, by default the last of that kind, with their state."""
+        stage = self.mode_stage(stage)
+        if self.ensemble:
+            raise QuenchError(
+                f"{self.directory} is an ensemble, which keeps its modes' frequencies but not "
+                "their fields; take mode_table() or `quench-post modes`, or run a member by itself"
+            )
+        table = self.mode_table(stage)
+        return open_modes(self.directory / f"modes_{stage}.h5", table, self.components)
+
+    def mode_table(self, stage: int | None = None) -> pd.DataFrame:
+        """modes_N.csv by mode; of an ensemble, the frequencies by scanned parameters and mode."""
+        stage = self.mode_stage(stage)
+        if ensemble := self.ensemble:
+            return scanned_mode_table(self.diagnostics, stage, ensemble.varying)
+        path = self.directory / f"modes_{stage}.csv"
+        if not path.exists():
+            cause = "it is gone" if self.status == "finished" else f"stage {stage} has not finished"
+            raise QuenchError(f"cannot read {path}: {cause}")
+        return read_mode_table(path)
+
+    def mode_stage(self, stage: int | None = None) -> int:
+        """The last stage of the kind "modes", or the given stage if it is of that kind."""
+        if not (known := mode_stages(self.stages)):
+            raise QuenchError(f'{self.directory} has no stage with kind = "modes"')
+        if stage is not None and stage not in known:
+            raise UnknownNameError("modes stage", stage, known)
+        return known[-1] if stage is None else stage
 
     def series(self) -> Iterator[tuple[str, Series]]:
         """Yields the series that have frames, each with its folder: "snapshots", "views/mid"."""

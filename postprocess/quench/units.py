@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from quench.axes import AXES
@@ -109,11 +110,21 @@ class Units:
     def moment(self, time: float) -> str:
         return f"t = {self.time.text(time)}"
 
+    def oscillation(self, frequency: float) -> str:
+        if self.is_si:
+            return f"ω = 2π \N{MULTIPLICATION SIGN} {frequency / self.frequency.size:.5g} Hz"
+        return f"ω = {frequency:.5g}"
+
     def place(self, description: str) -> str:
         """The description of a cut or a view, such as "z = 1e-06", with its positions converted."""
         if not self.is_si:
             return description
         return _POSITION.sub(lambda at: f"{at[1]} {self.length.text(float(at[2]), 4)}", description)
+
+    def with_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with its columns converted, and their units in their names."""
+        units = {str(name): self.of_column(str(name)) for name in table.columns}
+        return pd.DataFrame({unit.label(n): table[n] / unit.size for n, unit in units.items()})
 
     def with_axes(self, values: xr.DataArray) -> xr.DataArray:
         """The array with the coordinates of its dimensions converted."""

@@ -132,11 +132,13 @@ def _middle_point(centres: xr.DataArray) -> float:
     return float(centres[centres.size // 2])
 
 
-def default_cuts(run: Run, frame: xr.Dataset) -> list[Cut]:
-    """For a volume, three planes through its middle or its hottest point. Otherwise, no cut."""
+def default_cuts(
+    run: Run, frame: xr.Dataset, focus: Mapping[str, float] | None = None
+) -> list[Cut]:
+    """Three planes through a volume's `focus`, middle or hottest point. Otherwise, no cut."""
     if not is_volume(frame):
         return [Cut()]
-    focus = {axis: _middle_point(frame[axis]) for axis in AXES}
+    focus = focus or {axis: _middle_point(frame[axis]) for axis in AXES}
     if run.problem == "heat" and "T" in frame:
         sample = inside(sampled(frame["T"]), solid_mask_of(run, frame))
         if float(sample.max()) > float(sample.min()):

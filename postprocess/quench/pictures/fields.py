@@ -1,7 +1,7 @@
 """Lines and maps of a frame's fields."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,6 +48,9 @@ class Style:
     cmap: str | None = None
     rescale: bool = False  # each frame sets its own scales and box
     isotherms: Sequence[float] | None = None  # their temperatures; if empty, round ones
+    focus: Mapping[str, float] | None = None  # the point where a volume's three planes meet
+    centred: bool = False  # all fields share one scale, with 0 in its middle
+    subject: str = ""  # for the heading, between the title and the time
 
 
 @dataclass
@@ -85,10 +88,11 @@ class FieldPicture:
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
         """`frame` sets the layout. Without names, the fields that the frame stores are drawn."""
         require_single(frame)
-        self._run, self._title, self._units = run, run.title, Units(run)
+        self._run, self._units = run, Units(run)
+        self._title = ", ".join(filter(None, [run.title, style.subject]))
         self._style = style
         self._example = frame
-        self._cuts = [style.cut] if style.cut else default_cuts(run, frame)
+        self._cuts = [style.cut] if style.cut else default_cuts(run, frame, style.focus)
         self._cuts[0].check(frame)
         self._summed = _summed_axes(self._cuts[0].describe(frame))
         self._quantities = [
@@ -219,7 +223,11 @@ class FieldPicture:
             return colours.phase_scale()
         limits, size = self._style.limits, quantity.unit.size
         limits = (limits[0] / size, limits[1] / size) if limits else None
-        return colours.scale_for(quantity.name, quantity.span, limits, self._style.cmap)
+        span = quantity.span
+        if self._style.centred:
+            reach = max(max(-own.span.low, own.span.high) for own in self._quantities)
+            span = colours.Span(-reach, reach)
+        return colours.scale_for(quantity.name, span, limits, self._style.cmap)
 
 
 def default_fields(run: Run, frame: xr.Dataset, summed: bool = False) -> list[str]:

@@ -16,13 +16,12 @@ from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_
 from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
 from quench.pictures.isotherms import TEMPERATURE
 from quench.run import Run
-from quench.series import Series
 
 MAX_TIMES = 500
 
 
 def draw_history(
-    run: Run, series: Series, names: Sequence[str] = (), style: Style | None = None
+    run: Run, series: Sequence[xr.Dataset], names: Sequence[str] = (), style: Style | None = None
 ) -> Figure:
     style = style or Style()
     cut, last = style.cut or Cut(), series[-1]

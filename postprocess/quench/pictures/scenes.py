@@ -43,5 +43,6 @@ def new_scene(
         axes.set(**{f"{axis}lim": (middle - side / 2, middle + side / 2), f"{axis}label": label})
         axes.locator_params(axis, nbins=max(2, round(6 * side / sides.max())))
         getattr(axes, f"{axis}axis").labelpad = 8
-    axes.set_box_aspect(sides, zoom=0.85)
+    is_tall = sides[2] > 1.5 * sides[:2].max()  # and so leaves less room for the lower labels
+    axes.set_box_aspect(sides, zoom=0.75 if is_tall else 0.85)
     return figure, axes, 10.0**power * length.size

@@ -1,0 +1,64 @@
+"""Reads what a stage of the kind "modes" writes: modes_N.csv and modes_N.h5."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from quench.errors import QuenchError, reading
+from quench.frames import open_frame, suffixes
+from quench.stages import Stage
+
+MODE = "mode"
+_COLUMNS = (MODE, "frequency", "growth", "residual")
+
+
+def mode_stages(stages: Mapping[int, Stage]) -> list[int]:
+    return [number for number, stage in stages.items() if stage.kind == "modes"]
+
+
+def read_mode_table(path: Path) -> pd.DataFrame:
+    """The rows of a modes_N.csv, indexed by the modes' numbers."""
+    with reading(path):
+        table = pd.read_csv(path, dtype=float, float_precision="round_trip", index_col=False)
+        if missing := [name for name in _COLUMNS if name not in table]:
+            raise ValueError(f"it has no column {missing[0]}")
+        if not path.read_bytes().endswith(b"\n") or not np.isfinite(table.to_numpy()).all():
+            raise ValueError("a row is incomplete")
+        if (table[MODE] % 1).any() or not table[MODE].is_unique:
+            raise ValueError("its modes are not numbered")
+    return table.astype({MODE: "int64"}).set_index(MODE)
+
+
+def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd.DataFrame:
+    """The frequencies in an ensemble's diagnostics, indexed by the scanned parameters and mode."""
+    names = [name for name in rows.columns if re.fullmatch("frequency_[0-9]+", name)]
+    last = rows[rows["stage"] == stage].drop_duplicates(["stage", *scanned], keep="last")
+    found = [
+        (*row[scanned], int(name.removeprefix("frequency_")), row[name])
+        for _, row in last.iterrows()
+        for name in names
+        if np.isfinite(row[name])
+    ]
+    if not found:
+        raise QuenchError(f"the diagnostics have no frequency of stage {stage}")
+    return pd.DataFrame(found, columns=[*scanned, MODE, "frequency"]).set_index([*scanned, MODE])
+
+
+def open_modes(path: Path, table: pd.DataFrame, components: int) -> xr.Dataset:
+    """The table's columns and the fields of a modes_N.h5, which are read when they are used."""
+    modes = open_frame(path, components, first_axis=MODE)
+    for suffix in suffixes(components):
+        for name in (f"psi{suffix}", f"u{suffix}", f"v{suffix}"):
+            if name not in modes.data_vars or (MODE in modes[name].dims) == name.startswith("psi"):
+                raise QuenchError(f"cannot read {path}: it lacks {name}, or that has other axes")
+    if modes.sizes[MODE] != len(table):
+        raise QuenchError(
+            f"{path} has {modes.sizes[MODE]} modes, but {path.with_suffix('.csv').name} lists "
+            f"{len(table)}; one of them is damaged, or from another run"
+        )
+    columns = {str(name): (MODE, table[name].to_numpy()) for name in table.columns}
+    return modes.assign(columns).assign_coords({MODE: table.index.to_numpy()})
