@@ -189,6 +189,27 @@ class Sweep final : public Operation {
   void run_steps(Worker& worker, std::size_t first, std::size_t end, const Lines& active) {
     for (Index left = spec_.repeats ? worker.launch.repetitions : 1; left > 0; --left) {
       for (std::size_t step = first; step < end; ++step) run_on_active_lines(worker, step, active);
+      if (left > 1 && spec_.arithmetic == Precision::kSingle) round_as_stored(worker, active);
+    }
+  }
+
+  // Tiles hold doubles, but a repetition must begin as it would after a store and a load.
+  void round_as_stored(Worker& worker, const Lines& lines) const {
+    const Space space = plans_.front().space;
+    const Index row_length = row_length_for(spec_.length);
+    for (const auto& tile : std::span(worker.tiles).first(spec_.steps.back().carried)) {
+      for (Index position = 0; position < length_at(0); position += row_length) {
+        const PartRows rows{worker.rows.front().get(),
+                            std::min(row_length, length_at(0) - position)};
+        tile->unpack(space, position, rows);
+        for (Index line = 0; line < lines.count; ++line) {
+          for (const int part : {0, 1}) {
+            for (double& value : std::span(rows.row(line, part), rows.length))
+              value = static_cast<float>(value);
+          }
+        }
+        tile->pack(space, position, rows);
+      }
     }
   }
 
