@@ -10,6 +10,7 @@
 #include "io/hdf5/stored_cloud.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/evolution/propagator_reach.hpp"
+#include "solvers/gpe/inner_units.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::io {
@@ -54,10 +55,6 @@ class GpeReader final : public EquationReader {
   BoundaryEntries& boundary_entries() override { return faces_; }
 
   void read_stage(const Entry& entry, const Scope& scope) override {
-    if (hbar_ != 1 && problem_->precision == Precision::kSingle) {
-      section_.require("units").fail(
-          "SI values lie beyond the range of single precision; use precision = \"double\"");
-    }
     const Stage& stage = problem_->stages.back();
     entry.section("apply").allow_only(names_of("psi"));
     const Entry method = entry.get("method", "split_step");
@@ -93,6 +90,8 @@ class GpeReader final : public EquationReader {
     trace_starts(*problem_, has_formula || initial.find("file"));
     if (initial.get("normalize", true).boolean() && !problem_->initial.empty())
       problem_->initial_norms = read_norms(section_, scope, problem_->components);
+    if (hbar_ != 1 && problem_->precision == Precision::kSingle)
+      gpe::change_to_inner_units(*problem_);
   }
 
  private:

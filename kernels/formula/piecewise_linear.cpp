@@ -13,8 +13,7 @@
 namespace quench::formula {
 namespace {
 
-enum Column : std::uint8_t { kStart, kValue, kSlope, kColumns };
-
+constexpr Index kColumns = 3;
 // Up to this many rows, trying every segment is cheaper than a binary search in memory.
 constexpr Index kMostTriedRows = 5;
 constexpr Index kRowsInLeaf = 16;
@@ -36,12 +35,13 @@ Index padded_rows_of(const LookupTable& table) {
   return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(table.shape[1])));
 }
 
-double entry_in(const LookupTable& table, Index row, Column column) {
+double entry_in(const LookupTable& table, Index row, TableColumn column) {
   return table.values[kColumns * row + column];
 }
 
 RowSummary summary_of_row(const LookupTable& table, Index row) {
-  return {Interval::point(entry_in(table, row, kValue)), std::fabs(entry_in(table, row, kSlope))};
+  return {Interval::point(entry_in(table, row, kValueColumn)),
+          std::fabs(entry_in(table, row, kSlopeColumn))};
 }
 
 // The rows from `begin` up to `end`.
@@ -76,12 +76,12 @@ void append_segment_tree(LookupTable& table, Index rows) {
 }
 
 Expr on_segment(const std::shared_ptr<const LookupTable>& table, const Expr& row, const Expr& x) {
-  const auto entry = [&](Column column) { return Expr::lookup(table, int{column}, row); };
-  return fma(entry(kSlope), x - entry(kStart), entry(kValue));
+  const auto entry = [&](TableColumn column) { return Expr::lookup(table, int{column}, row); };
+  return fma(entry(kSlopeColumn), x - entry(kStartColumn), entry(kValueColumn));
 }
 
 Expr interpolate(const std::shared_ptr<const LookupTable>& table, Index rows, const Expr& at) {
-  const auto start = [&](const Expr& row) { return Expr::lookup(table, int{kStart}, row); };
+  const auto start = [&](const Expr& row) { return Expr::lookup(table, int{kStartColumn}, row); };
   const Expr x = clamp(at, start(0), start(static_cast<double>(rows - 1)));
   // A table of time is worked out once for all points, so its search costs nothing.
   if (rows <= kMostTriedRows && !at.uses().uniform()) {
@@ -150,11 +150,12 @@ std::optional<TableCall> as_table_call(const Expr& node) {
   if (node.op() != Op::kFma || node.arguments()[1].op() != Op::kSubtract) return std::nullopt;
   const Expr& slope = node.arguments()[0];
   const std::span<const Expr> distance = node.arguments()[1].arguments();
-  const auto reads = [&](const Expr& entry, Column column) {
+  const auto reads = [&](const Expr& entry, TableColumn column) {
     return entry.op() == Op::kLookup && entry.leaf().table == slope.leaf().table &&
            entry.arguments()[0].is(column);
   };
-  if (!reads(slope, kSlope) || !reads(distance[1], kStart) || !reads(node.arguments()[2], kValue))
+  if (!reads(slope, kSlopeColumn) || !reads(distance[1], kStartColumn) ||
+      !reads(node.arguments()[2], kValueColumn))
     return std::nullopt;
   if (const Expr* remainder = remainder_within(distance[0])) {
     const std::span<const Expr> operands = remainder->arguments();
@@ -163,15 +164,32 @@ std::optional<TableCall> as_table_call(const Expr& node) {
   return TableCall{&slope.leaf(), distance.data(), 0};
 }
 
+std::array<double, 3> largest_in_columns(const LookupTable& table) {
+  std::array<double, 3> largest{};
+  for (Index i = 0; i < kColumns * padded_rows_of(table); ++i) {
+    if (std::isfinite(table.values[i]))
+      largest[i % kColumns] = std::max(largest[i % kColumns], std::fabs(table.values[i]));
+  }
+  return largest;
+}
+
+// The nodes of the segment tree hold nothing but values and slopes.
+void scale_values(LookupTable& table, int bits) {
+  for (Index i = 0; i < std::ssize(table.values); ++i) {
+    if (i % kColumns != kStartColumn || i / kColumns >= padded_rows_of(table))
+      table.values[i] = std::ldexp(table.values[i], bits);
+  }
+}
+
 TableRows::TableRows(const LookupTable& table, double period)
     : table_(table), padded_rows_(padded_rows_of(table)), period_(period) {}
 
 Index TableRows::rows_up_to(double x) const {
-  if (x < entry_in(table_, 0, kStart)) return 0;
+  if (x < entry_in(table_, 0, kStartColumn)) return 0;
   x = std::min(x, std::numeric_limits<double>::max());
   Index row = 0;
   for (Index step = padded_rows_ / 2; step > 0; step /= 2) {
-    if (entry_in(table_, row + step, kStart) <= x) row += step;
+    if (entry_in(table_, row + step, kStartColumn) <= x) row += step;
   }
   return row + 1;
 }
@@ -181,10 +199,11 @@ double TableRows::within_period(double x) const {
 }
 
 double TableRows::value(Index rows_before, double x) const {
-  if (rows_before == 0) return entry_in(table_, 0, kValue);
+  if (rows_before == 0) return entry_in(table_, 0, kValueColumn);
   const Index row = rows_before - 1;
-  const double distance = std::isinf(x) ? 0 : x - entry_in(table_, row, kStart);
-  return std::fma(entry_in(table_, row, kSlope), distance, entry_in(table_, row, kValue));
+  const double distance = std::isinf(x) ? 0 : x - entry_in(table_, row, kStartColumn);
+  return std::fma(entry_in(table_, row, kSlopeColumn), distance,
+                  entry_in(table_, row, kValueColumn));
 }
 
 double TableRows::at(double x) const {
@@ -195,7 +214,7 @@ double TableRows::at(double x) const {
 double TableRows::next_row(double x) const {
   const double within = within_period(x);
   const Index row = rows_up_to(within);
-  const double next = row < padded_rows_ ? entry_in(table_, row, kStart) : kNoRow;
+  const double next = row < padded_rows_ ? entry_in(table_, row, kStartColumn) : kNoRow;
   return period_ > 0 ? (x - within) + std::min(next, period_) : next;
 }
 
@@ -208,7 +227,7 @@ Enclosure TableRows::over_one_period(Interval x) const {
   if (begin == end || passed.values.is_point()) return {passed.values};
   // Values that differ without a slope between them are steps.
   const bool has_slope =
-      passed.steepest > 0 || (begin > 0 && entry_in(table_, begin - 1, kSlope) != 0);
+      passed.steepest > 0 || (begin > 0 && entry_in(table_, begin - 1, kSlopeColumn) != 0);
   return {passed.values, false, has_slope ? Switching::kKink : Switching::kJump};
 }
 

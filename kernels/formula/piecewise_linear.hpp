@@ -44,6 +44,13 @@ struct TableCall {
 // is not found.
 std::optional<TableCall> as_table_call(const Expr& node);
 
+// The first index of a lookup in the table of a TableCall.
+enum TableColumn : std::uint8_t { kStartColumn, kValueColumn, kSlopeColumn };
+// The largest magnitude in each column of such a table.
+std::array<double, 3> largest_in_columns(const LookupTable& table);
+// Multiplies the function that such a table gives by 2^bits.
+void scale_values(LookupTable& table, int bits);
+
 // Reads the table of a TableCall. Every method takes a time logarithmic in the number of rows.
 class TableRows {
  public:

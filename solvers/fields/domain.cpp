@@ -26,11 +26,11 @@ std::vector<Field> Domain::make_fields_like(std::span<Field* const> fields) {
   return made;
 }
 
-std::unique_ptr<Operation> Domain::prepare_copy(const ArrayType& type) const {
-  if (members() == 1) return backend().prepare_copy(type, type);
+std::unique_ptr<Operation> Domain::prepare_copy(const ArrayType& type, double factor) const {
+  if (members() == 1 && factor == 1) return backend().prepare_copy(type, type);
   return backend().prepare(PointwiseSpec{.arithmetic = type.precision,
                                          .arrays = {type, type},
-                                         .outputs = {{0, Value::load(1, type)}},
+                                         .outputs = {{0, Value::load(1, type) * factor}},
                                          .name = "copy",
                                          .members = members()});
 }

@@ -16,10 +16,12 @@ class Domain : public Mesh {
  public:
   // Collective. `ranks` must be as many as the split uses.
   Domain(Backend& backend, const Communicator& ranks, const Grid& grid, const Decomposition& split,
-         Precision precision, const TransportOptions& transport = {}, Index members = 1)
+         Precision precision, const TransportOptions& transport = {}, Index members = 1,
+         double field_unit = 1)
       : Mesh(grid, split, precision, ranks.rank(), members),
         exchanger_(backend, ranks, *this, transport),
-        pool_(*this, exchanger_.transport()) {}
+        pool_(*this, exchanger_.transport()),
+        field_unit_(field_unit) {}
   // Another mesh on the ranks of `parent`, with which it shares its routes and its count of work.
   Domain(const Domain& parent, const Grid& grid, const Decomposition& split)
       : Mesh(grid, split, parent.precision(), parent.ranks().rank(), parent.members()),
@@ -31,6 +33,8 @@ class Domain : public Mesh {
   [[nodiscard]] Backend& backend() const { return exchanger_.backend(); }
   [[nodiscard]] const Communicator& ranks() const { return exchanger_.ranks(); }
   [[nodiscard]] const Transport& transport() const { return exchanger_.transport(); }
+  // What a stored 1 means in a file; see Problem::field_unit.
+  [[nodiscard]] double field_unit() const { return field_unit_; }
 
   // Collective. Makes room for that many fields at once; see FieldPool.
   void reserve_fields(FieldCount count);
@@ -48,8 +52,9 @@ class Domain : public Mesh {
     return exchanger_.transposer(field.is_complex()).copy_of(field.view(), field.layout());
   }
 
-  // A map that copies each member's array in slot 1 to that in slot 0.
-  [[nodiscard]] std::unique_ptr<Operation> prepare_copy(const ArrayType& type) const;
+  // A map that copies each member's array in slot 1 to that in slot 0, times `factor`.
+  [[nodiscard]] std::unique_ptr<Operation> prepare_copy(const ArrayType& type,
+                                                        double factor = 1) const;
 
   // Collective on first use. The split must be padded.
   SlabHalos& slab_halos() {
@@ -63,6 +68,7 @@ class Domain : public Mesh {
  private:
   Exchanger exchanger_;
   FieldPool pool_;
+  double field_unit_ = 1;
   std::optional<SlabHalos> slab_halos_;
   std::shared_ptr<std::optional<Workload>> work_done_ = std::make_shared<std::optional<Workload>>();
 };

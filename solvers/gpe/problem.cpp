@@ -44,8 +44,8 @@ bool has_one_method(const Model& model) {
 
 class GpeStage final : public StageModel {
  public:
-  GpeStage(const Stage& stage, const Model& model, Precision precision)
-      : stage_(stage), model_(model), precision_(precision) {}
+  GpeStage(const Stage& stage, const Model& given, const Model& solved, Precision precision)
+      : stage_(stage), model_(given), solved_(solved), precision_(precision) {}
 
   [[nodiscard]] Requirements requirements() const override {
     if (model_.halo)
@@ -62,9 +62,9 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] Index other_bytes(const Mesh& mesh) const override {
-    if (is_stencil()) return Rk4::cache_bytes(mesh, stencil_system(stage_, model_));
+    if (is_stencil()) return Rk4::cache_bytes(mesh, stencil_system(stage_, solved_));
     // Planning adds the method's cached coefficients, without allocating them.
-    Hamiltonian hamiltonian(stage_, model_, mesh);
+    Hamiltonian hamiltonian(stage_, solved_, mesh);
     if (stage_.is_stationary()) {
       GroundStateKernels::plan(hamiltonian);
     } else {
@@ -123,17 +123,21 @@ class GpeStage final : public StageModel {
   [[nodiscard]] bool is_stencil() const { return model_.method == Method::kStencil; }
 
   const Stage& stage_;
-  const Model& model_;
+  const Model& model_;   // in the deck's units
+  const Model& solved_;  // in the solver's
   Precision precision_;
 };
 
 }  // namespace
 
 std::unique_ptr<StageModel> GpeProblem::stage_model(std::size_t stage) const {
-  return std::make_unique<GpeStage>(stages[stage], models[stage], precision);
+  return std::make_unique<GpeStage>(
+      stages[stage], (has_inner_units() ? given_models : models)[stage], models[stage], precision);
 }
 
-Variables GpeProblem::variables() const { return variables_of(components); }
+Variables GpeProblem::variables() const {
+  return variables_for_user(variables_of(components), {.psi = field_unit});
+}
 
 std::vector<NamedFormula> GpeProblem::state_fields() const {
   std::vector<NamedFormula> all;

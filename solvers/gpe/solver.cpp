@@ -9,6 +9,7 @@
 #include "solvers/gpe/evolution/stencil_step.hpp"
 #include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/gpe/ground_state/initial_guess.hpp"
+#include "solvers/gpe/inner_units.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "solvers/problem/finite_check.hpp"
 
@@ -41,7 +42,7 @@ class GpeSolver final : public Solver {
                                      Numbers& check_memory) override {
     const Stage& stage = problem_.stages[index];
     const Grid& old = problem_.grid(index - 1);
-    const double norm = before.at("norm");
+    const double norm = before.at("norm") / problem_.models[index].units.density();
     if (stage.apply.empty() && before.contains("spectral_tail") && problem_.is_spectral(index))
       remember_first_tail({norm, norm * before.at("spectral_tail")}, check_memory);
     const std::vector<double> norms = normalizer_.norms(fields());
@@ -105,16 +106,32 @@ class GpeSolver final : public Solver {
                                         problem_.variables(), {fields()})
                             .value_or(origins[a] + " is too large: its norm is not finite"));
     }
+    if (problem_.has_inner_units()) require_range(norms, origins, stage, will_scale);
     const Model& model = problem_.models[stage];
     const double total = std::reduce(norms.begin(), norms.end());
     if (std::isnormal(total) || (model.is_stochastic() && !model.holds_norm && !will_scale)) return;
     throw SharedError(
         failure_in(stage),
-        fmt::format("{} is {}zero everywhere{}{}", origins.front(), total == 0 ? "" : "all but ",
+        fmt::format("{} is {}zero everywhere{}{}{}", origins.front(), total == 0 ? "" : "all but ",
+                    problem_.has_inner_units() ? ", or too small for single precision" : "",
                     fields().size() > 1 ? ", like the other components" : "",
                     model.is_stochastic() && stage == 0 && problem_.initial_norms
                         ? "; to start empty, set initial.normalize = false"
                         : ""));
+  }
+
+  // A component that will be scaled to a norm of its own must be in range by itself.
+  void require_range(std::span<const double> norms, std::span<const std::string> origins,
+                     std::size_t stage, bool will_scale) const {
+    const Model& model = problem_.models[stage];
+    const double total = std::reduce(norms.begin(), norms.end());
+    for (std::size_t a = 0; a < norms.size(); ++a) {
+      if (norms[a] == 0) continue;
+      const double norm = will_scale && !model.norms.each.empty() ? norms[a] : total;
+      if (const auto fault =
+              find_norm_out_of_range(norm, problem_.grid(stage), model.units, will_scale))
+        throw SharedError(failure_in(stage), fmt::format("{} {}", origins[a], *fault));
+    }
   }
 
   // Scales the initial state. A file's norm may well have been meant, so a change of it gets a
@@ -128,11 +145,12 @@ class GpeSolver final : public Solver {
       if (source == problem_.initial.end() || before[a] == 0) continue;
       const auto* const file = std::get_if<ArrayFile>(&source->second);
       if (file == nullptr || std::fabs(scales[a] - 1) <= kNoticeable) continue;
-      add_notice(fmt::format(
-          "{}: {} is scaled from a norm of {:.6g} to {:.6g}, as gpe.norm asks{}", file->origin,
-          source->first, before[a], before[a] * scales[a] * scales[a],
-          problem_.stages.front().is_stationary() ? ""
-                                                  : "; initial.normalize = false would keep it"));
+      const double norm = before[a] * problem_.models.front().units.density();
+      add_notice(fmt::format("{}: {} is scaled from a norm of {:.6g} to {:.6g}, as gpe.norm asks{}",
+                             file->origin, source->first, norm, norm * scales[a] * scales[a],
+                             problem_.stages.front().is_stationary()
+                                 ? ""
+                                 : "; initial.normalize = false would keep it"));
     }
   }
 

@@ -1,10 +1,12 @@
 #include "solvers/problem/derived_fields.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/operators/stencil_formulas.hpp"
 #include "solvers/stage/grid_nodes.hpp"
+#include "solvers/stage/rescaling.hpp"
 
 namespace quench {
 
@@ -16,6 +18,24 @@ std::vector<Value> of_fields(const Problem& problem, std::span<const Expr> opera
   for (const Expr& node : operators) all.emplace_back(resolve(node));
   return all;
 }
+
+// The operators as the derived fields hold them, and the factors that undo that.
+struct StoredOperators {
+  std::vector<Expr> operators;
+  std::vector<double> units;
+
+  StoredOperators(const Problem& problem, std::size_t stage, std::span<const Expr> given)
+      : operators(given.begin(), given.end()), units(given.size(), 1) {
+    if (!problem.has_inner_units()) return;
+    Rewriter resolve = resolver(problem.variables());
+    Rescaler rescaler(problem.stages[stage]);
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const Rescaled value = rescaler(resolve(given[i]));
+      operators[i] = value.mantissa;
+      units[i] = std::ldexp(1.0, value.exponent);
+    }
+  }
+};
 
 // Gives a formula the derived field's place of that number, and returns the load from there.
 Expr add_derived_output(KernelSpec& spec, int number, bool complex, const Expr& formula) {
@@ -43,7 +63,8 @@ FieldCount DerivedFields::fields_for(std::span<const Expr> operators, const Prob
   SpectralOperators spectral(problem.grid(stage),
                              problem.stage_model(stage)->difference_scheme().conditions);
   std::size_t spread = 0;
-  for (const Value& value : of_fields(problem, operators))
+  for (const Value& value :
+       of_fields(problem, StoredOperators(problem, stage, operators).operators))
     spread += is_spread(spectral(value.re)) ? 1 : 0;
   return max(spectral.results() + derived_fields(spread, kComplex), spectral.fields());
 }
@@ -74,11 +95,14 @@ DerivedFields::DerivedFields(Domain& domain, const Problem& problem, std::size_t
       variables_(problem.variables()),
       fields_(fields_for(operators, problem, stage)) {
   if (operators.empty()) return;
+  const StoredOperators stored(problem, stage, operators);
   if (problem.is_spectral(stage)) {
-    prepare_transforms(of_fields(problem, operators), *problem.stage_model(stage));
+    prepare_transforms(of_fields(problem, stored.operators), *problem.stage_model(stage));
   } else {
-    prepare_differences(operators, problem, *problem.stage_model(stage));
+    prepare_differences(stored.operators, problem, *problem.stage_model(stage));
   }
+  for (std::size_t i = 0; Expr & result : std::span(variables_).last(count_))
+    result = stored.units[i++] * result;
 }
 
 void DerivedFields::prepare_transforms(const std::vector<Value>& operators,

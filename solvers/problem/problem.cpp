@@ -111,7 +111,8 @@ int Problem::usable_ranks(int offered) const {
 
 Domain Problem::domain_on(Backend& backend, const Communicator& ranks,
                           const TransportOptions& transport, std::size_t stage) const {
-  return {backend, ranks, grid(stage), split(stage, ranks.size()), precision, transport, members};
+  return {backend,   ranks,     grid(stage), split(stage, ranks.size()),
+          precision, transport, members,     field_unit};
 }
 
 bool Problem::runs_on(const Domain& domain, std::size_t stage) const {

@@ -27,6 +27,8 @@ class Problem {
 
   int dimensions = 1;
   Precision precision = Precision::kDouble;
+  // A field's value in formulas and files, over the number that the device holds. A power of two.
+  double field_unit = 1;
   // How many members of an ensemble are solved together, as a batch. The formulas hold what differs
   // between them; see kernels/formula/members.hpp.
   Index members = 1;
@@ -41,6 +43,8 @@ class Problem {
   // The columns of Stepper::diagnose, and the few of them that progress lines show.
   [[nodiscard]] virtual std::vector<std::string> columns() const = 0;
   [[nodiscard]] virtual std::vector<std::string> headline_columns() const = 0;
+  // Whether the deck's units would leave the range of the precision, so that the solver has others.
+  [[nodiscard]] virtual bool has_inner_units() const { return false; }
   // Whether the fields are 0 where a new grid's box is larger. Otherwise they keep their edge
   // values.
   [[nodiscard]] virtual bool vanishes_beyond_box() const { return false; }

@@ -44,8 +44,9 @@ void Solver::assign(const std::vector<NamedFormula>& changes, std::size_t stage,
   Rewriter resolve = resolver(variables);
   for (const auto& [name, formula] : completed(changes, stage)) {
     const int number = number_of(name);
+    const auto stored = [&](const Expr& part) { return resolve(part) / problem_.field_unit; };
     spec.outputs.push_back(
-        {kState.as(fields_[number].is_complex())[number], formula.value.each_part(resolve)});
+        {kState.as(fields_[number].is_complex())[number], formula.value.each_part(stored)});
   }
   GridKernel(domain_, spec).run({state.bindings(), problem_.stages[stage].clock_at(0)});
 }

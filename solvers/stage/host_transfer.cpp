@@ -67,7 +67,9 @@ RestartStateReader::Kernels& RestartStateReader::kernels_for(bool complex) {
   const ArrayType type{complex, domain_.precision()};
   const KernelSpec counting{
       "count_non_finite", {}, {sum_of(kNonFinite, non_finite(field.re) + non_finite(field.im))}};
-  return kernels_.emplace(complex, Kernels{{domain_, counting}, domain_.prepare_copy(type)})
+  return kernels_
+      .emplace(complex,
+               Kernels{{domain_, counting}, domain_.prepare_copy(type, domain_.field_unit())})
       .first->second;
 }
 
@@ -104,8 +106,10 @@ void RestartStateReader::read(const RestartState& state,
 
 void read_field(Domain& domain, const ArrayFile& file, Field& field) {
   constexpr ArrayArg kStaged{{"staged"}, {}};
-  Kernel convert(domain,
-                 KernelSpec{"read_field", {{kState.as(field.is_complex()), kStaged.value()}}});
+  Kernel convert(
+      domain,
+      KernelSpec{"read_field",
+                 {{kState.as(field.is_complex()), kStaged.value() * (1 / domain.field_unit())}}});
   std::byte* const host = domain.exchanger().staging().data();
   domain.ranks().run_or_fail_together([&] {
     const ArrayFile::Reader read = file.open();

@@ -49,8 +49,8 @@ class Sampler {
   std::vector<Sampled> fields_;
 };
 
-// Hands out the fields of a restart state as they are. Every method is collective, and changes
-// nothing.
+// Hands out the fields of a restart state, exactly and in the deck's units. Every method is
+// collective, and changes nothing.
 class RestartStateReader {
  public:
   // The kernels for fields of the types among `expected` are compiled now, and not at a checkpoint.

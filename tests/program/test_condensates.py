@@ -278,7 +278,6 @@ BAD = {
     "gpe.temperature: a temperature needs gpe.cutoff": ["gpe.temperature=1", "gpe.damping=1"],
     "gpe.temperature: a temperature needs gpe.damping": ["gpe.temperature=1", "gpe.cutoff=1"],
     "gpe.damping is negative at t": ["gpe.damping=0.05 - t"],
-    "gpe.units: SI values": ["gpe.units=si", "precision=single"],
     "gpe.extra_energy: this may depend on the densities": ["gpe.extra_energy=re(psi)"],
     'stage.1.method: "split_step4"': ["stage.1.method=split_step4", "gpe.damping=0.1"],
     "stage.1.grid.points: expected one count": ["stage.1.grid.points=[8]"],

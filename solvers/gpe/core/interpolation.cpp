@@ -42,12 +42,12 @@ Interpolation GpeStepper::interpolation() {
             return lagrange_weights(index, points[axis], boundaries[axis]);
           },
           terms,
-          [](std::span<const Expr> sums) {
+          [units = hamiltonian_.model.units](std::span<const Expr> sums) {
             // A cubic may undershoot, but a density must not be negative.
             Variables variables(sums.begin(), sums.end());
             for (std::size_t i = kDensity; i < variables.size(); i += kVariableKinds)
               variables[i] = select(less(sums[i], 0), 0, sums[i]);
-            return variables;
+            return variables_for_user(variables, units);
           }};
 }
 

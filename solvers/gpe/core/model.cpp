@@ -114,6 +114,12 @@ Variables variables_of(int components) {
   return all;
 }
 
+Variables variables_for_user(Variables own, const Units& units) {
+  for (std::size_t id = 0; id < own.size(); ++id)
+    own[id] = (id % kVariableKinds == kDensity ? units.density() : units.psi) * own[id];
+  return own;
+}
+
 std::map<std::string, Value> fields(int components) {
   std::map<std::string, Value> all;
   Expr total = 0;

@@ -9,6 +9,7 @@
 
 #include "solvers/base/members.hpp"
 #include "solvers/gpe/core/search.hpp"
+#include "solvers/gpe/core/units.hpp"
 #include "solvers/stage/integrals.hpp"
 #include "solvers/stage/stage.hpp"
 #include "solvers/stage/state.hpp"
@@ -49,6 +50,7 @@ struct Norms {
 };
 
 struct Model {
+  Units units;  // of everything here, and of the solver's psi
   double hbar = 1;
   Method method = Method::kSplitStep;
   std::optional<Halo> halo;  // set if the split step is the local one
@@ -115,6 +117,8 @@ std::map<std::string, Value> fields(int components);
 enum VariableKind : std::uint8_t { kRePsi, kImPsi, kDensity, kVariableKinds };
 Expr variable(int component, VariableKind kind);
 Variables variables_of(int components);  // their definitions
+// The values of the variables in the deck's units, given those in the solver's.
+Variables variables_for_user(Variables own, const Units& units);
 // `formula` with each density outside a derivative spelt as |psi|^2.
 Expr in_terms_of_psi(const Expr& formula);
 // `formula` with each |psi|^2 spelt as the density.

@@ -16,7 +16,9 @@ GpeStepper::GpeStepper(Domain& domain, const Stage& stage, const Model& model, F
 ByMember<DiagnosticsRow> GpeStepper::diagnose_members(State state) {
   rows_ = diagnostics_.value().measure_members(std::move(state), stage_.clock_at(position()));
   step_of_rows_ = step();
-  return rows_;
+  return for_members(std::ssize(rows_), [&](Index member) {
+    return hamiltonian_.model.units.for_user(rows_[member]);
+  });
 }
 
 const ByMember<DiagnosticsRow>& GpeStepper::present_rows() {

@@ -22,7 +22,8 @@ class GpeStepper : public Stepper {
  protected:
   GpeStepper(Domain& domain, const Stage& stage, const Model& model, FieldSet psi, Index step);
 
-  // The diagnostics of the present state. Rows that output has just asked for serve again.
+  // The diagnostics of the present state, in the model's units. Rows that output has just asked for
+  // serve again.
   const ByMember<DiagnosticsRow>& present_rows();
   // Psi at the grid's points. It may lag behind the state by a part of a step, if that saves work.
   virtual State state_at_points() { return state(); }

@@ -343,8 +343,8 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
     throw NumericalError(fmt::format(
         "{}: the cloud can reach a wall of height {:.3g} at t = {:g}, which lets it through at any "
         "dt above {:.2g}. This grid cannot tell it from a wall of {:.2g}; lower it to that",
-        model_.potential.front().origin, wall, clock.time, std::numbers::pi * model_.hbar / wall,
-        hardest / 100));
+        model_.potential.front().origin, wall * model_.units.energy, clock.time,
+        std::numbers::pi * model_.hbar / wall, hardest / 100 * model_.units.energy));
   }
   StepLimit found = StepLimit::of(
       std::numbers::pi * model_.hbar / wall,

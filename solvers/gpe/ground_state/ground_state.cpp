@@ -189,8 +189,9 @@ void GroundState::end_descent() {
   // A descent that ends at the energy of its saddle has only followed a flat direction.
   const bool has_moved = saddles_ == 0 || std::fabs(result_.energy - saddle_energy) > least_gain();
   if (saddles_ > 0 && has_moved) {
+    const double unit = model_.units.total_energy();
     notices_.push_back(fmt::format("Left a saddle of energy {:.10g} for a state of energy {:.10g}",
-                                   saddle_energy, result_.energy));
+                                   saddle_energy * unit, result_.energy * unit));
   }
   if (is_proved || has_tested_itself() || !has_moved || result_.outcome >= kUnconverged ||
       !beats_best() || saddles_ == kMostSaddles) {
@@ -214,8 +215,8 @@ void GroundState::end_start() {
   if (result_.outcome == kUnconverged && descent_.residual() > kNearlyConverged)
     remark = ", where it was given up";
   if (result_.outcome == kUnconverged && descent_.has_stalled(step_)) remark = ", but stalled";
-  notices_.push_back(
-      fmt::format("Start {} of {}: energy {:.10g}{}", start_ + 1, starts_, result_.energy, remark));
+  notices_.push_back(fmt::format("Start {} of {}: energy {:.10g}{}", start_ + 1, starts_,
+                                 result_.energy * model_.units.total_energy(), remark));
   if (beats_best()) {
     if (best_psi_.empty()) best_psi_ = domain_.make_fields(model_.components(), kComplex);
     copy_state(domain_, psi_, pointers(best_psi_));

@@ -77,7 +77,11 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
     if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
     if (node.op() != Op::kVariable) return std::nullopt;
     const Expr& value = variables.at(node.leaf().id);
-    return has_derivatives && value.op() == Op::kLoad ? mean_of(value) : without_phases(value);
+    if (has_derivatives && value.op() == Op::kLoad) return mean_of(value);
+    const std::span<const Expr> of = value.arguments();
+    const bool is_load_in_unit =
+        value.op() == Op::kMultiply && of[0].is_constant() && kState.is_loaded_by(of[1]);
+    return has_derivatives && is_load_in_unit ? of[0] * mean_of(of[1]) : without_phases(value);
   })(formula);
 }
 
