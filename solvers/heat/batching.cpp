@@ -7,6 +7,7 @@
 #include "solvers/averaging/spatial_formula.hpp"
 #include "solvers/heat/surface_area.hpp"
 #include "solvers/stage/formula_range.hpp"
+#include "solvers/stage/integrals.hpp"
 
 namespace quench::heat {
 namespace {
@@ -87,15 +88,64 @@ bool has_shared_jumps(const Model& model) {
   return !has_jump(formulas) || is_alike_in_all(formulas, has_jump);
 }
 
+// The formulas that the stiffness is made of: the materials, and how fast each supply of heat falls
+// with T.
+std::vector<Expr> stiffness_terms(const Model& model) {
+  const Expr temperature = Expr::variable(kTemperature);
+  std::vector<Expr> terms = parts_of(model.conductivity);
+  terms.insert(terms.end(),
+               {model.capacity.value.re, sink_slope_of(Integrals()(model.source.value.re))});
+  for (const Face& face : model.faces) {
+    if (face.temperature) continue;
+    terms.insert(terms.end(),
+                 {sink_slope_of(face.flux.value.re),
+                  sink_slope_of(face.convection.value.re * (face.ambient.value.re - temperature)),
+                  face.emissivity.value.re * temperature});
+  }
+  return terms;
+}
+
+// RKL2 leaves a wider margin for a stiffness that changes, so it must change in all members or in
+// none. The same goes for a conductivity of 0, which hides what the faces do.
+bool has_shared_margin(const Model& model) {
+  const auto changes = [](std::span<const Expr> term) {
+    return term.front().uses().scalars ||
+           depends_on(term.front(), [](const Expr& leaf) { return leaf.op() == Op::kVariable; });
+  };
+  const auto is_alike = [&](const Expr& term) { return is_alike_in_all({&term, 1}, changes); };
+  const auto vanishes = [](const Formula& k) { return vanishes_for_some({&k.value.re, 1}); };
+  return std::ranges::all_of(stiffness_terms(model), is_alike) &&
+         std::ranges::none_of(model.conductivity, vanishes);
+}
+
+// Members with different numbers of stages are at different times within a step. The integrals in a
+// source know only one time, and a GPU would round each member's own to the run's precision.
+bool can_share_rkl2(const Model& model, Precision precision) {
+  Integrals integrals;
+  integrals(model.source.value.re);
+  if (integrals.varies() || !has_shared_margin(model)) return false;
+  const auto follows_time = [](const Formula& formula) { return formula.value.re.uses().scalars; };
+  return precision == Precision::kDouble || !may_differ_in_stiffness(model) ||
+         std::ranges::none_of(model.formulas(), follows_time);
+}
+
 }  // namespace
 
-// In single precision, each member would need a reference temperature of its own.
+bool may_differ_in_stiffness(const Model& model) {
+  return model.melting || std::ranges::any_of(stiffness_terms(model), [](const Expr& term) {
+           return term.uses().members || term.uses().data;
+         });
+}
+
 bool can_share_cells(const HeatProblem& problem, std::size_t stage) {
   const Model& model = problem.models[stage];
-  if (model.method != Method::kEuler || problem.precision != Precision::kDouble ||
-      has_staircase(model))
-    return false;
   const Stage& own = problem.stages[stage];
+  if (model.method == Method::kImplicit || has_staircase(model)) return false;
+  if (model.method != Method::kEuler &&
+      (own.is_adaptive() || !can_share_rkl2(model, problem.precision)))
+    return false;
+  // A CapacityTable starts at the reference temperature, of which each member has its own.
+  if (problem.precision == Precision::kSingle && !is_static(model.capacity.value.re)) return false;
   std::vector<Formula> averaged = stage == 0 ? problem.initial_formulas() : std::vector<Formula>();
   averaged.push_back(model.source);
   for (const NamedFormula& change : own.apply) averaged.push_back(change.formula);

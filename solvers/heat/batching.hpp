@@ -8,4 +8,7 @@ namespace quench::heat {
 
 bool can_share_cells(const HeatProblem& problem, std::size_t stage);
 
+// Whether the members of a batch may need different numbers of RKL2's stages.
+bool may_differ_in_stiffness(const Model& model);
+
 }  // namespace quench::heat

@@ -51,7 +51,7 @@ std::array<Expr, 2> newton_bracket(const Face& face, double absolute_zero) {
 
 }  // namespace
 
-BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double reference,
+BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, const Expr& reference,
                                  double absolute_zero,
                                  const std::function<Expr(const Expr&)>& place) {
   const Expr& cell = half.temperature;

@@ -26,7 +26,7 @@ struct HalfCell {
 };
 
 // `place` puts a deck's formula on the face, and replaces every field but T.
-BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, double reference,
+BoundaryFlux solve_boundary_flux(const Face& face, const HalfCell& half, const Expr& reference,
                                  double absolute_zero,
                                  const std::function<Expr(const Expr&)>& place);
 

@@ -96,14 +96,15 @@ ByMember<DiagnosticsRow> StageContext::diagnose(const Clock& clock, bool checks_
   // A conductivity such as T may dip below 0 by rounding.
   constexpr double kRounding = 1e-4;
   const Results results = run_diagnostics(clock);
+  const bool has_rounding = checks_rounding();
   for (Index member = 0; member < results.members; ++member) {
     const MemberResults own = results.of(member);
     if (!std::isfinite(own[kTemperatures])) fail(clock, "T is no longer finite");
     const bool in_range = own[kLeastConductivity] >= -kRounding * own[kMostConductivity] &&
                           own[kLeastCapacity] > 0 && own[kBadFaces] == 0;
     if (checks_ranges && !in_range) fail(clock, "a coefficient has left its range");
+    if (has_rounding) require_enough_digits(own, stage(), clock);
   }
-  if (checks_rounding()) require_enough_digits(results, stage(), clock);
   if (checks_ranges && stage().is_stationary()) after_step(clock);
   return results.each([&](const MemberResults& own) { return row_of(own, clock); });
 }
@@ -111,9 +112,10 @@ ByMember<DiagnosticsRow> StageContext::diagnose(const Clock& clock, bool checks_
 DiagnosticsRow StageContext::row_of(const MemberResults& results, const Clock& clock) {
   const HeatLedger& ledger = ledgers_[results.member];
   const double volume = domain_.grid().cell_volume();
-  DiagnosticsRow row{{"T_min", results[kColdest] + balance_.reference},
-                     {"T_max", results[kHottest] + balance_.reference},
-                     {"T_mean", results[kTemperatures] / results[kVolume] + balance_.reference}};
+  const double reference = references_[results.member];
+  DiagnosticsRow row{{"T_min", results[kColdest] + reference},
+                     {"T_max", results[kHottest] + reference},
+                     {"T_mean", results[kTemperatures] / results[kVolume] + reference}};
   const auto add = [&](const std::string& column, double value) {
     if (!std::isfinite(value)) fail(clock, column + " is no longer finite");
     row[column] = value;
@@ -122,8 +124,8 @@ DiagnosticsRow StageContext::row_of(const MemberResults& results, const Clock& c
     const std::string& name = model().faces[face].name;
     if (problem_.has_flow(index_, face)) add(flow_column(name), results[kFlows[face]] * volume);
     if (face <= kSurface) continue;
-    add(coldest_column(name), results[kColdestOfFace[face]] + balance_.reference);
-    add(hottest_column(name), results[kHottestOfFace[face]] + balance_.reference);
+    add(coldest_column(name), results[kColdestOfFace[face]] + reference);
+    add(hottest_column(name), results[kHottestOfFace[face]] + reference);
   }
   add(kSourcePowerColumn, results[kSourcePower] * volume);
   // The capacity need not be defined between the base and a state that a solve passes through.

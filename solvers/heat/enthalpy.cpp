@@ -64,11 +64,11 @@ Expr heat_content(const CellCoordinates& cells, const Model& model, const Expr& 
          sensible_heat(cells, model, capacity, peak, temperature);
 }
 
-Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double reference,
+Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, const Expr& reference,
                    CoefficientCache& cache)
     : melts_(model.melting), reference_(reference), rounding_(4 * epsilon(cache.precision())) {
   const auto placed = [&](const Expr& share) { return cells.at_centre(share); };
-  if (model.capacity_table) table_ = model.capacity_table->in_cell(reference, placed);
+  if (model.capacity_table) table_ = model.capacity_table->in_cell(reference.constant(), placed);
   if (melts_) {
     constexpr double kNarrowest = 1e-30;
     const Expr solidus = placed(model.melting->solidus.value.re);
@@ -88,8 +88,9 @@ Enthalpy::Enthalpy(const CellCoordinates& cells, const Model& model, double refe
     middle_capacity_ = capacity;
   }
   if (!model.capacity_table) return;
-  table_ = model.capacity_table->in_cell(
-      reference, [&](const Expr& share) { return cache.stored(placed(share), cache.precision()); });
+  table_ = model.capacity_table->in_cell(reference.constant(), [&](const Expr& share) {
+    return cache.stored(placed(share), cache.precision());
+  });
 }
 
 Expr Enthalpy::liquid_fraction(const Expr& u) const {
@@ -115,7 +116,7 @@ Expr Enthalpy::liquid_at(const Expr& temperature, const Expr& liquid) const {
   const Expr implied = select(range_, clamp(above / range_, 0, 1), less(0, above));
   const Expr agrees =
       Expr::apply(Op::kLessEqual, abs(above - liquid * range_),
-                  (table_ ? 64 : 1) * rounding_ * (abs(temperature) + std::fabs(reference_)));
+                  (table_ ? 64 : 1) * rounding_ * (abs(temperature) + abs(reference_)));
   return select(agrees, liquid, implied);
 }
 

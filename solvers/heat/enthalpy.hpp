@@ -15,7 +15,7 @@ namespace quench::heat {
 // All temperatures here are relative to the reference.
 class Enthalpy {
  public:
-  Enthalpy(const CellCoordinates& cells, const Model& model, double reference,
+  Enthalpy(const CellCoordinates& cells, const Model& model, const Expr& reference,
            CoefficientCache& cache);
 
   [[nodiscard]] Expr temperature(const Expr& u) const;
@@ -39,7 +39,7 @@ class Enthalpy {
   [[nodiscard]] Expr theta_at(const Expr& u) const;
 
   bool melts_;
-  double reference_;
+  Expr reference_;
   double rounding_;
   std::optional<CapacityTable::InCell> table_;
   Expr solidus_;  // this and the range are in units of theta

@@ -34,7 +34,7 @@ inline bool reads_state(const Expr& leaf) {
 Expr at_state(const Expr& expr, const Expr& u, const Expr& peak = kPeak.re(), int clock = 0);
 
 struct BalanceOptions {
-  double reference = 0;        // the temperature that u is measured from
+  Expr reference = 0;          // the temperature that u is measured from
   bool keeps_peak = false;     // whether kPeak exists
   bool measured_area = false;  // whether kArea does; if not, the surface has the staircase's area
   MaterialCodes material_codes{};
@@ -49,7 +49,7 @@ class FiniteVolumeBalance {
   // A formula of the deck's fields, as one of the state.
   [[nodiscard]] Expr resolved(const Expr& expr) const;
 
-  double reference;
+  Expr reference;
   Enthalpy enthalpy;
   Expr temperature = enthalpy.temperature(kU.re());  // relative to the reference
   Expr liquid_fraction = enthalpy.liquid_fraction(kU.re());

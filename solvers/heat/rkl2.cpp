@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/formula/calculus.hpp"
@@ -25,6 +26,15 @@ constexpr ScalarArg kOfEarlier{"of_earlier"};
 constexpr ScalarArg kOfRate{"of_rate"};
 constexpr ScalarArg kOfStartRate{"of_start_rate"};
 
+// For members with schemes of their own: the places of each one's numbers, the stage's number and
+// its time since the start of the step in the widest scheme, and the ends of the step.
+constexpr Index kStretchOfScheme = 0;
+constexpr Index kStagesOfScheme = 1;
+constexpr ScalarArg kNumberOfStage{"number_of_stage"};
+constexpr ScalarArg kDelayOfStage{"delay_of_stage"};
+constexpr ScalarArg kStartOfStep{"start_of_step"};
+constexpr ScalarArg kEndOfStep{"end_of_step"};
+
 // The arguments and results of the kernel that closes a step.
 constexpr ArrayArg kIncrement = ArrayArg::field("increment", kReal);
 constexpr ArrayArg kNewState = ArrayArg::field("new_state", kReal);
@@ -47,6 +57,19 @@ std::optional<Expr> Rkl2Step::change_of_rhs() const {
                       [](const Expr& leaf) { return reads_state(leaf) ? leaf : 0; });
 }
 
+Expr Rkl2Step::stretch() const { return has_own_schemes_ ? schemes_[kStretchOfScheme] : 1; }
+
+// A formula at the time that each member has reached in that stage of a kernel; see
+// StepSpan::clock_at.
+Expr Rkl2Step::at_own_time(const Expr& expr, int fused) const {
+  if (!has_own_schemes_) return expr;
+  const Expr elapsed = min(fma(stretch(), kDelayOfStage[fused], kStartOfStep), kEndOfStep);
+  return Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (kTime.is(node)) return context_.stage().start + elapsed;
+    return kStageTime.is(node) ? std::optional(elapsed) : std::nullopt;
+  })(expr);
+}
+
 // D_j = of_previous D_(j-1) + of_earlier D_(j-2) + of_rate F(u + D_(j-1)) + of_start_rate F(u),
 // for `depth` stages in a row.
 StencilKernelSpec Rkl2Step::describe_stages(int depth) const {
@@ -59,14 +82,18 @@ StencilKernelSpec Rkl2Step::describe_stages(int depth) const {
 
     Expr u = previous;
     if (!rhs_change_) {
-      u = fma(kScaleOfPrevious[j], previous, kU.re());
+      u = fma(kScaleOfPrevious[j] * stretch(), previous, kU.re());
       if (depth > 1) u = spec.add_temporary(u);
     }
-    const auto now = [&](const Expr& expr) { return at_state(expr, u, kPeak.re(), j); };
+    const auto now = [&](const Expr& expr) {
+      return at_state(at_own_time(expr, j), u, kPeak.re(), j);
+    };
     Expr next = kOfStartRate[j] * kStartRate.re();
-    next = fma(kOfRate[j] * now(balance_.rate_factor),
+    next = fma(kOfRate[j] * now(balance_.rate_factor) * (rhs_change_ ? stretch() : 1),
                now(rhs_change_.value_or(balance_.scaled_rhs)), next);
     next = fma(kOfPrevious[j], previous, fma(kOfEarlier[j], earlier, next));
+    if (has_own_schemes_)
+      next = select(less(schemes_[kStagesOfScheme], kNumberOfStage[j]), previous, next);
     earlier = std::exchange(previous, next);
   }
   spec.map.outputs = {{kNewPrevious, previous}};
@@ -77,7 +104,7 @@ StencilKernelSpec Rkl2Step::describe_stages(int depth) const {
 // u' = u + of_increment D and rate' = F(u'), with the reductions that judge the step.
 StencilKernelSpec Rkl2Step::describe_closing() const {
   const Expr increment = kIncrement.re();
-  const Expr u = fma(kOfIncrement, increment, kU.re());
+  const Expr u = fma(kOfIncrement * stretch(), increment, kU.re());
   const auto now = [&](const Expr& expr) { return at_state(expr, u); };
   const Expr rate = now(balance_.rate_factor * balance_.scaled_rhs);
   StencilKernelSpec spec{{.name = "rkl2_close", .arithmetic = domain_.precision()}};
@@ -113,7 +140,9 @@ Field Rkl2Step::increment_over(const StepSpan& span, const Rkl2Coefficients& sch
     auto& [depth, kernel] = *kernels_.lower_bound(scheme.stages() - j + 1);
     context_.integrate(span.clock_at(context_.stage(), scheme.of_stage(j).time),
                        *or_start_rate(previous), scale(j - 1));
-    Bindings bindings = context_.bindings();
+    Bindings bindings = context_.bindings(bound_schemes_);
+    if (has_own_schemes_)
+      bindings.add({{kStartOfStep, span.from}, {kEndOfStep, span.end.stage_time}});
     for (int fused = 0; fused < depth; ++fused, ++j) {
       const Rkl2Coefficients::Weights w = scheme.of_stage(j);
       bindings.add({span.clock_at(context_.stage(), w.time), fused});
@@ -122,6 +151,9 @@ Field Rkl2Step::increment_over(const StepSpan& span, const Rkl2Coefficients& sch
       bindings.add(kOfEarlier[fused], w.earlier * scale(j - 2));
       bindings.add(kOfRate[fused], dt * w.rate * (rhs_change_ ? scale(j - 1) : 1));
       bindings.add(kOfStartRate[fused], dt * (rhs_change_ ? w.start + w.rate : w.start));
+      if (!has_own_schemes_) continue;
+      bindings.add(kNumberOfStage[fused], j);
+      bindings.add(kDelayOfStage[fused], w.time * dt);
     }
     Field next = domain_.make_field(kReal);
     Field before_next = depth > 1 ? domain_.make_field(kReal) : Field{};
@@ -147,7 +179,8 @@ StepTrial Rkl2Step::close(Field& increment, Field& rate, double of_increment,
                                   {kNewPeak, trial.peak},
                                   {kOfIncrement, of_increment},
                                   {kDt, span.dt},
-                                  span.end}));
+                                  span.end,
+                                  bound_schemes_}));
   trial.results = closing_.results();
   return trial;
 }
@@ -156,8 +189,26 @@ StepTrial Rkl2Step::stand(const Clock& clock) {
   return close(context_.u(), context_.u(), 0, {clock.stage_time, 0, clock});
 }
 
-StepTrial Rkl2Step::attempt(const StepSpan& span, const Rkl2Coefficients& scheme, Field& rate) {
-  Field increment = increment_over(span, scheme, rate);
+// The schemes seldom change from step to step, and go to the device only when they do.
+void Rkl2Step::set_schemes(std::span<const Rkl2Coefficients> schemes,
+                           const Rkl2Coefficients& widest) {
+  bool has_changed = false;
+  for (Index member = 0; const Rkl2Coefficients& own : schemes) {
+    if (!has_own_schemes_ && own.stages() != widest.stages())
+      throw std::logic_error("the members of a batch differ in a stiffness that they should share");
+    for (const auto& [place, value] : {std::pair(kStretchOfScheme, widest.reach() / own.reach()),
+                                       std::pair<Index, double>(kStagesOfScheme, own.stages())})
+      has_changed |= std::exchange(schemes_.value(member, place), value) != value;
+    ++member;
+  }
+  if (has_own_schemes_ && has_changed) bound_schemes_ = schemes_.bindings();
+}
+
+StepTrial Rkl2Step::attempt(const StepSpan& span, std::span<const Rkl2Coefficients> schemes,
+                            Field& rate) {
+  const Rkl2Coefficients widest = std::ranges::max(schemes, {}, &Rkl2Coefficients::stages);
+  set_schemes(schemes, widest);
+  Field increment = increment_over(span, widest, rate);
   return close(increment, rate, 1, span);
 }
 

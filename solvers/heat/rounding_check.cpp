@@ -24,7 +24,7 @@ constexpr ResultName kWeightedSensitivity{"weighted_sensitivity"};
 
 // Whether rounding spoils the steps. A step rounds the flows that the rounding of T causes, which
 // is an error of second order in epsilon, and shows only once the contrast has used up the digits.
-bool spoils_steps(const Results& results, const Stage& stage) {
+bool spoils_steps(const MemberResults& results, const Stage& stage) {
   constexpr double kHarmless = 1e-4;
   const double rounding = epsilon(Precision::kSingle);
   return rounding * results[kBestConductor] > 2 * results[kPoorestConductor] &&
@@ -33,7 +33,7 @@ bool spoils_steps(const Results& results, const Stage& stage) {
 
 // All flows end in rounding as a state settles. So the rounding must also matter beside the flow
 // that the poorest conductor could carry, and the state must not be level.
-bool spoils_flows(const Results& results, const Stage& stage) {
+bool spoils_flows(const MemberResults& results, const Stage& stage) {
   constexpr double kNotable = 0.01;
   constexpr double kLevel = 1e-3;
   const double rounding = epsilon(Precision::kSingle) / 2;
@@ -63,7 +63,7 @@ Reductions rounding_reductions(const FiniteVolumeBalance& balance, const Stage& 
           sum_of(kWeightedSensitivity, sensitivity * k)};
 }
 
-void require_enough_digits(const Results& results, const Stage& stage, const Clock& clock) {
+void require_enough_digits(const MemberResults& results, const Stage& stage, const Clock& clock) {
   const bool of_steps = spoils_steps(results, stage);
   if (!of_steps && !spoils_flows(results, stage)) return;
   throw NumericalError(fmt::format(

@@ -11,6 +11,6 @@ namespace quench::heat {
 Reductions rounding_reductions(const FiniteVolumeBalance& balance, const Stage& stage);
 
 // Throws a NumericalError if rounding may spoil T or the flows through the boundaries.
-void require_enough_digits(const Results& results, const Stage& stage, const Clock& clock);
+void require_enough_digits(const MemberResults& results, const Stage& stage, const Clock& clock);
 
 }  // namespace quench::heat

@@ -1,5 +1,6 @@
 // Chooses the steps of RKL2 and of the implicit method, and which of the two takes each. Both carry
 // the same state from step to step, so either can follow the other, also across a checkpoint.
+// Only fixed steps of RKL2 take a batch.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -31,10 +32,10 @@ class SecondOrderSteps final : public HeatStepper {
     if (restores(start)) {
       control_.set_looseness(chatter_.looseness());
       // A checkpoint of another version may hold a lesser stiffness.
-      if (!context.stiffness_varies()) stiffness_ = context.stiffness(now());
+      if (!context.stiffness_varies()) stiffnesses_ = context.stiffnesses(now());
       return;
     }
-    stiffness_ = context.stiffness(forcing_.after(elapsed_));
+    stiffnesses_ = context.stiffnesses(forcing_.after(elapsed_));
     find_rate();
   }
 
@@ -60,7 +61,8 @@ class SecondOrderSteps final : public HeatStepper {
   }
 
   RestartState restart_state() override {
-    RestartState own{{{"rate", &rate_}}, {{"stiffness", &stiffness_}}};
+    RestartState own{{{"rate", &rate_}}};
+    for (double& stiffness : stiffnesses_) own.add_member({{"stiffness", &stiffness}});
     RestartState choices{.numbers = {{"steps.is_implicit", &is_implicit_},
                                      {"steps.rate_is_implied", &rate_is_implied_},
                                      {"steps.converging_dt", &converging_dt_},
@@ -91,7 +93,7 @@ class SecondOrderSteps final : public HeatStepper {
     context_.peak() = std::move(trial.peak);
     if (is_implicit_ || stage_.is_adaptive())
       control_.note_values(trial.results[kLeastState], trial.results[kMostState]);
-    if (!is_implicit_ && context_.stiffness_varies()) stiffness_ = trial.results[kStiffness];
+    if (!is_implicit_ && context_.stiffness_varies()) stiffnesses_ = trial.results.all(kStiffness);
   }
 
   // Finds the rate with which the next step begins.
@@ -104,7 +106,7 @@ class SecondOrderSteps final : public HeatStepper {
   // The stages that RKL2 needs to cover that time.
   [[nodiscard]] double stages_for(double dt) const {
     const Rkl2Coefficients widest = widest_scheme();
-    const double stiff_step = margin() * stiffness_ * dt;
+    const double stiff_step = margin() * largest_of(stiffnesses_) * dt;
     return std::max(std::sqrt(2 * stiff_step), widest.stages() * stiff_step / widest.reach());
   }
 
@@ -223,20 +225,33 @@ class SecondOrderSteps final : public HeatStepper {
     return true;
   }
 
-  // `stiffness` is what the step is made stable for, and rises if that proves too little.
-  bool try_rkl2(double goal, bool follows_forcing, double& stiffness) {
-    const auto [span, end] =
-        plan(goal, widest_scheme().reach() / (margin() * stiffness), follows_forcing);
-    const Rkl2Coefficients scheme = Rkl2Coefficients::stable_for(margin() * stiffness * span.dt);
-    StepTrial trial = rkl2_.value().attempt(span, scheme, rate_);
-    stages_taken_ += scheme.stages();
-    if (context_.stiffness_varies() && !(trial.results[kStiffness] * span.dt <= scheme.reach())) {
-      // The material stiffened during the step. The stiffness after an unstable step may be wildly
-      // high or NaN, so it is capped.
-      const double most = 4 * scheme.reach() / span.dt;
-      stiffness = trial.results[kStiffness] < most ? trial.results[kStiffness] : most;
-      return false;
+  // Whether the material of any member has stiffened too much during a step, whose `stiffnesses`
+  // then rise. The stiffness after an unstable step may be wildly high or NaN, so it is capped.
+  static bool has_stiffened(const Results& results, std::span<const Rkl2Coefficients> schemes,
+                            double dt, ByMember<double>& stiffnesses) {
+    bool any = false;
+    for (Index member = 0; member < results.members; ++member) {
+      const double found = results.of(member)[kStiffness];
+      if (found * dt <= schemes[member].reach()) continue;
+      const double most = 4 * schemes[member].reach() / dt;
+      stiffnesses[member] = found < most ? found : most;
+      any = true;
     }
+    return any;
+  }
+
+  // `stiffnesses` are what each member's step is made stable for, and rise if they prove too
+  // little.
+  bool try_rkl2(double goal, bool follows_forcing, ByMember<double>& stiffnesses) {
+    const double longest = widest_scheme().reach() / (margin() * largest_of(stiffnesses));
+    const auto [span, end] = plan(goal, longest, follows_forcing);
+    const auto schemes = for_members(domain_.members(), [&, dt = span.dt](Index member) {
+      return Rkl2Coefficients::stable_for(margin() * stiffnesses[member] * dt);
+    });
+    StepTrial trial = rkl2_.value().attempt(span, schemes, rate_);
+    stages_taken_ += std::ranges::max(schemes, {}, &Rkl2Coefficients::stages).stages();
+    if (context_.stiffness_varies() && has_stiffened(trial.results, schemes, span.dt, stiffnesses))
+      return false;
     return judge(std::move(trial), span, end);
   }
 
@@ -268,7 +283,7 @@ class SecondOrderSteps final : public HeatStepper {
     if (!stage_.is_adaptive()) note_trial(converging_dt_ < stage_.dt());
     if (!judge(std::move(*trial), span, end)) return false;
     converging_dt_ = std::min(kRegrowth * converging_dt_, kNoLimit);
-    if (rkl2_ && context_.stiffness_varies()) stiffness_ = context_.stiffness(span.end);
+    if (rkl2_ && context_.stiffness_varies()) stiffnesses_ = context_.stiffnesses(span.end);
     return true;
   }
 
@@ -277,9 +292,9 @@ class SecondOrderSteps final : public HeatStepper {
     constexpr int kMostFixedRetries = 12;
     choose_method(goal);
     if (forcing_.jumps_at(elapsed_)) find_rate();
-    double stiffness = stiffness_;
+    ByMember<double> stiffnesses = stiffnesses_;
     for (int retries = 0; is_implicit_ ? !try_implicit(goal, follows_forcing)
-                                       : !try_rkl2(goal, follows_forcing, stiffness);
+                                       : !try_rkl2(goal, follows_forcing, stiffnesses);
          ++retries) {
       if (!stage_.is_adaptive() && !is_implicit_ && retries >= kMostFixedRetries) fail();
     }
@@ -294,7 +309,7 @@ class SecondOrderSteps final : public HeatStepper {
   Forcing forcing_{parts_of(context_.model().formulas()), stage_};
   StepController control_{
       stage_.is_adaptive() ? stage_.adaptive().tolerance : kToleranceOfFixedSteps,
-      balance_.reference, domain_.precision(), stage_.duration};
+      context_.reference(), domain_.precision(), stage_.duration};
   bool switches_ = switches_with_state(context_.model(), stage_);
   Chatter chatter_{stage_,
                    stage_.is_adaptive() ? control_.tolerance() : Chatter::kLoosestTolerance};
@@ -302,7 +317,7 @@ class SecondOrderSteps final : public HeatStepper {
   Field rate_;                    // du/dt in the present state
   bool rate_is_implied_ = false;  // whether it comes from an implicit stage, and not from the flows
   bool is_implicit_ = method_ == Method::kImplicit;
-  double stiffness_ = 0;
+  ByMember<double> stiffnesses_ = ByMember<double>(domain_.members());
   double converging_dt_ = kNoLimit;  // the longest implicit step that is expected to converge
   double elapsed_;
   double stop_ = stage_.end();

@@ -66,12 +66,13 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
       averaged_(as_saved(std::move(averaged), saved)),
       has_capacity_table_(averaged_.capacity_table),
       ledgers_(std::move(ledgers)),
-      balance_(cells_, averaged_, choose_options(saved), cache_),
+      references_(choose_references(saved)),
+      balance_(cells_, averaged_, choose_options(), cache_),
       stiffness_varies_(balance_.stiffness.uses().scalars ||
                         integrals().varies(balance_.stiffness) ||
                         depends_on(balance_.stiffness, reads_state)),
       stiffness_(prepare({{"heat_stiffness", {}, {max_of(kStiffness, balance_.stiffness)}}})) {
-  if (balance_.reference != 0 || fields_.size() > 1 || has_capacity_table_) {
+  if (!balance_.reference.is(0) || fields_.size() > 1 || has_capacity_table_) {
     // T = T(u) + reference, with the peak and the liquid fraction that go with it.
     KernelSpec spec{"heat_decode", {{kDeckTemperature, balance_.temperature + balance_.reference}}};
     if (keeps_peak()) spec.outputs.push_back({kDeckPeak, balance_.peak});
@@ -128,24 +129,32 @@ MaterialCodes StageContext::find_material_codes() {
 
 // In single precision, the reference temperature is the middle of the stage's initial range. A
 // steady state lies nearer to the temperatures outside, if there are any.
-BalanceOptions StageContext::choose_options(const SavedState* saved) {
-  BalanceOptions options{.keeps_peak = keeps_peak(), .measured_area = true};
-  // The CPU streams an array faster than it gathers from a lookup table.
-  if (domain_.backend().is_gpu()) options.material_codes = find_material_codes();
-  if (problem_.precision == Precision::kDouble) return options;
+ByMember<double> StageContext::choose_references(const SavedState* saved) {
+  const auto middle = [](double least, double most) -> double {
+    return static_cast<float>((least + most) / 2);
+  };
+  if (problem_.precision == Precision::kDouble) return ByMember<double>(domain_.members());
   if (saved != nullptr) {
-    options.reference = saved->number("reference");
-    return options;
+    return for_members(domain_.members(),
+                       [&](Index member) { return saved->number("reference", member); });
   }
-  if (const Interval outside = range_outside(model(), stage());
-      stage().is_stationary() && std::isfinite(outside.lower + outside.upper)) {
-    options.reference = static_cast<float>((outside.lower + outside.upper) / 2);
-    return options;
+  if (stage().is_stationary()) {
+    const Interval outside = range_outside(model(), stage());
+    if (std::isfinite(outside.lower + outside.upper)) return {middle(outside.lower, outside.upper)};
   }
   const KernelSpec spec{
       "temperature_range", {}, {min_of(kLeastOfState, kU.re()), max_of(kMostOfState, kU.re())}};
-  const Results range = GridKernel(domain_, spec).run({kU, u()}).results();
-  options.reference = static_cast<float>((range[kLeastOfState] + range[kMostOfState]) / 2);
+  const Results ranges = GridKernel(domain_, spec).run({kU, u()}).results();
+  return ranges.each(
+      [&](const MemberResults& own) { return middle(own[kLeastOfState], own[kMostOfState]); });
+}
+
+BalanceOptions StageContext::choose_options() {
+  BalanceOptions options{.reference = Expr::of_members(references_),
+                         .keeps_peak = keeps_peak(),
+                         .measured_area = true};
+  // The CPU streams an array faster than it gathers from a lookup table.
+  if (domain_.backend().is_gpu()) options.material_codes = find_material_codes();
   return options;
 }
 
@@ -191,7 +200,8 @@ void StageContext::release_fields() {
 }
 
 RestartState StageContext::restart_state() {
-  RestartState state{{{"u", &u()}}, {{"reference", &balance_.reference}}};
+  RestartState state{{{"u", &u()}}};
+  for (double& reference : references_) state.add_member({{"reference", &reference}});
   if (keeps_peak()) state.fields[kFieldNames[kPeakTemperature]] = &peak();
   if (problem_.keeps_face_peak) state.fields[kFieldNames[kFacePeak]] = face_peak();
   if (has_capacity_table_) state.numbers[kHasCapacityTable] = &has_capacity_table_;
@@ -271,9 +281,9 @@ State StageContext::state(const Clock& clock) {
   return state;
 }
 
-double StageContext::stiffness(const Clock& clock) {
+ByMember<double> StageContext::stiffnesses(const Clock& clock) {
   integrate(clock);
-  return largest_of(stiffness_.run(bindings(clock)).results().all(kStiffness));
+  return stiffness_.run(bindings(clock)).results().all(kStiffness);
 }
 
 void StageContext::fail(const Clock& clock, const std::string& symptom) {

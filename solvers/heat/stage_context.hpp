@@ -41,6 +41,8 @@ class StageContext {
   [[nodiscard]] const Model& model() const { return problem_.models[index_]; }
   [[nodiscard]] const CellCoordinates& cells() const { return cells_; }
   [[nodiscard]] const FiniteVolumeBalance& balance() const { return balance_; }
+  // The temperature that a member's u is measured from.
+  [[nodiscard]] double reference(Index member = 0) const { return references_[member]; }
   [[nodiscard]] bool keeps_peak() const { return problem_.keeps_peak; }
   [[nodiscard]] HaloExchange& halos() { return halos_; }
   [[nodiscard]] Field& u() const { return *fields_.front(); }
@@ -65,9 +67,9 @@ class StageContext {
   // describe(n) gives the kernel of n steps.
   FusedKernels prepare_fused(const std::function<StencilKernelSpec(int)>& describe, int deepest);
 
-  // A bound on the fastest rate of decay: the CFL limit of forward Euler is 2 / stiffness. A batch
-  // has the largest of its members'.
-  double stiffness(const Clock& clock);
+  // A bound on the fastest rate of decay: the CFL limit of forward Euler is 2 / stiffness.
+  ByMember<double> stiffnesses(const Clock& clock);
+  double stiffness(const Clock& clock) { return largest_of(stiffnesses(clock)); }
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
   // Steppers call this once u holds the state after a step. If it watches each step, they may not
@@ -90,7 +92,8 @@ class StageContext {
  private:
   [[nodiscard]] Field* liquid() const { return problem_.melts() ? fields_.back() : nullptr; }
   [[nodiscard]] MaterialCodes find_material_codes();
-  [[nodiscard]] BalanceOptions choose_options(const SavedState* saved);
+  [[nodiscard]] ByMember<double> choose_references(const SavedState* saved);
+  [[nodiscard]] BalanceOptions choose_options();
   [[nodiscard]] Field* face_peak() const { return problem_.keeps_face_peak ? fields_[2] : nullptr; }
   State deck_fields();
   void prepare_integrals();
@@ -110,6 +113,7 @@ class StageContext {
   Model averaged_;
   bool has_capacity_table_;
   ByMember<HeatLedger> ledgers_;
+  ByMember<double> references_;
   MemberScalars base_of_heat_{domain_, ScalarArg("base_of_heat")};
   CellCoordinates cells_{domain_.grid(), stage().boundaries};
   CoefficientCache cache_{domain_};

@@ -55,7 +55,7 @@ SteadyAccuracy::SteadyAccuracy(const StageContext& context, const Results& resul
                                double first_norm)
     : tolerance_(context.stage().stationary().tolerance),
       epsilon_(epsilon(context.domain().precision())),
-      hottest_(context.balance().reference - context.model().absolute_zero),
+      hottest_(context.reference() - context.model().absolute_zero),
       span_((results[kHighest] - results[kLowest]) * std::sqrt(results[kUnknowns])),
       norm_(norm(results)),
       least_scale_(std::max(1e-6 * first_norm, std::numeric_limits<double>::min())),

@@ -101,6 +101,28 @@ diagnostics_every = 0.01
 views = { cut = { y = 0.5 } }
 """
 
+# The scan and the seeds give the members different numbers of RKL2's stages.
+SLAB = """\
+[parameters]
+a = 1
+[grid]
+points = [24]
+x = [0, 1]
+[heat]
+conductivity = "a*(1 + T^2)"
+[boundary]
+x_min = { temperature = "sin(10*t)" }
+x_max = { convection = "a", ambient = 0 }
+[initial]
+T = "uniform()"
+[[stage]]
+duration = 0.2
+dt = 0.01
+[output]
+diagnostics_every = 0.1
+probes = { middle = [0.5] }
+"""
+
 # A ground state that only `a` changes, a kick with noise and adaptive steps, and then a finer grid.
 CHAIN = """\
 [parameters]
@@ -125,7 +147,14 @@ dt = 0.01
 diagnostics_every = 0.1
 """
 
-DECKS = {"line": LINE, "thermal": THERMAL, "reaction": REACTION, "part": PART, "chain": CHAIN}
+DECKS = {
+    "line": LINE,
+    "thermal": THERMAL,
+    "reaction": REACTION,
+    "part": PART,
+    "slab": SLAB,
+    "chain": CHAIN,
+}
 VALUES = (1, 2.5)
 COUNT = 2
 ENSEMBLE = (f"ensemble.count={COUNT}", f"ensemble.scan.a={list(VALUES)}")

@@ -37,6 +37,7 @@ def finish(work, *changes, steps, device="cpu", ranks=(1,)):
     [
         ("line", 7, (1,)),
         ("part", 13, (1,)),
+        ("slab", 13, (1,)),
         pytest.param("thermal", 11, (3, 1), marks=pytest.mark.long),
         pytest.param("reaction", 10, (1, 2), marks=pytest.mark.long),
         pytest.param("chain", 12, (2, 1, 3), marks=pytest.mark.long),

@@ -13,6 +13,7 @@ from ensembles import (
     DECKS,
     ENSEMBLE,
     LINE,
+    SLAB,
     VALUES,
     assert_near,
     attempt,
@@ -104,6 +105,27 @@ def test_no_bit_depends_on_the_ranks(work, device, name):
     assert three.summary["ranks"] == 3
     for file in "members.csv", "diagnostics.csv", "state_1.h5", "snapshots/000001.h5":
         assert (one.directory / file).read_bytes() == (three.directory / file).read_bytes(), file
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_a_scan_of_heat_decays_exactly_on_any_ranks(work, device, precision):
+    work.deck.write_text(SLAB)
+    changes = (
+        f"precision={precision}",
+        "grid.points=[1024]",
+        "heat.conductivity=a",
+        "boundary={x_max={temperature=0}}",
+        "initial.T=a*cos(pi*x/2)",
+        "stage=[{duration=0.002, dt=5e-5}]",
+        "ensemble.scan.a={from=0.1, to=2, count=20}",
+    )
+    one, two = (work.run(*changes, ranks=n, device=device) for n in (1, 2))
+    assert "The members run in" in (one.directory / "log.txt").read_text()
+    a, x = np.linspace(0.1, 2, 20)[:, None], (np.arange(1024) + 0.5) / 1024
+    exact = a * np.exp(-a * np.pi**2 / 4 * 0.002) * np.cos(np.pi * x / 2)
+    assert np.abs(one.state(1)["T"] - exact).max() < (1e-6 if precision == "double" else 1e-5)
+    for file in "members.csv", "state_1.h5":
+        assert (one.directory / file).read_bytes() == (two.directory / file).read_bytes(), file
 
 
 def test_what_is_the_same_for_all_is_computed_once(work):

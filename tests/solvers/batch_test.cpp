@@ -49,6 +49,13 @@ stage = [{ method = "euler", duration = 0.005, dt = 0.0005 }]
 output = { probes = { spot = [0.98, 0.2] }, views = { cut = { y = 0.1 } } }
 )toml";
 
+// The slab with RKL2's steps, for which its members need different numbers of stages.
+Overrides with_rkl2(const Overrides& more = {}) {
+  Overrides all{"stage=[{duration=0.2, dt=0.04}]", "heat.capacity=1"};
+  all.insert(all.end(), more.begin(), more.end());
+  return all;
+}
+
 // What turns the line's cloud into one on a plane.
 Overrides on_a_plane(const Overrides& more = {}) {
   Overrides all{"grid={points=[18,16], x=[-6,6], y=[-5,5]}", "gpe.potential=a*(x^2 + y^2)/2",
@@ -317,7 +324,7 @@ TEST_P(Batches, WhiteNoise) {
     expect_as_alone(kPlane, {"equations.u=laplacian(u) - u + a*white_noise()", method});
 }
 
-TEST_P(BatchesOnAllDevices, Heat) { expect_as_alone(kSlab); }
+TEST_P(Batches, Heat) { expect_as_alone(kSlab); }
 
 TEST_P(Batches, HeatInAPartOfTwoMaterials) {
   expect_as_alone(kSlab,
@@ -332,11 +339,42 @@ TEST_P(Batches, HeatWithALawAndAMisfit) {
                   {"heat.conductivity=a*(1 + 0.1*T)", "output.integrals={misfit='(T - a*x)^2'}"});
 }
 
+TEST_P(BatchesOnAllDevices, HeatByRkl2) { expect_as_alone(kSlab, with_rkl2()); }
+
+TEST_P(Batches, HeatByRkl2WithALinearRate) {
+  expect_as_alone(kSlab, with_rkl2({"boundary.x_min.temperature=a"}));
+}
+
+TEST_P(Batches, HeatByRkl2WithOneStiffness) {
+  expect_as_alone(kSlab, with_rkl2({"heat.conductivity=1", "boundary.x_max.convection=3"}));
+}
+
+// Each member stiffens at its own pace, and the fastest must repeat steps.
+TEST_P(Batches, HeatByRkl2WithALaw) {
+  expect_as_alone(kSlab, with_rkl2({"heat.conductivity=0.02*(1 + T^2)", "heat.source=20*a"}));
+}
+
+TEST_P(Batches, HeatByRkl2WithMeltingAndASwitch) {
+  expect_as_alone(kSlab,
+                  with_rkl2({"heat={conductivity=1, latent_heat=2, melting_range=[1.2, 1.4]}",
+                             "heat.source=9*a*(t_stage < 0.08)", "initial.time=3",
+                             "output.maxima={peak='T_peak'}"}));
+}
+
+// Only a reference temperature of each member's own keeps the flows this close.
+TEST_P(Batches, HeatInSinglePrecision) {
+  const Overrides far_apart{"precision=single", "initial.T=100*a + uniform()",
+                            "boundary={x_min={temperature='100*a'}}", "output.views={}"};
+  expect_as_alone(kSlab, far_apart, 2e-5);
+  expect_as_alone(kSlab, with_rkl2(far_apart), 2e-5);
+}
+
 TEST_P(Batches, Resume) {
   expect_to_resume(kLine);
   expect_to_resume(kLine, thermal_gas());
   expect_to_resume(kPlane, {"stage.1.method=spectral"});
   expect_to_resume(kSlab);
+  expect_to_resume(kSlab, with_rkl2({"heat.conductivity=a*(1 + 0.1*T)"}));
 }
 
 // The steps that a batch takes in its first stage.
@@ -394,10 +432,15 @@ TEST(Batching, IsRefusedWhereMembersWouldDifferFromTheirOwnRuns) {
       {kSlab, {"heat.source=exp(-a*x^2)"}},
       {kSlab, {"heat.solid=x + y < 1.2 + 0.1*a"}},
       {kSlab, {"heat.source=t < 0.002*a"}},
-      {kSlab, {"stage.1.method=rkl2"}}};
+      {kSlab, {"stage.1.method=implicit"}},
+      {kSlab, {"precision=single", "heat={conductivity=1, capacity='2 + T'}"}},
+      {kSlab, with_rkl2({"precision=single"})},
+      {kSlab, with_rkl2({"heat.conductivity=1 + (a - 1)*T"})},
+      {kSlab, with_rkl2({"boundary.x_max.emissivity=(a - 0.5)/2"})},
+      {kSlab, with_rkl2({"heat.source=-mean(T)"})}};
   for (const auto& [text, overrides] : cases) {
     const io::Deck deck = io::parse_deck(text, "batch.toml", overrides);
-    EXPECT_FALSE(deck.problem_of(all_members())->can_batch(0)) << overrides.front();
+    EXPECT_FALSE(deck.problem_of(all_members())->can_batch(0)) << overrides.back();
   }
 }
 
