@@ -113,16 +113,12 @@ std::vector<std::complex<double>> Simulation::field(const std::string& name) {
 }
 
 void Simulation::next_stage(const std::filesystem::path& scratch) {
-  const ByMember<DiagnosticsRow> last_rows = monitor().measure_members();
+  const DiagnosticsRow last_row = diagnostics();
   end_stage();
   if (finished()) return;
   if (needs_new_domain()) {
     Numbers unused;
-    if (problem_.members > 1) {
-      change_split(last_rows);
-    } else {
-      change_domain(scratch, false, last_rows.front(), unused);
-    }
+    change_domain(scratch, false, last_row, unused);
   }
   begin_stage();
 }
@@ -171,20 +167,6 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
   return solver_->note_new_grid(index_, last_row, check_memory);
-}
-
-void Simulation::change_split(std::span<const DiagnosticsRow> last_rows) {
-  if (problem_.has_new_grid(index_)) throw std::logic_error("a batch cannot change its grid");
-  std::map<std::string, std::vector<std::complex<double>>> arrays;
-  for (const NamedFormula& own : problem_.state_fields()) arrays[own.name] = field(own.name);
-  solver_.reset();
-  domain_.reset();
-  backend_.release_scratch();
-  make_domain();
-  solver_ = problem_.make_solver(*domain_);
-  for (const auto& [name, own] : solver_->restart_state().fields)
-    read_field(*domain_, array_in_memory(arrays.at(name), domain_->grid().points), *own);
-  solver_->carry_on_from(last_rows);
 }
 
 void Simulation::begin_stage(const SavedState* saved) {

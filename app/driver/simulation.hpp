@@ -66,6 +66,7 @@ class Simulation {
   std::vector<std::complex<double>> field(const std::string& name);
 
   // Ends the stage and begins the next, if there is one. See change_domain() for `scratch`.
+  // A batch goes on in a new Simulation instead, by take_over().
   void next_stage(const std::filesystem::path& scratch = ".");
 
   // The steps of next_stage(), for a caller that has work to do between stages.
@@ -77,8 +78,6 @@ class Simulation {
   // diagnostics. For the result and `check_memory`, see Solver::note_new_grid.
   std::vector<Finding> change_domain(const std::filesystem::path& directory, bool has_state_file,
                                      const DiagnosticsRow& last_row, Numbers& check_memory);
-  // Moves a batch onto the next stage's split of the same grid, through the host's memory.
-  void change_split(std::span<const DiagnosticsRow> last_rows);
 
   // Makes the stepper, unless the stage is already running. `saved` is that of a checkpoint within
   // the stage.

@@ -123,19 +123,4 @@ void read_field(Domain& domain, const ArrayFile& file, Field& field) {
   });
 }
 
-ArrayFile array_in_memory(std::span<const std::complex<double>> values, const Index3& points) {
-  const Index size = Block{.count = points}.points();
-  const auto read = [=](const Block& block, std::complex<double>* to) {
-    for (Index member = 0; member < std::ssize(values) / size; ++member) {
-      for (Index row = 0; row < block.count[1] * block.count[2]; ++row) {
-        const Index y = block.first[1] + row % block.count[1];
-        const Index z = block.first[2] + row / block.count[1];
-        const Index first = member * size + block.first[0] + points[0] * (y + points[1] * z);
-        to = std::ranges::copy(values.subspan(first, block.count[0]), to).out;
-      }
-    }
-  };
-  return {"memory", [read]() -> ArrayFile::Reader { return read; }, std::ssize(values) > size};
-}
-
 }  // namespace quench

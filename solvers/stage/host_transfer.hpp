@@ -74,8 +74,4 @@ class RestartStateReader {
 // Collective. Sets a field from a stored array.
 void read_field(Domain& domain, const ArrayFile& file, Field& field);
 
-// The array that `values` hold for a grid of so many points: x fastest, and one member after
-// another. The values must outlive it.
-ArrayFile array_in_memory(std::span<const std::complex<double>> values, const Index3& points);
-
 }  // namespace quench

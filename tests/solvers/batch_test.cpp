@@ -125,16 +125,41 @@ double middle_of(const Stage& stage) { return std::floor(stage.end() / 2); }
 // A staging memory so small that every field needs several pieces.
 constexpr TransportOptions kSmallChunks{.chunk_bytes = 1024};
 
+// The array that `values` hold for a grid of so many points: x fastest, and one member after
+// another. The values must outlive it.
+ArrayFile array_in_memory(std::span<const std::complex<double>> values, const Index3& points) {
+  const Index size = Block{.count = points}.points();
+  const auto read = [=](const Block& block, std::complex<double>* to) {
+    for (Index member = 0; member < std::ssize(values) / size; ++member) {
+      for (Index row = 0; row < block.count[1] * block.count[2]; ++row) {
+        const Index y = block.first[1] + row % block.count[1];
+        const Index z = block.first[2] + row / block.count[1];
+        const Index first = member * size + block.first[0] + points[0] * (y + points[1] * z);
+        to = std::ranges::copy(values.subspan(first, block.count[0]), to).out;
+      }
+    }
+  };
+  return {"memory", [read]() -> ArrayFile::Reader { return read; }, std::ssize(values) > size};
+}
+
+// Each stage has a simulation of its own, as in an ensemble's job.
 ByMember<Record> run_recording(const Problem& problem, Backend& backend) {
-  app::Simulation simulation(problem, backend, Communicator::self(), kSmallChunks);
   ByMember<Record> records(problem.members);
-  for (simulation.start();; simulation.next_stage()) {
+  ByMember<DiagnosticsRow> rows;
+  std::map<std::string, Values> fields;
+  const SavedState ended{"the last stage", {}, [&](const std::string& name) {
+                           return array_in_memory(fields.at(name), problem.grid().points);
+                         }};
+  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
+    app::Simulation simulation(problem, backend, Communicator::self(), kSmallChunks, index);
+    index == 0 ? simulation.start() : simulation.take_over(ended, rows);
+    simulation.begin_stage();
     const Stage& stage = simulation.stage();
     ByMember<Numbers> memories(problem.members);
     simulation.stepper().plan_steps();
     for (const double position : {0.0, middle_of(stage), stage.end()}) {
       simulation.advance_to(position);
-      const ByMember<DiagnosticsRow> rows = simulation.monitor().measure_members();
+      rows = simulation.monitor().measure_members();
       const auto findings = simulation.stepper().inspect_members(memories);
       for (Index member = 0; member < problem.members; ++member) {
         records[member].rows.push_back(rows[member]);
@@ -143,10 +168,11 @@ ByMember<Record> run_recording(const Problem& problem, Backend& backend) {
     }
     EXPECT_EQ(simulation.stepper().step(), stage.steps()) << "the steps were divided";
     record_views(simulation, records);
-    if (simulation.stage_index() + 1 == problem.stages.size()) break;
+    for (const NamedFormula& field : problem.state_fields())
+      fields[field.name] = simulation.field(field.name);
+    for (std::size_t member = 0; const Values& state : states_of(simulation))
+      records[member++].state = state;
   }
-  for (std::size_t member = 0; const Values& state : states_of(simulation))
-    records[member++].state = state;
   return records;
 }
 
