@@ -29,16 +29,19 @@ void check_on_this_rank(const Options& options, int ranks, Log& log) {
   Simulation simulation(problem, *cpu);
   const Block sample = sample_of(problem.grid().whole(), kMostCheckedPoints);
   const bool is_whole = sample.points() == problem.grid().whole().points();
-  if (is_whole) {
-    start_checked(simulation, log, kMostCheckedPoints);
+  if (deck.ensemble) {
+    check_combinations(deck, *cpu, self, log, kMostCheckedPoints);
   } else {
     log.warn_all(check_formulas(problem, simulation.domain(), kMostCheckedPoints));
-    require_finite(simulation.domain(), problem.initial_formulas(),
-                   problem.stages.front().clock_at(0), sample);
     check_sampling(problem);
   }
+  if (is_whole) {
+    start_and_judge(simulation);
+  } else {
+    require_finite(simulation.domain(), problem.initial_formulas(),
+                   problem.stages.front().clock_at(0), sample);
+  }
 
-  if (deck.ensemble) check_combinations(deck, *cpu, self, log, kMostCheckedPoints);
   announce(options, deck, estimate, hardware, log);
   log.warn_all(hardware.warnings);
   // A shortage is only a warning, because a deck is often checked on another machine than it runs

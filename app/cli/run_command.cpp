@@ -80,7 +80,7 @@ struct CheckedRun {
     });
     if (point) require_resumable_members(deck, *point, ranks);
     const CheckedEnsemble checked = check_combinations(deck, *hardware.backend, ranks, log);
-    if (!point) check_first_member(deck, *hardware.backend, ranks, log);
+    if (!point) check_first_member(deck, *hardware.backend, ranks);
     return EnsembleJob(claim_directory(), *hardware.backend, ranks, point, checked).run();
   }
 };

@@ -42,11 +42,8 @@ void Job::run_stages() {
       const double threshold = simulation_.stage().checks[Check::kSampling].value_or(0);
       next_checks_.by_name[name_of(Check::kSampling)] = {*value, threshold};
     }
-    if (index > 0 && index <= files_.summary.stages.size()) {
-      for (const auto& number : files_.summary.stages[index - 1].checks.memory) {
-        if (number.first.starts_with(kLastingMemory)) next_checks_.memory.insert(number);
-      }
-    }
+    if (index > 0 && index <= files_.summary.stages.size())
+      carry_over(files_.summary.stages[index - 1].checks, next_checks_);
     if (!run_stage(simulation_, *recorder_, stop_policy_, log_, options_.quiet,
                    std::exchange(next_checks_, {})))
       return;

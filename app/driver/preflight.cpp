@@ -93,13 +93,10 @@ std::optional<Warning> unfused_sweep_warning(const Backend& backend) {
                              *length)};
 }
 
-SamplingValues start_checked(Simulation& simulation, Log& log, Index most_points) {
-  const Problem& problem = simulation.problem();
-  log.warn_all(check_formulas(problem, simulation.domain(), most_points));
-  SamplingValues sampling = check_sampling(problem);
+void start_and_judge(Simulation& simulation) {
   simulation.start();
-  if (!problem.initial.empty()) check_first_outputs(simulation.monitor());
-  if (simulation.stage().is_stationary()) return sampling;
+  if (!simulation.problem().initial.empty()) check_first_outputs(simulation.monitor());
+  if (simulation.stage().is_stationary()) return;
   io::CheckRecord unused;
   if (const auto failure = judge_state(simulation, unused)) throw InputError(*failure);
   try {
@@ -107,6 +104,12 @@ SamplingValues start_checked(Simulation& simulation, Log& log, Index most_points
   } catch (const NumericalError& error) {
     throw InputError(error.what());
   }
+}
+
+SamplingValues start_checked(Simulation& simulation, Log& log) {
+  log.warn_all(check_formulas(simulation.problem(), simulation.domain()));
+  SamplingValues sampling = check_sampling(simulation.problem());
+  start_and_judge(simulation);
   return sampling;
 }
 

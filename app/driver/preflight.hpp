@@ -20,10 +20,11 @@ void announce(const Options& options, const io::Deck& deck, const ResourceEstima
 void announce_ranks(const Options& options, const Domain& domain, const Hardware& hardware,
                     Log& log);
 
-// Starts the simulation. Throws an InputError if a formula or the initial state is not finite.
-// Formulas are tried at no more than `most_points` points of a rank.
-SamplingValues start_checked(Simulation& simulation, Log& log,
-                             Index most_points = std::numeric_limits<Index>::max());
+// Starts a simulation whose formulas have been checked. Throws an InputError if the initial state
+// is not finite, or fails a check.
+void start_and_judge(Simulation& simulation);
+// Checks the formulas, and then does the same.
+SamplingValues start_checked(Simulation& simulation, Log& log);
 // Checks the formulas like start_checked, and resumes the simulation from `point`.
 SamplingValues resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log);
 

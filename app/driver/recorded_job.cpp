@@ -6,15 +6,15 @@
 
 namespace quench::app {
 
-RecordedJob::RecordedJob(const JobInputs& inputs, const Backend& backend, Communicator ranks,
+RecordedJob::RecordedJob(const JobInputs& inputs, Backend& backend, Communicator ranks,
                          std::span<const std::vector<Constants>> constants)
-    : ranks_(std::move(ranks)),
+    : backend_(backend),
+      ranks_(std::move(ranks)),
       options_(inputs.options),
       queue_bytes_(inputs.queue_bytes),
       log_(inputs.log),
       stop_policy_(options_, inputs.deck, ranks_),
-      files_(inputs.deck, backend, ranks_, options_.output, log_, inputs.earlier, constants),
-      device_(backend) {}
+      files_(inputs.deck, backend, ranks_, options_.output, log_, inputs.earlier, constants) {}
 
 bool RecordedJob::run() {
   const std::string& stopped_by = stop_policy_.stopped_by();
@@ -50,7 +50,7 @@ bool RecordedJob::run() {
 
 void RecordedJob::write_summary(const char* status) {
   files_.summary.status = status;
-  files_.note_job(device_, log_);
+  files_.note_job(backend_, log_);
   io::write_atomically(files_.directory / io::kSummaryFile, io::print_summary(files_.summary));
 }
 

@@ -31,9 +31,10 @@ class RecordedJob {
 
  protected:
   // For `constants`, see RunFiles.
-  RecordedJob(const JobInputs& inputs, const Backend& backend, Communicator ranks,
+  RecordedJob(const JobInputs& inputs, Backend& backend, Communicator ranks,
               std::span<const std::vector<Constants>> constants = {});
 
+  Backend& backend_;
   Communicator ranks_;
   const Options& options_;
   Index queue_bytes_;
@@ -50,8 +51,6 @@ class RecordedJob {
 
   void write_summary(const char* status);
   void record_failure(const std::string& error, Failure failure) noexcept;
-
-  const Backend& device_;
 };
 
 }  // namespace quench::app

@@ -51,6 +51,12 @@ std::map<std::size_t, std::string> judge_members(Simulation& simulation,
   return failures;
 }
 
+void carry_over(const io::CheckRecord& ended, io::CheckRecord& next) {
+  for (const auto& number : ended.memory) {
+    if (number.first.starts_with(kLastingMemory)) next.memory.insert(number);
+  }
+}
+
 bool needs_verdict(const Stage& stage, const io::CheckRecord& record) {
   for (std::size_t i = 0; i < kCheckNames.size(); ++i) {
     const auto found = record.by_name.find(kCheckNames[i]);

@@ -21,6 +21,9 @@ std::optional<std::string> judge_state(Simulation& simulation, io::CheckRecord& 
 std::map<std::size_t, std::string> judge_members(Simulation& simulation,
                                                  std::span<io::CheckRecord> records);
 
+// Passes on to the next stage what the checks remember beyond the one that has ended.
+void carry_over(const io::CheckRecord& ended, io::CheckRecord& next);
+
 // Whether a job must check the state with which it resumes a stage: the checks have nothing to
 // compare with yet, or one of them has stopped the run and would do so again.
 bool needs_verdict(const Stage& stage, const io::CheckRecord& record);

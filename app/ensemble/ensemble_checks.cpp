@@ -148,12 +148,11 @@ std::optional<std::string> shortage_for_frames(const io::Deck& deck) {
   return std::nullopt;
 }
 
-void check_first_member(const io::Deck& deck, Backend& backend, const Communicator& ranks,
-                        Log& log) {
+void check_first_member(const io::Deck& deck, Backend& backend, const Communicator& ranks) {
   ranks.on_root([&] {
     const std::unique_ptr<Backend> cpu = cpu::make_backend(FftChoice::kAuto);
     Simulation simulation(*deck.problem, is_quicker_on_cpu(deck) ? *cpu : backend);
-    naming_combination(deck.ensemble.value(), 0, [&] { start_checked(simulation, log); });
+    naming_combination(deck.ensemble.value(), 0, [&] { start_and_judge(simulation); });
   });
 }
 

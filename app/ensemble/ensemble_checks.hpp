@@ -21,9 +21,9 @@ CheckedEnsemble check_combinations(const io::Deck& deck, Backend& backend,
 // A message for the user if this host has no room to gather the frames of one time.
 std::optional<std::string> shortage_for_frames(const io::Deck& deck);
 
-// Collective. Starts the first member as a run of its own would, to find what is wrong with the
-// initial state of all. What is wrong with that of only some makes those members fail.
-void check_first_member(const io::Deck& deck, Backend& backend, const Communicator& ranks,
-                        Log& log);
+// Collective, after check_combinations. Starts the first member as a run of its own would, to find
+// what is wrong with the initial state of all. What is wrong with that of only some makes those
+// members fail.
+void check_first_member(const io::Deck& deck, Backend& backend, const Communicator& ranks);
 
 }  // namespace quench::app

@@ -39,9 +39,7 @@ void require_resumable_members(const io::Deck& deck, const io::RestartPoint& poi
 EnsembleJob::EnsembleJob(const JobInputs& inputs, Backend& backend, const Communicator& ranks,
                          const std::optional<io::RestartPoint>& point,
                          const CheckedEnsemble& checked)
-    : RecordedJob(inputs, backend, ranks, checked.constants),
-      backend_(backend),
-      sampling_(checked.sampling) {
+    : RecordedJob(inputs, backend, ranks, checked.constants), sampling_(checked.sampling) {
   if (!point) return;
   const Problem& problem = *files_.deck.problem;
   index_ = point->summary.stages.size() - 1;

@@ -46,7 +46,6 @@ class EnsembleJob final : public RecordedJob {
   [[nodiscard]] io::FileMetadata metadata() const;
   [[nodiscard]] std::filesystem::path scratch() const;
 
-  Backend& backend_;
   SamplingValues sampling_;
   std::size_t index_ = 0;
   std::optional<MemberSource> source_;

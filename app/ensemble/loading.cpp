@@ -33,13 +33,6 @@ void claim_share(EnsembleStage& stage, std::span<const std::vector<Index>> batch
   }
 }
 
-void carry_over(MemberRecord ended, MemberRecord& waiting) {
-  waiting.last = std::move(ended.last);
-  for (const auto& number : ended.checks.memory) {
-    if (number.first.starts_with(kLastingMemory)) waiting.checks.memory.insert(number);
-  }
-}
-
 void resample_member(EnsembleStage& stage, Index member, const ParkedFields& before,
                      const std::filesystem::path& folder) {
   MemberRecord& record = stage.records.at(member);
@@ -80,7 +73,11 @@ void load_ended_stage(EnsembleStage& stage, const MemberTable& table, const io::
   std::optional<ParkedFields> on_old_grid;
   if (problem.has_new_grid(stage.index))
     on_old_grid.emplace(scratch, problem.grid(stage.index - 1));
-  for (auto& [member, record] : stage.records) carry_over(table.record(member), record);
+  for (auto& [member, record] : stage.records) {
+    MemberRecord ended = table.record(member);
+    record.last = std::move(ended.last);
+    carry_over(ended.checks, record.checks);
+  }
   for (const NamedFormula& field : problem.state_fields()) {
     for (const auto& [member, record] : stage.records)
       (on_old_grid ? *on_old_grid : stage.fields).store(member, file, field.name);
