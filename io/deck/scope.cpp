@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "io/deck/document.hpp"
+#include "io/deck/noise_functions.hpp"
 #include "io/deck/parameter_files.hpp"
 #include "io/deck/special_terms.hpp"
 #include "kernels/base/text.hpp"
@@ -304,31 +305,9 @@ formula::Key Scope::stream_of(const Entry& entry) const {
   });
 }
 
-// Builds noise() or noise(k_max). Until the grid is known, an unfiltered draw stands in for the
-// latter.
-Value Scope::noise(const formula::Call& call) const {
-  if (call.arguments.empty()) return formula::functions().at("noise").build(call);
-  if (!call[0].re.is_constant() || !(call[0].re.constant() >= 0))
-    throw FormulaError("the k_max of 'noise' must be a constant that is not negative",
-                       call.position);
-  if (call.key.is_per_member())
-    throw FormulaError("noise(k_max) is made for one member at a time", call.position);
-  return arrays_ != nullptr ? arrays_->smooth_noise(call) : Expr::draw(call.key);
-}
-
-// Half a particle in each cell is half a particle in each mode of any orthonormal basis. A stage
-// with a cutoff removes the modes beyond it as it begins.
-Value Scope::vacuum_noise(const formula::Call& call) const {
-  const Expr particles = -Expr::apply(Op::kLog, Expr::draw(call.key)) / 2;
-  return unit_phase(2 * Expr::draw(call.key.derived(point_math::scramble))) *
-         Expr::apply(Op::kSqrt, particles / cell_volume_);
-}
-
 Value Scope::bind(const Definition& definition, formula::SizeLimit& limit) const {
-  const formula::Function any_noise{0, 1, 1,
-                                    [this](const formula::Call& call) { return noise(call); }};
-  const formula::Function vacuum{0, 0, 0,
-                                 [this](const formula::Call& call) { return vacuum_noise(call); }};
+  const formula::Function any_noise = noise_function(arrays_);
+  const formula::Function vacuum = vacuum_noise_function(cell_volume_);
   try {
     for (const Term& term : definition.syntax) {
       if (term.kind == Term::Kind::kCall && formula::is_short_bessel_name(term.name) &&

@@ -110,8 +110,6 @@ class Scope {
   void bind_parameter(const std::string& name, formula::SizeLimit& limit);
   std::set<std::string> unbind(std::vector<std::string> names);
   void bind_parameters(std::vector<std::string> changed);
-  [[nodiscard]] Value noise(const formula::Call& call) const;
-  [[nodiscard]] Value vacuum_noise(const formula::Call& call) const;
   [[nodiscard]] Value bind(const Definition& definition, formula::SizeLimit& limit) const;
   [[nodiscard]] Value look_up(const formula::Term& name) const;
 
