@@ -20,7 +20,7 @@ constexpr Index kMostCheckedPoints = Index{1} << 22;
 
 void check_on_this_rank(const Options& options, int ranks, Log& log) {
   const Communicator self = Communicator::self();
-  const io::Deck deck = load_deck(options, self);
+  const io::Deck deck = load_deck(options, self, kMostCheckedPoints);
   const Problem& problem = *deck.problem;
   const ResourceEstimate estimate(deck, ranks);
   const Hardware hardware = claim_hardware(self, options.device, options.fft);

@@ -34,13 +34,15 @@ void check_first_outputs(StageMonitor& monitor) {
 
 }  // namespace
 
-io::Deck load_deck(const Options& options, const Communicator& ranks) {
+io::Deck load_deck(const Options& options, const Communicator& ranks, Index most_noise_points) {
   std::string text;
   ranks.on_root([&] { text = io::read_deck_file(options.deck); });
   text = ranks.broadcast(text);
   io::Deck deck;
-  ranks.run_or_fail_together(
-      [&] { deck = io::parse_deck(text, options.deck, options.overrides, options.resume); });
+  ranks.run_or_fail_together([&] {
+    deck =
+        io::parse_deck(text, options.deck, options.overrides, {options.resume, most_noise_points});
+  });
   return deck;
 }
 

@@ -8,8 +8,9 @@
 
 namespace quench::app {
 
-// The root reads the deck, and every rank parses it.
-io::Deck load_deck(const Options& options, const Communicator& ranks);
+// The root reads the deck, and every rank parses it. See ReadOptions for `most_noise_points`.
+io::Deck load_deck(const Options& options, const Communicator& ranks,
+                   Index most_noise_points = std::numeric_limits<Index>::max());
 
 // Prints what is about to run and where, with any warnings. Throws an InputError if `--fft fused`
 // cannot be honoured.

@@ -308,12 +308,26 @@ Expr ArrayParameters::smooth_noise(const formula::Call& call) {
         call.position);
   }
   const Expr white = formula::functions().at("noise").build({{}, call.key}).re;
-  auto table = std::make_shared<LookupTable>(low_pass_filtered(
-      white, grid_.points, {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
-  table->samples_field = true;
+  Index3 points = grid_.points;
+  while (Block{.count = points}.points() > most_noise_points_) {
+    Index& longest = *std::ranges::max_element(points);
+    longest = ceil_div(longest, 2);
+  }
+  // On fewer points, weaker draws give each mode the variance that it has on the grid.
+  std::array<Expr, kAxes> cell;
+  double share = 1;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const double ratio =
+        static_cast<double>(points[axis]) / static_cast<double>(grid_.points[axis]);
+    cell[axis] = ratio < 1 ? Expr::apply(Op::kFloor, ratio * Expr::index(axis)) : Expr::index(axis);
+    share *= ratio;
+  }
+  auto table = std::make_shared<LookupTable>(
+      low_pass_filtered(std::sqrt(share) * white, points,
+                        {grid_.length(0), grid_.length(1), grid_.length(2)}, k_max));
+  table->samples_field = points == grid_.points;
   bytes_ += ArrayType{false}.bytes(grid_.points);
-  return known->second =
-             Expr::lookup(std::move(table), Expr::index(0), Expr::index(1), Expr::index(2));
+  return known->second = Expr::lookup(std::move(table), cell[0], cell[1], cell[2]);
 }
 
 }  // namespace quench::io

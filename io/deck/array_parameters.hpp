@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <limits>
 
 #include "io/deck/entry.hpp"
 #include "io/hdf5/array_file.hpp"
@@ -12,11 +13,14 @@ namespace quench::io {
 
 class ArrayParameters {
  public:
-  ArrayParameters(std::filesystem::path folder, Grid grid, AxisSet periodic, Extension extension)
+  // For `most_noise_points`, see ReadOptions.
+  ArrayParameters(std::filesystem::path folder, Grid grid, AxisSet periodic, Extension extension,
+                  Index most_noise_points = std::numeric_limits<Index>::max())
       : folder_(std::move(folder)),
         grid_(std::move(grid)),
         periodic_(periodic),
-        extension_(extension) {}
+        extension_(extension),
+        most_noise_points_(most_noise_points) {}
 
   // Reads the parameter whose entry is { file = ... }. `scale` multiplies an STL file's lengths.
   Value read(const Entry& entry, double scale);
@@ -53,6 +57,7 @@ class ArrayParameters {
   Grid grid_;
   AxisSet periodic_;
   Extension extension_;
+  Index most_noise_points_;
   std::map<std::string, StoredArray> stored_;
   std::map<std::string, Checksum> checksums_;
   std::map<std::pair<std::string, double>, Value> files_;   // by the entry's key and the scale

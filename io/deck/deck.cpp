@@ -79,7 +79,8 @@ void require_exact_indices(const Grid& grid, Precision precision, const std::str
 
 // Reads every stage, and appends one ArrayParameters to `arrays` for each grid.
 void read_stages(const Entry& root, Scope scope, EquationReader& equation,
-                 const std::filesystem::path& folder, std::deque<ArrayParameters>& arrays) {
+                 const std::filesystem::path& folder, const ReadOptions& options,
+                 std::deque<ArrayParameters>& arrays) {
   Problem& problem = *equation.problem();
   Grid grid = read_grid(root.require("grid"), scope);
   std::string grid_origin =
@@ -105,9 +106,10 @@ void read_stages(const Entry& root, Scope scope, EquationReader& equation,
     }
     const Boundaries boundaries = faces.update(entry.section("boundary"), problem.dimensions);
     if (own_grid || arrays.empty()) {
-      scope.read_arrays(arrays.emplace_back(folder, grid, periodic_axes(boundaries),
-                                            problem.has_finite_volumes() ? Extension::kConserve
-                                                                         : Extension::kClamp),
+      scope.read_arrays(arrays.emplace_back(
+                            folder, grid, periodic_axes(boundaries),
+                            problem.has_finite_volumes() ? Extension::kConserve : Extension::kClamp,
+                            options.most_noise_points),
                         grid);
     }
     if (!grid.is_uniform() && !problem.has_finite_volumes())
@@ -157,7 +159,8 @@ void extract_operators(Problem& problem) {
 }
 
 void read_problem(const Entry& root, EquationReader& equation, const std::filesystem::path& folder,
-                  TableFiles& tables, bool resumes, std::span<const Index> members, Deck& deck) {
+                  TableFiles& tables, const ReadOptions& options, std::span<const Index> members,
+                  Deck& deck) {
   Scope scope = read_scope(root, equation, tables, members, deck.ensemble);
   Problem& problem = *equation.problem();
   problem.members = std::ssize(members);
@@ -166,7 +169,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   deck.output = read_output_settings(root.section("output"), scope, problem.precision);
   deck.checkpoint = read_checkpoint_settings(root.section("checkpoint"), scope);
   std::deque<ArrayParameters> arrays;
-  read_stages(root, scope, equation, folder, arrays);
+  read_stages(root, scope, equation, folder, options, arrays);
   check_special_terms(problem);
   scope.read_arrays(arrays.front(), problem.grid());
 
@@ -174,7 +177,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   std::optional<InitialFile> file;
   if (const auto entry = initial.find("file")) {
     const std::filesystem::path path = folder / entry->text();
-    if (resumes && !exists(path)) {
+    if (options.resumes && !exists(path)) {
       deck.missing_initial = fmt::format("{}: there is no file {}", entry->origin(), path.string());
     } else {
       file.emplace(*entry, path, problem.stages.front());
@@ -210,13 +213,13 @@ void find_vacuum_noise(const Entry& root, Problem& problem) {
 }
 
 // Reads the problem of these members, and the settings, into `deck`.
-void read_members(const Entry& root, const std::filesystem::path& folder, bool resumes,
-                  std::span<const Index> members, Deck& deck) {
+void read_members(const Entry& root, const std::filesystem::path& folder,
+                  const ReadOptions& options, std::span<const Index> members, Deck& deck) {
   const std::unique_ptr<EquationReader> equation = choose_equation(root);
   deck.problem = equation->problem();
   TableFiles tables(folder);
   do {
-    read_problem(root, *equation, folder, tables, resumes, members, deck);
+    read_problem(root, *equation, folder, tables, options, members, deck);
   } while (equation->start_over());
   choose_vortex_fields(root.section("output"), *equation->problem());
   extract_operators(*equation->problem());
@@ -275,7 +278,7 @@ std::string read_deck_file(const std::filesystem::path& path) {
 }
 
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
-                std::span<const std::string> overrides, bool resumes) {
+                std::span<const std::string> overrides, const ReadOptions& options) {
   const auto held = std::make_shared<OwnedDocument>(parse_document(text, path, overrides));
   toml::table& document = held->table;
   const Entry& root = held->root;
@@ -283,16 +286,16 @@ Deck parse_deck(const std::string& text, const std::filesystem::path& path,
                    "heat", "equations", "stage", "output", "checkpoint", "checks", "ensemble"});
   Deck deck;
   deck.root = {held, &root};
-  read_members(root, path.parent_path(), resumes, std::array{Index{0}}, deck);
+  read_members(root, path.parent_path(), options, std::array{Index{0}}, deck);
   if (const auto title = root.find("title")) deck.title = title->text();
   if (deck.ensemble) {
     complete_ensemble(root, *deck.problem, deck.columns(), *deck.ensemble);
-    deck.problem_of = [held, path, resumes,
+    deck.problem_of = [held, path, options,
                        ensemble = deck.ensemble](std::span<const Index> members) {
       Deck own;
       own.ensemble = ensemble;
       // A new root keeps the defaults of these members out of the record for --resume.
-      read_members(Entry(held->table), path.parent_path(), resumes, members, own);
+      read_members(Entry(held->table), path.parent_path(), options, members, own);
       return own.problem;
     };
   }

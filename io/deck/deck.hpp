@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <span>
@@ -57,9 +58,15 @@ struct Deck {
 
 std::string read_deck_file(const std::filesystem::path& path);
 
-// `path` appears in messages, and relative paths in the deck start from its directory. If the run
-// `resumes`, initial.file need not exist any more.
+struct ReadOptions {
+  bool resumes = false;  // if so, initial.file need not exist any more
+  // On a grid of more points, a noise(k_max) on fewer stands in for the deck's. That saves the
+  // memory of a deck that is only checked.
+  Index most_noise_points = std::numeric_limits<Index>::max();
+};
+
+// `path` appears in messages, and relative paths in the deck start from its directory.
 Deck parse_deck(const std::string& text, const std::filesystem::path& path,
-                std::span<const std::string> overrides = {}, bool resumes = false);
+                std::span<const std::string> overrides = {}, const ReadOptions& options = {});
 
 }  // namespace quench::io

@@ -32,6 +32,19 @@ def test_check_predicts_the_peak_memory_and_the_disk(work, device, ranks, fft, s
     assert disk == pytest.approx(written, rel=0.1)
 
 
+def test_check_counts_the_noise_of_a_large_grid_without_making_it(work, device):
+    def memory(potential):
+        deck = "grid.z=[-5,5]", "grid.points=[1024,1024,1024]", f"gpe.potential={potential}"
+        check = command("check", work.deck, *settings(*deck), "--device", device)
+        limited = ["sh", "-c", 'ulimit -d 4000000; exec "$@"', "sh", *check]  # in KiB
+        result = subprocess.run(limited, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return float(re.search(r"Memory: +(\S+) GiB", result.stdout)[1])
+
+    # The root is real only if the noise is as weak as the filter leaves it.
+    assert memory("sqrt(0.03 + noise(5)) + noise(3)") >= memory("0") + 16
+
+
 def test_a_warning_appears_once(work):
     run = work.run("grid.points=[2,2]", "checks=false", ranks=3)
     assert (run.directory / "log.txt").read_text().count("can use 2 of the 3 ranks") == 1
