@@ -62,6 +62,7 @@ add_executable(unit_tests
   solvers/gpe_terms_test.cpp
   solvers/heat_blocking_test.cpp
   solvers/heat_devices_test.cpp
+  solvers/inner_units_test.cpp
   solvers/linear_split_test.cpp
   solvers/tables_test.cpp
   solvers/time_resolution_test.cpp

@@ -172,7 +172,7 @@ void change_to_inner_units(GpeProblem& problem) {
 std::optional<std::string> find_norm_out_of_range(double norm, const Grid& grid, const Units& units,
                                                   bool will_scale) {
   const double mean = norm / volume_of(grid);
-  if (will_scale ? mean >= 1e-50 : 1e-20 <= mean && mean <= 1e12) return std::nullopt;
+  if (will_scale ? mean >= 1e-50 : 1e-10 <= mean && mean <= 1e12) return std::nullopt;
   return fmt::format(
       "has a mean density of {:.2g}, but the first stage's gpe.norm has set single precision up "
       "for about {:.0e}. Bring the two closer, or {}",
