@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "io/deck/gpe_long_range.hpp"
 #include "kernels/base/text.hpp"
 #include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
@@ -14,17 +15,9 @@ namespace quench::io {
 
 namespace {
 
-constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
 // For a coefficient that only kernels evaluate, so that each member of a batch may have its own.
 constexpr Allowed kOfTimeAndMember{
     .position = false, .fields = false, .complex = false, .members = true};
-
-std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected) {
-  std::vector<Entry> items = list.items();
-  if (std::ssize(items) != count)
-    list.fail(fmt::format("expected {}, not {}", expected, items.size()));
-  return items;
-}
 
 std::vector<Entry> one_or_each(const Entry& entry, int components) {
   if (!entry.node().is_array())
@@ -53,12 +46,12 @@ struct ModelReader {
       model.mass.push_back(scope.positive(one));
     model.potential = each("potential", [&](const Entry& one) { return read_potential(one); });
     model.loss = each("loss", [&](const Entry& one) { return of_densities(one); });
-    model.g = matrix("g", kOfSpaceAndTime);
-    model.coupling = matrix("coupling", {.fields = false});
+    model.g = read_matrix(section.get("g", 0), scope, components, kOfSpaceAndTime);
+    model.coupling = read_matrix(section.get("coupling", 0), scope, components, {.fields = false});
     model.extra_energy = of_densities(section.get("extra_energy", 0));
     model.spin_exchange = scope.formula(section.get("spin_exchange", 0), kOfSpaceAndTime);
     if (!model.spin_exchange.value.is(0)) require_spin_one(section.require("spin_exchange"));
-    if (const auto dipolar = section.find("dipolar")) model.dipolar = read_dipolar(*dipolar);
+    read_long_range(section, scope, stage, model);
     read_frame(model);
     read_reservoir(model);
     for (const Formula& potential : model.potential) check_integrals(potential, model);
@@ -115,27 +108,6 @@ struct ModelReader {
     return formula;
   }
 
-  [[nodiscard]] gpe::FormulaMatrix matrix(const std::string& key, const Allowed& allowed) const {
-    gpe::FormulaMatrix rows(components, std::vector<Formula>(components));
-    const Entry entry = section.get(key, 0);
-    const std::string shape = fmt::format("of a matrix for gpe.components = {}", components);
-    if (!entry.node().is_array()) {
-      const Formula one = scope.formula(entry, allowed);
-      if (key == "coupling" && components > 1 && !one.value.is(0))
-        entry.fail(fmt::format("expected the {} rows {}", components, shape));
-      rows.assign(components, std::vector(components, one));
-      return rows;
-    }
-    for (auto row = rows.begin();
-         const Entry& given :
-         items_of(entry, components, fmt::format("the {} rows {}", components, shape))) {
-      std::ranges::transform(
-          items_of(given, components, fmt::format("{} entries in each row {}", components, shape)),
-          row++->begin(), [&](const Entry& one) { return scope.formula(one, allowed); });
-    }
-    return rows;
-  }
-
   void require_spin_one(const Entry& entry) const {
     if (components != 3)
       entry.fail(
@@ -163,43 +135,6 @@ struct ModelReader {
     } else {
       norms.each = {held > 0 ? norms.total : 0, 0, held > 0 ? 0 : norms.total};
     }
-  }
-
-  [[nodiscard]] std::array<Formula, kAxes> read_direction(const Entry& list) const {
-    std::array<Formula, kAxes> direction;
-    Expr length_squared = 0;
-    for (auto* along = direction.begin();
-         const Entry& item : items_of(list, kAxes, "3 values, for x, y and z")) {
-      *along = scope.formula(item, kOfTime);
-      length_squared = length_squared + square(along++->value.re);
-    }
-    if (frozen(length_squared, stage.clock_at(0)).is(0)) list.fail("a direction cannot be zero");
-    for (Formula& along : direction)
-      along.value = along.value.re * (1 / Expr::apply(Op::kSqrt, length_squared));
-    return direction;
-  }
-
-  [[nodiscard]] std::optional<gpe::Dipolar> read_dipolar(const Entry& table) const {
-    const Grid& grid = stage.grid;
-    table.allow_only({"strength", "direction", "kernel", "radius"});
-    if (grid.dimensions != kAxes)
-      table.fail(fmt::format("dipoles need a 3D grid, but this one is {}D", grid.dimensions));
-    const Entry kernel = table.get("kernel", "isolated");
-    gpe::Dipolar dipolar{.strength = scope.formula(table.require("strength"), kOfTime),
-                         .direction = read_direction(table.get("direction", toml::array{0, 0, 1})),
-                         .kernel = static_cast<gpe::Dipolar::Kernel>(
-                             kernel.choice({"isolated", "sphere", "periodic"})),
-                         .radius = std::min({grid.length(0), grid.length(1), grid.length(2)}) / 2,
-                         .origin = table.origin()};
-    table.note_default("radius", dipolar.radius);
-    if (const auto radius = table.find("radius")) {
-      if (dipolar.kernel != gpe::Dipolar::Kernel::kSphere)
-        radius->fail("only kernel = \"sphere\" has a radius");
-      dipolar.radius = scope.positive(*radius);
-      dipolar.origin = radius->origin();
-    }
-    if (dipolar.strength.value.is(0)) return std::nullopt;
-    return dipolar;
   }
 
   void require_periodic(const Entry& entry, int axis, gpe::Method method) const {
@@ -259,6 +194,34 @@ struct ModelReader {
 };
 
 }  // namespace
+
+std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected) {
+  std::vector<Entry> items = list.items();
+  if (std::ssize(items) != count)
+    list.fail(fmt::format("expected {}, not {}", expected, items.size()));
+  return items;
+}
+
+gpe::FormulaMatrix read_matrix(const Entry& entry, const Scope& scope, int components,
+                               const Allowed& allowed) {
+  gpe::FormulaMatrix rows(components, std::vector<Formula>(components));
+  const std::string shape = fmt::format("of a matrix for gpe.components = {}", components);
+  if (!entry.node().is_array()) {
+    const Formula one = scope.formula(entry, allowed);
+    if (entry.name() == "coupling" && components > 1 && !one.value.is(0))
+      entry.fail(fmt::format("expected the {} rows {}", components, shape));
+    rows.assign(components, std::vector(components, one));
+    return rows;
+  }
+  for (auto row = rows.begin();
+       const Entry& given :
+       items_of(entry, components, fmt::format("the {} rows {}", components, shape))) {
+    std::ranges::transform(
+        items_of(given, components, fmt::format("{} entries in each row {}", components, shape)),
+        row++->begin(), [&](const Entry& one) { return scope.formula(one, allowed); });
+  }
+  return rows;
+}
 
 gpe::Norms read_norms(const Entry& section, const Scope& scope, int components) {
   const Entry entry = section.get("norm", 1);

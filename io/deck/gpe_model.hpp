@@ -12,4 +12,10 @@ gpe::Model read_gpe_model(const Entry& section, const Scope& scope, int componen
 
 gpe::Norms read_norms(const Entry& section, const Scope& scope, int components);
 
+// A list's items. Unless there are `count`, it fails and says what was expected.
+std::vector<Entry> items_of(const Entry& list, int count, const std::string& expected);
+// A matrix over the components, or one value for all its entries.
+gpe::FormulaMatrix read_matrix(const Entry& entry, const Scope& scope, int components,
+                               const Allowed& allowed);
+
 }  // namespace quench::io

@@ -9,6 +9,7 @@
 #include "io/deck/gpe_search.hpp"
 #include "io/hdf5/stored_cloud.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/gpe/core/nonlocal_kernel.hpp"
 #include "solvers/gpe/evolution/propagator_reach.hpp"
 #include "solvers/gpe/inner_units.hpp"
 #include "solvers/gpe/problem.hpp"
@@ -22,7 +23,7 @@ class GpeReader final : public EquationReader {
  public:
   explicit GpeReader(Entry section) : section_(std::move(section)) {
     section_.allow_only({"potential", "g", "norm", "mass", "units", "rotation", "frame_velocity",
-                         "extra_energy", "loss", "dipolar", "components", "coupling",
+                         "extra_energy", "loss", "dipolar", "nonlocal", "components", "coupling",
                          "spin_exchange", "magnetization", "damping", "chemical_potential",
                          "temperature", "cutoff"});
     if (section_.get("units", "natural").choice({"natural", "si"}) == 1)
@@ -67,6 +68,9 @@ class GpeReader final : public EquationReader {
     model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
     if (stage.is_stationary()) model.search = read_search(entry, scope, stage.grid, model);
+    if (stage.is_stationary() && model.has_nonlocal())
+      model.search.roton =
+          gpe::roton_wavenumber(frozen(model.nonlocal.value.re, stage.clock_at(0)), stage.grid);
     require_method_suits(method, model, is_local);
     if (is_local) model.halo = gpe::halo_of_local_steps(stage, model, problem_->precision);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
@@ -109,11 +113,12 @@ class GpeReader final : public EquationReader {
           "use \"split_step\"");
     }
     if (!is_local && model.method != gpe::Method::kStencil) return;
-    if (!model.dipolar && !model.cutoff) return;
-    const char* const filtered =
+    if (!model.has_long_range() && !model.cutoff) return;
+    const char* term =
         model.is_stochastic() ? "gpe.temperature, with its gpe.cutoff," : "gpe.cutoff";
+    if (model.has_long_range()) term = model.dipolar ? "gpe.dipolar" : "gpe.nonlocal";
     method.fail(fmt::format(
-        R"({} {}; use "split_step")", model.dipolar ? "gpe.dipolar" : filtered,
+        R"({} {}; use "split_step")", term,
         is_local ? R"(acts across the whole grid, and "local_split_step" takes only local terms)"
                  : R"(needs an FFT, which "stencil" does not take)"));
   }

@@ -367,7 +367,7 @@ Formula Scope::checked(const Definition& definition, const Allowed& allowed) con
   formula::SizeLimit limit;
   Value value = bind(definition, limit);
   const formula::Uses uses = uses_outside_integrals(value, entry, allowed);
-  if (value.uses().wavenumbers) {
+  if (value.uses().wavenumbers && !allowed.wavenumbers) {
     entry.fail(
         "kx, ky, kz and k2 are unknown here. They may stand in the symbol of fourier(), or be "
         "declared in [parameters]");

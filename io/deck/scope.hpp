@@ -22,9 +22,11 @@ struct Allowed {
   bool operators = false;  // derivatives that cannot be taken symbolically
   bool integrals = false;  // of anything, counted as formulas of time; `operators` allows them too
   bool members = false;    // a batch's scanned values; `position` allows them too
+  bool wavenumbers = false;  // outside the symbol of a fourier()
 };
 
 constexpr Allowed kWithOperators{.operators = true};
+constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
 constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
 
 using Names = std::map<std::string, Value>;

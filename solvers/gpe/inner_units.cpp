@@ -110,6 +110,7 @@ Model in_units(Model model, const Units& units, Rescaler& rescaler) {
     converter.convert(model.dipolar->strength, interaction);
     converter.convert(model.dipolar->direction, 1);
   }
+  if (model.has_nonlocal()) converter.convert(model.nonlocal, interaction);
   converter.require_converted(model.formulas());
   return model;
 }

@@ -22,9 +22,10 @@ namespace {
 // Whether all members take the same kind of step, with the same checks. The host reads some
 // coefficients as plain numbers, and the presence of others changes how a step is split.
 bool has_one_method(const Model& model) {
-  std::vector read_by_host{model.rotation, model.damping};
+  std::vector read_by_host{model.rotation, model.damping, model.nonlocal};
   if (model.dipolar) {
-    read_by_host.push_back(model.dipolar->strength);
+    for (const std::vector<Formula>& row : model.dipolar->strength)
+      std::ranges::copy(row, std::back_inserter(read_by_host));
     std::ranges::copy(model.dipolar->direction, std::back_inserter(read_by_host));
   }
   if (std::ranges::any_of(parts_of(read_by_host),
@@ -32,8 +33,8 @@ bool has_one_method(const Model& model) {
     return false;
   std::vector<Formula> switches = model.loss;
   switches.push_back(model.temperature);
-  if (model.has_loss() || !real(model.damping).is(0) || model.holds_norm || model.dipolar ||
-      model.components() > 2) {
+  if (model.has_loss() || !real(model.damping).is(0) || model.holds_norm ||
+      model.has_long_range() || model.components() > 2) {
     switches.push_back(model.spin_exchange);
     for (const std::vector<Formula>& row : model.coupling)
       std::ranges::copy(row, std::back_inserter(switches));
@@ -70,9 +71,9 @@ class GpeStage final : public StageModel {
     } else {
       SplitStep::plan(hamiltonian, stage_);
     }
-    const bool is_isolated = model_.dipolar && model_.dipolar->is_isolated();
+    const bool has_table = model_.dipolar && model_.dipolar->is_tabulated();
     return hamiltonian.cache.bytes() +
-           (is_isolated ? FreeSpaceDipolarKernel::filling_bytes(stage_.grid) : 0);
+           (has_table ? DipolarTable::filling_bytes(stage_.grid, *model_.dipolar) : 0);
   }
 
   [[nodiscard]] bool is_stochastic() const override { return model_.is_stochastic(); }
@@ -115,8 +116,9 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
+    std::vector<Warning> warnings = check_nonlocal(stage_, model_, domain, sample);
     if (stage_.is_stationary()) GroundState::check(stage_, model_, domain, sample);
-    return {};
+    return warnings;
   }
 
  private:
@@ -148,12 +150,15 @@ std::vector<NamedFormula> GpeProblem::state_fields() const {
   return all;
 }
 
+bool GpeProblem::yields_column(const std::string& name) const { return name == kNonlocalColumn; }
+
 std::vector<std::string> GpeProblem::columns() const {
   std::vector<std::string> names{"norm"};
   for (int a = 0; a < components && components > 1; ++a)
     names.push_back(component_name("norm", a, components));
   names.insert(names.end(), {"energy", "energy_kinetic", "energy_potential", "energy_interaction",
                              "energy_dipolar"});
+  if (models.front().reports_nonlocal) names.emplace_back(kNonlocalColumn);
   if (dimensions > 1) names.emplace_back("angular_momentum");
   names.insert(names.end(),
                {"density_max", "chemical_potential", "spectral_tail", kResidualColumn});

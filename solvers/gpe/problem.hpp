@@ -21,6 +21,7 @@ class GpeProblem final : public Problem {
     return {"norm", "energy", kResidualColumn};
   }
   [[nodiscard]] bool has_inner_units() const override { return !given_models.empty(); }
+  [[nodiscard]] bool yields_column(const std::string& name) const override;
   [[nodiscard]] bool vanishes_beyond_box() const override { return true; }
   [[nodiscard]] std::unique_ptr<StageModel> stage_model(std::size_t stage) const override;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(Domain& domain) const override;

@@ -66,24 +66,30 @@ std::optional<double> lost_limit(const Expr& symbol, const Grid& grid) {
   return limit;
 }
 
-// The mean of a kernel's convolution would silently be 0.
 void warn_of_lost_limits(const Formula& formula, const Stage& stage,
                          std::vector<Warning>& warnings) {
   for (const Expr& node : post_order(std::array{formula.value.re, formula.value.im})) {
     if (node.op() != Op::kFourier) continue;
-    const Expr symbol = frozen(formula::symbol_in(node).re, stage.clock_at(stage.end()));
-    if (const std::optional<double> limit = lost_limit(symbol, stage.grid)) {
-      warnings.push_back(
-          {"symbol of " + formula.origin,
-           fmt::format(
-               "{0}: the symbol of fourier() is not finite at k = 0, so it counts as 0 there, "
-               "although it tends to {1:.3g}. To keep the mean, write if(k2 > 0, symbol, {1:.3g})",
-               formula.origin, *limit)});
-    }
+    warn_of_lost_limit({formula::symbol_in(node), formula.origin}, "the symbol of fourier()", stage,
+                       warnings);
   }
 }
 
 }  // namespace
+
+// The mean of a kernel's convolution would silently be 0.
+void warn_of_lost_limit(const Formula& symbol, const char* name, const Stage& stage,
+                        std::vector<Warning>& warnings) {
+  const std::optional<double> limit =
+      lost_limit(frozen(symbol.value.re, stage.clock_at(stage.end())), stage.grid);
+  if (!limit) return;
+  warnings.push_back(
+      {"symbol of " + symbol.origin,
+       fmt::format(
+           "{0}: {2} is not finite at k = 0, so it counts as 0 there, "
+           "although it tends to {1:.3g}. To keep the mean, write if(k2 > 0, symbol, {1:.3g})",
+           symbol.origin, *limit, name)});
+}
 
 std::vector<Warning> require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
                                           const Block& sample) {

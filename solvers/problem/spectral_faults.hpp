@@ -12,4 +12,9 @@ namespace quench {
 std::vector<Warning> require_spectral_fit(Domain& domain, const Problem& problem, std::size_t index,
                                           const Block& sample);
 
+// Adds a warning if the symbol is 0/0 at k = 0, but has a limit there that is not 0. The warning
+// calls it `name`.
+void warn_of_lost_limit(const Formula& symbol, const char* name, const Stage& stage,
+                        std::vector<Warning>& warnings);
+
 }  // namespace quench

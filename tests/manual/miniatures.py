@@ -23,6 +23,7 @@ OVERRIDES = {
         "stage.2.dt=1e-5",
     ],
     "ginzburg_landau": ["grid={points=[48,48], x=[0,48], y=[0,48]}", "stage.1.duration=40"],
+    "gravitating_soliton": ["grid.points=[32,32,32]", "stage.1.starts=1", "stage.2.duration=15"],
     "gray_scott": [
         "grid={points=[40,40], x=[-0.15,0.15], y=[-0.15,0.15]}",
         "stage.1.duration=500",

@@ -74,7 +74,7 @@ TABLES = {
             ("condensates.md", "Damping and thermal noise (SPGPE)"),
         ],
     ),
-    "dipolar": Table("gpe.dipolar", BOX, [("condensates.md", "Dipoles")]),
+    "dipolar": Table("gpe.dipolar", BOX, [("long_range.md", "Dipoles")]),
     "heat": Table("heat", PLATE, [("heat.md", "`[heat]`")]),
     "material": Table("heat.materials.1", PLATE + PAIR, [("heat.md", "Materials")]),
     "contact": Table("heat.contacts.1", PLATE + PAIR, [("heat.md", "Contacts")]),

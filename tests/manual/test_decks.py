@@ -93,6 +93,12 @@ def test_the_dipolar_gas_loses_atoms(small):
     assert np.diff(in_stage(small("dysprosium_droplets"), 2, "norm")).max() < 0
 
 
+def test_the_gravitating_soliton_has_the_values_in_its_comment(small):
+    ground = small("gravitating_soliton").summary["stages"][0]["final"]
+    assert ground["energy"] == pytest.approx(-0.05426, abs=1e-5)
+    assert ground["chemical_potential"] == pytest.approx(-0.16277, abs=2e-5)
+
+
 def test_the_quenched_gas_fills_and_sheds_vortices(small):
     norm, count = (in_stage(small("kibble_zurek"), 2, name) for name in ("norm", "vortex_count"))
     assert norm[-1] > 10 * norm[0]

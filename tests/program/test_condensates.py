@@ -20,7 +20,8 @@ potential = ["cos(x - t)", "sin(y + z)", 0]
 g = [[1, 0.3, 0], [0.3, 0.5, 0.2], [0, 0.2, 1.5]]
 extra_energy = "density^2.5 / 10"
 loss = ["density^2 / 5", "1 + cos(x)", 0]
-dipolar = { strength = 0.7, kernel = "periodic" }
+dipolar = { strength = [[0.7, "t", 0], ["t", -0.4, 0.2], [0, 0.2, 0]], kernel = "periodic" }
+nonlocal = "(1 + t) * exp(-k2/2) - 0.3 / k2"
 coupling = [[0.5, "exp(i*x)", 0], ["exp(-i*x)", 0, "i*t"], [0, "-i*t", 0]]
 spin_exchange = -0.6
 rotation = 0.4
@@ -61,7 +62,10 @@ def spinor_rate(state, mu, cutoff):
         h -= 0.4 * (x * filtered(py, psi) - y * filtered(px, psi))
         h += psi * np.array([np.cos(x - t), np.sin(y + z), 0 * x])
         h += psi * (np.tensordot(g, n, 1) + total**1.5 / 4)
-        h += psi * 0.7 * filtered((3 * kz**2 - k2) / np.maximum(k2, 1), total).real
+        sources = np.tensordot([[0.7, t, 0], [t, -0.4, 0.2], [0, 0.2, 0]], n, 1)
+        h += psi * filtered((3 * kz**2 - k2) / np.maximum(k2, 1), sources).real
+        symbol = (k2 > 0) * ((1 + t) * np.exp(-k2 / 2) - 0.3 / np.maximum(k2, 1))
+        h += psi * filtered(symbol, total).real
         h[0] += 0.5 * psi[0] + np.exp(1j * x) * psi[1]
         h[1] += np.exp(-1j * x) * psi[0] + 1j * t * psi[2]
         h[2] -= 1j * t * psi[1]

@@ -107,6 +107,11 @@ CASES = {
         LOSS,
         "gpe.dipolar={strength='g0', direction=[0.6, 0, 0.8]}",
     ],
+    "a soft core and dipoles on a line": [
+        *RELAXED,
+        "gpe.dipolar={strength='g0 * l^2 * (1 + t / tau)', width='l / 2'}",
+        "gpe.nonlocal=g0 * exp(-t / tau) / (1 + k2^3 * l^6)",
+    ],
     "a vortex in a rotating frame": [
         *PLANE,
         "gpe.rotation=0.4 / tau",

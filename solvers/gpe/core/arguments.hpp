@@ -9,8 +9,8 @@
 namespace quench::gpe {
 
 constexpr ArrayArg kPsi = kState.as(kComplex);
-// The dipolar convolution has one or two work fields, whatever the number of components.
-constexpr ArrayArg kDipolarWork = ArrayArg::field("dipolar_work", kComplex);
+// The fields in which LongRange convolves, and leaves its potentials.
+constexpr ArrayArg kLongRangeWork = ArrayArg::field("long_range_work", kComplex);
 
 constexpr ScalarArg kMu{"mu"};  // the chemical potential, by component
 

@@ -11,6 +11,9 @@ namespace quench::gpe {
 // A state with more of its norm than this in the outer wavenumbers is not resolved.
 constexpr double kResolvedTail = 1e-4;
 
+// Only a deck with gpe.nonlocal has this column.
+constexpr const char* kNonlocalColumn = "energy_nonlocal";
+
 // The integrals that need derivatives, summed over the components.
 struct KineticIntegrals {
   double kinetic = 0;
@@ -32,6 +35,10 @@ class KineticDiagnostics {
 std::unique_ptr<KineticDiagnostics> spectral_kinetic(Domain& domain,
                                                      const Hamiltonian& hamiltonian);
 
+// The energy of all interactions, local or not.
+double interaction_energy(const DiagnosticsRow& row);
+// The part of that which is not local.
+double long_range_energy(const DiagnosticsRow& row);
 // The size of a state's kinetic and interaction energies, which unlike the potential's have no
 // arbitrary zero.
 double inner_energy(const DiagnosticsRow& row);
@@ -42,7 +49,7 @@ class Diagnostics {
   Diagnostics(Domain& domain, const Hamiltonian& hamiltonian,
               std::unique_ptr<KineticDiagnostics> kinetic);
 
-  // Collective. Takes the dipolar work fields from the domain, and then those of `kinetic`.
+  // Collective. Takes LongRange's work fields from the domain, and then those of `kinetic`.
   ByMember<DiagnosticsRow> measure_members(State state, const Clock& clock);
   DiagnosticsRow measure(State state, const Clock& clock) {
     return only(measure_members(std::move(state), clock));
@@ -56,11 +63,15 @@ class Diagnostics {
  private:
   static constexpr double kFaintEdge = 1e-4;
 
+  struct LongRangeEnergies {
+    double dipolar = 0;
+    double nonlocal = 0;
+  };
   // What has been measured of one member.
   struct Measured {
     MemberResults local;
     const KineticIntegrals& motion;
-    double dipolar;
+    LongRangeEnergies long_range;
   };
 
   // Also notes the member's tail and edge.
@@ -70,7 +81,7 @@ class Diagnostics {
   const Hamiltonian& hamiltonian_;
   GridKernel local_;
   std::unique_ptr<KineticDiagnostics> kinetic_;
-  std::optional<SpectralPipeline> dipolar_;
+  std::optional<SpectralPipeline> long_range_;
   ByMember<SpectralTail> tails_;
   ByMember<double> edges_;  // the density on the faces of an isolated box, over its peak
 };

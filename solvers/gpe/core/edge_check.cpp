@@ -79,7 +79,7 @@ EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
 
 // Walls are left out, since they may well confine a cloud.
 bool EdgeCheck::is_isolated_along(int axis) const {
-  return model_.dipolar && model_.dipolar->is_isolated() &&
+  return model_.dipolar && model_.dipolar->is_isolated_along(axis) &&
          stage_.boundaries[axis] == Boundary::kPeriodic;
 }
 
@@ -276,8 +276,8 @@ void EdgeCheck::inspect_faces(const FieldSet& psi, std::span<const Results> sums
       findings.push_back(
           {Check::kEdge, near.seam,
            fmt::format("the box is too small along {0}: {1:.2g} of the norm lies at its faces, but "
-                       "gpe.dipolar is \"isolated\". Use a longer box along {0}, or kernel = "
-                       "\"periodic\" for a gas that fills it",
+                       "gpe.dipolar is \"isolated\". Use a longer box along {0}, or for a gas that "
+                       "fills it, add \"{0}\" to gpe.dipolar.periodic",
                        kAxisNames[axis], near.seam)});
     } else if (watches_seams()) {
       inspect_seam(psi, near, memory, findings);

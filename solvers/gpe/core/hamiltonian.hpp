@@ -3,8 +3,8 @@
 #pragma once
 
 #include "solvers/exec/padded_lines.hpp"
-#include "solvers/gpe/core/dipoles.hpp"
 #include "solvers/gpe/core/local_terms.hpp"
+#include "solvers/gpe/core/long_range.hpp"
 
 namespace quench::gpe {
 
@@ -16,9 +16,8 @@ struct Hamiltonian {
                                                : CoefficientCache(mesh)),
         kinetic(stage.grid, stage.boundaries, model),
         swept_kinetic(kinetic.on_lines_of(mesh)),
-        local(model.rewritten(continuation_into_padding(mesh)), cache) {
-    if (model.dipolar) dipoles.emplace(stage.grid, model, cache);
-  }
+        local(model.rewritten(continuation_into_padding(mesh)), cache),
+        long_range(stage, model, cache) {}
   Hamiltonian(const Hamiltonian&) = delete;
   Hamiltonian& operator=(const Hamiltonian&) = delete;
   ~Hamiltonian() = default;
@@ -28,7 +27,7 @@ struct Hamiltonian {
   // Call once all entries have been added to the cache. Another dt needs only the cache's fill().
   void fill(Domain& domain, double dt = 0) {
     cache.fill(domain, {kDt, dt});
-    if (dipoles) dipoles->fill(domain);
+    long_range.fill(domain);
   }
 
   // Collective. Binds psi, the clock, and the integrals that the potentials take of that psi.
@@ -43,7 +42,7 @@ struct Hamiltonian {
   Kinetic kinetic;
   Kinetic swept_kinetic;  // for pipelines that use halos
   LocalTerms local;
-  std::optional<Dipoles> dipoles;
+  LongRange long_range;
 };
 
 }  // namespace quench::gpe

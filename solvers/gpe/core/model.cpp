@@ -1,11 +1,18 @@
 #include "solvers/gpe/core/model.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 #include "solvers/gpe/core/arguments.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
+
+double Dipolar::transverse_overlap() const {
+  double overlap = 1;
+  for (const double width : widths) overlap /= std::sqrt(2 * std::numbers::pi) * width;
+  return overlap;
+}
 
 bool Model::has_loss() const {
   return std::ranges::any_of(loss, [](const Formula& rate) { return !rate.value.is(0); });
@@ -15,7 +22,7 @@ bool Model::interacts() const {
   const auto has_entry = [](const std::vector<Formula>& row) {
     return std::ranges::any_of(row, [](const Formula& entry) { return !entry.value.is(0); });
   };
-  return std::ranges::any_of(g, has_entry) || dipolar || !real(spin_exchange).is(0) ||
+  return std::ranges::any_of(g, has_entry) || has_long_range() || !real(spin_exchange).is(0) ||
          real(extra_energy).uses().data;
 }
 
@@ -50,8 +57,9 @@ std::vector<Formula*> Model::formulas() {
     add(coupling[a]);
   }
   add(frame_velocity);
+  if (has_nonlocal()) all.push_back(&nonlocal);
   if (dipolar) {
-    all.push_back(&dipolar->strength);
+    for (std::vector<Formula>& row : dipolar->strength) add(row);
     add(dipolar->direction);
   }
   return all;
@@ -59,8 +67,17 @@ std::vector<Formula*> Model::formulas() {
 
 std::vector<Formula> Model::coefficients() const {
   Model copy = *this;
+  copy.nonlocal = {};
   std::vector<Formula> all;
   for (const Formula* formula : copy.formulas()) all.push_back(*formula);
+  Rewriter([&](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().scalars) return node;
+    if (node.uses().wavenumbers) return std::nullopt;
+    // An if() of the symbol may well guard a part that has no value.
+    all.push_back(
+        {node.uses().may_be_nan ? select(non_finite(node), 0, node) : node, nonlocal.origin});
+    return node;
+  })(real(nonlocal));
   return all;
 }
 

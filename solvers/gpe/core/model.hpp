@@ -2,7 +2,7 @@
 //
 //   i hbar dpsi_a/dt = (1 - i damping) (H psi - mu psi)_a - i hbar (loss_a / 2) psi_a + noise.
 //
-// Kinetic, LocalTerms and Dipoles each say what their part of H is.
+// Kinetic, LocalTerms and LongRange each say what their part of H is.
 #pragma once
 
 #include <map>
@@ -32,13 +32,21 @@ struct Halo {
 struct Dipolar {
   enum class Kernel : std::uint8_t { kIsolated, kSphere, kPeriodic };
 
-  Formula strength;
+  FormulaMatrix strength;
   std::array<Formula, kAxes> direction;  // a unit vector
   Kernel kernel = Kernel::kIsolated;
-  double radius = 0;   // where kSphere truncates the kernel
+  double radius = 0;           // where kSphere truncates the kernel
+  AxisSet isolated_axes = 0;   // the axes of the grid along which kIsolated has no images
+  std::vector<double> widths;  // of psi's Gaussian along each axis that the grid lacks
   std::string origin;  // for messages: the radius's place in the deck, or else [gpe.dipolar]'s
 
-  [[nodiscard]] bool is_isolated() const { return kernel == Kernel::kIsolated; }
+  [[nodiscard]] bool is_isolated_along(int axis) const {
+    return (isolated_axes & axis_bit(axis)) != 0;
+  }
+  // Whether the kernel needs a DipolarTable.
+  [[nodiscard]] bool is_tabulated() const { return isolated_axes != 0 || !widths.empty(); }
+  // The integral of the squared density along the missing axes, for a unit norm. In 3D it is 1.
+  [[nodiscard]] double transverse_overlap() const;
 };
 
 // The constraints of a ground state: the total norm, and either each norm or the magnetization.
@@ -75,6 +83,8 @@ struct Model {
   Formula damping;
   Formula temperature;
   std::optional<Dipolar> dipolar;
+  Formula nonlocal;  // the transform of a pair potential, as a formula of the wavenumbers
+  bool reports_nonlocal = false;  // whether the deck has that key, and so its column
 
   bool holds_norm = false;       // whether mu is adjusted so that damping conserves the norm
   std::optional<double> cutoff;  // the largest wavenumber of the projected GPE or the SPGPE
@@ -83,6 +93,8 @@ struct Model {
   [[nodiscard]] int components() const { return static_cast<int>(mass.size()); }
   [[nodiscard]] bool is_stochastic() const { return !temperature.value.re.is(0); }
   [[nodiscard]] bool has_loss() const;
+  [[nodiscard]] bool has_nonlocal() const { return !nonlocal.value.is(0); }
+  [[nodiscard]] bool has_long_range() const { return dipolar || has_nonlocal(); }
   // Whether H depends on psi.
   [[nodiscard]] bool interacts() const;
   // Whether it does in each member of a batch, since a scan may pass through an ideal gas.
@@ -91,13 +103,9 @@ struct Model {
   [[nodiscard]] bool mixes() const;
   // Whether each component's norm is conserved by a mu of its own.
   [[nodiscard]] bool holds_each_norm() const { return !norms.each.empty() && !mixes(); }
-  // The number of complex work fields that the dipolar convolution needs, bound to kDipolarWork.
-  [[nodiscard]] int dipolar_work_fields() const {
-    if (!dipolar) return 0;
-    return dipolar->is_isolated() ? 2 : 1;
-  }
-  // Every coefficient of the equation, for changing in place, and as copies.
+  // Every coefficient of the equation, for changing in place.
   std::vector<Formula*> formulas();
+  // Copies of the coefficients. Of the nonlocal symbol, there are only its formulas of time.
   [[nodiscard]] std::vector<Formula> coefficients() const;
 
   // The model as the stage's method uses it. A ground state sees H alone, with the clock stopped.

@@ -18,6 +18,7 @@ struct Search {
   bool keeps_winding = false;
 
   std::optional<int> starts;
+  std::optional<double> roton;     // the wavenumber at which gpe.nonlocal may make a crystal
   bool begins_with_guess = false;  // rather than with a state that the deck gives or inherits
 
   std::vector<std::string> ignored_keys;  // the deck's keys that have no effect on this stage

@@ -42,7 +42,7 @@ ByMember<std::vector<Finding>> GpeStepper::inspect_box(std::span<Numbers> memori
 }
 
 Finding GpeStepper::blame_grid(double tail, const DiagnosticsRow& row, const char* axis) {
-  const bool attracts = row.at("energy_interaction") + row.at("energy_dipolar") < 0;
+  const bool attracts = interaction_energy(row) < 0;
   return {
       Check::kSpectralTail, tail,
       fmt::format("the grid does not resolve psi along {0}: {1:.2g} of the norm is in its "

@@ -164,8 +164,8 @@ void Evolution::inspect_energy(Index member, Numbers& memory, Findings& findings
     memory["energy"] = energy / norm;
     memory["energy_scale"] = 0;
   }
-  const double of_couplings = energy - row.at("energy_kinetic") - row.at("energy_potential") -
-                              row.at("energy_interaction") - row.at("energy_dipolar");
+  const double of_couplings =
+      energy - row.at("energy_kinetic") - row.at("energy_potential") - interaction_energy(row);
   double& scale = memory["energy_scale"];
   scale = std::max({scale, (inner_energy(row) + std::fabs(of_couplings)) / norm,
                     hamiltonian_.kinetic.lowest_energy(),

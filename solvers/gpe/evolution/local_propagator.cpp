@@ -140,22 +140,29 @@ void LocalPropagator::append(SpectralPipeline& pipeline, const TimeSpan& span,
   }
 }
 
-std::function<Value(const Expr&)> LocalPropagator::prepare_dipoles(
+std::function<Values(const Expr&)> LocalPropagator::prepare_long_range(
     SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
     const TimeSpan& span) const {
-  const Dipoles& dipoles = hamiltonian_.dipoles.value();
+  const LongRange& long_range = hamiltonian_.long_range;
   const auto over_span = [&](const Expr& energy) { return span.integral(energy, 1 / hbar_); };
   const Expr damping = span.mean(damping_);
   pipeline.store();
-  Expr angle = dipoles.convolve(pipeline, axis, total_density(pipeline.carried()), over_span);
+  LongRange::Potentials angles =
+      long_range.convolve(pipeline, axis, densities(pipeline.carried()), over_span);
+  const Values stored = SpectralPipeline::values_of(storage);
   if (!damping.is(0)) {
-    const Expr middle = total_density(SpectralPipeline::values_of(storage)) *
-                        Expr::apply(Op::kExp, -damping * angle);
-    angle = dipoles.convolve(pipeline, axis, middle, over_span);
+    PerComponent middle = densities(stored);
+    for (int a = 0; a < std::ssize(middle); ++a)
+      middle[a] = middle[a] * Expr::apply(Op::kExp, -damping * angles.of(a));
+    angles = long_range.convolve(pipeline, axis, middle, over_span);
   }
   return [=](const Expr& share) {
-    return unit_phase(-share / std::numbers::pi * angle) *
-           Expr::apply(Op::kExp, -share * damping * angle);
+    Values psi = stored;
+    for (int a = 0; a < std::ssize(psi); ++a) {
+      psi[a] = psi[a] * (unit_phase(-share / std::numbers::pi * angles.of(a)) *
+                         Expr::apply(Op::kExp, -share * damping * angles.of(a)));
+    }
+    return psi;
   };
 }
 

@@ -20,11 +20,11 @@ class LocalPropagator {
   // Whether N only changes phases, so that two in a row are exactly one.
   [[nodiscard]] bool is_pure_phase() const { return is_unitary() && !hamiltonian_.model.mixes(); }
 
-  // Appends N, without the dipoles, for the components that the pipeline carries.
+  // Appends N, without the long-range terms, for the components that the pipeline carries.
   void append(SpectralPipeline& pipeline, const TimeSpan& span, const PerComponent& mu) const;
-  // Stores the carried components to `storage` and convolves their density, from and to `axis`.
-  // Gives what the dipoles then do to the stored components, over that share of the span.
-  [[nodiscard]] std::function<Value(const Expr& share)> prepare_dipoles(
+  // Stores the carried components to `storage` and convolves their densities, from and to `axis`.
+  // Gives what the long-range terms make of the stored components, over that share of the span.
+  [[nodiscard]] std::function<Values(const Expr& share)> prepare_long_range(
       SpectralPipeline& pipeline, int axis, const SpectralPipeline::Storage& storage,
       const TimeSpan& span) const;
 

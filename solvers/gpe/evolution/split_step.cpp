@@ -51,13 +51,13 @@ std::vector<double> SplitStep::substep_shares(const Stage& stage, const Model& m
   return shares;
 }
 
-// Output closes psi on a copy, and the dipoles' work fields are free again by the time it looks. An
+// Output closes psi on a copy, and LongRange's work fields are free again by the time it looks. An
 // estimate of a fixed step's error takes the place of that copy. Opening a step that holds the norm
 // takes a field for the diagnostics.
 Workspace SplitStep::workspace(const Stage& stage, const Model& model) {
   const FieldCount psi{.complex = model.components()};
-  const int work =
-      std::max(model.dipolar_work_fields(), stage.is_adaptive() && model.holds_norm ? 1 : 0);
+  const int work = std::max(LongRange::work_fields(stage, model),
+                            stage.is_adaptive() && model.holds_norm ? 1 : 0);
   return {.peak = (1 + std::max(StepControl::copies(stage), 1)) * psi + FieldCount{.complex = work},
           .with_state = 2 * psi,
           .restart = psi};
@@ -124,7 +124,7 @@ void SplitStep::prepare_period(bool alternates) {
   middles_.emplace(domain_, std::move(middles));
   // Joining the substeps takes one more kernel, which only a batch has the work to repay.
   if (substeps() == 1 || domain_.members() == 1 || hamiltonian_.kinetic.axes().size() > 1 ||
-      !integrating_middles_.empty() || hamiltonian_.model.dipolar)
+      !integrating_middles_.empty() || !hamiltonian_.long_range.empty())
     return;
   SpectralPipeline whole = pipeline_for(0, SubstepKind::kMiddle);
   for (Index place = 0; place < substeps(); ++place)
@@ -193,7 +193,7 @@ void SplitStep::append_substep(SpectralPipeline& pipeline, Index substep, Subste
 bool SplitStep::merges_halves() const {
   const Model& model = hamiltonian_.model;
   return local_propagator_.is_pure_phase() ||
-         (model.method == Method::kSplitStep && !model.dipolar && !norm_controller_);
+         (model.method == Method::kSplitStep && !model.has_long_range() && !norm_controller_);
 }
 
 LocalPropagator::PerComponent SplitStep::mu(bool after_step) const {
@@ -204,7 +204,7 @@ LocalPropagator::PerComponent SplitStep::mu(bool after_step) const {
   return given;
 }
 
-// The dipolar factor goes between the halves of the rest of N. It keeps the density, so its own
+// The long-range factor goes between the halves of the rest of N. It keeps the density, so its own
 // halves always merge.
 void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
                              const SpectralPipeline::Storage& storage, const TimeSpan& before,
@@ -215,14 +215,15 @@ void SplitStep::append_local(SpectralPipeline& pipeline, int axis,
   if (!merges) local_propagator_.append(pipeline, before, mu(false));
 
   const bool measures = norm_controller_ && !after.pieces.empty();
-  if (model.dipolar) {
-    const auto factor = local_propagator_.prepare_dipoles(pipeline, axis, storage, both);
-    const auto times = [&](const Expr& share) {
-      Values psi = SpectralPipeline::values_of(storage);
-      for (Value& value : psi) value = value * factor(share);
-      return psi;
+  if (model.has_long_range()) {
+    const auto prepared = [&](const TimeSpan& span) {
+      return local_propagator_.prepare_long_range(pipeline, axis, storage, span);
     };
-    const Expr share_before = before.pieces.empty() ? 0 : before.duration() / both.duration();
+    TimeSpan due = before;
+    if (!LongRange::adds_over_time(model) && !before.pieces.empty() && !after.pieces.empty())
+      pipeline.carry(prepared(std::exchange(due, {}))(1), storage);
+    const auto times = prepared(due.joined(after));
+    const Expr share_before = due.pieces.empty() ? 0 : due.duration() / both.duration();
     if (measures) pipeline.reduce(norm_controller_->sums(times(share_before)));
     pipeline.carry(times(1), storage);
   } else if (measures) {
@@ -244,9 +245,12 @@ void SplitStep::set_dt(double dt) {
 }
 
 Bindings SplitStep::bindings(const Steps& next, const FieldSet& work, const FieldSet& closed) {
-  Bindings all{{kPsi, psi_},         {kClosed, closed},
-               {kDipolarWork, work}, next.clock(),
-               {kDt, dt_},           {KineticPropagator::kStep, static_cast<double>(next.number)}};
+  Bindings all{{kPsi, psi_},
+               {kClosed, closed},
+               {kLongRangeWork, work},
+               next.clock(),
+               {kDt, dt_},
+               {KineticPropagator::kStep, static_cast<double>(next.number)}};
   if (norm_controller_) norm_controller_->bind_mu(all);
   return all.add(hamiltonian_.integrals.last_results());
 }
@@ -316,10 +320,10 @@ void SplitStep::take(const Steps& steps, Index count) {
     norm_controller_->start(for_members(
         std::ssize(rows), [&](Index member) { return rows[member].at("chemical_potential"); }));
   }
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const FieldSet dipolar_work = pointers(work);
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
+  const FieldSet long_range_work = pointers(work);
   for (Index taken = 0; taken < count;)
-    taken += take_some(steps.after(taken), count - taken, dipolar_work);
+    taken += take_some(steps.after(taken), count - taken, long_range_work);
   middles_.value().flush();
   if (continuation_) domain_.backend().synchronize();  // before its kernels go
   continuation_.reset();
@@ -412,7 +416,7 @@ const SpectralPipeline& SplitStep::run_closing(const Steps& next, const FieldSet
 }
 
 void SplitStep::close_into(const Steps& next, const FieldSet& closed) {
-  std::vector<Field> work = domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  std::vector<Field> work = domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
   const SpectralPipeline& closing = run_closing(next, closed, pointers(work));
   if (norm_controller_)
     normalizer_.value().scale(closed, norm_controller_->scales(closing.results()));

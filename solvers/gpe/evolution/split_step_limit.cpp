@@ -26,6 +26,8 @@ constexpr ScalarArg kResonantEnergy{"resonant_energy"};  // by halving
 constexpr ScalarArg kReached{"reached"};
 constexpr ResultName kResonant{"resonant"};  // by halving
 constexpr ResultName kLargest{"largest"};
+constexpr ResultName kDensest{"densest"};
+constexpr ResultName kLargestKernel{"largest_kernel"};
 constexpr ResultName kLocalEnergy{"local_energy"};
 
 // Whether any local term moves a wave to other wavenumbers.
@@ -95,10 +97,14 @@ SplitStepLimit::SplitStepLimit(Domain& domain, const Stage& stage, const Hamilto
   Expr most = 0;
   for (int a = 0; a < model_.components(); ++a)
     most = max(most, hamiltonian.local.magnitude_bound(a, psi));
-  if (model_.dipolar) most = most + abs(model_.dipolar->strength.value) * total_density(psi);
-  strength_.emplace(domain, KernelSpec{.name = "split_step_limit",
-                                       .reductions = {max_of(kLargest, most)},
-                                       .cache = &hamiltonian.cache});
+  Reductions bounds{max_of(kLargest, most + hamiltonian.long_range.dipolar_bound(densities(psi)))};
+  if (model_.has_nonlocal()) {
+    bounds.insert(bounds.end(), {max_of(kDensest, total_density(psi)),
+                                 max_of(kLargestKernel, hamiltonian.long_range.nonlocal_bound())});
+  }
+  strength_.emplace(
+      domain,
+      KernelSpec{.name = "split_step_limit", .reductions = bounds, .cache = &hamiltonian.cache});
 }
 
 double SplitStepLimit::resonant_dt(double strength) const {
@@ -107,8 +113,9 @@ double SplitStepLimit::resonant_dt(double strength) const {
 
 ByMember<double> SplitStepLimit::strengths(const FieldSet& psi, const Clock& clock) {
   if (!strength_) return ByMember<double>(domain_.members());
-  return strength_->run({{kPsi, psi}, clock}).results().each([](const MemberResults& own) {
-    const double most = own[kLargest];
+  return strength_->run({{kPsi, psi}, clock}).results().each([&](const MemberResults& own) {
+    const double most =
+        own[kLargest] + (model_.has_nonlocal() ? own[kDensest] * own[kLargestKernel] : 0);
     return std::isfinite(most) ? most : 0;  // The diagnostics will name what is not finite.
   });
 }

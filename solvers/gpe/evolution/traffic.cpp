@@ -7,11 +7,12 @@
 namespace quench::gpe {
 namespace {
 
-// A substep takes psi to the other layout, or with a cutoff there and back. The dipoles' work
-// fields go there and back too, and twice under damping.
-int transposes_in_substep(const Model& model) {
+// A substep takes psi to the other layout, or with a cutoff there and back. Long-range convolutions
+// go there and back too. Damping doubles them, and so does taking each half of a substep by itself.
+int transposes_in_substep(const Stage& stage, const Model& model) {
   return model.components() * (model.cutoff ? 2 : 1) +
-         2 * model.dipolar_work_fields() * (real(model.damping).is(0) ? 1 : 2);
+         2 * LongRange::transposed_fields(stage, model) * (real(model.damping).is(0) ? 1 : 2) *
+             (LongRange::adds_over_time(model) ? 1 : 2);
 }
 
 // The sweep at a reversal serves two substeps, unless the potential's integrals cut it in two.
@@ -35,9 +36,10 @@ std::vector<Traffic> split_step_traffic(const Stage& stage, const Model& model, 
   const Decomposition slabs = Decomposition::in_slabs(grid.points, ranks);
   const Traffic transposing{model.method == Method::kSplitStep4 ? "split_step4" : "split_step",
                             slabs.ranks(),
-                            bytes_of_point * transposes_in_substep(model) *
+                            bytes_of_point * transposes_in_substep(stage, model) *
                                 static_cast<double>(slabs.points_in_transpose())};
-  if (model.dipolar || model.cutoff || model.method != Method::kSplitStep) return {transposing};
+  if (model.has_long_range() || model.cutoff || model.method != Method::kSplitStep)
+    return {transposing};
 
   Index3 depth{};
   try {

@@ -69,7 +69,8 @@ KernelSpec node_test(const Hamiltonian& hamiltonian) {
 bool is_convex(const Model& model) {
   const auto is_zero = [](const Formula& formula) { return formula.value.is(0); };
   return is_zero(model.rotation) && std::ranges::all_of(model.frame_velocity, is_zero) &&
-         is_zero(model.extra_energy) && !model.dipolar && !model.mixes() && repels(model.g);
+         is_zero(model.extra_energy) && !model.has_long_range() && !model.mixes() &&
+         repels(model.g);
 }
 
 NodeTest::NodeTest(Domain& domain, const Hamiltonian& hamiltonian)

@@ -92,9 +92,9 @@ void Descent::run(SpectralPipeline& kernel, int a, const Bindings& work,
 void Descent::measure_residual(Index step) {
   constexpr double kSharpnessWeight = 4;  // in alpha; from 2 to 8 do about as well
   std::vector<Field> h_psi = domain_.make_fields(hamiltonian_.components(), kComplex);
-  std::vector<Field> dipolar =
-      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const Bindings work{{kHPsi, pointers(h_psi)}, {kDipolarWork, pointers(dipolar)}};
+  std::vector<Field> long_range =
+      domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
+  const Bindings work{{kHPsi, pointers(h_psi)}, {kLongRangeWork, pointers(long_range)}};
   for (const int a : active_) {
     values(kOfPsi.name)[a] = 1;
     values(kOfDirection.name)[a] = 0;
@@ -176,9 +176,9 @@ double Descent::relative_size() {
 
 // One iteration: a Polak-Ribiere direction, and a line search along it.
 void Descent::move_to_minimum(bool is_first) {
-  std::vector<Field> dipolar =
-      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
-  const Bindings work(kDipolarWork, pointers(dipolar));
+  std::vector<Field> long_range =
+      domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
+  const Bindings work(kLongRangeWork, pointers(long_range));
   const double r_z = total(kRZ);
   const double r_direction = total(kRDirection);
   double beta = is_first ? 0 : std::max((r_z - total(kRPreviousZ)) / previous_r_z_, 0.0);

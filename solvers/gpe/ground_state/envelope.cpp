@@ -105,8 +105,8 @@ double Envelopes::consider(const Envelope& envelope, const Cost& cost, Choice& b
   set(envelope);
   const DiagnosticsRow row = diagnostics_.measure({psi_}, {});
   const Energies energies{row.at("energy_kinetic"), row.at("energy_potential"),
-                          row.at("energy_interaction"), row.at("energy_dipolar")};
-  const double interaction = energies.local + energies.dipolar;
+                          row.at("energy_interaction"), long_range_energy(row)};
+  const double interaction = energies.local + energies.long_range;
   // A droplet must not reach the faces of an isolated box: cut into pieces there, it would shed its
   // own repulsion.
   const bool is_unfit =
@@ -130,12 +130,12 @@ void Envelopes::consider_droplets(const Cost& cost, Choice& best) {
   for (const Envelope& droplet : droplets(grid_, hamiltonian_.model)) consider(droplet, cost, best);
 }
 
-// Attraction is left out of the energy, so that the choice does not favour a collapse, unless an
-// extra energy may stop one.
+// Attraction is left out of the energy, so that the choice does not favour a collapse, unless
+// another term may stop one.
 void Envelopes::set_lowest() {
   const bool binds = may_bind(hamiltonian_.model);
   const Cost energy = [binds](const Energies& of) {
-    const double interaction = of.local + of.dipolar;
+    const double interaction = of.local + of.long_range;
     return of.kinetic + of.potential + (binds ? interaction : std::max(interaction, 0.0));
   };
   Choice best;
@@ -148,7 +148,7 @@ void Envelopes::set_wide() {
   Choice best;
   consider_clouds(
       [](const Energies& of) {
-        return of.kinetic + of.potential + std::fabs(of.local) + std::fabs(of.dipolar);
+        return of.kinetic + of.potential + std::fabs(of.local) + std::fabs(of.long_range);
       },
       best);
   set(best.envelope);
@@ -158,7 +158,8 @@ void Envelopes::set_wide() {
 // right density relaxes to it.
 void Envelopes::set_droplet() {
   Choice best;
-  consider_droplets([](const Energies& of) { return of.potential + of.local + of.dipolar; }, best);
+  consider_droplets([](const Energies& of) { return of.potential + of.local + of.long_range; },
+                    best);
   set(best.envelope);
 }
 

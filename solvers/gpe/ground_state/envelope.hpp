@@ -9,13 +9,14 @@
 
 namespace quench::gpe {
 
-// Whether an extra energy may stop a collapse, and so bind a droplet.
-inline bool may_bind(const Model& model) { return !model.extra_energy.value.is(0); }
+// Whether an extra energy or a nonlocal term may bind a droplet that does not collapse.
+inline bool may_bind(const Model& model) {
+  return !model.extra_energy.value.is(0) || model.has_nonlocal();
+}
 
 // Whether attraction has shrunk the measured state to the scale of the grid.
 inline bool has_collapsed(const DiagnosticsRow& row) {
-  return row.at("spectral_tail") > kResolvedTail &&
-         row.at("energy_interaction") + row.at("energy_dipolar") < 0;
+  return row.at("spectral_tail") > kResolvedTail && interaction_energy(row) < 0;
 }
 
 // exp(-steepness (V - min V) - along s^2 - across r^2), where s and r are measured from the middle
@@ -45,8 +46,8 @@ class Envelopes {
   struct Energies {
     double kinetic;
     double potential;
-    double local;  // of the interactions other than the dipoles'
-    double dipolar;
+    double local;  // this and the next are the interactions
+    double long_range;
   };
   using Cost = std::function<double(const Energies&)>;
   struct Choice {

@@ -16,7 +16,7 @@ using Point = std::complex<double>;  // x + i y
 
 constexpr double kFullTurn = 2 * std::numbers::pi;
 constexpr int kManyStarts = 8;
-constexpr int kSmoothGuesses = 2;  // with an extra energy: one droplet, and a gas
+constexpr int kSmoothGuesses = 2;  // where a cloud may bind: one droplet, and a gas
 
 // Uniform random numbers in (0, 1), which are the same on every rank and device.
 struct Draws {
@@ -36,11 +36,16 @@ bool shares_norm(const Model& model) {
   return model.components() > 1 && model.norms.each.empty() && !model.norms.magnetization;
 }
 
+// Whether the gas may form a crystal of droplets.
+bool may_crystallize(const Model& model) {
+  return model.search.roton || (may_bind(model) && model.dipolar);
+}
+
 int starts_without_vortices(const Model& model) {
   constexpr int kSeparations = 4;
   const auto moves = [](const Formula& velocity) { return !velocity.value.is(0); };
   int starts = std::ranges::any_of(model.frame_velocity, moves) ? 2 : 1;
-  if (may_bind(model)) starts = model.dipolar ? kManyStarts : 1 + kSmoothGuesses;
+  if (may_bind(model)) starts = may_crystallize(model) ? kManyStarts : 1 + kSmoothGuesses;
   if (model.components() > 1 && model.interacts() && !is_convex(model))
     starts = std::max(starts, 1 + kSeparations + (shares_norm(model) ? model.components() : 0));
   return starts;
@@ -115,16 +120,25 @@ std::array<int, kAxes> axes_by_width(const Model& model, const Moments& cloud) {
 // The length of a uniform gas with the cloud's width.
 double extent(const Moments& cloud, int axis) { return std::sqrt(12.0) * cloud.width[axis]; }
 
-// A triangular crystal with `across` sites along the cloud. A thin cloud holds only its middle row.
-void add_crystal(const Model& model, int across, Pattern& pattern) {
+// The triangular crystal of that number, from 0. A thin cloud holds only its middle row. Its sites
+// are about a roton's wavelength apart, if that is known, and its waves then fit the box. Otherwise
+// there are two or more sites along the cloud.
+void add_crystal(const Model& model, const Grid& grid, int number, Pattern& pattern) {
+  constexpr std::array kOfRoton{std::numbers::sqrt3 / 2, 1.0, 0.93, 0.8, 1.08, 0.73, 1.16, 0.66};
   const std::array axes = axes_by_width(model, pattern.about);
-  const double k = kFullTurn * across / extent(pattern.about, axes[0]);
+  const int across = 2 + number % 16;
+  const auto fitted = [&](double k, int axis) {
+    const double unit = kFullTurn / grid.length(axis);
+    return model.search.roton ? unit * std::round(k / unit) : k;
+  };
+  const double k = model.search.roton ? *model.search.roton * kOfRoton[number % kOfRoton.size()]
+                                      : kFullTurn * across / extent(pattern.about, axes[0]);
   constexpr std::array<std::array<double, 2>, 3> kStar{{{1, 1}, {1, -1}, {0, 2}}};
   for (std::size_t i = 0; i < kStar.size(); ++i) {
     Pattern::Wave& wave = pattern.waves[i];
     wave.height = 1;
-    wave.k[axes[0]] = k * kStar[i][0];
-    wave.k[axes[1]] = k * kStar[i][1] / std::numbers::sqrt3;
+    wave.k[axes[0]] = fitted(k, axes[0]) * kStar[i][0];
+    wave.k[axes[1]] = fitted(k / std::numbers::sqrt3, axes[1]) * kStar[i][1];
     wave.shift = across % 2 == 0 ? kStar[i][0] * std::numbers::pi : 0;
   }
 }
@@ -169,16 +183,16 @@ Vector comoving_momentum(const Model& model, int a, const Grid& grid) {
 }
 
 // Component a's share of the guess. `shared` gives all components the same random numbers.
-Pattern pattern_of(const Model& model, int a, int number, const Moments& cloud, Draws shared) {
+Pattern pattern_of(const Model& model, const Grid& grid, int a, int number, const Moments& cloud,
+                   Draws shared) {
   Pattern pattern{cloud};
   const int polarized = shares_norm(model) ? model.components() : 0;
   if (number <= polarized) {
     pattern.waves.front().height = a == number - 1 ? 0 : -3;  // nearly all atoms in one component
   } else if (model.components() > 1) {
     add_separation(model, a, number - polarized, shared, pattern);
-  } else if (may_bind(model) && model.dipolar) {
-    if (number > kSmoothGuesses)
-      add_crystal(model, 2 + (number - kSmoothGuesses - 1) % 16, pattern);
+  } else if (may_crystallize(model)) {
+    if (number > kSmoothGuesses) add_crystal(model, grid, number - kSmoothGuesses - 1, pattern);
   } else if (!has_vortices(model) && number > (may_bind(model) ? kSmoothGuesses : 1)) {
     add_lump(shared, pattern);
   }
@@ -217,7 +231,7 @@ void make_further_guess(Domain& domain, const Hamiltonian& hamiltonian, Diagnost
   const Draws shared{model.noise_key.word(), -number};
   Draws draws{model.noise_key.word(), number};
   for (int a = 0; a < model.components(); ++a) {
-    Pattern pattern = pattern_of(model, a, number, cloud, shared);
+    Pattern pattern = pattern_of(model, domain.grid(), a, number, cloud, shared);
     pattern.momentum = comoving_momentum(model, a, domain.grid());
     if (a > 0) pattern.phase = kFullTurn * draws.next();
     if (is_round) {

@@ -21,8 +21,7 @@ GroundStateKernels::GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian,
                                        const Symmetry& symmetry)
     : hamiltonian_(hamiltonian),
       terms_(plan(hamiltonian)),
-      psi_(loads(kPsi, hamiltonian.components())),
-      dipolar_potential_(hamiltonian.dipoles ? kDipolarWork.re() : 0) {
+      psi_(loads(kPsi, hamiltonian.components())) {
   const CoefficientCache* const cache = &hamiltonian.cache;
   const Values trial = combination(kOfPsi, kOfDirection);
   for (int a = 0; a < hamiltonian.components(); ++a) {
@@ -37,9 +36,9 @@ GroundStateKernels::GroundStateKernels(Domain& domain, Hamiltonian& hamiltonian,
   slope.emplace(
       domain,
       KernelSpec{.name = "line_search", .reductions = {sum_of(kSlope, term)}, .cache = cache});
-  if (!hamiltonian.dipoles) return;
-  convolve.emplace(domain, "dipolar_potential", cache);
-  hamiltonian.dipoles->convolve(*convolve, 0, total_density(trial));
+  if (long_range_.empty()) return;
+  convolve.emplace(domain, "long_range_potential", cache);
+  long_range_.convolve(*convolve, 0, densities(trial));
   convolve->store().end();
 }
 
@@ -53,7 +52,7 @@ Values GroundStateKernels::combination(const ScalarArg& of_psi,
 
 Values GroundStateKernels::local_image(const Values& psi) const {
   Values image = hamiltonian_.local.apply(psi);
-  for (std::size_t a = 0; a < psi.size(); ++a) image[a] = image[a] + psi[a] * dipolar_potential_;
+  for (int a = 0; a < std::ssize(psi); ++a) image[a] = image[a] + psi[a] * long_range_.potential(a);
   return image;
 }
 
@@ -83,7 +82,7 @@ void GroundStateKernels::prepare_hamiltonian(SpectralPipeline& pipeline, int a) 
   apply_kinetic(pipeline, a, kPsi);
   const Expr n = abs_squared(psi_[a]);
   const Expr strength =
-      hamiltonian_.local.magnitude_bound(a, psi_) + abs(Value(dipolar_potential_));
+      hamiltonian_.local.magnitude_bound(a, psi_) + abs(Value(long_range_.potential(a)));
   pipeline.assign({carried + local_image(psi_)[a]});
   pipeline.reduce({sum_of(kPsiPsi, n), sum_of(kPsiHPsi, real_dot(psi_[a], carried)),
                    sum_of(kStrength, strength * n)});
@@ -104,8 +103,9 @@ void GroundStateKernels::prepare_preconditioner(SpectralPipeline& pipeline, int 
   const Value r = with_winding(symmetry, a, grid, whole_r);
   const Expr held_back = symmetry.has_winding ? abs_squared(whole_r - r) : 0;
   const Value t_psi = h_psi - local_image(psi_)[a];
-  const Expr excess = max(
-      local.mean_field(a, densities(psi_)) + local.coupling(a, a).re + dipolar_potential_ - mu, 0);
+  const Expr excess = max(local.mean_field(a, densities(psi_)) + local.coupling(a, a).re +
+                              long_range_.potential(a) - mu,
+                          0);
   const Expr w = Expr::apply(Op::kSqrt, alpha / (alpha + excess));
   Expr stiffness = alpha;
   for (const int axis : kinetic_.axes()) stiffness = stiffness + terms.kinetic_energy[axis];

@@ -65,7 +65,7 @@ class GroundStateKernels {
   // (H - T) psi
   [[nodiscard]] Values local_image(const Values& psi) const;
 
-  // The dipolar potential of the trial state, which the kernels that apply H read.
+  // The long-range potentials of the trial state, which the kernels that apply H read.
   std::optional<SpectralPipeline> convolve;
   // The product of the trial state's derivative with (H - T) times that state.
   std::optional<GridKernel> slope;
@@ -84,9 +84,9 @@ class GroundStateKernels {
 
   const Hamiltonian& hamiltonian_;
   const Kinetic& kinetic_ = hamiltonian_.kinetic;
+  const LongRange& long_range_ = hamiltonian_.long_range;
   std::vector<Terms> terms_;
   Values psi_;
-  Expr dipolar_potential_;
 };
 
 }  // namespace quench::gpe

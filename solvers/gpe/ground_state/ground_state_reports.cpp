@@ -15,7 +15,7 @@ namespace quench::gpe {
 Workspace GroundState::workspace(const Stage& stage, const Model& model) {
   const FieldCount psi{.complex = model.components()};
   const FieldCount lasting = (most_starts(model.as_seen_by(stage)) > 1 ? 4 : 3) * psi;
-  return {.peak = lasting + psi + FieldCount{.complex = model.dipolar_work_fields()},
+  return {.peak = lasting + psi + FieldCount{.complex = LongRange::work_fields(stage, model)},
           .with_state = lasting,
           .restart = lasting};
 }

@@ -78,8 +78,9 @@ SaddleTest::SaddleTest(Domain& domain, const Hamiltonian& hamiltonian, const Sym
   for (int a = 0; a < hamiltonian.components(); ++a) {
     draw_noise_.emplace_back(domain, noise_kernel(domain.grid(), symmetry, a));
 
-    // A d = (T - mu + shift) d + the change of the local terms, at a fixed dipolar potential. The
-    // sweeps before the last are those of H psi, so under that name they are not compiled again.
+    // A d = (T - mu + shift) d + the change of the local terms, at a fixed long-range potential.
+    // The sweeps before the last are those of H psi, so under that name they are not compiled
+    // again.
     SpectralPipeline& hessian =
         apply_hessian_.emplace_back(domain, "hamiltonian", &hamiltonian.cache);
     descent.kernels().apply_kinetic(hessian, a, kDirection);
@@ -90,19 +91,24 @@ SaddleTest::SaddleTest(Domain& domain, const Hamiltonian& hamiltonian, const Sym
                     max_of(kLargestPsi, abs_squared(state[a]))});
     hessian.store().end();
 
-    // r += length (A d + the change of the dipolar potential times psi) - multiplier psi
-    const Value image = kHPsi[a].value() + state[a] * (hamiltonian.dipoles ? kDipolarWork.re() : 0);
+    // r += length (A d + the change of the long-range potential times psi) - multiplier psi
+    const Value image = kHPsi[a].value() + state[a] * hamiltonian.long_range.potential(a);
     const Value r = kResidual[a].value() + image * Expr(kLength) - state[a] * Expr(kMultiplier[a]);
     update_residual_.emplace_back(domain, KernelSpec{"saddle_residual",
                                                      {{kResidual[a], r}},
                                                      {sum_of(kPsiR, real_dot(state[a], r))},
                                                      domain.precision()});
   }
-  if (!hamiltonian.dipoles) return;
+  if (hamiltonian.long_range.empty()) return;
   SpectralPipeline& convolve =
-      convolve_change_.emplace(domain, "dipolar_potential", &hamiltonian.cache);
-  const Expr potential = hamiltonian.dipoles->convolve(convolve, 0, 2 * real_dot(state, d));
-  convolve.reduce({sum_of(kCurvature, potential * real_dot(state, d))}).store().end();
+      convolve_change_.emplace(domain, "long_range_potential", &hamiltonian.cache);
+  std::vector<Expr> changes(state.size());
+  for (std::size_t a = 0; a < state.size(); ++a) changes[a] = 2 * real_dot(state[a], d[a]);
+  const LongRange::Potentials potentials = hamiltonian.long_range.convolve(convolve, 0, changes);
+  Expr curvature = 0;
+  for (int a = 0; a < hamiltonian.components(); ++a)
+    curvature = curvature + potentials.of(a) * real_dot(state[a], d[a]);
+  convolve.reduce({sum_of(kCurvature, curvature)}).store().end();
 }
 
 void SaddleTest::set_multipliers(std::span<const double> psi_r) {
@@ -145,11 +151,11 @@ SaddleTest::Verdict SaddleTest::iterate() {
   const std::vector<int>& active = descent_.active();
   const std::size_t count = psi_.size();
   std::vector<Field> work = domain_.make_fields(hamiltonian_.components(), kComplex);
-  std::vector<Field> dipolar =
-      domain_.make_fields(hamiltonian_.model.dipolar_work_fields(), kComplex);
+  std::vector<Field> long_range =
+      domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
   const Bindings common{{kPsi, psi_},
                         {kDirection, descent_.direction()},
-                        {kDipolarWork, pointers(dipolar)},
+                        {kLongRangeWork, pointers(long_range)},
                         {kAlpha, descent_.alpha()},
                         {kMu, descent_.mu()},
                         {kMultiplier, progress_.multiplier},

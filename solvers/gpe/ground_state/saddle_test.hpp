@@ -47,8 +47,8 @@ class SaddleTest {
   Descent& descent_;
   Progress& progress_;
 
-  std::optional<SpectralPipeline>
-      convolve_change_;  // the dipolar potential of the change in density
+  // The long-range potentials of the change in the densities.
+  std::optional<SpectralPipeline> convolve_change_;
   // The other kernels come by component.
   std::vector<GridKernel> draw_noise_;
   std::vector<SpectralPipeline> apply_hessian_;

@@ -7,11 +7,14 @@
 
 #include "kernels/formula/calculus.hpp"
 #include "solvers/exec/kernel.hpp"
+#include "solvers/gpe/core/convolution.hpp"
 
 namespace quench::gpe {
 namespace {
 
 using Cause = std::optional<std::string>;
+
+constexpr double kOddAngle = 1;  // no whole number of these makes a full turn
 
 // The real and imaginary parts of H's coefficients that vary along any of the axes. An extra energy
 // is taken at densities of the order of the mean, which differ between the components.
@@ -66,6 +69,27 @@ double dipoles_along(const Model& model, AxisSet axes) {
   return size > kRounding ? size : 0;
 }
 
+// The origin of the nonlocal symbol, if it changes when `move` moves the wave vector. The moved
+// vector is made a hair longer and shorter, since a mode may lie exactly on a step.
+Cause symbol_changing(Domain& domain, const Model& model, const Block& sample,
+                      const std::function<void(std::array<Expr, kAxes>&)>& move) {
+  constexpr double kHair = 1e-13;
+  if (!model.has_nonlocal()) return std::nullopt;
+  const WaveVector modes = Convolution(domain.grid(), 0).modes();
+  const auto moved = [&](double stretch) {
+    WaveVector other = modes;
+    move(other.k);
+    for (Expr& k : other.k) k = k * stretch;
+    return other.value_of(model.nonlocal.value).re;
+  };
+  const Expr shorter = moved(1 - kHair);
+  const Expr longer = moved(1 + kHair);
+  return first_deviating(domain, {{modes.value_of(model.nonlocal.value), model.nonlocal.origin}},
+                         sample, [&](const Expr& part) {
+                           return max(part - max(shorter, longer), min(shorter, longer) - part);
+                         });
+}
+
 Cause motion_along(const Model& model, AxisSet axes) {
   for (const int axis : axes_in(axes)) {
     const Formula& velocity = model.frame_velocity[axis];
@@ -82,8 +106,14 @@ Cause broken_parity(Domain& domain, const Model& model, AxisSet axes, int odd,
   if (!model.rotation.value.is(0) && (axes & (axis_bit(0) | axis_bit(1))) != 0)
     return model.rotation.origin + " has a sense, which a reflection reverses";
   if (Cause cause = motion_along(model, axes)) return cause;
-  if (dipoles_along(model, axes) > 0 && dipoles_along(model, (kAxisSets - 1) & ~axes) > 0)
+  if (dipoles_along(model, axes) > 0 &&
+      dipoles_along(model, first_axes(grid.dimensions) & ~axes) > 0)
     return model.dipolar.value().origin + " has a direction that is tilted to the mirror";
+  const auto mirror = [axes](std::array<Expr, kAxes>& k) {
+    for (const int axis : axes_in(axes)) k[axis] = -k[axis];
+  };
+  if (const Cause origin = symbol_changing(domain, model, sample, mirror))
+    return *origin + " is not symmetric about the mirror";
   if (const Cause origin = coupling_across(model, is_odd))
     return *origin + " couples an odd component to an even one";
   if (!model.spin_exchange.value.is(0) && is_odd(0) != is_odd(2))
@@ -109,7 +139,6 @@ Cause broken_parity(Domain& domain, const Model& model, AxisSet axes, int odd,
 // How far a formula lies from its values after a turn, within the largest circle that fits the box.
 // Those values are taken just inside and just outside, since a point may lie exactly on a step.
 Expr change_under_turn(const Expr& part, const Grid& grid) {
-  constexpr double kAngle = 1;  // no whole number of these makes a full turn
   constexpr double kHair = 1e-13;
   if (depends_on(part,
                  [](const Expr& leaf) { return leaf.op() == Op::kIndex && leaf.leaf().id < 2; })) {
@@ -118,7 +147,7 @@ Expr change_under_turn(const Expr& part, const Grid& grid) {
   const std::array centre = winding_centre(grid);
   const Value offset = from_winding_centre(grid);
   const auto turned = [&](double stretch) {
-    const Value to = offset * Value(stretch * std::cos(kAngle), stretch * std::sin(kAngle));
+    const Value to = offset * Value(stretch * std::cos(kOddAngle), stretch * std::sin(kOddAngle));
     return Rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (node.op() != Op::kCoordinate || node.leaf().id == 2) return std::nullopt;
       return (node.leaf().id == 0 ? to.re : to.im) + centre.at(node.leaf().id);
@@ -137,7 +166,7 @@ bool may_attract(const Model& model) {
   const auto has_negative = [](const std::vector<Formula>& row) {
     return std::ranges::any_of(row, [](const Formula& g) { return !less(real(g), 0).is(0); });
   };
-  return std::ranges::any_of(model.g, has_negative) || model.dipolar ||
+  return std::ranges::any_of(model.g, has_negative) || model.has_long_range() ||
          !model.extra_energy.value.is(0);
 }
 
@@ -151,6 +180,12 @@ Cause broken_winding(Domain& domain, const Model& model, std::span<const int> wi
   if (Cause cause = motion_along(model, kAxisSets - 1)) return cause;
   if (dipoles_along(model, plane) > 0)
     return model.dipolar.value().origin + " has a direction other than z";
+  const auto turn = [](std::array<Expr, kAxes>& k) {
+    const Value turned = Value(k[0], k[1]) * Value(std::cos(kOddAngle), std::sin(kOddAngle));
+    k = {turned.re, turned.im, k[2]};
+  };
+  if (const Cause origin = symbol_changing(domain, model, sample, turn))
+    return *origin + " is not round in kx and ky";
   if (const Cause origin = coupling_across(model, [&](int a) { return winding[a]; }))
     return *origin + " couples components of different windings";
   if (!model.spin_exchange.value.is(0) && winding[0] + winding[2] != 2 * winding[1])

@@ -1,7 +1,9 @@
-#include "solvers/gpe/core/free_space_dipolar_kernel.hpp"
+#include "solvers/gpe/core/dipolar_table.hpp"
 
 #include <cmath>
 #include <numbers>
+
+#include "solvers/gpe/core/convolution.hpp"
 
 namespace quench::gpe {
 
@@ -15,12 +17,19 @@ constexpr ArrayType kProfiles{};
 struct Gaussians {
   static constexpr double kLogStep = 1.0 / 6;
 
-  explicit Gaussians(const Grid& grid) {
-    constexpr double kWidest = 1e4;      // in boxes; wider ones add 1e-12 of the kernel
-    constexpr double kNarrowest = 3e-7;  // in cells; narrower ones add as little
-    const double diagonal = std::hypot(grid.length(0), grid.length(1), grid.length(2));
-    const double cell = std::min({grid.spacing(0), grid.spacing(1), grid.spacing(2)});
-    least = 1 / (kWidest * diagonal);
+  Gaussians(const Grid& grid, const Dipolar& dipolar) {
+    constexpr double kNarrowest = 3e-7;  // in cells; narrower ones add 1e-12 of the kernel
+    // So do wider ones than this many boxes. Along a periodic axis, they cover the more images.
+    const int periodic = grid.dimensions - std::popcount(dipolar.isolated_axes);
+    const double widest = std::pow(10, 12 / (kAxes - periodic));
+    std::vector<double> lengths = dipolar.widths;
+    std::vector<double> cells = dipolar.widths;
+    for (int axis = 0; axis < grid.dimensions; ++axis) {
+      lengths.push_back(grid.length(axis));
+      cells.push_back(grid.spacing(axis));
+    }
+    const double cell = std::ranges::min(cells);
+    least = 1 / (widest * std::hypot(lengths[0], lengths[1], lengths[2]));
     const double steps = -std::log(kNarrowest * cell * least) / kLogStep;
     count = kGaussiansInLaunch * static_cast<Index>(std::ceil(steps / kGaussiansInLaunch));
   }
@@ -41,7 +50,7 @@ struct Gaussians {
 // The transforms of each Gaussian along one axis, times 1, k and k^2. The indices are the mode, the
 // Gaussian and the order.
 std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves, int axis,
-                                            const Gaussians& gaussians) {
+                                            bool is_isolated, const Gaussians& gaussians) {
   const double h = domain.grid().spacing(axis);
   const double n = waves.points(axis);
   const Expr s = gaussians.s(Expr::index(1));
@@ -54,13 +63,15 @@ std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves
   const Expr x = Expr::index(0) * h;
   const Value samples = of_order(1, Value(0, 2 * s * s * x), 2 * s * s * (1 - 2 * square(s * x))) *
                         (Expr::apply(Op::kExp, -square(s * x)) * select(x, Expr(2 * h), h)) *
-                        unit_phase(Expr::index(0) * (-2 * FreeSpaceDipolarKernel::kShift / n));
-  const Expr k = Rewriter([](const Expr& node) {
+                        unit_phase(Expr::index(0) * (-2 * Convolution::kShift / n));
+  Rewriter along_line([](const Expr& node) {
     return node.op() == Op::kIndex ? std::optional(Expr::index(0)) : std::nullopt;
-  })(waves.wavenumber(axis, FreeSpaceDipolarKernel::kShift));
-  const Expr exact = of_order(1, k, square(k)).re * std::sqrt(std::numbers::pi) / s *
-                     Expr::apply(Op::kExp, -square(k / (2 * s)));
-  const Expr is_wide = less(s * h, std::sqrt(std::numbers::pi / (2 * n)));
+  });
+  const Expr k = along_line(waves.wavenumber(axis, is_isolated ? Convolution::kShift : 0));
+  const Expr k2 = is_isolated ? square(k) : along_line(waves.wavenumber_squared(axis));
+  const Expr exact = of_order(1, k, k2).re * std::sqrt(std::numbers::pi) / s *
+                     Expr::apply(Op::kExp, -k2 / square(2 * s));
+  const Expr is_wide = less(s * h, is_isolated ? std::sqrt(std::numbers::pi / (2 * n)) : 0);
 
   SweepSpec spec;
   spec.length = domain.grid().points[axis];
@@ -71,22 +82,34 @@ std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves
   return domain.backend().prepare(spec);
 }
 
+// That transform times k^order, integrated along a missing axis against the squared transform of
+// the cloud's density, and divided by the integral of the latter. The order is 0 or 2.
+double averaged_profile(double s, double width, int order) {
+  const double spread = 1 + 2 * (s * width) * (s * width);
+  return std::sqrt(2 * std::numbers::pi / spread) * width * (order == 0 ? 1 : 2 * s * s / spread);
+}
+
 constexpr ScalarArg kGaussianWeights{"gaussian_weight"};
+constexpr ScalarArg kAveragedProfiles{"averaged_profile"};
+
+int profile_number(int gaussian, int axis, int order) {
+  return (gaussian * kAxes + axis) * kOrders + order;
+}
 
 // One line of the profiles, as an array that varies along that axis alone.
 ArrayArg profile(int gaussian, int axis, int order) {
-  return {{"profile", (gaussian * kAxes + axis) * kOrders + order}, {.axes = axis_bit(axis)}};
+  return {{"profile", profile_number(gaussian, axis, order)}, {.axes = axis_bit(axis)}};
 }
 
 }  // namespace
 
-FreeSpaceDipolarKernel::FreeSpaceDipolarKernel(const Dipolar& dipolar, CoefficientCache& cache)
-    : cache_(cache), strength_(real(dipolar.strength)) {
+DipolarTable::DipolarTable(const Grid& grid, const Dipolar& dipolar, CoefficientCache& cache)
+    : cache_(cache), dipolar_(dipolar) {
   Part steady{{}, 1};
   for (int i = 0; i < kAxes; ++i) {
     for (int j = 0; j <= i; ++j) {
       const Expr product = real(dipolar.direction[i]) * real(dipolar.direction[j]);
-      if (product.is(0)) continue;
+      if (product.is(0) || (i != j && i >= grid.dimensions)) continue;
       if (i == j && product.is_constant()) {
         steady.entries.push_back({i, i, product.constant()});
       } else {
@@ -98,19 +121,23 @@ FreeSpaceDipolarKernel::FreeSpaceDipolarKernel(const Dipolar& dipolar, Coefficie
   for (Part& part : parts_) part.array = cache.blank();
 }
 
-Index FreeSpaceDipolarKernel::filling_bytes(const Grid& grid) {
+Index DipolarTable::filling_bytes(const Grid& grid, const Dipolar& dipolar) {
   return kProfiles.bytes(
-      {grid.points[0] + grid.points[1] + grid.points[2], Gaussians(grid).count, kOrders});
+      {grid.points[0] + grid.points[1] + grid.points[2], Gaussians(grid, dipolar).count, kOrders});
 }
 
 // array += sum over Gaussians and entries of weight profile_x profile_y profile_z
-KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
+KernelSpec DipolarTable::adding(const Part& part, int dimensions) {
   Expr sum = 0;
   for (int gaussian = 0; gaussian < kGaussiansInLaunch; ++gaussian) {
     for (const auto& [i, j, weight] : part.entries) {
       Expr term = weight * kGaussianWeights[gaussian];
-      for (int axis = kAxes - 1; axis >= 0; --axis)
-        term = term * profile(gaussian, axis, (i == axis ? 1 : 0) + (j == axis ? 1 : 0)).re();
+      for (int axis = kAxes - 1; axis >= 0; --axis) {
+        const int order = (i == axis ? 1 : 0) + (j == axis ? 1 : 0);
+        term =
+            term * (axis < dimensions ? profile(gaussian, axis, order).re()
+                                      : kAveragedProfiles[profile_number(gaussian, axis, order)]);
+      }
       sum = sum + term;
     }
   }
@@ -119,20 +146,22 @@ KernelSpec FreeSpaceDipolarKernel::adding(const Part& part) {
           .is_shared = true};
 }
 
-void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
-  const Gaussians gaussians(domain.grid());
+void DipolarTable::fill(Domain& domain, const Kinetic& waves) const {
+  const int dimensions = domain.grid().dimensions;
+  const Gaussians gaussians(domain.grid(), dipolar_);
   std::vector<Kernel> adders;
   adders.reserve(parts_.size());
-  for (const Part& part : parts_) adders.emplace_back(domain, adding(part));
+  for (const Part& part : parts_) adders.emplace_back(domain, adding(part, dimensions));
 
   std::array<std::unique_ptr<Operation>, kAxes> transforms;
   std::array<Buffer, kAxes> memory;
   std::array<View, kAxes> profiles;
-  for (int axis = 0; axis < kAxes; ++axis) {
+  for (int axis = 0; axis < dimensions; ++axis) {
     const Block all{.count = {domain.grid().points[axis], gaussians.count, kOrders}};
     memory[axis] = domain.backend().allocate(kProfiles.bytes(all.count));
     profiles[axis] = View::dense(memory[axis].get(), kProfiles, all.count);
-    transforms[axis] = prepare_profiles(domain, waves, axis, gaussians);
+    transforms[axis] =
+        prepare_profiles(domain, waves, axis, dipolar_.is_isolated_along(axis), gaussians);
     transforms[axis]->run({all, {&profiles[axis], 1}, {}});
   }
 
@@ -142,6 +171,12 @@ void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
       bindings.add(kGaussianWeights[gaussian], gaussians.weight(first + gaussian));
       for (int i = 0; i < kAxes * kOrders; ++i) {
         const auto [axis, order] = std::div(i, kOrders);
+        if (axis >= dimensions) {
+          const double s = gaussians.s(static_cast<double>(first + gaussian)).constant();
+          bindings.add(kAveragedProfiles[profile_number(gaussian, axis, order)],
+                       averaged_profile(s, dipolar_.widths[axis - dimensions], order));
+          continue;
+        }
         const ArrayArg line = profile(gaussian, axis, order);
         bindings.add(line,
                      View::dense(profiles[axis].at({block.first[axis], first + gaussian, order}),
@@ -161,12 +196,13 @@ void FreeSpaceDipolarKernel::fill(Domain& domain, const Kinetic& waves) const {
   domain.backend().synchronize();
 }
 
-Expr FreeSpaceDipolarKernel::transform(const std::array<int, kAxes>& signs,
-                                       const std::function<Expr(const Expr&)>& weigh) const {
-  Expr sum = weigh(-strength_);
+Expr DipolarTable::transform(AxisSet mirrored, const Weigh& weigh) const {
+  const double overlap = dipolar_.transverse_overlap();
+  Expr sum = weigh(-overlap);
   for (const auto& [entries, coefficient, array] : parts_) {
-    const int sign = signs[entries.front().i] * signs[entries.front().j];
-    sum = sum + weigh(3 * sign * strength_ * coefficient) * array.re();
+    const AxisSet odd = axis_bit(entries.front().i) ^ axis_bit(entries.front().j);
+    const double sign = std::popcount(odd & mirrored) == 1 ? -1 : 1;
+    sum = sum + weigh(3 * sign * overlap * coefficient) * array.re();
   }
   return sum;
 }
