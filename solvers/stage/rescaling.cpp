@@ -101,7 +101,7 @@ Rescaled Rescaler::operator()(const Expr& formula) {
     });
     Rescaled result = of_node(node, of);
     if (!std::isfinite(result.size)) result = {result.mantissa, 0, kNoSize};
-    done_.emplace(node.identity(), Remembered{node, std::move(result)});
+    done_.emplace(node.identity(), Remembered<Rescaled>{node, std::move(result)});
   }
   return done_.at(formula.identity()).result;
 }
@@ -110,7 +110,7 @@ Rescaled Rescaler::operator()(const Expr& formula) {
 Expr Rescaler::mantissa_for(const Rescaled& value, int exponent) {
   const int bits = value.exponent - exponent;
   if (bits == 0 || value.size == kNoSize) return value.mantissa;
-  const Remembered shifted{value.mantissa, times_power_of_two(value.mantissa, bits)};
+  const Remembered<Expr> shifted{value.mantissa, times_power_of_two(value.mantissa, bits)};
   return shifted_.try_emplace({value.mantissa.identity(), bits}, shifted).first->second.result;
 }
 

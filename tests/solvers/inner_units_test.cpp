@@ -113,9 +113,10 @@ class SiDevices : public OnDevice {};
 QUENCH_ON_DEVICES(SiDevices, kEmulatedForward, kGpu);
 
 TEST_P(SiDevices, SinglePrecisionAgreesWithDouble) {
-  const Outcome expected = run_problem(*dysprosium_deck({"precision=double"}).problem,
+  const std::string line = "grid.points=[32, 1, 1]";  // which has the fewest kernels to compile
+  const Outcome expected = run_problem(*dysprosium_deck({line, "precision=double"}).problem,
                                        *cpu::make_backend(FftChoice::kAuto));
-  const Outcome actual = run_problem(*dysprosium_deck({}).problem, backend());
+  const Outcome actual = run_problem(*dysprosium_deck({line}).problem, backend());
   EXPECT_LT(relative_error(actual.state, expected.state), 1e-4);
   for (const char* column : {"norm", "energy_kinetic", "energy_potential", "energy_interaction",
                              "chemical_potential", "density_max", "steep"})
