@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numbers>
 #include <ranges>
 
 #include "io/deck/gpe_model.hpp"
@@ -61,6 +62,14 @@ struct DipolarReader {
     return direction;
   }
 
+  [[nodiscard]] double read_width(const Entry& entry) const {
+    constexpr double kMostRatio = 1e9;
+    const double width = scope.positive(entry);
+    if (width * kMostRatio < grid.spacing(0) || width > kMostRatio * grid.length(0))
+      entry.fail(fmt::format("{:g} is out of all proportion to the grid; check its unit", width));
+    return width;
+  }
+
   [[nodiscard]] std::vector<double> read_widths() const {
     const std::optional<Entry> width = table.find("width");
     const int missing = kAxes - grid.dimensions;
@@ -74,11 +83,11 @@ struct DipolarReader {
     if (missing == 0)
       width->fail("this is the cloud's width along the axes that a grid lacks, but this one is 3D");
     if (!width->node().is_array())
-      return std::vector(missing, scope.positive(*width));  // NOLINT(*-braced-init-list)
+      return std::vector(missing, read_width(*width));  // NOLINT(*-braced-init-list)
     std::vector<double> widths;
     for (const Entry& item :
          items_of(*width, missing, missing == 1 ? "one width, for z" : "two widths, for y and z"))
-      widths.push_back(scope.positive(item));
+      widths.push_back(read_width(item));
     return widths;
   }
 
@@ -109,6 +118,8 @@ void read_long_range(const Entry& section, const Scope& scope, const Stage& stag
   const std::optional<Entry> nonlocal = section.find("nonlocal");
   if (!nonlocal) return;
   model.nonlocal = scope.formula(*nonlocal, kSymbolOfTime);
+  for (const int axis : axes_in(stage.grid.long_axes()))
+    model.long_wave[axis] = 2 * std::numbers::pi / stage.grid.length(axis);
   model.reports_nonlocal = true;
   if (gpe::LongRange::channels(stage, model) > kMaxCarried) {
     nonlocal->fail(fmt::format(

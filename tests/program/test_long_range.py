@@ -201,6 +201,15 @@ def test_terms_that_change_in_time_keep_the_order(gas, device, method, order):
     assert measured == pytest.approx(order, abs=0.15)
 
 
+def test_a_step_does_not_miss_a_pulse_of_the_symbol(gas, device):
+    pulse = "gpe.nonlocal=200 * exp(-k2 - ((t - 0.055) / 0.002)^2)"
+    long, short = (
+        gas.run(pulse, f"stage.1={{duration=0.1, dt={dt}}}", device=device).state(1)["psi"]
+        for dt in (0.02, 0.001)
+    )
+    assert difference(long, short) < 1e-3
+
+
 @pytest.mark.parametrize(("boundary", "ranks"), [("{x='wall', y='wall', z='wall'}", 3), ("{}", 1)])
 def test_atoms_do_not_feel_each_other_through_a_wall(gas, device, boundary, ranks):
     spread = np.array([[4, 1.5, -1], [1.5, 3, 0.5], [-1, 0.5, 5]])
@@ -303,6 +312,12 @@ BAD = {
         SOLID,
         "gpe.dipolar={strength=1, periodic=['x']}",
         "initial.psi=exp(-z^2/2)",
+    ],
+    "gpe.dipolar.width: 1e-300 is out of": ["gpe.dipolar={strength=1, width=1e-300}"],
+    'add "z" to gpe.dipolar.periodic': [
+        box([16, 16, 1], 5, 5, 5),
+        "gpe.dipolar={strength=1}",
+        "initial.psi=exp(-(x^2 + y^2)/2)",
     ],
     "gpe.nonlocal: this must be real": ["gpe.nonlocal=i*kx"],
     "gpe.nonlocal: the symbol is not even": ["gpe.nonlocal=exp(-(kx - 1)^2)"],

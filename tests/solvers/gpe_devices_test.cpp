@@ -61,6 +61,14 @@ QUENCH_ON_DEVICES(GpeMixtures, kCpuLibrary, kEmulatedReverse, kGpu, kGpuLibrary)
 
 TEST_P(GpeMixtures, ADipolarMixture) { expect_as_on_the_cpu(mixture()); }
 
+// On a line, each convolution shares its sweeps with the kinetic factor.
+TEST_P(GpeMixtures, SeveralConvolutionsOnALine) {
+  expect_as_on_the_cpu({"gpe={components=2, damping=0.1, nonlocal='exp(-k2) - 1/k2'}",
+                        "gpe.dipolar={strength=[[3, 1], [1, -2]], width=0.5}",
+                        "grid={points=[32], x=[-6,6]}", "boundary={}", "output={}",
+                        "initial={psi1='exp(-x^2)', psi2='exp(i*x - x^2)'}"});
+}
+
 TEST_P(GpeMixtures, AThermalSpinorAtAHeldNorm) {
   expect_as_on_the_cpu({"gpe={components=3, g=5, spin_exchange=-2, damping=0.1, temperature=0.01}",
                         "gpe.cutoff=4", "gpe.chemical_potential=hold_norm",

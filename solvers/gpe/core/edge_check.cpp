@@ -44,8 +44,8 @@ bool has_sphere(const Model& model) {
 
 EdgeCheck::EdgeCheck(Domain& domain, const Stage& stage, const Model& model)
     : domain_(domain), stage_(stage), model_(model), least_mismatch_(domain, kLeastMismatch) {
-  for (const int axis : axes_in(stage.checks[Check::kEdge] ? grid_.long_axes() : 0)) {
-    if ((stage.periodic_by_default & axis_bit(axis)) || is_isolated_along(axis))
+  for (const int axis : axes_in(stage.checks[Check::kEdge] ? kAllAxes : 0)) {
+    if ((stage.periodic_by_default & grid_.long_axes() & axis_bit(axis)) || is_isolated_along(axis))
       axes_.push_back(axis);
   }
   if (axes_.empty()) return;

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "solvers/gpe/core/arguments.hpp"
+#include "solvers/operators/wave_vector.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::gpe {
@@ -70,12 +71,16 @@ std::vector<Formula> Model::coefficients() const {
   copy.nonlocal = {};
   std::vector<Formula> all;
   for (const Formula* formula : copy.formulas()) all.push_back(*formula);
+  // An if() of the symbol may well guard a part that has no value.
+  const auto add = [&](const Expr& part) {
+    all.push_back(
+        {part.uses().may_be_nan ? select(non_finite(part), 0, part) : part, nonlocal.origin});
+  };
+  if (real(nonlocal).uses().scalars) add(WaveVector{long_wave}.value_of(nonlocal.value).re);
   Rewriter([&](const Expr& node) -> std::optional<Expr> {
     if (!node.uses().scalars) return node;
     if (node.uses().wavenumbers) return std::nullopt;
-    // An if() of the symbol may well guard a part that has no value.
-    all.push_back(
-        {node.uses().may_be_nan ? select(non_finite(node), 0, node) : node, nonlocal.origin});
+    add(node);
     return node;
   })(real(nonlocal));
   return all;

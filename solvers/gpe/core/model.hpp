@@ -84,7 +84,8 @@ struct Model {
   Formula temperature;
   std::optional<Dipolar> dipolar;
   Formula nonlocal;  // the transform of a pair potential, as a formula of the wavenumbers
-  bool reports_nonlocal = false;  // whether the deck has that key, and so its column
+  std::array<Expr, kAxes> long_wave;  // a wave vector at which checks follow that formula in time
+  bool reports_nonlocal = false;      // whether the deck has that key, and so its column
 
   bool holds_norm = false;       // whether mu is adjusted so that damping conserves the norm
   std::optional<double> cutoff;  // the largest wavenumber of the projected GPE or the SPGPE
