@@ -18,7 +18,8 @@ class Convolution {
   // The kernel's transform times `scale`, at modes() with the sign of k reversed along some axes.
   using Transform = std::function<Expr(AxisSet mirrored, double scale)>;
 
-  Convolution(const Grid& grid, AxisSet isolated_axes) : grid_(grid), isolated_(isolated_axes) {}
+  Convolution(Grid grid, AxisSet isolated_axes)
+      : grid_(std::move(grid)), isolated_(isolated_axes) {}
 
   [[nodiscard]] bool is_isolated_along(int axis) const { return (isolated_ & axis_bit(axis)) != 0; }
   // Whether the transform is needed at mirrored modes.
