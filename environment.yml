@@ -14,6 +14,7 @@ dependencies:
   - cli11
   - tomlplusplus
   - nlohmann_json
+  - eigen
   - libboost-headers
   - libiconv
   - vtk

@@ -45,6 +45,8 @@ find_package(tomlplusplus 3.3 QUIET)
 quench_need(tomlplusplus_FOUND "toml++ 3.3" libtomlplusplus-dev)
 find_package(nlohmann_json 3.11 QUIET)
 quench_need(nlohmann_json_FOUND "nlohmann-json 3.11" nlohmann-json3-dev)
+find_package(Eigen3 QUIET NO_MODULE)
+quench_need(Eigen3_FOUND Eigen libeigen3-dev)
 # Boost.Tokenizer, which has only headers, splits CSV files, and iconv decodes them.
 find_path(BOOST_INCLUDE_DIR boost/tokenizer.hpp HINTS ENV BOOST_ROOT PATH_SUFFIXES include)
 quench_need(BOOST_INCLUDE_DIR "Boost's headers" libboost-dev)

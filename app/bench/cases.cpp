@@ -181,7 +181,10 @@ std::map<std::string, Family> make_families() {
          {"skewed", {}},
          {"unpadded", {}},
          {"walls", {"boundary.@=wall"}},
-         {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}}}}},
+         {"ground", {"initial={}", "stage=[{kind='ground_state'}]"}},
+         {"modes",
+          {"gpe.potential=(x^2 + 1.5*y^2 + 2.2*z^2)/2", "initial={}",
+           "stage=[{kind='ground_state'}, {kind='modes', count=20}]"}}}}},
       {"heat",
        {kHeatDeck,
         "[-0.5,0.5]",
@@ -324,7 +327,7 @@ BenchCase make_case(const std::string& name, int growth, std::optional<Index> mo
           writes_frames,
           has("weak"),
           rows,
-          family.is_timed_whole || has("ground") || has("steady")};
+          family.is_timed_whole || has("ground") || has("modes") || has("steady")};
 }
 
 std::vector<std::string> default_cases(bool has_gpu, int ranks) {
@@ -347,6 +350,7 @@ std::vector<std::string> default_cases(bool has_gpu, int ranks) {
           "gpe-256^3-sphere",
           "gpe-256^3-snapshots",
           "gpe-256^3-ground",
+          "gpe-128^3-modes",
           "gpe-2048^2-stencil-order2",
           "gpe-256-4096members",
           "gpe-128^2-256members",

@@ -10,7 +10,7 @@ namespace quench::app {
 
 struct BenchCase {
   std::string name;
-  io::Deck deck;  // has one stage
+  io::Deck deck;  // has one stage, apart from a solve for modes
   // The baseline's deck: without the variants that a baseline cannot step, or else without frames.
   io::Deck plain;
   bool cpu = false;

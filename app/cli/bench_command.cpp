@@ -17,17 +17,19 @@
 namespace quench::app {
 namespace {
 
-// Times a stationary stage from nothing to the converged state, including its initial guess.
+// Times stationary stages from nothing to the last result, including the initial guess.
 io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   Index iterations = 0;
   const auto solve = [&] {
     const Stopwatch stopwatch;
     Simulation simulation(*bench.deck.problem, backend);
-    simulation.start();
-    Stepper& stepper = simulation.stepper();
-    stepper.advance(simulation.stage().stationary().max_iterations);
-    stepper.conclude(stepper.diagnose(stepper.state()));
-    iterations = stepper.step();
+    for (simulation.start(); !simulation.finished(); simulation.next_stage()) {
+      Stepper& stepper = simulation.stepper();
+      stepper.advance(simulation.stage().stationary().max_iterations);
+      stepper.conclude(stepper.diagnose(stepper.state()));
+      iterations = stepper.step();
+      if (simulation.stage_index() + 1 == bench.deck.problem->stages.size()) break;
+    }
     return stopwatch.seconds();
   };
   if (backend.is_gpu()) solve();  // The first solve compiles the kernels.

@@ -50,6 +50,7 @@ struct TimeLoop {
     recorder.series().await_writes();
     update_stage_summary();
     progress.finish();
+    recorder.write_results();
     try {
       stepper.conclude(row);
       if (stage.is_stationary()) check();

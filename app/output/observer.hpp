@@ -24,8 +24,11 @@ class Observer {
   virtual void write_at_start(RunFiles& /*files*/) {}
   // Called at each time at which a snapshot is due, even if the deck lists no snapshot fields.
   virtual void write_at_snapshot(RunFiles& /*files*/) {}
+  // Called when the stage has finished, even if it has failed to converge.
+  virtual void write_at_end(RunFiles& /*files*/) {}
 };
 
+std::unique_ptr<Observer> make_modes_observer(StageMonitor& monitor);
 std::unique_ptr<Observer> make_solid_mask_observer(StageMonitor& monitor);
 std::unique_ptr<Observer> make_vortex_observer(StageMonitor& monitor);
 

@@ -97,6 +97,10 @@ void Recorder::write_views(std::vector<std::size_t> views) {
   if (!views.empty()) series_.write_views(views, *monitor_, metadata());
 }
 
+void Recorder::write_results() {
+  for (const auto& observer : monitor_->observers()) observer->write_at_end(files_);
+}
+
 void Recorder::write_state(const std::string& status) {
   if (state_sampler_) {
     write_state(monitor_->stepper().state(), metadata(), monitor_->clock(), status);

@@ -18,13 +18,15 @@ class Recorder {
   [[nodiscard]] io::StageSummary& stage_summary() const { return files_.summary.stages.back(); }
   [[nodiscard]] SeriesRecorder& series() { return series_; }
 
-  // Prepares the kernels of a stage's outputs. The next five methods record this monitor's stage.
+  // Prepares the kernels of a stage's outputs. The next six methods record this monitor's stage.
   void begin_stage(std::size_t index, StageMonitor& monitor);
   void write_row(const DiagnosticsRow& row);
   // Snapshots and views are written in the background. A time that already has a frame keeps it,
   // unless a stationary stage replaces it.
   void write_snapshot();
   void write_views(std::vector<std::size_t> views);
+  // Writes what the observers have to say of the finished stage.
+  void write_results();
   // `status`, io::kFailed or io::kStopped, goes into the summary that the state file holds.
   void write_state(const std::string& status);
   // Throws a NumericalError if the state is not finite.

@@ -12,6 +12,7 @@ StageMonitor::StageMonitor(Domain& domain, const Problem& problem, std::size_t i
       stepper_(stepper),
       derived_(domain, problem, index, stage_.operators_in_outputs),
       user_diagnostics_(domain, stage_, variables(), interpolation()) {
+  if (stage_.finds_modes()) observers_.push_back(make_modes_observer(*this));
   if (stage_.has_solid_mask_file()) observers_.push_back(make_solid_mask_observer(*this));
   if (stage_.observables.vortices) observers_.push_back(make_vortex_observer(*this));
 }

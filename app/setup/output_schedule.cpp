@@ -18,7 +18,7 @@ Schedule every(const Stage& stage, double time) {
 
 Schedule Schedule::of_diagnostics(const Stage& stage) {
   constexpr double kIterationsPerRow = 10;
-  if (stage.is_stationary()) return {kIterationsPerRow, stage.end()};
+  if (stage.is_stationary()) return {stage.finds_modes() ? 1 : kIterationsPerRow, stage.end()};
   return every(stage, stage.diagnostics_every.value_or(stage.duration / kRowsPerStage));
 }
 

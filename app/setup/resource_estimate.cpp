@@ -146,11 +146,16 @@ std::optional<std::string> ResourceEstimate::memory_shortage(const Hardware& har
   if (needed <= hardware.available_bytes) return std::nullopt;
   const Stage& stage = problem_.stages[largest.second];
   const char* const device = hardware.backend->is_gpu() ? "GPU" : "node";
+  const std::string culprit =
+      stage.finds_modes() ? fmt::format("{}: a search for {} on ", stage.stationary().modes_origin,
+                                        counted(stage.stationary().modes, "mode"))
+                          : stage.grid_origin + ": ";
   return fmt::format(
-      "{}: a grid of {} points does not fit in memory: it needs {} on this {}, which has {} free. "
-      "Use fewer points{}, or {}",
-      stage.grid_origin, stage.grid.describe_shape(), format_bytes(static_cast<double>(needed)),
-      device, format_bytes(static_cast<double>(hardware.available_bytes)),
+      "{}a grid of {} points does not fit in memory: it needs {} on this {}, which has {} free. "
+      "Use fewer {}{}, or {}",
+      culprit, stage.grid.describe_shape(), format_bytes(static_cast<double>(needed)), device,
+      format_bytes(static_cast<double>(hardware.available_bytes)),
+      stage.finds_modes() ? "modes or points" : "points",
       problem_.precision == Precision::kDouble ? ", single precision" : "",
       deck_.ensemble ? "run the members as decks of their own, which ranks can divide"
                      : fmt::format("ranks on more {}s", device));
@@ -174,6 +179,10 @@ double ResourceEstimate::disk_bytes() const {
     if (stage.has_solid_mask_file()) {
       bytes += file_bytes(deck_, std::array{NamedFormula{}}, Precision::kSingle,
                           {stage.grid, output.stride}, combinations_of(deck_));
+    }
+    if (stage.finds_modes() && !deck_.ensemble) {
+      bytes += file_bytes(deck_, problem_.state_fields(), problem_.precision, {stage.grid},
+                          1 + Index{2} * stage.stationary().modes);
     }
     if (!stage.is_stationary())
       bytes += row * static_cast<double>(Schedule::of_diagnostics(stage).count());

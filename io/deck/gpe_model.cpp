@@ -73,7 +73,8 @@ struct ModelReader {
           fmt::format("{}: {} cannot take {}. {}", potential.origin, stage.origin, what, way_out));
     };
     if (stage.is_stationary()) {
-      refuse("integral() or mean(), as it seeks a ground state",
+      refuse(stage.relaxes() ? "integral() or mean(), as it seeks a ground state"
+                             : "integral() or mean(), as it finds modes",
              "Multiply that term by a parameter which is 0 there, and which a later stage sets");
     }
     if (model.method == gpe::Method::kStencil) return;

@@ -12,6 +12,7 @@
 #include "solvers/gpe/core/nonlocal_kernel.hpp"
 #include "solvers/gpe/evolution/propagator_reach.hpp"
 #include "solvers/gpe/inner_units.hpp"
+#include "solvers/gpe/modes/modes_stage.hpp"
 #include "solvers/gpe/problem.hpp"
 
 namespace quench::io {
@@ -50,7 +51,10 @@ class GpeReader final : public EquationReader {
     return defaults;
   }
   [[nodiscard]] StageRules stage_rules() const override {
-    return {.solve = "ground_state", .complex = true, .solve_keys = {"symmetry", "starts"}};
+    return {.solve = "ground_state",
+            .complex = true,
+            .solve_keys = {"symmetry", "starts"},
+            .most_modes = gpe::kMostModes};
   }
   [[nodiscard]] std::shared_ptr<Problem> problem() const override { return problem_; }
   BoundaryEntries& boundary_entries() override { return faces_; }
@@ -67,10 +71,11 @@ class GpeReader final : public EquationReader {
     model.hbar = hbar_;
     model.order = read_order(entry, scope);
     model.noise_key = scope.stream_of(entry);
-    if (stage.is_stationary()) model.search = read_search(entry, scope, stage.grid, model);
-    if (stage.is_stationary() && model.has_nonlocal())
+    if (stage.relaxes()) model.search = read_search(entry, scope, stage.grid, model);
+    if (stage.relaxes() && model.has_nonlocal())
       model.search.roton =
           gpe::roton_wavenumber(frozen(model.nonlocal.value.re, stage.clock_at(0)), stage.grid);
+    if (stage.finds_modes()) gpe::require_modes(stage, model);
     require_method_suits(method, model, is_local);
     if (is_local) model.halo = gpe::halo_of_local_steps(stage, model, problem_->precision);
     if (problem_->components == 1 && !stage.apply.empty() && !model.is_stochastic())
@@ -87,7 +92,7 @@ class GpeReader final : public EquationReader {
     initial.allow_only(keys);
     if (has_formula || file) {
       read_components(initial, scope, file);
-    } else if (!initial.find("file") && !problem_->stages.front().is_stationary()) {
+    } else if (!initial.find("file") && !problem_->stages.front().relaxes()) {
       initial.fail(fmt::format(
           "a run that does not begin with a ground state needs '{}' or 'file' here", keys.front()));
     }

@@ -87,7 +87,7 @@ void trace_starts(gpe::GpeProblem& problem, bool has_initial_state) {
   for (std::size_t i = 0; i < problem.stages.size(); ++i) {
     const Stage& stage = problem.stages[i];
     if (!stage.apply.empty()) may_have_parity = may_have_winding = true;
-    if (!stage.is_stationary()) continue;
+    if (!stage.relaxes()) continue;
     gpe::Search& search = problem.models[i].search;
     const bool rotates = !frozen(gpe::real(problem.models[i].rotation), stage.clock_at(0)).is(0);
     search.begins_with_guess = i == 0 && !may_have_parity;

@@ -24,6 +24,7 @@ struct StageRules {
   bool complex;                      // whether its fields may be complex
   bool has_order = true;
   std::vector<std::string> solve_keys{};  // further keys of a stationary stage, for its own reader
+  int most_modes = 0;  // that a stage of kind "modes" may ask for, if there is that kind
 };
 
 // Reads a stage's kind, steps, tolerances and `apply`. The equation's reader reads its `method`.

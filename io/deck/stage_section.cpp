@@ -11,6 +11,7 @@ namespace {
 
 constexpr Index kMaxSteps = 1'000'000'000'000;
 constexpr Index kDefaultIterations = 100'000;
+constexpr const char* kModesKind = "modes";
 
 void require_countable(const Entry& cause, double steps) {
   if (steps > static_cast<double>(kMaxSteps)) {
@@ -44,10 +45,28 @@ void read_evolution(const Entry& entry, const Scope& scope, Stage& stage) {
       FixedSteps{std::max<Index>(static_cast<Index>(steps), stage.duration > 0 ? 1 : 0)};
 }
 
-void read_solve(const Entry& entry, const Scope& scope, Precision precision, Stationary& solve) {
-  solve.tolerance =
-      scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-8 : 1e-5));
-  solve.max_iterations = scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps);
+Stationary read_solve(const Entry& entry, const Scope& scope, Precision precision,
+                      const char* kind) {
+  return {kind,
+          scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-8 : 1e-5)),
+          scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps)};
+}
+
+// A frequency errs by about the square of its residual, so modes need less of a tolerance.
+Stationary read_modes(const Entry& entry, const Scope& scope, Precision precision, int most) {
+  const Entry count = entry.get("count", 10);
+  return {kModesKind,
+          scope.positive(entry.get("tolerance", precision == Precision::kDouble ? 1e-6 : 1e-3)),
+          scope.whole(entry.get("max_iterations", kDefaultIterations), 0, kMaxSteps),
+          static_cast<int>(scope.whole(count, 1, most)), count.origin()};
+}
+
+void refuse_keys(const Entry& entry, const std::vector<std::string>& keys,
+                 const std::string& kind) {
+  for (const std::string& key : keys) {
+    if (const auto misplaced = entry.find(key))
+      misplaced->fail(fmt::format("a stage of kind \"{}\" has no use for this key", kind));
+  }
 }
 
 }  // namespace
@@ -78,6 +97,10 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
     kinds.emplace_back(*rules.solve);
     solve_keys.emplace_back("max_iterations");
   }
+  if (rules.most_modes > 0) {
+    kinds.emplace_back(kModesKind);
+    solve_keys.emplace_back("count");
+  }
   if (rules.has_order) evolve_keys.emplace_back("order");
   keys.insert(keys.end(), evolve_keys.begin(), evolve_keys.end());
   keys.insert(keys.end(), solve_keys.begin(), solve_keys.end());
@@ -85,20 +108,18 @@ Stage read_stage(const Entry& entry, const Scope& scope, Precision precision,
 
   Stage stage;
   stage.origin = entry.origin();
-  if (entry.get("kind", kinds.front()).choice(kinds) == 1 && rules.solve)
-    stage.stepping = Stationary{*rules.solve};
-  for (const std::string& key : stage.is_stationary() ? evolve_keys : solve_keys) {
-    if (const auto misplaced = entry.find(key)) {
-      misplaced->fail(
-          fmt::format("a stage of kind \"{}\" has no use for this key", stage.kind_name()));
-    }
-  }
+  const std::string& kind = kinds[entry.get("kind", kinds.front()).choice(kinds)];
+  refuse_keys(entry, kind == kEvolveKind ? solve_keys : evolve_keys, kind);
   if (const auto every = entry.find("snapshot_every"))
     stage.snapshot_every = scope.positive(*every);
   if (const auto every = entry.find("diagnostics_every"))
     stage.diagnostics_every = scope.positive(*every);
-  if (stage.is_stationary()) {
-    read_solve(entry, scope, precision, std::get<Stationary>(stage.stepping));
+  if (kind == kModesKind) {
+    refuse_keys(entry, rules.solve_keys, kind);
+    stage.stepping = read_modes(entry, scope, precision, rules.most_modes);
+  } else if (kind != kEvolveKind) {
+    refuse_keys(entry, {"count"}, kind);
+    stage.stepping = read_solve(entry, scope, precision, rules.solve.value());
   } else {
     read_evolution(entry, scope, stage);
     read_adaptive_steps(entry, scope, precision, stage);

@@ -10,8 +10,8 @@ namespace quench::io {
 void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
                       const FileContents& contents);
 
-// Collective. Writes an ensemble's file, as safely as write_field_file. Each rank has some of the
-// arrays, and no pieces of the others.
+// Collective. Writes a file with a first axis, as safely as write_field_file. A rank need not have
+// pieces of every array.
 void write_layered_file(const Communicator& ranks, const std::filesystem::path& path,
                         const FileContents& contents);
 

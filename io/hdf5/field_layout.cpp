@@ -75,6 +75,7 @@ void write_ensemble(hid_t file, const FileMetadata& metadata) {
     hdf5::write_attribute(file, "first_axis", axis->name);
     std::vector<Index> numbers(axis->layers);
     std::iota(numbers.begin(), numbers.end(), 1);
+    if (!axis->numbers.empty()) numbers = axis->numbers;
     const Handle dataset(
         H5Dcreate2(file, axis->name.c_str(), H5T_STD_I64LE, hdf5::make_space({numbers.size()}),
                    H5P_DEFAULT, without_times(H5P_DATASET_CREATE), H5P_DEFAULT),
@@ -116,18 +117,20 @@ void name_layers(hid_t file, hid_t dataset, std::span<const ArraySource> arrays)
 // Makes the datasets, and returns the offset of each array.
 std::vector<Index> place_arrays(hid_t file, const FileContents& contents) {
   const std::optional<FirstAxis>& first_axis = contents.metadata.first_axis;
-  const Index layers = first_axis ? first_axis->layers : 1;
   const Index3 points = contents.output_grid.points();
-  std::vector<hsize_t> shape = hdf5::in_file_order(points, contents.output_grid.axes());
-  if (first_axis) shape.insert(shape.begin(), layers);
   std::vector<Index> starts;
   while (starts.size() < contents.arrays.size()) {
     const ArraySource& array = contents.arrays[starts.size()];
     const std::string name = first_axis ? dataset_of_layer(array.name) : array.name;
+    const bool has_layers = name != array.name;
+    const Index layers = has_layers ? first_axis->layers : 1;
+    std::vector<hsize_t> shape = hdf5::in_file_order(points, contents.output_grid.axes());
+    if (has_layers) shape.insert(shape.begin(), layers);
     const Handle dataset = create_dataset(
         file, dataset_for(name, contents.metadata.restart.has_value()), array.type, shape);
     const Index start = check(static_cast<hid_t>(H5Dget_offset(dataset)), "to place a dataset");
-    if (first_axis && contents.metadata.lists.empty())
+    if (has_layers && contents.metadata.format == kEnsembleFormat &&
+        contents.metadata.lists.empty())
       name_layers(file, dataset, contents.arrays.subspan(starts.size(), layers));
     for (Index layer = 0; layer < layers; ++layer)
       starts.push_back(start + layer * array.type.bytes(points));

@@ -122,8 +122,8 @@ Coordinates add_component(const StoredArray& array, CloudLosses& losses) {
 
 void require_whole_cloud(std::span<const StoredArray> components, const Stage& stage) {
   const Checks& checks = stage.checks;
-  // What a stationary stage starts from is only a guess.
-  if (stage.is_stationary() || !(checks[Check::kEdge] || checks[Check::kSampling])) return;
+  // What a stage relaxes is only a guess.
+  if (stage.relaxes() || !(checks[Check::kEdge] || checks[Check::kSampling])) return;
   const std::string origin =
       fmt::format("{} ({})", components.front().origin, components.front().path.string());
   CloudLosses losses;

@@ -30,12 +30,17 @@ Index number_in(const std::string& name) {
   return std::strtoll(&name[std::min(name.find_first_of("0123456789"), name.size())], nullptr, 10);
 }
 
+// Whether a file belongs to the stage whose number it has.
+bool is_of_stage(const std::string& name) {
+  return std::ranges::any_of(std::array{state_file, solid_mask_file, modes_file, modes_table_file},
+                             [&](auto* file_name) { return name == file_name(number_in(name)); });
+}
+
 // Whether Quench writes a file of this name, relative to the run directory.
 bool is_ours(std::string name, std::span<const SeriesName> series) {
   if (name.ends_with(kTempSuffix)) name.resize(name.size() - kTempSuffix.size());
   const Index number = number_in(name);
-  return name == state_file(number) || name == solid_mask_file(number) ||
-         name == checkpoint_file(number) ||
+  return is_of_stage(name) || name == checkpoint_file(number) ||
          name == checkpoint_file(number) + std::string(kDamagedSuffix) || name == kDeckFile ||
          name == kLogFile || name == kDiagnosticsFile || name == kSummaryFile ||
          name == kSetupFile || name == kVortexFile || name == kHandoverFile ||
@@ -102,6 +107,10 @@ bool log_mentions_checkpoint(const fs::path& directory) {
 
 std::string state_file(Index stage_number) { return fmt::format("state_{}.h5", stage_number); }
 std::string solid_mask_file(Index stage_number) { return fmt::format("solid_{}.h5", stage_number); }
+std::string modes_file(Index stage_number) { return fmt::format("modes_{}.h5", stage_number); }
+std::string modes_table_file(Index stage_number) {
+  return fmt::format("modes_{}.csv", stage_number);
+}
 std::string checkpoint_file(Index number) {
   return fmt::format("{}/{:09}.h5", kCheckpointFolder, number);
 }
@@ -245,9 +254,7 @@ File RunDirectory::claim_to_resume(Index stage_number, const std::vector<fs::pat
     fs::rename(file, file.string() + std::string(kDamagedSuffix));
   for (const fs::path& file : superseded) fs::remove(file);
   for (const std::string& name : our_files(path_)) {
-    const Index number = number_in(name);
-    const bool is_of_stage = name == state_file(number) || name == solid_mask_file(number);
-    if (name.ends_with(kTempSuffix) || (is_of_stage && number > stage_number)) {
+    if (name.ends_with(kTempSuffix) || (is_of_stage(name) && number_in(name) > stage_number)) {
       fs::remove(path_ / name);
     }
   }

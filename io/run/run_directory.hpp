@@ -32,6 +32,8 @@ constexpr const char* kCheckpointNotice = "  checkpoint at step ";
 // The names of the numbered files, relative to the run directory.
 std::string state_file(Index stage_number);
 std::string solid_mask_file(Index stage_number);
+std::string modes_file(Index stage_number);
+std::string modes_table_file(Index stage_number);
 std::string checkpoint_file(Index number);
 
 // The numbers of the checkpoints, or the states, that exist, in rising order.

@@ -119,7 +119,7 @@ Model in_units(Model model, const Units& units, Rescaler& rescaler) {
 // stored first. Components that share one norm keep their ratios.
 void bring_start_into_range(GpeProblem& problem) {
   const Stage& first = problem.stages.front();
-  if (!problem.initial_norms && !(first.is_stationary() && first.apply.empty())) return;
+  if (!problem.initial_norms && !(first.relaxes() && first.apply.empty())) return;
   const bool shares_norm = problem.models.front().norms.each.empty();
   const std::vector<Formula> given = problem.initial_formulas();
   if (shares_norm && given.size() < problem.initial.size()) return;

@@ -10,6 +10,7 @@
 #include "solvers/gpe/evolution/stencil_step.hpp"
 #include "solvers/gpe/evolution/traffic.hpp"
 #include "solvers/gpe/ground_state/ground_state.hpp"
+#include "solvers/gpe/modes/modes_stage.hpp"
 #include "solvers/integrators/stability_limit.hpp"
 #include "solvers/integrators/von_neumann.hpp"
 #include "solvers/stage/formula_range.hpp"
@@ -57,7 +58,8 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] Workspace workspace() const override {
-    if (stage_.is_stationary()) return GroundState::workspace(stage_, model_);
+    if (stage_.finds_modes()) return modes_workspace(stage_, model_);
+    if (stage_.relaxes()) return GroundState::workspace(stage_, model_);
     return is_stencil() ? Rk4::workspace(stage_, {.complex = model_.components()}, precision_)
                         : SplitStep::workspace(stage_, model_);
   }
@@ -90,7 +92,7 @@ class GpeStage final : public StageModel {
   }
 
   [[nodiscard]] std::vector<std::string> describe() const override {
-    if (stage_.is_stationary()) return GroundState::describe(model_);
+    if (stage_.relaxes()) return GroundState::describe(model_);
     if (!is_stencil()) return {};
     return {Rk4::describe(model_.order)};
   }
@@ -117,7 +119,7 @@ class GpeStage final : public StageModel {
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     check_model(stage_, model_, domain, sample);
     std::vector<Warning> warnings = check_nonlocal(stage_, model_, domain, sample);
-    if (stage_.is_stationary()) GroundState::check(stage_, model_, domain, sample);
+    if (stage_.relaxes()) GroundState::check(stage_, model_, domain, sample);
     return warnings;
   }
 
@@ -150,7 +152,9 @@ std::vector<NamedFormula> GpeProblem::state_fields() const {
   return all;
 }
 
-bool GpeProblem::yields_column(const std::string& name) const { return name == kNonlocalColumn; }
+bool GpeProblem::yields_column(const std::string& name) const {
+  return name == kNonlocalColumn || name == kGrowthColumn || name.starts_with(kFrequencyColumns);
+}
 
 std::vector<std::string> GpeProblem::columns() const {
   std::vector<std::string> names{"norm"};
@@ -162,6 +166,11 @@ std::vector<std::string> GpeProblem::columns() const {
   if (dimensions > 1) names.emplace_back("angular_momentum");
   names.insert(names.end(),
                {"density_max", "chemical_potential", "spectral_tail", kResidualColumn});
+  int modes = 0;
+  for (const Stage& stage : stages)
+    modes = std::max(modes, stage.finds_modes() ? stage.stationary().modes : 0);
+  if (modes > 0) names.emplace_back(kGrowthColumn);
+  for (int number = 1; number <= modes; ++number) names.push_back(frequency_column(number));
   return names;
 }
 

@@ -10,6 +10,7 @@
 #include "solvers/gpe/ground_state/ground_state.hpp"
 #include "solvers/gpe/ground_state/initial_guess.hpp"
 #include "solvers/gpe/inner_units.hpp"
+#include "solvers/gpe/modes/modes_stage.hpp"
 #include "solvers/gpe/problem.hpp"
 #include "solvers/problem/finite_check.hpp"
 
@@ -70,7 +71,7 @@ class GpeSolver final : public Solver {
     for (const auto& [name, formula] : stage.apply) origins[number_of(name)] = formula.origin;
     if (!stage.apply.empty() || stage.is_stationary())
       require_usable(origins, index, stage.is_stationary());
-    if (!stage.is_stationary()) return;
+    if (!stage.relaxes()) return;
     if (index == 0 && stage.apply.empty()) {
       scale_start_to(problem_.models[index].norms);
     } else {
@@ -81,7 +82,11 @@ class GpeSolver final : public Solver {
   std::unique_ptr<Stepper> make_stepper(std::size_t index, const StartPoint& start) override {
     const Stage& stage = problem_.stages[index];
     const Model& model = problem_.models[index];
-    if (stage.is_stationary())
+    if (stage.finds_modes()) {
+      return make_modes_stage(domain(), stage, model, fields(), start,
+                              problem_.fields_needed(index), failure_in(index));
+    }
+    if (stage.relaxes())
       return std::make_unique<GroundState>(domain(), stage, model, fields(), start);
     if (model.method == Method::kStencil)
       return make_stencil_step(domain(), stage, model, fields(), start,
@@ -146,11 +151,10 @@ class GpeSolver final : public Solver {
       const auto* const file = std::get_if<ArrayFile>(&source->second);
       if (file == nullptr || std::fabs(scales[a] - 1) <= kNoticeable) continue;
       const double norm = before[a] * problem_.models.front().units.density();
-      add_notice(fmt::format("{}: {} is scaled from a norm of {:.6g} to {:.6g}, as gpe.norm asks{}",
-                             file->origin, source->first, norm, norm * scales[a] * scales[a],
-                             problem_.stages.front().is_stationary()
-                                 ? ""
-                                 : "; initial.normalize = false would keep it"));
+      add_notice(fmt::format(
+          "{}: {} is scaled from a norm of {:.6g} to {:.6g}, as gpe.norm asks{}", file->origin,
+          source->first, norm, norm * scales[a] * scales[a],
+          problem_.stages.front().relaxes() ? "" : "; initial.normalize = false would keep it"));
     }
   }
 

@@ -92,8 +92,8 @@ class SamplingJudge {
     }
     if (stage_->grid != grid_) known_.clear();
     grid_ = stage_->grid;
-    // What a stationary stage starts from is only a guess.
-    if (!stage_->is_stationary()) {
+    // What a stage relaxes is only a guess.
+    if (!stage_->relaxes()) {
       if (index == 0) {
         for (const Formula& start : problem_.initial_formulas())
           judge_state(start, Sampled::kWaveFunction);
@@ -250,7 +250,7 @@ SamplingValues check_sampling(const Problem& problem) {
       throw InputError(checks.message(origin, {Check::kSampling, 1, "it " + diagnosis}));
   }
   const Stage& first = problem.stages.front();
-  if (problem.vanishes_beyond_box() && !first.is_stationary() && first.checks[Check::kEdge]) {
+  if (problem.vanishes_beyond_box() && !first.relaxes() && first.checks[Check::kEdge]) {
     for (const Formula& psi : problem.initial_formulas()) require_cloud_in_box(psi, first);
   }
   return worst;

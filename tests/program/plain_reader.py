@@ -73,6 +73,10 @@ class Run:
         """The whole state at the end of a stage. Stages count from 1."""
         return FieldFile(self.directory / f"state_{stage}.h5")
 
+    def modes(self, stage: int) -> tuple[dict[str, NDArray[np.float64]], FieldFile]:
+        """The table of a stage's modes, and the file of their amplitudes."""
+        return self._table(f"modes_{stage}.csv"), FieldFile(self.directory / f"modes_{stage}.h5")
+
 
 def load(directory: str | os.PathLike[str]) -> Run:
     if not Path(directory, "diagnostics.csv").is_file():

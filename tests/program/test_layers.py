@@ -20,7 +20,7 @@ FOLDERS = {
     ],
     "solvers": [
         "base",
-        "mesh",
+        "dense mesh",
         "comm",
         "fields",
         "exec",
@@ -29,6 +29,7 @@ FOLDERS = {
         "integrators problem",
         "gpe/core",
         "gpe/evolution gpe/ground_state",
+        "gpe/modes",
         "gpe heat equations",
     ],
     "io": ["file resample", "hdf5 vtk", "series", "run deck"],

@@ -295,6 +295,27 @@ void EdgeCheck::inspect_faces(const FieldSet& psi, std::span<const Results> sums
   }
 }
 
+Bindings EdgeCheck::negligible_mismatches(const Clock& clock,
+                                          std::span<const std::optional<double>> energies) {
+  return least_mismatch_.bindings(for_members(domain_.members(), [&](Index member) {
+    double depth = 0;
+    for (const formula::Interval& range :
+         potentials_.value()(member, clock.stage_time, clock.stage_time))
+      depth = std::max(depth, range.upper - range.lower);
+    return kNegligibleShare * std::min(depth, energies[member].value_or(0));
+  }));
+}
+
+std::map<int, double> EdgeCheck::shares_at_kinks(const FieldSet& fields, double energy) {
+  if (!near_faces_) return {};
+  const Bindings least = negligible_mismatches({}, std::array{std::optional(energy)});
+  const Results sums = near_faces_->run({selecting(fields, kAllComponents), least}).results();
+  std::map<int, double> shares;
+  for (const int axis : axes_)
+    shares[axis] = near_faces(sums.of(0), axis, kAllComponents, 0).at_kink;
+  return shares;
+}
+
 ByMember<std::vector<Finding>> EdgeCheck::inspect(const FieldSet& psi, const Clock& clock,
                                                   const Bindings& of_potential,
                                                   std::span<const std::optional<double>> energies,
@@ -302,14 +323,7 @@ ByMember<std::vector<Finding>> EdgeCheck::inspect(const FieldSet& psi, const Clo
   profiles_.clear();
   std::vector<Results> sums;
   if (near_faces_) {
-    const Bindings least =
-        least_mismatch_.bindings(for_members(domain_.members(), [&](Index member) {
-          double depth = 0;
-          for (const formula::Interval& range :
-               potentials_.value()(member, clock.stage_time, clock.stage_time))
-            depth = std::max(depth, range.upper - range.lower);
-          return kNegligibleShare * std::min(depth, energies[member].value_or(0));
-        }));
+    const Bindings least = negligible_mismatches(clock, energies);
     const int watched = watches_seams() && model_.components() > 1 ? model_.components() : 0;
     for (int component = kAllComponents; component < watched; ++component)
       sums.push_back(near_faces_->run({selecting(psi, component), least, of_potential}).results());

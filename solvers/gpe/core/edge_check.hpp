@@ -24,6 +24,8 @@ class EdgeCheck {
                                          const Bindings& of_potential,
                                          std::span<const std::optional<double>> energies,
                                          std::span<Numbers> memories);
+  // Collective, for a stationary stage. By axis, the share of any fields' norm that lies at a kink.
+  std::map<int, double> shares_at_kinks(const FieldSet& fields, double energy);
 
  private:
   static constexpr int kAllComponents = -1;
@@ -44,6 +46,8 @@ class EdgeCheck {
   [[nodiscard]] bool is_isolated_along(int axis) const;
   [[nodiscard]] Expr mismatch_at_seam(int axis, int component) const;
   [[nodiscard]] Bindings selecting(const FieldSet& psi, int component) const;
+  Bindings negligible_mismatches(const Clock& clock,
+                                 std::span<const std::optional<double>> energies);
   [[nodiscard]] NearFaces near_faces(const MemberResults& sums, int axis, int component,
                                      double least_norm) const;
   // The share of the norm in each slab along an axis. One launch serves all members.

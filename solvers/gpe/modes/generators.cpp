@@ -1,0 +1,92 @@
+#include "solvers/gpe/modes/generators.hpp"
+
+#include <cmath>
+#include <numbers>
+#include <ranges>
+
+namespace quench::gpe {
+namespace {
+
+constexpr ArrayArg kMoved = ArrayArg::field("moved", kComplex);
+constexpr ArrayArg kDerivative = ArrayArg::field("derivative", kComplex);
+constexpr ScalarArg kShare{"share"};
+constexpr ScalarArg kShareOfLever{"share_of_lever"};
+
+}  // namespace
+
+Generators::Generators(BlockAlgebra& algebra, const Hamiltonian& hamiltonian, FieldSet psi)
+    : algebra_(algebra), hamiltonian_(hamiltonian), psi_(std::move(psi)) {}
+
+std::vector<int> Generators::possible_symmetries() const {
+  const Grid& grid = algebra_.domain().grid();
+  AxisSet uniform = grid.long_axes();
+  for (const Formula& formula : hamiltonian_.model.coefficients())
+    uniform &= ~formula.value.uses().axes;
+  if (!real(hamiltonian_.model.rotation).is(0)) uniform &= axis_bit(2);
+  std::vector<int> motions;
+  for (const int axis : axes_in(uniform)) motions.push_back(axis);
+  if (grid.points[0] > 1 && grid.points[1] > 1) motions.push_back(kRotation);
+  return motions;
+}
+
+// derivative += (share + share_of_lever lever) d moved / d axis. A translation is by the length of
+// the box over 2 pi, so that every generator is a pure number.
+void Generators::add_derivative(int motion, const FieldSet& x, const FieldSet& image) {
+  const Kinetic& kinetic = hamiltonian_.kinetic;
+  Domain& domain = algebra_.domain();
+  for (const int axis : std::views::reverse(kinetic.axes())) {
+    if (motion == kRotation ? axis == 2 : axis != motion) continue;
+    if (!along_[axis]) {
+      const Expr length = kShare * (domain.grid().length(axis) / (2 * std::numbers::pi)) +
+                          (domain.grid().dimensions > 1 ? kShareOfLever * Kinetic::lever(axis) : 0);
+      SpectralPipeline& sweep = along_[axis].emplace(domain, "generator");
+      sweep.carry({kMoved.value()}, {kDerivative}).forward(axis);
+      sweep.multiply({Value(0, length * kinetic.wavenumber(axis) * (1 / kinetic.points(axis)))});
+      sweep.inverse(axis).assign({Value::carried() + kDerivative.value()}).store().end();
+    }
+    const double turns = motion == kRotation ? 1 : 0;
+    for (std::size_t a = 0; a < x.size(); ++a) {
+      along_[axis]->run(
+          {{kMoved, x[a]}, {kDerivative, image[a]}, {kShare, 1 - turns}, {kShareOfLever, turns}});
+    }
+  }
+}
+
+std::optional<Vector> Generators::change_under(int motion) {
+  constexpr double kLeastChange = 1e-3;  // less may be left over from finding the state
+  Vector change = algebra_.make();
+  Vector phase = algebra_.make();
+  const FieldSet g = pointers(change);
+  const FieldSet i_psi = pointers(phase);
+  algebra_.assign(g, 0, psi_);
+  add_derivative(motion, psi_, g);
+  algebra_.assign(i_psi, kI, psi_);
+  const double psi_psi = algebra_.product(psi_, psi_);
+  algebra_.add(g, 1, -algebra_.product(i_psi, g) / psi_psi, i_psi);
+  const double length = std::sqrt(algebra_.product(g, g));
+  if (length < kLeastChange * std::sqrt(psi_psi)) return std::nullopt;
+  algebra_.add(g, 1 / length, 0, psi_);
+  return change;
+}
+
+BlockAlgebra::Operator Generators::relative_rotation() {
+  constexpr double kTrace = 1e-8;  // A component with less of the norm follows the whole.
+  Vector turned = algebra_.make();
+  Vector phase = algebra_.make();
+  algebra_.assign(pointers(turned), 0, psi_);
+  add_derivative(kRotation, psi_, pointers(turned));
+  algebra_.assign(pointers(phase), kI, psi_);
+  const double all = algebra_.product(psi_, psi_);
+  std::vector windings(psi_.size(), algebra_.product(pointers(phase), pointers(turned)) / all);
+  for (std::size_t a = 0; a < psi_.size(); ++a) {
+    const double own = algebra_.product({psi_[a]}, {psi_[a]});
+    if (own > kTrace * all) windings[a] = algebra_.product({&phase[a]}, {&turned[a]}) / own;
+  }
+  return [this, windings](const FieldSet& x, const FieldSet& image) {
+    for (std::size_t a = 0; a < x.size(); ++a)
+      algebra_.assign({image[a]}, -kI * windings[a], {x[a]});
+    add_derivative(kRotation, x, image);
+  };
+}
+
+}  // namespace quench::gpe

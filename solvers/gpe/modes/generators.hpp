@@ -1,0 +1,36 @@
+// The generators of translations, and of rotations about z, as derivatives by Fourier transforms.
+// Between walls these are of second order for a vector that reaches them.
+#pragma once
+
+#include "solvers/gpe/core/hamiltonian.hpp"
+#include "solvers/gpe/modes/block_algebra.hpp"
+
+namespace quench::gpe {
+
+class Generators {
+ public:
+  // A motion is an axis to move along, or this.
+  static constexpr int kRotation = kAxes;
+
+  // The first two arguments must outlive this object.
+  Generators(BlockAlgebra& algebra, const Hamiltonian& hamiltonian, FieldSet psi);
+
+  // The motions that may leave H unchanged: rotation, and those along which it is uniform.
+  [[nodiscard]] std::vector<int> possible_symmetries() const;
+  // The change of psi under a motion, less that of its overall phase, at unit length. There is none
+  // if the motion leaves the state as it is.
+  std::optional<Vector> change_under(int motion);
+  // d/dtheta - i l_a, where l_a is the mean angular momentum of the state's component over hbar.
+  BlockAlgebra::Operator relative_rotation();
+
+ private:
+  // image += the motion's derivative of x
+  void add_derivative(int motion, const FieldSet& x, const FieldSet& image);
+
+  BlockAlgebra& algebra_;
+  const Hamiltonian& hamiltonian_;
+  FieldSet psi_;
+  std::array<std::optional<SpectralPipeline>, kAxes> along_;  // each is made on first use
+};
+
+}  // namespace quench::gpe

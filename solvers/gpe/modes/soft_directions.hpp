@@ -1,0 +1,36 @@
+// Finds every direction along which a stationary state's energy does not curve upwards: the
+// eigenvectors of A with negative and with vanishing eigenvalues. The block grows with their
+// number.
+#pragma once
+
+#include "solvers/gpe/modes/lobpcg.hpp"
+
+namespace quench::gpe {
+
+class SoftDirections {
+ public:
+  // Curvatures within `flat` of 0 count as none. Rounding keeps residuals above about `least`.
+  SoftDirections(Lobpcg& lobpcg, double flat, double least);
+
+  // Takes one iteration, and tells whether it was the last.
+  bool iterate();
+
+  // The curvatures of the soft directions so far, in rising order. Those are the first Ritz
+  // vectors.
+  [[nodiscard]] std::span<const double> curvatures() const {
+    return std::span(values_).first(soft_);
+  }
+  // A shift that makes A positive, and is small otherwise.
+  [[nodiscard]] double shift() const;
+  // The curvature of the softest directions that are not among them.
+  [[nodiscard]] double next_curvature() const;
+
+ private:
+  Lobpcg& lobpcg_;
+  double flat_;
+  double least_;
+  std::vector<double> values_;  // the Ritz values of the whole block
+  Index soft_ = 0;
+};
+
+}  // namespace quench::gpe
