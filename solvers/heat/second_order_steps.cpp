@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "solvers/fields/room.hpp"
 #include "solvers/heat/chatter.hpp"
 #include "solvers/heat/implicit_step.hpp"
 #include "solvers/heat/rkl2.hpp"
@@ -146,13 +147,10 @@ class SecondOrderSteps final : public HeatStepper {
   // A stage that names no method takes the memory for implicit steps only once it wants them, and
   // stays with RKL2 if that memory is not there.
   bool prepares_implicit() {
-    constexpr Index kHeadroom = Index{256} << 20;
     if (implicit_ || lacks_memory_) return !lacks_memory_;
     const int fields = ImplicitStep::kHeldFields;
     const Index bytes = (fields + Multigrid::kArraysOfCoarseLevel) * domain_.field_bytes(kReal);
-    const int sharers = domain_.backend().is_gpu() ? 1 : domain_.ranks().on_this_node().size();
-    const bool fits = sharers * bytes + kHeadroom <= domain_.backend().available_bytes();
-    lacks_memory_ = domain_.ranks().allreduce(fits ? 1 : 0, ReduceOp::kMin) == 0;
+    lacks_memory_ = !has_room_for(domain_, bytes);
     if (lacks_memory_) {
       notices_.push_back(fmt::format(
           "From t = {:g}, implicit steps would cost less than RKL2's, but do not fit in memory",

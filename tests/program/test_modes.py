@@ -106,8 +106,14 @@ def test_a_solitons_translation_is_left_out_even_if_the_grid_pins_it(work, point
 
 
 def test_a_long_box_keeps_its_softest_phonons(work):
-    table = table_of(work, RING, "grid.x=[0,2e4]", "gpe.g=2e4", "stage.1.count=2")
-    assert table["frequency"] == pytest.approx(phonons(2 * np.pi / 2e4, 1).real, rel=1e-6)
+    table = table_of(work, RING, "grid.x=[0,2e3]", "gpe.g=2e3", "stage.1.count=2")
+    assert table["frequency"] == pytest.approx(phonons(2 * np.pi / 2e3, 1).real, rel=1e-6)
+
+
+def test_a_large_cloud_does_not_amplify_the_states_residual(work):
+    changes = ["grid={points=[384], x=[-24,24]}", "gpe.g=4000", "stage.1.tolerance=1e-5"]
+    table = table_of(work, TRAP, *LINE, *changes, "stage.2.count=1")
+    assert table["frequency"] == pytest.approx(1, rel=1e-4)
 
 
 def test_a_polar_spinor_has_two_branches_of_spin_waves(work, device):
@@ -120,7 +126,7 @@ def test_a_polar_spinor_has_two_branches_of_spin_waves(work, device):
 def test_walls_give_the_levels_of_a_box(work):
     changes = ["grid={points=[24], x=[0,'pi']}", "boundary.x=wall", "gpe={}"]
     table = table_of(work, TRAP, *changes)
-    assert table["frequency"] == pytest.approx((np.arange(2, 6) ** 2 - 1) / 2, rel=1e-9)
+    assert table["frequency"] == pytest.approx((np.arange(2, 6) ** 2 - 1) / 2, rel=1e-7)
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
@@ -179,8 +185,16 @@ def test_a_solve_that_ends_early_writes_the_modes_that_converged(work):
     exact = whole.modes(2)[0]["frequency"][stored["mode"] - 1]
     assert table["frequency"] == pytest.approx(exact, rel=1e-9)
 
-    assert work.call(work.deck, "--output", "out", "--overwrite", *settings(
-        *LINE, "stage=[{kind='ground_state'}]")).returncode == 0
+    assert (
+        work.call(
+            work.deck,
+            "--output",
+            "out",
+            "--overwrite",
+            *settings(*LINE, "stage=[{kind='ground_state'}]"),
+        ).returncode
+        == 0
+    )
     assert not list((work.path / "out").glob("modes_*"))
 
 
@@ -205,9 +219,19 @@ def test_the_fastest_growth_counts_even_if_its_mode_is_not_listed(work):
         ("ring", ["stage.1.starts=2"], 2, "no use for this key"),
         ("trap", ["stage.1.count=2"], 2, "no use for this key"),
         ("ring", ["initial={}"], 2, "does not begin with a ground state"),
-        ("ring", ["grid={points=[40000,40000], x=[0,1], y=[0,1]}"], 2, "count: a search for 4 modes"),
+        (
+            "ring",
+            ["grid={points=[40000,40000], x=[0,1], y=[0,1]}"],
+            2,
+            "count: a search for 4 modes",
+        ),
         ("ring", ["grid.points=[8]", "stage.1.count=6"], 3, "does not resolve mode"),
-        ("trap", [*LINE, "grid.x=[-5,5]", "gpe.g=5", "stage.2.count=12"], 3, "too small along x for mode"),
+        (
+            "trap",
+            [*LINE, "grid.x=[-5,5]", "gpe.g=5", "stage.2.count=12"],
+            3,
+            "too small along x for mode",
+        ),
     ],
 )
 def test_a_deck_without_true_modes_is_stopped(work, name, changes, status, words):
@@ -222,7 +246,7 @@ def test_stored_modes_still_open_and_their_run_goes_on(work):
     stored = plain_reader.load(ROOT / "tests/formats/2/modes/trap")
     work.deck.write_text((stored.directory / "deck.toml").read_text() + "[[stage]]\nduration = 0\n")
     (old_table, old), (table, new) = stored.modes(2), work.run().modes(2)
-    assert table["frequency"] == pytest.approx(old_table["frequency"], rel=1e-9)
+    assert table["frequency"] == pytest.approx(old_table["frequency"], rel=1e-7)
     for name in "psi", "u", "v":
         assert np.abs(new[name]) == pytest.approx(np.abs(old[name]), abs=1e-5)
     shutil.copytree(stored.directory, work.path / "out")

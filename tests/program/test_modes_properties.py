@@ -1,6 +1,7 @@
 """Modes under random combinations of terms, against an H that is written out again in NumPy."""
 
 import json
+import os
 
 import h5py
 import numpy as np
@@ -16,6 +17,7 @@ SPIN_1 = np.array(
     ]
 )
 COUNT = 5
+SEEDS = int(os.environ.get("QUENCH_SEEDS", "12"))
 
 
 class RandomGas:
@@ -120,7 +122,9 @@ class RandomGas:
         return apply
 
     def names(self, field):
-        return [field] if self.components == 1 else [f"{field}{a + 1}" for a in range(self.components)]
+        return (
+            [field] if self.components == 1 else [f"{field}{a + 1}" for a in range(self.components)]
+        )
 
 
 def dense_spectrum(residual, psi):
@@ -176,6 +180,6 @@ def check_gas(work, device, seed, ranks):
     assert difference((later - psi) / size, change(time)) < 0.01
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("NSEEDS", 12))))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_modes_equal_a_dense_solve_and_oscillate_at_their_frequencies(work, device, seed):
-    check_gas(work, device, seed, ranks=3 if seed == 4 else 1)
+    check_gas(work, device, seed, ranks=3 if seed == 1 else 1)

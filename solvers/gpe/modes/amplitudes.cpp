@@ -53,7 +53,7 @@ void sort_modes(std::span<RitzPair> modes, const Forms& forms, double degenerate
   }
 }
 
-// The norm of A y - lambda J y over that of lambda y.
+// The norm of A y - lambda J y over that of y.
 double residual_of(Complex lambda, const FieldSet& p, const FieldSet& q, Lobpcg& lobpcg) {
   BlockAlgebra& algebra = lobpcg.algebra();
   Vector work = algebra.make();
@@ -65,7 +65,7 @@ double residual_of(Complex lambda, const FieldSet& p, const FieldSet& q, Lobpcg&
     return algebra.product(r, r);
   };
   const double misfit = square(p, q, 1) + square(q, p, -1);
-  return std::sqrt(misfit / (algebra.product(p, p) + algebra.product(q, q))) / std::abs(lambda);
+  return std::sqrt(misfit / (algebra.product(p, p) + algebra.product(q, q)));
 }
 
 // Replaces p and q by u and v. Their common phase makes the density's change as large as it gets
@@ -156,7 +156,8 @@ std::vector<Amplitudes> amplitudes_of(const ModeSearch& search, Index count, Lob
                                     .u = std::move(part[0]),
                                     .v = std::move(part[1])});
     part += 2;
-    mode.residual = residual_of(lambda, pointers(mode.u), pointers(mode.v), lobpcg);
+    mode.residual =
+        residual_of(lambda, pointers(mode.u), pointers(mode.v), lobpcg) / search.measure_of(lambda);
     kernels.convert(psi, mode);
   }
   return all;

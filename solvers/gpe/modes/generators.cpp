@@ -12,12 +12,15 @@ constexpr ArrayArg kDerivative = ArrayArg::field("derivative", kComplex);
 constexpr ScalarArg kShare{"share"};
 constexpr ScalarArg kShareOfLever{"share_of_lever"};
 
+// A component with less of the norm than this may be left over from finding the state.
+constexpr double kTrace = 1e-8;
+
 }  // namespace
 
 Generators::Generators(BlockAlgebra& algebra, const Hamiltonian& hamiltonian, FieldSet psi)
     : algebra_(algebra), hamiltonian_(hamiltonian), psi_(std::move(psi)) {}
 
-std::vector<int> Generators::possible_symmetries() const {
+std::vector<int> Generators::possible_motions() const {
   const Grid& grid = algebra_.domain().grid();
   AxisSet uniform = grid.long_axes();
   for (const Formula& formula : hamiltonian_.model.coefficients())
@@ -69,8 +72,29 @@ std::optional<Vector> Generators::change_under(int motion) {
   return change;
 }
 
+std::vector<Vector> Generators::symmetries(Hessian& hessian, double pinning) {
+  std::vector<Vector> changes;
+  const double all = algebra_.product(psi_, psi_);
+  const bool shares_phase = hamiltonian_.model.mixes();
+  if (shares_phase)
+    algebra_.assign(pointers(changes.emplace_back(algebra_.make())), kI / std::sqrt(all), psi_);
+  for (std::size_t a = 0; a < psi_.size() && !shares_phase; ++a) {
+    const double own = algebra_.product({psi_[a]}, {psi_[a]});
+    if (own <= kTrace * all) continue;
+    Vector& change = changes.emplace_back(algebra_.make());
+    algebra_.assign(pointers(change), 0, psi_);
+    algebra_.assign({&change[a]}, kI / std::sqrt(own), {psi_[a]});
+  }
+  for (const int motion : possible_motions()) {
+    std::optional<Vector> change = change_under(motion);
+    Vector image = algebra_.make();
+    if (change && std::fabs(hessian.apply(pointers(*change), pointers(image))) <= pinning)
+      changes.push_back(*std::move(change));
+  }
+  return changes;
+}
+
 BlockAlgebra::Operator Generators::relative_rotation() {
-  constexpr double kTrace = 1e-8;  // A component with less of the norm follows the whole.
   Vector turned = algebra_.make();
   Vector phase = algebra_.make();
   algebra_.assign(pointers(turned), 0, psi_);

@@ -19,7 +19,10 @@ constexpr ArrayArg kStatePotential = ArrayArg::field("state_potential", kComplex
 constexpr ScalarArg kPerUnit{"per_unit"};  // 1 over the unit of energy
 constexpr ScalarArg kHessianShift{"shift"};
 
+constexpr ScalarArg kFaintDensity{"faint_density"};
+
 constexpr ResultName kChangeImage{"change_image"};
+constexpr ResultName kPeakDensity{"peak_density"};
 
 // The change of a formula of psi along kChange.
 Expr linearised(const Expr& formula) {
@@ -45,7 +48,7 @@ double run_all(std::span<SpectralPipeline> pipelines, const Bindings& bindings) 
 }  // namespace
 
 int Hessian::own_fields(const Stage& stage, const Model& model) {
-  return model.has_long_range() ? model.components() + LongRange::work_fields(stage, model) : 0;
+  return model.components() + LongRange::work_fields(stage, model);
 }
 
 Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
@@ -61,10 +64,12 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
   const Values local = hamiltonian.local.apply(state);
   const Value carried = Value::carried();
   const Expr per_unit = kPerUnit;
-  KernelSpec keep{.name = "keep_long_range", .cache = cache};
+  KernelSpec keep{.name = "keep_long_range",
+                  .reductions = {max_of(kPeakDensity, total_density(state))},
+                  .cache = cache};
   std::vector<Expr> density_changes;
   for (int a = 0; a < hamiltonian.components(); ++a) {
-    const Expr potential = long_range.empty() ? 0 : kStatePotential[a].re();
+    const Expr potential = kStatePotential[a].re();
     keep.outputs.push_back({kStatePotential[a], Value(long_range.potential(a) * per_unit, 0)});
     density_changes.push_back(2 * real_dot(state[a], d[a]));
 
@@ -74,7 +79,7 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
     add_kinetic(whole, a);
     end_with_product(whole.assign({carried + local[a] * per_unit + state[a] * potential}), a);
 
-    // image = (T + the long-range potential - mu + shift) d + the change of the local terms + the
+    // image = (T + the state's potential - mu + shift) d + the change of the local terms + the
     // change of the long-range potential times psi
     SpectralPipeline& linear = apply_.emplace_back(domain_, "hessian", cache);
     add_kinetic(linear, a);
@@ -85,12 +90,12 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
     prepare_preconditioner(precondition_.emplace_back(domain_, "mode_preconditioner", cache), a,
                            potential);
   }
+  keep_long_range_.emplace(domain_, keep);
   if (long_range.empty()) return;
   long_range.convolve(convolve_state_.emplace(domain_, "long_range", cache), 0, densities(state));
   convolve_state_->store().end();
   long_range.convolve(convolve_change_.emplace(domain_, "long_range", cache), 0, density_changes);
   convolve_change_->store().end();
-  keep_long_range_.emplace(domain_, keep);
 }
 
 // Leaves the pipeline carrying T d, which is a sum over the axes.
@@ -108,13 +113,13 @@ void Hessian::add_kinetic(SpectralPipeline& pipeline, int a) const {
 // image = W (alpha + k^2/2m)^-1 W d, with W^2 = alpha / (alpha + max(local energy - mu, 0)) and
 // alpha = 1 + shift, as for a ground state.
 void Hessian::prepare_preconditioner(SpectralPipeline& pipeline, int a,
-                                     const Expr& long_range) const {
+                                     const Expr& potential) const {
   const Kinetic& kinetic = hamiltonian_.kinetic;
   const LocalTerms& local = hamiltonian_.local;
   const Expr alpha = 1 + Expr(kHessianShift);
   const Expr energy = local.mean_field(a, densities(loads(kPsi, hamiltonian_.components()))) +
                       local.coupling(a, a).re;
-  const Expr excess = max(energy * kPerUnit + long_range - kMu[a], 0);
+  const Expr excess = max(energy * kPerUnit + potential - kMu[a], 0);
   const Expr w = Expr::apply(Op::kSqrt, alpha / (alpha + excess));
   Expr stiffness = 0;
   for (const int axis : kinetic.axes()) stiffness = stiffness + kinetic_energy_[a][axis];
@@ -129,21 +134,43 @@ void Hessian::prepare_preconditioner(SpectralPipeline& pipeline, int a,
 
 Bindings Hessian::bindings(double shift) {
   return {{kPsi, psi_},
-          {kStatePotential, pointers(long_range_)},
+          {kStatePotential, pointers(potential_)},
           {kMu, mu_},
           {kPerUnit, 1 / unit_},
           {kHessianShift, shift}};
 }
 
+// Gives the peak density too.
+double Hessian::keep_long_range() {
+  Vector work = domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
+  const Bindings all{bindings(0), {kLongRangeWork, pointers(work)}};
+  if (convolve_state_) convolve_state_->run(all);
+  return keep_long_range_->run(all).results()[kPeakDensity];
+}
+
+// potential -= Re(conj(psi) r) / (n + a faint density)
+//
+// A sound wave of low frequency costs so little that the residual r would shift it, by the square
+// of mu over its energy. In this slightly different trap the state is stationary, and so that error
+// is not amplified.
+void Hessian::absorb_residual(const FieldSet& r, double peak_density) {
+  constexpr double kFaintShare = 1e-4;
+  const Expr misfit =
+      real_dot(kPsi.value(), kImage.value()) / (abs_squared(kPsi.value()) + kFaintDensity);
+  GridKernel absorb(domain_, KernelSpec{"absorb_residual",
+                                        {{kStatePotential, kStatePotential.value() - misfit}}});
+  for (std::size_t a = 0; a < psi_.size(); ++a) {
+    absorb.run({{kPsi, psi_[a]},
+                {kImage, r[a]},
+                {kStatePotential, potential_[a]},
+                {kFaintDensity, kFaintShare * peak_density}});
+  }
+}
+
 double Hessian::linearise(double unit) {
   unit_ = unit;
-  if (convolve_state_) {
-    long_range_ = algebra_.make();
-    Vector work = domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
-    const Bindings all{bindings(0), {kLongRangeWork, pointers(work)}};
-    convolve_state_->run(all);
-    keep_long_range_->run(all);
-  }
+  potential_ = algebra_.make();
+  const double peak_density = keep_long_range();
   Vector r = algebra_.make();
   const Bindings all{bindings(0), {kChange, psi_}, {kImage, pointers(r)}};
   std::vector<double> psi_psi;
@@ -155,6 +182,7 @@ double Hessian::linearise(double unit) {
   const double negligible = domain_.precision() == Precision::kDouble ? 1e-6 : 1e-4;
   mu_ = fit_chemical_potentials(hamiltonian_.model, psi_psi, psi_h_psi, negligible);
   for (std::size_t a = 0; a < psi_.size(); ++a) algebra_.add({&r[a]}, 1, -mu_[a], {psi_[a]});
+  absorb_residual(pointers(r), peak_density);
   Vector z = algebra_.make();
   precondition(pointers(r), pointers(z), 0);
   return std::sqrt(algebra_.product(pointers(z), pointers(z)) /
@@ -176,7 +204,7 @@ double Hessian::precondition(const FieldSet& r, const FieldSet& z, double shift)
 // A step of the eigensolver costs as much as many of these iterations, so they pay up to a point.
 Vector Hessian::solve(Vector r, double shift) {
   constexpr double kReduction = 0.2;
-  constexpr int kMostIterations = 40;
+  constexpr int kMostIterations = 100;
   Vector x = algebra_.make();
   Vector direction = algebra_.make();
   Vector work = algebra_.make();

@@ -33,8 +33,10 @@ class Hessian {
 
  private:
   void add_kinetic(SpectralPipeline& pipeline, int a) const;
-  void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Expr& long_range) const;
+  void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Expr& potential) const;
   [[nodiscard]] Bindings bindings(double shift);
+  double keep_long_range();
+  void absorb_residual(const FieldSet& r, double peak_density);
 
   BlockAlgebra& algebra_;
   Domain& domain_ = algebra_.domain();
@@ -44,7 +46,8 @@ class Hessian {
   std::vector<double> mu_;
   std::vector<std::array<Expr, kAxes>> kinetic_energy_;  // by component and axis
   std::vector<std::array<Expr, kAxes>> dispersion_;
-  std::vector<Field> long_range_;  // each component's long-range potential in the state
+  // Each component's potential beyond the local terms: that of long range, less the state's misfit.
+  Vector potential_;
 
   std::optional<SpectralPipeline> convolve_state_;
   std::optional<GridKernel> keep_long_range_;

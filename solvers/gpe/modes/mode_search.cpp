@@ -50,6 +50,12 @@ void ModeSearch::widen(Index count) {
   has_converged_ = false;
 }
 
+// A mode that is far slower than the others, as at a transition, would be held up by rounding.
+double ModeSearch::measure_of(Complex lambda) const {
+  constexpr double kLeastShare = 1e-2;
+  return std::max(std::abs(lambda), kLeastShare * settings_.scale);
+}
+
 double ModeSearch::fastest_growth() const {
   double fastest = 0;
   for (const RitzPair& pair : pairs_) fastest = std::max(fastest, pair.value.real());
@@ -62,7 +68,7 @@ std::vector<RitzVector> ModeSearch::real_vectors_of(std::span<const RitzPair> pa
   std::vector<RitzVector> vectors;
   for (const RitzPair& pair : pairs) {
     const Complex own = kI * pair.value.real();
-    const double tolerance = settings_.tolerance * std::abs(pair.value) / 3;
+    const double tolerance = settings_.tolerance * measure_of(pair.value) / 3;
     const Index p = std::ssize(vectors);
     if (pair.dimension() == 1) {
       vectors.push_back({pair.vector.real(), own, tolerance});
@@ -82,6 +88,7 @@ void ModeSearch::iterate() {
   const Matrix adjoint = flat.transpose();
   flat = flat * dense::orthonormal_basis(adjoint * flat, kLeastNewShare);
 
+  zero_modes_ = count_zero_modes(flat, projection.times_i);
   pairs_ = ritz_pairs(projection, flat, settings_.scale);
   up_to_last_anomalous_ = count_up_to_last_anomalous(pairs_, projection.hessian);
   pairs_.resize(pairs_holding(pairs_, block_for(settings_.count) - 1));
@@ -102,9 +109,9 @@ void ModeSearch::iterate() {
       square += residuals[next] * residuals[next];
       if (residuals[next] <= vectors[next].tolerance) ++converged;
     }
-    residual_ = std::max(residual_, std::sqrt(square) / std::abs(pair.value));
-    settings_.scale = std::abs(pair.value);
+    residual_ = std::max(residual_, std::sqrt(square) / measure_of(pair.value));
   }
+  if (!pairs_.empty()) settings_.scale = std::abs(pairs_.back().value);
   has_converged_ = converged == wanted;
   note_progress(converged);
 }

@@ -28,6 +28,7 @@ class ModeSearch {
   // Goes on to find more modes.
   void widen(Index count);
   [[nodiscard]] Index count() const { return settings_.count; }
+  [[nodiscard]] Index zero_modes() const { return zero_modes_; }
   // How many modes it takes to reach all that are anomalous: negative, or growing. The subspace
   // shows each of those from the start, but only some of the modes below them.
   [[nodiscard]] Index up_to_last_anomalous() const { return up_to_last_anomalous_; }
@@ -38,6 +39,8 @@ class ModeSearch {
   [[nodiscard]] bool has_stalled() const { return idle_iterations_ >= kPatience; }
   // The largest among the wanted modes.
   [[nodiscard]] double residual() const { return residual_; }
+  // What a residual is measured against: |lambda|, unless that is tiny.
+  [[nodiscard]] double measure_of(Complex lambda) const;
   // Frequencies that differ by less than this share of themselves cannot be told apart.
   [[nodiscard]] double degeneracy() const { return settings_.tolerance / 2; }
 
@@ -54,6 +57,7 @@ class ModeSearch {
   Lobpcg& lobpcg_;
   Settings settings_;
   std::vector<RitzPair> pairs_;
+  Index zero_modes_ = 0;
   Index up_to_last_anomalous_ = 0;
   bool has_converged_ = false;
   double residual_ = 1;

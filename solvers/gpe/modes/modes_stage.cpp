@@ -21,9 +21,9 @@ namespace {
 constexpr Index kMostSoftDirections = 400;
 constexpr Index kMostUnaskedModes = 64;  // that a search for instabilities goes on to
 
-// Each component may have a phase of its own, and three motions may cost nothing either.
+// A minimum's soft directions are those of its symmetries, which are locked twice over.
 Index vectors_for(const Stage& stage, const Model& model) {
-  const Index flat = model.components() + kAxes;
+  const Index flat = Generators::most_symmetries(model.components()) + model.components();
   return 2 * flat + Lobpcg::vectors_needed(ModeSearch::block_for(stage.stationary().modes));
 }
 
@@ -44,11 +44,13 @@ class ModesStage final : public GpeStepper, public ModeFinder {
     const double residual = hessian_.linearise(unit);
     require_stationary(residual, failure);
 
-    // The state's own residual and rounding blur a curvature, but a long box's phonons must count.
+    // A curvature that a symmetry of the spin makes 0 is blurred by the state's residual, and any
+    // by rounding. But the phonons of a long box must count.
     const double rounding = epsilon(domain.precision());
-    flat_ = std::max(std::min(10 * residual, 0.1 * lowest / unit), std::max(1e-10, 20 * rounding));
+    const double blur = std::max({1e-11, 20 * rounding, psi_.size() > 1 ? 10 * residual : 0});
+    flat_ = std::min(blur, 0.1 * lowest / unit);
     // A grid that barely resolves a soliton pins it to its points.
-    pinning_ = std::clamp(2e3 * row.at("spectral_tail"), 10 * flat_, std::max(0.03, 10 * flat_));
+    pinning_ = std::max({10 * blur, 100 * residual, std::min(2e3 * row.at("spectral_tail"), 0.03)});
     soft_.emplace(lobpcg_, flat_,
                   10 * rounding * (1 + hamiltonian_.kinetic.highest_energy() / unit));
     if (step_ >= solve_.max_iterations) finish();
@@ -163,15 +165,11 @@ class ModesStage final : public GpeStepper, public ModeFinder {
     for (Index i = 0; i < std::ssize(curvatures); ++i) {
       if (curvatures[i] > -flat_) flat.push_back(i);
     }
-    for (const int motion : generators_.possible_symmetries()) {
-      reserve(std::ssize(locked) + BlockAlgebra::kWorkVectors);
-      std::optional<Vector> change = generators_.change_under(motion);
-      if (!change) continue;
-      Vector image = algebra_.make();
-      const double curvature = std::fabs(hessian_.apply(pointers(*change), pointers(image)));
-      if (curvature > pinning_) continue;
+    reserve(std::ssize(locked) + Generators::most_symmetries(hamiltonian_.components()) +
+            BlockAlgebra::kWorkVectors);
+    for (Vector& change : generators_.symmetries(hessian_, pinning_)) {
       flat.push_back(std::ssize(locked));
-      locked.push_back(*std::move(change));
+      locked.push_back(std::move(change));
     }
     lobpcg_.lock(std::move(locked));
     search_.emplace(lobpcg_, ModeSearch::Settings{.count = solve_.modes,
@@ -201,6 +199,8 @@ class ModesStage final : public GpeStepper, public ModeFinder {
   void finish() {
     is_finished_ = true;
     if (!search_) return;
+    notices_.push_back(
+        fmt::format("Modes of zero frequency that are left out: {}", search_->zero_modes()));
     amplitudes_ = amplitudes_of(*search_, solve_.modes, lobpcg_, generators_, psi_);
     const double hbar = hamiltonian_.model.hbar;
     for (Index number = 0; Amplitudes & found : amplitudes_) {

@@ -6,19 +6,6 @@
 namespace quench::gpe {
 namespace {
 
-// The multiplicity of the eigenvalue 0. Two flat directions that J turns into each other make one
-// mode. Any other makes a mode with the direction in which its conserved quantity changes, as the
-// phase does with the number of atoms.
-Index zero_multiplicity(const Matrix& flat, const Matrix& times_i) {
-  constexpr double kLeastCoupling = 1e-4;
-  const Matrix turned = times_i * flat;
-  const Matrix adjoint = flat.transpose();
-  const Matrix coupling = adjoint * turned;
-  const Matrix negated = -coupling;
-  const Eigen::VectorXd squares = dense::symmetric_eigenpairs(negated * coupling).values;
-  return 2 * flat.cols() - (squares.array() > kLeastCoupling * kLeastCoupling).count();
-}
-
 // Rounding and the grid move the zero modes by the square root of their effect, perhaps beyond a
 // true mode. So they are told by lying along the flat directions, and not by their frequencies.
 void drop_zero_modes(std::vector<RitzPair>& pairs, const Matrix& flat, const Matrix& times_i) {
@@ -30,7 +17,7 @@ void drop_zero_modes(std::vector<RitzPair>& pairs, const Matrix& flat, const Mat
   }
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   pairs.clear();
-  for (Index left = zero_multiplicity(flat, times_i); auto& [share, pair] : ranked) {
+  for (Index left = 2 * count_zero_modes(flat, times_i); auto& [share, pair] : ranked) {
     if (left > 0) {
       left -= pair.dimension();
     } else {
@@ -47,6 +34,19 @@ void clear_rounding_growth(RitzPair& pair, const ComplexMatrix& krein) {
 }
 
 }  // namespace
+
+// Two flat directions that J turns into each other make one
+// mode. Any other makes a mode with the direction in which its conserved quantity changes, as the
+// phase does with the number of atoms.
+Index count_zero_modes(const Matrix& flat, const Matrix& times_i) {
+  constexpr double kLeastCoupling = 1e-4;
+  const Matrix turned = times_i * flat;
+  const Matrix adjoint = flat.transpose();
+  const Matrix coupling = adjoint * turned;
+  const Matrix negated = -coupling;
+  const Eigen::VectorXd squares = dense::symmetric_eigenpairs(negated * coupling).values;
+  return flat.cols() - (squares.array() > kLeastCoupling * kLeastCoupling).count() / 2;
+}
 
 ComplexMatrix orthonormalised(const ComplexMatrix& columns, const ComplexMatrix& form) {
   const ComplexMatrix adjoint = columns.adjoint();
