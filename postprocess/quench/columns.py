@@ -33,6 +33,12 @@ def kind_of(problem: str, column: str) -> str | None:
     return next((kind for kind in patterns if re.fullmatch(patterns[kind], column)), None)
 
 
+def mode_of(problem: str, column: str) -> int | None:
+    """The number of the Bogoliubov mode whose frequency the column holds, if it holds one."""
+    found = re.fullmatch("frequency_([1-9][0-9]*)", column)
+    return int(found[1]) if found and problem == "gpe" else None
+
+
 def is_residual(problem: str, column: str) -> bool:
     """Whether the column is a solve's residual. [equations] leaves that name to the deck."""
     return column == "residual" and problem != "equations"

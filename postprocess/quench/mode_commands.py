@@ -8,7 +8,7 @@ from quench.analysis_commands import Targets, write_table
 from quench.commands import save_picture
 from quench.excitations import Excitation
 from quench.inputs import write_arrays
-from quench.pictures.excitations import draw_mode_spectrum, draw_response
+from quench.pictures.excitations import draw_mode_spectrum, draw_response, unlisted_growth
 from quench.run import Run
 from quench.units import Units
 
@@ -21,6 +21,8 @@ def modes(run: Run, options: Namespace) -> None:
     if len(table):
         shown = Units(run).with_columns(table).reset_index()
         print(shown.to_string(index=False, float_format="{:.7g}".format))
+    if note := unlisted_growth(run, stage):
+        print(note)
     if options.output:
         write_table(targets.table, table.reset_index())
     if targets.picture:

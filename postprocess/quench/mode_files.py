@@ -1,6 +1,5 @@
 """Reads what a stage of the kind "modes" writes: modes_N.csv and modes_N.h5."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from quench.columns import mode_of
 from quench.errors import QuenchError, reading
 from quench.frames import open_frame, suffixes
 from quench.stages import Stage
@@ -35,12 +35,12 @@ def read_mode_table(path: Path) -> pd.DataFrame:
 
 def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd.DataFrame:
     """The frequencies in an ensemble's diagnostics, indexed by the scanned parameters and mode."""
-    names = [name for name in rows.columns if re.fullmatch("frequency_[0-9]+", name)]
+    numbers = {name: number for name in rows.columns if (number := mode_of("gpe", name))}
     last = rows[rows["stage"] == stage].drop_duplicates(["stage", *scanned], keep="last")
     found = [
-        (*row[scanned], int(name.removeprefix("frequency_")), row[name])
+        (*row[scanned], number, row[name])
         for _, row in last.iterrows()
-        for name in names
+        for name, number in numbers.items()
         if np.isfinite(row[name])
     ]
     if not found:
@@ -48,10 +48,21 @@ def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd
     return pd.DataFrame(found, columns=[*scanned, MODE, "frequency"]).set_index([*scanned, MODE])
 
 
+def largest_growth(rows: pd.DataFrame, stage: int) -> float:
+    """A stage's `growth_max` in the diagnostics, which may belong to a mode beyond its `count`."""
+    if "growth_max" not in rows:
+        return 0
+    return float(rows["growth_max"][rows["stage"] == stage].fillna(0).to_numpy().max(initial=0))
+
+
 def open_modes(path: Path, table: pd.DataFrame, components: int) -> xr.Dataset:
     """The table's columns and the fields of a modes_N.h5, which are read when they are used."""
     modes = open_frame(path, components, first_axis=MODE)
     for suffix in suffixes(components):
+        if table.empty and f"psi{suffix}" in modes.data_vars:  # the file then has no u and v
+            psi = modes[f"psi{suffix}"]
+            nothing = (MODE, *psi.dims), np.empty((0, *psi.shape), psi.dtype)
+            modes = modes.assign({name + suffix: nothing for name in "uv"})
         for name in (f"psi{suffix}", f"u{suffix}", f"v{suffix}"):
             if name not in modes.data_vars or (MODE in modes[name].dims) == name.startswith("psi"):
                 raise QuenchError(f"cannot read {path}: it lacks {name}, or that has other axes")

@@ -16,7 +16,13 @@ import xarray as xr
 from quench.ensemble import COMBINATION, MEMBER, Ensemble, Selection, read_ensemble
 from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
 from quench.frames import open_frame
-from quench.mode_files import mode_stages, open_modes, read_mode_table, scanned_mode_table
+from quench.mode_files import (
+    largest_growth,
+    mode_stages,
+    open_modes,
+    read_mode_table,
+    scanned_mode_table,
+)
 from quench.series import Series
 from quench.stages import Stage, read_stages
 from quench.tables import as_arrays, read_table
@@ -165,7 +171,8 @@ class Run:
                 "their fields; take mode_table() or `quench-post modes`, or run a member by itself"
             )
         table = self.mode_table(stage)
-        return open_modes(self.directory / f"modes_{stage}.h5", table, self.components)
+        modes = open_modes(self.directory / f"modes_{stage}.h5", table, self.components)
+        return modes.assign_attrs(growth_max=largest_growth(self.diagnostics, stage))
 
     def mode_table(self, stage: int | None = None) -> pd.DataFrame:
         """modes_N.csv by mode; of an ensemble, the frequencies by scanned parameters and mode."""

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from quench.axes import AXES
-from quench.columns import kind_of
+from quench.columns import kind_of, mode_of
 from quench.frames import suffixes, whole_of
 from quench.run import Run
 
@@ -94,7 +94,7 @@ class Units:
             return Unit()
         if kind_of("gpe", name) == "energy":
             return self.energy
-        if re.fullmatch("frequency(_[0-9]+)?", name):
+        if mode_of("gpe", name):
             return self.frequency
         known = {
             "t": self.time,
@@ -102,6 +102,7 @@ class Units:
             "angular_momentum": self.angular_momentum,
             "density_max": self.of_field("density"),
             "vortex_length": self.length,
+            "frequency": self.frequency,
             "growth": self.rate,
             "growth_max": self.rate,
         }

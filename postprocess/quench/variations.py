@@ -17,6 +17,8 @@ from quench.run import Run
 from quench.stages import Stage
 
 TIGHTER = 10  # which about halves a step of second order
+# The defaults in double and in single precision. A steady state has those of a ground state.
+TOLERANCES = {"evolve": (1e-6, 1e-5), "ground_state": (1e-8, 1e-5), "modes": (1e-6, 1e-3)}
 SIDES = ("min", "max")
 FACES = tuple(f"{axis}_{side}" for axis in AXES for side in SIDES)
 RANDOM_CALL = re.compile(r"\b(noise|uniform|white_noise|vacuum_noise)\s*\(")
@@ -45,7 +47,7 @@ def shorter_steps(deck: Deck, run: Run) -> Variation:
             kinds["half the step"] = None
         if "dt" not in stage and not _is_euler(stage):
             is_single = str(deck.get("precision")).lower() == "single"
-            default = 1e-5 if is_single else 1e-8 if is_solve else 1e-6
+            default = TOLERANCES.get(done["kind"], TOLERANCES["ground_state"])[is_single]
             changes[f"{key}.tolerance"] = f"({stage.get('tolerance', default)}) / {TIGHTER}"
             kinds["a tenth of the tolerance"] = None
     return Variation("step", " and ".join(kinds) or "no stage takes a step", changes)

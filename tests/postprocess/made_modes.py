@@ -25,9 +25,9 @@ def make_modes(directory, box, psi, modes):
         for a, own in enumerate(psi):
             suffix = str(a + 1) if len(psi) > 1 else ""
             file[f"psi{suffix}"] = own.astype(complex)
-            for name, part in (("u", 1), ("v", 2)):
+            for name, part in (("u", 1), ("v", 2)) if modes else ():
                 values = [np.exp(1j * n) * modes[n - 1][part][a] for n in numbers]
-                file[name + suffix] = np.array(values, complex).reshape(len(w), *own.shape)
+                file[name + suffix] = np.array(values, complex)
     return run
 
 

@@ -116,6 +116,12 @@ def test_a_growing_mode_is_shown_for_three_e_foldings(tmp_path, post):
     assert "mode 1 grows" in post("response", tmp_path, status=2).err
 
 
+def test_growth_beyond_the_listed_modes_is_not_hidden(ring, post):
+    (ring.directory / "diagnostics.csv").write_text("stage,step,t,growth_max\n1,0,0,\n1,1,0,0.25\n")
+    assert "unstable: growth_max = 0.25" in post("modes", ring.directory, "--dpi", 20).out
+    assert "a mode beyond these grows" in post("response", ring.directory, status=2).err
+
+
 def test_components_share_a_scale_round_zero(mixture):
     first, second, *bars = draw_mode(mixture, mixture.modes(), 2).axes
     assert [bar.get_ylabel() for bar in bars] == ["delta_density1", "delta_density2"]

@@ -90,10 +90,10 @@ def covered_wavenumber(response: xr.Dataset) -> float:
 def _require_stable(modes: xr.Dataset) -> None:
     if modes.sizes.get(MODE, 0) == 0:
         raise QuenchError(f"a structure factor needs modes, and {modes.attrs['path']} gives none")
-    if growing := modes[MODE].values[modes["growth"].values > 0].tolist():
-        raise QuenchError(
-            f"mode {growing[0]} grows, and an unstable state has no dynamic structure factor"
-        )
+    growing = modes[MODE].values[modes["growth"].values > 0].tolist()
+    if growing or modes.attrs["growth_max"] > 0:
+        which = f"mode {growing[0]}" if growing else "a mode beyond these"
+        raise QuenchError(f"{which} grows, and an unstable state has no dynamic structure factor")
 
 
 def _profiles(modes: xr.Dataset, axis: str) -> tuple[Array, Array]:

@@ -24,5 +24,6 @@ def new_panels(count: int, heading: str) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def set_heading(figure: Figure, text: str) -> None:
-    figure.suptitle(" ".join(fit_for_xml(text).split()), parse_math=False)
+def set_heading(figure: Figure, *lines: str) -> None:
+    text = "\n".join(" ".join(fit_for_xml(line).split()) for line in lines if line)
+    figure.suptitle(text, parse_math=False)

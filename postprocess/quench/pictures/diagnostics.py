@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quench.balance import SOURCE, power_columns
-from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, measured
+from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, measured, mode_of
 from quench.ensemble import describe
 from quench.errors import QuenchError, require_known
 from quench.lazy import Array
@@ -30,7 +30,9 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     table = _rows_of(run)
     known = measured(table.columns, run.ensemble)
     require_known("column", names, known)
-    names = names or ([n for n in known if table[n].fillna(0).any()] or known)[:MAX_COLUMNS]
+    # A mode's frequency has only one row, and the spectrum shows them all in one panel.
+    usual = [n for n in known if table[n].fillna(0).any() and not mode_of(run.problem, n)]
+    names = names or (usual or known)[:MAX_COLUMNS]
     figure, panels = new_panels(len(names), run.title)
     solves, evolving = _split(run, table)
     lines, units = _Lines.of(run, table), Units(run)
@@ -102,7 +104,7 @@ def draw_mean(
     axes: Axes, x: Array, y: Array, errors: Array | None, colour: str, label: str
 ) -> None:
     """Draws a line, in a band of one standard error if it has errors."""
-    axes.plot(x, y, color=colour, marker="." if len(x) < 20 else "", label=label)
+    axes.plot(x, y, color=colour, marker="." if np.isfinite(y).sum() < 20 else "", label=label)
     if errors is not None and np.isfinite(errors).any():
         if len(x) > 1:
             axes.fill_between(x, y - errors, y + errors, color=colour, alpha=0.25, linewidth=0)

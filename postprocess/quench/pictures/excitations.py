@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from quench.errors import QuenchError
 from quench.excitations import PERTURBATION, Excitation
+from quench.mode_files import largest_growth
 from quench.pictures.canvas import new_figure, new_panels, set_heading
 from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, faces
 from quench.pictures.fields import Style, draw_fields
@@ -73,12 +74,27 @@ def draw_mode_spectrum(run: Run, stage: int | None = None) -> Figure:
         pairs.append(("angular_momentum", "frequency"))
     if table["growth"].any():
         pairs.append(("mode", "growth"))
-    figure, panels = new_panels(len(pairs), f"{run.title}, the modes of stage {stage}")
+    figure, panels = _new_spectrum(run, stage, len(pairs), unlisted_growth(run, stage))
     for (across, upwards), axes in zip(pairs, panels, strict=True):
         _draw_levels(axes, table, across, upwards, units)
     if table["growth"].any():
         panels[0].legend(fontsize="small")
     return figure
+
+
+def unlisted_growth(run: Run, stage: int) -> str:
+    """A sentence on the fastest growth, if the table of modes does not show it."""
+    fastest, table = largest_growth(run.diagnostics, stage), run.mode_table(stage)
+    listed = max(table["growth"], default=0) if "growth" in table else 0
+    if fastest <= listed * (1 + 1e-9):
+        return ""
+    return f"The state is unstable: growth_max = {Units(run).rate.text(fastest, 4)}."
+
+
+def _new_spectrum(run: Run, stage: int, count: int, note: str) -> tuple[Figure, list[Axes]]:
+    figure, panels = new_panels(count, "")
+    set_heading(figure, f"{run.title}, the modes of stage {stage}", note)
+    return figure, panels
 
 
 def _draw_levels(axes: Axes, table: pd.DataFrame, across: str, upwards: str, units: Units) -> None:
@@ -105,7 +121,9 @@ def _draw_scanned_spectrum(run: Run, stage: int) -> Figure:
     across = scanned[0] if scanned else "mode"
     growth = run.diagnostics.query(f"stage == {stage}").dropna(subset="growth_max")
     grows = bool(scanned and growth["growth_max"].any())
-    figure, panels = new_panels(1 + grows, f"{run.title}, the modes of stage {stage}")
+    figure, panels = _new_spectrum(
+        run, stage, 1 + grows, "" if grows else unlisted_growth(run, stage)
+    )
     series = [(table, "frequency", "o"), (growth.sort_values(scanned), "growth_max", "o-")]
     for (rows, name, marks), axes in zip(series, panels, strict=False):
         unit = units.of_column(name)

@@ -50,7 +50,7 @@ class Style:
     isotherms: Sequence[float] | None = None  # their temperatures; if empty, round ones
     focus: Mapping[str, float] | None = None  # the point where a volume's three planes meet
     centred: bool = False  # all fields share one scale, with 0 in its middle
-    subject: str = ""  # for the heading, between the title and the time
+    subject: str = ""  # a second line of the heading
 
 
 @dataclass
@@ -88,8 +88,7 @@ class FieldPicture:
     def __init__(self, run: Run, frame: xr.Dataset, names: Sequence[str], style: Style) -> None:
         """`frame` sets the layout. Without names, the fields that the frame stores are drawn."""
         require_single(frame)
-        self._run, self._units = run, Units(run)
-        self._title = ", ".join(filter(None, [run.title, style.subject]))
+        self._run, self._title, self._units = run, run.title, Units(run)
         self._style = style
         self._example = frame
         self._cuts = [style.cut] if style.cut else default_cuts(run, frame, style.focus)
@@ -172,7 +171,10 @@ class FieldPicture:
 
     def show(self, frame: xr.Dataset) -> None:
         when = f", {self._units.moment(float(frame.t))}" if frame.t.ndim == 0 else ""
-        set_heading(self._figure, self._title + when)
+        subject = self._style.subject
+        set_heading(
+            self._figure, *([self._title, subject + when] if subject else [self._title + when])
+        )
         if self._style.rescale:
             self._rescale_to(frame)
         mask = solid_mask_of(self._run, frame)
