@@ -1,6 +1,8 @@
 // Writes the table and the fields of the modes that a stage has found.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "app/output/stage_monitor.hpp"
 #include "io/hdf5/field_file.hpp"
 #include "io/run/run_directory.hpp"
@@ -17,6 +19,16 @@ std::string table_of(std::span<const Mode> modes, bool has_angular_momentum) {
     text += mode.angular_momentum ? fmt::format(",{}\n", *mode.angular_momentum) : "\n";
   }
   return text;
+}
+
+// A GPU's kernels can write only to such host memory as is pinned.
+void fetch_through_staging(ArraySource& array, Domain& domain) {
+  array.fetch = [fetch = std::move(array.fetch), type = array.type,
+                 staging = domain.exchanger().staging().data()](const Block& piece,
+                                                                std::byte* host) {
+    fetch(piece, staging);
+    std::copy_n(staging, type.bytes(piece.count), host);
+  };
 }
 
 class ModesObserver final : public Observer {
@@ -46,6 +58,7 @@ class ModesObserver final : public Observer {
       }
       ++i;
     }
+    for (ArraySource& array : arrays) fetch_through_staging(array, domain);
     io::write_layered_file(domain.ranks(), files.directory / io::modes_file(metadata.stage),
                            {{domain.grid()}, metadata, arrays});
     domain.ranks().on_root([&] {

@@ -11,7 +11,7 @@ void write_field_file(Exchanger& exchanger, const std::filesystem::path& path,
                       const FileContents& contents);
 
 // Collective. Writes a file with a first axis, as safely as write_field_file. A rank need not have
-// pieces of every array.
+// pieces of every array. The arrays must be able to fetch into memory that is not pinned.
 void write_layered_file(const Communicator& ranks, const std::filesystem::path& path,
                         const FileContents& contents);
 

@@ -105,6 +105,13 @@ def test_a_solitons_translation_is_left_out_even_if_the_grid_pins_it(work, point
     assert not table["growth"].any()
 
 
+def test_a_droplets_translation_is_left_out(work):
+    droplet = "gpe={g=1, extra_energy='-2/3*density^1.5', norm=2}"
+    changes = ["grid={points=[56], x=[-25,25]}", droplet, "initial.psi=exp(-(x - 0.3)^2/9)"]
+    table = table_of(work, TRAP, *changes, "stage.2.count=1")
+    assert 0.1 < table["frequency"][0] < 0.23  # The breathing mode lies just below -mu.
+
+
 def test_a_long_box_keeps_its_softest_phonons(work):
     table = table_of(work, RING, "grid.x=[0,2e3]", "gpe.g=2e3", "stage.1.count=2")
     assert table["frequency"] == pytest.approx(phonons(2 * np.pi / 2e3, 1).real, rel=1e-6)

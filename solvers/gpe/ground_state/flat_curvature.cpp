@@ -12,12 +12,9 @@ namespace {
 double tail_along_free_axes(Domain& domain, const Hamiltonian& hamiltonian, const FieldSet& psi) {
   constexpr ResultName kInTail{"in_tail"};
   const Kinetic& kinetic = hamiltonian.kinetic;
-  AxisSet free = domain.grid().long_axes();
-  for (const Formula& formula : hamiltonian.model.coefficients())
-    free &= ~formula.value.uses().axes;
   const Expr power = abs_squared(Value::carried());
   double largest = 0;
-  for (const int axis : axes_in(free)) {
+  for (const int axis : axes_in(uniform_axes(domain.grid(), hamiltonian.model))) {
     SpectralPipeline sweep(domain, "tail_along_axis");
     sweep.load({kPsi}).forward(axis, kinetic.basis(axis));
     sweep.reduce({sum_of(kNorm, power), sum_of(kInTail, kinetic.in_tail(axis) * power)}).end();
@@ -34,6 +31,14 @@ double tail_along_free_axes(Domain& domain, const Hamiltonian& hamiltonian, cons
 }
 
 }  // namespace
+
+AxisSet uniform_axes(const Grid& grid, const Model& model) {
+  const std::vector<Expr> uniform_densities(model.components(), kMu);
+  AxisSet uniform = grid.long_axes();
+  for (const Formula& formula : model.coefficients())
+    uniform &= ~at_densities(formula.value.re + formula.value.im, uniform_densities).uses().axes;
+  return uniform;
+}
 
 // A grid that barely resolves a soliton pins it to its points, with a curvature of up to about 50
 // times the tail.

@@ -4,6 +4,8 @@
 #include <numbers>
 #include <ranges>
 
+#include "solvers/gpe/ground_state/flat_curvature.hpp"
+
 namespace quench::gpe {
 namespace {
 
@@ -22,9 +24,7 @@ Generators::Generators(BlockAlgebra& algebra, const Hamiltonian& hamiltonian, Fi
 
 std::vector<int> Generators::possible_motions() const {
   const Grid& grid = algebra_.domain().grid();
-  AxisSet uniform = grid.long_axes();
-  for (const Formula& formula : hamiltonian_.model.coefficients())
-    uniform &= ~formula.value.uses().axes;
+  AxisSet uniform = uniform_axes(grid, hamiltonian_.model);
   if (!real(hamiltonian_.model.rotation).is(0)) uniform &= axis_bit(2);
   std::vector<int> motions;
   for (const int axis : axes_in(uniform)) motions.push_back(axis);

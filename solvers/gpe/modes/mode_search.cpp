@@ -52,7 +52,7 @@ void ModeSearch::widen(Index count) {
 
 // A mode that is far slower than the others, as at a transition, would be held up by rounding.
 double ModeSearch::measure_of(Complex lambda) const {
-  constexpr double kLeastShare = 1e-2;
+  constexpr double kLeastShare = 0.1;
   return std::max(std::abs(lambda), kLeastShare * settings_.scale);
 }
 
