@@ -50,14 +50,33 @@ Eigenpairs eigenpairs_of_pencil(const Matrix& a, const Matrix& b, double shift) 
   return {pairs.values.head(finite), pairs.vectors.leftCols(finite)};
 }
 
-Matrix orthonormal_basis(const Matrix& gram, double least) {
-  const Eigen::VectorXd scales = gram.diagonal().unaryExpr(
-      [](double square) { return square > 0 ? 1 / std::sqrt(square) : 0; });
-  const auto [squares, directions] =
-      symmetric_eigenpairs(scales.asDiagonal() * gram * scales.asDiagonal());
-  const Eigen::Index rank = (squares.array() > least).count();
-  return scales.asDiagonal() * directions.rightCols(rank) *
-         squares.tail(rank).cwiseSqrt().cwiseInverse().asDiagonal();
+Matrix congruent(const Matrix& matrix, const Matrix& basis) {
+  const Matrix adjoint = basis.transpose();
+  const Matrix images = matrix * basis;
+  return adjoint * images;
+}
+
+Matrix orthonormal_basis(const Matrix& gram, double least, Eigen::Index favoured) {
+  const Matrix units =
+      gram.diagonal()
+          .unaryExpr([](double square) { return square > 0 ? 1 / std::sqrt(square) : 0; })
+          .asDiagonal();
+  const auto orthonormalised = [&](const Matrix& columns) -> Matrix {
+    auto [squares, directions] = symmetric_eigenpairs(congruent(gram, columns));
+    const Eigen::Index rank = (squares.array() > least).count();
+    const Matrix kept =
+        directions.rightCols(rank) * squares.tail(rank).cwiseSqrt().cwiseInverse().asDiagonal();
+    return columns * kept;
+  };
+  const Matrix first = orthonormalised(units.leftCols(favoured));
+  const Matrix others = units.rightCols(gram.cols() - favoured);
+  const Matrix adjoint = first.transpose();
+  const Matrix shares = adjoint * Matrix(gram * others);
+  const Matrix rest = orthonormalised(others - Matrix(first * shares));
+  Matrix basis(gram.rows(), first.cols() + rest.cols());
+  basis.leftCols(first.cols()) = first;
+  basis.rightCols(rest.cols()) = rest;
+  return basis;
 }
 
 }  // namespace quench::dense

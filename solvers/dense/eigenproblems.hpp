@@ -28,9 +28,13 @@ struct Eigenpairs {
 // about the size of the shift are the most accurate, and infinite ones are left out.
 Eigenpairs eigenpairs_of_pencil(const Matrix& a, const Matrix& b, double shift);
 
+// basis^T matrix basis
+Matrix congruent(const Matrix& matrix, const Matrix& basis);
+
 // The coefficients of an orthonormal basis for the span of some vectors, given their Gram matrix.
 // With the vectors scaled to unit length, it leaves out directions whose squared length is below
-// `least`.
-Matrix orthonormal_basis(const Matrix& gram, double least);
+// `least`. Its first columns span the first `favoured` vectors, so no later vector can displace
+// any part of those.
+Matrix orthonormal_basis(const Matrix& gram, double least, Eigen::Index favoured = 0);
 
 }  // namespace quench::dense

@@ -93,6 +93,7 @@ class GpeStage final : public StageModel {
 
   [[nodiscard]] std::vector<std::string> describe() const override {
     if (stage_.relaxes()) return GroundState::describe(model_);
+    if (stage_.finds_modes() && model_.cutoff) return {"The modes ignore gpe.cutoff"};
     if (!is_stencil()) return {};
     return {Rk4::describe(model_.order)};
   }

@@ -22,6 +22,16 @@ OVERRIDES = {
         "stage.2.duration=2e-4",
         "stage.2.dt=1e-5",
     ],
+    "dysprosium_roton": [
+        "parameters.rotons=1",
+        "grid.points=[10,16,20]",
+        "grid.y=[-2.4e-6,2.4e-6]",
+        "grid.z=[-8e-6,8e-6]",
+        "checks=false",
+        *(f"stage.{number}.tolerance=1e-6" for number in (1, 3, 5)),
+        *(f"stage.{number}.{key}" for number in (2, 4, 6) for key in ("count=1", "tolerance=1e-2")),
+        "stage.3.set.a_s=96*a_0",
+    ],
     "ginzburg_landau": ["grid={points=[48,48], x=[0,48], y=[0,48]}", "stage.1.duration=40"],
     "gravitating_soliton": ["grid.points=[32,32,32]", "stage.1.starts=1", "stage.2.duration=15"],
     "gray_scott": [
@@ -60,6 +70,7 @@ OVERRIDES = {
         "stage.2.duration=1.5",
         "stage.2.dt=0.025",
     ],
+    "trap_modes": ["grid.points=[48,48]", "stage.2.count=7", "stage.2.tolerance=1e-4"],
     "turbulence": ["grid.points=[96,96]", "parameters.nu=5e-3", "stage.1.duration=1"],
     "vortex_lattice": [
         "grid.points=[64,64]",

@@ -99,6 +99,20 @@ def test_the_gravitating_soliton_has_the_values_in_its_comment(small):
     assert ground["chemical_potential"] == pytest.approx(-0.16277, abs=2e-5)
 
 
+def test_the_trapped_cloud_sloshes_and_breathes_as_its_comment_says(small):
+    table, _ = small("trap_modes").modes(2)
+    assert table["frequency"][[0, 1, 6]] == pytest.approx([1, 1, 2], rel=1e-3)
+    assert table["frequency"][2:6] ** 2 == pytest.approx([2, 2, 3, 3], rel=0.1)
+
+
+def test_the_roton_softens_and_the_tube_breaks_into_droplets(small):
+    run = small("dysprosium_roton")
+    assert run.modes(4)[0]["frequency"] < 0.8 * run.modes(2)[0]["frequency"]
+    uniform, broken = ((np.abs(run.state(n)["psi"]) ** 2).sum((0, 1)) for n in (3, 5))
+    assert np.ptp(uniform) < 0.01 * uniform.max()
+    assert np.ptp(broken) > 0.5 * broken.max()
+
+
 def test_the_quenched_gas_fills_and_sheds_vortices(small):
     norm, count = (in_stage(small("kibble_zurek"), 2, name) for name in ("norm", "vortex_count"))
     assert norm[-1] > 10 * norm[0]

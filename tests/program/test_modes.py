@@ -112,6 +112,43 @@ def test_a_droplets_translation_is_left_out(work):
     assert 0.1 < table["frequency"][0] < 0.23  # The breathing mode lies just below -mu.
 
 
+def test_a_stripes_translation_is_left_out_although_the_coupling_turns(work):
+    raman = "gpe.coupling=[[0, '0.4*exp(2*i*x)'], ['0.4*exp(-2*i*x)', 0]]"
+    mixture = ["gpe.components=2", "gpe.g=[[6,2],[2,6]]", raman, "grid={points=[32], x=[0,'2*pi']}"]
+    table = table_of(work, TRAP, "gpe={}", *mixture, "stage.2.count=2")
+    assert table["frequency"].min() > 0.1
+
+
+def test_a_symmetric_mixture_has_free_spin_waves(work):
+    table = table_of(work, RING, "gpe.components=2", "initial={psi1=1, psi2='2*i'}")
+    assert table["frequency"] == pytest.approx([0.5, 0.5, *phonons(np.ones(2), 1).real])
+
+
+def test_a_zero_that_no_symmetry_gives_is_listed(work, device):
+    table = table_of(work, RING, "gpe.g=-pi/2", "stage.1.count=3", device=device)
+    assert table["frequency"] == pytest.approx([0, 0, phonons(2, -0.25).real])
+
+
+def test_an_empty_component_has_the_levels_of_one_atom(work):
+    mixture = ["gpe.components=2", "gpe.norm=[1,0]", "gpe.g=[[5,0],[0,0]]", "stage.2.count=6"]
+    work.deck.write_text(TRAP)
+    run = work.run(*LINE, *mixture)
+    found = run.modes(2)[0]["frequency"] + final(run)["chemical_potential"]
+    assert all(np.abs(found - level).min() < 1e-6 for level in (0.5, 1.5, 2.5))
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_a_supersolid_keeps_its_slow_branch_of_sound(work, precision):
+    """The branch is that of a ring of Josephson junctions, and so goes as |sin(k a / 2)|."""
+    soft_core = "gpe={norm=5.8, nonlocal='160*if(k2 > 0, sin(sqrt(k2))/sqrt(k2), 1)'}"
+    changes = [f"precision={precision}", "grid={points=[96], x=[0,5.8]}", soft_core]
+    table = table_of(work, TRAP, *changes, "stage.2.count=3")
+    assert table["frequency"][0] > 0.1
+    assert table["frequency"] / table["frequency"][2] == pytest.approx(
+        np.sqrt([0.5, 0.5, 1]), rel=0.05
+    )
+
+
 def test_a_long_box_keeps_its_softest_phonons(work):
     table = table_of(work, RING, "grid.x=[0,2e3]", "gpe.g=2e3", "stage.1.count=2")
     assert table["frequency"] == pytest.approx(phonons(2 * np.pi / 2e3, 1).real, rel=1e-6)
@@ -232,6 +269,8 @@ def test_the_fastest_growth_counts_even_if_its_mode_is_not_listed(work):
             2,
             "count: a search for 4 modes",
         ),
+        ("trap", [*LINE, "grid.points=[76]", "stage.1.symmetry={x='odd'}"], 3, "resolve mode 1"),
+        ("ring", ["gpe.g=-pi/2", "precision=single"], 3, "cannot tell its frequency from 0"),
         ("ring", ["grid.points=[8]", "stage.1.count=6"], 3, "does not resolve mode"),
         (
             "trap",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "solvers/gpe/core/arguments.hpp"
 
@@ -51,6 +52,12 @@ void sort_modes(std::span<RitzPair> modes, const Forms& forms, double degenerate
     });
     modes = {end, modes.end()};
   }
+}
+
+// hbar w. Rounding splits a level of modes that only grow into opposite frequencies.
+Complex energy_of(Complex lambda) {
+  constexpr double kRounding = 1e-10;
+  return {std::fabs(lambda.imag()) > kRounding * lambda.real() ? -lambda.imag() : 0, lambda.real()};
 }
 
 // The norm of A y - lambda J y over that of y.
@@ -151,7 +158,7 @@ std::vector<Amplitudes> amplitudes_of(const ModeSearch& search, Index count, Lob
   std::vector<Amplitudes> all;
   for (auto part = parts.begin(); const auto& [lambda, y] : modes) {
     Amplitudes& mode =
-        all.emplace_back(Amplitudes{.energy = {-lambda.imag(), lambda.real()},
+        all.emplace_back(Amplitudes{.energy = energy_of(lambda),
                                     .winding = value_of(forms.winding, y) / value_of(forms.size, y),
                                     .u = std::move(part[0]),
                                     .v = std::move(part[1])});
@@ -161,6 +168,19 @@ std::vector<Amplitudes> amplitudes_of(const ModeSearch& search, Index count, Lob
     kernels.convert(psi, mode);
   }
   return all;
+}
+
+Amplitudes amplitudes_at_rest(Vector direction, BlockAlgebra& algebra, Hessian& hessian,
+                              const FieldSet& psi) {
+  Amplitudes mode{.energy = 0, .u = std::move(direction), .v = algebra.make()};
+  const FieldSet p = pointers(mode.u);
+  const FieldSet q = pointers(mode.v);
+  hessian.apply(p, q);
+  mode.residual = std::sqrt(algebra.product(q, q));
+  algebra.add(p, std::numbers::sqrt2, 0, psi);
+  algebra.assign(q, 0, psi);
+  AmplitudeKernels(algebra.domain()).convert(psi, mode);
+  return mode;
 }
 
 }  // namespace quench::gpe

@@ -21,4 +21,9 @@ struct Amplitudes {
 std::vector<Amplitudes> amplitudes_of(const ModeSearch& search, Index count, Lobpcg& lobpcg,
                                       Generators& generators, const FieldSet& psi);
 
+// The mode of zero frequency along a direction of unit length that A takes to 0. It is normalised
+// as a growing one.
+Amplitudes amplitudes_at_rest(Vector direction, BlockAlgebra& algebra, Hessian& hessian,
+                              const FieldSet& psi);
+
 }  // namespace quench::gpe

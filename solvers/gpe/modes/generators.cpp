@@ -1,10 +1,7 @@
 #include "solvers/gpe/modes/generators.hpp"
 
-#include <cmath>
 #include <numbers>
 #include <ranges>
-
-#include "solvers/gpe/ground_state/flat_curvature.hpp"
 
 namespace quench::gpe {
 namespace {
@@ -21,16 +18,6 @@ constexpr double kTrace = 1e-8;
 
 Generators::Generators(BlockAlgebra& algebra, const Hamiltonian& hamiltonian, FieldSet psi)
     : algebra_(algebra), hamiltonian_(hamiltonian), psi_(std::move(psi)) {}
-
-std::vector<int> Generators::possible_motions() const {
-  const Grid& grid = algebra_.domain().grid();
-  AxisSet uniform = uniform_axes(grid, hamiltonian_.model);
-  if (!real(hamiltonian_.model.rotation).is(0)) uniform &= axis_bit(2);
-  std::vector<int> motions;
-  for (const int axis : axes_in(uniform)) motions.push_back(axis);
-  if (grid.points[0] > 1 && grid.points[1] > 1) motions.push_back(kRotation);
-  return motions;
-}
 
 // derivative += (share + share_of_lever lever) d moved / d axis. A translation is by the length of
 // the box over 2 pi, so that every generator is a pure number.
@@ -53,45 +40,6 @@ void Generators::add_derivative(int motion, const FieldSet& x, const FieldSet& i
           {{kMoved, x[a]}, {kDerivative, image[a]}, {kShare, 1 - turns}, {kShareOfLever, turns}});
     }
   }
-}
-
-std::optional<Vector> Generators::change_under(int motion) {
-  constexpr double kLeastChange = 1e-3;  // less may be left over from finding the state
-  Vector change = algebra_.make();
-  Vector phase = algebra_.make();
-  const FieldSet g = pointers(change);
-  const FieldSet i_psi = pointers(phase);
-  algebra_.assign(g, 0, psi_);
-  add_derivative(motion, psi_, g);
-  algebra_.assign(i_psi, kI, psi_);
-  const double psi_psi = algebra_.product(psi_, psi_);
-  algebra_.add(g, 1, -algebra_.product(i_psi, g) / psi_psi, i_psi);
-  const double length = std::sqrt(algebra_.product(g, g));
-  if (length < kLeastChange * std::sqrt(psi_psi)) return std::nullopt;
-  algebra_.add(g, 1 / length, 0, psi_);
-  return change;
-}
-
-std::vector<Vector> Generators::symmetries(Hessian& hessian, double pinning) {
-  std::vector<Vector> changes;
-  const double all = algebra_.product(psi_, psi_);
-  const bool shares_phase = hamiltonian_.model.mixes();
-  if (shares_phase)
-    algebra_.assign(pointers(changes.emplace_back(algebra_.make())), kI / std::sqrt(all), psi_);
-  for (std::size_t a = 0; a < psi_.size() && !shares_phase; ++a) {
-    const double own = algebra_.product({psi_[a]}, {psi_[a]});
-    if (own <= kTrace * all) continue;
-    Vector& change = changes.emplace_back(algebra_.make());
-    algebra_.assign(pointers(change), 0, psi_);
-    algebra_.assign({&change[a]}, kI / std::sqrt(own), {psi_[a]});
-  }
-  for (const int motion : possible_motions()) {
-    std::optional<Vector> change = change_under(motion);
-    Vector image = algebra_.make();
-    if (change && std::fabs(hessian.apply(pointers(*change), pointers(image))) <= pinning)
-      changes.push_back(*std::move(change));
-  }
-  return changes;
 }
 
 BlockAlgebra::Operator Generators::relative_rotation() {

@@ -19,10 +19,7 @@ constexpr ArrayArg kStatePotential = ArrayArg::field("state_potential", kComplex
 constexpr ScalarArg kPerUnit{"per_unit"};  // 1 over the unit of energy
 constexpr ScalarArg kHessianShift{"shift"};
 
-constexpr ScalarArg kFaintDensity{"faint_density"};
-
 constexpr ResultName kChangeImage{"change_image"};
-constexpr ResultName kPeakDensity{"peak_density"};
 
 // The change of a formula of psi along kChange.
 Expr linearised(const Expr& formula) {
@@ -48,11 +45,12 @@ double run_all(std::span<SpectralPipeline> pipelines, const Bindings& bindings) 
 }  // namespace
 
 int Hessian::own_fields(const Stage& stage, const Model& model) {
-  return model.components() + LongRange::work_fields(stage, model);
+  return (model.has_long_range() ? 2 : 1) * model.components() +
+         LongRange::work_fields(stage, model);
 }
 
-Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
-    : algebra_(algebra), hamiltonian_(hamiltonian), psi_(std::move(psi)) {
+Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian)
+    : algebra_(algebra), hamiltonian_(hamiltonian), potential_(make_potential()) {
   for (const auto& [kinetic_energy, dispersion] : GroundStateKernels::plan(hamiltonian)) {
     kinetic_energy_.push_back(kinetic_energy);
     dispersion_.push_back(dispersion);
@@ -64,12 +62,10 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
   const Values local = hamiltonian.local.apply(state);
   const Value carried = Value::carried();
   const Expr per_unit = kPerUnit;
-  KernelSpec keep{.name = "keep_long_range",
-                  .reductions = {max_of(kPeakDensity, total_density(state))},
-                  .cache = cache};
+  KernelSpec keep{.name = "keep_long_range", .cache = cache};
   std::vector<Expr> density_changes;
   for (int a = 0; a < hamiltonian.components(); ++a) {
-    const Expr potential = kStatePotential[a].re();
+    const Expr potential = long_range.empty() ? 0 : kStatePotential[a].re();
     keep.outputs.push_back({kStatePotential[a], Value(long_range.potential(a) * per_unit, 0)});
     density_changes.push_back(2 * real_dot(state[a], d[a]));
 
@@ -79,7 +75,7 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
     add_kinetic(whole, a);
     end_with_product(whole.assign({carried + local[a] * per_unit + state[a] * potential}), a);
 
-    // image = (T + the state's potential - mu + shift) d + the change of the local terms + the
+    // image = (T + the long-range potential - mu + shift) d + the change of the local terms + the
     // change of the long-range potential times psi
     SpectralPipeline& linear = apply_.emplace_back(domain_, "hessian", cache);
     add_kinetic(linear, a);
@@ -90,8 +86,8 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi)
     prepare_preconditioner(precondition_.emplace_back(domain_, "mode_preconditioner", cache), a,
                            potential);
   }
-  keep_long_range_.emplace(domain_, keep);
   if (long_range.empty()) return;
+  keep_long_range_.emplace(domain_, keep);
   long_range.convolve(convolve_state_.emplace(domain_, "long_range", cache), 0, densities(state));
   convolve_state_->store().end();
   long_range.convolve(convolve_change_.emplace(domain_, "long_range", cache), 0, density_changes);
@@ -140,39 +136,47 @@ Bindings Hessian::bindings(double shift) {
           {kHessianShift, shift}};
 }
 
-// Gives the peak density too.
-double Hessian::keep_long_range() {
+Vector Hessian::make_potential() const {
+  return hamiltonian_.long_range.empty() ? Vector() : algebra_.make();
+}
+
+void Hessian::keep_long_range(const Bindings& state) {
+  if (!convolve_state_) return;
   Vector work = domain_.make_fields(hamiltonian_.long_range.work_fields(), kComplex);
-  const Bindings all{bindings(0), {kLongRangeWork, pointers(work)}};
-  if (convolve_state_) convolve_state_->run(all);
-  return keep_long_range_->run(all).results()[kPeakDensity];
+  const Bindings all{state, bindings(0), {kLongRangeWork, pointers(work)}};
+  convolve_state_->run(all);
+  keep_long_range_->run(all);
 }
 
-// potential -= Re(conj(psi) r) / (n + a faint density)
-//
-// A sound wave of low frequency costs so little that the residual r would shift it, by the square
-// of mu over its energy. In this slightly different trap the state is stationary, and so that error
-// is not amplified.
-void Hessian::absorb_residual(const FieldSet& r, double peak_density) {
-  constexpr double kFaintShare = 1e-4;
-  const Expr misfit =
-      real_dot(kPsi.value(), kImage.value()) / (abs_squared(kPsi.value()) + kFaintDensity);
-  GridKernel absorb(domain_, KernelSpec{"absorb_residual",
-                                        {{kStatePotential, kStatePotential.value() - misfit}}});
-  for (std::size_t a = 0; a < psi_.size(); ++a) {
-    absorb.run({{kPsi, psi_[a]},
-                {kImage, r[a]},
-                {kStatePotential, potential_[a]},
-                {kFaintDensity, kFaintShare * peak_density}});
+void Hessian::apply_hamiltonian(const FieldSet& state, const FieldSet& image) {
+  Vector potential = make_potential();
+  const Bindings own{
+      {kPsi, state}, {kChange, state}, {kImage, image}, {kStatePotential, pointers(potential)}};
+  keep_long_range(own);
+  run_all(apply_hamiltonian_, {own, bindings(0)});
+}
+
+Vector Hessian::smooth_noise() {
+  constexpr int kSmoothings = 3;
+  Vector vector = algebra_.noise();
+  Vector other = algebra_.make();
+  for (int pass = 0; pass < kSmoothings; ++pass) {
+    precondition(pointers(vector), pointers(other), 0);
+    vector.swap(other);
   }
+  return vector;
 }
 
-double Hessian::linearise(double unit) {
+double Hessian::begin(const FieldSet& psi, double unit) {
   unit_ = unit;
-  potential_ = algebra_.make();
-  const double peak_density = keep_long_range();
+  algebra_.assign(psi_, 1, psi);
   Vector r = algebra_.make();
-  const Bindings all{bindings(0), {kChange, psi_}, {kImage, pointers(r)}};
+  return linearise(pointers(r));
+}
+
+double Hessian::linearise(const FieldSet& r) {
+  keep_long_range({});
+  const Bindings all{bindings(0), {kChange, psi_}, {kImage, r}};
   std::vector<double> psi_psi;
   std::vector<double> psi_h_psi;
   for (std::size_t a = 0; a < psi_.size(); ++a) {
@@ -181,10 +185,9 @@ double Hessian::linearise(double unit) {
   }
   const double negligible = domain_.precision() == Precision::kDouble ? 1e-6 : 1e-4;
   mu_ = fit_chemical_potentials(hamiltonian_.model, psi_psi, psi_h_psi, negligible);
-  for (std::size_t a = 0; a < psi_.size(); ++a) algebra_.add({&r[a]}, 1, -mu_[a], {psi_[a]});
-  absorb_residual(pointers(r), peak_density);
+  for (std::size_t a = 0; a < psi_.size(); ++a) algebra_.add({r[a]}, 1, -mu_[a], {psi_[a]});
   Vector z = algebra_.make();
-  precondition(pointers(r), pointers(z), 0);
+  precondition(r, pointers(z), 0);
   return std::sqrt(algebra_.product(pointers(z), pointers(z)) /
                    std::reduce(psi_psi.begin(), psi_psi.end()));
 }
@@ -201,19 +204,17 @@ double Hessian::precondition(const FieldSet& r, const FieldSet& z, double shift)
   return run_all(precondition_, {bindings(shift), {kChange, r}, {kImage, z}});
 }
 
-// A step of the eigensolver costs as much as many of these iterations, so they pay up to a point.
-Vector Hessian::solve(Vector r, double shift) {
-  constexpr double kReduction = 0.2;
-  constexpr int kMostIterations = 100;
+Vector Hessian::solve(Vector r, const Solve& how) {
+  const double shift = how.shift;
   Vector x = algebra_.make();
   Vector direction = algebra_.make();
   Vector work = algebra_.make();
   const FieldSet p = pointers(direction);
   double r_z = precondition(pointers(r), p, shift);
-  const double wanted = kReduction * kReduction * r_z;
-  for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+  const double wanted = how.reduction * how.reduction * r_z;
+  for (int iteration = 0; iteration < how.most_iterations; ++iteration) {
     const double curvature = apply(p, pointers(work), shift);
-    if (curvature <= 0) return direction;
+    if (curvature == 0 || (how.seeks_descent && curvature < 0)) return direction;
     const double length = r_z / curvature;
     if (iteration == 0) {
       algebra_.assign(pointers(x), length, p);

@@ -10,44 +10,59 @@ namespace quench::gpe {
 
 class Hessian {
  public:
-  // Adds to the Hamiltonian's cache, which must be filled before linearise(). The first two
-  // arguments must outlive this object.
-  Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian, FieldSet psi);
+  struct Solve {
+    double shift;
+    double reduction;  // of the residual
+    int most_iterations;
+    // Whether to give a direction of negative curvature, if one turns up, in place of the solution.
+    bool seeks_descent;
+  };
 
-  // The fields that a Hessian holds, and takes while it works, apart from whole vectors.
+  // Adds to the Hamiltonian's cache, which must be filled before begin(). The arguments must
+  // outlive this object.
+  Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian);
+
+  // The fields that a Hessian holds, and takes while it works for its long-range terms.
   static int own_fields(const Stage& stage, const Model& model);
 
-  // Call first, with the unit of energy. Finds mu, and gives the state's residual: the size of the
-  // preconditioned (H - mu) psi over that of psi.
-  double linearise(double unit);
+  // Call first, with the unit of energy. Copies psi, and linearises about it.
+  double begin(const FieldSet& psi, double unit);
+  // The copy. After changing it, call linearise().
+  [[nodiscard]] const FieldSet& state() const { return psi_; }
+  // Finds mu and r = (H - mu) psi. Gives the state's residual, which is |K r| / |psi|.
+  double linearise(const FieldSet& r);
   [[nodiscard]] double unit() const { return unit_; }
 
+  // image = H state, for any state.
+  void apply_hamiltonian(const FieldSet& state, const FieldSet& image);
   // image = (A + shift) d. Gives <d|image>.
   double apply(const FieldSet& d, const FieldSet& image, double shift = 0);
   // z = K r, for a positive K that is like 1 / (A + shift) on short waves and outside the cloud.
   // Gives <r|z>.
   double precondition(const FieldSet& r, const FieldSet& z, double shift);
-  // Solves (A + shift) x = r roughly, by conjugate gradients. If these come upon a direction of
-  // negative curvature, gives that instead.
-  Vector solve(Vector r, double shift);
+  // A new random vector, of long waves and within the cloud.
+  Vector smooth_noise();
+  // Solves (A + shift) x = r by conjugate gradients.
+  Vector solve(Vector r, const Solve& how);
 
  private:
   void add_kinetic(SpectralPipeline& pipeline, int a) const;
   void prepare_preconditioner(SpectralPipeline& pipeline, int a, const Expr& potential) const;
   [[nodiscard]] Bindings bindings(double shift);
-  double keep_long_range();
-  void absorb_residual(const FieldSet& r, double peak_density);
+  [[nodiscard]] Vector make_potential() const;
+  // Finds the long-range potential, of psi unless `state` binds another.
+  void keep_long_range(const Bindings& state);
 
   BlockAlgebra& algebra_;
   Domain& domain_ = algebra_.domain();
   const Hamiltonian& hamiltonian_;
-  FieldSet psi_;
+  Vector copy_ = algebra_.make();
+  FieldSet psi_ = pointers(copy_);
   double unit_ = 1;
   std::vector<double> mu_;
   std::vector<std::array<Expr, kAxes>> kinetic_energy_;  // by component and axis
   std::vector<std::array<Expr, kAxes>> dispersion_;
-  // Each component's potential beyond the local terms: that of long range, less the state's misfit.
-  Vector potential_;
+  Vector potential_;  // each component's long-range potential in the state, if there is any
 
   std::optional<SpectralPipeline> convolve_state_;
   std::optional<GridKernel> keep_long_range_;

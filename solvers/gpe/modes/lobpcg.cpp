@@ -1,5 +1,6 @@
 #include "solvers/gpe/modes/lobpcg.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "solvers/base/errors.hpp"
@@ -22,25 +23,20 @@ void Lobpcg::make_room(Index more) {
 }
 
 void Lobpcg::add_random(Index count, bool partners) {
-  constexpr int kSmoothings = 3;
   make_room(partners ? 2 * count : count);
   for (Index i = 0; i < count; ++i) {
-    Vector vector = algebra_.noise();
-    Vector other = algebra_.make();
-    for (int pass = 0; pass < kSmoothings; ++pass) {
-      hessian_.precondition(pointers(vector), pointers(other), 0);
-      vector.swap(other);
-    }
-    if (partners) {
-      algebra_.assign(pointers(other), kI, pointers(vector));
-      directions_.push_back(std::move(other));
-    }
+    Vector vector = hessian_.smooth_noise();
+    if (partners)
+      algebra_.assign(pointers(directions_.emplace_back(algebra_.make())), kI, pointers(vector));
     directions_.push_back(std::move(vector));
   }
 }
 
 Lobpcg::Projection Lobpcg::project(double shift, bool needs_times_i) {
-  for (Vector& r : residuals_) directions_.push_back(hessian_.solve(std::move(r), shift));
+  // A projection costs as much as many iterations of these rough solves, so they pay up to a point.
+  const Hessian::Solve roughly{
+      .shift = shift, .reduction = 0.2, .most_iterations = 100, .seeks_descent = true};
+  for (Vector& r : residuals_) directions_.push_back(hessian_.solve(std::move(r), roughly));
   residuals_.clear();
 
   const VectorList basis = joined({locked_, x_, directions_});
@@ -59,15 +55,20 @@ Lobpcg::Projection Lobpcg::project(double shift, bool needs_times_i) {
   for (std::size_t i = 0; i < all.size() && needs_times_i; ++i)
     among_locked_[i] = all[i].topLeftCorner(locked, locked);
 
-  // Directions in which the vectors nearly cancel would be mostly rounding.
+  // Directions in which the vectors nearly cancel would be mostly rounding. X must stay whole even
+  // where it nearly equals a locked vector, or it could not converge.
+  Eigen::PermutationMatrix<Eigen::Dynamic> order(gram.rows());
+  order.setIdentity();
+  const auto indices = order.indices().begin();
+  std::rotate(indices, indices + locked, indices + locked + std::ssize(x_));
+  const double least = std::pow(epsilon(algebra_.domain().precision()), 0.75);
   to_orthonormal_ =
-      dense::orthonormal_basis(gram, std::pow(epsilon(algebra_.domain().precision()), 0.75));
-  const Matrix adjoint = to_orthonormal_.transpose();
+      order * dense::orthonormal_basis(order.transpose() * gram * order, least, std::ssize(x_));
   const auto transformed = [&](const Matrix& matrix, double sign) -> Matrix {
-    const Matrix half = matrix * to_orthonormal_;
-    const Matrix whole = adjoint * half;
+    const Matrix whole = dense::congruent(matrix, to_orthonormal_);
     return (whole + sign * whole.transpose()) / 2;
   };
+  const Matrix adjoint = to_orthonormal_.transpose();
   const Matrix with_locked = gram.leftCols(locked);
   return {transformed(hessian, 1), needs_times_i ? transformed(times_i, -1) : Matrix(),
           adjoint * with_locked};

@@ -10,7 +10,7 @@ namespace quench::gpe {
 // Collective. Each mode's fields are u and then v. `energy` is the state's scale of energy for each
 // particle.
 std::vector<Finding> inspect_modes(Domain& domain, const Stage& stage,
-                                   const Hamiltonian& hamiltonian, std::span<const Mode> modes,
-                                   double energy);
+                                   const Hamiltonian& hamiltonian, const FieldSet& psi,
+                                   std::span<const Mode> modes, double energy);
 
 }  // namespace quench::gpe

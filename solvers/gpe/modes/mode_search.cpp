@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/gpe/modes/symmetries.hpp"
+
 namespace quench::gpe {
 namespace {
 
@@ -81,17 +83,16 @@ std::vector<RitzVector> ModeSearch::real_vectors_of(std::span<const RitzPair> pa
 }
 
 void ModeSearch::iterate() {
-  constexpr double kLeastNewShare = 0.01;  // A flat direction may be known twice over.
   const Lobpcg::Projection projection = lobpcg_.project(settings_.shift, true);
   Matrix flat(projection.locked.rows(), settings_.flat.size());
   for (Index i = 0; i < flat.cols(); ++i) flat.col(i) = projection.locked.col(settings_.flat[i]);
   const Matrix adjoint = flat.transpose();
   flat = flat * dense::orthonormal_basis(adjoint * flat, kLeastNewShare);
 
-  zero_modes_ = count_zero_modes(flat, projection.times_i);
   pairs_ = ritz_pairs(projection, flat, settings_.scale);
   up_to_last_anomalous_ = count_up_to_last_anomalous(pairs_, projection.hessian);
   pairs_.resize(pairs_holding(pairs_, block_for(settings_.count) - 1));
+  if (!pairs_.empty()) settings_.scale = std::abs(pairs_.back().value);
   separate(pairs_, projection.times_i, degeneracy());
   const std::vector<RitzVector> vectors = real_vectors_of(pairs_);
   const std::vector<double> residuals = lobpcg_.keep(vectors);
@@ -111,7 +112,6 @@ void ModeSearch::iterate() {
     }
     residual_ = std::max(residual_, std::sqrt(square) / measure_of(pair.value));
   }
-  if (!pairs_.empty()) settings_.scale = std::abs(pairs_.back().value);
   has_converged_ = converged == wanted;
   note_progress(converged);
 }

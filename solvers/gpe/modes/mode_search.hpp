@@ -16,7 +16,7 @@ class ModeSearch {
     double tolerance;         // on |A y - lambda J y| / |lambda y|
     double shift;             // for the preconditioner
     double scale;             // a guess at the frequencies, in the Hessian's unit
-    std::vector<Index> flat;  // the locked vectors that symmetries give
+    std::vector<Index> flat;  // the locked vectors that A takes to 0
   };
 
   ModeSearch(Lobpcg& lobpcg, Settings settings);
@@ -28,7 +28,6 @@ class ModeSearch {
   // Goes on to find more modes.
   void widen(Index count);
   [[nodiscard]] Index count() const { return settings_.count; }
-  [[nodiscard]] Index zero_modes() const { return zero_modes_; }
   // How many modes it takes to reach all that are anomalous: negative, or growing. The subspace
   // shows each of those from the start, but only some of the modes below them.
   [[nodiscard]] Index up_to_last_anomalous() const { return up_to_last_anomalous_; }
@@ -57,7 +56,6 @@ class ModeSearch {
   Lobpcg& lobpcg_;
   Settings settings_;
   std::vector<RitzPair> pairs_;
-  Index zero_modes_ = 0;
   Index up_to_last_anomalous_ = 0;
   bool has_converged_ = false;
   double residual_ = 1;

@@ -19,7 +19,7 @@ inline std::string frequency_column(Index number) {
 // Throws an InputError if the stage's equation has no modes, or not so many.
 void require_modes(const Stage& stage, const Model& model);
 
-// What a minimum needs. Each further soft direction takes two more vectors, once it is found.
+// What a minimum needs.
 Workspace modes_workspace(const Stage& stage, const Model& model);
 
 // `reserved` is what the domain has room for. Throws a SharedError of that kind of failure if the

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solvers/gpe/modes/symmetries.hpp"
+
 namespace quench::gpe {
 namespace {
 
@@ -17,7 +19,8 @@ void drop_zero_modes(std::vector<RitzPair>& pairs, const Matrix& flat, const Mat
   }
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   pairs.clear();
-  for (Index left = 2 * count_zero_modes(flat, times_i); auto& [share, pair] : ranked) {
+  for (Index left = 2 * count_zero_modes(dense::congruent(times_i, flat));
+       auto& [share, pair] : ranked) {
     if (left > 0) {
       left -= pair.dimension();
     } else {
@@ -26,27 +29,14 @@ void drop_zero_modes(std::vector<RitzPair>& pairs, const Matrix& flat, const Mat
   }
 }
 
-// A mode has either a growth or a norm, so whichever of the two is far smaller is rounding.
+// A mode has either a growth or a norm, so whichever of the two is smaller is rounding.
 void clear_rounding_growth(RitzPair& pair, const ComplexMatrix& krein) {
   const double norm = std::abs(pair.vector.dot(krein * pair.vector));
-  if (std::fabs(pair.value.real()) <= std::abs(pair.value) * std::max(1e-9, 1e-3 * norm))
+  if (std::fabs(pair.value.real()) <= std::abs(pair.value) * std::max(1e-9, norm / 2))
     pair.value.real(0);
 }
 
 }  // namespace
-
-// Two flat directions that J turns into each other make one
-// mode. Any other makes a mode with the direction in which its conserved quantity changes, as the
-// phase does with the number of atoms.
-Index count_zero_modes(const Matrix& flat, const Matrix& times_i) {
-  constexpr double kLeastCoupling = 1e-4;
-  const Matrix turned = times_i * flat;
-  const Matrix adjoint = flat.transpose();
-  const Matrix coupling = adjoint * turned;
-  const Matrix negated = -coupling;
-  const Eigen::VectorXd squares = dense::symmetric_eigenpairs(negated * coupling).values;
-  return flat.cols() - (squares.array() > kLeastCoupling * kLeastCoupling).count() / 2;
-}
 
 ComplexMatrix orthonormalised(const ComplexMatrix& columns, const ComplexMatrix& form) {
   const ComplexMatrix adjoint = columns.adjoint();

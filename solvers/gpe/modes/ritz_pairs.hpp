@@ -17,11 +17,9 @@ struct RitzPair {
   [[nodiscard]] Index dimension() const { return value.imag() == 0 ? 1 : 2; }
 };
 
-// The number of modes that the orthonormal columns of `flat` give rise to, which A takes to 0.
-Index count_zero_modes(const Matrix& flat, const Matrix& times_i);
-
-// The other pairs with Im lambda <= 0, by rising |lambda|. `scale` is about the largest |lambda|
-// that matters.
+// The pairs with Im lambda <= 0, by rising |lambda|. It leaves out the zero modes that the
+// orthonormal columns of `flat` give rise to, which A takes to 0. `scale` is about the largest
+// |lambda| that matters.
 std::vector<RitzPair> ritz_pairs(const Lobpcg::Projection& projection, const Matrix& flat,
                                  double scale);
 

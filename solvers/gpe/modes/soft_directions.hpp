@@ -22,7 +22,7 @@ class SoftDirections {
   }
   // A shift that makes A positive, and is small otherwise.
   [[nodiscard]] double shift() const;
-  // The curvature of the softest directions that are not among them.
+  // The scale of the curvatures that come after theirs.
   [[nodiscard]] double next_curvature() const;
 
  private:
