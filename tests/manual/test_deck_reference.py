@@ -177,6 +177,7 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
         if value and key not in given and is_of_solve == bool(changes):
             defaults[table.key(key)] = value
     defaults.pop("heat.latent_heat", None)  # which needs a melting range
+    defaults.pop("stage.1.count", None)  # which needs a stationary state
     assert defaults
     spelt = work.run(*changes, *(f"{key}={value}" for key, value in defaults.items()))
     np.testing.assert_equal(spelt.diagnostics, plain.diagnostics)

@@ -41,12 +41,12 @@ std::vector<RitzPair> modes_among(std::span<const RitzPair> pairs, const Forms& 
 // Orders the modes by |w|. Among those that are alike in that, rounding must not decide.
 void sort_modes(std::span<RitzPair> modes, const Forms& forms, double degenerate) {
   const auto size = [](const RitzPair& mode) { return std::abs(mode.value); };
-  std::ranges::stable_sort(modes, {}, size);
+  std::ranges::sort(modes, {}, size);
   while (!modes.empty()) {
     const double least = size(modes.front());
     const auto end = std::ranges::find_if(
         modes, [&](const RitzPair& mode) { return size(mode) > least * (1 + degenerate); });
-    std::ranges::stable_sort(modes.begin(), end, {}, [&](const RitzPair& mode) {
+    std::ranges::sort(modes.begin(), end, {}, [&](const RitzPair& mode) {
       return std::pair(std::lround(10 * mode.value.imag() / least),
                        -value_of(forms.winding, mode.vector) / value_of(forms.size, mode.vector));
     });

@@ -52,10 +52,10 @@ KernelSpec tile_of_combinations(bool adds) {
   return spec;
 }
 
-// One component of `count` vectors from `first` on. The last vector stands in for any beyond it.
-FieldSet tile_of(std::span<const FieldSet> vectors, Index first, Index count, std::size_t a) {
+// One component of `size` vectors from `first` on. The last vector stands in for any beyond it.
+FieldSet tile_of(std::span<const FieldSet> vectors, Index first, Index size, std::size_t a) {
   FieldSet fields;
-  for (Index i = first; i < first + count; ++i)
+  for (Index i = first; i < first + size; ++i)
     fields.push_back(vectors[std::min(i, std::ssize(vectors) - 1)][a]);
   return fields;
 }

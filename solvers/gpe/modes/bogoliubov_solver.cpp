@@ -115,7 +115,7 @@ void BogoliubovSolver::begin_search() {
   }
   const int components = hamiltonian_.components();
   reserve(2 * std::ssize(locked) + Index{components} * (components + 1) + kAxes +
-          2 * BlockAlgebra::kWorkVectors);
+          Index{2} * BlockAlgebra::kWorkVectors);
   std::vector<Vector> symmetries = symmetry_directions(
       algebra_, hessian_, generators_, hamiltonian_.model, hessian_.state(), pinning_);
   at_rest_ = accidental_zero_modes(algebra_, list_of(symmetries),

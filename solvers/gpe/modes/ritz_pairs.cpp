@@ -17,7 +17,7 @@ void drop_zero_modes(std::vector<RitzPair>& pairs, const Matrix& flat, const Mat
     const double share = (adjoint * pair.vector).squaredNorm();
     ranked.emplace_back(-share, std::move(pair));
   }
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  std::ranges::sort(ranked, {}, [](const auto& entry) { return entry.first; });
   pairs.clear();
   for (Index left = 2 * count_zero_modes(dense::congruent(times_i, flat));
        auto& [share, pair] : ranked) {
@@ -79,7 +79,7 @@ std::vector<RitzPair> ritz_pairs(const Lobpcg::Projection& projection, const Mat
     if (values[i].imag() <= 0) pairs.push_back({values[i], solutions.col(i)});
   }
   drop_zero_modes(pairs, flat, projection.times_i);
-  std::ranges::stable_sort(pairs, {}, [](const RitzPair& pair) { return std::abs(pair.value); });
+  std::ranges::sort(pairs, {}, [](const RitzPair& pair) { return std::abs(pair.value); });
   return pairs;
 }
 

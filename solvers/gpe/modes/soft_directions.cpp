@@ -35,6 +35,7 @@ bool SoftDirections::iterate() {
   values_.assign(values.begin(), values.begin() + block);
   const double near_zero = std::max(least_, 0.1 * std::sqrt(flat_ * next_curvature()));
   std::vector<RitzVector> wanted;
+  wanted.reserve(block);
   for (Index i = 0; i < block; ++i) {
     wanted.push_back(
         {vectors.col(i), values[i], std::max(kRelativeResidual * std::fabs(values[i]), near_zero)});
