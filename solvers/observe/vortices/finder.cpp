@@ -47,6 +47,14 @@ struct Plaquettes {
   std::map<int, Plaquette> derived;
 };
 
+// A variable as the solver's unit times a part of a field of the state, or else as 1 times itself.
+std::pair<Expr, Expr> without_unit(const Expr& variable) {
+  const std::span<const Expr> of = variable.arguments();
+  if (variable.op() == Op::kMultiply && of[0].is_constant() && kState.is_loaded_by(of[1]))
+    return {of[0], of[1]};
+  return {1, variable};
+}
+
 // A formula as a vortex of that component sees it.
 Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables,
                const Plaquettes& faces, const Expr& background, int component, int normal) {
@@ -77,11 +85,8 @@ Expr at_vortex(const Expr& formula, const Grid& grid, const Variables& variables
     if (node.op() == Op::kCoordinate) return coordinate(static_cast<int>(node.leaf().id));
     if (node.op() != Op::kVariable) return std::nullopt;
     const Expr& value = variables.at(node.leaf().id);
-    if (has_derivatives && value.op() == Op::kLoad) return mean_of(value);
-    const std::span<const Expr> of = value.arguments();
-    const bool is_load_in_unit =
-        value.op() == Op::kMultiply && of[0].is_constant() && kState.is_loaded_by(of[1]);
-    return has_derivatives && is_load_in_unit ? of[0] * mean_of(of[1]) : without_phases(value);
+    const auto [unit, load] = without_unit(value);
+    return has_derivatives && load.op() == Op::kLoad ? unit * mean_of(load) : without_phases(value);
   })(formula);
 }
 
