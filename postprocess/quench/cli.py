@@ -199,7 +199,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     _add_mode_stage(modes)
     response = command(mode_commands.response, results)
     _add_mode_stage(response)
-    along = "the direction of k; default: the longest axis"
+    along = "the direction of k; default: the cloud's longest axis"
     response.add_argument("--along", type=str.lower, choices=AXES, help=along)
     width = "of the lines, as an angular frequency; default: 1/80 of the largest"
     response.add_argument("--width", type=_positive, help=width)

@@ -113,6 +113,14 @@ def test_the_roton_softens_and_the_tube_breaks_into_droplets(small):
     assert np.ptp(broken) > 0.5 * broken.max()
 
 
+def test_the_response_is_along_the_clouds_longest_axis(small):
+    run = quench.load(small("dysprosium_roton").directory)
+    modes = run.modes(2)
+    stretched = modes.assign_coords(x=3 * modes["x"])
+    assert analysis.dynamic_structure_factor(run, modes).attrs["axis"] == "z"
+    assert analysis.dynamic_structure_factor(run, stretched).attrs["axis"] == "x"
+
+
 def test_the_quenched_gas_fills_and_sheds_vortices(small):
     norm, count = (in_stage(small("kibble_zurek"), 2, name) for name in ("norm", "vortex_count"))
     assert norm[-1] > 10 * norm[0]

@@ -35,7 +35,7 @@ MAX_POINTS_OF_MAP = 2**26
 def dynamic_structure_factor(
     run: Run, modes: xr.Dataset, axis: str | None = None, width: float | None = None
 ) -> xr.Dataset:
-    """The response of the total density to wavenumbers `k` along an axis, by default the longest.
+    """The density's response to wavenumbers `k` along an axis, by default the cloud's longest.
 
     `weight` has each mode's part, and `structure_factor` their sum. `broadened` is S(k, omega) with
     a Gaussian of the standard deviation `width` for each mode. `f_sum_share` is the part of the
@@ -43,7 +43,7 @@ def dynamic_structure_factor(
     """
     _require_stable(modes)
     stage = run.stages[modes.attrs["stage"]]
-    axis = axis or AXES[int(np.argmax(stage.sides * (np.array(stage.points) > 1)))]
+    axis = axis or _longest_axis(modes)
     require_known("axis", [axis], AXES[: len(stage.points)])
     along = AXES.index(axis)
     if stage.points[along] < 3:
@@ -94,6 +94,18 @@ def _require_stable(modes: xr.Dataset) -> None:
     if growing or modes.attrs["growth_max"] > 0:
         which = f"mode {growing[0]}" if growing else "a mode beyond these"
         raise QuenchError(f"{which} grows, and an unstable state has no dynamic structure factor")
+
+
+def _longest_axis(modes: xr.Dataset) -> str:
+    """The axis along which the atoms are spread furthest, or of equal ones the first."""
+    names = [f"psi{suffix}" for suffix in suffixes(modes.attrs["components"])]
+    density = np.sum([np.abs(read_finite(modes, name)) ** 2 for name in names], axis=0)
+    dims = [str(dim) for dim in modes[names[0]].dims]
+    spreads = {}
+    for place, dim in enumerate(dims):
+        shares = np.moveaxis(density, place, 0).reshape(modes.sizes[dim], -1).sum(axis=1)
+        spreads[dim] = float(np.cov(modes[dim].values, aweights=shares, ddof=0))
+    return min(dim for dim in dims if spreads[dim] >= 0.99 * max(spreads.values()))
 
 
 def _profiles(modes: xr.Dataset, axis: str) -> tuple[Array, Array]:
