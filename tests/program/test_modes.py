@@ -73,6 +73,18 @@ def test_an_unstable_flow_grows_at_both_signs_of_frequency(work, device):
     assert table["growth"] == pytest.approx(np.sqrt(0.5))
 
 
+def test_a_supersonic_flow_in_the_plane_loses_no_negative_mode(work):
+    """Its directions of negative curvature come in levels of eight."""
+    box = ["grid={points=[15,9], x=[0,'2*pi'], y=[0,9]}", "gpe.g=18*pi", "initial.psi=exp(2*i*x)"]
+    work.deck.write_text(RING)
+    run = work.run(*box, "checks=false")
+    qx, qy = np.meshgrid(np.arange(-5, 6), 2 * np.pi / 9 * np.arange(-4, 5))
+    exact = (2 * qx + phonons(np.hypot(qx, qy), 1).real)[np.hypot(qx, qy) > 0]
+    lowest = exact[np.argsort(np.abs(exact))][:4]
+    assert run.modes(1)[0]["frequency"] == pytest.approx(lowest)
+    assert final(run)["growth_max"] == 0
+
+
 def test_every_mode_of_a_degenerate_level_appears(work, device):
     """In the plane, four waves share each of these growth rates and frequencies."""
     square = ["grid={points=[10,10], x=[0,'2*pi'], y=[0,'2*pi']}", "gpe.g=-0.4*4*pi^2"]

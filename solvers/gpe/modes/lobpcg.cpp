@@ -110,10 +110,14 @@ std::vector<double> Lobpcg::keep(std::span<const RitzVector> wanted) {
   return norms;
 }
 
-std::vector<Vector> Lobpcg::take_ritz_vectors(Index count) {
+void Lobpcg::truncate(Index count) {
   directions_.clear();
   residuals_.clear();
   x_.resize(count);
+}
+
+std::vector<Vector> Lobpcg::take_ritz_vectors(Index count) {
+  truncate(count);
   return std::exchange(x_, {});
 }
 

@@ -49,6 +49,8 @@ class Lobpcg {
   // Makes these vectors of the last projection the new X, and gives the norms of their residuals.
   std::vector<double> keep(std::span<const RitzVector> wanted);
 
+  // Leaves only the locked vectors and the first `count` of X.
+  void truncate(Index count);
   // Empties the subspace, but for the locked vectors, and gives the first `count` of X.
   std::vector<Vector> take_ritz_vectors(Index count);
   // Keeps these vectors, and then J times each, in every later subspace.

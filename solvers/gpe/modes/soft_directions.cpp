@@ -12,7 +12,7 @@ constexpr Index kLeastGuards = 4;
 }  // namespace
 
 SoftDirections::SoftDirections(Lobpcg& lobpcg, double flat, double least)
-    : lobpcg_(lobpcg), flat_(flat), least_(least) {
+    : lobpcg_(lobpcg), flat_(flat), least_(least), certain_(kLeastGuards) {
   lobpcg.add_random(kLeastGuards + 1, false);
 }
 
@@ -46,7 +46,17 @@ bool SoftDirections::iterate() {
   for (Index i = 0; i < std::min(soft_ + 1, block); ++i)
     is_done = is_done && residuals[i] <= wanted[i].tolerance;
   if (!is_done && block < soft_ + kLeastGuards) lobpcg_.add_random(kLeastGuards, false);
-  return is_done;
+  return is_done && !starts_again();
+}
+
+// A degenerate level shows only as many of its directions as there were random vectors. So where it
+// may have more, fresh ones replace the guards, until they find nothing new.
+bool SoftDirections::starts_again() {
+  if (soft_ <= certain_) return false;
+  certain_ = soft_;
+  lobpcg_.truncate(soft_);
+  lobpcg_.add_random(std::max(kLeastGuards, soft_ / 4), false);
+  return true;
 }
 
 }  // namespace quench::gpe

@@ -26,9 +26,12 @@ class SoftDirections {
   [[nodiscard]] double next_curvature() const;
 
  private:
+  bool starts_again();
+
   Lobpcg& lobpcg_;
   double flat_;
   double least_;
+  Index certain_;               // Up to so many soft directions hide no others.
   std::vector<double> values_;  // the Ritz values of the whole block
   Index soft_ = 0;
 };
