@@ -22,7 +22,7 @@ class Hessian {
   // outlive this object.
   Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian);
 
-  // The fields that a Hessian holds, and takes while it works for its long-range terms.
+  // The fields for the copy of psi, and for the long-range terms.
   static int own_fields(const Stage& stage, const Model& model);
 
   // Call first, with the unit of energy. Copies psi, and linearises about it.

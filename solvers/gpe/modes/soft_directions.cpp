@@ -4,15 +4,9 @@
 #include <cmath>
 
 namespace quench::gpe {
-namespace {
-
-// The block has at least so many vectors beyond the soft ones.
-constexpr Index kLeastGuards = 4;
-
-}  // namespace
 
 SoftDirections::SoftDirections(Lobpcg& lobpcg, double flat, double least)
-    : lobpcg_(lobpcg), flat_(flat), least_(least), certain_(kLeastGuards) {
+    : lobpcg_(lobpcg), flat_(flat), least_(least) {
   lobpcg.add_random(kLeastGuards + 1, false);
 }
 

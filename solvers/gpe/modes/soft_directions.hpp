@@ -26,13 +26,16 @@ class SoftDirections {
   [[nodiscard]] double next_curvature() const;
 
  private:
+  // The block has at least so many vectors beyond the soft ones.
+  static constexpr Index kLeastGuards = 4;
+
   bool starts_again();
 
   Lobpcg& lobpcg_;
   double flat_;
   double least_;
-  Index certain_;               // Up to so many soft directions hide no others.
-  std::vector<double> values_;  // the Ritz values of the whole block
+  Index certain_ = kLeastGuards;  // Up to so many soft directions hide no others.
+  std::vector<double> values_;    // the Ritz values of the whole block
   Index soft_ = 0;
 };
 
