@@ -23,7 +23,7 @@ io::Json bench_solve(const BenchCase& bench, Backend& backend, Log& log) {
   const auto solve = [&] {
     const Stopwatch stopwatch;
     Simulation simulation(*bench.deck.problem, backend);
-    for (simulation.start(); !simulation.finished(); simulation.next_stage()) {
+    for (simulation.start();; simulation.next_stage()) {
       Stepper& stepper = simulation.stepper();
       stepper.advance(simulation.stage().stationary().max_iterations);
       stepper.conclude(stepper.diagnose(stepper.state()));

@@ -66,7 +66,8 @@ int common_exponent(const Rescaled& a, const Rescaled& b) {
   return nearest_exponent(std::max((low + high) / 2, high - 1.5 * kWindow));
 }
 
-// Of two sizes that bound a value, the one nearer to 0 if the whole range is out of the window.
+// The exponent to take out of a value whose size lies between these two. It is 0 if that range
+// meets the window, and otherwise the range's end that is nearer to the window.
 int exponent_of_range(double one, double other) {
   const auto [low, high] = std::minmax(one, other);
   if (low > kWindow) return nearest_exponent(low);

@@ -82,8 +82,8 @@ std::unique_ptr<Operation> prepare_profiles(Domain& domain, const Kinetic& waves
   return domain.backend().prepare(spec);
 }
 
-// That transform times k^order, integrated along a missing axis against the squared transform of
-// the cloud's density, and divided by the integral of the latter. The order is 0 or 2.
+// The transform of exp(-s^2 x^2) times k^order, averaged over the wavenumbers of a missing axis.
+// Their weight is the squared transform of the cloud's density along it. The order is 0 or 2.
 double averaged_profile(double s, double width, int order) {
   const double spread = 1 + 2 * (s * width) * (s * width);
   return std::sqrt(2 * std::numbers::pi / spread) * width * (order == 0 ? 1 : 2 * s * s / spread);

@@ -2,9 +2,18 @@
 
 #include <ranges>
 
+#include "kernels/formula/calculus.hpp"
 #include "solvers/gpe/core/arguments.hpp"
 
 namespace quench::gpe {
+
+Value change_along(const ArrayArg& direction, const Value& formula) {
+  const auto of_leaf = [&](const Expr& leaf) {
+    if (!kPsi.is_loaded_by(leaf)) return Expr(0);
+    return direction[ArgName::of(leaf).index].load(leaf.leaf().re_or_im);
+  };
+  return formula.each_part([&](const Expr& part) { return differential(part, of_leaf); });
+}
 
 std::vector<GroundStateKernels::Terms> GroundStateKernels::plan(Hamiltonian& hamiltonian) {
   std::vector<Terms> terms(hamiltonian.components());

@@ -48,6 +48,10 @@ constexpr ResultName kDTD{"d_t_d"};
 // The line search's sum, which covers all components.
 constexpr ResultName kSlope{"slope"};
 
+// The first-order change of a formula of psi, when each component changes by its member of that
+// family.
+Value change_along(const ArrayArg& direction, const Value& formula);
+
 class GroundStateKernels {
  public:
   // One component's terms of T, by axis.

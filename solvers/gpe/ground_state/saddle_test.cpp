@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/formula/calculus.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/core/norms.hpp"
 #include "solvers/gpe/ground_state/flat_curvature.hpp"
@@ -45,14 +44,6 @@ KernelSpec noise_kernel(const Grid& grid, const Symmetry& symmetry, int a) {
           {sum_of(kPsiR, real_dot(psi, r)), sum_of(kIPsiR, real_dot(i_psi, r))}};
 }
 
-// The change of a formula of psi along the direction.
-Expr along_direction(const Expr& formula) {
-  return differential(formula, [](const Expr& leaf) {
-    if (!kPsi.is_loaded_by(leaf)) return Expr(0);
-    return kDirection[ArgName::of(leaf).index].load(leaf.leaf().re_or_im);
-  });
-}
-
 }  // namespace
 
 RestartState SaddleTest::Progress::restart_state(int components) {
@@ -84,8 +75,7 @@ SaddleTest::SaddleTest(Domain& domain, const Hamiltonian& hamiltonian, const Sym
     SpectralPipeline& hessian =
         apply_hessian_.emplace_back(domain, "hamiltonian", &hamiltonian.cache);
     descent.kernels().apply_kinetic(hessian, a, kDirection);
-    hessian.assign(
-        {carried + local_image[a].each_part(along_direction) + d[a] * (kShift - kMu[a])});
+    hessian.assign({carried + change_along(kDirection, local_image[a]) + d[a] * (kShift - kMu[a])});
     hessian.reduce({sum_of(kCurvature, real_dot(d[a], carried)),
                     max_of(kLargestD, abs_squared(d[a])),
                     max_of(kLargestPsi, abs_squared(state[a]))});

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <ranges>
 
-#include "kernels/formula/calculus.hpp"
 #include "solvers/gpe/core/arguments.hpp"
 #include "solvers/gpe/ground_state/ground_state_kernels.hpp"
 #include "solvers/gpe/modes/chemical_potentials.hpp"
@@ -20,14 +19,6 @@ constexpr ScalarArg kPerUnit{"per_unit"};  // 1 over the unit of energy
 constexpr ScalarArg kHessianShift{"shift"};
 
 constexpr ResultName kChangeImage{"change_image"};
-
-// The change of a formula of psi along kChange.
-Expr linearised(const Expr& formula) {
-  return differential(formula, [](const Expr& leaf) {
-    if (!kPsi.is_loaded_by(leaf)) return Expr(0);
-    return kChange[ArgName::of(leaf).index].load(leaf.leaf().re_or_im);
-  });
-}
 
 void end_with_product(SpectralPipeline& pipeline, int a) {
   pipeline.reduce({sum_of(kChangeImage, real_dot(kChange[a].value(), Value::carried()))});
@@ -79,7 +70,7 @@ Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian)
     // change of the long-range potential times psi
     SpectralPipeline& linear = apply_.emplace_back(domain_, "hessian", cache);
     add_kinetic(linear, a);
-    const Value of_change = local[a].each_part(linearised) + state[a] * long_range.potential(a);
+    const Value of_change = change_along(kChange, local[a]) + state[a] * long_range.potential(a);
     linear.assign({carried + of_change * per_unit + d[a] * (potential - kMu[a] + kHessianShift)});
     end_with_product(linear, a);
 

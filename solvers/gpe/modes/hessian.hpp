@@ -37,6 +37,9 @@ class Hessian {
   void apply_hamiltonian(const FieldSet& state, const FieldSet& image);
   // image = (A + shift) d. Gives <d|image>.
   double apply(const FieldSet& d, const FieldSet& image, double shift = 0);
+  [[nodiscard]] BlockAlgebra::Operator as_operator() {
+    return [this](const FieldSet& d, const FieldSet& image) { apply(d, image); };
+  }
   // z = K r, for a positive K that is like 1 / (A + shift) on short waves and outside the cloud.
   // Gives <r|z>.
   double precondition(const FieldSet& r, const FieldSet& z, double shift);

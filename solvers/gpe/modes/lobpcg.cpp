@@ -40,10 +40,9 @@ Lobpcg::Projection Lobpcg::project(double shift, bool needs_times_i) {
   residuals_.clear();
 
   const VectorList basis = joined({locked_, x_, directions_});
-  const auto apply = [&](const FieldSet& d, const FieldSet& image) { hessian_.apply(d, image); };
   const std::array<Matrix, 3> all{
       algebra_.project(basis, {}, 1, among_locked_[0]),
-      algebra_.project(basis, apply, 1, among_locked_[1]),
+      algebra_.project(basis, hessian_.as_operator(), 1, among_locked_[1]),
       needs_times_i ? algebra_.project(basis, algebra_.times_i(), -1, among_locked_[2]) : Matrix()};
   const auto& [gram, hessian, times_i] = all;
   if (!hessian.allFinite()) {

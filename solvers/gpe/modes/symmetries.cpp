@@ -126,9 +126,8 @@ struct SymmetryFinder {
     algebra.assign(pointers(parts.emplace_back(algebra.make())), 0, psi);
     generators.add_derivative(motion, psi, pointers(parts.back()));
     const VectorList list = list_of(parts);
-    const auto apply = [&](const FieldSet& d, const FieldSet& image) { hessian.apply(d, image); };
     const Matrix gram = algebra.project(list, {}, 1);
-    const Matrix cost = algebra.project(list, apply, 1);
+    const Matrix cost = algebra.project(list, hessian.as_operator(), 1);
 
     // With the phases taken out first, only those that cost something are put back.
     Matrix weights = Matrix::Ones(n + 1, 1);
