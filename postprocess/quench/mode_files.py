@@ -49,10 +49,10 @@ def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd
 
 
 def largest_growth(rows: pd.DataFrame, stage: int) -> float:
-    """A stage's `growth_max` in the diagnostics, which may belong to a mode beyond its `count`."""
+    """A stage's `growth_max`, which may belong to a mode beyond its `count`. NaN if not known."""
     if "growth_max" not in rows:
-        return 0
-    return float(rows["growth_max"][rows["stage"] == stage].fillna(0).to_numpy().max(initial=0))
+        return float("nan")
+    return float(rows["growth_max"][rows["stage"] == stage].max())
 
 
 def open_modes(path: Path, table: pd.DataFrame, components: int) -> xr.Dataset:

@@ -260,6 +260,15 @@ def test_the_fastest_growth_counts_even_if_its_mode_is_not_listed(work):
     assert final(run)["growth_max"] == pytest.approx(phonons(2, -1.95).imag)
 
 
+def test_a_fastest_growth_that_is_out_of_reach_is_not_given(work):
+    """Seventy modes grow."""
+    work.deck.write_text(RING)
+    run = work.run("grid.points=[112]", "gpe.g=-2*pi*315", "stage.1.count=1")
+    assert run.modes(1)[0]["growth"] == pytest.approx(phonons(1, -315).imag)
+    assert "growth_max" not in final(run)
+    assert "growth_max is not known" in (run.directory / "log.txt").read_text()
+
+
 @pytest.mark.parametrize(
     ("name", "changes", "status", "words"),
     [

@@ -86,9 +86,9 @@ def unlisted_growth(run: Run, stage: int) -> str:
     """A sentence on the fastest growth, if the table of modes does not show it."""
     fastest, table = largest_growth(run.diagnostics, stage), run.mode_table(stage)
     listed = max(table["growth"], default=0) if "growth" in table else 0
-    if fastest <= listed * (1 + 1e-9):
-        return ""
-    return f"The state is unstable: growth_max = {Units(run).rate.text(fastest, 4)}."
+    if fastest > listed * (1 + 1e-9):
+        return f"The state is unstable: growth_max = {Units(run).rate.text(fastest, 4)}."
+    return ""
 
 
 def _new_spectrum(run: Run, stage: int, count: int, note: str) -> tuple[Figure, list[Axes]]:

@@ -44,7 +44,7 @@ class ModesStage final : public GpeStepper, public ModeFinder {
     DiagnosticsRow row = only(GpeStepper::diagnose_members(std::move(state)));
     row[kResidualColumn] = solver_.residual();
     for (const Mode& mode : modes_) row[frequency_column(mode.number)] = mode.frequency;
-    if (std::ssize(modes_) == solve_.modes) row[kGrowthColumn] = fastest_growth_;
+    if (fastest_growth_) row[kGrowthColumn] = *fastest_growth_;
     return {row};
   }
 
@@ -89,7 +89,7 @@ class ModesStage final : public GpeStepper, public ModeFinder {
     const Model& model = hamiltonian_.model;
     const double per_time = solver_.unit_of_energy() / model.hbar;
     is_finished_ = true;
-    fastest_growth_ = solver_.fastest_growth() * per_time;
+    double fastest = solver_.fastest_growth() * per_time;
     amplitudes_ = solver_.finish();
     for (Index number = 0; Amplitudes & found : amplitudes_) {
       ++number;
@@ -98,26 +98,29 @@ class ModesStage final : public GpeStepper, public ModeFinder {
       Mode& mode = modes_.emplace_back(Mode{number, w.real(), w.imag(), found.residual});
       if (stage_.grid.dimensions > 1)
         mode.angular_momentum = model.hbar * model.units.energy * found.winding;
-      fastest_growth_ = std::max(fastest_growth_, mode.growth);
+      fastest = std::max(fastest, mode.growth);
       mode.fields = pointers(found.u);
       std::ranges::copy(pointers(found.v), std::back_inserter(mode.fields));
     }
     if (std::ssize(modes_) < solve_.modes) return;
     if (!solver_.has_converged() || solver_.misses_anomalous_modes()) {
       notices_.emplace_back(
-          "Modes beyond those found are negative or grow too, so growth_max may be too low");
-    } else if (fastest_growth_ > 0) {
-      notices_.push_back(fmt::format(
-          "The state is unstable: its fastest mode grows at the rate {:.4g}", fastest_growth_));
+          "Modes beyond those found are negative or grow too, so growth_max is not known, and is "
+          "left empty");
+      return;
     }
+    fastest_growth_ = fastest;
+    if (fastest == 0) return;
+    notices_.push_back(
+        fmt::format("The state is unstable: its fastest mode grows at the rate {:.4g}", fastest));
   }
 
   const Stationary& solve_ = stage_.stationary();
   BogoliubovSolver solver_;
   bool is_finished_ = false;
   std::vector<Amplitudes> amplitudes_;
-  std::vector<Mode> modes_;  // those that have converged
-  double fastest_growth_ = 0;
+  std::vector<Mode> modes_;               // those that have converged
+  std::optional<double> fastest_growth_;  // of all the state's modes, if that is known
 };
 
 }  // namespace
