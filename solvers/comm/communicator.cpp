@@ -1,5 +1,6 @@
 #include "solvers/comm/communicator.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -59,6 +60,15 @@ long tasks_started_by_srun() {
   return is_under_mpirun ? 0 : number_in_environment("SLURM_STEP_NUM_TASKS");
 }
 
+// glibc moves its list of global libraries once nine have been added, and does not fence that
+// against a thread that binds a symbol. Debian's Open MPI 4.1 adds its tenth just as its first
+// thread starts, which crashes a rare launch. A list that is begun without a new library has one
+// place fewer, so it moves before that thread exists.
+void begin_list_of_global_libraries() {
+  if (void* const loaded = dlopen("libm.so.6", RTLD_LAZY | RTLD_GLOBAL | RTLD_NOLOAD))
+    dlclose(loaded);
+}
+
 // Every rank's items, in rank order, and where each rank's begin.
 template <class Item>
 std::pair<std::vector<Item>, std::vector<int>> gather_all(const Communicator& ranks,
@@ -102,6 +112,7 @@ MpiSession::MpiSession() : tasks_of_srun_(tasks_started_by_srun()) {
   // Open MPI opens no file without a shared pointer. Two of its three kinds outlive a killed job: a
   // locked semaphore, which holds up all later jobs on the node, and a stray lock file.
   setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0);
+  begin_list_of_global_libraries();
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "to start");
   if (provided < MPI_THREAD_FUNNELED)
