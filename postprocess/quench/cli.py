@@ -62,6 +62,22 @@ def _place(text: str) -> tuple[str, float]:
     raise argparse.ArgumentTypeError("expected an axis and a place on it, as in z=0")
 
 
+def _interval(text: str) -> tuple[str, tuple[float, float]]:
+    axis, _, ends = (part.strip() for part in text.lower().partition("="))
+    with suppress(ValueError):
+        low, high = map(_number, ends.split(":"))
+        if axis in AXES and low < high:
+            return axis, (low, high)
+    raise argparse.ArgumentTypeError("expected an axis and its lower and upper end, as in x=-5:5")
+
+
+def _add_crop(parser: argparse.ArgumentParser) -> None:
+    about = "show only this part of the axis; may repeat"
+    parser.add_argument(
+        "--crop", type=_interval, action="append", metavar="AXIS=LOW:HIGH", help=about
+    )
+
+
 def _add_moment(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--time", type=_number, metavar="T", help="the nearest frame, not the last")
@@ -98,6 +114,7 @@ def _add_style(parser: argparse.ArgumentParser) -> None:
     add_repeating = partial(add, action="append")
     add_repeating("--at", type=_place, metavar="AXIS=PLACE", help="slice there; may repeat")
     add_repeating("--sum", type=str.lower, choices=AXES, help="integrate along it; may repeat")
+    _add_crop(parser)
     add("--range", type=_number, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
     _add_period(parser)
     add("--cmap", metavar="NAME", help="one of matplotlib's colour maps")
@@ -151,6 +168,7 @@ def _make_parsers() -> tuple[_Parser, dict[str, _Parser]]:
     render.add_argument("name", nargs="?", metavar="FIELD", help="default: each density, or T")
     _add_moment(render)
     render.add_argument("--level", type=_number, action="append", help="of a surface; may repeat")
+    _add_crop(render)
     _add_camera(render)
 
     results = "a directory, or one .csv or picture; default: in DIR/analysis and DIR/pictures"

@@ -24,7 +24,7 @@ from quench.files import atomic_write, require_not_of_a_run
 from quench.fits import fit_power_law
 from quench.frames import has_field
 from quench.movie import write_movie
-from quench.pictures.cuts import Cut
+from quench.pictures.cuts import Cut, cropped
 from quench.pictures.diagnostics import draw_diagnostics
 from quench.pictures.excitations import shown_as_mode
 from quench.pictures.fields import Style, draw_fields
@@ -39,7 +39,18 @@ from quench.series import Series
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 MOMENT = ("time", "frame", "state")
 PERIOD = ("start", "end")
-FOR_FIELDS = (*MOMENT, *PERIOD, "view", "at", "sum", "range", "cmap", "history", "isotherms")
+FOR_FIELDS = (
+    *MOMENT,
+    *PERIOD,
+    "view",
+    "at",
+    "sum",
+    "crop",
+    "range",
+    "cmap",
+    "history",
+    "isotherms",
+)
 
 
 def report(run: Run, options: Namespace) -> None:
@@ -82,10 +93,11 @@ def render(run: Run, options: Namespace) -> None:
     from quench.pictures.surfaces import draw_surfaces  # VTK is slow to import
 
     run = run.averaged()
-    frame = snapshot_or_state(run, options)
+    frame = cropped(snapshot_or_state(run, options), dict(options.crop or ()))
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
-    stem = f"{options.name or 'surfaces'}_3d_{Path(frame.attrs['path']).stem}"
+    moment = Path(frame.attrs["path"]).stem
+    stem = "_".join([options.name or "surfaces", *_crop_tags(options), "3d", moment])
     save_picture(figure, options.output or picture_path(run, stem, ".png"), options)
 
 
@@ -266,14 +278,23 @@ def _style(options: Namespace) -> Style:
     is_cut = options.at or options.sum
     cut = Cut(dict(options.at or ()), tuple(options.sum or ())) if is_cut else None
     return Style(
-        cut, options.range and tuple(options.range), options.cmap, isotherms=options.isotherms
+        cut=cut,
+        crop=dict(options.crop or ()),
+        limits=options.range and tuple(options.range),
+        cmap=options.cmap,
+        isotherms=options.isotherms,
     )
+
+
+def _crop_tags(options: Namespace) -> list[str]:
+    return [f"{axis}{low:g}to{high:g}" for axis, (low, high) in options.crop or ()]
 
 
 def _stem(options: Namespace, names: list[str], ending: str) -> str:
     cuts = [f"{axis}{place:g}" for axis, place in options.at or ()]
     sums = [f"sum{axis}" for axis in options.sum or ()]
-    return "_".join(filter(None, [options.view, *(names or ["fields"]), *cuts, *sums, ending]))
+    parts = [options.view, *(names or ["fields"]), *cuts, *sums, *_crop_tags(options), ending]
+    return "_".join(filter(None, parts))
 
 
 def tagged(run: Run, stem: str) -> str:

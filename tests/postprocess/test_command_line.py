@@ -27,6 +27,7 @@ from restarts import Job
         (["--time", "0.04", "phase", "--at", "Z = -1"], ["phase_z-1_000001.png"]),
         (["--sum", "x", "--sum", "y", "--history"], ["fields_sumx_sumy_history.png"]),
         (["--view", "axis", "--frame", "-3", "psi"], ["axis_psi_000000.png"]),
+        (["density", "--state", "1", "--crop", "X = -2 : 2"], ["density_x-2to2_state_1.png"]),
         (["density", "--state", "1", "--range", "-1e-3", "1"], ["density_state_1.png"]),
     ],
 )
@@ -61,6 +62,9 @@ def test_plot_names_what_it_writes(copy_of, post, words, files):
         (["plot", "cloud", "--at", "z=0"], "no axis z"),
         (["plot", "cloud", "--at", "y=50"], "outside the box"),
         (["plot", "cloud", "--at", "y"], "as in z=0"),
+        (["plot", "cloud", "--crop", "y=2:1"], "as in x=-5:5"),
+        (["plot", "cloud", "--crop", "y=50:60"], "fewer than two points"),
+        (["plot", "cloud", "--crop", "z=0:1"], "no axis 'z'"),
         (["plot", "cloud", "--sum", "y", "phase"], "sum of a phase"),
         (["plot", "cloud", "--history"], "needs a line"),
         (["plot", "cloud", "--cmap", "nice"], "no colour map"),

@@ -67,6 +67,27 @@ def test_a_sum_agrees_with_the_solvers(runs):
     assert summed.values == pytest.approx(run.views["column"][-1].density.values, rel=1e-12)
 
 
+def test_a_crop_sets_the_axes_and_the_colours(heat):
+    run = quench.load(
+        heat.run("grid.points=[40,30]", "initial.T=x", "stage.1.duration=0").directory
+    )
+    style = Style(crop={"x": (0.5, 0.75), "y": (-3, 0.2)}, cmap="gray")
+    figure = draw_fields(run, run.snapshots[0], style=style)
+    axes, bar = figure.axes
+    assert (*axes.get_xlim(), *axes.get_ylim()) == pytest.approx((0.5, 0.75, 0, 0.2))
+    assert bar.get_ylim() == pytest.approx((0.5125, 0.7375))
+    assert colour_at(figure, axes, (0.5875, 0.1)) == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_a_history_is_cropped(runs):
+    run = runs("rod")
+    style = Style(crop={"x": (0, 0.25)}, limits=(0, 1), cmap="gray")
+    figure = draw_history(run, run.snapshots, style=style)
+    assert figure.axes[0].get_xlim() == pytest.approx((0, 0.25))
+    exact = np.exp(-(np.pi**2) * 0.04) * np.cos(np.pi * 0.1125)
+    assert colour_at(figure, figure.axes[0], (0.1125, 0.04)) == pytest.approx(exact, abs=0.01)
+
+
 def test_lines_and_histories_hold_the_values(runs):
     run = runs("rod")
     (line,) = draw_fields(run, run.snapshots[2]).axes[0].lines

@@ -8,7 +8,7 @@ import xarray as xr
 
 from quench.axes import AXES, cell_measures, edges_of, is_graded
 from quench.ensemble import COMBINATION
-from quench.errors import QuenchError
+from quench.errors import QuenchError, require_known
 from quench.frames import is_sum, open_frame
 from quench.pictures.colours import Span
 from quench.run import Run
@@ -18,6 +18,7 @@ MAX_POINTS_ACROSS_MAP = 2048
 MAX_POINTS_OF_VOLUME = 256**3
 
 Box = Mapping[Hashable, Span]  # by axis
+Crop = Mapping[str, tuple[float, float]]  # the lower and upper end, by axis
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,20 @@ class Cut:
         if self.sums:
             parts.append("sum over " + ", ".join(self.sums))
         return ", ".join(parts)
+
+
+def cropped(frame: xr.Dataset, crop: Crop) -> xr.Dataset:
+    """The frame's points within the crop. Nothing is read, so a crop is thinned on its own."""
+    require_known("axis", crop, frame.dims)
+    part = frame.sel({axis: slice(*ends) for axis, ends in crop.items()})
+    for axis, (low, high) in crop.items():
+        if part.sizes[axis] < 2:
+            first, last = faces(frame[axis])
+            raise QuenchError(
+                f"{axis} = {low:g}:{high:g} holds fewer than two points of the box, "
+                f"[{first:g}, {last:g}]"
+            )
+    return part
 
 
 def faces(centres: xr.DataArray) -> tuple[float, float]:
@@ -144,4 +159,5 @@ def default_cuts(
         if float(sample.max()) > float(sample.min()):
             hottest = np.unravel_index(np.nanargmax(sample.values), sample.shape)
             focus = {axis: float(sample[hottest][axis]) for axis in AXES}
-    return [Cut({axis: focus[axis]}) for axis in reversed(AXES)]
+    # A crop may have left the focus out.
+    return [Cut({a: float(np.clip(focus[a], *faces(frame[a])))}) for a in reversed(AXES)]

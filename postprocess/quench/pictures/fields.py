@@ -27,7 +27,16 @@ from quench.frames import (
 from quench.lazy import Array
 from quench.pictures import colours
 from quench.pictures.canvas import new_figure, set_heading
-from quench.pictures.cuts import Cut, box_of, default_cuts, faces, solid_mask_of, widen
+from quench.pictures.cuts import (
+    Crop,
+    Cut,
+    box_of,
+    cropped,
+    default_cuts,
+    faces,
+    solid_mask_of,
+    widen,
+)
 from quench.pictures.isotherms import TEMPERATURE, draw_isotherms, round_levels
 from quench.pictures.proportions import Proportions
 from quench.run import Run
@@ -44,6 +53,7 @@ FLAT = 0.25  # a lower map has its colour bar beneath it
 @dataclass(frozen=True)
 class Style:
     cut: Cut | None = None  # by default, three planes of a volume
+    crop: Crop = field(default_factory=dict)
     limits: tuple[float, float] | None = None  # in the data's units; by default the values' own
     cmap: str | None = None
     rescale: bool = False  # each frame sets its own scales and box
@@ -90,7 +100,7 @@ class FieldPicture:
         require_single(frame)
         self._run, self._title, self._units = run, run.title, Units(run)
         self._style = style
-        self._example = frame
+        self._example = frame = cropped(frame, style.crop)
         self._cuts = [style.cut] if style.cut else default_cuts(run, frame, style.focus)
         self._cuts[0].check(frame)
         self._summed = _summed_axes(self._cuts[0].describe(frame))
@@ -118,8 +128,9 @@ class FieldPicture:
 
     def fit(self, frames: Iterable[xr.Dataset]) -> None:
         """Widens the scales and the box to these frames. Call it before `lay_out`."""
-        for frame in frames:
-            require_alike(frame, self._example, [quantity.name for quantity in self._fitted])
+        for whole in frames:
+            require_alike(whole, self._example, [quantity.name for quantity in self._fitted])
+            frame = cropped(whole, self._style.crop)
             widen(self._box, frame)
             mask = solid_mask_of(self._run, frame)
             for quantity in self._fitted:
@@ -170,6 +181,7 @@ class FieldPicture:
         return figure
 
     def show(self, frame: xr.Dataset) -> None:
+        frame = cropped(frame, self._style.crop)
         when = f", {self._units.moment(float(frame.t))}" if frame.t.ndim == 0 else ""
         subject = self._style.subject
         set_heading(

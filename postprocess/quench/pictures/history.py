@@ -12,7 +12,15 @@ from quench.errors import QuenchError, require_known
 from quench.files import with_progress
 from quench.frames import density_for, field_of, has_field, is_sum, require_single
 from quench.lazy import Array
-from quench.pictures.cuts import MAX_POINTS_ACROSS_MAP, Cut, box_of, solid_mask_of, thinned, widen
+from quench.pictures.cuts import (
+    MAX_POINTS_ACROSS_MAP,
+    Cut,
+    box_of,
+    cropped,
+    solid_mask_of,
+    thinned,
+    widen,
+)
 from quench.pictures.fields import Style, default_fields, draw_fields, require_alike
 from quench.pictures.isotherms import TEMPERATURE
 from quench.run import Run
@@ -24,7 +32,7 @@ def draw_history(
     run: Run, series: Sequence[xr.Dataset], names: Sequence[str] = (), style: Style | None = None
 ) -> Figure:
     style = style or Style()
-    cut, last = style.cut or Cut(), series[-1]
+    cut, last = style.cut or Cut(), cropped(series[-1], style.crop)
     require_single(last)
     cut.check(last)
     names = list(names or default_fields(run, last, summed=bool(cut.sums)))
@@ -42,8 +50,9 @@ def draw_history(
         return thinned(values, MAX_POINTS_ACROSS_MAP, [str(values.dims[0])]).copy()
 
     lines, places, box = [], set(), box_of(last)
-    for frame in with_progress(series[:: -(-len(series) // MAX_TIMES)], "Reading"):
-        require_alike(frame, last, needed)
+    for whole in with_progress(series[:: -(-len(series) // MAX_TIMES)], "Reading"):
+        require_alike(whole, last, needed)
+        frame = cropped(whole, style.crop)
         widen(box, frame)
         places.add(cut.describe(frame))
         mask = solid_mask_of(run, frame)
@@ -53,7 +62,7 @@ def draw_history(
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
     place = places.pop() if len(places) == 1 else _rough_place(cut, last)
     history.attrs = last.attrs | {"stage": None, "view": place, "stored": " ".join(needed)}
-    return draw_fields(run, history, names, replace(style, cut=None, rescale=False))
+    return draw_fields(run, history, names, replace(style, cut=None, crop={}, rescale=False))
 
 
 def _on_one_axis(lines: list[xr.Dataset]) -> list[xr.Dataset]:
