@@ -49,6 +49,7 @@ class Table:
 
 
 STAGE = ("deck.md", "`[[stage]]`")
+GPE_STAGE = [("condensates.md", "Stages"), ("modes.md", "Keys of the stage"), STAGE]
 HEAT_STAGE = [("heat.md", "Stages"), STAGE]
 TABLES = {
     "top level": Table("", BOX, [("deck.md", "Top level")]),
@@ -58,11 +59,12 @@ TABLES = {
     "grid": Table("grid", BOX, [("deck.md", "`[grid]`")]),
     "boundary": Table("boundary", BOX, [("deck.md", "`[boundary]`")]),
     "initial": Table("initial", BOX, [("deck.md", "`[initial]`")]),
-    "stage": Table("stage.1", BOX, [STAGE]),
+    "any stage": Table("stage.1", BOX, [STAGE, *GPE_STAGE]),
+    "stage": Table("stage.1", BOX, GPE_STAGE),
     "checks": Table("checks", BOX, [("deck.md", "`[checks]`")]),
     "output": Table("output", BOX, [("deck.md", "`[output]`")]),
     "probe": Table("output.probes.p", BOX, [("deck.md", "`[output]`")]),
-    "vortices": Table("output.vortices", BOX, [("condensates.md", "Vortices")]),
+    "vortices": Table("output.vortices", BOX, [("vortices.md", "Vortices")]),
     "view": Table("output.views.v", BOX, [("deck.md", "Views")], ("output.views.v.z=0",)),
     "checkpoint": Table("checkpoint", BOX, [("deck.md", "`[checkpoint]`")]),
     "ensemble": Table("ensemble", BOX, [("ensembles.md", "`[ensemble]`")]),
@@ -177,7 +179,6 @@ def test_a_default_that_is_written_out_changes_nothing(tmp_path, name, changes):
         if value and key not in given and is_of_solve == bool(changes):
             defaults[table.key(key)] = value
     defaults.pop("heat.latent_heat", None)  # which needs a melting range
-    defaults.pop("stage.1.count", None)  # which needs a stationary state
     assert defaults
     spelt = work.run(*changes, *(f"{key}={value}" for key, value in defaults.items()))
     np.testing.assert_equal(spelt.diagnostics, plain.diagnostics)
