@@ -6,6 +6,8 @@
 #include <vtkSTLReader.h>
 
 #include <algorithm>
+#include <cstring>
+#include <fstream>
 #include <stdexcept>
 
 #include "io/vtk/readers.hpp"
@@ -26,11 +28,31 @@ void keep_complaint(vtkObject* /*source*/, unsigned long /*event*/, void* kept, 
   complaint.resize(std::min({complaint.find('\n'), complaint.size(), kMostCharacters}));
 }
 
+// VTK takes such a text for binary, or finds no "solid" in it. A binary file's header may hold any
+// bytes, but its size is that of its triangles.
+bool is_text_with_byte_order_mark(const std::filesystem::path& path) {
+  constexpr std::uintmax_t kHeaderBytes = 84;
+  constexpr std::uintmax_t kTriangleBytes = 50;
+  std::array<char, kHeaderBytes> header{};
+  std::ifstream(path, std::ios::binary).read(header.data(), header.size());
+  std::uint32_t triangles = 0;
+  std::memcpy(&triangles, header.data() + header.size() - sizeof triangles, sizeof triangles);
+  const std::string_view start(header.data(), header.size());
+  return file_size(path) != kHeaderBytes + kTriangleBytes * triangles &&
+         (start.starts_with("\xef\xbb\xbf") || start.starts_with("\xff\xfe") ||
+          start.starts_with("\xfe\xff"));
+}
+
 }  // namespace
 
 std::vector<Triangle> read_stl(const std::filesystem::path& path) {
   constexpr std::uintmax_t kMostBytes = 1 << 30;
   if (file_size(path) > kMostBytes) throw std::runtime_error("an STL file may take at most 1 GiB");
+  if (is_text_with_byte_order_mark(path)) {
+    throw std::runtime_error(
+        "this text begins with a byte order mark, which STL does not allow; save it as plain ASCII "
+        "or as binary STL");
+  }
   // VTK prints only those complaints that nothing observes.
   std::string complaint;
   const vtkNew<vtkCallbackCommand> listener;

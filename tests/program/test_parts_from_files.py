@@ -120,6 +120,14 @@ def test_an_unusable_surface_is_refused_by_name(part, triangles, changes, cause)
     assert cause in message
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_is_named(part, encoding):
+    path = part.path / "p.STL"
+    write_stl(path, CUBE, binary=False)
+    path.write_text(path.read_text(), encoding)
+    assert "byte order mark" in refusal(part)
+
+
 @pytest.mark.parametrize(
     "content", [b"", b"solid a\nfacet b\n", b"ISO-10303;\n" * 30, b"\xff" * 333]
 )
