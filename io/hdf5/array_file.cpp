@@ -6,6 +6,7 @@
 #include <cmath>
 #include <memory>
 
+#include "io/hdf5/attributes.hpp"
 #include "io/hdf5/input_dataset.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/mesh/chunks.hpp"
@@ -34,6 +35,18 @@ struct OpenArray {
   InputDataset values;
   std::optional<InputDataset> mask;
 };
+
+// An ensemble's first axis must not pass for an axis of the grid.
+void require_one_run(const OpenArray& array, const std::string& dataset) {
+  if (!hdf5::has_attribute(array.file, "first_axis") || dataset.find('/', 1) != std::string::npos)
+    return;
+  const std::vector<Dimension>& dimensions = array.values.dimensions();
+  if (dimensions.size() < 2 || dimensions.front().length == 1) return;
+  throw std::runtime_error(fmt::format(
+      "this is an ensemble's file, in which /{} holds {} fields. Select one in Python, and save it "
+      "with quench.write_arrays",
+      dataset, dimensions.front().length));
+}
 
 bool lie_on(const Grid& grid, int axis, const std::vector<double>& coordinates) {
   constexpr double kTolerance = 1e-3;  // in cells; coordinates may be in single precision
@@ -255,6 +268,7 @@ std::optional<ArrayForm> find_array(const StoredArray& array) {
 ArrayFile open_array_file(const StoredArray& array, Extension extension) {
   const Coordinates stored = with_origin_in_errors(array, [&] {
     const OpenArray source(array);
+    require_one_run(source, array.dataset);
     Coordinates coordinates = coordinates_to_resample(array, source.values);
     if (!array.is_from_this_run) require_overlap(array.grid, coordinates, source.values);
     return coordinates;

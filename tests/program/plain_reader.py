@@ -43,14 +43,14 @@ class Run:
     @property
     def diagnostics(self) -> dict[str, NDArray[np.float64]]:
         """The columns of diagnostics.csv. Cells that do not apply to a stage are NaN."""
-        return self._table("diagnostics.csv")
+        return self.table("diagnostics.csv")
 
     @property
     def members(self) -> dict[str, NDArray[np.float64]]:
         """The columns of an ensemble's members.csv."""
-        return self._table("members.csv")
+        return self.table("members.csv")
 
-    def _table(self, file_name: str) -> dict[str, NDArray[np.float64]]:
+    def table(self, file_name: str) -> dict[str, NDArray[np.float64]]:
         with (self.directory / file_name).open(newline="") as file:
             columns = zip(*csv.reader(file), strict=True)
             return {
@@ -75,7 +75,7 @@ class Run:
 
     def modes(self, stage: int) -> tuple[dict[str, NDArray[np.float64]], FieldFile]:
         """The table of a stage's modes, and the file of their amplitudes."""
-        return self._table(f"modes_{stage}.csv"), FieldFile(self.directory / f"modes_{stage}.h5")
+        return self.table(f"modes_{stage}.csv"), FieldFile(self.directory / f"modes_{stage}.h5")
 
 
 def load(directory: str | os.PathLike[str]) -> Run:

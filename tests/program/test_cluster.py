@@ -124,6 +124,9 @@ def test_the_selftest_proves_each_link_and_each_kind_of_run(work, device):
     assert len({(link["from"], link["to"]) for link in found["links"]}) == 6
     assert all(link["bytes_per_second"] > 0 < link["latency_seconds"] for link in found["links"])
     assert [run["ranks"] for run in found["runs"]] == [3] * 6
+    stored = json.loads((ROOT / "tests/formats/2/selftest.json").read_text())
+    assert stored.keys() <= found.keys()
+    assert all(stored[key][0].keys() <= found[key][0].keys() for key in ("links", "runs"))
 
 
 @pytest.mark.long

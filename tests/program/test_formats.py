@@ -49,20 +49,25 @@ def test_a_stored_deck_still_gives_its_files(work, finished):
         *zip(finished.snapshots, new.snapshots, strict=True),
         (finished.state(1), new.state(1)),
     ]
+    for view in finished.directory.glob("views/*.xmf"):
+        pairs += zip(finished.view(view.stem), new.view(view.stem), strict=True)
     for old, again in pairs:
         for name in datasets(old):
             assert again[name] == pytest.approx(old[name], rel=1e-11, abs=1e-11), name
-    for column, values in finished.diagnostics.items():
-        assert new.diagnostics[column] == pytest.approx(
-            values, rel=1e-11, abs=1e-11, nan_ok=True
-        ), column
+    for path in finished.directory.glob("*.csv"):
+        table = new.table(path.name)
+        for column, values in finished.table(path.name).items():
+            expected = pytest.approx(values, rel=1e-11, abs=1e-11, nan_ok=True)
+            assert table[column] == expected, (path.name, column)
 
 
 def test_a_stored_state_still_starts_a_run(work, finished):
-    if "[ensemble]" in work.deck.read_text():
-        pytest.skip("a state of many members starts no run")
     old = finished.state(1)
-    started = work.run(f"initial={{file='{old.path}'}}", "stage.1.duration=0").state(1)
+    start = f"initial={{file='{old.path}'}}"
+    if "[ensemble]" in work.deck.read_text():
+        assert "this is an ensemble's file" in work.call("check", work.deck, "--set", start).stderr
+        return
+    started = work.run(start, "stage.1.duration=0").state(1)
     for name in datasets(old):
         assert difference(started[name], old[name]) < 1e-14, name
 
@@ -88,3 +93,20 @@ def test_a_checkpoint_still_resumes(work, stored):
     began_as_staircase = SLANTED in work.deck.read_text()
     assert_close(job.finish(), work.run(), tolerance=0.05 if began_as_staircase else 1e-9)
     assert "Resuming from" in (job.directory / "log.txt").read_text()
+
+
+def test_a_run_that_a_check_stopped_still_goes_on_without_it(work):
+    job = Job(work, "checks.edge=false")
+    shutil.copytree(FORMATS / "2/failed/edge", job.directory)
+    work.deck = FORMATS / "2/failed/edge/deck.toml"
+    assert_close(job.finish(), work.run("checks.edge=false"), tolerance=1e-9)
+    assert "Resuming from" in (job.directory / "log.txt").read_text()
+
+
+def test_a_member_that_failed_is_still_known(work):
+    job = Job(work)
+    shutil.copytree(FORMATS / "3/failed/member", job.directory)
+    work.deck = FORMATS / "3/failed/member/deck.toml"
+    result = job.call()
+    assert result.returncode == 3
+    assert "The first is member 1 (width = 1)" in result.stderr

@@ -103,10 +103,12 @@ TEST(Tuner, AChoiceThatIsNotOnOfferIsTheUsualOne) {
   EXPECT_EQ(tuning.choose("shape", {"usual", "other"}), 0);
 }
 
-TEST(TuningFile, OfTheFirstFormatStillOpens) {
+TEST(TuningFile, OfEachFormatStillOpens) {
   const std::filesystem::path tests = std::filesystem::path(__FILE__).parent_path().parent_path();
-  EXPECT_EQ(app::read_tuning(tests / "formats/1/tuning.json", "a card"),
-            (Tuning::Choices{{"a topic", "an option"}}));
+  for (const char* stored : {"formats/1/tuning.json", "formats/2/tuning.json"}) {
+    EXPECT_EQ(app::read_tuning(tests / stored, "a card"),
+              (Tuning::Choices{{"a topic", "an option"}}));
+  }
 }
 
 TEST(TuningFile, KeepsEachCardApartAndRefusesWhatItCannotRead) {
