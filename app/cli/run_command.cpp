@@ -13,6 +13,7 @@ namespace quench::app {
 namespace {
 
 constexpr int kStoppedEarly = 75;  // EX_TEMPFAIL
+constexpr Index kMostEarlyNoisePoints = Index{1} << 22;
 
 io::RunDirectory::Earlier treatment_of_earlier_run(const Options& options) {
   using enum io::RunDirectory::Earlier;
@@ -111,7 +112,11 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
   announce(options, deck, estimate, hardware, log);
   if (!plan.point && options.resume)
     log.say("There is nothing to go on from, so the run starts afresh.");
-  const CheckedRun checked{options, deck, ranks, log, directory, plan, inputs, hardware};
+  // A large noise(k_max) is made only now that the run is known to fit in memory.
+  const std::optional<io::Deck> whole =
+      deck.has_coarser_noise ? std::optional(load_deck(options, ranks)) : std::nullopt;
+  const CheckedRun checked{options, whole ? *whole : deck, ranks, log, directory, plan, inputs,
+                           hardware};
   const bool has_finished = deck.ensemble ? checked.run_ensemble() : checked.run_alone();
   return has_finished ? 0 : kStoppedEarly;
 }
@@ -119,7 +124,7 @@ int run(const Options& options, const io::Deck& deck, const ResourceEstimate& es
 }  // namespace
 
 int run_command(const Options& options, const Communicator& world, Log& log) {
-  const io::Deck deck = load_deck(options, world);
+  const io::Deck deck = load_deck(options, world, kMostEarlyNoisePoints);
   const ResourceEstimate estimate(deck, world.size());
   int status = 0;
   if (const std::optional<Communicator> active = world.first(estimate.ranks()))

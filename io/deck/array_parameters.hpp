@@ -34,6 +34,10 @@ class ArrayParameters {
 
   // The memory that the arrays read so far take on every rank.
   [[nodiscard]] Index bytes() const { return bytes_; }
+  // Whether a noise on fewer points stands in for one of the deck's.
+  [[nodiscard]] bool has_coarser_noise() const {
+    return !noises_.empty() && grid_.whole().points() > most_noise_points_;
+  }
   // The HDF5 arrays read so far, and the checksums of the other files, by their entries' keys.
   [[nodiscard]] const std::map<std::string, StoredArray>& stored() const { return stored_; }
   [[nodiscard]] const std::map<std::string, Checksum>& checksums() const { return checksums_; }

@@ -189,6 +189,7 @@ void read_problem(const Entry& root, EquationReader& equation, const std::filesy
   deck.input_checksums = tables.checksums();
   for (const ArrayParameters& of_grid : arrays) {
     deck.array_bytes = std::max(deck.array_bytes, of_grid.bytes() + tables.bytes());
+    deck.has_coarser_noise |= of_grid.has_coarser_noise();
     deck.input_checksums.insert(of_grid.checksums().begin(), of_grid.checksums().end());
     for (const auto& [key, array] : of_grid.stored()) deck.input_arrays[key] = {array};
   }

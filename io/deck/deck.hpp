@@ -45,8 +45,9 @@ struct Deck {
   std::map<std::string, std::vector<StoredArray>> input_arrays;
   // The checksums of what was read from other files, by the same keys.
   std::map<std::string, Checksum> input_checksums;
-  std::string missing_initial;  // if not empty, why the deck can only resume
-  Index array_bytes = 0;        // the memory that arrays and tables from files take on each rank
+  std::string missing_initial;     // if not empty, why the deck can only resume
+  Index array_bytes = 0;           // the memory that arrays and tables from files take on each rank
+  bool has_coarser_noise = false;  // if so, the deck must not be run; see ReadOptions
 
   // For an ensemble: reads the problem of some members, which run as one batch. Throws an
   // InputError if the deck is not valid for them, as when they differ in what must be one number.
@@ -61,7 +62,7 @@ std::string read_deck_file(const std::filesystem::path& path);
 struct ReadOptions {
   bool resumes = false;  // if so, initial.file need not exist any more
   // On a grid of more points, a noise(k_max) on fewer stands in for the deck's. That saves the
-  // memory of a deck that is only checked.
+  // memory of a deck that is only checked, or whose run may yet be refused.
   Index most_noise_points = std::numeric_limits<Index>::max();
 };
 

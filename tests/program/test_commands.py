@@ -9,7 +9,7 @@ import subprocess
 import h5py
 import pytest
 
-from harness import command, final, settings
+from harness import ROOT, command, final, settings
 from restarts import CASES, Job
 
 
@@ -43,6 +43,27 @@ def test_check_counts_the_noise_of_a_large_grid_without_making_it(work, device):
 
     # The root is real only if the noise is as weak as the filter leaves it.
     assert memory("sqrt(0.03 + noise(5)) + noise(3)") >= memory("0") + 16
+
+
+def test_a_run_too_large_for_memory_is_refused_before_its_noise_is_made(work):
+    deck = "grid.z=[-5,5]", "grid.points=[1024,1024,1024]", "initial.psi=noise(5)"
+    huge = "stage=[{duration=0}, {duration=0, grid={points=[8192,8192,8192]}}]"
+    run = command(work.deck, *settings(*deck, huge), "--device", "cpu")
+    limited = ["sh", "-c", 'ulimit -d 4000000; exec "$@"', "sh", *run]  # in KiB
+    result = subprocess.run(limited, cwd=work.path, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert "does not fit in memory" in result.stderr
+
+
+def test_a_large_run_has_noise_on_all_its_points(work):
+    work.deck.write_text("[equations]\nu = 0\n[[stage]]\nduration = 0\n")
+    run = work.run(
+        "grid={points=[2100,2048], x=[0,1], y=[0,1]}",
+        "initial.u=noise(1e9)",
+        "checks=false",
+        "output={fields=[], states=false, integrals={variance='u^2'}}",
+    )
+    assert run.diagnostics["variance"][-1] == pytest.approx(1, abs=0.01)
 
 
 def test_a_warning_appears_once(work):
@@ -82,6 +103,8 @@ def test_bench_reports_the_step_beside_its_baselines(work, device):
     assert min(case["memory_share"], case["arithmetic_share"]) > 0
     assert case["limit"] in {"memory", "arithmetic", "latency"}
     assert ("speedup_over_cpu" in case) == (device == "gpu")
+    (stored,) = json.loads((ROOT / "tests/formats/2/bench.json").read_text())["cases"]
+    assert device == "gpu" or stored.keys() <= case.keys()
 
 
 def test_tuning_is_refused_without_a_gpu(work):
