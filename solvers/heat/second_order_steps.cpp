@@ -70,7 +70,8 @@ class SecondOrderSteps final : public HeatStepper {
                                      {"steps.next_try", &next_try_},
                                      {"steps.end_of_try", &end_of_try_},
                                      {"steps.told_of_implicit", &told_of_implicit_},
-                                     {"steps.told_of_division", &told_of_division_}}};
+                                     {"steps.told_of_division", &told_of_division_},
+                                     {"steps.told_of_split", &told_of_split_}}};
     return own.add(choices.made_optional())
         .add(context_.restart_state())
         .add(control_.restart_state())
@@ -238,11 +239,22 @@ class SecondOrderSteps final : public HeatStepper {
     return any;
   }
 
+  // Says once that a fixed step is longer than the widest scheme's.
+  void tell_of_split(double longest) {
+    if (stage_.is_adaptive() || longest >= stage_.dt() || std::exchange(told_of_split_, true))
+      return;
+    notices_.push_back(fmt::format(
+        "From t = {:g}, dt = {:g} is divided{}, because RKL2 would need more than {} stages",
+        now().time, stage_.dt(), domain_.members() > 1 ? " for all members of a batch" : "",
+        widest_scheme().stages()));
+  }
+
   // `stiffnesses` are what each member's step is made stable for, and rise if they prove too
   // little.
   bool try_rkl2(double goal, bool follows_forcing, ByMember<double>& stiffnesses) {
     const double longest = widest_scheme().reach() / (margin() * largest_of(stiffnesses));
     const auto [span, end] = plan(goal, longest, follows_forcing);
+    if (end < goal) tell_of_split(longest);
     const auto schemes = for_members(domain_.members(), [&, dt = span.dt](Index member) {
       return Rkl2Coefficients::stable_for(margin() * stiffnesses[member] * dt);
     });
@@ -325,6 +337,7 @@ class SecondOrderSteps final : public HeatStepper {
   bool lacks_memory_ = false;
   bool told_of_implicit_ = false;
   bool told_of_division_ = false;
+  bool told_of_split_ = false;
 };
 
 }  // namespace

@@ -110,6 +110,7 @@ def test_a_step_past_the_most_stages_is_split(heat):
     run = heat.run("grid.points=[400,1]", "stage.1={duration=2, dt=2}")
     assert final(run)["step"] == 1
     assert abs(final(run)["T_max"]) < 1e-6
+    assert (run.directory / "log.txt").read_text().count("dt = 2 is divided, because RKL2") == 1
 
 
 def test_a_tighter_tolerance_gives_a_smaller_error(heat, device):
