@@ -88,7 +88,8 @@ void require_common_frame(const Entry& root, const Ensemble& ensemble) {
   if (!stages || !stages->node().is_array_of_tables()) return;
   for (const Entry& stage : stages->items()) {
     dependencies.redefine(stage.section("set"));
-    require_unscanned(stage, {"grid", "duration", "dt", "snapshot_every", "diagnostics_every"});
+    require_unscanned(stage,
+                      {"grid", "duration", "dt", "count", "snapshot_every", "diagnostics_every"});
     require_unscanned(output, {"snapshot_every", "diagnostics_every"});
     for (const Entry& view : output.section("views").members())
       require_unscanned(view, {"every", "x", "y", "z"});
@@ -133,7 +134,9 @@ void require_distinct_columns(const Entry& section, std::span<const std::string>
   };
   for (const std::string& column : columns) {
     take(section, column);
-    take(section, column + kErrorSuffix);
+    take(section, column + kSpareErrorSuffix);
+    if (std::ranges::count(columns, column + kErrorSuffix) == 0)
+      take(section, column + kErrorSuffix);
   }
   for (const Entry& scan : section.section("scan").members()) take(scan, scan.name());
   if (const auto clash = section.section("scan").find("combination"))

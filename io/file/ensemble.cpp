@@ -41,7 +41,10 @@ std::vector<std::string> Ensemble::mean_columns(std::span<const std::string> own
   std::vector<std::string> names(scans.size());
   std::ranges::transform(scans, names.begin(), &Scan::name);
   names.emplace_back(kCountColumn);
-  for (const std::string& name : own) names.insert(names.end(), {name, name + kErrorSuffix});
+  for (const std::string& name : own) {
+    const bool is_taken = std::ranges::count(own, name + kErrorSuffix) > 0;
+    names.insert(names.end(), {name, name + (is_taken ? kSpareErrorSuffix : kErrorSuffix)});
+  }
   return names;
 }
 

@@ -14,8 +14,10 @@ namespace quench::io {
 // The column of members.csv that numbers the members, and that of diagnostics.csv that counts them.
 constexpr const char* kMemberColumn = "member";
 constexpr const char* kCountColumn = "members";
-// Added to a column's name, it names the standard error of that column's mean.
+// Added to a column's name, it names the standard error of that column's mean. The second suffix
+// serves where the first would give the name of one of the run's own columns.
 constexpr const char* kErrorSuffix = "_error";
+constexpr const char* kSpareErrorSuffix = "_error_";
 
 struct Ensemble {
   static constexpr Index kMaxMembers = 100'000;

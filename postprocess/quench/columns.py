@@ -1,7 +1,7 @@
 """What the columns of diagnostics.csv mean. A deck's own may have any name that is free."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Hashable, Iterable
 
 from quench.ensemble import MEMBER, Ensemble
 
@@ -25,6 +25,12 @@ def measured(columns: Iterable[str], ensemble: Ensemble | None) -> list[str]:
     if MEMBERS in names:
         return names[names.index(MEMBERS) + 1 :: 2]
     return [name for name in names if name not in (MEMBER, *ensemble.scan)]
+
+
+def error_of(name: str, columns: Container[Hashable]) -> str:
+    """The column of a mean's standard error. It ends in "_" if the deck took the usual name."""
+    spare = f"{name}{ERROR_SUFFIX}_"
+    return spare if spare in columns else name + ERROR_SUFFIX
 
 
 def kind_of(problem: str, column: str) -> str | None:

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from quench.balance import power_columns
-from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, kind_of, measured
+from quench.columns import MEMBERS, error_of, is_residual, kind_of, measured
 from quench.ensemble import MEMBER
 from quench.errors import QuenchError
 from quench.files import with_progress
@@ -156,9 +156,11 @@ def _compare_tables(
                 else _natural_size(name, ours, problem, hbar)
             )
             difference.size = max(difference.size, size)
-            if are_means:  # an error may be only the rounding of its column
-                of_error = found.of(place, name + ERROR_SUFFIX)
-                _compare_column(ours, theirs, name + ERROR_SUFFIX, of_error)
+            error = error_of(name, ours)
+            if are_means and error == error_of(name, theirs):
+                # An error may be only the rounding of its column.
+                of_error = found.of(place, error)
+                _compare_column(ours, theirs, error, of_error)
                 of_error.size = max(of_error.size, difference.size)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from quench import variations
 from quench.axes import AXES
-from quench.columns import ERROR_SUFFIX, is_residual, measured
+from quench.columns import error_of, is_residual, measured
 from quench.decks import Deck, DeckSource, make_deck
 from quench.errors import QuenchError, SimulationError
 from quench.program import STOPPED
@@ -150,5 +150,5 @@ def final_values(run: Run) -> pd.DataFrame:
     index = pd.MultiIndex.from_tuples(places, names=[*keys, "column"])
     table = pd.DataFrame({"value": last[names].to_numpy().ravel()}, index)
     if ensemble and ensemble.count > 1:
-        table["error"] = last[[name + ERROR_SUFFIX for name in names]].to_numpy().ravel()
+        table["error"] = last[[error_of(name, last) for name in names]].to_numpy().ravel()
     return table.dropna(subset="value")

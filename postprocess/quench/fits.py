@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from quench.columns import ERROR_SUFFIX
+from quench.columns import error_of
 from quench.errors import QuenchError, require_known
 from quench.lazy import Array
 
@@ -40,7 +40,8 @@ def fit_power_law(data: xr.Dataset, name: str) -> PowerLaw:
         raise QuenchError(
             f"a power law needs three or more points, with {along} and {name} above 0"
         )
-    errors = data[name + ERROR_SUFFIX].values if name + ERROR_SUFFIX in data else np.zeros(len(x))
+    error = error_of(name, data)
+    errors = data[error].values if error in data else np.zeros(len(x))
     is_weighted = bool((errors > 1e-12 * y).all())
     weights = y / errors if is_weighted else np.ones(len(x))
     line, covariance = np.polyfit(np.log(x), np.log(y), 1, w=weights, cov="unscaled")

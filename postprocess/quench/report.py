@@ -346,7 +346,7 @@ def _last_rows(run: Run) -> str:
     )
     rows, units = [], Units(run)
     for name in last.columns:
-        unit = units.of_column(name.removesuffix(ERROR_SUFFIX) if run.ensemble else name)
+        unit = units.of_column(re.sub(f"{ERROR_SUFFIX}_?$", "", name) if run.ensemble else name)
         cells = ("" if value != value else f"{value / unit.size:.12g}" for value in last[name])
         rows.append([unit.label(name), *cells])
     return _table(["last row of", *(f"stage {n}" for n in last.index)], rows) if len(last) else ""

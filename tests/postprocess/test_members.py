@@ -50,6 +50,7 @@ DECKS = {
     "members": (FIELD, [*DECAY, SCAN, "output.members=true"]),
     "alone": (FIELD, [*DECAY, "parameters.a=3", "parameters.b=20", "seed=14"]),
     "wave": (WAVE, []),
+    "taken": (FIELD, [*DECAY, SCAN, "output.maxima.u_mean_error=7"]),
     "masses": (WAVE, ["ensemble={scan={m=[1,2]}}"]),
     "part": (
         PLATE,
@@ -177,6 +178,17 @@ def test_means_are_drawn_in_bands_and_scans_as_curves_or_maps(ensembles):
     assert np.asarray(mesh.get_array()).ravel() == pytest.approx(exact.T.ravel(), abs=0.4)
     line = draw_scan(run, scan_of(run.select(a=3), ["u_mean"], time=0)).axes[0].lines[0]
     assert line.get_ydata() == pytest.approx(B, abs=0.4)
+
+
+def test_a_standard_error_gives_way_to_a_column_of_the_deck(ensembles):
+    run, usual = ensembles("taken").select(a=3), ensembles("means").select(a=3)
+    columns, errors = run.columns(), usual.columns().u_mean_error
+    assert (columns.u_mean_error == 7).all()
+    assert (columns.u_mean_error_ == errors).all()
+    band = draw_diagnostics(run, ["u_mean"]).axes[0].collections[2].get_paths()[0].vertices[:, 1]
+    assert band.max() == pytest.approx(float((columns.u_mean + errors).max()))
+    ours, theirs = (quench.fit_power_law(scan_of(r, ["u_mean"]), "u_mean") for r in (run, usual))
+    assert ours == theirs
 
 
 def test_a_power_law_is_weighted_by_its_errors():

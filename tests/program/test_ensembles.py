@@ -128,6 +128,14 @@ def test_a_scan_of_heat_decays_exactly_on_any_ranks(work, device, precision):
         assert (one.directory / file).read_bytes() == (two.directory / file).read_bytes(), file
 
 
+@pytest.mark.parametrize(("stiffest", "lines"), [(0.1, 0), (100, 1)])
+def test_the_log_says_if_rkl2_divides_the_step_of_a_batch(work, stiffest, lines):
+    work.deck.write_text(SLAB)
+    run = work.run("stage.1.dt=0.1", f"ensemble.scan.a=[0.01, {stiffest}]")
+    log = (run.directory / "log.txt").read_text()
+    assert log.count("dt = 0.1 is divided for all members of a batch") == lines
+
+
 def test_what_is_the_same_for_all_is_computed_once(work):
     work.deck.write_text(CHAIN.replace('g = "a"', "g = 1").replace("i*x/2", "i*x*a/4"))
     run = work.run(*ENSEMBLE)
@@ -251,10 +259,11 @@ def test_a_scanned_mass_is_listed_for_each_combination(work):
         (["ensemble.scan.a=[1, 2]", "stage.1.set.a=3"], "no formula uses this parameter"),
         (["ensemble.scan.a=[1, -1]", "gpe.mass=a"], "with a = -1: "),
         (["ensemble.scan.a=[1, 0]", "gpe.potential=x^2/a"], "with a = 0: "),
+        (["ensemble.scan.a=[1,2]", "stage=[{kind='modes', count='1 + a'}]"], "count: this must be"),
         (["ensemble.count=0"], "from 1 to 100000"),
         (["ensemble.count=1000", "ensemble.scan.a={from=0, to=1, count=101}"], "at most 100000"),
         (["ensemble.count=2", "initial.psi=exp(-x^2)"], "would all be the same"),
-        (["ensemble.count=2", "output.maxima.norm_error=x"], "two columns named 'norm_error'"),
+        (["ensemble.count=2", "output.maxima.member=x"], "two columns named 'member'"),
         (["ensemble.count=1e5", "output.members=true", "grid.points=[1e6]"], "frames of all"),
         (["ensemble.cuont=2"], "count"),
         (["output.members=true"], "the deck has no [ensemble]"),

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quench.balance import SOURCE, power_columns
-from quench.columns import ERROR_SUFFIX, MEMBERS, is_residual, measured, mode_of
+from quench.columns import MEMBERS, error_of, is_residual, measured, mode_of
 from quench.ensemble import describe
 from quench.errors import QuenchError, require_known
 from quench.lazy import Array
@@ -39,7 +39,8 @@ def draw_diagnostics(run: Run, names: Sequence[str] = ()) -> Figure:
     for name, axes in zip(names, panels, strict=True):
         rows, along = (evolving, "t") if evolving[name].notna().any() else (solves, "step")
         unit = units.of_column(name)
-        errors = rows[name + ERROR_SUFFIX] / unit.size if run.ensemble and MEMBERS in rows else None
+        are_means = run.ensemble and MEMBERS in rows
+        errors = rows[error_of(name, rows)] / unit.size if are_means else None
         lines.draw(axes, rows, along, rows[name] / unit.size, unit.label(name), errors)
         is_tail = name == "spectral_tail" and run.problem == "gpe"
         if (is_tail or is_residual(run.problem, name)) and (table[name] > 0).any():

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from quench.columns import ERROR_SUFFIX, measured
+from quench.columns import error_of, measured
 from quench.errors import QuenchError, require_known
 from quench.fits import PowerLaw
 from quench.lazy import Array
@@ -38,12 +38,12 @@ def scan_of(
     known = measured(table.columns, ensemble)
     require_known("column", names, known)
     names = names or ([n for n in known if data[n].fillna(0).any()] or known)[:MAX_COLUMNS]
-    return data[[name + suffix for name in names for suffix in ("", ERROR_SUFFIX)]]
+    return data[[column for name in names for column in (name, error_of(name, data))]]
 
 
 def draw_scan(run: Run, data: xr.Dataset, fits: Mapping[str, PowerLaw] | None = None) -> Figure:
     """A panel for each variable that has a NAME_error. One with a fit gets logarithmic axes."""
-    names = [name for name in map(str, data.data_vars) if name + ERROR_SUFFIX in data.data_vars]
+    names = [name for name in map(str, data.data_vars) if error_of(name, data) in data.data_vars]
     dims = list(map(str, data[names[0]].dims))
     if len(dims) > MAX_PARAMETERS:
         raise QuenchError(
@@ -55,7 +55,7 @@ def draw_scan(run: Run, data: xr.Dataset, fits: Mapping[str, PowerLaw] | None = 
     figure, panels = new_panels(len(names), f"{run.title}, {units.moment(float(data.t))}")
     for name, axes in zip(names, panels, strict=True):
         unit, fit = units.of_column(name), (fits or {}).get(name)
-        means, errors = data[name] / unit.size, data[name + ERROR_SUFFIX] / unit.size
+        means, errors = data[name] / unit.size, data[error_of(name, data)] / unit.size
         if len(dims) == 1:
             _draw_curve(axes, means, errors, fit and replace(fit, factor=fit.factor / unit.size))
         else:
