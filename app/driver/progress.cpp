@@ -24,6 +24,8 @@ ProgressLine::ProgressLine(Log& log, bool quiet, std::size_t stage, std::size_t 
 
 void ProgressLine::show(double fraction, const std::string& status) {
   constexpr int kBarWidth = 10;
+  // A residual of exactly 0 makes the fraction NaN.
+  fraction = fraction > 0 ? std::min(fraction, 1.0) : 0;
   const double now = seconds();
   const std::string rest = fmt::format("{:3.0f}% {}", std::floor(100 * fraction), status);
   if (log_.is_live()) {
@@ -74,16 +76,16 @@ double Progress::steps_between_updates() const {
 }
 
 void Progress::set_row(const DiagnosticsRow& row) {
-  if (row_.empty() && stage_.is_stationary()) first_residual_ = row.at(kResidualColumn);
+  if (stage_.is_stationary())
+    largest_residual_ = std::max(largest_residual_, row.at(kResidualColumn));
   row_ = row;
 }
 
 // A stationary stage's progress is logarithmic in its residual, which falls about exponentially.
 double Progress::fraction() const {
   if (!stage_.is_stationary()) return stepper_.position() / stage_.end();
-  return std::clamp(std::log(first_residual_ / row_.at(kResidualColumn)) /
-                        std::log(first_residual_ / stage_.stationary().tolerance),
-                    0.0, 1.0);
+  return std::log(largest_residual_ / row_.at(kResidualColumn)) /
+         std::log(largest_residual_ / stage_.stationary().tolerance);
 }
 
 std::string Progress::status() const {

@@ -59,7 +59,7 @@ class Progress {
   Index first_step_ = stepper_.step();  // not 0 in a resumed stage
   double first_position_ = stepper_.position();
   DiagnosticsRow row_;
-  double first_residual_ = 0;
+  double largest_residual_ = 0;  // not the first, which is tiny if the start is a saddle
 };
 
 }  // namespace quench::app

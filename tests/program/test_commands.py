@@ -1,5 +1,6 @@
 """check, info, bench, and what a run shows."""
 
+import contextlib
 import json
 import os
 import pty
@@ -178,6 +179,26 @@ def on_a_terminal(work, *arguments, ranks=1):
 def test_a_terminal_gets_a_live_bar(work, ranks):
     shown = on_a_terminal(work, "--device", "cpu", ranks=ranks)
     assert re.search(r"\r.*1/1 \[ *\].*t=.*norm=.*energy=.*steps/s.*left", shown)
+
+
+def test_a_terminal_shows_a_solve_whose_first_residual_is_zero(work):
+    """A uniform gas that attracts is exactly stationary, and a saddle."""
+    (work.path / "gas.toml").write_text("""
+        grid = { points = [32], x = [0, 16] }
+        gpe = { g = -0.1, norm = 16 }
+        initial = { psi = 1 }
+        stage = [{ kind = "ground_state" }]""")
+    ours, theirs = pty.openpty()
+    gas = command("gas.toml", "--device", "cpu")
+    with subprocess.Popen(gas, cwd=work.path, stdin=subprocess.DEVNULL, stdout=theirs) as run:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # the end of a terminal's output
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    assert run.returncode == 0
+    assert b"]  0% iteration" in shown and b"Left a saddle" in shown
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
