@@ -14,6 +14,7 @@ using Point = std::array<double, kAxes>;
 using Box = std::array<Interval, kAxes>;
 
 double dot(const Point& a, const Point& b);
+Point cross_product(const Point& a, const Point& b);
 double distance_between(const Point& a, const Point& b);
 Point centre_of(const Box& box);
 Point between(const Point& from, const Point& to, double fraction);

@@ -233,8 +233,7 @@ double Quadrature::along_a_line(const Box& box) {
   Point to = from;
   from[axis] = box[axis].lower;
   to[axis] = box[axis].upper;
-  std::vector<SpatialFormula::Crossing> ends = integrand_.crossings(from, to);
-  ends.push_back({1});
+  const std::vector<SpatialFormula::Crossing> ends = integrand_.ends_of_pieces(from, to);
   double sum = 0;
   Box piece = box;
   piece[axis].upper = from[axis];

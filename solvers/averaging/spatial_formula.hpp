@@ -15,6 +15,9 @@ namespace quench {
 // Each thread needs its own copy.
 class SpatialFormula {
  public:
+  // Jumps closer than this share of a box to its face count as lying on that face.
+  static constexpr double kSliver = 1e-9;
+
   // A place along a segment where the formulas may jump.
   struct Crossing {
     double at;       // as a fraction of the segment
@@ -54,6 +57,8 @@ class SpatialFormula {
   [[nodiscard]] std::vector<Box> cut_at_planes(const Box& box) const;
   // In rising order. A crossing need not change any root.
   std::vector<Crossing> crossings(const Point& from, const Point& to);
+  // The ends of the pieces into which the jumps cut a segment: the crossings, and then its own end.
+  std::vector<Crossing> ends_of_pieces(const Point& from, const Point& to);
   // The unit normal of the jump at a crossing, which points the same way as the segment.
   Point normal_at(const Crossing& crossing, const Point& from, const Point& to);
   // The axis that is most nearly normal to a curved jump in the box.
@@ -74,6 +79,7 @@ class SpatialFormula {
     bool are_complete = true;
   };
 
+  static std::function<double(const Expr&)> coordinates_at(const Point& point);
   [[nodiscard]] std::span<const double> planes_within(int axis, Interval span) const;
   void evaluate_levels(const Point& point, std::vector<double>& levels);
   double root_of(int level, const Point& from, const Point& to, Interval span, Interval values);

@@ -85,8 +85,7 @@ std::vector<Fault> range_faults(const Placed& placed) {
   const auto not_negative = [&](const Formula& formula) {
     faults.push_back({placed.in_solid(less(formula.value.re, 0)), formula.origin + " is negative"});
   };
-  for (const Formula& k : std::span(model.conductivity).first(model.is_isotropic ? 1 : kAxes))
-    not_negative(k);
+  for (const Formula& k : model.distinct_conductivities()) not_negative(k);
   not_negative(model.capacity);
   faults.push_back(
       {placed.in_solid(equal(model.capacity.value.re, 0)), model.capacity.origin + " is zero"});

@@ -127,8 +127,7 @@ void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
   };
   const Point way{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
   const double length = distance_between(from, to);
-  std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
-  ends.push_back({1});
+  const std::vector<SpatialFormula::Crossing> ends = formula_.ends_of_pieces(from, to);
   SpatialFormula::Crossing begin{0};
   for (const SpatialFormula::Crossing& end : ends) {
     const SpatialFormula::Crossing entry = std::exchange(begin, end);

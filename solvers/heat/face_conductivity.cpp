@@ -81,8 +81,7 @@ bool is_severed(SpatialFormula& shape, std::span<const Box> halves, int axis) {
   const auto meets_gap = [&](const Point& line) {
     return std::ranges::any_of(halves, [&](const Box& half) {
       const auto [from, to] = segment_through(half, axis, line);
-      std::vector<SpatialFormula::Crossing> ends = shape.crossings(from, to);
-      ends.push_back({1});
+      const std::vector<SpatialFormula::Crossing> ends = shape.ends_of_pieces(from, to);
       double begin = 0;
       return std::ranges::any_of(ends, [&](const SpatialFormula::Crossing& end) {
         return shape.at(between(from, to, (std::exchange(begin, end.at) + end.at) / 2)) == 0;

@@ -7,8 +7,7 @@ namespace quench::heat {
 std::vector<LineLayer> layers_between(SpatialFormula& formula, const LayerRoots& roots,
                                       std::span<const Contact> contacts, const Point& from,
                                       const Point& to) {
-  std::vector<SpatialFormula::Crossing> ends = formula.crossings(from, to);
-  ends.push_back({1});
+  const std::vector<SpatialFormula::Crossing> ends = formula.ends_of_pieces(from, to);
   std::vector<LineLayer> layers;
   for (const SpatialFormula::Crossing& end : ends) {
     const double begin = layers.empty() ? 0 : layers.back().span.upper;

@@ -133,8 +133,7 @@ std::vector<Lumping::Piece> Lumping::pieces_of(const Box& box) {
 // For each unit of area. It is infinite across a gap in the solid.
 double Lumping::resistance_between(const Point& from, const Point& to) {
   const double length = distance_between(from, to);
-  std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
-  ends.push_back({1});
+  const std::vector<SpatialFormula::Crossing> ends = formula_.ends_of_pieces(from, to);
   double sum = 0;
   std::optional<double> last_material;
   for (double begin = 0; const SpatialFormula::Crossing& end : ends) {

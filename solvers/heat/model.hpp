@@ -144,10 +144,13 @@ struct Model {
   Method method = Method::kRkl2;
   std::string dt_origin;
 
+  // The conductivity along each axis, or only the first if the material is isotropic.
+  [[nodiscard]] std::span<const Formula> distinct_conductivities() const {
+    return std::span(conductivity).first(is_isotropic ? 1 : kAxes);
+  }
   // The formulas that apply within the solid.
   [[nodiscard]] std::vector<Formula> volume_formulas() const {
-    std::vector<Formula> all(conductivity.begin(),
-                             conductivity.begin() + (is_isotropic ? 1 : kAxes));
+    std::vector<Formula> all(distinct_conductivities().begin(), distinct_conductivities().end());
     all.insert(all.end(), {capacity, source});
     if (melting) all.insert(all.end(), {melting->latent_heat, melting->solidus, melting->liquidus});
     for (const RegionPower& region : powers) all.push_back(region.power);

@@ -105,8 +105,7 @@ class Layers {
 };
 
 double determinant_of(const std::array<Point, kAxes>& rows) {
-  const auto& [a, b, c] = rows;
-  return dot(a, {b[1] * c[2] - b[2] * c[1], b[2] * c[0] - b[0] * c[2], b[0] * c[1] - b[1] * c[0]});
+  return dot(rows[0], cross_product(rows[1], rows[2]));
 }
 
 }  // namespace

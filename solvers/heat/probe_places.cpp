@@ -85,9 +85,7 @@ bool is_in_part(const Probe& probe, const Model& model, const Stage& stage) {
 }
 
 bool has_jump_in_conductivity(const Model& model) {
-  std::vector<Expr> formulas;
-  formulas.reserve(kAxes);
-  for (const Formula& k : model.conductivity) formulas.push_back(k.value.re);
+  const std::vector<Expr> formulas = parts_of(model.conductivity);
   return !model.contacts.empty() ||
          std::ranges::any_of(formula::post_order(formulas), [](const Expr& node) {
            return (can_jump(node) && !node.uses().data && node.uses().axes != 0);

@@ -15,8 +15,7 @@ namespace {
 Expr conductivity_in_solid(const HeatProblem& problem, std::size_t stage) {
   const Model& model = problem.models[stage];
   Expr sum = 0;
-  for (const Formula& k : std::span(model.conductivity).first(model.is_isotropic ? 1 : kAxes))
-    sum = sum + k.value.re;
+  for (const Formula& k : model.distinct_conductivities()) sum = sum + k.value.re;
   return select(model.shape(), at_typical_state(frozen(sum, problem.stages[stage].clock_at(0))), 0);
 }
 

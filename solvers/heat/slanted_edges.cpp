@@ -25,8 +25,7 @@ enum EdgeQuantity : std::uint8_t {
 // The conductivity that tells conductors from their surroundings, or 1 if its jumps may move.
 Expr typical_conductivity(const Model& model, const Clock& clock) {
   Expr sum = 0;
-  for (const Formula& k : std::span(model.conductivity).first(model.is_isotropic ? 1 : kAxes))
-    sum = sum + k.value.re;
+  for (const Formula& k : model.distinct_conductivities()) sum = sum + k.value.re;
   const bool moves = std::ranges::any_of(formula::post_order({&sum, 1}), [](const Expr& node) {
     return can_jump(node) && node.uses().axes != 0 && !is_static(node);
   });

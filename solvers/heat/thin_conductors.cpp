@@ -18,10 +18,6 @@ Point moved(const Point& from, const Point& direction, double distance) {
           from[2] + distance * direction[2]};
 }
 
-Point cross_product(const Point& a, const Point& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-
 // The unit vector along what `way` has across a unit normal.
 Point across(const Point& way, const Point& normal) {
   const Point rest = moved(way, normal, -dot(way, normal));
@@ -71,8 +67,7 @@ class ConductorSearch {
   };
 
   std::vector<Layer> layers_along(const Point& from, const Point& to) {
-    std::vector<SpatialFormula::Crossing> ends = formula_.crossings(from, to);
-    ends.push_back({1});
+    const std::vector<SpatialFormula::Crossing> ends = formula_.ends_of_pieces(from, to);
     std::vector<Layer> layers;
     for (SpatialFormula::Crossing entry{0}; const SpatialFormula::Crossing& end : ends) {
       const double value = formula_.at(between(from, to, std::midpoint(entry.at, end.at)));

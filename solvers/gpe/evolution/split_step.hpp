@@ -47,6 +47,9 @@ class SplitStep final : public Evolution, private TimeIntegrator {
   RestartState restart_state() override;
 
  private:
+  // Where a closing substep leaves psi. The open state is kPsi.
+  static constexpr ArrayArg kClosed = ArrayArg::field("closed_psi", kComplex);
+
   // A continuation is the opening of a stage that has been made longer.
   enum class SubstepKind : std::uint8_t { kOpening, kContinuation, kMiddle, kClosing };
 

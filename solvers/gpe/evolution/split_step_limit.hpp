@@ -38,6 +38,13 @@ class SplitStepLimit {
 
  private:
   static constexpr int kHalvings = 8;
+  // The kinetic energy of the fastest atoms that count, over the mean.
+  static constexpr double kKineticSpread = 10;
+  // Bounds on the steps between two measurements of the limit.
+  static constexpr double kShortestWatch = 16;
+  static constexpr double kUsualWatch = 256;
+  static constexpr double kLongestWatch = 4096;
+  static constexpr ResultName kLargest{"largest"};
 
   // The shares of the norm in the modes that resonate at a step, at half of it, and so on.
   struct Spectrum {
@@ -45,6 +52,9 @@ class SplitStepLimit {
     double kinetic = 0;  // the kinetic energy of a particle
   };
 
+  static Clock later(const Clock& clock, double span) {
+    return {clock.time + span, clock.stage_time + span};
+  }
   [[nodiscard]] double resonant_dt(double strength) const;
   // The most that the terms other than V and T add to a particle's energy anywhere.
   ByMember<double> strengths(const FieldSet& psi, const Clock& clock);

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "solvers/gpe/core/arguments.hpp"
-#include "solvers/gpe/ground_state/ground_state_kernels.hpp"
 #include "solvers/gpe/modes/chemical_potentials.hpp"
 
 namespace quench::gpe {
@@ -41,11 +40,10 @@ int Hessian::own_fields(const Stage& stage, const Model& model) {
 }
 
 Hessian::Hessian(BlockAlgebra& algebra, Hamiltonian& hamiltonian)
-    : algebra_(algebra), hamiltonian_(hamiltonian), potential_(make_potential()) {
-  for (const auto& [kinetic_energy, dispersion] : GroundStateKernels::plan(hamiltonian)) {
-    kinetic_energy_.push_back(kinetic_energy);
-    dispersion_.push_back(dispersion);
-  }
+    : algebra_(algebra),
+      hamiltonian_(hamiltonian),
+      terms_(GroundStateKernels::plan(hamiltonian)),
+      potential_(make_potential()) {
   const LongRange& long_range = hamiltonian.long_range;
   const CoefficientCache* const cache = &hamiltonian.cache;
   const Values state = loads(kPsi, hamiltonian.components());
@@ -90,7 +88,7 @@ void Hessian::add_kinetic(SpectralPipeline& pipeline, int a) const {
   const Kinetic& kinetic = hamiltonian_.kinetic;
   for (const int axis : std::views::reverse(kinetic.axes())) {
     pipeline.carry({kChange[a].value()}, {kImage[a]}).forward(axis, kinetic.basis(axis));
-    pipeline.multiply({dispersion_[a][axis] * (kPerUnit * (1 / kinetic.points(axis)))});
+    pipeline.multiply({terms_[a].dispersion[axis] * (kPerUnit * (1 / kinetic.points(axis)))});
     pipeline.inverse(axis, kinetic.basis(axis));
     if (axis != kinetic.axes().back()) pipeline.assign({Value::carried() + kImage[a].value()});
     if (axis != kinetic.axes().front()) pipeline.store().end();
@@ -109,7 +107,7 @@ void Hessian::prepare_preconditioner(SpectralPipeline& pipeline, int a,
   const Expr excess = max(energy * kPerUnit + potential - kMu[a], 0);
   const Expr w = Expr::apply(Op::kSqrt, alpha / (alpha + excess));
   Expr stiffness = 0;
-  for (const int axis : kinetic.axes()) stiffness = stiffness + kinetic_energy_[a][axis];
+  for (const int axis : kinetic.axes()) stiffness = stiffness + terms_[a].kinetic_energy[axis];
 
   pipeline.carry({kChange[a].value() * w}, {kImage[a]});
   for (const int axis : kinetic.axes()) pipeline.forward(axis, kinetic.basis(axis));

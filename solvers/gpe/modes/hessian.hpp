@@ -4,6 +4,7 @@
 #pragma once
 
 #include "solvers/gpe/core/hamiltonian.hpp"
+#include "solvers/gpe/ground_state/ground_state_kernels.hpp"
 #include "solvers/gpe/modes/block_algebra.hpp"
 
 namespace quench::gpe {
@@ -63,8 +64,7 @@ class Hessian {
   FieldSet psi_ = pointers(copy_);
   double unit_ = 1;
   std::vector<double> mu_;
-  std::vector<std::array<Expr, kAxes>> kinetic_energy_;  // by component and axis
-  std::vector<std::array<Expr, kAxes>> dispersion_;
+  std::vector<GroundStateKernels::Terms> terms_;  // by component
   Vector potential_;  // each component's long-range potential in the state, if there is any
 
   std::optional<SpectralPipeline> convolve_state_;
