@@ -11,6 +11,8 @@ function(quench_compile_by_folder target)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${directory})
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    # Heat's subfolders are small, and each further unit would compile the same templates again.
+    string(REGEX REPLACE "^solvers/heat/.*" "solvers/heat" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} TARGET_DIRECTORY ${target}
       PROPERTIES UNITY_GROUP UnifiedSource_${group})

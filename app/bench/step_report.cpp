@@ -10,7 +10,7 @@
 #include "app/bench/reports.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/equations/problem.hpp"
-#include "solvers/heat/problem.hpp"
+#include "solvers/heat/core/problem.hpp"
 
 namespace quench::app {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/setup/format.hpp"
-#include "solvers/heat/steppers.hpp"
+#include "solvers/heat/stage/steppers.hpp"
 
 namespace quench::app {
 

@@ -6,8 +6,8 @@
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/heat_sections.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/heat/core/problem.hpp"
 #include "solvers/heat/outputs.hpp"
-#include "solvers/heat/problem.hpp"
 
 namespace quench::io {
 namespace {

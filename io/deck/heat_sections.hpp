@@ -3,7 +3,7 @@
 
 #include "io/deck/boundary_entries.hpp"
 #include "io/deck/scope.hpp"
-#include "solvers/heat/model.hpp"
+#include "solvers/heat/core/model.hpp"
 
 namespace quench::io {
 

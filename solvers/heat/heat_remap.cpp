@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "solvers/exec/grid_kernel.hpp"
-#include "solvers/heat/cell_geometry.hpp"
-#include "solvers/heat/enthalpy.hpp"
+#include "solvers/heat/balance/enthalpy.hpp"
+#include "solvers/heat/core/cell_geometry.hpp"
 #include "solvers/stage/host_transfer.hpp"
 
 namespace quench::heat {

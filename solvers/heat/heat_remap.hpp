@@ -7,7 +7,7 @@
 #pragma once
 
 #include "solvers/base/members.hpp"
-#include "solvers/heat/problem.hpp"
+#include "solvers/heat/core/problem.hpp"
 #include "solvers/problem/handover.hpp"
 
 namespace quench::heat {

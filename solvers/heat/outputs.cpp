@@ -5,8 +5,8 @@
 
 #include "kernels/formula/operators.hpp"
 #include "solvers/base/errors.hpp"
-#include "solvers/heat/probe_places.hpp"
-#include "solvers/heat/slanted_edges.hpp"
+#include "solvers/heat/averaging/slanted_edges.hpp"
+#include "solvers/heat/probes/probe_places.hpp"
 
 namespace quench::heat {
 

@@ -1,7 +1,7 @@
 // Finds what a deck's outputs ask of the heat solver.
 #pragma once
 
-#include "solvers/heat/problem.hpp"
+#include "solvers/heat/core/problem.hpp"
 
 namespace quench::heat {
 

@@ -3,10 +3,10 @@
 
 #include "solvers/averaging/separation.hpp"
 #include "solvers/base/errors.hpp"
-#include "solvers/heat/averaging.hpp"
-#include "solvers/heat/checks.hpp"
+#include "solvers/heat/averaging/averaging.hpp"
 #include "solvers/heat/heat_remap.hpp"
-#include "solvers/heat/steppers.hpp"
+#include "solvers/heat/stage/checks.hpp"
+#include "solvers/heat/stage/steppers.hpp"
 
 namespace quench::heat {
 

@@ -1,11 +1,11 @@
 // What a stage of heat needs before it runs: its halos, its memory and the checks of its deck.
-#include "solvers/heat/averaging.hpp"
-#include "solvers/heat/batching.hpp"
-#include "solvers/heat/checks.hpp"
-#include "solvers/heat/sampling.hpp"
-#include "solvers/heat/slanted_gradient.hpp"
-#include "solvers/heat/steppers.hpp"
-#include "solvers/heat/surface_area.hpp"
+#include "solvers/heat/averaging/averaging.hpp"
+#include "solvers/heat/averaging/staircase.hpp"
+#include "solvers/heat/balance/slanted_gradient.hpp"
+#include "solvers/heat/stage/batching.hpp"
+#include "solvers/heat/stage/checks.hpp"
+#include "solvers/heat/stage/sampling.hpp"
+#include "solvers/heat/stage/steppers.hpp"
 #include "solvers/linear/multigrid.hpp"
 
 namespace quench::heat {

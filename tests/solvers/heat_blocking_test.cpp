@@ -1,6 +1,6 @@
 // Runs alone, and under mpirun on any number of ranks.
 #include "kernels/cpu/backend.hpp"
-#include "solvers/heat/problem.hpp"
+#include "solvers/heat/core/problem.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/run.hpp"

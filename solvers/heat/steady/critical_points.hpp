@@ -1,0 +1,30 @@
+// The places at which a law of T may have a peak too narrow for even samples to find. An operation
+// makes such a peak only where its argument passes a root or turns, or where a table turns. The
+// kernel finds these places in each cell, so they may depend on position.
+#pragma once
+
+#include "solvers/heat/core/model.hpp"
+
+namespace quench::heat {
+
+// The way that a step takes a law's T, on the deck's scale.
+struct Passage {
+  Expr from;
+  Expr change;
+
+  [[nodiscard]] Expr at(const Expr& expr, const Expr& share) const {
+    return with(expr, kTemperature, from + share * change);
+  }
+};
+
+struct Landmark {
+  Expr is_passed;
+  Expr value;  // of the law
+};
+
+std::vector<Landmark> landmarks_of(const Expr& formula, const Passage& way);
+
+// Whether a law is linear in T.
+bool is_straight(const Expr& law);
+
+}  // namespace quench::heat
