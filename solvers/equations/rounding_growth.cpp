@@ -100,7 +100,7 @@ RoundingGrowth::RoundingGrowth(Domain& domain, const EquationsProblem& problem, 
   members_.assign(domain.members(), {std::vector<Errors>(watched_.size())});
 }
 
-Index RoundingGrowth::keep_up() {
+Index RoundingGrowth::measure_if_due() {
   if (!kernel_) return std::numeric_limits<Index>::max();
   std::vector<Index> due;
   for (Index number = 0; number < std::ssize(members_); ++number) {
@@ -181,7 +181,7 @@ void RoundingGrowth::update(Member& member, const MemberResults& found) {
   member.due_time = is_adaptive_ ? control_.position() + wait : kNever;
 }
 
-void RoundingGrowth::inherit(std::span<const Numbers> memories) {
+void RoundingGrowth::load_levels(std::span<const Numbers> memories) {
   for (std::size_t i = 0; i < watched_.size(); ++i) {
     const std::string key = key_of_share(watched_[i].name);
     for (std::size_t member = 0; member < memories.size(); ++member) {
@@ -191,7 +191,7 @@ void RoundingGrowth::inherit(std::span<const Numbers> memories) {
   }
 }
 
-void RoundingGrowth::bequeath(std::span<Numbers> memories) const {
+void RoundingGrowth::save_levels(std::span<Numbers> memories) const {
   for (std::size_t i = 0; i < watched_.size(); ++i) {
     const std::string key = key_of_share(watched_[i].name);
     for (std::size_t member = 0; member < memories.size(); ++member)

@@ -25,11 +25,11 @@ class RoundingGrowth {
                  FieldSet fields, const StepControl& control, Etdrk4* method);
 
   // Collective. Measures, if that is due. Gives the number of steps until it is next due.
-  Index keep_up();
+  Index measure_if_due();
   [[nodiscard]] std::vector<Finding> findings(Index member) const;
   // Takes over the last stage's levels from the checks' memory, or leaves its own there.
-  void inherit(std::span<const Numbers> memories);
-  void bequeath(std::span<Numbers> memories) const;
+  void load_levels(std::span<const Numbers> memories);
+  void save_levels(std::span<Numbers> memories) const;
   RestartState restart_state();
 
  private:

@@ -105,14 +105,14 @@ class EquationsStepper final : public Stepper {
       const Index before = step();
       control_->stop_at(stop);
       try {
-        control_->advance(rounding_ ? std::min(steps, rounding_->keep_up()) : steps);
+        control_->advance(rounding_ ? std::min(steps, rounding_->measure_if_due()) : steps);
       } catch (const NumericalError&) {
         blame_rounding();
         throw;
       }
       steps -= step() - before;
     }
-    if (rounding_ && finished()) rounding_->keep_up();
+    if (rounding_ && finished()) rounding_->measure_if_due();
   }
 
   RestartState restart_state() override {
@@ -136,8 +136,8 @@ class EquationsStepper final : public Stepper {
 
   ByMember<std::vector<Finding>> inspect_members(std::span<Numbers> memories) override {
     if (step_of_rows_ != step()) diagnose_members(state());
-    if (rounding_ && step() == 0) rounding_->inherit(memories);
-    if (rounding_ && finished()) rounding_->bequeath(memories);
+    if (rounding_ && step() == 0) rounding_->load_levels(memories);
+    if (rounding_ && finished()) rounding_->save_levels(memories);
     ByMember<std::vector<Finding>> findings = for_members(domain_.members(), [&](Index member) {
       return rounding_ ? rounding_->findings(member) : std::vector<Finding>();
     });

@@ -63,9 +63,9 @@ double without_noise(double sum, const Numbers& numbers) {
   return quantum > 0 ? std::round(sum / quantum) * quantum : 0;
 }
 
-class HeatTaker {
+class HeatRemap {
  public:
-  HeatTaker(const HeatOnGrid& state, const Numbers& numbers, const Handover::Remap& remap)
+  HeatRemap(const HeatOnGrid& state, const Numbers& numbers, const Handover::Remap& remap)
       : state_(state), numbers_(numbers) {
     state.domain.reserve_fields(state.problem.state_count() + FieldCount{kArrays, 0});
     arrays_ = state.domain.make_fields(kArrays, false);
@@ -230,10 +230,10 @@ Handover hand_over_heat(const HeatOnGrid& state) {
 
 void take_over_heat(const HeatOnGrid& state, const Numbers& numbers, const Handover::Remap& remap,
                     bool keeps_total) {
-  HeatTaker taker(state, numbers, remap);
-  taker.place();
-  if (keeps_total) taker.spread_leftover();
-  taker.set_state();
+  HeatRemap heat_remap(state, numbers, remap);
+  heat_remap.place();
+  if (keeps_total) heat_remap.spread_leftover();
+  heat_remap.set_state();
 }
 
 double heat_gained(const HeatOnGrid& state, const Numbers& numbers) {

@@ -14,9 +14,9 @@
 namespace quench {
 namespace {
 
-class AdaptedSteps final : public StepControl {
+class AdaptiveStepControl final : public StepControl {
  public:
-  explicit AdaptedSteps(const Inputs& inputs)
+  explicit AdaptiveStepControl(const Inputs& inputs)
       : StepControl(inputs),
         time_(inputs.formulas, stage_),
         rounding_(epsilon(inputs.domain.precision())),
@@ -180,7 +180,7 @@ class AdaptedSteps final : public StepControl {
 }  // namespace
 
 std::unique_ptr<StepControl> make_adaptive_steps(const StepControl::Inputs& inputs) {
-  return std::make_unique<AdaptedSteps>(inputs);
+  return std::make_unique<AdaptiveStepControl>(inputs);
 }
 
 }  // namespace quench

@@ -30,7 +30,7 @@ class DividedSteps final : public StepControl {
 
   void plan() override {
     if (finished()) return;
-    if (step() >= next_look_) look();
+    if (step() >= next_look_) measure_limit();
     if (part_ / parts_ >= for_time_.until) resolve_time();
     const Index wanted = wanted_parts();
     const bool is_at_whole_step = part_ % parts_ == 0;
@@ -75,7 +75,7 @@ class DividedSteps final : public StepControl {
   }
 
   // Asks the integrator for its limit, and decides when to ask again.
-  void look() {
+  void measure_limit() {
     constexpr double kMostTightening = 1e4;
     const double dt = stage_.dt();
     const StepLimit limit = integrator_.limit(next(), dt);

@@ -25,7 +25,7 @@ class Rkl2Coefficients {
   // odd, because an even number leaves the finest mode undamped.
   static Rkl2Coefficients stable_for(double stiff_step) {
     Rkl2Coefficients scheme(3);
-    while (scheme.reach() < stiff_step) scheme.stages_ += 2;
+    while (scheme.stability_bound() < stiff_step) scheme.stages_ += 2;
     return scheme;
   }
 
@@ -33,15 +33,15 @@ class Rkl2Coefficients {
 
   [[nodiscard]] int stages() const { return stages_; }
   // The largest stable dt times stiffness.
-  [[nodiscard]] double reach() const { return (stages_ * (stages_ + 1.0) - 2) / 2; }
-  [[nodiscard]] double first() const { return 2 / reach() / 3; }
+  [[nodiscard]] double stability_bound() const { return (stages_ * (stages_ + 1.0) - 2) / 2; }
+  [[nodiscard]] double first() const { return 2 / stability_bound() / 3; }
 
   // The weights of stage j, for j from 2.
   [[nodiscard]] Weights of_stage(int j) const {
     const double previous = (2.0 * j - 1) / j * b(j) / b(j - 1);
-    const double rate = previous * 2 / reach();
+    const double rate = previous * 2 / stability_bound();
     return {previous, -(j - 1.0) / j * b(j) / b(j - 2), rate, -(1 - b(j - 1)) * rate,
-            j == 2 ? first() : Rkl2Coefficients(j - 1).reach() / reach()};
+            j == 2 ? first() : Rkl2Coefficients(j - 1).stability_bound() / stability_bound()};
   }
 
  private:

@@ -163,11 +163,11 @@ ByMember<SplitStepLimit::Spectrum> SplitStepLimit::spectra(const FieldSet& psi, 
 }
 
 // The watch is the closer, the less the interactions need to grow to reach the limit.
-double SplitStepLimit::watch(double dt, double strength) const {
+double SplitStepLimit::horizon_of(double dt, double strength) const {
   if (!strength_) return StepLimit::kNone;
   const double room = (kResonantPhase * model_.hbar / dt - hamiltonian_.kinetic.highest_energy());
   const double growth = strength > 0 ? room / (2 * strength) : 0;
-  return dt * std::clamp(8 * growth * growth, 2 * kShortestWatch, kLongestWatch);
+  return dt * std::clamp(8 * growth * growth, 2 * kShortestHorizon, kLongestHorizon);
 }
 
 std::optional<double> SplitStepLimit::harmless_growth(double strength, double wanted,
@@ -200,7 +200,7 @@ void SplitStepLimit::relax(StepLimit& limit, const Spectrum& modes, double growt
   limit.longest = limit.advised = harmless;
   limit.horizon = std::min(kFoldsUnseen / growth,
                            std::clamp(kRadiansUnseen * model_.hbar / modes.kinetic,
-                                      kShortestWatch * harmless, 4 * kUsualWatch * harmless));
+                                      kShortestHorizon * harmless, 4 * kUsualHorizon * harmless));
 }
 
 StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, double wanted) {
@@ -208,10 +208,10 @@ StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, doub
   const Clock clock = next.clock();
   ByMember<double> most = strengths(psi, clock);
   const double dt = std::min(wanted, next.dt() > 0 ? next.dt() : wanted);
-  const auto watch_at = [&](double strength) {
-    return watch(std::min(dt, resonant_dt(strength)), strength);
+  const auto horizon_at = [&](double strength) {
+    return horizon_of(std::min(dt, resonant_dt(strength)), strength);
   };
-  const double horizon = watch_at(largest_of(most));
+  const double horizon = horizon_at(largest_of(most));
   if (std::ranges::any_of(model_.coefficients(),
                           [](const Formula& formula) { return formula.value.uses().scalars; })) {
     const double ahead = std::min(horizon, stage_.duration - clock.stage_time);
@@ -221,7 +221,7 @@ StepLimit SplitStepLimit::resonance(const FieldSet& psi, const Steps& next, doub
 
   const auto limit_at = [&](double strength) {
     StepLimit limit = StepLimit::of(resonant_dt(strength), "resonate");
-    limit.horizon = std::min(horizon, watch_at(strength));
+    limit.horizon = std::min(horizon, horizon_at(strength));
     return limit;
   };
   if (const StepLimit limit = limit_at(largest_of(most)); wanted <= limit.longest) return limit;
@@ -250,7 +250,7 @@ StepLimit SplitStepLimit::saturation(const FieldSet& psi, const Steps& next, dou
       loss_rate_->run({{kPsi, psi}, {kDt, wanted}, next.clock()}).results().all(kLargest));
   if (!std::isfinite(rate)) return {};
   StepLimit limit = StepLimit::of(kMostChange / rate, "be too long for the loss");
-  limit.horizon = std::min(kUsualWatch * wanted, 4 * kShortestWatch * limit.longest);
+  limit.horizon = std::min(kUsualHorizon * wanted, 4 * kShortestHorizon * limit.longest);
   return limit;
 }
 

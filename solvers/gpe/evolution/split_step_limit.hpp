@@ -41,9 +41,9 @@ class SplitStepLimit {
   // The kinetic energy of the fastest atoms that count, over the mean.
   static constexpr double kKineticSpread = 10;
   // Bounds on the steps between two measurements of the limit.
-  static constexpr double kShortestWatch = 16;
-  static constexpr double kUsualWatch = 256;
-  static constexpr double kLongestWatch = 4096;
+  static constexpr double kShortestHorizon = 16;
+  static constexpr double kUsualHorizon = 256;
+  static constexpr double kLongestHorizon = 4096;
   static constexpr ResultName kLargest{"largest"};
 
   // The shares of the norm in the modes that resonate at a step, at half of it, and so on.
@@ -60,7 +60,7 @@ class SplitStepLimit {
   ByMember<double> strengths(const FieldSet& psi, const Clock& clock);
   ByMember<Spectrum> spectra(const FieldSet& psi, double dt, std::span<const double> strengths);
   // The time for which steps of `dt` may go unwatched.
-  [[nodiscard]] double watch(double dt, double strength) const;
+  [[nodiscard]] double horizon_of(double dt, double strength) const;
   // The rate at which resonant modes grow, if a step of `wanted` is too long but may yet be taken
   // while those modes are empty.
   [[nodiscard]] std::optional<double> harmless_growth(double strength, double wanted,

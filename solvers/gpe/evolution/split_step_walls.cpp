@@ -53,7 +53,7 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
   const Clock clock = next.clock();
   const bool moves = !time_.is_constant() || hamiltonian_.integrals.varies();
   StepLimit limit;
-  if (moves) limit.horizon = std::min(horizon, kLongestWatch * wanted);
+  if (moves) limit.horizon = std::min(horizon, kLongestHorizon * wanted);
   const double end = std::min(clock.stage_time + limit.horizon, stage_.duration);
   const auto may_wrap = [&](const Expr& potential) {
     const auto range = range_in_box(potential, stage_, clock.stage_time, end);
@@ -67,7 +67,7 @@ StepLimit SplitStepLimit::wrapping(const FieldSet& psi, const Steps& next, doubl
     return limit;
 
   const double span = time_.longest_step(
-      clock.stage_time, std::min(kUsualWatch * wanted, stage_.duration - clock.stage_time));
+      clock.stage_time, std::min(kUsualHorizon * wanted, stage_.duration - clock.stage_time));
   // `reached_by` gives a member's energy and density for highest_walls().
   const auto highest_ahead = [&](const auto& reached_by) {
     for (Index member = 0; member < domain_.members(); ++member)

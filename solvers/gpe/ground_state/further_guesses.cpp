@@ -19,7 +19,7 @@ constexpr int kManyStarts = 8;
 constexpr int kSmoothGuesses = 2;  // where a cloud may bind: one droplet, and a gas
 
 // Uniform random numbers in (0, 1), which are the same on every rank and device.
-struct Draws {
+struct RandomStream {
   std::uint64_t key;
   int guess;
   int drawn = 0;
@@ -59,7 +59,7 @@ double feynman_count(const Model& model, double mass, const Moments& cloud) {
 
 // `count` vortices about 0, each with an area of pi to itself: a ring, or a patch of a triangular
 // lattice.
-std::vector<Point> vortex_cluster(int count, bool is_ring, Draws& draws) {
+std::vector<Point> vortex_cluster(int count, bool is_ring, RandomStream& draws) {
   const Point turn = std::polar(1.0, kFullTurn * draws.next());
   std::vector<Point> sites;
   if (is_ring) {
@@ -85,7 +85,7 @@ std::vector<Point> vortex_cluster(int count, bool is_ring, Draws& draws) {
 // A cloud's rim is free of vortices, so Feynman's count F overstates theirs by about 2 sqrt(F). The
 // guesses try the counts around that, first as lattices and then, if they are small, as rings.
 void imprint_cluster(Domain& domain, const Model& model, int a, int number, const Moments& cloud,
-                     Draws& draws, Field& psi) {
+                     RandomStream& draws, Field& psi) {
   constexpr double kMostVortices = 1000;
   constexpr int kLargestRing = 8;
   constexpr std::array kOffsets{0, 1, -1, 2, -2, 0, 1, -1, 3, -3};
@@ -145,7 +145,7 @@ void add_crystal(const Model& model, const Grid& grid, int number, Pattern& patt
 
 // The components in turn: side by side, as shells in either order, and side by side along the next
 // axis or reversed. Later guesses have layers in random directions.
-void add_separation(const Model& model, int a, int number, Draws layers, Pattern& pattern) {
+void add_separation(const Model& model, int a, int number, RandomStream layers, Pattern& pattern) {
   const double place = a / (model.components() - 1.0);
   const std::array axes = axes_by_width(model, pattern.about);
   Pattern::Wave& wave = pattern.waves.front();
@@ -165,7 +165,7 @@ void add_separation(const Model& model, int a, int number, Draws layers, Pattern
 }
 
 // Gathers the cloud at a random place within it, as attraction might in one of several wells.
-void add_lump(Draws place, Pattern& pattern) {
+void add_lump(RandomStream place, Pattern& pattern) {
   for (int axis = 0; axis < kAxes; ++axis)
     pattern.about.centre[axis] += (place.next() - 0.5) * extent(pattern.about, axis);
   pattern.shell = -3;
@@ -184,7 +184,7 @@ Vector comoving_momentum(const Model& model, int a, const Grid& grid) {
 
 // Component a's share of the guess. `shared` gives all components the same random numbers.
 Pattern pattern_of(const Model& model, const Grid& grid, int a, int number, const Moments& cloud,
-                   Draws shared) {
+                   RandomStream shared) {
   Pattern pattern{cloud};
   const int polarized = shares_norm(model) ? model.components() : 0;
   if (number <= polarized) {
@@ -228,8 +228,8 @@ void make_further_guess(Domain& domain, const Hamiltonian& hamiltonian, Diagnost
     envelopes.set_wide();
   }
   const Moments cloud = moments_of(domain, psi);
-  const Draws shared{model.noise_key.word(), -number};
-  Draws draws{model.noise_key.word(), number};
+  const RandomStream shared{model.noise_key.word(), -number};
+  RandomStream draws{model.noise_key.word(), number};
   for (int a = 0; a < model.components(); ++a) {
     Pattern pattern = pattern_of(model, domain.grid(), a, number, cloud, shared);
     pattern.momentum = comoving_momentum(model, a, domain.grid());

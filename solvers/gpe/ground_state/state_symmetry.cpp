@@ -69,13 +69,13 @@ std::optional<int> winding_of(Domain& domain, Field& psi, double norm) {
 }
 
 // What one traversal shows of a component. For most starts, it rules out every symmetry.
-struct Glance {
+struct ComponentSummary {
   double norm;
   bool is_real;     // up to a constant phase
   bool may_be_odd;  // its mean is 0
 };
 
-std::vector<Glance> glance_at(Domain& domain, std::span<Field* const> psi) {
+std::vector<ComponentSummary> summarize(Domain& domain, std::span<Field* const> psi) {
   const Value value = kPsi.value();
   const Value squared = value * value;
   GridKernel kernel(
@@ -85,7 +85,7 @@ std::vector<Glance> glance_at(Domain& domain, std::span<Field* const> psi) {
                                 sum_of(kImaginarySum[0], value.im), sum_of(kRealSum[1], squared.re),
                                 sum_of(kImaginarySum[1], squared.im)}});
   const auto points = static_cast<double>(domain.grid().whole().points());
-  std::vector<Glance> all;
+  std::vector<ComponentSummary> all;
   for (Field* field : psi) {
     const Results sums = kernel.run({kPsi, field}).results();
     const auto size = [&](int i) { return std::hypot(sums[kRealSum[i]], sums[kImaginarySum[i]]); };
@@ -97,24 +97,24 @@ std::vector<Glance> glance_at(Domain& domain, std::span<Field* const> psi) {
 }
 
 // The first component with atoms, whose symmetry the empty ones are given.
-std::size_t leading(const std::vector<Glance>& glances) {
-  return std::ranges::find_if(glances, [](const Glance& one) { return one.norm > 0; }) -
-         glances.begin();
+std::size_t leading(const std::vector<ComponentSummary>& summaries) {
+  return std::ranges::find_if(summaries, [](const ComponentSummary& one) { return one.norm > 0; }) -
+         summaries.begin();
 }
 
 // The state's windings, if every component has one and not all are 0.
 std::optional<Symmetry> windings_of(Domain& domain, std::span<Field* const> psi,
-                                    const std::vector<Glance>& glances) {
-  if (std::ranges::all_of(glances, &Glance::is_real)) return std::nullopt;
+                                    const std::vector<ComponentSummary>& summaries) {
+  if (std::ranges::all_of(summaries, &ComponentSummary::is_real)) return std::nullopt;
   Symmetry found{.has_winding = true};
   for (std::size_t a = 0; a < psi.size(); ++a) {
-    if (glances[a].is_real) continue;
-    const std::optional<int> m = winding_of(domain, *psi[a], glances[a].norm);
+    if (summaries[a].is_real) continue;
+    const std::optional<int> m = winding_of(domain, *psi[a], summaries[a].norm);
     if (!m) return std::nullopt;
     found.winding[a] = *m;
   }
   for (std::size_t a = 0; a < psi.size(); ++a) {
-    if (glances[a].norm == 0) found.winding[a] = found.winding[leading(glances)];
+    if (summaries[a].norm == 0) found.winding[a] = found.winding[leading(summaries)];
   }
   return found;
 }
@@ -172,7 +172,7 @@ Symmetry choose_symmetry(Domain& domain, const Boundaries& boundaries, const Mod
                          std::span<Field* const> psi, std::vector<std::string>& notices) {
   const Search& search = model.search;
   if (!search.keeps_parity) return search.symmetry;
-  const std::vector<Glance> glances = glance_at(domain, psi);
+  const std::vector<ComponentSummary> summaries = summarize(domain, psi);
   std::optional<std::string> refusal;
   const auto can_hold = [&](const Symmetry& one) {
     const auto cause = find_broken_symmetry(domain, model, one, domain.block());
@@ -185,15 +185,15 @@ Symmetry choose_symmetry(Domain& domain, const Boundaries& boundaries, const Mod
 
   Symmetry held;
   const bool keeps_winding = search.keeps_winding && domain.grid().dimensions > 1;
-  const auto windings = keeps_winding ? windings_of(domain, psi, glances) : std::nullopt;
+  const auto windings = keeps_winding ? windings_of(domain, psi, summaries) : std::nullopt;
   if (windings && !suits_half_turn(domain.grid(), boundaries, model, *windings) &&
       can_hold(*windings))
     held = *windings;
 
   std::vector<ParityShares> shares;
-  if (std::ranges::any_of(glances, &Glance::may_be_odd)) {
+  if (std::ranges::any_of(summaries, &ComponentSummary::may_be_odd)) {
     for (std::size_t a = 0; a < psi.size(); ++a) {
-      Field& field = *psi[glances[a].norm > 0 ? a : leading(glances)];
+      Field& field = *psi[summaries[a].norm > 0 ? a : leading(summaries)];
       shares.push_back(parity_shares(domain, domain.grid().long_axes(), field));
     }
   }

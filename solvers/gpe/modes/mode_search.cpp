@@ -93,7 +93,7 @@ void ModeSearch::iterate() {
   up_to_last_anomalous_ = count_up_to_last_anomalous(pairs_, projection.hessian);
   pairs_.resize(pairs_holding(pairs_, block_for(settings_.count) - 1));
   if (!pairs_.empty()) settings_.scale = std::abs(pairs_.back().value);
-  separate(pairs_, projection.times_i, degeneracy());
+  orthogonalise_levels(pairs_, projection.times_i, degeneracy());
   const std::vector<RitzVector> vectors = real_vectors_of(pairs_);
   const std::vector<double> residuals = lobpcg_.keep(vectors);
   pairs_.resize(count_wanted(pairs_, settings_.count));

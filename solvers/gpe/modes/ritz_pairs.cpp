@@ -84,7 +84,7 @@ std::vector<RitzPair> ritz_pairs(const Lobpcg::Projection& projection, const Mat
 }
 
 // The dense solver's vectors of one level may be nearly parallel, or mix the two signs of norm.
-void separate(std::span<RitzPair> pairs, const Matrix& times_i, double degenerate) {
+void orthogonalise_levels(std::span<RitzPair> pairs, const Matrix& times_i, double degenerate) {
   const ComplexMatrix krein = krein_form(times_i);
   for (RitzPair& pair : pairs) clear_rounding_growth(pair, krein);
   for_each_level(pairs, degenerate, [&](bool is_stable, ComplexMatrix& columns) {

@@ -25,7 +25,7 @@ std::vector<RitzPair> ritz_pairs(const Lobpcg::Projection& projection, const Mat
 
 // Makes the pairs fit to be iterated on. Values closer than `degenerate` of themselves are one
 // level.
-void separate(std::span<RitzPair> pairs, const Matrix& times_i, double degenerate);
+void orthogonalise_levels(std::span<RitzPair> pairs, const Matrix& times_i, double degenerate);
 
 // The form that gives |u|^2 - |v|^2 from the matrix of J, for u = (p + i q) / 2 and conj(v) = (p -
 // i q) / 2. From the matrix of i times an operator, it gives the same difference of expectations.

@@ -40,7 +40,7 @@ class Averaging {
 
   Model model() && {
     means_.begin_stage();
-    model_.cuts.filling = cells_.at_centre(formulas_.filling());
+    model_.cuts.volume_fraction = cells_.at_centre(formulas_.volume_fraction());
     model_.integrals = Integrals(stage_.grid, given_.inside());
     const auto& [source, origin] = given_.source;
     model_.source.value = with_loads(source.re);
@@ -65,7 +65,7 @@ class Averaging {
         require_area(given_.faces[face++], piece);
     }
     for (const ReducedColumn& column : stage_.observables.columns)
-      model_.integrands.push_back(formulas_.integrand_of(column, formulas_.filling()));
+      model_.integrands.push_back(formulas_.integrand_of(column, formulas_.volume_fraction()));
     return std::move(model_);
   }
 
@@ -154,7 +154,7 @@ class Averaging {
     if (given_.faces[number].is_insulated()) return;
     const int axis = number / 2;
     const Solid section = solid_.on_face(stage_.grid, number);
-    model_.cuts.face_filling[number] = cells_.at_centre(
+    model_.cuts.area_fraction[number] = cells_.at_centre(
         section.shape.is_constant() ? section.shape : formulas_.mean_of({1, ""}, section));
     Face& face = model_.faces[number];
     const Expr of_ambient = with_normal(weight_of_ambient(face), normal_of(number));
@@ -188,7 +188,7 @@ class Averaging {
     Model with_cuts = given_;
     with_cuts.cuts = model_.cuts;
     const SurfaceMeans surface = average_surface(with_cuts, solid_, cells_, means_, coefficients);
-    if (stage_.evolves()) model_.cuts.slowing = surface.slowing;
+    if (stage_.evolves()) model_.cuts.mass_scaling = surface.mass_scaling;
     for (int number = kSurface; const SurfaceMeans::Piece& piece : surface.pieces) {
       Face& face = model_.faces[number++];
       model_.cuts.surfaces.push_back(piece.cells);

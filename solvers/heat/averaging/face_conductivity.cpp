@@ -168,16 +168,16 @@ void average_faces(const Model& model, const Solid& solid, const CellCoordinates
     cuts.has_averaged_materials |= cuts.conductivity[axis].has_value() || !model.contacts.empty();
     if (!is_spatial(model.material))
       cuts.contact[axis] = model.contact_between(shifted(material, axis, -1), material);
-    if (cuts.filling.is_constant()) continue;
+    if (cuts.volume_fraction.is_constant()) continue;
     // A face carries the flow of all that its two cells stand for, where the surface runs along the
-    // axis. If some of the surface is slanted, equal fillings show where that is so.
+    // axis. If some of the surface is slanted, equal volume fractions show where that is so.
     // stretch_faces() sees to the rest.
     constexpr double kAlike = 1e-6;
     if (SpatialFormula({solid.shape}, means.cells()).curved_axes() & axis_bit(axis)) {
-      const Expr below = shifted(cuts.filling, axis, -1);
-      const Expr mean = (below + cuts.filling) / 2;
-      const Expr runs_along =
-          less(abs(below - cuts.filling), kAlike * mean) * less(abs(edges.normal[axis]), kAlike);
+      const Expr below = shifted(cuts.volume_fraction, axis, -1);
+      const Expr mean = (below + cuts.volume_fraction) / 2;
+      const Expr runs_along = less(abs(below - cuts.volume_fraction), kAlike * mean) *
+                              less(abs(edges.normal[axis]), kAlike);
       cuts.aperture[axis] = select(runs_along, mean, edges.thickness[axis]);
     } else {
       cuts.section[axis] = cells.at_centre(means.section(solid, axis));

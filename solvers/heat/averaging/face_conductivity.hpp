@@ -8,7 +8,7 @@
 
 namespace quench::heat {
 
-// Sets the conductivities, contacts and apertures of `cuts`, whose filling must be known.
+// Sets the conductivities, contacts and apertures of `cuts`, whose volume_fraction must be known.
 void average_faces(const Model& model, const Solid& solid, const CellCoordinates& cells,
                    const PartMeans& means, const SlantedEdges& edges, CutCells& cuts);
 

@@ -34,14 +34,15 @@ FormulaMeans::FormulaMeans(const Model& model, const Stage& stage, PartMeans& me
   lumped_ = {solid_.shape, solid_.part, Conduction::of(model, stage.clock_at(0))};
 }
 
-const Expr& FormulaMeans::filling() {
-  if (!filling_)
-    filling_ = mean_of({1, given_.solid ? given_.solid->origin : ""}, solid_, "volume");
-  return *filling_;
+const Expr& FormulaMeans::volume_fraction() {
+  if (!volume_fraction_)
+    volume_fraction_ = mean_of({1, given_.solid ? given_.solid->origin : ""}, solid_, "volume");
+  return *volume_fraction_;
 }
 
 Expr FormulaMeans::cell_mean(const Expr& formula) {
-  return integrand_of(ReducedColumn{"", {formula, stage_.origin}, ReduceOp::kSum}, filling());
+  return integrand_of(ReducedColumn{"", {formula, stage_.origin}, ReduceOp::kSum},
+                      volume_fraction());
 }
 
 // A term takes its mean, weighted by the capacity, if the centres would miss a good share of its
@@ -168,21 +169,22 @@ bool FormulaMeans::average(Formula& formula, const Solid& solid, const char* wha
 
 // Averaging an integrand makes the integral of capacity times T agree with the solver's own. The
 // square of a difference is not expanded, because it would gain the variance within each cell.
-Expr FormulaMeans::integrand_of(const ReducedColumn& column, const Expr& filling) {
+Expr FormulaMeans::integrand_of(const ReducedColumn& column, const Expr& volume_fraction) {
   const Expr& given = column.formula.value.re;
   if (column.op != ReduceOp::kSum || domain_ == nullptr) return given;
   if (!uses(given, kLiquidFraction) || !given_.melting)
-    return integrand_of(column.formula, filling);
+    return integrand_of(column.formula, volume_fraction);
   // In a cell of several materials, only some melt.
   const Expr melts = less(given_.melting->solidus.value.re, kNeverMelts / 2);
   const Expr of_melt = with(given, kLiquidFraction, melts * Expr::variable(kLiquidFraction));
-  return integrand_of(Formula{of_melt, column.formula.origin}, filling);
+  return integrand_of(Formula{of_melt, column.formula.origin}, volume_fraction);
 }
 
-Expr FormulaMeans::integrand_of(const Formula& formula, const Expr& filling) {
+Expr FormulaMeans::integrand_of(const Formula& formula, const Expr& volume_fraction) {
   const Expr& given = formula.value.re;
   const auto is_variable = [](const Expr& leaf) { return leaf.op() == Op::kVariable; };
-  if (!formula::is_affine(given, is_variable) && separate(given).size() > 1) return filling * given;
+  if (!formula::is_affine(given, is_variable) && separate(given).size() > 1)
+    return volume_fraction * given;
   return mean_of(formula, lumped_);
 }
 

@@ -22,7 +22,7 @@ class FormulaMeans {
   [[nodiscard]] const Solid& solid() const { return solid_; }
   // The solid with its conduction, for amounts that belong where they are in thermal contact.
   [[nodiscard]] const Solid& lumped() const { return lumped_; }
-  const Expr& filling();
+  const Expr& volume_fraction();
 
   // The formula's mean, or the formula itself if the centres resolve it. If its integral must not
   // be lost, `what` names that integral for the message.
@@ -38,7 +38,7 @@ class FormulaMeans {
   Expr temperature(const Formula& formula);
 
   // What each cell adds to a column, for each unit of its volume.
-  Expr integrand_of(const ReducedColumn& column, const Expr& filling);
+  Expr integrand_of(const ReducedColumn& column, const Expr& volume_fraction);
   // The integrand of integral() or mean(), which agree with a column of integrals.
   Expr cell_mean(const Expr& formula);
   // The integral of a formula of position over the cells of the part.
@@ -52,7 +52,7 @@ class FormulaMeans {
 
  private:
   [[nodiscard]] double variation_of(const Expr& formula, const Expr& weight) const;
-  Expr integrand_of(const Formula& formula, const Expr& filling);
+  Expr integrand_of(const Formula& formula, const Expr& volume_fraction);
 
   const Model& given_;
   const Stage& stage_;
@@ -60,7 +60,7 @@ class FormulaMeans {
   Domain* domain_;
   Solid solid_;
   Solid lumped_;
-  std::optional<Expr> filling_;
+  std::optional<Expr> volume_fraction_;
 };
 
 }  // namespace quench::heat

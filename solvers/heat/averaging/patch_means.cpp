@@ -61,8 +61,8 @@ WayToPatch way_to(const Patch& patch, const Box& cell, bool is_held, bool has_la
     way.distance += patch.offset[axis] * way.direction[axis];
     way.width += cell[axis].width() * way.direction[axis] * way.direction[axis];
   }
-  // The least distances bound the stiffness, which a held surface makes up for by slowing. They
-  // would thicken a coating, which bounds it anyway.
+  // The least distances bound the stiffness, which a held surface makes up for by mass_scaling.
+  // They would thicken a coating, which bounds it anyway.
   way.distance = std::max(way.distance, (is_held || has_layers ? 1e-4 : 0.05) * way.width);
   return way;
 }

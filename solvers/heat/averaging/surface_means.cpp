@@ -81,9 +81,9 @@ SurfaceCells surface_cells_of(const Model& model, const CellCoordinates& cells,
 }
 
 // The factor by which a cell at a held face must slow down, to be no stiffer than in a staircase.
-Expr slowing_for(const Expr& stiffening, const Expr& filling) {
+Expr mass_scaling_for(const Expr& stiffening, const Expr& volume_fraction) {
   constexpr double kRounding = 1e-6;
-  const Expr factor = select(less(0, filling), stiffening / filling, 1);
+  const Expr factor = select(less(0, volume_fraction), stiffening / volume_fraction, 1);
   return select(less(1 + kRounding, factor), factor, 1);
 }
 
@@ -115,7 +115,8 @@ SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellC
     for_each_varying_term(piece, [&](SurfaceMeans::Term& term) { term.mean = *mean++; });
     if (!is_held) continue;
     const Expr stiffening = cells.at_centre(patches.stiffening);
-    result.slowing = max(result.slowing, slowing_for(stiffening, model.cuts.filling));
+    result.mass_scaling =
+        max(result.mass_scaling, mass_scaling_for(stiffening, model.cuts.volume_fraction));
   }
   return result;
 }

@@ -24,11 +24,11 @@ struct SurfaceMeans {
   };
 
   std::vector<Piece> pieces;  // by face, from the solid's surface on
-  Expr slowing = 1;
+  Expr mass_scaling = 1;
 };
 
 // `coefficients` are the formulas to average, by face from the solid's surface on. The model must
-// have the fillings and the sections of its cut cells.
+// have the volume fractions and the sections of its cut cells.
 SurfaceMeans average_surface(const Model& model, const Solid& solid, const CellCoordinates& cells,
                              const PartMeans& means,
                              const std::vector<std::vector<Expr>>& coefficients);

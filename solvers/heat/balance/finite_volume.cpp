@@ -95,20 +95,20 @@ void FiniteVolumeBalance::add_box_faces(const CellCoordinates& cells, const Mode
     if (model.faces[face].is_insulated()) continue;
     const double spacing = cells.grid().spacing(face / 2);
     const CellGeometry geometry(cells);
-    const Expr& filling = model.cuts.face_filling[face];
+    const Expr& volume_fraction = model.cuts.area_fraction[face];
     const Expr conductance = 2 / (spacing * spacing) *
-                             (geometry.area(face) / geometry.width(face / 2) * filling) *
+                             (geometry.area(face) / geometry.width(face / 2) * volume_fraction) *
                              materials.wall_conductivity[face];
     const BoundaryFlux solved = solve_boundary_flux(
         model.faces[face], {temperature, geometry.area(face) * (1 / spacing), conductance},
         reference, model.absolute_zero, [&](const Expr& expr) {
           return of_temperature(cells.on_box_face(with_normal(expr, normal_of(face)), face));
         });
-    add_boundary_flux(
-        face, cells.edge(face),
-        {select(inside * filling, solved.inflow, 0), select(inside * filling, solved.sink_slope, 0),
-         select(filling, solved.temperature, temperature),
-         select(filling, solved.dirichlet_weight, 0)});
+    add_boundary_flux(face, cells.edge(face),
+                      {select(inside * volume_fraction, solved.inflow, 0),
+                       select(inside * volume_fraction, solved.sink_slope, 0),
+                       select(volume_fraction, solved.temperature, temperature),
+                       select(volume_fraction, solved.dirichlet_weight, 0)});
   }
 }
 
@@ -206,7 +206,7 @@ void FiniteVolumeBalance::set_flux(const CellCoordinates& cells, const Model& mo
   Expr lost = 0;
   for (const int side : {0, 1}) {
     const int face = 2 * axis + side;
-    const Expr aperture = select(cells.edge(face), model.cuts.face_filling[face],
+    const Expr aperture = select(cells.edge(face), model.cuts.area_fraction[face],
                                  shifted(model.cuts.aperture[axis], axis, side));
     const Expr area = CellGeometry(cells).area(face) * aperture / cells.grid().spacing(axis);
     sum = sum + select(area, (1 - 2 * side) * inflows[side] / area, 0);
@@ -223,11 +223,11 @@ void FiniteVolumeBalance::set_flux(const CellCoordinates& cells, const Model& mo
 
 // A slowed cell gains less heat than its power. The surface that holds it has then given less.
 void FiniteVolumeBalance::finish_flows(const Model& model) {
-  if (model.cuts.slowing.is_constant()) return;
+  if (model.cuts.mass_scaling.is_constant()) return;
   Expr held = 0;
   for (int face = kSurface; face < model.face_count(); ++face)
     held = held + (model.faces[face].temperature ? boundary_fluxes[face].sink_slope : 0);
-  const Expr withheld = select(held, power * (1 - 1 / model.cuts.slowing) / held, 0);
+  const Expr withheld = select(held, power * (1 - 1 / model.cuts.mass_scaling) / held, 0);
   for (int face = kSurface; face < model.face_count(); ++face) {
     if (model.faces[face].temperature)
       flows[face] = flows[face] - withheld * boundary_fluxes[face].sink_slope;

@@ -176,7 +176,7 @@ void Materials::store(const CellCoordinates& cells, const Model& model, const Re
   const Expr mask = cells.at_centre(model.inside());
   inside = cache.stored(mask, kSmallNumbers);
 
-  capacity = cells.at_centre(capacity_for_theta(model)) * (geometry.volume() * cuts.slowing);
+  capacity = cells.at_centre(capacity_for_theta(model)) * (geometry.volume() * cuts.mass_scaling);
   if (!is_static(capacity)) {
     capacity = select(inside, cached_with_tiles(capacity, cache), 1);
   } else {

@@ -74,7 +74,7 @@ std::vector<Index3> SlantedGradient::links_within(int axis, Index reach) const {
 
 // A stretched face eases the flow across the edge, so its slope is too small. Such links decide
 // only in a thin conductor, which has no others.
-Expr SlantedGradient::or_else(int axis, const Expr& factor, const Expr& usual) const {
+Expr SlantedGradient::near_edge_or(int axis, const Expr& factor, const Expr& usual) const {
   constexpr double kWeightIfStretched = 0.03;
   if (grid_.points[axis] == 1) return usual;
   const Expr temperature = kLinks[grid_.dimensions].re();

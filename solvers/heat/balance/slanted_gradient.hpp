@@ -25,7 +25,7 @@ class SlantedGradient {
   // The kernel that fills the work fields.
   [[nodiscard]] KernelSpec marking_links() const;
   // `factor` times the gradient along an axis near an edge, and `usual` elsewhere.
-  [[nodiscard]] Expr or_else(int axis, const Expr& factor, const Expr& usual) const;
+  [[nodiscard]] Expr near_edge_or(int axis, const Expr& factor, const Expr& usual) const;
 
  private:
   // The mark of the link below the cell at that offset, or 0 if that lies beyond a wall.

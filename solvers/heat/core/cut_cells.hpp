@@ -52,8 +52,8 @@ struct SlantedEdges {
 struct CutCells {
   // The solid that a cell stands for, as a share of its volume. A cell takes on what lies in
   // neighbours whose centres are outside the solid, so the share may exceed 1.
-  Expr filling = 1;
-  std::array<Expr, kBoxFaces> face_filling{1, 1, 1, 1, 1, 1};  // the same for the faces of the box
+  Expr volume_fraction = 1;
+  std::array<Expr, kBoxFaces> area_fraction{1, 1, 1, 1, 1, 1};  // the same for the faces of the box
   // The same for the plane through the centre that is normal to each axis, unless the surface
   // slants.
   std::array<Expr, kAxes> section{1, 1, 1};
@@ -72,7 +72,7 @@ struct CutCells {
   std::vector<SurfaceCells> surfaces;
   // A centre very near a surface of given temperature would need very short steps. Its rate is
   // divided by this, which keeps the second order, since its T is tied to the surface's.
-  Expr slowing = 1;
+  Expr mass_scaling = 1;
   bool has_averaged_materials = false;
 };
 

@@ -32,7 +32,7 @@ KernelSpec ending(const char* name, const StageContext& context, const Expr& u, 
 }  // namespace implicit
 
 // rate = power / capacity.
-StencilKernelSpec ImplicitStep::describe_standing() const {
+StencilKernelSpec ImplicitStep::describe_evaluation() const {
   KernelSpec spec = implicit::ending("implicit_stand", context_, kU.re(),
                                      balance_.rate_factor * balance_.scaled_rhs);
   spec.reductions = within(balance_.inside, spec.reductions);
@@ -91,12 +91,12 @@ StencilKernelSpec ImplicitStep::describe_closing() const {
   return {spec};
 }
 
-StepTrial ImplicitStep::stand(const Clock& clock) {
+StepTrial ImplicitStep::evaluate(const Clock& clock) {
   using namespace implicit;
   StepTrial trial{domain_.make_field(kReal), domain_.make_field(kReal), context_.make_peak()};
   const Bindings ends{{kChange, trial.u}, {kKnown, trial.rate}, {kLastPeak, trial.peak}, clock};
   context_.integrate(clock);
-  trial.results = standing_.run(context_.bindings(ends)).results();
+  trial.results = evaluation_.run(context_.bindings(ends)).results();
   return trial;
 }
 

@@ -23,7 +23,7 @@ class ImplicitStep {
   explicit ImplicitStep(StageContext& context) : context_(context) {}
 
   // A step of no length, which gives the rate and the range of the present state.
-  StepTrial stand(const Clock& clock);
+  StepTrial evaluate(const Clock& clock);
   // A step from the present state, or nothing if a stage does not converge. The results have the
   // range, and the error if the steps are adaptive. The new rate is that of the last stage. Only
   // such a rate `predicts`: that of a state itself is too rough in the stiff modes.
@@ -32,7 +32,7 @@ class ImplicitStep {
 
  private:
   [[nodiscard]] Expr final_rate() const;
-  [[nodiscard]] StencilKernelSpec describe_standing() const;
+  [[nodiscard]] StencilKernelSpec describe_evaluation() const;
   [[nodiscard]] StencilKernelSpec describe_first_guess() const;
   [[nodiscard]] StencilKernelSpec describe_second_guess() const;
   [[nodiscard]] std::optional<StencilKernel> prepare_estimate() const;
@@ -42,7 +42,7 @@ class ImplicitStep {
   Domain& domain_ = context_.domain();
   const FiniteVolumeBalance& balance_ = context_.balance();
   implicit::StageEquations equations_{context_};
-  StencilKernel standing_ = context_.prepare(describe_standing());
+  StencilKernel evaluation_ = context_.prepare(describe_evaluation());
   StencilKernel first_guess_ = context_.prepare(describe_first_guess());
   StencilKernel second_guess_ = context_.prepare(describe_second_guess());
   std::optional<StencilKernel> estimate_ = prepare_estimate();

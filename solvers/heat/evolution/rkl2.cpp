@@ -185,7 +185,7 @@ StepTrial Rkl2Step::close(Field& increment, Field& rate, double of_increment,
   return trial;
 }
 
-StepTrial Rkl2Step::stand(const Clock& clock) {
+StepTrial Rkl2Step::evaluate(const Clock& clock) {
   return close(context_.u(), context_.u(), 0, {clock.stage_time, 0, clock});
 }
 
@@ -196,8 +196,9 @@ void Rkl2Step::set_schemes(std::span<const Rkl2Coefficients> schemes,
   for (Index member = 0; const Rkl2Coefficients& own : schemes) {
     if (!has_own_schemes_ && own.stages() != widest.stages())
       throw std::logic_error("the members of a batch differ in a stiffness that they should share");
-    for (const auto& [place, value] : {std::pair(kStretchOfScheme, widest.reach() / own.reach()),
-                                       std::pair<Index, double>(kStagesOfScheme, own.stages())})
+    for (const auto& [place, value] :
+         {std::pair(kStretchOfScheme, widest.stability_bound() / own.stability_bound()),
+          std::pair<Index, double>(kStagesOfScheme, own.stages())})
       has_changed |= std::exchange(schemes_.value(member, place), value) != value;
     ++member;
   }

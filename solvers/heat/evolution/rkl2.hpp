@@ -23,7 +23,7 @@ class Rkl2Step {
   explicit Rkl2Step(StageContext& context) : context_(context) {}
 
   // A step of no length, which gives the rate of the present state.
-  StepTrial stand(const Clock& clock);
+  StepTrial evaluate(const Clock& clock);
   // A step from the present state, whose rate is `rate`. If the steps are adaptive, the results
   // have the error and the range; if the stiffness varies, they have that too. Each member
   // has its own scheme.

@@ -101,7 +101,7 @@ class SecondOrderSteps final : public HeatStepper {
   // Finds the rate with which the next step begins.
   void find_rate() {
     const Clock clock = forcing_.after(elapsed_);
-    take(is_implicit_ ? implicit_.value().stand(clock) : rkl2_.value().stand(clock));
+    take(is_implicit_ ? implicit_.value().evaluate(clock) : rkl2_.value().evaluate(clock));
     rate_is_implied_ = false;
   }
 
@@ -109,7 +109,8 @@ class SecondOrderSteps final : public HeatStepper {
   [[nodiscard]] double stages_for(double dt) const {
     const Rkl2Coefficients widest = widest_scheme();
     const double stiff_step = margin() * largest_of(stiffnesses_) * dt;
-    return std::max(std::sqrt(2 * stiff_step), widest.stages() * stiff_step / widest.reach());
+    return std::max(std::sqrt(2 * stiff_step),
+                    widest.stages() * stiff_step / widest.stability_bound());
   }
 
   // The cost of an implicit step, in stages of RKL2. It is a constant, so that the choice is the
@@ -231,8 +232,8 @@ class SecondOrderSteps final : public HeatStepper {
     bool any = false;
     for (Index member = 0; member < results.members; ++member) {
       const double found = results.of(member)[kStiffness];
-      if (found * dt <= schemes[member].reach()) continue;
-      const double most = 4 * schemes[member].reach() / dt;
+      if (found * dt <= schemes[member].stability_bound()) continue;
+      const double most = 4 * schemes[member].stability_bound() / dt;
       stiffnesses[member] = found < most ? found : most;
       any = true;
     }
@@ -252,7 +253,7 @@ class SecondOrderSteps final : public HeatStepper {
   // `stiffnesses` are what each member's step is made stable for, and rise if they prove too
   // little.
   bool try_rkl2(double goal, bool follows_forcing, ByMember<double>& stiffnesses) {
-    const double longest = widest_scheme().reach() / (margin() * largest_of(stiffnesses));
+    const double longest = widest_scheme().stability_bound() / (margin() * largest_of(stiffnesses));
     const auto [span, end] = plan(goal, longest, follows_forcing);
     if (end < goal) tell_of_split(longest);
     const auto schemes = for_members(domain_.members(), [&, dt = span.dt](Index member) {

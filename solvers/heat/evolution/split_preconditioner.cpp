@@ -8,13 +8,14 @@ constexpr ScalarArg kHasCycled{"has_cycled"};
 constexpr ArrayArg kMasked = ArrayArg::field("masked", kReal);
 
 Kernel masking(Domain& domain) {
-  const Expr light = select(SplitPreconditioner::is_heavy(domain.grid()), 0, kResidual.re());
+  const Expr light =
+      select(SplitPreconditioner::is_diagonally_dominant(domain.grid()), 0, kResidual.re());
   return {domain, KernelSpec{"implicit_mask", {{kMasked, light}}, {}, domain.precision()}};
 }
 
 // z = r / diagonal in the heavy cells. The others keep the V-cycle's z.
 Kernel dividing(Domain& domain) {
-  const Expr z = select(SplitPreconditioner::is_heavy(domain.grid()),
+  const Expr z = select(SplitPreconditioner::is_diagonally_dominant(domain.grid()),
                         kResidual.re() / MultigridLevel::diagonal(domain.grid()),
                         select(kHasCycled, kCorrectionOfT.re(), 0));
   return {domain, KernelSpec{"implicit_jacobi", {{kCorrectionOfT, z}}, {}, domain.precision()}};
@@ -34,23 +35,23 @@ SplitPreconditioner::SplitPreconditioner(DiffusionMatrix& matrix, HaloExchange& 
       mask_(masking(domain_)),
       jacobi_(dividing(domain_)) {}
 
-Expr SplitPreconditioner::is_heavy(const Grid& grid) {
-  constexpr double kHeavy = 8;
-  return less(kHeavy * conduction(grid), kSinkSlope.re());
+Expr SplitPreconditioner::is_diagonally_dominant(const Grid& grid) {
+  constexpr double kDominance = 8;
+  return less(kDominance * conduction(grid), kSinkSlope.re());
 }
 
-void SplitPreconditioner::update(double heavy_share) {
-  heavy_share_ = heavy_share;
-  if (heavy_share < 1) multigrid_.coarsen();
+void SplitPreconditioner::update(double dominant_share) {
+  dominant_share_ = dominant_share;
+  if (dominant_share < 1) multigrid_.coarsen();
 }
 
 void SplitPreconditioner::apply(Field& r, Field& z, Field& work) {
-  if (heavy_share_ == 0) {
+  if (dominant_share_ == 0) {
     multigrid_.apply(r, z, work);
     return;
   }
   const Bindings system{matrix_.matrix(), {kResidual, r.view()}};
-  const bool cycles = heavy_share_ < 1;
+  const bool cycles = dominant_share_ < 1;
   if (cycles) {
     mask_.run_on(matrix_.local(), {system, {kMasked, masked_.view()}});
     multigrid_.apply(masked_, z, work);

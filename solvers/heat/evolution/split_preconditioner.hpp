@@ -18,10 +18,10 @@ class SplitPreconditioner final : public Preconditioner {
   SplitPreconditioner(DiffusionMatrix& matrix, HaloExchange& halos);
 
   // 1 in the cells that are left to Jacobi's method, as a formula of the matrix.
-  static Expr is_heavy(const Grid& grid);
+  static Expr is_diagonally_dominant(const Grid& grid);
 
   // Call it whenever the matrix has changed, with the share of the part's cells that are heavy.
-  void update(double heavy_share);
+  void update(double dominant_share);
   void apply(Field& r, Field& z, Field& work) override;
 
  private:
@@ -31,7 +31,7 @@ class SplitPreconditioner final : public Preconditioner {
   Kernel mask_;
   Kernel jacobi_;
   Field masked_ = matrix_.space.make_vector();
-  double heavy_share_ = 0;
+  double dominant_share_ = 0;
 };
 
 }  // namespace quench::heat::implicit

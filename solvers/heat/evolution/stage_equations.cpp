@@ -16,7 +16,7 @@ constexpr ScalarArg kFalseRate{"false_rate"};
 
 // The results of finding the residual.
 constexpr ResultName kCellCount{"cells"};
-constexpr ResultName kHeavyCells{"heavy_cells"};
+constexpr ResultName kDominantCells{"heavy_cells"};
 constexpr ResultName kImbalance{"imbalance"};
 constexpr ResultName kResidualSum{"residual_sum"};
 constexpr ResultName kCapacitySum{"capacity_sum"};
@@ -33,8 +33,9 @@ constexpr double kGain = 0.01;  // the reduction of an error that is worth a lin
 
 // What the iteration must reach. Its errors are 2-norms, so that of a few cells stands for their
 // worst one.
-struct Goals {
-  Goals(const Results& sums, const StageEquations::Accuracy& accuracy, Precision precision)
+struct StageTolerances {
+  StageTolerances(const Results& sums, const StageEquations::Accuracy& accuracy,
+                  Precision precision)
       : many(std::sqrt(sums[kCellCount])),
         few(std::min(many, ErrorNorm::kWorstCell)),
         allowed(std::max(accuracy.error, std::max(accuracy.share, kRoundings * epsilon(precision)) *
@@ -150,7 +151,8 @@ StencilKernelSpec StageEquations::describe_residual() const {
   return {{"implicit_residual",
            {{kResidual, select(balance_.inside, residual, 0)}},
            within(balance_.inside,
-                  {sum_of(kCellCount, 1), sum_of(kHeavyCells, SplitPreconditioner::is_heavy(grid)),
+                  {sum_of(kCellCount, 1),
+                   sum_of(kDominantCells, SplitPreconditioner::is_diagonally_dominant(grid)),
                    sum_of(kImbalance, at_change(balance_.supply) - stored), sum_of(kUptake, uptake),
                    sum_of(kResidualSum, residual), sum_of(kCapacitySum, mean_capacity_),
                    sum_of(kLocalErrors, has_front ? square(local_error) : 0),
@@ -171,7 +173,7 @@ StencilKernelSpec StageEquations::describe_update() const {
   if (has_nonlinear_enthalpy(balance_)) {
     // The linear solve hardly sees a melting cell, whose u follows from what its residual has left.
     const Grid& grid = domain_.grid();
-    const Expr of_t = move + select(SplitPreconditioner::is_heavy(grid),
+    const Expr of_t = move + select(SplitPreconditioner::is_diagonally_dominant(grid),
                                     kResidual.re() / MultigridLevel::diagonal(grid), 0);
     move = of_t / temperature_slope_;
     // A cell that leaves a flat part of T(u) would overshoot far, so it stops just beyond the end.
@@ -218,7 +220,7 @@ Results StageEquations::find_residual(const Bindings& stage, bool assembles) {
   }
   // This kernel also fetches the conductances that other ranks hold.
   const Results results = residual_.run(stage).results();
-  if (assembles) preconditioner_.update(results[kHeavyCells] / results[kCellCount]);
+  if (assembles) preconditioner_.update(results[kDominantCells] / results[kCellCount]);
   return results;
 }
 
@@ -278,7 +280,7 @@ std::optional<double> StageEquations::solve(Field& change, Field& known, const C
     const Results sums = find_residual(stage, needs_assembly(iteration));
     const double shift = sums[kImbalance] / sums[kUptake];
     if (!std::isfinite(shift + sums[kLocalErrors])) break;
-    const Goals goals(sums, accuracy, domain_.precision());
+    const StageTolerances goals(sums, accuracy, domain_.precision());
     if (is_solved && std::fabs(shift) <= goals.for_shift()) return shift;
 
     const double error = start_solver(stage, sums, goals.allowed);

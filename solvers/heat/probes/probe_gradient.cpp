@@ -112,8 +112,8 @@ double determinant_of(const std::array<Point, kAxes>& rows) {
 
 // The links along each axis are those around the probe, with the weights of linear interpolation.
 // Dividing by a link's own response interpolates the flux, which is what varies smoothly.
-ProbeGradient::Surroundings ProbeGradient::survey(const Probe& probe,
-                                                  const std::array<Expr, kAxes>& k) const {
+ProbeGradient::Stencil ProbeGradient::survey(const Probe& probe,
+                                             const std::array<Expr, kAxes>& k) const {
   const Grid& grid = stage_->grid;
   std::vector<Expr> roots{k[0],
                           k[1],
@@ -130,7 +130,7 @@ ProbeGradient::Surroundings ProbeGradient::survey(const Probe& probe,
     at[axis] = std::clamp(at[axis] + margin, grid.lower[axis], grid.upper[axis] - margin);
   }
   Layers layers(SpatialFormula(roots, cells), *model_, at);
-  Surroundings found{{}, layers.conductivity()};
+  Stencil found{{}, layers.conductivity()};
   // Away from any jump, the cells around the probe and the flows through their faces will do.
   Block around{.count = {2, 2, 2}};
   for (int axis = 0; axis < kAxes; ++axis)

@@ -28,16 +28,16 @@ class ProbeGradient {
     double weight;
     Vector response;
   };
-  struct Surroundings {
+  struct Stencil {
     std::vector<Link> links;  // none if no jump is near
     Vector conductivity{};    // at the probe
   };
 
-  [[nodiscard]] Surroundings survey(const Probe& probe, const std::array<Expr, kAxes>& k) const;
+  [[nodiscard]] Stencil survey(const Probe& probe, const std::array<Expr, kAxes>& k) const;
 
   const Model* model_;
   const Stage* stage_;
-  std::map<std::string, Surroundings> known_;  // by probe, if nothing changes
+  std::map<std::string, Stencil> known_;  // by probe, if nothing changes
 };
 
 }  // namespace quench::heat

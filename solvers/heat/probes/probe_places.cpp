@@ -92,7 +92,8 @@ bool has_jump_in_conductivity(const Model& model) {
          });
 }
 
-double FluxFollower::index_along(int axis, const Probe& probe, const Expr& conductivity) const {
+double ResistanceInterpolation::index_along(int axis, const Probe& probe,
+                                            const Expr& conductivity) const {
   const Grid& grid = stage_->grid;
   const double index = grid.index_of(axis, probe.at[axis]);
   const auto last = static_cast<double>(grid.points[axis] - 1);
@@ -141,8 +142,9 @@ double FluxFollower::index_along(int axis, const Probe& probe, const Expr& condu
   return nodes.lower + before / all * nodes.width();
 }
 
-std::array<double, kAxes> FluxFollower::operator()(const Probe& probe, const Variables& variables,
-                                                   const Clock& clock) {
+std::array<double, kAxes> ResistanceInterpolation::operator()(const Probe& probe,
+                                                              const Variables& variables,
+                                                              const Clock& clock) {
   if (const auto found = known_.find(probe.name); found != known_.end()) return found->second;
   std::array<double, kAxes> indices{};
   bool changes = false;

@@ -18,9 +18,10 @@ bool has_jump_in_conductivity(const Model& model);
 
 // For Interpolation::probe_indices. Between two centres the flux is constant, and so T is linear in
 // the resistance.
-class FluxFollower {
+class ResistanceInterpolation {
  public:
-  FluxFollower(const Model& model, const Stage& stage) : model_(&model), stage_(&stage) {}
+  ResistanceInterpolation(const Model& model, const Stage& stage)
+      : model_(&model), stage_(&stage) {}
 
   std::array<double, kAxes> operator()(const Probe& probe, const Variables& variables,
                                        const Clock& clock);

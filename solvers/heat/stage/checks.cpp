@@ -16,8 +16,8 @@ namespace quench::heat {
 namespace {
 
 // Places a stage's formulas in the cells where they apply.
-struct Placed {
-  Placed(const HeatProblem& problem, std::size_t stage)
+struct PlacedModel {
+  PlacedModel(const HeatProblem& problem, std::size_t stage)
       : model(problem.models[stage]),
         cells(problem.grid(stage), problem.stages[stage].boundaries),
         inside(cells.at_centre(model.inside())) {}
@@ -50,7 +50,7 @@ struct Placed {
 
 // The ranges that the coefficients of boundary conditions must keep. A `slack` of 1 allows for the
 // rounding and the undershoots of a run, and 0 allows for nothing.
-std::vector<Fault> face_faults(const Placed& placed, double slack) {
+std::vector<Fault> face_faults(const PlacedModel& placed, double slack) {
   const Model& model = placed.model;
   const double nearly_zero = -1e-6 * slack;
   const double coldest = model.absolute_zero - slack;
@@ -79,7 +79,7 @@ std::vector<Fault> face_faults(const Placed& placed, double slack) {
 }
 
 // The ranges of all coefficients, in the solid and on its faces.
-std::vector<Fault> range_faults(const Placed& placed) {
+std::vector<Fault> range_faults(const PlacedModel& placed) {
   const Model& model = placed.model;
   std::vector<Fault> faults;
   const auto not_negative = [&](const Formula& formula) {
@@ -103,7 +103,7 @@ bool is_whole(const Block& sample, Domain& domain) {
 }
 
 // Throws if the deck's boundary conditions would act on nothing.
-std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Block& sample) {
+std::vector<Warning> check_solid(const PlacedModel& placed, Domain& domain, const Block& sample) {
   const Model& model = placed.model;
   const Face& surface = model.faces[kSurface];
   if (!model.solid) {
@@ -148,7 +148,7 @@ std::vector<Warning> check_solid(const Placed& placed, Domain& domain, const Blo
   return {{origin, text}};
 }
 
-void check_fixed_step(const Stage& stage, const Placed& placed, Domain& domain,
+void check_fixed_step(const Stage& stage, const PlacedModel& placed, Domain& domain,
                       const Block& sample) {
   if (stage.steps() == 0 || placed.model.method != Method::kEuler) return;
   // Averaging moves the limit, and the stepper then checks it.
@@ -177,7 +177,7 @@ void check_later_cells(const HeatProblem& problem, std::size_t index, Domain& do
 }  // namespace
 
 std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t stage) {
-  const Placed placed(problem, stage);
+  const PlacedModel placed(problem, stage);
   std::vector<Formula> all;
   if (placed.model.solid) all.push_back(*placed.model.solid);
   for (const auto& [value, origin] : placed.model.volume_formulas()) {
@@ -193,7 +193,7 @@ std::vector<Formula> placed_coefficients(const HeatProblem& problem, std::size_t
 
 Expr faces_out_of_range(const HeatProblem& problem, std::size_t stage) {
   Expr count = 0;
-  for (const Fault& fault : face_faults(Placed(problem, stage), 1)) {
+  for (const Fault& fault : face_faults(PlacedModel(problem, stage), 1)) {
     if (!is_static(fault.where)) count = count + fault.where;
   }
   return count;
@@ -201,7 +201,7 @@ Expr faces_out_of_range(const HeatProblem& problem, std::size_t stage) {
 
 std::vector<Warning> check_stage(const HeatProblem& problem, std::size_t stage, Domain& domain,
                                  const Block& sample) {
-  const Placed placed(problem, stage);
+  const PlacedModel placed(problem, stage);
   std::vector<Warning> warnings = check_solid(placed, domain, sample);
   std::vector<Fault> faults = range_faults(placed);
   std::erase_if(faults, [](const Fault& fault) { return fault.where.uses().data; });
@@ -216,7 +216,7 @@ std::vector<Warning> check_stage(const HeatProblem& problem, std::size_t stage, 
 std::optional<std::string> find_bad_coefficient(const HeatProblem& problem, std::size_t stage,
                                                 Domain& domain, const Clock& clock,
                                                 const State& state) {
-  std::vector<Fault> faults = range_faults(Placed(problem, stage));
+  std::vector<Fault> faults = range_faults(PlacedModel(problem, stage));
   for (const auto& [value, origin] : placed_coefficients(problem, stage)) {
     faults.push_back({non_finite(value.re), origin + " is not finite"});
   }

@@ -48,7 +48,7 @@ StencilKernel StageContext::prepare_diagnostics() {
   const bool k_changes = !std::ranges::all_of(
       model().conductivity, [](const Formula& k) { return is_static(k.value.re); });
   const Expr volume = CellGeometry(cells_).volume();
-  const Expr solid = volume * averaged_.cuts.filling;
+  const Expr solid = volume * averaged_.cuts.volume_fraction;
   const Expr capacity = has_capacity_table_
                             ? b.resolved(cells_.at_centre(model().capacity.value.re))
                             : b.inverse_capacity;

@@ -178,7 +178,7 @@ Interpolation StageContext::interpolation() {
                        bindings(),  &cache_,
                        /*nodes=*/2, averaged_.integrands};
   if (has_jump_in_conductivity(model())) {
-    result.probe_indices = FluxFollower(model(), stage());
+    result.probe_indices = ResistanceInterpolation(model(), stage());
     result.finish_probe = ProbeGradient(model(), stage());
   }
   return result;

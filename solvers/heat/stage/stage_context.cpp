@@ -117,7 +117,8 @@ MaterialCodes StageContext::find_material_codes() {
   const std::optional<MaterialIndex> index = find_material_index(domain_, cells_, model());
   if (!index) return {};
   const CutCells& cuts = averaged_.cuts;
-  if (!cuts.has_averaged_materials && cuts.filling.is_constant() && cuts.slowing.is_constant())
+  if (!cuts.has_averaged_materials && cuts.volume_fraction.is_constant() &&
+      cuts.mass_scaling.is_constant())
     return *index;
   // A steady state reads its coefficients too seldom to repay the search for rows.
   if (stage().is_stationary()) return {};
@@ -246,8 +247,8 @@ KernelSpec StageContext::describe_derived() const {
     if (!links_) continue;
     const SlantedGradient slanted(balance_, averaged_, cells_);
     all[along(kFlux, axis)] =
-        slanted.or_else(axis, -balance_.conductivity[axis], balance_.flux[axis]);
-    all[along(kGradient, axis)] = slanted.or_else(axis, 1, all[along(kGradient, axis)]);
+        slanted.near_edge_or(axis, -balance_.conductivity[axis], balance_.flux[axis]);
+    all[along(kGradient, axis)] = slanted.near_edge_or(axis, 1, all[along(kGradient, axis)]);
   }
   KernelSpec spec{"heat_derived"};
   for (const VariableId id : problem_.derived_variables)

@@ -53,11 +53,11 @@ std::shared_ptr<const formula::LookupTable> highest_in_runs(std::vector<TableRow
   return std::make_shared<const formula::LookupTable>(std::move(table));
 }
 
-class LandmarkSearch {
+class CriticalPointSearch {
  public:
-  LandmarkSearch(const Expr& law, Passage way) : law_(merge_(law)), way_(std::move(way)) {}
+  CriticalPointSearch(const Expr& law, StepPath way) : law_(merge_(law)), way_(std::move(way)) {}
 
-  std::vector<Landmark> run() && {
+  std::vector<CriticalPoint> run() && {
     const formula::Tape tape({&law_, 1});
     for (const formula::Tape::Entry& entry : tape.entries) {
       if (!uses(entry.node, kTemperature)) continue;
@@ -76,7 +76,7 @@ class LandmarkSearch {
 
   // The share of the step at which a level is 0: by bisection, and then by the secant.
   [[nodiscard]] Expr root_of(const Expr& level) const {
-    const int bisections = is_straight(level) ? 0 : 30;
+    const int bisections = is_linear_in_temperature(level) ? 0 : 30;
     const Expr first = way_.at(level, 0);
     Expr lower = 0;
     for (int i = 1; i <= bisections; ++i) {
@@ -94,7 +94,7 @@ class LandmarkSearch {
   }
 
   void add_turn(const Expr& level) {
-    if (!is_straight(level)) add_root(sink_slope_of(level));
+    if (!is_linear_in_temperature(level)) add_root(sink_slope_of(level));
   }
 
   void add_root_and_turn(const Expr& level) {
@@ -182,18 +182,18 @@ class LandmarkSearch {
 
   Rewriter merge_ = formula::merger();
   Expr law_;
-  Passage way_;
+  StepPath way_;
   std::set<const void*> levels_;
-  std::vector<Landmark> found_;
+  std::vector<CriticalPoint> found_;
 };
 
 }  // namespace
 
-std::vector<Landmark> landmarks_of(const Expr& formula, const Passage& way) {
-  return LandmarkSearch(formula, way).run();
+std::vector<CriticalPoint> critical_points_of(const Expr& formula, const StepPath& way) {
+  return CriticalPointSearch(formula, way).run();
 }
 
-bool is_straight(const Expr& law) {
+bool is_linear_in_temperature(const Expr& law) {
   return is_affine(law, [](const Expr& leaf) {
     return leaf.op() == Op::kVariable && leaf.leaf().id == kTemperature;
   });

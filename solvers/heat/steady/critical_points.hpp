@@ -8,7 +8,7 @@
 namespace quench::heat {
 
 // The way that a step takes a law's T, on the deck's scale.
-struct Passage {
+struct StepPath {
   Expr from;
   Expr change;
 
@@ -17,14 +17,14 @@ struct Passage {
   }
 };
 
-struct Landmark {
+struct CriticalPoint {
   Expr is_passed;
   Expr value;  // of the law
 };
 
-std::vector<Landmark> landmarks_of(const Expr& formula, const Passage& way);
+std::vector<CriticalPoint> critical_points_of(const Expr& formula, const StepPath& way);
 
 // Whether a law is linear in T.
-bool is_straight(const Expr& law);
+bool is_linear_in_temperature(const Expr& law);
 
 }  // namespace quench::heat

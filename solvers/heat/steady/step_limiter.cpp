@@ -18,13 +18,13 @@ constexpr ResultName kLongestStep{"longest_step"};
 constexpr double kBeyondEnd = 1.0625;
 
 // Whether a step makes a formula negative that was positive.
-Expr turns_negative(const Expr& expr, const Passage& way) {
+Expr turns_negative(const Expr& expr, const StepPath& way) {
   return less(0, way.at(expr, 0)) * less(way.at(expr, kBeyondEnd), 0);
 }
 
 // Whether a divisor changes its sign, or falls and rises again, as an even power does at its root.
 // A shallow dip does not count, so a cell that has come close to a harmless one can pass it.
-Expr passes_root_of(const Expr& divisor, const Passage& way) {
+Expr passes_root_of(const Expr& divisor, const StepPath& way) {
   constexpr double kShallow = 1e-5;
   const Expr first = way.at(divisor, 0);
   const auto relative_fall = [&](double share) {
@@ -36,7 +36,7 @@ Expr passes_root_of(const Expr& divisor, const Passage& way) {
 }
 
 // Whether a step passes a point where this one operation is not defined.
-Expr passes_singularity(const Expr& node, const Passage& way) {
+Expr passes_singularity(const Expr& node, const StepPath& way) {
   const std::span<const Expr> arguments = node.arguments();
   switch (node.op()) {
     case Op::kDivide:
@@ -57,7 +57,7 @@ Expr passes_singularity(const Expr& node, const Passage& way) {
 
 // Whether an operation's value depends on one of its arguments during a step. A branch must be
 // taken at both ends, so that a law may keep its own poles out of reach with if().
-Expr heeds_argument(const Expr& node, std::size_t index, const Passage& way) {
+Expr heeds_argument(const Expr& node, std::size_t index, const StepPath& way) {
   const std::span<const Expr> arguments = node.arguments();
   const auto is_zero = [&](const Expr& expr, double share) {
     return equal(way.at(expr, share), 0);
@@ -72,7 +72,7 @@ Expr heeds_argument(const Expr& node, std::size_t index, const Passage& way) {
 }
 
 // Whether a step passes a singularity of any operation that the law's value depends on.
-Expr passes_pole(const Expr& law, const Passage& way) {
+Expr passes_pole(const Expr& law, const StepPath& way) {
   std::unordered_map<const void*, Expr> passes;  // for each node that depends on T
   for (const Expr& node : formula::post_order({&law, 1})) {
     if (node.op() == Op::kVariable) passes[node.identity()] = 0;
@@ -98,7 +98,7 @@ Expr passes_pole(const Expr& law, const Passage& way) {
 
 // Whether the law resists a step more on its way than at either end. A peak that is low beside the
 // law's values does not count, so a cell that has come close to one can pass it.
-Expr passes_peak(const Expr& law, const Passage& way) {
+Expr passes_peak(const Expr& law, const StepPath& way) {
   constexpr int kSamples = 16;
   constexpr double kLow = 0.02;
   const Expr against = -Expr::apply(Op::kSign, way.change);
@@ -109,14 +109,14 @@ Expr passes_peak(const Expr& law, const Passage& way) {
     const double even = static_cast<double>(sample) / kSamples;
     peak = max(peak, against * way.at(law, even * even));  // closest where the step begins
   }
-  for (const auto& [is_passed, value] : landmarks_of(law, way))
+  for (const auto& [is_passed, value] : critical_points_of(law, way))
     peak = max(peak, where(is_passed, select(non_finite(value), first, against * value), first));
   return less(kLow * max(abs(peak), max(abs(first), abs(last))), peak - max(first, last));
 }
 
 // Whether a source ends up resisting far more than the cell's conduction and the source's own slope
 // could balance. Newton's method would creep back from there, if the source is an exponential.
-Expr overshoots(const Expr& source, const Expr& diagonal, const Passage& way) {
+Expr overshoots(const Expr& source, const Expr& diagonal, const StepPath& way) {
   constexpr double kFarMore = 10;
   return less(kFarMore * (abs(way.at(source, 0)) + diagonal * abs(way.change)),
               -Expr::apply(Op::kSign, way.change) * way.at(source, 1));
@@ -133,11 +133,11 @@ StepLimiter::StepLimiter(StageContext& context) : context_(context) {
                 kLiquidFraction, balance.liquid_fraction);
   };
   const Model& model = context.model();
-  const Passage of_cell{balance.temperature + balance.reference, step};
+  const StepPath of_cell{balance.temperature + balance.reference, step};
   Expr at_pole = 0;
   Expr at_peak = 0;
   const Expr source = Integrals(context.integrals())(model.source.value.re);
-  if (!is_straight(source)) {
+  if (!is_linear_in_temperature(source)) {
     const Expr law = placed(source);
     const Expr diagonal = balance.stiffness * balance.capacity;
     at_pole = select(balance.inside, passes_pole(law, of_cell), 0);
@@ -151,13 +151,14 @@ StepLimiter::StepLimiter(StageContext& context) : context_(context) {
     const BoundaryFlux& flux = balance.boundary_fluxes.at(index);
     const Expr excess = Expr::variable(kTemperature) - face.ambient.value.re;
     const Expr inflow = face.flux.value.re - face.convection.value.re * excess;
-    if (face.temperature || is_straight(inflow)) continue;
+    if (face.temperature || is_linear_in_temperature(inflow)) continue;
     if (index >= kSurface && balance.surfaces.empty()) break;
     const Expr law =
         with_normal(placed(inflow), index < kSurface ? normal_of(index)
                                                      : balance.surfaces[index - kSurface].normal);
     const Expr acts = less(0, abs(flux.inflow) + flux.sink_slope);
-    const Passage of_face{flux.temperature + balance.reference, (1 - flux.dirichlet_weight) * step};
+    const StepPath of_face{flux.temperature + balance.reference,
+                           (1 - flux.dirichlet_weight) * step};
     at_pole =
         max(at_pole, where(acts, max(passes_pole(law, of_cell), passes_pole(law, of_face)), 0));
     at_peak = max(at_peak, where(acts, passes_peak(law, of_face), 0));
