@@ -16,7 +16,7 @@ std::vector<int> rank_counts(int most, bool is_weak) {
   return counts;
 }
 
-// The most that any rank sends.
+// The most bytes that any rank sends in a step.
 double bytes_in_step(Simulation& simulation) {
   constexpr Index kSteps = 4;  // a whole number of the cycles of any method
   const Transport& transport = simulation.domain().transport();

@@ -24,7 +24,7 @@ void announce_ranks(const Options& options, const Domain& domain, const Hardware
 // Starts a simulation whose formulas have been checked. Throws an InputError if the initial state
 // is not finite, or fails a check.
 void start_and_judge(Simulation& simulation);
-// Checks the formulas, and then does the same.
+// Checks the formulas, and then starts the simulation as start_and_judge does.
 SamplingValues start_checked(Simulation& simulation, Log& log);
 // Checks the formulas like start_checked, and resumes the simulation from `point`.
 SamplingValues resume_checked(Simulation& simulation, const io::RestartPoint& point, Log& log);

@@ -30,7 +30,7 @@ class RecordedJob {
   virtual void run_stages() = 0;
 
  protected:
-  // For `constants`, see RunFiles.
+  // An ensemble gives each combination's `constants`, stage by stage, for setup.json.
   RecordedJob(const JobInputs& inputs, Backend& backend, Communicator ranks,
               std::span<const std::vector<Constants>> constants = {});
 

@@ -44,7 +44,7 @@ struct StoredAxis {
   [[nodiscard]] bool may_lose() const { return most_curvature || is_cut.front() || is_cut.back(); }
 };
 
-// Sums of the norm.
+// The norm of a stored cloud, and how much of it a new grid loses.
 struct CloudLosses {
   double total = 0;
   double cut = 0;

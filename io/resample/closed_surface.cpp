@@ -15,7 +15,7 @@ namespace {
 using Facet = std::array<std::size_t, 3>;
 using FacetEdge = std::array<std::size_t, 2>;
 
-// Union-find.
+// Disjoint sets of vertices, by union-find.
 class VertexSets {
  public:
   explicit VertexSets(std::size_t count) : parents_(count) {

@@ -13,7 +13,7 @@ namespace quench::formula {
 // and keeps its edge values beyond them. A plateau keeps its value exactly.
 Expr multilinear(const std::shared_ptr<const LookupTable>& array,
                  const std::array<Expr, kAxes>& indices);
-// The same value on the host, for indices within the array.
+// An array's multilinear interpolation on the host, for indices within the array.
 double multilinear_value(const LookupTable& array, const std::array<double, kAxes>& indices);
 // The exact range of those values over a box. The work is in proportion to the box's entries.
 Interval multilinear_range(const LookupTable& array, const std::array<Interval, kAxes>& indices);

@@ -81,7 +81,7 @@ struct LookupTable {
   }
 };
 
-// From a point to a neighbour.
+// The steps along each axis from a point to a neighbour.
 using Offset = std::array<int, kAxes>;
 
 // What a node holds apart from its arguments.

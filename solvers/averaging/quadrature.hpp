@@ -20,7 +20,7 @@ struct VaryingCells {
                                 double tolerance = 2e-3) const;
 };
 
-// Each thread needs its own copy.
+// Integrating changes the object, so each thread needs its own copy.
 class Quadrature {
  public:
   // The integrand is `support` times `profile`. The support is piecewise constant, and the profile
@@ -39,8 +39,9 @@ class Quadrature {
 
   bool is_smooth_in(const Box& box) { return gauss(integrand_, box).uncertainty == 0; }
 
-  // Values that are not finite count as 0. An integrand that is resolved takes the midpoint rule
-  // between its jumps, so that a cell which none cuts keeps its point value.
+  // The integral over a box, in which values that are not finite count as 0. An integrand that is
+  // resolved takes the midpoint rule between its jumps, so that a cell which none cuts keeps its
+  // point value.
   double integral(const Box& box) { return integral(box, 0); }
   double mean(const Box& box) { return integral(box) / integrand_.cells().measure(box); }
 

@@ -58,7 +58,7 @@ std::span<const double> strictly_within(const std::vector<double>& sorted, Inter
   return {first, std::lower_bound(first, sorted.end(), span.upper - sliver_of(span))};
 }
 
-// The nodes that can jump and depend on that many axes, or on more if `several`.
+// The nodes that can jump and depend on one axis, or with `several` on more than one.
 std::vector<Expr> jumps_among(std::span<const Expr> roots, bool several) {
   std::vector<Expr> found;
   for (const formula::Tape::Entry& entry : formula::Tape(roots).entries) {

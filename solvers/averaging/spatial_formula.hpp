@@ -12,7 +12,7 @@
 
 namespace quench {
 
-// Each thread needs its own copy.
+// Several formulas, its roots, that are evaluated together. Each thread needs its own copy.
 class SpatialFormula {
  public:
   // Jumps closer than this share of a box to its face count as lying on that face.
@@ -55,7 +55,8 @@ class SpatialFormula {
   [[nodiscard]] bool has_plane_in(int axis, Interval span) const;
   // The box cut at the planes.
   [[nodiscard]] std::vector<Box> cut_at_planes(const Box& box) const;
-  // In rising order. A crossing need not change any root.
+  // The places where a segment may cross a jump, in rising order. A crossing need not change any
+  // root.
   std::vector<Crossing> crossings(const Point& from, const Point& to);
   // The ends of the pieces into which the jumps cut a segment: the crossings, and then its own end.
   std::vector<Crossing> ends_of_pieces(const Point& from, const Point& to);

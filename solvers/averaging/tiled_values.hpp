@@ -11,15 +11,15 @@
 namespace quench {
 
 struct TiledValues {
-  // Sets each quantity in the cells of a tile, by place_in(). The values start as 0.
+  // Each quantity in the cells of a tile, by place_in(). The values start as 0.
   using Quantities = std::vector<std::vector<double>>;
 
   AxisSet axes;  // along the others, the first cell stands for all
-  // By quantity: the formula for the cells of all other tiles.
+  // Each quantity's formula for the cells of the tiles that need no values.
   std::vector<Expr> elsewhere;
   // Whether a block may hold a cell that needs values.
   std::function<bool(const Block&)> is_needed;
-  // Several threads call it at once.
+  // Works out one tile. Several threads call it at once.
   std::function<void(const Block& tile, Quantities& values)> fill;
   AxisSet with_last_face = 0;  // these axes have one more index than cells
 

@@ -10,7 +10,7 @@
 namespace quench::equations {
 namespace {
 
-// Each of these has a member for every watched field.
+// Each of these names has a member for every watched field.
 constexpr ScalarArg kFaintBelow("faint_below");
 constexpr ResultName kLargest{"largest"};
 constexpr ResultName kFaintPoints{"faint_points"};

@@ -25,7 +25,7 @@ class SpectralResolution {
   SpectralResolution(Domain& domain, const Stage& stage, const SemiDiscreteSystem& system,
                      Etdrk4& method);
 
-  // Whether any field's series is.
+  // Whether any field's series is dealiased.
   [[nodiscard]] bool is_dealiased() const { return is_dealiased_; }
 
   // Collective.

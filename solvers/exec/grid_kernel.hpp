@@ -40,7 +40,7 @@ class GridKernel : public Kernel {
   }
   [[nodiscard]] bool reads(const ArgName& name) const { return signature().reads(name); }
   [[nodiscard]] bool reads_halos() const { return reads_halos_; }
-  // In the order of their bindings.
+  // The fields that the kernel reads, in the order of their bindings.
   [[nodiscard]] FieldSet fields_read(const Bindings& bindings) const;
   [[nodiscard]] Field& field(const Bindings& bindings, const ArgName& name) const {
     return signature().field(bindings, name);

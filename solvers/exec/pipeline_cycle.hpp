@@ -38,7 +38,8 @@ class PipelineCycle {
     std::vector<GridKernel*> sweeps;
     bool precedes_halos;
     Signature signature;  // shared by the fused sweeps
-    // By the size of the part that they run on. Null where the sweeps run apart.
+    // The fused sweeps, by the size of the part that they run on. An entry is null where the sweeps
+    // run apart.
     std::map<Index3, std::unique_ptr<PlaneFusedSweeps>> fused{};
     Workload workload{};
   };

@@ -42,7 +42,7 @@ std::vector<Block> SlabHalos::edges() const {
   return {layers(0, false), layers(1, false)};
 }
 
-// This rank's edge on that side leaves, while the halo on the other side comes.
+// The round that sends this rank's edge on one side, and receives its halo on the other.
 BoxExchange::Round SlabHalos::round_towards(int side, const Field& field) const {
   const Decomposition& split = mesh_.split();
   const auto place = [&](const Block& part) { return field.view().narrowed(mesh_.block(), part); };

@@ -159,7 +159,8 @@ class HeatRemap {
     for (int i = 0; i < times; ++i) kernel.run(bindings());
   }
 
-  // Says whether nothing is left over.
+  // Shares the leftover heat among the cells by `weight`, within their bounds. Says whether they
+  // could take all of it.
   bool spread(const Expr& weight) {
     const double leftover =
         without_noise(numbers_.at("heat") - heat_.integral(at(kHeat), bindings()), numbers_);
@@ -182,7 +183,7 @@ class HeatRemap {
 
 }  // namespace
 
-// Rounding makes the mean the same on any number of ranks.
+// The mean is rounded to a float, which makes it the same on any number of ranks.
 ByMember<double> base_temperatures(const HeatOnGrid& state) {
   constexpr ResultName kSum{"sum"};
   constexpr ResultName kCount{"count"};

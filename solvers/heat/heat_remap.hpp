@@ -21,7 +21,7 @@ struct HeatOnGrid {
   const FieldSet& fields;
 };
 
-// All are collective.
+// The functions below are collective.
 
 // The temperature above which heat is measured. The capacity is valid at the mean temperature, if
 // anywhere.

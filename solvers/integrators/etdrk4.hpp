@@ -55,7 +55,7 @@ class Etdrk4 {
     std::optional<SpectralPipeline> truncate{};
     std::optional<SpectralPipeline> find_modes{};
     std::optional<SpectralPipeline> draw_noise{};
-    // By stage. All fields' rates are gathered before any field is overwritten.
+    // The pipelines of each stage. All fields' rates are gathered before any field is overwritten.
     std::vector<SpectralPipeline> gather{};
     std::vector<SpectralPipeline> update{};
     std::optional<GridKernel> add_change{};
@@ -68,7 +68,7 @@ class Etdrk4 {
   void prepare_stage(int field, int stage, FieldWork& work) const;
   // Appends all of N's transform but its last sweep, which leaves the pipeline carrying the result.
   void append_rest(SpectralPipeline& pipeline, int field, int stage) const;
-  // Appends that last sweep, and the way back with the values of the next stage.
+  // Appends the last sweep of N's transform, and the way back with the values of the next stage.
   void append_update(SpectralPipeline& pipeline, int field, int stage) const;
   // Whether a stage leaves its last sweep to the next, which evaluates N in it.
   [[nodiscard]] bool joins_stages() const;

@@ -52,7 +52,7 @@ struct Etdrk4Plan {
 
   // The workspace of a stepper with this plan, its remainders and its control of steps included.
   [[nodiscard]] Workspace workspace(const Stage& stage) const;
-  // The memory outside that workspace.
+  // The bytes that the stepper holds outside its workspace.
   [[nodiscard]] Index other_bytes() const;
   [[nodiscard]] FieldCount derived_fields() const {
     return max(operators.fields(), operators_of_noise.fields());

@@ -39,7 +39,8 @@ Forcing::Forcing(std::span<const Expr> formulas, const Stage& stage)
   }
 }
 
-// This is twice the distance within which TimeResolution takes a switch to be on a step's end.
+// The rounding of a time. It is twice the distance within which TimeResolution takes a switch to be
+// on a step's end.
 double Forcing::rounding_at(double elapsed) const {
   constexpr double kRounding = 0x1p-43;
   constexpr double kLeastShareOfStage = 1e-3;
@@ -65,8 +66,9 @@ double Forcing::cut_for_bend(Signal& signal, Interval span) const {
   return bend > most_bend_ * size ? std::max(0.9 * std::sqrt(most_bend_ * size / bend), 0.1) : 1;
 }
 
-// Likewise for a moving feature, which must take many steps to come and go at a point that it is
-// passing. Its bend says too little, because an edge crosses some point in any step.
+// The factor by which a step must shrink for a moving feature, or 1. The feature must take many
+// steps to come and go at a point that it is passing. Its bend says too little, because an edge
+// crosses some point in any step.
 double Forcing::cut_for_passage(Signal& signal, Interval span) const {
   constexpr double kOfNegligible = 10;
   constexpr double kRoundingOfBounds = 1e-6;

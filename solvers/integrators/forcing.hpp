@@ -22,7 +22,7 @@ class Forcing {
   // How many of the stage's fixed steps, from this one on, can be taken whole. If none, this one
   // is to be divided by longest_step().
   Index whole_steps(Index step);
-  // The line for the log when that step is divided.
+  // The line for the log when the fixed step of that number is divided.
   [[nodiscard]] std::string division_notice(Index step) const;
 
   // Whether a formula jumps within rounding of that stage time.

@@ -70,7 +70,7 @@ class TimeIntegrator {
   // Completes the last step, if the method leaves a part of it to merge with the next. The fields
   // then hold the state, and the next step may have another length.
   virtual void close(const Steps& /*next*/) {}
-  // Whether that changes the later steps by more than rounding.
+  // Whether close() changes the later steps by more than rounding.
   [[nodiscard]] virtual bool closing_leaves_trace() const { return false; }
 
   // The limit for a step of at most `wanted`, where the steps so far would go on as `next`. A batch

@@ -199,8 +199,8 @@ class RateAtWall {
   RateAtWall(const Grid& grid, const SemiDiscreteSystem& system, int face)
       : grid_(grid), system_(system), face_(face) {}
 
-  // That of the differences, with the fields at their held values, which a dry medium has yet to
-  // reach. It is 0 if the wall changes nothing.
+  // The interior's rate with the fields at the values that the wall holds, which matters while the
+  // cells are still far from those, as in a dry medium. It is 0 if the wall changes nothing.
   [[nodiscard]] Expr with_held_values(const Expr& interior) const {
     const Expr held = Rewriter([&](const Expr& node) -> std::optional<Expr> {
       if (!kState.is_loaded_by(node)) return std::nullopt;

@@ -11,12 +11,13 @@ namespace quench {
 // axis.
 constexpr double kStableRadius = 2.78;
 
-// For Rk4, which takes all of the system explicitly.
+// The fastest rate under Rk4, which takes all of the system explicitly.
 Expr fastest_rate_of_differences(const Grid& grid, const SemiDiscreteSystem& system);
 
-// For Etdrk4 with steps of at most `dt`. A wave that the linear part damps at the rate d stays
-// stable until the rest's rate r reaches hypot(kStableRadius / dt, d), so it counts as
-// sqrt(r^2 - d^2). Where the linear part amplifies, a cubic rest changes three times as fast.
+// The fastest rate under Etdrk4, with steps of at most `dt`. A wave that the linear part damps at
+// the rate d stays stable until the rest's rate r reaches hypot(kStableRadius / dt, d), so it
+// counts as sqrt(r^2 - d^2). Where the linear part amplifies, a cubic rest changes three times as
+// fast.
 Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& system, double dt);
 
 }  // namespace quench

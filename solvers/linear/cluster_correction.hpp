@@ -49,7 +49,7 @@ class ClusterCorrection final : public Preconditioner {
   HaloExchange& halos_;
   AxisSet periodic_;
   bool is_used_ = false;
-  // These are compiled on first use.
+  // The next kernels are compiled on first use.
   std::optional<Kernel> jumps_;
   std::optional<Kernels> kernels_;
   std::optional<ConnectedComponents> clusters_;

@@ -166,7 +166,7 @@ Expr CentralDifferences::wide_flux(Op op, Operands& operands, int axis) {
              });
 }
 
-// The same to second order, from the face's two cells.
+// The flux through a face to second order, from the face's two cells.
 Expr CentralDifferences::narrow_flux(Op op, const Operands& operands, int axis) {
   if (op == Op::kFirstDerivative) return (at(operands, axis, 0) + at(operands, axis, 1)) / 2;
   return narrow_coefficient(operands, axis) * narrow_slope(operands, axis);

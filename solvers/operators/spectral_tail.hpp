@@ -35,8 +35,8 @@ std::optional<double> tail_gain(const SpectralTail& now, bool is_last, Numbers& 
 
 // Makes tail_gain() count from an earlier state than that of its first call.
 void remember_first_tail(const SpectralTail& first, Numbers& memory);
-// The same for a smooth state. Its tail does not fluctuate as that of noise does, so any rise
-// counts.
+// Remembers the first tail of a smooth state. Its tail does not fluctuate as that of noise does, so
+// any rise counts.
 void remember_smooth_tail(const SpectralTail& first, Numbers& memory);
 
 // The tail on a stencil, which has no transform. A central difference of order p, at least 4,

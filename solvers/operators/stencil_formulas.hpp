@@ -18,7 +18,8 @@ DiscretizedFormulas on_stencil(std::span<const Value> given, const Grid& grid,
 int reach_on_stencil(std::span<const Value> given, const Grid& grid,
                      const DifferenceScheme& scheme);
 
-// For integrands with derivatives of the state's fields. `halos` must outlive the rounds.
+// Makes the rounds of sums for integrands with derivatives of the state's fields. `halos` must
+// outlive the rounds.
 Integrals::MakeRound sums_by_differences(Domain& domain, const DifferenceScheme& scheme,
                                          const std::vector<bool>& complex, HaloExchange& halos);
 

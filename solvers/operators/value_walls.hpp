@@ -16,7 +16,7 @@ class ValueWalls {
 
   // f, reflected about its own value on the wall: 2 f(g) - f(u), where u is the ghost's image.
   [[nodiscard]] Expr reflected(const Expr& f) const;
-  // The same, but only where f itself is not finite.
+  // f itself, or reflected(f) where f is not finite.
   [[nodiscard]] Expr defined(const Expr& f) const;
   // A coefficient of diffusion that keeps the sign which it has between the wall and the image.
   [[nodiscard]] Expr of_one_sign(const Expr& coefficient) const;

@@ -27,7 +27,7 @@ class Integrals {
   using Round = std::function<Kernel&(const Bindings&)>;
   using MakeRound = std::function<Round(const Reductions&)>;
 
-  // For integrands without derivatives.
+  // Makes the rounds of sums for integrands without derivatives.
   static MakeRound of_point_values(Domain& domain);
 
   // The integrals cover the cells where `mask` is not 0. This takes no memory on the device.
@@ -36,7 +36,7 @@ class Integrals {
 
   // A formula with loads of kSums in place of its integrals and means.
   Expr operator()(const Expr& formula, const CellMean& cell_mean = {});
-  // The reverse, on a uniform grid without a mask.
+  // A formula with its integrals back in place of their loads, on a uniform grid without a mask.
   [[nodiscard]] Expr restored(const Expr& formula) const;
 
   [[nodiscard]] bool empty() const { return sums_.empty(); }

@@ -37,7 +37,7 @@ std::unique_ptr<KineticDiagnostics> spectral_kinetic(Domain& domain,
 
 // The energy of all interactions, local or not.
 double interaction_energy(const DiagnosticsRow& row);
-// The part of that which is not local.
+// The energy of the dipolar and the nonlocal interactions.
 double long_range_energy(const DiagnosticsRow& row);
 // The size of a state's kinetic and interaction energies, which unlike the potential's have no
 // arbitrary zero.
@@ -74,7 +74,8 @@ class Diagnostics {
     LongRangeEnergies long_range;
   };
 
-  // Also notes the member's tail and edge.
+  // A member's row of diagnostics. Making it also stores the member's tail and its density at the
+  // edge.
   DiagnosticsRow row_of(const Measured& measured, double rotation, const Clock& clock);
 
   Domain& domain_;

@@ -11,7 +11,7 @@ class DipolarKernel {
   // The model and the cache must outlive the kernel.
   DipolarKernel(const Grid& grid, const Model& model, CoefficientCache& cache);
 
-  // Call after the cache has been filled.
+  // Works out the table, if there is one. Call it after the cache has been filled.
   void fill(Domain& domain) const {
     if (table_) table_->fill(domain, waves_);
   }

@@ -19,7 +19,8 @@ struct Gaussians {
 
   Gaussians(const Grid& grid, const Dipolar& dipolar) {
     constexpr double kNarrowest = 3e-7;  // in cells; narrower ones add 1e-12 of the kernel
-    // So do wider ones than this many boxes. Along a periodic axis, they cover the more images.
+    // Gaussians wider than `widest` boxes also add only 1e-12. Along a periodic axis they cover
+    // ever more images, so they fade more slowly.
     const int periodic = grid.dimensions - std::popcount(dipolar.isolated_axes);
     const double widest = std::pow(10, 12 / (kAxes - periodic));
     std::vector<double> lengths = dipolar.widths;

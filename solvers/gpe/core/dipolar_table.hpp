@@ -28,7 +28,8 @@ class DipolarTable {
   // The device memory that fill() takes while it runs.
   static Index filling_bytes(const Grid& grid, const Dipolar& dipolar);
 
-  // See DipolarKernel::transform.
+  // The kernel's transform at a Convolution's modes, with the sign of k reversed along the
+  // `mirrored` axes.
   [[nodiscard]] Expr transform(AxisSet mirrored, const Weigh& weigh) const;
 
  private:

@@ -98,7 +98,7 @@ struct Model {
   [[nodiscard]] bool has_long_range() const { return dipolar || has_nonlocal(); }
   // Whether H depends on psi.
   [[nodiscard]] bool interacts() const;
-  // Whether it does in each member of a batch, since a scan may pass through an ideal gas.
+  // Whether H depends on psi in each member of a batch, since a scan may pass through an ideal gas.
   [[nodiscard]] ByMember<bool> members_interact(Index members) const;
   // Whether atoms pass from one component to another.
   [[nodiscard]] bool mixes() const;

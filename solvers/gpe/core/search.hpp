@@ -12,8 +12,8 @@ namespace quench::gpe {
 struct Search {
   Symmetry symmetry;  // as the stage spells it out
   std::string symmetry_origin;
-  // Whether the symmetry is "auto", and a parity or a winding of the start would be the deck's
-  // doing.
+  // Whether the search holds a parity, or a winding, that its start has. It does so if the symmetry
+  // is "auto" and the deck has given the start that shape.
   bool keeps_parity = false;
   bool keeps_winding = false;
 

@@ -10,7 +10,8 @@
 namespace quench::gpe {
 namespace {
 
-// What the method makes of a finding that blames the grid for this tail.
+// Adapts a finding that blames the grid to the method. The local split step adds its own advice,
+// and for the others a tail that dies away before the largest wavenumber counts half.
 Finding weighed(Finding finding, const SpectralTail& tail, const Model& model, const Grid& grid) {
   constexpr double kWeightIfUnaliased = 0.5;
   if (model.halo) {
@@ -49,7 +50,8 @@ double Evolution::phase_of_shortest_wave() const {
   return hamiltonian_.kinetic.highest_energy() * stage_.duration / hamiltonian_.model.hbar;
 }
 
-// A start need not fit the walls yet, so only later states count.
+// A stage's first state need not fit the potential's jumps yet, so this is called only for later
+// ones.
 void Evolution::inspect_top_hats(std::span<Findings> findings) {
   ByMember<double> energies;
   for (const DiagnosticsRow& row : present_rows()) energies.push_back(inner_energy(row));

@@ -55,8 +55,9 @@ Expr KineticPropagator::within_cutoff() const {
   return less(k2, std::pow(model_.cutoff.value(), 2) * (1 + 16 * epsilon(precision_)));
 }
 
-// Complex Gaussian noise of unit variance, by the Box-Muller transform. The step's digits go above
-// the mode's indices, as far as a float counts.
+// Complex Gaussian noise of unit variance, by the Box-Muller transform. The counters of the draw
+// hold the mode's indices and, above those, the digits of the step's number. Each stays below 2^24,
+// so that a float holds it exactly.
 Value KineticPropagator::noise(int component, int step) const {
   constexpr Index kWholeFloats = Index{1} << 24;
   Expr rest = kStep + step;

@@ -58,7 +58,7 @@ Reductions NormController::sums(const Values& psi) const {
   return all;
 }
 
-// Under a damping that is all but 0, it would take a vast mu to correct mere rounding.
+// A very faint damping counts as none, because it would take a vast mu to correct mere rounding.
 std::array<double, 2> NormController::gains(const Steps& steps) const {
   const double faintest = hamiltonian_.cache.precision() == Precision::kDouble ? 1e-8 : 1e-5;
   const auto at = [&](double share) {

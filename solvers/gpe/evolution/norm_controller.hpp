@@ -17,7 +17,7 @@ class NormController {
 
   // Each component's mu, in the half of the local factor before a whole step or in that after it.
   [[nodiscard]] std::vector<Expr> mu(bool after_step) const;
-  // Earlier bindings of mu no longer hold.
+  // Adds the present values of mu to `bindings`, which overwrites those of any earlier call.
   void bind_mu(Bindings& bindings);
 
   // The sums over the state at a whole step that update_mu() and scales() need.

@@ -76,16 +76,16 @@ class SplitStep final : public Evolution, private TimeIntegrator {
     return limit_.can_resonate(state_at_points().fields, control_->next());
   }
 
-  // Makes the middles and the closings.
+  // Makes the middle and the closing pipelines, for one period of the substeps and the axes' order.
   void prepare_period(bool alternates);
   // A pipeline that carries the open psi into that substep.
   [[nodiscard]] SpectralPipeline pipeline_for(Index substep, SubstepKind kind) const;
   // The pipeline from the last sweep of the substep before `substep` up to, but without, the last
   // sweep of `substep`. An opening has no substep before it, and a closing has none after it.
   [[nodiscard]] SpectralPipeline prepare(Index substep, SubstepKind kind) const;
-  // Appends that pipeline's steps to one that carries psi.
+  // Appends the steps of prepare()'s pipeline to one that carries psi.
   void append_substep(SpectralPipeline& pipeline, Index substep, SubstepKind kind) const;
-  // The axis of that pipeline's first sweep, and whether the substep takes the axes backwards.
+  // The axis of a substep's first sweep, and whether the substep takes the axes backwards.
   [[nodiscard]] std::pair<int, bool> direction_of(Index substep) const;
   [[nodiscard]] SpectralPipeline::Storage storage_of(SubstepKind kind) const;
   // Appends N, over the end of one substep and the start of the next.

@@ -162,7 +162,7 @@ ByMember<SplitStepLimit::Spectrum> SplitStepLimit::spectra(const FieldSet& psi, 
   });
 }
 
-// The watch is the closer, the less the interactions need to grow to reach the limit.
+// The less the interactions need to grow to reach the limit, the sooner it is measured again.
 double SplitStepLimit::horizon_of(double dt, double strength) const {
   if (!strength_) return StepLimit::kNone;
   const double room = (kResonantPhase * model_.hbar / dt - hamiltonian_.kinetic.highest_energy());

@@ -59,7 +59,7 @@ class SplitStepLimit {
   // The most that the terms other than V and T add to a particle's energy anywhere.
   ByMember<double> strengths(const FieldSet& psi, const Clock& clock);
   ByMember<Spectrum> spectra(const FieldSet& psi, double dt, std::span<const double> strengths);
-  // The time for which steps of `dt` may go unwatched.
+  // The time for which steps of `dt` may go on before the limit is measured again.
   [[nodiscard]] double horizon_of(double dt, double strength) const;
   // The rate at which resonant modes grow, if a step of `wanted` is too long but may yet be taken
   // while those modes are empty.

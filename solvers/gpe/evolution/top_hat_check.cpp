@@ -13,7 +13,8 @@
 namespace quench::gpe {
 namespace {
 
-// By face of the cells. The errors of a curved edge differ in sign, and cancel in these sums.
+// The error of the energy, summed over the jumps on each of a cell's six faces. The errors of a
+// curved edge differ in sign, and cancel in these sums.
 constexpr ResultName kEnergyOfShift{"energy_of_shift"};
 
 // A jump that moves passes every place, and its errors cancel in time.

@@ -33,7 +33,7 @@ class Descent {
   // residual.
   [[nodiscard]] double held_back() const { return held_back_; }
 
-  // All but psi.
+  // What a checkpoint needs of the descent, apart from psi.
   RestartState restart_state();
 
   // Once a descent has ended, its kernels and fields are free for the saddle test.

@@ -9,7 +9,8 @@ namespace quench::gpe {
 // The axes of more than one point along which no coefficient of H changes.
 AxisSet uniform_axes(const Grid& grid, const Model& model);
 
-// Collective. That curvature over the preconditioner's alpha, for a state with this residual.
+// Collective. The curvature that counts as none, over the preconditioner's alpha, for a state with
+// this residual.
 double flat_curvature(Domain& domain, const Hamiltonian& hamiltonian, const FieldSet& psi,
                       double residual);
 

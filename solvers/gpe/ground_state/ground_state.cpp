@@ -140,7 +140,8 @@ void GroundState::advance(Index steps) {
   }
 }
 
-// Ends what has come to its end, until an iteration is due or the stage is over.
+// Ends each descent or start that has converged, stalled or become hopeless, until an iteration is
+// due or the stage is over.
 void GroundState::decide() {
   while (phase_ == kDescending) {
     if (has_converged() || descent_.has_stalled(step_)) {
@@ -168,8 +169,9 @@ bool GroundState::is_hopeless() {
   return !is_promising_;
 }
 
-// A guess's vortices lie at irregular places, so it is off along every soft mode. A long descent
-// from there has done what the test would, which takes about as long again.
+// Whether the saddle test can be skipped. A guess's vortices lie at irregular places, so it is
+// displaced along every soft mode. A long descent from there has already done what the test would
+// do, which would take about as long again.
 bool GroundState::has_tested_itself() const {
   constexpr Index kLongDescent = 1000;
   return (model_.search.begins_with_guess || start_ > 0) && !model_.rotation.value.is(0) &&

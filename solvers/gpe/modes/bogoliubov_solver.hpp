@@ -15,7 +15,8 @@ class BogoliubovSolver {
   BogoliubovSolver(Domain& domain, const Stage& stage, Hamiltonian& hamiltonian,
                    FieldCount reserved);
 
-  // What a minimum needs. Any other state takes more once it shows that.
+  // The number of vectors that the search needs at a minimum. At a saddle it takes more as it finds
+  // the directions that lead down.
   static Index vectors_for(const Stage& stage, const Model& model);
 
   // `row` has the state's diagnostics. Throws a SharedError of that kind of failure if the state is

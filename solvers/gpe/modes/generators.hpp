@@ -9,7 +9,7 @@ namespace quench::gpe {
 
 class Generators {
  public:
-  // A motion is an axis to move along, or this.
+  // A motion is the number of an axis to move along, or kRotation.
   static constexpr int kRotation = kAxes;
 
   // The first two arguments must outlive this object.

@@ -28,7 +28,7 @@ class Hessian {
 
   // Call first, with the unit of energy. Copies psi, and linearises about it.
   double begin(const FieldSet& psi, double unit);
-  // The copy. After changing it, call linearise().
+  // The copy of psi. After changing it, call linearise().
   [[nodiscard]] const FieldSet& state() const { return psi_; }
   // Finds mu and r = (H - mu) psi. Gives the state's residual, which is |K r| / |psi|.
   double linearise(const FieldSet& r);

@@ -31,12 +31,12 @@ class ModeSearch {
   // How many modes it takes to reach all that are anomalous: negative, or growing. The subspace
   // shows each of those from the start, but only some of the modes below them.
   [[nodiscard]] Index up_to_last_anomalous() const { return up_to_last_anomalous_; }
-  // Among the wanted modes, in the Hessian's unit.
+  // The largest growth rate among the wanted modes, in the Hessian's unit.
   [[nodiscard]] double fastest_growth() const;
 
   [[nodiscard]] bool has_converged() const { return has_converged_; }
   [[nodiscard]] bool has_stalled() const { return idle_iterations_ >= kPatience; }
-  // The largest among the wanted modes.
+  // The largest residual among the wanted modes.
   [[nodiscard]] double residual() const { return residual_; }
   // What a residual is measured against: |lambda|, unless that is tiny.
   [[nodiscard]] double measure_of(Complex lambda) const;

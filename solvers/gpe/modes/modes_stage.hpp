@@ -7,7 +7,8 @@
 
 namespace quench::gpe {
 
-// The dense problems take a time that grows as the cube of this.
+// The most modes that a deck may ask for. The dense problems take a time that grows as the cube of
+// their number.
 constexpr int kMostModes = 200;
 
 constexpr const char* kGrowthColumn = "growth_max";
@@ -19,7 +20,7 @@ inline std::string frequency_column(Index number) {
 // Throws an InputError if the stage's equation has no modes, or not so many.
 void require_modes(const Stage& stage, const Model& model);
 
-// What a minimum needs.
+// The memory that the modes of a minimum need. Any other state takes more as the search goes on.
 Workspace modes_workspace(const Stage& stage, const Model& model);
 
 // `reserved` is what the domain has room for. Throws a SharedError of that kind of failure if the

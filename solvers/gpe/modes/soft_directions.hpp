@@ -22,7 +22,7 @@ class SoftDirections {
   }
   // A shift that makes A positive, and is small otherwise.
   [[nodiscard]] double shift() const;
-  // The scale of the curvatures that come after theirs.
+  // The scale of the first curvatures beyond the soft ones.
   [[nodiscard]] double next_curvature() const;
 
  private:

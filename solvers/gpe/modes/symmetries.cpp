@@ -27,7 +27,7 @@ struct SymmetryFinder {
   Index n = std::ssize(psi);
   double psi_psi = algebra.product(psi, psi);
 
-  // matrix psi
+  // The product of a matrix with the components of psi.
   [[nodiscard]] Vector mixed(const ComplexMatrix& matrix) const {
     Vector result = algebra.make();
     for (Index a = 0; a < n; ++a) {

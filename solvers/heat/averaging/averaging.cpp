@@ -82,7 +82,8 @@ class Averaging {
     model_.capacity_table = std::move(laws->table);
   }
 
-  // Collective. The share counts a fifth, because such a cell still takes up all its latent heat.
+  // Collective. Refuses cells in which two materials melt at different temperatures. Their share of
+  // the latent heat counts only a fifth, because such a cell still takes up all of that heat.
   void require_one_range_in_each_cell(const Expr& solidus) {
     constexpr double kWeight = 0.2;
     constexpr double kRounding = 1e-3;
@@ -129,7 +130,8 @@ class Averaging {
   void add_powers() {
     for (const auto& [region, power] : given_.powers) {
       const Expr share = formulas_.mean_of({region, power.origin}, lumped_, "material");
-      // Rounding makes the volume the same on any number of ranks.
+      // The volume's last bits depend on the order of the sum. They are rounded away, so that any
+      // number of ranks gets the same source.
       int exponent = 0;
       const double digits = std::frexp(formulas_.integral_of(share), &exponent);
       const double volume = std::ldexp(std::round(std::ldexp(digits, 36)), exponent - 36);

@@ -118,7 +118,6 @@ std::vector<double> ConductionPaths::Path::mean_resistivities(std::size_t laws) 
   return means;
 }
 
-// Adds the solid that a segment meets.
 void ConductionPaths::extend(Path& path, const Point& from, const Point& to,
                              std::optional<double> radius) {
   const auto narrowing = [&](double at) {

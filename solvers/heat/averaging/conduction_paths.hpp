@@ -19,10 +19,11 @@ std::array<Point, 2> segment_through(const Box& half, int axis, const Point& lin
 // Whether a jump may lie within the block's cells, or on the faces below them.
 bool jumps_near(SpatialFormula& formula, const Block& block, int axis);
 
-// Each thread needs its own copy.
+// The lines of one axis's conductivity. Evaluating changes the object, so each thread needs its own
+// copy.
 class ConductionPaths {
  public:
-  // For the conductivity along that axis.
+  // `axis` picks the component of the conductivity.
   ConductionPaths(const Model& model, const Solid& solid, int axis, const CellBoxes& cells);
 
   // The materials' laws. Contacts count under the last, which is then 1.
@@ -33,7 +34,8 @@ class ConductionPaths {
     return cuts_cells_ || is_unresolved_ || !contacts_.empty();
   }
   bool are_needed_in(const Block& block, int axis);
-  // Like that, but only for the lower faces of the block's cells.
+  // Whether the conductivities at the centres would not do for the lower faces of the block's
+  // cells.
   bool are_needed_below(const Block& block, int axis);
   [[nodiscard]] AxisSet axes() const { return formula_.axes(); }
   [[nodiscard]] bool is_long() const { return formula_.is_long(); }
@@ -65,7 +67,8 @@ class ConductionPaths {
 
   std::vector<Box> sections_of(std::span<const Box> halves, int axis);
   Path path_along(std::span<const Box> halves, int axis, const Point& line);
-  // Resistances are for the area at the radius `radius`, if that is set.
+  // Adds to a path the solid that a segment meets. With a `radius`, the resistances are for the
+  // area at that radius.
   void extend(Path& path, const Point& from, const Point& to, std::optional<double> radius = {});
   void add_centre(Path& path, Point centre);
   bool is_behind_barrier(std::span<const Box> halves, int axis, const Point& line);

@@ -8,7 +8,7 @@
 
 namespace quench::heat {
 
-// Sets the conductivities, contacts and apertures of `cuts`, whose volume_fraction must be known.
+// Sets the conductivities, contacts and apertures of `cuts`, whose volume fraction must be known.
 void average_faces(const Model& model, const Solid& solid, const CellCoordinates& cells,
                    const PartMeans& means, const SlantedEdges& edges, CutCells& cuts);
 
@@ -16,7 +16,8 @@ void average_faces(const Model& model, const Solid& solid, const CellCoordinates
 // two, to the bit.
 Expr harmonic_mean(const Expr& a, const Expr& b, const Expr& width_a = 1, const Expr& width_b = 1);
 
-// See CutCells::section_conductivity. Gives nothing if the values at the centres will do.
+// The mean conductivity over the plane through each centre that is normal to an axis, or nothing if
+// the values at the centres will do.
 std::optional<Expr> section_conductivity(const Model& model, const Solid& solid,
                                          const CellCoordinates& cells, const PartMeans& means,
                                          int axis);

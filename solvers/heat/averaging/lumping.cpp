@@ -11,7 +11,7 @@ namespace quench::heat {
 
 namespace {
 
-// The conductivities along the axes follow the last of these.
+// The roots of Lumping's formula. kConductivities is the first of one for each axis.
 enum LumpingRoot : std::uint8_t { kMeanConductivity, kDensity, kMaterial, kConductivities };
 
 // Conductivities within this factor count as alike. Sharing between them would only blur a source.
@@ -130,7 +130,8 @@ std::vector<Lumping::Piece> Lumping::pieces_of(const Box& box) {
   return pieces;
 }
 
-// For each unit of area. It is infinite across a gap in the solid.
+// The thermal resistance of a straight line, for each unit of area. It is infinite across a gap in
+// the solid.
 double Lumping::resistance_between(const Point& from, const Point& to) {
   const double length = distance_between(from, to);
   const std::vector<SpatialFormula::Crossing> ends = formula_.ends_of_pieces(from, to);
@@ -151,8 +152,9 @@ double Lumping::resistance_between(const Point& from, const Point& to) {
   return sum;
 }
 
-// Ways are costly to follow. They lead to the centres around the point, and without a contact or a
-// barrier only to the nearest of those that conduct better than the cell's own.
+// Marks the centres to which the resistance from a point is worked out, which is costly. They are
+// those around the point, and without a contact or a barrier only the nearest of those that conduct
+// better than the cell's own.
 std::vector<bool> Lumping::ends_of_ways(const Point& point, std::span<const Centre> centres) {
   const Centre& own = centres.front();
   const bool is_walled_off =
@@ -175,7 +177,8 @@ std::vector<bool> Lumping::ends_of_ways(const Point& point, std::span<const Cent
   return ends;
 }
 
-// By centre, or none if the point is in good contact with its own.
+// The conductance from a point to each centre, or none if the point is in good contact with its own
+// cell's.
 std::vector<double> Lumping::conductances_from(const Point& point,
                                                std::span<const Centre> centres) {
   constexpr double kFarBetter = 10;

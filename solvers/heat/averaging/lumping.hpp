@@ -17,11 +17,11 @@ struct Conduction {
 
   // Gives nothing if the conductivity has no jump and there is no contact, or if arrays give them.
   static std::optional<Conduction> of(const Model& model, const Clock& clock);
-  // A formula that differs between any two that differ.
+  // A key for caches: two Conductions have the same formula here only if they are the same.
   [[nodiscard]] Expr signature() const;
 };
 
-// Each thread needs its own copy.
+// Shares out the content of one cell at a time. Each thread needs its own copy.
 class Lumping {
  public:
   struct Share {
@@ -36,8 +36,8 @@ class Lumping {
   [[nodiscard]] AxisSet axes() const { return formula_.axes(); }
   void restrict_to(const Box& box) { formula_.restrict_to(box); }
 
-  // The shares add up to 1. There are none if the cell keeps all. `takes` says whether the cell at
-  // a step has a temperature.
+  // The shares of a cell's content that it and its neighbours take, which add up to 1. There are
+  // none if the cell keeps all. `takes` says whether the cell at a step has a temperature.
   std::vector<Share> shares_of(const Index3& cell, const std::function<bool(const Index3&)>& takes);
 
  private:

@@ -13,7 +13,7 @@ namespace quench::heat {
 struct Solid {
   Expr shape = 1;
   Expr part = 1;
-  // If this is set, the means are lumped by it.
+  // If the conduction is given, a cut cell shares its content with its neighbours; see lumping.hpp.
   std::optional<Conduction> conduction{};
 
   // The solid at a face of the box, for the cells that touch it.
@@ -65,7 +65,7 @@ class PartMeans {
   // The mean of `support` times `profile`, or nothing if the values at the centres will do.
   std::optional<Mean> of(const Expr& support, const Expr& profile, const Solid& solid);
 
-  // The same for the solid itself, in the plane through each centre that is normal to an axis.
+  // The solid's share of the plane through each centre that is normal to an axis.
   [[nodiscard]] Expr section(const Solid& solid, int axis) const;
 
   // Means are kept from stage to stage. This drops those that the last stage did not ask for.

@@ -61,8 +61,9 @@ WayToPatch way_to(const Patch& patch, const Box& cell, bool is_held, bool has_la
     way.distance += patch.offset[axis] * way.direction[axis];
     way.width += cell[axis].width() * way.direction[axis] * way.direction[axis];
   }
-  // The least distances bound the stiffness, which a held surface makes up for by mass_scaling.
-  // They would thicken a coating, which bounds it anyway.
+  // The least distances bound the stiffness, which a held surface makes up for by mass scaling.
+  // They would thicken a coating, so a coated surface, whose own resistance bounds the stiffness,
+  // has next to none.
   way.distance = std::max(way.distance, (is_held || has_layers ? 1e-4 : 0.05) * way.width);
   return way;
 }
@@ -76,7 +77,7 @@ struct SumsOfCell {
   double& operator[](std::size_t which) const { return (*tile)[first + which][place]; }
 };
 
-// Adds up patches. Each tile needs its own copy.
+// Adds up the patches of the surface, by cell and by face. Each tile needs its own copy.
 class PatchSums {
  public:
   // Takes a piece of a face that no cell of the part can account for.

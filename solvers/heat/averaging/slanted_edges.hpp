@@ -15,7 +15,7 @@ std::optional<SlantedEdges> find_slanted_edges(const Model& model, const Solid& 
                                                const Clock& clock, const CellCoordinates& cells,
                                                const PartMeans& means);
 
-// Whether that would give any. It traces nothing.
+// Whether the stage has any slanted or curved edge. This is far cheaper than finding them.
 bool has_slanted_edges(const Model& model, const Stage& stage);
 
 }  // namespace quench::heat

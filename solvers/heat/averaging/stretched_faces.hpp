@@ -5,9 +5,9 @@
 
 namespace quench::heat {
 
-// Call it once the surfaces are averaged. Faces beside a held surface stay whole, since the heat
-// flows across such a surface. Beside any other, stretched faces ease that flow too, so the way to
-// the surface takes on the resistance that they have lost.
+// Multiplies the apertures by the stretches, once the surfaces have been averaged. Faces beside a
+// held surface stay whole, since the heat flows across such a surface. Beside any other, stretched
+// faces ease that flow too, so the way to the surface takes on the resistance that they have lost.
 void stretch_faces(SlantedEdges edges, const Model& given, const CellCoordinates& cells,
                    CutCells& cuts);
 

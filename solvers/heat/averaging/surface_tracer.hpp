@@ -23,7 +23,7 @@ struct Patch {
   [[nodiscard]] Box surroundings() const;
 };
 
-// Each tile needs its own copy.
+// Tracing changes the object, so each tile needs its own copy.
 class SurfaceTracer {
  public:
   SurfaceTracer(const Solid& solid, const CellBoxes& cells);

@@ -105,7 +105,8 @@ class ConductorSearch {
     if (!widths) return std::nullopt;
     for (int axis = 0; axis < kAxes; ++axis) (*widths)[axis] *= std::fabs(normal[axis]);
     const double enough = margin * (dot(*widths, {1, 1, 1}) - std::ranges::min(*widths));
-    // The point may lie on a side of the layer, so it must be no place of bisection.
+    // `near` may lie exactly on a side of the layer. An irrational share of the segment keeps it
+    // from the points at which the search bisects.
     const Point from = moved(near, normal, -1.4142 * enough);
     const Point to = moved(from, normal, 3 * enough);
     for (const Layer& layer : layers_along(from, to)) {

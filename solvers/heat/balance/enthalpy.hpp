@@ -12,7 +12,8 @@
 
 namespace quench::heat {
 
-// All temperatures here are relative to the reference.
+// Converts between u and the deck's fields in one cell. All temperatures are relative to the
+// reference.
 class Enthalpy {
  public:
   Enthalpy(const CellCoordinates& cells, const Model& model, const Expr& reference,

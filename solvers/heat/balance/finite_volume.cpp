@@ -221,7 +221,8 @@ void FiniteVolumeBalance::set_flux(const CellCoordinates& cells, const Model& mo
   flux[axis] = select(inside, sum / max(count, 1), 0);
 }
 
-// A slowed cell gains less heat than its power. The surface that holds it has then given less.
+// A cell whose mass is scaled stores less heat than it receives, so the rest is taken off the flow
+// through the surface that holds it.
 void FiniteVolumeBalance::finish_flows(const Model& model) {
   if (model.cuts.mass_scaling.is_constant()) return;
   Expr held = 0;

@@ -60,10 +60,11 @@ class FiniteVolumeBalance {
   std::array<Expr, kAxes> conductivity;
   std::array<Expr, kAxes> conductance;  // to the cell below; 0 at a face of the box
   Expr broken_faces;                    // how many of the faces to other cells conduct nothing
-  // By face. In a cell that does not touch a face, the flux is that of an insulated one.
+  // The flux through each boundary face. In a cell that does not touch a face, it is that of an
+  // insulated one.
   std::vector<BoundaryFlux> boundary_fluxes;
   std::vector<SurfaceCells> surfaces;  // by face, from the solid's surface on
-  // By face: the power that enters. Periodic faces with a jump have one too.
+  // The power that enters through each boundary face. Periodic faces with a jump have one too.
   std::vector<Expr> flows;
   std::array<Expr, kAxes> flux;  // -conductivity grad T: the mean over the cell's two faces
 

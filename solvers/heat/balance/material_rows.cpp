@@ -64,7 +64,7 @@ std::optional<MaterialRows> find_material_rows(const Mesh& mesh, const CellCoord
   if (!given.is_isotropic || !std::ranges::all_of(roots, is_fit)) return std::nullopt;
   const CellBoxes boxes(cells.grid(), cells.periodic());
   SpatialFormula jumps(roots, boxes);
-  // A face's aperture depends on the next cell's volume_fraction, and that on the cell after it.
+  // A face's aperture depends on the next cell's volume fraction, and that on the cell after it.
   const auto is_near = [&](SpatialFormula& formula, const Block& block) {
     const Block around = widened(block, formula.axes(), given.solid ? 2 : 1);
     return boxes.meets_seam(around, formula.axes()) || formula.jumps_in(boxes.box_of(around));

@@ -22,7 +22,7 @@ struct MaterialIndex {
   Expr inside;
 };
 
-// The same for a solid with cut cells: a table of coefficients, and the row of each cell.
+// The materials of a solid with cut cells: a table of coefficients, and the row of each cell.
 struct MaterialRows {
   // The conductances of the cell's six faces come first.
   enum Column : std::uint8_t { kInverseCapacity = kBoxFaces, kInside, kColumns };
@@ -31,10 +31,11 @@ struct MaterialRows {
   std::array<std::vector<double>, kColumns> columns{};
 };
 
-// With neither, the properties are arrays.
+// How the properties are stored: as arrays, by indices, or by rows.
 using MaterialCodes = std::variant<std::monostate, MaterialIndex, MaterialRows>;
 
-// Collective. Gives nothing if the material is uniform, changes, or takes many values.
+// Collective. Finds the values of each property. Gives nothing if the material is uniform, changes,
+// or takes many values.
 std::optional<MaterialIndex> find_material_index(Domain& domain, const CellCoordinates& cells,
                                                  const Model& model);
 
@@ -50,9 +51,9 @@ struct Materials {
   Expr capacity;                         // times the cell's relative volume; 1 outside the solid
   std::optional<Expr> inverse_capacity;  // set only if the capacity does not change
 
-  // These are formulas of T: the conductances of the cell's lower and upper face along each axis,
-  // and the conductivity between the cell's centre and each face of the box. The former may also
-  // use kSpanOfT.
+  // The conductances of the cell's lower and upper face along each axis, and the conductivity
+  // between the cell's centre and each face of the box. All are formulas of T, and the conductances
+  // may also use kSpanOfT.
   std::array<std::array<Expr, 2>, kAxes> conductances;
   std::array<Expr, kBoxFaces> wall_conductivity;
 

@@ -15,7 +15,8 @@ struct CapacityLaws {
 // position times a law of T.
 std::optional<CapacityLaws> capacity_laws(const Model& model);
 
-// The temperature of a peak or a jump that those steps could miss, in a capacity without such laws.
+// The temperature of a peak or a jump that `steps` could miss, in a capacity for which
+// capacity_laws() gives nothing.
 std::optional<double> untabulated_peak(const Model& model, const Grid& grid,
                                        CapacityTable::Steps steps);
 

@@ -34,13 +34,13 @@ class Law {
  public:
   explicit Law(const Expr& formula) : values_(formula), bounds_(formula) {}
 
-  // Where the law is not valid, it is 0.
+  // The law's value, or 0 where that is not finite and positive.
   double at(double temperature) {
     const double value = values_([&](const Expr& /*leaf*/) { return temperature; });
     return std::isfinite(value) && value > 0 ? value : 0;
   }
 
-  // Adds temperatures between which the law is linear, and says whether a few thousand do.
+  // Adds temperatures between which the law is linear. Gives false if that takes too many.
   bool add_temperatures(std::vector<double>& temperatures) {
     constexpr int kMostSpans = 60'000;
     const std::vector<double> powers = powers_around(0);

@@ -16,18 +16,18 @@ class CapacityTable {
  public:
   // Gives nothing unless the laws depend on T alone, and one of them has a peak or a jump.
   static std::optional<CapacityTable> of(std::span<const Expr> laws);
-  // The temperature of what steps in T could get wrong in a law of T alone. Adaptive ones miss only
-  // a narrow peak, and fixed ones any high peak or jump.
+  // missed_in() gives the temperature of a feature that steps in T could pass over, in a law of T
+  // alone. Adaptive steps miss only a narrow peak, and fixed ones any high peak or jump.
   enum class Steps : std::uint8_t { kAdaptive, kFixed };
   static std::optional<double> missed_in(const Expr& formula, Steps steps);
 
-  // Formulas of position. The caller sets them, one for each law.
+  // The factor of each law, as a formula of position. The caller sets them.
   std::vector<Expr> amounts;
 
   // The fixed capacity, which is that at the foot of the peak.
   [[nodiscard]] Expr base() const;
 
-  // The functions of one cell. Temperatures are relative to the reference.
+  // theta(T) and its inverse in one cell. Temperatures are relative to the reference.
   class InCell {
    public:
     [[nodiscard]] Expr theta(const Expr& temperature) const;

@@ -20,14 +20,14 @@ class CellGeometry {
     return (shifted(width(axis), axis, -1) + width(axis)) / 2;
   }
 
-  // The cell's faces are numbered as those of the box.
+  // The area of one of the cell's faces, which are numbered as those of the box.
   [[nodiscard]] Expr area(int face) const {
     Expr product = face < 2 ? grid_.metric(grid_.face(0, Expr::index(0) + face)) : 1;
     for (const int axis : other_axes(face / 2))
       product = product * grid_.relative_measure(axis, Expr::index(axis));
     return cells_.at_centre(product);
   }
-  // The area of that face over the cell's own volume, which is not relative.
+  // The true area of a face over the cell's true volume, in units of 1 / length.
   [[nodiscard]] Expr area_per_volume(int face) const {
     const int axis = face / 2;
     const Expr metric = axis == 0 ? grid_.metric(grid_.face(0, Expr::index(0) + face)) : 1;

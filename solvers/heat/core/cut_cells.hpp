@@ -53,9 +53,9 @@ struct CutCells {
   // The solid that a cell stands for, as a share of its volume. A cell takes on what lies in
   // neighbours whose centres are outside the solid, so the share may exceed 1.
   Expr volume_fraction = 1;
-  std::array<Expr, kBoxFaces> area_fraction{1, 1, 1, 1, 1, 1};  // the same for the faces of the box
-  // The same for the plane through the centre that is normal to each axis, unless the surface
-  // slants.
+  std::array<Expr, kBoxFaces> area_fraction{1, 1, 1, 1, 1, 1};  // likewise, on the box's faces
+  // The solid's share of the plane through the centre that is normal to each axis. It is 1 along an
+  // axis to which the surface slants.
   std::array<Expr, kAxes> section{1, 1, 1};
   // A factor on the area of the cell's lower face.
   std::array<Expr, kAxes> aperture{1, 1, 1};
@@ -68,10 +68,12 @@ struct CutCells {
   std::array<std::optional<Expr>, kAxes> section_conductivity;
   // A resistance on the cell's lower face, between materials that arrays define.
   std::array<Expr, kAxes> contact;
-  // By face, from the solid's surface on. If it is empty, the surface is that of the staircase.
+  // The solid's surface and then its named pieces. If there are none, the surface is that of the
+  // staircase.
   std::vector<SurfaceCells> surfaces;
-  // A centre very near a surface of given temperature would need very short steps. Its rate is
-  // divided by this, which keeps the second order, since its T is tied to the surface's.
+  // A centre very near a surface of given temperature would need very short steps, so its capacity
+  // is multiplied by this factor. That keeps the second order, since its T is tied to the
+  // surface's.
   Expr mass_scaling = 1;
   bool has_averaged_materials = false;
 };

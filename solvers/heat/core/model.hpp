@@ -128,13 +128,13 @@ struct Model {
   double absolute_zero = 0;
   bool has_absolute_zero = false;         // whether the deck gives it
   std::vector<Face> faces{kSurface + 1};  // a periodic face counts as insulated
-  // For a periodic axis: T(x + L) - T(x), as a formula of time.
+  // The jump T(x + L) - T(x) along each periodic axis, as a formula of time.
   std::array<std::optional<Formula>, kAxes> jumps;
 
   bool keeps_surface_peak = false;
   std::array<bool, kAxes> keeps_gradient{};  // whether an output reads kGradient
   Expr part = 1;                             // see inside()
-  // These are set by averaged().
+  // averaged() sets the next five members.
   std::vector<Expr> integrands;  // see Interpolation
   Integrals integrals;           // the source loads these
   Expr coupling = 0;             // see integral_coupling.hpp
@@ -190,7 +190,8 @@ struct Model {
 // `expr` with one of the deck's fields replaced by `value`.
 Expr with(const Expr& expr, VariableId field, const Expr& value);
 bool uses(const Expr& expr, VariableId field);
-// A law of position and the fields, in the state at which the cells' view of it is judged.
+// A formula with typical values in place of the fields: 300 for a temperature, and 0.5 for any
+// other. Averaging judges by these values whether the cells resolve it.
 Expr at_typical_state(const Expr& formula);
 
 // Whether two formulas are written alike, as those of two stages may be.

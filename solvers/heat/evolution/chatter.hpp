@@ -8,7 +8,7 @@
 
 namespace quench::heat {
 
-// Whether a formula that moves heat, which leaves out the capacity, jumps with the fields.
+// Whether any formula but the capacity jumps with the fields.
 bool switches_with_state(const Model& model, const Stage& stage);
 
 class Chatter {
@@ -23,7 +23,7 @@ class Chatter {
   // throws a NumericalError if the loosest would still take too many steps.
   std::optional<std::string> note_trial(bool is_rough, double elapsed);
 
-  // The factor of the tolerance.
+  // The factor by which the tolerance is loosened at present.
   [[nodiscard]] double looseness() const { return looseness_; }
   RestartState restart_state();
 

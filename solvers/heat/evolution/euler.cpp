@@ -41,7 +41,8 @@ class Euler final : public HeatStepper {
         stop_(stage_.is_adaptive() ? start.elapsed : stage_.end()),
         taken_(stage_.is_adaptive() ? 0 : start.step) {
     if (restores(start) && context.stiffness_varies()) return;
-    // A checkpoint of another version may have planned with a lesser stiffness.
+    // An earlier release may have bounded the stiffness lower, so a checkpoint's plan is checked
+    // against today's bound.
     const double saved =
         std::exchange(stiffness_, context.stiffness(forcing_.after(clock().stage_time)));
     if (stage_.is_adaptive() && taken_ < planned_ && stiffness_ * kShareOfLimit > saved)
@@ -174,7 +175,7 @@ class Euler final : public HeatStepper {
     }
   }
 
-  // Takes at least one step, and at most `most`.
+  // Takes at least one adaptive step, and at most `most`.
   void take_adaptive_steps(Index most) {
     // A job that resumes with other output may have to stop short of the plan.
     if (taken_ == planned_ || stop_ > goal_) plan_way_to(end_of_span(position(), goal_));
@@ -185,7 +186,8 @@ class Euler final : public HeatStepper {
     }
   }
 
-  // Likewise. The parts of a divided step count as one.
+  // Takes at least one of the deck's steps, and at most `most`. The parts of a divided step count
+  // as one.
   void take_fixed_steps(Index most) {
     const Index whole = forcing_.whole_steps(step_);
     if (whole > 0) {

@@ -26,8 +26,9 @@ constexpr ScalarArg kOfEarlier{"of_earlier"};
 constexpr ScalarArg kOfRate{"of_rate"};
 constexpr ScalarArg kOfStartRate{"of_start_rate"};
 
-// For members with schemes of their own: the places of each one's numbers, the stage's number and
-// its time since the start of the step in the widest scheme, and the ends of the step.
+// The next arguments serve only members with schemes of their own. The first two are places among
+// each member's scalars. A stage's delay is its time since the start of the step, in the widest
+// scheme.
 constexpr Index kStretchOfScheme = 0;
 constexpr Index kStagesOfScheme = 1;
 constexpr ScalarArg kNumberOfStage{"number_of_stage"};

@@ -4,9 +4,9 @@
 // the error estimate. Every method is collective.
 //
 // The members of a batch may need different numbers of stages. The weights depend on that number
-// only through dt / reach. So a member's own step is the start of the widest scheme's, with dt
-// stretched by the ratio of their reaches. The kernels hold its increments divided by that stretch,
-// and keep them once its stages are over.
+// only through dt / stability_bound. So a member's own step is the start of the widest scheme's,
+// with dt stretched by the ratio of their bounds. The kernels hold its increments divided by that
+// stretch, and keep them once its stages are over.
 #pragma once
 
 #include "solvers/heat/evolution/step_trial.hpp"

@@ -32,7 +32,8 @@ class SecondOrderSteps final : public HeatStepper {
     if (start.saved != nullptr) rate_ = domain_.make_field(kReal);
     if (restores(start)) {
       control_.set_looseness(chatter_.looseness());
-      // A checkpoint of another version may hold a lesser stiffness.
+      // An earlier release may have bounded the stiffness lower, so a checkpoint's is measured
+      // anew.
       if (!context.stiffness_varies()) stiffnesses_ = context.stiffnesses(now());
       return;
     }
@@ -79,7 +80,7 @@ class SecondOrderSteps final : public HeatStepper {
   }
 
  private:
-  // With a fixed dt, this is the tolerance of the implicit stages alone.
+  // How accurately the implicit stages are solved, in a stage that has a dt and so no tolerance.
   static constexpr double kToleranceOfFixedSteps = 1e-8;
 
   [[nodiscard]] Clock now() const { return {stage_.start + elapsed_, elapsed_}; }
@@ -213,7 +214,8 @@ class SecondOrderSteps final : public HeatStepper {
           {span.dt, ErrorNorm(balance_)(results), results[kLeastState], results[kMostState]});
       note_trial(ErrorNorm::is_rough(results));
       if (!accepted) return false;
-      // Far beyond this, the squares of the errors would overflow, and the steps would creep.
+      // A runaway must be stopped before the squares of the errors overflow, or the steps would
+      // creep.
       constexpr double kRunaway = 1e100;
       if (std::max(results[kMostState], -results[kLeastState]) > kRunaway)
         context_.fail(now(), "T grows without bound");
@@ -250,8 +252,8 @@ class SecondOrderSteps final : public HeatStepper {
         widest_scheme().stages()));
   }
 
-  // `stiffnesses` are what each member's step is made stable for, and rise if they prove too
-  // little.
+  // Tries a step of RKL2, and says whether it was taken. Each member's step is made stable for its
+  // entry of `stiffnesses`, which rises if it proves too small.
   bool try_rkl2(double goal, bool follows_forcing, ByMember<double>& stiffnesses) {
     const double longest = widest_scheme().stability_bound() / (margin() * largest_of(stiffnesses));
     const auto [span, end] = plan(goal, longest, follows_forcing);
@@ -343,7 +345,7 @@ class SecondOrderSteps final : public HeatStepper {
 
 }  // namespace
 
-// The rate lasts from step to step.
+// The one field that either method holds between steps is the rate.
 StepperRecipe second_order_recipe(const HeatProblem& problem, std::size_t stage) {
   const auto make = [&problem, stage](StageContext& context, const StartPoint& start) {
     return std::make_unique<SecondOrderSteps>(context, start, problem.fields_needed(stage));

@@ -13,7 +13,7 @@ Kernel masking(Domain& domain) {
   return {domain, KernelSpec{"implicit_mask", {{kMasked, light}}, {}, domain.precision()}};
 }
 
-// z = r / diagonal in the heavy cells. The others keep the V-cycle's z.
+// z = r / diagonal in the cells whose diagonal dominates. The others keep the V-cycle's z.
 Kernel dividing(Domain& domain) {
   const Expr z = select(SplitPreconditioner::is_diagonally_dominant(domain.grid()),
                         kResidual.re() / MultigridLevel::diagonal(domain.grid()),

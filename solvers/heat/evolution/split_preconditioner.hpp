@@ -1,6 +1,6 @@
 // The preconditioner of implicit steps: a V-cycle for the cells that conduct, and Jacobi's method
-// for the heavy ones, whose capacity far outweighs their conduction. There the coarser levels could
-// only overshoot. Every method is collective.
+// for those whose diagonal dominates, because their capacity far outweighs their conduction. There
+// the coarser levels could only overshoot. Every method is collective.
 #pragma once
 
 #include "solvers/linear/multigrid.hpp"
@@ -20,7 +20,8 @@ class SplitPreconditioner final : public Preconditioner {
   // 1 in the cells that are left to Jacobi's method, as a formula of the matrix.
   static Expr is_diagonally_dominant(const Grid& grid);
 
-  // Call it whenever the matrix has changed, with the share of the part's cells that are heavy.
+  // Call update() whenever the matrix has changed, with the share of the part's cells that are left
+  // to Jacobi's method.
   void update(double dominant_share);
   void apply(Field& r, Field& z, Field& work) override;
 

@@ -31,8 +31,8 @@ Expr at_change(const Expr& expr, double share = 1) {
 
 constexpr double kGain = 0.01;  // the reduction of an error that is worth a linear solve
 
-// What the iteration must reach. Its errors are 2-norms, so that of a few cells stands for their
-// worst one.
+// The tolerances of the outer iteration, as 2-norms over the cells. `many` and `few` turn the error
+// allowed in one cell into the norm of such errors in all cells, and in a few.
 struct StageTolerances {
   StageTolerances(const Results& sums, const StageEquations::Accuracy& accuracy,
                   Precision precision)
@@ -107,7 +107,7 @@ bool StageEquations::is_linear() const {
          std::ranges::none_of(context_.model().formulas(), has_fields);
 }
 
-// The floor makes the capacity of a melting cell huge, but finite.
+// dT/du, with a floor that makes the capacity of a melting cell huge, but finite.
 Expr StageEquations::floored_temperature_slope() const {
   constexpr double kFlattest = 1e-10;
   const Expr slope = differential(balance_.temperature,

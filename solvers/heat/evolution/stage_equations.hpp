@@ -30,7 +30,7 @@ class StageEquations {
     double error_at_jump = 0;
   };
 
-  // The most fields that it takes from the domain.
+  // The most fields that the solve takes from the domain.
   static constexpr int kFields = MultigridLevel::kMatrixArrays + ConjugateGradients::kFields + 2;
 
   explicit StageEquations(StageContext& context);
@@ -45,7 +45,8 @@ class StageEquations {
   // The last stage's mean capacity, and dT/du at its solution, which is never quite 0.
   [[nodiscard]] const Expr& mean_capacity() const { return mean_capacity_; }
   [[nodiscard]] const Expr& temperature_slope() const { return temperature_slope_; }
-  // Binds all that those formulas need, apart from kChange, and also kResidual.
+  // Binds all that mean_capacity() and temperature_slope() need, apart from kChange, and also
+  // kResidual.
   [[nodiscard]] Bindings bindings(const Bindings& others);
   // Roughly solves the last stage's linear system for what a kernel has put in kResidual.
   Field& filter();

@@ -9,7 +9,7 @@
 
 namespace quench::heat {
 
-// For Interpolation::finish_probe.
+// Replaces the gradient and the flux among a probe's variables, as Interpolation::finish_probe.
 class ProbeGradient {
  public:
   ProbeGradient(const Model& model, const Stage& stage) : model_(&model), stage_(&stage) {}

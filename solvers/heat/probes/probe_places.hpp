@@ -16,8 +16,8 @@ bool is_in_part(const Probe& probe, const Model& model, const Stage& stage);
 // Whether the conductivity jumps anywhere in space, or materials meet through a contact.
 bool has_jump_in_conductivity(const Model& model);
 
-// For Interpolation::probe_indices. Between two centres the flux is constant, and so T is linear in
-// the resistance.
+// Gives a probe's fractional indices, as Interpolation::probe_indices. Between two centres the flux
+// is constant, so T is linear in the thermal resistance and not in the distance.
 class ResistanceInterpolation {
  public:
   ResistanceInterpolation(const Model& model, const Stage& stage)

@@ -105,8 +105,9 @@ std::vector<Expr> stiffness_terms(const Model& model) {
   return terms;
 }
 
-// RKL2 leaves a wider margin for a stiffness that changes, so it must change in all members or in
-// none. The same goes for a conductivity of 0, which hides what the faces do.
+// RKL2 leaves a wider margin for a stiffness that changes, so the stiffness must change in all
+// members or in none. A conductivity of 0 hides what the faces do, so it too must be 0 in all or in
+// none.
 bool has_shared_margin(const Model& model) {
   const auto changes = [](std::span<const Expr> term) {
     return term.front().uses().scalars ||

@@ -33,7 +33,8 @@ struct PlacedModel {
   [[nodiscard]] Expr in_solid(const Expr& expr) const {
     return select(inside, cells.at_centre(expr), 0);
   }
-  // On the solid's surface, the cell's centre and the normal of the staircase stand in.
+  // A face's formula in the cells that touch the face, and 0 elsewhere. On the solid's surface it
+  // is taken at the cell's centre, with the normal of the staircase.
   [[nodiscard]] Expr on(int face, const Expr& expr) const {
     if (face < kSurface)
       return where(touching(face), cells.on_box_face(with_normal(expr, normal_of(face)), face), 0);

@@ -21,7 +21,7 @@ constexpr ResultName kLeastCapacity{"least_capacity"};
 constexpr ResultName kBadFaces{"bad_faces"};
 constexpr ResultName kSourcePower{"source_power"};
 constexpr ResultName kHeatContent{"heat_content"};
-// These are by face.
+// The next three results have a member for each face.
 constexpr ResultName kFlows{"flow"};
 constexpr ResultName kColdestOfFace{"coldest_of_face"};
 constexpr ResultName kHottestOfFace{"hottest_of_face"};

@@ -22,7 +22,7 @@ enum Sum : std::uint8_t {
   kWeight = 0,
   kFirstInside = kWeight + 1,
   kFirstAnywhere = kFirstInside + kDeckFields,
-  // These are over the cells at the solid's surface.
+  // The next four sums are over the cells at the solid's surface.
   kWeightAtSurface = kFirstAnywhere + kDeckFields,
   kDepthOfSurface = kWeightAtSurface + 1,
   kToSurface = kDepthOfSurface + 1,

@@ -19,7 +19,8 @@ Expr conductivity_in_solid(const HeatProblem& problem, std::size_t stage) {
   return select(model.shape(), at_typical_state(frozen(sum, problem.stages[stage].clock_at(0))), 0);
 }
 
-// The share counts a fifth, because a layer that heat only crosses is followed well.
+// The thin conductors' share of the conductivity counts only a fifth, because the cells follow a
+// layer well if heat only crosses it.
 Finding thin_conductor_finding(const Expr& conductivity, const Stage& stage) {
   constexpr double kWeight = 0.2;
   const ThinConductors found =

@@ -6,7 +6,7 @@
 
 namespace quench::heat {
 
-// See StageModel::unfollowed_formulas.
+// What the check finds in a stage, each with the origin of the formula to blame.
 std::vector<std::pair<std::string, Finding>> unfollowed_formulas(const HeatProblem& problem,
                                                                  std::size_t index);
 

@@ -32,8 +32,8 @@ constexpr ScalarArg kScaleOfChange{"scale_of_change"};
 constexpr ResultName kLeastOfState{"lowest"};
 constexpr ResultName kMostOfState{"highest"};
 
-// A checkpoint says so if its u holds the heat of a CapacityTable. One that does not goes on with
-// the u that it has.
+// A checkpoint has this number if its u holds the heat of a CapacityTable. A run that resumes from
+// any other checkpoint goes on without the table.
 constexpr const char* kHasCapacityTable = "has_capacity_table";
 
 // The range of the temperatures that the faces are held at, or else of their ambients.
@@ -94,7 +94,8 @@ StageContext::StageContext(const HeatProblem& problem, std::size_t stage, Model 
   if (this->stage().evolves()) after_step(this->stage().clock_at(0));
 }
 
-// The first run gives the results their places, and is the only one that a steady state needs.
+// The integrals are taken once here, because a kernel can bind their results only after a first
+// run. A steady state needs no later run.
 void StageContext::prepare_integrals() {
   const Expr state = fma(kScaleOfChange, kIntegratedChange.re(), kU.re());
   averaged_.integrals.prepare([&](Reductions sums) -> Integrals::Round {

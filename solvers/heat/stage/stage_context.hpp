@@ -72,8 +72,8 @@ class StageContext {
   double stiffness(const Clock& clock) { return largest_of(stiffnesses(clock)); }
   [[nodiscard]] bool stiffness_varies() const { return stiffness_varies_; }
 
-  // Steppers call this once u holds the state after a step. If it watches each step, they may not
-  // fuse several.
+  // Updates the peaks of the faces. Steppers call it once u holds the state after a step, and may
+  // fuse several steps only if watches_each_step() is false.
   void after_step(const Clock& clock);
   [[nodiscard]] bool watches_each_step() const { return problem_.keeps_face_peak; }
 
@@ -81,8 +81,8 @@ class StageContext {
   State state(const Clock& clock);
   // The gain of enthalpy since the run began, if that is known.
   ByMember<std::optional<double>> stored_heat(const Clock& clock);
-  // A steady solve may pass through states whose coefficients are out of range, so it checks only
-  // its last.
+  // Measures heat's columns. A steady solve may pass through states whose coefficients are out of
+  // range, so it checks the ranges only in its last.
   ByMember<DiagnosticsRow> diagnose(const Clock& clock, bool checks_ranges = true);
   Interpolation interpolation();  // in interpolation.cpp
 

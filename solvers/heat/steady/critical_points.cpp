@@ -102,7 +102,7 @@ class CriticalPointSearch {
     add_turn(level);
   }
 
-  // The law counts on both sides of a jump.
+  // A comparison makes a jump, so the law's values on both of its sides count.
   void add_comparison(const Expr& node) {
     const Expr level = node.arguments()[0] - node.arguments()[1];
     const Expr root = root_of(level);

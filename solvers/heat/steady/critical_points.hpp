@@ -7,7 +7,7 @@
 
 namespace quench::heat {
 
-// The way that a step takes a law's T, on the deck's scale.
+// The straight path along which a step takes T, on the deck's scale.
 struct StepPath {
   Expr from;
   Expr change;
@@ -24,7 +24,6 @@ struct CriticalPoint {
 
 std::vector<CriticalPoint> critical_points_of(const Expr& formula, const StepPath& way);
 
-// Whether a law is linear in T.
 bool is_linear_in_temperature(const Expr& law);
 
 }  // namespace quench::heat

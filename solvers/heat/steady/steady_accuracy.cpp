@@ -15,7 +15,7 @@ constexpr ResultName kNetSupply{"net_supply"};
 constexpr ResultName kGrossSupply{"gross_supply"};
 constexpr ResultName kSlopesTimesSize{"slopes_times_size"};
 
-// How many times its bound a rounding error may be.
+// An error counts as rounding up to this many times its estimate.
 constexpr double kRoundings = 4;
 // The share of the gross supply beyond which rounding is no excuse.
 constexpr double kNotableShare = 5e-3;
@@ -59,7 +59,8 @@ SteadyAccuracy::SteadyAccuracy(const StageContext& context, const Results& resul
       std::max(std::fabs(results[kLowest] + hottest_), std::fabs(results[kHighest] + hottest_));
 }
 
-// A tolerance below the precision's own is not met by rounding.
+// The scale is raised until an error of mere rounding meets the tolerance, unless that tolerance is
+// below the precision's epsilon.
 double SteadyAccuracy::scale() const {
   return std::max({span_, least_scale_, rounding_ / std::max(tolerance_, epsilon_)});
 }

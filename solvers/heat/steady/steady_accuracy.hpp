@@ -10,7 +10,7 @@ namespace quench::heat {
 // Why flows can be lost in rounding, and the remedy.
 std::string explain_lost_flows(Precision precision);
 
-// Norms are 2-norms over the cells of the solid.
+// The measures of one state. Norms are 2-norms over the cells of the solid.
 class SteadyAccuracy {
  public:
   // The sums and extremes that the constructor needs, for a kernel that reads the state.
