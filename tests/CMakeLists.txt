@@ -17,6 +17,7 @@ add_library(quench_test_support STATIC
   emulator/scheduler.cpp
   fuzz/trials.cpp
   support/arrays.cpp
+  support/batches.cpp
   support/decks.cpp
   support/devices.cpp
   support/main.cpp

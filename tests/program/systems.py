@@ -6,6 +6,8 @@ import h5py
 import numpy as np
 
 AXES = "xyz"
+ONE_STEP = {"duration": 1, "dt": 1, "method": "spectral"}
+NO_TIME = {"duration": 0, "dt": 1, "method": "spectral"}
 
 
 def toml(value):
@@ -23,6 +25,10 @@ def write(work, **sections):
 def solve(work, device="cpu", ranks=1, **sections):
     write(work, **{"output": {"fields": [], "diagnostics_every": 1e9}} | sections)
     return work.run(device=device, ranks=ranks)
+
+
+def spectral(duration, dt):
+    return {"duration": duration, "dt": dt, "method": "spectral"}
 
 
 def box(*points, ends=(0, 2 * np.pi)):

@@ -198,7 +198,8 @@ def test_a_terminal_shows_a_solve_whose_first_residual_is_zero(work):
                 shown += more
     os.close(ours)
     assert run.returncode == 0
-    assert b"]  0% iteration" in shown and b"Left a saddle" in shown
+    assert b"]  0% iteration" in shown
+    assert b"Left a saddle" in shown
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

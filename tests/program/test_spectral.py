@@ -1,17 +1,10 @@
-"""The spectral method of [equations]: real transforms, dealiasing, multipliers, walls and noise."""
+"""The spectral method of [equations]: real transforms, dealiasing, multipliers and noise."""
 
 import numpy as np
 import pytest
 
-from harness import difference, errors, settings
-from systems import box, mesh, order_of, solve, write
-
-ONE_STEP = {"duration": 1, "dt": 1, "method": "spectral"}
-NO_TIME = {"duration": 0, "dt": 1, "method": "spectral"}
-
-
-def spectral(duration, dt):
-    return {"duration": duration, "dt": dt, "method": "spectral"}
+from harness import difference
+from systems import NO_TIME, ONE_STEP, box, mesh, order_of, solve, spectral, write
 
 
 def waves(shape):
@@ -138,57 +131,6 @@ def test_multipliers_are_exact_in_rates_and_outputs(work, device, ranks):
     assert run.diagnostics["bound"][-1] == pytest.approx(-2 * np.pi**2 / 25, rel=1e-12)
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_walls_mirror_a_periodic_box(work, device, ranks):
-    """A box twice as long along y and z holds the even and odd continuations of the fields."""
-    deck = {
-        "checks": False,
-        "equations": {
-            "c": "laplacian(c^3 - c - laplacian(c)/20)/10 + dy(w*c) + dx(c)",
-            "w": "laplacian(w)/10 - w*dy(w) + dy(c) + inverse_laplacian(w)*c",
-        },
-        "initial": {"c": "cos(y)*cos(2*z)/2 + sin(x)/4", "w": "sin(y)*cos(z + 0*x)*(1 + cos(x))"},
-        "stage": [spectral(0.05, 0.01)],
-    }
-    half = {"points": [16, 18, 16], "x": [0, 2 * np.pi], "y": [0, np.pi], "z": [0, np.pi]}
-    walls = {"y": {"w": {"value": 0}}, "z": "insulated"}
-    found = solve(work, device, ranks, grid=half, boundary=walls, **deck).state(1)
-    whole = solve(work, grid=box(16, 36, 32), **deck).state(1)
-    for name in deck["equations"]:
-        assert difference(found[name], whole[name][:16, :18]) < 1e-11
-
-
-def test_burgers_between_held_walls_is_spectrally_accurate(work, device):
-    state = solve(
-        work,
-        device,
-        grid=box(32, ends=(0, np.pi)),
-        boundary={"x": {"u": {"value": 0}}},
-        equations={"u": "laplacian(u) - u*dx(u)"},
-        initial={"u": "2*sin(x)/(3 + cos(x))"},
-        stage=[spectral(0.5, 0.005)],
-    ).state(1)
-    x = state["x"]
-    assert difference(state["u"], 2 * np.sin(x) / (3 * np.e**0.5 + np.cos(x))) < 1e-9
-
-
-def test_a_drift_between_walls_converges(work):
-    """The steady state of u_t = u_xx - 2 u_x + 1 has no symmetry at the walls."""
-
-    def error(points):
-        state = solve(
-            work,
-            grid=box(points, ends=(0, 1)),
-            boundary={"x": {"u": {"value": 0}}},
-            equations={"u": "laplacian(u) - 2*dx(u) + 1"},
-            stage=[spectral(2, 0.01)],
-        ).state(1)
-        x = state["x"]
-        return difference(state["u"], (x - np.expm1(2 * x) / np.expm1(2)) / 2)
-
-    assert order_of(error(16), error(32)) > 1.8
-
-
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_noise_gives_every_mode_its_variance_at_any_step(work, device, precision):
     """The stiffest mode decays 40-fold faster than a step."""
@@ -266,70 +208,6 @@ def test_a_ramp_may_be_scaled_by_a_mean_and_act_as_a_source(work, method):
     assert state["u"] == pytest.approx(2)
 
 
-ZERO = {"value": 0}
-# What stands in the rate of q, where w = sin(x) is held and c = cos(x) is not, and its value.
-BETWEEN_WALLS = {
-    "inverse_laplacian(w^2)": lambda x: x * (x - np.pi) / 4 + (np.cos(2 * x) - 1) / 8,
-    "dx(inverse_laplacian(w + 1))": lambda x: x - np.pi / 2 - np.cos(x),
-    "inverse_laplacian(w) + inverse_laplacian(c)": lambda x: -np.sin(x) - np.cos(x),
-    "laplacian(w) + laplacian(c)": lambda x: -np.sin(x) - np.cos(x),
-    "dx(w) + dx(c)": lambda x: np.cos(x) - np.sin(x),
-    "dx(x*c)": lambda x: np.cos(x) - x * np.sin(x),
-}
-
-
-@pytest.mark.parametrize("rate", BETWEEN_WALLS)
-def test_each_operator_between_walls_takes_the_series_of_its_argument(work, rate):
-    state = solve(
-        work,
-        grid=box(64, ends=(0, np.pi)),
-        equations={"w": 0, "c": 0, "q": rate},
-        initial={"w": "sin(x)", "c": "cos(x)"},
-        boundary={"x": {"w": ZERO, "q": "open"}},
-        stage=[ONE_STEP],
-    ).state(1)
-    assert difference(state["q"], BETWEEN_WALLS[rate](mesh(state)[0])) < 5e-3
-
-
-def test_a_varying_coefficient_between_held_walls_agrees_with_the_stencil(work):
-    deck = {"equations": {"u": "diffuse(1 + x, u)"}, "boundary": {"x": {"u": ZERO}}}
-    deck |= {"grid": box(32, ends=(0, np.pi)), "initial": {"u": "sin(x)"}}
-    series, differences = (
-        solve(work, stage=[{"duration": 1, "dt": 1, "method": method}], **deck).state(1)["u"]
-        for method in ("spectral", "stencil")
-    )
-    assert difference(series, differences) < 5e-3
-
-
-def test_a_source_under_an_inverse_laplacian_sees_held_walls(work):
-    deck = {"equations": {"u": "inverse_laplacian(1)"}, "boundary": {"x": {"u": ZERO}}}
-    state = solve(work, grid=box(64, ends=(0, 1)), stage=[ONE_STEP], **deck).state(1)
-    (x,) = mesh(state)
-    assert difference(state["u"], x * (x - 1) / 2) < 1e-3
-
-
-@pytest.mark.parametrize(
-    "rate",
-    [
-        "dy(dx(s)*c) - dx(dy(s)*c)",
-        "dx(s)*dy(c) - dy(s)*dx(c)",
-        "dx(fourier(exp(-k2/9), white_noise()))",
-    ],
-)
-def test_neither_a_flow_nor_smoothed_noise_crosses_closed_walls(work, rate):
-    wall = {"w": ZERO, "c": "closed"}
-    state = solve(
-        work,
-        parameters={"s": "inverse_laplacian(w)"},
-        grid=box(16, 7, ends=(0, np.pi)),
-        equations={"w": 0, "c": f"laplacian(c) + {rate}"},
-        initial={"w": "sin(x)*sin(y)", "c": "1 + cos(x)"},
-        boundary={"x": wall, "y": wall},
-        stage=[spectral(0.2, 0.05)],
-    ).state(1)
-    assert state["c"].mean() == pytest.approx(1, abs=1e-12)
-
-
 @pytest.mark.parametrize(("symbol", "warns"), [("sin(kx)/kx", 1), ("1/k2", 0), ("k2 > 0", 0)])
 def test_a_symbol_that_loses_its_limit_at_zero_is_warned_of(work, symbol, warns):
     run = solve(work, grid=box(8), equations={"u": f"fourier({symbol}, u)"}, stage=[ONE_STEP])
@@ -354,7 +232,7 @@ def test_a_new_grid_takes_the_values_of_the_series(work, old, new, ranks):
         ranks=ranks,
         checks=False,
         grid=box(*old),
-        boundary={"y": {"s": ZERO}},
+        boundary={"y": {"s": {"value": 0}}},
         equations={"c": "dx(c)", "s": "dx(s)", "mask": 0},
         initial={"c": f"2 + {wave}*cos({n}*y)", "s": f"{wave}*sin({n}*y)", "mask": "x > 3"},
         stage=[spectral(1, 1), NO_TIME | {"grid": {"points": list(new)}}],
@@ -364,131 +242,3 @@ def test_a_new_grid_takes_the_values_of_the_series(work, old, new, ranks):
     assert difference(state["c"], 2 + np.sin(m * (x + 1) + 1) * np.cos(n * y)) < 1e-9
     assert difference(state["s"], np.sin(m * (x + 1) + 1) * np.sin(n * y)) < 1e-9
     assert (state["mask"].min(), state["mask"].max()) == pytest.approx((0, 1), abs=1e-12)
-
-
-FRONT = {
-    "grid": box(256, ends=(-100, 100)),
-    "equations": {"u": "laplacian(u) + u - u^3"},
-    "initial": {"u": "exp(-x^2/8)"},
-    "stage": [spectral(600, 0.25)],
-}
-HELD = "boundary.x={u={value=0}}"
-# The changes to FRONT, the exit status, and a part of the message.
-OUTCOMES = {
-    "rounding that saturates between checks": ([], 3, 'Use method = "stencil"'),
-    "rounding under adaptive steps": (
-        ["stage=[{duration=50, method='spectral'}]"],
-        3,
-        'Use method = "stencil"',
-    ),
-    "rounding that blows up between checks": (
-        ["equations.u=laplacian(u) + u - u^2", "stage.1.dt=2"],
-        3,
-        'Use method = "stencil"',
-    ),
-    "rounding that grows on in a later stage": (
-        ["stage=[{duration=20, dt=0.25, method='spectral'}, {duration=20, dt=0.25}]"],
-        3,
-        "in the earlier stages too",
-    ),
-    "rounding about a state other than 0": (
-        [
-            "equations.u=laplacian(u) - u*(1 - u)",
-            "initial.u=1 - exp(-x^2/8)",
-            "stage.1.duration=45",
-        ],
-        3,
-        "near an unstable state",
-    ),
-    "rounding about a state between two others": (
-        ["equations.u=laplacian(u) + sin(u - 0.7)", "initial.u=0.7 + exp(-x^2/8)"],
-        3,
-        "near an unstable state",
-    ),
-    "a front into 1 that stops in time": (
-        [
-            "equations.u=laplacian(u) - u*(1 - u)",
-            "initial.u=1 - exp(-x^2/8)",
-            "stage.1.duration=20",
-        ],
-        0,
-        "",
-    ),
-    "a state that a second field keeps stable": (
-        [
-            "equations={u='laplacian(u) + 1 - 2.5*u + u^2*v', v='laplacian(v) + 1.5*u - u^2*v'}",
-            "initial={u='1 + exp(-x^2/8)/4', v=1.5}",
-            "stage.1.duration=200",
-        ],
-        0,
-        "",
-    ),
-    "a membrane": (["equations.u=diffuse(abs(x - 5) > 2, u)"], 2, "leaks through such a barrier"),
-    "a membrane that closes later": (
-        ["equations.u=dx(if(t > 1, abs(x - 5) > 2, 1)*(1 + u)*dx(u))"],
-        2,
-        "leaks through such a barrier",
-    ),
-    "a layer that conducts less": (
-        ["equations.u=diffuse(if(abs(x - 9) > 4, 1, 0.2), u)", "stage.1.duration=10"],
-        0,
-        "",
-    ),
-    "a front that stops in time": (["stage.1.duration=20"], 0, ""),
-    "a front that fills the box in time": (["grid.x=[-30,30]"], 0, ""),
-    "growth that diffusion defeats": (
-        ["equations.u=5*laplacian(u) + (0.4*exp(-(x - 60)^2/4) - 0.2)*u + exp(-x^2/8) - u^3"],
-        0,
-        "",
-    ),
-    "a start that dealiasing removes": (
-        ["equations.u=-u*dx(u)/1e6", "initial.u=cos(pi*x)"],
-        2,
-        "does not resolve the start",
-    ),
-    "a source that dealiasing removes": (
-        ["equations.u=laplacian(u) - u*dx(u) + 10*cos(pi*x)", "stage.1.duration=1"],
-        3,
-        "does not resolve the sources",
-    ),
-    "a wall with a value": (["boundary.x={u={value=1}}"], 2, "insulated or hold 0"),
-    "unlike walls": (["boundary={x_min={u={value=0}}, x_max='insulated'}"], 2, "both faces"),
-    "a drift against a closed wall": (
-        ["boundary.x=closed", "equations.u=laplacian(u) - dx(u)"],
-        2,
-        "insulated or hold 0",
-    ),
-    "diffusion between closed walls": (["boundary.x=closed", "stage.1.duration=1"], 0, ""),
-    "a drift through insulated walls": (
-        ["boundary.x=insulated", "equations.u=laplacian(u) - dx(u)", "initial.u=1 + x/100"],
-        3,
-        '"closed"',
-    ),
-    "a kink at a wall": (
-        ["boundary.x=insulated", "equations.u=laplacian(u*(2 + x/100))"],
-        2,
-        "no cosine or sine series",
-    ),
-    "a kink under two first derivatives": (
-        ["boundary.x=open", "equations.u=dx(dx(u*(2 + x/100)))"],
-        2,
-        "no cosine or sine series",
-    ),
-    "an odd symbol between walls": (
-        [HELD, "output.maxima={h='fourier(i*sign(kx), u)'}"],
-        2,
-        "no cosine or sine series",
-    ),
-    "a symbol with a pole": (["equations.u=fourier(log(kx^2 - 1), u)"], 2, "symbol"),
-    "a symbol of position": (["equations.u=fourier(x*k2, u)"], 2, "may depend only on kx"),
-    "a wavenumber outside a symbol": (["equations.u=-k2*u"], 2, "in the symbol of fourier()"),
-}
-
-
-@pytest.mark.parametrize("case", OUTCOMES)
-def test_what_the_series_cannot_get_right_is_stopped(work, case):
-    changes, status, message = OUTCOMES[case]
-    write(work, output={"fields": []}, **FRONT)
-    result = work.call(work.deck, *settings(*changes), "--device", "cpu")
-    assert result.returncode == status, result.stderr
-    assert message in "".join(errors(result))
