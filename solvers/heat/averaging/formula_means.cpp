@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "solvers/averaging/moving_means.hpp"
+#include "solvers/averaging/separation.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/exec/grid_kernel.hpp"
 

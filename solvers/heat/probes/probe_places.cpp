@@ -5,6 +5,7 @@
 
 #include "solvers/heat/averaging/part_means.hpp"
 #include "solvers/heat/probes/line_layers.hpp"
+#include "solvers/stage/formula_range.hpp"
 
 namespace quench::heat {
 
