@@ -7,6 +7,7 @@ from typing import Any
 from quench.run import Run
 
 NAMES = ("sampling", "edge", "spectral_tail", "drift")
+OF_HEAT = ("sampling",)  # the others do not apply to finite volumes
 
 
 @dataclass(frozen=True)

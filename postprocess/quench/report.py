@@ -15,7 +15,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from quench.balance import REMAINDER, SOURCE, STORED, TOTAL, energy_balance
-from quench.checks import NAMES, StageChecks, checks_of, stopping_check
+from quench.checks import NAMES, OF_HEAT, StageChecks, checks_of, stopping_check
 from quench.columns import ERROR_SUFFIX
 from quench.ensemble import describe, listed
 from quench.errors import FORMAT, QuenchError
@@ -159,27 +159,26 @@ def _some_combinations(run: Run) -> list[Run]:
 
 
 def _checks(run: Run, summary: dict[str, Any]) -> str:
-    if run.problem == "heat":
-        return _note("Nothing was checked: heat has no checks.")
     if not summary:
         return _note("The checks' values come when the run ends.")
     if not any("checks" in stage for stage in summary.get("stages", [])):
         return _note("Nothing was checked: the summary has no record of checks.")
-    stages = checks_of(run)
+    stages, names = checks_of(run), OF_HEAT if run.problem == "heat" else NAMES
     rows = [
-        [f"stage {number}", stage.kind, *(_check_cell(stage, name) for name in NAMES)]
+        [f"stage {number}", stage.kind, *(_check_cell(stage, name) for name in names)]
         for number, stage in stages.items()
     ]
-    return f"{_verdicts(stages, summary)}\n{_table(['', 'kind', *NAMES], rows)}\n<p>{_CHECKS}</p>"
+    table = _table(["", "kind", *names], rows)
+    return f"{_verdicts(stages, names, summary)}\n{table}\n<p>{_CHECKS}</p>"
 
 
-def _verdicts(stages: dict[int, StageChecks], summary: dict[str, Any]) -> str:
+def _verdicts(stages: dict[int, StageChecks], names: Sequence[str], summary: dict[str, Any]) -> str:
     """A sentence on each check that failed or was off, or else one on all of them."""
     notes = []
     culprit = stopping_check(summary)
     if culprit:
         notes.append(_note(f"The check {culprit} stopped the run.", "failed"))
-    for name in NAMES:
+    for name in names:
         failed = [n for n, s in stages.items() if name in s.measured and s.measured[name].failed]
         if failed and name != culprit:
             notes.append(_note(f"The check {name} failed in {_stage_list(failed)}.", "failed"))

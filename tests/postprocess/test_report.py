@@ -171,10 +171,18 @@ def test_a_run_of_an_earlier_release_says_that_nothing_was_checked(tmp_path, pos
     assert "Nothing was checked" in Page(directory / "report.html").notes
 
 
-def test_heat_says_that_nothing_was_checked(copy_of, post):
-    run = copy_of("rod")
-    post("report", run.directory)
-    assert "Nothing was checked: heat has no checks." in Page(run.directory / "report.html").notes
+def test_heat_shows_its_one_check(copy_of, post):
+    directory = copy_of("rod").directory
+    post("report", directory)
+    page = Page(directory / "report.html")
+    assert "Every check that was measured passed." in page.notes
+    assert page.checks(1)["sampling"].startswith("0 ≤")
+    assert "drift" not in page.texts["th"]
+
+    deck = directory / "deck.toml"
+    deck.write_text("checks = false\n" + deck.read_text())
+    post("report", directory)
+    assert "The check sampling was off in stage" in Page(directory / "report.html").notes
 
 
 def test_warnings_come_once_and_stay_text(report_of, post):
