@@ -127,10 +127,11 @@ def test_a_first_trial_that_is_far_too_long_leaves_no_trace(heat, method):
     assert difference(few.state(1)["T"], many.state(1)["T"]) < 1e-3
 
 
-def test_a_thermostat_holds_its_temperature(heat):
+@pytest.mark.parametrize("is_cold", ["(T < 1)", "ceil(clamp(1 - T, 0, 1))"])
+def test_a_thermostat_holds_its_temperature(heat, is_cold):
     run = heat.run(
         "grid={points=[4], x=[0,1]}",
-        "heat={conductivity=0.01, source='5*(T < 1) - T'}",
+        f"heat={{conductivity=0.01, source='5*{is_cold} - T'}}",
         "initial.T=0",
         "stage.1.duration=5",
     )

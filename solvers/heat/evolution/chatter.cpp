@@ -5,16 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "solvers/averaging/spatial_formula.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/stage/formula_range.hpp"
 
 namespace quench::heat {
 
 bool switches_with_state(const Model& model, const Stage& stage) {
-  const auto tests_state = [](const Expr& node) {
-    constexpr std::array kTests{Op::kLess, Op::kLessEqual, Op::kSign, Op::kFloor};
-    return node.uses().data && std::ranges::count(kTests, node.op()) > 0;
-  };
+  const auto tests_state = [](const Expr& node) { return node.uses().data && can_jump(node); };
   return std::ranges::any_of(model.formulas(), [&](const Formula& formula) {
     const Expr& expr = formula.value.re;
     return expr.identity() != model.capacity.value.re.identity() &&
