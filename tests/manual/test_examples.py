@@ -256,3 +256,14 @@ def test_the_array_that_python_writes_starts_a_run(reader_of):
         "initial={file='start.h5'}", "stage=[{duration=0}]", "output.integrals={x2='x^2 * density'}"
     )
     assert final(run)["x2"] == pytest.approx(1 / 4, rel=1e-3)  # of exp(-2 x^2)
+
+
+def test_the_script_of_the_first_picture_draws_it(reader_of, tmp_path_factory):
+    reader = reader_of(ROOT / "README.md")
+    for name in ("vortex_lattice", "dysprosium_droplets", "laser_track"):
+        (reader.work.path / f"{name}.out").symlink_to(miniature(name, tmp_path_factory).directory)
+    script = ROOT / "docs/pictures/draw_overview.py"
+    result = reader.shell(shlex.join([sys.executable, str(script)]))
+    assert result.returncode == 0, result.stderr
+    for panel in np.array_split(plt.imread(reader.work.path / "overview.png"), 3, axis=1):
+        assert np.mean(np.ptp(panel[..., :3], axis=-1) > 0.1) > 0.02
