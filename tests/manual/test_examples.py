@@ -42,7 +42,6 @@ SHORTER = {"spots.toml": ("duration = 5000", "duration = 100")}
 SURROUNDINGS = {
     "README.md": DECKS["gray_scott"].read_text(),
     "deck.md": CLOUD.replace("[32, 24]", "[32, 24, 16]\nz = [-5, 5]"),
-    "equations.md": SPREAD.replace("[equations]", "[equations]\nv = 0"),
     "walls.md": SPREAD.replace("[equations]", "[equations]\nv = 0"),
     "heat.md": PLATE,
     "restarts.md": CLOUD,
