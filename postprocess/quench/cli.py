@@ -38,7 +38,8 @@ class _Parser(argparse.ArgumentParser):
 def _number_in(least: float, most: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not (math.isfinite(value := float(text)) and least <= value <= most):
-            raise argparse.ArgumentTypeError(f"expected a number from {least:g} to {most:g}")
+            limits = f" from {least:g} to {most:g}" if math.isfinite(least) else ""
+            raise argparse.ArgumentTypeError(f"expected a finite number{limits}")
         return value
 
     return number

@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
@@ -93,7 +94,7 @@ def render(run: Run, options: Namespace) -> None:
     from quench.pictures.surfaces import draw_surfaces  # VTK is slow to import
 
     run = run.averaged()
-    frame = cropped(snapshot_or_state(run, options), dict(options.crop or ()))
+    frame = cropped(snapshot_or_state(run, options), _by_axis(options, "crop"))
     camera = Camera(options.azimuth, options.elevation)
     figure = draw_surfaces(run, frame, options.name, options.level or (), camera)
     moment = Path(frame.attrs["path"]).stem
@@ -276,14 +277,22 @@ def _style(options: Namespace) -> Style:
     if options.range and options.range[0] >= options.range[1]:
         raise QuenchError("--range: expected the lower end first")
     is_cut = options.at or options.sum
-    cut = Cut(dict(options.at or ()), tuple(options.sum or ())) if is_cut else None
+    cut = Cut(_by_axis(options, "at"), tuple(options.sum or ())) if is_cut else None
     return Style(
         cut=cut,
-        crop=dict(options.crop or ()),
+        crop=_by_axis(options, "crop"),
         limits=options.range and tuple(options.range),
         cmap=options.cmap,
         isotherms=options.isotherms,
     )
+
+
+def _by_axis(options: Namespace, name: str) -> dict[str, Any]:
+    """The values of an option that may be given once for each axis."""
+    given = getattr(options, name) or ()
+    if len(values := dict(given)) < len(given):
+        raise QuenchError(f"--{name} names an axis twice")
+    return values
 
 
 def _crop_tags(options: Namespace) -> list[str]:

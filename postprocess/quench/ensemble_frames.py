@@ -102,6 +102,6 @@ def _mean(members: xr.Variable) -> xr.Variable:
             block = members[(slice(first, first + at_once), *key)].values
             total += np.nansum(block, axis=0, dtype=dtype)
             count += (~np.isnan(block)).sum(axis=0)
-        return np.asarray(total / np.where(count > 0, count, np.nan))
+        return np.where(count > 0, total / np.maximum(count, 1), np.nan)
 
     return on_demand(members.dims[1:], members.shape[1:], dtype, read)

@@ -28,6 +28,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a temporary path to write, which then replaces the file."""
     if path.is_dir():
         raise QuenchError(f"{path} is a directory; name a file")
+    if path.exists() and not path.is_file():  # the rename would destroy a pipe or a device
+        raise QuenchError(f"{path} is not a regular file; name one")
     require_not_of_a_run(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temp_path = path.absolute().with_name(f".{os.getpid()}.{path.name}")

@@ -19,7 +19,7 @@ def modes(run: Run, options: Namespace) -> None:
     table = run.mode_table(stage)
     targets = Targets.of(run, options, f"modes_of_stage_{stage}")
     if len(table):
-        shown = Units(run).with_columns(table).reset_index()
+        shown = Units(run).with_mode_columns(table).reset_index()
         print(shown.to_string(index=False, float_format="{:.7g}".format))
     if note := unlisted_growth(run, stage):
         print(note)

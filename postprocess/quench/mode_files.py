@@ -34,7 +34,10 @@ def read_mode_table(path: Path) -> pd.DataFrame:
 
 
 def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd.DataFrame:
-    """The frequencies in an ensemble's diagnostics, indexed by the scanned parameters and mode."""
+    """The frequencies in an ensemble's diagnostics, indexed by the scanned parameters and mode.
+
+    A scanned parameter that is itself called `mode` or `frequency` gets the prefix `scanned_`.
+    """
     numbers = {name: number for name in rows.columns if (number := mode_of("gpe", name))}
     last = rows[rows["stage"] == stage].drop_duplicates(["stage", *scanned], keep="last")
     found = [
@@ -45,7 +48,8 @@ def scanned_mode_table(rows: pd.DataFrame, stage: int, scanned: list[str]) -> pd
     ]
     if not found:
         raise QuenchError(f"the diagnostics have no frequency of stage {stage}")
-    return pd.DataFrame(found, columns=[*scanned, MODE, "frequency"]).set_index([*scanned, MODE])
+    index = [*(f"scanned_{n}" if n in (MODE, "frequency") else n for n in scanned), MODE]
+    return pd.DataFrame(found, columns=[*index, "frequency"]).set_index(index)
 
 
 def largest_growth(rows: pd.DataFrame, stage: int) -> float:

@@ -217,7 +217,7 @@ def _modes(run: Run, faults: list[str]) -> str:
     parts = []
     for stage in mode_stages(run.stages):
         try:
-            table = Units(run).with_columns(_some_combinations(run)[0].mode_table(stage))
+            table = Units(run).with_mode_columns(_some_combinations(run)[0].mode_table(stage))
         except QuenchError as error:
             if run.status == "finished":
                 faults.append(str(error))

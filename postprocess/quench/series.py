@@ -12,7 +12,7 @@ from quench.axes import geometry_of
 from quench.ensemble import Ensemble
 from quench.errors import QuenchError
 from quench.files import with_progress
-from quench.frames import field_of, open_frame
+from quench.frames import field_of, has_field, open_frame
 from quench.lazy import Array, Key, on_demand
 from quench.versions import OpenedFile, version_of
 
@@ -95,17 +95,17 @@ class Series(Sequence[xr.Dataset]):
         times, dtype = [], first.dtype
         sources = [OpenedFile(path) for path in self.paths]
         for frame in with_progress(self, "Reading times"):
-            if name not in frame.data_vars or not same_grid(frame[name], first):
+            if not has_field(frame, name) or not same_grid(field := field_of(frame, name), first):
                 raise QuenchError(
                     f"{frame.attrs['path']} lacks {name} on the first frame's grid; "
                     "take a part of the series, with of_stage or between"
                 )
             times.append(float(frame.t))
-            dtype = np.result_type(dtype, frame[name].dtype)  # a later job may have widened it
+            dtype = np.result_type(dtype, field.dtype)  # a later job may have widened it
 
         def read_frame(number: int, where: Key) -> Array:
             with sources[number].reading():
-                return self[number][name].variable[where].values
+                return field_of(self[number], name).variable[where].values
 
         def read(key: Key) -> Array:
             when, where = key[0], key[1:]

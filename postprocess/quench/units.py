@@ -83,8 +83,9 @@ class Units:
         return self._unit(1, "lengths in m") if lengths else Unit()
 
     def of_column(self, name: str) -> Unit:
-        """The unit of a column of diagnostics. A deck's own formulas are not converted."""
-        if not self.is_si:
+        """The unit of a column of diagnostics. The deck's own columns are not converted."""
+        ensemble = self._run.ensemble
+        if not self.is_si or (ensemble and name in ensemble.scan):
             return Unit()
         output = self._run.deck.get("output", {})
         if (probe := output.get("probes", {}).get(name)) is not None:
@@ -102,9 +103,16 @@ class Units:
             "angular_momentum": self.angular_momentum,
             "density_max": self.of_field("density"),
             "vortex_length": self.length,
+            "growth_max": self.rate,
+        }
+        return known.get(name, Unit())
+
+    def of_mode_column(self, name: str) -> Unit:
+        """The unit of a column in a table of Bogoliubov modes."""
+        known = {
             "frequency": self.frequency,
             "growth": self.rate,
-            "growth_max": self.rate,
+            "angular_momentum": self.angular_momentum,
         }
         return known.get(name, Unit())
 
@@ -122,9 +130,9 @@ class Units:
             return description
         return _POSITION.sub(lambda at: f"{at[1]} {self.length.text(float(at[2]), 4)}", description)
 
-    def with_columns(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table with its columns converted, and their units in their names."""
-        units = {str(name): self.of_column(str(name)) for name in table.columns}
+    def with_mode_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of modes with its columns converted, and their units in their names."""
+        units = {str(name): self.of_mode_column(str(name)) for name in table.columns}
         return pd.DataFrame({unit.label(n): table[n] / unit.size for n, unit in units.items()})
 
     def with_axes(self, values: xr.DataArray) -> xr.DataArray:

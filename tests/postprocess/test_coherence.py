@@ -147,7 +147,7 @@ def test_only_the_stages_with_noise_are_corrected(tmp_path):
         apply = { psi = "psi * exp(i*x)" }
         [[stage]]
         [[stage]]
-        kind = "ground_state"
+        kind = "Ground_State"
     """
     box, wider = stage([8], [4]), stage([8], [8])
     run = make_ensemble(tmp_path, [box] * 3 + [wider] * 2, np.ones((3, 8), complex), deck=deck)

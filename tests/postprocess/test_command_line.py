@@ -1,5 +1,6 @@
 """quench-post, as users call it."""
 
+import os
 import sys
 import time
 import xml.etree.ElementTree as ET
@@ -64,6 +65,9 @@ def test_plot_names_what_it_writes(copy_of, post, words, files):
         (["plot", "cloud", "--at", "y"], "as in z=0"),
         (["plot", "cloud", "--crop", "y=2:1"], "as in x=-5:5"),
         (["plot", "cloud", "--crop", "y=50:60"], "fewer than two points"),
+        (["plot", "cloud", "--crop", "y=0:2", "--crop", "y=1:3"], "--crop names an axis twice"),
+        (["plot", "cloud", "--at", "y=0", "--at", "y=1"], "--at names an axis twice"),
+        (["plot", "cloud", "--crop", "y=0:2", "--at", "y=-1"], "outside the crop"),
         (["plot", "cloud", "--crop", "z=0:1"], "no axis 'z'"),
         (["plot", "cloud", "--sum", "y", "phase"], "sum of a phase"),
         (["plot", "cloud", "--history"], "needs a line"),
@@ -204,3 +208,9 @@ def test_only_long_work_shows_progress(capsys, monkeypatch):
     for _ in with_progress([1, 2], "Waiting"):
         time.sleep(0.6)
     assert "Waiting" in capsys.readouterr().err
+
+
+def test_a_pipe_is_not_replaced_by_a_file(runs, post, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "not a regular file" in post("report", runs("rod").directory, "-o", pipe, status=2).err
+    assert pipe.is_fifo()

@@ -6,7 +6,9 @@ import pytest
 import quench
 from harness import Workspace, difference
 from quench.analysis import dynamic_structure_factor
+from quench.pictures.diagnostics import draw_diagnostics
 from quench.pictures.excitations import draw_mode_spectrum
+from quench.units import Unit, Units
 from quench.variations import shorter_steps
 
 # Its modes have the frequencies 2 k + sqrt(e (e + 2 mu)), with e = k^2 / 2.
@@ -98,3 +100,21 @@ def test_a_scan_has_a_spectrum_but_no_fields(tmp_path, device):
     assert frequencies == pytest.approx(np.sqrt(1 / 4 + mu), rel=1e-6)
     with pytest.raises(quench.QuenchError, match="not their fields"):
         run.modes()
+
+
+@pytest.mark.parametrize("name", ["frequency", "mode", "vortex_length", "_f"])
+def test_a_scanned_parameter_may_have_any_name(tmp_path, name):
+    deck = {
+        "parameters": {name: 50, "m": "87*amu"},
+        "ensemble": {"scan": {name: [50, 80]}},
+        "grid": {"points": [32], "x": [-8e-6, 8e-6]},
+        "gpe": {"units": "si", "mass": "m", "potential": f"m*(2*pi*{name}*x)^2/2"},
+        "stage": [{"kind": "ground_state"}, {"kind": "modes", "count": 1}],
+    }
+    run = quench.simulate(deck, output=tmp_path / "out", device="cpu", progress=False)
+    scanned, hertz = draw_mode_spectrum(run).axes[0].lines[0].get_data()
+    assert scanned.tolist() == [50, 80] == pytest.approx(hertz, rel=1e-4)
+    assert run.mode_table().reset_index().shape == (2, 3)
+    assert Units(run).of_column(name) == Unit()
+    legend = draw_diagnostics(run, ["energy"]).axes[0].get_legend()
+    assert [text.get_text().strip() for text in legend.texts] == [f"{name} = 50", f"{name} = 80"]

@@ -13,7 +13,7 @@ from PIL import Image, ImageSequence
 
 import quench
 from quench.pictures.colours import CYCLIC
-from quench.pictures.cuts import Cut
+from quench.pictures.cuts import Cut, cropped
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
 from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
@@ -77,6 +77,24 @@ def test_a_crop_sets_the_axes_and_the_colours(heat):
     assert (*axes.get_xlim(), *axes.get_ylim()) == pytest.approx((0.5, 0.75, 0, 0.2))
     assert bar.get_ylim() == pytest.approx((0.5125, 0.7375))
     assert colour_at(figure, axes, (0.5875, 0.1)) == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_a_crop_keeps_the_points_on_its_ends_and_a_title_has_no_rounding_error():
+    x, y = np.arange(-3, 4) * 0.1 + 1e-17, 1000 + np.arange(8) / 8
+    frame = xr.Dataset(coords={"x": x, "y": y, "t": 0}, attrs={"view": ""})
+    assert cropped(frame, {"x": (-0.3, 0.3)}).sizes["x"] == 7
+    assert Cut({"x": 0, "y": 1000.6}).describe(frame) == "x = 0, y = 1000.625"
+
+
+def test_a_sum_skips_what_is_outside_the_part_but_not_what_is_unknown():
+    values = xr.DataArray([[1, np.nan], [2, np.nan], [4, 8]], {"y": [0, 1, 2], "x": [0, 1]})
+    mask = values.copy(data=[[1, 1], [1, 0], [0, 0]])
+    np.testing.assert_array_equal(Cut(sums=("x",)).of(values, mask), [np.nan, 2, 0])
+
+
+def test_a_series_stacks_a_part_of_a_field(runs):
+    series = runs("own_line").snapshots
+    assert np.array_equal(series["im(A)"], series["A"].values.imag)
 
 
 def test_a_history_is_cropped(runs):

@@ -14,6 +14,7 @@ from quench.pictures.fields import Style, draw_fields
 from quench.pictures.history import draw_history
 from quench.pictures.scans import draw_scan
 from quench.pictures.scenes import Camera, new_scene
+from quench.pictures.surfaces import draw_surfaces
 from quench.pictures.vortices import draw_tracks
 from quench.pictures.wavenumbers import draw_field_spectra, draw_momentum, draw_spectra
 from quench.units import Units
@@ -79,6 +80,27 @@ def test_places_and_limits_are_given_in_si(gas):
 def test_a_scene_is_in_micrometres(gas):
     _, axes, unit = new_scene(np.full(3, -4e-7), np.full(3, 4e-7), Camera(), Units(gas).length)
     assert (axes.get_zlabel(), unit) == ("z (µm)", 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_cloud_in_si_has_the_surface_of_its_twin_in_natural_units(tmp_path, dtype):
+    def surface(name, box, length, peak):
+        density = peak * np.exp(-sum((x / length) ** 2 for x in mesh(box)))
+        run = make_run(tmp_path / name, [box], [(0, 1, {"density": density.astype(dtype)})])
+        (axes, _) = draw_surfaces(run, run.snapshots[0]).axes
+        return np.sort(axes.collections[0].get_facecolor(), axis=0), axes.get_xlim()
+
+    colours, ends = surface("si", BOX, 1e-6, 3e21)
+    expected_colours, expected_ends = surface("natural", stage([16, 12, 10], [8, 6, 5]), 1, 1)
+    assert colours == pytest.approx(expected_colours, abs=0.02)
+    assert ends == pytest.approx(expected_ends, rel=1e-5)
+
+
+def test_a_cropped_sum_states_its_range(gas):
+    style = Style(Cut({"y": 0.2e-6}, ("z",)), crop={"z": (0, 1.1e-6)})
+    (axes,) = draw_fields(gas, gas.snapshots[0], ["density"], style).axes
+    assert axes.get_title() == "y = 0.25 µm, sum over z, from z = 0 µm to z = 1 µm"
+    assert axes.lines[0].get_ydata() == pytest.approx(3)
 
 
 def test_only_the_solvers_columns_are_converted(tmp_path):

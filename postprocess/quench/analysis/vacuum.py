@@ -73,7 +73,7 @@ def _noisy_fields(deck: Mapping[str, Any], last_stage: int) -> dict[str, int]:
             for field, formula in formulas.items():
                 if used := [sources[n] for n in _names_in(formula, parameters) if n in sources]:
                     noisy[field] = max(used)
-        if stage.get("kind") == "ground_state":
+        if str(stage.get("kind")).lower() == "ground_state":
             noisy = {}
     return noisy
 

@@ -16,6 +16,7 @@ from quench.run import Run
 MAX_POINTS_OF_LINE = 2**16
 MAX_POINTS_ACROSS_MAP = 2048
 MAX_POINTS_OF_VOLUME = 256**3
+CROPPED = "cropped"  # a frame's attribute, which names the axes that were cropped
 
 Box = Mapping[Hashable, Span]  # by axis
 Crop = Mapping[str, tuple[float, float]]  # the lower and upper end, by axis
@@ -36,16 +37,21 @@ class Cut:
         if axes and len(axes) == len(frame.dims):
             raise QuenchError("that leaves no axis to draw along")
 
-    def require_within(self, box: Box) -> None:
+    def require_within(self, box: Box, crop: Crop) -> None:
         for axis, place in self.at.items():
             low, high = box[axis].low, box[axis].high
             if not _is_between(place, low, high):
-                raise QuenchError(f"{axis} = {place:g} lies outside the box, [{low:g}, {high:g}]")
+                what = "crop" if axis in crop else "box"
+                raise QuenchError(
+                    f"{axis} = {place:g} lies outside the {what}, [{low:g}, {high:g}]"
+                )
 
     def of(self, array: xr.DataArray, mask: xr.DataArray | None = None) -> xr.DataArray:
         """The values on the cut, thinned for a picture. NaN outside the mask or the box."""
-        # Where it can, the mask comes last, so that only the cut is read.
-        values = self._of(inside(array, mask)) if self.sums else inside(self._of(array), mask)
+        if self.sums:
+            values = self._of(inside(array, mask, outside=0))
+        else:  # the mask comes last, so that only the slice is read
+            values = inside(self._of(array), mask)
         is_there = all(_is_between(at, *faces(array[axis])) for axis, at in self.at.items())
         return values if is_there else values * np.nan
 
@@ -55,7 +61,7 @@ class Cut:
         most = MAX_POINTS_OF_LINE if len(kept) == 1 else MAX_POINTS_ACROSS_MAP
         array = thinned(array, most, kept).compute()
         for axis in self.sums:
-            array = (array * cell_measures(array, axis)).sum(axis)
+            array = (array * cell_measures(array, axis)).sum(axis, skipna=False)
         wide = [axis for axis in kept if array.sizes[axis] > 1] or kept[-1:]
         return array.squeeze([axis for axis in kept if axis not in wide])
 
@@ -64,24 +70,38 @@ class Cut:
         for axis, place in self.at.items():
             nearest = float(frame[axis].sel({axis: place}, method="nearest"))
             shown = nearest if _is_between(place, *faces(frame[axis])) else place
-            parts.append(f"{axis} = {shown:.4g}")
+            parts.append(_position(frame[axis], shown))
         if self.sums:
             parts.append("sum over " + ", ".join(self.sums))
+        for axis in self.sums:
+            if axis in frame.attrs.get(CROPPED, ""):
+                low, high = (_position(frame[axis], end) for end in faces(frame[axis]))
+                parts.append(f"from {low} to {high}")
         return ", ".join(parts)
+
+
+def _position(centres: xr.DataArray, place: float) -> str:
+    """A place as "x = 0.25", with more digits in a box far from 0, and without rounding errors."""
+    low, high = faces(centres)
+    sides_away = abs(place) / (high - low)
+    digits = 4 + int(np.log10(max(sides_away, 1)))
+    return f"{centres.name} = {place if sides_away > 1e-12 else 0:.{digits}g}"
 
 
 def cropped(frame: xr.Dataset, crop: Crop) -> xr.Dataset:
     """The frame's points within the crop. Nothing is read, so a crop is thinned on its own."""
     require_known("axis", crop, frame.dims)
-    part = frame.sel({axis: slice(*ends) for axis, ends in crop.items()})
+    part = frame
     for axis, (low, high) in crop.items():
+        first, last = faces(frame[axis])
+        rounding = 1e-14 * max(abs(first), abs(last))  # must not drop a point that lies on an end
+        part = part.sel({axis: slice(low - rounding, high + rounding)})
         if part.sizes[axis] < 2:
-            first, last = faces(frame[axis])
             raise QuenchError(
-                f"{axis} = {low:g}:{high:g} holds fewer than two points of the box, "
-                f"[{first:g}, {last:g}]"
+                f"{axis} = {low:g}:{high:g} holds fewer than two points of the frame at "
+                f"t = {float(frame.t):g}, whose box is [{first:g}, {last:g}]"
             )
-    return part
+    return part.assign_attrs({CROPPED: " ".join(crop)})
 
 
 def faces(centres: xr.DataArray) -> tuple[float, float]:
@@ -133,12 +153,14 @@ def solid_mask_of(run: Run, frame: xr.Dataset) -> xr.DataArray | None:
     return mask[int(frame[COMBINATION]) - 1] if COMBINATION in mask.dims else mask
 
 
-def inside(values: xr.DataArray, mask: xr.DataArray | None) -> xr.DataArray:
-    """The values inside the mask, with NaN elsewhere."""
+def inside(
+    values: xr.DataArray, mask: xr.DataArray | None, outside: float = np.nan
+) -> xr.DataArray:
+    """The values inside the mask, with `outside` elsewhere."""
     if mask is None:
         return values
     there = mask.sel({axis: values[axis].values for axis in mask.dims}, method="nearest")
-    return values.copy(data=np.where(there.values != 0, values.values, np.nan))
+    return values.copy(data=np.where(there.values != 0, values.values, outside))
 
 
 def _middle_point(centres: xr.DataArray) -> float:

@@ -105,6 +105,7 @@ def draw_mean(
     axes: Axes, x: Array, y: Array, errors: Array | None, colour: str, label: str
 ) -> None:
     """Draws a line, in a band of one standard error if it has errors."""
+    label = f" {label}" if label.startswith("_") else label  # which a legend would leave out
     axes.plot(x, y, color=colour, marker="." if np.isfinite(y).sum() < 20 else "", label=label)
     if errors is not None and np.isfinite(errors).any():
         if len(x) > 1:

@@ -98,7 +98,7 @@ def _new_spectrum(run: Run, stage: int, count: int, note: str) -> tuple[Figure, 
 
 
 def _draw_levels(axes: Axes, table: pd.DataFrame, across: str, upwards: str, units: Units) -> None:
-    of_x, of_y = units.of_column(across), units.of_column(upwards)
+    of_x, of_y = units.of_mode_column(across), units.of_mode_column(upwards)
     for grows, (colour, label) in KINDS.items():
         if len(rows := table[(table["growth"] > 0) == grows]):
             x, y = rows[across].to_numpy() / of_x.size, rows[upwards].to_numpy() / of_y.size
@@ -117,19 +117,21 @@ def _draw_scanned_spectrum(run: Run, stage: int) -> Figure:
             f"a spectrum shows one scanned parameter, and this has {', '.join(scanned)}; "
             "fix the others with --where"
         )
-    table, units = run.mode_table(stage).reset_index(), Units(run)
+    table, units = run.mode_table(stage), Units(run)
     across = scanned[0] if scanned else "mode"
     growth = run.diagnostics.query(f"stage == {stage}").dropna(subset="growth_max")
     grows = bool(scanned and growth["growth_max"].any())
     figure, panels = _new_spectrum(
         run, stage, 1 + grows, "" if grows else unlisted_growth(run, stage)
     )
-    series = [(table, "frequency", "o"), (growth.sort_values(scanned), "growth_max", "o-")]
-    for (rows, name, marks), axes in zip(series, panels, strict=False):
-        unit = units.of_column(name)
-        axes.plot(rows[across].to_numpy(), rows[name].to_numpy() / unit.size, marks, markersize=3)
+    series = [(table["frequency"], units.frequency, "o")]
+    if grows:
+        series.append((growth.set_index(across)["growth_max"].sort_index(), units.rate, "o-"))
+    for (values, unit, marks), axes in zip(series, panels, strict=True):
+        x, y = values.index.get_level_values(0).to_numpy(), values.to_numpy() / unit.size
+        axes.plot(x, y, marks, markersize=3)
         axes.axhline(0, color="0.5", linewidth=0.8)
-        axes.set(xlabel=across, ylabel=unit.label(name))
+        axes.set(xlabel=across, ylabel=unit.label(str(values.name)))
         axes.grid(alpha=0.3)
     return figure
 

@@ -138,7 +138,7 @@ class FieldPicture:
                     quantity.span.include(quantity.read(frame, cut, mask)[1])
 
     def lay_out(self) -> Figure:
-        self._cuts[0].require_within(self._box)
+        self._cuts[0].require_within(self._box, self._style.crop)
         samples = [self._quantities[0].read(self._example, cut, None)[0] for cut in self._cuts]
         if self._temperature and samples[0].ndim == 1:
             raise QuenchError("isotherms need a map, and this is a line; a --history has them")

@@ -57,7 +57,7 @@ def draw_history(
         places.add(cut.describe(frame))
         mask = solid_mask_of(run, frame)
         lines.append(xr.Dataset({name: line_of(field_of(frame, name), mask) for name in needed}))
-    cut.require_within(box)
+    cut.require_within(box, style.crop)
     lines = _on_one_axis(lines)
     history = xr.concat(lines, "t", data_vars="all", coords="minimal", compat="override")
     place = places.pop() if len(places) == 1 else _rough_place(cut, last)

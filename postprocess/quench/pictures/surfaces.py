@@ -15,7 +15,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkPolyDataConnectivityFilter
 
-from quench.axes import AXES, edges_of, has_graded_axis, spacing_of
+from quench.axes import AXES, edges_of
 from quench.errors import QuenchError
 from quench.frames import field_of, is_phase, require_single, suffixes
 from quench.lazy import Array
@@ -49,13 +49,20 @@ class Mesh:
 
 def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None) -> Mesh:
     """The isosurface at `level`. Its values are those of `paint` on it, or else the level."""
-    if has_graded_axis(volume):
-        centres = [volume[axis].values for axis in AXES]
-        return _placed(find_surface(_by_index(volume), level, paint), centres, first=0)
+    # VTK's normals are in single precision, where the square of a gradient in SI overflows.
+    excess = volume.values - np.float64(level)
+    excess /= np.max(np.abs(excess), initial=0, where=np.isfinite(excess)) or 1
+    mesh = _zero_surface(_by_index(volume.copy(data=excess)), paint)
+    mesh = _placed(mesh, [volume[axis].values for axis in AXES], first=0)
+    return replace(mesh, values=np.full(len(mesh.values), level)) if paint is None else mesh
+
+
+def _zero_surface(volume: xr.DataArray, paint: Array | None) -> Mesh:
+    """The surface on which a volume of equal cells is 0, thinned if it has too many triangles."""
     arrays = {"field": volume.values} | ({} if paint is None else {"paint": paint})
     contour = vtkFlyingEdges3D()
     contour.SetInputData(as_image(volume, arrays))
-    contour.SetValue(0, level)
+    contour.SetValue(0, 0)
     contour.InterpolateAttributesOn()
     contour.Update()
     count = contour.GetOutput().GetNumberOfPolys()
@@ -63,7 +70,7 @@ def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None)
         return Mesh(np.empty((0, 3, 3)), np.empty((0, 3)), np.empty(0), np.empty(0, bool))
     if count > MAX_TRIANGLES:
         coarser = (slice(None, None, 2),) * len(AXES)
-        mesh = find_surface(volume[coarser], level, None if paint is None else paint[coarser])
+        mesh = _zero_surface(volume[coarser], None if paint is None else paint[coarser])
         return replace(mesh, thinning=8 * mesh.thinning)
     regions = vtkPolyDataConnectivityFilter()
     regions.SetInputData(contour.GetOutput())
@@ -80,7 +87,7 @@ def find_surface(volume: xr.DataArray, level: float, paint: Array | None = None)
     return Mesh(
         vtk_to_numpy(surface.GetPoints().GetData())[triangles],
         at_corners("Normals").mean(axis=1),
-        np.full(len(triangles), level) if paint is None else at_corners("paint").mean(axis=1),
+        np.zeros(len(triangles)) if paint is None else at_corners("paint").mean(axis=1),
         region == np.bincount(region).argmax(),
     )
 
@@ -231,14 +238,9 @@ def _outside_of(volume: xr.DataArray) -> Mesh:
 
     It lies half way to the next point, where the paint is 0, so the values are doubled.
     """
-    if has_graded_axis(volume):
-        faces = [edges_of(volume[axis]) for axis in AXES]
-        return _placed(_outside_of(_by_index(volume)), faces, first=-0.5)
-    padded = volume.pad(dict.fromkeys(AXES, 1))
-    for axis in AXES:
-        places = volume[axis]
-        padded[axis] = float(places[0]) + spacing_of(places) * np.arange(-1, places.size + 1)
-    return find_surface(padded.notnull().astype(float), 0.5, 2 * padded.fillna(0).values)
+    padded = _by_index(volume.pad(dict.fromkeys(AXES, 1)))
+    mesh = _zero_surface(padded.notnull() - 0.5, 2 * padded.fillna(0).values)
+    return _placed(mesh, [edges_of(volume[axis]) for axis in AXES], first=0.5)
 
 
 def _lit(mesh: Mesh, colour: Array, opacity: float, camera: Camera) -> Array:
