@@ -5,7 +5,6 @@ Each command imports what it needs itself, since SciPy and VTK are slow to impor
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -13,38 +12,15 @@ import pandas as pd
 import xarray as xr
 
 from quench.axes import AXES
-from quench.commands import PICTURE_SUFFIXES, picture_path, save_picture, snapshot_or_state, tagged
+from quench.command_output import Targets, save_picture, write_table
+from quench.commands import snapshot_or_state
 from quench.ensemble import COMBINATION
 from quench.errors import QuenchError
-from quench.files import atomic_write, with_progress
+from quench.files import with_progress
 from quench.pictures.scenes import Camera
 from quench.run import Run
 
 SPECTRA = ("kinetic", "power", "energy")
-
-
-@dataclass(frozen=True)
-class Targets:
-    """The paths of a command's results. A result without a path is not wanted."""
-
-    table: Path | None
-    picture: Path | None
-    folder: Path | None  # for all else
-
-    @classmethod
-    def of(cls, run: Run, options: Namespace, stem: str) -> "Targets":
-        output: Path | None = options.output
-        usual_picture, stem = picture_path(run, stem, ".png"), tagged(run, stem)
-        if output is None:
-            folder = run.directory / "analysis"
-            return cls(folder / f"{stem}.csv", usual_picture, folder)
-        if output.suffix.lower() in PICTURE_SUFFIXES:
-            return cls(None, output, None)
-        if output.suffix.lower() == ".csv":
-            return cls(output, None, None)
-        if output.is_file() or (output.suffix.lower() in (".vtp", ".pvd") and not output.exists()):
-            raise QuenchError(f"{output}: name a directory, a .csv or a picture")
-        return cls(output / f"{stem}.csv", output / f"{stem}.png", output)
 
 
 def vortices(run: Run, options: Namespace) -> None:
@@ -209,10 +185,3 @@ def _lines(run: Run, options: Namespace) -> None:
     if targets.picture:
         camera = Camera(options.azimuth, options.elevation)
         save_picture(draw_lines(run, shown, camera), targets.picture, options)
-
-
-def write_table(path: Path | None, table: pd.DataFrame) -> None:
-    if path:
-        with atomic_write(path) as temp_path:
-            table.to_csv(temp_path, index=False)
-        print(path)

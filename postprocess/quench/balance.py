@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from quench.columns import measured
+from quench.columns import REDUCTIONS, measured
 from quench.run import Run
 
 SOURCE = "source_power"
@@ -16,7 +16,7 @@ REMAINDER = "remainder"
 
 def power_columns(run: Run, columns: Iterable[str]) -> list[str]:
     """The solver's columns of heat that enters: through each face and surface, and from sources."""
-    return [n for n in _not_the_decks(run, columns) if n.startswith("flow_") or n == SOURCE]
+    return [n for n in _solver_columns(run, columns) if n.startswith("flow_") or n == SOURCE]
 
 
 def energy_balance(run: Run) -> dict[int, pd.DataFrame]:
@@ -30,7 +30,7 @@ def energy_balance(run: Run) -> dict[int, pd.DataFrame]:
     if ensemble := run.ensemble:
         ensemble.require_one_combination()
     powers = power_columns(run, table.columns)
-    stores = STORED in _not_the_decks(run, table.columns)
+    stores = STORED in _solver_columns(run, table.columns)
     balances = {}
     for stage in table["stage"].unique():
         rows = table[table["stage"] == stage]
@@ -49,11 +49,10 @@ def energy_balance(run: Run) -> dict[int, pd.DataFrame]:
     return balances
 
 
-def _not_the_decks(run: Run, columns: Iterable[str]) -> list[str]:
-    """A heat run's own columns. The deck's may have names like theirs."""
+def _solver_columns(run: Run, columns: Iterable[str]) -> list[str]:
+    """The columns that the heat solver wrote. A deck's own column may be named like a flow."""
     if run.problem != "heat":
         return []
     output = run.deck.get("output", {})
-    kinds = ("integrals", "maxima", "minima", "probes")
-    taken = {name for kind in kinds for name in output.get(kind, {})}
+    taken = {name for kind in (*REDUCTIONS, "probes") for name in output.get(kind, {})}
     return [name for name in measured(columns, run.ensemble) if name not in taken]

@@ -7,7 +7,7 @@ from typing import Any
 from quench.run import Run
 
 NAMES = ("sampling", "edge", "spectral_tail", "drift")
-OF_HEAT = ("sampling",)  # the others do not apply to finite volumes
+HEAT_CHECKS = ("sampling",)  # the other checks do not apply to finite volumes
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class StageChecks:
-    """A check is both measured and off if a later job of the run turned it off."""
+    """The checks of one stage. A check is both measured and off if a later job turned it off."""
 
     kind: str
     measured: dict[str, Measurement]

@@ -6,9 +6,10 @@ from collections.abc import Container, Hashable, Iterable
 from quench.ensemble import MEMBER, Ensemble
 
 LEADING = ("stage", "step", "t")
-MEMBERS = "members"  # how many are in an ensemble's mean
-ERROR_SUFFIX = "_error"  # after the name of a mean, for its standard error
-# The solver's own columns that are of one kind, by the problem.
+MEMBERS = "members"  # the column that counts the members in an ensemble's mean
+ERROR_SUFFIX = "_error"  # follows a mean's name in the column of its standard error
+REDUCTIONS = ("integrals", "maxima", "minima")  # the keys of [output] that add a formula's column
+# Patterns for the solver's columns that measure the same quantity, by problem and quantity.
 _KINDS = {
     "gpe": {
         "norm": "norm([1-9][0-9]*)?",
@@ -34,7 +35,7 @@ def error_of(name: str, columns: Container[Hashable]) -> str:
 
 
 def kind_of(problem: str, column: str) -> str | None:
-    """The kind of one of a condensate's columns: "norm" or "energy". Otherwise None."""
+    """Whether a condensate's column is a "norm" or an "energy". Any other column gives None."""
     patterns = _KINDS.get(problem, {})
     return next((kind for kind in patterns if re.fullmatch(patterns[kind], column)), None)
 

@@ -17,11 +17,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from quench.columns import measured
+from quench.command_output import picture_path, save_picture, tagged
 from quench.compare import compare as compare_runs
 from quench.ensemble import COMBINATION, MEMBER
 from quench.errors import QuenchError, UnknownNameError
 from quench.excitations import Excitation
-from quench.files import atomic_write, require_not_of_a_run
+from quench.files import require_not_of_a_run
 from quench.fits import fit_power_law
 from quench.frames import has_field
 from quench.movie import write_movie
@@ -37,7 +38,6 @@ from quench.run import Run, load, require_series
 from quench.selecting import selected
 from quench.series import Series
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 MOMENT = ("time", "frame", "state")
 PERIOD = ("start", "end")
 FOR_FIELDS = (
@@ -304,20 +304,3 @@ def _stem(options: Namespace, names: list[str], ending: str) -> str:
     sums = [f"sum{axis}" for axis in options.sum or ()]
     parts = [options.view, *(names or ["fields"]), *cuts, *sums, *_crop_tags(options), ending]
     return "_".join(filter(None, parts))
-
-
-def tagged(run: Run, stem: str) -> str:
-    """The stem of a file's name, with what is selected of an ensemble."""
-    return f"{stem}_{ensemble.tag}" if (ensemble := run.ensemble) and ensemble.tag else stem
-
-
-def picture_path(run: Run, stem: str, suffix: str) -> Path:
-    return run.directory / "pictures" / (tagged(run, stem)[-200:] + suffix)
-
-
-def save_picture(figure: Figure, path: Path, options: Namespace) -> None:
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise QuenchError(f"{path}: a picture's name ends in .png, .jpg, .svg or .pdf")
-    with atomic_write(path) as temp_path:
-        figure.savefig(temp_path, dpi=options.dpi)
-    print(path)

@@ -14,7 +14,7 @@ ABOUT = "rerun a deck with half the step, a finer grid and a wider box, and prin
 
 
 def _assignment(text: str) -> tuple[str, Any]:
-    """As for the program, the value is TOML, or else text."""
+    """Parses KEY=VALUE as the program's --set does: the value is TOML, or else text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise argparse.ArgumentTypeError("expected KEY=VALUE")

@@ -33,7 +33,7 @@ class Convergence:
     runs: dict[str, Run]  # those that finished, by variation, and "base"
 
     def __str__(self) -> str:
-        """Of a scan, each column shows the combination in which it moves most."""
+        """The table and notes. For a scan, each column shows the combination that moves most."""
         table, moves = self.table, [name for name in self.runs if name != BASE]
         lines = [f"{name}: {note}" for name, note in self.notes.items()]
         if table.index.nlevels > 2:
@@ -130,7 +130,7 @@ def _followed_by(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[st
 
 
 def _lean_output(deck: Deck) -> dict[str, None]:
-    """Leaves the default snapshots, at each stage's ends, which show whether a box is filled."""
+    """Changes that keep only the default snapshots, which show whether the state fills its box."""
     keys = [f"output.{key}" for key in ("snapshot_every", "fields", "stride", "format")]
     stages = deck["stage"] if isinstance(deck.get("stage"), list) else []
     keys += [f"stage.{number}.snapshot_every" for number in range(1, len(stages) + 1)]

@@ -22,7 +22,7 @@ FILE_NAME = re.compile(r"array-[0-9a-f]{16}\.(h5|csv)")
 
 
 class DeckArrays:
-    """The files of one call of simulate."""
+    """The array files that one call of `simulate` writes or uses."""
 
     def __init__(self, run_directory: Path) -> None:
         self._folder = run_directory / FOLDER
@@ -44,7 +44,7 @@ class DeckArrays:
                 self._used.add(entry["file"].resolve())
 
     def remove_new(self) -> None:
-        """For a run that never began."""
+        """Deletes the files that this call has added, for a run that never began."""
         for path in self._new:
             path.unlink(missing_ok=True)
         if self._new:
@@ -52,7 +52,7 @@ class DeckArrays:
                 self._folder.rmdir()
 
     def remove_unused(self) -> None:
-        """For a run that has replaced another."""
+        """Deletes the files that only an overwritten run used."""
         for path in self._folder.glob("*"):
             if FILE_NAME.fullmatch(path.name) and path.resolve() not in self._used:
                 path.unlink()
@@ -122,7 +122,7 @@ def _is_array(value: Any) -> bool:
 
 
 def _labelled(name: str, array: Any) -> xr.DataArray:
-    """An array without named axes has the order of Quench's files: a[z, y, x]."""
+    """Names an array's axes, if it has no names, in the order of Quench's files: a[z, y, x]."""
     if isinstance(array, xr.DataArray):
         return array
     if np.ma.is_masked(array):

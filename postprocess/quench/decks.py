@@ -73,7 +73,7 @@ def _plain(value: Any, key: str) -> Any:
 
 
 def _change(deck: Deck, key: str, value: Any) -> None:
-    """Follows the rules of the program's --set. None removes the key."""
+    """Sets one key, by the rules of the program's --set. None removes the key."""
     parts = str(key).split(".")
     if not all(parts):
         raise QuenchError(f"set {key!r}: expected a key such as gpe.g")
@@ -107,7 +107,7 @@ def _position(items: list[Any], part: str, key: str) -> int:
 
 
 def write_deck(path: Path, deck: Deck) -> None:
-    """Tables within a section are inline, because that keeps the order of its keys."""
+    """Writes TOML. Tables within a section are inline, which keeps the order of its keys."""
     top: list[str] = []
     sections: list[str] = []
     for name, value in deck.items():

@@ -73,7 +73,7 @@ def _split(flat: xr.Variable, axis: str, sizes: dict[str, int]) -> xr.Variable:
 
 
 def _as_slices(places: Array) -> list[slice]:
-    """Covers rising indices with few slices, since each read opens the file."""
+    """Groups rising indices into few slices, since each read opens the file."""
     if len(places) == 0:
         return []
     steps = np.diff(places)

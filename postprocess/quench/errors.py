@@ -4,9 +4,6 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-FORMAT = 2  # of the files that this package writes
-NEWEST_FORMAT = 3  # that it reads, which is that of ensembles
-
 
 class QuenchError(Exception):
     """What was asked for is missing, damaged, or makes no sense."""
@@ -50,11 +47,3 @@ def require_known(what: str, names: Iterable[str], known: Collection[Hashable]) 
     for name in names:
         if name not in known:
             raise UnknownNameError(what, name, known)
-
-
-def require_known_format(path: Path, number: int) -> None:
-    if number > NEWEST_FORMAT:
-        raise QuenchError(
-            f"{path} has format {number}, and this package reads up to {NEWEST_FORMAT}; "
-            "use a newer one"
-        )

@@ -20,12 +20,12 @@ from quench.axes import AXES
 from quench.errors import QuenchError, UnknownNameError
 from quench.frames import suffixes
 from quench.inputs import write_arrays
-from quench.lazy import Array, derived
+from quench.lazy import Array, derived, total_of
 from quench.mode_files import MODE
 
 PERTURBATION = "delta_density"
 FRAMES_OF_PERIOD = 30
-MAX_E_FOLDINGS = 3  # of a growing mode in one movie; more would hide its beginning
+MAX_E_FOLDINGS = 3  # a movie shows this much growth; more would hide its beginning
 NO_CHANGE = 1e-6  # a density perturbation this far below |psi u| is the solver's error
 
 
@@ -92,7 +92,7 @@ class Excitation:
             for name, values in zip("uv", own, strict=True):
                 fields[name + suffix] = derived(partial(np.multiply, factor), values)
         if len(self._suffixes) > 1:
-            fields[PERTURBATION] = derived(_sum, *(fields[name] for name in self.perturbations))
+            fields[PERTURBATION] = total_of(*(fields[name] for name in self.perturbations))
         about = {
             "stored": " ".join(fields),
             "like_density": " ".join(name for name in fields if name.startswith(PERTURBATION)),
@@ -127,7 +127,3 @@ def write_excited_state(
 
 def _twice_real(factor: complex, values: Array) -> Array:
     return np.asarray(2 * (factor * values).real)
-
-
-def _sum(*parts: Array) -> Array:
-    return np.asarray(sum(parts))

@@ -22,8 +22,7 @@ def export(run: Run, folder: Path, names: Sequence[str] = ()) -> list[Path]:
     require_known("field", names, known)
 
     # ParaView cannot follow a change of the kind of mesh, so one graded stage decides for all.
-    has_setup = (run.directory / "setup.json").exists()
-    is_graded = has_setup and any(stage.graded for stage in run.stages.values())
+    is_graded = run.has_setup and any(stage.graded for stage in run.stages.values())
     indices = []
     for place, series in everything.items():
         entries, shapes = [], set()

@@ -12,9 +12,10 @@ import xarray as xr
 from quench.axes import AXES, CARTESIAN, FACES_SUFFIX
 from quench.ensemble import MEMBER, Ensemble
 from quench.ensemble_frames import labelled, mean_of_members, with_numbered_arrays_joined
-from quench.errors import QuenchError, reading, require_known, require_known_format
-from quench.lazy import Array, Key, derived, on_demand
-from quench.versions import OpenedFile
+from quench.errors import QuenchError, reading, require_known
+from quench.file_versions import OpenedFile
+from quench.formats import require_known_format
+from quench.lazy import Array, Key, derived, on_demand, total_of
 
 _PARTS: dict[str, Callable[[Array], Array]] = {"abs": np.abs, "re": np.real, "im": np.imag}
 _PART_OF_FIELD = re.compile(rf"({'|'.join(_PARTS)})\((\w+)\)")
@@ -191,12 +192,8 @@ def _with_both_forms_of_psi(frame: xr.Dataset) -> xr.Dataset:
     return frame.assign({name: values for name, values in found.items() if name not in stored})
 
 
-def _total(*densities: Array) -> Array:
-    return np.asarray(sum(densities))
-
-
 def _with_total_density(frame: xr.Dataset) -> xr.Dataset:
     names = of_components(frame, "density")
     if "density" in frame or not all(name in frame for name in names):
         return frame
-    return frame.assign(density=derived(_total, *(frame[name].variable for name in names)))
+    return frame.assign(density=total_of(*(frame[name].variable for name in names)))

@@ -10,8 +10,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from quench.axes import AXES, FACES_SUFFIX, edges_of, is_graded
-from quench.errors import FORMAT, QuenchError
+from quench.errors import QuenchError
 from quench.files import atomic_write
+from quench.formats import FORMAT
 from quench.lazy import Array
 
 

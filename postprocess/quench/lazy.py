@@ -44,5 +44,14 @@ def derived(formula: Callable[..., Array], *sources: xr.Variable) -> xr.Variable
     return on_demand(first.dims, first.shape, dtype, partial(_evaluate, formula, sources))
 
 
+def total_of(*sources: xr.Variable) -> xr.Variable:
+    """The lazy sum of arrays of one shape."""
+    return derived(_add, *sources)
+
+
+def _add(*parts: Array) -> Array:
+    return np.asarray(sum(parts))
+
+
 def _evaluate(formula: Callable[..., Array], sources: Sequence[xr.Variable], key: Key) -> Array:
     return formula(*(source[key].values for source in sources))

@@ -4,8 +4,7 @@ from argparse import Namespace
 
 import xarray as xr
 
-from quench.analysis_commands import Targets, write_table
-from quench.commands import save_picture
+from quench.command_output import Targets, save_picture, write_table
 from quench.excitations import Excitation
 from quench.inputs import write_arrays
 from quench.pictures.excitations import draw_mode_spectrum, draw_response, unlisted_growth

@@ -72,7 +72,7 @@ def find_program() -> Path:
 
 
 def _installed_folders() -> list[Path]:
-    """Where pip puts programs, whether or not the environment is active."""
+    """The folders in which pip puts programs, whether or not the environment is active."""
     packages = Path(__file__).absolute().parents[1]
     folders = [packages / "bin"]  # pip install --target
     if packages.name in ("site-packages", "dist-packages"):
@@ -162,7 +162,7 @@ def _follow(process: subprocess.Popen[bytes], output: int, line: "tqdm[NoReturn]
 def _read(descriptor: int) -> bytes:
     try:
         return os.read(descriptor, 1 << 16)
-    except OSError:  # which is how a terminal ends
+    except OSError:  # a pseudo-terminal raises this when its other end closes
         return b""
 
 

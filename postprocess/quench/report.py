@@ -15,11 +15,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from quench.balance import REMAINDER, SOURCE, STORED, TOTAL, energy_balance
-from quench.checks import NAMES, OF_HEAT, StageChecks, checks_of, stopping_check
+from quench.checks import HEAT_CHECKS, NAMES, StageChecks, checks_of, stopping_check
 from quench.columns import ERROR_SUFFIX
 from quench.ensemble import describe, listed
-from quench.errors import FORMAT, QuenchError
+from quench.errors import QuenchError
 from quench.files import atomic_write, with_progress
+from quench.formats import FORMAT
 from quench.mode_files import mode_stages
 from quench.pictures.cuts import is_volume
 from quench.pictures.diagnostics import draw_conservation, draw_diagnostics
@@ -163,7 +164,7 @@ def _checks(run: Run, summary: dict[str, Any]) -> str:
         return _note("The checks' values come when the run ends.")
     if not any("checks" in stage for stage in summary.get("stages", [])):
         return _note("Nothing was checked: the summary has no record of checks.")
-    stages, names = checks_of(run), OF_HEAT if run.problem == "heat" else NAMES
+    stages, names = checks_of(run), HEAT_CHECKS if run.problem == "heat" else NAMES
     rows = [
         [f"stage {number}", stage.kind, *(_check_cell(stage, name) for name in names)]
         for number, stage in stages.items()
@@ -210,7 +211,7 @@ def _note(text: str, mood: str = "") -> str:
 
 def _modes(run: Run, faults: list[str]) -> str:
     """The spectrum and the table of each modes stage. Of a scan, one parameter varies."""
-    if not (run.directory / "setup.json").exists():
+    if not run.has_setup:
         return ""
     if (ensemble := run.ensemble) and (others := ensemble.varying[1:]):
         run = run.select(**{name: ensemble.scan[name][0] for name in others})

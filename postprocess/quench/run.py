@@ -14,7 +14,9 @@ import pandas as pd
 import xarray as xr
 
 from quench.ensemble import COMBINATION, MEMBER, Ensemble, Selection, read_ensemble
-from quench.errors import QuenchError, UnknownNameError, reading, require_known_format
+from quench.errors import QuenchError, UnknownNameError, reading
+from quench.file_versions import version_of
+from quench.formats import require_known_format
 from quench.frames import open_frame
 from quench.mode_files import (
     largest_growth,
@@ -26,7 +28,6 @@ from quench.mode_files import (
 from quench.series import Series
 from quench.stages import Stage, read_stages
 from quench.tables import as_arrays, read_table
-from quench.versions import version_of
 
 Name = TypeVar("Name")
 Thing = TypeVar("Thing")
@@ -77,7 +78,7 @@ class Run:
     @property
     def ensemble(self) -> Ensemble | None:
         """The members and the scan, or None for a single run."""
-        found = _ensemble_in(self._setup, version_of(self._setup)) if self._setup.exists() else None
+        found = _ensemble_in(self._setup, version_of(self._setup)) if self.has_setup else None
         return found and replace(found, selection=self.selection)
 
     def select(self, /, member: Any = None, **values: float) -> Self:
@@ -205,7 +206,7 @@ class Run:
     @property
     def stages(self) -> Mapping[int, Stage]:
         """setup.json: the times, grid and constants of each stage, begun or not."""
-        if not self._setup.exists():
+        if not self.has_setup:
             raise QuenchError(f"{self.directory} has no setup.json, which this needs")
         stages = _stages_in(self._setup, version_of(self._setup))
         if (ensemble := self.ensemble) is None:
@@ -221,20 +222,25 @@ class Run:
     @property
     def components(self) -> int:
         """The number of a condensate's components, or 0 for any other run."""
-        if self._setup.exists():
+        if self.has_setup:
             return len(self.stages[1].mass)
         return _problem_of(self, version_of(self.directory / "deck.toml"))[1]
 
     @property
     def hbar(self) -> float:
-        return self.stages[1].hbar if self._setup.exists() else 1
+        return self.stages[1].hbar if self.has_setup else 1
 
     @property
     def has_vacuum_noise(self) -> bool:
-        if not self._setup.exists():
+        if not self.has_setup:
             return False
         with reading(self._setup):
             return bool(json.loads(self._setup.read_bytes()).get("vacuum_noise"))
+
+    @property
+    def has_setup(self) -> bool:
+        """Whether the run has the setup.json that `stages` needs. Some of format 1 do not."""
+        return self._setup.exists()
 
     @property
     def _setup(self) -> Path:
@@ -277,7 +283,7 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        """Those of the summary, and of the log, which alone has a live or an older run's."""
+        """The warnings in the summary and in the log. A live run has them only in its log."""
         logged = re.findall(r"^warning: (.*)", self.log, re.MULTILINE)
         return list(dict.fromkeys([*map(str, self.summary.get("warnings", [])), *logged]))
 

@@ -11,10 +11,10 @@ import xarray as xr
 from quench.axes import geometry_of
 from quench.ensemble import Ensemble
 from quench.errors import QuenchError
+from quench.file_versions import OpenedFile, version_of
 from quench.files import with_progress
 from quench.frames import field_of, has_field, open_frame
 from quench.lazy import Array, Key, on_demand
-from quench.versions import OpenedFile, version_of
 
 
 class Series(Sequence[xr.Dataset]):

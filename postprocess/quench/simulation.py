@@ -68,7 +68,7 @@ def simulate(
                     remove_if_empty(directory, with_parent=output is None)
 
     def as_the_user_knows_it(text: str) -> str:
-        """The lines of the deck that was written are not those of the user's."""
+        """Replaces the temporary deck's path and line numbers with the user's deck, if any."""
         return re.sub(rf"{re.escape(str(written))}(:\d+)*: ", f"{source}: " if source else "", text)
 
     _raise_if_interrupted(outcome, directory)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from quench.axes import CARTESIAN
-from quench.errors import reading, require_known_format
+from quench.errors import reading
+from quench.formats import require_known_format
 from quench.lazy import Array
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from quench.axes import AXES
-from quench.columns import kind_of, mode_of
+from quench.columns import REDUCTIONS, kind_of, mode_of
 from quench.frames import suffixes, whole_of
 from quench.run import Run
 
@@ -37,7 +37,7 @@ class Unit:
 class Units:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.is_si = run.hbar != 1  # which is how setup.json tells
+        self.is_si = run.hbar != 1  # setup.json does not record `units`
         self.dimensions = len(run.stages[1].points) if self.is_si else 0
         self.length = self.length_to(1)
         self.wavenumber = self.length_to(-1)
@@ -91,7 +91,7 @@ class Units:
         if (probe := output.get("probes", {}).get(name)) is not None:
             formula = probe.get("of", "density") if isinstance(probe, dict) else "density"
             return self.of_field(str(formula))
-        if any(name in output.get(kind, {}) for kind in ("integrals", "maxima", "minima")):
+        if any(name in output.get(kind, {}) for kind in REDUCTIONS):
             return Unit()
         if kind_of("gpe", name) == "energy":
             return self.energy

@@ -16,8 +16,8 @@ from quench.lazy import Array
 from quench.run import Run
 from quench.stages import Stage
 
-TIGHTER = 10  # which about halves a step of second order
-# The defaults in double and in single precision. A steady state has those of a ground state.
+TIGHTER = 10  # dividing the tolerance by this about halves a step of second order
+# The default tolerances in double and single precision. A steady state has a ground state's.
 TOLERANCES = {"evolve": (1e-6, 1e-5), "ground_state": (1e-8, 1e-5), "modes": (1e-6, 1e-3)}
 SIDES = ("min", "max")
 FACES = tuple(f"{axis}_{side}" for axis in AXES for side in SIDES)
@@ -94,7 +94,7 @@ def wider_box(deck: Deck, run: Run, chosen: Collection[str] = ()) -> Variation:
         return Variation("box", "; ".join(reasons) or "the grid has a single point")
 
     def widened(axis: int, old: Array) -> Array:
-        """The old cells stay where they are, so the grid's own error does not change."""
+        """Adds cells beyond the old ones, which stay so that the grid's error does not change."""
         parts = [old]
         for side, (end, inner) in zip(SIDES, (old[:2], old[:-3:-1]), strict=True):
             if f"{AXES[axis]}_{side}" in faces:

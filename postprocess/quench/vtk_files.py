@@ -32,10 +32,10 @@ from vtkmodules.vtkIOXML import (
 )
 
 from quench.axes import AXES, FACES_SUFFIX, spacing_of
-from quench.errors import FORMAT, require_known_format
+from quench.file_versions import OpenedFile
 from quench.files import atomic_write, fit_for_xml
+from quench.formats import FORMAT, require_known_format
 from quench.lazy import Array, Key, on_demand
-from quench.versions import OpenedFile
 
 
 @contextmanager

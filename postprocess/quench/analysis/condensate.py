@@ -20,7 +20,7 @@ from quench.frames import ensemble_dims
 from quench.lazy import Array
 from quench.run import Run
 
-MAX_DENSE = 64  # rows of a matrix whose every eigenvalue is cheaper than Lanczos's iteration
+MAX_DENSE = 64  # up to this many rows, a dense eigensolver is cheaper than Lanczos's iteration
 
 _Reduced = Iterator[tuple[Array, int]]  # the matrix without a block, and the members left in it
 

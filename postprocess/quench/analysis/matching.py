@@ -6,7 +6,7 @@ from scipy.spatial import KDTree  # type: ignore[import-untyped, unused-ignore]
 from quench.lazy import Array
 
 NO_MATCH = -1
-NEIGHBOURS = 4  # so that the work is linear, however far the reach
+NEIGHBOURS = 4  # the candidates for each point; a fixed number keeps the work linear
 
 
 def nearest_first(ours: Array, theirs: Array, distances: Array, count: int) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from quench.analysis.modes import Modes
+from quench.analysis.basis import SpectralBasis
 from quench.analysis.samples import mean_over_members
 from quench.analysis.waves import is_complex, read_field, sole_field, stage_of
 from quench.errors import QuenchError
@@ -21,12 +21,12 @@ def power_spectrum(run: Run, frame: xr.Dataset, field: str | None = None) -> xr.
 
 def _power_spectrum(run: Run, frame: xr.Dataset, field: str | None) -> xr.Dataset:
     stage, field = stage_of(run, frame), field or sole_field(frame)
-    modes = Modes(stage)
-    sums = modes.shells.spectrum(np.abs(modes.coefficients(read_field(frame, field))) ** 2)
+    basis = SpectralBasis(stage)
+    sums = basis.shells.spectrum(np.abs(basis.coefficients(read_field(frame, field))) ** 2)
     is_mode = np.pad(np.ones(stage.points), [(0, int(not wraps)) for wraps in stage.periodic])
-    counts = modes.shells.spectrum(is_mode)
+    counts = basis.shells.spectrum(is_mode)
     means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-    found = modes.shells.dataset({"power": sums / np.prod(stage.points)}, "total", frame, field)
+    found = basis.shells.dataset({"power": sums / np.prod(stage.points)}, "total", frame, field)
     return found.assign(structure_factor=("k", means * np.prod(stage.spacing)))
 
 
@@ -45,12 +45,12 @@ def _energy_spectrum(run: Run, frame: xr.Dataset, vorticity: str | None) -> xr.D
     vorticity = vorticity or sole_field(frame)
     if is_complex(frame, vorticity):
         raise QuenchError(f"{vorticity} is complex, so it is not a vorticity")
-    modes = Modes(stage)
+    basis = SpectralBasis(stage)
     # The stream function vanishes on walls, so it is a series of sines.
-    coefficients = modes.coefficients(read_field(frame, vorticity), odd_axes=(0, 1))
+    coefficients = basis.coefficients(read_field(frame, vorticity), odd_axes=(0, 1))
     enstrophy = np.abs(coefficients) ** 2 / (2 * np.prod(stage.points))
     spectra = {
-        "energy": modes.shells.spectrum(modes.over_k_squared(enstrophy)),
-        "enstrophy": modes.shells.spectrum(enstrophy),
+        "energy": basis.shells.spectrum(basis.over_k_squared(enstrophy)),
+        "enstrophy": basis.shells.spectrum(enstrophy),
     }
-    return modes.shells.dataset(spectra, "total", frame, vorticity)
+    return basis.shells.dataset(spectra, "total", frame, vorticity)

@@ -24,11 +24,11 @@ from quench.mode_files import MODE
 from quench.run import Run
 
 COVERED = 0.05  # a share of the f-sum rule that is this near to 1 counts as complete
-REFINEMENT = 4  # of k, where the box does not quantize it
-EMPTY_FACE = 1e-6  # of the peak density
-FAINT = 1e-4  # of the largest weight; k ends where no mode has more
-MARGIN = 5  # of omega beyond the modes, in widths
-STEPS_OF_WIDTH = 3
+REFINEMENT = 4  # k has this many steps in 2 pi / L, unless the gas fills a periodic axis
+EMPTY_FACE = 1e-6  # a face with less than this share of the peak density is empty
+FAINT = 1e-4  # k ends where no mode has more than this share of the largest weight
+MARGIN = 5  # omega extends this many line widths beyond the modes
+STEPS_OF_WIDTH = 3  # the values of omega in one line width
 MAX_POINTS_OF_MAP = 2**26
 
 

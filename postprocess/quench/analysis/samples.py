@@ -17,7 +17,7 @@ from quench.frames import ensemble_dims, field_of
 from quench.lazy import Array
 from quench.run import Run
 
-BLOCKS = 32  # of the jackknife, whose errors are then known to an eighth
+BLOCKS = 32  # with this many blocks, the jackknife's errors are known to about an eighth
 
 
 class _TooFewMembersError(QuenchError):

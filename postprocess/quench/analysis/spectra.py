@@ -8,7 +8,7 @@ up to |grad(psi)|^2 at every point.
 import numpy as np
 import xarray as xr
 
-from quench.analysis.modes import Modes
+from quench.analysis.basis import SpectralBasis
 from quench.analysis.samples import mean_over_members
 from quench.analysis.waves import name_of, read_field, stage_of, waves_in
 from quench.errors import QuenchError
@@ -32,33 +32,33 @@ def _kinetic_spectra(run: Run, frame: xr.Dataset, field: str | None) -> xr.Datas
     if len(stage.points) == 1:
         raise QuenchError("spectra need a run in 2D or 3D, since all flow in 1D is compressible")
     waves = waves_in(frame, stage, field)
-    modes = Modes(stage)
+    basis = SpectralBasis(stage)
     spectra = {}
     for wave in waves:
         scale = stage.hbar**2 / (2 * wave.mass) * np.prod(stage.spacing)
-        parts = _split(read_field(frame, wave.field), modes, vanishes_on_walls=bool(stage.mass))
+        parts = _split(read_field(frame, wave.field), basis, vanishes_on_walls=bool(stage.mass))
         for part, spectrum in zip(PARTS, parts, strict=True):
             spectra[part + wave.suffix] = scale * spectrum
     if 1 < len(stage.mass) == len(waves):
         totals = {p: np.sum([spectra[p + wave.suffix] for wave in waves], axis=0) for p in PARTS}
         spectra = totals | spectra
-    return modes.shells.dataset(spectra, "energy", frame, name_of(waves))
+    return basis.shells.dataset(spectra, "energy", frame, name_of(waves))
 
 
-def _split(psi: Array, modes: Modes, vanishes_on_walls: bool) -> tuple[Array, Array, Array]:
+def _split(psi: Array, basis: SpectralBasis, vanishes_on_walls: bool) -> tuple[Array, Array, Array]:
     """The spectra of PARTS, as shares of the sum of |grad(psi)|^2 over the points."""
     unwinding = np.exp(-1j * np.angle(psi))
-    shape = [k.size for k in modes.k]
+    shape = [k.size for k in basis.k]
     flow, divergence = np.zeros(shape), np.zeros(shape, complex)
-    pressure = np.zeros(len(modes.shells.centres))
+    pressure = np.zeros(len(basis.shells.centres))
     for axis in range(psi.ndim):
-        slope = modes.derivative(psi, axis, vanishes_on_walls)
+        slope = basis.derivative(psi, axis, vanishes_on_walls)
         slope *= unwinding
         # No flow passes through a wall, so each component is odd along its own axis.
-        pressure += modes.shells.spectrum(np.abs(modes.coefficients(slope.real, [axis])) ** 2)
-        coefficients = modes.coefficients(slope.imag, [axis])
+        pressure += basis.shells.spectrum(np.abs(basis.coefficients(slope.real, [axis])) ** 2)
+        coefficients = basis.coefficients(slope.imag, [axis])
         flow += np.abs(coefficients) ** 2
-        divergence += (1j if modes.periodic[axis] else 1) * modes.k[axis] * coefficients
+        divergence += (1j if basis.periodic[axis] else 1) * basis.k[axis] * coefficients
         del slope, coefficients
-    compressible = np.minimum(modes.over_k_squared(np.abs(divergence) ** 2), flow)
-    return modes.shells.spectrum(flow - compressible), modes.shells.spectrum(compressible), pressure
+    compressible = np.minimum(basis.over_k_squared(np.abs(divergence) ** 2), flow)
+    return basis.shells.spectrum(flow - compressible), basis.shells.spectrum(compressible), pressure

@@ -35,7 +35,7 @@ class VortexTracks:
 
 @dataclass(frozen=True)
 class _Moment:
-    """The vortices of one time, and how each came there."""
+    """The vortices of one time, with each one's track and its step from the time before."""
 
     faces: Faces
     tracks: Array

@@ -45,7 +45,7 @@ def _within_cutoff(stage: Stage, wavenumbers: Sequence[Array]) -> Array:
 
 
 def holds_vacuum(run: Run, frame: xr.Dataset, field: str, wigner: bool | None) -> bool:
-    """Whether the field has half a particle of noise in each mode, unless `wigner` says so."""
+    """Whether each mode of the field has half a particle of noise, or `wigner` if that is given."""
     if wigner is not None:
         return wigner
     number = frame.attrs["stage"]

@@ -1,4 +1,4 @@
-"""How a field's values become colours."""
+"""The colour maps and scales of fields."""
 
 from dataclasses import dataclass
 

@@ -20,7 +20,7 @@ from quench.run import Run
 from quench.units import Unit, Units
 
 MAX_COLUMNS = 36
-MAX_LINES = 10  # that a legend names
+MAX_LINES = 10  # the most lines that a panel draws for a scan, or that a legend names
 
 Item = TypeVar("Item")
 
@@ -105,7 +105,7 @@ def draw_mean(
     axes: Axes, x: Array, y: Array, errors: Array | None, colour: str, label: str
 ) -> None:
     """Draws a line, in a band of one standard error if it has errors."""
-    label = f" {label}" if label.startswith("_") else label  # which a legend would leave out
+    label = f" {label}" if label.startswith("_") else label  # a legend skips labels with that start
     axes.plot(x, y, color=colour, marker="." if np.isfinite(y).sum() < 20 else "", label=label)
     if errors is not None and np.isfinite(errors).any():
         if len(x) > 1:
@@ -121,8 +121,8 @@ class _Lines:
     """How rows make lines: one for each stage, and in a scan for each of some combinations."""
 
     scanned: list[str]
-    combinations: list[tuple[float, ...]]  # those that are drawn
-    count: int  # of all combinations
+    combinations: list[tuple[float, ...]]  # the combinations that are drawn
+    count: int  # the number of all combinations
     time: Unit
 
     @classmethod

@@ -20,7 +20,7 @@ from quench.pictures.fields import Style, draw_fields
 from quench.run import Run
 from quench.units import Units
 
-NO_ROTATION = 1e-3  # of hbar; modes with less are not drawn against their angular momentum
+NO_ROTATION = 1e-3  # in hbar; modes with less angular momentum are not drawn against it
 KINDS = {False: ("C0", "stable"), True: ("C3", "growing")}
 
 
@@ -110,7 +110,7 @@ def _draw_levels(axes: Axes, table: pd.DataFrame, across: str, upwards: str, uni
 
 
 def _draw_scanned_spectrum(run: Run, stage: int) -> Figure:
-    """Dots without lines, because the modes' order changes where two branches cross."""
+    """An ensemble's frequencies as dots, because the modes' order changes where branches cross."""
     scanned = ensemble.varying if (ensemble := run.ensemble) else []
     if len(scanned) > 1:
         raise QuenchError(

@@ -45,9 +45,9 @@ from quench.units import Unit, Units
 PHASE_TICKS = {-np.pi: "\N{MINUS SIGN}π", 0.0: "0", np.pi: "π"}
 MAX_FIELDS = 12
 OWN_FIELDS = ("density", "phase", "T")
-MASKS = ("solid", "part")  # these show anyway, as the shape of the other fields
+MASKS = ("solid", "part")  # not drawn by default, since the other fields show their shape
 METRICS = {"cylindrical": "2πx ", "spherical": "4πx² "}
-FLAT = 0.25  # a lower map has its colour bar beneath it
+FLAT = 0.25  # a map with less height over width has its colour bar beneath it
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,7 @@ class FieldPicture:
                 scale.set_norm(wanted.norm)  # a colour bar would widen ends that are set one by one
 
     def _proportions(self, sample: xr.DataArray) -> Proportions | None:
-        """Those of a map whose axes are both lengths."""
+        """The proportions of a map whose axes are both lengths, or None for any other picture."""
         if sample.ndim == 1 or "t" in sample.dims:
             return None
         height, width = (self._box[axis].high - self._box[axis].low for axis in sample.dims)

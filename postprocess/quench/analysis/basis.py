@@ -10,8 +10,12 @@ from quench.lazy import Array
 from quench.stages import Stage
 
 
-class Modes:
-    """Between walls, k has room for both series: no sine at its start, no cosine at its end."""
+class SpectralBasis:
+    """The wavenumbers of a stage's grid, and transforms onto them. Arrays have x as first axis.
+
+    An axis of n points between walls has n + 1 wavenumbers, so that its cosines (0 to n - 1) and
+    its sines (1 to n) share one array.
+    """
 
     def __init__(self, stage: Stage) -> None:
         self.periodic = stage.periodic
@@ -21,17 +25,17 @@ class Modes:
             for step, count, is_periodic in zip(steps, stage.points, stage.periodic, strict=True)
         ]
         self.k = np.meshgrid(*wavenumbers, indexing="ij", sparse=True)
-        # Not finer between walls, where symmetry often leaves every other mode empty.
+        # Shells are as wide between walls, because symmetry often leaves every other mode empty.
         self.shells = Shells(wavenumbers, 2 * np.pi / stage.sides.max())
 
     def over_k_squared(self, of_modes: Array) -> Array:
-        """The quotient, which is taken to be 0 at k = 0."""
+        """Divides each mode's value by k^2. The result is 0 at k = 0."""
         k_squared = np.asarray(sum(k**2 for k in self.k))
         k_squared.flat[0] = np.inf
         return np.asarray(of_modes / k_squared)
 
     def derivative(self, values: Array, axis: int, is_odd: bool) -> Array:
-        """Between walls, `is_odd` chooses sines, which suit a field that vanishes there."""
+        """The derivative along an axis. `is_odd` chooses sines, for a field that is 0 on walls."""
         if self.periodic[axis]:
             series = fft.fft(values, axis=axis)
             series *= 1j * self.k[axis]
@@ -45,7 +49,7 @@ class Modes:
         return np.asarray(fft.idct(series, n=values.shape[axis], axis=axis, overwrite_x=True))
 
     def coefficients(self, values: Array, odd_axes: Collection[int] = ()) -> Array:
-        """Between walls, they are those of sines along `odd_axes`, and of cosines otherwise."""
+        """A field's coefficients. Between walls, `odd_axes` take sines and the others cosines."""
         for axis in (axis for axis, is_periodic in enumerate(self.periodic) if not is_periodic):
             transform, room = (fft.dst, (1, 0)) if axis in odd_axes else (fft.dct, (0, 1))
             # Not norm="ortho": SciPy 1.10 then scales the first sine in place of the last.
