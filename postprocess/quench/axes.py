@@ -48,6 +48,10 @@ def cell_widths(data: xr.Dataset | xr.DataArray, axis: str) -> xr.DataArray:
     """The width of each point's cell along an axis."""
     require_known("axis", [axis], data.dims)
     centres = data[axis]
+    if not _are_of_the_grid(centres):
+        raise QuenchError(
+            f"the points along {axis} are no longer those of the run's cells, as after interp"
+        )
     lower, upper = _bounds_of(centres)
     widths = upper - lower if is_graded(centres) else np.full(centres.size, _width_of(centres))
     return xr.DataArray(widths, {axis: centres.variable}, axis)
@@ -73,6 +77,14 @@ def cell_volumes(data: xr.Dataset | xr.DataArray) -> xr.DataArray:
     for along in measures[1:]:
         volumes = volumes * along
     return volumes
+
+
+def _are_of_the_grid(centres: xr.DataArray) -> bool:
+    """Whether the points fit the axis's attributes, which xarray keeps when it moves points."""
+    if is_graded(centres):
+        return len(np.unique(_bounds_of(centres)[0])) == len(np.unique(centres))
+    steps = np.diff(centres.values) / _width_of(centres)
+    return bool((np.abs(steps - np.round(steps)) < 1e-3).all())
 
 
 def _width_of(centres: xr.DataArray) -> float:

@@ -47,12 +47,12 @@ class Excitation:
     def __init__(self, modes: xr.Dataset, number: int) -> None:
         if number not in modes[MODE].values:
             raise UnknownNameError(MODE, number, modes[MODE].values)
-        mode = modes.sel({MODE: number})
+        self._axes = [axis for axis in reversed(AXES) if axis in modes.dims]
+        mode = modes.sel({MODE: number}).transpose(*self._axes)
         self.number = number
         self.frequency, self.growth = float(mode["frequency"]), float(mode["growth"])
         self._suffixes = suffixes(mode.attrs["components"])
         self._state = mode[[f"psi{suffix}" for suffix in self._suffixes]].drop_vars(MODE)
-        self._axes = [axis for axis in reversed(AXES) if axis in mode.dims]
         # Each array has a first axis over the components.
         self._psi, self._u, self._v = (
             np.array([read_finite(mode, name + suffix) for suffix in self._suffixes])

@@ -206,3 +206,13 @@ def test_the_commands_write_what_the_functions_give(tmp_path, post):
     assert table["particles"][0] == pytest.approx(5 * np.mean(np.abs(psi[6:]) ** 2))
     assert "needs several" in post("structure", tmp_path, "--member", 2, status=2).err
     assert "--where g=1" in post("momentum", tmp_path, status=2).err
+
+
+def test_the_order_of_a_frames_axes_does_not_matter(tmp_path):
+    psi = np.random.default_rng(2).normal(size=(4, 5, 6)) + 1j
+    run = make_ensemble(tmp_path, [stage([6, 5], [2, 7])], psi)
+    turned = run.state().transpose("x", "member", "y")
+    for analyse in (analysis.correlations, analysis.condensate_fraction):
+        assert analyse(run, turned).equals(analyse(run, run.state()))
+    with pytest.raises(quench.QuenchError, match="a whole frame"):
+        analysis.correlations(run, run.state().mean("member"))

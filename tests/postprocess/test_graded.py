@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import xarray as xr
 from PIL import Image
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLRectilinearGridReader
@@ -163,3 +164,11 @@ def test_a_run_without_the_new_columns_lists_its_flows(tmp_path, post):
     assert quench.energy_balance(run)[1]["energy"].to_dict() == {"flow_x_min": 9, "total in": 9}
     post("report", run.directory)
     assert "only its flows are listed" in (run.directory / "report.html").read_text()
+
+
+@pytest.mark.parametrize("about", [{"spacing": 1}, {"faces": np.array([0, 1, 2, 4])}])
+def test_interpolated_points_have_no_cells(about):
+    field = xr.DataArray([1, 2, 3], {"x": ("x", [0.5, 1.5, 2.5], about)}, "x")
+    assert quench.cell_widths(field[[0, 1]], "x").values.tolist() == [1, 1]
+    with pytest.raises(quench.QuenchError, match="no longer those of the run's cells"):
+        quench.cell_volumes(field.assign_coords(x=("x", [0.5, 0.75, 1.5], about)))

@@ -36,7 +36,8 @@ class Samples:
         if MEMBER not in frame.dims:
             raise QuenchError("this is a mean over the members of an ensemble, and needs several")
         self._path = frame.attrs["path"]
-        self._values = field_of(frame, self.field).variable
+        order = (MEMBER, *reversed(AXES[: len(self.stage.points)]))
+        self._values = field_of(frame, self.field).variable.transpose(*order)
         self.members = _finished_members(self._values)  # their places in the frame
         if len(self.members) < 2:
             raise _TooFewMembersError(f"{self._path} has fewer than two members to average over")

@@ -17,6 +17,8 @@ from quench.stages import Stage
 
 def stage_of(run: Run, frame: xr.Dataset) -> Stage:
     """The frame's stage. Raises QuenchError unless the frame has all of a uniform grid."""
+    if "stage" not in frame.attrs:
+        raise QuenchError("this needs a whole frame with its attributes, such as run.state()")
     stage = run.stages[frame.attrs["stage"]]
     if (ensemble := run.ensemble) and COMBINATION in frame.coords:
         stage = ensemble.stage_for(int(frame[COMBINATION].min()), frame.attrs["stage"], stage)
@@ -31,7 +33,7 @@ def stage_of(run: Run, frame: xr.Dataset) -> Stage:
         raise QuenchError("a view lacks axes that this needs; take a snapshot or a state")
     if tuple(frame.sizes.get(axis) for axis in AXES[: len(stage.points)]) != stage.points:
         raise QuenchError(
-            f"{frame.attrs['path']} is strided, and this needs every point; "
+            f"{frame.attrs['path']} is strided or cut, and this needs every point; "
             "take a state (--state), or run with output.stride = 1"
         )
     return stage
