@@ -5,6 +5,7 @@
 #include "app/setup/signals.hpp"
 #include "io/hdf5/handle.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 int main(int argc, char** argv) try {
   using namespace quench;

@@ -10,6 +10,7 @@
 #include "io/vtk/image.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/backend.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 namespace quench::app {
 

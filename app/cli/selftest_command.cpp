@@ -9,6 +9,7 @@
 #include "app/setup/hardware.hpp"
 #include "io/file/json.hpp"
 #include "io/file/version.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 namespace quench::app {
 namespace {

@@ -9,6 +9,7 @@
 #include "io/file/version.hpp"
 #include "kernels/cuda/plan/sweep_plan.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 #include "solvers/observe/probes.hpp"
 #include "solvers/problem/finite_check.hpp"
 

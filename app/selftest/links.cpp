@@ -7,6 +7,7 @@
 
 #include "app/setup/format.hpp"
 #include "solvers/comm/box_exchange.hpp"
+#include "solvers/comm/mpi_session.hpp"
 #include "solvers/comm/peer_trial.hpp"
 
 namespace quench::app {

@@ -14,6 +14,7 @@
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/generated_backend.hpp"
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 namespace quench::app {
 namespace {

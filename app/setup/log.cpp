@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 namespace quench::app {
 namespace {

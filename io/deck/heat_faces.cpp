@@ -47,6 +47,19 @@ heat::Face read_face(const Entry& entry, const Scope& scope, std::vector<std::st
   return face;
 }
 
+// The name of a piece of the surface, which must be fit for a column.
+std::string read_name(const Entry& owner) {
+  constexpr std::size_t kLongest = 64;
+  const Entry entry = owner.require("name");
+  std::string name = entry.text();
+  const auto is_allowed = [](unsigned char c) {
+    return c == '_' || (c < 128 && std::isalnum(c) != 0);
+  };
+  if (name.empty() || name.size() > kLongest || !std::ranges::all_of(name, is_allowed))
+    entry.fail(fmt::format("a name has from 1 to {} letters, digits and underscores", kLongest));
+  return name;
+}
+
 std::optional<Formula> read_jump(const BoundaryEntries& entries, const Scope& scope,
                                  const Grid& grid, int axis) {
   const Entry& entry = entries.of(2 * axis);
@@ -66,18 +79,6 @@ std::optional<Formula> read_jump(const BoundaryEntries& entries, const Scope& sc
 }
 
 }  // namespace
-
-std::string read_name(const Entry& owner) {
-  constexpr std::size_t kLongest = 64;
-  const Entry entry = owner.require("name");
-  std::string name = entry.text();
-  const auto is_allowed = [](unsigned char c) {
-    return c == '_' || (c < 128 && std::isalnum(c) != 0);
-  };
-  if (name.empty() || name.size() > kLongest || !std::ranges::all_of(name, is_allowed))
-    entry.fail(fmt::format("a name has from 1 to {} letters, digits and underscores", kLongest));
-  return name;
-}
 
 void read_heat_faces(const BoundaryEntries& entries, const Scope& scope, const Stage& stage,
                      heat::Model& model) {

@@ -15,7 +15,4 @@ void read_heat_materials(const Entry& heat, const Scope& scope, const Stage& sta
 void read_heat_faces(const BoundaryEntries& entries, const Scope& scope, const Stage& stage,
                      heat::Model& model);
 
-// The text of a `name`, which must be fit for a column.
-std::string read_name(const Entry& owner);
-
 }  // namespace quench::io

@@ -23,8 +23,7 @@ constexpr double kRoundingOfSteps = 1e-12;
 
 constexpr const char* kAdvice =
     "--resume allows other output, checks and later stages, and another end of the current one at "
-    "the "
-    "same step. To start again, use --overwrite";
+    "the same step. To start again, use --overwrite";
 
 // An entry's value in a canonical form, without differences of spelling. `deck` is any entry of the
 // current deck, whose readers know which keys hold keywords.

@@ -6,10 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "io/deck/document.hpp"
 #include "io/deck/noise_functions.hpp"
-#include "io/deck/parameter_files.hpp"
-#include "io/deck/special_terms.hpp"
 #include "kernels/base/text.hpp"
 #include "kernels/formula/bessel.hpp"
 #include "kernels/formula/integrals_and_noise.hpp"
@@ -42,25 +39,6 @@ Names names_of_every_deck(double hbar) {
   return names;
 }
 
-// What a formula depends on outside its integrals. Fails if it may not have them, or its noise.
-formula::Uses uses_outside_integrals(const Value& value, const Entry& entry,
-                                     const Allowed& allowed) {
-  const formula::Uses uses = value.uses();
-  if (allowed.operators) return uses;
-  if (uses.white_noise) entry.fail(kNoiseOutsideRate);
-  if (!uses.integrals) return uses;
-  if (!allowed.integrals) {
-    entry.fail(
-        "integral() and mean() may stand only in [equations], in a source of heat, in "
-        "gpe.potential, in apply and in [output]. For an initial state, use the first stage's "
-        "apply");
-  }
-  Rewriter hide([](const Expr& node) {
-    return is_integral(node.op()) ? std::optional<Expr>(kTime) : std::nullopt;
-  });
-  return value.each_part(hide).uses();
-}
-
 template <class... Maps>
 std::vector<std::string> names_in(const Maps&... maps) {
   std::vector<std::string> names;
@@ -69,10 +47,6 @@ std::vector<std::string> names_in(const Maps&... maps) {
   };
   (add(maps), ...);
   return names;
-}
-
-[[noreturn]] void fail_at(const Entry& entry, const FormulaError& error) {
-  entry.fail(fmt::format("{}\n{}", error.what(), point_at(entry.text(), error.position())));
 }
 
 std::string describe_cycle(std::vector<std::string> path, const std::string& repeated) {
@@ -112,7 +86,7 @@ Scope::Scope(const Entry& parameters, Names fields, int dimensions, const Member
     }
     const auto scanned = members.scanned.find(name);
     definitions_.emplace(name, scanned == members.scanned.end()
-                                   ? define(parameter)
+                                   ? parse_parameter(parameter)
                                    : Definition{.entry = parameter,
                                                 .kind = Definition::Kind::kScanned,
                                                 .value = scanned->second});
@@ -142,7 +116,7 @@ void Scope::redefine(const Entry& set) {
       change.fail(fmt::format("[parameters] does not declare '{}'{}", change.name(),
                               formula::did_you_mean(change.name(), names_in(definitions_))));
     }
-    declared->second = define(change);
+    declared->second = parse_parameter(change);
     changed.push_back(change.name());
   }
   if (arrays_ == nullptr) set_with_grid_ = unbind(changed);
@@ -158,57 +132,11 @@ Scope Scope::without_chain_rule() const {
 }
 
 bool Scope::is_set_with_grid(const Entry& entry) const {
-  return std::ranges::any_of(parse(entry).syntax,
+  return std::ranges::any_of(parse_formula(entry).syntax,
                              [&](const Term& term) { return set_with_grid_.contains(term.name); });
 }
 
-Scope::Definition Scope::parse(const Entry& entry) {
-  const toml::node& node = entry.node();
-  if (node.is_number()) {
-    const double number = node.is_integer() ? static_cast<double>(node.as_integer()->get())
-                                            : node.as_floating_point()->get();
-    if (!std::isfinite(number)) entry.fail("the number is not finite");
-    return {entry, {{Term::Kind::kNumber, 0, number}}};
-  }
-  if (!node.is_string()) entry.fail("expected a number, or a formula in quotes");
-  try {
-    return {entry, formula::parse(entry.text())};
-  } catch (const FormulaError& error) {
-    fail_at(entry, error);
-  }
-}
-
-Scope::Definition Scope::parse_table(const Entry& rows) {
-  Definition table{.entry = rows, .kind = Definition::Kind::kTable};
-  constexpr const char* kShape = "a table is a list of rows such as [[20, 53.3], [800, 27.3]]";
-  for (const Entry& row : rows.items()) {
-    if (row.items().size() != 2) row.fail(fmt::format("expected two numbers; {}", kShape));
-    for (const Entry& cell : row.items()) {
-      const formula::Syntax& syntax = table.cells.emplace_back(parse(cell)).syntax;
-      if (cell.node().is_string())
-        table.syntax.insert(table.syntax.end(), syntax.begin(), syntax.end());
-    }
-  }
-  if (table.cells.empty()) rows.fail(kShape);
-  return table;
-}
-
-Scope::Definition Scope::define(const Entry& parameter) {
-  if (!parameter.node().is_table()) return parse(parameter);
-  const ParameterSource source = source_of(parameter);
-  const bool is_inline = source == ParameterSource::kInlineTable;
-  Definition own = is_inline ? parse_table(parameter.require("table")) : Definition{parameter};
-  own.entry = parameter;
-  own.kind = is_inline || source == ParameterSource::kCsv ? Definition::Kind::kTable
-                                                          : Definition::Kind::kArray;
-  for (const char* key : {"repeat", "scale"}) {
-    if (const std::optional<Entry> number = parameter.find(key))
-      std::ranges::copy(parse(*number).syntax, std::back_inserter(own.syntax));
-  }
-  return own;
-}
-
-const Scope::Definition* Scope::used_by(const Term& term) const {
+const Definition* Scope::used_by(const Term& term) const {
   const auto found = definitions_.find(term.name);
   if (found == definitions_.end()) return nullptr;
   const bool is_function = found->second.kind == Definition::Kind::kTable;
@@ -359,41 +287,15 @@ Value Scope::look_up(const Term& name) const {
 }
 
 Formula Scope::formula(const Entry& entry, const Allowed& allowed) const {
-  return checked(parse(entry), allowed);
+  return checked(parse_formula(entry), allowed);
 }
 
 Formula Scope::checked(const Definition& definition, const Allowed& allowed) const {
-  const Entry& entry = definition.entry;
   formula::SizeLimit limit;
-  Value value = bind(definition, limit);
-  const formula::Uses uses = uses_outside_integrals(value, entry, allowed);
-  if (value.uses().wavenumbers && !allowed.wavenumbers) {
-    entry.fail(
-        "kx, ky, kz and k2 are unknown here. They may stand in the symbol of fourier(), or be "
-        "declared in [parameters]");
-  }
-  if (uses.operators > 0 && !allowed.operators) {
-    entry.fail(
-        "a derivative of a field, an array, or a formula that jumps or is very long, may stand "
-        "only in [equations], in apply and in [output]");
-  }
-  if (uses.data && !allowed.fields) {
-    entry.fail(
-        fmt::format("this may not depend on the fields ({})", fmt::join(names_in(fields_), ", ")));
-  }
-  if (uses.axes != 0 && !allowed.position)
-    entry.fail("this may not depend on position or on random draws");
-  if (uses.members && !allowed.position && !allowed.members)
-    entry.fail("this may not differ between members");
-  if (uses.scalars && !allowed.time) entry.fail("this may not depend on time");
-  if (!allowed.complex) {
-    if (!value.im.is(0)) entry.fail("this must be real, but the formula is complex");
-    value = value.re;
-  }
-  return {value, entry.origin()};
+  return checked_formula(bind(definition, limit), definition.entry, allowed, fields_);
 }
 
-double Scope::number(const Entry& entry) const { return constant(parse(entry)); }
+double Scope::number(const Entry& entry) const { return constant(parse_formula(entry)); }
 
 double Scope::constant(const Definition& definition) const {
   const double value = checked(definition, {false, false, false, false}).value.re.constant();
@@ -422,6 +324,10 @@ NamedFormula Scope::named(const Entry& entry) const {
   const std::string name = entry.text();
   for (const auto* names : {&fields_, &values_}) {
     if (const auto found = names->find(name); found != names->end()) {
+      if (found->second.uses().wavenumbers) {
+        entry.fail(fmt::format(
+            "'{}' depends on kx, ky, kz or k2, so it has no values at the grid's points", name));
+      }
       return {name, {found->second, fmt::format("{} ({})", entry.origin(), name)}};
     }
   }

@@ -1,35 +1,20 @@
-// The names that a deck's formulas can use, and the reading of entries as formulas and numbers.
+// The names that a deck's formulas can use. A scope binds each parameter after those that it uses,
+// and evaluates entries in terms of them.
 #pragma once
 
 #include <map>
 #include <set>
 #include <string>
 
+#include "io/deck/allowed.hpp"
 #include "io/deck/array_parameters.hpp"
+#include "io/deck/definition.hpp"
 #include "io/deck/table_parameters.hpp"
 #include "kernels/formula/bind.hpp"
 #include "kernels/formula/operators.hpp"
 #include "solvers/stage/stage.hpp"
 
 namespace quench::io {
-
-// What a formula may depend on.
-struct Allowed {
-  bool position = true;
-  bool time = true;
-  bool fields = true;
-  bool complex = true;
-  bool operators = false;  // derivatives that cannot be taken symbolically
-  bool integrals = false;  // of anything, counted as formulas of time; `operators` allows them too
-  bool members = false;    // a batch's scanned values; `position` allows them too
-  bool wavenumbers = false;  // outside the symbol of a fourier()
-};
-
-constexpr Allowed kWithOperators{.operators = true};
-constexpr Allowed kOfTime{.position = false, .fields = false, .complex = false};
-constexpr Allowed kOfSpaceAndTime{.fields = false, .complex = false};
-
-using Names = std::map<std::string, Value>;
 
 // What differs from one equation to another, apart from the fields.
 struct Conventions {
@@ -92,19 +77,6 @@ class Scope {
   [[nodiscard]] const Names& fields() const { return fields_; }
 
  private:
-  struct Definition {
-    enum class Kind : std::uint8_t { kFormula, kTable, kArray, kScanned };
-
-    Entry entry;
-    formula::Syntax syntax{};  // for a table or an array, the terms of all its numbers
-    Kind kind = Kind::kFormula;
-    std::vector<Definition> cells{};    // the cells of a table in the deck, row by row
-    Value value = Expr::coordinate(0);  // an array's is a placeholder until the file is read
-  };
-
-  static Definition parse(const Entry& entry);
-  static Definition parse_table(const Entry& rows);
-  static Definition define(const Entry& parameter);
   [[nodiscard]] const Definition* used_by(const formula::Term& term) const;
   [[nodiscard]] formula::Table bind_table(const Definition& table) const;
   [[nodiscard]] Formula checked(const Definition& definition, const Allowed& allowed) const;

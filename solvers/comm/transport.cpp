@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 #include "solvers/comm/peer_trial.hpp"
 
 namespace quench {

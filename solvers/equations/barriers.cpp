@@ -12,7 +12,8 @@
 namespace quench::equations {
 namespace {
 
-// A smaller jump lets so much through that the ringing adds less than about 1e-3 of the field.
+// The ratio of diffusivities that makes a barrier. A smaller one lets so much through that the
+// ringing adds less than about 1e-3 of the field.
 constexpr double kContrastOfBarrier = 50;
 
 constexpr ResultName kLargestDiffusivity{"largest"};

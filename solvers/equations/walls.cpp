@@ -18,9 +18,9 @@ using formula::Parity;
 using Kind = FaceCondition::Kind;
 
 // How formulas behave under the reflection in one face.
-class Mirror {
+class ReflectionParity {
  public:
-  Mirror(int face, std::span<const FaceConditions> walls) : face_(face), walls_(walls) {}
+  ReflectionParity(int face, std::span<const FaceConditions> walls) : face_(face), walls_(walls) {}
 
   // The parity of the flux under a derivative along the face's axis.
   Parity of_flux(const Expr& derivative) {
@@ -292,17 +292,16 @@ void require_walls_of_series(const Stage& stage, std::span<const std::string> na
       const bool fits =
           wall.kind == Kind::kDirichlet ? wall.given.is(0) && !wall.flux : wall.is_insulated();
       if (fits && wall.kind == walls[field][face - face % 2].kind) continue;
-      throw InputError(
-          fmt::format("{}: {} is \"spectral\", which takes only walls that are insulated or hold "
-                      "0, with the same "
-                      "condition on {} at both faces of an axis. Use method = \"stencil\"",
-                      requests[field][face].origin, stage.origin, names[field]));
+      throw InputError(fmt::format(
+          "{}: {} is \"spectral\", which takes only walls that are insulated or hold "
+          "0, with the same condition on {} at both faces of an axis. Use method = \"stencil\"",
+          requests[field][face].origin, stage.origin, names[field]));
     }
   }
 }
 
 bool passes_nothing(const Expr& derivative, int face, std::span<const FaceConditions> walls) {
-  return Mirror(face, walls).of_flux(derivative) == Parity::kOdd;
+  return ReflectionParity(face, walls).of_flux(derivative) == Parity::kOdd;
 }
 
 }  // namespace quench::equations

@@ -62,7 +62,8 @@ BoxExchange::Round SlabHalos::round_towards(int side, const Field& field) const 
   return round;
 }
 
-// The last sweep has left its rubbish beyond the halo, which could grow from step to step.
+// Clears the padding beyond the halo, where the last sweep has left values that could grow from
+// step to step. At a wall, it also fills the halo.
 void SlabHalos::fill_locally(int side, const View& array) {
   const int axis = padding_.axis;
   const auto place = [&](const Block& part) { return array.narrowed(mesh_.block(), part); };

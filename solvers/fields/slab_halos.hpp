@@ -20,7 +20,8 @@ class SlabHalos {
   // may read them, and write their interior.
   void start(FieldSet fields);
   void finish();
-  // Both, for those of the fields that have been written since their halos were filled.
+  // Calls start() and finish() for those of the fields that have been written since their halos
+  // were filled.
   void fill(FieldSet fields);
 
  private:

@@ -26,7 +26,8 @@ AxisSet Transposer::uncut_axes(Layout from) const {
   return axis_bit(whole) | (whole == 1 ? 0 : axis_bit(split_.split_axis(other(from))));
 }
 
-// The first rank's slabs are the thickest.
+// The size of a chunk is the same on all ranks, and follows the first rank's slabs, which are the
+// thickest.
 Index Transposer::chunk_points() const {
   const auto leaving = [&](Layout from) {
     return BoxExchange::chunk_points(transport_, type_, peer_block(from, 0, 0).count,

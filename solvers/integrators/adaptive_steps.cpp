@@ -79,16 +79,16 @@ class AdaptiveStepControl final : public StepControl {
       plan_steps(dt, stop, limit.horizon);
       dt = whole().dt();
       std::vector<Field> before = doubling_.copy();
-      const double excess = excess_of(doubling_.try_step(whole()));
+      const double ratio = error_ratio(doubling_.try_step(whole()));
       const double factor =
-          std::clamp(StepLimit::kSafety * std::pow(excess, -1.0 / (integrator_.order() + 1)),
+          std::clamp(StepLimit::kSafety * std::pow(ratio, -1.0 / (integrator_.order() + 1)),
                      kSharpestCut, is_retry ? 1 : kFastestGrowth);
       // A step that was cut short, to land on an output, says nothing against a longer one.
       dt_ = factor == kFastestGrowth ? std::max(dt_, dt * factor) : dt * factor;
-      if (excess <= 1) {
+      if (ratio <= 1) {
         taken_ = 1;
         require_no_chatter(now);
-        trust_further_steps(excess, dt);
+        trust_further_steps(ratio, dt);
         return;
       }
       doubling_.exchange(before);
@@ -130,9 +130,9 @@ class AdaptiveStepControl final : public StepControl {
   }
 
   // While the error keeps its proportion to the step, ever longer runs go without an estimate.
-  void trust_further_steps(double excess, double dt) {
-    const double constant = excess / std::pow(dt, integrator_.order() + 1);
-    const bool is_steady = excess * stage_.adaptive().tolerance > kRoundings * rounding_ &&
+  void trust_further_steps(double ratio, double dt) {
+    const double constant = ratio / std::pow(dt, integrator_.order() + 1);
+    const bool is_steady = ratio * stage_.adaptive().tolerance > kRoundings * rounding_ &&
                            constant < 2 * error_constant_ && error_constant_ < 2 * constant;
     error_constant_ = constant;
     run_ = is_steady ? std::min(2 * run_ + 1, integrator_.most_unestimated_steps()) : 0;
@@ -142,7 +142,7 @@ class AdaptiveStepControl final : public StepControl {
   // The error of the worst field over what the tolerance allows it. A field that starts from 0 errs
   // by the same share of itself however short the step, so it is measured against the size that a
   // longer trial has shown it to reach.
-  double excess_of(const StepDoubling::Trial& trial) {
+  double error_ratio(const StepDoubling::Trial& trial) {
     constexpr double kForeseenShare = 1e-3;
     const StepDoubling::Differences differences = only(trial.differences);
     const double largest = std::ranges::max(differences, {}, &StepDoubling::Difference::size).size;
@@ -171,9 +171,9 @@ class AdaptiveStepControl final : public StepControl {
   Index planned_ = 1;
   Index taken_ = 0;
   Index trusted_ = 0;
-  Index tiny_steps_ = 0;                // how many more of the latest steps were tiny than not
-  Index run_ = 0;                       // how many steps may follow the next estimate
-  double error_constant_ = 0;           // the last excess, over the power of dt with which it grows
+  Index tiny_steps_ = 0;       // how many more of the latest steps were tiny than not
+  Index run_ = 0;              // how many steps may follow the next estimate
+  double error_constant_ = 0;  // the last error ratio, over the power of dt with which it grows
   std::vector<double> foreseen_sizes_;  // by field
 };
 

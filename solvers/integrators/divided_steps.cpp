@@ -30,7 +30,7 @@ class DividedSteps final : public StepControl {
 
   void plan() override {
     if (finished()) return;
-    if (step() >= next_look_) measure_limit();
+    if (step() >= next_limit_step_) measure_limit();
     if (part_ / parts_ >= for_time_.until) resolve_time();
     const Index wanted = wanted_parts();
     const bool is_at_whole_step = part_ % parts_ == 0;
@@ -49,7 +49,7 @@ class DividedSteps final : public StepControl {
                                     {"steps.first_parts", &first_parts_},
                                     {"steps.for_limit", &for_limit_},
                                     {"steps.for_error", &for_error_},
-                                    {"steps.next_look", &next_look_},
+                                    {"steps.next_look", &next_limit_step_},
                                     {"steps.next_trial", &next_trial_}}}
         .made_optional();
   }
@@ -67,7 +67,7 @@ class DividedSteps final : public StepControl {
     const Index whole_step = part_ / parts_;
     const Index end = std::min(wanted_parts() < parts_ ? whole_step + 1 : for_time_.until,
                                static_cast<Index>(std::ceil(stop)));
-    Index count = std::min({most, end * parts_ - part_, next_look_ - step()});
+    Index count = std::min({most, end * parts_ - part_, next_limit_step_ - step()});
     if (has_trials_) count = std::min(count, next_trial_ - step());
     integrator_.take(next(), count);
     part_ += count;
@@ -95,7 +95,7 @@ class DividedSteps final : public StepControl {
     if (first_parts_ == 0) first_parts_ = for_limit_;
     cause_ = limit.cause;
     const double steps = std::round(limit.horizon / dt * static_cast<double>(wanted_parts()));
-    next_look_ = step() + static_cast<Index>(std::clamp(steps, 1.0, kMostSteps));
+    next_limit_step_ = step() + static_cast<Index>(std::clamp(steps, 1.0, kMostSteps));
   }
 
   void resolve_time() {
@@ -213,7 +213,7 @@ class DividedSteps final : public StepControl {
   const char* cause_ = "";
   bool has_told_ = false;
   // The steps before which the limit and the error are next measured.
-  Index next_look_ = 0;
+  Index next_limit_step_ = 0;
   Index next_trial_ = 0;
 };
 

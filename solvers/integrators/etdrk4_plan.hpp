@@ -41,7 +41,8 @@ struct Etdrk4Plan {
 
     [[nodiscard]] int kept_rates() const { return rest.empty() ? 0 : 3; }
     [[nodiscard]] bool has_partial_sum() const { return rest.size() > 1; }
-    // The arrays of modes: v, one that is being transformed, and those above.
+    // The number of arrays of modes: v, one that is being transformed, the kept rates, the partial
+    // sum, the noise and the weights.
     [[nodiscard]] int arrays() const {
       return 2 + kept_rates() + (has_partial_sum() ? 1 : 0) + (noise.empty() ? 0 : 1) +
              static_cast<int>(stored.size());

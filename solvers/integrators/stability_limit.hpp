@@ -18,7 +18,7 @@ class StabilityLimit {
 
   // The limit from now until its horizon, which is the nearer the faster the limit moves.
   StepLimit measure(const Steps& next, double wanted);
-  // The longest stable step at one time. It leaves no trace.
+  // The longest stable step at one time. The call does not affect later ones of measure().
   ByMember<double> stable_dt(const Clock& clock);
 
   RestartState restart_state();
@@ -30,7 +30,7 @@ class StabilityLimit {
     double spread = 0;  // the widest range of any field
   };
 
-  // What is remembered of a member.
+  // What the last measurement found for one member of a batch.
   struct History {
     Sample last;
     double variation = 0;  // how far the rate has lately moved from one sample to the next

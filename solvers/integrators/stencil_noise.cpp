@@ -32,8 +32,8 @@ StencilNoise::StencilNoise(Domain& domain, std::span<const Value> rates,
   if (!spec.map.outputs.empty()) kernel_.emplace(domain, spec, halos, &ghosts);
 }
 
-// Only the state must be that of the step's start. The time is that of its middle, which is more
-// accurate, and safe from a switch at either end.
+// Ito's reading needs the state at the step's start. The time is that of the step's middle, which
+// is more accurate, and safe from a switch at either end.
 Bindings StencilNoise::draw(const FieldSet& u, const FieldSet& forcings, const Steps& next) {
   Bindings results(kNoiseForcing, forcings);
   const Bindings given{

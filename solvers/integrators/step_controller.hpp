@@ -1,5 +1,6 @@
-// Chooses adaptive steps. A step's error may be `tolerance` times the span of the values that the
-// stage has seen, so the choice is the same in kelvin and in Celsius.
+// Chooses heat's adaptive steps from their error estimates. A step's error may be `tolerance` times
+// the span of the values that the stage has seen, so the choice is the same in kelvin and in
+// Celsius.
 #pragma once
 
 #include <limits>

@@ -16,7 +16,7 @@ class StepDoubling {
   // results.
   struct Difference {
     double size;
-    double of_results;
+    double difference;
   };
   using Differences = std::vector<Difference>;  // by field of the state
   struct Trial {

@@ -70,7 +70,7 @@ void ClusterCorrection::find_clusters(Field& strongest, Field& work) {
 
 void ClusterCorrection::apply(Field& r, Field& z, Field& work) {
   if (is_used_ && !clusters_) find_clusters(z, work);
-  first_.apply(r, z, work);
+  multigrid_.apply(r, z, work);
   if (!clusters_) return;
   std::vector<double> corrections = clusters_->sums(r);
   for (std::size_t i = 0; i < corrections.size(); ++i)

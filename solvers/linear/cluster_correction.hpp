@@ -18,10 +18,10 @@ namespace quench {
 
 class ClusterCorrection final : public Preconditioner {
  public:
-  // The arguments must outlive the correction. `first` is M^-1.
-  ClusterCorrection(Preconditioner& first, MultigridLevel& matrix, HaloExchange& halos,
+  // The arguments must outlive the correction. `multigrid` is M^-1.
+  ClusterCorrection(Preconditioner& multigrid, MultigridLevel& matrix, HaloExchange& halos,
                     AxisSet periodic)
-      : first_(first), matrix_(matrix), halos_(halos), periodic_(periodic) {}
+      : multigrid_(multigrid), matrix_(matrix), halos_(halos), periodic_(periodic) {}
 
   // Call whenever the matrix has changed, and fill its halos before the next apply(). Unless it is
   // to be used, the correction is 0 and costs nothing.
@@ -44,7 +44,7 @@ class ClusterCorrection final : public Preconditioner {
 
   void find_clusters(Field& strongest, Field& work);
 
-  Preconditioner& first_;
+  Preconditioner& multigrid_;
   MultigridLevel& matrix_;
   HaloExchange& halos_;
   AxisSet periodic_;

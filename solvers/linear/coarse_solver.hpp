@@ -11,7 +11,7 @@ class CoarseSolver {
  public:
   explicit CoarseSolver(Domain& domain);
 
-  // Call whenever the level's matrix has changed.
+  // Must be called whenever the level's matrix has changed.
   void factorise(const MultigridLevel& level);
   void solve(const MultigridLevel& level, const Field& rhs, Field& solution);
 

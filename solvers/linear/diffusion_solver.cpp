@@ -34,7 +34,7 @@ bool DiffusionSolver::finish() {
 }
 
 // One solve cannot gain more digits than the precision has.
-bool DiffusionSolver::is_spent() const {
+bool DiffusionSolver::has_stagnated() const {
   const double reachable = 100 * epsilon(matrix_.space.domain().precision());
   return wants_clusters_ || apparent_error() <= reachable * first_error_;
 }

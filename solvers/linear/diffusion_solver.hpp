@@ -43,10 +43,10 @@ class DiffusionSolver {
   // The norm of the answer's error, with an allowance for what the preconditioner does not see.
   [[nodiscard]] double likely_error() const { return understatement() * apparent_error(); }
   // Whether a fresh solve from the true residual would gain more than further iterations.
-  [[nodiscard]] bool is_spent() const;
+  [[nodiscard]] bool has_stagnated() const;
 
   RestartState restart_state();
-  // Call once the restart state has been restored.
+  // Rebuilds the preconditioner from the matrix. Call it once the restart state has been restored.
   void renew_preconditioner();
 
  private:

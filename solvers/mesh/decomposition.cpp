@@ -130,7 +130,8 @@ std::optional<int> Decomposition::slab_beside(int rank, int side) const {
   return (next + ranks()) % ranks();
 }
 
-// The first rank's slabs are the thickest. It keeps what they have in common.
+// The first rank sends most, as its slabs are the thickest. It keeps the points that lie in its
+// slabs of both layouts.
 Index Decomposition::points_in_transpose() const {
   const Block primary = block(Layout::kPrimary, 0);
   const Block transposed = block(Layout::kTransposed, 0);

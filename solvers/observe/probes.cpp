@@ -21,7 +21,7 @@ constexpr ScalarArg kFirstOfRun{"first_of_run"};
 constexpr ScalarArg kWeightsOfRun{"weight_of_run"};
 constexpr ResultName kTerm{"term"};
 
-// The runs among `count` points from `first` on. A periodic seam can cut the nodes in two.
+// The runs of nodes among `count` points from `first` on. A periodic seam can cut the nodes in two.
 std::vector<Run> runs_within(const Interpolation::Weights& weights, Index first, Index count) {
   std::vector<Run> runs;
   for (const auto& [point, kinds] : weights) {

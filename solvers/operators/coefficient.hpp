@@ -5,18 +5,9 @@
 #include <vector>
 
 #include "kernels/formula/value.hpp"
+#include "solvers/stage/variants.hpp"
 
 namespace quench {
-
-// Whether a formula is a constant in each member.
-inline bool is_number(const Expr& expr) {
-  return expr.is_constant() || !expr.member_values().empty();
-}
-
-// One member's value of such a formula.
-inline double number_in(const Expr& number, Index member) {
-  return number.is_constant() ? number.constant() : number.member_values()[member];
-}
 
 class Coefficient {
  public:

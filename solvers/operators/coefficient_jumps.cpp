@@ -8,7 +8,7 @@
 namespace quench {
 namespace {
 
-// A table of the time alone is uniform, and so is no such node.
+// Whether a node reads an array or a draw that varies with position. A table of time does not.
 bool has_point_values(const Expr& node) {
   const Op op = node.op();
   return (op == Op::kLookup || op == Op::kDraw || op == Op::kDecode) && !node.uses().data &&

@@ -49,7 +49,7 @@ struct LinearSplit {
     Value inner;
   };
 
-  // The rate reads the state's fields, and is complex if its own field is.
+  // `rate` reads the state's fields, and is complex if its own field is.
   LinearSplit(const Value& rate, int field, int dimensions, const SeriesWalls& walls = {});
 
   // Keeps only what a cosine or sine series along `walls` can take: the linear terms that are even

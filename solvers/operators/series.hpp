@@ -36,7 +36,7 @@ struct Series {
   // comes last, so that the sweep with the most arrays reads them in order.
   [[nodiscard]] std::vector<int> axes() const;
 
-  // These are formulas of a mode's indices. `waves` says how many of its waves fit the box.
+  // How many of a mode's waves fit the box, and its wave vector, as formulas of its indices.
   [[nodiscard]] Expr waves(int axis) const;
   [[nodiscard]] WaveVector wave_vector() const;
   // How often the mode occurs in the field: 0 if it is left out, and 2 if it stands for two.

@@ -7,7 +7,7 @@
 namespace quench {
 namespace {
 
-// All three are polynomials in u = sin^2(k h / 2), whose power m reaches m points.
+// The smooth symbols are polynomials in u = sin^2(k h / 2), whose power m reaches m points.
 Expr half_angle_sine_squared(const Expr& waves_in_cell) {
   return square(unit_phase(waves_in_cell).im);
 }

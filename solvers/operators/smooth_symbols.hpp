@@ -14,7 +14,7 @@ constexpr int kReachOfSmoothSymbols = 19;
 
 // (k h)^2, within 1e-9 of itself in the inner sixth of the modes and 1e-6 in the inner two thirds.
 Expr smooth_square(const Expr& waves_in_cell);
-// k h, within ten times as much.
+// k h, within ten times the errors of smooth_square().
 Expr smooth_wavenumber(const Expr& waves_in_cell);
 // A high-pass filter of the power, which rises from 0 to 1 where the outer third begins.
 Expr smooth_tail(const Expr& waves_in_cell);

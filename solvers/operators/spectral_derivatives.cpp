@@ -65,13 +65,15 @@ FieldCount derived_fields(std::size_t derivatives, bool complex) {
 
 FieldCount SpectralDerivatives::fields() const {
   // A multiplier needs a field in which its modes rest between sweeps.
-  const auto is_multiplier = [](const Noted& noted) { return noted.node.op() == Op::kFourier; };
+  const auto is_multiplier = [](const Recorded& recorded) {
+    return recorded.node.op() == Op::kFourier;
+  };
   return derived_fields(operators_.size(), kComplex) +
          FieldCount::of(kComplex, std::ranges::any_of(operators_, is_multiplier) ? 1 : 0);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the chain rule leaves derivatives only of leaves
-Expr SpectralDerivatives::note(const Expr& node) {
+Expr SpectralDerivatives::record(const Expr& node) {
   if (!is_derivative(node.op()) && node.op() != Op::kFourier) return node;
   const Expr& argument = node.arguments().front();
   const AxisSet axes = axes_of(node) & (grid_.long_axes() | walls_);
@@ -114,26 +116,27 @@ Expr SpectralDerivatives::note(const Expr& node) {
 // up the error in the flux.
 bool SpectralDerivatives::suits_chain_rule(const Expr& argument, AxisSet along) const {
   const auto is_slope_of_held = [&](const Expr& leaf) {
-    return kDerived.is_loaded_by(leaf) && noted_by(leaf).node.op() == Op::kFirstDerivative &&
-           (axes_of(noted_by(leaf).node) & noted_by(leaf).argument.odd & along) != 0;
+    return kDerived.is_loaded_by(leaf) && recorded_for(leaf).node.op() == Op::kFirstDerivative &&
+           (axes_of(recorded_for(leaf).node) & recorded_for(leaf).argument.odd & along) != 0;
   };
   return kinks_ == Kinks::kExpanded && !argument.arguments().empty() && is_smooth(argument) &&
          !depends_on(argument, is_slope_of_held);
 }
 
-// The series of a kink would misjudge the flux through the wall, to first order.
-// NOLINTNEXTLINE(misc-no-recursion): as for note()
+// Expands a first derivative whose argument has a kink at a wall. The series of that kink would
+// misjudge the flux through the wall, to first order.
+// NOLINTNEXTLINE(misc-no-recursion): as for record()
 Expr SpectralDerivatives::by_chain_rule(const Expr& argument, AxisSet along) {
   return differential(argument, [&](const Expr& leaf) -> Expr {
     if (leaf.op() == Op::kCoordinate) return leaf.uses().axes == along ? 1 : 0;
-    return note(Expr::apply_operator(Op::kFirstDerivative, along, leaf));
+    return record(Expr::apply_operator(Op::kFirstDerivative, along, leaf));
   });
 }
 
 SpectralDerivatives::Continuation SpectralDerivatives::continuation_of_leaf(
     const Expr& leaf) const {
   if (kState.is_loaded_by(leaf)) return {held_axes(conditions_, leaf.leaf().id) & walls_};
-  if (kDerived.is_loaded_by(leaf)) return noted_by(leaf).result;
+  if (kDerived.is_loaded_by(leaf)) return recorded_for(leaf).result;
   return {.kinked = leaf.uses().axes & walls_, .has_noise = leaf.uses().white_noise};
 }
 
@@ -190,13 +193,13 @@ std::vector<SpectralDerivatives::Symbol> SpectralDerivatives::symbols() const {
 }
 
 void SpectralDerivatives::add_multiplier(SpectralPipeline& pipeline, int number) const {
-  const Noted& noted = operators_[number];
-  const Series series{grid_, walls_, noted.argument.odd};
-  pipeline.carry({series.alternated(with_draws(noted.node.arguments().front()))},
+  const Recorded& recorded = operators_[number];
+  const Series series{grid_, walls_, recorded.argument.odd};
+  pipeline.carry({series.alternated(with_draws(recorded.node.arguments().front()))},
                  {kDerived.as(kComplex)[fields().complex - 1]});
   series.forward(pipeline, series.axes());
   pipeline.multiply(
-      {series.wave_vector().value_of(symbol_in(noted.node)) * series.normalisation()});
+      {series.wave_vector().value_of(symbol_in(recorded.node)) * series.normalisation()});
   series.inverse(pipeline, series.axes());
   store_derived(pipeline, number, series.alternated(Value::carried().re).re);
 }

@@ -57,17 +57,17 @@ class SpectralDerivatives {
     AxisSet broken = 0;  // it holds a derivative of such a formula
     bool has_noise = false;
   };
-  struct Noted {
+  struct Recorded {
     Expr node;  // its argument contains no operators
     Continuation argument;
     Continuation result;
   };
 
   // Records an operator, and gives the load of its result. Other nodes stay as they are.
-  Expr note(const Expr& node);
+  Expr record(const Expr& node);
   [[nodiscard]] bool suits_chain_rule(const Expr& argument, AxisSet along) const;
   Expr by_chain_rule(const Expr& argument, AxisSet along);
-  [[nodiscard]] const Noted& noted_by(const Expr& load) const {
+  [[nodiscard]] const Recorded& recorded_for(const Expr& load) const {
     return operators_.at(2 * load.leaf().id + load.leaf().re_or_im);
   }
   [[nodiscard]] Continuation continuation_of(const Expr& expr) const;
@@ -80,11 +80,11 @@ class SpectralDerivatives {
   Kinks kinks_;
   AxisSet walls_ = wall_axes(grid_, conditions_);
   AxisSet unfit_walls_ = 0;
-  std::vector<Noted> operators_;
+  std::vector<Recorded> operators_;
   Rewriter spell_out_ = without_diffusion();
   Rewriter merge_ = formula::merger();
   Rewriter replace_{[](const Expr& /*node*/) { return std::nullopt; },
-                    [this](const Expr& node) { return note(node); }};
+                    [this](const Expr& node) { return record(node); }};
 };
 
 }  // namespace quench

@@ -34,7 +34,7 @@ class SpectralOperators {
   // Calls `visit` with the derivatives of each round of integrals, and then with the outer ones.
   void for_each_set(const std::function<void(const SpectralDerivatives&)>& visit) const;
 
-  // Call once all formulas have been given.
+  // Builds the kernels. Call it once all formulas have been given.
   void prepare(Domain& domain);
   // Collective. Works the operators out, and binds the integrals.
   const Bindings& run(const Bindings& given);

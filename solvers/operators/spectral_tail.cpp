@@ -53,8 +53,8 @@ bool SpectralTail::dies_away(const Grid& grid) const {
   return as_at_nyquist > 0 && as_at_nyquist < kFaint * tail;
 }
 
-// A tail that is full from the start, as that of noise is, fluctuates by a share of itself. So what
-// it must pass to gain rises from its first value to twice that.
+// A tail that is full from the start, as that of noise is, fluctuates by a share of itself. So the
+// level above which it gains rises with its fullness, from its first value to twice that.
 void remember_first_tail(const SpectralTail& first, Numbers& memory) {
   constexpr double kFullTail = 0.05;
   const double fullness = first.norm > 0 ? std::min(first.tail / (kFullTail * first.norm), 1.0) : 0;

@@ -34,14 +34,14 @@ std::set<std::size_t> shared_draws(const DiscretizedFormulas& formulas) {
   return numbers;
 }
 
-class StandIns {
+class Placeholders {
  public:
-  StandIns(const Grid& grid, const DifferenceScheme& scheme) : grid_(grid), scheme_(scheme) {}
+  Placeholders(const Grid& grid, const DifferenceScheme& scheme) : grid_(grid), scheme_(scheme) {}
 
-  Expr put_in(const Expr& formula) { return put_in_(formula); }
+  Expr substitute(const Expr& formula) { return substitute_(formula); }
 
   // The draws that neighbours read become the first temporaries.
-  void take_out(DiscretizedFormulas& formulas) const {
+  void restore_in(DiscretizedFormulas& formulas) const {
     std::vector<Expr> temporaries;
     std::vector<Expr> draws;
     const std::set<std::size_t> shared = shared_draws(formulas);
@@ -66,7 +66,7 @@ class StandIns {
   }
 
  private:
-  std::optional<Expr> stand_in_for(const Expr& node) {
+  std::optional<Expr> placeholder_for(const Expr& node) {
     const std::uint64_t id = node.leaf().id;
     if (Integrals::kSums.is_loaded_by(node)) return Expr(kIntegralAsScalar[static_cast<Index>(id)]);
     if (node.op() != Op::kWhiteNoise) return std::nullopt;
@@ -117,8 +117,8 @@ class StandIns {
   const DifferenceScheme& scheme_;
   CellCoordinates cells_{grid_, scheme_.conditions.boundaries};
   std::vector<formula::Key> keys_;
-  Rewriter put_in_{
-      [this](const Expr& node) { return stand_in_for(node); },
+  Rewriter substitute_{
+      [this](const Expr& node) { return placeholder_for(node); },
       [this](const Expr& node) { return keys_.empty() ? node : differenced_if_noisy(node); }};
 };
 
@@ -148,7 +148,8 @@ std::vector<Value> terms_of_sums(const Reductions& sums) {
   return terms;
 }
 
-// This leaves the cache out, which could only shorten the reach.
+// The depth of the halo that formulas without integrals read. It is found without a cache of
+// coefficients, which could only lessen it.
 int reach_without_integrals(std::span<const Value> all, const Grid& grid,
                             const DifferenceScheme& scheme) {
   CoefficientCache none =
@@ -164,12 +165,13 @@ int reach_without_integrals(std::span<const Value> all, const Grid& grid,
 
 DiscretizedFormulas on_stencil(std::span<const Value> given, const Grid& grid,
                                const DifferenceScheme& scheme, CoefficientCache& cache) {
-  StandIns stand_ins(grid, scheme);
+  Placeholders placeholders(grid, scheme);
   std::vector<Value> plain;
   for (const Value& value : given)
-    plain.push_back(value.each_part([&](const Expr& part) { return stand_ins.put_in(part); }));
+    plain.push_back(
+        value.each_part([&](const Expr& part) { return placeholders.substitute(part); }));
   DiscretizedFormulas formulas(plain, grid, scheme, cache);
-  stand_ins.take_out(formulas);
+  placeholders.restore_in(formulas);
   return formulas;
 }
 

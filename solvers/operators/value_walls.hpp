@@ -7,7 +7,7 @@
 
 namespace quench {
 
-// The formulas that it takes and gives are placed, and read the fields only at the point.
+// The formulas that these methods take and give are placed, and read the fields only at the point.
 class ValueWalls {
  public:
   // Both arguments must outlive this object.

@@ -17,7 +17,7 @@ class DerivedFields {
  public:
   static constexpr int kMostFields = 128;
 
-  // The fields that these operators take.
+  // The number of work fields that these operators need.
   static FieldCount fields_for(std::span<const Expr> operators, const Problem& problem,
                                std::size_t stage);
   // The fields and the halo that a stage must allow for, for its outputs and its `apply`.

@@ -1,4 +1,4 @@
-// Finds the place where a formula is not finite. All of it is collective.
+// Finds the place where a formula is not finite. Every function is collective.
 #pragma once
 
 #include <limits>

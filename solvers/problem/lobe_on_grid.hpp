@@ -6,7 +6,7 @@
 
 namespace quench {
 
-// A lobe is narrow below the first number of cells. Up to the second it counts only if the points
+// A lobe is narrow below kNarrowCells. Up to kWideCells it counts only if the points
 // misweigh it by more than one part in that many, as they may a top hat.
 constexpr double kNarrowCells = 3;
 constexpr double kWideCells = 5;

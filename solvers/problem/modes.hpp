@@ -18,7 +18,7 @@ struct Mode {
   FieldSet fields{};  // complex; one for each of ModeFinder::mode_datasets()
 };
 
-// The side of a stepper that a stage with Stage::finds_modes() has in addition.
+// The further interface of the stepper of a stage that finds modes.
 class ModeFinder {
  public:
   virtual ~ModeFinder() = default;

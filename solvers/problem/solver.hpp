@@ -32,8 +32,8 @@ class Solver {
     return {};
   }
 
-  // Call once the fields have been read from a file, with each member's last row of the stage that
-  // wrote it.
+  // Lets the solver take up its running totals. Call it once the fields have been read from a file,
+  // with each member's last row of the stage that wrote it.
   virtual void carry_on_from(std::span<const DiagnosticsRow> /*last*/) {}
 
   // The last stepper must be gone before either call. Only begin_stage() applies the stage's

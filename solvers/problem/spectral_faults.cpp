@@ -77,7 +77,7 @@ void warn_of_lost_limits(const Formula& formula, const Stage& stage,
 
 }  // namespace
 
-// The mean of a kernel's convolution would silently be 0.
+// A symbol that is not finite at k = 0 counts as 0 there, so the convolution would lose its mean.
 void warn_of_lost_limit(const Formula& symbol, const char* name, const Stage& stage,
                         std::vector<Warning>& warnings) {
   const std::optional<double> limit =

@@ -17,12 +17,12 @@ namespace quench {
 // The column that a stationary solve drives down to its tolerance.
 constexpr const char* kResidualColumn = "residual";
 
-// The side of a stepper that outputs see. Looking never changes the trajectory.
+// The interface of a stepper for the outputs. No call of it changes the trajectory.
 class Observable {
  public:
   virtual ~Observable() = default;
 
-  // Drop the result before the next call to the stepper.
+  // The present state. The result must be destroyed before the next call to the stepper.
   virtual State state() = 0;
   // The equation's own columns. May spoil the state's copies. Throws a NumericalError if the state
   // of any member is not finite.

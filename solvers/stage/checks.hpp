@@ -1,5 +1,5 @@
 // The checks that stop a run which cannot give the right answer: their names, their thresholds, and
-// what one of them has found. docs/trust.md says what each measures.
+// what one of them has found. docs/checks.md says what each measures.
 #pragma once
 
 #include <array>

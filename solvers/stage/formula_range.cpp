@@ -70,10 +70,10 @@ std::span<const formula::Interval> MemberRanges::operator()(Index member, double
   return ranges;
 }
 
-Stillness::Stillness(std::span<const Expr> formulas, const Stage& stage)
+TimeIndependence::TimeIndependence(std::span<const Expr> formulas, const Stage& stage)
     : ranges_(with_scalars(formulas), stage, parts_of_time_alone) {}
 
-bool Stillness::holds(Index member, double from, double to) {
+bool TimeIndependence::holds(Index member, double from, double to) {
   return std::ranges::all_of(ranges_(member, from, to), &formula::Interval::is_point);
 }
 

@@ -44,9 +44,9 @@ class MemberRanges {
 
 // Tells whether every part of some formulas that depends on time alone keeps its value between two
 // times of the stage, as min(t, 1) does after 1.
-class Stillness {
+class TimeIndependence {
  public:
-  Stillness(std::span<const Expr> formulas, const Stage& stage);
+  TimeIndependence(std::span<const Expr> formulas, const Stage& stage);
 
   bool holds(Index member, double from, double to);
 

@@ -40,18 +40,18 @@ Expr Integrals::value_of(const Expr& node, const CellMean& cell_mean) {
 }
 
 Expr Integrals::sum_for(const Expr& node, const Expr& term) {
-  Turn turn;
+  RoundKey key;
   for (const Expr& inner : formula::post_order({&term, 1})) {
     if (kSums.is_loaded_by(inner)) {
-      const Turn& earlier = sums_.at(inner.leaf().id).turn;
-      turn = {turn.varies || earlier.varies, std::max(turn.depth, earlier.depth + 1)};
+      const RoundKey& earlier = sums_.at(inner.leaf().id).key;
+      key = {key.varies || earlier.varies, std::max(key.depth, earlier.depth + 1)};
     } else if (inner.arguments().empty() || is_derivative(inner.op())) {
-      turn.varies |= inner.uses().data || inner.uses().scalars;
+      key.varies |= inner.uses().data || inner.uses().scalars;
     }
   }
   const ArrayArg result = kSums[std::ssize(sums_)];
-  sums_.push_back({node, turn});
-  rounds_[turn].reductions.push_back(sum_of(result.name, select(mask_, term, 0)));
+  sums_.push_back({node, key});
+  rounds_[key].reductions.push_back(sum_of(result.name, select(mask_, term, 0)));
   return result.re();
 }
 
@@ -67,7 +67,7 @@ Expr Integrals::restored(const Expr& formula) const {
 
 bool Integrals::varies(const Expr& formula) const {
   return varies() && depends_on(formula, [&](const Expr& leaf) {
-           return kSums.is_loaded_by(leaf) && sums_.at(leaf.leaf().id).turn.varies;
+           return kSums.is_loaded_by(leaf) && sums_.at(leaf.leaf().id).key.varies;
          });
 }
 
@@ -81,18 +81,18 @@ bool Integrals::are_read_by(const GridKernel& kernel) const {
 std::vector<Reductions> Integrals::rounds() const {
   std::vector<Reductions> all;
   all.reserve(rounds_.size());
-  for (const auto& [turn, round] : rounds_) all.push_back(round.reductions);
+  for (const auto& [key, round] : rounds_) all.push_back(round.reductions);
   return all;
 }
 
 void Integrals::prepare(const MakeRound& make) {
-  for (auto& [turn, round] : rounds_) round.run = make(round.reductions);
+  for (auto& [key, round] : rounds_) round.run = make(round.reductions);
 }
 
 const Bindings& Integrals::run(const Bindings& given) {
   results_ = {};
-  for (auto& [turn, round] : rounds_) {
-    if (turn.varies || round.results.entries().empty()) {
+  for (auto& [key, round] : rounds_) {
+    if (key.varies || round.results.entries().empty()) {
       Kernel& kernel = round.run({results_, given});
       round.results = {};
       for (const NamedReduction& sum : round.reductions)

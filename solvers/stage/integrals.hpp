@@ -47,7 +47,7 @@ class Integrals {
   // The reductions of each round. Their terms still hold any derivatives.
   [[nodiscard]] std::vector<Reductions> rounds() const;
 
-  // Call once all formulas have been given.
+  // Builds the kernels. Call it once all formulas have been given.
   void prepare(const MakeRound& make);
   // Collective. Binds kSums to the integrals of the given fields. Each call overwrites the same
   // places, so earlier bindings see the new results too.
@@ -55,16 +55,16 @@ class Integrals {
   [[nodiscard]] const Bindings& last_results() const { return results_; }
 
  private:
-  // Sums that never change come first, and run only once.
-  struct Turn {
+  // Orders the rounds. Sums that never change come first, and run only once.
+  struct RoundKey {
     bool varies = false;
     int depth = 0;
 
-    auto operator<=>(const Turn&) const = default;
+    auto operator<=>(const RoundKey&) const = default;
   };
   struct Sum {
     Expr node;
-    Turn turn;
+    RoundKey key;
   };
   struct Prepared {
     Reductions reductions;
@@ -80,7 +80,7 @@ class Integrals {
   Rewriter merge_ = formula::merger();
   std::unordered_map<const void*, Expr> values_;  // by the identity of the merged node
   std::vector<Sum> sums_;
-  std::map<Turn, Prepared> rounds_;
+  std::map<RoundKey, Prepared> rounds_;
   Bindings results_;
 };
 

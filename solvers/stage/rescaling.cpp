@@ -7,6 +7,7 @@
 
 #include "kernels/formula/piecewise_linear.hpp"
 #include "solvers/stage/formula_range.hpp"
+#include "solvers/stage/variants.hpp"
 
 namespace quench {
 namespace {
@@ -29,10 +30,6 @@ double size_of_largest(std::span<const double> values) {
     if (std::isfinite(value)) largest = std::max(largest, std::fabs(value));
   }
   return std::log2(largest);
-}
-
-bool is_number(const Expr& formula) {
-  return formula.is_constant() || !formula.member_values().empty();
 }
 
 double size_of_number(const Expr& number) {

@@ -6,7 +6,7 @@
 namespace quench {
 namespace {
 
-constexpr Index kMarginSteps = 128;  // on either side of a batch
+constexpr Index kMarginSteps = 128;  // on either side of a window
 constexpr Index kNearbySteps = 4;    // a pulse's tails are divided this far from a steep step
 
 struct SteepStep {
@@ -25,14 +25,14 @@ class StepDivider {
         steps_(steps),
         first_(first),
         begin_(std::max(first - kMarginSteps, Index{0})),
-        end_(first + kStepsInBatch + kMarginSteps) {}
+        end_(first + kStepsInWindow + kMarginSteps) {}
 
-  void divide(BatchParts& parts) {
+  void divide(WindowParts& parts) {
     constexpr double kMostParts = 0x1p30;
-    signal_.watch(span_of(first_, first_ + kStepsInBatch));
+    signal_.watch(span_of(first_, first_ + kStepsInWindow));
     if (!measure_amplitude()) return;
     const std::vector<SteepStep> nearby = steep_steps(std::max(first_ - kNearbySteps, Index{0}),
-                                                      first_ + kStepsInBatch + kNearbySteps);
+                                                      first_ + kStepsInWindow + kNearbySteps);
     if (nearby.empty()) return;
 
     const std::vector<SteepStep> all = steep_steps(begin_, end_);
@@ -55,7 +55,7 @@ class StepDivider {
     }
     const double flat = 1e-3 * std::min(amplitude_, weight);
     for (const SteepStep& steep : nearby) {
-      const Index end = std::min(steep.number + kNearbySteps + 1, first_ + kStepsInBatch);
+      const Index end = std::min(steep.number + kNearbySteps + 1, first_ + kStepsInWindow);
       for (Index step = std::max(steep.number - kNearbySteps, first_); step < end; ++step) {
         Index& own = parts[step - first_];
         if (own < needed && signal_.over(span_of(step, step + 1)).range.width() > flat)
@@ -69,7 +69,7 @@ class StepDivider {
     return {static_cast<double>(begin) * dt_, static_cast<double>(end) * dt_};
   }
 
-  // Returns whether the signal changes at all in the batch and its margins.
+  // Returns whether the signal changes at all in the window and its margins.
   bool measure_amplitude() {
     const Interval span = span_of(begin_, end_);
     const double noise = std::min(signal_.negligible(span.lower), signal_.negligible(span.upper));
@@ -119,7 +119,7 @@ class StepDivider {
     return step;
   }
 
-  // The integral of |f - f0| over the batch and its margins, divided by dt.
+  // The integral of |f - f0| over the window and its margins, divided by dt.
   double weight_in_steps(const std::vector<SteepStep>& steep) {
     constexpr double kGoldenRatio = 0.6180339887498949;  // spreads the samples within their steps
     std::vector<double> values;
@@ -151,14 +151,14 @@ class StepDivider {
   double dt_;
   Index steps_;  // of the stage
   Index first_;
-  Index begin_;  // the batch with its margins
+  Index begin_;  // the window with its margins
   Index end_;
   double amplitude_ = 0;
 };
 
 }  // namespace
 
-void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, BatchParts& parts) {
+void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, WindowParts& parts) {
   StepDivider(signal, dt, steps, first).divide(parts);
 }
 

@@ -15,12 +15,12 @@
 
 namespace quench {
 
-// Steps are judged in batches that begin at multiples of this number.
-constexpr Index kStepsInBatch = 256;
-using BatchParts = std::array<Index, kStepsInBatch>;
+// Steps are judged in windows that begin at multiples of this number.
+constexpr Index kStepsInWindow = 256;
+using WindowParts = std::array<Index, kStepsInWindow>;
 
-// Raises the parts of each step of the batch that begins with step `first` to what `signal` needs,
+// Raises the parts of each step of the window that begins with step `first` to what `signal` needs,
 // in a stage of so many `steps`.
-void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, BatchParts& parts);
+void divide_steps(TimeSignal& signal, double dt, Index steps, Index first, WindowParts& parts);
 
 }  // namespace quench

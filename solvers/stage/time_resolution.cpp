@@ -90,17 +90,18 @@ bool hides_feature(TimeSignal& signal, Interval span, double noise) {
 
 struct TimeResolution::Signals {
   std::vector<TimeSignal> all;
-  // The batch of steps that was last divided, and the parts of each of its steps.
-  Index batch = -1;
-  BatchParts parts{};
+  // The window of steps that was last divided, and the parts of each of its steps.
+  Index window = -1;
+  WindowParts parts{};
 
   Index parts_of(Index step, double dt, Index steps) {
-    if (step / kStepsInBatch != batch) {
-      batch = step / kStepsInBatch;
+    if (step / kStepsInWindow != window) {
+      window = step / kStepsInWindow;
       parts.fill(1);
-      for (TimeSignal& signal : all) divide_steps(signal, dt, steps, batch * kStepsInBatch, parts);
+      for (TimeSignal& signal : all)
+        divide_steps(signal, dt, steps, window * kStepsInWindow, parts);
     }
-    return parts[step % kStepsInBatch];
+    return parts[step % kStepsInWindow];
   }
 };
 
@@ -148,10 +149,10 @@ double TimeResolution::longest_step(double elapsed, double most) const {
 }
 
 TimeResolution::Division TimeResolution::division_at(Index step) const {
-  constexpr Index kLookAhead = 16 * kStepsInBatch;
+  constexpr Index kLookAhead = 16 * kStepsInWindow;
   if (signals_->all.empty() || step >= steps_) return {1, std::max(steps_, step + 1)};
   const Index parts = signals_->parts_of(step, dt_, steps_);
-  const Index end = std::min(steps_, step - step % kStepsInBatch + kLookAhead);
+  const Index end = std::min(steps_, step - step % kStepsInWindow + kLookAhead);
   Index until = step + 1;
   while (until < end && signals_->parts_of(until, dt_, steps_) == parts) ++until;
   return {parts, until};

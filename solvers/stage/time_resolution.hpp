@@ -10,7 +10,7 @@
 
 namespace quench {
 
-// Not for several threads at once.
+// Only one thread at a time may use an instance, because its const methods cache their results.
 class TimeResolution {
  public:
   // A formula may hold anything: the clock, coordinates, fields, operators and other scalars.

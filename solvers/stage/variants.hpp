@@ -26,6 +26,16 @@ class Variants {
   std::vector<std::size_t> of_members_;
 };
 
+// Whether a formula is a constant in each member.
+inline bool is_number(const Expr& expr) {
+  return expr.is_constant() || !expr.member_values().empty();
+}
+
+// One member's value of such a formula.
+inline double number_in(const Expr& number, Index member) {
+  return number.is_constant() ? number.constant() : number.member_values()[member];
+}
+
 // Whether a formula holds a parameter whose value differs within the batch.
 bool is_scanned(const Expr& formula);
 

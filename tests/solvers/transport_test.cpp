@@ -1,5 +1,6 @@
 // Runs under mpirun, on any number of ranks.
 #include "solvers/base/errors.hpp"
+#include "solvers/comm/mpi_session.hpp"
 #include "tests/emulator/emulated_backend.hpp"
 #include "tests/support/decks.hpp"
 #include "tests/support/devices.hpp"

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "solvers/comm/communicator.hpp"
+#include "solvers/comm/mpi_session.hpp"
 
 #ifdef QUENCH_SANITIZE
 #include <sanitizer/lsan_interface.h>

@@ -1,6 +1,7 @@
 // Lists the transports that tests of several ranks should try.
 #pragma once
 
+#include "solvers/comm/mpi_session.hpp"
 #include "solvers/comm/transport.hpp"
 
 namespace quench::test {

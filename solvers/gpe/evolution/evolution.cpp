@@ -161,7 +161,7 @@ void Evolution::inspect_energy(Index member, Numbers& memory, Findings& findings
   if (norm == 0) return;
   const double now = stage_.clock_at(position()).stage_time;
   const auto since = memory.find("energy_since");
-  if (since == memory.end() || !stillness_.holds(member, since->second, now)) {
+  if (since == memory.end() || !time_independence_.holds(member, since->second, now)) {
     memory["energy_since"] = now;
     memory["energy"] = energy / norm;
     memory["energy_scale"] = 0;

@@ -49,7 +49,7 @@ class Evolution : public GpeStepper {
   void inspect_energy(Index member, Numbers& memory, Findings& findings);
 
   TopHatCheck top_hats_{domain_, stage_, hamiltonian_.model};
-  Stillness stillness_{parts_of(hamiltonian_.model.coefficients()), stage_};
+  TimeIndependence time_independence_{parts_of(hamiltonian_.model.coefficients()), stage_};
   std::string way_to_shorter_steps_;  // as of this inspection
 };
 

@@ -58,7 +58,7 @@ Reductions StencilLag::sums(const Stage& stage, const Model& model, const Values
 
 StencilLag::StencilLag(const Stage& stage, const Model& model, StencilKernel sums)
     : order_(model.order),
-      stillness_(parts_of(model.coefficients()), stage),
+      time_independence_(parts_of(model.coefficients()), stage),
       sums_(std::move(sums)) {}
 
 // A cloud that a changing Hamiltonian leads along does not fall behind, so the count starts anew.
@@ -76,7 +76,7 @@ void StencilLag::inspect(const Bindings& state, double elapsed, std::span<Number
         std::exchange(memory.try_emplace("lag_until", elapsed).first->second, elapsed);
     double& lag = memory["lag"];
     if (std::isfinite(slowness)) lag += slowness * (elapsed - before);
-    if (!stillness_.holds(member, before, elapsed)) lag = 0;
+    if (!time_independence_.holds(member, before, elapsed)) lag = 0;
     findings[member++].push_back(
         {Check::kSpectralTail, kWeight * lag * rate,
          fmt::format(

@@ -28,7 +28,7 @@ class StencilLag {
 
  private:
   int order_;
-  Stillness stillness_;
+  TimeIndependence time_independence_;
   StencilKernel sums_;
 };
 

@@ -109,7 +109,7 @@ class SteadyState final : public HeatStepper {
 
   [[nodiscard]] bool inner_solve_goes_on() const {
     const int most_iterations = is_linear_ ? 3000 : 500;
-    return residual_ > inner_goal_ && !solver_.is_spent() &&
+    return residual_ > inner_goal_ && !solver_.has_stagnated() &&
            solver_.iterations() < most_iterations && step_ < solve_.max_iterations;
   }
 
