@@ -164,9 +164,13 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
     dynamic_cast<ConservingSolver&>(*solver_).take_over(index_, handover.numbers,
                                                         point.remap(problem_, index_));
   }
+  std::optional<Finding> aliasing;
+  ranks_.run_or_fail_together([&] { aliasing = point.aliasing(problem_, index_); });
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
-  return solver_->note_new_grid(index_, last_row, check_memory);
+  std::vector<Finding> findings = solver_->note_new_grid(index_, last_row, check_memory);
+  if (aliasing) findings.push_back(*std::move(aliasing));
+  return findings;
 }
 
 void Simulation::begin_stage(const SavedState* saved) {

@@ -6,6 +6,8 @@
 
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/equations_faces.hpp"
+#include "io/hdf5/resampling_check.hpp"
+#include "solvers/base/errors.hpp"
 #include "solvers/equations/problem.hpp"
 
 namespace quench::io {
@@ -13,9 +15,9 @@ namespace {
 
 using equations::Unknown;
 
-class EquationsReader final : public EquationReader {
+class UserEquationsReader final : public EquationReader {
  public:
-  explicit EquationsReader(Entry section) : section_(std::move(section)) {
+  explicit UserEquationsReader(Entry section) : section_(std::move(section)) {
     for (const Entry& rate : section_.members()) {
       rate.require_identifier();
       // These names are keys of [initial], or the solid mask in a state file.
@@ -86,6 +88,7 @@ class EquationsReader final : public EquationReader {
       problem_->initial[field.name] = file->open(field.name, Extension::kClamp);
       if (form && form->complex) make_complex(field.name);
     }
+    if (file) require_resolved(file->opened());
   }
 
   bool start_over() override {
@@ -99,6 +102,14 @@ class EquationsReader final : public EquationReader {
   }
 
  private:
+  void require_resolved(std::span<const StoredArray> initial) const {
+    const Checks& checks = problem_->stages.front().checks;
+    if (!checks[Check::kSampling]) return;
+    const std::optional<Finding> aliasing = aliasing_of_fields(initial);
+    if (aliasing && checks.is_exceeded(Check::kSampling, aliasing->value))
+      throw InputError(checks.message(initial.front().origin, *aliasing));
+  }
+
   Unknown& unknown(const std::string& name) {
     return *std::ranges::find(problem_->unknowns, name, &Unknown::name);
   }
@@ -158,7 +169,7 @@ class EquationsReader final : public EquationReader {
 }  // namespace
 
 std::unique_ptr<EquationReader> make_equations_reader(const Entry& section) {
-  return std::make_unique<EquationsReader>(section);
+  return std::make_unique<UserEquationsReader>(section);
 }
 
 }  // namespace quench::io

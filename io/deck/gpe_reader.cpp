@@ -7,7 +7,7 @@
 #include "io/deck/equation_reader.hpp"
 #include "io/deck/gpe_model.hpp"
 #include "io/deck/gpe_search.hpp"
-#include "io/hdf5/stored_cloud.hpp"
+#include "io/hdf5/resampling_check.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/gpe/core/nonlocal_kernel.hpp"
 #include "solvers/gpe/evolution/propagator_reach.hpp"

@@ -71,7 +71,7 @@ std::vector<std::string> find_texts(hid_t owner, const std::string& name) {
   const Handle attribute(H5Aopen(owner, name.c_str(), H5P_DEFAULT), "to open an attribute");
   const Handle type(H5Aget_type(attribute), "to give an attribute's type");
   const std::size_t count = count_of(attribute);
-  if (H5Tget_class(type) != H5T_STRING || count == 0) return {};
+  if (class_of(type) != H5T_STRING || count == 0) return {};
   std::vector<std::string> texts;
   if (check(H5Tis_variable_str(type), "to give an attribute's type") > 0) {
     std::vector<char*> pointers(count);
@@ -82,7 +82,7 @@ std::vector<std::string> find_texts(hid_t owner, const std::string& name) {
     }
     return texts;
   }
-  const std::size_t length = H5Tget_size(type);
+  const std::size_t length = bytes_of(type);
   std::string joined(count * length, '\0');
   check(H5Aread(attribute, type, joined.data()), "to read an attribute");
   for (std::size_t i = 0; i < count; ++i) {

@@ -81,6 +81,21 @@ std::vector<Dimension> as_named(hid_t file, hid_t dataset) {
   return dimensions;
 }
 
+// A frame of a view lacks the axes that the view cuts, so position alone would take the z of a
+// slice at y = 0 for y. Its dimensions keep their own axes if the grid has them all. Otherwise they
+// become the grid's first axes, and bring their own coordinates.
+void name_dimensions_of_view(hid_t file, int grid_dimensions, std::vector<Dimension>& dimensions) {
+  std::vector<int> kept = axes_in(kAllAxes);
+  std::erase_if(kept, [file](int axis) { return !has_object(file, kAxisNames[axis]); });
+  if (std::ssize(kept) > std::min<Index>(grid_dimensions, std::ssize(dimensions))) return;
+  for (int i = 0; i < std::ssize(kept); ++i) {
+    Dimension& dimension = dimensions.rbegin()[i];
+    dimension.name = kAxisNames[kept[i]];
+    dimension.axis = kept.back() < grid_dimensions ? kept[i] : i;
+    dimension.coordinates = "/" + dimension.name;
+  }
+}
+
 // Returns the axes that the dimensions' names imply, and throws if they contradict the grid. A
 // dimension of length 1 may lie along an axis that the grid lacks.
 AxisSet named_axes(std::vector<Dimension>& dimensions, const std::string& name,
@@ -109,6 +124,7 @@ AxisSet named_axes(std::vector<Dimension>& dimensions, const std::string& name,
 std::vector<Dimension> dimensions_of(hid_t file, hid_t dataset, const std::string& name,
                                      int grid_dimensions) {
   std::vector<Dimension> dimensions = as_named(file, dataset);
+  if (has_attribute(file, "view")) name_dimensions_of_view(file, grid_dimensions, dimensions);
   AxisSet taken = named_axes(dimensions, name, grid_dimensions);
   std::vector<Dimension*> unnamed;
   for (Dimension& dimension : dimensions) {

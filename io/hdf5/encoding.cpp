@@ -44,7 +44,7 @@ std::string member_among(hid_t compound, const std::vector<std::string>& names) 
 Handle type_in_memory(hid_t dataset, const std::string& name) {
   require_known_filters(dataset, name);
   const Handle type(H5Dget_type(dataset), "to give a dataset's type");
-  const H5T_class_t kind = H5Tget_class(type);
+  const H5T_class_t kind = class_of(type);
   if (kind == H5T_FLOAT || kind == H5T_INTEGER || kind == H5T_ENUM) return make_type({false});
 #if H5_VERSION_GE(2, 0, 0)
   if (kind == H5T_COMPLEX) return {H5Tcomplex_create(H5T_NATIVE_DOUBLE), "to make a type"};
@@ -60,16 +60,16 @@ Handle type_in_memory(hid_t dataset, const std::string& name) {
 
 bool holds_floats(hid_t dataset, const std::string& name) {
   const Handle attribute(H5Aopen(dataset, name.c_str(), H5P_DEFAULT), "to open an attribute");
-  return H5Tget_class(Handle(H5Aget_type(attribute), "to give an attribute's type")) == H5T_FLOAT;
+  return class_of(Handle(H5Aget_type(attribute), "to give an attribute's type")) == H5T_FLOAT;
 }
 
 // The value that netCDF leaves in elements that were never written. Bytes have no such value.
 std::vector<double> default_fill(hid_t dataset, hid_t type) {
   constexpr double kFloatFill = 0x1.ep122;  // 9.97e36, which real data never hit by chance
-  if (H5Tget_class(type) == H5T_FLOAT) return {kFloatFill};
+  if (class_of(type) == H5T_FLOAT) return {kFloatFill};
   const Handle file(H5Iget_file_id(dataset), "to find a dataset's file");
-  const auto bits = static_cast<int>(8 * H5Tget_size(type));
-  if (H5Tget_class(type) != H5T_INTEGER || bits == 8 || !has_attribute(file, "_NCProperties"))
+  const auto bits = static_cast<int>(8 * bytes_of(type));
+  if (class_of(type) != H5T_INTEGER || bits == 8 || !has_attribute(file, "_NCProperties"))
     return {};
   const double range = std::ldexp(1.0, bits);
   return {H5Tget_sign(type) == H5T_SGN_NONE ? range - 1 : 1 - range / 2};
@@ -79,9 +79,9 @@ std::vector<double> default_fill(hid_t dataset, hid_t type) {
 
 Encoding::Encoding(hid_t dataset, const std::string& name)
     : in_memory_(type_in_memory(dataset, name)),
-      is_complex_(H5Tget_size(in_memory_) > sizeof(double)) {
+      is_complex_(bytes_of(in_memory_) > sizeof(double)) {
   const Handle type(H5Dget_type(dataset), "to give a dataset's type");
-  is_whole_ = !is_complex_ && H5Tget_class(type) != H5T_FLOAT;
+  is_whole_ = !is_complex_ && class_of(type) != H5T_FLOAT;
   try {
     read_conventions(dataset, type);
   } catch (const std::runtime_error& error) {
@@ -96,7 +96,7 @@ void Encoding::read_conventions(hid_t dataset, hid_t type) {
   if (is_complex_) return;
   for (const std::string& answer : find_texts(dataset, "_Unsigned")) {
     if (is_whole_ && formula::lower_case(answer) == "true")
-      unsigned_range_ = std::ldexp(1.0, static_cast<int>(8 * H5Tget_size(type)));
+      unsigned_range_ = std::ldexp(1.0, static_cast<int>(8 * bytes_of(type)));
   }
   missing_ = as_stored(dataset, type, "_FillValue");
   if (missing_.empty()) missing_ = default_fill(dataset, type);
@@ -126,7 +126,7 @@ void Encoding::read_valid_range(hid_t dataset, hid_t type) {
 std::vector<double> Encoding::as_stored(hid_t dataset, hid_t type,
                                         const std::string& attribute) const {
   std::vector<double> values = find_numbers(dataset, attribute);
-  const bool is_single = !is_whole_ && H5Tget_size(type) == sizeof(float);
+  const bool is_single = !is_whole_ && bytes_of(type) == sizeof(float);
   for (double& value : values) value = is_single ? static_cast<float>(value) : as_unsigned(value);
   return values;
 }

@@ -190,7 +190,7 @@ FileMetadata read_metadata(const std::filesystem::path& path) {
                           hdf5::read_text(file, "deck")};
     if (hdf5::has_attribute(file, kSummaryAttribute))
       metadata.summary = hdf5::read_text(file, kSummaryAttribute);
-    if (hdf5::has_object(file, kRestartGroup))
+    if (hdf5::has_group(file, kRestartGroup))
       metadata.restart =
           hdf5::read_numbers(Handle(H5Oopen(file, kRestartGroup, H5P_DEFAULT), "to open a group"));
     metadata.format = whole("format");

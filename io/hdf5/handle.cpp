@@ -67,6 +67,18 @@ Handle make_type(const ArrayType& type, const std::string& re, const std::string
   return compound;
 }
 
+H5T_class_t class_of(hid_t type) {
+  const H5T_class_t kind = H5Tget_class(type);
+  check(kind, "to give a type's class");
+  return kind;
+}
+
+std::size_t bytes_of(hid_t type) {
+  const std::size_t bytes = H5Tget_size(type);
+  check(bytes == 0 ? -1 : 0, "to give a type's size");
+  return bytes;
+}
+
 std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes) {
   std::vector<hsize_t> ordered;
   for (int axis = kAxes - 1; axis >= 0; --axis) {
@@ -90,6 +102,11 @@ std::vector<hsize_t> shape_of(hid_t dataset) {
 // The result is not checked, because H5Lexists fails for a name whose group is missing.
 bool has_object(hid_t file, const std::string& name) {
   return H5Lexists(file, name.c_str(), H5P_DEFAULT) > 0;
+}
+
+bool has_group(hid_t file, const std::string& name) {
+  return has_object(file, name) && H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT),
+                                                      "to open an object")) == H5I_GROUP;
 }
 
 Handle select_box(hid_t dataset, const std::vector<hsize_t>& first,

@@ -59,6 +59,9 @@ Handle open_to_read(const std::filesystem::path& path);
 // `im`.
 Handle make_type(const ArrayType& type, const std::string& re = "r", const std::string& im = "i");
 
+H5T_class_t class_of(hid_t type);
+std::size_t bytes_of(hid_t type);
+
 // The entries of `values` along `axes`, in HDF5's order, which has the slowest axis first.
 std::vector<hsize_t> in_file_order(const Index3& values, AxisSet axes);
 
@@ -67,6 +70,7 @@ Handle make_space(const std::vector<hsize_t>& shape);
 std::vector<hsize_t> shape_of(hid_t dataset);
 // Whether the file has a group or a dataset of that name.
 bool has_object(hid_t file, const std::string& name);
+bool has_group(hid_t file, const std::string& name);
 // The dataset's space, with a box selected.
 Handle select_box(hid_t dataset, const std::vector<hsize_t>& first,
                   const std::vector<hsize_t>& count);

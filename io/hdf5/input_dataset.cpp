@@ -35,7 +35,7 @@ Index bytes_of_chunk_layers(hid_t dataset) {
   const Handle type(H5Dget_type(dataset), "to give a dataset's type");
   hsize_t most = 0;
   for (std::size_t across = 0; across < shape.size(); ++across) {
-    hsize_t bytes = 2 * H5Tget_size(type);
+    hsize_t bytes = 2 * bytes_of(type);
     for (std::size_t i = 0; i < shape.size(); ++i) bytes *= chunk[i] + (i == across ? 0 : shape[i]);
     most = std::max(most, bytes);
   }

@@ -27,8 +27,8 @@ std::map<std::string, LayeredFile::Array> datasets_in(hid_t file, const char* pa
     const std::vector<hsize_t> shape = hdf5::shape_of(object);
     if ((shape.size() > 1) != layered) continue;
     const hdf5::Handle stored(H5Dget_type(object), "to give a dataset's type");
-    ArrayType type{H5Tget_class(stored) == H5T_COMPOUND};
-    if (static_cast<Index>(H5Tget_size(stored)) < type.element_bytes())
+    ArrayType type{hdf5::class_of(stored) == H5T_COMPOUND};
+    if (static_cast<Index>(hdf5::bytes_of(stored)) < type.element_bytes())
       type.precision = Precision::kSingle;
     const auto elements = std::accumulate(shape.begin() + (layered ? 1 : 0), shape.end(),
                                           hsize_t{1}, std::multiplies());
@@ -43,7 +43,7 @@ std::map<std::string, LayeredFile::Array> datasets_in(hid_t file, const char* pa
 LayeredFile::LayeredFile(const std::filesystem::path& path) : file_(path, File::Mode::kRead) {
   hdf5::with_path_in_errors(path, [&] {
     const hdf5::Handle file = hdf5::open_to_read(path);
-    arrays_ = datasets_in(file, hdf5::has_object(file, kRestartGroup) ? kRestartGroup : "/", true);
+    arrays_ = datasets_in(file, hdf5::has_group(file, kRestartGroup) ? kRestartGroup : "/", true);
     lists_ = datasets_in(file, kEnsembleGroup, false);
   });
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/hdf5/array_file.hpp"
+#include "io/hdf5/resampling_check.hpp"
 #include "io/run/run_directory.hpp"
 #include "solvers/base/errors.hpp"
 #include "solvers/integrators/compensated_sum.hpp"
@@ -112,6 +113,22 @@ Handover::Remap RestartPoint::remap(const Problem& problem, std::size_t stage) c
     if (rule == Handover::Rule::kWeightedMean) array.mask = Handover::kWeight;
     return open_array_file(array, kExtensions.at(static_cast<std::size_t>(rule)));
   };
+}
+
+std::optional<Finding> RestartPoint::aliasing(const Problem& problem, std::size_t stage) const {
+  const Stage& next = problem.stages[stage];
+  if (problem.has_finite_volumes() || problem.vanishes_beyond_box() ||
+      !next.checks[Check::kSampling])
+    return std::nullopt;
+  std::vector<StoredArray> fields;
+  for (const NamedFormula& field : problem.state_fields()) {
+    const auto change = std::ranges::find(next.apply, field.name, &NamedFormula::name);
+    const bool is_replaced = change != next.apply.end() && !change->formula.value.uses().data;
+    if (is_replaced) continue;
+    fields.emplace_back(array_of_run(file, problem, stage)).dataset =
+        dataset_for(field.name, is_checkpoint);
+  }
+  return aliasing_of_fields(fields);
 }
 
 RestartPoint read_checkpoint(const fs::path& path) {

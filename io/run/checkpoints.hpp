@@ -42,6 +42,9 @@ struct RestartPoint {
   [[nodiscard]] SavedState saved(const Problem& problem, std::size_t stage) const;
   // The arrays of a file that holds a Handover, on the grid of `stage`.
   [[nodiscard]] Handover::Remap remap(const Problem& problem, std::size_t stage) const;
+  // How much of the saved fields the grid of `stage` aliases, if that check applies. Heat takes
+  // means over its cells, and a condensate's solver judges a new grid itself.
+  [[nodiscard]] std::optional<Finding> aliasing(const Problem& problem, std::size_t stage) const;
 };
 
 // Not collective. The file must have passed find_damage.

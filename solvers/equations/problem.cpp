@@ -109,6 +109,19 @@ class EquationsStage final : public StageModel {
     return sampled_formulas(model_);
   }
 
+  [[nodiscard]] std::vector<Formula> formulas_on_faces() const override {
+    std::vector<Formula> all;
+    for (const auto& [face, formula] : model_.wall_formulas) {
+      const int axis = face / 2;
+      const double position = (face % 2 == 0 ? stage_.grid.lower : stage_.grid.upper)[axis];
+      Rewriter on_face([&](const Expr& node) {
+        const bool is_across = node.op() == Op::kCoordinate && node.uses().axes == axis_bit(axis);
+        return is_across ? std::optional<Expr>(position) : std::nullopt;
+      });
+      all.push_back({formula.value.each_part(on_face), formula.origin});
+    }
+    return all;
+  }
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
     if (is_spectral()) require_no_barriers(domain, stage_, model_, sample);

@@ -92,7 +92,7 @@ class SamplingJudge {
     }
     if (stage_->grid != grid_) known_.clear();
     grid_ = stage_->grid;
-    // What a stage relaxes is only a guess.
+    // The start of a stage that relaxes is only a guess, so its detail does not matter.
     if (!stage_->relaxes()) {
       if (index == 0) {
         for (const Formula& start : problem_.initial_formulas())
@@ -104,7 +104,9 @@ class SamplingJudge {
       }
     }
     tunnelling_scale_ = model->tunnelling_scale();
-    for (const Formula& coefficient : model->coefficients()) {
+    std::vector<Formula> coefficients = model->coefficients();
+    std::ranges::copy(model->formulas_on_faces(), std::back_inserter(coefficients));
+    for (const Formula& coefficient : coefficients) {
       judge_terms(coefficient.value.re, coefficient.origin);
       judge_terms(coefficient.value.im, coefficient.origin);
     }
@@ -112,7 +114,8 @@ class SamplingJudge {
   }
 
  private:
-  // In operations; a second or two. Only a deck of very many stages or huge formulas comes near it.
+  // The most operations that the check spends, which take a second or two. Only a deck of very many
+  // stages or huge formulas comes near it.
   static constexpr Index kMostWorkInDeck = 60'000'000;
 
   void judge_state(const Formula& state, Sampled as_wave) {

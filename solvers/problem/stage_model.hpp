@@ -75,6 +75,9 @@ class StageModel {
 
   // The equation's coefficients as the deck gave them.
   [[nodiscard]] virtual std::vector<Formula> coefficients() const = 0;
+  // The formulas of the boundary conditions that the method samples at the points of a face. Each
+  // has that face's position in place of the coordinate across it.
+  [[nodiscard]] virtual std::vector<Formula> formulas_on_faces() const { return {}; }
   // The coefficients at the places where the method evaluates them, and where they must be finite.
   [[nodiscard]] virtual std::vector<Formula> placed_coefficients() const { return coefficients(); }
   // Collective. Throws an InputError if finite coefficients make no sense on `sample`, whatever the

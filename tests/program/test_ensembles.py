@@ -284,3 +284,11 @@ def test_check_describes_the_members(work):
     result = work.call("check", work.deck, "--device", "cpu", "--ranks", 2)
     assert "600 members in 2 combinations, on 2 ranks" in result.stdout
     assert "2 batches of up to 300" in result.stdout
+
+
+def test_a_field_may_have_the_name_of_a_checkpoints_group(work):
+    line = "[parameters]\na=1\n[grid]\npoints=[4]\nx=[0,1]"
+    work.deck.write_text(f"{line}\n[equations]\nrestart='-a*restart'")
+    stages = "stage=[{duration=0.5, dt=0.01}, {duration=0.5, dt=0.01}]"
+    run = work.run(stages, "initial.restart=1", "ensemble.scan.a=[1, 2]")
+    assert run.diagnostics["restart_mean"][-1] == pytest.approx(np.exp(-2), rel=1e-7)

@@ -160,3 +160,55 @@ def test_a_file_must_fit_the_box_and_the_grid(line, cloud, check):
     if check:
         assert f"checks.{check} = false" in refusal(line, start)
     assert not refusal(line, start, *([f"checks.{check}=false"] if check else []))
+
+
+@pytest.mark.parametrize(
+    ("flux", "is_refused"),
+    [
+        ("1 + 100*exp(-(y/0.02)^2)", True),
+        ("1 + exp(-y^2)", False),
+        ("y > 0.1", False),
+        # What a formula does away from its face does not matter.
+        ("1 + (x + 8)*cos(40*x)*exp(-y^2)", False),
+    ],
+)
+def test_a_boundary_condition_is_checked_along_its_face(tmp_path, flux, is_refused):
+    faces = f"boundary={{x='insulated', x_min={{u={{flux='{flux}'}}}}}}"
+    message = refusal(Workspace(tmp_path, REACTION), PLANE[0], faces)
+    if is_refused:
+        assert "x_min.u.flux: the grid is too coarse along y" in message
+    else:
+        assert not message
+
+
+@pytest.mark.parametrize(
+    ("field", "is_refused"),
+    [
+        (lambda x: 300 + 10 * np.exp(-((x / 0.03) ** 2)), True),
+        (lambda x: np.cos(40 * x), True),
+        (lambda x: np.cos(10 * x), False),
+        (lambda x: 1.0 * (abs(x) < 0.5), False),
+        (lambda x: 1 + 1e-7 * np.cos(200 * x), False),
+        (lambda x: np.exp(-(x**2)) + np.exp(-(((x - 12) / 0.03) ** 2)), False),
+    ],
+)
+def test_a_finer_file_for_a_decks_own_equations(tmp_path, field, is_refused):
+    work = Workspace(tmp_path, REACTION)
+    x = np.linspace(-16, 16, 4097)
+    with h5py.File(tmp_path / "u.h5", "w") as file:
+        file["x"], file["u"] = x, field(x)
+    start = "initial={file='u.h5'}"
+    assert ("checks.sampling = false" in refusal(work, start)) == is_refused
+    assert not refusal(work, start, "checks.sampling=false")
+
+
+@pytest.mark.parametrize("states", ["true", "false"])
+def test_a_coarser_grid_that_would_lose_a_peak_stops_the_run(tmp_path, states):
+    work = Workspace(tmp_path, REACTION)
+    changes = ["grid.points=[1024]", f"output.states={states}"]
+    stages = "stage=[{duration=0}, {duration=0.01, grid={points=[64]}}]"
+    result = work.call(work.deck, *settings(*changes, stages, "initial.u=exp(-(x/0.06)^2)"))
+    assert result.returncode == 3
+    assert "stage.2.grid: the grid is too coarse along x" in result.stderr
+    wide = final(work.run(*changes, stages))
+    assert wide["u_mean"] == pytest.approx(np.sqrt(2 * np.pi) / 16, rel=1e-6)

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import difference, errors, settings
+from harness import difference, errors, final, settings
 from restarts import CUBE, PART, Job, assert_identical
 
 # More layers than one launch adds, and no multiple of that.
@@ -204,6 +204,7 @@ def test_overwriting_takes_old_views_and_reports_but_not_the_users_files(work):
         ("v={y=0, fields=[]}", "at least one field"),
         ("v={y=0, fields=['dens']}", "neither a field"),
         ("v={y=0, fields=['pole']}", "taken at y = 0"),
+        ("v={y=0, fields=['symbol']}", "no values at the grid's points"),
         ("'../v'={y=0}", "a name is made of"),
         ("v" * 200 + "={y=0}", "at most 128"),
         ("v=3", "views.v"),
@@ -211,7 +212,7 @@ def test_overwriting_takes_old_views_and_reports_but_not_the_users_files(work):
     ids=lambda value: value[:30],
 )
 def test_a_bad_view_is_refused_before_any_work(work, view, cause):
-    deck = work.deck.read_text().replace("g0 = 20", "g0 = 20\npole = '1/y'")
+    deck = work.deck.read_text().replace("g0 = 20", "g0 = 20\npole = '1/y'\nsymbol = 'k2'")
     work.deck.write_text(f"{deck}\n[output.views]\n{view}\n")
     result = work.call(work.deck)
     (message,) = errors(result)
@@ -219,3 +220,15 @@ def test_a_bad_view_is_refused_before_any_work(work, view, cause):
         message
     )
     assert not (work.path / "deck.out").exists()
+
+
+@pytest.mark.parametrize("cut", ["x", "y"])
+def test_a_slice_that_is_read_as_an_array_keeps_its_axes(work, cut):
+    cube = "[grid]\npoints=[8,8,8]\nx=[0,1]\ny=[0,2]\nz=[0,3]"
+    work.deck.write_text(f"[parameters]\na=0\n{cube}\n[equations]\nu=0\n[[stage]]\nduration=0")
+    frame = work.run("initial.u=z", f"output.views={{v={{{cut}=0.5}}}}").view("v")[0]
+    array = f"parameters.a={{file='{frame.path}', dataset='u'}}"
+    assert final(work.run(array, "output.maxima={error='abs(a - z)'}"))["error"] < 1e-14
+    # On a plane, the slice's z becomes y.
+    plane = "grid={points=[4,8], x=[0,1], y=[0,3]}"
+    assert final(work.run(array, plane, "output.maxima={error='abs(a - y)'}"))["error"] < 1e-14
