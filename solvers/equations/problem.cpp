@@ -53,6 +53,16 @@ std::vector<Formula> sampled_formulas(const Model& model) {
   return all;
 }
 
+// A rate without its sources, which SpectralResolution weighs against the fields during the run.
+Value without_sources(const Value& rate) {
+  return rate.each_part(Rewriter([](const Expr& node) -> std::optional<Expr> {
+    if (!node.uses().data) return 0;
+    const Op op = node.op();
+    if (op == Op::kAdd || op == Op::kSubtract || op == Op::kNegate) return std::nullopt;
+    return node;
+  }));
+}
+
 class EquationsStage final : public StageModel {
  public:
   EquationsStage(const EquationsProblem& problem, std::size_t index)
@@ -122,6 +132,17 @@ class EquationsStage final : public StageModel {
     }
     return all;
   }
+
+  [[nodiscard]] std::vector<Formula> dealiased_terms() const override {
+    std::vector<Formula> all;
+    if (!is_spectral() || !stage_.evolves()) return all;
+    const std::vector<Series> series = series_of_fields(stage_.grid, system_);
+    for (int field = 0; const auto& [rate, origin] : model_.rates) {
+      if (series[field++].is_dealiased) all.push_back({without_sources(rate), origin});
+    }
+    return all;
+  }
+
   [[nodiscard]] std::vector<Warning> check(Domain& domain, const Block& sample) const override {
     require_finite_boundary_values(stage_, model_, domain, sample);
     if (is_spectral()) require_no_barriers(domain, stage_, model_, sample);

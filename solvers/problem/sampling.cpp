@@ -20,18 +20,23 @@ double round_points_up(double points) {
   return 0.75 * power >= points ? 0.75 * power : power;
 }
 
-Finding aliasing_finding(const SamplingError& error, const Grid& grid, int axis) {
+// The shares of a grid's wavenumbers that a method keeps.
+constexpr double kWholeBand = 1;
+constexpr double kDealiasedBand = 2.0 / 3;
+
+Finding aliasing_finding(const SamplingError& error, const Grid& grid, int axis, double band) {
   constexpr double kMargin = 1.5;
-  const double limit = std::numbers::pi / grid.spacing(axis);
+  const double limit = band * std::numbers::pi / grid.spacing(axis);
   const double points =
       kMargin * std::max(error.wavenumber / limit, 1.0) * static_cast<double>(grid.points[axis]);
   return {
       Check::kSampling, error.aliased,
       fmt::format("the grid is too coarse along {0}: a share of {1:.2g} of this formula lies in "
-                  "waves that the points alias. Its wavenumber is about {2:.3g}, and {3} "
+                  "waves that {6}. Its wavenumber is about {2:.3g}, and {3} "
                   "points hold only those below {4:.3g}. Use at least {5:.0f} points along {0}",
                   kAxisNames[axis], error.aliased, error.wavenumber, grid.points[axis], limit,
-                  round_points_up(points))};
+                  round_points_up(points),
+                  band == kWholeBand ? "the points alias" : "dealiasing removes")};
 }
 
 Finding weight_finding(const SamplingError& error, const LineTracer& tracer, int axis,
@@ -106,10 +111,8 @@ class SamplingJudge {
     tunnelling_scale_ = model->tunnelling_scale();
     std::vector<Formula> coefficients = model->coefficients();
     std::ranges::copy(model->formulas_on_faces(), std::back_inserter(coefficients));
-    for (const Formula& coefficient : coefficients) {
-      judge_terms(coefficient.value.re, coefficient.origin);
-      judge_terms(coefficient.value.im, coefficient.origin);
-    }
+    judge_coefficients(coefficients, kWholeBand);
+    judge_coefficients(model->dealiased_terms(), kDealiasedBand);
     return worst_;
   }
 
@@ -121,10 +124,17 @@ class SamplingJudge {
   void judge_state(const Formula& state, Sampled as_wave) {
     const bool is_wave = state.value.complex || problem_.vanishes_beyond_box();
     judge(of_position_alone(state.value, stage_->clock_at(0)),
-          is_wave ? as_wave : Sampled::kCoefficient, state.origin);
+          is_wave ? as_wave : Sampled::kCoefficient, kWholeBand, state.origin);
   }
 
-  void judge_terms(const Expr& coefficient, const std::string& origin) {
+  void judge_coefficients(std::span<const Formula> coefficients, double band) {
+    for (const auto& [value, origin] : coefficients) {
+      judge_terms(value.re, band, origin);
+      judge_terms(value.im, band, origin);
+    }
+  }
+
+  void judge_terms(const Expr& coefficient, double band, const std::string& origin) {
     if ((coefficient.uses().axes == 0 && !coefficient.uses().integrals) || work_ > kMostWorkInDeck)
       return;
     for (const Expr& term : spatial_terms(coefficient)) {
@@ -132,19 +142,19 @@ class SamplingJudge {
         const double elapsed = share * stage_->duration;
         if (work_ > kMostWorkInDeck) return;
         judge(of_position_alone(term, {stage_->start + elapsed, elapsed}), Sampled::kCoefficient,
-              origin);
+              band, origin);
         if (!term.uses().scalars) break;
       }
     }
   }
 
-  void judge(const Value& formula, Sampled kind, const std::string& origin) {
+  void judge(const Value& formula, Sampled kind, double band, const std::string& origin) {
     if (formula.uses().axes == 0 || work_ > kMostWorkInDeck) return;
     const Value merged(merge_(formula.re), merge_(formula.im));
     const auto [entry, is_new] = known_.try_emplace(
-        {merged.re.identity(), merged.im.identity(), kind}, Finding{Check::kSampling, 0, ""});
+        {merged.re.identity(), merged.im.identity(), kind, band}, Finding{Check::kSampling, 0, ""});
     Finding& finding = entry->second;
-    if (is_new) finding = measure(merged, kind);
+    if (is_new) finding = measure(merged, kind, band);
     note(finding, origin);
   }
 
@@ -157,16 +167,16 @@ class SamplingJudge {
     worst_ = std::max(worst_, finding.value);
   }
 
-  Finding measure(const Value& formula, Sampled kind) {
+  Finding measure(const Value& formula, Sampled kind, double band) {
     constexpr Index kPreparation = 200;  // in operations, for each of the formula's
     LineTracer tracer(formula, grid_);
     Finding worst{Check::kSampling, 0, ""};
     for (const int axis : axes_in(tracer.axes())) {
-      SamplingError error = sampling_error(tracer, axis, kind, tunnelling_scale_);
+      SamplingError error = sampling_error(tracer, axis, kind, tunnelling_scale_, band);
       if (!carries_waves_) error.aliased = 0;
       // The crests of an aliased wave are misweighed too, but the wave is the cause.
       const bool is_wave = error.aliased > 0.25 || error.aliased >= error.misweighed;
-      Finding finding = is_wave ? aliasing_finding(error, grid_, axis)
+      Finding finding = is_wave ? aliasing_finding(error, grid_, axis, band)
                                 : weight_finding(error, tracer, axis, kind);
       if (finding.value > worst.value) worst = std::move(finding);
     }
@@ -182,7 +192,7 @@ class SamplingJudge {
   double worst_ = 0;
   Index work_ = 0;
   Rewriter merge_ = formula::merger();
-  std::map<std::tuple<const void*, const void*, Sampled>, Finding> known_;
+  std::map<std::tuple<const void*, const void*, Sampled, double>, Finding> known_;
 };
 
 void require_cloud_in_box(const Formula& psi, const Stage& stage) {

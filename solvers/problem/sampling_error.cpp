@@ -13,12 +13,13 @@ namespace {
 // Adds up the measures over the lines along one axis.
 class AxisSurvey {
  public:
-  AxisSurvey(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale)
+  AxisSurvey(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale, double band)
       : tracer_(tracer),
         axis_(axis),
         kind_(kind),
         tunnelling_scale_(tunnelling_scale),
         spacing_(tracer.grid().spacing(axis)),
+        largest_wavenumber_(band * std::numbers::pi / spacing_),
         has_pole_(tracer.has_pole()),
         most_splits_(std::clamp(kMostWork / (3 * tracer.size()), Index{32}, Index{4096})) {}
 
@@ -127,7 +128,7 @@ class AxisSurvey {
         std::ranges::minmax(std::span(lobes).subspan(1, lobes.size() - 2), {}, &Lobe::swing);
     const bool is_packet = is_whole && least.swing < 0.8 * most.swing;
     // The grid holds its own shortest wave, whose length the lobes give only to about a percent.
-    const double limit = (is_packet ? 1 : 1.02) * std::numbers::pi / spacing_;
+    const double limit = (is_packet ? 1 : 1.02) * largest_wavenumber_;
     for (std::size_t i = 1; i + 1 < lobes.size(); ++i) {
       const double wavelength = lobes[i + 1].centre - lobes[i - 1].centre;
       // Where long waves beat, one pair of lobes may be closer than any of them would put it.
@@ -212,6 +213,7 @@ class AxisSurvey {
   Sampled kind_;
   double tunnelling_scale_;
   double spacing_;
+  double largest_wavenumber_;
   bool has_pole_;
   Index most_splits_;
   double window_share_ = 1;  // the share of its stratum that a window can follow
@@ -232,8 +234,9 @@ class AxisSurvey {
 
 }  // namespace
 
-SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale) {
-  return AxisSurvey(tracer, axis, kind, tunnelling_scale).measure();
+SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale,
+                             double band) {
+  return AxisSurvey(tracer, axis, kind, tunnelling_scale, band).measure();
 }
 
 }  // namespace quench

@@ -30,7 +30,9 @@ struct SamplingError {
   bool has_edges = false;
 };
 
-// For `tunnelling_scale`, see StageModel.
-SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale);
+// For `tunnelling_scale`, see StageModel. Waves count as aliased beyond `band` times the grid's
+// largest wavenumber.
+SamplingError sampling_error(LineTracer& tracer, int axis, Sampled kind, double tunnelling_scale,
+                             double band);
 
 }  // namespace quench

@@ -78,6 +78,8 @@ class StageModel {
   // The formulas of the boundary conditions that the method samples at the points of a face. Each
   // has that face's position in place of the coordinate across it.
   [[nodiscard]] virtual std::vector<Formula> formulas_on_faces() const { return {}; }
+  // The terms that mix fields with position, in the rates of which the 2/3 rule removes a part.
+  [[nodiscard]] virtual std::vector<Formula> dealiased_terms() const { return {}; }
   // The coefficients at the places where the method evaluates them, and where they must be finite.
   [[nodiscard]] virtual std::vector<Formula> placed_coefficients() const { return coefficients(); }
   // Collective. Throws an InputError if finite coefficients make no sense on `sample`, whatever the

@@ -90,6 +90,21 @@ OUTCOMES = {
         3,
         "does not resolve the sources",
     ),
+    "a source over a divisor that dealiasing removes": (
+        ["equations.u=-u*dx(u) + (cos(pi*x) - u)/(2 + cos(pi*x/10))"],
+        2,
+        "waves that dealiasing removes",
+    ),
+    "a coefficient that dealiasing removes": (
+        ["equations.u=-u*dx(u) + cos(pi*x)*exp(-u)"],
+        2,
+        "waves that dealiasing removes",
+    ),
+    "the same without dealiasing": (
+        ["equations.u=laplacian(u) + 0.01*cos(pi*x)*exp(-u)", "stage.1.duration=1"],
+        0,
+        "",
+    ),
     "a wall with a value": (["boundary.x={u={value=1}}"], 2, "insulated or hold 0"),
     "unlike walls": (["boundary={x_min={u={value=0}}, x_max='insulated'}"], 2, "both faces"),
     "a drift against a closed wall": (
