@@ -215,4 +215,4 @@ def test_the_order_of_a_frames_axes_does_not_matter(tmp_path):
     for analyse in (analysis.correlations, analysis.condensate_fraction):
         assert analyse(run, turned).equals(analyse(run, run.state()))
     with pytest.raises(quench.QuenchError, match="a whole frame"):
-        analysis.correlations(run, run.state().mean("member"))
+        analysis.correlations(run, run.state().mean("member", keep_attrs=False))

@@ -155,7 +155,7 @@ class _Lines:
             if not self.scanned:
                 yield of_stage, f"C{(stage - 1) % 10}", f"stage {stage}"
             for place, values in enumerate(self.combinations):
-                own = of_stage[(of_stage[self.scanned] == values).all(axis=1)]
+                own = of_stage[(of_stage[self.scanned] == list(values)).all(axis=1)]
                 label = describe(dict(zip(self.scanned, values, strict=True)))
                 yield own, of_series(place, len(self.combinations)), label
 
