@@ -165,7 +165,8 @@ std::vector<Finding> Simulation::change_domain(const std::filesystem::path& dire
                                                         point.remap(problem_, index_));
   }
   std::optional<Finding> aliasing;
-  ranks_.run_or_fail_together([&] { aliasing = point.aliasing(problem_, index_); });
+  if (problem_.has_new_grid(index_))
+    ranks_.run_or_fail_together([&] { aliasing = point.aliasing(problem_, index_); });
   ranks_.on_root([&] { remove(directory / io::kHandoverFile); });
   if (!problem_.has_new_grid(index_)) return {};
   std::vector<Finding> findings = solver_->note_new_grid(index_, last_row, check_memory);

@@ -120,14 +120,12 @@ class EquationsStage final : public StageModel {
   }
 
   [[nodiscard]] std::vector<Formula> formulas_on_faces() const override {
+    const CellCoordinates coordinates(stage_.grid, stage_.boundaries);
     std::vector<Formula> all;
     for (const auto& [face, formula] : model_.wall_formulas) {
-      const int axis = face / 2;
-      const double position = (face % 2 == 0 ? stage_.grid.lower : stage_.grid.upper)[axis];
-      Rewriter on_face([&](const Expr& node) {
-        const bool is_across = node.op() == Op::kCoordinate && node.uses().axes == axis_bit(axis);
-        return is_across ? std::optional<Expr>(position) : std::nullopt;
-      });
+      const auto on_face = [&](const Expr& part) {
+        return coordinates.restricted_to_face(part, face);
+      };
       all.push_back({formula.value.each_part(on_face), formula.origin});
     }
     return all;

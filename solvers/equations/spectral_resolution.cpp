@@ -10,7 +10,7 @@ namespace quench::equations {
 namespace {
 
 Expr damping_at_cutoff(const Polynomial& linear, const Series& series) {
-  const double share = series.is_dealiased ? 2.0 / 3 : 1;
+  const double share = series.is_dealiased ? kDealiasedBand : 1;
   Expr least = std::numeric_limits<double>::max();
   for (const int axis : series.axes()) {
     std::array<double, kAxes> k{};

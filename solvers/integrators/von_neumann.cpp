@@ -338,8 +338,9 @@ Expr fastest_rate_of_spectral_rest(const Grid& grid, const SemiDiscreteSystem& s
   waves.front().is_uniform = true;
   const bool has_derivatives =
       std::ranges::any_of(rates, [](const Expr& rate) { return rate.uses().operators > 0; });
-  const double highest =
-      std::ranges::all_of(series_of_fields(grid, system), &Series::is_dealiased) ? 2.0 / 3 : 1;
+  const double highest = std::ranges::all_of(series_of_fields(grid, system), &Series::is_dealiased)
+                             ? kDealiasedBand
+                             : 1;
   for (int i = 0; i < kMostWaves && has_derivatives; ++i) {
     const double share = highest * std::exp2(-i / 2.0);
     waves.push_back(in_modes(grid, splits, kDiagonal, share));

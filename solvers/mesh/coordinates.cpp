@@ -51,7 +51,7 @@ Expr CellCoordinates::exposure(const Expr& mask, int side) const {
   return has_neighbour * mask * (1 - shifted(mask, axis, 2 * (side % 2) - 1));
 }
 
-Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
+Expr CellCoordinates::restricted_to_face(const Expr& expr, int face) const {
   const int axis = face / 2;
   const bool is_upper = face % 2 == 1;
   Rewriter onto_face([&](const Expr& node) -> std::optional<Expr> {
@@ -60,7 +60,11 @@ Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
     if (node.op() == Op::kIndex) return is_upper ? static_cast<double>(grid_.points[axis] - 1) : 0;
     return std::nullopt;
   });
-  return continued(at_centre(onto_face(expr)));
+  return onto_face(expr);
+}
+
+Expr CellCoordinates::projected_on_face(const Expr& expr, int face) const {
+  return continued(at_centre(restricted_to_face(expr, face)));
 }
 
 Expr CellCoordinates::mirrored(const Expr& placed, std::bitset<kBoxFaces> faces) const {

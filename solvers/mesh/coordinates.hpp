@@ -25,6 +25,8 @@ class CellCoordinates {
   [[nodiscard]] Expr displaced(const Expr& expr, const Displacement& by) const;
   // A formula on a face of the box, for the cells that touch that face.
   [[nodiscard]] Expr on_box_face(const Expr& expr, int face, const Displacement& by = {}) const;
+  // A formula with the position of a face across it. The other coordinates are not yet placed.
+  [[nodiscard]] Expr restricted_to_face(const Expr& expr, int face) const;
   // A formula on a face of the box, for any cell or ghost in line with the place on that face.
   [[nodiscard]] Expr projected_on_face(const Expr& expr, int face) const;
 

@@ -23,6 +23,9 @@ AxisSet held_axes(const BoundaryConditions& conditions, std::size_t field);
 // an argument with a derivative or a multiplier, which goes by its parity alone.
 AxisSet held_axes_of(const Expr& argument, std::span<const FaceConditions> walls);
 
+// The share of a grid's wavenumbers that the two-thirds rule keeps.
+constexpr double kDealiasedBand = 2.0 / 3;
+
 struct Series {
   Grid grid;
   AxisSet walls = 0;

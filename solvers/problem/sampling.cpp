@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "kernels/formula/calculus.hpp"
+#include "solvers/operators/series.hpp"
 #include "solvers/problem/cut_cloud.hpp"
 #include "solvers/problem/sampling_error.hpp"
 #include "solvers/problem/spatial_parts.hpp"
@@ -20,9 +21,8 @@ double round_points_up(double points) {
   return 0.75 * power >= points ? 0.75 * power : power;
 }
 
-// The shares of a grid's wavenumbers that a method keeps.
+// The share of a grid's wavenumbers that a method without dealiasing keeps.
 constexpr double kWholeBand = 1;
-constexpr double kDealiasedBand = 2.0 / 3;
 
 Finding aliasing_finding(const SamplingError& error, const Grid& grid, int axis, double band) {
   constexpr double kMargin = 1.5;
